@@ -1,0 +1,130 @@
+# Run ./configure first. $(BUILD) is laid out like an installed tree, so xtrace runs from there.
+
+VERSION = 0.1.0
+BUILD = build
+
+ifeq ($(filter clean distclean,$(MAKECMDGOALS)),)
+ifeq ($(wildcard config.mk),)
+$(error run ./configure first)
+endif
+include config.mk
+endif
+
+WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef $(WERROR)
+COMMON = -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/include $(WARNINGS)
+
+# The trampolines save no vector registers, and a hook must not itself be instrumented or wrapped.
+RUNTIME_CFLAGS = $(filter-out -pg -finstrument-functions -fsanitize% -flto%,$(CFLAGS)) -fPIC \
+	-fvisibility=hidden -fno-plt -fno-stack-protector -fasynchronous-unwind-tables \
+	-U_FORTIFY_SOURCE $(ARCH_RUNTIME_CFLAGS)
+RUNTIME_LDFLAGS = $(filter-out -pg -fsanitize% -flto%,$(LDFLAGS)) -shared \
+	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed -pthread -ldl
+LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -l:libsupc++.a
+
+-include arch/$(ARCH)/flags.mk
+
+RUNTIME_SOURCES = $(wildcard libmcount/*.c libmcount/*/*.c arch/$(ARCH)/*.[cS]) \
+	$(addprefix utils/format/,log.c name.c pattern.c)
+UTILS_SOURCES = $(wildcard utils/*/*.c)
+COMMAND_SOURCES = $(wildcard cmds/*.c)
+HELPER_SOURCES = $(wildcard cmds/helper/*.c)
+
+RUNTIME_OBJECTS = $(RUNTIME_SOURCES:%=$(BUILD)/runtime/%.o)
+objects = $(1:%=$(BUILD)/objects/%.o)
+
+XTRACE = $(BUILD)/bin/xtrace
+RUNTIME = $(BUILD)/lib/xtrace/libmcount.so
+HELPER = $(BUILD)/lib/xtrace/xtrace-helper
+UTILS = $(BUILD)/objects/utils.a
+MANUALS = $(patsubst doc/man/%.scd,$(BUILD)/share/man/man1/%,$(wildcard doc/man/*.scd))
+GENERATED = $(BUILD)/include/version.h
+
+.PHONY: all install uninstall demo test bench lint format clean distclean
+.DELETE_ON_ERROR:
+
+all: $(XTRACE) $(RUNTIME) $(HELPER) $(MANUALS)
+
+# The link makes "arch/x.h" mean this CPU's x.h.
+$(GENERATED): Makefile config.mk
+	@mkdir -p $(@D)
+	@ln -sfn "$$(realpath --relative-to=$(@D) arch/$(ARCH))" $(@D)/arch
+	@echo '#define XTRACE_VERSION "$(VERSION)"' >$@
+
+say = @mkdir -p $(@D) && printf '  %-6s %s\n' $(1) $(2)
+Q = $(if $(V),,@)
+
+$(BUILD)/runtime/%.o: % $(GENERATED)
+	$(call say,CC,$<)
+	$(Q)$(CC) $(COMMON) $(RUNTIME_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/objects/%.o: % $(GENERATED)
+	$(call say,CC,$<)
+	$(Q)$(CC) $(COMMON) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(UTILS): $(call objects,$(UTILS_SOURCES))
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(RUNTIME): $(RUNTIME_OBJECTS)
+	$(call say,LINK,$@)
+	$(Q)$(CC) $^ $(RUNTIME_LDFLAGS) -o $@
+
+$(XTRACE): $(call objects,$(COMMAND_SOURCES)) $(UTILS)
+$(HELPER): $(call objects,$(HELPER_SOURCES)) $(UTILS)
+$(XTRACE) $(HELPER):
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+$(BUILD)/share/man/man1/%: doc/man/%.scd
+	$(call say,MAN,$@)
+	$(Q)scdoc <$< >$@
+
+-include $(wildcard $(BUILD)/runtime/*/*.d $(BUILD)/runtime/*/*/*.d \
+	$(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)
+
+install: all
+	install -D -m 755 -t "$(DESTDIR)$(prefix)/bin" $(XTRACE)
+	install -D -m 755 -t "$(DESTDIR)$(prefix)/lib/xtrace" $(RUNTIME) $(HELPER)
+	install -D -m 644 -t "$(DESTDIR)$(prefix)/share/man/man1" $(MANUALS)
+
+uninstall:
+	cd "$(DESTDIR)$(prefix)" && rm -f $(patsubst $(BUILD)/%,%,$(XTRACE) $(RUNTIME) $(HELPER) $(MANUALS))
+	rmdir "$(DESTDIR)$(prefix)/lib/xtrace"
+
+$(BUILD)/demo/libshapes.so: doc/demo/shapes.c
+	$(call say,CC,$<)
+	$(Q)$(CC) -g -O1 -fno-inline -pg -fPIC -shared $< -o $@
+
+demo: all $(BUILD)/demo/libshapes.so
+	$(XTRACE) record -d $(BUILD)/demo/data --python=$(PYTHON) doc/demo/shapes.py $(BUILD)/demo/libshapes.so
+	$(XTRACE) replay -d $(BUILD)/demo/data --no-pager -F main
+	$(XTRACE) report -d $(BUILD)/demo/data --no-pager -F main --sort self
+
+test: all
+	XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+bench: all
+	$(PYTHON) tests/bench/run.py $(XTRACE) $(BENCH_FLAGS)
+
+C_FILES = $(shell find arch cmds doc libmcount tests utils -name '*.[ch]' -o -name '*.cc')
+TIDY_TARGETS = $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))
+
+lint: $(TIDY_TARGETS)
+	clang-format --dry-run --Werror $(C_FILES)
+	ruff check .
+	ruff format --check .
+	mypy
+	shellcheck configure .ci/run tests/install-pythons
+
+tidy/%: % $(GENERATED)
+	@echo "  TIDY   $<"
+	$(Q)clang-tidy --quiet $< -- $(if $(filter %.cc,$<),-std=c++17,$(COMMON))
+
+format:
+	clang-format -i $(C_FILES)
+	ruff format .
+
+clean:
+	rm -rf $(BUILD)
+
+distclean: clean
+	rm -f config.mk

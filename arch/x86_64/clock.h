@@ -1,0 +1,28 @@
+/* The CPU's time-stamp counter. */
+#pragma once
+
+#include <cpuid.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The kernel's name for the counter as a clock source. */
+#define ARCH_CLOCK_SOURCE "tsc"
+
+/* The name of clock_gettime in the vDSO. */
+#define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
+
+static inline uint64_t arch_ticks(void)
+{
+	uint32_t low, high;
+
+	__asm__ volatile("rdtsc" : "=a"(low), "=d"(high) : : "memory");
+	return (uint64_t)high << 32 | low;
+}
+
+/* Whether the counter keeps its rate through every change of frequency and every sleep state. */
+static inline bool arch_ticks_are_steady(void)
+{
+	unsigned eax, ebx, ecx, edx;
+
+	return __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) && (edx & 1u << 8);
+}

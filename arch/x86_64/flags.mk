@@ -1,0 +1,1 @@
+ARCH_RUNTIME_CFLAGS = -mgeneral-regs-only -fcf-protection=none

@@ -1,0 +1,108 @@
+/* What the runtime needs from the CPU, apart from the clock and the return stubs. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ARCH_PAGE_SIZE 4096u
+
+/* Returns -errno on failure. It leaves errno alone and is no cancellation point. */
+static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d;
+	register long r8 __asm__("r8") = e;
+	register long r9 __asm__("r9") = f;
+
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+static inline char *arch_thread_pointer(void)
+{
+	char *pointer;
+
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
+static inline uintptr_t arch_stack_pointer(void)
+{
+	uintptr_t pointer;
+
+	__asm__("mov %%rsp, %0" : "=r"(pointer));
+	return pointer;
+}
+
+/* The stack pointer that the calling function's caller had before the call. */
+#define arch_caller_stack() ((const uintptr_t *)__builtin_frame_address(0) + 2)
+
+/*
+ * A restartable sequence: if `*state` is still `before`, do the stores and set it to `after`. When
+ * a signal arrives in between, the kernel resumes at label 4, so the comparison sees whatever the
+ * handler did. The no-op before that label carries the signature that glibc registers.
+ */
+#define ARCH_SEQUENCE(stores)                                                                      \
+	".pushsection .data.rel.ro, \"aw\"\n"                                                      \
+	".balign 32\n"                                                                             \
+	"3: .long 0, 0\n"                                                                          \
+	".quad 1f, 2f - 1f, 4f\n"                                                                  \
+	".popsection\n"                                                                            \
+	".byte 0x0f, 0x1f, 0x80\n"                                                                 \
+	".long 0x53053053\n"                                                                       \
+	"4: lea 3b(%%rip), %%rax\n"                                                                \
+	"mov %%rax, (%[section])\n"                                                                \
+	"1: cmp %[before], (%[state])\n"                                                           \
+	"jne %l[changed]\n" stores "mov %[after], (%[state])\n"                                    \
+	"2:\n"
+
+/* `section` is the rseq_cs field of the thread's rseq area, or any spare word if it has none. */
+static inline __attribute__((always_inline)) bool arch_commit(uint64_t *section, uint64_t *state,
+							      uint64_t before, uint64_t after,
+							      uint64_t *slot, uint64_t value)
+{
+	__asm__ goto(ARCH_SEQUENCE("mov %[value], (%[slot])\n")
+		     :
+		     : [section] "r"(section), [state] "r"(state), [before] "r"(before),
+		       [after] "r"(after), [slot] "r"(slot), [value] "r"(value)
+		     : "rax", "cc", "memory"
+		     : changed);
+	return true;
+changed:
+	return false;
+}
+
+/* The same, and also stores two words at `pair`. */
+static inline __attribute__((always_inline)) bool
+arch_commit_pair(uint64_t *section, uint64_t *state, uint64_t before, uint64_t after,
+		 uint64_t *slot, uint64_t value, void *pair, uint64_t first, uint64_t second)
+{
+	__asm__ goto(ARCH_SEQUENCE("mov %[value], (%[slot])\n"
+				   "mov %[first], (%[pair])\n"
+				   "mov %[second], 8(%[pair])\n")
+		     :
+		     : [section] "r"(section), [state] "r"(state), [before] "r"(before),
+		       [after] "r"(after), [slot] "r"(slot), [value] "r"(value), [pair] "r"(pair),
+		       [first] "r"(first), [second] "r"(second)
+		     : "rax", "cc", "memory"
+		     : changed);
+	return true;
+changed:
+	return false;
+}
+
+/* Calls function(argument) on an aligned stack, and keeps the x87 and vector registers. */
+void arch_call_preserving(void (*function)(void *), void *argument);
+
+/* Calls function(argument) on the stack that ends at `top`. Unwinders can step back across. */
+void arch_call_on_stack(void (*function)(void *), void *argument, void *top);
+
+/* Runs function(argument), then exits, in a clone on the stack that ends at `top`. */
+long arch_clone(unsigned long flags, void *top, int (*function)(void *), void *argument);
+
+#define ARCH_JUMP_SIZE 14
+
+/* Writes code that jumps to `target` from anywhere, and changes no register. */
+void arch_write_jump(void *code, void (*target)(void));

@@ -1,0 +1,31 @@
+/*
+ * Return stubs. A traced function returns into the stub of its call site, which records the exit
+ * and jumps to the real return address. That address is a fixed distance from the stub, so
+ * unwinders find it through one static FDE, and control flow never depends on a shadow stack.
+ */
+#pragma once
+
+#define ARCH_STUB_SIZE 16
+#define ARCH_STUB_COUNT (1 << 19)
+#define ARCH_STUB_AREA (ARCH_STUB_SIZE * ARCH_STUB_COUNT)
+
+#ifndef __ASSEMBLER__
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Page-aligned, in .bss: ARCH_STUB_AREA bytes of stubs, then as many of return addresses. */
+extern char arch_stubs[] __attribute__((visibility("hidden")));
+
+static inline bool arch_is_stub(uintptr_t address)
+{
+	return address - (uintptr_t)arch_stubs < (uintptr_t)ARCH_STUB_AREA;
+}
+
+static inline uintptr_t *arch_stub_target(uintptr_t stub)
+{
+	return (uintptr_t *)(stub + (uintptr_t)ARCH_STUB_AREA);
+}
+
+/* Writes a stub's code, which is the same whatever its target. */
+void arch_stub_write(char *stub);
+#endif

@@ -1,0 +1,113 @@
+#include "cmds/command.h"
+
+#include <stdarg.h>
+
+#define MAX_WARNED_GAPS 10
+
+static const char *const match_choices[] = { "glob", "regex", NULL };
+static const char *const colour_choices[] = { "auto", "always", "never", NULL };
+static const char *const text_or_json[] = { "text", "json", NULL };
+
+const struct option_row directory_options[] = {
+	{ 'd', "data", "DIR", OPTION_STRING, SETTING(directory),
+	  "the data directory (default: xtrace.data)", NULL },
+	{ 0 },
+};
+
+const struct option_row filter_options[] = {
+	{ 'F', "filter", "PATTERN", OPTION_LIST, SETTING(filter.only),
+	  "only these functions and what they call", NULL },
+	{ 'N', "notrace", "PATTERN", OPTION_LIST, SETTING(filter.exclude),
+	  "not these functions, nor what they call", NULL },
+	{ 'D', "depth", "DEPTH", OPTION_COUNT, SETTING(filter.depth), "at most this many levels",
+	  NULL },
+	{ 't', "threshold", "TIME", OPTION_TIME, SETTING(filter.threshold),
+	  "only calls that take this long, such as 10us", NULL },
+	{ 0, "match", "STYLE", OPTION_CHOICE, SETTING(match), "how patterns are written",
+	  match_choices },
+	{ 0 },
+};
+
+const struct option_row reading_filter_options[] = {
+	{ 'H', "hide", "PATTERN", OPTION_LIST, SETTING(filter.hide),
+	  "hide these functions, but keep what they call", NULL },
+	{ 'r', "range", "FROM~TO", OPTION_RANGE, SETTING(filter.range),
+	  "only this part of the run, such as 1s~1.5s", NULL },
+	{ 0, "tid", "TID,...", OPTION_IDS, SETTING(filter.tids), "only these threads", NULL },
+	{ 0, "pid", "PID,...", OPTION_IDS, SETTING(filter.pids), "only these processes", NULL },
+	{ 0, "own-code", NULL, OPTION_FLAG, SETTING(filter.own_code),
+	  "only the project's code and its direct calls", NULL },
+	{ 0, "all-frames", NULL, OPTION_FLAG, SETTING(filter.all_frames),
+	  "show importlib's frames in place of <import>", NULL },
+	{ 0 },
+};
+
+const struct option_row terminal_options[] = {
+	{ 0, "color", "WHEN", OPTION_CHOICE, SETTING(terminal.colour), "when to use colour",
+	  colour_choices },
+	{ 0, "no-pager", NULL, OPTION_FLAG, SETTING(terminal.no_pager), "do not use a pager",
+	  NULL },
+	{ 0 },
+};
+
+const struct option_row text_or_json_options[] = {
+	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write", text_or_json },
+	{ 0 },
+};
+
+void command_say(const char *format, ...)
+{
+	char message[2048];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+
+	char *safe = text_escape(message, TEXT_TERMINAL);
+
+	fprintf(stderr, "xtrace: %s\n", safe);
+	free(safe);
+}
+
+void command_warn_of_gaps(const struct trace *trace)
+{
+	for (size_t i = 0; i < trace->gaps.count && i < MAX_WARNED_GAPS; i++) {
+		const struct gap *gap = &trace->gaps.items[i];
+
+		if (gap->pid)
+			command_say("the trace is incomplete: in process %d, %s", gap->pid,
+				    gap->reason);
+		else
+			command_say("the trace is incomplete: %s", gap->reason);
+	}
+	if (trace->gaps.count > MAX_WARNED_GAPS)
+		command_say("xtrace info lists %zu more losses",
+			    trace->gaps.count - MAX_WARNED_GAPS);
+}
+
+int command_read(const struct settings *settings,
+		 void (*print)(struct output *, struct trace *, const struct settings *))
+{
+	struct error error;
+	struct trace *trace = trace_open(settings->directory, &error);
+
+	if (!trace) {
+		command_say("%s", error.text);
+		return STATUS_USAGE;
+	}
+
+	struct terminal *terminal = terminal_open(&settings->terminal);
+
+	print(&terminal->out, trace, settings);
+
+	bool written = terminal_close(terminal, &error);
+
+	/* After the pager has gone, so that they are seen. */
+	filter_find_unused(&settings->filter, trace, command_say);
+	command_warn_of_gaps(trace);
+	if (!written)
+		command_say("%s", error.text);
+	trace_close(trace);
+	return written ? 0 : STATUS_USAGE;
+}

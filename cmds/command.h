@@ -1,0 +1,63 @@
+/* What the commands share: their description, their settings, and their way of speaking. */
+#pragma once
+
+#include "cmds/options.h"
+#include "utils/record/options.h"
+#include "utils/trace/filter.h"
+#include "utils/view/replay.h"
+#include "utils/view/terminal.h"
+
+#define STATUS_USAGE 2 /* or a trace that cannot be read */
+
+/* Every option sets a field of this. A field of 0 is the default, but for `directory`. */
+struct settings {
+	const char *directory;
+	struct record_options record;
+	struct filter filter;
+	int match;  /* an index in the choices of --match */
+	int format; /* enum view_format */
+	struct terminal_options terminal;
+	struct replay_options replay;
+	struct {
+		int key;   /* enum stats_key */
+		int group; /* enum stats_group */
+		uint64_t top;
+	} report;
+};
+
+#define SETTING(field) offsetof(struct settings, field)
+
+struct subcommand {
+	const char *name;
+	const char *summary;
+	const char *usage;
+	const char *examples;
+	const struct option_row *const *tables;
+	bool runs_program; /* it takes a command, and its own failures have env's statuses */
+	int (*run)(struct settings *settings);
+};
+
+extern const struct subcommand record_command, live_command, replay_command, report_command,
+	info_command;
+
+/* The tables that several commands have. */
+extern const struct option_row directory_options[];
+extern const struct option_row record_options[];
+extern const struct option_row filter_options[];	 /* for recording and reading */
+extern const struct option_row reading_filter_options[]; /* for reading alone */
+extern const struct option_row terminal_options[];
+extern const struct option_row text_or_json_options[];
+extern const struct option_row replay_options[];
+
+/* One line on stderr. It may quote the traced program. */
+void command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+void command_warn_of_gaps(const struct trace *trace);
+
+/* Opens the trace and standard output, calls `print`, and gives the warnings. Returns the status.
+ */
+int command_read(const struct settings *settings,
+		 void (*print)(struct output *, struct trace *, const struct settings *));
+
+/* Returns 0 and the program's wait status, or the exit status for a failure that it has told of. */
+int record_program(struct settings *settings, bool will_replay, int *wait_status);

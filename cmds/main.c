@@ -1,0 +1,118 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cmds/command.h"
+#include "utils/format/layout.h"
+#include "utils/record/command.h"
+#include "version.h"
+
+static const struct subcommand *const commands[] = {
+	&record_command, &live_command, &replay_command, &report_command, &info_command,
+};
+
+static void print_overview(FILE *stream)
+{
+	fputs("usage: xtrace COMMAND [OPTIONS]\n\n"
+	      "Traces the Python and native function calls of a program.\n\ncommands:\n",
+	      stream);
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+	fputs("\nexamples:\n"
+	      "  xtrace --python app.py\n"
+	      "  xtrace record --python app.py && xtrace report --sort self --top 20\n\n"
+	      "xtrace COMMAND --help lists a command's options, and xtrace --version the "
+	      "version.\n",
+	      stream);
+}
+
+static void print_help(const struct subcommand *command)
+{
+	printf("usage: %s\n\nThis command will %s.\n\noptions:\n", command->usage,
+	       command->summary);
+	options_print_help(command->tables);
+	printf("\nexamples:\n%s", command->examples);
+}
+
+static const struct subcommand *find_command(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		if (strcmp(commands[i]->name, name) == 0)
+			return commands[i];
+	return NULL;
+}
+
+/* Keeps the recorder's own files off 0, 1 and 2. The program still finds them closed. */
+static void fill_closed_descriptors(void)
+{
+	int fd;
+
+	while ((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+		;
+	if (fd >= 0)
+		close(fd);
+}
+
+static bool check_settings(const struct subcommand *command, struct settings *settings,
+			   struct error *error)
+{
+	settings->filter.regex = settings->match != 0;
+	if (!command->runs_program && settings->record.arguments.count)
+		return error_set(error, "unexpected argument '%s'; give a data directory with -d",
+				 settings->record.arguments.items[0]);
+	return filter_check(&settings->filter, error);
+}
+
+static int run(const struct subcommand *command, char **words)
+{
+	struct settings settings = { .directory = LAYOUT_DEFAULT_DIRECTORY };
+	int status = memory_failure_status = command->runs_program ? STATUS_FAILED : STATUS_USAGE;
+	struct error error;
+	size_t used;
+	enum options_result result =
+		options_parse(command->tables, words, &settings, &used, &error);
+
+	for (size_t i = 0; words[i]; i++)
+		*array_add(i < used ? &settings.record.as_given : &settings.record.arguments) =
+			words[i];
+	if (result == OPTIONS_HELP) {
+		print_help(command);
+		status = 0;
+	} else if (result == OPTIONS_BAD) {
+		command_say("%s; see xtrace %s --help", error.text, command->name);
+	} else if (!check_settings(command, &settings, &error)) {
+		command_say("%s", error.text);
+	} else {
+		status = command->run(&settings);
+	}
+	options_free(command->tables, &settings);
+	free(settings.record.as_given.items);
+	free(settings.record.arguments.items);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	fill_closed_descriptors();
+	if (argc < 2) {
+		print_overview(stderr);
+		return STATUS_USAGE;
+	}
+
+	const char *first = argv[1];
+
+	if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0) {
+		print_overview(stdout);
+		return 0;
+	}
+	if (strcmp(first, "--version") == 0) {
+		puts("xtrace " XTRACE_VERSION);
+		return 0;
+	}
+	if (find_command(first))
+		return run(find_command(first), argv + 2);
+	if (first[0] == '-' || strchr(first, '/'))
+		return run(&live_command, argv + 1);
+	command_say("unknown command '%s'; see xtrace --help, or trace it with xtrace live %s",
+		    first, first);
+	return STATUS_USAGE;
+}

@@ -1,0 +1,208 @@
+#include "cmds/options.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "utils/base/units.h"
+#include "utils/trace/filter.h"
+
+#define HELP_COLUMN 26
+
+static const struct option_row *find_row(const struct option_row *const *tables, const char *word)
+{
+	size_t length = strcspn(word + 2, "=");
+
+	for (; *tables; tables++)
+		for (const struct option_row *row = *tables; row->help; row++)
+			if (word[1] != '-' ? word[1] == row->letter
+					   : row->name && strlen(row->name) == length &&
+						     strncmp(word + 2, row->name, length) == 0)
+				return row;
+	return NULL;
+}
+
+/* A whole number from 1 to INT32_MAX. */
+static bool parse_count(const char *text, size_t length, uint64_t *count)
+{
+	*count = 0;
+	for (size_t i = 0; i < length; i++) {
+		if (!isdigit((unsigned char)text[i]) || *count > INT32_MAX)
+			return false;
+		*count = *count * 10 + (uint64_t)(text[i] - '0');
+	}
+	return *count >= 1 && *count <= INT32_MAX;
+}
+
+static bool parse_ids(const char *text, number_array *ids)
+{
+	for (;; text++) {
+		size_t length = strcspn(text, ",");
+		uint64_t id;
+
+		if (!parse_count(text, length, &id))
+			return false;
+		*array_add(ids) = (uint32_t)id;
+		text += length;
+		if (!*text)
+			return true;
+	}
+}
+
+static bool parse_range(const char *text, struct time_range *range)
+{
+	const char *tilde = strchr(text, '~');
+
+	*range = (struct time_range){ .has_to = tilde && tilde[1] };
+	return tilde &&
+	       (tilde == text || units_parse_time(text, (size_t)(tilde - text), &range->from)) &&
+	       (!range->has_to || (units_parse_time(tilde + 1, strlen(tilde + 1), &range->to) &&
+				   range->from <= range->to));
+}
+
+static bool parse_choice(const char *text, const char *const *choices, int *index)
+{
+	for (*index = 0; choices[*index]; ++*index)
+		if (strcmp(choices[*index], text) == 0)
+			return true;
+	return false;
+}
+
+static const char *join_choices(const char *const *choices, char *buffer, size_t size)
+{
+	size_t used = 0;
+
+	for (size_t i = 0; choices[i] && used < size; i++)
+		used += (size_t)snprintf(buffer + used, size - used, "%s%s",
+					 !i		  ? ""
+					 : choices[i + 1] ? ", "
+							  : " or ",
+					 choices[i]);
+	return buffer;
+}
+
+/* Returns NULL, or what the value should have been. */
+static const char *set_field(const struct option_row *row, const char *value, void *field,
+			     char *buffer, size_t size)
+{
+	switch (row->type) {
+	case OPTION_FLAG:
+		*(bool *)field = true;
+		return value ? "no value" : NULL;
+	case OPTION_OPTIONAL:
+	case OPTION_FINAL:
+		*(const char **)field = value ? value : "";
+		return NULL;
+	case OPTION_STRING:
+		*(const char **)field = value;
+		return *value ? NULL : "a value";
+	case OPTION_LIST:
+		*array_add((string_array *)field) = value;
+		return *value ? NULL : "a pattern";
+	case OPTION_CHOICE:
+		return parse_choice(value, row->choices, field)
+			       ? NULL
+			       : join_choices(row->choices, buffer, size);
+	case OPTION_COUNT:
+		return parse_count(value, strlen(value), field) ? NULL : "a whole number from 1 up";
+	case OPTION_IDS:
+		return parse_ids(value, field) ? NULL : "ids separated by commas";
+	case OPTION_TIME:
+		return units_parse_time(value, strlen(value), field)
+			       ? NULL
+			       : "a time with a unit, such as 250us, 3ms or 1.5s";
+	case OPTION_RANGE:
+		return parse_range(value, field)
+			       ? NULL
+			       : "FROM~TO in that order, such as 10ms~1.5s or 2s~";
+	}
+	return NULL;
+}
+
+/* Takes the option at `words[*used]`, with its value. */
+static const struct option_row *take_option(const struct option_row *const *tables, char **words,
+					    void *target, size_t *used, struct error *error)
+{
+	const char *word = words[(*used)++];
+	const struct option_row *row = find_row(tables, word);
+	int length = word[1] == '-' ? (int)strcspn(word, "=") : 2;
+	const char *value = word[length] ? word + length + (word[1] == '-') : NULL;
+	char buffer[128];
+
+	if (!row) {
+		error_set(error, "unknown option %.*s", length, word);
+		return NULL;
+	}
+	if (!value && row->type != OPTION_FLAG && row->type != OPTION_OPTIONAL) {
+		if (!words[*used]) {
+			error_set(error, "%s needs a value", word);
+			return NULL;
+		}
+		value = words[(*used)++];
+	}
+
+	const char *wanted =
+		set_field(row, value, (char *)target + row->offset, buffer, sizeof(buffer));
+
+	if (wanted)
+		error_set(error, "%.*s takes %s, not '%s'", length, word, wanted, value);
+	return wanted ? NULL : row;
+}
+
+enum options_result options_parse(const struct option_row *const *tables, char **words,
+				  void *target, size_t *used, struct error *error)
+{
+	for (*used = 0; words[*used] && words[*used][0] == '-' && words[*used][1];) {
+		if (strcmp(words[*used], "-h") == 0 || strcmp(words[*used], "--help") == 0)
+			return OPTIONS_HELP;
+		if (strcmp(words[*used], "--") == 0) {
+			++*used;
+			break;
+		}
+
+		const struct option_row *row = take_option(tables, words, target, used, error);
+
+		if (!row)
+			return OPTIONS_BAD;
+		if (row->type == OPTION_FINAL)
+			break;
+	}
+	return OPTIONS_PARSED;
+}
+
+static void print_row(const struct option_row *row)
+{
+	char buffer[128];
+	int width = row->letter ? printf("  -%c%s", row->letter, row->name ? ", " : "")
+				: printf("      ");
+
+	if (row->name)
+		width += printf("--%s", row->name);
+	if (row->value)
+		width += printf(row->type == OPTION_OPTIONAL ? "[=%s]" : " %s", row->value);
+	printf("%*s%s", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", row->help);
+	if (row->choices)
+		printf(": %s", join_choices(row->choices, buffer, sizeof(buffer)));
+	putchar('\n');
+}
+
+void options_print_help(const struct option_row *const *tables)
+{
+	for (; *tables; tables++)
+		for (const struct option_row *row = *tables; row->help; row++)
+			print_row(row);
+	print_row(&(struct option_row){ .letter = 'h', .name = "help", .help = "show this help" });
+}
+
+void options_free(const struct option_row *const *tables, void *target)
+{
+	for (; *tables; tables++) {
+		for (const struct option_row *row = *tables; row->help; row++) {
+			void *field = (char *)target + row->offset;
+
+			if (row->type == OPTION_LIST)
+				free(((string_array *)field)->items);
+			else if (row->type == OPTION_IDS)
+				free(((number_array *)field)->items);
+		}
+	}
+}

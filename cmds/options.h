@@ -1,0 +1,50 @@
+/* Command-line options. One table row gives an option its parsing and its line of --help. */
+#pragma once
+
+#include <stddef.h>
+
+#include "utils/base/array.h"
+#include "utils/base/error.h"
+
+/* With the type of the field that each one sets. */
+enum option_type {
+	OPTION_FLAG,	 /* bool */
+	OPTION_STRING,	 /* const char * */
+	OPTION_OPTIONAL, /* the same, given only after "=", and "" without */
+	OPTION_FINAL,	 /* the same, and options end after it */
+	OPTION_LIST,	 /* string_array */
+	OPTION_CHOICE,	 /* int: an index in `choices` */
+	OPTION_COUNT,	 /* uint64_t, at least 1 */
+	OPTION_IDS,	 /* number_array */
+	OPTION_TIME,	 /* uint64_t, nanoseconds */
+	OPTION_RANGE,	 /* struct time_range */
+};
+
+/* A table ends with a row that has no help. */
+struct option_row {
+	char letter;
+	const char *name;
+	const char *value; /* its name in the help */
+	enum option_type type;
+	size_t offset;
+	const char *help;
+	const char *const *choices; /* ending with NULL */
+};
+
+enum options_result {
+	OPTIONS_PARSED,
+	OPTIONS_HELP,
+	OPTIONS_BAD
+};
+
+/*
+ * Sets fields of `target` from the words, which end with NULL, as do `tables`. Options end at "--"
+ * or at the first word that is not one; `*used` is then the number of words before the rest.
+ */
+enum options_result options_parse(const struct option_row *const *tables, char **words,
+				  void *target, size_t *used, struct error *error);
+
+void options_print_help(const struct option_row *const *tables);
+
+/* Frees the arrays that parsing made. */
+void options_free(const struct option_row *const *tables, void *target);

@@ -1,0 +1,117 @@
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "cmds/command.h"
+#include "utils/base/units.h"
+#include "utils/record/launch.h"
+#include "utils/record/recorder.h"
+
+static const char *const hook_choices[] = { "default", "frame", "monitor", "profile", NULL };
+static const char *const clock_choices[] = { "auto", "tsc", "monotonic", NULL };
+
+const struct option_row record_options[] = {
+	{ 0, "python", "EXE", OPTION_OPTIONAL, SETTING(record.python),
+	  "run a script with EXE, its shebang or python3", NULL },
+	{ 'm', NULL, "MODULE", OPTION_FINAL, SETTING(record.module), "run a Python module", NULL },
+	{ 'c', NULL, "CODE", OPTION_FINAL, SETTING(record.code), "run Python code", NULL },
+	{ 0, "hook", "HOOK", OPTION_CHOICE, SETTING(record.hook), "the Python hook", hook_choices },
+	{ 0, "startup", NULL, OPTION_FLAG, SETTING(record.startup),
+	  "record the interpreter's start-up too", NULL },
+	{ 0, "no-libcall", NULL, OPTION_FLAG, SETTING(record.no_libcall),
+	  "only Python and instrumented functions", NULL },
+	{ 0, "project", "DIR", OPTION_STRING, SETTING(record.project),
+	  "what --own-code shows (default: the git top level)", NULL },
+	{ 0, "clock", "CLOCK", OPTION_CHOICE, SETTING(record.clock), "the source of times",
+	  clock_choices },
+	{ 0 },
+};
+
+static void tell_of_gaps(const char *directory)
+{
+	struct error error;
+	struct trace *trace = trace_open(directory, &error);
+
+	if (!trace) {
+		command_say("%s", error.text);
+		return;
+	}
+	command_warn_of_gaps(trace);
+	trace_close(trace);
+}
+
+static void tell_of_result(const struct record_options *options, const struct record_result *result,
+			   bool will_replay)
+{
+	signal(SIGPIPE, SIG_IGN);
+	if (result->write_error)
+		command_say("cannot write all of the trace to %s: %s", options->directory,
+			    strerror(result->write_error));
+	if (result->has_gaps && !will_replay)
+		tell_of_gaps(options->directory);
+	if (result->has_gaps || result->write_error)
+		return;
+	if (!result->tasks)
+		command_say(
+			"nothing was traced: the command ran no Python code and no instrumented "
+			"function; build with -pg or -finstrument-functions");
+	else if (!result->calls && !will_replay)
+		command_say("nothing was traced: no call passed the filters");
+	else if (isatty(STDERR_FILENO) && !will_replay)
+		command_say("%" PRIu64 " calls in %u thread%s, %s in %s", result->calls,
+			    result->tasks, result->tasks == 1 ? "" : "s",
+			    units_size(result->size).text, options->directory);
+}
+
+int record_program(struct settings *settings, bool will_replay, int *wait_status)
+{
+	struct record_options *options = &settings->record;
+	const struct filter *filter = &settings->filter;
+	struct record_result result;
+	struct error error;
+
+	options->directory = settings->directory;
+	options->keep_stdout = will_replay;
+	options->only = filter->only;
+	options->exclude = filter->exclude;
+	options->regex = filter->regex;
+	options->threshold = filter->threshold;
+
+	/* Depth counts the frames that are shown, and the runtime cannot tell which those hide. */
+	options->depth = filter->hide.count || filter->own_code ? 0 : filter->depth;
+
+	int status = recorder_run(options, &result, &error);
+
+	if (status) {
+		command_say("%s", error.text);
+		return status;
+	}
+	tell_of_result(options, &result, will_replay);
+	*wait_status = result.status;
+	return 0;
+}
+
+static int run(struct settings *settings)
+{
+	int wait_status;
+	int status = record_program(settings, false, &wait_status);
+
+	return status ? status : launch_end_like(wait_status);
+}
+
+const struct subcommand record_command = {
+	.name = "record",
+	.summary = "run a program and record its calls",
+	.usage = "xtrace record [OPTIONS] --python[=EXE] SCRIPT [ARGS]\n"
+		 "       xtrace record [OPTIONS] -m MODULE [ARGS]\n"
+		 "       xtrace record [OPTIONS] -c CODE [ARGS]\n"
+		 "       xtrace record [OPTIONS] [--] COMMAND [ARGS]",
+	.examples = "  xtrace record --python app.py --verbose\n"
+		    "  xtrace record --python=.venv/bin/python -m pytest tests\n"
+		    "  xtrace record -d checkout.data -F 'shop.checkout' ./run-server.sh\n"
+		    "  cc -pg -o app app.c && xtrace record ./app\n",
+	.tables = (const struct option_row *const[]){ directory_options, record_options,
+						      filter_options, NULL },
+	.runs_program = true,
+	.run = run,
+};

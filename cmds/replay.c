@@ -1,0 +1,35 @@
+#include "cmds/command.h"
+
+const struct option_row replay_options[] = {
+	{ 0, "srcline", NULL, OPTION_FLAG, SETTING(replay.source),
+	  "add each function's file and line", NULL },
+	{ 0 },
+};
+
+static void print(struct output *out, struct trace *trace, const struct settings *settings)
+{
+	if (settings->format == VIEW_JSON)
+		replay_json(out, trace, &settings->filter, &settings->replay);
+	else
+		replay_text(out, trace, &settings->filter, &settings->replay);
+}
+
+static int run(struct settings *settings)
+{
+	return command_read(settings, print);
+}
+
+const struct subcommand replay_command = {
+	.name = "replay",
+	.summary = "show the recorded calls as a tree, in time order",
+	.usage = "xtrace replay [OPTIONS]",
+	.examples = "  xtrace replay --tid 4711 --srcline\n"
+		    "  xtrace replay -F 'shop.Cart.*' -D 3\n"
+		    "  xtrace replay --own-code -t 1ms\n"
+		    "  xtrace replay --format json -r 2s~2.1s\n",
+	.tables = (const struct option_row *const[]){ directory_options, replay_options,
+						      text_or_json_options, filter_options,
+						      reading_filter_options, terminal_options,
+						      NULL },
+	.run = run,
+};

@@ -1,0 +1,18 @@
+/* Following the dynamic loader: libraries that come and go, and calls that name their caller. */
+#pragma once
+
+#include <stdint.h>
+
+/* In the order of the wrappers in arch/, which call loader_before_call(). */
+enum loader_call {
+	LOADER_DLOPEN,
+	LOADER_DLMOPEN,
+	LOADER_DLSYM,
+	LOADER_DLVSYM,
+	LOADER_CALLS
+};
+
+void *loader_before_call(uintptr_t *return_slot, enum loader_call call);
+
+/* A library has been loaded. */
+void loader_on_load(void);

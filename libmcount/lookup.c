@@ -1,0 +1,131 @@
+/* Sanitizers reach this through dlsym before their string functions work, so it uses none. */
+#include "libmcount/lookup.h"
+
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define VERSION_HIDDEN 0x8000
+
+struct tables {
+	const ElfW(Sym) * symbols;
+	const char *names;
+	const ElfW(Versym) * versions;
+	const uint32_t *gnu_hash;
+	const uint32_t *hash;
+};
+
+static const struct link_map *own_object(void)
+{
+	static const struct link_map *object;
+	Dl_info unused;
+
+	if (!object)
+		dladdr1(&object, &unused, (void **)&object, RTLD_DL_LINKMAP);
+	return object;
+}
+
+const struct link_map *lookup_first_object(void)
+{
+	const struct link_map *object = own_object();
+
+	while (object && object->l_prev)
+		object = object->l_prev;
+	return object;
+}
+
+static const void *table(const struct link_map *object, ElfW(Sxword) tag)
+{
+	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+		uintptr_t address = entry->d_un.d_ptr;
+
+		/* The loader relocates these in place, unless they are read-only as in the vDSO. */
+		if (entry->d_tag == tag)
+			return (void *)(address < object->l_addr ? address + object->l_addr
+								 : address);
+	}
+	return NULL;
+}
+
+static bool defines(const struct tables *tables, uint32_t index, const char *name)
+{
+	const char *own = tables->names + tables->symbols[index].st_name;
+
+	if (tables->symbols[index].st_shndx == SHN_UNDEF ||
+	    (tables->versions && (tables->versions[index] & VERSION_HIDDEN)))
+		return false;
+	while (*own && *own == *name)
+		own++, name++;
+	return *own == *name;
+}
+
+static uint32_t find_by_gnu_hash(const struct tables *tables, const char *name)
+{
+	const uint32_t *head = tables->gnu_hash;
+	uint32_t bucket_count = head[0], first_hashed = head[1], hash = 5381;
+	const uint32_t *buckets = (const uint32_t *)((const ElfW(Addr) *)(head + 4) + head[2]);
+	const uint32_t *chain = buckets + bucket_count;
+
+	for (const char *at = name; *at; at++)
+		hash = hash * 33 + (unsigned char)*at;
+	for (uint32_t i = bucket_count ? buckets[hash % bucket_count] : 0; i; i++) {
+		uint32_t entry = chain[i - first_hashed];
+
+		if ((entry | 1) == (hash | 1) && defines(tables, i, name))
+			return i;
+		if (entry & 1)
+			break;
+	}
+	return 0;
+}
+
+/* Objects with only the old hash table are rare enough to search from end to end. */
+static uint32_t find_by_scan(const struct tables *tables, const char *name)
+{
+	for (uint32_t i = 1; tables->hash && i < tables->hash[1]; i++)
+		if (defines(tables, i, name))
+			return i;
+	return 0;
+}
+
+void *lookup_in(const struct link_map *object, const char *name)
+{
+	struct tables tables = {
+		.symbols = table(object, DT_SYMTAB),
+		.names = table(object, DT_STRTAB),
+		.versions = table(object, DT_VERSYM),
+		.gnu_hash = table(object, DT_GNU_HASH),
+	};
+
+	if (!tables.symbols || !tables.names)
+		return NULL;
+	if (!tables.gnu_hash)
+		tables.hash = table(object, DT_HASH);
+
+	uint32_t index =
+		tables.gnu_hash ? find_by_gnu_hash(&tables, name) : find_by_scan(&tables, name);
+
+	return index ? (void *)(object->l_addr + tables.symbols[index].st_value) : NULL;
+}
+
+static void *lookup_from(const struct link_map *object, const char *name)
+{
+	void *address = NULL;
+
+	for (; object && !address; object = object->l_next)
+		address = lookup_in(object, name);
+	return address;
+}
+
+void *lookup_anywhere(const char *name)
+{
+	return lookup_from(lookup_first_object(), name);
+}
+
+void *lookup_next(void **cache, const char *name)
+{
+	if (!*cache && own_object())
+		*cache = lookup_from(own_object()->l_next, name);
+	return *cache;
+}

@@ -1,0 +1,89 @@
+/* Functions built with -finstrument-functions, which call a hook at each end, even when inlined. */
+#include "libmcount/native/functions.h"
+#include "libmcount/unwound.h"
+
+#define MAX_SCANNED_WORDS 512
+
+EXPORT void __cyg_profile_func_enter(void *function, void *call_site);
+EXPORT void __cyg_profile_func_exit(void *function, void *call_site);
+
+/*
+ * Where the caller's return address lies, searching up from its stack pointer. A stale copy or a
+ * large frame gives an address that is too low, which errs towards taking the frame for open.
+ */
+static uintptr_t find_return_slot(const uintptr_t *stack, uintptr_t call_site)
+{
+	const uintptr_t *end = stack + MAX_SCANNED_WORDS;
+
+	while (stack < end && *stack != call_site)
+		stack++;
+	return (uintptr_t)stack;
+}
+
+void __cyg_profile_func_enter(void *function, void *call_site)
+{
+	struct thread *thread = thread_attach();
+	uintptr_t pc = (uintptr_t)__builtin_return_address(0);
+	const uintptr_t *stack = arch_caller_stack();
+
+	if (!thread)
+		return;
+
+	handle_t handle = address_map_get(&functions_known, pc);
+
+	if (!handle)
+		handle = functions_add(thread, pc, (uintptr_t)function);
+	if (!handle)
+		return;
+
+	/* An inlined function shares its host's slot; so does one that is also built with -pg. */
+	bool shares_slot = (handle & HANDLE_INLINED) || arch_is_stub((uintptr_t)call_site);
+	uintptr_t position = find_return_slot(stack, (uintptr_t)call_site);
+	uintptr_t inside = shares_slot ? (uintptr_t)stack - 1 : position;
+
+	if (!unwound_is_ruled_out(thread_top(thread, thread_state(thread)), inside))
+		unwound_close(thread, inside);
+
+	uint64_t state = thread_state(thread);
+
+	if (!thread_try_enter(thread, state, handle, EVENT_CALL, position))
+		thread_enter(thread, handle, EVENT_CALL, position);
+}
+
+void __cyg_profile_func_exit(void *function, void *call_site)
+{
+	struct thread *thread = thread_attach();
+	handle_t handle = address_map_get(&functions_known, (uintptr_t)function);
+	uintptr_t own_slot = (uintptr_t)arch_caller_stack() - sizeof(uintptr_t);
+
+	if (!thread || !handle)
+		return;
+
+	/* Reached by a jump, this runs in the function's own slot, and its frame looks unwound. */
+	bool by_jump = __builtin_return_address(0) == call_site;
+	uint32_t depth = thread_depth(thread);
+
+	/* Under recursion, the function's inner frames may have been unwound: pass those by. */
+	if (by_jump) {
+		uint32_t outermost = 0;
+
+		for (; depth && (thread->frames[depth].function & FRAME_NATIVE) &&
+		       thread->frames[depth].position <= own_slot;
+		     depth--)
+			if (thread->frames[depth].function == (uint32_t)handle)
+				outermost = depth;
+		depth = outermost ? outermost : unwound_find(thread, handle);
+	} else {
+		if (!unwound_is_ruled_out(&thread->frames[depth], own_slot))
+			unwound_close(thread, own_slot);
+		depth = unwound_find(thread, handle);
+	}
+	if (!depth) {
+		unwound_note_stray_exit(thread);
+		return;
+	}
+	if (depth != thread_depth(thread))
+		unwound_close_inside(thread, depth);
+	if (!thread_try_exit(thread, thread_state(thread), EVENT_RETURN))
+		thread_exit(thread, EVENT_RETURN);
+}

@@ -1,0 +1,106 @@
+#include "libmcount/native/functions.h"
+
+#include "arch/sites.h"
+#include "libmcount/native/modules.h"
+#include "libmcount/native/native.h"
+#include "libmcount/runtime.h"
+
+struct address_map functions_known = ADDRESS_MAP_EMPTY;
+
+struct request {
+	struct thread *thread;
+	uintptr_t pc;
+	uintptr_t start;
+	handle_t handle;
+};
+
+/* Threads that race here log a function twice, which readers merge; all get the same handle. */
+static handle_t remember(uintptr_t address, handle_t handle)
+{
+	process_lock();
+
+	handle_t earlier = address_map_get(&functions_known, address);
+	bool stored = earlier || address_map_set(&functions_known, address, handle);
+
+	process_unlock();
+	if (!stored) {
+		process_gap("out of memory; some native functions are left out", 0);
+		return 0;
+	}
+	return earlier ? earlier : handle;
+}
+
+static handle_t log_function(const struct module *module, uintptr_t address, enum frame_type type)
+{
+	struct log_record record = { .type = LOG_NATIVE };
+	uint32_t id = runtime_new_function();
+
+	record.numbers[NATIVE_ID] = id;
+	record.numbers[NATIVE_MODULE] = module->number;
+	record.numbers[NATIVE_ADDRESS] = address - module->base;
+	if (!id || !process_log(&record))
+		return 0;
+	return handle_make(id, type, modules_marks(module, address));
+}
+
+static handle_t add_profiled(struct thread *thread, uintptr_t pc)
+{
+	const struct module *module = modules_find(thread, pc);
+	handle_t handle = log_function(module, pc, FRAME_STUB);
+
+	if (handle && arch_site_is_unusual(pc, modules_code_start(module, pc)))
+		handle |= HANDLE_UNUSUAL;
+	return handle;
+}
+
+static handle_t add_instrumented(struct thread *thread, uintptr_t pc, uintptr_t start)
+{
+	handle_t handle = address_map_get(&functions_known, start);
+
+	if (!handle) {
+		handle = log_function(modules_find(thread, start), start, FRAME_CYG);
+		handle = handle ? remember(start, handle) : 0;
+	}
+	if (handle &&
+	    !arch_site_opens_function(pc, start, modules_code_start(modules_find(thread, pc), pc)))
+		handle |= HANDLE_INLINED;
+	return handle;
+}
+
+static void add(void *argument)
+{
+	struct request *request = argument;
+	handle_t handle = request->start
+				  ? add_instrumented(request->thread, request->pc, request->start)
+				  : add_profiled(request->thread, request->pc);
+
+	request->handle = handle ? remember(request->pc, handle) : 0;
+}
+
+handle_t functions_add(struct thread *thread, uintptr_t pc, uintptr_t start)
+{
+	struct request request = { thread, pc, start, 0 };
+
+	if (!thread->stopped)
+		runtime_call(add, &request);
+	return request.handle;
+}
+
+static void forget_range(uintptr_t start, uintptr_t end)
+{
+	process_lock();
+	address_map_remove_range(&functions_known, start, end);
+	process_unlock();
+}
+
+static void forget_unloaded(void *unused)
+{
+	(void)unused;
+	modules_drop_unloaded(forget_range);
+}
+
+void native_forget_unloaded(void)
+{
+	if (functions_known.table->used)
+		runtime_call(forget_unloaded, NULL);
+}

@@ -1,0 +1,236 @@
+#include "libmcount/native/modules.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "libmcount/native/match.h"
+#include "libmcount/runtime.h"
+
+#define MAPS_BUFFER_SIZE (4 * PATH_MAX)
+
+static _Atomic(struct module *) modules;
+
+/* A module with what is needed only to log it, which is too much for a signal handler's stack. */
+struct discovery {
+	struct module module;
+	uintptr_t address;
+	struct log_string build_id;
+	char path[PATH_MAX];
+	char maps[MAPS_BUFFER_SIZE];
+};
+
+static const ElfW(Phdr) * segment_at(const struct module *module, uintptr_t address)
+{
+	for (size_t i = 0; i < module->segment_count; i++) {
+		const ElfW(Phdr) *segment = &module->segments[i];
+
+		if (segment->p_type == PT_LOAD &&
+		    address - module->base - segment->p_vaddr < segment->p_memsz)
+			return segment;
+	}
+	return NULL;
+}
+
+uintptr_t modules_code_start(const struct module *module, uintptr_t address)
+{
+	const ElfW(Phdr) *segment = segment_at(module, address);
+
+	return segment ? module->base + segment->p_vaddr : address;
+}
+
+static struct log_string find_build_id(const struct dl_phdr_info *info)
+{
+	for (size_t i = 0; i < info->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+		const char *notes = (const char *)(info->dlpi_addr + segment->p_vaddr);
+		size_t mask = segment->p_align == 8 ? 7 : 3;
+
+		for (size_t at = 0;
+		     segment->p_type == PT_NOTE && at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
+			const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
+			size_t body = (at + sizeof(*note) + note->n_namesz + mask) & ~mask;
+
+			if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+			    body + note->n_descsz <= segment->p_memsz &&
+			    memcmp(note + 1, "GNU", 4) == 0)
+				return (struct log_string){ notes + body, note->n_descsz };
+			at = (body + note->n_descsz + mask) & ~mask;
+		}
+	}
+	return (struct log_string){ "", 0 };
+}
+
+/* Tells a module from another that has since been loaded at the same place. */
+static uint64_t fingerprint(const struct dl_phdr_info *info)
+{
+	struct log_string build_id = find_build_id(info);
+	uint64_t sum = info->dlpi_addr;
+
+	for (const char *at = info->dlpi_name; *at; at++)
+		sum = sum * 1099511628211u + (uint8_t)*at;
+	for (size_t i = 0; i < build_id.length; i++)
+		sum = sum * 1099511628211u + (uint8_t)build_id.text[i];
+	return sum;
+}
+
+static int describe_holder(struct dl_phdr_info *info, size_t size, void *argument)
+{
+	struct discovery *found = argument;
+	struct module module = {
+		.base = info->dlpi_addr,
+		.start = UINTPTR_MAX,
+		.segments = info->dlpi_phdr,
+		.segment_count = info->dlpi_phnum,
+	};
+
+	(void)size;
+	if (!segment_at(&module, found->address))
+		return 0;
+	for (size_t i = 0; i < module.segment_count; i++) {
+		uintptr_t start = module.base + module.segments[i].p_vaddr;
+
+		if (module.segments[i].p_type != PT_LOAD)
+			continue;
+		if (start < module.start)
+			module.start = start;
+		module.end = start + module.segments[i].p_memsz;
+	}
+	module.fingerprint = fingerprint(info);
+	found->module = module;
+	found->build_id = find_build_id(info);
+	if (strlen(info->dlpi_name) < sizeof(found->path))
+		stpcpy(found->path, info->dlpi_name);
+	return 1;
+}
+
+static uintptr_t parse_hex(const char **text)
+{
+	uintptr_t value = 0;
+
+	for (; **text && **text != '-' && **text != ' '; ++*text)
+		value = value * 16 + (uintptr_t)(**text <= '9' ? **text - '0' : **text - 'a' + 10);
+	++*text;
+	return value;
+}
+
+static bool take_path(struct discovery *found, const char *line)
+{
+	uintptr_t start = parse_hex(&line), end = parse_hex(&line);
+
+	if (found->address < start || found->address >= end)
+		return false;
+
+	const char *path = strchr(line, '/');
+
+	if (path && strlen(path) < sizeof(found->path))
+		stpcpy(found->path, path);
+	return true;
+}
+
+/* The loader has no name for the executable, and may have one relative to an old directory. */
+static void find_absolute_path(struct discovery *found)
+{
+	long fd = sys(openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+	char *buffer = found->maps;
+	size_t held = 0;
+	long length;
+	bool done = false;
+
+	if (fd < 0)
+		return;
+	while (!done && (length = sys(read, fd, buffer + held, MAPS_BUFFER_SIZE - held)) > 0) {
+		char *line = buffer, *end = buffer + held + length, *newline;
+
+		while (!done && (newline = memchr(line, '\n', (size_t)(end - line)))) {
+			*newline = '\0';
+			done = take_path(found, line);
+			line = newline + 1;
+		}
+		held = (size_t)(end - line);
+		memmove(buffer, line, held);
+	}
+	sys(close, fd);
+}
+
+static void log_module(struct discovery *found)
+{
+	struct log_record record = { .type = LOG_MODULE };
+
+	found->module.number = atomic_fetch_add(&runtime.control->modules, 1) + 1;
+	record.numbers[MODULE_NUMBER] = found->module.number;
+	record.numbers[MODULE_BASE] = found->module.base;
+	record.numbers[MODULE_TICKS] = runtime_clock();
+	record.strings[MODULE_PATH] = log_text(found->path);
+	record.strings[MODULE_BUILD_ID] = found->build_id;
+	process_log(&record);
+}
+
+const struct module *modules_find(struct thread *thread, uintptr_t address)
+{
+	static const struct module no_file;
+
+	for (const struct module *module = modules; module; module = module->next)
+		if (address >= module->start && address < module->end)
+			return module;
+
+	struct discovery *found = sys_map(sizeof(*found));
+
+	if (!found)
+		return &no_file;
+	found->address = address;
+	if (!dl_iterate_phdr(describe_holder, found)) {
+		sys(munmap, found, sizeof(*found));
+		return &no_file;
+	}
+	if (found->path[0] != '/' || strncmp(found->path, "/proc/self/", 11) == 0)
+		find_absolute_path(found);
+	log_module(found);
+	ring_pin_modules(&thread->ring);
+
+	struct module *module = &found->module;
+
+	module->matches = match_module(found->path, module->number, &module->match_count);
+	sys(munmap, (char *)found + ARCH_PAGE_SIZE, sizeof(*found) - ARCH_PAGE_SIZE);
+	module->next = modules;
+	while (!atomic_compare_exchange_weak(&modules, &module->next, module))
+		;
+	return module;
+}
+
+unsigned modules_marks(const struct module *module, uintptr_t address)
+{
+	size_t low = 0, high = module->match_count;
+
+	address -= module->base;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (address < module->matches[middle].start)
+			high = middle;
+		else if (address >= module->matches[middle].end)
+			low = middle + 1;
+		else
+			return (unsigned)module->matches[middle].marks;
+	}
+	return 0;
+}
+
+static int is_module(struct dl_phdr_info *info, size_t size, void *argument)
+{
+	const struct module *module = argument;
+
+	(void)size;
+	return info->dlpi_addr == module->base && fingerprint(info) == module->fingerprint;
+}
+
+void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
+{
+	for (struct module *module = modules; module; module = module->next) {
+		uintptr_t end = module->end;
+
+		if (end && !dl_iterate_phdr(is_module, module)) {
+			module->end = 0;
+			forget(module->start, end);
+		}
+	}
+}

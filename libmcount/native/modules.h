@@ -1,0 +1,34 @@
+/* The executable and libraries that hold traced functions. For use inside runtime_call(). */
+#pragma once
+
+#include <link.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "libmcount/thread.h"
+#include "utils/format/control.h"
+
+struct module {
+	struct module *next;
+	uint32_t number; /* 0 for code that is in no file */
+	uintptr_t base;	 /* added to the file's addresses */
+	uintptr_t start;
+	uintptr_t end; /* 0 once it is unloaded */
+	const ElfW(Phdr) * segments;
+	size_t segment_count;
+	uint64_t fingerprint;
+	const struct match_range *matches;
+	size_t match_count;
+};
+
+/* The module that holds an address, logged on first sight. Never NULL. */
+const struct module *modules_find(struct thread *thread, uintptr_t address);
+
+/* The lowest address that can be read without a break up to `address`. */
+uintptr_t modules_code_start(const struct module *module, uintptr_t address);
+
+/* The filters' marks for the function at an address. */
+unsigned modules_marks(const struct module *module, uintptr_t address);
+
+/* Calls `forget` with the addresses of each module that is no longer loaded. */
+void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end));

@@ -1,0 +1,19 @@
+/* Tracing compiler-instrumented functions: what the trampolines and the rest of the runtime call.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "arch/sites.h"
+
+/* A -pg function has begun. `pc` is inside it, and `slot` holds its return address. */
+void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers);
+
+/* A function has returned into a stub through `slot`. */
+void native_exit(uintptr_t *slot);
+
+/* If `slot` holds a stub, ends its functions now and puts the real return address back. */
+void native_release_slot(uintptr_t *slot);
+
+/* Forgets the libraries that are gone, since others may be loaded at their addresses. */
+void native_forget_unloaded(void);

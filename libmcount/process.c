@@ -1,0 +1,191 @@
+#include "libmcount/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "libmcount/runtime.h"
+#include "utils/format/layout.h"
+
+#define FIRST_LOG_SIZE 4096u
+#define MAX_LOG_STEP (1u << 20)
+#define MAX_COMMAND_SIZE 2048
+
+struct process process;
+
+/* Outside the page that fork wipes: in a child, this is the parent's number. */
+static uint32_t latest_number;
+
+void process_lock(void)
+{
+	for (unsigned tries = 0; atomic_exchange(&process.locked, true); tries++) {
+		/* To yield is not enough when the holder has a lower priority. */
+		if (tries < 16)
+			sys(sched_yield);
+		else
+			sys_sleep(50);
+	}
+}
+
+void process_unlock(void)
+{
+	atomic_store_explicit(&process.locked, false, memory_order_release);
+}
+
+static long grow_log(size_t needed)
+{
+	size_t size = process.log_size ? process.log_size : FIRST_LOG_SIZE;
+	int fd = runtime_open(process.number, LAYOUT_LOG, O_CREAT);
+	void *log = NULL;
+
+	if (fd < 0)
+		return fd;
+	while (size < needed)
+		size += size < MAX_LOG_STEP ? size : MAX_LOG_STEP;
+
+	long result = sys_allocate(fd, process.log_size, size);
+
+	if (result == 0)
+		result = sys_map_file(fd, size, &log);
+	sys(close, fd);
+	if (result < 0)
+		return result;
+	if (process.log)
+		sys(munmap, process.log, process.log_size);
+	process.log = log;
+	process.log_size = size;
+	return 0;
+}
+
+static bool append(const struct log_record *record)
+{
+	size_t end = process.log_used + log_size(record);
+	long result = 0;
+
+	/* A log that lacks its first record cannot be read. */
+	if (!process.log_used && record->type != LOG_PROCESS)
+		return false;
+	if (end > process.log_size)
+		result = grow_log(end);
+	if (result < 0) {
+		runtime.control->unlogged_pid = process.pid;
+		runtime.control->unlogged_errno = (int32_t)-result;
+		runtime.control->unlogged_gaps++;
+		runtime.control->gaps++;
+		return false;
+	}
+	log_encode(record, process.log + process.log_used);
+	process.log_used = end;
+	return true;
+}
+
+static void log_identity(void)
+{
+	static char executable[PATH_MAX], command[MAX_COMMAND_SIZE];
+	struct log_record record = { .type = LOG_PROCESS };
+
+	record.numbers[PROCESS_PID] = (uint64_t)process.pid;
+	record.numbers[PROCESS_PARENT_PID] = (uint64_t)sys(getppid);
+	record.numbers[PROCESS_TICKS] = process.start;
+	record.numbers[PROCESS_FORKED_FROM] = latest_number;
+	if (!latest_number) {
+		long length =
+			sys(readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof(executable));
+
+		if (length > 0)
+			record.strings[PROCESS_EXECUTABLE] =
+				(struct log_string){ executable, (size_t)length };
+		length = sys_read_path("/proc/self/cmdline", command, sizeof(command));
+		if (length > 0)
+			record.strings[PROCESS_COMMAND] =
+				(struct log_string){ command, (size_t)length };
+	}
+	append(&record);
+}
+
+void process_begin(void)
+{
+	process_lock();
+	if (!process.number) {
+		process.number = atomic_fetch_add(&runtime.control->processes, 1) + 1;
+		process.key = (uint64_t)process.number << 32;
+		process.pid = (int32_t)sys(getpid);
+		process.start = runtime_clock();
+		log_identity();
+		latest_number = process.number;
+	}
+	process_unlock();
+}
+
+void process_setup(void)
+{
+	sys(madvise, &process, sizeof(process), MADV_WIPEONFORK);
+	process_begin();
+}
+
+/* For kernels before 4.14, which cannot wipe on fork. */
+void process_forget(void)
+{
+	if (process.pid != sys(getpid))
+		memset(&process, 0, sizeof(process));
+}
+
+bool process_log(const struct log_record *record)
+{
+	process_begin();
+	process_lock();
+
+	bool written = append(record);
+
+	process_unlock();
+	return written;
+}
+
+/* Whether the reason is in the log, or else the free place for it. */
+static const char **reason_place(const char *reason)
+{
+	size_t i = 0;
+
+	while (i < PROCESS_MAX_REASONS - 1 && process.reasons[i] && process.reasons[i] != reason)
+		i++;
+	return &process.reasons[i];
+}
+
+struct gap {
+	const char *reason;
+	int error;
+};
+
+static void log_gap(void *argument)
+{
+	const struct gap *gap = argument;
+	struct log_record record = { .type = LOG_GAP };
+
+	*reason_place(gap->reason) = gap->reason;
+	record.numbers[GAP_PID] = (uint64_t)sys(getpid);
+	record.numbers[GAP_ERRNO] = (uint64_t)gap->error;
+	record.strings[GAP_REASON] = log_text(gap->reason);
+	process_log(&record);
+	runtime.control->gaps++;
+}
+
+void process_gap(const char *reason, int error)
+{
+	if (*reason_place(reason) != reason)
+		runtime_call(log_gap, &(struct gap){ reason, error });
+}
+
+static void log_exit(void *unused)
+{
+	struct log_record record = { .type = LOG_EXIT };
+
+	(void)unused;
+	record.numbers[EXIT_TICKS] = runtime_clock();
+	process_log(&record);
+}
+
+void process_note_exit(void)
+{
+	runtime_call(log_exit, NULL);
+}

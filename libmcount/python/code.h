@@ -1,0 +1,50 @@
+/*
+ * The handle of a code object. It lives with the object, since addresses are reused. Call these
+ * with the interpreter's lock held.
+ */
+#pragma once
+
+#include "libmcount/python/api.h"
+#include "libmcount/thread.h"
+
+#define HANDLE_GENERATOR HANDLE_FLAG(0) /* or a coroutine of either kind */
+
+#define CODE_IS_OPTIMIZED 0x1
+#define CODE_IS_GENERATOR 0x2a0
+
+/* What co_extra points at, from 3.7. */
+struct code_extras {
+	ssize_t count;
+	uintptr_t items[];
+};
+
+/* Prepares a new interpreter. */
+bool code_setup(void);
+
+/* What is kept with the object: 0, a handle (which is odd), or a struct qualname's address. */
+uintptr_t code_get_slowly(PyObject *code);
+void code_set(PyObject *code, uintptr_t value);
+
+ALWAYS_INLINE uintptr_t code_get(PyObject *code)
+{
+	if (unlikely(!python.layout.code_extra))
+		return code_get_slowly(code);
+
+	const struct code_extras *extras =
+		PY_FIELD(const struct code_extras *, code, python.layout.code_extra);
+
+	return likely(extras && python.extra_index < extras->count)
+		       ? extras->items[python.extra_index]
+		       : 0;
+}
+
+ALWAYS_INLINE bool code_is_handle(uintptr_t value)
+{
+	return value & FRAME_PYTHON;
+}
+
+/* The object's handle, which is made and logged if it has none. 0 if that fails. */
+handle_t code_handle(PyObject *code, PyObject *globals);
+
+/* The name of the module that code runs in, malloc'd. NULL if memory ran out. */
+char *code_module(PyObject *code, PyObject *globals);

@@ -1,0 +1,30 @@
+/*
+ * The PEP 523 slot, through which the interpreter evaluates every frame (3.6+).
+ *
+ * A function in that slot makes each Python call take C stack, which from 3.11 it otherwise does
+ * not. So the evaluator sees to it that recursion goes as deep as it does untraced.
+ */
+#pragma once
+
+#include "libmcount/python/api.h"
+#include "libmcount/python/stack.h"
+
+typedef PyObject *(*evaluator_t)(PyObject *thread_state, PyObject *frame, int throwing);
+typedef PyObject *(*old_evaluator_t)(PyObject *frame, int throwing); /* to 3.8 */
+
+/* What the slot held before: the interpreter's own loop, or another tool's hook. */
+extern evaluator_t evaluator_next __attribute__((visibility("hidden")));
+
+/* Puts `hook` in the slot. Up to 3.8 it gets no thread state. */
+void evaluator_install(evaluator_t hook);
+void evaluator_remove(void);
+
+/* Gives the frame more stack; for evaluator_run() alone. */
+PyObject *evaluator_run_deep(PyObject *thread_state, PyObject *frame, int throwing);
+
+ALWAYS_INLINE PyObject *evaluator_run(PyObject *thread_state, PyObject *frame, int throwing)
+{
+	if (unlikely(stack_is_low()))
+		return evaluator_run_deep(thread_state, frame, throwing);
+	return evaluator_next(thread_state, frame, throwing);
+}

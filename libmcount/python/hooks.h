@@ -1,0 +1,91 @@
+/* The three ways of hearing about Python calls, and what they share. */
+#pragma once
+
+#include "libmcount/python/code.h"
+#include "libmcount/unwound.h"
+
+void frame_hook_install(void);
+void monitor_hook_install(void);
+void profile_hook_install(void);
+
+/* The general way in and out. They see to start-up, naming and unwound native frames. */
+void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind);
+void hooks_exit_slowly(uintptr_t value, enum event_kind kind);
+
+/* `value` is from code_get(). If this returns false, call hooks_enter_slowly(). */
+ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind)
+{
+	struct thread *thread = thread_current;
+	uint64_t state = thread_state(thread);
+
+	return likely(code_is_handle(value) && !python.starting &&
+		      unwound_is_ruled_out(thread_top(thread, state), arch_stack_pointer())) &&
+	       thread_try_enter(thread, state, value, kind, 0);
+}
+
+ALWAYS_INLINE void hooks_exit(uintptr_t value, enum event_kind kind)
+{
+	struct thread *thread = thread_current;
+	uint64_t state = thread_state(thread);
+
+	if (unlikely(!code_is_handle(value) || python.starting ||
+		     thread_top(thread, state)->function != (uint32_t)value ||
+		     !thread_try_exit(thread, state, kind)))
+		hooks_exit_slowly(value, kind);
+}
+
+/* `offset` is in bytes. From 3.11, a generator that has not begun stands before its RESUME. */
+ALWAYS_INLINE enum event_kind hooks_entry_at(PyObject *code, long offset)
+{
+	return offset <= 2L * PY_FIELD(int, code, python.layout.code_firsttraceable) ? EVENT_CALL
+										     : EVENT_RESUME;
+}
+
+/* Whether a generator's frame, about to be evaluated, is beginning or going on. */
+ALWAYS_INLINE enum event_kind hooks_generator_entry(PyObject *frame, PyObject *code)
+{
+	const struct python_layout *layout = &python.layout;
+
+	if (layout->version == PY(3, 11))
+		return hooks_entry_at(code, PY_FIELD(char *, frame, layout->frame_position) -
+						    ((char *)code + layout->code_bytecode));
+	if (layout->version > PY(3, 11))
+		return hooks_entry_at(code, python.frame_offset(frame));
+	return PY_FIELD(int, frame, layout->frame_position) < 0 ? EVENT_CALL : EVENT_RESUME;
+}
+
+/* Whether a generator's frame, which has just given a value, yielded it or returned it. */
+ALWAYS_INLINE enum event_kind hooks_generator_exit(PyObject *frame)
+{
+	const struct python_layout *layout = &python.layout;
+
+	if (layout->version < PY(3, 10))
+		return PY_FIELD(void *, frame, layout->frame_state) ? EVENT_SUSPEND : EVENT_RETURN;
+
+	int8_t state = PY_FIELD(int8_t, frame, layout->frame_state);
+
+	return state >= layout->first_suspended && state <= layout->last_suspended ? EVENT_SUSPEND
+										   : EVENT_RETURN;
+}
+
+/* From 3.11, calling a generator function evaluates a frame just to build the generator. */
+ALWAYS_INLINE bool hooks_builds_generator(PyObject *frame)
+{
+	return python.layout.frame_owner && !PY_FIELD(char, frame, python.layout.frame_owner);
+}
+
+/* From 3.14 the reference carries tags in its low bits. */
+ALWAYS_INLINE PyObject *hooks_frame_code(PyObject *frame)
+{
+	return (PyObject *)(PY_FIELD(uintptr_t, frame, python.layout.frame_code) & ~(uintptr_t)3);
+}
+
+ALWAYS_INLINE PyObject *hooks_frame_globals(PyObject *frame)
+{
+	return PY_FIELD(PyObject *, frame, python.layout.frame_globals);
+}
+
+ALWAYS_INLINE bool hooks_is_generator(PyObject *code)
+{
+	return PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_GENERATOR;
+}

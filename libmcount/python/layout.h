@@ -1,0 +1,49 @@
+/*
+ * The facts about each CPython release's private structures. The tests check every row against
+ * that release's own headers. Fields are byte offsets, 0 where a release has no use for one.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PY(major, minor) ((major)*100 + (minor))
+
+struct python_layout {
+	uint16_t version; /* PY(major, minor) */
+	bool free_threaded;
+	uint16_t object_size;
+
+	uint16_t code_flags, code_name, code_filename, code_firstlineno;
+	uint16_t code_extra;					     /* 3.7+ */
+	uint16_t code_consts;					     /* to 3.10 */
+	uint16_t code_qualname, code_linetable, code_firsttraceable; /* 3.11+ */
+	uint16_t code_bytecode;					     /* 3.11 */
+
+	/* A PyFrameObject up to 3.10, and a _PyInterpreterFrame after. */
+	uint16_t frame_code, frame_globals;
+	uint16_t frame_position; /* f_lasti to 3.10; prev_instr in 3.11 */
+	uint16_t frame_owner;	 /* 3.11+ */
+	uint16_t frame_back;	 /* 2.7 */
+
+	/* To 3.9, f_stacktop. Then a state byte, which from 3.11 is the enclosing generator's. */
+	int16_t frame_state;
+	int8_t first_suspended, last_suspended; /* the states of a generator that has yielded */
+
+	uint16_t frame_object_frame;	 /* 3.11: from a PyFrameObject to its _PyInterpreterFrame */
+	uint16_t function_version;	 /* 3.11 */
+	uint16_t builtin_vectorcall;	 /* 3.12+ */
+	uint16_t interpreter_eval_frame; /* 3.6 to 3.8; later there is a setter */
+
+	uint16_t thread_interpreter, thread_profile;
+	uint16_t thread_what_event;  /* 3.12+ */
+	uint16_t thread_c_recursion; /* 3.12 and 3.13 */
+};
+
+/* Offsets in a type object, past the object header. The same in every release. */
+#define TYPE_DEALLOC 32
+#define TYPE_CALL 112
+#define TYPE_FLAGS 152
+
+/* NULL for a release that is not known. */
+const struct python_layout *python_layout_find(int version, bool free_threaded);

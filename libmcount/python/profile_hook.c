@@ -1,0 +1,148 @@
+/*
+ * Recording through PyEval_SetProfile. That hook belongs to one thread and gives way to the
+ * program's own profiler, so something else has to notice when a thread is without it: the
+ * PEP 523 slot, or on 2.7 the slots that call a function and that free a frame.
+ */
+#include "libmcount/python/evaluator.h"
+#include "libmcount/python/hooks.h"
+
+enum {
+	TRACE_CALL = 0,
+	TRACE_RETURN = 3
+};
+
+/* From 3.12 the hook is built on sys.monitoring, and the thread state says which event it is. */
+enum {
+	MONITORING_YIELD = 3
+};
+
+static PyObject *(*call_function)(PyObject *, PyObject *, PyObject *);
+static void (*free_frame)(PyObject *);
+
+static void enter(PyObject *code, enum event_kind kind)
+{
+	if (!hooks_try_enter(code_get(code), kind))
+		hooks_enter_slowly(code, python.globals(), kind);
+}
+
+static void record_from_3_12(PyObject *frame, int what, PyObject *result)
+{
+	PyObject *code = python.frame_code(frame);
+
+	if (what == TRACE_CALL)
+		enter(code, hooks_entry_at(code, python.frame_object_offset(frame)));
+	else if (!result)
+		hooks_exit(code_get(code), EVENT_RAISE);
+	else if (PY_FIELD(int, python.thread_state(), python.layout.thread_what_event) ==
+		 MONITORING_YIELD)
+		hooks_exit(code_get(code), EVENT_SUSPEND);
+	else
+		hooks_exit(code_get(code), EVENT_RETURN);
+	python.release(code);
+}
+
+static void record_to_3_11(PyObject *frame, int what, PyObject *result)
+{
+	if (python.layout.frame_object_frame)
+		frame = PY_FIELD(PyObject *, frame, python.layout.frame_object_frame);
+
+	PyObject *code = hooks_frame_code(frame);
+	bool generator = hooks_is_generator(code);
+
+	if (what == TRACE_CALL)
+		enter(code, generator ? hooks_generator_entry(frame, code) : EVENT_CALL);
+	else
+		hooks_exit(code_get(code), !result     ? EVENT_RAISE
+					   : generator ? hooks_generator_exit(frame)
+						       : EVENT_RETURN);
+}
+
+static int on_profile_event(PyObject *self, PyObject *frame, int what, PyObject *argument)
+{
+	(void)self;
+	if (what != TRACE_CALL && what != TRACE_RETURN)
+		return 0;
+	if (python.layout.version >= PY(3, 12))
+		record_from_3_12(frame, what, argument);
+	else
+		record_to_3_11(frame, what, argument);
+	return 0;
+}
+
+static profile_t hook_of(PyObject *thread_state)
+{
+	return PY_FIELD(profile_t, thread_state, python.layout.thread_profile);
+}
+
+static void set_hook(void)
+{
+	PyObject *type, *value, *traceback;
+
+	python.error_fetch(&type, &value, &traceback);
+	python.set_profile(on_profile_event, NULL);
+	python.error_restore(type, value, traceback);
+}
+
+static void keep_hook(PyObject *thread_state)
+{
+	profile_t hook = hook_of(thread_state);
+
+	if (likely(hook == on_profile_event))
+		return;
+	if (hook || python.globals())
+		process_gap(
+			"a thread ran Python code without xtrace's profile hook, as it does under "
+			"the program's own profiler; those calls are left out",
+			0);
+	if (!hook)
+		set_hook();
+}
+
+static PyObject *on_evaluate(PyObject *thread_state, PyObject *frame, int throwing)
+{
+	keep_hook(thread_state ? thread_state : python.thread_state());
+	return evaluator_run(thread_state, frame, throwing);
+}
+
+static PyObject *on_call_function(PyObject *function, PyObject *arguments, PyObject *keywords)
+{
+	keep_hook(*python.current_thread);
+	return call_function(function, arguments, keywords);
+}
+
+/* Calls between Python functions pass by the function's slot, but not by this one. */
+static void on_free_frame(PyObject *frame)
+{
+	PyObject *thread_state = *python.current_thread;
+
+	if (thread_state && hook_of(thread_state) != on_profile_event && python.globals())
+		keep_hook(thread_state);
+	free_frame(frame);
+}
+
+/* 2.7 gives control from inside its first frame, and will report that frame's end. */
+static void enter_open_frames(PyObject *frame)
+{
+	if (!frame)
+		return;
+	enter_open_frames(PY_FIELD(PyObject *, frame, python.layout.frame_back));
+	hooks_enter_slowly(hooks_frame_code(frame), hooks_frame_globals(frame), EVENT_CALL);
+}
+
+void profile_hook_install(void)
+{
+	set_hook();
+	if (python.layout.version != PY(2, 7)) {
+		evaluator_install(on_evaluate);
+		return;
+	}
+
+	void *previous = python_replace_slot(python.function_type, TYPE_CALL, on_call_function);
+
+	/* The types are static, so a second interpreter finds them changed already. */
+	if (previous != on_call_function) {
+		call_function = previous;
+		free_frame = python_replace_slot(python.frame_type, TYPE_DEALLOC, on_free_frame);
+	}
+	enter_open_frames(python.current_frame());
+}

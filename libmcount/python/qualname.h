@@ -1,0 +1,17 @@
+/*
+ * Qualified names of code objects. Before 3.11 they have none, so each one that runs works out
+ * those of the code nested in it, and leaves them with code_set().
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "libmcount/python/api.h"
+
+struct qualname {
+	uint32_t variant; /* tells apart, say, two lambdas on one line */
+	char text[];
+};
+
+/* For code that has no handle yet. The result is malloc'd, or NULL if memory ran out. */
+struct qualname *qualname_of(PyObject *code);

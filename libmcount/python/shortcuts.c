@@ -1,0 +1,148 @@
+#include "libmcount/python/shortcuts.h"
+
+#include <stdlib.h>
+
+#include "libmcount/python/evaluator.h"
+
+#define FILE_INPUT 257
+#define WARM_UP_ROUNDS 40
+
+/* 3.11 specialises a subscript only for a function whose version fits in 16 bits. */
+#define UNSPECIALISABLE_VERSION 0x10000u
+#define MAX_NARROWING_ROUNDS 4
+
+static const char subscript_probe[] = "def get(self, key): pass\n"
+				      "def step(probe=type('Probe', (), {'__getitem__': get})()):\n"
+				      "    probe[0]\n";
+
+static const char full_probe[] =
+	"class Probe:\n"
+	"    __module__ = 'xtrace'\n"
+	"    def __init__(self): pass\n"
+	"    def __getitem__(self, key): pass\n"
+	"    def method(self, key=0): pass\n"
+	"    value = property(method)\n"
+	"class Proxy:\n"
+	"    def __getattribute__(self, name): pass\n"
+	"def inner(): yield\n"
+	"def outer(): yield from inner()\n"
+	"def step():\n"
+	"    probe = Probe()\n"
+	"    bound = probe.method\n"
+	"    probe[0], probe.value, Proxy().name, probe.method()\n"
+	"    bound(0), bound(key=0), bound(*[0]), Probe.method(probe, key=0)\n"
+	"    for _ in outer(): pass\n";
+
+static unsigned long evaluations;
+
+static PyObject *count(PyObject *thread_state, PyObject *frame, int throwing)
+{
+	evaluations++;
+	return evaluator_next(thread_state, frame, throwing);
+}
+
+/* Whether the hook sees as much of the probe's step() warm as cold. */
+static bool probe_is_exact(const char *source, uint32_t *version)
+{
+	PyObject *globals = python.dict_new();
+	PyObject *result =
+		globals ? python.run_string(source, FILE_INPUT, globals, globals, NULL) : NULL;
+	unsigned long cold = 0;
+	bool exact = result != NULL;
+
+	for (int round = 0; exact && round < WARM_UP_ROUNDS; round++) {
+		python.release(result);
+		evaluations = 0;
+		result = python.call(python.dict_get(globals, "step"));
+		cold = round ? cold : evaluations;
+		exact = result && evaluations == cold;
+	}
+	if (result && version)
+		*version = PY_FIELD(uint32_t, python.dict_get(globals, "get"),
+				    python.layout.function_version);
+	python.error_clear();
+	python.release(result);
+	if (globals)
+		python.dict_clear(globals);
+	python.release(globals);
+	return exact;
+}
+
+/* The words of the interpreter's data that may be its counter of function versions. */
+struct suspects {
+	uint32_t value;
+	uint32_t **words;
+	size_t count;
+};
+
+static int gather(struct dl_phdr_info *info, size_t size, void *argument)
+{
+	struct suspects *suspects = argument;
+
+	(void)size;
+	if (info->dlpi_addr != python.object->l_addr)
+		return 0;
+	for (size_t i = 0; i < info->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+		uint32_t *words = (uint32_t *)((info->dlpi_addr + segment->p_vaddr) & ~3ul);
+		size_t length = segment->p_filesz / sizeof(*words);
+
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+			continue;
+
+		uint32_t **room =
+			realloc(suspects->words, (suspects->count + length) * sizeof(*room));
+
+		if (!room)
+			break;
+		suspects->words = room;
+		for (size_t at = 0; at < length; at++)
+			if (words[at] == suspects->value)
+				room[suspects->count++] = &words[at];
+	}
+	return 1;
+}
+
+/*
+ * The counter is a static variable of a binary that may be stripped. It is the one word that is
+ * always one more than the version last given out. Once it is past 16 bits, no function qualifies.
+ */
+static bool exhaust_function_versions(uint32_t version)
+{
+	struct suspects suspects = { .value = version + 1 };
+
+	dl_iterate_phdr(gather, &suspects);
+	for (int round = 0; round < MAX_NARROWING_ROUNDS && (!round || suspects.count > 1);
+	     round++) {
+		size_t kept = 0;
+		uint32_t before = version;
+
+		probe_is_exact(subscript_probe, &version);
+		for (size_t i = 0; version != before && i < suspects.count; i++)
+			if (*suspects.words[i] == version + 1)
+				suspects.words[kept++] = suspects.words[i];
+		suspects.count = kept;
+	}
+	if (suspects.count == 1)
+		*suspects.words[0] = UNSPECIALISABLE_VERSION;
+	free(suspects.words);
+	return probe_is_exact(subscript_probe, NULL);
+}
+
+bool shortcuts_close(void)
+{
+	uint32_t version = 0;
+	bool exact;
+
+	if (python.layout.version < PY(3, 11) ||
+	    (python.layout.version == PY(3, 11) && python.patch >= 7))
+		return true;
+	evaluator_install(count);
+	if (python.layout.version == PY(3, 11))
+		exact = probe_is_exact(subscript_probe, &version) ||
+			exhaust_function_versions(version);
+	else
+		exact = probe_is_exact(full_probe, NULL);
+	evaluator_remove();
+	return exact;
+}

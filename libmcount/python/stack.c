@@ -1,0 +1,137 @@
+#include "libmcount/python/stack.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#include "libmcount/python/api.h"
+#include "libmcount/runtime.h"
+
+#define LARGEST_AREA ((size_t)1 << 30)
+#define SMALLEST_AREA ((size_t)32 << 20)
+
+/* What is always left below a Python frame for C code: the usual size of a whole stack. */
+#define RESERVE ((size_t)8 << 20)
+
+#define STACK_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK)
+
+struct area {
+	uintptr_t low;
+	size_t size;
+};
+
+THREAD_LOCAL uintptr_t stack_floor = UINTPTR_MAX;
+static THREAD_LOCAL struct area current; /* the one that the thread runs on; size 0 if unknown */
+
+/* A LARGEST_AREA kept from its last use, as a loop may call across the floor again and again. */
+static _Atomic uintptr_t spare;
+
+static bool is_main_thread(void)
+{
+	return sys(gettid) == sys(getpid);
+}
+
+static void use(struct area area)
+{
+	current = area;
+	stack_floor = area.low + (area.size / 2 < RESERVE ? area.size / 2 : RESERVE);
+}
+
+/* From 3.14 the interpreter watches the stack pointer itself. */
+static void tell_interpreter(void)
+{
+	if (python.protect_stack)
+		python.protect_stack(python.thread_state(), (void *)current.low, current.size);
+}
+
+static void learn_own_stack(void *unused)
+{
+	pthread_attr_t attributes;
+	struct area area = { 0 };
+
+	(void)unused;
+	if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+		pthread_attr_getstack(&attributes, (void **)&area.low, &area.size);
+		pthread_attr_destroy(&attributes);
+	}
+	use(area);
+
+	/* Greenlets need one unbroken stack, so where they may run, all frames go in the area. */
+	if (area.size && !is_main_thread() && python_item(python.sys_get("modules"), "greenlet"))
+		stack_floor = area.low + area.size;
+}
+
+/* Maps the largest area that it can, ending at `end` if that is given, above a guard page. */
+static struct area map_area(uintptr_t end)
+{
+	for (size_t size = LARGEST_AREA; size >= SMALLEST_AREA; size /= 2) {
+		long low = sys(mmap, end ? end - size : 0, size, PROT_READ | PROT_WRITE,
+			       STACK_FLAGS | (end ? MAP_FIXED_NOREPLACE : 0), -1, 0);
+
+		if (low < 0)
+			continue;
+		if (!end || (uintptr_t)low + size == end) {
+			sys(mprotect, low, ARCH_PAGE_SIZE, PROT_NONE);
+			return (struct area){ (uintptr_t)low, size };
+		}
+		sys(munmap, low, size); /* before 4.17 the kernel takes the address as a hint */
+	}
+	return (struct area){ 0 };
+}
+
+/* The kernel grows a stack neither past its limit nor up to a neighbour, so map the rest too. */
+static bool extend_in_place(void)
+{
+	uintptr_t unused_end = (arch_stack_pointer() - 512) & -(uintptr_t)ARCH_PAGE_SIZE;
+
+	(void)*(volatile char *)unused_end;
+
+	struct area area = map_area(current.low);
+
+	if (!area.size)
+		return false;
+	if (sys(mmap, current.low, unused_end - current.low, PROT_READ | PROT_WRITE,
+		STACK_FLAGS | MAP_FIXED, -1, 0) < 0) {
+		sys(munmap, area.low, area.size);
+		return false;
+	}
+	use((struct area){ area.low, area.size + current.size });
+	tell_interpreter();
+	return true;
+}
+
+static void call_in_area(void (*function)(void *), void *argument)
+{
+	struct area area = { atomic_exchange(&spare, 0), LARGEST_AREA }, outer = current;
+	uintptr_t outer_floor = stack_floor, none = 0;
+
+	if (!area.low)
+		area = map_area(0);
+	if (!area.size) {
+		function(argument);
+		return;
+	}
+	use(area);
+	tell_interpreter();
+	arch_call_on_stack(function, argument, (void *)(area.low + area.size));
+	current = outer;
+	stack_floor = outer_floor;
+	tell_interpreter();
+	if (area.size != LARGEST_AREA || !atomic_compare_exchange_strong(&spare, &none, area.low))
+		sys(munmap, area.low, area.size);
+}
+
+void stack_call_with_room(void (*function)(void *), void *argument)
+{
+	if (stack_floor == UINTPTR_MAX)
+		runtime_call(learn_own_stack, NULL);
+
+	/* A coroutine library may have moved the thread to a stack whose size is unknown. */
+	bool known = arch_stack_pointer() - current.low < current.size;
+
+	if (!known || !stack_is_low() || (is_main_thread() && extend_in_place()))
+		function(argument);
+	else
+		call_in_area(function, argument);
+}

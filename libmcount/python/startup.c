@@ -1,0 +1,102 @@
+#include "libmcount/python/startup.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/python/code.h"
+#include "libmcount/runtime.h"
+#include "utils/format/name.h"
+
+enum role {
+	ROLE_PROGRAM,
+	ROLE_MACHINERY, /* it may be importing the program */
+	ROLE_STARTUP,	/* and so is all that it calls */
+};
+
+static char *starting_thread;
+static unsigned long startup_depth; /* the frames open at or inside a ROLE_STARTUP one */
+
+void startup_begin(void)
+{
+	starting_thread = arch_thread_pointer();
+	startup_depth = 0;
+	python.starting = true;
+}
+
+static bool is_startup_module(const char *module)
+{
+	static const char *const packages[] = {
+		"site",	       "encodings", "codecs",	   "zipimport",	   "io",
+		"abc",	       "os",	    "warnings",	   "_py_warnings", "linecache",
+		"rlcompleter", "importlib", "_bootlocale",
+	};
+	size_t length = strcspn(module, ".");
+
+	for (size_t i = 0; i < sizeof(packages) / sizeof(packages[0]); i++)
+		if (strlen(packages[i]) == length && strncmp(packages[i], module, length) == 0)
+			return true;
+	return false;
+}
+
+static enum role role_of(PyObject *code, PyObject *globals)
+{
+	if (!python.is_initialized())
+		return ROLE_STARTUP;
+
+	char *module = code_module(code, globals);
+	bool is_function = PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_OPTIMIZED;
+	enum role role = ROLE_PROGRAM;
+
+	if (module && name_is_import(module))
+		role = ROLE_MACHINERY;
+	else if (module &&
+		 (is_startup_module(module) || (strcmp(module, "runpy") == 0 && !is_function)))
+		role = ROLE_STARTUP;
+	free(module);
+	return role;
+}
+
+static void log_interpreter(void *unused)
+{
+	struct log_record record = { .type = LOG_PYTHON };
+	char *prefix = python_text(python.sys_get("prefix"));
+	char *base_prefix = python_text(python.sys_get("base_prefix"));
+
+	(void)unused;
+	record.numbers[PYTHON_USED_HOOK] = python.hook;
+	record.strings[PYTHON_VERSION] = log_text(python.version);
+	record.strings[PYTHON_PREFIX] = log_text(prefix);
+	record.strings[PYTHON_BASE_PREFIX] = log_text(base_prefix);
+	process_log(&record);
+	free(prefix);
+	free(base_prefix);
+}
+
+bool startup_hides_entry(PyObject *code, PyObject *globals)
+{
+	if (arch_thread_pointer() != starting_thread)
+		return false;
+
+	enum role role = startup_depth ? ROLE_STARTUP : role_of(code, globals);
+
+	if (role == ROLE_PROGRAM) {
+		python.starting = false;
+		runtime_call(log_interpreter, NULL);
+		return false;
+	}
+	startup_depth += role == ROLE_STARTUP;
+
+	/* The functions that this code defines get their qualified names from it. */
+	if (!python.layout.code_qualname)
+		code_handle(code, globals);
+	return !runtime.control->startup;
+}
+
+bool startup_hides_exit(void)
+{
+	if (arch_thread_pointer() != starting_thread)
+		return false;
+	if (startup_depth)
+		startup_depth--;
+	return !runtime.control->startup;
+}

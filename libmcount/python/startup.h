@@ -1,0 +1,14 @@
+/*
+ * Telling the interpreter's start-up from the program. Start-up lasts until the first frame that
+ * is neither the import machinery nor inside one of the modules that CPython runs for itself.
+ * The hooks ask only while `python.starting` is set.
+ */
+#pragma once
+
+#include "libmcount/python/api.h"
+
+void startup_begin(void);
+
+/* Whether to leave out a frame that is beginning, or one that is ending. */
+bool startup_hides_entry(PyObject *code, PyObject *globals);
+bool startup_hides_exit(void);

@@ -1,0 +1,170 @@
+#include "libmcount/ring.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+
+#include "libmcount/process.h"
+#include "libmcount/runtime.h"
+#include "utils/format/layout.h"
+
+/* The file grows during the first lap, so that a short thread takes little disk. */
+#define FIRST_SLOTS 512u
+#define GROWTH 4u
+
+/* A sleeping recorder is woken once this many events wait for it. */
+#define WAKE_EVENTS (RING_EVENTS / 8)
+
+#define WAIT_STEP_US 50
+#define DRAIN_WAIT_STEPS 500
+#define PIN_WAIT_STEPS 2000
+
+static size_t file_size(uint32_t slots)
+{
+	return RING_HEADER_SIZE + slots * sizeof(uint64_t);
+}
+
+static bool recorder_is(enum recorder_state state)
+{
+	return atomic_load(&runtime.control->recorder) == state;
+}
+
+long ring_create(struct ring *ring)
+{
+	uint32_t number = atomic_fetch_add(&runtime.control->tasks, 1) + 1;
+	int fd = runtime_open(number, LAYOUT_RING, O_CREAT | O_EXCL);
+	struct ring_header *header = NULL;
+
+	*ring = (struct ring){ .number = number, .allocated = FIRST_SLOTS };
+	if (fd < 0)
+		return fd;
+
+	bool locked = sys(flock, fd, LOCK_EX) == 0;
+	long result = sys_allocate(fd, 0, file_size(FIRST_SLOTS));
+
+	if (result == 0)
+		result = sys_map_file(fd, RING_SIZE, (void **)&header);
+	sys(close, fd);
+	if (result < 0)
+		return result;
+	header->locked = locked;
+	header->task.number = number;
+	header->task.process = process.number;
+	header->task.pid = (int32_t)sys(getpid);
+	header->task.tid = (int32_t)sys(gettid);
+	sys(prctl, PR_GET_NAME, header->task.name);
+	atomic_store_explicit(&header->magic, RING_MAGIC, memory_order_release);
+	ring->header = header;
+	return 0;
+}
+
+static long grow(struct ring *ring)
+{
+	uint32_t slots = ring->allocated * GROWTH;
+	int fd = runtime_open(ring->number, LAYOUT_RING, 0);
+
+	if (fd < 0)
+		return fd;
+	if (slots > RING_EVENTS)
+		slots = RING_EVENTS;
+
+	long result = sys_allocate(fd, file_size(ring->allocated), file_size(slots));
+
+	sys(close, fd);
+	if (result == 0)
+		ring->allocated = slots;
+	return result;
+}
+
+/* The first event that exists only in the slots. */
+static uint64_t first_unsaved(const struct ring_header *header)
+{
+	uint64_t tail = atomic_load(&header->tail);
+	uint64_t spilled = atomic_load(&header->spilled);
+
+	return tail > spilled ? tail : spilled;
+}
+
+/* Copies the slots from `from` to their physical end, or `count` if fewer, to the spill area. */
+static long spill(struct ring *ring, uint64_t from, uint32_t count)
+{
+	struct ring_header *header = ring->header;
+	uint32_t until_wrap = RING_EVENTS - (uint32_t)(from % RING_EVENTS);
+	int fd = runtime_open(ring->number, LAYOUT_RING, 0);
+
+	if (fd < 0)
+		return fd;
+	if (count > until_wrap)
+		count = until_wrap;
+	if (from > atomic_load(&header->spilled))
+		atomic_store(&header->spill_base, from);
+
+	uint64_t offset = RING_SIZE + (from - atomic_load(&header->spill_base)) * sizeof(uint64_t);
+	long result = sys_write_at(fd, ring_slot(header, (uint32_t)from), count * sizeof(uint64_t),
+				   offset);
+
+	sys(close, fd);
+	if (result == 0)
+		atomic_store(&header->spilled, from + count);
+	return result;
+}
+
+/* Gives a recorder that is merely behind some time; one that is stopped or dead gets it once. */
+static void wait_for_recorder(struct ring *ring, uint64_t unsaved)
+{
+	uint64_t tail = atomic_load(&ring->header->tail);
+
+	if (recorder_is(RECORDER_GONE) || ring->stalled_at == tail + 1)
+		return;
+	runtime_ring_doorbell();
+	for (int step = 0; step < DRAIN_WAIT_STEPS; step++) {
+		if (first_unsaved(ring->header) != unsaved)
+			return;
+		sys_sleep(WAIT_STEP_US);
+	}
+	ring->stalled_at = tail + 1;
+}
+
+long ring_make_room(struct ring *ring, uint32_t head)
+{
+	uint64_t unsaved = first_unsaved(ring->header);
+	uint32_t waiting = head - (uint32_t)unsaved;
+
+	if (waiting >= WAKE_EVENTS && recorder_is(RECORDER_ASLEEP))
+		runtime_ring_doorbell();
+	if (ring->allocated < RING_EVENTS) {
+		long result = head < ring->allocated ? 0 : grow(ring);
+
+		return result < 0 ? result : (long)(ring->allocated - head);
+	}
+	if (waiting == RING_EVENTS) {
+		wait_for_recorder(ring, unsaved);
+
+		long result =
+			first_unsaved(ring->header) == unsaved ? spill(ring, unsaved, waiting) : 0;
+
+		if (result < 0)
+			return result;
+	}
+	return RING_EVENTS - (head - (uint32_t)first_unsaved(ring->header));
+}
+
+void ring_pin_modules(struct ring *ring)
+{
+	if (!ring->header || recorder_is(RECORDER_GONE))
+		return;
+	atomic_store(&ring->header->pin_request, 1);
+	runtime_ring_doorbell();
+	for (int step = 0; step < PIN_WAIT_STEPS && atomic_load(&ring->header->pin_request); step++)
+		sys_sleep(WAIT_STEP_US);
+}
+
+void ring_close(struct ring *ring)
+{
+	if (!ring->header)
+		return;
+	if (ring->header->task.tid == sys(gettid))
+		sys(prctl, PR_GET_NAME, ring->header->task.name);
+	sys(munmap, ring->header, RING_SIZE);
+	ring->header = NULL;
+}

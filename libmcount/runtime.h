@@ -1,0 +1,46 @@
+/*
+ * The runtime's start, its settings, and the way into its slow paths.
+ *
+ * The runtime is a guest: it has no threads, signal handlers, open descriptors or output, and
+ * never ends the program. When it cannot go on, it leaves a gap in the trace that says why.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "libmcount/sys.h"
+#include "utils/format/control.h"
+
+struct runtime {
+	struct control *control; /* NULL when nothing is being recorded */
+	bool filtering;		 /* some frames are to be left out */
+	char folder[PATH_MAX];	 /* the run folder */
+};
+
+extern struct runtime runtime;
+
+/* Starts the runtime unless it has started; other libraries' constructors may run before ours. */
+bool runtime_start(void);
+
+/*
+ * Runs function(argument) as a slow path: with signals held back, with errno and the vector
+ * registers kept, and without tracing whatever instrumented code it reaches. It may be nested.
+ */
+void runtime_call(void (*function)(void *), void *argument);
+
+/* The trace's clock, in ticks. Uses no vector register. */
+uint64_t runtime_clock(void);
+
+/* The path of a numbered file in the run folder. `path` has room for PATH_MAX bytes. */
+void runtime_path(char *path, uint32_t number, const char *suffix);
+
+/* Opens such a file for reading and writing. Returns a descriptor or -errno. */
+int runtime_open(uint32_t number, const char *suffix, int flags);
+
+/* Wakes the recorder. */
+void runtime_ring_doorbell(void);
+
+/* A function id that no other process has, or 0 if they have run out. For slow paths. */
+uint32_t runtime_new_function(void);

@@ -1,0 +1,98 @@
+#include "libmcount/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+void *sys_map(size_t size)
+{
+	long memory = sys(mmap, 0, size, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	return memory < 0 ? NULL : (void *)memory;
+}
+
+long sys_map_file(int fd, size_t size, void **memory)
+{
+	long address = sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (address < 0)
+		return address;
+	sys(madvise, address, size, MADV_DONTFORK);
+	*memory = (void *)address;
+	return 0;
+}
+
+long sys_map_path(const char *path, int protection, void **memory, size_t *size)
+{
+	int access = protection & PROT_WRITE ? O_RDWR : O_RDONLY;
+	long fd = sys(openat, AT_FDCWD, path, access | O_CLOEXEC);
+
+	if (fd < 0)
+		return fd;
+
+	long length = sys(lseek, fd, 0, SEEK_END);
+	long address = length <= 0 ? length : sys(mmap, 0, length, protection, MAP_SHARED, fd, 0);
+
+	sys(close, fd);
+	if (address < 0)
+		return address;
+	*memory = (void *)address;
+	*size = (size_t)length;
+	return 0;
+}
+
+/* To write past the limit would send the program a SIGXFSZ that it did not earn. */
+static long check_size_limit(uint64_t end)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+	sys(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+	return end > limit.rlim_cur ? -EFBIG : 0;
+}
+
+long sys_write_at(int fd, const void *data, size_t size, uint64_t offset)
+{
+	long result = check_size_limit(offset + size);
+
+	for (size_t done = 0; result >= 0 && done < size; done += (size_t)result) {
+		result = sys(pwrite64, fd, (const char *)data + done, size - done, offset + done);
+		if (result == 0)
+			return -EIO;
+	}
+	return result < 0 ? result : 0;
+}
+
+long sys_allocate(int fd, size_t from, size_t to)
+{
+	static char zeros[1 << 16];
+	long result = 0;
+
+	for (size_t at = from; result == 0 && at < to; at += sizeof(zeros))
+		result = sys_write_at(fd, zeros, to - at < sizeof(zeros) ? to - at : sizeof(zeros),
+				      at);
+	return result;
+}
+
+long sys_read_path(const char *path, char *buffer, size_t size)
+{
+	long fd = sys(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return fd;
+
+	long length = sys(read, fd, buffer, size);
+
+	sys(close, fd);
+	return length;
+}
+
+void sys_sleep(long microseconds)
+{
+	struct timespec time = { .tv_nsec = microseconds * 1000 };
+
+	sys(nanosleep, &time, NULL);
+}

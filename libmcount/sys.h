@@ -1,0 +1,41 @@
+/*
+ * System calls and files for the runtime. They go straight to the kernel, since the program may
+ * have replaced libc's wrappers, and they return -errno on failure.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#include "arch/runtime.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+
+/* sys(read, fd, buffer, size) */
+#define sys(...) SYS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYS_PADDED(name, a, b, c, d, e, f, ...)                                                    \
+	arch_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* Zeroed private memory, committed as it is touched. NULL on failure. */
+void *sys_map(size_t size);
+
+/* Maps `size` bytes of a file, shared and writable, and keeps them from forked children. */
+long sys_map_file(int fd, size_t size, void **memory);
+
+/* Maps all of a file that exists. */
+long sys_map_path(const char *path, int protection, void **memory, size_t *size);
+
+/* Gives [from, to) of a file its disk blocks, so that a store to its mapping cannot fault. */
+long sys_allocate(int fd, size_t from, size_t to);
+
+long sys_write_at(int fd, const void *data, size_t size, uint64_t offset);
+
+/* Reads up to `size` bytes from the start of a file, and returns how many. */
+long sys_read_path(const char *path, char *buffer, size_t size);
+
+void sys_sleep(long microseconds);

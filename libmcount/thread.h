@@ -1,0 +1,174 @@
+/*
+ * A thread's open frames, and the hot path that records its events.
+ *
+ * An instrumented signal handler may interrupt any of this and record events of its own. So one
+ * word, `state`, holds both the ring's head and the depth; an event is decided from one reading of
+ * it, and committed only if it has not changed.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "arch/clock.h"
+#include "libmcount/process.h"
+#include "libmcount/ring.h"
+#include "libmcount/sys.h"
+#include "utils/format/event.h"
+#include "utils/format/select.h"
+
+/*
+ * A handle is all that the hooks keep about a function:
+ * | the hook's own flags: 24 | enum select_mark: 8 | id: 28 | enum frame_type: 4 |
+ */
+typedef uint64_t handle_t;
+
+enum frame_type {
+	FRAME_PYTHON = 1,
+	FRAME_STUB = 2, /* its return address is replaced by a stub */
+	FRAME_CYG = 4,	/* from -finstrument-functions */
+	FRAME_NATIVE = FRAME_STUB | FRAME_CYG,
+};
+
+#define HANDLE_FLAG(bit) ((handle_t)1 << (40 + (bit)))
+
+static inline handle_t handle_make(uint32_t id, enum frame_type type, unsigned marks)
+{
+	return (handle_t)marks << 32 | id << EVENT_KIND_BITS | type;
+}
+
+static inline unsigned handle_marks(handle_t handle)
+{
+	return (uint8_t)(handle >> 32);
+}
+
+struct frame {
+	uintptr_t position; /* of a native frame: the stack slot of its return address */
+	uint32_t function;  /* the low half of its handle */
+	uint32_t selection; /* see select.h; 0 where nothing is filtered */
+};
+
+#define STATE_EVENT ((uint64_t)1 << 32)
+
+struct thread {
+	uint64_t state; /* head << 32 | depth */
+
+	/* process.key | epoch while the hot path may be used, else THREAD_CLOSED. */
+	uint64_t key;
+
+	/* Up to this head, there is room for events in the ring and for their frames. */
+	uint32_t limit;
+
+	uint32_t epoch;
+	struct frame *frames; /* frames[depth] is the innermost; frames[0] is no function */
+	uint64_t *section;    /* for arch_commit() */
+	struct ring ring;
+
+	uint32_t capacity; /* of frames */
+	uint32_t process;  /* the number of the process that the ring belongs to */
+	bool stopped;	   /* the ring failed; frames are only counted */
+	uint8_t exit_rounds;
+	uintptr_t signal_stack; /* the alternate stack, as last seen */
+	size_t signal_stack_size;
+	uint64_t spare; /* takes the stores that have nowhere to go */
+};
+
+#define THREAD_CLOSED UINT64_MAX
+
+/* Never NULL: a thread that is not recording points at a stand-in with the hot path closed. */
+extern THREAD_LOCAL struct thread *thread_current __attribute__((visibility("hidden")));
+
+ALWAYS_INLINE uint64_t thread_state(const struct thread *thread)
+{
+	return __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE);
+}
+
+ALWAYS_INLINE struct frame *thread_top(const struct thread *thread, uint64_t state)
+{
+	return &thread->frames[(uint32_t)state];
+}
+
+ALWAYS_INLINE bool thread_has_room(const struct thread *thread, uint64_t state)
+{
+	return (int32_t)(thread->limit - (uint32_t)(state >> 32)) > 0;
+}
+
+ALWAYS_INLINE bool thread_is_open(const struct thread *thread, uint64_t state, uint64_t now)
+{
+	return (process.key | now >> 32) == thread->key && thread_has_room(thread, state);
+}
+
+ALWAYS_INLINE bool thread_commit_enter(struct thread *thread, uint64_t state, uint64_t event,
+				       uintptr_t position, uint64_t function_and_selection)
+{
+	struct ring_header *header = thread->ring.header;
+	uint32_t head = (uint32_t)(state >> 32);
+
+	if (!arch_commit_pair(thread->section, &thread->state, state, state + STATE_EVENT + 1,
+			      ring_slot(header, head), event, thread_top(thread, state) + 1,
+			      position, function_and_selection))
+		return false;
+	atomic_store_explicit(&header->head, head + 1, memory_order_release);
+	return true;
+}
+
+ALWAYS_INLINE bool thread_commit_exit(struct thread *thread, uint64_t state, uint64_t event)
+{
+	struct ring_header *header = thread->ring.header;
+	uint32_t head = (uint32_t)(state >> 32);
+
+	if (!arch_commit(thread->section, &thread->state, state, state + STATE_EVENT - 1,
+			 ring_slot(header, head), event))
+		return false;
+	atomic_store_explicit(&header->head, head + 1, memory_order_release);
+	return true;
+}
+
+/* The hot path. When these return false they have done nothing: use the general functions. */
+
+ALWAYS_INLINE bool thread_try_enter(struct thread *thread, uint64_t state, handle_t handle,
+				    enum event_kind kind, uintptr_t position)
+{
+	uint64_t now = arch_ticks();
+
+	return likely(thread_is_open(thread, state, now)) &&
+	       likely(thread_commit_enter(thread, state,
+					  event_make(kind, event_operand(handle), now), position,
+					  (uint32_t)handle));
+}
+
+ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum event_kind kind)
+{
+	uint64_t now = arch_ticks();
+
+	return likely(thread_is_open(thread, state, now)) &&
+	       likely(thread_commit_exit(thread, state, event_make(kind, 0, now)));
+}
+
+/* The general functions. They use no vector register, and are safe in signal handlers. */
+
+/* The calling thread, with a ring in this process. NULL if its calls are not to be recorded. */
+struct thread *thread_attach(void);
+
+/* False if no frame was opened. */
+bool thread_enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position);
+void thread_exit(struct thread *thread, enum event_kind kind);
+
+static inline uint32_t thread_depth(const struct thread *thread)
+{
+	return (uint32_t)thread_state(thread);
+}
+
+/* For the rest of the runtime. */
+
+void thread_setup(void);
+
+/* While muted, a thread records nothing. Only runtime_call() mutes. */
+void thread_mute(void);
+void thread_unmute(void);
+bool thread_is_muted(void);
+
+/* A vfork child borrows its parent's thread-local storage, and gets a ring of its own. */
+struct thread *thread_own(void);
+void thread_lend(struct thread *parent);
+void thread_reclaim(struct thread *parent);

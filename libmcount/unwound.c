@@ -1,0 +1,68 @@
+#include "libmcount/unwound.h"
+
+#include <signal.h>
+
+static bool on_signal_stack(const struct thread *thread, uintptr_t position)
+{
+	return position - thread->signal_stack < thread->signal_stack_size;
+}
+
+static void learn_signal_stack(struct thread *thread)
+{
+	stack_t stack = { .ss_flags = SS_DISABLE };
+
+	sys(sigaltstack, NULL, &stack);
+	if (stack.ss_flags & SS_ONSTACK) {
+		thread->signal_stack = (uintptr_t)stack.ss_sp;
+		thread->signal_stack_size = stack.ss_size;
+	}
+}
+
+static bool is_unwound(struct thread *thread, const struct frame *frame, uintptr_t position)
+{
+	if (unwound_is_ruled_out(frame, position))
+		return false;
+
+	/* A handler on an alternate stack is inside the frames it interrupted, wherever it lies. */
+	if (frame->position <= position && !on_signal_stack(thread, position))
+		learn_signal_stack(thread);
+	if (on_signal_stack(thread, frame->position) != on_signal_stack(thread, position))
+		return on_signal_stack(thread, frame->position);
+
+	return frame->position <= position + UNWOUND_REACH;
+}
+
+void unwound_close(struct thread *thread, uintptr_t position)
+{
+	while (is_unwound(thread, thread_top(thread, thread_state(thread)), position))
+		thread_exit(thread, EVENT_RAISE);
+}
+
+uint32_t unwound_find(const struct thread *thread, handle_t handle)
+{
+	uint32_t depth = thread_depth(thread);
+
+	while (depth && thread->frames[depth].function != (uint32_t)handle)
+		depth--;
+	return depth;
+}
+
+void unwound_close_inside(struct thread *thread, uint32_t depth)
+{
+	while (thread_depth(thread) > depth) {
+		if (thread_top(thread, thread_state(thread))->function & FRAME_NATIVE) {
+			thread_exit(thread, EVENT_RAISE);
+		} else {
+			unwound_note_stray_exit(thread);
+			thread_exit(thread, EVENT_ABANDON);
+		}
+	}
+}
+
+void unwound_note_stray_exit(const struct thread *thread)
+{
+	if (!thread->stopped)
+		process_gap("a thread switched stacks (greenlets or ucontext?); calls are counted, "
+			    "but may be nested and timed wrongly",
+			    0);
+}

@@ -1,0 +1,35 @@
+/*
+ * Frames that an exception or a longjmp left without an exit. They are recognised at the thread's
+ * next event, from where the stack then stands.
+ */
+#pragma once
+
+#include "arch/stubs.h"
+#include "libmcount/thread.h"
+
+/*
+ * A frame's slot is read only when it is this close above the running code. One further off may be
+ * on a stack that has been freed.
+ */
+#define UNWOUND_REACH ARCH_PAGE_SIZE
+
+/* Whether code that runs at stack address `position` is certainly inside the frame. */
+ALWAYS_INLINE bool unwound_is_ruled_out(const struct frame *frame, uintptr_t position)
+{
+	if (!(frame->function & FRAME_NATIVE))
+		return true;
+	return frame->position - position - 1 < UNWOUND_REACH &&
+	       (!(frame->function & FRAME_STUB) || arch_is_stub(*(uintptr_t *)frame->position));
+}
+
+/* Closes the innermost frames for as long as code at `position` cannot be inside them. */
+void unwound_close(struct thread *thread, uintptr_t position);
+
+/* The depth of the innermost open frame of this function, or 0. */
+uint32_t unwound_find(const struct thread *thread, handle_t handle);
+
+/* Closes the frames inside the one at `depth`, which has turned out to be the innermost. */
+void unwound_close_inside(struct thread *thread, uint32_t depth);
+
+/* Notes that a function returned whose frame is not open. */
+void unwound_note_stray_exit(const struct thread *thread);

@@ -1,0 +1,177 @@
+#include "utils/analysis/stats.h"
+
+#include "utils/analysis/histogram.h"
+#include "utils/trace/walk.h"
+
+const char *const stats_group_names[] = {
+	"function", "module", "package", "kind", "thread", "process", NULL,
+};
+
+const char *const stats_key_names[] = { "total", "self", "calls", "avg", "max", "name", NULL };
+
+struct tally {
+	uint64_t open; /* frames */
+	uint64_t total;
+	uint64_t self;
+	uint64_t calls;
+	uint64_t resumes;
+	uint64_t durations;
+	struct histogram histogram;
+	bool seen;
+	const struct task *task;
+};
+
+static bool is_by_task(enum stats_group group)
+{
+	return group == STATS_BY_THREAD || group == STATS_BY_PROCESS;
+}
+
+static uint32_t tally_of_function(struct stats *stats, const struct trace *trace, uint32_t index)
+{
+	const struct function *function = &trace->functions.items[index];
+	const char *name = *function->module ? function->module : "<no module>";
+	size_t length = strlen(name);
+
+	if (stats->group == STATS_BY_FUNCTION)
+		return index;
+	if (stats->group == STATS_BY_KIND) {
+		name = function_kind_name(function->kind);
+		length = strlen(name);
+	} else if (stats->group == STATS_BY_PACKAGE && function->kind != FUNCTION_KIND_NATIVE) {
+		length = strcspn(name, ".");
+	}
+	return intern_add(&stats->names, name, length);
+}
+
+static uint32_t tally_of_task(struct stats *stats, const struct task *task)
+{
+	char *name = memory_format("%d", stats->group == STATS_BY_THREAD ? task->identity.tid
+									 : task->identity.pid);
+	uint32_t index = intern_add(&stats->names, name, strlen(name));
+
+	free(name);
+	return index;
+}
+
+static inline void count_event(struct tally *tally, const struct walk_event *event)
+{
+	if (!(event->flags & WALK_EXIT)) {
+		tally->open++;
+		return;
+	}
+	tally->seen = true;
+	tally->self += event->self;
+	tally->total += --tally->open ? 0 : event->duration;
+	if (event->flags & (WALK_INHERITED | WALK_CUT_START))
+		return;
+	tally->calls += !(event->flags & WALK_RESUME);
+	tally->resumes += (event->flags & WALK_RESUME) != 0;
+	tally->durations += event->duration;
+	histogram_add(&tally->histogram, event->duration);
+}
+
+static void count_all(struct stats *stats, struct trace *trace, const struct filter *filter,
+		      struct tally *tallies)
+{
+	uint32_t *places = memory_zeroed(trace->functions.count, sizeof(*places));
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+	uint64_t first = UINT64_MAX, last = 0;
+	const struct task *task = NULL;
+	struct tally *base = tallies;
+
+	/* A tally is found by function or by task; the other of the two adds nothing. */
+	for (uint32_t i = 0; !is_by_task(stats->group) && i < trace->functions.count; i++)
+		places[i] = tally_of_function(stats, trace, i);
+	for (struct walk_batch batch; walk_next(walk, &batch);) {
+		if (batch.task != task && is_by_task(stats->group)) {
+			base = &tallies[tally_of_task(stats, batch.task)];
+			base->task = base->task && stats->group == STATS_BY_PROCESS ? base->task
+										    : batch.task;
+		}
+		task = batch.task;
+		for (size_t i = 0; i < batch.count; i++)
+			count_event(&base[places[batch.events[i].function]], &batch.events[i]);
+		if (batch.events[0].time < first)
+			first = batch.events[0].time;
+		if (batch.events[batch.count - 1].time > last)
+			last = batch.events[batch.count - 1].time;
+	}
+	stats->wall = last > first ? last - first : 0;
+	walk_free(walk);
+	free(places);
+}
+
+static struct stats_row row_from(struct tally *tally)
+{
+	struct histogram *histogram = &tally->histogram;
+
+	return (struct stats_row){
+		.task = tally->task,
+		.calls = tally->calls,
+		.resumes = tally->resumes,
+		.total = tally->total,
+		.self = tally->self,
+		.min = histogram->min,
+		.median = histogram_percentile(histogram, 50),
+		.p99 = histogram_percentile(histogram, 99),
+		.max = histogram->max,
+		.average = histogram->count ? tally->durations / histogram->count : 0,
+	};
+}
+
+void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
+		   enum stats_group group)
+{
+	size_t count = is_by_task(group) ? trace->tasks.count : trace->functions.count;
+	struct tally *tallies = memory_zeroed(count, sizeof(*tallies));
+
+	*stats = (struct stats){ .group = group };
+	count_all(stats, trace, filter, tallies);
+	for (size_t i = 0; i < count; i++) {
+		if (!tallies[i].seen)
+			continue;
+
+		struct stats_row *row = array_add(&stats->rows);
+
+		*row = row_from(&tallies[i]);
+		row->function = group == STATS_BY_FUNCTION ? &trace->functions.items[i] : NULL;
+		row->name = row->function ? row->function->name : stats->names.keys.items[i].bytes;
+		stats->total += row->self;
+		histogram_free(&tallies[i].histogram);
+	}
+	free(tallies);
+}
+
+static uint64_t value_of(const struct stats_row *row, enum stats_key key)
+{
+	const uint64_t values[] = {
+		[STATS_TOTAL] = row->total, [STATS_SELF] = row->self,
+		[STATS_CALLS] = row->calls, [STATS_AVERAGE] = row->average,
+		[STATS_MAX] = row->max,	    [STATS_NAME] = 0,
+	};
+
+	return values[key];
+}
+
+static int compare_rows(const void *left, const void *right, void *key)
+{
+	const struct stats_row *a = left, *b = right;
+	int order = ORDER(value_of(b, *(enum stats_key *)key), value_of(a, *(enum stats_key *)key));
+
+	if (!order)
+		order = a->task ? strverscmp(a->name, b->name) : strcmp(a->name, b->name);
+	return order ? order : ORDER((uintptr_t)a->function, (uintptr_t)b->function);
+}
+
+void stats_sort(struct stats *stats, enum stats_key key)
+{
+	if (stats->rows.count)
+		qsort_r(stats->rows.items, stats->rows.count, sizeof(struct stats_row),
+			compare_rows, &key);
+}
+
+void stats_free(struct stats *stats)
+{
+	free(stats->rows.items);
+	intern_free(&stats->names);
+}

@@ -1,0 +1,60 @@
+/* Calls and times, added up by function or by group. */
+#pragma once
+
+#include "utils/trace/filter.h"
+
+enum stats_group {
+	STATS_BY_FUNCTION,
+	STATS_BY_MODULE,
+	STATS_BY_PACKAGE,
+	STATS_BY_KIND,
+	STATS_BY_THREAD,
+	STATS_BY_PROCESS,
+};
+
+enum stats_key {
+	STATS_TOTAL,
+	STATS_SELF,
+	STATS_CALLS,
+	STATS_AVERAGE,
+	STATS_MAX,
+	STATS_NAME
+};
+
+/* In the order of the enums, and ending with NULL. */
+extern const char *const stats_group_names[];
+extern const char *const stats_key_names[];
+
+/* Times are in nanoseconds. */
+struct stats_row {
+	const char *name;
+	const struct function *function; /* by function */
+	const struct task *task;	 /* by thread or process: one of its tasks */
+	uint64_t calls;
+	uint64_t resumes;
+	uint64_t total; /* frames inside another of the same row add nothing */
+	uint64_t self;
+
+	/* Of the calls and resumes, each on its own. */
+	uint64_t min;
+	uint64_t median;
+	uint64_t p99;
+	uint64_t max;
+	uint64_t average;
+};
+
+struct stats {
+	enum stats_group group;
+	uint64_t total; /* of the outermost frames, and so of every row's self time */
+	uint64_t wall;
+	ARRAY(struct stats_row) rows;
+	struct intern names;
+};
+
+/* Rows point into the trace, which must outlive them. */
+void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
+		   enum stats_group group);
+
+/* Largest first, or in the order of the alphabet. */
+void stats_sort(struct stats *stats, enum stats_key key);
+void stats_free(struct stats *stats);

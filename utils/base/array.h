@@ -1,0 +1,53 @@
+/* Growable arrays. A zeroed one is empty. Growth moves the items. */
+#pragma once
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "utils/base/memory.h"
+
+#define ARRAY(type)                                                                                \
+	struct {                                                                                   \
+		__typeof__(type) *items;                                                           \
+		size_t count;                                                                      \
+		size_t capacity;                                                                   \
+	}
+
+typedef ARRAY(const char *) string_array;
+typedef ARRAY(uint32_t) number_array;
+
+#define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
+
+#define array_item_size(array) sizeof(__typeof__(*(array)->items))
+
+#define array_reserve(array, wanted)                                                               \
+	((array)->items =                                                                          \
+		 array_grow((array)->items, &(array)->capacity, (wanted), array_item_size(array)))
+
+/* Adds a zeroed item, and returns its address. */
+#define array_add(array)                                                                           \
+	((__typeof__((array)->items))(array_reserve((array), (array)->count + 1),                  \
+				      memset(&(array)->items[(array)->count++], 0,                 \
+					     array_item_size(array))))
+
+#define array_last(array) (&(array)->items[(array)->count - 1])
+
+#define array_for_each(item, array)                                                                \
+	for (__typeof__(*(array)->items) *(item) = (array)->items;                                 \
+	     (item) && (item) < (array)->items + (array)->count; (item)++)
+
+#define array_sort(array, compare)                                                                 \
+	((array)->count ? qsort((array)->items, (array)->count, array_item_size(array), compare)   \
+			: (void)0)
+
+/* -1, 0 or 1, for comparison functions. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline void *array_grow(void *items, size_t *capacity, size_t wanted, size_t size)
+{
+	if (items && wanted <= *capacity)
+		return items;
+	*capacity = wanted > 2 * *capacity ? wanted : 2 * *capacity;
+	return memory_resize(items, *capacity, size);
+}

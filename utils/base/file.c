@@ -1,0 +1,131 @@
+#include "utils/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void close_keeping_errno(int fd)
+{
+	int cause = errno;
+
+	close(fd);
+	errno = cause;
+}
+
+int file_open(const char *path, int flags)
+{
+	int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
+	struct stat status;
+
+	if (fd >= 0 && (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))) {
+		close(fd);
+		errno = EINVAL;
+		return -1;
+	}
+	return fd;
+}
+
+void *file_read(const char *path, size_t *size)
+{
+	int fd = file_open(path, O_RDONLY);
+
+	if (fd < 0)
+		return NULL;
+
+	off_t length = lseek(fd, 0, SEEK_END);
+	void *data = length < 0 ? NULL : malloc((size_t)length + 1);
+
+	if (data && !file_read_at(fd, data, (size_t)length, 0)) {
+		free(data);
+		data = NULL;
+	}
+	close_keeping_errno(fd);
+	*size = data ? (size_t)length : 0;
+	return data;
+}
+
+bool file_read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t length =
+			pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+
+		if (length == 0)
+			errno = ENODATA;
+		if (length > 0)
+			done += (size_t)length;
+		else if (errno != EINTR)
+			return false;
+	}
+	return true;
+}
+
+bool file_write(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t length = write(fd, (const char *)data + done, size - done);
+
+		if (length >= 0)
+			done += (size_t)length;
+		else if (errno != EINTR)
+			return false;
+	}
+	return true;
+}
+
+bool file_create(const char *path, const void *data, size_t size)
+{
+	int fd = file_open(path, O_WRONLY | O_CREAT | O_TRUNC);
+
+	if (fd < 0)
+		return false;
+
+	bool written = file_write(fd, data, size);
+
+	close_keeping_errno(fd);
+	return written;
+}
+
+bool file_is_locked(const char *path)
+{
+	int fd = file_open(path, O_RDONLY);
+
+	if (fd < 0)
+		return false;
+
+	bool locked = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+
+	close(fd);
+	return locked;
+}
+
+const char *path_base(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+bool path_is_inside(const char *path, const char *folder)
+{
+	size_t length = strlen(folder);
+
+	return length && strncmp(path, folder, length) == 0 &&
+	       (path[length] == '/' || folder[length - 1] == '/');
+}
+
+uint32_t path_number(const char *name, const char *suffix)
+{
+	char *end;
+
+	if (name[0] < '1' || name[0] > '9')
+		return 0;
+
+	unsigned long number = strtoul(name, &end, 10);
+
+	return number <= UINT32_MAX && strcmp(end, suffix) == 0 ? (uint32_t)number : 0;
+}

@@ -1,0 +1,30 @@
+/* Files and paths. Functions that fail leave the cause in errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Opens a regular file, and refuses anything else without blocking. Returns -1 on failure. */
+int file_open(const char *path, int flags);
+
+/* All of a regular file, malloc'd, or NULL. */
+void *file_read(const char *path, size_t *size);
+
+/* These transfer all of `size`, or fail. */
+bool file_read_at(int fd, void *data, size_t size, uint64_t offset);
+bool file_write(int fd, const void *data, size_t size);
+
+/* Creates or replaces a file that only its owner can use. */
+bool file_create(const char *path, const void *data, size_t size);
+
+/* Whether someone holds an exclusive flock on the file. */
+bool file_is_locked(const char *path);
+
+const char *path_base(const char *path);
+
+/* Whether `path` is below `folder`, going by their text alone. */
+bool path_is_inside(const char *path, const char *folder);
+
+/* The number in a name such as "12.ring", or 0 if the name is not of that form. */
+uint32_t path_number(const char *name, const char *suffix);

@@ -1,0 +1,77 @@
+#include "utils/base/intern.h"
+
+static uint32_t hash_of(const uint8_t *bytes, size_t size)
+{
+	uint64_t hash = size;
+
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ bytes[i]) * 0x9e3779b97f4a7c15u;
+	return (uint32_t)(hash >> 32);
+}
+
+static uint32_t *slot_of(const struct intern *table, const void *key, size_t size, uint32_t hash)
+{
+	for (size_t i = hash;; i++) {
+		uint32_t *slot = &table->slots[i & (table->slot_count - 1)];
+
+		if (!*slot)
+			return slot;
+
+		const struct intern_key *there = &table->keys.items[*slot - 1];
+
+		if (there->hash == hash && there->size == size &&
+		    memcmp(there->bytes, key, size) == 0)
+			return slot;
+	}
+}
+
+static void grow(struct intern *table)
+{
+	free(table->slots);
+	table->slot_count = table->slot_count ? 2 * table->slot_count : 64;
+	table->slots = memory_zeroed(table->slot_count, sizeof(*table->slots));
+	for (uint32_t i = 0; i < table->keys.count; i++) {
+		const struct intern_key *key = &table->keys.items[i];
+
+		*slot_of(table, key->bytes, key->size, key->hash) = i + 1;
+	}
+}
+
+uint32_t intern_add(struct intern *table, const void *key, size_t size)
+{
+	uint32_t hash = hash_of(key, size);
+
+	if (2 * table->keys.count >= table->slot_count)
+		grow(table);
+
+	uint32_t *slot = slot_of(table, key, size, hash);
+
+	if (!*slot) {
+		char *copy = memcpy(memory_zeroed(size + 1, 1), key, size);
+
+		*array_add(&table->keys) = (struct intern_key){ copy, (uint32_t)size, hash };
+		*slot = (uint32_t)table->keys.count;
+	}
+	return *slot - 1;
+}
+
+uint32_t intern_find(const struct intern *table, const void *key, size_t size)
+{
+	return table->slots ? *slot_of(table, key, size, hash_of(key, size)) - 1 : INTERN_ABSENT;
+}
+
+const char *intern_string(struct intern *table, const char *text)
+{
+	uint32_t number = intern_add(table, text, strlen(text));
+
+	return table->keys.items[number].bytes;
+}
+
+void intern_free(struct intern *table)
+{
+	array_for_each(key, &table->keys)
+		free(key->bytes);
+	free(table->keys.items);
+	free(table->slots);
+	*table = (struct intern){ 0 };
+}

@@ -1,0 +1,49 @@
+/* Buffered output that is fast enough for a line per call. After an error it discards the rest. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "utils/base/text.h"
+
+#define OUTPUT_BUFFER_SIZE (1u << 16)
+
+struct output {
+	int fd;
+	int error;   /* the errno of the first failure */
+	bool colour; /* the reader is a terminal that wants it */
+	size_t used;
+	char buffer[OUTPUT_BUFFER_SIZE];
+};
+
+void output_flush(struct output *out);
+void output_bytes_slowly(struct output *out, const char *bytes, size_t size);
+void output_format(struct output *out, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+void output_number(struct output *out, uint64_t number);
+
+/* For text that comes from a trace. */
+void output_escaped(struct output *out, const char *text, enum text_medium medium);
+
+/* Room for `size` bytes, at most OUTPUT_BUFFER_SIZE, which the caller must fill. */
+static inline char *output_claim(struct output *out, size_t size)
+{
+	if (size > OUTPUT_BUFFER_SIZE - out->used)
+		output_flush(out);
+	out->used += size;
+	return out->buffer + out->used - size;
+}
+
+static inline void output_bytes(struct output *out, const char *bytes, size_t size)
+{
+	if (size > OUTPUT_BUFFER_SIZE)
+		output_bytes_slowly(out, bytes, size);
+	else
+		memcpy(output_claim(out, size), bytes, size);
+}
+
+static inline void output_string(struct output *out, const char *text)
+{
+	output_bytes(out, text, strlen(text));
+}

@@ -1,0 +1,212 @@
+/*
+ * A payload is one zstd frame. It holds the words with each clock field replaced by its difference
+ * from the one before, padded with zeros to a multiple of 8 words, and split into 8 byte planes.
+ */
+#include "utils/format/chunk.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "utils/base/file.h"
+#include "utils/base/memory.h"
+#include "utils/format/event.h"
+
+#define CLOCK_FIELD (~(uint64_t)UINT32_MAX)
+#define PLANES 8u
+#define COMPRESSION_LEVEL 1
+
+/* Smaller planes are not worth a zstd block, with its own code table, each. */
+#define MIN_BLOCK_SIZE 1024u
+
+struct chunk_codec {
+	ZSTD_CCtx *compressor;
+	ZSTD_DCtx *decompressor;
+	uint64_t planes[CHUNK_MAX_WORDS];
+	struct chunk_header header;
+	uint8_t payload[CHUNK_MAX_PAYLOAD];
+};
+
+struct chunk_codec *chunk_codec_new(void)
+{
+	return memory_zeroed(1, sizeof(struct chunk_codec));
+}
+
+void chunk_codec_free(struct chunk_codec *codec)
+{
+	if (!codec)
+		return;
+	ZSTD_freeCCtx(codec->compressor);
+	ZSTD_freeDCtx(codec->decompressor);
+	free(codec);
+}
+
+static inline void swap_fields(uint64_t *a, uint64_t *b, unsigned bits, uint64_t mask)
+{
+	uint64_t difference = (*a >> bits ^ *b) & mask;
+
+	*a ^= difference << bits;
+	*b ^= difference;
+}
+
+/* Transposes 8 words as a matrix of bytes. */
+static inline __attribute__((always_inline)) void transpose(uint64_t rows[PLANES])
+{
+#pragma GCC unroll 4
+	for (unsigned i = 0; i < 4; i++)
+		swap_fields(&rows[i], &rows[i + 4], 32, 0x00000000ffffffffu);
+#pragma GCC unroll 4
+	for (unsigned i = 0; i < 4; i++)
+		swap_fields(&rows[i + (i & 2)], &rows[i + (i & 2) + 2], 16, 0x0000ffff0000ffffu);
+#pragma GCC unroll 4
+	for (unsigned i = 0; i < PLANES; i += 2)
+		swap_fields(&rows[i], &rows[i + 1], 8, 0x00ff00ff00ff00ffu);
+}
+
+static size_t groups_of(size_t count)
+{
+	return (count + PLANES - 1) / PLANES;
+}
+
+static void split(const uint64_t *words, size_t count, uint64_t *planes)
+{
+	size_t groups = groups_of(count);
+	uint64_t clock = 0;
+
+	for (size_t group = 0; group < groups; group++) {
+		uint64_t rows[PLANES];
+
+#pragma GCC unroll 8
+		for (size_t i = 0; i < PLANES; i++) {
+			size_t at = group * PLANES + i;
+			uint64_t word = at < count ? words[at] : clock;
+
+			rows[i] = word - clock;
+			clock = word & CLOCK_FIELD;
+		}
+		transpose(rows);
+#pragma GCC unroll 8
+		for (size_t i = 0; i < PLANES; i++)
+			planes[i * groups + group] = rows[i];
+	}
+}
+
+static void join(const uint64_t *planes, size_t count, uint64_t *words)
+{
+	size_t groups = groups_of(count);
+	uint64_t clock = 0;
+
+	for (size_t group = 0; group < groups; group++) {
+		uint64_t rows[PLANES];
+
+#pragma GCC unroll 8
+		for (size_t i = 0; i < PLANES; i++)
+			rows[i] = planes[i * groups + group];
+		transpose(rows);
+#pragma GCC unroll 8
+		for (size_t i = 0; i < PLANES; i++) {
+			size_t at = group * PLANES + i;
+
+			if (at < count)
+				words[at] = rows[i] + clock;
+			clock += rows[i] & CLOCK_FIELD;
+		}
+	}
+}
+
+static uint32_t check_of(const void *data, size_t size)
+{
+	return (uint32_t)crc32(0, data, (uInt)size);
+}
+
+static uint32_t header_check_of(const struct chunk_header *header)
+{
+	size_t skipped = offsetof(struct chunk_header, payload_check);
+
+	return check_of((const char *)header + skipped, sizeof(*header) - skipped);
+}
+
+/* Returns the payload's size, or 0. */
+static size_t compress_planes(struct chunk_codec *codec, size_t plane_size)
+{
+	ZSTD_outBuffer out = { codec->payload, sizeof(codec->payload), 0 };
+	ZSTD_inBuffer in = { codec->planes, 0, 0 };
+	size_t size = PLANES * plane_size;
+
+	if (!codec->compressor) {
+		codec->compressor = memory_check(ZSTD_createCCtx());
+		ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel,
+				       COMPRESSION_LEVEL);
+	}
+	ZSTD_CCtx_reset(codec->compressor, ZSTD_reset_session_only);
+	ZSTD_CCtx_setPledgedSrcSize(codec->compressor, size);
+	do {
+		in.size += plane_size < MIN_BLOCK_SIZE ? size : plane_size;
+		if (ZSTD_compressStream2(codec->compressor, &out, &in,
+					 in.size == size ? ZSTD_e_end : ZSTD_e_flush) != 0)
+			return 0;
+	} while (in.size < size);
+	return out.pos;
+}
+
+const void *chunk_encode(struct chunk_codec *codec, const struct chunk_header *header,
+			 const uint64_t *words, size_t *size)
+{
+	size_t count = (size_t)header->open + header->count;
+
+	split(words, count, codec->planes);
+
+	size_t payload_size = compress_planes(codec, groups_of(count) * sizeof(uint64_t));
+
+	if (!payload_size)
+		return NULL;
+	codec->header = *header;
+	codec->header.magic = CHUNK_MAGIC;
+	codec->header.payload_size = (uint32_t)payload_size;
+	codec->header.payload_check = check_of(codec->payload, payload_size);
+	codec->header.header_check = header_check_of(&codec->header);
+	*size = sizeof(*header) + payload_size;
+	return &codec->header;
+}
+
+bool chunk_read_header(int fd, uint64_t offset, struct chunk_header *header)
+{
+	return file_read_at(fd, header, sizeof(*header), offset) && header->magic == CHUNK_MAGIC &&
+	       header->header_check == header_check_of(header) &&
+	       header->payload_size <= CHUNK_MAX_PAYLOAD && header->open <= CHUNK_MAX_OPEN &&
+	       header->count <= CHUNK_EVENTS;
+}
+
+bool chunk_read_words(struct chunk_codec *codec, int fd, uint64_t offset,
+		      const struct chunk_header *header, uint64_t *words)
+{
+	size_t count = (size_t)header->open + header->count;
+	size_t size = groups_of(count) * PLANES * sizeof(uint64_t);
+
+	if (!codec->decompressor)
+		codec->decompressor = memory_check(ZSTD_createDCtx());
+	if (!file_read_at(fd, codec->payload, header->payload_size, offset + sizeof(*header)) ||
+	    check_of(codec->payload, header->payload_size) != header->payload_check ||
+	    ZSTD_decompressDCtx(codec->decompressor, codec->planes, size, codec->payload,
+				header->payload_size) != size)
+		return false;
+	join(codec->planes, count, words);
+	return true;
+}
+
+void chunk_times_add(struct chunk_times *times, const uint64_t *events, size_t count)
+{
+	struct chunk_times now = *times;
+
+	for (size_t i = 0; i < count; i++) {
+		if (event_kind(events[i]) < EVENT_EPOCH) {
+			now.last = event_ticks(events[i], now.epoch);
+			if (!now.first)
+				now.first = now.last;
+		} else if (event_kind(events[i]) == EVENT_EPOCH) {
+			now.epoch = event_clock(events[i]);
+		}
+	}
+	*times = now;
+}

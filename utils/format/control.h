@@ -1,0 +1,91 @@
+/*
+ * The control file: the runtime's settings, and the counters that all traced processes share.
+ * The recorder writes the settings before it launches anything, and they never change.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "utils/format/select.h"
+
+#define CONTROL_MAGIC 0x316c727463727478u /* "xtrctrl1" */
+
+enum clock_source {
+	CLOCK_SOURCE_MONOTONIC, /* ticks are nanoseconds */
+	CLOCK_SOURCE_COUNTER,	/* the CPU's own counter */
+};
+
+enum python_hook {
+	PYTHON_HOOK_DEFAULT,
+	PYTHON_HOOK_FRAME,
+	PYTHON_HOOK_MONITOR,
+	PYTHON_HOOK_PROFILE,
+};
+
+static inline const char *python_hook_name(uint64_t hook)
+{
+	static const char *const names[] = { "default", "frame", "monitor", "profile" };
+
+	return hook <= PYTHON_HOOK_PROFILE ? names[hook] : "unknown";
+}
+
+enum recorder_state {
+	RECORDER_GONE,
+	RECORDER_POLLING, /* it will look at the rings very soon without being woken */
+	RECORDER_ASLEEP,
+};
+
+struct control {
+	uint64_t magic;
+	uint32_t clock;	  /* enum clock_source */
+	uint32_t hook;	  /* enum python_hook */
+	uint32_t startup; /* record the interpreter's start-up too */
+	uint32_t libcall; /* record C functions under their Python names */
+	uint32_t regex;	  /* patterns are regular expressions, not globs */
+	struct select_rule rule;
+
+	/* How many of each have been numbered. Numbers start at 1 and hold across processes. */
+	_Atomic uint32_t functions;
+	_Atomic uint32_t modules;
+	_Atomic uint32_t processes;
+	_Atomic uint32_t tasks;
+
+	_Atomic uint32_t gaps;
+	_Atomic uint32_t unlogged_gaps; /* those for which even the log could not be written */
+	_Atomic int32_t unlogged_pid;	/* of the latest of them */
+	_Atomic int32_t unlogged_errno;
+
+	_Atomic uint32_t recorder; /* enum recorder_state */
+	_Atomic uint32_t doorbell; /* the futex that the recorder sleeps on */
+
+	/* Terminated strings, each starting with an enum control_tag; an empty one ends the list.
+	 */
+	char strings[];
+};
+
+enum control_tag {
+	CONTROL_RUNTIME = 'R', /* the path to preload */
+	CONTROL_HELPER = 'X',  /* the path of xtrace-helper */
+	CONTROL_ONLY = 'F',    /* a -F pattern */
+	CONTROL_NOT = 'N',     /* a -N pattern */
+};
+
+/* The next string with this tag, without the tag. Pass NULL as `previous` for the first. */
+static inline const char *control_string(const struct control *control, enum control_tag tag,
+					 const char *previous)
+{
+	const char *at = previous ? previous + __builtin_strlen(previous) + 1 : control->strings;
+
+	for (; *at; at += __builtin_strlen(at) + 1)
+		if (*at == (char)tag)
+			return at + 1;
+	return 0;
+}
+
+/* A match file lists, in address order, the functions of one module that a pattern selects. */
+struct match_range {
+	uint64_t start;
+	uint64_t end;
+	uint64_t marks; /* enum select_mark */
+};

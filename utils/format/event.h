@@ -1,0 +1,71 @@
+/*
+ * An event is one 64-bit word: | low 32 bits of the clock | operand: 28 | kind: 4 |.
+ * Every word names its own kind, so a stream can be cut anywhere.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum event_kind {
+	/* These open a frame. The operand is a function id. */
+	EVENT_CALL = 0,
+	EVENT_RESUME = 1,  /* a generator or coroutine goes on */
+	EVENT_INHERIT = 2, /* the frame was open in the parent at fork */
+
+	/* These close the innermost frame. */
+	EVENT_RETURN = 4,
+	EVENT_SUSPEND = 5,
+	EVENT_RAISE = 6,   /* an exception or a longjmp left it */
+	EVENT_ABANDON = 7, /* it will not be seen to end */
+
+	/* The clock field holds the high 32 bits of the clock, for the events that follow. */
+	EVENT_EPOCH = 8,
+
+	/*
+	 * Room for what is not a call, such as values and waits. A note's operand is its type, and
+	 * the data words after it carry 60 bits each. Readers skip the types they do not know.
+	 */
+	EVENT_NOTE = 9,
+	EVENT_DATA = 10,
+};
+
+#define EVENT_KIND_BITS 4
+#define EVENT_KIND_MASK 15u
+#define EVENT_MAX_ID ((1u << 28) - 1)
+
+static inline uint64_t event_make(enum event_kind kind, uint32_t operand, uint64_t clock)
+{
+	return clock << 32 | (uint32_t)(operand << EVENT_KIND_BITS | kind);
+}
+
+static inline enum event_kind event_kind(uint64_t event)
+{
+	return (enum event_kind)(event & EVENT_KIND_MASK);
+}
+
+static inline uint32_t event_operand(uint64_t event)
+{
+	return (uint32_t)event >> EVENT_KIND_BITS;
+}
+
+static inline uint32_t event_clock(uint64_t event)
+{
+	return (uint32_t)(event >> 32);
+}
+
+/* The whole clock value of an event, given the latest epoch before it. */
+static inline uint64_t event_ticks(uint64_t event, uint32_t epoch)
+{
+	return (uint64_t)epoch << 32 | event_clock(event);
+}
+
+static inline bool event_opens(uint64_t event)
+{
+	return (event & 12) == 0;
+}
+
+static inline bool event_closes(uint64_t event)
+{
+	return (event & 12) == 4;
+}

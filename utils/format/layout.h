@@ -1,0 +1,21 @@
+/* The files of a data directory. doc/format.md describes each of them. */
+#pragma once
+
+#define FORMAT_VERSION 1
+
+#define LAYOUT_DEFAULT_DIRECTORY "xtrace.data"
+#define LAYOUT_HEADER "header"
+#define LAYOUT_EVENTS "events"
+
+/*
+ * Traced processes write only below the run folder. Its name is random, so that a daemon left over
+ * from an earlier recording cannot write into a later one at the same path.
+ */
+#define LAYOUT_RUN_PREFIX "run-"
+#define LAYOUT_CONTROL "control"
+#define LAYOUT_LOG ".log"     /* after a process number */
+#define LAYOUT_RING ".ring"   /* after a task number */
+#define LAYOUT_MATCH ".match" /* after a module number; removed once it is mapped */
+
+/* The environment variable that gives the runtime the run folder's absolute path. */
+#define LAYOUT_ENVIRONMENT "XTRACE_RUN"

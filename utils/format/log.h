@@ -1,0 +1,187 @@
+/*
+ * A log is a sequence of checksummed records: the header file, which the recorder writes, and one
+ * per process image, which the runtime writes. A record is a type, some numbers and some strings.
+ * A type may gain fields at the end; missing ones read as 0 and "".
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define LOG_MAX_NUMBERS 12
+#define LOG_MAX_STRINGS 8
+
+/* Each type is followed by the indexes of its numbers and of its strings. */
+enum log_type {
+	/* In the header file */
+	LOG_TRACE = 1,
+	LOG_CLOCK = 2,
+	LOG_SYMBOL = 3,
+	LOG_END = 4,
+	/* In process logs */
+	LOG_PROCESS = 16,
+	LOG_PYTHON = 17,
+	LOG_MODULE = 18,
+	LOG_NATIVE = 19,
+	LOG_FUNCTION = 20,
+	LOG_EXIT = 21,
+	/* In both */
+	LOG_GAP = 32,
+};
+
+/* LOG_TRACE comes first. The command's words are each terminated by a NUL. */
+enum {
+	TRACE_FORMAT,
+	TRACE_CLOCK,
+	TRACE_TICKS,
+	TRACE_MONOTONIC,
+	TRACE_REALTIME,
+	TRACE_THRESHOLD
+};
+enum {
+	TRACE_VERSION,
+	TRACE_RUN,
+	TRACE_COMMAND,
+	TRACE_OPTIONS,
+	TRACE_CWD,
+	TRACE_PROJECT,
+	TRACE_HOST,
+	TRACE_SYSTEM
+};
+
+/* LOG_CLOCK: both clocks at one moment. The latest gives the length of a tick. */
+enum {
+	CLOCK_AT_TICKS,
+	CLOCK_AT_MONOTONIC
+};
+
+/* LOG_SYMBOL names a LOG_NATIVE. START, the function's first address, tells namesakes apart. */
+enum {
+	SYMBOL_ID,
+	SYMBOL_START,
+	SYMBOL_LINE
+};
+enum {
+	SYMBOL_NAME,
+	SYMBOL_SIGNATURE,
+	SYMBOL_FILE
+};
+
+/* LOG_END: the launched process has ended with this wait status. */
+enum {
+	END_PID,
+	END_STATUS,
+	END_TICKS,
+	END_EVENTS_SIZE,
+	END_TASKS
+};
+
+/* LOG_PROCESS comes first. FORKED_FROM is a process number, or 0 after an exec. */
+enum {
+	PROCESS_PID,
+	PROCESS_PARENT_PID,
+	PROCESS_TICKS,
+	PROCESS_FORKED_FROM
+};
+enum {
+	PROCESS_EXECUTABLE,
+	PROCESS_COMMAND
+};
+
+/* LOG_PYTHON: an interpreter has finished starting. */
+enum {
+	PYTHON_USED_HOOK
+};
+enum {
+	PYTHON_VERSION,
+	PYTHON_PREFIX,
+	PYTHON_BASE_PREFIX
+};
+
+/* LOG_MODULE: an executable or library, before the first of its functions. */
+enum {
+	MODULE_NUMBER,
+	MODULE_BASE,
+	MODULE_TICKS
+};
+enum {
+	MODULE_PATH,
+	MODULE_BUILD_ID
+};
+
+/* LOG_NATIVE: a function known by an address inside it, as the module's ELF file counts them. */
+enum {
+	NATIVE_ID,
+	NATIVE_MODULE,
+	NATIVE_ADDRESS
+};
+
+/* LOG_FUNCTION: a function known by name. VARIANT tells apart namesakes on one line. */
+enum {
+	FUNCTION_ID,
+	FUNCTION_KIND,
+	FUNCTION_LINE,
+	FUNCTION_VARIANT
+};
+enum {
+	FUNCTION_MODULE,
+	FUNCTION_QUALNAME,
+	FUNCTION_FILE
+};
+
+/* LOG_EXIT: the process called exit(). */
+enum {
+	EXIT_TICKS
+};
+
+/* LOG_GAP: something that the trace lacks. */
+enum {
+	GAP_PID,
+	GAP_ERRNO,
+	GAP_REQUESTED
+};
+enum {
+	GAP_REASON
+};
+
+enum function_kind {
+	FUNCTION_KIND_PYTHON,
+	FUNCTION_KIND_BUILTIN,
+	FUNCTION_KIND_NATIVE,
+	FUNCTION_KIND_REGION,
+	FUNCTION_KIND_GC,
+};
+
+/* Bytes that may hold NULs. Those that log_decode() gives are terminated too. */
+struct log_string {
+	const char *text;
+	size_t length;
+};
+
+struct log_record {
+	enum log_type type;
+	uint64_t numbers[LOG_MAX_NUMBERS];
+	struct log_string strings[LOG_MAX_STRINGS];
+};
+
+static inline struct log_string log_text(const char *text)
+{
+	return (struct log_string){ text, text ? __builtin_strlen(text) : 0 };
+}
+
+/* The encoded size, a multiple of 8. */
+size_t log_size(const struct log_record *record);
+
+/* Fills zeroed, 8-aligned memory. The first word is stored last, so a reader sees all or none. */
+void log_encode(const struct log_record *record, void *memory);
+
+enum log_result {
+	LOG_OK,
+	LOG_DONE,
+	LOG_DAMAGED,
+};
+
+/* Decodes the record at `*offset` of 8-aligned data, and moves past it. Strings point into data. */
+enum log_result log_decode(const void *data, size_t size, size_t *offset,
+			   struct log_record *record);

@@ -1,0 +1,61 @@
+#include "utils/format/pattern.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool pattern_compile(struct pattern *pattern, const char *text, bool is_regex, unsigned mark,
+		     char *problem, size_t size)
+{
+	*pattern = (struct pattern){ .text = text, .mark = mark, .is_regex = is_regex };
+	if (!is_regex)
+		return true;
+
+	int code = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB);
+
+	if (code)
+		regerror(code, &pattern->regex, problem, size);
+	return code == 0;
+}
+
+bool pattern_matches(const struct pattern *pattern, const char *name)
+{
+	if (pattern->is_regex)
+		return regexec(&pattern->regex, name, 0, NULL, 0) == 0;
+	/* A name such as operator[] must match itself, though it is no glob for itself. */
+	return strcmp(pattern->text, name) == 0 || fnmatch(pattern->text, name, 0) == 0;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+	if (pattern->is_regex)
+		regfree(&pattern->regex);
+}
+
+struct pattern *patterns_from_control(const struct control *control, size_t *count)
+{
+	struct pattern *patterns = NULL;
+	size_t room = 0;
+
+	*count = 0;
+	for (const char *at = control->strings; *at; at += strlen(at) + 1)
+		room += *at == CONTROL_ONLY || *at == CONTROL_NOT;
+	if (room)
+		patterns = calloc(room, sizeof(*patterns));
+	for (const char *at = control->strings; patterns && *at; at += strlen(at) + 1)
+		if (*at == CONTROL_ONLY || *at == CONTROL_NOT)
+			*count += pattern_compile(&patterns[*count], at + 1, control->regex,
+						  *at == CONTROL_ONLY ? SELECT_ONLY : SELECT_NOT,
+						  NULL, 0);
+	return patterns;
+}
+
+unsigned patterns_mark(const struct pattern *patterns, size_t count, const char *name)
+{
+	unsigned marks = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (pattern_matches(&patterns[i], name))
+			marks |= patterns[i].mark;
+	return marks;
+}

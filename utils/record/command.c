@@ -1,0 +1,142 @@
+#include "utils/record/command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+
+#define MAX_SHEBANG 4096
+#define DEFAULT_PATH "/bin:/usr/bin"
+
+static bool names_python(const char *word)
+{
+	return strncmp(path_base(word), "python", strlen("python")) == 0;
+}
+
+/* Takes the interpreter and its options from "#!PYTHON …" or "#!env [-S] PYTHON …". */
+static bool add_shebang(struct command *command, const char *script)
+{
+	struct stat status;
+
+	/* Even to open a pipe could take the script from Python. */
+	int fd = stat(script, &status) == 0 && S_ISREG(status.st_mode) ? file_open(script, O_RDONLY)
+								       : -1;
+
+	if (fd < 0)
+		return false;
+
+	char *line = command->shebang = memory_zeroed(MAX_SHEBANG + 1, 1), *rest;
+	ssize_t length = pread(fd, line, MAX_SHEBANG, 0);
+
+	close(fd);
+	if (length < 2 || strncmp(line, "#!", 2) != 0)
+		return false;
+	line[strcspn(line, "\r\n")] = '\0';
+
+	const char *word = strtok_r(line + 2, " \t", &rest);
+
+	if (word && strcmp(path_base(word), "env") == 0)
+		word = strtok_r(NULL, " \t", &rest);
+	if (word && strcmp(word, "-S") == 0)
+		word = strtok_r(NULL, " \t", &rest);
+	if (!word || !names_python(word))
+		return false;
+	for (; word; word = strtok_r(NULL, " \t", &rest))
+		*array_add(&command->words) = word;
+	return true;
+}
+
+static void add_interpreter(struct command *command, const struct record_options *options)
+{
+	const char *inline_source = options->module ? options->module : options->code;
+
+	if (options->python && *options->python)
+		*array_add(&command->words) = options->python;
+	else if (inline_source || !options->arguments.count ||
+		 !add_shebang(command, options->arguments.items[0]))
+		*array_add(&command->words) = "python3";
+	if (inline_source) {
+		*array_add(&command->words) = options->module ? "-m" : "-c";
+		*array_add(&command->words) = inline_source;
+	}
+}
+
+/* 0, or the errno that exec would give. */
+static int check_executable(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0 || access(path, X_OK) != 0)
+		return errno;
+	return S_ISREG(status.st_mode) ? 0 : EACCES;
+}
+
+static int search_path(struct command *command, const char *name)
+{
+	const char *folders = getenv("PATH");
+	int cause = ENOENT;
+
+	for (const char *at = folders ? folders : DEFAULT_PATH; *name; at++) {
+		int length = (int)strcspn(at, ":");
+		char *path = memory_format("%.*s/%s", length ? length : 1, length ? at : ".", name);
+		int problem = check_executable(path);
+
+		if (!problem) {
+			command->path = path;
+			return 0;
+		}
+		free(path);
+		if (problem == EACCES)
+			cause = EACCES;
+		at += length;
+		if (!*at)
+			break;
+	}
+	return cause;
+}
+
+int command_failure(const char *name, int cause, struct error *error)
+{
+	size_t length = strlen(name);
+	bool is_script = length > 3 && strcmp(name + length - 3, ".py") == 0;
+
+	error_set(error, "cannot run %s: %s%s", name, strerror(cause),
+		  is_script ? "; to run it with Python, add --python" : "");
+	return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}
+
+int command_resolve(struct command *command, const struct record_options *options,
+		    struct error *error)
+{
+	*command = (struct command){ 0 };
+	if (options->python || options->module || options->code)
+		add_interpreter(command, options);
+	array_for_each(word, &options->arguments)
+		*array_add(&command->words) = *word;
+	if (!command->words.count) {
+		error_set(error, "no command to record; see xtrace record --help");
+		return STATUS_FAILED;
+	}
+	*array_add(&command->words) = NULL;
+	command->words.count--;
+
+	const char *name = command->words.items[0];
+	int cause;
+
+	if (strchr(name, '/')) {
+		command->path = memory_string(name);
+		cause = check_executable(name);
+	} else {
+		cause = search_path(command, name);
+	}
+	return cause ? command_failure(name, cause, error) : 0;
+}
+
+void command_free(struct command *command)
+{
+	free(command->path);
+	free(command->words.items);
+	free(command->shebang);
+}

@@ -1,0 +1,176 @@
+#include "utils/record/drain.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/format/event.h"
+#include "utils/format/layout.h"
+#include "utils/record/threshold.h"
+
+/* A ring that is still not there after this many tries is looked for only on thorough passes. */
+#define EAGER_OPENS 100
+
+/* One busy thread's turn, before the others have theirs. */
+#define CHUNKS_PER_TURN (RING_EVENTS / CHUNK_EVENTS)
+
+bool drain_open(struct drain *drain, const struct datadir *datadir, struct error *error)
+{
+	char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
+
+	drain->run_folder = datadir->run;
+	drain->codec = chunk_codec_new();
+	drain->words = memory_resize(NULL, CHUNK_MAX_WORDS, sizeof(*drain->words));
+	drain->fd = file_open(path, O_WRONLY | O_CREAT | O_EXCL);
+	if (drain->fd < 0)
+		error_set(error, "cannot create %s: %s", path, strerror(errno));
+	free(path);
+	return drain->fd >= 0;
+}
+
+static void close_task(struct drain_task *task)
+{
+	ring_reader_close(&task->ring);
+	free(task->stack.items);
+}
+
+void drain_close(struct drain *drain)
+{
+	array_for_each(task, &drain->tasks)
+		close_task(task);
+	free(drain->tasks.items);
+	free(drain->words);
+	chunk_codec_free(drain->codec);
+	if (drain->fd >= 0)
+		close(drain->fd);
+}
+
+/* Has no branch that depends on the events, which would be mispredicted half of the time. */
+static void follow_stack(struct drain *drain, struct drain_task *task, const uint64_t *events,
+			 size_t count)
+{
+	static const int8_t steps[EVENT_KIND_MASK + 1] = { 1, 1, 1, 1, -1, -1, -1, -1 };
+	ptrdiff_t depth = (ptrdiff_t)task->stack.count;
+	uint32_t *stack = array_reserve(&task->stack, task->stack.count + count + 1);
+	uint64_t calls = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		stack[depth] = (uint32_t)events[i];
+		depth += steps[event_kind(events[i])];
+		if (__builtin_expect(depth < 0, 0))
+			depth = 0;
+		calls += event_kind(events[i]) == EVENT_CALL;
+	}
+	task->stack.count = (size_t)depth;
+	drain->calls += calls;
+}
+
+static bool append(struct drain *drain, const struct chunk_header *header, const uint64_t *words)
+{
+	size_t size;
+	const void *chunk = chunk_encode(drain->codec, header, words, &size);
+
+	if (chunk && file_write(drain->fd, chunk, size)) {
+		drain->size += size;
+		return true;
+	}
+	drain->error = chunk ? errno : ENOMEM;
+	return false; /* readers ignore a torn chunk at the end, whose events are still in the ring
+		       */
+}
+
+static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t span, uint32_t flags)
+{
+	struct ring_header *ring = task->ring.header;
+	struct chunk_times times = { .epoch = task->epoch };
+	struct chunk_header header = {
+		.task = ring->task,
+		.first = ring->tail,
+		.span = span,
+		.open = task->stack.count <= CHUNK_MAX_OPEN ? (uint32_t)task->stack.count : 0,
+		.count = span,
+		.flags = flags,
+	};
+	uint64_t *events = drain->words + header.open;
+
+	if (!ring_reader_read(&task->ring, header.first, events, span)) {
+		drain->error = errno ? errno : EIO;
+		return false;
+	}
+	chunk_times_add(&times, events, span);
+	header.epoch = times.epoch;
+	header.first_ticks = times.first;
+	header.last_ticks = times.last;
+	for (uint32_t i = 0; i < header.open; i++)
+		drain->words[i] =
+			event_make(EVENT_INHERIT, event_operand(task->stack.items[i]), times.first);
+	if (drain->threshold)
+		header.count = (uint32_t)threshold_apply(events, span, drain->threshold);
+	follow_stack(drain, task, events, header.count);
+	task->epoch = times.epoch;
+	if (!append(drain, &header, drain->words))
+		return false;
+	ring->tail = header.first + span;
+	return true;
+}
+
+static bool open_ring(struct drain *drain, struct drain_task *task, enum drain_effort effort)
+{
+	if (task->ring.header)
+		return true;
+	if (task->failed_opens >= EAGER_OPENS && effort == DRAIN_FULL_CHUNKS)
+		return false;
+	if (!ring_reader_open(&task->ring, drain->run_folder, task->number, true)) {
+		task->failed_opens++;
+		return false;
+	}
+	drain->tasks_opened++;
+	return true;
+}
+
+/* Returns whether the task is over and done with. */
+static bool visit(struct drain *drain, struct drain_task *task, enum drain_effort effort,
+		  bool *busy)
+{
+	struct ring_header *ring = task->ring.header;
+
+	if (ring->pin_request) {
+		drain->pin(drain->context, ring->task.process);
+		ring->pin_request = 0;
+	}
+
+	bool finished = effort != DRAIN_FULL_CHUNKS && ring_reader_is_finished(&task->ring);
+	bool take_all = finished || effort == DRAIN_EVERYTHING;
+	uint64_t left = ring_reader_end(&task->ring) - ring->tail;
+
+	for (unsigned turn = 0; left >= CHUNK_EVENTS && (take_all || turn < CHUNKS_PER_TURN);
+	     turn++, left -= CHUNK_EVENTS) {
+		if (!write_chunk(drain, task, CHUNK_EVENTS, 0))
+			return false;
+		*busy = true;
+	}
+	if (!take_all || !write_chunk(drain, task, (uint32_t)left, finished ? CHUNK_LAST : 0))
+		return false;
+	if (finished)
+		unlink(task->ring.path);
+	return finished;
+}
+
+bool drain_pass(struct drain *drain, enum drain_effort effort)
+{
+	bool busy = false;
+	size_t kept = 0;
+
+	while (drain->tasks_numbered < drain->control->tasks)
+		array_add(&drain->tasks)->number = ++drain->tasks_numbered;
+	array_for_each(task, &drain->tasks) {
+		if (!drain->error && open_ring(drain, task, effort) &&
+		    visit(drain, task, effort, &busy))
+			close_task(task);
+		else
+			drain->tasks.items[kept++] = *task;
+	}
+	drain->tasks.count = kept;
+	return busy;
+}

@@ -1,0 +1,176 @@
+#include "utils/record/header.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "arch/clock.h"
+#include "utils/base/file.h"
+#include "utils/format/layout.h"
+#include "utils/format/log_file.h"
+#include "version.h"
+
+#define KERNEL_CLOCKS "/sys/devices/system/clocksource/clocksource0/available_clocksource"
+#define SAMPLE_TRIES 5
+
+static uint64_t read_clock(clockid_t id)
+{
+	struct timespec now;
+
+	clock_gettime(id, &now);
+	return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+/* The kernel withdraws the counter from this list if it differs between CPUs, or drifts. */
+static bool kernel_trusts_counter(void)
+{
+	char list[256] = "", *rest;
+	int fd = open(KERNEL_CLOCKS, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+
+	bool read_well = read(fd, list, sizeof(list) - 1) > 0;
+
+	close(fd);
+	for (char *name = strtok_r(list, " \n", &rest); read_well && name;
+	     name = strtok_r(NULL, " \n", &rest))
+		if (strcmp(name, ARCH_CLOCK_SOURCE) == 0)
+			return true;
+	return false;
+}
+
+/* Takes the tightest of a few pairs, in case the thread is interrupted in one. */
+struct clock_sample header_sample_clock(const struct header *header)
+{
+	struct clock_sample best = { .monotonic = read_clock(CLOCK_MONOTONIC) };
+	uint64_t tightest = UINT64_MAX;
+
+	best.ticks = best.monotonic;
+	for (int i = 0; header->source == CLOCK_SOURCE_COUNTER && i < SAMPLE_TRIES; i++) {
+		uint64_t before = arch_ticks();
+		uint64_t monotonic = read_clock(CLOCK_MONOTONIC);
+		uint64_t width = arch_ticks() - before;
+
+		if (width < tightest) {
+			tightest = width;
+			best = (struct clock_sample){ before + width / 2, monotonic };
+		}
+	}
+	return best;
+}
+
+void header_start_clock(struct header *header, enum record_clock wanted)
+{
+	bool counter = wanted == RECORD_CLOCK_AUTO
+			       ? arch_ticks_are_steady() && kernel_trusts_counter()
+			       : wanted == RECORD_CLOCK_COUNTER;
+
+	*header = (struct header){
+		.fd = -1,
+		.source = counter ? CLOCK_SOURCE_COUNTER : CLOCK_SOURCE_MONOTONIC,
+	};
+	header->first = header->latest = header_sample_clock(header);
+}
+
+void header_append(struct header *header, const struct log_record *record)
+{
+	if (!header->error && !log_file_append(header->fd, record))
+		header->error = errno;
+}
+
+void header_add_gap(struct header *header, int pid, int cause, const char *reason)
+{
+	struct log_record record = { .type = LOG_GAP };
+
+	record.numbers[GAP_PID] = (uint64_t)pid;
+	record.numbers[GAP_ERRNO] = (uint64_t)cause;
+	record.strings[GAP_REASON] = log_text(reason);
+	header_append(header, &record);
+}
+
+void header_update_clock(struct header *header, bool always)
+{
+	uint64_t start = header->first.monotonic;
+	struct log_record record = { .type = LOG_CLOCK };
+
+	if (!always && read_clock(CLOCK_MONOTONIC) - start < 2 * (header->latest.monotonic - start))
+		return;
+	header->latest = header_sample_clock(header);
+	record.numbers[CLOCK_AT_TICKS] = header->latest.ticks;
+	record.numbers[CLOCK_AT_MONOTONIC] = header->latest.monotonic;
+	header_append(header, &record);
+}
+
+uint64_t header_ticks_at_least(const struct header *header, uint64_t nanoseconds)
+{
+	double rate = (double)(header->latest.ticks - header->first.ticks) /
+		      (double)(header->latest.monotonic - header->first.monotonic + 1);
+	double ticks = 0.98 * rate * (double)nanoseconds - rate;
+
+	return ticks <= 0 ? 0 : ticks >= 0x1p63 ? INT64_MAX : (uint64_t)ticks;
+}
+
+/* The text is malloc'd. */
+static struct log_string pack_words(const string_array *words)
+{
+	size_t size = 0;
+
+	array_for_each(word, words)
+		size += strlen(*word) + 1;
+
+	char *text = memory_zeroed(size, 1), *at = text;
+
+	array_for_each(word, words)
+		at = stpcpy(at, *word) + 1;
+	return (struct log_string){ text, size };
+}
+
+bool header_create(struct header *header, const struct datadir *datadir,
+		   const struct record_options *options, const struct command *command,
+		   const char *project, struct error *error)
+{
+	char *path = memory_format("%s/" LAYOUT_HEADER, datadir->path);
+	char *cwd = getcwd(NULL, 0);
+	struct log_record record = { .type = LOG_TRACE };
+	struct utsname host = { 0 };
+
+	uname(&host);
+
+	char *system = memory_format("%s %s %s", host.sysname, host.release, host.machine);
+
+	record.numbers[TRACE_FORMAT] = FORMAT_VERSION;
+	record.numbers[TRACE_CLOCK] = header->source;
+	record.numbers[TRACE_TICKS] = header->first.ticks;
+	record.numbers[TRACE_MONOTONIC] = header->first.monotonic;
+	record.numbers[TRACE_REALTIME] = read_clock(CLOCK_REALTIME) -
+					 (read_clock(CLOCK_MONOTONIC) - header->first.monotonic);
+	record.numbers[TRACE_THRESHOLD] = options->threshold;
+	record.strings[TRACE_VERSION] = log_text(XTRACE_VERSION);
+	record.strings[TRACE_RUN] = log_text(path_base(datadir->run));
+	record.strings[TRACE_COMMAND] = pack_words(&command->words);
+	record.strings[TRACE_OPTIONS] = pack_words(&options->as_given);
+	record.strings[TRACE_CWD] = log_text(cwd);
+	record.strings[TRACE_PROJECT] = log_text(project);
+	record.strings[TRACE_HOST] = log_text(host.nodename);
+	record.strings[TRACE_SYSTEM] = log_text(system);
+
+	header->fd = file_open(path, O_WRONLY | O_CREAT | O_EXCL);
+	if (header->fd < 0)
+		header->error = errno;
+	else
+		flock(header->fd, LOCK_EX);
+	header_append(header, &record);
+	header_update_clock(header, true);
+	if (header->error)
+		error_set(error, "cannot write %s: %s", path, strerror(header->error));
+	free((char *)record.strings[TRACE_COMMAND].text);
+	free((char *)record.strings[TRACE_OPTIONS].text);
+	free(system);
+	free(cwd);
+	free(path);
+	return !header->error;
+}

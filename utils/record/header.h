@@ -1,0 +1,38 @@
+/* Writing a trace's header file, and keeping the measure of its clock. */
+#pragma once
+
+#include "utils/base/error.h"
+#include "utils/format/control.h"
+#include "utils/format/log.h"
+#include "utils/record/command.h"
+#include "utils/record/datadir.h"
+
+struct clock_sample {
+	uint64_t ticks;
+	uint64_t monotonic;
+};
+
+struct header {
+	int fd;	   /* holds an exclusive flock, which tells others that the recording goes on */
+	int error; /* the errno of the first write that failed */
+	enum clock_source source;
+	struct clock_sample first;
+	struct clock_sample latest; /* the last that was written */
+};
+
+/* Chooses the clock and takes its first sample. The earlier, the better the first estimate. */
+void header_start_clock(struct header *header, enum record_clock wanted);
+
+bool header_create(struct header *header, const struct datadir *datadir,
+		   const struct record_options *options, const struct command *command,
+		   const char *project, struct error *error);
+void header_append(struct header *header, const struct log_record *record);
+void header_add_gap(struct header *header, int pid, int cause, const char *reason);
+
+struct clock_sample header_sample_clock(const struct header *header);
+
+/* Writes a sample if `always`, or if the recording has become twice as long as at the last one. */
+void header_update_clock(struct header *header, bool always);
+
+/* A duration in ticks, rounded down by more than the estimate can be wrong. */
+uint64_t header_ticks_at_least(const struct header *header, uint64_t nanoseconds);

@@ -1,0 +1,76 @@
+#include "utils/record/install.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "utils/base/memory.h"
+
+static bool links_to(const char *link, const char *target)
+{
+	char *real = realpath(link, NULL);
+	bool same = real && strcmp(real, target) == 0;
+
+	free(real);
+	return same;
+}
+
+/*
+ * The loader splits LD_PRELOAD at spaces and colons, with no way to quote them. The link stays, as
+ * descendants of the recorded program may need it for longer than the recorder runs.
+ */
+static char *make_plain_link(const char *target, struct error *error)
+{
+	char *folder = memory_format("/tmp/xtrace-%u", (unsigned)geteuid());
+	char *link = memory_format("%s/libmcount-%08lx.so", folder,
+				   crc32(0, (const Bytef *)target, (uInt)strlen(target)));
+	struct stat status;
+
+	mkdir(folder, 0700);
+	if (lstat(folder, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+	    (status.st_mode & 022) || (symlink(target, link) != 0 && errno != EEXIST) ||
+	    !links_to(link, target)) {
+		error_set(error,
+			  "cannot preload %s, whose path has a space or a colon, nor link to it "
+			  "safely from %s; move xtrace",
+			  target, folder);
+		free(link);
+		link = NULL;
+	}
+	free(folder);
+	return link;
+}
+
+bool install_find(struct install *install, struct error *error)
+{
+	char *self = realpath("/proc/self/exe", NULL);
+
+	*install = (struct install){ 0 };
+	if (!self)
+		return error_set(error, "cannot find its own executable in /proc: %s",
+				 strerror(errno));
+	*strrchr(self, '/') = '\0';
+
+	char *runtime = memory_format("%s/../lib/xtrace/libmcount.so", self);
+	char *real = realpath(runtime, NULL);
+
+	install->helper = memory_format("%s/../lib/xtrace/xtrace-helper", self);
+	if (!real)
+		error_set(error, "cannot find its runtime, %s: %s", runtime, strerror(errno));
+	else
+		install->runtime =
+			strpbrk(real, " :$") ? make_plain_link(real, error) : memory_string(real);
+	free(real);
+	free(runtime);
+	free(self);
+	return install->runtime != NULL;
+}
+
+void install_free(struct install *install)
+{
+	free(install->runtime);
+	free(install->helper);
+}

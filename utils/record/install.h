@@ -1,0 +1,12 @@
+/* Where the rest of xtrace is: in ../lib/xtrace from the running executable. */
+#pragma once
+
+#include "utils/base/error.h"
+
+struct install {
+	char *runtime; /* a path that LD_PRELOAD can hold */
+	char *helper;
+};
+
+bool install_find(struct install *install, struct error *error);
+void install_free(struct install *install);

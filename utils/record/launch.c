@@ -1,0 +1,130 @@
+#include "utils/record/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "utils/format/layout.h"
+
+static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+
+/* For the signal handlers. */
+static volatile pid_t program;
+static _Atomic uint32_t *doorbell;
+
+static void on_child(int number)
+{
+	(void)number;
+	atomic_fetch_add(doorbell, 1);
+}
+
+/* What the terminal sends, or the program sends to its own group, has reached it already. */
+static void pass_on(int number, siginfo_t *info, void *context)
+{
+	int saved = errno;
+
+	(void)context;
+	if (program && info->si_code <= 0 && info->si_pid != program)
+		kill(program, number);
+	errno = saved;
+}
+
+static void take_over_signals(void)
+{
+	struct sigaction action = { .sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART };
+
+	for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+		sigaction(passed_on[i], &action, NULL);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+static void set_environment(const struct launch *launch)
+{
+	const char *others = getenv("LD_PRELOAD");
+
+	if (!others || !*others)
+		setenv("LD_PRELOAD", launch->runtime, 1);
+	else if (!strstr(others, launch->runtime))
+		setenv("LD_PRELOAD", memory_format("%s:%s", launch->runtime, others), 1);
+	setenv(LAYOUT_ENVIRONMENT, launch->run_folder, 1);
+}
+
+static _Noreturn void run_program(const struct launch *launch, int report)
+{
+	set_environment(launch);
+	execvp(launch->command->path, (char *const *)launch->command->words.items);
+
+	int cause = errno;
+
+	_exit(write(report, &cause, sizeof(cause)) < 0 ? STATUS_FAILED : STATUS_CANNOT_RUN);
+}
+
+int launch_start(struct launch *launch, struct error *error)
+{
+	struct sigaction action = { .sa_handler = on_child, .sa_flags = SA_RESTART }, original;
+	sigset_t all, mask;
+	int report[2], cause = 0;
+
+	if (pipe2(report, O_CLOEXEC) != 0) {
+		error_set(error, "cannot make a pipe: %s", strerror(errno));
+		return STATUS_FAILED;
+	}
+	doorbell = launch->doorbell;
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &mask);
+	sigaction(SIGCHLD, &action, &original);
+	program = launch->pid = fork();
+	if (launch->pid == 0) {
+		sigaction(SIGCHLD, &original, NULL);
+		sigprocmask(SIG_SETMASK, &mask, NULL);
+		run_program(launch, report[1]);
+	}
+	if (launch->pid < 0)
+		cause = errno;
+	else
+		take_over_signals();
+	sigdelset(&mask, SIGCHLD);
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	close(report[1]);
+	if (!cause && read(report[0], &cause, sizeof(cause)) > 0)
+		waitpid(launch->pid, NULL, 0);
+	close(report[0]);
+	if (!cause)
+		return 0;
+	program = 0;
+	signal(SIGCHLD, SIG_DFL);
+	return command_failure(launch->command->words.items[0], cause, error);
+}
+
+bool launch_has_ended(const struct launch *launch, int *status)
+{
+	if (waitpid(launch->pid, status, WNOHANG) != launch->pid)
+		return false;
+	program = 0;
+	signal(SIGCHLD, SIG_DFL);
+	for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+		signal(passed_on[i], SIG_DFL);
+	return true;
+}
+
+int launch_end_like(int status)
+{
+	if (!WIFSIGNALED(status))
+		return WEXITSTATUS(status);
+
+	sigset_t only;
+
+	/* The limit alone does not stop a core that is piped to a program. */
+	prctl(PR_SET_DUMPABLE, 0);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	signal(WTERMSIG(status), SIG_DFL);
+	sigemptyset(&only);
+	sigaddset(&only, WTERMSIG(status));
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	raise(WTERMSIG(status));
+	return 128 + WTERMSIG(status);
+}

@@ -1,0 +1,27 @@
+/* Starting the program, and standing in for it towards whoever started xtrace. */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "utils/record/command.h"
+
+struct launch {
+	const struct command *command;
+	const char *runtime;
+	const char *run_folder;
+	_Atomic uint32_t *doorbell; /* rung when the program ends */
+	pid_t pid;
+};
+
+/*
+ * Returns 0, or the exit status for the error. The program starts with the signal dispositions that
+ * xtrace had. From then on, signals that other processes send to xtrace are passed on to it.
+ */
+int launch_start(struct launch *launch, struct error *error);
+
+/* Whether the program has ended. If so, gives its wait status, and xtrace's signals are its own. */
+bool launch_has_ended(const struct launch *launch, int *status);
+
+/* Dies of the signal that killed the program, without a core, or else returns its exit status. */
+int launch_end_like(int status);

@@ -1,0 +1,35 @@
+/* What to record, and how. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "utils/base/array.h"
+
+enum record_clock {
+	RECORD_CLOCK_AUTO,
+	RECORD_CLOCK_COUNTER,
+	RECORD_CLOCK_MONOTONIC
+};
+
+struct record_options {
+	const char *directory;
+	const char *project; /* NULL to find it */
+	const char *python;  /* NULL without --python, "" with no EXE */
+	const char *module;  /* -m */
+	const char *code;    /* -c */
+	int hook;	     /* enum python_hook */
+	int clock;	     /* enum record_clock */
+	bool startup;
+	bool no_libcall;
+	bool keep_stdout; /* the caller has more to print afterwards */
+
+	string_array only;
+	string_array exclude;
+	bool regex;
+	uint64_t depth;
+	uint64_t threshold; /* nanoseconds */
+
+	string_array as_given;	/* the options' own words, for the trace's header */
+	string_array arguments; /* the words after them */
+};

@@ -1,0 +1,298 @@
+#include "utils/record/recorder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/format/layout.h"
+#include "utils/format/log_file.h"
+#include "utils/record/drain.h"
+#include "utils/record/header.h"
+#include "utils/record/install.h"
+#include "utils/record/launch.h"
+#include "utils/symbols/resolver.h"
+
+#define MILLISECOND 1000000L
+
+/*
+ * While events flow, the recorder polls, which spares the program the system call that would wake
+ * it. A nap is well short of the time in which the fastest thread fills its ring.
+ */
+#define NAP (MILLISECOND / 2)
+#define NAPS_BEFORE_SLEEP 40
+#define SLEEP (50 * MILLISECOND)
+
+struct recorder {
+	const struct record_options *options;
+	struct command command;
+	struct install install;
+	struct datadir datadir;
+	struct header header;
+	struct control *control;
+	size_t control_size;
+	struct drain drain;
+	struct resolver *resolver;
+	struct launch launch;
+};
+
+/* The top of the git checkout around the working directory, else that directory. Malloc'd. */
+static char *find_project(const char *given, struct error *error)
+{
+	char *folder = realpath(given ? given : ".", NULL);
+	struct stat status;
+
+	if (given && (!folder || stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))) {
+		error_set(error, "--project %s is not a directory", given);
+		free(folder);
+		return NULL;
+	}
+	if (!folder)
+		return memory_string("");
+	for (char *end = folder + strlen(folder); !given && end > folder;
+	     end = memrchr(folder, '/', (size_t)(end - folder))) {
+		char *marker = memory_format("%.*s/.git", (int)(end - folder), folder);
+		bool found = access(marker, F_OK) == 0;
+
+		free(marker);
+		if (found) {
+			*end = '\0';
+			break;
+		}
+	}
+	return folder;
+}
+
+static void add_string(struct control **control, size_t *size, enum control_tag tag,
+		       const char *text)
+{
+	size_t end = *size;
+
+	*size += strlen(text) + 2;
+	*control = memory_resize(*control, *size + 1, 1);
+
+	char *at = (char *)*control + end;
+
+	*at = (char)tag;
+	stpcpy(at + 1, text)[1] = '\0';
+}
+
+static bool create_control(struct recorder *recorder, struct error *error)
+{
+	const struct record_options *options = recorder->options;
+	struct control *control = memory_zeroed(1, sizeof(*control));
+	size_t size = offsetof(struct control, strings);
+	char *path = memory_format("%s/" LAYOUT_CONTROL, recorder->datadir.run);
+
+	control->magic = CONTROL_MAGIC;
+	control->clock = recorder->header.source;
+	control->hook = (uint32_t)options->hook;
+	control->startup = options->startup;
+	control->libcall = !options->no_libcall;
+	control->regex = options->regex;
+	control->rule = (struct select_rule){ options->only.count > 0, (uint32_t)options->depth };
+	control->recorder = RECORDER_ASLEEP;
+	add_string(&control, &size, CONTROL_RUNTIME, recorder->install.runtime);
+	add_string(&control, &size, CONTROL_HELPER, recorder->install.helper);
+	array_for_each(pattern, &options->only)
+		add_string(&control, &size, CONTROL_ONLY, *pattern);
+	array_for_each(pattern, &options->exclude)
+		add_string(&control, &size, CONTROL_NOT, *pattern);
+	size++;
+
+	int fd = file_create(path, control, size) ? file_open(path, O_RDWR) : -1;
+	void *shared =
+		fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (shared == MAP_FAILED) {
+		error_set(error, "cannot create %s: %s", path, strerror(errno));
+	} else {
+		recorder->control = shared;
+		recorder->control_size = size;
+	}
+	if (fd >= 0)
+		close(fd);
+	free(path);
+	free(control);
+	return shared != MAP_FAILED;
+}
+
+/* Opens a process's modules. With `naming`, also stores the names of its native functions. */
+static void read_log(struct recorder *recorder, uint32_t process, bool naming)
+{
+	struct log_record record, symbol;
+	struct log_file file;
+
+	log_file_open_process(&file, recorder->datadir.run, process);
+	while (log_file_next(&file, &record)) {
+		if (record.type == LOG_MODULE)
+			resolver_add_module(recorder->resolver, &record, true);
+		else if (record.type == LOG_NATIVE && naming &&
+			 resolver_name(recorder->resolver, &record, &symbol))
+			header_append(&recorder->header, &symbol);
+	}
+	log_file_close(&file);
+}
+
+static void pin_modules(void *recorder, uint32_t process)
+{
+	read_log(recorder, process, false);
+}
+
+static bool create_trace(struct recorder *recorder, const char *project, struct error *error)
+{
+	if (!header_create(&recorder->header, &recorder->datadir, recorder->options,
+			   &recorder->command, project, error) ||
+	    !create_control(recorder, error))
+		return false;
+	recorder->drain.control = recorder->control;
+	recorder->drain.pin = pin_modules;
+	recorder->drain.context = recorder;
+	return drain_open(&recorder->drain, &recorder->datadir, error);
+}
+
+/* Whatever can be refused is refused before an earlier trace is moved. */
+static int start(struct recorder *recorder, struct error *error)
+{
+	int status = command_resolve(&recorder->command, recorder->options, error);
+
+	if (status)
+		return status;
+
+	char *project = find_project(recorder->options->project, error);
+	bool made = project && install_find(&recorder->install, error) &&
+		    datadir_create(&recorder->datadir, recorder->options->directory, error);
+
+	status = STATUS_FAILED;
+	if (made && create_trace(recorder, project, error)) {
+		recorder->launch = (struct launch){
+			.command = &recorder->command,
+			.runtime = recorder->install.runtime,
+			.run_folder = recorder->datadir.run,
+			.doorbell = &recorder->control->doorbell,
+		};
+		status = launch_start(&recorder->launch, error);
+	}
+	if (made && status)
+		datadir_remove(recorder->datadir.path);
+	free(project);
+	return status;
+}
+
+/* A pipe must close when the program closes it, and the recorder may need many descriptors. */
+static void step_aside(bool keep_stdout)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	struct rlimit limit;
+
+	if (null > STDERR_FILENO) {
+		dup2(null, STDIN_FILENO);
+		if (!keep_stdout)
+			dup2(null, STDOUT_FILENO);
+		close(null);
+	}
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int drain_until_end(struct recorder *recorder)
+{
+	struct control *control = recorder->control;
+	uint64_t last_sweep = recorder->header.first.monotonic;
+	unsigned naps = NAPS_BEFORE_SLEEP;
+	int status;
+
+	for (;;) {
+		uint32_t rung = control->doorbell;
+
+		if (launch_has_ended(&recorder->launch, &status))
+			return status;
+
+		uint64_t now = header_sample_clock(&recorder->header).monotonic;
+		bool sweep = now - last_sweep >= SLEEP;
+
+		last_sweep = sweep ? now : last_sweep;
+		header_update_clock(&recorder->header, false);
+		recorder->drain.threshold =
+			header_ticks_at_least(&recorder->header, recorder->options->threshold);
+		if (drain_pass(&recorder->drain,
+			       sweep ? DRAIN_FINISHED_TASKS : DRAIN_FULL_CHUNKS)) {
+			control->recorder = RECORDER_POLLING;
+			naps = 0;
+			continue;
+		}
+
+		bool polling = naps < NAPS_BEFORE_SLEEP;
+
+		naps += polling;
+		control->recorder = recorder->drain.error ? RECORDER_GONE
+				    : polling		  ? RECORDER_POLLING
+							  : RECORDER_ASLEEP;
+		syscall(SYS_futex, &control->doorbell, FUTEX_WAIT, rung,
+			&(struct timespec){ .tv_nsec = polling ? NAP : SLEEP });
+	}
+}
+
+static void finish(struct recorder *recorder, struct record_result *result)
+{
+	struct control *control = recorder->control;
+	struct log_record end = { .type = LOG_END };
+
+	end.numbers[END_TICKS] = header_sample_clock(&recorder->header).ticks;
+	control->recorder = RECORDER_GONE;
+	drain_pass(&recorder->drain, DRAIN_EVERYTHING);
+	for (uint32_t process = 1; control->modules && process <= control->processes; process++)
+		read_log(recorder, process, true);
+	if (!control->processes)
+		header_add_gap(&recorder->header, recorder->launch.pid, 0,
+			       "the program did not load xtrace's runtime; is it statically "
+			       "linked, setuid, or built for another CPU?");
+	header_update_clock(&recorder->header, true);
+	end.numbers[END_PID] = (uint64_t)recorder->launch.pid;
+	end.numbers[END_STATUS] = (uint64_t)result->status;
+	end.numbers[END_EVENTS_SIZE] = recorder->drain.size;
+	end.numbers[END_TASKS] = recorder->drain.tasks_opened;
+	header_append(&recorder->header, &end);
+
+	result->calls = recorder->drain.calls;
+	result->size = recorder->drain.size;
+	result->tasks = recorder->drain.tasks_opened;
+	result->has_gaps = control->gaps || !control->processes;
+	result->write_error =
+		recorder->drain.error ? recorder->drain.error : recorder->header.error;
+}
+
+int recorder_run(const struct record_options *options, struct record_result *result,
+		 struct error *error)
+{
+	struct recorder recorder = { .options = options, .drain.fd = -1 };
+
+	header_start_clock(&recorder.header, options->clock);
+	recorder.resolver = resolver_new();
+
+	int status = start(&recorder, error);
+
+	if (!status) {
+		step_aside(options->keep_stdout);
+		result->status = drain_until_end(&recorder);
+		finish(&recorder, result);
+	}
+	drain_close(&recorder.drain);
+	if (recorder.control)
+		munmap(recorder.control, recorder.control_size);
+	if (recorder.header.fd >= 0)
+		close(recorder.header.fd);
+	resolver_free(recorder.resolver);
+	datadir_free(&recorder.datadir);
+	install_free(&recorder.install);
+	command_free(&recorder.command);
+	return status;
+}

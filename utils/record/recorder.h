@@ -1,0 +1,18 @@
+/* One recording, from the data directory's creation to the launched process's end. */
+#pragma once
+
+#include "utils/base/error.h"
+#include "utils/record/options.h"
+
+struct record_result {
+	int status; /* the program's wait status */
+	uint64_t calls;
+	uint64_t size;	 /* of the events file */
+	uint32_t tasks;	 /* threads that recorded anything */
+	bool has_gaps;	 /* the trace says which */
+	int write_error; /* the errno with which the recorder could not go on writing, or 0 */
+};
+
+/* Returns 0 if the program ran, else the exit status for the error. */
+int recorder_run(const struct record_options *options, struct record_result *result,
+		 struct error *error);

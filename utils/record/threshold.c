@@ -1,0 +1,33 @@
+#include "utils/record/threshold.h"
+
+#include <stdlib.h>
+
+#include "utils/base/memory.h"
+#include "utils/format/event.h"
+
+size_t threshold_apply(uint64_t *events, size_t count, uint64_t ticks)
+{
+	uint32_t *entries = memory_resize(NULL, count, sizeof(*entries));
+	size_t kept = 0, depth = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t event = events[i];
+
+		if (event_opens(event)) {
+			entries[depth++] = (uint32_t)kept;
+		} else if (!event_closes(event) || event_kind(event) == EVENT_ABANDON) {
+			depth = 0; /* the calls that are open now must stay, for this event's sake
+				    */
+		} else if (depth) {
+			size_t entry = entries[--depth];
+
+			if (event_clock(event) - event_clock(events[entry]) < ticks) {
+				kept = entry;
+				continue;
+			}
+		}
+		events[kept++] = event;
+	}
+	free(entries);
+	return kept;
+}

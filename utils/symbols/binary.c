@@ -1,0 +1,225 @@
+#include "utils/symbols/binary.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <unistd.h>
+
+#include "utils/base/array.h"
+#include "utils/base/file.h"
+#include "utils/base/intern.h"
+
+/* One range of addresses of a compilation unit. */
+struct unit_range {
+	uint64_t start;
+	uint64_t end;
+	Dwarf_Die unit;
+};
+
+struct binary {
+	int fd;
+	Elf *elf;
+	ARRAY(struct binary_function) functions;
+
+	bool dwarf_tried;
+	Dwarf *dwarf;
+	ARRAY(struct unit_range) ranges;
+	struct intern units_read; /* by offset */
+	struct intern files;
+};
+
+static void read_symbols(struct binary *binary, Elf_Scn *section, const GElf_Shdr *header)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	GElf_Sym symbol;
+
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+		const char *name = elf_strptr(binary->elf, header->sh_link, symbol.st_name);
+
+		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
+		    !symbol.st_size || !name || !*name)
+			continue;
+		*array_add(&binary->functions) = (struct binary_function){
+			.start = symbol.st_value,
+			.end = symbol.st_value + symbol.st_size,
+			.symbol = name,
+			.rank = (GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? 100 : 0) +
+				(unsigned)strspn(name, "_"),
+		};
+	}
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct binary_function *a = left, *b = right;
+
+	if (a->start != b->start)
+		return ORDER(a->start, b->start);
+	return a->rank != b->rank ? ORDER(a->rank, b->rank) : strcmp(a->symbol, b->symbol);
+}
+
+static void read_functions(struct binary *binary)
+{
+	size_t kept = 0;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));)
+		if (gelf_getshdr(section, &header) &&
+		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+			read_symbols(binary, section, &header);
+	array_sort(&binary->functions, compare_functions);
+	array_for_each(function, &binary->functions)
+		if (!kept || function->start >= binary->functions.items[kept - 1].end)
+			binary->functions.items[kept++] = *function;
+	binary->functions.count = kept;
+}
+
+struct binary *binary_open(const char *path)
+{
+	struct binary *binary = memory_zeroed(1, sizeof(*binary));
+
+	elf_version(EV_CURRENT);
+	binary->fd = file_open(path, O_RDONLY);
+
+	/* Read, not mapped: the file may be overwritten while it is open. */
+	if (binary->fd >= 0)
+		binary->elf = elf_begin(binary->fd, ELF_C_READ, NULL);
+	if (!binary->elf || elf_kind(binary->elf) != ELF_K_ELF) {
+		binary_close(binary);
+		return NULL;
+	}
+	read_functions(binary);
+	return binary;
+}
+
+void binary_close(struct binary *binary)
+{
+	if (!binary)
+		return;
+	dwarf_end(binary->dwarf);
+	elf_end(binary->elf);
+	if (binary->fd >= 0)
+		close(binary->fd);
+	intern_free(&binary->units_read);
+	intern_free(&binary->files);
+	free(binary->ranges.items);
+	free(binary->functions.items);
+	free(binary);
+}
+
+bool binary_has_build_id(const struct binary *binary, const void *id, size_t size)
+{
+	const void *own;
+	ssize_t own_size = dwelf_elf_gnu_build_id(binary->elf, &own);
+
+	return own_size <= 0 ? size == 0 : (size_t)own_size == size && memcmp(own, id, size) == 0;
+}
+
+const struct binary_function *binary_functions(const struct binary *binary, size_t *count)
+{
+	*count = binary->functions.count;
+	return binary->functions.items;
+}
+
+/* For both functions and unit ranges, which begin with their start and end. */
+static int compare_to_range(const void *key, const void *element)
+{
+	uint64_t address = *(const uint64_t *)key;
+	const uint64_t *range = element;
+
+	return (address >= range[1]) - (address < range[0]);
+}
+
+#define FIND_RANGE(array, address)                                                                 \
+	((array)->count ? bsearch(&(address), (array)->items, (array)->count,                      \
+				  array_item_size(array), compare_to_range)                        \
+			: NULL)
+
+const struct binary_function *binary_function_at(const struct binary *binary, uint64_t address)
+{
+	return FIND_RANGE(&binary->functions, address);
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	return ORDER(((const struct unit_range *)left)->start,
+		     ((const struct unit_range *)right)->start);
+}
+
+/* clang writes no .debug_aranges, so the units are indexed here. */
+static void index_units(struct binary *binary)
+{
+	Dwarf_Addr base, start, end;
+	Dwarf_Die unit;
+
+	binary->dwarf_tried = true;
+	binary->dwarf = dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
+	for (Dwarf_CU *at = NULL; binary->dwarf && dwarf_get_units(binary->dwarf, at, &at, NULL,
+								   NULL, &unit, NULL) == 0;)
+		for (ptrdiff_t i = 0; (i = dwarf_ranges(&unit, i, &base, &start, &end)) > 0;)
+			if (start) /* code that the linker dropped is left at 0 */
+				*array_add(&binary->ranges) =
+					(struct unit_range){ start, end, unit };
+	array_sort(&binary->ranges, compare_ranges);
+}
+
+static const char *absolute_file(struct binary *binary, Dwarf_Die *unit, const char *file)
+{
+	Dwarf_Attribute attribute;
+	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+
+	if (file[0] == '/' || !folder)
+		return intern_string(&binary->files, file);
+
+	char *path = memory_format("%s/%s", folder, strncmp(file, "./", 2) == 0 ? file + 2 : file);
+	const char *kept = intern_string(&binary->files, path);
+
+	free(path);
+	return kept;
+}
+
+static int note_declaration(Dwarf_Die *die, void *argument)
+{
+	struct binary *binary = argument;
+	Dwarf_Addr base, start, end;
+	Dwarf_Die unit;
+
+	if (!dwarf_diecu(die, &unit, NULL, NULL))
+		return DWARF_CB_OK;
+	for (ptrdiff_t i = 0; (i = dwarf_ranges(die, i, &base, &start, &end)) > 0;) {
+		struct binary_function *function = FIND_RANGE(&binary->functions, start);
+		const char *file = dwarf_decl_file(die);
+		int line = 0;
+
+		if (!function || function->start != start)
+			continue;
+
+		/* libdw before 0.189 has no answer for DWARF 5's file 0, the unit's own. */
+		if (!file)
+			file = dwarf_diename(&unit);
+		if (file && dwarf_decl_line(die, &line) == 0) {
+			function->file = absolute_file(binary, &unit, file);
+			function->line = (unsigned)line;
+		}
+	}
+	return DWARF_CB_OK;
+}
+
+void binary_find_source(struct binary *binary, const struct binary_function *function)
+{
+	if (!binary->dwarf_tried)
+		index_units(binary);
+
+	struct unit_range *range = FIND_RANGE(&binary->ranges, function->start);
+
+	if (!range)
+		return;
+
+	Dwarf_Off offset = dwarf_dieoffset(&range->unit);
+	size_t known = binary->units_read.keys.count;
+
+	if (intern_add(&binary->units_read, &offset, sizeof(offset)) == known)
+		dwarf_getfuncs(&range->unit, note_declaration, binary, 0);
+}

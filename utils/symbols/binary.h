@@ -1,0 +1,32 @@
+/* The functions of an executable or library, from its symbol tables and its DWARF. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Addresses are the file's own, before relocation. Strings belong to the binary. */
+struct binary_function {
+	uint64_t start;
+	uint64_t end;
+	const char *symbol;
+	const char *file; /* NULL until binary_find_source() finds it */
+	unsigned line;
+	unsigned rank; /* among the symbols at one address, the lowest is used */
+};
+
+struct binary;
+
+/* Reads the symbols at once, and keeps the file open. NULL if it is missing or not ELF. */
+struct binary *binary_open(const char *path);
+void binary_close(struct binary *binary);
+
+/* A binary without a build id has the empty one. */
+bool binary_has_build_id(const struct binary *binary, const void *id, size_t size);
+
+/* In address order, without overlaps. */
+const struct binary_function *binary_functions(const struct binary *binary, size_t *count);
+const struct binary_function *binary_function_at(const struct binary *binary, uint64_t address);
+
+/* Fills in the function's file and line, if the binary has them. */
+void binary_find_source(struct binary *binary, const struct binary_function *function);

@@ -1,0 +1,226 @@
+#include "utils/trace/cursor.h"
+
+#include "utils/format/event.h"
+#include "utils/trace/tasks.h"
+
+#define EVENTS_PER_STEP 256
+#define MAX_DEPTH (1u << 24)
+
+/* In a state, above the levels that select.h counts: the function is the project's own. */
+#define STATE_OWN (1u << 31)
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+/* Callers of the functions that add events and frames have made room for them. */
+static void make_room(struct cursor *cursor, size_t steps)
+{
+	size_t unshown = cursor->wanted.count - cursor->shown;
+
+	array_reserve(&cursor->events, cursor->events.count + unshown + steps);
+	array_reserve(&cursor->states, cursor->states.count + steps);
+	array_reserve(&cursor->wanted, cursor->wanted.count + steps);
+}
+
+ALWAYS_INLINE void show_next(struct cursor *cursor)
+{
+	struct cursor_frame *frame = &cursor->wanted.items[cursor->shown];
+
+	if (frame->start < cursor->rules->from) {
+		frame->start = cursor->rules->from;
+		frame->flags |= WALK_CUT_START;
+	}
+	cursor->events.items[cursor->events.count++] = (struct walk_event){
+		.time = frame->start,
+		.function = frame->function,
+		.depth = (uint32_t)cursor->shown++,
+		.flags = frame->flags,
+	};
+}
+
+/* A frame's entry is held back until it has lasted long enough, and into the time range. */
+ALWAYS_INLINE void show_due(struct cursor *cursor, uint64_t threshold)
+{
+	while (cursor->shown < cursor->wanted.count && cursor->now >= cursor->rules->from &&
+	       cursor->now - cursor->wanted.items[cursor->shown].start >= threshold)
+		show_next(cursor);
+}
+
+ALWAYS_INLINE uint32_t function_of(struct cursor *cursor, uint32_t id)
+{
+	struct trace *trace = cursor->stream.trace;
+	uint32_t function = id < trace->id_count ? trace->function_of_id[id] : FUNCTION_UNKNOWN;
+
+	if (__builtin_expect(function == FUNCTION_UNKNOWN, 0))
+		trace_add_gap(trace, cursor->stream.task->identity.pid,
+			      "the names of some functions are missing");
+	return function;
+}
+
+ALWAYS_INLINE void open_frame(struct cursor *cursor, uint64_t event)
+{
+	static const uint8_t flags[4] = {
+		[EVENT_RESUME] = WALK_RESUME, [EVENT_INHERIT] = WALK_INHERITED
+	};
+	const struct cursor_rules *rules = cursor->rules;
+	uint32_t function = function_of(cursor, event_operand(event));
+	uint32_t caller = cursor->states.count ? *array_last(&cursor->states) : 0;
+	unsigned marks = rules->marks[function];
+	uint32_t own = 0;
+
+	if (rules->own_code) {
+		own = cursor->stream.trace->functions.items[function].is_own ? STATE_OWN : 0;
+		marks |= own || (caller & STATE_OWN) ? 0 : SELECT_HIDE;
+	}
+	if (cursor->now > rules->to)
+		marks |= SELECT_NOT;
+
+	uint32_t state = select_enter(&rules->select, caller & ~STATE_OWN, marks);
+
+	cursor->states.items[cursor->states.count++] = state | own;
+	if (!(state & (SELECT_HIDDEN | SELECT_MERGED)))
+		cursor->wanted.items[cursor->wanted.count++] = (struct cursor_frame){
+			.start = cursor->now,
+			.function = marks & SELECT_IMPORT ? FUNCTION_IMPORT : function,
+			.flags = flags[event_kind(event)],
+		};
+}
+
+ALWAYS_INLINE void close_frame(struct cursor *cursor, uint32_t how)
+{
+	if (cursor->states.items[--cursor->states.count] & (SELECT_HIDDEN | SELECT_MERGED))
+		return;
+
+	/* However short it is so far, a call that never finished is of interest. */
+	show_due(cursor, how == WALK_UNFINISHED ? 0 : cursor->rules->threshold);
+
+	struct cursor_frame *frame = &cursor->wanted.items[--cursor->wanted.count];
+	uint64_t end = cursor->now;
+
+	if (cursor->shown <= cursor->wanted.count)
+		return;
+	if (end > cursor->rules->to) {
+		end = cursor->rules->to;
+		how = WALK_CUT_END;
+	}
+
+	struct walk_event *event = &cursor->events.items[cursor->events.count];
+	uint64_t duration = end - frame->start;
+
+	if (cursor->events.count++ && !(event[-1].flags & WALK_EXIT)) {
+		how |= WALK_LEAF;
+		event[-1].flags |= how;
+		event[-1].duration = duration;
+	}
+	*event = (struct walk_event){
+		.time = end,
+		.duration = duration,
+		.self = duration - frame->inside,
+		.function = frame->function,
+		.depth = (uint32_t)--cursor->shown,
+		.flags = frame->flags | how | WALK_EXIT,
+	};
+	if (cursor->shown)
+		frame[-1].inside += duration;
+}
+
+static void advance_to(struct cursor *cursor, uint64_t ticks)
+{
+	uint64_t time = trace_time(cursor->stream.trace, ticks);
+
+	if (time > cursor->now)
+		cursor->now = time;
+}
+
+static void step(struct cursor *cursor)
+{
+	static const uint8_t endings[4] = { 0, WALK_SUSPEND, WALK_RAISED, WALK_UNFINISHED };
+	struct stream *stream = &cursor->stream;
+	size_t left = (size_t)(stream->end - stream->next);
+	const uint64_t *end = stream->next + (left < EVENTS_PER_STEP ? left : EVENTS_PER_STEP);
+
+	make_room(cursor, EVENTS_PER_STEP);
+	for (const uint64_t *at = stream->next; at < end; at++) {
+		enum event_kind kind = event_kind(*at);
+
+		if (kind >= EVENT_EPOCH) {
+			if (kind == EVENT_EPOCH)
+				stream->epoch = event_clock(*at);
+			continue;
+		}
+		advance_to(cursor, event_ticks(*at, stream->epoch));
+		if (event_opens(*at)) {
+			open_frame(cursor, *at);
+			show_due(cursor, cursor->rules->threshold);
+		} else if (cursor->states.count) {
+			close_frame(cursor, endings[kind - EVENT_RETURN]);
+		}
+	}
+	stream->next = end;
+}
+
+static void close_all(struct cursor *cursor)
+{
+	make_room(cursor, cursor->wanted.count);
+	while (cursor->states.count)
+		close_frame(cursor, WALK_UNFINISHED);
+}
+
+static void finish(struct cursor *cursor)
+{
+	close_all(cursor);
+	cursor->finished = true;
+	stream_close(&cursor->stream);
+}
+
+static void load_block(struct cursor *cursor)
+{
+	const struct task *task = cursor->stream.task;
+	enum stream_result result = stream_advance(&cursor->stream);
+
+	if (result == STREAM_AFTER_LOSS)
+		close_all(cursor);
+	if (result != STREAM_END)
+		return;
+
+	/* What is still open was so until the process ended. */
+	if (task->process && cursor->stream.position >= task->chunks_end)
+		advance_to(cursor, task->process->end);
+	finish(cursor);
+}
+
+bool cursor_refill(struct cursor *cursor)
+{
+	cursor->events.count -= cursor->ready;
+	if (cursor->events.count)
+		cursor->events.items[0] = cursor->events.items[cursor->ready];
+	for (cursor->ready = 0; !cursor->ready && !cursor->finished;) {
+		if (cursor->states.count > MAX_DEPTH) {
+			trace_add_gap(
+				cursor->stream.trace, cursor->stream.task->identity.pid,
+				"a thread's calls nest more than %u deep; the rest is not read",
+				MAX_DEPTH);
+			finish(cursor);
+		} else if (cursor->now > cursor->rules->to &&
+			   cursor->shown == cursor->wanted.count) {
+			finish(cursor);
+		} else if (cursor->stream.next == cursor->stream.end) {
+			load_block(cursor);
+		} else {
+			step(cursor);
+		}
+
+		/* Whether a last entry is a leaf's is not known yet. */
+		cursor->ready = cursor->events.count;
+		if (cursor->ready && !(array_last(&cursor->events)->flags & WALK_EXIT))
+			cursor->ready--;
+	}
+	return cursor->ready > 0;
+}
+
+void cursor_close(struct cursor *cursor)
+{
+	stream_close(&cursor->stream);
+	free(cursor->states.items);
+	free(cursor->wanted.items);
+	free(cursor->events.items);
+}

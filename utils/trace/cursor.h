@@ -1,0 +1,41 @@
+/* The walk through one task: pairs its events, and applies the filters. For walk.c alone. */
+#pragma once
+
+#include "utils/trace/stream.h"
+#include "utils/trace/walk.h"
+
+/* What all the cursors of a walk share. */
+struct cursor_rules {
+	struct select_rule select;
+	const uint8_t *marks; /* by function */
+	bool own_code;
+	uint64_t threshold;
+	uint64_t from;
+	uint64_t to;
+};
+
+struct cursor_frame {
+	uint64_t start;
+	uint64_t inside; /* the time of the frames shown inside it so far */
+	uint32_t function;
+	uint32_t flags;
+};
+
+struct cursor {
+	struct stream stream;
+	const struct cursor_rules *rules;
+	uint64_t now;
+	bool finished;
+
+	number_array states; /* of every open frame; see select.h */
+	ARRAY(struct cursor_frame)
+	wanted;	      /* those that the filters on names and depth let through */
+	size_t shown; /* how many of those have been given an entry */
+
+	ARRAY(struct walk_event) events;
+	size_t ready; /* how many of them are final */
+};
+
+/* Replaces the ready events by the next ones. False when there are no more. */
+bool cursor_refill(struct cursor *cursor);
+void cursor_close(struct cursor *cursor);

@@ -1,0 +1,118 @@
+#include "utils/trace/filter.h"
+
+#include "utils/format/name.h"
+
+typedef ARRAY(struct pattern) pattern_array;
+
+static bool compile_list(const struct filter *filter, const string_array *texts, unsigned mark,
+			 pattern_array *patterns, struct error *error)
+{
+	struct pattern pattern;
+	char problem[128];
+
+	array_for_each(text, texts) {
+		if (!pattern_compile(&pattern, *text, filter->regex, mark, problem,
+				     sizeof(problem)))
+			return error_set(error, "'%s' is not a regular expression: %s", *text,
+					 problem);
+		*array_add(patterns) = pattern;
+	}
+	return true;
+}
+
+static bool compile(const struct filter *filter, pattern_array *patterns, struct error *error)
+{
+	return compile_list(filter, &filter->only, SELECT_ONLY, patterns, error) &&
+	       compile_list(filter, &filter->exclude, SELECT_NOT, patterns, error) &&
+	       compile_list(filter, &filter->hide, SELECT_HIDE, patterns, error);
+}
+
+static void free_patterns(pattern_array *patterns)
+{
+	array_for_each(pattern, patterns)
+		pattern_free(pattern);
+	free(patterns->items);
+}
+
+bool filter_check(const struct filter *filter, struct error *error)
+{
+	pattern_array patterns = { 0 };
+	bool valid = compile(filter, &patterns, error);
+
+	free_patterns(&patterns);
+	return valid;
+}
+
+static bool allows(const number_array *ids, int32_t id)
+{
+	array_for_each(allowed, ids)
+		if (*allowed == (uint32_t)id)
+			return true;
+	return !ids->count;
+}
+
+bool filter_wants_task(const struct filter *filter, const struct task *task)
+{
+	return allows(&filter->tids, task->identity.tid) &&
+	       allows(&filter->pids, task->identity.pid);
+}
+
+static unsigned marks_of(const struct pattern *patterns, size_t count,
+			 const struct function *function)
+{
+	return patterns_mark(patterns, count, function->name) |
+	       (function->is_import ? patterns_mark(patterns, count, NAME_IMPORT) : 0);
+}
+
+uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *trace)
+{
+	uint8_t *marks = memory_zeroed(trace->functions.count, 1);
+	pattern_array patterns = { 0 };
+	struct error unused;
+
+	compile(filter, &patterns, &unused);
+	for (size_t i = 0; i < trace->functions.count; i++) {
+		const struct function *function = &trace->functions.items[i];
+
+		marks[i] = (uint8_t)marks_of(patterns.items, patterns.count, function);
+		if (function->is_import && !filter->all_frames)
+			marks[i] |= SELECT_IMPORT;
+	}
+	free_patterns(&patterns);
+	return marks;
+}
+
+static bool matches_a_function(const struct pattern *pattern, const struct trace *trace)
+{
+	for (size_t i = FUNCTION_IMPORT + 1; i < trace->functions.count; i++)
+		if (marks_of(pattern, 1, &trace->functions.items[i]))
+			return true;
+	return false;
+}
+
+static bool matches_a_task(const struct trace *trace, uint32_t id, bool is_pid)
+{
+	array_for_each(task, &trace->tasks)
+		if ((uint32_t)(is_pid ? task->identity.pid : task->identity.tid) == id)
+			return true;
+	return false;
+}
+
+void filter_find_unused(const struct filter *filter, const struct trace *trace,
+			void (*warn)(const char *format, ...))
+{
+	pattern_array patterns = { 0 };
+	struct error unused;
+
+	compile(filter, &patterns, &unused);
+	array_for_each(pattern, &patterns)
+		if (!matches_a_function(pattern, trace))
+			warn("no function matches '%s'", pattern->text);
+	array_for_each(tid, &filter->tids)
+		if (!matches_a_task(trace, *tid, false))
+			warn("no thread %u made any calls; xtrace info lists the threads", *tid);
+	array_for_each(pid, &filter->pids)
+		if (!matches_a_task(trace, *pid, true))
+			warn("no process %u made any calls; xtrace info lists the processes", *pid);
+	free_patterns(&patterns);
+}

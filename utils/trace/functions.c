@@ -1,0 +1,214 @@
+#include "utils/trace/functions.h"
+
+#include "utils/base/file.h"
+#include "utils/format/event.h"
+#include "utils/format/name.h"
+#include "utils/symbols/resolver.h"
+
+struct symbol {
+	const char *name;
+	const char *signature;
+	const char *file;
+	uint64_t start;
+	uint64_t line;
+};
+
+struct identity {
+	uint32_t id;
+	uint32_t function;
+};
+
+struct functions {
+	struct trace *trace;
+	struct intern keys; /* numbered as trace->functions */
+	ARRAY(struct identity) identities;
+	struct intern symbol_ids; /* numbered as `symbols` */
+	ARRAY(struct symbol) symbols;
+	struct resolver *resolver;
+	struct intern environments; /* the prefixes of Pythons inside the project */
+};
+
+static const char *keep(struct functions *functions, const char *text)
+{
+	return intern_string(&functions->trace->strings, text);
+}
+
+/* The strings must be the trace's own, so that equal ones have equal addresses. */
+static uint32_t add_function(struct functions *functions, struct function function,
+			     uint64_t variant)
+{
+	const uint64_t key[] = {
+		(uintptr_t)function.module,
+		(uintptr_t)function.qualname,
+		(uintptr_t)function.file,
+		function.line,
+		function.kind,
+		variant,
+	};
+	uint32_t index = intern_add(&functions->keys, key, sizeof(key));
+
+	if (index == functions->trace->functions.count)
+		*array_add(&functions->trace->functions) = function;
+	return index;
+}
+
+static void add_stand_in(struct functions *functions, const char *name, const char *module)
+{
+	struct function function = {
+		.name = name,
+		.qualname = name,
+		.module = module,
+		.file = "",
+		.kind = FUNCTION_KIND_PYTHON,
+	};
+
+	add_function(functions, function, 0);
+}
+
+struct functions *functions_new(struct trace *trace)
+{
+	struct functions *functions = memory_zeroed(1, sizeof(*functions));
+
+	functions->trace = trace;
+	functions->resolver = resolver_new();
+	add_stand_in(functions, "<unknown>", "");
+	add_stand_in(functions, NAME_IMPORT, "importlib");
+	return functions;
+}
+
+void functions_free(struct functions *functions)
+{
+	intern_free(&functions->keys);
+	intern_free(&functions->symbol_ids);
+	intern_free(&functions->environments);
+	free(functions->identities.items);
+	free(functions->symbols.items);
+	resolver_free(functions->resolver);
+	free(functions);
+}
+
+static void identify(struct functions *functions, uint64_t id, uint32_t function)
+{
+	if (id <= EVENT_MAX_ID)
+		*array_add(&functions->identities) = (struct identity){ (uint32_t)id, function };
+}
+
+static struct symbol symbol_from(struct functions *functions, const struct log_record *record)
+{
+	return (struct symbol){
+		.name = keep(functions, record->strings[SYMBOL_NAME].text),
+		.signature = keep(functions, record->strings[SYMBOL_SIGNATURE].text),
+		.file = keep(functions, record->strings[SYMBOL_FILE].text),
+		.start = record->numbers[SYMBOL_START],
+		.line = record->numbers[SYMBOL_LINE],
+	};
+}
+
+void functions_add_symbol(struct functions *functions, const struct log_record *record)
+{
+	if (intern_add(&functions->symbol_ids, &record->numbers[SYMBOL_ID], sizeof(uint64_t)) ==
+	    functions->symbols.count)
+		*array_add(&functions->symbols) = symbol_from(functions, record);
+}
+
+static struct symbol find_symbol(struct functions *functions, const struct log_record *native,
+				 const char *library)
+{
+	uint32_t stored =
+		intern_find(&functions->symbol_ids, &native->numbers[NATIVE_ID], sizeof(uint64_t));
+	struct log_record record;
+
+	if (stored != INTERN_ABSENT)
+		return functions->symbols.items[stored];
+	if (!resolver_name(functions->resolver, native, &record))
+		trace_add_gap(functions->trace, 0,
+			      "%s is gone or has changed, so its functions have no names", library);
+	return symbol_from(functions, &record);
+}
+
+static void add_native(struct functions *functions, const struct log_record *record)
+{
+	const char *library = resolver_path(functions->resolver, record->numbers[NATIVE_MODULE]);
+	struct symbol symbol = find_symbol(functions, record, library);
+	struct function function = {
+		.name = symbol.name,
+		.module = keep(functions, path_base(library)),
+		.qualname = symbol.signature,
+		.file = *symbol.file ? symbol.file : keep(functions, library),
+		.line = (uint32_t)symbol.line,
+		.kind = FUNCTION_KIND_NATIVE,
+	};
+
+	identify(functions, record->numbers[NATIVE_ID],
+		 add_function(functions, function, symbol.start));
+}
+
+static void add_named(struct functions *functions, const struct log_record *record)
+{
+	struct function function = {
+		.module = keep(functions, record->strings[FUNCTION_MODULE].text),
+		.qualname = keep(functions, record->strings[FUNCTION_QUALNAME].text),
+		.file = keep(functions, record->strings[FUNCTION_FILE].text),
+		.line = (uint32_t)record->numbers[FUNCTION_LINE],
+		.kind = (enum function_kind)record->numbers[FUNCTION_KIND],
+	};
+	char *name = memory_check(name_compose(function.module, function.qualname, function.file));
+
+	function.name = keep(functions, name);
+	function.is_import = name_is_import(function.module);
+	free(name);
+	identify(functions, record->numbers[FUNCTION_ID],
+		 add_function(functions, function, record->numbers[FUNCTION_VARIANT]));
+}
+
+static void add_environment(struct functions *functions, const char *prefix)
+{
+	if (path_is_inside(prefix, functions->trace->project))
+		intern_string(&functions->environments, prefix);
+}
+
+void functions_add(struct functions *functions, const struct log_record *record)
+{
+	if (record->type == LOG_FUNCTION) {
+		add_named(functions, record);
+	} else if (record->type == LOG_NATIVE) {
+		add_native(functions, record);
+	} else if (record->type == LOG_MODULE) {
+		resolver_add_module(functions->resolver, record, false);
+	} else if (record->type == LOG_PYTHON) {
+		add_environment(functions, record->strings[PYTHON_PREFIX].text);
+		add_environment(functions, record->strings[PYTHON_BASE_PREFIX].text);
+	}
+}
+
+static bool is_installed(const char *path)
+{
+	return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ||
+	       strstr(path, "/lib/python2.") || strstr(path, "/lib/python3.");
+}
+
+static bool is_own(const struct functions *functions, const struct function *function)
+{
+	const char *project = functions->trace->project;
+
+	array_for_each(environment, &functions->environments.keys)
+		if (path_is_inside(function->file, environment->bytes))
+			return false;
+	if (path_is_inside(function->file, project))
+		return !is_installed(function->file + strlen(project));
+	return strcmp(function->module, NAME_MAIN_MODULE) == 0 && !is_installed(function->file);
+}
+
+void functions_finish(struct functions *functions)
+{
+	struct trace *trace = functions->trace;
+
+	array_for_each(function, &trace->functions)
+		function->is_own = is_own(functions, function);
+	array_for_each(identity, &functions->identities)
+		if (identity->id >= trace->id_count)
+			trace->id_count = identity->id + 1;
+	trace->function_of_id = memory_zeroed(trace->id_count, sizeof(*trace->function_of_id));
+	array_for_each(identity, &functions->identities)
+		trace->function_of_id[identity->id] = identity->function;
+}

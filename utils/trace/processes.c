@@ -1,0 +1,137 @@
+#include "utils/trace/processes.h"
+
+#include "utils/base/text.h"
+#include "utils/format/log_file.h"
+
+static int compare_to_number(const void *number, const void *process)
+{
+	return ORDER(*(const uint32_t *)number, ((const struct process *)process)->number);
+}
+
+static struct process *find(const struct trace *trace, uint32_t number)
+{
+	return trace->processes.count
+		       ? bsearch(&number, trace->processes.items, trace->processes.count,
+				 sizeof(struct process), compare_to_number)
+		       : NULL;
+}
+
+static struct process describe(struct trace *trace, uint32_t number,
+			       const struct log_record *record)
+{
+	const struct log_string *words = &record->strings[PROCESS_COMMAND];
+	char *command = text_join_words(words->text, words->length);
+	struct process process = {
+		.number = number,
+		.pid = (int32_t)record->numbers[PROCESS_PID],
+		.parent_pid = (int32_t)record->numbers[PROCESS_PARENT_PID],
+		.forked_from = (uint32_t)record->numbers[PROCESS_FORKED_FROM],
+		.executable =
+			intern_string(&trace->strings, record->strings[PROCESS_EXECUTABLE].text),
+		.command = intern_string(&trace->strings, command),
+		.start = record->numbers[PROCESS_TICKS],
+	};
+
+	free(command);
+	return process;
+}
+
+static void read_log(struct trace *trace, uint32_t number, struct functions *functions)
+{
+	struct log_record record;
+	struct log_file file;
+
+	log_file_open_process(&file, trace->run_folder, number);
+
+	/* A process that was killed as it began leaves an empty log, and has made no calls. */
+	if (log_file_next(&file, &record) && record.type == LOG_PROCESS) {
+		struct process *process = array_add(&trace->processes);
+
+		*process = describe(trace, number, &record);
+		while (log_file_next(&file, &record)) {
+			functions_add(functions, &record);
+			if (record.type == LOG_GAP) {
+				trace_add_logged_gap(trace, &record);
+			} else if (record.type == LOG_EXIT) {
+				process->end = record.numbers[EXIT_TICKS];
+			} else if (record.type == LOG_PYTHON) {
+				process->hook = (uint32_t)record.numbers[PYTHON_USED_HOOK];
+				process->python = intern_string(
+					&trace->strings, record.strings[PYTHON_VERSION].text);
+			}
+		}
+	}
+	if (file.damaged)
+		trace_add_gap(trace, 0, "the log of process number %u is damaged", number);
+	log_file_close(&file);
+}
+
+/* The latest process, so far, to have had each pid. */
+struct holders {
+	struct intern pids;
+	ARRAY(struct process *) latest;
+};
+
+static struct process **holder_of(struct holders *holders, int32_t pid)
+{
+	uint32_t index = intern_add(&holders->pids, &pid, sizeof(pid));
+
+	return index < holders->latest.count ? &holders->latest.items[index]
+					     : array_add(&holders->latest);
+}
+
+static void link_to_parent(const struct trace *trace, struct holders *holders,
+			   struct process *process)
+{
+	struct process *before = *holder_of(holders, process->pid);
+	const struct process *origin =
+		process->forked_from < process->number ? find(trace, process->forked_from) : NULL;
+
+	if (origin) {
+		process->parent = origin;
+		process->executable = origin->executable;
+		process->command = origin->command;
+		if (!process->python) {
+			process->python = origin->python;
+			process->hook = origin->hook;
+		}
+	} else if (before && !before->end &&
+		   (before->parent_pid == process->parent_pid || before->forked_from)) {
+		/* An exec, rather than a pid that has been used again. A daemon's parent changes.
+		 */
+		process->parent = before;
+		before->end = process->start;
+	} else {
+		process->parent = *holder_of(holders, process->parent_pid);
+	}
+	*holder_of(holders, process->pid) = process;
+}
+
+static void link_processes(struct trace *trace)
+{
+	struct holders holders = { 0 };
+
+	array_for_each(process, &trace->processes)
+		link_to_parent(trace, &holders, process);
+
+	struct process *launched = trace->has_end ? *holder_of(&holders, trace->pid) : NULL;
+
+	if (launched && !launched->end)
+		launched->end = trace->end;
+	intern_free(&holders.pids);
+	free(holders.latest.items);
+}
+
+void processes_load(struct trace *trace, const number_array *logs, struct functions *functions)
+{
+	array_for_each(number, logs)
+		read_log(trace, *number, functions);
+	link_processes(trace);
+	array_for_each(task, &trace->tasks) {
+		task->process = find(trace, task->identity.process);
+		if (!task->process)
+			trace_add_gap(trace, task->identity.pid, "a process's log is missing");
+		else if (task->last > task->process->end)
+			task->process->end = task->last;
+	}
+}

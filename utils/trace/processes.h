@@ -1,0 +1,7 @@
+/* Reads the process logs of a trace whose tasks are loaded, and works out the task tree. */
+#pragma once
+
+#include "utils/trace/functions.h"
+
+/* `logs` holds the numbers of the log files, in order. */
+void processes_load(struct trace *trace, const number_array *logs, struct functions *functions);

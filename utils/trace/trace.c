@@ -1,0 +1,249 @@
+#include "utils/trace/trace.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/base/text.h"
+#include "utils/format/control.h"
+#include "utils/format/layout.h"
+#include "utils/format/log_file.h"
+#include "utils/trace/functions.h"
+#include "utils/trace/processes.h"
+#include "utils/trace/tasks.h"
+
+static void add_gap(struct trace *trace, int32_t pid, bool requested, const char *reason)
+{
+	const uintptr_t key[] = { (uintptr_t)intern_string(&trace->strings, reason),
+				  (uintptr_t)pid };
+
+	if (intern_add(&trace->gap_keys, key, sizeof(key)) == trace->gaps.count)
+		*array_add(&trace->gaps) = (struct gap){ (const char *)key[0], pid, requested };
+}
+
+void trace_add_gap(struct trace *trace, int32_t pid, const char *format, ...)
+{
+	char reason[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason, sizeof(reason), format, arguments);
+	va_end(arguments);
+	add_gap(trace, pid, false, reason);
+}
+
+void trace_add_logged_gap(struct trace *trace, const struct log_record *record)
+{
+	int cause = (int)record->numbers[GAP_ERRNO];
+	char *reason = memory_format(cause ? "%s (%s)" : "%s", record->strings[GAP_REASON].text,
+				     strerror(cause));
+
+	add_gap(trace, (int32_t)record->numbers[GAP_PID], record->numbers[GAP_REQUESTED], reason);
+	free(reason);
+}
+
+bool trace_is_complete(const struct trace *trace)
+{
+	array_for_each(gap, &trace->gaps)
+		if (!gap->requested)
+			return false;
+	return true;
+}
+
+const char *function_kind_name(enum function_kind kind)
+{
+	static const char *const names[] = { "python", "builtin", "native", "region", "gc" };
+
+	return (size_t)kind < COUNT_OF(names) ? names[kind] : "unknown";
+}
+
+/* Takes a malloc'd string. */
+static const char *keep(struct trace *trace, char *text)
+{
+	const char *kept = intern_string(&trace->strings, text);
+
+	free(text);
+	return kept;
+}
+
+static bool take_description(struct trace *trace, const struct log_record *record,
+			     struct error *error)
+{
+	const struct log_string *strings = record->strings;
+
+	trace->format = record->numbers[TRACE_FORMAT];
+	if (trace->format != FORMAT_VERSION)
+		return error_set(error,
+				 "%s has format %llu, from xtrace %.32s; this one reads format %d, "
+				 "so upgrade xtrace",
+				 trace->directory, (unsigned long long)trace->format,
+				 strings[TRACE_VERSION].text, FORMAT_VERSION);
+	if (strchr(strings[TRACE_RUN].text, '/') ||
+	    strncmp(strings[TRACE_RUN].text, LAYOUT_RUN_PREFIX, strlen(LAYOUT_RUN_PREFIX)) != 0)
+		return error_set(error, "the header of %s is damaged", trace->directory);
+	trace->run_folder =
+		keep(trace, memory_format("%s/%s", trace->directory, strings[TRACE_RUN].text));
+	trace->command = keep(
+		trace, text_join_words(strings[TRACE_COMMAND].text, strings[TRACE_COMMAND].length));
+	trace->options = keep(
+		trace, text_join_words(strings[TRACE_OPTIONS].text, strings[TRACE_OPTIONS].length));
+	trace->version = intern_string(&trace->strings, strings[TRACE_VERSION].text);
+	trace->cwd = intern_string(&trace->strings, strings[TRACE_CWD].text);
+	trace->project = intern_string(&trace->strings, strings[TRACE_PROJECT].text);
+	trace->host = intern_string(&trace->strings, strings[TRACE_HOST].text);
+	trace->system = intern_string(&trace->strings, strings[TRACE_SYSTEM].text);
+	trace->clock = (uint32_t)record->numbers[TRACE_CLOCK];
+	trace->start = record->numbers[TRACE_TICKS];
+	trace->realtime = record->numbers[TRACE_REALTIME];
+	trace->threshold = record->numbers[TRACE_THRESHOLD];
+	return true;
+}
+
+static void take_clock(struct trace *trace, const struct log_record *record, uint64_t monotonic)
+{
+	uint64_t ticks = record->numbers[CLOCK_AT_TICKS] - trace->start;
+	unsigned __int128 elapsed = record->numbers[CLOCK_AT_MONOTONIC] - monotonic;
+
+	if (ticks)
+		trace->tick_scale = (uint64_t)((elapsed << 32) / ticks);
+}
+
+static void take_end(struct trace *trace, const struct log_record *record)
+{
+	trace->has_end = true;
+	trace->pid = (int32_t)record->numbers[END_PID];
+	trace->status = (int)record->numbers[END_STATUS];
+	trace->end = record->numbers[END_TICKS];
+	trace->events_size = record->numbers[END_EVENTS_SIZE];
+	trace->task_count = record->numbers[END_TASKS];
+}
+
+static bool read_header(struct trace *trace, struct log_file *file, struct functions *functions,
+			struct error *error)
+{
+	const char *path = keep(trace, memory_format("%s/" LAYOUT_HEADER, trace->directory));
+	struct log_record record;
+
+	trace->is_live = file_is_locked(path);
+	if (!log_file_open(file, path)) {
+		if (errno == ENOENT || errno == ENOTDIR)
+			return error_set(error,
+					 "there is no trace in %s; make one with xtrace record, or "
+					 "give its directory with -d",
+					 trace->directory);
+		return error_set(error, "cannot read %s: %s", path, strerror(errno));
+	}
+	if (!log_file_next(file, &record) || record.type != LOG_TRACE)
+		return error_set(error, "%s is damaged, or is not from xtrace", path);
+	if (!take_description(trace, &record, error))
+		return false;
+
+	uint64_t monotonic = record.numbers[TRACE_MONOTONIC];
+
+	while (log_file_next(file, &record)) {
+		if (record.type == LOG_CLOCK)
+			take_clock(trace, &record, monotonic);
+		else if (record.type == LOG_END)
+			take_end(trace, &record);
+		else if (record.type == LOG_GAP)
+			trace_add_logged_gap(trace, &record);
+		else if (record.type == LOG_SYMBOL)
+			functions_add_symbol(functions, &record);
+	}
+	if (trace->is_live)
+		trace_add_gap(trace, 0, "the recording is still going on");
+	else if (file->damaged)
+		trace_add_gap(trace, 0, "the end of the header file is damaged");
+	return trace->tick_scale || error_set(error, "%s is damaged: it has no clock", path);
+}
+
+static void read_control(struct trace *trace)
+{
+	char *path = memory_format("%s/" LAYOUT_CONTROL, trace->run_folder);
+	size_t size = 0;
+	char *bytes = file_read(path, &size);
+	struct control control = { 0 };
+
+	if (bytes && size >= offsetof(struct control, strings))
+		memcpy(&control, bytes, offsetof(struct control, strings));
+	if (control.magic != CONTROL_MAGIC)
+		trace_add_gap(trace, 0, "the control file is damaged or missing");
+	else if (control.unlogged_gaps)
+		trace_add_gap(trace, control.unlogged_pid,
+			      "a process could not write its log, so calls are left out (%s)",
+			      strerror(control.unlogged_errno));
+	free(bytes);
+	free(path);
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+	return ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static void list_run_folder(const struct trace *trace, const char *suffix, number_array *numbers)
+{
+	DIR *stream = opendir(trace->run_folder);
+
+	for (struct dirent *entry; stream && (entry = readdir(stream));)
+		if (path_number(entry->d_name, suffix))
+			*array_add(numbers) = path_number(entry->d_name, suffix);
+	if (stream)
+		closedir(stream);
+	array_sort(numbers, compare_numbers);
+}
+
+/* Events first: a process that is still running logs each name before it uses it. */
+static void read_contents(struct trace *trace, struct functions *functions)
+{
+	number_array rings = { 0 }, logs = { 0 };
+
+	list_run_folder(trace, LAYOUT_RING, &rings);
+	tasks_load(trace, &rings);
+	list_run_folder(trace, LAYOUT_LOG, &logs);
+	processes_load(trace, &logs, functions);
+	functions_finish(functions);
+	read_control(trace);
+	free(rings.items);
+	free(logs.items);
+}
+
+struct trace *trace_open(const char *directory, struct error *error)
+{
+	struct trace *trace = memory_zeroed(1, sizeof(*trace));
+	struct functions *functions = functions_new(trace);
+	struct log_file header;
+
+	trace->events_fd = -1;
+	trace->directory = intern_string(&trace->strings, directory);
+
+	bool readable = read_header(trace, &header, functions, error);
+
+	log_file_close(&header);
+	if (readable)
+		read_contents(trace, functions);
+	functions_free(functions);
+	if (readable)
+		return trace;
+	trace_close(trace);
+	return NULL;
+}
+
+void trace_close(struct trace *trace)
+{
+	if (trace->events_fd >= 0)
+		close(trace->events_fd);
+	array_for_each(task, &trace->tasks)
+		free(task->chunks.items);
+	free(trace->tasks.items);
+	free(trace->processes.items);
+	free(trace->functions.items);
+	free(trace->function_of_id);
+	free(trace->gaps.items);
+	intern_free(&trace->gap_keys);
+	intern_free(&trace->strings);
+	free(trace);
+}

@@ -1,0 +1,132 @@
+/*
+ * An open trace: what was run, its processes, tasks and functions, and what it lacks. The events
+ * stay on disk; see walk.h. Everything here belongs to the trace, and lasts until it is closed.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "utils/base/array.h"
+#include "utils/base/error.h"
+#include "utils/base/intern.h"
+#include "utils/format/log.h"
+#include "utils/format/ring.h"
+
+struct function {
+	const char *name;
+	const char *module;   /* of a native function: its library's file name */
+	const char *qualname; /* of a native function: its whole signature */
+	const char *file;     /* of a native function without DWARF: its library */
+	uint32_t line;
+	enum function_kind kind;
+	bool is_import; /* part of the import machinery */
+	bool is_own;	/* part of the project */
+};
+
+/* Indexes of the functions that every trace has. */
+enum {
+	FUNCTION_UNKNOWN,
+	FUNCTION_IMPORT
+};
+
+/* A process image: exec starts a new one under the same pid. */
+struct process {
+	uint32_t number;
+	int32_t pid;
+	int32_t parent_pid;
+	const struct process *parent; /* that it was forked, spawned or exec'd from, if traced */
+	uint32_t forked_from;
+	const char *executable;
+	const char *command;
+	const char *python; /* the version, or NULL */
+	uint32_t hook;	    /* enum python_hook */
+	uint64_t start;	    /* in ticks */
+	uint64_t end;	    /* the latest at which it is known to have been running */
+};
+
+struct task {
+	struct task_identity identity;
+	const char *name;
+	struct process *process; /* NULL if its log is missing */
+	ARRAY(uint64_t) chunks;	 /* offsets in the events file */
+	uint64_t chunks_end;	 /* the number of the event after the last chunk's */
+	uint64_t ring_end;	 /* the same for its ring, if that has more */
+	uint32_t epoch;		 /* after the last chunk */
+	bool ended;		 /* its last chunk, or its ring, has been found */
+	uint64_t first;		 /* the ticks of its first and last events, or 0 */
+	uint64_t last;
+};
+
+struct gap {
+	const char *reason;
+	int32_t pid; /* 0 if it is no one process's */
+	bool requested;
+};
+
+struct trace {
+	const char *directory;
+	const char *run_folder;
+	int events_fd;
+
+	uint64_t format;
+	const char *version;
+	const char *command;
+	const char *options;
+	const char *cwd;
+	const char *project;
+	const char *host;
+	const char *system;
+	uint64_t realtime;  /* of the start, in nanoseconds since 1970 */
+	uint64_t threshold; /* the -t that it was recorded with */
+	uint32_t clock;	    /* enum clock_source */
+
+	bool is_live; /* the recorder is still at work */
+	bool has_end; /* the recorder saw the launched process end; the next five are set */
+	int32_t pid;
+	int status; /* a wait status */
+	uint64_t end;
+	uint64_t events_size;
+	uint64_t task_count;
+
+	uint64_t start;	     /* the ticks at which recording began */
+	uint64_t origin;     /* those of the first event, from which times count */
+	uint64_t tick_scale; /* nanoseconds per tick, times 2^32 */
+
+	ARRAY(struct process) processes; /* by number */
+	ARRAY(struct task) tasks;	 /* by first event */
+	ARRAY(struct function) functions;
+	uint32_t *function_of_id; /* a function has an id in each process that named it */
+	size_t id_count;
+	ARRAY(struct gap) gaps;
+
+	struct intern gap_keys;
+	struct intern strings;
+};
+
+/* NULL if the directory holds nothing that can be read. Lesser damage becomes a gap. */
+struct trace *trace_open(const char *directory, struct error *error);
+void trace_close(struct trace *trace);
+
+/* A walk may find more gaps, so ask afterwards. */
+bool trace_is_complete(const struct trace *trace);
+
+/* Adds a gap that nobody asked for, unless the same one is there. */
+void trace_add_gap(struct trace *trace, int32_t pid, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* The same, from a LOG_GAP record. */
+void trace_add_logged_gap(struct trace *trace, const struct log_record *record);
+
+const char *function_kind_name(enum function_kind kind);
+
+static inline uint64_t trace_nanoseconds(const struct trace *trace, uint64_t ticks)
+{
+	return (uint64_t)((unsigned __int128)ticks * trace->tick_scale >> 32);
+}
+
+/* Nanoseconds since the first event. */
+static inline uint64_t trace_time(const struct trace *trace, uint64_t ticks)
+{
+	return ticks > trace->origin ? trace_nanoseconds(trace, ticks - trace->origin) : 0;
+}

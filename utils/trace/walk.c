@@ -1,0 +1,159 @@
+#include "utils/trace/walk.h"
+
+#include "utils/trace/cursor.h"
+
+/* A task that the walk has reached. */
+struct lane {
+	struct cursor cursor;
+	size_t taken; /* of the cursor's ready events */
+};
+
+/* In the heap, by the time of a lane's next event. */
+struct entry {
+	uint64_t time;
+	struct lane *lane;
+};
+
+struct walk {
+	struct trace *trace;
+	const struct filter *filter;
+	enum walk_order order;
+	struct cursor_rules rules;
+	struct chunk_codec *codec;
+	size_t next_task;
+	ARRAY(struct entry) heap;
+	bool top_is_stale; /* the last batch came from it */
+};
+
+struct walk *walk_new(struct trace *trace, const struct filter *filter, enum walk_order order)
+{
+	struct walk *walk = memory_zeroed(1, sizeof(*walk));
+
+	walk->trace = trace;
+	walk->filter = filter;
+	walk->order = order;
+	walk->codec = chunk_codec_new();
+	walk->rules = (struct cursor_rules){
+		.select = { filter->only.count > 0, (uint32_t)filter->depth },
+		.marks = filter_mark_functions(filter, trace),
+		.own_code = filter->own_code,
+		.threshold =
+			filter->threshold > trace->threshold ? filter->threshold : trace->threshold,
+		.from = filter->range.from,
+		.to = filter->range.has_to ? filter->range.to : UINT64_MAX,
+	};
+	return walk;
+}
+
+static void free_lane(struct lane *lane)
+{
+	cursor_close(&lane->cursor);
+	free(lane);
+}
+
+void walk_free(struct walk *walk)
+{
+	array_for_each(entry, &walk->heap)
+		free_lane(entry->lane);
+	free(walk->heap.items);
+	free((void *)walk->rules.marks);
+	chunk_codec_free(walk->codec);
+	free(walk);
+}
+
+static void sift_down(struct walk *walk, struct entry entry)
+{
+	struct entry *heap = walk->heap.items;
+	size_t at = 0;
+
+	for (size_t child = 1; child < walk->heap.count; at = child, child = 2 * at + 1) {
+		child += child + 1 < walk->heap.count && heap[child + 1].time < heap[child].time;
+		if (entry.time <= heap[child].time)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = entry;
+}
+
+static void push(struct walk *walk, struct entry entry)
+{
+	size_t at = walk->heap.count;
+
+	array_add(&walk->heap);
+	for (; at && entry.time < walk->heap.items[(at - 1) / 2].time; at = (at - 1) / 2)
+		walk->heap.items[at] = walk->heap.items[(at - 1) / 2];
+	walk->heap.items[at] = entry;
+}
+
+/* Finds the time of the lane's next event. If there is none, frees the lane. */
+static bool look_ahead(struct entry *entry)
+{
+	struct lane *lane = entry->lane;
+
+	if (lane->taken == lane->cursor.ready) {
+		lane->taken = 0;
+		if (!cursor_refill(&lane->cursor)) {
+			free_lane(lane);
+			return false;
+		}
+	}
+	entry->time = lane->cursor.events.items[lane->taken].time;
+	return true;
+}
+
+static void begin_next_task(struct walk *walk)
+{
+	const struct task *task = &walk->trace->tasks.items[walk->next_task++];
+
+	if (!filter_wants_task(walk->filter, task))
+		return;
+
+	struct entry entry = { .lane = memory_zeroed(1, sizeof(struct lane)) };
+
+	entry.lane->cursor.rules = &walk->rules;
+	entry.lane->cursor.stream =
+		(struct stream){ .trace = walk->trace, .task = task, .codec = walk->codec };
+	if (look_ahead(&entry))
+		push(walk, entry);
+}
+
+/* No task that is not yet begun has an event before this. */
+static uint64_t next_task_time(const struct walk *walk)
+{
+	return walk->next_task < walk->trace->tasks.count && walk->order == WALK_BY_TIME
+		       ? trace_time(walk->trace, walk->trace->tasks.items[walk->next_task].first)
+		       : UINT64_MAX;
+}
+
+bool walk_next(struct walk *walk, struct walk_batch *batch)
+{
+	if (walk->top_is_stale) {
+		struct entry top = walk->heap.items[0];
+
+		sift_down(walk, look_ahead(&top) ? top : walk->heap.items[--walk->heap.count]);
+	}
+
+	/* Tasks are begun as late as can be, so that memory follows those that overlap. */
+	while (walk->next_task < walk->trace->tasks.count &&
+	       (!walk->heap.count || next_task_time(walk) < walk->heap.items[0].time))
+		begin_next_task(walk);
+	walk->top_is_stale = walk->heap.count > 0;
+	if (!walk->heap.count)
+		return false;
+
+	struct lane *lane = walk->heap.items[0].lane;
+	const struct walk_event *events = lane->cursor.events.items;
+	uint64_t until = next_task_time(walk);
+	size_t end = lane->cursor.ready;
+
+	for (size_t i = 1; i <= 2 && i < walk->heap.count; i++)
+		if (walk->heap.items[i].time < until)
+			until = walk->heap.items[i].time;
+	if (events[end - 1].time > until)
+		for (end = lane->taken; events[end].time <= until;)
+			end++;
+	*batch = (struct walk_batch){ lane->cursor.stream.task, events + lane->taken,
+				      end - lane->taken };
+	lane->taken = end;
+	return true;
+}

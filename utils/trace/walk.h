@@ -1,0 +1,55 @@
+/*
+ * The one walk. It turns a trace into entries and exits that are balanced in every task, and it
+ * alone knows about filters, fork, unfinished calls, lost events and self time.
+ */
+#pragma once
+
+#include "utils/trace/filter.h"
+
+enum walk_flag {
+	WALK_EXIT = 1,
+	WALK_LEAF = 2, /* an entry that its own exit follows at once, or that exit */
+
+	/* How the frame began. Its exit has these too. */
+	WALK_INHERITED = 4, /* before its task's events do */
+	WALK_RESUME = 8,
+	WALK_CUT_START = 16, /* before the time range */
+
+	/* How it ended. A leaf's entry has these too. */
+	WALK_SUSPEND = 32,
+	WALK_RAISED = 64,
+	WALK_UNFINISHED = 128,
+	WALK_CUT_END = 256, /* after the time range */
+};
+
+/* A frame that began with none of these is a call. */
+#define WALK_NOT_A_CALL (WALK_INHERITED | WALK_RESUME | WALK_CUT_START)
+
+/* Times are in nanoseconds. */
+struct walk_event {
+	uint64_t time;
+	uint64_t duration; /* in an exit, and in a leaf's entry */
+	uint64_t self;	   /* in an exit: the duration less that of the frames shown inside it */
+	uint32_t function; /* an index in trace->functions */
+	uint32_t depth;	   /* 0 for an outermost frame */
+	uint32_t flags;
+};
+
+/* Some consecutive events of one task, valid until the next batch. */
+struct walk_batch {
+	const struct task *task;
+	const struct walk_event *events;
+	size_t count;
+};
+
+enum walk_order {
+	WALK_BY_TASK, /* all of one task, then all of the next: the faster */
+	WALK_BY_TIME,
+};
+
+struct walk;
+
+/* The trace gains a gap for any damage that the walk meets. */
+struct walk *walk_new(struct trace *trace, const struct filter *filter, enum walk_order order);
+bool walk_next(struct walk *walk, struct walk_batch *batch);
+void walk_free(struct walk *walk);

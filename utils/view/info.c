@@ -1,0 +1,284 @@
+#include "utils/view/info.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "utils/base/units.h"
+#include "utils/format/control.h"
+#include "utils/trace/walk.h"
+
+#define MAX_INDENT 32u
+#define NONE SIZE_MAX
+
+/* A process in the task tree. Links are indexes, of processes or of tasks. */
+struct node {
+	size_t first_child;
+	size_t next_sibling;
+	size_t first_task;
+};
+
+struct summary {
+	const struct trace *trace;
+	uint64_t calls;
+	uint64_t *task_calls;
+	size_t *next_task;
+	struct node *nodes; /* after the processes' comes a root for those without a parent */
+	char started[32];
+};
+
+static void count_calls(struct summary *summary, struct trace *trace, const struct filter *filter)
+{
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+
+	for (struct walk_batch batch; walk_next(walk, &batch);) {
+		uint64_t calls = 0;
+
+		for (size_t i = 0; i < batch.count; i++)
+			calls += !(batch.events[i].flags & (WALK_EXIT | WALK_NOT_A_CALL));
+		summary->task_calls[batch.task - trace->tasks.items] += calls;
+		summary->calls += calls;
+	}
+	walk_free(walk);
+}
+
+static struct node *node_of(const struct summary *summary, const struct process *process)
+{
+	const struct trace *trace = summary->trace;
+
+	return &summary->nodes[process ? (size_t)(process - trace->processes.items)
+				       : trace->processes.count];
+}
+
+static void build_tree(struct summary *summary, const struct filter *filter)
+{
+	const struct trace *trace = summary->trace;
+
+	memset(summary->nodes, 0xff, (trace->processes.count + 1) * sizeof(struct node));
+	for (size_t i = trace->processes.count; i--;) {
+		struct node *parent = node_of(summary, trace->processes.items[i].parent);
+
+		summary->nodes[i].next_sibling = parent->first_child;
+		parent->first_child = i;
+	}
+	for (size_t i = trace->tasks.count; i--;) {
+		struct node *node = node_of(summary, trace->tasks.items[i].process);
+
+		if (filter_wants_task(filter, &trace->tasks.items[i])) {
+			summary->next_task[i] = node->first_task;
+			node->first_task = i;
+		}
+	}
+}
+
+static const char *origin_of(const struct process *process)
+{
+	if (process->forked_from)
+		return "fork";
+	if (!process->parent)
+		return "start";
+	return process->parent->pid == process->pid ? "exec" : "spawn";
+}
+
+static const char *clock_name(const struct trace *trace)
+{
+	return trace->clock == CLOCK_SOURCE_COUNTER ? "tsc" : "monotonic";
+}
+
+static uint64_t duration_of(const struct trace *trace)
+{
+	return trace_nanoseconds(trace, trace->end - trace->start);
+}
+
+static void print_field(struct output *out, const char *label, const char *value)
+{
+	if (!*value)
+		return;
+	output_format(out, "%-12s ", label);
+	output_escaped(out, value, TEXT_TERMINAL);
+	output_string(out, "\n");
+}
+
+static void print_ending(struct output *out, const struct trace *trace)
+{
+	output_string(out, "exit status  ");
+	if (!trace->has_end)
+		output_format(out, "unknown: the recorder %s\n",
+			      trace->is_live ? "is still running" : "did not see the end");
+	else if (WIFSIGNALED(trace->status))
+		output_format(out, "killed by signal %d (%s)\n", WTERMSIG(trace->status),
+			      strsignal(WTERMSIG(trace->status)));
+	else
+		output_format(out, "%d\n", WEXITSTATUS(trace->status));
+	if (trace->has_end)
+		print_field(out, "duration", units_time(duration_of(trace)).text);
+}
+
+static void print_threads(struct output *out, const struct summary *summary,
+			  const struct process *process, int indent)
+{
+	for (size_t i = node_of(summary, process)->first_task; i != NONE;
+	     i = summary->next_task[i]) {
+		const struct task *task = &summary->trace->tasks.items[i];
+		bool borrowed = process && task->identity.pid != process->pid;
+
+		output_format(out, "%*s%s %d  ", indent, "", borrowed ? "vfork" : "thread",
+			      task->identity.tid);
+		output_escaped(out, task->name, TEXT_TERMINAL);
+		output_format(out, "  %" PRIu64 " call%s\n", summary->task_calls[i],
+			      summary->task_calls[i] == 1 ? "" : "s");
+	}
+}
+
+static void print_process(struct output *out, const struct summary *summary,
+			  const struct process *process, size_t depth)
+{
+	int indent = 2 + 2 * (int)(depth < MAX_INDENT ? depth : MAX_INDENT);
+
+	output_format(out, "%*sprocess %d  %s", indent, "", process->pid, origin_of(process));
+	if (!process->forked_from) {
+		output_string(out, "  ");
+		output_escaped(out, process->command, TEXT_TERMINAL);
+	}
+	if (!process->forked_from && process->python) {
+		output_string(out, "  (Python ");
+		output_escaped(out, process->python, TEXT_TERMINAL);
+		output_format(out, ", %s hook)", python_hook_name(process->hook));
+	}
+	output_string(out, "\n");
+	print_threads(out, summary, process, indent + 2);
+}
+
+/* Without recursion, since a chain of execs can be as long as it likes. */
+static void print_tree(struct output *out, const struct summary *summary)
+{
+	const struct process *processes = summary->trace->processes.items;
+	size_t at = node_of(summary, NULL)->first_child, depth = 0;
+
+	output_string(out, "\ntasks\n");
+	while (at != NONE) {
+		print_process(out, summary, &processes[at], depth);
+		if (summary->nodes[at].first_child != NONE) {
+			at = summary->nodes[at].first_child;
+			depth++;
+			continue;
+		}
+		for (; summary->nodes[at].next_sibling == NONE && processes[at].parent; depth--)
+			at = (size_t)(processes[at].parent - processes);
+		at = summary->nodes[at].next_sibling;
+	}
+	print_threads(out, summary, NULL, 2);
+}
+
+static void print_text(struct output *out, const struct summary *summary)
+{
+	const struct trace *trace = summary->trace;
+
+	print_field(out, "command", trace->command);
+	print_field(out, "options", trace->options);
+	print_field(out, "directory", trace->cwd);
+	print_field(out, "project", trace->project);
+	print_field(out, "started", summary->started);
+	print_ending(out, trace);
+	print_field(out, "host", trace->host);
+	print_field(out, "system", trace->system);
+	print_field(out, "xtrace", trace->version);
+	output_format(out, "format       %" PRIu64 "\n", trace->format);
+	print_field(out, "clock", clock_name(trace));
+	output_format(out, "calls        %" PRIu64 "\n", summary->calls);
+	print_field(out, "losses", trace->gaps.count ? "" : "none");
+	array_for_each(gap, &trace->gaps) {
+		output_format(out, "%-12s ", gap == trace->gaps.items ? "losses" : "");
+		if (gap->pid)
+			output_format(out, "process %d: ", gap->pid);
+		output_escaped(out, gap->reason, TEXT_TERMINAL);
+		output_string(out, "\n");
+	}
+	print_tree(out, summary);
+}
+
+static void print_json_number(struct output *out, const char *key, bool known, uint64_t value)
+{
+	output_format(out, known ? ", \"%s\": %" PRIu64 : ", \"%s\": null", key, value);
+}
+
+static void print_json_process(struct output *out, const struct summary *summary,
+			       const struct process *process)
+{
+	size_t first = node_of(summary, process)->first_task;
+
+	output_format(out, "\n  {\"id\": %u, \"pid\": %d, \"parent_pid\": %d", process->number,
+		      process->pid, process->parent_pid);
+	print_json_number(out, "parent", process->parent,
+			  process->parent ? process->parent->number : 0);
+	format_json_string(out, ", ", "origin", origin_of(process));
+	format_json_string(out, ", ", "executable", process->executable);
+	format_json_string(out, ", ", "command", process->command);
+	format_json_string(out, ", ", "python", process->python);
+	format_json_string(out, ", ", "hook",
+			   process->python ? python_hook_name(process->hook) : NULL);
+	output_string(out, ", \"threads\": [");
+	for (size_t i = first; i != NONE; i = summary->next_task[i]) {
+		const struct task *task = &summary->trace->tasks.items[i];
+
+		output_format(out, "%s{\"pid\": %d, \"tid\": %d", i == first ? "" : ", ",
+			      task->identity.pid, task->identity.tid);
+		format_json_string(out, ", ", "name", task->name);
+		output_format(out, ", \"calls\": %" PRIu64 "}", summary->task_calls[i]);
+	}
+	output_string(out, "]}");
+}
+
+static void print_json(struct output *out, const struct summary *summary)
+{
+	const struct trace *trace = summary->trace;
+
+	format_json_opening(out, trace);
+	format_json_string(out, ",\n ", "command", trace->command);
+	format_json_string(out, ", ", "options", trace->options);
+	format_json_string(out, ", ", "directory", trace->cwd);
+	format_json_string(out, ", ", "project", trace->project);
+	format_json_string(out, ",\n ", "started", summary->started);
+	print_json_number(out, "exit_status", trace->has_end && WIFEXITED(trace->status),
+			  (uint64_t)WEXITSTATUS(trace->status));
+	print_json_number(out, "signal", trace->has_end && WIFSIGNALED(trace->status),
+			  (uint64_t)WTERMSIG(trace->status));
+	print_json_number(out, "duration_ns", trace->has_end, duration_of(trace));
+	format_json_string(out, ",\n ", "host", trace->host);
+	format_json_string(out, ", ", "system", trace->system);
+	format_json_string(out, ", ", "xtrace", trace->version);
+	print_json_number(out, "format", true, trace->format);
+	format_json_string(out, ", ", "clock", clock_name(trace));
+	print_json_number(out, "calls", true, summary->calls);
+	output_string(out, ",\n \"processes\": [");
+	array_for_each(process, &trace->processes) {
+		output_string(out, process == trace->processes.items ? "" : ",");
+		print_json_process(out, summary, process);
+	}
+	output_string(out, "]}\n");
+}
+
+void info_print(struct output *out, struct trace *trace, const struct filter *filter,
+		enum view_format format)
+{
+	struct summary summary = {
+		.trace = trace,
+		.task_calls = memory_zeroed(trace->tasks.count, sizeof(uint64_t)),
+		.next_task = memory_zeroed(trace->tasks.count, sizeof(size_t)),
+		.nodes = memory_zeroed(trace->processes.count + 1, sizeof(struct node)),
+	};
+	time_t seconds = (time_t)(trace->realtime / 1000000000);
+	struct tm parts;
+
+	strftime(summary.started, sizeof(summary.started), "%Y-%m-%dT%H:%M:%SZ",
+		 gmtime_r(&seconds, &parts));
+	count_calls(&summary, trace, filter);
+	build_tree(&summary, filter);
+	if (format == VIEW_JSON)
+		print_json(out, &summary);
+	else
+		print_text(out, &summary);
+	free(summary.task_calls);
+	free(summary.next_task);
+	free(summary.nodes);
+}

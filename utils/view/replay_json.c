@@ -1,0 +1,74 @@
+#include "utils/trace/walk.h"
+#include "utils/view/replay.h"
+
+static const struct {
+	uint32_t flag;
+	bool on_exit;
+	const char *member;
+} members[] = {
+	{ WALK_INHERITED, false, ", \"inherited\": true" },
+	{ WALK_RESUME, false, ", \"resume\": true" },
+	{ WALK_CUT_START, false, ", \"clipped\": true" },
+	{ WALK_SUSPEND, true, ", \"suspend\": true" },
+	{ WALK_RAISED, true, ", \"raised\": true" },
+	{ WALK_UNFINISHED, true, ", \"unfinished\": true" },
+	{ WALK_CUT_END, true, ", \"clipped\": true" },
+};
+
+/* The members that depend on the function alone. Malloc'd. */
+static char *describe(const struct trace *trace, uint32_t index, bool source)
+{
+	const struct function *function = &trace->functions.items[index];
+	char *name = text_escape(function->name, TEXT_JSON);
+	char *file = text_escape(function->file, TEXT_JSON);
+	char *location = memory_format(", \"file\": %s, \"line\": %u", file, function->line);
+	char *text = memory_format(", \"id\": %u, \"name\": %s, \"kind\": \"%s\"%s", index, name,
+				   function_kind_name(function->kind), source ? location : "");
+
+	free(location);
+	free(file);
+	free(name);
+	return text;
+}
+
+static void print_event(struct output *out, const struct task *task, const struct walk_event *event,
+			const char *description)
+{
+	bool is_exit = event->flags & WALK_EXIT;
+
+	output_string(out, is_exit ? "{\"event\": \"exit\"" : "{\"event\": \"enter\"");
+	output_string(out, ", \"time_ns\": ");
+	output_number(out, event->time);
+	output_string(out, ", \"pid\": ");
+	output_number(out, (uint32_t)task->identity.pid);
+	output_string(out, ", \"tid\": ");
+	output_number(out, (uint32_t)task->identity.tid);
+	output_string(out, ", \"depth\": ");
+	output_number(out, event->depth);
+	output_string(out, description);
+	for (size_t i = 0; i < COUNT_OF(members); i++)
+		if ((event->flags & members[i].flag) && members[i].on_exit == is_exit)
+			output_string(out, members[i].member);
+	output_string(out, "}\n");
+}
+
+void replay_json(struct output *out, struct trace *trace, const struct filter *filter,
+		 const struct replay_options *options)
+{
+	char **descriptions = memory_zeroed(trace->functions.count, sizeof(*descriptions));
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TIME);
+
+	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);) {
+		for (size_t i = 0; i < batch.count; i++) {
+			uint32_t function = batch.events[i].function;
+
+			if (!descriptions[function])
+				descriptions[function] = describe(trace, function, options->source);
+			print_event(out, batch.task, &batch.events[i], descriptions[function]);
+		}
+	}
+	walk_free(walk);
+	for (size_t i = 0; i < trace->functions.count; i++)
+		free(descriptions[i]);
+	free(descriptions);
+}

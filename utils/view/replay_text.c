@@ -1,0 +1,209 @@
+#include <stdio.h>
+
+#include "utils/base/units.h"
+#include "utils/trace/walk.h"
+#include "utils/view/replay.h"
+#include "utils/view/terminal.h"
+
+/* Deeper frames show their depth as a number, or the output would grow with its square. */
+#define MAX_INDENT 256u
+
+#define LISTED_PER_THREAD 32
+
+/* What is printed for a function, made on first use. */
+struct label {
+	char *name;
+	size_t length;
+	char *location;
+};
+
+struct unfinished {
+	const struct task *task;
+	uint32_t function;
+	size_t order;
+};
+
+struct printer {
+	struct output *out;
+	const struct trace *trace;
+	bool source;
+	struct label *labels;
+
+	const struct task *task;
+	char column[32]; /* the task's */
+	size_t column_length;
+
+	ARRAY(struct unfinished) unfinished;
+	size_t *unfinished_counts; /* by task */
+};
+
+static const struct {
+	uint32_t flag;
+	const char *word;
+} notes[] = {
+	{ WALK_INHERITED, "inherited" },     { WALK_RESUME, "resumed" },
+	{ WALK_CUT_START, "began earlier" }, { WALK_SUSPEND, "suspended" },
+	{ WALK_RAISED, "raised" },	     { WALK_UNFINISHED, "unfinished" },
+	{ WALK_CUT_END, "goes on" },
+};
+
+static const struct label *label_of(struct printer *printer, uint32_t index)
+{
+	struct label *label = &printer->labels[index];
+
+	if (!label->name) {
+		const struct function *function = &printer->trace->functions.items[index];
+		const char *colour = terminal_kind_colour(printer->out, function->kind);
+		char *name = text_escape(function->name, TEXT_TERMINAL);
+
+		label->name = memory_format("%s%s%s", colour, name, *colour ? COLOUR_RESET : "");
+		label->length = strlen(label->name);
+		label->location = format_location(function);
+		free(name);
+	}
+	return label;
+}
+
+static void print_comment(struct output *out, const char *colour, const char *text)
+{
+	output_string(out, terminal_colour(out, colour));
+	output_string(out, " /* ");
+	output_string(out, text);
+	output_string(out, " */");
+	output_string(out, terminal_colour(out, COLOUR_RESET));
+}
+
+static void print_notes(struct output *out, uint32_t flags)
+{
+	for (size_t i = 0; i < COUNT_OF(notes); i++)
+		if (flags & notes[i].flag)
+			print_comment(out,
+				      notes[i].flag & (WALK_RAISED | WALK_UNFINISHED) ? COLOUR_RED
+										      : COLOUR_DIM,
+				      notes[i].word);
+}
+
+static void print_margin(struct printer *printer, const struct walk_event *event)
+{
+	size_t indent = 2 * (size_t)(event->depth < MAX_INDENT ? event->depth : MAX_INDENT);
+	char *at = output_claim(printer->out, UNITS_TIME_WIDTH + printer->column_length + indent);
+
+	if (event->flags & (WALK_EXIT | WALK_LEAF))
+		units_format_time(at, event->duration);
+	else
+		memset(at, ' ', UNITS_TIME_WIDTH);
+	at = mempcpy(at + UNITS_TIME_WIDTH, printer->column, printer->column_length);
+	memset(at, ' ', indent);
+	if (event->depth > MAX_INDENT)
+		output_format(printer->out, "[%u] ", event->depth);
+}
+
+static void print_line(struct printer *printer, const struct walk_event *event)
+{
+	const struct label *label = label_of(printer, event->function);
+	struct output *out = printer->out;
+	uint32_t noted = event->flags & ~(uint32_t)(WALK_EXIT | WALK_LEAF);
+
+	print_margin(printer, event);
+	if (event->flags & WALK_EXIT) {
+		output_string(out, "} /* ");
+		output_bytes(out, label->name, label->length);
+		output_string(out, " */");
+		noted &= ~(uint32_t)WALK_NOT_A_CALL;
+	} else {
+		output_bytes(out, label->name, label->length);
+		if (event->flags & WALK_LEAF)
+			output_string(out, "();");
+		else
+			output_string(out, "() {");
+		if (printer->source && *label->location)
+			print_comment(out, COLOUR_DIM, label->location);
+	}
+	if (noted)
+		print_notes(out, noted);
+	output_string(out, "\n");
+}
+
+static void note_unfinished(struct printer *printer, const struct walk_event *event)
+{
+	size_t order = printer->unfinished.count;
+
+	if (printer->unfinished_counts[printer->task - printer->trace->tasks.items]++ <
+	    LISTED_PER_THREAD)
+		*array_add(&printer->unfinished) =
+			(struct unfinished){ printer->task, event->function, order };
+}
+
+static int compare_unfinished(const void *left, const void *right)
+{
+	const struct unfinished *a = left, *b = right;
+
+	return a->task != b->task ? ORDER(a->task, b->task) : ORDER(a->order, b->order);
+}
+
+static void list_unfinished(struct printer *printer)
+{
+	struct output *out = printer->out;
+	size_t listed = 0;
+
+	if (printer->unfinished.count)
+		output_string(out, "\n# Calls that never finished, innermost first\n");
+	array_sort(&printer->unfinished, compare_unfinished);
+	array_for_each(call, &printer->unfinished) {
+		const struct label *label = label_of(printer, call->function);
+		size_t count = printer->unfinished_counts[call->task - printer->trace->tasks.items];
+
+		listed = call > printer->unfinished.items && call[-1].task == call->task
+				 ? listed + 1
+				 : 1;
+		output_format(out, "#   [%6d] %s  %s\n", call->task->identity.tid, label->name,
+			      label->location);
+		if (listed == LISTED_PER_THREAD && count > listed)
+			output_format(out, "#   [%6d] and %zu more\n", call->task->identity.tid,
+				      count - listed);
+	}
+}
+
+static void print_batch(struct printer *printer, const struct walk_batch *batch)
+{
+	if (batch->task != printer->task) {
+		printer->task = batch->task;
+		printer->column_length = (size_t)snprintf(printer->column, sizeof(printer->column),
+							  " [%6d] | ", batch->task->identity.tid);
+	}
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct walk_event *event = &batch->events[i];
+
+		if ((event->flags & (WALK_EXIT | WALK_LEAF)) == (WALK_EXIT | WALK_LEAF))
+			continue;
+		print_line(printer, event);
+		if (event->flags & WALK_UNFINISHED)
+			note_unfinished(printer, event);
+	}
+}
+
+void replay_text(struct output *out, struct trace *trace, const struct filter *filter,
+		 const struct replay_options *options)
+{
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TIME);
+	struct printer printer = {
+		.out = out,
+		.trace = trace,
+		.source = options->source,
+		.labels = memory_zeroed(trace->functions.count, sizeof(struct label)),
+		.unfinished_counts = memory_zeroed(trace->tasks.count, sizeof(size_t)),
+	};
+
+	output_string(out, "# DURATION     TID     FUNCTION\n");
+	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);)
+		print_batch(&printer, &batch);
+	list_unfinished(&printer);
+	for (size_t i = 0; i < trace->functions.count; i++) {
+		free(printer.labels[i].name);
+		free(printer.labels[i].location);
+	}
+	free(printer.labels);
+	free(printer.unfinished.items);
+	free(printer.unfinished_counts);
+	walk_free(walk);
+}

@@ -1,0 +1,187 @@
+#include "utils/view/report.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "utils/base/units.h"
+#include "utils/view/terminal.h"
+
+#define MAX_CELLS 16
+
+/* A row for machines. JSON and CSV have the same cells. */
+struct cells {
+	size_t count;
+	struct {
+		const char *key;
+		const char *text; /* NULL for a number */
+		uint64_t number;
+	} items[MAX_CELLS];
+};
+
+static void add(struct cells *cells, const char *key, const char *text, uint64_t number)
+{
+	cells->items[cells->count].key = key;
+	cells->items[cells->count].text = text;
+	cells->items[cells->count++].number = number;
+}
+
+static struct cells cells_of(const struct trace *trace, enum stats_group group,
+			     const struct stats_row *row)
+{
+	struct cells cells = { 0 };
+
+	if (group == STATS_BY_FUNCTION) {
+		add(&cells, "id", NULL, (uint64_t)(row->function - trace->functions.items));
+		add(&cells, "name", row->name, 0);
+		add(&cells, "module", row->function->module, 0);
+		add(&cells, "qualname", row->function->qualname, 0);
+		add(&cells, "kind", function_kind_name(row->function->kind), 0);
+		add(&cells, "file", row->function->file, 0);
+		add(&cells, "line", NULL, row->function->line);
+	} else {
+		add(&cells, "name", row->name, 0);
+	}
+	if (group == STATS_BY_THREAD || group == STATS_BY_PROCESS)
+		add(&cells, "pid", NULL, (uint32_t)row->task->identity.pid);
+	if (group == STATS_BY_THREAD)
+		add(&cells, "tid", NULL, (uint32_t)row->task->identity.tid);
+	add(&cells, "calls", NULL, row->calls);
+	add(&cells, "resumes", NULL, row->resumes);
+	add(&cells, "total_ns", NULL, row->total);
+	add(&cells, "self_ns", NULL, row->self);
+	add(&cells, "min_ns", NULL, row->min);
+	add(&cells, "median_ns", NULL, row->median);
+	add(&cells, "p99_ns", NULL, row->p99);
+	add(&cells, "max_ns", NULL, row->max);
+	add(&cells, "avg_ns", NULL, row->average);
+	return cells;
+}
+
+static void print_cells(struct output *out, const struct cells *cells, enum text_medium medium)
+{
+	for (size_t i = 0; i < cells->count; i++) {
+		if (medium == TEXT_JSON)
+			output_format(out, "%s\"%s\": ", i ? ", " : "", cells->items[i].key);
+		else if (i)
+			output_string(out, ",");
+		if (cells->items[i].text)
+			output_escaped(out, cells->items[i].text, medium);
+		else
+			output_number(out, cells->items[i].number);
+	}
+}
+
+static void print_json(struct output *out, const struct trace *trace, const struct stats *stats,
+		       size_t count)
+{
+	format_json_opening(out, trace);
+	output_format(out, ", \"total_ns\": %" PRIu64 ", \"wall_ns\": %" PRIu64 ",\n", stats->total,
+		      stats->wall);
+	if (stats->group == STATS_BY_FUNCTION)
+		output_string(out, " \"functions\": [");
+	else
+		output_format(out, " \"group_by\": \"%s\", \"groups\": [",
+			      stats_group_names[stats->group]);
+	for (size_t i = 0; i < count; i++) {
+		struct cells cells = cells_of(trace, stats->group, &stats->rows.items[i]);
+
+		output_string(out, i ? ",\n  {" : "\n  {");
+		print_cells(out, &cells, TEXT_JSON);
+		output_string(out, "}");
+	}
+	output_string(out, "]}\n");
+}
+
+static void print_csv(struct output *out, const struct trace *trace, const struct stats *stats,
+		      size_t count)
+{
+	struct stats_row blank = { .function = trace->functions.items,
+				   .task = &(struct task){ .name = "" } };
+	struct cells cells = cells_of(trace, stats->group, &blank);
+
+	for (size_t i = 0; i < cells.count; i++)
+		output_format(out, "%s%s", cells.items[i].key, i + 1 < cells.count ? "," : "\n");
+	for (size_t i = 0; i < count; i++) {
+		cells = cells_of(trace, stats->group, &stats->rows.items[i]);
+		print_cells(out, &cells, TEXT_CSV);
+		output_string(out, "\n");
+	}
+}
+
+static void print_time(struct output *out, uint64_t nanoseconds)
+{
+	units_format_time(output_claim(out, UNITS_TIME_WIDTH), nanoseconds);
+	output_string(out, " ");
+}
+
+static void print_name(struct output *out, const struct stats *stats, const struct stats_row *row,
+		       bool is_shared)
+{
+	const char *colour = row->function ? terminal_kind_colour(out, row->function->kind) : "";
+
+	output_string(out, colour);
+	output_escaped(out, row->name, TEXT_TERMINAL);
+	output_string(out, *colour ? COLOUR_RESET : "");
+	if (row->task) {
+		const struct process *process = row->task->process;
+
+		output_string(out, " ");
+		output_escaped(out,
+			       stats->group == STATS_BY_PROCESS && process ? process->command
+									   : row->task->name,
+			       TEXT_TERMINAL);
+	} else if (is_shared && row->function) {
+		char *location = format_location(row->function);
+
+		output_format(out, " %s(%s)%s", terminal_colour(out, COLOUR_DIM), location,
+			      terminal_colour(out, COLOUR_RESET));
+		free(location);
+	}
+	output_string(out, "\n");
+}
+
+static void print_text(struct output *out, const struct stats *stats, size_t count)
+{
+	uint32_t *uses = memory_zeroed(stats->rows.count, sizeof(*uses));
+	struct intern names = { 0 };
+
+	array_for_each(row, &stats->rows)
+		uses[intern_add(&names, row->name, strlen(row->name))]++;
+	output_format(out, "%s%11s %11s %6s %10s %11s %11s %11s %11s %11s  ",
+		      terminal_colour(out, COLOUR_BOLD), "TOTAL", "SELF", "SELF%", "CALLS", "AVG",
+		      "MIN", "MEDIAN", "P99", "MAX");
+	for (const char *at = stats_group_names[stats->group]; *at; at++)
+		*output_claim(out, 1) = (char)toupper((unsigned char)*at);
+	output_format(out, "%s\n", terminal_colour(out, COLOUR_RESET));
+	for (size_t i = 0; i < count; i++) {
+		const struct stats_row *row = &stats->rows.items[i];
+		double share = stats->total ? 100.0 * (double)row->self / (double)stats->total : 0;
+
+		print_time(out, row->total);
+		print_time(out, row->self);
+		output_format(out, "%5.1f%% %10" PRIu64 " ", share, row->calls);
+		print_time(out, row->average);
+		print_time(out, row->min);
+		print_time(out, row->median);
+		print_time(out, row->p99);
+		print_time(out, row->max);
+		output_string(out, " ");
+		print_name(out, stats, row,
+			   uses[intern_find(&names, row->name, strlen(row->name))] > 1);
+	}
+	intern_free(&names);
+	free(uses);
+}
+
+void report_print(struct output *out, const struct trace *trace, const struct stats *stats,
+		  enum view_format format, size_t top)
+{
+	size_t count = top && top < stats->rows.count ? top : stats->rows.count;
+
+	if (format == VIEW_JSON)
+		print_json(out, trace, stats, count);
+	else if (format == VIEW_CSV)
+		print_csv(out, trace, stats, count);
+	else
+		print_text(out, stats, count);
+}

@@ -1,0 +1,61 @@
+#include "utils/view/terminal.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "utils/base/memory.h"
+
+/* Quit if it fits, pass colours through, and leave the text on the screen. */
+#define DEFAULT_PAGER "if command -v less >/dev/null; then exec less -FRX; else exec cat; fi"
+
+static bool is_set(const char *variable)
+{
+	const char *value = getenv(variable);
+
+	return value && *value;
+}
+
+struct terminal *terminal_open(const struct terminal_options *options)
+{
+	struct terminal *terminal = memory_zeroed(1, sizeof(*terminal));
+	const char *type = getenv("TERM"), *pager = getenv("PAGER");
+	bool capable = isatty(STDOUT_FILENO) && !(type && strcmp(type, "dumb") == 0);
+
+	terminal->out.colour = options->colour == COLOUR_AUTO ? capable && !is_set("NO_COLOR")
+							      : options->colour == COLOUR_ALWAYS;
+	if (capable && !options->no_pager && (!pager || *pager)) {
+		setenv("LESS", "FRX", 0);
+		/* NOLINTNEXTLINE(cert-env33-c): PAGER is a shell command by convention. */
+		terminal->pager = popen(pager ? pager : DEFAULT_PAGER, "w");
+	}
+	terminal->out.fd = terminal->pager ? fileno(terminal->pager) : STDOUT_FILENO;
+
+	/* A reader that leaves early is no failure, and there may be files to clean up. */
+	signal(SIGPIPE, SIG_IGN);
+	return terminal;
+}
+
+bool terminal_close(struct terminal *terminal, struct error *error)
+{
+	output_flush(&terminal->out);
+
+	int cause = terminal->out.error;
+
+	if (terminal->pager) {
+		/* Ctrl-C is for the pager now, or it would be left fighting the shell for input. */
+		signal(SIGINT, SIG_IGN);
+		pclose(terminal->pager);
+	}
+	free(terminal);
+	return !cause || cause == EPIPE ||
+	       error_set(error, "cannot write the output: %s", strerror(cause));
+}
+
+const char *terminal_kind_colour(const struct output *out, enum function_kind kind)
+{
+	return terminal_colour(out, kind == FUNCTION_KIND_NATIVE    ? "\033[33m"
+				    : kind == FUNCTION_KIND_BUILTIN ? "\033[36m"
+								    : "");
+}
