@@ -198,8 +198,16 @@ bool chunk_read_words(struct chunk_codec *codec, int fd, uint64_t offset,
 void chunk_times_add(struct chunk_times *times, const uint64_t *events, size_t count)
 {
 	struct chunk_times now = *times;
+	uint64_t kinds = 0;
 
-	for (size_t i = 0; i < count; i++) {
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++)
+		kinds |= events[i];
+
+	/* Nearly always there are only entries and exits, and then only the two ends matter. */
+	size_t stride = event_kind(kinds) < EVENT_EPOCH && count > 1 ? count - 1 : 1;
+
+	for (size_t i = 0; i < count; i += stride) {
 		if (event_kind(events[i]) < EVENT_EPOCH) {
 			now.last = event_ticks(events[i], now.epoch);
 			if (!now.first)
