@@ -19,7 +19,7 @@ RUNTIME_CFLAGS = $(filter-out -pg -finstrument-functions -fsanitize% -flto%,$(CF
 	-U_FORTIFY_SOURCE $(ARCH_RUNTIME_CFLAGS)
 RUNTIME_LDFLAGS = $(filter-out -pg -fsanitize% -flto%,$(LDFLAGS)) -shared \
 	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed -pthread -ldl
-LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -l:libsupc++.a
+LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -liberty
 
 -include arch/$(ARCH)/flags.mk
 
@@ -103,7 +103,7 @@ test: all
 	XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 bench: all
-	$(PYTHON) tests/bench/run.py $(XTRACE) $(BENCH_FLAGS)
+	PYTHONPATH=tests $(PYTHON) tests/bench/run.py $(XTRACE) $(BENCH_FLAGS)
 
 C_FILES = $(shell find arch cmds doc libmcount tests utils -name '*.[ch]' -o -name '*.cc')
 TIDY_TARGETS = $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))

@@ -7,20 +7,27 @@
 #include "utils/record/datadir.h"
 #include "utils/record/launch.h"
 
+static volatile pid_t replayer;
+
+static void pass_on(int number)
+{
+	kill(replayer, number);
+}
+
 /* Replays in a child, so that the trace is removed even if a signal ends the replay. */
 static bool replay(struct settings *settings)
 {
-	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT };
-	pid_t child = fork();
+	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 	int status = 0;
 
-	if (child < 0)
+	replayer = fork();
+	if (replayer < 0)
 		return replay_command.run(settings) == 0;
-	if (child == 0)
+	if (replayer == 0)
 		_exit(replay_command.run(settings));
 	for (size_t i = 0; i < COUNT_OF(endings); i++)
-		signal(endings[i], SIG_IGN);
-	return waitpid(child, &status, 0) == child && status == 0;
+		signal(endings[i], pass_on);
+	return waitpid(replayer, &status, 0) == replayer && status == 0;
 }
 
 static int run(struct settings *settings)

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "cmds/command.h"
@@ -112,7 +113,7 @@ int main(int argc, char **argv)
 		return run(find_command(first), argv + 2);
 	if (first[0] == '-' || strchr(first, '/'))
 		return run(&live_command, argv + 1);
-	command_say("unknown command '%s'; see xtrace --help, or trace it with xtrace live %s",
-		    first, first);
+	command_say("unknown command '%s'; see xtrace --help, or trace it with xtrace %s %s", first,
+		    fnmatch("*.py", first, 0) == 0 ? "--python" : "live", first);
 	return STATUS_USAGE;
 }

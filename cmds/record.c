@@ -44,6 +44,11 @@ static void tell_of_result(const struct record_options *options, const struct re
 			   bool will_replay)
 {
 	signal(SIGPIPE, SIG_IGN);
+	if (result->was_deleted) {
+		command_say("the trace is lost: %s was deleted during the recording",
+			    options->directory);
+		return;
+	}
 	if (result->write_error)
 		command_say("cannot write all of the trace to %s: %s", options->directory,
 			    strerror(result->write_error));
@@ -51,16 +56,20 @@ static void tell_of_result(const struct record_options *options, const struct re
 		tell_of_gaps(options->directory);
 	if (result->has_gaps || result->write_error)
 		return;
-	if (!result->tasks)
+	if (!result->tasks && (options->python || options->module || options->code))
+		command_say("nothing was traced: Python ended before it ran any code");
+	else if (!result->tasks)
 		command_say(
 			"nothing was traced: the command ran no Python code and no instrumented "
-			"function; build with -pg or -finstrument-functions");
+			"function; add --python for a script, or build with -pg or "
+			"-finstrument-functions");
 	else if (!result->calls && !will_replay)
 		command_say("nothing was traced: no call passed the filters");
 	else if (isatty(STDERR_FILENO) && !will_replay)
-		command_say("%" PRIu64 " calls in %u thread%s, %s in %s", result->calls,
-			    result->tasks, result->tasks == 1 ? "" : "s",
-			    units_size(result->size).text, options->directory);
+		command_say("%" PRIu64 " call%s in %u thread%s, %s in %s", result->calls,
+			    result->calls == 1 ? "" : "s", result->tasks,
+			    result->tasks == 1 ? "" : "s", units_size(result->size).text,
+			    options->directory);
 }
 
 int record_program(struct settings *settings, bool will_replay, int *wait_status)
@@ -72,7 +81,9 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 
 	options->directory = settings->directory;
 	options->keep_stdout = will_replay;
-	options->only = filter->only;
+	/* --own-code looks at callers, which -F would leave out. */
+	if (!filter->own_code)
+		options->only = filter->only;
 	options->exclude = filter->exclude;
 	options->regex = filter->regex;
 	options->threshold = filter->threshold;

@@ -4,10 +4,13 @@
 #include <errno.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "libmcount/lookup.h"
+#include "libmcount/process.h"
 #include "libmcount/runtime.h"
 #include "utils/format/layout.h"
 
@@ -129,6 +132,11 @@ static int execute(const struct request *request, char *const environment[])
 	const char *preload = exec_variable(environment, PRELOAD);
 	const char *run = exec_variable(environment, RUN);
 
+	if (!runtime_is_reachable())
+		process_gap("a program was run that cannot open the data directory, as after a "
+			    "change of user, so it is not traced",
+			    0);
+
 	/* Another run folder means another xtrace, which has set up a runtime of its own. */
 	if (run && (strcmp(run, runtime.folder) != 0 || (preload && strstr(preload, library))))
 		return call_real(request, environment);
@@ -217,4 +225,29 @@ EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 EXPORT int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
 	return execute(&(struct request){ EXECVEAT, path, argv, .fd = fd, .flags = flags }, envp);
+}
+
+/* These two start the shell from inside libc, with whatever the environment then is. */
+static void check_environment(void)
+{
+	if (runtime.control && !(exec_variable(environ, PRELOAD) && exec_variable(environ, RUN)))
+		process_gap("system() or popen() ran a command after the environment was cleared, "
+			    "so it is not traced",
+			    0);
+}
+
+EXPORT int system(const char *command)
+{
+	static void *next;
+
+	check_environment();
+	return ((typeof(system) *)lookup_next(&next, "system"))(command);
+}
+
+EXPORT FILE *popen(const char *command, const char *modes)
+{
+	static void *next;
+
+	check_environment();
+	return ((typeof(popen) *)lookup_next(&next, "popen"))(command, modes);
 }

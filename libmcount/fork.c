@@ -1,16 +1,19 @@
 #include "libmcount/fork.h"
 
-#include <errno.h>
-#include <pthread.h>
-
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
 #include "libmcount/thread.h"
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+
+static THREAD_LOCAL unsigned long vfork_mask;
 
 static void begin_child(void *unused)
 {
 	(void)unused;
 	process_forget();
+	thread_cover_ring();
 	process_begin();
 }
 
@@ -27,21 +30,25 @@ void fork_setup(void)
 
 struct thread *fork_before_vfork(void)
 {
+	unsigned long all = ~0ul;
+
 	/* The child shares this memory, and must not number the process after itself. */
 	if (runtime.control && !process.number)
 		on_fork_child();
+
+	/* Until each side has its own ring again, a handler would record into the other's. */
+	sys(rt_sigprocmask, SIG_BLOCK, &all, &vfork_mask, sizeof(all));
 	return thread_own();
 }
 
 long fork_after_vfork(long result, struct thread *parent)
 {
-	if (result < 0) {
-		errno = (int)-result;
-		return -1;
-	}
 	if (result == 0)
 		thread_lend(parent);
-	else
+	else if (result > 0)
 		thread_reclaim(parent);
-	return result;
+	sys(rt_sigprocmask, SIG_SETMASK, &vfork_mask, NULL, sizeof(vfork_mask));
+	if (result < 0)
+		errno = (int)-result;
+	return result < 0 ? -1 : result;
 }

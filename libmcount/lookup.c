@@ -1,10 +1,12 @@
-/* Sanitizers reach this through dlsym before their string functions work, so it uses none. */
 #include "libmcount/lookup.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+
+#include "arch/runtime.h"
 
 #define VERSION_HIDDEN 0x8000
 
@@ -48,6 +50,7 @@ static const void *table(const struct link_map *object, ElfW(Sxword) tag)
 	return NULL;
 }
 
+/* Without strcmp: sanitizers come here, through dlsym, before their own version of it works. */
 static bool defines(const struct tables *tables, uint32_t index, const char *name)
 {
 	const char *own = tables->names + tables->symbols[index].st_name;
@@ -128,4 +131,74 @@ void *lookup_next(void **cache, const char *name)
 	if (!*cache && own_object())
 		*cache = lookup_from(own_object()->l_next, name);
 	return *cache;
+}
+
+/* The start of glibc's struct dl_find_object, with room for the rest. */
+struct found_object {
+	unsigned long long flags;
+	const ElfW(Ehdr) * start;
+	const void *end;
+	const struct link_map *object;
+	unsigned long long rest[16];
+};
+
+static int (*find_object)(uintptr_t address, struct found_object *result);
+
+void lookup_setup(void)
+{
+	find_object = lookup_anywhere("_dl_find_object");
+}
+
+const ElfW(Phdr) * lookup_segment(const struct dl_phdr_info *object, uintptr_t address)
+{
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD &&
+		    address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+			return segment;
+	}
+	return NULL;
+}
+
+struct search {
+	uintptr_t address;
+	struct dl_phdr_info *object;
+};
+
+static int take_if_holder(struct dl_phdr_info *object, size_t size, void *argument)
+{
+	const struct search *search = argument;
+
+	(void)size;
+	*search->object = (struct dl_phdr_info){ object->dlpi_addr,
+						 object->dlpi_name,
+						 object->dlpi_phdr,
+						 object->dlpi_phnum,
+						 0,
+						 0,
+						 0,
+						 NULL };
+	return lookup_segment(object, search->address) != NULL;
+}
+
+/* dl_iterate_phdr takes a lock, which a forked child may find held by a thread that it lacks. */
+bool lookup_holder(uintptr_t address, struct dl_phdr_info *object)
+{
+	struct found_object found;
+
+	if (find_object && find_object(address, &found) != 0)
+		return false;
+
+	/* Tools such as patchelf may move the program headers out of the first page. */
+	if (!find_object || memcmp(found.start->e_ident, ELFMAG, SELFMAG) != 0 ||
+	    found.start->e_phoff + found.start->e_phnum * sizeof(ElfW(Phdr)) > ARCH_PAGE_SIZE)
+		return dl_iterate_phdr(take_if_holder, &(struct search){ address, object });
+	*object = (struct dl_phdr_info){
+		.dlpi_addr = found.object->l_addr,
+		.dlpi_name = found.object->l_name,
+		.dlpi_phdr = (const void *)((const char *)found.start + found.start->e_phoff),
+		.dlpi_phnum = found.start->e_phnum,
+	};
+	return true;
 }

@@ -8,6 +8,8 @@
 #pragma once
 
 #include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /* The executable, which heads the list. */
 const struct link_map *lookup_first_object(void);
@@ -19,3 +21,12 @@ void *lookup_anywhere(const char *name);
 
 /* The definition that the runtime's own hides. `*cache` keeps the answer. */
 void *lookup_next(void **cache, const char *name);
+
+/* Call once, from a constructor, before lookup_holder(). */
+void lookup_setup(void);
+
+/* Describes the object that holds an address. From glibc 2.35 it is safe anywhere. */
+bool lookup_holder(uintptr_t address, struct dl_phdr_info *object);
+
+/* The object's loaded segment that holds an address, or NULL. */
+const ElfW(Phdr) * lookup_segment(const struct dl_phdr_info *object, uintptr_t address);

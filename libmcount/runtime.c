@@ -12,6 +12,7 @@
 #include "arch/clock.h"
 #include "libmcount/exec.h"
 #include "libmcount/fork.h"
+#include "libmcount/jump.h"
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
 #include "libmcount/python/python.h"
@@ -30,6 +31,7 @@
 
 struct runtime runtime;
 
+static void (*next_exit)(int);
 static int (*vdso_clock)(clockid_t, struct timespec *);
 
 struct call {
@@ -76,13 +78,15 @@ uint64_t runtime_clock(void)
 }
 
 /* snprintf is not safe in a signal handler, where a thread's first event may happen. */
-void runtime_path(char *path, uint32_t number, const char *suffix)
+static void compose_path(char *path, const char *after_directory, uint32_t number,
+			 const char *suffix)
 {
+	const char *run = strrchr(runtime.folder, '/');
+	char *at = mempcpy(path, runtime.folder, (size_t)(run - runtime.folder));
 	char digits[10];
 	size_t count = 0;
-	char *at = stpcpy(path, runtime.folder);
 
-	*at++ = '/';
+	at = stpcpy(stpcpy(stpcpy(at, after_directory), run), "/");
 	for (; number; number /= 10)
 		digits[count++] = (char)('0' + number % 10);
 	while (count)
@@ -90,12 +94,32 @@ void runtime_path(char *path, uint32_t number, const char *suffix)
 	stpcpy(at, suffix);
 }
 
+void runtime_path(char *path, uint32_t number, const char *suffix)
+{
+	compose_path(path, "", number, suffix);
+}
+
 int runtime_open(uint32_t number, const char *suffix, int flags)
 {
-	char path[PATH_MAX];
+	/* No larger than it must be: this may run on a small alternate stack. */
+	char path[strlen(runtime.folder) + FILE_NAME_ROOM];
+	long fd = -ENOENT;
 
-	runtime_path(path, number, suffix);
-	return (int)sys(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | flags, 0600);
+	/* A later recording moves the data directory aside, under a process that lives on. */
+	for (int moved = 0; moved < 2 && fd == -ENOENT; moved++) {
+		compose_path(path, moved ? LAYOUT_OLD : "", number, suffix);
+		fd = sys(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | flags, 0600);
+	}
+	return (int)fd;
+}
+
+bool runtime_is_reachable(void)
+{
+	int fd = runtime_open(0, LAYOUT_CONTROL, 0);
+
+	if (fd >= 0)
+		sys(close, fd);
+	return fd >= 0 || fd == -EMFILE;
 }
 
 void runtime_ring_doorbell(void)
@@ -120,15 +144,14 @@ static struct control *map_control(void)
 {
 	/* Not getenv: bash has its own, which does not work before its main. */
 	const char *folder = exec_variable(environ, LAYOUT_ENVIRONMENT "=");
-	char path[PATH_MAX];
 	struct control *control = NULL;
 	size_t size = 0;
 
-	if (!folder || strlen(folder) >= PATH_MAX - FILE_NAME_ROOM)
+	if (!folder || folder[0] != '/' || strlen(folder) >= PATH_MAX - FILE_NAME_ROOM)
 		return NULL;
 	stpcpy(runtime.folder, folder);
-	runtime_path(path, 0, LAYOUT_CONTROL);
-	if (sys_map_path(path, PROT_READ | PROT_WRITE, (void **)&control, &size) < 0)
+	if (sys_map_whole(runtime_open(0, LAYOUT_CONTROL, 0), PROT_READ | PROT_WRITE,
+			  (void **)&control, &size) < 0)
 		return NULL;
 	if (size > sizeof(*control) && control->magic == CONTROL_MAGIC)
 		return control;
@@ -146,6 +169,7 @@ static void start(void *unused)
 	vdso_clock = lookup_anywhere(ARCH_VDSO_CLOCK);
 	runtime.filtering = control->rule.has_only || control->rule.max_depth ||
 			    control_string(control, CONTROL_NOT, NULL);
+	lookup_setup();
 	thread_setup();
 	fork_setup();
 	runtime.control = control;
@@ -154,18 +178,21 @@ static void start(void *unused)
 
 bool runtime_start(void)
 {
+	static const void *volatile relocated = &runtime;
 	static atomic_bool started;
 
-	/* environ is unset only while the loader still runs resolvers and preinit functions. */
-	if (!atomic_load_explicit(&started, memory_order_relaxed) && environ &&
-	    !atomic_exchange(&started, true))
+	/* libc sets environ when it is initialised, by which time thread-local storage is too. */
+	if (!atomic_load_explicit(&started, memory_order_relaxed) && relocated == &runtime &&
+	    environ && !atomic_exchange(&started, true))
 		runtime_call(start, NULL);
 	return runtime.control != NULL;
 }
 
 __attribute__((constructor)) static void on_load(void)
 {
+	lookup_next((void **)&next_exit, "_exit");
 	exec_setup();
+	jump_setup();
 	if (runtime_start())
 		python_look();
 }
@@ -174,6 +201,17 @@ __attribute__((destructor)) static void on_unload(void)
 {
 	if (runtime.control)
 		process_note_exit();
+}
+
+/* Forked workers end this way, with calls still open. A vfork child has no log of its own. */
+EXPORT void _exit(int status)
+{
+	if (runtime.control && process.pid == sys(getpid) && !thread_is_muted())
+		process_note_exit();
+	if (next_exit)
+		next_exit(status);
+	for (;;)
+		sys(exit_group, status);
 }
 
 /* Without this, a program built with gcc's AddressSanitizer refuses to run after any preload. */

@@ -19,9 +19,13 @@ struct runtime {
 	char folder[PATH_MAX];	 /* the run folder */
 };
 
-extern struct runtime runtime;
+extern struct runtime runtime __attribute__((visibility("hidden")));
 
-/* Starts the runtime unless it has started; other libraries' constructors may run before ours. */
+/*
+ * Starts the runtime unless it has started; other libraries' constructors may run before ours. An
+ * ifunc resolver may run earlier still, before our relocations and thread-local storage are set
+ * up: a hook must touch neither until `runtime.control` is set or this has returned true.
+ */
 bool runtime_start(void);
 
 /*
@@ -33,11 +37,14 @@ void runtime_call(void (*function)(void *), void *argument);
 /* The trace's clock, in ticks. Uses no vector register. */
 uint64_t runtime_clock(void);
 
-/* The path of a numbered file in the run folder. `path` has room for PATH_MAX bytes. */
+/* The path of a file in the run folder: its number, unless that is 0, and then `suffix`. */
 void runtime_path(char *path, uint32_t number, const char *suffix);
 
-/* Opens such a file for reading and writing. Returns a descriptor or -errno. */
+/* Opens such a file for reading and writing, wherever it now is. Returns a descriptor or -errno. */
 int runtime_open(uint32_t number, const char *suffix, int flags);
+
+/* Whether this process could open the control file, as a program that it executes must. */
+bool runtime_is_reachable(void);
 
 /* Wakes the recorder. */
 void runtime_ring_doorbell(void);

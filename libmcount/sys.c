@@ -26,11 +26,8 @@ long sys_map_file(int fd, size_t size, void **memory)
 	return 0;
 }
 
-long sys_map_path(const char *path, int protection, void **memory, size_t *size)
+long sys_map_whole(long fd, int protection, void **memory, size_t *size)
 {
-	int access = protection & PROT_WRITE ? O_RDWR : O_RDONLY;
-	long fd = sys(openat, AT_FDCWD, path, access | O_CLOEXEC);
-
 	if (fd < 0)
 		return fd;
 

@@ -27,8 +27,8 @@ void *sys_map(size_t size);
 /* Maps `size` bytes of a file, shared and writable, and keeps them from forked children. */
 long sys_map_file(int fd, size_t size, void **memory);
 
-/* Maps all of a file that exists. */
-long sys_map_path(const char *path, int protection, void **memory, size_t *size);
+/* Maps all of a file, and closes it. A negative `fd` is returned as it is. */
+long sys_map_whole(long fd, int protection, void **memory, size_t *size);
 
 /* Gives [from, to) of a file its disk blocks, so that a store to its mapping cannot fault. */
 long sys_allocate(int fd, size_t from, size_t to);

@@ -1,7 +1,6 @@
 #include "libmcount/thread.h"
 
 #include <errno.h>
-#include <linux/rseq.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,6 +14,8 @@
 #define FIRST_CAPACITY (2 * STRIDE)
 #define THREAD_MAPPING_SIZE (sizeof(struct thread) + FIRST_CAPACITY * sizeof(struct frame))
 
+#define RSEQ_SIZE 32
+
 #define NO_MEMORY "out of memory; a thread's calls are left out"
 
 static struct frame no_frames[1];
@@ -25,6 +26,8 @@ static struct thread failed = { .key = THREAD_CLOSED, .frames = no_frames };
 THREAD_LOCAL struct thread *thread_current = &unborn;
 static THREAD_LOCAL struct thread *own = &unborn; /* thread_current, except while muted */
 static THREAD_LOCAL struct thread *lender;	  /* in a vfork child, the parent's */
+
+static THREAD_LOCAL bool is_exiting;
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -58,6 +61,8 @@ static struct frame *first_frames(struct thread *thread)
 static void stop(struct thread *thread, long result)
 {
 	thread->stopped = true;
+	if (thread->ring.header)
+		thread->ring.header->task.stopped = true;
 	thread->key = THREAD_CLOSED;
 	process_gap("cannot write a thread's events; its later calls are left out", (int)-result);
 }
@@ -139,6 +144,52 @@ static void begin_ring(struct thread *thread, uint64_t now)
 	}
 }
 
+static uint64_t *find_section(struct thread *thread)
+{
+	if (rseq_offset)
+		return (uint64_t *)(arch_thread_pointer() + *rseq_offset +
+				    offsetof(struct rseq, rseq_cs));
+
+	/* Before 2.35 glibc registers no area. If the kernel refuses this one, it is a spare word.
+	 */
+	sys(rseq, &thread->rseq, RSEQ_SIZE, 0, ARCH_RSEQ_SIGNATURE);
+	return (uint64_t *)&thread->rseq.rseq_cs;
+}
+
+static void destroy(struct thread *thread)
+{
+	if (thread->process == process.number)
+		ring_close(&thread->ring);
+	if (thread->frames != first_frames(thread))
+		sys(munmap, thread->frames, thread->capacity * sizeof(struct frame));
+	sys(munmap, thread, THREAD_MAPPING_SIZE);
+}
+
+/*
+ * glibc may call an instrumented free() after the last destructor. Nothing tells of such a
+ * straggler's end, so each new one clears away those that have gone.
+ */
+static void add_straggler(struct thread *newcomer)
+{
+	static struct thread *stragglers;
+
+	newcomer->tid = (int32_t)sys(gettid);
+	process_lock();
+	for (struct thread **link = &stragglers; *link;) {
+		struct thread *thread = *link;
+
+		if (sys(tgkill, process.pid, thread->tid, 0) == -ESRCH) {
+			*link = thread->next;
+			destroy(thread);
+		} else {
+			link = &thread->next;
+		}
+	}
+	newcomer->next = stragglers;
+	stragglers = newcomer;
+	process_unlock();
+}
+
 static struct thread *create(void)
 {
 	struct thread *thread = sys_map(THREAD_MAPPING_SIZE);
@@ -149,12 +200,11 @@ static struct thread *create(void)
 	}
 	thread->frames = first_frames(thread);
 	thread->capacity = FIRST_CAPACITY;
-	thread->section = &thread->spare;
-	if (rseq_offset)
-		thread->section = (uint64_t *)(arch_thread_pointer() + *rseq_offset +
-					       offsetof(struct rseq, rseq_cs));
+	thread->section = find_section(thread);
 	if (!lender) {
-		if (has_exit_key)
+		if (is_exiting)
+			add_straggler(thread);
+		else if (has_exit_key)
 			pthread_setspecific(exit_key, thread);
 	} else if (reserve_frames(thread, thread_depth(lender))) {
 		thread->state = thread_depth(lender);
@@ -178,11 +228,14 @@ static void attach(void *unused)
 
 struct thread *thread_attach(void)
 {
+	if (unlikely(!runtime.control) && !runtime_start())
+		return NULL;
+
 	struct thread *thread = thread_current;
 
 	if (likely(thread->process && thread->process == process.number))
 		return thread;
-	if (thread == &muted || thread == &failed || !runtime_start())
+	if (thread == &muted || thread == &failed)
 		return NULL;
 	runtime_call(attach, NULL);
 	return own == &failed ? NULL : own;
@@ -267,14 +320,10 @@ static void finish(void *successor)
 	struct thread *thread = own;
 
 	if (!is_stand_in(thread)) {
-		if (thread->process == process.number) {
-			while (thread_depth(thread))
-				thread_exit(thread, EVENT_ABANDON);
-			ring_close(&thread->ring);
-		}
-		if (thread->frames != first_frames(thread))
-			sys(munmap, thread->frames, thread->capacity * sizeof(struct frame));
-		sys(munmap, thread, THREAD_MAPPING_SIZE);
+		while (thread->process == process.number && thread_depth(thread))
+			thread_exit(thread, EVENT_ABANDON);
+		sys(rseq, &thread->rseq, RSEQ_SIZE, RSEQ_FLAG_UNREGISTER, ARCH_RSEQ_SIGNATURE);
+		destroy(thread);
 	}
 	own = successor;
 }
@@ -284,10 +333,12 @@ static void on_thread_exit(void *argument)
 {
 	struct thread *thread = argument;
 
-	if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS)
+	if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
 		pthread_setspecific(exit_key, thread);
-	else
-		runtime_call(finish, &unborn);
+		return;
+	}
+	is_exiting = true;
+	runtime_call(finish, &unborn);
 }
 
 void thread_setup(void)
@@ -297,6 +348,13 @@ void thread_setup(void)
 	if (rseq_size && *rseq_size)
 		rseq_offset = lookup_anywhere("__rseq_offset");
 	has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+void thread_cover_ring(void)
+{
+	if (own->ring.header)
+		sys(mmap, own->ring.header, RING_SIZE, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
 }
 
 struct thread *thread_own(void)

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <linux/rseq.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -28,6 +29,7 @@ enum frame_type {
 	FRAME_STUB = 2, /* its return address is replaced by a stub */
 	FRAME_CYG = 4,	/* from -finstrument-functions */
 	FRAME_NATIVE = FRAME_STUB | FRAME_CYG,
+	FRAME_INLINED = 8, /* with FRAME_CYG; see arch_site_opens_function() */
 };
 
 #define HANDLE_FLAG(bit) ((handle_t)1 << (40 + (bit)))
@@ -70,7 +72,10 @@ struct thread {
 	uint8_t exit_rounds;
 	uintptr_t signal_stack; /* the alternate stack, as last seen */
 	size_t signal_stack_size;
-	uint64_t spare; /* takes the stores that have nowhere to go */
+	uint64_t spare;	     /* takes the stores that have nowhere to go */
+	struct thread *next; /* with `tid`, for a thread that is recorded past its destructors */
+	int32_t tid;
+	struct rseq rseq; /* unused where glibc has registered its own */
 };
 
 #define THREAD_CLOSED UINT64_MAX
@@ -167,6 +172,12 @@ void thread_setup(void);
 void thread_mute(void);
 void thread_unmute(void);
 bool thread_is_muted(void);
+
+/*
+ * In a forked child, puts memory where the parent's ring was. A signal handler may have forked in
+ * the middle of the hot path, which then goes on to store there.
+ */
+void thread_cover_ring(void);
 
 /* A vfork child borrows its parent's thread-local storage, and gets a ring of its own. */
 struct thread *thread_own(void);

@@ -4,7 +4,7 @@
 
 static bool on_signal_stack(const struct thread *thread, uintptr_t position)
 {
-	return position - thread->signal_stack < thread->signal_stack_size;
+	return position - thread->signal_stack - 1 < thread->signal_stack_size;
 }
 
 static void learn_signal_stack(struct thread *thread)
@@ -42,7 +42,7 @@ uint32_t unwound_find(const struct thread *thread, handle_t handle)
 {
 	uint32_t depth = thread_depth(thread);
 
-	while (depth && thread->frames[depth].function != (uint32_t)handle)
+	while (depth && !unwound_is_of(&thread->frames[depth], handle))
 		depth--;
 	return depth;
 }

@@ -1,6 +1,7 @@
 /*
- * Frames that an exception or a longjmp left without an exit. They are recognised at the thread's
- * next event, from where the stack then stands.
+ * Frames that were left without an exit. The stubs' personality routine and the wrappers of longjmp
+ * close most of them at once. The rest are recognised at the thread's next event, from where the
+ * stack then stands.
  */
 #pragma once
 
@@ -13,6 +14,9 @@
  */
 #define UNWOUND_REACH ARCH_PAGE_SIZE
 
+/* How far a function's stack pointer may rise when it pops the arguments of earlier calls. */
+#define UNWOUND_SLACK 64
+
 /* Whether code that runs at stack address `position` is certainly inside the frame. */
 ALWAYS_INLINE bool unwound_is_ruled_out(const struct frame *frame, uintptr_t position)
 {
@@ -24,6 +28,11 @@ ALWAYS_INLINE bool unwound_is_ruled_out(const struct frame *frame, uintptr_t pos
 
 /* Closes the innermost frames for as long as code at `position` cannot be inside them. */
 void unwound_close(struct thread *thread, uintptr_t position);
+
+static inline bool unwound_is_of(const struct frame *frame, handle_t handle)
+{
+	return (frame->function & ~(uint32_t)FRAME_INLINED) == (uint32_t)handle;
+}
 
 /* The depth of the innermost open frame of this function, or 0. */
 uint32_t unwound_find(const struct thread *thread, handle_t handle);

@@ -39,10 +39,12 @@ static inline uintptr_t arch_stack_pointer(void)
 /* The stack pointer that the calling function's caller had before the call. */
 #define arch_caller_stack() ((const uintptr_t *)__builtin_frame_address(0) + 2)
 
+#define ARCH_RSEQ_SIGNATURE 0x53053053
+
 /*
  * A restartable sequence: if `*state` is still `before`, do the stores and set it to `after`. When
  * a signal arrives in between, the kernel resumes at label 4, so the comparison sees whatever the
- * handler did. The no-op before that label carries the signature that glibc registers.
+ * handler did. The no-op before that label carries ARCH_RSEQ_SIGNATURE, as glibc has it.
  */
 #define ARCH_SEQUENCE(stores)                                                                      \
 	".pushsection .data.rel.ro, \"aw\"\n"                                                      \
@@ -91,6 +93,15 @@ arch_commit_pair(uint64_t *section, uint64_t *state, uint64_t before, uint64_t a
 	return true;
 changed:
 	return false;
+}
+
+/* The stack pointer that setjmp saved. glibc keeps it mixed with a secret of the process. */
+static inline uintptr_t arch_jump_target(const void *jump_buffer)
+{
+	uintptr_t value = ((const uintptr_t *)jump_buffer)[6];
+
+	__asm__("ror $17, %0; xor %%fs:0x30, %0" : "+r"(value) : : "cc");
+	return value;
 }
 
 /* Calls function(argument) on an aligned stack, and keeps the x87 and vector registers. */

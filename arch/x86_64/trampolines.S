@@ -62,6 +62,7 @@ END arch_exit_trampoline
 	.type arch_stubs, @object
 arch_stubs:
 	.cfi_startproc simple
+	.cfi_personality 0x1b, native_unwind /* pc-relative, 4 bytes */
 	.cfi_def_cfa %rsp, 8
 	/* val_expression rsp: breg7(0) */
 	.cfi_escape 0x16, 7, 2, 0x77, 0

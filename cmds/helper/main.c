@@ -22,15 +22,13 @@ static bool write_matches(const struct control *control, const struct binary *bi
 	ARRAY(struct match_range) ranges = { 0 };
 
 	for (size_t i = 0; i < function_count; i++) {
-		char *signature = demangle_signature(functions[i].symbol);
-		char *name = demangle_name(signature);
+		char *name = demangle_name(functions[i].symbol);
 		unsigned marks = patterns_mark(patterns, pattern_count, name);
 
 		if (marks)
 			*array_add(&ranges) =
 				(struct match_range){ functions[i].start, functions[i].end, marks };
 		free(name);
-		free(signature);
 	}
 
 	bool written = file_create(output, ranges.items, ranges.count * sizeof(struct match_range));

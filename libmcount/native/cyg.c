@@ -37,12 +37,22 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 		return;
 
 	/* An inlined function shares its host's slot; so does one that is also built with -pg. */
-	bool shares_slot = (handle & HANDLE_INLINED) || arch_is_stub((uintptr_t)call_site);
+	bool shares_slot = (handle & FRAME_INLINED) || arch_is_stub((uintptr_t)call_site);
 	uintptr_t position = find_return_slot(stack, (uintptr_t)call_site);
 	uintptr_t inside = shares_slot ? (uintptr_t)stack - 1 : position;
 
 	if (!unwound_is_ruled_out(thread_top(thread, thread_state(thread)), inside))
 		unwound_close(thread, inside);
+
+	/*
+	 * An inlined function stands just above its host's stack pointer, by which a longjmp knows
+	 * it. So does one whose slot was not found, as the search may have ended in an alternate
+	 * stack.
+	 */
+	if (position == (uintptr_t)(stack + MAX_SCANNED_WORDS))
+		position = (uintptr_t)stack;
+	else if ((handle & FRAME_INLINED) && position > (uintptr_t)stack + UNWOUND_SLACK)
+		position = (uintptr_t)stack + UNWOUND_SLACK;
 
 	uint64_t state = thread_state(thread);
 
@@ -53,10 +63,10 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
 	struct thread *thread = thread_attach();
-	handle_t handle = address_map_get(&functions_known, (uintptr_t)function);
+	handle_t handle = thread ? address_map_get(&functions_known, (uintptr_t)function) : 0;
 	uintptr_t own_slot = (uintptr_t)arch_caller_stack() - sizeof(uintptr_t);
 
-	if (!thread || !handle)
+	if (!handle)
 		return;
 
 	/* Reached by a jump, this runs in the function's own slot, and its frame looks unwound. */
@@ -70,7 +80,7 @@ void __cyg_profile_func_exit(void *function, void *call_site)
 		for (; depth && (thread->frames[depth].function & FRAME_NATIVE) &&
 		       thread->frames[depth].position <= own_slot;
 		     depth--)
-			if (thread->frames[depth].function == (uint32_t)handle)
+			if (unwound_is_of(&thread->frames[depth], handle))
 				outermost = depth;
 		depth = outermost ? outermost : unwound_find(thread, handle);
 	} else {

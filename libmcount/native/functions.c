@@ -37,7 +37,7 @@ static handle_t log_function(const struct module *module, uintptr_t address, enu
 
 	record.numbers[NATIVE_ID] = id;
 	record.numbers[NATIVE_MODULE] = module->number;
-	record.numbers[NATIVE_ADDRESS] = address - module->base;
+	record.numbers[NATIVE_ADDRESS] = address - module->object.dlpi_addr;
 	if (!id || !process_log(&record))
 		return 0;
 	return handle_make(id, type, modules_marks(module, address));
@@ -63,7 +63,7 @@ static handle_t add_instrumented(struct thread *thread, uintptr_t pc, uintptr_t 
 	}
 	if (handle &&
 	    !arch_site_opens_function(pc, start, modules_code_start(modules_find(thread, pc), pc)))
-		handle |= HANDLE_INLINED;
+		handle |= FRAME_INLINED;
 	return handle;
 }
 

@@ -5,8 +5,6 @@
 #include "libmcount/thread.h"
 
 #define HANDLE_UNUSUAL HANDLE_FLAG(0) /* see arch_site_is_unusual() */
-#define HANDLE_INLINED HANDLE_FLAG(1) /* see arch_site_opens_function() */
-
 /* Holds those that have been seen. A -finstrument-functions one is also under its own address. */
 extern struct address_map functions_known __attribute__((visibility("hidden")));
 

@@ -63,7 +63,7 @@ static long ask_helper(struct job *job, const char *path, uint32_t module, void 
 		return pid;
 	sys(wait4, pid, NULL, __WCLONE, NULL);
 
-	long result = sys_map_path(job->output, PROT_READ, ranges, size);
+	long result = sys_map_whole(runtime_open(module, LAYOUT_MATCH, 0), PROT_READ, ranges, size);
 
 	sys(unlinkat, AT_FDCWD, job->output, 0);
 	return result;

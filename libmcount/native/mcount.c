@@ -2,6 +2,7 @@
 #include "libmcount/native/functions.h"
 #include "libmcount/native/native.h"
 #include "libmcount/native/stubs.h"
+#include "libmcount/runtime.h"
 #include "libmcount/unwound.h"
 
 /*
@@ -58,6 +59,11 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 
 void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers)
 {
+	if (unlikely(!runtime.control)) {
+		enter_slowly(slot, pc, registers);
+		return;
+	}
+
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 	handle_t handle = address_map_get(&functions_known, pc);
@@ -109,6 +115,24 @@ void native_exit(uintptr_t *slot)
 	if (unlikely(!returns_by(top, slot) || top[-1].position == (uintptr_t)slot ||
 		     !thread_try_exit(thread, state, EVENT_RETURN)))
 		exit_slowly(slot);
+}
+
+_Unwind_Reason_Code native_unwind(int version, _Unwind_Action actions)
+{
+	struct thread *thread = actions & _UA_CLEANUP_PHASE ? thread_attach() : NULL;
+	uint32_t depth = thread ? thread_depth(thread) : 0;
+
+	(void)version;
+	while (depth && !(thread->frames[depth].function & FRAME_STUB))
+		depth--;
+	if (depth) {
+		const uintptr_t *slot = (uintptr_t *)thread->frames[depth].position;
+
+		while (returns_by(&thread->frames[depth], slot))
+			depth--;
+		unwound_close_inside(thread, depth);
+	}
+	return _URC_CONTINUE_UNWIND;
 }
 
 void native_release_slot(uintptr_t *slot)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "libmcount/lookup.h"
 #include "libmcount/native/match.h"
 #include "libmcount/runtime.h"
 
@@ -14,28 +15,15 @@ static _Atomic(struct module *) modules;
 struct discovery {
 	struct module module;
 	uintptr_t address;
-	struct log_string build_id;
 	char path[PATH_MAX];
 	char maps[MAPS_BUFFER_SIZE];
 };
 
-static const ElfW(Phdr) * segment_at(const struct module *module, uintptr_t address)
-{
-	for (size_t i = 0; i < module->segment_count; i++) {
-		const ElfW(Phdr) *segment = &module->segments[i];
-
-		if (segment->p_type == PT_LOAD &&
-		    address - module->base - segment->p_vaddr < segment->p_memsz)
-			return segment;
-	}
-	return NULL;
-}
-
 uintptr_t modules_code_start(const struct module *module, uintptr_t address)
 {
-	const ElfW(Phdr) *segment = segment_at(module, address);
+	const ElfW(Phdr) *segment = lookup_segment(&module->object, address);
 
-	return segment ? module->base + segment->p_vaddr : address;
+	return segment ? module->object.dlpi_addr + segment->p_vaddr : address;
 }
 
 static struct log_string find_build_id(const struct dl_phdr_info *info)
@@ -73,34 +61,24 @@ static uint64_t fingerprint(const struct dl_phdr_info *info)
 	return sum;
 }
 
-static int describe_holder(struct dl_phdr_info *info, size_t size, void *argument)
+static void describe(struct discovery *found)
 {
-	struct discovery *found = argument;
-	struct module module = {
-		.base = info->dlpi_addr,
-		.start = UINTPTR_MAX,
-		.segments = info->dlpi_phdr,
-		.segment_count = info->dlpi_phnum,
-	};
+	struct module *module = &found->module;
+	const struct dl_phdr_info *object = &module->object;
 
-	(void)size;
-	if (!segment_at(&module, found->address))
-		return 0;
-	for (size_t i = 0; i < module.segment_count; i++) {
-		uintptr_t start = module.base + module.segments[i].p_vaddr;
+	module->start = UINTPTR_MAX;
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		uintptr_t start = object->dlpi_addr + object->dlpi_phdr[i].p_vaddr;
 
-		if (module.segments[i].p_type != PT_LOAD)
+		if (object->dlpi_phdr[i].p_type != PT_LOAD)
 			continue;
-		if (start < module.start)
-			module.start = start;
-		module.end = start + module.segments[i].p_memsz;
+		if (start < module->start)
+			module->start = start;
+		module->end = start + object->dlpi_phdr[i].p_memsz;
 	}
-	module.fingerprint = fingerprint(info);
-	found->module = module;
-	found->build_id = find_build_id(info);
-	if (strlen(info->dlpi_name) < sizeof(found->path))
-		stpcpy(found->path, info->dlpi_name);
-	return 1;
+	module->fingerprint = fingerprint(object);
+	if (strlen(object->dlpi_name) < sizeof(found->path))
+		stpcpy(found->path, object->dlpi_name);
 }
 
 static uintptr_t parse_hex(const char **text)
@@ -158,10 +136,10 @@ static void log_module(struct discovery *found)
 
 	found->module.number = atomic_fetch_add(&runtime.control->modules, 1) + 1;
 	record.numbers[MODULE_NUMBER] = found->module.number;
-	record.numbers[MODULE_BASE] = found->module.base;
+	record.numbers[MODULE_BASE] = found->module.object.dlpi_addr;
 	record.numbers[MODULE_TICKS] = runtime_clock();
 	record.strings[MODULE_PATH] = log_text(found->path);
-	record.strings[MODULE_BUILD_ID] = found->build_id;
+	record.strings[MODULE_BUILD_ID] = find_build_id(&found->module.object);
 	process_log(&record);
 }
 
@@ -178,10 +156,11 @@ const struct module *modules_find(struct thread *thread, uintptr_t address)
 	if (!found)
 		return &no_file;
 	found->address = address;
-	if (!dl_iterate_phdr(describe_holder, found)) {
+	if (!lookup_holder(address, &found->module.object)) {
 		sys(munmap, found, sizeof(*found));
 		return &no_file;
 	}
+	describe(found);
 	if (found->path[0] != '/' || strncmp(found->path, "/proc/self/", 11) == 0)
 		find_absolute_path(found);
 	log_module(found);
@@ -201,7 +180,7 @@ unsigned modules_marks(const struct module *module, uintptr_t address)
 {
 	size_t low = 0, high = module->match_count;
 
-	address -= module->base;
+	address -= module->object.dlpi_addr;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
@@ -215,12 +194,11 @@ unsigned modules_marks(const struct module *module, uintptr_t address)
 	return 0;
 }
 
-static int is_module(struct dl_phdr_info *info, size_t size, void *argument)
+static bool is_loaded(const struct module *module)
 {
-	const struct module *module = argument;
+	struct dl_phdr_info object;
 
-	(void)size;
-	return info->dlpi_addr == module->base && fingerprint(info) == module->fingerprint;
+	return lookup_holder(module->start, &object) && fingerprint(&object) == module->fingerprint;
 }
 
 void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
@@ -228,7 +206,7 @@ void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
 	for (struct module *module = modules; module; module = module->next) {
 		uintptr_t end = module->end;
 
-		if (end && !dl_iterate_phdr(is_module, module)) {
+		if (end && !is_loaded(module)) {
 			module->end = 0;
 			forget(module->start, end);
 		}

@@ -11,11 +11,9 @@
 struct module {
 	struct module *next;
 	uint32_t number; /* 0 for code that is in no file */
-	uintptr_t base;	 /* added to the file's addresses */
+	struct dl_phdr_info object;
 	uintptr_t start;
 	uintptr_t end; /* 0 once it is unloaded */
-	const ElfW(Phdr) * segments;
-	size_t segment_count;
 	uint64_t fingerprint;
 	const struct match_range *matches;
 	size_t match_count;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <unwind.h>
 
 #include "arch/sites.h"
 
@@ -11,6 +12,9 @@ void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers regi
 
 /* A function has returned into a stub through `slot`. */
 void native_exit(uintptr_t *slot);
+
+/* The stubs' personality routine: an exception is leaving the innermost function that has one. */
+_Unwind_Reason_Code native_unwind(int version, _Unwind_Action actions);
 
 /* If `slot` holds a stub, ends its functions now and puts the real return address back. */
 void native_release_slot(uintptr_t *slot);

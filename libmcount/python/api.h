@@ -43,7 +43,7 @@ struct init_error {
 	X(PY(2, 7), PYTHON_FOREVER, error_restore, void(PyObject *, PyObject *, PyObject *),       \
 	  "PyErr_Restore")                                                                         \
 	X(PY(2, 7), PY(2, 7), string_text, char *(PyObject *), "PyString_AsString")                \
-	X(PY(2, 7), PY(2, 7), current_frame, PyObject *(void), "PyEval_GetFrame")                  \
+	X(PY(2, 7), PYTHON_FOREVER, current_frame, PyObject *(void), "PyEval_GetFrame")            \
 	X(PY(2, 7), PY(2, 7), current_thread, PyObject *, "_PyThreadState_Current")                \
 	X(PY(2, 7), PY(2, 7), function_type, PyObject, "PyFunction_Type")                          \
 	X(PY(2, 7), PY(2, 7), frame_type, PyObject, "PyFrame_Type")                                \
@@ -64,8 +64,6 @@ struct init_error {
 	  "_PyInterpreterState_GetEvalFrameFunc")                                                  \
 	X(PY(3, 9), PYTHON_FOREVER, set_evaluator, void(PyObject *, void *),                       \
 	  "_PyInterpreterState_SetEvalFrameFunc")                                                  \
-	X(PY(3, 11), PYTHON_FOREVER, bytes_view, int(PyObject *, char **, ssize_t *),              \
-	  "PyBytes_AsStringAndSize")                                                               \
 	X(PY(3, 11), PYTHON_FOREVER, dict_new, PyObject *(void), "PyDict_New")                     \
 	X(PY(3, 11), PYTHON_FOREVER, dict_clear, void(PyObject *), "PyDict_Clear")                 \
 	X(PY(3, 11), PYTHON_FOREVER, call, PyObject *(PyObject *), "PyObject_CallNoArgs")          \
@@ -77,8 +75,9 @@ struct init_error {
 	  "PyUnstable_Code_SetExtra")                                                              \
 	X(PY(3, 12), PYTHON_FOREVER, frame_offset, int(PyObject *),                                \
 	  "PyUnstable_InterpreterFrame_GetLasti")                                                  \
-	X(PY(3, 12), PYTHON_FOREVER, frame_code, PyObject *(PyObject *), "PyFrame_GetCode")        \
-	X(PY(3, 12), PYTHON_FOREVER, frame_object_offset, int(PyObject *), "PyFrame_GetLasti")     \
+	X(PY(3, 11), PYTHON_FOREVER, frame_code, PyObject *(PyObject *), "PyFrame_GetCode")        \
+	X(PY(3, 11), PYTHON_FOREVER, frame_back, PyObject *(PyObject *), "PyFrame_GetBack")        \
+	X(PY(3, 11), PYTHON_FOREVER, frame_object_offset, int(PyObject *), "PyFrame_GetLasti")     \
 	X(PY(3, 12), PYTHON_FOREVER, attribute, PyObject *(PyObject *, const char *),              \
 	  "PyObject_GetAttrString")                                                                \
 	X(PY(3, 12), PYTHON_FOREVER, call_method,                                                  \

@@ -37,3 +37,47 @@ void hooks_exit_slowly(uintptr_t value, enum event_kind kind)
 	if (thread && !(handle_marks(value) & SELECT_IMPORT) && kind != EVENT_RAISE)
 		unwound_note_stray_exit(thread);
 }
+
+/* How many of the innermost Python frames run this code, going by the interpreter. */
+static size_t running_depth(PyObject *code)
+{
+	PyObject *frame = python.current_frame(), *held = NULL;
+	size_t count = 0;
+
+	for (; frame; count++) {
+		PyObject *running = python.frame_code(frame);
+
+		python.release(running);
+		if (running != code)
+			break;
+		frame = python.frame_back(frame);
+		python.release(held);
+		held = frame;
+	}
+	python.release(held);
+	return count;
+}
+
+/* The same, going by the trace. */
+static size_t recorded_depth(const struct thread *thread, handle_t handle)
+{
+	size_t count = 0;
+
+	for (uint32_t depth = thread_depth(thread); depth; depth--) {
+		if (unwound_is_of(&thread->frames[depth], handle))
+			count++;
+		else if (thread->frames[depth].function & FRAME_PYTHON)
+			break;
+	}
+	return count;
+}
+
+void hooks_unwind(PyObject *code, long offset)
+{
+	uintptr_t value = code_get(code);
+
+	/* In 3.15 the offset is that of the cache entry after the first RESUME. */
+	if (python.starting || hooks_entry_at(code, offset - 2) != EVENT_CALL ||
+	    running_depth(code) <= recorded_depth(thread_current, value))
+		hooks_exit(value, EVENT_RAISE);
+}

@@ -8,6 +8,18 @@ void frame_hook_install(void);
 void monitor_hook_install(void);
 void profile_hook_install(void);
 
+/*
+ * 3.12's frozen modules outlive an interpreter, stamped with the version of its monitoring. The
+ * next one counts versions from 0 again, and would take them for instrumented already.
+ */
+void monitor_skip_versions(unsigned earlier_interpreters);
+
+/*
+ * From 3.11: an exception is leaving a frame at this offset. A signal handler may have raised it
+ * just before the frame's start was reported, and then there is nothing to close.
+ */
+void hooks_unwind(PyObject *code, long offset);
+
 /* The general way in and out. They see to start-up, naming and unwound native frames. */
 void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind);
 void hooks_exit_slowly(uintptr_t value, enum event_kind kind);

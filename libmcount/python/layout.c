@@ -11,7 +11,7 @@
 #define CODE_FROM_3_11(head, firstlineno, firsttraceable)                                          \
 	.object_size = (head), .free_threaded = (head) == 32, .code_flags = (head) + 32,           \
 	.code_filename = (head) + 96, .code_name = (head) + 104, .code_qualname = (head) + 112,    \
-	.code_linetable = (head) + 120, .code_firstlineno = (head) + (firstlineno),                \
+	.code_consts = (head) + 8, .code_firstlineno = (head) + (firstlineno),                     \
 	.code_firsttraceable = (head) + (firsttraceable), .frame_state = -5,                       \
 	.thread_interpreter = 16
 

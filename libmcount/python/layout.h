@@ -15,10 +15,10 @@ struct python_layout {
 	uint16_t object_size;
 
 	uint16_t code_flags, code_name, code_filename, code_firstlineno;
-	uint16_t code_extra;					     /* 3.7+ */
-	uint16_t code_consts;					     /* to 3.10 */
-	uint16_t code_qualname, code_linetable, code_firsttraceable; /* 3.11+ */
-	uint16_t code_bytecode;					     /* 3.11 */
+	uint16_t code_extra; /* 3.7+ */
+	uint16_t code_consts;
+	uint16_t code_qualname, code_firsttraceable; /* 3.11+ */
+	uint16_t code_bytecode;			     /* 3.11 */
 
 	/* A PyFrameObject up to 3.10, and a _PyInterpreterFrame after. */
 	uint16_t frame_code, frame_globals;

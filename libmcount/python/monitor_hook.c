@@ -2,7 +2,6 @@
 #include "libmcount/python/hooks.h"
 
 #define METH_FASTCALL_KEYWORDS 0x82
-
 /* Every callback gets the code object and the instruction's offset first. None is immortal. */
 #define CALLBACK(name)                                                                             \
 	static PyObject *name(__attribute__((unused)) PyObject *self, PyObject *const *args,       \
@@ -53,13 +52,14 @@ CALLBACK(on_yield)
 
 CALLBACK(on_unwind)
 {
-	return leave(args[0], EVENT_RAISE);
+	hooks_unwind(args[0], python.as_long(args[1]));
+	return python.none;
 }
 
 /* Laid out as PyMethodDef, and named after the events. */
 static const struct callback {
 	const char *name;
-	vectorcall_t function;
+	void *function;
 	int flags;
 	const char *doc;
 } callbacks[] = {
@@ -79,20 +79,32 @@ static bool succeeded(PyObject *result)
 	return result != NULL;
 }
 
+static int own_tool;
+static PyObject *(*real_use_tool_id)(PyObject *self, PyObject *const *args, ssize_t count);
+
 /* Ids 0, 1, 2 and 5 are meant for debuggers, coverage tools, profilers and optimisers. */
-static int claim_tool(PyObject *monitoring)
+static int claim_tool(PyObject *monitoring, int taken)
 {
-	for (int tool = 4; tool >= 3; tool--)
-		if (succeeded(python.call_method(monitoring, "use_tool_id", "is", tool, "xtrace")))
-			return tool;
+	static const int order[] = { 4, 3, 5, 0, 1, 2 };
+
+	for (size_t i = 0; i < sizeof(order) / sizeof(order[0]); i++)
+		if (order[i] != taken && succeeded(python.call_method(monitoring, "use_tool_id",
+								      "is", order[i], "xtrace")))
+			return order[i];
 	return -1;
 }
 
-/* Returns the event's bit, or 0 on failure. */
-static long register_callback(PyObject *monitoring, PyObject *events, int tool,
-			      const struct callback *callback)
+static bool set_events(PyObject *monitoring, int tool, long mask)
 {
-	PyObject *number = python.attribute(events, callback->name);
+	return succeeded(python.call_method(monitoring, "set_events", "il", tool, mask));
+}
+
+/* Registers the callback, or with `wanted` false removes it. Returns the event's bit, or 0. */
+static long register_callback(PyObject *monitoring, int tool, const struct callback *callback,
+			      bool wanted)
+{
+	PyObject *events = python.attribute(monitoring, "events");
+	PyObject *number = events ? python.attribute(events, callback->name) : NULL;
 	PyObject *function = number ? python.builtin_new(callback, NULL, NULL) : NULL;
 	long event = 0;
 
@@ -101,31 +113,93 @@ static long register_callback(PyObject *monitoring, PyObject *events, int tool,
 		PY_FIELD(vectorcall_t, function, python.layout.builtin_vectorcall) =
 			callback->function;
 		if (succeeded(python.call_method(monitoring, "register_callback", "iOO", tool,
-						 number, function)))
+						 number, wanted ? function : python.none)))
 			event = python.as_long(number);
 	}
+	python.error_clear();
 	python.release(function);
 	python.release(number);
+	python.release(events);
 	return event;
+}
+
+static bool subscribe(PyObject *monitoring, int tool, bool wanted)
+{
+	long mask = 0;
+
+	for (size_t i = 0; i < sizeof(callbacks) / sizeof(callbacks[0]); i++) {
+		long event = register_callback(monitoring, tool, &callbacks[i], wanted);
+
+		if (!event)
+			return false;
+		mask |= event;
+	}
+	return set_events(monitoring, tool, wanted ? mask : 0);
+}
+
+static void release_tool(PyObject *monitoring, int tool)
+{
+	succeeded(python.call_method(monitoring, "free_tool_id", "i", tool));
+}
+
+/* When the program asks for the id that xtrace has, xtrace moves to another. */
+static PyObject *on_use_tool_id(PyObject *self, PyObject *const *args, ssize_t count)
+{
+	PyObject *monitoring = python.sys_get("monitoring");
+	long wanted = count ? python.as_long(args[0]) : -1;
+
+	python.error_clear();
+	if (monitoring && wanted >= 0 && wanted == own_tool) {
+		own_tool = claim_tool(monitoring, (int)wanted);
+		subscribe(monitoring, (int)wanted, false);
+		release_tool(monitoring, (int)wanted);
+		if (own_tool < 0 || !subscribe(monitoring, own_tool, true))
+			python_gap("gave every sys.monitoring id to the program, so later calls "
+				   "are left out; use --hook frame");
+	}
+	return real_use_tool_id(self, args, count);
+}
+
+/* A builtin's definition is the first field after its header. This one is METH_FASTCALL. */
+static void wrap_use_tool_id(PyObject *builtin)
+{
+	static struct callback wrapper;
+	const struct callback **definition =
+		&PY_FIELD(const struct callback *, builtin, python.layout.object_size);
+
+	wrapper = **definition;
+	real_use_tool_id = wrapper.function;
+	wrapper.function = on_use_tool_id;
+	*definition = &wrapper;
 }
 
 void monitor_hook_install(void)
 {
 	PyObject *monitoring = python.sys_get("monitoring");
-	PyObject *events = monitoring ? python.attribute(monitoring, "events") : NULL;
-	int tool = events ? claim_tool(monitoring) : -1;
-	bool ready = tool >= 0;
-	long mask = 0;
+	PyObject *use_tool_id = monitoring ? python.attribute(monitoring, "use_tool_id") : NULL;
 
-	for (size_t i = 0; ready && i < sizeof(callbacks) / sizeof(callbacks[0]); i++) {
-		long event = register_callback(monitoring, events, tool, &callbacks[i]);
-
-		ready = event != 0;
-		mask |= event;
-	}
-	if (!ready || !succeeded(python.call_method(monitoring, "set_events", "il", tool, mask))) {
+	own_tool = use_tool_id ? claim_tool(monitoring, -1) : -1;
+	if (own_tool >= 0 && subscribe(monitoring, own_tool, true)) {
+		wrap_use_tool_id(use_tool_id);
+	} else {
 		python.error_clear();
 		python_gap("refused xtrace a place in sys.monitoring, so it ran untraced");
 	}
-	python.release(events);
+	python.release(use_tool_id);
+}
+
+void monitor_skip_versions(unsigned earlier_interpreters)
+{
+	PyObject *monitoring = earlier_interpreters ? python.sys_get("monitoring") : NULL;
+	int tool = monitoring ? claim_tool(monitoring, -1) : -1;
+
+	if (tool < 0)
+		return;
+
+	/* Each change of the events is a new version. */
+	for (unsigned i = 0; i < earlier_interpreters; i++) {
+		set_events(monitoring, tool, 1);
+		set_events(monitoring, tool, 0);
+	}
+	release_tool(monitoring, tool);
 }

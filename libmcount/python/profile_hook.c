@@ -13,7 +13,8 @@ enum {
 
 /* From 3.12 the hook is built on sys.monitoring, and the thread state says which event it is. */
 enum {
-	MONITORING_YIELD = 3
+	MONITORING_YIELD = 3,
+	MONITORING_UNWIND_3_12 = 12
 };
 
 static PyObject *(*call_function)(PyObject *, PyObject *, PyObject *);
@@ -28,21 +29,26 @@ static void enter(PyObject *code, enum event_kind kind)
 static void record_from_3_12(PyObject *frame, int what, PyObject *result)
 {
 	PyObject *code = python.frame_code(frame);
+	int event = PY_FIELD(int, python.thread_state(), python.layout.thread_what_event);
+
+	/* Early 3.12 passes None for an exception too. */
+	bool raised =
+		!result || (python.layout.version == PY(3, 12) && event == MONITORING_UNWIND_3_12);
 
 	if (what == TRACE_CALL)
 		enter(code, hooks_entry_at(code, python.frame_object_offset(frame)));
-	else if (!result)
-		hooks_exit(code_get(code), EVENT_RAISE);
-	else if (PY_FIELD(int, python.thread_state(), python.layout.thread_what_event) ==
-		 MONITORING_YIELD)
-		hooks_exit(code_get(code), EVENT_SUSPEND);
+	else if (raised)
+		hooks_unwind(code, python.frame_object_offset(frame));
 	else
-		hooks_exit(code_get(code), EVENT_RETURN);
+		hooks_exit(code_get(code),
+			   event == MONITORING_YIELD ? EVENT_SUSPEND : EVENT_RETURN);
 	python.release(code);
 }
 
 static void record_to_3_11(PyObject *frame, int what, PyObject *result)
 {
+	PyObject *object = frame;
+
 	if (python.layout.frame_object_frame)
 		frame = PY_FIELD(PyObject *, frame, python.layout.frame_object_frame);
 
@@ -51,6 +57,8 @@ static void record_to_3_11(PyObject *frame, int what, PyObject *result)
 
 	if (what == TRACE_CALL)
 		enter(code, generator ? hooks_generator_entry(frame, code) : EVENT_CALL);
+	else if (!result && python.layout.version == PY(3, 11))
+		hooks_unwind(code, python.frame_object_offset(object));
 	else
 		hooks_exit(code_get(code), !result     ? EVENT_RAISE
 					   : generator ? hooks_generator_exit(frame)
@@ -90,10 +98,9 @@ static void keep_hook(PyObject *thread_state)
 	if (likely(hook == on_profile_event))
 		return;
 	if (hook || python.globals())
-		process_gap(
-			"a thread ran Python code without xtrace's profile hook, as it does under "
-			"the program's own profiler; those calls are left out",
-			0);
+		process_gap("a thread ran Python code without xtrace's profile hook, under the "
+			    "program's own profiler or straight from C; those calls are left out",
+			    0);
 	if (!hook)
 		set_hook();
 }

@@ -20,8 +20,8 @@ struct audit_entry {
 };
 
 static struct audit_entry **audit_head;
-static bool waiting; /* for an interpreter to start */
-static uintptr_t object_base;
+static bool waiting;		 /* for an interpreter to start */
+static uintptr_t object_address; /* one inside python.object */
 
 static void wait_for_start(void);
 
@@ -45,6 +45,7 @@ static enum python_hook choose_hook(void)
 /* Runs with the interpreter's lock held, early in its initialisation. */
 static int install(void *unused)
 {
+	static unsigned starts;
 	(void)unused;
 	waiting = false;
 	python.at_exit(wait_for_start);
@@ -53,6 +54,8 @@ static int install(void *unused)
 		return 0;
 	}
 	startup_begin();
+	if (python.layout.version == PY(3, 12))
+		monitor_skip_versions(starts++);
 	if (python.hook == PYTHON_HOOK_FRAME)
 		frame_hook_install();
 	else if (python.hook == PYTHON_HOOK_MONITOR)
@@ -120,7 +123,7 @@ static void wait_for_start(void)
 
 static void take_control(void *object)
 {
-	object_base = ((struct link_map *)object)->l_addr;
+	object_address = (uintptr_t)((struct link_map *)object)->l_ld;
 	if (!python_bind(object))
 		return;
 	python.hook = choose_hook();
@@ -136,15 +139,10 @@ void python_look(void)
 			runtime_call(take_control, (void *)object);
 }
 
-static int is_interpreter(struct dl_phdr_info *info, size_t size, void *unused)
-{
-	(void)size;
-	(void)unused;
-	return info->dlpi_addr == object_base;
-}
-
 void python_forget_unloaded(void)
 {
-	if (python.object && !dl_iterate_phdr(is_interpreter, NULL))
+	struct dl_phdr_info holder;
+
+	if (python.object && !lookup_holder(object_address, &holder))
 		python.object = NULL;
 }

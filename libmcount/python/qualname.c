@@ -19,27 +19,17 @@ static struct qualname *join(const char *scope, const char *separator, const cha
 	return result;
 }
 
-static struct qualname *from_field(const char *scope, const char *separator, PyObject *code,
-				   size_t field, uint32_t variant)
+static struct qualname *make(const char *scope, const char *separator, PyObject *code,
+			     uint32_t variant)
 {
-	char *name = python_text(PY_FIELD(PyObject *, code, field));
-	struct qualname *result = join(scope, separator, name, variant);
+	size_t qualified = python.layout.code_qualname;
+	char *name = python_text(
+		PY_FIELD(PyObject *, code, qualified ? qualified : python.layout.code_name));
+	struct qualname *result =
+		qualified ? join("", "", name, variant) : join(scope, separator, name, variant);
 
 	free(name);
 	return result;
-}
-
-/* From 3.11 the table of locations has columns too. */
-static uint32_t hash_locations(PyObject *code)
-{
-	uint32_t sum = 0;
-	char *bytes = NULL;
-	ssize_t size = 0;
-
-	python.bytes_view(PY_FIELD(PyObject *, code, python.layout.code_linetable), &bytes, &size);
-	for (ssize_t i = 0; i < size; i++)
-		sum = (sum ^ (uint8_t)bytes[i]) * 16777619u;
-	return sum;
 }
 
 /* Lambdas, generator expressions and comprehensions, which can share both name and line. */
@@ -80,29 +70,19 @@ static void name_nested(PyObject *code, const struct qualname *own)
 
 		on_this_line = nested_line == line ? on_this_line + 1 : 0;
 		line = nested_line;
-		if (!code_get(nested))
-			code_set(nested,
-				 (uintptr_t)from_field(is_module ? "" : own->text, separator,
-						       nested, python.layout.code_name,
-						       own->variant * 31 + on_this_line));
+		uint32_t variant = own->variant * 31 + on_this_line;
+
+		if (!code_get(nested) && (variant || !python.layout.code_qualname))
+			code_set(nested, (uintptr_t)make(is_module ? "" : own->text, separator,
+							 nested, variant));
 	}
 }
 
 struct qualname *qualname_of(PyObject *code)
 {
-	struct qualname *result;
-
-	if (python.layout.code_qualname) {
-		result = from_field("", "", code, python.layout.code_qualname, 0);
-		if (result && is_anonymous(result->text))
-			result->variant = hash_locations(code);
-		return result;
-	}
-
 	const struct qualname *left = (const struct qualname *)code_get(code);
-
-	result = left ? join("", "", left->text, left->variant)
-		      : from_field("", "", code, python.layout.code_name, 0);
+	struct qualname *result =
+		left ? join("", "", left->text, left->variant) : make("", "", code, 0);
 	if (result)
 		name_nested(code, result);
 	return result;

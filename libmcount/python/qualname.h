@@ -1,6 +1,7 @@
 /*
- * Qualified names of code objects. Before 3.11 they have none, so each one that runs works out
- * those of the code nested in it, and leaves them with code_set().
+ * Qualified names of code objects. Before 3.11 they have none, and in no release does anything tell
+ * apart two on one line. So code that runs works out both for the code nested in it, and leaves
+ * them with code_set().
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "libmcount/lookup.h"
 #include "libmcount/python/evaluator.h"
 
 #define FILE_INPUT 257
@@ -75,13 +76,8 @@ struct suspects {
 	size_t count;
 };
 
-static int gather(struct dl_phdr_info *info, size_t size, void *argument)
+static void gather(struct suspects *suspects, const struct dl_phdr_info *info)
 {
-	struct suspects *suspects = argument;
-
-	(void)size;
-	if (info->dlpi_addr != python.object->l_addr)
-		return 0;
 	for (size_t i = 0; i < info->dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
 		uint32_t *words = (uint32_t *)((info->dlpi_addr + segment->p_vaddr) & ~3ul);
@@ -100,7 +96,6 @@ static int gather(struct dl_phdr_info *info, size_t size, void *argument)
 			if (words[at] == suspects->value)
 				room[suspects->count++] = &words[at];
 	}
-	return 1;
 }
 
 /*
@@ -111,7 +106,10 @@ static bool exhaust_function_versions(uint32_t version)
 {
 	struct suspects suspects = { .value = version + 1 };
 
-	dl_iterate_phdr(gather, &suspects);
+	struct dl_phdr_info object;
+
+	if (lookup_holder((uintptr_t)python.object->l_ld, &object))
+		gather(&suspects, &object);
 	for (int round = 0; round < MAX_NARROWING_ROUNDS && (!round || suspects.count > 1);
 	     round++) {
 		size_t kept = 0;

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "libmcount/python/api.h"
 #include "libmcount/runtime.h"
@@ -13,6 +14,10 @@
 
 /* What is always left below a Python frame for C code: the usual size of a whole stack. */
 #define RESERVE ((size_t)8 << 20)
+
+/* What the hook may take of a thread's own stack: enough for the default recursion limit. */
+#define ALLOWANCE ((size_t)512 << 10)
+#define ALLOWANCE_SHARE 8
 
 #define STACK_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK)
 
@@ -35,7 +40,7 @@ static bool is_main_thread(void)
 static void use(struct area area)
 {
 	current = area;
-	stack_floor = area.low + (area.size / 2 < RESERVE ? area.size / 2 : RESERVE);
+	stack_floor = area.low + RESERVE;
 }
 
 /* From 3.14 the interpreter watches the stack pointer itself. */
@@ -43,6 +48,11 @@ static void tell_interpreter(void)
 {
 	if (python.protect_stack)
 		python.protect_stack(python.thread_state(), (void *)current.low, current.size);
+}
+
+static bool has_greenlets(void)
+{
+	return python_item(python.sys_get("modules"), "greenlet") != NULL;
 }
 
 static void learn_own_stack(void *unused)
@@ -55,17 +65,28 @@ static void learn_own_stack(void *unused)
 		pthread_attr_getstack(&attributes, (void **)&area.low, &area.size);
 		pthread_attr_destroy(&attributes);
 	}
-	use(area);
+	current = area;
+
+	size_t allowance =
+		area.size / ALLOWANCE_SHARE < ALLOWANCE ? area.size / ALLOWANCE_SHARE : ALLOWANCE;
+	uintptr_t here = arch_stack_pointer();
+
+	stack_floor = (here - area.low < area.size ? here : area.low + area.size) - allowance;
 
 	/* Greenlets need one unbroken stack, so where they may run, all frames go in the area. */
-	if (area.size && !is_main_thread() && python_item(python.sys_get("modules"), "greenlet"))
+	if (!is_main_thread() && has_greenlets())
 		stack_floor = area.low + area.size;
 }
 
 /* Maps the largest area that it can, ending at `end` if that is given, above a guard page. */
 static struct area map_area(uintptr_t end)
 {
-	for (size_t size = LARGEST_AREA; size >= SMALLEST_AREA; size /= 2) {
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+	/* Address space that is limited belongs to the program. */
+	sys(prlimit64, 0, RLIMIT_AS, NULL, &limit);
+	for (size_t size = limit.rlim_cur == RLIM_INFINITY ? LARGEST_AREA : SMALLEST_AREA;
+	     size >= SMALLEST_AREA; size /= 2) {
 		long low = sys(mmap, end ? end - size : 0, size, PROT_READ | PROT_WRITE,
 			       STACK_FLAGS | (end ? MAP_FIXED_NOREPLACE : 0), -1, 0);
 
@@ -126,6 +147,14 @@ void stack_call_with_room(void (*function)(void *), void *argument)
 {
 	if (stack_floor == UINTPTR_MAX)
 		runtime_call(learn_own_stack, NULL);
+
+	/* Greenlets that came after this thread began have frames on its stack: stay while it
+	 * lasts. */
+	uintptr_t last_floor = current.low + current.size / ALLOWANCE_SHARE;
+
+	if (stack_is_low() && stack_floor > last_floor &&
+	    stack_floor < current.low + current.size && !is_main_thread() && has_greenlets())
+		stack_floor = last_floor;
 
 	/* A coroutine library may have moved the thread to a stack whose size is unknown. */
 	bool known = arch_stack_pointer() - current.low < current.size;

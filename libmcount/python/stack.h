@@ -1,9 +1,9 @@
 /*
  * More C stack for deep Python recursion.
  *
- * A thread stays on its own stack until half of it is used, since garbage collectors and virtual
- * machines in extensions check where they run. The main thread's stack is then extended in place;
- * any other thread goes on in a large separate area.
+ * A thread stays on its own stack through ordinary depths, since garbage collectors and virtual
+ * machines in extensions check where they run. Beyond that the main thread's stack is extended in
+ * place, and any other thread goes on in a large separate area.
  */
 #pragma once
 

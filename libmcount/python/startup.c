@@ -14,21 +14,21 @@ enum role {
 };
 
 static char *starting_thread;
-static unsigned long startup_depth; /* the frames open at or inside a ROLE_STARTUP one */
+static unsigned long startup_depth;   /* the frames open at or inside a ROLE_STARTUP one */
+static unsigned long machinery_depth; /* the ROLE_MACHINERY frames that are open around those */
 
 void startup_begin(void)
 {
 	starting_thread = arch_thread_pointer();
-	startup_depth = 0;
+	startup_depth = machinery_depth = 0;
 	python.starting = true;
 }
 
 static bool is_startup_module(const char *module)
 {
 	static const char *const packages[] = {
-		"site",	       "encodings", "codecs",	   "zipimport",	   "io",
-		"abc",	       "os",	    "warnings",	   "_py_warnings", "linecache",
-		"rlcompleter", "importlib", "_bootlocale",
+		"site",	    "encodings",    "codecs",	 "io",		"abc",	     "os",
+		"warnings", "_py_warnings", "linecache", "rlcompleter", "importlib", "_bootlocale",
 	};
 	size_t length = strcspn(module, ".");
 
@@ -45,12 +45,13 @@ static enum role role_of(PyObject *code, PyObject *globals)
 
 	char *module = code_module(code, globals);
 	bool is_function = PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_OPTIMIZED;
+	bool is_finder = machinery_depth && is_function; /* as a .pth file may install */
 	enum role role = ROLE_PROGRAM;
 
 	if (module && name_is_import(module))
 		role = ROLE_MACHINERY;
-	else if (module &&
-		 (is_startup_module(module) || (strcmp(module, "runpy") == 0 && !is_function)))
+	else if (is_finder || (module && (is_startup_module(module) ||
+					  (strcmp(module, "runpy") == 0 && !is_function))))
 		role = ROLE_STARTUP;
 	free(module);
 	return role;
@@ -85,6 +86,7 @@ bool startup_hides_entry(PyObject *code, PyObject *globals)
 		return false;
 	}
 	startup_depth += role == ROLE_STARTUP;
+	machinery_depth += role == ROLE_MACHINERY;
 
 	/* The functions that this code defines get their qualified names from it. */
 	if (!python.layout.code_qualname)
@@ -98,5 +100,7 @@ bool startup_hides_exit(void)
 		return false;
 	if (startup_depth)
 		startup_depth--;
+	else if (machinery_depth)
+		machinery_depth--;
 	return !runtime.control->startup;
 }

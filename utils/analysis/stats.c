@@ -76,21 +76,19 @@ static void count_all(struct stats *stats, struct trace *trace, const struct fil
 	uint32_t *places = memory_zeroed(trace->functions.count, sizeof(*places));
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
 	uint64_t first = UINT64_MAX, last = 0;
-	const struct task *task = NULL;
-	struct tally *base = tallies;
+	bool by_task = is_by_task(stats->group);
 
-	/* A tally is found by function or by task; the other of the two adds nothing. */
-	for (uint32_t i = 0; !is_by_task(stats->group) && i < trace->functions.count; i++)
+	for (uint32_t i = 0; !by_task && i < trace->functions.count; i++)
 		places[i] = tally_of_function(stats, trace, i);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
-		if (batch.task != task && is_by_task(stats->group)) {
-			base = &tallies[tally_of_task(stats, batch.task)];
-			base->task = base->task && stats->group == STATS_BY_PROCESS ? base->task
-										    : batch.task;
-		}
-		task = batch.task;
-		for (size_t i = 0; i < batch.count; i++)
-			count_event(&base[places[batch.events[i].function]], &batch.events[i]);
+		struct tally *of_task = by_task ? &tallies[tally_of_task(stats, batch.task)] : NULL;
+
+		/* Of a process that has called exec, the last program describes it best. */
+		if (of_task)
+			of_task->task = batch.task;
+		for (const struct walk_event *event = batch.events;
+		     event < batch.events + batch.count; event++)
+			count_event(of_task ? of_task : &tallies[places[event->function]], event);
 		if (batch.events[0].time < first)
 			first = batch.events[0].time;
 		if (batch.events[batch.count - 1].time > last)

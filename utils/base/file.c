@@ -129,3 +129,23 @@ uint32_t path_number(const char *name, const char *suffix)
 
 	return number <= UINT32_MAX && strcmp(end, suffix) == 0 ? (uint32_t)number : 0;
 }
+
+void path_normalize(char *path)
+{
+	char *end = path;
+
+	if (path[0] != '/')
+		return;
+	for (const char *at = path; *at;) {
+		size_t length = 1 + strcspn(at + 1, "/");
+
+		if (length == 3 && strncmp(at, "/..", 3) == 0) {
+			while (end > path && *--end != '/')
+				;
+		} else if (length > 2 || (length == 2 && at[1] != '.')) {
+			end = (char *)memmove(end, at, length) + length;
+		}
+		at += length;
+	}
+	end[end == path] = '\0';
+}

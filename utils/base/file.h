@@ -28,3 +28,6 @@ bool path_is_inside(const char *path, const char *folder);
 
 /* The number in a name such as "12.ring", or 0 if the name is not of that form. */
 uint32_t path_number(const char *name, const char *suffix);
+
+/* Removes "." and ".." from an absolute path, in place, going by its text alone. */
+void path_normalize(char *path);

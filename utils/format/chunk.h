@@ -36,6 +36,7 @@ struct chunk_header {
 	uint32_t reserved;
 	uint64_t first_ticks; /* of the first and last entry or exit that it covers, or 0 */
 	uint64_t last_ticks;
+	uint64_t alive_ticks; /* when the thread was last seen to exist, or 0 */
 };
 
 /* Working memory, for one thread at a time. */

@@ -4,6 +4,7 @@
 #define FORMAT_VERSION 1
 
 #define LAYOUT_DEFAULT_DIRECTORY "xtrace.data"
+#define LAYOUT_OLD ".old" /* after the name of a directory that a later trace has displaced */
 #define LAYOUT_HEADER "header"
 #define LAYOUT_EVENTS "events"
 

@@ -130,7 +130,7 @@ enum {
 	FUNCTION_FILE
 };
 
-/* LOG_EXIT: the process called exit(). */
+/* LOG_EXIT: the process called exit() or _exit(). */
 enum {
 	EXIT_TICKS
 };

@@ -20,5 +20,6 @@ char *name_compose(const char *module, const char *qualname, const char *file)
 bool name_is_import(const char *module)
 {
 	return strcmp(module, "importlib._bootstrap") == 0 ||
-	       strcmp(module, "importlib._bootstrap_external") == 0;
+	       strcmp(module, "importlib._bootstrap_external") == 0 ||
+	       strcmp(module, "zipimport") == 0;
 }

@@ -24,7 +24,9 @@ struct task_identity {
 	uint32_t process; /* the number of the log that holds its names */
 	int32_t pid;	  /* differs from that log's in a vfork child */
 	int32_t tid;
-	char name[16]; /* as the kernel has it; not always terminated */
+	char name[16];	  /* as the kernel has it; not always terminated */
+	uint32_t stopped; /* it ran on unrecorded, as its ring failed */
+	uint32_t reserved;
 };
 
 struct ring_header {

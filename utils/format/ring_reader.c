@@ -46,8 +46,7 @@ uint64_t ring_reader_end(const struct ring_reader *ring)
 	uint64_t saved = tail > spilled ? tail : spilled;
 	int32_t ahead = (int32_t)(head - (uint32_t)saved);
 
-	/* The head may be behind: it was read first, and a signal handler can overtake its store.
-	 */
+	/* The head may be behind: it was read first, or a signal handler overtook it. */
 	return ahead > 0 ? saved + (uint64_t)ahead : saved;
 }
 

@@ -8,6 +8,7 @@
 #include "utils/base/file.h"
 
 #define MAX_SHEBANG 4096
+#define BLANKS " \t"
 #define DEFAULT_PATH "/bin:/usr/bin"
 
 static bool names_python(const char *word)
@@ -15,8 +16,8 @@ static bool names_python(const char *word)
 	return strncmp(path_base(word), "python", strlen("python")) == 0;
 }
 
-/* Takes the interpreter and its options from "#!PYTHON …" or "#!env [-S] PYTHON …". */
-static bool add_shebang(struct command *command, const char *script)
+/* The first word of a script's "#!" line, or NULL. strtok_r gives the others from `rest`. */
+static const char *read_shebang(struct command *command, const char *script, char **rest)
 {
 	struct stat status;
 
@@ -25,25 +26,38 @@ static bool add_shebang(struct command *command, const char *script)
 								       : -1;
 
 	if (fd < 0)
-		return false;
+		return NULL;
 
-	char *line = command->shebang = memory_zeroed(MAX_SHEBANG + 1, 1), *rest;
+	char *line = command->shebang = memory_zeroed(MAX_SHEBANG + 1, 1);
 	ssize_t length = pread(fd, line, MAX_SHEBANG, 0);
 
 	close(fd);
 	if (length < 2 || strncmp(line, "#!", 2) != 0)
-		return false;
+		return NULL;
 	line[strcspn(line, "\r\n")] = '\0';
+	return strtok_r(line + 2, BLANKS, rest);
+}
 
-	const char *word = strtok_r(line + 2, " \t", &rest);
+/* Takes the words of "#!PYTHON …" or "#!env [-S] [NAME=VALUE …] PYTHON …". */
+static bool add_shebang(struct command *command, const char *script)
+{
+	char *rest;
+	const char *word = read_shebang(command, script, &rest);
 
-	if (word && strcmp(path_base(word), "env") == 0)
-		word = strtok_r(NULL, " \t", &rest);
-	if (word && strcmp(word, "-S") == 0)
-		word = strtok_r(NULL, " \t", &rest);
+	if (word && strcmp(path_base(word), "env") == 0) {
+		do {
+			if (strcmp(word, "-S") != 0)
+				*array_add(&command->words) = word;
+			word = strtok_r(NULL, BLANKS, &rest);
+		} while (word && (strcmp(word, "-S") == 0 || strchr(word, '=')));
+	}
+
+	/* Without variables to set, env would only stand in the way. */
+	if (!word || !names_python(word) || command->words.count == 1)
+		command->words.count = 0;
 	if (!word || !names_python(word))
 		return false;
-	for (; word; word = strtok_r(NULL, " \t", &rest))
+	for (; word; word = strtok_r(NULL, BLANKS, &rest))
 		*array_add(&command->words) = word;
 	return true;
 }
@@ -131,7 +145,21 @@ int command_resolve(struct command *command, const struct record_options *option
 	} else {
 		cause = search_path(command, name);
 	}
-	return cause ? command_failure(name, cause, error) : 0;
+	if (cause)
+		return command_failure(name, cause, error);
+
+	char *rest;
+	const char *interpreter =
+		command->shebang ? NULL : read_shebang(command, command->path, &rest);
+
+	if (!interpreter || !(cause = check_executable(interpreter)))
+		return 0;
+
+	char *both = memory_format("%s, the interpreter of %s", interpreter, name);
+	int status = command_failure(both, cause, error);
+
+	free(both);
+	return status;
 }
 
 void command_free(struct command *command)

@@ -61,12 +61,17 @@ static bool survey_folder(const char *folder, bool in_run, struct survey *survey
 	return readable;
 }
 
-bool datadir_remove(const char *path)
+static void remove_contents(const char *path)
 {
 	struct survey survey = { .remove = true };
 
 	survey_folder(path, false, &survey);
 	free(survey.stranger);
+}
+
+bool datadir_remove(const char *path)
+{
+	remove_contents(path);
 	return rmdir(path) == 0 || errno == ENOENT;
 }
 
@@ -95,7 +100,9 @@ static bool inspect(const char *path, bool *holds_trace, struct error *error)
 			  "%s is not part of a trace; move it, or choose another directory with -d",
 			  survey.stranger);
 	else if (survey.entries && !has_trace_header(header))
-		error_set(error, "%s holds files but no trace; choose another directory with -d",
+		error_set(error,
+			  "%s holds files but no readable trace; remove it, or choose another "
+			  "directory with -d",
 			  path);
 	else if (file_is_locked(header))
 		error_set(error,
@@ -111,7 +118,7 @@ static bool inspect(const char *path, bool *holds_trace, struct error *error)
 
 static bool move_aside(const char *path, struct error *error)
 {
-	char *old = memory_format("%s.old", path);
+	char *old = memory_format("%s" LAYOUT_OLD, path);
 	struct stat status;
 	bool holds_trace, moved = false;
 
@@ -144,13 +151,25 @@ bool datadir_create(struct datadir *datadir, const char *path, struct error *err
 	/* Following links, and dropping a last slash, puts PATH.old beside the real directory. */
 	char *real = realpath(path, NULL);
 	const char *target = real ? real : path;
-	bool holds_trace;
-	bool created = inspect(target, &holds_trace, error) &&
-		       (!holds_trace || move_aside(target, error)) &&
+	bool created = inspect(target, &datadir->held_trace, error) &&
+		       (!datadir->held_trace || move_aside(target, error)) &&
 		       make_folders(datadir, target, error);
+
+	datadir->was_empty = real && !datadir->held_trace;
 
 	free(real);
 	return created;
+}
+
+void datadir_undo(const struct datadir *datadir)
+{
+	char *old = memory_format("%s" LAYOUT_OLD, datadir->path);
+
+	if (datadir->was_empty)
+		remove_contents(datadir->path);
+	else if (datadir_remove(datadir->path) && datadir->held_trace)
+		rename(old, datadir->path);
+	free(old);
 }
 
 void datadir_free(struct datadir *datadir)

@@ -4,12 +4,16 @@
 #include "utils/base/error.h"
 
 struct datadir {
-	char *path; /* absolute */
-	char *run;  /* the run folder, absolute */
+	char *path;	/* absolute */
+	char *run;	/* the run folder, absolute */
+	bool was_empty; /* it was there already */
+	bool held_trace;
 };
 
 /* Makes an empty, private data directory. An earlier trace there moves to PATH.old. */
 bool datadir_create(struct datadir *datadir, const char *path, struct error *error);
+/* For a program that could not be started: puts back what was there. */
+void datadir_undo(const struct datadir *datadir);
 void datadir_free(struct datadir *datadir);
 
 /* Deletes a directory that holds a trace and nothing else. Sets errno. */

@@ -76,8 +76,8 @@ static bool append(struct drain *drain, const struct chunk_header *header, const
 		return true;
 	}
 	drain->error = chunk ? errno : ENOMEM;
-	return false; /* readers ignore a torn chunk at the end, whose events are still in the ring
-		       */
+	/* Readers ignore a torn chunk at the end, whose events are still in the ring. */
+	return false;
 }
 
 static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t span, uint32_t flags)
@@ -91,6 +91,7 @@ static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t s
 		.open = task->stack.count <= CHUNK_MAX_OPEN ? (uint32_t)task->stack.count : 0,
 		.count = span,
 		.flags = flags,
+		.alive_ticks = task->alive,
 	};
 	uint64_t *events = drain->words + header.open;
 
@@ -144,6 +145,8 @@ static bool visit(struct drain *drain, struct drain_task *task, enum drain_effor
 	bool take_all = finished || effort == DRAIN_EVERYTHING;
 	uint64_t left = ring_reader_end(&task->ring) - ring->tail;
 
+	if (effort != DRAIN_FULL_CHUNKS && !finished && ring->locked)
+		task->alive = drain->now;
 	for (unsigned turn = 0; left >= CHUNK_EVENTS && (take_all || turn < CHUNKS_PER_TURN);
 	     turn++, left -= CHUNK_EVENTS) {
 		if (!write_chunk(drain, task, CHUNK_EVENTS, 0))

@@ -13,6 +13,7 @@ struct drain_task {
 	uint32_t failed_opens;
 	struct ring_reader ring; /* not open until the thread has set the file up */
 	uint32_t epoch;
+	uint64_t alive;	    /* when it was last found not to have finished */
 	number_array stack; /* the low halves of the events that opened its frames */
 };
 
@@ -20,8 +21,10 @@ struct drain {
 	const struct control *control;
 	const char *run_folder;
 	int fd;
-	int error;	    /* the errno that stopped it; the rings then keep everything */
-	uint64_t threshold; /* in ticks; the caller may change it between passes */
+	int error; /* the errno that stopped it; the rings then keep everything */
+	/* In ticks. The caller sets these before each pass. */
+	uint64_t now;
+	uint64_t threshold;
 
 	/* Called while a thread waits for its process's modules to be opened. */
 	void (*pin)(void *context, uint32_t process);

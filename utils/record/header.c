@@ -82,12 +82,11 @@ void header_append(struct header *header, const struct log_record *record)
 		header->error = errno;
 }
 
-void header_add_gap(struct header *header, int pid, int cause, const char *reason)
+void header_add_gap(struct header *header, int pid, const char *reason)
 {
 	struct log_record record = { .type = LOG_GAP };
 
 	record.numbers[GAP_PID] = (uint64_t)pid;
-	record.numbers[GAP_ERRNO] = (uint64_t)cause;
 	record.strings[GAP_REASON] = log_text(reason);
 	header_append(header, &record);
 }

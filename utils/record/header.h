@@ -27,7 +27,7 @@ bool header_create(struct header *header, const struct datadir *datadir,
 		   const struct record_options *options, const struct command *command,
 		   const char *project, struct error *error);
 void header_append(struct header *header, const struct log_record *record);
-void header_add_gap(struct header *header, int pid, int cause, const char *reason);
+void header_add_gap(struct header *header, int pid, const char *reason);
 
 struct clock_sample header_sample_clock(const struct header *header);
 

@@ -1,5 +1,6 @@
 #include "utils/record/launch.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -8,9 +9,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "utils/base/file.h"
 #include "utils/format/layout.h"
 
 static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+
+static struct sigaction originals[COUNT_OF(passed_on)];
 
 /* For the signal handlers. */
 static volatile pid_t program;
@@ -22,13 +26,19 @@ static void on_child(int number)
 	atomic_fetch_add(doorbell, 1);
 }
 
-/* What the terminal sends, or the program sends to its own group, has reached it already. */
+/*
+ * What the terminal's keys send, or the program sends to its own group, has reached it already. An
+ * inherited alarm has not, nor has the hang-up that goes to a session's leader alone.
+ */
 static void pass_on(int number, siginfo_t *info, void *context)
 {
 	int saved = errno;
+	bool for_xtrace_alone = info->si_code <= 0 ? info->si_pid != program
+						   : number == SIGALRM || (number == SIGHUP &&
+									   getsid(0) == getpid());
 
 	(void)context;
-	if (program && info->si_code <= 0 && info->si_pid != program)
+	if (program && for_xtrace_alone)
 		kill(program, number);
 	errno = saved;
 }
@@ -38,7 +48,7 @@ static void take_over_signals(void)
 	struct sigaction action = { .sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART };
 
 	for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-		sigaction(passed_on[i], &action, NULL);
+		sigaction(passed_on[i], &action, &originals[i]);
 	signal(SIGXFSZ, SIG_IGN);
 }
 
@@ -100,15 +110,54 @@ int launch_start(struct launch *launch, struct error *error)
 	return command_failure(launch->command->words.items[0], cause, error);
 }
 
+/* The recorder's own descriptors are those that close on exec. */
+static void close_inherited(void)
+{
+	DIR *stream = opendir("/proc/self/fd");
+
+	for (struct dirent *entry; stream && (entry = readdir(stream));) {
+		int fd = (int)path_number(entry->d_name, "");
+
+		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+			close(fd);
+	}
+	if (stream)
+		closedir(stream);
+}
+
+void launch_step_aside(bool keep_stdout)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	struct rlimit limit;
+
+	if (null >= 0) {
+		dup2(null, STDIN_FILENO);
+		if (!keep_stdout)
+			dup2(null, STDOUT_FILENO);
+		close(null);
+	}
+	close_inherited();
+
+	/* Every binary with traced functions takes one. */
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
 bool launch_has_ended(const struct launch *launch, int *status)
 {
 	if (waitpid(launch->pid, status, WNOHANG) != launch->pid)
 		return false;
 	program = 0;
 	signal(SIGCHLD, SIG_DFL);
-	for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-		signal(passed_on[i], SIG_DFL);
 	return true;
+}
+
+void launch_restore_signals(void)
+{
+	for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+		sigaction(passed_on[i], &originals[i], NULL);
 }
 
 int launch_end_like(int status)

@@ -20,8 +20,14 @@ struct launch {
  */
 int launch_start(struct launch *launch, struct error *error);
 
-/* Whether the program has ended. If so, gives its wait status, and xtrace's signals are its own. */
+/* Lets go of the descriptors that are the program's, so that a pipe closes when it closes it. */
+void launch_step_aside(bool keep_stdout);
+
+/* Whether the program has ended. If so, gives its wait status. */
 bool launch_has_ended(const struct launch *launch, int *status);
+
+/* Until this, the signals that were passed on cannot stop xtrace from finishing the trace. */
+void launch_restore_signals(void);
 
 /* Dies of the signal that killed the program, without a core, or else returns its exit status. */
 int launch_end_like(int status);

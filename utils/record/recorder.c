@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -180,27 +179,9 @@ static int start(struct recorder *recorder, struct error *error)
 		status = launch_start(&recorder->launch, error);
 	}
 	if (made && status)
-		datadir_remove(recorder->datadir.path);
+		datadir_undo(&recorder->datadir);
 	free(project);
 	return status;
-}
-
-/* A pipe must close when the program closes it, and the recorder may need many descriptors. */
-static void step_aside(bool keep_stdout)
-{
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	struct rlimit limit;
-
-	if (null > STDERR_FILENO) {
-		dup2(null, STDIN_FILENO);
-		if (!keep_stdout)
-			dup2(null, STDOUT_FILENO);
-		close(null);
-	}
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
 }
 
 static int drain_until_end(struct recorder *recorder)
@@ -216,11 +197,13 @@ static int drain_until_end(struct recorder *recorder)
 		if (launch_has_ended(&recorder->launch, &status))
 			return status;
 
-		uint64_t now = header_sample_clock(&recorder->header).monotonic;
+		struct clock_sample sample = header_sample_clock(&recorder->header);
+		uint64_t now = sample.monotonic;
 		bool sweep = now - last_sweep >= SLEEP;
 
 		last_sweep = sweep ? now : last_sweep;
 		header_update_clock(&recorder->header, false);
+		recorder->drain.now = sample.ticks;
 		recorder->drain.threshold =
 			header_ticks_at_least(&recorder->header, recorder->options->threshold);
 		if (drain_pass(&recorder->drain,
@@ -245,14 +228,15 @@ static void finish(struct recorder *recorder, struct record_result *result)
 {
 	struct control *control = recorder->control;
 	struct log_record end = { .type = LOG_END };
+	struct stat status;
 
-	end.numbers[END_TICKS] = header_sample_clock(&recorder->header).ticks;
+	end.numbers[END_TICKS] = recorder->drain.now = header_sample_clock(&recorder->header).ticks;
 	control->recorder = RECORDER_GONE;
 	drain_pass(&recorder->drain, DRAIN_EVERYTHING);
 	for (uint32_t process = 1; control->modules && process <= control->processes; process++)
 		read_log(recorder, process, true);
 	if (!control->processes)
-		header_add_gap(&recorder->header, recorder->launch.pid, 0,
+		header_add_gap(&recorder->header, recorder->launch.pid,
 			       "the program did not load xtrace's runtime; is it statically "
 			       "linked, setuid, or built for another CPU?");
 	header_update_clock(&recorder->header, true);
@@ -262,6 +246,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	end.numbers[END_TASKS] = recorder->drain.tasks_opened;
 	header_append(&recorder->header, &end);
 
+	result->was_deleted = fstat(recorder->header.fd, &status) == 0 && !status.st_nlink;
 	result->calls = recorder->drain.calls;
 	result->size = recorder->drain.size;
 	result->tasks = recorder->drain.tasks_opened;
@@ -281,9 +266,10 @@ int recorder_run(const struct record_options *options, struct record_result *res
 	int status = start(&recorder, error);
 
 	if (!status) {
-		step_aside(options->keep_stdout);
+		launch_step_aside(options->keep_stdout);
 		result->status = drain_until_end(&recorder);
 		finish(&recorder, result);
+		launch_restore_signals();
 	}
 	drain_close(&recorder.drain);
 	if (recorder.control)

@@ -7,10 +7,11 @@
 struct record_result {
 	int status; /* the program's wait status */
 	uint64_t calls;
-	uint64_t size;	 /* of the events file */
-	uint32_t tasks;	 /* threads that recorded anything */
-	bool has_gaps;	 /* the trace says which */
-	int write_error; /* the errno with which the recorder could not go on writing, or 0 */
+	uint64_t size;	  /* of the events file */
+	uint32_t tasks;	  /* threads that recorded anything */
+	bool was_deleted; /* while it was being recorded */
+	bool has_gaps;	  /* the trace says which */
+	int write_error;  /* the errno with which the recorder could not go on writing, or 0 */
 };
 
 /* Returns 0 if the program ran, else the exit status for the error. */

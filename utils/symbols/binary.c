@@ -11,6 +11,8 @@
 #include "utils/base/file.h"
 #include "utils/base/intern.h"
 
+#define MAX_SCOPE_DEPTH 64
+
 /* One range of addresses of a compilation unit. */
 struct unit_range {
 	uint64_t start;
@@ -170,24 +172,20 @@ static const char *absolute_file(struct binary *binary, Dwarf_Die *unit, const c
 	Dwarf_Attribute attribute;
 	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
 
-	if (file[0] == '/' || !folder)
-		return intern_string(&binary->files, file);
+	char *path = file[0] == '/' || !folder ? memory_string(file)
+					       : memory_format("%s/%s", folder, file);
 
-	char *path = memory_format("%s/%s", folder, strncmp(file, "./", 2) == 0 ? file + 2 : file);
+	path_normalize(path);
 	const char *kept = intern_string(&binary->files, path);
 
 	free(path);
 	return kept;
 }
 
-static int note_declaration(Dwarf_Die *die, void *argument)
+static void note_declaration(struct binary *binary, Dwarf_Die *unit, Dwarf_Die *die)
 {
-	struct binary *binary = argument;
 	Dwarf_Addr base, start, end;
-	Dwarf_Die unit;
 
-	if (!dwarf_diecu(die, &unit, NULL, NULL))
-		return DWARF_CB_OK;
 	for (ptrdiff_t i = 0; (i = dwarf_ranges(die, i, &base, &start, &end)) > 0;) {
 		struct binary_function *function = FIND_RANGE(&binary->functions, start);
 		const char *file = dwarf_decl_file(die);
@@ -198,13 +196,28 @@ static int note_declaration(Dwarf_Die *die, void *argument)
 
 		/* libdw before 0.189 has no answer for DWARF 5's file 0, the unit's own. */
 		if (!file)
-			file = dwarf_diename(&unit);
-		if (file && dwarf_decl_line(die, &line) == 0) {
-			function->file = absolute_file(binary, &unit, file);
+			file = dwarf_diename(unit);
+		/* gcc gives a lambda's operator no line, but its code has one. */
+		if (file && (dwarf_decl_line(die, &line) == 0 ||
+			     dwarf_lineno(dwarf_getsrc_die(unit, start), &line) == 0)) {
+			function->file = absolute_file(binary, unit, file);
 			function->line = (unsigned)line;
 		}
 	}
-	return DWARF_CB_OK;
+}
+
+/* dwarf_getfuncs would miss the methods of classes that are local to a function. */
+static void read_scope(struct binary *binary, Dwarf_Die *unit, Dwarf_Die *scope, unsigned depth)
+{
+	Dwarf_Die die;
+
+	if (depth > MAX_SCOPE_DEPTH || dwarf_child(scope, &die) != 0)
+		return;
+	do {
+		if (dwarf_tag(&die) == DW_TAG_subprogram)
+			note_declaration(binary, unit, &die);
+		read_scope(binary, unit, &die, depth + 1);
+	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
 void binary_find_source(struct binary *binary, const struct binary_function *function)
@@ -221,5 +234,5 @@ void binary_find_source(struct binary *binary, const struct binary_function *fun
 	size_t known = binary->units_read.keys.count;
 
 	if (intern_add(&binary->units_read, &offset, sizeof(offset)) == known)
-		dwarf_getfuncs(&range->unit, note_declaration, binary, 0);
+		read_scope(binary, &range->unit, &range->unit, 0);
 }

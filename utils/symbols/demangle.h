@@ -4,5 +4,5 @@
 /* Everything the symbol says: "int ns::twice<int>(int) [clone .isra.0]". */
 char *demangle_signature(const char *symbol);
 
-/* The name that is shown and matched, from a signature: "ns::twice<int>". */
-char *demangle_name(const char *signature);
+/* The name that is shown and matched: "ns::twice<int>". */
+char *demangle_name(const char *symbol);

@@ -123,7 +123,7 @@ bool resolver_name(struct resolver *resolver, const struct log_record *native,
 	if (function) {
 		binary_find_source(binary, function);
 		resolver->signature = demangle_signature(function->symbol);
-		resolver->name = demangle_name(resolver->signature);
+		resolver->name = demangle_name(function->symbol);
 		symbol->numbers[SYMBOL_START] = function->start;
 		symbol->numbers[SYMBOL_LINE] = function->line;
 		symbol->strings[SYMBOL_FILE] = log_text(function->file ? function->file : "");

@@ -182,8 +182,8 @@ static void load_block(struct cursor *cursor)
 	if (result != STREAM_END)
 		return;
 
-	/* What is still open was so until the process ended. */
-	if (task->process && cursor->stream.position >= task->chunks_end)
+	/* Unless events are missing, what is still open was so until the process ended. */
+	if (task->process && !task->identity.stopped && cursor->stream.position >= task->chunks_end)
 		advance_to(cursor, task->process->end);
 	finish(cursor);
 }

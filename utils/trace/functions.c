@@ -187,24 +187,67 @@ static bool is_installed(const char *path)
 	       strstr(path, "/lib/python2.") || strstr(path, "/lib/python3.");
 }
 
-static bool is_own(const struct functions *functions, const struct function *function)
+enum place {
+	PLACE_UNKNOWN,
+	PLACE_OUTSIDE,
+	PLACE_ENVIRONMENT,
+	PLACE_PROJECT
+};
+
+static enum place place_of_path(const struct functions *functions, const char *path)
 {
 	const char *project = functions->trace->project;
 
+	if (!path_is_inside(path, project))
+		return PLACE_OUTSIDE;
 	array_for_each(environment, &functions->environments.keys)
-		if (path_is_inside(function->file, environment->bytes))
-			return false;
-	if (path_is_inside(function->file, project))
-		return !is_installed(function->file + strlen(project));
-	return strcmp(function->module, NAME_MAIN_MODULE) == 0 && !is_installed(function->file);
+		if (path_is_inside(path, environment->bytes))
+			return PLACE_ENVIRONMENT;
+	return is_installed(path + strlen(project)) ? PLACE_ENVIRONMENT : PLACE_PROJECT;
+}
+
+/* The project's path has no symbolic links, so a file's are followed too, where it still exists. */
+static enum place place_of_file(const struct functions *functions, const char *file)
+{
+	char *path = memory_string(file);
+
+	path_normalize(path);
+
+	enum place place = place_of_path(functions, path);
+	char *real = place == PLACE_OUTSIDE && file[0] == '/' ? realpath(file, NULL) : NULL;
+
+	if (real)
+		place = place_of_path(functions, real);
+	free(real);
+	free(path);
+	return place;
+}
+
+static void find_own(const struct functions *functions)
+{
+	struct trace *trace = functions->trace;
+	uint8_t *places = memory_zeroed(trace->functions.count, 1);
+	struct intern files = { 0 };
+
+	array_for_each(function, &trace->functions) {
+		uint8_t *place =
+			&places[intern_add(&files, &function->file, sizeof(function->file))];
+
+		if (*place == PLACE_UNKNOWN)
+			*place = (uint8_t)place_of_file(functions, function->file);
+		function->is_own = *place == PLACE_PROJECT ||
+				   (*place == PLACE_OUTSIDE &&
+				    strcmp(function->module, NAME_MAIN_MODULE) == 0);
+	}
+	intern_free(&files);
+	free(places);
 }
 
 void functions_finish(struct functions *functions)
 {
 	struct trace *trace = functions->trace;
 
-	array_for_each(function, &trace->functions)
-		function->is_own = is_own(functions, function);
+	find_own(functions);
 	array_for_each(identity, &functions->identities)
 		if (identity->id >= trace->id_count)
 			trace->id_count = identity->id + 1;

@@ -1,5 +1,7 @@
 #include "utils/trace/processes.h"
 
+#include <sys/param.h>
+
 #include "utils/base/text.h"
 #include "utils/format/log_file.h"
 
@@ -97,8 +99,7 @@ static void link_to_parent(const struct trace *trace, struct holders *holders,
 		}
 	} else if (before && !before->end &&
 		   (before->parent_pid == process->parent_pid || before->forked_from)) {
-		/* An exec, rather than a pid that has been used again. A daemon's parent changes.
-		 */
+		/* An exec, not a pid used again. A daemon gets a new parent. */
 		process->parent = before;
 		before->end = process->start;
 	} else {
@@ -131,7 +132,7 @@ void processes_load(struct trace *trace, const number_array *logs, struct functi
 		task->process = find(trace, task->identity.process);
 		if (!task->process)
 			trace_add_gap(trace, task->identity.pid, "a process's log is missing");
-		else if (task->last > task->process->end)
-			task->process->end = task->last;
+		else
+			task->process->end = MAX(task->process->end, MAX(task->last, task->alive));
 	}
 }

@@ -46,6 +46,7 @@ static void add_chunk(struct trace *trace, struct task *task, const struct chunk
 	*array_add(&task->chunks) = offset;
 	task->chunks_end = header->first + header->span;
 	task->epoch = header->epoch;
+	task->alive = header->alive_ticks;
 	task->ended = header->flags & CHUNK_LAST;
 	add_times(task, header->first_ticks, header->last_ticks);
 }

@@ -56,6 +56,7 @@ struct task {
 	bool ended;		 /* its last chunk, or its ring, has been found */
 	uint64_t first;		 /* the ticks of its first and last events, or 0 */
 	uint64_t last;
+	uint64_t alive; /* when the recorder last saw it, or 0 */
 };
 
 struct gap {

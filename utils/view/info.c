@@ -16,6 +16,8 @@ struct node {
 	size_t first_child;
 	size_t next_sibling;
 	size_t first_task;
+	size_t descendants;
+	bool leads_to_calls; /* it or a descendant has a task */
 };
 
 struct summary {
@@ -54,21 +56,32 @@ static void build_tree(struct summary *summary, const struct filter *filter)
 {
 	const struct trace *trace = summary->trace;
 
-	memset(summary->nodes, 0xff, (trace->processes.count + 1) * sizeof(struct node));
-	for (size_t i = trace->processes.count; i--;) {
-		struct node *parent = node_of(summary, trace->processes.items[i].parent);
-
-		summary->nodes[i].next_sibling = parent->first_child;
-		parent->first_child = i;
-	}
+	for (size_t i = 0; i <= trace->processes.count; i++)
+		summary->nodes[i] = (struct node){ NONE, NONE, NONE, 0, false };
 	for (size_t i = trace->tasks.count; i--;) {
 		struct node *node = node_of(summary, trace->tasks.items[i].process);
 
 		if (filter_wants_task(filter, &trace->tasks.items[i])) {
 			summary->next_task[i] = node->first_task;
 			node->first_task = i;
+			node->leads_to_calls = true;
 		}
 	}
+
+	/* A parent comes before its children. */
+	for (size_t i = trace->processes.count; i--;) {
+		struct node *parent = node_of(summary, trace->processes.items[i].parent);
+
+		summary->nodes[i].next_sibling = parent->first_child;
+		parent->first_child = i;
+		parent->descendants += 1 + summary->nodes[i].descendants;
+		parent->leads_to_calls |= summary->nodes[i].leads_to_calls;
+	}
+}
+
+static bool is_exec(const struct process *process)
+{
+	return process->parent && process->parent->pid == process->pid;
 }
 
 static const char *origin_of(const struct process *process)
@@ -77,7 +90,7 @@ static const char *origin_of(const struct process *process)
 		return "fork";
 	if (!process->parent)
 		return "start";
-	return process->parent->pid == process->pid ? "exec" : "spawn";
+	return is_exec(process) ? "exec" : "spawn";
 }
 
 static const char *clock_name(const struct trace *trace)
@@ -149,25 +162,45 @@ static void print_process(struct output *out, const struct summary *summary,
 	print_threads(out, summary, process, indent + 2);
 }
 
-/* Without recursion, since a chain of execs can be as long as it likes. */
+/* What a wrapper such as a shell script runs on its way to the program is of little interest. */
+static bool is_folded(const struct summary *summary, const struct process *process)
+{
+	const struct node *parent = node_of(summary, process->parent);
+
+	return process->parent && parent->leads_to_calls && parent->first_task == NONE &&
+	       !node_of(summary, process)->leads_to_calls;
+}
+
+/* Without recursion, since a chain of processes can be as long as it likes. */
 static void print_tree(struct output *out, const struct summary *summary)
 {
 	const struct process *processes = summary->trace->processes.items;
-	size_t at = node_of(summary, NULL)->first_child, depth = 0;
+	size_t at = node_of(summary, NULL)->first_child, depth = 0, folded = 0;
 
 	output_string(out, "\ntasks\n");
 	while (at != NONE) {
-		print_process(out, summary, &processes[at], depth);
-		if (summary->nodes[at].first_child != NONE) {
+		bool shown = !is_folded(summary, &processes[at]);
+
+		depth += processes[at].parent && !is_exec(&processes[at]);
+		if (shown)
+			print_process(out, summary, &processes[at], depth);
+		else
+			folded += 1 + summary->nodes[at].descendants;
+		if (shown && summary->nodes[at].first_child != NONE) {
 			at = summary->nodes[at].first_child;
-			depth++;
 			continue;
 		}
-		for (; summary->nodes[at].next_sibling == NONE && processes[at].parent; depth--)
-			at = (size_t)(processes[at].parent - processes);
+		for (;; at = (size_t)(processes[at].parent - processes)) {
+			depth -= processes[at].parent && !is_exec(&processes[at]);
+			if (summary->nodes[at].next_sibling != NONE || !processes[at].parent)
+				break;
+		}
 		at = summary->nodes[at].next_sibling;
 	}
 	print_threads(out, summary, NULL, 2);
+	if (folded)
+		output_format(out, "  and %zu more with no calls, which --format json lists\n",
+			      folded);
 }
 
 static void print_text(struct output *out, const struct summary *summary)

@@ -114,13 +114,29 @@ static void print_time(struct output *out, uint64_t nanoseconds)
 	output_string(out, " ");
 }
 
+/* A row of inherited or clipped frames alone has nothing to show here. */
+static void print_spread(struct output *out, const struct stats_row *row)
+{
+	const uint64_t times[] = { row->average, row->min, row->median, row->p99, row->max };
+
+	for (size_t i = 0; i < COUNT_OF(times); i++) {
+		if (row->calls || row->resumes)
+			print_time(out, times[i]);
+		else
+			output_format(out, "%*s ", UNITS_TIME_WIDTH, "-");
+	}
+}
+
 static void print_name(struct output *out, const struct stats *stats, const struct stats_row *row,
 		       bool is_shared)
 {
 	const char *colour = row->function ? terminal_kind_colour(out, row->function->kind) : "";
 
+	bool is_overload =
+		is_shared && row->function && row->function->kind == FUNCTION_KIND_NATIVE;
+
 	output_string(out, colour);
-	output_escaped(out, row->name, TEXT_TERMINAL);
+	output_escaped(out, is_overload ? row->function->qualname : row->name, TEXT_TERMINAL);
 	output_string(out, *colour ? COLOUR_RESET : "");
 	if (row->task) {
 		const struct process *process = row->task->process;
@@ -145,11 +161,15 @@ static void print_text(struct output *out, const struct stats *stats, size_t cou
 	uint32_t *uses = memory_zeroed(stats->rows.count, sizeof(*uses));
 	struct intern names = { 0 };
 
-	array_for_each(row, &stats->rows)
+	bool has_resumes = false;
+
+	array_for_each(row, &stats->rows) {
 		uses[intern_add(&names, row->name, strlen(row->name))]++;
-	output_format(out, "%s%11s %11s %6s %10s %11s %11s %11s %11s %11s  ",
-		      terminal_colour(out, COLOUR_BOLD), "TOTAL", "SELF", "SELF%", "CALLS", "AVG",
-		      "MIN", "MEDIAN", "P99", "MAX");
+		has_resumes |= row->resumes > 0;
+	}
+	output_format(out, "%s%11s %11s %6s %10s %s%11s %11s %11s %11s %11s  ",
+		      terminal_colour(out, COLOUR_BOLD), "TOTAL", "SELF", "SELF%", "CALLS",
+		      has_resumes ? "   RESUMES " : "", "AVG", "MIN", "MEDIAN", "P99", "MAX");
 	for (const char *at = stats_group_names[stats->group]; *at; at++)
 		*output_claim(out, 1) = (char)toupper((unsigned char)*at);
 	output_format(out, "%s\n", terminal_colour(out, COLOUR_RESET));
@@ -160,11 +180,9 @@ static void print_text(struct output *out, const struct stats *stats, size_t cou
 		print_time(out, row->total);
 		print_time(out, row->self);
 		output_format(out, "%5.1f%% %10" PRIu64 " ", share, row->calls);
-		print_time(out, row->average);
-		print_time(out, row->min);
-		print_time(out, row->median);
-		print_time(out, row->p99);
-		print_time(out, row->max);
+		if (has_resumes)
+			output_format(out, "%10" PRIu64 " ", row->resumes);
+		print_spread(out, row);
 		output_string(out, " ");
 		print_name(out, stats, row,
 			   uses[intern_find(&names, row->name, strlen(row->name))] > 1);

@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "utils/base/memory.h"
 
 /* Quit if it fits, pass colours through, and leave the text on the screen. */
 #define DEFAULT_PAGER "if command -v less >/dev/null; then exec less -FRX; else exec cat; fi"
+
+#define SHELL_CANNOT_RUN 126
 
 static bool is_set(const char *variable)
 {
@@ -41,14 +44,17 @@ bool terminal_close(struct terminal *terminal, struct error *error)
 {
 	output_flush(&terminal->out);
 
-	int cause = terminal->out.error;
+	int cause = terminal->out.error, status = 0;
 
 	if (terminal->pager) {
 		/* Ctrl-C is for the pager now, or it would be left fighting the shell for input. */
 		signal(SIGINT, SIG_IGN);
-		pclose(terminal->pager);
+		status = pclose(terminal->pager);
 	}
 	free(terminal);
+	if (WIFEXITED(status) && WEXITSTATUS(status) >= SHELL_CANNOT_RUN &&
+	    WEXITSTATUS(status) < 128)
+		return error_set(error, "cannot run the pager; check PAGER, or add --no-pager");
 	return !cause || cause == EPIPE ||
 	       error_set(error, "cannot write the output: %s", strerror(cause));
 }

@@ -1,0 +1,198 @@
+"""Measures xtrace beside its peers, and prints the tables of doc/performance.md.
+
+Times are whole-process wall times, with the trace on disk. The commands of a comparison take
+turns, and each one's best run counts: on a noisy machine, noise only ever adds.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Optional, Union
+
+import interpreters
+
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+ENVIRONMENT = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# The interpreters, with the most that xtrace may slow the workloads on each.
+PYTHON_TARGETS = {"system": 1.30, "3.14": 1.45}
+
+Command = Sequence[Union[str, Path]]
+
+
+def run(command: Command, folder: Path) -> float:
+    start = time.perf_counter()
+    quiet = subprocess.DEVNULL
+    subprocess.run(command, cwd=folder, env=ENVIRONMENT, check=True, stdout=quiet, stderr=quiet)
+    return time.perf_counter() - start
+
+
+def best_times(
+    commands: Mapping[str, Command], runs: int, folder: Optional[Path] = None
+) -> dict[str, float]:
+    """Without a folder, every run gets an empty one."""
+    best = dict.fromkeys(commands, float("inf"))
+    for _ in range(runs):
+        for name, command in commands.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                best[name] = min(best[name], run(command, folder or Path(scratch)))
+    return best
+
+
+def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
+    print(f"\n### {title}\n")
+    for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]:
+        print("| " + " | ".join(row) + " |", flush=True)
+
+
+def environment_for(name: str) -> Optional[Path]:
+    """The Python of a virtual environment that has NumPy and VizTracer."""
+    base = interpreters.find(name)
+    if not base:
+        print(f"\nPython {name} is not installed; tests/install-pythons installs it.")
+        return None
+    folder = interpreters.CACHE / "bench" / name
+    python = folder / "bin/python"
+    if not (folder / "bin/viztracer").exists():
+        subprocess.run([base, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "numpy", "viztracer"], check=True)
+    return python
+
+
+def native_calls(argument: int) -> int:
+    """Of workloads/native.c: 2 * fib(N + 1) - 1 to fib, and one to main."""
+    previous, current = 0, 1
+    for _ in range(argument):
+        previous, current = current, previous + current
+    return 2 * current
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+class Bench:
+    def __init__(self, xtrace: Path, runs: int, scratch: Path) -> None:
+        self.xtrace = xtrace
+        self.runs = runs
+        self.scratch = scratch
+        self.missed = 0
+
+    def judge(self, figure: str, target: str, met: bool) -> str:
+        self.missed += not met
+        return f"**{figure}** ({'target' if met else 'MISSES'} {target})"
+
+    def python(self) -> None:
+        for name, target in PYTHON_TARGETS.items():
+            python = environment_for(name)
+            if python:
+                self.workloads(python, target)
+
+    def workloads(self, python: Path, target: float) -> None:
+        tools: dict[str, Command] = {
+            "untraced": [python],
+            "xtrace": [self.xtrace, "record", "--no-libcall", f"--python={python}"],
+            "cProfile": [python, "-m", "cProfile", "-o", "out.prof"],
+        }
+        # It takes seconds to save, so one run is enough. The buffer must hold every call.
+        viztracer: Command = [python, "-m", "viztracer", "--ignore_c_function"]
+        viztracer = [*viztracer, "--tracer_entries=4000000"]
+        rows = [["Workload", "Untraced", "xtrace", "cProfile", "VizTracer"]]
+        columns = []
+        for workload in sorted(WORKLOADS.glob("*.py")):
+            best = best_times({tool: [*words, workload] for tool, words in tools.items()}, self.runs)
+            best |= best_times({"VizTracer": [*viztracer, workload]}, 1)
+            plain = best.pop("untraced")
+            columns.append([seconds / plain for seconds in best.values()])
+            rows.append([workload.stem, f"{plain * 1e3:.0f} ms", *(f"{r:.2f}×" for r in columns[-1])])
+        ours, *peers = map(statistics.geometric_mean, zip(*columns))
+        verdict = self.judge(f"{ours:.2f}×", f"≤ {target:.2f}×", ours <= target)
+        rows.append(["geometric mean", "", verdict, *(f"{mean:.2f}×" for mean in peers)])
+
+        empty = {tool: [*tools[tool], "-c", "pass"] for tool in ("untraced", "xtrace")}
+        best = best_times(empty, 10 * self.runs)
+        added = (best["xtrace"] - best["untraced"]) * 1e3
+        verdict = self.judge(f"+{added:.1f} ms", "≤ 15 ms", added <= 15)
+        rows.append(["`-c pass`", f"{best['untraced'] * 1e3:.0f} ms", verdict, "", ""])
+        print_table(subprocess.check_output([python, "-V"], text=True).strip(), rows)
+
+    def build_native(self) -> Path:
+        program = self.scratch / "native"
+        flags = ["-O2", "-fno-inline", "-fno-optimize-sibling-calls", "-pg"]
+        subprocess.run(["gcc", *flags, WORKLOADS / "native.c", "-o", program], check=True)
+        return program
+
+    def native(self) -> None:
+        if not shutil.which("uftrace"):
+            print("\nuftrace is not installed; apt-get install uftrace installs it.")
+            return
+        program, calls = self.build_native(), native_calls(33)
+        tracers = {"xtrace": self.xtrace, "uftrace": Path("uftrace")}
+        rows = [["", "xtrace", "uftrace", "Ratio"]]
+
+        best = best_times({n: [path, "record", program] for n, path in tracers.items()}, self.runs)
+        share = best["xtrace"] / best["uftrace"]
+        each = [f"{seconds:.2f} s, {seconds / calls * 1e9:.0f} ns a call" for seconds in best.values()]
+        rows.append(["record", *each, self.judge(f"{share:.2f} of the time", "≤ 0.4", share <= 0.4)])
+
+        for path in tracers.values():
+            run([path, "record", program], self.scratch)
+        for command, target in (("report", 6), ("replay", 4)):
+            commands = {name: [path, command] for name, path in tracers.items()}
+            best = best_times(commands, min(self.runs, 3), self.scratch)
+            speed = best["uftrace"] / best["xtrace"]
+            verdict = self.judge(f"{speed:.1f}× as fast", f"≥ {target}×", speed >= target)
+            rows.append([command, *(f"{seconds:.2f} s" for seconds in best.values()), verdict])
+
+        ours, theirs = (size_of(self.scratch / f"{name}.data") / calls for name in tracers)
+        verdict = self.judge(f"{ours:.2f}", "≤ 4", ours <= 4)
+        rows.append(["bytes a call", verdict, f"{theirs:.0f}", ""])
+        print_table(f"Native calls, {calls / 1e6:.1f} million", rows)
+
+    def peak_memory(self, command: Command) -> tuple[float, float]:
+        """Megabytes and seconds. GNU time is small, so its child starts with no peak of ours."""
+        output = self.scratch / "peak"
+        seconds = run(["time", "-f", "%M", "-o", output, *command], self.scratch)
+        return int(output.read_text()) / 1000, seconds
+
+    def memory(self) -> None:
+        if not shutil.which("time"):
+            print("\nGNU time is not installed; apt-get install time installs it.")
+            return
+        program = self.build_native()
+        rows = [["Calls", "record", "report", "replay"]]
+        for argument in (33, 38):
+            calls = native_calls(argument)
+            rows.append([f"{calls / 1e6:.0f} million"])
+            for words in (["record", str(program), str(argument)], ["report"], ["replay"]):
+                peak, seconds = self.peak_memory([self.xtrace, *words])
+                verdict = self.judge(f"{peak:.1f} MB", "≤ 100", peak <= 100)
+                rows[-1].append(f"{verdict}, {seconds / calls * 1e9:.0f} ns a call")
+        print_table("Peak memory and time", rows)
+
+
+def main() -> int:
+    parts = ["python", "native", "memory"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("xtrace", type=Path, help="the xtrace executable")
+    parser.add_argument("--only", choices=parts, action="append", help="default: every part")
+    parser.add_argument("--runs", type=int, default=9, help="of each command (default: 9)")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments.xtrace.resolve(), arguments.runs, Path(scratch))
+        for part in arguments.only or parts:
+            getattr(bench, part)()
+    print(f"\nTargets missed: {bench.missed}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

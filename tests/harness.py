@@ -1,0 +1,186 @@
+"""Running xtrace, and reading what it says."""
+
+import collections
+import functools
+import json
+import os
+import signal
+import subprocess
+import textwrap
+import time
+from pathlib import Path
+
+import interpreters
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("XTRACE_BUILD", "build")
+XTRACE = BUILD / "bin/xtrace"
+
+# Only a hang takes this long.
+PATIENCE = 120
+
+find_interpreter = functools.cache(interpreters.find)
+
+
+def interpreter(name):
+    found = find_interpreter(name)
+    if not found:
+        pytest.skip(f"Python {name} is not installed; tests/install-pythons installs it")
+    return found
+
+
+def on_pythons(*names):
+    """Runs a test on these interpreters, or on all; without this it runs on the system's."""
+    return pytest.mark.parametrize("python", names or interpreters.NAMES, indirect=True)
+
+
+def since(first):
+    return interpreters.NAMES[interpreters.NAMES.index(first) :]
+
+
+def write(name, text):
+    path = Path(name).absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def run(*command, stdin="", env=None, **options):
+    """Runs a command in a session of its own, which is killed if it hangs."""
+    process = subprocess.Popen(
+        [str(word) for word in command],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        env={**os.environ, **(env or {})},
+        start_new_session=True,
+        **options,
+    )
+    try:
+        out, err = process.communicate(stdin, PATIENCE)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        raise
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+
+def succeed(*command, **options):
+    result = run(*command, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+def xtrace(*words, **options):
+    return run(XTRACE, *words, **options)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+def build(name, source, *flags, compiler="gcc"):
+    """Compiles C, or C++ for a name that ends in .cc. With -shared the result is a library."""
+    path = write(name, source)
+    if path.suffix == ".cc":
+        compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
+    output = path.with_suffix(".so" if "-shared" in flags else "")
+    succeed(compiler, "-g", "-w", "-fPIC", "-pthread", path, "-o", output, *flags)
+    return output
+
+
+MARKS_BEFORE = {"inherited": "^", "resume": ">"}
+MARKS_AFTER = {"raised": "!", "suspend": "~", "unfinished": "?"}
+
+
+def marks(event, table):
+    return "".join(mark for flag, mark in table.items() if event.get(flag))
+
+
+class Trace:
+    """A data directory. Each way of reading it also checks what must hold for every trace."""
+
+    def __init__(self, directory="xtrace.data", result=None):
+        self.directory = directory
+        self.result = result
+
+    def read(self, command, *options):
+        return succeed(XTRACE, command, "-d", self.directory, *options).stdout
+
+    def report(self, *options):
+        report = json.loads(self.read("report", "--format=json", *options))
+        rows = report["groups"] if "group_by" in report else report["functions"]
+        if "--top" not in options:
+            assert sum(row["self_ns"] for row in rows) == report["total_ns"]
+        return report
+
+    def rows(self, *options):
+        return {row["name"]: row for row in self.report(*options)["functions"]}
+
+    def calls(self, *options, key="name"):
+        counts = collections.Counter()
+        for row in self.report(*options)["functions"]:
+            counts[row[key]] += row["calls"]
+        return counts
+
+    def info(self, *options):
+        return json.loads(self.read("info", "--format=json", *options))
+
+    def gaps(self):
+        return [gap["reason"] for gap in self.report()["gaps"]]
+
+    def events(self, *options):
+        lines = self.read("replay", "--format=json", *options).split("\n")[:-1]
+        events = [json.loads(line) for line in lines]
+        stacks = collections.defaultdict(list)
+        for event in events:
+            stack = stacks[event["tid"]]
+            if event["event"] == "exit":
+                assert stack.pop() == event["id"]
+            assert event["depth"] == len(stack)
+            if event["event"] == "enter":
+                stack.append(event["id"])
+        assert not any(stacks.values())
+        times = [event["time_ns"] for event in events]
+        assert times == sorted(times)
+        return events
+
+    def trees(self, *options):
+        """Each thread's calls, as in "main(load(parse!) save?)", in the order the threads began.
+
+        Marks before a name: ^ inherited, > resumed. After: ! raised, ~ suspended, ? unfinished.
+        """
+        stacks = collections.defaultdict(lambda: [[]])
+        for event in self.events(*options):
+            stack = stacks[event["tid"]]
+            if event["event"] == "enter":
+                stack.append([marks(event, MARKS_BEFORE) + event["name"]])
+            else:
+                name, *inner = stack.pop()
+                inside = f"({' '.join(inner)})" if inner else ""
+                stack[-1].append(name + inside + marks(event, MARKS_AFTER))
+        return [" ".join(stack[0]) for stack in stacks.values()]
+
+    def tree(self, *options):
+        (only,) = self.trees(*options)
+        return only
+
+
+def record(*words, status=0, **options):
+    """Records a command that must end with `status`, and lose nothing."""
+    result = xtrace("record", *words, **options)
+    assert result.returncode == status, result.stdout + result.stderr
+    trace = Trace(result=result)
+    assert "xtrace:" not in result.stderr
+    assert trace.gaps() == []
+    return trace
+
+
+def record_python(python, source, *words, **options):
+    """Records a script's Python and instrumented calls."""
+    script = write("script.py", source)
+    return record("--no-libcall", *words, f"--python={python}", script, **options)

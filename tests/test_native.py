@@ -1,0 +1,577 @@
+"""Compiler-instrumented code runs unchanged, and gives the right tree."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import Trace, build, on_pythons, record, record_python, succeed, xtrace
+
+STYLES = {"pg": ["-pg"], "fentry": ["-pg", "-mfentry"], "cyg": ["-finstrument-functions"]}
+
+# Keeps calls as they are written, while leaving the rest of the optimiser on.
+AS_WRITTEN = ["-O2", "-fno-inline", "-fno-optimize-sibling-calls"]
+KEEP = '#define KEEP __attribute__((noinline))\n#define EFFECT __asm__ volatile("" ::: "memory")\n'
+
+
+@pytest.fixture(params=[(c, s) for c in ("gcc", "clang") for s in STYLES], ids="-".join)
+def instrument(request):
+    compiler, style = request.param
+
+    def compile_instrumented(name, source, *flags):
+        return build(name, KEEP + source, *STYLES[style], *flags, compiler=compiler)
+
+    compile_instrumented.style = style
+    return compile_instrumented
+
+
+@pytest.mark.parametrize("flags", [["-O0"], AS_WRITTEN, ["-O0", "-no-pie"]], ids=" ".join)
+def test_plain_c_program(instrument, flags):
+    program = instrument(
+        "app.c",
+        """
+        static void leaf(void) { EFFECT; }
+        void branch(int n) { leaf(); if (n) branch(n - 1); EFFECT; }
+        int main(void) { branch(1); leaf(); return 7; }
+        """,
+        *flags,
+    )
+    trace = record(program, status=7)
+    assert trace.tree() == "main(branch(leaf branch(leaf)) leaf)"
+    row = trace.rows()["branch"]
+    assert (row["kind"], row["module"]) == ("native", "app")
+    assert (row["file"], row["line"]) == (f"{program}.c", 5)
+    assert not Path("gmon.out").exists()
+
+
+def test_arguments_and_results_survive_the_slow_paths(instrument):
+    program = instrument(
+        "app.c",
+        r"""
+        #include <complex.h>
+        #include <errno.h>
+        #include <stdarg.h>
+        #include <stdio.h>
+        typedef double wide __attribute__((vector_size(32)));
+        struct pair { long a, b; };
+        struct pair ints(long a, long b, long c, long d, long e, long f, long g) {
+            return (struct pair){ a + 2 * b + 3 * c, 4 * d + 5 * e + 6 * f + 7 * g };
+        }
+        double complex floats(double a, float b, double c) { return a + b + c * I; }
+        long double extended(long double a) { return a / 3; }
+        double variadic(int n, ...) {
+            va_list list; double sum = 0;
+            va_start(list, n);
+            while (n--) sum += va_arg(list, double);
+            return sum;
+        }
+        int keeps_errno(void) { return errno; }
+        int main(void) {
+            long double sum = 0;
+            for (int i = 0; i < 60000; i++) {
+                struct pair p = ints(i, 2, 3, 4, 5, 6, 7);
+                double complex z = floats(i, 0.5f, 2);
+                errno = i;
+                sum += keeps_errno();
+                sum += p.a + p.b + creal(z) * cimag(z) + extended(i) + variadic(2, 1.5, 1.0 * i);
+            }
+            printf("%.6Lf\n", sum);
+        }
+        """,
+    )
+    trace = record(program)
+    assert trace.result.stdout == succeed(program).stdout
+    assert trace.calls()["extended"] == 60000
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_cxx_exceptions(instrument, level):
+    program = instrument(
+        "app.cc",
+        """
+        extern "C" int puts(const char *);
+        struct Guard { KEEP ~Guard() { puts("released"); } };
+        KEEP void thrower() { throw 1; }
+        KEEP void guarded() { Guard guard; thrower(); }
+        KEEP void other() { char room[300]; __asm__ volatile("" :: "r"(room)); thrower(); EFFECT; }
+        KEEP void after() { puts("after"); }
+        void (*volatile steps[])() = { guarded, other, guarded };
+        int main() {
+            for (int i = 0; i < 3; i++)
+                try { steps[i](); } catch (int) {}
+            after();
+            EFFECT;
+        }
+        """,
+        level,
+    )
+    trace = record(program)
+    assert trace.result.stdout == "released\nreleased\nafter\n"
+    guarded = "guarded(thrower! Guard::~Guard)!"
+    expected = f"main({guarded} other(thrower!)! {guarded} after)"
+    if instrument.style == "cyg":  # gcc calls the exit hook while it unwinds
+        assert trace.tree().replace("!", "") == expected.replace("!", "")
+    else:
+        assert trace.tree() == expected
+
+
+def test_longjmp(instrument):
+    program = instrument(
+        "app.c",
+        """
+        #include <setjmp.h>
+        jmp_buf place;
+        void deep(int n) { if (n) deep(n - 1); else longjmp(place, 1); }
+        void large(void) { volatile char room[2000]; room[0] = 0; }
+        void catcher(void) { if (!setjmp(place)) deep(1); }
+        int main(void) {
+            if (!setjmp(place)) deep(2);
+            large();
+            catcher();
+            large();
+        }
+        """,
+    )
+    assert record(program).tree() == "main(deep(deep(deep!)!)! large catcher(deep(deep!)!) large)"
+
+
+def test_tail_calls(instrument):
+    program = instrument(
+        "app.c",
+        """
+        volatile int sink;
+        KEEP int last(int n) { return sink = n; }
+        KEEP int middle(int n) { return last(n + 1); }
+        KEEP int first(int n) { return middle(n + 1); }
+        int main(void) { first(sink); last(sink); return sink != 2; }
+        """,
+        "-O2",
+    )
+    assert record(program).tree() == "main(first(middle(last)) last)"
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_endless_tail_calls_take_bounded_depth(compiler):
+    source = """
+        KEEP int odd(long n);
+        KEEP int even(long n) { EFFECT; return n ? odd(n - 1) : 1; }
+        KEEP int odd(long n) { EFFECT; return n ? even(n - 1) : 0; }
+        int main(int argc, char **argv) { return !even(argc * 100000); }
+        """
+    trace = record(build("app.c", KEEP + source, "-O2", "-pg", compiler=compiler))
+    assert trace.calls() == {"main": 1, "even": 50001, "odd": 50000}
+    assert trace.calls("-D", "300") == trace.calls()
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_inlined_functions_nest(compiler):
+    source = """
+        static inline void inner(void) { EFFECT; }
+        static inline void outer(void) { inner(); inner(); }
+        int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
+        int main(int argc, char **argv) { outer(); inner(); return fib(argc + 2) != 2; }
+        """
+    trace = record(build("app.c", KEEP + source, "-O3", *STYLES["cyg"], compiler=compiler))
+    assert trace.tree() == "main(outer(inner inner) inner fib(fib(fib fib) fib))"
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_realigned_stacks_and_nested_functions(style):
+    source = """
+        KEEP void use(char *room) { EFFECT; }
+        KEEP int aligned(int n) {
+            _Alignas(64) char fixed[64]; char varying[n];
+            use(fixed); use(varying);
+            return n;
+        }
+        int main(int argc, char **argv) {
+            int total = 0;
+            KEEP void nested(int n) { total += aligned(n); }
+            nested(argc); nested(argc + 1);
+            return total != 3;
+        }
+        """
+    trace = record(build("app.c", KEEP + source, "-O1", *STYLES[style]))
+    inside = "nested(aligned(use use))"
+    assert trace.tree() == f"main({inside} {inside})"
+
+
+def test_cxx_names():
+    program = build(
+        "app.cc",
+        """
+        namespace { void hidden() {} }
+        namespace geo {
+        struct Shape {
+            int area() const { return 0; }
+            int area(int) { return 0; }
+            bool operator<(const Shape &) const { return true; }
+            int operator[](int) { return 0; }
+            void operator()() {}
+        };
+        template <class T> T *twice(T *, unsigned long) { return 0; }
+        }
+        int main() {
+            geo::Shape s;
+            hidden(); s.area(); s.area(1); s < s; s[0]; s(); geo::twice("", 1);
+            [] {}();
+        }
+        """,
+        "-pg",
+    )
+    trace = record(program)
+    assert [event["name"] for event in trace.events() if event["event"] == "enter"] == [
+        "main",
+        "(anonymous namespace)::hidden",
+        "geo::Shape::area",
+        "geo::Shape::area",
+        "geo::Shape::operator<",
+        "geo::Shape::operator[]",
+        "geo::Shape::operator()",
+        "geo::twice<char const>",
+        "main::{lambda()#1}::operator()",
+    ]
+    areas = trace.report("-F", "geo::Shape::area")["functions"]
+    assert {row["qualname"] for row in areas} == {
+        "geo::Shape::area() const",
+        "geo::Shape::area(int)",
+    }
+    assert trace.tree("-F", "geo::Shape::operator[]") == "geo::Shape::operator[]"
+
+
+def test_libraries_loaded_at_any_time(instrument):
+    template = """
+        void {0}_helper(void) {{}}
+        __attribute__((constructor)) static void {0}_init(void) {{ {0}_helper(); }}
+        void entry(void) {{ {0}_helper(); }}
+        """
+    early, red, blu = (
+        instrument(f"{name}.c", template.format(name), "-shared") for name in ("pre", "red", "blu")
+    )
+    program = build(
+        "app.c",
+        """
+        #include <dlfcn.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            while (*++argv) {
+                void *library = dlopen(*argv, RTLD_NOW);
+                chdir("/");
+                ((void (*)(void))dlsym(library, "entry"))();
+                dlclose(library);
+            }
+        }
+        """,
+        "-Wl,--no-as-needed",
+        early,
+    )
+    visits = [f"{n}_init({n}_helper) entry({n}_helper)" for n in ("red", "blu", "red")]
+    trace = record(program, "./red.so", blu, red)
+    assert trace.tree() == " ".join(["pre_init(pre_helper)", *visits])
+
+
+def test_tail_call_to_the_loader_keeps_its_caller():
+    build("plugins/plugin.c", "int answer = 42;", "-shared")
+    source = """
+        #include <dlfcn.h>
+        KEEP void *load(const char *name) { return dlopen(name, RTLD_NOW); }
+        int main(void) { return *(int *)dlsym(load("plugin.so"), "answer"); }
+        """
+    program = build("app.c", KEEP + source, "-O2", "-pg", "-Wl,-rpath,$ORIGIN/plugins")
+    assert record(program, status=42).tree() == "main(load)"
+
+
+def test_unwinders_step_over_the_stubs():
+    program = build(
+        "app.c",
+        r"""
+        #include <execinfo.h>
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        void tidy(int *unused) { puts("tidied"); }
+        void wait_here(void) { pthread_cancel(pthread_self()); pause(); }
+        void *body(void *unused) { __attribute__((cleanup(tidy))) int guard; wait_here(); }
+        void show(void) { void *stack[16]; backtrace_symbols_fd(stack, backtrace(stack, 16), 1); }
+        int main(void) {
+            pthread_t thread;
+            show();
+            pthread_create(&thread, 0, body, 0);
+            pthread_join(thread, 0);
+        }
+        """,
+        "-pg",
+        "-fexceptions",
+        "-rdynamic",
+    )
+    trace = record(program)
+    assert "(main+" in trace.result.stdout and "(_start+" in trace.result.stdout
+    assert trace.result.stdout.endswith("tidied\n")
+    assert trace.trees() == ["main(show)", "body(wait_here! tidy)?"]
+
+
+@pytest.mark.parametrize(
+    "alternate, rseq", [(0, 1), (1, 1), (0, 0)], ids=["own-stack", "alternate-stack", "old-glibc"]
+)
+def test_signal_handlers_that_interrupt_the_hot_path(instrument, alternate, rseq):
+    program = instrument(
+        "app.c",
+        r"""
+        #include <signal.h>
+        #include <stdio.h>
+        #include <sys/time.h>
+        volatile long handled;
+        void note(void) { handled++; }
+        void handler(int number) { note(); }
+        void leaf(void) {}
+        long spin(void) { long n = 0; for (; handled < 2000; n++) leaf(); return n; }
+        int main(void) {
+            char room[65536]; /* above the frames that the handler interrupts */
+            sigaltstack(&(stack_t){ .ss_sp = room, .ss_size = sizeof room }, 0);
+            sigaction(SIGALRM, &(struct sigaction){ handler, .sa_flags = ALT * SA_ONSTACK }, 0);
+            setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 50 }, { 0, 50 } }, 0);
+            long leaves = spin();
+            signal(SIGALRM, SIG_IGN);
+            printf("%ld %ld\n", leaves, handled);
+        }
+        """,
+        f"-DALT={alternate}",
+    )
+    trace = record(program, env={"GLIBC_TUNABLES": f"glibc.pthread.rseq={rseq}"})
+    leaves, handled = map(int, trace.result.stdout.split())
+    assert trace.calls() == {"main": 1, "spin": 1, "leaf": leaves, "handler": handled, "note": handled}
+    assert trace.calls("-F", "spin")["leaf"] == leaves
+    assert trace.calls("-F", "handler").keys() == {"handler", "note"}
+
+
+def test_switching_stacks_runs_right_and_is_reported():
+    program = build(
+        "app.c",
+        r"""
+        #include <stdio.h>
+        #include <ucontext.h>
+        ucontext_t home, away;
+        char room[65536];
+        void give_way(void) { swapcontext(&away, &home); }
+        void task(void) { give_way(); puts("resumed"); }
+        void visit(void) { swapcontext(&home, &away); }
+        int main(void) {
+            getcontext(&away);
+            away.uc_stack = (stack_t){ .ss_sp = room, .ss_size = sizeof room };
+            away.uc_link = &home;
+            makecontext(&away, task, 0);
+            visit();
+            visit();
+        }
+        """,
+        "-pg",
+    )
+    result = xtrace("record", program)
+    assert (result.returncode, result.stdout) == (0, "resumed\n")
+    assert "switched stacks" in result.stderr
+    assert Trace().calls() == {"main": 1, "visit": 2, "task": 1, "give_way": 1}
+
+
+def test_an_instrumented_allocator_is_not_reentered():
+    program = build(
+        "app.c",
+        """
+        #include <stddef.h>
+        void *__libc_malloc(size_t);
+        void *malloc(size_t size) { return __libc_malloc(size); }
+        int main(void) { return !malloc(1); }
+        """,
+        "-pg",
+        "-fno-builtin",
+    )
+    assert record(program).tree("-F", "main") == "main(malloc)"
+
+
+def test_address_sanitizer_build():
+    program = build("app.c", "void f(void) {} int main(void) { f(); }", "-pg", "-fsanitize=address")
+    assert record(program, env={"ASAN_OPTIONS": "detect_leaks=0"}).tree("-F", "main") == "main(f)"
+
+
+def test_names_outlive_the_binaries():
+    library = build("lib.c", "void entry(void) {}", "-pg", "-shared")
+    program = build(
+        "app.c",
+        """
+        #include <dlfcn.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            ((void (*)(void))dlsym(dlopen(argv[1], RTLD_NOW), "entry"))();
+            return unlink(argv[1]);
+        }
+        """,
+        "-pg",
+    )
+    record(program, library)
+    program.unlink()
+    shutil.move("xtrace.data", "elsewhere")
+    assert Trace("elsewhere").tree() == "main(entry)"
+
+
+def test_stripped_functions_go_by_offset():
+    program = build("app.c", "static void f(void) {} int main(void) { f(); f(); }", "-pg", "-s")
+    calls = record(program).calls()
+    assert sorted(calls.values()) == [1, 2]
+    assert all(name.startswith("app+0x") for name in calls)
+
+
+def test_the_helper_is_hidden_from_the_program():
+    library = build("lib.c", "void noisy(void) {} void entry(void) { noisy(); }", "-pg", "-shared")
+    program = build(
+        "app.c",
+        """
+        #include <dlfcn.h>
+        #include <signal.h>
+        #include <stdlib.h>
+        #include <sys/wait.h>
+        void on_child(int number) { abort(); }
+        int main(int argc, char **argv) {
+            signal(SIGCHLD, on_child);
+            ((void (*)(void))dlsym(dlopen(argv[1], RTLD_NOW), "entry"))();
+            return waitpid(-1, 0, __WALL) != -1;
+        }
+        """,
+    )
+    assert record("-N", "noisy", program, library).tree() == "entry"
+
+
+BOUNCE = """
+    typedef int (*callback)(int);
+    int bounce(callback back, int n) { return back(n) + 1; }
+    """
+
+
+@on_pythons()
+def test_python_and_c_nest(python):
+    library = build("lib.c", BOUNCE, "-pg", "-shared")
+    trace = record_python(
+        python,
+        f"""
+        import ctypes
+        bounce = ctypes.CDLL("{library}").bounce
+        def descend(n): return bounce(again, n - 1) if n else 0
+        again = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(descend)
+        print(descend(150))
+        """,
+    )
+    assert trace.result.stdout == "150\n"
+    assert trace.tree("-F", "descend") == "descend(bounce(" * 150 + "descend" + "))" * 150
+
+
+@on_pythons("system", "3.14")
+def test_exception_caught_by_untraced_code_on_the_way_back_to_python(python):
+    thrower = build("thrower.cc", "void a() { throw 1; } void b() { a(); }", "-pg", "-shared")
+    catcher = build(
+        "catcher.cc",
+        'void b(); extern "C" void guard() { try { b(); } catch (int) {} }',
+        "-shared",
+        thrower,
+    )
+    trace = record_python(
+        python,
+        f"""
+        import ctypes
+        guard = ctypes.CDLL("{catcher}").guard
+        def after(): pass
+        def main(): guard(); after(); guard()
+        main()
+        """,
+    )
+    assert trace.tree("-F", "main") == "main(b(a!)! after b(a!)!)"
+
+
+def test_static_program_is_reported():
+    result = xtrace("record", build("app.c", "int main(void) { return 4; }", "-static"))
+    assert result.returncode == 4
+    assert "statically linked" in result.stderr
+    assert not Trace().report()["complete"]
+
+
+def test_another_preload_stays(python):
+    other = build("other.c", "int getppid(void) { return 12345; }", "-shared")
+    trace = record_python(
+        python, "import os; print(os.getppid())", env={"LD_PRELOAD": os.fspath(other)}
+    )
+    assert trace.result.stdout == "12345\n"
+
+
+def test_longjmp_out_of_inlined_functions():
+    source = """
+        #include <setjmp.h>
+        jmp_buf place;
+        KEEP void leave(void) { longjmp(place, 1); }
+        static inline void step(void) { leave(); }
+        KEEP void after(void) { EFFECT; }
+        int main(void) {
+            for (volatile int i = 0; i < 2; i++) if (!setjmp(place)) step();
+            after();
+        }
+        """
+    program = build("app.c", KEEP + source, "-O2", "-D_FORTIFY_SOURCE=2", *STYLES["cyg"])
+    assert record(program).tree() == "main(step(leave!)! step(leave!)! after)"
+
+
+def test_callback_from_deep_in_untraced_code_after_a_catch():
+    source = """
+        KEEP void thrower() { throw 1; }
+        KEEP void relay() { thrower(); EFFECT; }
+        KEEP void after() { EFFECT; }
+        KEEP __attribute__((no_instrument_function)) void via() {
+            char room[20000];
+            __asm__ volatile("" :: "r"(room)); after(); EFFECT;
+        }
+        int main() { try { relay(); } catch (int) {} via(); EFFECT; }
+        """
+    program = build("app.cc", KEEP + source, "-O2", "-pg")
+    assert record(program).tree() == "main(relay(thrower!)! after)"
+
+
+def test_ifunc_resolvers_run_before_the_runtime(instrument):
+    source = """
+        static int fast(void) { return 5; }
+        static void *choose(void) { return fast; }
+        int CHOSEN(void) __attribute__((ifunc("choose")));
+        int NAME(void) { return CHOSEN(); }
+        """
+    # With -z now, since a resolver cannot call through a lazy PLT even when untraced.
+    library = instrument("lib.c", source, "-DNAME=entry", "-DCHOSEN=a", "-shared", "-Wl,-z,now")
+    main = "int entry(void); int main(void) { return own() + entry(); }"
+    program = instrument("app.c", source + main, "-DNAME=own", "-DCHOSEN=b", library, "-Wl,-z,now")
+    assert record(program, status=10).tree() == "main(own(fast) entry(fast))"
+
+
+def test_first_event_on_a_small_alternate_stack():
+    source = """
+        #include <signal.h>
+        #include <sys/auxv.h>
+        #include <sys/mman.h>
+        void handler(int number) {}
+        __attribute__((no_instrument_function)) int main(void) {
+            size_t size = getauxval(AT_MINSIGSTKSZ) + 5000;
+            char *room = mmap(0, 4096 + size, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            mprotect(room, 4096, PROT_NONE);
+            sigaltstack(&(stack_t){ .ss_sp = room + 4096, .ss_size = size }, 0);
+            sigaction(SIGUSR1, &(struct sigaction){ handler, .sa_flags = SA_ONSTACK }, 0);
+            return raise(SIGUSR1);
+        }
+        """
+    assert record(build("app.c", source, "-pg", "-Wl,-z,now")).tree() == "handler"
+
+
+def test_lambdas_and_awkward_templates_have_names_and_lines():
+    source = """
+        template <class T> auto larger(T a) -> decltype(a > 1) { return a > 1; }
+        int main() {
+            return [] { return larger(0); }();
+        }
+        """
+    rows = record(build("app.cc", source, "-pg")).rows()
+    assert {name: row["line"] for name, row in rows.items()} == {
+        "larger<int>": 1,
+        "main": 2,
+        "main::{lambda()#1}::operator()": 3,
+    }

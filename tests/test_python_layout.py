@@ -1,0 +1,98 @@
+"""The runtime's table of offsets agrees with each interpreter's own headers."""
+
+from harness import ROOT, build, on_pythons, succeed
+
+FRAME, IFRAME, CODE, THREAD = "PyFrameObject", "_PyInterpreterFrame", "PyCodeObject", "PyThreadState"
+FIRST, LAST = (2, 7), (3, 99)
+
+
+def offset(structure, member):
+    return f"offsetof({structure}, {member})"
+
+
+# The first and last release, the field, and what it must equal.
+FACTS = [
+    (FIRST, LAST, "row->object_size", "sizeof(PyObject)"),
+    (FIRST, LAST, "row->object_size + TYPE_DEALLOC", offset("PyTypeObject", "tp_dealloc")),
+    (FIRST, LAST, "row->object_size + TYPE_CALL", offset("PyTypeObject", "tp_call")),
+    (FIRST, LAST, "row->object_size + TYPE_FLAGS", offset("PyTypeObject", "tp_flags")),
+    (FIRST, LAST, "row->code_flags", offset(CODE, "co_flags")),
+    (FIRST, LAST, "row->code_name", offset(CODE, "co_name")),
+    (FIRST, LAST, "row->code_filename", offset(CODE, "co_filename")),
+    (FIRST, LAST, "row->code_firstlineno", offset(CODE, "co_firstlineno")),
+    (FIRST, LAST, "row->thread_interpreter", offset(THREAD, "interp")),
+    (FIRST, LAST, "row->thread_profile", offset(THREAD, "c_profilefunc")),
+    (FIRST, (2, 7), "row->frame_back", offset(FRAME, "f_back")),
+    (FIRST, (3, 9), "row->frame_state", offset(FRAME, "f_stacktop")),
+    (FIRST, LAST, "row->code_consts", offset(CODE, "co_consts")),
+    (FIRST, (3, 10), "row->frame_code", offset(FRAME, "f_code")),
+    (FIRST, (3, 10), "row->frame_globals", offset(FRAME, "f_globals")),
+    (FIRST, (3, 10), "row->frame_position", offset(FRAME, "f_lasti")),
+    ((3, 6), (3, 8), "row->interpreter_eval_frame", offset("PyInterpreterState", "eval_frame")),
+    ((3, 7), LAST, "row->code_extra", offset(CODE, "co_extra")),
+    ((3, 10), (3, 10), "row->frame_state", offset(FRAME, "f_state")),
+    ((3, 10), LAST, "row->first_suspended", "FRAME_SUSPENDED"),
+    ((3, 10), LAST, "row->last_suspended", "FRAME_EXECUTING - 1"),
+    ((3, 11), (3, 11), "row->code_bytecode", offset(CODE, "co_code_adaptive")),
+    ((3, 11), (3, 11), "row->frame_position", offset(IFRAME, "prev_instr")),
+    ((3, 11), (3, 11), "row->frame_object_frame", offset(FRAME, "f_frame")),
+    ((3, 11), (3, 11), "row->function_version", offset("PyFunctionObject", "func_version")),
+    ((3, 11), (3, 12), "row->frame_code", offset(IFRAME, "f_code")),
+    ((3, 11), LAST, "row->code_qualname", offset(CODE, "co_qualname")),
+    ((3, 11), LAST, "row->code_firsttraceable", offset(CODE, "_co_firsttraceable")),
+    ((3, 11), LAST, "row->frame_globals", offset(IFRAME, "f_globals")),
+    ((3, 11), LAST, "row->frame_owner", offset(IFRAME, "owner")),
+    (
+        (3, 11),
+        LAST,
+        "row->frame_state",
+        offset("PyGenObject", "gi_frame_state") + " - " + offset("PyGenObject", "gi_iframe"),
+    ),
+    ((3, 12), (3, 13), "row->thread_c_recursion", offset(THREAD, "c_recursion_remaining")),
+    ((3, 12), LAST, "row->builtin_vectorcall", offset("PyCFunctionObject", "vectorcall")),
+    ((3, 12), LAST, "row->thread_what_event", offset(THREAD, "what_event")),
+    ((3, 13), LAST, "row->frame_code", offset(IFRAME, "f_executable")),
+]
+
+HEADERS = [
+    (FIRST, "frameobject.h"),
+    ((3, 8), "internal/pycore_pystate.h"),
+    ((3, 11), "internal/pycore_frame.h"),
+    ((3, 14), "internal/pycore_interpframe.h"),
+]
+
+
+def mismatches(python, *flags):
+    release = python.version[:2]
+    includes = "\n".join(f"#include <{name}>" for first, name in HEADERS if release >= first)
+    checks = "\n".join(
+        f'if ((long)({field}) != (long)({value})) puts("{field}");'
+        for first, last, field, value in FACTS
+        if first <= release <= last
+    )
+    source = f"""
+        #include <Python.h>
+        #include <stddef.h>
+        {includes}
+        #include "libmcount/python/layout.c"
+        int main(void) {{
+            const struct python_layout *row =
+                python_layout_find(PY{release}, sizeof(PyObject) == 32);
+            {checks}
+            return 0;
+        }}
+        """
+    core = ["-DPy_BUILD_CORE"] if release >= (3, 8) else []
+    folders = [ROOT, python.include, f"{python.include}/internal/mimalloc"]
+    program = build("check.c", source, *core, *flags, *(f"-I{folder}" for folder in folders))
+    return succeed(program).stdout.split()
+
+
+@on_pythons()
+def test_layout(python):
+    assert mismatches(python) == []
+
+
+@on_pythons("3.15")
+def test_layout_without_the_gil(python):
+    assert mismatches(python, "-DPy_GIL_DISABLED=1") == []
