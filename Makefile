@@ -109,18 +109,18 @@ C_FILES = $(shell find arch cmds doc libmcount tests utils -name '*.[ch]' -o -na
 TIDY_TARGETS = $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))
 
 lint: $(TIDY_TARGETS)
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	ruff check .
 	ruff format --check .
 	mypy
-	shellcheck configure .ci/run tests/install-pythons
+	shellcheck configure .ci/run tests/install-pythons tests/make-sample
 
 tidy/%: % $(GENERATED)
 	@echo "  TIDY   $<"
 	$(Q)clang-tidy --quiet $< -- $(if $(filter %.cc,$<),-std=c++17,$(COMMON))
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	ruff format .
 
 clean:

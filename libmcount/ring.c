@@ -45,7 +45,7 @@ long ring_create(struct ring *ring)
 	if (result == 0)
 		result = sys_map_file(fd, RING_SIZE, (void **)&header);
 	sys(close, fd);
-	if (result < 0)
+	if (!header)
 		return result;
 	header->locked = locked;
 	header->task.number = number;

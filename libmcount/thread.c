@@ -11,7 +11,7 @@
 /* The most events between two visits to the slow path, which is what wakes the recorder. */
 #define STRIDE (RING_EVENTS / 8)
 
-#define FIRST_CAPACITY (2 * STRIDE)
+#define FIRST_CAPACITY ((size_t)2 * STRIDE)
 #define THREAD_MAPPING_SIZE (sizeof(struct thread) + FIRST_CAPACITY * sizeof(struct frame))
 
 #define RSEQ_SIZE 32

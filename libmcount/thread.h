@@ -134,6 +134,9 @@ ALWAYS_INLINE bool thread_commit_exit(struct thread *thread, uint64_t state, uin
 ALWAYS_INLINE bool thread_try_enter(struct thread *thread, uint64_t state, handle_t handle,
 				    enum event_kind kind, uintptr_t position)
 {
+	if (unlikely(thread->key == THREAD_CLOSED))
+		return false;
+
 	uint64_t now = arch_ticks();
 
 	return likely(thread_is_open(thread, state, now)) &&
@@ -144,6 +147,9 @@ ALWAYS_INLINE bool thread_try_enter(struct thread *thread, uint64_t state, handl
 
 ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum event_kind kind)
 {
+	if (unlikely(thread->key == THREAD_CLOSED))
+		return false;
+
 	uint64_t now = arch_ticks();
 
 	return likely(thread_is_open(thread, state, now)) &&

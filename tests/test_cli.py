@@ -36,7 +36,11 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
     [
         (["frobnicate"], 2, "unknown command 'frobnicate'"),
         (["report"], 2, "there is no trace in xtrace.data"),
-        (["report", "--sort", "speed"], 2, "takes total, self, calls, avg, max or name, not 'speed'"),
+        (
+            ["report", "--sort", "speed"],
+            2,
+            "takes total, self, calls, avg, max or name, not 'speed'",
+        ),
         (["report", "--top", "0"], 2, "--top takes a whole number from 1 up"),
         (["report", "--so", "self"], 2, "unknown option --so"),
         (["report", "some.data"], 2, "give a data directory with -d"),
@@ -90,7 +94,10 @@ def test_live_replays_and_leaves_nothing(app, python):
 def test_earlier_trace_moves_aside(app):
     for arguments in range(3):
         record("-d", "xtrace.data/", app, *"x" * arguments, status=arguments)
-    assert [Trace(name).info()["exit_status"] for name in ("xtrace.data", "xtrace.data.old")] == [2, 1]
+    assert [Trace(name).info()["exit_status"] for name in ("xtrace.data", "xtrace.data.old")] == [
+        2,
+        1,
+    ]
     assert Path("xtrace.data").stat().st_mode & 0o777 == 0o700
     assert xtrace("record", "no-such-command").returncode == 127
     assert Trace().info()["exit_status"] == 2

@@ -38,7 +38,10 @@ def test_filters_give_the_same_calls_when_recording_and_reading(python, options,
 
 def test_hide_keeps_callees_and_depth_counts_what_is_shown(python):
     trace = record_python(python, SHOP)
-    assert trace.tree("-F", "main", "-H", "load") == "main(query query checkout(query query price(query)))"
+    assert (
+        trace.tree("-F", "main", "-H", "load")
+        == "main(query query checkout(query query price(query)))"
+    )
     assert trace.tree("-F", "main", "-H", "main", "-H", "checkout", "-D", "1") == "load load price"
 
 
@@ -118,7 +121,13 @@ def test_own_code_is_the_project_and_its_direct_calls(python):
         "def outer(back): inner(back)\ndef inner(back): back()",
     )
     write("elsewhere/run.py", "import shop\ndef main(): shop.pay()\nmain()")
-    words = ["--no-libcall", "-d", "../../xtrace.data", f"--python={python}", "../../elsewhere/run.py"]
+    words = [
+        "--no-libcall",
+        "-d",
+        "../../xtrace.data",
+        f"--python={python}",
+        "../../elsewhere/run.py",
+    ]
     place = {"cwd": "project/src", "env": {"PYTHONPATH": ".:../env/lib/python3.0/site-packages"}}
     shown = ["--own-code", "-F", "main"]
     assert record(*words, **place).tree(*shown) == "main(shop.pay(vendored.outer(shop.fee)))"
@@ -134,7 +143,9 @@ def test_own_code_sees_through_dots_and_links(python):
     prelude = "import os, sys; sys.path.append(os.getcwd() + '/project/../vendor')\n"
     trace = record_python(python, prelude + source, "--project=project", env=env)
     assert trace.tree("--own-code", "-F", "main") == "main(shop.pay(shop.fee) tax.due)"
-    live = succeed(XTRACE, "--own-code", "-F", "tax.due", f"--python={python}", "script.py", env=env)
+    live = succeed(
+        XTRACE, "--own-code", "-F", "tax.due", f"--python={python}", "script.py", env=env
+    )
     assert "tax.due" in live.stdout
 
 
@@ -150,7 +161,9 @@ def random_program(seed):
     """C functions that call later ones, and the tree that a call of the first makes."""
     chooser = random.Random(seed)
     callees = [chooser.choices(range(n + 1, 12), k=chooser.randint(1, 3)) for n in range(11)] + [[]]
-    functions = [f"void f{n}(void) {{ {''.join(f'f{c}();' for c in callees[n])} }}" for n in range(12)]
+    functions = [
+        f"void f{n}(void) {{ {''.join(f'f{c}();' for c in callees[n])} }}" for n in range(12)
+    ]
 
     def tree(n):
         return f"f{n}({' '.join(map(tree, callees[n]))})" if callees[n] else f"f{n}"

@@ -339,7 +339,13 @@ def test_signal_handlers_that_interrupt_the_hot_path(instrument, alternate, rseq
     )
     trace = record(program, env={"GLIBC_TUNABLES": f"glibc.pthread.rseq={rseq}"})
     leaves, handled = map(int, trace.result.stdout.split())
-    assert trace.calls() == {"main": 1, "spin": 1, "leaf": leaves, "handler": handled, "note": handled}
+    assert trace.calls() == {
+        "main": 1,
+        "spin": 1,
+        "leaf": leaves,
+        "handler": handled,
+        "note": handled,
+    }
     assert trace.calls("-F", "spin")["leaf"] == leaves
     assert trace.calls("-F", "handler").keys() == {"handler", "note"}
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from harness import Trace, build, on_pythons, record, succeed, write, xtrace
-
 from interpreters import NAMES
 
 PROGRAM = "import sys\ndef work(): print(' '.join(sys.argv[1:]))\nwork()\n"
@@ -70,7 +69,9 @@ def test_console_script_in_a_virtual_environment(python):
 
 def test_shell_wrapper(python):
     write("app.py", PROGRAM)
-    wrapper = write("wrapper", f'#!/bin/bash\nargument=$(echo hi)\nexec {python} app.py "$argument"')
+    wrapper = write(
+        "wrapper", f'#!/bin/bash\nargument=$(echo hi)\nexec {python} app.py "$argument"'
+    )
     wrapper.chmod(0o755)
     assert_traced(record(wrapper), "hi")
 

@@ -2,7 +2,12 @@
 
 from harness import ROOT, build, on_pythons, succeed
 
-FRAME, IFRAME, CODE, THREAD = "PyFrameObject", "_PyInterpreterFrame", "PyCodeObject", "PyThreadState"
+FRAME, IFRAME, CODE, THREAD = (
+    "PyFrameObject",
+    "_PyInterpreterFrame",
+    "PyCodeObject",
+    "PyThreadState",
+)
 FIRST, LAST = (2, 7), (3, 99)
 
 

@@ -131,7 +131,10 @@ def test_short_threads_take_little_disk():
         void *body(void *unused) { return 0; }
         int main(void) {
             pthread_t thread;
-            for (int i = 0; i < 1000; i++) { pthread_create(&thread, 0, body, 0); pthread_join(thread, 0); }
+            for (int i = 0; i < 1000; i++) {
+                pthread_create(&thread, 0, body, 0);
+                pthread_join(thread, 0);
+            }
         }
         """,
         "-pg",
@@ -197,6 +200,6 @@ def test_stored_sample_of_format_1_opens_whole():
     trace = Trace()
     assert trace.gaps() == []
     assert trace.trees("-F", "main") == [
-        "main(numbers~ >numbers bounce(fail!))",
+        "main(numbers~ >numbers bounce(back(fail!)))",
         "^main(linger?)?",
     ]

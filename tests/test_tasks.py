@@ -326,7 +326,9 @@ def test_a_childs_open_calls_last_until_its_end(python, ending):
         os.wait() if os.fork() else hang()
         """
     # Of a killed process, all that is known is when the recorder last saw it.
-    assert record_python(python, source).rows()["hang"]["total_ns"] >= (1e9 if "exit" in ending else 1)
+    assert record_python(python, source).rows()["hang"]["total_ns"] >= (
+        1e9 if "exit" in ending else 1
+    )
 
 
 def test_descendant_follows_its_trace_when_another_recording_moves_it(python, tmp_path):

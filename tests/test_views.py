@@ -68,7 +68,10 @@ def test_replay_interleaves_threads_in_time_order(python):
         """,
     )
     moves = ["-F", "p?ng"]
-    assert without_times(trace.read("replay", *moves)).split()[4:] == "T ping(); T pong();".split() * 300
+    assert (
+        without_times(trace.read("replay", *moves)).split()[4:]
+        == "T ping(); T pong();".split() * 300
+    )
     tid = trace.events("-F", "pong")[0]["tid"]
     assert "ping" not in trace.read("replay", *moves, "--tid", tid)
 
@@ -123,8 +126,10 @@ def test_hostile_names_stay_text(python):
     names = {name.replace("\udce9", r"\xe9") for name in HOSTILE}
     assert names <= trace.rows().keys()
     assert names <= {event["name"] for event in trace.events()}
-    cells = [row["name"] for row in csv.DictReader(io.StringIO(trace.read("report", "--format=csv")))]
-    assert {"'=cmd|\"a,b\"", "two\nlines", r"\x1b[2Jwipe"} <= set(cells)
+    cells = [
+        row["name"] for row in csv.DictReader(io.StringIO(trace.read("report", "--format=csv")))
+    ]
+    assert {'\'=cmd|"a,b"', "two\nlines", r"\x1b[2Jwipe"} <= set(cells)
 
 
 def on_terminal(*words, **variables):

@@ -7,7 +7,7 @@
 #include "libmcount/native/match.h"
 #include "libmcount/runtime.h"
 
-#define MAPS_BUFFER_SIZE (4 * PATH_MAX)
+#define MAPS_BUFFER_SIZE ((size_t)4 * PATH_MAX)
 
 static _Atomic(struct module *) modules;
 

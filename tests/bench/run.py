@@ -108,11 +108,15 @@ class Bench:
         rows = [["Workload", "Untraced", "xtrace", "cProfile", "VizTracer"]]
         columns = []
         for workload in sorted(WORKLOADS.glob("*.py")):
-            best = best_times({tool: [*words, workload] for tool, words in tools.items()}, self.runs)
+            best = best_times(
+                {tool: [*words, workload] for tool, words in tools.items()}, self.runs
+            )
             best |= best_times({"VizTracer": [*viztracer, workload]}, 1)
             plain = best.pop("untraced")
             columns.append([seconds / plain for seconds in best.values()])
-            rows.append([workload.stem, f"{plain * 1e3:.0f} ms", *(f"{r:.2f}×" for r in columns[-1])])
+            rows.append(
+                [workload.stem, f"{plain * 1e3:.0f} ms", *(f"{r:.2f}×" for r in columns[-1])]
+            )
         ours, *peers = map(statistics.geometric_mean, zip(*columns))
         verdict = self.judge(f"{ours:.2f}×", f"≤ {target:.2f}×", ours <= target)
         rows.append(["geometric mean", "", verdict, *(f"{mean:.2f}×" for mean in peers)])
@@ -140,14 +144,18 @@ class Bench:
 
         best = best_times({n: [path, "record", program] for n, path in tracers.items()}, self.runs)
         share = best["xtrace"] / best["uftrace"]
-        each = [f"{seconds:.2f} s, {seconds / calls * 1e9:.0f} ns a call" for seconds in best.values()]
-        rows.append(["record", *each, self.judge(f"{share:.2f} of the time", "≤ 0.4", share <= 0.4)])
+        each = [
+            f"{seconds:.2f} s, {seconds / calls * 1e9:.0f} ns a call" for seconds in best.values()
+        ]
+        rows.append(
+            ["record", *each, self.judge(f"{share:.2f} of the time", "≤ 0.4", share <= 0.4)]
+        )
 
         for path in tracers.values():
             run([path, "record", program], self.scratch)
         for command, target in (("report", 6), ("replay", 4)):
-            commands = {name: [path, command] for name, path in tracers.items()}
-            best = best_times(commands, min(self.runs, 3), self.scratch)
+            commands: dict[str, Command] = {name: [path, command] for name, path in tracers.items()}
+            best = best_times(commands, min(self.runs, 5), self.scratch)
             speed = best["uftrace"] / best["xtrace"]
             verdict = self.judge(f"{speed:.1f}× as fast", f"≥ {target}×", speed >= target)
             rows.append([command, *(f"{seconds:.2f} s" for seconds in best.values()), verdict])
@@ -184,7 +192,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=Path, help="the xtrace executable")
     parser.add_argument("--only", choices=parts, action="append", help="default: every part")
-    parser.add_argument("--runs", type=int, default=9, help="of each command (default: 9)")
+    parser.add_argument("--runs", type=int, default=15, help="of each command (default: 15)")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(arguments.xtrace.resolve(), arguments.runs, Path(scratch))

@@ -1,12 +1,14 @@
 /*
- * A payload is one zstd frame. It holds the words with each clock field replaced by its difference
- * from the one before, padded with zeros to a multiple of 8 words, and split into 8 byte planes.
+ * A payload is zstd frames. Together they hold the words with each clock field replaced by its
+ * difference from the one before, padded with zeros to a multiple of 8 words, and split into 8 byte
+ * planes.
  */
 #include "utils/format/chunk.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
+#define ZSTD_STATIC_LINKING_ONLY /* for one parameter, which may be refused */
 #include <zstd.h>
 
 #include "utils/base/file.h"
@@ -15,13 +17,16 @@
 
 #define CLOCK_FIELD (~(uint64_t)UINT32_MAX)
 #define PLANES 8u
-#define COMPRESSION_LEVEL 1
+/* These planes, the clock's low bytes, are noise: to seek repeats in them triples the time. */
+#define FIRST_NOISY_PLANE 4u
+#define NOISY_PLANES 2u
 
-/* Smaller planes are not worth a zstd block, with its own code table, each. */
-#define MIN_BLOCK_SIZE 1024u
+/* Smaller planes are not worth a frame, with its own code table, each. */
+#define MIN_FRAME_SIZE 1024u
 
 struct chunk_codec {
 	ZSTD_CCtx *compressor;
+	ZSTD_CCtx *noise_compressor;
 	ZSTD_DCtx *decompressor;
 	uint64_t planes[CHUNK_MAX_WORDS];
 	struct chunk_header header;
@@ -38,6 +43,7 @@ void chunk_codec_free(struct chunk_codec *codec)
 	if (!codec)
 		return;
 	ZSTD_freeCCtx(codec->compressor);
+	ZSTD_freeCCtx(codec->noise_compressor);
 	ZSTD_freeDCtx(codec->decompressor);
 	free(codec);
 }
@@ -127,27 +133,44 @@ static uint32_t header_check_of(const struct chunk_header *header)
 	return check_of((const char *)header + skipped, sizeof(*header) - skipped);
 }
 
+static ZSTD_CCtx *new_compressor(bool for_noise)
+{
+	ZSTD_CCtx *compressor = memory_check(ZSTD_createCCtx());
+
+	/* The lowest level seeks next to nothing, and is worth having only with Huffman coding on.
+	 */
+	bool entropy_only =
+		for_noise &&
+		!ZSTD_isError(ZSTD_CCtx_setParameter(compressor, ZSTD_c_literalCompressionMode, 1));
+
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel,
+			       entropy_only ? ZSTD_minCLevel() : 1);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 11);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
+	return compressor;
+}
+
 /* Returns the payload's size, or 0. */
 static size_t compress_planes(struct chunk_codec *codec, size_t plane_size)
 {
-	ZSTD_outBuffer out = { codec->payload, sizeof(codec->payload), 0 };
-	ZSTD_inBuffer in = { codec->planes, 0, 0 };
-	size_t size = PLANES * plane_size;
+	size_t step = plane_size < MIN_FRAME_SIZE ? PLANES : 1, used = 0;
 
 	if (!codec->compressor) {
-		codec->compressor = memory_check(ZSTD_createCCtx());
-		ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel,
-				       COMPRESSION_LEVEL);
+		codec->compressor = new_compressor(false);
+		codec->noise_compressor = new_compressor(true);
 	}
-	ZSTD_CCtx_reset(codec->compressor, ZSTD_reset_session_only);
-	ZSTD_CCtx_setPledgedSrcSize(codec->compressor, size);
-	do {
-		in.size += plane_size < MIN_BLOCK_SIZE ? size : plane_size;
-		if (ZSTD_compressStream2(codec->compressor, &out, &in,
-					 in.size == size ? ZSTD_e_end : ZSTD_e_flush) != 0)
+	for (size_t plane = 0; plane < PLANES; plane += step) {
+		bool noisy = plane - FIRST_NOISY_PLANE < NOISY_PLANES;
+		size_t size = ZSTD_compress2(noisy ? codec->noise_compressor : codec->compressor,
+					     codec->payload + used, sizeof(codec->payload) - used,
+					     (char *)codec->planes + plane * plane_size,
+					     step * plane_size);
+
+		if (ZSTD_isError(size))
 			return 0;
-	} while (in.size < size);
-	return out.pos;
+		used += size;
+	}
+	return used;
 }
 
 const void *chunk_encode(struct chunk_codec *codec, const struct chunk_header *header,

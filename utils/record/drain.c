@@ -46,24 +46,31 @@ void drain_close(struct drain *drain)
 		close(drain->fd);
 }
 
-/* Has no branch that depends on the events, which would be mispredicted half of the time. */
+/* Going backwards, an entry is still open if it takes the balance to a new high, which is rare. */
 static void follow_stack(struct drain *drain, struct drain_task *task, const uint64_t *events,
 			 size_t count)
 {
-	static const int8_t steps[EVENT_KIND_MASK + 1] = { 1, 1, 1, 1, -1, -1, -1, -1 };
-	ptrdiff_t depth = (ptrdiff_t)task->stack.count;
-	uint32_t *stack = array_reserve(&task->stack, task->stack.count + count + 1);
-	uint64_t calls = 0;
+	/* Added up, these count the calls in their high half and the change of depth in the low. */
+	static const int64_t steps[EVENT_KIND_MASK + 1] = {
+		((int64_t)1 << 32) + 1, 1, 1, 1, -1, -1, -1, -1
+	};
+	uint32_t *end =
+		array_reserve(&task->stack, task->stack.count + count) + task->stack.count + count;
+	int32_t opened = 0;
+	int64_t sum = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		stack[depth] = (uint32_t)events[i];
-		depth += steps[event_kind(events[i])];
-		if (__builtin_expect(depth < 0, 0))
-			depth = 0;
-		calls += event_kind(events[i]) == EVENT_CALL;
+	for (size_t i = count; i--;) {
+		sum += steps[event_kind(events[i])];
+		if (__builtin_expect((int32_t)sum > opened, 0))
+			end[-++opened] = (uint32_t)events[i];
 	}
-	task->stack.count = (size_t)depth;
-	drain->calls += calls;
+
+	size_t closed = (size_t)(opened - (int32_t)sum);
+
+	task->stack.count -= closed < task->stack.count ? closed : task->stack.count;
+	memmove(task->stack.items + task->stack.count, end - opened, (size_t)opened * sizeof(*end));
+	task->stack.count += (size_t)opened;
+	drain->calls += (uint64_t)(sum - (int32_t)sum) >> 32;
 }
 
 static bool append(struct drain *drain, const struct chunk_header *header, const uint64_t *words)

@@ -18,7 +18,7 @@ char *demangle_signature(const char *symbol)
 static void remove_abi_tags(char *text)
 {
 	for (char *start, *end; (start = strstr(text, "[abi:")) && (end = strchr(start, ']'));)
-		memmove(start, end + 1, strlen(end));
+		memmove(start, end + 1, strlen(end + 1) + 1);
 }
 
 /*

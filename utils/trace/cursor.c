@@ -123,7 +123,7 @@ ALWAYS_INLINE void close_frame(struct cursor *cursor, uint32_t how)
 		frame[-1].inside += duration;
 }
 
-static void advance_to(struct cursor *cursor, uint64_t ticks)
+ALWAYS_INLINE void advance_to(struct cursor *cursor, uint64_t ticks)
 {
 	uint64_t time = trace_time(cursor->stream.trace, ticks);
 
@@ -131,31 +131,52 @@ static void advance_to(struct cursor *cursor, uint64_t ticks)
 		cursor->now = time;
 }
 
-static void step(struct cursor *cursor)
+ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 {
 	static const uint8_t endings[4] = { 0, WALK_SUSPEND, WALK_RAISED, WALK_UNFINISHED };
 	struct stream *stream = &cursor->stream;
-	size_t left = (size_t)(stream->end - stream->next);
-	const uint64_t *end = stream->next + (left < EVENTS_PER_STEP ? left : EVENTS_PER_STEP);
 
-	make_room(cursor, EVENTS_PER_STEP);
-	for (const uint64_t *at = stream->next; at < end; at++) {
-		enum event_kind kind = event_kind(*at);
+	for (; stream->next < end; stream->next++) {
+		uint64_t event = *stream->next;
+		enum event_kind kind = event_kind(event);
 
 		if (kind >= EVENT_EPOCH) {
 			if (kind == EVENT_EPOCH)
-				stream->epoch = event_clock(*at);
+				stream->epoch = event_clock(event);
 			continue;
 		}
-		advance_to(cursor, event_ticks(*at, stream->epoch));
-		if (event_opens(*at)) {
-			open_frame(cursor, *at);
+		advance_to(cursor, event_ticks(event, stream->epoch));
+		if (event_opens(event)) {
+			open_frame(cursor, event);
 			show_due(cursor, cursor->rules->threshold);
 		} else if (cursor->states.count) {
 			close_frame(cursor, endings[kind - EVENT_RETURN]);
 		}
 	}
-	stream->next = end;
+}
+
+/* Works on copies, which the compiler can keep in registers, and specialises for no filter. */
+static void step(struct cursor *cursor)
+{
+	size_t left = (size_t)(cursor->stream.end - cursor->stream.next);
+	const uint64_t *end =
+		cursor->stream.next + (left < EVENTS_PER_STEP ? left : EVENTS_PER_STEP);
+	const struct cursor_rules *rules = cursor->rules;
+	const struct cursor_rules plain = { .marks = rules->marks, .to = UINT64_MAX };
+
+	make_room(cursor, EVENTS_PER_STEP);
+	if (rules->select.has_only || rules->select.max_depth || rules->own_code ||
+	    rules->threshold || rules->from || rules->to != UINT64_MAX) {
+		take_events(cursor, end);
+		return;
+	}
+
+	struct cursor copy = *cursor;
+
+	copy.rules = &plain;
+	take_events(&copy, end);
+	copy.rules = rules;
+	*cursor = copy;
 }
 
 static void close_all(struct cursor *cursor)

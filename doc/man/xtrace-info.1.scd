@@ -1,0 +1,38 @@
+xtrace-info(1)
+
+# NAME
+
+xtrace-info - show the command, its processes and threads, and any losses
+
+# SYNOPSIS
+
+*xtrace info* [_options_]
+
+# DESCRIPTION
+
+Prints what was run, where and when, how it ended, the versions of xtrace, the
+format and each Python, and everything that the trace lacks. It reads all the
+events, so it also finds any damage.
+
+The task tree gives each process with its origin (start, fork, exec or spawn),
+and each thread that made calls. Processes that a wrapper ran on its way to the
+program are only counted. The filters decide which threads and calls count.
+
+# OPTIONS
+
+See *xtrace*(1) for *-d*, the filters, colour and the pager.
+
+*--format* text|json
+	JSON lists every process, with its *id*, *pid*, *parent* (an id), *origin*,
+	*command*, *python*, *hook* and *threads*. Of *exit_status* and *signal*, at
+	most one is not null.
+
+# EXAMPLES
+
+```
+xtrace info -d xtrace.data.old
+```
+
+# SEE ALSO
+
+*xtrace*(1)

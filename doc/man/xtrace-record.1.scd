@@ -1,0 +1,86 @@
+xtrace-record(1)
+
+# NAME
+
+xtrace-record - run a program and record its calls
+
+# SYNOPSIS
+
+*xtrace record* [_options_] *--python*[=_exe_] _script_ [_arguments_]
+
+*xtrace record* [_options_] *-m* _module_ | *-c* _code_ [_arguments_]
+
+*xtrace record* [_options_] [*--*] _command_ [_arguments_]
+
+# DESCRIPTION
+
+Runs the program with xtrace's runtime preloaded. Any Python interpreter and any
+instrumented native code in it or its descendants is traced, so the command may
+be a console script, a shell wrapper or a pyenv shim.
+
+The trace goes in a directory that only its owner can use. An earlier trace
+there moves to _dir_.old, replacing the one before. A directory that holds
+anything else is refused.
+
+Standard input and output belong to the program. xtrace writes to standard error
+only to report a loss, to say why nothing was traced, or, on a terminal, for a
+one-line summary. Descendants that outlive the program keep recording.
+
+# OPTIONS
+
+See *xtrace*(1) for *-d*, and for the filters *-F*, *-N*, *-D*, *-t* and
+*--match*. Here the first three spare the program the cost of recording, while
+*-t* only saves disk. Patterns match native functions by symbol alone.
+
+*--python*[=_exe_]
+	Run a script with _exe_. The default is the interpreter in the script's
+	shebang if that is a Python, else *python3*. With no script, or *-*, Python
+	reads standard input.
+
+*-m* _module_, *-c* _code_
+	As Python's own options. They imply *--python*, and end xtrace's options.
+
+*--hook* default|frame|monitor|profile
+	How to hear of Python calls. The default is *profile* (PyEval_SetProfile) on
+	2.7, *frame* (PEP 523) on 3.6 to 3.11, and *monitor* (sys.monitoring) from
+	3.12. *frame* works from 3.6 and *profile* everywhere. Where the hook is
+	missing or cannot be exact, the trace says so.
+
+*--startup*
+	Also record the interpreter's start-up, such as *site* and *encodings*.
+
+*--no-libcall*
+	Record only Python functions and instrumented native functions.
+
+*--project* _dir_
+	What *--own-code* takes for the project: the files in this directory, less
+	any Python environment in it, and the main script. The default is the top of
+	the git checkout, else the working directory.
+
+*--clock* auto|tsc|monotonic
+	*auto* uses the CPU's time-stamp counter where both the CPU and the kernel
+	vouch for it, and the slower CLOCK_MONOTONIC elsewhere.
+
+# SIGNALS
+
+HUP, INT, QUIT, TERM, USR1, USR2 and ALRM that another process sends to xtrace
+are passed on to the program. So one that is sent to their whole process group
+may arrive twice. Those from the terminal arrive once.
+
+# EXIT STATUS
+
+That of the program. If a signal killed it, xtrace finishes the trace and dies
+of the same signal, without a core. xtrace's own failures give 125, a command
+that cannot be run 126, and one that is not found 127.
+
+# EXAMPLES
+
+```
+xtrace record --python=.venv/bin/python -m pytest tests
+xtrace record -d checkout.data -F 'shop.checkout' ./run-server.sh
+cc -g -pg -o app app.c && xtrace record ./app
+```
+
+# SEE ALSO
+
+*xtrace*(1), *xtrace-replay*(1), *xtrace-report*(1), *xtrace-info*(1)

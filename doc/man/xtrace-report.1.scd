@@ -1,0 +1,70 @@
+xtrace-report(1)
+
+# NAME
+
+xtrace-report - add up calls and times by function
+
+# SYNOPSIS
+
+*xtrace report* [_options_]
+
+# DESCRIPTION
+
+Prints a row for each function. In JSON and CSV, times are whole nanoseconds.
+
+*calls*
+	Entries, whether or not they returned. A generator or coroutine counts one
+	call when it first runs. A frame inherited through fork counts once.
+
+*resumes*
+	The later entries of generators and coroutines.
+
+*total_ns*
+	The time inside the function. Recursion adds to it once.
+
+*self_ns*
+	The same, less the time of the frames shown inside it. Self times add up
+	exactly to the trace's own *total_ns*, which is the time of the outermost
+	frames, summed over threads.
+
+*min_ns*, *median_ns*, *p99_ns*, *max_ns*, *avg_ns*
+	Of each call or resume on its own. The median and the 99th percentile are
+	within 1%; the others are exact.
+
+Rows also have *id*, *name*, *module*, *qualname*, *kind* (python or native),
+*file* and *line*. A native function's *module* is its library, and its
+*qualname* is its whole signature.
+
+The JSON document has *version*, *complete*, *gaps*, *total_ns*, *wall_ns* (from
+the first event to the last) and *functions*. CSV has the same columns. There, a
+cell that a spreadsheet would take for a formula gets a leading apostrophe.
+
+# OPTIONS
+
+See *xtrace*(1) for *-d*, the filters, colour and the pager.
+
+*-s*, *--sort* total|self|calls|avg|max|name
+	The order: largest first, or by name. The default is *total*.
+
+*--top* _n_
+	Only the first _n_ rows.
+
+*--group-by* function|module|package|kind|thread|process
+	Add up by this instead. A frame inside another of its own group adds nothing
+	to the group's total. JSON then has *group_by* and *groups* in place of
+	*functions*, and the rows of threads and processes have *pid* and *tid*.
+
+*--format* text|json|csv
+	What to write.
+
+# EXAMPLES
+
+```
+xtrace report --sort self --top 20
+xtrace report --group-by package
+xtrace report -F 'shop.checkout' --format csv > checkout.csv
+```
+
+# SEE ALSO
+
+*xtrace*(1)

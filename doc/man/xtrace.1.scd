@@ -1,0 +1,138 @@
+xtrace(1)
+
+# NAME
+
+xtrace - trace the Python and native function calls of a program
+
+# SYNOPSIS
+
+*xtrace* _command_ [_options_]
+
+*xtrace* [_options_] *--python* _script_ [_arguments_]
+
+*xtrace* *--help* | *--version*
+
+# DESCRIPTION
+
+xtrace records every entry to and exit from a function, in all the threads and
+child processes of a program, and shows them as one call tree. It traces
+CPython 2.7 and 3.6 to 3.15 as they are, and native code that was built with
+*-pg* or *-finstrument-functions*.
+
+# COMMANDS
+
+*record*
+	Run a program and record its calls. See *xtrace-record*(1).
+
+*live*
+	Record to a temporary directory, then replay. The word may be left out when
+	the next one is an option or contains a slash. See *xtrace-live*(1).
+
+*replay*
+	Show the calls in time order. See *xtrace-replay*(1).
+
+*report*
+	Add up calls and times. See *xtrace-report*(1).
+
+*info*
+	Show the command, its tasks and any losses. See *xtrace-info*(1).
+
+# COMMON OPTIONS
+
+Options end at *--*, or at the first word that is not one.
+
+*-d*, *--data* _dir_
+	The data directory. The default is _xtrace.data_.
+
+*--color* auto|always|never
+	When to use colour. *auto* means on a terminal, unless *NO_COLOR* is set.
+
+*--no-pager*
+	Write straight to the terminal.
+
+*-h*, *--help*
+	List the command's options, with examples.
+
+# FILTERS
+
+Every reading command takes all of these. *record* takes the first five, and
+they select the same calls there. A frame that is left out adds its time to the
+self time of the nearest frame that is shown. Patterns may be repeated.
+
+*-F*, *--filter* _pattern_
+	Only these functions and what they call.
+
+*-N*, *--notrace* _pattern_
+	Not these functions, nor what they call. This wins over *-F*.
+
+*-D*, *--depth* _depth_
+	At most this many levels, counting frames as they are shown.
+
+*-t*, *--threshold* _time_
+	Only calls that take at least this long, and calls that never finished. A
+	time has a unit: ns, us, ms, s, m or h.
+
+*--match* glob|regex
+	Patterns are globs on the whole name, or POSIX extended regular expressions
+	on any part of it. One that matches no function gets a warning when reading.
+
+*-H*, *--hide* _pattern_
+	Hide these functions, but keep what they call.
+
+*-r*, *--range* _from_~_to_
+	Only this part of the run, counting from its first event. Either end may be
+	left out. Frames are clipped to the range, and one that began before it is
+	not counted as a call.
+
+*--tid* _tid_[,...], *--pid* _pid_[,...]
+	Only these threads, or these processes.
+
+*--own-code*
+	Only the project's functions, and the functions that they call directly. See
+	*--project* in *xtrace-record*(1).
+
+*--all-frames*
+	Show the frames of importlib and zipimport, instead of one *<import>* for
+	each run of them.
+
+# NAMES
+
+A Python function is _module_._qualname_, without the module in the main script.
+A module's body, or code given to exec(), is *<module:*_name_*>*. A native
+function is its demangled symbol without parameters, or _library_*+0x*_offset_
+if it has none. Two functions with one name stay apart.
+
+Control characters in names are shown as escapes. So is a byte that is not
+UTF-8, in every format.
+
+# LOSSES
+
+A trace is exact, or it says what it lacks. Each reading command then warns on
+standard error, and its JSON has *"complete": false* and a list of *gaps*, each
+with a *reason*, a *pid* (0 if no one process is concerned) and whether it was
+*requested*. The trace of a program that crashed or was killed is complete.
+
+# EXIT STATUS
+
+Reading commands give 0 for success, and 2 for bad usage, a trace that cannot be
+read or output that cannot be written. For *record* and *live*, see
+*xtrace-record*(1).
+
+# ENVIRONMENT
+
+*PAGER*
+	The pager for output to a terminal. The default is *less*; empty means none.
+
+*NO_COLOR*
+	Turns colour off.
+
+*TMPDIR*
+	Where *live* keeps its trace.
+
+# EXAMPLES
+
+```
+xtrace record --python app.py
+xtrace report --sort self --top 20
+xtrace replay -F 'shop.checkout' -t 1ms
+```
