@@ -24,10 +24,10 @@ LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -liberty
 -include arch/$(ARCH)/flags.mk
 
 RUNTIME_SOURCES = $(wildcard libmcount/*.c libmcount/*/*.c arch/$(ARCH)/*.[cS]) \
-	$(addprefix utils/format/,log.c name.c pattern.c)
-UTILS_SOURCES = $(wildcard utils/*/*.c)
+	$(addprefix utils/format/,log.c name.c patch.c pattern.c)
+UTILS_SOURCES = $(filter-out $(HELPER_SOURCES),$(wildcard utils/*/*.c))
 COMMAND_SOURCES = $(wildcard cmds/*.c)
-HELPER_SOURCES = $(wildcard cmds/helper/*.c)
+HELPER_SOURCES = $(wildcard cmds/helper/*.c utils/patch/*.c arch/$(ARCH)/helper/*.c)
 
 RUNTIME_OBJECTS = $(RUNTIME_SOURCES:%=$(BUILD)/runtime/%.o)
 objects = $(1:%=$(BUILD)/objects/%.o)
@@ -70,6 +70,7 @@ $(RUNTIME): $(RUNTIME_OBJECTS)
 
 $(XTRACE): $(call objects,$(COMMAND_SOURCES)) $(UTILS)
 $(HELPER): $(call objects,$(HELPER_SOURCES)) $(UTILS)
+$(HELPER): LIBRARIES += -lcapstone
 $(XTRACE) $(HELPER):
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
@@ -79,7 +80,7 @@ $(BUILD)/share/man/man1/%: doc/man/%.scd
 	$(Q)scdoc <$< >$@
 
 -include $(wildcard $(BUILD)/runtime/*/*.d $(BUILD)/runtime/*/*/*.d \
-	$(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)
+	$(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d $(BUILD)/objects/*/*/*/*.d)
 
 install: all
 	install -D -m 755 -t "$(DESTDIR)$(prefix)/bin" $(XTRACE)

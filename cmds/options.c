@@ -6,7 +6,7 @@
 #include "utils/base/units.h"
 #include "utils/trace/filter.h"
 
-#define HELP_COLUMN 26
+#define HELP_COLUMN 31
 
 static const struct option_row *find_row(const struct option_row *const *tables, const char *word)
 {

@@ -4,8 +4,11 @@
 
 #include "cmds/command.h"
 #include "utils/base/units.h"
+#include "utils/format/patch.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
+
+#define ANALYSIS_PATIENCE 6
 
 static const char *const hook_choices[] = { "default", "frame", "monitor", "profile", NULL };
 static const char *const clock_choices[] = { "auto", "tsc", "monotonic", NULL };
@@ -20,12 +23,52 @@ const struct option_row record_options[] = {
 	  "record the interpreter's start-up too", NULL },
 	{ 0, "no-libcall", NULL, OPTION_FLAG, SETTING(record.no_libcall),
 	  "only Python and instrumented functions", NULL },
+	{ 'P', "patch", "PATTERN[@LIB]", OPTION_LIST, SETTING(record.patch),
+	  "also trace these functions of the executable, or of LIB", NULL },
+	{ 'U', "unpatch", "PATTERN[@LIB]", OPTION_LIST, SETTING(record.unpatch), "but not these",
+	  NULL },
+	{ 0, "libcall", "LIB", OPTION_LIST, SETTING(record.libcalls),
+	  "also trace the calls that enter LIB from outside", NULL },
+	{ 0, "interpreter", NULL, OPTION_FLAG, SETTING(record.interpreter),
+	  "also trace CPython's own functions", NULL },
 	{ 0, "project", "DIR", OPTION_STRING, SETTING(record.project),
 	  "what --own-code shows (default: the git top level)", NULL },
 	{ 0, "clock", "CLOCK", OPTION_CHOICE, SETTING(record.clock), "the source of times",
 	  clock_choices },
 	{ 0 },
 };
+
+/* The recorder calls this about twenty times a second. */
+static void show_analysis(bool busy)
+{
+	static unsigned ticks;
+
+	if (busy && ++ticks >= ANALYSIS_PATIENCE)
+		fprintf(stderr, "\rxtrace: analysing a binary for the first time %c",
+			"|/-\\"[ticks / 2 % 4]);
+	if (!busy && ticks >= ANALYSIS_PATIENCE)
+		fputs("\r\033[K", stderr);
+	ticks = busy ? ticks : 0;
+}
+
+static bool check_patches(const string_array *specs, bool regex, struct error *error)
+{
+	array_for_each(spec, specs) {
+		const char *library = patch_spec_library(*spec);
+		const char *pattern = memory_check(strndup(*spec, (size_t)(library - *spec)));
+		bool valid =
+			*pattern && strcmp(library, "@") != 0
+				? filter_check(&(struct filter){ .only = { &pattern, 1, 1 },
+								 .regex = regex },
+					       error)
+				: error_set(error, "'%s' is not PATTERN or PATTERN@LIB", *spec);
+
+		free((char *)pattern);
+		if (!valid)
+			return false;
+	}
+	return true;
+}
 
 static void tell_of_gaps(const char *directory)
 {
@@ -58,11 +101,13 @@ static void tell_of_result(const struct record_options *options, const struct re
 		return;
 	if (!result->tasks && (options->python || options->module || options->code))
 		command_say("nothing was traced: Python ended before it ran any code");
+	else if (!result->calls && (options->patch.count || options->libcalls.count))
+		command_say("nothing was traced: no patched function was called; xtrace info says "
+			    "what was patched");
 	else if (!result->tasks)
-		command_say(
-			"nothing was traced: the command ran no Python code and no instrumented "
-			"function; add --python for a script, or build with -pg or "
-			"-finstrument-functions");
+		command_say("nothing was traced: the command ran no Python code and no "
+			    "instrumented function; add --python for a script, or -P '*' for a "
+			    "program built without -pg");
 	else if (!result->calls && !will_replay)
 		command_say("nothing was traced: no call passed the filters");
 	else if (isatty(STDERR_FILENO) && !will_replay)
@@ -91,7 +136,13 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 	/* Depth counts the frames that are shown, and the runtime cannot tell which those hide. */
 	options->depth = filter->hide.count || filter->own_code ? 0 : filter->depth;
 
-	int status = recorder_run(options, &result, &error);
+	options->on_analysis = isatty(STDERR_FILENO) ? show_analysis : NULL;
+
+	bool valid = check_patches(&options->patch, filter->regex, &error) &&
+		     check_patches(&options->unpatch, filter->regex, &error);
+	int status = valid ? recorder_run(options, &result, &error) : STATUS_FAILED;
+
+	show_analysis(false);
 
 	if (status) {
 		command_say("%s", error.text);
@@ -120,6 +171,7 @@ const struct subcommand record_command = {
 	.examples = "  xtrace record --python app.py --verbose\n"
 		    "  xtrace record --python=.venv/bin/python -m pytest tests\n"
 		    "  xtrace record -d checkout.data -F 'shop.checkout' ./run-server.sh\n"
+		    "  xtrace record -P '*' --libcall libsqlite3 ./app\n"
 		    "  cc -pg -o app app.c && xtrace record ./app\n",
 	.tables = (const struct option_row *const[]){ directory_options, record_options,
 						      filter_options, NULL },

@@ -4,6 +4,7 @@
 
 #include "libmcount/lookup.h"
 #include "libmcount/native/native.h"
+#include "libmcount/patch/patch.h"
 #include "libmcount/python/python.h"
 #include "libmcount/runtime.h"
 
@@ -22,8 +23,10 @@ void *loader_before_call(uintptr_t *return_slot, enum loader_call call)
 
 void loader_on_load(void)
 {
-	if (runtime.control)
-		python_look();
+	if (!runtime_start())
+		return;
+	python_look();
+	patch_new_binaries((uintptr_t)__builtin_return_address(0));
 }
 
 /* Nearly every object's _init calls this, once it is relocated and before its constructors. */

@@ -14,5 +14,5 @@ enum loader_call {
 
 void *loader_before_call(uintptr_t *return_slot, enum loader_call call);
 
-/* A library has been loaded. */
+/* The library that calls this has been loaded, and none of its code has run. */
 void loader_on_load(void);

@@ -13,9 +13,10 @@
 #include "libmcount/exec.h"
 #include "libmcount/fork.h"
 #include "libmcount/jump.h"
+#include "libmcount/loader.h"
 #include "libmcount/lookup.h"
+#include "libmcount/patch/patch.h"
 #include "libmcount/process.h"
-#include "libmcount/python/python.h"
 #include "libmcount/thread.h"
 #include "utils/format/layout.h"
 
@@ -169,6 +170,8 @@ static void start(void *unused)
 	vdso_clock = lookup_anywhere(ARCH_VDSO_CLOCK);
 	runtime.filtering = control->rule.has_only || control->rule.max_depth ||
 			    control_string(control, CONTROL_NOT, NULL);
+	runtime.patching = control->interpreter || control_string(control, CONTROL_PATCH, NULL) ||
+			   control_string(control, CONTROL_LIBCALL, NULL);
 	lookup_setup();
 	thread_setup();
 	fork_setup();
@@ -193,14 +196,15 @@ __attribute__((constructor)) static void on_load(void)
 	lookup_next((void **)&next_exit, "_exit");
 	exec_setup();
 	jump_setup();
-	if (runtime_start())
-		python_look();
+	loader_on_load();
 }
 
 __attribute__((destructor)) static void on_unload(void)
 {
-	if (runtime.control)
-		process_note_exit();
+	if (!runtime.control)
+		return;
+	patch_check_missed();
+	process_note_exit();
 }
 
 /* Forked workers end this way, with calls still open. A vfork child has no log of its own. */

@@ -15,6 +15,7 @@
 
 struct runtime {
 	struct control *control; /* NULL when nothing is being recorded */
+	bool patching;		 /* some binaries may be wanted */
 	bool filtering;		 /* some frames are to be left out */
 	char folder[PATH_MAX];	 /* the run folder */
 };
@@ -45,6 +46,15 @@ int runtime_open(uint32_t number, const char *suffix, int flags);
 
 /* Whether this process could open the control file, as a program that it executes must. */
 bool runtime_is_reachable(void);
+
+/* Whether an address is in the runtime's own code or data. The return stubs lie beyond that. */
+static inline bool runtime_contains(uintptr_t address)
+{
+	extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+	extern const char _edata[] __attribute__((visibility("hidden")));
+
+	return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_edata;
+}
 
 /* Wakes the recorder. */
 void runtime_ring_doorbell(void);

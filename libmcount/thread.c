@@ -226,6 +226,12 @@ static void attach(void *unused)
 	}
 }
 
+struct thread *thread_attach_muted(void)
+{
+	attach(NULL);
+	return own == &failed ? NULL : own;
+}
+
 struct thread *thread_attach(void)
 {
 	if (unlikely(!runtime.control) && !runtime_start())

@@ -161,6 +161,9 @@ ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum e
 /* The calling thread, with a ring in this process. NULL if its calls are not to be recorded. */
 struct thread *thread_attach(void);
 
+/* The same, from inside runtime_call(). */
+struct thread *thread_attach_muted(void);
+
 /* False if no frame was opened. */
 bool thread_enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position);
 void thread_exit(struct thread *thread, enum event_kind kind);

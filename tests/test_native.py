@@ -1,4 +1,4 @@
-"""Compiler-instrumented code runs unchanged, and gives the right tree."""
+"""Native code, instrumented by its compiler or patched, runs unchanged and gives the right tree."""
 
 import os
 import shutil
@@ -11,17 +11,25 @@ STYLES = {"pg": ["-pg"], "fentry": ["-pg", "-mfentry"], "cyg": ["-finstrument-fu
 
 # Keeps calls as they are written, while leaving the rest of the optimiser on.
 AS_WRITTEN = ["-O2", "-fno-inline", "-fno-optimize-sibling-calls"]
-KEEP = '#define KEEP __attribute__((noinline))\n#define EFFECT __asm__ volatile("" ::: "memory")\n'
+KEEP = '#define KEEP __attribute__((noinline))\n#define EFFECT asm volatile("nop;nop;nop;nop" ::: "memory")\n'
 
 
-@pytest.fixture(params=[(c, s) for c in ("gcc", "clang") for s in STYLES], ids="-".join)
+PATCHED = {"patched": [], "nops": ["-fpatchable-function-entry=5"]}
+
+
+@pytest.fixture(params=[(c, s) for c in ("gcc", "clang") for s in STYLES | PATCHED], ids="-".join)
 def instrument(request):
+    """Compiles in one of the ways that can be traced; its `record` traces what it compiled."""
     compiler, style = request.param
+    options = []
 
     def compile_instrumented(name, source, *flags):
-        return build(name, KEEP + source, *STYLES[style], *flags, compiler=compiler)
+        output = build(name, KEEP + source, *(STYLES | PATCHED)[style], *flags, compiler=compiler)
+        options.extend(["-P", f"*@{output.name}"] if style in PATCHED else [])
+        return output
 
     compile_instrumented.style = style
+    compile_instrumented.record = lambda *words, **rest: record(*options, *words, **rest)
     return compile_instrumented
 
 
@@ -36,7 +44,7 @@ def test_plain_c_program(instrument, flags):
         """,
         *flags,
     )
-    trace = record(program, status=7)
+    trace = instrument.record(program, status=7)
     assert trace.tree() == "main(branch(leaf branch(leaf)) leaf)"
     row = trace.rows()["branch"]
     assert (row["kind"], row["module"]) == ("native", "app")
@@ -79,7 +87,7 @@ def test_arguments_and_results_survive_the_slow_paths(instrument):
         }
         """,
     )
-    trace = record(program)
+    trace = instrument.record(program)
     assert trace.result.stdout == succeed(program).stdout
     assert trace.calls()["extended"] == 60000
 
@@ -105,7 +113,7 @@ def test_cxx_exceptions(instrument, level):
         """,
         level,
     )
-    trace = record(program)
+    trace = instrument.record(program)
     assert trace.result.stdout == "released\nreleased\nafter\n"
     guarded = "guarded(thrower! Guard::~Guard)!"
     expected = f"main({guarded} other(thrower!)! {guarded} after)"
@@ -132,7 +140,10 @@ def test_longjmp(instrument):
         }
         """,
     )
-    assert record(program).tree() == "main(deep(deep(deep!)!)! large catcher(deep(deep!)!) large)"
+    assert (
+        instrument.record(program).tree()
+        == "main(deep(deep(deep!)!)! large catcher(deep(deep!)!) large)"
+    )
 
 
 def test_tail_calls(instrument):
@@ -147,7 +158,7 @@ def test_tail_calls(instrument):
         """,
         "-O2",
     )
-    assert record(program).tree() == "main(first(middle(last)) last)"
+    assert instrument.record(program).tree() == "main(first(middle(last)) last)"
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -266,7 +277,7 @@ def test_libraries_loaded_at_any_time(instrument):
         early,
     )
     visits = [f"{n}_init({n}_helper) entry({n}_helper)" for n in ("red", "blu", "red")]
-    trace = record(program, "./red.so", blu, red)
+    trace = instrument.record(program, "./red.so", blu, red)
     assert trace.tree() == " ".join(["pre_init(pre_helper)", *visits])
 
 
@@ -337,7 +348,7 @@ def test_signal_handlers_that_interrupt_the_hot_path(instrument, alternate, rseq
         """,
         f"-DALT={alternate}",
     )
-    trace = record(program, env={"GLIBC_TUNABLES": f"glibc.pthread.rseq={rseq}"})
+    trace = instrument.record(program, env={"GLIBC_TUNABLES": f"glibc.pthread.rseq={rseq}"})
     leaves, handled = map(int, trace.result.stdout.split())
     assert trace.calls() == {
         "main": 1,
@@ -540,14 +551,14 @@ def test_ifunc_resolvers_run_before_the_runtime(instrument):
     source = """
         static int fast(void) { return 5; }
         static void *choose(void) { return fast; }
-        int CHOSEN(void) __attribute__((ifunc("choose")));
+        __attribute__((visibility("hidden"))) int CHOSEN(void) __attribute__((ifunc("choose")));
         int NAME(void) { return CHOSEN(); }
         """
-    # With -z now, since a resolver cannot call through a lazy PLT even when untraced.
+    # Hidden, and with -z now, or a resolver could not call its hook even when untraced.
     library = instrument("lib.c", source, "-DNAME=entry", "-DCHOSEN=a", "-shared", "-Wl,-z,now")
     main = "int entry(void); int main(void) { return own() + entry(); }"
     program = instrument("app.c", source + main, "-DNAME=own", "-DCHOSEN=b", library, "-Wl,-z,now")
-    assert record(program, status=10).tree() == "main(own(fast) entry(fast))"
+    assert instrument.record(program, status=10).tree() == "main(own(fast) entry(fast))"
 
 
 def test_first_event_on_a_small_alternate_stack():

@@ -32,3 +32,13 @@ void arch_write_jump(void *code, void (*target)(void))
 
 	memcpy(at, &target, sizeof(target));
 }
+
+void arch_write_patch(char *entry, const char *trampoline)
+{
+	volatile uint8_t *bytes = (volatile uint8_t *)entry;
+	uint32_t offset = (uint32_t)(trampoline - (entry + 5));
+
+	for (unsigned i = 0; i < sizeof(offset); i++)
+		bytes[1 + i] = (uint8_t)(offset >> 8 * i);
+	bytes[0] = 0xe9;
+}

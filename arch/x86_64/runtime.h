@@ -117,3 +117,9 @@ long arch_clone(unsigned long flags, void *top, int (*function)(void *), void *a
 
 /* Writes code that jumps to `target` from anywhere, and changes no register. */
 void arch_write_jump(void *code, void (*target)(void));
+
+/* Replaces a function's first bytes with a jump to a trampoline that is near. Calls nothing. */
+void arch_write_patch(char *entry, const char *trampoline);
+
+/* What trampolines call; see arch_make_trampoline(). */
+void arch_patched_entry(void);

@@ -41,6 +41,18 @@ FUNCTION __fentry__, default
 	ENTRY (SAVED+8)(%rsp)
 END __fentry__
 
+/* Before its 6-byte call, a patched function's trampoline has the displacement to the function. */
+FUNCTION arch_patched_entry
+	SAVE
+	lea (SAVED+8)(%rsp), %rdi
+	mov SAVED(%rsp), %rax
+	movslq -10(%rax), %rsi
+	lea -6(%rax, %rsi), %rsi
+	call native_enter
+	RESTORE
+	ret
+END arch_patched_entry
+
 /* A stub's call has put its own return address in the slot that the function just returned by. */
 FUNCTION arch_exit_trampoline
 	SAVE

@@ -18,6 +18,9 @@ The task tree gives each process with its origin (start, fork, exec or spawn),
 and each thread that made calls. Processes that a wrapper ran on its way to the
 program are only counted. The filters decide which threads and calls count.
 
+For each patched binary it gives the number of functions that were patched, and
+those that were refused, by reason.
+
 # OPTIONS
 
 See *xtrace*(1) for *-d*, the filters, colour and the pager.
@@ -25,7 +28,8 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 *--format* text|json
 	JSON lists every process, with its *id*, *pid*, *parent* (an id), *origin*,
 	*command*, *python*, *hook* and *threads*. Of *exit_status* and *signal*, at
-	most one is not null.
+	most one is not null. *patches* has each binary's *path*, *patched* and every
+	*refused* function.
 
 # EXAMPLES
 

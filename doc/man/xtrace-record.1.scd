@@ -52,6 +52,24 @@ See *xtrace*(1) for *-d*, and for the filters *-F*, *-N*, *-D*, *-t* and
 *--no-libcall*
 	Record only Python functions and instrumented native functions.
 
+*-P*, *--patch* _pattern_[@_lib_]
+	Also trace the matching native functions of _lib_, whenever it is loaded, or
+	without one, of each process's executable. They need no rebuild. The pattern
+	is tried on both the name and the raw symbol. _lib_ is a glob on the file's
+	name, or that name up to a dot or a dash, with or without "lib": *sqlite3*
+	names libsqlite3.so.0. *xtrace info* lists the functions that were refused.
+
+*-U*, *--unpatch* _pattern_[@_lib_]
+	Do not patch these functions, of _lib_ or of any binary.
+
+*--libcall* _lib_
+	Also trace the functions that _lib_ exports, when they are called from
+	outside it. That leaves out those chosen by an ifunc, such as libc's memcpy.
+
+*--interpreter*
+	Also trace CPython's own functions, start-up included. From 3.12 this makes
+	*frame* the default hook, the only one whose events nest with theirs.
+
 *--project* _dir_
 	What *--own-code* takes for the project: the files in this directory, less
 	any Python environment in it, and the main script. The default is the top of
@@ -67,6 +85,12 @@ HUP, INT, QUIT, TERM, USR1, USR2 and ALRM that another process sends to xtrace
 are passed on to the program. So one that is sent to their whole process group
 may arrive twice. Those from the terminal arrive once.
 
+# FILES
+
+_~/.cache/xtrace/plans_, or under *XDG_CACHE_HOME*
+	The analysis of each patched binary, by build id. It may be deleted at any
+	time.
+
 # EXIT STATUS
 
 That of the program. If a signal killed it, xtrace finishes the trace and dies
@@ -78,6 +102,7 @@ that cannot be run 126, and one that is not found 127.
 ```
 xtrace record --python=.venv/bin/python -m pytest tests
 xtrace record -d checkout.data -F 'shop.checkout' ./run-server.sh
+xtrace record -P '*' --libcall sqlite3 ./app
 cc -g -pg -o app app.c && xtrace record ./app
 ```
 

@@ -3,9 +3,12 @@
 #include "arch/sites.h"
 #include "libmcount/native/modules.h"
 #include "libmcount/native/native.h"
+#include "libmcount/patch/apply.h"
 #include "libmcount/runtime.h"
 
 struct address_map functions_known = ADDRESS_MAP_EMPTY;
+
+static struct address_map module_of_id = ADDRESS_MAP_EMPTY;
 
 struct request {
 	struct thread *thread;
@@ -40,6 +43,9 @@ static handle_t log_function(const struct module *module, uintptr_t address, enu
 	record.numbers[NATIVE_ADDRESS] = address - module->object.dlpi_addr;
 	if (!id || !process_log(&record))
 		return 0;
+	process_lock();
+	address_map_set(&module_of_id, id, (uintptr_t)module);
+	process_unlock();
 	return handle_make(id, type, modules_marks(module, address));
 }
 
@@ -48,7 +54,11 @@ static handle_t add_profiled(struct thread *thread, uintptr_t pc)
 	const struct module *module = modules_find(thread, pc);
 	handle_t handle = log_function(module, pc, FRAME_STUB);
 
-	if (handle && arch_site_is_unusual(pc, modules_code_start(module, pc)))
+	const struct patch *patch = apply_find(module, pc);
+
+	if (handle && patch && patch->from_outside)
+		handle |= HANDLE_FROM_OUTSIDE;
+	if (handle && !patch && arch_site_is_unusual(pc, modules_code_start(module, pc)))
 		handle |= HANDLE_UNUSUAL;
 	return handle;
 }
@@ -86,6 +96,12 @@ handle_t functions_add(struct thread *thread, uintptr_t pc, uintptr_t start)
 	return request.handle;
 }
 
+bool functions_is_beside(const struct frame *frame, uintptr_t address)
+{
+	return address_map_get(&module_of_id, event_operand(frame->function)) ==
+	       (uintptr_t)modules_known(address);
+}
+
 static void forget_range(uintptr_t start, uintptr_t end)
 {
 	process_lock();
@@ -101,6 +117,6 @@ static void forget_unloaded(void *unused)
 
 void native_forget_unloaded(void)
 {
-	if (functions_known.table->used)
+	if (functions_known.table->used || runtime.patching)
 		runtime_call(forget_unloaded, NULL);
 }

@@ -1,5 +1,6 @@
-/* Functions built with -pg: entry through mcount or __fentry__, exit through a return stub. */
+/* Functions that are patched or built with -pg. They are left through a return stub. */
 #include "libmcount/native/functions.h"
+#include "libmcount/native/modules.h"
 #include "libmcount/native/native.h"
 #include "libmcount/native/stubs.h"
 #include "libmcount/runtime.h"
@@ -21,6 +22,14 @@ static void limit_tail_calls(struct thread *thread, const uintptr_t *slot)
 		thread_exit(thread, EVENT_RETURN);
 }
 
+/* After a tail call from a traced function, the caller is that function, not the stub's target. */
+static bool is_from_inside(const struct thread *thread, const uintptr_t *slot, uintptr_t pc)
+{
+	if (arch_is_stub(*slot))
+		return functions_is_beside(thread_top(thread, thread_state(thread)), pc);
+	return modules_known(*slot) == modules_known(pc);
+}
+
 __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc,
 						   struct arch_site_registers registers)
 {
@@ -39,6 +48,11 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 		slot = arch_site_return_slot(pc, slot, registers);
 
 	uintptr_t return_address = *slot;
+
+	/* The runtime's own calls to the interpreter and to libc are not the program's. */
+	if (runtime_contains(return_address) ||
+	    ((handle & HANDLE_FROM_OUTSIDE) && is_from_inside(thread, slot, pc)))
+		return;
 
 	if (arch_is_stub(return_address)) {
 		unwound_close(thread, (uintptr_t)slot - 1);
@@ -69,7 +83,7 @@ void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers regi
 	handle_t handle = address_map_get(&functions_known, pc);
 	uintptr_t stub = address_map_get(&stubs_known, *slot);
 
-	if (likely(handle && !(handle & HANDLE_UNUSUAL) && stub &&
+	if (likely(handle && !(handle & (HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE)) && stub &&
 		   unwound_is_ruled_out(thread_top(thread, state), (uintptr_t)slot))) {
 		/* First, or a signal handler could find the frame open and its slot untouched. */
 		*slot = stub;

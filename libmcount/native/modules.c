@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "libmcount/lookup.h"
-#include "libmcount/native/match.h"
+#include "libmcount/native/helper.h"
 #include "libmcount/runtime.h"
 
 #define MAPS_BUFFER_SIZE ((size_t)4 * PATH_MAX)
@@ -16,7 +16,7 @@ struct discovery {
 	struct module module;
 	uintptr_t address;
 	char path[PATH_MAX];
-	char maps[MAPS_BUFFER_SIZE];
+	_Alignas(ARCH_PAGE_SIZE) char maps[MAPS_BUFFER_SIZE]; /* unmapped after use */
 };
 
 uintptr_t modules_code_start(const struct module *module, uintptr_t address)
@@ -143,13 +143,36 @@ static void log_module(struct discovery *found)
 	process_log(&record);
 }
 
-const struct module *modules_find(struct thread *thread, uintptr_t address)
+static void find_matches(struct module *module)
 {
-	static const struct module no_file;
+	size_t size = 0;
 
-	for (const struct module *module = modules; module; module = module->next)
-		if (address >= module->start && address < module->end)
-			return module;
+	if ((runtime.control->rule.has_only ||
+	     control_string(runtime.control, CONTROL_NOT, NULL)) &&
+	    helper_ask("match", module->path, NULL, module->number, (void **)&module->matches,
+		       &size) < 0)
+		process_gap("cannot read the symbols of a library; -F and -N match none of its "
+			    "functions",
+			    0);
+	module->match_count = size / sizeof(struct match_range);
+}
+
+struct module *modules_known(uintptr_t address)
+{
+	struct module *module = modules;
+
+	while (module && (address < module->start || address >= module->end))
+		module = module->next;
+	return module;
+}
+
+struct module *modules_find(struct thread *thread, uintptr_t address)
+{
+	static struct module no_file;
+	struct module *module = modules_known(address);
+
+	if (module)
+		return module;
 
 	struct discovery *found = sys_map(sizeof(*found));
 
@@ -164,12 +187,12 @@ const struct module *modules_find(struct thread *thread, uintptr_t address)
 	if (found->path[0] != '/' || strncmp(found->path, "/proc/self/", 11) == 0)
 		find_absolute_path(found);
 	log_module(found);
-	ring_pin_modules(&thread->ring);
-
-	struct module *module = &found->module;
-
-	module->matches = match_module(found->path, module->number, &module->match_count);
-	sys(munmap, (char *)found + ARCH_PAGE_SIZE, sizeof(*found) - ARCH_PAGE_SIZE);
+	if (thread)
+		ring_pin_modules(&thread->ring);
+	module = &found->module;
+	module->path = found->path;
+	find_matches(module);
+	sys(munmap, found->maps, sizeof(found->maps));
 	module->next = modules;
 	while (!atomic_compare_exchange_weak(&modules, &module->next, module))
 		;
@@ -209,6 +232,10 @@ void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
 		if (end && !is_loaded(module)) {
 			module->end = 0;
 			forget(module->start, end);
+			if (module->trampolines)
+				sys(munmap, module->trampolines, module->patches->code_size);
+			if (module->patches)
+				sys(munmap, module->patches, module->patches_size);
 		}
 	}
 }

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "libmcount/thread.h"
-#include "utils/format/control.h"
+#include "utils/format/patch.h"
 
 struct module {
 	struct module *next;
@@ -17,10 +17,19 @@ struct module {
 	uint64_t fingerprint;
 	const struct match_range *matches;
 	size_t match_count;
+	const char *path;
+
+	bool patch_tried;
+	const struct patch_header *patches; /* NULL if it has none */
+	size_t patches_size;
+	char *trampolines;
 };
 
 /* The module that holds an address, logged on first sight. Never NULL. */
-const struct module *modules_find(struct thread *thread, uintptr_t address);
+struct module *modules_find(struct thread *thread, uintptr_t address);
+
+/* The same if it has been seen, else NULL. Safe outside runtime_call() too. */
+struct module *modules_known(uintptr_t address);
 
 /* The lowest address that can be read without a break up to `address`. */
 uintptr_t modules_code_start(const struct module *module, uintptr_t address);

@@ -7,7 +7,7 @@
 
 #include "arch/sites.h"
 
-/* A -pg function has begun. `pc` is inside it, and `slot` holds its return address. */
+/* A function has begun. `pc` is inside it, and `slot` holds its return address. */
 void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers);
 
 /* A function has returned into a stub through `slot`. */

@@ -29,7 +29,9 @@ static enum python_hook choose_hook(void)
 {
 	int version = python.layout.version;
 	enum python_hook wanted = runtime.control->hook;
-	enum python_hook usual = version >= PY(3, 12)  ? PYTHON_HOOK_MONITOR
+	/* Only the frame hook stands around a call, as the interpreter's own functions do. */
+	bool monitors = version >= PY(3, 12) && !runtime.control->interpreter;
+	enum python_hook usual = monitors	       ? PYTHON_HOOK_MONITOR
 				 : version >= PY(3, 6) ? PYTHON_HOOK_FRAME
 						       : PYTHON_HOOK_PROFILE;
 

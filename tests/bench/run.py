@@ -128,9 +128,9 @@ class Bench:
         rows.append(["`-c pass`", f"{best['untraced'] * 1e3:.0f} ms", verdict, "", ""])
         print_table(subprocess.check_output([python, "-V"], text=True).strip(), rows)
 
-    def build_native(self) -> Path:
-        program = self.scratch / "native"
-        flags = ["-O2", "-fno-inline", "-fno-optimize-sibling-calls", "-pg"]
+    def build_native(self, name: str, *extra: str) -> Path:
+        program = self.scratch / name
+        flags = ["-O2", "-fno-inline", "-fno-optimize-sibling-calls", *extra]
         subprocess.run(["gcc", *flags, WORKLOADS / "native.c", "-o", program], check=True)
         return program
 
@@ -138,18 +138,22 @@ class Bench:
         if not shutil.which("uftrace"):
             print("\nuftrace is not installed; apt-get install uftrace installs it.")
             return
-        program, calls = self.build_native(), native_calls(33)
+        program, calls = self.build_native("profiled", "-pg"), native_calls(33)
         tracers = {"xtrace": self.xtrace, "uftrace": Path("uftrace")}
         rows = [["", "xtrace", "uftrace", "Ratio"]]
 
-        best = best_times({n: [path, "record", program] for n, path in tracers.items()}, self.runs)
-        share = best["xtrace"] / best["uftrace"]
-        each = [
-            f"{seconds:.2f} s, {seconds / calls * 1e9:.0f} ns a call" for seconds in best.values()
+        recordings: list[tuple[str, Command, float]] = [
+            ("record, `-pg`", [program], 0.4),
+            ("record, `-P fib`", ["-P", "fib", self.build_native("plain")], 0.33),
         ]
-        rows.append(
-            ["record", *each, self.judge(f"{share:.2f} of the time", "≤ 0.4", share <= 0.4)]
-        )
+        for label, words, most in recordings:
+            best = best_times(
+                {n: [path, "record", *words] for n, path in tracers.items()}, self.runs
+            )
+            share = best["xtrace"] / best["uftrace"]
+            each = [f"{s:.2f} s, {s / calls * 1e9:.0f} ns a call" for s in best.values()]
+            verdict = self.judge(f"{share:.2f} of the time", f"≤ {most}", share <= most)
+            rows.append([label, *each, verdict])
 
         for path in tracers.values():
             run([path, "record", program], self.scratch)
@@ -175,7 +179,7 @@ class Bench:
         if not shutil.which("time"):
             print("\nGNU time is not installed; apt-get install time installs it.")
             return
-        program = self.build_native()
+        program = self.build_native("profiled", "-pg")
         rows = [["Calls", "record", "report", "replay"]]
         for argument in (33, 38):
             calls = native_calls(argument)

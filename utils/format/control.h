@@ -38,11 +38,12 @@ enum recorder_state {
 
 struct control {
 	uint64_t magic;
-	uint32_t clock;	  /* enum clock_source */
-	uint32_t hook;	  /* enum python_hook */
-	uint32_t startup; /* record the interpreter's start-up too */
-	uint32_t libcall; /* record C functions under their Python names */
-	uint32_t regex;	  /* patterns are regular expressions, not globs */
+	uint32_t clock;	      /* enum clock_source */
+	uint32_t hook;	      /* enum python_hook */
+	uint32_t startup;     /* record the interpreter's start-up too */
+	uint32_t libcall;     /* record C functions under their Python names */
+	uint32_t interpreter; /* patch all of CPython */
+	uint32_t regex;	      /* patterns are regular expressions, not globs */
 	struct select_rule rule;
 
 	/* How many of each have been numbered. Numbers start at 1 and hold across processes. */
@@ -55,6 +56,8 @@ struct control {
 	_Atomic uint32_t unlogged_gaps; /* those for which even the log could not be written */
 	_Atomic int32_t unlogged_pid;	/* of the latest of them */
 	_Atomic int32_t unlogged_errno;
+
+	_Atomic uint32_t analyses; /* how many binaries the helper is making plans for */
 
 	_Atomic uint32_t recorder; /* enum recorder_state */
 	_Atomic uint32_t doorbell; /* the futex that the recorder sleeps on */
@@ -69,6 +72,10 @@ enum control_tag {
 	CONTROL_HELPER = 'X',  /* the path of xtrace-helper */
 	CONTROL_ONLY = 'F',    /* a -F pattern */
 	CONTROL_NOT = 'N',     /* a -N pattern */
+	CONTROL_PATCH = 'P',   /* a -P PATTERN[@LIB] */
+	CONTROL_UNPATCH = 'U', /* a -U PATTERN[@LIB] */
+	CONTROL_LIBCALL = 'L', /* a --libcall LIB */
+	CONTROL_CACHE = 'C',   /* the folder of cached plans */
 };
 
 /* The next string with this tag, without the tag. Pass NULL as `previous` for the first. */

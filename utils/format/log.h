@@ -26,6 +26,7 @@ enum log_type {
 	LOG_NATIVE = 19,
 	LOG_FUNCTION = 20,
 	LOG_EXIT = 21,
+	LOG_PATCHES = 22,
 	/* In both */
 	LOG_GAP = 32,
 };
@@ -133,6 +134,15 @@ enum {
 /* LOG_EXIT: the process called exit() or _exit(). */
 enum {
 	EXIT_TICKS
+};
+
+/* LOG_PATCHES: what was patched in a module. Each refusal is a reason, a tab, a name, a newline. */
+enum {
+	PATCHES_MODULE,
+	PATCHES_APPLIED
+};
+enum {
+	PATCHES_REFUSALS
 };
 
 /* LOG_GAP: something that the trace lacks. */

@@ -27,7 +27,7 @@ static bool is_trace_file(const char *name, bool in_run)
 	if (!in_run)
 		return strcmp(name, LAYOUT_HEADER) == 0 || strcmp(name, LAYOUT_EVENTS) == 0;
 	return strcmp(name, LAYOUT_CONTROL) == 0 || path_number(name, LAYOUT_LOG) ||
-	       path_number(name, LAYOUT_RING) || path_number(name, LAYOUT_MATCH);
+	       path_number(name, LAYOUT_RING) || path_number(name, LAYOUT_ANSWER);
 }
 
 /* Recurses once, into run folders. False if a folder cannot be read. */

@@ -44,11 +44,20 @@ static char *make_plain_link(const char *target, struct error *error)
 	return link;
 }
 
+static char *find_cache(void)
+{
+	const char *folder = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+
+	if (folder && folder[0] == '/')
+		return memory_format("%s/xtrace/plans", folder);
+	return home && home[0] == '/' ? memory_format("%s/.cache/xtrace/plans", home) : NULL;
+}
+
 bool install_find(struct install *install, struct error *error)
 {
 	char *self = realpath("/proc/self/exe", NULL);
 
-	*install = (struct install){ 0 };
+	*install = (struct install){ .cache = find_cache() };
 	if (!self)
 		return error_set(error, "cannot find its own executable in /proc: %s",
 				 strerror(errno));
@@ -73,4 +82,5 @@ void install_free(struct install *install)
 {
 	free(install->runtime);
 	free(install->helper);
+	free(install->cache);
 }

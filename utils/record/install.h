@@ -6,6 +6,7 @@
 struct install {
 	char *runtime; /* a path that LD_PRELOAD can hold */
 	char *helper;
+	char *cache; /* the user's folder of plans, or NULL */
 };
 
 bool install_find(struct install *install, struct error *error);

@@ -24,6 +24,14 @@ struct record_options {
 	bool no_libcall;
 	bool keep_stdout; /* the caller has more to print afterwards */
 
+	string_array patch;
+	string_array unpatch;
+	string_array libcalls;
+	bool interpreter;
+
+	/* Told, from time to time, whether the program is waiting for a long first analysis. */
+	void (*on_analysis)(bool busy);
+
 	string_array only;
 	string_array exclude;
 	bool regex;

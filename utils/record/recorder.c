@@ -82,6 +82,13 @@ static void add_string(struct control **control, size_t *size, enum control_tag 
 	stpcpy(at + 1, text)[1] = '\0';
 }
 
+static void add_strings(struct control **control, size_t *size, enum control_tag tag,
+			const string_array *texts)
+{
+	array_for_each(text, texts)
+		add_string(control, size, tag, *text);
+}
+
 static bool create_control(struct recorder *recorder, struct error *error)
 {
 	const struct record_options *options = recorder->options;
@@ -94,15 +101,19 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->hook = (uint32_t)options->hook;
 	control->startup = options->startup;
 	control->libcall = !options->no_libcall;
+	control->interpreter = options->interpreter;
 	control->regex = options->regex;
 	control->rule = (struct select_rule){ options->only.count > 0, (uint32_t)options->depth };
 	control->recorder = RECORDER_ASLEEP;
 	add_string(&control, &size, CONTROL_RUNTIME, recorder->install.runtime);
 	add_string(&control, &size, CONTROL_HELPER, recorder->install.helper);
-	array_for_each(pattern, &options->only)
-		add_string(&control, &size, CONTROL_ONLY, *pattern);
-	array_for_each(pattern, &options->exclude)
-		add_string(&control, &size, CONTROL_NOT, *pattern);
+	add_strings(&control, &size, CONTROL_ONLY, &options->only);
+	add_strings(&control, &size, CONTROL_NOT, &options->exclude);
+	add_strings(&control, &size, CONTROL_PATCH, &options->patch);
+	add_strings(&control, &size, CONTROL_UNPATCH, &options->unpatch);
+	add_strings(&control, &size, CONTROL_LIBCALL, &options->libcalls);
+	if (recorder->install.cache)
+		add_string(&control, &size, CONTROL_CACHE, recorder->install.cache);
 	size++;
 
 	int fd = file_create(path, control, size) ? file_open(path, O_RDWR) : -1;
@@ -202,6 +213,8 @@ static int drain_until_end(struct recorder *recorder)
 		bool sweep = now - last_sweep >= SLEEP;
 
 		last_sweep = sweep ? now : last_sweep;
+		if (sweep && recorder->options->on_analysis)
+			recorder->options->on_analysis(control->analyses > 0);
 		header_update_clock(&recorder->header, false);
 		recorder->drain.now = sample.ticks;
 		recorder->drain.threshold =

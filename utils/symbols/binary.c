@@ -10,6 +10,7 @@
 #include "utils/base/array.h"
 #include "utils/base/file.h"
 #include "utils/base/intern.h"
+#include "utils/symbols/debug_file.h"
 
 #define MAX_SCOPE_DEPTH 64
 
@@ -23,6 +24,7 @@ struct unit_range {
 struct binary {
 	int fd;
 	Elf *elf;
+	struct debug_file debug;
 	ARRAY(struct binary_function) functions;
 
 	bool dwarf_tried;
@@ -32,13 +34,13 @@ struct binary {
 	struct intern files;
 };
 
-static void read_symbols(struct binary *binary, Elf_Scn *section, const GElf_Shdr *header)
+static void read_symbols(struct binary *binary, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym symbol;
 
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-		const char *name = elf_strptr(binary->elf, header->sh_link, symbol.st_name);
+		const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
 
 		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
 		    !symbol.st_size || !name || !*name)
@@ -47,7 +49,9 @@ static void read_symbols(struct binary *binary, Elf_Scn *section, const GElf_Shd
 			.start = symbol.st_value,
 			.end = symbol.st_value + symbol.st_size,
 			.symbol = name,
-			.rank = (GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? 100 : 0) +
+			.is_exported = header->sh_type == SHT_DYNSYM,
+			.rank = (header->sh_type == SHT_DYNSYM ? 0 : 100) +
+				(GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? 100 : 0) +
 				(unsigned)strspn(name, "_"),
 		};
 	}
@@ -62,15 +66,22 @@ static int compare_functions(const void *left, const void *right)
 	return a->rank != b->rank ? ORDER(a->rank, b->rank) : strcmp(a->symbol, b->symbol);
 }
 
+static void read_tables(struct binary *binary, Elf *elf)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) &&
+		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+			read_symbols(binary, elf, section, &header);
+}
+
 static void read_functions(struct binary *binary)
 {
 	size_t kept = 0;
-	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));)
-		if (gelf_getshdr(section, &header) &&
-		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
-			read_symbols(binary, section, &header);
+	read_tables(binary, binary->elf);
+	read_tables(binary, binary->debug.elf);
 	array_sort(&binary->functions, compare_functions);
 	array_for_each(function, &binary->functions)
 		if (!kept || function->start >= binary->functions.items[kept - 1].end)
@@ -92,6 +103,7 @@ struct binary *binary_open(const char *path)
 		binary_close(binary);
 		return NULL;
 	}
+	debug_file_open(&binary->debug, binary->elf, path);
 	read_functions(binary);
 	return binary;
 }
@@ -101,6 +113,7 @@ void binary_close(struct binary *binary)
 	if (!binary)
 		return;
 	dwarf_end(binary->dwarf);
+	debug_file_close(&binary->debug);
 	elf_end(binary->elf);
 	if (binary->fd >= 0)
 		close(binary->fd);
@@ -157,7 +170,8 @@ static void index_units(struct binary *binary)
 	Dwarf_Die unit;
 
 	binary->dwarf_tried = true;
-	binary->dwarf = dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
+	binary->dwarf = dwarf_begin_elf(binary->debug.elf ? binary->debug.elf : binary->elf,
+					DWARF_C_READ, NULL);
 	for (Dwarf_CU *at = NULL; binary->dwarf && dwarf_get_units(binary->dwarf, at, &at, NULL,
 								   NULL, &unit, NULL) == 0;)
 		for (ptrdiff_t i = 0; (i = dwarf_ranges(&unit, i, &base, &start, &end)) > 0;)

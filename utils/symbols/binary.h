@@ -1,4 +1,4 @@
-/* The functions of an executable or library, from its symbol tables and its DWARF. */
+/* The functions of an executable or library, from its symbols and DWARF, or its debug file's. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,6 +12,7 @@ struct binary_function {
 	const char *symbol;
 	const char *file; /* NULL until binary_find_source() finds it */
 	unsigned line;
+	bool is_exported;
 	unsigned rank; /* among the symbols at one address, the lowest is used */
 };
 

@@ -1,5 +1,7 @@
 #include "utils/symbols/demangle.h"
 
+#include <ctype.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +24,33 @@ static void remove_abi_tags(char *text)
 }
 
 /*
+ * Cython writes a prefix, each scope as its length, its name and '_', and then the function's name.
+ * The wrapper (pw) and body (pf) of a def have a serial number before that, which a first body
+ * lacks. Any other symbol stays as it is.
+ */
+static void demangle_cython(char *symbol)
+{
+	bool is_wrapper = strncmp(symbol, "__pyx_pw_", 9) == 0;
+	bool is_def = is_wrapper || strncmp(symbol, "__pyx_pf_", 9) == 0;
+	char *at = symbol + (is_def ? 9 : 8), *out = symbol, *name;
+
+	if (!is_def && strncmp(symbol, "__pyx_f_", 8) != 0)
+		return;
+	for (size_t length; isdigit((unsigned char)*at); at = name + length + 1) {
+		length = strtoul(at, &name, 10);
+		if (length >= strlen(name) || length + 1 == strlen(name) || name[length] != '_' ||
+		    (is_wrapper && !isdigit((unsigned char)name[length + 1])))
+			break;
+		out = (char *)memmove(out, name, length) + length;
+		*out++ = '.';
+	}
+	if (out == symbol)
+		return;
+	at += is_def ? strspn(at, "0123456789") : 0;
+	memmove(out, at, strlen(at) + 1);
+}
+
+/*
  * Compilers add suffixes such as .isra.0 to their copies of a function. Those stand in for the
  * whole of it, except for a .part, which the function calls and so must not be counted as.
  */
@@ -31,10 +60,12 @@ char *demangle_name(const char *symbol)
 	const char *suffix = symbol + length;
 	char *name = cplus_demangle_v3(symbol, DMGL_ANSI);
 
-	if (name)
+	if (name) {
 		remove_abi_tags(name);
-	else
+	} else {
 		name = memory_check(strndup(symbol, length));
+		demangle_cython(name);
+	}
 	if (!strstr(suffix, ".part."))
 		return name;
 

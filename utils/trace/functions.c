@@ -25,7 +25,8 @@ struct functions {
 	struct intern symbol_ids; /* numbered as `symbols` */
 	ARRAY(struct symbol) symbols;
 	struct resolver *resolver;
-	struct intern environments; /* the prefixes of Pythons inside the project */
+	struct intern patched_paths; /* numbered as trace->patchings */
+	struct intern environments;  /* the prefixes of Pythons inside the project */
 };
 
 static const char *keep(struct functions *functions, const char *text)
@@ -81,6 +82,7 @@ void functions_free(struct functions *functions)
 	intern_free(&functions->keys);
 	intern_free(&functions->symbol_ids);
 	intern_free(&functions->environments);
+	intern_free(&functions->patched_paths);
 	free(functions->identities.items);
 	free(functions->symbols.items);
 	resolver_free(functions->resolver);
@@ -161,6 +163,20 @@ static void add_named(struct functions *functions, const struct log_record *reco
 		 add_function(functions, function, record->numbers[FUNCTION_VARIANT]));
 }
 
+/* Every process that loads a binary patches it alike. */
+static void add_patching(struct functions *functions, const struct log_record *record)
+{
+	const char *path = keep(
+		functions, resolver_path(functions->resolver, record->numbers[PATCHES_MODULE]));
+	struct trace *trace = functions->trace;
+
+	if (intern_add(&functions->patched_paths, &path, sizeof(path)) == trace->patchings.count)
+		*array_add(&trace->patchings) =
+			(struct patching){ path, record->numbers[PATCHES_APPLIED],
+					   keep(functions,
+						record->strings[PATCHES_REFUSALS].text) };
+}
+
 static void add_environment(struct functions *functions, const char *prefix)
 {
 	if (path_is_inside(prefix, functions->trace->project))
@@ -175,6 +191,8 @@ void functions_add(struct functions *functions, const struct log_record *record)
 		add_native(functions, record);
 	} else if (record->type == LOG_MODULE) {
 		resolver_add_module(functions->resolver, record, false);
+	} else if (record->type == LOG_PATCHES) {
+		add_patching(functions, record);
 	} else if (record->type == LOG_PYTHON) {
 		add_environment(functions, record->strings[PYTHON_PREFIX].text);
 		add_environment(functions, record->strings[PYTHON_BASE_PREFIX].text);

@@ -242,6 +242,7 @@ void trace_close(struct trace *trace)
 	free(trace->processes.items);
 	free(trace->functions.items);
 	free(trace->function_of_id);
+	free(trace->patchings.items);
 	free(trace->gaps.items);
 	intern_free(&trace->gap_keys);
 	intern_free(&trace->strings);

@@ -59,6 +59,13 @@ struct task {
 	uint64_t alive; /* when the recorder last saw it, or 0 */
 };
 
+/* What -P and its like did to one binary. */
+struct patching {
+	const char *path;
+	uint64_t patched;
+	const char *refusals; /* lines of a reason, a tab and a name */
+};
+
 struct gap {
 	const char *reason;
 	int32_t pid; /* 0 if it is no one process's */
@@ -99,6 +106,7 @@ struct trace {
 	ARRAY(struct function) functions;
 	uint32_t *function_of_id; /* a function has an id in each process that named it */
 	size_t id_count;
+	ARRAY(struct patching) patchings;
 	ARRAY(struct gap) gaps;
 
 	struct intern gap_keys;

@@ -7,6 +7,7 @@
 #include "utils/base/units.h"
 #include "utils/format/control.h"
 #include "utils/trace/walk.h"
+#include "utils/view/patches.h"
 
 #define MAX_INDENT 32u
 #define NONE SIZE_MAX
@@ -228,6 +229,7 @@ static void print_text(struct output *out, const struct summary *summary)
 		output_string(out, "\n");
 	}
 	print_tree(out, summary);
+	patches_print_text(out, trace);
 }
 
 static void print_json_number(struct output *out, const char *key, bool known, uint64_t value)
@@ -283,6 +285,7 @@ static void print_json(struct output *out, const struct summary *summary)
 	print_json_number(out, "format", true, trace->format);
 	format_json_string(out, ", ", "clock", clock_name(trace));
 	print_json_number(out, "calls", true, summary->calls);
+	patches_print_json(out, trace);
 	output_string(out, ",\n \"processes\": [");
 	array_for_each(process, &trace->processes) {
 		output_string(out, process == trace->processes.items ? "" : ",");

@@ -1,4 +1,4 @@
-#include "libmcount/native/match.h"
+#include "libmcount/native/helper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "libmcount/process.h"
 #include "libmcount/runtime.h"
 #include "utils/format/layout.h"
 
@@ -18,7 +17,7 @@ struct job {
 	char waiter_stack[STACK_SIZE];
 	char control[PATH_MAX];
 	char output[PATH_MAX];
-	const char *arguments[6];
+	const char *arguments[7];
 };
 
 static int run_helper(void *argument)
@@ -45,45 +44,31 @@ static int wait_for_helper(void *argument)
 	return 0;
 }
 
-static long ask_helper(struct job *job, const char *path, uint32_t module, void **ranges,
-		       size_t *size)
+long helper_ask(const char *command, const char *path, const char *detail, uint32_t module,
+		void **answer, size_t *size)
 {
+	struct job *job = sys_map(sizeof(*job));
+
+	if (!job)
+		return -ENOMEM;
 	runtime_path(job->control, 0, LAYOUT_CONTROL);
-	runtime_path(job->output, module, LAYOUT_MATCH);
+	runtime_path(job->output, module, LAYOUT_ANSWER);
 	job->arguments[0] = control_string(runtime.control, CONTROL_HELPER, NULL);
-	job->arguments[1] = "match";
+	job->arguments[1] = command;
 	job->arguments[2] = job->control;
 	job->arguments[3] = path;
 	job->arguments[4] = job->output;
+	job->arguments[5] = detail;
 
-	long pid = arch_clone(CLONE_VM | CLONE_VFORK, job->waiter_stack + STACK_SIZE,
-			      wait_for_helper, job);
+	long result = arch_clone(CLONE_VM | CLONE_VFORK, job->waiter_stack + STACK_SIZE,
+				 wait_for_helper, job);
 
-	if (pid < 0)
-		return pid;
-	sys(wait4, pid, NULL, __WCLONE, NULL);
-
-	long result = sys_map_whole(runtime_open(module, LAYOUT_MATCH, 0), PROT_READ, ranges, size);
-
-	sys(unlinkat, AT_FDCWD, job->output, 0);
-	return result;
-}
-
-const struct match_range *match_module(const char *path, uint32_t module, size_t *count)
-{
-	void *ranges = NULL;
-	size_t size = 0;
-
-	if (runtime.control->rule.has_only || control_string(runtime.control, CONTROL_NOT, NULL)) {
-		struct job *job = sys_map(sizeof(*job));
-
-		if (!job || ask_helper(job, path, module, &ranges, &size) < 0)
-			process_gap("cannot read the symbols of a library; -F and -N match none of "
-				    "its functions",
-				    0);
-		if (job)
-			sys(munmap, job, sizeof(*job));
+	if (result > 0) {
+		sys(wait4, result, NULL, __WCLONE, NULL);
+		result = sys_map_whole(runtime_open(module, LAYOUT_ANSWER, 0), PROT_READ, answer,
+				       size);
+		sys(unlinkat, AT_FDCWD, job->output, 0);
 	}
-	*count = size / sizeof(struct match_range);
-	return ranges;
+	sys(munmap, job, sizeof(*job));
+	return result;
 }

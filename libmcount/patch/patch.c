@@ -1,0 +1,139 @@
+#include "libmcount/patch/patch.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "libmcount/lookup.h"
+#include "libmcount/native/helper.h"
+#include "libmcount/native/modules.h"
+#include "libmcount/patch/apply.h"
+#include "libmcount/runtime.h"
+
+static struct patch_subject subject_of(const struct link_map *object)
+{
+	static char executable[PATH_MAX];
+	bool is_executable = !object->l_prev;
+
+	if (is_executable && !executable[0])
+		sys(readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof(executable) - 1);
+	return (struct patch_subject){
+		.path = is_executable ? executable : object->l_name,
+		.is_executable = is_executable,
+		.is_interpreter = lookup_in(object, "Py_GetVersion") != NULL,
+	};
+}
+
+/* The loader, the vDSO and the runtime itself are never patched. */
+static bool is_wanted(const struct link_map *object, struct patch_subject *subject)
+{
+	*subject = subject_of(object);
+	return strchr(subject->path, '/') &&
+	       (subject->is_executable || object->l_addr != getauxval(AT_BASE)) &&
+	       !runtime_contains((uintptr_t)object->l_ld) &&
+	       patch_is_wanted(runtime.control, subject);
+}
+
+static bool is_patched(const struct link_map *object)
+{
+	const struct module *module = modules_known((uintptr_t)object->l_ld);
+
+	return module && module->patch_tried;
+}
+
+static void log_patches(const struct module *module, const struct patch_header *header,
+			size_t applied)
+{
+	struct log_record record = { .type = LOG_PATCHES };
+
+	record.numbers[PATCHES_MODULE] = module->number;
+	record.numbers[PATCHES_APPLIED] = applied;
+	record.strings[PATCHES_REFUSALS] =
+		(struct log_string){ apply_refusals(header), header->refusals_size };
+	process_log(&record);
+}
+
+static void patch_module(struct module *module, const struct patch_subject *subject)
+{
+	const char roles[] = { subject->is_executable ? 'x' : '-',
+			       subject->is_interpreter ? 'i' : '-', '\0' };
+	struct patch_header *header = NULL;
+	size_t size = 0, applied = 0;
+
+	module->patch_tried = true;
+	helper_ask("patch", module->path, roles, module->number, (void **)&header, &size);
+	if (!apply_is_whole(header, size)) {
+		process_gap("cannot analyse a binary, so none of its functions are patched", 0);
+		return;
+	}
+	module->patches = header;
+	module->patches_size = size;
+
+	long result = apply_patches(module, &applied);
+
+	if (result < 0)
+		process_gap("cannot change the code of a binary, so its functions are not patched",
+			    (int)-result);
+	else if (applied < header->count)
+		process_gap("a binary's code in memory is not as in its file; some functions are "
+			    "not patched",
+			    0);
+	log_patches(module, header, applied);
+}
+
+static bool is_single_threaded(void)
+{
+	const char *flag = lookup_anywhere("__libc_single_threaded");
+	char status[2048] = "";
+
+	if (flag && *flag)
+		return true;
+	sys_read_path("/proc/self/status", status, sizeof(status) - 1);
+	return strstr(status, "\nThreads:\t1\n") != NULL;
+}
+
+static void patch_all(void *loading)
+{
+	struct patch_subject subject;
+	struct dl_phdr_info holder;
+	bool has_holder = loading && lookup_holder((uintptr_t)loading, &holder);
+
+	for (const struct link_map *object = lookup_first_object(); object;
+	     object = object->l_next) {
+		if (is_patched(object) || !is_wanted(object, &subject))
+			continue;
+		if (!(has_holder && lookup_segment(&holder, (uintptr_t)object->l_ld)) &&
+		    !is_single_threaded())
+			continue;
+
+		struct module *module =
+			modules_find(thread_attach_muted(), (uintptr_t)object->l_ld);
+
+		if (module->number)
+			patch_module(module, &subject);
+	}
+}
+
+void patch_new_binaries(uintptr_t loading)
+{
+	if (runtime.patching)
+		runtime_call(patch_all, (void *)loading);
+}
+
+static void check_missed(void *unused)
+{
+	struct patch_subject subject;
+
+	(void)unused;
+	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
+		if (!is_patched(object) && is_wanted(object, &subject))
+			process_gap("a library gave no notice of being loaded, so its functions "
+				    "are not patched",
+				    0);
+}
+
+void patch_check_missed(void)
+{
+	if (runtime.patching)
+		runtime_call(check_missed, NULL);
+}

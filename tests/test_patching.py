@@ -1,0 +1,270 @@
+"""-P, -U, --libcall and --interpreter, on binaries that were not built for tracing."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import Trace, build, on_pythons, record, record_python, succeed, write, xtrace
+
+APP = """
+    void red(void) {}
+    void green(void) { red(); }
+    int main(void) { green(); red(); }
+    """
+
+
+def refusals(trace):
+    return {r["name"]: r["reason"] for binary in trace.info()["patches"] for r in binary["refused"]}
+
+
+def test_patterns_choose_and_unchoose():
+    program = build("app.c", APP)
+    assert record("-P", "*", program).tree() == "main(green(red) red)"
+    assert record("-P", "red", "-P", "ma*@app", program).tree() == "main(red red)"
+    assert record("-P", "*", "-U", "green", program).tree() == "main(red red)"
+    assert record("--match=regex", "-P", "re", "-N", "^r", program).tree() == "green"
+    (binary,) = Trace().info()["patches"]
+    assert binary == {"path": str(program), "patched": 2, "refused": []}
+    assert "no patched function was called" in xtrace("record", "-P", "red@libz", program).stderr
+    for spec in ("@libz", "red@"):
+        assert "is not PATTERN or PATTERN@LIB" in xtrace("record", "-P", spec, program).stderr
+
+
+@pytest.mark.parametrize("flags", [["-pg"], ["-pg", "-mfentry"], ["-finstrument-functions"]])
+@pytest.mark.parametrize("linking", [[], ["-fno-plt"], ["-fcf-protection", "-Wl,-z,ibtplt"]])
+def test_an_instrumented_function_appears_once(flags, linking):
+    program = build("app.c", APP, *flags, *linking)
+    assert record("-P", "*", program).tree("-F", "main") == "main(green(red) red)"
+
+
+def assembly(**functions):
+    """Each function takes an int and returns one."""
+    lines = [
+        f".globl {name}; .type {name}, @function; {name}: .cfi_startproc; {body}; "
+        f".cfi_endproc; .size {name}, . - {name}"
+        for name, body in functions.items()
+    ]
+    return "".join(f'asm(".text; {line}");\n' for line in lines)
+
+
+PUSHED, POPPED = ".cfi_adjust_cfa_offset 8", ".cfi_adjust_cfa_offset -8"
+
+MOVABLE = {
+    "loads": "mov value(%rip), %eax; ret",
+    "compares": "cmpl $7, value(%rip); sete %al; movzbl %al, %eax; ret",
+    "branches": "test %edi, %edi; je 1f; mov $3, %eax; ret; 1: mov $4, %eax; ret",
+    "jumps": "inc %edi; jmp 1f; nop; nop; 1: mov %edi, %eax; ret",
+    "calls": f"push %rax; {PUSHED}; call inner; pop %rcx; {POPPED}; ret",
+    "calls_by_pointer": f"push %rax; {PUSHED}; call *pointer(%rip); pop %rcx; {POPPED}; ret",
+    "padded": "mov %edi, %eax; ret; .cfi_endproc; int3; int3; .cfi_startproc; ret",
+}
+
+REFUSED = {
+    "tiny": ("mov %edi, %eax; ret", "too short"),
+    "loops_inside": ("xor %eax, %eax; 1: inc %eax; dec %edi; jg 1b; ret", "jumps into its first"),
+    "loops_to_entry": ("1: sub $1, %edi; nop; nop; jg 1b; mov %edi, %eax; ret", "a loop returns"),
+    "counts": ("mov %edi, %ecx; jrcxz 1f; nop; 1: mov $5, %eax; ret", "jumps into|cannot be moved"),
+    "switches": (
+        "jmp 3f; 2: mov $9, %eax; ret; 3: lea 4f(%rip), %rdx; movslq (%rdx), %rax; "
+        "add %rdx, %rax; jmp *%rax; .section .rodata; 4: .long 2b - 4b; .text",
+        "jumps into its first",
+    ),
+}
+
+
+def test_prologues_are_moved_or_refused():
+    functions = {**MOVABLE, **{name: body for name, (body, _) in REFUSED.items()}}
+    uses = "".join(f'int {n}(int); printf("%d %d ", {n}(0), {n}(2));' for n in functions)
+    source = """
+        #include <stdio.h>
+        #define HIDDEN __attribute__((visibility("hidden")))
+        HIDDEN int inner(int n) { return n + 10; }
+        HIDDEN int value = 7, (*pointer)(int) = inner;
+        """
+    program = build("app.c", f"{source}{assembly(**functions)} int main(void) {{ {uses} }}")
+    trace = record("-P", "*", program)
+    assert trace.result.stdout == succeed(program).stdout
+    assert trace.calls() == {"main": 1, "inner": 4, **dict.fromkeys(MOVABLE, 2)}
+    refused = refusals(trace)
+    assert [name for name, (_, why) in REFUSED.items() if not re.search(why, refused[name])] == []
+    assert "1: a loop returns to its entry (loops_to_entry)" in trace.read("info")
+
+
+def test_exception_passes_through_a_moved_call():
+    source = """
+        extern "C" __attribute__((visibility("hidden"))) int inner(int n) { throw n; }
+        extern "C" int calls(int);
+        int main() { try { calls(3); } catch (int n) { return n; } }
+        """
+    program = build("app.cc", assembly(calls=MOVABLE["calls"]) + source)
+    assert record("-P", "*", program, status=3).tree() == "main(calls(inner!)!)"
+
+
+@pytest.mark.parametrize("strip", [[], ["-s"]], ids=["symbols", "stripped"])
+def test_statically_linked_unwinder_is_left_alone(strip):
+    source = """
+        #include <stdexcept>
+        void fail() { throw std::runtime_error("no"); }
+        int main() { try { fail(); } catch (const std::exception &) { return 6; } }
+        """
+    program = build("app.cc", source, "-O1", "-static-libgcc", "-static-libstdc++", *strip)
+    assert "own return address" in str(refusals(record("-P", "*", program, status=6)))
+
+
+def test_vector_arguments_survive():
+    if "avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has no AVX2")
+    source = """
+        typedef double wide __attribute__((vector_size(32)));
+        __attribute__((noipa)) wide add(wide a, wide b) { return a + b + b + a; }
+        int main(void) {
+            wide sum = { 0 };
+            for (int i = 0; i < 100000; i++) sum += add((wide){ 0, 0, 1, 2 }, (wide){ 0, 0, 3, 4 });
+            return sum[2] != 800000 || sum[3] != 1200000;
+        }
+        """
+    assert record("-P", "add", build("app.c", source, "-O2", "-mavx2")).calls() == {"add": 100000}
+
+
+LIBRARY = """
+    __attribute__((noipa)) int inner(int n) { return n * 1000 + 1; }
+    __attribute__((noipa)) int outer(int n) { return inner(n) + 1; }
+    __attribute__((noipa)) int relay(int n) { return inner(n + 1000); }
+    """
+
+
+@pytest.mark.parametrize("linking", [[], ["-fno-plt"]], ids=["plt", "no-plt"])
+def test_libcall_records_only_what_enters_from_outside(linking):
+    library = build("libmath.c", LIBRARY, "-O2", "-shared", *linking)
+    source = """
+        __attribute__((noipa)) int last(int n) { return inner(n + 1000); }
+        int main(void) { outer(1); inner(1); relay(1); last(1); }
+        """
+    program = build("app.c", source, "-O2", library, *linking)
+    trace = record("--libcall", "math", "-P", "last", program)
+    assert trace.tree() == "outer inner relay last(inner)"
+
+
+def test_libcall_of_libc_under_python(python):
+    source = "import os\ndef main():\n    for _ in range(100): os.getppid()\nmain()"
+    trace = record_python(python, source, "--libcall", "libc")
+    assert trace.calls("-F", "main")["getppid"] == 100
+
+
+def test_library_loaded_and_reloaded_while_threads_run():
+    library = build("libmath.c", LIBRARY, "-O2", "-shared")
+    source = """
+        #include <dlfcn.h>
+        #include <pthread.h>
+        volatile int done;
+        void tick(void) {}
+        void *spin(void *unused) { while (!done) tick(); }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            pthread_create(&thread, 0, spin, 0);
+            for (int i = 0; i < 3; i++) {
+                void *library = dlopen(argv[1], RTLD_NOW);
+                ((int (*)(int))dlsym(library, "outer"))(1);
+                dlclose(library);
+            }
+            done = 1;
+            pthread_join(thread, 0);
+        }
+        """
+    trace = record("-P", "*@libmath.so", "-P", "tick", build("app.c", source), library)
+    assert trace.tree("-N", "tick") == "outer(inner) outer(inner) outer(inner)"
+
+
+def test_library_that_gives_no_notice_is_reported():
+    library = build("libmath.c", LIBRARY, "-O2", "-shared", "-nostartfiles")
+    source = "#include <dlfcn.h>\nint main(int argc, char **argv) { return !dlopen(argv[1], 2); }"
+    result = xtrace("record", "-P", "*@math", build("app.c", source), library)
+    assert result.returncode == 0 and "gave no notice" in result.stderr
+
+
+def test_code_that_cannot_be_made_writable_is_reported():
+    source = """
+        #include <sys/prctl.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            if (prctl(65 /* PR_SET_MDWE */, 1, 0, 0, 0)) return 77;
+            execv(argv[1], argv + 1);
+        }
+        """
+    result = xtrace("record", "-P", "*@app", build("deny.c", source), build("app.c", APP))
+    if result.returncode == 77:
+        pytest.skip("this kernel cannot forbid writable code")
+    assert result.returncode == 0 and "cannot change the code" in result.stderr
+
+
+def test_a_wrong_cache_only_costs_time():
+    program = build("app.c", APP)
+    env = {"XDG_CACHE_HOME": os.path.abspath("cache")}
+
+    def check():
+        assert record("-P", "*", program, env=env).tree() == "main(green(red) red)"
+
+    check()
+    (plan,) = Path("cache/xtrace/plans").iterdir()
+    good, inode = plan.read_bytes(), plan.stat().st_ino
+    check()
+    assert plan.stat().st_ino == inode
+    for bad in (b"", good[:-1], b"\xff" + good[1:], good[:-10] + b"\x01" + good[-9:]):
+        plan.write_bytes(bad)
+        check()
+        assert plan.read_bytes() == good
+    plan.chmod(0o666)
+    check()
+    assert plan.stat().st_mode & 0o777 == 0o600
+    env["XDG_CACHE_HOME"] = str(write("a-file", ""))
+    check()
+
+
+def test_names_come_from_a_separate_debug_file():
+    program = build("app.c", APP)
+    succeed("objcopy", "--only-keep-debug", program, "app.debug")
+    succeed("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", program)
+    assert record("-P", "green", program).rows()["green"]["line"] == 2
+    os.unlink("app.debug")
+    assert sorted(record("-P", "app+0x*", program).calls().values()) == [1, 1, 2]
+
+
+def test_cython_names_read_as_they_were_written():
+    names = {
+        "__pyx_pw_7skimage_4draw_5_draw_3_line": "skimage.draw._draw._line",
+        "__pyx_pf_4shop_4Cart_2add_item": "shop.Cart.add_item",
+        "__pyx_pf_4shop_total": "shop.total",
+        "__pyx_f_4shop_fast_sum": "shop.fast_sum",
+        "__pyx_tp_new_Cart": "__pyx_tp_new_Cart",
+    }
+    source = "".join(f"void {symbol}(void) {{}}" for symbol in names)
+    program = build("app.c", f"{source} int main(void) {{ {'();'.join(names)}(); }}")
+    assert record("-P", "__pyx*", program).tree() == " ".join(names.values())
+
+
+@on_pythons("2.7", "3.8", "system", "3.12", "3.14", "3.14t")
+def test_interpreter_shows_under_the_script(python):
+    source = """
+        def key(n): return -n
+        def main(): print(sorted(range(5), key=key))
+        main()
+        """
+    trace = record_python(python, source, "--interpreter")
+    assert trace.result.stdout == "[4, 3, 2, 1, 0]\n"
+    events = [event for event in trace.events("-F", "main") if event["event"] == "enter"]
+    depths = [event["depth"] for event in events if event["name"] == "key"]
+    assert len(depths) == 5 and min(depths) > 1
+    assert {event["kind"] for event in events} == {"python", "native"}
+
+
+def test_numpy_gives_the_same_results_with_everything_patched(python):
+    source = """
+        import numpy as np
+        a = np.random.default_rng(1).normal(size=(40, 40))
+        print(np.linalg.eigvalsh(a @ a.T).sum().round(6), np.fft.fft(a[0]).round(6)[:2])
+        print(np.sort(a, axis=None)[:3], np.unique(a.astype(int).astype(str)), np.exp(a).std())
+        """
+    trace = record_python(python, source, "-P", "*@*.cpython-*")
+    assert trace.result.stdout == succeed(python, "script.py").stdout
+    assert sum(binary["patched"] for binary in trace.info()["patches"]) > 5000

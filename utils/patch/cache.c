@@ -1,0 +1,110 @@
+#include "utils/patch/cache.h"
+
+#include <elfutils/libdwelf.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "utils/base/file.h"
+
+#define MAX_BUILD_ID 64
+
+struct cache_header {
+	uint32_t version;
+	uint32_t code_check; /* a binary can be altered without a new build id */
+	uint32_t plan_check;
+	uint32_t count;
+};
+
+/* Malloc'd, or NULL if the binary has no build id. */
+static char *path_of(const char *folder, const struct image *image)
+{
+	const uint8_t *id;
+	ssize_t size = folder ? dwelf_elf_gnu_build_id(image->elf, (const void **)&id) : 0;
+	char digits[2 * MAX_BUILD_ID + 1];
+
+	if (size <= 0 || size > MAX_BUILD_ID)
+		return NULL;
+	for (ssize_t i = 0; i < size; i++)
+		snprintf(digits + 2 * i, 3, "%02x", id[i]);
+	return memory_format("%s/%s", folder, digits);
+}
+
+static struct cache_header header_for(const struct image *image, const void *functions,
+				      size_t count)
+{
+	size_t available;
+	const uint8_t *code = image_at(image, image->code_start, &available);
+
+	return (struct cache_header){
+		.version = PLAN_VERSION,
+		.code_check = (uint32_t)crc32_z(0, code, available),
+		.plan_check = (uint32_t)crc32_z(0, functions, count * sizeof(struct plan_function)),
+		.count = (uint32_t)count,
+	};
+}
+
+static bool is_private(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & 022);
+}
+
+bool cache_load(const char *folder, const struct image *image, plan_t *plan)
+{
+	char *path = path_of(folder, image);
+	size_t size = 0, count = image->pieces.count;
+	struct cache_header *stored = path && is_private(path) ? file_read(path, &size) : NULL;
+	bool valid = stored && size == sizeof(*stored) + count * sizeof(struct plan_function);
+
+	if (valid) {
+		struct cache_header expected = header_for(image, stored + 1, count);
+
+		valid = memcmp(stored, &expected, sizeof(expected)) == 0;
+	}
+	if (valid) {
+		memcpy(array_reserve(plan, count), stored + 1,
+		       count * sizeof(struct plan_function));
+		plan->count = count;
+	}
+	free(stored);
+	free(path);
+	return valid;
+}
+
+static void make_folders(char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(path, 0700);
+		*slash = '/';
+	}
+}
+
+void cache_store(const char *folder, const struct image *image, const plan_t *plan)
+{
+	char *path = path_of(folder, image);
+
+	if (!path)
+		return;
+
+	struct cache_header header = header_for(image, plan->items, plan->count);
+	char *temporary = memory_format("%s.XXXXXX", path);
+
+	make_folders(path);
+
+	int fd = mkstemp(temporary);
+
+	if (fd >= 0) {
+		bool written =
+			file_write(fd, &header, sizeof(header)) &&
+			file_write(fd, plan->items, plan->count * sizeof(struct plan_function));
+
+		if (close(fd) != 0 || !written || rename(temporary, path) != 0)
+			unlink(temporary);
+	}
+	free(temporary);
+	free(path);
+}

@@ -1,0 +1,9 @@
+/* From a plan and a recording's options to the patches for one binary; see format/patch.h. */
+#pragma once
+
+#include "utils/patch/plan.h"
+#include "utils/symbols/binary.h"
+
+/* Returns the malloc'd contents of the file for the runtime. */
+void *choose_patches(const struct control *control, const struct patch_subject *subject,
+		     const struct binary *binary, const plan_t *plan, size_t *size);

@@ -1,0 +1,163 @@
+#include "utils/patch/image.h"
+
+#include <dwarf.h>
+#include <fcntl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "arch/helper/decode.h"
+#include "utils/base/file.h"
+
+const uint8_t *image_at(const struct image *image, uint64_t address, size_t *available)
+{
+	array_for_each(segment, &image->segments) {
+		uint64_t inside = address - segment->p_vaddr;
+
+		if (inside < segment->p_filesz) {
+			*available = segment->p_filesz - inside;
+			return image->bytes + segment->p_offset + inside;
+		}
+	}
+	*available = 0;
+	return NULL;
+}
+
+static bool read_words(const struct image *image, uint64_t address, int32_t *words, size_t count)
+{
+	size_t available;
+	const uint8_t *bytes = image_at(image, address, &available);
+
+	if (!bytes || available < count * sizeof(*words))
+		return false;
+	memcpy(words, bytes, count * sizeof(*words));
+	return true;
+}
+
+/* .eh_frame_hdr is the one list of functions that even a stripped binary has. */
+static void read_pieces(struct image *image, uint64_t table)
+{
+	/* Version 1, and the encodings that every linker uses: a pointer, a count, then pairs. */
+	const int32_t usual = 1 | (DW_EH_PE_pcrel | DW_EH_PE_sdata4) << 8 | DW_EH_PE_udata4 << 16 |
+			      (DW_EH_PE_datarel | DW_EH_PE_sdata4) << 24;
+	int32_t header[3], pair[2], entry[4];
+
+	if (!read_words(image, table, header, 3) || header[0] != usual)
+		return;
+	for (uint64_t i = 0; i < (uint32_t)header[2] &&
+			     read_words(image, table + sizeof(header) + i * sizeof(pair), pair, 2);
+	     i++) {
+		uint64_t start = table + (uint64_t)(int64_t)pair[0],
+			 fde = table + (uint64_t)(int64_t)pair[1];
+		size_t available;
+
+		/* An FDE is a length, its CIE, its start and its size. */
+		if (read_words(image, fde, entry, 4) &&
+		    fde + 8 + (uint64_t)(int64_t)entry[2] == start && entry[3] > 0 &&
+		    start >= image->code_start && start < image->code_end &&
+		    image_at(image, start, &available) && available >= (size_t)entry[3] &&
+		    (!image->pieces.count || start > array_last(&image->pieces)->start))
+			*array_add(&image->pieces) =
+				(struct image_piece){ start, (uint64_t)entry[3] };
+	}
+}
+
+bool image_open(struct image *image, const char *path)
+{
+	int fd = file_open(path, O_RDONLY);
+	uint64_t table = 0;
+	GElf_Ehdr header;
+	GElf_Phdr segment;
+
+	*image = (struct image){ .code_start = UINT64_MAX };
+	if (fd < 0)
+		return false;
+	elf_version(EV_CURRENT);
+	image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	image->bytes = (const uint8_t *)elf_rawfile(image->elf, &image->size);
+	close(fd);
+	if (!image->bytes || !gelf_getehdr(image->elf, &header) ||
+	    header.e_machine != ARCH_ELF_MACHINE)
+		return false;
+	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
+		if (segment.p_type == PT_GNU_EH_FRAME)
+			table = segment.p_vaddr;
+		if (segment.p_type != PT_LOAD || segment.p_offset > image->size ||
+		    segment.p_filesz > image->size - segment.p_offset)
+			continue;
+		*array_add(&image->segments) = segment;
+		if (segment.p_flags & PF_X) {
+			image->code_start = MIN(image->code_start, segment.p_vaddr);
+			image->code_end = MAX(image->code_end, segment.p_vaddr + segment.p_filesz);
+		}
+	}
+	if (table)
+		read_pieces(image, table);
+	image->unwind = dwarf_getcfi_elf(image->elf);
+	return image->code_start < image->code_end;
+}
+
+void image_close(struct image *image)
+{
+	if (image->unwind)
+		dwarf_cfi_end(image->unwind);
+	elf_end(image->elf);
+	free(image->segments.items);
+	free(image->pieces.items);
+}
+
+static bool is_saved(Dwarf_Frame *frame, int number)
+{
+	Dwarf_Op *saved, storage[3];
+	size_t count = 0;
+
+	return dwarf_frame_register(frame, number, storage, &saved, &count) == 0 && count > 0;
+}
+
+bool image_is_unwinder(const struct image *image, uint64_t address)
+{
+	Dwarf_Frame *frame;
+
+	if (!image->unwind || dwarf_cfi_addrframe(image->unwind, address, &frame) != 0)
+		return false;
+
+	bool saves_result = is_saved(frame, ARCH_DWARF_RESULT);
+
+	free(frame);
+	return saves_result;
+}
+
+bool image_is_entry(const struct image *image, uint64_t address)
+{
+	Dwarf_Op *cfa;
+	size_t cfa_count = 0;
+	Dwarf_Frame *frame;
+	bool is_signal;
+
+	if (!image->unwind || dwarf_cfi_addrframe(image->unwind, address, &frame) != 0)
+		return false;
+
+	int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+	bool is_entry = !is_signal && dwarf_frame_cfa(frame, &cfa, &cfa_count) == 0 &&
+			cfa_count == 1 && cfa->atom == DW_OP_bregx &&
+			cfa->number == ARCH_DWARF_STACK && cfa->number2 == ARCH_ENTRY_CFA &&
+			is_saved(frame, return_register);
+
+	free(frame);
+	return is_entry;
+}
+
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+
+	for (Elf_Scn *section = NULL; elf_getshdrstrndx(image->elf, &names) == 0 &&
+				      (section = elf_nextscn(image->elf, section));) {
+		const char *own = gelf_getshdr(section, header)
+					  ? elf_strptr(image->elf, names, header->sh_name)
+					  : NULL;
+
+		if (own && strcmp(own, name) == 0)
+			return section;
+	}
+	return NULL;
+}

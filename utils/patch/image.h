@@ -1,0 +1,42 @@
+/* A binary's bytes by address, and the pieces of code that its unwind table lists. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "utils/base/array.h"
+
+struct image_piece {
+	uint64_t start;
+	uint64_t size;
+};
+
+struct image {
+	Elf *elf;
+	const uint8_t *bytes;
+	size_t size;
+	ARRAY(GElf_Phdr) segments; /* the loaded ones */
+	uint64_t code_start;
+	uint64_t code_end;
+	ARRAY(struct image_piece) pieces; /* in address order */
+	Dwarf_CFI *unwind;
+};
+
+/* False if it is no ELF file for this CPU. Either way, close it. */
+bool image_open(struct image *image, const char *path);
+void image_close(struct image *image);
+
+/* The bytes at an address, and how many follow in its segment. NULL if the file has none there. */
+const uint8_t *image_at(const struct image *image, uint64_t address, size_t *available);
+
+/* Whether the unwind table says that the stack at `address` is as a call leaves it. */
+bool image_is_entry(const struct image *image, uint64_t address);
+
+/*
+ * Whether the function around `address` is one of an unwinder's, which rewrite their own return.
+ * They alone have saved the result register, to pass the exception in it.
+ */
+bool image_is_unwinder(const struct image *image, uint64_t address);
+
+/* The section of that name, or NULL. */
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
