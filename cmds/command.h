@@ -54,8 +54,7 @@ void command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 void command_warn_of_gaps(const struct trace *trace);
 
-/* Opens the trace and standard output, calls `print`, and gives the warnings. Returns the status.
- */
+/* Opens the trace and stdout, calls `print`, and gives the warnings. Returns the status. */
 int command_read(const struct settings *settings,
 		 void (*print)(struct output *, struct trace *, const struct settings *));
 

@@ -1,8 +1,8 @@
 #include "libmcount/fork.h"
 
+#include "libmcount/attach.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
-#include "libmcount/thread.h"
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-/* Following fork and vfork. A child's ring is made at its first event; see thread.c. */
+/* Following fork and vfork. A child's ring is made at its first event; see attach.c. */
 #pragma once
 
 struct thread;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "arch/clock.h"
+#include "libmcount/attach.h"
 #include "libmcount/exec.h"
 #include "libmcount/fork.h"
 #include "libmcount/jump.h"
@@ -17,7 +18,6 @@
 #include "libmcount/lookup.h"
 #include "libmcount/patch/patch.h"
 #include "libmcount/process.h"
-#include "libmcount/thread.h"
 #include "utils/format/layout.h"
 
 #define SIGNAL_BIT(number) (1ul << ((number)-1))

@@ -66,6 +66,7 @@ struct thread {
 	uint64_t *section;    /* for arch_commit() */
 	struct ring ring;
 
+	struct select_rule rule;
 	uint32_t capacity; /* of frames */
 	uint32_t process;  /* the number of the process that the ring belongs to */
 	bool stopped;	   /* the ring failed; frames are only counted */
@@ -129,13 +130,38 @@ ALWAYS_INLINE bool thread_commit_exit(struct thread *thread, uint64_t state, uin
 	return true;
 }
 
+/* Opens or closes a frame that leaves no event. */
+ALWAYS_INLINE bool thread_commit_hidden_enter(struct thread *thread, uint64_t state,
+					      uintptr_t position, uint64_t function_and_selection)
+{
+	return arch_commit_pair(thread->section, &thread->state, state, state + 1, &thread->spare,
+				0, thread_top(thread, state) + 1, position, function_and_selection);
+}
+
+ALWAYS_INLINE bool thread_commit_hidden_exit(struct thread *thread, uint64_t state)
+{
+	return arch_commit(thread->section, &thread->state, state, state - 1, &thread->spare, 0);
+}
+
+/* What the filters leave out is to cost less than what they record. */
+ALWAYS_INLINE bool thread_try_hide(struct thread *thread, uint64_t state, handle_t handle,
+				   uintptr_t position)
+{
+	uint64_t selection = select_enter(&thread->rule, thread_top(thread, state)->selection,
+					  handle_marks(handle));
+
+	return (selection & SELECT_HIDDEN) && (uint32_t)state + 1 < thread->capacity &&
+	       thread_commit_hidden_enter(thread, state, position,
+					  selection << 32 | (uint32_t)handle);
+}
+
 /* The hot path. When these return false they have done nothing: use the general functions. */
 
 ALWAYS_INLINE bool thread_try_enter(struct thread *thread, uint64_t state, handle_t handle,
 				    enum event_kind kind, uintptr_t position)
 {
 	if (unlikely(thread->key == THREAD_CLOSED))
-		return false;
+		return thread_try_hide(thread, state, handle, position);
 
 	uint64_t now = arch_ticks();
 
@@ -148,7 +174,8 @@ ALWAYS_INLINE bool thread_try_enter(struct thread *thread, uint64_t state, handl
 ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum event_kind kind)
 {
 	if (unlikely(thread->key == THREAD_CLOSED))
-		return false;
+		return (thread_top(thread, state)->selection & SELECT_HIDDEN) &&
+		       thread_commit_hidden_exit(thread, state);
 
 	uint64_t now = arch_ticks();
 
@@ -157,12 +184,6 @@ ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum e
 }
 
 /* The general functions. They use no vector register, and are safe in signal handlers. */
-
-/* The calling thread, with a ring in this process. NULL if its calls are not to be recorded. */
-struct thread *thread_attach(void);
-
-/* The same, from inside runtime_call(). */
-struct thread *thread_attach_muted(void);
 
 /* False if no frame was opened. */
 bool thread_enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position);
@@ -173,22 +194,13 @@ static inline uint32_t thread_depth(const struct thread *thread)
 	return (uint32_t)thread_state(thread);
 }
 
-/* For the rest of the runtime. */
+/* For attach.c, inside runtime_call(). */
 
-void thread_setup(void);
+/* The most events between two visits to the slow path, which is what wakes the recorder. */
+#define THREAD_STRIDE (RING_EVENTS / 8)
 
-/* While muted, a thread records nothing. Only runtime_call() mutes. */
-void thread_mute(void);
-void thread_unmute(void);
-bool thread_is_muted(void);
+/* Makes room for a stride of frames above `depth`. */
+bool thread_reserve_frames(struct thread *thread, uint32_t depth);
 
-/*
- * In a forked child, puts memory where the parent's ring was. A signal handler may have forked in
- * the middle of the hot path, which then goes on to store there.
- */
-void thread_cover_ring(void);
-
-/* A vfork child borrows its parent's thread-local storage, and gets a ring of its own. */
-struct thread *thread_own(void);
-void thread_lend(struct thread *parent);
-void thread_reclaim(struct thread *parent);
+/* Gives the thread a new ring, which starts at `now` inside the frames that are open. */
+void thread_begin_ring(struct thread *thread, uint64_t now);

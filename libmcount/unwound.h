@@ -6,7 +6,7 @@
 #pragma once
 
 #include "arch/stubs.h"
-#include "libmcount/thread.h"
+#include "libmcount/attach.h"
 
 /*
  * A frame's slot is read only when it is this close above the running code. One further off may be

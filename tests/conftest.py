@@ -6,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
+from harness import KEEP, PATCHED, STYLES, build, record  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -27,6 +28,22 @@ def deadline():
 @pytest.fixture
 def python(request):
     return harness.interpreter(getattr(request, "param", "system"))
+
+
+@pytest.fixture(params=[(c, s) for c in ("gcc", "clang") for s in STYLES | PATCHED], ids="-".join)
+def instrument(request):
+    """Compiles in one of the ways that can be traced; its `record` traces what it compiled."""
+    compiler, style = request.param
+    options = []
+
+    def compile_instrumented(name, source, *flags):
+        output = build(name, KEEP + source, *(STYLES | PATCHED)[style], *flags, compiler=compiler)
+        options.extend(["-P", f"*@{output.name}"] if style in PATCHED else [])
+        return output
+
+    compile_instrumented.style = style
+    compile_instrumented.record = lambda *words, **rest: record(*options, *words, **rest)
+    return compile_instrumented
 
 
 @pytest.hookimpl(hookwrapper=True)

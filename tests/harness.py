@@ -184,3 +184,14 @@ def record_python(python, source, *words, **options):
     """Records a script's Python and instrumented calls."""
     script = write("script.py", source)
     return record("--no-libcall", *words, f"--python={python}", script, **options)
+
+
+STYLES = {"pg": ["-pg"], "fentry": ["-pg", "-mfentry"], "cyg": ["-finstrument-functions"]}
+
+# Put before a C program: KEEP a function from being inlined, give one an EFFECT.
+KEEP = """#define KEEP __attribute__((noinline))
+#define EFFECT asm volatile("nop;nop;nop;nop" ::: "memory")
+"""
+
+
+PATCHED = {"patched": [], "nops": ["-fpatchable-function-entry=5"]}

@@ -29,8 +29,8 @@ one-line summary. Descendants that outlive the program keep recording.
 # OPTIONS
 
 See *xtrace*(1) for *-d*, and for the filters *-F*, *-N*, *-D*, *-t* and
-*--match*. Here the first three spare the program the cost of recording, while
-*-t* only saves disk. Patterns match native functions by symbol alone.
+*--match*. Here the first three also make the calls that they leave out
+cheaper, while *-t* only saves disk. Patterns match native functions by symbol alone.
 
 *--python*[=_exe_]
 	Run a script with _exe_. The default is the interpreter in the script's

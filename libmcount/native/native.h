@@ -1,5 +1,4 @@
-/* Tracing compiler-instrumented functions: what the trampolines and the rest of the runtime call.
- */
+/* Tracing native functions: what the trampolines and the rest of the runtime call. */
 #pragma once
 
 #include <stdint.h>

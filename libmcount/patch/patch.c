@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "libmcount/attach.h"
 #include "libmcount/lookup.h"
 #include "libmcount/native/helper.h"
 #include "libmcount/native/modules.h"

@@ -148,8 +148,7 @@ void stack_call_with_room(void (*function)(void *), void *argument)
 	if (stack_floor == UINTPTR_MAX)
 		runtime_call(learn_own_stack, NULL);
 
-	/* Greenlets that came after this thread began have frames on its stack: stay while it
-	 * lasts. */
+	/* Greenlets imported since the thread began have frames here: stay while it lasts. */
 	uintptr_t last_floor = current.low + current.size / ALLOWANCE_SHARE;
 
 	if (stack_is_low() && stack_floor > last_floor &&

@@ -137,8 +137,7 @@ static ZSTD_CCtx *new_compressor(bool for_noise)
 {
 	ZSTD_CCtx *compressor = memory_check(ZSTD_createCCtx());
 
-	/* The lowest level seeks next to nothing, and is worth having only with Huffman coding on.
-	 */
+	/* The lowest level seeks next to nothing, so it needs Huffman coding turned on. */
 	bool entropy_only =
 		for_noise &&
 		!ZSTD_isError(ZSTD_CCtx_setParameter(compressor, ZSTD_c_literalCompressionMode, 1));

@@ -62,8 +62,7 @@ struct control {
 	_Atomic uint32_t recorder; /* enum recorder_state */
 	_Atomic uint32_t doorbell; /* the futex that the recorder sleeps on */
 
-	/* Terminated strings, each starting with an enum control_tag; an empty one ends the list.
-	 */
+	/* Terminated strings, each starting with an enum control_tag, and then an empty one. */
 	char strings[];
 };
 

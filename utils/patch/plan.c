@@ -195,8 +195,7 @@ static enum plan_verdict take_entry(const struct survey *survey, const struct im
 		length += instruction.size;
 	}
 
-	/* Only the jump's own bytes are overwritten, and the rest stay valid for whoever goes
-	 * there. */
+	/* Only the jump's own bytes are overwritten; the rest stay valid. */
 	for (size_t i = 1; i < ARCH_PATCH_SIZE; i++)
 		if (has_mark(survey, piece->start + i, BYTE_TARGETED | BYTE_START))
 			return i < piece->size ? PLAN_ENTERED_INSIDE : PLAN_TOO_SHORT;

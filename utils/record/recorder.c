@@ -24,8 +24,8 @@
  * While events flow, the recorder polls, which spares the program the system call that would wake
  * it. A nap is well short of the time in which the fastest thread fills its ring.
  */
-#define NAP (MILLISECOND / 2)
-#define NAPS_BEFORE_SLEEP 40
+#define NAP MILLISECOND
+#define NAPS_BEFORE_SLEEP 20
 #define SLEEP (50 * MILLISECOND)
 
 struct recorder {

@@ -132,8 +132,7 @@ static void put_aimed(struct builder *builder, const void *opcode, size_t size, 
 	aim(builder, put(builder, "\0\0\0", 4), target);
 }
 
-/* A call must return to the original code, which unwinders know, so it becomes a push and a jump.
- */
+/* A call becomes a push and a jump, so as to return to code that unwinders know. */
 static void put_return_address(struct builder *builder, uint64_t address)
 {
 	put(builder, "\x50\x50", 2);			/* push %rax, twice */
@@ -171,8 +170,7 @@ static bool put_copy(struct builder *builder, const cs_insn *instruction, bool c
 		    (operand->mem.base != X86_REG_RIP && operand->mem.base != X86_REG_EIP))
 			continue;
 
-		/* The displacement follows the ModRM byte. Trust the decoder only if it is there.
-		 */
+		/* Trust the decoder only if its displacement follows the ModRM byte. */
 		if (operand->mem.base == X86_REG_EIP || !modrm || modrm + 5 > instruction->size ||
 		    (copy[modrm] & 0xc7) != 5 ||
 		    displaced(0, copy + modrm + 1) != (uint64_t)operand->mem.disp)
@@ -187,8 +185,7 @@ static bool put_moved(struct builder *builder, const cs_insn *instruction, bool 
 	struct arch_instruction kind = classify(instruction);
 	bool is_call = kind.flow == ARCH_CALL || kind.flow == ARCH_CALL_INDIRECT;
 
-	/* Nothing may come back into the middle of the jump: no call, and no restarted system call.
-	 */
+	/* Neither a return nor a restarted system call may land inside the jump. */
 	if ((is_call && !is_last) || instruction->id == X86_INS_SYSCALL)
 		return false;
 	if (is_call)

@@ -30,8 +30,7 @@ enum arch_flow {
 
 struct arch_instruction {
 	enum arch_flow flow;
-	size_t size; /* 1 for an unknown one, whose `target` is where it would go if it were a jump
-		      */
+	size_t size; /* 1 for an unknown one, whose `target` is a guess */
 	uint64_t target;
 };
 
