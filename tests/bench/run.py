@@ -1,7 +1,7 @@
 """Measures xtrace beside its peers, and prints the tables of doc/performance.md.
 
 Times are whole-process wall times, with the trace on disk. The commands of a comparison take
-turns, and each one's best run counts: on a noisy machine, noise only ever adds.
+turns, so that a noisy machine treats them alike.
 """
 
 import argparse
@@ -35,16 +35,27 @@ def run(command: Command, folder: Path) -> float:
     return time.perf_counter() - start
 
 
-def best_times(
+def take_turns(
     commands: Mapping[str, Command], runs: int, folder: Optional[Path] = None
-) -> dict[str, float]:
+) -> dict[str, list[float]]:
     """Without a folder, every run gets an empty one."""
-    best = dict.fromkeys(commands, float("inf"))
+    times: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(runs):
         for name, command in commands.items():
             with tempfile.TemporaryDirectory() as scratch:
-                best[name] = min(best[name], run(command, folder or Path(scratch)))
-    return best
+                times[name].append(run(command, folder or Path(scratch)))
+    return times
+
+
+def best_times(
+    commands: Mapping[str, Command], runs: int, folder: Optional[Path] = None
+) -> dict[str, float]:
+    return {name: min(times) for name, times in take_turns(commands, runs, folder).items()}
+
+
+def slowdown(times: Sequence[float], plain: Sequence[float]) -> float:
+    """The median of each turn's ratio, which holds up when the machine's own speed changes."""
+    return statistics.median(traced / untraced for traced, untraced in zip(times, plain))
 
 
 def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
@@ -105,18 +116,20 @@ class Bench:
         # It takes seconds to save, so one run is enough. The buffer must hold every call.
         viztracer: Command = [python, "-m", "viztracer", "--ignore_c_function"]
         viztracer = [*viztracer, "--tracer_entries=4000000"]
-        rows = [["Workload", "Untraced", "xtrace", "cProfile", "VizTracer"]]
+        rows = [["Workload", "Untraced", "xtrace", "xtrace, best runs", "cProfile", "VizTracer"]]
         columns = []
         for workload in sorted(WORKLOADS.glob("*.py")):
-            best = best_times(
-                {tool: [*words, workload] for tool, words in tools.items()}, self.runs
-            )
-            best |= best_times({"VizTracer": [*viztracer, workload]}, 1)
-            plain = best.pop("untraced")
-            columns.append([seconds / plain for seconds in best.values()])
-            rows.append(
-                [workload.stem, f"{plain * 1e3:.0f} ms", *(f"{r:.2f}×" for r in columns[-1])]
-            )
+            commands = {tool: [*words, workload] for tool, words in tools.items()}
+            times = take_turns(commands, self.runs)
+            plain = statistics.median(times["untraced"])
+            ratios = [
+                slowdown(times["xtrace"], times["untraced"]),
+                min(times["xtrace"]) / min(times["untraced"]),
+                slowdown(times["cProfile"], times["untraced"]),
+                best_times({"once": [*viztracer, workload]}, 1)["once"] / plain,
+            ]
+            columns.append(ratios)
+            rows.append([workload.stem, f"{plain * 1e3:.0f} ms", *(f"{r:.2f}×" for r in ratios)])
         ours, *peers = map(statistics.geometric_mean, zip(*columns))
         verdict = self.judge(f"{ours:.2f}×", f"≤ {target:.2f}×", ours <= target)
         rows.append(["geometric mean", "", verdict, *(f"{mean:.2f}×" for mean in peers)])
@@ -125,7 +138,7 @@ class Bench:
         best = best_times(empty, 10 * self.runs)
         added = (best["xtrace"] - best["untraced"]) * 1e3
         verdict = self.judge(f"+{added:.1f} ms", "≤ 15 ms", added <= 15)
-        rows.append(["`-c pass`", f"{best['untraced'] * 1e3:.0f} ms", verdict, "", ""])
+        rows.append(["`-c pass`", f"{best['untraced'] * 1e3:.0f} ms", verdict, "", "", ""])
         print_table(subprocess.check_output([python, "-V"], text=True).strip(), rows)
 
     def build_native(self, name: str, *extra: str) -> Path:
