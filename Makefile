@@ -24,7 +24,7 @@ LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -liberty
 -include arch/$(ARCH)/flags.mk
 
 RUNTIME_SOURCES = $(wildcard libmcount/*.c libmcount/*/*.c arch/$(ARCH)/*.[cS]) \
-	$(addprefix utils/format/,log.c name.c patch.c pattern.c)
+	$(addprefix utils/format/,log.c name.c patch.c pattern.c scope.c)
 UTILS_SOURCES = $(filter-out $(HELPER_SOURCES),$(wildcard utils/*/*.c))
 COMMAND_SOURCES = $(wildcard cmds/*.c)
 HELPER_SOURCES = $(wildcard cmds/helper/*.c utils/patch/*.c arch/$(ARCH)/helper/*.c)
@@ -114,7 +114,7 @@ lint: $(TIDY_TARGETS)
 	ruff check .
 	ruff format --check .
 	mypy
-	shellcheck configure .ci/run tests/install-pythons tests/make-sample
+	shellcheck configure .ci/run tests/install-pythons tests/install-packages tests/make-sample
 
 tidy/%: % $(GENERATED)
 	@echo "  TIDY   $<"

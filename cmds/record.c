@@ -4,7 +4,7 @@
 
 #include "cmds/command.h"
 #include "utils/base/units.h"
-#include "utils/format/patch.h"
+#include "utils/format/scope.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
 

@@ -38,7 +38,8 @@ static void close_frames(uintptr_t target)
 	unwound_close(thread, target - 1);
 
 	/* A function that calls setjmp is never inlined, so those inlined into it are left too. */
-	while (thread_top(thread, thread_state(thread))->function & FRAME_INLINED &&
+	while ((thread_top(thread, thread_state(thread))->function & FRAME_TYPES) ==
+		       (FRAME_CYG | FRAME_INLINED) &&
 	       thread_top(thread, thread_state(thread))->position <= target + UNWOUND_SLACK)
 		thread_exit(thread, EVENT_RAISE);
 }

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "libmcount/builtins/builtins.h"
 #include "libmcount/lookup.h"
 #include "libmcount/native/native.h"
 #include "libmcount/patch/patch.h"
@@ -23,10 +24,12 @@ void *loader_before_call(uintptr_t *return_slot, enum loader_call call)
 
 void loader_on_load(void)
 {
+	uintptr_t loading = (uintptr_t)__builtin_return_address(0);
 	if (!runtime_start())
 		return;
 	python_look();
-	patch_new_binaries((uintptr_t)__builtin_return_address(0));
+	patch_new_binaries(loading);
+	builtins_on_load(loading);
 }
 
 /* Nearly every object's _init calls this, once it is relocated and before its constructors. */

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "arch/runtime.h"
+#include "utils/format/name.h"
 
 #define VERSION_HIDDEN 0x8000
 
@@ -92,19 +93,95 @@ static uint32_t find_by_scan(const struct tables *tables, const char *name)
 	return 0;
 }
 
-void *lookup_in(const struct link_map *object, const char *name)
+static bool find_tables(const struct link_map *object, struct tables *tables)
 {
-	struct tables tables = {
+	*tables = (struct tables){
 		.symbols = table(object, DT_SYMTAB),
 		.names = table(object, DT_STRTAB),
 		.versions = table(object, DT_VERSYM),
 		.gnu_hash = table(object, DT_GNU_HASH),
 	};
+	if (!tables->gnu_hash)
+		tables->hash = table(object, DT_HASH);
+	return tables->symbols && tables->names && (tables->gnu_hash || tables->hash);
+}
 
-	if (!tables.symbols || !tables.names)
+/* The table does not say how long it is. The last hash chain ends where it does. */
+static uint32_t symbol_count(const struct tables *tables)
+{
+	const uint32_t *head = tables->gnu_hash;
+
+	if (!head)
+		return tables->hash[1];
+
+	const uint32_t *buckets = (const uint32_t *)((const ElfW(Addr) *)(head + 4) + head[2]);
+	uint32_t last = 0;
+
+	for (uint32_t i = 0; i < head[0]; i++)
+		last = buckets[i] > last ? buckets[i] : last;
+	while (last && !(buckets[head[0] + last - head[1]] & 1))
+		last++;
+	return last ? last + 1 : head[1];
+}
+
+/* Symbols that are not defined come before those that are hashed. */
+bool lookup_imports(const struct link_map *object, const char *prefix)
+{
+	struct tables tables;
+	uint32_t count = !find_tables(object, &tables) ? 0
+			 : tables.gnu_hash	       ? tables.gnu_hash[1]
+						       : tables.hash[1];
+
+	for (uint32_t i = 1; i < count; i++)
+		if (tables.symbols[i].st_shndx == SHN_UNDEF &&
+		    strncmp(tables.names + tables.symbols[i].st_name, prefix, strlen(prefix)) == 0)
+			return true;
+	return false;
+}
+
+struct link_map lookup_link_map(const struct dl_phdr_info *object)
+{
+	struct link_map map = { .l_addr = object->dlpi_addr };
+
+	for (size_t i = 0; i < object->dlpi_phnum; i++)
+		if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
+			map.l_ld = (ElfW(Dyn) *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+	return map;
+}
+
+static const char *best_name(const struct link_map *object, int type, uintptr_t address)
+{
+	struct tables tables;
+	uint32_t count = find_tables(object, &tables) ? symbol_count(&tables) : 0;
+	const char *best = NULL;
+
+	for (uint32_t i = 1; i < count; i++) {
+		const ElfW(Sym) *symbol = &tables.symbols[i];
+		const char *name = tables.names + symbol->st_name;
+		uintptr_t value = object->l_addr + symbol->st_value;
+
+		if (ELF64_ST_TYPE(symbol->st_info) == type && defines(&tables, i, name) &&
+		    (type == STT_GNU_IFUNC ? ((uintptr_t(*)(void))value)() : value) == address &&
+		    (!best || name_compare_aliases(name, best) < 0))
+			best = name;
+	}
+	return best;
+}
+
+const char *lookup_name(const struct dl_phdr_info *object, uintptr_t address)
+{
+	struct link_map map = lookup_link_map(object);
+	const char *name = best_name(&map, STT_FUNC, address);
+
+	return name ? name : best_name(&map, STT_GNU_IFUNC, address);
+}
+
+void *lookup_in(const struct link_map *object, const char *name)
+{
+	struct tables tables;
+
+	if (!find_tables(object, &tables))
 		return NULL;
-	if (!tables.gnu_hash)
-		tables.hash = table(object, DT_HASH);
 
 	uint32_t index =
 		tables.gnu_hash ? find_by_gnu_hash(&tables, name) : find_by_scan(&tables, name);

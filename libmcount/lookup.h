@@ -22,6 +22,15 @@ void *lookup_anywhere(const char *name);
 /* The definition that the runtime's own hides. `*cache` keeps the answer. */
 void *lookup_next(void **cache, const char *name);
 
+/* Whether the object needs a symbol from elsewhere that begins so. */
+bool lookup_imports(const struct link_map *object, const char *prefix);
+
+/* The best name under which the object exports the function at an address, or NULL. */
+const char *lookup_name(const struct dl_phdr_info *object, uintptr_t address);
+
+/* Enough of a link map for the functions here, from the loader's other description. */
+struct link_map lookup_link_map(const struct dl_phdr_info *object);
+
 /* Call once, from a constructor, before lookup_holder(). */
 void lookup_setup(void);
 

@@ -17,15 +17,30 @@ struct process process;
 /* Outside the page that fork wipes: in a child, this is the parent's number. */
 static uint32_t latest_number;
 
-void process_lock(void)
+static void take(atomic_bool *lock)
 {
-	for (unsigned tries = 0; atomic_exchange(&process.locked, true); tries++) {
+	for (unsigned tries = 0; atomic_exchange(lock, true); tries++) {
 		/* To yield is not enough when the holder has a lower priority. */
 		if (tries < 16)
 			sys(sched_yield);
 		else
 			sys_sleep(50);
 	}
+}
+
+void process_lock_patches(void)
+{
+	take(&process.patching);
+}
+
+void process_unlock_patches(void)
+{
+	atomic_store_explicit(&process.patching, false, memory_order_release);
+}
+
+void process_lock(void)
+{
+	take(&process.locked);
 }
 
 void process_unlock(void)

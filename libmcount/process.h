@@ -23,6 +23,7 @@ struct process {
 	uint64_t start; /* ticks */
 
 	_Alignas(64) atomic_bool locked;
+	atomic_bool patching;
 	char *log;
 	size_t log_used;
 	size_t log_size;
@@ -37,6 +38,10 @@ void process_begin(void); /* numbers the process and starts its log, unless that
 void process_forget(void);
 void process_lock(void);
 void process_unlock(void);
+/* Held while code is analysed and changed, which may take long. Take it before the other. */
+void process_lock_patches(void);
+void process_unlock_patches(void);
+
 bool process_log(const struct log_record *record); /* takes the lock; failure leaves a gap */
 
 /* These may be called from anywhere, without the lock. `reason` must outlive the process. */

@@ -87,6 +87,13 @@ long sys_read_path(const char *path, char *buffer, size_t size)
 	return length;
 }
 
+/* The kernel reads the mask before it finds that there is no such operation. */
+bool sys_is_readable(const void *address)
+{
+	return address && (uintptr_t)address % sizeof(long) == 0 &&
+	       sys(rt_sigprocmask, -1, address, NULL, sizeof(long)) != -EFAULT;
+}
+
 void sys_sleep(long microseconds)
 {
 	struct timespec time = { .tv_nsec = microseconds * 1000 };

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
@@ -37,5 +38,8 @@ long sys_write_at(int fd, const void *data, size_t size, uint64_t offset);
 
 /* Reads up to `size` bytes from the start of a file, and returns how many. */
 long sys_read_path(const char *path, char *buffer, size_t size);
+
+/* Whether the aligned word at an address can be read. */
+bool sys_is_readable(const void *address);
 
 void sys_sleep(long microseconds);

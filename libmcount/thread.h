@@ -30,6 +30,12 @@ enum frame_type {
 	FRAME_CYG = 4,	/* from -finstrument-functions */
 	FRAME_NATIVE = FRAME_STUB | FRAME_CYG,
 	FRAME_INLINED = 8, /* with FRAME_CYG; see arch_site_opens_function() */
+
+	/* With FRAME_STUB, those two bits say what the function returns instead. */
+	FRAME_OBJECT = FRAME_STUB | 8,	  /* an object, or NULL if it raised */
+	FRAME_STATUS = FRAME_STUB | 4,	  /* an int, which is negative if it raised */
+	FRAME_CALLABLE = FRAME_STUB | 12, /* as FRAME_OBJECT, and the object is to be traced too */
+	FRAME_TYPES = 15,
 };
 
 #define HANDLE_FLAG(bit) ((handle_t)1 << (40 + (bit)))

@@ -26,7 +26,8 @@ find_interpreter = functools.cache(interpreters.find)
 def interpreter(name):
     found = find_interpreter(name)
     if not found:
-        pytest.skip(f"Python {name} is not installed; tests/install-pythons installs it")
+        script = "install-packages" if name in interpreters.ENVIRONMENTS else "install-pythons"
+        pytest.skip(f"Python {name} is not installed; tests/{script} installs it")
     return found
 
 
@@ -130,6 +131,9 @@ class Trace:
     def info(self, *options):
         return json.loads(self.read("info", "--format=json", *options))
 
+    def refusals(self):
+        return {r["name"]: r["reason"] for p in self.info()["patches"] for r in p["refused"]}
+
     def gaps(self):
         return [gap["reason"] for gap in self.report()["gaps"]]
 
@@ -184,6 +188,11 @@ def record_python(python, source, *words, **options):
     """Records a script's Python and instrumented calls."""
     script = write("script.py", source)
     return record("--no-libcall", *words, f"--python={python}", script, **options)
+
+
+def record_default(python, source, *words, **options):
+    """Records a script in the default mode, which has C functions under their Python names."""
+    return record(*words, f"--python={python}", write("script.py", source), **options)
 
 
 STYLES = {"pg": ["-pg"], "fentry": ["-pg", "-mfentry"], "cyg": ["-finstrument-functions"]}

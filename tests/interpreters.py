@@ -9,6 +9,9 @@ from typing import Optional
 # "system" is the distribution's own, which on Debian is static and stripped.
 NAMES = "2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15 system".split()
 
+# Those that tests/install-packages fills with NumPy, scikit-image and more.
+ENVIRONMENTS = ["wheels", "wheels-3.14", "conda"]
+
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "xtrace"
 
 
@@ -44,7 +47,7 @@ class Interpreter:
 
 
 def find(name: str) -> Optional[Interpreter]:
-    """From pyenv, or else from where tests/install-pythons puts it."""
+    """From pyenv, or else from where the install scripts put it."""
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     candidates = [
         *sorted(pyenv.glob(f"versions/{name}.*[0-9]/bin/python")),

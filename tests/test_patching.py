@@ -14,10 +14,6 @@ APP = """
     """
 
 
-def refusals(trace):
-    return {r["name"]: r["reason"] for binary in trace.info()["patches"] for r in binary["refused"]}
-
-
 def test_patterns_choose_and_unchoose():
     program = build("app.c", APP)
     assert record("-P", "*", program).tree() == "main(green(red) red)"
@@ -86,7 +82,7 @@ def test_prologues_are_moved_or_refused():
     trace = record("-P", "*", program)
     assert trace.result.stdout == succeed(program).stdout
     assert trace.calls() == {"main": 1, "inner": 4, **dict.fromkeys(MOVABLE, 2)}
-    refused = refusals(trace)
+    refused = trace.refusals()
     assert [name for name, (_, why) in REFUSED.items() if not re.search(why, refused[name])] == []
     assert "1: a loop returns to its entry (loops_to_entry)" in trace.read("info")
 
@@ -109,7 +105,7 @@ def test_statically_linked_unwinder_is_left_alone(strip):
         int main() { try { fail(); } catch (const std::exception &) { return 6; } }
         """
     program = build("app.cc", source, "-O1", "-static-libgcc", "-static-libstdc++", *strip)
-    assert "own return address" in str(refusals(record("-P", "*", program, status=6)))
+    assert "own return address" in str(record("-P", "*", program, status=6).refusals())
 
 
 def test_vector_arguments_survive():

@@ -122,7 +122,7 @@ def test_embedded(python):
     again = [] if python.version[:2] == (3, 7) else ["again"]
     trace = record(program, *again, env=python_home(python))
     sessions = " ".join(["session(<module:__main__>(work))"] * (1 + len(again)))
-    shown = ["--own-code", "-H", "*.*", "-H", "<import>"]
+    shown = ["--own-code", "-H", "*.*", "-H", "<import>", "-H", "_*"]
     assert trace.tree(*shown) == f"main({sessions})"
     assert trace.calls("-F", "work")["posixpath.isabs"] == 1 + len(again)
 

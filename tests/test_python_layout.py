@@ -15,12 +15,27 @@ def offset(structure, member):
     return f"offsetof({structure}, {member})"
 
 
+TYPE_SLOTS = {
+    FIRST: "name dealloc call flags methods base dict init new mro",
+    (3, 8): "vectorcall_offset",
+    (3, 9): "vectorcall",
+}
+
 # The first and last release, the field, and what it must equal.
 FACTS = [
     (FIRST, LAST, "row->object_size", "sizeof(PyObject)"),
-    (FIRST, LAST, "row->object_size + TYPE_DEALLOC", offset("PyTypeObject", "tp_dealloc")),
-    (FIRST, LAST, "row->object_size + TYPE_CALL", offset("PyTypeObject", "tp_call")),
-    (FIRST, LAST, "row->object_size + TYPE_FLAGS", offset("PyTypeObject", "tp_flags")),
+    *(
+        (
+            first,
+            LAST,
+            f"row->object_size + TYPE_{slot.upper()}",
+            offset("PyTypeObject", f"tp_{slot}"),
+        )
+        for first, slots in TYPE_SLOTS.items()
+        for slot in slots.split()
+    ),
+    (FIRST, LAST, "row->object_size + BUILTIN_DEFINITION", offset("PyCFunctionObject", "m_ml")),
+    (FIRST, LAST, "row->object_size + BUILTIN_MODULE", offset("PyCFunctionObject", "m_module")),
     (FIRST, LAST, "row->code_flags", offset(CODE, "co_flags")),
     (FIRST, LAST, "row->code_name", offset(CODE, "co_name")),
     (FIRST, LAST, "row->code_filename", offset(CODE, "co_filename")),

@@ -1,6 +1,7 @@
 /* The machine code that the runtime writes. */
 #include <string.h>
 
+#include "arch/patch.h"
 #include "arch/runtime.h"
 #include "arch/stubs.h"
 
@@ -33,12 +34,40 @@ void arch_write_jump(void *code, void (*target)(void))
 	memcpy(at, &target, sizeof(target));
 }
 
+void arch_write_thunk(char *code, void (*target)(void))
+{
+	void (*hook)(void) = arch_patched_entry;
+	char *entry = code + ARCH_THUNK_ENTRY;
+
+	/* The hook's address, a displacement of 0 to the function, and then call *hook(%rip) */
+	memset(code, 0, ARCH_THUNK_ENTRY);
+	memcpy(code, &hook, sizeof(hook));
+	arch_write_jump(emit(entry, "\xff\x15", 2, (uintptr_t)code), target);
+}
+
+/* In one store where it can be, so that no other core fetches half of the jump. */
 void arch_write_patch(char *entry, const char *trampoline)
 {
-	volatile uint8_t *bytes = (volatile uint8_t *)entry;
-	uint32_t offset = (uint32_t)(trampoline - (entry + 5));
+	uint64_t jump = (uint64_t)(uint32_t)(trampoline - (entry + ARCH_PATCH_SIZE)) << 8 | 0xe9;
+	unsigned shift = (uintptr_t)entry % 8 * 8;
 
-	for (unsigned i = 0; i < sizeof(offset); i++)
-		bytes[1 + i] = (uint8_t)(offset >> 8 * i);
-	bytes[0] = 0xe9;
+	if (shift <= 64 - 8 * ARCH_PATCH_SIZE) {
+		volatile uint64_t *word = (volatile uint64_t *)(entry - shift / 8);
+		uint64_t mask = ((uint64_t)1 << 8 * ARCH_PATCH_SIZE) - 1;
+
+		*word = (*word & ~(mask << shift)) | jump << shift;
+		return;
+	}
+	for (unsigned i = ARCH_PATCH_SIZE; i--;)
+		((volatile uint8_t *)entry)[i] = (uint8_t)(jump >> 8 * i);
+}
+
+const char *arch_patch_target(const char *entry)
+{
+	int32_t offset;
+
+	if (entry[0] != (char)0xe9)
+		return NULL;
+	memcpy(&offset, entry + 1, sizeof(offset));
+	return entry + ARCH_PATCH_SIZE + offset;
 }

@@ -121,5 +121,26 @@ void arch_write_jump(void *code, void (*target)(void));
 /* Replaces a function's first bytes with a jump to a trampoline that is near. Calls nothing. */
 void arch_write_patch(char *entry, const char *trampoline);
 
+/* Where such a jump leads, or NULL if there is none. */
+const char *arch_patch_target(const char *entry);
+
+#define ARCH_THUNK_SIZE 48
+#define ARCH_THUNK_ENTRY 16
+
+/* Writes a trampoline that stands for itself and goes on to `target`. */
+void arch_write_thunk(char *code, void (*target)(void));
+
 /* What trampolines call; see arch_make_trampoline(). */
 void arch_patched_entry(void);
+
+/* In that hook, the function's first three arguments, from the slot of its return address. */
+static inline void *arch_argument(const uintptr_t *slot, unsigned index)
+{
+	return (void *)slot[(int)index - 6];
+}
+
+/* In a return stub's hook, the function's result. */
+static inline uintptr_t arch_result(const uintptr_t *slot)
+{
+	return slot[-1];
+}

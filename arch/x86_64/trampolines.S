@@ -9,6 +9,7 @@
 
 #define SAVED 72
 
+/* arch_argument() and arch_result() know this order. */
 .macro SAVE
 	PUSH_ALL rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
 .endm

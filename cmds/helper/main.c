@@ -9,6 +9,10 @@
  *
  * writes the patches that the recording asks for. ROLES has an x if BINARY is the executable, and
  * an i if it is a Python interpreter.
+ *
+ *     xtrace-helper callables CONTROL BINARY OUTPUT ROLES [COPY]
+ *
+ * writes BINARY's table of callables, and keeps a COPY for the runtime to find next time.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,13 +23,17 @@
 #include "utils/base/file.h"
 #include "utils/format/pattern.h"
 #include "utils/patch/cache.h"
+#include "utils/patch/callables.h"
 #include "utils/patch/choose.h"
 #include "utils/symbols/binary.h"
 #include "utils/symbols/demangle.h"
 
-static bool write_matches(const struct control *control, const struct binary *binary,
-			  const char *output)
+static bool write_matches(const struct control *control, const char *path, const char *output)
 {
+	struct binary *binary = binary_open(path);
+
+	if (!binary)
+		return false;
 	size_t pattern_count, function_count;
 	struct pattern *patterns = patterns_from_control(control, &pattern_count);
 	const struct binary_function *functions = binary_functions(binary, &function_count);
@@ -47,16 +55,37 @@ static bool write_matches(const struct control *control, const struct binary *bi
 		pattern_free(&patterns[i]);
 	free(patterns);
 	free(ranges.items);
+	binary_close(binary);
 	return written;
 }
 
-static bool write_patches(struct control *control, const struct binary *binary,
-			  const struct patch_subject *subject, const char *output)
+static void *make_answer(const struct control *control, bool callables,
+			 const struct patch_subject *subject, const struct image *image,
+			 const plan_t *plan, size_t *size)
+{
+	struct stat status;
+
+	if (callables)
+		return stat(subject->path, &status) == 0
+			       ? callables_make(image, plan, subject->is_interpreter,
+						patch_stamp(&status, subject->is_interpreter), size)
+			       : NULL;
+
+	struct binary *binary = binary_open(subject->path);
+	void *answer = binary ? choose_patches(control, subject, binary, plan, size) : NULL;
+
+	binary_close(binary);
+	return answer;
+}
+
+static bool write_patches(struct control *control, bool callables,
+			  const struct patch_subject *subject, const char *output, const char *copy)
 {
 	const char *cache = control_string(control, CONTROL_CACHE, NULL);
 	struct image image;
 	plan_t plan = { 0 };
 	bool done = image_open(&image, subject->path);
+	size_t size = 0;
 
 	if (done && !cache_load(cache, &image, &plan)) {
 		control->analyses++;
@@ -64,13 +93,13 @@ static bool write_patches(struct control *control, const struct binary *binary,
 		control->analyses--;
 		cache_store(cache, &image, &plan);
 	}
-	if (done) {
-		size_t size;
-		void *answer = choose_patches(control, subject, binary, &plan, &size);
 
-		done = file_create(output, answer, size);
-		free(answer);
-	}
+	void *answer = done ? make_answer(control, callables, subject, &image, &plan, &size) : NULL;
+
+	done = answer && file_create(output, answer, size);
+	if (answer && copy)
+		cache_write(copy, answer, size);
+	free(answer);
 	free(plan.items);
 	image_close(&image);
 	return done;
@@ -93,24 +122,21 @@ static struct control *map_control(const char *path)
 int main(int argc, char **argv)
 {
 	bool matching = argc == 5 && strcmp(argv[1], "match") == 0;
+	bool callables = (argc == 6 || argc == 7) && strcmp(argv[1], "callables") == 0;
 
-	if (!matching && (argc != 6 || strcmp(argv[1], "patch") != 0)) {
+	if (!matching && !callables && (argc != 6 || strcmp(argv[1], "patch") != 0)) {
 		fputs("xtrace-helper: this is part of xtrace, and not for running by hand\n",
 		      stderr);
 		return 2;
 	}
 
 	struct control *control = map_control(argv[2]);
-	struct binary *binary = control ? binary_open(argv[3]) : NULL;
-	bool done = false;
+	if (!control)
+		return 1;
+	if (matching)
+		return !write_matches(control, argv[3], argv[4]);
 
-	if (binary && matching)
-		done = write_matches(control, binary, argv[4]);
-	else if (binary)
-		done = write_patches(control, binary,
-				     &(struct patch_subject){ argv[3], strchr(argv[5], 'x'),
-							      strchr(argv[5], 'i') },
-				     argv[4]);
-	binary_close(binary);
-	return done ? 0 : 1;
+	struct patch_subject subject = { argv[3], strchr(argv[5], 'x'), strchr(argv[5], 'i') };
+
+	return !write_patches(control, callables, &subject, argv[4], argv[6]);
 }

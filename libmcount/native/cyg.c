@@ -33,7 +33,7 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 
 	if (!handle)
 		handle = functions_add(thread, pc, (uintptr_t)function);
-	if (!handle)
+	if (!handle || (handle & HANDLE_SILENT))
 		return;
 
 	/* An inlined function shares its host's slot; so does one that is also built with -pg. */
@@ -63,10 +63,11 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
 	struct thread *thread = thread_attach();
-	handle_t handle = thread ? address_map_get(&functions_known, (uintptr_t)function) : 0;
+	handle_t handle =
+		thread ? address_map_get(&functions_known, functions_key((uintptr_t)function)) : 0;
 	uintptr_t own_slot = (uintptr_t)arch_caller_stack() - sizeof(uintptr_t);
 
-	if (!handle)
+	if (!handle || (handle & HANDLE_SILENT))
 		return;
 
 	/* Reached by a jump, this runs in the function's own slot, and its frame looks unwound. */

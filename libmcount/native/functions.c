@@ -1,7 +1,8 @@
 #include "libmcount/native/functions.h"
 
 #include "arch/sites.h"
-#include "libmcount/native/modules.h"
+#include "arch/stubs.h"
+#include "libmcount/builtins/builtins.h"
 #include "libmcount/native/native.h"
 #include "libmcount/patch/apply.h"
 #include "libmcount/runtime.h"
@@ -33,7 +34,15 @@ static handle_t remember(uintptr_t address, handle_t handle)
 	return earlier ? earlier : handle;
 }
 
-static handle_t log_function(const struct module *module, uintptr_t address, enum frame_type type)
+void functions_place(handle_t handle, const struct module *module)
+{
+	process_lock();
+	address_map_set(&module_of_id, event_operand(handle), module->start);
+	process_unlock();
+}
+
+static handle_t log_function(struct thread *thread, struct module *module, uintptr_t address,
+			     enum frame_type type)
 {
 	struct log_record record = { .type = LOG_NATIVE };
 	uint32_t id = runtime_new_function();
@@ -43,36 +52,54 @@ static handle_t log_function(const struct module *module, uintptr_t address, enu
 	record.numbers[NATIVE_ADDRESS] = address - module->object.dlpi_addr;
 	if (!id || !process_log(&record))
 		return 0;
-	process_lock();
-	address_map_set(&module_of_id, id, (uintptr_t)module);
-	process_unlock();
-	return handle_make(id, type, modules_marks(module, address));
+	modules_need_names(thread, module);
+
+	handle_t handle = handle_make(id, type, modules_marks(module, address));
+
+	functions_place(handle, module);
+	return handle;
+}
+
+handle_t functions_log_patched(struct thread *thread, uintptr_t start)
+{
+	struct module *module = modules_find(start);
+	const struct patch *patch = apply_chosen(module, start);
+	handle_t handle = log_function(thread, module, start, FRAME_STUB);
+
+	return handle && patch && (patch->flags & PATCH_FROM_OUTSIDE) ? handle | HANDLE_FROM_OUTSIDE
+								      : handle;
 }
 
 static handle_t add_profiled(struct thread *thread, uintptr_t pc)
 {
-	const struct module *module = modules_find(thread, pc);
-	handle_t handle = log_function(module, pc, FRAME_STUB);
+	struct module *module = modules_find(pc);
 
-	const struct patch *patch = apply_find(module, pc);
+	if (apply_chosen(module, pc))
+		return functions_log_patched(thread, pc);
+	if (builtins_cover(module, pc))
+		return HANDLE_SILENT;
 
-	if (handle && patch && patch->from_outside)
-		handle |= HANDLE_FROM_OUTSIDE;
-	if (handle && !patch && arch_site_is_unusual(pc, modules_code_start(module, pc)))
-		handle |= HANDLE_UNUSUAL;
-	return handle;
+	handle_t handle = log_function(thread, module, pc, FRAME_STUB);
+
+	return handle && arch_site_is_unusual(pc, modules_code_start(module, pc))
+		       ? handle | HANDLE_UNUSUAL
+		       : handle;
 }
 
 static handle_t add_instrumented(struct thread *thread, uintptr_t pc, uintptr_t start)
 {
-	handle_t handle = address_map_get(&functions_known, start);
+	handle_t handle = address_map_get(&functions_known, functions_key(start));
 
 	if (!handle) {
-		handle = log_function(modules_find(thread, start), start, FRAME_CYG);
-		handle = handle ? remember(start, handle) : 0;
+		struct module *module = modules_find(start);
+
+		handle = builtins_cover(module, start)
+				 ? HANDLE_SILENT
+				 : log_function(thread, module, start, FRAME_CYG);
+		handle = handle ? remember(functions_key(start), handle) : 0;
 	}
 	if (handle &&
-	    !arch_site_opens_function(pc, start, modules_code_start(modules_find(thread, pc), pc)))
+	    !arch_site_opens_function(pc, start, modules_code_start(modules_find(pc), pc)))
 		handle |= FRAME_INLINED;
 	return handle;
 }
@@ -96,10 +123,11 @@ handle_t functions_add(struct thread *thread, uintptr_t pc, uintptr_t start)
 	return request.handle;
 }
 
-bool functions_is_beside(const struct frame *frame, uintptr_t address)
+uintptr_t functions_caller(const struct thread *thread, const uintptr_t *slot)
 {
-	return address_map_get(&module_of_id, event_operand(frame->function)) ==
-	       (uintptr_t)modules_known(address);
+	uint32_t id = event_operand(thread_top(thread, thread_state(thread))->function);
+
+	return arch_is_stub(*slot) ? address_map_get(&module_of_id, id) : *slot;
 }
 
 static void forget_range(uintptr_t start, uintptr_t end)
@@ -107,6 +135,7 @@ static void forget_range(uintptr_t start, uintptr_t end)
 	process_lock();
 	address_map_remove_range(&functions_known, start, end);
 	process_unlock();
+	builtins_forget_range(start, end);
 }
 
 static void forget_unloaded(void *unused)

@@ -2,12 +2,23 @@
 #pragma once
 
 #include "libmcount/address_map.h"
-#include "libmcount/thread.h"
+#include "libmcount/native/modules.h"
 
 #define HANDLE_UNUSUAL HANDLE_FLAG(0)	   /* see arch_site_is_unusual() */
 #define HANDLE_FROM_OUTSIDE HANDLE_FLAG(1) /* recorded only when another module calls it */
-/* Holds those that have been seen. A -finstrument-functions one is also under its own address. */
+#define HANDLE_SILENT HANDLE_FLAG(2)	   /* never recorded */
+#define HANDLE_ASK HANDLE_FLAG(3)     /* no handle yet: builtins_choose() gives one for each call */
+#define HANDLE_BUILTIN HANDLE_FLAG(4) /* see builtins_hides() */
+#define HANDLE_STREAM HANDLE_FLAG(5)  /* likewise */
+
+/* Holds those that have been seen. */
 extern struct address_map functions_known __attribute__((visibility("hidden")));
+
+/* A -finstrument-functions one is also under this key, which no hook's address can be. */
+static inline uintptr_t functions_key(uintptr_t start)
+{
+	return start + 1;
+}
 
 /*
  * Gives a function its handle, and logs it. `start` is its address under -finstrument-functions,
@@ -15,5 +26,11 @@ extern struct address_map functions_known __attribute__((visibility("hidden")));
  */
 handle_t functions_add(struct thread *thread, uintptr_t pc, uintptr_t start);
 
-/* Whether a function that has a frame is in the same module as an address. */
-bool functions_is_beside(const struct frame *frame, uintptr_t address);
+/* The same for a patched function, without keeping the handle. For use inside runtime_call(). */
+handle_t functions_log_patched(struct thread *thread, uintptr_t start);
+
+/* Notes which module a function is in. For use inside runtime_call(). */
+void functions_place(handle_t handle, const struct module *module);
+
+/* An address in the module that has called a function, even if that was by a tail call. */
+uintptr_t functions_caller(const struct thread *thread, const uintptr_t *slot);

@@ -17,7 +17,7 @@ struct job {
 	char waiter_stack[STACK_SIZE];
 	char control[PATH_MAX];
 	char output[PATH_MAX];
-	const char *arguments[7];
+	const char *arguments[8];
 };
 
 static int run_helper(void *argument)
@@ -44,28 +44,33 @@ static int wait_for_helper(void *argument)
 	return 0;
 }
 
-long helper_ask(const char *command, const char *path, const char *detail, uint32_t module,
-		void **answer, size_t *size)
+long helper_ask(const char *command, const struct module *module, const char *roles,
+		const char *copy, void **answer, size_t *size)
 {
 	struct job *job = sys_map(sizeof(*job));
 
 	if (!job)
 		return -ENOMEM;
 	runtime_path(job->control, 0, LAYOUT_CONTROL);
-	runtime_path(job->output, module, LAYOUT_ANSWER);
+
+	/* Not the module's own number, which forked processes share. */
+	uint32_t number = atomic_fetch_add(&runtime.control->modules, 1) + 1;
+
+	runtime_path(job->output, number, LAYOUT_ANSWER);
 	job->arguments[0] = control_string(runtime.control, CONTROL_HELPER, NULL);
 	job->arguments[1] = command;
 	job->arguments[2] = job->control;
-	job->arguments[3] = path;
+	job->arguments[3] = module->path;
 	job->arguments[4] = job->output;
-	job->arguments[5] = detail;
+	job->arguments[5] = roles;
+	job->arguments[6] = copy;
 
 	long result = arch_clone(CLONE_VM | CLONE_VFORK, job->waiter_stack + STACK_SIZE,
 				 wait_for_helper, job);
 
 	if (result > 0) {
 		sys(wait4, result, NULL, __WCLONE, NULL);
-		result = sys_map_whole(runtime_open(module, LAYOUT_ANSWER, 0), PROT_READ, answer,
+		result = sys_map_whole(runtime_open(number, LAYOUT_ANSWER, 0), PROT_READ, answer,
 				       size);
 		sys(unlinkat, AT_FDCWD, job->output, 0);
 	}

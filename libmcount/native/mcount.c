@@ -1,4 +1,5 @@
 /* Functions that are patched or built with -pg. They are left through a return stub. */
+#include "libmcount/builtins/builtins.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/modules.h"
 #include "libmcount/native/native.h"
@@ -22,37 +23,33 @@ static void limit_tail_calls(struct thread *thread, const uintptr_t *slot)
 		thread_exit(thread, EVENT_RETURN);
 }
 
-/* After a tail call from a traced function, the caller is that function, not the stub's target. */
-static bool is_from_inside(const struct thread *thread, const uintptr_t *slot, uintptr_t pc)
+static bool is_unwanted(const struct thread *thread, const uintptr_t *slot, uintptr_t pc,
+			handle_t handle)
 {
-	if (arch_is_stub(*slot))
-		return functions_is_beside(thread_top(thread, thread_state(thread)), pc);
-	return modules_known(*slot) == modules_known(pc);
+	if (handle & HANDLE_BUILTIN)
+		return builtins_hides(thread, handle);
+
+	/* The runtime's own calls to the interpreter and to libc are not the program's. */
+	return runtime_contains(*slot) ||
+	       ((handle & HANDLE_FROM_OUTSIDE) &&
+		modules_known(functions_caller(thread, slot)) == modules_known(pc));
 }
 
-__attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc,
+__attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc, handle_t handle,
 						   struct arch_site_registers registers)
 {
 	struct thread *thread = thread_attach();
 
-	if (!thread)
-		return;
-
-	handle_t handle = address_map_get(&functions_known, pc);
-
-	if (!handle)
+	if (thread && !handle)
 		handle = functions_add(thread, pc, 0);
-	if (!handle)
+	if (!thread || !handle || (handle & HANDLE_SILENT))
 		return;
 	if (handle & HANDLE_UNUSUAL)
 		slot = arch_site_return_slot(pc, slot, registers);
+	if (is_unwanted(thread, slot, pc, handle))
+		return;
 
 	uintptr_t return_address = *slot;
-
-	/* The runtime's own calls to the interpreter and to libc are not the program's. */
-	if (runtime_contains(return_address) ||
-	    ((handle & HANDLE_FROM_OUTSIDE) && is_from_inside(thread, slot, pc)))
-		return;
 
 	if (arch_is_stub(return_address)) {
 		unwound_close(thread, (uintptr_t)slot - 1);
@@ -74,16 +71,24 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers)
 {
 	if (unlikely(!runtime.control)) {
-		enter_slowly(slot, pc, registers);
+		enter_slowly(slot, pc, 0, registers);
 		return;
 	}
 
+	handle_t handle = address_map_get(&functions_known, pc);
+
+	if (unlikely(handle & HANDLE_ASK))
+		handle = builtins_choose(slot, pc);
+	if (unlikely(handle & HANDLE_SILENT))
+		return;
+
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
-	handle_t handle = address_map_get(&functions_known, pc);
 	uintptr_t stub = address_map_get(&stubs_known, *slot);
+	handle_t special =
+		HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE | ((uint32_t)state ? 0 : HANDLE_BUILTIN);
 
-	if (likely(handle && !(handle & (HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE)) && stub &&
+	if (likely(handle && !(handle & special) && stub &&
 		   unwound_is_ruled_out(thread_top(thread, state), (uintptr_t)slot))) {
 		/* First, or a signal handler could find the frame open and its slot untouched. */
 		*slot = stub;
@@ -91,7 +96,7 @@ void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers regi
 			return;
 		*slot = *arch_stub_target(stub);
 	}
-	enter_slowly(slot, pc, registers);
+	enter_slowly(slot, pc, handle, registers);
 }
 
 static bool returns_by(const struct frame *frame, const uintptr_t *slot)
@@ -99,7 +104,20 @@ static bool returns_by(const struct frame *frame, const uintptr_t *slot)
 	return frame->position == (uintptr_t)slot && (frame->function & FRAME_STUB);
 }
 
-__attribute__((noinline)) static void exit_slowly(const uintptr_t *slot)
+ALWAYS_INLINE enum event_kind exit_kind(const struct frame *frame, const uintptr_t *slot)
+{
+	unsigned type = frame->function & FRAME_TYPES;
+	uintptr_t result = arch_result(slot);
+
+	if (type == FRAME_STUB)
+		return EVENT_RETURN;
+	if (unlikely(type == FRAME_CALLABLE) && result)
+		builtins_adopt((void *)result);
+	return (type == FRAME_STATUS ? (int)result < 0 : !result) ? EVENT_RAISE : EVENT_RETURN;
+}
+
+/* `has_result` is false for functions that are made to end early. */
+__attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool has_result)
 {
 	struct thread *thread = thread_attach();
 
@@ -115,8 +133,9 @@ __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot)
 		return;
 	}
 	unwound_close_inside(thread, depth);
-	while (returns_by(thread_top(thread, thread_state(thread)), slot))
-		thread_exit(thread, EVENT_RETURN);
+	for (const struct frame *top;
+	     returns_by(top = thread_top(thread, thread_state(thread)), slot);)
+		thread_exit(thread, has_result ? exit_kind(top, slot) : EVENT_RETURN);
 }
 
 void native_exit(uintptr_t *slot)
@@ -127,8 +146,18 @@ void native_exit(uintptr_t *slot)
 
 	/* After a tail call, the frame below shares the slot and ends too. */
 	if (unlikely(!returns_by(top, slot) || top[-1].position == (uintptr_t)slot ||
-		     !thread_try_exit(thread, state, EVENT_RETURN)))
-		exit_slowly(slot);
+		     !thread_try_exit(thread, state, exit_kind(top, slot))))
+		exit_slowly(slot, true);
+}
+
+/* Python's calls do not raise when their thread is made to exit, as a daemon thread is. */
+static enum event_kind unwinding_kind(const struct frame *frame, _Unwind_Action actions)
+{
+	bool is_python = frame->function & FRAME_STUB
+				 ? (frame->function & FRAME_TYPES) != FRAME_STUB
+				 : frame->function & FRAME_PYTHON;
+
+	return is_python && (actions & _UA_FORCE_UNWIND) ? EVENT_ABANDON : EVENT_RAISE;
 }
 
 _Unwind_Reason_Code native_unwind(int version, _Unwind_Action actions)
@@ -144,7 +173,9 @@ _Unwind_Reason_Code native_unwind(int version, _Unwind_Action actions)
 
 		while (returns_by(&thread->frames[depth], slot))
 			depth--;
-		unwound_close_inside(thread, depth);
+		while (thread_depth(thread) > depth)
+			thread_exit(thread, unwinding_kind(thread_top(thread, thread_state(thread)),
+							   actions));
 	}
 	return _URC_CONTINUE_UNWIND;
 }
@@ -152,7 +183,7 @@ _Unwind_Reason_Code native_unwind(int version, _Unwind_Action actions)
 void native_release_slot(uintptr_t *slot)
 {
 	if (arch_is_stub(*slot)) {
-		native_exit(slot);
+		exit_slowly(slot, false);
 		*slot = *arch_stub_target(*slot);
 	}
 }

@@ -6,6 +6,7 @@
 #include "libmcount/lookup.h"
 #include "libmcount/native/helper.h"
 #include "libmcount/runtime.h"
+#include "utils/format/checksum.h"
 
 #define MAPS_BUFFER_SIZE ((size_t)4 * PATH_MAX)
 
@@ -52,13 +53,9 @@ static struct log_string find_build_id(const struct dl_phdr_info *info)
 static uint64_t fingerprint(const struct dl_phdr_info *info)
 {
 	struct log_string build_id = find_build_id(info);
-	uint64_t sum = info->dlpi_addr;
+	uint64_t sum = checksum_bytes(0, info->dlpi_name, strlen(info->dlpi_name));
 
-	for (const char *at = info->dlpi_name; *at; at++)
-		sum = sum * 1099511628211u + (uint8_t)*at;
-	for (size_t i = 0; i < build_id.length; i++)
-		sum = sum * 1099511628211u + (uint8_t)build_id.text[i];
-	return sum;
+	return checksum_bytes(sum, build_id.text, build_id.length);
 }
 
 static void describe(struct discovery *found)
@@ -149,8 +146,7 @@ static void find_matches(struct module *module)
 
 	if ((runtime.control->rule.has_only ||
 	     control_string(runtime.control, CONTROL_NOT, NULL)) &&
-	    helper_ask("match", module->path, NULL, module->number, (void **)&module->matches,
-		       &size) < 0)
+	    helper_ask("match", module, NULL, NULL, (void **)&module->matches, &size) < 0)
 		process_gap("cannot read the symbols of a library; -F and -N match none of its "
 			    "functions",
 			    0);
@@ -166,9 +162,9 @@ struct module *modules_known(uintptr_t address)
 	return module;
 }
 
-struct module *modules_find(struct thread *thread, uintptr_t address)
+struct module *modules_find(uintptr_t address)
 {
-	static struct module no_file;
+	static struct module no_file = { .path = "" };
 	struct module *module = modules_known(address);
 
 	if (module)
@@ -187,16 +183,27 @@ struct module *modules_find(struct thread *thread, uintptr_t address)
 	if (found->path[0] != '/' || strncmp(found->path, "/proc/self/", 11) == 0)
 		find_absolute_path(found);
 	log_module(found);
-	if (thread)
-		ring_pin_modules(&thread->ring);
+
 	module = &found->module;
 	module->path = found->path;
-	find_matches(module);
 	sys(munmap, found->maps, sizeof(found->maps));
 	module->next = modules;
 	while (!atomic_compare_exchange_weak(&modules, &module->next, module))
 		;
 	return module;
+}
+
+void modules_need_names(struct thread *thread, struct module *module)
+{
+	if (module->has_functions || !module->number)
+		return;
+	process_lock_patches();
+	if (!module->has_functions) {
+		ring_pin_modules(&thread->ring);
+		find_matches(module);
+	}
+	__atomic_store_n(&module->has_functions, true, __ATOMIC_RELEASE);
+	process_unlock_patches();
 }
 
 unsigned modules_marks(const struct module *module, uintptr_t address)
@@ -221,7 +228,17 @@ static bool is_loaded(const struct module *module)
 {
 	struct dl_phdr_info object;
 
-	return lookup_holder(module->start, &object) && fingerprint(&object) == module->fingerprint;
+	return lookup_holder(module->start, &object) &&
+	       object.dlpi_addr == module->object.dlpi_addr &&
+	       fingerprint(&object) == module->fingerprint;
+}
+
+static void drop_patches(const struct patch_set *set)
+{
+	if (set->trampolines)
+		sys(munmap, set->trampolines, set->file.header->code_size);
+	if (set->file.header)
+		sys(munmap, set->file.header, set->file.size);
 }
 
 void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
@@ -232,10 +249,8 @@ void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
 		if (end && !is_loaded(module)) {
 			module->end = 0;
 			forget(module->start, end);
-			if (module->trampolines)
-				sys(munmap, module->trampolines, module->patches->code_size);
-			if (module->patches)
-				sys(munmap, module->patches, module->patches_size);
+			drop_patches(&module->chosen);
+			drop_patches(&module->callables);
 		}
 	}
 }

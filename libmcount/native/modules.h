@@ -8,6 +8,13 @@
 #include "libmcount/thread.h"
 #include "utils/format/patch.h"
 
+/* Patches from the helper, with their trampolines once those are in place. */
+struct patch_set {
+	struct patch_file file;
+	char *trampolines;
+	bool tried;
+};
+
 struct module {
 	struct module *next;
 	uint32_t number; /* 0 for code that is in no file */
@@ -19,14 +26,19 @@ struct module {
 	size_t match_count;
 	const char *path;
 
-	bool patch_tried;
-	const struct patch_header *patches; /* NULL if it has none */
-	size_t patches_size;
-	char *trampolines;
+	bool has_functions; /* that are logged by address */
+
+	struct patch_set chosen; /* by -P and its like */
+	struct patch_set callables;
+	bool has_methods; /* those among the callables are hooked */
+	size_t patched;
 };
 
 /* The module that holds an address, logged on first sight. Never NULL. */
-struct module *modules_find(struct thread *thread, uintptr_t address);
+struct module *modules_find(uintptr_t address);
+
+/* After a function has been logged by its address: sees to it that the file's names are read. */
+void modules_need_names(struct thread *thread, struct module *module);
 
 /* The same if it has been seen, else NULL. Safe outside runtime_call() too. */
 struct module *modules_known(uintptr_t address);

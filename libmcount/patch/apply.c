@@ -1,8 +1,11 @@
 #include "libmcount/patch/apply.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "libmcount/lookup.h"
 
@@ -10,49 +13,7 @@
 #define REACH ((uintptr_t)INT32_MAX)
 #define SEARCH_STEP ((uintptr_t)4 << 20)
 
-static const struct patch *patches_of(const struct patch_header *header)
-{
-	return (const struct patch *)(header + 1);
-}
-
-static const patch_fixup *fixups_of(const struct patch_header *header)
-{
-	return (const patch_fixup *)(patches_of(header) + header->count);
-}
-
-static const char *code_of(const struct patch_header *header)
-{
-	return (const char *)(fixups_of(header) + header->fixup_count);
-}
-
-const char *apply_refusals(const struct patch_header *header)
-{
-	return code_of(header) + header->code_size;
-}
-
-bool apply_is_whole(const struct patch_header *header, size_t size)
-{
-	return size >= sizeof(*header) &&
-	       apply_refusals(header) + header->refusals_size == (const char *)header + size;
-}
-
-const struct patch *apply_find(const struct module *module, uintptr_t start)
-{
-	size_t low = 0, high = module->patches ? module->patches->count : 0;
-
-	start -= module->object.dlpi_addr;
-	while (low < high) {
-		const struct patch *middle = &patches_of(module->patches)[low + (high - low) / 2];
-
-		if (middle->start == start)
-			return middle;
-		if (middle->start < start)
-			low += (high - low) / 2 + 1;
-		else
-			high = low + (high - low) / 2;
-	}
-	return NULL;
-}
+#define PAGE_OF(address) ((uintptr_t)(address) & -(uintptr_t)ARCH_PAGE_SIZE)
 
 static char *map_if_near(const struct module *module, uintptr_t wish, size_t size)
 {
@@ -83,62 +44,143 @@ static char *map_near(const struct module *module, size_t size)
 	return area;
 }
 
-static long place_trampolines(struct module *module)
+static long place_trampolines(const struct module *module, struct patch_set *set)
 {
-	const struct patch_header *header = module->patches;
-	char *area = module->trampolines = map_near(module, header->code_size);
+	const struct patch_header *header = set->file.header;
+	char *area = map_near(module, header->code_size);
 
 	if (!area)
 		return -ENOMEM;
-	memcpy(area, code_of(header), header->code_size);
+	memcpy(area, set->file.code, header->code_size);
 	*(void (**)(void))area = arch_patched_entry;
 	for (size_t i = 0; i < header->fixup_count; i++) {
-		char *field = area + fixups_of(header)[i];
+		char *field = area + set->file.fixups[i];
 		uint32_t displacement;
 
 		memcpy(&displacement, field, sizeof(displacement));
 		displacement += (uint32_t)(module->object.dlpi_addr - (uintptr_t)area);
 		memcpy(field, &displacement, sizeof(displacement));
 	}
-	return sys(mprotect, area, header->code_size, PROT_READ | PROT_EXEC);
+
+	long result = sys(mprotect, area, header->code_size, PROT_READ | PROT_EXEC);
+
+	if (result == 0)
+		set->trampolines = area;
+	else
+		sys(munmap, area, header->code_size);
+	return result;
 }
 
 /* It stays executable throughout: it may be libc, or be running further down this stack. */
-static long patch_segment(const struct module *module, const ElfW(Phdr) * segment, size_t *applied)
+static long protect_code(const struct module *module, uint64_t start, uint64_t end, int extra)
 {
-	uintptr_t base = module->object.dlpi_addr;
-	uintptr_t start = (base + segment->p_vaddr) & -(uintptr_t)ARCH_PAGE_SIZE;
-	size_t size = base + segment->p_vaddr + segment->p_memsz - start;
-	long result = sys(mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC);
-
-	for (size_t i = 0; result == 0 && i < module->patches->count; i++) {
-		const struct patch *patch = &patches_of(module->patches)[i];
-		char *entry = (char *)(base + patch->start);
-
-		if (patch->start >= segment->p_vaddr &&
-		    patch->start + patch->length <= segment->p_vaddr + segment->p_memsz &&
-		    memcmp(entry, patch->original, patch->length) == 0) {
-			arch_write_patch(entry, module->trampolines + patch->trampoline);
-			++*applied;
-		}
-	}
-	if (result == 0 && !(segment->p_flags & PF_W))
-		sys(mprotect, start, size, PROT_READ | PROT_EXEC);
-	return result;
-}
-
-long apply_patches(struct module *module, size_t *applied)
-{
-	if (!module->patches->count)
-		return 0;
-
-	long result = place_trampolines(module);
+	long result = 0;
 
 	for (size_t i = 0; result == 0 && i < module->object.dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &module->object.dlpi_phdr[i];
+		uintptr_t from = module->object.dlpi_addr + MAX(start, segment->p_vaddr);
+		uintptr_t to =
+			module->object.dlpi_addr + MIN(end, segment->p_vaddr + segment->p_memsz);
 
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
-			result = patch_segment(module, segment, applied);
+		if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_X | PF_W)) == PF_X &&
+		    from < to)
+			result = sys(mprotect, PAGE_OF(from), to - PAGE_OF(from),
+				     PROT_READ | PROT_EXEC | extra);
 	}
 	return result;
+}
+
+long apply_begin(const struct module *module, struct patch_set *set, uint64_t start, uint64_t end)
+{
+	long result = set->trampolines ? 0 : place_trampolines(module, set);
+
+	return result < 0 ? result : protect_code(module, start, end, PROT_WRITE);
+}
+
+void apply_end(const struct module *module, uint64_t start, uint64_t end)
+{
+	protect_code(module, start, end, 0);
+}
+
+static bool leads_into(const struct patch_set *set, const char *entry)
+{
+	return set->trampolines &&
+	       (uintptr_t)arch_patch_target(entry) - (uintptr_t)set->trampolines <
+		       set->file.header->code_size;
+}
+
+bool apply_patch(struct module *module, const struct patch_set *set, const struct patch *patch)
+{
+	char *entry = (char *)(module->object.dlpi_addr + patch->start);
+	const ElfW(Phdr) *segment = lookup_segment(&module->object, (uintptr_t)entry);
+
+	if (!segment || !(segment->p_flags & PF_X) ||
+	    patch->start + patch->length > segment->p_vaddr + segment->p_memsz)
+		return false;
+	if (leads_into(&module->chosen, entry) || leads_into(&module->callables, entry))
+		return true;
+	if (memcmp(entry, patch->original, patch->length) != 0)
+		return false;
+	arch_write_patch(entry, set->trampolines + patch->trampoline);
+	module->patched++;
+	return true;
+}
+
+const struct patch *apply_chosen(const struct module *module, uintptr_t start)
+{
+	const struct patch *patch =
+		module->chosen.trampolines
+			? patch_find(&module->chosen.file, start - module->object.dlpi_addr)
+			: NULL;
+
+	return patch && patch->start == start - module->object.dlpi_addr ? patch : NULL;
+}
+
+/* The loader protects the pages that the segment covers to their end. */
+static bool is_protected(const struct module *module, uintptr_t address)
+{
+	for (size_t i = 0; i < module->object.dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &module->object.dlpi_phdr[i];
+		uintptr_t start = module->object.dlpi_addr + segment->p_vaddr;
+
+		if (segment->p_type == PT_GNU_RELRO && address >= PAGE_OF(start) &&
+		    address < PAGE_OF(start + segment->p_memsz))
+			return true;
+	}
+	return false;
+}
+
+bool apply_pointer(const struct module *module, uintptr_t *place, uintptr_t value)
+{
+	const ElfW(Phdr) *segment = lookup_segment(&module->object, (uintptr_t)place);
+	bool protected = is_protected(module, (uintptr_t)place);
+
+	if (!segment || !(segment->p_flags & PF_W) ||
+	    (protected &&
+	     sys(mprotect, PAGE_OF(place), ARCH_PAGE_SIZE, PROT_READ | PROT_WRITE) < 0))
+		return false;
+	__atomic_store_n(place, value, __ATOMIC_RELEASE);
+	if (protected)
+		sys(mprotect, PAGE_OF(place), ARCH_PAGE_SIZE, PROT_READ);
+	return true;
+}
+
+void apply_log(const struct module *module, struct log_string refusals)
+{
+	struct log_record record = { .type = LOG_PATCHES };
+
+	record.numbers[PATCHES_MODULE] = module->number;
+	record.numbers[PATCHES_APPLIED] = module->patched;
+	record.strings[PATCHES_REFUSALS] = refusals;
+	process_log(&record);
+}
+
+void apply_refuse(const struct module *module, const char *reason, const char *name)
+{
+	char *line;
+
+	if (asprintf(&line, "%s\t%s\n", reason, name) >= 0) {
+		apply_log(module, log_text(line));
+		free(line);
+	}
 }

@@ -1,16 +1,26 @@
-/* Putting the helper's patches into a module's code. For use inside runtime_call(). */
+/* Changing a module's code and data. For use inside runtime_call(), with the patches locked. */
 #pragma once
 
 #include "libmcount/native/modules.h"
-#include "utils/format/patch.h"
 
-/* Whether the parts that the header announces fill exactly `size` bytes. */
-bool apply_is_whole(const struct patch_header *header, size_t size);
+/*
+ * Makes the module's code between two of its file's addresses writable, and puts the trampolines of
+ * a set in place. Returns 0 or -errno. Either way, call apply_end().
+ */
+long apply_begin(const struct module *module, struct patch_set *set, uint64_t start, uint64_t end);
+void apply_end(const struct module *module, uint64_t start, uint64_t end);
 
-const char *apply_refusals(const struct patch_header *header);
+/* False if the code is not what the patch expects. A function that is patched already stays so. */
+bool apply_patch(struct module *module, const struct patch_set *set, const struct patch *patch);
 
-/* Applies `module->patches`, except where the code is not what they expect. Returns 0 or -errno. */
-long apply_patches(struct module *module, size_t *applied);
+/* The patch that -P or its like has for the function that starts at an address, or NULL. */
+const struct patch *apply_chosen(const struct module *module, uintptr_t start);
 
-/* The patch of the function that starts at an address, or NULL. */
-const struct patch *apply_find(const struct module *module, uintptr_t start);
+/* Stores a pointer in the module's data, even where that is read-only. */
+bool apply_pointer(const struct module *module, uintptr_t *place, uintptr_t value);
+
+/* Logs how many functions are patched, and lines that tell of refused ones. */
+void apply_log(const struct module *module, struct log_string refusals);
+
+/* Logs one refusal. */
+void apply_refuse(const struct module *module, const char *reason, const char *name);

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "libmcount/attach.h"
 #include "libmcount/lookup.h"
 #include "libmcount/native/helper.h"
 #include "libmcount/native/modules.h"
 #include "libmcount/patch/apply.h"
 #include "libmcount/runtime.h"
+#include "utils/format/scope.h"
 
 static struct patch_subject subject_of(const struct link_map *object)
 {
@@ -39,47 +39,44 @@ static bool is_patched(const struct link_map *object)
 {
 	const struct module *module = modules_known((uintptr_t)object->l_ld);
 
-	return module && module->patch_tried;
+	return module && module->chosen.tried;
 }
 
-static void log_patches(const struct module *module, const struct patch_header *header,
-			size_t applied)
+static void apply_all(struct module *module)
 {
-	struct log_record record = { .type = LOG_PATCHES };
+	const struct patch_file *file = &module->chosen.file;
+	long result = apply_begin(module, &module->chosen, 0, UINT64_MAX);
+	bool all_fit = true;
 
-	record.numbers[PATCHES_MODULE] = module->number;
-	record.numbers[PATCHES_APPLIED] = applied;
-	record.strings[PATCHES_REFUSALS] =
-		(struct log_string){ apply_refusals(header), header->refusals_size };
-	process_log(&record);
+	for (size_t i = 0; result == 0 && i < file->header->count; i++)
+		all_fit &= apply_patch(module, &module->chosen, &file->patches[i]);
+	apply_end(module, 0, UINT64_MAX);
+	if (result < 0)
+		process_gap("cannot change the code of a binary, so its functions are not patched",
+			    (int)-result);
+	if (!all_fit)
+		process_gap("a binary's code in memory is not as in its file; some functions are "
+			    "not patched",
+			    0);
 }
 
 static void patch_module(struct module *module, const struct patch_subject *subject)
 {
 	const char roles[] = { subject->is_executable ? 'x' : '-',
 			       subject->is_interpreter ? 'i' : '-', '\0' };
-	struct patch_header *header = NULL;
-	size_t size = 0, applied = 0;
+	const struct patch_file *file = &module->chosen.file;
+	void *answer = NULL;
+	size_t size = 0;
 
-	module->patch_tried = true;
-	helper_ask("patch", module->path, roles, module->number, (void **)&header, &size);
-	if (!apply_is_whole(header, size)) {
+	module->chosen.tried = true;
+	helper_ask("patch", module, roles, NULL, &answer, &size);
+	if (!patch_file_open(&module->chosen.file, answer, size)) {
 		process_gap("cannot analyse a binary, so none of its functions are patched", 0);
 		return;
 	}
-	module->patches = header;
-	module->patches_size = size;
-
-	long result = apply_patches(module, &applied);
-
-	if (result < 0)
-		process_gap("cannot change the code of a binary, so its functions are not patched",
-			    (int)-result);
-	else if (applied < header->count)
-		process_gap("a binary's code in memory is not as in its file; some functions are "
-			    "not patched",
-			    0);
-	log_patches(module, header, applied);
+	if (file->header->count)
+		apply_all(module);
+	apply_log(module, (struct log_string){ file->text, file->header->text_size });
 }
 
 static bool is_single_threaded(void)
@@ -107,11 +104,12 @@ static void patch_all(void *loading)
 		    !is_single_threaded())
 			continue;
 
-		struct module *module =
-			modules_find(thread_attach_muted(), (uintptr_t)object->l_ld);
+		struct module *module = modules_find((uintptr_t)object->l_ld);
 
+		process_lock_patches();
 		if (module->number)
 			patch_module(module, &subject);
+		process_unlock_patches();
 	}
 }
 

@@ -42,6 +42,20 @@ struct init_error {
 	  "PyErr_Fetch")                                                                           \
 	X(PY(2, 7), PYTHON_FOREVER, error_restore, void(PyObject *, PyObject *, PyObject *),       \
 	  "PyErr_Restore")                                                                         \
+	X(PY(2, 7), PYTHON_FOREVER, type_type, PyObject, "PyType_Type")                            \
+	X(PY(2, 7), PYTHON_FOREVER, module_type, PyObject, "PyModule_Type")                        \
+	X(PY(2, 7), PYTHON_FOREVER, builtin_type, PyObject, "PyCFunction_Type")                    \
+	X(PY(2, 7), PYTHON_FOREVER, retain, void(PyObject *), "Py_IncRef")                         \
+	X(PY(2, 7), PYTHON_FOREVER, module_dict, PyObject *(PyObject *), "PyModule_GetDict")       \
+	X(PY(2, 7), PYTHON_FOREVER, dict_copy, PyObject *(PyObject *), "PyDict_Copy")              \
+	X(PY(2, 7), PYTHON_FOREVER, dict_next,                                                     \
+	  int(PyObject *, ssize_t *, PyObject **, PyObject **), "PyDict_Next")                     \
+	X(PY(2, 7), PYTHON_FOREVER, dict_of, PyObject **(PyObject *), "_PyObject_GetDictPtr")      \
+	X(PY(2, 7), PY(2, 7), own_thread, PyObject *(void), "PyGILState_GetThisThreadState")       \
+	X(PY(3, 6), PYTHON_FOREVER, has_lock, int(void), "PyGILState_Check")                       \
+	X(PY(3, 6), PYTHON_FOREVER, module_definition, void *(PyObject *), "PyModule_GetDef")      \
+	X(PY(3, 10), PYTHON_FOREVER, gc_disable, int(void), "PyGC_Disable")                        \
+	X(PY(3, 10), PYTHON_FOREVER, gc_enable, int(void), "PyGC_Enable")                          \
 	X(PY(2, 7), PY(2, 7), string_text, char *(PyObject *), "PyString_AsString")                \
 	X(PY(2, 7), PYTHON_FOREVER, current_frame, PyObject *(void), "PyEval_GetFrame")            \
 	X(PY(2, 7), PY(2, 7), current_thread, PyObject *, "_PyThreadState_Current")                \
@@ -78,7 +92,7 @@ struct init_error {
 	X(PY(3, 11), PYTHON_FOREVER, frame_code, PyObject *(PyObject *), "PyFrame_GetCode")        \
 	X(PY(3, 11), PYTHON_FOREVER, frame_back, PyObject *(PyObject *), "PyFrame_GetBack")        \
 	X(PY(3, 11), PYTHON_FOREVER, frame_object_offset, int(PyObject *), "PyFrame_GetLasti")     \
-	X(PY(3, 12), PYTHON_FOREVER, attribute, PyObject *(PyObject *, const char *),              \
+	X(PY(2, 7), PYTHON_FOREVER, attribute, PyObject *(PyObject *, const char *),               \
 	  "PyObject_GetAttrString")                                                                \
 	X(PY(3, 12), PYTHON_FOREVER, call_method,                                                  \
 	  PyObject *(PyObject *, const char *, const char *, ...), "PyObject_CallMethod")          \

@@ -7,19 +7,16 @@
 #include <unistd.h>
 
 #include "libmcount/address_map.h"
+#include "libmcount/python/marks.h"
 #include "libmcount/python/qualname.h"
 #include "libmcount/runtime.h"
 #include "utils/format/name.h"
-#include "utils/format/pattern.h"
 
 #define FROZEN "<frozen "
 
 /* 2.7 has no co_extra: values go by address, and leave when the object is freed. */
 static struct address_map by_address = ADDRESS_MAP_EMPTY;
 static void (*free_code)(PyObject *);
-
-static struct pattern *patterns;
-static size_t pattern_count;
 
 static uint8_t naming_mutex; /* a PyMutex, for free-threaded builds */
 
@@ -38,8 +35,7 @@ static void on_free_code(PyObject *code)
 
 bool code_setup(void)
 {
-	if (!patterns)
-		patterns = patterns_from_control(runtime.control, &pattern_count);
+	marks_setup();
 	if (python.layout.version == PY(2, 7)) {
 		void *previous = python_replace_slot(python.code_type, TYPE_DEALLOC, on_free_code);
 
@@ -114,17 +110,6 @@ static char *make_absolute(char *file)
 	}
 	free(directory);
 	return file;
-}
-
-static unsigned marks_of(const char *module, const char *qualname, const char *file)
-{
-	char *name = pattern_count ? name_compose(module, qualname, file) : NULL;
-	unsigned marks = name ? patterns_mark(patterns, pattern_count, name) : 0;
-
-	if (name_is_import(module))
-		marks |= SELECT_IMPORT | patterns_mark(patterns, pattern_count, NAME_IMPORT);
-	free(name);
-	return marks;
 }
 
 static handle_t log_code(PyObject *code, const char *module, const struct qualname *qualname,

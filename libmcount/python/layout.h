@@ -41,9 +41,22 @@ struct python_layout {
 };
 
 /* Offsets in a type object, past the object header. The same in every release. */
+#define TYPE_NAME 8
 #define TYPE_DEALLOC 32
+#define TYPE_VECTORCALL_OFFSET 40 /* 3.8+ */
 #define TYPE_CALL 112
 #define TYPE_FLAGS 152
+#define TYPE_METHODS 216
+#define TYPE_BASE 240
+#define TYPE_DICT 248
+#define TYPE_INIT 280
+#define TYPE_NEW 296
+#define TYPE_MRO 328
+#define TYPE_VECTORCALL 384 /* 3.9+ */
+
+/* Likewise in a PyCFunctionObject. */
+#define BUILTIN_DEFINITION 0
+#define BUILTIN_MODULE 16
 
 /* NULL for a release that is not known. */
 const struct python_layout *python_layout_find(int version, bool free_threaded);

@@ -1,5 +1,6 @@
 /* Recording through sys.monitoring (3.12+), with callbacks that are plain C functions. */
 #include "libmcount/python/hooks.h"
+#include "libmcount/runtime.h"
 
 #define METH_FASTCALL_KEYWORDS 0x82
 /* Every callback gets the code object and the instruction's offset first. None is immortal. */
@@ -143,20 +144,26 @@ static void release_tool(PyObject *monitoring, int tool)
 }
 
 /* When the program asks for the id that xtrace has, xtrace moves to another. */
+static void move_tool(void *monitoring)
+{
+	int old = own_tool;
+
+	own_tool = claim_tool(monitoring, old);
+	subscribe(monitoring, old, false);
+	release_tool(monitoring, old);
+	if (own_tool < 0 || !subscribe(monitoring, own_tool, true))
+		python_gap("gave every sys.monitoring id to the program, so later calls "
+			   "are left out; use --hook frame");
+}
+
 static PyObject *on_use_tool_id(PyObject *self, PyObject *const *args, ssize_t count)
 {
 	PyObject *monitoring = python.sys_get("monitoring");
 	long wanted = count ? python.as_long(args[0]) : -1;
 
 	python.error_clear();
-	if (monitoring && wanted >= 0 && wanted == own_tool) {
-		own_tool = claim_tool(monitoring, (int)wanted);
-		subscribe(monitoring, (int)wanted, false);
-		release_tool(monitoring, (int)wanted);
-		if (own_tool < 0 || !subscribe(monitoring, own_tool, true))
-			python_gap("gave every sys.monitoring id to the program, so later calls "
-				   "are left out; use --hook frame");
-	}
+	if (monitoring && wanted >= 0 && wanted == own_tool)
+		runtime_call(move_tool, monitoring);
 	return real_use_tool_id(self, args, count);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "libmcount/builtins/builtins.h"
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
 #include "libmcount/python/api.h"
@@ -24,6 +25,13 @@ static bool waiting;		 /* for an interpreter to start */
 static uintptr_t object_address; /* one inside python.object */
 
 static void wait_for_start(void);
+
+static void on_finalised(void)
+{
+	startup_begin();
+	builtins_end();
+	wait_for_start();
+}
 
 static enum python_hook choose_hook(void)
 {
@@ -50,12 +58,13 @@ static int install(void *unused)
 	static unsigned starts;
 	(void)unused;
 	waiting = false;
-	python.at_exit(wait_for_start);
+	python.at_exit(on_finalised);
 	if (!code_setup()) {
 		python_gap("has no room to keep function ids, so it ran untraced");
 		return 0;
 	}
 	startup_begin();
+	builtins_begin();
 	if (python.layout.version == PY(3, 12))
 		monitor_skip_versions(starts++);
 	if (python.hook == PYTHON_HOOK_FRAME)

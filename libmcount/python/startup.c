@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libmcount/builtins/builtins.h"
 #include "libmcount/python/code.h"
 #include "libmcount/runtime.h"
 #include "utils/format/name.h"
@@ -83,6 +84,7 @@ bool startup_hides_entry(PyObject *code, PyObject *globals)
 	if (role == ROLE_PROGRAM) {
 		python.starting = false;
 		runtime_call(log_interpreter, NULL);
+		builtins_end_startup();
 		return false;
 	}
 	startup_depth += role == ROLE_STARTUP;
@@ -92,6 +94,11 @@ bool startup_hides_entry(PyObject *code, PyObject *globals)
 	if (!python.layout.code_qualname)
 		code_handle(code, globals);
 	return !runtime.control->startup;
+}
+
+bool startup_may_hide(void)
+{
+	return arch_thread_pointer() == starting_thread && !runtime.control->startup;
 }
 
 bool startup_hides_exit(void)

@@ -12,3 +12,6 @@ void startup_begin(void);
 /* Whether to leave out a frame that is beginning, or one that is ending. */
 bool startup_hides_entry(PyObject *code, PyObject *globals);
 bool startup_hides_exit(void);
+
+/* Whether this is the thread that started the interpreter, and its chores are to be left out. */
+bool startup_may_hide(void);

@@ -16,6 +16,7 @@
 
 typedef ARRAY(const char *) string_array;
 typedef ARRAY(uint32_t) number_array;
+typedef ARRAY(uint8_t) byte_array;
 
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
 
@@ -31,6 +32,13 @@ typedef ARRAY(uint32_t) number_array;
 				      memset(&(array)->items[(array)->count++], 0,                 \
 					     array_item_size(array))))
 
+#define array_append(array, data, added)                                                           \
+	(array_reserve((array), (array)->count + (added) + 1),                                     \
+	 (added) > 0                                                                               \
+		 ? memcpy(&(array)->items[(array)->count], (data), (added)*array_item_size(array)) \
+		 : NULL,                                                                           \
+	 (array)->count += (added))
+
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
 #define array_for_each(item, array)                                                                \
@@ -41,6 +49,11 @@ typedef ARRAY(uint32_t) number_array;
 	((array)->count ? qsort((array)->items, (array)->count, array_item_size(array), compare)   \
 			: (void)0)
 
+/* In an array sorted by its items' first 64 bits: the first of the `*found` items with that key. */
+#define array_range(array, key, found)                                                             \
+	((__typeof__((array)->items))array_find_range((array)->items, (array)->count,              \
+						      array_item_size(array), (key), (found)))
+
 /* -1, 0 or 1, for comparison functions. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -50,4 +63,23 @@ static inline void *array_grow(void *items, size_t *capacity, size_t wanted, siz
 		return items;
 	*capacity = wanted > 2 * *capacity ? wanted : 2 * *capacity;
 	return memory_resize(items, *capacity, size);
+}
+
+static inline void *array_find_range(void *items, size_t count, size_t size, uint64_t key,
+				     size_t *found)
+{
+	size_t low = 0;
+
+	for (size_t high = count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (*(uint64_t *)((char *)items + middle * size) < key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (*found = 0;
+	     low + *found < count && *(uint64_t *)((char *)items + (low + *found) * size) == key;)
+		++*found;
+	return *found ? (char *)items + low * size : NULL;
 }

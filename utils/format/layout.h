@@ -16,7 +16,7 @@
 #define LAYOUT_CONTROL "control"
 #define LAYOUT_LOG ".log"	/* after a process number */
 #define LAYOUT_RING ".ring"	/* after a task number */
-#define LAYOUT_ANSWER ".answer" /* from the helper, after a module number; removed once mapped */
+#define LAYOUT_ANSWER ".answer" /* from the helper, after a number; removed once mapped */
 
 /* The environment variable that gives the runtime the run folder's absolute path. */
 #define LAYOUT_ENVIRONMENT "XTRACE_RUN"

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "utils/format/checksum.h"
+
 struct record_head {
 	uint32_t size;
 	uint8_t type;
@@ -32,15 +34,9 @@ static struct record_head head_of(const struct log_record *record)
 	return head;
 }
 
-static uint64_t checksum(uint64_t head, const uint64_t *words, size_t size)
+static uint64_t record_check(uint64_t head, const uint64_t *words, size_t size)
 {
-	uint64_t sum = head;
-
-	for (size_t i = FIELDS_OFFSET / 8; i < size / 8; i++) {
-		sum = (sum ^ words[i]) * 0x9e3779b97f4a7c15u;
-		sum ^= sum >> 32;
-	}
-	return sum;
+	return checksum(head, words + FIELDS_OFFSET / 8, (size - FIELDS_OFFSET) / 8);
 }
 
 size_t log_size(const struct log_record *record)
@@ -66,7 +62,7 @@ void log_encode(const struct log_record *record, void *memory)
 		at += sizeof(length) + length + 1;
 	}
 	memcpy(&first, &head, sizeof(first));
-	words[1] = checksum(first, words, head.size);
+	words[1] = record_check(first, words, head.size);
 	__atomic_store_n(&words[0], first, __ATOMIC_RELEASE);
 }
 
@@ -107,7 +103,7 @@ enum log_result log_decode(const void *data, size_t size, size_t *offset, struct
 	size_t strings_offset = FIELDS_OFFSET + head.numbers * sizeof(uint64_t);
 
 	if (head.size % 8 || head.size > left || head.size < strings_offset ||
-	    words[1] != checksum(words[0], words, head.size))
+	    words[1] != record_check(words[0], words, head.size))
 		return LOG_DAMAGED;
 	*record = (struct log_record){ .type = head.type };
 	for (unsigned i = 0; i < head.numbers && i < LOG_MAX_NUMBERS; i++)

@@ -118,12 +118,16 @@ enum {
 	NATIVE_ADDRESS
 };
 
-/* LOG_FUNCTION: a function known by name. VARIANT tells apart namesakes on one line. */
+/*
+ * LOG_FUNCTION: a function known by name. VARIANT tells apart namesakes on one line. With BARE, it
+ * is shown without its module.
+ */
 enum {
 	FUNCTION_ID,
 	FUNCTION_KIND,
 	FUNCTION_LINE,
-	FUNCTION_VARIANT
+	FUNCTION_VARIANT,
+	FUNCTION_BARE
 };
 enum {
 	FUNCTION_MODULE,
@@ -136,7 +140,10 @@ enum {
 	EXIT_TICKS
 };
 
-/* LOG_PATCHES: what was patched in a module. Each refusal is a reason, a tab, a name, a newline. */
+/*
+ * LOG_PATCHES: how many functions of a module are patched so far, and more that are refused. Each
+ * refusal is a reason, a tab, a name and a newline.
+ */
 enum {
 	PATCHES_MODULE,
 	PATCHES_APPLIED

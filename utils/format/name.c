@@ -1,7 +1,10 @@
 #include "utils/format/name.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+
+#define FUSED_PREFIX "__pyx_fuse_"
 
 char *name_compose(const char *module, const char *qualname, const char *file)
 {
@@ -10,11 +13,31 @@ char *name_compose(const char *module, const char *qualname, const char *file)
 
 	if (strcmp(qualname, "<module>") == 0)
 		length = asprintf(&name, "<module:%s>", *module ? module : file);
-	else if (!*module || strcmp(module, NAME_MAIN_MODULE) == 0)
+	else if (!*module || strcmp(module, NAME_MAIN_MODULE) == 0 ||
+		 strcmp(module, NAME_BUILTINS_MODULE) == 0)
 		return strdup(qualname);
 	else
 		length = asprintf(&name, "%s.%s", module, qualname);
 	return length < 0 ? NULL : name;
+}
+
+const char *name_unfused(const char *name)
+{
+	while (strncmp(name, FUSED_PREFIX, strlen(FUSED_PREFIX)) == 0) {
+		name += strlen(FUSED_PREFIX);
+		while (isdigit((unsigned char)name[0]) ||
+		       (name[0] == '_' && isdigit((unsigned char)name[1])))
+			name++;
+	}
+	return name;
+}
+
+int name_compare_aliases(const char *left, const char *right)
+{
+	int hidden = (left[0] == '_') - (right[0] == '_');
+	int longer = (strlen(left) > strlen(right)) - (strlen(left) < strlen(right));
+
+	return hidden ? hidden : longer ? longer : strcmp(left, right);
 }
 
 bool name_is_import(const char *module)
@@ -22,4 +45,10 @@ bool name_is_import(const char *module)
 	return strcmp(module, "importlib._bootstrap") == 0 ||
 	       strcmp(module, "importlib._bootstrap_external") == 0 ||
 	       strcmp(module, "zipimport") == 0;
+}
+
+bool name_joins_import(const char *module, const char *qualname)
+{
+	return strcmp(module, "_imp") != 0 ||
+	       (strncmp(qualname, "create_", 7) != 0 && strncmp(qualname, "exec_", 5) != 0);
 }

@@ -4,10 +4,20 @@
 #include <stdbool.h>
 
 #define NAME_MAIN_MODULE "__main__"
+#define NAME_BUILTINS_MODULE "builtins"
 #define NAME_IMPORT "<import>"
 
 /* Returns a malloc'd string, or NULL if memory ran out. */
 char *name_compose(const char *module, const char *qualname, const char *file);
 
+/* Cython calls each form of a fused function __pyx_fuse_0_1NAME or the like. This gives NAME. */
+const char *name_unfused(const char *name);
+
+/* Orders the names of one function: public ones first, and then short ones. */
+int name_compare_aliases(const char *left, const char *right);
+
 /* Whether the module is the import machinery, whose runs of frames show as one NAME_IMPORT. */
 bool name_is_import(const char *module);
+
+/* Whether a builtin that the import machinery calls is part of it: all but the module runners. */
+bool name_joins_import(const char *module, const char *qualname);

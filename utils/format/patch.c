@@ -1,52 +1,62 @@
 #include "utils/format/patch.h"
 
-#include <fnmatch.h>
-#include <string.h>
+#include <unistd.h>
 
-static bool is_stem(const char *stem, const char *name)
+#include "utils/format/checksum.h"
+
+uint64_t patch_check(const struct patch_header *header, size_t size)
 {
-	size_t length = strlen(stem);
-
-	return strncmp(name, stem, length) == 0 && (name[length] == '.' || name[length] == '-');
+	return checksum(PATCH_VERSION, &header->stamp, size / 8 - 1);
 }
 
-bool patch_names_binary(const char *library, const struct patch_subject *subject)
+bool patch_file_open(struct patch_file *file, const void *data, size_t size)
 {
-	const char *slash = strrchr(subject->path, '/');
-	const char *name = slash ? slash + 1 : subject->path;
+	const struct patch_header *header = data;
 
-	return fnmatch(library, strchr(library, '/') ? subject->path : name, 0) == 0 ||
-	       is_stem(library, name) ||
-	       (strncmp(name, "lib", 3) == 0 && is_stem(library, name + 3));
+	if (size < sizeof(*header) || size % 8 || header->check != patch_check(header, size))
+		return false;
+	file->header = header;
+	file->size = size;
+	file->patches = (const struct patch *)(header + 1);
+	file->pointers = (const struct patch_pointer *)(file->patches + header->count);
+	file->fixups = (const patch_fixup *)(file->pointers + header->pointer_count);
+	file->code = (const char *)(file->fixups + header->fixup_count);
+	file->text = file->code + header->code_size;
+	return true;
 }
 
-const char *patch_spec_library(const char *spec)
+const struct patch *patch_find(const struct patch_file *file, uint64_t address)
 {
-	const char *at = strrchr(spec, '@');
+	size_t low = 0, high = file->header ? file->header->count : 0;
 
-	return at ? at : spec + strlen(spec);
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		const struct patch *patch = &file->patches[middle];
+
+		if (address - patch->start < patch->size)
+			return patch;
+		if (patch->start < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NULL;
 }
 
-bool patch_spec_applies(const char *spec, const struct patch_subject *subject)
+uint64_t patch_stamp(const struct stat *binary, bool is_interpreter)
 {
-	const char *library = patch_spec_library(spec);
+	const uint64_t facts[] = {
 
-	return *library ? patch_names_binary(library + 1, subject) : subject->is_executable;
+		(uint64_t)binary->st_size,
+		(uint64_t)binary->st_mtim.tv_sec,
+		(uint64_t)binary->st_mtim.tv_nsec,
+		is_interpreter,
+	};
+
+	return checksum(PATCH_VERSION, facts, sizeof(facts) / sizeof(facts[0]));
 }
 
-bool patch_is_libcall(const struct control *control, const struct patch_subject *subject)
+bool patch_is_private(const struct stat *cached)
 {
-	for (const char *at = NULL; (at = control_string(control, CONTROL_LIBCALL, at));)
-		if (patch_names_binary(at, subject))
-			return true;
-	return false;
-}
-
-bool patch_is_wanted(const struct control *control, const struct patch_subject *subject)
-{
-	for (const char *at = NULL; (at = control_string(control, CONTROL_PATCH, at));)
-		if (patch_spec_applies(at, subject))
-			return true;
-	return (control->interpreter && subject->is_interpreter) ||
-	       patch_is_libcall(control, subject);
+	return S_ISREG(cached->st_mode) && cached->st_uid == geteuid() && !(cached->st_mode & 022);
 }

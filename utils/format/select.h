@@ -12,6 +12,7 @@ enum select_mark {
 	SELECT_NOT = 2,	   /* matches -N */
 	SELECT_HIDE = 4,   /* left out, but not its callees */
 	SELECT_IMPORT = 8, /* a run of such frames counts as one */
+	SELECT_JOINS = 16, /* called from such a run, it is part of it */
 };
 
 struct select_rule {
@@ -40,11 +41,10 @@ static inline uint32_t select_enter(const struct select_rule *rule, uint32_t cal
 		state |= SELECT_INSIDE;
 	if ((marks & SELECT_HIDE) || (rule->has_only && !(state & SELECT_INSIDE)))
 		return state | SELECT_HIDDEN;
-	if (marks & SELECT_IMPORT) {
+	if ((marks & (SELECT_IMPORT | SELECT_JOINS)) && (caller & SELECT_IN_RUN))
+		return state | SELECT_IN_RUN | SELECT_MERGED;
+	if (marks & SELECT_IMPORT)
 		state |= SELECT_IN_RUN;
-		if (caller & SELECT_IN_RUN)
-			return state | SELECT_MERGED;
-	}
 	if (rule->max_depth && state / SELECT_LEVEL >= rule->max_depth)
 		return state | SELECT_HIDDEN | SELECT_MUTED;
 	return state + SELECT_LEVEL;

@@ -38,7 +38,7 @@ static struct cache_header header_for(const struct image *image, const void *fun
 	const uint8_t *code = image_at(image, image->code_start, &available);
 
 	return (struct cache_header){
-		.version = PLAN_VERSION,
+		.version = PATCH_VERSION,
 		.code_check = (uint32_t)crc32_z(0, code, available),
 		.plan_check = (uint32_t)crc32_z(0, functions, count * sizeof(struct plan_function)),
 		.count = (uint32_t)count,
@@ -49,7 +49,7 @@ static bool is_private(const char *path)
 {
 	struct stat status;
 
-	return lstat(path, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & 022);
+	return lstat(path, &status) == 0 && patch_is_private(&status);
 }
 
 bool cache_load(const char *folder, const struct image *image, plan_t *plan)
@@ -64,11 +64,8 @@ bool cache_load(const char *folder, const struct image *image, plan_t *plan)
 
 		valid = memcmp(stored, &expected, sizeof(expected)) == 0;
 	}
-	if (valid) {
-		memcpy(array_reserve(plan, count), stored + 1,
-		       count * sizeof(struct plan_function));
-		plan->count = count;
-	}
+	if (valid)
+		array_append(plan, stored + 1, count);
 	free(stored);
 	free(path);
 	return valid;
@@ -83,6 +80,23 @@ static void make_folders(char *path)
 	}
 }
 
+void cache_write(const char *path, const void *data, size_t size)
+{
+	char *temporary = memory_format("%s.XXXXXX", path);
+
+	make_folders(temporary);
+
+	int fd = mkstemp(temporary);
+
+	if (fd >= 0) {
+		bool written = file_write(fd, data, size);
+
+		if (close(fd) != 0 || !written || rename(temporary, path) != 0)
+			unlink(temporary);
+	}
+	free(temporary);
+}
+
 void cache_store(const char *folder, const struct image *image, const plan_t *plan)
 {
 	char *path = path_of(folder, image);
@@ -91,20 +105,11 @@ void cache_store(const char *folder, const struct image *image, const plan_t *pl
 		return;
 
 	struct cache_header header = header_for(image, plan->items, plan->count);
-	char *temporary = memory_format("%s.XXXXXX", path);
+	byte_array file = { 0 };
 
-	make_folders(path);
-
-	int fd = mkstemp(temporary);
-
-	if (fd >= 0) {
-		bool written =
-			file_write(fd, &header, sizeof(header)) &&
-			file_write(fd, plan->items, plan->count * sizeof(struct plan_function));
-
-		if (close(fd) != 0 || !written || rename(temporary, path) != 0)
-			unlink(temporary);
-	}
-	free(temporary);
+	array_append(&file, &header, sizeof(header));
+	array_append(&file, plan->items, plan->count * sizeof(struct plan_function));
+	cache_write(path, file.items, file.count);
+	free(file.items);
 	free(path);
 }

@@ -3,36 +3,23 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-#include "arch/helper/decode.h"
 #include "utils/base/file.h"
 #include "utils/format/pattern.h"
+#include "utils/patch/answer.h"
 #include "utils/symbols/demangle.h"
-
-#define TRAMPOLINE_ALIGNMENT 16
 
 enum {
 	MARK_PATCH = 1,
 	MARK_UNPATCH = 2
 };
 
-typedef ARRAY(uint8_t) bytes_t;
-
 struct choice {
 	const struct patch_subject *subject;
 	bool everything; /* --interpreter */
 	bool exports;	 /* --libcall */
 	ARRAY(struct pattern) patterns;
-	struct arch_decoder *decoder;
-	bytes_t patches, fixups, code, refusals;
+	struct answer answer;
 };
-
-static void append(bytes_t *bytes, const void *data, size_t size)
-{
-	array_reserve(bytes, bytes->count + size);
-	if (size)
-		memcpy(bytes->items + bytes->count, data, size);
-	bytes->count += size;
-}
 
 static void add_patterns(struct choice *choice, const struct control *control, enum control_tag tag,
 			 unsigned mark)
@@ -70,32 +57,12 @@ static bool needs_own_return(const char *symbol)
 	return false;
 }
 
-static void add_patch(struct choice *choice, const struct plan_function *function,
-		      bool from_outside)
-{
-	struct patch patch = { .start = function->start,
-			       .from_outside = from_outside,
-			       .length = function->length };
-	struct arch_trampoline trampoline;
-
-	while (choice->code.count % TRAMPOLINE_ALIGNMENT)
-		array_add(&choice->code);
-	if (!arch_make_trampoline(choice->decoder, function->original, function->length,
-				  function->start, (uint32_t)choice->code.count, &trampoline))
-		return;
-	patch.trampoline = (uint32_t)(choice->code.count + trampoline.entry);
-	memcpy(patch.original, function->original, sizeof(patch.original));
-	append(&choice->patches, &patch, sizeof(patch));
-	append(&choice->fixups, trampoline.fixups, trampoline.fixup_count * sizeof(patch_fixup));
-	append(&choice->code, trampoline.code, trampoline.size);
-}
-
 static void consider(struct choice *choice, const struct plan_function *function,
 		     const struct binary_function *symbol)
 {
 	enum plan_verdict verdict = function->verdict;
 
-	if (verdict == PLAN_NO_FUNCTION || verdict == PLAN_INSTRUMENTED ||
+	if (verdict == PLAN_NO_FUNCTION || (function->flags & PLAN_INSTRUMENTED) ||
 	    (symbol && strstr(symbol->symbol, ".cold")))
 		return;
 
@@ -120,11 +87,12 @@ static void consider(struct choice *choice, const struct plan_function *function
 	if ((always || (choice->exports && symbol && symbol->is_exported)) &&
 	    !(marks & MARK_UNPATCH)) {
 		if (verdict == PLAN_PATCHABLE) {
-			add_patch(choice, function, !always);
+			answer_add(&choice->answer, function, verdict,
+				   always ? 0 : PATCH_FROM_OUTSIDE);
 		} else {
 			char *line = memory_format("%s\t%s\n", plan_reason(verdict), name);
 
-			append(&choice->refusals, line, strlen(line));
+			array_append(&choice->answer.text, line, strlen(line));
 			free(line);
 		}
 	}
@@ -163,34 +131,19 @@ void *choose_patches(const struct control *control, const struct patch_subject *
 		.subject = subject,
 		.everything = control->interpreter && subject->is_interpreter,
 		.exports = patch_is_libcall(control, subject),
-		.decoder = arch_decoder_new(),
 	};
-	bytes_t file = { 0 },
-		*parts[] = { &choice.patches, &choice.fixups, &choice.code, &choice.refusals };
+
+	answer_begin(&choice.answer);
 
 	add_patterns(&choice, control, CONTROL_PATCH, MARK_PATCH);
 	add_patterns(&choice, control, CONTROL_UNPATCH, MARK_UNPATCH);
-	append(&choice.code, &(uint64_t){ 0 }, sizeof(uint64_t)); /* for the hook's address */
+
 	consider_all(&choice, binary, plan);
 
-	struct patch_header header = {
-		.count = choice.patches.count / sizeof(struct patch),
-		.fixup_count = choice.fixups.count / sizeof(patch_fixup),
-		.code_size = choice.code.count,
-		.refusals_size = choice.refusals.count,
-	};
-
-	append(&file, &header, sizeof(header));
-	for (size_t i = 0; i < COUNT_OF(parts); i++) {
-		append(&file, parts[i]->items, parts[i]->count);
-		free(parts[i]->items);
-	}
 	array_for_each(pattern, &choice.patterns) {
 		free((char *)pattern->text);
 		pattern_free(pattern);
 	}
 	free(choice.patterns.items);
-	arch_decoder_free(choice.decoder);
-	*size = file.count;
-	return file.items;
+	return answer_finish(&choice.answer, 0, size);
 }

@@ -1,6 +1,7 @@
 /* From a plan and a recording's options to the patches for one binary; see format/patch.h. */
 #pragma once
 
+#include "utils/format/scope.h"
 #include "utils/patch/plan.h"
 #include "utils/symbols/binary.h"
 

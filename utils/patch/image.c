@@ -78,6 +78,7 @@ bool image_open(struct image *image, const char *path)
 	if (!image->bytes || !gelf_getehdr(image->elf, &header) ||
 	    header.e_machine != ARCH_ELF_MACHINE)
 		return false;
+	image->is_fixed = header.e_type == ET_EXEC;
 	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
 		if (segment.p_type == PT_GNU_EH_FRAME)
 			table = segment.p_vaddr;
@@ -103,6 +104,15 @@ void image_close(struct image *image)
 	elf_end(image->elf);
 	free(image->segments.items);
 	free(image->pieces.items);
+}
+
+const struct image_piece *image_piece_at(const struct image *image, uint64_t start)
+{
+	size_t found;
+
+	return start >= image->code_start && start < image->code_end
+		       ? array_range(&image->pieces, start, &found)
+		       : NULL;
 }
 
 static bool is_saved(Dwarf_Frame *frame, int number)

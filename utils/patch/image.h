@@ -15,6 +15,7 @@ struct image {
 	Elf *elf;
 	const uint8_t *bytes;
 	size_t size;
+	bool is_fixed;		   /* in address, so its code and constants may hold pointers */
 	ARRAY(GElf_Phdr) segments; /* the loaded ones */
 	uint64_t code_start;
 	uint64_t code_end;
@@ -28,6 +29,9 @@ void image_close(struct image *image);
 
 /* The bytes at an address, and how many follow in its segment. NULL if the file has none there. */
 const uint8_t *image_at(const struct image *image, uint64_t address, size_t *available);
+
+/* The piece that starts at an address, or NULL. */
+const struct image_piece *image_piece_at(const struct image *image, uint64_t start);
 
 /* Whether the unwind table says that the stack at `address` is as a call leaves it. */
 bool image_is_entry(const struct image *image, uint64_t address);

@@ -6,6 +6,9 @@
 #define MAX_TABLE_ENTRIES 65536
 #define MAX_TABLE_STRAYS 1024
 
+/* A jump, and a marker for indirect branches before it. */
+#define MAX_FOLDED_SIZE (ARCH_PATCH_SIZE + 4)
+
 /* What is known of each byte of code. */
 enum {
 	BYTE_TARGETED = 1, /* something may jump to it */
@@ -18,17 +21,26 @@ enum {
 	BYTE_REJOINS = 128, /* the code that starts here jumps into the middle of other code */
 };
 
+/* An address that a piece with an indirect jump uses, and so perhaps a table of jumps. */
+struct table {
+	uint64_t start;
+	const struct image_piece *piece;
+};
+
 struct survey {
 	const struct image *image;
 	struct arch_decoder *decoder;
 	struct hooks hooks;
+	plan_t *plan;
 	uint8_t *bytes;
-	ARRAY(uint64_t) tables; /* of the piece that is being read */
+	ARRAY(struct table) tables;
 };
 
 const char *plan_reason(enum plan_verdict verdict)
 {
 	static const char *const reasons[PLAN_VERDICTS] = {
+		[PLAN_PATCHABLE] = "",
+		[PLAN_NO_FUNCTION] = "its unwind information is not that of a function",
 		[PLAN_TOO_SHORT] = "too short to hold a jump",
 		[PLAN_ENTERED_INSIDE] = "something jumps into its first bytes",
 		[PLAN_LOOPS_TO_ENTRY] = "a loop returns to its entry",
@@ -40,6 +52,8 @@ const char *plan_reason(enum plan_verdict verdict)
 		[PLAN_CALLS_HOOK] = "it only delivers Python's events to xtrace",
 		[PLAN_NO_UNWIND_INFO] = "it has no unwind information",
 		[PLAN_FOREIGN_STACKS] = "Go moves and walks its own stacks",
+		[PLAN_ALSO_INTERNAL] = "the interpreter also uses it for other things",
+		[PLAN_MAYBE_INLINED] = "the interpreter may run a copy of it",
 	};
 
 	return reasons[verdict];
@@ -85,46 +99,105 @@ static void mark_pointers(const struct survey *survey)
 	}
 }
 
-/* A relative table's length is not known, so it is read for as long as it leads into the piece. */
-static void mark_table(const struct survey *survey, uint64_t table, const struct image_piece *piece)
+/* Where an entry of a relative table leads, or 0 past the end of the file. */
+static uint64_t table_target(const struct survey *survey, const struct table *table, size_t index)
 {
-	size_t available, strays = 0;
-	const uint8_t *bytes = image_at(survey->image, table, &available);
+	size_t available;
+	const uint8_t *bytes =
+		image_at(survey->image, table->start + index * sizeof(int32_t), &available);
 	int32_t entry;
 
-	for (size_t i = 0; i < MAX_TABLE_ENTRIES && (i + 1) * sizeof(entry) <= available; i++) {
-		memcpy(&entry, bytes + i * sizeof(entry), sizeof(entry));
+	if (available < sizeof(entry))
+		return 0;
+	memcpy(&entry, bytes, sizeof(entry));
+	return table->start + (uint64_t)(int64_t)entry;
+}
 
-		uint64_t target = table + (uint64_t)(int64_t)entry;
+static bool is_inside(const struct image_piece *piece, uint64_t address)
+{
+	return address - piece->start < piece->size;
+}
 
-		if (target - piece->start < piece->size)
+/* Its length is not known, so it is read for as long as it leads into the piece. */
+static void mark_table(const struct survey *survey, const struct table *table, uint64_t next_table)
+{
+	for (size_t i = 0, strays = 0; i < MAX_TABLE_ENTRIES; i++) {
+		uint64_t target = table_target(survey, table, i);
+		bool may_be_own = table->start + i * sizeof(int32_t) < next_table;
+
+		if (is_inside(table->piece, target))
 			mark(survey, target, BYTE_TARGETED);
-		else if (has_mark(survey, target,
-				  BYTE_START)) /* a case in the function's cold part */
-			mark(survey, target, BYTE_BRANCHED);
+		else if (may_be_own && has_mark(survey, target, BYTE_START))
+			mark(survey, target,
+			     BYTE_BRANCHED); /* a case in the function's cold part */
 		else if (!byte_at(survey, target) || ++strays > MAX_TABLE_STRAYS)
 			break;
 	}
+}
+
+static int compare_tables(const void *left, const void *right)
+{
+	return ORDER(((const struct table *)left)->start, ((const struct table *)right)->start);
+}
+
+static void mark_tables(struct survey *survey)
+{
+	uint64_t next = UINT64_MAX, after_next = UINT64_MAX;
+
+	array_sort(&survey->tables, compare_tables);
+	for (size_t i = survey->tables.count; i--;) {
+		const struct table *table = &survey->tables.items[i];
+
+		mark_table(survey, table, table->start < next ? next : after_next);
+		if (table->start < next &&
+		    is_inside(table->piece, table_target(survey, table, 0))) {
+			after_next = next;
+			next = table->start;
+		}
+	}
+}
+
+static struct plan_function *function_at(const struct survey *survey, uint64_t address)
+{
+	const struct image_piece *piece = has_mark(survey, address, BYTE_START)
+						  ? image_piece_at(survey->image, address)
+						  : NULL;
+
+	return piece ? &survey->plan->items[piece - survey->image->pieces.items] : NULL;
+}
+
+static void note_use(struct survey *survey, const struct image_piece *user,
+		     struct arch_instruction instruction)
+{
+	struct plan_function *function = function_at(survey, instruction.target);
+
+	if (!function)
+		return;
+	if (instruction.flow == ARCH_ADDRESS || instruction.flow == ARCH_CONSTANT)
+		function->flags |= PLAN_ADDRESSED;
+	else
+		function->flags |= PLAN_DIRECT | (user->size <= MAX_FOLDED_SIZE ? PLAN_FOLDED : 0);
 }
 
 /* Notes where an instruction leads, and returns what that says of its own function. */
 static enum plan_verdict follow(struct survey *survey, const struct image_piece *piece,
 				struct arch_instruction instruction)
 {
-	bool leaves = instruction.target - piece->start >= piece->size;
+	bool leaves = !is_inside(piece, instruction.target);
 
 	mark(survey, instruction.target, BYTE_TARGETED);
 	switch (instruction.flow) {
 	case ARCH_UNKNOWN:
 		return PLAN_UNDECODABLE;
 	case ARCH_ADDRESS:
-		*array_add(&survey->tables) = instruction.target;
+	case ARCH_CONSTANT:
+		*array_add(&survey->tables) = (struct table){ instruction.target, piece };
 		return PLAN_PATCHABLE;
 	case ARCH_CALL:
 	case ARCH_CALL_INDIRECT:
-		return hooks_is_hook(&survey->hooks, survey->decoder, instruction)
-			       ? PLAN_INSTRUMENTED
-			       : PLAN_PATCHABLE;
+		if (hooks_is_hook(&survey->hooks, survey->decoder, instruction))
+			function_at(survey, piece->start)->flags |= PLAN_INSTRUMENTED;
+		return PLAN_PATCHABLE;
 	case ARCH_BRANCH:
 	case ARCH_JUMP:
 		if (leaves)
@@ -143,16 +216,18 @@ static enum plan_verdict read_piece(struct survey *survey, const struct image_pi
 	bool has_called = false, is_unwinder = false, has_table = false, rejoins = false;
 	enum plan_verdict verdict = PLAN_PATCHABLE;
 	enum arch_flow last = ARCH_END;
-
-	survey->tables.count = 0;
+	size_t earlier_tables = survey->tables.count;
 	for (uint64_t at = 0; at < piece->size;) {
 		struct arch_instruction instruction = arch_decode(
 			survey->decoder, code + at, piece->size - at, piece->start + at);
+		if (instruction.flow == ARCH_CONSTANT && !survey->image->is_fixed)
+			instruction = (struct arch_instruction){ ARCH_PLAIN, instruction.size, 0 };
+
 		enum plan_verdict found = follow(survey, piece, instruction);
 		bool jumps = instruction.flow == ARCH_JUMP || instruction.flow == ARCH_BRANCH;
 
-		if (found == PLAN_INSTRUMENTED || !verdict)
-			verdict = found;
+		verdict = verdict ? verdict : found;
+		note_use(survey, piece, instruction);
 		/* By its first call, a function has saved all that it will. */
 		if (instruction.flow == ARCH_CALL && !has_called) {
 			has_called = true;
@@ -162,14 +237,15 @@ static enum plan_verdict read_piece(struct survey *survey, const struct image_pi
 			mark(survey, instruction.target,
 			     BYTE_CALLED | (is_unwinder ? BYTE_UNWINDER : 0));
 		has_table |= instruction.flow == ARCH_JUMP_INDIRECT;
-		rejoins |= jumps && instruction.target - piece->start >= piece->size &&
+		rejoins |= jumps && !is_inside(piece, instruction.target) &&
 			   !has_mark(survey, instruction.target, BYTE_START | BYTE_LINKAGE);
 		last = instruction.flow == ARCH_PADDING ? last : instruction.flow;
 		at += instruction.size;
 	}
-	for (size_t i = 0; has_table && i < survey->tables.count; i++)
-		mark_table(survey, survey->tables.items[i], piece);
-	if (last == ARCH_PLAIN || last == ARCH_ADDRESS || last == ARCH_BRANCH)
+	if (!has_table)
+		survey->tables.count = earlier_tables;
+	if (last == ARCH_PLAIN || last == ARCH_ADDRESS || last == ARCH_CONSTANT ||
+	    last == ARCH_BRANCH)
 		mark(survey, piece->start + piece->size, BYTE_BRANCHED);
 	if (rejoins)
 		mark(survey, piece->start, BYTE_REJOINS);
@@ -252,6 +328,7 @@ static bool is_function(const struct survey *survey, uint64_t start)
 void plan_make(plan_t *plan, const struct image *image)
 {
 	struct survey survey = {
+		.plan = plan,
 		.image = image,
 		.decoder = arch_decoder_new(),
 		.bytes = memory_zeroed(image->code_end - image->code_start, 1),
@@ -262,13 +339,16 @@ void plan_make(plan_t *plan, const struct image *image)
 
 	hooks_find(&survey.hooks, image);
 	mark_pointers(&survey);
-	array_for_each(piece, &image->pieces)
+	array_for_each(piece, &image->pieces) {
 		mark(&survey, piece->start, BYTE_START);
+		*array_add(plan) = (struct plan_function){ .start = piece->start,
+							   .size = (uint32_t)piece->size };
+	}
 	mark_linkage_tables(&survey);
-	array_for_each(piece, &image->pieces)
-		*array_add(plan) =
-			(struct plan_function){ .start = piece->start,
-						.verdict = (uint8_t)read_piece(&survey, piece) };
+	for (size_t i = 0; i < plan->count; i++)
+		plan->items[i].verdict = (uint8_t)read_piece(&survey, &image->pieces.items[i]);
+	mark_tables(&survey);
+
 	for (size_t i = 0; i < plan->count; i++) {
 		struct plan_function *function = &plan->items[i];
 

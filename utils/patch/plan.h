@@ -7,13 +7,10 @@
 #include "utils/format/patch.h"
 #include "utils/patch/image.h"
 
-/* Goes up whenever the same binary would get another plan, which makes cached ones stale. */
-#define PLAN_VERSION 1
-
 enum plan_verdict {
 	PLAN_PATCHABLE,
-	PLAN_NO_FUNCTION,  /* a cold part, a PLT or a start routine */
-	PLAN_INSTRUMENTED, /* it calls a hook itself */
+	PLAN_NO_FUNCTION, /* a cold part, a PLT or a start routine */
+
 	PLAN_TOO_SHORT,
 	PLAN_ENTERED_INSIDE,
 	PLAN_LOOPS_TO_ENTRY,
@@ -25,15 +22,26 @@ enum plan_verdict {
 	PLAN_CALLS_HOOK,
 	PLAN_NO_UNWIND_INFO,
 	PLAN_FOREIGN_STACKS,
+	PLAN_ALSO_INTERNAL,
+	PLAN_MAYBE_INLINED,
 	PLAN_VERDICTS,
+};
+
+enum plan_flag {
+	PLAN_INSTRUMENTED = 1, /* it calls a hook itself */
+	PLAN_ADDRESSED = 2,    /* code uses its address */
+	PLAN_DIRECT = 4,       /* code calls it or jumps to it directly */
+	PLAN_FOLDED = 8,       /* another function is nothing but a jump to it */
 };
 
 struct plan_function {
 	uint64_t start;
+	uint32_t size;
 	uint8_t verdict;
+	uint8_t flags;
 	uint8_t length; /* of the instructions that the jump displaces */
 	uint8_t original[PATCH_MAX_DISPLACED];
-	uint8_t reserved[3];
+	uint8_t reserved[6];
 };
 
 /* In address order. */

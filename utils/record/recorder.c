@@ -133,7 +133,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	return shared != MAP_FAILED;
 }
 
-/* Opens a process's modules. With `naming`, also stores the names of its native functions. */
+/* Opens the modules of a process's native functions. With `naming`, also stores their names. */
 static void read_log(struct recorder *recorder, uint32_t process, bool naming)
 {
 	struct log_record record, symbol;
@@ -142,8 +142,10 @@ static void read_log(struct recorder *recorder, uint32_t process, bool naming)
 	log_file_open_process(&file, recorder->datadir.run, process);
 	while (log_file_next(&file, &record)) {
 		if (record.type == LOG_MODULE)
-			resolver_add_module(recorder->resolver, &record, true);
-		else if (record.type == LOG_NATIVE && naming &&
+			resolver_add_module(recorder->resolver, &record);
+		else if (record.type == LOG_NATIVE && !naming)
+			resolver_pin(recorder->resolver, record.numbers[NATIVE_MODULE]);
+		else if (record.type == LOG_NATIVE &&
 			 resolver_name(recorder->resolver, &record, &symbol))
 			header_append(&recorder->header, &symbol);
 	}

@@ -75,7 +75,7 @@ static uint32_t add_file(struct resolver *resolver, const char *path, struct log
 	return index;
 }
 
-void resolver_add_module(struct resolver *resolver, const struct log_record *module, bool pin)
+void resolver_add_module(struct resolver *resolver, const struct log_record *module)
 {
 	uint64_t number = module->numbers[MODULE_NUMBER];
 
@@ -87,8 +87,6 @@ void resolver_add_module(struct resolver *resolver, const struct log_record *mod
 				  module->strings[MODULE_BUILD_ID]);
 
 	*array_add(&resolver->module_files) = index;
-	if (pin)
-		binary_of(&resolver->files.items[index]);
 }
 
 static struct module_file *file_of(const struct resolver *resolver, uint64_t module)
@@ -97,6 +95,14 @@ static struct module_file *file_of(const struct resolver *resolver, uint64_t mod
 
 	return index == INTERN_ABSENT ? NULL
 				      : &resolver->files.items[resolver->module_files.items[index]];
+}
+
+void resolver_pin(struct resolver *resolver, uint64_t module)
+{
+	struct module_file *file = file_of(resolver, module);
+
+	if (file)
+		binary_of(file);
 }
 
 const char *resolver_path(const struct resolver *resolver, uint64_t module)

@@ -11,8 +11,11 @@ struct resolver;
 struct resolver *resolver_new(void);
 void resolver_free(struct resolver *resolver);
 
-/* Takes a LOG_MODULE record. With `pin`, opens the file now, while it is still there. */
-void resolver_add_module(struct resolver *resolver, const struct log_record *module, bool pin);
+/* Takes a LOG_MODULE record. */
+void resolver_add_module(struct resolver *resolver, const struct log_record *module);
+
+/* Opens a module's file now, while it is still there. */
+void resolver_pin(struct resolver *resolver, uint64_t module);
 
 /* The path of a module, or "" if it is not known. It lasts as long as the resolver. */
 const char *resolver_path(const struct resolver *resolver, uint64_t module);

@@ -77,6 +77,9 @@ uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *
 		marks[i] = (uint8_t)marks_of(patterns.items, patterns.count, function);
 		if (function->is_import && !filter->all_frames)
 			marks[i] |= SELECT_IMPORT;
+		if (function->kind == FUNCTION_KIND_BUILTIN &&
+		    name_joins_import(function->module, function->qualname))
+			marks[i] |= SELECT_JOINS;
 	}
 	free_patterns(&patterns);
 	return marks;

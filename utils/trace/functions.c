@@ -26,6 +26,7 @@ struct functions {
 	ARRAY(struct symbol) symbols;
 	struct resolver *resolver;
 	struct intern patched_paths; /* numbered as trace->patchings */
+	struct intern refusals;	     /* those that the trace has */
 	struct intern environments;  /* the prefixes of Pythons inside the project */
 };
 
@@ -83,6 +84,7 @@ void functions_free(struct functions *functions)
 	intern_free(&functions->symbol_ids);
 	intern_free(&functions->environments);
 	intern_free(&functions->patched_paths);
+	intern_free(&functions->refusals);
 	free(functions->identities.items);
 	free(functions->symbols.items);
 	resolver_free(functions->resolver);
@@ -154,7 +156,9 @@ static void add_named(struct functions *functions, const struct log_record *reco
 		.line = (uint32_t)record->numbers[FUNCTION_LINE],
 		.kind = (enum function_kind)record->numbers[FUNCTION_KIND],
 	};
-	char *name = memory_check(name_compose(function.module, function.qualname, function.file));
+	char *name =
+		memory_check(name_compose(record->numbers[FUNCTION_BARE] ? "" : function.module,
+					  function.qualname, function.file));
 
 	function.name = keep(functions, name);
 	function.is_import = name_is_import(function.module);
@@ -163,18 +167,40 @@ static void add_named(struct functions *functions, const struct log_record *reco
 		 add_function(functions, function, record->numbers[FUNCTION_VARIANT]));
 }
 
-/* Every process that loads a binary patches it alike. */
+static void add_refusals(struct functions *functions, uint32_t patching, const char *text)
+{
+	char *lines = memory_string(text);
+
+	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+		const char *reason = strsep(&line, "\t");
+
+		if (!line)
+			continue;
+
+		struct refusal refusal = { keep(functions, reason), keep(functions, line) };
+		const uintptr_t key[] = { patching, (uintptr_t)refusal.reason,
+					  (uintptr_t)refusal.name };
+		size_t known = functions->refusals.keys.count;
+
+		if (intern_add(&functions->refusals, key, sizeof(key)) == known)
+			*array_add(&functions->trace->patchings.items[patching].refusals) = refusal;
+	}
+	free(lines);
+}
+
+/* The processes that load a binary patch it alike, though some get further than others. */
 static void add_patching(struct functions *functions, const struct log_record *record)
 {
 	const char *path = keep(
 		functions, resolver_path(functions->resolver, record->numbers[PATCHES_MODULE]));
 	struct trace *trace = functions->trace;
+	uint32_t index = intern_add(&functions->patched_paths, &path, sizeof(path));
 
-	if (intern_add(&functions->patched_paths, &path, sizeof(path)) == trace->patchings.count)
-		*array_add(&trace->patchings) =
-			(struct patching){ path, record->numbers[PATCHES_APPLIED],
-					   keep(functions,
-						record->strings[PATCHES_REFUSALS].text) };
+	if (index == trace->patchings.count)
+		array_add(&trace->patchings)->path = path;
+	if (record->numbers[PATCHES_APPLIED] > trace->patchings.items[index].patched)
+		trace->patchings.items[index].patched = record->numbers[PATCHES_APPLIED];
+	add_refusals(functions, index, record->strings[PATCHES_REFUSALS].text);
 }
 
 static void add_environment(struct functions *functions, const char *prefix)
@@ -190,7 +216,7 @@ void functions_add(struct functions *functions, const struct log_record *record)
 	} else if (record->type == LOG_NATIVE) {
 		add_native(functions, record);
 	} else if (record->type == LOG_MODULE) {
-		resolver_add_module(functions->resolver, record, false);
+		resolver_add_module(functions->resolver, record);
 	} else if (record->type == LOG_PATCHES) {
 		add_patching(functions, record);
 	} else if (record->type == LOG_PYTHON) {
@@ -261,9 +287,20 @@ static void find_own(const struct functions *functions)
 	free(places);
 }
 
+static int compare_refusals(const void *left, const void *right)
+{
+	const struct refusal *a = left, *b = right;
+	int order = strcmp(a->reason, b->reason);
+
+	return order ? order : strcmp(a->name, b->name);
+}
+
 void functions_finish(struct functions *functions)
 {
 	struct trace *trace = functions->trace;
+
+	array_for_each(patching, &trace->patchings)
+		array_sort(&patching->refusals, compare_refusals);
 
 	find_own(functions);
 	array_for_each(identity, &functions->identities)

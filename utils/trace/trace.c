@@ -242,6 +242,8 @@ void trace_close(struct trace *trace)
 	free(trace->processes.items);
 	free(trace->functions.items);
 	free(trace->function_of_id);
+	array_for_each(patching, &trace->patchings)
+		free(patching->refusals.items);
 	free(trace->patchings.items);
 	free(trace->gaps.items);
 	intern_free(&trace->gap_keys);

@@ -59,11 +59,16 @@ struct task {
 	uint64_t alive; /* when the recorder last saw it, or 0 */
 };
 
-/* What -P and its like did to one binary. */
+struct refusal {
+	const char *reason;
+	const char *name;
+};
+
+/* What patching did to one binary. */
 struct patching {
 	const char *path;
 	uint64_t patched;
-	const char *refusals; /* lines of a reason, a tab and a name */
+	ARRAY(struct refusal) refusals; /* by reason */
 };
 
 struct gap {

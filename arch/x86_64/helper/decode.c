@@ -9,10 +9,22 @@
 #define MODRM_OPERATION 0x38
 #define MODRM_JUMP 0x20
 
+#define MEMO_BITS 16
+
+/* An instruction of up to 8 bytes that means the same wherever it is. */
+struct memo {
+	uint64_t bytes;
+	struct arch_instruction instruction;
+};
+
 /* Details are slow to work out, and only moving an instruction needs them. */
 struct arch_decoder {
 	csh quick, detailed;
 	cs_insn *instruction, *detailed_instruction;
+
+	/* Most instructions are repeats, and capstone is slow. */
+	uint8_t likely_sizes[1 << MEMO_BITS]; /* by the first three bytes */
+	struct memo memos[1 << MEMO_BITS];
 };
 
 struct arch_decoder *arch_decoder_new(void)
@@ -44,15 +56,20 @@ static uint64_t displaced(uint64_t from, const uint8_t *field)
 	return from + (uint64_t)(int64_t)displacement;
 }
 
-static struct arch_instruction guess(const uint8_t *code, size_t size, uint64_t address)
+/* The plain forms of calls and jumps, which rarely repeat. Anything else is ARCH_UNKNOWN. */
+static struct arch_instruction decode_relative(const uint8_t *code, size_t size, uint64_t address)
 {
-	struct arch_instruction unknown = { ARCH_UNKNOWN, 1, 0 };
-
-	if (size >= 5 && code[0] == 0xe9)
-		unknown.target = displaced(address + 5, code + 1);
-	else if (size >= 6 && code[0] == 0x0f && (code[1] & 0xf0) == 0x80)
-		unknown.target = displaced(address + 6, code + 2);
-	return unknown;
+	if (size >= 5 && (code[0] == 0xe8 || code[0] == 0xe9))
+		return (struct arch_instruction){ code[0] == 0xe8 ? ARCH_CALL : ARCH_JUMP, 5,
+						  displaced(address + 5, code + 1) };
+	if (size >= 6 && code[0] == 0x0f && (code[1] & 0xf0) == 0x80)
+		return (struct arch_instruction){ ARCH_BRANCH, 6,
+						  displaced(address + 6, code + 2) };
+	if (size >= 2 && (code[0] == 0xeb || (code[0] & 0xf0) == 0x70))
+		return (struct arch_instruction){ code[0] == 0xeb ? ARCH_JUMP : ARCH_BRANCH, 2,
+						  address + 2 +
+							  (uint64_t)(int64_t)(int8_t)code[1] };
+	return (struct arch_instruction){ ARCH_UNKNOWN, 1, 0 };
 }
 
 static bool is_branch(const cs_insn *instruction)
@@ -81,8 +98,8 @@ static struct arch_instruction classify(const cs_insn *instruction)
 		result.flow = is_call ? ARCH_CALL_INDIRECT : ARCH_JUMP_INDIRECT;
 	} else if (result.target) {
 		result.flow = ARCH_ADDRESS;
-	} else if (instruction->id == X86_INS_MOV && comma) {
-		result.flow = ARCH_ADDRESS; /* or a mere number, which does no harm */
+	} else if ((instruction->id == X86_INS_MOV || instruction->id == X86_INS_CMP) && comma) {
+		result.flow = ARCH_CONSTANT;
 		result.target = strtoull(comma + 2, NULL, 0);
 	} else if (instruction->id == X86_INS_NOP || instruction->id == X86_INS_INT3) {
 		result.flow = ARCH_PADDING;
@@ -93,13 +110,45 @@ static struct arch_instruction classify(const cs_insn *instruction)
 	return result;
 }
 
+static size_t memo_index(uint64_t bytes)
+{
+	return bytes * 0x9e3779b97f4a7c15u >> (64 - MEMO_BITS);
+}
+
+static uint64_t first_bytes(uint64_t word, size_t count)
+{
+	return count < sizeof(word) ? word & (((uint64_t)1 << 8 * count) - 1) : word;
+}
+
 struct arch_instruction arch_decode(struct arch_decoder *decoder, const uint8_t *code, size_t size,
 				    uint64_t address)
 {
+	struct arch_instruction result = decode_relative(code, size, address);
+	uint64_t word = 0;
+
+	if (result.flow != ARCH_UNKNOWN)
+		return result;
+	if (size >= sizeof(word))
+		memcpy(&word, code, sizeof(word));
+
+	uint8_t *likely_size = &decoder->likely_sizes[memo_index(first_bytes(word, 3))];
+	const struct memo *memo = &decoder->memos[memo_index(first_bytes(word, *likely_size))];
+
+	if (size >= sizeof(word) && memo->instruction.size &&
+	    memo->bytes == first_bytes(word, memo->instruction.size))
+		return memo->instruction;
 	if (!cs_disasm_iter(decoder->quick, &(const uint8_t *){ code }, &(size_t){ size },
 			    &(uint64_t){ address }, decoder->instruction))
-		return guess(code, size, address);
-	return classify(decoder->instruction);
+		return result;
+	result = classify(decoder->instruction);
+	if (size >= sizeof(word) && result.size <= sizeof(word) &&
+	    (!result.target || result.flow == ARCH_CONSTANT) && result.flow != ARCH_CALL &&
+	    result.flow != ARCH_JUMP && result.flow != ARCH_BRANCH) {
+		*likely_size = (uint8_t)result.size;
+		word = first_bytes(word, result.size);
+		decoder->memos[memo_index(word)] = (struct memo){ word, result };
+	}
+	return result;
 }
 
 struct builder {
@@ -190,6 +239,7 @@ static bool put_moved(struct builder *builder, const cs_insn *instruction, bool 
 		return false;
 	if (is_call)
 		put_return_address(builder, instruction->address + instruction->size);
+
 	if (kind.flow == ARCH_BRANCH)
 		return put_branch(builder, instruction, kind.target);
 	if (kind.flow == ARCH_CALL || kind.flow == ARCH_JUMP)

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "arch/patch.h"
+
 /* The DWARF numbers of the result register and the stack pointer, and the CFA at an entry. */
 #define ARCH_DWARF_RESULT 0
 #define ARCH_DWARF_STACK 7
@@ -12,13 +14,15 @@
 
 #define ARCH_ELF_MACHINE 62
 
-/* Of the jump that replaces an entry. */
-#define ARCH_PATCH_SIZE 5
+/* The relocations that store a pointer: to a place in the binary, and to a symbol. */
+#define ARCH_RELOCATION_RELATIVE 8
+#define ARCH_RELOCATION_SYMBOL 1
 
 enum arch_flow {
 	ARCH_PLAIN,
-	ARCH_PADDING, /* a no-op or a trap */
-	ARCH_ADDRESS, /* puts `target` in a register */
+	ARCH_PADDING,  /* a no-op or a trap */
+	ARCH_ADDRESS,  /* puts `target` in a register */
+	ARCH_CONSTANT, /* moves or compares the number `target`, which may be an address */
 	ARCH_CALL,
 	ARCH_CALL_INDIRECT, /* through the pointer at `target`, if that is not 0 */
 	ARCH_JUMP,
@@ -30,7 +34,7 @@ enum arch_flow {
 
 struct arch_instruction {
 	enum arch_flow flow;
-	size_t size; /* 1 for an unknown one, whose `target` is a guess */
+	size_t size; /* 1 for an unknown one */
 	uint64_t target;
 };
 
@@ -50,6 +54,7 @@ struct arch_trampoline {
 	size_t size;
 	size_t entry; /* where in the code to jump to */
 	uint32_t fixups[ARCH_MAX_FIXUPS];
+
 	size_t fixup_count;
 };
 

@@ -1,0 +1,65 @@
+/* The functions that are hooked for Python's sake. Change them inside runtime_call(). */
+#pragma once
+
+#include "libmcount/native/functions.h"
+
+enum role {
+	ROLE_NONE, /* it is left alone */
+
+	/* These are recorded. Their first argument tells under which name. */
+	ROLE_METHOD,	      /* a PyMethodDef's function */
+	ROLE_TYPE_VECTORCALL, /* the steps of constructing an object */
+	ROLE_TYPE_NEW,
+	ROLE_TYPE_INIT,
+	ROLE_OBJECT, /* what calls lead to, for all the callable objects of some family */
+	ROLE_NUMPY,  /* of NumPy's C API */
+
+	/* These are only watched. */
+	ROLE_READIES_TYPE,
+	ROLE_MAKES_TYPE,
+	ROLE_MAKES_BUILTIN,
+	ROLE_FREES,
+};
+
+struct callable {
+	uintptr_t address; /* what the hook is given, and what Python's structures point at */
+	struct module *module;
+	const char *name;	/* as far as it is known without a call; may be "" */
+	const void *definition; /* the PyMethodDef that it was found by, unless the file has one */
+	handle_t handle;	/* of a watched function that -P traces, or of one of NumPy's */
+	uint32_t number;
+	uint8_t role;
+	uint8_t flags;	       /* enum patch_flag */
+	uint8_t argument;      /* which one a watched function is watched for */
+	bool is_checked;       /* a call has shown that its first argument is an object */
+	bool is_named_by_self; /* and that this object decides its name, not the object's type */
+	bool is_misnamed;      /* it has been found under other names too */
+};
+
+#define CALLABLES_BITS 20
+
+extern struct address_map callables_known __attribute__((visibility("hidden")));
+
+ALWAYS_INLINE struct callable *callables_find(uintptr_t address)
+{
+	return (struct callable *)address_map_get(&callables_known, address);
+}
+
+/* Keeps a copy, and has the hook ask about its calls. NULL, with a gap, if it cannot. */
+struct callable *callables_add(const struct callable *callable);
+
+/*
+ * Patches a function and adds it, unless it is known. One that cannot be patched is listed as
+ * refused, and gets ROLE_NONE. The name is `owner`, if there is one, and `name`.
+ */
+struct callable *callables_hook(uintptr_t address, enum role role, const char *owner,
+				const char *name);
+
+/* From now on the hook takes this handle without asking. */
+void callables_settle(const struct callable *callable, handle_t handle);
+
+/* Undoes that for every function. */
+void callables_unsettle(void);
+
+/* Malloc'd, and never freed. "" if memory ran out. */
+const char *callables_join(const char *owner, const char *name);

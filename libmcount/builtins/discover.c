@@ -1,0 +1,331 @@
+#include "libmcount/builtins/discover.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/builtins/builtins.h"
+#include "libmcount/builtins/families.h"
+#include "libmcount/builtins/libraries.h"
+#include "libmcount/builtins/names.h"
+#include "libmcount/builtins/numpy.h"
+#include "libmcount/lookup.h"
+#include "libmcount/patch/apply.h"
+#include "libmcount/runtime.h"
+#include "utils/format/name.h"
+
+/* How far to look into a new module's submodules and classes. */
+#define MAX_NESTING 4
+
+/* PyType_Slot and PyType_Spec */
+struct type_slot {
+	int id;
+	void *value;
+};
+
+struct type_spec {
+	const char *name;
+	int sizes[2];
+	unsigned flags;
+	const struct type_slot *slots;
+};
+
+enum {
+	SLOT_CALL = 50,
+	SLOT_INIT = 60,
+	SLOT_METHODS = 64,
+	SLOT_NEW = 65,
+	SLOT_VECTORCALL = 82
+};
+
+/* A call from another binary always enters these. One from the interpreter may be inlined. */
+static const struct {
+	const char *symbol;
+	enum role role;
+	uint8_t argument;
+} makers[] = {
+	{ "PyType_Ready", ROLE_READIES_TYPE, 0 },
+	{ "PyType_FromSpec", ROLE_MAKES_TYPE, 0 },
+	{ "PyType_FromSpecWithBases", ROLE_MAKES_TYPE, 0 },
+	{ "PyType_FromModuleAndSpec", ROLE_MAKES_TYPE, 1 },
+	{ "PyType_FromMetaclass", ROLE_MAKES_TYPE, 2 },
+	{ "PyCFunction_NewEx", ROLE_MAKES_BUILTIN, 0 },
+	{ "PyCMethod_New", ROLE_MAKES_BUILTIN, 0 },
+};
+
+static void add_method(const struct method_definition *method, const char *owner)
+{
+	struct callable *callable =
+		callables_hook(method->function, ROLE_METHOD, owner, method->name);
+
+	if (!callable || callable->role != ROLE_METHOD)
+		return;
+	if (owner && !strchr(callable->name, '.'))
+		callable->name = callables_join(owner, name_unfused(method->name));
+	if (callable->flags & PATCH_METHOD)
+		return;
+	if (callable->definition && strcmp(names_last(callable->name), method->name) != 0)
+		callable->is_misnamed = true;
+	callable->definition = method;
+}
+
+static void add_methods(const struct method_definition *method, const char *owner)
+{
+	for (; method && method->name; method++)
+		add_method(method, owner);
+}
+
+static void add_slot(const char *type_name, int id, void *value)
+{
+	uintptr_t function = (uintptr_t)value;
+
+	if (id == SLOT_METHODS)
+		add_methods(value, type_name);
+	else if (id == SLOT_CALL && family_named(type_name))
+		callables_hook(function, ROLE_OBJECT, type_name, "__call__");
+	else if (id == SLOT_VECTORCALL)
+		callables_hook(function, ROLE_TYPE_VECTORCALL, NULL, type_name);
+	else if (id == SLOT_NEW)
+		callables_hook(function, ROLE_TYPE_NEW, type_name, "__new__");
+	else if (id == SLOT_INIT)
+		callables_hook(function, ROLE_TYPE_INIT, type_name, "__init__");
+}
+
+static void add_spec(void *argument)
+{
+	const struct type_spec *spec = argument;
+
+	for (const struct type_slot *slot = spec->slots; spec->name && slot && slot->id; slot++)
+		add_slot(spec->name, slot->id, slot->value);
+}
+
+static void add_type(void *type)
+{
+	static const struct {
+		int id;
+		size_t offset;
+	} slots[] = {
+		{ SLOT_METHODS, TYPE_METHODS },
+		{ SLOT_CALL, TYPE_CALL },
+		{ SLOT_VECTORCALL, TYPE_VECTORCALL },
+		{ SLOT_NEW, TYPE_NEW },
+		{ SLOT_INIT, TYPE_INIT },
+	};
+
+	if (!type_name(type) || type_in_c(type) != type || names_is_core(type))
+		return;
+	for (size_t i = 0; i < sizeof(slots) / sizeof(slots[0]); i++) {
+		uintptr_t value = type_slot(type, slots[i].offset);
+
+		if (value != type_slot(type_base(type), slots[i].offset))
+			add_slot(type_name(type), slots[i].id, (void *)value);
+	}
+}
+
+struct builtin {
+	const struct method_definition *definition;
+	PyObject *module_name;
+};
+
+static void add_builtin(void *argument)
+{
+	const struct builtin *builtin = argument;
+	char *module = builtin->module_name ? python_text(builtin->module_name) : NULL;
+
+	add_method(builtin->definition, module && *module ? module : NULL);
+	free(module);
+}
+
+/* Taking a method from an object makes a builtin too, so this is to be quick. */
+static bool is_news(const struct builtin *builtin)
+{
+	const struct callable *callable = callables_find(builtin->definition->function);
+
+	if (!callable)
+		return builtin->definition->function && builtin->definition->name;
+	if (callable->role != ROLE_METHOD)
+		return false;
+	if (callable->flags & PATCH_METHOD)
+		return builtin->module_name && !strchr(callable->name, '.');
+	return !callable->is_misnamed && callable->definition != builtin->definition;
+}
+
+void discover_from_call(const struct callable *watched, const uintptr_t *slot)
+{
+	void *argument = arch_argument(slot, watched->argument);
+	struct builtin builtin = { argument, arch_argument(slot, 2) };
+
+	if (!argument)
+		return;
+	if (watched->role == ROLE_MAKES_TYPE)
+		runtime_call(add_spec, argument);
+	else if (watched->role == ROLE_MAKES_BUILTIN && is_news(&builtin))
+		runtime_call(add_builtin, &builtin);
+	else if (watched->role == ROLE_READIES_TYPE)
+		runtime_call(add_type, argument);
+}
+
+static void add_instance(void *object)
+{
+	PyObject *type = type_in_c(python_type(object));
+	uintptr_t function = object_vectorcall(object);
+
+	callables_hook(function ? function : type_slot(type, TYPE_CALL), ROLE_OBJECT,
+		       type_name(type), "__call__");
+}
+
+void builtins_adopt(void *object)
+{
+	uintptr_t function = object_vectorcall(object);
+
+	if (function && !callables_find(function))
+		runtime_call(add_instance, object);
+}
+
+struct scope {
+	const char *module;
+	unsigned depth;
+};
+
+static void add_module(PyObject *module, const struct scope *outer);
+
+static bool add_value(PyObject *value, void *context)
+{
+	const struct scope *scope = context;
+	struct scope inner = { scope->module, scope->depth + 1 };
+	PyObject *type = python_type(value);
+
+	if (object_is_instance(value, python.builtin_type)) {
+		struct builtin builtin = { OBJECT_FIELD(void *, value, BUILTIN_DEFINITION),
+					   OBJECT_FIELD(PyObject *, value, BUILTIN_MODULE) };
+
+		if (is_news(&builtin))
+			add_builtin(&builtin);
+	} else if (object_is_type(value)) {
+		add_type(value);
+
+		/* A binding library's classes, which have a metatype, keep its functions. */
+		if (type != python.type_type && type_in_c(value) == value &&
+		    inner.depth < MAX_NESTING)
+			object_each_value(OBJECT_FIELD(PyObject *, value, TYPE_DICT), add_value,
+					  &inner);
+	} else if (type == python.module_type && inner.depth < MAX_NESTING) {
+		add_module(value, &inner);
+	} else if (type_slot(type, TYPE_CALL) && family_of(type)) {
+		add_instance(value);
+	}
+	return false;
+}
+
+static bool is_submodule(const char *name, const char *outer)
+{
+	return strncmp(name, outer, strlen(outer)) == 0 && name[strlen(outer)] == '.';
+}
+
+static void add_module(PyObject *module, const struct scope *outer)
+{
+	PyObject *dictionary = python.module_dict(module);
+	char *name = python_text(python_item(dictionary, "__name__"));
+
+	if (name && (!outer || is_submodule(name, outer->module))) {
+		object_each_value(dictionary, add_value,
+				  &(struct scope){ name, outer ? outer->depth : 0 });
+		numpy_hook_api(dictionary);
+	}
+	free(name);
+}
+
+static void add_whole_module(void *module)
+{
+	if (!object_is_instance(module, python.module_type))
+		return;
+
+	/* A library without the usual start-up code has given no notice of being loaded. */
+	void *definition = python.module_definition ? python.module_definition(module) : NULL;
+
+	python.error_clear();
+	if (definition) {
+		process_lock_patches();
+		libraries_prepare(modules_find((uintptr_t)definition));
+		process_unlock_patches();
+	}
+	add_module(module, NULL);
+}
+
+/* _imp's functions that run a module of C, which return once it has made all its objects. */
+typedef PyObject *(*runner_t)(PyObject *self, PyObject *module);
+
+static runner_t run_dynamic, run_builtin;
+
+static PyObject *after_running(PyObject *result, PyObject *module)
+{
+	if (result)
+		objects_call(add_whole_module, module);
+	return result;
+}
+
+static PyObject *on_run_dynamic(PyObject *self, PyObject *module)
+{
+	return after_running(run_dynamic(self, module), module);
+}
+
+static PyObject *on_run_builtin(PyObject *self, PyObject *module)
+{
+	return after_running(run_builtin(self, module), module);
+}
+
+static void wrap_runner(const char *name, runner_t *real, runner_t wrapper)
+{
+	PyObject *module = python_item(objects_modules(), "_imp");
+	PyObject *builtin = module && python_type(module) == python.module_type
+				    ? python_item(python.module_dict(module), name)
+				    : NULL;
+	struct method_definition *definition =
+		builtin && python_type(builtin) == python.builtin_type
+			? OBJECT_FIELD(void *, builtin, BUILTIN_DEFINITION)
+			: NULL;
+
+	if (definition && definition->function != (uintptr_t)wrapper) {
+		*real = (runner_t)definition->function;
+		apply_pointer(modules_find((uintptr_t)definition), &definition->function,
+			      (uintptr_t)wrapper);
+	}
+}
+
+static bool add_loaded_module(PyObject *module, void *unused)
+{
+	(void)unused;
+	add_whole_module(module);
+	return false;
+}
+
+static void end_startup(void *unused)
+{
+	wrap_runner("exec_dynamic", &run_dynamic, on_run_dynamic);
+	wrap_runner("exec_builtin", &run_builtin, on_run_builtin);
+	object_each_value(objects_modules(), add_loaded_module, unused);
+}
+
+void builtins_end_startup(void)
+{
+	if (runtime.control->libcall)
+		objects_call(end_startup, NULL);
+}
+
+static void begin(void *unused)
+{
+	(void)unused;
+	for (size_t i = 0; i < sizeof(makers) / sizeof(makers[0]); i++) {
+		struct callable *maker =
+			callables_hook((uintptr_t)lookup_in(python.object, makers[i].symbol),
+				       makers[i].role, NULL, makers[i].symbol);
+
+		if (maker)
+			maker->argument = makers[i].argument;
+	}
+}
+
+void builtins_begin(void)
+{
+	if (runtime.control->libcall)
+		runtime_call(begin, NULL);
+}

@@ -1,0 +1,81 @@
+/* Looking at the interpreter's objects. None of this runs the program's code. */
+#pragma once
+
+#include "libmcount/python/api.h"
+
+/* PyMethodDef */
+struct method_definition {
+	const char *name;
+	uintptr_t function;
+	int flags;
+	const char *doc;
+};
+
+#define TYPE_IS_ON_HEAP (1ul << 9)
+#define TYPE_IS_DICT (1ul << 29)
+#define TYPE_IS_TYPE (1ul << 31)
+
+/* A field of an object, by its offset past the header. */
+#define OBJECT_FIELD(type, object, offset)                                                         \
+	PY_FIELD(type, object, python.layout.object_size + (offset))
+
+static inline bool type_has(PyObject *type, unsigned long flag)
+{
+	return OBJECT_FIELD(unsigned long, type, TYPE_FLAGS) & flag;
+}
+
+static inline const char *type_name(PyObject *type)
+{
+	return OBJECT_FIELD(const char *, type, TYPE_NAME);
+}
+
+static inline PyObject *type_base(PyObject *type)
+{
+	return OBJECT_FIELD(PyObject *, type, TYPE_BASE);
+}
+
+/* 0 where the release has no such slot. */
+uintptr_t type_slot(PyObject *type, size_t slot);
+
+static inline bool object_is_type(PyObject *object)
+{
+	return type_has(python_type(object), TYPE_IS_TYPE);
+}
+
+/* The type itself if C code defines it, and else the nearest such base. */
+PyObject *type_in_c(PyObject *type);
+
+/* The best name that the type's own table of methods has for a function, or NULL. */
+const char *type_method(PyObject *type, uintptr_t function);
+
+bool object_is_instance(PyObject *object, PyObject *type);
+
+/* Whether a pointer, which may be anything, is to an object. It takes system calls. */
+bool object_is_real(const void *pointer);
+
+/* Whether the name of the object's type ends so. */
+bool object_is(PyObject *object, const char *type_suffix);
+
+/* What calling the object leads to, if that is the object's own choice. Else 0. */
+uintptr_t object_vectorcall(PyObject *object);
+
+/* A C object's attribute as malloc'd text, or NULL if it has none that is a string. */
+char *object_text(PyObject *object, const char *attribute);
+
+/* The same for any object, from its own dictionary. */
+char *object_own_text(PyObject *object, const char *attribute);
+
+/* Calls `visit` with each value until it returns true, and returns whether it did. */
+bool object_each_value(PyObject *dictionary, bool (*visit)(PyObject *value, void *context),
+		       void *context);
+
+/* sys.modules, borrowed, or NULL. */
+PyObject *objects_modules(void);
+
+bool objects_may_be_used(void);
+
+/*
+ * As runtime_call(), for a thread that has the interpreter's lock. The exception that is being
+ * raised stays as it is, and no collection starts, whose finalisers would go unrecorded.
+ */
+void objects_call(void (*function)(void *), void *argument);

@@ -1,0 +1,68 @@
+#include "libmcount/patch/table.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/native/helper.h"
+#include "libmcount/runtime.h"
+#include "utils/format/checksum.h"
+
+/* Malloc'd, or NULL. */
+static char *cached_path(const struct module *module)
+{
+	const char *folder = control_string(runtime.control, CONTROL_CACHE, NULL);
+	uint64_t key = checksum_bytes(module->fingerprint, module->path, strlen(module->path));
+	char *path;
+
+	return folder && asprintf(&path, "%s/%016" PRIx64 ".callables", folder, key) >= 0 ? path
+											  : NULL;
+}
+
+/* Read, not mapped: whatever happens to the file later must not reach the program. */
+static bool read_cached(const char *path, uint64_t stamp, struct patch_file *file)
+{
+	long fd = sys(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	struct stat status = { 0 };
+
+	if (fd < 0)
+		return false;
+
+	bool usable = sys(fstat, fd, &status) == 0 && patch_is_private(&status);
+	size_t size = (size_t)status.st_size;
+	struct patch_header *header = usable ? sys_map(size) : NULL;
+
+	usable = header && sys(read, fd, header, size) == status.st_size &&
+		 header->stamp == stamp && patch_file_open(file, header, size);
+	if (header && !usable)
+		sys(munmap, header, size);
+	sys(close, fd);
+	return usable;
+}
+
+bool table_load(struct module *module, bool is_interpreter)
+{
+	struct patch_file *file = &module->callables.file;
+
+	if (module->callables.tried)
+		return file->header != NULL;
+	module->callables.tried = true;
+
+	char *path = cached_path(module);
+	struct stat status = { 0 };
+	void *answer = NULL;
+	size_t size = 0;
+
+	if (!path || sys(newfstatat, AT_FDCWD, module->path, &status, 0) < 0 ||
+	    !read_cached(path, patch_stamp(&status, is_interpreter), file)) {
+		helper_ask("callables", module, is_interpreter ? "i" : "-", path, &answer, &size);
+		if (!patch_file_open(file, answer, size))
+			process_gap("cannot analyse a binary, so Python's calls to its functions "
+				    "are left out",
+				    0);
+	}
+	free(path);
+	return file->header != NULL;
+}

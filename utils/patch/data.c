@@ -1,0 +1,117 @@
+#include "utils/patch/data.h"
+
+#include <ctype.h>
+
+#include "arch/helper/decode.h"
+
+#define MAX_NAME 512
+
+static uint64_t *word_at(const struct data *data, uint64_t place)
+{
+	array_for_each(block, &data->blocks)
+		if (place % 8 == 0 && (place - block->start) / 8 < block->count)
+			return &block->words[(place - block->start) / 8];
+	return NULL;
+}
+
+uint64_t data_word(const struct data *data, uint64_t place)
+{
+	const uint64_t *word = word_at(data, place);
+
+	return word ? *word : 0;
+}
+
+static void copy_segment(struct data *data, const GElf_Phdr *segment)
+{
+	uint64_t skipped = -segment->p_vaddr % 8;
+	size_t count = segment->p_filesz > skipped ? (segment->p_filesz - skipped) / 8 : 0;
+	uint64_t *words = memory_zeroed(count, 8);
+
+	if (count)
+		memcpy(words, data->image->bytes + segment->p_offset + skipped, count * 8);
+	*array_add(&data->blocks) = (struct data_block){ segment->p_vaddr + skipped, count, words,
+							 segment->p_flags & PF_W };
+}
+
+static void relocate(struct data *data, Elf_Scn *section, const GElf_Shdr *header)
+{
+	Elf_Data *relocations = elf_getdata(section, NULL);
+	Elf_Data *symbols = elf_getdata(elf_getscn(data->image->elf, header->sh_link), NULL);
+	GElf_Rela relocation;
+	GElf_Sym symbol;
+
+	for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
+		uint64_t *word = word_at(data, relocation.r_offset);
+		uint64_t type = GELF_R_TYPE(relocation.r_info);
+
+		if (!word)
+			continue;
+		if (type == ARCH_RELOCATION_RELATIVE)
+			*word = (uint64_t)relocation.r_addend;
+		else if (type == ARCH_RELOCATION_SYMBOL && symbols &&
+			 gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol) &&
+			 symbol.st_shndx != SHN_UNDEF)
+			*word = symbol.st_value + (uint64_t)relocation.r_addend;
+		else
+			*word = DATA_FOREIGN;
+	}
+}
+
+static int compare_pointers(const void *left, const void *right)
+{
+	const struct data_pointer *a = left, *b = right;
+
+	return a->target != b->target ? ORDER(a->target, b->target) : ORDER(a->place, b->place);
+}
+
+void data_read(struct data *data, const struct image *image)
+{
+	GElf_Shdr header;
+
+	*data = (struct data){ .image = image };
+	array_for_each(segment, &image->segments)
+		if ((segment->p_flags & PF_W) || image->is_fixed)
+			copy_segment(data, segment);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
+		    (header.sh_flags & SHF_ALLOC))
+			relocate(data, section, &header);
+	array_for_each(block, &data->blocks)
+		for (size_t i = 0; i < block->count; i++)
+			if (word_at(data, block->words[i]) ||
+			    image_piece_at(image, block->words[i]))
+				*array_add(&data->pointers) =
+					(struct data_pointer){ block->words[i],
+							       block->start + 8 * i };
+	array_sort(&data->pointers, compare_pointers);
+}
+
+void data_free(struct data *data)
+{
+	array_for_each(block, &data->blocks)
+		free(block->words);
+	free(data->blocks.items);
+	free(data->pointers.items);
+}
+
+const struct data_pointer *data_pointers_to(const struct data *data, uint64_t target, size_t *count)
+{
+	return array_range(&data->pointers, target, count);
+}
+
+const char *data_name(const struct data *data, uint64_t place)
+{
+	uint64_t address = data_word(data, place);
+	size_t available, length = 0;
+	const uint8_t *text = address ? image_at(data->image, address, &available) : NULL;
+
+	if (!text)
+		return NULL;
+	while (length < available && length < MAX_NAME &&
+	       (isalnum(text[length]) || text[length] >= 0x80 || text[length] == '_' ||
+		text[length] == '.'))
+		length++;
+	return length && !isdigit(text[0]) && length < available && !text[length]
+		       ? (const char *)text
+		       : NULL;
+}
