@@ -262,7 +262,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=Path, help="the xtrace executable")
     parser.add_argument("--only", choices=parts, action="append", help="default: every part")
-    parser.add_argument("--runs", type=int, default=15, help="of each command (default: 15)")
+    parser.add_argument("--runs", type=int, default=9, help="of each command (default: 9)")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(arguments.xtrace.resolve(), arguments.runs, Path(scratch))
