@@ -39,7 +39,7 @@ UTILS = $(BUILD)/objects/utils.a
 MANUALS = $(patsubst doc/man/%.scd,$(BUILD)/share/man/man1/%,$(wildcard doc/man/*.scd))
 GENERATED = $(BUILD)/include/version.h
 
-.PHONY: all install uninstall demo test bench lint format clean distclean
+.PHONY: all install uninstall demo test test-suites bench lint format clean distclean
 .DELETE_ON_ERROR:
 
 all: $(XTRACE) $(RUNTIME) $(HELPER) $(MANUALS)
@@ -91,17 +91,22 @@ uninstall:
 	cd "$(DESTDIR)$(prefix)" && rm -f $(patsubst $(BUILD)/%,%,$(XTRACE) $(RUNTIME) $(HELPER) $(MANUALS))
 	rmdir "$(DESTDIR)$(prefix)/lib/xtrace"
 
-$(BUILD)/demo/libshapes.so: doc/demo/shapes.c
-	$(call say,CC,$<)
-	$(Q)$(CC) -g -O1 -fno-inline -pg -fPIC -shared $< -o $@
+$(BUILD)/demo/smooth.so: doc/demo/smooth.pyx
+	$(call say,CYTHON,$<)
+	$(Q)$(PYTHON) -m cython $< -o $(@:.so=.c)
+	$(Q)$(CC) -O2 -w -s -fPIC -shared $(@:.so=.c) -o $@ \
+		-I"$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 
-demo: all $(BUILD)/demo/libshapes.so
-	$(XTRACE) record -d $(BUILD)/demo/data --python=$(PYTHON) doc/demo/shapes.py $(BUILD)/demo/libshapes.so
+demo: all $(BUILD)/demo/smooth.so
+	PYTHONPATH=$(BUILD)/demo $(XTRACE) record -d $(BUILD)/demo/data --python=$(PYTHON) doc/demo/prices.py
 	$(XTRACE) replay -d $(BUILD)/demo/data --no-pager -F main
 	$(XTRACE) report -d $(BUILD)/demo/data --no-pager -F main --sort self
 
 test: all
 	XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+test-suites: all
+	PYTHONPATH=tests $(PYTHON) tests/suites/run.py $(XTRACE)
 
 bench: all
 	PYTHONPATH=tests $(PYTHON) tests/bench/run.py $(XTRACE) $(BENCH_FLAGS)

@@ -27,9 +27,9 @@ def test_installed_tree_can_be_moved(python, tmp_path):
     assert [path for path in (tmp_path / "stage").rglob("*") if path.is_file()] == []
 
 
-def test_demo_shows_python_and_c_in_one_tree():
-    output = make("demo").stdout
-    assert re.search(r"\| +integrate\(\) \{\n.*\| +sample\(\) \{\n.*\| +half_disc\(\)", output)
+def test_demo_shows_python_calling_cython_calling_numpy():
+    lines = [r"trend\(\) \{", r"numpy.array\(\);", r"smooth.moving_average\(\) \{", r"numpy.zeros"]
+    assert re.search(r"\n.*\| +".join(lines), make("demo").stdout)
 
 
 def configure(*words, **tools):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import Trace, build, on_pythons, record, record_python, succeed, write, xtrace
+from harness import BUILD, Trace, build, on_pythons, record, record_default, record_python, succeed, write, xtrace
 
 APP = """
     void red(void) {}
@@ -264,3 +264,39 @@ def test_numpy_gives_the_same_results_with_everything_patched(python):
     trace = record_python(python, source, "-P", "*@*.cpython-*")
     assert trace.result.stdout == succeed(python, "script.py").stdout
     assert sum(binary["patched"] for binary in trace.info()["patches"]) > 5000
+
+
+def test_live_objects_name_the_functions_of_stripped_binaries(python):
+    source = """
+        import numpy as np
+        a = np.ones(3)
+        def main(): a[0], a.shape, a + a, repr({})
+        main()
+        """
+    trace = record_default(python, source, "--interpreter", "-P", "*@_multiarray_umath")
+    if "array_add" in trace.calls("-F", "main"):
+        pytest.skip("this NumPy has its symbols")
+    names = ["ndarray.mp_subscript", "ndarray.shape.__get__", "ndarray.nb_add"]
+    calls = trace.calls("-F", "main")
+    assert [calls[f"numpy.{name}"] for name in names] == [1, 1, 1]
+    assert calls["add.loop_dd"] == 1
+
+
+def test_a_full_table_of_return_stubs_is_reported():
+    source = """
+        int count;
+        void tick(void) { count++; }
+        int main(void) { asm(".rept 524300; call tick; .endr" ::: "memory"); return count != 524300; }
+        """
+    result = xtrace("record", "-P", "tick", build("app.c", source))
+    assert result.returncode == 0 and "too many call sites" in result.stderr
+    assert Trace().calls() == {"tick": 524287}
+
+
+def test_shadow_stacks_stay_off():
+    """glibc turns them on only if every object is marked as fit for them."""
+    program = build("app.c", APP, "-fcf-protection=full", "-Wl,-z,shstk")
+    assert "SHSTK" in succeed("readelf", "-n", program).stdout
+    assert "SHSTK" not in succeed("readelf", "-n", BUILD / "lib/xtrace/libmcount.so").stdout
+    env = {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=SHSTK"}
+    assert record("-P", "*", program, env=env).tree() == "main(green(red) red)"

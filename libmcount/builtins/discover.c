@@ -5,6 +5,7 @@
 
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/builtins/families.h"
+#include "libmcount/builtins/labels.h"
 #include "libmcount/builtins/libraries.h"
 #include "libmcount/builtins/names.h"
 #include "libmcount/builtins/numpy.h"
@@ -241,14 +242,17 @@ static void add_whole_module(void *module)
 
 	/* A library without the usual start-up code has given no notice of being loaded. */
 	void *definition = python.module_definition ? python.module_definition(module) : NULL;
+struct module *library = definition ? modules_find((uintptr_t)definition) : NULL;
 
 	python.error_clear();
-	if (definition) {
+	if (library) {
 		process_lock_patches();
-		libraries_prepare(modules_find((uintptr_t)definition));
+		libraries_prepare(library);
 		process_unlock_patches();
 	}
 	add_module(module, NULL);
+	if (library && !libraries_is_interpreter(library))
+		labels_log(library, python.module_dict(module));
 }
 
 /* _imp's functions that run a module of C, which return once it has made all its objects. */
@@ -303,6 +307,7 @@ static void end_startup(void *unused)
 	wrap_runner("exec_dynamic", &run_dynamic, on_run_dynamic);
 	wrap_runner("exec_builtin", &run_builtin, on_run_builtin);
 	object_each_value(objects_modules(), add_loaded_module, unused);
+labels_log(modules_known((uintptr_t)python.object->l_ld), NULL);
 }
 
 void builtins_end_startup(void)

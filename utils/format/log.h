@@ -27,6 +27,7 @@ enum log_type {
 	LOG_FUNCTION = 20,
 	LOG_EXIT = 21,
 	LOG_PATCHES = 22,
+LOG_LABEL = 23,
 	/* In both */
 	LOG_GAP = 32,
 };
@@ -150,6 +151,15 @@ enum {
 };
 enum {
 	PATCHES_REFUSALS
+};
+
+/* LOG_LABEL: a name for the function at an address, in case the module has no symbol for it. */
+enum {
+	LABEL_MODULE,
+	LABEL_ADDRESS
+};
+enum {
+	LABEL_NAME
 };
 
 /* LOG_GAP: something that the trace lacks. */

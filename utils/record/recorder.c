@@ -11,12 +11,12 @@
 
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
-#include "utils/format/log_file.h"
+
 #include "utils/record/drain.h"
 #include "utils/record/header.h"
 #include "utils/record/install.h"
 #include "utils/record/launch.h"
-#include "utils/symbols/resolver.h"
+#include "utils/record/naming.h"
 
 #define MILLISECOND 1000000L
 
@@ -37,7 +37,7 @@ struct recorder {
 	struct control *control;
 	size_t control_size;
 	struct drain drain;
-	struct resolver *resolver;
+	struct naming *naming;
 	struct launch launch;
 };
 
@@ -133,28 +133,11 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	return shared != MAP_FAILED;
 }
 
-/* Opens the modules of a process's native functions. With `naming`, also stores their names. */
-static void read_log(struct recorder *recorder, uint32_t process, bool naming)
+static void pin_modules(void *context, uint32_t process)
 {
-	struct log_record record, symbol;
-	struct log_file file;
+	struct recorder *recorder = context;
 
-	log_file_open_process(&file, recorder->datadir.run, process);
-	while (log_file_next(&file, &record)) {
-		if (record.type == LOG_MODULE)
-			resolver_add_module(recorder->resolver, &record);
-		else if (record.type == LOG_NATIVE && !naming)
-			resolver_pin(recorder->resolver, record.numbers[NATIVE_MODULE]);
-		else if (record.type == LOG_NATIVE &&
-			 resolver_name(recorder->resolver, &record, &symbol))
-			header_append(&recorder->header, &symbol);
-	}
-	log_file_close(&file);
-}
-
-static void pin_modules(void *recorder, uint32_t process)
-{
-	read_log(recorder, process, false);
+	naming_pin(recorder->naming, recorder->datadir.run, process);
 }
 
 static bool create_trace(struct recorder *recorder, const char *project, struct error *error)
@@ -248,8 +231,8 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	end.numbers[END_TICKS] = recorder->drain.now = header_sample_clock(&recorder->header).ticks;
 	control->recorder = RECORDER_GONE;
 	drain_pass(&recorder->drain, DRAIN_EVERYTHING);
-	for (uint32_t process = 1; control->modules && process <= control->processes; process++)
-		read_log(recorder, process, true);
+	if (control->modules)
+naming_store(recorder->naming, recorder->datadir.run, control->processes, &recorder->header);
 	if (!control->processes)
 		header_add_gap(&recorder->header, recorder->launch.pid,
 			       "the program did not load xtrace's runtime; is it statically "
@@ -276,7 +259,7 @@ int recorder_run(const struct record_options *options, struct record_result *res
 	struct recorder recorder = { .options = options, .drain.fd = -1 };
 
 	header_start_clock(&recorder.header, options->clock);
-	recorder.resolver = resolver_new();
+	recorder.naming = naming_new();
 
 	int status = start(&recorder, error);
 
@@ -291,7 +274,7 @@ int recorder_run(const struct record_options *options, struct record_result *res
 		munmap(recorder.control, recorder.control_size);
 	if (recorder.header.fd >= 0)
 		close(recorder.header.fd);
-	resolver_free(recorder.resolver);
+	naming_free(recorder.naming);
 	datadir_free(&recorder.datadir);
 	install_free(&recorder.install);
 	command_free(&recorder.command);

@@ -1,0 +1,95 @@
+#include "utils/record/naming.h"
+
+#include "utils/base/intern.h"
+#include "utils/format/log_file.h"
+#include "utils/symbols/resolver.h"
+
+struct naming {
+	struct resolver *resolver;
+	struct intern places; /* a module and an address; numbered as `labels` */
+	string_array labels;
+	struct intern strings;
+};
+
+struct naming *naming_new(void)
+{
+	struct naming *naming = memory_zeroed(1, sizeof(*naming));
+
+	naming->resolver = resolver_new();
+	return naming;
+}
+
+void naming_free(struct naming *naming)
+{
+	resolver_free(naming->resolver);
+	intern_free(&naming->places);
+	intern_free(&naming->strings);
+	free(naming->labels.items);
+	free(naming);
+}
+
+static void add_label(struct naming *naming, const struct log_record *record)
+{
+	const uint64_t place[] = { record->numbers[LABEL_MODULE], record->numbers[LABEL_ADDRESS] };
+
+	if (intern_add(&naming->places, place, sizeof(place)) == naming->labels.count)
+		*array_add(&naming->labels) = intern_string(&naming->strings, record->strings[LABEL_NAME].text);
+}
+
+/* Returns whether the process has native functions. */
+static bool read_modules(struct naming *naming, const char *run_folder, uint32_t process)
+{
+	struct log_record record;
+	struct log_file file;
+	bool has_functions = false;
+
+	log_file_open_process(&file, run_folder, process);
+	while (log_file_next(&file, &record)) {
+		if (record.type == LOG_MODULE)
+			resolver_add_module(naming->resolver, &record);
+		else if (record.type == LOG_LABEL)
+			add_label(naming, &record);
+		else if (record.type == LOG_NATIVE)
+			resolver_pin(naming->resolver, record.numbers[NATIVE_MODULE]);
+		has_functions |= record.type == LOG_NATIVE;
+	}
+	log_file_close(&file);
+	return has_functions;
+}
+
+void naming_pin(struct naming *naming, const char *run_folder, uint32_t process)
+{
+	read_modules(naming, run_folder, process);
+}
+
+static void store_name(struct naming *naming, const struct log_record *native, struct header *header)
+{
+	const uint64_t place[] = { native->numbers[NATIVE_MODULE], native->numbers[NATIVE_ADDRESS] };
+	uint32_t label = intern_find(&naming->places, place, sizeof(place));
+	struct log_record symbol;
+
+	if (!resolver_name(naming->resolver, native, &symbol))
+		return;
+	if (label != INTERN_ABSENT && strstr(symbol.strings[SYMBOL_NAME].text, "+0x"))
+		symbol.strings[SYMBOL_NAME] = symbol.strings[SYMBOL_SIGNATURE] = log_text(naming->labels.items[label]);
+	header_append(header, &symbol);
+}
+
+void naming_store(struct naming *naming, const char *run_folder, uint32_t count, struct header *header)
+{
+	number_array processes = { 0 };
+	struct log_record record;
+	struct log_file file;
+
+	for (uint32_t process = 1; process <= count; process++)
+		if (read_modules(naming, run_folder, process))
+			*array_add(&processes) = process;
+	array_for_each(process, &processes) {
+		log_file_open_process(&file, run_folder, *process);
+		while (log_file_next(&file, &record))
+			if (record.type == LOG_NATIVE)
+				store_name(naming, &record, header);
+		log_file_close(&file);
+	}
+	free(processes.items);
+}

@@ -1,0 +1,15 @@
+/* Storing the names of native functions, so that the trace does not depend on the binaries. */
+#pragma once
+
+#include "utils/record/header.h"
+
+struct naming;
+
+struct naming *naming_new(void);
+void naming_free(struct naming *naming);
+
+/* Opens the binaries of a process's native functions now, while they are still there. */
+void naming_pin(struct naming *naming, const char *run_folder, uint32_t process);
+
+/* Appends the names of all native functions that processes 1 to `count` have logged. */
+void naming_store(struct naming *naming, const char *run_folder, uint32_t count, struct header *header);
