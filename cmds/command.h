@@ -12,6 +12,7 @@
 /* Every option sets a field of this. A field of 0 is the default, but for `directory`. */
 struct settings {
 	const char *directory;
+	const char *output;
 	struct record_options record;
 	struct filter filter;
 	int match;  /* an index in the choices of --match */
@@ -34,11 +35,12 @@ struct subcommand {
 	const char *examples;
 	const struct option_row *const *tables;
 	bool runs_program; /* it takes a command, and its own failures have env's statuses */
+	bool takes_words;  /* that are no options, among its options */
 	int (*run)(struct settings *settings);
 };
 
 extern const struct subcommand record_command, live_command, replay_command, report_command,
-	info_command;
+	info_command, ctl_command;
 
 /* The tables that several commands have. */
 extern const struct option_row directory_options[];

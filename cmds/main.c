@@ -8,7 +8,8 @@
 #include "version.h"
 
 static const struct subcommand *const commands[] = {
-	&record_command, &live_command, &replay_command, &report_command, &info_command,
+	&record_command, &live_command, &replay_command,
+	&report_command, &info_command, &ctl_command,
 };
 
 static void print_overview(FILE *stream)
@@ -57,10 +58,27 @@ static bool check_settings(const struct subcommand *command, struct settings *se
 			   struct error *error)
 {
 	settings->filter.regex = settings->match != 0;
-	if (!command->runs_program && settings->record.arguments.count)
+	if (!command->runs_program && !command->takes_words && settings->record.arguments.count)
 		return error_set(error, "unexpected argument '%s'; give a data directory with -d",
 				 settings->record.arguments.items[0]);
 	return filter_check(&settings->filter, error);
+}
+
+static enum options_result parse(const struct subcommand *command, char **words,
+				 struct settings *settings, struct error *error)
+{
+	enum options_result result;
+
+	do {
+		size_t used;
+
+		result = options_parse(command->tables, words, settings, &used, error);
+		for (; used && *words; used--)
+			*array_add(&settings->record.as_given) = *words++;
+		for (bool first = true; *words && (first || !command->takes_words); first = false)
+			*array_add(&settings->record.arguments) = *words++;
+	} while (result == OPTIONS_PARSED && *words);
+	return result;
 }
 
 static int run(const struct subcommand *command, char **words)
@@ -68,11 +86,7 @@ static int run(const struct subcommand *command, char **words)
 	struct settings settings = { .directory = LAYOUT_DEFAULT_DIRECTORY };
 	int status = memory_failure_status = command->runs_program ? STATUS_FAILED : STATUS_USAGE;
 	struct error error;
-	size_t used;
-	enum options_result result =
-		options_parse(command->tables, words, &settings, &used, &error);
-
-	for (size_t i = 0; words[i]; i++)
+	enum options_result result = parse(command, words, &settings, &error); i++)
 		*array_add(i < used ? &settings.record.as_given : &settings.record.arguments) =
 			words[i];
 	if (result == OPTIONS_HELP) {

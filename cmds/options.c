@@ -48,6 +48,25 @@ static bool parse_ids(const char *text, number_array *ids)
 	}
 }
 
+static bool parse_size(const char *text, uint64_t *bytes)
+{
+	static const char prefixes[] = "kmgt";
+	size_t length = strspn(text, "0123456789.");
+	const char *unit = text + length, *prefix = *unit ? strchr(prefixes, *unit | ' ') : NULL;
+	const char *rest = prefix ? unit + 1 : unit;
+	bool is_binary = prefix && strcasecmp(rest, "iB") == 0;
+	char *end;
+	double size = strtod(text, &end);
+
+	for (const char *at = prefixes; prefix && at <= prefix; at++)
+		size *= is_binary ? 1024 : 1000;
+	if (end != unit || !(size >= 1 && size < 0x1p63) ||
+	    (*rest && !is_binary && strcasecmp(rest, "B") != 0))
+		return false;
+	*bytes = (uint64_t)size;
+	return true;
+}
+
 static bool parse_range(const char *text, struct time_range *range)
 {
 	const char *tilde = strchr(text, '~');
@@ -110,6 +129,8 @@ static const char *set_field(const struct option_row *row, const char *value, vo
 		return units_parse_time(value, strlen(value), field)
 			       ? NULL
 			       : "a time with a unit, such as 250us, 3ms or 1.5s";
+	case OPTION_SIZE:
+		return parse_size(value, field) ? NULL : "a size, such as 500k, 20M, 1.5GB or 1GiB";
 	case OPTION_RANGE:
 		return parse_range(value, field)
 			       ? NULL

@@ -1,9 +1,9 @@
-#include <inttypes.h>
+
 #include <signal.h>
 #include <unistd.h>
 
 #include "cmds/command.h"
-#include "utils/base/units.h"
+#include "cmds/summary.h"
 #include "utils/format/scope.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
@@ -31,6 +31,12 @@ const struct option_row record_options[] = {
 	  "also trace the calls that enter LIB from outside", NULL },
 	{ 0, "interpreter", NULL, OPTION_FLAG, SETTING(record.interpreter),
 	  "also trace CPython's own functions", NULL },
+	{ 0, "paused", NULL, OPTION_FLAG, SETTING(record.paused),
+	  "record nothing until xtrace ctl start", NULL },
+	{ 0, "keep-last", "SIZE", OPTION_SIZE, SETTING(record.keep_last),
+	  "drop the oldest calls, to stay within SIZE", NULL },
+	{ 0, "max-size", "SIZE", OPTION_SIZE, SETTING(record.max_size), "stop recording at SIZE",
+	  NULL },
 	{ 0, "project", "DIR", OPTION_STRING, SETTING(record.project),
 	  "what --own-code shows (default: the git top level)", NULL },
 	{ 0, "clock", "CLOCK", OPTION_CHOICE, SETTING(record.clock), "the source of times",
@@ -99,7 +105,10 @@ static void tell_of_result(const struct record_options *options, const struct re
 		tell_of_gaps(options->directory);
 	if (result->has_gaps || result->write_error)
 		return;
-	if (!result->tasks && (options->python || options->module || options->code))
+	if (!result->calls && result->was_paused)
+		command_say(
+			"nothing was traced: the recording was paused; xtrace ctl start begins it");
+	else if (!result->tasks && (options->python || options->module || options->code))
 		command_say("nothing was traced: Python ended before it ran any code");
 	else if (!result->calls && (options->patch.count || options->libcalls.count))
 		command_say("nothing was traced: no patched function was called; xtrace info says "
@@ -111,10 +120,7 @@ static void tell_of_result(const struct record_options *options, const struct re
 	else if (!result->calls && !will_replay)
 		command_say("nothing was traced: no call passed the filters");
 	else if (isatty(STDERR_FILENO) && !will_replay)
-		command_say("%" PRIu64 " call%s in %u thread%s, %s in %s", result->calls,
-			    result->calls == 1 ? "" : "s", result->tasks,
-			    result->tasks == 1 ? "" : "s", units_size(result->size).text,
-			    options->directory);
+		summary_say(options, result);
 }
 
 int record_program(struct settings *settings, bool will_replay, int *wait_status)
@@ -138,7 +144,11 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 
 	options->on_analysis = isatty(STDERR_FILENO) ? show_analysis : NULL;
 
-	bool valid = check_patches(&options->patch, filter->regex, &error) &&
+	options->wants_tally = isatty(STDERR_FILENO) && !will_replay;
+
+	bool valid = (!options->keep_last || !options->max_size ||
+		      error_set(&error, "give either --keep-last or --max-size")) &&
+		     check_patches(&options->patch, filter->regex, &error) &&
 		     check_patches(&options->unpatch, filter->regex, &error);
 	int status = valid ? recorder_run(options, &result, &error) : STATUS_FAILED;
 
@@ -149,6 +159,7 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 		return status;
 	}
 	tell_of_result(options, &result, will_replay);
+	tally_free(&result.tally);
 	*wait_status = result.status;
 	return 0;
 }

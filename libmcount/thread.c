@@ -91,6 +91,20 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 	}
 }
 
+void thread_abandon(struct thread *thread, uint64_t ticks)
+{
+	/* A forked child that has recorded nothing has no ring to say so in. */
+	bool has_ring = thread->process == process.number;
+
+	if (has_ring && ticks >> 32 > thread->epoch)
+		begin_epoch(thread, ticks);
+	if (ticks >> 32 < thread->epoch)
+		ticks = (uint64_t)thread->epoch << 32;
+	for (; thread_depth(thread); thread->state--)
+		if (has_ring && !(thread_top(thread, thread->state)->selection & SELECT_HIDDEN))
+			put(thread, event_make(EVENT_ABANDON, 0, ticks));
+}
+
 static void refresh(void *argument)
 {
 	struct thread *thread = argument;

@@ -200,7 +200,10 @@ static inline uint32_t thread_depth(const struct thread *thread)
 	return (uint32_t)thread_state(thread);
 }
 
-/* For attach.c, inside runtime_call(). */
+/* The rest are for use inside runtime_call(). */
+
+/* Closes every frame as unfinished, at a time that may have passed. */
+void thread_abandon(struct thread *thread, uint64_t ticks);
 
 /* The most events between two visits to the slow path, which is what wakes the recorder. */
 #define THREAD_STRIDE (RING_EVENTS / 8)

@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "libmcount/runtime.h"
+
 static bool on_signal_stack(const struct thread *thread, uintptr_t position)
 {
 	return position - thread->signal_stack - 1 < thread->signal_stack_size;
@@ -61,7 +63,8 @@ void unwound_close_inside(struct thread *thread, uint32_t depth)
 
 void unwound_note_stray_exit(const struct thread *thread)
 {
-	if (!thread->stopped)
+	/* Native functions that were entered before or during a pause have no frames. */
+	if (!thread->stopped && !runtime.control->ever_paused)
 		process_gap("a thread switched stacks (greenlets or ucontext?); calls are counted, "
 			    "but may be nested and timed wrongly",
 			    0);

@@ -37,6 +37,9 @@ void builtins_adopt(void *object);
 
 /* The rest are for use inside runtime_call(). */
 
+/* After a pause, in which no result was adopted. The interpreter's lock is held. */
+void builtins_catch_up(void);
+
 /* Whether an address is in an instrumented function that is recorded by its Python name instead. */
 bool builtins_cover(const struct module *module, uintptr_t address);
 

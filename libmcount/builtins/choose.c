@@ -186,6 +186,8 @@ handle_t builtins_choose(const uintptr_t *slot, uintptr_t pc)
 			? address_map_get(&handles, key_of(callable, subject_of(callable, self)))
 			: 0;
 
+	if (unlikely(!handle) && runtime.control->paused)
+		return HANDLE_SILENT;
 	if (unlikely(!handle))
 		return choose_slowly(callable, self);
 	return unlikely(handle & HANDLE_RELAYS) && is_relayed(callable, slot, handle)

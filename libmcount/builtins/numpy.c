@@ -198,7 +198,7 @@ static void name_function(void *argument)
 
 handle_t numpy_choose(struct callable *callable, const uintptr_t *slot)
 {
-	if (is_numpy(functions_caller(thread_current, slot)))
+	if (runtime.control->paused || is_numpy(functions_caller(thread_current, slot)))
 		return HANDLE_SILENT;
 	if (unlikely(!callable->handle) && thread_attach())
 		runtime_call(name_function, callable);

@@ -1,5 +1,6 @@
 /* Functions built with -finstrument-functions, which call a hook at each end, even when inlined. */
 #include "libmcount/native/functions.h"
+#include "libmcount/pause.h"
 #include "libmcount/unwound.h"
 
 #define MAX_SCANNED_WORDS 512
@@ -20,9 +21,17 @@ static uintptr_t find_return_slot(const uintptr_t *stack, uintptr_t call_site)
 	return (uintptr_t)stack;
 }
 
+/* NULL if nothing is to be recorded. */
+ALWAYS_INLINE struct thread *recording_thread(void)
+{
+	return (likely(runtime.control) || runtime_start()) && !pause_skips_native()
+		       ? thread_attach()
+		       : NULL;
+}
+
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
-	struct thread *thread = thread_attach();
+	struct thread *thread = recording_thread();
 	uintptr_t pc = (uintptr_t)__builtin_return_address(0);
 	const uintptr_t *stack = arch_caller_stack();
 
@@ -62,7 +71,7 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
-	struct thread *thread = thread_attach();
+	struct thread *thread = recording_thread();
 	handle_t handle =
 		thread ? address_map_get(&functions_known, functions_key((uintptr_t)function)) : 0;
 	uintptr_t own_slot = (uintptr_t)arch_caller_stack() - sizeof(uintptr_t);

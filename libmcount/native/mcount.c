@@ -4,7 +4,8 @@
 #include "libmcount/native/modules.h"
 #include "libmcount/native/native.h"
 #include "libmcount/native/stubs.h"
-#include "libmcount/runtime.h"
+#include "libmcount/pause.h"
+#include "libmcount/python/resume.h"
 #include "libmcount/unwound.h"
 
 /*
@@ -40,6 +41,8 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 {
 	struct thread *thread = thread_attach();
 
+	if (thread && runtime.control->paused)
+		return;
 	if (thread && !handle)
 		handle = functions_add(thread, pc, 0);
 	if (!thread || !handle || (handle & HANDLE_SILENT))
@@ -80,6 +83,10 @@ void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers regi
 	if (unlikely(handle & HANDLE_ASK))
 		handle = builtins_choose(slot, pc);
 	if (unlikely(handle & HANDLE_SILENT))
+		return;
+	if (pause_matters(PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON) &&
+	    (pause_is_settled() ||
+	     (handle & HANDLE_BUILTIN ? resume_skips_builtin() : pause_holds())))
 		return;
 
 	struct thread *thread = thread_current;
@@ -140,6 +147,8 @@ __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool ha
 
 void native_exit(uintptr_t *slot)
 {
+	if (pause_skips_native())
+		return;
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 	const struct frame *top = thread_top(thread, state);

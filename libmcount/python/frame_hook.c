@@ -14,6 +14,9 @@ __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_stat
 	hooks_enter_slowly(code, hooks_frame_globals(frame),
 			   generator ? hooks_generator_entry(frame, code) : EVENT_CALL);
 
+	if (hooks_pause_matters())
+		code_handle(code, hooks_frame_globals(frame));
+
 	/* The code object may not outlive the evaluation. */
 	uintptr_t value = code_get(code);
 	PyObject *result = evaluator_run(thread_state, frame, throwing);
@@ -42,7 +45,10 @@ static PyObject *evaluate(PyObject *thread_state, PyObject *frame, int throwing)
 {
 	uintptr_t value = code_get(hooks_frame_code(frame));
 
-	if (code_is_handle(value) && (value & HANDLE_GENERATOR))
+	/* Even in a pause a function needs its handle, for recording may be on when it ends. */
+	if (unlikely(!code_is_handle(value)))
+		return evaluate_slowly(thread_state, frame, throwing);
+	if (value & HANDLE_GENERATOR)
 		return evaluate_generator(thread_state, frame, throwing, value);
 	if (!hooks_try_enter(value, EVENT_CALL))
 		return evaluate_slowly(thread_state, frame, throwing);

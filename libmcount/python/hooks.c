@@ -1,10 +1,13 @@
 #include "libmcount/python/hooks.h"
 
+#include "libmcount/python/resume.h"
 #include "libmcount/python/startup.h"
 
 void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind)
 {
 	if (python.starting && startup_hides_entry(code, globals))
+		return;
+	if (hooks_pause_matters() && resume_skips_entry(code, globals))
 		return;
 
 	struct thread *thread = thread_attach();
@@ -18,7 +21,8 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind)
 
 void hooks_exit_slowly(uintptr_t value, enum event_kind kind)
 {
-	if ((python.starting && startup_hides_exit()) || !code_is_handle(value))
+	if ((python.starting && startup_hides_exit()) ||
+	    (hooks_pause_matters() && resume_skips_exit()) || !code_is_handle(value))
 		return;
 
 	struct thread *thread = thread_attach();
@@ -77,7 +81,8 @@ void hooks_unwind(PyObject *code, long offset)
 	uintptr_t value = code_get(code);
 
 	/* In 3.15 the offset is that of the cache entry after the first RESUME. */
-	if (python.starting || hooks_entry_at(code, offset - 2) != EVENT_CALL ||
+	if (python.starting || hooks_pause_matters() ||
+	    hooks_entry_at(code, offset - 2) != EVENT_CALL ||
 	    running_depth(code) <= recorded_depth(thread_current, value))
 		hooks_exit(value, EVENT_RAISE);
 }

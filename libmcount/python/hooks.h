@@ -1,6 +1,7 @@
 /* The three ways of hearing about Python calls, and what they share. */
 #pragma once
 
+#include "libmcount/pause.h"
 #include "libmcount/python/code.h"
 #include "libmcount/unwound.h"
 
@@ -24,9 +25,23 @@ void hooks_unwind(PyObject *code, long offset);
 void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind);
 void hooks_exit_slowly(uintptr_t value, enum event_kind kind);
 
+ALWAYS_INLINE bool hooks_pause_matters(void)
+{
+	return pause_matters(PAUSE_MISSED_PYTHON);
+}
+
+/* Whether an entry or exit is to be passed over with no more ado. */
+ALWAYS_INLINE bool hooks_are_idle(void)
+{
+	return pause_is_settled() && !python.starting;
+}
+
 /* `value` is from code_get(). If this returns false, call hooks_enter_slowly(). */
 ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind)
 {
+	if (hooks_pause_matters())
+		return hooks_are_idle() && (python.layout.code_qualname || code_is_handle(value));
+
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 
@@ -37,6 +52,11 @@ ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind)
 
 ALWAYS_INLINE void hooks_exit(uintptr_t value, enum event_kind kind)
 {
+	if (hooks_pause_matters()) {
+		if (!hooks_are_idle())
+			hooks_exit_slowly(value, kind);
+		return;
+	}
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 

@@ -20,6 +20,7 @@
 #define CHUNK_MAX_PAYLOAD (CHUNK_MAX_WORDS * 9u)
 
 #define CHUNK_LAST 1u /* the task has ended */
+#define CHUNK_DEEP 2u /* more frames were open than it repeats, which is then none */
 
 struct chunk_header {
 	uint32_t magic;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -36,6 +37,13 @@ enum recorder_state {
 	RECORDER_ASLEEP,
 };
 
+/* Why nothing is being recorded. */
+enum pause_reason {
+	PAUSE_ASKED = 1,
+	PAUSE_SIZE = 2, /* this and the next are for good */
+	PAUSE_DISK = 4,
+};
+
 struct control {
 	uint64_t magic;
 	uint32_t clock;	      /* enum clock_source */
@@ -62,6 +70,18 @@ struct control {
 	_Atomic uint32_t recorder; /* enum recorder_state */
 	_Atomic uint32_t doorbell; /* the futex that the recorder sleeps on */
 
+	/* Every hook reads `paused`, so its cache line holds nothing that changes often. */
+	_Alignas(64) _Atomic uint32_t paused; /* enum pause_reason */
+	_Atomic uint32_t ever_paused;	      /* likewise */
+	_Atomic uint64_t paused_at;	      /* ticks; stored before `paused` */
+	uint64_t size_limit;		      /* from --max-size or --keep-last, or 0 */
+	uint64_t disk_reserve;		      /* the free space to leave */
+
+	/* xtrace ctl fills in the path and sets the flag. The recorder answers and clears it. */
+	_Alignas(64) _Atomic uint32_t wants_snapshot;
+	_Atomic int32_t snapshot_error;
+	char snapshot_path[PATH_MAX];
+
 	/* Terminated strings, each starting with an enum control_tag, and then an empty one. */
 	char strings[];
 };
@@ -87,6 +107,14 @@ static inline const char *control_string(const struct control *control, enum con
 		if (*at == (char)tag)
 			return at + 1;
 	return 0;
+}
+
+static inline void control_pause(struct control *control, enum pause_reason reason, uint64_t ticks)
+{
+	if (!control->paused)
+		control->paused_at = ticks;
+	control->ever_paused |= reason;
+	control->paused |= reason;
 }
 
 /* A match file lists, in address order, the functions of one module that a pattern selects. */

@@ -14,9 +14,10 @@
  */
 #define LAYOUT_RUN_PREFIX "run-"
 #define LAYOUT_CONTROL "control"
-#define LAYOUT_LOG ".log"	/* after a process number */
-#define LAYOUT_RING ".ring"	/* after a task number */
-#define LAYOUT_ANSWER ".answer" /* from the helper, after a number; removed once mapped */
+#define LAYOUT_NEW_EVENTS "events.new" /* while --keep-last shortens the events file */
+#define LAYOUT_LOG ".log"	       /* after a process number */
+#define LAYOUT_RING ".ring"	       /* after a task number */
+#define LAYOUT_ANSWER ".answer"	       /* from the helper, after a number; removed once mapped */
 
 /* The environment variable that gives the runtime the run folder's absolute path. */
 #define LAYOUT_ENVIRONMENT "XTRACE_RUN"

@@ -19,6 +19,7 @@ enum log_type {
 	LOG_CLOCK = 2,
 	LOG_SYMBOL = 3,
 	LOG_END = 4,
+	LOG_CUT = 5, /* --keep-last has dropped the oldest chunks, and logs */
 	/* In process logs */
 	LOG_PROCESS = 16,
 	LOG_PYTHON = 17,
@@ -27,7 +28,7 @@ enum log_type {
 	LOG_FUNCTION = 20,
 	LOG_EXIT = 21,
 	LOG_PATCHES = 22,
-LOG_LABEL = 23,
+	LOG_LABEL = 23,
 	/* In both */
 	LOG_GAP = 32,
 };

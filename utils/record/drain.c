@@ -20,9 +20,10 @@ bool drain_open(struct drain *drain, const struct datadir *datadir, struct error
 	char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
 
 	drain->run_folder = datadir->run;
+	drain->limit = UINT64_MAX;
 	drain->codec = chunk_codec_new();
 	drain->words = memory_resize(NULL, CHUNK_MAX_WORDS, sizeof(*drain->words));
-	drain->fd = file_open(path, O_WRONLY | O_CREAT | O_EXCL);
+	drain->fd = file_open(path, O_RDWR | O_CREAT | O_EXCL);
 	if (drain->fd < 0)
 		error_set(error, "cannot create %s: %s", path, strerror(errno));
 	free(path);
@@ -73,11 +74,15 @@ static void follow_stack(struct drain *drain, struct drain_task *task, const uin
 	drain->calls += (uint64_t)(sum - (int32_t)sum) >> 32;
 }
 
-static bool append(struct drain *drain, const struct chunk_header *header, const uint64_t *words)
+static bool append(struct drain *drain, const struct chunk_header *header)
 {
 	size_t size;
-	const void *chunk = chunk_encode(drain->codec, header, words, &size);
+	const void *chunk = chunk_encode(drain->codec, header, drain->words, &size);
 
+	if (chunk && header->span && drain->size + size > drain->limit) {
+		drain->is_full = true;
+		return false;
+	}
 	if (chunk && file_write(drain->fd, chunk, size)) {
 		drain->size += size;
 		return true;
@@ -87,19 +92,35 @@ static bool append(struct drain *drain, const struct chunk_header *header, const
 	return false;
 }
 
-static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t span, uint32_t flags)
+/* The header of a chunk that has no events yet. */
+static struct chunk_header begin_chunk(const struct drain_task *task, uint32_t flags)
 {
-	struct ring_header *ring = task->ring.header;
-	struct chunk_times times = { .epoch = task->epoch };
-	struct chunk_header header = {
-		.task = ring->task,
-		.first = ring->tail,
-		.span = span,
-		.open = task->stack.count <= CHUNK_MAX_OPEN ? (uint32_t)task->stack.count : 0,
-		.count = span,
-		.flags = flags,
+	bool is_deep = task->stack.count > CHUNK_MAX_OPEN;
+
+	return (struct chunk_header){
+		.task = task->ring.header->task,
+		.first = task->ring.header->tail,
+		.open = is_deep ? 0 : (uint32_t)task->stack.count,
+		.epoch = task->epoch,
+		.flags = flags | (is_deep ? CHUNK_DEEP : 0),
+		.first_ticks = task->last,
+		.last_ticks = task->last,
 		.alive_ticks = task->alive,
 	};
+}
+
+static void put_open_frames(struct drain *drain, const struct drain_task *task,
+			    const struct chunk_header *header)
+{
+	for (uint32_t i = 0; i < header->open; i++)
+		drain->words[i] = event_make(EVENT_INHERIT, event_operand(task->stack.items[i]),
+					     header->first_ticks);
+}
+
+static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t span, uint32_t flags)
+{
+	struct chunk_times times = { .epoch = task->epoch };
+	struct chunk_header header = begin_chunk(task, flags);
 	uint64_t *events = drain->words + header.open;
 
 	if (!ring_reader_read(&task->ring, header.first, events, span)) {
@@ -107,19 +128,60 @@ static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t s
 		return false;
 	}
 	chunk_times_add(&times, events, span);
+	header.span = header.count = span;
 	header.epoch = times.epoch;
-	header.first_ticks = times.first;
-	header.last_ticks = times.last;
-	for (uint32_t i = 0; i < header.open; i++)
-		drain->words[i] =
-			event_make(EVENT_INHERIT, event_operand(task->stack.items[i]), times.first);
+	header.first_ticks = times.first ? times.first : task->last;
+	header.last_ticks = times.first ? times.last : task->last;
+	put_open_frames(drain, task, &header);
+	if (drain->tally)
+		tally_add(drain->tally, events, span);
 	if (drain->threshold)
 		header.count = (uint32_t)threshold_apply(events, span, drain->threshold);
+	if (!append(drain, &header))
+		return false;
 	follow_stack(drain, task, events, header.count);
 	task->epoch = times.epoch;
-	if (!append(drain, &header, drain->words))
+	task->last = header.last_ticks;
+	task->ring.header->tail = header.first + span;
+	return true;
+}
+
+void drain_restate_stacks(struct drain *drain)
+{
+	array_for_each(task, &drain->tasks)
+		if (!drain->error && task->ring.header && task->ring.header->tail)
+			write_chunk(drain, task, 0, 0);
+}
+
+bool drain_end_copy(struct drain *drain, int fd)
+{
+	array_for_each(task, &drain->tasks) {
+		if (!task->ring.header)
+			continue;
+
+		struct chunk_header header = begin_chunk(task, CHUNK_LAST);
+		size_t size;
+
+		put_open_frames(drain, task, &header);
+
+		const void *chunk = chunk_encode(drain->codec, &header, drain->words, &size);
+
+		if (!chunk || !file_write(fd, chunk, size))
+			return false;
+	}
+	return true;
+}
+
+/* The thread goes on, but the trace says that its events end here. */
+static bool cut_off(struct drain *drain, struct drain_task *task)
+{
+	struct chunk_header header = begin_chunk(task, CHUNK_LAST);
+
+	header.task.stopped = true;
+	header.open = 0;
+	if (!append(drain, &header))
 		return false;
-	ring->tail = header.first + span;
+	unlink(task->ring.path);
 	return true;
 }
 
@@ -148,6 +210,9 @@ static bool visit(struct drain *drain, struct drain_task *task, enum drain_effor
 		ring->pin_request = 0;
 	}
 
+	if (drain->is_full)
+		return cut_off(drain, task);
+
 	bool finished = effort != DRAIN_FULL_CHUNKS && ring_reader_is_finished(&task->ring);
 	bool take_all = finished || effort == DRAIN_EVERYTHING;
 	uint64_t left = ring_reader_end(&task->ring) - ring->tail;
@@ -167,13 +232,25 @@ static bool visit(struct drain *drain, struct drain_task *task, enum drain_effor
 	return finished;
 }
 
+static void number_tasks(struct drain *drain)
+{
+	while (drain->tasks_numbered < drain->control->tasks)
+		array_add(&drain->tasks)->number = ++drain->tasks_numbered;
+}
+
+void drain_find_tasks(struct drain *drain)
+{
+	number_tasks(drain);
+	array_for_each(task, &drain->tasks)
+		open_ring(drain, task, DRAIN_FINISHED_TASKS);
+}
+
 bool drain_pass(struct drain *drain, enum drain_effort effort)
 {
 	bool busy = false;
 	size_t kept = 0;
 
-	while (drain->tasks_numbered < drain->control->tasks)
-		array_add(&drain->tasks)->number = ++drain->tasks_numbered;
+	number_tasks(drain);
 	array_for_each(task, &drain->tasks) {
 		if (!drain->error && open_ring(drain, task, effort) &&
 		    visit(drain, task, effort, &busy))

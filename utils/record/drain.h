@@ -7,12 +7,14 @@
 #include "utils/format/control.h"
 #include "utils/format/ring_reader.h"
 #include "utils/record/datadir.h"
+#include "utils/record/tally.h"
 
 struct drain_task {
 	uint32_t number;
 	uint32_t failed_opens;
 	struct ring_reader ring; /* not open until the thread has set the file up */
 	uint32_t epoch;
+	uint64_t last;	    /* the ticks of its latest event in a chunk */
 	uint64_t alive;	    /* when it was last found not to have finished */
 	number_array stack; /* the low halves of the events that opened its frames */
 };
@@ -20,11 +22,16 @@ struct drain_task {
 struct drain {
 	const struct control *control;
 	const char *run_folder;
+	struct tally *tally; /* or NULL */
 	int fd;
 	int error; /* the errno that stopped it; the rings then keep everything */
 	/* In ticks. The caller sets these before each pass. */
 	uint64_t now;
 	uint64_t threshold;
+
+	/* At this size of the file it sets `is_full`, and from then on drops events. */
+	uint64_t limit;
+	bool is_full;
 
 	/* Called while a thread waits for its process's modules to be opened. */
 	void (*pin)(void *context, uint32_t process);
@@ -32,7 +39,7 @@ struct drain {
 
 	uint64_t size; /* of the events file */
 	uint64_t calls;
-	uint32_t tasks_opened;
+	uint32_t tasks_opened; /* less those that --keep-last has dropped */
 
 	uint32_t tasks_numbered;
 	ARRAY(struct drain_task) tasks;
@@ -43,6 +50,15 @@ struct drain {
 /* Creates the events file. Set `control`, `pin` and `context` first. */
 bool drain_open(struct drain *drain, const struct datadir *datadir, struct error *error);
 void drain_close(struct drain *drain);
+
+/* Opens the rings that have appeared. */
+void drain_find_tasks(struct drain *drain);
+
+/* Adds a chunk without events for each living task, to stand in for earlier ones. */
+void drain_restate_stacks(struct drain *drain);
+
+/* Writes to another file a last chunk for each living task. Sets errno. */
+bool drain_end_copy(struct drain *drain, int fd);
 
 enum drain_effort {
 	DRAIN_FULL_CHUNKS,

@@ -22,6 +22,8 @@ struct record_options {
 	int clock;	     /* enum record_clock */
 	bool startup;
 	bool no_libcall;
+	bool paused;
+	bool wants_tally; /* of the tiny functions, for the summary */
 	bool keep_stdout; /* the caller has more to print afterwards */
 
 	string_array patch;
@@ -37,6 +39,9 @@ struct record_options {
 	bool regex;
 	uint64_t depth;
 	uint64_t threshold; /* nanoseconds */
+
+	uint64_t max_size; /* bytes, or 0 */
+	uint64_t keep_last;
 
 	string_array as_given;	/* the options' own words, for the trace's header */
 	string_array arguments; /* the words after them */

@@ -11,12 +11,13 @@
 
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
-
 #include "utils/record/drain.h"
 #include "utils/record/header.h"
 #include "utils/record/install.h"
 #include "utils/record/launch.h"
 #include "utils/record/naming.h"
+#include "utils/record/snapshot.h"
+#include "utils/record/space.h"
 
 #define MILLISECOND 1000000L
 
@@ -28,6 +29,8 @@
 #define NAPS_BEFORE_SLEEP 20
 #define SLEEP (50 * MILLISECOND)
 
+#define TINY_CALL 1000 /* nanoseconds */
+
 struct recorder {
 	const struct record_options *options;
 	struct command command;
@@ -37,6 +40,8 @@ struct recorder {
 	struct control *control;
 	size_t control_size;
 	struct drain drain;
+	struct space space;
+	struct tally tally;
 	struct naming *naming;
 	struct launch launch;
 };
@@ -68,32 +73,23 @@ static char *find_project(const char *given, struct error *error)
 	return folder;
 }
 
-static void add_string(struct control **control, size_t *size, enum control_tag tag,
-		       const char *text)
+static void add_string(byte_array *file, enum control_tag tag, const char *text)
 {
-	size_t end = *size;
-
-	*size += strlen(text) + 2;
-	*control = memory_resize(*control, *size + 1, 1);
-
-	char *at = (char *)*control + end;
-
-	*at = (char)tag;
-	stpcpy(at + 1, text)[1] = '\0';
+	*array_add(file) = (uint8_t)tag;
+	array_append(file, text, strlen(text) + 1);
 }
 
-static void add_strings(struct control **control, size_t *size, enum control_tag tag,
-			const string_array *texts)
+static void add_strings(byte_array *file, enum control_tag tag, const string_array *texts)
 {
 	array_for_each(text, texts)
-		add_string(control, size, tag, *text);
+		add_string(file, tag, *text);
 }
 
 static bool create_control(struct recorder *recorder, struct error *error)
 {
 	const struct record_options *options = recorder->options;
-	struct control *control = memory_zeroed(1, sizeof(*control));
-	size_t size = offsetof(struct control, strings);
+	struct control settings = { 0 }, *control = &settings;
+	byte_array file = { 0 };
 	char *path = memory_format("%s/" LAYOUT_CONTROL, recorder->datadir.run);
 
 	control->magic = CONTROL_MAGIC;
@@ -105,18 +101,25 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->regex = options->regex;
 	control->rule = (struct select_rule){ options->only.count > 0, (uint32_t)options->depth };
 	control->recorder = RECORDER_ASLEEP;
-	add_string(&control, &size, CONTROL_RUNTIME, recorder->install.runtime);
-	add_string(&control, &size, CONTROL_HELPER, recorder->install.helper);
-	add_strings(&control, &size, CONTROL_ONLY, &options->only);
-	add_strings(&control, &size, CONTROL_NOT, &options->exclude);
-	add_strings(&control, &size, CONTROL_PATCH, &options->patch);
-	add_strings(&control, &size, CONTROL_UNPATCH, &options->unpatch);
-	add_strings(&control, &size, CONTROL_LIBCALL, &options->libcalls);
+	control->size_limit = options->max_size ? options->max_size : options->keep_last;
+	control->disk_reserve = space_reserve(recorder->datadir.path);
+	if (options->paused)
+		control_pause(control, PAUSE_ASKED, recorder->header.first.ticks);
+	array_append(&file, control, offsetof(struct control, strings));
+	add_string(&file, CONTROL_RUNTIME, recorder->install.runtime);
+	add_string(&file, CONTROL_HELPER, recorder->install.helper);
+	add_strings(&file, CONTROL_ONLY, &options->only);
+	add_strings(&file, CONTROL_NOT, &options->exclude);
+	add_strings(&file, CONTROL_PATCH, &options->patch);
+	add_strings(&file, CONTROL_UNPATCH, &options->unpatch);
+	add_strings(&file, CONTROL_LIBCALL, &options->libcalls);
 	if (recorder->install.cache)
-		add_string(&control, &size, CONTROL_CACHE, recorder->install.cache);
-	size++;
+		add_string(&file, CONTROL_CACHE, recorder->install.cache);
+	array_add(&file);
 
-	int fd = file_create(path, control, size) ? file_open(path, O_RDWR) : -1;
+	size_t size = file.count;
+
+	int fd = file_create(path, file.items, size) ? file_open(path, O_RDWR) : -1;
 	void *shared =
 		fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
@@ -129,7 +132,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	if (fd >= 0)
 		close(fd);
 	free(path);
-	free(control);
+	free(file.items);
 	return shared != MAP_FAILED;
 }
 
@@ -149,6 +152,14 @@ static bool create_trace(struct recorder *recorder, const char *project, struct 
 	recorder->drain.control = recorder->control;
 	recorder->drain.pin = pin_modules;
 	recorder->drain.context = recorder;
+	recorder->drain.tally = recorder->options->wants_tally ? &recorder->tally : NULL;
+	recorder->space = (struct space){
+		.options = recorder->options,
+		.datadir = &recorder->datadir,
+		.control = recorder->control,
+		.drain = &recorder->drain,
+		.header = &recorder->header,
+	};
 	return drain_open(&recorder->drain, &recorder->datadir, error);
 }
 
@@ -180,6 +191,17 @@ static int start(struct recorder *recorder, struct error *error)
 	return status;
 }
 
+static void take_snapshot(struct recorder *recorder)
+{
+	struct control *control = recorder->control;
+
+	control->snapshot_path[sizeof(control->snapshot_path) - 1] = '\0';
+	control->snapshot_error =
+		snapshot_write(control->snapshot_path, &recorder->datadir, &recorder->drain,
+			       &recorder->header, recorder->naming);
+	control->wants_snapshot = false;
+}
+
 static int drain_until_end(struct recorder *recorder)
 {
 	struct control *control = recorder->control;
@@ -204,6 +226,10 @@ static int drain_until_end(struct recorder *recorder)
 		recorder->drain.now = sample.ticks;
 		recorder->drain.threshold =
 			header_ticks_at_least(&recorder->header, recorder->options->threshold);
+		recorder->tally.tiny = header_ticks_at_least(&recorder->header, TINY_CALL);
+		space_keep(&recorder->space, sample);
+		if (control->wants_snapshot)
+			take_snapshot(recorder);
 		if (drain_pass(&recorder->drain,
 			       sweep ? DRAIN_FINISHED_TASKS : DRAIN_FULL_CHUNKS)) {
 			control->recorder = RECORDER_POLLING;
@@ -230,9 +256,16 @@ static void finish(struct recorder *recorder, struct record_result *result)
 
 	end.numbers[END_TICKS] = recorder->drain.now = header_sample_clock(&recorder->header).ticks;
 	control->recorder = RECORDER_GONE;
-	drain_pass(&recorder->drain, DRAIN_EVERYTHING);
+	/* The second pass ends the tasks that the first found no room for. */
+	for (int pass = 0; pass == 0 || (pass == 1 && recorder->drain.is_full); pass++) {
+		recorder->space.next_measure = 0;
+		space_keep(&recorder->space, header_sample_clock(&recorder->header));
+		drain_pass(&recorder->drain, DRAIN_EVERYTHING);
+	}
+	space_keep(&recorder->space, header_sample_clock(&recorder->header));
 	if (control->modules)
-naming_store(recorder->naming, recorder->datadir.run, control->processes, &recorder->header);
+		naming_store(recorder->naming, recorder->datadir.run, control->processes,
+			     &recorder->header);
 	if (!control->processes)
 		header_add_gap(&recorder->header, recorder->launch.pid,
 			       "the program did not load xtrace's runtime; is it statically "
@@ -248,7 +281,10 @@ naming_store(recorder->naming, recorder->datadir.run, control->processes, &recor
 	result->calls = recorder->drain.calls;
 	result->size = recorder->drain.size;
 	result->tasks = recorder->drain.tasks_opened;
-	result->has_gaps = control->gaps || !control->processes;
+	result->tally = recorder->tally;
+	result->was_paused = control->ever_paused & PAUSE_ASKED;
+	result->has_gaps = control->gaps || !control->processes ||
+			   (control->ever_paused & (PAUSE_SIZE | PAUSE_DISK));
 	result->write_error =
 		recorder->drain.error ? recorder->drain.error : recorder->header.error;
 }

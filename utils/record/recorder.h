@@ -3,12 +3,15 @@
 
 #include "utils/base/error.h"
 #include "utils/record/options.h"
+#include "utils/record/tally.h"
 
 struct record_result {
 	int status; /* the program's wait status */
 	uint64_t calls;
-	uint64_t size;	  /* of the events file */
-	uint32_t tasks;	  /* threads that recorded anything */
+	uint64_t size;	    /* of the events file */
+	uint32_t tasks;	    /* threads that recorded anything */
+	struct tally tally; /* if it was wanted; the caller frees it */
+	bool was_paused;
 	bool was_deleted; /* while it was being recorded */
 	bool has_gaps;	  /* the trace says which */
 	int write_error;  /* the errno with which the recorder could not go on writing, or 0 */

@@ -1,0 +1,99 @@
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "cmds/command.h"
+#include "utils/record/datadir.h"
+#include "utils/record/remote.h"
+
+static const struct option_row ctl_options[] = {
+	{ 'o', "output", "DIR", OPTION_STRING, SETTING(output),
+	  "where a snapshot goes (default: DIR.1, DIR.2, ...)", NULL },
+	{ 0 },
+};
+
+/* Malloc'd, or NULL with errno set. */
+static char *make_output(const struct settings *settings)
+{
+	int length = (int)strlen(settings->directory);
+
+	while (length > 1 && settings->directory[length - 1] == '/')
+		length--;
+	for (unsigned number = 1;; number++) {
+		char *path = settings->output ? memory_string(settings->output)
+					      : memory_format("%.*s.%u", length,
+							      settings->directory, number);
+
+		if (mkdir(path, 0700) == 0)
+			return path;
+		free(path);
+		if (settings->output || errno != EEXIST)
+			return NULL;
+	}
+}
+
+static bool snapshot(struct remote *remote, const struct settings *settings, struct error *error)
+{
+	char *path = make_output(settings);
+
+	if (!path)
+		return error_set(error, "cannot create %s: %s",
+				 settings->output ? settings->output
+						  : "a directory for the snapshot",
+				 strerror(errno));
+
+	bool taken = remote_snapshot(remote, path, error);
+
+	if (taken)
+		puts(path);
+	else
+		datadir_remove(path);
+	free(path);
+	return taken;
+}
+
+static bool act(const char *action, const struct settings *settings, struct error *error)
+{
+	struct remote remote;
+	bool done = remote_open(&remote, settings->directory, error);
+
+	if (done && strcmp(action, "stop") == 0)
+		remote_stop(&remote);
+	else if (done)
+		done = strcmp(action, "start") == 0 ? remote_start(&remote, error)
+						    : snapshot(&remote, settings, error);
+	remote_close(&remote);
+	return done;
+}
+
+static int run(struct settings *settings)
+{
+	const string_array *words = &settings->record.arguments;
+	const char *action = words->count ? words->items[0] : "";
+	struct error error;
+
+	if (words->count > 2 || (strcmp(action, "start") != 0 && strcmp(action, "stop") != 0 &&
+				 strcmp(action, "snapshot") != 0)) {
+		command_say("give start, stop or snapshot, and a data directory; see xtrace ctl "
+			    "--help");
+		return STATUS_USAGE;
+	}
+	if (words->count == 2)
+		settings->directory = words->items[1];
+	if (act(action, settings, &error))
+		return 0;
+	command_say("%s", error.text);
+	return STATUS_USAGE;
+}
+
+const struct subcommand ctl_command = {
+	.name = "ctl",
+	.summary = "start, stop or take a snapshot of a running recording",
+	.usage = "xtrace ctl start|stop [DIR]\n"
+		 "       xtrace ctl snapshot [DIR] [-o DIR]",
+	.examples = "  xtrace record --paused --keep-last 100M -d server.data ./server &\n"
+		    "  xtrace ctl start server.data\n"
+		    "  xtrace report -d \"$(xtrace ctl snapshot server.data)\"\n",
+	.tables = (const struct option_row *const[]){ directory_options, ctl_options, NULL },
+	.takes_words = true,
+	.run = run,
+};

@@ -1,0 +1,89 @@
+#include "cmds/summary.h"
+
+#include <inttypes.h>
+
+#include "cmds/command.h"
+#include "utils/base/text.h"
+#include "utils/base/units.h"
+
+/* Advice is given on a trace of this many calls, if so few functions make so large a share. */
+#define MIN_CALLS 100000
+#define MAX_NAMED 5
+#define MIN_SHARE_EACH 0.05
+#define MIN_SHARE 0.5
+
+struct share {
+	const char *name;
+	double calls;
+};
+
+static int compare_shares(const void *left, const void *right)
+{
+	return ORDER(((const struct share *)right)->calls, ((const struct share *)left)->calls);
+}
+
+/* Appends -N and a pattern that matches the name alone. */
+static void add_flag(byte_array *words, const char *name, bool regex)
+{
+	array_append(words, "-N", sizeof("-N"));
+	array_append(words, "^", regex ? 1 : 0);
+	for (; *name; name++) {
+		if (strchr(regex ? ".[]()*+?{}|^$\\" : "*?[\\", *name))
+			*array_add(words) = '\\';
+		*array_add(words) = (uint8_t)*name;
+	}
+	array_append(words, "$", regex ? 1 : 0);
+	array_add(words);
+}
+
+/* Malloc'd, or NULL. */
+static char *advise_on(const struct trace *trace, const struct tally *tally, bool regex)
+{
+	ARRAY(struct share) shares = { 0 };
+	struct intern names = { 0 };
+	byte_array words = { 0 };
+	double covered = 0;
+
+	for (size_t id = 0; id < tally->tiny_calls.count && id < trace->id_count; id++) {
+		const char *name = trace->functions.items[trace->function_of_id[id]].name;
+		uint32_t index = intern_add(&names, name, strlen(name));
+
+		if (index == shares.count)
+			array_add(&shares)->name = name;
+		shares.items[index].calls += tally->tiny_calls.items[id];
+	}
+	array_sort(&shares, compare_shares);
+	for (size_t i = 0; i < shares.count && i < MAX_NAMED &&
+			   shares.items[i].calls >= MIN_SHARE_EACH * tally->calls;
+	     i++) {
+		add_flag(&words, shares.items[i].name, regex);
+		covered += shares.items[i].calls / tally->calls;
+	}
+
+	char *flags =
+		covered >= MIN_SHARE ? text_join_words((char *)words.items, words.count) : NULL;
+	char *advice = flags ? memory_format("; about %.0f%% are tiny calls that %s would drop",
+					     100 * covered, flags)
+			     : NULL;
+
+	free(flags);
+	free(words.items);
+	free(shares.items);
+	intern_free(&names);
+	return advice;
+}
+
+void summary_say(const struct record_options *options, const struct record_result *result)
+{
+	struct error error;
+	struct trace *trace =
+		result->calls >= MIN_CALLS ? trace_open(options->directory, &error) : NULL;
+	char *advice = trace ? advise_on(trace, &result->tally, options->regex) : NULL;
+
+	command_say("%" PRIu64 " call%s in %u thread%s, %s in %s%s", result->calls,
+		    result->calls == 1 ? "" : "s", result->tasks, result->tasks == 1 ? "" : "s",
+		    units_size(result->size).text, options->directory, advice ? advice : "");
+	free(advice);
+	if (trace)
+		trace_close(trace);
+}

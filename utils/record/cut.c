@@ -1,0 +1,119 @@
+#include "utils/record/cut.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/format/layout.h"
+#include "utils/format/log_file.h"
+#include "utils/record/copy.h"
+
+struct survey {
+	uint64_t start; /* of the first chunk to keep */
+	uint32_t dropped_tasks;
+	uint32_t process_count;
+	bool *is_needed; /* by process number */
+};
+
+static void need(struct survey *survey, uint64_t process)
+{
+	if (process <= survey->process_count)
+		survey->is_needed[process] = true;
+}
+
+/* The chunk that holds the byte at `from` is kept. */
+static void survey_chunks(struct survey *survey, const struct drain *drain, uint64_t from)
+{
+	struct chunk_header header;
+
+	for (uint64_t at = 0; at < drain->size && chunk_read_header(drain->fd, at, &header);) {
+		at += sizeof(header) + header.payload_size;
+		if (at > from) {
+			need(survey, header.task.process);
+		} else {
+			survey->start = at;
+			survey->dropped_tasks += header.flags & CHUNK_LAST;
+		}
+	}
+}
+
+static int compare_descending(const void *left, const void *right)
+{
+	return ORDER(*(const uint32_t *)right, *(const uint32_t *)left);
+}
+
+/* A forked process uses the names that its parent logged, so children are judged first. */
+static void delete_logs(struct survey *survey, const char *run_folder)
+{
+	DIR *stream = opendir(run_folder);
+	number_array numbers = { 0 };
+	struct log_record record;
+	struct log_file file;
+
+	for (struct dirent *entry; stream && (entry = readdir(stream));)
+		if (path_number(entry->d_name, LAYOUT_LOG))
+			*array_add(&numbers) = path_number(entry->d_name, LAYOUT_LOG);
+	if (stream)
+		closedir(stream);
+	array_sort(&numbers, compare_descending);
+	array_for_each(number, &numbers) {
+		char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, *number);
+		bool has_begun = log_file_open(&file, path) && log_file_next(&file, &record);
+
+		if (has_begun &&
+		    (*number > survey->process_count || survey->is_needed[*number] ||
+		     kill((pid_t)record.numbers[PROCESS_PID], 0) == 0 || errno != ESRCH))
+			need(survey, record.numbers[PROCESS_FORKED_FROM]);
+		else if (has_begun)
+			unlink(path);
+		log_file_close(&file);
+		free(path);
+	}
+	free(numbers.items);
+}
+
+static bool replace_events(struct drain *drain, const struct datadir *datadir, uint64_t start)
+{
+	char *new_path = memory_format("%s/" LAYOUT_NEW_EVENTS, datadir->run);
+	char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
+	int fd = file_open(new_path, O_RDWR | O_CREAT | O_TRUNC);
+	bool replaced = fd >= 0 && copy_bytes(drain->fd, start, drain->size, fd) &&
+			rename(new_path, path) == 0;
+
+	if (replaced) {
+		close(drain->fd);
+		drain->fd = fd;
+		drain->size -= start;
+	} else {
+		drain->error = errno;
+		unlink(new_path);
+		if (fd >= 0)
+			close(fd);
+	}
+	free(path);
+	free(new_path);
+	return replaced;
+}
+
+void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kept)
+{
+	struct survey survey = { .process_count = drain->control->processes };
+	uint64_t from = drain->size - kept;
+
+	drain_find_tasks(drain);
+	drain_restate_stacks(drain);
+	survey.is_needed = memory_zeroed((size_t)survey.process_count + 1, sizeof(bool));
+	array_for_each(task, &drain->tasks)
+		if (task->ring.header)
+			need(&survey, task->ring.header->task.process);
+	survey_chunks(&survey, drain, from);
+	if (!drain->error && replace_events(drain, datadir, survey.start)) {
+		drain->tasks_opened -= survey.dropped_tasks;
+		delete_logs(&survey, datadir->run);
+	}
+	free(survey.is_needed);
+}

@@ -1,0 +1,10 @@
+/* Dropping the oldest part of a trace that is being recorded. */
+#pragma once
+
+#include "utils/record/drain.h"
+
+/*
+ * Replaces the events file with one of about its last `kept` bytes, and deletes the logs that are
+ * then of no use. A reader that has the old file open goes on reading it. Failure stops the drain.
+ */
+void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kept);

@@ -1,0 +1,82 @@
+#include "utils/record/snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/format/layout.h"
+#include "utils/format/log_file.h"
+#include "utils/record/copy.h"
+
+/* Record by record, as its process may be in the middle of writing one. */
+static bool copy_log(const char *from_folder, const char *to_folder, uint32_t process)
+{
+	char *path = memory_format("%s/%u" LAYOUT_LOG, to_folder, process);
+	struct log_record record;
+	struct log_file file;
+	bool copied = true;
+
+	if (log_file_open_process(&file, from_folder, process)) {
+		size_t whole = 0;
+
+		while (log_file_next(&file, &record))
+			whole = file.offset;
+		copied = file_create(path, file.data, whole);
+	}
+	log_file_close(&file);
+	free(path);
+	return copied;
+}
+
+static bool copy_run_folder(const char *from, const char *to, uint32_t processes)
+{
+	int control = mkdir(to, 0700) == 0 ? copy_file(from, to, LAYOUT_CONTROL) : -1;
+	bool copied = control >= 0 && close(control) == 0;
+
+	for (uint32_t process = 1; copied && process <= processes; process++)
+		copied = copy_log(from, to, process);
+	return copied;
+}
+
+static int write_header(const char *path, const struct datadir *datadir,
+			const struct header *original, struct naming *naming, uint32_t processes)
+{
+	struct header header = *original;
+	struct log_record gap = { .type = LOG_GAP };
+
+	header.fd = copy_file(datadir->path, path, LAYOUT_HEADER);
+	if (header.fd < 0)
+		return errno;
+	gap.numbers[GAP_REQUESTED] = true;
+	gap.strings[GAP_REASON] = log_text("this is a snapshot, and the program ran on after it");
+	header_append(&header, &gap);
+	header_update_clock(&header, true);
+	naming_store(naming, datadir->run, processes, &header);
+	close(header.fd);
+	return header.error;
+}
+
+/* Events first, since names are logged before they are used. The header makes it a trace. */
+int snapshot_write(const char *path, const struct datadir *datadir, struct drain *drain,
+		   const struct header *header, struct naming *naming)
+{
+	drain_pass(drain, DRAIN_EVERYTHING);
+	if (drain->error)
+		return drain->error;
+
+	char *run = memory_format("%s/%s", path, path_base(datadir->run));
+	uint32_t processes = drain->control->processes;
+	int events = copy_file(datadir->path, path, LAYOUT_EVENTS);
+	bool copied = events >= 0 && drain_end_copy(drain, events) &&
+		      copy_run_folder(datadir->run, run, processes);
+	int error = copied  ? write_header(path, datadir, header, naming, processes)
+		    : errno ? errno
+			    : EIO;
+
+	if (events >= 0)
+		close(events);
+	free(run);
+	return error;
+}
