@@ -38,6 +38,7 @@ HELPER = $(BUILD)/lib/xtrace/xtrace-helper
 UTILS = $(BUILD)/objects/utils.a
 MANUALS = $(patsubst doc/man/%.scd,$(BUILD)/share/man/man1/%,$(wildcard doc/man/*.scd))
 GENERATED = $(BUILD)/include/version.h
+PYTHON_HEADERS = "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 
 .PHONY: all install uninstall demo test test-suites bench lint format clean distclean
 .DELETE_ON_ERROR:
@@ -95,7 +96,7 @@ $(BUILD)/demo/smooth.so: doc/demo/smooth.pyx
 	$(call say,CYTHON,$<)
 	$(Q)$(PYTHON) -m cython $< -o $(@:.so=.c)
 	$(Q)$(CC) -O2 -w -s -fPIC -shared $(@:.so=.c) -o $@ \
-		-I"$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+		-I$(PYTHON_HEADERS)
 
 demo: all $(BUILD)/demo/smooth.so
 	PYTHONPATH=$(BUILD)/demo $(XTRACE) record -d $(BUILD)/demo/data --python=$(PYTHON) doc/demo/prices.py
@@ -123,7 +124,7 @@ lint: $(TIDY_TARGETS)
 
 tidy/%: % $(GENERATED)
 	@echo "  TIDY   $<"
-	$(Q)clang-tidy --quiet $< -- $(if $(filter %.cc,$<),-std=c++17,$(COMMON))
+	$(Q)clang-tidy --quiet $< -- $(if $(filter %.cc,$<),-std=c++17,$(COMMON) -isystem $(PYTHON_HEADERS))
 
 format:
 	@clang-format -i $(C_FILES)

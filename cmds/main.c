@@ -86,9 +86,8 @@ static int run(const struct subcommand *command, char **words)
 	struct settings settings = { .directory = LAYOUT_DEFAULT_DIRECTORY };
 	int status = memory_failure_status = command->runs_program ? STATUS_FAILED : STATUS_USAGE;
 	struct error error;
-	enum options_result result = parse(command, words, &settings, &error); i++)
-		*array_add(i < used ? &settings.record.as_given : &settings.record.arguments) =
-			words[i];
+	enum options_result result = parse(command, words, &settings, &error);
+
 	if (result == OPTIONS_HELP) {
 		print_help(command);
 		status = 0;

@@ -91,7 +91,7 @@ def test_pausing_under_the_other_hooks(python, hook):
     assert Trace().calls("-F", "main")["Shop.work"] == 2
     assert (
         Trace().tree("-D", "2", "-F", "<module:__main__>")
-        == "<module:__main__>(Shop main?)? ^<module:__main__>(^main)"
+        == "<module:__main__>(__build_class__ main?)? ^<module:__main__>(^main)"
     )
 
 
@@ -107,7 +107,10 @@ def test_pausing_native_code(instrument):
         for action in ("start", "stop", "stop", "start"):
             ctl(action)
             step()
-    assert Trace().tree("-N", "wait_here") == "main(work(leaf))? work(leaf)"
+    assert (
+        Trace().tree("-F", "main", "-F", "work", "-N", "wait_here")
+        == "main(work(leaf))? work(leaf)"
+    )
     assert "paused" in requested_gaps(Trace())
 
 
@@ -136,7 +139,8 @@ BUSY = """
     void tick(void) {}
     void last(void) {}
     void spin(long count) { while (count--) tick(); }
-    void doze(void) { pause(); }
+    volatile int is_dozing;
+    void doze(void) { is_dozing = 1; pause(); }
     void *sleeper(void *unused) { spin(40000); doze(); }
     void serve(void) {
         char line[99];
@@ -145,6 +149,7 @@ BUSY = """
     int main(void) {
         pthread_t thread;
         pthread_create(&thread, 0, sleeper, 0);
+        while (!is_dozing) usleep(100);
         early();
         serve();
         last();

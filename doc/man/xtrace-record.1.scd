@@ -70,6 +70,18 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Also trace CPython's own functions, start-up included. From 3.12 this makes
 	*frame* the default hook, the only one whose events nest with theirs.
 
+*--paused*
+	Record nothing until *xtrace ctl start*. See *xtrace-ctl*(1).
+
+*--keep-last* _size_
+	Be a flight recorder: drop each thread's oldest calls, so that the trace stays
+	within _size_ and holds at least a third of that. The frames that were open
+	where it begins are shown as inherited. A size is a number of bytes, or has a
+	unit such as k, M, GB or MiB.
+
+*--max-size* _size_
+	Stop recording when the trace reaches _size_. The program runs on.
+
 *--project* _dir_
 	What *--own-code* takes for the project: the files in this directory, less
 	any Python environment in it, and the main script. The default is the top of
@@ -78,6 +90,18 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 *--clock* auto|tsc|monotonic
 	*auto* uses the CPU's time-stamp counter where both the CPU and the kernel
 	vouch for it, and the slower CLOCK_MONOTONIC elsewhere.
+
+# DISK
+
+While it runs, each busy thread also has a ring of 2 MiB, which the sizes above
+do not count. Nor does *--keep-last* count the names that living processes have
+logged.
+
+Recording always stops before the disk is full. It leaves 256 MiB, or a quarter
+of what was free at the start if that is less.
+
+On a terminal, the summary names up to five functions whose calls of under a
+microsecond make most of a large trace, with the *-N* flags that drop them.
 
 # SIGNALS
 
@@ -108,4 +132,4 @@ cc -g -pg -o app app.c && xtrace record ./app
 
 # SEE ALSO
 
-*xtrace*(1), *xtrace-replay*(1), *xtrace-report*(1), *xtrace-info*(1)
+*xtrace*(1), *xtrace-ctl*(1), *xtrace-replay*(1), *xtrace-report*(1), *xtrace-info*(1)

@@ -37,6 +37,9 @@ CPython 2.7 and 3.6 to 3.15 as they are, and native code that was built with
 *info*
 	Show the command, its tasks and any losses. See *xtrace-info*(1).
 
+*ctl*
+	Start, stop or take a snapshot of a running recording. See *xtrace-ctl*(1).
+
 # COMMON OPTIONS
 
 Options end at *--*, or at the first word that is not one.
@@ -112,6 +115,7 @@ A trace is exact, or it says what it lacks. Each reading command then warns on
 standard error, and its JSON has *"complete": false* and a list of *gaps*, each
 with a *reason*, a *pid* (0 if no one process is concerned) and whether it was
 *requested*. The trace of a program that crashed or was killed is complete.
+One that is still being recorded can be read, and is not.
 
 # EXIT STATUS
 

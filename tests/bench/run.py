@@ -194,6 +194,35 @@ class Bench:
             rows[-1].append(f"{self.at_most(ratio, 1.6)} of {plain * 1e3:.0f} ms")
         print_table("Starting", rows)
 
+    def paused(self) -> None:
+        rows = [["Python", "An empty hook", "`--paused`"]]
+        for python in filter(None, map(environment_for, PYTHON_TARGETS)):
+            headers = interpreters.Interpreter("", python).include
+            flags = [
+                "-O2",
+                "-shared",
+                "-fPIC",
+                f"-I{headers}",
+                "-o",
+                self.scratch / "empty_hook.so",
+            ]
+            subprocess.run(["gcc", WORKLOADS.parent / "empty_hook.c", *flags], check=True)
+            code = f"import runpy; runpy.run_path({str(WORKLOADS / 'calls.py')!r})"
+            commands: dict[str, Command] = {
+                "empty": [python, "-c", f"import empty_hook; {code}", "34"],
+                "paused": [*self.tools(python)["default"], "--paused", "-c", code, "34"],
+            }
+            times = take_turns(commands, self.runs, self.scratch)
+            verdict = self.at_most(slowdown(times["paused"], times["empty"]), 1.05)
+            rows.append(
+                [
+                    version_of(python).split()[1],
+                    f"{statistics.median(times['empty']):.2f} s",
+                    verdict,
+                ]
+            )
+        print_table("Paused, on 18 million calls", rows)
+
     def build_native(self, name: str, *extra: str) -> Path:
         program = self.scratch / name
         flags = ["-O2", "-fno-inline", "-fno-optimize-sibling-calls", *extra]
@@ -258,7 +287,7 @@ class Bench:
 
 
 def main() -> int:
-    parts = ["workloads", "programs", "starting", "native", "memory"]
+    parts = ["workloads", "programs", "starting", "paused", "native", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=Path, help="the xtrace executable")
     parser.add_argument("--only", choices=parts, action="append", help="default: every part")

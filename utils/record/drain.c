@@ -20,7 +20,7 @@ bool drain_open(struct drain *drain, const struct datadir *datadir, struct error
 	char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
 
 	drain->run_folder = datadir->run;
-	drain->limit = UINT64_MAX;
+	drain->limit = drain->short_turns_from = UINT64_MAX;
 	drain->codec = chunk_codec_new();
 	drain->words = memory_resize(NULL, CHUNK_MAX_WORDS, sizeof(*drain->words));
 	drain->fd = file_open(path, O_RDWR | O_CREAT | O_EXCL);
@@ -219,7 +219,9 @@ static bool visit(struct drain *drain, struct drain_task *task, enum drain_effor
 
 	if (effort != DRAIN_FULL_CHUNKS && !finished && ring->locked)
 		task->alive = drain->now;
-	for (unsigned turn = 0; left >= CHUNK_EVENTS && (take_all || turn < CHUNKS_PER_TURN);
+	for (unsigned turn = 0;
+	     left >= CHUNK_EVENTS &&
+	     (take_all || turn < (drain->size < drain->short_turns_from ? CHUNKS_PER_TURN : 1));
 	     turn++, left -= CHUNK_EVENTS) {
 		if (!write_chunk(drain, task, CHUNK_EVENTS, 0))
 			return false;

@@ -33,6 +33,9 @@ struct drain {
 	uint64_t limit;
 	bool is_full;
 
+	/* From this size on, a thread's turn is one chunk, so that the caller soon has its own. */
+	uint64_t short_turns_from;
+
 	/* Called while a thread waits for its process's modules to be opened. */
 	void (*pin)(void *context, uint32_t process);
 	void *context;

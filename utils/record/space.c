@@ -56,8 +56,8 @@ static void keep_last(struct space *space)
 {
 	struct drain *drain = space->drain;
 
-	if (drain->size + less(space->logs_size, space->logs_size_at_cut) <
-	    space->options->keep_last / 3 * 2)
+	drain->short_turns_from = space->options->keep_last / 3 * 2;
+	if (drain->size + less(space->logs_size, space->logs_size_at_cut) < drain->short_turns_from)
 		return;
 	if (!space->has_cut)
 		header_append(space->header, &(struct log_record){ .type = LOG_CUT });
