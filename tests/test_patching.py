@@ -5,7 +5,18 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Trace, build, on_pythons, record, record_default, record_python, succeed, write, xtrace
+from harness import (
+    BUILD,
+    Trace,
+    build,
+    on_pythons,
+    record,
+    record_default,
+    record_python,
+    succeed,
+    write,
+    xtrace,
+)
 
 APP = """
     void red(void) {}

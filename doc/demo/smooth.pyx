@@ -6,6 +6,7 @@ import numpy as np
 
 def moving_average(double[:] values, int width):
     cdef double[:] sums = np.zeros(len(values) - width + 1)
+    cdef int start, offset
     for start in range(len(sums)):
         for offset in range(width):
             sums[start] += values[start + offset]

@@ -14,9 +14,10 @@ xtrace-record - run a program and record its calls
 
 # DESCRIPTION
 
-Runs the program with xtrace's runtime preloaded. Any Python interpreter and any
-instrumented native code in it or its descendants is traced, so the command may
-be a console script, a shell wrapper or a pyenv shim.
+Runs the program with xtrace's runtime preloaded. Any Python interpreter in it
+or its descendants is traced, with the C functions that Python can call by name,
+and so is any instrumented native code. The command may be a console script, a
+shell wrapper or a pyenv shim.
 
 The trace goes in a directory that only its owner can use. An earlier trace
 there moves to _dir_.old, replacing the one before. A directory that holds
@@ -50,7 +51,8 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Also record the interpreter's start-up, such as *site* and *encodings*.
 
 *--no-libcall*
-	Record only Python functions and instrumented native functions.
+	Leave out builtins and the other C functions that Python can call by name.
+	Those that are instrumented or patched go by their symbols.
 
 *-P*, *--patch* _pattern_[@_lib_]
 	Also trace the matching native functions of _lib_, whenever it is loaded, or

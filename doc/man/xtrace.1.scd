@@ -16,8 +16,9 @@ xtrace - trace the Python and native function calls of a program
 
 xtrace records every entry to and exit from a function, in all the threads and
 child processes of a program, and shows them as one call tree. It traces
-CPython 2.7 and 3.6 to 3.15 as they are, and native code that was built with
-*-pg* or *-finstrument-functions* or is patched with *-P*.
+CPython 2.7 and 3.6 to 3.15 as they are, the C functions that Python calls by
+name, and native code that was built with *-pg* or *-finstrument-functions* or is
+patched with *-P*.
 
 # COMMANDS
 
@@ -92,16 +93,18 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 	*--project* in *xtrace-record*(1).
 
 *--all-frames*
-	Show the frames of importlib and zipimport, instead of one *<import>* for
-	each run of them.
+	Show the frames of importlib and zipimport and the builtins that they call,
+	instead of one *<import>* for each run of them.
 
 # NAMES
 
 A Python function is _module_._qualname_, without the module in the main script.
-A module's body, or code given to exec(), is *<module:*_name_*>*. A native
-function is its demangled symbol without parameters, or _library_*+0x*_offset_
-if it has none. Cython's symbols are shown as dotted names. Symbols and source
-lines also come from separate debug files. Two functions with one name stay apart.
+A module's body, or code given to exec(), is *<module:*_name_*>*. A C function
+that Python can call has its Python name, such as *sorted*, *str.join* or
+*numpy.add*. Any other native function is its demangled symbol without
+parameters, or _library_*+0x*_offset_ if it has none. Cython's symbols are shown
+as dotted names. Symbols and source lines also come from separate debug files.
+Two functions with one name stay apart.
 
 Control characters in names are shown as escapes. So is a byte that is not
 UTF-8, in every format.

@@ -242,7 +242,7 @@ static void add_whole_module(void *module)
 
 	/* A library without the usual start-up code has given no notice of being loaded. */
 	void *definition = python.module_definition ? python.module_definition(module) : NULL;
-struct module *library = definition ? modules_find((uintptr_t)definition) : NULL;
+	struct module *library = definition ? modules_find((uintptr_t)definition) : NULL;
 
 	python.error_clear();
 	if (library) {
@@ -307,7 +307,7 @@ static void end_startup(void *unused)
 	wrap_runner("exec_dynamic", &run_dynamic, on_run_dynamic);
 	wrap_runner("exec_builtin", &run_builtin, on_run_builtin);
 	object_each_value(objects_modules(), add_loaded_module, unused);
-labels_log(modules_known((uintptr_t)python.object->l_ld), NULL);
+	labels_log(modules_known((uintptr_t)python.object->l_ld), NULL);
 }
 
 void builtins_end_startup(void)

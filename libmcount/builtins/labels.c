@@ -22,15 +22,19 @@ static const struct slot_table {
 	const char *prefix;
 	const char *fields;
 } tables[] = {
-	{ 0, "tp", "- - - - dealloc - getattr setattr - repr - - - hash call str getattro setattro - - - "
-	  "traverse clear richcompare - iter iternext - - - - - descr_get descr_set - init alloc new" },
+	{ 0, "tp",
+	  "- - - - dealloc - getattr setattr - repr - - - hash call str getattro setattro - - - "
+	  "traverse clear richcompare - iter iternext - - - - - descr_get descr_set - init alloc "
+	  "new" },
 	{ TYPE_AS_NUMBER, "nb",
-	  "add subtract multiply remainder divmod power negative positive absolute bool invert lshift "
+	  "add subtract multiply remainder divmod power negative positive absolute bool invert "
+	  "lshift "
 	  "rshift and xor or int - float inplace_add inplace_subtract inplace_multiply "
 	  "inplace_remainder inplace_power inplace_lshift inplace_rshift inplace_and inplace_xor "
 	  "inplace_or floor_divide true_divide inplace_floor_divide inplace_true_divide index "
 	  "matrix_multiply inplace_matrix_multiply" },
-	{ TYPE_AS_SEQUENCE, "sq", "length concat repeat item - ass_item - contains inplace_concat inplace_repeat" },
+	{ TYPE_AS_SEQUENCE, "sq",
+	  "length concat repeat item - ass_item - contains inplace_concat inplace_repeat" },
 	{ TYPE_AS_MAPPING, "mp", "length subscript ass_subscript" },
 };
 
@@ -53,7 +57,8 @@ struct ufunc {
 
 static struct address_map labelled = ADDRESS_MAP_EMPTY;
 
-__attribute__((format(printf, 3, 4))) static void label(const struct module *library, uintptr_t function, const char *format, ...)
+__attribute__((format(printf, 3, 4))) static void label(const struct module *library,
+							uintptr_t function, const char *format, ...)
 {
 	struct log_record record = { .type = LOG_LABEL };
 	va_list arguments;
@@ -75,15 +80,18 @@ __attribute__((format(printf, 3, 4))) static void label(const struct module *lib
 	va_end(arguments);
 }
 
-static void label_slots(const struct module *library, PyObject *type, const struct slot_table *table)
+static void label_slots(const struct module *library, PyObject *type,
+			const struct slot_table *table)
 {
-	const uintptr_t *slot = table->offset ? (const uintptr_t *)type_slot(type, table->offset) : &OBJECT_FIELD(uintptr_t, type, 0);
+	const uintptr_t *slot = table->offset ? (const uintptr_t *)type_slot(type, table->offset)
+					      : &OBJECT_FIELD(uintptr_t, type, 0);
 
 	for (const char *field = table->fields; slot && *field; slot++) {
 		int length = (int)strcspn(field, " ");
 
 		if (*field != '-')
-			label(library, *slot, "%s.%s_%.*s", type_name(type), table->prefix, length, field);
+			label(library, *slot, "%s.%s_%.*s", type_name(type), table->prefix, length,
+			      field);
 		field += length + (field[length] == ' ');
 	}
 }
@@ -91,9 +99,12 @@ static void label_slots(const struct module *library, PyObject *type, const stru
 /* A new tuple, or NULL. */
 static PyObject *subclasses_of(PyObject *type)
 {
-	PyObject *(*call_method)(PyObject *, const char *, const char *, ...) = lookup_in(python.object, "PyObject_CallMethod");
+	PyObject *(*call_method)(PyObject *, const char *, const char *, ...) =
+		lookup_in(python.object, "PyObject_CallMethod");
 	PyObject *(*as_tuple)(PyObject *) = lookup_in(python.object, "PyList_AsTuple");
-	PyObject *list = call_method && as_tuple ? call_method(python.type_type, "__subclasses__", "O", type) : NULL;
+	PyObject *list = call_method && as_tuple
+				 ? call_method(python.type_type, "__subclasses__", "O", type)
+				 : NULL;
 	PyObject *tuple = list ? as_tuple(list) : NULL;
 
 	python.error_clear();

@@ -24,7 +24,9 @@ SUITES = {
         "numpy.polynomial",
         "numpy.random.tests.test_generator_mt19937",
     ],
-    "scikit-image": [f"skimage.{name}" for name in ("color", "draw", "graph", "measure", "segmentation")],
+    "scikit-image": [
+        f"skimage.{name}" for name in ("color", "draw", "graph", "measure", "segmentation")
+    ],
 }
 
 MODES = {"default": [], "all patched": ["-P", "*@*.cpython-*"]}
@@ -67,8 +69,12 @@ def main() -> int:
         for mode, words in MODES.items():
             with tempfile.TemporaryDirectory() as folder:
                 traced = outcomes([xtrace, "record", *words, f"--python={python}"], modules, folder)
-                report = json.loads(subprocess.check_output([xtrace, "report", "--format=json"], cwd=folder))
-            different = sorted(name for name in {*plain, *traced} if plain.get(name) != traced.get(name))
+                report = json.loads(
+                    subprocess.check_output([xtrace, "report", "--format=json"], cwd=folder)
+                )
+            different = sorted(
+                name for name in {*plain, *traced} if plain.get(name) != traced.get(name)
+            )
             calls = sum(row["calls"] for row in report["functions"])
             print(f"{suite}, {mode}: {len(different)} differ, {calls:,} calls", flush=True)
             for line in [*different, *(gap["reason"] for gap in report["gaps"])]:

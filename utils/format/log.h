@@ -27,7 +27,7 @@ enum log_type {
 	LOG_FUNCTION = 20,
 	LOG_EXIT = 21,
 	LOG_PATCHES = 22,
-LOG_LABEL = 23,
+	LOG_LABEL = 23,
 	/* In both */
 	LOG_GAP = 32,
 };

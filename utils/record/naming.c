@@ -33,7 +33,8 @@ static void add_label(struct naming *naming, const struct log_record *record)
 	const uint64_t place[] = { record->numbers[LABEL_MODULE], record->numbers[LABEL_ADDRESS] };
 
 	if (intern_add(&naming->places, place, sizeof(place)) == naming->labels.count)
-		*array_add(&naming->labels) = intern_string(&naming->strings, record->strings[LABEL_NAME].text);
+		*array_add(&naming->labels) =
+			intern_string(&naming->strings, record->strings[LABEL_NAME].text);
 }
 
 /* Returns whether the process has native functions. */
@@ -62,20 +63,24 @@ void naming_pin(struct naming *naming, const char *run_folder, uint32_t process)
 	read_modules(naming, run_folder, process);
 }
 
-static void store_name(struct naming *naming, const struct log_record *native, struct header *header)
+static void store_name(struct naming *naming, const struct log_record *native,
+		       struct header *header)
 {
-	const uint64_t place[] = { native->numbers[NATIVE_MODULE], native->numbers[NATIVE_ADDRESS] };
+	const uint64_t place[] = { native->numbers[NATIVE_MODULE],
+				   native->numbers[NATIVE_ADDRESS] };
 	uint32_t label = intern_find(&naming->places, place, sizeof(place));
 	struct log_record symbol;
 
 	if (!resolver_name(naming->resolver, native, &symbol))
 		return;
 	if (label != INTERN_ABSENT && strstr(symbol.strings[SYMBOL_NAME].text, "+0x"))
-		symbol.strings[SYMBOL_NAME] = symbol.strings[SYMBOL_SIGNATURE] = log_text(naming->labels.items[label]);
+		symbol.strings[SYMBOL_NAME] = symbol.strings[SYMBOL_SIGNATURE] =
+			log_text(naming->labels.items[label]);
 	header_append(header, &symbol);
 }
 
-void naming_store(struct naming *naming, const char *run_folder, uint32_t count, struct header *header)
+void naming_store(struct naming *naming, const char *run_folder, uint32_t count,
+		  struct header *header)
 {
 	number_array processes = { 0 };
 	struct log_record record;

@@ -12,4 +12,5 @@ void naming_free(struct naming *naming);
 void naming_pin(struct naming *naming, const char *run_folder, uint32_t process);
 
 /* Appends the names of all native functions that processes 1 to `count` have logged. */
-void naming_store(struct naming *naming, const char *run_folder, uint32_t count, struct header *header);
+void naming_store(struct naming *naming, const char *run_folder, uint32_t count,
+		  struct header *header);

@@ -232,7 +232,8 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	control->recorder = RECORDER_GONE;
 	drain_pass(&recorder->drain, DRAIN_EVERYTHING);
 	if (control->modules)
-naming_store(recorder->naming, recorder->datadir.run, control->processes, &recorder->header);
+		naming_store(recorder->naming, recorder->datadir.run, control->processes,
+			     &recorder->header);
 	if (!control->processes)
 		header_add_gap(&recorder->header, recorder->launch.pid,
 			       "the program did not load xtrace's runtime; is it statically "
