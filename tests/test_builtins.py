@@ -78,6 +78,11 @@ def test_one_function_under_several_names(python):
     assert [calls[name] for name in thrice] == [3] * 4
     once = ["str.maketrans", "os.terminal_size", "posix.times_result"]
     assert [calls[name] for name in once] == [1] * 3
+    trace = record_default(
+        python, "import threading\ndef main():\n    with threading.Lock(): pass\nmain()"
+    )
+    assert trace.calls("-F", "main")["_thread.lock.acquire"] == 1
+    assert "another name" in trace.refusals()["_thread.lock.acquire_lock"]
 
 
 # Whatever the interpreter might specialise, inline, or do with a method's code.
@@ -137,7 +142,8 @@ ORACLE = """
             counts[function.__name__] += 1
     sys.argv[1:] = ["0"]
     workload = runpy.run_path(%r)
-    def main(): workload["one_round"](workload["source"][:workload["source"].index("class Action(")])
+    source = workload["source"]
+    def main(): workload["one_round"](source[:source.index("class Action(")])
     main()
     sys.setprofile(count)
     main()
@@ -169,13 +175,13 @@ def test_counts_agree_with_the_interpreters_own_events(python):
 @on_pythons("system", "3.14")
 def test_objects_and_bytecode_are_as_untraced(python):
     source = """
-        import dis, os, pickle, threading, time, _thread
+        import dis, os, pickle, posix, time, _thread
         def work(items): return abs(items.pop()), "".join([])
         for _ in range(100): work([1])
-        print([i.opname for i in dis.get_instructions(work, adaptive=True) if i.opname.startswith("CALL")])
-        print(os.stat in os.supports_fd, pickle.loads(pickle.dumps(os.uname)) is os.uname, time.sleep)
+        print([i.opname for i in dis.get_instructions(work, adaptive=True) if "CALL" in i.opname])
+        print(os.stat in os.supports_fd, pickle.loads(pickle.dumps(os.uname)) is os.uname)
         lock = _thread.allocate_lock()
-        print(lock.locked == lock.locked_lock, pickle.loads(pickle.dumps(os.PathLike.__subclasshook__)))
+        print(lock.locked == lock.locked_lock, time.sleep, hash(os.uname) == hash(posix.uname))
         """
     assert record_default(python, source).result.stdout == succeed(python, "script.py").stdout
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import STYLES, build, on_pythons, record_default, succeed, write
+from harness import STYLES, Trace, build, on_pythons, record_default, succeed, write, xtrace
 
 
 def build_module(python, name, source, *flags, **options):
@@ -35,7 +35,8 @@ PLAIN = """
     static PyObject *finish(PyObject *module) {
         PyMethodDef *made = calloc(1, sizeof(*made));
         *made = (PyMethodDef){ "late", late, METH_NOARGS };
-        PyModule_AddObject(module, "late", PyCFunction_NewEx(made, NULL, Py_BuildValue("s", "plain")));
+        PyObject *name = Py_BuildValue("s", "plain");
+        PyModule_AddObject(module, "late", PyCFunction_NewEx(made, NULL, name));
         Box.tp_new = PyType_GenericNew;
         Box.tp_init = start;
         PyType_Ready(&Box);
@@ -113,14 +114,68 @@ def test_a_rebuild_under_the_same_build_id(python):
         assert tree_of(record_default(python, USE_PLAIN)) == PLAIN_TREE
 
 
-def test_what_cannot_be_patched_is_traced_by_its_pointer_or_listed(python):
+def test_what_cannot_be_patched_is_listed(python):
     build_module(python, "plain.c", PLAIN, "-fno-asynchronous-unwind-tables", "-g0")
     trace = record_default(python, USE_PLAIN)
-    assert (
-        tree_of(trace)
-        == "main(plain.call(inner) plain.twice plain.Box.size plain.Box.blank plain.fail!)"
+    assert tree_of(trace) == "main(inner)"
+    assert {"plain.call", "plain.late", "plain.Box.size", "plain.Box.__init__"} <= set(
+        trace.refusals()
     )
-    assert {"plain.late", "plain.Box.__init__"} <= set(trace.refusals())
+
+
+AWKWARD = """
+    #include <Python.h>
+    #define METHOD(name) __attribute__((noinline)) PyObject *name(PyObject *self, PyObject *unused)
+    volatile int starts;
+    __attribute__((noinline)) static int start(PyObject *self, PyObject *a, PyObject *k) {
+        return !++starts;
+    }
+    static PyObject *call(PyObject *self, PyObject *a, PyObject *k) { return PyLong_FromLong(1); }
+    static METHOD(size) { return PyLong_FromLong(starts); }
+    static METHOD(restart) { return PyLong_FromLong(start((void *)8, NULL, NULL)); }
+    static METHOD(tick) { starts++; return Py_None; }
+    static METHOD(unlocked) {
+        Py_BEGIN_ALLOW_THREADS tick(self, NULL); Py_END_ALLOW_THREADS
+        Py_RETURN_NONE;
+    }
+    static void late(void) { tick(NULL, NULL); }
+    static PyMethodDef methods[] = { { "size", size, METH_NOARGS }, { 0 } }, functions[] = {
+        { "restart", restart, METH_NOARGS }, { "tick", tick, METH_NOARGS },
+        { "unlocked", unlocked, METH_NOARGS }, { 0 } };
+    static PyTypeObject types[2];
+    static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "odd", NULL, -1, functions };
+    PyObject *PyInit_odd(void) {
+        PyObject *module = PyModule_Create(&definition);
+        for (int i = 0; i < 2; i++) {
+            types[i] = (PyTypeObject){ PyVarObject_HEAD_INIT(NULL, 0) i ? "odd.B" : "odd.A",
+                sizeof(PyObject), .tp_methods = methods, .tp_new = PyType_GenericNew,
+                .tp_init = start, .tp_call = call };
+            PyModule_AddType(module, &types[i]);
+        }
+        PyThreadState *own = PyThreadState_Get();
+        Py_EndInterpreter(Py_NewInterpreter());
+        PyThreadState_Swap(own);
+        Py_AtExit(late);
+        return module;
+    }
+    """
+
+
+@on_pythons("system", "3.14")
+def test_shared_tables_and_direct_calls(python):
+    build_module(python, "odd.c", AWKWARD, "-O1")
+    source = """
+        import odd
+        def main(): odd.A().size(), odd.B().size(), odd.B()(), odd.restart(), odd.unlocked()
+        main()
+        """
+    script = write("script.py", source)
+    for words in ([], ["--startup"]):
+        assert xtrace("record", *words, f"--python={python}", script).returncode == 0
+        assert tree_of(Trace()) == (
+            "main(odd.A odd.A.size odd.B odd.B.size odd.B odd.B.__call__ "
+            "odd.restart(odd.A.__init__) odd.unlocked(odd.tick))"
+        )
 
 
 def test_a_table_that_only_looks_like_methods(python):
@@ -140,7 +195,7 @@ def test_a_table_that_only_looks_like_methods(python):
 
 CYTHON = """
     # cython: language_level=3
-    import math
+    import functools, math
     ctypedef fused number:
         long
         double
@@ -156,11 +211,20 @@ CYTHON = """
         def __init__(self): self.size = 0
         def add(self, x): self.size += 1
         def scale(self, number x): return x
+        def __call__(self): return 1
         cpdef int count(self): return self.size
         @staticmethod
         def empty(): return 0
     class Plain:
         def method(self): return 1
+    def wrap(function):
+        @functools.wraps(function)
+        def wrapper(): return function()
+        return wrapper
+    @wrap
+    def one(): pass
+    @wrap
+    def two(): pass
     root(1.0)
     """
 
@@ -178,6 +242,7 @@ def test_cython(python, binding):
             shop.double(1), shop.double(1.0), shop.first(b"a"), shop.both(1)
             cart = shop.Cart()
             cart.add(1), cart.scale(1.0), cart.count(), cart.empty(), shop.Plain().method()
+            cart(), shop.one(), shop.two()
         main()
         """
     trace = record_default(python, source)
@@ -186,7 +251,7 @@ def test_cython(python, binding):
     assert trace.tree("-F", "main", *incidental) == (
         f"main({nested} {nested} shop.double shop.double shop.first shop.both shop.Cart "
         "shop.Cart.add shop.Cart.scale shop.Cart.count shop.Cart.empty "
-        "shop.Plain.method)"
+        "shop.Plain.method shop.Cart.__call__ shop.wrapper(shop.one) shop.wrapper(shop.two))"
     )
     assert trace.calls()["shop.root"] == 3
 

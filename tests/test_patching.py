@@ -297,7 +297,10 @@ def test_a_full_table_of_return_stubs_is_reported():
     source = """
         int count;
         void tick(void) { count++; }
-        int main(void) { asm(".rept 524300; call tick; .endr" ::: "memory"); return count != 524300; }
+        int main(void) {
+            asm(".rept 524300; call tick; .endr" ::: "memory");
+            return count != 524300;
+        }
         """
     result = xtrace("record", "-P", "tick", build("app.c", source))
     assert result.returncode == 0 and "too many call sites" in result.stderr

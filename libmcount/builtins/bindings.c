@@ -25,9 +25,15 @@ static bool is_fused(PyObject *object)
 	return object_is(object, "fused_cython_function");
 }
 
+bool bindings_is_cython(const char *type_name)
+{
+	return strcmp(names_last(type_name), "cython_function_or_method") == 0 ||
+	       strcmp(names_last(type_name), "fused_cython_function") == 0;
+}
+
 static bool is_cython(PyObject *object)
 {
-	return object_is(object, "cython_function_or_method") || is_fused(object);
+	return bindings_is_cython(type_name(python_type(object)));
 }
 
 /* A capsule before pybind11 3. Either way, the record's address comes first. */
@@ -42,20 +48,36 @@ bool bindings_is_function(PyObject *self)
 	return is_cython(self) || is_pybind11(self);
 }
 
+/* By the module that defines it, and the name in its definition. */
+static struct name name_as_defined(PyObject *function, const char *defined)
+{
+	PyObject *globals = python.attribute(function, "__globals__");
+	char *module = globals ? python_text(python_item(globals, "__name__")) : NULL;
+
+	python.error_clear();
+	python.release(globals);
+	return names_in(module, NULL, defined);
+}
+
 /* All the forms of a fused function go by its own name. */
-static struct name name_cython(PyObject *function)
+static struct name name_cython(PyObject *function, const char *defined)
 {
 	char *qualname = object_text(function, "__qualname__");
 
-	if (qualname) {
-		qualname[strcspn(qualname, "[")] = '\0';
+	if (!qualname)
+		return name_as_defined(function, defined);
+	qualname[strcspn(qualname, "[")] = '\0';
 
-		char *last = (char *)names_last(qualname);
-		const char *plain = name_unfused(last);
+	char *last = (char *)names_last(qualname);
+	const char *plain = name_unfused(last);
 
-		memmove(last, plain, strlen(plain) + 1);
-	}
-	return names_in(object_text(function, "__module__"), qualname, NULL);
+	memmove(last, plain, strlen(plain) + 1);
+
+	/* functools.wraps gives a wrapper the names of whatever it wraps. */
+	if (strcmp(last, defined) == 0 || (strstr(last, "lambda") && strstr(defined, "lambda")))
+		return names_in(object_text(function, "__module__"), qualname, NULL);
+	free(qualname);
+	return name_as_defined(function, defined);
 }
 
 static bool name_pybind11(const struct callable *callable, PyObject *self, struct name *name)
@@ -104,7 +126,7 @@ bool bindings_name_method(const struct callable *callable, PyObject *self, struc
 	    (is_fused(self) || type_has(python_type(self), TYPE_IS_DICT)))
 		return true;
 	if (is_cython(self) && !is_method_of(python_type(self), callable->address)) {
-		*name = name_cython(self);
+		*name = name_cython(self, names_last(callable->name));
 		return true;
 	}
 	return is_pybind11(self) && name_pybind11(callable, self, name);

@@ -3,6 +3,9 @@
 
 #include "libmcount/builtins/names.h"
 
+/* Whether this is the name of one of Cython's types of function. */
+bool bindings_is_cython(const char *type_name);
+
 /* Whether a method's first argument stands for the function itself, not for what it acts on. */
 bool bindings_is_function(PyObject *self);
 

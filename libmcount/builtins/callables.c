@@ -1,5 +1,7 @@
 #include "libmcount/builtins/callables.h"
 
+#include <string.h>
+
 #include "libmcount/attach.h"
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/builtins/libraries.h"
@@ -36,6 +38,7 @@ struct callable *callables_add(const struct callable *callable)
 
 	if (kept) {
 		*kept = *callable;
+		kept->has_owner = strchr(kept->name, '.');
 		kept->number = count - 1;
 	}
 	if (kept && (!address_map_set(&callables_known, kept->address, (uintptr_t)kept) ||
@@ -117,8 +120,8 @@ static enum role patch_one(struct callable *callable)
 		return ROLE_NONE;
 	}
 	apply_log(module, log_text(""));
-	callable->flags = patch->flags & PATCH_INSTRUMENTED;
-	if (callable->flags && !is_watched(callable->role))
+	callable->flags = patch->flags & (PATCH_INSTRUMENTED | PATCH_DIRECT);
+	if ((callable->flags & PATCH_INSTRUMENTED) && !is_watched(callable->role))
 		forget_instrumented(callable, patch);
 	return callable->role;
 }

@@ -11,8 +11,9 @@ enum role {
 	ROLE_TYPE_VECTORCALL, /* the steps of constructing an object */
 	ROLE_TYPE_NEW,
 	ROLE_TYPE_INIT,
-	ROLE_OBJECT, /* what calls lead to, for all the callable objects of some family */
-	ROLE_NUMPY,  /* of NumPy's C API */
+	ROLE_TYPE_CALL, /* calling one of a type's objects */
+	ROLE_OBJECT,	/* what calls lead to, for all the callable objects of some family */
+	ROLE_NUMPY,	/* of NumPy's C API */
 
 	/* These are only watched. */
 	ROLE_READIES_TYPE,
@@ -33,6 +34,7 @@ struct callable {
 	uint8_t argument;      /* which one a watched function is watched for */
 	bool is_checked;       /* a call has shown that its first argument is an object */
 	bool is_named_by_self; /* and that this object decides its name, not the object's type */
+	bool has_owner;	       /* `name` begins with its module or type */
 	bool is_misnamed;      /* it has been found under other names too */
 };
 

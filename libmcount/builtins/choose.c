@@ -36,6 +36,8 @@ ALWAYS_INLINE PyObject *subject_of(const struct callable *callable, PyObject *se
 {
 	if (!self || callable->is_named_by_self)
 		return self;
+	if (unlikely(callable->flags & PATCH_DIRECT) && !object_has_type(self))
+		return NULL;
 
 	PyObject *type = python_type(self);
 
@@ -70,8 +72,11 @@ static void watch(PyObject *subject)
 		return;
 
 	PyObject *type = is_type ? python.type_type : type_in_c(python_type(subject));
-	const struct callable *freer = callables_hook(type_slot(type, TYPE_DEALLOC), ROLE_FREES,
-						      type_name(type), "tp_dealloc");
+	uintptr_t function = type_slot(type, TYPE_DEALLOC);
+	const struct callable *freer =
+		python.layout.free_threaded
+			? callables_find(function)
+			: callables_hook(function, ROLE_FREES, type_name(type), "tp_dealloc");
 
 	if (!freer || freer->role != ROLE_FREES)
 		python.retain(subject);
@@ -115,7 +120,8 @@ static void name_call(void *argument)
 	if (!callable->is_checked)
 		callable->is_named_by_self = callable->role == ROLE_METHOD
 						     ? self && bindings_is_function(self)
-						     : callable->role != ROLE_TYPE_INIT;
+						     : callable->role != ROLE_TYPE_INIT &&
+							       callable->role != ROLE_TYPE_CALL;
 	__atomic_store_n(&callable->is_checked, true, __ATOMIC_RELEASE);
 	remember(callable, subject_of(callable, self), request->handle);
 }
@@ -127,11 +133,12 @@ static void check_and_name(void *argument)
 	struct callable *callable = request->callable;
 	bool has_lock = objects_may_be_used();
 
-	if (request->self && has_lock && !object_is_real(request->self) &&
-	    strchr(callable->name, '.'))
+	if (request->self && has_lock && !object_is_real(request->self) && callable->has_owner)
 		request->self = NULL;
 	if (has_lock && (!request->self || object_is_real(request->self))) {
 		objects_call(name_call, request);
+	} else if (callable->has_owner && callable->role != ROLE_OBJECT) {
+		request->handle = names_handle(callable, names_as_defined(callable));
 	} else if (!callable->is_checked) {
 		apply_refuse(callable->module, "it is not called as Python calls a function",
 			     callable->name);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libmcount/builtins/bindings.h"
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/builtins/families.h"
 #include "libmcount/builtins/labels.h"
@@ -32,6 +33,7 @@ struct type_spec {
 
 enum {
 	SLOT_CALL = 50,
+	SLOT_DEALLOC = 52,
 	SLOT_INIT = 60,
 	SLOT_METHODS = 64,
 	SLOT_NEW = 65,
@@ -53,6 +55,13 @@ static const struct {
 	{ "PyCMethod_New", ROLE_MAKES_BUILTIN, 0 },
 };
 
+static bool is_owner(const char *owner, const char *name)
+{
+	size_t length = strlen(owner);
+
+	return strncmp(name, owner, length) == 0 && name + length + 1 == names_last(name);
+}
+
 static void add_method(const struct method_definition *method, const char *owner)
 {
 	struct callable *callable =
@@ -60,8 +69,13 @@ static void add_method(const struct method_definition *method, const char *owner
 
 	if (!callable || callable->role != ROLE_METHOD)
 		return;
-	if (owner && !strchr(callable->name, '.'))
+	if (owner && !callable->has_owner) {
 		callable->name = callables_join(owner, name_unfused(method->name));
+		callable->has_owner = true;
+	} else if (owner && !(callable->flags & PATCH_SHARED) && !is_owner(owner, callable->name)) {
+		callable->flags |= PATCH_SHARED;
+		callables_settle(callable, HANDLE_ASK);
+	}
 	if (callable->flags & PATCH_METHOD)
 		return;
 	if (callable->definition && strcmp(names_last(callable->name), method->name) != 0)
@@ -83,6 +97,12 @@ static void add_slot(const char *type_name, int id, void *value)
 		add_methods(value, type_name);
 	else if (id == SLOT_CALL && family_named(type_name))
 		callables_hook(function, ROLE_OBJECT, type_name, "__call__");
+	else if (id == SLOT_CALL && !libraries_in_interpreter(function) &&
+		 !bindings_is_cython(type_name))
+		callables_hook(function, ROLE_TYPE_CALL, type_name, "__call__");
+	else if (id == SLOT_DEALLOC && python.layout.free_threaded &&
+		 (family_named(type_name) || strstr(type_name, "pybind11_detail")))
+		callables_hook(function, ROLE_FREES, type_name, "tp_dealloc");
 	else if (id == SLOT_VECTORCALL)
 		callables_hook(function, ROLE_TYPE_VECTORCALL, NULL, type_name);
 	else if (id == SLOT_NEW)
@@ -105,11 +125,9 @@ static void add_type(void *type)
 		int id;
 		size_t offset;
 	} slots[] = {
-		{ SLOT_METHODS, TYPE_METHODS },
-		{ SLOT_CALL, TYPE_CALL },
-		{ SLOT_VECTORCALL, TYPE_VECTORCALL },
-		{ SLOT_NEW, TYPE_NEW },
-		{ SLOT_INIT, TYPE_INIT },
+		{ SLOT_METHODS, TYPE_METHODS }, { SLOT_DEALLOC, TYPE_DEALLOC },
+		{ SLOT_CALL, TYPE_CALL },	{ SLOT_VECTORCALL, TYPE_VECTORCALL },
+		{ SLOT_NEW, TYPE_NEW },		{ SLOT_INIT, TYPE_INIT },
 	};
 
 	if (!type_name(type) || type_in_c(type) != type || names_is_core(type))
@@ -146,7 +164,7 @@ static bool is_news(const struct builtin *builtin)
 	if (callable->role != ROLE_METHOD)
 		return false;
 	if (callable->flags & PATCH_METHOD)
-		return builtin->module_name && !strchr(callable->name, '.');
+		return builtin->module_name && !callable->has_owner;
 	return !callable->is_misnamed && callable->definition != builtin->definition;
 }
 
@@ -170,15 +188,15 @@ static void add_instance(void *object)
 	PyObject *type = type_in_c(python_type(object));
 	uintptr_t function = object_vectorcall(object);
 
-	callables_hook(function ? function : type_slot(type, TYPE_CALL), ROLE_OBJECT,
-		       type_name(type), "__call__");
+	callables_hook(function ? function : type_slot(type, TYPE_CALL),
+		       family_of(type) ? ROLE_OBJECT : ROLE_TYPE_CALL, type_name(type), "__call__");
 }
 
 void builtins_adopt(void *object)
 {
 	uintptr_t function = object_vectorcall(object);
 
-	if (function && !callables_find(function))
+	if (function && !callables_find(function) && !libraries_in_interpreter(function))
 		runtime_call(add_instance, object);
 }
 
@@ -318,6 +336,9 @@ void builtins_end_startup(void)
 
 static void begin(void *unused)
 {
+	/* Without the global lock, the functions that free these cannot be patched once in use. */
+	PyObject *subjects[] = { python.type_type, python.module_type,
+				 lookup_in(python.object, "PyCapsule_Type") };
 	(void)unused;
 	for (size_t i = 0; i < sizeof(makers) / sizeof(makers[0]); i++) {
 		struct callable *maker =
@@ -327,6 +348,10 @@ static void begin(void *unused)
 		if (maker)
 			maker->argument = makers[i].argument;
 	}
+	for (size_t i = 0;
+	     python.layout.free_threaded && i < sizeof(subjects) / sizeof(subjects[0]); i++)
+		callables_hook(type_slot(subjects[i], TYPE_DEALLOC), ROLE_FREES,
+			       type_name(subjects[i]), "tp_dealloc");
 }
 
 void builtins_begin(void)

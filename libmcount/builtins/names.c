@@ -7,6 +7,7 @@
 #include "libmcount/builtins/bindings.h"
 #include "libmcount/builtins/families.h"
 #include "libmcount/builtins/libraries.h"
+#include "libmcount/patch/apply.h"
 #include "libmcount/python/marks.h"
 #include "libmcount/runtime.h"
 #include "utils/format/checksum.h"
@@ -62,16 +63,36 @@ struct name names_in_type(PyObject *type, const char *member)
 			: from_dotted(type_name(type), member);
 }
 
+static void list_aliases(const struct callable *callable, PyObject *owner, const char *shown)
+{
+	for (const struct method_definition *method = OBJECT_FIELD(void *, owner, TYPE_METHODS);
+	     method->name; method++) {
+		char *alias =
+			method->function == callable->address && strcmp(method->name, shown) != 0
+				? name_compose(type_name(owner), method->name, "")
+				: NULL;
+
+		if (alias)
+			apply_refuse(callable->module,
+				     "it is counted under another name of the same code", alias);
+		free(alias);
+	}
+}
+
 /* Looks through the tables of a type and its bases. */
-static struct name find_in_type(PyObject *type, uintptr_t function)
+static struct name find_in_type(PyObject *type, const struct callable *callable)
 {
 	PyObject *order = OBJECT_FIELD(PyObject *, type, TYPE_MRO);
 
 	for (ssize_t i = 0; order && i < python.tuple_size(order); i++) {
 		PyObject *owner = python.tuple_get(order, i);
-		const char *best = object_is_type(owner) ? type_method(owner, function) : NULL;
-		if (best)
+		const char *best =
+			object_is_type(owner) ? type_method(owner, callable->address) : NULL;
+
+		if (best) {
+			list_aliases(callable, owner, best);
 			return names_in_type(owner, name_unfused(best));
+		}
 	}
 	return (struct name){ 0 };
 }
@@ -156,9 +177,9 @@ static struct name name_method(const struct callable *callable, PyObject *self)
 	if (bindings_name_method(callable, self, &name))
 		return name;
 	if (object_is_type(self))
-		name = find_in_type(self, callable->address);
+		name = find_in_type(self, callable);
 	if (!name.qualname)
-		name = find_in_type(python_type(self), callable->address);
+		name = find_in_type(python_type(self), callable);
 	if (!name.qualname && object_is_instance(self, python.module_type))
 		name = find_in_module(self, callable);
 	return name.qualname ? name : from_definition(callable, self);
@@ -206,9 +227,29 @@ static struct name name_step(const struct callable *callable, PyObject *type)
 						: slot == TYPE_INIT ? "__init__"
 								    : "__new__");
 
-	name.type = slot == TYPE_INIT ? FRAME_STATUS
-		    : family_of(type) ? FRAME_CALLABLE
-				      : FRAME_OBJECT;
+	name.type = slot == TYPE_INIT						    ? FRAME_STATUS
+		    : type_vectorcall_offset(type) && !type_has(type, TYPE_IS_TYPE) ? FRAME_CALLABLE
+										    : FRAME_OBJECT;
+	return name;
+}
+
+/* Calls of an object that has a function of its own go there, some by way of the type's. */
+static struct name name_object_call(const struct callable *callable, PyObject *self)
+{
+	PyObject *type = type_in_c(python_type(self));
+
+	if (object_is_type(self) || family_of(type) ||
+	    (type_vectorcall_offset(type) && object_vectorcall(self) &&
+	     object_vectorcall(self) != callable->address))
+		return (struct name){ 0 };
+	return names_in_type(type, "__call__");
+}
+
+struct name names_as_defined(const struct callable *callable)
+{
+	struct name name = from_dotted(callable->name, NULL);
+
+	name.type = callable->role == ROLE_TYPE_INIT ? FRAME_STATUS : FRAME_OBJECT;
 	return name;
 }
 
@@ -217,7 +258,10 @@ struct name names_of(const struct callable *callable, PyObject *self)
 	if (callable->role == ROLE_METHOD)
 		return name_method(callable, self);
 	if (!self)
-		return (struct name){ 0 };
+		return callable->role == ROLE_OBJECT ? (struct name){ 0 }
+						     : names_as_defined(callable);
+	if (callable->role == ROLE_TYPE_CALL)
+		return name_object_call(callable, self);
 	if (callable->role == ROLE_OBJECT)
 		return bindings_name_object(self);
 	if (callable->role == ROLE_TYPE_INIT)

@@ -17,6 +17,9 @@ struct name {
 /* `self` is the function's first argument: a real object, or NULL. */
 struct name names_of(const struct callable *callable, PyObject *self);
 
+/* Without looking at any object, and so for use without the interpreter's lock too. */
+struct name names_as_defined(const struct callable *callable);
+
 /* Logs a function unless it has been, and frees the name. May return HANDLE_SILENT, and never 0. */
 handle_t names_handle(const struct callable *callable, struct name name);
 

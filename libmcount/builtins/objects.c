@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libmcount/builtins/libraries.h"
+#include "libmcount/lookup.h"
 #include "libmcount/runtime.h"
 #include "utils/format/name.h"
 
@@ -58,6 +59,14 @@ static bool has_field(const void *object, size_t offset)
 	       sys_is_readable((const char *)object + python.layout.object_size + offset);
 }
 
+bool object_has_type(const void *pointer)
+{
+	return (uintptr_t)pointer % sizeof(void *) == 0 &&
+	       sys_is_readable((const char *)pointer + python.layout.object_size -
+			       sizeof(void *)) &&
+	       sys_is_readable(&OBJECT_FIELD(char, python_type((PyObject *)pointer), TYPE_FLAGS));
+}
+
 bool object_is_real(const void *pointer)
 {
 	PyObject *object = (PyObject *)pointer;
@@ -82,12 +91,18 @@ bool object_is(PyObject *object, const char *type_suffix)
 	return length >= wanted && strcmp(name + length - wanted, type_suffix) == 0;
 }
 
+size_t type_vectorcall_offset(PyObject *type)
+{
+	ssize_t offset = OBJECT_FIELD(ssize_t, type, TYPE_VECTORCALL_OFFSET);
+
+	return python.layout.version >= PY(3, 8) && offset > 0 ? (size_t)offset : 0;
+}
+
 uintptr_t object_vectorcall(PyObject *object)
 {
-	ssize_t offset = OBJECT_FIELD(ssize_t, python_type(object), TYPE_VECTORCALL_OFFSET);
+	size_t offset = type_vectorcall_offset(python_type(object));
 
-	return python.layout.version >= PY(3, 8) && offset > 0 ? PY_FIELD(uintptr_t, object, offset)
-							       : 0;
+	return offset ? PY_FIELD(uintptr_t, object, offset) : 0;
 }
 
 static char *text_of(PyObject *value)
@@ -142,11 +157,21 @@ PyObject *objects_modules(void)
 	return modules && type_has(python_type(modules), TYPE_IS_DICT) ? modules : NULL;
 }
 
+/* PyGILState_Check always says yes after finalisation, and once there are subinterpreters. */
 bool objects_may_be_used(void)
 {
-	if (python.has_lock)
-		return python.has_lock();
-	return *python.current_thread && *python.current_thread == python.own_thread();
+	if (python.layout.version == PY(2, 7))
+		return *python.current_thread && *python.current_thread == python.own_thread();
+
+	PyObject *(*current)(void) = lookup_in(
+		python.object, python.layout.version >= PY(3, 13) ? "PyThreadState_GetUnchecked"
+								  : "_PyThreadState_UncheckedGet");
+
+	/* Before 3.12 the current thread state is the process's, not the thread's. */
+	return current && current() &&
+	       (python.layout.version >= PY(3, 12) ||
+		current() == ((PyObject * (*)(void))
+				      lookup_in(python.object, "PyGILState_GetThisThreadState"))());
 }
 
 struct call {

@@ -53,8 +53,14 @@ bool object_is_instance(PyObject *object, PyObject *type);
 /* Whether a pointer, which may be anything, is to an object. It takes system calls. */
 bool object_is_real(const void *pointer);
 
+/* Less sure and quicker: whether what would be its type's flags can be read. */
+bool object_has_type(const void *pointer);
+
 /* Whether the name of the object's type ends so. */
 bool object_is(PyObject *object, const char *type_suffix);
+
+/* Where the type's objects keep a function that calls them, or 0 if they keep none. */
+size_t type_vectorcall_offset(PyObject *type);
 
 /* What calling the object leads to, if that is the object's own choice. Else 0. */
 uintptr_t object_vectorcall(PyObject *object);

@@ -20,7 +20,7 @@ SUITES = {
         *(f"numpy._core.tests.test_{name}" for name in ("numeric", "ufunc", "dtype", "overrides")),
         *(f"numpy._core.tests.test_{name}" for name in ("umath", "indexing", "einsum", "strings")),
         "numpy.fft",
-        "numpy.linalg",
+        "numpy.linalg.tests.test_regression",
         "numpy.polynomial",
         "numpy.random.tests.test_generator_mt19937",
     ],

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 
 /* Goes up whenever the same binary would get other patches, which makes cached ones stale. */
-#define PATCH_VERSION 2
+#define PATCH_VERSION 3
 
 /* The longest that instructions covering a jump can be. */
 #define PATCH_MAX_DISPLACED 19
@@ -37,6 +37,7 @@ enum patch_flag {
 	PATCH_EXPORTED = 16,
 	PATCH_BY_POINTER = 32, /* see struct patch_pointer */
 	PATCH_FUSED = 64,      /* it may be Cython's choice among the forms of a fused function */
+	PATCH_DIRECT = 128, /* code calls it other than through a pointer, and may pass anything */
 };
 
 /* Sorted by `start`, an address as the binary's file counts them. */
