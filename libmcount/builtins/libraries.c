@@ -82,6 +82,14 @@ static bool patch_method(struct module *module, const struct patch *patch)
 	return false;
 }
 
+static bool has_methods(const struct patch_file *file)
+{
+	for (size_t i = 0; i < file->header->count; i++)
+		if (file->patches[i].flags & PATCH_METHOD)
+			return true;
+	return false;
+}
+
 static long patch_methods(struct module *module)
 {
 	const struct patch_file *file = &module->callables.file;
@@ -146,7 +154,7 @@ bool libraries_prepare(struct module *module)
 	module->has_methods = true;
 	numpy_note_library(module);
 
-	long result = patch_methods(module);
+	long result = has_methods(&module->callables.file) ? patch_methods(module) : 0;
 
 	if (result == 0 && module->callables.file.header->pointer_count)
 		result = change_pointers(module);

@@ -81,10 +81,13 @@ static enum plan_verdict judge_entries(const struct table *table,
  * that is so only for special methods, and the other uses of an address are its compiler's.
  */
 static bool may_change_pointer(const struct table *table, const struct plan_function *function,
-			       const struct method *method)
+			       const struct method *method, unsigned flags)
 {
-	return !(function->flags & PLAN_ADDRESSED) ||
-	       (table->is_interpreter && strncmp(method->name, "__", 2) != 0);
+	bool may_be_compared = (function->flags & PLAN_ADDRESSED) ||
+			       function->verdict == PLAN_NO_UNWIND_INFO ||
+			       (!table->is_interpreter && (flags & PATCH_EXPORTED));
+
+	return !may_be_compared || (table->is_interpreter && strncmp(method->name, "__", 2) != 0);
 }
 
 /* Cython has two definitions of each method, one of them in no table. */
@@ -119,7 +122,7 @@ static void add_method(struct table *table, const struct plan_function *function
 	/* Operators reach it or not, depending on the class and on how warm the code is. */
 	if (table->is_interpreter && methods->stands_for_slot)
 		verdict = PLAN_ALSO_INTERNAL;
-	else if (verdict != PLAN_PATCHABLE && may_change_pointer(table, function, methods))
+	else if (verdict != PLAN_PATCHABLE && may_change_pointer(table, function, methods, flags))
 		flags |= PATCH_BY_POINTER;
 	for (size_t i = 0; (flags & PATCH_BY_POINTER) && i < count; i++)
 		*array_add(&table->answer.pointers) =
@@ -136,7 +139,8 @@ static void consider(struct table *table, struct plan_function function)
 	array_range(&table->exports, function.start, &exports);
 
 	unsigned flags = (function.flags & PLAN_INSTRUMENTED ? PATCH_INSTRUMENTED : 0) |
-			 (exports ? PATCH_EXPORTED : 0);
+			 (exports ? PATCH_EXPORTED : 0) |
+			 (function.flags & PLAN_DIRECT ? PATCH_DIRECT : 0);
 
 	/* Python is only ever given the address of a whole function. */
 	if (function.verdict == PLAN_MAYBE_COLD)
