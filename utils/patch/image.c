@@ -8,6 +8,14 @@
 #include "arch/helper/decode.h"
 #include "utils/base/file.h"
 
+/*
+ * Far above any linker's output. They keep the work on a broken file in proportion to its size:
+ * how many times its segments or its pieces may cover it, and the room between its parts of code.
+ */
+#define MAX_SEGMENTS 256
+#define MAX_COVERAGE 8
+#define MAX_CODE_GAPS (1u << 30)
+
 const uint8_t *image_at(const struct image *image, uint64_t address, size_t *available)
 {
 	array_for_each(segment, &image->segments) {
@@ -61,6 +69,18 @@ static void read_pieces(struct image *image, uint64_t table)
 	}
 }
 
+static bool is_in_proportion(const struct image *image)
+{
+	uint64_t loaded = 0, listed = 0;
+
+	array_for_each(segment, &image->segments)
+		loaded += segment->p_filesz;
+	array_for_each(piece, &image->pieces)
+		listed += piece->size;
+	return MAX(loaded, listed) / MAX_COVERAGE <= image->size &&
+	       image->code_end - image->code_start <= image->size + MAX_CODE_GAPS;
+}
+
 bool image_open(struct image *image, const char *path)
 {
 	int fd = file_open(path, O_RDONLY);
@@ -85,6 +105,8 @@ bool image_open(struct image *image, const char *path)
 		if (segment.p_type != PT_LOAD || segment.p_offset > image->size ||
 		    segment.p_filesz > image->size - segment.p_offset)
 			continue;
+		if (segment.p_vaddr > INT64_MAX || image->segments.count == MAX_SEGMENTS)
+			return false;
 		*array_add(&image->segments) = segment;
 		if (segment.p_flags & PF_X) {
 			image->code_start = MIN(image->code_start, segment.p_vaddr);
@@ -94,7 +116,7 @@ bool image_open(struct image *image, const char *path)
 	if (table)
 		read_pieces(image, table);
 	image->unwind = dwarf_getcfi_elf(image->elf);
-	return image->code_start < image->code_end;
+	return image->code_start < image->code_end && is_in_proportion(image);
 }
 
 void image_close(struct image *image)

@@ -23,7 +23,7 @@ struct image {
 	Dwarf_CFI *unwind;
 };
 
-/* False if it is no ELF file for this CPU. Either way, close it. */
+/* False if it is no sound ELF file for this CPU. Either way, close it. */
 bool image_open(struct image *image, const char *path);
 void image_close(struct image *image);
 
