@@ -18,8 +18,15 @@ static void close_keeping_errno(int fd)
 
 int file_open(const char *path, int flags)
 {
-	int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
 	struct stat status;
+
+	/* Merely to open a device can have effects, and a trace may name any path. */
+	if (!(flags & O_EXCL) && stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+		errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+		return -1;
+	}
+
+	int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
 
 	if (fd >= 0 && (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))) {
 		close(fd);
@@ -46,6 +53,15 @@ void *file_read(const char *path, size_t *size)
 	close_keeping_errno(fd);
 	*size = data ? (size_t)length : 0;
 	return data;
+}
+
+uint64_t file_skip_hole(int fd, uint64_t offset)
+{
+	off_t data = lseek(fd, (off_t)offset, SEEK_DATA);
+
+	if (data >= 0)
+		return (uint64_t)data;
+	return errno == ENXIO ? UINT64_MAX : offset;
 }
 
 bool file_read_at(int fd, void *data, size_t size, uint64_t offset)

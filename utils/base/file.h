@@ -11,6 +11,10 @@ int file_open(const char *path, int flags);
 /* All of a regular file, malloc'd, or NULL. */
 void *file_read(const char *path, size_t *size);
 
+/* Where the next data is, at or after `offset`, in a file that may be sparse; UINT64_MAX if none.
+ */
+uint64_t file_skip_hole(int fd, uint64_t offset);
+
 /* These transfer all of `size`, or fail. */
 bool file_read_at(int fd, void *data, size_t size, uint64_t offset);
 bool file_write(int fd, const void *data, size_t size);

@@ -1,11 +1,13 @@
 #include "utils/base/intern.h"
 
+/* The seed is an address, which differs from run to run, so that no trace can be made to collide.
+ */
 static uint32_t hash_of(const uint8_t *bytes, size_t size)
 {
-	uint64_t hash = size;
+	uint64_t hash = size ^ (uintptr_t)hash_of;
 
 	for (size_t i = 0; i < size; i++)
-		hash = (hash ^ bytes[i]) * 0x9e3779b97f4a7c15u;
+		hash = ((hash << 23 | hash >> 41) ^ bytes[i]) * 0x9e3779b97f4a7c15u;
 	return (uint32_t)(hash >> 32);
 }
 

@@ -197,7 +197,8 @@ bool chunk_read_header(int fd, uint64_t offset, struct chunk_header *header)
 	return file_read_at(fd, header, sizeof(*header), offset) && header->magic == CHUNK_MAGIC &&
 	       header->header_check == header_check_of(header) &&
 	       header->payload_size <= CHUNK_MAX_PAYLOAD && header->open <= CHUNK_MAX_OPEN &&
-	       header->count <= CHUNK_EVENTS;
+	       header->count <= header->span && header->span <= CHUNK_EVENTS &&
+	       header->first <= UINT64_MAX - header->span;
 }
 
 bool chunk_read_words(struct chunk_codec *codec, int fd, uint64_t offset,

@@ -1,16 +1,62 @@
 #include "utils/format/log_file.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "utils/base/file.h"
 #include "utils/base/memory.h"
 #include "utils/format/layout.h"
 
+#define MAX_LOG_SIZE ((off_t)1 << 31)
+
+/* The runtime extends a log by 1 MiB at most, and a copy may turn those zeros into a hole. */
+#define MAX_UNUSED_SIZE ((off_t)1 << 21)
+
+/* No record holds a hole, so a sparse file need not cost more than its data. */
+static off_t useful_size(int fd)
+{
+	off_t size = lseek(fd, 0, SEEK_END);
+	off_t hole = size > MAX_UNUSED_SIZE ? lseek(fd, 0, SEEK_HOLE) : -1;
+
+	/* The odd byte keeps what is cut off here from passing for whole. */
+	return hole >= 0 && size - hole > MAX_UNUSED_SIZE ? hole + 1 : size;
+}
+
+static bool load(struct log_file *file, int fd)
+{
+	off_t size = useful_size(fd);
+
+	if (size > MAX_LOG_SIZE)
+		errno = EFBIG;
+	if (size < 0 || size > MAX_LOG_SIZE)
+		return false;
+
+	void *data = malloc((size_t)size + 1);
+
+	if (!data || !file_read_at(fd, data, (size_t)size, 0)) {
+		free(data);
+		return false;
+	}
+	*file = (struct log_file){ .data = data, .size = (size_t)size };
+	return true;
+}
+
 bool log_file_open(struct log_file *file, const char *path)
 {
+	int fd = file_open(path, O_RDONLY);
+
 	*file = (struct log_file){ 0 };
-	file->data = file_read(path, &file->size);
-	return file->data != NULL;
+	if (fd < 0)
+		return false;
+
+	bool loaded = load(file, fd);
+	int cause = errno;
+
+	close(fd);
+	errno = cause;
+	return loaded;
 }
 
 bool log_file_open_process(struct log_file *file, const char *run_folder, uint32_t process)

@@ -1,6 +1,8 @@
 #include "utils/symbols/resolver.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
 
 #include "utils/base/file.h"
 #include "utils/base/intern.h"
@@ -20,6 +22,8 @@ struct resolver {
 	ARRAY(struct module_file) files;
 	struct intern module_numbers; /* numbered as `module_files` */
 	number_array module_files;
+	struct intern binary_keys; /* numbered as `binaries` */
+	ARRAY(struct binary *) binaries;
 	char *name;
 	char *signature;
 };
@@ -31,8 +35,10 @@ struct resolver *resolver_new(void)
 
 void resolver_free(struct resolver *resolver)
 {
-	array_for_each(file, &resolver->files)
-		binary_close(file->binary);
+	array_for_each(binary, &resolver->binaries)
+		binary_close(*binary);
+	free(resolver->binaries.items);
+	intern_free(&resolver->binary_keys);
 	free(resolver->files.items);
 	free(resolver->module_files.items);
 	intern_free(&resolver->file_keys);
@@ -42,26 +48,45 @@ void resolver_free(struct resolver *resolver)
 	free(resolver);
 }
 
-static struct binary *binary_of(struct module_file *file)
+/* A file is read once, however many ways a trace spells its path. */
+static struct binary *open_once(struct resolver *resolver, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0)
+		return NULL;
+
+	const uint64_t key[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
+				 (uint64_t)status.st_ctim.tv_sec,
+				 (uint64_t)status.st_ctim.tv_nsec };
+	uint32_t index = intern_add(&resolver->binary_keys, key, sizeof(key));
+
+	if (index == resolver->binaries.count)
+		*array_add(&resolver->binaries) = binary_open(path);
+	return resolver->binaries.items[index];
+}
+
+static struct binary *binary_of(struct resolver *resolver, struct module_file *file)
 {
 	if (file->tried)
 		return file->binary;
 	file->tried = true;
-	file->binary = binary_open(file->path);
-	if (file->binary &&
-	    !binary_has_build_id(file->binary, file->build_id.text, file->build_id.length)) {
-		binary_close(file->binary);
-		file->binary = NULL;
-	}
+
+	struct binary *binary = open_once(resolver, file->path);
+
+	if (binary && binary_has_build_id(binary, file->build_id.text, file->build_id.length))
+		file->binary = binary;
 	return file->binary;
 }
 
 static uint32_t add_file(struct resolver *resolver, const char *path, struct log_string build_id)
 {
-	size_t path_size = strlen(path) + 1, size = path_size + build_id.length;
+	/* No longer path can be opened, and each of its functions would repeat it. */
+	size_t path_size = strnlen(path, PATH_MAX) + 1, size = path_size + build_id.length;
 	char *key = memory_zeroed(size, 1);
 
-	memcpy(mempcpy(key, path, path_size), build_id.text, build_id.length);
+	memcpy(key, path, path_size - 1);
+	memcpy(key + path_size, build_id.text, build_id.length);
 
 	uint32_t index = intern_add(&resolver->file_keys, key, size);
 	const char *kept = resolver->file_keys.keys.items[index].bytes;
@@ -102,7 +127,7 @@ void resolver_pin(struct resolver *resolver, uint64_t module)
 	struct module_file *file = file_of(resolver, module);
 
 	if (file)
-		binary_of(file);
+		binary_of(resolver, file);
 }
 
 const char *resolver_path(const struct resolver *resolver, uint64_t module)
@@ -117,7 +142,7 @@ bool resolver_name(struct resolver *resolver, const struct log_record *native,
 {
 	uint64_t address = native->numbers[NATIVE_ADDRESS];
 	struct module_file *file = file_of(resolver, native->numbers[NATIVE_MODULE]);
-	struct binary *binary = file ? binary_of(file) : NULL;
+	struct binary *binary = file ? binary_of(resolver, file) : NULL;
 	const struct binary_function *function =
 		binary ? binary_function_at(binary, address) : NULL;
 

@@ -1,10 +1,10 @@
 #include "utils/trace/cursor.h"
 
 #include "utils/format/event.h"
+#include "utils/trace/limits.h"
 #include "utils/trace/tasks.h"
 
 #define EVENTS_PER_STEP 256
-#define MAX_DEPTH (1u << 24)
 
 /* In a state, above the levels that select.h counts: the function is the project's own. */
 #define STATE_OWN (1u << 31)
@@ -151,6 +151,8 @@ ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 			show_due(cursor, cursor->rules->threshold);
 		} else if (cursor->states.count) {
 			close_frame(cursor, endings[kind - EVENT_RETURN]);
+		} else {
+			tasks_note_loss(stream->trace, stream->task);
 		}
 	}
 }
@@ -159,12 +161,12 @@ ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 static void step(struct cursor *cursor)
 {
 	size_t left = (size_t)(cursor->stream.end - cursor->stream.next);
-	const uint64_t *end =
-		cursor->stream.next + (left < EVENTS_PER_STEP ? left : EVENTS_PER_STEP);
+	size_t steps = left < EVENTS_PER_STEP ? left : EVENTS_PER_STEP;
+	const uint64_t *end = cursor->stream.next + steps;
 	const struct cursor_rules *rules = cursor->rules;
 	const struct cursor_rules plain = { .marks = rules->marks, .to = UINT64_MAX };
 
-	make_room(cursor, EVENTS_PER_STEP);
+	make_room(cursor, steps);
 	if (rules->select.has_only || rules->select.max_depth || rules->own_code ||
 	    rules->threshold || rules->from || rules->to != UINT64_MAX) {
 		take_events(cursor, end);
@@ -179,18 +181,36 @@ static void step(struct cursor *cursor)
 	*cursor = copy;
 }
 
-static void close_all(struct cursor *cursor)
+static void unwind(struct cursor *cursor)
 {
-	make_room(cursor, cursor->wanted.count);
-	while (cursor->states.count)
+	size_t steps =
+		cursor->states.count < EVENTS_PER_STEP ? cursor->states.count : EVENTS_PER_STEP;
+
+	make_room(cursor, steps);
+	while (steps--)
 		close_frame(cursor, WALK_UNFINISHED);
+	cursor->unwinding = cursor->states.count > 0;
 }
 
 static void finish(struct cursor *cursor)
 {
-	close_all(cursor);
-	cursor->finished = true;
+	cursor->unwinding = cursor->finished = true;
 	stream_close(&cursor->stream);
+}
+
+/* A stack keeps the memory of its greatest depth. */
+static void limit_depth(struct cursor *cursor)
+{
+	if (cursor->states.count <= cursor->deepest)
+		return;
+	*cursor->all_frames += cursor->states.count - cursor->deepest;
+	cursor->deepest = cursor->states.count;
+	if (*cursor->all_frames <= LIMIT_FRAMES)
+		return;
+	trace_add_gap(cursor->stream.trace, cursor->stream.task->identity.pid,
+		      "calls nest more than %u deep; the rest of a thread is not read",
+		      LIMIT_FRAMES);
+	finish(cursor);
 }
 
 static void load_block(struct cursor *cursor)
@@ -199,7 +219,7 @@ static void load_block(struct cursor *cursor)
 	enum stream_result result = stream_advance(&cursor->stream);
 
 	if (result == STREAM_AFTER_LOSS)
-		close_all(cursor);
+		cursor->unwinding = true;
 	if (result != STREAM_END)
 		return;
 
@@ -214,13 +234,9 @@ bool cursor_refill(struct cursor *cursor)
 	cursor->events.count -= cursor->ready;
 	if (cursor->events.count)
 		cursor->events.items[0] = cursor->events.items[cursor->ready];
-	for (cursor->ready = 0; !cursor->ready && !cursor->finished;) {
-		if (cursor->states.count > MAX_DEPTH) {
-			trace_add_gap(
-				cursor->stream.trace, cursor->stream.task->identity.pid,
-				"a thread's calls nest more than %u deep; the rest is not read",
-				MAX_DEPTH);
-			finish(cursor);
+	for (cursor->ready = 0; !cursor->ready && (cursor->unwinding || !cursor->finished);) {
+		if (cursor->unwinding) {
+			unwind(cursor);
 		} else if (cursor->now > cursor->rules->to &&
 			   cursor->shown == cursor->wanted.count) {
 			finish(cursor);
@@ -228,6 +244,7 @@ bool cursor_refill(struct cursor *cursor)
 			load_block(cursor);
 		} else {
 			step(cursor);
+			limit_depth(cursor);
 		}
 
 		/* Whether a last entry is a leaf's is not known yet. */
@@ -240,6 +257,7 @@ bool cursor_refill(struct cursor *cursor)
 
 void cursor_close(struct cursor *cursor)
 {
+	*cursor->all_frames -= cursor->deepest;
 	stream_close(&cursor->stream);
 	free(cursor->states.items);
 	free(cursor->wanted.items);

@@ -24,8 +24,11 @@ struct cursor_frame {
 struct cursor {
 	struct stream stream;
 	const struct cursor_rules *rules;
+	size_t *all_frames; /* the sum of `deepest` over the walk's cursors */
+	size_t deepest;
 	uint64_t now;
-	bool finished;
+	bool unwinding; /* the open frames are being closed as unfinished */
+	bool finished;	/* no more is to be read */
 
 	number_array states; /* of every open frame; see select.h */
 	ARRAY(struct cursor_frame)

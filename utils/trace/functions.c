@@ -4,6 +4,7 @@
 #include "utils/format/event.h"
 #include "utils/format/name.h"
 #include "utils/symbols/resolver.h"
+#include "utils/trace/limits.h"
 
 struct symbol {
 	const char *name;
@@ -205,13 +206,18 @@ static void add_patching(struct functions *functions, const struct log_record *r
 
 static void add_environment(struct functions *functions, const char *prefix)
 {
-	if (path_is_inside(prefix, functions->trace->project))
+	if (functions->environments.keys.count < LIMIT_ENVIRONMENTS &&
+	    path_is_inside(prefix, functions->trace->project))
 		intern_string(&functions->environments, prefix);
 }
 
 void functions_add(struct functions *functions, const struct log_record *record)
 {
-	if (record->type == LOG_FUNCTION) {
+	if (functions->trace->functions.count >= LIMIT_FUNCTIONS) {
+		trace_add_gap(functions->trace, 0,
+			      "there are more than %u functions; the rest have no names",
+			      LIMIT_FUNCTIONS);
+	} else if (record->type == LOG_FUNCTION) {
 		add_named(functions, record);
 	} else if (record->type == LOG_NATIVE) {
 		add_native(functions, record);
@@ -304,9 +310,11 @@ void functions_finish(struct functions *functions)
 
 	find_own(functions);
 	array_for_each(identity, &functions->identities)
-		if (identity->id >= trace->id_count)
+		if (identity->id >= trace->id_count &&
+		    identity->id <= functions->identities.count + LIMIT_UNNAMED_IDS)
 			trace->id_count = identity->id + 1;
 	trace->function_of_id = memory_zeroed(trace->id_count, sizeof(*trace->function_of_id));
 	array_for_each(identity, &functions->identities)
-		trace->function_of_id[identity->id] = identity->function;
+		if (identity->id < trace->id_count)
+			trace->function_of_id[identity->id] = identity->function;
 }

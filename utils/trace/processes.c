@@ -1,9 +1,14 @@
 #include "utils/trace/processes.h"
 
+#include <errno.h>
 #include <sys/param.h>
 
 #include "utils/base/text.h"
 #include "utils/format/log_file.h"
+#include "utils/trace/tasks.h"
+
+/* The runtime makes a log this long, and extends it by multiples of that. */
+#define LOG_BLOCK 4096u
 
 static int compare_to_number(const void *number, const void *process)
 {
@@ -38,12 +43,61 @@ static struct process describe(struct trace *trace, uint32_t number,
 	return process;
 }
 
-static void read_log(struct trace *trace, uint32_t number, struct functions *functions)
+/* A process that is killed as it writes may leave part of a record after the end, but no more. */
+static bool has_record_after_end(const struct log_file *file)
+{
+	const uint64_t *words = file->data;
+	struct log_record record;
+	size_t budget = 4 * file->size + (1u << 24); /* of bytes to check */
+
+	for (size_t at = file->offset + 8; at + 8 <= file->size; at += 8) {
+		size_t size = (uint32_t)words[at / 8];
+
+		if (!size || size % 8 || size > file->size - at)
+			continue;
+		if (size > budget ||
+		    log_decode(file->data, file->size, &(size_t){ at }, &record) == LOG_OK)
+			return true;
+		budget -= size;
+	}
+	return false;
+}
+
+/* A process that lives on may have written both records while the file was being read. */
+static bool has_grown(const struct trace *trace, uint32_t number, size_t end)
 {
 	struct log_record record;
 	struct log_file file;
 
 	log_file_open_process(&file, trace->run_folder, number);
+
+	bool grown = file.size > end && log_decode(file.data, file.size, &end, &record) == LOG_OK;
+
+	log_file_close(&file);
+	return grown;
+}
+
+/* For a log that has been read to its end. */
+static bool is_whole(const struct trace *trace, uint32_t number, const struct log_file *file,
+		     const struct census *census)
+{
+	return !file->damaged && file->size % LOG_BLOCK == 0 &&
+	       file->offset >= census_sealed_size(census, number) &&
+	       (!has_record_after_end(file) || has_grown(trace, number, file->offset));
+}
+
+static void read_log(struct trace *trace, uint32_t number, struct functions *functions,
+		     struct census *census)
+{
+	struct log_record record;
+	struct log_file file;
+
+	census->logs++;
+	if (!log_file_open_process(&file, trace->run_folder, number)) {
+		trace_add_gap(trace, 0, "the log of process number %u cannot be read (%s)", number,
+			      strerror(errno));
+		return;
+	}
 
 	/* A process that was killed as it began leaves an empty log, and has made no calls. */
 	if (log_file_next(&file, &record) && record.type == LOG_PROCESS) {
@@ -54,6 +108,7 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 			functions_add(functions, &record);
 			if (record.type == LOG_GAP) {
 				trace_add_logged_gap(trace, &record);
+				census->logged_gaps++;
 			} else if (record.type == LOG_EXIT) {
 				process->end = record.numbers[EXIT_TICKS];
 			} else if (record.type == LOG_PYTHON) {
@@ -63,7 +118,7 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 			}
 		}
 	}
-	if (file.damaged)
+	if (!is_whole(trace, number, &file, census))
 		trace_add_gap(trace, 0, "the log of process number %u is damaged", number);
 	log_file_close(&file);
 }
@@ -123,16 +178,32 @@ static void link_processes(struct trace *trace)
 	free(holders.latest.items);
 }
 
-void processes_load(struct trace *trace, const number_array *logs, struct functions *functions)
+/* These parts of a ring's header have no checksum, but the log has to agree with them. */
+static bool fits_process(const struct trace *trace, const struct task *task)
+{
+	const struct task_identity *identity = &task->identity;
+	bool is_vfork_child = identity->pid == identity->tid;
+
+	return (identity->pid == task->process->pid || is_vfork_child) &&
+	       (!identity->stopped || trace->gaps.count);
+}
+
+void processes_load(struct trace *trace, const number_array *logs, struct functions *functions,
+		    struct census *census)
 {
 	array_for_each(number, logs)
-		read_log(trace, *number, functions);
+		read_log(trace, *number, functions, census);
 	link_processes(trace);
+	array_for_each(process, &trace->processes)
+		census->has_killed_process |= !process->end;
 	array_for_each(task, &trace->tasks) {
 		task->process = find(trace, task->identity.process);
-		if (!task->process)
+		if (!task->process) {
 			trace_add_gap(trace, task->identity.pid, "a process's log is missing");
-		else
-			task->process->end = MAX(task->process->end, MAX(task->last, task->alive));
+			continue;
+		}
+		if (!fits_process(trace, task))
+			tasks_note_loss(trace, task);
+		task->process->end = MAX(task->process->end, MAX(task->last, task->alive));
 	}
 }

@@ -1,7 +1,9 @@
 /* Reads the process logs of a trace whose tasks are loaded, and works out the task tree. */
 #pragma once
 
+#include "utils/trace/census.h"
 #include "utils/trace/functions.h"
 
 /* `logs` holds the numbers of the log files, in order. */
-void processes_load(struct trace *trace, const number_array *logs, struct functions *functions);
+void processes_load(struct trace *trace, const number_array *logs, struct functions *functions,
+		    struct census *census);

@@ -1,16 +1,50 @@
 #include "utils/trace/stream.h"
 
+#include <sys/param.h>
+
 #include "utils/format/ring_reader.h"
 #include "utils/trace/tasks.h"
 
+/*
+ * A chunk of 200 bytes can hold 300 kB of events. So when very many tasks overlap, the later ones
+ * keep only a slice, and decode their chunk again for the next.
+ */
+#define MAX_ROOMY_STREAMS 512u
+#define SLICE_WORDS 1024u
+
 static bool read_chunk(struct stream *stream, uint64_t offset, struct chunk_header *header)
 {
+	struct stream_pool *pool = stream->pool;
 	int fd = stream->trace->events_fd;
 
-	return chunk_read_header(fd, offset, header) &&
-	       chunk_read_words(
-		       stream->codec, fd, offset, header,
-		       array_reserve(&stream->words, (size_t)header->open + header->count));
+	if (!chunk_read_header(fd, offset, header))
+		return false;
+
+	size_t count = (size_t)header->open + header->count;
+
+	return count >= stream->words_read &&
+	       chunk_read_words(pool->codec, fd, offset, header,
+				stream->is_roomy ? array_reserve(&stream->words, count)
+						 : array_reserve(&pool->words, count));
+}
+
+/* Makes a block of the chunk that was just read, from word `first` on. */
+static void take_words(struct stream *stream, const struct chunk_header *header, size_t first)
+{
+	size_t left = (size_t)header->open + header->count - first;
+	size_t count = stream->is_roomy ? left : MIN(left, SLICE_WORDS);
+
+	if (stream->is_roomy)
+		stream->next = stream->words.items + first;
+	else
+		stream->next = memcpy(array_reserve(&stream->words, count),
+				      stream->pool->words.items + first, count * sizeof(uint64_t));
+	stream->end = stream->next + count;
+	stream->words_read = count < left ? first + count : 0;
+	if (count == left) {
+		stream->chunks_read++;
+		stream->position = header->first + header->span;
+	}
 }
 
 static bool read_ring(struct stream *stream, size_t count)
@@ -30,17 +64,24 @@ enum stream_result stream_advance(struct stream *stream)
 	const struct task *task = stream->task;
 	struct chunk_header header;
 
+	if (!stream->is_roomy && !stream->words_read && stream->pool->roomy < MAX_ROOMY_STREAMS) {
+		stream->is_roomy = true;
+		stream->pool->roomy++;
+	}
 	while (stream->chunks_read < task->chunks.count) {
-		if (!read_chunk(stream, task->chunks.items[stream->chunks_read++], &header)) {
+		if (!read_chunk(stream, task->chunks.items[stream->chunks_read], &header)) {
 			tasks_note_loss(stream->trace, task);
+			stream->chunks_read++;
+			stream->words_read = 0;
 			continue;
 		}
 
-		bool follows = header.first == stream->position;
+		bool follows = stream->words_read || header.first == stream->position;
 
-		stream->position = header.first + header.span;
-		stream->next = stream->words.items + (follows ? header.open : 0);
-		stream->end = stream->words.items + header.open + header.count;
+		take_words(stream, &header,
+			   stream->words_read ? stream->words_read
+			   : follows	      ? header.open
+					      : 0);
 		if (follows)
 			return STREAM_MORE;
 		stream->epoch = (uint32_t)(header.first_ticks >> 32);
@@ -51,8 +92,8 @@ enum stream_result stream_advance(struct stream *stream)
 	if (stream->position < task->chunks_end || stream->position >= task->ring_end)
 		return STREAM_END;
 
-	uint64_t left = task->ring_end - stream->position;
-	size_t count = left < CHUNK_EVENTS ? left : CHUNK_EVENTS;
+	size_t room = stream->is_roomy ? CHUNK_EVENTS : SLICE_WORDS;
+	size_t count = MIN(task->ring_end - stream->position, room);
 
 	if (!read_ring(stream, count)) {
 		tasks_note_loss(stream->trace, task);
@@ -66,6 +107,8 @@ enum stream_result stream_advance(struct stream *stream)
 
 void stream_close(struct stream *stream)
 {
+	stream->pool->roomy -= stream->is_roomy;
+	stream->is_roomy = false;
 	free(stream->words.items);
 	stream->words.items = NULL;
 	stream->next = stream->end = NULL;

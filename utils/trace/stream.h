@@ -4,17 +4,26 @@
 #include "utils/format/chunk.h"
 #include "utils/trace/trace.h"
 
+/* What the streams of a walk share. Starts zeroed but for the codec. */
+struct stream_pool {
+	struct chunk_codec *codec;
+	size_t roomy; /* how many streams may hold a whole chunk */
+	ARRAY(uint64_t) words;
+};
+
 /* Starts zeroed but for the first three. */
 struct stream {
 	struct trace *trace;
 	const struct task *task;
-	struct chunk_codec *codec;
+	struct stream_pool *pool;
 
 	const uint64_t *next; /* the block, which the caller consumes */
 	const uint64_t *end;
 	uint32_t epoch; /* the caller keeps it up to date */
 
+	bool is_roomy;
 	size_t chunks_read;
+	size_t words_read; /* of the next chunk, if it is being taken in slices */
 	uint64_t position; /* the number of the event that should come next */
 	ARRAY(uint64_t) words;
 };

@@ -6,7 +6,8 @@
 #include "utils/base/file.h"
 #include "utils/format/chunk.h"
 #include "utils/format/layout.h"
-#include "utils/format/ring_reader.h"
+#include "utils/trace/limits.h"
+#include "utils/trace/rings.h"
 
 void tasks_note_loss(struct trace *trace, const struct task *task)
 {
@@ -17,15 +18,39 @@ void tasks_note_loss(struct trace *trace, const struct task *task)
 			      task->identity.tid);
 }
 
+void tasks_note_missing(struct trace *trace, uint64_t count)
+{
+	trace_add_gap(trace, 0, "the events of %llu thread%s are missing",
+		      (unsigned long long)count, count == 1 ? "" : "s");
+}
+
+/* NULL if there are too many. */
 static struct task *task_of(struct trace *trace, struct intern *numbers,
 			    const struct task_identity *identity)
 {
-	uint32_t index = intern_add(numbers, &identity->number, sizeof(identity->number));
-	struct task *task =
-		index < trace->tasks.count ? &trace->tasks.items[index] : array_add(&trace->tasks);
+	uint32_t index = intern_find(numbers, &identity->number, sizeof(identity->number));
 
-	task->identity = *identity;
-	return task;
+	if (index != INTERN_ABSENT)
+		return &trace->tasks.items[index];
+	if (trace->tasks.count == LIMIT_TASKS) {
+		trace_add_gap(trace, 0, "there are more than %u threads; the rest are not read",
+			      LIMIT_TASKS);
+		return NULL;
+	}
+	intern_add(numbers, &identity->number, sizeof(identity->number));
+	array_add(&trace->tasks)->identity = *identity;
+	return array_last(&trace->tasks);
+}
+
+/* A thread's name may change, and it may stop. */
+static void update_identity(struct trace *trace, struct task *task,
+			    const struct task_identity *later)
+{
+	if (later->process == task->identity.process && later->pid == task->identity.pid &&
+	    later->tid == task->identity.tid)
+		task->identity = *later;
+	else
+		tasks_note_loss(trace, task);
 }
 
 static void add_times(struct task *task, uint64_t first, uint64_t last)
@@ -43,6 +68,7 @@ static void add_chunk(struct trace *trace, struct task *task, const struct chunk
 		tasks_note_loss(trace, task);
 	if (header->first < task->chunks_end)
 		return;
+	update_identity(trace, task, &header->task);
 	*array_add(&task->chunks) = offset;
 	task->chunks_end = header->first + header->span;
 	task->epoch = header->epoch;
@@ -58,6 +84,10 @@ static uint64_t next_candidate(int fd, uint64_t from, uint64_t size)
 	char window[4096];
 
 	for (from++; from + sizeof(magic) <= size; from += sizeof(window) - sizeof(magic)) {
+		from = file_skip_hole(fd, from);
+		if (from >= size)
+			break;
+
 		size_t length = size - from < sizeof(window) ? size - from : sizeof(window);
 
 		if (!file_read_at(fd, window, length, from))
@@ -77,11 +107,12 @@ static void index_chunks(struct trace *trace, struct intern *numbers)
 	int fd = trace->events_fd = file_open(path, O_RDONLY);
 	uint64_t size = fd < 0 ? 0 : (uint64_t)lseek(fd, 0, SEEK_END), whole = 0;
 	struct chunk_header header;
+	unsigned bad = 0;
 
 	for (uint64_t offset = 0; offset + sizeof(header) <= size;) {
 		if (!chunk_read_header(fd, offset, &header)) {
 			trace_add_gap(trace, 0, "the events file is damaged");
-			offset = next_candidate(fd, offset, size);
+			offset = ++bad < LIMIT_BAD_CHUNKS ? next_candidate(fd, offset, size) : size;
 			continue;
 		}
 
@@ -90,7 +121,11 @@ static void index_chunks(struct trace *trace, struct intern *numbers)
 		/* A recorder that died in mid-chunk had not yet let go of those events. */
 		if (end > size)
 			break;
-		add_chunk(trace, task_of(trace, numbers, &header.task), &header, offset);
+
+		struct task *task = task_of(trace, numbers, &header.task);
+
+		if (task)
+			add_chunk(trace, task, &header, offset);
 		whole = offset = end;
 	}
 	if (fd < 0 || whole < trace->events_size)
@@ -98,45 +133,37 @@ static void index_chunks(struct trace *trace, struct intern *numbers)
 	free(path);
 }
 
-static void scan_ring(struct trace *trace, struct task *task, const struct ring_reader *ring,
-		      uint64_t *events)
+static void add_ring(struct trace *trace, struct task *task, const struct ring_reader *ring,
+		     uint64_t *events)
 {
-	struct chunk_times times = { .epoch = task->epoch };
-	uint64_t end = ring_reader_end(ring);
+	struct ring_scan scan = rings_scan(trace, task, ring, events);
 
-	task->ring_end = task->chunks_end;
-	while (task->ring_end < end) {
-		size_t count =
-			end - task->ring_end < CHUNK_EVENTS ? end - task->ring_end : CHUNK_EVENTS;
-
-		/* Only the spill area can hold more than one lap. */
-		if (end - task->ring_end > RING_EVENTS && task->ring_end >= ring->header->spilled)
-			break;
-		if (!ring_reader_read(ring, task->ring_end, events, count))
-			break;
-		chunk_times_add(&times, events, count);
-		task->ring_end += count;
-	}
-	if (task->ring_end < end)
+	update_identity(trace, task, &ring->header->task);
+	if (!scan.whole)
 		tasks_note_loss(trace, task);
-	add_times(task, times.first, times.last);
+	task->ring_end = scan.end;
+	task->ended = true;
+	trace->unchecked_events += scan.end - task->chunks_end;
+	add_times(task, scan.times.first, scan.times.last);
 }
 
-static void index_rings(struct trace *trace, struct intern *numbers, const number_array *rings)
+static void index_rings(struct trace *trace, struct intern *numbers, const number_array *rings,
+			struct census *census)
 {
 	uint64_t *events = memory_resize(NULL, CHUNK_EVENTS, sizeof(*events));
 	struct ring_reader ring;
 
 	array_for_each(number, rings) {
-		if (!ring_reader_open(&ring, trace->run_folder, *number, false))
-			continue;
+		/* In this order, as a thread may be filling it in. */
+		if (rings_is_blank(trace, *number)) {
+			census->blank_rings++;
+		} else if (ring_reader_open(&ring, trace->run_folder, *number, false)) {
+			struct task *task = task_of(trace, numbers, &ring.header->task);
 
-		struct task *task = task_of(trace, numbers, &ring.header->task);
-
-		if (!task->ended)
-			scan_ring(trace, task, &ring, events);
-		task->ended = true;
-		ring_reader_close(&ring);
+			if (task && !task->ended)
+				add_ring(trace, task, &ring, events);
+			ring_reader_close(&ring);
+		}
 	}
 	free(events);
 }
@@ -149,16 +176,15 @@ static int compare_tasks(const void *left, const void *right)
 				    : ORDER(a->identity.number, b->identity.number);
 }
 
-void tasks_load(struct trace *trace, const number_array *rings)
+void tasks_load(struct trace *trace, const number_array *rings, struct census *census)
 {
 	struct intern numbers = { 0 };
 
 	index_chunks(trace, &numbers);
-	index_rings(trace, &numbers, rings);
+	index_rings(trace, &numbers, rings, census);
 	intern_free(&numbers);
 	if (trace->tasks.count < trace->task_count)
-		trace_add_gap(trace, 0, "the events of %llu threads are missing",
-			      (unsigned long long)(trace->task_count - trace->tasks.count));
+		tasks_note_missing(trace, trace->task_count - trace->tasks.count);
 	array_sort(&trace->tasks, compare_tasks);
 	array_for_each(task, &trace->tasks) {
 		char name[sizeof(task->identity.name) + 1] = "";

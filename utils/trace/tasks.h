@@ -1,10 +1,11 @@
 /* Finds a trace's tasks, and where the events of each one are: in chunks, then in its ring. */
 #pragma once
 
-#include "utils/trace/trace.h"
+#include "utils/trace/census.h"
 
 /* `rings` holds the numbers of the ring files. */
-void tasks_load(struct trace *trace, const number_array *rings);
+void tasks_load(struct trace *trace, const number_array *rings, struct census *census);
 
 /* Adds the gap for a task whose events cannot all be read. */
 void tasks_note_loss(struct trace *trace, const struct task *task);
+void tasks_note_missing(struct trace *trace, uint64_t count);

@@ -8,9 +8,10 @@
 
 #include "utils/base/file.h"
 #include "utils/base/text.h"
-#include "utils/format/control.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
+#include "utils/format/seal.h"
+#include "utils/trace/census.h"
 #include "utils/trace/functions.h"
 #include "utils/trace/processes.h"
 #include "utils/trace/tasks.h"
@@ -122,7 +123,7 @@ static void take_end(struct trace *trace, const struct log_record *record)
 }
 
 static bool read_header(struct trace *trace, struct log_file *file, struct functions *functions,
-			struct error *error)
+			struct census *census, struct error *error)
 {
 	const char *path = keep(trace, memory_format("%s/" LAYOUT_HEADER, trace->directory));
 	struct log_record record;
@@ -152,31 +153,14 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 			trace_add_logged_gap(trace, &record);
 		else if (record.type == LOG_SYMBOL)
 			functions_add_symbol(functions, &record);
+		else if (record.type == LOG_SEAL)
+			census_add_seal(census, &record);
 	}
 	if (trace->is_live)
 		trace_add_gap(trace, 0, "the recording is still going on");
-	else if (file->damaged)
+	else if (file->damaged || file->offset < file->size)
 		trace_add_gap(trace, 0, "the end of the header file is damaged");
 	return trace->tick_scale || error_set(error, "%s is damaged: it has no clock", path);
-}
-
-static void read_control(struct trace *trace)
-{
-	char *path = memory_format("%s/" LAYOUT_CONTROL, trace->run_folder);
-	size_t size = 0;
-	char *bytes = file_read(path, &size);
-	struct control control = { 0 };
-
-	if (bytes && size >= offsetof(struct control, strings))
-		memcpy(&control, bytes, offsetof(struct control, strings));
-	if (control.magic != CONTROL_MAGIC)
-		trace_add_gap(trace, 0, "the control file is damaged or missing");
-	else if (control.unlogged_gaps)
-		trace_add_gap(trace, control.unlogged_pid,
-			      "a process could not write its log, so calls are left out (%s)",
-			      strerror(control.unlogged_errno));
-	free(bytes);
-	free(path);
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -197,16 +181,17 @@ static void list_run_folder(const struct trace *trace, const char *suffix, numbe
 }
 
 /* Events first: a process that is still running logs each name before it uses it. */
-static void read_contents(struct trace *trace, struct functions *functions)
+static void read_contents(struct trace *trace, struct functions *functions, struct census *census)
 {
 	number_array rings = { 0 }, logs = { 0 };
 
+	census_begin(census, trace);
 	list_run_folder(trace, LAYOUT_RING, &rings);
-	tasks_load(trace, &rings);
+	tasks_load(trace, &rings, census);
 	list_run_folder(trace, LAYOUT_LOG, &logs);
-	processes_load(trace, &logs, functions);
+	processes_load(trace, &logs, functions, census);
 	functions_finish(functions);
-	read_control(trace);
+	census_compare(census, trace);
 	free(rings.items);
 	free(logs.items);
 }
@@ -215,16 +200,18 @@ struct trace *trace_open(const char *directory, struct error *error)
 {
 	struct trace *trace = memory_zeroed(1, sizeof(*trace));
 	struct functions *functions = functions_new(trace);
+	struct census census = { 0 };
 	struct log_file header;
 
 	trace->events_fd = -1;
 	trace->directory = intern_string(&trace->strings, directory);
 
-	bool readable = read_header(trace, &header, functions, error);
+	bool readable = read_header(trace, &header, functions, &census, error);
 
 	log_file_close(&header);
 	if (readable)
-		read_contents(trace, functions);
+		read_contents(trace, functions, &census);
+	census_free(&census);
 	functions_free(functions);
 	if (readable)
 		return trace;

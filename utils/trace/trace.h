@@ -113,6 +113,7 @@ struct trace {
 	size_t id_count;
 	ARRAY(struct patching) patchings;
 	ARRAY(struct gap) gaps;
+	uint64_t unchecked_events; /* those read from rings, which have no checksum */
 
 	struct intern gap_keys;
 	struct intern strings;

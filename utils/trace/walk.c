@@ -1,6 +1,7 @@
 #include "utils/trace/walk.h"
 
 #include "utils/trace/cursor.h"
+#include "utils/trace/limits.h"
 
 /* A task that the walk has reached. */
 struct lane {
@@ -19,7 +20,8 @@ struct walk {
 	const struct filter *filter;
 	enum walk_order order;
 	struct cursor_rules rules;
-	struct chunk_codec *codec;
+	struct stream_pool pool;
+	size_t all_frames;
 	size_t next_task;
 	ARRAY(struct entry) heap;
 	bool top_is_stale; /* the last batch came from it */
@@ -32,7 +34,7 @@ struct walk *walk_new(struct trace *trace, const struct filter *filter, enum wal
 	walk->trace = trace;
 	walk->filter = filter;
 	walk->order = order;
-	walk->codec = chunk_codec_new();
+	walk->pool.codec = chunk_codec_new();
 	walk->rules = (struct cursor_rules){
 		.select = { filter->only.count > 0, (uint32_t)filter->depth },
 		.marks = filter_mark_functions(filter, trace),
@@ -57,7 +59,8 @@ void walk_free(struct walk *walk)
 		free_lane(entry->lane);
 	free(walk->heap.items);
 	free((void *)walk->rules.marks);
-	chunk_codec_free(walk->codec);
+	chunk_codec_free(walk->pool.codec);
+	free(walk->pool.words.items);
 	free(walk);
 }
 
@@ -107,12 +110,20 @@ static void begin_next_task(struct walk *walk)
 
 	if (!filter_wants_task(walk->filter, task))
 		return;
+	if (walk->heap.count == LIMIT_OVERLAPPING_TASKS) {
+		trace_add_gap(walk->trace, 0,
+			      "more than %u threads overlap, so some are left out; choose with "
+			      "--tid or --pid",
+			      LIMIT_OVERLAPPING_TASKS);
+		return;
+	}
 
 	struct entry entry = { .lane = memory_zeroed(1, sizeof(struct lane)) };
 
 	entry.lane->cursor.rules = &walk->rules;
+	entry.lane->cursor.all_frames = &walk->all_frames;
 	entry.lane->cursor.stream =
-		(struct stream){ .trace = walk->trace, .task = task, .codec = walk->codec };
+		(struct stream){ .trace = walk->trace, .task = task, .pool = &walk->pool };
 	if (look_ahead(&entry))
 		push(walk, entry);
 }

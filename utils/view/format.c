@@ -1,5 +1,7 @@
 #include "utils/view/format.h"
 
+#include <inttypes.h>
+
 #define JSON_VERSION 1
 
 void format_json_string(struct output *out, const char *before, const char *key, const char *value)
@@ -22,6 +24,8 @@ void format_json_opening(struct output *out, const struct trace *trace)
 			      gap->requested ? "true" : "false");
 	}
 	output_string(out, "]");
+	if (trace->unchecked_events)
+		output_format(out, ", \"unchecked_events\": %" PRIu64, trace->unchecked_events);
 }
 
 char *format_location(const struct function *function)

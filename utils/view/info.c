@@ -220,6 +220,11 @@ static void print_text(struct output *out, const struct summary *summary)
 	output_format(out, "format       %" PRIu64 "\n", trace->format);
 	print_field(out, "clock", clock_name(trace));
 	output_format(out, "calls        %" PRIu64 "\n", summary->calls);
+	if (trace->unchecked_events)
+		output_format(out,
+			      "unchecked    %" PRIu64
+			      " events that the recorder did not store have no checksum\n",
+			      trace->unchecked_events);
 	print_field(out, "losses", trace->gaps.count ? "" : "none");
 	array_for_each(gap, &trace->gaps) {
 		output_format(out, "%-12s ", gap == trace->gaps.items ? "losses" : "");

@@ -1,0 +1,126 @@
+"""Writing the files of a trace by hand, from doc/format.md, to make those that xtrace never would."""
+
+import itertools
+import struct
+import zlib
+from pathlib import Path
+
+TRACE, CLOCK, SYMBOL, END, SEAL = 1, 2, 3, 4, 5
+PROCESS, PYTHON, MODULE, NATIVE, FUNCTION, EXIT, PATCHES, GAP = 16, 17, 18, 19, 20, 21, 22, 32
+CALL, RESUME, INHERIT, RETURN, SUSPEND, RAISE, ABANDON, EPOCH = 0, 1, 2, 4, 5, 6, 7, 8
+
+PAGE = 4096
+RING_EVENTS = 1 << 18
+CHUNK_EVENTS = 1 << 15
+CHUNK_HEADER = 112
+RUN = "run-forged"
+PID = 100
+
+# Offsets in a ring's header
+RING_FIELDS = {"process": 12, "pid": 16, "stopped": 40, "spilled": 64, "head": 128, "tail": 192}
+
+
+def words(values):
+    return struct.pack(f"<{len(values)}Q", *values)
+
+
+def padded(data, unit):
+    return data + bytes(-len(data) % unit)
+
+
+def record(kind, numbers=(), strings=()):
+    texts = [text.encode() for text in strings]
+    body = words(numbers) + b"".join(struct.pack("<I", len(t)) + t + b"\0" for t in texts)
+    body = padded(body, 8)
+    head = struct.pack("<IBBBx", 16 + len(body), kind, len(numbers), len(strings))
+    check = int.from_bytes(head, "little")
+    for (word,) in struct.iter_unpack("<Q", body):
+        check = (check ^ word) * 0x9E3779B97F4A7C15 % 2**64
+        check ^= check >> 32
+    return head + words([check]) + body
+
+
+def boundaries(log):
+    """Where each record of a log starts, and where the last one ends."""
+    offsets = [0]
+    while size := int.from_bytes(log[offsets[-1] : offsets[-1] + 4], "little"):
+        offsets.append(offsets[-1] + size)
+    return offsets
+
+
+def event(kind, operand=0, clock=0):
+    return clock << 32 | operand << 4 | kind
+
+
+def identity(task, process=1):
+    return struct.pack("<IIii16s8x", task, process, PID + process - 1, PID + task - 1, b"forged")
+
+
+def zstd_frame(data):
+    """A block of one repeated byte for each run, if those are few, or else the bytes as they are."""
+    runs = [(len(list(run)) << 3 | 2, bytes([byte])) for byte, run in itertools.groupby(data)]
+    blocks = runs if 0 < 4 * len(runs) < len(data) else [(len(data) << 3, data)]
+    frame = struct.pack("<IBI", 0xFD2FB528, 0xA0, len(data))
+    for number, (head, content) in enumerate(blocks, 1):
+        frame += (head | (number == len(blocks))).to_bytes(3, "little") + content
+    return frame
+
+
+def payload_of(events):
+    clocks = [0] + [word >> 32 << 32 for word in events]
+    data = padded(words([(word - clocks[i]) % 2**64 for i, word in enumerate(events)]), 64)
+    return b"".join(zstd_frame(data[plane::8]) for plane in range(8))
+
+
+def chunk(events, task=1, first=0, last=True, process=1, payload=None):
+    payload = payload or payload_of(events)
+    ticks = [events[0] >> 32, events[-1] >> 32]
+    rest = struct.pack("<II", zlib.crc32(payload), len(payload)) + identity(task, process)
+    rest += struct.pack("<Q5I4x3Q", first, len(events), 0, len(events), 0, last, *ticks, 0)
+    return b"xcnk" + struct.pack("<I", zlib.crc32(rest)) + rest + payload
+
+
+def ring(events, task=1, process=1, tail=0):
+    """The ring of a thread that has written these events, of which `tail` are in chunks."""
+    slots = [0] * (512 if len(events) < 512 else RING_EVENTS)
+    for number, word in enumerate(events):
+        slots[number % RING_EVENTS] = word
+    header = b"xtrring1" + identity(task, process) + struct.pack("<I", 1)
+    header = header.ljust(128, b"\0") + words([len(events)]).ljust(64, b"\0") + words([tail])
+    return padded(header, PAGE) + words(slots)
+
+
+def control(processes=1, tasks=1, gaps=0):
+    return b"xtrctrl1" + bytes(32) + struct.pack("<5I", 0, 0, processes, tasks, gaps) + bytes(64)
+
+
+def header(*records, version=1):
+    """A tick is a nanosecond."""
+    first = record(TRACE, [version], ["9.9", RUN, "app\0", "", "/work", "/work"])
+    return first + record(CLOCK, [10**9, 10**9]) + b"".join(records)
+
+
+def function(number, name):
+    return record(FUNCTION, [number], ["__main__", name, "app.py"])
+
+
+def log(*records, process=1):
+    first = record(PROCESS, [PID + process - 1, 1, 1], ["/app", "app\0"])
+    return padded(first + b"".join(records), PAGE)
+
+
+def write_trace(files, directory="xtrace.data"):
+    """Writes these files, and for those left out, the ones of a process with functions f and g."""
+    usual = {
+        "header": header(),
+        "events": b"",
+        "control": control(),
+        "1.log": log(function(1, "f"), function(2, "g"), record(EXIT, [1])),
+    }
+    (Path(directory) / RUN).mkdir(parents=True, exist_ok=True)
+    for name, data in (usual | files).items():
+        path_of(name, directory).write_bytes(data)
+
+
+def path_of(name, directory="xtrace.data"):
+    return Path(directory, "" if name in ("header", "events") else RUN, name)

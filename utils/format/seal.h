@@ -1,0 +1,20 @@
+/*
+ * A seal is a record of the header. It says how many bytes of records a process's log held when the
+ * recorder finished, since a log whose end is zeroed looks like a shorter one.
+ */
+#pragma once
+
+#include "utils/format/log.h"
+
+#define LOG_SEAL ((enum log_type)5)
+
+enum {
+	SEAL_PROCESS,
+	SEAL_SIZE
+};
+
+static inline struct log_record seal_make(uint32_t process, uint64_t size)
+{
+	return (struct log_record){ .type = LOG_SEAL,
+				    .numbers = { [SEAL_PROCESS] = process, [SEAL_SIZE] = size } };
+}

@@ -1,0 +1,84 @@
+#include "utils/trace/census.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/format/control.h"
+#include "utils/format/layout.h"
+#include "utils/format/seal.h"
+#include "utils/trace/tasks.h"
+
+void census_add_seal(struct census *census, const struct log_record *record)
+{
+	*array_add(&census->seals) =
+		(struct census_seal){ record->numbers[SEAL_PROCESS], record->numbers[SEAL_SIZE] };
+}
+
+static int compare_seals(const void *left, const void *right)
+{
+	return ORDER(((const struct census_seal *)left)->process,
+		     ((const struct census_seal *)right)->process);
+}
+
+static bool read_control(const struct trace *trace, struct control *control)
+{
+	char *path = memory_format("%s/" LAYOUT_CONTROL, trace->run_folder);
+	int fd = file_open(path, O_RDONLY);
+	bool read = fd >= 0 && file_read_at(fd, control, offsetof(struct control, strings), 0);
+
+	if (fd >= 0)
+		close(fd);
+	free(path);
+	return read && control->magic == CONTROL_MAGIC;
+}
+
+void census_begin(struct census *census, struct trace *trace)
+{
+	struct control control;
+
+	array_sort(&census->seals, compare_seals);
+	if (!read_control(trace, &control)) {
+		trace_add_gap(trace, 0, "the control file is damaged or missing");
+		return;
+	}
+	if (control.unlogged_gaps)
+		trace_add_gap(trace, control.unlogged_pid,
+			      "a process could not write its log, so calls are left out (%s)",
+			      strerror(control.unlogged_errno));
+	census->processes = control.processes;
+	census->tasks = control.tasks;
+	census->gaps = control.gaps;
+}
+
+uint64_t census_sealed_size(const struct census *census, uint32_t process)
+{
+	size_t found;
+	const struct census_seal *seal = array_range(&census->seals, process, &found);
+
+	return seal ? seal->size : 0;
+}
+
+void census_compare(const struct census *census, struct trace *trace)
+{
+	/* Where the recorder saw the end, it counted the rings that were not blank. */
+	uint64_t tasks = trace->tasks.count +
+			 (trace->has_end || census->has_killed_process ? census->blank_rings : 0);
+
+	/* A failure that has been told of leaves numbers unused too. */
+	if (!trace_is_complete(trace))
+		return;
+	if (!census->processes)
+		trace_add_gap(trace, 0, "no process is known to have loaded xtrace's runtime");
+	if (census->logs < census->processes)
+		trace_add_gap(trace, 0, "a process's log is missing");
+	else if (census->logged_gaps < census->gaps)
+		trace_add_gap(trace, 0, "something was left out, and the record of what is lost");
+	if (tasks < census->tasks)
+		tasks_note_missing(trace, census->tasks - tasks);
+}
+
+void census_free(struct census *census)
+{
+	free(census->seals.items);
+}
