@@ -1,0 +1,59 @@
+# Fuzzers and sanitizers. Each has a build of its own below $(BUILD), made with clang.
+#
+# `make fuzz` is a short run from a fixed seed. For a longer one:
+#     make fuzz-reader FUZZ_FLAGS='-runs=-1 -seed=0 -max_total_time=600'
+# An input that fails is left in $(BUILD)/fuzz/; give it to the fuzzer there to see it fail again.
+
+FUZZ_RUNS_reader = 6000
+FUZZ_RUNS_planner = 3000
+SANITIZED_TESTS = cli views report filters storage damage
+
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
+make_with = $(MAKE) --no-print-directory -f Makefile -f tests/checks.mk CC=clang BUILD=$(BUILD)/$(1) \
+	CFLAGS='-O1 -g -fno-omit-frame-pointer $(2)'
+
+# Older sanitizers fail at random under the wider address randomisation of newer kernels.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+
+.PHONY: fuzz fuzzers fuzz-reader fuzz-planner sanitize sanitize-commands sanitize-ring
+
+fuzz: fuzz-reader fuzz-planner
+
+fuzzers:
+	+$(Q)$(call make_with,fuzz,$(SANITIZERS) -fsanitize=fuzzer-no-link) \
+		$(BUILD)/fuzz/fuzz-reader $(BUILD)/fuzz/fuzz-planner
+	$(Q)rm -rf $(BUILD)/fuzz/corpus
+	$(Q)PYTHONPATH=tests $(PYTHON) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
+
+fuzz-reader fuzz-planner: fuzz-%: fuzzers
+	cd $(BUILD)/fuzz && $(FIXED_ADDRESSES) ./$@ -seed=1 -runs=$(FUZZ_RUNS_$*) -max_len=16384 \
+		-timeout=60 -malloc_limit_mb=1100 $(FUZZ_FLAGS) corpus/$* 2>$*.log || \
+		{ tail -n 100 $*.log; exit 1; }
+	@tail -n 1 $(BUILD)/fuzz/$*.log
+
+sanitize: sanitize-commands sanitize-ring
+
+sanitize-commands:
+	+$(Q)$(call make_with,asan,$(SANITIZERS)) all
+	XTRACE_BUILD=$(BUILD)/asan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) \
+		$(SANITIZED_TESTS:%=tests/test_%.py)
+
+sanitize-ring:
+	+$(Q)$(call make_with,tsan,-fsanitize=thread) $(BUILD)/tsan/ring-race
+	cd $(BUILD)/tsan && rm -f ./*.ring && $(FIXED_ADDRESSES) ./ring-race
+
+# The rest is for the builds that those start.
+
+$(BUILD)/fuzz-reader: $(call objects,tests/fuzz/reader.c) $(UTILS)
+$(BUILD)/fuzz-reader: LIBRARIES += -fsanitize=fuzzer -Wl,--wrap=binary_open,--wrap=realpath
+
+$(BUILD)/fuzz-planner: $(call objects,tests/fuzz/planner.c $(filter-out cmds/%,$(HELPER_SOURCES))) $(UTILS)
+$(BUILD)/fuzz-planner: LIBRARIES += -fsanitize=fuzzer -lcapstone
+
+$(BUILD)/ring-race: $(call objects,tests/ring_race.c libmcount/ring.c libmcount/sys.c \
+	utils/format/ring_reader.c utils/base/file.c utils/base/memory.c)
+$(BUILD)/ring-race: LIBRARIES = -pthread -Wl,--wrap=mmap,--wrap=munmap,--wrap=pread,--wrap=sys_sleep
+
+$(BUILD)/fuzz-reader $(BUILD)/fuzz-planner $(BUILD)/ring-race:
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@

@@ -1,0 +1,261 @@
+/*
+ * Builds a trace in the working directory from the fuzzer's input, with valid checksums, and reads
+ * it as every command does. The input is a sequence of parts; seeds.py writes some.
+ */
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/fuzz/fuzz.h"
+#include "utils/base/file.h"
+#include "utils/format/checksum.h"
+#include "utils/format/chunk.h"
+#include "utils/symbols/binary.h"
+#include "utils/trace/walk.h"
+#include "utils/view/info.h"
+#include "utils/view/replay.h"
+#include "utils/view/report.h"
+
+#define DIRECTORY "xtrace.data"
+#define RUN DIRECTORY "/run-forged/"
+#define PAGE 4096u
+#define RING_FIELDS_SIZE 256u
+
+enum part_kind {
+	PART_HEADER,
+	PART_EVENTS, /* bytes, as they are */
+	PART_CONTROL,
+	PART_LOG_1,
+	PART_LOG_2,
+	PART_LOG_3,
+	PART_RING_1, /* the header's fields, then the slots */
+	PART_RING_2,
+	PART_CHUNK, /* a chunk's header, then its words */
+	PART_OPTIONS,
+	PART_KINDS,
+};
+
+static const char *const paths[] = {
+	DIRECTORY "/header", DIRECTORY "/events", RUN "control", RUN "1.log",
+	RUN "2.log",	     RUN "3.log",	  RUN "1.ring",	 RUN "2.ring",
+};
+
+struct options {
+	uint8_t only, exclude, hide, flags, depth, threshold, from, length;
+};
+
+/* The paths in a forged trace lead nowhere, so that a run depends on its input alone. */
+struct binary *__wrap_binary_open(const char *path);
+char *__wrap_realpath(const char *path, char *resolved);
+
+struct binary *__wrap_binary_open(const char *path)
+{
+	(void)path;
+	return NULL;
+}
+
+char *__wrap_realpath(const char *path, char *resolved)
+{
+	(void)path;
+	(void)resolved;
+	return NULL;
+}
+
+static void pad(byte_array *file, size_t unit)
+{
+	static const uint8_t zeros[PAGE];
+	size_t count = -file->count % unit;
+
+	array_append(file, zeros, count);
+}
+
+static void mend_checksums(byte_array *log)
+{
+	for (size_t at = 0, size; at + 16 <= log->count; at += size) {
+		uint64_t *words = (uint64_t *)(log->items + at);
+
+		size = (uint32_t)words[0];
+		if (size < 16 || size % 8 || size > log->count - at)
+			return;
+		words[1] = checksum(words[0], words + 2, size / 8 - 2);
+	}
+}
+
+static void add_chunk(byte_array *events, const uint8_t *data, size_t size)
+{
+	static uint64_t words[CHUNK_MAX_WORDS];
+	static struct chunk_codec *codec;
+	struct chunk_header header;
+
+	if (size < sizeof(header))
+		return;
+	codec = codec ? codec : chunk_codec_new();
+
+	uint32_t count = (uint32_t)((size - sizeof(header)) / sizeof(*words));
+
+	memcpy(&header, data, sizeof(header));
+	memcpy(words, data + sizeof(header), count * sizeof(*words));
+	header.open = MIN(header.open, count);
+	header.count = count - header.open;
+	header.span = MAX(header.span, header.count);
+
+	const void *chunk = chunk_encode(codec, &header, words, &size);
+
+	array_append(events, chunk, size);
+}
+
+static void add_ring(byte_array *ring, const uint8_t *data, size_t size)
+{
+	size_t fields = MIN(size, RING_FIELDS_SIZE);
+
+	array_append(ring, data, fields);
+	pad(ring, PAGE);
+	array_append(ring, data + fields, size - fields);
+}
+
+/* A part is a kind and a size, 2 bytes each, and then its bytes. */
+static void write_trace(const uint8_t *data, size_t size, struct options *options)
+{
+	byte_array files[COUNT_OF(paths)] = { 0 };
+	uint16_t head[2];
+
+	for (size_t at = 0, length; at + sizeof(head) <= size; at += length) {
+		memcpy(head, data + at, sizeof(head));
+		at += sizeof(head);
+		length = MIN(head[1], size - at);
+
+		enum part_kind kind = head[0] % PART_KINDS;
+
+		if (kind == PART_OPTIONS)
+			memcpy(options, data + at, MIN(length, sizeof(*options)));
+		else if (kind == PART_CHUNK)
+			add_chunk(&files[PART_EVENTS], data + at, length);
+		else if (kind >= PART_RING_1)
+			add_ring(&files[kind], data + at, length);
+		else
+			array_append(&files[kind], data + at, length);
+	}
+	mkdir(DIRECTORY, 0700);
+	mkdir(RUN, 0700);
+	for (size_t i = 0; i < COUNT_OF(paths); i++) {
+		bool is_process_log = i >= PART_LOG_1 && i <= PART_LOG_3;
+
+		if (is_process_log && files[i].items)
+			pad(&files[i], PAGE);
+		if (is_process_log || i == PART_HEADER)
+			mend_checksums(&files[i]);
+		unlink(paths[i]);
+		if (files[i].items)
+			REQUIRE(file_create(paths[i], files[i].items, files[i].count));
+		free(files[i].items);
+	}
+}
+
+static string_array pattern_of(uint8_t choice)
+{
+	static const char *patterns[] = { "", "f", "g", "*", "<import>", "*.*" };
+	size_t index = choice % COUNT_OF(patterns);
+
+	return (string_array){ .items = &patterns[index], .count = index > 0 };
+}
+
+static struct filter filter_of(const struct options *options)
+{
+	return (struct filter){
+		.only = pattern_of(options->only),
+		.exclude = pattern_of(options->exclude),
+		.hide = pattern_of(options->hide),
+		.own_code = options->flags & 1,
+		.all_frames = options->flags & 2,
+		.depth = options->depth,
+		.threshold = options->threshold,
+		.range = { options->from, options->from + options->length, options->length > 0 },
+	};
+}
+
+struct thread {
+	ARRAY(struct walk_event) stack;
+	uint64_t now;
+	uint64_t unspent; /* the time of the outermost frames, less all self time */
+};
+
+static void check_event(struct thread *thread, const struct walk_event *event)
+{
+	REQUIRE(event->time >= thread->now);
+	thread->now = event->time;
+	if (!(event->flags & WALK_EXIT)) {
+		REQUIRE(event->depth == thread->stack.count);
+		*array_add(&thread->stack) = *event;
+		return;
+	}
+	REQUIRE(thread->stack.count > 0);
+
+	const struct walk_event *entry = &thread->stack.items[--thread->stack.count];
+
+	REQUIRE(event->depth == entry->depth && event->function == entry->function);
+	REQUIRE(event->duration == event->time - entry->time && event->self <= event->duration);
+	thread->unspent += (event->depth ? 0 : event->duration) - event->self;
+}
+
+/* What walk.h promises must hold for any trace. */
+static void check_walk(struct trace *trace, const struct filter *filter)
+{
+	struct thread *threads = memory_zeroed(trace->tasks.count, sizeof(*threads));
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TIME);
+
+	for (struct walk_batch batch; walk_next(walk, &batch);) {
+		REQUIRE(batch.count > 0);
+		for (size_t i = 0; i < batch.count; i++)
+			check_event(&threads[batch.task - trace->tasks.items], &batch.events[i]);
+	}
+	for (size_t i = 0; i < trace->tasks.count; i++) {
+		REQUIRE(!threads[i].stack.count && !threads[i].unspent);
+		free(threads[i].stack.items);
+	}
+	walk_free(walk);
+	free(threads);
+}
+
+/* One command for each input keeps the runs short. */
+static void print(struct trace *trace, const struct filter *filter, size_t choice)
+{
+	static struct output out;
+	const struct replay_options replay = { .source = true };
+	size_t variant = choice / 4;
+	struct stats stats;
+
+	out.fd = out.fd ? out.fd : open("/dev/null", O_WRONLY | O_CLOEXEC);
+	if (choice % 4 == 0) {
+		(variant % 2 ? replay_json : replay_text)(&out, trace, filter, &replay);
+	} else if (choice % 4 == 1) {
+		info_print(&out, trace, filter, variant % 2 ? VIEW_JSON : VIEW_TEXT);
+	} else {
+		stats_collect(&stats, trace, filter,
+			      choice % 2 ? variant / 3 % (STATS_BY_PROCESS + 1)
+					 : STATS_BY_FUNCTION);
+		stats_sort(&stats, STATS_SELF);
+		report_print(&out, trace, &stats, variant % (VIEW_CSV + 1), 0);
+		stats_free(&stats);
+	}
+	output_flush(&out);
+	REQUIRE(!out.error);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct options options = { 0 };
+	struct error error;
+
+	write_trace(data, size, &options);
+
+	struct filter filter = filter_of(&options);
+	struct trace *trace = trace_open(DIRECTORY, &error);
+
+	if (!trace)
+		return 0;
+	check_walk(trace, &filter);
+	print(trace, &filter, options.flags >> 2);
+	trace_close(trace);
+	return 0;
+}

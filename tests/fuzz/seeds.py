@@ -1,0 +1,128 @@
+"""Writes the fuzzers' first inputs into FOLDER/reader and FOLDER/planner."""
+
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import forge
+from forge import CALL, EPOCH, INHERIT, PID, RAISE, RESUME, RETURN, SUSPEND, event, record
+
+# The kinds of part in reader.c
+HEADER, EVENTS, CONTROL, LOG_1, LOG_2, LOG_3, RING_1, RING_2, CHUNK, OPTIONS = range(10)
+
+
+def part(kind, data):
+    return struct.pack("<HH", kind, len(data)) + data
+
+
+def chunk(events, **fields):
+    return part(CHUNK, forge.chunk(events, **fields)[: forge.CHUNK_HEADER] + forge.words(events))
+
+
+def log(kind, *records):
+    return part(kind, b"".join(records))
+
+
+def trace():
+    """It has every type of record, a fork, an exec, chunks and a ring."""
+    kinds = [(CALL, 1), (CALL, 3), (CALL, 3), (RETURN, 0), (RAISE, 0), (RESUME, 2), (CALL, 4)]
+    kinds += [(RETURN, 0), (SUSPEND, 0), (CALL, 5), (RETURN, 0), (CALL, 6)]
+    calls = [event(*kind, 10 + 7 * n) for n, kind in enumerate(kinds)]
+    many = [event(*kind, 100 + n * n) for n, kind in enumerate([(CALL, 2), (RETURN, 0)] * 18)]
+    child = [event(EPOCH), event(INHERIT, 1, 50), event(CALL, 2, 60), event(RETURN, 0, 70)]
+    header = forge.header(
+        record(forge.SYMBOL, [4, 16, 3], ["h", "h(int)", "/work/h.c"]),
+        record(forge.SEAL, [1, 64]),
+        record(forge.END, [PID, 0, 5000, 1, 2]),
+    )
+    parent = log(
+        LOG_1,
+        record(forge.PROCESS, [PID, 1, 1], ["/app", "app\0'a b'\0"]),
+        record(forge.PYTHON, [1], ["3.11", "/work/env", "/usr"]),
+        forge.function(1, "f"),
+        forge.function(2, "g"),
+        record(forge.FUNCTION, [3], ["importlib._bootstrap", "<module>", "/work/../\u202e\n"]),
+        record(forge.MODULE, [1], ["lib.so", "id"]),
+        record(forge.NATIVE, [4, 1, 16]),
+        record(forge.NATIVE, [5, 1, 32]),
+        record(forge.FUNCTION, [6, 1], ["time", "=sleep", ""]),
+        record(forge.PATCHES, [1, 2], ["short\ta\nshort\tb\n"]),
+        record(forge.EXIT, [4000]),
+    )
+    forked = log(LOG_2, record(forge.PROCESS, [PID + 1, PID, 50, 1]))
+    executed = log(
+        LOG_3, record(forge.PROCESS, [PID + 1, PID, 80]), record(forge.GAP, [PID, 2], ["lost"])
+    )
+    ring = forge.ring(child, task=2, process=2)
+    return b"".join(
+        [
+            part(HEADER, header),
+            part(CONTROL, forge.control(3, 2, 1)),
+            parent + forked + executed,
+            chunk(calls, last=False) + chunk(many, first=len(calls)),
+            part(RING_2, ring[:256] + forge.words(child + [0, 0])),
+        ]
+    )
+
+
+def reader_seeds():
+    whole = trace()
+    for command in range(64):
+        filters = [command % 3, command % 5 // 4 * 2, 0, command << 2 | command % 7 % 4]
+        limits = [command % 4, 9 * (command % 5 == 1), 20 * (command % 7 == 2), 50 * (command % 2)]
+        yield part(OPTIONS, bytes(filters + limits)) + whole
+    yield whole + part(EVENTS, b"xcnk" + forge.chunk([event(CALL, 1, 9)], task=3))
+
+
+# It has a jump table, a cold part, a tail call, a loop, and methods of a module and of a type.
+SUBJECT = r"""
+struct method { const char *name; void *function; long flags; const char *doc; };
+extern int outside(int);
+__attribute__((cold)) extern void fail(void);
+int counter;
+int tiny(void) { return 0; }
+int skipped(int n) { return outside(n) + counter; }
+int tail(int n) { return outside(n); }
+int loop(volatile int *p) { while (*p); return counter; }
+int indirect(int (*f)(void)) { return f() + 1; }
+int mangled(int n) __asm__("_ZN5space4nameEi");
+int mangled(int n) { if (n < 0) { fail(); return outside(3); } return n * counter; }
+static int __pyx_pw_3mod_1table(int n) {
+    switch (n) {
+    case 0: return outside(7) + 1; case 1: return counter; case 2: return outside(9) * 3;
+    case 3: return tail(n) - 2; case 4: return 77; case 5: return outside(counter) ^ 5;
+    }
+    return 0;
+}
+void *address(void) { return (void *)tail; }
+struct method functions[] = {
+    { "table", __pyx_pw_3mod_1table, 1, "doc" }, { "alias", __pyx_pw_3mod_1table, 8, 0 },
+    { "__pyx_fuse_0table", tiny, 4, 0 }, { 0 },
+}, methods[] = { { "tail", tail, 0x48, 0 }, { "outside", outside, 0x82, 0 }, { 0 } };
+struct { const char *name, *doc; long size; void *methods; } module = { "mod", 0, -1, functions };
+struct { long slot; void *value; } slots[] = { { 52, loop }, { 64, methods }, { 0 } };
+struct { const char *name; long sizes[2]; void *slots; } spec = { "mod.Type", { 16 }, slots };
+"""
+
+SMALL = ["-nostdlib", "-Wl,-z,max-page-size=16,-z,noseparate-code,-z,norelro,--eh-frame-hdr"]
+BUILDS = [
+    ["-O2", "-fPIC", "-shared"],
+    ["-O2", "-fPIC", "-shared", "-s", "-fcf-protection", "-fno-plt"],
+    ["-O1", "-fPIC", "-shared", "-pg", "-mfentry"],
+    ["-O2", "-fno-pie", "-no-pie", "-Wl,-e,tiny,--unresolved-symbols=ignore-all"],
+]
+
+
+def main(folder):
+    for name in ("reader", "planner"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(reader_seeds()):
+        (folder / f"reader/seed-{number}").write_bytes(seed)
+    for number, flags in enumerate(BUILDS):
+        command = ["gcc", "-xc", "-", *SMALL, *flags, "-o", folder / f"planner/seed-{number}"]
+        subprocess.run(command, input=SUBJECT, text=True, check=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
