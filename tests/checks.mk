@@ -6,7 +6,7 @@
 
 FUZZ_RUNS_reader = 6000
 FUZZ_RUNS_planner = 3000
-SANITIZED_TESTS = cli views report filters storage damage
+SANITIZED_TESTS = damage storage cli filters views report
 
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 make_with = $(MAKE) --no-print-directory -f Makefile -f tests/checks.mk CC=clang BUILD=$(BUILD)/$(1) \
@@ -15,7 +15,7 @@ make_with = $(MAKE) --no-print-directory -f Makefile -f tests/checks.mk CC=clang
 # Older sanitizers fail at random under the wider address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-.PHONY: fuzz fuzzers fuzz-reader fuzz-planner sanitize sanitize-commands sanitize-ring
+.PHONY: fuzz fuzzers fuzz-reader fuzz-planner sanitize sanitized-build sanitize-commands sanitize-ring
 
 fuzz: fuzz-reader fuzz-planner
 
@@ -33,10 +33,13 @@ fuzz-reader fuzz-planner: fuzz-%: fuzzers
 
 sanitize: sanitize-commands sanitize-ring
 
-sanitize-commands:
+sanitize-commands: $(SANITIZED_TESTS:%=sanitize-test-%)
+
+sanitized-build:
 	+$(Q)$(call make_with,asan,$(SANITIZERS)) all
-	XTRACE_BUILD=$(BUILD)/asan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) \
-		$(SANITIZED_TESTS:%=tests/test_%.py)
+
+sanitize-test-%: sanitized-build
+	XTRACE_BUILD=$(BUILD)/asan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) tests/test_$*.py
 
 sanitize-ring:
 	+$(Q)$(call make_with,tsan,-fsanitize=thread) $(BUILD)/tsan/ring-race

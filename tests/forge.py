@@ -1,4 +1,4 @@
-"""Writing the files of a trace by hand, from doc/format.md, to make those that xtrace never would."""
+"""Writing a trace's files from doc/format.md alone, to make those that xtrace never would."""
 
 import itertools
 import struct
@@ -57,7 +57,7 @@ def identity(task, process=1):
 
 
 def zstd_frame(data):
-    """A block of one repeated byte for each run, if those are few, or else the bytes as they are."""
+    """A block for each run of one byte, if those are few, or else the bytes as they are."""
     runs = [(len(list(run)) << 3 | 2, bytes([byte])) for byte, run in itertools.groupby(data)]
     blocks = runs if 0 < 4 * len(runs) < len(data) else [(len(data) << 3, data)]
     frame = struct.pack("<IBI", 0xFD2FB528, 0xA0, len(data))

@@ -385,11 +385,11 @@ def many_tasks(count, events):
 
 
 def test_overlapping_threads_do_not_hold_a_chunk_each():
-    """Whole chunks would take 300 MB, so most threads get to their later calls by slices."""
+    """Whole chunks would take 160 MB, so most threads get to their later calls by slices."""
     note = event(9, 0, 5)
-    many_tasks(2000, leaves(1, 1, 4) + ([note] * 4090 + leaves(1, 5, 0)) * 4 + leaves(1, 7))
-    result = read("replay", megabytes=200)
-    assert (result.returncode, result.stderr, result.stdout.count("f();")) == (0, "", 12000)
+    many_tasks(1200, leaves(1, 1, 4) + ([note] * 4090 + leaves(1, 5, 0)) * 4 + leaves(1, 7))
+    result = read("replay", megabytes=130)
+    assert (result.returncode, result.stderr, result.stdout.count("f();")) == (0, "", 7200)
 
 
 def test_the_number_of_overlapping_threads_is_limited():

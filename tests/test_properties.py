@@ -43,11 +43,11 @@ class Program:
         lines = [f"def f{number}(fuel):"]
         for callee in self.callees[number]:
             call = f"fuel and f{callee}(fuel - 1)"
-            lines += [f"try: {call}", "except: pass"] if self.catches[number] else [call]
+            lines += [f"try: {call}", "except KeyError: pass"] if self.catches[number] else [call]
         return "\n    ".join(lines + ["raise KeyError"] * self.raises[number]) + "\n"
 
     def python_top(self):
-        attempts = (f"    try: f{n}({self.fuel})\n    except: pass\n" for n in range(3))
+        attempts = (f"    try: f{n}({self.fuel})\n    except KeyError: pass\n" for n in range(3))
         return f"def top():\n{''.join(attempts)}top()\n"
 
     def python(self):
@@ -132,10 +132,16 @@ def check(program, seed, *command):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@on_pythons("2.7", "3.8", "system", "3.14")
-def test_python_program(python, seed):
+@pytest.mark.parametrize(
+    "python, mode",
+    # To raise, 2.7 calls type.__subclasscheck__, which the default mode rightly shows.
+    [("2.7", ["--no-libcall"]), ("3.8", []), ("system", []), ("3.14", [])],
+    indirect=["python"],
+    ids=str,
+)
+def test_python_program(python, mode, seed):
     program = Program(seed, raising=True)
-    check(program, seed, f"--python={python}", write("script.py", program.python()))
+    check(program, seed, *mode, f"--python={python}", write("script.py", program.python()))
 
 
 @pytest.mark.parametrize("seed", range(10, 22))

@@ -7,6 +7,7 @@
 #include "utils/base/file.h"
 #include "utils/patch/callables.h"
 #include "utils/patch/choose.h"
+#include "utils/symbols/demangle.h"
 
 #define PATH "subject.so"
 #define PAGE 4096u
@@ -45,6 +46,19 @@ static void check_answer(void *answer, size_t size, const struct image *image)
 	free(answer);
 }
 
+/* A reader does this with whatever file a trace names. */
+static void name_all(struct binary *binary)
+{
+	size_t count;
+	const struct binary_function *functions = binary_functions(binary, &count);
+
+	binary_has_build_id(binary, "", 0);
+	for (size_t i = 0; i < count; i++) {
+		binary_find_source(binary, &functions[i]);
+		free(demangle_signature(functions[i].symbol));
+	}
+}
+
 static void choose_all(const struct image *image, const plan_t *plan, bool is_interpreter)
 {
 	static const char patterns[] = "P*\0Uskipped\0";
@@ -58,6 +72,7 @@ static void choose_all(const struct image *image, const plan_t *plan, bool is_in
 		void *answer = choose_patches(control, &subject, binary, plan, &size);
 
 		check_answer(answer, size, image);
+		name_all(binary);
 	}
 	binary_close(binary);
 	free(control);

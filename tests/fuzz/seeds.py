@@ -110,8 +110,18 @@ BUILDS = [
     ["-O2", "-fPIC", "-shared"],
     ["-O2", "-fPIC", "-shared", "-s", "-fcf-protection", "-fno-plt"],
     ["-O1", "-fPIC", "-shared", "-pg", "-mfentry"],
+    ["-O2", "-fPIC", "-shared", "-g1"],
     ["-O2", "-fno-pie", "-no-pie", "-Wl,-e,tiny,--unresolved-symbols=ignore-all"],
 ]
+
+
+def with_code_at(binary, address):
+    """Makes the second segment executable, and moves it."""
+    second = struct.unpack_from("<Q", binary, 32)[0] + 56
+    changed = bytearray(binary)
+    struct.pack_into("<I", changed, second + 4, 7)
+    struct.pack_into("<Q", changed, second + 16, address)
+    return changed
 
 
 def main(folder):
@@ -122,6 +132,9 @@ def main(folder):
     for number, flags in enumerate(BUILDS):
         command = ["gcc", "-xc", "-", *SMALL, *flags, "-o", folder / f"planner/seed-{number}"]
         subprocess.run(command, input=SUBJECT, text=True, check=True)
+    first = (folder / "planner/seed-0").read_bytes()
+    for address in (1 << 46, 2**64 - 8):
+        (folder / f"planner/seed-{address:x}").write_bytes(with_code_at(first, address))
 
 
 if __name__ == "__main__":

@@ -12,9 +12,3 @@ enum {
 	SEAL_PROCESS,
 	SEAL_SIZE
 };
-
-static inline struct log_record seal_make(uint32_t process, uint64_t size)
-{
-	return (struct log_record){ .type = LOG_SEAL,
-				    .numbers = { [SEAL_PROCESS] = process, [SEAL_SIZE] = size } };
-}

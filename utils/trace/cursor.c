@@ -50,9 +50,11 @@ ALWAYS_INLINE uint32_t function_of(struct cursor *cursor, uint32_t id)
 	struct trace *trace = cursor->stream.trace;
 	uint32_t function = id < trace->id_count ? trace->function_of_id[id] : FUNCTION_UNKNOWN;
 
-	if (__builtin_expect(function == FUNCTION_UNKNOWN, 0))
+	if (__builtin_expect(function == FUNCTION_UNKNOWN, 0) && !cursor->lacks_names) {
+		cursor->lacks_names = true;
 		trace_add_gap(trace, cursor->stream.task->identity.pid,
 			      "the names of some functions are missing");
+	}
 	return function;
 }
 
@@ -151,7 +153,8 @@ ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 			show_due(cursor, cursor->rules->threshold);
 		} else if (cursor->states.count) {
 			close_frame(cursor, endings[kind - EVENT_RETURN]);
-		} else {
+		} else if (!cursor->lacks_entries) {
+			cursor->lacks_entries = true;
 			tasks_note_loss(stream->trace, stream->task);
 		}
 	}

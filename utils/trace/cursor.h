@@ -26,6 +26,8 @@ struct cursor {
 	const struct cursor_rules *rules;
 	size_t *all_frames; /* the sum of `deepest` over the walk's cursors */
 	size_t deepest;
+	bool lacks_names; /* these two have been made gaps, which is slow */
+	bool lacks_entries;
 	uint64_t now;
 	bool unwinding; /* the open frames are being closed as unfinished */
 	bool finished;	/* no more is to be read */
