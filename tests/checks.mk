@@ -27,7 +27,7 @@ fuzzers:
 
 fuzz-reader fuzz-planner: fuzz-%: fuzzers
 	cd $(BUILD)/fuzz && $(FIXED_ADDRESSES) ./$@ -seed=1 -runs=$(FUZZ_RUNS_$*) -max_len=16384 \
-		-timeout=60 -malloc_limit_mb=1100 $(FUZZ_FLAGS) corpus/$* 2>$*.log || \
+		-reload=0 -timeout=60 -malloc_limit_mb=1100 $(FUZZ_FLAGS) corpus/$* 2>$*.log || \
 		{ tail -n 100 $*.log; exit 1; }
 	@tail -n 1 $(BUILD)/fuzz/$*.log
 
