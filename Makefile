@@ -45,6 +45,8 @@ PYTHON_HEADERS = "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("i
 
 all: $(XTRACE) $(RUNTIME) $(HELPER) $(MANUALS)
 
+include $(wildcard tests/*.mk)
+
 # The link makes "arch/x.h" mean this CPU's x.h.
 $(GENERATED): Makefile config.mk
 	@mkdir -p $(@D)

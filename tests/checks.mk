@@ -9,7 +9,7 @@ FUZZ_RUNS_planner = 3000
 SANITIZED_TESTS = damage storage cli filters views report
 
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
-make_with = $(MAKE) --no-print-directory -f Makefile -f tests/checks.mk CC=clang BUILD=$(BUILD)/$(1) \
+make_with = $(MAKE) --no-print-directory CC=clang BUILD=$(BUILD)/$(1) \
 	CFLAGS='-O1 -g -fno-omit-frame-pointer $(2)'
 
 # Older sanitizers fail at random under the wider address randomisation of newer kernels.

@@ -91,7 +91,7 @@ def ring(events, task=1, process=1, tail=0):
 
 
 def control(processes=1, tasks=1, gaps=0):
-    return b"xtrctrl1" + bytes(32) + struct.pack("<5I", 0, 0, processes, tasks, gaps) + bytes(64)
+    return b"xtrctrl1" + bytes(32) + struct.pack("<5I", 0, 0, processes, tasks, gaps) + bytes(84)
 
 
 def header(*records, version=1):

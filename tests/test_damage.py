@@ -184,6 +184,13 @@ def test_a_log_with_one_record_zeroed(recorded_log):
         assert DAMAGED_LOG in Trace().gaps(), start
 
 
+def test_a_log_with_its_end_zeroed(recorded_log):
+    data = recorded_log.read_bytes()
+    for size in forge.boundaries(data)[:-1]:
+        recorded_log.write_bytes(data[:size].ljust(len(data), b"\0"))
+        assert DAMAGED_LOG in Trace().gaps(), size
+
+
 def test_a_record_torn_by_a_kill_is_no_damage():
     torn = bytes(8) + function(2, "g")[8:]
     write_trace({"1.log": forge.log(function(1, "f"), torn), "events": chunk(leaves(1))})

@@ -120,6 +120,9 @@ with a *reason*, a *pid* (0 if no one process is concerned) and whether it was
 *requested*. The trace of a program that crashed or was killed is complete.
 One that is still being recorded can be read, and is not.
 
+*unchecked_events*, if present, counts events that the recorder did not store,
+which have no checksum.
+
 # EXIT STATUS
 
 Reading commands give 0 for success, and 2 for bad usage, a trace that cannot be

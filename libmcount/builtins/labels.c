@@ -134,7 +134,8 @@ static void label_types(const struct module *library, PyObject *type)
 
 static bool label_loops(PyObject *value, void *library)
 {
-	static const char codes[] = "?bBhHiIlLqQfdgFDGOSUVMme_"; /* by number; the last is for the rest */
+	static const char codes[] =
+		"?bBhHiIlLqQfdgFDGOSUVMme_"; /* by number; the last is for the rest */
 	const struct ufunc *ufunc = &OBJECT_FIELD(struct ufunc, value, 0);
 
 	if (family_named(type_name(python_type(value))) != FAMILY_UFUNC || !ufunc->name)
@@ -145,7 +146,8 @@ static bool label_loops(PyObject *value, void *library)
 		for (int j = 0; j < ufunc->inputs && j < (int)sizeof(signature) - 1; j++) {
 			uint8_t number = ufunc->types[i * ufunc->arguments + j];
 
-			signature[j] = codes[number < sizeof(codes) - 2 ? number : sizeof(codes) - 2];
+			signature[j] =
+				codes[number < sizeof(codes) - 2 ? number : sizeof(codes) - 2];
 		}
 		label(library, ufunc->loops[i], "%s.loop_%s", ufunc->name, signature);
 	}

@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "utils/format/select.h"
@@ -85,6 +86,9 @@ struct control {
 	/* Terminated strings, each starting with an enum control_tag, and then an empty one. */
 	char strings[];
 };
+
+/* Readers need no more of it than this, so what follows may change without a new format. */
+#define CONTROL_STORED_SIZE offsetof(struct control, size_limit)
 
 enum control_tag {
 	CONTROL_RUNTIME = 'R', /* the path to preload */

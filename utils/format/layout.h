@@ -16,6 +16,7 @@
 #define LAYOUT_CONTROL "control"
 #define LAYOUT_NEW_EVENTS "events.new" /* while --keep-last shortens the events file */
 #define LAYOUT_LOG ".log"	       /* after a process number */
+#define LAYOUT_LOG_BLOCK 4096u	       /* a log is a whole number of these long */
 #define LAYOUT_RING ".ring"	       /* after a task number */
 #define LAYOUT_ANSWER ".answer"	       /* from the helper, after a number; removed once mapped */
 

@@ -19,7 +19,9 @@ enum log_type {
 	LOG_CLOCK = 2,
 	LOG_SYMBOL = 3,
 	LOG_END = 4,
-	LOG_CUT = 5, /* --keep-last has dropped the oldest chunks, and logs */
+	LOG_SEAL = 5,
+	LOG_CUT = 6,	  /* --keep-last has dropped the oldest chunks and logs */
+	LOG_SNAPSHOT = 7, /* this is a copy, made while the recording went on */
 	/* In process logs */
 	LOG_PROCESS = 16,
 	LOG_PYTHON = 17,
@@ -78,6 +80,12 @@ enum {
 	END_TICKS,
 	END_EVENTS_SIZE,
 	END_TASKS
+};
+
+/* LOG_SEAL: how many bytes of records a log held at the end. One with its end zeroed has fewer. */
+enum {
+	SEAL_PROCESS,
+	SEAL_SIZE
 };
 
 /* LOG_PROCESS comes first. FORKED_FROM is a process number, or 0 after an exec. */

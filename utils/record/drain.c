@@ -12,6 +12,9 @@
 /* A ring that is still not there after this many tries is looked for only on thorough passes. */
 #define EAGER_OPENS 100
 
+#define EAGER_PROBES 20
+#define PROBES_PER_SWEEP 128
+
 /* One busy thread's turn, before the others have theirs. */
 #define CHUNKS_PER_TURN (RING_EVENTS / CHUNK_EVENTS)
 
@@ -199,6 +202,13 @@ static bool open_ring(struct drain *drain, struct drain_task *task, enum drain_e
 	return true;
 }
 
+/* To ask whether a thread has ended takes system calls. Where many last, they take turns. */
+static bool is_due(const struct drain *drain, struct drain_task *task)
+{
+	return task->sweeps++ < EAGER_PROBES ||
+	       (task->sweeps + task->number) % (1 + drain->tasks.count / PROBES_PER_SWEEP) == 0;
+}
+
 /* Returns whether the task is over and done with. */
 static bool visit(struct drain *drain, struct drain_task *task, enum drain_effort effort,
 		  bool *busy)
@@ -213,11 +223,13 @@ static bool visit(struct drain *drain, struct drain_task *task, enum drain_effor
 	if (drain->is_full)
 		return cut_off(drain, task);
 
-	bool finished = effort != DRAIN_FULL_CHUNKS && ring_reader_is_finished(&task->ring);
+	bool probes = effort == DRAIN_EVERYTHING ||
+		      (effort == DRAIN_FINISHED_TASKS && is_due(drain, task));
+	bool finished = probes && ring_reader_is_finished(&task->ring);
 	bool take_all = finished || effort == DRAIN_EVERYTHING;
 	uint64_t left = ring_reader_end(&task->ring) - ring->tail;
 
-	if (effort != DRAIN_FULL_CHUNKS && !finished && ring->locked)
+	if (probes && !finished && ring->locked)
 		task->alive = drain->now;
 	for (unsigned turn = 0;
 	     left >= CHUNK_EVENTS &&

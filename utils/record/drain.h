@@ -12,6 +12,7 @@
 struct drain_task {
 	uint32_t number;
 	uint32_t failed_opens;
+	uint64_t sweeps;
 	struct ring_reader ring; /* not open until the thread has set the file up */
 	uint32_t epoch;
 	uint64_t last;	    /* the ticks of its latest event in a chunk */

@@ -16,6 +16,7 @@
 #include "utils/record/install.h"
 #include "utils/record/launch.h"
 #include "utils/record/naming.h"
+#include "utils/record/sealing.h"
 #include "utils/record/snapshot.h"
 #include "utils/record/space.h"
 
@@ -266,6 +267,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	if (control->modules)
 		naming_store(recorder->naming, recorder->datadir.run, control->processes,
 			     &recorder->header);
+	sealing_store(recorder->datadir.run, control->processes, &recorder->header);
 	if (!control->processes)
 		header_add_gap(&recorder->header, recorder->launch.pid,
 			       "the program did not load xtrace's runtime; is it statically "

@@ -1,7 +1,6 @@
 #include "utils/record/sealing.h"
 
 #include "utils/format/log_file.h"
-#include "utils/format/seal.h"
 
 void sealing_store(const char *run_folder, uint32_t count, struct header *header)
 {
@@ -15,7 +14,8 @@ void sealing_store(const char *run_folder, uint32_t count, struct header *header
 		record = (struct log_record){ .type = LOG_SEAL };
 		record.numbers[SEAL_PROCESS] = process;
 		record.numbers[SEAL_SIZE] = file.offset;
-		header_append(header, &record);
+		if (file.offset)
+			header_append(header, &record);
 		log_file_close(&file);
 	}
 }

@@ -10,7 +10,7 @@
 #include "utils/format/log_file.h"
 #include "utils/record/copy.h"
 
-/* Record by record, as its process may be in the middle of writing one. */
+/* Only its whole records, as its process may be in the middle of writing one. */
 static bool copy_log(const char *from_folder, const char *to_folder, uint32_t process)
 {
 	char *path = memory_format("%s/%u" LAYOUT_LOG, to_folder, process);
@@ -23,7 +23,8 @@ static bool copy_log(const char *from_folder, const char *to_folder, uint32_t pr
 
 		while (log_file_next(&file, &record))
 			whole = file.offset;
-		copied = file_create(path, file.data, whole);
+		memset((char *)file.data + whole, 0, file.size - whole);
+		copied = file_create(path, file.data, file.size - file.size % LAYOUT_LOG_BLOCK);
 	}
 	log_file_close(&file);
 	free(path);
@@ -44,14 +45,11 @@ static int write_header(const char *path, const struct datadir *datadir,
 			const struct header *original, struct naming *naming, uint32_t processes)
 {
 	struct header header = *original;
-	struct log_record gap = { .type = LOG_GAP };
 
 	header.fd = copy_file(datadir->path, path, LAYOUT_HEADER);
 	if (header.fd < 0)
 		return errno;
-	gap.numbers[GAP_REQUESTED] = true;
-	gap.strings[GAP_REASON] = log_text("this is a snapshot, and the program ran on after it");
-	header_append(&header, &gap);
+	header_append(&header, &(struct log_record){ .type = LOG_SNAPSHOT });
 	header_update_clock(&header, true);
 	naming_store(naming, datadir->run, processes, &header);
 	close(header.fd);

@@ -6,7 +6,6 @@
 #include "utils/base/file.h"
 #include "utils/format/control.h"
 #include "utils/format/layout.h"
-#include "utils/format/seal.h"
 #include "utils/trace/tasks.h"
 
 void census_add_seal(struct census *census, const struct log_record *record)
@@ -25,7 +24,7 @@ static bool read_control(const struct trace *trace, struct control *control)
 {
 	char *path = memory_format("%s/" LAYOUT_CONTROL, trace->run_folder);
 	int fd = file_open(path, O_RDONLY);
-	bool read = fd >= 0 && file_read_at(fd, control, offsetof(struct control, strings), 0);
+	bool read = fd >= 0 && file_read_at(fd, control, CONTROL_STORED_SIZE, 0);
 
 	if (fd >= 0)
 		close(fd);
@@ -46,6 +45,12 @@ void census_begin(struct census *census, struct trace *trace)
 		trace_add_gap(trace, control.unlogged_pid,
 			      "a process could not write its log, so calls are left out (%s)",
 			      strerror(control.unlogged_errno));
+	if (control.ever_paused & PAUSE_ASKED)
+		trace_add_requested_gap(trace, "the recording was paused for some of the run");
+	if (control.ever_paused & PAUSE_SIZE)
+		trace_add_requested_gap(trace, "the recording stopped at --max-size");
+	if (control.ever_paused & PAUSE_DISK)
+		trace_add_gap(trace, 0, "the recording stopped as the disk was nearly full");
 	census->processes = control.processes;
 	census->tasks = control.tasks;
 	census->gaps = control.gaps;
@@ -70,11 +75,17 @@ void census_compare(const struct census *census, struct trace *trace)
 		return;
 	if (!census->processes)
 		trace_add_gap(trace, 0, "no process is known to have loaded xtrace's runtime");
-	if (census->logs < census->processes)
+	/* A process may be killed between taking a number and making its file. The recorder knew.
+	 */
+	bool is_sealed = trace->has_end && census->seals.count;
+	bool has_all = !trace->is_cut && !trace->is_snapshot;
+
+	if (is_sealed ? census->logs < census->seals.count
+		      : has_all && census->logs < census->processes)
 		trace_add_gap(trace, 0, "a process's log is missing");
-	else if (census->logged_gaps < census->gaps)
+	else if (has_all && census->logged_gaps < census->gaps)
 		trace_add_gap(trace, 0, "something was left out, and the record of what is lost");
-	if (tasks < census->tasks)
+	if (has_all && !is_sealed && tasks < census->tasks)
 		tasks_note_missing(trace, census->tasks - tasks);
 }
 

@@ -4,11 +4,9 @@
 #include <sys/param.h>
 
 #include "utils/base/text.h"
+#include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/trace/tasks.h"
-
-/* The runtime makes a log this long, and extends it by multiples of that. */
-#define LOG_BLOCK 4096u
 
 static int compare_to_number(const void *number, const void *process)
 {
@@ -81,7 +79,7 @@ static bool has_grown(const struct trace *trace, uint32_t number, size_t end)
 static bool is_whole(const struct trace *trace, uint32_t number, const struct log_file *file,
 		     const struct census *census)
 {
-	return !file->damaged && file->size % LOG_BLOCK == 0 &&
+	return !file->damaged && file->size % LAYOUT_LOG_BLOCK == 0 &&
 	       file->offset >= census_sealed_size(census, number) &&
 	       (!has_record_after_end(file) || has_grown(trace, number, file->offset));
 }

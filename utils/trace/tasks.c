@@ -64,7 +64,9 @@ static void add_times(struct task *task, uint64_t first, uint64_t last)
 static void add_chunk(struct trace *trace, struct task *task, const struct chunk_header *header,
 		      uint64_t offset)
 {
-	if (header->first != task->chunks_end)
+	bool is_cut_before = trace->is_cut && !task->chunks.count && !(header->flags & CHUNK_DEEP);
+
+	if (header->first != task->chunks_end && !is_cut_before)
 		tasks_note_loss(trace, task);
 	if (header->first < task->chunks_end)
 		return;

@@ -10,7 +10,6 @@
 #include "utils/base/text.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
-#include "utils/format/seal.h"
 #include "utils/trace/census.h"
 #include "utils/trace/functions.h"
 #include "utils/trace/processes.h"
@@ -34,6 +33,11 @@ void trace_add_gap(struct trace *trace, int32_t pid, const char *format, ...)
 	vsnprintf(reason, sizeof(reason), format, arguments);
 	va_end(arguments);
 	add_gap(trace, pid, false, reason);
+}
+
+void trace_add_requested_gap(struct trace *trace, const char *reason)
+{
+	add_gap(trace, 0, true, reason);
 }
 
 void trace_add_logged_gap(struct trace *trace, const struct log_record *record)
@@ -153,9 +157,17 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 			trace_add_logged_gap(trace, &record);
 		else if (record.type == LOG_SYMBOL)
 			functions_add_symbol(functions, &record);
+		else if (record.type == LOG_CUT)
+			trace->is_cut = true;
+		else if (record.type == LOG_SNAPSHOT)
+			trace->is_snapshot = true;
 		else if (record.type == LOG_SEAL)
 			census_add_seal(census, &record);
 	}
+	if (trace->is_cut)
+		trace_add_requested_gap(trace, "--keep-last dropped the oldest calls");
+	if (trace->is_snapshot)
+		trace_add_requested_gap(trace, "this is a snapshot, and the program ran on");
 	if (trace->is_live)
 		trace_add_gap(trace, 0, "the recording is still going on");
 	else if (file->damaged || file->offset < file->size)

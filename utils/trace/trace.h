@@ -94,6 +94,8 @@ struct trace {
 	uint64_t threshold; /* the -t that it was recorded with */
 	uint32_t clock;	    /* enum clock_source */
 
+	bool is_cut; /* by --keep-last */
+	bool is_snapshot;
 	bool is_live; /* the recorder is still at work */
 	bool has_end; /* the recorder saw the launched process end; the next five are set */
 	int32_t pid;
@@ -125,6 +127,8 @@ void trace_close(struct trace *trace);
 
 /* A walk may find more gaps, so ask afterwards. */
 bool trace_is_complete(const struct trace *trace);
+
+void trace_add_requested_gap(struct trace *trace, const char *reason);
 
 /* Adds a gap that nobody asked for, unless the same one is there. */
 void trace_add_gap(struct trace *trace, int32_t pid, const char *format, ...)
