@@ -153,6 +153,17 @@ def test_libcall_records_only_what_enters_from_outside(linking):
     assert trace.tree() == "outer inner relay last(inner)"
 
 
+def test_libcall_of_functions_that_an_ifunc_chooses():
+    source = """
+        #include <math.h>
+        #include <string.h>
+        int main(int argc, char **argv) { return cos(argc) + cos(strlen(argv[0])) > 2; }
+        """
+    trace = record("--libcall", "libm", build("app.c", source, "-fno-builtin", "-lm"))
+    assert trace.tree() == "cos cos"
+    assert record("-P", "cos@libm", "./app").tree() == "cos cos"
+
+
 def test_libcall_of_libc_under_python(python):
     source = "import os\ndef main():\n    for _ in range(100): os.getppid()\nmain()"
     trace = record_python(python, source, "--libcall", "libc")

@@ -72,7 +72,7 @@ static void *make_answer(const struct control *control, bool callables,
 			       : NULL;
 
 	struct binary *binary = binary_open(subject->path);
-	void *answer = binary ? choose_patches(control, subject, binary, plan, size) : NULL;
+	void *answer = binary ? choose_patches(control, subject, image, binary, plan, size) : NULL;
 
 	binary_close(binary);
 	return answer;

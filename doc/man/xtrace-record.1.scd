@@ -66,7 +66,7 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 
 *--libcall* _lib_
 	Also trace the functions that _lib_ exports, when they are called from
-	outside it. That leaves out those chosen by an ifunc, such as libc's memcpy.
+	outside it. Those that an ifunc chooses, such as libm's cos, are included.
 
 *--interpreter*
 	Also trace CPython's own functions, start-up included. From 3.12 this makes

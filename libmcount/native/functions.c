@@ -60,12 +60,25 @@ static handle_t log_function(struct thread *thread, struct module *module, uintp
 	return handle;
 }
 
+static void log_exported_name(const struct module *module, const struct patch *patch)
+{
+	struct log_record record = { .type = LOG_LABEL };
+
+	record.numbers[LABEL_MODULE] = module->number;
+	record.numbers[LABEL_ADDRESS] = patch->start;
+	record.numbers[LABEL_FIRM] = true;
+	record.strings[LABEL_NAME] = log_text(module->chosen.file.text + patch->name);
+	process_log(&record);
+}
+
 handle_t functions_log_patched(struct thread *thread, uintptr_t start)
 {
 	struct module *module = modules_find(start);
 	const struct patch *patch = apply_chosen(module, start);
 	handle_t handle = log_function(thread, module, start, FRAME_STUB);
 
+	if (patch && patch->name)
+		log_exported_name(module, patch);
 	return handle && patch && (patch->flags & PATCH_FROM_OUTSIDE) ? handle | HANDLE_FROM_OUTSIDE
 								      : handle;
 }

@@ -69,7 +69,7 @@ static void choose_all(const struct image *image, const plan_t *plan, bool is_in
 
 	memcpy(control->strings, patterns, sizeof(patterns));
 	if (binary) {
-		void *answer = choose_patches(control, &subject, binary, plan, &size);
+		void *answer = choose_patches(control, &subject, image, binary, plan, &size);
 
 		check_answer(answer, size, image);
 		name_all(binary);

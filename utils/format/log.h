@@ -162,10 +162,12 @@ enum {
 	PATCHES_REFUSALS
 };
 
-/* LOG_LABEL: a name for the function at an address, in case the module has no symbol for it. */
+/* LOG_LABEL: a name for the function at an address: for want of a symbol or, with FIRM, over one.
+ */
 enum {
 	LABEL_MODULE,
-	LABEL_ADDRESS
+	LABEL_ADDRESS,
+	LABEL_FIRM
 };
 enum {
 	LABEL_NAME

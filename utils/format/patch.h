@@ -3,8 +3,10 @@
  * trampolines' code, and text.
  *
  * For -P and its like, it holds the patches to apply, and its text is lines of a reason, a tab and
- * the name of a refused function. A table of callables holds every function that Python might be
- * given, patchable or not, for the runtime to choose from; its text is the patches' strings.
+ * the name of a refused function, and then the names under which ifuncs export patched ones.
+ *
+ * A table of callables holds every function that Python might be given, patchable or not, for the
+ * runtime to choose from. Its text is the patches' strings.
  */
 #pragma once
 

@@ -6,6 +6,7 @@
 #include "utils/base/file.h"
 #include "utils/format/pattern.h"
 #include "utils/patch/answer.h"
+#include "utils/patch/ifuncs.h"
 #include "utils/symbols/demangle.h"
 
 enum {
@@ -18,6 +19,7 @@ struct choice {
 	bool everything; /* --interpreter */
 	bool exports;	 /* --libcall */
 	ARRAY(struct pattern) patterns;
+	ifunc_forms forms;
 	struct answer answer;
 };
 
@@ -66,16 +68,19 @@ static void consider(struct choice *choice, const struct plan_function *function
 	    (symbol && strstr(symbol->symbol, ".cold")))
 		return;
 
-	char *name = symbol ? demangle_name(symbol->symbol)
-			    : memory_format("%s+0x%" PRIx64, path_base(choice->subject->path),
-					    function->start);
+	size_t count;
+	const struct ifunc_form *form = array_range(&choice->forms, function->start, &count);
+	char *name = form     ? demangle_name(form->name)
+		     : symbol ? demangle_name(symbol->symbol)
+			      : memory_format("%s+0x%" PRIx64, path_base(choice->subject->path),
+					      function->start);
 	unsigned marks = patterns_mark(choice->patterns.items, choice->patterns.count, name) |
 			 (symbol ? patterns_mark(choice->patterns.items, choice->patterns.count,
 						 symbol->symbol)
 				 : 0);
 	bool always = choice->everything || (marks & MARK_PATCH);
 
-	if (symbol && verdict == PLAN_MAYBE_COLD)
+	if ((symbol || form) && verdict == PLAN_MAYBE_COLD)
 		verdict = PLAN_PATCHABLE;
 
 	/* A Python frame would open inside 2.7's call_trace, and outlive it. */
@@ -84,13 +89,14 @@ static void consider(struct choice *choice, const struct plan_function *function
 		verdict = PLAN_CALLS_HOOK;
 	if (symbol && needs_own_return(symbol->symbol))
 		verdict = PLAN_OWN_RETURN;
-	if ((always || (choice->exports && symbol && symbol->is_exported)) &&
+	if ((always || (choice->exports && (form || (symbol && symbol->is_exported)))) &&
 	    !(marks & MARK_UNPATCH)) {
 		if (verdict == PLAN_PATCHABLE) {
 			answer_add(&choice->answer, function, verdict,
 				   always ? 0 : PATCH_FROM_OUTSIDE);
 		} else {
-			char *line = memory_format("%s\t%s\n", plan_reason(verdict), name);
+			char *line = memory_format("%s\t%s%s\n", plan_reason(verdict), name,
+						   form ? " (one CPU's form)" : "");
 
 			array_append(&choice->answer.text, line, strlen(line));
 			free(line);
@@ -124,8 +130,28 @@ static void consider_all(struct choice *choice, const struct binary *binary, con
 	}
 }
 
+/* The names follow the refusals. */
+static void name_forms(struct choice *choice)
+{
+	struct answer *answer = &choice->answer;
+	size_t count;
+
+	array_add(&answer->text);
+	array_for_each(patch, &answer->patches) {
+		const struct ifunc_form *form = array_range(&choice->forms, patch->start, &count);
+		char *name = form ? demangle_name(form->name) : NULL;
+
+		if (name) {
+			patch->name = (uint32_t)answer->text.count;
+			array_append(&answer->text, name, strlen(name) + 1);
+		}
+		free(name);
+	}
+}
+
 void *choose_patches(const struct control *control, const struct patch_subject *subject,
-		     const struct binary *binary, const plan_t *plan, size_t *size)
+		     const struct image *image, const struct binary *binary, const plan_t *plan,
+		     size_t *size)
 {
 	struct choice choice = {
 		.subject = subject,
@@ -138,7 +164,10 @@ void *choose_patches(const struct control *control, const struct patch_subject *
 	add_patterns(&choice, control, CONTROL_PATCH, MARK_PATCH);
 	add_patterns(&choice, control, CONTROL_UNPATCH, MARK_UNPATCH);
 
+	ifuncs_find(&choice.forms, image);
 	consider_all(&choice, binary, plan);
+	name_forms(&choice);
+	free(choice.forms.items);
 
 	array_for_each(pattern, &choice.patterns) {
 		free((char *)pattern->text);

@@ -7,4 +7,5 @@
 
 /* Returns the malloc'd contents of the file for the runtime. */
 void *choose_patches(const struct control *control, const struct patch_subject *subject,
-		     const struct binary *binary, const plan_t *plan, size_t *size);
+		     const struct image *image, const struct binary *binary, const plan_t *plan,
+		     size_t *size);

@@ -4,10 +4,15 @@
 #include "utils/format/log_file.h"
 #include "utils/symbols/resolver.h"
 
+struct label {
+	const char *name;
+	bool is_firm;
+};
+
 struct naming {
 	struct resolver *resolver;
 	struct intern places; /* a module and an address; numbered as `labels` */
-	string_array labels;
+	ARRAY(struct label) labels;
 	struct intern strings;
 };
 
@@ -34,7 +39,9 @@ static void add_label(struct naming *naming, const struct log_record *record)
 
 	if (intern_add(&naming->places, place, sizeof(place)) == naming->labels.count)
 		*array_add(&naming->labels) =
-			intern_string(&naming->strings, record->strings[LABEL_NAME].text);
+			(struct label){ intern_string(&naming->strings,
+						      record->strings[LABEL_NAME].text),
+					record->numbers[LABEL_FIRM] };
 }
 
 /* Returns whether the process has native functions. */
@@ -73,9 +80,10 @@ static void store_name(struct naming *naming, const struct log_record *native,
 
 	if (!resolver_name(naming->resolver, native, &symbol))
 		return;
-	if (label != INTERN_ABSENT && strstr(symbol.strings[SYMBOL_NAME].text, "+0x"))
+	if (label != INTERN_ABSENT && (naming->labels.items[label].is_firm ||
+				       strstr(symbol.strings[SYMBOL_NAME].text, "+0x")))
 		symbol.strings[SYMBOL_NAME] = symbol.strings[SYMBOL_SIGNATURE] =
-			log_text(naming->labels.items[label]);
+			log_text(naming->labels.items[label].name);
 	header_append(header, &symbol);
 }
 
