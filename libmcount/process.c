@@ -4,13 +4,16 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
+#include "libmcount/descriptor.h"
 #include "libmcount/runtime.h"
 #include "utils/format/layout.h"
 
 #define FIRST_LOG_SIZE 4096u
 #define MAX_LOG_STEP (1u << 20)
 #define MAX_COMMAND_SIZE 2048
+#define MAX_REFUSALS 4096u
 
 struct process process;
 
@@ -48,8 +51,9 @@ void process_unlock(void)
 	atomic_store_explicit(&process.locked, false, memory_order_release);
 }
 
-static long grow_log(size_t needed)
+static long grow_log(void *argument)
 {
+	size_t needed = *(size_t *)argument;
 	size_t size = process.log_size ? process.log_size : FIRST_LOG_SIZE;
 	int fd = runtime_open(process.number, LAYOUT_LOG, O_CREAT);
 	void *log = NULL;
@@ -82,12 +86,14 @@ static bool append(const struct log_record *record)
 	if (!process.log_used && record->type != LOG_PROCESS)
 		return false;
 	if (end > process.log_size)
-		result = grow_log(end);
+		result = descriptor_run(grow_log, &end);
 	if (result < 0) {
 		runtime.control->unlogged_pid = process.pid;
 		runtime.control->unlogged_errno = (int32_t)-result;
 		runtime.control->unlogged_gaps++;
 		runtime.control->gaps++;
+		process.refusals = MIN(process.failures, MAX_REFUSALS);
+		process.failures++;
 		return false;
 	}
 	log_encode(record, process.log + process.log_used);
@@ -155,6 +161,18 @@ bool process_log(const struct log_record *record)
 
 	process_unlock();
 	return written;
+}
+
+bool process_may_name(void)
+{
+	process_begin();
+	process_lock();
+
+	bool may = process.log_used && !process.refusals;
+
+	process.refusals -= process.refusals > 0;
+	process_unlock();
+	return may;
 }
 
 /* Whether the reason is in the log, or else the free place for it. */

@@ -27,6 +27,8 @@ struct process {
 	char *log;
 	size_t log_used;
 	size_t log_size;
+	size_t failures;			  /* to grow the log */
+	size_t refusals;			  /* that process_may_name() has yet to give */
 	const char *reasons[PROCESS_MAX_REASONS]; /* the gaps that are in the log */
 };
 
@@ -43,6 +45,12 @@ void process_lock_patches(void);
 void process_unlock_patches(void);
 
 bool process_log(const struct log_record *record); /* takes the lock; failure leaves a gap */
+
+/*
+ * A function that could not be logged is tried again at each call. While the log cannot grow, this
+ * allows ever fewer tries, as each takes time and an id. Takes the lock.
+ */
+bool process_may_name(void);
 
 /* These may be called from anywhere, without the lock. `reason` must outlive the process. */
 void process_gap(const char *reason, int error);

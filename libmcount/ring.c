@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 
+#include "libmcount/descriptor.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
 #include "utils/format/layout.h"
@@ -29,13 +30,11 @@ static bool recorder_is(enum recorder_state state)
 	return atomic_load(&runtime.control->recorder) == state;
 }
 
-long ring_create(struct ring *ring)
+static long create_file(void *argument)
 {
-	uint32_t number = atomic_fetch_add(&runtime.control->tasks, 1) + 1;
-	int fd = runtime_open(number, LAYOUT_RING, O_CREAT | O_EXCL);
-	struct ring_header *header = NULL;
+	struct ring *ring = argument;
+	int fd = runtime_open(ring->number, LAYOUT_RING, O_CREAT | O_EXCL);
 
-	*ring = (struct ring){ .number = number, .allocated = FIRST_SLOTS };
 	if (fd < 0)
 		return fd;
 
@@ -43,23 +42,36 @@ long ring_create(struct ring *ring)
 	long result = sys_allocate(fd, 0, file_size(FIRST_SLOTS));
 
 	if (result == 0)
-		result = sys_map_file(fd, RING_SIZE, (void **)&header);
+		result = sys_map_file(fd, RING_SIZE, (void **)&ring->header);
+	if (result == 0)
+		ring->header->locked = locked;
 	sys(close, fd);
+	return result;
+}
+
+long ring_create(struct ring *ring)
+{
+	uint32_t number = atomic_fetch_add(&runtime.control->tasks, 1) + 1;
+
+	*ring = (struct ring){ .number = number, .allocated = FIRST_SLOTS };
+
+	long result = descriptor_run(create_file, ring);
+	struct ring_header *header = ring->header;
+
 	if (!header)
 		return result;
-	header->locked = locked;
 	header->task.number = number;
 	header->task.process = process.number;
 	header->task.pid = (int32_t)sys(getpid);
 	header->task.tid = (int32_t)sys(gettid);
 	sys(prctl, PR_GET_NAME, header->task.name);
 	atomic_store_explicit(&header->magic, RING_MAGIC, memory_order_release);
-	ring->header = header;
 	return 0;
 }
 
-static long grow(struct ring *ring)
+static long grow(void *argument)
 {
+	struct ring *ring = argument;
 	uint32_t slots = ring->allocated * GROWTH;
 	int fd = runtime_open(ring->number, LAYOUT_RING, 0);
 
@@ -85,17 +97,23 @@ static uint64_t first_unsaved(const struct ring_header *header)
 	return tail > spilled ? tail : spilled;
 }
 
-/* Copies the slots from `from` to their physical end, or `count` if fewer, to the spill area. */
-static long spill(struct ring *ring, uint64_t from, uint32_t count)
+struct spill {
+	struct ring *ring;
+	uint64_t from;
+};
+
+/* Copies the slots of a full ring, from `from` to their physical end, to the spill area. */
+static long spill(void *argument)
 {
+	const struct spill *request = argument;
+	struct ring *ring = request->ring;
 	struct ring_header *header = ring->header;
-	uint32_t until_wrap = RING_EVENTS - (uint32_t)(from % RING_EVENTS);
+	uint64_t from = request->from;
+	uint32_t count = RING_EVENTS - (uint32_t)(from % RING_EVENTS);
 	int fd = runtime_open(ring->number, LAYOUT_RING, 0);
 
 	if (fd < 0)
 		return fd;
-	if (count > until_wrap)
-		count = until_wrap;
 	if (from > atomic_load(&header->spilled))
 		atomic_store(&header->spill_base, from);
 
@@ -133,17 +151,18 @@ long ring_make_room(struct ring *ring, uint32_t head)
 	if (waiting >= WAKE_EVENTS && recorder_is(RECORDER_ASLEEP))
 		runtime_ring_doorbell();
 	if (ring->allocated < RING_EVENTS) {
-		long result = head < ring->allocated ? 0 : grow(ring);
+		long result = head < ring->allocated ? 0 : descriptor_run(grow, ring);
 
 		return result < 0 ? result : (long)(ring->allocated - head);
 	}
 	if (waiting == RING_EVENTS) {
 		wait_for_recorder(ring, unsaved);
 
-		long result =
-			first_unsaved(ring->header) == unsaved ? spill(ring, unsaved, waiting) : 0;
+		long result = first_unsaved(ring->header) == unsaved
+				      ? descriptor_run(spill, &(struct spill){ ring, unsaved })
+				      : 0;
 
-		if (result < 0)
+		if (result < 0 && first_unsaved(ring->header) == unsaved)
 			return result;
 	}
 	return RING_EVENTS - (head - (uint32_t)first_unsaved(ring->header));
@@ -151,12 +170,19 @@ long ring_make_room(struct ring *ring, uint32_t head)
 
 void ring_pin_modules(struct ring *ring)
 {
-	if (!ring->header || recorder_is(RECORDER_GONE))
+	if (!ring->header)
 		return;
 	atomic_store(&ring->header->pin_request, 1);
 	runtime_ring_doorbell();
-	for (int step = 0; step < PIN_WAIT_STEPS && atomic_load(&ring->header->pin_request); step++)
+	for (int step = 0; atomic_load(&ring->header->pin_request) && !recorder_is(RECORDER_GONE);
+	     step++) {
+		/* Or every later process would wait as long. A recorder that runs takes it back. */
+		if (step == PIN_WAIT_STEPS) {
+			atomic_store(&runtime.control->recorder, RECORDER_GONE);
+			return;
+		}
 		sys_sleep(WAIT_STEP_US);
+	}
 }
 
 void ring_close(struct ring *ring)

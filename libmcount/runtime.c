@@ -11,6 +11,7 @@
 
 #include "arch/clock.h"
 #include "libmcount/attach.h"
+#include "libmcount/descriptor.h"
 #include "libmcount/exec.h"
 #include "libmcount/fork.h"
 #include "libmcount/jump.h"
@@ -114,6 +115,32 @@ int runtime_open(uint32_t number, const char *suffix, int flags)
 	return (int)fd;
 }
 
+struct mapping {
+	uint32_t number;
+	const char *suffix;
+	int protection;
+	void *memory;
+	size_t size;
+};
+
+static long map_whole(void *argument)
+{
+	struct mapping *mapping = argument;
+
+	return sys_map_whole(runtime_open(mapping->number, mapping->suffix, 0), mapping->protection,
+			     &mapping->memory, &mapping->size);
+}
+
+long runtime_map(uint32_t number, const char *suffix, int protection, void **memory, size_t *size)
+{
+	struct mapping mapping = { number, suffix, protection, NULL, 0 };
+	long result = descriptor_run(map_whole, &mapping);
+
+	*memory = mapping.memory;
+	*size = mapping.size;
+	return result;
+}
+
 bool runtime_is_reachable(void)
 {
 	int fd = runtime_open(0, LAYOUT_CONTROL, 0);
@@ -131,6 +158,8 @@ void runtime_ring_doorbell(void)
 
 uint32_t runtime_new_function(void)
 {
+	if (!process_may_name())
+		return 0;
 	if (atomic_load(&runtime.control->functions) < EVENT_MAX_ID) {
 		uint32_t id = atomic_fetch_add(&runtime.control->functions, 1) + 1;
 
@@ -139,6 +168,24 @@ uint32_t runtime_new_function(void)
 	}
 	process_gap("there are too many distinct functions; later ones are left out", 0);
 	return 0;
+}
+
+/* Without the mapping there is no log either, so this sets the counters that stand in for one. */
+static void report_unmapped(long result)
+{
+	const int32_t fields[] = { 1, 1, (int32_t)sys(getpid), (int32_t)-result };
+	int fd = runtime_open(0, LAYOUT_CONTROL, 0);
+	uint64_t magic = 0;
+
+	_Static_assert(offsetof(struct control, gaps) + sizeof(fields) ==
+			       offsetof(struct control, unlogged_errno) + sizeof(int32_t),
+		       "the fields are gaps, unlogged_gaps, unlogged_pid and unlogged_errno");
+	if (fd < 0)
+		return;
+	sys(read, fd, &magic, sizeof(magic));
+	if (magic == CONTROL_MAGIC)
+		sys_write_at(fd, fields, sizeof(fields), offsetof(struct control, gaps));
+	sys(close, fd);
 }
 
 static struct control *map_control(void)
@@ -151,9 +198,14 @@ static struct control *map_control(void)
 	if (!folder || folder[0] != '/' || strlen(folder) >= PATH_MAX - FILE_NAME_ROOM)
 		return NULL;
 	stpcpy(runtime.folder, folder);
-	if (sys_map_whole(runtime_open(0, LAYOUT_CONTROL, 0), PROT_READ | PROT_WRITE,
-			  (void **)&control, &size) < 0)
+
+	long result =
+		runtime_map(0, LAYOUT_CONTROL, PROT_READ | PROT_WRITE, (void **)&control, &size);
+
+	if (result < 0) {
+		report_unmapped(result);
 		return NULL;
+	}
 	if (size > sizeof(*control) && control->magic == CONTROL_MAGIC)
 		return control;
 	sys(munmap, control, size);

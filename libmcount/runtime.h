@@ -44,6 +44,9 @@ void runtime_path(char *path, uint32_t number, const char *suffix);
 /* Opens such a file for reading and writing, wherever it now is. Returns a descriptor or -errno. */
 int runtime_open(uint32_t number, const char *suffix, int flags);
 
+/* Maps all of such a file, inside runtime_call(). Returns 0 or -errno. */
+long runtime_map(uint32_t number, const char *suffix, int protection, void **memory, size_t *size);
+
 /* Whether this process could open the control file, as a program that it executes must. */
 bool runtime_is_reachable(void);
 
@@ -59,5 +62,6 @@ static inline bool runtime_contains(uintptr_t address)
 /* Wakes the recorder. */
 void runtime_ring_doorbell(void);
 
-/* A function id that no other process has, or 0 if they have run out. For slow paths. */
+/* A function id that no other process has, or 0, with a gap, if none can be logged. For slow paths.
+ */
 uint32_t runtime_new_function(void);

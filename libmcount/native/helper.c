@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "libmcount/descriptor.h"
 #include "libmcount/runtime.h"
 #include "utils/format/layout.h"
 
@@ -18,6 +19,7 @@ struct job {
 	char control[PATH_MAX];
 	char output[PATH_MAX];
 	const char *arguments[8];
+	int status; /* the helper's, from wait4 */
 };
 
 static int run_helper(void *argument)
@@ -25,6 +27,8 @@ static int run_helper(void *argument)
 	const struct job *job = argument;
 	const char *environment[] = { NULL };
 
+	/* This also keeps a dying helper's last words out of the program's output. */
+	descriptor_make_room();
 	sys(execve, job->arguments[0], job->arguments, environment);
 	return 127;
 }
@@ -35,12 +39,17 @@ static int run_helper(void *argument)
  */
 static int wait_for_helper(void *argument)
 {
+	static const unsigned long default_action[4];
 	struct job *job = argument;
+
+	/* If the program ignores SIGCHLD, the status would be thrown away. */
+	sys(rt_sigaction, SIGCHLD, default_action, NULL, sizeof(long));
+
 	long pid = arch_clone(CLONE_VM | CLONE_VFORK | SIGCHLD, job->helper_stack + STACK_SIZE,
 			      run_helper, job);
 
 	if (pid > 0)
-		sys(wait4, pid, NULL, 0, NULL);
+		sys(wait4, pid, &job->status, 0, NULL);
 	return 0;
 }
 
@@ -64,14 +73,17 @@ long helper_ask(const char *command, const struct module *module, const char *ro
 	job->arguments[4] = job->output;
 	job->arguments[5] = roles;
 	job->arguments[6] = copy;
+	job->status = -1;
 
 	long result = arch_clone(CLONE_VM | CLONE_VFORK, job->waiter_stack + STACK_SIZE,
 				 wait_for_helper, job);
 
 	if (result > 0) {
 		sys(wait4, result, NULL, __WCLONE, NULL);
-		result = sys_map_whole(runtime_open(number, LAYOUT_ANSWER, 0), PROT_READ, answer,
-				       size);
+
+		/* A helper that failed may have left the first part of an answer. */
+		result = job->status ? -EIO
+				     : runtime_map(number, LAYOUT_ANSWER, PROT_READ, answer, size);
 		sys(unlinkat, AT_FDCWD, job->output, 0);
 	}
 	sys(munmap, job, sizeof(*job));

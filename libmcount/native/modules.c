@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "libmcount/descriptor.h"
 #include "libmcount/lookup.h"
 #include "libmcount/native/helper.h"
 #include "libmcount/runtime.h"
@@ -103,16 +104,17 @@ static bool take_path(struct discovery *found, const char *line)
 }
 
 /* The loader has no name for the executable, and may have one relative to an old directory. */
-static void find_absolute_path(struct discovery *found)
+static long find_absolute_path(void *argument)
 {
+	struct discovery *found = argument;
 	long fd = sys(openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
 	char *buffer = found->maps;
 	size_t held = 0;
-	long length;
+	long length = 0;
 	bool done = false;
 
 	if (fd < 0)
-		return;
+		return fd;
 	while (!done && (length = sys(read, fd, buffer + held, MAPS_BUFFER_SIZE - held)) > 0) {
 		char *line = buffer, *end = buffer + held + length, *newline;
 
@@ -125,6 +127,7 @@ static void find_absolute_path(struct discovery *found)
 		memmove(buffer, line, held);
 	}
 	sys(close, fd);
+	return length < 0 ? length : 0;
 }
 
 static void log_module(struct discovery *found)
@@ -172,16 +175,23 @@ struct module *modules_find(uintptr_t address)
 
 	struct discovery *found = sys_map(sizeof(*found));
 
-	if (!found)
+	if (!found) {
+		process_gap("out of memory; some functions are left out or have no names", 0);
 		return &no_file;
+	}
 	found->address = address;
 	if (!lookup_holder(address, &found->module.object)) {
 		sys(munmap, found, sizeof(*found));
 		return &no_file;
 	}
 	describe(found);
-	if (found->path[0] != '/' || strncmp(found->path, "/proc/self/", 11) == 0)
-		find_absolute_path(found);
+
+	bool is_usable = found->path[0] == '/' && strncmp(found->path, "/proc/self/", 11) != 0;
+	long result = is_usable ? 0 : descriptor_run(find_absolute_path, found);
+
+	if (result < 0)
+		process_gap("cannot find a binary's path, so its functions may have no names",
+			    (int)-result);
 	log_module(found);
 
 	module = &found->module;

@@ -15,33 +15,30 @@
 
 #define PAGE_OF(address) ((uintptr_t)(address) & -(uintptr_t)ARCH_PAGE_SIZE)
 
-static char *map_if_near(const struct module *module, uintptr_t wish, size_t size)
+/* Returns the area, 0 if it came out too far away, or -errno if there is no memory anywhere. */
+static long map_if_near(const struct module *module, uintptr_t wish, size_t size)
 {
 	long area =
 		sys(mmap, wish, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	uintptr_t start = (uintptr_t)area, end = start + size;
 
-	if (area < 0)
-		return NULL;
-	if ((end > module->end ? end : module->end) -
-		    (start < module->start ? start : module->start) <=
-	    REACH)
-		return (char *)area;
+	if (area < 0 || MAX(end, module->end) - MIN(start, module->start) <= REACH)
+		return area;
 	sys(munmap, area, size);
-	return NULL;
+	return 0;
 }
 
 /* Below first, then from far above downwards: the heap grows from just above an executable. */
 static char *map_near(const struct module *module, size_t size)
 {
-	char *area = NULL;
+	long area = 0;
 
 	for (uintptr_t gap = size + ARCH_PAGE_SIZE; !area && gap < REACH && gap < module->start;
 	     gap += SEARCH_STEP)
 		area = map_if_near(module, module->start - gap, size);
 	for (uintptr_t gap = REACH - size; !area && gap > SEARCH_STEP; gap -= SEARCH_STEP)
 		area = map_if_near(module, module->start + gap, size);
-	return area;
+	return area > 0 ? (char *)area : NULL;
 }
 
 static long place_trampolines(const struct module *module, struct patch_set *set)
