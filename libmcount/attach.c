@@ -106,6 +106,9 @@ static struct thread *create(void)
 		process_gap("out of memory; a thread's calls are left out", 0);
 		return &failed;
 	}
+
+	/* The kernel joins neighbours, and could give a thread with three calls a huge page. */
+	sys(madvise, thread, THREAD_MAPPING_SIZE, MADV_NOHUGEPAGE);
 	thread->frames = first_frames(thread);
 	thread->capacity = FIRST_CAPACITY;
 	thread->rule = runtime.control->rule;
