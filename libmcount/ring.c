@@ -1,8 +1,10 @@
 #include "libmcount/ring.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/statfs.h>
 
 #include "libmcount/descriptor.h"
 #include "libmcount/process.h"
@@ -15,6 +17,9 @@
 
 /* A sleeping recorder is woken once this many events wait for it. */
 #define WAKE_EVENTS (RING_EVENTS / 8)
+
+/* How far past a size limit a thread may spill, as the recorder may merely be behind. */
+#define SPILL_ALLOWANCE ((uint64_t)256 << 20)
 
 #define WAIT_STEP_US 50
 #define DRAIN_WAIT_STEPS 500
@@ -102,6 +107,20 @@ struct spill {
 	uint64_t from;
 };
 
+/* The recorder keeps to these limits, but it may be gone. */
+static long check_space(int fd, uint64_t spill_size)
+{
+	const struct control *control = runtime.control;
+	struct statfs disk = { 0 };
+
+	if (control->size_limit && spill_size > control->size_limit + SPILL_ALLOWANCE)
+		return -EFBIG;
+	if (sys(fstatfs, fd, &disk) == 0 && disk.f_blocks &&
+	    disk.f_bavail * (uint64_t)disk.f_bsize < control->disk_reserve)
+		return -ENOSPC;
+	return 0;
+}
+
 /* Copies the slots of a full ring, from `from` to their physical end, to the spill area. */
 static long spill(void *argument)
 {
@@ -118,8 +137,11 @@ static long spill(void *argument)
 		atomic_store(&header->spill_base, from);
 
 	uint64_t offset = RING_SIZE + (from - atomic_load(&header->spill_base)) * sizeof(uint64_t);
-	long result = sys_write_at(fd, ring_slot(header, (uint32_t)from), count * sizeof(uint64_t),
-				   offset);
+	long result = check_space(fd, offset - RING_SIZE);
+
+	if (result == 0)
+		result = sys_write_at(fd, ring_slot(header, (uint32_t)from),
+				      count * sizeof(uint64_t), offset);
 
 	sys(close, fd);
 	if (result == 0)

@@ -65,7 +65,7 @@ void unwound_note_stray_exit(const struct thread *thread)
 {
 	/* Native functions that were entered before or during a pause have no frames. */
 	if (!thread->stopped && !runtime.control->ever_paused)
-		process_gap("a thread switched stacks (greenlets or ucontext?); calls are counted, "
-			    "but may be nested and timed wrongly",
+		process_gap("a thread switched stacks (greenlets or ucontext?), or a debugger or a "
+			    "signal hid an event; calls may be nested and timed wrongly",
 			    0);
 }

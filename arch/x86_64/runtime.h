@@ -36,6 +36,15 @@ static inline uintptr_t arch_stack_pointer(void)
 	return pointer;
 }
 
+/* Where shadow stacks are off or unknown, rdssp does nothing. */
+static inline bool arch_has_shadow_stack(void)
+{
+	uintptr_t pointer = 0;
+
+	__asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer)); /* rdsspq %rax */
+	return pointer != 0;
+}
+
 /* The stack pointer that the calling function's caller had before the call. */
 #define arch_caller_stack() ((const uintptr_t *)__builtin_frame_address(0) + 2)
 

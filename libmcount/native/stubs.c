@@ -20,6 +20,8 @@ static long prepare_page(void)
 {
 	char *page = arch_stubs + executable_end;
 
+	if (arch_has_shadow_stack())
+		return -ENOTSUP;
 	if (executable_end == (size_t)ARCH_STUB_AREA)
 		return -ENOSPC;
 

@@ -89,6 +89,10 @@ static long protect_code(const struct module *module, uint64_t start, uint64_t e
 
 long apply_begin(const struct module *module, struct patch_set *set, uint64_t start, uint64_t end)
 {
+	/* A displaced call would return to where no call has been. */
+	if (arch_has_shadow_stack())
+		return -ENOTSUP;
+
 	long result = set->trampolines ? 0 : place_trampolines(module, set);
 
 	return result < 0 ? result : protect_code(module, start, end, PROT_WRITE);

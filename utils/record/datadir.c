@@ -26,8 +26,9 @@ static bool is_trace_file(const char *name, bool in_run)
 {
 	if (!in_run)
 		return strcmp(name, LAYOUT_HEADER) == 0 || strcmp(name, LAYOUT_EVENTS) == 0;
-	return strcmp(name, LAYOUT_CONTROL) == 0 || path_number(name, LAYOUT_LOG) ||
-	       path_number(name, LAYOUT_RING) || path_number(name, LAYOUT_ANSWER);
+	return strcmp(name, LAYOUT_CONTROL) == 0 || strcmp(name, LAYOUT_NEW_EVENTS) == 0 ||
+	       path_number(name, LAYOUT_LOG) || path_number(name, LAYOUT_RING) ||
+	       path_number(name, LAYOUT_ANSWER);
 }
 
 /* Recurses once, into run folders. False if a folder cannot be read. */
