@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -11,13 +12,12 @@
 
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
+#include "utils/record/relay.h"
 
-static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+/* Where any xtrace keeps its runtime, or a link to it. */
+#define ANY_RUNTIME "*/xtrace*/libmcount*.so"
 
-static struct sigaction originals[COUNT_OF(passed_on)];
-
-/* For the signal handlers. */
-static volatile pid_t program;
+/* For the signal handler. */
 static _Atomic uint32_t *doorbell;
 
 static void on_child(int number)
@@ -26,41 +26,25 @@ static void on_child(int number)
 	atomic_fetch_add(doorbell, 1);
 }
 
-/*
- * What the terminal's keys send, or the program sends to its own group, has reached it already. An
- * inherited alarm has not, nor has the hang-up that goes to a session's leader alone.
- */
-static void pass_on(int number, siginfo_t *info, void *context)
-{
-	int saved = errno;
-	bool for_xtrace_alone = info->si_code <= 0 ? info->si_pid != program
-						   : number == SIGALRM || (number == SIGHUP &&
-									   getsid(0) == getpid());
-
-	(void)context;
-	if (program && for_xtrace_alone)
-		kill(program, number);
-	errno = saved;
-}
-
-static void take_over_signals(void)
-{
-	struct sigaction action = { .sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART };
-
-	for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-		sigaction(passed_on[i], &action, &originals[i]);
-	signal(SIGXFSZ, SIG_IGN);
-}
-
+/* The runtime of an xtrace that is recording this one would record each call a second time. */
 static void set_environment(const struct launch *launch)
 {
-	const char *others = getenv("LD_PRELOAD");
+	const char *inherited = getenv("LD_PRELOAD");
+	char *others = memory_string(inherited ? inherited : ""), *rest;
+	char *preload = memory_string(launch->runtime);
 
-	if (!others || !*others)
-		setenv("LD_PRELOAD", launch->runtime, 1);
-	else if (!strstr(others, launch->runtime))
-		setenv("LD_PRELOAD", memory_format("%s:%s", launch->runtime, others), 1);
+	for (char *at = strtok_r(others, ": ", &rest); at; at = strtok_r(NULL, ": ", &rest)) {
+		if (fnmatch(ANY_RUNTIME, at, 0) != 0) {
+			char *longer = memory_format("%s:%s", preload, at);
+
+			free(preload);
+			preload = longer;
+		}
+	}
+	setenv("LD_PRELOAD", preload, 1);
 	setenv(LAYOUT_ENVIRONMENT, launch->run_folder, 1);
+	free(preload);
+	free(others);
 }
 
 static _Noreturn void run_program(const struct launch *launch, int report)
@@ -87,7 +71,7 @@ int launch_start(struct launch *launch, struct error *error)
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &mask);
 	sigaction(SIGCHLD, &action, &original);
-	program = launch->pid = fork();
+	launch->pid = fork();
 	if (launch->pid == 0) {
 		sigaction(SIGCHLD, &original, NULL);
 		sigprocmask(SIG_SETMASK, &mask, NULL);
@@ -95,17 +79,20 @@ int launch_start(struct launch *launch, struct error *error)
 	}
 	if (launch->pid < 0)
 		cause = errno;
-	else
-		take_over_signals();
-	sigdelset(&mask, SIGCHLD);
-	sigprocmask(SIG_SETMASK, &mask, NULL);
 	close(report[1]);
+	if (!cause)
+		relay_begin(launch->pid);
+	signal(SIGXFSZ, SIG_IGN);
+
+	/* What is blocked for the program is still to reach it. */
+	sigemptyset(&mask);
+	sigprocmask(SIG_SETMASK, &mask, NULL);
 	if (!cause && read(report[0], &cause, sizeof(cause)) > 0)
 		waitpid(launch->pid, NULL, 0);
 	close(report[0]);
 	if (!cause)
 		return 0;
-	program = 0;
+	relay_end();
 	signal(SIGCHLD, SIG_DFL);
 	return command_failure(launch->command->words.items[0], cause, error);
 }
@@ -147,17 +134,20 @@ void launch_step_aside(bool keep_stdout)
 
 bool launch_has_ended(const struct launch *launch, int *status)
 {
-	if (waitpid(launch->pid, status, WNOHANG) != launch->pid)
+	if (waitpid(launch->pid, status, WNOHANG | WUNTRACED) != launch->pid)
 		return false;
-	program = 0;
+	if (WIFSTOPPED(*status)) {
+		relay_stop(WSTOPSIG(*status));
+		return false;
+	}
+	relay_end();
 	signal(SIGCHLD, SIG_DFL);
 	return true;
 }
 
 void launch_restore_signals(void)
 {
-	for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-		sigaction(passed_on[i], &originals[i], NULL);
+	relay_restore();
 }
 
 int launch_end_like(int status)
