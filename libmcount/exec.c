@@ -2,6 +2,7 @@
 #include "libmcount/exec.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libmcount/loadable.h"
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
@@ -16,6 +18,8 @@
 
 #define PRELOAD "LD_PRELOAD="
 #define RUN LAYOUT_ENVIRONMENT "="
+
+#define UNREACHABLE "cannot open the data directory or the runtime, as after a change of user"
 
 enum route {
 	EXECVE,
@@ -123,6 +127,89 @@ static int call_with_runtime(const struct request *request, char *const environm
 	return call_real(request, entries);
 }
 
+/* The loader would complain on the program's stderr of a runtime that it cannot load. */
+static int call_without_runtime(const struct request *request, char *const environment[],
+				const char *preload)
+{
+	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
+	const char *found = strstr(preload, library);
+	size_t count = 0, kept = 0;
+
+	if (!found || !environment)
+		return call_real(request, environment);
+	while (environment[count])
+		count++;
+
+	char *entries[count + 1];
+	char preload_entry[sizeof(PRELOAD) + strlen(preload)];
+	const char *rest = found + strlen(library);
+
+	stpcpy(mempcpy(stpcpy(preload_entry, PRELOAD), preload, (size_t)(found - preload)),
+	       rest + strspn(rest, ": "));
+	for (size_t i = 0; i < count; i++)
+		if (!starts_with(environment[i], PRELOAD) && !starts_with(environment[i], RUN))
+			entries[kept++] = environment[i];
+	if (strcmp(preload_entry, PRELOAD) != 0)
+		entries[kept++] = preload_entry;
+	entries[kept] = NULL;
+	return call_real(request, entries);
+}
+
+static bool is_searched(const struct request *request)
+{
+	return request->route == EXECVPE || request->route == SPAWNP;
+}
+
+static int folder_of(const struct request *request)
+{
+	return request->route == FEXECVE || request->route == EXECVEAT ? request->fd : AT_FDCWD;
+}
+
+static void log_untraced(void *reason)
+{
+	struct log_record record = { .type = LOG_GAP };
+
+	record.numbers[GAP_PID] = (uint64_t)sys(getpid);
+	record.strings[GAP_REASON] = log_text(reason);
+	process_log(&record);
+	runtime.control->gaps++;
+}
+
+static void report_untraced(const struct request *request, const char *why)
+{
+	static const char middle[] = " is not traced, as it ";
+	bool has_path = request->path && *request->path && strlen(request->path) < PATH_MAX;
+	const char *name = has_path ? request->path : "a program";
+	char reason[strlen(name) + sizeof(middle) + strlen(why)];
+
+	/* A caller that searches PATH itself tries many files that it cannot run. */
+	if (has_path && !is_searched(request) &&
+	    sys(faccessat, folder_of(request), name, X_OK) != 0)
+		return;
+	stpcpy(stpcpy(stpcpy(reason, name), middle), why);
+	runtime_call(log_untraced, reason);
+}
+
+/* access() judges as the new program will be judged: without the capabilities that exec drops. */
+static bool can_be_joined(void)
+{
+	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
+	char control[strlen(runtime.folder) + sizeof("/" LAYOUT_CONTROL)];
+
+	runtime_path(control, 0, LAYOUT_CONTROL);
+	return runtime_is_reachable() &&
+	       sys(faccessat, AT_FDCWD, control, R_OK | W_OK) != -EACCES &&
+	       sys(faccessat, AT_FDCWD, library, R_OK) == 0;
+}
+
+static enum obstacle find_obstacle(const struct request *request)
+{
+	const char *path = request->path ? request->path : "";
+
+	return is_searched(request) ? loadable_search(path, exec_variable(environ, "PATH="))
+				    : loadable_check(folder_of(request), path);
+}
+
 static int execute(const struct request *request, char *const environment[])
 {
 	if (!runtime.control)
@@ -132,15 +219,29 @@ static int execute(const struct request *request, char *const environment[])
 	const char *preload = exec_variable(environment, PRELOAD);
 	const char *run = exec_variable(environment, RUN);
 
-	if (!runtime_is_reachable())
-		process_gap("a program was run that cannot open the data directory, as after a "
-			    "change of user, so it is not traced",
-			    0);
-
 	/* Another run folder means another xtrace, which has set up a runtime of its own. */
-	if (run && (strcmp(run, runtime.folder) != 0 || (preload && strstr(preload, library))))
+	if (run && strcmp(run, runtime.folder) != 0) {
+		report_untraced(request, "runs under another xtrace, which has its calls");
 		return call_real(request, environment);
-	return call_with_runtime(request, environment, preload ? preload : "", run);
+	}
+	if (!preload)
+		preload = "";
+	if (!can_be_joined()) {
+		report_untraced(request, UNREACHABLE);
+		return call_without_runtime(request, environment, preload);
+	}
+
+	enum obstacle obstacle = find_obstacle(request);
+
+	if (obstacle)
+		report_untraced(request, loadable_reason(obstacle));
+	if (obstacle == OBSTACLE_FOREIGN)
+		return call_without_runtime(request, environment, preload);
+
+	/* Even a static program keeps the runtime, for those that it runs in turn. */
+	if (run && strstr(preload, library))
+		return call_real(request, environment);
+	return call_with_runtime(request, environment, preload, run);
 }
 
 static int execute_path(enum route route, const char *path, char *const arguments[],
@@ -230,9 +331,18 @@ EXPORT int execveat(int fd, const char *path, char *const argv[], char *const en
 /* These two start the shell from inside libc, with whatever the environment then is. */
 static void check_environment(void)
 {
-	if (runtime.control && !(exec_variable(environ, PRELOAD) && exec_variable(environ, RUN)))
+	if (!runtime.control)
+		return;
+
+	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
+	const char *preload = exec_variable(environ, PRELOAD);
+
+	if (!preload || !strstr(preload, library) || !exec_variable(environ, RUN))
 		process_gap("system() or popen() ran a command after the environment was cleared, "
 			    "so it is not traced",
+			    0);
+	else if (!can_be_joined())
+		process_gap("a command for system() or popen() is not traced, as it " UNREACHABLE,
 			    0);
 }
 
