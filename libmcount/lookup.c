@@ -5,8 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 
-#include "arch/runtime.h"
+#include "libmcount/sys.h"
 #include "utils/format/name.h"
 
 #define VERSION_HIDDEN 0x8000
@@ -277,5 +278,34 @@ bool lookup_holder(uintptr_t address, struct dl_phdr_info *object)
 		.dlpi_phdr = (const void *)((const char *)found.start + found.start->e_phoff),
 		.dlpi_phnum = found.start->e_phnum,
 	};
+	return true;
+}
+
+bool lookup_redirect(const struct link_map *object, const char *name, void *function)
+{
+	struct tables tables;
+	struct dl_phdr_info holder;
+	uint32_t index = !find_tables(object, &tables) ? 0
+			 : tables.gnu_hash	       ? find_by_gnu_hash(&tables, name)
+						       : find_by_scan(&tables, name);
+
+	if (!index || !lookup_holder((uintptr_t)tables.symbols, &holder))
+		return false;
+
+	ElfW(Addr) *value = (ElfW(Addr) *)&tables.symbols[index].st_value;
+	const ElfW(Phdr) *segment = lookup_segment(&holder, (uintptr_t)value);
+	uintptr_t page = (uintptr_t)value & -(uintptr_t)ARCH_PAGE_SIZE;
+
+	if (!segment)
+		return false;
+
+	/* patchelf moves the table to a segment that is writable. */
+	int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
+			 (segment->p_flags & PF_W ? PROT_WRITE : 0);
+
+	if (sys(mprotect, page, ARCH_PAGE_SIZE, protection | PROT_WRITE) < 0)
+		return false;
+	*value = (uintptr_t)function - object->l_addr;
+	sys(mprotect, page, ARCH_PAGE_SIZE, protection);
 	return true;
 }

@@ -17,6 +17,9 @@ const struct link_map *lookup_first_object(void);
 /* The default version of a symbol that the object itself defines, or NULL. */
 void *lookup_in(const struct link_map *object, const char *name);
 
+/* Makes the loader give `function` for that symbol from now on. What is bound stays as it is. */
+bool lookup_redirect(const struct link_map *object, const char *name, void *function);
+
 void *lookup_anywhere(const char *name);
 
 /* The definition that the runtime's own hides. `*cache` keeps the answer. */

@@ -118,13 +118,11 @@ def test_embedded(python):
         python.library,
         f"-Wl,-rpath,{python.library.parent}",
     )
-    # 3.7 forgets its pending calls when it starts again.
-    again = [] if python.version[:2] == (3, 7) else ["again"]
-    trace = record(program, *again, env=python_home(python))
-    sessions = " ".join(["session(<module:__main__>(work))"] * (1 + len(again)))
+    trace = record(program, "again", env=python_home(python))
+    sessions = " ".join(["session(<module:__main__>(work))"] * 2)
     shown = ["--own-code", "-H", "*.*", "-H", "<import>", "-H", "_*"]
     assert trace.tree(*shown) == f"main({sessions})"
-    assert trace.calls("-F", "work")["posixpath.isabs"] == 1 + len(again)
+    assert trace.calls("-F", "work")["posixpath.isabs"] == 2
 
 
 @on_pythons("2.7", "3.7", "system", "3.14")

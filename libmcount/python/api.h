@@ -134,6 +134,12 @@ static inline PyObject *python_type(PyObject *object)
 	return PY_FIELD(PyObject *, object, python.layout.object_size - sizeof(void *));
 }
 
+/* The interpreter that the calling thread runs in. */
+static inline PyObject *python_interpreter(void)
+{
+	return PY_FIELD(PyObject *, python.thread_state(), python.layout.thread_interpreter);
+}
+
 /* Puts a function in a slot of a type, and returns the one that was there. */
 void *python_replace_slot(PyObject *type, size_t slot, void *function);
 

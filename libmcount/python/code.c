@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "libmcount/address_map.h"
+#include "libmcount/python/evaluator.h"
 #include "libmcount/python/marks.h"
 #include "libmcount/python/qualname.h"
 #include "libmcount/runtime.h"
@@ -20,8 +21,10 @@ static void (*free_code)(PyObject *);
 
 static uint8_t naming_mutex; /* a PyMutex, for free-threaded builds */
 
+/* This is also the last that the runtime hears of an interpreter while it is whole. */
 static void free_value(void *value)
 {
+	evaluator_check();
 	if (!code_is_handle((uintptr_t)value))
 		free(value);
 }
@@ -47,6 +50,16 @@ bool code_setup(void)
 	return python.extra_index >= 0;
 }
 
+bool code_extend(void)
+{
+	ssize_t index;
+
+	do
+		index = python.request_extra(free_value);
+	while (index >= 0 && index < python.extra_index);
+	return index == python.extra_index;
+}
+
 uintptr_t code_get_slowly(PyObject *code)
 {
 	void *value = NULL;
@@ -57,13 +70,27 @@ uintptr_t code_get_slowly(PyObject *code)
 	return (uintptr_t)value;
 }
 
+/*
+ * Python makes room for every tool, and in the end calls each one's free function, even on NULL.
+ * The tools that came later are not to hear of code that only xtrace has marked.
+ */
+static void set_own_extra(PyObject *code, uintptr_t value)
+{
+	struct code_extras **extras =
+		&PY_FIELD(struct code_extras *, code, python.layout.code_extra);
+	bool is_new = python.layout.code_extra && !*extras;
+
+	if (python.set_extra(code, python.extra_index, (void *)value) == 0 && is_new)
+		(*extras)->count = python.extra_index + 1;
+}
+
 void code_set(PyObject *code, uintptr_t value)
 {
 	if (python.layout.version == PY(2, 7)) {
 		free_value((void *)code_get_slowly(code));
 		address_map_set(&by_address, (uintptr_t)code, value);
 	} else {
-		python.set_extra(code, python.extra_index, (void *)value);
+		set_own_extra(code, value);
 	}
 }
 

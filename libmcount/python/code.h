@@ -21,6 +21,9 @@ struct code_extras {
 /* Prepares a new interpreter. */
 bool code_setup(void);
 
+/* Prepares a subinterpreter. False if the main interpreter's place in co_extra is taken there. */
+bool code_extend(void);
+
 /* What is kept with the object: 0, a handle (which is odd), or a struct qualname's address. */
 uintptr_t code_get_slowly(PyObject *code);
 void code_set(PyObject *code, uintptr_t value);

@@ -1,12 +1,23 @@
 #include "libmcount/python/evaluator.h"
 
+#include "libmcount/lookup.h"
+#include "libmcount/process.h"
+
 /* What 3.12 and 3.13 take from their allowance of C recursion for each entry to the loop. */
 #define LOOP_RECURSION_COST 2
 
 evaluator_t evaluator_next;
 
 static evaluator_t installed;
-static void *displaced;
+static void *displaced; /* from the main interpreter's slot */
+static void *inner;	/* that, or call_tool() */
+
+/* The hook that another tool has asked for, and where. */
+static evaluator_t tool;
+static PyObject *tool_interpreter;
+
+/* The main interpreter, while something could take its slot unseen. */
+static PyObject *watched;
 
 static PyObject *call_old_hook(PyObject *frame, int throwing)
 {
@@ -25,42 +36,139 @@ static PyObject *call_loop_for_free(PyObject *thread_state, PyObject *frame, int
 
 	*remaining += LOOP_RECURSION_COST;
 
-	PyObject *result = ((evaluator_t)displaced)(thread_state, frame, throwing);
+	PyObject *result = ((evaluator_t)inner)(thread_state, frame, throwing);
 
 	*remaining -= LOOP_RECURSION_COST;
 	return result;
 }
 
-static void *exchange(void *function)
+static PyObject *call_tool(PyObject *thread_state, PyObject *frame, int throwing)
 {
-	PyObject *interpreter =
-		PY_FIELD(PyObject *, python.thread_state(), python.layout.thread_interpreter);
-	void *previous;
+	evaluator_t own = tool;
+	bool is_its = own && tool_interpreter == PY_FIELD(PyObject *, thread_state,
+							  python.layout.thread_interpreter);
 
-	if (python.layout.interpreter_eval_frame) {
-		previous = PY_FIELD(void *, interpreter, python.layout.interpreter_eval_frame);
+	return (is_its ? own : (evaluator_t)displaced)(thread_state, frame, throwing);
+}
+
+static bool is_old(void)
+{
+	return python.layout.version < PY(3, 9);
+}
+
+static void *own_function(void)
+{
+	return is_old() ? (void *)call_old_hook : (void *)installed;
+}
+
+static void *read_slot(PyObject *interpreter)
+{
+	return is_old() ? PY_FIELD(void *, interpreter, python.layout.interpreter_eval_frame)
+			: python.get_evaluator(interpreter);
+}
+
+static void write_slot(PyObject *interpreter, void *function)
+{
+	if (is_old())
 		PY_FIELD(void *, interpreter, python.layout.interpreter_eval_frame) = function;
-	} else {
-		previous = python.get_evaluator(interpreter);
+	else
 		python.set_evaluator(interpreter, function);
+}
+
+static void use_tool(PyObject *interpreter, void *function)
+{
+	tool = function;
+	tool_interpreter = function ? interpreter : NULL;
+	inner = function ? (void *)call_tool : displaced;
+	evaluator_next = is_old()			    ? call_old_loop
+			 : python.layout.thread_c_recursion ? call_loop_for_free
+							    : (evaluator_t)inner;
+}
+
+static void report_displaced(void)
+{
+	process_gap("another tool took xtrace's place as Python's frame evaluator; the calls that "
+		    "it did not pass on are left out",
+		    0);
+}
+
+/* Other tools see the slot as they would untraced, and their hooks run inside xtrace's. */
+static void *on_get_evaluator(PyObject *interpreter)
+{
+	void *function = read_slot(interpreter);
+
+	if (function != installed)
+		return function;
+	return interpreter == tool_interpreter ? (void *)tool : displaced;
+}
+
+static void on_set_evaluator(PyObject *interpreter, void *function)
+{
+	bool withdraws = !function || function == displaced || function == installed;
+
+	if (read_slot(interpreter) != installed) {
+		write_slot(interpreter, function);
+	} else if (!tool || interpreter == tool_interpreter) {
+		use_tool(interpreter, withdraws ? NULL : function);
+	} else if (!withdraws) {
+		report_displaced();
+		write_slot(interpreter, function);
 	}
-	return previous;
+}
+
+/*
+ * Up to 3.8 a tool writes to the slot itself. But it passes each frame on, either to what was there
+ * or to the interpreter's loop, and both are then xtrace's hook.
+ */
+static bool share_slot(void)
+{
+	if (is_old())
+		return lookup_redirect(python.object, "_PyEval_EvalFrameDefault", call_old_hook);
+	return lookup_redirect(python.object, "_PyInterpreterState_SetEvalFrameFunc",
+			       on_set_evaluator) &&
+	       lookup_redirect(python.object, "_PyInterpreterState_GetEvalFrameFunc",
+			       on_get_evaluator);
 }
 
 void evaluator_install(evaluator_t hook)
 {
-	bool old = python.layout.version < PY(3, 9);
+	PyObject *interpreter = python_interpreter();
 
 	installed = hook;
-	displaced = exchange(old ? (void *)call_old_hook : (void *)hook);
-	evaluator_next = old				    ? call_old_loop
-			 : python.layout.thread_c_recursion ? call_loop_for_free
-							    : (evaluator_t)displaced;
+	displaced = read_slot(interpreter);
+	use_tool(NULL, NULL);
+	write_slot(interpreter, own_function());
+	watched = share_slot() && is_old() ? NULL : interpreter;
 }
 
 void evaluator_remove(void)
 {
-	exchange(displaced);
+	write_slot(python_interpreter(), displaced);
+	evaluator_forget();
+}
+
+bool evaluator_extend(void)
+{
+	PyObject *interpreter = python_interpreter();
+
+	/* An earlier interpreter may have had this address. */
+	if (interpreter == tool_interpreter)
+		use_tool(NULL, NULL);
+	if (read_slot(interpreter) != displaced)
+		return false;
+	write_slot(interpreter, own_function());
+	return true;
+}
+
+void evaluator_check(void)
+{
+	if (watched && read_slot(watched) != own_function())
+		report_displaced();
+}
+
+void evaluator_forget(void)
+{
+	watched = NULL;
 }
 
 struct evaluation {

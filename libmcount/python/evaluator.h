@@ -12,12 +12,21 @@
 typedef PyObject *(*evaluator_t)(PyObject *thread_state, PyObject *frame, int throwing);
 typedef PyObject *(*old_evaluator_t)(PyObject *frame, int throwing); /* to 3.8 */
 
-/* What the slot held before: the interpreter's own loop, or another tool's hook. */
+/* What would be in the slot untraced: the interpreter's own loop, or another tool's hook. */
 extern evaluator_t evaluator_next __attribute__((visibility("hidden")));
 
 /* Puts `hook` in the slot. Up to 3.8 it gets no thread state. */
 void evaluator_install(evaluator_t hook);
 void evaluator_remove(void);
+
+/* Puts the same hook in the slot of a new subinterpreter. False if that is taken. */
+bool evaluator_extend(void);
+
+/* Leaves a gap if a tool has written to the slot behind the setter's back. Cheap. */
+void evaluator_check(void);
+
+/* The main interpreter has ended. */
+void evaluator_forget(void);
 
 /* Gives the frame more stack; for evaluator_run() alone. */
 PyObject *evaluator_run_deep(PyObject *thread_state, PyObject *frame, int throwing);

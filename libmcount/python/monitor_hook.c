@@ -1,8 +1,15 @@
 /* Recording through sys.monitoring (3.12+), with callbacks that are plain C functions. */
+#include "libmcount/python/monitor_hook.h"
+
+#include <stdlib.h>
+#include <string.h>
+
 #include "libmcount/python/hooks.h"
-#include "libmcount/runtime.h"
+#include "libmcount/python/monitor_guard.h"
 
 #define METH_FASTCALL_KEYWORDS 0x82
+#define TOOL_NAME "xtrace"
+
 /* Every callback gets the code object and the instruction's offset first. None is immortal. */
 #define CALLBACK(name)                                                                             \
 	static PyObject *name(__attribute__((unused)) PyObject *self, PyObject *const *args,       \
@@ -15,14 +22,23 @@ __attribute__((noinline)) static PyObject *enter_slowly(PyObject *code, enum eve
 	return python.none;
 }
 
+/* From 3.13 an extension may fire events of its own, with any object in the code's place. */
+ALWAYS_INLINE bool is_code(PyObject *object)
+{
+	return likely(python_type(object) == python.code_type);
+}
+
 ALWAYS_INLINE PyObject *enter(PyObject *code, enum event_kind kind)
 {
+	if (!is_code(code))
+		return python.none;
 	return hooks_try_enter(code_get(code), kind) ? python.none : enter_slowly(code, kind);
 }
 
 ALWAYS_INLINE PyObject *leave(PyObject *code, enum event_kind kind)
 {
-	hooks_exit(code_get(code), kind);
+	if (is_code(code))
+		hooks_exit(code_get(code), kind);
 	return python.none;
 }
 
@@ -38,6 +54,8 @@ CALLBACK(on_resume)
 
 CALLBACK(on_throw)
 {
+	if (!is_code(args[0]))
+		return python.none;
 	return enter(args[0], hooks_entry_at(args[0], python.as_long(args[1])));
 }
 
@@ -53,17 +71,13 @@ CALLBACK(on_yield)
 
 CALLBACK(on_unwind)
 {
-	hooks_unwind(args[0], python.as_long(args[1]));
+	if (is_code(args[0]))
+		hooks_unwind(args[0], python.as_long(args[1]));
 	return python.none;
 }
 
-/* Laid out as PyMethodDef, and named after the events. */
-static const struct callback {
-	const char *name;
-	void *function;
-	int flags;
-	const char *doc;
-} callbacks[] = {
+/* Named after the events. */
+static const struct callback callbacks[] = {
 	{ "PY_START", on_start, METH_FASTCALL_KEYWORDS, NULL },
 	{ "PY_RESUME", on_resume, METH_FASTCALL_KEYWORDS, NULL },
 	{ "PY_THROW", on_throw, METH_FASTCALL_KEYWORDS, NULL },
@@ -80,18 +94,21 @@ static bool succeeded(PyObject *result)
 	return result != NULL;
 }
 
-static int own_tool;
-static PyObject *(*real_use_tool_id)(PyObject *self, PyObject *const *args, ssize_t count);
+/* A bit for each id that xtrace has had in any interpreter. */
+static _Atomic unsigned ever_claimed;
 
 /* Ids 0, 1, 2 and 5 are meant for debuggers, coverage tools, profilers and optimisers. */
 static int claim_tool(PyObject *monitoring, int taken)
 {
-	static const int order[] = { 4, 3, 5, 0, 1, 2 };
+	static const int order[MONITOR_TOOLS] = { 4, 3, 5, 0, 1, 2 };
 
-	for (size_t i = 0; i < sizeof(order) / sizeof(order[0]); i++)
+	for (size_t i = 0; i < MONITOR_TOOLS; i++) {
 		if (order[i] != taken && succeeded(python.call_method(monitoring, "use_tool_id",
-								      "is", order[i], "xtrace")))
+								      "is", order[i], TOOL_NAME))) {
+			ever_claimed |= 1u << order[i];
 			return order[i];
+		}
+	}
 	return -1;
 }
 
@@ -143,56 +160,45 @@ static void release_tool(PyObject *monitoring, int tool)
 	succeeded(python.call_method(monitoring, "free_tool_id", "i", tool));
 }
 
-/* When the program asks for the id that xtrace has, xtrace moves to another. */
-static void move_tool(void *monitoring)
+bool monitor_may_own(long tool)
 {
-	int old = own_tool;
-
-	own_tool = claim_tool(monitoring, old);
-	subscribe(monitoring, old, false);
-	release_tool(monitoring, old);
-	if (own_tool < 0 || !subscribe(monitoring, own_tool, true))
-		python_gap("gave every sys.monitoring id to the program, so later calls "
-			   "are left out; use --hook frame");
+	return tool >= 0 && tool < MONITOR_TOOLS && (ever_claimed >> tool & 1);
 }
 
-static PyObject *on_use_tool_id(PyObject *self, PyObject *const *args, ssize_t count)
+bool monitor_owns(PyObject *monitoring, int tool)
 {
-	PyObject *monitoring = python.sys_get("monitoring");
-	long wanted = count ? python.as_long(args[0]) : -1;
+	PyObject *owner = python.call_method(monitoring, "get_tool", "i", tool);
+	char *name = python_text(owner);
+	bool is_own = name && strcmp(name, TOOL_NAME) == 0;
 
-	python.error_clear();
-	if (monitoring && wanted >= 0 && wanted == own_tool)
-		runtime_call(move_tool, monitoring);
-	return real_use_tool_id(self, args, count);
+	free(name);
+	succeeded(owner);
+	return is_own;
 }
 
-/* A builtin's definition is the first field after its header. This one is METH_FASTCALL. */
-static void wrap_use_tool_id(PyObject *builtin)
+void monitor_move(PyObject *monitoring, int tool, bool must)
 {
-	static struct callback wrapper;
-	const struct callback **definition =
-		&PY_FIELD(const struct callback *, builtin, python.layout.object_size);
+	int other = claim_tool(monitoring, tool);
 
-	wrapper = **definition;
-	real_use_tool_id = wrapper.function;
-	wrapper.function = on_use_tool_id;
-	*definition = &wrapper;
+	if (other < 0 && !must)
+		return;
+	subscribe(monitoring, tool, false);
+	release_tool(monitoring, tool);
+	if (other < 0 || !subscribe(monitoring, other, true))
+		process_gap("the program took every sys.monitoring id, so later Python calls are "
+			    "left out; use --hook frame",
+			    0);
 }
 
 void monitor_hook_install(void)
 {
 	PyObject *monitoring = python.sys_get("monitoring");
-	PyObject *use_tool_id = monitoring ? python.attribute(monitoring, "use_tool_id") : NULL;
+	int tool = monitoring ? claim_tool(monitoring, -1) : -1;
 
-	own_tool = use_tool_id ? claim_tool(monitoring, -1) : -1;
-	if (own_tool >= 0 && subscribe(monitoring, own_tool, true)) {
-		wrap_use_tool_id(use_tool_id);
-	} else {
-		python.error_clear();
+	if (tool >= 0 && subscribe(monitoring, tool, true))
+		monitor_guard_install(monitoring);
+	else
 		python_gap("refused xtrace a place in sys.monitoring, so it ran untraced");
-	}
-	python.release(use_tool_id);
 }
 
 void monitor_skip_versions(unsigned earlier_interpreters)

@@ -3,6 +3,8 @@
  * program's own profiler, so something else has to notice when a thread is without it: the
  * PEP 523 slot, or on 2.7 the slots that call a function and that free a frame.
  */
+#include "libmcount/python/profile_hook.h"
+
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
 
@@ -152,4 +154,9 @@ void profile_hook_install(void)
 		free_frame = python_replace_slot(python.frame_type, TYPE_DEALLOC, on_free_frame);
 	}
 	enter_open_frames(python.current_frame());
+}
+
+void profile_hook_extend(void)
+{
+	set_hook();
 }

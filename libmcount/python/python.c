@@ -1,5 +1,6 @@
 #include "libmcount/python/python.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "libmcount/builtins/builtins.h"
@@ -7,7 +8,9 @@
 #include "libmcount/process.h"
 #include "libmcount/python/api.h"
 #include "libmcount/python/code.h"
+#include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
+#include "libmcount/python/profile_hook.h"
 #include "libmcount/python/startup.h"
 #include "libmcount/runtime.h"
 
@@ -21,13 +24,17 @@ struct audit_entry {
 };
 
 static struct audit_entry **audit_head;
-static bool waiting;		 /* for an interpreter to start */
-static uintptr_t object_address; /* one inside python.object */
+static bool waiting;		   /* for an interpreter to start */
+static uintptr_t object_address;   /* one inside python.object */
+static PyObject *main_interpreter; /* once it is traced */
+static int (*init_module)(PyObject *module, PyObject *arguments, PyObject *keywords);
 
 static void wait_for_start(void);
 
 static void on_finalised(void)
 {
+	main_interpreter = NULL;
+	evaluator_forget();
 	startup_begin();
 	builtins_end();
 	wait_for_start();
@@ -52,11 +59,39 @@ static enum python_hook choose_hook(void)
 	return PYTHON_HOOK_DEFAULT;
 }
 
+/* Python refuses to start with perf's trampolines if the PEP 523 slot is taken (3.12+). */
+static bool wants_trampolines(void)
+{
+	static const char *const variables[] = { "PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT" };
+	PyObject *options = python.sys_get("_xoptions");
+
+	for (size_t i = 0; i < sizeof(variables) / sizeof(variables[0]); i++) {
+		const char *value = getenv(variables[i]);
+
+		if (value && strtol(value, NULL, 10) != 0)
+			return true;
+	}
+	return python_item(options, "perf") || python_item(options, "perf_jit");
+}
+
+static int on_init_module(PyObject *module, PyObject *arguments, PyObject *keywords);
+
+/* The type is static, so a second interpreter finds it changed already. */
+static void watch_modules(void)
+{
+	void *previous = python_replace_slot(python.module_type, TYPE_INIT, on_init_module);
+
+	if (previous != on_init_module)
+		init_module = previous;
+}
+
 /* Runs with the interpreter's lock held, early in its initialisation. */
 static int install(void *unused)
 {
 	static unsigned starts;
 	(void)unused;
+	if (!waiting)
+		return 0;
 	waiting = false;
 	python.at_exit(on_finalised);
 	if (!code_setup()) {
@@ -67,13 +102,63 @@ static int install(void *unused)
 	builtins_begin();
 	if (python.layout.version == PY(3, 12))
 		monitor_skip_versions(starts++);
+	if (python.layout.version >= PY(3, 12) && wants_trampolines())
+		python.hook = PYTHON_HOOK_MONITOR;
 	if (python.hook == PYTHON_HOOK_FRAME)
 		frame_hook_install();
 	else if (python.hook == PYTHON_HOOK_MONITOR)
 		monitor_hook_install();
 	else
 		profile_hook_install();
+	main_interpreter = python_interpreter();
+
+	/* 2.7's hook finds its own way into every thread state. */
+	if (python.layout.version != PY(2, 7))
+		watch_modules();
 	return 0;
+}
+
+static void install_in_subinterpreter(void)
+{
+	bool monitors = python.hook == PYTHON_HOOK_MONITOR;
+
+	if (!code_extend() || (!monitors && !evaluator_extend()))
+		process_gap("another tool has xtrace's place in a subinterpreter, so it ran "
+			    "untraced",
+			    0);
+	else if (monitors)
+		monitor_hook_install();
+	else if (python.hook == PYTHON_HOOK_PROFILE)
+		profile_hook_extend();
+}
+
+/* Each interpreter makes this module once, before it has streams or has imported any file. */
+static bool is_interpreter_starting(PyObject *arguments)
+{
+	if (python.sys_get("__stdout__") || python.tuple_size(arguments) != 1)
+		return false;
+
+	char *name = python_text(python.tuple_get(arguments, 0));
+	bool is_first = name && strcmp(name, "_frozen_importlib_external") == 0;
+
+	free(name);
+	return is_first;
+}
+
+/*
+ * No hook carries into a subinterpreter, and an audit hook that stayed to hear of one would slow
+ * down id(). This also catches a second start of 3.7, which forgets its pending calls.
+ */
+static int on_init_module(PyObject *module, PyObject *arguments, PyObject *keywords)
+{
+	evaluator_check();
+	if (python_interpreter() != main_interpreter && is_interpreter_starting(arguments)) {
+		if (main_interpreter)
+			install_in_subinterpreter();
+		else if (python.layout.version == PY(3, 7))
+			install(NULL);
+	}
+	return init_module(module, arguments, keywords);
 }
 
 /*

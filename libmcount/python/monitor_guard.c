@@ -1,0 +1,138 @@
+#include "libmcount/python/monitor_guard.h"
+
+#include <string.h>
+
+#include "libmcount/attach.h"
+#include "libmcount/python/monitor_hook.h"
+#include "libmcount/runtime.h"
+
+#define METH_NOARGS 0x4
+#define METH_O 0x8
+#define METH_FASTCALL 0x80
+#define TYPE_IS_INT (1ul << 24)
+
+/* The functions that take a tool id first. */
+#define TOOL_FUNCTIONS(X)                                                                          \
+	X(use_tool_id);                                                                            \
+	X(free_tool_id);                                                                           \
+	X(clear_tool_id);                                                                          \
+	X(get_tool);                                                                               \
+	X(register_callback);                                                                      \
+	X(get_events);                                                                             \
+	X(set_events);                                                                             \
+	X(get_local_events);                                                                       \
+	X(set_local_events)
+
+/* Without METH_FASTCALL, `arguments` is the one argument or NULL, and there is no count. */
+struct guard {
+	struct callback definition;
+	PyObject *(*real)(PyObject *monitoring, void *arguments, ssize_t count);
+};
+
+struct request {
+	PyObject *monitoring;
+	int tool;
+	bool only_reads;
+};
+
+static void vacate(void *argument)
+{
+	const struct request *request = argument;
+
+	if (monitor_owns(request->monitoring, request->tool))
+		monitor_move(request->monitoring, request->tool, !request->only_reads);
+}
+
+static PyObject *call_guarded(const struct guard *guard, PyObject *monitoring, void *arguments,
+			      ssize_t count)
+{
+	PyObject *first = guard->definition.flags == METH_O ? arguments
+			  : count			    ? *(PyObject **)arguments
+							    : python.none;
+	unsigned long flags =
+		PY_FIELD(unsigned long, python_type(first), python.layout.object_size + TYPE_FLAGS);
+	long tool = (flags & TYPE_IS_INT) && !thread_is_muted() ? python.as_long(first) : -1;
+	bool only_reads = strncmp(guard->definition.name, "get_", strlen("get_")) == 0;
+
+	python.error_clear();
+	if (monitor_may_own(tool))
+		runtime_call(vacate, &(struct request){ monitoring, (int)tool, only_reads });
+	return guard->real(monitoring, arguments, count);
+}
+
+#define DEFINE_GUARD(name)                                                                         \
+	static struct guard guard_##name;                                                          \
+	static PyObject *on_##name(PyObject *monitoring, void *arguments, ssize_t count)           \
+	{                                                                                          \
+		return call_guarded(&guard_##name, monitoring, arguments, count);                  \
+	}
+
+TOOL_FUNCTIONS(DEFINE_GUARD);
+
+static struct guard guard_all_events;
+
+struct listing {
+	PyObject *monitoring;
+	PyObject *events; /* from each event's name to a bit for each tool that wants it */
+};
+
+static void hide_own_events(void *argument)
+{
+	const struct listing *listing = argument;
+	PyObject *copy = python.dict_copy(listing->events), *name, *tools;
+	long own = 0;
+
+	for (int tool = 0; tool < MONITOR_TOOLS; tool++)
+		if (monitor_owns(listing->monitoring, tool))
+			own |= 1L << tool;
+	for (ssize_t at = 0; copy && python.dict_next(copy, &at, &name, &tools);) {
+		long others = python.as_long(tools) & ~own;
+
+		python.release(others ? python.call_method(listing->events, "__setitem__", "Ol",
+							   name, others)
+				      : python.call_method(listing->events, "pop", "O", name));
+		python.error_clear();
+	}
+	python.error_clear();
+	python.release(copy);
+}
+
+static PyObject *on_all_events(PyObject *monitoring)
+{
+	PyObject *events = guard_all_events.real(monitoring, NULL, 0);
+
+	if (events)
+		runtime_call(hide_own_events, &(struct listing){ monitoring, events });
+	return events;
+}
+
+/* All interpreters share the guard. `flags` are the conventions that `function` can be called by.
+ */
+static void add_guard(PyObject *monitoring, const char *name, struct guard *guard, void *function,
+		      int flags)
+{
+	PyObject *builtin = python_item(python.module_dict(monitoring), name);
+
+	if (!builtin)
+		return;
+
+	const struct callback **place = &PY_FIELD(const struct callback *, builtin,
+						  python.layout.object_size + BUILTIN_DEFINITION);
+	const struct callback *real = *place;
+
+	if (real->flags & ~flags)
+		return;
+	if (guard->real != real->function)
+		*guard = (struct guard){ { real->name, function, real->flags, real->doc },
+					 real->function };
+	*place = &guard->definition;
+}
+
+void monitor_guard_install(PyObject *monitoring)
+{
+#define ADD_GUARD(name)                                                                            \
+	add_guard(monitoring, #name, &guard_##name, on_##name, METH_O | METH_FASTCALL)
+	TOOL_FUNCTIONS(ADD_GUARD);
+#undef ADD_GUARD
+	add_guard(monitoring, "_all_events", &guard_all_events, on_all_events, METH_NOARGS);
+}

@@ -1,0 +1,9 @@
+/*
+ * Keeping xtrace out of the program's way in sys.monitoring. When the program names the id that
+ * xtrace has, xtrace moves to another. So every id looks free, and none can be turned off.
+ */
+#pragma once
+
+#include "libmcount/python/api.h"
+
+void monitor_guard_install(PyObject *monitoring);
