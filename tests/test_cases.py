@@ -1,22 +1,44 @@
-"""The programs in cases/ break other tracers. Each header gives the status and the call counts."""
+"""The programs in cases/ break other tracers. Each header gives the status and the call counts.
+
+Those in its folders cover the other ways to start, thread, fork, signal, hook and end. To save time
+they run on a few interpreters, as does --no-libcall; `make test-cases` runs every combination.
+"""
+
+import os
 
 import pytest
-from harness import ROOT, Trace, on_pythons, run, since, xtrace
+from harness import ROOT, Trace, run, since, xtrace
 
-CASES = sorted((ROOT / "tests/cases").glob("*.py"))
+FOLDER = ROOT / "tests/cases"
+MODES = {"default": [], "no-libcall": ["--no-libcall"]}
 
 
-@on_pythons(*since("3.8"))
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
-def test_case_runs_as_untraced_with_exact_counts(python, case):
+def interpreters_for(case, mode):
+    if os.environ.get("XTRACE_ALL_CASES") or (case.parent == FOLDER and mode == "default"):
+        return since("3.8")
+    if mode == "default":
+        return ["system", "3.14"]
+    return ["system", "3.14"] if case.parent == FOLDER else []
+
+
+RUNS = [
+    pytest.param(name, case, options, id=f"{case.stem}-{name}-{mode}")
+    for case in sorted(FOLDER.rglob("*.py"))
+    for mode, options in MODES.items()
+    for name in interpreters_for(case, mode)
+]
+
+
+@pytest.mark.parametrize("python, case, options", RUNS, indirect=["python"])
+def test_case_runs_as_untraced_with_exact_counts(python, case, options):
     exit_line, calls_line = case.read_text(encoding="utf-8").split("\n")[:2]
     expected = {name: int(count) for name, count in (w.split("=") for w in calls_line.split()[2:])}
     plain = run(python, case)
-    traced = xtrace("record", f"--python={python}", case)
+    traced = xtrace("record", *options, f"--python={python}", case)
 
     status = plain.returncode if plain.returncode >= 0 else 128 - plain.returncode
-    assert status == int(exit_line.split()[2])
-    assert traced.returncode == plain.returncode
+    assert status == int(exit_line.split()[2]), plain.stderr
+    assert traced.returncode == plain.returncode, traced.stderr
     assert (traced.stdout, traced.stderr) == (plain.stdout, plain.stderr)
     calls = Trace().calls(key="qualname")
     assert {name: calls[name] for name in expected} == expected
