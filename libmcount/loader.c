@@ -1,13 +1,18 @@
 #include "libmcount/loader.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/lookup.h"
 #include "libmcount/native/native.h"
+#include "libmcount/patch/apply.h"
 #include "libmcount/patch/patch.h"
 #include "libmcount/python/python.h"
 #include "libmcount/runtime.h"
+
+/* Until the first dlopen, every library is bound in the usual order. */
+static bool has_opened;
 
 /*
  * After a tail call from a traced function, the loader would take a return stub for the caller, and
@@ -19,7 +24,50 @@ void *loader_before_call(uintptr_t *return_slot, enum loader_call call)
 	static void *functions[LOADER_CALLS];
 
 	native_release_slot(return_slot);
+	if (call == LOADER_DLOPEN)
+		has_opened = true;
+	if (call == LOADER_DLMOPEN && runtime.control)
+		process_gap(
+			"a library was loaded with dlmopen; if that was into another namespace, "
+			"its calls are left out",
+			0);
 	return lookup_next(&functions[call], names[call]);
+}
+
+/* What compilers call. libc has them too, and under RTLD_DEEPBIND its own come first. */
+static const char *const hooks[] = { "mcount", "__fentry__", "__cyg_profile_func_enter",
+				     "__cyg_profile_func_exit" };
+
+static void bind_if_hook(const char *name, uintptr_t *place)
+{
+	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++) {
+		uintptr_t hook = strcmp(name, hooks[i]) == 0 ? (uintptr_t)lookup_anywhere(name) : 0;
+
+		if (runtime_contains(hook) && *place != hook &&
+		    !apply_pointer(modules_find((uintptr_t)place), place, hook))
+			process_gap("cannot bind an instrumented library to xtrace, so its calls "
+				    "may be left out",
+				    0);
+	}
+}
+
+static void bind_hooks(void *address)
+{
+	struct dl_phdr_info object;
+
+	if (!lookup_holder((uintptr_t)address, &object))
+		return;
+
+	struct link_map map = lookup_link_map(&object);
+	bool is_instrumented = false;
+
+	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++)
+		is_instrumented |= lookup_imports(&map, hooks[i]);
+	if (is_instrumented) {
+		process_lock_patches();
+		lookup_each_binding(&map, bind_if_hook);
+		process_unlock_patches();
+	}
 }
 
 void loader_on_load(void)
@@ -27,6 +75,8 @@ void loader_on_load(void)
 	uintptr_t loading = (uintptr_t)__builtin_return_address(0);
 	if (!runtime_start())
 		return;
+	if (has_opened)
+		runtime_call(bind_hooks, (void *)loading);
 	python_look();
 	patch_new_binaries(loading);
 	builtins_on_load(loading);

@@ -140,6 +140,38 @@ bool lookup_imports(const struct link_map *object, const char *prefix)
 	return false;
 }
 
+static size_t table_size(const struct link_map *object, ElfW(Sxword) tag)
+{
+	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
+void lookup_each_binding(const struct link_map *object,
+			 void (*visit)(const char *name, uintptr_t *place))
+{
+	static const ElfW(Sxword)
+		tags[][2] = { { DT_RELA, DT_RELASZ }, { DT_JMPREL, DT_PLTRELSZ } };
+	struct tables tables;
+
+	if (!find_tables(object, &tables))
+		return;
+	for (size_t i = 0; i < sizeof(tags) / sizeof(tags[0]); i++) {
+		const ElfW(Rela) *entries = table(object, tags[i][0]);
+		size_t count = entries ? table_size(object, tags[i][1]) / sizeof(*entries) : 0;
+
+		for (size_t at = 0; at < count; at++) {
+			const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[at].r_info)];
+
+			if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
+			    !entries[at].r_addend)
+				visit(tables.names + symbol->st_name,
+				      (uintptr_t *)(object->l_addr + entries[at].r_offset));
+		}
+	}
+}
+
 struct link_map lookup_link_map(const struct dl_phdr_info *object)
 {
 	struct link_map map = { .l_addr = object->dlpi_addr };

@@ -28,6 +28,10 @@ void *lookup_next(void **cache, const char *name);
 /* Whether the object needs a symbol from elsewhere that begins so. */
 bool lookup_imports(const struct link_map *object, const char *prefix);
 
+/* Calls `visit` with each word into which the loader puts a symbol that the object needs. */
+void lookup_each_binding(const struct link_map *object,
+			 void (*visit)(const char *name, uintptr_t *place));
+
 /* The best name under which the object exports the function at an address, or NULL. */
 const char *lookup_name(const struct dl_phdr_info *object, uintptr_t address);
 

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, XTRACE, Trace, build, on_pythons, record, succeed, write, xtrace
+from harness import BUILD, STYLES, XTRACE, Trace, build, on_pythons, record, succeed, write, xtrace
 
 PROGRAM = """
 def leaf(n):
@@ -375,6 +375,30 @@ def test_another_preload(python, place):
     trace = record("bash", "-c", f'LD_PRELOAD="{value[place]}" {python} app.py', env=env)
     assert trace.result.stdout.endswith("4711\nexecve again\n4711\n")
     assert trace.calls()["leaf"] == 2
+
+
+HOST = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+int main(void) { ((void (*)(void))dlsym(OPEN, "work"))(); }
+"""
+PLUGIN = "void leaf(void) {} void work(void) { leaf(); }"
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("binding", ["lazy", "now"])
+def test_library_that_prefers_its_own_symbols(style, binding):
+    build("plugin.c", PLUGIN, "-shared", f"-Wl,-z,{binding}", *STYLES[style])
+    host = build("host.c", HOST, '-DOPEN=dlopen("./plugin.so", RTLD_LAZY | RTLD_DEEPBIND)')
+    assert record(host).tree() == "work(leaf)"
+
+
+def test_library_in_another_namespace_leaves_a_gap():
+    build("plugin.c", PLUGIN, "-shared", "-finstrument-functions")
+    host = build("host.c", HOST, '-DOPEN=dlmopen(LM_ID_NEWLM, "./plugin.so", RTLD_NOW)')
+    assert xtrace("record", host).returncode == 0
+    (gap,) = Trace().gaps()
+    assert "loaded with dlmopen" in gap
 
 
 @pytest.mark.parametrize("copied", [False, True], ids=["same", "another installation"])
