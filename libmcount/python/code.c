@@ -80,7 +80,7 @@ static void set_own_extra(PyObject *code, uintptr_t value)
 		&PY_FIELD(struct code_extras *, code, python.layout.code_extra);
 	bool is_new = python.layout.code_extra && !*extras;
 
-	if (python.set_extra(code, python.extra_index, (void *)value) == 0 && is_new)
+	if (python.set_extra(code, python.extra_index, (void *)value) == 0 && is_new && *extras)
 		(*extras)->count = python.extra_index + 1;
 }
 

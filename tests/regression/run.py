@@ -124,7 +124,7 @@ class Suite:
         changed = sorted(traced.failures ^ plain.failures)
         known = [test for test in changed if is_unavoidable(test)]
         differences = [test for test in changed if test not in known]
-        if traced.status is None:
+        if traced.status is None and plain.status is not None:
             differences.append(f"no result within {self.timeout:.0f} s")
         elif traced.count != plain.count:
             differences.append(f"{traced.count} tests ran, not {plain.count}")
@@ -158,7 +158,7 @@ def main() -> int:
     parser.add_argument("--python", action="append", help="default: 3.11 and 3.13")
     parser.add_argument("--quick", action="store_true", help="only a few modules")
     parser.add_argument("--jobs", type=int, default=3)
-    parser.add_argument("--timeout", type=float, default=1800, help="seconds for each module")
+    parser.add_argument("--timeout", type=float, default=900, help="seconds for each module")
     parser.add_argument("--logs", type=Path, help="a folder to keep each run's output in")
     options = parser.parse_intermixed_args()
 

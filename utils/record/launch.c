@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -63,8 +64,8 @@ int launch_start(struct launch *launch, struct error *error)
 	sigset_t all, mask;
 	int report[2], cause = 0;
 
-	if (pipe2(report, O_CLOEXEC) != 0) {
-		error_set(error, "cannot make a pipe: %s", strerror(errno));
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, report) != 0) {
+		error_set(error, "cannot make a socket: %s", strerror(errno));
 		return STATUS_FAILED;
 	}
 	doorbell = launch->doorbell;
@@ -73,6 +74,10 @@ int launch_start(struct launch *launch, struct error *error)
 	sigaction(SIGCHLD, &action, &original);
 	launch->pid = fork();
 	if (launch->pid == 0) {
+		/* Until the relay has begun, a signal to the group would reach the program twice.
+		 */
+		close(report[0]);
+		recv(report[1], &cause, sizeof(cause), 0);
 		sigaction(SIGCHLD, &original, NULL);
 		sigprocmask(SIG_SETMASK, &mask, NULL);
 		run_program(launch, report[1]);
@@ -82,6 +87,7 @@ int launch_start(struct launch *launch, struct error *error)
 	close(report[1]);
 	if (!cause)
 		relay_begin(launch->pid);
+	shutdown(report[0], SHUT_WR);
 	signal(SIGXFSZ, SIG_IGN);
 
 	/* What is blocked for the program is still to reach it. */

@@ -24,6 +24,8 @@ if __name__ == "__main__":
     context = multiprocessing.get_context("forkserver")
     with context.Pool(1, maxtasksperchild=1) as pool:
         print(pool.map(job, range(2), 1))
+        pool.close()
+        pool.join()
     with concurrent.futures.ProcessPoolExecutor(1, context) as executor:
         print(list(executor.map(job, range(3))))
     near, far = context.Pipe()

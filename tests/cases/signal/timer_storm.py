@@ -11,6 +11,7 @@ def leaf():
 
 
 def time_out(number, frame):
+    signal.signal(number, lambda *unused: None)
     raise TimeoutError
 
 
@@ -22,7 +23,8 @@ signal.setitimer(signal.ITIMER_PROF, 0)
 signal.signal(signal.SIGALRM, time_out)
 reader, writer = os.pipe()
 try:
-    signal.setitimer(signal.ITIMER_REAL, 0.01)
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)  # the first may come just before the read
     os.read(reader, 1)
 except TimeoutError:
     print("timed out")
+signal.setitimer(signal.ITIMER_REAL, 0)

@@ -14,9 +14,11 @@ def leaf():
 
 SOURCE = "def entry(): return 7\n"
 
-subprocess.run([sys.executable, "-qic", SOURCE], input=b"entry()\nentry()\n")
-with tempfile.NamedTemporaryFile("w") as file:
-    print(SOURCE, file=file, flush=True)
-    environment = {**os.environ, "PYTHONSTARTUP": file.name}
-    subprocess.run([sys.executable, "-qi"], input=b"entry()\n", env=environment)
+with tempfile.TemporaryDirectory() as home:
+    os.environ["HOME"] = home  # for the prompt's history
+    subprocess.run([sys.executable, "-qic", SOURCE], input=b"entry()\nentry()\n")
+    os.environ["PYTHONSTARTUP"] = home + "/startup.py"
+    with open(home + "/startup.py", "w") as file:
+        file.write(SOURCE)
+    subprocess.run([sys.executable, "-qi"], input=b"entry()\n")
 leaf()
