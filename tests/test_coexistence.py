@@ -46,13 +46,34 @@ def test_coverage(python, core):
     assert (report["executed_lines"], report["missing_branches"]) == ([1, 2, 4, 5, 6, 7], [[2, 3]])
 
 
-@on_pythons("3.8", "system", "3.14")
+@on_pythons("3.8", "system", "3.13", "3.14")
 def test_pdb(python):
     write("app.py", "breakpoint()" + PROGRAM)
     commands = "break leaf\ncontinue\nwhere\nnext\np n + 40\nreturn\nstep\nclear 1\ncontinue\n"
     trace = record_as_untraced(python, "app.py", stdin=commands)
     assert "(Pdb) 40\n" in trace.result.stdout and "[0, 1, 2]" in trace.result.stdout
     assert (trace.calls()["work"], trace.calls()["leaf"]) == (1, 3)
+
+
+@on_pythons("3.12", "3.13", "3.14t", "3.15")
+def test_opcode_events_in_frames_that_are_already_running(python):
+    source = """
+        import sys
+        def note(frame, event, argument):
+            print(frame.f_code.co_name, event, frame.f_lasti)
+            return note
+        def inner():
+            for frame in (sys._getframe(0), sys._getframe(1)):
+                frame.f_trace, frame.f_trace_opcodes = note, True
+            sys.settrace(note)
+        def outer():
+            inner()
+            sys.settrace(None)
+        outer()
+        """
+    trace = record_as_untraced(python, write("app.py", source))
+    assert "inner opcode" in trace.result.stdout and "outer opcode" in trace.result.stdout
+    assert trace.calls("-F", "outer")["sys.settrace"] == 2
 
 
 @on_pythons("3.12", "3.14")

@@ -99,6 +99,9 @@ struct init_error {
 	X(PY(3, 12), PYTHON_FOREVER, as_long, long(PyObject *), "PyLong_AsLong")                   \
 	X(PY(3, 12), PYTHON_FOREVER, builtin_new,                                                  \
 	  PyObject *(const void *, PyObject *, PyObject *), "PyCFunction_NewEx")                   \
+	X(PY(3, 13), PYTHON_FOREVER, no, PyObject, "_Py_FalseStruct")                              \
+	X(PY(3, 13), PYTHON_FOREVER, set_attribute, int(PyObject *, const char *, PyObject *),     \
+	  "PyObject_SetAttrString")                                                                \
 	X(PY(3, 13), PYTHON_FOREVER, mutex_lock, void(uint8_t *), "PyMutex_Lock")                  \
 	X(PY(3, 13), PYTHON_FOREVER, mutex_unlock, void(uint8_t *), "PyMutex_Unlock")
 

@@ -106,13 +106,53 @@ static PyObject *on_all_events(PyObject *monitoring)
 	return events;
 }
 
+static void renew_opcode_events(PyObject *frame)
+{
+	static const char flag[] = "f_trace_opcodes";
+	PyObject *wanted = python.attribute(frame, flag);
+	PyObject *tracer = wanted ? python.attribute(frame, "f_trace") : NULL;
+
+	if (tracer && tracer != python.none && wanted != python.no &&
+	    python.set_attribute(frame, flag, python.no) == 0)
+		python.set_attribute(frame, flag, wanted);
+	python.error_clear();
+	python.release(tracer);
+	python.release(wanted);
+}
+
+/*
+ * When two tools first want the same event, Python forgets who wanted a code object's instructions
+ * (3.13+). With xtrace as one of them that happens in sys.settrace, and pdb would stop too late.
+ */
+static void renew_all_opcode_events(void *unused)
+{
+	PyObject *frame = python.current_frame();
+
+	(void)unused;
+	python.retain(frame);
+	for (PyObject *outer; frame; frame = outer) {
+		renew_opcode_events(frame);
+		outer = python.frame_back(frame);
+		python.release(frame);
+	}
+	python.error_clear();
+}
+
+static struct guard guard_settrace;
+
+static PyObject *on_settrace(PyObject *module, PyObject *function)
+{
+	PyObject *result = guard_settrace.real(module, function, 0);
+
+	if (result && function != python.none)
+		runtime_call(renew_all_opcode_events, NULL);
+	return result;
+}
+
 /* All interpreters share the guard. `flags` are the conventions that `function` can be called by.
  */
-static void add_guard(PyObject *monitoring, const char *name, struct guard *guard, void *function,
-		      int flags)
+static void add_guard(PyObject *builtin, struct guard *guard, void *function, int flags)
 {
-	PyObject *builtin = python_item(python.module_dict(monitoring), name);
-
 	if (!builtin)
 		return;
 
@@ -130,9 +170,14 @@ static void add_guard(PyObject *monitoring, const char *name, struct guard *guar
 
 void monitor_guard_install(PyObject *monitoring)
 {
+	PyObject *functions = python.module_dict(monitoring);
+
 #define ADD_GUARD(name)                                                                            \
-	add_guard(monitoring, #name, &guard_##name, on_##name, METH_O | METH_FASTCALL)
+	add_guard(python_item(functions, #name), &guard_##name, on_##name, METH_O | METH_FASTCALL)
 	TOOL_FUNCTIONS(ADD_GUARD);
 #undef ADD_GUARD
-	add_guard(monitoring, "_all_events", &guard_all_events, on_all_events, METH_NOARGS);
+	add_guard(python_item(functions, "_all_events"), &guard_all_events, on_all_events,
+		  METH_NOARGS);
+	if (python.layout.version >= PY(3, 13))
+		add_guard(python.sys_get("settrace"), &guard_settrace, on_settrace, METH_O);
 }
