@@ -19,7 +19,7 @@ else:
         ("-OO -bb -u", {}),
         ("-X dev -W error", {}),
         ("-X tracemalloc=5", {}),
-        ("-X faulthandler -X utf8", {"PYTHONMALLOC": "malloc_debug"}),
+        ("-X faulthandler -X utf8", {"PYTHONMALLOC": "debug"}),
         ("-s", {"LC_ALL": "C", "PYTHONIOENCODING": "latin-1", "PYTHONHASHSEED": "0"}),
     ]:
         command = [sys.executable, *options.split(), __file__, "child"]
