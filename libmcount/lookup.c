@@ -5,8 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 
-#include "arch/runtime.h"
+#include "libmcount/sys.h"
 #include "utils/format/name.h"
 
 #define VERSION_HIDDEN 0x8000
@@ -137,6 +138,38 @@ bool lookup_imports(const struct link_map *object, const char *prefix)
 		    strncmp(tables.names + tables.symbols[i].st_name, prefix, strlen(prefix)) == 0)
 			return true;
 	return false;
+}
+
+static size_t table_size(const struct link_map *object, ElfW(Sxword) tag)
+{
+	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
+void lookup_each_binding(const struct link_map *object,
+			 void (*visit)(const char *name, uintptr_t *place))
+{
+	static const ElfW(Sxword)
+		tags[][2] = { { DT_RELA, DT_RELASZ }, { DT_JMPREL, DT_PLTRELSZ } };
+	struct tables tables;
+
+	if (!find_tables(object, &tables))
+		return;
+	for (size_t i = 0; i < sizeof(tags) / sizeof(tags[0]); i++) {
+		const ElfW(Rela) *entries = table(object, tags[i][0]);
+		size_t count = entries ? table_size(object, tags[i][1]) / sizeof(*entries) : 0;
+
+		for (size_t at = 0; at < count; at++) {
+			const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[at].r_info)];
+
+			if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
+			    !entries[at].r_addend)
+				visit(tables.names + symbol->st_name,
+				      (uintptr_t *)(object->l_addr + entries[at].r_offset));
+		}
+	}
 }
 
 struct link_map lookup_link_map(const struct dl_phdr_info *object)
@@ -277,5 +310,34 @@ bool lookup_holder(uintptr_t address, struct dl_phdr_info *object)
 		.dlpi_phdr = (const void *)((const char *)found.start + found.start->e_phoff),
 		.dlpi_phnum = found.start->e_phnum,
 	};
+	return true;
+}
+
+bool lookup_redirect(const struct link_map *object, const char *name, void *function)
+{
+	struct tables tables;
+	struct dl_phdr_info holder;
+	uint32_t index = !find_tables(object, &tables) ? 0
+			 : tables.gnu_hash	       ? find_by_gnu_hash(&tables, name)
+						       : find_by_scan(&tables, name);
+
+	if (!index || !lookup_holder((uintptr_t)tables.symbols, &holder))
+		return false;
+
+	ElfW(Addr) *value = (ElfW(Addr) *)&tables.symbols[index].st_value;
+	const ElfW(Phdr) *segment = lookup_segment(&holder, (uintptr_t)value);
+	uintptr_t page = (uintptr_t)value & -(uintptr_t)ARCH_PAGE_SIZE;
+
+	if (!segment)
+		return false;
+
+	/* patchelf moves the table to a segment that is writable. */
+	int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
+			 (segment->p_flags & PF_W ? PROT_WRITE : 0);
+
+	if (sys(mprotect, page, ARCH_PAGE_SIZE, protection | PROT_WRITE) < 0)
+		return false;
+	*value = (uintptr_t)function - object->l_addr;
+	sys(mprotect, page, ARCH_PAGE_SIZE, protection);
 	return true;
 }
