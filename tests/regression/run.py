@@ -31,6 +31,7 @@ QUICK = """
 # Tests that reach outside their own processes, traced or not.
 LEFT_OUT = {
     "test.test_syslog.*": "writes to the system's log",
+    "*VSOCK*": "in a virtual machine, goes through the hypervisor and may wait for ever",
     "*.test_sethostname": "as root, renames the machine",
     "*.test_clock_settime": "as root, sets the machine's clock",
 }
