@@ -25,7 +25,7 @@ static int compare_shares(const void *left, const void *right)
 /* Appends -N and a pattern that matches the name alone. */
 static void add_flag(byte_array *words, const char *name, bool regex)
 {
-	array_append(words, "-N", sizeof("-N"));
+	array_append(words, "-N", strlen("-N") + 1);
 	array_append(words, "^", regex ? 1 : 0);
 	for (; *name; name++) {
 		if (strchr(regex ? ".[]()*+?{}|^$\\" : "*?[\\", *name))
@@ -47,10 +47,11 @@ static char *advise_on(const struct trace *trace, const struct tally *tally, boo
 	for (size_t id = 0; id < tally->tiny_calls.count && id < trace->id_count; id++) {
 		const char *name = trace->functions.items[trace->function_of_id[id]].name;
 		uint32_t index = intern_add(&names, name, strlen(name));
+		struct share *share =
+			index < shares.count ? &shares.items[index] : array_add(&shares);
 
-		if (index == shares.count)
-			array_add(&shares)->name = name;
-		shares.items[index].calls += tally->tiny_calls.items[id];
+		share->name = name;
+		share->calls += tally->tiny_calls.items[id];
 	}
 	array_sort(&shares, compare_shares);
 	for (size_t i = 0; i < shares.count && i < MAX_NAMED &&

@@ -210,6 +210,12 @@ static enum obstacle find_obstacle(const struct request *request)
 				    : loadable_check(folder_of(request), path);
 }
 
+/* ctypes.util.find_library runs glibc's, which is static and has nothing that would be traced. */
+static bool is_ldconfig(const struct request *request)
+{
+	return !runtime.patching && request->path && strcmp(request->path, "/sbin/ldconfig") == 0;
+}
+
 static int execute(const struct request *request, char *const environment[])
 {
 	if (!runtime.control)
@@ -233,7 +239,7 @@ static int execute(const struct request *request, char *const environment[])
 
 	enum obstacle obstacle = find_obstacle(request);
 
-	if (obstacle)
+	if (obstacle && !is_ldconfig(request))
 		report_untraced(request, loadable_reason(obstacle));
 	if (obstacle == OBSTACLE_FOREIGN)
 		return call_without_runtime(request, environment, preload);

@@ -389,3 +389,8 @@ def test_cffi(python):
         """
     tree = record_default(python, source).tree("-F", "main")
     assert tree == "main(strlen getppid compiled.fib compiled.apply(back))"
+
+
+def test_looking_for_a_library_loses_nothing(python):
+    source = "import ctypes, ctypes.util\nctypes.CDLL(ctypes.util.find_library('c')).getppid()"
+    assert record_default(python, source).calls()["getppid"] == 1

@@ -16,7 +16,8 @@ def offset(structure, member):
 
 
 TYPE_SLOTS = {
-    FIRST: "name dealloc call flags methods base dict init new mro",
+    FIRST: "name dealloc as_number as_sequence as_mapping call flags methods getset "
+    "base dict init new mro",
     (3, 8): "vectorcall_offset",
     (3, 9): "vectorcall",
 }

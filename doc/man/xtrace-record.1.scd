@@ -108,9 +108,9 @@ microsecond make most of a large trace, with the *-N* flags that drop them.
 
 # SIGNALS
 
-HUP, INT, QUIT, TERM, USR1, USR2 and ALRM that another process sends to xtrace
-are passed on to the program. So one that is sent to their whole process group
-may arrive twice. Those from the terminal arrive once.
+A signal reaches the program once, whether it is sent to xtrace, to their process
+group or from the terminal, and xtrace stops when the program does. KILL and STOP
+that are sent to xtrace alone cannot be passed on.
 
 # FILES
 

@@ -346,8 +346,7 @@ void builtins_end_startup(void)
 static void begin(void *unused)
 {
 	/* Without the global lock, the functions that free these cannot be patched once in use. */
-	PyObject *subjects[] = { python.type_type, python.module_type,
-				 lookup_in(python.object, "PyCapsule_Type") };
+	PyObject *subjects[] = { python.type_type, python.module_type, python.capsule_type };
 	(void)unused;
 	for (size_t i = 0; i < sizeof(makers) / sizeof(makers[0]); i++) {
 		struct callable *maker =

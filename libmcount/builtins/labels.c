@@ -7,14 +7,7 @@
 
 #include "libmcount/address_map.h"
 #include "libmcount/builtins/families.h"
-#include "libmcount/lookup.h"
 #include "libmcount/patch/apply.h"
-
-/* Offsets in a type object, as in layout.h. */
-#define TYPE_AS_NUMBER 80
-#define TYPE_AS_SEQUENCE 88
-#define TYPE_AS_MAPPING 96
-#define TYPE_GETSET 232
 
 /* The fields of each table of slots, in order. A dash is one that holds no function. */
 static const struct slot_table {
@@ -99,13 +92,8 @@ static void label_slots(const struct module *library, PyObject *type,
 /* A new tuple, or NULL. */
 static PyObject *subclasses_of(PyObject *type)
 {
-	PyObject *(*call_method)(PyObject *, const char *, const char *, ...) =
-		lookup_in(python.object, "PyObject_CallMethod");
-	PyObject *(*as_tuple)(PyObject *) = lookup_in(python.object, "PyList_AsTuple");
-	PyObject *list = call_method && as_tuple
-				 ? call_method(python.type_type, "__subclasses__", "O", type)
-				 : NULL;
-	PyObject *tuple = list ? as_tuple(list) : NULL;
+	PyObject *list = python.call_method(python.type_type, "__subclasses__", "O", type);
+	PyObject *tuple = list ? python.list_as_tuple(list) : NULL;
 
 	python.error_clear();
 	python.release(list);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "libmcount/builtins/libraries.h"
-#include "libmcount/lookup.h"
 #include "libmcount/runtime.h"
 #include "utils/format/name.h"
 
@@ -160,18 +159,13 @@ PyObject *objects_modules(void)
 /* PyGILState_Check always says yes after finalisation, and once there are subinterpreters. */
 bool objects_may_be_used(void)
 {
-	if (python.layout.version == PY(2, 7))
-		return *python.current_thread && *python.current_thread == python.own_thread();
+	int version = python.layout.version;
+	PyObject *running = version >= PY(3, 13)  ? python.running_thread()
+			    : version >= PY(3, 6) ? python.old_running_thread()
+						  : *python.current_thread;
 
-	PyObject *(*current)(void) = lookup_in(
-		python.object, python.layout.version >= PY(3, 13) ? "PyThreadState_GetUnchecked"
-								  : "_PyThreadState_UncheckedGet");
-
-	/* Before 3.12 the current thread state is the process's, not the thread's. */
-	return current && current() &&
-	       (python.layout.version >= PY(3, 12) ||
-		current() == ((PyObject * (*)(void))
-				      lookup_in(python.object, "PyGILState_GetThisThreadState"))());
+	/* Before 3.12 that is the process's, not the thread's. */
+	return running && (version >= PY(3, 12) || running == python.own_thread());
 }
 
 struct call {

@@ -51,8 +51,14 @@ struct init_error {
 	X(PY(2, 7), PYTHON_FOREVER, dict_next,                                                     \
 	  int(PyObject *, ssize_t *, PyObject **, PyObject **), "PyDict_Next")                     \
 	X(PY(2, 7), PYTHON_FOREVER, dict_of, PyObject **(PyObject *), "_PyObject_GetDictPtr")      \
-	X(PY(2, 7), PY(2, 7), own_thread, PyObject *(void), "PyGILState_GetThisThreadState")       \
-	X(PY(3, 6), PYTHON_FOREVER, has_lock, int(void), "PyGILState_Check")                       \
+	X(PY(2, 7), PYTHON_FOREVER, own_thread, PyObject *(void), "PyGILState_GetThisThreadState") \
+	X(PY(3, 6), PY(3, 12), old_running_thread, PyObject *(void),                               \
+	  "_PyThreadState_UncheckedGet")                                                           \
+	X(PY(3, 13), PYTHON_FOREVER, running_thread, PyObject *(void),                             \
+	  "PyThreadState_GetUnchecked")                                                            \
+	X(PY(2, 7), PYTHON_FOREVER, capsule_type, PyObject, "PyCapsule_Type")                      \
+	X(PY(2, 7), PYTHON_FOREVER, list_as_tuple, PyObject *(PyObject *), "PyList_AsTuple")       \
+	X(PY(3, 11), PYTHON_FOREVER, frame_globals, PyObject *(PyObject *), "PyFrame_GetGlobals")  \
 	X(PY(3, 6), PYTHON_FOREVER, module_definition, void *(PyObject *), "PyModule_GetDef")      \
 	X(PY(3, 10), PYTHON_FOREVER, gc_disable, int(void), "PyGC_Disable")                        \
 	X(PY(3, 10), PYTHON_FOREVER, gc_enable, int(void), "PyGC_Enable")                          \
@@ -94,7 +100,7 @@ struct init_error {
 	X(PY(3, 11), PYTHON_FOREVER, frame_object_offset, int(PyObject *), "PyFrame_GetLasti")     \
 	X(PY(2, 7), PYTHON_FOREVER, attribute, PyObject *(PyObject *, const char *),               \
 	  "PyObject_GetAttrString")                                                                \
-	X(PY(3, 12), PYTHON_FOREVER, call_method,                                                  \
+	X(PY(3, 6), PYTHON_FOREVER, call_method,                                                   \
 	  PyObject *(PyObject *, const char *, const char *, ...), "PyObject_CallMethod")          \
 	X(PY(3, 12), PYTHON_FOREVER, as_long, long(PyObject *), "PyLong_AsLong")                   \
 	X(PY(3, 12), PYTHON_FOREVER, builtin_new,                                                  \

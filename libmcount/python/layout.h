@@ -44,9 +44,13 @@ struct python_layout {
 #define TYPE_NAME 8
 #define TYPE_DEALLOC 32
 #define TYPE_VECTORCALL_OFFSET 40 /* 3.8+ */
+#define TYPE_AS_NUMBER 80
+#define TYPE_AS_SEQUENCE 88
+#define TYPE_AS_MAPPING 96
 #define TYPE_CALL 112
 #define TYPE_FLAGS 152
 #define TYPE_METHODS 216
+#define TYPE_GETSET 232
 #define TYPE_BASE 240
 #define TYPE_DICT 248
 #define TYPE_INIT 280

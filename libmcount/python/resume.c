@@ -5,7 +5,6 @@
 #include "libmcount/attach.h"
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/builtins/objects.h"
-#include "libmcount/lookup.h"
 #include "libmcount/pause.h"
 #include "libmcount/python/hooks.h"
 
@@ -35,11 +34,10 @@ static void push(struct stack *stack, handle_t handle)
 
 static void read_frame_objects(struct stack *stack)
 {
-	PyObject *(*globals_of)(PyObject *) = lookup_in(python.object, "PyFrame_GetGlobals");
 	PyObject *held = NULL;
 
 	for (PyObject *frame = python.current_frame(); frame; held = frame) {
-		PyObject *code = python.frame_code(frame), *globals = globals_of(frame);
+		PyObject *code = python.frame_code(frame), *globals = python.frame_globals(frame);
 
 		push(stack, code_handle(code, globals));
 		python.release(globals);

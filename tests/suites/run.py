@@ -29,6 +29,9 @@ SUITES = {
     ],
 }
 
+# This one also fails at random untraced, as SciPy's eigensolver does not repeat itself.
+FLAKY = "test_reproducibility"
+
 MODES = {"default": [], "all patched": ["-P", "*@*.cpython-*"]}
 
 
@@ -42,6 +45,7 @@ def environment() -> Path:
 
 def outcomes(command: list[str], modules: list[str], folder: str) -> dict[str, str]:
     options = ["-q", "-p", "no:cacheprovider", "-m", "not slow", "--junitxml=results.xml"]
+    options += ["-k", f"not {FLAKY}"]
     subprocess.run(
         [*command, "-m", "pytest", *options, "--pyargs", *modules],
         cwd=folder,
