@@ -33,11 +33,8 @@ typedef ARRAY(uint8_t) byte_array;
 					     array_item_size(array))))
 
 #define array_append(array, data, added)                                                           \
-	(array_reserve((array), (array)->count + (added) + 1),                                     \
-	 (added) > 0                                                                               \
-		 ? memcpy(&(array)->items[(array)->count], (data), (added)*array_item_size(array)) \
-		 : NULL,                                                                           \
-	 (array)->count += (added))
+	((array)->items = array_extend((array)->items, &(array)->count, &(array)->capacity,        \
+				       (data), (added), array_item_size(array)))
 
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
@@ -63,6 +60,16 @@ static inline void *array_grow(void *items, size_t *capacity, size_t wanted, siz
 		return items;
 	*capacity = wanted > 2 * *capacity ? wanted : 2 * *capacity;
 	return memory_resize(items, *capacity, size);
+}
+
+static inline void *array_extend(void *items, size_t *count, size_t *capacity, const void *data,
+				 size_t added, size_t size)
+{
+	items = array_grow(items, capacity, *count + added + 1, size);
+	if (added)
+		memcpy((char *)items + *count * size, data, added * size);
+	*count += added;
+	return items;
 }
 
 static inline void *array_find_range(void *items, size_t count, size_t size, uint64_t key,
