@@ -195,6 +195,21 @@ def record_default(python, source, *words, **options):
     return record(*words, f"--python={python}", write("script.py", source), **options)
 
 
+def record_without_writable_code(*words, command):
+    source = """
+        #include <sys/prctl.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            if (prctl(65 /* PR_SET_MDWE */, 1, 0, 0, 0)) return 77;
+            execv(argv[1], argv + 1);
+        }
+        """
+    result = xtrace("record", *words, build("deny.c", source), *command)
+    if result.returncode == 77:
+        pytest.skip("this kernel cannot forbid writable code")
+    return result
+
+
 STYLES = {"pg": ["-pg"], "fentry": ["-pg", "-mfentry"], "cyg": ["-finstrument-functions"]}
 
 # Put before a C program: KEEP a function from being inlined, give one an EFFECT.

@@ -5,18 +5,16 @@ import json
 import os
 from pathlib import Path
 
-import pytest
 from harness import (
     ROOT,
     Trace,
-    build,
     on_pythons,
     record,
     record_default,
+    record_without_writable_code,
     since,
     succeed,
     write,
-    xtrace,
 )
 
 
@@ -273,16 +271,6 @@ def test_a_wrong_table_in_the_cache_only_costs_time(python):
 
 
 def test_code_that_cannot_be_made_writable_still_has_its_python_calls(python):
-    source = """
-        #include <sys/prctl.h>
-        #include <unistd.h>
-        int main(int argc, char **argv) {
-            if (prctl(65 /* PR_SET_MDWE */, 1, 0, 0, 0)) return 77;
-            execv(argv[1], argv + 1);
-        }
-        """
-    result = xtrace("record", build("deny.c", source), python, "-c", "def f(): print(abs(-2))\nf()")
-    if result.returncode == 77:
-        pytest.skip("this kernel cannot forbid writable code")
+    result = record_without_writable_code(command=[python, "-c", "def f(): print(abs(-2))\nf()"])
     assert (result.returncode, result.stdout) == (0, "2\n")
     assert "cannot change the code" in result.stderr and Trace().tree("-F", "f") == "f"

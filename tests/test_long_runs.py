@@ -100,7 +100,8 @@ def test_pausing_native_code(instrument):
         #include <unistd.h>
         KEEP void leaf(void) { EFFECT; }
         KEEP void work(void) { leaf(); EFFECT; }
-        KEEP int wait_here(void) { char line[9]; return write(1, "\\n", 1) && read(0, line, 9) > 0; }
+        char line[9];
+        KEEP int wait_here(void) { return write(1, "\\n", 1) && read(0, line, 9) > 0; }
         int main(void) { while (wait_here()) work(); }
         """
     with recording("-P", "*", instrument("app.c", source)) as step:
@@ -258,7 +259,8 @@ def test_recording_stops_before_the_disk_is_full(busy):
     os.mkdir("small")
     script = f"""
         mount -t tmpfs -o size=12m tmpfs small || exit 77
-        echo 40000000 | {XTRACE} record -d small/data {busy} && head -c 1000000 /dev/zero >small/more
+        echo 40000000 | {XTRACE} record -d small/data {busy}
+        head -c 1000000 /dev/zero >small/more
         cp -r small/data .
         """
     result = run("unshare", "-rm", "sh", "-ec", script)

@@ -13,6 +13,7 @@ from harness import (
     record,
     record_default,
     record_python,
+    record_without_writable_code,
     succeed,
     write,
     xtrace,
@@ -202,17 +203,7 @@ def test_library_that_gives_no_notice_is_reported():
 
 
 def test_code_that_cannot_be_made_writable_is_reported():
-    source = """
-        #include <sys/prctl.h>
-        #include <unistd.h>
-        int main(int argc, char **argv) {
-            if (prctl(65 /* PR_SET_MDWE */, 1, 0, 0, 0)) return 77;
-            execv(argv[1], argv + 1);
-        }
-        """
-    result = xtrace("record", "-P", "*@app", build("deny.c", source), build("app.c", APP))
-    if result.returncode == 77:
-        pytest.skip("this kernel cannot forbid writable code")
+    result = record_without_writable_code("-P", "*@app", command=[build("app.c", APP)])
     assert result.returncode == 0 and "cannot change the code" in result.stderr
 
 

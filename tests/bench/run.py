@@ -204,9 +204,9 @@ class Bench:
                 "-fPIC",
                 f"-I{headers}",
                 "-o",
-                self.scratch / "empty_hook.so",
+                f"{self.scratch}/empty_hook.so",
             ]
-            subprocess.run(["gcc", WORKLOADS.parent / "empty_hook.c", *flags], check=True)
+            subprocess.run(["gcc", str(WORKLOADS.parent / "empty_hook.c"), *flags], check=True)
             code = f"import runpy; runpy.run_path({str(WORKLOADS / 'calls.py')!r})"
             commands: dict[str, Command] = {
                 "empty": [python, "-c", f"import empty_hook; {code}", "34"],
