@@ -195,6 +195,7 @@ def test_a_table_that_only_looks_like_methods(python):
 
 CYTHON = """
     # cython: language_level=3
+    cimport cython
     import functools, math
     ctypedef fused number:
         long
@@ -217,6 +218,7 @@ CYTHON = """
         def empty(): return 0
     class Plain:
         def method(self): return 1
+    @cython.binding(True)
     def wrap(function):
         @functools.wraps(function)
         def wrapper(): return function()
@@ -246,7 +248,9 @@ def test_cython(python, binding):
         main()
         """
     trace = record_default(python, source)
-    nested = "shop.outer shop.outer.<locals>.inner(shop.root(math.sqrt))"
+    # Without binding, Cython 3 makes a nested function a builtin, which has no qualified name.
+    inner = "outer.<locals>.inner" if binding or python.name == "system" else "inner"
+    nested = f"shop.outer shop.{inner}(shop.root(math.sqrt))"
     incidental = ["-N", "<import>", "-H", "__import__", "-H", "str.*", "-H", "*.__init__"]
     assert trace.tree("-F", "main", *incidental) == (
         f"main({nested} {nested} shop.double shop.double shop.first shop.both shop.Cart "

@@ -119,6 +119,20 @@ static void add_spec(void *argument)
 		add_slot(spec->name, slot->id, slot->value);
 }
 
+/* Such a slot holds the interpreter's function for looking the method up, which is no step. */
+static bool is_set_by_attribute(PyObject *type, int id)
+{
+	PyObject *dictionary =
+		type_has(type, TYPE_IS_ON_HEAP) ? OBJECT_FIELD(PyObject *, type, TYPE_DICT) : NULL;
+	PyObject *method =
+		id == SLOT_INIT || id == SLOT_NEW
+			? python_item(dictionary, id == SLOT_INIT ? "__init__" : "__new__")
+			: NULL;
+
+	return method && python_type(method) != python.builtin_type &&
+	       !object_is(method, "wrapper_descriptor");
+}
+
 static void add_type(void *type)
 {
 	static const struct {
@@ -135,7 +149,8 @@ static void add_type(void *type)
 	for (size_t i = 0; i < sizeof(slots) / sizeof(slots[0]); i++) {
 		uintptr_t value = type_slot(type, slots[i].offset);
 
-		if (value != type_slot(type_base(type), slots[i].offset))
+		if (value != type_slot(type_base(type), slots[i].offset) &&
+		    !(libraries_in_interpreter(value) && is_set_by_attribute(type, slots[i].id)))
 			add_slot(type_name(type), slots[i].id, (void *)value);
 	}
 }
