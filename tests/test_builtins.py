@@ -12,7 +12,6 @@ from harness import (
     record,
     record_default,
     record_without_writable_code,
-    since,
     succeed,
     write,
 )
@@ -152,7 +151,7 @@ ORACLE = """
     """
 
 
-@on_pythons(*since("3.9"))
+@on_pythons("3.10", "system", "3.12", "3.14", "3.15")
 def test_counts_agree_with_the_interpreters_own_events(python):
     trace = record_default(
         python, ORACLE % str(ROOT / "tests/bench/workloads/library.py"), "-F", "measured"

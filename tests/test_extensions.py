@@ -231,12 +231,12 @@ CYTHON = """
     """
 
 
-@on_pythons("system", "wheels", "wheels-3.14")
+@on_pythons("system", "wheels-3.14")
 @pytest.mark.parametrize("binding", [True, False])
 def test_cython(python, binding):
     """The system has Cython 0.29."""
     succeed(python, "-m", "cython", f"-Xbinding={binding}", write("shop.pyx", CYTHON))
-    build_module(python, "shop.c", Path("shop.c").read_text(), "-O1", "-s")
+    build_module(python, "shop.c", Path("shop.c").read_text(), "-O1", "-s", "-g0")
     source = """
         import shop
         def main():

@@ -147,6 +147,7 @@ def on_terminal(*words, **variables):
 
 
 def test_colour_pager_and_summary_appear_on_a_terminal_only(python):
+    record(f"--python={python}", "-c", "pass")  # or a first analysis might show its progress
     summary = on_terminal("record", f"--python={python}", "-c", "pass")
     assert re.fullmatch(r"xtrace: \d+ calls? in 1 thread, .* in xtrace.data\r\n", summary)
     assert "\x1b[" in on_terminal("report", PAGER="")
