@@ -71,24 +71,9 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 		*slot = return_address;
 }
 
-void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers)
+ALWAYS_INLINE void enter(uintptr_t *slot, uintptr_t pc, handle_t handle,
+			 struct arch_site_registers registers)
 {
-	if (unlikely(!runtime.control)) {
-		enter_slowly(slot, pc, 0, registers);
-		return;
-	}
-
-	handle_t handle = address_map_get(&functions_known, pc);
-
-	if (unlikely(handle & HANDLE_ASK))
-		handle = builtins_choose(slot, pc);
-	if (unlikely(handle & HANDLE_SILENT))
-		return;
-	if (pause_matters(PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON) &&
-	    (pause_is_settled() ||
-	     (handle & HANDLE_BUILTIN ? resume_skips_builtin() : pause_holds())))
-		return;
-
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 	uintptr_t stub = address_map_get(&stubs_known, *slot);
@@ -106,6 +91,38 @@ void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers regi
 	enter_slowly(slot, pc, handle, registers);
 }
 
+/* Apart, so that the usual way makes no call that returns, and has few registers to save. */
+__attribute__((noinline)) static void enter_if_wanted(uintptr_t *slot, uintptr_t pc,
+						      handle_t handle,
+						      struct arch_site_registers registers)
+{
+	if (handle & HANDLE_ASK)
+		handle = builtins_choose(slot, pc);
+	if (handle & HANDLE_SILENT)
+		return;
+	if (pause_matters(PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON) &&
+	    (pause_is_settled() ||
+	     (handle & HANDLE_BUILTIN ? resume_skips_builtin() : pause_holds())))
+		return;
+	enter(slot, pc, handle, registers);
+}
+
+void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers)
+{
+	if (unlikely(!runtime.control)) {
+		enter_slowly(slot, pc, 0, registers);
+		return;
+	}
+
+	handle_t handle = address_map_get(&functions_known, pc);
+
+	if (unlikely(handle & (HANDLE_ASK | HANDLE_SILENT)) ||
+	    pause_matters(PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON))
+		enter_if_wanted(slot, pc, handle, registers);
+	else
+		enter(slot, pc, handle, registers);
+}
+
 static bool returns_by(const struct frame *frame, const uintptr_t *slot)
 {
 	return frame->position == (uintptr_t)slot && (frame->function & FRAME_STUB);
@@ -118,15 +135,14 @@ ALWAYS_INLINE enum event_kind exit_kind(const struct frame *frame, const uintptr
 
 	if (type == FRAME_STUB)
 		return EVENT_RETURN;
-	if (unlikely(type == FRAME_CALLABLE) && result)
-		builtins_adopt((void *)result);
+
 	return (type == FRAME_STATUS ? (int)result < 0 : !result) ? EVENT_RAISE : EVENT_RETURN;
 }
 
 /* `has_result` is false for functions that are made to end early. */
 __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool has_result)
 {
-	struct thread *thread = thread_attach();
+	struct thread *thread = pause_skips_native() ? NULL : thread_attach();
 
 	if (!thread)
 		return;
@@ -141,20 +157,24 @@ __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool ha
 	}
 	unwound_close_inside(thread, depth);
 	for (const struct frame *top;
-	     returns_by(top = thread_top(thread, thread_state(thread)), slot);)
+	     returns_by(top = thread_top(thread, thread_state(thread)), slot);) {
+		if (has_result && (top->function & FRAME_TYPES) == FRAME_CALLABLE &&
+		    arch_result(slot))
+			builtins_adopt((void *)arch_result(slot));
 		thread_exit(thread, has_result ? exit_kind(top, slot) : EVENT_RETURN);
+	}
 }
 
 void native_exit(uintptr_t *slot)
 {
-	if (pause_skips_native())
-		return;
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 	const struct frame *top = thread_top(thread, state);
 
 	/* After a tail call, the frame below shares the slot and ends too. */
-	if (unlikely(!returns_by(top, slot) || top[-1].position == (uintptr_t)slot ||
+	if (unlikely(pause_matters(PAUSE_MISSED_NATIVE) || !returns_by(top, slot) ||
+		     (top->function & FRAME_TYPES) == FRAME_CALLABLE ||
+		     top[-1].position == (uintptr_t)slot ||
 		     !thread_try_exit(thread, state, exit_kind(top, slot))))
 		exit_slowly(slot, true);
 }
