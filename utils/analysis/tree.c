@@ -1,0 +1,134 @@
+#include "utils/analysis/tree.h"
+
+#define FIRST_SLOT_COUNT 1024u
+
+void tree_init(struct tree *tree)
+{
+	*tree = (struct tree){
+		.slots = memory_zeroed(FIRST_SLOT_COUNT, sizeof(*tree->slots)),
+		.slot_count = FIRST_SLOT_COUNT,
+	};
+	array_add(&tree->nodes);
+}
+
+void tree_free(struct tree *tree)
+{
+	free(tree->nodes.items);
+	free(tree->slots);
+}
+
+static inline uint32_t *find_slot(const struct tree *tree, uint32_t parent, uint32_t function)
+{
+	size_t at = ((uint64_t)parent << 32 | function) * 0x9e3779b97f4a7c15u >> 32;
+
+	for (;; at++) {
+		uint32_t *slot = &tree->slots[at & (tree->slot_count - 1)];
+		const struct tree_node *node = &tree->nodes.items[*slot];
+
+		if (*slot == TREE_ROOT || (node->parent == parent && node->function == function))
+			return slot;
+	}
+}
+
+static void grow(struct tree *tree)
+{
+	free(tree->slots);
+	tree->slot_count *= 2;
+	tree->slots = memory_zeroed(tree->slot_count, sizeof(*tree->slots));
+	for (uint32_t i = 1; i < tree->nodes.count; i++)
+		*find_slot(tree, tree->nodes.items[i].parent, tree->nodes.items[i].function) = i;
+}
+
+static void link_first(struct tree *tree, uint32_t index)
+{
+	struct tree_node *node = &tree->nodes.items[index];
+
+	node->next_sibling = tree->nodes.items[node->parent].first_child;
+	tree->nodes.items[node->parent].first_child = index;
+}
+
+uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function)
+{
+	uint32_t *slot = find_slot(tree, parent, function);
+
+	if (*slot != TREE_ROOT)
+		return *slot;
+
+	uint32_t index = *slot = (uint32_t)tree->nodes.count;
+
+	*array_add(&tree->nodes) = (struct tree_node){ .function = function, .parent = parent };
+	link_first(tree, index);
+	if (2 * tree->nodes.count > tree->slot_count)
+		grow(tree);
+	return index;
+}
+
+void tree_add(struct tree *tree, const struct walk_batch *batch)
+{
+	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
+	     event++) {
+		if (event->flags & WALK_MARK)
+			continue;
+		if (!(event->flags & WALK_EXIT)) {
+			tree->current = tree_child(tree, tree->current, event->function);
+			continue;
+		}
+
+		struct tree_node *node = &tree->nodes.items[tree->current];
+
+		node->calls += !(event->flags & WALK_NOT_A_CALL);
+		node->resumes += (event->flags & WALK_NOT_A_CALL) == WALK_RESUME;
+		node->total += event->duration;
+		node->self += event->self;
+		tree->current = node->parent;
+		if (node->parent == TREE_ROOT)
+			tree->nodes.items[TREE_ROOT].total += event->duration;
+	}
+}
+
+void tree_collect(struct tree *tree, struct trace *trace, const struct filter *filter)
+{
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+
+	tree_init(tree);
+	for (struct walk_batch batch; walk_next(walk, &batch);)
+		tree_add(tree, &batch);
+	walk_free(walk);
+}
+
+static int compare_smallest_first(const void *left, const void *right, void *context)
+{
+	const struct tree_node *nodes = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return nodes[a].total != nodes[b].total ? ORDER(nodes[a].total, nodes[b].total)
+						: ORDER(b, a);
+}
+
+void tree_sort(struct tree *tree)
+{
+	size_t count = tree->nodes.count;
+	uint32_t *order = memory_resize(NULL, count, sizeof(*order));
+
+	for (uint32_t i = 0; i < count; i++) {
+		order[i] = i;
+		tree->nodes.items[i].first_child = TREE_ROOT;
+	}
+	qsort_r(order + 1, count - 1, sizeof(*order), compare_smallest_first, tree->nodes.items);
+	for (size_t i = 1; i < count; i++)
+		link_first(tree, order[i]);
+	free(order);
+}
+
+uint32_t tree_next(const struct tree *tree, uint32_t node, uint32_t top, uint32_t *depth)
+{
+	const struct tree_node *nodes = tree->nodes.items;
+
+	if (nodes[node].first_child != TREE_ROOT) {
+		++*depth;
+		return nodes[node].first_child;
+	}
+	for (; node != top && nodes[node].next_sibling == TREE_ROOT; node = nodes[node].parent)
+		--*depth;
+	return node == top ? TREE_ROOT : nodes[node].next_sibling;
+}

@@ -1,0 +1,44 @@
+/* The calling-context tree: a node for each distinct call path, over all threads. */
+#pragma once
+
+#include "utils/trace/walk.h"
+
+#define TREE_ROOT 0u /* no function's: its children are the outermost frames */
+
+/* A parent comes before its children. Counts and times are as in stats.h. */
+struct tree_node {
+	uint32_t function; /* an index in trace->functions */
+	uint32_t parent;
+	uint32_t first_child; /* these two are TREE_ROOT where there is none */
+	uint32_t next_sibling;
+	uint64_t calls;
+	uint64_t resumes;
+	uint64_t total;
+	uint64_t self;
+};
+
+struct tree {
+	ARRAY(struct tree_node) nodes;
+
+	uint32_t *slots; /* the nodes, by parent and function */
+	size_t slot_count;
+	uint32_t current; /* of the innermost open frame */
+};
+
+void tree_init(struct tree *tree);
+void tree_free(struct tree *tree);
+
+/* Initialises the tree, and fills it from a walk of its own. */
+void tree_collect(struct tree *tree, struct trace *trace, const struct filter *filter);
+
+/* For a caller with its own WALK_BY_TASK. Marks are skipped. */
+void tree_add(struct tree *tree, const struct walk_batch *batch);
+
+/* Finds or adds a node, for a tree that is derived from another. Adding moves the nodes. */
+uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function);
+
+/* Links each node's children by total time, largest first. */
+void tree_sort(struct tree *tree);
+
+/* The node after this one, depth first and within `top`, or TREE_ROOT. Keeps `*depth` in step. */
+uint32_t tree_next(const struct tree *tree, uint32_t node, uint32_t top, uint32_t *depth);
