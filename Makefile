@@ -19,7 +19,7 @@ RUNTIME_CFLAGS = $(filter-out -pg -finstrument-functions -fsanitize% -flto%,$(CF
 	-U_FORTIFY_SOURCE $(ARCH_RUNTIME_CFLAGS)
 RUNTIME_LDFLAGS = $(filter-out -pg -fsanitize% -flto%,$(LDFLAGS)) -shared \
 	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed -pthread -ldl
-LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -liberty
+LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -liberty -lncursesw -ltinfo -lm
 
 -include arch/$(ARCH)/flags.mk
 
@@ -37,15 +37,17 @@ RUNTIME = $(BUILD)/lib/xtrace/libmcount.so
 HELPER = $(BUILD)/lib/xtrace/xtrace-helper
 UTILS = $(BUILD)/objects/utils.a
 MANUALS = $(patsubst doc/man/%.scd,$(BUILD)/share/man/man1/%,$(wildcard doc/man/*.scd))
+HEADER = $(BUILD)/include/xtrace.h
+PACKAGE = $(patsubst %,$(BUILD)/%,$(wildcard python/xtrace/*.py*)) $(BUILD)/python/xtrace/_native
 GENERATED = $(BUILD)/include/version.h
 PYTHON_HEADERS = "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 
 .PHONY: all install uninstall demo test test-suites bench lint format clean distclean
 .DELETE_ON_ERROR:
 
-all: $(XTRACE) $(RUNTIME) $(HELPER) $(MANUALS)
+all: $(XTRACE) $(RUNTIME) $(HELPER) $(MANUALS) $(HEADER) $(PACKAGE)
 
-include $(wildcard tests/*.mk)
+include $(wildcard tests/*.mk utils/*/*.mk)
 
 # The link makes "arch/x.h" mean this CPU's x.h.
 $(GENERATED): Makefile config.mk
@@ -81,6 +83,13 @@ $(XTRACE) $(HELPER):
 $(BUILD)/share/man/man1/%: doc/man/%.scd
 	$(call say,MAN,$@)
 	$(Q)scdoc <$< >$@
+
+# With PYTHONPATH=$(BUILD)/python, the Python package runs from here too.
+$(HEADER) $(filter-out %/_native,$(PACKAGE)): $(BUILD)/%: %
+	$(Q)install -D -m 644 $< $@
+
+$(BUILD)/python/xtrace/_native:
+	$(Q)mkdir -p $@ && ln -sf $(addprefix ../../../,bin lib include) $@
 
 -include $(wildcard $(BUILD)/runtime/*/*.d $(BUILD)/runtime/*/*/*.d \
 	$(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d $(BUILD)/objects/*/*/*/*.d)

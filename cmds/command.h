@@ -34,6 +34,8 @@ struct subcommand {
 	const char *usage;
 	const char *examples;
 	const struct option_row *const *tables;
+	/* Of a struct of its own that starts with a struct settings, and starts zeroed; or 0. */
+	size_t settings_size;
 	bool runs_program; /* it takes a command, and its own failures have env's statuses */
 	bool takes_words;  /* that are no options, among its options */
 	int (*run)(struct settings *settings);
@@ -41,6 +43,13 @@ struct subcommand {
 
 extern const struct subcommand record_command, live_command, replay_command, report_command,
 	info_command, ctl_command;
+extern const struct subcommand diff_command __attribute__((weak)),
+	check_command __attribute__((weak)), graph_command __attribute__((weak)),
+	export_command __attribute__((weak)), view_command __attribute__((weak)),
+	tui_command __attribute__((weak)), completion_command __attribute__((weak));
+
+/* All of them, ending with NULL. */
+extern const struct subcommand *subcommands[];
 
 /* The tables that several commands have. */
 extern const struct option_row directory_options[];

@@ -7,9 +7,11 @@
 #include "utils/record/command.h"
 #include "version.h"
 
-static const struct subcommand *const commands[] = {
-	&record_command, &live_command, &replay_command,
-	&report_command, &info_command, &ctl_command,
+const struct subcommand *subcommands[] = {
+	&record_command,     &live_command,  &replay_command, &report_command,
+	&graph_command,	     &view_command,  &tui_command,    &export_command,
+	&diff_command,	     &check_command, &info_command,   &ctl_command,
+	&completion_command, NULL,
 };
 
 static void print_overview(FILE *stream)
@@ -17,8 +19,8 @@ static void print_overview(FILE *stream)
 	fputs("usage: xtrace COMMAND [OPTIONS]\n\n"
 	      "Traces the Python and native function calls of a program.\n\ncommands:\n",
 	      stream);
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+	for (size_t i = 0; subcommands[i]; i++)
+		fprintf(stream, "  %-10s %s\n", subcommands[i]->name, subcommands[i]->summary);
 	fputs("\nexamples:\n"
 	      "  xtrace --python app.py\n"
 	      "  xtrace record --python app.py && xtrace report --sort self --top 20\n\n"
@@ -37,9 +39,9 @@ static void print_help(const struct subcommand *command)
 
 static const struct subcommand *find_command(const char *name)
 {
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (strcmp(commands[i]->name, name) == 0)
-			return commands[i];
+	for (size_t i = 0; subcommands[i]; i++)
+		if (strcmp(subcommands[i]->name, name) == 0)
+			return subcommands[i];
 	return NULL;
 }
 
@@ -83,29 +85,41 @@ static enum options_result parse(const struct subcommand *command, char **words,
 
 static int run(const struct subcommand *command, char **words)
 {
-	struct settings settings = { .directory = LAYOUT_DEFAULT_DIRECTORY };
 	int status = memory_failure_status = command->runs_program ? STATUS_FAILED : STATUS_USAGE;
+	struct settings *settings = memory_zeroed(1, command->settings_size ? command->settings_size
+									    : sizeof(*settings));
 	struct error error;
-	enum options_result result = parse(command, words, &settings, &error);
+
+	settings->directory = LAYOUT_DEFAULT_DIRECTORY;
+
+	enum options_result result = parse(command, words, settings, &error);
 
 	if (result == OPTIONS_HELP) {
 		print_help(command);
 		status = 0;
 	} else if (result == OPTIONS_BAD) {
 		command_say("%s; see xtrace %s --help", error.text, command->name);
-	} else if (!check_settings(command, &settings, &error)) {
+	} else if (!check_settings(command, settings, &error)) {
 		command_say("%s", error.text);
 	} else {
-		status = command->run(&settings);
+		status = command->run(settings);
 	}
-	options_free(command->tables, &settings);
-	free(settings.record.as_given.items);
-	free(settings.record.arguments.items);
+	options_free(command->tables, settings);
+	free(settings->record.as_given.items);
+	free(settings->record.arguments.items);
+	free(settings);
 	return status;
 }
 
 int main(int argc, char **argv)
 {
+	for (size_t i = 0, kept = 0; i < COUNT_OF(subcommands); i++) {
+		const struct subcommand *command = subcommands[i];
+
+		subcommands[i] = NULL;
+		if (command)
+			subcommands[kept++] = command;
+	}
 	fill_closed_descriptors();
 	if (argc < 2) {
 		print_overview(stderr);

@@ -9,6 +9,8 @@ TRACE, CLOCK, SYMBOL, END, SEAL = 1, 2, 3, 4, 5
 PROCESS, PYTHON, MODULE, NATIVE, FUNCTION, EXIT, PATCHES, GAP = 16, 17, 18, 19, 20, 21, 22, 32
 CALL, RESUME, INHERIT, RETURN, SUSPEND, RAISE, ABANDON, EPOCH = 0, 1, 2, 4, 5, 6, 7, 8
 
+NOTE, DATA, MARK = 9, 10, 1
+
 PAGE = 4096
 RING_EVENTS = 1 << 18
 CHUNK_EVENTS = 1 << 15
@@ -50,6 +52,13 @@ def boundaries(log):
 
 def event(kind, operand=0, clock=0):
     return clock << 32 | operand << 4 | kind
+
+
+def mark(text, clock=0):
+    data = text.encode()
+    pieces = [data[at : at + 7] for at in range(0, len(data), 7)]
+    note = event(NOTE, len(data) << 8 | MARK, clock)
+    return [note] + [int.from_bytes(piece, "little") << 8 | DATA for piece in pieces]
 
 
 def identity(task, process=1):

@@ -35,7 +35,7 @@ struct chunk_header {
 	uint32_t epoch; /* in force at its end */
 	uint32_t flags;
 	uint32_t reserved;
-	uint64_t first_ticks; /* of the first and last entry or exit that it covers, or 0 */
+	uint64_t first_ticks; /* of the first and last entry, exit or note that it covers, or 0 */
 	uint64_t last_ticks;
 	uint64_t alive_ticks; /* when the thread was last seen to exist, or 0 */
 };

@@ -23,12 +23,20 @@ enum event_kind {
 	EVENT_EPOCH = 8,
 
 	/*
-	 * Room for what is not a call, such as values and waits. A note's operand is its type, and
-	 * the data words after it carry 60 bits each. Readers skip the types they do not know.
+	 * What is not a call. A note's operand is its type, and above that the size of its bytes,
+	 * which the data words after it carry. Readers skip the types they do not know.
 	 */
 	EVENT_NOTE = 9,
 	EVENT_DATA = 10,
 };
+
+enum note_type {
+	NOTE_MARK = 1, /* its bytes are a text */
+};
+
+#define NOTE_TYPE_BITS 8
+#define NOTE_MAX_SIZE 1024u
+#define NOTE_BYTES_PER_WORD 7u /* the upper ones */
 
 #define EVENT_KIND_BITS 4
 #define EVENT_KIND_MASK 15u

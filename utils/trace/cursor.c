@@ -11,6 +11,11 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
+ALWAYS_INLINE bool is_entry(const struct walk_event *event)
+{
+	return !(event->flags & (WALK_EXIT | WALK_MARK));
+}
+
 /* Callers of the functions that add events and frames have made room for them. */
 static void make_room(struct cursor *cursor, size_t steps)
 {
@@ -108,7 +113,7 @@ ALWAYS_INLINE void close_frame(struct cursor *cursor, uint32_t how)
 	struct walk_event *event = &cursor->events.items[cursor->events.count];
 	uint64_t duration = end - frame->start;
 
-	if (cursor->events.count++ && !(event[-1].flags & WALK_EXIT)) {
+	if (cursor->events.count++ && is_entry(&event[-1])) {
 		how |= WALK_LEAF;
 		event[-1].flags |= how;
 		event[-1].duration = duration;
@@ -133,6 +138,52 @@ ALWAYS_INLINE void advance_to(struct cursor *cursor, uint64_t ticks)
 		cursor->now = time;
 }
 
+/* The calls around a mark are shown however short they are, as the recorder's -t keeps them. */
+static void show_mark(struct cursor *cursor)
+{
+	const struct cursor_rules *rules = cursor->rules;
+	uint32_t state = cursor->states.count ? *array_last(&cursor->states) : 0;
+
+	if ((state & SELECT_MUTED) || (rules->select.has_only && !(state & SELECT_INSIDE)) ||
+	    cursor->now < rules->from || cursor->now > rules->to)
+		return;
+	show_due(cursor, 0);
+	if (rules->keeps_marks)
+		cursor->events.items[cursor->events.count++] = (struct walk_event){
+			.time = cursor->now,
+			.text = (const char *)cursor->note.bytes.items,
+			.depth = (uint32_t)cursor->shown,
+			.flags = WALK_MARK,
+		};
+}
+
+/* Takes a note's word. Its bytes last until the next, so this is a step of its own. */
+static void take_note(struct cursor *cursor)
+{
+	struct cursor_note *note = &cursor->note;
+	uint64_t event = *cursor->stream.next++;
+
+	if (event_kind(event) == EVENT_NOTE) {
+		advance_to(cursor, event_ticks(event, cursor->stream.epoch));
+		note->type = event_operand(event) % (1u << NOTE_TYPE_BITS);
+		note->size = event_operand(event) >> NOTE_TYPE_BITS;
+		note->bytes.count = 0;
+	} else if (note->type) {
+		array_append(&note->bytes, (char *)&event + 1, NOTE_BYTES_PER_WORD);
+	}
+	if (!note->type || note->bytes.count < note->size)
+		return;
+	array_reserve(&note->bytes, note->size + 1)[note->size] = '\0';
+	if (note->type == NOTE_MARK)
+		show_mark(cursor);
+	note->type = 0;
+}
+
+ALWAYS_INLINE bool is_of_note(uint64_t event)
+{
+	return event_kind(event) == EVENT_NOTE || event_kind(event) == EVENT_DATA;
+}
+
 ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 {
 	static const uint8_t endings[4] = { 0, WALK_SUSPEND, WALK_RAISED, WALK_UNFINISHED };
@@ -143,6 +194,8 @@ ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 		enum event_kind kind = event_kind(event);
 
 		if (kind >= EVENT_EPOCH) {
+			if (is_of_note(event))
+				return;
 			if (kind == EVENT_EPOCH)
 				stream->epoch = event_clock(event);
 			continue;
@@ -170,6 +223,10 @@ static void step(struct cursor *cursor)
 	const struct cursor_rules plain = { .marks = rules->marks, .to = UINT64_MAX };
 
 	make_room(cursor, steps);
+	if (is_of_note(*cursor->stream.next)) {
+		take_note(cursor);
+		return;
+	}
 	if (rules->select.has_only || rules->select.max_depth || rules->own_code ||
 	    rules->threshold || rules->from || rules->to != UINT64_MAX) {
 		take_events(cursor, end);
@@ -221,8 +278,10 @@ static void load_block(struct cursor *cursor)
 	const struct task *task = cursor->stream.task;
 	enum stream_result result = stream_advance(&cursor->stream);
 
-	if (result == STREAM_AFTER_LOSS)
+	if (result == STREAM_AFTER_LOSS) {
 		cursor->unwinding = true;
+		cursor->note.type = 0;
+	}
 	if (result != STREAM_END)
 		return;
 
@@ -252,7 +311,7 @@ bool cursor_refill(struct cursor *cursor)
 
 		/* Whether a last entry is a leaf's is not known yet. */
 		cursor->ready = cursor->events.count;
-		if (cursor->ready && !(array_last(&cursor->events)->flags & WALK_EXIT))
+		if (cursor->ready && is_entry(array_last(&cursor->events)))
 			cursor->ready--;
 	}
 	return cursor->ready > 0;
@@ -262,6 +321,7 @@ void cursor_close(struct cursor *cursor)
 {
 	*cursor->all_frames -= cursor->deepest;
 	stream_close(&cursor->stream);
+	free(cursor->note.bytes.items);
 	free(cursor->states.items);
 	free(cursor->wanted.items);
 	free(cursor->events.items);

@@ -9,6 +9,7 @@ struct cursor_rules {
 	struct select_rule select;
 	const uint8_t *marks; /* by function */
 	bool own_code;
+	bool keeps_marks;
 	uint64_t threshold;
 	uint64_t from;
 	uint64_t to;
@@ -19,6 +20,13 @@ struct cursor_frame {
 	uint64_t inside; /* the time of the frames shown inside it so far */
 	uint32_t function;
 	uint32_t flags;
+};
+
+/* The note that is being read. It may go on in the next block. */
+struct cursor_note {
+	uint32_t type; /* 0 if there is none */
+	uint32_t size;
+	byte_array bytes;
 };
 
 struct cursor {
@@ -37,6 +45,7 @@ struct cursor {
 	wanted;	      /* those that the filters on names and depth let through */
 	size_t shown; /* how many of those have been given an entry */
 
+	struct cursor_note note;
 	ARRAY(struct walk_event) events;
 	size_t ready; /* how many of them are final */
 };

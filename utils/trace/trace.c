@@ -244,6 +244,7 @@ void trace_close(struct trace *trace)
 	array_for_each(patching, &trace->patchings)
 		free(patching->refusals.items);
 	free(trace->patchings.items);
+	free(trace->lanes.items);
 	free(trace->gaps.items);
 	intern_free(&trace->gap_keys);
 	intern_free(&trace->strings);

@@ -59,6 +59,15 @@ struct task {
 	uint64_t alive; /* when the recorder last saw it, or 0 */
 };
 
+/* An asyncio task or a greenlet. */
+struct lane {
+	const char *name;
+	bool is_greenlet;
+	const char *creator; /* the name of the function that created it, or "" */
+	const char *file;    /* where it did so */
+	uint32_t line;
+};
+
 struct refusal {
 	const char *reason;
 	const char *name;
@@ -113,6 +122,7 @@ struct trace {
 	ARRAY(struct function) functions;
 	uint32_t *function_of_id; /* a function has an id in each process that named it */
 	size_t id_count;
+	ARRAY(struct lane) lanes;
 	ARRAY(struct patching) patchings;
 	ARRAY(struct gap) gaps;
 	uint64_t unchecked_events; /* those read from rings, which have no checksum */

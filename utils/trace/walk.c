@@ -4,15 +4,15 @@
 #include "utils/trace/limits.h"
 
 /* A task that the walk has reached. */
-struct lane {
+struct strand {
 	struct cursor cursor;
 	size_t taken; /* of the cursor's ready events */
 };
 
-/* In the heap, by the time of a lane's next event. */
+/* In the heap, by the time of a strand's next event. */
 struct entry {
 	uint64_t time;
-	struct lane *lane;
+	struct strand *strand;
 };
 
 struct walk {
@@ -47,16 +47,21 @@ struct walk *walk_new(struct trace *trace, const struct filter *filter, enum wal
 	return walk;
 }
 
-static void free_lane(struct lane *lane)
+void walk_keep_marks(struct walk *walk)
 {
-	cursor_close(&lane->cursor);
-	free(lane);
+	walk->rules.keeps_marks = true;
+}
+
+static void free_strand(struct strand *strand)
+{
+	cursor_close(&strand->cursor);
+	free(strand);
 }
 
 void walk_free(struct walk *walk)
 {
 	array_for_each(entry, &walk->heap)
-		free_lane(entry->lane);
+		free_strand(entry->strand);
 	free(walk->heap.items);
 	free((void *)walk->rules.marks);
 	chunk_codec_free(walk->pool.codec);
@@ -88,19 +93,19 @@ static void push(struct walk *walk, struct entry entry)
 	walk->heap.items[at] = entry;
 }
 
-/* Finds the time of the lane's next event. If there is none, frees the lane. */
+/* Finds the time of the strand's next event. If there is none, frees the strand. */
 static bool look_ahead(struct entry *entry)
 {
-	struct lane *lane = entry->lane;
+	struct strand *strand = entry->strand;
 
-	if (lane->taken == lane->cursor.ready) {
-		lane->taken = 0;
-		if (!cursor_refill(&lane->cursor)) {
-			free_lane(lane);
+	if (strand->taken == strand->cursor.ready) {
+		strand->taken = 0;
+		if (!cursor_refill(&strand->cursor)) {
+			free_strand(strand);
 			return false;
 		}
 	}
-	entry->time = lane->cursor.events.items[lane->taken].time;
+	entry->time = strand->cursor.events.items[strand->taken].time;
 	return true;
 }
 
@@ -118,11 +123,11 @@ static void begin_next_task(struct walk *walk)
 		return;
 	}
 
-	struct entry entry = { .lane = memory_zeroed(1, sizeof(struct lane)) };
+	struct entry entry = { .strand = memory_zeroed(1, sizeof(struct strand)) };
 
-	entry.lane->cursor.rules = &walk->rules;
-	entry.lane->cursor.all_frames = &walk->all_frames;
-	entry.lane->cursor.stream =
+	entry.strand->cursor.rules = &walk->rules;
+	entry.strand->cursor.all_frames = &walk->all_frames;
+	entry.strand->cursor.stream =
 		(struct stream){ .trace = walk->trace, .task = task, .pool = &walk->pool };
 	if (look_ahead(&entry))
 		push(walk, entry);
@@ -152,19 +157,19 @@ bool walk_next(struct walk *walk, struct walk_batch *batch)
 	if (!walk->heap.count)
 		return false;
 
-	struct lane *lane = walk->heap.items[0].lane;
-	const struct walk_event *events = lane->cursor.events.items;
+	struct strand *strand = walk->heap.items[0].strand;
+	const struct walk_event *events = strand->cursor.events.items;
 	uint64_t until = next_task_time(walk);
-	size_t end = lane->cursor.ready;
+	size_t end = strand->cursor.ready;
 
 	for (size_t i = 1; i <= 2 && i < walk->heap.count; i++)
 		if (walk->heap.items[i].time < until)
 			until = walk->heap.items[i].time;
 	if (events[end - 1].time > until)
-		for (end = lane->taken; events[end].time <= until;)
+		for (end = strand->taken; events[end].time <= until;)
 			end++;
-	*batch = (struct walk_batch){ lane->cursor.stream.task, events + lane->taken,
-				      end - lane->taken };
-	lane->taken = end;
+	*batch = (struct walk_batch){ strand->cursor.stream.task, events + strand->taken,
+				      end - strand->taken };
+	strand->taken = end;
 	return true;
 }

@@ -20,6 +20,8 @@ enum walk_flag {
 	WALK_RAISED = 64,
 	WALK_UNFINISHED = 128,
 	WALK_CUT_END = 256, /* after the time range */
+
+	WALK_MARK = 512, /* neither an entry nor an exit; only after walk_keep_marks() */
 };
 
 /* A frame that began with none of these is a call. */
@@ -29,10 +31,19 @@ enum walk_flag {
 struct walk_event {
 	uint64_t time;
 	uint64_t duration; /* in an exit, and in a leaf's entry */
-	uint64_t self;	   /* in an exit: the duration less that of the frames shown inside it */
+	union {
+		uint64_t
+			self; /* in an exit: the duration less that of the frames shown inside it */
+		const char *text; /* in a mark */
+	};
 	uint32_t function; /* an index in trace->functions */
 	uint32_t depth;	   /* 0 for an outermost frame */
 	uint32_t flags;
+	/*
+	 * 0, or 1 + an index in trace->lanes. A lane's frames are balanced among themselves too.
+	 * They lie inside those of the thread that runs it, and all that they call is in the lane.
+	 */
+	uint32_t lane;
 };
 
 /* Some consecutive events of one task, valid until the next batch. */
@@ -51,5 +62,9 @@ struct walk;
 
 /* The trace gains a gap for any damage that the walk meets. */
 struct walk *walk_new(struct trace *trace, const struct filter *filter, enum walk_order order);
+
+/* Call it before the first batch. */
+void walk_keep_marks(struct walk *walk);
+
 bool walk_next(struct walk *walk, struct walk_batch *batch);
 void walk_free(struct walk *walk);

@@ -31,12 +31,8 @@ static char *describe(const struct trace *trace, uint32_t index, bool source)
 	return text;
 }
 
-static void print_event(struct output *out, const struct task *task, const struct walk_event *event,
-			const char *description)
+static void print_place(struct output *out, const struct task *task, const struct walk_event *event)
 {
-	bool is_exit = event->flags & WALK_EXIT;
-
-	output_string(out, is_exit ? "{\"event\": \"exit\"" : "{\"event\": \"enter\"");
 	output_string(out, ", \"time_ns\": ");
 	output_number(out, event->time);
 	output_string(out, ", \"pid\": ");
@@ -45,6 +41,24 @@ static void print_event(struct output *out, const struct task *task, const struc
 	output_number(out, (uint32_t)task->identity.tid);
 	output_string(out, ", \"depth\": ");
 	output_number(out, event->depth);
+}
+
+static void print_mark(struct output *out, const struct task *task, const struct walk_event *event)
+{
+	output_string(out, "{\"event\": \"mark\"");
+	print_place(out, task, event);
+	output_string(out, ", \"text\": ");
+	output_escaped(out, event->text, TEXT_JSON);
+	output_string(out, "}\n");
+}
+
+static void print_event(struct output *out, const struct task *task, const struct walk_event *event,
+			const char *description)
+{
+	bool is_exit = event->flags & WALK_EXIT;
+
+	output_string(out, is_exit ? "{\"event\": \"exit\"" : "{\"event\": \"enter\"");
+	print_place(out, task, event);
 	output_string(out, description);
 	for (size_t i = 0; i < COUNT_OF(members); i++)
 		if ((event->flags & members[i].flag) && members[i].on_exit == is_exit)
@@ -58,10 +72,15 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 	char **descriptions = memory_zeroed(trace->functions.count, sizeof(*descriptions));
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TIME);
 
+	walk_keep_marks(walk);
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);) {
 		for (size_t i = 0; i < batch.count; i++) {
 			uint32_t function = batch.events[i].function;
 
+			if (batch.events[i].flags & WALK_MARK) {
+				print_mark(out, batch.task, &batch.events[i]);
+				continue;
+			}
 			if (!descriptions[function])
 				descriptions[function] = describe(trace, function, options->source);
 			print_event(out, batch.task, &batch.events[i], descriptions[function]);

@@ -124,6 +124,19 @@ static void print_line(struct printer *printer, const struct walk_event *event)
 	output_string(out, "\n");
 }
 
+static void print_mark(struct printer *printer, const struct walk_event *event)
+{
+	struct output *out = printer->out;
+
+	print_margin(printer, event);
+	output_string(out, terminal_colour(out, COLOUR_DIM));
+	output_string(out, "/* mark: ");
+	output_escaped(out, event->text, TEXT_TERMINAL);
+	output_string(out, " */");
+	output_string(out, terminal_colour(out, COLOUR_RESET));
+	output_string(out, "\n");
+}
+
 static void note_unfinished(struct printer *printer, const struct walk_event *event)
 {
 	size_t order = printer->unfinished.count;
@@ -176,7 +189,10 @@ static void print_batch(struct printer *printer, const struct walk_batch *batch)
 
 		if ((event->flags & (WALK_EXIT | WALK_LEAF)) == (WALK_EXIT | WALK_LEAF))
 			continue;
-		print_line(printer, event);
+		if (event->flags & WALK_MARK)
+			print_mark(printer, event);
+		else
+			print_line(printer, event);
 		if (event->flags & WALK_UNFINISHED)
 			note_unfinished(printer, event);
 	}
@@ -194,6 +210,7 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 		.unfinished_counts = memory_zeroed(trace->tasks.count, sizeof(size_t)),
 	};
 
+	walk_keep_marks(walk);
 	output_string(out, "# DURATION     TID     FUNCTION\n");
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);)
 		print_batch(&printer, &batch);
