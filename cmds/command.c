@@ -33,12 +33,14 @@ const struct option_row reading_filter_options[] = {
 	  "hide these functions, but keep what they call", NULL },
 	{ 'r', "range", "FROM~TO", OPTION_RANGE, SETTING(filter.range),
 	  "only this part of the run, such as 1s~1.5s", NULL },
+	{ 0, "during", "REGION", OPTION_STRING, SETTING(filter.during),
+	  "only while this region was open, in all its process's threads", NULL },
 	{ 0, "tid", "TID,...", OPTION_IDS, SETTING(filter.tids), "only these threads", NULL },
 	{ 0, "pid", "PID,...", OPTION_IDS, SETTING(filter.pids), "only these processes", NULL },
 	{ 0, "own-code", NULL, OPTION_FLAG, SETTING(filter.own_code),
 	  "only the project's code and its direct calls", NULL },
 	{ 0, "all-frames", NULL, OPTION_FLAG, SETTING(filter.all_frames),
-	  "show importlib's frames in place of <import>", NULL },
+	  "show importlib's frames, and a harness's", NULL },
 	{ 0 },
 };
 
@@ -94,6 +96,12 @@ int command_read(const struct settings *settings,
 
 	if (!trace) {
 		command_say("%s", error.text);
+		return STATUS_USAGE;
+	}
+
+	if (!filter_fits(&settings->filter, trace, &error)) {
+		command_say("%s", error.text);
+		trace_close(trace);
 		return STATUS_USAGE;
 	}
 

@@ -1,10 +1,12 @@
 
+#include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "cmds/command.h"
 #include "cmds/summary.h"
 #include "utils/format/scope.h"
+#include "utils/record/host.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
 
@@ -39,8 +41,16 @@ const struct option_row record_options[] = {
 	  NULL },
 	{ 0, "project", "DIR", OPTION_STRING, SETTING(record.project),
 	  "what --own-code shows (default: the git top level)", NULL },
+	{ 0, "harness", "GLOB", OPTION_LIST, SETTING(record.harness),
+	  "have readers hide these frames, such as a test runner's", NULL },
 	{ 0, "clock", "CLOCK", OPTION_CHOICE, SETTING(record.clock), "the source of times",
 	  clock_choices },
+	{ 0 },
+};
+
+static const struct option_row own_options[] = {
+	{ 0, "in-process", NULL, OPTION_FLAG, SETTING(record.in_process),
+	  "serve xtrace.record(), which gives this itself", NULL },
 	{ 0 },
 };
 
@@ -164,8 +174,38 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 	return 0;
 }
 
+/* What a running program cannot be given, or what would have to stay the same from then on. */
+static const char *find_unfit_option(const struct settings *settings)
+{
+	const struct record_options *options = &settings->record;
+	const struct filter *filter = &settings->filter;
+
+	if (options->python || options->module || options->code || options->arguments.count)
+		return "a command";
+	if (options->patch.count || options->unpatch.count || options->libcalls.count ||
+	    options->interpreter)
+		return "-P, -U, --libcall or --interpreter";
+	if (filter->only.count || filter->exclude.count || filter->depth)
+		return "-F, -N or -D; give them when reading";
+	return options->hook || options->startup ? "--hook or --startup" : NULL;
+}
+
+static bool prepare_in_process(struct settings *settings)
+{
+	const char *unfit = find_unfit_option(settings);
+
+	if (unfit)
+		command_say("a recording inside a running program cannot take %s", unfit);
+	else if ((settings->record.host = host_detach()) < 0)
+		command_say("cannot start the recorder: %s", strerror(errno));
+	return settings->record.host > 0;
+}
+
 static int run(struct settings *settings)
 {
+	if (settings->record.in_process && !prepare_in_process(settings))
+		return STATUS_FAILED;
+
 	int wait_status;
 	int status = record_program(settings, false, &wait_status);
 
@@ -185,7 +225,7 @@ const struct subcommand record_command = {
 		    "  xtrace record -P '*' --libcall libsqlite3 ./app\n"
 		    "  cc -pg -o app app.c && xtrace record ./app\n",
 	.tables = (const struct option_row *const[]){ directory_options, record_options,
-						      filter_options, NULL },
+						      filter_options, own_options, NULL },
 	.runs_program = true,
 	.run = run,
 };

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "libmcount/lookup.h"
-#include "libmcount/runtime.h"
+#include "libmcount/pause.h"
 
 #define FIRST_CAPACITY ((size_t)2 * THREAD_STRIDE)
 #define THREAD_MAPPING_SIZE (sizeof(struct thread) + FIRST_CAPACITY * sizeof(struct frame))
@@ -64,9 +64,15 @@ static uint64_t *find_section(struct thread *thread)
 	return (uint64_t *)&thread->rseq.rseq_cs;
 }
 
+/* In this recording or an earlier one, but not in the process that this was forked from. */
+static bool has_own_ring(const struct thread *thread)
+{
+	return process.first_serial && thread->process >= process.first_serial;
+}
+
 static void destroy(struct thread *thread)
 {
-	if (thread->process == process.number)
+	if (has_own_ring(thread))
 		ring_close(&thread->ring);
 	if (thread->frames != first_frames(thread))
 		sys(munmap, thread->frames, thread->capacity * sizeof(struct frame));
@@ -112,6 +118,7 @@ static struct thread *create(void)
 	thread->frames = first_frames(thread);
 	thread->capacity = FIRST_CAPACITY;
 	thread->rule = runtime.control->rule;
+	thread->generation = pause_generation;
 	thread->section = find_section(thread);
 	if (!lender) {
 		if (is_exiting)
@@ -125,6 +132,17 @@ static struct thread *create(void)
 	return thread;
 }
 
+void thread_leave_recording(void)
+{
+	if (is_stand_in(own))
+		return;
+	if (has_own_ring(own))
+		ring_close(&own->ring);
+	own->ring.header = NULL;
+	own->key = THREAD_CLOSED;
+	own->state = own->process = 0;
+}
+
 static void attach(void *unused)
 {
 	(void)unused;
@@ -133,8 +151,10 @@ static void attach(void *unused)
 		own = create();
 		if (own != &failed)
 			thread_begin_ring(own, runtime_clock());
-	} else if (own != &failed && own->process != process.number) {
-		thread_begin_ring(own, process.start);
+	} else if (own != &failed && own->process != process.serial) {
+		if (has_own_ring(own))
+			thread_leave_recording();
+		thread_begin_ring(own, own->process ? process.start : runtime_clock());
 	}
 }
 
@@ -151,9 +171,9 @@ struct thread *thread_attach(void)
 
 	struct thread *thread = thread_current;
 
-	if (likely(thread->process && thread->process == process.number))
+	if (likely(thread->process && thread->process == process.serial))
 		return thread;
-	if (thread == &muted || thread == &failed)
+	if (thread == &muted || thread == &failed || runtime_is_over())
 		return NULL;
 	runtime_call(attach, NULL);
 	return own == &failed ? NULL : own;
@@ -165,7 +185,8 @@ static void finish(void *successor)
 	struct thread *thread = own;
 
 	if (!is_stand_in(thread)) {
-		while (thread->process == process.number && thread_depth(thread))
+		pause_close_frames(thread);
+		while (thread->process == process.serial && thread_depth(thread))
 			thread_exit(thread, EVENT_ABANDON);
 		sys(rseq, &thread->rseq, RSEQ_SIZE, RSEQ_FLAG_UNREGISTER, ARCH_RSEQ_SIGNATURE);
 		destroy(thread);

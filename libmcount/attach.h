@@ -14,6 +14,9 @@ struct thread *thread_attach(void);
 /* The same, from inside runtime_call(). */
 struct thread *thread_attach_muted(void);
 
+/* Lets go of the calling thread's ring and frames, inside runtime_call(). */
+void thread_leave_recording(void);
+
 /* While muted, a thread records nothing. Only runtime_call() mutes. */
 void thread_mute(void);
 void thread_unmute(void);

@@ -33,7 +33,7 @@ struct thread *fork_before_vfork(void)
 	unsigned long all = ~0ul;
 
 	/* The child shares this memory, and must not number the process after itself. */
-	if (runtime.control && !process.number)
+	if (runtime.control && !process.serial)
 		on_fork_child();
 
 	/* Until each side has its own ring again, a handler would record into the other's. */

@@ -38,36 +38,72 @@ void *loader_before_call(uintptr_t *return_slot, enum loader_call call)
 static const char *const hooks[] = { "mcount", "__fentry__", "__cyg_profile_func_enter",
 				     "__cyg_profile_func_exit" };
 
-static void bind_if_hook(const char *name, uintptr_t *place)
+static bool is_hook(const char *name)
 {
-	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++) {
-		uintptr_t hook = strcmp(name, hooks[i]) == 0 ? (uintptr_t)lookup_anywhere(name) : 0;
-
-		if (runtime_contains(hook) && *place != hook &&
-		    !apply_pointer(modules_find((uintptr_t)place), place, hook))
-			process_gap("cannot bind an instrumented library to xtrace, so its calls "
-				    "may be left out",
-				    0);
-	}
+	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++)
+		if (strcmp(name, hooks[i]) == 0)
+			return true;
+	return false;
 }
 
-static void bind_hooks(void *address)
+/* The runtime's function that an import is to get, or 0. */
+static uintptr_t stand_in_for(const char *name)
+{
+	if (!runtime.is_late)
+		return is_hook(name) && runtime_contains((uintptr_t)lookup_anywhere(name))
+			       ? (uintptr_t)lookup_own(name)
+			       : 0;
+
+	/* The loader's other functions are wrapped for the sake of -P alone. */
+	return strncmp(name, "dl", 2) != 0 || strcmp(name, "dlclose") == 0
+		       ? (uintptr_t)lookup_own(name)
+		       : 0;
+}
+
+static void bind_import(const char *name, uintptr_t *place)
+{
+	uintptr_t own = stand_in_for(name);
+	struct module holder = { 0 };
+
+	if (own && *place != own &&
+	    !(lookup_holder((uintptr_t)place, &holder.object) &&
+	      apply_pointer(&holder, place, own)))
+		process_gap("cannot bind a library to xtrace, so its calls or its children may be "
+			    "left out",
+			    0);
+}
+
+static void bind_imports(void *address)
 {
 	struct dl_phdr_info object;
 
-	if (!lookup_holder((uintptr_t)address, &object))
+	if (runtime_contains((uintptr_t)address) || !lookup_holder((uintptr_t)address, &object))
 		return;
 
 	struct link_map map = lookup_link_map(&object);
-	bool is_instrumented = false;
+	bool is_wanted = runtime.is_late;
 
 	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++)
-		is_instrumented |= lookup_imports(&map, hooks[i]);
-	if (is_instrumented) {
+		is_wanted |= lookup_imports(&map, hooks[i]);
+	if (is_wanted) {
 		process_lock_patches();
-		lookup_each_binding(&map, bind_if_hook);
+		lookup_each_binding(&map, bind_import);
 		process_unlock_patches();
 	}
+}
+
+static int bind_object(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	(void)size;
+	(void)unused;
+	bind_imports(lookup_link_map(object).l_ld);
+	return 0;
+}
+
+void loader_bind_all(void)
+{
+	if (runtime.is_late)
+		dl_iterate_phdr(bind_object, NULL);
 }
 
 void loader_on_load(void)
@@ -75,8 +111,8 @@ void loader_on_load(void)
 	uintptr_t loading = (uintptr_t)__builtin_return_address(0);
 	if (!runtime_start())
 		return;
-	if (has_opened)
-		runtime_call(bind_hooks, (void *)loading);
+	if (has_opened || runtime.is_late)
+		runtime_call(bind_imports, (void *)loading);
 	python_look();
 	patch_new_binaries(loading);
 	builtins_on_load(loading);

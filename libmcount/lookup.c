@@ -165,7 +165,7 @@ void lookup_each_binding(const struct link_map *object,
 			const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[at].r_info)];
 
 			if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
-			    !entries[at].r_addend)
+			    arch_is_import(ELF64_R_TYPE(entries[at].r_info)))
 				visit(tables.names + symbol->st_name,
 				      (uintptr_t *)(object->l_addr + entries[at].r_offset));
 		}
@@ -236,10 +236,24 @@ void *lookup_anywhere(const char *name)
 	return lookup_from(lookup_first_object(), name);
 }
 
+void *lookup_own(const char *name)
+{
+	return own_object() ? lookup_in(own_object(), name) : NULL;
+}
+
+bool lookup_is_late(void)
+{
+	for (const struct link_map *object = own_object(); object; object = object->l_prev)
+		if (lookup_in(object, "gnu_get_libc_version"))
+			return true;
+	return false;
+}
+
 void *lookup_next(void **cache, const char *name)
 {
 	if (!*cache && own_object())
-		*cache = lookup_from(own_object()->l_next, name);
+		*cache = lookup_from(
+			lookup_is_late() ? lookup_first_object() : own_object()->l_next, name);
 	return *cache;
 }
 

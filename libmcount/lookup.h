@@ -14,6 +14,12 @@
 /* The executable, which heads the list. */
 const struct link_map *lookup_first_object(void);
 
+/* Whether the runtime comes after libc, and so hides none of its functions. */
+bool lookup_is_late(void);
+
+/* One of the runtime's own exports, or NULL. */
+void *lookup_own(const char *name);
+
 /* The default version of a symbol that the object itself defines, or NULL. */
 void *lookup_in(const struct link_map *object, const char *name);
 
@@ -22,7 +28,7 @@ bool lookup_redirect(const struct link_map *object, const char *name, void *func
 
 void *lookup_anywhere(const char *name);
 
-/* The definition that the runtime's own hides. `*cache` keeps the answer. */
+/* The definition that the runtime's own stands in for. `*cache` keeps the answer. */
 void *lookup_next(void **cache, const char *name);
 
 /* Whether the object needs a symbol from elsewhere that begins so. */

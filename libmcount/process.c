@@ -7,18 +7,21 @@
 #include <sys/param.h>
 
 #include "libmcount/descriptor.h"
+#include "libmcount/memo.h"
 #include "libmcount/runtime.h"
 #include "utils/format/layout.h"
 
-#define FIRST_LOG_SIZE 4096u
 #define MAX_LOG_STEP (1u << 20)
 #define MAX_COMMAND_SIZE 2048
 #define MAX_REFUSALS 4096u
+#define BAR_STEP_US 100
+#define BAR_STEPS 300000
 
 struct process process;
 
 /* Outside the page that fork wipes: in a child, this is the parent's number. */
 static uint32_t latest_number;
+static _Atomic uint32_t latest_serial;
 
 static void take(atomic_bool *lock)
 {
@@ -51,10 +54,38 @@ void process_unlock(void)
 	atomic_store_explicit(&process.locked, false, memory_order_release);
 }
 
+void process_enter_slow_path(void)
+{
+	for (process.slow_paths++; process.barred; process.slow_paths++) {
+		process.slow_paths--;
+		sys_sleep(BAR_STEP_US);
+	}
+}
+
+void process_leave_slow_path(void)
+{
+	process.slow_paths--;
+}
+
+bool process_bar_slow_paths(int own)
+{
+	process.barred = true;
+	for (int step = 0; process.slow_paths > own && step < BAR_STEPS; step++)
+		sys_sleep(BAR_STEP_US);
+	if (process.slow_paths > own)
+		process.barred = false;
+	return process.barred;
+}
+
+void process_allow_slow_paths(void)
+{
+	process.barred = false;
+}
+
 static long grow_log(void *argument)
 {
 	size_t needed = *(size_t *)argument;
-	size_t size = process.log_size ? process.log_size : FIRST_LOG_SIZE;
+	size_t size = process.log_size ? process.log_size : LAYOUT_LOG_BLOCK;
 	int fd = runtime_open(process.number, LAYOUT_LOG, O_CREAT);
 	void *log = NULL;
 
@@ -125,18 +156,43 @@ static void log_identity(void)
 	append(&record);
 }
 
+void process_renew_key(void)
+{
+	process.key = (uint64_t)++latest_serial << 32;
+}
+
+void process_disown_rings(void)
+{
+	process_renew_key();
+	process.serial = (uint32_t)(process.key >> 32);
+}
+
 void process_begin(void)
 {
 	process_lock();
-	if (!process.number) {
-		process.number = atomic_fetch_add(&runtime.control->processes, 1) + 1;
-		process.key = (uint64_t)process.number << 32;
+	if (!process.serial) {
 		process.pid = (int32_t)sys(getpid);
 		process.start = runtime_clock();
-		log_identity();
-		latest_number = process.number;
+		if (!runtime_is_over()) {
+			process.number = atomic_fetch_add(&runtime.control->processes, 1) + 1;
+			log_identity();
+			latest_number = process.number;
+		}
+		process_disown_rings();
+		if (!process.first_serial)
+			process.first_serial = process.serial;
 	}
 	process_unlock();
+}
+
+void process_restart(void)
+{
+	if (process.log)
+		sys(munmap, process.log, process.log_size);
+	memset(&process.log, 0, sizeof(process) - offsetof(struct process, log));
+	process.serial = latest_number = 0;
+	process_begin();
+	memo_repeat(append);
 }
 
 void process_setup(void)
@@ -152,15 +208,21 @@ void process_forget(void)
 		memset(&process, 0, sizeof(process));
 }
 
-bool process_log(const struct log_record *record)
+static bool write_record(const struct log_record *record, bool lasts)
 {
 	process_begin();
 	process_lock();
 
-	bool written = append(record);
+	bool written = (runtime_is_over() || append(record)) &&
+		       (!lasts || !runtime.control->in_process || memo_keep(record));
 
 	process_unlock();
 	return written;
+}
+
+bool process_log(const struct log_record *record)
+{
+	return write_record(record, record->type != LOG_GAP && record->type != LOG_EXIT);
 }
 
 bool process_may_name(void)
@@ -168,7 +230,7 @@ bool process_may_name(void)
 	process_begin();
 	process_lock();
 
-	bool may = process.log_used && !process.refusals;
+	bool may = runtime_is_over() || (process.log_used && !process.refusals);
 
 	process.refusals -= process.refusals > 0;
 	process_unlock();
@@ -188,6 +250,7 @@ static const char **reason_place(const char *reason)
 struct gap {
 	const char *reason;
 	int error;
+	bool lasts;
 };
 
 static void log_gap(void *argument)
@@ -199,26 +262,33 @@ static void log_gap(void *argument)
 	record.numbers[GAP_PID] = (uint64_t)sys(getpid);
 	record.numbers[GAP_ERRNO] = (uint64_t)gap->error;
 	record.strings[GAP_REASON] = log_text(gap->reason);
-	process_log(&record);
-	runtime.control->gaps++;
+	write_record(&record, gap->lasts);
+	if (!runtime_is_over())
+		runtime.control->gaps++;
 }
 
 void process_gap(const char *reason, int error)
 {
 	if (*reason_place(reason) != reason)
-		runtime_call(log_gap, &(struct gap){ reason, error });
+		runtime_call(log_gap, &(struct gap){ reason, error, false });
 }
 
-static void log_exit(void *unused)
+void process_lasting_gap(const char *reason, int error)
+{
+	if (runtime.control && *reason_place(reason) != reason)
+		runtime_call(log_gap, &(struct gap){ reason, error, true });
+}
+
+static void log_exit(void *runs_on)
 {
 	struct log_record record = { .type = LOG_EXIT };
 
-	(void)unused;
 	record.numbers[EXIT_TICKS] = runtime_clock();
+	record.numbers[EXIT_RUNS_ON] = *(const bool *)runs_on;
 	process_log(&record);
 }
 
-void process_note_exit(void)
+void process_note_exit(bool runs_on)
 {
-	runtime_call(log_exit, NULL);
+	runtime_call(log_exit, &runs_on);
 }

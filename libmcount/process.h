@@ -17,13 +17,21 @@
 #define PROCESS_MAX_REASONS 32
 
 struct process {
-	_Alignas(ARCH_PAGE_SIZE) uint64_t key; /* number << 32, for the hot path */
-	uint32_t number;		       /* 0 until process_begin() */
+	/* For the hot path, in the upper half. A change sends every thread the slow way. */
+	_Alignas(ARCH_PAGE_SIZE) uint64_t key;
+
+	/* These are 0 until process_begin(). Unlike a number, a serial is new in each recording. */
+	uint32_t number;
+	uint32_t serial;
+	uint32_t first_serial; /* rings with an earlier one were the parent's, and are not mapped */
 	int32_t pid;
 	uint64_t start; /* ticks */
 
 	_Alignas(64) atomic_bool locked;
 	atomic_bool patching;
+	atomic_bool switching; /* see api/switch.c */
+	atomic_bool barred;
+	atomic_int slow_paths;
 	char *log;
 	size_t log_used;
 	size_t log_size;
@@ -36,13 +44,22 @@ extern struct process process __attribute__((visibility("hidden")));
 
 /* These run inside runtime_call(). */
 void process_setup(void);
-void process_begin(void); /* numbers the process and starts its log, unless that is done */
+void process_begin(void);   /* numbers the process and starts its log, unless that is done */
+void process_restart(void); /* the same for a new recording, whose log repeats the names */
+void process_renew_key(void);
+void process_disown_rings(void); /* threads write no more to those that they have */
 void process_forget(void);
 void process_lock(void);
 void process_unlock(void);
 /* Held while code is analysed and changed, which may take long. Take it before the other. */
 void process_lock_patches(void);
 void process_unlock_patches(void);
+
+/* A process changes recordings only while no other thread is in a slow path. */
+void process_enter_slow_path(void);
+void process_leave_slow_path(void);
+bool process_bar_slow_paths(int own); /* false if the others do not end */
+void process_allow_slow_paths(void);
 
 bool process_log(const struct log_record *record); /* takes the lock; failure leaves a gap */
 
@@ -54,4 +71,5 @@ bool process_may_name(void);
 
 /* These may be called from anywhere, without the lock. `reason` must outlive the process. */
 void process_gap(const char *reason, int error);
-void process_note_exit(void);
+void process_lasting_gap(const char *reason, int error); /* it holds in later recordings too */
+void process_note_exit(bool runs_on);

@@ -18,6 +18,7 @@
 #include "libmcount/loader.h"
 #include "libmcount/lookup.h"
 #include "libmcount/patch/patch.h"
+#include "libmcount/pause.h"
 #include "libmcount/process.h"
 #include "utils/format/layout.h"
 
@@ -33,6 +34,7 @@
 
 struct runtime runtime;
 
+static size_t control_size;
 static void (*next_exit)(int);
 static int (*vdso_clock)(clockid_t, struct timespec *);
 
@@ -61,7 +63,14 @@ void runtime_call(void (*function)(void *), void *argument)
 	}
 	sys(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked));
 	thread_mute();
+
+	bool is_counted = runtime.control && runtime.control->in_process;
+
+	if (is_counted)
+		process_enter_slow_path();
 	arch_call_preserving(call_keeping_errno, &call);
+	if (is_counted)
+		process_leave_slow_path();
 	thread_unmute();
 	sys(rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof(previous));
 }
@@ -188,37 +197,28 @@ static void report_unmapped(long result)
 	sys(close, fd);
 }
 
-static struct control *map_control(void)
+static long map_control(const char *folder, struct control **control, size_t *size)
 {
-	/* Not getenv: bash has its own, which does not work before its main. */
-	const char *folder = exec_variable(environ, LAYOUT_ENVIRONMENT "=");
-	struct control *control = NULL;
-	size_t size = 0;
-
 	if (!folder || folder[0] != '/' || strlen(folder) >= PATH_MAX - FILE_NAME_ROOM)
-		return NULL;
+		return -EINVAL;
 	stpcpy(runtime.folder, folder);
 
 	long result =
-		runtime_map(0, LAYOUT_CONTROL, PROT_READ | PROT_WRITE, (void **)&control, &size);
+		runtime_map(0, LAYOUT_CONTROL, PROT_READ | PROT_WRITE, (void **)control, size);
 
 	if (result < 0) {
 		report_unmapped(result);
-		return NULL;
+		return result;
 	}
-	if (size > sizeof(*control) && control->magic == CONTROL_MAGIC)
-		return control;
-	sys(munmap, control, size);
-	return NULL;
+	if (*size > sizeof(**control) && (*control)->magic == CONTROL_MAGIC &&
+	    !((*control)->paused & PAUSE_ENDED))
+		return 0;
+	sys(munmap, *control, *size);
+	return -EINVAL;
 }
 
-static void start(void *unused)
+static void set_up(struct control *control, const char *state)
 {
-	struct control *control = map_control();
-
-	(void)unused;
-	if (!control)
-		return;
 	vdso_clock = lookup_anywhere(ARCH_VDSO_CLOCK);
 	runtime.filtering = control->rule.has_only || control->rule.max_depth ||
 			    control_string(control, CONTROL_NOT, NULL);
@@ -227,8 +227,55 @@ static void start(void *unused)
 	lookup_setup();
 	thread_setup();
 	fork_setup();
+	pause_setup(control, state);
 	runtime.control = control;
 	process_setup();
+}
+
+static void start(void *unused)
+{
+	struct control *control;
+
+	(void)unused;
+	runtime.is_late = lookup_is_late();
+
+	/* Not getenv: bash has its own, which does not work before its main. */
+	if (!runtime.is_late && map_control(exec_variable(environ, LAYOUT_ENVIRONMENT "="),
+					    &control, &control_size) == 0)
+		set_up(control, exec_variable(environ, LAYOUT_STATE "="));
+}
+
+/* Another thread may be about to read the old one, so that address has to stay valid. */
+static void replace_control(struct control *control, size_t size)
+{
+	bool fits = (size - 1) / ARCH_PAGE_SIZE == (control_size - 1) / ARCH_PAGE_SIZE;
+
+	if (!fits ||
+	    sys(mremap, control, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, runtime.control) < 0)
+		runtime.control = control;
+}
+
+long runtime_switch(const char *folder)
+{
+	struct control *control;
+	size_t size;
+
+	if (!process_bar_slow_paths(runtime.control ? 1 : 0))
+		return -EBUSY;
+
+	long result = map_control(folder, &control, &size);
+
+	if (result == 0) {
+		if (runtime.control) {
+			replace_control(control, size);
+			process_restart();
+		} else {
+			set_up(control, LAYOUT_STOPPED);
+		}
+		control_size = size;
+	}
+	process_allow_slow_paths();
+	return result;
 }
 
 bool runtime_start(void)
@@ -256,14 +303,14 @@ __attribute__((destructor)) static void on_unload(void)
 	if (!runtime.control)
 		return;
 	patch_check_missed();
-	process_note_exit();
+	process_note_exit(false);
 }
 
 /* Forked workers end this way, with calls still open. A vfork child has no log of its own. */
 EXPORT void _exit(int status)
 {
 	if (runtime.control && process.pid == sys(getpid) && !thread_is_muted())
-		process_note_exit();
+		process_note_exit(false);
 	if (next_exit)
 		next_exit(status);
 	for (;;)

@@ -14,10 +14,12 @@
 #include "utils/format/control.h"
 
 struct runtime {
-	struct control *control; /* NULL when nothing is being recorded */
-	bool patching;		 /* some binaries may be wanted */
-	bool filtering;		 /* some frames are to be left out */
-	char folder[PATH_MAX];	 /* the run folder */
+	struct control *control;	/* NULL when nothing is being recorded */
+	const _Atomic uint32_t *paused; /* the word that the hooks obey; see pause.h */
+	bool is_late;			/* it was loaded into a running program */
+	bool patching;			/* some binaries may be wanted */
+	bool filtering;			/* some frames are to be left out */
+	char folder[PATH_MAX];		/* the run folder */
 };
 
 extern struct runtime runtime __attribute__((visibility("hidden")));
@@ -28,6 +30,18 @@ extern struct runtime runtime __attribute__((visibility("hidden")));
  * up: a hook must touch neither until `runtime.control` is set or this has returned true.
  */
 bool runtime_start(void);
+
+/*
+ * Leaves a recording that is over, if there is one, for the one in this run folder. Returns 0 or
+ * -errno. For use inside runtime_call(), while the process is stopped; see pause.h.
+ */
+long runtime_switch(const char *folder);
+
+/* Whether there is no recording, or only one whose block has ended. */
+static inline bool runtime_is_over(void)
+{
+	return !runtime.control || (runtime.control->paused & PAUSE_ENDED);
+}
 
 /*
  * Runs function(argument) as a slow path: with signals held back, with errno and the vector

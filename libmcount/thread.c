@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "libmcount/attach.h"
 #include "libmcount/runtime.h"
+
+uint32_t thread_generation;
 
 static void stop(struct thread *thread, long result)
 {
@@ -62,21 +65,31 @@ static void put(struct thread *thread, uint64_t event)
 	atomic_store_explicit(&thread->ring.header->head, head + 1, memory_order_release);
 }
 
-static void begin_epoch(struct thread *thread, uint64_t now)
+void thread_renew_key(struct thread *thread)
 {
 	bool plain = !runtime.filtering && runtime.control->clock == CLOCK_SOURCE_COUNTER;
 
+	thread->key = plain && !thread->stopped && thread->process == process.serial
+			      ? process.key | thread->epoch
+			      : THREAD_CLOSED;
+}
+
+static void begin_epoch(struct thread *thread, uint64_t now)
+{
 	thread->epoch = (uint32_t)(now >> 32);
 	put(thread, event_make(EVENT_EPOCH, 0, thread->epoch));
-	thread->key = plain && !thread->stopped ? process.key | thread->epoch : THREAD_CLOSED;
+	thread_renew_key(thread);
 }
 
 void thread_begin_ring(struct thread *thread, uint64_t now)
 {
 	uint32_t depth = thread_depth(thread);
-	long result = ring_create(&thread->ring);
 
-	thread->process = process.number;
+	thread->ring.header = NULL;
+
+	long result = runtime_is_over() ? -ESHUTDOWN : ring_create(&thread->ring);
+
+	thread->process = process.serial;
 	thread->state = depth;
 	thread->limit = 0;
 	thread->stopped = false;
@@ -94,7 +107,7 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 void thread_abandon(struct thread *thread, uint64_t ticks)
 {
 	/* A forked child that has recorded nothing has no ring to say so in. */
-	bool has_ring = thread->process == process.number;
+	bool has_ring = thread->process == process.serial;
 
 	if (has_ring && ticks >> 32 > thread->epoch)
 		begin_epoch(thread, ticks);
@@ -110,18 +123,37 @@ static void refresh(void *argument)
 	struct thread *thread = argument;
 	uint64_t now = runtime_clock();
 
-	if (thread->process != process.number)
+	if (thread->process != process.serial)
 		thread_attach_muted();
 	if (now >> 32 != thread->epoch)
 		begin_epoch(thread, now);
 	make_room(thread);
 }
 
+void thread_note(struct thread *thread, enum note_type type, const void *bytes, size_t size)
+{
+	uint32_t selection = thread_top(thread, thread->state)->selection;
+	uint64_t now = runtime_clock();
+
+	if ((selection & SELECT_MUTED) || (thread->rule.has_only && !(selection & SELECT_INSIDE)))
+		return;
+	if (now >> 32 != thread->epoch)
+		begin_epoch(thread, now);
+	size = MIN(size, NOTE_MAX_SIZE);
+	put(thread, event_make(EVENT_NOTE, (uint32_t)size << NOTE_TYPE_BITS | type, now));
+	for (size_t at = 0; at < size; at += NOTE_BYTES_PER_WORD) {
+		uint64_t word = 0;
+
+		memcpy(&word, (const char *)bytes + at, MIN(size - at, NOTE_BYTES_PER_WORD));
+		put(thread, word << 8 | EVENT_DATA);
+	}
+}
+
 /* Reads the clock if an event can be written with it. If not, mends that: try again. */
 static bool is_ready(struct thread *thread, uint64_t state, uint64_t *now)
 {
 	*now = runtime_clock();
-	if (thread->process == process.number && *now >> 32 == thread->epoch &&
+	if (thread->process == process.serial && *now >> 32 == thread->epoch &&
 	    thread_has_room(thread, state))
 		return true;
 	runtime_call(refresh, thread);

@@ -25,6 +25,7 @@
 typedef uint64_t handle_t;
 
 enum frame_type {
+	FRAME_REGION = 0,
 	FRAME_PYTHON = 1,
 	FRAME_STUB = 2, /* its return address is replaced by a stub */
 	FRAME_CYG = 4,	/* from -finstrument-functions */
@@ -36,6 +37,9 @@ enum frame_type {
 	FRAME_STATUS = FRAME_STUB | 4,	  /* an int, which is negative if it raised */
 	FRAME_CALLABLE = FRAME_STUB | 12, /* as FRAME_OBJECT, and the object is to be traced too */
 	FRAME_TYPES = 15,
+
+	/* With FRAME_PYTHON or FRAME_REGION: it may have ended unseen. See unwound.h. */
+	FRAME_DOUBTFUL = 8,
 };
 
 #define HANDLE_FLAG(bit) ((handle_t)1 << (40 + (bit)))
@@ -74,9 +78,10 @@ struct thread {
 
 	struct select_rule rule;
 	uint32_t capacity; /* of frames */
-	uint32_t process;  /* the number of the process that the ring belongs to */
+	uint32_t process;  /* the serial of the process that the ring belongs to */
 	bool stopped;	   /* the ring failed; frames are only counted */
 	uint8_t exit_rounds;
+	uint32_t generation;	/* see pause.h */
 	uintptr_t signal_stack; /* the alternate stack, as last seen */
 	size_t signal_stack_size;
 	uint64_t spare;	     /* takes the stores that have nowhere to go */
@@ -86,6 +91,9 @@ struct thread {
 };
 
 #define THREAD_CLOSED UINT64_MAX
+
+/* How often this process has been started after a stop; see pause.h. */
+extern uint32_t thread_generation __attribute__((visibility("hidden")));
 
 /* Never NULL: a thread that is not recording points at a stand-in with the hot path closed. */
 extern THREAD_LOCAL struct thread *thread_current __attribute__((visibility("hidden")));
@@ -157,6 +165,7 @@ ALWAYS_INLINE bool thread_try_hide(struct thread *thread, uint64_t state, handle
 					  handle_marks(handle));
 
 	return (selection & SELECT_HIDDEN) && (uint32_t)state + 1 < thread->capacity &&
+	       thread->generation == thread_generation &&
 	       thread_commit_hidden_enter(thread, state, position,
 					  selection << 32 | (uint32_t)handle);
 }
@@ -181,6 +190,7 @@ ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum e
 {
 	if (unlikely(thread->key == THREAD_CLOSED))
 		return (thread_top(thread, state)->selection & SELECT_HIDDEN) &&
+		       thread->generation == thread_generation &&
 		       thread_commit_hidden_exit(thread, state);
 
 	uint64_t now = arch_ticks();
@@ -204,6 +214,12 @@ static inline uint32_t thread_depth(const struct thread *thread)
 
 /* Closes every frame as unfinished, at a time that may have passed. */
 void thread_abandon(struct thread *thread, uint64_t ticks);
+
+/* Writes a note, unless the filters leave out what happens here. Cuts it to NOTE_MAX_SIZE. */
+void thread_note(struct thread *thread, enum note_type type, const void *bytes, size_t size);
+
+/* Opens the hot path again after the process's key has changed. */
+void thread_renew_key(struct thread *thread);
 
 /* The most events between two visits to the slow path, which is what wakes the recorder. */
 #define THREAD_STRIDE (RING_EVENTS / 8)

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "libmcount/python/resume.h"
 #include "libmcount/runtime.h"
 
 static bool on_signal_stack(const struct thread *thread, uintptr_t position)
@@ -22,7 +23,7 @@ static void learn_signal_stack(struct thread *thread)
 
 static bool is_unwound(struct thread *thread, const struct frame *frame, uintptr_t position)
 {
-	if (unwound_is_ruled_out(frame, position))
+	if (!(frame->function & FRAME_NATIVE) || unwound_is_ruled_out(frame, position))
 		return false;
 
 	/* A handler on an alternate stack is inside the frames it interrupted, wherever it lies. */
@@ -34,10 +35,36 @@ static bool is_unwound(struct thread *thread, const struct frame *frame, uintptr
 	return frame->position <= position + UNWOUND_REACH;
 }
 
+static bool has_ended(const struct frame *frame)
+{
+	unsigned type = frame->function & FRAME_TYPES;
+
+	return type == (FRAME_REGION | FRAME_DOUBTFUL) ||
+	       (type == (FRAME_PYTHON | FRAME_DOUBTFUL) && frame->position &&
+		resume_has_ended(frame->position));
+}
+
+void unwound_close_ended(struct thread *thread)
+{
+	while (has_ended(thread_top(thread, thread_state(thread))))
+		thread_exit(thread, EVENT_RETURN);
+}
+
+/* A region is left with the function that it is in. */
+static const struct frame *innermost_function(const struct thread *thread)
+{
+	const struct frame *frame = thread_top(thread, thread_state(thread));
+
+	while (frame > thread->frames && !(frame->function & (FRAME_PYTHON | FRAME_NATIVE)))
+		frame--;
+	return frame;
+}
+
 void unwound_close(struct thread *thread, uintptr_t position)
 {
-	while (is_unwound(thread, thread_top(thread, thread_state(thread)), position))
+	while (is_unwound(thread, innermost_function(thread), position))
 		thread_exit(thread, EVENT_RAISE);
+	unwound_close_ended(thread);
 }
 
 uint32_t unwound_find(const struct thread *thread, handle_t handle)
@@ -52,7 +79,11 @@ uint32_t unwound_find(const struct thread *thread, handle_t handle)
 void unwound_close_inside(struct thread *thread, uint32_t depth)
 {
 	while (thread_depth(thread) > depth) {
-		if (thread_top(thread, thread_state(thread))->function & FRAME_NATIVE) {
+		uint32_t function = thread_top(thread, thread_state(thread))->function;
+
+		if (function & FRAME_DOUBTFUL && !(function & FRAME_NATIVE)) {
+			thread_exit(thread, EVENT_RETURN);
+		} else if ((function & FRAME_TYPES) != FRAME_PYTHON) {
 			thread_exit(thread, EVENT_RAISE);
 		} else {
 			unwound_note_stray_exit(thread);
@@ -64,7 +95,7 @@ void unwound_close_inside(struct thread *thread, uint32_t depth)
 void unwound_note_stray_exit(const struct thread *thread)
 {
 	/* Native functions that were entered before or during a pause have no frames. */
-	if (!thread->stopped && !runtime.control->ever_paused)
+	if (!thread->stopped && !runtime.control->ever_paused && !thread_generation)
 		process_gap("a thread switched stacks (greenlets or ucontext?), or a debugger or a "
 			    "signal hid an event; calls may be nested and timed wrongly",
 			    0);

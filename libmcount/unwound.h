@@ -2,6 +2,10 @@
  * Frames that were left without an exit. The stubs' personality routine and the wrappers of longjmp
  * close most of them at once. The rest are recognised at the thread's next event, from where the
  * stack then stands.
+ *
+ * Two other kinds are FRAME_DOUBTFUL. The frame hook is not told of the end of a Python frame that
+ * began without it; its position is then the interpreter's frame. A region that the program ended
+ * from further in is closed when it is next the innermost.
  */
 #pragma once
 
@@ -20,7 +24,7 @@
 /* Whether code that runs at stack address `position` is certainly inside the frame. */
 ALWAYS_INLINE bool unwound_is_ruled_out(const struct frame *frame, uintptr_t position)
 {
-	if (!(frame->function & FRAME_NATIVE))
+	if (!(frame->function & (FRAME_NATIVE | FRAME_DOUBTFUL)))
 		return true;
 	return frame->position - position - 1 < UNWOUND_REACH &&
 	       (!(frame->function & FRAME_STUB) || arch_is_stub(*(uintptr_t *)frame->position));
@@ -39,6 +43,9 @@ uint32_t unwound_find(const struct thread *thread, handle_t handle);
 
 /* Closes the frames inside the one at `depth`, which has turned out to be the innermost. */
 void unwound_close_inside(struct thread *thread, uint32_t depth);
+
+/* Closes the doubtful frames that are innermost and have ended. */
+void unwound_close_ended(struct thread *thread);
 
 /* Notes that a function returned whose frame is not open. */
 void unwound_note_stray_exit(const struct thread *thread);

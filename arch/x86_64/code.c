@@ -46,20 +46,33 @@ void arch_write_thunk(char *code, void (*target)(void))
 }
 
 /* In one store where it can be, so that no other core fetches half of the jump. */
-void arch_write_patch(char *entry, const char *trampoline)
+static void write_entry(char *entry, uint64_t bytes)
 {
-	uint64_t jump = (uint64_t)(uint32_t)(trampoline - (entry + ARCH_PATCH_SIZE)) << 8 | 0xe9;
 	unsigned shift = (uintptr_t)entry % 8 * 8;
 
 	if (shift <= 64 - 8 * ARCH_PATCH_SIZE) {
 		volatile uint64_t *word = (volatile uint64_t *)(entry - shift / 8);
 		uint64_t mask = ((uint64_t)1 << 8 * ARCH_PATCH_SIZE) - 1;
 
-		*word = (*word & ~(mask << shift)) | jump << shift;
+		*word = (*word & ~(mask << shift)) | (bytes & mask) << shift;
 		return;
 	}
 	for (unsigned i = ARCH_PATCH_SIZE; i--;)
-		((volatile uint8_t *)entry)[i] = (uint8_t)(jump >> 8 * i);
+		((volatile uint8_t *)entry)[i] = (uint8_t)(bytes >> 8 * i);
+}
+
+void arch_write_patch(char *entry, const char *trampoline)
+{
+	write_entry(entry,
+		    (uint64_t)(uint32_t)(trampoline - (entry + ARCH_PATCH_SIZE)) << 8 | 0xe9);
+}
+
+void arch_undo_patch(char *entry, const uint8_t *original)
+{
+	uint64_t bytes = 0;
+
+	memcpy(&bytes, original, ARCH_PATCH_SIZE);
+	write_entry(entry, bytes);
 }
 
 const char *arch_patch_target(const char *entry)

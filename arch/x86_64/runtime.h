@@ -1,6 +1,7 @@
 /* What the runtime needs from the CPU, apart from the clock and the return stubs. */
 #pragma once
 
+#include <elf.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -127,8 +128,15 @@ long arch_clone(unsigned long flags, void *top, int (*function)(void *), void *a
 /* Writes code that jumps to `target` from anywhere, and changes no register. */
 void arch_write_jump(void *code, void (*target)(void));
 
+/* Whether a relocation fills a word of the table of offsets, which the program never changes. */
+static inline bool arch_is_import(uint64_t type)
+{
+	return type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT;
+}
+
 /* Replaces a function's first bytes with a jump to a trampoline that is near. Calls nothing. */
 void arch_write_patch(char *entry, const char *trampoline);
+void arch_undo_patch(char *entry, const uint8_t *original);
 
 /* Where such a jump leads, or NULL if there is none. */
 const char *arch_patch_target(const char *entry);

@@ -44,6 +44,8 @@ END __fentry__
 
 /* Before its 6-byte call, a patched function's trampoline has the displacement to the function. */
 FUNCTION arch_patched_entry
+	cmpb $0, native_is_dormant(%rip)
+	jne 1f
 	SAVE
 	lea (SAVED+8)(%rsp), %rdi
 	mov SAVED(%rsp), %rax
@@ -51,7 +53,7 @@ FUNCTION arch_patched_entry
 	lea -6(%rax, %rsi), %rsi
 	call native_enter
 	RESTORE
-	ret
+1:	ret
 END arch_patched_entry
 
 /* A stub's call has put its own return address in the slot that the function just returned by. */

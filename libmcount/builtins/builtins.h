@@ -40,6 +40,19 @@ void builtins_adopt(void *object);
 /* After a pause, in which no result was adopted. The interpreter's lock is held. */
 void builtins_catch_up(void);
 
+/* Takes the patches out, or puts them back. No other thread may be running Python. */
+void builtins_set_patched(bool patched);
+
+/* While the hooks are off, a binary or a module comes by unseen. */
+void builtins_note_unseen(void);
+bool builtins_has_unseen(void);
+
+/* Hooks what a running interpreter has loaded unseen. No other thread may be running Python. */
+void builtins_find_unseen(void);
+
+/* Objects may have been freed while the hooks were off, and their addresses used again. */
+void builtins_forget_subjects(void);
+
 /* Whether an address is in an instrumented function that is recorded by its Python name instead. */
 bool builtins_cover(const struct module *module, uintptr_t address);
 

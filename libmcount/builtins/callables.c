@@ -159,6 +159,38 @@ struct callable *callables_hook(uintptr_t address, enum role role, const char *o
 	return known;
 }
 
+static void set_patched(struct callable *callable, bool patched)
+{
+	struct module *module = callable->module;
+	const struct patch_set *set = &module->callables;
+	uint64_t start = callable->address - module->object.dlpi_addr;
+	const struct patch *patch = module->is_writable ? patch_find(&set->file, start) : NULL;
+
+	if (!patched)
+		callable->is_lifted =
+			patch && patch->start == start && apply_undo(module, set, patch);
+	else if (patch && apply_patch(module, set, patch))
+		callable->is_lifted = false;
+	else
+		libraries_report(0);
+}
+
+void builtins_set_patched(bool patched)
+{
+	process_lock_patches();
+	for (struct module *module = modules_first(); module; module = module->next)
+		module->is_writable = module->end && module->callables.trampolines &&
+				      apply_begin(module, &module->callables, 0, UINT64_MAX) == 0;
+	for (uint32_t i = 0; i < count; i++)
+		if (numbered(i)->role != ROLE_NONE && numbered(i)->module->end &&
+		    numbered(i)->is_lifted == patched)
+			set_patched(numbered(i), patched);
+	for (struct module *module = modules_first(); module; module = module->next)
+		if (module->end && module->callables.trampolines)
+			apply_end(module, 0, UINT64_MAX);
+	process_unlock_patches();
+}
+
 bool builtins_cover(const struct module *module, uintptr_t address)
 {
 	const struct patch *patch =

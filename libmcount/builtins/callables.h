@@ -35,6 +35,7 @@ struct callable {
 	bool is_checked;       /* a call has shown that its first argument is an object */
 	bool is_named_by_self; /* and that this object decides its name, not the object's type */
 	bool has_owner;	       /* `name` begins with its module or type */
+	bool is_lifted;	       /* its patch is out for now */
 	bool is_misnamed;      /* it has been found under other names too */
 };
 

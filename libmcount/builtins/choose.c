@@ -9,6 +9,7 @@
 #include "libmcount/builtins/families.h"
 #include "libmcount/builtins/numpy.h"
 #include "libmcount/patch/apply.h"
+#include "libmcount/pause.h"
 #include "libmcount/python/startup.h"
 #include "libmcount/runtime.h"
 
@@ -132,10 +133,13 @@ static void check_and_name(void *argument)
 	struct request *request = argument;
 	struct callable *callable = request->callable;
 	bool has_lock = objects_may_be_used();
+	bool is_usable = has_lock && (!request->self || object_is_real(request->self));
 
-	if (request->self && has_lock && !object_is_real(request->self) && callable->has_owner)
+	if (has_lock && !is_usable && callable->has_owner) {
 		request->self = NULL;
-	if (has_lock && (!request->self || object_is_real(request->self))) {
+		is_usable = true;
+	}
+	if (is_usable) {
 		objects_call(name_call, request);
 	} else if (callable->has_owner && callable->role != ROLE_OBJECT) {
 		request->handle = names_handle(callable, names_as_defined(callable));
@@ -193,13 +197,22 @@ handle_t builtins_choose(const uintptr_t *slot, uintptr_t pc)
 			? address_map_get(&handles, key_of(callable, subject_of(callable, self)))
 			: 0;
 
-	if (unlikely(!handle) && runtime.control->paused)
+	if (unlikely(!handle) && pause_is_on())
 		return HANDLE_SILENT;
 	if (unlikely(!handle))
 		return choose_slowly(callable, self);
 	return unlikely(handle & HANDLE_RELAYS) && is_relayed(callable, slot, handle)
 		       ? HANDLE_SILENT
 		       : handle;
+}
+
+void builtins_forget_subjects(void)
+{
+	struct address_table *table = uses.table;
+
+	for (uint64_t i = 0; i <= table->mask; i++)
+		if (table->entries[i].value)
+			forget((void *)table->entries[i].key);
 }
 
 static void forget_all(void *unused)

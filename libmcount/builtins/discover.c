@@ -11,6 +11,7 @@
 #include "libmcount/builtins/names.h"
 #include "libmcount/builtins/numpy.h"
 #include "libmcount/lookup.h"
+#include "libmcount/native/native.h"
 #include "libmcount/patch/apply.h"
 #include "libmcount/runtime.h"
 #include "utils/format/name.h"
@@ -295,7 +296,9 @@ static runner_t run_dynamic, run_builtin;
 
 static PyObject *after_running(PyObject *result, PyObject *module)
 {
-	if (result)
+	if (native_is_dormant)
+		builtins_note_unseen();
+	else if (result)
 		objects_call(add_whole_module, module);
 	return result;
 }
@@ -381,4 +384,33 @@ void builtins_begin(void)
 {
 	if (runtime.control->libcall)
 		runtime_call(begin, NULL);
+}
+
+static void add_each_type(PyObject *type, void *unused)
+{
+	(void)unused;
+	add_type(type);
+}
+
+static bool has_unseen;
+
+void builtins_note_unseen(void)
+{
+	has_unseen = true;
+}
+
+bool builtins_has_unseen(void)
+{
+	return has_unseen;
+}
+
+void builtins_find_unseen(void)
+{
+	if (!has_unseen)
+		return;
+	has_unseen = false;
+	begin(NULL);
+	libraries_prepare_all();
+	object_each_type(add_each_type, NULL);
+	end_startup(NULL);
 }

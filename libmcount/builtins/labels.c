@@ -89,19 +89,8 @@ static void label_slots(const struct module *library, PyObject *type,
 	}
 }
 
-/* A new tuple, or NULL. */
-static PyObject *subclasses_of(PyObject *type)
-{
-	PyObject *list = python.call_method(python.type_type, "__subclasses__", "O", type);
-	PyObject *tuple = list ? python.list_as_tuple(list) : NULL;
-
-	python.error_clear();
-	python.release(list);
-	return tuple;
-}
-
 /* Bases come first, so that an inherited function is named after the type that defines it. */
-static void label_types(const struct module *library, PyObject *type)
+static void label_type(PyObject *type, void *library)
 {
 	const struct accessors *accessors = (const struct accessors *)type_slot(type, TYPE_GETSET);
 
@@ -111,13 +100,6 @@ static void label_types(const struct module *library, PyObject *type)
 		label(library, accessors->get, "%s.%s.__get__", type_name(type), accessors->name);
 		label(library, accessors->set, "%s.%s.__set__", type_name(type), accessors->name);
 	}
-
-	PyObject *subclasses = subclasses_of(type);
-
-	for (ssize_t i = 0; subclasses && i < python.tuple_size(subclasses); i++)
-		if (type_base(python.tuple_get(subclasses, i)) == type)
-			label_types(library, python.tuple_get(subclasses, i));
-	python.release(subclasses);
 }
 
 static bool label_loops(PyObject *value, void *library)
@@ -147,6 +129,6 @@ void labels_log(const struct module *library, PyObject *dictionary)
 {
 	if (!library || !library->chosen.trampolines || python.layout.version < PY(3, 0))
 		return;
-	label_types(library, type_base(python.type_type));
+	object_each_type(label_type, (void *)library);
 	object_each_value(dictionary, label_loops, (void *)library);
 }

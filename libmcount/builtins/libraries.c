@@ -6,6 +6,7 @@
 #include "libmcount/builtins/callables.h"
 #include "libmcount/builtins/numpy.h"
 #include "libmcount/lookup.h"
+#include "libmcount/native/native.h"
 #include "libmcount/patch/apply.h"
 #include "libmcount/patch/table.h"
 #include "libmcount/patch/thunk.h"
@@ -44,13 +45,14 @@ static bool is_inlined(const struct module *module, const char *name)
 void libraries_report(long result)
 {
 	if (result < 0)
-		process_gap("cannot change the code of a binary, so Python's calls to its "
-			    "functions are left out",
-			    (int)-result);
+		process_lasting_gap("cannot change the code of a binary, so Python's calls to its "
+				    "functions are left out",
+				    (int)-result);
 	else
-		process_gap("a binary's code in memory is not as in its file; some of Python's "
-			    "calls to it are left out",
-			    0);
+		process_lasting_gap(
+			"a binary's code in memory is not as in its file; some of Python's "
+			"calls to it are left out",
+			0);
 }
 
 static struct callable method_of(struct module *module, const struct patch *patch, enum role role)
@@ -143,6 +145,16 @@ static long change_pointers(struct module *module)
 	return result;
 }
 
+/* Children follow suit, so that a call is seen or not whichever process makes it. */
+static void refuse_pointers(const struct module *module)
+{
+	const struct patch_file *file = &module->callables.file;
+
+	for (size_t i = 0; i < file->header->pointer_count; i++)
+		apply_refuse(module, "it can be hooked only before Python starts",
+			     file->text + patch_find(file, file->pointers[i].function)->name);
+}
+
 bool libraries_prepare(struct module *module)
 {
 	if (libraries_is_interpreter(module))
@@ -156,7 +168,9 @@ bool libraries_prepare(struct module *module)
 
 	long result = has_methods(&module->callables.file) ? patch_methods(module) : 0;
 
-	if (result == 0 && module->callables.file.header->pointer_count)
+	if (runtime.control->in_process)
+		refuse_pointers(module);
+	else if (result == 0 && module->callables.file.header->pointer_count)
 		result = change_pointers(module);
 	if (result < 0)
 		libraries_report(result);
@@ -181,8 +195,23 @@ static void prepare_if_extension(void *address)
 	}
 }
 
+static int prepare_object(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	(void)size;
+	(void)unused;
+	prepare_if_extension(lookup_link_map(object).l_ld);
+	return 0;
+}
+
+void libraries_prepare_all(void)
+{
+	dl_iterate_phdr(prepare_object, NULL);
+}
+
 void builtins_on_load(uintptr_t address)
 {
-	if (runtime.control->libcall && python.hook != PYTHON_HOOK_DEFAULT && python.object)
+	if (native_is_dormant)
+		builtins_note_unseen();
+	else if (runtime.control->libcall && python.hook != PYTHON_HOOK_DEFAULT && python.object)
 		runtime_call(prepare_if_extension, (void *)address);
 }

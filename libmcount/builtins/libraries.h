@@ -6,6 +6,9 @@
 /* Hooks the methods in the module's table, once. False if it has no table. */
 bool libraries_prepare(struct module *module);
 
+/* The same for every loaded extension. It takes the lock itself. */
+void libraries_prepare_all(void);
+
 /* These two need no lock. The second is false until the interpreter has been prepared. */
 bool libraries_is_interpreter(const struct module *module);
 bool libraries_in_interpreter(uintptr_t address);

@@ -12,7 +12,7 @@
 #include "libmcount/lookup.h"
 #include "libmcount/patch/apply.h"
 #include "libmcount/patch/thunk.h"
-#include "libmcount/runtime.h"
+#include "libmcount/pause.h"
 
 #define MAX_LIBRARIES 32
 #define MAX_ENTRIES 1024
@@ -198,7 +198,7 @@ static void name_function(void *argument)
 
 handle_t numpy_choose(struct callable *callable, const uintptr_t *slot)
 {
-	if (runtime.control->paused || is_numpy(functions_caller(thread_current, slot)))
+	if (pause_is_on() || is_numpy(functions_caller(thread_current, slot)))
 		return HANDLE_SILENT;
 	if (unlikely(!callable->handle) && thread_attach())
 		runtime_call(name_function, callable);

@@ -149,6 +149,25 @@ bool object_each_value(PyObject *dictionary, bool (*visit)(PyObject *value, void
 	return done;
 }
 
+static void each_type_from(PyObject *type, void (*visit)(PyObject *, void *), void *context)
+{
+	PyObject *list = python.call_method(python.type_type, "__subclasses__", "O", type);
+	PyObject *subclasses = list ? python.list_as_tuple(list) : NULL;
+
+	python.error_clear();
+	python.release(list);
+	visit(type, context);
+	for (ssize_t i = 0; subclasses && i < python.tuple_size(subclasses); i++)
+		if (type_base(python.tuple_get(subclasses, i)) == type)
+			each_type_from(python.tuple_get(subclasses, i), visit, context);
+	python.release(subclasses);
+}
+
+void object_each_type(void (*visit)(PyObject *type, void *context), void *context)
+{
+	each_type_from(type_base(python.type_type), visit, context);
+}
+
 PyObject *objects_modules(void)
 {
 	PyObject *modules = python.sys_get("modules");

@@ -75,6 +75,9 @@ char *object_own_text(PyObject *object, const char *attribute);
 bool object_each_value(PyObject *dictionary, bool (*visit)(PyObject *value, void *context),
 		       void *context);
 
+/* Calls `visit` once with every type, each after its base. */
+void object_each_type(void (*visit)(PyObject *type, void *context), void *context);
+
 /* sys.modules, borrowed, or NULL. */
 PyObject *objects_modules(void);
 

@@ -1,4 +1,5 @@
 /* Functions built with -finstrument-functions, which call a hook at each end, even when inlined. */
+#include "libmcount/api/regions.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/pause.h"
 #include "libmcount/unwound.h"
@@ -69,6 +70,16 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 		thread_enter(thread, handle, EVENT_CALL, position);
 }
 
+__attribute__((noinline)) static void exit_from_under(struct thread *thread, uint32_t depth)
+{
+	struct regions open;
+
+	regions_lift(thread, depth, &open);
+	unwound_close_inside(thread, depth);
+	thread_exit(thread, EVENT_RETURN);
+	regions_put_back(thread, &open);
+}
+
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
 	struct thread *thread = recording_thread();
@@ -103,7 +114,7 @@ void __cyg_profile_func_exit(void *function, void *call_site)
 		return;
 	}
 	if (depth != thread_depth(thread))
-		unwound_close_inside(thread, depth);
-	if (!thread_try_exit(thread, thread_state(thread), EVENT_RETURN))
+		exit_from_under(thread, depth);
+	else if (!thread_try_exit(thread, thread_state(thread), EVENT_RETURN))
 		thread_exit(thread, EVENT_RETURN);
 }

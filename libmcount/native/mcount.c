@@ -1,4 +1,5 @@
 /* Functions that are patched or built with -pg. They are left through a return stub. */
+#include "libmcount/api/regions.h"
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/modules.h"
@@ -13,6 +14,8 @@
  * using stack, so from this length on each one takes the place of the one before.
  */
 #define MAX_TAIL_CALLS 256
+
+bool native_is_dormant;
 
 static void limit_tail_calls(struct thread *thread, const uintptr_t *slot)
 {
@@ -36,13 +39,21 @@ static bool is_unwanted(const struct thread *thread, const uintptr_t *slot, uint
 		modules_known(functions_caller(thread, slot)) == modules_known(pc));
 }
 
+ALWAYS_INLINE bool is_paused_for(handle_t handle)
+{
+	return pause_matters(PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON) &&
+	       (pause_is_settled() ||
+		(handle & HANDLE_BUILTIN ? resume_skips_builtin() : pause_holds()));
+}
+
 __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc, handle_t handle,
 						   struct arch_site_registers registers)
 {
-	struct thread *thread = thread_attach();
-
-	if (thread && runtime.control->paused)
+	if (!runtime.control && !runtime_start())
 		return;
+	pause_notice();
+
+	struct thread *thread = is_paused_for(handle) ? NULL : thread_attach();
 	if (thread && !handle)
 		handle = functions_add(thread, pc, 0);
 	if (!thread || !handle || (handle & HANDLE_SILENT))
@@ -98,13 +109,8 @@ __attribute__((noinline)) static void enter_if_wanted(uintptr_t *slot, uintptr_t
 {
 	if (handle & HANDLE_ASK)
 		handle = builtins_choose(slot, pc);
-	if (handle & HANDLE_SILENT)
-		return;
-	if (pause_matters(PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON) &&
-	    (pause_is_settled() ||
-	     (handle & HANDLE_BUILTIN ? resume_skips_builtin() : pause_holds())))
-		return;
-	enter(slot, pc, handle, registers);
+	if (!(handle & HANDLE_SILENT) && !is_paused_for(handle))
+		enter(slot, pc, handle, registers);
 }
 
 void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers)
@@ -155,6 +161,10 @@ __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool ha
 		unwound_note_stray_exit(thread);
 		return;
 	}
+
+	struct regions open;
+
+	regions_lift(thread, depth, &open);
 	unwound_close_inside(thread, depth);
 	for (const struct frame *top;
 	     returns_by(top = thread_top(thread, thread_state(thread)), slot);) {
@@ -163,6 +173,7 @@ __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool ha
 			builtins_adopt((void *)arch_result(slot));
 		thread_exit(thread, has_result ? exit_kind(top, slot) : EVENT_RETURN);
 	}
+	regions_put_back(thread, &open);
 }
 
 void native_exit(uintptr_t *slot)

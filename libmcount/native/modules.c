@@ -156,6 +156,11 @@ static void find_matches(struct module *module)
 	module->match_count = size / sizeof(struct match_range);
 }
 
+struct module *modules_first(void)
+{
+	return modules;
+}
+
 struct module *modules_known(uintptr_t address)
 {
 	struct module *module = modules;

@@ -30,6 +30,7 @@ struct module {
 
 	struct patch_set chosen; /* by -P and its like */
 	struct patch_set callables;
+	bool is_writable; /* while the callables are being lifted or put back */
 	bool has_methods; /* those among the callables are hooked */
 	size_t patched;
 };
@@ -40,7 +41,10 @@ struct module *modules_find(uintptr_t address);
 /* After a function has been logged by its address: sees to it that the file's names are read. */
 void modules_need_names(struct thread *thread, struct module *module);
 
-/* The same if it has been seen, else NULL. Safe outside runtime_call() too. */
+/* The newest of those that have been seen. The others follow through `next`. */
+struct module *modules_first(void);
+
+/* As modules_find() if it has been seen, else NULL. Safe outside runtime_call() too. */
 struct module *modules_known(uintptr_t address);
 
 /* The lowest address that can be read without a break up to `address`. */

@@ -1,10 +1,14 @@
 /* Tracing native functions: what the trampolines and the rest of the runtime call. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <unwind.h>
 
 #include "arch/sites.h"
+
+/* While this is set, a patch or a thunk that is still in place does not call native_enter(). */
+extern bool native_is_dormant __attribute__((visibility("hidden")));
 
 /* A function has begun. `pc` is inside it, and `slot` holds its return address. */
 void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers);

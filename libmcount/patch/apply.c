@@ -127,6 +127,17 @@ bool apply_patch(struct module *module, const struct patch_set *set, const struc
 	return true;
 }
 
+bool apply_undo(struct module *module, const struct patch_set *set, const struct patch *patch)
+{
+	char *entry = (char *)(module->object.dlpi_addr + patch->start);
+
+	if (!leads_into(set, entry))
+		return false;
+	arch_undo_patch(entry, patch->original);
+	module->patched--;
+	return true;
+}
+
 const struct patch *apply_chosen(const struct module *module, uintptr_t start)
 {
 	const struct patch *patch =

@@ -13,6 +13,9 @@ void apply_end(const struct module *module, uint64_t start, uint64_t end);
 /* False if the code is not what the patch expects. A function that is patched already stays so. */
 bool apply_patch(struct module *module, const struct patch_set *set, const struct patch *patch);
 
+/* Puts the code back as it was. False if the function was not patched from this set. */
+bool apply_undo(struct module *module, const struct patch_set *set, const struct patch *patch);
+
 /* The patch that -P or its like has for the function that starts at an address, or NULL. */
 const struct patch *apply_chosen(const struct module *module, uintptr_t start);
 

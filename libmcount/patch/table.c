@@ -59,9 +59,10 @@ bool table_load(struct module *module, bool is_interpreter)
 	    !read_cached(path, patch_stamp(&status, is_interpreter), file)) {
 		helper_ask("callables", module, is_interpreter ? "i" : "-", path, &answer, &size);
 		if (!patch_file_open(file, answer, size))
-			process_gap("cannot analyse a binary, so Python's calls to its functions "
-				    "are left out",
-				    0);
+			process_lasting_gap(
+				"cannot analyse a binary, so Python's calls to its functions "
+				"are left out",
+				0);
 	}
 	free(path);
 	return file->header != NULL;

@@ -28,9 +28,9 @@ void python_gap(const char *problem)
 	char *reason;
 
 	if (asprintf(&reason, "Python %s %s", python.version, problem) >= 0)
-		process_gap(reason, 0);
+		process_lasting_gap(reason, 0);
 	else
-		process_gap(problem, 0);
+		process_lasting_gap(problem, 0);
 }
 
 /* An executable that embeds a shared libpython may hold the live copies of its variables. */
@@ -93,6 +93,10 @@ bool python_bind(const struct link_map *object)
 		python.set_extra = python.old_set_extra;
 	}
 	python.protect_stack = find("PyUnstable_ThreadState_SetStackProtection");
+	if (layout->free_threaded) {
+		python.stop_world = find("_PyEval_StopTheWorld");
+		python.start_world = find("_PyEval_StartTheWorld");
+	}
 	return true;
 }
 

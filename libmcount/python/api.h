@@ -65,9 +65,10 @@ struct init_error {
 	X(PY(2, 7), PY(2, 7), string_text, char *(PyObject *), "PyString_AsString")                \
 	X(PY(2, 7), PYTHON_FOREVER, current_frame, PyObject *(void), "PyEval_GetFrame")            \
 	X(PY(2, 7), PY(2, 7), current_thread, PyObject *, "_PyThreadState_Current")                \
-	X(PY(2, 7), PY(2, 7), function_type, PyObject, "PyFunction_Type")                          \
+	X(PY(2, 7), PYTHON_FOREVER, function_type, PyObject, "PyFunction_Type")                    \
 	X(PY(2, 7), PY(2, 7), frame_type, PyObject, "PyFrame_Type")                                \
-	X(PY(2, 7), PY(3, 7), add_pending_call, int(int (*)(void *), void *), "Py_AddPendingCall") \
+	X(PY(2, 7), PYTHON_FOREVER, add_pending_call, int(int (*)(void *), void *),                \
+	  "Py_AddPendingCall")                                                                     \
 	X(PY(3, 7), PY(3, 7), runtime_initialize, struct init_error(void),                         \
 	  "_PyRuntime_Initialize")                                                                 \
 	X(PY(3, 6), PYTHON_FOREVER, text_length, ssize_t(PyObject *), "PyUnicode_GetLength")       \
@@ -103,8 +104,21 @@ struct init_error {
 	X(PY(3, 6), PYTHON_FOREVER, call_method,                                                   \
 	  PyObject *(PyObject *, const char *, const char *, ...), "PyObject_CallMethod")          \
 	X(PY(3, 12), PYTHON_FOREVER, as_long, long(PyObject *), "PyLong_AsLong")                   \
-	X(PY(3, 12), PYTHON_FOREVER, builtin_new,                                                  \
-	  PyObject *(const void *, PyObject *, PyObject *), "PyCFunction_NewEx")                   \
+	X(PY(3, 6), PYTHON_FOREVER, import, PyObject *(const char *), "PyImport_ImportModule")     \
+	X(PY(3, 6), PYTHON_FOREVER, function_code, PyObject *(PyObject *), "PyFunction_GetCode")   \
+	X(PY(3, 6), PYTHON_FOREVER, dict_set, int(PyObject *, const char *, PyObject *),           \
+	  "PyDict_SetItemString")                                                                  \
+	X(PY(3, 6), PYTHON_FOREVER, first_interpreter, PyObject *(void),                           \
+	  "PyInterpreterState_Head")                                                               \
+	X(PY(3, 6), PYTHON_FOREVER, next_interpreter, PyObject *(PyObject *),                      \
+	  "PyInterpreterState_Next")                                                               \
+	X(PY(3, 6), PYTHON_FOREVER, first_thread, PyObject *(PyObject *),                          \
+	  "PyInterpreterState_ThreadHead")                                                         \
+	X(PY(3, 6), PYTHON_FOREVER, next_thread, PyObject *(PyObject *), "PyThreadState_Next")     \
+	X(PY(3, 6), PYTHON_FOREVER, decode_path, PyObject *(const char *),                         \
+	  "PyUnicode_DecodeFSDefault")                                                             \
+	X(PY(3, 6), PYTHON_FOREVER, builtin_new, PyObject *(const void *, PyObject *, PyObject *), \
+	  "PyCFunction_NewEx")                                                                     \
 	X(PY(3, 13), PYTHON_FOREVER, no, PyObject, "_Py_FalseStruct")                              \
 	X(PY(3, 13), PYTHON_FOREVER, set_attribute, int(PyObject *, const char *, PyObject *),     \
 	  "PyObject_SetAttrString")                                                                \
@@ -128,6 +142,10 @@ struct python {
 
 	/* NULL before 3.14.1. */
 	int (*protect_stack)(PyObject *thread_state, void *start, size_t size);
+
+	/* NULL unless it is free-threaded, and from 3.14. */
+	void (*stop_world)(PyObject *interpreter);
+	void (*start_world)(PyObject *interpreter);
 };
 
 extern struct python python __attribute__((visibility("hidden")));

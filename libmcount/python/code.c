@@ -25,7 +25,7 @@ static uint8_t naming_mutex; /* a PyMutex, for free-threaded builds */
 static void free_value(void *value)
 {
 	evaluator_check();
-	if (!code_is_handle((uintptr_t)value))
+	if (!code_is_handle((uintptr_t)value) && (uintptr_t)value != CODE_SILENT)
 		free(value);
 }
 
@@ -38,7 +38,6 @@ static void on_free_code(PyObject *code)
 
 bool code_setup(void)
 {
-	marks_setup();
 	if (python.layout.version == PY(2, 7)) {
 		void *previous = python_replace_slot(python.code_type, TYPE_DEALLOC, on_free_code);
 
@@ -139,12 +138,18 @@ static char *make_absolute(char *file)
 	return file;
 }
 
+static int flags_of(PyObject *code)
+{
+	return PY_FIELD(int, code, python.layout.code_flags);
+}
+
 static handle_t log_code(PyObject *code, const char *module, const struct qualname *qualname,
 			 const char *file)
 {
 	struct log_record record = { .type = LOG_FUNCTION };
 	uint32_t id = runtime_new_function();
-	bool generator = PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_GENERATOR;
+	int flags = flags_of(code);
+	bool awaits = (flags & CODE_AWAITS) || strcmp(module, NAME_API_MODULE) == 0;
 
 	record.numbers[FUNCTION_ID] = id;
 	record.numbers[FUNCTION_KIND] = FUNCTION_KIND_PYTHON;
@@ -156,7 +161,7 @@ static handle_t log_code(PyObject *code, const char *module, const struct qualna
 	if (!id || !process_log(&record))
 		return 0;
 	return handle_make(id, FRAME_PYTHON, marks_of(module, qualname->text, file)) |
-	       (generator ? HANDLE_GENERATOR : 0);
+	       (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) | (awaits ? HANDLE_AWAITS : 0);
 }
 
 struct request {
@@ -172,7 +177,11 @@ static void name_code(void *argument)
 	char *module = file ? module_of(file, request->globals) : NULL;
 	struct qualname *qualname = qualname_of(code);
 
-	if (module && qualname) {
+	/* A generator needs a frame to carry its region. The readers hide that. */
+	if (module && strcmp(module, NAME_API_MODULE) == 0 &&
+	    !(flags_of(code) & CODE_IS_GENERATOR)) {
+		code_set(code, CODE_SILENT);
+	} else if (module && qualname) {
 		handle_t handle = log_code(code, module, qualname, file);
 
 		if (handle)
@@ -189,16 +198,20 @@ handle_t code_handle(PyObject *code, PyObject *globals)
 
 	if (likely(code_is_handle(value)))
 		return value;
+	if (value == CODE_SILENT)
+		return 0;
 	if (python.layout.free_threaded)
 		python.mutex_lock(&naming_mutex);
-	if (!code_is_handle(code_get(code)))
+	if (!code_is_handle(code_get(code)) && code_get(code) != CODE_SILENT)
 		runtime_call(name_code, &(struct request){ code, globals });
 	if (python.layout.free_threaded)
 		python.mutex_unlock(&naming_mutex);
 	value = code_get(code);
 	if (code_is_handle(value))
 		return value;
-	process_gap("cannot record the names of some Python functions; their calls are left out",
-		    0);
+	if (value != CODE_SILENT)
+		process_gap("cannot record the names of some Python functions; their calls are "
+			    "left out",
+			    0);
 	return 0;
 }

@@ -8,9 +8,14 @@
 #include "libmcount/thread.h"
 
 #define HANDLE_GENERATOR HANDLE_FLAG(0) /* or a coroutine of either kind */
+#define HANDLE_AWAITS HANDLE_FLAG(1)	/* its regions are suspended with it */
 
 #define CODE_IS_OPTIMIZED 0x1
 #define CODE_IS_GENERATOR 0x2a0
+#define CODE_AWAITS 0x380
+
+/* The value of the xtrace package's own thin wrappers, which are never recorded. */
+#define CODE_SILENT ((uintptr_t)2)
 
 /* What co_extra points at, from 3.7. */
 struct code_extras {
@@ -24,7 +29,7 @@ bool code_setup(void);
 /* Prepares a subinterpreter. False if the main interpreter's place in co_extra is taken there. */
 bool code_extend(void);
 
-/* What is kept with the object: 0, a handle (which is odd), or a struct qualname's address. */
+/* What is kept with the object: 0, a handle (which is odd), CODE_SILENT or a struct qualname *. */
 uintptr_t code_get_slowly(PyObject *code);
 void code_set(PyObject *code, uintptr_t value);
 
@@ -46,7 +51,7 @@ ALWAYS_INLINE bool code_is_handle(uintptr_t value)
 	return value & FRAME_PYTHON;
 }
 
-/* The object's handle, which is made and logged if it has none. 0 if that fails. */
+/* The object's handle, which is made and logged if it has none. 0 if it is to have none. */
 handle_t code_handle(PyObject *code, PyObject *globals);
 
 /* The name of the module that code runs in, malloc'd. NULL if memory ran out. */

@@ -141,10 +141,15 @@ void evaluator_install(evaluator_t hook)
 	watched = share_slot() && is_old() ? NULL : interpreter;
 }
 
-void evaluator_remove(void)
+bool evaluator_remove(void)
 {
-	write_slot(python_interpreter(), displaced);
+	PyObject *interpreter = python_interpreter();
+
+	if (read_slot(interpreter) != own_function())
+		return false;
+	write_slot(interpreter, interpreter == tool_interpreter ? (void *)tool : displaced);
 	evaluator_forget();
+	return true;
 }
 
 bool evaluator_extend(void)

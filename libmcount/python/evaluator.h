@@ -17,7 +17,8 @@ extern evaluator_t evaluator_next __attribute__((visibility("hidden")));
 
 /* Puts `hook` in the slot. Up to 3.8 it gets no thread state. */
 void evaluator_install(evaluator_t hook);
-void evaluator_remove(void);
+/* Gives the slot back. False if another tool has since written to it directly. */
+bool evaluator_remove(void);
 
 /* Puts the same hook in the slot of a new subinterpreter. False if that is taken. */
 bool evaluator_extend(void);

@@ -13,7 +13,7 @@ __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_stat
 		return evaluator_run(thread_state, frame, throwing);
 	hooks_enter_slowly(code, hooks_frame_globals(frame),
 			   generator ? hooks_generator_entry(frame, code) : EVENT_CALL);
-
+	hooks_resumed(code, frame);
 	if (hooks_pause_matters())
 		code_handle(code, hooks_frame_globals(frame));
 
@@ -21,9 +21,11 @@ __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_stat
 	uintptr_t value = code_get(code);
 	PyObject *result = evaluator_run(thread_state, frame, throwing);
 
-	hooks_exit(value, !result     ? EVENT_RAISE
-			  : generator ? hooks_generator_exit(frame)
-				      : EVENT_RETURN);
+	hooks_exit_frame(value,
+			 !result     ? EVENT_RAISE
+			 : generator ? hooks_generator_exit(frame)
+				     : EVENT_RETURN,
+			 frame);
 	return result;
 }
 
@@ -34,10 +36,11 @@ evaluate_generator(PyObject *thread_state, PyObject *frame, int throwing, uintpt
 		return evaluator_run(thread_state, frame, throwing);
 	if (!hooks_try_enter(value, hooks_generator_entry(frame, hooks_frame_code(frame))))
 		return evaluate_slowly(thread_state, frame, throwing);
+	hooks_resumed(hooks_frame_code(frame), frame);
 
 	PyObject *result = evaluator_run(thread_state, frame, throwing);
 
-	hooks_exit(value, result ? hooks_generator_exit(frame) : EVENT_RAISE);
+	hooks_exit_frame(value, result ? hooks_generator_exit(frame) : EVENT_RAISE, frame);
 	return result;
 }
 
@@ -64,5 +67,10 @@ void frame_hook_install(void)
 	if (!shortcuts_close())
 		python_gap("makes some specialised calls, such as to __init__, behind the frame "
 			   "hook's back, so counts may be too low; use another --hook");
+	evaluator_install(evaluate);
+}
+
+void frame_hook_restore(void)
+{
 	evaluator_install(evaluate);
 }

@@ -7,30 +7,57 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind)
 {
 	if (python.starting && startup_hides_entry(code, globals))
 		return;
+	pause_notice();
 	if (hooks_pause_matters() && resume_skips_entry(code, globals))
 		return;
 
 	struct thread *thread = thread_attach();
 	handle_t handle = thread && !thread->stopped ? code_handle(code, globals) : 0;
 
-	if (handle) {
+	if (thread)
 		unwound_close(thread, arch_stack_pointer());
+	if (handle)
 		thread_enter(thread, handle, kind, 0);
-	}
 }
 
-void hooks_exit_slowly(uintptr_t value, enum event_kind kind)
+/* What tells one coroutine from another. */
+static uintptr_t identity_of(PyObject *frame)
 {
-	if ((python.starting && startup_hides_exit()) ||
-	    (hooks_pause_matters() && resume_skips_exit()) || !code_is_handle(value))
+	return (uintptr_t)(frame ? frame : python.current_frame());
+}
+
+void hooks_resume_regions(PyObject *code, PyObject *frame)
+{
+	uintptr_t value = code_get(code);
+	struct thread *thread = thread_current;
+
+	if (code_is_handle(value) && (value & HANDLE_AWAITS) &&
+	    unwound_is_of(thread_top(thread, thread_state(thread)), value))
+		regions_wake(thread, identity_of(frame));
+}
+
+void hooks_exit_slowly(uintptr_t value, enum event_kind kind, PyObject *frame)
+{
+	if (python.starting && startup_hides_exit())
+		return;
+	pause_notice();
+	if ((hooks_pause_matters() && resume_skips_exit()) || !code_is_handle(value))
 		return;
 
 	struct thread *thread = thread_attach();
 	uint32_t depth = thread ? unwound_find(thread, value) : 0;
 
 	if (depth) {
+		struct regions open;
+
+		regions_lift(thread, depth, &open);
 		unwound_close_inside(thread, depth);
 		thread_exit(thread, kind);
+		unwound_close_ended(thread);
+		if (open.count && kind == EVENT_SUSPEND && (value & HANDLE_AWAITS))
+			regions_put_aside(&open, identity_of(frame));
+		else
+			regions_put_back(thread, &open);
 		return;
 	}
 

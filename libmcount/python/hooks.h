@@ -1,12 +1,15 @@
 /* The three ways of hearing about Python calls, and what they share. */
 #pragma once
 
+#include "libmcount/api/regions.h"
 #include "libmcount/pause.h"
 #include "libmcount/python/code.h"
 #include "libmcount/unwound.h"
 
 void frame_hook_install(void);
+void frame_hook_restore(void); /* after evaluator_remove() */
 void monitor_hook_install(void);
+void monitor_hook_remove(void);
 void profile_hook_install(void);
 
 /*
@@ -23,7 +26,19 @@ void hooks_unwind(PyObject *code, long offset);
 
 /* The general way in and out. They see to start-up, naming and unwound native frames. */
 void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind);
-void hooks_exit_slowly(uintptr_t value, enum event_kind kind);
+void hooks_exit_slowly(uintptr_t value, enum event_kind kind, PyObject *frame);
+
+/*
+ * After the entry of a generator or coroutine. Here and for an exit, `frame` is the frame hook's,
+ * or else NULL.
+ */
+void hooks_resume_regions(PyObject *code, PyObject *frame);
+
+ALWAYS_INLINE void hooks_resumed(PyObject *code, PyObject *frame)
+{
+	if (unlikely(regions_waiting))
+		hooks_resume_regions(code, frame);
+}
 
 ALWAYS_INLINE bool hooks_pause_matters(void)
 {
@@ -50,11 +65,11 @@ ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind)
 	       thread_try_enter(thread, state, value, kind, 0);
 }
 
-ALWAYS_INLINE void hooks_exit(uintptr_t value, enum event_kind kind)
+ALWAYS_INLINE void hooks_exit_frame(uintptr_t value, enum event_kind kind, PyObject *frame)
 {
 	if (hooks_pause_matters()) {
 		if (!hooks_are_idle())
-			hooks_exit_slowly(value, kind);
+			hooks_exit_slowly(value, kind, frame);
 		return;
 	}
 	struct thread *thread = thread_current;
@@ -63,7 +78,12 @@ ALWAYS_INLINE void hooks_exit(uintptr_t value, enum event_kind kind)
 	if (unlikely(!code_is_handle(value) || python.starting ||
 		     thread_top(thread, state)->function != (uint32_t)value ||
 		     !thread_try_exit(thread, state, kind)))
-		hooks_exit_slowly(value, kind);
+		hooks_exit_slowly(value, kind, frame);
+}
+
+ALWAYS_INLINE void hooks_exit(uintptr_t value, enum event_kind kind)
+{
+	hooks_exit_frame(value, kind, NULL);
 }
 
 /* `offset` is in bytes. From 3.11, a generator that has not begun stands before its RESUME. */

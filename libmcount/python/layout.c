@@ -5,7 +5,7 @@
 #define CODE_TO_3_10(flags, name, firstlineno, consts)                                             \
 	.object_size = 16, .code_flags = (flags), .code_name = (name), .code_filename = (name)-8,  \
 	.code_firstlineno = (firstlineno), .code_consts = (consts), .frame_code = 32,              \
-	.frame_globals = 48
+	.frame_globals = 48, .frame_back = 24
 
 /* `head` is the size of an object's header, which free-threading doubles. */
 #define CODE_FROM_3_11(head, firstlineno, firsttraceable)                                          \
@@ -37,7 +37,7 @@
 
 static const struct python_layout layouts[] = {
 	{ PY(2, 7), CODE_TO_3_10(28, 88, 96, 40), .frame_position = 120, .frame_state = 72,
-	  .frame_back = 24, .thread_interpreter = 8, .thread_profile = 40 },
+	  .thread_interpreter = 8, .thread_profile = 40 },
 	{ PY(3, 6), CODE_TO_3_10(32, 104, 36, 48), .frame_position = 120, .frame_state = 72,
 	  .interpreter_eval_frame = 112, .thread_interpreter = 16, .thread_profile = 48 },
 	{ PY(3, 7), CODE_TO_3_10(32, 104, 36, 48), .code_extra = 136, .frame_position = 104,
@@ -53,8 +53,8 @@ static const struct python_layout layouts[] = {
 	  .thread_profile = 56 },
 	{ PY(3, 11), CODE_FROM_3_11(16, 56, 152), .code_extra = 176, .code_bytecode = 184,
 	  .frame_code = 32, .frame_globals = 8, .frame_position = 56, .frame_owner = 69,
-	  .first_suspended = -1, .last_suspended = -1, .frame_object_frame = 24,
-	  .function_version = 128, .thread_profile = 64 },
+	  .first_suspended = -1, .last_suspended = -1, .frame_object_frame = 24, .frame_back = 48,
+	  .thread_c_frame = 56, .c_frame_frame = 8, .function_version = 128, .thread_profile = 64 },
 	{ PY(3, 12), FROM_3_12(16, 160), .frame_owner = 70, .first_suspended = -1,
 	  .last_suspended = -1, .thread_profile = 64, .thread_what_event = 48,
 	  .thread_c_recursion = 36 },

@@ -24,7 +24,7 @@ struct python_layout {
 	uint16_t frame_code, frame_globals;
 	uint16_t frame_position; /* f_lasti to 3.10; prev_instr in 3.11 */
 	uint16_t frame_owner;	 /* 3.11+ */
-	uint16_t frame_back;	 /* 2.7 */
+	uint16_t frame_back;	 /* to 3.11 */
 
 	/* To 3.9, f_stacktop. Then a state byte, which from 3.11 is the enclosing generator's. */
 	int16_t frame_state;
@@ -36,8 +36,9 @@ struct python_layout {
 	uint16_t interpreter_eval_frame; /* 3.6 to 3.8; later there is a setter */
 
 	uint16_t thread_interpreter, thread_profile;
-	uint16_t thread_what_event;  /* 3.12+ */
-	uint16_t thread_c_recursion; /* 3.12 and 3.13 */
+	uint16_t thread_c_frame, c_frame_frame; /* 3.11: the way to the running frame */
+	uint16_t thread_what_event;		/* 3.12+ */
+	uint16_t thread_c_recursion;		/* 3.12 and 3.13 */
 };
 
 /* Offsets in a type object, past the object header. The same in every release. */

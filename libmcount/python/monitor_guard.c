@@ -160,7 +160,7 @@ static void add_guard(PyObject *builtin, struct guard *guard, void *function, in
 						  python.layout.object_size + BUILTIN_DEFINITION);
 	const struct callback *real = *place;
 
-	if (real->flags & ~flags)
+	if (real == &guard->definition || (real->flags & ~flags))
 		return;
 	if (guard->real != real->function)
 		*guard = (struct guard){ { real->name, function, real->flags, real->doc },

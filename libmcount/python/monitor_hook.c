@@ -42,6 +42,19 @@ ALWAYS_INLINE PyObject *leave(PyObject *code, enum event_kind kind)
 	return python.none;
 }
 
+__attribute__((noinline)) static PyObject *resume_in_regions(PyObject *code, enum event_kind kind)
+{
+	enter(code, kind);
+	if (is_code(code))
+		hooks_resume_regions(code, NULL);
+	return python.none;
+}
+
+ALWAYS_INLINE PyObject *resume(PyObject *code, enum event_kind kind)
+{
+	return unlikely(regions_waiting) ? resume_in_regions(code, kind) : enter(code, kind);
+}
+
 CALLBACK(on_start)
 {
 	return enter(args[0], EVENT_CALL);
@@ -49,14 +62,14 @@ CALLBACK(on_start)
 
 CALLBACK(on_resume)
 {
-	return enter(args[0], EVENT_RESUME);
+	return resume(args[0], EVENT_RESUME);
 }
 
 CALLBACK(on_throw)
 {
 	if (!is_code(args[0]))
 		return python.none;
-	return enter(args[0], hooks_entry_at(args[0], python.as_long(args[1])));
+	return resume(args[0], hooks_entry_at(args[0], python.as_long(args[1])));
 }
 
 CALLBACK(on_return)
@@ -199,6 +212,18 @@ void monitor_hook_install(void)
 		monitor_guard_install(monitoring);
 	else
 		python_gap("refused xtrace a place in sys.monitoring, so it ran untraced");
+}
+
+void monitor_hook_remove(void)
+{
+	PyObject *monitoring = python.sys_get("monitoring");
+
+	for (int tool = 0; monitoring && tool < MONITOR_TOOLS; tool++) {
+		if (monitor_may_own(tool) && monitor_owns(monitoring, tool)) {
+			subscribe(monitoring, tool, false);
+			release_tool(monitoring, tool);
+		}
+	}
 }
 
 void monitor_skip_versions(unsigned earlier_interpreters)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libmcount/builtins/builtins.h"
+#include "libmcount/builtins/objects.h"
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
 #include "libmcount/python/api.h"
@@ -11,6 +12,7 @@
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/profile_hook.h"
+#include "libmcount/python/qualname.h"
 #include "libmcount/python/startup.h"
 #include "libmcount/runtime.h"
 
@@ -24,7 +26,9 @@ struct audit_entry {
 };
 
 static struct audit_entry **audit_head;
-static bool waiting;		   /* for an interpreter to start */
+static bool waiting; /* for an interpreter to start */
+static bool is_bound;
+static bool is_unhooked;
 static uintptr_t object_address;   /* one inside python.object */
 static PyObject *main_interpreter; /* once it is traced */
 static int (*init_module)(PyObject *module, PyObject *arguments, PyObject *keywords);
@@ -34,6 +38,7 @@ static void wait_for_start(void);
 static void on_finalised(void)
 {
 	main_interpreter = NULL;
+	is_unhooked = false;
 	evaluator_forget();
 	startup_begin();
 	builtins_end();
@@ -85,23 +90,8 @@ static void watch_modules(void)
 		init_module = previous;
 }
 
-/* Runs with the interpreter's lock held, early in its initialisation. */
-static int install(void *unused)
+static void install_hook(void)
 {
-	static unsigned starts;
-	(void)unused;
-	if (!waiting)
-		return 0;
-	waiting = false;
-	python.at_exit(on_finalised);
-	if (!code_setup()) {
-		python_gap("has no room to keep function ids, so it ran untraced");
-		return 0;
-	}
-	startup_begin();
-	builtins_begin();
-	if (python.layout.version == PY(3, 12))
-		monitor_skip_versions(starts++);
 	if (python.layout.version >= PY(3, 12) && wants_trampolines())
 		python.hook = PYTHON_HOOK_MONITOR;
 	if (python.hook == PYTHON_HOOK_FRAME)
@@ -115,7 +105,77 @@ static int install(void *unused)
 	/* 2.7's hook finds its own way into every thread state. */
 	if (python.layout.version != PY(2, 7))
 		watch_modules();
+}
+
+/* Runs with the interpreter's lock held, early in its initialisation. */
+static int install(void *unused)
+{
+	static unsigned starts;
+	(void)unused;
+	if (!waiting || runtime_is_over())
+		return 0;
+	waiting = false;
+	python.at_exit(on_finalised);
+	if (!code_setup()) {
+		python_gap("has no room to keep function ids, so it ran untraced");
+		return 0;
+	}
+	startup_begin();
+	builtins_begin();
+	if (python.layout.version == PY(3, 12))
+		monitor_skip_versions(starts++);
+	install_hook();
 	return 0;
+}
+
+bool python_join(void)
+{
+	if (main_interpreter)
+		return true;
+	if (!code_setup())
+		return false;
+	waiting = python.starting = false;
+	python.at_exit(on_finalised);
+	python.hook = choose_hook();
+	install_hook();
+	startup_log_interpreter(NULL);
+	builtins_note_unseen();
+	qualname_note_unseen();
+	qualname_recover();
+	return true;
+}
+
+bool python_is_at_hand(void)
+{
+	return main_interpreter && !python.starting && objects_may_be_used() &&
+	       python_interpreter() == main_interpreter;
+}
+
+void python_call_soon(int (*function)(void *))
+{
+	if (main_interpreter && python.is_initialized())
+		python.add_pending_call(function, NULL);
+}
+
+/* From 3.12 the frame hook could not find out when the frames that began without it end. */
+bool python_set_hooked(bool wanted)
+{
+	bool monitors = python.hook == PYTHON_HOOK_MONITOR;
+
+	if (wanted != is_unhooked ||
+	    !(monitors || (python.hook == PYTHON_HOOK_FRAME && python.layout.frame_back)))
+		return false;
+	if (wanted && monitors)
+		monitor_hook_install();
+	else if (wanted)
+		frame_hook_restore();
+	else if (monitors)
+		monitor_hook_remove();
+	else if (!evaluator_remove())
+		return false;
+	is_unhooked = !wanted;
+	qualname_note_unseen();
+	return true;
 }
 
 static void install_in_subinterpreter(void)
@@ -153,9 +213,9 @@ static int on_init_module(PyObject *module, PyObject *arguments, PyObject *keywo
 {
 	evaluator_check();
 	if (python_interpreter() != main_interpreter && is_interpreter_starting(arguments)) {
-		if (main_interpreter)
+		if (main_interpreter && !runtime_is_over())
 			install_in_subinterpreter();
-		else if (python.layout.version == PY(3, 7))
+		else if (!main_interpreter && python.layout.version == PY(3, 7))
 			install(NULL);
 	}
 	return init_module(module, arguments, keywords);
@@ -217,10 +277,25 @@ static void wait_for_start(void)
 	python.add_pending_call(install, NULL);
 }
 
+static const struct link_map *find_object(void)
+{
+	const struct link_map *object = lookup_first_object();
+
+	while (object && !lookup_in(object, "Py_GetVersion"))
+		object = object->l_next;
+	return object;
+}
+
+static bool bind_to(const struct link_map *object)
+{
+	object_address = (uintptr_t)object->l_ld;
+	is_bound = python_bind(object);
+	return is_bound;
+}
+
 static void take_control(void *object)
 {
-	object_address = (uintptr_t)((struct link_map *)object)->l_ld;
-	if (!python_bind(object))
+	if (!bind_to(object))
 		return;
 	python.hook = choose_hook();
 	if (python.hook != PYTHON_HOOK_DEFAULT)
@@ -229,10 +304,17 @@ static void take_control(void *object)
 
 void python_look(void)
 {
-	for (const struct link_map *object = lookup_first_object(); object && !python.object;
-	     object = object->l_next)
-		if (lookup_in(object, "Py_GetVersion"))
-			runtime_call(take_control, (void *)object);
+	const struct link_map *object = python.object ? NULL : find_object();
+
+	if (object)
+		runtime_call(take_control, (void *)object);
+}
+
+bool python_find(void)
+{
+	const struct link_map *object = python.object ? NULL : find_object();
+
+	return object ? bind_to(object) : is_bound;
 }
 
 void python_forget_unloaded(void)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libmcount/builtins/objects.h"
 #include "libmcount/python/code.h"
 
 static struct qualname *join(const char *scope, const char *separator, const char *name,
@@ -52,7 +53,7 @@ static const char *separator_inside(PyObject *code, const char *qualname)
 	return is_function ? ".<locals>." : ".";
 }
 
-static void name_nested(PyObject *code, const struct qualname *own)
+static void name_nested(PyObject *code, const struct qualname *own, bool deeply)
 {
 	PyObject *constants = PY_FIELD(PyObject *, code, python.layout.code_consts);
 	bool is_module = strcmp(own->text, "<module>") == 0;
@@ -72,18 +73,89 @@ static void name_nested(PyObject *code, const struct qualname *own)
 		line = nested_line;
 		uint32_t variant = own->variant * 31 + on_this_line;
 
-		if (!code_get(nested) && (variant || !python.layout.code_qualname))
-			code_set(nested, (uintptr_t)make(is_module ? "" : own->text, separator,
-							 nested, variant));
+		if (code_get(nested) || (!variant && python.layout.code_qualname))
+			continue;
+
+		struct qualname *name =
+			make(is_module ? "" : own->text, separator, nested, variant);
+
+		code_set(nested, (uintptr_t)name);
+		if (name && deeply)
+			name_nested(nested, name, true);
 	}
+}
+
+static PyObject *collector; /* the gc module, while there are names to recover */
+
+void qualname_note_unseen(void)
+{
+	if (!python.layout.code_qualname && !collector)
+		collector = python.import("gc");
+	python.error_clear();
+}
+
+/*
+ * A wrapper may have taken another function's name. It gets its own from the decorator's code, so
+ * functions that are defined inside others go last, and only if the code's name agrees.
+ */
+static void recover_from(PyObject *function, bool takes_locals)
+{
+	PyObject *code = python.function_code(function);
+
+	if (code_get(code))
+		return;
+
+	char *claimed = object_text(function, "__qualname__");
+	struct qualname *name = make("", "", code, 0);
+	const char *last = claimed ? strrchr(claimed, '.') : NULL;
+	bool agrees = claimed && name && strcmp(last ? last + 1 : claimed, name->text) == 0;
+
+	if (agrees && (takes_locals || !strstr(claimed, "<locals>"))) {
+		free(name);
+		name = join("", "", claimed, 0);
+	} else if (!takes_locals) {
+		free(name);
+		name = NULL;
+	}
+	if (name) {
+		code_set(code, (uintptr_t)name);
+		name_nested(code, name, true);
+	}
+	free(claimed);
+}
+
+static void recover(void *unused)
+{
+	PyObject *list = python.call_method(collector, "get_objects", NULL);
+	PyObject *objects = list ? python.list_as_tuple(list) : NULL;
+
+	(void)unused;
+	for (int pass = 0; objects && pass < 2; pass++)
+		for (ssize_t i = 0; i < python.tuple_size(objects); i++)
+			if (python_type(python.tuple_get(objects, i)) == python.function_type)
+				recover_from(python.tuple_get(objects, i), pass);
+	python.error_clear();
+	python.release(objects);
+	python.release(list);
+	python.release(collector);
+	collector = NULL;
+}
+
+void qualname_recover(void)
+{
+	if (collector)
+		objects_call(recover, NULL);
 }
 
 struct qualname *qualname_of(PyObject *code)
 {
+	if (!code_get(code) && (PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_OPTIMIZED))
+		qualname_recover();
+
 	const struct qualname *left = (const struct qualname *)code_get(code);
 	struct qualname *result =
 		left ? join("", "", left->text, left->variant) : make("", "", code, 0);
 	if (result)
-		name_nested(code, result);
+		name_nested(code, result, false);
 	return result;
 }

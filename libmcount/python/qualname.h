@@ -16,3 +16,9 @@ struct qualname {
 
 /* For code that has no handle yet. The result is malloc'd, or NULL if memory ran out. */
 struct qualname *qualname_of(PyObject *code);
+
+/* These two run inside runtime_call(). Code has run unseen, and left no names for what it made. */
+void qualname_note_unseen(void);
+
+/* Takes those names from the live functions instead. It looks through the whole heap. */
+void qualname_recover(void);

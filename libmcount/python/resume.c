@@ -8,38 +8,68 @@
 #include "libmcount/pause.h"
 #include "libmcount/python/hooks.h"
 
-/* f_back, which up to 3.10 follows the header and a size. */
-#define FRAME_BACK 8
+struct entry {
+	handle_t handle; /* 0 if it is not to be recorded */
+	PyObject *frame; /* up to 3.11 */
+};
 
 struct stack {
-	handle_t *handles; /* innermost first */
+	struct entry *entries; /* innermost first */
 	size_t count;
 	size_t capacity;
 };
 
-static void push(struct stack *stack, handle_t handle)
+static void push(struct stack *stack, handle_t handle, PyObject *frame)
 {
 	if (stack->count == stack->capacity) {
 		size_t capacity = 2 * stack->capacity + 64;
-		handle_t *handles = realloc(stack->handles, capacity * sizeof(*handles));
+		struct entry *entries = realloc(stack->entries, capacity * sizeof(*entries));
 
-		if (!handles)
+		if (!entries)
 			return;
-		stack->handles = handles;
+		stack->entries = entries;
 		stack->capacity = capacity;
 	}
-	if (handle)
-		stack->handles[stack->count++] = handle;
+	stack->entries[stack->count++] = (struct entry){ handle, frame };
+}
+
+/* These two work up to 3.11, and make no object. */
+static PyObject *innermost_frame(void)
+{
+	if (!python.layout.thread_c_frame)
+		return python.current_frame();
+	return PY_FIELD(PyObject *,
+			PY_FIELD(void *, python.thread_state(), python.layout.thread_c_frame),
+			python.layout.c_frame_frame);
+}
+
+static PyObject *outer_frame(PyObject *frame)
+{
+	return PY_FIELD(PyObject *, frame, python.layout.frame_back);
+}
+
+bool resume_has_ended(uintptr_t frame)
+{
+	if (!objects_may_be_used())
+		return false;
+
+	PyObject *running = innermost_frame();
+
+	while (running && (uintptr_t)running != frame)
+		running = outer_frame(running);
+	return !running;
 }
 
 static void read_frame_objects(struct stack *stack)
 {
+	size_t inner = python.layout.frame_object_frame;
 	PyObject *held = NULL;
 
 	for (PyObject *frame = python.current_frame(); frame; held = frame) {
 		PyObject *code = python.frame_code(frame), *globals = python.frame_globals(frame);
 
-		push(stack, code_handle(code, globals));
+		push(stack, code_handle(code, globals),
+		     inner ? PY_FIELD(PyObject *, frame, inner) : NULL);
 		python.release(globals);
 		python.release(code);
 		frame = python.frame_back(frame);
@@ -54,9 +84,9 @@ static void read_stack(void *stack)
 		read_frame_objects(stack);
 		return;
 	}
-	for (PyObject *frame = python.current_frame(); frame;
-	     frame = OBJECT_FIELD(PyObject *, frame, FRAME_BACK))
-		push(stack, code_handle(hooks_frame_code(frame), hooks_frame_globals(frame)));
+	for (PyObject *frame = innermost_frame(); frame; frame = outer_frame(frame))
+		push(stack, code_handle(hooks_frame_code(frame), hooks_frame_globals(frame)),
+		     frame);
 }
 
 static void abandon_now(void *thread)
@@ -66,7 +96,7 @@ static void abandon_now(void *thread)
 
 static void free_stack(void *stack)
 {
-	free(((struct stack *)stack)->handles);
+	free(((struct stack *)stack)->entries);
 }
 
 /* All but the frame hook are told of a frame while it is the interpreter's innermost. */
@@ -85,8 +115,16 @@ static void open_frames(bool is_python_event)
 
 	size_t skipped = python.hook != PYTHON_HOOK_FRAME && is_python_event;
 
-	for (size_t i = stack.count; i > skipped; i--)
-		thread_enter(thread, stack.handles[i - 1], EVENT_INHERIT, 0);
+	/* The frame hook may have been off when they began. */
+	bool is_doubtful = python.hook == PYTHON_HOOK_FRAME && thread_generation;
+
+	for (size_t i = stack.count; i > skipped; i--) {
+		const struct entry *entry = &stack.entries[i - 1];
+
+		if (entry->handle)
+			thread_enter(thread, entry->handle | (is_doubtful ? FRAME_DOUBTFUL : 0),
+				     EVENT_INHERIT, is_doubtful ? (uintptr_t)entry->frame : 0);
+	}
 	runtime_call(free_stack, &stack);
 }
 

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "libmcount/builtins/objects.h"
 #include "libmcount/lookup.h"
 #include "libmcount/python/evaluator.h"
+#include "libmcount/runtime.h"
 
 #define FILE_INPUT 257
 #define WARM_UP_ROUNDS 40
@@ -34,7 +36,7 @@ static const char full_probe[] =
 	"    bound(0), bound(key=0), bound(*[0]), Probe.method(probe, key=0)\n"
 	"    for _ in outer(): pass\n";
 
-static unsigned long evaluations;
+static THREAD_LOCAL unsigned long evaluations;
 
 static PyObject *count(PyObject *thread_state, PyObject *frame, int throwing)
 {
@@ -127,6 +129,16 @@ static bool exhaust_function_versions(uint32_t version)
 	return probe_is_exact(subscript_probe, NULL);
 }
 
+/* A subscript that is specialised already checks that the function still has its version. */
+static void despecialise(PyObject *type, void *unused)
+{
+	PyObject *method = python_item(OBJECT_FIELD(PyObject *, type, TYPE_DICT), "__getitem__");
+
+	(void)unused;
+	if (method && python_type(method) == python.function_type)
+		PY_FIELD(uint32_t, method, python.layout.function_version) = 0;
+}
+
 bool shortcuts_close(void)
 {
 	uint32_t version = 0;
@@ -142,5 +154,7 @@ bool shortcuts_close(void)
 	else
 		exact = probe_is_exact(full_probe, NULL);
 	evaluator_remove();
+	if (python.layout.version == PY(3, 11) && runtime.is_late)
+		object_each_type(despecialise, NULL);
 	return exact;
 }

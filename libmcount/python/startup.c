@@ -58,7 +58,7 @@ static enum role role_of(PyObject *code, PyObject *globals)
 	return role;
 }
 
-static void log_interpreter(void *unused)
+void startup_log_interpreter(void *unused)
 {
 	struct log_record record = { .type = LOG_PYTHON };
 	char *prefix = python_text(python.sys_get("prefix"));
@@ -83,7 +83,7 @@ bool startup_hides_entry(PyObject *code, PyObject *globals)
 
 	if (role == ROLE_PROGRAM) {
 		python.starting = false;
-		runtime_call(log_interpreter, NULL);
+		runtime_call(startup_log_interpreter, NULL);
 		builtins_end_startup();
 		return false;
 	}

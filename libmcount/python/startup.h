@@ -9,6 +9,9 @@
 
 void startup_begin(void);
 
+/* Logs the interpreter's version and prefixes, inside runtime_call(). */
+void startup_log_interpreter(void *unused);
+
 /* Whether to leave out a frame that is beginning, or one that is ending. */
 bool startup_hides_entry(PyObject *code, PyObject *globals);
 bool startup_hides_exit(void);

@@ -41,8 +41,9 @@ enum recorder_state {
 /* Why nothing is being recorded. */
 enum pause_reason {
 	PAUSE_ASKED = 1,
-	PAUSE_SIZE = 2, /* this and the next are for good */
+	PAUSE_SIZE = 2, /* this and the rest are for good */
 	PAUSE_DISK = 4,
+	PAUSE_ENDED = 8, /* an in-process recording's block has ended */
 };
 
 struct control {
@@ -77,6 +78,8 @@ struct control {
 	_Atomic uint64_t paused_at;	      /* ticks; stored before `paused` */
 	uint64_t size_limit;		      /* from --max-size or --keep-last, or 0 */
 	uint64_t disk_reserve;		      /* the free space to leave */
+	_Atomic uint32_t halted; /* `paused`, but for --paused, which the program may overrule */
+	uint32_t in_process;	 /* xtrace.record() began this in a running program */
 
 	/* xtrace ctl fills in the path and sets the flag. The recorder answers and clears it. */
 	_Alignas(64) _Atomic uint32_t wants_snapshot;
@@ -115,10 +118,17 @@ static inline const char *control_string(const struct control *control, enum con
 
 static inline void control_pause(struct control *control, enum pause_reason reason, uint64_t ticks)
 {
-	if (!control->paused)
+	if (!control->halted)
 		control->paused_at = ticks;
-	control->ever_paused |= reason;
+	control->ever_paused |= reason & ~PAUSE_ENDED;
 	control->paused |= reason;
+	control->halted |= reason;
+}
+
+static inline void control_resume(struct control *control)
+{
+	control->paused &= ~(uint32_t)PAUSE_ASKED;
+	control->halted &= ~(uint32_t)PAUSE_ASKED;
 }
 
 /* A match file lists, in address order, the functions of one module that a pattern selects. */

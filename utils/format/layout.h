@@ -20,5 +20,10 @@
 #define LAYOUT_RING ".ring"	       /* after a task number */
 #define LAYOUT_ANSWER ".answer"	       /* from the helper, after a number; removed once mapped */
 
-/* The environment variable that gives the runtime the run folder's absolute path. */
+/* The variable that gives the runtime the run folder's absolute path. If empty, do not trace. */
 #define LAYOUT_ENVIRONMENT "XTRACE_RUN"
+
+/* The one that tells a child that its parent has called start() or stop(). */
+#define LAYOUT_STATE "XTRACE_STATE"
+#define LAYOUT_STARTED "started"
+#define LAYOUT_STOPPED "stopped"

@@ -22,6 +22,7 @@ enum log_type {
 	LOG_SEAL = 5,
 	LOG_CUT = 6,	  /* --keep-last has dropped the oldest chunks and logs */
 	LOG_SNAPSHOT = 7, /* this is a copy, made while the recording went on */
+	LOG_HARNESS = 8,
 	/* In process logs */
 	LOG_PROCESS = 16,
 	LOG_PYTHON = 17,
@@ -42,7 +43,8 @@ enum {
 	TRACE_TICKS,
 	TRACE_MONOTONIC,
 	TRACE_REALTIME,
-	TRACE_THRESHOLD
+	TRACE_THRESHOLD,
+	TRACE_IN_PROCESS
 };
 enum {
 	TRACE_VERSION,
@@ -73,7 +75,12 @@ enum {
 	SYMBOL_FILE
 };
 
-/* LOG_END: the launched process has ended with this wait status. */
+/* LOG_HARNESS: a glob from --harness. A regular expression in a trace could take for ever. */
+enum {
+	HARNESS_PATTERN
+};
+
+/* LOG_END: the launched process has ended with this wait status. In-process, there is no status. */
 enum {
 	END_PID,
 	END_STATUS,
@@ -130,14 +137,15 @@ enum {
 
 /*
  * LOG_FUNCTION: a function known by name. VARIANT tells apart namesakes on one line. With BARE, it
- * is shown without its module.
+ * is shown without its module. A region has TICKS, before which it was not entered.
  */
 enum {
 	FUNCTION_ID,
 	FUNCTION_KIND,
 	FUNCTION_LINE,
 	FUNCTION_VARIANT,
-	FUNCTION_BARE
+	FUNCTION_BARE,
+	FUNCTION_TICKS
 };
 enum {
 	FUNCTION_MODULE,
@@ -145,9 +153,10 @@ enum {
 	FUNCTION_FILE
 };
 
-/* LOG_EXIT: the process called exit() or _exit(). */
+/* LOG_EXIT: the process called exit() or _exit(), or ended an in-process recording and RUNS_ON. */
 enum {
-	EXIT_TICKS
+	EXIT_TICKS,
+	EXIT_RUNS_ON
 };
 
 /*

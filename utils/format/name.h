@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#define NAME_API_MODULE "xtrace._api" /* its thin wrappers are never shown */
 #define NAME_MAIN_MODULE "__main__"
 #define NAME_BUILTINS_MODULE "builtins"
 #define NAME_IMPORT "<import>"

@@ -28,7 +28,7 @@ static const char *read_shebang(struct command *command, const char *script, cha
 	if (fd < 0)
 		return NULL;
 
-	char *line = command->shebang = memory_zeroed(MAX_SHEBANG + 1, 1);
+	char *line = command->storage = memory_zeroed(MAX_SHEBANG + 1, 1);
 	ssize_t length = pread(fd, line, MAX_SHEBANG, 0);
 
 	close(fd);
@@ -150,7 +150,7 @@ int command_resolve(struct command *command, const struct record_options *option
 
 	char *rest;
 	const char *interpreter =
-		command->shebang ? NULL : read_shebang(command, command->path, &rest);
+		command->storage ? NULL : read_shebang(command, command->path, &rest);
 
 	if (!interpreter || !(cause = check_executable(interpreter)))
 		return 0;
@@ -166,5 +166,5 @@ void command_free(struct command *command)
 {
 	free(command->path);
 	free(command->words.items);
-	free(command->shebang);
+	free(command->storage);
 }

@@ -14,7 +14,7 @@ enum {
 struct command {
 	char *path;
 	string_array words; /* followed by a NULL that is not counted */
-	char *shebang;	    /* the storage of the words that came from one */
+	char *storage;	    /* of the words that came from a shebang, or from /proc */
 };
 
 /* Returns 0, or the exit status for the error. Either way, free the command. */

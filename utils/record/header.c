@@ -148,6 +148,7 @@ bool header_create(struct header *header, const struct datadir *datadir,
 	record.numbers[TRACE_REALTIME] = read_clock(CLOCK_REALTIME) -
 					 (read_clock(CLOCK_MONOTONIC) - header->first.monotonic);
 	record.numbers[TRACE_THRESHOLD] = options->threshold;
+	record.numbers[TRACE_IN_PROCESS] = options->in_process;
 	record.strings[TRACE_VERSION] = log_text(XTRACE_VERSION);
 	record.strings[TRACE_RUN] = log_text(path_base(datadir->run));
 	record.strings[TRACE_COMMAND] = pack_words(&command->words);
@@ -164,6 +165,9 @@ bool header_create(struct header *header, const struct datadir *datadir,
 		flock(header->fd, LOCK_EX);
 	header_append(header, &record);
 	header_update_clock(header, true);
+	array_for_each(pattern, &options->harness)
+		header_append(header, &(struct log_record){ LOG_HARNESS,
+							    .strings = { log_text(*pattern) } });
 	if (header->error)
 		error_set(error, "cannot write %s: %s", path, strerror(header->error));
 	free((char *)record.strings[TRACE_COMMAND].text);

@@ -23,6 +23,8 @@ struct record_options {
 	bool startup;
 	bool no_libcall;
 	bool paused;
+	bool in_process;
+	int host;	  /* with that, the pid of the program, which is running already */
 	bool wants_tally; /* of the tiny functions, for the summary */
 	bool keep_stdout; /* the caller has more to print afterwards */
 
@@ -34,6 +36,7 @@ struct record_options {
 	/* Told, from time to time, whether the program is waiting for a long first analysis. */
 	void (*on_analysis)(bool busy);
 
+	string_array harness;
 	string_array only;
 	string_array exclude;
 	bool regex;

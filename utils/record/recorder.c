@@ -13,6 +13,7 @@
 #include "utils/format/layout.h"
 #include "utils/record/drain.h"
 #include "utils/record/header.h"
+#include "utils/record/host.h"
 #include "utils/record/install.h"
 #include "utils/record/launch.h"
 #include "utils/record/naming.h"
@@ -45,6 +46,7 @@ struct recorder {
 	struct tally tally;
 	struct naming *naming;
 	struct launch launch;
+	struct host host;
 };
 
 /* The top of the git checkout around the working directory, else that directory. Malloc'd. */
@@ -106,6 +108,8 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->disk_reserve = space_reserve(recorder->datadir.path);
 	if (options->paused)
 		control_pause(control, PAUSE_ASKED, recorder->header.first.ticks);
+	control->halted = 0;
+	control->in_process = options->in_process;
 	array_append(&file, control, offsetof(struct control, strings));
 	add_string(&file, CONTROL_RUNTIME, recorder->install.runtime);
 	add_string(&file, CONTROL_HELPER, recorder->install.helper);
@@ -167,8 +171,11 @@ static bool create_trace(struct recorder *recorder, const char *project, struct 
 /* Whatever can be refused is refused before an earlier trace is moved. */
 static int start(struct recorder *recorder, struct error *error)
 {
-	int status = command_resolve(&recorder->command, recorder->options, error);
+	const struct record_options *options = recorder->options;
+	int status = options->in_process ? 0 : command_resolve(&recorder->command, options, error);
 
+	if (options->in_process)
+		host_open(&recorder->host, options->host, &recorder->command);
 	if (status)
 		return status;
 
@@ -183,8 +190,9 @@ static int start(struct recorder *recorder, struct error *error)
 			.runtime = recorder->install.runtime,
 			.run_folder = recorder->datadir.run,
 			.doorbell = &recorder->control->doorbell,
+			.pid = options->host,
 		};
-		status = launch_start(&recorder->launch, error);
+		status = options->in_process ? 0 : launch_start(&recorder->launch, error);
 	}
 	if (made && status)
 		datadir_undo(&recorder->datadir);
@@ -208,12 +216,13 @@ static int drain_until_end(struct recorder *recorder)
 	struct control *control = recorder->control;
 	uint64_t last_sweep = recorder->header.first.monotonic;
 	unsigned naps = NAPS_BEFORE_SLEEP;
-	int status;
+	int status = 0;
 
 	for (;;) {
 		uint32_t rung = control->doorbell;
 
-		if (launch_has_ended(&recorder->launch, &status))
+		if (recorder->options->in_process ? host_has_ended(&recorder->host, control)
+						  : launch_has_ended(&recorder->launch, &status))
 			return status;
 
 		struct clock_sample sample = header_sample_clock(&recorder->header);
@@ -302,10 +311,14 @@ int recorder_run(const struct record_options *options, struct record_result *res
 	int status = start(&recorder, error);
 
 	if (!status) {
-		launch_step_aside(options->keep_stdout);
+		if (options->in_process)
+			host_announce(recorder.datadir.run);
+		else
+			launch_step_aside(options->keep_stdout);
 		result->status = drain_until_end(&recorder);
 		finish(&recorder, result);
-		launch_restore_signals();
+		if (!options->in_process)
+			launch_restore_signals();
 	}
 	drain_close(&recorder.drain);
 	if (recorder.control)

@@ -84,7 +84,7 @@ bool remote_start(struct remote *remote, struct error *error)
 		return error_set(error, "the recording has stopped for good, as %s",
 				 remote->control->paused & PAUSE_SIZE ? "it reached --max-size"
 								      : "the disk was nearly full");
-	remote->control->paused &= ~(uint32_t)PAUSE_ASKED;
+	control_resume(remote->control);
 	return true;
 }
 

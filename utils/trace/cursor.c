@@ -6,8 +6,10 @@
 
 #define EVENTS_PER_STEP 256
 
-/* In a state, above the levels that select.h counts: the function is the project's own. */
+/* In a state, above the levels that select.h counts: whose function it is. */
 #define STATE_OWN (1u << 31)
+#define STATE_HARNESS (1u << 30)
+#define STATE_OWNERS (STATE_OWN | STATE_HARNESS)
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
@@ -74,21 +76,30 @@ ALWAYS_INLINE void open_frame(struct cursor *cursor, uint64_t event)
 	unsigned marks = rules->marks[function];
 	uint32_t own = 0;
 
-	if (rules->own_code) {
+	if ((rules->own_code || rules->has_harness) && (marks & FILTER_TRANSPARENT)) {
+		own = caller & STATE_OWNERS;
+	} else if (rules->has_harness && ((marks & FILTER_HARNESS) || ((marks & FILTER_STANDARD) &&
+								       (caller & STATE_HARNESS)))) {
+		own = STATE_HARNESS;
+		marks |= SELECT_HIDE;
+	} else if (rules->own_code) {
 		own = cursor->stream.trace->functions.items[function].is_own ? STATE_OWN : 0;
 		marks |= own || (caller & STATE_OWN) ? 0 : SELECT_HIDE;
 	}
 	if (cursor->now > rules->to)
 		marks |= SELECT_NOT;
 
-	uint32_t state = select_enter(&rules->select, caller & ~STATE_OWN, marks);
+	uint32_t state = select_enter(&rules->select, caller & ~STATE_OWNERS, marks);
 
 	cursor->states.items[cursor->states.count++] = state | own;
 	if (!(state & (SELECT_HIDDEN | SELECT_MERGED)))
 		cursor->wanted.items[cursor->wanted.count++] = (struct cursor_frame){
 			.start = cursor->now,
 			.function = marks & SELECT_IMPORT ? FUNCTION_IMPORT : function,
-			.flags = flags[event_kind(event)],
+			.flags = flags[event_kind(event)] &
+				 ~(cursor->stream.has_skipped && cursor->now < rules->from
+					   ? WALK_INHERITED
+					   : 0),
 		};
 }
 
@@ -228,7 +239,7 @@ static void step(struct cursor *cursor)
 		return;
 	}
 	if (rules->select.has_only || rules->select.max_depth || rules->own_code ||
-	    rules->threshold || rules->from || rules->to != UINT64_MAX) {
+	    rules->has_harness || rules->threshold || rules->from || rules->to != UINT64_MAX) {
 		take_events(cursor, end);
 		return;
 	}
@@ -248,7 +259,7 @@ static void unwind(struct cursor *cursor)
 
 	make_room(cursor, steps);
 	while (steps--)
-		close_frame(cursor, WALK_UNFINISHED);
+		close_frame(cursor, cursor->outlasts ? WALK_CUT_END : WALK_UNFINISHED);
 	cursor->unwinding = cursor->states.count > 0;
 }
 
@@ -286,8 +297,11 @@ static void load_block(struct cursor *cursor)
 		return;
 
 	/* Unless events are missing, what is still open was so until the process ended. */
-	if (task->process && !task->identity.stopped && cursor->stream.position >= task->chunks_end)
+	if (task->process && !task->identity.stopped &&
+	    cursor->stream.position >= task->chunks_end) {
 		advance_to(cursor, task->process->end);
+		cursor->outlasts = task->process->has_left;
+	}
 	finish(cursor);
 }
 

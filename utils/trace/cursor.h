@@ -9,6 +9,7 @@ struct cursor_rules {
 	struct select_rule select;
 	const uint8_t *marks; /* by function */
 	bool own_code;
+	bool has_harness;
 	bool keeps_marks;
 	uint64_t threshold;
 	uint64_t from;
@@ -38,6 +39,7 @@ struct cursor {
 	bool lacks_entries;
 	uint64_t now;
 	bool unwinding; /* the open frames are being closed as unfinished */
+	bool outlasts;	/* or as going on after the recording */
 	bool finished;	/* no more is to be read */
 
 	number_array states; /* of every open frame; see select.h */

@@ -1,6 +1,9 @@
 #include "utils/trace/filter.h"
 
+#include <fnmatch.h>
+
 #include "utils/format/name.h"
+#include "utils/trace/during.h"
 
 typedef ARRAY(struct pattern) pattern_array;
 
@@ -43,6 +46,12 @@ bool filter_check(const struct filter *filter, struct error *error)
 	return valid;
 }
 
+bool filter_fits(const struct filter *filter, const struct trace *trace, struct error *error)
+{
+	return !filter->during || during_is_known(trace, filter->during) ||
+	       error_set(error, "%s has no region named '%s'", trace->directory, filter->during);
+}
+
 static bool allows(const number_array *ids, int32_t id)
 {
 	array_for_each(allowed, ids)
@@ -64,6 +73,28 @@ static unsigned marks_of(const struct pattern *patterns, size_t count,
 	       (function->is_import ? patterns_mark(patterns, count, NAME_IMPORT) : 0);
 }
 
+static bool is_harness(const struct trace *trace, const struct function *function)
+{
+	array_for_each(glob, &trace->harness)
+		if (fnmatch(*glob, function->name, 0) == 0)
+			return true;
+	return false;
+}
+
+static unsigned reading_marks(const struct filter *filter, const struct trace *trace,
+			      const struct function *function)
+{
+	if (function->kind == FUNCTION_KIND_REGION)
+		return FILTER_TRANSPARENT;
+	if (filter->all_frames)
+		return 0;
+	if (strcmp(function->module, NAME_API_MODULE) == 0)
+		return FILTER_TRANSPARENT | SELECT_HIDE;
+	return is_harness(trace, function) ? FILTER_HARNESS
+	       : function->is_standard	   ? FILTER_STANDARD
+					   : 0;
+}
+
 uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *trace)
 {
 	uint8_t *marks = memory_zeroed(trace->functions.count, 1);
@@ -74,7 +105,8 @@ uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *
 	for (size_t i = 0; i < trace->functions.count; i++) {
 		const struct function *function = &trace->functions.items[i];
 
-		marks[i] = (uint8_t)marks_of(patterns.items, patterns.count, function);
+		marks[i] = (uint8_t)(marks_of(patterns.items, patterns.count, function) |
+				     reading_marks(filter, trace, function));
 		if (function->is_import && !filter->all_frames)
 			marks[i] |= SELECT_IMPORT;
 		if (function->kind == FUNCTION_KIND_BUILTIN &&

@@ -20,6 +20,7 @@ struct filter {
 	struct time_range range;
 	number_array tids;
 	number_array pids;
+	const char *during; /* a region's name */
 	bool own_code;
 	bool all_frames;
 };
@@ -27,9 +28,20 @@ struct filter {
 /* False if a pattern is not valid. */
 bool filter_check(const struct filter *filter, struct error *error);
 
+/* False if the trace has no region for --during. */
+bool filter_fits(const struct filter *filter, const struct trace *trace, struct error *error);
+
 bool filter_wants_task(const struct filter *filter, const struct task *task);
 
-/* Each function's enum select_mark bits, malloc'd. The filter must have passed its check. */
+/* Marks that readers alone have. */
+enum {
+	FILTER_HARNESS = 32,
+	FILTER_STANDARD = 64,	  /* it is the harness's if the harness calls it */
+	FILTER_TRANSPARENT = 128, /* what it calls counts as called by its caller */
+};
+
+/* Each function's enum select_mark bits and those, malloc'd. The filter must have passed its check.
+ */
 uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *trace);
 
 /* Calls `warn` with a message for each pattern and id that matches nothing. */

@@ -52,6 +52,8 @@ static uint32_t add_function(struct functions *functions, struct function functi
 
 	if (index == functions->trace->functions.count)
 		*array_add(&functions->trace->functions) = function;
+	else if (function.named < functions->trace->functions.items[index].named)
+		functions->trace->functions.items[index].named = function.named;
 	return index;
 }
 
@@ -156,6 +158,7 @@ static void add_named(struct functions *functions, const struct log_record *reco
 		.file = keep(functions, record->strings[FUNCTION_FILE].text),
 		.line = (uint32_t)record->numbers[FUNCTION_LINE],
 		.kind = (enum function_kind)record->numbers[FUNCTION_KIND],
+		.named = record->numbers[FUNCTION_TICKS],
 	};
 	char *name =
 		memory_check(name_compose(record->numbers[FUNCTION_BARE] ? "" : function.module,
@@ -231,10 +234,24 @@ void functions_add(struct functions *functions, const struct log_record *record)
 	}
 }
 
+static bool is_in_packages(const char *path)
+{
+	return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/");
+}
+
 static bool is_installed(const char *path)
 {
-	return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ||
-	       strstr(path, "/lib/python2.") || strstr(path, "/lib/python3.");
+	return is_in_packages(path) || strstr(path, "/lib/python2.") ||
+	       strstr(path, "/lib/python3.") || strstr(path, "/lib64/python3.");
+}
+
+/* Code without a file is frozen, or is made by the likes of dataclasses. */
+static bool is_standard(const struct function *function)
+{
+	if (function->kind != FUNCTION_KIND_PYTHON)
+		return function->kind != FUNCTION_KIND_REGION;
+	return !function->is_own && (function->file[0] != '/' || (is_installed(function->file) &&
+								  !is_in_packages(function->file)));
 }
 
 enum place {
@@ -288,6 +305,7 @@ static void find_own(const struct functions *functions)
 		function->is_own = *place == PLACE_PROJECT ||
 				   (*place == PLACE_OUTSIDE &&
 				    strcmp(function->module, NAME_MAIN_MODULE) == 0);
+		function->is_standard = is_standard(function);
 	}
 	intern_free(&files);
 	free(places);

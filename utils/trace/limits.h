@@ -17,3 +17,6 @@
 
 /* Python installations inside the project. */
 #define LIMIT_ENVIRONMENTS 1024u
+
+/* Each is tried on every function. */
+#define LIMIT_HARNESS_PATTERNS 256u

@@ -109,6 +109,7 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 				census->logged_gaps++;
 			} else if (record.type == LOG_EXIT) {
 				process->end = record.numbers[EXIT_TICKS];
+				process->has_left = record.numbers[EXIT_RUNS_ON];
 			} else if (record.type == LOG_PYTHON) {
 				process->hook = (uint32_t)record.numbers[PYTHON_USED_HOOK];
 				process->python = intern_string(
@@ -202,6 +203,7 @@ void processes_load(struct trace *trace, const number_array *logs, struct functi
 		}
 		if (!fits_process(trace, task))
 			tasks_note_loss(trace, task);
-		task->process->end = MAX(task->process->end, MAX(task->last, task->alive));
+		if (!task->process->has_left)
+			task->process->end = MAX(task->process->end, MAX(task->last, task->alive));
 	}
 }

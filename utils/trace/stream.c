@@ -59,7 +59,29 @@ static bool read_ring(struct stream *stream, size_t count)
 	return read;
 }
 
-enum stream_result stream_advance(struct stream *stream)
+void stream_skip(struct stream *stream, uint64_t ticks)
+{
+	const struct task *task = stream->task;
+	struct chunk_header header;
+
+	/* The chunk to begin with is the last that starts earlier, and repeats its stack. */
+	for (size_t low = 1, high = task->chunks.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (chunk_read_header(stream->trace->events_fd, task->chunks.items[middle],
+				      &header) &&
+		    header.first_ticks && header.first_ticks < ticks &&
+		    !(header.flags & CHUNK_DEEP)) {
+			stream->chunks_read = middle;
+			stream->has_skipped = true;
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+}
+
+static enum stream_result load_block(struct stream *stream)
 {
 	const struct task *task = stream->task;
 	struct chunk_header header;
@@ -103,6 +125,19 @@ enum stream_result stream_advance(struct stream *stream)
 	stream->next = stream->words.items;
 	stream->end = stream->next + count;
 	return STREAM_MORE;
+}
+
+enum stream_result stream_advance(struct stream *stream)
+{
+	struct stream_pool *pool = stream->pool;
+	uint64_t before = stream->position;
+	enum stream_result result = load_block(stream);
+
+	pool->done += stream->position - before;
+	if (stream->trace->on_progress && pool->done < pool->total)
+		stream->trace->on_progress(stream->trace->progress_context, pool->done,
+					   pool->total);
+	return result;
 }
 
 void stream_close(struct stream *stream)

@@ -9,6 +9,8 @@ struct stream_pool {
 	struct chunk_codec *codec;
 	size_t roomy; /* how many streams may hold a whole chunk */
 	ARRAY(uint64_t) words;
+	uint64_t done; /* of the events that the walk has to read */
+	uint64_t total;
 };
 
 /* Starts zeroed but for the first three. */
@@ -22,6 +24,7 @@ struct stream {
 	uint32_t epoch; /* the caller keeps it up to date */
 
 	bool is_roomy;
+	bool has_skipped;
 	size_t chunks_read;
 	size_t words_read; /* of the next chunk, if it is being taken in slices */
 	uint64_t position; /* the number of the event that should come next */
@@ -33,6 +36,9 @@ enum stream_result {
 	STREAM_AFTER_LOSS, /* events were lost; the block opens the frames that were then open */
 	STREAM_END,
 };
+
+/* Before the first block: passes over the chunks that end before these ticks. */
+void stream_skip(struct stream *stream, uint64_t ticks);
 
 /* Loads the next block, which may be empty. What is lost becomes a gap in the trace. */
 enum stream_result stream_advance(struct stream *stream);

@@ -12,6 +12,7 @@
 #include "utils/format/log_file.h"
 #include "utils/trace/census.h"
 #include "utils/trace/functions.h"
+#include "utils/trace/limits.h"
 #include "utils/trace/processes.h"
 #include "utils/trace/tasks.h"
 
@@ -104,6 +105,7 @@ static bool take_description(struct trace *trace, const struct log_record *recor
 	trace->start = record->numbers[TRACE_TICKS];
 	trace->realtime = record->numbers[TRACE_REALTIME];
 	trace->threshold = record->numbers[TRACE_THRESHOLD];
+	trace->is_in_process = record->numbers[TRACE_IN_PROCESS];
 	return true;
 }
 
@@ -124,6 +126,13 @@ static void take_end(struct trace *trace, const struct log_record *record)
 	trace->end = record->numbers[END_TICKS];
 	trace->events_size = record->numbers[END_EVENTS_SIZE];
 	trace->task_count = record->numbers[END_TASKS];
+}
+
+static void take_harness(struct trace *trace, const struct log_record *record)
+{
+	if (trace->harness.count < LIMIT_HARNESS_PATTERNS)
+		*array_add(&trace->harness) =
+			intern_string(&trace->strings, record->strings[HARNESS_PATTERN].text);
 }
 
 static bool read_header(struct trace *trace, struct log_file *file, struct functions *functions,
@@ -157,6 +166,8 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 			trace_add_logged_gap(trace, &record);
 		else if (record.type == LOG_SYMBOL)
 			functions_add_symbol(functions, &record);
+		else if (record.type == LOG_HARNESS)
+			take_harness(trace, &record);
 		else if (record.type == LOG_CUT)
 			trace->is_cut = true;
 		else if (record.type == LOG_SNAPSHOT)
@@ -244,6 +255,7 @@ void trace_close(struct trace *trace)
 	array_for_each(patching, &trace->patchings)
 		free(patching->refusals.items);
 	free(trace->patchings.items);
+	free(trace->harness.items);
 	free(trace->lanes.items);
 	free(trace->gaps.items);
 	intern_free(&trace->gap_keys);

@@ -20,8 +20,10 @@ struct function {
 	const char *file;     /* of a native function without DWARF: its library */
 	uint32_t line;
 	enum function_kind kind;
-	bool is_import; /* part of the import machinery */
-	bool is_own;	/* part of the project */
+	bool is_import;	  /* part of the import machinery */
+	bool is_own;	  /* part of the project */
+	bool is_standard; /* part of the standard library, or in C */
+	uint64_t named;	  /* of a region: ticks before which it was not entered */
 };
 
 /* Indexes of the functions that every trace has. */
@@ -41,6 +43,7 @@ struct process {
 	const char *command;
 	const char *python; /* the version, or NULL */
 	uint32_t hook;	    /* enum python_hook */
+	bool has_left;	    /* it ended an in-process recording, and ran on */
 	uint64_t start;	    /* in ticks */
 	uint64_t end;	    /* the latest at which it is known to have been running */
 };
@@ -99,14 +102,16 @@ struct trace {
 	const char *project;
 	const char *host;
 	const char *system;
-	uint64_t realtime;  /* of the start, in nanoseconds since 1970 */
-	uint64_t threshold; /* the -t that it was recorded with */
-	uint32_t clock;	    /* enum clock_source */
+	uint64_t realtime;    /* of the start, in nanoseconds since 1970 */
+	uint64_t threshold;   /* the -t that it was recorded with */
+	uint32_t clock;	      /* enum clock_source */
+	string_array harness; /* the globs from --harness */
 
 	bool is_cut; /* by --keep-last */
 	bool is_snapshot;
-	bool is_live; /* the recorder is still at work */
-	bool has_end; /* the recorder saw the launched process end; the next five are set */
+	bool is_in_process; /* from xtrace.record(), and so without an exit status */
+	bool is_live;	    /* the recorder is still at work */
+	bool has_end;	    /* the recorder saw the launched process end; the next five are set */
 	int32_t pid;
 	int status; /* a wait status */
 	uint64_t end;
@@ -126,6 +131,10 @@ struct trace {
 	ARRAY(struct patching) patchings;
 	ARRAY(struct gap) gaps;
 	uint64_t unchecked_events; /* those read from rings, which have no checksum */
+
+	/* If set, a walk calls it now and then, and last with `done` equal to `total`. */
+	void (*on_progress)(void *context, uint64_t done, uint64_t total);
+	void *progress_context;
 
 	struct intern gap_keys;
 	struct intern strings;

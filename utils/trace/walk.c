@@ -1,6 +1,9 @@
 #include "utils/trace/walk.h"
 
+#include <sys/param.h>
+
 #include "utils/trace/cursor.h"
+#include "utils/trace/during.h"
 #include "utils/trace/limits.h"
 
 /* A task that the walk has reached. */
@@ -20,12 +23,22 @@ struct walk {
 	const struct filter *filter;
 	enum walk_order order;
 	struct cursor_rules rules;
+	struct during during;
 	struct stream_pool pool;
 	size_t all_frames;
 	size_t next_task;
 	ARRAY(struct entry) heap;
 	bool top_is_stale; /* the last batch came from it */
 };
+
+static bool wants_task(const struct walk *walk, const struct task *task)
+{
+	const bool *processes = walk->during.processes;
+
+	return filter_wants_task(walk->filter, task) &&
+	       (!processes ||
+		(task->process && processes[task->process - walk->trace->processes.items]));
+}
 
 struct walk *walk_new(struct trace *trace, const struct filter *filter, enum walk_order order)
 {
@@ -39,11 +52,20 @@ struct walk *walk_new(struct trace *trace, const struct filter *filter, enum wal
 		.select = { filter->only.count > 0, (uint32_t)filter->depth },
 		.marks = filter_mark_functions(filter, trace),
 		.own_code = filter->own_code,
+		.has_harness = trace->harness.count && !filter->all_frames,
 		.threshold =
 			filter->threshold > trace->threshold ? filter->threshold : trace->threshold,
 		.from = filter->range.from,
 		.to = filter->range.has_to ? filter->range.to : UINT64_MAX,
 	};
+	if (filter->during) {
+		walk->during = during_find(trace, filter->during);
+		walk->rules.from = MAX(walk->rules.from, walk->during.from);
+		walk->rules.to = MIN(walk->rules.to, walk->during.to);
+	}
+	array_for_each(task, &trace->tasks)
+		if (wants_task(walk, task))
+			walk->pool.total += MAX(task->chunks_end, task->ring_end);
 	return walk;
 }
 
@@ -62,6 +84,10 @@ void walk_free(struct walk *walk)
 {
 	array_for_each(entry, &walk->heap)
 		free_strand(entry->strand);
+	if (walk->trace->on_progress)
+		walk->trace->on_progress(walk->trace->progress_context, walk->pool.total,
+					 walk->pool.total);
+	free(walk->during.processes);
 	free(walk->heap.items);
 	free((void *)walk->rules.marks);
 	chunk_codec_free(walk->pool.codec);
@@ -113,7 +139,7 @@ static void begin_next_task(struct walk *walk)
 {
 	const struct task *task = &walk->trace->tasks.items[walk->next_task++];
 
-	if (!filter_wants_task(walk->filter, task))
+	if (!wants_task(walk, task) || walk->rules.from > walk->rules.to)
 		return;
 	if (walk->heap.count == LIMIT_OVERLAPPING_TASKS) {
 		trace_add_gap(walk->trace, 0,
@@ -129,6 +155,9 @@ static void begin_next_task(struct walk *walk)
 	entry.strand->cursor.all_frames = &walk->all_frames;
 	entry.strand->cursor.stream =
 		(struct stream){ .trace = walk->trace, .task = task, .pool = &walk->pool };
+	/* -t needs to know when the frames that are open began. */
+	if (walk->filter->during && !walk->rules.threshold)
+		stream_skip(&entry.strand->cursor.stream, walk->during.first);
 	if (look_ahead(&entry))
 		push(walk, entry);
 }

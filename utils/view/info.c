@@ -119,6 +119,8 @@ static void print_ending(struct output *out, const struct trace *trace)
 	if (!trace->has_end)
 		output_format(out, "unknown: the recorder %s\n",
 			      trace->is_live ? "is still running" : "did not see the end");
+	else if (trace->is_in_process)
+		output_string(out, "unknown: the program recorded itself\n");
 	else if (WIFSIGNALED(trace->status))
 		output_format(out, "killed by signal %d (%s)\n", WTERMSIG(trace->status),
 			      strsignal(WTERMSIG(trace->status)));
@@ -279,7 +281,8 @@ static void print_json(struct output *out, const struct summary *summary)
 	format_json_string(out, ", ", "directory", trace->cwd);
 	format_json_string(out, ", ", "project", trace->project);
 	format_json_string(out, ",\n ", "started", summary->started);
-	print_json_number(out, "exit_status", trace->has_end && WIFEXITED(trace->status),
+	print_json_number(out, "exit_status",
+			  trace->has_end && !trace->is_in_process && WIFEXITED(trace->status),
 			  (uint64_t)WEXITSTATUS(trace->status));
 	print_json_number(out, "signal", trace->has_end && WIFSIGNALED(trace->status),
 			  (uint64_t)WTERMSIG(trace->status));

@@ -1,0 +1,99 @@
+/* What programs call: the table behind xtrace.h, and the functions behind the Python package. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "include/xtrace.h"
+#include "libmcount/api/regions.h"
+#include "libmcount/api/switch.h"
+#include "libmcount/builtins/objects.h"
+#include "libmcount/python/python.h"
+#include "libmcount/runtime.h"
+
+#define METH_NOARGS 0x4
+#define METH_O 0x8
+
+EXPORT const struct xtrace_api xtrace_api_1 = {
+	regions_begin, regions_end, regions_mark, switch_start, switch_stop,
+};
+
+static PyObject *none(void)
+{
+	python.retain(python.none);
+	return python.none;
+}
+
+static PyObject *call_with_text(void (*function)(const char *), PyObject *object)
+{
+	char *text = runtime_is_over() ? NULL : python_text(object);
+
+	function(text);
+	free(text);
+	return none();
+}
+
+#define TAKING_TEXT(name, function)                                                                \
+	static PyObject *name(__attribute__((unused)) PyObject *self, PyObject *text)              \
+	{                                                                                          \
+		return call_with_text(function, text);                                             \
+	}
+
+#define TAKING_NOTHING(name, function)                                                             \
+	static PyObject *name(void)                                                                \
+	{                                                                                          \
+		function();                                                                        \
+		return none();                                                                     \
+	}
+
+TAKING_TEXT(on_begin_region, regions_begin)
+TAKING_TEXT(on_end_region, regions_end)
+TAKING_TEXT(on_mark, regions_mark)
+TAKING_NOTHING(on_start, switch_start)
+TAKING_NOTHING(on_stop, switch_stop)
+TAKING_NOTHING(on_end, switch_end)
+
+static PyObject *on_begin(PyObject *self, PyObject *folder)
+{
+	char *path = python_text(folder);
+	const char *problem = path ? switch_begin(path) : "out of memory";
+
+	(void)self;
+	free(path);
+	return problem ? python.decode_path(problem) : none();
+}
+
+static PyObject *on_directory(void)
+{
+	if (runtime_is_over())
+		return none();
+
+	char path[sizeof(runtime.folder)];
+
+	*strrchr(memcpy(path, runtime.folder, sizeof(path)), '/') = '\0';
+	return python.decode_path(path);
+}
+
+/* Puts the functions in the dictionary of xtrace._runtime. Returns 0 if this Python is not known.
+ */
+EXPORT int xtrace_python_api_1(PyObject *dictionary);
+int xtrace_python_api_1(PyObject *dictionary)
+{
+	static const struct method_definition functions[] = {
+		{ "begin_region", (uintptr_t)on_begin_region, METH_O, NULL },
+		{ "end_region", (uintptr_t)on_end_region, METH_O, NULL },
+		{ "mark", (uintptr_t)on_mark, METH_O, NULL },
+		{ "start", (uintptr_t)on_start, METH_NOARGS, NULL },
+		{ "stop", (uintptr_t)on_stop, METH_NOARGS, NULL },
+		{ "begin", (uintptr_t)on_begin, METH_O, NULL },
+		{ "end", (uintptr_t)on_end, METH_NOARGS, NULL },
+		{ "directory", (uintptr_t)on_directory, METH_NOARGS, NULL },
+	};
+	bool done = python_find();
+
+	for (size_t i = 0; done && i < sizeof(functions) / sizeof(functions[0]); i++) {
+		PyObject *function = python.builtin_new(&functions[i], NULL, NULL);
+
+		done = function && python.dict_set(dictionary, functions[i].name, function) == 0;
+		python.release(function);
+	}
+	return done;
+}

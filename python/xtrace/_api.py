@@ -1,0 +1,146 @@
+"""The functions that programs call while they are being recorded.
+
+The runtime knows this module by name, and leaves its frames out. What they call would be recorded,
+so they call next to nothing.
+"""
+
+import os
+
+from . import _runtime
+from ._error import Error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable, Optional, TypeVar
+
+    from ._reading import Trace
+    from ._recorder import Recorder
+
+    Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class record:
+    """Records a `with` block into a data directory: every thread, and children started meanwhile.
+
+    `options` are those of `xtrace record`, such as "--no-libcall".
+    """
+
+    def __init__(self, directory: "str | os.PathLike[str]" = "xtrace.data", *options: str) -> None:
+        self.directory = os.path.abspath(os.fsdecode(directory))
+        self._options = options
+        self._recorder = None  # type: Optional[Recorder]
+
+    def __enter__(self) -> "record":
+        from ._recorder import Recorder
+
+        recorder = Recorder(self.directory, self._options)
+        problem = _runtime.begin(recorder.run_folder)
+        if problem:
+            recorder.abandon()
+            raise Error(f"cannot record into {self.directory}: {problem}")
+        self._recorder = recorder
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        recorder, self._recorder = self._recorder, None
+        if recorder:
+            _runtime.end()
+            recorder.finish()
+
+    def load(self) -> "Trace":
+        """What has been recorded, as from xtrace.load()."""
+        from ._reading import load
+
+        return load(self.directory)
+
+
+def recording() -> "Optional[str]":
+    """The data directory of the recording that this process is in, or None."""
+    return _runtime.directory()
+
+
+def start() -> None:
+    """Records this process again after stop(), or for the first time under --paused."""
+    _runtime.start()
+
+
+def stop() -> None:
+    """Stops recording this process, in all its threads, and takes the hooks out."""
+    _runtime.stop()
+
+
+def mark(text: str) -> None:
+    """Puts a text, cut to 1,024 bytes, at this point of the trace."""
+    if type(text) is not str and not isinstance(text, str):
+        raise TypeError(f"xtrace.mark() takes a str, not {type(text).__name__}")
+    _runtime.mark(text)
+
+
+class region:
+    """A named frame around a `with` block, or around each call of a decorated function."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        if type(name) is not str and not isinstance(name, str):
+            raise TypeError(f"xtrace.region() takes a name, not {type(name).__name__}")
+        self.name = name
+
+    def __enter__(self) -> "region":
+        _runtime.begin_region(self.name)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _runtime.end_region(self.name)
+
+    def __call__(self, function: "Function") -> "Function":
+        from ._wrap import wrap
+
+        return wrap(function, self)  # type: ignore[no-any-return]
+
+
+def around_function(function: "Any", around: region) -> "Any":
+    def wrapper(*arguments: object, **keywords: object) -> object:
+        with around:
+            return function(*arguments, **keywords)
+
+    return wrapper
+
+
+def around_generator(function: "Any", around: region) -> "Any":
+    def wrapper(*arguments: object, **keywords: object) -> "Any":
+        with around:
+            return (yield from function(*arguments, **keywords))
+
+    return wrapper
+
+
+def around_coroutine(function: "Any", around: region) -> "Any":
+    async def wrapper(*arguments: object, **keywords: object) -> object:
+        with around:
+            return await function(*arguments, **keywords)
+
+    return wrapper
+
+
+def around_async_generator(function: "Any", around: region) -> "Any":
+    async def wrapper(*arguments: object, **keywords: object) -> "Any":
+        with around:
+            inner = function(*arguments, **keywords)
+            step = inner.__anext__()
+            while True:
+                try:
+                    item = await step
+                except StopAsyncIteration:
+                    return
+                try:
+                    sent = yield item
+                except GeneratorExit:
+                    await inner.aclose()
+                    raise
+                except BaseException as error:
+                    step = inner.athrow(error)
+                else:
+                    step = inner.__anext__() if sent is None else inner.asend(sent)
+
+    return wrapper

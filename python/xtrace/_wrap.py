@@ -1,0 +1,23 @@
+"""Putting a region around each call of a function, of whatever kind."""
+
+import functools
+import inspect
+from typing import Any, Callable
+
+from . import _api
+
+
+def wrap(function: Callable[..., Any], region: "_api.region") -> Any:
+    if isinstance(function, (staticmethod, classmethod)):
+        return type(function)(wrap(function.__func__, region))
+    if isinstance(function, type) or not callable(function):
+        raise TypeError(f"xtrace.region() decorates functions, not {function!r}")
+    if inspect.iscoroutinefunction(function):
+        make = _api.around_coroutine
+    elif inspect.isasyncgenfunction(function):
+        make = _api.around_async_generator
+    elif inspect.isgeneratorfunction(function):
+        make = _api.around_generator
+    else:
+        make = _api.around_function
+    return functools.wraps(function)(make(function, region))

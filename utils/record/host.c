@@ -1,0 +1,56 @@
+#include "utils/record/host.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "utils/record/launch.h"
+
+#define MAX_COMMAND_SIZE 4096
+
+int host_detach(void)
+{
+	int program = getppid(), child = fork();
+
+	if (child > 0)
+		_exit(0);
+	setsid();
+	return child < 0 ? -1 : program;
+}
+
+void host_open(struct host *host, int pid, struct command *command)
+{
+	char *path = memory_format("/proc/%d/cmdline", pid);
+	char *words = command->storage = memory_zeroed(MAX_COMMAND_SIZE + 1, 1);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? 0 : read(fd, words, MAX_COMMAND_SIZE);
+
+	for (const char *at = words; at < words + size; at += strlen(at) + 1)
+		*array_add(&command->words) = at;
+	if (fd >= 0)
+		close(fd);
+	free(path);
+	*host = (struct host){ pid, (int)syscall(SYS_pidfd_open, pid, 0) };
+}
+
+void host_announce(const char *run_folder)
+{
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+	dprintf(STDOUT_FILENO, "%d %s", getpid(), run_folder);
+	launch_step_aside(false);
+	dup2(STDOUT_FILENO, STDERR_FILENO);
+}
+
+bool host_has_ended(const struct host *host, const struct control *control)
+{
+	if (control->paused & PAUSE_ENDED)
+		return true;
+	if (host->fd >= 0)
+		return poll(&(struct pollfd){ host->fd, POLLIN, 0 }, 1, 0) > 0;
+	return kill(host->pid, 0) != 0 && errno == ESRCH;
+}

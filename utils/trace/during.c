@@ -1,0 +1,93 @@
+#include "utils/trace/during.h"
+
+#include <sys/param.h>
+
+#include "utils/format/event.h"
+#include "utils/trace/stream.h"
+
+struct search {
+	uint32_t region; /* an index in trace->functions */
+	uint64_t first;	 /* ticks */
+	uint64_t last;
+};
+
+static uint32_t find_region(const struct trace *trace, const char *name)
+{
+	array_for_each(function, &trace->functions)
+		if (function->kind == FUNCTION_KIND_REGION && strcmp(function->qualname, name) == 0)
+			return (uint32_t)(function - trace->functions.items);
+	return FUNCTION_UNKNOWN;
+}
+
+bool during_is_known(const struct trace *trace, const char *name)
+{
+	return find_region(trace, name) != FUNCTION_UNKNOWN;
+}
+
+static bool opens(const struct search *search, const struct trace *trace, uint64_t event)
+{
+	return event_operand(event) < trace->id_count &&
+	       trace->function_of_id[event_operand(event)] == search->region;
+}
+
+/* Returns whether the task entered the region. A forked child that inherits it does not. */
+static bool search_task(struct search *search, struct stream *stream)
+{
+	uint64_t depth = 0; /* from the outermost of its frames inwards */
+	bool found = false;
+
+	while (stream_advance(stream) != STREAM_END) {
+		for (; stream->next < stream->end; stream->next++) {
+			uint64_t event = *stream->next, ticks = event_ticks(event, stream->epoch);
+
+			if (event_kind(event) == EVENT_EPOCH) {
+				stream->epoch = event_clock(event);
+			} else if (depth && event_opens(event)) {
+				depth++;
+			} else if (depth && event_closes(event)) {
+				depth--;
+				search->last = MAX(search->last, ticks);
+			} else if (event_kind(event) < EVENT_INHERIT &&
+				   opens(search, stream->trace, event)) {
+				search->first = MIN(search->first, ticks);
+				depth = found = true;
+			}
+		}
+	}
+	if (depth)
+		search->last = UINT64_MAX;
+	return found;
+}
+
+struct during during_find(struct trace *trace, const char *name)
+{
+	struct search search = { find_region(trace, name), UINT64_MAX, 0 };
+	uint64_t earliest = trace->functions.items[search.region].named;
+	struct stream_pool pool = { .codec = chunk_codec_new() };
+	bool *chosen = memory_zeroed(trace->processes.count, sizeof(*chosen));
+
+	array_for_each(task, &trace->tasks) {
+		struct stream stream = { .trace = trace, .task = task, .pool = &pool };
+
+		if (search.region == FUNCTION_UNKNOWN || !task->process || task->last < earliest)
+			continue;
+		stream_skip(&stream, earliest);
+		if (search_task(&search, &stream))
+			chosen[task->process - trace->processes.items] = true;
+		stream_close(&stream);
+	}
+	chunk_codec_free(pool.codec);
+	free(pool.words.items);
+
+	/* A parent comes before its children. */
+	array_for_each(process, &trace->processes)
+		if (process->parent && chosen[process->parent - trace->processes.items] &&
+		    process->start >= search.first && process->start <= search.last)
+			chosen[process - trace->processes.items] = true;
+	return (struct during){
+		.first = search.first,
+		.from = trace_time(trace, search.first),
+		.to = search.last == UINT64_MAX ? UINT64_MAX : trace_time(trace, search.last),
+		.processes = chosen,
+	};
+}

@@ -1,0 +1,18 @@
+/* --during: when, and in which processes, a region was open. */
+#pragma once
+
+#include "utils/trace/trace.h"
+
+struct during {
+	uint64_t from; /* nanoseconds, from its first entry to its last exit */
+	uint64_t to;
+	uint64_t first;	 /* `from` in ticks */
+	bool *processes; /* malloc'd, by index: those that ran it, or were started from them
+			    meanwhile */
+};
+
+/* Whether the trace has named such a region. */
+bool during_is_known(const struct trace *trace, const char *name);
+
+/* If it was never entered, no process is chosen. */
+struct during during_find(struct trace *trace, const char *name);
