@@ -165,6 +165,12 @@ static int folder_of(const struct request *request)
 	return request->route == FEXECVE || request->route == EXECVEAT ? request->fd : AT_FDCWD;
 }
 
+/* Nothing more is then to be written to the data directory. */
+static bool has_stopped_for_good(void)
+{
+	return runtime.control->paused & (PAUSE_SIZE | PAUSE_DISK);
+}
+
 static void log_untraced(void *reason)
 {
 	struct log_record record = { .type = LOG_GAP };
@@ -210,10 +216,18 @@ static enum obstacle find_obstacle(const struct request *request)
 				    : loadable_check(folder_of(request), path);
 }
 
-/* ctypes.util.find_library runs glibc's, which is static and has nothing that would be traced. */
+/*
+ * ctypes.util.find_library runs glibc's ldconfig, which is static and has nothing that would be
+ * traced. No rule could say that of static programs in general: a stripped one may hold an
+ * interpreter, or be instrumented. On Ubuntu a script of that name runs ldconfig.real.
+ */
 static bool is_ldconfig(const struct request *request)
 {
-	return !runtime.patching && request->path && strcmp(request->path, "/sbin/ldconfig") == 0;
+	const char *path = request->path ? request->path : "", *slash = strrchr(path, '/');
+	const char *name = slash ? slash + 1 : path;
+
+	return !runtime.patching &&
+	       (strcmp(name, "ldconfig") == 0 || strcmp(name, "ldconfig.real") == 0);
 }
 
 static int execute(const struct request *request, char *const environment[])
@@ -225,13 +239,18 @@ static int execute(const struct request *request, char *const environment[])
 	const char *preload = exec_variable(environment, PRELOAD);
 	const char *run = exec_variable(environment, RUN);
 
+	if (!preload)
+		preload = "";
+	/* An empty run folder is how a program asks that a child be left out. */
+	if (run && !*run)
+		return call_without_runtime(request, environment, preload);
 	/* Another run folder means another xtrace, which has set up a runtime of its own. */
 	if (run && strcmp(run, runtime.folder) != 0) {
 		report_untraced(request, "runs under another xtrace, which has its calls");
 		return call_real(request, environment);
 	}
-	if (!preload)
-		preload = "";
+	if (has_stopped_for_good())
+		return call_without_runtime(request, environment, preload);
 	if (!can_be_joined()) {
 		report_untraced(request, UNREACHABLE);
 		return call_without_runtime(request, environment, preload);
@@ -239,7 +258,7 @@ static int execute(const struct request *request, char *const environment[])
 
 	enum obstacle obstacle = find_obstacle(request);
 
-	if (obstacle && !is_ldconfig(request))
+	if (obstacle && !(obstacle == OBSTACLE_STATIC && is_ldconfig(request)))
 		report_untraced(request, loadable_reason(obstacle));
 	if (obstacle == OBSTACLE_FOREIGN)
 		return call_without_runtime(request, environment, preload);
@@ -337,7 +356,7 @@ EXPORT int execveat(int fd, const char *path, char *const argv[], char *const en
 /* These two start the shell from inside libc, with whatever the environment then is. */
 static void check_environment(void)
 {
-	if (!runtime.control)
+	if (!runtime.control || has_stopped_for_good())
 		return;
 
 	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);

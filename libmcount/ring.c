@@ -35,6 +35,28 @@ static bool recorder_is(enum recorder_state state)
 	return atomic_load(&runtime.control->recorder) == state;
 }
 
+/* The recorder keeps the reserve too, and in the same way, but it may be gone. */
+static long check_disk(int fd)
+{
+	struct statfs disk = { 0 };
+
+	if (sys(fstatfs, fd, &disk) != 0 || !disk.f_blocks)
+		return 0;
+
+	uint64_t available = disk.f_bavail * (uint64_t)disk.f_bsize;
+
+	if (available < runtime.control->disk_reserve)
+		control_pause(runtime.control, PAUSE_DISK, runtime_clock());
+	return available < runtime.control->disk_reserve / 2 ? -ENOSPC : 0;
+}
+
+static long allocate(int fd, size_t from, size_t to)
+{
+	long result = check_disk(fd);
+
+	return result < 0 ? result : sys_allocate(fd, from, to);
+}
+
 static long create_file(void *argument)
 {
 	struct ring *ring = argument;
@@ -44,7 +66,7 @@ static long create_file(void *argument)
 		return fd;
 
 	bool locked = sys(flock, fd, LOCK_EX) == 0;
-	long result = sys_allocate(fd, 0, file_size(FIRST_SLOTS));
+	long result = allocate(fd, 0, file_size(FIRST_SLOTS));
 
 	if (result == 0)
 		result = sys_map_file(fd, RING_SIZE, (void **)&ring->header);
@@ -85,7 +107,7 @@ static long grow(void *argument)
 	if (slots > RING_EVENTS)
 		slots = RING_EVENTS;
 
-	long result = sys_allocate(fd, file_size(ring->allocated), file_size(slots));
+	long result = allocate(fd, file_size(ring->allocated), file_size(slots));
 
 	sys(close, fd);
 	if (result == 0)
@@ -107,20 +129,6 @@ struct spill {
 	uint64_t from;
 };
 
-/* The recorder keeps to these limits, but it may be gone. */
-static long check_space(int fd, uint64_t spill_size)
-{
-	const struct control *control = runtime.control;
-	struct statfs disk = { 0 };
-
-	if (control->size_limit && spill_size > control->size_limit + SPILL_ALLOWANCE)
-		return -EFBIG;
-	if (sys(fstatfs, fd, &disk) == 0 && disk.f_blocks &&
-	    disk.f_bavail * (uint64_t)disk.f_bsize < control->disk_reserve)
-		return -ENOSPC;
-	return 0;
-}
-
 /* Copies the slots of a full ring, from `from` to their physical end, to the spill area. */
 static long spill(void *argument)
 {
@@ -137,7 +145,9 @@ static long spill(void *argument)
 		atomic_store(&header->spill_base, from);
 
 	uint64_t offset = RING_SIZE + (from - atomic_load(&header->spill_base)) * sizeof(uint64_t);
-	long result = check_space(fd, offset - RING_SIZE);
+	uint64_t limit = runtime.control->size_limit;
+	long result =
+		limit && offset - RING_SIZE > limit + SPILL_ALLOWANCE ? -EFBIG : check_disk(fd);
 
 	if (result == 0)
 		result = sys_write_at(fd, ring_slot(header, (uint32_t)from),

@@ -210,6 +210,36 @@ def record_without_writable_code(*words, command):
     return result
 
 
+def run_on_small_disk(size, *command):
+    """Mounts a file system of that size on small/, and afterwards copies small/data out of it."""
+    os.mkdir("small")
+    unshare = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    mount = f"mount -t tmpfs -o size={size} tmpfs small"
+    if run(*unshare, mount).returncode:
+        pytest.skip("a small file system cannot be mounted here")
+    script = f'{mount}; "$@"; status=$?; cp -r small/data xtrace.data; exit $status'
+    return run(*unshare, script, "sh", *command)
+
+
+def check_wrong_cache_only_costs_time(check, pattern, offset):
+    """check(env) records something that caches one file like `pattern`, with data at `offset`."""
+    env = {"XDG_CACHE_HOME": os.path.abspath("cache")}
+    check(env)
+    (cached,) = Path("cache/xtrace/plans").glob(pattern)
+    good, inode = cached.read_bytes(), cached.stat().st_ino
+    check(env)
+    assert cached.stat().st_ino == inode
+    flipped = [good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :] for at in (0, offset)]
+    for bad in (b"", good[:-1], good[:-8], *flipped):
+        cached.write_bytes(bad)
+        check(env)
+        assert cached.read_bytes() == good
+    cached.chmod(0o666)
+    check(env)
+    assert cached.stat().st_mode & 0o777 == 0o600
+    check({"XDG_CACHE_HOME": str(write("a-file", ""))})
+
+
 STYLES = {"pg": ["-pg"], "fentry": ["-pg", "-mfentry"], "cyg": ["-finstrument-functions"]}
 
 # Put before a C program: KEEP a function from being inlined, give one an EFFECT.

@@ -56,6 +56,11 @@ int runtime_open(uint32_t number, const char *suffix, int flags)
 	return (int)sys(openat, AT_FDCWD, path, O_RDWR | flags, 0600);
 }
 
+uint64_t runtime_clock(void)
+{
+	return 0;
+}
+
 void runtime_ring_doorbell(void)
 {
 }

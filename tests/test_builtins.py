@@ -2,12 +2,12 @@
 
 import collections
 import json
-import os
 from pathlib import Path
 
 from harness import (
     ROOT,
     Trace,
+    check_wrong_cache_only_costs_time,
     on_pythons,
     record,
     record_default,
@@ -248,25 +248,10 @@ def test_with_the_interpreter_patched_each_call_appears_once(python):
 
 
 def test_a_wrong_table_in_the_cache_only_costs_time(python):
-    env = {"XDG_CACHE_HOME": os.path.abspath("cache")}
-
-    def check():
+    def check(env):
         assert record(f"--python={python}", "--", "-S", "-c", "abs(1)", env=env).calls()["abs"] == 1
 
-    check()
-    (table,) = Path("cache/xtrace/plans").glob("*.callables")
-    good, inode = table.read_bytes(), table.stat().st_ino
-    check()
-    assert table.stat().st_ino == inode
-    for bad in (b"", good[:-8], good[:5000] + bytes([good[5000] ^ 1]) + good[5001:]):
-        table.write_bytes(bad)
-        check()
-        assert table.read_bytes() == good
-    table.chmod(0o666)
-    check()
-    assert table.stat().st_mode & 0o777 == 0o600
-    env["XDG_CACHE_HOME"] = str(write("a-file", ""))
-    check()
+    check_wrong_cache_only_costs_time(check, "*.callables", offset=5000)
 
 
 def test_code_that_cannot_be_made_writable_still_has_its_python_calls(python):

@@ -43,6 +43,17 @@ def test_static_child(python, call, name):
     assert gaps == [f"{name} is not traced, as it is statically linked"]
 
 
+@pytest.mark.parametrize("name", ["ldconfig", "ldconfig.real"])
+def test_ldconfig_is_no_loss_wherever_it_is(name):
+    build("app.c", HELLO, "-static").rename(name)
+    assert gaps_of("env", f"./{name}") == gaps_of("env", "PATH=.", name) == []
+
+
+def test_a_child_with_an_empty_run_folder_is_left_out():
+    program = build("app.c", HELLO, "-pg")
+    assert gaps_of("env", "XTRACE_RUN=", program) == [] and Trace().calls() == {}
+
+
 def test_static_program():
     (gap,) = gaps_of(build("app.c", HELLO, "-static"))
     assert "statically linked" in gap

@@ -20,6 +20,7 @@ from harness import (
     record,
     record_default,
     run,
+    run_on_small_disk,
     succeed,
     write,
     xtrace,
@@ -432,14 +433,8 @@ def test_a_log_that_cannot_grow_does_not_use_up_function_ids(python):
 
 @pytest.mark.parametrize("kilobytes", [16, 24, 64, 600, 3000])
 def test_a_full_disk(kilobytes):
-    Path("small").mkdir()
-    unshare = ["unshare", "--map-root-user", "--mount"]
-    mount = f"mount -t tmpfs -o size={kilobytes}k tmpfs small"
-    if run(*unshare, "sh", "-c", mount).returncode:
-        pytest.skip("a small file system cannot be mounted here")
-    script = f'{mount}; "$@"; status=$?; cp -r small/data xtrace.data; exit $status'
     command = [XTRACE, "record", "-d", "small/data", worker(STOP_RECORDER)]
-    result = run(*unshare, "sh", "-c", script, "sh", *command)
+    result = run_on_small_disk(f"{kilobytes}k", *command)
     assert (result.returncode, result.stdout, program_errors(result)) == WORKED
     assert not check_exact_or_told(result, WORK)
     check_gaps_are_told(cause="No space left on device")

@@ -9,13 +9,13 @@ from harness import (
     BUILD,
     Trace,
     build,
+    check_wrong_cache_only_costs_time,
     on_pythons,
     record,
     record_default,
     record_python,
     record_without_writable_code,
     succeed,
-    write,
     xtrace,
 )
 
@@ -209,25 +209,11 @@ def test_code_that_cannot_be_made_writable_is_reported():
 
 def test_a_wrong_cache_only_costs_time():
     program = build("app.c", APP)
-    env = {"XDG_CACHE_HOME": os.path.abspath("cache")}
 
-    def check():
+    def check(env):
         assert record("-P", "*", program, env=env).tree() == "main(green(red) red)"
 
-    check()
-    (plan,) = Path("cache/xtrace/plans").iterdir()
-    good, inode = plan.read_bytes(), plan.stat().st_ino
-    check()
-    assert plan.stat().st_ino == inode
-    for bad in (b"", good[:-1], b"\xff" + good[1:], good[:-10] + b"\x01" + good[-9:]):
-        plan.write_bytes(bad)
-        check()
-        assert plan.read_bytes() == good
-    plan.chmod(0o666)
-    check()
-    assert plan.stat().st_mode & 0o777 == 0o600
-    env["XDG_CACHE_HOME"] = str(write("a-file", ""))
-    check()
+    check_wrong_cache_only_costs_time(check, "*", offset=-10)
 
 
 def test_names_come_from_a_separate_debug_file():

@@ -1,5 +1,6 @@
 #include "utils/base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -117,6 +118,25 @@ bool file_is_locked(const char *path)
 
 	close(fd);
 	return locked;
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+	return ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+number_array file_list_numbered(const char *folder, const char *suffix)
+{
+	DIR *stream = opendir(folder);
+	number_array numbers = { 0 };
+
+	for (struct dirent *entry; stream && (entry = readdir(stream));)
+		if (path_number(entry->d_name, suffix))
+			*array_add(&numbers) = path_number(entry->d_name, suffix);
+	if (stream)
+		closedir(stream);
+	array_sort(&numbers, compare_numbers);
+	return numbers;
 }
 
 const char *path_base(const char *path)

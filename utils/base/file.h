@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "utils/base/array.h"
+
 /* Opens a regular file, and refuses anything else without blocking. Returns -1 on failure. */
 int file_open(const char *path, int flags);
 
@@ -24,6 +26,9 @@ bool file_create(const char *path, const void *data, size_t size);
 
 /* Whether someone holds an exclusive flock on the file. */
 bool file_is_locked(const char *path);
+
+/* The numbers of a folder's files with names such as "12.ring", ascending. Free the items. */
+number_array file_list_numbered(const char *folder, const char *suffix);
 
 const char *path_base(const char *path);
 

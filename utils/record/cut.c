@@ -1,6 +1,5 @@
 #include "utils/record/cut.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -41,31 +40,20 @@ static void survey_chunks(struct survey *survey, const struct drain *drain, uint
 	}
 }
 
-static int compare_descending(const void *left, const void *right)
-{
-	return ORDER(*(const uint32_t *)right, *(const uint32_t *)left);
-}
-
 /* A forked process uses the names that its parent logged, so children are judged first. */
 static void delete_logs(struct survey *survey, const char *run_folder)
 {
-	DIR *stream = opendir(run_folder);
-	number_array numbers = { 0 };
+	number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
 	struct log_record record;
 	struct log_file file;
 
-	for (struct dirent *entry; stream && (entry = readdir(stream));)
-		if (path_number(entry->d_name, LAYOUT_LOG))
-			*array_add(&numbers) = path_number(entry->d_name, LAYOUT_LOG);
-	if (stream)
-		closedir(stream);
-	array_sort(&numbers, compare_descending);
-	array_for_each(number, &numbers) {
-		char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, *number);
+	for (size_t i = numbers.count; i--;) {
+		uint32_t number = numbers.items[i];
+		char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, number);
 		bool has_begun = log_file_open(&file, path) && log_file_next(&file, &record);
 
 		if (has_begun &&
-		    (*number > survey->process_count || survey->is_needed[*number] ||
+		    (number > survey->process_count || survey->is_needed[number] ||
 		     kill((pid_t)record.numbers[PROCESS_PID], 0) == 0 || errno != ESRCH))
 			need(survey, record.numbers[PROCESS_FORKED_FROM]);
 		else if (has_begun)
@@ -89,7 +77,7 @@ static bool replace_events(struct drain *drain, const struct datadir *datadir, u
 		drain->fd = fd;
 		drain->size -= start;
 	} else {
-		drain->error = errno;
+		drain->write_error = errno;
 		unlink(new_path);
 		if (fd >= 0)
 			close(fd);
@@ -111,7 +99,7 @@ void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kep
 		if (task->ring.header)
 			need(&survey, task->ring.header->task.process);
 	survey_chunks(&survey, drain, from);
-	if (!drain->error && replace_events(drain, datadir, survey.start)) {
+	if (!drain->write_error && replace_events(drain, datadir, survey.start)) {
 		drain->tasks_opened -= survey.dropped_tasks;
 		delete_logs(&survey, datadir->run);
 	}

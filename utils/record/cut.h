@@ -5,6 +5,7 @@
 
 /*
  * Replaces the events file with one of about its last `kept` bytes, and deletes the logs that are
- * then of no use. A reader that has the old file open goes on reading it. Failure stops the drain.
+ * then of no use. A reader that has the old file open goes on reading it. Failure sets the drain's
+ * `write_error`.
  */
 void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kept);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "utils/base/file.h"
@@ -11,6 +13,9 @@
 
 /* A ring that is still not there after this many tries is looked for only on thorough passes. */
 #define EAGER_OPENS 100
+
+/* A ring that cannot be read is tried again on each thorough pass, and then left to its thread. */
+#define MAX_FAILED_READS 100
 
 #define EAGER_PROBES 20
 #define PROBES_PER_SWEEP 128
@@ -23,7 +28,7 @@ bool drain_open(struct drain *drain, const struct datadir *datadir, struct error
 	char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
 
 	drain->run_folder = datadir->run;
-	drain->limit = drain->short_turns_from = UINT64_MAX;
+	drain->limit = drain->room = drain->short_turns_from = UINT64_MAX;
 	drain->codec = chunk_codec_new();
 	drain->words = memory_resize(NULL, CHUNK_MAX_WORDS, sizeof(*drain->words));
 	drain->fd = file_open(path, O_RDWR | O_CREAT | O_EXCL);
@@ -77,7 +82,7 @@ static void follow_stack(struct drain *drain, struct drain_task *task, const uin
 	drain->calls += (uint64_t)(sum - (int32_t)sum) >> 32;
 }
 
-static bool append(struct drain *drain, const struct chunk_header *header)
+static bool append(struct drain *drain, const struct chunk_header *header, bool frees_space)
 {
 	size_t size;
 	const void *chunk = chunk_encode(drain->codec, header, drain->words, &size);
@@ -86,13 +91,25 @@ static bool append(struct drain *drain, const struct chunk_header *header)
 		drain->is_full = true;
 		return false;
 	}
-	if (chunk && file_write(drain->fd, chunk, size)) {
-		drain->size += size;
-		return true;
-	}
-	drain->error = chunk ? errno : ENOMEM;
+	if (!chunk)
+		drain->write_error = ENOMEM;
+	else if (!frees_space && size > drain->room)
+		drain->write_error = ENOSPC;
+	else if (!file_write(drain->fd, chunk, size))
+		drain->write_error = errno;
 	/* Readers ignore a torn chunk at the end, whose events are still in the ring. */
-	return false;
+	if (drain->write_error)
+		return false;
+	drain->size += size;
+	drain->room -= MIN(size, drain->room);
+	return true;
+}
+
+void drain_retry(struct drain *drain)
+{
+	if (drain->write_error && ftruncate(drain->fd, (off_t)drain->size) == 0 &&
+	    lseek(drain->fd, (off_t)drain->size, SEEK_SET) >= 0)
+		drain->write_error = 0;
 }
 
 /* The header of a chunk that has no events yet. */
@@ -120,16 +137,41 @@ static void put_open_frames(struct drain *drain, const struct drain_task *task,
 					     header->first_ticks);
 }
 
+/*
+ * Gives back the disk that spilled events took, once they are in chunks. The thread moves the spill
+ * area only when the tail has passed all of it, so this is safe only while some are left.
+ */
+static void free_spilled(struct drain *drain, struct drain_task *task)
+{
+	const struct ring_header *ring = task->ring.header;
+	int fd = ring->tail < ring->spilled ? file_open(task->ring.path, O_RDWR) : -1;
+	struct stat before, after;
+
+	if (fd < 0)
+		return;
+	if (ring->tail > ring->spill_base && fstat(fd, &before) == 0 &&
+	    fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, RING_SIZE,
+		      (off_t)((ring->tail - ring->spill_base) * sizeof(uint64_t))) == 0 &&
+	    fstat(fd, &after) == 0 && after.st_blocks < before.st_blocks)
+		drain->room += MIN((uint64_t)(before.st_blocks - after.st_blocks) * S_BLKSIZE,
+				   UINT64_MAX - drain->room);
+	close(fd);
+}
+
 static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t span, uint32_t flags)
 {
 	struct chunk_times times = { .epoch = task->epoch };
 	struct chunk_header header = begin_chunk(task, flags);
 	uint64_t *events = drain->words + header.open;
 
-	if (!ring_reader_read(&task->ring, header.first, events, span)) {
-		drain->error = errno ? errno : EIO;
+	errno = 0;
+	if (span && !ring_reader_read(&task->ring, header.first, events, span)) {
+		task->read_error = errno ? errno : EIO;
+		task->failed_reads++;
 		return false;
 	}
+	if (span)
+		task->failed_reads = 0;
 	chunk_times_add(&times, events, span);
 	header.span = header.count = span;
 	header.epoch = times.epoch;
@@ -140,26 +182,27 @@ static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t s
 		tally_add(drain->tally, events, span);
 	if (drain->threshold)
 		header.count = (uint32_t)threshold_apply(events, span, drain->threshold);
-	if (!append(drain, &header))
+	if (!append(drain, &header, !span || header.first < task->ring.header->spilled))
 		return false;
 	follow_stack(drain, task, events, header.count);
 	task->epoch = times.epoch;
 	task->last = header.last_ticks;
 	task->ring.header->tail = header.first + span;
+	free_spilled(drain, task);
 	return true;
 }
 
 void drain_restate_stacks(struct drain *drain)
 {
 	array_for_each(task, &drain->tasks)
-		if (!drain->error && task->ring.header && task->ring.header->tail)
+		if (!drain->write_error && task->ring.header && task->ring.header->tail)
 			write_chunk(drain, task, 0, 0);
 }
 
 bool drain_end_copy(struct drain *drain, int fd)
 {
 	array_for_each(task, &drain->tasks) {
-		if (!task->ring.header)
+		if (!task->ring.header || task->failed_reads)
 			continue;
 
 		struct chunk_header header = begin_chunk(task, CHUNK_LAST);
@@ -182,7 +225,7 @@ static bool cut_off(struct drain *drain, struct drain_task *task)
 
 	header.task.stopped = true;
 	header.open = 0;
-	if (!append(drain, &header))
+	if (!append(drain, &header, true))
 		return false;
 	unlink(task->ring.path);
 	return true;
@@ -222,6 +265,12 @@ static bool visit(struct drain *drain, struct drain_task *task, enum drain_effor
 
 	if (drain->is_full)
 		return cut_off(drain, task);
+	if (task->failed_reads == MAX_FAILED_READS) {
+		drain->dropped_error = task->read_error;
+		return true;
+	}
+	if (task->failed_reads && effort == DRAIN_FULL_CHUNKS)
+		return false;
 
 	bool probes = effort == DRAIN_EVERYTHING ||
 		      (effort == DRAIN_FINISHED_TASKS && is_due(drain, task));
@@ -261,17 +310,23 @@ void drain_find_tasks(struct drain *drain)
 
 bool drain_pass(struct drain *drain, enum drain_effort effort)
 {
+	int read_error = 0;
 	bool busy = false;
 	size_t kept = 0;
 
 	number_tasks(drain);
 	array_for_each(task, &drain->tasks) {
-		if (!drain->error && open_ring(drain, task, effort) &&
-		    visit(drain, task, effort, &busy))
+		if (!drain->write_error && open_ring(drain, task, effort) &&
+		    visit(drain, task, effort, &busy)) {
 			close_task(task);
-		else
-			drain->tasks.items[kept++] = *task;
+			continue;
+		}
+		read_error = task->failed_reads ? task->read_error : read_error;
+		drain->tasks.items[kept++] = *task;
 	}
 	drain->tasks.count = kept;
+	drain->error = drain->write_error;
+	if (!drain->error && effort == DRAIN_EVERYTHING)
+		drain->error = read_error ? read_error : drain->dropped_error;
 	return busy;
 }

@@ -12,6 +12,8 @@
 struct drain_task {
 	uint32_t number;
 	uint32_t failed_opens;
+	uint32_t failed_reads; /* in a row */
+	int read_error;
 	uint64_t sweeps;
 	struct ring_reader ring; /* not open until the thread has set the file up */
 	uint32_t epoch;
@@ -25,7 +27,14 @@ struct drain {
 	const char *run_folder;
 	struct tally *tally; /* or NULL */
 	int fd;
-	int error; /* the errno that stopped it; the rings then keep everything */
+
+	/* An errno that stops it until drain_retry(). The rings keep everything meanwhile. */
+	int write_error;
+	int dropped_error; /* why a ring was last given up as unreadable */
+
+	/* After a pass: `write_error`, or else why a pass that was to take everything could not. */
+	int error;
+
 	/* In ticks. The caller sets these before each pass. */
 	uint64_t now;
 	uint64_t threshold;
@@ -33,6 +42,10 @@ struct drain {
 	/* At this size of the file it sets `is_full`, and from then on drops events. */
 	uint64_t limit;
 	bool is_full;
+
+	/* How much more of the disk it may take. To want more is a `write_error`, unless it is for
+	 * events that were spilled. */
+	uint64_t room;
 
 	/* From this size on, a thread's turn is one chunk, so that the caller soon has its own. */
 	uint64_t short_turns_from;
@@ -55,13 +68,16 @@ struct drain {
 bool drain_open(struct drain *drain, const struct datadir *datadir, struct error *error);
 void drain_close(struct drain *drain);
 
+/* Clears `write_error`, and removes the part of a chunk that the failure may have left. */
+void drain_retry(struct drain *drain);
+
 /* Opens the rings that have appeared. */
 void drain_find_tasks(struct drain *drain);
 
 /* Adds a chunk without events for each living task, to stand in for earlier ones. */
 void drain_restate_stacks(struct drain *drain);
 
-/* Writes to another file a last chunk for each living task. Sets errno. */
+/* Writes to another file a last chunk for each living task that it has read. Sets errno. */
 bool drain_end_copy(struct drain *drain, int fd);
 
 enum drain_effort {

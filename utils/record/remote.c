@@ -16,6 +16,24 @@
 
 #define POLL_MICROSECONDS 5000
 
+/* A daemon records on after the recorder has ended, and any program after it has been killed. */
+static bool has_living_thread(const char *directory, const char *run)
+{
+	char *folder = memory_format("%s/%s", directory, run);
+	number_array rings = file_list_numbered(folder, LAYOUT_RING);
+	bool found = false;
+
+	for (size_t i = rings.count; i-- && !found;) {
+		char *path = memory_format("%s/%u" LAYOUT_RING, folder, rings.items[i]);
+
+		found = file_is_locked(path);
+		free(path);
+	}
+	free(rings.items);
+	free(folder);
+	return found;
+}
+
 /* Malloc'd, or NULL. */
 static char *find_control(const char *directory, const char *header_path, struct error *error)
 {
@@ -31,7 +49,8 @@ static char *find_control(const char *directory, const char *header_path, struct
 		 record.numbers[TRACE_FORMAT] != FORMAT_VERSION ||
 		 strchr(record.strings[TRACE_RUN].text, '/'))
 		error_set(error, "%s is damaged, or is not from this xtrace", header_path);
-	else if (!file_is_locked(header_path))
+	else if (!file_is_locked(header_path) &&
+		 !has_living_thread(directory, record.strings[TRACE_RUN].text))
 		error_set(error, "the recording in %s has ended", directory);
 	else
 		path = memory_format("%s/%s/" LAYOUT_CONTROL, directory,
@@ -107,6 +126,9 @@ bool remote_snapshot(struct remote *remote, const char *path, struct error *erro
 {
 	struct control *control = remote->control;
 
+	if (!file_is_locked(remote->header_path))
+		return error_set(error, "the recorder has gone, so there can be no snapshot; read "
+					"the data directory itself");
 	/* An earlier command may have been interrupted while it waited. */
 	wait_for_answer(remote);
 	if (!realpath(path, control->snapshot_path))

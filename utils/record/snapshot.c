@@ -9,6 +9,7 @@
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/record/copy.h"
+#include "utils/record/space.h"
 
 /* Only its whole records, as its process may be in the middle of writing one. */
 static bool copy_log(const char *from_folder, const char *to_folder, uint32_t process)
@@ -60,9 +61,12 @@ static int write_header(const char *path, const struct datadir *datadir,
 int snapshot_write(const char *path, const struct datadir *datadir, struct drain *drain,
 		   const struct header *header, struct naming *naming)
 {
+	drain_retry(drain);
 	drain_pass(drain, DRAIN_EVERYTHING);
-	if (drain->error)
-		return drain->error;
+	if (drain->write_error)
+		return drain->write_error;
+	if (!space_has_room(drain, path, drain->size))
+		return ENOSPC;
 
 	char *run = memory_format("%s/%s", path, path_base(datadir->run));
 	uint32_t processes = drain->control->processes;

@@ -1,6 +1,5 @@
 #include "utils/record/space.h"
 
-#include <dirent.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -13,6 +12,10 @@
 
 /* Measuring the logs may take one part in this many of the recorder's time. */
 #define MEASURING_SHARE 100
+
+/* In nanoseconds. Other programs use the disk too. */
+#define LOOK_INTERVAL 50000000
+#define RETRY_INTERVAL 500000000
 
 static uint64_t free_space(const char *directory)
 {
@@ -30,22 +33,50 @@ uint64_t space_reserve(const char *directory)
 
 static uint64_t measure_logs(const char *run_folder)
 {
-	DIR *stream = opendir(run_folder);
+	number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
 	struct stat status;
 	uint64_t size = 0;
 
-	for (struct dirent *entry; stream && (entry = readdir(stream));)
-		if (path_number(entry->d_name, LAYOUT_LOG) &&
-		    fstatat(dirfd(stream), entry->d_name, &status, 0) == 0)
+	array_for_each(number, &numbers) {
+		char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, *number);
+
+		if (stat(path, &status) == 0)
 			size += (uint64_t)status.st_size;
-	if (stream)
-		closedir(stream);
+		free(path);
+	}
+	free(numbers.items);
 	return size;
 }
 
 static uint64_t less(uint64_t amount, uint64_t taken)
 {
 	return amount > taken ? amount - taken : 0;
+}
+
+bool space_has_room(const struct drain *drain, const char *directory, uint64_t size)
+{
+	struct stat events, other;
+	bool is_shared = fstat(drain->fd, &events) == 0 && stat(directory, &other) == 0 &&
+			 events.st_dev == other.st_dev;
+
+	return size <= less(free_space(directory), is_shared ? drain->control->disk_reserve : 0);
+}
+
+/*
+ * Recording stops at the reserve. What the rings hold by then is still stored, which frees more
+ * than it takes, and may use half of the reserve. An idle recording outlasts a shortage.
+ */
+static void look_at_disk(struct space *space, struct clock_sample now)
+{
+	struct drain *drain = space->drain;
+	uint64_t available = free_space(space->datadir->path);
+
+	space->spare = less(available, space->control->disk_reserve);
+	if (!space->spare && (drain->size > space->size_at_look || drain->write_error))
+		control_pause(space->control, PAUSE_DISK, now.ticks);
+	drain->room = less(available, space->control->disk_reserve / 2);
+	space->size_at_look = drain->size;
+	space->next_look = now.monotonic + LOOK_INTERVAL;
 }
 
 /*
@@ -62,36 +93,51 @@ static void keep_last(struct space *space)
 	if (!space->has_cut)
 		header_append(space->header, &(struct log_record){ .type = LOG_CUT });
 	space->has_cut = true;
-	cut_events(drain, space->datadir, MIN(drain->size / 2, space->options->keep_last / 3));
+
+	uint64_t kept = MIN(drain->size / 2, space->options->keep_last / 3);
+
+	cut_events(drain, space->datadir, MIN(kept, drain->room));
+	space->size_at_look = drain->size;
+	space->next_look = 0;
 	space->logs_size = space->logs_size_at_cut = measure_logs(space->datadir->run);
+}
+
+static void keep_max_size(struct space *space, struct clock_sample now)
+{
+	struct drain *drain = space->drain;
+
+	drain->limit = less(space->options->max_size, space->logs_size);
+	/* Processes that make no call still write logs. */
+	drain->is_full |= drain->size + space->logs_size > space->options->max_size;
+	if (drain->is_full)
+		control_pause(space->control, PAUSE_SIZE, now.ticks);
 }
 
 void space_keep(struct space *space, struct clock_sample now)
 {
-	const struct record_options *options = space->options;
 	struct drain *drain = space->drain;
 
-	if (drain->is_full || drain->error) {
-		bool by_size = options->max_size &&
-			       drain->limit == less(options->max_size, space->logs_size);
-
-		if (drain->is_full && !(space->control->paused & (PAUSE_SIZE | PAUSE_DISK)))
-			control_pause(space->control, by_size ? PAUSE_SIZE : PAUSE_DISK, now.ticks);
+	if (!space->next_measure)
+		space->next_look = space->next_retry = 0;
+	if (drain->is_full && !drain->write_error && space->control->paused & PAUSE_SIZE)
 		return;
-	}
-	if (space->control->size_limit && now.monotonic >= space->next_measure) {
-		space->logs_size = measure_logs(space->datadir->run);
+	if (now.monotonic >= space->next_measure) {
+		if (space->control->size_limit)
+			space->logs_size = measure_logs(space->datadir->run);
 		space->next_measure =
 			now.monotonic +
 			MEASURING_SHARE *
 				(header_sample_clock(space->header).monotonic - now.monotonic);
 	}
-	if (options->keep_last)
+	if (now.monotonic >= space->next_look ||
+	    less(drain->size, space->size_at_look) > space->spare / 2)
+		look_at_disk(space, now);
+	if (drain->write_error && now.monotonic >= space->next_retry) {
+		space->next_retry = now.monotonic + RETRY_INTERVAL;
+		drain_retry(drain);
+	}
+	if (space->options->keep_last && !drain->write_error && !drain->is_full)
 		keep_last(space);
-
-	uint64_t spare = less(free_space(space->datadir->path), space->control->disk_reserve);
-
-	drain->limit = spare < UINT64_MAX / 2 ? drain->size + spare : UINT64_MAX;
-	if (options->max_size)
-		drain->limit = MIN(drain->limit, less(options->max_size, space->logs_size));
+	if (space->options->max_size)
+		keep_max_size(space, now);
 }

@@ -14,12 +14,25 @@ struct space {
 
 	uint64_t logs_size;
 	uint64_t logs_size_at_cut;
-	uint64_t next_measure; /* monotonic */
+	uint64_t size_at_look; /* of the events, when the disk was last looked at */
+	uint64_t spare;	       /* what it had then, beyond the reserve */
+
+	/* Monotonic. To set `next_measure` to 0 makes all three due. */
+	uint64_t next_measure;
+	uint64_t next_look;
+	uint64_t next_retry;
+
 	bool has_cut;
 };
 
 /* How much free space a recording into this directory is to leave. */
 uint64_t space_reserve(const char *directory);
 
-/* Call before each pass. It sets the drain's limit, drops old events, or stops the recording. */
+/* Whether a file of this size in `directory` would leave the recording its reserve. */
+bool space_has_room(const struct drain *drain, const char *directory, uint64_t size);
+
+/*
+ * Call before each pass. It sets the drain's limits, lets it try again after a failure, drops old
+ * events, or stops the recording.
+ */
 void space_keep(struct space *space, struct clock_sample now);

@@ -1,6 +1,5 @@
 #include "utils/trace/trace.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -175,32 +174,15 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 	return trace->tick_scale || error_set(error, "%s is damaged: it has no clock", path);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-	return ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
-static void list_run_folder(const struct trace *trace, const char *suffix, number_array *numbers)
-{
-	DIR *stream = opendir(trace->run_folder);
-
-	for (struct dirent *entry; stream && (entry = readdir(stream));)
-		if (path_number(entry->d_name, suffix))
-			*array_add(numbers) = path_number(entry->d_name, suffix);
-	if (stream)
-		closedir(stream);
-	array_sort(numbers, compare_numbers);
-}
-
 /* Events first: a process that is still running logs each name before it uses it. */
 static void read_contents(struct trace *trace, struct functions *functions, struct census *census)
 {
-	number_array rings = { 0 }, logs = { 0 };
+	number_array rings, logs;
 
 	census_begin(census, trace);
-	list_run_folder(trace, LAYOUT_RING, &rings);
+	rings = file_list_numbered(trace->run_folder, LAYOUT_RING);
 	tasks_load(trace, &rings, census);
-	list_run_folder(trace, LAYOUT_LOG, &logs);
+	logs = file_list_numbered(trace->run_folder, LAYOUT_LOG);
 	processes_load(trace, &logs, functions, census);
 	functions_finish(functions);
 	census_compare(census, trace);
