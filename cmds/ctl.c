@@ -11,24 +11,39 @@ static const struct option_row ctl_options[] = {
 	{ 0 },
 };
 
+/* The first free one of DIR.1, DIR.2 and so on. Malloc'd, or NULL with errno set. */
+static char *make_sibling(const char *directory)
+{
+	int length = (int)strlen(directory);
+
+	while (length > 1 && directory[length - 1] == '/')
+		length--;
+
+	/* Added to "." or "..", a number would make a name inside the directory. */
+	char *stem = length && directory[length - 1] == '.'
+			     ? realpath(directory, NULL)
+			     : memory_format("%.*s", length, directory);
+	char *path = NULL;
+
+	for (unsigned number = 1; stem; number++) {
+		path = memory_format("%s.%u", stem, number);
+		if (mkdir(path, 0700) == 0)
+			break;
+		free(path);
+		path = NULL;
+		if (errno != EEXIST)
+			break;
+	}
+	free(stem);
+	return path;
+}
+
 /* Malloc'd, or NULL with errno set. */
 static char *make_output(const struct settings *settings)
 {
-	int length = (int)strlen(settings->directory);
-
-	while (length > 1 && settings->directory[length - 1] == '/')
-		length--;
-	for (unsigned number = 1;; number++) {
-		char *path = settings->output ? memory_string(settings->output)
-					      : memory_format("%.*s.%u", length,
-							      settings->directory, number);
-
-		if (mkdir(path, 0700) == 0)
-			return path;
-		free(path);
-		if (settings->output || errno != EEXIST)
-			return NULL;
-	}
+	if (!settings->output)
+		return make_sibling(settings->directory);
+	return mkdir(settings->output, 0700) == 0 ? memory_string(settings->output) : NULL;
 }
 
 static bool snapshot(struct remote *remote, const struct settings *settings, struct error *error)

@@ -130,6 +130,12 @@ def test_a_snapshot_that_would_stop_the_recording_is_refused(actor):
     assert Trace().gaps() == [] and Trace().calls()["tock"] == 10
 
 
+def test_a_snapshot_taken_from_inside_goes_beside_the_directory(actor):
+    with start(actor, "wait", 1):
+        printed = succeed(XTRACE, "ctl", "snapshot", ".", cwd="xtrace.data").stdout
+    assert printed == f"{Path('xtrace.data.1').resolve()}\n"
+
+
 def test_max_size_holds_for_processes_that_make_no_calls():
     script = f"""
         while {XTRACE} ctl start; do :; done
