@@ -10,12 +10,13 @@ SANITIZED_TESTS = damage storage cli filters views report
 
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 make_with = $(MAKE) --no-print-directory CC=clang BUILD=$(BUILD)/$(1) \
-	CFLAGS='-O1 -g -fno-omit-frame-pointer $(2)'
+	CFLAGS='-O1 -gline-tables-only -fno-omit-frame-pointer $(2)'
 
 # Older sanitizers fail at random under the wider address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 .PHONY: fuzz fuzzers fuzz-reader fuzz-planner sanitize sanitized-build sanitize-commands sanitize-ring
+.PHONY: clang-runtime test-clang
 
 fuzz: fuzz-reader fuzz-planner
 
@@ -33,17 +34,28 @@ fuzz-reader fuzz-planner: fuzz-%: fuzzers
 
 sanitize: sanitize-commands sanitize-ring
 
-sanitize-commands: $(SANITIZED_TESTS:%=sanitize-test-%)
-
 sanitized-build:
 	+$(Q)$(call make_with,asan,$(SANITIZERS)) all
 
-sanitize-test-%: sanitized-build
-	XTRACE_BUILD=$(BUILD)/asan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) tests/test_$*.py
+# In one run, the tests share a cache of plans, which a sanitized helper is slow to fill.
+sanitize-commands: sanitized-build
+	XTRACE_BUILD=$(BUILD)/asan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) \
+		$(SANITIZED_TESTS:%=tests/test_%.py)
 
 sanitize-ring:
 	+$(Q)$(call make_with,tsan,-fsanitize=thread) $(BUILD)/tsan/ring-race
 	cd $(BUILD)/tsan && rm -f ./*.ring && $(FIXED_ADDRESSES) ./ring-race
+
+# The hooks depend on what the compiler makes of them, so they are also tested as clang builds them.
+# The commands do not, and the sanitized build has shown that clang can compile those.
+clang-runtime: all
+	+$(Q)$(MAKE) --no-print-directory CC=clang BUILD=$(BUILD)/clang $(RUNTIME:$(BUILD)/%=$(BUILD)/clang/%)
+	$(Q)install -D -t $(BUILD)/clang/bin $(XTRACE)
+	$(Q)install -t $(BUILD)/clang/lib/xtrace $(HELPER)
+
+test-clang: clang-runtime
+	XTRACE_BUILD=$(BUILD)/clang $(PYTHON) -m pytest -q $(PYTEST_FLAGS) -k 'not clang' \
+		tests/test_native.py tests/test_unwinding.py
 
 # The rest is for the builds that those start.
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -7,6 +8,9 @@ pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
 from harness import KEEP, PATCHED, STYLES, build, record  # noqa: E402
+
+# Some tests hold a million rows, which the collector would otherwise go through again and again.
+gc.set_threshold(100000)
 
 
 @pytest.fixture(autouse=True)

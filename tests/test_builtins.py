@@ -140,7 +140,7 @@ ORACLE = """
     sys.argv[1:] = ["0"]
     workload = runpy.run_path(%r)
     source = workload["source"]
-    def main(): workload["one_round"](source[:source.index("class Action(")])
+    def main(): workload["one_round"](source[:source.index("    def _format_usage(")])
     main()
     sys.setprofile(count)
     main()

@@ -1,7 +1,8 @@
 """The programs in cases/ break other tracers. Each header gives the status and the call counts.
 
 Those in its folders cover the other ways to start, thread, fork, signal, hook and end. To save time
-they run on a few interpreters, as does --no-libcall; `make test-cases` runs every combination.
+they run on a few interpreters, as do the slowest and --no-libcall; `make test-cases` runs every
+combination.
 """
 
 import os
@@ -12,10 +13,15 @@ from harness import ROOT, Trace, run, since, xtrace
 FOLDER = ROOT / "tests/cases"
 MODES = {"default": [], "no-libcall": ["--no-libcall"]}
 
+# These are slow, and try the runtime's rings and wrappers rather than its hooks into Python.
+SLOW = {"close_all_fds", "empty_env_children", "exec_chain", "million_calls", "piped_stdin"}
+
 
 def interpreters_for(case, mode):
-    if os.environ.get("XTRACE_ALL_CASES") or (case.parent == FOLDER and mode == "default"):
+    if os.environ.get("XTRACE_ALL_CASES"):
         return since("3.8")
+    if case.parent == FOLDER and mode == "default":
+        return ["3.8", "system", "3.14t", "3.15"] if case.stem in SLOW else since("3.8")
     if mode == "default":
         return ["system", "3.14"]
     return ["system", "3.14"] if case.parent == FOLDER else []

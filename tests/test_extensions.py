@@ -236,7 +236,9 @@ CYTHON = """
 def test_cython(python, binding):
     """The system has Cython 0.29."""
     succeed(python, "-m", "cython", f"-Xbinding={binding}", write("shop.pyx", CYTHON))
-    build_module(python, "shop.c", Path("shop.c").read_text(), "-O1", "-s", "-g0")
+    # To optimise takes seconds, so each release of Cython gets it with its default binding only.
+    level = "-O1" if binding == (python.name != "system") else "-O0"
+    build_module(python, "shop.c", Path("shop.c").read_text(), level, "-s", "-g0")
     source = """
         import shop
         def main():
@@ -303,9 +305,8 @@ def test_pybind11(python):
     own = python.name != "system" and python.evaluate("__import__('pybind11').get_include()")
     head = "#include <pybind11/pybind11.h>\nnamespace tool = pybind11;"
     macros = ["-DMODULE=PYBIND11_MODULE", "-DFIELD=def_readwrite"]
-    build_module(
-        python, "pets.cc", head + BOUND, "-s", "-fvisibility=hidden", f"-I{own or '.'}", *macros
-    )
+    flags = ["-s", "-g0", "-fvisibility=hidden", f"-I{own or '.'}"]
+    build_module(python, "pets.cc", head + BOUND, *flags, *macros)
     check_bound(python)
 
 

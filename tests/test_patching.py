@@ -242,12 +242,12 @@ def test_cython_names_read_as_they_were_written():
 def test_interpreter_shows_under_the_script(python):
     source = """
         def key(n): return -n
-        def main(): print(sorted(range(5), key=key))
-        main()
+        def work(): print(sorted(range(5), key=key))
+        work()
         """
     trace = record_python(python, source, "--interpreter")
     assert trace.result.stdout == "[4, 3, 2, 1, 0]\n"
-    events = [event for event in trace.events("-F", "main") if event["event"] == "enter"]
+    events = [event for event in trace.events("-F", "work") if event["event"] == "enter"]
     depths = [event["depth"] for event in events if event["name"] == "key"]
     assert len(depths) == 5 and min(depths) > 1
     assert {event["kind"] for event in events} == {"python", "native"}

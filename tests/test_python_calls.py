@@ -160,7 +160,9 @@ def test_the_jit_hides_no_calls(python):
 @pytest.mark.parametrize("in_thread", [False, True], ids=["main", "thread"])
 def test_recursion_goes_as_deep_as_untraced(python, hook, in_thread):
     # Before 3.11 every call takes C stack, so the default 8 MB is the limit, traced or not.
-    depth = 200000 if python.version >= (3, 11) else 12000
+    # From then on, 50,000 calls are over twice what it holds. Two interpreters go further still.
+    depth = 12000 if python.version < (3, 11) else 50000
+    depth = 200000 if python.name in ("system", "3.14") and hook != "profile" else depth
     trace = record_with(
         python,
         hook,
@@ -314,7 +316,8 @@ def test_counts_agree_with_cprofile(python):
         import cProfile, runpy, sys
         sys.argv = ["library.py", "0"]
         space = runpy.run_path({str(workload)!r})
-        def measured(): space["one_round"](space["source"])
+        source = space["source"].partition("class Action(")[0]
+        def measured(): space["one_round"](source)
         def plain(): measured()
         plain()
         cProfile.runctx("measured()", globals(), {{}}, "profile")

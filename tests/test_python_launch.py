@@ -59,9 +59,11 @@ def test_shebang_chooses_the_interpreter_and_its_options(python):
         assert record("--python", script, env=env).result.stdout == output + "\n"
 
 
+@on_pythons("wheels")
 def test_console_script_in_a_virtual_environment(python):
-    succeed(python, "-m", "venv", "env")
-    trace = record("env/bin/pip", "--version")
+    """The environment is inside the project, and yet no part of it."""
+    environment = python.path.parent.parent
+    trace = record("--project", environment.parent, environment / "bin/pip", "--version")
     assert trace.result.stdout.startswith("pip ")
     assert trace.calls()["pip._internal.cli.main.main"] == 1
     assert trace.events("--own-code") == []

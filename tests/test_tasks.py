@@ -226,7 +226,13 @@ POOL = """
 
 @pytest.mark.parametrize(
     "python, method",
-    [("2.7", None), *((n, m) for n in since("3.6") for m in ("fork", "spawn", "forkserver"))],
+    [
+        ("2.7", None),
+        *((name, "fork") for name in since("3.6")),
+        # tests/cases spawns on each from 3.8, and a fork server is a spawned process that forks.
+        *((name, "spawn") for name in ("3.6", "3.7", "system")),
+        *((name, "forkserver") for name in ("3.6", "system", "3.14", "3.14t", "3.15")),
+    ],
     indirect=["python"],
 )
 def test_pool_with_manager_and_callback(python, method):

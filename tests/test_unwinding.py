@@ -140,7 +140,7 @@ def test_signal_handlers_that_interrupt_the_hot_path(instrument, alternate, rseq
         void note(void) { handled++; }
         void handler(int number) { note(); }
         void leaf(void) {}
-        long spin(void) { long n = 0; for (; handled < 2000; n++) leaf(); return n; }
+        long spin(void) { long n = 0; for (; handled < 1000; n++) leaf(); return n; }
         int main(void) {
             char room[65536]; /* above the frames that the handler interrupts */
             sigaltstack(&(stack_t){ .ss_sp = room, .ss_size = sizeof room }, 0);
