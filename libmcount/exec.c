@@ -5,21 +5,20 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "libmcount/loadable.h"
 #include "libmcount/lookup.h"
+#include "libmcount/pause.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
 #include "utils/format/layout.h"
 
 #define PRELOAD "LD_PRELOAD="
 #define RUN LAYOUT_ENVIRONMENT "="
-
-#define UNREACHABLE "cannot open the data directory or the runtime, as after a change of user"
+#define STATE LAYOUT_STATE "="
 
 enum route {
 	EXECVE,
@@ -52,8 +51,12 @@ static void *real_function(enum route route)
 	return lookup_next(&functions[route], names[route]);
 }
 
+/* The run folder that the process started with, which it may since have left for another. */
+static const char *first_run;
+
 void exec_setup(void)
 {
+	first_run = exec_variable(environ, RUN);
 	for (enum route route = 0; route < ROUTES; route++)
 		real_function(route);
 }
@@ -98,8 +101,24 @@ const char *exec_variable(char *const environment[], const char *prefix)
 	return value;
 }
 
+const char *exec_state(void)
+{
+	static const char *const states[] = { "", LAYOUT_STARTED, LAYOUT_STOPPED };
+
+	return states[pause_chosen()];
+}
+
+static bool is_ready(char *const environment[], const char *preload, const char *run)
+{
+	const char *state = exec_variable(environment, STATE);
+
+	return run && strcmp(run, runtime.folder) == 0 &&
+	       strstr(preload, control_string(runtime.control, CONTROL_RUNTIME, NULL)) &&
+	       strcmp(state ? state : "", exec_state()) == 0;
+}
+
 static int call_with_runtime(const struct request *request, char *const environment[],
-			     const char *preload, const char *run)
+			     const char *preload)
 {
 	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
 	size_t count = 0, kept = 0;
@@ -107,7 +126,8 @@ static int call_with_runtime(const struct request *request, char *const environm
 	while (environment && environment[count])
 		count++;
 
-	char *entries[count + 3];
+	char *entries[count + 4];
+	char state_entry[sizeof(STATE LAYOUT_STARTED LAYOUT_STOPPED)];
 	char preload_entry[sizeof(PRELOAD ":") + strlen(library) + strlen(preload)];
 	char run_entry[sizeof(RUN) + strlen(runtime.folder)];
 	char *at = stpcpy(preload_entry, PRELOAD);
@@ -116,13 +136,15 @@ static int call_with_runtime(const struct request *request, char *const environm
 		at = stpcpy(stpcpy(at, library), *preload ? ":" : "");
 	stpcpy(at, preload);
 	for (size_t i = 0; i < count; i++)
-		if (!starts_with(environment[i], PRELOAD))
+		if (!starts_with(environment[i], PRELOAD) && !starts_with(environment[i], RUN) &&
+		    !starts_with(environment[i], STATE))
 			entries[kept++] = environment[i];
+	stpcpy(stpcpy(run_entry, RUN), runtime.folder);
+	stpcpy(stpcpy(state_entry, STATE), exec_state());
 	entries[kept++] = preload_entry;
-	if (!run) {
-		stpcpy(stpcpy(run_entry, RUN), runtime.folder);
-		entries[kept++] = run_entry;
-	}
+	entries[kept++] = run_entry;
+	if (state_entry[strlen(STATE)])
+		entries[kept++] = state_entry;
 	entries[kept] = NULL;
 	return call_real(request, entries);
 }
@@ -165,12 +187,6 @@ static int folder_of(const struct request *request)
 	return request->route == FEXECVE || request->route == EXECVEAT ? request->fd : AT_FDCWD;
 }
 
-/* Nothing more is then to be written to the data directory. */
-static bool has_stopped_for_good(void)
-{
-	return runtime.control->paused & (PAUSE_SIZE | PAUSE_DISK);
-}
-
 static void log_untraced(void *reason)
 {
 	struct log_record record = { .type = LOG_GAP };
@@ -197,7 +213,7 @@ static void report_untraced(const struct request *request, const char *why)
 }
 
 /* access() judges as the new program will be judged: without the capabilities that exec drops. */
-static bool can_be_joined(void)
+bool exec_can_be_joined(void)
 {
 	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
 	char control[strlen(runtime.folder) + sizeof("/" LAYOUT_CONTROL)];
@@ -235,7 +251,6 @@ static int execute(const struct request *request, char *const environment[])
 	if (!runtime.control)
 		return call_real(request, environment);
 
-	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
 	const char *preload = exec_variable(environment, PRELOAD);
 	const char *run = exec_variable(environment, RUN);
 
@@ -245,14 +260,16 @@ static int execute(const struct request *request, char *const environment[])
 	if (run && !*run)
 		return call_without_runtime(request, environment, preload);
 	/* Another run folder means another xtrace, which has set up a runtime of its own. */
-	if (run && strcmp(run, runtime.folder) != 0) {
-		report_untraced(request, "runs under another xtrace, which has its calls");
+	if (run && strcmp(run, runtime.folder) != 0 &&
+	    !(first_run && strcmp(run, first_run) == 0)) {
+		if (!runtime_has_stopped())
+			report_untraced(request, "runs under another xtrace, which has its calls");
 		return call_real(request, environment);
 	}
-	if (has_stopped_for_good())
+	if (runtime_has_stopped())
 		return call_without_runtime(request, environment, preload);
-	if (!can_be_joined()) {
-		report_untraced(request, UNREACHABLE);
+	if (!exec_can_be_joined()) {
+		report_untraced(request, EXEC_UNREACHABLE);
 		return call_without_runtime(request, environment, preload);
 	}
 
@@ -264,9 +281,9 @@ static int execute(const struct request *request, char *const environment[])
 		return call_without_runtime(request, environment, preload);
 
 	/* Even a static program keeps the runtime, for those that it runs in turn. */
-	if (run && strstr(preload, library))
+	if (is_ready(environment, preload, run))
 		return call_real(request, environment);
-	return call_with_runtime(request, environment, preload, run);
+	return call_with_runtime(request, environment, preload);
 }
 
 static int execute_path(enum route route, const char *path, char *const arguments[],
@@ -351,38 +368,4 @@ EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 EXPORT int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
 	return execute(&(struct request){ EXECVEAT, path, argv, .fd = fd, .flags = flags }, envp);
-}
-
-/* These two start the shell from inside libc, with whatever the environment then is. */
-static void check_environment(void)
-{
-	if (!runtime.control || has_stopped_for_good())
-		return;
-
-	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
-	const char *preload = exec_variable(environ, PRELOAD);
-
-	if (!preload || !strstr(preload, library) || !exec_variable(environ, RUN))
-		process_gap("system() or popen() ran a command after the environment was cleared, "
-			    "so it is not traced",
-			    0);
-	else if (!can_be_joined())
-		process_gap("a command for system() or popen() is not traced, as it " UNREACHABLE,
-			    0);
-}
-
-EXPORT int system(const char *command)
-{
-	static void *next;
-
-	check_environment();
-	return ((typeof(system) *)lookup_next(&next, "system"))(command);
-}
-
-EXPORT FILE *popen(const char *command, const char *modes)
-{
-	static void *next;
-
-	check_environment();
-	return ((typeof(popen) *)lookup_next(&next, "popen"))(command, modes);
 }

@@ -87,6 +87,7 @@ bool pause_holds(void)
 {
 	if (thread_is_muted())
 		return true;
+	pause_notice();
 	if (!pause_is_on()) {
 		pause_missed &= ~(uint32_t)PAUSE_MISSED_NATIVE;
 		return false;

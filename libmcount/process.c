@@ -173,7 +173,7 @@ void process_begin(void)
 	if (!process.serial) {
 		process.pid = (int32_t)sys(getpid);
 		process.start = runtime_clock();
-		if (!runtime_is_over()) {
+		if (!runtime_has_stopped()) {
 			process.number = atomic_fetch_add(&runtime.control->processes, 1) + 1;
 			log_identity();
 			latest_number = process.number;
@@ -208,12 +208,18 @@ void process_forget(void)
 		memset(&process, 0, sizeof(process));
 }
 
+/* One that began after the recording had stopped has none. */
+static bool has_log(void)
+{
+	return process.number && !runtime_is_over();
+}
+
 static bool write_record(const struct log_record *record, bool lasts)
 {
 	process_begin();
 	process_lock();
 
-	bool written = (runtime_is_over() || append(record)) &&
+	bool written = (!has_log() || append(record)) &&
 		       (!lasts || !runtime.control->in_process || memo_keep(record));
 
 	process_unlock();
@@ -230,7 +236,7 @@ bool process_may_name(void)
 	process_begin();
 	process_lock();
 
-	bool may = runtime_is_over() || (process.log_used && !process.refusals);
+	bool may = !has_log() || (process.log_used && !process.refusals);
 
 	process.refusals -= process.refusals > 0;
 	process_unlock();
@@ -263,7 +269,7 @@ static void log_gap(void *argument)
 	record.numbers[GAP_ERRNO] = (uint64_t)gap->error;
 	record.strings[GAP_REASON] = log_text(gap->reason);
 	write_record(&record, gap->lasts);
-	if (!runtime_is_over())
+	if (has_log())
 		runtime.control->gaps++;
 }
 

@@ -211,7 +211,7 @@ static long map_control(const char *folder, struct control **control, size_t *si
 		return result;
 	}
 	if (*size > sizeof(**control) && (*control)->magic == CONTROL_MAGIC &&
-	    !((*control)->paused & PAUSE_ENDED))
+	    !((*control)->paused & PAUSE_FOR_GOOD))
 		return 0;
 	sys(munmap, *control, *size);
 	return -EINVAL;

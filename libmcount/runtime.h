@@ -43,6 +43,12 @@ static inline bool runtime_is_over(void)
 	return !runtime.control || (runtime.control->paused & PAUSE_ENDED);
 }
 
+/* Whether it is over, or has stopped for good. No more files are then to be made. */
+static inline bool runtime_has_stopped(void)
+{
+	return !runtime.control || (runtime.control->paused & PAUSE_FOR_GOOD);
+}
+
 /*
  * Runs function(argument) as a slow path: with signals held back, with errno and the vector
  * registers kept, and without tracing whatever instrumented code it reaches. It may be nested.

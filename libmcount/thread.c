@@ -87,7 +87,8 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 
 	thread->ring.header = NULL;
 
-	long result = runtime_is_over() ? -ESHUTDOWN : ring_create(&thread->ring);
+	long result =
+		runtime_is_over() || !process.number ? -ESHUTDOWN : ring_create(&thread->ring);
 
 	thread->process = process.serial;
 	thread->state = depth;
@@ -104,6 +105,14 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 	}
 }
 
+/* A thread may have written an event after a pause began, before it knew. */
+static uint64_t last_ticks(const struct thread *thread)
+{
+	uint64_t event = *ring_slot(thread->ring.header, (uint32_t)(thread->state >> 32) - 1);
+
+	return event_kind(event) < EVENT_EPOCH ? event_ticks(event, thread->epoch) : 0;
+}
+
 void thread_abandon(struct thread *thread, uint64_t ticks)
 {
 	/* A forked child that has recorded nothing has no ring to say so in. */
@@ -113,6 +122,8 @@ void thread_abandon(struct thread *thread, uint64_t ticks)
 		begin_epoch(thread, ticks);
 	if (ticks >> 32 < thread->epoch)
 		ticks = (uint64_t)thread->epoch << 32;
+	if (has_ring && !thread->stopped)
+		ticks = MAX(ticks, last_ticks(thread));
 	for (; thread_depth(thread); thread->state--)
 		if (has_ring && !(thread_top(thread, thread->state)->selection & SELECT_HIDDEN))
 			put(thread, event_make(EVENT_ABANDON, 0, ticks));

@@ -163,6 +163,8 @@ class Trace:
             stack = stacks[event["tid"]]
             if event["event"] == "enter":
                 stack.append([marks(event, MARKS_BEFORE) + event["name"]])
+            elif event["event"] == "mark":
+                stack[-1].append(repr(event["text"]))
             else:
                 name, *inner = stack.pop()
                 inside = f"({' '.join(inner)})" if inner else ""

@@ -9,7 +9,18 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import XTRACE, Trace, build, on_pythons, record, run, succeed, write, xtrace
+from harness import (
+    XTRACE,
+    Trace,
+    build,
+    on_pythons,
+    record,
+    run,
+    succeed,
+    wait_until,
+    write,
+    xtrace,
+)
 
 
 @contextlib.contextmanager
@@ -307,3 +318,40 @@ def test_the_summary_gives_the_flags_that_drop_tiny_functions(python, match):
         "slow": 100,
         "sum": 100,
     }
+
+
+def test_reader_keeps_what_the_recorder_takes_from_a_ring_meanwhile(python):
+    source = """
+        def f(): pass
+        for i in range(20000): f()
+        print(flush=True)
+        open(0).read()
+        """
+    with recording("--no-libcall", f"--python={python}", write("script.py", source)):
+        command = [XTRACE, "replay", "--format=json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as reader:
+            first = reader.stdout.readline()
+            ctl("snapshot")
+            assert (first + reader.stdout.read()).count(b'"name": "f"') == 40000
+
+
+def test_children_leave_no_files_once_recording_has_stopped(python):
+    source = """
+        import os, sys
+        def f(): pass
+        for line in "ab":
+            print(flush=True)
+            if sys.stdin.readline() == "fill\\n":
+                for i in range(1000000): f()
+        for i in range(20):
+            if not os.fork():
+                os.system("true"), f(), os._exit(0)
+            os.wait()
+        print(flush=True)
+        """
+    with recording("--max-size=10k", f"--python={python}", write("script.py", source)) as step:
+        step("fill")
+        wait_until(lambda: "the recording stopped at --max-size" in Trace().gaps())
+        step()
+    assert requested_gaps(Trace())
+    assert len(list(Path("xtrace.data").rglob("*.log"))) == 1

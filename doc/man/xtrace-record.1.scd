@@ -73,7 +73,8 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	*frame* the default hook, the only one whose events nest with theirs.
 
 *--paused*
-	Record nothing until *xtrace ctl start*. See *xtrace-ctl*(1).
+	Record nothing until *xtrace ctl start*, or until the program itself calls
+	start(). See *xtrace-ctl*(1) and *xtrace*(3).
 
 *--keep-last* _size_
 	Be a flight recorder: drop each thread's oldest calls, so that the trace stays
@@ -88,6 +89,14 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	What *--own-code* takes for the project: the files in this directory, less
 	any Python environment in it, and the main script. The default is the top of
 	the git checkout, else the working directory.
+
+*--harness* _glob_
+	Have the reading commands hide these frames, such as a test runner's, with the
+	standard library and the C functions that they call. Any other code that they
+	call is shown. They are still recorded, and *--all-frames* shows them.
+
+*--in-process*
+	Serve xtrace.record(), which gives this option itself. See *xtrace*(3).
 
 *--clock* auto|tsc|monotonic
 	*auto* uses the CPU's time-stamp counter where both the CPU and the kernel

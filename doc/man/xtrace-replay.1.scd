@@ -30,13 +30,13 @@ A comment marks a frame that was not an ordinary call and return:
 :  it went on; this is not a new call
 |  inherited
 :  inherited
-:  it was open in the parent at fork
+:  it was open at fork, or when recording began
 |  unfinished
 :  unfinished
-:  its thread or process ended first
+:  its thread or process ended first, or recording was paused
 |  began earlier, goes on
 :  clipped
-:  it reaches beyond the *-r* range
+:  it reaches beyond the time range, or an xtrace.record() block
 
 # OPTIONS
 
@@ -50,7 +50,8 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 	*json* writes one object a line, balanced in each thread. Its members are
 	*event* (enter or exit), *time_ns*, *pid*, *tid*, *depth*, *id*, *name* and
 	*kind*, with *file* and *line* under *--srcline*. The flags above appear only
-	when true. *id* is the same as in *xtrace-report*(1).
+	when true. *id* is the same as in *xtrace-report*(1). A mark has *event* mark,
+	and *text* in place of the last three. Other kinds of event may be added.
 
 # EXAMPLES
 

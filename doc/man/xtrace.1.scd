@@ -73,7 +73,7 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 	At most this many levels, counting frames as they are shown.
 
 *-t*, *--threshold* _time_
-	Only calls that take at least this long, and calls that never finished. A
+	Only calls that take at least this long, never finished or contain a mark. A
 	time has a unit: ns, us, ms, s, m or h.
 
 *--match* glob|regex
@@ -88,6 +88,11 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 	left out. Frames are clipped to the range, and one that began before it is
 	not counted as a call.
 
+*--during* _region_
+	Only the time from the first entry to the last exit of the region with
+	exactly this name. That takes in every thread of the processes that entered
+	it, and of those that they started meanwhile. See *xtrace*(3).
+
 *--tid* _tid_[,...], *--pid* _pid_[,...]
 	Only these threads, or these processes.
 
@@ -97,7 +102,8 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 
 *--all-frames*
 	Show the frames of importlib and zipimport and the builtins that they call,
-	instead of one *<import>* for each run of them.
+	instead of one *<import>* for each run of them, and those that *--harness*
+	hides.
 
 # NAMES
 
@@ -139,6 +145,9 @@ read or output that cannot be written. For *record* and *live*, see
 
 *TMPDIR*
 	Where *live* keeps its trace.
+
+*XTRACE_RUN*
+	Set in a traced program. A child that is given it empty is not traced.
 
 # EXAMPLES
 

@@ -9,6 +9,7 @@
 #include "libmcount/native/native.h"
 #include "libmcount/pause.h"
 #include "libmcount/python/python.h"
+#include "libmcount/python/resume.h"
 
 /* What the hooks and patches were last set for. */
 static bool is_stopped;
@@ -102,6 +103,14 @@ static void stop(void *unused)
 		pause_close_frames(thread_own());
 }
 
+/* Now, as the thread's next call may be one that lets go of the interpreter's lock. */
+static void open_frames(void)
+{
+	pause_notice();
+	if (pause_matters(PAUSE_MISSED_PYTHON) && python_is_at_hand())
+		resume_skips_builtin();
+}
+
 static void change(void (*how)(void *))
 {
 	if (!runtime_start() || runtime_is_over() || thread_is_muted())
@@ -111,6 +120,7 @@ static void change(void (*how)(void *))
 		objects_call(set_hooks, NULL);
 	else
 		runtime_call(set_hooks_soon, NULL);
+	open_frames();
 }
 
 void switch_start(void)
@@ -171,6 +181,8 @@ const char *switch_begin(const char *folder)
 	if (!runtime_is_over())
 		return "a recording is on already";
 	objects_call(begin, &request);
+	if (!request.problem)
+		open_frames();
 	return request.problem;
 }
 

@@ -4,8 +4,8 @@ import atexit
 import fcntl
 import os
 import signal
-import subprocess
 import time
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Sequence
 
 from . import _files, _runtime
@@ -52,19 +52,19 @@ class Recorder:
 def _start(directory: str, options: Sequence[str]) -> str:
     """Returns its pid and the run folder."""
     try:
-        result = subprocess.run(
+        output, errors = Popen(
             [_files.COMMAND, "record", "--in-process", "-d", directory, *options],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdin=DEVNULL,
+            stdout=PIPE,
+            stderr=PIPE,
             env={**os.environ, "XTRACE_RUN": ""},
-        )
+        ).communicate()
     except OSError as error:
         raise Error(f"cannot start the recorder: {error}") from None
-    if not result.stdout[:1].isdigit():
-        message = result.stderr.decode(errors="replace").strip().partition("xtrace: ")[2]
+    if not output[:1].isdigit():
+        message = errors.decode(errors="replace").strip().partition("xtrace: ")[2]
         raise Error(message or "the recorder did not start")
-    return os.fsdecode(result.stdout)
+    return os.fsdecode(output)
 
 
 def _wait_for_end(header: str) -> None:

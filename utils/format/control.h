@@ -41,9 +41,10 @@ enum recorder_state {
 /* Why nothing is being recorded. */
 enum pause_reason {
 	PAUSE_ASKED = 1,
-	PAUSE_SIZE = 2, /* this and the rest are for good */
+	PAUSE_SIZE = 2,
 	PAUSE_DISK = 4,
 	PAUSE_ENDED = 8, /* an in-process recording's block has ended */
+	PAUSE_FOR_GOOD = PAUSE_SIZE | PAUSE_DISK | PAUSE_ENDED,
 };
 
 struct control {

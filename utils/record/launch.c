@@ -44,6 +44,7 @@ static void set_environment(const struct launch *launch)
 	}
 	setenv("LD_PRELOAD", preload, 1);
 	setenv(LAYOUT_ENVIRONMENT, launch->run_folder, 1);
+	unsetenv(LAYOUT_STATE);
 	free(preload);
 	free(others);
 }

@@ -49,6 +49,14 @@ static void take_words(struct stream *stream, const struct chunk_header *header,
 
 static bool read_ring(struct stream *stream, size_t count)
 {
+	const struct task *task = stream->task;
+	uint64_t left = task->ring_end - stream->position;
+
+	if (left <= task->copied.count)
+		return memcpy(array_reserve(&stream->words, count),
+			      task->copied.items + task->copied.count - left,
+			      count * sizeof(uint64_t));
+
 	struct ring_reader ring;
 	bool read = ring_reader_open(&ring, stream->trace->run_folder,
 				     stream->task->identity.number, false) &&
@@ -118,6 +126,10 @@ static enum stream_result load_block(struct stream *stream)
 	size_t count = MIN(task->ring_end - stream->position, room);
 
 	if (!read_ring(stream, count)) {
+		if (stream->trace->is_live)
+			trace_add_gap(stream->trace, task->identity.pid,
+				      "the latest events of thread %d moved while they were read",
+				      task->identity.tid);
 		tasks_note_loss(stream->trace, task);
 		return STREAM_END;
 	}

@@ -9,9 +9,19 @@
 #include "utils/trace/limits.h"
 #include "utils/trace/rings.h"
 
+/* While recording goes on, events move from rings to chunks under the reader's feet. */
+#define LIVE_TRIES 16
+#define MAX_COPIED_EVENTS (32u << 20)
+
+struct index {
+	struct intern numbers; /* as trace->tasks */
+	uint64_t offset;       /* in the events file, up to which it is done */
+	size_t copied;
+	uint64_t *events; /* room for a chunk's */
+};
+
 void tasks_note_loss(struct trace *trace, const struct task *task)
 {
-	/* While recording goes on, events move from rings to chunks under the reader's feet. */
 	if (!trace->is_live)
 		trace_add_gap(trace, task->identity.pid,
 			      "some events of thread %d are damaged or missing",
@@ -103,15 +113,14 @@ static uint64_t next_candidate(int fd, uint64_t from, uint64_t size)
 	return size;
 }
 
-static void index_chunks(struct trace *trace, struct intern *numbers)
+static void index_chunks(struct trace *trace, struct index *index)
 {
-	char *path = memory_format("%s/" LAYOUT_EVENTS, trace->directory);
-	int fd = trace->events_fd = file_open(path, O_RDONLY);
-	uint64_t size = fd < 0 ? 0 : (uint64_t)lseek(fd, 0, SEEK_END), whole = 0;
+	int fd = trace->events_fd;
+	uint64_t size = fd < 0 ? 0 : (uint64_t)lseek(fd, 0, SEEK_END);
 	struct chunk_header header;
 	unsigned bad = 0;
 
-	for (uint64_t offset = 0; offset + sizeof(header) <= size;) {
+	for (uint64_t offset = index->offset; offset + sizeof(header) <= size;) {
 		if (!chunk_read_header(fd, offset, &header)) {
 			trace_add_gap(trace, 0, "the events file is damaged");
 			offset = ++bad < LIMIT_BAD_CHUNKS ? next_candidate(fd, offset, size) : size;
@@ -124,50 +133,85 @@ static void index_chunks(struct trace *trace, struct intern *numbers)
 		if (end > size)
 			break;
 
-		struct task *task = task_of(trace, numbers, &header.task);
+		struct task *task = task_of(trace, &index->numbers, &header.task);
 
 		if (task)
 			add_chunk(trace, task, &header, offset);
-		whole = offset = end;
+		index->offset = offset = end;
 	}
-	if (fd < 0 || whole < trace->events_size)
-		trace_add_gap(trace, 0, "the events file is %s", fd < 0 ? "missing" : "cut short");
-	free(path);
 }
 
-static void add_ring(struct trace *trace, struct task *task, const struct ring_reader *ring,
-		     uint64_t *events)
+static bool copy_ring(struct task *task, const struct ring_reader *ring, struct index *index)
 {
-	struct ring_scan scan = rings_scan(trace, task, ring, events);
+	uint64_t count = task->ring_end - task->chunks_end;
 
+	task->copied.count = 0;
+	if (count > RING_EVENTS || index->copied + count > MAX_COPIED_EVENTS)
+		return true;
+	if (!ring_reader_read(ring, task->chunks_end, array_reserve(&task->copied, count + 1),
+			      count))
+		return false;
+	index->copied += task->copied.count = count;
+	return true;
+}
+
+/* False if it is worth another try. */
+static bool add_ring(struct trace *trace, struct task *task, const struct ring_reader *ring,
+		     struct index *index, bool may_retry)
+{
+	struct ring_scan scan = rings_scan(trace, task, ring, index->events);
+
+	task->ring_end = scan.end;
+	if (trace->is_live && !(copy_ring(task, ring, index) && scan.whole) && may_retry) {
+		task->ring_end = task->copied.count = 0;
+		return false;
+	}
 	update_identity(trace, task, &ring->header->task);
 	if (!scan.whole)
 		tasks_note_loss(trace, task);
-	task->ring_end = scan.end;
 	task->ended = true;
 	trace->unchecked_events += scan.end - task->chunks_end;
 	add_times(task, scan.times.first, scan.times.last);
+	return true;
 }
 
-static void index_rings(struct trace *trace, struct intern *numbers, const number_array *rings,
-			struct census *census)
+static bool index_ring(struct trace *trace, struct index *index, uint32_t number, bool may_retry)
 {
-	uint64_t *events = memory_resize(NULL, CHUNK_EVENTS, sizeof(*events));
 	struct ring_reader ring;
 
+	if (trace->is_live)
+		index_chunks(trace, index);
+	if (!ring_reader_open(&ring, trace->run_folder, number, false))
+		return true;
+
+	struct task *task = task_of(trace, &index->numbers, &ring.header->task);
+	bool done = !task || task->ended || add_ring(trace, task, &ring, index, may_retry);
+
+	ring_reader_close(&ring);
+	return done;
+}
+
+static void index_all(struct trace *trace, const number_array *rings, struct census *census)
+{
+	struct index index = { .events = memory_resize(NULL, CHUNK_EVENTS, sizeof(uint64_t)) };
+
+	index_chunks(trace, &index);
+	if (trace->events_fd < 0 || index.offset < trace->events_size)
+		trace_add_gap(trace, 0, "the events file is %s",
+			      trace->events_fd < 0 ? "missing" : "cut short");
 	array_for_each(number, rings) {
 		/* In this order, as a thread may be filling it in. */
-		if (rings_is_blank(trace, *number)) {
+		if (rings_is_blank(trace, *number))
 			census->blank_rings++;
-		} else if (ring_reader_open(&ring, trace->run_folder, *number, false)) {
-			struct task *task = task_of(trace, numbers, &ring.header->task);
-
-			if (task && !task->ended)
-				add_ring(trace, task, &ring, events);
-			ring_reader_close(&ring);
-		}
+		else
+			for (int tries = 1;
+			     !index_ring(trace, &index, *number, tries < LIVE_TRIES);)
+				tries++;
 	}
-	free(events);
+	if (trace->is_live)
+		index_chunks(trace, &index);
+	intern_free(&index.numbers);
+	free(index.events);
 }
 
 static int compare_tasks(const void *left, const void *right)
@@ -180,11 +224,11 @@ static int compare_tasks(const void *left, const void *right)
 
 void tasks_load(struct trace *trace, const number_array *rings, struct census *census)
 {
-	struct intern numbers = { 0 };
+	char *path = memory_format("%s/" LAYOUT_EVENTS, trace->directory);
 
-	index_chunks(trace, &numbers);
-	index_rings(trace, &numbers, rings, census);
-	intern_free(&numbers);
+	trace->events_fd = file_open(path, O_RDONLY);
+	free(path);
+	index_all(trace, rings, census);
 	if (trace->tasks.count < trace->task_count)
 		tasks_note_missing(trace, trace->task_count - trace->tasks.count);
 	array_sort(&trace->tasks, compare_tasks);

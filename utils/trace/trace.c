@@ -228,8 +228,10 @@ void trace_close(struct trace *trace)
 {
 	if (trace->events_fd >= 0)
 		close(trace->events_fd);
-	array_for_each(task, &trace->tasks)
+	array_for_each(task, &trace->tasks) {
 		free(task->chunks.items);
+		free(task->copied.items);
+	}
 	free(trace->tasks.items);
 	free(trace->processes.items);
 	free(trace->functions.items);

@@ -55,9 +55,11 @@ struct task {
 	ARRAY(uint64_t) chunks;	 /* offsets in the events file */
 	uint64_t chunks_end;	 /* the number of the event after the last chunk's */
 	uint64_t ring_end;	 /* the same for its ring, if that has more */
-	uint32_t epoch;		 /* after the last chunk */
-	bool ended;		 /* its last chunk, or its ring, has been found */
-	uint64_t first;		 /* the ticks of its first and last events, or 0 */
+	/* Of a live trace: the ring's last events up to there, before the recorder takes them. */
+	ARRAY(uint64_t) copied;
+	uint32_t epoch; /* after the last chunk */
+	bool ended;	/* its last chunk, or its ring, has been found */
+	uint64_t first; /* the ticks of its first and last events, or 0 */
 	uint64_t last;
 	uint64_t alive; /* when the recorder last saw it, or 0 */
 };

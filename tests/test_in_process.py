@@ -1,0 +1,294 @@
+"""xtrace.record(), in an interpreter that was started without xtrace."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from api import WITH_PACKAGE, record_inside, record_outside, run_script
+from harness import (
+    BUILD,
+    KEEP,
+    Trace,
+    build,
+    interpreter,
+    on_pythons,
+    run,
+    since,
+    wait_until,
+    write,
+)
+
+
+@on_pythons(*since("3.6"))
+def test_block(python):
+    source = """
+        import functools, math, xtrace
+        def logged(function):
+            @functools.wraps(function)
+            def wrapper(*arguments): return function(*arguments)
+            return wrapper
+        class Cart:
+            @logged
+            def add(self): math.sqrt(2)
+            def __getitem__(self, key): pass
+        cart = Cart()
+        def use(): cart.add(), cart[0]
+        def main():
+            for name in "first", "xtrace.data":
+                for i in range(200): use()
+                with xtrace.record(name) as recording:
+                    with xtrace.region("r"): use()
+                    assert xtrace.recording() == recording.directory
+        main()
+        assert xtrace.recording() is None
+        """
+    trace = record_inside(python, source)
+    for each in trace, Trace("first"):
+        assert each.gaps() == []
+        assert each.tree() == (
+            "^<module:__main__>(^main(r(use("
+            "logged.<locals>.wrapper(Cart.add(math.sqrt)) Cart.__getitem__))))"
+        )
+    assert trace.events()[-1]["clipped"]
+    assert trace.info()["exit_status"] is None and not trace.info().get("unchecked_events")
+
+
+@on_pythons("3.8", "system", "3.13", "3.13t", "3.14t")
+def test_threads_that_already_run(python):
+    source = """
+        import queue, threading, xtrace
+        jobs, results = queue.Queue(), queue.Queue()
+        def job(): pass
+        def worker():
+            for each in iter(jobs.get, None):
+                results.put(each())
+        threads = [threading.Thread(target=worker) for i in range(3)]
+        for thread in threads: thread.start()
+        for count in 10, 20, 30:
+            with xtrace.record(str(count), "--no-libcall"):
+                for i in range(count): jobs.put(job)
+                for i in range(count): results.get()
+            jobs.put(job), results.get()
+        for thread in threads: jobs.put(None)
+        """
+    run_script(python, source)
+    for count in 10, 20, 30:
+        trace = Trace(str(count))
+        assert trace.gaps() == []
+        assert trace.calls("-F", "worker", "-D", "2")["job"] == count
+
+
+@on_pythons("system", "3.13", "3.14t")
+def test_any_number_of_times_among_busy_threads(python):
+    source = """
+        import os, sys, threading, xtrace, zlib
+        sys.setswitchinterval(1e-4)
+        running = True
+        def f(): zlib.crc32(b"x" * 6000), "".upper()
+        def g(): pass
+        def spin():
+            while running: f()
+        threads = [threading.Thread(target=spin) for i in range(2)]
+        for thread in threads: thread.start()
+        def usage(): return len(os.listdir("/proc/self/fd")), len(open("/proc/self/maps").readlines())
+        for i in range(25):
+            with xtrace.record():
+                for _ in range(i): g()
+            if i == 4: before = usage()
+        after = usage()
+        running = False
+        assert after[0] == before[0] and after[1] < before[1] + 15, (before, after)
+        """
+    assert record_inside(python, source).calls()["g"] == 24
+    assert Trace("xtrace.data.old").calls()["g"] == 23
+
+
+def test_free_threaded_3_13_says_what_it_cannot_patch():
+    source = """
+        import threading, xtrace
+        done = threading.Event()
+        threading.Thread(target=done.wait).start()
+        with xtrace.record(): done.set()
+        """
+    run_script(interpreter("3.13t"), source)
+    assert Trace().calls()["threading.Event.set"] == 1
+    assert "cannot be patched while several threads run" in Trace().gaps()[0]
+
+
+@on_pythons("wheels", "wheels-3.14")
+def test_extensions_that_are_imported_before_between_and_during(python):
+    source = """
+        import numpy, xtrace
+        def use(): numpy.add(numpy.zeros(2), 1).sum(), numpy.where([True], 1, 2)
+        use()
+        with xtrace.record("first"): use()
+        import zlib
+        with xtrace.record():
+            import _csv
+            use(), zlib.adler32(b""), _csv.list_dialects()
+        """
+    calls = record_inside(python, source).calls("--own-code")
+    in_numpy = "numpy.add", "numpy.zeros", "numpy.ndarray.sum", "numpy.where"
+    for name in *in_numpy, "zlib.adler32", "_csv.list_dialects":
+        assert calls[name] == 1, name
+    assert [Trace("first").calls("--own-code")[name] for name in in_numpy] == [1] * 4
+
+
+def test_options_may_change(python):
+    source = """
+        import xtrace
+        def f(): "".upper()
+        for name, *options in ["a", "--no-libcall"], ["b"], ["c", "--no-libcall", "--paused"]:
+            with xtrace.record(name, *options):
+                f()
+                xtrace.start()
+                f()
+        """
+    run_script(python, source)
+    calls = [Trace(name).calls() for name in "abc"]
+    assert [(each["f"], each["str.upper"]) for each in calls] == [(2, 0), (2, 2), (1, 0)]
+
+
+@on_pythons("system", "3.13")
+def test_children_are_traced_during_the_block_alone(python):
+    source = """
+        import multiprocessing, os, shlex, subprocess, sys, xtrace
+        def command(name): return [sys.executable, "-c", f"def {name}(): pass\\n{name}()"]
+        def forked(): pass
+        if __name__ == "__main__":
+            environment = dict(os.environ)
+            with xtrace.record("it's here"):
+                subprocess.run(command("spawned"), env={})
+                os.system(shlex.join(command("in_shell")))
+                pool = multiprocessing.get_context("fork").Pool(1)
+                pool.apply(forked)
+            pool.apply(forked)
+            pool.close(), pool.join()
+            subprocess.run(command("spawned"))
+            print(subprocess.getoutput("echo $LD_PRELOAD$XTRACE_RUN"), os.environ == environment)
+            try: os.wait()
+            except ChildProcessError: print("no child")
+        """
+    assert run_script(python, source).stdout == " True\nno child\n"
+    trace = Trace("it's here")
+    assert trace.gaps() == []
+    assert [trace.calls()[name] for name in ("spawned", "in_shell", "forked")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_child_may_record_once_the_parent_is_done(python, method):
+    source = f"""
+        import multiprocessing, subprocess, sys, xtrace
+        def f(): "".upper()
+        def work():
+            with xtrace.record():
+                f()
+                subprocess.run([sys.executable, "-c", "def g(): pass\\ng()"])
+        if __name__ == "__main__":
+            with xtrace.record("parent"):
+                pool = multiprocessing.get_context("{method}").Pool(1)
+                pool.apply(f)
+            pool.apply(work)
+            pool.close(), pool.join()
+        """
+    calls = record_inside(python, source).calls("-F", "f", "-F", "g")
+    assert calls == {"f": 1, "str.upper": 1, "g": 1}
+    assert (Trace("parent").calls()["f"], Trace("parent").gaps()) == (1, [])
+
+
+def test_forked_child_that_leaves_the_block_ends_nothing(python):
+    source = """
+        import os, xtrace
+        def f(): pass
+        with xtrace.record():
+            if os.fork():
+                os.wait()
+                f()
+        """
+    assert record_inside(python, source).calls()["f"] == 1
+
+
+def test_instrumented_library_and_c_header(python):
+    source = """
+        #include <xtrace.h>
+        KEEP void inner(void) { xtrace_mark("m"); }
+        void outer(void) { inner(); EFFECT; }
+        """
+    library = build("lib.c", KEEP + source, f"-I{BUILD}/include", "-shared", "-pg")
+    script = f"""
+        import ctypes, xtrace
+        outer = ctypes.CDLL("{library}").outer
+        outer()
+        with xtrace.record("xtrace.data", "--no-libcall"): outer()
+        outer()
+        """
+    assert record_inside(python, script).tree() == "^<module:__main__>(outer(inner('m')))"
+
+
+@pytest.mark.parametrize("ending", ["raise SystemExit", "os.kill(os.getpid(), 9)"])
+def test_program_that_never_leaves_the_block(python, ending):
+    source = f"""
+        import os, xtrace
+        def f(): {ending}
+        xtrace.record().__enter__()
+        f()
+        """
+    result = run(python, write("script.py", source), env=WITH_PACKAGE)
+    assert result.returncode == (-signal.SIGKILL if "kill" in ending else 0)
+    wait_until(lambda: not Trace().gaps())
+    assert Trace().calls()["f"] == 1
+
+
+def test_refusals_name_the_cause_and_leave_it_usable(python):
+    write("taken/notes.txt", "mine")
+    source = """
+        import xtrace
+        def attempt(*arguments):
+            try:
+                with xtrace.record(*arguments): pass
+            except xtrace.Error as error: print(error)
+        attempt("taken"), attempt("d", "--nonsense"), attempt("d", "-F", "f"), attempt("d", "ls")
+        with xtrace.record(): attempt("d")
+        """
+    lines = record_inside(python, source).result.stdout.splitlines()
+    causes = "notes.txt is not part", "--nonsense", "when reading", "a command", "is on already"
+    assert [cause in line for cause, line in zip(causes, lines)] == [True] * 5
+    assert Path("taken/notes.txt").exists() and not os.path.exists("d")
+
+
+def test_refused_under_the_command(python):
+    source = """
+        import xtrace
+        try: xtrace.record("inner").__enter__()
+        except xtrace.Error as error: print(error)
+        """
+    assert "is on already, into /" in record_outside(python, source).result.stdout
+
+
+def test_deleted_directory_does_not_hurt(python):
+    source = """
+        import shutil, xtrace
+        def f(): pass
+        with xtrace.record("gone"):
+            shutil.rmtree("gone", ignore_errors=True)
+            for i in range(300000): f()
+        with xtrace.record(): f()
+        """
+    assert record_inside(python, source).calls()["f"] == 1
+
+
+@on_pythons("system", "3.13")
+def test_program_keeps_its_own_tracer_and_the_hashes_of_builtins(python):
+    source = """
+        import os, sys, xtrace
+        seen, known = [], {str.startswith, "".startswith, os.stat, sys.getprofile, abs}
+        def f(): pass
+        sys.settrace(lambda frame, *rest: seen.append(frame.f_code.co_name))
+        with xtrace.record(): f()
+        f()
+        sys.settrace(None)
+        print(seen.count("f"), all(each in known for each in list(known)))
+        """
+    trace = record_inside(python, source)
+    assert (trace.result.stdout, trace.calls()["f"]) == ("2 True\n", 1)
