@@ -3,6 +3,11 @@
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/shortcuts.h"
 
+ALWAYS_INLINE enum event_kind exit_kind(PyObject *frame, bool generator, PyObject *result)
+{
+	return !result ? EVENT_RAISE : generator ? hooks_generator_exit(frame) : EVENT_RETURN;
+}
+
 __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_state, PyObject *frame,
 							   int throwing)
 {
@@ -21,11 +26,7 @@ __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_stat
 	uintptr_t value = code_get(code);
 	PyObject *result = evaluator_run(thread_state, frame, throwing);
 
-	hooks_exit_frame(value,
-			 !result     ? EVENT_RAISE
-			 : generator ? hooks_generator_exit(frame)
-				     : EVENT_RETURN,
-			 frame);
+	hooks_exit_frame(value, exit_kind(frame, generator, result), frame);
 	return result;
 }
 
@@ -40,11 +41,12 @@ evaluate_generator(PyObject *thread_state, PyObject *frame, int throwing, uintpt
 
 	PyObject *result = evaluator_run(thread_state, frame, throwing);
 
-	hooks_exit_frame(value, result ? hooks_generator_exit(frame) : EVENT_RAISE, frame);
+	hooks_exit_frame(value, exit_kind(frame, true, result), frame);
 	return result;
 }
 
-static PyObject *evaluate(PyObject *thread_state, PyObject *frame, int throwing)
+ALWAYS_INLINE PyObject *evaluate_usually(PyObject *thread_state, PyObject *frame, int throwing,
+					 bool pause_may_matter)
 {
 	uintptr_t value = code_get(hooks_frame_code(frame));
 
@@ -53,13 +55,55 @@ static PyObject *evaluate(PyObject *thread_state, PyObject *frame, int throwing)
 		return evaluate_slowly(thread_state, frame, throwing);
 	if (value & HANDLE_GENERATOR)
 		return evaluate_generator(thread_state, frame, throwing, value);
-	if (!hooks_try_enter(value, EVENT_CALL))
+	if (pause_may_matter ? !hooks_try_enter(value, EVENT_CALL)
+			     : !hooks_try_record(value, EVENT_CALL))
 		return evaluate_slowly(thread_state, frame, throwing);
 
 	PyObject *result = evaluator_run(thread_state, frame, throwing);
 
 	hooks_exit(value, result ? EVENT_RETURN : EVENT_RAISE);
 	return result;
+}
+
+__attribute__((noinline)) static PyObject *evaluate_recording(PyObject *thread_state,
+							      PyObject *frame, int throwing)
+{
+	return evaluate_usually(thread_state, frame, throwing, false);
+}
+
+__attribute__((noinline)) static PyObject *evaluate_around_pause(PyObject *thread_state,
+								 PyObject *frame, int throwing)
+{
+	return evaluate_usually(thread_state, frame, throwing, true);
+}
+
+__attribute__((noinline)) static PyObject *exit_after_pause(PyObject *frame, PyObject *result)
+{
+	PyObject *code = hooks_frame_code(frame);
+	bool generator = hooks_is_generator(code);
+
+	if (!(generator && hooks_builds_generator(frame)))
+		hooks_exit_frame(code_get(code), exit_kind(frame, generator, result), frame);
+	return result;
+}
+
+/* 3.11 alone needs no names from the code that runs, and leaves the frame whole for its caller. */
+__attribute__((noinline)) static PyObject *evaluate_paused(PyObject *thread_state, PyObject *frame,
+							   int throwing)
+{
+	PyObject *result = evaluator_run(thread_state, frame, throwing);
+
+	return likely(pause_is_settled()) ? result : exit_after_pause(frame, result);
+}
+
+/* It only chooses, and so has no registers to save. */
+static PyObject *evaluate(PyObject *thread_state, PyObject *frame, int throwing)
+{
+	if (!hooks_pause_matters())
+		return evaluate_recording(thread_state, frame, throwing);
+	if (python.layout.version == PY(3, 11) && hooks_are_idle())
+		return evaluate_paused(thread_state, frame, throwing);
+	return evaluate_around_pause(thread_state, frame, throwing);
 }
 
 void frame_hook_install(void)

@@ -51,18 +51,23 @@ ALWAYS_INLINE bool hooks_are_idle(void)
 	return pause_is_settled() && !python.starting;
 }
 
-/* `value` is from code_get(). If this returns false, call hooks_enter_slowly(). */
-ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind)
+/* As hooks_try_enter(), where hooks_pause_matters() has said no. */
+ALWAYS_INLINE bool hooks_try_record(uintptr_t value, enum event_kind kind)
 {
-	if (hooks_pause_matters())
-		return hooks_are_idle() && (python.layout.code_qualname || code_is_handle(value));
-
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 
 	return likely(code_is_handle(value) && !python.starting &&
 		      unwound_is_ruled_out(thread_top(thread, state), arch_stack_pointer())) &&
 	       thread_try_enter(thread, state, value, kind, 0);
+}
+
+/* `value` is from code_get(). If this returns false, call hooks_enter_slowly(). */
+ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind)
+{
+	if (hooks_pause_matters())
+		return hooks_are_idle() && (python.layout.code_qualname || code_is_handle(value));
+	return hooks_try_record(value, kind);
 }
 
 ALWAYS_INLINE void hooks_exit_frame(uintptr_t value, enum event_kind kind, PyObject *frame)
