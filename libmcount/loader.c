@@ -63,11 +63,8 @@ static uintptr_t stand_in_for(const char *name)
 static void bind_import(const char *name, uintptr_t *place)
 {
 	uintptr_t own = stand_in_for(name);
-	struct module holder = { 0 };
 
-	if (own && *place != own &&
-	    !(lookup_holder((uintptr_t)place, &holder.object) &&
-	      apply_pointer(&holder, place, own)))
+	if (own && *place != own && !apply_pointer_anywhere(place, own))
 		process_gap("cannot bind a library to xtrace, so its calls or its children may be "
 			    "left out",
 			    0);

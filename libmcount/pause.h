@@ -16,6 +16,8 @@
 enum {
 	PAUSE_MISSED_NATIVE = 1,
 	PAUSE_MISSED_PYTHON = 2,
+	PAUSE_OWN_CALL =
+		4, /* no lapse: the builtin that is being called is the runtime's business */
 };
 
 extern THREAD_LOCAL uint32_t pause_missed __attribute__((visibility("hidden")));

@@ -228,7 +228,8 @@ static bool write_record(const struct log_record *record, bool lasts)
 
 bool process_log(const struct log_record *record)
 {
-	return write_record(record, record->type != LOG_GAP && record->type != LOG_EXIT);
+	return write_record(record, record->type != LOG_GAP && record->type != LOG_EXIT &&
+					    record->type != LOG_LANES);
 }
 
 bool process_may_name(void)

@@ -110,7 +110,9 @@ static uint64_t last_ticks(const struct thread *thread)
 {
 	uint64_t event = *ring_slot(thread->ring.header, (uint32_t)(thread->state >> 32) - 1);
 
-	return event_kind(event) < EVENT_EPOCH ? event_ticks(event, thread->epoch) : 0;
+	return event_kind(event) < EVENT_EPOCH || event_kind(event) == EVENT_TASK
+		       ? event_ticks(event, thread->epoch)
+		       : 0;
 }
 
 void thread_abandon(struct thread *thread, uint64_t ticks)
@@ -143,11 +145,8 @@ static void refresh(void *argument)
 
 void thread_note(struct thread *thread, enum note_type type, const void *bytes, size_t size)
 {
-	uint32_t selection = thread_top(thread, thread->state)->selection;
 	uint64_t now = runtime_clock();
 
-	if ((selection & SELECT_MUTED) || (thread->rule.has_only && !(selection & SELECT_INSIDE)))
-		return;
 	if (now >> 32 != thread->epoch)
 		begin_epoch(thread, now);
 	size = MIN(size, NOTE_MAX_SIZE);
@@ -171,12 +170,14 @@ static bool is_ready(struct thread *thread, uint64_t state, uint64_t *now)
 	return false;
 }
 
-bool thread_enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position)
+/* With `kept`, that is the frame's selection. */
+static bool enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position,
+		  const uint32_t *kept)
 {
 	for (;;) {
 		uint64_t state = thread_state(thread), now;
 		struct frame *top = thread_top(thread, state);
-		uint64_t selection = 0;
+		uint64_t selection = kept ? *kept : 0;
 
 		if (unlikely((uint32_t)state + 1 >= thread->capacity)) {
 			runtime_call(refresh, thread);
@@ -184,7 +185,7 @@ bool thread_enter(struct thread *thread, handle_t handle, enum event_kind kind, 
 				return false;
 			continue;
 		}
-		if (runtime.filtering)
+		if (runtime.filtering && !kept)
 			selection =
 				select_enter(&thread->rule, top->selection, handle_marks(handle));
 
@@ -198,6 +199,36 @@ bool thread_enter(struct thread *thread, handle_t handle, enum event_kind kind, 
 					       event_make(kind, event_operand(handle), now),
 					       position, rest)) {
 			return true;
+		}
+	}
+}
+
+bool thread_enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position)
+{
+	return enter(thread, handle, kind, position, NULL);
+}
+
+bool thread_reenter(struct thread *thread, const struct frame *frame)
+{
+	return enter(thread, frame->function, EVENT_RESUME, frame->position, &frame->selection);
+}
+
+/* It repeats the clock of the event before, which costs no reading and next to no disk. */
+void thread_tell(struct thread *thread, enum event_kind kind, uint32_t operand)
+{
+	while (!thread->stopped) {
+		uint64_t state = thread_state(thread);
+		uint32_t head = (uint32_t)(state >> 32);
+		struct ring_header *header = thread->ring.header;
+
+		if (thread->process != process.serial || !thread_has_room(thread, state)) {
+			runtime_call(refresh, thread);
+		} else if (arch_commit(thread->section, &thread->state, state, state + STATE_EVENT,
+				       ring_slot(header, head),
+				       event_make(kind, operand,
+						  event_clock(*ring_slot(header, head - 1))))) {
+			atomic_store_explicit(&header->head, head + 1, memory_order_release);
+			return;
 		}
 	}
 }

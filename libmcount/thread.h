@@ -60,6 +60,9 @@ struct frame {
 	uint32_t selection; /* see select.h; 0 where nothing is filtered */
 };
 
+/* The position of a coroutine's frame. That of most other Python frames is 0. */
+#define POSITION_COROUTINE 1u
+
 #define STATE_EVENT ((uint64_t)1 << 32)
 
 struct thread {
@@ -205,6 +208,12 @@ ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum e
 bool thread_enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position);
 void thread_exit(struct thread *thread, enum event_kind kind);
 
+/* Resumes a frame that was copied from this place in `frames`. */
+bool thread_reenter(struct thread *thread, const struct frame *frame);
+
+/* Writes an event that opens and closes nothing. */
+void thread_tell(struct thread *thread, enum event_kind kind, uint32_t operand);
+
 static inline uint32_t thread_depth(const struct thread *thread)
 {
 	return (uint32_t)thread_state(thread);
@@ -215,7 +224,7 @@ static inline uint32_t thread_depth(const struct thread *thread)
 /* Closes every frame as unfinished, at a time that may have passed. */
 void thread_abandon(struct thread *thread, uint64_t ticks);
 
-/* Writes a note, unless the filters leave out what happens here. Cuts it to NOTE_MAX_SIZE. */
+/* Writes a note, cut to NOTE_MAX_SIZE. */
 void thread_note(struct thread *thread, enum note_type type, const void *bytes, size_t size);
 
 /* Opens the hot path again after the process's key has changed. */

@@ -40,8 +40,8 @@ static bool has_ended(const struct frame *frame)
 	unsigned type = frame->function & FRAME_TYPES;
 
 	return type == (FRAME_REGION | FRAME_DOUBTFUL) ||
-	       (type == (FRAME_PYTHON | FRAME_DOUBTFUL) && frame->position &&
-		resume_has_ended(frame->position));
+	       (type == (FRAME_PYTHON | FRAME_DOUBTFUL) && frame->position > POSITION_COROUTINE &&
+		resume_has_ended(frame));
 }
 
 void unwound_close_ended(struct thread *thread)
@@ -96,7 +96,8 @@ void unwound_note_stray_exit(const struct thread *thread)
 {
 	/* Native functions that were entered before or during a pause have no frames. */
 	if (!thread->stopped && !runtime.control->ever_paused && !thread_generation)
-		process_gap("a thread switched stacks (greenlets or ucontext?), or a debugger or a "
+		process_gap("a thread switched stacks (ucontext, or a library of coroutines?), or "
+			    "a debugger or a "
 			    "signal hid an event; calls may be nested and timed wrongly",
 			    0);
 }

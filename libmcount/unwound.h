@@ -3,8 +3,8 @@
  * close most of them at once. The rest are recognised at the thread's next event, from where the
  * stack then stands.
  *
- * Two other kinds are FRAME_DOUBTFUL. The frame hook is not told of the end of a Python frame that
- * began without it; its position is then the interpreter's frame. A region that the program ended
+ * Two other kinds are FRAME_DOUBTFUL. The hooks may not be told of the end of a Python frame that
+ * began without them; its position is then the interpreter's frame. A region that the program ended
  * from further in is closed when it is next the innermost.
  */
 #pragma once

@@ -108,6 +108,8 @@ class Trace:
     def __init__(self, directory="xtrace.data", result=None):
         self.directory = directory
         self.result = result
+        # When collections happen depends on all that was allocated before.
+        self.hidden_kind = "gc"
 
     def read(self, command, *options):
         return succeed(XTRACE, command, "-d", self.directory, *options).stdout
@@ -119,12 +121,17 @@ class Trace:
             assert sum(row["self_ns"] for row in rows) == report["total_ns"]
         return report
 
+    def functions(self, *options):
+        return [
+            row for row in self.report(*options)["functions"] if row["kind"] != self.hidden_kind
+        ]
+
     def rows(self, *options):
-        return {row["name"]: row for row in self.report(*options)["functions"]}
+        return {row["name"]: row for row in self.functions(*options)}
 
     def calls(self, *options, key="name"):
         counts = collections.Counter()
-        for row in self.report(*options)["functions"]:
+        for row in self.functions(*options):
             counts[row[key]] += row["calls"]
         return counts
 
@@ -151,7 +158,7 @@ class Trace:
         assert not any(stacks.values())
         times = [event["time_ns"] for event in events]
         assert times == sorted(times)
-        return events
+        return [event for event in events if event.get("kind", "") != self.hidden_kind]
 
     def trees(self, *options):
         """Each thread's calls, as in "main(load(parse!) save?)", in the order the threads began.

@@ -120,7 +120,8 @@ def test_gevent(python):
     assert (traced.returncode, traced.stdout) == (0, plain.stdout)
     calls = Trace().calls()
     assert (calls["ask"], calls["serve"], calls["leaf"]) == (20, 20, 22)
-    assert all("switched stacks" in gap for gap in Trace().gaps())
+    assert Trace().gaps() == []
+    assert (Trace().calls("-F", "ask")["leaf"], Trace().calls("-F", "serve")["leaf"]) == (0, 20)
 
 
 def extension(python, source):

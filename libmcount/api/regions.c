@@ -7,7 +7,6 @@
 #include "libmcount/address_map.h"
 #include "libmcount/pause.h"
 #include "libmcount/python/marks.h"
-#include "libmcount/python/python.h"
 #include "libmcount/python/resume.h"
 #include "libmcount/unwound.h"
 #include "utils/format/checksum.h"
@@ -23,23 +22,6 @@ uint32_t regions_waiting;
 
 static struct address_map by_name = ADDRESS_MAP_EMPTY; /* by its checksum */
 static struct address_map by_coroutine = ADDRESS_MAP_EMPTY;
-
-/* The calling thread, with its stack up to date. NULL if nothing is to be recorded. */
-static struct thread *recording_thread(void)
-{
-	if (!runtime_start())
-		return NULL;
-	pause_notice();
-	if (pause_matters(PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON) &&
-	    (pause_is_settled() || (python_is_at_hand() ? resume_skips_builtin() : pause_holds())))
-		return NULL;
-
-	struct thread *thread = thread_attach();
-
-	if (thread)
-		unwound_close(thread, arch_stack_pointer());
-	return thread;
-}
 
 static uintptr_t key_of(const char *name)
 {
@@ -72,7 +54,7 @@ static void log_region(void *name)
 
 void regions_begin(const char *name)
 {
-	struct thread *thread = name ? recording_thread() : NULL;
+	struct thread *thread = name ? resume_thread() : NULL;
 
 	if (!thread)
 		return;
@@ -90,7 +72,7 @@ void regions_begin(const char *name)
 
 void regions_end(const char *name)
 {
-	struct thread *thread = name ? recording_thread() : NULL;
+	struct thread *thread = name ? resume_thread() : NULL;
 	uint32_t function = thread ? (uint32_t)address_map_get(&by_name, key_of(name)) : 0;
 	uint32_t depth = function ? thread_depth(thread) : 0;
 
@@ -118,7 +100,11 @@ static void write_mark(void *text)
 
 void regions_mark(const char *text)
 {
-	if (text && recording_thread())
+	const struct thread *thread = text ? resume_thread() : NULL;
+	uint32_t selection =
+		thread ? thread_top(thread, thread_state(thread))->selection : SELECT_MUTED;
+
+	if (!(selection & SELECT_MUTED) && (!thread->rule.has_only || (selection & SELECT_INSIDE)))
 		runtime_call(write_mark, (void *)text);
 }
 

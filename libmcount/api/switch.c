@@ -8,6 +8,7 @@
 #include "libmcount/loader.h"
 #include "libmcount/native/native.h"
 #include "libmcount/pause.h"
+#include "libmcount/python/collector.h"
 #include "libmcount/python/python.h"
 #include "libmcount/python/resume.h"
 
@@ -52,6 +53,7 @@ static void set_hooks(void *unused)
 	       !atomic_exchange(&process.switching, true)) {
 		is_stopped = pause_chosen() == PAUSE_STOPPED;
 		python_set_hooked(!is_stopped);
+		collector_set_hooked(!is_stopped);
 		set_builtins(!is_stopped && runtime.control->libcall);
 		if (!is_stopped)
 			pause_new_generation();

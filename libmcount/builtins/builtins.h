@@ -37,6 +37,9 @@ void builtins_adopt(void *object);
 
 /* The rest are for use inside runtime_call(). */
 
+/* A module of C has made all its objects. The interpreter's lock is held. */
+void builtins_take_module(void *module);
+
 /* After a pause, in which no result was adopted. The interpreter's lock is held. */
 void builtins_catch_up(void);
 

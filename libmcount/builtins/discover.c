@@ -289,46 +289,12 @@ static void add_whole_module(void *module)
 		labels_log(library, python.module_dict(module));
 }
 
-/* _imp's functions that run a module of C, which return once it has made all its objects. */
-typedef PyObject *(*runner_t)(PyObject *self, PyObject *module);
-
-static runner_t run_dynamic, run_builtin;
-
-static PyObject *after_running(PyObject *result, PyObject *module)
+void builtins_take_module(void *module)
 {
 	if (native_is_dormant)
 		builtins_note_unseen();
-	else if (result)
-		objects_call(add_whole_module, module);
-	return result;
-}
-
-static PyObject *on_run_dynamic(PyObject *self, PyObject *module)
-{
-	return after_running(run_dynamic(self, module), module);
-}
-
-static PyObject *on_run_builtin(PyObject *self, PyObject *module)
-{
-	return after_running(run_builtin(self, module), module);
-}
-
-static void wrap_runner(const char *name, runner_t *real, runner_t wrapper)
-{
-	PyObject *module = python_item(objects_modules(), "_imp");
-	PyObject *builtin = module && python_type(module) == python.module_type
-				    ? python_item(python.module_dict(module), name)
-				    : NULL;
-	struct method_definition *definition =
-		builtin && python_type(builtin) == python.builtin_type
-			? OBJECT_FIELD(void *, builtin, BUILTIN_DEFINITION)
-			: NULL;
-
-	if (definition && definition->function != (uintptr_t)wrapper) {
-		*real = (runner_t)definition->function;
-		apply_pointer(modules_find((uintptr_t)definition), &definition->function,
-			      (uintptr_t)wrapper);
-	}
+	else if (runtime.control->libcall)
+		add_whole_module(module);
 }
 
 static bool add_loaded_module(PyObject *module, void *unused)
@@ -349,8 +315,6 @@ void builtins_catch_up(void)
 
 static void end_startup(void *unused)
 {
-	wrap_runner("exec_dynamic", &run_dynamic, on_run_dynamic);
-	wrap_runner("exec_builtin", &run_builtin, on_run_builtin);
 	object_each_value(objects_modules(), add_loaded_module, unused);
 	labels_log(modules_known((uintptr_t)python.object->l_ld), NULL);
 }

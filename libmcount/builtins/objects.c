@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libmcount/builtins/libraries.h"
+#include "libmcount/lanes/lanes.h"
 #include "libmcount/runtime.h"
 #include "utils/format/name.h"
 
@@ -14,7 +15,10 @@ uintptr_t type_slot(PyObject *type, size_t slot)
 {
 	if (!type || (slot == TYPE_VECTORCALL && python.layout.version < PY(3, 9)))
 		return 0;
-	return OBJECT_FIELD(uintptr_t, type, slot);
+
+	uintptr_t function = OBJECT_FIELD(uintptr_t, type, slot);
+
+	return slot == TYPE_NEW ? lanes_real_new(function) : function;
 }
 
 /* C code puts the module in a type's name, or at least frees the objects itself. */
@@ -149,7 +153,7 @@ bool object_each_value(PyObject *dictionary, bool (*visit)(PyObject *value, void
 	return done;
 }
 
-static void each_type_from(PyObject *type, void (*visit)(PyObject *, void *), void *context)
+void object_each_subtype(PyObject *type, void (*visit)(PyObject *, void *), void *context)
 {
 	PyObject *list = python.call_method(python.type_type, "__subclasses__", "O", type);
 	PyObject *subclasses = list ? python.list_as_tuple(list) : NULL;
@@ -159,13 +163,13 @@ static void each_type_from(PyObject *type, void (*visit)(PyObject *, void *), vo
 	visit(type, context);
 	for (ssize_t i = 0; subclasses && i < python.tuple_size(subclasses); i++)
 		if (type_base(python.tuple_get(subclasses, i)) == type)
-			each_type_from(python.tuple_get(subclasses, i), visit, context);
+			object_each_subtype(python.tuple_get(subclasses, i), visit, context);
 	python.release(subclasses);
 }
 
 void object_each_type(void (*visit)(PyObject *type, void *context), void *context)
 {
-	each_type_from(type_base(python.type_type), visit, context);
+	object_each_subtype(type_base(python.type_type), visit, context);
 }
 
 PyObject *objects_modules(void)

@@ -78,6 +78,10 @@ bool object_each_value(PyObject *dictionary, bool (*visit)(PyObject *value, void
 /* Calls `visit` once with every type, each after its base. */
 void object_each_type(void (*visit)(PyObject *type, void *context), void *context);
 
+/* The same for one type, and those that have it for their main base. */
+void object_each_subtype(PyObject *type, void (*visit)(PyObject *type, void *context),
+			 void *context);
+
 /* sys.modules, borrowed, or NULL. */
 PyObject *objects_modules(void);
 

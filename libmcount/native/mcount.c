@@ -107,6 +107,8 @@ __attribute__((noinline)) static void enter_if_wanted(uintptr_t *slot, uintptr_t
 						      handle_t handle,
 						      struct arch_site_registers registers)
 {
+	if ((pause_missed & PAUSE_OWN_CALL) && (handle & (HANDLE_ASK | HANDLE_BUILTIN)))
+		return;
 	if (handle & HANDLE_ASK)
 		handle = builtins_choose(slot, pc);
 	if (!(handle & HANDLE_SILENT) && !is_paused_for(handle))
@@ -122,8 +124,7 @@ void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers regi
 
 	handle_t handle = address_map_get(&functions_known, pc);
 
-	if (unlikely(handle & (HANDLE_ASK | HANDLE_SILENT)) ||
-	    pause_matters(PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON))
+	if (unlikely(handle & (HANDLE_ASK | HANDLE_SILENT)) || pause_matters(~0u))
 		enter_if_wanted(slot, pc, handle, registers);
 	else
 		enter(slot, pc, handle, registers);

@@ -177,6 +177,14 @@ bool apply_pointer(const struct module *module, uintptr_t *place, uintptr_t valu
 	return true;
 }
 
+bool apply_pointer_anywhere(uintptr_t *place, uintptr_t value)
+{
+	struct module holder = { 0 };
+
+	return lookup_holder((uintptr_t)place, &holder.object) &&
+	       apply_pointer(&holder, place, value);
+}
+
 void apply_log(const struct module *module, struct log_string refusals)
 {
 	struct log_record record = { .type = LOG_PATCHES };

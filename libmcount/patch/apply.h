@@ -22,6 +22,9 @@ const struct patch *apply_chosen(const struct module *module, uintptr_t start);
 /* Stores a pointer in the module's data, even where that is read-only. */
 bool apply_pointer(const struct module *module, uintptr_t *place, uintptr_t value);
 
+/* The same in whichever object holds the place. It needs no lock. */
+bool apply_pointer_anywhere(uintptr_t *place, uintptr_t value);
+
 /* Logs how many functions are patched, and lines that tell of refused ones. */
 void apply_log(const struct module *module, struct log_string refusals);
 

@@ -21,6 +21,12 @@ struct init_error {
 	const void *words[4];
 };
 
+/* An entry of PyImport_Inittab. */
+struct builtin_module {
+	const char *name;
+	PyObject *(*make)(void);
+};
+
 /* Rows of: first release, last release, field, type, symbol. */
 #define PYTHON_FOREVER PY(3, 99)
 #define PYTHON_API(X)                                                                              \
@@ -103,7 +109,7 @@ struct init_error {
 	  "PyObject_GetAttrString")                                                                \
 	X(PY(3, 6), PYTHON_FOREVER, call_method,                                                   \
 	  PyObject *(PyObject *, const char *, const char *, ...), "PyObject_CallMethod")          \
-	X(PY(3, 12), PYTHON_FOREVER, as_long, long(PyObject *), "PyLong_AsLong")                   \
+	X(PY(3, 6), PYTHON_FOREVER, as_long, long(PyObject *), "PyLong_AsLong")                    \
 	X(PY(3, 6), PYTHON_FOREVER, import, PyObject *(const char *), "PyImport_ImportModule")     \
 	X(PY(3, 6), PYTHON_FOREVER, function_code, PyObject *(PyObject *), "PyFunction_GetCode")   \
 	X(PY(3, 6), PYTHON_FOREVER, dict_set, int(PyObject *, const char *, PyObject *),           \
@@ -117,6 +123,22 @@ struct init_error {
 	X(PY(3, 6), PYTHON_FOREVER, next_thread, PyObject *(PyObject *), "PyThreadState_Next")     \
 	X(PY(3, 6), PYTHON_FOREVER, decode_path, PyObject *(const char *),                         \
 	  "PyUnicode_DecodeFSDefault")                                                             \
+	X(PY(3, 6), PYTHON_FOREVER, weak_new, PyObject *(PyObject *, PyObject *),                  \
+	  "PyWeakref_NewRef")                                                                      \
+	X(PY(3, 6), PYTHON_FOREVER, call_with, PyObject *(PyObject *, ...),                        \
+	  "PyObject_CallFunctionObjArgs")                                                          \
+	X(PY(3, 6), PYTHON_FOREVER, call_object, PyObject *(PyObject *, PyObject *),               \
+	  "PyObject_CallObject")                                                                   \
+	X(PY(3, 6), PYTHON_FOREVER, frame_line, int(PyObject *), "PyFrame_GetLineNumber")          \
+	X(PY(3, 8), PYTHON_FOREVER, builtin_modules, struct builtin_module *, "PyImport_Inittab")  \
+	X(PY(3, 8), PYTHON_FOREVER, module_new, PyObject *(const char *), "PyModule_New")          \
+	X(PY(3, 8), PYTHON_FOREVER, module_run, int(PyObject *, void *), "PyModule_ExecDef")       \
+	X(PY(3, 8), PYTHON_FOREVER, list_new, PyObject *(ssize_t), "PyList_New")                   \
+	X(PY(3, 8), PYTHON_FOREVER, list_size, ssize_t(PyObject *), "PyList_Size")                 \
+	X(PY(3, 8), PYTHON_FOREVER, list_get, PyObject *(PyObject *, ssize_t), "PyList_GetItem")   \
+	X(PY(3, 8), PYTHON_FOREVER, list_append, int(PyObject *, PyObject *), "PyList_Append")     \
+	X(PY(3, 8), PYTHON_FOREVER, list_set, int(PyObject *, ssize_t, ssize_t, PyObject *),       \
+	  "PyList_SetSlice")                                                                       \
 	X(PY(3, 6), PYTHON_FOREVER, builtin_new, PyObject *(const void *, PyObject *, PyObject *), \
 	  "PyCFunction_NewEx")                                                                     \
 	X(PY(3, 13), PYTHON_FOREVER, no, PyObject, "_Py_FalseStruct")                              \

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "libmcount/address_map.h"
+#include "libmcount/lanes/lanes.h"
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/marks.h"
 #include "libmcount/python/qualname.h"
@@ -161,7 +162,8 @@ static handle_t log_code(PyObject *code, const char *module, const struct qualna
 	if (!id || !process_log(&record))
 		return 0;
 	return handle_make(id, FRAME_PYTHON, marks_of(module, qualname->text, file)) |
-	       (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) | (awaits ? HANDLE_AWAITS : 0);
+	       (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) | (awaits ? HANDLE_AWAITS : 0) |
+	       (lanes_is_scheduler(module) ? HANDLE_SCHEDULES : 0);
 }
 
 struct request {

@@ -9,6 +9,7 @@
 
 #define HANDLE_GENERATOR HANDLE_FLAG(0) /* or a coroutine of either kind */
 #define HANDLE_AWAITS HANDLE_FLAG(1)	/* its regions are suspended with it */
+#define HANDLE_SCHEDULES HANDLE_FLAG(2) /* it makes tasks or greenlets for its callers */
 
 #define CODE_IS_OPTIMIZED 0x1
 #define CODE_IS_GENERATOR 0x2a0

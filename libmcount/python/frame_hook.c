@@ -18,7 +18,7 @@ __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_stat
 		return evaluator_run(thread_state, frame, throwing);
 	hooks_enter_slowly(code, hooks_frame_globals(frame),
 			   generator ? hooks_generator_entry(frame, code) : EVENT_CALL);
-	hooks_resumed(code, frame);
+	hooks_entered(code_get(code), frame);
 	if (hooks_pause_matters())
 		code_handle(code, hooks_frame_globals(frame));
 
@@ -37,7 +37,7 @@ evaluate_generator(PyObject *thread_state, PyObject *frame, int throwing, uintpt
 		return evaluator_run(thread_state, frame, throwing);
 	if (!hooks_try_enter(value, hooks_generator_entry(frame, hooks_frame_code(frame))))
 		return evaluate_slowly(thread_state, frame, throwing);
-	hooks_resumed(hooks_frame_code(frame), frame);
+	hooks_entered(value, frame);
 
 	PyObject *result = evaluator_run(thread_state, frame, throwing);
 

@@ -1,5 +1,6 @@
 #include "libmcount/python/hooks.h"
 
+#include "libmcount/lanes/tasks.h"
 #include "libmcount/python/resume.h"
 #include "libmcount/python/startup.h"
 
@@ -26,13 +27,18 @@ static uintptr_t identity_of(PyObject *frame)
 	return (uintptr_t)(frame ? frame : python.current_frame());
 }
 
-void hooks_resume_regions(PyObject *code, PyObject *frame)
+void hooks_note_coroutine(uintptr_t value, PyObject *frame)
 {
-	uintptr_t value = code_get(code);
 	struct thread *thread = thread_current;
+	struct frame *top = thread_top(thread, thread_state(thread));
 
-	if (code_is_handle(value) && (value & HANDLE_AWAITS) &&
-	    unwound_is_of(thread_top(thread, thread_state(thread)), value))
+	if (!code_is_handle(value) || top->function != (uint32_t)value)
+		return;
+	top->position = POSITION_COROUTINE;
+	if ((top[-1].function & FRAME_TYPES) != FRAME_PYTHON ||
+	    top[-1].position != POSITION_COROUTINE)
+		tasks_note_entry(thread);
+	if (unlikely(regions_waiting))
 		regions_wake(thread, identity_of(frame));
 }
 

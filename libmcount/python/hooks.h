@@ -29,15 +29,15 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind)
 void hooks_exit_slowly(uintptr_t value, enum event_kind kind, PyObject *frame);
 
 /*
- * After the entry of a generator or coroutine. Here and for an exit, `frame` is the frame hook's,
- * or else NULL.
+ * After the entry of a function that has HANDLE_AWAITS. Here and for an exit, `frame` is the frame
+ * hook's, or else NULL.
  */
-void hooks_resume_regions(PyObject *code, PyObject *frame);
+void hooks_note_coroutine(uintptr_t value, PyObject *frame);
 
-ALWAYS_INLINE void hooks_resumed(PyObject *code, PyObject *frame)
+ALWAYS_INLINE void hooks_entered(uintptr_t value, PyObject *frame)
 {
-	if (unlikely(regions_waiting))
-		hooks_resume_regions(code, frame);
+	if (value & HANDLE_AWAITS)
+		hooks_note_coroutine(value, frame);
 }
 
 ALWAYS_INLINE bool hooks_pause_matters(void)

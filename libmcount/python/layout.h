@@ -24,21 +24,22 @@ struct python_layout {
 	uint16_t frame_code, frame_globals;
 	uint16_t frame_position; /* f_lasti to 3.10; prev_instr in 3.11 */
 	uint16_t frame_owner;	 /* 3.11+ */
-	uint16_t frame_back;	 /* to 3.11 */
+	uint16_t frame_back;
 
 	/* To 3.9, f_stacktop. Then a state byte, which from 3.11 is the enclosing generator's. */
 	int16_t frame_state;
 	int8_t first_suspended, last_suspended; /* the states of a generator that has yielded */
 
-	uint16_t frame_object_frame;	 /* 3.11: from a PyFrameObject to its _PyInterpreterFrame */
-	uint16_t function_version;	 /* 3.11 */
-	uint16_t builtin_vectorcall;	 /* 3.12+ */
+	uint16_t frame_object_frame; /* 3.11+: from a PyFrameObject to its _PyInterpreterFrame */
+	uint16_t function_version;   /* 3.11 */
+	uint16_t builtin_vectorcall; /* 3.8+ */
 	uint16_t interpreter_eval_frame; /* 3.6 to 3.8; later there is a setter */
 
 	uint16_t thread_interpreter, thread_profile;
-	uint16_t thread_c_frame, c_frame_frame; /* 3.11: the way to the running frame */
-	uint16_t thread_what_event;		/* 3.12+ */
-	uint16_t thread_c_recursion;		/* 3.12 and 3.13 */
+	uint16_t thread_frame;	     /* 3.11+: the running frame, or up to 3.12 a _PyCFrame */
+	uint16_t c_frame_frame;	     /* 3.11 and 3.12: the running frame in that */
+	uint16_t thread_what_event;  /* 3.12+ */
+	uint16_t thread_c_recursion; /* 3.12 and 3.13 */
 };
 
 /* Offsets in a type object, past the object header. The same in every release. */
@@ -61,7 +62,11 @@ struct python_layout {
 
 /* Likewise in a PyCFunctionObject. */
 #define BUILTIN_DEFINITION 0
+#define BUILTIN_SELF 8
 #define BUILTIN_MODULE 16
+
+/* And in a PyWeakReference. */
+#define WEAK_OBJECT 0
 
 /* NULL for a release that is not known. */
 const struct python_layout *python_layout_find(int version, bool free_threaded);

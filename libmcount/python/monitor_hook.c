@@ -19,6 +19,16 @@
 __attribute__((noinline)) static PyObject *enter_slowly(PyObject *code, enum event_kind kind)
 {
 	hooks_enter_slowly(code, python.globals(), kind);
+	hooks_entered(code_get(code), NULL);
+	return python.none;
+}
+
+__attribute__((noinline)) static PyObject *enter_coroutine(PyObject *code, enum event_kind kind,
+							   uintptr_t value)
+{
+	if (!hooks_try_enter(value, kind))
+		return enter_slowly(code, kind);
+	hooks_note_coroutine(value, NULL);
 	return python.none;
 }
 
@@ -32,7 +42,12 @@ ALWAYS_INLINE PyObject *enter(PyObject *code, enum event_kind kind)
 {
 	if (!is_code(code))
 		return python.none;
-	return hooks_try_enter(code_get(code), kind) ? python.none : enter_slowly(code, kind);
+
+	uintptr_t value = code_get(code);
+
+	if (value & HANDLE_AWAITS)
+		return enter_coroutine(code, kind, value);
+	return hooks_try_enter(value, kind) ? python.none : enter_slowly(code, kind);
 }
 
 ALWAYS_INLINE PyObject *leave(PyObject *code, enum event_kind kind)
@@ -42,19 +57,6 @@ ALWAYS_INLINE PyObject *leave(PyObject *code, enum event_kind kind)
 	return python.none;
 }
 
-__attribute__((noinline)) static PyObject *resume_in_regions(PyObject *code, enum event_kind kind)
-{
-	enter(code, kind);
-	if (is_code(code))
-		hooks_resume_regions(code, NULL);
-	return python.none;
-}
-
-ALWAYS_INLINE PyObject *resume(PyObject *code, enum event_kind kind)
-{
-	return unlikely(regions_waiting) ? resume_in_regions(code, kind) : enter(code, kind);
-}
-
 CALLBACK(on_start)
 {
 	return enter(args[0], EVENT_CALL);
@@ -62,14 +64,14 @@ CALLBACK(on_start)
 
 CALLBACK(on_resume)
 {
-	return resume(args[0], EVENT_RESUME);
+	return enter(args[0], EVENT_RESUME);
 }
 
 CALLBACK(on_throw)
 {
 	if (!is_code(args[0]))
 		return python.none;
-	return resume(args[0], hooks_entry_at(args[0], python.as_long(args[1])));
+	return enter(args[0], hooks_entry_at(args[0], python.as_long(args[1])));
 }
 
 CALLBACK(on_return)

@@ -26,7 +26,7 @@ static void enter(PyObject *code, enum event_kind kind)
 {
 	if (!hooks_try_enter(code_get(code), kind))
 		hooks_enter_slowly(code, python.globals(), kind);
-	hooks_resumed(code, NULL);
+	hooks_entered(code_get(code), NULL);
 }
 
 static void record_from_3_12(PyObject *frame, int what, PyObject *result)

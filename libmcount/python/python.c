@@ -138,7 +138,7 @@ bool python_join(void)
 	python.at_exit(on_finalised);
 	python.hook = choose_hook();
 	install_hook();
-	startup_log_interpreter(NULL);
+	startup_finish(NULL);
 	builtins_note_unseen();
 	qualname_note_unseen();
 	qualname_recover();
@@ -157,13 +157,13 @@ void python_call_soon(int (*function)(void *))
 		python.add_pending_call(function, NULL);
 }
 
-/* From 3.12 the frame hook could not find out when the frames that began without it end. */
+/* From 3.12, code that is specialised meanwhile could go on to bypass the frame hook. */
 bool python_set_hooked(bool wanted)
 {
 	bool monitors = python.hook == PYTHON_HOOK_MONITOR;
 
 	if (wanted != is_unhooked ||
-	    !(monitors || (python.hook == PYTHON_HOOK_FRAME && python.layout.frame_back)))
+	    !(monitors || (python.hook == PYTHON_HOOK_FRAME && python.layout.version < PY(3, 12))))
 		return false;
 	if (wanted && monitors)
 		monitor_hook_install();

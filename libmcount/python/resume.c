@@ -5,12 +5,15 @@
 #include "libmcount/attach.h"
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/builtins/objects.h"
+#include "libmcount/lanes/greenlets.h"
+#include "libmcount/lanes/tasks.h"
 #include "libmcount/pause.h"
 #include "libmcount/python/hooks.h"
+#include "libmcount/python/python.h"
 
 struct entry {
 	handle_t handle; /* 0 if it is not to be recorded */
-	PyObject *frame; /* up to 3.11 */
+	PyObject *frame;
 };
 
 struct stack {
@@ -33,14 +36,17 @@ static void push(struct stack *stack, handle_t handle, PyObject *frame)
 	stack->entries[stack->count++] = (struct entry){ handle, frame };
 }
 
-/* These two work up to 3.11, and make no object. */
+/* These two make no object. */
 static PyObject *innermost_frame(void)
 {
-	if (!python.layout.thread_c_frame)
+	if (python.layout.version < PY(3, 11))
 		return python.current_frame();
-	return PY_FIELD(PyObject *,
-			PY_FIELD(void *, python.thread_state(), python.layout.thread_c_frame),
-			python.layout.c_frame_frame);
+
+	PyObject *frame = PY_FIELD(PyObject *, python.thread_state(), python.layout.thread_frame);
+
+	return python.layout.version < PY(3, 13)
+		       ? PY_FIELD(PyObject *, frame, python.layout.c_frame_frame)
+		       : frame;
 }
 
 static PyObject *outer_frame(PyObject *frame)
@@ -48,28 +54,29 @@ static PyObject *outer_frame(PyObject *frame)
 	return PY_FIELD(PyObject *, frame, python.layout.frame_back);
 }
 
-bool resume_has_ended(uintptr_t frame)
+bool resume_has_ended(const struct frame *frame)
 {
 	if (!objects_may_be_used())
 		return false;
 
 	PyObject *running = innermost_frame();
 
-	while (running && (uintptr_t)running != frame)
+	while (running && (uintptr_t)running != frame->position)
 		running = outer_frame(running);
-	return !running;
+
+	/* Another frame may be in its place. */
+	return !running || !unwound_is_of(frame, code_get(hooks_frame_code(running)));
 }
 
 static void read_frame_objects(struct stack *stack)
 {
-	size_t inner = python.layout.frame_object_frame;
 	PyObject *held = NULL;
 
 	for (PyObject *frame = python.current_frame(); frame; held = frame) {
 		PyObject *code = python.frame_code(frame), *globals = python.frame_globals(frame);
 
 		push(stack, code_handle(code, globals),
-		     inner ? PY_FIELD(PyObject *, frame, inner) : NULL);
+		     PY_FIELD(PyObject *, frame, python.layout.frame_object_frame));
 		python.release(globals);
 		python.release(code);
 		frame = python.frame_back(frame);
@@ -112,18 +119,24 @@ static void open_frames(bool is_python_event)
 	/* Native functions that began since the pause ended belong inside Python's frames. */
 	runtime_call(abandon_now, thread);
 	objects_call(read_stack, &stack);
+	greenlets_catch_up(thread);
 
 	size_t skipped = python.hook != PYTHON_HOOK_FRAME && is_python_event;
 
-	/* The frame hook may have been off when they began. */
-	bool is_doubtful = python.hook == PYTHON_HOOK_FRAME && thread_generation;
+	/* They may have begun unhooked, and sys.monitoring overlooks a suspended greenlet's code.
+	 */
+	bool is_doubtful =
+		thread_generation && (python.hook == PYTHON_HOOK_FRAME || greenlets_are_imported());
 
 	for (size_t i = stack.count; i > skipped; i--) {
 		const struct entry *entry = &stack.entries[i - 1];
 
-		if (entry->handle)
-			thread_enter(thread, entry->handle | (is_doubtful ? FRAME_DOUBTFUL : 0),
-				     EVENT_INHERIT, is_doubtful ? (uintptr_t)entry->frame : 0);
+		if (!entry->handle)
+			continue;
+		thread_enter(thread, entry->handle | (is_doubtful ? FRAME_DOUBTFUL : 0),
+			     EVENT_INHERIT, is_doubtful ? (uintptr_t)entry->frame : 0);
+		if (entry->handle & HANDLE_AWAITS)
+			tasks_note_entry(thread);
 	}
 	runtime_call(free_stack, &stack);
 }
@@ -165,4 +178,20 @@ bool resume_skips_exit(void)
 
 	open_frames(true);
 	return true;
+}
+
+struct thread *resume_thread(void)
+{
+	if (!runtime_start())
+		return NULL;
+	pause_notice();
+	if (pause_matters(PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON) &&
+	    (pause_is_settled() || (python_is_at_hand() ? resume_skips_builtin() : pause_holds())))
+		return NULL;
+
+	struct thread *thread = thread_attach();
+
+	if (thread)
+		unwound_close(thread, arch_stack_pointer());
+	return thread;
 }

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "libmcount/python/api.h"
+#include "libmcount/thread.h"
+
+/* The calling thread, with its stack up to date, outside a hook. NULL if it is not recorded. */
+struct thread *resume_thread(void);
 
 /* Call these three when pause_matters(). */
 
@@ -12,5 +16,5 @@ bool resume_skips_builtin(void);
 /* The same for an exit, which is always left out if its frame had to be looked for. */
 bool resume_skips_exit(void);
 
-/* Whether the interpreter's frame at this address is known to have left the thread's stack. */
-bool resume_has_ended(uintptr_t frame);
+/* Whether a doubtful Python frame is known to have left the interpreter's stack. */
+bool resume_has_ended(const struct frame *frame);

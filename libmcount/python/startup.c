@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "libmcount/builtins/builtins.h"
+#include "libmcount/builtins/objects.h"
 #include "libmcount/python/code.h"
+#include "libmcount/python/imports.h"
 #include "libmcount/runtime.h"
 #include "utils/format/name.h"
 
@@ -58,7 +60,7 @@ static enum role role_of(PyObject *code, PyObject *globals)
 	return role;
 }
 
-void startup_log_interpreter(void *unused)
+void startup_finish(void *unused)
 {
 	struct log_record record = { .type = LOG_PYTHON };
 	char *prefix = python_text(python.sys_get("prefix"));
@@ -72,6 +74,7 @@ void startup_log_interpreter(void *unused)
 	process_log(&record);
 	free(prefix);
 	free(base_prefix);
+	imports_watch();
 }
 
 bool startup_hides_entry(PyObject *code, PyObject *globals)
@@ -83,8 +86,8 @@ bool startup_hides_entry(PyObject *code, PyObject *globals)
 
 	if (role == ROLE_PROGRAM) {
 		python.starting = false;
-		runtime_call(startup_log_interpreter, NULL);
 		builtins_end_startup();
+		objects_call(startup_finish, NULL);
 		return false;
 	}
 	startup_depth += role == ROLE_STARTUP;

@@ -9,8 +9,8 @@
 
 void startup_begin(void);
 
-/* Logs the interpreter's version and prefixes, inside runtime_call(). */
-void startup_log_interpreter(void *unused);
+/* The program is about to run, or is running already. For use inside objects_call(). */
+void startup_finish(void *unused);
 
 /* Whether to leave out a frame that is beginning, or one that is ending. */
 bool startup_hides_entry(PyObject *code, PyObject *globals);

@@ -1,11 +1,15 @@
-"""The recorder's process, which drains what the runtime writes."""
+"""The recorder's process, which drains what the runtime writes.
+
+Functions are imported by name, so that a test's mocks do not reach them.
+"""
 
 import atexit
 import fcntl
 import os
 import signal
-import time
+from io import open
 from subprocess import DEVNULL, PIPE, Popen
+from time import monotonic, sleep
 from typing import Sequence
 
 from . import _files, _runtime
@@ -69,13 +73,13 @@ def _start(directory: str, options: Sequence[str]) -> str:
 
 def _wait_for_end(header: str) -> None:
     """The recorder holds a lock on the header until the trace is whole."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = monotonic() + _PATIENCE
     try:
         with open(header, "rb") as file:
-            while time.monotonic() < deadline:
+            while monotonic() < deadline:
                 try:
                     return fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 except BlockingIOError:
-                    time.sleep(0.001)
+                    sleep(0.001)
     except OSError:
         pass  # The directory is gone, as reading it will say.

@@ -1,10 +1,13 @@
 #include "utils/analysis/stats.h"
 
+#include <sys/param.h>
+
 #include "utils/analysis/histogram.h"
+#include "utils/trace/lanes.h"
 #include "utils/trace/walk.h"
 
 const char *const stats_group_names[] = {
-	"function", "module", "package", "kind", "thread", "process", NULL,
+	"function", "module", "package", "kind", "thread", "process", "task", NULL,
 };
 
 const char *const stats_key_names[] = { "total", "self", "calls", "avg", "max", "name", NULL };
@@ -19,11 +22,13 @@ struct tally {
 	struct histogram histogram;
 	bool seen;
 	const struct task *task;
+	uint64_t first; /* these two for a lane */
+	uint64_t last;
 };
 
 static bool is_by_task(enum stats_group group)
 {
-	return group == STATS_BY_THREAD || group == STATS_BY_PROCESS;
+	return group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE;
 }
 
 static uint32_t tally_of_function(struct stats *stats, const struct trace *trace, uint32_t index)
@@ -45,8 +50,8 @@ static uint32_t tally_of_function(struct stats *stats, const struct trace *trace
 
 static uint32_t tally_of_task(struct stats *stats, const struct task *task)
 {
-	char *name = memory_format("%d", stats->group == STATS_BY_THREAD ? task->identity.tid
-									 : task->identity.pid);
+	char *name = memory_format("%d", stats->group == STATS_BY_PROCESS ? task->identity.pid
+									  : task->identity.tid);
 	uint32_t index = intern_add(&stats->names, name, strlen(name));
 
 	free(name);
@@ -70,6 +75,23 @@ static inline void count_event(struct tally *tally, const struct walk_event *eve
 	histogram_add(&tally->histogram, event->duration);
 }
 
+/* The lanes' tallies follow those of the threads. */
+static void count_by_lane(struct tally *of_thread, struct tally *of_lanes,
+			  const struct walk_batch *batch)
+{
+	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
+	     event++) {
+		struct tally *tally = event->lane ? &of_lanes[event->lane - 1] : of_thread;
+
+		if (event->lane) {
+			tally->first = tally->task ? MIN(tally->first, event->time) : event->time;
+			tally->last = MAX(tally->last, event->time);
+			tally->task = batch->task;
+		}
+		count_event(tally, event);
+	}
+}
+
 static void count_all(struct stats *stats, struct trace *trace, const struct filter *filter,
 		      struct tally *tallies)
 {
@@ -86,9 +108,13 @@ static void count_all(struct stats *stats, struct trace *trace, const struct fil
 		/* Of a process that has called exec, the last program describes it best. */
 		if (of_task)
 			of_task->task = batch.task;
-		for (const struct walk_event *event = batch.events;
-		     event < batch.events + batch.count; event++)
-			count_event(of_task ? of_task : &tallies[places[event->function]], event);
+		if (stats->group == STATS_BY_LANE)
+			count_by_lane(of_task, tallies + trace->tasks.count, &batch);
+		else
+			for (const struct walk_event *event = batch.events;
+			     event < batch.events + batch.count; event++)
+				count_event(of_task ? of_task : &tallies[places[event->function]],
+					    event);
 		if (batch.events[0].time < first)
 			first = batch.events[0].time;
 		if (batch.events[batch.count - 1].time > last)
@@ -109,6 +135,7 @@ static struct stats_row row_from(struct tally *tally)
 		.resumes = tally->resumes,
 		.total = tally->total,
 		.self = tally->self,
+		.suspended = MAX(tally->last - tally->first, tally->total) - tally->total,
 		.min = histogram->min,
 		.median = histogram_percentile(histogram, 50),
 		.p99 = histogram_percentile(histogram, 99),
@@ -120,7 +147,11 @@ static struct stats_row row_from(struct tally *tally)
 void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
 		   enum stats_group group)
 {
-	size_t count = is_by_task(group) ? trace->tasks.count : trace->functions.count;
+	if (group == STATS_BY_LANE)
+		lanes_load(trace);
+
+	size_t lanes = group == STATS_BY_LANE ? trace->lanes.count : 0;
+	size_t count = is_by_task(group) ? trace->tasks.count + lanes : trace->functions.count;
 	struct tally *tallies = memory_zeroed(count, sizeof(*tallies));
 
 	*stats = (struct stats){ .group = group };
@@ -133,7 +164,10 @@ void stats_collect(struct stats *stats, struct trace *trace, const struct filter
 
 		*row = row_from(&tallies[i]);
 		row->function = group == STATS_BY_FUNCTION ? &trace->functions.items[i] : NULL;
-		row->name = row->function ? row->function->name : stats->names.keys.items[i].bytes;
+		row->lane = i >= count - lanes ? &trace->lanes.items[i - (count - lanes)] : NULL;
+		row->name = row->function ? row->function->name
+			    : row->lane	  ? row->lane->name
+					  : stats->names.keys.items[i].bytes;
 		stats->total += row->self;
 		histogram_free(&tallies[i].histogram);
 	}

@@ -10,6 +10,7 @@ enum stats_group {
 	STATS_BY_KIND,
 	STATS_BY_THREAD,
 	STATS_BY_PROCESS,
+	STATS_BY_LANE, /* and by thread, for what is in none */
 };
 
 enum stats_key {
@@ -29,11 +30,13 @@ extern const char *const stats_key_names[];
 struct stats_row {
 	const char *name;
 	const struct function *function; /* by function */
-	const struct task *task;	 /* by thread or process: one of its tasks */
+	const struct task *task;	 /* by thread, process or lane: one of its tasks */
+	const struct lane *lane;
 	uint64_t calls;
 	uint64_t resumes;
 	uint64_t total; /* frames inside another of the same row add nothing */
 	uint64_t self;
+	uint64_t suspended; /* of a lane: from its first event to its last, less `total` */
 
 	/* Of the calls and resumes, each on its own. */
 	uint64_t min;

@@ -28,10 +28,24 @@ enum event_kind {
 	 */
 	EVENT_NOTE = 9,
 	EVENT_DATA = 10,
+
+	/* The operand is a lane's number, which a NOTE_LANE of the process describes. */
+	EVENT_TASK =
+		11, /* the innermost frame, just opened, is the outermost of this asyncio task */
+	EVENT_GREENLET =
+		12, /* no frame is open, and the next are this greenlet's; 0 is the main one */
 };
 
 enum note_type {
 	NOTE_MARK = 1, /* its bytes are a text */
+	NOTE_LANE = 2, /* a struct lane_note, and then the lane's name */
+};
+
+struct lane_note {
+	uint32_t number;
+	uint32_t creator; /* a function id, or 0 */
+	uint32_t line;
+	uint32_t is_greenlet;
 };
 
 #define NOTE_TYPE_BITS 8

@@ -32,6 +32,7 @@ enum log_type {
 	LOG_EXIT = 21,
 	LOG_PATCHES = 22,
 	LOG_LABEL = 23,
+	LOG_LANES = 24, /* the process's events have lanes */
 	/* In both */
 	LOG_GAP = 32,
 };

@@ -15,6 +15,8 @@ size_t threshold_apply(uint64_t *events, size_t count, uint64_t ticks)
 
 		if (event_opens(event)) {
 			entries[depth++] = (uint32_t)kept;
+		} else if (event_kind(event) == EVENT_TASK) {
+			/* It stays or goes with its frame. */
 		} else if (!event_closes(event) || event_kind(event) == EVENT_ABANDON) {
 			/* The calls that are open now must stay, for this event's sake. */
 			depth = 0;

@@ -1,6 +1,7 @@
 #include "utils/trace/cursor.h"
 
 #include "utils/format/event.h"
+#include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
 #include "utils/trace/tasks.h"
 
@@ -41,6 +42,7 @@ ALWAYS_INLINE void show_next(struct cursor *cursor)
 		.function = frame->function,
 		.depth = (uint32_t)cursor->shown++,
 		.flags = frame->flags,
+		.lane = frame->lane,
 	};
 }
 
@@ -95,6 +97,7 @@ ALWAYS_INLINE void open_frame(struct cursor *cursor, uint64_t event)
 	if (!(state & (SELECT_HIDDEN | SELECT_MERGED)))
 		cursor->wanted.items[cursor->wanted.count++] = (struct cursor_frame){
 			.start = cursor->now,
+			.lane = cursor->lane,
 			.function = marks & SELECT_IMPORT ? FUNCTION_IMPORT : function,
 			.flags = flags[event_kind(event)] &
 				 ~(cursor->stream.has_skipped && cursor->now < rules->from
@@ -103,8 +106,16 @@ ALWAYS_INLINE void open_frame(struct cursor *cursor, uint64_t event)
 		};
 }
 
+ALWAYS_INLINE void leave_lane(struct cursor *cursor)
+{
+	cursor->lane = cursor->lanes.items[--cursor->lanes.count].outer;
+	cursor->lane_depth = cursor->lanes.count ? array_last(&cursor->lanes)->depth : 0;
+}
+
 ALWAYS_INLINE void close_frame(struct cursor *cursor, uint32_t how)
 {
+	if (__builtin_expect(cursor->states.count == cursor->lane_depth, 0))
+		leave_lane(cursor);
 	if (cursor->states.items[--cursor->states.count] & (SELECT_HIDDEN | SELECT_MERGED))
 		return;
 
@@ -136,6 +147,7 @@ ALWAYS_INLINE void close_frame(struct cursor *cursor, uint32_t how)
 		.function = frame->function,
 		.depth = (uint32_t)--cursor->shown,
 		.flags = frame->flags | how | WALK_EXIT,
+		.lane = frame->lane,
 	};
 	if (cursor->shown)
 		frame[-1].inside += duration;
@@ -165,34 +177,45 @@ static void show_mark(struct cursor *cursor)
 			.text = (const char *)cursor->note.bytes.items,
 			.depth = (uint32_t)cursor->shown,
 			.flags = WALK_MARK,
+			.lane = cursor->lane,
 		};
 }
 
-/* Takes a note's word. Its bytes last until the next, so this is a step of its own. */
-static void take_note(struct cursor *cursor)
+/* The frame's entry has been held back, unless a signal handler came between. */
+static void enter_task(struct cursor *cursor, uint32_t lane)
 {
-	struct cursor_note *note = &cursor->note;
-	uint64_t event = *cursor->stream.next++;
-
-	if (event_kind(event) == EVENT_NOTE) {
-		advance_to(cursor, event_ticks(event, cursor->stream.epoch));
-		note->type = event_operand(event) % (1u << NOTE_TYPE_BITS);
-		note->size = event_operand(event) >> NOTE_TYPE_BITS;
-		note->bytes.count = 0;
-	} else if (note->type) {
-		array_append(&note->bytes, (char *)&event + 1, NOTE_BYTES_PER_WORD);
-	}
-	if (!note->type || note->bytes.count < note->size)
+	if (!lane || lane == cursor->lane || cursor->states.count <= cursor->lane_depth)
 		return;
-	array_reserve(&note->bytes, note->size + 1)[note->size] = '\0';
-	if (note->type == NOTE_MARK)
-		show_mark(cursor);
-	note->type = 0;
+
+	bool is_wanted = !(*array_last(&cursor->states) & (SELECT_HIDDEN | SELECT_MERGED));
+	bool is_shown = is_wanted && cursor->shown == cursor->wanted.count;
+
+	if (is_shown && !(cursor->events.count && is_entry(array_last(&cursor->events))))
+		return;
+	if (is_shown)
+		array_last(&cursor->events)->lane = lane;
+	if (is_wanted)
+		array_last(&cursor->wanted)->lane = lane;
+	*array_add(&cursor->lanes) = (struct cursor_lane){ cursor->states.count, cursor->lane };
+	cursor->lane_depth = cursor->states.count;
+	cursor->lane = lane;
 }
 
-ALWAYS_INLINE bool is_of_note(uint64_t event)
+/* Takes a word that is not about a frame. A note's bytes last until the next: this is a step. */
+static void take_other(struct cursor *cursor)
 {
-	return event_kind(event) == EVENT_NOTE || event_kind(event) == EVENT_DATA;
+	const struct stream *stream = &cursor->stream;
+	uint64_t event = *cursor->stream.next++;
+	enum event_kind kind = event_kind(event);
+
+	if (kind == EVENT_NOTE)
+		advance_to(cursor, event_ticks(event, stream->epoch));
+	if (kind == EVENT_TASK)
+		enter_task(cursor, lanes_find(stream->trace, stream->task, event_operand(event)));
+	else if (kind == EVENT_GREENLET && !cursor->states.count)
+		cursor->lane = lanes_find(stream->trace, stream->task, event_operand(event));
+	else if (note_has_word(event) && note_add(&cursor->note, event) == NOTE_MARK)
+		show_mark(cursor);
 }
 
 ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
@@ -205,10 +228,9 @@ ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 		enum event_kind kind = event_kind(event);
 
 		if (kind >= EVENT_EPOCH) {
-			if (is_of_note(event))
+			if (kind != EVENT_EPOCH)
 				return;
-			if (kind == EVENT_EPOCH)
-				stream->epoch = event_clock(event);
+			stream->epoch = event_clock(event);
 			continue;
 		}
 		advance_to(cursor, event_ticks(event, stream->epoch));
@@ -234,8 +256,8 @@ static void step(struct cursor *cursor)
 	const struct cursor_rules plain = { .marks = rules->marks, .to = UINT64_MAX };
 
 	make_room(cursor, steps);
-	if (is_of_note(*cursor->stream.next)) {
-		take_note(cursor);
+	if (event_kind(*cursor->stream.next) > EVENT_EPOCH) {
+		take_other(cursor);
 		return;
 	}
 	if (rules->select.has_only || rules->select.max_depth || rules->own_code ||
@@ -336,6 +358,7 @@ void cursor_close(struct cursor *cursor)
 	*cursor->all_frames -= cursor->deepest;
 	stream_close(&cursor->stream);
 	free(cursor->note.bytes.items);
+	free(cursor->lanes.items);
 	free(cursor->states.items);
 	free(cursor->wanted.items);
 	free(cursor->events.items);

@@ -1,6 +1,7 @@
 /* The walk through one task: pairs its events, and applies the filters. For walk.c alone. */
 #pragma once
 
+#include "utils/trace/notes.h"
 #include "utils/trace/stream.h"
 #include "utils/trace/walk.h"
 
@@ -21,13 +22,13 @@ struct cursor_frame {
 	uint64_t inside; /* the time of the frames shown inside it so far */
 	uint32_t function;
 	uint32_t flags;
+	uint32_t lane;
 };
 
-/* The note that is being read. It may go on in the next block. */
-struct cursor_note {
-	uint32_t type; /* 0 if there is none */
-	uint32_t size;
-	byte_array bytes;
+/* Where a lane began, and the one that it interrupted. */
+struct cursor_lane {
+	size_t depth; /* the number of open frames, with its outermost */
+	uint32_t outer;
 };
 
 struct cursor {
@@ -47,7 +48,11 @@ struct cursor {
 	wanted;	      /* those that the filters on names and depth let through */
 	size_t shown; /* how many of those have been given an entry */
 
-	struct cursor_note note;
+	uint32_t lane;
+	size_t lane_depth; /* that of the last of `lanes`, or 0 */
+	ARRAY(struct cursor_lane) lanes;
+
+	struct note note;
 	ARRAY(struct walk_event) events;
 	size_t ready; /* how many of them are final */
 };

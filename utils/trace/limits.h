@@ -20,3 +20,5 @@
 
 /* Each is tried on every function. */
 #define LIMIT_HARNESS_PATTERNS 256u
+
+#define LIMIT_LANES (1u << 24)

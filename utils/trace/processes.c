@@ -110,6 +110,8 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 			} else if (record.type == LOG_EXIT) {
 				process->end = record.numbers[EXIT_TICKS];
 				process->has_left = record.numbers[EXIT_RUNS_ON];
+			} else if (record.type == LOG_LANES) {
+				process->has_lanes = true;
 			} else if (record.type == LOG_PYTHON) {
 				process->hook = (uint32_t)record.numbers[PYTHON_USED_HOOK];
 				process->python = intern_string(

@@ -241,6 +241,7 @@ void trace_close(struct trace *trace)
 	free(trace->patchings.items);
 	free(trace->harness.items);
 	free(trace->lanes.items);
+	intern_free(&trace->lane_keys);
 	free(trace->gaps.items);
 	intern_free(&trace->gap_keys);
 	intern_free(&trace->strings);

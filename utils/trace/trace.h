@@ -43,9 +43,10 @@ struct process {
 	const char *command;
 	const char *python; /* the version, or NULL */
 	uint32_t hook;	    /* enum python_hook */
-	bool has_left;	    /* it ended an in-process recording, and ran on */
-	uint64_t start;	    /* in ticks */
-	uint64_t end;	    /* the latest at which it is known to have been running */
+	bool has_lanes;
+	bool has_left;	/* it ended an in-process recording, and ran on */
+	uint64_t start; /* in ticks */
+	uint64_t end;	/* the latest at which it is known to have been running */
 };
 
 struct task {
@@ -67,6 +68,7 @@ struct task {
 /* An asyncio task or a greenlet. */
 struct lane {
 	const char *name;
+	uint32_t number; /* in its process */
 	bool is_greenlet;
 	const char *creator; /* the name of the function that created it, or "" */
 	const char *file;    /* where it did so */
@@ -129,7 +131,8 @@ struct trace {
 	ARRAY(struct function) functions;
 	uint32_t *function_of_id; /* a function has an id in each process that named it */
 	size_t id_count;
-	ARRAY(struct lane) lanes;
+	ARRAY(struct lane) lanes; /* empty until lanes_load() */
+	struct intern lane_keys;  /* numbered as those */
 	ARRAY(struct patching) patchings;
 	ARRAY(struct gap) gaps;
 	uint64_t unchecked_events; /* those read from rings, which have no checksum */

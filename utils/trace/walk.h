@@ -40,8 +40,9 @@ struct walk_event {
 	uint32_t depth;	   /* 0 for an outermost frame */
 	uint32_t flags;
 	/*
-	 * 0, or 1 + an index in trace->lanes. A lane's frames are balanced among themselves too.
-	 * They lie inside those of the thread that runs it, and all that they call is in the lane.
+	 * 0, or after lanes_load(), 1 + an index in trace->lanes. A lane's frames are balanced
+	 * among themselves too. They lie inside those of the thread that runs it, and all that they
+	 * call is in the lane.
 	 */
 	uint32_t lane;
 };

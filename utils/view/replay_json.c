@@ -1,3 +1,4 @@
+#include "utils/trace/lanes.h"
 #include "utils/trace/walk.h"
 #include "utils/view/replay.h"
 
@@ -31,7 +32,8 @@ static char *describe(const struct trace *trace, uint32_t index, bool source)
 	return text;
 }
 
-static void print_place(struct output *out, const struct task *task, const struct walk_event *event)
+static void print_place(struct output *out, const struct trace *trace, const struct task *task,
+			const struct walk_event *event)
 {
 	output_string(out, ", \"time_ns\": ");
 	output_number(out, event->time);
@@ -41,24 +43,29 @@ static void print_place(struct output *out, const struct task *task, const struc
 	output_number(out, (uint32_t)task->identity.tid);
 	output_string(out, ", \"depth\": ");
 	output_number(out, event->depth);
+	if (event->lane) {
+		output_string(out, ", \"lane\": ");
+		output_escaped(out, trace->lanes.items[event->lane - 1].name, TEXT_JSON);
+	}
 }
 
-static void print_mark(struct output *out, const struct task *task, const struct walk_event *event)
+static void print_mark(struct output *out, const struct trace *trace, const struct task *task,
+		       const struct walk_event *event)
 {
 	output_string(out, "{\"event\": \"mark\"");
-	print_place(out, task, event);
+	print_place(out, trace, task, event);
 	output_string(out, ", \"text\": ");
 	output_escaped(out, event->text, TEXT_JSON);
 	output_string(out, "}\n");
 }
 
-static void print_event(struct output *out, const struct task *task, const struct walk_event *event,
-			const char *description)
+static void print_event(struct output *out, const struct trace *trace, const struct task *task,
+			const struct walk_event *event, const char *description)
 {
 	bool is_exit = event->flags & WALK_EXIT;
 
 	output_string(out, is_exit ? "{\"event\": \"exit\"" : "{\"event\": \"enter\"");
-	print_place(out, task, event);
+	print_place(out, trace, task, event);
 	output_string(out, description);
 	for (size_t i = 0; i < COUNT_OF(members); i++)
 		if ((event->flags & members[i].flag) && members[i].on_exit == is_exit)
@@ -72,18 +79,20 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 	char **descriptions = memory_zeroed(trace->functions.count, sizeof(*descriptions));
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TIME);
 
+	lanes_load(trace);
 	walk_keep_marks(walk);
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);) {
 		for (size_t i = 0; i < batch.count; i++) {
 			uint32_t function = batch.events[i].function;
 
 			if (batch.events[i].flags & WALK_MARK) {
-				print_mark(out, batch.task, &batch.events[i]);
+				print_mark(out, trace, batch.task, &batch.events[i]);
 				continue;
 			}
 			if (!descriptions[function])
 				descriptions[function] = describe(trace, function, options->source);
-			print_event(out, batch.task, &batch.events[i], descriptions[function]);
+			print_event(out, trace, batch.task, &batch.events[i],
+				    descriptions[function]);
 		}
 	}
 	walk_free(walk);

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "utils/base/units.h"
+#include "utils/trace/lanes.h"
 #include "utils/trace/walk.h"
 #include "utils/view/replay.h"
 #include "utils/view/terminal.h"
@@ -23,6 +24,12 @@ struct unfinished {
 	size_t order;
 };
 
+/* The lane that was last named, and the depth of its outermost frame. */
+struct place {
+	uint32_t lane;
+	uint32_t depth;
+};
+
 struct printer {
 	struct output *out;
 	const struct trace *trace;
@@ -35,6 +42,9 @@ struct printer {
 
 	ARRAY(struct unfinished) unfinished;
 	size_t *unfinished_counts; /* by task */
+
+	struct place *places; /* by task */
+	bool *lanes_seen;
 };
 
 static const struct {
@@ -98,6 +108,28 @@ static void print_margin(struct printer *printer, const struct walk_event *event
 		output_format(printer->out, "[%u] ", event->depth);
 }
 
+/* At a lane's outermost frame. The first time, it also says where the lane was made. */
+static void print_lane(struct printer *printer, const struct walk_event *event)
+{
+	struct place *place = &printer->places[printer->task - printer->trace->tasks.items];
+	const struct lane *lane = &printer->trace->lanes.items[event->lane - 1];
+
+	if (place->lane == event->lane && place->depth < event->depth)
+		return;
+	*place = (struct place){ event->lane, event->depth };
+
+	char *text = *lane->creator && !printer->lanes_seen[event->lane - 1]
+			     ? memory_format("%s, created by %s at %s:%u", lane->name,
+					     lane->creator, lane->file, lane->line)
+			     : memory_string(lane->name);
+	char *safe = text_escape(text, TEXT_TERMINAL);
+
+	printer->lanes_seen[event->lane - 1] = true;
+	print_comment(printer->out, COLOUR_BOLD, safe);
+	free(safe);
+	free(text);
+}
+
 static void print_line(struct printer *printer, const struct walk_event *event)
 {
 	const struct label *label = label_of(printer, event->function);
@@ -118,6 +150,8 @@ static void print_line(struct printer *printer, const struct walk_event *event)
 			output_string(out, "() {");
 		if (printer->source && *label->location)
 			print_comment(out, COLOUR_DIM, label->location);
+		if (event->lane)
+			print_lane(printer, event);
 	}
 	if (noted)
 		print_notes(out, noted);
@@ -208,8 +242,11 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 		.source = options->source,
 		.labels = memory_zeroed(trace->functions.count, sizeof(struct label)),
 		.unfinished_counts = memory_zeroed(trace->tasks.count, sizeof(size_t)),
+		.places = memory_zeroed(trace->tasks.count, sizeof(struct place)),
 	};
 
+	lanes_load(trace);
+	printer.lanes_seen = memory_zeroed(trace->lanes.count, sizeof(bool));
 	walk_keep_marks(walk);
 	output_string(out, "# DURATION     TID     FUNCTION\n");
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);)
@@ -222,5 +259,7 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	free(printer.labels);
 	free(printer.unfinished.items);
 	free(printer.unfinished_counts);
+	free(printer.places);
+	free(printer.lanes_seen);
 	walk_free(walk);
 }

@@ -6,7 +6,7 @@
 #include "utils/base/units.h"
 #include "utils/view/terminal.h"
 
-#define MAX_CELLS 16
+#define MAX_CELLS 24
 
 /* A row for machines. JSON and CSV have the same cells. */
 struct cells {
@@ -25,6 +25,17 @@ static void add(struct cells *cells, const char *key, const char *text, uint64_t
 	cells->items[cells->count++].number = number;
 }
 
+static void add_lane(struct cells *cells, const struct stats_row *row)
+{
+	const struct lane *lane = row->lane;
+
+	add(cells, "kind", !lane ? "thread" : lane->is_greenlet ? "greenlet" : "task", 0);
+	add(cells, "creator", lane ? lane->creator : "", 0);
+	add(cells, "file", lane ? lane->file : "", 0);
+	add(cells, "line", NULL, lane ? lane->line : 0);
+	add(cells, "suspended_ns", NULL, row->suspended);
+}
+
 static struct cells cells_of(const struct trace *trace, enum stats_group group,
 			     const struct stats_row *row)
 {
@@ -41,10 +52,12 @@ static struct cells cells_of(const struct trace *trace, enum stats_group group,
 	} else {
 		add(&cells, "name", row->name, 0);
 	}
-	if (group == STATS_BY_THREAD || group == STATS_BY_PROCESS)
+	if (group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE)
 		add(&cells, "pid", NULL, (uint32_t)row->task->identity.pid);
-	if (group == STATS_BY_THREAD)
+	if (group == STATS_BY_THREAD || group == STATS_BY_LANE)
 		add(&cells, "tid", NULL, (uint32_t)row->task->identity.tid);
+	if (group == STATS_BY_LANE)
+		add_lane(&cells, row);
 	add(&cells, "calls", NULL, row->calls);
 	add(&cells, "resumes", NULL, row->resumes);
 	add(&cells, "total_ns", NULL, row->total);
@@ -127,6 +140,17 @@ static void print_spread(struct output *out, const struct stats_row *row)
 	}
 }
 
+static void print_creator(struct output *out, const struct lane *lane)
+{
+	if (!*lane->creator)
+		return;
+	output_format(out, " %s(created by ", terminal_colour(out, COLOUR_DIM));
+	output_escaped(out, lane->creator, TEXT_TERMINAL);
+	output_string(out, " at ");
+	output_escaped(out, lane->file, TEXT_TERMINAL);
+	output_format(out, ":%u)%s", lane->line, terminal_colour(out, COLOUR_RESET));
+}
+
 static void print_name(struct output *out, const struct stats *stats, const struct stats_row *row,
 		       bool is_shared)
 {
@@ -138,7 +162,9 @@ static void print_name(struct output *out, const struct stats *stats, const stru
 	output_string(out, colour);
 	output_escaped(out, is_overload ? row->function->qualname : row->name, TEXT_TERMINAL);
 	output_string(out, *colour ? COLOUR_RESET : "");
-	if (row->task) {
+	if (row->lane) {
+		print_creator(out, row->lane);
+	} else if (row->task) {
 		const struct process *process = row->task->process;
 
 		output_string(out, " ");
@@ -167,8 +193,9 @@ static void print_text(struct output *out, const struct stats *stats, size_t cou
 		uses[intern_add(&names, row->name, strlen(row->name))]++;
 		has_resumes |= row->resumes > 0;
 	}
-	output_format(out, "%s%11s %11s %6s %10s %s%11s %11s %11s %11s %11s  ",
-		      terminal_colour(out, COLOUR_BOLD), "TOTAL", "SELF", "SELF%", "CALLS",
+	output_format(out, "%s%11s %s%11s %6s %10s %s%11s %11s %11s %11s %11s  ",
+		      terminal_colour(out, COLOUR_BOLD), "TOTAL",
+		      stats->group == STATS_BY_LANE ? "  SUSPENDED " : "", "SELF", "SELF%", "CALLS",
 		      has_resumes ? "   RESUMES " : "", "AVG", "MIN", "MEDIAN", "P99", "MAX");
 	for (const char *at = stats_group_names[stats->group]; *at; at++)
 		*output_claim(out, 1) = (char)toupper((unsigned char)*at);
@@ -178,6 +205,8 @@ static void print_text(struct output *out, const struct stats *stats, size_t cou
 		double share = stats->total ? 100.0 * (double)row->self / (double)stats->total : 0;
 
 		print_time(out, row->total);
+		if (stats->group == STATS_BY_LANE)
+			print_time(out, row->suspended);
 		print_time(out, row->self);
 		output_format(out, "%5.1f%% %10" PRIu64 " ", share, row->calls);
 		if (has_resumes)

@@ -1,0 +1,203 @@
+#include "libmcount/lanes/lanes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/address_map.h"
+#include "libmcount/attach.h"
+#include "libmcount/builtins/objects.h"
+#include "libmcount/pause.h"
+#include "libmcount/python/code.h"
+
+/* How far out to look for a creator that is no scheduler. */
+#define MAX_SCHEDULER_FRAMES 16
+#define MAX_NAME_SIZE 200
+
+typedef PyObject *(*new_t)(PyObject *type, PyObject *arguments, PyObject *keywords);
+
+static struct {
+	new_t real;
+	void (*made)(void);
+} watched[LANE_KINDS];
+
+static struct address_map by_object = ADDRESS_MAP_EMPTY;
+static uint8_t mutex; /* a PyMutex, for free-threaded builds */
+static _Atomic uint32_t latest_number;
+
+bool lanes_is_scheduler(const char *module)
+{
+	static const char *const packages[] = { "asyncio", "anyio", "gevent", "eventlet" };
+	size_t length = strcspn(module, ".");
+
+	for (size_t i = 0; i < sizeof(packages) / sizeof(packages[0]); i++)
+		if (strlen(packages[i]) == length && strncmp(packages[i], module, length) == 0)
+			return true;
+	return false;
+}
+
+/* Gives the address a new lane, in the memory of the one that it had. */
+static struct lane *renew(PyObject *object)
+{
+	struct lane *lane = (struct lane *)address_map_get(&by_object, (uintptr_t)object);
+
+	if (lane) {
+		python.release(lane->weak);
+		*lane = (struct lane){ .capacity = lane->capacity, .frames = lane->frames };
+	} else if ((lane = calloc(1, sizeof(*lane)))) {
+		if (python.layout.free_threaded)
+			python.mutex_lock(&mutex);
+
+		bool is_kept = address_map_set(&by_object, (uintptr_t)object, (uintptr_t)lane);
+
+		if (python.layout.free_threaded)
+			python.mutex_unlock(&mutex);
+		if (!is_kept) {
+			free(lane);
+			lane = NULL;
+		}
+	}
+	if (lane)
+		lane->note.number = latest_number++ % EVENT_MAX_ID + 1;
+	return lane;
+}
+
+static PyObject *code_of(PyObject *frame)
+{
+	if (python.layout.version < PY(3, 11))
+		return PY_FIELD(PyObject *, frame, python.layout.frame_code);
+
+	PyObject *code = python.frame_code(frame);
+
+	python.release(code);
+	return code;
+}
+
+/* Borrowed, as a frame that is running keeps its object. */
+static PyObject *caller_of(PyObject *frame)
+{
+	if (python.layout.version < PY(3, 11))
+		return PY_FIELD(PyObject *, frame, python.layout.frame_back);
+
+	PyObject *caller = python.frame_back(frame);
+
+	python.release(caller);
+	return caller;
+}
+
+static void note_creator(struct lane *lane)
+{
+	PyObject *frame = python.current_frame();
+
+	for (int i = 0; frame && i < MAX_SCHEDULER_FRAMES; i++, frame = caller_of(frame)) {
+		uintptr_t value = code_get(code_of(frame));
+
+		if (code_is_handle(value) && !(value & HANDLE_SCHEDULES)) {
+			lane->note.creator = event_operand(value);
+			lane->note.line = (uint32_t)python.frame_line(frame);
+			break;
+		}
+	}
+	python.error_clear();
+}
+
+static PyObject *note_new(enum lane_kind kind, PyObject *object)
+{
+	struct lane *lane = object && !pause_is_on() ? renew(object) : NULL;
+
+	if (lane) {
+		lane->is_saved = true;
+		lane->generation = thread_generation;
+		note_creator(lane);
+		watched[kind].made();
+	}
+	return object;
+}
+
+static PyObject *on_new_task(PyObject *type, PyObject *arguments, PyObject *keywords)
+{
+	return note_new(LANE_TASK, watched[LANE_TASK].real(type, arguments, keywords));
+}
+
+static PyObject *on_new_greenlet(PyObject *type, PyObject *arguments, PyObject *keywords)
+{
+	return note_new(LANE_GREENLET, watched[LANE_GREENLET].real(type, arguments, keywords));
+}
+
+static const new_t stand_ins[LANE_KINDS] = { on_new_task, on_new_greenlet };
+
+/* Python lets a subclass use its base's __new__ only if the two have the same function. */
+static void replace_new(PyObject *type, void *kind)
+{
+	size_t index = (size_t)((const new_t *)kind - stand_ins);
+
+	if (OBJECT_FIELD(new_t, type, TYPE_NEW) == watched[index].real)
+		python_replace_slot(type, TYPE_NEW, stand_ins[index]);
+}
+
+void lanes_watch_type(enum lane_kind kind, PyObject *type, void (*made)(void))
+{
+	watched[kind].real = (new_t)type_slot(type, TYPE_NEW);
+	watched[kind].made = made;
+	object_each_subtype(type, replace_new, (void *)&stand_ins[kind]);
+}
+
+uintptr_t lanes_real_new(uintptr_t function)
+{
+	for (int kind = 0; kind < LANE_KINDS; kind++)
+		if (function == (uintptr_t)stand_ins[kind])
+			return (uintptr_t)watched[kind].real;
+	return function;
+}
+
+struct adoption {
+	PyObject *object;
+	struct lane *lane;
+};
+
+static void adopt(void *argument)
+{
+	struct adoption *adoption = argument;
+
+	if (!adoption->lane || adoption->lane->weak)
+		adoption->lane = renew(adoption->object);
+	if (adoption->lane)
+		adoption->lane->weak = python.weak_new(adoption->object, NULL);
+	else
+		process_gap("out of memory; some tasks or greenlets are not told apart", 0);
+}
+
+struct lane *lanes_find(PyObject *object)
+{
+	struct lane *lane = (struct lane *)address_map_get(&by_object, (uintptr_t)object);
+
+	if (likely(lane && lane->weak &&
+		   OBJECT_FIELD(PyObject *, lane->weak, WEAK_OBJECT) == object))
+		return lane;
+
+	/* A greenlet that is being freed runs once more, with its weak references cleared. */
+	if (lane && lane->weak && lane->count)
+		return lane;
+
+	struct adoption adoption = { object, lane };
+
+	objects_call(adopt, &adoption);
+	return adoption.lane;
+}
+
+void lanes_describe(struct lane *lane, enum lane_kind kind, const char *name)
+{
+	static uint32_t announced;
+	struct {
+		struct lane_note note;
+		char name[MAX_NAME_SIZE];
+	} message = { lane->note, "" };
+	size_t length = name ? strnlen(name, sizeof(message.name)) : 0;
+
+	if (announced != process.serial && process_log(&(struct log_record){ .type = LOG_LANES }))
+		announced = process.serial;
+	message.note.is_greenlet = kind == LANE_GREENLET;
+	if (length)
+		memcpy(message.name, name, length);
+	thread_note(thread_own(), NOTE_LANE, &message, sizeof(message.note) + length);
+	lane->described = process.serial;
+}

@@ -1,0 +1,13 @@
+/* Telling which asyncio task a coroutine runs in, from 3.7. It needs the interpreter's lock. */
+#pragma once
+
+#include "libmcount/lanes/lanes.h"
+
+/* A coroutine's frame has been opened, and not by another's await. */
+void tasks_note_entry(struct thread *thread);
+
+/* Takes the dictionary of _asyncio, inside objects_call(). */
+void tasks_take_module(PyObject *dictionary);
+
+/* A new interpreter has started. */
+void tasks_forget(void);

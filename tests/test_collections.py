@@ -1,0 +1,74 @@
+"""Garbage collections, as frames of their own."""
+
+from api import record_inside
+from harness import on_pythons, record_python, since, succeed
+
+
+def showing(trace):
+    trace.hidden_kind = None
+    return trace
+
+
+@on_pythons(*since("3.8"))
+def test_collection_is_a_frame_with_its_finalisers(python):
+    source = """
+        import gc
+        class Cycle:
+            def __del__(self): pass
+        def collect():
+            cycle = Cycle()
+            cycle.self = cycle
+            del cycle
+            gc.collect()
+        def allocate():
+            before = sum(each["collections"] for each in gc.get_stats())
+            kept = [[] for i in range(50000)]
+            gc.disable()
+            print(sum(each["collections"] for each in gc.get_stats()) - before)
+        gc.collect()
+        collect()
+        allocate()
+        """
+    trace = showing(record_python(python, source))
+    assert trace.tree("-F", "collect") == "collect(<gc:2>(Cycle.__del__))"
+    assert trace.calls("-F", "allocate", key="kind")["gc"] == int(trace.result.stdout) > 0
+
+
+@on_pythons("3.8", "system", "3.13", "3.14t")
+def test_program_sees_its_own_callbacks_alone(python):
+    source = """
+        import sys
+        print("gc" in sys.modules)
+        import gc, weakref
+        def first(phase, details): print("first", phase, details["generation"])
+        def second(phase, details): print("second", phase)
+        def recurse():
+            try: recurse()
+            except RecursionError: [[] for i in range(5000)]
+        recurse()
+        gc.disable()
+        print(gc.callbacks)
+        gc.callbacks += first, second
+        gc.collect()
+        gc.callbacks.clear()
+        kept = weakref.ref(second)
+        del second
+        print(kept() is None)
+        gc.collect()
+        """
+    trace = record_python(python, source)
+    plain = succeed(python, "script.py")
+    assert (trace.result.stdout, trace.result.stderr) == (plain.stdout, plain.stderr)
+    assert trace.calls()["first"] == 2
+
+
+def test_in_process_the_callback_is_there_for_the_block_alone(python):
+    source = """
+        import gc, xtrace
+        def main():
+            with xtrace.record("xtrace.data", "--no-libcall"): gc.collect()
+        main()
+        print(gc.callbacks)
+        """
+    trace = showing(record_inside(python, source))
+    assert (trace.calls()["<gc:2>"], trace.result.stdout) == (1, "[]\n")

@@ -1,0 +1,10 @@
+/* The asyncio tasks and greenlets of a trace. They are described among the events. */
+#pragma once
+
+#include "utils/trace/trace.h"
+
+/* Fills in trace->lanes, once, by reading every process that has any. Walks then give lanes. */
+void lanes_load(struct trace *trace);
+
+/* 1 + the index of the lane that a task's events call by this number, or 0. */
+uint32_t lanes_find(const struct trace *trace, const struct task *task, uint32_t number);
