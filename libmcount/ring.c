@@ -35,8 +35,11 @@ static bool recorder_is(enum recorder_state state)
 	return atomic_load(&runtime.control->recorder) == state;
 }
 
-/* The recorder keeps the reserve too, and in the same way, but it may be gone. */
-static long check_disk(int fd)
+/*
+ * The recorder keeps the reserve too, but it may be gone. The write that would touch the reserve
+ * stops the recording, and is still made, so that the thread can close its frames.
+ */
+static long check_disk(int fd, size_t wanted)
 {
 	struct statfs disk = { 0 };
 
@@ -45,14 +48,14 @@ static long check_disk(int fd)
 
 	uint64_t available = disk.f_bavail * (uint64_t)disk.f_bsize;
 
-	if (available < runtime.control->disk_reserve)
+	if (available < runtime.control->disk_reserve + wanted)
 		control_pause(runtime.control, PAUSE_DISK, runtime_clock());
 	return available < runtime.control->disk_reserve / 2 ? -ENOSPC : 0;
 }
 
 static long allocate(int fd, size_t from, size_t to)
 {
-	long result = check_disk(fd);
+	long result = check_disk(fd, to - from);
 
 	return result < 0 ? result : sys_allocate(fd, from, to);
 }
@@ -146,8 +149,9 @@ static long spill(void *argument)
 
 	uint64_t offset = RING_SIZE + (from - atomic_load(&header->spill_base)) * sizeof(uint64_t);
 	uint64_t limit = runtime.control->size_limit;
-	long result =
-		limit && offset - RING_SIZE > limit + SPILL_ALLOWANCE ? -EFBIG : check_disk(fd);
+	long result = limit && offset - RING_SIZE > limit + SPILL_ALLOWANCE
+			      ? -EFBIG
+			      : check_disk(fd, count * sizeof(uint64_t));
 
 	if (result == 0)
 		result = sys_write_at(fd, ring_slot(header, (uint32_t)from),

@@ -438,7 +438,7 @@ def test_a_full_disk(kilobytes):
     assert (result.returncode, result.stdout, program_errors(result)) == WORKED
     assert not check_exact_or_told(result, WORK)
     check_gaps_are_told(cause="No space left on device")
-    assert Trace().calls()["leaf"] >= 200 * (kilobytes >= 24)
+    assert Trace().calls()["leaf"] >= 200 * (kilobytes >= 64)
 
 
 @pytest.mark.parametrize("first", ["", "leaf(0);"], ids=["at-once", "later"])

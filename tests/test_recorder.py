@@ -67,8 +67,9 @@ def files(pattern):
 
 
 def test_a_ring_that_cannot_be_read_holds_up_no_other(actor):
-    removal = ("shell", "rm xtrace.data/run-*/1.ring")
-    result = succeed(XTRACE, "record", actor, "calls", 100000, *removal, "threads", 3)
+    # After a snapshot the recorder is sure to have the ring open.
+    removal = ("shell", f"{XTRACE} ctl snapshot; rm xtrace.data/run-*/1.ring")
+    result = succeed(XTRACE, "record", actor, *removal, "threads", 3)
     assert "No such file" in result.stderr
     assert files("*.ring") == [] and Trace().calls()["tock"] == 30
     assert ["damaged or missing" in gap for gap in Trace().gaps()] == [True]
@@ -101,7 +102,14 @@ def test_what_was_spilled_before_the_disk_filled_is_kept(actor):
     words = [actor, *STOP, "calls", 2000000, *GO_ON]
     run_on_small_disk("16m", XTRACE, "record", "-d", "small/data", *words)
     assert Trace().gaps() == ["the recording stopped as the disk was nearly full"]
-    assert Trace().calls()["tick"] > (12 << 20) / 16 - 1000
+    assert Trace().calls()["tick"] > (8 << 20) / 16
+
+
+def test_a_disk_that_another_program_fills_costs_no_earlier_call(actor):
+    filling = ("shell", "cat /dev/zero >small/filler")
+    words = ["-d", "small/data", actor, "calls", 300000, *filling, "calls", 300000]
+    run_on_small_disk("16m", XTRACE, "record", "--keep-last=9M", *words)
+    assert Trace().calls()["tick"] >= 300000 and not Trace().report()["complete"]
 
 
 def test_threads_do_not_fill_the_disk_once_the_recorder_is_gone(actor):
@@ -123,7 +131,7 @@ def test_a_snapshot_that_would_stop_the_recording_is_refused(actor):
         {snapshot}
         rm small/filler
         """
-    words = [actor, "calls", 1000000, "shell", "sh script", "threads", 1]
+    words = [actor, "calls", 300000, "shell", "sh script", "threads", 1]
     Path("script").write_text(script)
     result = run_on_small_disk("16m", XTRACE, "record", "-d", "small/data", *words)
     assert result.stdout == "elsewhere\n" and "No space left" in result.stderr

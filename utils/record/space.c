@@ -81,22 +81,23 @@ static void look_at_disk(struct space *space, struct clock_sample now)
 
 /*
  * The newer half of the events is copied to a new file when there are two thirds of the limit, so
- * that the two files together stay within it.
+ * that the two files together stay within it. If the disk has no room for the copy, the events
+ * stay, and the recording soon stops.
  */
 static void keep_last(struct space *space)
 {
 	struct drain *drain = space->drain;
+	uint64_t kept = MIN(drain->size / 2, space->options->keep_last / 3);
 
 	drain->short_turns_from = space->options->keep_last / 3 * 2;
-	if (drain->size + less(space->logs_size, space->logs_size_at_cut) < drain->short_turns_from)
+	if (drain->size + less(space->logs_size, space->logs_size_at_cut) <
+		    drain->short_turns_from ||
+	    kept > drain->room)
 		return;
 	if (!space->has_cut)
 		header_append(space->header, &(struct log_record){ .type = LOG_CUT });
 	space->has_cut = true;
-
-	uint64_t kept = MIN(drain->size / 2, space->options->keep_last / 3);
-
-	cut_events(drain, space->datadir, MIN(kept, drain->room));
+	cut_events(drain, space->datadir, kept);
 	space->size_at_look = drain->size;
 	space->next_look = 0;
 	space->logs_size = space->logs_size_at_cut = measure_logs(space->datadir->run);
