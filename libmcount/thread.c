@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "libmcount/attach.h"
 #include "libmcount/runtime.h"
+
+uint32_t thread_generation;
 
 static void stop(struct thread *thread, long result)
 {
@@ -62,21 +65,32 @@ static void put(struct thread *thread, uint64_t event)
 	atomic_store_explicit(&thread->ring.header->head, head + 1, memory_order_release);
 }
 
-static void begin_epoch(struct thread *thread, uint64_t now)
+void thread_renew_key(struct thread *thread)
 {
 	bool plain = !runtime.filtering && runtime.control->clock == CLOCK_SOURCE_COUNTER;
 
+	thread->key = plain && !thread->stopped && thread->process == process.serial
+			      ? process.key | thread->epoch
+			      : THREAD_CLOSED;
+}
+
+static void begin_epoch(struct thread *thread, uint64_t now)
+{
 	thread->epoch = (uint32_t)(now >> 32);
 	put(thread, event_make(EVENT_EPOCH, 0, thread->epoch));
-	thread->key = plain && !thread->stopped ? process.key | thread->epoch : THREAD_CLOSED;
+	thread_renew_key(thread);
 }
 
 void thread_begin_ring(struct thread *thread, uint64_t now)
 {
 	uint32_t depth = thread_depth(thread);
-	long result = ring_create(&thread->ring);
 
-	thread->process = process.number;
+	thread->ring.header = NULL;
+
+	long result =
+		runtime_is_over() || !process.number ? -ESHUTDOWN : ring_create(&thread->ring);
+
+	thread->process = process.serial;
 	thread->state = depth;
 	thread->limit = 0;
 	thread->stopped = false;
@@ -91,15 +105,25 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 	}
 }
 
+/* A thread may have written an event after a pause began, before it knew. */
+static uint64_t last_ticks(const struct thread *thread)
+{
+	uint64_t event = *ring_slot(thread->ring.header, (uint32_t)(thread->state >> 32) - 1);
+
+	return event_kind(event) < EVENT_EPOCH ? event_ticks(event, thread->epoch) : 0;
+}
+
 void thread_abandon(struct thread *thread, uint64_t ticks)
 {
 	/* A forked child that has recorded nothing has no ring to say so in. */
-	bool has_ring = thread->process == process.number;
+	bool has_ring = thread->process == process.serial;
 
 	if (has_ring && ticks >> 32 > thread->epoch)
 		begin_epoch(thread, ticks);
 	if (ticks >> 32 < thread->epoch)
 		ticks = (uint64_t)thread->epoch << 32;
+	if (has_ring && !thread->stopped)
+		ticks = MAX(ticks, last_ticks(thread));
 	for (; thread_depth(thread); thread->state--)
 		if (has_ring && !(thread_top(thread, thread->state)->selection & SELECT_HIDDEN))
 			put(thread, event_make(EVENT_ABANDON, 0, ticks));
@@ -110,18 +134,37 @@ static void refresh(void *argument)
 	struct thread *thread = argument;
 	uint64_t now = runtime_clock();
 
-	if (thread->process != process.number)
+	if (thread->process != process.serial)
 		thread_attach_muted();
 	if (now >> 32 != thread->epoch)
 		begin_epoch(thread, now);
 	make_room(thread);
 }
 
+void thread_note(struct thread *thread, enum note_type type, const void *bytes, size_t size)
+{
+	uint32_t selection = thread_top(thread, thread->state)->selection;
+	uint64_t now = runtime_clock();
+
+	if ((selection & SELECT_MUTED) || (thread->rule.has_only && !(selection & SELECT_INSIDE)))
+		return;
+	if (now >> 32 != thread->epoch)
+		begin_epoch(thread, now);
+	size = MIN(size, NOTE_MAX_SIZE);
+	put(thread, event_make(EVENT_NOTE, (uint32_t)size << NOTE_TYPE_BITS | type, now));
+	for (size_t at = 0; at < size; at += NOTE_BYTES_PER_WORD) {
+		uint64_t word = 0;
+
+		memcpy(&word, (const char *)bytes + at, MIN(size - at, NOTE_BYTES_PER_WORD));
+		put(thread, word << 8 | EVENT_DATA);
+	}
+}
+
 /* Reads the clock if an event can be written with it. If not, mends that: try again. */
 static bool is_ready(struct thread *thread, uint64_t state, uint64_t *now)
 {
 	*now = runtime_clock();
-	if (thread->process == process.number && *now >> 32 == thread->epoch &&
+	if (thread->process == process.serial && *now >> 32 == thread->epoch &&
 	    thread_has_room(thread, state))
 		return true;
 	runtime_call(refresh, thread);

@@ -49,6 +49,14 @@ static void take_words(struct stream *stream, const struct chunk_header *header,
 
 static bool read_ring(struct stream *stream, size_t count)
 {
+	const struct task *task = stream->task;
+	uint64_t left = task->ring_end - stream->position;
+
+	if (left <= task->copied.count)
+		return memcpy(array_reserve(&stream->words, count),
+			      task->copied.items + task->copied.count - left,
+			      count * sizeof(uint64_t));
+
 	struct ring_reader ring;
 	bool read = ring_reader_open(&ring, stream->trace->run_folder,
 				     stream->task->identity.number, false) &&
@@ -59,7 +67,29 @@ static bool read_ring(struct stream *stream, size_t count)
 	return read;
 }
 
-enum stream_result stream_advance(struct stream *stream)
+void stream_skip(struct stream *stream, uint64_t ticks)
+{
+	const struct task *task = stream->task;
+	struct chunk_header header;
+
+	/* The chunk to begin with is the last that starts earlier, and repeats its stack. */
+	for (size_t low = 1, high = task->chunks.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (chunk_read_header(stream->trace->events_fd, task->chunks.items[middle],
+				      &header) &&
+		    header.first_ticks && header.first_ticks < ticks &&
+		    !(header.flags & CHUNK_DEEP)) {
+			stream->chunks_read = middle;
+			stream->has_skipped = true;
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+}
+
+static enum stream_result load_block(struct stream *stream)
 {
 	const struct task *task = stream->task;
 	struct chunk_header header;
@@ -96,6 +126,10 @@ enum stream_result stream_advance(struct stream *stream)
 	size_t count = MIN(task->ring_end - stream->position, room);
 
 	if (!read_ring(stream, count)) {
+		if (stream->trace->is_live)
+			trace_add_gap(stream->trace, task->identity.pid,
+				      "the latest events of thread %d moved while they were read",
+				      task->identity.tid);
 		tasks_note_loss(stream->trace, task);
 		return STREAM_END;
 	}
@@ -103,6 +137,19 @@ enum stream_result stream_advance(struct stream *stream)
 	stream->next = stream->words.items;
 	stream->end = stream->next + count;
 	return STREAM_MORE;
+}
+
+enum stream_result stream_advance(struct stream *stream)
+{
+	struct stream_pool *pool = stream->pool;
+	uint64_t before = stream->position;
+	enum stream_result result = load_block(stream);
+
+	pool->done += stream->position - before;
+	if (stream->trace->on_progress && pool->done < pool->total)
+		stream->trace->on_progress(stream->trace->progress_context, pool->done,
+					   pool->total);
+	return result;
 }
 
 void stream_close(struct stream *stream)
