@@ -437,7 +437,7 @@ def test_a_full_disk(kilobytes):
     result = run_on_small_disk(f"{kilobytes}k", *command)
     assert (result.returncode, result.stdout, program_errors(result)) == WORKED
     assert not check_exact_or_told(result, WORK)
-    check_gaps_are_told(cause="No space left on device")
+    assert any("No space left" in gap or "nearly full" in gap for gap in Trace().gaps())
     assert Trace().calls()["leaf"] >= 200 * (kilobytes >= 64)
 
 

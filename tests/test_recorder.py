@@ -155,6 +155,14 @@ def test_max_size_holds_for_processes_that_make_no_calls():
     assert "stopped for good" in result.stderr and Trace().report()["complete"]
 
 
+def test_a_ring_that_fills_after_max_size_is_no_failure(actor):
+    """The calls fill the ring's first 512 slots, so it has to grow for main to be closed."""
+    script = f"while {XTRACE} ctl start; do :; done; {XTRACE} ctl snapshot"
+    succeed(XTRACE, "record", "--max-size=50k", actor, "calls", 255, "shell", script)
+    assert Trace().report()["complete"] and Trace("xtrace.data.1").report()["complete"]
+    assert files("*.ring") == []
+
+
 @pytest.mark.parametrize("leave", [("daemon", 1), KILL], ids=["daemon", "killed"])
 def test_a_program_that_outlives_the_recorder_can_be_stopped(actor, leave):
     with start(actor, *leave, "calls", 3, "wait", 1, "calls", 5, "wait", 2) as recorder:

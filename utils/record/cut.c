@@ -16,6 +16,7 @@ struct survey {
 	uint32_t dropped_tasks;
 	uint32_t process_count;
 	bool *is_needed; /* by process number */
+	bool *is_gone;	 /* likewise */
 };
 
 static void need(struct survey *survey, uint64_t process)
@@ -40,6 +41,25 @@ static void survey_chunks(struct survey *survey, const struct drain *drain, uint
 	}
 }
 
+/* Call before looking for rings: only a process that is gone by then can have no more of them. */
+static void survey_processes(struct survey *survey, const char *run_folder)
+{
+	number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
+	struct log_record record;
+	struct log_file file;
+
+	array_for_each(number, &numbers) {
+		if (*number > survey->process_count)
+			break;
+		survey->is_gone[*number] = log_file_open_process(&file, run_folder, *number) &&
+					   log_file_next(&file, &record) &&
+					   kill((pid_t)record.numbers[PROCESS_PID], 0) != 0 &&
+					   errno == ESRCH;
+		log_file_close(&file);
+	}
+	free(numbers.items);
+}
+
 /* A forked process uses the names that its parent logged, so children are judged first. */
 static void delete_logs(struct survey *survey, const char *run_folder)
 {
@@ -52,9 +72,8 @@ static void delete_logs(struct survey *survey, const char *run_folder)
 		char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, number);
 		bool has_begun = log_file_open(&file, path) && log_file_next(&file, &record);
 
-		if (has_begun &&
-		    (number > survey->process_count || survey->is_needed[number] ||
-		     kill((pid_t)record.numbers[PROCESS_PID], 0) == 0 || errno != ESRCH))
+		if (has_begun && (number > survey->process_count || survey->is_needed[number] ||
+				  !survey->is_gone[number]))
 			need(survey, record.numbers[PROCESS_FORKED_FROM]);
 		else if (has_begun)
 			unlink(path);
@@ -92,6 +111,8 @@ void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kep
 	struct survey survey = { .process_count = drain->control->processes };
 	uint64_t from = drain->size - kept;
 
+	survey.is_gone = memory_zeroed((size_t)survey.process_count + 1, sizeof(bool));
+	survey_processes(&survey, datadir->run);
 	drain_find_tasks(drain);
 	drain_restate_stacks(drain);
 	survey.is_needed = memory_zeroed((size_t)survey.process_count + 1, sizeof(bool));
@@ -104,4 +125,5 @@ void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kep
 		delete_logs(&survey, datadir->run);
 	}
 	free(survey.is_needed);
+	free(survey.is_gone);
 }

@@ -202,7 +202,7 @@ void drain_restate_stacks(struct drain *drain)
 bool drain_end_copy(struct drain *drain, int fd)
 {
 	array_for_each(task, &drain->tasks) {
-		if (!task->ring.header || task->failed_reads)
+		if (!task->ring.header || task->failed_reads || task->is_cut_off)
 			continue;
 
 		struct chunk_header header = begin_chunk(task, CHUNK_LAST);
@@ -218,17 +218,20 @@ bool drain_end_copy(struct drain *drain, int fd)
 	return true;
 }
 
-/* The thread goes on, but the trace says that its events end here. */
-static bool cut_off(struct drain *drain, struct drain_task *task)
+/*
+ * The thread goes on, but the trace says that its events end here. The ring stays while the thread
+ * may use it, as it has yet to close its frames, and would take a missing file for a failure.
+ */
+static void cut_off(struct drain *drain, struct drain_task *task)
 {
 	struct chunk_header header = begin_chunk(task, CHUNK_LAST);
 
 	header.task.stopped = true;
 	header.open = 0;
-	if (!append(drain, &header, true))
-		return false;
-	unlink(task->ring.path);
-	return true;
+	task->is_cut_off = append(drain, &header, true);
+	if (task->is_cut_off && task->ring.header->spilled &&
+	    truncate(task->ring.path, RING_SIZE) != 0)
+		unlink(task->ring.path);
 }
 
 static bool open_ring(struct drain *drain, struct drain_task *task, enum drain_effort effort)
@@ -252,6 +255,18 @@ static bool is_due(const struct drain *drain, struct drain_task *task)
 	       (task->sweeps + task->number) % (1 + drain->tasks.count / PROBES_PER_SWEEP) == 0;
 }
 
+static bool remove_if_unused(const struct drain *drain, struct drain_task *task,
+			     enum drain_effort effort)
+{
+	bool is_unused = effort == DRAIN_EVERYTHING && drain->control->recorder == RECORDER_GONE;
+
+	if (!is_unused && effort != DRAIN_FULL_CHUNKS && is_due(drain, task))
+		is_unused = ring_reader_is_finished(&task->ring);
+	if (is_unused)
+		unlink(task->ring.path);
+	return is_unused;
+}
+
 /* Returns whether the task is over and done with. */
 static bool visit(struct drain *drain, struct drain_task *task, enum drain_effort effort,
 		  bool *busy)
@@ -263,8 +278,11 @@ static bool visit(struct drain *drain, struct drain_task *task, enum drain_effor
 		ring->pin_request = 0;
 	}
 
-	if (drain->is_full)
-		return cut_off(drain, task);
+	if (drain->is_full) {
+		if (!task->is_cut_off)
+			cut_off(drain, task);
+		return task->is_cut_off && remove_if_unused(drain, task, effort);
+	}
 	if (task->failed_reads == MAX_FAILED_READS) {
 		drain->dropped_error = task->read_error;
 		return true;
