@@ -1,5 +1,5 @@
 /*
- * Regions, marks, and starting and stopping, for C and C++. See xtrace(3).
+ * Regions, marks, and starting and stopping, for C and C++. See doc/recording-api.md.
  *
  * There is no library to link. These do nothing unless xtrace is recording the process.
  *

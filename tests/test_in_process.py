@@ -91,7 +91,7 @@ def test_any_number_of_times_among_busy_threads(python):
             while running: f()
         threads = [threading.Thread(target=spin) for i in range(2)]
         for thread in threads: thread.start()
-        def usage(): return len(os.listdir("/proc/self/fd")), len(open("/proc/self/maps").readlines())
+        def usage(): return len(os.listdir("/proc/self/fd")), len(list(open("/proc/self/maps")))
         for i in range(25):
             with xtrace.record():
                 for _ in range(i): g()

@@ -74,7 +74,7 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 
 *--paused*
 	Record nothing until *xtrace ctl start*, or until the program itself calls
-	start(). See *xtrace-ctl*(1) and *xtrace*(3).
+	xtrace.start(). See *xtrace-ctl*(1).
 
 *--keep-last* _size_
 	Be a flight recorder: drop each thread's oldest calls, so that the trace stays
@@ -96,7 +96,7 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	call is shown. They are still recorded, and *--all-frames* shows them.
 
 *--in-process*
-	Serve xtrace.record(), which gives this option itself. See *xtrace*(3).
+	Serve xtrace.record(), which gives this option itself.
 
 *--clock* auto|tsc|monotonic
 	*auto* uses the CPU's time-stamp counter where both the CPU and the kernel

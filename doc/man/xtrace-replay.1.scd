@@ -13,6 +13,7 @@ xtrace-replay - show the recorded calls as a tree, in time order
 Prints the calls of every thread, merged by time. A call that has none inside it
 takes one line. Indentation stops growing at 256 levels, after which the depth
 is given as a number. The calls that never finished are listed at the end.
+The outermost frame of an asyncio task or a greenlet has its name in a comment.
 
 A comment marks a frame that was not an ordinary call and return:
 
@@ -24,7 +25,7 @@ A comment marks a frame that was not an ordinary call and return:
 :  an exception or a longjmp left it
 |  suspended
 :  suspend
-:  a generator or coroutine yielded
+:  a generator or coroutine yielded, or a greenlet switched
 |  resumed
 :  resume
 :  it went on; this is not a new call
@@ -50,7 +51,8 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 	*json* writes one object a line, balanced in each thread. Its members are
 	*event* (enter or exit), *time_ns*, *pid*, *tid*, *depth*, *id*, *name* and
 	*kind*, with *file* and *line* under *--srcline*. The flags above appear only
-	when true. *id* is the same as in *xtrace-report*(1). A mark has *event* mark,
+	when true. *lane* names the task or greenlet, if any. *id* is the same as
+	in *xtrace-report*(1). A mark has *event* mark,
 	and *text* in place of the last three. Other kinds of event may be added.
 
 # EXAMPLES

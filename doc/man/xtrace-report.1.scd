@@ -31,8 +31,8 @@ Prints a row for each function. In JSON and CSV, times are whole nanoseconds.
 	Of each call or resume on its own. The median and the 99th percentile are
 	within 1%; the others are exact.
 
-Rows also have *id*, *name*, *module*, *qualname*, *kind* (python or native),
-*file* and *line*. A native function's *module* is its library, and its
+Rows also have *id*, *name*, *module*, *qualname*, *kind* (python, builtin,
+native, region or gc), *file* and *line*. A native function's *module* is its library, and its
 *qualname* is its whole signature.
 
 The JSON document has *version*, *complete*, *gaps*, *total_ns*, *wall_ns* (from
@@ -49,10 +49,16 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 *--top* _n_
 	Only the first _n_ rows.
 
-*--group-by* function|module|package|kind|thread|process
+*--group-by* function|module|package|kind|thread|process|task
 	Add up by this instead. A frame inside another of its own group adds nothing
 	to the group's total. JSON then has *group_by* and *groups* in place of
 	*functions*, and the rows of threads and processes have *pid* and *tid*.
+
+	*task* gives a row for each asyncio task and greenlet, and one for each
+	thread's other frames. *total_ns* is then the time that it ran, and
+	*suspended_ns* the rest of the time from its first event to its last. *kind*
+	is task, greenlet or thread; *creator*, *file* and *line* say where it was
+	made.
 
 *--format* text|json|csv
 	What to write.

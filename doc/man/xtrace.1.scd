@@ -91,7 +91,7 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 *--during* _region_
 	Only the time from the first entry to the last exit of the region with
 	exactly this name. That takes in every thread of the processes that entered
-	it, and of those that they started meanwhile. See *xtrace*(3).
+	it, and of those that they started meanwhile.
 
 *--tid* _tid_[,...], *--pid* _pid_[,...]
 	Only these threads, or these processes.
@@ -113,10 +113,24 @@ that Python can call has its Python name, such as *sorted*, *str.join* or
 *numpy.add*. Any other native function is its demangled symbol without
 parameters, or _library_*+0x*_offset_ if it has none. Cython's symbols are shown
 as dotted names. Symbols and source lines also come from separate debug files.
-Two functions with one name stay apart.
+Two functions with one name stay apart. From Python 3.8, a garbage collection is
+*<gc:*_generation_*>*.
 
 Control characters in names are shown as escapes. So is a byte that is not
 UTF-8, in every format.
+
+# TASKS AND GREENLETS
+
+From Python 3.7, each asyncio task and each greenlet has a *lane*: its name, the
+place that created it, and the frames that ran in it. A task's frames lie inside
+those of its event loop. A greenlet switch suspends the whole of one stack and
+resumes the other; a thread's main greenlet has no lane. Suspended time is in no
+function's total.
+
+A task has the name that it had at its first step. A greenlet is named after its
+class. The creator is the nearest function outside asyncio, anyio, gevent and
+eventlet. A task has no lane while its outermost coroutine is left out by the
+recording's filters.
 
 # LOSSES
 

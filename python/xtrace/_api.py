@@ -28,7 +28,7 @@ class record:
     def __init__(self, directory: "str | os.PathLike[str]" = "xtrace.data", *options: str) -> None:
         self.directory = os.path.abspath(os.fsdecode(directory))
         self._options = options
-        self._recorder = None  # type: Optional[Recorder]
+        self._recorder: "Optional[Recorder]" = None
 
     def __enter__(self) -> "record":
         from ._recorder import Recorder

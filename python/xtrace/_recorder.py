@@ -18,7 +18,7 @@ from ._error import Error
 # It needs milliseconds. One that is stopped must not hold up the program for ever.
 _PATIENCE = 30.0
 
-_claimed_by = {}  # type: dict[int, object]
+_claimed_by: "dict[int, object]" = {}
 
 
 class Recorder:
