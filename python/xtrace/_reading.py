@@ -1,0 +1,205 @@
+"""Reading a trace, through the JSON of `xtrace report` and `xtrace replay`."""
+
+import os
+import warnings
+from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple, Union
+
+from ._error import Error
+
+Patterns = Union[str, Iterable[str]]
+Ids = Union[int, Iterable[int]]
+Time = Union[int, str]  # nanoseconds, or a number with a unit
+
+
+class Row(NamedTuple):
+    """A function's row of the report."""
+
+    id: int
+    name: str
+    module: str
+    qualname: str
+    kind: str
+    file: str
+    line: int
+    calls: int
+    resumes: int
+    total_ns: int
+    self_ns: int
+    min_ns: int
+    median_ns: int
+    p99_ns: int
+    max_ns: int
+    avg_ns: int
+
+
+class Group(NamedTuple):
+    """The row of a module, package, kind, thread or process."""
+
+    name: str
+    pid: Optional[int]
+    tid: Optional[int]
+    calls: int
+    resumes: int
+    total_ns: int
+    self_ns: int
+    min_ns: int
+    median_ns: int
+    p99_ns: int
+    max_ns: int
+    avg_ns: int
+
+
+class Gap(NamedTuple):
+    """Something that the trace lacks."""
+
+    reason: str
+    pid: int
+    requested: bool
+
+
+class Event(NamedTuple):
+    """An entry, an exit or a mark. What does not apply to it is None or False."""
+
+    event: str
+    time_ns: int
+    pid: int
+    tid: int
+    depth: int
+    id: Optional[int] = None
+    name: Optional[str] = None
+    kind: Optional[str] = None
+    duration_ns: Optional[int] = None
+    text: Optional[str] = None
+    lane: Optional[str] = None
+    inherited: bool = False
+    resume: bool = False
+    suspend: bool = False
+    raised: bool = False
+    unfinished: bool = False
+    clipped: bool = False
+
+
+class Trace:
+    """What `load` returns: a trace, as its filters show it."""
+
+    directory: str
+    rows: List[Row]
+    complete: bool
+    gaps: List[Gap]
+    total_ns: int
+    wall_ns: int
+
+    def __init__(self, directory: str, filters: List[str]) -> None:
+        self.directory = directory
+        self._words = [f"--data={directory}", *filters]
+        self._recording = _identify(directory)
+        report, said = self._report()
+        for warning in said:
+            warnings.warn(warning, RuntimeWarning, stacklevel=3)
+        self.rows = [Row._make(map(row.get, Row._fields)) for row in report["functions"]]
+        self.complete = report["complete"]
+        self.gaps = [Gap._make(map(gap.get, Gap._fields)) for gap in report["gaps"]]
+        self.total_ns = report["total_ns"]
+        self.wall_ns = report["wall_ns"]
+
+    def __repr__(self) -> str:
+        return (
+            f"<xtrace.Trace {self.directory!r}: {sum(row.calls for row in self.rows)} calls of "
+            f"{len(self.rows)} functions{'' if self.complete else ', incomplete'}>"
+        )
+
+    def calls(self, name: str) -> int:
+        """The calls of all functions with exactly this name."""
+        return sum(row.calls for row in self.rows if row.name == name)
+
+    def groups(self, by: str) -> List[Group]:
+        """The report by "module", "package", "kind", "thread" or "process"."""
+        report, _ = self._report(f"--group-by={by}")
+        rows = report["functions" if by == "function" else "groups"]
+        return [Group._make(map(row.get, Group._fields)) for row in rows]
+
+    def events(self) -> Iterator[Event]:
+        """Every thread's events in time order, read as they are asked for."""
+        from ._reader_process import read_lines
+
+        self._check_unchanged()
+        defaults = [Event._field_defaults.get(field) for field in Event._fields]
+        entered: Dict[Tuple[int, int, int], int] = {}
+        for event in read_lines("replay", *self._words):
+            place = event["pid"], event["tid"], event["depth"]
+            if event["event"] == "enter":
+                entered[place] = event["time_ns"]
+            elif event["event"] == "exit":
+                event["duration_ns"] = event["time_ns"] - entered.pop(place)
+            yield Event._make(map(event.get, Event._fields, defaults))
+
+    def _report(self, *options: str) -> Tuple[Any, List[str]]:
+        # Most programs that import xtrace read no trace, and need not pay for subprocess and json.
+        from ._reader_process import read_document
+
+        self._check_unchanged()
+        return read_document("report", *self._words, *options)
+
+    def _check_unchanged(self) -> None:
+        if _identify(self.directory) != self._recording:
+            raise Error(
+                f"the trace in {self.directory} was replaced or removed after it was loaded"
+            )
+
+
+def _identify(directory: str) -> List[str]:
+    """Each recording has a folder with a random name."""
+    try:
+        return sorted(name for name in os.listdir(directory) if name.startswith("run-"))
+    except OSError:
+        return []  # the reader will say why
+
+
+def _each(values: Union[Patterns, Ids]) -> List[object]:
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+
+
+def _time(time: Optional[Time]) -> str:
+    if time is None:
+        return ""
+    # A float gets no unit, and so an error: it might be meant as seconds.
+    return f"{time}ns" if hasattr(time, "__index__") else str(time)
+
+
+def load(
+    directory: "Union[str, os.PathLike[str]]" = "xtrace.data",
+    *,
+    only: Patterns = (),
+    exclude: Patterns = (),
+    hide: Patterns = (),
+    regex: bool = False,
+    depth: Optional[int] = None,
+    threshold: Optional[Time] = None,
+    since: Optional[Time] = None,
+    until: Optional[Time] = None,
+    during: Optional[str] = None,
+    pid: Ids = (),
+    tid: Ids = (),
+    own_code: bool = False,
+    all_frames: bool = False,
+) -> Trace:
+    """Reads the trace in a data directory, with the filters of xtrace(1).
+
+    Raises Error if it cannot be read. What the trace lacks, and a pattern that matches nothing,
+    each give a RuntimeWarning.
+    """
+    lists = {"filter": only, "notrace": exclude, "hide": hide, "pid": pid, "tid": tid}
+    values = {
+        "match": "regex" if regex else None,
+        "depth": depth,
+        "threshold": None if threshold is None else _time(threshold),
+        "range": None if since is None and until is None else f"{_time(since)}~{_time(until)}",
+        "during": during,
+    }
+    flags = {"own-code": own_code, "all-frames": all_frames}
+    words = [f"--{name}={value}" for name, given in lists.items() for value in _each(given)]
+    words += [f"--{name}={value}" for name, value in values.items() if value is not None]
+    words += [f"--{name}" for name, given in flags.items() if given]
+    return Trace(os.path.abspath(os.fsdecode(directory)), words)

@@ -1,0 +1,160 @@
+"""xtrace.load()."""
+
+import importlib
+import os
+import signal
+
+import forge
+import pytest
+from harness import BUILD, Trace, interpreter, on_pythons, record_python, succeed, write
+
+PROGRAM = """
+    import json, threading
+    def leaf(): pass
+    def numbers(): yield 1
+    def fail(): raise ValueError
+    def main():
+        for unused in range(3): leaf()
+        list(numbers())
+        json.dumps([])
+        try: fail()
+        except ValueError: pass
+    main()
+    thread = threading.Thread(target=leaf)
+    thread.start()
+    thread.join()
+    """
+
+
+@pytest.fixture
+def xtrace(monkeypatch):
+    monkeypatch.syspath_prepend(BUILD / "python")
+    return importlib.import_module("xtrace")
+
+
+def children():
+    with open(f"/proc/self/task/{os.getpid()}/children") as file:
+        return file.read().split()
+
+
+def test_rows_and_events_are_those_of_the_commands(xtrace, python, tmp_path):
+    expected = record_python(python, PROGRAM)
+    report, events = expected.report(), expected.events()
+    processes = expected.report("--group-by=process")["groups"]
+    trace = xtrace.load()
+    os.chdir("/")
+
+    assert [row._asdict() for row in trace.rows] == report["functions"]
+    assert (trace.total_ns, trace.wall_ns) == (report["total_ns"], report["wall_ns"])
+    assert (trace.complete, trace.gaps, trace.directory) == (True, [], f"{tmp_path}/xtrace.data")
+    assert (trace.calls("leaf"), trace.calls("absent")) == (4, 0)
+    assert [group._asdict() for group in trace.groups("process")] == [{**processes[0], "tid": None}]
+    for got, event in zip(trace.events(), events, strict=True):
+        assert got._replace(duration_ns=None) == xtrace.Event(**event)
+    (row,) = [row for row in trace.rows if row.name == "leaf"]
+    exits = [event for event in trace.events() if event.event == "exit" and event.id == row.id]
+    assert sum(event.duration_ns for event in exits) == row.total_ns
+
+
+def test_filters(xtrace, python):
+    expected = record_python(python, PROGRAM)
+    events = expected.events()
+    middle, tids = events[len(events) // 2]["time_ns"], sorted({event["tid"] for event in events})
+    everything = xtrace.load().rows
+    for filters, words in [
+        ({"only": "main", "exclude": ["leaf", "fail"]}, "-F main -N leaf -N fail"),
+        ({"hide": "^ma", "regex": True}, "-H ^ma --match regex"),
+        ({"depth": 2}, "-D 2"),
+        ({"threshold": "20us"}, "-t 20us"),
+        ({"threshold": 20000}, "-t 20us"),
+        ({"since": middle}, f"-r {middle}ns~"),
+        ({"since": 0, "until": middle}, f"-r ~{middle}ns"),
+        ({"tid": tids[1], "pid": [events[0]["pid"]]}, f"--tid {tids[1]}"),
+        ({"own_code": True}, "--own-code"),
+        ({"all_frames": True}, "--all-frames"),
+    ]:
+        trace = xtrace.load(**filters)
+        assert trace.rows != everything
+        assert [row._asdict() for row in trace.rows] == expected.report(*words.split())["functions"]
+        assert len(list(trace.events())) == len(expected.events(*words.split()))
+    with pytest.warns(RuntimeWarning, match="--absent"):
+        assert xtrace.load(only="--absent").rows == []
+
+
+def test_marks_odd_names_and_gaps(xtrace):
+    name = 'a\n" \x1b'
+    events = [forge.event(forge.CALL, 1, 1), *forge.mark(name, 2), forge.event(forge.RETURN, 0, 5)]
+    files = {"events": forge.chunk(events) + b"damage" * 30}
+    forge.write_trace({**files, "1.log": forge.log(forge.function(1, name))}, "-odd \udcff")
+    with pytest.warns(RuntimeWarning, match="the trace is incomplete") as caught:
+        trace = xtrace.load("-odd \udcff")
+    assert caught[0].filename == __file__
+    assert not trace.complete and "incomplete" in repr(trace)
+    assert [gap._asdict() for gap in trace.gaps] == Trace(trace.directory).report()["gaps"] != []
+    assert [
+        (event.event, event.name, event.text, event.duration_ns) for event in trace.events()
+    ] == [
+        ("enter", name, None, None),
+        ("mark", None, name, None),
+        ("exit", name, None, 4),
+    ]
+
+
+def test_errors_name_their_cause(xtrace, python):
+    with pytest.raises(xtrace.Error, match="nowhere"):
+        xtrace.load("nowhere")
+    record_python(python, PROGRAM)
+    with pytest.raises(xtrace.Error, match="a time with a unit"):
+        xtrace.load(threshold=0.5)
+    trace = xtrace.load()
+    with pytest.raises(xtrace.Error, match="package"):
+        trace.groups("colour")
+    record_python(python, "pass")
+    with pytest.raises(xtrace.Error, match="replaced"):
+        next(trace.events())
+
+
+def test_reader_ends_with_its_iterator_and_its_death_is_an_error(xtrace, python):
+    record_python(python, "def f(): pass\nfor unused in range(20000): f()")
+    trace, before = xtrace.load(), children()
+    events = trace.events()
+    next(events)
+    del events
+    assert children() == before
+
+    events = trace.events()
+    next(events)
+    (reader,) = set(children()) - set(before)
+    os.kill(int(reader), signal.SIGKILL)
+    with pytest.raises(xtrace.Error, match="killed by signal 9"):
+        list(events)
+
+
+def run_with_package(python, source):
+    script = write("use.py", source)
+    return succeed(python, "-B", script, env={"PYTHONPATH": BUILD / "python"}).stdout
+
+
+@on_pythons("3.6", "3.15")
+def test_oldest_and_newest_python(python):
+    record_python(interpreter("system"), PROGRAM)
+    source = """
+        import sys, xtrace
+        assert "subprocess" not in sys.modules
+        trace = xtrace.load(only=["leaf"])
+        print(trace.calls("leaf"), len(list(trace.events())), len(trace.groups("thread")))
+        """
+    assert run_with_package(python, source) == "4 8 2\n"
+
+
+def test_pandas(python):
+    record_python(python, PROGRAM)
+    source = """
+        import pandas, xtrace
+        trace = xtrace.load()
+        rows, events = pandas.DataFrame(trace.rows), pandas.DataFrame(trace.events())
+        times = events[events.event == "exit"].groupby("name").duration_ns.sum()
+        assert times["leaf"] == rows.set_index("name").total_ns["leaf"]
+        print(xtrace.load(tid=events.tid.iloc[0], since=events.time_ns.min()).calls("leaf"))
+        """
+    assert run_with_package(interpreter("wheels"), source) == "3\n"
