@@ -2,6 +2,7 @@
 
 VERSION = 0.1.0
 BUILD = build
+SCDOC = scdoc
 
 ifeq ($(filter clean distclean,$(MAKECMDGOALS)),)
 ifeq ($(wildcard config.mk),)
@@ -35,17 +36,22 @@ objects = $(1:%=$(BUILD)/objects/%.o)
 XTRACE = $(BUILD)/bin/xtrace
 RUNTIME = $(BUILD)/lib/xtrace/libmcount.so
 HELPER = $(BUILD)/lib/xtrace/xtrace-helper
+LAUNCHER = $(BUILD)/objects/launcher
 UTILS = $(BUILD)/objects/utils.a
-MANUALS = $(patsubst doc/man/%.scd,$(BUILD)/share/man/man1/%,$(wildcard doc/man/*.scd))
+manuals = $(patsubst doc/man/%.scd,$(BUILD)/share/man/man$(1)/%,$(wildcard doc/man/*.$(1).scd))
+MANUALS = $(if $(SCDOC),$(foreach section,1 3 5,$(call manuals,$(section))))
 HEADER = $(BUILD)/include/xtrace.h
 PACKAGE = $(patsubst %,$(BUILD)/%,$(wildcard python/xtrace/*.py*)) $(BUILD)/python/xtrace/_native
+# What make install copies, each to the same place below the prefix.
+PROGRAMS = $(XTRACE) $(RUNTIME) $(HELPER)
+DATA = $(HEADER) $(MANUALS)
 GENERATED = $(BUILD)/include/version.h
 PYTHON_HEADERS = "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 
-.PHONY: all install uninstall demo test test-suites bench lint format clean distclean
+.PHONY: all install uninstall wheel wheel-stage demo test test-suites bench lint format clean distclean
 .DELETE_ON_ERROR:
 
-all: $(XTRACE) $(RUNTIME) $(HELPER) $(MANUALS) $(HEADER) $(PACKAGE)
+all: $(PROGRAMS) $(DATA) $(PACKAGE)
 
 include $(wildcard tests/*.mk utils/*/*.mk)
 
@@ -76,13 +82,16 @@ $(RUNTIME): $(RUNTIME_OBJECTS)
 $(XTRACE): $(call objects,$(COMMAND_SOURCES)) $(UTILS)
 $(HELPER): $(call objects,$(HELPER_SOURCES)) $(UTILS)
 $(HELPER): LIBRARIES += -lcapstone
-$(XTRACE) $(HELPER):
+$(LAUNCHER): $(call objects,cmds/launcher/main.c)
+$(LAUNCHER): LIBRARIES =
+$(XTRACE) $(HELPER) $(LAUNCHER):
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-$(BUILD)/share/man/man1/%: doc/man/%.scd
+.SECONDEXPANSION:
+$(MANUALS): doc/man/$$(@F).scd
 	$(call say,MAN,$@)
-	$(Q)scdoc <$< >$@
+	$(Q)$(SCDOC) <$< >$@
 
 # With PYTHONPATH=$(BUILD)/python, the Python package runs from here too.
 $(HEADER) $(filter-out %/_native,$(PACKAGE)): $(BUILD)/%: %
@@ -94,14 +103,32 @@ $(BUILD)/python/xtrace/_native:
 -include $(wildcard $(BUILD)/runtime/*/*.d $(BUILD)/runtime/*/*/*.d \
 	$(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d $(BUILD)/objects/*/*/*/*.d)
 
+# $(call install_in,FOLDER)
+install_files = for file in $(3:$(BUILD)/%=%); do \
+	install -D -m $(2) $(BUILD)/$$file "$(1)/$$file" || exit; done
+install_in = $(call install_files,$(1),755,$(PROGRAMS)); $(call install_files,$(1),644,$(DATA))
+
 install: all
-	install -D -m 755 -t "$(DESTDIR)$(prefix)/bin" $(XTRACE)
-	install -D -m 755 -t "$(DESTDIR)$(prefix)/lib/xtrace" $(RUNTIME) $(HELPER)
-	install -D -m 644 -t "$(DESTDIR)$(prefix)/share/man/man1" $(MANUALS)
+	$(Q)$(call install_in,$(DESTDIR)$(prefix))
+	@echo "installed in $(DESTDIR)$(prefix)"
 
 uninstall:
-	cd "$(DESTDIR)$(prefix)" && rm -f $(patsubst $(BUILD)/%,%,$(XTRACE) $(RUNTIME) $(HELPER) $(MANUALS))
+	cd "$(DESTDIR)$(prefix)" && rm -f $(patsubst $(BUILD)/%,%,$(PROGRAMS) $(DATA))
 	rmdir "$(DESTDIR)$(prefix)/lib/xtrace"
+
+# pip fetches the backend's tools, unless WHEEL_FLAGS has --no-build-isolation.
+WHEEL_PYTHON = $(PYTHON)
+WHEEL_DIR = dist
+
+wheel: all $(LAUNCHER)
+	MAKEFLAGS= $(WHEEL_PYTHON) -m pip wheel --no-deps --wheel-dir "$(WHEEL_DIR)" $(WHEEL_FLAGS) \
+		--config-settings tree=$(BUILD) --config-settings bundle=required .
+
+# What python/backend puts in a wheel.
+wheel-stage: $(PROGRAMS) $(DATA) $(LAUNCHER)
+	$(Q)$(call install_in,$(STAGE)/tree)
+	$(Q)install -D -s $(LAUNCHER) "$(STAGE)/scripts/xtrace"
+	$(Q)cd "$(STAGE)/tree" && strip --strip-debug $(PROGRAMS:$(BUILD)/%=%)
 
 $(BUILD)/demo/smooth.so: doc/demo/smooth.pyx
 	$(call say,CYTHON,$<)

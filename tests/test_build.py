@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 from harness import BUILD, ROOT, Trace, run, succeed, write
 
@@ -16,6 +17,7 @@ def make(*words):
 def test_installed_tree_can_be_moved(python, tmp_path):
     make("install", f"DESTDIR={tmp_path}/stage", "prefix=/opt/xt")
     assert (tmp_path / "stage/opt/xt/share/man/man1/xtrace-record.1").exists()
+    assert (tmp_path / "stage/opt/xt/include/xtrace.h").exists()
     for place in ("moved", "with space:and colon"):
         shutil.copytree("stage/opt/xt", place)
         os.symlink(f"{place}/bin/xtrace", "link")
@@ -46,6 +48,17 @@ def test_configure_names_what_is_missing():
     assert result.returncode == 1
     assert "apt-get install libdw-dev libzstd-dev" in result.stderr
     assert not os.path.exists("config.mk")
+
+
+def test_configure_can_do_without_test_tools_and_scdoc():
+    for tool in "cat dirname id make sed uname".split():
+        write(f"bare/{tool}", f'#!/bin/sh\nexec {shutil.which(tool)} "$@"\n').chmod(0o755)
+    write("bare/cc", "#!/bin/sh\n").chmod(0o755)
+    assert configure("--help").returncode == 0
+    bare = {"PATH": os.path.abspath("bare")}
+    assert "to build: scdoc" in run("./configure", env=bare).stderr
+    assert succeed("./configure", "--build-only", env=bare).stderr == ""
+    assert "SCDOC = \n" in Path("config.mk").read_text()
 
 
 def test_configure_refuses_another_cpu():
