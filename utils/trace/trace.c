@@ -1,6 +1,5 @@
 #include "utils/trace/trace.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,6 +11,7 @@
 #include "utils/format/log_file.h"
 #include "utils/trace/census.h"
 #include "utils/trace/functions.h"
+#include "utils/trace/limits.h"
 #include "utils/trace/processes.h"
 #include "utils/trace/tasks.h"
 
@@ -104,6 +104,7 @@ static bool take_description(struct trace *trace, const struct log_record *recor
 	trace->start = record->numbers[TRACE_TICKS];
 	trace->realtime = record->numbers[TRACE_REALTIME];
 	trace->threshold = record->numbers[TRACE_THRESHOLD];
+	trace->is_in_process = record->numbers[TRACE_IN_PROCESS];
 	return true;
 }
 
@@ -124,6 +125,13 @@ static void take_end(struct trace *trace, const struct log_record *record)
 	trace->end = record->numbers[END_TICKS];
 	trace->events_size = record->numbers[END_EVENTS_SIZE];
 	trace->task_count = record->numbers[END_TASKS];
+}
+
+static void take_harness(struct trace *trace, const struct log_record *record)
+{
+	if (trace->harness.count < LIMIT_HARNESS_PATTERNS)
+		*array_add(&trace->harness) =
+			intern_string(&trace->strings, record->strings[HARNESS_PATTERN].text);
 }
 
 static bool read_header(struct trace *trace, struct log_file *file, struct functions *functions,
@@ -157,6 +165,8 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 			trace_add_logged_gap(trace, &record);
 		else if (record.type == LOG_SYMBOL)
 			functions_add_symbol(functions, &record);
+		else if (record.type == LOG_HARNESS)
+			take_harness(trace, &record);
 		else if (record.type == LOG_CUT)
 			trace->is_cut = true;
 		else if (record.type == LOG_SNAPSHOT)
@@ -175,32 +185,15 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 	return trace->tick_scale || error_set(error, "%s is damaged: it has no clock", path);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-	return ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
-static void list_run_folder(const struct trace *trace, const char *suffix, number_array *numbers)
-{
-	DIR *stream = opendir(trace->run_folder);
-
-	for (struct dirent *entry; stream && (entry = readdir(stream));)
-		if (path_number(entry->d_name, suffix))
-			*array_add(numbers) = path_number(entry->d_name, suffix);
-	if (stream)
-		closedir(stream);
-	array_sort(numbers, compare_numbers);
-}
-
 /* Events first: a process that is still running logs each name before it uses it. */
 static void read_contents(struct trace *trace, struct functions *functions, struct census *census)
 {
-	number_array rings = { 0 }, logs = { 0 };
+	number_array rings, logs;
 
 	census_begin(census, trace);
-	list_run_folder(trace, LAYOUT_RING, &rings);
+	rings = file_list_numbered(trace->run_folder, LAYOUT_RING);
 	tasks_load(trace, &rings, census);
-	list_run_folder(trace, LAYOUT_LOG, &logs);
+	logs = file_list_numbered(trace->run_folder, LAYOUT_LOG);
 	processes_load(trace, &logs, functions, census);
 	functions_finish(functions);
 	census_compare(census, trace);
@@ -244,6 +237,7 @@ void trace_close(struct trace *trace)
 	array_for_each(patching, &trace->patchings)
 		free(patching->refusals.items);
 	free(trace->patchings.items);
+	free(trace->harness.items);
 	free(trace->lanes.items);
 	free(trace->gaps.items);
 	intern_free(&trace->gap_keys);
