@@ -15,6 +15,7 @@ struct tree_node {
 	uint64_t resumes;
 	uint64_t total;
 	uint64_t self;
+	uint64_t folded; /* see reshape_fold_recursion() */
 };
 
 struct tree {

@@ -1,0 +1,278 @@
+#include "utils/analysis/reshape.h"
+
+#include <fnmatch.h>
+
+#define NO_FUNCTION UINT32_MAX
+
+static void add_counts(struct tree_node *to, const struct tree_node *from)
+{
+	to->calls += from->calls;
+	to->resumes += from->resumes;
+	to->folded += from->folded;
+}
+
+/* Adds a node's counts and self time to a child of `parent`, which it returns. */
+static uint32_t merge(struct tree *to, uint32_t parent, const struct tree_node *node)
+{
+	uint32_t child = tree_child(to, parent, node->function);
+
+	add_counts(&to->nodes.items[child], node);
+	to->nodes.items[child].self += node->self;
+	return child;
+}
+
+static void add_up_totals(struct tree *tree)
+{
+	struct tree_node *nodes = tree->nodes.items;
+
+	nodes[TREE_ROOT].self = 0;
+	for (size_t i = tree->nodes.count - 1; i != TREE_ROOT; i--) {
+		nodes[i].total += nodes[i].self;
+		nodes[nodes[i].parent].total += nodes[i].total;
+	}
+}
+
+static void replace(struct tree *tree, struct tree *by)
+{
+	add_up_totals(by);
+	tree_free(tree);
+	*tree = *by;
+}
+
+/* A node that is left out adds its self time to the nearest one that is kept. */
+static void leave_out(struct tree *tree, const bool *hidden, uint32_t levels)
+{
+	struct place {
+		uint32_t node;
+		uint32_t level;
+	} *places = memory_zeroed(tree->nodes.count, sizeof(*places));
+	struct tree to;
+
+	tree_init(&to);
+	for (size_t i = 1; i < tree->nodes.count; i++) {
+		const struct tree_node *node = &tree->nodes.items[i];
+		struct place above = places[i] = places[node->parent];
+
+		if ((hidden && hidden[node->function]) || above.level == levels)
+			to.nodes.items[above.node].self += node->self;
+		else
+			places[i] = (struct place){ merge(&to, above.node, node), above.level + 1 };
+	}
+	free(places);
+	replace(tree, &to);
+}
+
+void reshape_hide(struct tree *tree, const bool *hidden)
+{
+	leave_out(tree, hidden, UINT32_MAX);
+}
+
+void reshape_cut(struct tree *tree, uint32_t levels)
+{
+	leave_out(tree, NULL, levels);
+}
+
+static bool is_of_interpreter(const struct function *function)
+{
+	return function->kind == FUNCTION_KIND_NATIVE &&
+	       (fnmatch("libpython[0-9]*", function->module, 0) == 0 ||
+		fnmatch("python*([0-9.dmtu])?(-dbg)", function->module, FNM_EXTMATCH) == 0);
+}
+
+void reshape_fold_interpreter(struct tree *tree, const struct trace *trace)
+{
+	bool *hidden = memory_zeroed(trace->functions.count, sizeof(*hidden));
+
+	for (size_t i = 0; i < trace->functions.count; i++)
+		hidden[i] = is_of_interpreter(&trace->functions.items[i]);
+	reshape_hide(tree, hidden);
+	free(hidden);
+}
+
+/* What a step down the original tree overwrote, to be put back on the way up. */
+struct undo {
+	uint32_t function;
+	uint32_t level;
+	uint32_t next_on_path;
+	uint32_t position;
+};
+
+/* The path through the folded tree. A cycle shortens it, and leaving the cycle restores it. */
+struct folding {
+	struct tree *to;
+	uint32_t *path;	     /* nodes of `to`, by level; the root is at level 0 */
+	uint32_t level;	     /* of the last */
+	uint32_t *positions; /* by function: the level at which it was last put on the path */
+	ARRAY(struct undo) undos;
+};
+
+/* Returns the node that stands where this one was called. */
+static uint32_t fold_down(struct folding *folding, const struct tree_node *node)
+{
+	struct tree *to = folding->to;
+	uint32_t *path = folding->path, position = folding->positions[node->function];
+	uint32_t place = tree_child(to, path[folding->level], node->function);
+
+	*array_add(&folding->undos) =
+		(struct undo){ node->function, folding->level, path[folding->level + 1], position };
+	if (position && position <= folding->level &&
+	    to->nodes.items[path[position]].function == node->function) {
+		to->nodes.items[place].folded += node->calls + node->resumes;
+		folding->level = position;
+	} else {
+		folding->positions[node->function] = ++folding->level;
+	}
+	path[folding->level] = merge(to, path[folding->level - 1], node);
+	return place;
+}
+
+static void fold_up(struct folding *folding)
+{
+	const struct undo *undo = &folding->undos.items[--folding->undos.count];
+
+	folding->level = undo->level;
+	folding->path[undo->level + 1] = undo->next_on_path;
+	folding->positions[undo->function] = undo->position;
+}
+
+/* Returns, by node of `from`, what fold_down() did. Malloc'd. */
+static uint32_t *fold(struct tree *to, const struct tree *from, const struct trace *trace)
+{
+	struct folding folding = {
+		.to = to,
+		.path = memory_zeroed(trace->functions.count + 2, sizeof(*folding.path)),
+		.positions = memory_zeroed(trace->functions.count, sizeof(*folding.positions)),
+	};
+	uint32_t *places = memory_zeroed(from->nodes.count, sizeof(*places));
+	uint32_t depth = 0;
+
+	tree_init(to);
+	for (uint32_t at = TREE_ROOT; (at = tree_next(from, at, TREE_ROOT, &depth)) != TREE_ROOT;) {
+		while (folding.undos.count && folding.undos.count >= depth)
+			fold_up(&folding);
+		places[at] = fold_down(&folding, &from->nodes.items[at]);
+	}
+	free(folding.undos.items);
+	free(folding.positions);
+	free(folding.path);
+	return places;
+}
+
+void reshape_fold_recursion(struct tree *tree, const struct trace *trace)
+{
+	struct tree to;
+
+	free(fold(&to, tree, trace));
+	replace(tree, &to);
+}
+
+void reshape_callees(struct tree *to, const struct tree *from, uint32_t function)
+{
+	uint32_t *places = memory_zeroed(from->nodes.count, sizeof(*places));
+
+	tree_init(to);
+	for (size_t i = 1; i < from->nodes.count; i++) {
+		const struct tree_node *node = &from->nodes.items[i];
+
+		if (places[node->parent] != TREE_ROOT || node->function == function)
+			places[i] = merge(to, places[node->parent], node);
+	}
+	free(places);
+	add_up_totals(to);
+}
+
+/* A node of the original tree, on its way to the root. */
+struct climber {
+	const struct tree_node *origin;
+	uint64_t time;
+	uint32_t at;
+	uint32_t place; /* in the new tree */
+};
+
+typedef ARRAY(struct climber) climber_array;
+
+/* All climb a level at a time, so that a node's total is known before it gets children. */
+static void climb(struct tree *to, const struct tree *from, climber_array *climbers,
+		  uint32_t levels, uint64_t least, uint32_t last_function)
+{
+	const struct tree_node *nodes = from->nodes.items;
+
+	tree_init(to);
+	array_for_each(climber, climbers)
+		to->nodes.items[TREE_ROOT].total += climber->time;
+	for (uint32_t left = levels ? levels : RESHAPE_LEVELS; climbers->count; left--) {
+		size_t going_on = 0;
+
+		array_for_each(climber, climbers) {
+			climber->place =
+				tree_child(to, climber->place, nodes[climber->at].function);
+			add_counts(&to->nodes.items[climber->place], climber->origin);
+			to->nodes.items[climber->place].total += climber->time;
+		}
+		array_for_each(climber, climbers) {
+			struct tree_node *place = &to->nodes.items[climber->place];
+			bool is_last =
+				place->function == last_function && place->parent != TREE_ROOT;
+
+			climber->at = nodes[climber->at].parent;
+			if (left == 1 || is_last || climber->at == TREE_ROOT ||
+			    place->total < least)
+				place->self += climber->time;
+			else
+				climbers->items[going_on++] = *climber;
+		}
+		climbers->count = going_on;
+	}
+	free(climbers->items);
+}
+
+static climber_array find_calls(const struct tree *from, uint32_t function)
+{
+	bool *is_inside = memory_zeroed(from->nodes.count, sizeof(*is_inside));
+	climber_array climbers = { 0 };
+
+	for (uint32_t i = 1; i < from->nodes.count; i++) {
+		const struct tree_node *node = &from->nodes.items[i];
+		uint64_t time = is_inside[node->parent] ? 0 : node->total;
+
+		is_inside[i] = is_inside[node->parent] || node->function == function;
+		if (node->function == function)
+			*array_add(&climbers) = (struct climber){ node, time, i, TREE_ROOT };
+	}
+	free(is_inside);
+	return climbers;
+}
+
+void reshape_callers(struct tree *to, const struct tree *from, uint32_t function, uint32_t levels)
+{
+	climber_array climbers = find_calls(from, function);
+
+	climb(to, from, &climbers, levels, 0, function);
+}
+
+void reshape_folded_callers(struct tree *to, const struct tree *from, const struct trace *trace,
+			    uint32_t function, uint32_t levels)
+{
+	climber_array climbers = find_calls(from, function);
+	struct tree folded;
+	uint32_t *places = fold(&folded, from, trace);
+
+	array_for_each(climber, &climbers)
+		climber->at = places[climber->at];
+	climb(to, &folded, &climbers, levels, 0, function);
+	tree_free(&folded);
+	free(places);
+}
+
+void reshape_bottom_up(struct tree *to, const struct tree *from, uint32_t levels, uint64_t least)
+{
+	climber_array climbers = { 0 };
+
+	for (uint32_t i = 1; i < from->nodes.count; i++) {
+		const struct tree_node *node = &from->nodes.items[i];
+
+		if (!node->folded)
+			*array_add(&climbers) = (struct climber){ node, node->self, i, TREE_ROOT };
+	}
+	climb(to, from, &climbers, levels, least, NO_FUNCTION);
+}
