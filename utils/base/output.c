@@ -4,14 +4,70 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <zlib.h>
 
 #include "utils/base/file.h"
 #include "utils/base/memory.h"
 
-static void send(struct output *out, const char *bytes, size_t size)
+/* The best of zlib's fast levels, as an export can be gigabytes. */
+#define GZIP_LEVEL 3
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define GZIP_MEMORY_LEVEL 8
+
+static void send_raw(struct output *out, const void *bytes, size_t size)
 {
+	if (size && out->on_first_write) {
+		out->on_first_write(out->context);
+		out->on_first_write = NULL;
+	}
 	if (!out->error && !file_write(out->fd, bytes, size))
 		out->error = errno;
+}
+
+static void send_compressed(struct output *out, const char *bytes, size_t size, int flush)
+{
+	Bytef packed[OUTPUT_BUFFER_SIZE];
+
+	out->gzip->next_in = (Bytef *)bytes;
+	out->gzip->avail_in = (uInt)size;
+	do {
+		out->gzip->next_out = packed;
+		out->gzip->avail_out = sizeof(packed);
+		deflate(out->gzip, flush);
+		send_raw(out, packed, sizeof(packed) - out->gzip->avail_out);
+	} while (!out->gzip->avail_out);
+}
+
+static void send(struct output *out, const char *bytes, size_t size)
+{
+	out->flushed += size;
+	if (!out->gzip)
+		send_raw(out, bytes, size);
+	for (size_t at = 0; out->gzip && at < size; at += OUTPUT_BUFFER_SIZE)
+		send_compressed(out, bytes + at, MIN(size - at, OUTPUT_BUFFER_SIZE), Z_NO_FLUSH);
+}
+
+void output_begin_gzip(struct output *out)
+{
+	if (out->gzip)
+		return;
+	output_flush(out);
+	out->gzip = memory_zeroed(1, sizeof(*out->gzip));
+	if (deflateInit2(out->gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		memory_check(NULL);
+}
+
+void output_end_gzip(struct output *out)
+{
+	if (!out->gzip)
+		return;
+	output_flush(out);
+	send_compressed(out, "", 0, Z_FINISH);
+	deflateEnd(out->gzip);
+	free(out->gzip);
+	out->gzip = NULL;
 }
 
 void output_flush(struct output *out)

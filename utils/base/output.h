@@ -11,8 +11,15 @@
 
 struct output {
 	int fd;
-	int error;   /* the errno of the first failure */
-	bool colour; /* the reader is a terminal that wants it */
+	int error;	  /* the errno of the first failure */
+	bool colour;	  /* the reader is a terminal that wants it */
+	uint64_t flushed; /* bytes, before any compression */
+	struct z_stream_s *gzip;
+
+	/* If set, it is called once, just before the first bytes reach `fd`. */
+	void (*on_first_write)(void *context);
+	void *context;
+
 	size_t used;
 	char buffer[OUTPUT_BUFFER_SIZE];
 };
@@ -22,6 +29,10 @@ void output_bytes_slowly(struct output *out, const char *bytes, size_t size);
 void output_format(struct output *out, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 void output_number(struct output *out, uint64_t number);
+
+/* What is written between these two is compressed. Neither does anything a second time. */
+void output_begin_gzip(struct output *out);
+void output_end_gzip(struct output *out);
 
 /* For text that comes from a trace. */
 void output_escaped(struct output *out, const char *text, enum text_medium medium);
