@@ -20,11 +20,18 @@ static bool is_set(const char *variable)
 	return value && *value;
 }
 
+bool terminal_is_capable(int fd)
+{
+	const char *type = getenv("TERM");
+
+	return isatty(fd) && !(type && strcmp(type, "dumb") == 0);
+}
+
 struct terminal *terminal_open(const struct terminal_options *options)
 {
 	struct terminal *terminal = memory_zeroed(1, sizeof(*terminal));
-	const char *type = getenv("TERM"), *pager = getenv("PAGER");
-	bool capable = isatty(STDOUT_FILENO) && !(type && strcmp(type, "dumb") == 0);
+	const char *pager = getenv("PAGER");
+	bool capable = terminal_is_capable(STDOUT_FILENO);
 
 	terminal->out.colour = options->colour == COLOUR_AUTO ? capable && !is_set("NO_COLOR")
 							      : options->colour == COLOUR_ALWAYS;

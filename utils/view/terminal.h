@@ -28,6 +28,9 @@ struct terminal {
 	FILE *pager;
 };
 
+/* Whether it is a terminal that takes escape sequences. */
+bool terminal_is_capable(int fd);
+
 struct terminal *terminal_open(const struct terminal_options *options);
 
 /* Waits for the pager. False if the output could not be written. */
