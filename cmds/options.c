@@ -135,8 +135,25 @@ static const char *set_field(const struct option_row *row, const char *value, vo
 		return parse_range(value, field)
 			       ? NULL
 			       : "FROM~TO in that order, such as 10ms~1.5s or 2s~";
+	case OPTION_REST:
+		return "a command as words of their own";
 	}
 	return NULL;
+}
+
+static int name_length(const char *word)
+{
+	return word[1] == '-' ? (int)strcspn(word, "=") : 2;
+}
+
+static const char *attached_value(const char *word)
+{
+	return word[name_length(word)] ? word + name_length(word) + (word[1] == '-') : NULL;
+}
+
+static bool needs_value(const struct option_row *row)
+{
+	return row->type != OPTION_FLAG && row->type != OPTION_OPTIONAL;
 }
 
 /* Takes the option at `words[*used]`, with its value. */
@@ -145,15 +162,15 @@ static const struct option_row *take_option(const struct option_row *const *tabl
 {
 	const char *word = words[(*used)++];
 	const struct option_row *row = find_row(tables, word);
-	int length = word[1] == '-' ? (int)strcspn(word, "=") : 2;
-	const char *value = word[length] ? word + length + (word[1] == '-') : NULL;
+	int length = name_length(word);
+	const char *value = attached_value(word);
 	char buffer[128];
 
 	if (!row) {
 		error_set(error, "unknown option %.*s", length, word);
 		return NULL;
 	}
-	if (!value && row->type != OPTION_FLAG && row->type != OPTION_OPTIONAL) {
+	if (!value && needs_value(row)) {
 		if (!words[*used]) {
 			error_set(error, "%s needs a value", word);
 			return NULL;
@@ -169,6 +186,15 @@ static const struct option_row *take_option(const struct option_row *const *tabl
 	return wanted ? NULL : row;
 }
 
+static void take_rest(const struct option_row *const *tables, char **words, void *target,
+		      size_t *used)
+{
+	const struct option_row *row = find_row(tables, "--");
+
+	while (row && words[*used])
+		*array_add((string_array *)((char *)target + row->offset)) = words[(*used)++];
+}
+
 enum options_result options_parse(const struct option_row *const *tables, char **words,
 				  void *target, size_t *used, struct error *error)
 {
@@ -177,6 +203,7 @@ enum options_result options_parse(const struct option_row *const *tables, char *
 			return OPTIONS_HELP;
 		if (strcmp(words[*used], "--") == 0) {
 			++*used;
+			take_rest(tables, words, target, used);
 			break;
 		}
 
@@ -184,10 +211,35 @@ enum options_result options_parse(const struct option_row *const *tables, char *
 
 		if (!row)
 			return OPTIONS_BAD;
-		if (row->type == OPTION_FINAL)
+		if (row->type == OPTION_FINAL) {
+			take_rest(tables, words, target, used);
 			break;
+		}
 	}
 	return OPTIONS_PARSED;
+}
+
+const struct option_row *options_next(const struct option_row *const *tables,
+				      const string_array *words, size_t *used, const char **value)
+{
+	const char *word = words->items[(*used)++];
+	const struct option_row *row = word[0] == '-' && word[1] ? find_row(tables, word) : NULL;
+
+	*value = row ? attached_value(word) : NULL;
+	if (row && !*value && needs_value(row) && *used < words->count)
+		*value = words->items[(*used)++];
+	if (row && (row->type == OPTION_FINAL || row->type == OPTION_REST))
+		*used = words->count;
+	return row;
+}
+
+bool options_include(const struct option_row *const *tables, const struct option_row *row)
+{
+	for (; *tables; tables++)
+		for (const struct option_row *other = *tables; other->help; other++)
+			if (other == row)
+				return true;
+	return false;
 }
 
 static void print_row(const struct option_row *row)
@@ -220,7 +272,7 @@ void options_free(const struct option_row *const *tables, void *target)
 		for (const struct option_row *row = *tables; row->help; row++) {
 			void *field = (char *)target + row->offset;
 
-			if (row->type == OPTION_LIST)
+			if (row->type == OPTION_LIST || row->type == OPTION_REST)
 				free(((string_array *)field)->items);
 			else if (row->type == OPTION_IDS)
 				free(((number_array *)field)->items);

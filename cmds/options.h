@@ -19,6 +19,7 @@ enum option_type {
 	OPTION_TIME,	 /* uint64_t, nanoseconds */
 	OPTION_SIZE,	 /* uint64_t, bytes, at least 1 */
 	OPTION_RANGE,	 /* struct time_range */
+	OPTION_REST,	 /* string_array: the words after options have ended; its name is "" */
 };
 
 /* A table ends with a row that has no help. */
@@ -40,10 +41,21 @@ enum options_result {
 
 /*
  * Sets fields of `target` from the words, which end with NULL, as do `tables`. Options end at "--"
- * or at the first word that is not one; `*used` is then the number of words before the rest.
+ * or at the first word that is not one; `*used` is then the number of words before the rest. A row
+ * of type OPTION_REST takes all that follows "--" or a final option.
  */
 enum options_result options_parse(const struct option_row *const *tables, char **words,
 				  void *target, size_t *used, struct error *error);
+
+/*
+ * For going over words that were parsed before: takes the word at `*used`, and its value if it has
+ * one. After "--" or a final option, skips all the rest. NULL for a word that is no option of the
+ * tables.
+ */
+const struct option_row *options_next(const struct option_row *const *tables,
+				      const string_array *words, size_t *used, const char **value);
+
+bool options_include(const struct option_row *const *tables, const struct option_row *row);
 
 void options_print_help(const struct option_row *const *tables);
 

@@ -45,6 +45,23 @@ static char *escape_control(char *at, uint32_t c, enum text_medium medium)
 	return at + sprintf(at, medium == TEXT_JSON || c >= 0x80 ? "\\u%04x" : "\\x%02x", c);
 }
 
+/* Only a code span keeps a site from making links of addresses, @names and #numbers. */
+static char *make_code_span(const char *shown)
+{
+	char *result = memory_resize(NULL, strlen(shown) + 1, MAX_GROWTH), *at = result;
+
+	at = stpcpy(at, *shown ? "`" : "` ");
+	for (const char *c = shown; *c; c++) {
+		/* Renderers disagree on whether a second backslash undoes the escape of a bar. */
+		if (*c == '`' || (*c == '|' && at[-1] == '\\'))
+			at += sprintf(at, "\\x%02x", *c);
+		else
+			at = *c == '|' ? stpcpy(at, "\\|") : mempcpy(at, c, 1);
+	}
+	stpcpy(at, "`");
+	return result;
+}
+
 char *text_escape(const char *text, enum text_medium medium)
 {
 	char *result = memory_resize(NULL, strlen(text) + 1, MAX_GROWTH), *at = result;
@@ -75,7 +92,13 @@ char *text_escape(const char *text, enum text_medium medium)
 		text += length;
 	}
 	stpcpy(at, quoted ? "\"" : "");
-	return result;
+	if (medium != TEXT_MARKDOWN)
+		return result;
+
+	char *span = make_code_span(result);
+
+	free(result);
+	return span;
 }
 
 char *text_join_words(const char *words, size_t size)
@@ -89,6 +112,24 @@ char *text_join_words(const char *words, size_t size)
 		for (const char *c = word; *c; c++)
 			at = *c == '\'' ? stpcpy(at, "'\\''") : mempcpy(at, c, 1);
 		at = stpcpy(at, quoted ? "'" : "");
+	}
+	return result;
+}
+
+char *text_split_words(const char *line, string_array *words)
+{
+	char *result = memory_zeroed(strlen(line) + 1, 1), *at = result;
+
+	while (*line) {
+		*array_add(words) = at;
+		for (bool quoted = false; *line && (quoted || *line != ' '); line++) {
+			if (*line == '\'')
+				quoted = !quoted;
+			else
+				*at++ = *(line += !quoted && *line == '\\' && line[1]);
+		}
+		at++;
+		line += *line == ' ';
 	}
 	return result;
 }

@@ -4,12 +4,13 @@
  */
 #pragma once
 
-#include <stddef.h>
+#include "utils/base/array.h"
 
 enum text_medium {
 	TEXT_TERMINAL, /* control and direction characters become escapes such as \n */
 	TEXT_JSON,     /* a string, with its quotes */
 	TEXT_CSV,      /* a field, which no spreadsheet takes for a formula */
+	TEXT_MARKDOWN, /* as for a terminal, in a code span that a table's cell can hold */
 };
 
 /* Returns a malloc'd string. */
@@ -17,3 +18,6 @@ char *text_escape(const char *text, enum text_medium medium);
 
 /* NUL-terminated words as one malloc'd line that a shell would split into the same words. */
 char *text_join_words(const char *words, size_t size);
+
+/* The reverse. The words that it adds point into what it returns, which is malloc'd. */
+char *text_split_words(const char *line, string_array *words);
