@@ -1,0 +1,78 @@
+#include "cmds/conditions.h"
+
+#include "utils/gate/words.h"
+
+/* These say how to start the program, where to keep its calls, or which part of a run to take. */
+static const char *const without_effect[] = {
+	"python",   "hook",  "project", "clock", "paused",   "keep-last",
+	"max-size", "range", "tid",	"pid",	 "own-code", "during",
+};
+
+static bool has_effect(const struct option_row *row, const char *value)
+{
+	static const struct option_row *const tables[] = { record_options, filter_options,
+							   reading_filter_options, NULL };
+
+	if (!options_include(tables, row) || !row->name ||
+	    (row->choices && value && strcmp(value, row->choices[0]) == 0))
+		return false;
+	for (size_t i = 0; i < COUNT_OF(without_effect); i++)
+		if (strcmp(row->name, without_effect[i]) == 0)
+			return false;
+	return true;
+}
+
+/* Adds each in one spelling, --name=value. */
+static void add_options(struct comparison *comparison, string_array *options,
+			const string_array *words, const struct option_row *const *tables)
+{
+	for (size_t used = 0; used < words->count;) {
+		const char *value;
+		const struct option_row *row = options_next(tables, words, &used, &value);
+
+		if (!row || !has_effect(row, value))
+			continue;
+
+		char *option =
+			memory_format("--%s%s%s", row->name, value ? "=" : "", value ? value : "");
+
+		*array_add(options) = intern_string(&comparison->strings, option);
+		free(option);
+	}
+}
+
+void conditions_describe(struct comparison *comparison, enum side side, const struct trace *trace,
+			 const struct settings *settings, const struct option_row *const *tables)
+{
+	static const struct option_row *const recording[] = { directory_options, record_options,
+							      filter_options, NULL };
+	string_array words = { 0 }, options = { 0 };
+	char *storage = text_split_words(trace->options, &words);
+
+	add_options(comparison, &options, &words, recording);
+	add_options(comparison, &options, &settings->record.as_given, tables);
+
+	char *line = words_join(&options);
+
+	comparison->sides[side].options = intern_string(&comparison->strings, line);
+	free(line);
+	free(options.items);
+	free(words.items);
+	free(storage);
+}
+
+static const char *options_of(const struct compared_side *side)
+{
+	return *side->options ? side->options : "none";
+}
+
+bool conditions_agree(const struct comparison *comparison, struct error *error)
+{
+	const struct compared_side *before = &comparison->sides[BEFORE];
+	const struct compared_side *after = &comparison->sides[AFTER];
+
+	return strcmp(before->options, after->options) == 0 ||
+	       error_set(error,
+			 "the recording options and filters differ: %s has %s, and %s has %s",
+			 before->label, options_of(before), after->label, options_of(after));
+}

@@ -1,0 +1,155 @@
+#include <sys/stat.h>
+
+#include "cmds/conditions.h"
+#include "utils/gate/baseline.h"
+#include "utils/gate/collect.h"
+#include "utils/view/compared.h"
+
+struct diff_settings {
+	struct settings common;
+	int key; /* enum change_key */
+	uint64_t top;
+	const char *time_tolerance;
+};
+
+#define DIFF(field) offsetof(struct diff_settings, field)
+
+#define DEFAULT_TIME_TOLERANCE "10%+1ms"
+
+static const char *const keys[] = { "calls", "total", "self", NULL };
+
+static const struct option_row options[] = {
+	{ 's', "sort", "KEY", OPTION_CHOICE, DIFF(key), "the change to sort by", keys },
+	{ 0, "top", "N", OPTION_COUNT, DIFF(top), "only the first N functions and edges", NULL },
+	{ 0, "time-tolerance", "LIMIT", OPTION_STRING, DIFF(time_tolerance),
+	  "the change of time to overlook (default: " DEFAULT_TIME_TOLERANCE ")", NULL },
+	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write",
+	  compared_format_names },
+	{ 0 },
+};
+
+static bool is_directory(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool read_trace(struct comparison *comparison, enum side side, const char *directory,
+		       const struct settings *settings, struct error *error)
+{
+	struct trace *trace = trace_open(directory, error);
+	struct filter filter = settings->filter;
+	struct tree tree;
+
+	if (!trace)
+		return false;
+	if (!filter_fits(&filter, trace, error)) {
+		trace_close(trace);
+		return false;
+	}
+	filter.own_code = false; /* the coverage sees to that */
+	tree_collect(&tree, trace, &filter);
+	comparison->sides[side].label = directory;
+	collect_run(comparison, side, trace, &tree, &(struct rules){ 0 });
+	conditions_describe(comparison, side, trace, settings, diff_command.tables);
+	filter_find_unused(&filter, trace, command_say);
+	command_warn_of_gaps(trace);
+	tree_free(&tree);
+	trace_close(trace);
+	return true;
+}
+
+/* Baselines first, since a trace is then read as they were made. */
+static bool read_sides(struct comparison *comparison, const char *const *paths,
+		       const struct settings *settings, struct error *error)
+{
+	enum coverage coverage = settings->filter.own_code ? COVER_OWN_CODE : COVER_EVERYTHING;
+	const bool is_trace[] = { is_directory(paths[BEFORE]), is_directory(paths[AFTER]) };
+
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		if (is_trace[side])
+			continue;
+		if (!baseline_read(comparison, side, paths[side], error))
+			return false;
+		coverage = comparison->sides[side].coverage;
+	}
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		if (!is_trace[side])
+			continue;
+		comparison->sides[side].coverage = coverage;
+		if (!read_trace(comparison, side, paths[side], settings, error))
+			return false;
+	}
+	return true;
+}
+
+static bool print(struct comparison *comparison, const struct diff_settings *settings,
+		  const struct tolerance *tolerance, struct error *error)
+{
+	struct changes changes;
+
+	if (!conditions_agree(comparison, error))
+		command_say("%s", error->text);
+	if (comparison->sides[BEFORE].coverage != comparison->sides[AFTER].coverage)
+		command_say("only one of the baselines was made with --all-code");
+	array_for_each(edge, &comparison->edges)
+		edge->is_set_aside = edge->varies[BEFORE] || edge->varies[AFTER];
+	comparison_finish(comparison, settings->key != CHANGE_CALLS);
+	changes_find(&changes, comparison, settings->key, tolerance);
+
+	struct terminal *terminal = terminal_open(&settings->common.terminal);
+
+	changes_print(&(struct compared_view){ &terminal->out, comparison, settings->common.format,
+					       settings->top },
+		      &changes);
+	changes_free(&changes);
+	return terminal_close(terminal, error);
+}
+
+static int run(struct settings *common)
+{
+	const struct diff_settings *settings = (struct diff_settings *)common;
+	const string_array *words = &common->record.arguments;
+	struct comparison comparison;
+	struct tolerance tolerance;
+	struct error error;
+
+	if (words->count < 1 || words->count > 2) {
+		command_say(
+			"give BEFORE and AFTER, each a data directory or a baseline; see xtrace "
+			"diff --help");
+		return STATUS_USAGE;
+	}
+
+	const char *paths[] = { words->items[0],
+				words->count == 2 ? words->items[1] : common->directory };
+
+	comparison_init(&comparison);
+
+	bool done = tolerance_parse(settings->time_tolerance ? settings->time_tolerance
+							     : DEFAULT_TIME_TOLERANCE,
+				    true, &tolerance, &error) &&
+		    read_sides(&comparison, paths, common, &error) &&
+		    print(&comparison, settings, &tolerance, &error);
+
+	if (!done)
+		command_say("%s", error.text);
+	comparison_free(&comparison);
+	return done ? 0 : STATUS_USAGE;
+}
+
+const struct subcommand diff_command = {
+	.name = "diff",
+	.summary = "compare two traces or baselines",
+	.usage = "xtrace diff [OPTIONS] BEFORE [AFTER]",
+	.examples = "  xtrace diff xtrace.data.old xtrace.data\n"
+		    "  xtrace diff --own-code --sort self before.data after.data\n"
+		    "  xtrace diff --format markdown calls.baseline >> \"$GITHUB_STEP_SUMMARY\"\n",
+	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
+						      reading_filter_options, terminal_options,
+						      NULL },
+	.settings_size = sizeof(struct diff_settings),
+	.takes_words = true,
+	.run = run,
+};

@@ -1,0 +1,122 @@
+#include "utils/gate/aside.h"
+
+enum {
+	IGNORED = 1,
+	IS_CALLED = 2,
+	FROM_IGNORED = 4,
+	FROM_OUTSIDE = 8, /* by a way that passes no ignored function */
+};
+
+/* For array_range(). */
+struct link {
+	uint64_t caller;
+	uint32_t callee;
+};
+
+typedef ARRAY(struct link) link_array;
+
+static int compare_links(const void *left, const void *right)
+{
+	return ORDER(((const struct link *)left)->caller, ((const struct link *)right)->caller);
+}
+
+/* Gives the mark to all that its holders lead to, but for ignored functions. */
+static void spread(const link_array *links, uint8_t *marks, size_t count, unsigned mark)
+{
+	number_array pending = { 0 };
+
+	for (uint32_t i = 0; i < count; i++)
+		if (marks[i] & mark)
+			*array_add(&pending) = i;
+	while (pending.count) {
+		size_t found;
+		const struct link *link =
+			array_range(links, pending.items[--pending.count], &found);
+
+		for (; found--; link++) {
+			if (!(marks[link->callee] & (mark | IGNORED))) {
+				marks[link->callee] |= mark;
+				*array_add(&pending) = link->callee;
+			}
+		}
+	}
+	free(pending.items);
+}
+
+/* A trace has lost its ignored calls already, but a baseline may be older than the rule. */
+static void mark_ignored(struct comparison *comparison, const struct rules *rules)
+{
+	size_t count = comparison->functions.count;
+	uint8_t *marks = memory_zeroed(count, 1);
+	link_array links = { 0 };
+
+	array_for_each(edge, &comparison->edges) {
+		*array_add(&links) = (struct link){ edge->caller, edge->callee };
+		marks[edge->callee] |= IS_CALLED;
+	}
+	array_sort(&links, compare_links);
+	for (size_t i = 0; i < count; i++) {
+		if (i != NO_FUNCTION && rules_ignore(rules, comparison->functions.items[i].name))
+			marks[i] |= IGNORED | FROM_IGNORED;
+		else if (!(marks[i] & IS_CALLED))
+			marks[i] |= FROM_OUTSIDE;
+	}
+	spread(&links, marks, count, FROM_IGNORED);
+	spread(&links, marks, count, FROM_OUTSIDE);
+	array_for_each(edge, &comparison->edges)
+		if ((marks[edge->callee] & IGNORED) ||
+		    (marks[edge->caller] & (FROM_IGNORED | FROM_OUTSIDE)) == FROM_IGNORED)
+			edge->is_set_aside |= !edge->amounts[AFTER].calls;
+	free(links.items);
+	free(marks);
+}
+
+static size_t minor_length(const char *version)
+{
+	size_t major = strcspn(version, ".");
+
+	return version[major] ? major + 1 + strcspn(version + major + 1, ".") : major;
+}
+
+bool aside_has_other_minor(const struct comparison *comparison)
+{
+	const char *before = comparison->sides[BEFORE].python;
+	const char *after = comparison->sides[AFTER].python;
+
+	return *before && *after &&
+	       (minor_length(before) != minor_length(after) ||
+		strncmp(before, after, minor_length(before)) != 0);
+}
+
+/* The project reaches such a function through an operator or a decorator, and never names it. */
+static bool is_private(const char *name)
+{
+	return strstr(name, "._") || strstr(name, ".<");
+}
+
+/* Whether it is Python's doing that only one side has the function. */
+static bool is_pythons_change(const struct comparison *comparison,
+			      const struct compared_function *function)
+{
+	/* A baseline does not tell the standard library from others. */
+	bool may_be_standard =
+		function->is_seen[AFTER] ? function->is_standard : function->is_library;
+
+	if (function->is_seen[BEFORE] == function->is_seen[AFTER])
+		return false;
+	if (function->is_refused && !function->is_seen[AFTER])
+		return true;
+	return may_be_standard &&
+	       strcmp(comparison->sides[BEFORE].python, comparison->sides[AFTER].python) != 0 &&
+	       (is_private(function->name) || aside_has_other_minor(comparison));
+}
+
+void aside_mark(struct comparison *comparison, const struct rules *rules)
+{
+	array_for_each(edge, &comparison->edges)
+		edge->is_set_aside =
+			edge->varies[BEFORE] ||
+			is_pythons_change(comparison, &comparison->functions.items[edge->callee]);
+	if (rules->ignores.count)
+		mark_ignored(comparison, rules);
+}

@@ -1,0 +1,16 @@
+/* Baselines: one side of a comparison as text. xtrace-check(1) describes the format. */
+#pragma once
+
+#include "utils/gate/comparison.h"
+
+bool baseline_read(struct comparison *comparison, enum side side, const char *path,
+		   struct error *error);
+
+/* False if there is a file at the path that holds anything but a baseline. */
+bool baseline_may_replace(const char *path, struct error *error);
+
+/* Stores the side AFTER. An earlier file stays as it was if this fails. */
+bool baseline_write(const struct comparison *comparison, const char *path, struct error *error);
+
+/* What a baseline holds for a rough edge with so many calls; 0 if it leaves the edge out. */
+uint64_t baseline_round(uint64_t calls);

@@ -1,0 +1,238 @@
+#include "utils/gate/budget.h"
+
+#include "utils/gate/steady.h"
+
+enum {
+	MATCH_KNOWN = 1,
+	MATCH_CALLEE = 2,
+	MATCH_SCOPE = 4
+};
+
+/*
+ * The calls under one call of a scope. Generators and coroutines of one function that are suspended
+ * at the same time in one lane cannot be told apart, so they share an account, and their mean is
+ * judged: it is never more than the worst of them spent.
+ */
+struct account {
+	uint32_t scope; /* an index in trace->functions */
+	uint64_t holders;
+	uint64_t suspended;
+	uint64_t calls;
+	uint32_t node; /* the leader of a majority vote among the calls */
+	uint64_t lead;
+};
+
+struct meter {
+	const struct budget *budget;
+	uint8_t *matches; /* for each function */
+	bool is_open;
+	uint32_t depth; /* of the scope's frame */
+	struct account account;
+	struct intern parked_keys; /* numbered as `parked` */
+	ARRAY(struct account) parked;
+};
+
+struct metering {
+	struct spending *spending;
+	struct comparison *comparison;
+	const struct tree *tree;
+	const struct trace *trace;
+	ARRAY(struct meter) meters;
+};
+
+static const struct function *function_at(const struct metering *metering, uint32_t node)
+{
+	return &metering->trace->functions.items[metering->tree->nodes.items[node].function];
+}
+
+/* Of the frames inside libraries, only the direct caller and the scope are of interest. */
+static void trace_back(const struct metering *metering, const struct account *account,
+		       struct overrun *overrun)
+{
+	const struct tree_node *nodes = metering->tree->nodes.items;
+	struct call_path *path = &overrun->path;
+
+	*path = (struct call_path){ 0 };
+	overrun->caller_source = (struct source){ 0 };
+	for (uint32_t node = account->node; node != TREE_ROOT; node = nodes[node].parent) {
+		const struct function *function = function_at(metering, node);
+		uint32_t parent = nodes[node].parent;
+		bool is_wanted = path->count < 2 || function->is_own ||
+				 (parent != TREE_ROOT && function_at(metering, parent)->is_own);
+
+		if (path->count && nodes[node].function != account->scope &&
+		    (!is_wanted || steady_role(function) == ROLE_TRANSPARENT))
+			continue;
+		if (path->count < 2)
+			*(path->count ? &overrun->caller_source : &overrun->source) =
+				steady_source(metering->comparison, metering->trace, function);
+		if (!call_path_prepend(
+			    path, steady_function(metering->comparison, metering->trace, function)))
+			break;
+	}
+}
+
+static void settle(struct metering *metering, const struct budget *budget,
+		   const struct account *account)
+{
+	uint64_t calls = (account->calls + account->holders - 1) / account->holders;
+	struct spending *spending = metering->spending;
+
+	if (calls <= budget->limit)
+		return;
+
+	uint32_t scope =
+		budget->under ? steady_function(metering->comparison, metering->trace,
+						&metering->trace->functions.items[account->scope])
+			      : NO_FUNCTION;
+	const uintptr_t key[] = { (uintptr_t)budget, scope };
+	uint32_t index = intern_add(&spending->overrun_keys, key, sizeof(key));
+	struct overrun *overrun = index < spending->overruns.count
+					  ? &spending->overruns.items[index]
+					  : array_add(&spending->overruns);
+
+	if (calls <= overrun->calls)
+		return;
+	*overrun = (struct overrun){ .budget = budget, .scope = scope, .calls = calls };
+	trace_back(metering, account, overrun);
+}
+
+static void vote(struct account *account, uint32_t node, uint64_t votes)
+{
+	if (node == account->node) {
+		account->lead += votes;
+	} else if (votes > account->lead) {
+		account->node = node;
+		account->lead = votes - account->lead;
+	} else {
+		account->lead -= votes;
+	}
+}
+
+static struct account *parked_account(struct meter *meter, const struct task *task,
+				      const struct walk_event *event)
+{
+	const uintptr_t key[] = { (uintptr_t)task, event->lane, event->function };
+	uint32_t index = intern_add(&meter->parked_keys, key, sizeof(key));
+
+	return index < meter->parked.count ? &meter->parked.items[index]
+					   : array_add(&meter->parked);
+}
+
+static void open_scope(struct meter *meter, const struct task *task, const struct walk_event *event)
+{
+	struct account *parked =
+		event->flags & WALK_RESUME ? parked_account(meter, task, event) : NULL;
+
+	meter->is_open = true;
+	meter->depth = event->depth;
+	meter->account = (struct account){ .scope = event->function, .holders = 1 };
+	if (parked && parked->suspended) {
+		meter->account = *parked;
+		meter->account.suspended--;
+		*parked = (struct account){ 0 };
+	}
+}
+
+static void close_scope(struct metering *metering, struct meter *meter, const struct task *task,
+			const struct walk_event *event)
+{
+	struct account *account = &meter->account;
+
+	meter->is_open = false;
+	account->suspended += (event->flags & WALK_SUSPEND) != 0;
+	if (!account->suspended) {
+		settle(metering, meter->budget, account);
+		return;
+	}
+
+	struct account *parked = parked_account(meter, task, event);
+
+	parked->scope = account->scope;
+	parked->holders += account->holders;
+	parked->suspended += account->suspended;
+	parked->calls += account->calls;
+	vote(parked, account->node, account->lead);
+}
+
+static unsigned match(const struct metering *metering, const char *pattern, uint32_t function)
+{
+	if (!pattern || !rules_match(pattern, metering->trace->functions.items[function].name))
+		return 0;
+	intern_add(&metering->spending->matched, &pattern, sizeof(pattern));
+	return 1;
+}
+
+/* The tree has just taken the event. A scope inside another is part of that one. */
+static void take_event(struct metering *metering, struct meter *meter, const struct task *task,
+		       const struct walk_event *event)
+{
+	uint8_t *matches = &meter->matches[event->function];
+
+	if (!*matches)
+		*matches = MATCH_KNOWN |
+			   MATCH_CALLEE * match(metering, meter->budget->pattern, event->function) |
+			   MATCH_SCOPE * match(metering, meter->budget->under, event->function);
+	if (event->flags & WALK_EXIT) {
+		if ((*matches & MATCH_SCOPE) && meter->is_open && event->depth == meter->depth)
+			close_scope(metering, meter, task, event);
+	} else if (!meter->is_open) {
+		if (*matches & MATCH_SCOPE)
+			open_scope(meter, task, event);
+	} else if ((*matches & MATCH_CALLEE) && !(event->flags & WALK_NOT_A_CALL)) {
+		meter->account.calls++;
+		vote(&meter->account, metering->tree->current, 1);
+	}
+}
+
+static void finish_meter(struct metering *metering, struct meter *meter)
+{
+	if (meter->is_open)
+		settle(metering, meter->budget, &meter->account);
+	array_for_each(account, &meter->parked)
+		if (account->holders)
+			settle(metering, meter->budget, account);
+	intern_free(&meter->parked_keys);
+	free(meter->parked.items);
+	free(meter->matches);
+}
+
+void budget_collect(struct spending *spending, const struct rules *rules,
+		    struct comparison *comparison, struct tree *tree, struct trace *trace,
+		    const struct filter *filter)
+{
+	struct metering metering = { spending, comparison, tree, trace, { 0 } };
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+
+	array_for_each(budget, &rules->budgets)
+		*array_add(&metering.meters) = (struct meter){
+			.budget = budget,
+			.matches = memory_zeroed(trace->functions.count, 1),
+			.is_open = !budget->under,
+			.account = { .scope = UINT32_MAX, .holders = 1 },
+		};
+	tree_init(tree);
+	for (struct walk_batch batch; walk_next(walk, &batch);) {
+		for (size_t i = 0; i < batch.count; i++) {
+			tree_add(tree, &(struct walk_batch){ batch.task, &batch.events[i], 1 });
+			array_for_each(meter, &metering.meters)
+				take_event(&metering, meter, batch.task, &batch.events[i]);
+		}
+	}
+	walk_free(walk);
+	array_for_each(meter, &metering.meters)
+		finish_meter(&metering, meter);
+	free(metering.meters.items);
+}
+
+bool budget_has_matched(const struct spending *spending, const char *pattern)
+{
+	return intern_find(&spending->matched, &pattern, sizeof(pattern)) != INTERN_ABSENT;
+}
+
+void spending_free(struct spending *spending)
+{
+	free(spending->overruns.items);
+	intern_free(&spending->overrun_keys);
+	intern_free(&spending->matched);
+}

@@ -1,0 +1,257 @@
+#include "utils/gate/collect.h"
+
+#include "utils/gate/steady.h"
+
+/* What is decided once for each function of the trace. */
+struct treatment {
+	uint32_t function; /* in the comparison; NO_FUNCTION until it is decided */
+	struct source source;
+	enum role role;
+	bool is_own;
+	bool is_ignored;
+	bool is_timed;
+};
+
+/* Which of a frame's callees count. */
+enum state {
+	IN_LIBRARY,  /* the project's */
+	IN_PROJECT,  /* all */
+	IN_REPEATER, /* none, but the project's further down */
+	IN_UNSTEADY, /* none at any depth, until a module's body */
+};
+
+/* An open node of the trace's tree. */
+struct frame {
+	enum state state;
+	uint32_t caller;  /* that its callees count under */
+	uint32_t counted; /* the innermost function that counts, and so gets its self time */
+	uint32_t path;
+	uint32_t edge;	/* its own, or NO_EDGE */
+	uint32_t timed; /* its function if a time rule matches that, or NO_FUNCTION */
+};
+
+/* The depths make recursion add to a total once. */
+struct function_run {
+	uint32_t depth;
+	uint32_t timed_depth;
+	uint64_t time;
+	bool is_timed;
+};
+
+struct edge_run {
+	uint32_t depth;
+	uint64_t calls;
+	uint64_t busiest; /* the calls of the node that gave the edge its source */
+};
+
+struct collector {
+	struct comparison *comparison;
+	enum side side;
+	const struct trace *trace;
+	const struct rules *rules;
+	struct treatment *treatments;
+	ARRAY(struct frame) stack;
+	ARRAY(struct function_run) functions; /* these two are numbered as in the comparison */
+	ARRAY(struct edge_run) edges;
+};
+
+static void keep_up(struct collector *collector)
+{
+	while (collector->functions.count < collector->comparison->functions.count)
+		array_add(&collector->functions);
+	while (collector->edges.count < collector->comparison->edges.count)
+		array_add(&collector->edges);
+}
+
+static const struct treatment *treat(struct collector *collector, uint32_t index)
+{
+	struct comparison *comparison = collector->comparison;
+	const struct function *function = &collector->trace->functions.items[index];
+	enum coverage coverage = comparison->sides[collector->side].coverage;
+	struct treatment *treatment = &collector->treatments[index];
+
+	if (treatment->function != NO_FUNCTION)
+		return treatment;
+	treatment->function = steady_function(comparison, collector->trace, function);
+
+	const struct compared_function *compared =
+		&comparison->functions.items[treatment->function];
+
+	treatment->source = compared->source;
+	treatment->role = coverage == COVER_EVERYTHING ? ROLE_ORDINARY : steady_role(function);
+	treatment->is_own = function->is_own || coverage != COVER_OWN_CODE;
+	treatment->is_ignored = rules_ignore(collector->rules, compared->name);
+	treatment->is_timed = tolerance_find(&collector->rules->times, compared->name) != NULL;
+	keep_up(collector);
+	return treatment;
+}
+
+static void count(struct collector *collector, struct frame *frame, const struct tree_node *node,
+		  const struct treatment *treatment)
+{
+	struct comparison *comparison = collector->comparison;
+	enum side side = collector->side;
+
+	frame->counted = treatment->function;
+	frame->edge = comparison_edge(comparison, frame->caller, frame->counted);
+	frame->path = comparison_path(comparison, frame->path, frame->edge);
+	keep_up(collector);
+
+	struct compared_function *function = &comparison->functions.items[frame->counted];
+	struct compared_edge *edge = &comparison->edges.items[frame->edge];
+	struct amount *on_path = &comparison->path_amounts.items[frame->path].amounts[side];
+	struct edge_run *run = &collector->edges.items[frame->edge];
+
+	function->is_seen[side] = true;
+	edge->is_rough = treatment->role == ROLE_COMPARISON;
+	if (node->calls >= run->busiest) {
+		run->busiest = node->calls;
+		edge->source = treatment->source;
+	}
+	run->calls += node->calls;
+	on_path->calls += node->calls;
+	if (!collector->functions.items[frame->counted].depth++)
+		function->amounts[side].total += node->total;
+	if (!run->depth++) {
+		edge->amounts[side].total += node->total;
+		on_path->total += node->total;
+	}
+}
+
+/* Turns a copy of the parent's frame into the node's. */
+static void decide(struct collector *collector, struct frame *frame, const struct tree_node *node,
+		   const struct treatment *treatment)
+{
+	enum role role = treatment->role;
+	bool is_own = treatment->is_own;
+
+	if (role == ROLE_MODULE)
+		frame->state = IN_LIBRARY;
+	if (frame->state == IN_UNSTEADY || role == ROLE_TRANSPARENT)
+		return;
+	if (role == ROLE_UNSTEADY ||
+	    (is_own && (treatment->is_ignored || frame->state == IN_REPEATER))) {
+		frame->state = IN_UNSTEADY;
+		return;
+	}
+	if (role == ROLE_MODULE || role == ROLE_COMPARISON)
+		frame->caller = NO_FUNCTION;
+	if ((is_own || frame->state == IN_PROJECT) && !treatment->is_ignored)
+		count(collector, frame, node, treatment);
+	if (is_own || role == ROLE_DISPATCHER)
+		frame->caller = role == ROLE_DISPATCHER ? NO_FUNCTION : treatment->function;
+	frame->state = role == ROLE_COMPARISON ? IN_UNSTEADY
+		       : is_own		       ? IN_PROJECT
+		       : role == ROLE_REPEATER ? IN_REPEATER
+					       : IN_LIBRARY;
+}
+
+static void enter(struct collector *collector, const struct tree_node *node)
+{
+	const struct treatment *treatment = treat(collector, node->function);
+	struct frame frame = *array_last(&collector->stack);
+
+	frame.edge = NO_EDGE;
+	frame.timed = treatment->is_timed ? treatment->function : NO_FUNCTION;
+	if (treatment->is_timed) {
+		struct function_run *run = &collector->functions.items[frame.timed];
+
+		run->is_timed = true;
+		run->time += run->timed_depth++ ? 0 : node->total;
+	}
+	decide(collector, &frame, node, treatment);
+	collector->comparison->functions.items[frame.counted].amounts[collector->side].self +=
+		node->self;
+	*array_add(&collector->stack) = frame;
+}
+
+static void leave(struct collector *collector)
+{
+	const struct frame *frame = &collector->stack.items[--collector->stack.count];
+
+	if (frame->timed != NO_FUNCTION)
+		collector->functions.items[frame->timed].timed_depth--;
+	if (frame->edge != NO_EDGE) {
+		collector->functions.items[frame->counted].depth--;
+		collector->edges.items[frame->edge].depth--;
+	}
+}
+
+/* Merges the run's counts and times with those of the side's earlier runs. */
+static void end_run(struct collector *collector)
+{
+	struct comparison *comparison = collector->comparison;
+	enum side side = collector->side;
+	unsigned earlier = comparison->sides[side].runs++;
+
+	for (size_t i = 0; i < collector->edges.count; i++) {
+		struct compared_edge *edge = &comparison->edges.items[i];
+		uint64_t calls = collector->edges.items[i].calls;
+
+		edge->varies[side] |=
+			earlier && calls != edge->amounts[side].calls && !edge->is_rough;
+		if (!earlier || calls < edge->amounts[side].calls)
+			edge->amounts[side].calls = calls;
+	}
+	for (size_t i = 0; i < collector->functions.count; i++) {
+		const struct function_run *run = &collector->functions.items[i];
+		time_array *times = &comparison->functions.items[i].times[side];
+
+		if (!run->is_timed && !times->count)
+			continue;
+		while (times->count < earlier)
+			array_add(times);
+		*array_add(times) = run->time;
+	}
+}
+
+static void describe(struct comparison *comparison, enum side side, const struct trace *trace)
+{
+	const char **python = &comparison->sides[side].python;
+
+	array_for_each(process, &trace->processes)
+		if (process->python && !**python)
+			*python = intern_string(&comparison->strings, process->python);
+	array_for_each(gap, &trace->gaps) {
+		*array_add(&comparison->gaps) = *gap;
+		array_last(&comparison->gaps)->reason =
+			intern_string(&comparison->strings, gap->reason);
+	}
+	array_for_each(patching, &trace->patchings) {
+		array_for_each(refusal, &patching->refusals) {
+			uint32_t index = intern_find(&comparison->names, refusal->name,
+						     strlen(refusal->name));
+
+			if (index != INTERN_ABSENT)
+				comparison->functions.items[index].is_refused = true;
+		}
+	}
+}
+
+void collect_run(struct comparison *comparison, enum side side, const struct trace *trace,
+		 const struct tree *tree, const struct rules *rules)
+{
+	struct collector collector = {
+		.comparison = comparison,
+		.side = side,
+		.trace = trace,
+		.rules = rules,
+		.treatments = memory_zeroed(trace->functions.count, sizeof(struct treatment)),
+	};
+	uint32_t depth = 0;
+
+	keep_up(&collector);
+	array_add(&collector.stack);
+	for (uint32_t node = tree_next(tree, TREE_ROOT, TREE_ROOT, &depth); node != TREE_ROOT;
+	     node = tree_next(tree, node, TREE_ROOT, &depth)) {
+		while (collector.stack.count > depth)
+			leave(&collector);
+		enter(&collector, &tree->nodes.items[node]);
+	}
+	end_run(&collector);
+	describe(comparison, side, trace);
+	free(collector.treatments);
+	free(collector.stack.items);
+	free(collector.functions.items);
+	free(collector.edges.items);
+}

@@ -1,0 +1,125 @@
+/*
+ * Two call graphs in one table, with functions matched by name. A side is filled from a baseline
+ * (baseline.h) or from traces (collect.h). All strings belong to the comparison.
+ */
+#pragma once
+
+#include "utils/analysis/tree.h"
+
+enum side {
+	BEFORE,
+	AFTER,
+	SIDES
+};
+
+enum coverage {
+	COVER_OWN_CODE, /* the project and its first calls into libraries, less what is unsteady */
+	COVER_ALL_CODE, /* all functions, less what is unsteady */
+	COVER_EVERYTHING, /* every frame as it is */
+};
+
+/* The function that stands for no caller, or none that is the same in every run. */
+#define NO_FUNCTION 0u
+#define NO_EDGE UINT32_MAX
+
+typedef ARRAY(uint64_t) time_array;
+
+/* Times are as in stats.h, and are 0 in a baseline. */
+struct amount {
+	uint64_t calls;
+	uint64_t total;
+	uint64_t self;
+};
+
+/* Relative to the project if it is inside. The file is NULL if there is no source. */
+struct source {
+	const char *file;
+	uint32_t line;
+};
+
+struct compared_function {
+	const char *name;
+	struct source source;
+	bool is_library;
+	bool is_standard; /* of Python's standard library; only a trace tells this and the next */
+	bool is_language; /* of the module builtins */
+	bool is_refused;  /* a trace says that it could not hook this */
+	bool is_seen[SIDES];
+	struct amount amounts[SIDES];
+	time_array times[SIDES]; /* if a time rule matches it: the total of each run */
+	uint32_t main_edge;	 /* of those that lead to it, the one that changed most */
+};
+
+struct compared_edge {
+	uint32_t caller;
+	uint32_t callee;
+	struct source source; /* of the callee, since several functions may have its name */
+	bool is_rough;	      /* only its order of magnitude repeats */
+	bool varies[SIDES];   /* between the runs of that side */
+	bool is_set_aside;
+	struct amount amounts[SIDES]; /* over several runs, the fewest calls */
+	uint32_t path;		      /* the node that explains its change, or TREE_ROOT */
+};
+
+struct compared_path {
+	uint32_t edge;
+	struct amount amounts[SIDES];
+};
+
+struct compared_side {
+	const char *label;   /* its file or directory */
+	const char *options; /* those that decide what is counted, as a line of words */
+	const char *python;  /* the version, or "" */
+	enum coverage coverage;
+	unsigned runs; /* 0 for a baseline */
+};
+
+struct comparison {
+	struct compared_side sides[SIDES];
+	ARRAY(struct compared_function) functions;
+	ARRAY(struct compared_edge) edges;
+	struct tree paths;			  /* its functions index `functions` */
+	ARRAY(struct compared_path) path_amounts; /* numbered as the nodes of `paths` */
+	ARRAY(struct gap) gaps;			  /* of all the traces */
+
+	struct intern names;
+	struct intern edge_keys;
+	struct intern strings;
+};
+
+/* The last functions of a call path, outermost first. */
+#define CALL_PATH_MAX 24
+
+struct call_path {
+	uint32_t functions[CALL_PATH_MAX];
+	uint32_t count;
+	bool is_cut; /* it had more before them */
+};
+
+void comparison_init(struct comparison *comparison);
+void comparison_free(struct comparison *comparison);
+
+/* These find or add an entry, and return its index. Adding moves the entries. */
+uint32_t comparison_function(struct comparison *comparison, const char *name);
+uint32_t comparison_edge(struct comparison *comparison, uint32_t caller, uint32_t callee);
+uint32_t comparison_path(struct comparison *comparison, uint32_t parent, uint32_t edge);
+
+/* Once both sides are filled: adds up each function's calls, and finds what explains changes. */
+void comparison_finish(struct comparison *comparison, bool by_time);
+
+/* The path that ends with this edge and changed most. Without a trace, that is a guess. */
+struct call_path comparison_explain(const struct comparison *comparison, uint32_t edge);
+
+/* For building a path from its end. False if it is full. */
+bool call_path_prepend(struct call_path *path, uint32_t function);
+
+static inline int64_t amount_change(const struct amount *amounts, bool of_time)
+{
+	return (int64_t)(of_time ? amounts[AFTER].total - amounts[BEFORE].total
+				 : amounts[AFTER].calls - amounts[BEFORE].calls);
+}
+
+static inline uint64_t change_size(int64_t change)
+{
+	return change < 0 ? -(uint64_t)change : (uint64_t)change;
+}

@@ -1,0 +1,362 @@
+#include "utils/gate/judge.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "utils/base/units.h"
+#include "utils/gate/baseline.h"
+
+static const struct tolerance usual_tolerance = { .percent = 20, .amount = 3 };
+static const struct tolerance no_tolerance = { 0 };
+
+/* A new helper may run once or twice for each item, and the busiest function tells of how many. */
+#define HELPER_FACTOR 2
+#define HELPER_MIN_LIMIT 1000
+
+#define ROUGH_FACTOR 2
+
+/* The median absolute deviation of normal noise, times this, is its standard deviation. */
+#define DEVIATION_PER_MAD 1.4826
+#define NOISE_DEVIATIONS 3
+
+/* Of the edges that are held to a tolerance. */
+struct sum {
+	struct amount amounts[SIDES];
+	const struct compared_edge *most_risen;
+	bool has_failed;
+};
+
+struct judge {
+	struct verdict *verdict;
+	const struct comparison *comparison;
+	const struct rules *rules;
+	uint64_t helper_limit;
+	struct sum *sums; /* for each function */
+};
+
+static const struct compared_function *function_at(const struct judge *judge, uint32_t index)
+{
+	return &judge->comparison->functions.items[index];
+}
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static struct failure failure_on(const struct comparison *comparison, uint32_t index)
+{
+	const struct compared_edge *edge = &comparison->edges.items[index];
+	struct failure failure = {
+		.function = edge->callee,
+		.caller = edge->caller,
+		.source = edge->source.file ? edge->source
+					    : comparison->functions.items[edge->callee].source,
+		.path = comparison_explain(comparison, index),
+	};
+
+	if (failure.caller == NO_FUNCTION && failure.path.count > 1)
+		failure.caller = failure.path.functions[failure.path.count - 2];
+	failure.caller_source = comparison->functions.items[failure.caller].source;
+	return failure;
+}
+
+/* The counts are the edge's own, or those of all that lead to its function. */
+static void fail(struct judge *judge, const struct compared_edge *edge, const struct amount *counts,
+		 uint64_t limit)
+{
+	const struct comparison *comparison = judge->comparison;
+	struct failure failure = failure_on(comparison, (uint32_t)(edge - comparison->edges.items));
+	char *caller = verdict_name_caller(comparison, &failure);
+	char *bound = counts[AFTER].calls > limit && limit != counts[BEFORE].calls
+			      ? memory_format(", and the limit is %" PRIu64, limit)
+			      : memory_string("");
+
+	failure.rule = judge->rules->exact ? FAILED_EXACT : FAILED_CALLS;
+	failure.before = counts[BEFORE].calls;
+	failure.after = counts[AFTER].calls;
+	failure.limit = limit;
+	verdict_fail(judge->verdict, comparison, failure,
+		     " is called %" PRIu64 " time%s%s%s; the baseline has %s%" PRIu64 "%s",
+		     failure.after, plural(failure.after),
+		     counts != edge->amounts && *caller ? " in all, with the largest rise" : "",
+		     caller, edge->is_rough ? "about " : "", failure.before, bound);
+	judge->sums[edge->callee].has_failed = true;
+	free(caller);
+	free(bound);
+}
+
+static const struct tolerance *own_tolerance(const struct judge *judge, uint32_t function)
+{
+	return tolerance_find(&judge->rules->tolerances, function_at(judge, function)->name);
+}
+
+static uint64_t allowance(const struct judge *judge, uint32_t function, uint64_t base)
+{
+	const struct rules *rules = judge->rules;
+	const struct tolerance *tolerance = own_tolerance(judge, function);
+
+	if (!tolerance)
+		tolerance = rules->has_tolerance ? &rules->tolerance
+			    : rules->exact	 ? &no_tolerance
+						 : &usual_tolerance;
+	return tolerance_allowance(tolerance, base);
+}
+
+static bool rose_by_more(const struct amount *amounts, uint64_t allowed)
+{
+	return amounts[AFTER].calls > amounts[BEFORE].calls + allowed;
+}
+
+/* A call of a new function of the project, or that one's call of a builtin or of anything new. */
+static bool is_helpers(const struct judge *judge, const struct compared_edge *edge)
+{
+	const struct compared_function *callee = function_at(judge, edge->callee);
+	bool is_new = !callee->is_seen[BEFORE];
+
+	if (judge->rules->exact || own_tolerance(judge, edge->callee))
+		return false;
+	return function_at(judge, edge->caller)->is_seen[BEFORE] ? is_new && !callee->is_library
+								 : is_new || callee->is_language;
+}
+
+static void judge_loosely(struct judge *judge, const struct compared_edge *edge)
+{
+	uint64_t before = edge->amounts[BEFORE].calls, limit = judge->helper_limit;
+
+	if (ROUGH_FACTOR * before > limit)
+		limit = ROUGH_FACTOR * before;
+	if (own_tolerance(judge, edge->callee))
+		limit += allowance(judge, edge->callee, before);
+	if (edge->amounts[AFTER].calls > limit)
+		fail(judge, edge, edge->amounts, limit);
+}
+
+static void judge_edge(struct judge *judge, const struct compared_edge *edge)
+{
+	const struct amount *amounts = edge->amounts, *all = judge->sums[edge->callee].amounts;
+	bool is_exact = judge->rules->exact;
+
+	/* A new caller has no count of its own to go by. */
+	const struct amount *base =
+		is_exact || function_at(judge, edge->caller)->is_seen[BEFORE] ? amounts : all;
+	uint64_t allowed = allowance(judge, edge->callee, base[BEFORE].calls);
+
+	/* Calls that only moved from one caller to another are no rise. */
+	if (is_exact ? change_size(amount_change(amounts, false)) > allowed
+		     : rose_by_more(amounts, allowed) && rose_by_more(all, allowed))
+		fail(judge, edge, amounts, amounts[BEFORE].calls + allowed);
+}
+
+static void add_to_sum(struct sum *sum, const struct compared_edge *edge)
+{
+	for (enum side side = BEFORE; side < SIDES; side++)
+		sum->amounts[side].calls += edge->amounts[side].calls;
+	if (!sum->most_risen ||
+	    amount_change(edge->amounts, false) > amount_change(sum->most_risen->amounts, false))
+		sum->most_risen = edge;
+}
+
+/* Catches a rise that is spread over many callers. */
+static void judge_sum(struct judge *judge, uint32_t function)
+{
+	const struct sum *sum = &judge->sums[function];
+
+	if (judge->rules->exact || !sum->most_risen || sum->has_failed ||
+	    !function_at(judge, function)->is_seen[BEFORE])
+		return;
+
+	uint64_t allowed = allowance(judge, function, sum->amounts[BEFORE].calls);
+
+	if (rose_by_more(sum->amounts, allowed))
+		fail(judge, sum->most_risen, sum->amounts, sum->amounts[BEFORE].calls + allowed);
+}
+
+static uint64_t find_helper_limit(const struct comparison *comparison)
+{
+	uint64_t limit = HELPER_MIN_LIMIT;
+
+	array_for_each(edge, &comparison->edges) {
+		uint64_t calls = comparison->functions.items[edge->callee].amounts[BEFORE].calls;
+
+		if (!edge->is_rough && HELPER_FACTOR * calls > limit)
+			limit = HELPER_FACTOR * calls;
+	}
+	return limit;
+}
+
+void judge_calls(struct verdict *verdict, const struct comparison *comparison,
+		 const struct rules *rules)
+{
+	struct judge judge = {
+		.verdict = verdict,
+		.comparison = comparison,
+		.rules = rules,
+		.helper_limit = find_helper_limit(comparison),
+		.sums = memory_zeroed(comparison->functions.count, sizeof(struct sum)),
+	};
+	number_array strict = { 0 };
+
+	array_for_each(edge, &comparison->edges) {
+		if (edge->is_set_aside)
+			continue;
+		if (edge->is_rough || is_helpers(&judge, edge)) {
+			judge_loosely(&judge, edge);
+		} else {
+			add_to_sum(&judge.sums[edge->callee], edge);
+			*array_add(&strict) = (uint32_t)(edge - comparison->edges.items);
+		}
+	}
+	array_for_each(index, &strict)
+		judge_edge(&judge, &comparison->edges.items[*index]);
+	for (uint32_t i = 0; i < comparison->functions.count; i++)
+		judge_sum(&judge, i);
+	free(strict.items);
+	free(judge.sums);
+}
+
+static void fail_overrun(struct verdict *verdict, const struct comparison *comparison,
+			 const struct overrun *overrun)
+{
+	const struct budget *budget = overrun->budget;
+	const struct call_path *path = &overrun->path;
+	struct failure failure = {
+		.rule = budget->is_ban ? FAILED_FORBID : FAILED_BUDGET,
+		.function = path->functions[path->count - 1],
+		.caller = path->count > 1 ? path->functions[path->count - 2] : NO_FUNCTION,
+		.source = overrun->source,
+		.caller_source = overrun->caller_source,
+		.under = budget->under ? comparison->functions.items[overrun->scope].name : NULL,
+		.after = overrun->calls,
+		.limit = budget->limit,
+		.path = *path,
+	};
+	char *caller = verdict_name_caller(comparison, &failure);
+	char *rule = budget->is_ban ? memory_string("it is forbidden")
+				    : memory_format("the budget is %" PRIu64, budget->limit);
+
+	verdict_fail(verdict, comparison, failure,
+		     " is called%s; '%s' has %" PRIu64 " call%s%s%s, and %s", caller,
+		     budget->pattern, failure.after, plural(failure.after),
+		     failure.under ? " in one call of " : "", failure.under ? failure.under : "",
+		     rule);
+	free(caller);
+	free(rule);
+}
+
+void judge_budgets(struct verdict *verdict, const struct comparison *comparison,
+		   const struct rules *rules, const struct spending *spending)
+{
+	array_for_each(overrun, &spending->overruns)
+		fail_overrun(verdict, comparison, overrun);
+	array_for_each(budget, &rules->budgets) {
+		const char *unmatched =
+			budget->under && !budget_has_matched(spending, budget->under)
+				? budget->under
+			: budget->limit && !budget_has_matched(spending, budget->pattern)
+				? budget->pattern
+				: NULL;
+
+		if (unmatched)
+			verdict_note(verdict, "no function matches '%s', so its rule has no effect",
+				     unmatched);
+	}
+}
+
+struct summary {
+	uint64_t min;
+	uint64_t median;
+	uint64_t max;
+	double deviation; /* which one stray run does not move */
+};
+
+static int compare_times(const void *left, const void *right)
+{
+	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static uint64_t sort_for_median(time_array *times)
+{
+	array_sort(times, compare_times);
+	return times->items[(times->count - 1) / 2] / 2 + times->items[times->count / 2] / 2;
+}
+
+static struct summary summarise(time_array *times)
+{
+	struct summary summary = { .median = sort_for_median(times) };
+	time_array distances = { 0 };
+
+	summary.min = times->items[0];
+	summary.max = *array_last(times);
+	array_for_each(time, times)
+		*array_add(&distances) = change_size((int64_t)(*time - summary.median));
+	summary.deviation = DEVIATION_PER_MAD * (double)sort_for_median(&distances);
+	free(distances.items);
+	return summary;
+}
+
+static void judge_time(struct verdict *verdict, struct comparison *comparison, uint32_t index,
+		       const struct tolerance *tolerance)
+{
+	struct compared_function *function = &comparison->functions.items[index];
+	struct summary before = summarise(&function->times[BEFORE]);
+	struct summary after = summarise(&function->times[AFTER]);
+	double noise = fmin(NOISE_DEVIATIONS * hypot(before.deviation, after.deviation), 0x1p62);
+	uint64_t limit =
+		before.median + tolerance_allowance(tolerance, before.median) + (uint64_t)noise;
+
+	if (after.median <= limit || after.min <= before.max)
+		return;
+
+	struct failure failure =
+		function->main_edge == NO_EDGE
+			? (struct failure){ .function = index, .source = function->source }
+			: failure_on(comparison, function->main_edge);
+
+	failure.rule = FAILED_TIME;
+	failure.before = before.median;
+	failure.after = after.median;
+	failure.limit = limit;
+
+	char *caller = verdict_name_caller(comparison, &failure);
+
+	verdict_fail(verdict, comparison, failure,
+		     " takes %s%s%s; the baseline has %s, and with %s of noise the limit is %s",
+		     units_time(after.median).text, *caller ? " when called" : "", caller,
+		     units_time(before.median).text, units_time((uint64_t)noise).text,
+		     units_time(limit).text);
+	free(caller);
+}
+
+static bool has_times(const struct comparison *comparison, enum side side, const char *pattern)
+{
+	array_for_each(function, &comparison->functions)
+		if (function->times[side].count >= JUDGE_MIN_RUNS &&
+		    rules_match(pattern, function->name))
+			return true;
+	return false;
+}
+
+bool judge_times(struct verdict *verdict, struct comparison *comparison, const struct rules *rules,
+		 struct error *error)
+{
+	array_for_each(rule, &rules->times) {
+		if (!has_times(comparison, AFTER, rule->pattern))
+			return error_set(error, "no function matches the time rule '%s'",
+					 rule->pattern);
+		if (comparison->sides[BEFORE].label &&
+		    !has_times(comparison, BEFORE, rule->pattern))
+			return error_set(error,
+					 "%s has no times for '%s'; run --update with this rule",
+					 comparison->sides[BEFORE].label, rule->pattern);
+	}
+	for (uint32_t i = 0; i < comparison->functions.count; i++) {
+		const struct compared_function *function = &comparison->functions.items[i];
+
+		if (function->times[BEFORE].count >= JUDGE_MIN_RUNS &&
+		    function->times[AFTER].count >= JUDGE_MIN_RUNS)
+			judge_time(verdict, comparison, i,
+				   tolerance_find(&rules->times, function->name));
+	}
+	return true;
+}

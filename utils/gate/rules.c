@@ -1,0 +1,216 @@
+#include "utils/gate/rules.h"
+
+#include "utils/base/units.h"
+#include "utils/format/pattern.h"
+#include "utils/gate/words.h"
+
+#define DEFAULT_TIME_PERCENT 10
+
+bool tolerance_parse(const char *text, bool is_time, struct tolerance *tolerance,
+		     struct error *error)
+{
+	const char *amount = text, *sign = text + strspn(text, "0123456789.");
+	bool valid = true;
+
+	*tolerance = (struct tolerance){ 0 };
+	if (*sign == '%') {
+		char *end;
+
+		tolerance->percent = strtod(text, &end);
+		valid = end == sign && end > text && (!sign[1] || sign[1] == '+');
+		amount = sign[1] ? sign + 2 : "0";
+	}
+	if (valid && (is_time ? units_parse_time(amount, strlen(amount), &tolerance->amount)
+			      : words_parse_number(amount, &tolerance->amount)))
+		return true;
+	return error_set(error, "'%s' is not a tolerance, such as %s", text,
+			 is_time ? "10%, 5ms or 10%+5ms" : "20%, 3 or 20%+3");
+}
+
+uint64_t tolerance_allowance(const struct tolerance *tolerance, uint64_t base)
+{
+	double allowance = (double)base * tolerance->percent / 100 + (double)tolerance->amount;
+
+	return allowance < 0x1p62 ? (uint64_t)allowance : UINT64_C(1) << 62;
+}
+
+const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name)
+{
+	for (size_t i = rules->count; i--;)
+		if (rules_match(rules->items[i].pattern, name))
+			return &rules->items[i].tolerance;
+	return NULL;
+}
+
+bool rules_match(const char *pattern, const char *name)
+{
+	const struct pattern glob = { .text = pattern };
+
+	/* A leading star already covers every tail. */
+	for (const char *tail = name; !pattern_matches(&glob, tail); tail++)
+		if (*pattern == '*' || !(tail = strchr(tail, '.')))
+			return false;
+	return true;
+}
+
+bool rules_ignore(const struct rules *rules, const char *name)
+{
+	array_for_each(pattern, &rules->ignores)
+		if (rules_match(*pattern, name))
+			return true;
+	return false;
+}
+
+/* One rule: the words after its keyword. */
+struct parse {
+	struct rules *rules;
+	word_array words;
+	const char *usage;
+	struct error *error;
+};
+
+static const char *keep(const struct parse *parse, size_t index)
+{
+	return intern_string(&parse->rules->strings, parse->words.items[index].text);
+}
+
+static bool misused(const struct parse *parse)
+{
+	return error_set(parse->error, "expected %s", parse->usage);
+}
+
+/* Takes what may follow the first `used` words: "under PATTERN". */
+static bool add_budget(const struct parse *parse, struct budget budget, size_t used)
+{
+	bool has_scope = words_match(&parse->words, used, "under");
+
+	if (parse->words.count != used + (has_scope ? 2 : 0))
+		return misused(parse);
+	budget.pattern = keep(parse, 0);
+	budget.under = has_scope ? keep(parse, used + 1) : NULL;
+	*array_add(&parse->rules->budgets) = budget;
+	return true;
+}
+
+static bool take_budget(const struct parse *parse)
+{
+	const word_array *words = &parse->words;
+	size_t at = words_match(words, 1, "at") && words_match(words, 2, "most") ? 3 : 1;
+	struct budget budget = { 0 };
+
+	if (at >= words->count || !words_parse_number(words->items[at++].text, &budget.limit))
+		return misused(parse);
+	at += words_match(words, at, "calls") || words_match(words, at, "call");
+	return add_budget(parse, budget, at);
+}
+
+static bool take_forbid(const struct parse *parse)
+{
+	return add_budget(parse, (struct budget){ .is_ban = true }, 1);
+}
+
+static bool take_ignore(const struct parse *parse)
+{
+	*array_add(&parse->rules->ignores) = keep(parse, 0);
+	return true;
+}
+
+static bool take_tolerance(const struct parse *parse)
+{
+	struct tolerance *tolerance = &parse->rules->tolerance;
+
+	if (parse->words.count == 1) {
+		parse->rules->has_tolerance = true;
+	} else {
+		array_add(&parse->rules->tolerances)->pattern = keep(parse, 0);
+		tolerance = &array_last(&parse->rules->tolerances)->tolerance;
+	}
+	return tolerance_parse(array_last(&parse->words)->text, false, tolerance, parse->error);
+}
+
+static bool take_time(const struct parse *parse)
+{
+	struct tolerance_rule *rule = array_add(&parse->rules->times);
+
+	*rule = (struct tolerance_rule){ keep(parse, 0), { .percent = DEFAULT_TIME_PERCENT } };
+	return parse->words.count == 1 ||
+	       tolerance_parse(parse->words.items[1].text, true, &rule->tolerance, parse->error);
+}
+
+static bool take_exact(const struct parse *parse)
+{
+	return parse->rules->exact = true;
+}
+
+static bool take_all_code(const struct parse *parse)
+{
+	return parse->rules->all_code = true;
+}
+
+static const struct {
+	const char *keyword;
+	size_t min_words;
+	size_t max_words;
+	const char *usage;
+	bool (*take)(const struct parse *parse);
+} kinds[] = {
+	{ "budget", 2, 7, "budget PATTERN CALLS [under PATTERN]", take_budget },
+	{ "forbid", 1, 3, "forbid PATTERN [under PATTERN]", take_forbid },
+	{ "ignore", 1, 1, "ignore PATTERN", take_ignore },
+	{ "tolerance", 1, 2, "tolerance [PATTERN] PERCENT%+CALLS", take_tolerance },
+	{ "time", 1, 2, "time PATTERN [PERCENT%+TIME]", take_time },
+	{ "exact", 0, 0, "nothing after exact", take_exact },
+	{ "all-code", 0, 0, "nothing after all-code", take_all_code },
+};
+
+static bool take_rule(struct rules *rules, const char *keyword, word_array words,
+		      struct error *error)
+{
+	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+		const struct parse parse = { rules, words, kinds[i].usage, error };
+
+		if (strcasecmp(keyword, kinds[i].keyword) != 0)
+			continue;
+		if (words.count < kinds[i].min_words || words.count > kinds[i].max_words)
+			return misused(&parse);
+		return kinds[i].take(&parse);
+	}
+	return error_set(error,
+			 "unknown rule '%s'; the rules are budget, forbid, ignore, tolerance, "
+			 "time, exact and all-code",
+			 keyword);
+}
+
+bool rules_add(struct rules *rules, const char *keyword, const char *value, struct error *error)
+{
+	char *line = memory_string(value);
+	word_array words = { 0 };
+	struct error problem;
+	bool valid =
+		words_split(line, &words, &problem) && take_rule(rules, keyword, words, &problem);
+
+	free(words.items);
+	free(line);
+	return valid || error_set(error, "--%s '%s': %s", keyword, value, problem.text);
+}
+
+static bool take_line(void *rules, const word_array *words, struct error *error)
+{
+	return take_rule(rules, words->items[0].text,
+			 (word_array){ .items = words->items + 1, .count = words->count - 1 },
+			 error);
+}
+
+bool rules_read_file(struct rules *rules, const char *path, struct error *error)
+{
+	return words_read_file(path, take_line, rules, error);
+}
+
+void rules_free(struct rules *rules)
+{
+	free(rules->tolerances.items);
+	free(rules->times.items);
+	free(rules->budgets.items);
+	free(rules->ignores.items);
+	intern_free(&rules->strings);
+}

@@ -1,0 +1,59 @@
+/* What a check demands, from flags and from rules files. xtrace-check(1) has the syntax. */
+#pragma once
+
+#include "utils/base/error.h"
+#include "utils/base/intern.h"
+
+/* How far a count or a time may rise: a share of it, and a fixed amount on top. */
+struct tolerance {
+	double percent;
+	uint64_t amount; /* calls, or nanoseconds */
+};
+
+struct tolerance_rule {
+	const char *pattern;
+	struct tolerance tolerance;
+};
+
+struct budget {
+	const char *pattern;
+	const char *under; /* or NULL for the whole trace */
+	uint64_t limit;
+	bool is_ban; /* it was written as `forbid` */
+};
+
+typedef ARRAY(struct tolerance_rule) tolerance_array;
+
+/* Starts zeroed. */
+struct rules {
+	bool exact;
+	bool all_code;
+	bool has_tolerance;
+	struct tolerance tolerance; /* for functions that `tolerances` does not match */
+	tolerance_array tolerances;
+	tolerance_array times;
+	ARRAY(struct budget) budgets;
+	string_array ignores;
+	struct intern strings;
+};
+
+/* Adds the rule of a flag: `keyword` is its name, and `value` the rest of a line in a file. */
+bool rules_add(struct rules *rules, const char *keyword, const char *value, struct error *error);
+
+bool rules_read_file(struct rules *rules, const char *path, struct error *error);
+void rules_free(struct rules *rules);
+
+/* A glob on the name, or on what follows any dot in it. */
+bool rules_match(const char *pattern, const char *name);
+
+bool rules_ignore(const struct rules *rules, const char *name);
+
+/* That of the last rule that matches, or NULL. */
+const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name);
+
+/* Such as "20%", "3" or "20%+3"; or for a time, "10%+1ms". */
+bool tolerance_parse(const char *text, bool is_time, struct tolerance *tolerance,
+		     struct error *error);
+
+/* How much may be added to `base`. */
+uint64_t tolerance_allowance(const struct tolerance *tolerance, uint64_t base);

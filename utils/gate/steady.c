@@ -1,0 +1,170 @@
+#include "utils/gate/steady.h"
+
+#include <fnmatch.h>
+
+#include "utils/base/file.h"
+#include "utils/format/name.h"
+
+#define MODULE_PREFIX "<module:"
+
+struct role_row {
+	const char *name;
+	enum role role;
+};
+
+/* By the last part of a name, in any class or module. */
+static const struct role_row by_ending[] = {
+	/* From 3.12 these have no frame. */
+	{ "<listcomp>", ROLE_TRANSPARENT },
+	{ "<setcomp>", ROLE_TRANSPARENT },
+	{ "<dictcomp>", ROLE_TRANSPARENT },
+
+	{ "__del__", ROLE_UNSTEADY },
+	/* An abstract class asks these in the order of a set, and caches the answers weakly. */
+	{ "__subclasshook__", ROLE_UNSTEADY },
+	{ "__subclasscheck__", ROLE_UNSTEADY },
+
+	{ "__hash__", ROLE_COMPARISON },
+	{ "__eq__", ROLE_COMPARISON },
+	{ "__ne__", ROLE_COMPARISON },
+	{ "__lt__", ROLE_COMPARISON },
+	{ "__le__", ROLE_COMPARISON },
+	{ "__gt__", ROLE_COMPARISON },
+	{ "__ge__", ROLE_COMPARISON },
+	{ "__cmp__", ROLE_COMPARISON },
+};
+
+static const struct role_row by_name[] = {
+	{ "__import__", ROLE_UNSTEADY },
+
+	/* The standard library's callbacks for weak references */
+	{ "_abc._destroy", ROLE_UNSTEADY },
+	{ "_destroy", ROLE_UNSTEADY },
+	{ "_weakrefset.WeakSet.__init__.<locals>._remove", ROLE_UNSTEADY },
+	{ "concurrent.futures.process._ExecutorManagerThread.__init__.<locals>.weakref_cb",
+	  ROLE_UNSTEADY },
+	{ "concurrent.futures.thread.ThreadPoolExecutor._adjust_thread_count.<locals>.weakref_cb",
+	  ROLE_UNSTEADY },
+	{ "logging._removeHandlerRef", ROLE_UNSTEADY },
+	{ "multiprocessing.util.Finalize.__call__", ROLE_UNSTEADY },
+	{ "weakref.WeakKeyDictionary.__init__.<locals>.remove", ROLE_UNSTEADY },
+	{ "weakref.WeakMethod.__new__.<locals>.cb", ROLE_UNSTEADY },
+	{ "weakref.WeakValueDictionary.__init__.<locals>.remove", ROLE_UNSTEADY },
+	{ "weakref.finalize.__call__", ROLE_UNSTEADY },
+	{ "weakref.finalize._exitfunc", ROLE_UNSTEADY },
+
+	{ "asyncio.events.Handle._run", ROLE_DISPATCHER },
+	{ "concurrent.futures._base.Future._invoke_callbacks", ROLE_DISPATCHER },
+	{ "concurrent.futures._base.Future.add_done_callback", ROLE_DISPATCHER },
+	{ "multiprocessing.process.BaseProcess._bootstrap", ROLE_DISPATCHER },
+
+	/* A pool starts a thread, and so calls its initializer, only if none is idle. */
+	{ "concurrent.futures.thread._worker", ROLE_REPEATER },
+	{ "concurrent.futures.thread.WorkerContext.initialize", ROLE_REPEATER },
+	{ "multiprocessing.synchronize.Condition.wait_for", ROLE_REPEATER },
+	{ "threading.Condition.wait_for", ROLE_REPEATER },
+};
+
+static enum role find_role(const struct role_row *rows, size_t count, const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(rows[i].name, name) == 0)
+			return rows[i].role;
+	return ROLE_ORDINARY;
+}
+
+enum role steady_role(const struct function *function)
+{
+	const char *dot = strrchr(function->name, '.');
+
+	if (function->kind == FUNCTION_KIND_REGION)
+		return ROLE_TRANSPARENT;
+	if (function->kind == FUNCTION_KIND_GC || function->is_import ||
+	    strcmp(function->name, NAME_IMPORT) == 0)
+		return ROLE_UNSTEADY;
+	if (function->kind == FUNCTION_KIND_NATIVE)
+		return ROLE_ORDINARY;
+	if (strcmp(function->qualname, "<module>") == 0)
+		return function->file[0] == '<' ? ROLE_ORDINARY : ROLE_MODULE;
+
+	enum role role = find_role(by_ending, COUNT_OF(by_ending), dot ? dot + 1 : function->name);
+
+	return role || function->is_own ? role
+					: find_role(by_name, COUNT_OF(by_name), function->name);
+}
+
+static const char *within_project(const struct trace *trace, const char *path)
+{
+	if (!path_is_inside(path, trace->project))
+		return path;
+	path += strlen(trace->project);
+	return path + (*path == '/');
+}
+
+/* An offset changes with every build, and so do a library's version and the number of a clone. */
+static char *native_name(const char *name)
+{
+	static const char *const clones[] = { ".isra.", ".constprop.", ".part.",
+					      ".llvm.", ".lto_priv.",  " [clone " };
+	size_t length = strlen(name);
+
+	if (strstr(name, "+0x"))
+		return memory_format("%.*s+?", (int)strcspn(name, ".+"), name);
+	for (size_t i = 0; i < COUNT_OF(clones); i++) {
+		const char *suffix = strstr(name, clones[i]);
+
+		if (suffix && (size_t)(suffix - name) < length)
+			length = (size_t)(suffix - name);
+	}
+	return memory_check(strndup(name, length));
+}
+
+/* Code that is run with no __name__ goes by its file, and some loaders name a module so. */
+static char *python_name(const struct trace *trace, const char *name)
+{
+	bool is_module = strncmp(name, MODULE_PREFIX, strlen(MODULE_PREFIX)) == 0;
+	const char *rest = name + (is_module ? strlen(MODULE_PREFIX) : 0);
+
+	rest = within_project(trace, rest);
+	return memory_format("%s%s", is_module ? MODULE_PREFIX : "",
+			     *rest == '/' ? path_base(rest) : rest);
+}
+
+static bool is_standard(const struct function *function)
+{
+	const char *file = function->file;
+
+	if (strstr(file, "-packages/"))
+		return false;
+	return fnmatch("<frozen *", file, 0) == 0 || fnmatch("*/python[23].*", file, 0) == 0 ||
+	       fnmatch("libpython*", path_base(file), 0) == 0;
+}
+
+struct source steady_source(struct comparison *comparison, const struct trace *trace,
+			    const struct function *function)
+{
+	if (!function->line)
+		return (struct source){ 0 };
+	return (struct source){
+		intern_string(&comparison->strings, within_project(trace, function->file)),
+		function->line,
+	};
+}
+
+uint32_t steady_function(struct comparison *comparison, const struct trace *trace,
+			 const struct function *function)
+{
+	char *name = function->kind == FUNCTION_KIND_NATIVE   ? native_name(function->name)
+		     : function->kind == FUNCTION_KIND_PYTHON ? python_name(trace, function->name)
+							      : memory_string(function->name);
+	size_t known = comparison->functions.count;
+	uint32_t index = comparison_function(comparison, name);
+	struct compared_function *compared = &comparison->functions.items[index];
+
+	free(name);
+	compared->is_library = !function->is_own && (index == known || compared->is_library);
+	compared->is_standard = !function->is_own && is_standard(function);
+	compared->is_language = strcmp(function->module, NAME_BUILTINS_MODULE) == 0;
+	compared->source = steady_source(comparison, trace, function);
+	return index;
+}

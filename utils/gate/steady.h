@@ -1,0 +1,23 @@
+/* What is the same in every honest run of a program: a function's name, and which calls count. */
+#pragma once
+
+#include "utils/gate/comparison.h"
+
+enum role {
+	ROLE_ORDINARY,
+	ROLE_TRANSPARENT, /* what it calls belongs to its caller */
+	ROLE_MODULE,	  /* runs once, for whoever imports it first */
+	ROLE_UNSTEADY,	  /* whether it runs is chance, so neither it nor its callees count */
+	ROLE_COMPARISON,  /* how often it runs depends on hashes */
+	ROLE_DISPATCHER,  /* runs the project's functions for whoever happens to be there */
+	ROLE_REPEATER,	  /* calls a function of the project as often as scheduling has it */
+};
+
+enum role steady_role(const struct function *function);
+
+/* Finds or adds the function, under a name with no path, offset or compiler's suffix in it. */
+uint32_t steady_function(struct comparison *comparison, const struct trace *trace,
+			 const struct function *function);
+
+struct source steady_source(struct comparison *comparison, const struct trace *trace,
+			    const struct function *function);

@@ -1,0 +1,53 @@
+/* What a check found. Its functions are those of a comparison, which must outlive it. */
+#pragma once
+
+#include "utils/gate/comparison.h"
+
+enum failed_rule {
+	FAILED_COMMAND,
+	FAILED_FORBID,
+	FAILED_BUDGET,
+	FAILED_CALLS,
+	FAILED_EXACT,
+	FAILED_TIME,
+};
+
+/* Counts are of calls, or for a time rule, median nanoseconds. */
+struct failure {
+	enum failed_rule rule;
+	char *message;
+	uint32_t function; /* these two may be NO_FUNCTION */
+	uint32_t caller;
+	struct source source;
+	struct source caller_source;
+	const char *under; /* the function that a budget is under, or NULL */
+	uint64_t before;   /* if the rule is from FAILED_CALLS on */
+	uint64_t after;
+	uint64_t limit;
+	struct call_path path;
+	bool is_consequence; /* a function on its path fails too */
+};
+
+/* Starts zeroed. */
+struct verdict {
+	ARRAY(struct failure) failures;
+	ARRAY(char *) notes;
+	const char *updated; /* the baseline that was written, or NULL */
+};
+
+extern const char *const failed_rule_names[];
+
+/* Adds the failure, with a message of this text after its function and that one's source. */
+void verdict_fail(struct verdict *verdict, const struct comparison *comparison,
+		  struct failure failure, const char *format, ...)
+	__attribute__((format(printf, 4, 5)));
+
+void verdict_note(struct verdict *verdict, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* " by NAME (FILE:LINE)", or "" if the failure has no caller. Malloc'd. */
+char *verdict_name_caller(const struct comparison *comparison, const struct failure *failure);
+
+/* By rule, causes before their consequences, and then the largest first. */
+void verdict_sort(struct verdict *verdict, const struct comparison *comparison);
+void verdict_free(struct verdict *verdict);

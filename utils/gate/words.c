@@ -1,0 +1,177 @@
+#include "utils/gate/words.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+
+#include "utils/base/text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+/* Leaves room to add counts up, and to multiply one by a percentage. */
+#define MAX_DIGITS 15
+
+/* In bytes, or 0. A byte order mark is one too, since files get joined. */
+static size_t blank_size(const char *at)
+{
+	static const char *const blanks[] = { " ",  "\t", "\r",		  "\n",
+					      "\f", "\v", NO_BREAK_SPACE, BYTE_ORDER_MARK };
+
+	for (size_t i = 0; i < COUNT_OF(blanks); i++)
+		if (*at == *blanks[i] && strncmp(at, blanks[i], strlen(blanks[i])) == 0)
+			return strlen(blanks[i]);
+	return 0;
+}
+
+/* Returns what follows the closing quote, or NULL. Other backslashes stay, for globs. */
+static char *unquote(char *start)
+{
+	char quote = *start, *at = start + 1, *to = start;
+
+	for (; *at && *at != quote; at++) {
+		bool is_escape = quote == '"' && *at == '\\';
+
+		if (is_escape && (at[1] == '"' || at[1] == '\\')) {
+			*to++ = *++at;
+		} else if (is_escape && at[1] == 'x' && isxdigit((unsigned char)at[2]) &&
+			   isxdigit((unsigned char)at[3])) {
+			*to++ = (char)strtoul((char[]){ at[2], at[3], '\0' }, NULL, 16);
+			at += 3;
+		} else {
+			*to++ = *at;
+		}
+	}
+	if (!*at)
+		return NULL;
+	*to = '\0';
+	return at + 1;
+}
+
+bool words_split(char *line, word_array *words, struct error *error)
+{
+	words->count = 0;
+	for (char *at = line; *at && *at != '#';) {
+		if (!blank_size(at)) {
+			*array_add(words) = (struct word){ at, *at == '"' || *at == '\'' };
+			if (array_last(words)->is_quoted && !(at = unquote(at)))
+				return error_set(error, "a quote is not closed");
+			if (array_last(words)->is_quoted && *at && !blank_size(at))
+				return error_set(error, "a space must follow a closing quote");
+			while (*at && !blank_size(at))
+				at++;
+		}
+
+		size_t size = blank_size(at);
+
+		*at = '\0';
+		at += size;
+	}
+	return true;
+}
+
+bool words_match(const word_array *words, size_t index, const char *keyword)
+{
+	return index < words->count && !words->items[index].is_quoted &&
+	       strcmp(words->items[index].text, keyword) == 0;
+}
+
+bool words_parse_number(const char *text, uint64_t *number)
+{
+	size_t length = strspn(text, "0123456789");
+
+	*number = strtoull(text, NULL, 10);
+	return length && length <= MAX_DIGITS && !text[length];
+}
+
+char *words_quote(const char *text)
+{
+	char *shown = text_escape(text, TEXT_TERMINAL);
+	bool is_printable = strcmp(shown, text) == 0;
+	bool is_plain = is_printable && *text && !strchr("#\"'", *text) && strcmp(text, "->") != 0;
+
+	for (const char *at = text; is_plain && *at; at++)
+		is_plain = !blank_size(at);
+	if (is_plain)
+		return shown;
+	free(shown);
+
+	char *word = memory_zeroed(strlen(text) + 1, strlen("\\xNN")), *to = word;
+
+	*to++ = '"';
+	for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
+		if (*at == '"' || *at == '\\')
+			to += sprintf(to, "\\%c", *at);
+		else if (!is_printable && (*at < ' ' || *at > '~'))
+			to += sprintf(to, "\\x%02x", *at);
+		else
+			*to++ = (char)*at;
+	}
+	*to = '"';
+	return word;
+}
+
+int words_compare(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+char *words_join(string_array *texts)
+{
+	byte_array line = { 0 };
+
+	array_sort(texts, words_compare);
+	for (size_t i = 0; i < texts->count; i++) {
+		if (i && strcmp(texts->items[i], texts->items[i - 1]) == 0)
+			continue;
+
+		char *word = words_quote(texts->items[i]);
+
+		array_append(&line, " ", i ? 1 : 0);
+		array_append(&line, word, strlen(word));
+		free(word);
+	}
+	array_add(&line);
+	return (char *)line.items;
+}
+
+/* A line ends with LF, CRLF or CR. Returns false at the end of the file, or at a NUL. */
+static bool read_line(FILE *file, byte_array *line, bool *is_binary)
+{
+	int c;
+
+	line->count = 0;
+	while ((c = getc_unlocked(file)) > 0 && c != '\n' && c != '\r')
+		*array_add(line) = (uint8_t)c;
+	if (c == '\r' && (c = getc_unlocked(file)) != '\n')
+		c = ungetc(c, file) == EOF ? EOF : '\r';
+	array_add(line);
+	*is_binary = c == '\0';
+	return c > 0 || (c == EOF && line->count > 1);
+}
+
+bool words_read_file(const char *path, bool (*take)(void *, const word_array *, struct error *),
+		     void *context, struct error *error)
+{
+	FILE *file = fopen(path, "re");
+	byte_array line = { 0 };
+	word_array words = { 0 };
+	struct error problem;
+	bool valid = true, is_binary = false;
+
+	if (!file)
+		return error_set(error, "cannot read %s: %s", path, strerror(errno));
+	for (size_t number = 1; valid && read_line(file, &line, &is_binary); number++)
+		if (!words_split((char *)line.items, &words, &problem) ||
+		    (words.count && !take(context, &words, &problem)))
+			valid = error_set(error, "%s:%zu: %s", path, number, problem.text);
+	if (ferror(file))
+		valid = error_set(error, "cannot read %s: %s", path, strerror(errno));
+	else if (is_binary)
+		valid = error_set(error, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8",
+				  path);
+	fclose(file);
+	free(line.items);
+	free(words.items);
+	return valid;
+}
