@@ -51,6 +51,8 @@ void conditions_describe(struct comparison *comparison, enum side side, const st
 
 	add_options(comparison, &options, &words, recording);
 	add_options(comparison, &options, &settings->record.as_given, tables);
+	if (trace->is_in_process)
+		*array_add(&options) = "--in-process";
 
 	char *line = words_join(&options);
 

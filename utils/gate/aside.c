@@ -106,9 +106,13 @@ static bool is_pythons_change(const struct comparison *comparison,
 		return false;
 	if (function->is_refused && !function->is_seen[AFTER])
 		return true;
+
+	/* Which builtins can be hooked in a running interpreter depends on how it was compiled. */
+	bool may_be_hidden = comparison->sides[AFTER].is_in_process && function->is_builtin;
+
 	return may_be_standard &&
 	       strcmp(comparison->sides[BEFORE].python, comparison->sides[AFTER].python) != 0 &&
-	       (is_private(function->name) || aside_has_other_minor(comparison));
+	       (is_private(function->name) || may_be_hidden || aside_has_other_minor(comparison));
 }
 
 void aside_mark(struct comparison *comparison, const struct rules *rules)

@@ -50,6 +50,7 @@ struct collector {
 	const struct trace *trace;
 	const struct rules *rules;
 	struct treatment *treatments;
+	struct intern refused; /* names */
 	ARRAY(struct frame) stack;
 	ARRAY(struct function_run) functions; /* these two are numbered as in the comparison */
 	ARRAY(struct edge_run) edges;
@@ -61,6 +62,11 @@ static void keep_up(struct collector *collector)
 		array_add(&collector->functions);
 	while (collector->edges.count < collector->comparison->edges.count)
 		array_add(&collector->edges);
+}
+
+static bool is_refused(const struct collector *collector, const char *name)
+{
+	return intern_find(&collector->refused, name, strlen(name)) != INTERN_ABSENT;
 }
 
 static const struct treatment *treat(struct collector *collector, uint32_t index)
@@ -79,6 +85,10 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 
 	treatment->source = compared->source;
 	treatment->role = coverage == COVER_EVERYTHING ? ROLE_ORDINARY : steady_role(function);
+
+	/* The children of an in-process recording hook more than it can, and may do its work. */
+	if (coverage != COVER_EVERYTHING && compared->is_builtin && is_refused(collector, compared->name))
+		treatment->role = ROLE_TRANSPARENT;
 	treatment->is_own = function->is_own || coverage != COVER_OWN_CODE;
 	treatment->is_ignored = rules_ignore(collector->rules, compared->name);
 	treatment->is_timed = tolerance_find(&collector->rules->times, compared->name) != NULL;
@@ -205,8 +215,11 @@ static void end_run(struct collector *collector)
 	}
 }
 
-static void describe(struct comparison *comparison, enum side side, const struct trace *trace)
+static void describe(const struct collector *collector)
 {
+	struct comparison *comparison = collector->comparison;
+	const struct trace *trace = collector->trace;
+	enum side side = collector->side;
 	const char **python = &comparison->sides[side].python;
 
 	array_for_each(process, &trace->processes)
@@ -217,15 +230,9 @@ static void describe(struct comparison *comparison, enum side side, const struct
 		array_last(&comparison->gaps)->reason =
 			intern_string(&comparison->strings, gap->reason);
 	}
-	array_for_each(patching, &trace->patchings) {
-		array_for_each(refusal, &patching->refusals) {
-			uint32_t index = intern_find(&comparison->names, refusal->name,
-						     strlen(refusal->name));
-
-			if (index != INTERN_ABSENT)
-				comparison->functions.items[index].is_refused = true;
-		}
-	}
+	array_for_each(function, &comparison->functions)
+		function->is_refused |= is_refused(collector, function->name);
+	comparison->sides[side].is_in_process = trace->is_in_process;
 }
 
 void collect_run(struct comparison *comparison, enum side side, const struct trace *trace,
@@ -240,6 +247,9 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 	};
 	uint32_t depth = 0;
 
+	array_for_each(patching, &trace->patchings)
+		array_for_each(refusal, &patching->refusals)
+			intern_string(&collector.refused, refusal->name);
 	keep_up(&collector);
 	array_add(&collector.stack);
 	for (uint32_t node = tree_next(tree, TREE_ROOT, TREE_ROOT, &depth); node != TREE_ROOT;
@@ -249,7 +259,8 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 		enter(&collector, &tree->nodes.items[node]);
 	}
 	end_run(&collector);
-	describe(comparison, side, trace);
+	describe(&collector);
+	intern_free(&collector.refused);
 	free(collector.treatments);
 	free(collector.stack.items);
 	free(collector.functions.items);

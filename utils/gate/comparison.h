@@ -41,9 +41,10 @@ struct compared_function {
 	const char *name;
 	struct source source;
 	bool is_library;
-	bool is_standard; /* of Python's standard library; only a trace tells this and the next */
+	bool is_standard; /* of Python's standard library; only a trace tells this and the next three */
 	bool is_language; /* of the module builtins */
-	bool is_refused;  /* a trace says that it could not hook this */
+	bool is_builtin;
+	bool is_refused; /* a trace says that it could not hook this */
 	bool is_seen[SIDES];
 	struct amount amounts[SIDES];
 	time_array times[SIDES]; /* if a time rule matches it: the total of each run */
@@ -71,6 +72,7 @@ struct compared_side {
 	const char *options; /* those that decide what is counted, as a line of words */
 	const char *python;  /* the version, or "" */
 	enum coverage coverage;
+	bool is_in_process;
 	unsigned runs; /* 0 for a baseline */
 };
 

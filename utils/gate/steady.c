@@ -164,6 +164,7 @@ uint32_t steady_function(struct comparison *comparison, const struct trace *trac
 	free(name);
 	compared->is_library = !function->is_own && (index == known || compared->is_library);
 	compared->is_standard = !function->is_own && is_standard(function);
+	compared->is_builtin = function->kind == FUNCTION_KIND_BUILTIN;
 	compared->is_language = strcmp(function->module, NAME_BUILTINS_MODULE) == 0;
 	compared->source = steady_source(comparison, trace, function);
 	return index;
