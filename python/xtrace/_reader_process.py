@@ -2,9 +2,12 @@
 
 import contextlib
 import json
-import subprocess
-import tempfile
-from typing import IO, Any, Iterator, List, Sequence, Tuple
+import os
+
+# Bound now, since a test's mocks may be in place when they are needed.
+from subprocess import DEVNULL, PIPE, Popen
+from tempfile import TemporaryFile
+from typing import IO, Any, Iterator, List, Optional, Sequence, Tuple
 
 from ._error import Error
 from ._files import COMMAND
@@ -13,13 +16,20 @@ _BATCH_BYTES = 1 << 16
 
 
 @contextlib.contextmanager
-def _output_of(words: Sequence[str], said: List[str]) -> Iterator[IO[bytes]]:
+def _output_of(
+    words: Sequence[str], said: List[str], folder: Optional[str] = None
+) -> Iterator[IO[bytes]]:
     """Afterwards, `said` has the command's warnings."""
     # A second pipe could fill up while the first is being read.
-    with tempfile.TemporaryFile() as errors:
+    with TemporaryFile() as errors:
         try:
-            process = subprocess.Popen(
-                [COMMAND, *words], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+            process = Popen(
+                [COMMAND, words[0], "--format=json", *words[1:]],
+                stdin=DEVNULL,
+                stdout=PIPE,
+                stderr=errors,
+                cwd=folder,
+                env={**os.environ, "XTRACE_RUN": ""},  # which keeps it out of any recording
             )
         except OSError as error:
             raise Error(f"cannot run {COMMAND}: {error.strerror}") from None
@@ -40,10 +50,10 @@ def _output_of(words: Sequence[str], said: List[str]) -> Iterator[IO[bytes]]:
         raise Error("\n".join(said) or f"xtrace {words[0]} gave status {process.returncode}")
 
 
-def read_document(*words: str) -> Tuple[Any, List[str]]:
+def read_document(*words: str, folder: Optional[str] = None) -> Tuple[Any, List[str]]:
     """Returns the command's JSON, and its warnings."""
     said: List[str] = []
-    with _output_of([*words, "--format=json"], said) as output:
+    with _output_of(words, said, folder) as output:
         text = output.read()
     # A program that ignores SIGCHLD sees no status.
     if not text:
@@ -53,7 +63,7 @@ def read_document(*words: str) -> Tuple[Any, List[str]]:
 
 def read_lines(*words: str) -> Iterator[Any]:
     """Yields the JSON object on each line. Closing the iterator ends the command."""
-    with _output_of([*words, "--format=json"], []) as output:
+    with _output_of(words, []) as output:
         for lines in iter(lambda: output.readlines(_BATCH_BYTES), []):
             if not lines[-1].endswith(b"\n"):
                 lines.pop()  # the command died, as its status will tell
