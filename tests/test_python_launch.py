@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import Trace, build, on_pythons, record, succeed, write, xtrace
+from harness import Trace, build, on_pythons, record, write, xtrace
 from interpreters import NAMES
 
 PROGRAM = "import sys\ndef work(): print(' '.join(sys.argv[1:]))\nwork()\n"

@@ -15,6 +15,7 @@ class Verdict(NamedTuple):
     failures: List[str]
     notes: List[str]
     may_be_cold: bool = False  # only the baseline was exceeded, as a cold cache can cause
+    is_judged: bool = True
 
 
 def _quote(pattern: object) -> str:
@@ -43,7 +44,7 @@ def check(directory: str, region: str, words: Sequence[str], root: Path) -> Verd
             "check", f"--data={directory}", during, *_SHARED_WORK, *words, folder=str(root)
         )
     except Error as error:
-        return Verdict([f"xtrace cannot judge this test: {error}"], [])
+        return Verdict([f"xtrace: {error}"], [], is_judged=False)
     rules = {failure["rule"] for failure in result["failures"]}
     return Verdict(
         [_explain(failure) for failure in result["failures"]],

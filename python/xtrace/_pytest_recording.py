@@ -1,15 +1,15 @@
-"""Recording a pytest session, or just the tests and blocks that have a budget."""
+"""Recording a pytest session, or each test or block that is judged by itself."""
 
 import collections
 import contextlib
 import os
 from tempfile import TemporaryDirectory
-from typing import Any, Counter, List
+from typing import Any, Counter, Iterator, List, Optional
 
 import pytest
 
 # record() would import _recorder while a test's mocks are in place.
-from . import Error, _recorder, record, recording  # noqa: F401
+from . import Error, _recorder, _runtime, record, recording  # noqa: F401
 from ._pytest_names import region_name
 
 _PACKAGES = "_pytest pytest pluggy xdist execnet __channelexec__ pytest_asyncio runpy xtrace"
@@ -19,6 +19,9 @@ _HARNESS = [
     *(f"{name}.*" for name in _PACKAGES.split()),
 ]
 
+# When it is empty, children are left out of the recording.
+_RUN_VARIABLE = "XTRACE_RUN"
+
 
 def _record_options(config: "pytest.Config") -> List[str]:
     root = config.rootpath
@@ -27,22 +30,37 @@ def _record_options(config: "pytest.Config") -> List[str]:
     return [*options, f"--project={project}", *config.getini("xtrace_record_options")]
 
 
+def _join(run_folder: str) -> None:
+    _runtime.load()
+    problem = _runtime.begin(run_folder)
+    if problem:
+        raise Error(problem)
+
+
 class Run:
-    """What a region is recorded in: the recording that is on, or else one that close() deletes."""
+    """What a region is recorded in: the recording that is on, or else one that close() deletes.
+
+    In a recording of its own, what another test lost or left running cannot touch its verdict.
+    """
 
     def __init__(self, config: "pytest.Config", name: str) -> None:
         self.name = name
         self.directory = ""
+        self.is_temporary = False
         self._config = config
         self._entered = contextlib.ExitStack()
         self._files = contextlib.ExitStack()
 
     def __enter__(self) -> None:
         self.directory = recording() or ""
-        if not self.directory:
+        self.is_temporary = not self.directory
+        if self.is_temporary:
             folder = self._files.enter_context(TemporaryDirectory(prefix="xtrace-"))
             self.directory = os.path.join(folder, "data")
-            self._entered.enter_context(record(self.directory, *_record_options(self._config)))
+            try:
+                self._entered.enter_context(record(self.directory, *_record_options(self._config)))
+            except Error as error:
+                raise pytest.fail.Exception(f"xtrace cannot record: {error}", False) from None
 
     def __exit__(self, *exception: object) -> None:
         self._entered.close()
@@ -52,44 +70,58 @@ class Run:
 
 
 class Recording:
-    """A pytest plugin. With any of the options, it records from the first test to the last."""
+    """A pytest plugin. With --xtrace, it records from the first test to the last."""
 
     def __init__(self, config: "pytest.Config") -> None:
-        option = config.option
-        self.is_of_session: bool = option.xtrace or option.xtrace_update or option.xtrace_check
         self._config = config
         self._session = contextlib.ExitStack()
         config.add_cleanup(self._session.close)
-        # Whether another process of the recording may run the same test.
-        self._is_shared: bool = getattr(config, "workerinput", {}).get("xtrace_is_shared", True)
         self._uses: Counter[str] = collections.Counter()
+
+        from_controller = getattr(config, "workerinput", {})
+        self._run_folder: Optional[str] = from_controller.get("xtrace_run_folder")
+        # Whether another process of the recording may run the same test.
+        self._is_shared: bool = from_controller.get("xtrace_is_shared", True)
+        if self._run_folder:
+            os.environ.pop(_RUN_VARIABLE, None)
 
     def _start(self) -> None:
         config = self._config
-        if self.is_of_session and not config.option.collectonly and not recording():
-            directory = str(config.invocation_params.dir / config.option.xtrace_data)
-            try:
-                self._session.enter_context(record(directory, *_record_options(config)))
-            except Error as error:
-                raise pytest.UsageError(f"xtrace cannot record: {error}") from None
-            self._is_shared = False
+        if not config.option.xtrace or config.option.collectonly or recording():
+            return
+        try:
+            # A worker on another machine records for itself.
+            if self._run_folder and os.path.isdir(self._run_folder):
+                _join(self._run_folder)
+                return
+            directory = config.invocation_params.dir / config.option.xtrace_data
+            session = self._session.enter_context(record(directory, *_record_options(config)))
+        except Error as error:
+            raise pytest.UsageError(f"xtrace cannot record: {error}") from None
+        assert session._recorder
+        self._run_folder = session._recorder.run_folder
+        self._is_shared = False
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
-        """Workers join the recording that they are started in."""
+        """Workers start untraced, and join later: their start-up would dwarf the tests."""
         self._start()
+        if self._run_folder:
+            self._session.enter_context(pytest.MonkeyPatch.context()).setenv(_RUN_VARIABLE, "")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["xtrace_run_folder"] = self._run_folder
         node.workerinput["xtrace_is_shared"] = self._is_shared or self._config.option.dist == "each"
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self) -> None:
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtestloop(self) -> Iterator[None]:
         self._start()
+        yield
 
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
-        if not self._config.pluginmanager.has_plugin("dsession"):  # whose workers still run
-            self._session.close()
+        self._session.close()
 
     def new_run(self, test_id: str, is_judged: bool) -> Run:
         """Two regions of one name would be judged as one, so each gets its own."""

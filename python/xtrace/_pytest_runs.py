@@ -12,7 +12,8 @@ from ._pytest_names import baseline_path
 from ._pytest_recording import Recording, Run
 from ._pytest_rerun import passes_again
 
-MARKER = "xtrace_budget"
+BUDGET_MARKER = "xtrace_budget"
+EXEMPT_MARKER = "xtrace_no_baseline"
 
 
 def _id_of(item: "pytest.Item") -> str:
@@ -24,10 +25,20 @@ def _id_of(item: "pytest.Item") -> str:
 
 def _budgets_of(item: "pytest.Item") -> List[str]:
     try:
-        return [budget_option(*mark.args, **mark.kwargs) for mark in item.iter_markers(MARKER)]
+        return [
+            budget_option(*mark.args, **mark.kwargs) for mark in item.iter_markers(BUDGET_MARKER)
+        ]
     except TypeError as error:
-        why = str(error).replace("budget_option", MARKER)
-    pytest.fail(f"bad {MARKER} marker: {why}", pytrace=False)
+        why = str(error).replace("budget_option", BUDGET_MARKER)
+    pytest.fail(f"bad {BUDGET_MARKER} marker: {why}", pytrace=False)
+
+
+def _explain(run: Run, verdict: Verdict) -> str:
+    if run.is_temporary:
+        how = "run this test with --xtrace"
+    else:
+        how = f"xtrace replay -d {shlex.quote(run.directory)} --during {shlex.quote(run.name)}"
+    return "\n".join([*verdict.failures, "", f"To see the calls: {how}"])
 
 
 class Runs:
@@ -53,12 +64,14 @@ class Runs:
         self._rerunning = False
         self._notes: List[str] = []
 
+    def _has_baseline(self, item: "pytest.Item") -> bool:
+        return (self._checks or self._updates) and not item.get_closest_marker(EXEMPT_MARKER)
+
     def prepare(self, item: "pytest.Item") -> None:
         """Makes the test's next run a region. A hook wrapper cannot, being a generator."""
-        budgets = _budgets_of(item)
-        if not budgets and not self.recording.is_of_session:
+        is_judged = bool(_budgets_of(item)) or self._has_baseline(item)
+        if not is_judged and not self._config.option.xtrace:
             return
-        is_judged = bool(budgets) or self._checks or self._updates
         run = self._runs[item] = self.recording.new_run(_id_of(item), is_judged)
         runtest = item.runtest
 
@@ -75,20 +88,21 @@ class Runs:
         self._notes += verdict.notes
         return verdict
 
-    def _judge(self, item: "pytest.Item", run: Run) -> Verdict:
-        words = _budgets_of(item)
+    def _baseline_words(self, item: "pytest.Item") -> List[str]:
         baseline = self._baselines / baseline_path(_id_of(item))
+        options: List[str] = self._config.getini("xtrace_check_options")
         if self._updates:
             try:
                 baseline.parent.mkdir(parents=True, exist_ok=True)
             except OSError as error:
-                return Verdict([f"xtrace cannot store this test's baseline: {error}"], [])
-            words.append("--update")
-        if self._updates or (self._checks and baseline.exists()):
-            words += [*self._config.getini("xtrace_check_options"), str(baseline)]
-        elif self._checks:
-            self._notes.append("it has no baseline; store one with --xtrace-update")
-        return self.check(run, words) if words else Verdict([], [])
+                raise pytest.fail.Exception(
+                    f"xtrace cannot store a baseline: {error}", False
+                ) from None
+            return [*options, "--update", str(baseline)]
+        if baseline.exists():
+            return [*options, str(baseline)]
+        self._notes.append("it has no baseline; store one with --xtrace-update")
+        return []
 
     def _passes_when_warm(self, item: "pytest.Item") -> bool:
         if self._rerunning or not self._config.getini("xtrace_rerun"):
@@ -99,21 +113,21 @@ class Runs:
         finally:
             self._rerunning = False
 
-    def _conclude(self, item: "pytest.Item", run: Run) -> None:
-        verdict = self._judge(item, run)
+    def _judge(self, item: "pytest.Item", run: Run) -> None:
+        baseline_words = self._baseline_words(item) if self._has_baseline(item) else []
+        words = _budgets_of(item) + baseline_words
+        if not words:
+            return
+        verdict = self.check(run, words)
         if verdict.may_be_cold and self._passes_when_warm(item):
             self._notes.append(f"it passed only when run again: {verdict.failures[0]}")
         elif verdict.failures:
-            pytest.fail(self.explain(run, verdict), pytrace=False)
-
-    def explain(self, run: Run, verdict: Verdict) -> str:
-        lines = list(verdict.failures)
-        if self.recording.is_of_session:
-            place = f"-d {shlex.quote(run.directory)} --during {shlex.quote(run.name)}"
-            lines.append(f"\nTo see the calls: xtrace replay {place}")
-        if verdict.may_be_cold:
-            lines.append("To accept them: run this test with --xtrace-update")
-        return "\n".join(lines)
+            advice = ""
+            if verdict.may_be_cold:
+                advice = "\nTo accept them: run this test with --xtrace-update"
+            elif baseline_words and not verdict.is_judged:
+                advice = f"\nTo leave this test out: @pytest.mark.{EXEMPT_MARKER}"
+            pytest.fail(_explain(run, verdict) + advice, pytrace=False)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -126,7 +140,7 @@ class Runs:
                 # pytest keeps the failures and skips of unittest apart until now.
                 if not call.excinfo and not getattr(item, "_excinfo", None):
                     call.excinfo = pytest.CallInfo.from_call(
-                        lambda: self._conclude(item, run), "call", reraise=KeyboardInterrupt
+                        lambda: self._judge(item, run), "call", reraise=KeyboardInterrupt
                     ).excinfo
         report = (yield).get_result()
         if self._notes and not self._rerunning:
@@ -157,4 +171,4 @@ class Budget:
             if kind is None:
                 verdict = self._runs.check(run, [self._option])
                 if verdict.failures:
-                    pytest.fail(self._runs.explain(run, verdict))
+                    pytest.fail(_explain(run, verdict))

@@ -1,10 +1,10 @@
 """Running a reading command of xtrace, and turning its failures into errors."""
 
 import contextlib
-import json
 import os
 
 # Bound now, since a test's mocks may be in place when they are needed.
+from json import loads
 from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryFile
 from typing import IO, Any, Iterator, List, Optional, Sequence, Tuple
@@ -47,7 +47,7 @@ def _output_of(
         raise Error(f"xtrace {words[0]} was killed by signal {-process.returncode}")
     # 1 is the verdict of a check.
     if process.returncode > 1:
-        raise Error("\n".join(said) or f"xtrace {words[0]} gave status {process.returncode}")
+        raise Error(said[-1] if said else f"xtrace {words[0]} gave status {process.returncode}")
 
 
 def read_document(*words: str, folder: Optional[str] = None) -> Tuple[Any, List[str]]:
@@ -57,8 +57,8 @@ def read_document(*words: str, folder: Optional[str] = None) -> Tuple[Any, List[
         text = output.read()
     # A program that ignores SIGCHLD sees no status.
     if not text:
-        raise Error("\n".join(said))
-    return json.loads(text), said
+        raise Error(said[-1] if said else f"xtrace {words[0]} gave no answer")
+    return loads(text), said
 
 
 def read_lines(*words: str) -> Iterator[Any]:
@@ -67,4 +67,4 @@ def read_lines(*words: str) -> Iterator[Any]:
         for lines in iter(lambda: output.readlines(_BATCH_BYTES), []):
             if not lines[-1].endswith(b"\n"):
                 lines.pop()  # the command died, as its status will tell
-            yield from json.loads(b"[%s]" % b",".join(lines))
+            yield from loads(b"[%s]" % b",".join(lines))

@@ -1,4 +1,4 @@
-"""The options, the marker and the fixture. A run that uses none of them meets nothing else."""
+"""The options, the markers and the fixture. A run that uses none of them meets nothing else."""
 
 import functools
 from typing import Any, Callable, ContextManager, Dict, List
@@ -6,7 +6,7 @@ from typing import Any, Callable, ContextManager, Dict, List
 import pytest
 
 from ._pytest_names import region_name
-from ._pytest_runs import MARKER, Budget, Runs
+from ._pytest_runs import BUDGET_MARKER, EXEMPT_MARKER, Budget, Runs
 
 _RUNS = "xtrace-runs"
 _LISTED_TESTS = 10
@@ -21,7 +21,7 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
         "--xtrace-data",
         metavar="DIR",
         default="xtrace.data",
-        help="where the trace goes (default: xtrace.data)",
+        help="where --xtrace puts the trace (default: xtrace.data)",
     )
     add("--xtrace-baselines", metavar="DIR", help="overrides the xtrace_baselines setting")
     parser.addini("xtrace_baselines", "the folder of baselines", default="xtrace-baselines")
@@ -46,8 +46,11 @@ def _runs(config: "pytest.Config") -> Runs:
 def pytest_configure(config: "pytest.Config") -> None:
     config.addinivalue_line(
         "markers",
-        f"{MARKER}(pattern, calls, under=None): fail if the test calls the matching functions "
+        f"{BUDGET_MARKER}(pattern, calls, under=None): fail if the test calls the matching functions "
         "more often than this, in all or in any one call of `under`",
+    )
+    config.addinivalue_line(
+        "markers", f"{EXEMPT_MARKER}: leave the test out of --xtrace-update and --xtrace-check"
     )
     if config.option.xtrace or config.option.xtrace_update or config.option.xtrace_check:
         _runs(config)
@@ -55,7 +58,7 @@ def pytest_configure(config: "pytest.Config") -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call(item: "pytest.Item") -> None:
-    if item.config.pluginmanager.has_plugin(_RUNS) or item.get_closest_marker(MARKER):
+    if item.config.pluginmanager.has_plugin(_RUNS) or item.get_closest_marker(BUDGET_MARKER):
         _runs(item.config).prepare(item)
 
 

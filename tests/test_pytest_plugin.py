@@ -1,0 +1,344 @@
+"""The pytest plugin, on the system's old pytest and on a recent one."""
+
+import os
+import xml.etree.ElementTree as ElementTree
+from pathlib import Path
+
+import pytest
+from api import WITH_PACKAGE
+from harness import XTRACE, Trace, build, interpreter, on_pythons, run, write
+
+SHOP = """
+    import functools, os
+    SLOW = bool(os.environ.get("SLOW"))
+    def query(): pass
+    def checkout():
+        for unused in range(20 if SLOW else 1): query()
+    @functools.lru_cache(None)
+    def rates():
+        for unused in range(30): query()
+    """
+
+on_both = on_pythons("system", "tools")
+
+
+@pytest.fixture(autouse=True)
+def project():
+    write("pytest.ini", "[pytest]\nfilterwarnings = error\n")
+    write("conftest.py", "")
+    write("shop.py", SHOP)
+
+
+def run_pytest(python, *words, status=0, slow="", wrapper=(), **options):
+    """The result has `failures`: the text of each test that failed, by its name."""
+    env = {
+        **WITH_PACKAGE,
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_PLUGINS": "xtrace.pytest_plugin,xdist.plugin",
+        "SLOW": slow,
+    }
+    report = Path("junit.xml").absolute()
+    result = run(
+        *wrapper, python, "-m", "pytest", f"--junitxml={report}", *words, env=env, **options
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    cases = ElementTree.parse(report).iter("testcase") if status < 2 else []
+    result.failures = {
+        case.get("name"): part.text
+        for case in cases
+        for part in case
+        if part.tag in ("failure", "error")
+    }
+    return result
+
+
+def baselines(folder="xtrace-baselines"):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_text() for path in files}
+
+
+KINDS = """
+    import asyncio, subprocess, sys, threading, unittest, pytest, shop
+    def test_plain(tmp_path): shop.checkout()
+    def test_steady(): shop.query()
+    def test_empty(): pass
+    @pytest.mark.parametrize("buys", [False, True])
+    def test_some(buys): buys and shop.checkout()
+    def test_thread():
+        thread = threading.Thread(target=shop.checkout)
+        thread.start()
+        thread.join()
+    def test_child(): subprocess.check_call([sys.executable, "-Sc", "import shop; shop.checkout()"])
+    class Case(unittest.TestCase):
+        def test_case(self): shop.checkout()
+        def test_case_skips(self): self.skipTest("no")
+        @unittest.expectedFailure
+        def test_case_xfails(self): self.fail()
+    class Async(unittest.IsolatedAsyncioTestCase):
+        async def test_async(self):
+            await asyncio.sleep(0)
+            shop.checkout()
+    def test_skips(): pytest.skip()
+    @pytest.mark.xtrace_no_baseline
+    def test_exempt(): shop.checkout()
+    """
+
+
+@on_both
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_each_test_is_a_region_without_pytests_frames(python, workers):
+    write("test_a.py", KINDS + "def test_fails(): assert shop.query()\n")
+    assert list(run_pytest(python, "--xtrace", "-n", workers, status=1).failures) == ["test_fails"]
+    trace = Trace()
+    report = trace.report()
+    assert report["gaps"] == []
+    regions = {row["name"]: row["calls"] for row in report["functions"] if row["kind"] == "region"}
+    assert len(regions) == 14 and set(regions.values()) == {1}
+    assert trace.tree("--no-pager", "--during", "test_a.py::test_plain") == (
+        "test_a.py::test_plain(test_a.test_plain(shop.checkout(shop.query)))"
+    )
+    own = ("_pytest", "pytest", "pluggy", "xdist", "execnet", "xtrace")
+    assert [row for row in report["functions"] if row["module"].split(".")[0] in own] == []
+    assert "_pytest.python.pytest_pyfunc_call" in trace.calls("--all-frames")
+
+
+@on_both
+def test_only_the_tests_that_regressed_fail(python):
+    write("tests/test_a.py", KINDS)
+    run_pytest(python, "--xtrace-update")
+    stored = baselines()
+    assert len(stored) == 9
+    assert "shop.checkout -> shop.query 1\n" in stored["tests/test_a/Case.test_case.baseline"]
+    assert os.getcwd() not in "".join(stored.values())
+
+    result = run_pytest(python, "--xtrace-check", "-n2", slow="1", status=1)
+    names = "plain some[True] thread child case async".split()
+    assert set(result.failures) == {f"test_{name}" for name in names}
+    for text in result.failures.values():
+        assert "shop.query (shop.py:3) is called 20 times by shop.checkout (shop.py:4)" in text
+        assert "the baseline has 1" in text
+    assert "test_a.test_plain > shop.checkout > shop.query" in result.failures["test_plain"]
+    assert baselines() == stored
+    assert not os.path.exists("xtrace.data")
+
+
+def test_baselines_are_the_same_however_pytest_runs(python):
+    write(
+        "tests/test_a.py",
+        KINDS.replace("def test_steady", "@pytest.mark.xdist_group('g')\n    def test_steady"),
+    )
+    chosen = "-k", "plain or steady or test_case or some"
+    run_pytest(python, "--xtrace-update", *chosen)
+    grouped = "-n2", "--dist=loadgroup", "--xtrace", "--xtrace-baselines=../other"
+    run_pytest(python, "--xtrace-update", *chosen, *grouped, cwd="tests")
+    assert baselines("other") == baselines()
+    exact = "--xtrace-check", "-o", "xtrace_check_options=--exact"
+    run_pytest(python, *exact, *chosen, "--xtrace", "-n2", "--dist=each")
+
+
+def test_update_keeps_the_baselines_of_tests_that_it_did_not_see_pass(python):
+    source = """
+        import shop
+        def test_a(): shop.checkout()
+        def test_b(): shop.checkout()
+        def test_c():
+            shop.checkout()
+            assert not shop.SLOW
+        """
+    write("test_a.py", source)
+    assert "make them with --xtrace-update" in run_pytest(python, "--xtrace-check", status=4).stderr
+    run_pytest(python, "--xtrace-update")
+    before = baselines()
+    run_pytest(python, "--xtrace-update", "-k", "not test_b", slow="1", status=1)
+    assert [name for name, text in baselines().items() if text != before[name]] == [
+        "test_a/test_a.baseline"
+    ]
+
+    write("test_new.py", "def test_new(): pass")
+    result = run_pytest(python, "--xtrace-check", slow="1", status=1)
+    assert list(result.failures) == ["test_b", "test_c"]
+    assert "AssertionError" in result.failures["test_c"]
+    assert "test_new.py::test_new: it has no baseline" in result.stdout
+
+
+@on_both
+def test_verdict_does_not_depend_on_which_test_comes_first(python):
+    write("lazy.py", "import shop\nfor unused in range(30): shop.query()")
+    source = """
+        import pytest, shop
+        @pytest.fixture(scope="session")
+        def shared():
+            print("shared is set up")
+            for unused in range(30): shop.query()
+        @pytest.fixture(scope="session")
+        def asked_for():
+            for unused in range(30): shop.query()
+        @pytest.fixture
+        def own(): return []
+        @pytest.mark.parametrize("turn", [1, 2])
+        class TestOrder:
+            def test_import(self, turn): import lazy
+            def test_fixtures(self, turn, shared, request): request.getfixturevalue("asked_for")
+            def test_cache(self, turn, shared, own, tmp_path):
+                own.append(1)
+                assert own == [1] and not vars(self) and not list(tmp_path.iterdir())
+                self.used = (tmp_path / "file").touch()
+                shop.rates()
+        """
+    write("test_a.py", source)
+    run_pytest(python, "--xtrace-update")
+    result = run_pytest(python, "--xtrace-check", "-k", "2", "-s")
+    assert result.stdout.count("it passed only when run again") == 1
+    assert result.stdout.count("shared is set up") == 1
+    assert " 3 passed" in result.stdout
+    strict = run_pytest(python, "--xtrace-check", "-k", "2", "-o", "xtrace_rerun=no", status=1)
+    assert list(strict.failures) == ["test_cache[2]"]
+
+    write("shop.py", SHOP.replace("@functools.lru_cache(None)", ""))
+    assert list(run_pytest(python, "--xtrace-check", status=1).failures) == ["test_cache[2]"]
+
+
+def test_gap_in_one_test_spoils_no_other(python):
+    build("static.c", "int main(void) { return 0; }", "-static")
+    write(
+        "test_a.py",
+        "import os\ndef test_a(): os.spawnl(os.P_WAIT, 'static', 's')\ndef test_b(): pass",
+    )
+    ((name, text),) = run_pytest(python, "--xtrace-update", status=1).failures.items()
+    assert name == "test_a" and "statically linked" in text and "xtrace_no_baseline" in text
+    assert list(baselines()) == ["test_a/test_b.baseline"]
+
+
+def test_hostile_ids(python):
+    source = r"""
+        import pytest, shop
+        IDS = ["../../../up", "a/b", "a_b", "A_B", "*", "-F", "é\x1b[31m", "new\nline", "'\" $x"]
+        IDS += ["x" * 5000 + end for end in "12"]
+        @pytest.mark.parametrize("count", range(len(IDS)), ids=IDS)
+        def test_id(count):
+            for unused in range(count): shop.query()
+        """
+    write("-odd dir/test_é.py", source)
+    raw = "-o", "disable_test_id_escaping_and_forfeit_all_rights_to_community_support=true"
+    run_pytest(python, "--xtrace-update", *raw)
+    names = {name.lower() for name in baselines()}
+    assert len(names) == 11 and all(name.isascii() and name.count("/") == 2 for name in names)
+    result = run_pytest(
+        python, "--xtrace", "--xtrace-check", *raw, "-o", "xtrace_check_options=--exact"
+    )
+    assert "no baseline" not in result.stdout and "run again" not in result.stdout
+
+
+BUDGETS = """
+    import unittest, pytest, shop
+    from unittest import mock
+    @pytest.fixture
+    def busy(): shop.checkout()
+    @pytest.mark.xtrace_budget("shop.query", 20)
+    def test_within(busy): shop.checkout()
+    @pytest.mark.xtrace_budget("checkout", 1)
+    @pytest.mark.xtrace_budget("query", calls=19)
+    def test_over(): shop.checkout()
+    @pytest.mark.xtrace_budget("query", 20, under="checkout")
+    def test_each_call(): shop.checkout(), shop.checkout()
+    @pytest.mark.xfail(strict=True)
+    @pytest.mark.xtrace_budget("query", 0)
+    def test_known(): shop.query()
+    @pytest.mark.xtrace_budget("query", 1)
+    class Case(unittest.TestCase):
+        def test_case_over(self): shop.checkout()
+    def test_blocks(xtrace_budget):
+        shop.checkout()
+        with xtrace_budget("query", 2):
+            shop.query()
+            with xtrace_budget("query", 1): shop.query()
+        with xtrace_budget("query", 0): pass
+        with pytest.raises(KeyError), xtrace_budget("query", 0): shop.query(), {}[0]
+    def test_block_over(xtrace_budget):
+        with xtrace_budget("query", 3): shop.checkout()
+    def test_mocks(xtrace_budget, monkeypatch, tmp_path):
+        monkeypatch.chdir(tmp_path)
+        with mock.patch("subprocess.Popen") as popen, mock.patch("subprocess.run"):
+            with mock.patch("json.loads"), xtrace_budget("query", 1): shop.query()
+        popen.assert_not_called()
+    @pytest.mark.xtrace_budget("qurey", 3)
+    def test_typo(): shop.query()
+    @pytest.mark.xtrace_budget("query")
+    def test_bad(): pass
+    """
+
+
+@pytest.mark.parametrize(
+    ("python", "words"),
+    [("system", ["-n1"]), ("tools", []), ("tools", ["--xtrace"])],
+    indirect=["python"],
+)
+def test_budgets(python, words, tmp_path, monkeypatch):
+    os.mkdir("temporary")
+    monkeypatch.setenv("TMPDIR", f"{tmp_path}/temporary")
+    write("test_a.py", BUDGETS)
+    result = run_pytest(python, *words, slow="1", status=1)
+    assert list(result.failures) == ["test_over", "test_case_over", "test_block_over", "test_bad"]
+    assert "20 calls, and the budget is 19" in result.failures["test_over"]
+    assert "20 calls, and the budget is 3" in result.failures["test_block_over"]
+    assert "missing 1 required positional argument: 'calls'" in result.failures["test_bad"]
+    assert "test_a.py::test_typo: " in result.stdout
+    assert list(Path("temporary").glob("xtrace*")) == []
+    assert os.path.exists("xtrace.data") == ("--xtrace" in words)
+
+
+def test_asyncio_plugin():
+    source = """
+        import asyncio, pytest, shop
+        @pytest.mark.asyncio
+        async def test_a(xtrace_budget):
+            with xtrace_budget("query", 20):
+                await asyncio.sleep(0)
+                shop.checkout()
+        @pytest.mark.asyncio
+        async def test_b(xtrace_budget):
+            with xtrace_budget("query", 19):
+                await asyncio.gather(asyncio.to_thread(shop.checkout))
+        """
+    write("test_a.py", source)
+    words = (
+        interpreter("tools"),
+        "-ppytest_asyncio.plugin",
+        "-oasyncio_default_fixture_loop_scope=function",
+    )
+    run_pytest(*words, "--xtrace-update")
+    failures = run_pytest(*words, "--xtrace-check", slow="1", status=1).failures
+    assert "the baseline has 1" in failures["test_a"] and "the budget is 19" in failures["test_b"]
+
+
+def test_budgets_use_a_recording_that_is_on_already(python):
+    write(
+        "test_a.py",
+        "import pytest, shop\n@pytest.mark.xtrace_budget('query', 1)\ndef test_a(): shop.query()",
+    )
+    twice = XTRACE, "record", "--no-libcall", "sh", "-c", '"$@" && "$@" --xtrace', "sh"
+    run_pytest(python, wrapper=twice)
+    assert Trace().calls()["shop.query"] == 2
+
+
+def test_nothing_happens_unless_asked_for(python):
+    source = """
+        import sys
+        def test_a(request):
+            assert "libmcount" not in open("/proc/self/maps").read()
+            assert not request.config.pluginmanager.has_plugin("xtrace-runs")
+        """
+    write("test_a.py", source)
+    assert "xtrace" not in run_pytest(python, "-q").stdout
+    assert list(Path().glob("xtrace*")) == []
+
+
+def test_bad_options(python):
+    write("test_a.py", "def test_a(): pass")
+    write("taken/file", "")
+    assert "not both" in run_pytest(python, "--xtrace-update", "--xtrace-check", status=4).stderr
+    assert "taken" in run_pytest(python, "--xtrace", "--xtrace-data=taken", status=4).stderr
+    result = run_pytest(python, "--xtrace-update", "--xtrace-baselines=taken/file", status=1)
+    assert "cannot store a baseline" in result.failures["test_a"]
+    result = run_pytest(python, "--xtrace-update", "-oxtrace_record_options=--bad", status=1)
+    assert "--bad" in result.failures["test_a"]
