@@ -12,15 +12,14 @@
 
 /* Rough counts are rounded up to a power of this, so that they seldom change the file. */
 #define ROUGH_STEP 4
-#define ROUGH_MIN 256
 
 uint64_t baseline_round(uint64_t calls)
 {
-	uint64_t rounded = ROUGH_MIN;
+	uint64_t rounded = BASELINE_ROUGH_MIN;
 
 	while (rounded < calls && rounded <= UINT64_MAX / ROUGH_STEP)
 		rounded *= ROUGH_STEP;
-	return calls > ROUGH_MIN ? rounded : 0;
+	return calls > BASELINE_ROUGH_MIN ? rounded : 0;
 }
 
 struct reader {

@@ -12,5 +12,7 @@ bool baseline_may_replace(const char *path, struct error *error);
 /* Stores the side AFTER. An earlier file stays as it was if this fails. */
 bool baseline_write(const struct comparison *comparison, const char *path, struct error *error);
 
-/* What a baseline holds for a rough edge with so many calls; 0 if it leaves the edge out. */
+#define BASELINE_ROUGH_MIN 256
+
+/* What a baseline holds for a rough edge: 0, and so no line, for up to that many calls. */
 uint64_t baseline_round(uint64_t calls);

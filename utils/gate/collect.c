@@ -87,7 +87,8 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 	treatment->role = coverage == COVER_EVERYTHING ? ROLE_ORDINARY : steady_role(function);
 
 	/* The children of an in-process recording hook more than it can, and may do its work. */
-	if (coverage != COVER_EVERYTHING && compared->is_builtin && is_refused(collector, compared->name))
+	if (coverage != COVER_EVERYTHING && compared->is_builtin &&
+	    is_refused(collector, compared->name))
 		treatment->role = ROLE_TRANSPARENT;
 	treatment->is_own = function->is_own || coverage != COVER_OWN_CODE;
 	treatment->is_ignored = rules_ignore(collector->rules, compared->name);

@@ -41,7 +41,8 @@ struct compared_function {
 	const char *name;
 	struct source source;
 	bool is_library;
-	bool is_standard; /* of Python's standard library; only a trace tells this and the next three */
+	bool is_standard; /* of Python's standard library; only a trace tells this and the next
+			     three */
 	bool is_language; /* of the module builtins */
 	bool is_builtin;
 	bool is_refused; /* a trace says that it could not hook this */

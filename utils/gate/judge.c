@@ -61,6 +61,20 @@ static struct failure failure_on(const struct comparison *comparison, uint32_t i
 	return failure;
 }
 
+/* Malloc'd. */
+static char *describe_baseline(const struct judge *judge, const struct compared_edge *edge,
+			       const struct amount *counts)
+{
+	uint64_t calls = counts[BEFORE].calls;
+	uint64_t all = function_at(judge, edge->callee)->amounts[BEFORE].calls;
+
+	if (edge->is_rough)
+		return memory_format("at most %" PRIu64, calls ? calls : BASELINE_ROUGH_MIN);
+	if (counts != edge->amounts || all == calls)
+		return memory_format("%" PRIu64, calls);
+	return memory_format("%" PRIu64 " (%" PRIu64 " by all callers)", calls, all);
+}
+
 /* The counts are the edge's own, or those of all that lead to its function. */
 static void fail(struct judge *judge, const struct compared_edge *edge, const struct amount *counts,
 		 uint64_t limit)
@@ -68,6 +82,7 @@ static void fail(struct judge *judge, const struct compared_edge *edge, const st
 	const struct comparison *comparison = judge->comparison;
 	struct failure failure = failure_on(comparison, (uint32_t)(edge - comparison->edges.items));
 	char *caller = verdict_name_caller(comparison, &failure);
+	char *before = describe_baseline(judge, edge, counts);
 	char *bound = counts[AFTER].calls > limit && limit != counts[BEFORE].calls
 			      ? memory_format(", and the limit is %" PRIu64, limit)
 			      : memory_string("");
@@ -77,12 +92,13 @@ static void fail(struct judge *judge, const struct compared_edge *edge, const st
 	failure.after = counts[AFTER].calls;
 	failure.limit = limit;
 	verdict_fail(judge->verdict, comparison, failure,
-		     " is called %" PRIu64 " time%s%s%s; the baseline has %s%" PRIu64 "%s",
-		     failure.after, plural(failure.after),
+		     " is called %" PRIu64 " time%s%s%s; the baseline has %s%s", failure.after,
+		     plural(failure.after),
 		     counts != edge->amounts && *caller ? " in all, with the largest rise" : "",
-		     caller, edge->is_rough ? "about " : "", failure.before, bound);
+		     caller, before, bound);
 	judge->sums[edge->callee].has_failed = true;
 	free(caller);
+	free(before);
 	free(bound);
 }
 

@@ -35,6 +35,8 @@ static const struct role_row by_ending[] = {
 };
 
 static const struct role_row by_name[] = {
+	/* To define a class is no more a call than to define a function. */
+	{ "__build_class__", ROLE_TRANSPARENT },
 	{ "__import__", ROLE_UNSTEADY },
 
 	/* The standard library's callbacks for weak references */

@@ -1,0 +1,217 @@
+xtrace-check(1)
+
+# NAME
+
+xtrace-check - fail if calls have risen above a baseline or a budget
+
+# SYNOPSIS
+
+*xtrace check* [_options_] *--update* _baseline_ [*--* _command_ [_arguments_]]
+
+*xtrace check* [_options_] [_baseline_] [*--* _command_ [_arguments_]]
+
+# DESCRIPTION
+
+Holds the calls of a trace to a baseline and to rules. Each failure names the
+function, its caller, their source lines, both counts and the call path. Causes
+come before their consequences. Without a baseline, only budgets and forbidden
+calls are judged.
+
+With a command, or *-m* or *-c*, it first records into the data directory, and
+takes the options of *xtrace-record*(1). It sets *PYTHONHASHSEED* to 0 unless that
+is set. If the command fails, so does the check, and no baseline is stored.
+
+# WHAT IS COUNTED
+
+The calls of the project's functions, and the calls that those make directly into
+libraries, by caller and over all threads and processes. A function that a
+library calls back counts under the nearest function of the project. Functions
+with one name count as one. Regions, comprehensions and the making of a class are
+part of the function around them.
+
+What differs between honest runs is left out:
+
+*Imports*
+	A module's body has no caller, and importing is not counted.
+
+*Collections*
+	Garbage collections, *\_\_del\_\_*, and the standard library's callbacks for
+	weak references are not counted, nor is what they call.
+
+*Scheduling*
+	What an event loop, a future or a worker process runs has no caller. A thread
+	pool's initializer and the predicate of *Condition.wait_for* are not counted.
+
+*Hashes*
+	*\_\_hash\_\_* and the comparison methods have no caller and a rough count,
+	rounded up to a power of 4. What they call is not counted.
+
+*Builds*
+	A native function loses a compiler's suffix such as .isra.0, and those with no
+	symbol are one _library_*+?*. A builtin that the trace could not hook is left
+	out.
+
+*Other Pythons*
+	Under another patch release, a private or special function of the standard
+	library is not judged if only one side has it. In a trace from
+	*xtrace.record()*, nor is such a builtin. Under another minor version, nor is
+	any such function of the standard library.
+
+# HOW IT IS JUDGED
+
+A caller's calls of a function fail if they rise by more than the tolerance,
+20% + 3 by default, and the function's calls in all rise by as much. So calls may
+move between callers. A rise of the total that is spread over callers fails too.
+A fall never does.
+
+A new function of the project passes up to 1000 calls, or twice as many as the
+baseline's busiest function has if that is more. So do its calls of the language's
+builtins and of other new functions. A rough count has the same limit, or twice
+its own if that is more.
+
+With *--exact*, every count but the rough ones must be the same.
+
+# RULES
+
+Each rule is an option, or a line of a rules file without the dashes. An option's
+value is one argument, so quote it. Options come after the files, and of the
+tolerances that match, the last wins.
+
+A pattern is a glob on a function's name, or on what follows any dot in it:
+*db.query* matches shop.db.query. *--match* does not apply.
+
+*--tolerance* '[_pattern_] _percent_%+_calls_'
+	The rise to allow. Either part of the sum may be left out. With a pattern, it
+	also holds for new functions. With *--exact*, it allows a fall too.
+
+*--budget* '_pattern_ _calls_ [*under* _pattern_]'
+	At most so many calls of the matching functions together, in the whole trace.
+	With *under*: in each one call of that function or region, at any depth in its
+	thread. Recursion is part of the outermost call, and a generator's or
+	coroutine's call includes its resumes. Those of one function that are suspended
+	at the same time, and that the trace cannot tell apart, are judged by their
+	mean. "at most 3 calls" may stand for 3.
+
+*--forbid* '_pattern_ [*under* _pattern_]'
+	A budget of no calls. Budgets see every call that the filters pass, also inside
+	libraries, and whether or not it is ignored.
+
+*--ignore* _pattern_
+	Do not count these functions, nor, for the project's own, what they call. Give
+	it to *--update* too.
+
+*--time* '_pattern_ [_percent_%+_time_]'
+	Also judge the total time of each matching function. The command runs once to
+	warm up, and then 5 times, and the baseline holds each run's time. It fails if
+	every run is slower than every run of the baseline, and the median has risen by
+	more than the tolerance (10% by default) plus the noise. That is three standard
+	deviations, estimated from the median absolute deviations of both sides.
+
+*--exact*
+	Demand the same call graph.
+
+*--all-code*
+	Count the calls inside libraries too. The baseline remembers this.
+
+# OPTIONS
+
+See *xtrace*(1) for *-d*, the filters, colour and the pager.
+
+*--update*
+	Store the baseline instead of comparing with it. Budgets are still judged. A
+	file that is not a baseline is never replaced.
+
+*--rules* _file_
+	Read rules from this file. It may be repeated.
+
+*--runs* _n_
+	Run the command _n_ times; only the first run gets standard input. *--update*
+	marks the counts that differ as varying, and they are not judged. A check takes
+	the fewest calls of any run, and the worst run for a budget.
+
+*--format* text|json|markdown
+	What to write. Unless it is text or *-o* is given, the command's standard output
+	goes to standard error. In Markdown, all text from the program is in code spans.
+
+*-o*, *--output* _file_
+	Write that format to this file, and text to standard output.
+
+*--top* _n_
+	Only the first _n_ failures. The default is 20, or all in JSON.
+
+# FILES
+
+Baselines and rules files are lines of words, in UTF-8, with comments from *#*.
+Line endings, a byte order mark, blank lines and extra spaces make no difference.
+A word that has spaces goes in quotes. Double quotes understand \\", \\\\ and \\xNN.
+
+```
+xtrace baseline 1
+options --no-libcall
+python 3.12.4
+
+-> <module:__main__> 1
+-> shop.Item.__eq__ ~4096
+shop.checkout -> shop.db.query 3
+shop.db.query -> json.dumps 3 library
+shop.wait -> shop.is_ready varies
+
+time shop.checkout 12.104ms 12.330ms 11.987ms
+```
+
+A baseline starts with its version. Then come *all-code*, *options* and *python*
+where they apply, and the edges in order of their bytes, each as
+_caller_ -> _function_ _calls_, with no caller if it has none, and then *library* if
+the function is not the project's.
+
+The options are those of the recording and the filters, and a check must have the
+same ones. *-d*, *--python*, *--hook*, *--project*, *--clock*, *--paused*, the
+sizes, *--own-code*, *-r*, *--during*, *--tid* and *--pid* are not among them.
+
+# JSON
+
+The document has *version*, *complete*, *gaps*, *result* (passed, failed or
+updated), *notes* and *failures*. Notes also go to standard error. A failure has
+these members, which are null where they do not apply:
+
+*rule*
+	command, forbid, budget, calls, exact or time.
+
+*message*
+	The sentence that the text shows.
+
+*function*, *file*, *line*, *caller*, *caller_file*, *caller_line*, *path*
+	As in *xtrace-diff*(1). For a budget, they are of a call on the path that most of
+	its calls took.
+
+*under*
+	The function or region whose call broke a budget.
+
+*before*, *after*, *limit*
+	Calls, or median nanoseconds for a time.
+
+# EXIT STATUS
+
+*0*
+	It passed, or the baseline was stored.
+
+*1*
+	A regression, a broken rule or a failing command.
+
+*2*
+	It cannot judge: bad usage, a mistake in a file, a trace with no calls of the
+	project, a gap that was not requested, or other options than the baseline's. A
+	trace that is still being recorded is judged only with *--during*.
+
+# EXAMPLES
+
+```
+xtrace check --update calls.baseline -- pytest -q
+xtrace check calls.baseline --rules calls.rules -- pytest -q
+xtrace check --budget 'db.query 3 under checkout' --forbid time.sleep
+xtrace check --exact --format markdown -d after.data calls.baseline
+```
+
+# SEE ALSO
+
+*xtrace*(1), *xtrace-diff*(1), *xtrace-record*(1)

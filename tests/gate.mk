@@ -1,0 +1,22 @@
+# `make gate` holds xtrace's own reading commands to a baseline, and `make gate-update` renews it.
+# They are instrumented and not optimised, so that the calls are those of the source under any
+# compiler. `make gate-proof` takes minutes; see tests/gate/run.py --help for GATE_FLAGS.
+
+GATED = $(BUILD)/gate
+GATED_COMMANDS = for command in report replay 'diff $(GATED)/input'; do \
+	$(GATED)/bin/xtrace $$command -d $(GATED)/input >/dev/null || exit; done
+
+.PHONY: gate gate-update gated-build gate-proof
+
+gated-build:
+	+$(Q)$(MAKE) --no-print-directory BUILD=$(GATED) CFLAGS='-O0 -g -finstrument-functions' \
+		$(GATED)/bin/xtrace
+
+gate gate-update: all gated-build
+	$(Q)PYTHONPATH=tests $(PYTHON) tests/gate/workload.py $(GATED)/input
+	$(XTRACE) check $(if $(filter %-update,$@),--update) tests/gate/xtrace.baseline --no-pager \
+		--rules tests/gate/xtrace.rules --project . -d $(GATED)/data -- \
+		sh -c "$(subst $$,\$$,$(GATED_COMMANDS))"
+
+gate-proof: all
+	PYTHONPATH=tests $(PYTHON) tests/gate/run.py $(XTRACE) $(GATE_FLAGS)
