@@ -1,10 +1,11 @@
-"""Record and read function traces. See xtrace(3).
+"""Record and read function traces. See doc/recording-api.md and doc/reading-api.md.
 
 PYTEST_DONT_REWRITE: or pytest would warn if this was imported before it loaded the plugin.
 """
 
 from ._api import mark, record, recording, region, start, stop
 from ._error import Error
+from ._files import get_include
 from ._reading import Event, Gap, Group, Row, Trace, load
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Group",
     "Row",
     "Trace",
+    "get_include",
     "load",
     "mark",
     "record",
