@@ -109,8 +109,9 @@ do not count. Nor does *--keep-last* count the names that living processes have
 logged.
 
 Recording always stops before the disk is full. It leaves 256 MiB, or a quarter
-of what was free at the start if that is less. If the recorder is gone, a thread
-stops once it has stored 256 MiB more than the size.
+of what was free at the start if that is less; what the rings then hold is still
+stored, and may use half of that. If the recorder is gone, the sizes bound each
+thread, which stops once it has stored 256 MiB more than the size.
 
 On a terminal, the summary names up to five functions whose calls of under a
 microsecond make most of a large trace, with the *-N* flags that drop them.

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any, Callable, Optional, TypeVar
 
     from ._reading import Trace
+    from ._recorder import Recorder
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
