@@ -33,6 +33,12 @@ const struct option_row record_options[] = {
 	  "also trace the calls that enter LIB from outside", NULL },
 	{ 0, "interpreter", NULL, OPTION_FLAG, SETTING(record.interpreter),
 	  "also trace CPython's own functions", NULL },
+	{ 'A', "arguments", "PATTERN[@FORMATS]", OPTION_LIST, SETTING(record.with_arguments),
+	  "record the arguments of these functions", NULL },
+	{ 'R', "result", "PATTERN[@FORMAT]", OPTION_LIST, SETTING(record.with_results),
+	  "record what these functions return or raise", NULL },
+	{ 0, "types-only", NULL, OPTION_FLAG, SETTING(record.types_only),
+	  "of those values, record nothing but the types", NULL },
 	{ 0, "paused", NULL, OPTION_FLAG, SETTING(record.paused),
 	  "record nothing until xtrace ctl start", NULL },
 	{ 0, "keep-last", "SIZE", OPTION_SIZE, SETTING(record.keep_last),
@@ -161,7 +167,11 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 	bool valid = (!options->keep_last || !options->max_size ||
 		      error_set(&error, "give either --keep-last or --max-size")) &&
 		     check_patches(&options->patch, filter->regex, &error) &&
-		     check_patches(&options->unpatch, filter->regex, &error);
+		     check_patches(&options->unpatch, filter->regex, &error) &&
+		     check_patches(&options->with_arguments, filter->regex, &error) &&
+		     check_patches(&options->with_results, filter->regex, &error) &&
+		     (!options->types_only || record_has_values(options) ||
+		      error_set(&error, "--types-only needs -A or -R, such as -A '*'"));
 	int status = valid ? recorder_run(options, &result, &error) : STATUS_FAILED;
 
 	show_analysis(false);
@@ -189,6 +199,8 @@ static const char *find_unfit_option(const struct settings *settings)
 		return "-P, -U, --libcall or --interpreter";
 	if (filter->only.count || filter->exclude.count || filter->depth)
 		return "-F, -N or -D; give them when reading";
+	if (record_has_values(options))
+		return "-A, -R or --backtrace";
 	return options->hook || options->startup ? "--hook or --startup" : NULL;
 }
 

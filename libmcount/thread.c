@@ -186,8 +186,8 @@ static bool enter(struct thread *thread, handle_t handle, enum event_kind kind, 
 			continue;
 		}
 		if (runtime.filtering && !kept)
-			selection =
-				select_enter(&thread->rule, top->selection, handle_marks(handle));
+			selection = select_enter(&thread->rule, top->selection & ~SELECTION_OWN,
+						 handle_marks(handle));
 
 		uint64_t rest = selection << 32 | (uint32_t)handle;
 
@@ -213,23 +213,45 @@ bool thread_reenter(struct thread *thread, const struct frame *frame)
 	return enter(thread, frame->function, EVENT_RESUME, frame->position, &frame->selection);
 }
 
-/* It repeats the clock of the event before, which costs no reading and next to no disk. */
-void thread_tell(struct thread *thread, enum event_kind kind, uint32_t operand)
+/* With `repeats`, it takes the clock of the word before: no reading, and next to no disk. */
+ALWAYS_INLINE void put_safely(struct thread *thread, uint64_t word, bool repeats)
 {
 	while (!thread->stopped) {
 		uint64_t state = thread_state(thread);
 		uint32_t head = (uint32_t)(state >> 32);
 		struct ring_header *header = thread->ring.header;
 
-		if (thread->process != process.serial || !thread_has_room(thread, state)) {
+		if (unlikely(thread->process != process.serial ||
+			     !thread_has_room(thread, state))) {
 			runtime_call(refresh, thread);
 		} else if (arch_commit(thread->section, &thread->state, state, state + STATE_EVENT,
 				       ring_slot(header, head),
-				       event_make(kind, operand,
-						  event_clock(*ring_slot(header, head - 1))))) {
+				       repeats ? word | *ring_slot(header, head - 1) >> 32 << 32
+					       : word)) {
 			atomic_store_explicit(&header->head, head + 1, memory_order_release);
 			return;
 		}
+	}
+}
+
+void thread_tell(struct thread *thread, enum event_kind kind, uint32_t operand)
+{
+	put_safely(thread, event_make(kind, operand, 0), true);
+}
+
+void thread_attach_note(struct thread *thread, enum note_type type, const uint8_t *bytes,
+			size_t size)
+{
+	put_safely(thread, event_make(EVENT_NOTE, (uint32_t)size << NOTE_TYPE_BITS | type, 0),
+		   false);
+	for (size_t at = 0; at < size; at += NOTE_BYTES_PER_WORD) {
+		uint64_t word;
+
+		/* What lies past the end is of the program's stack, and may be secret. */
+		__builtin_memcpy(&word, bytes + at, sizeof(word));
+		if (size - at < NOTE_BYTES_PER_WORD)
+			word &= ((uint64_t)1 << 8 * (size - at)) - 1;
+		put_safely(thread, word << 8 | EVENT_DATA, false);
 	}
 }
 

@@ -44,6 +44,10 @@ enum frame_type {
 
 #define HANDLE_FLAG(bit) ((handle_t)1 << (40 + (bit)))
 
+/* The marks that ask for more than an entry and an exit. */
+#define HANDLE_MARK(mark) ((handle_t)(mark) << 32)
+#define HANDLE_VALUES HANDLE_MARK(SELECT_ARGUMENTS | SELECT_RESULT | SELECT_BACKTRACE)
+
 static inline handle_t handle_make(uint32_t id, enum frame_type type, unsigned marks)
 {
 	return (handle_t)marks << 32 | id << EVENT_KIND_BITS | type;
@@ -62,6 +66,11 @@ struct frame {
 
 /* The position of a coroutine's frame. That of most other Python frames is 0. */
 #define POSITION_COROUTINE 1u
+
+/* In a native frame's selection, above all that select.h uses. */
+#define SELECTION_RESULT (1u << 31) /* its result is to be recorded */
+#define SELECTION_WARY (1u << 30)   /* see calls_are_wary() */
+#define SELECTION_OWN (SELECTION_RESULT | SELECTION_WARY)
 
 #define STATE_EVENT ((uint64_t)1 << 32)
 
@@ -164,8 +173,9 @@ ALWAYS_INLINE bool thread_commit_hidden_exit(struct thread *thread, uint64_t sta
 ALWAYS_INLINE bool thread_try_hide(struct thread *thread, uint64_t state, handle_t handle,
 				   uintptr_t position)
 {
-	uint64_t selection = select_enter(&thread->rule, thread_top(thread, state)->selection,
-					  handle_marks(handle));
+	uint64_t selection =
+		select_enter(&thread->rule, thread_top(thread, state)->selection & ~SELECTION_OWN,
+			     handle_marks(handle));
 
 	return (selection & SELECT_HIDDEN) && (uint32_t)state + 1 < thread->capacity &&
 	       thread->generation == thread_generation &&
@@ -213,6 +223,10 @@ bool thread_reenter(struct thread *thread, const struct frame *frame);
 
 /* Writes an event that opens and closes nothing. */
 void thread_tell(struct thread *thread, enum event_kind kind, uint32_t operand);
+
+/* Writes a note that note_is_of_frame(). It may read 8 bytes past the end. */
+void thread_attach_note(struct thread *thread, enum note_type type, const uint8_t *bytes,
+			size_t size);
 
 static inline uint32_t thread_depth(const struct thread *thread)
 {

@@ -51,6 +51,8 @@ FACTS = [
     (FIRST, (3, 10), "row->frame_code", offset(FRAME, "f_code")),
     (FIRST, (3, 10), "row->frame_globals", offset(FRAME, "f_globals")),
     (FIRST, (3, 10), "row->frame_position", offset(FRAME, "f_lasti")),
+    ((3, 6), (3, 10), "row->frame_locals", offset(FRAME, "f_localsplus")),
+    ((3, 11), LAST, "row->frame_locals", offset(IFRAME, "localsplus")),
     ((3, 6), (3, 8), "row->interpreter_eval_frame", offset("PyInterpreterState", "eval_frame")),
     ((3, 7), LAST, "row->code_extra", offset(CODE, "co_extra")),
     ((3, 10), (3, 10), "row->frame_state", offset(FRAME, "f_state")),

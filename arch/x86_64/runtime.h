@@ -150,10 +150,12 @@ void arch_write_thunk(char *code, void (*target)(void));
 /* What trampolines call; see arch_make_trampoline(). */
 void arch_patched_entry(void);
 
-/* In that hook, the function's first three arguments, from the slot of its return address. */
+/* In that hook, the function's first six arguments, from the slot of its return address. */
 static inline void *arch_argument(const uintptr_t *slot, unsigned index)
 {
-	return (void *)slot[(int)index - 6];
+	static const int8_t places[] = { -6, -5, -4, -3, -7, -8 };
+
+	return (void *)slot[places[index]];
 }
 
 /* In a return stub's hook, the function's result. */

@@ -32,6 +32,9 @@ threads. Only the directory's owner can. _dir_ may also be given with *-d*; see
 
 A pause and a snapshot's end are requested gaps, so the trace stays complete.
 
+*start* and *stop* also work while a traced thread outlives the recorder.
+*snapshot* does not, and is refused if it would use the disk's reserve.
+
 # OPTIONS
 
 *-o*, *--output* _output_

@@ -29,6 +29,7 @@ struct callable {
 	const void *definition; /* the PyMethodDef that it was found by, unless the file has one */
 	handle_t handle;	/* of a watched function that -P traces, or of one of NumPy's */
 	uint32_t number;
+	uint16_t convention; /* of a method; see struct patch */
 	uint8_t role;
 	uint8_t flags;	       /* enum patch_flag */
 	uint8_t argument;      /* which one a watched function is watched for */

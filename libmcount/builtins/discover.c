@@ -79,6 +79,11 @@ static void add_method(const struct method_definition *method, const char *owner
 	}
 	if (callable->flags & PATCH_METHOD)
 		return;
+
+	uint16_t convention = (unsigned)method->flags & PATCH_CONVENTIONS;
+
+	callable->convention =
+		!callable->definition || callable->convention == convention ? convention : 0;
 	if (callable->definition && strcmp(names_last(callable->name), method->name) != 0)
 		callable->is_misnamed = true;
 	callable->definition = method;

@@ -63,6 +63,7 @@ static struct callable method_of(struct module *module, const struct patch *patc
 		.name = module->callables.file.text + patch->name,
 		.role = (uint8_t)role,
 		.flags = patch->flags,
+		.convention = patch->convention,
 	};
 }
 

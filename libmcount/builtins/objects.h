@@ -11,10 +11,6 @@ struct method_definition {
 	const char *doc;
 };
 
-#define TYPE_IS_ON_HEAP (1ul << 9)
-#define TYPE_IS_DICT (1ul << 29)
-#define TYPE_IS_TYPE (1ul << 31)
-
 /* A field of an object, by its offset past the header. */
 #define OBJECT_FIELD(type, object, offset)                                                         \
 	PY_FIELD(type, object, python.layout.object_size + (offset))

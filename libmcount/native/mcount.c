@@ -8,6 +8,7 @@
 #include "libmcount/pause.h"
 #include "libmcount/python/resume.h"
 #include "libmcount/unwound.h"
+#include "libmcount/values/calls.h"
 
 /*
  * A tail call is shown inside the function that made it. A chain of them can be endless without
@@ -46,6 +47,25 @@ ALWAYS_INLINE bool is_paused_for(handle_t handle)
 		(handle & HANDLE_BUILTIN ? resume_skips_builtin() : pause_holds()));
 }
 
+/* The values are read first, so that their cost is not the function's. */
+__attribute__((noinline)) static bool enter_with_values(struct thread *thread, uintptr_t *slot,
+							uintptr_t pc, handle_t handle)
+{
+	bool is_builtin = (handle & FRAME_TYPES) != FRAME_STUB;
+	struct values arguments;
+
+	values_begin(&arguments);
+	if (is_builtin && (handle & HANDLE_MARK(SELECT_ARGUMENTS)))
+		calls_add_arguments(&arguments, slot, pc);
+	if (!thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
+		return false;
+	values_write(thread, NOTE_ARGUMENTS, &arguments);
+	if (is_builtin && (handle & HANDLE_MARK(SELECT_RESULT)))
+		thread_top(thread, thread_state(thread))->selection |=
+			SELECTION_RESULT | (calls_are_wary(pc) ? SELECTION_WARY : 0);
+	return true;
+}
+
 __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc, handle_t handle,
 						   struct arch_site_registers registers)
 {
@@ -78,7 +98,8 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 		unwound_close(thread, (uintptr_t)slot);
 		*slot = stub;
 	}
-	if (!thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
+	if (handle & HANDLE_VALUES ? !enter_with_values(thread, slot, pc, handle)
+				   : !thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
 		*slot = return_address;
 }
 
@@ -88,8 +109,8 @@ ALWAYS_INLINE void enter(uintptr_t *slot, uintptr_t pc, handle_t handle,
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 	uintptr_t stub = address_map_get(&stubs_known, *slot);
-	handle_t special =
-		HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE | ((uint32_t)state ? 0 : HANDLE_BUILTIN);
+	handle_t special = HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE | HANDLE_VALUES |
+			   ((uint32_t)state ? 0 : HANDLE_BUILTIN);
 
 	if (likely(handle && !(handle & special) && stub &&
 		   unwound_is_ruled_out(thread_top(thread, state), (uintptr_t)slot))) {
@@ -146,6 +167,15 @@ ALWAYS_INLINE enum event_kind exit_kind(const struct frame *frame, const uintptr
 	return (type == FRAME_STATUS ? (int)result < 0 : !result) ? EVENT_RAISE : EVENT_RETURN;
 }
 
+__attribute__((noinline)) static void write_result(struct thread *thread, const uintptr_t *slot)
+{
+	struct values result;
+
+	values_begin(&result);
+	calls_add_result(&result, slot, thread_top(thread, thread_state(thread)));
+	values_write(thread, NOTE_RESULT, &result);
+}
+
 /* `has_result` is false for functions that are made to end early. */
 __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool has_result)
 {
@@ -172,6 +202,8 @@ __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool ha
 		if (has_result && (top->function & FRAME_TYPES) == FRAME_CALLABLE &&
 		    arch_result(slot))
 			builtins_adopt((void *)arch_result(slot));
+		if (has_result && (top->selection & SELECTION_RESULT))
+			write_result(thread, slot);
 		thread_exit(thread, has_result ? exit_kind(top, slot) : EVENT_RETURN);
 	}
 	regions_put_back(thread, &open);
@@ -186,7 +218,7 @@ void native_exit(uintptr_t *slot)
 	/* After a tail call, the frame below shares the slot and ends too. */
 	if (unlikely(pause_matters(PAUSE_MISSED_NATIVE) || !returns_by(top, slot) ||
 		     (top->function & FRAME_TYPES) == FRAME_CALLABLE ||
-		     top[-1].position == (uintptr_t)slot ||
+		     (top->selection & SELECTION_RESULT) || top[-1].position == (uintptr_t)slot ||
 		     !thread_try_exit(thread, state, exit_kind(top, slot))))
 		exit_slowly(slot, true);
 }

@@ -7,9 +7,6 @@
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
 
-#define TYPE_IS_BYTES (1ul << 27)
-#define TYPE_IS_TEXT (1ul << 28)
-
 struct python python;
 
 static const struct {
@@ -109,7 +106,7 @@ void *python_replace_slot(PyObject *type, size_t slot, void *function)
 	return previous;
 }
 
-static char *encode(char *at, uint32_t character)
+char *python_encode(char *at, uint32_t character)
 {
 	static const uint8_t leads[] = { 0xc0, 0xe0, 0xf0 };
 
@@ -141,7 +138,7 @@ char *python_text(PyObject *text)
 	if (!result)
 		return NULL;
 	for (ssize_t i = 0; i < length; i++)
-		at = encode(at, python.text_at(text, i));
+		at = python_encode(at, python.text_at(text, i));
 	*at = '\0';
 	return result;
 }

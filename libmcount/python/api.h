@@ -129,6 +129,19 @@ struct builtin_module {
 	  "PyObject_CallFunctionObjArgs")                                                          \
 	X(PY(3, 6), PYTHON_FOREVER, call_object, PyObject *(PyObject *, PyObject *),               \
 	  "PyObject_CallObject")                                                                   \
+	X(PY(3, 6), PYTHON_FOREVER, float_type, PyObject, "PyFloat_Type")                          \
+	X(PY(3, 6), PYTHON_FOREVER, cell_type, PyObject, "PyCell_Type")                            \
+	X(PY(3, 6), PYTHON_FOREVER, as_long_long, long long(PyObject *, int *),                    \
+	  "PyLong_AsLongLongAndOverflow")                                                          \
+	X(PY(3, 6), PYTHON_FOREVER, int_bits, size_t(PyObject *), "_PyLong_NumBits")               \
+	X(PY(3, 6), PYTHON_FOREVER, int_bytes, int(PyObject *, uint8_t *, size_t, int, int, int),  \
+	  "_PyLong_AsByteArray")                                                                   \
+	X(PY(3, 6), PYTHON_FOREVER, text_wide, ssize_t(PyObject *, wchar_t *, ssize_t),            \
+	  "PyUnicode_AsWideChar")                                                                  \
+	X(PY(3, 6), PYTHON_FOREVER, bytearray_data, char *(PyObject *), "PyByteArray_AsString")    \
+	X(PY(3, 6), PYTHON_FOREVER, dict_size, ssize_t(PyObject *), "PyDict_Size")                 \
+	X(PY(3, 6), PYTHON_FOREVER, set_size, ssize_t(PyObject *), "PySet_Size")                   \
+	X(PY(3, 6), PYTHON_FOREVER, error_type, PyObject *(void), "PyErr_Occurred")                \
 	X(PY(3, 6), PYTHON_FOREVER, frame_line, int(PyObject *), "PyFrame_GetLineNumber")          \
 	X(PY(3, 8), PYTHON_FOREVER, builtin_modules, struct builtin_module *, "PyImport_Inittab")  \
 	X(PY(3, 8), PYTHON_FOREVER, module_new, PyObject *(const char *), "PyModule_New")          \
@@ -141,7 +154,7 @@ struct builtin_module {
 	  "PyList_SetSlice")                                                                       \
 	X(PY(3, 6), PYTHON_FOREVER, builtin_new, PyObject *(const void *, PyObject *, PyObject *), \
 	  "PyCFunction_NewEx")                                                                     \
-	X(PY(3, 13), PYTHON_FOREVER, no, PyObject, "_Py_FalseStruct")                              \
+	X(PY(3, 6), PYTHON_FOREVER, no, PyObject, "_Py_FalseStruct")                               \
 	X(PY(3, 13), PYTHON_FOREVER, set_attribute, int(PyObject *, const char *, PyObject *),     \
 	  "PyObject_SetAttrString")                                                                \
 	X(PY(3, 13), PYTHON_FOREVER, mutex_lock, void(uint8_t *), "PyMutex_Lock")                  \
@@ -189,8 +202,24 @@ static inline PyObject *python_interpreter(void)
 	return PY_FIELD(PyObject *, python.thread_state(), python.layout.thread_interpreter);
 }
 
+/* The calling thread's running frame, as the frame hook has them. It makes no object. */
+static inline PyObject *python_running_frame(void)
+{
+	if (python.layout.version < PY(3, 11))
+		return python.current_frame();
+
+	PyObject *frame = PY_FIELD(PyObject *, python.thread_state(), python.layout.thread_frame);
+
+	return python.layout.version < PY(3, 13)
+		       ? PY_FIELD(PyObject *, frame, python.layout.c_frame_frame)
+		       : frame;
+}
+
 /* Puts a function in a slot of a type, and returns the one that was there. */
 void *python_replace_slot(PyObject *type, size_t slot, void *function);
+
+/* Writes a character as python_text() does, and returns the end. */
+char *python_encode(char *at, uint32_t character);
 
 /*
  * A str as malloc'd UTF-8, with the bytes of an undecodable file name restored. Runs no Python code

@@ -12,6 +12,7 @@
 #include "libmcount/python/marks.h"
 #include "libmcount/python/qualname.h"
 #include "libmcount/runtime.h"
+#include "libmcount/values/parameters.h"
 #include "utils/format/name.h"
 
 #define FROZEN "<frozen "
@@ -161,7 +162,19 @@ static handle_t log_code(PyObject *code, const char *module, const struct qualna
 	record.strings[FUNCTION_FILE] = log_text(file);
 	if (!id || !process_log(&record))
 		return 0;
-	return handle_make(id, FRAME_PYTHON, marks_of(module, qualname->text, file)) |
+
+	unsigned marks = marks_of(module, qualname->text, file);
+
+	if (python.layout.version < PY(3, 6) && (HANDLE_MARK(marks) & HANDLE_VALUES)) {
+		process_gap("values are not recorded before Python 3.6", 0);
+		marks &= ~handle_marks(HANDLE_VALUES);
+	}
+	if (marks & SELECT_ARGUMENTS)
+		parameters_prepare(code, id);
+	if (strcmp(qualname->text, "Thread._bootstrap_inner") == 0 &&
+	    strcmp(module, "threading") == 0 && python.layout.version >= PY(3, 6))
+		return handle_make(id, FRAME_PYTHON, marks) | HANDLE_RUNS_THREAD;
+	return handle_make(id, FRAME_PYTHON, marks) |
 	       (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) | (awaits ? HANDLE_AWAITS : 0) |
 	       (lanes_is_scheduler(module) ? HANDLE_SCHEDULES : 0);
 }

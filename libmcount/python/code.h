@@ -7,9 +7,13 @@
 #include "libmcount/python/api.h"
 #include "libmcount/thread.h"
 
-#define HANDLE_GENERATOR HANDLE_FLAG(0) /* or a coroutine of either kind */
-#define HANDLE_AWAITS HANDLE_FLAG(1)	/* its regions are suspended with it */
-#define HANDLE_SCHEDULES HANDLE_FLAG(2) /* it makes tasks or greenlets for its callers */
+#define HANDLE_GENERATOR HANDLE_FLAG(0)	  /* or a coroutine of either kind */
+#define HANDLE_AWAITS HANDLE_FLAG(1)	  /* its regions are suspended with it */
+#define HANDLE_SCHEDULES HANDLE_FLAG(2)	  /* it makes tasks or greenlets for its callers */
+#define HANDLE_RUNS_THREAD HANDLE_FLAG(3) /* its `self` has the thread's name */
+
+/* Those whose calls go by hooks_enter_slowly() and hooks_exit_with(). */
+#define HANDLE_LOOKED_INTO (HANDLE_VALUES | HANDLE_RUNS_THREAD)
 
 #define CODE_IS_OPTIMIZED 0x1
 #define CODE_IS_GENERATOR 0x2a0

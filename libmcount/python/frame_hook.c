@@ -8,6 +8,12 @@ ALWAYS_INLINE enum event_kind exit_kind(PyObject *frame, bool generator, PyObjec
 	return !result ? EVENT_RAISE : generator ? hooks_generator_exit(frame) : EVENT_RETURN;
 }
 
+ALWAYS_INLINE void leave(uintptr_t value, PyObject *frame, bool generator, PyObject *result)
+{
+	hooks_leave(value, exit_kind(frame, generator, result), frame,
+		    result ? result : python.error_type());
+}
+
 __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_state, PyObject *frame,
 							   int throwing)
 {
@@ -17,8 +23,7 @@ __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_stat
 	if (generator && hooks_builds_generator(frame))
 		return evaluator_run(thread_state, frame, throwing);
 	hooks_enter_slowly(code, hooks_frame_globals(frame),
-			   generator ? hooks_generator_entry(frame, code) : EVENT_CALL);
-	hooks_entered(code_get(code), frame);
+			   generator ? hooks_generator_entry(frame, code) : EVENT_CALL, frame);
 	if (hooks_pause_matters())
 		code_handle(code, hooks_frame_globals(frame));
 
@@ -26,13 +31,15 @@ __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_stat
 	uintptr_t value = code_get(code);
 	PyObject *result = evaluator_run(thread_state, frame, throwing);
 
-	hooks_exit_frame(value, exit_kind(frame, generator, result), frame);
+	leave(value, frame, generator, result);
 	return result;
 }
 
-__attribute__((noinline)) static PyObject *
-evaluate_generator(PyObject *thread_state, PyObject *frame, int throwing, uintptr_t value)
+__attribute__((noinline)) static PyObject *evaluate_unusual(PyObject *thread_state, PyObject *frame,
+							    int throwing, uintptr_t value)
 {
+	if (unlikely(value & HANDLE_LOOKED_INTO))
+		return evaluate_slowly(thread_state, frame, throwing);
 	if (hooks_builds_generator(frame))
 		return evaluator_run(thread_state, frame, throwing);
 	if (!hooks_try_enter(value, hooks_generator_entry(frame, hooks_frame_code(frame))))
@@ -53,8 +60,8 @@ ALWAYS_INLINE PyObject *evaluate_usually(PyObject *thread_state, PyObject *frame
 	/* Even in a pause a function needs its handle, for recording may be on when it ends. */
 	if (unlikely(!code_is_handle(value)))
 		return evaluate_slowly(thread_state, frame, throwing);
-	if (value & HANDLE_GENERATOR)
-		return evaluate_generator(thread_state, frame, throwing, value);
+	if (value & (HANDLE_GENERATOR | HANDLE_LOOKED_INTO))
+		return evaluate_unusual(thread_state, frame, throwing, value);
 	if (pause_may_matter ? !hooks_try_enter(value, EVENT_CALL)
 			     : !hooks_try_record(value, EVENT_CALL))
 		return evaluate_slowly(thread_state, frame, throwing);
@@ -83,7 +90,7 @@ __attribute__((noinline)) static PyObject *exit_after_pause(PyObject *frame, PyO
 	bool generator = hooks_is_generator(code);
 
 	if (!(generator && hooks_builds_generator(frame)))
-		hooks_exit_frame(code_get(code), exit_kind(frame, generator, result), frame);
+		leave(code_get(code), frame, generator, result);
 	return result;
 }
 

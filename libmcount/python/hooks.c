@@ -1,10 +1,53 @@
 #include "libmcount/python/hooks.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/builtins/objects.h"
 #include "libmcount/lanes/tasks.h"
 #include "libmcount/python/resume.h"
 #include "libmcount/python/startup.h"
+#include "libmcount/values/parameters.h"
 
-void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind)
+static void write_thread_name(void *object)
+{
+	static uint32_t announced;
+	char *name = object_own_text(object, "_name");
+
+	if (announced != process.serial &&
+	    process_log(&(struct log_record){ .type = LOG_THREAD_NAMES }))
+		announced = process.serial;
+	if (name)
+		thread_note(thread_own(), NOTE_THREAD_NAME, name, strlen(name));
+	free(name);
+}
+
+void hooks_name_thread(PyObject *frame)
+{
+	PyObject *self = parameters_local(frame, 0);
+
+	if (self)
+		objects_call(write_thread_name, self);
+}
+
+/* The values are read first, so that their cost is not the function's. */
+__attribute__((noinline)) static void enter_looking(struct thread *thread, handle_t handle,
+						    enum event_kind kind, PyObject *frame)
+{
+	struct values arguments;
+
+	values_begin(&arguments);
+	if (handle & HANDLE_RUNS_THREAD)
+		hooks_name_thread(frame ? frame : python_running_frame());
+	if (kind == EVENT_CALL && (handle & HANDLE_MARK(SELECT_ARGUMENTS)))
+		parameters_add(&arguments, handle, frame);
+	if (!thread_enter(thread, handle, kind, 0))
+		return;
+	hooks_entered(handle, frame);
+	values_write(thread, NOTE_ARGUMENTS, &arguments);
+}
+
+void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind, PyObject *frame)
 {
 	if (python.starting && startup_hides_entry(code, globals))
 		return;
@@ -17,8 +60,10 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind)
 
 	if (thread)
 		unwound_close(thread, arch_stack_pointer());
-	if (handle)
-		thread_enter(thread, handle, kind, 0);
+	if (handle & HANDLE_LOOKED_INTO)
+		enter_looking(thread, handle, kind, frame);
+	else if (handle && thread_enter(thread, handle, kind, 0))
+		hooks_entered(handle, frame);
 }
 
 /* What tells one coroutine from another. */
@@ -42,7 +87,25 @@ void hooks_note_coroutine(uintptr_t value, PyObject *frame)
 		regions_wake(thread, identity_of(frame));
 }
 
+__attribute__((noinline)) static void write_outcome(struct thread *thread, enum event_kind kind,
+						    PyObject *outcome)
+{
+	struct values result;
+
+	values_begin(&result);
+	if (kind == EVENT_RAISE)
+		values_add_raised(&result, outcome);
+	else if (kind == EVENT_RETURN)
+		values_add_object(&result, outcome);
+	values_write(thread, NOTE_RESULT, &result);
+}
+
 void hooks_exit_slowly(uintptr_t value, enum event_kind kind, PyObject *frame)
+{
+	hooks_exit_with(value, kind, frame, NULL);
+}
+
+void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyObject *outcome)
 {
 	if (python.starting && startup_hides_exit())
 		return;
@@ -58,6 +121,8 @@ void hooks_exit_slowly(uintptr_t value, enum event_kind kind, PyObject *frame)
 
 		regions_lift(thread, depth, &open);
 		unwound_close_inside(thread, depth);
+		if (outcome && (value & HANDLE_MARK(SELECT_RESULT)))
+			write_outcome(thread, kind, outcome);
 		thread_exit(thread, kind);
 		unwound_close_ended(thread);
 		if (open.count && kind == EVENT_SUSPEND && (value & HANDLE_AWAITS))
@@ -109,7 +174,7 @@ static size_t recorded_depth(const struct thread *thread, handle_t handle)
 	return count;
 }
 
-void hooks_unwind(PyObject *code, long offset)
+void hooks_unwind(PyObject *code, long offset, PyObject *type)
 {
 	uintptr_t value = code_get(code);
 
@@ -117,5 +182,5 @@ void hooks_unwind(PyObject *code, long offset)
 	if (python.starting || hooks_pause_matters() ||
 	    hooks_entry_at(code, offset - 2) != EVENT_CALL ||
 	    running_depth(code) <= recorded_depth(thread_current, value))
-		hooks_exit(value, EVENT_RAISE);
+		hooks_leave(value, EVENT_RAISE, NULL, type);
 }

@@ -22,16 +22,22 @@ void monitor_skip_versions(unsigned earlier_interpreters);
  * From 3.11: an exception is leaving a frame at this offset. A signal handler may have raised it
  * just before the frame's start was reported, and then there is nothing to close.
  */
-void hooks_unwind(PyObject *code, long offset);
-
-/* The general way in and out. They see to start-up, naming and unwound native frames. */
-void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind);
-void hooks_exit_slowly(uintptr_t value, enum event_kind kind, PyObject *frame);
+void hooks_unwind(PyObject *code, long offset, PyObject *type);
 
 /*
- * After the entry of a function that has HANDLE_AWAITS. Here and for an exit, `frame` is the frame
- * hook's, or else NULL.
+ * The general way in and out. They see to start-up, naming and unwound native frames. Here and
+ * below, `frame` is the frame hook's, or else NULL.
  */
+void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind, PyObject *frame);
+void hooks_exit_slowly(uintptr_t value, enum event_kind kind, PyObject *frame);
+
+/* The same with the result, or after EVENT_RAISE with the exception's type, if that is known. */
+void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyObject *outcome);
+
+/* Gives the thread the name of the Thread that is `self` in this frame of the interpreter's. */
+void hooks_name_thread(PyObject *frame);
+
+/* After the entry of a function that has HANDLE_AWAITS. */
 void hooks_note_coroutine(uintptr_t value, PyObject *frame);
 
 ALWAYS_INLINE void hooks_entered(uintptr_t value, PyObject *frame)
@@ -89,6 +95,16 @@ ALWAYS_INLINE void hooks_exit_frame(uintptr_t value, enum event_kind kind, PyObj
 ALWAYS_INLINE void hooks_exit(uintptr_t value, enum event_kind kind)
 {
 	hooks_exit_frame(value, kind, NULL);
+}
+
+/* For any function; the two above are for one that is known not to be looked into. */
+ALWAYS_INLINE void hooks_leave(uintptr_t value, enum event_kind kind, PyObject *frame,
+			       PyObject *outcome)
+{
+	if (unlikely(value & HANDLE_MARK(SELECT_RESULT)))
+		hooks_exit_with(value, kind, frame, outcome);
+	else
+		hooks_exit_frame(value, kind, frame);
 }
 
 /* `offset` is in bytes. From 3.11, a generator that has not begun stands before its RESUME. */

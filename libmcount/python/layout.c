@@ -22,44 +22,47 @@
 						  .frame_globals = 24
 
 #define RELEASE_3_13(head)                                                                         \
-	PY(3, 13), FROM_3_12(head, 168), .frame_owner = 70, .first_suspended = -2,                 \
-					 .last_suspended = -1, .thread_profile = 80,               \
-					 .thread_what_event = 64, .thread_frame = 72,              \
-					 .thread_c_recursion = 52
+	PY(3, 13), FROM_3_12(head, 168), .frame_owner = 70, .frame_locals = 72,                    \
+					 .first_suspended = -2, .last_suspended = -1,              \
+					 .thread_profile = 80, .thread_what_event = 64,            \
+					 .thread_frame = 72, .thread_c_recursion = 52
 
 #define RELEASE_3_14(head, owner)                                                                  \
-	PY(3, 14), FROM_3_12(head, 176), .frame_owner = (owner), .first_suspended = -2,            \
-					 .last_suspended = -1, .thread_profile = 80,               \
-					 .thread_what_event = 64, .thread_frame = 72
+	PY(3, 14), FROM_3_12(head, 176), .frame_owner = (owner), .frame_locals = 80,               \
+					 .first_suspended = -2, .last_suspended = -1,              \
+					 .thread_profile = 80, .thread_what_event = 64,            \
+					 .thread_frame = 72
 
 #define RELEASE_3_15(head, owner)                                                                  \
-	PY(3, 15), FROM_3_12(head, 176), .frame_owner = (owner), .first_suspended = 1,             \
-					 .last_suspended = 3, .thread_profile = 104,               \
-					 .thread_what_event = 68, .thread_frame = 72
+	PY(3, 15), FROM_3_12(head, 176), .frame_owner = (owner), .frame_locals = 80,               \
+					 .first_suspended = 1, .last_suspended = 3,                \
+					 .thread_profile = 104, .thread_what_event = 68,           \
+					 .thread_frame = 72
 
 static const struct python_layout layouts[] = {
 	{ PY(2, 7), CODE_TO_3_10(28, 88, 96, 40), .frame_position = 120, .frame_state = 72,
 	  .thread_interpreter = 8, .thread_profile = 40 },
 	{ PY(3, 6), CODE_TO_3_10(32, 104, 36, 48), .frame_position = 120, .frame_state = 72,
-	  .interpreter_eval_frame = 112, .thread_interpreter = 16, .thread_profile = 48 },
+	  .frame_locals = 376, .interpreter_eval_frame = 112, .thread_interpreter = 16,
+	  .thread_profile = 48 },
 	{ PY(3, 7), CODE_TO_3_10(32, 104, 36, 48), .code_extra = 136, .frame_position = 104,
-	  .frame_state = 72, .interpreter_eval_frame = 464, .thread_interpreter = 16,
-	  .thread_profile = 56 },
+	  .frame_state = 72, .frame_locals = 360, .interpreter_eval_frame = 464,
+	  .thread_interpreter = 16, .thread_profile = 56 },
 	{ PY(3, 8), CODE_TO_3_10(36, 112, 40, 56), .code_extra = 144, .frame_position = 104,
-	  .frame_state = 72, .interpreter_eval_frame = 568, .thread_interpreter = 16,
-	  .thread_profile = 56 },
+	  .frame_state = 72, .frame_locals = 360, .interpreter_eval_frame = 568,
+	  .thread_interpreter = 16, .thread_profile = 56 },
 	{ PY(3, 9), CODE_TO_3_10(36, 112, 40, 56), .code_extra = 144, .frame_position = 104,
-	  .frame_state = 72, .thread_interpreter = 16, .thread_profile = 56 },
+	  .frame_state = 72, .frame_locals = 360, .thread_interpreter = 16, .thread_profile = 56 },
 	{ PY(3, 10), CODE_TO_3_10(36, 112, 40, 56), .code_extra = 144, .frame_position = 96,
-	  .frame_state = 108, .first_suspended = -1, .last_suspended = -1, .thread_interpreter = 16,
-	  .thread_profile = 56 },
+	  .frame_state = 108, .frame_locals = 352, .first_suspended = -1, .last_suspended = -1,
+	  .thread_interpreter = 16, .thread_profile = 56 },
 	{ PY(3, 11), CODE_FROM_3_11(16, 56, 152), .code_extra = 176, .code_bytecode = 184,
 	  .frame_code = 32, .frame_globals = 8, .frame_position = 56, .frame_owner = 69,
-	  .first_suspended = -1, .last_suspended = -1, .frame_back = 48, .thread_frame = 56,
-	  .c_frame_frame = 8, .function_version = 128, .thread_profile = 64 },
-	{ PY(3, 12), FROM_3_12(16, 160), .frame_owner = 70, .first_suspended = -1,
-	  .last_suspended = -1, .thread_profile = 64, .thread_what_event = 48, .thread_frame = 56,
-	  .thread_c_recursion = 36 },
+	  .frame_locals = 72, .first_suspended = -1, .last_suspended = -1, .frame_back = 48,
+	  .thread_frame = 56, .c_frame_frame = 8, .function_version = 128, .thread_profile = 64 },
+	{ PY(3, 12), FROM_3_12(16, 160), .frame_owner = 70, .frame_locals = 72,
+	  .first_suspended = -1, .last_suspended = -1, .thread_profile = 64,
+	  .thread_what_event = 48, .thread_frame = 56, .thread_c_recursion = 36 },
 	{ RELEASE_3_13(16) },
 	{ RELEASE_3_13(32) },
 	{ RELEASE_3_14(16, 74) },

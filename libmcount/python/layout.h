@@ -25,6 +25,7 @@ struct python_layout {
 	uint16_t frame_position; /* f_lasti to 3.10; prev_instr in 3.11 */
 	uint16_t frame_owner;	 /* 3.11+ */
 	uint16_t frame_back;
+	uint16_t frame_locals; /* 3.6+ */
 
 	/* To 3.9, f_stacktop. Then a state byte, which from 3.11 is the enclosing generator's. */
 	int16_t frame_state;
@@ -60,7 +61,18 @@ struct python_layout {
 #define TYPE_MRO 328
 #define TYPE_VECTORCALL 384 /* 3.9+ */
 
-/* Likewise in a PyCFunctionObject. */
+/* Bits of tp_flags. */
+#define TYPE_IS_IMMUTABLE (1ul << 8)
+#define TYPE_IS_ON_HEAP (1ul << 9)
+#define TYPE_IS_INT (1ul << 24)
+#define TYPE_IS_LIST (1ul << 25)
+#define TYPE_IS_TUPLE (1ul << 26)
+#define TYPE_IS_BYTES (1ul << 27)
+#define TYPE_IS_TEXT (1ul << 28)
+#define TYPE_IS_DICT (1ul << 29)
+#define TYPE_IS_TYPE (1ul << 31)
+
+/* Offsets in a PyCFunctionObject, past the header. */
 #define BUILTIN_DEFINITION 0
 #define BUILTIN_SELF 8
 #define BUILTIN_MODULE 16

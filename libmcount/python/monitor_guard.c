@@ -9,7 +9,6 @@
 #define METH_NOARGS 0x4
 #define METH_O 0x8
 #define METH_FASTCALL 0x80
-#define TYPE_IS_INT (1ul << 24)
 
 /* The functions that take a tool id first. */
 #define TOOL_FUNCTIONS(X)                                                                          \

@@ -18,15 +18,14 @@
 
 __attribute__((noinline)) static PyObject *enter_slowly(PyObject *code, enum event_kind kind)
 {
-	hooks_enter_slowly(code, python.globals(), kind);
-	hooks_entered(code_get(code), NULL);
+	hooks_enter_slowly(code, python.globals(), kind, NULL);
 	return python.none;
 }
 
-__attribute__((noinline)) static PyObject *enter_coroutine(PyObject *code, enum event_kind kind,
-							   uintptr_t value)
+__attribute__((noinline)) static PyObject *enter_unusual(PyObject *code, enum event_kind kind,
+							 uintptr_t value)
 {
-	if (!hooks_try_enter(value, kind))
+	if ((value & HANDLE_LOOKED_INTO) || !hooks_try_enter(value, kind))
 		return enter_slowly(code, kind);
 	hooks_note_coroutine(value, NULL);
 	return python.none;
@@ -45,15 +44,22 @@ ALWAYS_INLINE PyObject *enter(PyObject *code, enum event_kind kind)
 
 	uintptr_t value = code_get(code);
 
-	if (value & HANDLE_AWAITS)
-		return enter_coroutine(code, kind, value);
+	if (value & (HANDLE_AWAITS | HANDLE_LOOKED_INTO))
+		return enter_unusual(code, kind, value);
 	return hooks_try_enter(value, kind) ? python.none : enter_slowly(code, kind);
 }
 
-ALWAYS_INLINE PyObject *leave(PyObject *code, enum event_kind kind)
+ALWAYS_INLINE PyObject *leave(PyObject *const *args, enum event_kind kind)
 {
-	if (is_code(code))
-		hooks_exit(code_get(code), kind);
+	if (!is_code(args[0]))
+		return python.none;
+
+	uintptr_t value = code_get(args[0]);
+
+	if (kind == EVENT_RETURN && unlikely(value & HANDLE_MARK(SELECT_RESULT)))
+		hooks_exit_with(value, kind, NULL, args[2]);
+	else
+		hooks_exit(value, kind);
 	return python.none;
 }
 
@@ -76,18 +82,18 @@ CALLBACK(on_throw)
 
 CALLBACK(on_return)
 {
-	return leave(args[0], EVENT_RETURN);
+	return leave(args, EVENT_RETURN);
 }
 
 CALLBACK(on_yield)
 {
-	return leave(args[0], EVENT_SUSPEND);
+	return leave(args, EVENT_SUSPEND);
 }
 
 CALLBACK(on_unwind)
 {
 	if (is_code(args[0]))
-		hooks_unwind(args[0], python.as_long(args[1]));
+		hooks_unwind(args[0], python.as_long(args[1]), python_type(args[2]));
 	return python.none;
 }
 

@@ -24,9 +24,12 @@ static void (*free_frame)(PyObject *);
 
 static void enter(PyObject *code, enum event_kind kind)
 {
-	if (!hooks_try_enter(code_get(code), kind))
-		hooks_enter_slowly(code, python.globals(), kind);
-	hooks_entered(code_get(code), NULL);
+	uintptr_t value = code_get(code);
+
+	if ((value & HANDLE_LOOKED_INTO) || !hooks_try_enter(value, kind))
+		hooks_enter_slowly(code, python.globals(), kind, NULL);
+	else
+		hooks_entered(value, NULL);
 }
 
 static void record_from_3_12(PyObject *frame, int what, PyObject *result)
@@ -41,10 +44,10 @@ static void record_from_3_12(PyObject *frame, int what, PyObject *result)
 	if (what == TRACE_CALL)
 		enter(code, hooks_entry_at(code, python.frame_object_offset(frame)));
 	else if (raised)
-		hooks_unwind(code, python.frame_object_offset(frame));
+		hooks_unwind(code, python.frame_object_offset(frame), NULL);
 	else
-		hooks_exit(code_get(code),
-			   event == MONITORING_YIELD ? EVENT_SUSPEND : EVENT_RETURN);
+		hooks_leave(code_get(code),
+			    event == MONITORING_YIELD ? EVENT_SUSPEND : EVENT_RETURN, NULL, result);
 	python.release(code);
 }
 
@@ -61,11 +64,13 @@ static void record_to_3_11(PyObject *frame, int what, PyObject *result)
 	if (what == TRACE_CALL)
 		enter(code, generator ? hooks_generator_entry(frame, code) : EVENT_CALL);
 	else if (!result && python.layout.version == PY(3, 11))
-		hooks_unwind(code, python.frame_object_offset(object));
+		hooks_unwind(code, python.frame_object_offset(object), NULL);
 	else
-		hooks_exit(code_get(code), !result     ? EVENT_RAISE
-					   : generator ? hooks_generator_exit(frame)
-						       : EVENT_RETURN);
+		hooks_leave(code_get(code),
+			    !result	? EVENT_RAISE
+			    : generator ? hooks_generator_exit(frame)
+					: EVENT_RETURN,
+			    NULL, result);
 }
 
 static int on_profile_event(PyObject *self, PyObject *frame, int what, PyObject *argument)
@@ -136,7 +141,7 @@ static void enter_open_frames(PyObject *frame)
 	if (!frame)
 		return;
 	enter_open_frames(PY_FIELD(PyObject *, frame, python.layout.frame_back));
-	hooks_enter_slowly(hooks_frame_code(frame), hooks_frame_globals(frame), EVENT_CALL);
+	hooks_enter_slowly(hooks_frame_code(frame), hooks_frame_globals(frame), EVENT_CALL, NULL);
 }
 
 void profile_hook_install(void)

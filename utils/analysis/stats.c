@@ -4,6 +4,7 @@
 
 #include "utils/analysis/histogram.h"
 #include "utils/trace/lanes.h"
+#include "utils/trace/threads.h"
 #include "utils/trace/walk.h"
 
 const char *const stats_group_names[] = {
@@ -149,6 +150,8 @@ void stats_collect(struct stats *stats, struct trace *trace, const struct filter
 {
 	if (group == STATS_BY_LANE)
 		lanes_load(trace);
+	if (is_by_task(group))
+		threads_load_names(trace);
 
 	size_t lanes = group == STATS_BY_LANE ? trace->lanes.count : 0;
 	size_t count = is_by_task(group) ? trace->tasks.count + lanes : trace->functions.count;

@@ -231,7 +231,7 @@ void chunk_times_add(struct chunk_times *times, const uint64_t *events, size_t c
 	size_t stride = event_kind(kinds) < EVENT_EPOCH && count > 1 ? count - 1 : 1;
 
 	for (size_t i = 0; i < count; i += stride) {
-		if (event_kind(events[i]) < EVENT_EPOCH || event_kind(events[i]) == EVENT_NOTE) {
+		if (event_has_time(events[i])) {
 			now.last = event_ticks(events[i], now.epoch);
 			if (!now.first)
 				now.first = now.last;

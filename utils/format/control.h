@@ -80,7 +80,8 @@ struct control {
 	uint64_t size_limit;		      /* from --max-size or --keep-last, or 0 */
 	uint64_t disk_reserve;		      /* the free space to leave */
 	_Atomic uint32_t halted; /* `paused`, but for --paused, which the program may overrule */
-	uint32_t in_process;	 /* xtrace.record() began this in a running program */
+	uint32_t types_only;
+	uint32_t in_process; /* xtrace.record() began this in a running program */
 
 	/* xtrace ctl fills in the path and sets the flag. The recorder answers and clears it. */
 	_Alignas(64) _Atomic uint32_t wants_snapshot;
@@ -95,14 +96,18 @@ struct control {
 #define CONTROL_STORED_SIZE offsetof(struct control, size_limit)
 
 enum control_tag {
-	CONTROL_RUNTIME = 'R', /* the path to preload */
-	CONTROL_HELPER = 'X',  /* the path of xtrace-helper */
-	CONTROL_ONLY = 'F',    /* a -F pattern */
-	CONTROL_NOT = 'N',     /* a -N pattern */
-	CONTROL_PATCH = 'P',   /* a -P PATTERN[@LIB] */
-	CONTROL_UNPATCH = 'U', /* a -U PATTERN[@LIB] */
-	CONTROL_LIBCALL = 'L', /* a --libcall LIB */
-	CONTROL_CACHE = 'C',   /* the folder of cached plans */
+	CONTROL_RUNTIME = 'R',	 /* the path to preload */
+	CONTROL_HELPER = 'X',	 /* the path of xtrace-helper */
+	CONTROL_ONLY = 'F',	 /* a -F pattern */
+	CONTROL_NOT = 'N',	 /* a -N pattern */
+	CONTROL_PATCH = 'P',	 /* a -P PATTERN[@LIB] */
+	CONTROL_UNPATCH = 'U',	 /* a -U PATTERN[@LIB] */
+	CONTROL_LIBCALL = 'L',	 /* a --libcall LIB */
+	CONTROL_ARGUMENTS = 'A', /* a -A pattern */
+	CONTROL_RESULT = 'V',	 /* a -R pattern */
+	CONTROL_FORMATS = 'S',	 /* follows each of those two: what came after its @, or "" */
+	CONTROL_BACKTRACE = 'B', /* a --backtrace pattern */
+	CONTROL_CACHE = 'C',	 /* the folder of cached plans */
 };
 
 /* The next string with this tag, without the tag. Pass NULL as `previous` for the first. */

@@ -39,6 +39,13 @@ enum event_kind {
 enum note_type {
 	NOTE_MARK = 1, /* its bytes are a text */
 	NOTE_LANE = 2, /* a struct lane_note, and then the lane's name */
+
+	/* These are about the innermost frame, and stay or go with it. */
+	NOTE_ARGUMENTS = 3, /* values, as in value.h */
+	NOTE_RESULT = 4,    /* one value */
+	NOTE_BACKTRACE = 5,
+
+	NOTE_THREAD_NAME = 6, /* a text, among the thread's first events */
 };
 
 struct lane_note {
@@ -74,6 +81,23 @@ static inline uint32_t event_operand(uint64_t event)
 static inline uint32_t event_clock(uint64_t event)
 {
 	return (uint32_t)(event >> 32);
+}
+
+static inline uint32_t event_note_type(uint64_t event)
+{
+	return event_operand(event) % (1u << NOTE_TYPE_BITS);
+}
+
+static inline bool note_is_of_frame(uint32_t type)
+{
+	return type >= NOTE_ARGUMENTS && type <= NOTE_BACKTRACE;
+}
+
+/* Other words have no time, or only repeat one. */
+static inline bool event_has_time(uint64_t event)
+{
+	return event_kind(event) < EVENT_EPOCH ||
+	       (event_kind(event) == EVENT_NOTE && !note_is_of_frame(event_note_type(event)));
 }
 
 /* The whole clock value of an event, given the latest epoch before it. */

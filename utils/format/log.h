@@ -33,6 +33,8 @@ enum log_type {
 	LOG_PATCHES = 22,
 	LOG_LABEL = 23,
 	LOG_LANES = 24, /* the process's events have lanes */
+	LOG_PARAMETERS = 25,
+	LOG_THREAD_NAMES = 26, /* the process's events name threads */
 	/* In both */
 	LOG_GAP = 32,
 };
@@ -45,7 +47,8 @@ enum {
 	TRACE_MONOTONIC,
 	TRACE_REALTIME,
 	TRACE_THRESHOLD,
-	TRACE_IN_PROCESS
+	TRACE_IN_PROCESS,
+	TRACE_HAS_VALUES
 };
 enum {
 	TRACE_VERSION,
@@ -152,6 +155,14 @@ enum {
 	FUNCTION_MODULE,
 	FUNCTION_QUALNAME,
 	FUNCTION_FILE
+};
+
+/* LOG_PARAMETERS: the names of a function's recorded arguments, each followed by a newline. */
+enum {
+	PARAMETERS_ID
+};
+enum {
+	PARAMETERS_NAMES
 };
 
 /* LOG_EXIT: the process called exit() or _exit(), or ended an in-process recording and RUNS_ON. */

@@ -32,6 +32,23 @@ void pattern_free(struct pattern *pattern)
 		regfree(&pattern->regex);
 }
 
+static unsigned mark_of(char tag)
+{
+	static const struct {
+		char tag;
+		unsigned mark;
+	} marks[] = {
+		{ CONTROL_ONLY, SELECT_ONLY },		 { CONTROL_NOT, SELECT_NOT },
+		{ CONTROL_ARGUMENTS, SELECT_ARGUMENTS }, { CONTROL_RESULT, SELECT_RESULT },
+		{ CONTROL_BACKTRACE, SELECT_BACKTRACE },
+	};
+
+	for (size_t i = 0; i < sizeof(marks) / sizeof(marks[0]); i++)
+		if (marks[i].tag == tag)
+			return marks[i].mark;
+	return 0;
+}
+
 struct pattern *patterns_from_control(const struct control *control, size_t *count)
 {
 	struct pattern *patterns = NULL;
@@ -39,14 +56,13 @@ struct pattern *patterns_from_control(const struct control *control, size_t *cou
 
 	*count = 0;
 	for (const char *at = control->strings; *at; at += strlen(at) + 1)
-		room += *at == CONTROL_ONLY || *at == CONTROL_NOT;
+		room += mark_of(*at) != 0;
 	if (room)
 		patterns = calloc(room, sizeof(*patterns));
 	for (const char *at = control->strings; patterns && *at; at += strlen(at) + 1)
-		if (*at == CONTROL_ONLY || *at == CONTROL_NOT)
+		if (mark_of(*at))
 			*count += pattern_compile(&patterns[*count], at + 1, control->regex,
-						  *at == CONTROL_ONLY ? SELECT_ONLY : SELECT_NOT,
-						  NULL, 0);
+						  mark_of(*at), NULL, 0);
 	return patterns;
 }
 

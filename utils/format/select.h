@@ -13,6 +13,11 @@ enum select_mark {
 	SELECT_HIDE = 4,   /* left out, but not its callees */
 	SELECT_IMPORT = 8, /* a run of such frames counts as one */
 	SELECT_JOINS = 16, /* called from such a run, it is part of it */
+
+	/* Only the runtime has these. */
+	SELECT_ARGUMENTS = 32,	/* matches -A */
+	SELECT_RESULT = 64,	/* -R */
+	SELECT_BACKTRACE = 128, /* --backtrace */
 };
 
 struct select_rule {

@@ -101,13 +101,14 @@ static bool is_shared(const struct method *methods, size_t count)
 	return false;
 }
 
-static void add_function(struct table *table, const struct plan_function *function,
-			 enum plan_verdict verdict, unsigned flags, uint32_t name)
+static struct patch *add_function(struct table *table, const struct plan_function *function,
+				  enum plan_verdict verdict, unsigned flags, uint32_t name)
 {
 	struct patch *patch = answer_add(&table->answer, function, verdict, flags);
 
 	patch->name = name;
 	patch->refusal = table->reasons[verdict];
+	return patch;
 }
 
 static void add_method(struct table *table, const struct plan_function *function,
@@ -127,7 +128,14 @@ static void add_method(struct table *table, const struct plan_function *function
 	for (size_t i = 0; (flags & PATCH_BY_POINTER) && i < count; i++)
 		*array_add(&table->answer.pointers) =
 			(struct patch_pointer){ function->start, methods[i].place };
-	add_function(table, function, verdict, flags, add_name(table, methods));
+
+	struct patch *patch =
+		add_function(table, function, verdict, flags, add_name(table, methods));
+
+	patch->convention = methods->convention;
+	for (size_t i = 1; i < count; i++)
+		if (methods[i].convention != methods->convention)
+			patch->convention = 0;
 }
 
 static void consider(struct table *table, struct plan_function function)

@@ -1,6 +1,7 @@
 #include "utils/patch/methods.h"
 
 #include "utils/format/name.h"
+#include "utils/format/patch.h"
 
 /* Byte offsets and sizes, which are part of CPython's stable ABI or have never changed. */
 enum {
@@ -112,6 +113,8 @@ void methods_find(method_array *methods, const struct data *data)
 			method.place = place + METHOD_FUNCTION;
 			method.function = data_word(data, method.place);
 			method.name = data_name(data, place);
+			method.convention =
+				data_word(data, place + METHOD_FLAGS) & PATCH_CONVENTIONS;
 			method.stands_for_slot =
 				data_word(data, place + METHOD_FLAGS) & METH_COEXIST;
 			if (method.function >= data->image->code_start &&

@@ -12,6 +12,7 @@ struct method {
 	uint64_t place; /* of the pointer to it */
 	const char *name;
 	const char *owner; /* the name of its module or type, or NULL if the file does not tell */
+	uint16_t convention;
 	bool has_several_owners;
 	bool stands_for_slot; /* METH_COEXIST */
 };

@@ -149,6 +149,7 @@ bool header_create(struct header *header, const struct datadir *datadir,
 					 (read_clock(CLOCK_MONOTONIC) - header->first.monotonic);
 	record.numbers[TRACE_THRESHOLD] = options->threshold;
 	record.numbers[TRACE_IN_PROCESS] = options->in_process;
+	record.numbers[TRACE_HAS_VALUES] = record_has_values(options);
 	record.strings[TRACE_VERSION] = log_text(XTRACE_VERSION);
 	record.strings[TRACE_RUN] = log_text(path_base(datadir->run));
 	record.strings[TRACE_COMMAND] = pack_words(&command->words);

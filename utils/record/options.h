@@ -36,6 +36,11 @@ struct record_options {
 	/* Told, from time to time, whether the program is waiting for a long first analysis. */
 	void (*on_analysis)(bool busy);
 
+	string_array with_arguments; /* these two are PATTERN[@FORMATS] */
+	string_array with_results;
+	string_array with_backtraces;
+	bool types_only;
+
 	string_array harness;
 	string_array only;
 	string_array exclude;
@@ -49,3 +54,9 @@ struct record_options {
 	string_array as_given;	/* the options' own words, for the trace's header */
 	string_array arguments; /* the words after them */
 };
+
+static inline bool record_has_values(const struct record_options *options)
+{
+	return options->with_arguments.count || options->with_results.count ||
+	       options->with_backtraces.count;
+}

@@ -88,6 +88,18 @@ static void add_strings(byte_array *file, enum control_tag tag, const string_arr
 		add_string(file, tag, *text);
 }
 
+static void add_selections(byte_array *file, enum control_tag tag, const string_array *texts)
+{
+	array_for_each(text, texts) {
+		const char *at = strrchr(*text, '@');
+		char *pattern = memory_format("%.*s", at ? (int)(at - *text) : INT_MAX, *text);
+
+		add_string(file, tag, pattern);
+		add_string(file, CONTROL_FORMATS, at ? at + 1 : "");
+		free(pattern);
+	}
+}
+
 static bool create_control(struct recorder *recorder, struct error *error)
 {
 	const struct record_options *options = recorder->options;
@@ -109,6 +121,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	if (options->paused)
 		control_pause(control, PAUSE_ASKED, recorder->header.first.ticks);
 	control->halted = 0;
+	control->types_only = options->types_only;
 	control->in_process = options->in_process;
 	array_append(&file, control, offsetof(struct control, strings));
 	add_string(&file, CONTROL_RUNTIME, recorder->install.runtime);
@@ -118,6 +131,9 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	add_strings(&file, CONTROL_PATCH, &options->patch);
 	add_strings(&file, CONTROL_UNPATCH, &options->unpatch);
 	add_strings(&file, CONTROL_LIBCALL, &options->libcalls);
+	add_selections(&file, CONTROL_ARGUMENTS, &options->with_arguments);
+	add_selections(&file, CONTROL_RESULT, &options->with_results);
+	add_strings(&file, CONTROL_BACKTRACE, &options->with_backtraces);
 	if (recorder->install.cache)
 		add_string(&file, CONTROL_CACHE, recorder->install.cache);
 	array_add(&file);

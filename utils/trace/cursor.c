@@ -25,8 +25,17 @@ static void make_room(struct cursor *cursor, size_t steps)
 	size_t unshown = cursor->wanted.count - cursor->shown;
 
 	array_reserve(&cursor->events, cursor->events.count + unshown + steps);
+	if (cursor->rules->keeps_values)
+		array_reserve(&cursor->values, cursor->events.capacity);
 	array_reserve(&cursor->states, cursor->states.count + steps);
 	array_reserve(&cursor->wanted, cursor->wanted.count + steps);
+}
+
+/* For the event that was just added. */
+ALWAYS_INLINE void set_values(struct cursor *cursor, struct values *values)
+{
+	if (cursor->rules->keeps_values)
+		cursor->values.items[cursor->events.count - 1] = values;
 }
 
 ALWAYS_INLINE void show_next(struct cursor *cursor)
@@ -44,6 +53,7 @@ ALWAYS_INLINE void show_next(struct cursor *cursor)
 		.flags = frame->flags,
 		.lane = frame->lane,
 	};
+	set_values(cursor, frame->values);
 }
 
 /* A frame's entry is held back until it has lasted long enough, and into the time range. */
@@ -125,8 +135,11 @@ ALWAYS_INLINE void close_frame(struct cursor *cursor, uint32_t how)
 	struct cursor_frame *frame = &cursor->wanted.items[--cursor->wanted.count];
 	uint64_t end = cursor->now;
 
-	if (cursor->shown <= cursor->wanted.count)
+	if (cursor->shown <= cursor->wanted.count) {
+		if (cursor->rules->keeps_values)
+			values_free(frame->values);
 		return;
+	}
 	if (end > cursor->rules->to) {
 		end = cursor->rules->to;
 		how = WALK_CUT_END;
@@ -149,6 +162,7 @@ ALWAYS_INLINE void close_frame(struct cursor *cursor, uint32_t how)
 		.flags = frame->flags | how | WALK_EXIT,
 		.lane = frame->lane,
 	};
+	set_values(cursor, frame->values);
 	if (cursor->shown)
 		frame[-1].inside += duration;
 }
@@ -171,14 +185,40 @@ static void show_mark(struct cursor *cursor)
 	    cursor->now < rules->from || cursor->now > rules->to)
 		return;
 	show_due(cursor, 0);
-	if (rules->keeps_marks)
-		cursor->events.items[cursor->events.count++] = (struct walk_event){
-			.time = cursor->now,
-			.text = (const char *)cursor->note.bytes.items,
-			.depth = (uint32_t)cursor->shown,
-			.flags = WALK_MARK,
-			.lane = cursor->lane,
-		};
+	if (!rules->keeps_marks)
+		return;
+	cursor->events.items[cursor->events.count++] = (struct walk_event){
+		.time = cursor->now,
+		.text = (const char *)cursor->note.bytes.items,
+		.depth = (uint32_t)cursor->shown,
+		.flags = WALK_MARK,
+		.lane = cursor->lane,
+	};
+	set_values(cursor, NULL);
+}
+
+static void add_values(struct cursor *cursor, uint32_t type)
+{
+	if (!cursor->rules->keeps_values || !cursor->states.count ||
+	    (*array_last(&cursor->states) & (SELECT_HIDDEN | SELECT_MERGED)))
+		return;
+
+	struct cursor_frame *frame = array_last(&cursor->wanted);
+
+	if (frame->function == FUNCTION_IMPORT)
+		return;
+	if (!frame->values)
+		frame->values = memory_zeroed(1, sizeof(*frame->values));
+
+	byte_array *bytes = type == NOTE_ARGUMENTS ? &frame->values->arguments
+			    : type == NOTE_RESULT  ? &frame->values->result
+						   : &frame->values->backtrace;
+
+	bytes->count = 0;
+	array_append(bytes, cursor->note.bytes.items, cursor->note.size);
+	if (cursor->shown == cursor->wanted.count && cursor->events.count &&
+	    is_entry(array_last(&cursor->events)))
+		set_values(cursor, frame->values);
 }
 
 /* The frame's entry has been held back, unless a signal handler came between. */
@@ -208,14 +248,18 @@ static void take_other(struct cursor *cursor)
 	uint64_t event = *cursor->stream.next++;
 	enum event_kind kind = event_kind(event);
 
-	if (kind == EVENT_NOTE)
+	if (event_has_time(event))
 		advance_to(cursor, event_ticks(event, stream->epoch));
 	if (kind == EVENT_TASK)
 		enter_task(cursor, lanes_find(stream->trace, stream->task, event_operand(event)));
 	else if (kind == EVENT_GREENLET && !cursor->states.count)
 		cursor->lane = lanes_find(stream->trace, stream->task, event_operand(event));
-	else if (note_has_word(event) && note_add(&cursor->note, event) == NOTE_MARK)
+	uint32_t type = note_has_word(event) ? note_add(&cursor->note, event) : 0;
+
+	if (type == NOTE_MARK)
 		show_mark(cursor);
+	else if (note_is_of_frame(type))
+		add_values(cursor, type);
 }
 
 ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
@@ -261,7 +305,8 @@ static void step(struct cursor *cursor)
 		return;
 	}
 	if (rules->select.has_only || rules->select.max_depth || rules->own_code ||
-	    rules->has_harness || rules->threshold || rules->from || rules->to != UINT64_MAX) {
+	    rules->has_harness || rules->keeps_values || rules->threshold || rules->from ||
+	    rules->to != UINT64_MAX) {
 		take_events(cursor, end);
 		return;
 	}
@@ -327,11 +372,21 @@ static void load_block(struct cursor *cursor)
 	finish(cursor);
 }
 
+static void free_values(struct cursor *cursor, size_t count)
+{
+	for (size_t i = 0; cursor->rules->keeps_values && i < count; i++)
+		if (cursor->events.items[i].flags & WALK_EXIT)
+			values_free(cursor->values.items[i]);
+}
+
 bool cursor_refill(struct cursor *cursor)
 {
+	free_values(cursor, cursor->ready);
 	cursor->events.count -= cursor->ready;
-	if (cursor->events.count)
+	if (cursor->events.count) {
 		cursor->events.items[0] = cursor->events.items[cursor->ready];
+		set_values(cursor, array_last(&cursor->wanted)->values);
+	}
 	for (cursor->ready = 0; !cursor->ready && (cursor->unwinding || !cursor->finished);) {
 		if (cursor->unwinding) {
 			unwind(cursor);
@@ -357,6 +412,10 @@ void cursor_close(struct cursor *cursor)
 {
 	*cursor->all_frames -= cursor->deepest;
 	stream_close(&cursor->stream);
+	free_values(cursor, cursor->events.count);
+	array_for_each(frame, &cursor->wanted)
+		values_free(frame->values);
+	free(cursor->values.items);
 	free(cursor->note.bytes.items);
 	free(cursor->lanes.items);
 	free(cursor->states.items);

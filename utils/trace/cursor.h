@@ -12,6 +12,7 @@ struct cursor_rules {
 	bool own_code;
 	bool has_harness;
 	bool keeps_marks;
+	bool keeps_values;
 	uint64_t threshold;
 	uint64_t from;
 	uint64_t to;
@@ -23,6 +24,7 @@ struct cursor_frame {
 	uint32_t function;
 	uint32_t flags;
 	uint32_t lane;
+	struct values *values; /* or NULL */
 };
 
 /* Where a lane began, and the one that it interrupted. */
@@ -54,6 +56,8 @@ struct cursor {
 
 	struct note note;
 	ARRAY(struct walk_event) events;
+	ARRAY(struct values *)
+	values;	      /* beside those, if they are kept; an exit owns its frame's */
 	size_t ready; /* how many of them are final */
 };
 

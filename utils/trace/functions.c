@@ -19,10 +19,16 @@ struct identity {
 	uint32_t function;
 };
 
+struct parameters {
+	uint64_t id;
+	const char *names;
+};
+
 struct functions {
 	struct trace *trace;
 	struct intern keys; /* numbered as trace->functions */
 	ARRAY(struct identity) identities;
+	ARRAY(struct parameters) parameters;
 	struct intern symbol_ids; /* numbered as `symbols` */
 	ARRAY(struct symbol) symbols;
 	struct resolver *resolver;
@@ -89,6 +95,7 @@ void functions_free(struct functions *functions)
 	intern_free(&functions->patched_paths);
 	intern_free(&functions->refusals);
 	free(functions->identities.items);
+	free(functions->parameters.items);
 	free(functions->symbols.items);
 	resolver_free(functions->resolver);
 	free(functions);
@@ -224,6 +231,11 @@ void functions_add(struct functions *functions, const struct log_record *record)
 		add_named(functions, record);
 	} else if (record->type == LOG_NATIVE) {
 		add_native(functions, record);
+	} else if (record->type == LOG_PARAMETERS) {
+		*array_add(&functions->parameters) =
+			(struct parameters){ record->numbers[PARAMETERS_ID],
+					     keep(functions,
+						  record->strings[PARAMETERS_NAMES].text) };
 	} else if (record->type == LOG_MODULE) {
 		resolver_add_module(functions->resolver, record);
 	} else if (record->type == LOG_PATCHES) {
@@ -335,4 +347,8 @@ void functions_finish(struct functions *functions)
 	array_for_each(identity, &functions->identities)
 		if (identity->id < trace->id_count)
 			trace->function_of_id[identity->id] = identity->function;
+	array_for_each(parameters, &functions->parameters)
+		if (parameters->id < trace->id_count)
+			trace->functions.items[trace->function_of_id[parameters->id]].parameters =
+				parameters->names;
 }

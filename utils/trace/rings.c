@@ -72,7 +72,8 @@ static bool goes_on(const struct ring_reader *ring, uint64_t end, uint64_t ticks
 	if (!ring_reader_read(ring, end + 1, &word, 1) || !word)
 		return false;
 	return end + 1 < RING_EVENTS ||
-	       (event_clock(word) > (uint32_t)ticks && !lap_has_epoch(ring, end, events));
+	       (event_has_time(word) && event_clock(word) > (uint32_t)ticks &&
+		!lap_has_epoch(ring, end, events));
 }
 
 struct ring_scan rings_scan(const struct trace *trace, const struct task *task,

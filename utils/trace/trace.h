@@ -15,9 +15,10 @@
 
 struct function {
 	const char *name;
-	const char *module;   /* of a native function: its library's file name */
-	const char *qualname; /* of a native function: its whole signature */
-	const char *file;     /* of a native function without DWARF: its library */
+	const char *module;	/* of a native function: its library's file name */
+	const char *qualname;	/* of a native function: its whole signature */
+	const char *file;	/* of a native function without DWARF: its library */
+	const char *parameters; /* if its arguments are recorded by name: each with a newline */
 	uint32_t line;
 	enum function_kind kind;
 	bool is_import;	  /* part of the import machinery */
@@ -44,6 +45,7 @@ struct process {
 	const char *python; /* the version, or NULL */
 	uint32_t hook;	    /* enum python_hook */
 	bool has_lanes;
+	bool names_threads;
 	bool has_left;	/* it ended an in-process recording, and ran on */
 	uint64_t start; /* in ticks */
 	uint64_t end;	/* the latest at which it is known to have been running */
@@ -113,6 +115,7 @@ struct trace {
 
 	bool is_cut; /* by --keep-last */
 	bool is_snapshot;
+	bool has_values;    /* it was recorded with -A, -R or --backtrace */
 	bool is_in_process; /* from xtrace.record(), and so without an exit status */
 	bool is_live;	    /* the recorder is still at work */
 	bool has_end;	    /* the recorder saw the launched process end; the next five are set */

@@ -74,6 +74,11 @@ void walk_keep_marks(struct walk *walk)
 	walk->rules.keeps_marks = true;
 }
 
+void walk_keep_values(struct walk *walk)
+{
+	walk->rules.keeps_values = walk->trace->has_values;
+}
+
 static void free_strand(struct strand *strand)
 {
 	cursor_close(&strand->cursor);
@@ -197,8 +202,10 @@ bool walk_next(struct walk *walk, struct walk_batch *batch)
 	if (events[end - 1].time > until)
 		for (end = strand->taken; events[end].time <= until;)
 			end++;
-	*batch = (struct walk_batch){ strand->cursor.stream.task, events + strand->taken,
-				      end - strand->taken };
+	*batch = (struct walk_batch){
+		strand->cursor.stream.task, events + strand->taken, end - strand->taken,
+		walk->rules.keeps_values ? strand->cursor.values.items + strand->taken : NULL
+	};
 	strand->taken = end;
 	return true;
 }

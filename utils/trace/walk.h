@@ -5,6 +5,7 @@
 #pragma once
 
 #include "utils/trace/filter.h"
+#include "utils/trace/values.h"
 
 enum walk_flag {
 	WALK_EXIT = 1,
@@ -52,6 +53,9 @@ struct walk_batch {
 	const struct task *task;
 	const struct walk_event *events;
 	size_t count;
+
+	/* After walk_keep_values(), if the trace has any: those of each event's frame, or NULL. */
+	struct values *const *values;
 };
 
 enum walk_order {
@@ -64,8 +68,15 @@ struct walk;
 /* The trace gains a gap for any damage that the walk meets. */
 struct walk *walk_new(struct trace *trace, const struct filter *filter, enum walk_order order);
 
-/* Call it before the first batch. */
+/* Call these before the first batch. */
 void walk_keep_marks(struct walk *walk);
+void walk_keep_values(struct walk *walk);
 
 bool walk_next(struct walk *walk, struct walk_batch *batch);
 void walk_free(struct walk *walk);
+
+static inline const struct values *walk_values(const struct walk_batch *batch,
+					       const struct walk_event *event)
+{
+	return batch->values ? batch->values[event - batch->events] : NULL;
+}

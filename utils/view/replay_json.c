@@ -1,6 +1,7 @@
 #include "utils/trace/lanes.h"
 #include "utils/trace/walk.h"
 #include "utils/view/replay.h"
+#include "utils/view/values.h"
 
 static const struct {
 	uint32_t flag;
@@ -70,7 +71,6 @@ static void print_event(struct output *out, const struct trace *trace, const str
 	for (size_t i = 0; i < COUNT_OF(members); i++)
 		if ((event->flags & members[i].flag) && members[i].on_exit == is_exit)
 			output_string(out, members[i].member);
-	output_string(out, "}\n");
 }
 
 void replay_json(struct output *out, struct trace *trace, const struct filter *filter,
@@ -78,8 +78,10 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 {
 	char **descriptions = memory_zeroed(trace->functions.count, sizeof(*descriptions));
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TIME);
+	struct value_reader reader = { 0 };
 
 	lanes_load(trace);
+	walk_keep_values(walk);
 	walk_keep_marks(walk);
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);) {
 		for (size_t i = 0; i < batch.count; i++) {
@@ -93,10 +95,20 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 				descriptions[function] = describe(trace, function, options->source);
 			print_event(out, trace, batch.task, &batch.events[i],
 				    descriptions[function]);
+
+			const struct values *values = walk_values(&batch, &batch.events[i]);
+
+			if (values && (batch.events[i].flags & WALK_EXIT))
+				values_print_json_result(out, &reader, values);
+			else if (values)
+				values_print_json_arguments(
+					out, &reader, &trace->functions.items[function], values);
+			output_string(out, "}\n");
 		}
 	}
 	walk_free(walk);
 	for (size_t i = 0; i < trace->functions.count; i++)
 		free(descriptions[i]);
 	free(descriptions);
+	value_reader_free(&reader);
 }

@@ -5,6 +5,7 @@
 #include "utils/trace/walk.h"
 #include "utils/view/replay.h"
 #include "utils/view/terminal.h"
+#include "utils/view/values.h"
 
 /* Deeper frames show their depth as a number, or the output would grow with its square. */
 #define MAX_INDENT 256u
@@ -45,6 +46,7 @@ struct printer {
 
 	struct place *places; /* by task */
 	bool *lanes_seen;
+	struct value_reader values;
 };
 
 static const struct {
@@ -130,7 +132,22 @@ static void print_lane(struct printer *printer, const struct walk_event *event)
 	free(text);
 }
 
-static void print_line(struct printer *printer, const struct walk_event *event)
+static void print_call(struct printer *printer, const struct walk_event *event,
+		       const struct values *values)
+{
+	struct output *out = printer->out;
+
+	output_string(out, "(");
+	values_print_arguments(out, &printer->values,
+			       &printer->trace->functions.items[event->function], values);
+	output_string(out, ")");
+	if (event->flags & WALK_LEAF)
+		values_print_result(out, &printer->values, values);
+	output_string(out, event->flags & WALK_LEAF ? ";" : " {");
+}
+
+static void print_line(struct printer *printer, const struct walk_event *event,
+		       const struct values *values)
 {
 	const struct label *label = label_of(printer, event->function);
 	struct output *out = printer->out;
@@ -138,13 +155,18 @@ static void print_line(struct printer *printer, const struct walk_event *event)
 
 	print_margin(printer, event);
 	if (event->flags & WALK_EXIT) {
-		output_string(out, "} /* ");
+		output_string(out, "}");
+		if (values)
+			values_print_result(out, &printer->values, values);
+		output_string(out, " /* ");
 		output_bytes(out, label->name, label->length);
 		output_string(out, " */");
 		noted &= ~(uint32_t)WALK_NOT_A_CALL;
 	} else {
 		output_bytes(out, label->name, label->length);
-		if (event->flags & WALK_LEAF)
+		if (values)
+			print_call(printer, event, values);
+		else if (event->flags & WALK_LEAF)
 			output_string(out, "();");
 		else
 			output_string(out, "() {");
@@ -153,6 +175,8 @@ static void print_line(struct printer *printer, const struct walk_event *event)
 		if (event->lane)
 			print_lane(printer, event);
 	}
+	if (values && values->result.count)
+		noted &= ~(uint32_t)WALK_RAISED;
 	if (noted)
 		print_notes(out, noted);
 	output_string(out, "\n");
@@ -226,7 +250,7 @@ static void print_batch(struct printer *printer, const struct walk_batch *batch)
 		if (event->flags & WALK_MARK)
 			print_mark(printer, event);
 		else
-			print_line(printer, event);
+			print_line(printer, event, walk_values(batch, event));
 		if (event->flags & WALK_UNFINISHED)
 			note_unfinished(printer, event);
 	}
@@ -248,6 +272,7 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	lanes_load(trace);
 	printer.lanes_seen = memory_zeroed(trace->lanes.count, sizeof(bool));
 	walk_keep_marks(walk);
+	walk_keep_values(walk);
 	output_string(out, "# DURATION     TID     FUNCTION\n");
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);)
 		print_batch(&printer, &batch);
@@ -260,6 +285,7 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	free(printer.unfinished.items);
 	free(printer.unfinished_counts);
 	free(printer.places);
+	value_reader_free(&printer.values);
 	free(printer.lanes_seen);
 	walk_free(walk);
 }

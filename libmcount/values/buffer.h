@@ -1,0 +1,87 @@
+/* Values on their way to the ring, as format/value.h has them. These use no vector register. */
+#pragma once
+
+#include "libmcount/thread.h"
+#include "utils/format/value.h"
+
+/* More than any one value takes, with what comes before it. */
+#define VALUES_ROOM 640u
+
+/* The longest that a type's or a keyword's name is kept. */
+#define VALUES_MAX_NAME 100u
+
+struct values {
+	size_t size;
+	bool is_full;
+	uint8_t bytes[NOTE_MAX_SIZE + VALUES_ROOM];
+};
+
+ALWAYS_INLINE void values_begin(struct values *values)
+{
+	values->size = 0;
+	values->is_full = false;
+}
+
+ALWAYS_INLINE void values_tag(struct values *values, enum value_tag tag)
+{
+	values->bytes[values->size++] = (uint8_t)tag;
+}
+
+ALWAYS_INLINE void values_number(struct values *values, uint64_t number)
+{
+	uint8_t *at = values->bytes + values->size;
+
+	for (; number >= 0x80; number >>= 7)
+		*at++ = (uint8_t)(number | 0x80);
+	*at++ = (uint8_t)number;
+	values->size = (size_t)(at - values->bytes);
+}
+
+ALWAYS_INLINE void values_signed(struct values *values, int64_t number)
+{
+	values_number(values, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
+}
+
+/* Volatile, or the compiler would call memcpy. */
+ALWAYS_INLINE void values_raw(struct values *values, const volatile void *bytes, size_t size)
+{
+	uint8_t *at = values->bytes + values->size;
+
+	for (size_t i = 0; i < size; i++)
+		at[i] = ((const volatile uint8_t *)bytes)[i];
+	values->size += size;
+}
+
+ALWAYS_INLINE void values_text(struct values *values, const void *bytes, size_t size)
+{
+	values_number(values, size);
+	values_raw(values, bytes, size);
+}
+
+static inline void values_name(struct values *values, const char *name)
+{
+	size_t size = 0;
+
+	while (size < VALUES_MAX_NAME && ((const volatile char *)name)[size])
+		size++;
+	values_text(values, name, size);
+}
+
+/* Call after each value, with the size from before it. If it does not fit, this takes it back. */
+ALWAYS_INLINE bool values_fit(struct values *values, size_t before)
+{
+	if (unlikely(values->size >= NOTE_MAX_SIZE)) {
+		values->size = before;
+		values_tag(values, VALUE_MORE);
+		values->is_full = true;
+	}
+	return !values->is_full;
+}
+
+/* Gives them to the innermost frame, unless the filters leave that out. */
+ALWAYS_INLINE void values_write(struct thread *thread, enum note_type type,
+				const struct values *values)
+{
+	if (values->size && !(thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN))
+		thread_attach_note(thread, type, values->bytes, values->size);
+}

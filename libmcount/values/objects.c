@@ -1,0 +1,365 @@
+#include "libmcount/values/objects.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "libmcount/builtins/objects.h"
+#include "libmcount/runtime.h"
+
+/* Past the header: ob_size, or a float's or a NumPy scalar's value; and a bytes object's own. */
+#define OBJECT_FIRST 0
+#define BYTES_DATA 16
+
+#define MAX_DIMENSIONS 32
+
+/* The starts of NumPy's array and dtype, past the header. They are part of NumPy's ABI. */
+struct array {
+	const void *data;
+	int dimension_count;
+	const ssize_t *dimensions;
+	const void *strides, *base;
+	PyObject *dtype;
+};
+
+struct dtype {
+	PyObject *scalar_type;
+	char kind, code, byte_order;
+};
+
+enum shape {
+	SHAPE_OTHER,
+	SHAPE_SIGNED,
+	SHAPE_UNSIGNED,
+	SHAPE_BOOL,
+	SHAPE_FLOAT,
+	SHAPE_FLOAT32,
+	SHAPE_COMPLEX,
+	SHAPE_BYTEARRAY,
+	SHAPE_SIZED,
+	SHAPE_SET,
+	SHAPE_ARRAY,
+	SHAPE_DTYPE,
+};
+
+/* The types that have no flag of their own, by name. */
+static const struct known {
+	const char *name;
+	uint8_t shape;
+	uint8_t size;
+} known[] = {
+	{ "numpy.ndarray", SHAPE_ARRAY, 0 },
+	{ "numpy.dtype", SHAPE_DTYPE, 0 },
+	{ "numpy.float64", SHAPE_FLOAT, 0 },
+	{ "numpy.float32", SHAPE_FLOAT32, 0 },
+	{ "numpy.complex128", SHAPE_COMPLEX, 0 },
+	{ "numpy.int64", SHAPE_SIGNED, 8 },
+	{ "numpy.longlong", SHAPE_SIGNED, 8 },
+	{ "numpy.int32", SHAPE_SIGNED, 4 },
+	{ "numpy.int16", SHAPE_SIGNED, 2 },
+	{ "numpy.int8", SHAPE_SIGNED, 1 },
+	{ "numpy.uint64", SHAPE_UNSIGNED, 8 },
+	{ "numpy.ulonglong", SHAPE_UNSIGNED, 8 },
+	{ "numpy.uint32", SHAPE_UNSIGNED, 4 },
+	{ "numpy.uint16", SHAPE_UNSIGNED, 2 },
+	{ "numpy.uint8", SHAPE_UNSIGNED, 1 },
+	{ "numpy.bool", SHAPE_BOOL, 0 },
+	{ "numpy.bool_", SHAPE_BOOL, 0 },
+	{ "float", SHAPE_FLOAT, 0 },
+	{ "complex", SHAPE_COMPLEX, 0 },
+	{ "bytearray", SHAPE_BYTEARRAY, 0 },
+	{ "set", SHAPE_SET, 0 },
+	{ "frozenset", SHAPE_SET, 0 },
+	{ "collections.deque", SHAPE_SIZED, 0 },
+	{ "array.array", SHAPE_SIZED, 0 },
+};
+
+/* A class may call itself anything. The few heap types above cannot be changed. */
+static bool is_class(PyObject *type)
+{
+	return type_has(type, TYPE_IS_ON_HEAP) && !type_has(type, TYPE_IS_IMMUTABLE);
+}
+
+static const struct known *find_known(PyObject *type)
+{
+	static const struct known other = { "", SHAPE_OTHER, 0 };
+
+	for (; type_base(type); type = type_base(type)) {
+		const char *name = type_name(type);
+
+		if (is_class(type))
+			continue;
+		for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++)
+			if (name[0] == known[i].name[0] && strcmp(name, known[i].name) == 0)
+				return &known[i];
+	}
+	return &other;
+}
+
+static void add_named(struct values *values, enum value_tag tag, PyObject *type)
+{
+	values_tag(values, tag);
+	values_name(values, type_name(type));
+}
+
+static void add_int(struct values *values, PyObject *object)
+{
+	int overflow;
+	long long number = python.as_long_long(object, &overflow);
+
+	if (likely(!overflow)) {
+		values_tag(values, VALUE_INT);
+		values_signed(values, number);
+		return;
+	}
+
+	size_t bits = python.int_bits(object);
+	uint8_t bytes[VALUE_MAX_BIG];
+
+	if (bits / 8 < sizeof(bytes) &&
+	    python.int_bytes(object, bytes, bits / 8 + 1, 1, 1, 0) == 0) {
+		values_tag(values, VALUE_BIG_INT);
+		values_text(values, bytes, bits / 8 + 1);
+	} else {
+		add_named(values, VALUE_OBJECT, python_type(object));
+	}
+}
+
+/* Surrogates are encoded like any other character, and readers show them as escapes. */
+static void add_characters(struct values *values, PyObject *text, size_t limit)
+{
+	wchar_t characters[VALUES_MAX_NAME];
+	ssize_t count = python.text_wide(text, characters, (ssize_t)limit);
+	char bytes[4 * VALUES_MAX_NAME], *at = bytes;
+
+	for (ssize_t i = 0; i < count && at - bytes < 4 * (ssize_t)VALUE_MAX_TEXT; i++) {
+		if (characters[i] < 0x80)
+			*at++ = (char)characters[i];
+		else
+			at = python_encode(at, (uint32_t)characters[i]);
+	}
+	values_text(values, bytes, (size_t)(at - bytes));
+}
+
+static void add_bytes(struct values *values, const char *bytes, size_t size)
+{
+	values_tag(values, VALUE_BYTES);
+	values_number(values, size);
+	values_text(values, bytes, MIN(size, VALUE_MAX_TEXT));
+}
+
+static void add_container(struct values *values, PyObject *type, ssize_t length)
+{
+	add_named(values, VALUE_CONTAINER, type);
+	values_number(values, (uint64_t)length);
+}
+
+static void add_dtype_name(struct values *values, PyObject *object)
+{
+	const struct dtype *dtype = object ? &OBJECT_FIELD(struct dtype, object, 0) : NULL;
+	const char *name = dtype && dtype->scalar_type ? type_name(dtype->scalar_type) : "?";
+	char text[VALUES_MAX_NAME] = ">";
+
+	if (strncmp(name, "numpy.", strlen("numpy.")) == 0)
+		name += strlen("numpy.");
+
+	size_t length = strnlen(name, sizeof(text) - 1);
+	bool is_swapped = dtype && dtype->byte_order == '>';
+
+	/* NumPy's str_ and object_ are the dtypes str and object. */
+	length -= length && name[length - 1] == '_';
+	memcpy(text + is_swapped, name, length);
+	values_text(values, text, is_swapped + length);
+}
+
+static void add_array(struct values *values, PyObject *object)
+{
+	const struct array *array = &OBJECT_FIELD(struct array, object, 0);
+	int count = array->dimensions ? MIN(array->dimension_count, MAX_DIMENSIONS) : 0;
+
+	add_named(values, VALUE_ARRAY, python_type(object));
+	add_dtype_name(values, array->dtype);
+	values_number(values, (uint64_t)MAX(count, 0));
+	for (int i = 0; i < count; i++)
+		values_number(values, (uint64_t)array->dimensions[i]);
+}
+
+static void add_scalar(struct values *values, const struct known *kind, const void *field)
+{
+	unsigned unused = 64 - 8u * kind->size;
+	uint64_t bits = 0;
+
+	memcpy(&bits, field, kind->size);
+	values_tag(values, kind->shape == SHAPE_SIGNED ? VALUE_INT : VALUE_UNSIGNED);
+	if (kind->shape == SHAPE_SIGNED)
+		values_signed(values, (int64_t)(bits << unused) >> unused);
+	else
+		values_number(values, bits);
+}
+
+static void add_raw(struct values *values, enum value_tag tag, const void *field, size_t size)
+{
+	values_tag(values, tag);
+	values_raw(values, field, size);
+}
+
+static void add_by_name(struct values *values, PyObject *object, PyObject *type)
+{
+	const struct known *kind = find_known(type);
+	const char *field = &OBJECT_FIELD(char, object, OBJECT_FIRST);
+
+	if (kind->shape >= SHAPE_SIGNED && kind->shape <= SHAPE_BYTEARRAY &&
+	    strcmp(type_name(type), "complex") != 0)
+		add_named(values, VALUE_OF_TYPE, type);
+	switch (kind->shape) {
+	case SHAPE_SIGNED:
+	case SHAPE_UNSIGNED:
+		add_scalar(values, kind, field);
+		break;
+	case SHAPE_BOOL:
+		values_tag(values, *field ? VALUE_TRUE : VALUE_FALSE);
+		break;
+	case SHAPE_FLOAT:
+		add_raw(values, VALUE_FLOAT, field, 8);
+		break;
+	case SHAPE_FLOAT32:
+		add_raw(values, VALUE_FLOAT32, field, 4);
+		break;
+	case SHAPE_COMPLEX:
+		add_raw(values, VALUE_COMPLEX, field, 16);
+		break;
+	case SHAPE_BYTEARRAY:
+		/* Without the global lock, another thread may be resizing it. */
+		values_tag(values, VALUE_BYTES);
+		values_number(values, *(const size_t *)field);
+		values_text(values, python.bytearray_data(object),
+			    python.layout.free_threaded
+				    ? 0
+				    : MIN(*(const size_t *)field, VALUE_MAX_TEXT));
+		break;
+	case SHAPE_SIZED:
+		add_container(values, type, *(const ssize_t *)field);
+		break;
+	case SHAPE_SET:
+		add_container(values, type, python.set_size(object));
+		break;
+	case SHAPE_ARRAY:
+		add_array(values, object);
+		break;
+	case SHAPE_DTYPE:
+		values_tag(values, VALUE_DTYPE);
+		add_dtype_name(values, object);
+		break;
+	default:
+		add_named(values, VALUE_OBJECT, type);
+	}
+}
+
+static void add_flagged(struct values *values, PyObject *object, PyObject *type,
+			unsigned long flags)
+{
+	ssize_t size = OBJECT_FIELD(ssize_t, object, OBJECT_FIRST);
+
+	if (flags & (TYPE_IS_LIST | TYPE_IS_TUPLE)) {
+		add_container(values, type, size);
+	} else if (flags & TYPE_IS_DICT) {
+		add_container(values, type, python.dict_size(object));
+	} else if (flags & TYPE_IS_TYPE) {
+		add_named(values, VALUE_TYPE, object);
+	} else {
+		/* Of these three, only the language's own have `object` for their base. */
+		if (type_base(type_base(type)))
+			add_named(values, VALUE_OF_TYPE, type);
+		if (flags & TYPE_IS_INT) {
+			add_int(values, object);
+		} else if (flags & TYPE_IS_BYTES) {
+			add_bytes(values, &OBJECT_FIELD(char, object, BYTES_DATA), (size_t)size);
+		} else {
+			values_tag(values, VALUE_STR);
+			values_number(values, (uint64_t)python.text_length(object));
+			add_characters(values, object, VALUE_MAX_TEXT);
+		}
+	}
+}
+
+void values_add_object(struct values *values, PyObject *object)
+{
+	const unsigned long flagged = TYPE_IS_INT | TYPE_IS_LIST | TYPE_IS_TUPLE | TYPE_IS_BYTES |
+				      TYPE_IS_TEXT | TYPE_IS_DICT | TYPE_IS_TYPE;
+
+	if (!object || object == python.none) {
+		values_tag(values, object ? VALUE_NONE : VALUE_UNKNOWN);
+		return;
+	}
+
+	PyObject *type = python_type(object);
+	unsigned long flags = OBJECT_FIELD(unsigned long, type, TYPE_FLAGS);
+
+	if (runtime.control->types_only)
+		add_named(values, VALUE_OBJECT, type);
+	else if (type == python.float_type)
+		add_raw(values, VALUE_FLOAT, &OBJECT_FIELD(char, object, OBJECT_FIRST), 8);
+	else if (type == python_type(python.no))
+		values_tag(values, object == python.no ? VALUE_FALSE : VALUE_TRUE);
+	else if (flags & flagged)
+		add_flagged(values, object, type, flags);
+	else
+		add_by_name(values, object, type);
+}
+
+/* An object that is being freed has no references. In one that is gone, that word is a pointer. */
+static bool is_alive(const void *pointer)
+{
+	return python.layout.free_threaded ||
+	       (*(const uint32_t *)pointer &&
+		(python.layout.version >= PY(3, 14) || !((const uint32_t *)pointer)[1]));
+}
+
+bool values_can_read(const void *pointer)
+{
+	if (!python.object || python.layout.version < PY(3, 6) ||
+	    (uintptr_t)pointer % sizeof(void *) || !objects_may_be_used() ||
+	    !object_is_real(pointer) || !is_alive(pointer))
+		return false;
+	if (find_known(python_type((PyObject *)pointer))->shape != SHAPE_ARRAY)
+		return true;
+
+	const struct array *array = &OBJECT_FIELD(struct array, pointer, 0);
+
+	return (!array->dimensions || sys_is_readable(array->dimensions)) &&
+	       (!array->dtype || object_is_real(array->dtype));
+}
+
+void values_add_pointer(struct values *values, const void *pointer)
+{
+	if (pointer && values_can_read(pointer)) {
+		values_add_object(values, (PyObject *)pointer);
+	} else if (runtime.control->types_only) {
+		values_tag(values, VALUE_UNKNOWN);
+	} else {
+		values_tag(values, VALUE_HEX);
+		values_number(values, (uintptr_t)pointer);
+	}
+}
+
+void values_add_raised(struct values *values, PyObject *type)
+{
+	if (type)
+		add_named(values, VALUE_RAISED, type);
+}
+
+void values_add_result(struct values *values, PyObject *result)
+{
+	if (result)
+		values_add_object(values, result);
+	else
+		values_add_raised(values, python.error_type());
+}
+
+void values_add_keyword(struct values *values, PyObject *name)
+{
+	values_tag(values, VALUE_KEYWORD);
+	if (name && type_has(python_type(name), TYPE_IS_TEXT))
+		add_characters(values, name, VALUE_MAX_TEXT);
+	else
+		values_name(values, "?");
+}

@@ -1,0 +1,17 @@
+/* The arguments of Python functions, from their frames. It needs the interpreter's lock. */
+#pragma once
+
+#include "libmcount/values/objects.h"
+
+/* Logs the names, and learns where the values are. For use inside runtime_call(). */
+void parameters_prepare(PyObject *code, uint32_t id);
+
+/* One of a frame's locals, borrowed, or NULL. From 3.14 they carry tags in their low bits. */
+static inline PyObject *parameters_local(PyObject *frame, uint32_t slot)
+{
+	return (PyObject *)((&PY_FIELD(uintptr_t, frame, python.layout.frame_locals))[slot] &
+			    ~(uintptr_t)3);
+}
+
+/* `frame` is the frame hook's, which has yet to run, or else NULL for the one that is running. */
+void parameters_add(struct values *values, handle_t handle, PyObject *frame);

@@ -1,0 +1,44 @@
+/*
+ * A recorded value is a tag byte and its fields. A number is a LEB128 varint, with a signed one
+ * folded so that the sign is its lowest bit. A text is a number of bytes, and the bytes.
+ */
+#pragma once
+
+/* The most characters of a string, or bytes, that are kept. */
+#define VALUE_MAX_TEXT 64u
+
+/* The most bytes of an integer that is kept by value. */
+#define VALUE_MAX_BIG 32u
+
+enum value_tag {
+	VALUE_UNKNOWN, /* it could not be read */
+	VALUE_NONE,
+	VALUE_FALSE,
+	VALUE_TRUE,
+	VALUE_INT,	 /* signed */
+	VALUE_BIG_INT,	 /* text: little-endian, in two's complement */
+	VALUE_FLOAT,	 /* the 8 bytes of a double */
+	VALUE_FLOAT32,	 /* 4 bytes */
+	VALUE_COMPLEX,	 /* two doubles */
+	VALUE_STR,	 /* its whole length, and text: the start of it in UTF-8 */
+	VALUE_BYTES,	 /* likewise */
+	VALUE_CONTAINER, /* text: its type; its length */
+	VALUE_ARRAY,	 /* texts: its type and dtype; the number of dimensions, and each one */
+	VALUE_TYPE,	 /* text: its name */
+	VALUE_DTYPE,	 /* likewise */
+	VALUE_OBJECT,	 /* text: its type */
+	VALUE_RAISED,	 /* text: the exception's type */
+	VALUE_MORE,	 /* there was no room for the rest */
+
+	/* Of native functions. */
+	VALUE_UNSIGNED,
+	VALUE_HEX,	/* a number, or a pointer */
+	VALUE_CHAR,	/* a number */
+	VALUE_C_STRING, /* whether it goes on, and text */
+	VALUE_BAD,	/* a pointer that cannot be followed */
+
+	/* These come before a value. */
+	VALUE_OF_TYPE = 32, /* text: its type, where the tag does not tell */
+	VALUE_KEYWORD,	    /* text: the name that it was passed by */
+	VALUE_SELF,	    /* it is the object of a method of C */
+};

@@ -1,0 +1,7 @@
+/* The names that a program gives its threads, which the kernel may not know. */
+#pragma once
+
+#include "utils/trace/trace.h"
+
+/* Puts them in place of the kernel's. It reads the first events of each thread. */
+void threads_load_names(struct trace *trace);

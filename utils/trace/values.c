@@ -1,0 +1,356 @@
+#include "utils/trace/values.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "utils/format/value.h"
+
+struct span {
+	const char *bytes;
+	int size;
+};
+
+/* Strings are kept by offset until all are read, as their array moves. */
+struct decoder {
+	const uint8_t *at;
+	const uint8_t *end;
+	byte_array *strings;
+	struct span type;
+};
+
+void values_free(struct values *values)
+{
+	if (!values)
+		return;
+	free(values->arguments.items);
+	free(values->result.items);
+	free(values->backtrace.items);
+	free(values);
+}
+
+void value_reader_free(struct value_reader *reader)
+{
+	free(reader->values.items);
+	free(reader->strings.items);
+}
+
+static uint64_t take_number(struct decoder *decoder)
+{
+	uint64_t number = 0;
+
+	for (unsigned shift = 0; decoder->at < decoder->end && shift < 64; shift += 7) {
+		number |= (uint64_t)(*decoder->at & 0x7f) << shift;
+		if (*decoder->at++ < 0x80)
+			break;
+	}
+	return number;
+}
+
+static struct span take_bytes(struct decoder *decoder, uint64_t size)
+{
+	struct span span = { (const char *)decoder->at,
+			     (int)MIN(size, (uint64_t)(decoder->end - decoder->at)) };
+
+	decoder->at += span.size;
+	return span;
+}
+
+static struct span take_text(struct decoder *decoder)
+{
+	return take_bytes(decoder, take_number(decoder));
+}
+
+static double take_double(struct decoder *decoder, size_t size)
+{
+	struct span span = take_bytes(decoder, size);
+	union {
+		double wide;
+		float narrow;
+	} number = { 0 };
+
+	memcpy(&number, span.bytes, (size_t)span.size);
+	return size == sizeof(float) ? number.narrow : number.wide;
+}
+
+__attribute__((format(printf, 2, 3))) static void put(struct decoder *decoder, const char *format,
+						      ...)
+{
+	char text[256];
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	int length = vsnprintf(text, sizeof(text), format, arguments);
+
+	va_end(arguments);
+	array_append(decoder->strings, text, MIN((size_t)MAX(length, 0), sizeof(text) - 1));
+}
+
+/* The shortest that reads back the same, as Python writes it. */
+static void put_float(struct decoder *decoder, double number, bool is_narrow, const char *whole)
+{
+	char text[40];
+	int digits = 0;
+
+	if (!isfinite(number)) {
+		put(decoder, "%s", isnan(number) ? "nan" : number < 0 ? "-inf" : "inf");
+		return;
+	}
+	do
+		snprintf(text, sizeof(text), "%.*e", digits, number);
+	while ((is_narrow ? strtof(text, NULL) : strtod(text, NULL)) != number && ++digits < 17);
+
+	int exponent = (int)strtol(strchr(text, 'e') + 1, NULL, 10);
+
+	if (exponent < -4 || exponent >= 16)
+		put(decoder, "%s", text);
+	else
+		put(decoder, "%.*f%s", MAX(digits - exponent, 0), strtod(text, NULL),
+		    digits > exponent ? "" : whole);
+}
+
+static void put_complex(struct decoder *decoder)
+{
+	double real = take_double(decoder, 8), imaginary = take_double(decoder, 8);
+
+	put(decoder, "(");
+	put_float(decoder, real, false, "");
+	put(decoder, "%s", signbit(imaginary) && !isnan(imaginary) ? "" : "+");
+	put_float(decoder, imaginary, false, "");
+	put(decoder, "j)");
+}
+
+static void put_big(struct decoder *decoder, struct span span)
+{
+	uint8_t bytes[VALUE_MAX_BIG];
+	char digits[3 * VALUE_MAX_BIG + 1], *at = digits + sizeof(digits) - 1;
+	size_t size = MIN((size_t)span.size, sizeof(bytes));
+	bool is_negative = size && span.bytes[size - 1] < 0;
+
+	for (size_t i = 0, carry = is_negative; i < size; i++, carry >>= 8) {
+		carry += (uint8_t)(is_negative ? ~span.bytes[i] : span.bytes[i]);
+		bytes[i] = (uint8_t)carry;
+	}
+	*at = '\0';
+	do {
+		unsigned rest = 0;
+
+		for (size_t i = size; i--; rest %= 10) {
+			rest = rest << 8 | bytes[i];
+			bytes[i] = (uint8_t)(rest / 10);
+		}
+		*--at = (char)('0' + rest);
+		while (size && !bytes[size - 1])
+			size--;
+	} while (size);
+	put(decoder, "%s%s", is_negative ? "-" : "", at);
+}
+
+/* With `is_text`, bytes above 127 are UTF-8. */
+static void put_quoted(struct decoder *decoder, struct span span, char quote, bool is_text)
+{
+	static const char special[] = "\n\r\t\\", letters[] = "nrt\\";
+
+	*array_add(decoder->strings) = (uint8_t)quote;
+	for (int i = 0; i < span.size; i++) {
+		uint8_t byte = (uint8_t)span.bytes[i];
+		const char *known = byte ? strchr(special, byte) : NULL;
+
+		if (known || byte == quote)
+			put(decoder, "\\%c", known ? letters[known - special] : quote);
+		else if (byte < ' ' || byte == 0x7f || (byte > 0x7f && !is_text))
+			put(decoder, "\\x%02x", byte);
+		else
+			*array_add(decoder->strings) = byte;
+	}
+	*array_add(decoder->strings) = (uint8_t)quote;
+}
+
+static void put_string(struct decoder *decoder, bool is_text)
+{
+	uint64_t length = take_number(decoder);
+	struct span span = take_text(decoder);
+
+	put(decoder, "%s", is_text ? "" : "b");
+	put_quoted(decoder, span, '\'', is_text);
+	if (length > VALUE_MAX_TEXT || (length && !span.size))
+		put(decoder, "...(len=%" PRIu64 ")", length);
+}
+
+static void put_array(struct decoder *decoder)
+{
+	struct span type = decoder->type = take_text(decoder), dtype = take_text(decoder);
+	uint64_t count = take_number(decoder);
+
+	put(decoder, "%.*s(", type.size, type.bytes);
+	put(decoder, "%.*s, shape=(", dtype.size, dtype.bytes);
+	for (uint64_t i = 0; i < count && decoder->at < decoder->end; i++)
+		put(decoder, "%s%" PRIu64, i ? ", " : "", take_number(decoder));
+	put(decoder, "%s))", count == 1 ? "," : "");
+}
+
+static void put_named(struct decoder *decoder, enum value_tag tag)
+{
+	struct span name = take_text(decoder);
+
+	if (tag == VALUE_TYPE)
+		put(decoder, "<class %.*s>", name.size, name.bytes);
+	else if (tag == VALUE_DTYPE)
+		put(decoder, "dtype(%.*s)", name.size, name.bytes);
+	else if (tag == VALUE_OBJECT)
+		put(decoder, "<%.*s>", name.size, name.bytes);
+	else if (tag == VALUE_RAISED)
+		put(decoder, "raised %.*s", name.size, name.bytes);
+	else
+		put(decoder, "%.*s(len=%" PRIu64 ")", name.size, name.bytes, take_number(decoder));
+	if (tag != VALUE_TYPE && tag != VALUE_DTYPE)
+		decoder->type = name;
+}
+
+static void put_native(struct decoder *decoder, enum value_tag tag)
+{
+	uint64_t number = take_number(decoder);
+
+	if (tag == VALUE_UNSIGNED) {
+		put(decoder, "%" PRIu64, number);
+	} else if (tag == VALUE_CHAR) {
+		put_quoted(decoder, (struct span){ &(char){ (char)number }, 1 }, '\'', false);
+	} else if (tag == VALUE_C_STRING) {
+		put_quoted(decoder, take_text(decoder), '"', true);
+		put(decoder, "%s", number ? "..." : "");
+	} else {
+		put(decoder, tag == VALUE_BAD ? "<bad pointer %#" PRIx64 ">" : "0x%" PRIx64,
+		    number);
+	}
+}
+
+static void put_plain(struct decoder *decoder, enum value_tag tag)
+{
+	static const char *const words[] = { "?", "None", "False", "True" };
+
+	if (tag <= VALUE_TRUE) {
+		put(decoder, "%s", words[tag]);
+	} else if (tag == VALUE_INT) {
+		uint64_t folded = take_number(decoder);
+
+		put(decoder, "%" PRId64, (int64_t)(folded >> 1 ^ -(folded & 1)));
+	} else if (tag == VALUE_BIG_INT) {
+		put_big(decoder, take_text(decoder));
+	} else if (tag == VALUE_FLOAT || tag == VALUE_FLOAT32) {
+		put_float(decoder, take_double(decoder, tag == VALUE_FLOAT ? 8 : 4),
+			  tag == VALUE_FLOAT32, ".0");
+	} else if (tag == VALUE_COMPLEX) {
+		put_complex(decoder);
+	} else if (tag == VALUE_STR || tag == VALUE_BYTES) {
+		put_string(decoder, tag == VALUE_STR);
+	} else if (tag == VALUE_ARRAY) {
+		put_array(decoder);
+	} else if (tag <= VALUE_RAISED) {
+		put_named(decoder, tag);
+	} else if (tag >= VALUE_UNSIGNED && tag <= VALUE_BAD) {
+		put_native(decoder, tag);
+	} else {
+		/* Also for a tag from a later xtrace, whose size is not known. */
+		put(decoder, "...");
+		decoder->at = decoder->end;
+	}
+}
+
+static struct span type_of(enum value_tag tag)
+{
+	static const char *const types[VALUE_BAD + 1] = {
+		[VALUE_NONE] = "NoneType",     [VALUE_FALSE] = "bool",
+		[VALUE_TRUE] = "bool",	       [VALUE_INT] = "int",
+		[VALUE_BIG_INT] = "int",       [VALUE_FLOAT] = "float",
+		[VALUE_FLOAT32] = "float",     [VALUE_COMPLEX] = "complex",
+		[VALUE_STR] = "str",	       [VALUE_BYTES] = "bytes",
+		[VALUE_TYPE] = "type",	       [VALUE_DTYPE] = "numpy.dtype",
+		[VALUE_UNSIGNED] = "unsigned", [VALUE_HEX] = "void *",
+		[VALUE_CHAR] = "char",	       [VALUE_C_STRING] = "char *",
+		[VALUE_BAD] = "char *",
+	};
+	const char *type = tag <= VALUE_BAD && types[tag] ? types[tag] : "";
+
+	return (struct span){ type, (int)strlen(type) };
+}
+
+static const char *keep(struct decoder *decoder, struct span span)
+{
+	size_t offset = decoder->strings->count;
+
+	array_append(decoder->strings, span.bytes, (size_t)span.size);
+	array_add(decoder->strings);
+	return (const char *)offset;
+}
+
+/* Leaves offsets in the value's strings. `name` is that of its parameter, if it has one. */
+static void take_value(struct decoder *decoder, struct value *value, struct span name,
+		       unsigned *position)
+{
+	struct span own_type = { "", 0 };
+	enum value_tag tag = VALUE_UNKNOWN;
+	char numbered[16];
+
+	value->passing = name.size ? VALUE_BY_NAME : VALUE_BY_POSITION;
+	while (decoder->at < decoder->end && (tag = *decoder->at++) >= VALUE_OF_TYPE &&
+	       tag <= VALUE_SELF) {
+		if (tag == VALUE_OF_TYPE) {
+			own_type = take_text(decoder);
+		} else {
+			value->passing = tag == VALUE_SELF ? VALUE_AS_SELF : VALUE_BY_NAME;
+			name = tag == VALUE_SELF ? (struct span){ "self", 4 } : take_text(decoder);
+		}
+	}
+	if (value->passing == VALUE_BY_POSITION)
+		name = (struct span){ numbered,
+				      snprintf(numbered, sizeof(numbered), "arg%u", ++*position) };
+	value->name = keep(decoder, name);
+	value->text = (const char *)decoder->strings->count;
+	value->is_raised = tag == VALUE_RAISED;
+	decoder->type = type_of(tag);
+	put(decoder, "%.*s%s", own_type.size, own_type.bytes, own_type.size ? "(" : "");
+	put_plain(decoder, tag);
+	put(decoder, "%s", own_type.size ? ")" : "");
+	array_add(decoder->strings);
+	value->type = keep(decoder, own_type.size ? own_type : decoder->type);
+}
+
+static void read_values(struct value_reader *reader, const byte_array *bytes, const char *names)
+{
+	unsigned position = 0;
+
+	reader->values.count = reader->strings.count = 0;
+	if (!bytes->count)
+		return;
+
+	struct decoder decoder = {
+		bytes->items, bytes->items + bytes->count, &reader->strings, { "", 0 }
+	};
+
+	while (decoder.at < decoder.end) {
+		struct span name = { names, (int)strcspn(names, "\n") };
+
+		take_value(&decoder, array_add(&reader->values), name, &position);
+		names += name.size + (names[name.size] == '\n');
+	}
+	array_for_each(value, &reader->values) {
+		value->name = (const char *)reader->strings.items + (size_t)value->name;
+		value->text = (const char *)reader->strings.items + (size_t)value->text;
+		value->type = (const char *)reader->strings.items + (size_t)value->type;
+	}
+}
+
+void values_read_arguments(struct value_reader *reader, const struct function *function,
+			   const struct values *values)
+{
+	read_values(reader, &values->arguments, function->parameters ? function->parameters : "");
+}
+
+const struct value *values_read_result(struct value_reader *reader, const struct values *values)
+{
+	read_values(reader, &values->result, "");
+	return reader->values.count ? reader->values.items : NULL;
+}

@@ -1,0 +1,19 @@
+/* Writing a call's recorded values. */
+#pragma once
+
+#include "utils/base/output.h"
+#include "utils/trace/values.h"
+
+/* As between a call's parentheses, for a terminal. */
+void values_print_arguments(struct output *out, struct value_reader *reader,
+			    const struct function *function, const struct values *values);
+
+/* " = " and the result, or nothing, for a terminal. */
+void values_print_result(struct output *out, struct value_reader *reader,
+			 const struct values *values);
+
+/* The members `args`, and `retval` and `exception`, each after a comma, if there are any. */
+void values_print_json_arguments(struct output *out, struct value_reader *reader,
+				 const struct function *function, const struct values *values);
+void values_print_json_result(struct output *out, struct value_reader *reader,
+			      const struct values *values);
