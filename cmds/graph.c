@@ -1,0 +1,93 @@
+#include "cmds/graph.h"
+
+#include "utils/view/graph.h"
+
+/* Each costs a pass over the whole tree, and more than these is no longer a view of a function. */
+#define MAX_FUNCTIONS 20u
+
+struct graph_settings {
+	struct folding_settings folding;
+	size_t *matches; /* gets the number of functions that FUNC means */
+};
+
+const struct option_row folding_options[] = {
+	{ 0, "fold-recursion", NULL, OPTION_FLAG,
+	  offsetof(struct folding_settings, graph.fold_recursion),
+	  "collapse cycles such as a, b, c, a", NULL },
+	{ 0, "fold-interpreter", NULL, OPTION_FLAG,
+	  offsetof(struct folding_settings, graph.fold_interpreter),
+	  "hide CPython's own native functions", NULL },
+	{ 0 },
+};
+
+static struct graph_style style_of(const struct settings *settings)
+{
+	return (struct graph_style){ (enum view_format)settings->format, settings->replay.source };
+}
+
+static void print_tree(struct output *out, struct trace *trace, const struct settings *common)
+{
+	const struct graph_settings *settings = (const struct graph_settings *)common;
+	struct tree tree;
+
+	graph_collect(&tree, trace, &common->filter, &settings->folding.graph);
+	graph_print(out, trace, &tree, style_of(common));
+	tree_free(&tree);
+}
+
+static void print_function(struct output *out, struct trace *trace, const struct settings *common)
+{
+	const struct graph_settings *settings = (const struct graph_settings *)common;
+	struct graph_focus focus;
+
+	graph_focus(&focus, trace, &common->filter, &settings->folding.graph,
+		    common->record.arguments.items[0]);
+	*settings->matches = focus.functions.count;
+	if (focus.functions.count > MAX_FUNCTIONS)
+		focus.functions.count = MAX_FUNCTIONS;
+	if (focus.functions.count)
+		graph_print_focus(out, &focus, style_of(common));
+	graph_focus_free(&focus);
+}
+
+static int run(struct settings *settings)
+{
+	const string_array *words = &settings->record.arguments;
+	size_t matches = 0;
+
+	if (!words->count)
+		return command_read(settings, print_tree);
+	if (words->count > 1) {
+		command_say("unexpected argument '%s'; give one function, and quote a pattern",
+			    words->items[1]);
+		return STATUS_USAGE;
+	}
+	((struct graph_settings *)settings)->matches = &matches;
+
+	int status = command_read(settings, print_function);
+
+	if (matches > MAX_FUNCTIONS)
+		command_say("%zu functions match '%s'; only the %u that took longest are shown",
+			    matches, words->items[0], MAX_FUNCTIONS);
+	if (status || matches)
+		return status;
+	command_say("no function that was called matches '%s'; xtrace report lists their names",
+		    words->items[0]);
+	return STATUS_USAGE;
+}
+
+const struct subcommand graph_command = {
+	.name = "graph",
+	.summary = "show the merged call tree, or a function's callers and callees",
+	.usage = "xtrace graph [OPTIONS] [FUNC]",
+	.examples = "  xtrace graph -t 1ms --fold-recursion\n"
+		    "  xtrace graph shop.Cart.add -D 3\n"
+		    "  xtrace graph --own-code --format json\n",
+	.tables = (const struct option_row *const[]){ directory_options, folding_options,
+						      replay_options, text_or_json_options,
+						      filter_options, reading_filter_options,
+						      terminal_options, NULL },
+	.settings_size = sizeof(struct graph_settings),
+	.takes_words = true,
+	.run = run,
+};

@@ -1,0 +1,83 @@
+#include "utils/analysis/edges.h"
+
+static void count(struct edge_counts *counts, const struct tree_node *node, uint64_t all_calls,
+		  bool is_recursive)
+{
+	counts->calls += node->calls;
+	counts->resumes += node->resumes;
+	counts->outermost_calls += is_recursive ? 0 : node->calls;
+	counts->total += is_recursive ? 0 : node->total;
+	counts->all_calls += is_recursive ? 0 : all_calls;
+	counts->self += node->self;
+	counts->time += node->total;
+	counts->is_seen = true;
+}
+
+/* By node: its calls and those of all below it. Malloc'd. */
+static uint64_t *add_up_calls(const struct tree *tree)
+{
+	uint64_t *sums = memory_zeroed(tree->nodes.count, sizeof(*sums));
+
+	for (size_t i = tree->nodes.count - 1; i != TREE_ROOT; i--) {
+		sums[i] += tree->nodes.items[i].calls;
+		sums[tree->nodes.items[i].parent] += sums[i];
+	}
+	return sums;
+}
+
+static int compare_callers(const void *left, const void *right)
+{
+	const struct edge *a = left, *b = right;
+
+	return a->caller != b->caller ? ORDER(a->caller, b->caller) : ORDER(a->callee, b->callee);
+}
+
+static int compare_callees(const void *left, const void *right)
+{
+	const struct edge *a = left, *b = right;
+
+	return a->callee != b->callee ? ORDER(a->callee, b->callee) : ORDER(a->caller, b->caller);
+}
+
+void edges_collect(struct edges *edges, const struct tree *tree, const struct trace *trace,
+		   enum edges_order order)
+{
+	uint32_t *open = memory_zeroed(trace->functions.count, sizeof(*open));
+	uint64_t *all_calls = add_up_calls(tree);
+	number_array stack = { 0 };
+	struct intern pairs = { 0 };
+	uint32_t depth = 0;
+
+	*edges = (struct edges){
+		.functions = memory_zeroed(trace->functions.count, sizeof(*edges->functions)),
+	};
+	for (uint32_t at = TREE_ROOT; (at = tree_next(tree, at, TREE_ROOT, &depth)) != TREE_ROOT;) {
+		const struct tree_node *node = &tree->nodes.items[at];
+
+		while (stack.count && stack.count >= depth)
+			open[stack.items[--stack.count]]--;
+
+		const uint32_t pair[] = { stack.count ? *array_last(&stack) : EDGES_NO_CALLER,
+					  node->function };
+		uint32_t index = intern_add(&pairs, pair, sizeof(pair));
+		bool is_recursive = open[node->function]++ > 0;
+
+		if (index == edges->all.count)
+			*array_add(&edges->all) =
+				(struct edge){ .caller = pair[0], .callee = pair[1] };
+		count(&edges->all.items[index].counts, node, all_calls[at], is_recursive);
+		count(&edges->functions[node->function], node, all_calls[at], is_recursive);
+		*array_add(&stack) = node->function;
+	}
+	array_sort(&edges->all, order == EDGES_BY_CALLER ? compare_callers : compare_callees);
+	intern_free(&pairs);
+	free(stack.items);
+	free(all_calls);
+	free(open);
+}
+
+void edges_free(struct edges *edges)
+{
+	free(edges->functions);
+	free(edges->all.items);
+}

@@ -1,0 +1,17 @@
+/* Call trees, as text or JSON. */
+#pragma once
+
+#include "utils/analysis/graph.h"
+#include "utils/view/format.h"
+
+struct graph_style {
+	enum view_format format;
+	bool source;
+};
+
+void graph_print(struct output *out, const struct trace *trace, const struct tree *tree,
+		 struct graph_style style);
+
+/* The callers and callees of each of its functions. */
+void graph_print_focus(struct output *out, const struct graph_focus *focus,
+		       struct graph_style style);
