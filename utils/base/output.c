@@ -96,15 +96,22 @@ void output_format(struct output *out, const char *format, ...)
 	free(text);
 }
 
+char *output_put_number(char *at, uint64_t number)
+{
+	size_t length = 1;
+
+	for (uint64_t power = 10; length < OUTPUT_MAX_DIGITS && power <= number; power *= 10)
+		length++;
+	for (char *digit = at + length; digit > at; number /= 10)
+		*--digit = (char)('0' + number % 10);
+	return at + length;
+}
+
 void output_number(struct output *out, uint64_t number)
 {
-	char digits[20], *at = digits + sizeof(digits);
+	char *at = output_claim(out, OUTPUT_MAX_DIGITS);
 
-	do {
-		*--at = (char)('0' + number % 10);
-		number /= 10;
-	} while (number);
-	output_bytes(out, at, (size_t)(digits + sizeof(digits) - at));
+	output_unclaim(out, (size_t)(at + OUTPUT_MAX_DIGITS - output_put_number(at, number)));
 }
 
 void output_escaped(struct output *out, const char *text, enum text_medium medium)

@@ -8,6 +8,7 @@
 #include "utils/base/text.h"
 
 #define OUTPUT_BUFFER_SIZE (1u << 16)
+#define OUTPUT_MAX_DIGITS 20
 
 struct output {
 	int fd;
@@ -30,6 +31,9 @@ void output_format(struct output *out, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 void output_number(struct output *out, uint64_t number);
 
+/* The same into memory, which needs room for OUTPUT_MAX_DIGITS. Returns the end. */
+char *output_put_number(char *at, uint64_t number);
+
 /* What is written between these two is compressed. Neither does anything a second time. */
 void output_begin_gzip(struct output *out);
 void output_end_gzip(struct output *out);
@@ -44,6 +48,12 @@ static inline char *output_claim(struct output *out, size_t size)
 		output_flush(out);
 	out->used += size;
 	return out->buffer + out->used - size;
+}
+
+/* Gives back the end of the last claim. */
+static inline void output_unclaim(struct output *out, size_t size)
+{
+	out->used -= size;
 }
 
 static inline void output_bytes(struct output *out, const char *bytes, size_t size)

@@ -1,0 +1,113 @@
+#include <unistd.h>
+
+#include "cmds/graph.h"
+#include "utils/base/outfile.h"
+#include "utils/export/export.h"
+
+struct export_settings {
+	struct folding_settings folding;
+	int format_index; /* in export_format_names */
+
+	const struct export_format *format;
+	bool *has_failed;
+};
+
+static const struct option_row options[] = {
+	{ 'o', "output", "FILE", OPTION_STRING, SETTING(output),
+	  "where it goes; .gz compresses (default: standard output)", NULL },
+	{ 0, "format", "FORMAT", OPTION_CHOICE, offsetof(struct export_settings, format_index),
+	  "what to write", export_format_names },
+	{ 0 },
+};
+
+static bool write_to(struct output *out, struct trace *trace,
+		     const struct export_settings *settings, struct error *error)
+{
+	struct export_job job = {
+		.out = out,
+		.trace = trace,
+		.filter = &settings->folding.common.filter,
+		.folding = settings->folding.graph,
+		.warn = command_say,
+	};
+
+	if (settings->format->is_binary && isatty(out->fd))
+		return error_set(error, "this format is not for a terminal; name a file with -o");
+
+	bool written = export_write(&job, settings->format);
+
+	output_end_gzip(out);
+	*error = job.error;
+	return written;
+}
+
+static bool write_file(const char *path, struct trace *trace,
+		       const struct export_settings *settings, struct error *error)
+{
+	struct outfile *file = outfile_open(path, error);
+
+	if (!file)
+		return false;
+	if (write_to(&file->out, trace, settings, error))
+		return outfile_close(file, error);
+	outfile_discard(file);
+	return false;
+}
+
+static void print(struct output *out, struct trace *trace, const struct settings *common)
+{
+	const struct export_settings *settings = (const struct export_settings *)common;
+	struct error error;
+
+	*settings->has_failed = common->output && strcmp(common->output, "-") != 0
+					? !write_file(common->output, trace, settings, &error)
+					: !write_to(out, trace, settings, &error);
+	if (*settings->has_failed)
+		command_say("%s", error.text);
+}
+
+static const char *find_problem(const struct export_settings *settings)
+{
+	const struct graph_options *graph = &settings->folding.graph;
+
+	if (!settings->format)
+		return "choose a format with --format, or with a name such as -o trace.pftrace";
+	if (graph->fold_recursion && settings->format->shape != EXPORT_TREE)
+		return "--fold-recursion is for the formats pprof, folded and flamegraph";
+	if (graph->fold_interpreter && settings->format->shape == EXPORT_TIMELINE)
+		return "--fold-interpreter is not for timelines, in which -H hides functions";
+	return NULL;
+}
+
+static int run(struct settings *common)
+{
+	struct export_settings *settings = (struct export_settings *)common;
+	bool has_failed = false;
+
+	settings->format =
+		export_find_format(settings->format_index, common->output ? common->output : "");
+	settings->has_failed = &has_failed;
+	common->terminal.no_pager = true;
+	if (find_problem(settings)) {
+		command_say("%s; see xtrace export --help", find_problem(settings));
+		return STATUS_USAGE;
+	}
+
+	int status = command_read(common, print);
+
+	return has_failed ? STATUS_USAGE : status;
+}
+
+const struct subcommand export_command = {
+	.name = "export",
+	.summary = "write the trace for Perfetto, pprof and other viewers",
+	.usage = "xtrace export [OPTIONS] --format FORMAT -o FILE",
+	.examples = "  xtrace export --format perfetto -o trace.pftrace.gz -t 10us\n"
+		    "  xtrace export -o flame.svg --fold-recursion\n"
+		    "  xtrace export --format dot --own-code | dot -Tsvg > calls.svg\n",
+	.tables =
+		(const struct option_row *const[]){ directory_options, options, folding_options,
+						    filter_options, reading_filter_options, NULL },
+	.settings_size = sizeof(struct export_settings),
+	.run = run,
+};

@@ -1,0 +1,155 @@
+/* Chrome's Trace Event JSON. A lane is a thread of its own there. */
+#include "utils/export/timeline.h"
+
+/* Of an entry: its name and category, and the start of its arguments. */
+struct description {
+	char *text;
+	size_t length;
+	bool has_arguments;
+};
+
+struct chrome {
+	struct output *out;
+	const struct trace *trace;
+	struct description *frames;
+};
+
+/* A JSON string, malloc'd. Perfetto rejects the whole file if one ends in an escaped backslash. */
+static char *quote(const char *text)
+{
+	char *plain = text_escape(text, TEXT_JSON);
+
+	if (!*text || text[strlen(text) - 1] != '\\')
+		return plain;
+
+	char *safe = memory_format("%.*su005c\"", (int)strlen(plain) - 2, plain);
+
+	free(plain);
+	return safe;
+}
+
+static void put_text(struct output *out, const char *text)
+{
+	char *quoted = quote(text);
+
+	output_string(out, quoted);
+	free(quoted);
+}
+
+static void put_ids(struct output *out, const struct timeline_track *track)
+{
+	output_string(out, ",\"pid\":");
+	output_number(out, (uint32_t)track->task->identity.pid);
+	output_string(out, ",\"tid\":");
+	output_number(out, (uint32_t)track->tid);
+}
+
+static void open_event(struct output *out, const struct timeline_track *track, char phase,
+		       uint64_t time)
+{
+	output_string(out, ",\n{\"ph\":\"");
+	*output_claim(out, 1) = phase;
+	output_string(out, "\",\"ts\":");
+	output_number(out, time / 1000);
+
+	char *fraction = output_claim(out, 4);
+
+	fraction[0] = '.';
+	for (int i = 3; i; i--, time /= 10)
+		fraction[i] = (char)('0' + time % 10);
+	put_ids(out, track);
+}
+
+static void put_name(struct output *out, const struct timeline_track *track, const char *key,
+		     const char *name)
+{
+	output_format(out, "%s{\"ph\":\"M\",\"name\":\"%s\"",
+		      track->number || strcmp(key, "process_name") != 0 ? ",\n" : "\n", key);
+	put_ids(out, track);
+	output_string(out, ",\"args\":{\"name\":");
+	put_text(out, name);
+	output_string(out, "}}");
+}
+
+static void begin_track(void *context, const struct timeline_track *track)
+{
+	struct chrome *chrome = context;
+
+	if (track->begins_process)
+		put_name(chrome->out, track, "process_name", track->process_name);
+	put_name(chrome->out, track, "thread_name", track->name);
+}
+
+static struct description describe(struct timeline_frame frame)
+{
+	char *name = quote(frame.name), *file = quote(frame.file);
+	char *arguments = memory_format(",\"args\":{\"file\":%s,\"line\":%u", file, frame.line);
+	char *text = memory_format(",\"cat\":\"%s\",\"name\":%s%s", frame.category, name,
+				   *frame.file ? arguments : "");
+
+	free(arguments);
+	free(file);
+	free(name);
+	return (struct description){ text, strlen(text), *frame.file != '\0' };
+}
+
+static void write_edge(void *context, const struct timeline_track *track, uint64_t time,
+		       uint32_t index, uint32_t flags)
+{
+	struct chrome *chrome = context;
+	struct output *out = chrome->out;
+	struct description *frame = &chrome->frames[index];
+	bool has_arguments = false;
+
+	open_event(out, track, flags & WALK_EXIT ? 'E' : 'B', time);
+	if (!(flags & WALK_EXIT)) {
+		if (!frame->text)
+			*frame = describe(timeline_frame(chrome->trace, index));
+		output_bytes(out, frame->text, frame->length);
+		has_arguments = frame->has_arguments;
+	}
+	for (size_t i = 0; (flags & ~(uint32_t)WALK_EXIT) && timeline_flags[i].flag; i++) {
+		if (!(flags & timeline_flags[i].flag))
+			continue;
+		output_string(out, has_arguments ? ",\"" : ",\"args\":{\"");
+		output_string(out, timeline_flags[i].name);
+		output_string(out, "\":true");
+		has_arguments = true;
+	}
+	output_bytes(out, "}}", 1 + has_arguments);
+}
+
+static void write_mark(void *context, const struct timeline_track *track, uint64_t time,
+		       const char *text)
+{
+	struct chrome *chrome = context;
+
+	open_event(chrome->out, track, 'i', time);
+	output_string(chrome->out, ",\"s\":\"t\",\"cat\":\"mark\",\"name\":");
+	put_text(chrome->out, text);
+	output_string(chrome->out, "}");
+}
+
+static void write_chrome(struct export_job *job)
+{
+	static const struct timeline_writer writer = { begin_track, write_edge, write_mark };
+	size_t count = timeline_frame_count(job->trace);
+	struct chrome chrome = { job->out, job->trace,
+				 memory_zeroed(count, sizeof(*chrome.frames)) };
+
+	output_string(job->out, "{\"traceEvents\":[");
+	timeline_write(job, &writer, &chrome);
+	output_string(job->out, "],\n\"displayTimeUnit\":\"ns\"}\n");
+	for (size_t i = 0; i < count; i++)
+		free(chrome.frames[i].text);
+	free(chrome.frames);
+}
+
+const struct export_format chrome_format = {
+	.shape = EXPORT_TIMELINE,
+	.file_names = "!(*.speedscope).json",
+	.write_timeline = write_chrome,
+	.viewer = "a viewer of Chrome's JSON",
+	.most_bytes = 256000000,
+	.most_levels = 255,
+};

@@ -1,0 +1,109 @@
+/* The call graph for Graphviz. A box is darker with more self time, an edge thicker with more time.
+ */
+#include <inttypes.h>
+#include <math.h>
+
+#include "utils/analysis/edges.h"
+#include "utils/base/file.h"
+#include "utils/base/units.h"
+#include "utils/export/export.h"
+#include "utils/export/palette.h"
+
+/* Graphviz refuses a string of 16 kB, and a box that is too wide. */
+#define MAX_LINE 80u
+#define MAX_TOOLTIP 1000u
+
+/* In a label, Graphviz reads both backslashes and entities. It copies non-characters into SVG. */
+static const char *const escapes[] = {
+	"\\",	  "\\\\",      "\"",	 "\\\"",      "&",  "&amp;",
+	"\ufffe", "\\\\ufffe", "\uffff", "\\\\uffff", NULL,
+};
+
+static void put_text(struct output *out, const char *text, size_t most)
+{
+	char *safe = text_escape(text, TEXT_TERMINAL);
+	bool is_cut = strlen(safe) > most;
+
+	while (is_cut && (safe[most] & 0xc0) == 0x80)
+		most--;
+	if (is_cut)
+		safe[most] = '\0';
+	export_replacing(out, safe, escapes);
+	output_string(out, is_cut ? "..." : "");
+	free(safe);
+}
+
+static void put_place(struct output *out, const char *file, uint32_t line, size_t most)
+{
+	if (!*file)
+		return;
+	output_string(out, "\\n");
+	put_text(out, file, most);
+	if (line)
+		output_format(out, ":%u", line);
+}
+
+static void put_node(struct output *out, const struct trace *trace, uint32_t index,
+		     const struct edge_counts *counts, double whole)
+{
+	const struct function *function = &trace->functions.items[index];
+
+	output_format(out, "  f%u [label=\"", index);
+	put_text(out, function->name, MAX_LINE);
+	put_place(out, path_base(function->file), function->line, MAX_LINE);
+	output_format(out, "\\n%s (%.1f%%), self %s\\n", units_time(counts->total).text,
+		      100 * (double)counts->total / whole, units_time(counts->self).text);
+	export_put_calls(out, counts->calls, counts->resumes);
+	output_string(out, "\", tooltip=\"");
+	put_text(out, function->name, MAX_TOOLTIP);
+	put_place(out, function->file, function->line, MAX_TOOLTIP);
+	output_format(out,
+		      "\", fillcolor=\"#%06x\", calls=%" PRIu64 ", total_ns=%" PRIu64
+		      ", self_ns=%" PRIu64 "];\n",
+		      palette_colour(function->kind, sqrt((double)counts->self / whole)),
+		      counts->calls, counts->total, counts->self);
+}
+
+static void put_edge(struct output *out, const struct edge *edge, double whole)
+{
+	const struct edge_counts *counts = &edge->counts;
+
+	output_format(out, "  f%u -> f%u [label=\" ", edge->caller, edge->callee);
+	export_put_calls(out, counts->calls, counts->resumes);
+	if (counts->total)
+		output_format(out, "\\n %s", units_time(counts->total).text);
+	output_format(out, "\", penwidth=%.1f, calls=%" PRIu64 ", total_ns=%" PRIu64 "];\n",
+		      1 + 4 * (double)counts->total / whole, counts->calls, counts->total);
+}
+
+static void write_dot(struct export_job *job, struct tree *tree)
+{
+	double whole = fmax(1, (double)tree->nodes.items[TREE_ROOT].total);
+	struct edges edges;
+
+	edges_collect(&edges, tree, job->trace, EDGES_BY_CALLER);
+	output_string(
+		job->out,
+		"digraph xtrace {\n"
+		"  node [shape=box, style=\"filled,rounded\", color=gray40, fontname=Helvetica, "
+		"fontsize=11];\n"
+		"  edge [color=gray40, fontname=Helvetica, fontsize=9];\n");
+	for (uint32_t i = 0; i < job->trace->functions.count; i++)
+		if (edges.functions[i].is_seen)
+			put_node(job->out, job->trace, i, &edges.functions[i], whole);
+	array_for_each(edge, &edges.all) {
+		if (edge->caller != EDGES_NO_CALLER)
+			put_edge(job->out, edge, whole);
+		export_count(job, edge->counts.time);
+	}
+	output_string(job->out, "}\n");
+	edges_free(&edges);
+}
+
+const struct export_format dot_format = {
+	.shape = EXPORT_GRAPH,
+	.file_names = "*.dot|*.gv",
+	.write_tree = write_dot,
+	.viewer = "Graphviz",
+	.most_items = 1000,
+};

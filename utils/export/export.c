@@ -1,0 +1,148 @@
+#include "utils/export/export.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "utils/analysis/reshape.h"
+#include "utils/base/file.h"
+#include "utils/base/units.h"
+
+#define MAX_PATH_LEVELS 2000u
+
+const char *const export_format_names[] = {
+	"auto",	     "perfetto", "chrome", "speedscope", "pprof", "pstats",
+	"callgrind", "folded",	 "dot",	   "flamegraph", NULL,
+};
+
+static const struct export_format *const formats[COUNT_OF(export_format_names) - 2] = {
+	&perfetto_format,  &chrome_format, &speedscope_format, &pprof_format,	   &pstats_format,
+	&callgrind_format, &folded_format, &dot_format,	       &flamegraph_format,
+};
+
+const struct export_format *export_find_format(int index, const char *path)
+{
+	const struct export_format *found = index ? formats[index - 1] : NULL;
+
+	for (size_t i = 0; !found && i < COUNT_OF(formats); i++) {
+		char *pattern = memory_format("@(%s)?(.gz)", formats[i]->file_names);
+
+		if (fnmatch(pattern, path_base(path), FNM_EXTMATCH) == 0)
+			found = formats[i];
+		free(pattern);
+	}
+	return found;
+}
+
+static uint64_t count_items(const struct export_job *job)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < EXPORT_DECADES; i++)
+		count += job->items[i];
+	return count;
+}
+
+/* Tells of the lowest -t, among powers of ten, that leaves no more than this share of the items. */
+static void suggest_threshold(const struct export_job *job, const struct export_format *format,
+			      const char *size, double share)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	uint64_t left = count_items(job), most = (uint64_t)(share * (double)left);
+	size_t decade = 0;
+
+	for (; left > most && decade + 1 < 3 * COUNT_OF(units); decade++)
+		left -= job->items[decade];
+	if (left && left <= most)
+		job->warn("%s is more than %s is likely to open; leave out short calls with "
+			  "-t 1%.*s%s, or choose a part with -F or -r",
+			  size, format->viewer, (int)(decade % 3), "00", units[decade / 3]);
+	else
+		job->warn("%s is more than %s is likely to open; choose a part with -F, -D or -r",
+			  size, format->viewer);
+}
+
+static void check_size(const struct export_job *job, const struct export_format *format)
+{
+	uint64_t bytes = job->out->flushed + job->out->used, items = count_items(job);
+	char size[64];
+
+	if (!items)
+		job->warn("the export has no calls");
+	if (format->most_bytes && bytes > format->most_bytes) {
+		snprintf(size, sizeof(size), "%s%s", units_size(bytes).text,
+			 job->out->gzip ? " before compression" : "");
+		suggest_threshold(job, format, size, (double)format->most_bytes / (double)bytes);
+	} else if (format->most_items && items > format->most_items) {
+		snprintf(size, sizeof(size), "%s%" PRIu64 " %s",
+			 format->shape == EXPORT_GRAPH ? "a graph of " : "a total of ", items,
+			 format->shape == EXPORT_GRAPH ? "edges" : "frames");
+		suggest_threshold(job, format, size, (double)format->most_items / (double)items);
+	}
+	if (format->most_levels && job->depth > format->most_levels)
+		job->warn("calls nest %u deep, which Perfetto may show wrongly; add -D %u",
+			  job->depth, format->most_levels);
+}
+
+bool export_write(struct export_job *job, const struct export_format *format)
+{
+	struct tree tree;
+
+	if (format->shape == EXPORT_TIMELINE) {
+		format->write_timeline(job);
+	} else {
+		graph_collect(&tree, job->trace, job->filter, &job->folding);
+		format->write_tree(job, &tree);
+		tree_free(&tree);
+	}
+	if (!job->out->error && !*job->error.text)
+		check_size(job, format);
+	return !*job->error.text;
+}
+
+static bool is_too_deep(const struct tree *tree)
+{
+	uint32_t depth = 0;
+
+	for (uint32_t at = TREE_ROOT; (at = tree_next(tree, at, TREE_ROOT, &depth)) != TREE_ROOT;)
+		if (depth > MAX_PATH_LEVELS)
+			return true;
+	return false;
+}
+
+void export_limit_depth(struct export_job *job, struct tree *tree)
+{
+	if (!job->folding.fold_recursion && is_too_deep(tree)) {
+		job->warn("calls nest more than %u deep, so recursion is folded", MAX_PATH_LEVELS);
+		reshape_fold_recursion(tree, job->trace);
+	}
+	if (is_too_deep(tree)) {
+		job->warn("calls below level %u count as the self time of that level",
+			  MAX_PATH_LEVELS);
+		reshape_cut(tree, MAX_PATH_LEVELS);
+	}
+}
+
+void export_put_calls(struct output *out, uint64_t calls, uint64_t resumes)
+{
+	if (calls || !resumes)
+		output_format(out, "%" PRIu64 " call%s", calls, calls == 1 ? "" : "s");
+	if (resumes)
+		output_format(out, "%s%" PRIu64 " resume%s", calls ? ", " : "", resumes,
+			      resumes == 1 ? "" : "s");
+}
+
+void export_replacing(struct output *out, const char *text, const char *const *pairs)
+{
+	while (*text) {
+		const char *const *pair = pairs;
+
+		while (*pair && (**pair != *text || strncmp(text, *pair, strlen(*pair)) != 0))
+			pair += 2;
+		if (*pair)
+			output_string(out, pair[1]);
+		else
+			*output_claim(out, 1) = *text;
+		text += *pair ? strlen(*pair) : 1;
+	}
+}

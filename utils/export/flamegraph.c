@@ -1,0 +1,223 @@
+/*
+ * A flame graph in SVG, with the root at the top. Each frame is an <svg> of its own, which clips
+ * its text, and is placed in percentages. So it fits any window, and is right without its script.
+ */
+#include <inttypes.h>
+#include <math.h>
+
+#include "utils/analysis/labels.h"
+#include "utils/base/units.h"
+#include "utils/export/export.h"
+#include "utils/export/palette.h"
+
+#define ROW_HEIGHT 18u
+#define HEADER_HEIGHT 52u
+
+/* A frame with less than this part of the time is left out, and one with less than that unnamed. */
+#define THINNEST 20000u
+#define THINNEST_NAMED 100u
+
+/* Drawing costs a browser far more than it does here. */
+#define MAX_FRAMES 100000u
+
+static const char *const escapes[] = {
+	"&", "&amp;", "<", "&lt;", ">", "&gt;", "\ufffe", "\\ufffe", "\uffff", "\\uffff", NULL,
+};
+
+static const char style[] = "<style>text{font:12px sans-serif;fill:#111;white-space:pre}"
+			    ".frame,#search{cursor:pointer}.frame rect{stroke:#fff}"
+			    ".frame:hover rect{stroke:#111}.found rect{fill:#f56fdc}"
+			    ".thin text{display:none}</style>\n";
+
+/* No text of the trace's gets into it. */
+static const char script[] =
+	"<script><![CDATA[\n"
+	"const search = document.getElementById('search');\n"
+	"const frames = [...document.querySelectorAll('.frame')].map(box => ({box,\n"
+	"  x: parseFloat(box.getAttribute('x')), width: parseFloat(box.getAttribute('width')),\n"
+	"  name: box.querySelector('text').textContent}));\n"
+	"function zoom(to) {\n"
+	"  for (const {box, x, width} of frames) {\n"
+	"    const left = Math.max(0, (x - to.x) / to.width * 100);\n"
+	"    const right = Math.min(100, (x + width - to.x) / to.width * 100);\n"
+	"    box.style.display = right - left > 0.005 ? '' : 'none';\n"
+	"    box.classList.toggle('thin', right - left < 1);\n"
+	"    box.setAttribute('x', left + '%');\n"
+	"    box.setAttribute('width', Math.max(0, right - left) + '%');\n"
+	"  }\n"
+	"}\n"
+	"function find(text) {\n"
+	"  let share = 0, end = 0;\n"
+	"  for (const {box, x, width, name} of frames.slice(1)) {\n"
+	"    const found = text !== '' && name.includes(text);\n"
+	"    box.classList.toggle('found', found);\n"
+	"    if (found && x + width / 2 > end) [share, end] = [share + width, x + width];\n"
+	"  }\n"
+	"  search.textContent = text ? `${text}: ${share.toFixed(1)}%` : 'Search (/)';\n"
+	"}\n"
+	"for (const frame of frames) frame.box.onclick = () => zoom(frame);\n"
+	"search.onclick = () => find(prompt('Mark the functions whose names contain:') || '');\n"
+	"onkeydown = event => {\n"
+	"  if (event.key === '/') search.onclick(event.preventDefault());\n"
+	"  if (event.key === 'Escape') zoom(frames[0]);\n"
+	"};\n"
+	"find('');\n"
+	"]]></script>\n";
+
+struct frame {
+	uint32_t node;
+	uint32_t depth;
+	uint64_t start; /* in nanoseconds from the left */
+};
+
+struct flamegraph {
+	struct output *out;
+	const struct trace *trace;
+	const struct tree_node *nodes;
+	double whole;
+	ARRAY(struct frame) frames; /* depth first */
+	uint32_t rows;
+	size_t left_out;
+};
+
+static void lay_out(struct flamegraph *graph, const struct tree *tree)
+{
+	uint64_t *starts = memory_zeroed(tree->nodes.count, sizeof(*starts));
+	uint32_t depth = 0;
+
+	array_add(&graph->frames);
+	for (uint32_t at = TREE_ROOT; (at = tree_next(tree, at, TREE_ROOT, &depth)) != TREE_ROOT;) {
+		const struct tree_node *node = &graph->nodes[at];
+
+		/* That of a parent moves on to where its next child starts. */
+		starts[at] = starts[node->parent];
+		starts[node->parent] += node->total;
+		if ((double)node->total * THINNEST < graph->whole) {
+			graph->left_out += !node->folded;
+			continue;
+		}
+		*array_add(&graph->frames) = (struct frame){ at, depth, starts[at] };
+		graph->rows = depth > graph->rows ? depth : graph->rows;
+	}
+	graph->rows++;
+	free(starts);
+}
+
+static void put_text(struct output *out, const char *text)
+{
+	char *safe = text_escape(text, TEXT_TERMINAL);
+
+	export_replacing(out, safe, escapes);
+	free(safe);
+}
+
+/* The same function has the same shade everywhere, so that the eye can follow it. */
+static double shade_of(const char *name)
+{
+	uint32_t hash = 0;
+
+	for (; *name; name++)
+		hash = (hash + (uint8_t)*name) * 0x9e3779b1u;
+	return 0.45 + 0.45 * hash / UINT32_MAX;
+}
+
+static void put_frame(const struct flamegraph *graph, const struct frame *frame, char **labels)
+{
+	struct output *out = graph->out;
+	const struct tree_node *node = &graph->nodes[frame->node];
+	const struct function *function = &graph->trace->functions.items[node->function];
+	bool is_root = frame->node == TREE_ROOT;
+	double share = is_root ? 100 : 100 * (double)node->total / graph->whole;
+
+	output_format(out,
+		      "<svg class=\"frame%s\" x=\"%.7f%%\" y=\"%u\" width=\"%.7f%%\" height=\"%u\" "
+		      "data-calls=\"%" PRIu64 "\" data-total-ns=\"%" PRIu64 "\" "
+		      "data-self-ns=\"%" PRIu64 "\"><title>",
+		      share * THINNEST_NAMED < 100 ? " thin" : "",
+		      100 * (double)frame->start / graph->whole,
+		      HEADER_HEIGHT + frame->depth * ROW_HEIGHT, share, ROW_HEIGHT, node->calls,
+		      node->total, node->self);
+	put_text(out, is_root ? "all threads" : labels[node->function]);
+	output_format(out, "\n%s (%.2f%%)", units_time(node->total).text, share);
+	if (!is_root) {
+		output_format(out, ", self %s, ", units_time(node->self).text);
+		export_put_calls(out, node->calls, node->resumes);
+	}
+	output_format(out,
+		      "</title><rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/>"
+		      "<text x=\"4\" y=\"13\">",
+		      is_root ? 0xdddddd
+			      : palette_colour(function->kind, shade_of(function->name)));
+	put_text(out, is_root ? "all threads" : function->name);
+	output_string(out, "</text></svg>\n");
+}
+
+static void put_legend(const struct flamegraph *graph)
+{
+	const struct function *functions = graph->trace->functions.items;
+	uint32_t kinds = 0, x = 4;
+
+	array_for_each(frame, &graph->frames)
+		if (frame->node != TREE_ROOT)
+			kinds |= 1u << functions[graph->nodes[frame->node].function].kind % 32;
+	for (enum function_kind kind = 0; kinds; kind++, kinds >>= 1) {
+		if (!(kinds & 1))
+			continue;
+		output_format(graph->out,
+			      "<rect x=\"%u\" y=\"31\" width=\"12\" height=\"12\" fill=\"#%06x\"/>"
+			      "<text x=\"%u\" y=\"41\">%s</text>\n",
+			      x, palette_colour(kind, 0.7), x + 16, function_kind_name(kind));
+		x += 72;
+	}
+	output_format(graph->out, "<text x=\"%u\" y=\"41\">%s in all. Click a frame to zoom.", x,
+		      units_time(graph->nodes[TREE_ROOT].total).text);
+	if (graph->left_out)
+		output_format(graph->out, " Too thin to draw: %zu call path%s.", graph->left_out,
+			      graph->left_out == 1 ? "" : "s");
+	output_string(graph->out, "</text>\n");
+}
+
+static void put_header(const struct flamegraph *graph)
+{
+	output_format(graph->out,
+		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"1200\" height=\"%u\">\n%s"
+		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
+		      "<text x=\"4\" y=\"19\" style=\"font-size:15px\">",
+		      HEADER_HEIGHT + graph->rows * ROW_HEIGHT + 4, style);
+	put_text(graph->out, graph->trace->command);
+	output_string(graph->out,
+		      "</text>\n<text id=\"search\" x=\"99.5%\" y=\"41\" text-anchor=\"end\"/>\n");
+	put_legend(graph);
+}
+
+static void write_flamegraph(struct export_job *job, struct tree *tree)
+{
+	char **labels = labels_new(job->trace, LABEL_LOCATED);
+	struct flamegraph graph = {
+		.out = job->out,
+		.trace = job->trace,
+		.nodes = tree->nodes.items,
+		.whole = fmax(1, (double)tree->nodes.items[TREE_ROOT].total),
+	};
+
+	lay_out(&graph, tree);
+	put_header(&graph);
+	array_for_each(frame, &graph.frames) {
+		put_frame(&graph, frame, labels);
+		if (frame->node != TREE_ROOT)
+			export_count(job, graph.nodes[frame->node].total);
+	}
+	output_string(job->out, script);
+	output_string(job->out, "</svg>\n");
+	labels_free(labels);
+	free(graph.frames.items);
+}
+
+const struct export_format flamegraph_format = {
+	.shape = EXPORT_TREE,
+	.file_names = "*.svg",
+	.write_tree = write_flamegraph,
+	.viewer = "a browser",
+	.most_items = MAX_FRAMES,
+};

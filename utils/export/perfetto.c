@@ -1,0 +1,253 @@
+/* Perfetto's own format: track events in one sequence of packets, with interned names. */
+#include "utils/export/proto.h"
+#include "utils/export/timeline.h"
+
+/* Field numbers, by message, from Perfetto's perfetto_trace.proto. */
+enum {
+	TRACE_PACKET = 1,
+
+	PACKET_TIMESTAMP = 8,
+	PACKET_SEQUENCE_ID = 10,
+	PACKET_TRACK_EVENT = 11,
+	PACKET_INTERNED_DATA = 12,
+	PACKET_SEQUENCE_FLAGS = 13,
+	PACKET_DEFAULTS = 59,
+	PACKET_TRACK_DESCRIPTOR = 60,
+
+	DEFAULTS_TRACK_EVENT = 11,
+	DEFAULTS_TRACK_UUID = 11,
+
+	TRACK_UUID = 1,
+	TRACK_NAME = 2,
+	TRACK_PROCESS = 3,
+	TRACK_THREAD = 4,
+	TRACK_PARENT_UUID = 5,
+
+	TRACK_PROCESS_PID = 1,
+	TRACK_PROCESS_NAME = 6,
+	TRACK_THREAD_PID = 1,
+	TRACK_THREAD_TID = 2,
+	TRACK_THREAD_NAME = 5,
+
+	EVENT_CATEGORY_IID = 3,
+	EVENT_ANNOTATION = 4,
+	EVENT_TYPE = 9,
+	EVENT_NAME_IID = 10,
+	EVENT_TRACK_UUID = 11,
+	EVENT_CATEGORY = 22,
+	EVENT_NAME = 23,
+	EVENT_LOCATION_IID = 34,
+
+	ANNOTATION_NAME_IID = 1,
+	ANNOTATION_BOOL = 2,
+
+	INTERNED_CATEGORY = 1,
+	INTERNED_NAME = 2,
+	INTERNED_ANNOTATION_NAME = 3,
+	INTERNED_LOCATION = 4,
+
+	ENTRY_IID = 1, /* never 0 */
+	ENTRY_TEXT = 2,
+	LOCATION_FUNCTION = 3,
+	LOCATION_LINE = 4,
+};
+
+enum {
+	SLICE_BEGIN = 1,
+	SLICE_END = 2,
+	INSTANT = 3
+};
+
+/* Without these, Perfetto drops every event that uses an interned name. */
+enum {
+	STATE_CLEARED = 1,
+	NEEDS_STATE = 2
+};
+
+/* The most that a slice's packet can take. Its lengths therefore fit in a byte each. */
+#define MAX_SLICE_PACKET 128u
+
+/* The fields that a frame's entries have in common. */
+struct encoded_frame {
+	uint8_t size; /* 0 until it is interned */
+	uint8_t bytes[23];
+};
+
+struct perfetto {
+	struct output *out;
+	const struct trace *trace;
+	struct encoded_frame *frames;
+	struct intern categories;
+	byte_array packet, outer, inner; /* messages in the making */
+};
+
+static uint64_t uuid_of_track(const struct timeline_track *track)
+{
+	return (uint64_t)track->number + 1;
+}
+
+static uint64_t uuid_of_process(const struct timeline_track *track)
+{
+	return UINT64_C(1) << 32 | (uint32_t)track->task->identity.pid;
+}
+
+/* Sends `outer` as this field of a packet. */
+static void send(struct perfetto *perfetto, uint32_t field, uint32_t flags)
+{
+	proto_nest(&perfetto->packet, field, &perfetto->outer);
+	proto_number(&perfetto->packet, PACKET_SEQUENCE_ID, 1);
+	proto_number(&perfetto->packet, PACKET_SEQUENCE_FLAGS, flags);
+	proto_write(perfetto->out, TRACE_PACKET, &perfetto->packet);
+}
+
+/* Adds to `outer` an entry for one of the interning tables, with whatever `inner` has so far. */
+static void add_entry(struct perfetto *perfetto, uint32_t table, uint64_t iid, const char *text)
+{
+	proto_number(&perfetto->inner, ENTRY_IID, iid);
+	proto_text(&perfetto->inner, ENTRY_TEXT, text);
+	proto_nest(&perfetto->outer, table, &perfetto->inner);
+}
+
+static void intern_frame(struct perfetto *perfetto, uint32_t index)
+{
+	struct timeline_frame frame = timeline_frame(perfetto->trace, index);
+	struct encoded_frame *encoded = &perfetto->frames[index];
+	size_t known = perfetto->categories.keys.count;
+	uint32_t category =
+		intern_add(&perfetto->categories, frame.category, strlen(frame.category));
+	uint8_t *at = encoded->bytes;
+
+	if (category == known)
+		add_entry(perfetto, INTERNED_CATEGORY, category + 1, frame.category);
+	at = proto_put_number(at, EVENT_CATEGORY_IID, category + 1);
+	add_entry(perfetto, INTERNED_NAME, index + 1, frame.name);
+	at = proto_put_number(at, EVENT_NAME_IID, index + 1);
+	if (*frame.file) {
+		proto_text(&perfetto->inner, LOCATION_FUNCTION, frame.name);
+		proto_number(&perfetto->inner, LOCATION_LINE, frame.line);
+		add_entry(perfetto, INTERNED_LOCATION, index + 1, frame.file);
+		at = proto_put_number(at, EVENT_LOCATION_IID, index + 1);
+	}
+	encoded->size = (uint8_t)(at - encoded->bytes);
+	send(perfetto, PACKET_INTERNED_DATA, NEEDS_STATE);
+}
+
+static void describe_process(struct perfetto *perfetto, const struct timeline_track *track)
+{
+	proto_number(&perfetto->inner, TRACK_PROCESS_PID, (uint32_t)track->task->identity.pid);
+	proto_text(&perfetto->inner, TRACK_PROCESS_NAME, track->process_name);
+	proto_nest(&perfetto->outer, TRACK_PROCESS, &perfetto->inner);
+	proto_number(&perfetto->outer, TRACK_UUID, uuid_of_process(track));
+	send(perfetto, PACKET_TRACK_DESCRIPTOR, NEEDS_STATE);
+}
+
+static void begin_track(void *context, const struct timeline_track *track)
+{
+	struct perfetto *perfetto = context;
+
+	if (track->begins_process)
+		describe_process(perfetto, track);
+	proto_number(&perfetto->outer, TRACK_UUID, uuid_of_track(track));
+	if (track->lane) {
+		proto_text(&perfetto->outer, TRACK_NAME, track->name);
+		proto_number(&perfetto->outer, TRACK_PARENT_UUID, uuid_of_process(track));
+		send(perfetto, PACKET_TRACK_DESCRIPTOR, NEEDS_STATE);
+		return;
+	}
+	proto_number(&perfetto->inner, TRACK_THREAD_PID, (uint32_t)track->task->identity.pid);
+	proto_number(&perfetto->inner, TRACK_THREAD_TID, (uint32_t)track->tid);
+	proto_text(&perfetto->inner, TRACK_THREAD_NAME, track->name);
+	proto_nest(&perfetto->outer, TRACK_THREAD, &perfetto->inner);
+	send(perfetto, PACKET_TRACK_DESCRIPTOR, NEEDS_STATE);
+
+	/* The thread's own events then need not name their track. */
+	proto_number(&perfetto->inner, DEFAULTS_TRACK_UUID, uuid_of_track(track));
+	proto_nest(&perfetto->outer, DEFAULTS_TRACK_EVENT, &perfetto->inner);
+	send(perfetto, PACKET_DEFAULTS, NEEDS_STATE);
+}
+
+static uint8_t *put_flags(uint8_t *at, uint32_t flags)
+{
+	for (size_t i = 0; timeline_flags[i].flag; i++) {
+		if (!(flags & timeline_flags[i].flag))
+			continue;
+		at = proto_put_head(at, EVENT_ANNOTATION, 4);
+		at = proto_put_number(at, ANNOTATION_NAME_IID, i + 1);
+		at = proto_put_number(at, ANNOTATION_BOOL, true);
+	}
+	return at;
+}
+
+/* Nearly all of the time goes here, so it encodes straight into the output's buffer. */
+static void write_edge(void *context, const struct timeline_track *track, uint64_t time,
+		       uint32_t index, uint32_t flags)
+{
+	struct perfetto *perfetto = context;
+	const struct encoded_frame *frame = &perfetto->frames[index];
+
+	if (!frame->size)
+		intern_frame(perfetto, index);
+
+	uint8_t *start = (uint8_t *)output_claim(perfetto->out, MAX_SLICE_PACKET);
+	uint8_t *packet = proto_put_head(start, TRACE_PACKET, 0), *at = packet;
+
+	at = proto_put_number(at, PACKET_TIMESTAMP, time);
+	at = proto_put_number(at, PACKET_SEQUENCE_ID, 1);
+	at = proto_put_number(at, PACKET_SEQUENCE_FLAGS, NEEDS_STATE);
+
+	uint8_t *event = proto_put_head(at, PACKET_TRACK_EVENT, 0);
+
+	at = proto_put_number(event, EVENT_TYPE, flags & WALK_EXIT ? SLICE_END : SLICE_BEGIN);
+	if (!(flags & WALK_EXIT))
+		at = (uint8_t *)memcpy(at, frame->bytes, sizeof(frame->bytes)) + frame->size;
+	if (track->lane)
+		at = proto_put_number(at, EVENT_TRACK_UUID, uuid_of_track(track));
+	if (flags & ~(uint32_t)WALK_EXIT)
+		at = put_flags(at, flags);
+	event[-1] = (uint8_t)(at - event);
+	packet[-1] = (uint8_t)(at - packet);
+	output_unclaim(perfetto->out, (size_t)(start + MAX_SLICE_PACKET - at));
+}
+
+static void write_mark(void *context, const struct timeline_track *track, uint64_t time,
+		       const char *text)
+{
+	struct perfetto *perfetto = context;
+
+	proto_number(&perfetto->packet, PACKET_TIMESTAMP, time);
+	proto_number(&perfetto->outer, EVENT_TYPE, INSTANT);
+	proto_number(&perfetto->outer, EVENT_TRACK_UUID, uuid_of_track(track));
+	proto_text(&perfetto->outer, EVENT_CATEGORY, "mark");
+	proto_text(&perfetto->outer, EVENT_NAME, text);
+	send(perfetto, PACKET_TRACK_EVENT, NEEDS_STATE);
+}
+
+static void write_perfetto(struct export_job *job)
+{
+	static const struct timeline_writer writer = { begin_track, write_edge, write_mark };
+	struct perfetto perfetto = {
+		.out = job->out,
+		.trace = job->trace,
+		.frames = memory_zeroed(timeline_frame_count(job->trace), sizeof(*perfetto.frames)),
+	};
+
+	for (size_t i = 0; timeline_flags[i].flag; i++)
+		add_entry(&perfetto, INTERNED_ANNOTATION_NAME, i + 1, timeline_flags[i].name);
+	send(&perfetto, PACKET_INTERNED_DATA, STATE_CLEARED | NEEDS_STATE);
+	timeline_write(job, &writer, &perfetto);
+	intern_free(&perfetto.categories);
+	free(perfetto.frames);
+	free(perfetto.packet.items);
+	free(perfetto.outer.items);
+	free(perfetto.inner.items);
+}
+
+const struct export_format perfetto_format = {
+	.shape = EXPORT_TIMELINE,
+	.is_binary = true,
+	.file_names = "*.pftrace|*.perfetto|*.perfetto-trace",
+	.write_timeline = write_perfetto,
+	.viewer = "Perfetto's web page",
+	.most_items = 5000000,
+	.most_levels = 255,
+};

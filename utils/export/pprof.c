@@ -1,0 +1,139 @@
+/* pprof's protobuf: a sample for each call path, with its calls and its self time. */
+#include "utils/analysis/labels.h"
+#include "utils/export/export.h"
+#include "utils/export/proto.h"
+
+/* Field numbers, by message, from pprof's profile.proto. */
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
+	PROFILE_TIME = 9,
+
+	TYPE_NAME = 1,
+	TYPE_UNIT = 2,
+
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES = 2,
+
+	ENTRY_ID = 1, /* of a mapping, a location or a function; never 0 */
+
+	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_FILES = 8,
+	MAPPING_HAS_LINES = 9,
+
+	LOCATION_MAPPING = 2,
+	LOCATION_LINE = 4,
+	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2,
+
+	/* Given a system name too, pprof would take "<module>" for C++ and cut it. */
+	ENTRY_NAME = 2,
+	ENTRY_FILE = 4,
+	ENTRY_START_LINE = 5,
+};
+
+struct pprof {
+	struct output *out;
+	struct intern strings;
+	byte_array outer, inner; /* messages in the making */
+};
+
+static void add_string(struct pprof *pprof, uint32_t field, const char *text)
+{
+	proto_number(&pprof->outer, field, intern_add(&pprof->strings, text, strlen(text)));
+}
+
+static void write_sample_type(struct pprof *pprof, const char *name, const char *unit)
+{
+	add_string(pprof, TYPE_NAME, name);
+	add_string(pprof, TYPE_UNIT, unit);
+	proto_write(pprof->out, PROFILE_SAMPLE_TYPE, &pprof->outer);
+}
+
+/* It says that everything has its name, or pprof would look for a binary. */
+static void write_mapping(struct pprof *pprof)
+{
+	proto_number(&pprof->outer, ENTRY_ID, 1);
+	proto_number(&pprof->outer, MAPPING_HAS_FUNCTIONS, true);
+	proto_number(&pprof->outer, MAPPING_HAS_FILES, true);
+	proto_number(&pprof->outer, MAPPING_HAS_LINES, true);
+	proto_write(pprof->out, PROFILE_MAPPING, &pprof->outer);
+}
+
+static void write_function(struct pprof *pprof, uint32_t id, const struct function *function,
+			   const char *label)
+{
+	proto_number(&pprof->outer, ENTRY_ID, id);
+	add_string(pprof, ENTRY_NAME, label);
+	add_string(pprof, ENTRY_FILE, function->file);
+	proto_number(&pprof->outer, ENTRY_START_LINE, function->line);
+	proto_write(pprof->out, PROFILE_FUNCTION, &pprof->outer);
+
+	proto_number(&pprof->outer, ENTRY_ID, id);
+	proto_number(&pprof->outer, LOCATION_MAPPING, 1);
+	proto_number(&pprof->inner, LINE_FUNCTION, id);
+	proto_number(&pprof->inner, LINE_NUMBER, function->line);
+	proto_nest(&pprof->outer, LOCATION_LINE, &pprof->inner);
+	proto_write(pprof->out, PROFILE_LOCATION, &pprof->outer);
+}
+
+static void write_sample(struct pprof *pprof, const struct tree_node *nodes, uint32_t index)
+{
+	for (uint32_t at = index; at != TREE_ROOT; at = nodes[at].parent)
+		proto_varint(&pprof->inner, nodes[at].function + 1);
+	proto_nest(&pprof->outer, SAMPLE_LOCATIONS, &pprof->inner);
+	proto_varint(&pprof->inner, nodes[index].calls);
+	proto_varint(&pprof->inner, nodes[index].self);
+	proto_nest(&pprof->outer, SAMPLE_VALUES, &pprof->inner);
+	proto_write(pprof->out, PROFILE_SAMPLE, &pprof->outer);
+}
+
+static void write_pprof(struct export_job *job, struct tree *tree)
+{
+	const struct trace *trace = job->trace;
+	struct pprof pprof = { .out = job->out };
+	char **labels = labels_new(trace, LABEL_SHORT);
+	bool *is_written = memory_zeroed(trace->functions.count, sizeof(*is_written));
+
+	export_limit_depth(job, tree);
+	output_begin_gzip(job->out);
+	intern_string(&pprof.strings, "");
+	write_sample_type(&pprof, "calls", "count");
+	write_sample_type(&pprof, "wall", "nanoseconds"); /* the last is the default */
+	write_mapping(&pprof);
+	for (uint32_t i = 1; i < tree->nodes.count && !job->out->error; i++) {
+		const struct tree_node *node = &tree->nodes.items[i];
+
+		if (node->folded)
+			continue;
+		if (!is_written[node->function])
+			write_function(&pprof, node->function + 1,
+				       &trace->functions.items[node->function],
+				       labels[node->function]);
+		is_written[node->function] = true;
+		write_sample(&pprof, tree->nodes.items, i);
+		export_count(job, node->total);
+	}
+	array_for_each(string, &pprof.strings.keys)
+		proto_text(&pprof.outer, PROFILE_STRING, string->bytes);
+	proto_number(&pprof.outer, PROFILE_TIME, trace->realtime);
+	output_bytes(job->out, (char *)pprof.outer.items, pprof.outer.count);
+	intern_free(&pprof.strings);
+	labels_free(labels);
+	free(is_written);
+	free(pprof.outer.items);
+	free(pprof.inner.items);
+}
+
+const struct export_format pprof_format = {
+	.shape = EXPORT_TREE,
+	.is_binary = true,
+	.file_names = "*.pprof|*.pb",
+	.write_tree = write_pprof,
+	.viewer = "pprof",
+	.most_bytes = 256000000,
+};

@@ -1,0 +1,52 @@
+#include "utils/export/proto.h"
+
+static uint8_t *make_room(byte_array *message)
+{
+	return array_reserve(message, message->count + (size_t)2 * PROTO_MAX_VARINT) +
+	       message->count;
+}
+
+static void end_at(byte_array *message, const uint8_t *end)
+{
+	message->count = (size_t)(end - message->items);
+}
+
+void proto_varint(byte_array *message, uint64_t value)
+{
+	end_at(message, proto_put_varint(make_room(message), value));
+}
+
+void proto_number(byte_array *message, uint32_t field, uint64_t value)
+{
+	end_at(message, proto_put_number(make_room(message), field, value));
+}
+
+static void add_bytes(byte_array *message, uint32_t field, const void *bytes, size_t size)
+{
+	end_at(message, proto_put_head(make_room(message), field, size));
+	array_append(message, bytes, size);
+}
+
+void proto_text(byte_array *message, uint32_t field, const char *text)
+{
+	char *escaped = text_escape(text, TEXT_TERMINAL);
+
+	add_bytes(message, field, escaped, strlen(escaped));
+	free(escaped);
+}
+
+void proto_nest(byte_array *message, uint32_t field, byte_array *inner)
+{
+	add_bytes(message, field, inner->items, inner->count);
+	inner->count = 0;
+}
+
+void proto_write(struct output *out, uint32_t field, byte_array *inner)
+{
+	uint8_t head[2 * PROTO_MAX_VARINT];
+
+	output_bytes(out, (char *)head, (size_t)(proto_put_head(head, field, inner->count) - head));
+	if (inner->count)
+		output_bytes(out, (char *)inner->items, inner->count);
+	inner->count = 0;
+}

@@ -1,0 +1,206 @@
+#include "utils/export/timeline.h"
+
+/* Linux gives out no id as high as this. */
+#define FIRST_SPARE_TID (1 << 22)
+
+#define ENTRY_FLAGS WALK_NOT_A_CALL
+#define EXIT_FLAGS (WALK_EXIT | WALK_SUSPEND | WALK_RAISED | WALK_UNFINISHED | WALK_CUT_END)
+
+const struct timeline_flag timeline_flags[] = {
+	{ WALK_INHERITED, "inherited" },     { WALK_RESUME, "resume" },
+	{ WALK_CUT_START, "clipped_start" }, { WALK_SUSPEND, "suspend" },
+	{ WALK_RAISED, "raised" },	     { WALK_UNFINISHED, "unfinished" },
+	{ WALK_CUT_END, "clipped_end" },     { 0 },
+};
+
+struct track {
+	struct timeline_track public;
+	uint32_t depth;
+	bool has_run;
+	uint64_t last_exit;
+};
+
+struct pid_state {
+	const struct process *last;
+	bool is_begun;
+};
+
+struct timeline {
+	struct export_job *job;
+	const struct timeline_writer *writer;
+	void *context;
+	uint32_t track_count;
+	struct track thread;
+	struct track *lanes; /* as in the trace; each is for the last thread that ran the lane */
+
+	struct intern pids; /* numbered as `processes` */
+	struct pid_state *processes;
+	struct intern tids; /* numbered as `tid_ends` */
+	uint64_t *tid_ends;
+};
+
+static uint32_t suspended_frame(const struct trace *trace)
+{
+	return (uint32_t)trace->functions.count;
+}
+
+size_t timeline_frame_count(const struct trace *trace)
+{
+	return suspended_frame(trace) + 1 + trace->lanes.count;
+}
+
+struct timeline_frame timeline_frame(const struct trace *trace, uint32_t index)
+{
+	if (index < suspended_frame(trace)) {
+		const struct function *function = &trace->functions.items[index];
+
+		return (struct timeline_frame){ function->name, function_kind_name(function->kind),
+						function->file, function->line };
+	}
+	if (index == suspended_frame(trace))
+		return (struct timeline_frame){ "<suspended>", "suspended", "", 0 };
+
+	const struct lane *lane = &trace->lanes.items[index - suspended_frame(trace) - 1];
+
+	return (struct timeline_frame){ lane->name, lane->is_greenlet ? "greenlet" : "task",
+					lane->file ? lane->file : "", lane->line };
+}
+
+static struct pid_state *process_of(struct timeline *timeline, const struct task *task)
+{
+	const int32_t *pid = &task->identity.pid;
+
+	return &timeline->processes[intern_add(&timeline->pids, pid, sizeof(*pid))];
+}
+
+/* A thread keeps its id through exec, and threads in two namespaces can have one id at once. */
+static uint64_t *end_of_tid(struct timeline *timeline, const struct task *task)
+{
+	const int32_t ids[] = { task->identity.pid, task->identity.tid };
+
+	return &timeline->tid_ends[intern_add(&timeline->tids, ids, sizeof(ids))];
+}
+
+static void begin_thread(struct timeline *timeline, const struct task *task, uint64_t time)
+{
+	struct pid_state *process = process_of(timeline, task);
+	uint32_t number = timeline->track_count++;
+	bool is_taken = time < *end_of_tid(timeline, task);
+
+	timeline->thread = (struct track){ 0 };
+	timeline->thread.public = (struct timeline_track){
+		.number = number,
+		.name = task->name,
+		.task = task,
+		.tid = is_taken ? FIRST_SPARE_TID + (int32_t)number : task->identity.tid,
+		.begins_process = !process->is_begun,
+		.process_name = process->last ? process->last->command : task->name,
+	};
+	process->is_begun = true;
+	timeline->writer->begin_track(timeline->context, &timeline->thread.public);
+}
+
+static struct track *track_of_lane(struct timeline *timeline, uint32_t lane)
+{
+	struct track *track = &timeline->lanes[lane - 1];
+
+	if (track->public.task == timeline->thread.public.task)
+		return track;
+	*track = (struct track){ .public = timeline->thread.public };
+	track->public.number = timeline->track_count++;
+	track->public.lane = &timeline->job->trace->lanes.items[lane - 1];
+	track->public.name = track->public.lane->name;
+	track->public.tid = FIRST_SPARE_TID + (int32_t)track->public.number;
+	track->public.begins_process = false;
+	timeline->writer->begin_track(timeline->context, &track->public);
+	return track;
+}
+
+static inline void put(struct timeline *timeline, struct track *track, uint64_t time,
+		       uint32_t frame, uint32_t flags)
+{
+	if (flags & WALK_EXIT)
+		track->depth--;
+	else if (++track->depth > timeline->job->depth)
+		timeline->job->depth = track->depth;
+	timeline->writer->edge(timeline->context, &track->public, time, frame, flags);
+}
+
+/* The lane's outermost frame is about to be entered, or has been left. */
+static void switch_lane(struct timeline *timeline, struct track *track,
+			const struct walk_event *event)
+{
+	uint32_t suspended = suspended_frame(timeline->job->trace);
+	uint32_t direction = event->flags & WALK_EXIT;
+
+	put(timeline, &timeline->thread, event->time, suspended + event->lane, direction);
+	if (direction) {
+		track->has_run = true;
+		track->last_exit = event->time;
+	} else if (track->has_run && (event->flags & WALK_RESUME)) {
+		put(timeline, track, track->last_exit, suspended, 0);
+		put(timeline, track, event->time, suspended, WALK_EXIT);
+	}
+}
+
+static inline void take(struct timeline *timeline, const struct walk_event *event)
+{
+	struct track *track =
+		event->lane ? track_of_lane(timeline, event->lane) : &timeline->thread;
+
+	if (event->flags & WALK_MARK) {
+		/* A lane with no frame shown may yet get a suspended slice that starts earlier. */
+		timeline->writer->mark(timeline->context,
+				       track->depth ? &track->public : &timeline->thread.public,
+				       event->time, event->text);
+	} else if (event->flags & WALK_EXIT) {
+		export_count(timeline->job, event->duration);
+		put(timeline, track, event->time, event->function, event->flags & EXIT_FLAGS);
+		if (event->lane && !track->depth)
+			switch_lane(timeline, track, event);
+	} else {
+		if (event->lane && !track->depth)
+			switch_lane(timeline, track, event);
+		put(timeline, track, event->time, event->function, event->flags & ENTRY_FLAGS);
+	}
+}
+
+static void take_batch(struct timeline *timeline, const struct walk_batch *batch)
+{
+	uint64_t *end = end_of_tid(timeline, batch->task);
+
+	if (batch->task != timeline->thread.public.task)
+		begin_thread(timeline, batch->task, batch->events[0].time);
+	for (size_t i = 0; i < batch->count; i++)
+		take(timeline, &batch->events[i]);
+	if (timeline->thread.public.tid == batch->task->identity.tid)
+		*end = batch->events[batch->count - 1].time;
+}
+
+void timeline_write(struct export_job *job, const struct timeline_writer *writer, void *context)
+{
+	struct trace *trace = job->trace;
+	struct walk *walk = walk_new(trace, job->filter, WALK_BY_TASK);
+	struct timeline timeline = {
+		.job = job,
+		.writer = writer,
+		.context = context,
+		.lanes = memory_zeroed(trace->lanes.count, sizeof(*timeline.lanes)),
+		.processes = memory_zeroed(trace->tasks.count, sizeof(*timeline.processes)),
+		.tid_ends = memory_zeroed(trace->tasks.count, sizeof(*timeline.tid_ends)),
+	};
+
+	array_for_each(task, &trace->tasks)
+		if (task->process)
+			process_of(&timeline, task)->last = task->process;
+	walk_keep_marks(walk);
+	for (struct walk_batch batch;
+	     !job->out->error && !*job->error.text && walk_next(walk, &batch);)
+		take_batch(&timeline, &batch);
+	walk_free(walk);
+	intern_free(&timeline.pids);
+	intern_free(&timeline.tids);
+	free(timeline.lanes);
+	free(timeline.processes);
+	free(timeline.tid_ends);
+}
