@@ -2,6 +2,8 @@
 
 #include <stdarg.h>
 
+#include "utils/view/progress.h"
+
 #define MAX_WARNED_GAPS 10
 
 static const char *const match_choices[] = { "glob", "regex", NULL };
@@ -106,7 +108,11 @@ int command_read(const struct settings *settings,
 	}
 
 	struct terminal *terminal = terminal_open(&settings->terminal);
+	struct progress progress;
 
+	progress_start(&progress, &terminal->out);
+	trace->on_progress = progress_update;
+	trace->progress_context = &progress;
 	print(&terminal->out, trace, settings);
 
 	bool written = terminal_close(terminal, &error);

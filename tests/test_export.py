@@ -14,6 +14,7 @@ from pathlib import Path
 import forge
 import pytest
 from forge import CALL, RETURN, event
+from forged_calls import nest, write_events
 from harness import (
     XTRACE,
     Trace,
@@ -29,7 +30,7 @@ from harness import (
 from viewers import READERS, TIMELINES, perfetto_rows, read_dot, read_flamegraph, viewer
 
 HOSTILE = [
-    'a"b\\',
+    'a\\"b\\',
     "semi;colon 12",
     "new\nline\x1b[31m",
     "</text><script>alert(1)</script>&amp;]]>",
@@ -103,7 +104,11 @@ def check_against_report(format, *options):
         calls = expected[name]["calls"] - found[name]["calls"]
         calls = calls if entry.calls is None else entry.calls
         found[name].update(calls=calls, total=entry.total, self=entry.self)
-    assert found == expected
+
+    # A viewer leaves out what took no time, as a call can on a coarse clock.
+    assert {n: c for n, c in found.items() if c["total"]} == {
+        n: c for n, c in expected.items() if c["total"]
+    }
     return found
 
 
@@ -133,17 +138,6 @@ def steady_trace():
     ]
     os.rename("xtrace.data", "recorded")
     write_events(events, *functions)
-
-
-def write_events(events, *functions):
-    size = forge.CHUNK_EVENTS
-    chunks = [
-        forge.chunk(events[at : at + size], first=at, last=at + size >= len(events))
-        for at in range(0, len(events), size)
-    ]
-    log = {"1.log": forge.log(*functions, forge.record(forge.EXIT, [1]))} if functions else {}
-    end = forge.record(forge.END, [forge.PID, 0, 0, sum(map(len, chunks)), 1])
-    forge.write_trace({"events": b"".join(chunks), "header": forge.header(end), **log})
 
 
 @pytest.mark.parametrize("format", READERS)
@@ -217,9 +211,11 @@ def test_timelines_keep_regions_marks_and_flags(format):
     ]
 
 
-def nest(functions):
-    opening = [event(CALL, function, 10 * time) for time, function in enumerate(functions, 1)]
-    return opening + [event(RETURN, 0, 10 * (len(opening) + 1 + i)) for i in range(len(opening))]
+def test_times_stay_exact_in_chromes_microseconds():
+    times = [1000003 * i + i * i for i in range(1, 2001)]
+    write_events([event(RETURN if i % 2 else CALL, 1, time) for i, time in enumerate(times)])
+    (track,) = TIMELINES["chrome"](export("chrome"))
+    assert [time + times[0] for s in track.slices for time in (s.start, s.end)] == times
 
 
 def test_callers_reach_pstats_and_dot():

@@ -68,13 +68,16 @@ def perfetto_tracks(path):
 
 
 def chrome_tracks(path):
-    """Perfetto may leave the escapes in the name of a slice."""
-    names = {event.get("name") for event in json.loads(Path(path).read_text())["traceEvents"]}
+    """Perfetto leaves the escapes in the strings of a slice, but for those with a quote."""
+
+    def decode(text):
+        return text if '"' in text else json.loads(f'"{text}"')
+
+    assert json.loads(Path(path).read_text())["traceEvents"]
     tracks = perfetto_tracks(path)
     for track in tracks:
         track.slices[:] = [
-            piece if piece.name in names else piece._replace(name=json.loads(f'"{piece.name}"'))
-            for piece in track.slices
+            s._replace(name=decode(s.name), file=decode(s.file)) for s in track.slices
         ]
     return tracks
 

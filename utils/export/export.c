@@ -74,8 +74,7 @@ static void check_size(const struct export_job *job, const struct export_format 
 			 job->out->gzip ? " before compression" : "");
 		suggest_threshold(job, format, size, (double)format->most_bytes / (double)bytes);
 	} else if (format->most_items && items > format->most_items) {
-		snprintf(size, sizeof(size), "%s%" PRIu64 " %s",
-			 format->shape == EXPORT_GRAPH ? "a graph of " : "a total of ", items,
+		snprintf(size, sizeof(size), "an export of %" PRIu64 " %s", items,
 			 format->shape == EXPORT_GRAPH ? "edges" : "frames");
 		suggest_threshold(job, format, size, (double)format->most_items / (double)items);
 	}

@@ -1,0 +1,129 @@
+xtrace-export(1)
+
+# NAME
+
+xtrace-export - write the trace for Perfetto, pprof and other viewers
+
+# SYNOPSIS
+
+*xtrace export* [_options_] *--format* _format_ *-o* _file_
+
+# DESCRIPTION
+
+Writes what the filters leave of a trace, with the counts and times of
+*xtrace-report*(1). The file appears only once it is whole, so an export that
+fails or is interrupted leaves an earlier one as it was.
+
+# OPTIONS
+
+See *xtrace*(1) for *-d* and the filters.
+
+*-o*, *--output* _file_
+	Where it goes. The default, or *-*, is standard output. A name that ends in
+	_.gz_ is compressed. A pipe or a device is written in place.
+
+*--format* _format_
+	One of those below. The default, *auto*, goes by the file's name, less any
+	_.gz_.
+
+*--fold-recursion*
+	As in *xtrace-graph*(1), for *pprof*, *folded* and *flamegraph*.
+
+*--fold-interpreter*
+	As in *xtrace-graph*(1), for all formats but the timelines.
+
+# TIMELINES
+
+These have every call, with its file and line, and regions, marks and the names
+of processes and threads. Times count from the trace's first event. They are
+streamed, so memory does not follow the length of the trace.
+
+Each asyncio task or greenlet has a track of its own, with its calls and with
+*<suspended>* for the time between its runs. On the thread's track, a slice
+named after it stands for each run, and has the place that created it.
+
+*perfetto* (_.pftrace_, _.perfetto_, _.perfetto-trace_)
+	For ui.perfetto.dev, and the smallest of the three. A slice's category is
+	its function's kind, or *task*, *greenlet*, *suspended* or *mark*. Its
+	arguments say whether it is *inherited*, a *resume* or has a
+	*clipped_start*; a slice with none of these is a call. They also say how it
+	ended: *suspend*, *raised*, *unfinished* or *clipped_end*.
+
+*chrome* (_.json_)
+	The same in Trace Event JSON, for chrome://tracing and others. A task or a
+	greenlet is a thread there, with an id that no real one can have.
+
+*speedscope* (_.speedscope.json_, _.speedscope_)
+	A profile for each track. A mark is a frame that takes no time. It may need
+	a temporary file, in *TMPDIR*.
+
+# PROFILES
+
+These add up all threads, and their memory follows the number of call paths.
+Where a format knows functions by name alone, those that share one get their
+file and line added, and a number too if they share a line.
+
+*pprof* (_.pprof_, _.pb_)
+	A sample for each call path, with the sample types *calls* and *wall*, its
+	self nanoseconds. It is always compressed.
+
+*pstats* (_.pstats_, _.prof_)
+	What cProfile saves, for Python's *pstats* module and SnakeViz. Unlike
+	cProfile, it does not count a generator's resumes as calls.
+
+*callgrind* (_callgrind.out\*_, _.callgrind_)
+	For KCachegrind and *callgrind_annotate*, with the events *ns* and *Calls*.
+	The outermost frames are called by *<all threads>*. A caller that only
+	resumed or inherited a function shows as calling it once, though not in
+	*Calls*. With *--inclusive* or *--tree*, run *callgrind_annotate* from
+	outside the project, or it lists some functions twice.
+
+*folded* (_.folded_, _.collapsed_)
+	A line for each call path, with its self nanoseconds, for flamegraph.pl and
+	inferno. A semicolon in a name becomes a colon, and a space before a number
+	that ends one becomes an underscore.
+
+*dot* (_.dot_, _.gv_)
+	The call graph, for Graphviz. A box is darker with more self time. Boxes and
+	edges have the attributes *calls* and *total_ns*, and boxes *self_ns*.
+
+*flamegraph* (_.svg_)
+	A flame graph, coloured by kind. In a browser, a click zooms, Escape zooms
+	out and / searches. Paths with less than 1/20000 of the time are not drawn,
+	and the picture says how many.
+
+In *pstats*, *callgrind* and *dot*, a recursive call adds no total time to its
+edge. *pprof* and *folded* spell out each path, so beyond 2000 levels they fold
+recursion and then cut what is still too deep, with a warning.
+
+# WARNINGS
+
+An export that its viewer is not likely to open is still written. A warning
+then names a *-t* that would make it small enough. Perfetto's limit on depth
+gets one too.
+
+[[ *Format*
+:[ *Warning above*
+|  perfetto
+:  5 million frames, or 255 levels
+|  chrome
+:  256 MB, or 255 levels
+|  speedscope, pprof, folded
+:  256 MB, before compression
+|  dot
+:  1000 edges
+|  flamegraph
+:  100000 frames
+
+# EXAMPLES
+
+```
+xtrace export --format perfetto -o trace.pftrace.gz -t 10us
+xtrace export -o flame.svg --fold-recursion
+xtrace export -o calls.pb.gz && go tool pprof -sample_index=calls calls.pb.gz
+xtrace export --format dot --own-code | dot -Tsvg > calls.svg
+```
+
+# SEE ALSO
+
+*xtrace*(1), *xtrace-graph*(1)

@@ -1,0 +1,76 @@
+xtrace-graph(1)
+
+# NAME
+
+xtrace-graph - show the merged call tree, or a function's callers and callees
+
+# SYNOPSIS
+
+*xtrace graph* [_options_] [_func_]
+
+# DESCRIPTION
+
+Prints a line for each call path, with all its calls in all threads added up,
+longest first. The counts and times are those of *xtrace-report*(1), and
+*TOTAL%* is of the whole trace. A line's total is its self time plus the totals
+of the lines directly under it.
+
+_func_ is a function's exact name, or else a pattern as for *-F*. Each function
+that it means gets two trees, up to the 20 that took longest. If there is none,
+the status is 2.
+
+*CALLERS*
+	Under each line are its callers. The figures are always those of _func_,
+	when called along that path. A recursive call is counted but adds no time,
+	and its path ends at the frame of _func_ that it is inside. At most 256
+	levels are shown, unless *-D* asks for more.
+
+*CALLEES*
+	What _func_ calls, wherever it was called from.
+
+# OPTIONS
+
+See *xtrace*(1) for *-d*, the filters, colour and the pager. *-D* counts the
+levels that are left after folding, and with _func_, from _func_.
+
+*--fold-recursion*
+	Merge a call into the call of the same function that it is inside, so that
+	a cycle of any length, such as a, b, c, a, appears once. A line says where
+	it went back, and how often. The time of the inner a then counts for a, and
+	no longer for b and c.
+
+*--fold-interpreter*
+	Hide the native functions of libpython and of the python executable, which
+	*record --interpreter* adds, as *-H* would. Builtins under their Python
+	names stay.
+
+*--srcline*
+	Add each function's file and line. Functions that share a name always have
+	them, and a number too if they share a line.
+
+*--format* text|json
+	What to write.
+
+# JSON
+
+The document has *version*, *complete*, *gaps*, *total_ns* and *nodes*. With
+_func_ it has *functions* in place of *nodes*, each with *id*, *name*, *kind*,
+*file*, *line*, and the lists of nodes *callers* and *callees*.
+
+A list of nodes is flat, in the order of the text. A node has *depth*, *parent*
+(a position in the list, or null), the same five members for its function,
+*calls*, *resumes*, *total_ns* and, except among callers, *self_ns*. Where a
+cycle was folded there is a node with no calls and no time, whose *folded*
+counts the calls and resumes that went back.
+
+# EXAMPLES
+
+```
+xtrace graph -t 1ms --fold-recursion
+xtrace graph shop.Cart.add -D 3
+xtrace graph --own-code --format json
+```
+
+# SEE ALSO
+
+*xtrace*(1), *xtrace-export*(1)
