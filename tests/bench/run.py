@@ -252,12 +252,21 @@ class Bench:
 
         for path in tracers.values():
             run([path, "record", program], self.scratch)
-        for command, target in (("report", 6), ("replay", 4)):
-            commands: dict[str, Command] = {name: [path, command] for name, path in tracers.items()}
+        readings = [
+            ("report", "report", 6),
+            ("replay", "replay", 4),
+            ("export --format perfetto", "dump --chrome", 4),
+        ]
+        for our_line, their_line, target in readings:
+            commands: dict[str, Command] = {
+                "xtrace": [self.xtrace, *our_line.split()],
+                "uftrace": ["uftrace", *their_line.split()],
+            }
+            label = our_line if our_line == their_line else f"`{our_line}`, `{their_line}`"
             best = best_times(commands, min(self.runs, 5), self.scratch)
             speed = best["uftrace"] / best["xtrace"]
             verdict = self.judge(f"{speed:.1f}× as fast", f"≥ {target}×", speed >= target)
-            rows.append([command, *(f"{seconds:.2f} s" for seconds in best.values()), verdict])
+            rows.append([label, *(f"{seconds:.2f} s" for seconds in best.values()), verdict])
 
         ours, theirs = (size_of(self.scratch / f"{name}.data") / calls for name in tracers)
         verdict = self.judge(f"{ours:.2f}", "≤ 4", ours <= 4)
@@ -275,11 +284,12 @@ class Bench:
             print("\nGNU time is not installed; apt-get install time installs it.")
             return
         program = self.build_native("profiled", "-pg")
-        rows = [["Calls", "record", "report", "replay"]]
+        rows = [["Calls", "record", "report", "replay", "Perfetto export"]]
         for argument in (33, 38):
             calls = native_calls(argument)
             rows.append([f"{calls / 1e6:.0f} million"])
-            for words in (["record", str(program), str(argument)], ["report"], ["replay"]):
+            readings = ["report"], ["replay"], ["export", "--format", "perfetto"]
+            for words in (["record", str(program), str(argument)], *readings):
                 peak, seconds = self.peak_memory([self.xtrace, *words])
                 verdict = self.judge(f"{peak:.1f} MB", "≤ 100", peak <= 100)
                 rows[-1].append(f"{verdict}, {seconds / calls * 1e9:.0f} ns a call")
