@@ -41,6 +41,13 @@ function fields(message, id) {
   return found;
 }
 
+function complain(result) {
+  for (const error of fields(result, 2).filter((text) => text.length)) {
+    console.error(`error: ${error}`);
+    process.exitCode = 1;
+  }
+}
+
 // Compiling only what runs takes a fifth of the time.
 v8.setFlagsFromString('--wasm-lazy-compilation --wasm-lazy-validation --no-wasm-tier-up');
 v8.setFlagsFromString('--no-wasm-dynamic-tiering');
@@ -74,16 +81,14 @@ process.once('beforeExit', () => {
 
   const trace = fs.readFileSync(traceFile);
   for (let at = 0; at < trace.length; at += 1 << 24) {
-    call(APPEND, bytesField(101, trace.subarray(at, at + (1 << 24))));
+    const reply = call(APPEND, bytesField(101, trace.subarray(at, at + (1 << 24))));
+    for (const result of reply.flatMap((part) => fields(part, 201))) complain(result);
   }
   call(FINALIZE);
   for (const sql of queries) {
     const reply = call(QUERY, bytesField(103, bytesField(1, Buffer.from(sql))));
     for (const result of reply.flatMap((part) => fields(part, 203))) {
-      for (const error of fields(result, 2).filter((text) => text.length)) {
-        console.error(`error: ${error}`);
-        process.exitCode = 1;
-      }
+      complain(result);
       for (const cells of fields(result, 3).flatMap((batch) => fields(batch, 5))) {
         if (cells.length) console.log(`${cells}`.replace(/\0/g, '\n').trim());
       }

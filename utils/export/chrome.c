@@ -11,7 +11,7 @@ struct description {
 struct chrome {
 	struct output *out;
 	const struct trace *trace;
-	struct description *frames;
+	ARRAY(struct description) frames;
 };
 
 /* A JSON string, malloc'd. Perfetto rejects the whole file if one ends in an escaped backslash. */
@@ -60,11 +60,10 @@ static void open_event(struct output *out, const struct timeline_track *track, c
 	put_ids(out, track);
 }
 
-static void put_name(struct output *out, const struct timeline_track *track, const char *key,
-		     const char *name)
+static void put_name(struct output *out, const struct timeline_track *track, const char *before,
+		     const char *key, const char *name)
 {
-	output_format(out, "%s{\"ph\":\"M\",\"name\":\"%s\"",
-		      track->number || strcmp(key, "process_name") != 0 ? ",\n" : "\n", key);
+	output_format(out, "%s\n{\"ph\":\"M\",\"name\":\"%s\"", before, key);
 	put_ids(out, track);
 	output_string(out, ",\"args\":{\"name\":");
 	put_text(out, name);
@@ -76,8 +75,9 @@ static void begin_track(void *context, const struct timeline_track *track)
 	struct chrome *chrome = context;
 
 	if (track->begins_process)
-		put_name(chrome->out, track, "process_name", track->process_name);
-	put_name(chrome->out, track, "thread_name", track->name);
+		put_name(chrome->out, track, track->number ? "," : "", "process_name",
+			 track->process_name);
+	put_name(chrome->out, track, ",", "thread_name", track->name);
 }
 
 static struct description describe(struct timeline_frame frame)
@@ -98,7 +98,7 @@ static void write_edge(void *context, const struct timeline_track *track, uint64
 {
 	struct chrome *chrome = context;
 	struct output *out = chrome->out;
-	struct description *frame = &chrome->frames[index];
+	struct description *frame = timeline_item(&chrome->frames, index);
 	bool has_arguments = false;
 
 	open_event(out, track, flags & WALK_EXIT ? 'E' : 'B', time);
@@ -133,16 +133,14 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 static void write_chrome(struct export_job *job)
 {
 	static const struct timeline_writer writer = { begin_track, write_edge, write_mark };
-	size_t count = timeline_frame_count(job->trace);
-	struct chrome chrome = { job->out, job->trace,
-				 memory_zeroed(count, sizeof(*chrome.frames)) };
+	struct chrome chrome = { .out = job->out, .trace = job->trace };
 
 	output_string(job->out, "{\"traceEvents\":[");
 	timeline_write(job, &writer, &chrome);
 	output_string(job->out, "],\n\"displayTimeUnit\":\"ns\"}\n");
-	for (size_t i = 0; i < count; i++)
-		free(chrome.frames[i].text);
-	free(chrome.frames);
+	array_for_each(frame, &chrome.frames)
+		free(frame->text);
+	free(chrome.frames.items);
 }
 
 const struct export_format chrome_format = {

@@ -62,6 +62,7 @@ static const char script[] =
 	"  if (event.key === 'Escape') zoom(frames[0]);\n"
 	"};\n"
 	"find('');\n"
+	"document.documentElement.setAttribute('width', '100%');\n"
 	"]]></script>\n";
 
 struct frame {

@@ -7,4 +7,4 @@ all: $(COMPLETIONS)
 
 $(COMPLETIONS): $(XTRACE)
 	$(call say,GEN,$@)
-	$(Q)$(XTRACE) completion $(if $(filter _xtrace,$(@F)),zsh,bash) >$@
+	$(Q)$(FIXED_ADDRESSES) $(XTRACE) completion $(if $(filter _xtrace,$(@F)),zsh,bash) >$@
