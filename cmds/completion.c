@@ -9,7 +9,7 @@ static const char bash_start[] =
 	"# For the command $1, sets `options`, the `actions` that can be its first argument, and\n"
 	"# what else it `takes`. For its option $2, sets `value` to what that takes.\n"
 	"_xtrace_describe() {\n"
-	"\toptions= actions= takes= value=\n"
+	"\toptions='' actions='' takes='' value=''\n"
 	"\tcase $1 in\n";
 
 static const char bash_end[] =
@@ -41,7 +41,7 @@ static const char bash_end[] =
 	"\t-* | */*) command=live i=1 ;;\n"
 	"\t*) command=${words[1]} i=2 ;;\n"
 	"\tesac\n"
-	"\t((i < ${#words[@]})) || command= i=1\n"
+	"\t((i < ${#words[@]})) || command='' i=1\n"
 	"\n"
 	"\tfor (( ; i < ${#words[@]} - 1; i++)); do\n"
 	"\t\tword=${words[i]}\n"

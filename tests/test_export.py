@@ -129,12 +129,14 @@ def steady_trace():
         )
         for row in rows
     ]
-    events = sorted(source.events(), key=lambda each: each["tid"])
+    threads = collections.defaultdict(list)
+    for each in source.events():
+        threads[each["tid"]].append(each)
     events = [
         event(RETURN, 0, 1000 * time)
         if each["event"] == "exit"
         else event(opening(each), each["id"], 1000 * time)
-        for time, each in enumerate(events, 1)
+        for time, each in enumerate(sum(threads.values(), []), 1)
     ]
     os.rename("xtrace.data", "recorded")
     write_events(events, *functions)
