@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from typing import Any, Callable, Optional, TypeVar
 
     from ._reading import Trace
-    from ._recorder import Recorder
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,7 +27,7 @@ class record:
     def __init__(self, directory: "str | os.PathLike[str]" = "xtrace.data", *options: str) -> None:
         self.directory = os.path.abspath(os.fsdecode(directory))
         self._options = options
-        self._recorder = None  # type: Optional[Recorder]
+        self._recorder: "Optional[Recorder]" = None
 
     def __enter__(self) -> "record":
         from ._recorder import Recorder
