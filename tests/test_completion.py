@@ -31,6 +31,7 @@ LINES = {
     "record --python=special-p\t": "record --python special-program",
     "record --python special\t": "record --python special.py",
     "record -m module special\t": "record -m module special.py",
+    "check --exa\ttraced\t-- special-p\t": "check --exact traced.py -- special-program",
     "--pyth\t": "--python",
     "--no-libcall --python special\t": "--no-libcall --python special.py",
 }

@@ -21,6 +21,7 @@ from harness import (
     build,
     record,
     record_default,
+    record_python,
     run,
     succeed,
     wait_until,
@@ -120,7 +121,7 @@ def steady_trace():
     """Rewrites the trace so that each event takes 1 us: no frame is then too thin to draw."""
     source = Trace()
     rows = source.report()["functions"]
-    kinds = ["python", "builtin", "native"]
+    kinds = ["python", "builtin", "native", "region", "gc"]
     functions = [
         forge.record(
             forge.FUNCTION,
@@ -211,6 +212,35 @@ def test_timelines_keep_regions_marks_and_flags(format):
         ("mark", set()),
         ("python", {"resume", "raised"}),
     ]
+
+
+@pytest.mark.parametrize("format", TIMELINES)
+def test_tasks_and_greenlets_have_tracks_that_tell_running_from_suspended(python, format):
+    source = """
+        import asyncio, greenlet
+        async def job():
+            for i in range(100): await asyncio.sleep(0)
+        def spin():
+            while True: greenlet.getcurrent().parent.switch()
+        async def main():
+            await asyncio.gather(*[asyncio.create_task(job(), name=name) for name in "ab"])
+        asyncio.run(main())
+        for each in [greenlet.greenlet(spin), greenlet.greenlet(spin)] * 3: each.switch()
+        """
+    options = ["-F", "job", "-F", "spin", "-D", "1"]
+    groups = record_python(python, source).report("--group-by=task", *options)["groups"]
+    thread, *lanes = TIMELINES[format](export(format, *options))
+    assert len(lanes) == len({lane.name for lane in lanes}) == 4
+    for lane in lanes:
+        (row,) = [row for row in groups if row["name"] == lane.name]
+        runs, waits = lane.slices[::2], lane.slices[1::2]
+        assert {run.name for run in runs} == {"job" if lane.name in ("a", "b") else "spin"}
+        assert {wait.name for wait in waits} == {"<suspended>"}
+        assert sum(run.end - run.start for run in runs) == row["total_ns"]
+        assert sum(wait.end - wait.start for wait in waits) == row["suspended_ns"]
+        assert [(s.start, s.end, s.line) for s in thread.slices if s.name == lane.name] == [
+            (run.start, run.end, row["line"]) for run in runs
+        ]
 
 
 def test_times_stay_exact_in_chromes_microseconds():

@@ -25,7 +25,7 @@ PROGRAM = """
         a(2); leaf(); leaf()
         for _ in numbers(): (lambda: 1)()
         (lambda: 2)()
-    main()
+    import gc; gc.disable(); main()
     """
 
 

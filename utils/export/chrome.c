@@ -11,7 +11,7 @@ struct description {
 struct chrome {
 	struct output *out;
 	const struct trace *trace;
-	ARRAY(struct description) frames;
+	struct description *frames;
 };
 
 /* A JSON string, malloc'd. Perfetto rejects the whole file if one ends in an escaped backslash. */
@@ -98,7 +98,7 @@ static void write_edge(void *context, const struct timeline_track *track, uint64
 {
 	struct chrome *chrome = context;
 	struct output *out = chrome->out;
-	struct description *frame = timeline_item(&chrome->frames, index);
+	struct description *frame = &chrome->frames[index];
 	bool has_arguments = false;
 
 	open_event(out, track, flags & WALK_EXIT ? 'E' : 'B', time);
@@ -133,14 +133,16 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 static void write_chrome(struct export_job *job)
 {
 	static const struct timeline_writer writer = { begin_track, write_edge, write_mark };
-	struct chrome chrome = { .out = job->out, .trace = job->trace };
+	size_t count = timeline_frame_count(job->trace);
+	struct chrome chrome = { job->out, job->trace,
+				 memory_zeroed(count, sizeof(*chrome.frames)) };
 
 	output_string(job->out, "{\"traceEvents\":[");
 	timeline_write(job, &writer, &chrome);
 	output_string(job->out, "],\n\"displayTimeUnit\":\"ns\"}\n");
-	array_for_each(frame, &chrome.frames)
-		free(frame->text);
-	free(chrome.frames.items);
+	for (size_t i = 0; i < count; i++)
+		free(chrome.frames[i].text);
+	free(chrome.frames);
 }
 
 const struct export_format chrome_format = {

@@ -7,6 +7,7 @@
 #include "utils/analysis/reshape.h"
 #include "utils/base/file.h"
 #include "utils/base/units.h"
+#include "utils/trace/lanes.h"
 
 #define MAX_PATH_LEVELS 2000u
 
@@ -88,6 +89,7 @@ bool export_write(struct export_job *job, const struct export_format *format)
 	struct tree tree;
 
 	if (format->shape == EXPORT_TIMELINE) {
+		lanes_load(job->trace);
 		format->write_timeline(job);
 	} else {
 		graph_collect(&tree, job->trace, job->filter, &job->folding);

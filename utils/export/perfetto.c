@@ -76,7 +76,7 @@ struct encoded_frame {
 struct perfetto {
 	struct output *out;
 	const struct trace *trace;
-	ARRAY(struct encoded_frame) frames;
+	struct encoded_frame *frames;
 	struct intern categories;
 	byte_array packet, outer, inner; /* messages in the making */
 };
@@ -111,7 +111,7 @@ static void add_entry(struct perfetto *perfetto, uint32_t table, uint64_t iid, c
 static void intern_frame(struct perfetto *perfetto, uint32_t index)
 {
 	struct timeline_frame frame = timeline_frame(perfetto->trace, index);
-	struct encoded_frame *encoded = &perfetto->frames.items[index];
+	struct encoded_frame *encoded = &perfetto->frames[index];
 	size_t known = perfetto->categories.keys.count;
 	uint32_t category =
 		intern_add(&perfetto->categories, frame.category, strlen(frame.category));
@@ -148,7 +148,7 @@ static void begin_track(void *context, const struct timeline_track *track)
 	if (track->begins_process)
 		describe_process(perfetto, track);
 	proto_number(&perfetto->outer, TRACK_UUID, uuid_of_track(track));
-	if (track->is_lane) {
+	if (track->lane) {
 		proto_text(&perfetto->outer, TRACK_NAME, track->name);
 		proto_number(&perfetto->outer, TRACK_PARENT_UUID, uuid_of_process(track));
 		send(perfetto, PACKET_TRACK_DESCRIPTOR, NEEDS_STATE);
@@ -183,7 +183,7 @@ static void write_edge(void *context, const struct timeline_track *track, uint64
 		       uint32_t index, uint32_t flags)
 {
 	struct perfetto *perfetto = context;
-	const struct encoded_frame *frame = timeline_item(&perfetto->frames, index);
+	const struct encoded_frame *frame = &perfetto->frames[index];
 
 	if (!frame->size)
 		intern_frame(perfetto, index);
@@ -200,7 +200,7 @@ static void write_edge(void *context, const struct timeline_track *track, uint64
 	at = proto_put_number(event, EVENT_TYPE, flags & WALK_EXIT ? SLICE_END : SLICE_BEGIN);
 	if (!(flags & WALK_EXIT))
 		at = (uint8_t *)memcpy(at, frame->bytes, sizeof(frame->bytes)) + frame->size;
-	if (track->is_lane)
+	if (track->lane)
 		at = proto_put_number(at, EVENT_TRACK_UUID, uuid_of_track(track));
 	if (flags & ~(uint32_t)WALK_EXIT)
 		at = put_flags(at, flags);
@@ -225,14 +225,18 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 static void write_perfetto(struct export_job *job)
 {
 	static const struct timeline_writer writer = { begin_track, write_edge, write_mark };
-	struct perfetto perfetto = { .out = job->out, .trace = job->trace };
+	struct perfetto perfetto = {
+		.out = job->out,
+		.trace = job->trace,
+		.frames = memory_zeroed(timeline_frame_count(job->trace), sizeof(*perfetto.frames)),
+	};
 
 	for (size_t i = 0; timeline_flags[i].flag; i++)
 		add_entry(&perfetto, INTERNED_ANNOTATION_NAME, i + 1, timeline_flags[i].name);
 	send(&perfetto, PACKET_INTERNED_DATA, STATE_CLEARED | NEEDS_STATE);
 	timeline_write(job, &writer, &perfetto);
 	intern_free(&perfetto.categories);
-	free(perfetto.frames.items);
+	free(perfetto.frames);
 	free(perfetto.packet.items);
 	free(perfetto.outer.items);
 	free(perfetto.inner.items);

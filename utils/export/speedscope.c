@@ -25,7 +25,7 @@ struct speedscope {
 	ARRAY(struct profile) profiles; /* the thread's, then those of its lanes */
 	uint32_t first_track;		/* the number of the thread's */
 
-	ARRAY(uint64_t) numbers; /* by frame of the timeline: 1 + its number here, or 0 */
+	uint64_t *numbers; /* by frame of the timeline: 1 + its number here, or 0 */
 	uint64_t frame_count;
 	struct spool_stream frames;
 };
@@ -58,7 +58,7 @@ static void begin_track(void *context, const struct timeline_track *track)
 				   track->task->identity.tid, track->task->identity.pid,
 				   track->process_name);
 
-	if (!track->is_lane) {
+	if (!track->lane) {
 		end_thread(speedscope);
 		open_profile(speedscope->out, !track->number);
 		speedscope->first_track = track->number;
@@ -99,7 +99,7 @@ static void put_event(struct speedscope *speedscope, const struct timeline_track
 	at = stpcpy(at, is_exit ? "\n{\"type\":\"C\",\"frame\":" : "\n{\"type\":\"O\",\"frame\":");
 	at = stpcpy(output_put_number(at, frame), ",\"at\":");
 	at = stpcpy(output_put_number(at, time), "}");
-	if (track->is_lane)
+	if (track->lane)
 		spool_add(&speedscope->spool, &profile->events, text, (size_t)(at - text));
 	else
 		output_bytes(speedscope->out, text, (size_t)(at - text));
@@ -109,7 +109,7 @@ static void write_edge(void *context, const struct timeline_track *track, uint64
 		       uint32_t index, uint32_t flags)
 {
 	struct speedscope *speedscope = context;
-	uint64_t *number = timeline_item(&speedscope->numbers, index);
+	uint64_t *number = &speedscope->numbers[index];
 
 	if (!*number)
 		*number = 1 + add_frame(speedscope, timeline_frame(speedscope->trace, index));
@@ -135,6 +135,7 @@ static void write_speedscope(struct export_job *job)
 		.out = job->out,
 		.trace = job->trace,
 		.spool = { .error = &job->error },
+		.numbers = memory_zeroed(timeline_frame_count(job->trace), sizeof(uint64_t)),
 	};
 
 	output_string(job->out,
@@ -149,7 +150,7 @@ static void write_speedscope(struct export_job *job)
 	output_string(job->out, "]}}\n");
 	spool_close(&speedscope.spool);
 	free(speedscope.profiles.items);
-	free(speedscope.numbers.items);
+	free(speedscope.numbers);
 }
 
 const struct export_format speedscope_format = {

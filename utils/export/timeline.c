@@ -31,8 +31,7 @@ struct timeline {
 	void *context;
 	uint32_t track_count;
 	struct track thread;
-	ARRAY(struct track)
-	lanes; /* as in the trace; each is for the last thread that ran the lane */
+	struct track *lanes; /* as in the trace; each is for the last thread that ran the lane */
 
 	struct intern pids; /* numbered as `processes` */
 	struct pid_state *processes;
@@ -43,6 +42,11 @@ struct timeline {
 static uint32_t suspended_frame(const struct trace *trace)
 {
 	return (uint32_t)trace->functions.count;
+}
+
+size_t timeline_frame_count(const struct trace *trace)
+{
+	return suspended_frame(trace) + 1 + trace->lanes.count;
 }
 
 struct timeline_frame timeline_frame(const struct trace *trace, uint32_t index)
@@ -98,14 +102,14 @@ static void begin_thread(struct timeline *timeline, const struct task *task, uin
 
 static struct track *track_of_lane(struct timeline *timeline, uint32_t lane)
 {
-	struct track *track = timeline_item(&timeline->lanes, lane - 1);
+	struct track *track = &timeline->lanes[lane - 1];
 
 	if (track->public.task == timeline->thread.public.task)
 		return track;
 	*track = (struct track){ .public = timeline->thread.public };
 	track->public.number = timeline->track_count++;
-	track->public.is_lane = true;
-	track->public.name = timeline->job->trace->lanes.items[lane - 1].name;
+	track->public.lane = &timeline->job->trace->lanes.items[lane - 1];
+	track->public.name = track->public.lane->name;
 	track->public.tid = FIRST_SPARE_TID + (int32_t)track->public.number;
 	track->public.begins_process = false;
 	timeline->writer->begin_track(timeline->context, &track->public);
@@ -181,6 +185,7 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 		.job = job,
 		.writer = writer,
 		.context = context,
+		.lanes = memory_zeroed(trace->lanes.count, sizeof(*timeline.lanes)),
 		.processes = memory_zeroed(trace->tasks.count, sizeof(*timeline.processes)),
 		.tid_ends = memory_zeroed(trace->tasks.count, sizeof(*timeline.tid_ends)),
 	};
@@ -195,7 +200,7 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 	walk_free(walk);
 	intern_free(&timeline.pids);
 	intern_free(&timeline.tids);
-	free(timeline.lanes.items);
+	free(timeline.lanes);
 	free(timeline.processes);
 	free(timeline.tid_ends);
 }

@@ -13,7 +13,7 @@ struct timeline_track {
 	uint32_t number; /* from 0, in the order that they begin */
 	const char *name;
 	const struct task *task;
-	bool is_lane;
+	const struct lane *lane; /* or NULL for the thread's own */
 
 	int32_t tid; /* the thread's, or one that no thread can have if that would be confused */
 	bool begins_process;
@@ -28,15 +28,8 @@ struct timeline_frame {
 	uint32_t line;
 };
 
+size_t timeline_frame_count(const struct trace *trace);
 struct timeline_frame timeline_frame(const struct trace *trace, uint32_t index);
-
-/* An array's item for a frame or a lane, of which a walk may find more. A new one is zeroed. */
-#define timeline_item(array, index)                                                                \
-	({                                                                                         \
-		while ((array)->count <= (index))                                                  \
-			array_add(array);                                                          \
-		&(array)->items[index];                                                            \
-	})
 
 /* The names of the flags that an entry or an exit can have, ending with a flag of 0. */
 extern const struct timeline_flag {
