@@ -72,6 +72,15 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Also trace CPython's own functions, start-up included. From 3.12 this makes
 	*frame* the default hook, the only one whose events nest with theirs.
 
+*-A*, *--arguments* _pattern_[@_formats_]
+	Record the arguments of the matching functions. See VALUES.
+
+*-R*, *--result* _pattern_[@_format_]
+	Record what they return, or the type of the exception that they raise.
+
+*--types-only*
+	Of those values, record the types alone: no contents, lengths or shapes.
+
 *--paused*
 	Record nothing until *xtrace ctl start*, or until the program itself calls
 	xtrace.start(). See *xtrace-ctl*(1).
@@ -101,6 +110,36 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 *--clock* auto|tsc|monotonic
 	*auto* uses the CPU's time-stamp counter where both the CPU and the kernel
 	vouch for it, and the slower CLOCK_MONOTONIC elsewhere.
+
+# VALUES
+
+Values may be secret, so none is recorded unless *-A* or *-R* asks for it. They
+are shown by *replay*, *view*, *usage* and the timeline exports. Recording them
+runs none of the program's code, and keeps no object alive. It needs Python 3.6.
+
+A Python function's arguments go by parameter name, defaults included, and a
+generator has them at its first step. A C callable's are shown as they were
+passed: *self*, then *arg1*, *arg2* and so on, then keywords. A call keeps 1,024
+bytes of them, and shows the rest as "...".
+
+[[ *Value*
+:[ *Is shown as*
+|  None, a boolean, a number of up to 255 bits
+:  None, True, 42, 0.1, (1+2j)
+|  A string or bytes, cut to 64 characters
+:  'abc', b'abc'...(len=1000)
+|  A subclass of one of those, or a NumPy scalar
+:  Colour(1), numpy.int8(3)
+|  A list, tuple, dict, set, deque or array.array
+:  list(len=3)
+|  A NumPy array
+:  numpy.ndarray(float64, shape=(2, 3))
+|  A type or a dtype
+:  <class int>, dtype(float32)
+|  Anything else, or anything with *--types-only*
+:  <Cart>
+|  An exception, unless the hook is *profile*
+:  raised KeyError
 
 # DISK
 

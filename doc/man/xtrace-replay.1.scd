@@ -55,6 +55,9 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 	in *xtrace-report*(1). A mark has *event* mark,
 	and *text* in place of the last three. Other kinds of event may be added.
 
+	Where values were recorded, an entry has *args*, from each name to a text, and
+	an exit has the text *retval*, and the type in *exception* if it raised.
+
 # EXAMPLES
 
 ```

@@ -214,7 +214,8 @@ void budget_collect(struct spending *spending, const struct rules *rules,
 	tree_init(tree);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		for (size_t i = 0; i < batch.count; i++) {
-			tree_add(tree, &(struct walk_batch){ batch.task, &batch.events[i], 1 });
+			tree_add(tree,
+				 &(struct walk_batch){ batch.task, &batch.events[i], 1, NULL });
 			array_for_each(meter, &metering.meters)
 				take_event(&metering, meter, batch.task, &batch.events[i]);
 		}

@@ -6,6 +6,7 @@
 
 #include "utils/base/units.h"
 #include "utils/format/control.h"
+#include "utils/trace/threads.h"
 #include "utils/trace/walk.h"
 #include "utils/view/patches.h"
 
@@ -305,6 +306,8 @@ static void print_json(struct output *out, const struct summary *summary)
 void info_print(struct output *out, struct trace *trace, const struct filter *filter,
 		enum view_format format)
 {
+	threads_load_names(trace);
+
 	struct summary summary = {
 		.trace = trace,
 		.task_calls = memory_zeroed(trace->tasks.count, sizeof(uint64_t)),
