@@ -162,6 +162,7 @@ static bool prepare(struct check *check)
 	if (find_misuse(check))
 		return error_set(&check->error, "%s; see xtrace check --help", find_misuse(check));
 	sides[AFTER].label = settings->common.directory;
+	sides[AFTER].is_excerpt = check->filter.during != NULL;
 	sides[AFTER].coverage = check->rules.all_code ? COVER_ALL_CODE : COVER_OWN_CODE;
 	if (!check->baseline)
 		return true;

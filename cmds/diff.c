@@ -51,6 +51,7 @@ static bool read_trace(struct comparison *comparison, enum side side, const char
 	filter.own_code = false; /* the coverage sees to that */
 	tree_collect(&tree, trace, &filter);
 	comparison->sides[side].label = directory;
+	comparison->sides[side].is_excerpt = filter.during != NULL;
 	collect_run(comparison, side, trace, &tree, &(struct rules){ 0 });
 	conditions_describe(comparison, side, trace, settings, diff_command.tables);
 	filter_find_unused(&filter, trace, command_say);

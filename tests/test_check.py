@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
 import forge
@@ -35,16 +34,18 @@ def refusal(*words):
 def forge_calls(edges, directory="xtrace.data"):
     """A trace with so many calls for each path such as "main f", whose callers run once."""
     names = sorted({name for path in edges for name in path.split()})
+    numbers = {name: number for number, name in enumerate(names, 1)}
     events, stack = [], []
     for path, count in sorted(edges.items()):
-        *callers, callee = [names.index(name) + 1 for name in path.split()]
+        *callers, callee = [numbers[name] for name in path.split()]
         while stack != callers[: len(stack)]:
-            events.append(forge.event(forge.RETURN, 0, stack.pop() and 1))
+            events.append(forge.event(forge.RETURN, 0, 1))
+            stack.pop()
         events += [forge.event(forge.CALL, caller, 1) for caller in callers[len(stack) :]]
         events += [forge.event(forge.CALL, callee, 1), forge.event(forge.RETURN, 0, 1)] * count
         stack = callers
     events += [forge.event(forge.RETURN, 0, 1)] * len(stack)
-    functions = [forge.function(number, name) for number, name in enumerate(names, 1)]
+    functions = [forge.function(number, name) for name, number in numbers.items()]
     log = forge.log(*functions, forge.record(forge.EXIT, [1]))
     forge.write_trace({"events": forge.chunk(events), "1.log": log}, directory)
 
@@ -202,6 +203,7 @@ def test_a_budget_follows_a_generator_through_its_resumes(python):
 
 
 def test_a_region_of_a_live_trace(python):
+    write("lazy.py", "sorted([])")
     source = f"""
         import os, subprocess, xtrace
         def query(): pass
@@ -211,6 +213,7 @@ def test_a_region_of_a_live_trace(python):
             print(subprocess.run(words, env=env, capture_output=True).returncode, end=" ")
         def test(name, count):
             with xtrace.region(name):
+                import lazy
                 for _ in range(count): query()
         with xtrace.record():
             test("few", 2), test("many", 20), test("same", 2)
@@ -311,7 +314,7 @@ def test_time_gates():
     assert verdict("1ns 1ns 1h")["result"] == "passed"
     assert verdict("1ns 1ns 1ns", "--time=nap 1h")["result"] == "passed"
 
-    # Noise in the runs themselves may excuse any one attempt, so the faulty build gets several.
+    # On a busy machine, the noise of one set of runs can excuse even this.
     failure = next(f for _ in range(50) for f in verdict("1us 2us 3us")["failures"])
     assert (failure["rule"], failure["function"], failure["caller"]) == ("time", "nap", "main")
     assert failure["before"] == 2000 < failure["limit"] < failure["after"] >= 19e6
@@ -444,10 +447,9 @@ def test_a_deep_path_is_cut():
     path = " ".join(f"f{number:04}" for number in range(5000))
     forge_calls({path: 1})
     check("--update", "base")
-    shutil.move("xtrace.data", "before")
     forge_calls({path: 9})
-    for failure in check("base", "--forbid=f4999")["failures"]:
-        assert failure["path"] == ["...", *path.split()[-24:]]
+    paths = [failure["path"] for failure in check("base", "--forbid=f4999")["failures"]]
+    assert paths == [["...", *path.split()[-24:]]] * 2
 
 
 @pytest.mark.parametrize("command", ["diff", "check"])

@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import forge
 import pytest
 from gate import seeds
 from harness import XTRACE, build, interpreter, on_pythons, record, succeed, write
@@ -83,17 +84,39 @@ def test_lambdas_imports_and_code_without_a_module(python):
     assert "/" not in text
 
 
-def test_a_pool_of_processes_however_it_is_started(python):
+def test_a_pool_of_processes_of_any_size_and_kind(python):
+    write("lazy.py", "def setup(): pass\nsetup(), setup()")
     source = """
         import multiprocessing, sys
-        def task(item): pass
-        def main():
-            with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=2) as pool:
-                pool.map(task, range(12), 1)
-        main()
+        def task(item): import lazy
+        def main(method, size):
+            with multiprocessing.get_context(method).Pool(int(size), maxtasksperchild=4) as pool:
+                pool.map(task, range(6), 1)
+        if __name__ == "__main__": main(*sys.argv[1:])
         """
-    check("--update", "base", "--no-libcall", "--", python, write("a.py", source))
-    assert re.findall(".*task.*", Path("base").read_text()) == ["-> task 12"]
+    command = ["--no-libcall", "--", python, write("a.py", source)]
+    check("--update", "base", *command, "fork", "1")
+    assert re.findall(".*(?:task|lazy).*", Path("base").read_text()) == [
+        "-> <module:lazy> 1",
+        "-> task 6",
+        "<module:lazy> -> lazy.setup 2",
+    ]
+    assert failures("base", "--exact", *command, "spawn", "3") == []
+
+
+def test_collections_spend_nothing():
+    kinds = {"main": 0, "scope": 0, "query": 0, "collect": 4}
+    functions = [
+        forge.record(forge.FUNCTION, [number, kind], ["__main__", name, "app.py"])
+        for number, (name, kind) in enumerate(kinds.items(), 1)
+    ]
+    steps = [1, 2, 3, 0, 4, 3, 0, 3, 0, 0, 0, 0]
+    events = [forge.event(forge.CALL if step else forge.RETURN, step, 1) for step in steps]
+    log = forge.log(*functions, forge.record(forge.EXIT, [1]))
+    forge.write_trace({"events": forge.chunk(events), "1.log": log})
+    assert failures("--update", "base", "--budget=query 1 under scope") == []
+    assert Path("base").read_text().endswith("\nmain -> scope 1\nscope -> query 1\n")
+    assert failures("--budget=query 1") == [("collect", "query", None, 3)]
 
 
 def test_native_functions_without_names_and_clones():

@@ -1,15 +1,15 @@
 """Shows that xtrace check raises no false alarm in reruns of a real package's test suite and of a
-threaded program, on a quiet machine and under load, and that it names every seeded regression."""
+threaded program, alone and under load, and that it names every seeded regression."""
 
 import argparse
-import contextlib
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,13 @@ import interpreters
 from gate import seeds
 
 PACKAGES = ["toolz==1.0.0", "pytest==8.3.5"]
+JOBS_PER_CPU = 3
+
+# Fills a new folder, and returns the command to run there.
+Plant = Callable[[Path], list[str]]
 
 
 def plant_suite(folder: Path) -> list[str]:
-    """Copies toolz with its tests, and returns the command that runs them."""
     environment = interpreters.CACHE / "pythons/gate"
     if not (environment / "bin/pytest").exists():
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
@@ -33,19 +36,6 @@ def plant_suite(folder: Path) -> list[str]:
 def plant_shop(folder: Path) -> list[str]:
     seeds.plant(folder)
     return ["env", "PYTHONHASHSEED=random", sys.executable, "app.py"]
-
-
-@contextlib.contextmanager
-def load() -> Iterator[None]:
-    """A spinning process for each CPU."""
-    command = [sys.executable, "-c", "while True: pass"]
-    spinners = [subprocess.Popen(command) for _ in os.sched_getaffinity(0)]
-    try:
-        yield
-    finally:
-        for spinner in spinners:
-            spinner.kill()
-            spinner.wait()
 
 
 class Proof:
@@ -65,31 +55,33 @@ class Proof:
             sys.exit(result.stderr)
         return list(json.loads(result.stdout)["failures"])
 
-    def count_alarms(self, title: str, folder: Path, command: list[str], runs: int) -> int:
-        """Judges each run twice, and makes every tenth start with no .pyc files."""
-        alarms = exact_alarms = 0
+    def rerun(self, plant: Plant, folder: Path, runs: int) -> list[tuple[bool, bool]]:
+        """Whether each run fails by default, and with --exact. Every tenth has no .pyc files."""
+        command, alarms = plant(folder), []
         for run in range(runs):
             for cache in list(folder.rglob("__pycache__")) if run % 10 == 0 else []:
                 shutil.rmtree(cache)
             failures = self.check(folder, "--", *command)
             exact_failures = self.check(folder, "--exact")
-            alarms += bool(failures)
-            exact_alarms += bool(exact_failures)
+            alarms.append((bool(failures), bool(exact_failures)))
             for failure in failures or exact_failures:
                 print(f"    {failure['rule']}: {failure['message']}", flush=True)
-        print(f"{title}: {alarms} alarms in {runs} runs, {exact_alarms} with --exact", flush=True)
-        return alarms + exact_alarms
+        return alarms
 
-    def rerun(self, name: str, runs: int) -> int:
-        """The baseline is from another folder than the reruns."""
-        plant = {"toolz": plant_suite, "shop": plant_shop}[name]
-        first, second = self.scratch / f"{name}-1", self.scratch / f"{name}-2"
+    def count_alarms(self, name: str, plant: Plant, runs: int) -> int:
+        """The load is that of several reruns at once, each in a folder of its own."""
+        first, total = self.scratch / name, 0
         if self.check(first, "--update", "--", *plant(first)):
             sys.exit(f"{name} fails by itself")
-        command = plant(second)
-        alarms = self.count_alarms(name, second, command, runs)
-        with load():
-            return alarms + self.count_alarms(f"{name}, under load", second, command, runs)
+        for jobs in (1, JOBS_PER_CPU * len(os.sched_getaffinity(0))):
+            folders = [self.scratch / f"{name}-{jobs}-{job}" for job in range(jobs)]
+            shares = [len(range(job, runs, jobs)) for job in range(jobs)]
+            with ThreadPoolExecutor(jobs) as pool:
+                alarms = sum(pool.map(self.rerun, [plant] * jobs, folders, shares), [])
+            usual, exact = map(sum, zip(*alarms))
+            print(f"{name}, {jobs} at once: {usual} alarms in {len(alarms)} runs, {exact} exact")
+            total += usual + exact
+        return total
 
     def count_missed(self) -> int:
         missed = 0
@@ -110,7 +102,8 @@ def main() -> int:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as scratch:
         proof = Proof(arguments.xtrace, Path(scratch))
-        faults = proof.rerun("toolz", arguments.runs) + proof.rerun("shop", arguments.runs)
+        faults = proof.count_alarms("toolz", plant_suite, arguments.runs)
+        faults += proof.count_alarms("shop", plant_shop, arguments.runs)
         return 1 if faults + proof.count_missed() else 0
 
 

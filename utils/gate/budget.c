@@ -5,7 +5,8 @@
 enum {
 	MATCH_KNOWN = 1,
 	MATCH_CALLEE = 2,
-	MATCH_SCOPE = 4
+	MATCH_SCOPE = 4,
+	MATCH_COLLECTION = 8,
 };
 
 /*
@@ -26,7 +27,8 @@ struct meter {
 	const struct budget *budget;
 	uint8_t *matches; /* for each function */
 	bool is_open;
-	uint32_t depth; /* of the scope's frame */
+	uint32_t depth;	      /* of the scope's frame */
+	uint32_t collections; /* that are open inside it, by chance, and so spend nothing of it */
 	struct account account;
 	struct intern parked_keys; /* numbered as `parked` */
 	ARRAY(struct account) parked;
@@ -155,31 +157,44 @@ static void close_scope(struct metering *metering, struct meter *meter, const st
 	vote(parked, account->node, account->lead);
 }
 
-static unsigned match(const struct metering *metering, const char *pattern, uint32_t function)
+static bool matches(const struct metering *metering, const char *pattern, const char *name)
 {
-	if (!pattern || !rules_match(pattern, metering->trace->functions.items[function].name))
-		return 0;
+	if (!pattern || !rules_match(pattern, name))
+		return false;
 	intern_add(&metering->spending->matched, &pattern, sizeof(pattern));
-	return 1;
+	return true;
+}
+
+static uint8_t match(const struct metering *metering, const struct budget *budget, uint32_t index)
+{
+	const struct function *function = &metering->trace->functions.items[index];
+	unsigned result = MATCH_CALLEE * matches(metering, budget->pattern, function->name) |
+			  MATCH_SCOPE * matches(metering, budget->under, function->name);
+
+	if (!result && budget->under && steady_role(function) == ROLE_COLLECTION)
+		result = MATCH_COLLECTION;
+	return (uint8_t)(result | MATCH_KNOWN);
 }
 
 /* The tree has just taken the event. A scope inside another is part of that one. */
 static void take_event(struct metering *metering, struct meter *meter, const struct task *task,
 		       const struct walk_event *event)
 {
-	uint8_t *matches = &meter->matches[event->function];
+	uint8_t *found = &meter->matches[event->function];
+	bool is_exit = event->flags & WALK_EXIT;
 
-	if (!*matches)
-		*matches = MATCH_KNOWN |
-			   MATCH_CALLEE * match(metering, meter->budget->pattern, event->function) |
-			   MATCH_SCOPE * match(metering, meter->budget->under, event->function);
-	if (event->flags & WALK_EXIT) {
-		if ((*matches & MATCH_SCOPE) && meter->is_open && event->depth == meter->depth)
-			close_scope(metering, meter, task, event);
-	} else if (!meter->is_open) {
-		if (*matches & MATCH_SCOPE)
+	if (!*found)
+		*found = match(metering, meter->budget, event->function);
+	if (!meter->is_open) {
+		if ((*found & MATCH_SCOPE) && !is_exit)
 			open_scope(meter, task, event);
-	} else if ((*matches & MATCH_CALLEE) && !(event->flags & WALK_NOT_A_CALL)) {
+	} else if (*found & MATCH_COLLECTION) {
+		meter->collections += is_exit ? -1u : 1;
+	} else if (is_exit) {
+		if ((*found & MATCH_SCOPE) && event->depth == meter->depth)
+			close_scope(metering, meter, task, event);
+	} else if ((*found & MATCH_CALLEE) && !(event->flags & WALK_NOT_A_CALL) &&
+		   !meter->collections) {
 		meter->account.calls++;
 		vote(&meter->account, metering->tree->current, 1);
 	}

@@ -1,5 +1,7 @@
 #include "utils/gate/collect.h"
 
+#include <math.h>
+
 #include "utils/gate/steady.h"
 
 /* What is decided once for each function of the trace. */
@@ -10,6 +12,7 @@ struct treatment {
 	bool is_own;
 	bool is_ignored;
 	bool is_timed;
+	uint64_t calls; /* in the whole trace */
 };
 
 /* Which of a frame's callees count. */
@@ -26,8 +29,9 @@ struct frame {
 	uint32_t caller;  /* that its callees count under */
 	uint32_t counted; /* the innermost function that counts, and so gets its self time */
 	uint32_t path;
-	uint32_t edge;	/* its own, or NO_EDGE */
-	uint32_t timed; /* its function if a time rule matches that, or NO_FUNCTION */
+	uint64_t imports; /* how often the module around it ran, since that is to count once */
+	uint32_t edge;	  /* its own, or NO_EDGE */
+	uint32_t timed;	  /* its function if a time rule matches that, or NO_FUNCTION */
 };
 
 /* The depths make recursion add to a total once. */
@@ -40,7 +44,7 @@ struct function_run {
 
 struct edge_run {
 	uint32_t depth;
-	uint64_t calls;
+	double calls;
 	uint64_t busiest; /* the calls of the node that gave the edge its source */
 };
 
@@ -58,6 +62,8 @@ struct collector {
 
 static void keep_up(struct collector *collector)
 {
+	array_reserve(&collector->functions, collector->comparison->functions.count);
+	array_reserve(&collector->edges, collector->comparison->edges.count);
 	while (collector->functions.count < collector->comparison->functions.count)
 		array_add(&collector->functions);
 	while (collector->edges.count < collector->comparison->edges.count)
@@ -119,7 +125,8 @@ static void count(struct collector *collector, struct frame *frame, const struct
 		run->busiest = node->calls;
 		edge->source = treatment->source;
 	}
-	run->calls += node->calls;
+	if (treatment->role != ROLE_STRING)
+		run->calls += (double)node->calls / (double)frame->imports;
 	on_path->calls += node->calls;
 	if (!collector->functions.items[frame->counted].depth++)
 		function->amounts[side].total += node->total;
@@ -136,18 +143,24 @@ static void decide(struct collector *collector, struct frame *frame, const struc
 	enum role role = treatment->role;
 	bool is_own = treatment->is_own;
 
-	if (role == ROLE_MODULE)
-		frame->state = IN_LIBRARY;
+	if (role == ROLE_MODULE) {
+		bool is_chance =
+			node->calls && collector->comparison->sides[collector->side].is_excerpt;
+
+		frame->state = is_chance ? IN_UNSTEADY : IN_LIBRARY;
+		frame->imports = treatment->calls ? treatment->calls : 1;
+	}
 	if (frame->state == IN_UNSTEADY || role == ROLE_TRANSPARENT)
 		return;
-	if (role == ROLE_UNSTEADY ||
+	if (role == ROLE_UNSTEADY || role == ROLE_COLLECTION ||
 	    (is_own && (treatment->is_ignored || frame->state == IN_REPEATER))) {
 		frame->state = IN_UNSTEADY;
 		return;
 	}
-	if (role == ROLE_MODULE || role == ROLE_COMPARISON)
+	if (role == ROLE_MODULE || role == ROLE_MAIN || role == ROLE_COMPARISON)
 		frame->caller = NO_FUNCTION;
-	if ((is_own || frame->state == IN_PROJECT) && !treatment->is_ignored)
+	if ((is_own || frame->state == IN_PROJECT) && !treatment->is_ignored &&
+	    role != ROLE_DISPATCHER)
 		count(collector, frame, node, treatment);
 	if (is_own || role == ROLE_DISPATCHER)
 		frame->caller = role == ROLE_DISPATCHER ? NO_FUNCTION : treatment->function;
@@ -197,7 +210,7 @@ static void end_run(struct collector *collector)
 
 	for (size_t i = 0; i < collector->edges.count; i++) {
 		struct compared_edge *edge = &comparison->edges.items[i];
-		uint64_t calls = collector->edges.items[i].calls;
+		uint64_t calls = (uint64_t)llround(collector->edges.items[i].calls);
 
 		edge->varies[side] |=
 			earlier && calls != edge->amounts[side].calls && !edge->is_rough;
@@ -252,7 +265,9 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 		array_for_each(refusal, &patching->refusals)
 			intern_string(&collector.refused, refusal->name);
 	keep_up(&collector);
-	array_add(&collector.stack);
+	array_for_each(node, &tree->nodes)
+		collector.treatments[node->function].calls += node->calls;
+	array_add(&collector.stack)->imports = 1;
 	for (uint32_t node = tree_next(tree, TREE_ROOT, TREE_ROOT, &depth); node != TREE_ROOT;
 	     node = tree_next(tree, node, TREE_ROOT, &depth)) {
 		while (collector.stack.count > depth)

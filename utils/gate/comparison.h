@@ -74,7 +74,8 @@ struct compared_side {
 	const char *python;  /* the version, or "" */
 	enum coverage coverage;
 	bool is_in_process;
-	unsigned runs; /* 0 for a baseline */
+	bool is_excerpt; /* of a longer run, which may or may not have imported a module already */
+	unsigned runs;	 /* 0 for a baseline */
 };
 
 struct comparison {

@@ -19,7 +19,7 @@ static const struct role_row by_ending[] = {
 	{ "<setcomp>", ROLE_TRANSPARENT },
 	{ "<dictcomp>", ROLE_TRANSPARENT },
 
-	{ "__del__", ROLE_UNSTEADY },
+	{ "__del__", ROLE_COLLECTION },
 	/* An abstract class asks these in the order of a set, and caches the answers weakly. */
 	{ "__subclasshook__", ROLE_UNSTEADY },
 	{ "__subclasscheck__", ROLE_UNSTEADY },
@@ -39,26 +39,33 @@ static const struct role_row by_name[] = {
 	{ "__build_class__", ROLE_TRANSPARENT },
 	{ "__import__", ROLE_UNSTEADY },
 
+	/* A spawned worker runs the main script again, and a pool spawns as many as it needs. */
+	{ "multiprocessing.spawn._fixup_main_from_name", ROLE_UNSTEADY },
+	{ "multiprocessing.spawn._fixup_main_from_path", ROLE_UNSTEADY },
+
 	/* The standard library's callbacks for weak references */
-	{ "_abc._destroy", ROLE_UNSTEADY },
-	{ "_destroy", ROLE_UNSTEADY },
-	{ "_weakrefset.WeakSet.__init__.<locals>._remove", ROLE_UNSTEADY },
+	{ "_abc._destroy", ROLE_COLLECTION },
+	{ "_destroy", ROLE_COLLECTION },
+	{ "_weakrefset.WeakSet.__init__.<locals>._remove", ROLE_COLLECTION },
 	{ "concurrent.futures.process._ExecutorManagerThread.__init__.<locals>.weakref_cb",
-	  ROLE_UNSTEADY },
+	  ROLE_COLLECTION },
 	{ "concurrent.futures.thread.ThreadPoolExecutor._adjust_thread_count.<locals>.weakref_cb",
-	  ROLE_UNSTEADY },
-	{ "logging._removeHandlerRef", ROLE_UNSTEADY },
-	{ "multiprocessing.util.Finalize.__call__", ROLE_UNSTEADY },
-	{ "weakref.WeakKeyDictionary.__init__.<locals>.remove", ROLE_UNSTEADY },
-	{ "weakref.WeakMethod.__new__.<locals>.cb", ROLE_UNSTEADY },
-	{ "weakref.WeakValueDictionary.__init__.<locals>.remove", ROLE_UNSTEADY },
-	{ "weakref.finalize.__call__", ROLE_UNSTEADY },
-	{ "weakref.finalize._exitfunc", ROLE_UNSTEADY },
+	  ROLE_COLLECTION },
+	{ "logging._removeHandlerRef", ROLE_COLLECTION },
+	{ "multiprocessing.util.Finalize.__call__", ROLE_COLLECTION },
+	{ "weakref.WeakKeyDictionary.__init__.<locals>.remove", ROLE_COLLECTION },
+	{ "weakref.WeakMethod.__new__.<locals>.cb", ROLE_COLLECTION },
+	{ "weakref.WeakValueDictionary.__init__.<locals>.remove", ROLE_COLLECTION },
+	{ "weakref.finalize.__call__", ROLE_COLLECTION },
+	{ "weakref.finalize._exitfunc", ROLE_COLLECTION },
 
 	{ "asyncio.events.Handle._run", ROLE_DISPATCHER },
 	{ "concurrent.futures._base.Future._invoke_callbacks", ROLE_DISPATCHER },
 	{ "concurrent.futures._base.Future.add_done_callback", ROLE_DISPATCHER },
+	{ "multiprocessing.forkserver.main", ROLE_DISPATCHER },
 	{ "multiprocessing.process.BaseProcess._bootstrap", ROLE_DISPATCHER },
+	{ "multiprocessing.resource_tracker.main", ROLE_DISPATCHER },
+	{ "multiprocessing.spawn.spawn_main", ROLE_DISPATCHER },
 
 	/* A pool starts a thread, and so calls its initializer, only if none is idle. */
 	{ "concurrent.futures.thread._worker", ROLE_REPEATER },
@@ -81,13 +88,17 @@ enum role steady_role(const struct function *function)
 
 	if (function->kind == FUNCTION_KIND_REGION)
 		return ROLE_TRANSPARENT;
-	if (function->kind == FUNCTION_KIND_GC || function->is_import ||
-	    strcmp(function->name, NAME_IMPORT) == 0)
+	if (function->kind == FUNCTION_KIND_GC)
+		return ROLE_COLLECTION;
+	if (function->is_import || strcmp(function->name, NAME_IMPORT) == 0)
 		return ROLE_UNSTEADY;
 	if (function->kind == FUNCTION_KIND_NATIVE)
 		return ROLE_ORDINARY;
+
+	if (strcmp(function->qualname, "<module>") == 0 && function->file[0] == '<')
+		return ROLE_STRING;
 	if (strcmp(function->qualname, "<module>") == 0)
-		return function->file[0] == '<' ? ROLE_ORDINARY : ROLE_MODULE;
+		return strcmp(function->module, NAME_MAIN_MODULE) == 0 ? ROLE_MAIN : ROLE_MODULE;
 
 	enum role role = find_role(by_ending, COUNT_OF(by_ending), dot ? dot + 1 : function->name);
 

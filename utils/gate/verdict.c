@@ -23,6 +23,23 @@ static char *name_function(const struct comparison *comparison, const char *befo
 			   : memory_format("%s%s", before, name);
 }
 
+struct failure verdict_blame(const struct comparison *comparison, uint32_t index)
+{
+	const struct compared_edge *edge = &comparison->edges.items[index];
+	struct failure failure = {
+		.function = edge->callee,
+		.caller = edge->caller,
+		.source = edge->source.file ? edge->source
+					    : comparison->functions.items[edge->callee].source,
+		.path = comparison_explain(comparison, index),
+	};
+
+	if (failure.caller == NO_FUNCTION && failure.path.count > 1)
+		failure.caller = failure.path.functions[failure.path.count - 2];
+	failure.caller_source = comparison->functions.items[failure.caller].source;
+	return failure;
+}
+
 char *verdict_name_caller(const struct comparison *comparison, const struct failure *failure)
 {
 	return name_function(comparison, " by ", failure->caller, failure->caller_source);

@@ -37,6 +37,9 @@ struct verdict {
 
 extern const char *const failed_rule_names[];
 
+/* A failure with the functions, sources and path of the edge at this index. */
+struct failure verdict_blame(const struct comparison *comparison, uint32_t index);
+
 /* Adds the failure, with a message of this text after its function and that one's source. */
 void verdict_fail(struct verdict *verdict, const struct comparison *comparison,
 		  struct failure failure, const char *format, ...)

@@ -54,8 +54,9 @@ void compared_json_opening(const struct compared_view *view)
 {
 	const struct comparison *comparison = view->comparison;
 
-	format_json_opening(view->out, &(struct trace){ .gaps = { comparison->gaps.items,
-								  comparison->gaps.count } });
+	format_json_opening(view->out,
+			    &(struct trace){ .gaps = { .items = comparison->gaps.items,
+						       .count = comparison->gaps.count } });
 }
 
 void compared_json_number(const struct compared_view *view, const char *key, bool is_known,

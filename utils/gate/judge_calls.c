@@ -1,10 +1,7 @@
-#include "utils/gate/judge.h"
-
 #include <inttypes.h>
-#include <math.h>
 
-#include "utils/base/units.h"
 #include "utils/gate/baseline.h"
+#include "utils/gate/judge.h"
 
 static const struct tolerance usual_tolerance = { .percent = 20, .amount = 3 };
 static const struct tolerance no_tolerance = { 0 };
@@ -14,10 +11,6 @@ static const struct tolerance no_tolerance = { 0 };
 #define HELPER_MIN_LIMIT 1000
 
 #define ROUGH_FACTOR 2
-
-/* The median absolute deviation of normal noise, times this, is its standard deviation. */
-#define DEVIATION_PER_MAD 1.4826
-#define NOISE_DEVIATIONS 3
 
 /* Of the edges that are held to a tolerance. */
 struct sum {
@@ -39,28 +32,6 @@ static const struct compared_function *function_at(const struct judge *judge, ui
 	return &judge->comparison->functions.items[index];
 }
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
-static struct failure failure_on(const struct comparison *comparison, uint32_t index)
-{
-	const struct compared_edge *edge = &comparison->edges.items[index];
-	struct failure failure = {
-		.function = edge->callee,
-		.caller = edge->caller,
-		.source = edge->source.file ? edge->source
-					    : comparison->functions.items[edge->callee].source,
-		.path = comparison_explain(comparison, index),
-	};
-
-	if (failure.caller == NO_FUNCTION && failure.path.count > 1)
-		failure.caller = failure.path.functions[failure.path.count - 2];
-	failure.caller_source = comparison->functions.items[failure.caller].source;
-	return failure;
-}
-
 /* Malloc'd. */
 static char *describe_baseline(const struct judge *judge, const struct compared_edge *edge,
 			       const struct amount *counts)
@@ -80,7 +51,8 @@ static void fail(struct judge *judge, const struct compared_edge *edge, const st
 		 uint64_t limit)
 {
 	const struct comparison *comparison = judge->comparison;
-	struct failure failure = failure_on(comparison, (uint32_t)(edge - comparison->edges.items));
+	struct failure failure =
+		verdict_blame(comparison, (uint32_t)(edge - comparison->edges.items));
 	char *caller = verdict_name_caller(comparison, &failure);
 	char *before = describe_baseline(judge, edge, counts);
 	char *bound = counts[AFTER].calls > limit && limit != counts[BEFORE].calls
@@ -93,7 +65,7 @@ static void fail(struct judge *judge, const struct compared_edge *edge, const st
 	failure.limit = limit;
 	verdict_fail(judge->verdict, comparison, failure,
 		     " is called %" PRIu64 " time%s%s%s; the baseline has %s%s", failure.after,
-		     plural(failure.after),
+		     failure.after == 1 ? "" : "s",
 		     counts != edge->amounts && *caller ? " in all, with the largest rise" : "",
 		     caller, before, bound);
 	judge->sums[edge->callee].has_failed = true;
@@ -229,150 +201,4 @@ void judge_calls(struct verdict *verdict, const struct comparison *comparison,
 		judge_sum(&judge, i);
 	free(strict.items);
 	free(judge.sums);
-}
-
-static void fail_overrun(struct verdict *verdict, const struct comparison *comparison,
-			 const struct overrun *overrun)
-{
-	const struct budget *budget = overrun->budget;
-	const struct call_path *path = &overrun->path;
-	struct failure failure = {
-		.rule = budget->is_ban ? FAILED_FORBID : FAILED_BUDGET,
-		.function = path->functions[path->count - 1],
-		.caller = path->count > 1 ? path->functions[path->count - 2] : NO_FUNCTION,
-		.source = overrun->source,
-		.caller_source = overrun->caller_source,
-		.under = budget->under ? comparison->functions.items[overrun->scope].name : NULL,
-		.after = overrun->calls,
-		.limit = budget->limit,
-		.path = *path,
-	};
-	char *caller = verdict_name_caller(comparison, &failure);
-	char *rule = budget->is_ban ? memory_string("it is forbidden")
-				    : memory_format("the budget is %" PRIu64, budget->limit);
-
-	verdict_fail(verdict, comparison, failure,
-		     " is called%s; '%s' has %" PRIu64 " call%s%s%s, and %s", caller,
-		     budget->pattern, failure.after, plural(failure.after),
-		     failure.under ? " in one call of " : "", failure.under ? failure.under : "",
-		     rule);
-	free(caller);
-	free(rule);
-}
-
-void judge_budgets(struct verdict *verdict, const struct comparison *comparison,
-		   const struct rules *rules, const struct spending *spending)
-{
-	array_for_each(overrun, &spending->overruns)
-		fail_overrun(verdict, comparison, overrun);
-	array_for_each(budget, &rules->budgets) {
-		const char *unmatched =
-			budget->under && !budget_has_matched(spending, budget->under)
-				? budget->under
-			: budget->limit && !budget_has_matched(spending, budget->pattern)
-				? budget->pattern
-				: NULL;
-
-		if (unmatched)
-			verdict_note(verdict, "no function matches '%s', so its rule has no effect",
-				     unmatched);
-	}
-}
-
-struct summary {
-	uint64_t min;
-	uint64_t median;
-	uint64_t max;
-	double deviation; /* which one stray run does not move */
-};
-
-static int compare_times(const void *left, const void *right)
-{
-	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-static uint64_t sort_for_median(time_array *times)
-{
-	array_sort(times, compare_times);
-	return times->items[(times->count - 1) / 2] / 2 + times->items[times->count / 2] / 2;
-}
-
-static struct summary summarise(time_array *times)
-{
-	struct summary summary = { .median = sort_for_median(times) };
-	time_array distances = { 0 };
-
-	summary.min = times->items[0];
-	summary.max = *array_last(times);
-	array_for_each(time, times)
-		*array_add(&distances) = change_size((int64_t)(*time - summary.median));
-	summary.deviation = DEVIATION_PER_MAD * (double)sort_for_median(&distances);
-	free(distances.items);
-	return summary;
-}
-
-static void judge_time(struct verdict *verdict, struct comparison *comparison, uint32_t index,
-		       const struct tolerance *tolerance)
-{
-	struct compared_function *function = &comparison->functions.items[index];
-	struct summary before = summarise(&function->times[BEFORE]);
-	struct summary after = summarise(&function->times[AFTER]);
-	double noise = fmin(NOISE_DEVIATIONS * hypot(before.deviation, after.deviation), 0x1p62);
-	uint64_t limit =
-		before.median + tolerance_allowance(tolerance, before.median) + (uint64_t)noise;
-
-	if (after.median <= limit || after.min <= before.max)
-		return;
-
-	struct failure failure =
-		function->main_edge == NO_EDGE
-			? (struct failure){ .function = index, .source = function->source }
-			: failure_on(comparison, function->main_edge);
-
-	failure.rule = FAILED_TIME;
-	failure.before = before.median;
-	failure.after = after.median;
-	failure.limit = limit;
-
-	char *caller = verdict_name_caller(comparison, &failure);
-
-	verdict_fail(verdict, comparison, failure,
-		     " takes %s%s%s; the baseline has %s, and with %s of noise the limit is %s",
-		     units_time(after.median).text, *caller ? " when called" : "", caller,
-		     units_time(before.median).text, units_time((uint64_t)noise).text,
-		     units_time(limit).text);
-	free(caller);
-}
-
-static bool has_times(const struct comparison *comparison, enum side side, const char *pattern)
-{
-	array_for_each(function, &comparison->functions)
-		if (function->times[side].count >= JUDGE_MIN_RUNS &&
-		    rules_match(pattern, function->name))
-			return true;
-	return false;
-}
-
-bool judge_times(struct verdict *verdict, struct comparison *comparison, const struct rules *rules,
-		 struct error *error)
-{
-	array_for_each(rule, &rules->times) {
-		if (!has_times(comparison, AFTER, rule->pattern))
-			return error_set(error, "no function matches the time rule '%s'",
-					 rule->pattern);
-		if (comparison->sides[BEFORE].label &&
-		    !has_times(comparison, BEFORE, rule->pattern))
-			return error_set(error,
-					 "%s has no times for '%s'; run --update with this rule",
-					 comparison->sides[BEFORE].label, rule->pattern);
-	}
-	for (uint32_t i = 0; i < comparison->functions.count; i++) {
-		const struct compared_function *function = &comparison->functions.items[i];
-
-		if (function->times[BEFORE].count >= JUDGE_MIN_RUNS &&
-		    function->times[AFTER].count >= JUDGE_MIN_RUNS)
-			judge_time(verdict, comparison, i,
-				   tolerance_find(&rules->times, function->name));
-	}
-	return true;
 }

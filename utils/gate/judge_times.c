@@ -1,0 +1,108 @@
+#include <math.h>
+
+#include "utils/base/units.h"
+#include "utils/gate/judge.h"
+
+/* The median absolute deviation of normal noise, times this, is its standard deviation. */
+#define DEVIATION_PER_MAD 1.4826
+#define NOISE_DEVIATIONS 3
+
+struct summary {
+	uint64_t min;
+	uint64_t median;
+	uint64_t max;
+	double deviation; /* which one stray run does not move */
+};
+
+static int compare_times(const void *left, const void *right)
+{
+	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static uint64_t sort_for_median(time_array *times)
+{
+	array_sort(times, compare_times);
+	return times->count ? times->items[(times->count - 1) / 2] / 2 +
+				      times->items[times->count / 2] / 2
+			    : 0;
+}
+
+static struct summary summarise(time_array *times)
+{
+	struct summary summary = { .median = sort_for_median(times) };
+	time_array distances = { 0 };
+
+	summary.min = times->items[0];
+	summary.max = *array_last(times);
+	array_for_each(time, times)
+		*array_add(&distances) = change_size((int64_t)(*time - summary.median));
+	summary.deviation = DEVIATION_PER_MAD * (double)sort_for_median(&distances);
+	free(distances.items);
+	return summary;
+}
+
+static void judge_time(struct verdict *verdict, struct comparison *comparison, uint32_t index,
+		       const struct tolerance *tolerance)
+{
+	struct compared_function *function = &comparison->functions.items[index];
+	struct summary before = summarise(&function->times[BEFORE]);
+	struct summary after = summarise(&function->times[AFTER]);
+	double noise = fmin(NOISE_DEVIATIONS * hypot(before.deviation, after.deviation), 0x1p62);
+	uint64_t limit =
+		before.median + tolerance_allowance(tolerance, before.median) + (uint64_t)noise;
+
+	if (after.median <= limit || after.min <= before.max)
+		return;
+
+	struct failure failure =
+		function->main_edge == NO_EDGE
+			? (struct failure){ .function = index, .source = function->source }
+			: verdict_blame(comparison, function->main_edge);
+
+	failure.rule = FAILED_TIME;
+	failure.before = before.median;
+	failure.after = after.median;
+	failure.limit = limit;
+
+	char *caller = verdict_name_caller(comparison, &failure);
+
+	verdict_fail(verdict, comparison, failure,
+		     " takes %s%s%s; the baseline has %s, and with %s of noise the limit is %s",
+		     units_time(after.median).text, *caller ? " when called" : "", caller,
+		     units_time(before.median).text, units_time((uint64_t)noise).text,
+		     units_time(limit).text);
+	free(caller);
+}
+
+static bool has_times(const struct comparison *comparison, enum side side, const char *pattern)
+{
+	array_for_each(function, &comparison->functions)
+		if (function->times[side].count >= JUDGE_MIN_RUNS &&
+		    rules_match(pattern, function->name))
+			return true;
+	return false;
+}
+
+bool judge_times(struct verdict *verdict, struct comparison *comparison, const struct rules *rules,
+		 struct error *error)
+{
+	array_for_each(rule, &rules->times) {
+		if (!has_times(comparison, AFTER, rule->pattern))
+			return error_set(error, "no function matches the time rule '%s'",
+					 rule->pattern);
+		if (comparison->sides[BEFORE].label &&
+		    !has_times(comparison, BEFORE, rule->pattern))
+			return error_set(error,
+					 "%s has no times for '%s'; run --update with this rule",
+					 comparison->sides[BEFORE].label, rule->pattern);
+	}
+	for (uint32_t i = 0; i < comparison->functions.count; i++) {
+		const struct compared_function *function = &comparison->functions.items[i];
+
+		if (function->times[BEFORE].count >= JUDGE_MIN_RUNS &&
+		    function->times[AFTER].count >= JUDGE_MIN_RUNS)
+			judge_time(verdict, comparison, i,
+				   tolerance_find(&rules->times, function->name));
+	}
+	return true;
+}
