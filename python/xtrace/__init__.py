@@ -1,9 +1,24 @@
 """Record and read function traces. See xtrace(3).
 
-PYTEST_DONT_REWRITE
+PYTEST_DONT_REWRITE: or pytest would warn if this was imported before it loaded the plugin.
 """
 
 from ._api import mark, record, recording, region, start, stop
 from ._error import Error
+from ._reading import Event, Gap, Group, Row, Trace, load
 
-__all__ = ["Error", "mark", "record", "recording", "region", "start", "stop"]
+__all__ = [
+    "Error",
+    "Event",
+    "Gap",
+    "Group",
+    "Row",
+    "Trace",
+    "load",
+    "mark",
+    "record",
+    "recording",
+    "region",
+    "start",
+    "stop",
+]
