@@ -202,6 +202,19 @@ def test_a_budget_follows_a_generator_through_its_resumes(python):
     assert failures("--budget=query 3 under nested")[0][3] == 4
 
 
+def test_a_budget_tells_tasks_apart(python):
+    source = """
+        import asyncio
+        async def query(): await asyncio.sleep(0)
+        async def checkout(items):
+            for _ in range(items): await query()
+        async def main(): await asyncio.gather(*map(checkout, [1, 1, 7, 1, 1]))
+        asyncio.run(main())
+        """
+    record_default(python, source)
+    assert failures("--budget=query 3 under checkout") == [("checkout", "query", None, 7)]
+
+
 def test_a_region_of_a_live_trace(python):
     write("lazy.py", "sorted([])")
     source = f"""

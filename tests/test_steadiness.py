@@ -4,7 +4,6 @@ import re
 import shutil
 from pathlib import Path
 
-import forge
 import pytest
 from gate import seeds
 from harness import XTRACE, build, interpreter, on_pythons, record, succeed, write
@@ -104,19 +103,25 @@ def test_a_pool_of_processes_of_any_size_and_kind(python):
     assert failures("base", "--exact", *command, "spawn", "3") == []
 
 
-def test_collections_spend_nothing():
-    kinds = {"main": 0, "scope": 0, "query": 0, "collect": 4}
-    functions = [
-        forge.record(forge.FUNCTION, [number, kind], ["__main__", name, "app.py"])
-        for number, (name, kind) in enumerate(kinds.items(), 1)
-    ]
-    steps = [1, 2, 3, 0, 4, 3, 0, 3, 0, 0, 0, 0]
-    events = [forge.event(forge.CALL if step else forge.RETURN, step, 1) for step in steps]
-    log = forge.log(*functions, forge.record(forge.EXIT, [1]))
-    forge.write_trace({"events": forge.chunk(events), "1.log": log})
-    assert failures("--update", "base", "--budget=query 1 under scope") == []
-    assert Path("base").read_text().endswith("\nmain -> scope 1\nscope -> query 1\n")
-    assert failures("--budget=query 1") == [("collect", "query", None, 3)]
+def test_a_callback_that_a_collection_runs_counts_for_no_one(python):
+    source = """
+        import gc, sys, weakref
+        class Node: pass
+        def query(): pass
+        def gone(reference): query(), query()
+        def scope(threshold): query(), gc.set_threshold(threshold), [Node() for _ in range(99)]
+        gc.set_threshold(0)
+        node = Node()
+        node.cycle = node
+        reference = weakref.ref(node, gone)
+        del node
+        scope(int(sys.argv[1]))
+        gc.collect()
+        """
+    command = ["--budget=query 1 under scope", "--", python, write("a.py", source)]
+    assert failures("--update", "base", *command, "0") == []
+    assert failures("--exact", "base", *command, "1") == []
+    assert failures("--budget=query 1", "-F", "scope") == [("gone", "query", None, 3)]
 
 
 def test_native_functions_without_names_and_clones():

@@ -33,8 +33,8 @@ What differs between honest runs is left out:
 
 *Imports*
 	Importing is not counted. A module's body has no caller, and counts once however
-	many processes run it. With *--during* it does not count, since an earlier part of
-	the run may have imported it.
+	many processes run it. With *--during*, and in a trace from *xtrace.record()*, it
+	does not count, since an earlier part of the run may have imported it.
 
 *Collections*
 	Garbage collections, *\_\_del\_\_*, and the standard library's callbacks for
@@ -91,8 +91,8 @@ A pattern is a glob on a function's name, or on what follows any dot in it:
 	With *under*: in each one call of that function or region, at any depth in its
 	thread, but not inside a collection. Recursion is part of the outermost call,
 	and a generator's or coroutine's call includes its resumes. Those of one function
-	that are suspended at the same time, and that the trace cannot tell apart, are
-	judged by their mean. "at most 3 calls" may stand for 3.
+	that are suspended at the same time in one task or greenlet are judged by their
+	mean. What another task does for it is not part of a call. "at most 3 calls" may stand for 3.
 
 *--forbid* '_pattern_ [*under* _pattern_]'
 	A budget of no calls. Budgets see every call that the filters pass, also inside

@@ -1,6 +1,7 @@
 #include "utils/gate/budget.h"
 
 #include "utils/gate/steady.h"
+#include "utils/trace/lanes.h"
 
 enum {
 	MATCH_KNOWN = 1,
@@ -217,6 +218,9 @@ void budget_collect(struct spending *spending, const struct rules *rules,
 		    const struct filter *filter)
 {
 	struct metering metering = { spending, comparison, tree, trace, { 0 } };
+
+	lanes_load(trace);
+
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
 
 	array_for_each(budget, &rules->budgets)

@@ -145,7 +145,8 @@ static void decide(struct collector *collector, struct frame *frame, const struc
 
 	if (role == ROLE_MODULE) {
 		bool is_chance =
-			node->calls && collector->comparison->sides[collector->side].is_excerpt;
+			node->calls && (collector->trace->is_in_process ||
+					collector->comparison->sides[collector->side].is_excerpt);
 
 		frame->state = is_chance ? IN_UNSTEADY : IN_LIBRARY;
 		frame->imports = treatment->calls ? treatment->calls : 1;

@@ -47,7 +47,8 @@ static void judge_time(struct verdict *verdict, struct comparison *comparison, u
 	struct compared_function *function = &comparison->functions.items[index];
 	struct summary before = summarise(&function->times[BEFORE]);
 	struct summary after = summarise(&function->times[AFTER]);
-	double noise = fmin(NOISE_DEVIATIONS * hypot(before.deviation, after.deviation), 0x1p62);
+	double variance = before.deviation * before.deviation + after.deviation * after.deviation;
+	double noise = fmin(NOISE_DEVIATIONS * sqrt(variance), 0x1p62);
 	uint64_t limit =
 		before.median + tolerance_allowance(tolerance, before.median) + (uint64_t)noise;
 
