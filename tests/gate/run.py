@@ -79,7 +79,8 @@ class Proof:
             with ThreadPoolExecutor(jobs) as pool:
                 alarms = sum(pool.map(self.rerun, [plant] * jobs, folders, shares), [])
             usual, exact = map(sum, zip(*alarms))
-            print(f"{name}, {jobs} at once: {usual} alarms in {len(alarms)} runs, {exact} exact")
+            counts = f"{usual} alarms in {len(alarms)} runs, {exact} with --exact"
+            print(f"{name}, {jobs} at once: {counts}", flush=True)
             total += usual + exact
         return total
 
