@@ -121,6 +121,7 @@ WHEEL_PYTHON = $(PYTHON)
 WHEEL_DIR = dist
 
 wheel: all $(LAUNCHER)
+	$(Q)rm -f "$(WHEEL_DIR)"/xtrace-$(VERSION)-*.whl
 	MAKEFLAGS= $(WHEEL_PYTHON) -m pip wheel --no-deps --wheel-dir "$(WHEEL_DIR)" $(WHEEL_FLAGS) \
 		--config-settings tree=$(BUILD) --config-settings bundle=required .
 

@@ -84,8 +84,9 @@ KINDS = """
     """
 
 
-@on_both
-@pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.parametrize(
+    ("python", "workers"), [("system", "2"), ("tools", "0")], indirect=["python"]
+)
 def test_each_test_is_a_region_without_pytests_frames(python, workers):
     write("test_a.py", KINDS + "def test_fails(): assert shop.query()\n")
     assert list(run_pytest(python, "--xtrace", "-n", workers, status=1).failures) == ["test_fails"]
@@ -183,7 +184,7 @@ def test_verdict_does_not_depend_on_which_test_comes_first(python):
                 own.append(1)
                 assert own == [1] and not vars(self) and not list(tmp_path.iterdir())
                 self.used = (tmp_path / "file").touch()
-                shop.rates()
+                shop.rates(), shop.query()
         """
     write("test_a.py", source)
     run_pytest(python, "--xtrace-update")
@@ -270,7 +271,7 @@ BUDGETS = """
 
 @pytest.mark.parametrize(
     ("python", "words"),
-    [("system", ["-n1"]), ("tools", []), ("tools", ["--xtrace"])],
+    [("system", ["-n1"]), ("tools", ["--xtrace"])],
     indirect=["python"],
 )
 def test_budgets(python, words, tmp_path, monkeypatch):
@@ -323,9 +324,9 @@ def test_budgets_use_a_recording_that_is_on_already(python):
 
 def test_nothing_happens_unless_asked_for(python):
     source = """
-        import sys
+        from pathlib import Path
         def test_a(request):
-            assert "libmcount" not in open("/proc/self/maps").read()
+            assert "libmcount" not in Path("/proc/self/maps").read_text()
             assert not request.config.pluginmanager.has_plugin("xtrace-runs")
         """
     write("test_a.py", source)

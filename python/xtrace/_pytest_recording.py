@@ -38,7 +38,7 @@ def _join(run_folder: str) -> None:
 
 
 class Run:
-    """What a region is recorded in: the recording that is on, or else one that close() deletes.
+    """What a region is recorded in: the recording that is on, or else one that `cleanup` deletes.
 
     In a recording of its own, what another test lost or left running cannot touch its verdict.
     """
@@ -49,13 +49,13 @@ class Run:
         self.is_temporary = False
         self._config = config
         self._entered = contextlib.ExitStack()
-        self._files = contextlib.ExitStack()
+        self.cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> None:
         self.directory = recording() or ""
         self.is_temporary = not self.directory
         if self.is_temporary:
-            folder = self._files.enter_context(TemporaryDirectory(prefix="xtrace-"))
+            folder = self.cleanup.enter_context(TemporaryDirectory(prefix="xtrace-"))
             self.directory = os.path.join(folder, "data")
             try:
                 self._entered.enter_context(record(self.directory, *_record_options(self._config)))
@@ -64,9 +64,6 @@ class Run:
 
     def __exit__(self, *exception: object) -> None:
         self._entered.close()
-
-    def close(self) -> None:
-        self._files.close()
 
 
 class Recording:

@@ -1,6 +1,5 @@
 """Judging the tests of one pytest process."""
 
-import contextlib
 import shlex
 from typing import Any, Dict, Generator, List, Optional
 
@@ -74,10 +73,11 @@ class Runs:
             return
         run = self._runs[item] = self.recording.new_run(_id_of(item), is_judged)
         runtest = item.runtest
+        run.cleanup.callback(setattr, item, "runtest", runtest)
 
         def runtest_in_region() -> None:
             __tracebackhide__ = True
-            del item.runtest
+            item.runtest = runtest  # type: ignore[method-assign]
             with run, region(run.name):
                 runtest()
 
@@ -136,7 +136,7 @@ class Runs:
         """A verdict becomes the test's own exception, so that xfail and other plugins see it."""
         run = self._runs.pop(item, None)
         if run:
-            with contextlib.closing(run):
+            with run.cleanup:
                 # pytest keeps the failures and skips of unittest apart until now.
                 if not call.excinfo and not getattr(item, "_excinfo", None):
                     call.excinfo = pytest.CallInfo.from_call(
@@ -166,7 +166,8 @@ class Budget:
     def __exit__(self, kind: Optional[type], *rest: object) -> None:
         __tracebackhide__ = True
         self._region.__exit__()
-        with contextlib.closing(self._run) as run:
+        run = self._run
+        with run.cleanup:
             run.__exit__()
             if kind is None:
                 verdict = self._runs.check(run, [self._option])

@@ -46,8 +46,8 @@ def _runs(config: "pytest.Config") -> Runs:
 def pytest_configure(config: "pytest.Config") -> None:
     config.addinivalue_line(
         "markers",
-        f"{BUDGET_MARKER}(pattern, calls, under=None): fail if the test calls the matching functions "
-        "more often than this, in all or in any one call of `under`",
+        f"{BUDGET_MARKER}(pattern, calls, under=None): fail if the test calls the matching "
+        "functions more often than this, in all or in any one call of `under`",
     )
     config.addinivalue_line(
         "markers", f"{EXEMPT_MARKER}: leave the test out of --xtrace-update and --xtrace-check"
