@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from api import WITH_PACKAGE
-from harness import XTRACE, Trace, build, interpreter, on_pythons, run, write
+from harness import XTRACE, Trace, build, interpreter, on_pythons, run, wait_until, write
 
 SHOP = """
     import functools, os
@@ -29,7 +29,7 @@ def project():
     write("shop.py", SHOP)
 
 
-def run_pytest(python, *words, status=0, slow="", wrapper=(), **options):
+def run_pytest(python, *words, status=0, slow="", wrapper=(), flags=(), **options):
     """The result has `failures`: the text of each test that failed, by its name."""
     env = {
         **WITH_PACKAGE,
@@ -39,7 +39,7 @@ def run_pytest(python, *words, status=0, slow="", wrapper=(), **options):
     }
     report = Path("junit.xml").absolute()
     result = run(
-        *wrapper, python, "-m", "pytest", f"--junitxml={report}", *words, env=env, **options
+        *wrapper, python, *flags, "-m", "pytest", f"--junitxml={report}", *words, env=env, **options
     )
     assert result.returncode == status, result.stdout + result.stderr
     cases = ElementTree.parse(report).iter("testcase") if status < 2 else []
@@ -70,7 +70,9 @@ KINDS = """
         thread.join()
     def test_child(): subprocess.check_call([sys.executable, "-Sc", "import shop; shop.checkout()"])
     class Case(unittest.TestCase):
-        def test_case(self): shop.checkout()
+        def test_case(self):
+            with self.subTest(): pass
+            shop.checkout()
         def test_case_skips(self): self.skipTest("no")
         @unittest.expectedFailure
         def test_case_xfails(self): self.fail()
@@ -231,7 +233,7 @@ def test_hostile_ids(python):
 
 
 BUDGETS = """
-    import unittest, pytest, shop
+    import contextlib, os, unittest, pytest, shop
     from unittest import mock
     @pytest.fixture
     def busy(): shop.checkout()
@@ -257,11 +259,20 @@ BUDGETS = """
         with pytest.raises(KeyError), xtrace_budget("query", 0): shop.query(), {}[0]
     def test_block_over(xtrace_budget):
         with xtrace_budget("query", 3): shop.checkout()
-    def test_mocks(xtrace_budget, monkeypatch, tmp_path):
+    @pytest.fixture
+    def mocks(monkeypatch, tmp_path):
         monkeypatch.chdir(tmp_path)
-        with mock.patch("subprocess.Popen") as popen, mock.patch("subprocess.run"):
-            with mock.patch("json.loads"), xtrace_budget("query", 1): shop.query()
-        popen.assert_not_called()
+        tmp_path.rmdir()
+        names = "subprocess.Popen builtins.open time.sleep os.pipe os.mkdir os.scandir json.loads"
+        with contextlib.ExitStack() as stack:
+            for name in names.split():
+                stack.enter_context(mock.patch(name, side_effect=AssertionError))
+            yield
+    @pytest.mark.xtrace_budget("query", 1)
+    def test_mocks(mocks): shop.query()
+    def test_block_with_mocks(mocks, xtrace_budget):
+        with xtrace_budget("query", 1): shop.query()
+        with pytest.raises(ChildProcessError): os.wait()
     @pytest.mark.xtrace_budget("qurey", 3)
     def test_typo(): shop.query()
     @pytest.mark.xtrace_budget("query")
@@ -288,9 +299,18 @@ def test_budgets(python, words, tmp_path, monkeypatch):
     assert os.path.exists("xtrace.data") == ("--xtrace" in words)
 
 
-def test_asyncio_plugin():
+def test_crash_leaves_no_trace_behind(python, tmp_path, monkeypatch):
+    os.mkdir("temporary")
+    monkeypatch.setenv("TMPDIR", f"{tmp_path}/temporary")
+    write("test_a.py", "import os\ndef test_a(): os._exit(2 + len(os.listdir('temporary')))")
+    run_pytest(python, "--xtrace-update", status=3)
+    wait_until(lambda: not os.listdir("temporary"))
+
+
+def test_beside_the_asyncio_plugin_and_coverage():
     source = """
         import asyncio, pytest, shop
+        def test_covered(): shop.rates()
         @pytest.mark.asyncio
         async def test_a(xtrace_budget):
             with xtrace_budget("query", 20):
@@ -302,13 +322,17 @@ def test_asyncio_plugin():
                 await asyncio.gather(asyncio.to_thread(shop.checkout))
         """
     write("test_a.py", source)
+    write(".coveragerc", "[run]\ncore = ctrace\n")
     words = (
         interpreter("tools"),
         "-ppytest_asyncio.plugin",
         "-oasyncio_default_fixture_loop_scope=function",
     )
     run_pytest(*words, "--xtrace-update")
-    failures = run_pytest(*words, "--xtrace-check", slow="1", status=1).failures
+    covered = "-m", "coverage", "run"
+    result = run_pytest(*words, "--xtrace-check", slow="1", status=1, flags=covered)
+    failures = result.failures
+    assert list(failures) == ["test_a", "test_b"] and "run again" not in result.stdout
     assert "the baseline has 1" in failures["test_a"] and "the budget is 19" in failures["test_b"]
 
 
@@ -327,7 +351,7 @@ def test_nothing_happens_unless_asked_for(python):
         from pathlib import Path
         def test_a(request):
             assert "libmcount" not in Path("/proc/self/maps").read_text()
-            assert not request.config.pluginmanager.has_plugin("xtrace-runs")
+            assert not request.config.pluginmanager.has_plugin("xtrace-judge")
         """
     write("test_a.py", source)
     assert "xtrace" not in run_pytest(python, "-q").stdout

@@ -3,16 +3,18 @@
 import collections
 import contextlib
 import os
-from tempfile import TemporaryDirectory
 from typing import Any, Counter, Iterator, List, Optional
 
 import pytest
 
-# record() would import _recorder while a test's mocks are in place.
-from . import Error, _recorder, _runtime, record, recording  # noqa: F401
+from . import Error, _runtime, record, recording
+from ._pytest_agent import Agent
 from ._pytest_names import region_name
+from ._pytest_run import Run, join
 
-_PACKAGES = "_pytest pytest pluggy xdist execnet __channelexec__ pytest_asyncio runpy xtrace"
+_PACKAGES = (
+    "_pytest pytest pluggy xdist execnet __channelexec__ pytest_asyncio coverage runpy xtrace"
+)
 _HARNESS = [
     "<module:__main__>",
     "<module:__channelexec__>",
@@ -30,42 +32,6 @@ def _record_options(config: "pytest.Config") -> List[str]:
     return [*options, f"--project={project}", *config.getini("xtrace_record_options")]
 
 
-def _join(run_folder: str) -> None:
-    _runtime.load()
-    problem = _runtime.begin(run_folder)
-    if problem:
-        raise Error(problem)
-
-
-class Run:
-    """What a region is recorded in: the recording that is on, or else one that `cleanup` deletes.
-
-    In a recording of its own, what another test lost or left running cannot touch its verdict.
-    """
-
-    def __init__(self, config: "pytest.Config", name: str) -> None:
-        self.name = name
-        self.directory = ""
-        self.is_temporary = False
-        self._config = config
-        self._entered = contextlib.ExitStack()
-        self.cleanup = contextlib.ExitStack()
-
-    def __enter__(self) -> None:
-        self.directory = recording() or ""
-        self.is_temporary = not self.directory
-        if self.is_temporary:
-            folder = self.cleanup.enter_context(TemporaryDirectory(prefix="xtrace-"))
-            self.directory = os.path.join(folder, "data")
-            try:
-                self._entered.enter_context(record(self.directory, *_record_options(self._config)))
-            except Error as error:
-                raise pytest.fail.Exception(f"xtrace cannot record: {error}", False) from None
-
-    def __exit__(self, *exception: object) -> None:
-        self._entered.close()
-
-
 class Recording:
     """A pytest plugin. With --xtrace, it records from the first test to the last."""
 
@@ -73,6 +39,8 @@ class Recording:
         self._config = config
         self._session = contextlib.ExitStack()
         config.add_cleanup(self._session.close)
+        self._options = _record_options(config)
+        self._agent: Optional[Agent] = None
         self._uses: Counter[str] = collections.Counter()
 
         from_controller = getattr(config, "workerinput", {})
@@ -89,10 +57,10 @@ class Recording:
         try:
             # A worker on another machine records for itself.
             if self._run_folder and os.path.isdir(self._run_folder):
-                _join(self._run_folder)
+                join(self._run_folder)
                 return
             directory = config.invocation_params.dir / config.option.xtrace_data
-            session = self._session.enter_context(record(directory, *_record_options(config)))
+            session = self._session.enter_context(record(directory, *self._options))
         except Error as error:
             raise pytest.UsageError(f"xtrace cannot record: {error}") from None
         assert session._recorder
@@ -120,6 +88,15 @@ class Recording:
     def pytest_sessionfinish(self) -> None:
         self._session.close()
 
+    def agent(self) -> Agent:
+        """The first call should come before any test's fixtures."""
+        if not self._agent:
+            with contextlib.suppress(Error):  # which each test will report
+                _runtime.load()
+            self._agent = Agent(str(self._config.rootpath))
+            self._config.add_cleanup(self._agent.close)
+        return self._agent
+
     def new_run(self, test_id: str, is_judged: bool) -> Run:
         """Two regions of one name would be judged as one, so each gets its own."""
         name = region_name(test_id)
@@ -127,4 +104,4 @@ class Recording:
             name += f" (process {os.getpid()})"
         self._uses[name] += 1
         uses = self._uses[name]
-        return Run(self._config, name if uses == 1 else f"{name} (run {uses})")
+        return Run(self.agent(), self._options, name if uses == 1 else f"{name} (run {uses})")

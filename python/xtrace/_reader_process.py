@@ -2,12 +2,10 @@
 
 import contextlib
 import os
-
-# Bound now, since a test's mocks may be in place when they are needed.
 from json import loads
 from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryFile
-from typing import IO, Any, Iterator, List, Optional, Sequence, Tuple
+from typing import IO, Any, Iterator, List, Sequence, Tuple
 
 from ._error import Error
 from ._files import COMMAND
@@ -16,9 +14,7 @@ _BATCH_BYTES = 1 << 16
 
 
 @contextlib.contextmanager
-def _output_of(
-    words: Sequence[str], said: List[str], folder: Optional[str] = None
-) -> Iterator[IO[bytes]]:
+def _output_of(words: Sequence[str], said: List[str]) -> Iterator[IO[bytes]]:
     """Afterwards, `said` has the command's warnings."""
     # A second pipe could fill up while the first is being read.
     with TemporaryFile() as errors:
@@ -28,7 +24,6 @@ def _output_of(
                 stdin=DEVNULL,
                 stdout=PIPE,
                 stderr=errors,
-                cwd=folder,
                 env={**os.environ, "XTRACE_RUN": ""},  # which keeps it out of any recording
             )
         except OSError as error:
@@ -50,10 +45,10 @@ def _output_of(
         raise Error(said[-1] if said else f"xtrace {words[0]} gave status {process.returncode}")
 
 
-def read_document(*words: str, folder: Optional[str] = None) -> Tuple[Any, List[str]]:
+def read_document(*words: str) -> Tuple[Any, List[str]]:
     """Returns the command's JSON, and its warnings."""
     said: List[str] = []
-    with _output_of(words, said, folder) as output:
+    with _output_of(words, said) as output:
         text = output.read()
     # A program that ignores SIGCHLD sees no status.
     if not text:

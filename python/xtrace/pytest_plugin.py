@@ -5,10 +5,11 @@ from typing import Any, Callable, ContextManager, Dict, List
 
 import pytest
 
+from ._pytest_budgets import BUDGET_MARKER
+from ._pytest_judge import EXEMPT_MARKER, Budget, Judge
 from ._pytest_names import region_name
-from ._pytest_runs import BUDGET_MARKER, EXEMPT_MARKER, Budget, Runs
 
-_RUNS = "xtrace-runs"
+_JUDGE = "xtrace-judge"
 _LISTED_TESTS = 10
 
 
@@ -35,12 +36,12 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
     )
 
 
-def _runs(config: "pytest.Config") -> Runs:
-    if not config.pluginmanager.has_plugin(_RUNS):
-        config.pluginmanager.register(Runs(config), _RUNS)
-    runs = config.pluginmanager.get_plugin(_RUNS)
-    assert isinstance(runs, Runs)
-    return runs
+def _judge(config: "pytest.Config") -> Judge:
+    if not config.pluginmanager.has_plugin(_JUDGE):
+        config.pluginmanager.register(Judge(config), _JUDGE)
+    judge = config.pluginmanager.get_plugin(_JUDGE)
+    assert isinstance(judge, Judge)
+    return judge
 
 
 def pytest_configure(config: "pytest.Config") -> None:
@@ -53,19 +54,33 @@ def pytest_configure(config: "pytest.Config") -> None:
         "markers", f"{EXEMPT_MARKER}: leave the test out of --xtrace-update and --xtrace-check"
     )
     if config.option.xtrace or config.option.xtrace_update or config.option.xtrace_check:
-        _runs(config)
+        _judge(config)
+
+
+def _is_wanted(item: "pytest.Item") -> bool:
+    return bool(
+        item.config.pluginmanager.has_plugin(_JUDGE)
+        or item.get_closest_marker(BUDGET_MARKER)
+        or "xtrace_budget" in getattr(item, "fixturenames", ())
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: "pytest.Item") -> None:
+    if _is_wanted(item):
+        _judge(item.config).recording.agent()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call(item: "pytest.Item") -> None:
-    if item.config.pluginmanager.has_plugin(_RUNS) or item.get_closest_marker(BUDGET_MARKER):
-        _runs(item.config).prepare(item)
+    if _is_wanted(item):
+        _judge(item.config).prepare(item)
 
 
 @pytest.fixture
 def xtrace_budget(request: "pytest.FixtureRequest") -> Callable[..., ContextManager[None]]:
     """`with xtrace_budget(pattern, calls, under=None):` fails if its block makes more calls."""
-    return functools.partial(Budget, _runs(request.config), request.node)
+    return functools.partial(Budget, _judge(request.config), request.node)
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:

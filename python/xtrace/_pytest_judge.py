@@ -1,18 +1,19 @@
 """Judging the tests of one pytest process."""
 
-import shlex
 from typing import Any, Dict, Generator, List, Optional
 
 import pytest
 
-from . import region
-from ._pytest_checks import Verdict, budget_option, check
-from ._pytest_names import baseline_path
-from ._pytest_recording import Recording, Run
+from . import Error, region
+from ._pytest_budgets import budget_option, budgets_of
+from ._pytest_recording import Recording
 from ._pytest_rerun import passes_again
+from ._pytest_run import Run, Verdict
 
-BUDGET_MARKER = "xtrace_budget"
 EXEMPT_MARKER = "xtrace_no_baseline"
+
+# coverage.py's tracer calls these from C, so that every function seems to.
+_IGNORED = ["--ignore=_thread.lock.acquire", "--ignore=_thread.lock.release"]
 
 
 def _id_of(item: "pytest.Item") -> str:
@@ -22,25 +23,7 @@ def _id_of(item: "pytest.Item") -> str:
     return item.nodeid
 
 
-def _budgets_of(item: "pytest.Item") -> List[str]:
-    try:
-        return [
-            budget_option(*mark.args, **mark.kwargs) for mark in item.iter_markers(BUDGET_MARKER)
-        ]
-    except TypeError as error:
-        why = str(error).replace("budget_option", BUDGET_MARKER)
-    pytest.fail(f"bad {BUDGET_MARKER} marker: {why}", pytrace=False)
-
-
-def _explain(run: Run, verdict: Verdict) -> str:
-    if run.is_temporary:
-        how = "run this test with --xtrace"
-    else:
-        how = f"xtrace replay -d {shlex.quote(run.directory)} --during {shlex.quote(run.name)}"
-    return "\n".join([*verdict.failures, "", f"To see the calls: {how}"])
-
-
-class Runs:
+class Judge:
     """A pytest plugin, registered once something needs it."""
 
     def __init__(self, config: "pytest.Config") -> None:
@@ -48,15 +31,16 @@ class Runs:
         self._updates: bool = config.option.xtrace_update
         self._checks: bool = config.option.xtrace_check
         if config.option.xtrace_baselines:
-            self._baselines = config.invocation_params.dir / config.option.xtrace_baselines
+            baselines = config.invocation_params.dir / config.option.xtrace_baselines
         else:
-            self._baselines = config.rootpath / config.getini("xtrace_baselines")
+            baselines = config.rootpath / config.getini("xtrace_baselines")
         if self._updates and self._checks:
             raise pytest.UsageError("give --xtrace-update or --xtrace-check, not both")
-        if self._checks and not self._baselines.is_dir():
+        if self._checks and not baselines.is_dir():
             raise pytest.UsageError(
-                f"there are no baselines in {self._baselines}; make them with --xtrace-update"
+                f"there are no baselines in {baselines}; make them with --xtrace-update"
             )
+        self._baselines = str(baselines)
         self.recording = Recording(config)
         config.pluginmanager.register(self.recording, "xtrace-recording")
         self._runs: Dict["pytest.Item", Run] = {}
@@ -68,7 +52,7 @@ class Runs:
 
     def prepare(self, item: "pytest.Item") -> None:
         """Makes the test's next run a region. A hook wrapper cannot, being a generator."""
-        is_judged = bool(_budgets_of(item)) or self._has_baseline(item)
+        is_judged = bool(budgets_of(item)) or self._has_baseline(item)
         if not is_judged and not self._config.option.xtrace:
             return
         run = self._runs[item] = self.recording.new_run(_id_of(item), is_judged)
@@ -84,23 +68,19 @@ class Runs:
         item.runtest = runtest_in_region  # type: ignore[method-assign]
 
     def check(self, run: Run, words: List[str]) -> Verdict:
-        verdict = check(run.directory, run.name, words, self._config.rootpath)
+        verdict = run.check(words)
         self._notes += verdict.notes
         return verdict
 
     def _baseline_words(self, item: "pytest.Item") -> List[str]:
-        baseline = self._baselines / baseline_path(_id_of(item))
-        options: List[str] = self._config.getini("xtrace_check_options")
-        if self._updates:
-            try:
-                baseline.parent.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise pytest.fail.Exception(
-                    f"xtrace cannot store a baseline: {error}", False
-                ) from None
-            return [*options, "--update", str(baseline)]
-        if baseline.exists():
-            return [*options, str(baseline)]
+        task = "find_baseline", self._baselines, _id_of(item), self._updates
+        try:
+            baseline = self.recording.agent().ask(*task)
+        except Error as error:
+            raise pytest.fail.Exception(f"xtrace: {error}", False) from None
+        if baseline:
+            update = ["--update"] if self._updates else []
+            return [*_IGNORED, *self._config.getini("xtrace_check_options"), *update, baseline]
         self._notes.append("it has no baseline; store one with --xtrace-update")
         return []
 
@@ -113,9 +93,9 @@ class Runs:
         finally:
             self._rerunning = False
 
-    def _judge(self, item: "pytest.Item", run: Run) -> None:
+    def _conclude(self, item: "pytest.Item", run: Run) -> None:
         baseline_words = self._baseline_words(item) if self._has_baseline(item) else []
-        words = _budgets_of(item) + baseline_words
+        words = budgets_of(item) + baseline_words
         if not words:
             return
         verdict = self.check(run, words)
@@ -127,20 +107,21 @@ class Runs:
                 advice = "\nTo accept them: run this test with --xtrace-update"
             elif baseline_words and not verdict.is_judged:
                 advice = f"\nTo leave this test out: @pytest.mark.{EXEMPT_MARKER}"
-            pytest.fail(_explain(run, verdict) + advice, pytrace=False)
+            pytest.fail(run.explain(verdict) + advice, pytrace=False)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: "pytest.Item", call: "pytest.CallInfo[None]"
     ) -> Generator[None, Any, None]:
         """A verdict becomes the test's own exception, so that xfail and other plugins see it."""
-        run = self._runs.pop(item, None)
-        if run:
+        run = self._runs.get(item)
+        if run and not run.is_on:  # as it is for the report of a subtest
+            del self._runs[item]
             with run.cleanup:
                 # pytest keeps the failures and skips of unittest apart until now.
                 if not call.excinfo and not getattr(item, "_excinfo", None):
                     call.excinfo = pytest.CallInfo.from_call(
-                        lambda: self._judge(item, run), "call", reraise=KeyboardInterrupt
+                        lambda: self._conclude(item, run), "call", reraise=KeyboardInterrupt
                     ).excinfo
         report = (yield).get_result()
         if self._notes and not self._rerunning:
@@ -152,14 +133,19 @@ class Budget:
     """What the fixture makes: a block with a budget."""
 
     def __init__(
-        self, runs: Runs, item: "pytest.Item", pattern: str, calls: int, under: Optional[str] = None
+        self,
+        judge: Judge,
+        item: "pytest.Item",
+        pattern: str,
+        calls: int,
+        under: Optional[str] = None,
     ) -> None:
-        self._runs = runs
+        self._judge = judge
         self._name = f"{_id_of(item)} (budget)"
         self._option = budget_option(pattern, calls, under)
 
     def __enter__(self) -> None:
-        self._run = self._runs.recording.new_run(self._name, is_judged=True)
+        self._run = self._judge.recording.new_run(self._name, is_judged=True)
         self._run.__enter__()
         self._region = region(self._run.name).__enter__()
 
@@ -170,6 +156,6 @@ class Budget:
         with run.cleanup:
             run.__exit__()
             if kind is None:
-                verdict = self._runs.check(run, [self._option])
+                verdict = self._judge.check(run, [self._option])
                 if verdict.failures:
-                    pytest.fail(_explain(run, verdict))
+                    pytest.fail(run.explain(verdict))
