@@ -83,17 +83,45 @@ def test_lambdas_imports_and_code_without_a_module(python):
     assert "/" not in text
 
 
-def test_a_pool_of_processes_however_it_is_started(python):
+def test_a_pool_of_processes_of_any_size_and_kind(python):
+    write("lazy.py", "def setup(): pass\nsetup(), setup()")
     source = """
         import multiprocessing, sys
-        def task(item): pass
-        def main():
-            with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=2) as pool:
-                pool.map(task, range(12), 1)
-        main()
+        def task(item): import lazy
+        def main(method, size):
+            with multiprocessing.get_context(method).Pool(int(size), maxtasksperchild=4) as pool:
+                pool.map(task, range(6), 1)
+        if __name__ == "__main__": main(*sys.argv[1:])
         """
-    check("--update", "base", "--no-libcall", "--", python, write("a.py", source))
-    assert re.findall(".*task.*", Path("base").read_text()) == ["-> task 12"]
+    command = ["--no-libcall", "--", python, write("a.py", source)]
+    check("--update", "base", *command, "fork", "1")
+    assert re.findall(".*(?:task|lazy).*", Path("base").read_text()) == [
+        "-> <module:lazy> 1",
+        "-> task 6",
+        "<module:lazy> -> lazy.setup 2",
+    ]
+    assert failures("base", "--exact", *command, "spawn", "3") == []
+
+
+def test_a_callback_that_a_collection_runs_counts_for_no_one(python):
+    source = """
+        import gc, sys, weakref
+        class Node: pass
+        def query(): pass
+        def gone(reference): query(), query()
+        def scope(threshold): query(), gc.set_threshold(threshold), [Node() for _ in range(99)]
+        gc.set_threshold(0)
+        node = Node()
+        node.cycle = node
+        reference = weakref.ref(node, gone)
+        del node
+        scope(int(sys.argv[1]))
+        gc.collect()
+        """
+    command = ["--budget=query 1 under scope", "--", python, write("a.py", source)]
+    assert failures("--update", "base", *command, "0") == []
+    assert failures("--exact", "base", *command, "1") == []
+    assert failures("--budget=query 1", "-F", "scope") == [("gone", "query", None, 3)]
 
 
 def test_native_functions_without_names_and_clones():
