@@ -36,12 +36,7 @@ def locate(file: str) -> Path:
 
 def find_libraries(binaries: List[Path]) -> Dict[Library, Path]:
     """All that the wheel will hold, with what those need in turn."""
-    suffixes = {Use.STATIC: "a", Use.ON_DEMAND: "so"}
-    found = {
-        row: locate(f"lib{row.name}.{suffixes[row.use]}")
-        for row in LIBRARIES
-        if row.use in suffixes
-    }
+    found = {row: locate(row.file) for row in LIBRARIES if row.use in (Use.ON_DEMAND, Use.STATIC)}
     shared = [*binaries, *(path for row, path in found.items() if row.use is Use.ON_DEMAND)]
     rows = {row.name: row for row in LIBRARIES}
     for name, path in re.findall(

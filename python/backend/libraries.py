@@ -17,6 +17,7 @@ class Library(NamedTuple):
     project: str
     licence: str
     source: str
+    file: str = ""  # where ldd cannot tell: the archive, or the name that dlopen is given
 
 
 ELFUTILS = ("elfutils", "LGPL-3.0-or-later OR GPL-2.0-or-later", "https://sourceware.org/elfutils/")
@@ -27,7 +28,14 @@ LIBRARIES = [
     Library("capstone", Use.LINKED, "Capstone", "BSD-3-Clause", "https://www.capstone-engine.org/"),
     Library("dw", Use.LINKED, *ELFUTILS),
     Library("elf", Use.LINKED, *ELFUTILS),
-    Library("iberty", Use.STATIC, "GCC's libiberty", "LGPL-2.1-or-later", "https://gcc.gnu.org/"),
+    Library(
+        "iberty",
+        Use.STATIC,
+        "GCC's libiberty",
+        "LGPL-2.1-or-later",
+        "https://gcc.gnu.org/",
+        "libiberty.a",
+    ),
     Library("lzma", Use.LINKED, "XZ Utils", "public domain, or 0BSD", "https://tukaani.org/xz/"),
     Library("ncursesw", Use.LINKED, *NCURSES),
     Library("tinfo", Use.LINKED, *NCURSES),
