@@ -9,7 +9,12 @@ from harness import ROOT, succeed
 # Hooking math.sqrt takes the helper and capstone, and storing the calls takes zstd.
 PROGRAM = "import math\ndef f(): math.sqrt(2)\nf()"
 
-READ = "import xtrace; print(xtrace.load().calls('math.sqrt'), xtrace.__file__)"
+USE = """
+import math, xtrace
+with xtrace.record("inside"): math.sqrt(2)
+calls = [xtrace.load(name).calls("math.sqrt") for name in ("xtrace.data", "inside")]
+print(*calls, xtrace.__file__)
+"""
 
 
 def new_environment(python, name="env"):
@@ -23,9 +28,7 @@ def assert_works(environment, *wrapper):
     shutil.rmtree("plans", ignore_errors=True)
     command = environment / "bin/xtrace", "record", f"--python={python}", "-c", PROGRAM
     assert succeed(*wrapper, *command, env=env).stderr == ""
-    calls, file = succeed(*wrapper, python, "-c", READ).stdout.split(maxsplit=1)
-    assert calls == "1"
-    assert file.startswith(str(environment))
+    assert succeed(*wrapper, python, "-c", USE, env=env).stdout.startswith(f"1 1 {environment}/")
 
 
 def copy_checkout(name="checkout"):

@@ -6,11 +6,12 @@ import signal
 
 import forge
 import pytest
+from api import WITH_PACKAGE, record_outside
 from harness import BUILD, Trace, interpreter, on_pythons, record_python, succeed, write
 
 PROGRAM = """
     import json, threading
-    def leaf(): pass
+    def leaf(x=1): pass
     def numbers(): yield 1
     def fail(): raise ValueError
     def main():
@@ -38,7 +39,8 @@ def children():
 
 
 def test_rows_and_events_are_those_of_the_commands(xtrace, python, tmp_path):
-    expected = record_python(python, PROGRAM)
+    expected = record_python(python, PROGRAM, "-A", "leaf", "-R", "leaf", "-R", "fail")
+    expected.hidden_kind = None
     report, events = expected.report(), expected.events()
     processes = expected.report("--group-by=process")["groups"]
     trace = xtrace.load()
@@ -53,11 +55,13 @@ def test_rows_and_events_are_those_of_the_commands(xtrace, python, tmp_path):
         assert got._replace(duration_ns=None) == xtrace.Event(**event)
     (row,) = [row for row in trace.rows if row.name == "leaf"]
     exits = [event for event in trace.events() if event.event == "exit" and event.id == row.id]
+    assert {event.retval for event in exits} == {"None"}
     assert sum(event.duration_ns for event in exits) == row.total_ns
 
 
 def test_filters(xtrace, python):
     expected = record_python(python, PROGRAM)
+    expected.hidden_kind = None
     events = expected.events()
     middle, tids = events[len(events) // 2]["time_ns"], sorted({event["tid"] for event in events})
     everything = xtrace.load().rows
@@ -79,6 +83,13 @@ def test_filters(xtrace, python):
         assert len(list(trace.events())) == len(expected.events(*words.split()))
     with pytest.warns(RuntimeWarning, match="--absent"):
         assert xtrace.load(only="--absent").rows == []
+
+
+def test_during(xtrace, python):
+    record_outside(python, "import xtrace\ndef f(): pass\nf()\nwith xtrace.region('-r'): f()")
+    assert xtrace.load(during="-r").calls("f") == 1
+    with pytest.raises(xtrace.Error, match="no region named 'absent'"):
+        xtrace.load(during="absent")
 
 
 def test_marks_odd_names_and_gaps(xtrace):
@@ -132,7 +143,7 @@ def test_reader_ends_with_its_iterator_and_its_death_is_an_error(xtrace, python)
 
 def run_with_package(python, source):
     script = write("use.py", source)
-    return succeed(python, "-B", script, env={"PYTHONPATH": BUILD / "python"}).stdout
+    return succeed(python, "-B", script, env=WITH_PACKAGE).stdout
 
 
 @on_pythons("3.6", "3.15")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import interpreters
 import pytest
+from api import WITH_PACKAGE
 from harness import BUILD, ROOT, XTRACE, interpreter, on_pythons, run, succeed, write
 from installs import assert_works, new_environment
 
@@ -99,9 +100,7 @@ def test_package_compiles_and_imports(python):
             compile(open(file, "rb").read(), file, "exec")
         print(sorted(name for name in xtrace.__all__ if not hasattr(xtrace, name)))
         """
-    result = succeed(
-        python, "-BWerror::SyntaxWarning", "-c", code, env={"PYTHONPATH": BUILD / "python"}
-    )
+    result = succeed(python, "-BWerror::SyntaxWarning", "-c", code, env=WITH_PACKAGE)
     assert result.stdout == "[]\n"
 
 
@@ -137,6 +136,14 @@ def test_command_finds_its_own_package_or_says_so(wheel):
     result = run(shutil.copy("target/bin/xtrace", "./copy"))
     assert result.returncode == 127
     assert "cannot find the Python package" in result.stderr
+
+
+def test_pytest_finds_the_plugin(wheel):
+    pip("install", "--no-index", "--no-compile", "--target=target", wheel)
+    write("test_a.py", "def test_a(): pass")
+    words = "-m", "pytest", "-pno:asyncio", "--xtrace-update"
+    succeed(interpreter("tools"), *words, env={"PYTHONPATH": os.path.abspath("target")})
+    assert os.path.exists("xtrace-baselines/test_a/test_a.baseline")
 
 
 def test_source_install_names_a_missing_library():

@@ -77,6 +77,9 @@ class Event(NamedTuple):
     raised: bool = False
     unfinished: bool = False
     clipped: bool = False
+    args: Optional[Dict[str, str]] = None
+    retval: Optional[str] = None
+    exception: Optional[str] = None
 
 
 class Trace:
