@@ -37,7 +37,7 @@ def test_one_wheel_serves_every_python(python, wheel):
     assert [path for path in environment.rglob("*xtrace*") if path.is_file()] == []
 
 
-@on_pythons("3.6", "system")
+@on_pythons("3.7", "system")
 def test_from_a_folder(python):
     checkout = copy_checkout("my checkout")
     before = set(checkout.iterdir())
@@ -46,6 +46,12 @@ def test_from_a_folder(python):
     assert set(checkout.iterdir()) == before
     shutil.rmtree(checkout)
     assert_works(environment)
+
+
+def test_python_3_6_is_told_to_use_the_wheel():
+    with_pip(interpreter("3.6"))
+    result = run("env/bin/pip", "install", copy_checkout())
+    assert result.returncode != 0 and "install the wheel" in result.stdout + result.stderr
 
 
 def test_from_git():

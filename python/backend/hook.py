@@ -23,9 +23,7 @@ class Hook(BuildHookInterface):  # type: ignore[misc]
         # The runtime is built without Python's headers, so one wheel fits every release.
         build_data["tag"] = f"py3-none-linux_{platform.machine()}"
         build_data["pure_python"] = False
-        # The last hatchling for Python 3.6 spells it with a dash.
-        files = build_data["force_include" if "force_include" in build_data else "force-include"]
         for folder, place in PLACES.items():
             if (stage / folder).exists():
                 place = place.format(f"xtrace-{self.metadata.version}")
-                files[str(stage / folder)] = place
+                build_data["force_include"][str(stage / folder)] = place

@@ -23,6 +23,10 @@ build_sdist = hatchling.build.build_sdist
 
 
 def get_requires_for_build_wheel(config_settings: Settings = None) -> List[str]:
+    if sys.version_info < (3, 7):  # whose hatchling cannot take in the compiled files
+        sys.exit(
+            "building xtrace takes Python 3.7; install the wheel from a newer one's make wheel"
+        )
     return bundle.TOOLS if sys.platform == "linux" else []
 
 
