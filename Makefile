@@ -151,7 +151,7 @@ test-suites: all
 bench: all
 	PYTHONPATH=tests $(PYTHON) tests/bench/run.py $(XTRACE) $(BENCH_FLAGS)
 
-C_FILES = $(shell find arch cmds doc libmcount tests utils -name '*.[ch]' -o -name '*.cc')
+C_FILES = $(shell find arch cmds doc include libmcount tests utils -name '*.[ch]' -o -name '*.cc')
 TIDY_TARGETS = $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))
 
 lint: $(TIDY_TARGETS)
@@ -159,7 +159,7 @@ lint: $(TIDY_TARGETS)
 	ruff check .
 	ruff format --check .
 	mypy
-	shellcheck configure .ci/run tests/install-pythons tests/install-packages tests/make-sample
+	shellcheck configure .ci/run tests/install-* tests/make-sample
 
 tidy/%: % $(GENERATED)
 	@echo "  TIDY   $<"

@@ -2,10 +2,11 @@
 
 #include "utils/gate/words.h"
 
-/* These say how to start the program, where to keep its calls, or which part of a run to take. */
+/* How to start the program, what to keep with its calls and where, or which part of a run to take.
+ */
 static const char *const without_effect[] = {
-	"python",   "hook",  "project", "clock", "paused",   "keep-last",
-	"max-size", "range", "tid",	"pid",	 "own-code", "during",
+	"python", "hook", "project",  "clock",	"paused",    "keep-last", "max-size",	"range",
+	"tid",	  "pid",  "own-code", "during", "arguments", "result",	  "types-only", "backtrace",
 };
 
 static bool has_effect(const struct option_row *row, const char *value)

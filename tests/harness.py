@@ -26,7 +26,7 @@ find_interpreter = functools.cache(interpreters.find)
 def interpreter(name):
     found = find_interpreter(name)
     if not found:
-        script = "install-packages" if name in interpreters.ENVIRONMENTS else "install-pythons"
+        script = "install-pythons" if name in interpreters.NAMES else "install-packages"
         pytest.skip(f"Python {name} is not installed; tests/{script} installs it")
     return found
 

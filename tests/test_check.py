@@ -472,3 +472,20 @@ def test_the_manual_has_every_option(command):
     manual = "".join((ROOT / f"doc/man/{page}.1.scd").read_text() for page in pages)
     options = re.findall(r"^ +(?:-\w, )?(--[\w-]+|-\w)", text, re.MULTILINE)
     assert len(options) > 10 and [name for name in options if f"*{name}*" not in manual] == []
+
+
+def test_generated_functions_lose_their_serial_numbers(python):
+    write(
+        "site-packages/maker.py",
+        """
+        def make(number):
+            names = {"__name__": "maker"}
+            exec(f"def made_{number}(): pass", names)
+            return names[f"made_{number}"]
+        """,
+    )
+    script = write("app.py", "import maker, sys\nmaker.make(sys.argv[1])()")
+    options = {"env": {"PYTHONPATH": "site-packages"}}
+    succeed(XTRACE, "check", "--update", "calls", "--", python, script, "7", **options)
+    succeed(XTRACE, "check", "--exact", "calls", "--", python, script, "123", **options)
+    assert "-> maker.made_N 1 library" in Path("calls").read_text()

@@ -51,7 +51,8 @@ What differs between honest runs is left out:
 *Builds*
 	A native function loses a compiler's suffix such as .isra.0, and those with no
 	symbol are one _library_*+?*. A builtin that the trace could not hook is left
-	out.
+	out. In a function that a library compiles from a string, a final \_123 becomes
+	\_N.
 
 *Other Pythons*
 	Under another patch release, a private or special function of the standard
@@ -168,7 +169,7 @@ the function is not the project's.
 
 The options are those of the recording and the filters, and a check must have the
 same ones. *-d*, *--python*, *--hook*, *--project*, *--clock*, *--paused*, the
-sizes, *--own-code*, *-r*, *--during*, *--tid* and *--pid* are not among them.
+sizes, those for values, *--own-code*, *-r*, *--during*, *--tid* and *--pid* are not among them.
 
 # JSON
 

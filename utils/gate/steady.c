@@ -1,5 +1,6 @@
 #include "utils/gate/steady.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 #include "utils/base/file.h"
@@ -143,6 +144,20 @@ static char *python_name(const struct trace *trace, const char *name)
 			     *rest == '/' ? path_base(rest) : rest);
 }
 
+/* A library that compiles functions from strings tends to number them in the order of first use. */
+static void drop_serial_number(char *name, const struct function *function)
+{
+	size_t length = strlen(name);
+
+	if (function->kind != FUNCTION_KIND_PYTHON || function->is_own ||
+	    function->file[0] != '<' || fnmatch("<frozen *", function->file, 0) == 0)
+		return;
+	while (length && isdigit((unsigned char)name[length - 1]))
+		length--;
+	if (length && name[length - 1] == '_' && name[length])
+		memcpy(name + length, "N", sizeof("N"));
+}
+
 static bool is_standard(const struct function *function)
 {
 	const char *file = function->file;
@@ -170,6 +185,9 @@ uint32_t steady_function(struct comparison *comparison, const struct trace *trac
 	char *name = function->kind == FUNCTION_KIND_NATIVE   ? native_name(function->name)
 		     : function->kind == FUNCTION_KIND_PYTHON ? python_name(trace, function->name)
 							      : memory_string(function->name);
+
+	drop_serial_number(name, function);
+
 	size_t known = comparison->functions.count;
 	uint32_t index = comparison_function(comparison, name);
 	struct compared_function *compared = &comparison->functions.items[index];
