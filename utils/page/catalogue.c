@@ -1,0 +1,187 @@
+#include "utils/page/catalogue.h"
+
+#include "utils/page/source.h"
+
+/* Numbers functions by their names, and those with one name in the order of their lines. */
+struct matcher {
+	struct intern names;
+	number_array uses; /* of each name, by the profile in hand */
+	struct intern keys;
+};
+
+static int compare_by_place(const void *left, const void *right)
+{
+	const struct function *a = ((const struct stats_row *)left)->function;
+	const struct function *b = ((const struct stats_row *)right)->function;
+
+	return a->line != b->line ? ORDER(a->line, b->line) : ORDER((uintptr_t)a, (uintptr_t)b);
+}
+
+static uint32_t match(struct matcher *matcher, const struct function *function)
+{
+	char *name =
+		memory_format("%d\n%s\n%s", function->kind, function->name, function->qualname);
+	uint32_t key[] = { intern_add(&matcher->names, name, strlen(name)), 0 };
+
+	if (key[0] == matcher->uses.count)
+		array_add(&matcher->uses);
+	key[1] = matcher->uses.items[key[0]]++;
+	free(name);
+	return intern_add(&matcher->keys, key, sizeof(key));
+}
+
+static void add_profile(struct catalogue *catalogue, struct matcher *matcher,
+			struct profile *profile)
+{
+	array_for_each(uses, &matcher->uses)
+		*uses = 0;
+	array_sort(&profile->stats.rows, compare_by_place);
+	array_for_each(row, &profile->stats.rows) {
+		uint32_t index = match(matcher, row->function);
+
+		if (index == catalogue->entries.count)
+			array_add(&catalogue->entries)->function = row->function;
+		if (profile == catalogue->after)
+			catalogue->entries.items[index].after = row;
+		else
+			catalogue->entries.items[index].before = row;
+	}
+}
+
+static uint64_t weight_of(const struct catalogue_entry *entry)
+{
+	return (entry->after ? entry->after->total : 0) +
+	       (entry->before ? entry->before->total : 0);
+}
+
+static int compare_by_weight(const void *left, const void *right)
+{
+	const struct catalogue_entry *a = left, *b = right;
+	int order = ORDER(weight_of(b), weight_of(a));
+
+	return order ? order : strcmp(a->function->name, b->function->name);
+}
+
+static void note_place(struct profile *profile, const struct stats_row *row, uint32_t place)
+{
+	if (row)
+		profile->entries[row->function - profile->trace->functions.items] = place;
+}
+
+void catalogue_init(struct catalogue *catalogue, struct profile *after, struct profile *before)
+{
+	struct matcher matcher = { 0 };
+
+	*catalogue = (struct catalogue){ .after = after, .before = before };
+	add_profile(catalogue, &matcher, after);
+	if (before)
+		add_profile(catalogue, &matcher, before);
+	array_sort(&catalogue->entries, compare_by_weight);
+	for (uint32_t i = 0; i < catalogue->entries.count; i++) {
+		note_place(after, catalogue->entries.items[i].after, i);
+		if (before)
+			note_place(before, catalogue->entries.items[i].before, i);
+	}
+	intern_free(&matcher.names);
+	intern_free(&matcher.keys);
+	free(matcher.uses.items);
+}
+
+void catalogue_free(struct catalogue *catalogue)
+{
+	free(catalogue->entries.items);
+}
+
+static size_t count_listed(const struct catalogue *catalogue, const struct budget *budget)
+{
+	size_t count = catalogue->entries.count;
+
+	return count < budget->functions ? count : budget->functions;
+}
+
+static void set_rows(struct profile *profile, uint32_t listed)
+{
+	for (size_t i = 0; profile && i < profile->trace->functions.count; i++)
+		profile->rows[i] = profile->entries[i] < listed ? profile->entries[i] : listed;
+}
+
+static void write_entry(struct tables *tables, const struct catalogue_entry *entry,
+			const char *kind)
+{
+	static const struct stats_row none;
+	const struct function *function = entry->function;
+	const struct stats_row *row = entry->after ? entry->after : &none;
+	const struct stats_row *before = entry->before ? entry->before : &none;
+	bool is_native = function->kind == FUNCTION_KIND_NATIVE;
+
+	tables_add(tables, TEXT("name", function->name), TEXT("kind", kind),
+		   TEXT("module", function->module),
+		   TEXT("signature", is_native ? function->qualname : ""),
+		   TEXT("file", function->file), NUMBER("line", function->line),
+		   NUMBER("calls", row->calls), NUMBER("resumes", row->resumes),
+		   NUMBER("total", row->total), NUMBER("self", row->self), NUMBER("min", row->min),
+		   NUMBER("median", row->median), NUMBER("p99", row->p99), NUMBER("max", row->max),
+		   NUMBER("average", row->average), NUMBER("callsBefore", before->calls),
+		   NUMBER("totalBefore", before->total), NUMBER("selfBefore", before->self));
+}
+
+static void add_row(struct stats_row *sum, const struct stats_row *row)
+{
+	if (!row)
+		return;
+	sum->calls += row->calls;
+	sum->resumes += row->resumes;
+	sum->total = sum->self += row->self;
+}
+
+void catalogue_write(struct tables *tables, const struct catalogue *catalogue,
+		     const struct budget *budget)
+{
+	static const struct function others = { .name = "<other functions>",
+						.module = "",
+						.file = "" };
+	struct stats_row after = { 0 }, before = { 0 };
+	size_t listed = count_listed(catalogue, budget);
+
+	set_rows(catalogue->after, (uint32_t)listed);
+	set_rows(catalogue->before, (uint32_t)listed);
+	for (size_t i = 0; i < catalogue->entries.count; i++) {
+		const struct catalogue_entry *entry = &catalogue->entries.items[i];
+
+		if (i < listed) {
+			write_entry(tables, entry, function_kind_name(entry->function->kind));
+		} else {
+			add_row(&after, entry->after);
+			add_row(&before, entry->before);
+		}
+	}
+	write_entry(tables, &(struct catalogue_entry){ &others, &after, &before }, "other");
+	tables_end(tables, "functions");
+}
+
+struct source_counts catalogue_write_sources(struct tables *tables,
+					     const struct catalogue *catalogue,
+					     const struct budget *budget)
+{
+	size_t listed = count_listed(catalogue, budget), bytes = 0, i = 0;
+	struct sources sources = { 0 };
+
+	for (; i < listed && bytes < budget->source_bytes; i++) {
+		const struct catalogue_entry *entry = &catalogue->entries.items[i];
+		const struct profile *profile = entry->after ? catalogue->after : catalogue->before;
+		struct excerpt excerpt = sources_find(&sources, profile->trace, entry->function);
+
+		if (!excerpt.text)
+			continue;
+		tables_add(tables, NUMBER("function", i), LINES("text", excerpt.text),
+			   NUMBER("isCut", excerpt.is_cut), NUMBER("isNewer", excerpt.is_newer));
+		bytes += strlen(excerpt.text);
+		free(excerpt.text);
+	}
+
+	struct source_counts counts = { i, tables->rows };
+
+	tables_end(tables, "sources");
+	sources_free(&sources);
+	return counts;
+}

@@ -1,0 +1,12 @@
+/* Finding where a function's definition ends, in source code that may not have it at all. */
+#pragma once
+
+#include <stddef.h>
+
+/*
+ * `text` starts at the line that is said to define the function, and is terminated. These return
+ * the length of the definition, in whole lines, or 0 if that line does not define a function
+ * `name`. They look at no more than `size` bytes, and return that if the definition goes on.
+ */
+size_t definition_in_python(const char *text, size_t size, const char *name);
+size_t definition_in_braces(const char *text, size_t size, const char *name);

@@ -1,0 +1,34 @@
+/*
+ * The page's trees, as the tables topDown, bottomUp, callees and difference. Of a tree that is over
+ * the budget the nodes with the most time are kept. Their figures stay exact, so a node's total
+ * less its self time and its children's totals is the time of the children that were left out.
+ */
+#pragma once
+
+#include "utils/page/budget.h"
+#include "utils/page/profile.h"
+#include "utils/page/tables.h"
+
+/* What a node of the difference has of the earlier trace. */
+struct graphs_share {
+	uint64_t total;
+	uint64_t self;
+	uint64_t calls;
+};
+
+struct graphs {
+	const struct profile *profile;
+	const struct profile *before; /* or NULL */
+	struct tree bottom_up;
+	struct tree callees;	/* two levels: each function, and those that it calls */
+	struct tree difference; /* the sum of both traces, by entry in the catalogue */
+	ARRAY(struct graphs_share) shares;
+};
+
+/* After catalogue_init(). */
+void graphs_init(struct graphs *graphs, const struct profile *profile,
+		 const struct profile *before);
+void graphs_free(struct graphs *graphs);
+
+/* After catalogue_write(). */
+void graphs_write(struct tables *tables, const struct graphs *graphs, const struct budget *budget);

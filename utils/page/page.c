@@ -1,0 +1,153 @@
+#include "utils/page/page.h"
+
+#include "utils/base/units.h"
+#include "utils/page/assets.h"
+#include "utils/page/catalogue.h"
+#include "utils/page/graphs.h"
+#include "utils/page/timeline.h"
+#include "version.h"
+
+#define MAX_GAPS 100
+
+/* Text that repeats itself is small in the file, but not once the browser has unpacked it. */
+#define MAX_UNPACKED 64000000u
+
+/* Budgets are a share of these, which real traces fit into PAGE_MAX_SIZE with. */
+static const struct budget full_budget = {
+	.functions = 100000,
+	.nodes = 200000,
+	.tracks = 10000,
+	.slices = 1000000,
+	.marks = 50000,
+	.source_bytes = 8000000,
+};
+
+#define SMALLEST_SHARE 0.001
+
+struct page {
+	const struct page_options *options;
+	struct profile profiles[2]; /* the trace, and the one before it */
+	size_t profile_count;
+	struct catalogue catalogue;
+	struct graphs graphs;
+};
+
+static struct budget budget_for(double share, const struct page_options *options)
+{
+	return (struct budget){
+		.functions = (size_t)(share * (double)full_budget.functions),
+		.nodes = (size_t)(share * (double)full_budget.nodes),
+		.tracks = (size_t)(share * (double)full_budget.tracks),
+		.slices = (size_t)(share * (double)full_budget.slices),
+		.marks = (size_t)(share * (double)full_budget.marks),
+		.source_bytes =
+			options->no_source ? 0 : (size_t)(share * (double)full_budget.source_bytes),
+	};
+}
+
+static void write_trace(struct tables *tables, const struct profile *profile)
+{
+	const struct trace *trace = profile->trace;
+	uint64_t calls = 0;
+
+	array_for_each(row, &profile->stats.rows)
+		calls += row->calls;
+	tables_add(tables, TEXT("command", trace->command),
+		   NUMBER("recordedAt", trace->realtime / 1000000),
+		   NUMBER("total", profile->stats.total), NUMBER("wall", profile->stats.wall),
+		   NUMBER("calls", calls), NUMBER("paths", profile->tree.nodes.count - 1),
+		   NUMBER("threshold", trace->threshold), NUMBER("gaps", trace->gaps.count),
+		   NUMBER("complete", trace_is_complete(trace)));
+}
+
+/* After the walks, which may find more gaps. */
+static void write_traces(struct tables *tables, const struct page *page)
+{
+	for (size_t i = 0; i < page->profile_count; i++)
+		write_trace(tables, &page->profiles[i]);
+	tables_end(tables, "traces");
+	for (size_t i = 0; i < page->profile_count; i++) {
+		const struct trace *trace = page->profiles[i].trace;
+
+		for (size_t at = 0; at < trace->gaps.count && at < MAX_GAPS; at++)
+			tables_add(tables, NUMBER("trace", i),
+				   TEXT("reason", trace->gaps.items[at].reason),
+				   NUMBER("pid", (uint32_t)trace->gaps.items[at].pid),
+				   NUMBER("requested", trace->gaps.items[at].requested));
+	}
+	tables_end(tables, "gaps");
+}
+
+/* Returns the number of functions with source. */
+static size_t write_tables(struct tables *tables, struct page *page, const struct budget *budget)
+{
+	struct profile *profile = &page->profiles[0];
+
+	catalogue_write(tables, &page->catalogue, budget);
+
+	struct source_counts sources = catalogue_write_sources(tables, &page->catalogue, budget);
+
+	graphs_write(tables, &page->graphs, budget);
+	timeline_write(tables, profile->trace, page->options->filter, &profile->tracks,
+		       profile->rows, budget);
+	write_traces(tables, page);
+	tables_add(tables, TEXT("version", XTRACE_VERSION), TEXT("options", page->options->words),
+		   NUMBER("functions", page->catalogue.entries.count),
+		   NUMBER("calleeNodes", page->graphs.callees.nodes.count),
+		   NUMBER("noSource", page->options->no_source),
+		   NUMBER("sourcesSought", sources.sought));
+	tables_end(tables, "page");
+	return sources.found;
+}
+
+/* How well data compresses is known only afterwards, so this tries smaller and smaller budgets. */
+static bool write_within(struct output *out, struct page *page, uint64_t most,
+			 struct page_result *result)
+{
+	double share = 1;
+
+	for (bool is_last = false; !is_last;) {
+		struct budget budget = budget_for(share, page->options);
+		struct tables tables = { 0 };
+
+		result->sources = write_tables(&tables, page, &budget);
+		result->size = assets_size() + tables.html.count;
+
+		double room = (double)most / (double)result->size;
+		bool fits = room >= 1 && tables.unpacked <= MAX_UNPACKED;
+
+		if (fits)
+			assets_write(out, &tables.html);
+		tables_free(&tables);
+		if (fits)
+			return true;
+		is_last = share <= SMALLEST_SHARE;
+		share *= room < 0.8 ? 0.8 * room : 0.64;
+		if (share < SMALLEST_SHARE)
+			share = SMALLEST_SHARE;
+	}
+	return false;
+}
+
+bool page_write(struct output *out, struct trace *trace, struct trace *before,
+		const struct page_options *options, struct page_result *result, struct error *error)
+{
+	struct page page = { .options = options, .profile_count = before ? 2 : 1 };
+	struct profile *earlier = before ? &page.profiles[1] : NULL;
+
+	profile_collect(&page.profiles[0], trace, options->filter);
+	if (earlier)
+		profile_collect(earlier, before, options->filter);
+	catalogue_init(&page.catalogue, &page.profiles[0], earlier);
+	graphs_init(&page.graphs, &page.profiles[0], earlier);
+
+	bool fits = write_within(out, &page, options->max_size ? options->max_size : PAGE_MAX_SIZE,
+				 result);
+
+	graphs_free(&page.graphs);
+	catalogue_free(&page.catalogue);
+	for (size_t i = 0; i < page.profile_count; i++)
+		profile_free(&page.profiles[i]);
+	return fits || error_set(error, "the smallest page of this trace is %s; raise --max-size",
+				 units_size(result->size).text);
+}

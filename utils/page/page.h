@@ -1,0 +1,25 @@
+/* One HTML page that shows a trace, needs nothing else, and is of a size that can be sent. */
+#pragma once
+
+#include "utils/base/output.h"
+#include "utils/trace/filter.h"
+
+#define PAGE_MAX_SIZE 20000000u
+
+struct page_options {
+	const struct filter *filter;
+	const char *words; /* the options as they were given, for the reader */
+	bool no_source;
+	uint64_t max_size; /* in bytes, or 0 for PAGE_MAX_SIZE. More adds no detail. */
+};
+
+struct page_result {
+	uint64_t size;
+	size_t sources; /* the number of functions whose source it holds */
+};
+
+/* `before` is a trace to compare with, or NULL. Writes nothing if the size is too small for a page.
+ */
+bool page_write(struct output *out, struct trace *trace, struct trace *before,
+		const struct page_options *options, struct page_result *result,
+		struct error *error);

@@ -1,0 +1,30 @@
+#include "utils/page/profile.h"
+
+void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter)
+{
+	*profile = (struct profile){
+		.trace = trace,
+		.entries = memory_zeroed(trace->functions.count, sizeof(*profile->entries)),
+		.rows = memory_zeroed(trace->functions.count, sizeof(*profile->rows)),
+	};
+	stats_collect(&profile->stats, trace, filter, STATS_BY_FUNCTION);
+	tree_init(&profile->tree);
+
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+
+	walk_keep_marks(walk);
+	for (struct walk_batch batch; walk_next(walk, &batch);) {
+		tree_add(&profile->tree, &batch);
+		tracks_add(&profile->tracks, trace, &batch);
+	}
+	walk_free(walk);
+}
+
+void profile_free(struct profile *profile)
+{
+	stats_free(&profile->stats);
+	tree_free(&profile->tree);
+	tracks_free(&profile->tracks);
+	free(profile->entries);
+	free(profile->rows);
+}

@@ -1,0 +1,88 @@
+#include "utils/page/slices.h"
+
+#define SHOWN_FLAGS (WALK_NOT_A_CALL | WALK_SUSPEND | WALK_RAISED | WALK_UNFINISHED | WALK_CUT_END)
+
+bool slices_add(struct slices *slices, const struct walk_event *event)
+{
+	number_array *open = &slices->open;
+
+	if (!(event->flags & WALK_EXIT)) {
+		if (open->count == SLICES_MAX_LEVELS) {
+			slices->too_deep++;
+			return false;
+		}
+		*array_add(open) = (uint32_t)slices->list.count;
+		*array_add(&slices->list) = (struct slice){
+			.start = event->time,
+			.function = event->function,
+			.level = (uint16_t)(open->count - 1),
+		};
+		return true;
+	}
+	if (slices->too_deep) {
+		slices->too_deep--;
+	} else if (open->count) {
+		struct slice *slice = &slices->list.items[open->items[--open->count]];
+
+		slice->end = event->time;
+		slice->busy = slice->longest = event->duration;
+		slice->frames = 1;
+		slice->flags = event->flags & SHOWN_FLAGS;
+	}
+	return false;
+}
+
+static bool is_tiny(const struct slice *slice, unsigned shift)
+{
+	return slice->frames && !(slice->longest >> shift);
+}
+
+static void absorb(struct slice *into, const struct slice *slice)
+{
+	if (slice->longest > into->longest) {
+		into->longest = slice->longest;
+		into->function = slice->function;
+	}
+	into->end = slice->end;
+	into->busy += slice->busy;
+	into->frames += slice->frames;
+	into->flags = 0;
+}
+
+void slices_merge(struct slices *slices, unsigned shift)
+{
+	/* By level: the latest slice that is kept, if it is inside the latest of the level above.
+	 */
+	struct slice *latest[SLICES_MAX_LEVELS + 1];
+	size_t kept = 0;
+
+	latest[0] = NULL;
+	array_for_each(slice, &slices->list) {
+		struct slice *before = latest[slice->level];
+
+		/* NOLINTNEXTLINE(clang-analyzer-core.*): a level is set by the slice above it. */
+		if (before && is_tiny(before, shift) && is_tiny(slice, shift) &&
+		    before->start >> shift == slice->start >> shift) {
+			absorb(before, slice);
+			continue;
+		}
+		if (!slice->frames)
+			slices->open.items[slice->level] = (uint32_t)kept;
+		latest[slice->level] = &slices->list.items[kept];
+		latest[slice->level + 1] = NULL;
+		slices->list.items[kept++] = *slice;
+	}
+	slices->list.count = kept;
+
+	/* Once a track has ended, its spare room would stay unused. */
+	if (!slices->open.count && kept) {
+		slices->list.items = memory_resize(slices->list.items, kept, sizeof(struct slice));
+		slices->list.capacity = kept;
+	}
+}
+
+void slices_free(struct slices *slices)
+{
+	free(slices->list.items);
+	free(slices->open.items);
+}

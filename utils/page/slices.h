@@ -1,0 +1,33 @@
+/* The frames of one track of the timeline, which can be merged again and again to save room. */
+#pragma once
+
+#include "utils/trace/walk.h"
+
+#define SLICES_MAX_LEVELS 1000u
+
+/* One frame, or several neighbours inside the same slice. */
+struct slice {
+	uint64_t start;
+	uint64_t end;
+	uint64_t busy;	   /* the sum of their durations */
+	uint64_t longest;  /* the greatest of them */
+	uint64_t frames;   /* their number, or 0 while the frame is open */
+	uint32_t function; /* of the longest */
+	uint16_t level;
+	uint16_t flags; /* enum walk_flag, of a frame that is alone */
+};
+
+/* Starts zeroed. */
+struct slices {
+	ARRAY(struct slice) list; /* by start; a slice comes before those inside it */
+	number_array open;	  /* indexes in the list, by level */
+	uint64_t too_deep;	  /* open frames that have no slice */
+};
+
+/* Takes an entry or an exit. True if the list grew. */
+bool slices_add(struct slices *slices, const struct walk_event *event);
+
+/* Merges frames shorter than 2^shift nanoseconds that start in the same stretch of that length. */
+void slices_merge(struct slices *slices, unsigned shift);
+
+void slices_free(struct slices *slices);

@@ -1,0 +1,294 @@
+#include "utils/page/timeline.h"
+
+#include "utils/page/slices.h"
+
+#define FIRST_SHIFT 6
+#define LAST_SHIFT 63
+
+/* No merging gets a level below a slice or two, so levels may use only a part of the budget. */
+#define SLICES_PER_LEVEL 4
+
+/* A track that the page has. */
+struct shown {
+	uint32_t track;
+	struct slices slices;
+};
+
+struct mark {
+	uint64_t time;
+	uint32_t thread; /* these two are as in `places` */
+	uint32_t lane;
+	char *text;
+};
+
+struct timeline {
+	struct trace *trace;
+	struct tracks *tracks;
+	const struct budget *budget;
+
+	ARRAY(struct shown) shown; /* in the page's order */
+	number_array places;	   /* by track: 0, or 1 + an index in `shown` */
+
+	size_t slice_count;
+	size_t merge_at;
+	unsigned shift; /* 0 until something is merged */
+
+	ARRAY(struct mark) marks;
+	uint64_t marks_seen;
+	uint64_t mark_step; /* one is kept in this many */
+};
+
+static uint32_t levels_of(const struct track *track)
+{
+	return track->levels < SLICES_MAX_LEVELS ? track->levels : SLICES_MAX_LEVELS;
+}
+
+/* This puts a thread before its lanes, so no lane is chosen without its thread. */
+static int compare_busiest_first(const void *left, const void *right, void *context)
+{
+	const struct track *tracks = context;
+	uint32_t a = ((const struct shown *)left)->track, b = ((const struct shown *)right)->track;
+	int order = ORDER(tracks[b].running, tracks[a].running);
+
+	return order ? order : ORDER(a, b);
+}
+
+static int compare_by_process(const void *left, const void *right, void *context)
+{
+	const struct track *tracks = context;
+	uint32_t a = ((const struct shown *)left)->track, b = ((const struct shown *)right)->track;
+	const struct task_identity *first = &tracks[a].task->identity;
+	const struct task_identity *second = &tracks[b].task->identity;
+
+	if (first->process != second->process)
+		return ORDER(first->process, second->process);
+	return first->pid != second->pid ? ORDER(first->pid, second->pid) : ORDER(a, b);
+}
+
+static void choose_tracks(struct timeline *timeline)
+{
+	struct track *tracks = timeline->tracks->list.items;
+	size_t count = timeline->tracks->list.count, kept = 0, levels = 0;
+
+	array_reserve(&timeline->shown, count + 1);
+	for (uint32_t i = 0; i < count; i++) {
+		array_add(&timeline->shown)->track = i;
+		array_add(&timeline->places);
+	}
+
+	struct shown *shown = timeline->shown.items;
+
+	qsort_r(shown, count, sizeof(*shown), compare_busiest_first, tracks);
+	while (kept < count && kept < timeline->budget->tracks &&
+	       levels * SLICES_PER_LEVEL < timeline->budget->slices)
+		levels += levels_of(&tracks[shown[kept++].track]);
+	timeline->shown.count = kept;
+	qsort_r(shown, kept, sizeof(*shown), compare_by_process, tracks);
+	for (uint32_t i = 0; i < kept; i++)
+		timeline->places.items[shown[i].track] = i + 1;
+}
+
+static void merge_all(struct timeline *timeline)
+{
+	timeline->slice_count = 0;
+	array_for_each(shown, &timeline->shown) {
+		slices_merge(&shown->slices, timeline->shift);
+		timeline->slice_count += shown->slices.list.count;
+	}
+}
+
+/* Merges no more coarsely than it must. Letting the slices double first keeps the work linear. */
+static void fit(struct timeline *timeline)
+{
+	size_t most = timeline->budget->slices;
+
+	if (timeline->shift)
+		merge_all(timeline);
+	while (timeline->slice_count > most && timeline->shift < LAST_SHIFT) {
+		timeline->shift = timeline->shift ? timeline->shift + 1 : FIRST_SHIFT;
+		merge_all(timeline);
+	}
+	timeline->merge_at = 2 * (timeline->slice_count > most ? timeline->slice_count : most);
+}
+
+/* Those that are kept stay evenly spread over all. */
+static void thin_marks(struct timeline *timeline)
+{
+	struct mark *marks = timeline->marks.items;
+
+	for (size_t i = 0; i < timeline->marks.count; i++) {
+		if (i % 2)
+			free(marks[i].text);
+		else
+			marks[i / 2] = marks[i];
+	}
+	timeline->marks.count = (timeline->marks.count + 1) / 2;
+	timeline->mark_step *= 2;
+}
+
+static void add_mark(struct timeline *timeline, const struct walk_event *event, uint32_t thread,
+		     uint32_t lane)
+{
+	if (timeline->marks_seen++ % timeline->mark_step)
+		return;
+	*array_add(&timeline->marks) =
+		(struct mark){ event->time, thread, lane,
+			       memory_check(strndup(event->text, TABLES_MAX_TEXT + 1)) };
+	if (timeline->marks.count > timeline->budget->marks)
+		thin_marks(timeline);
+}
+
+static uint32_t place_of(struct timeline *timeline, const struct task *task, uint32_t lane)
+{
+	uint32_t track = tracks_find(timeline->tracks, timeline->trace, task, lane);
+
+	/* A trace that is being recorded may show this walk more than the last. */
+	return track < timeline->places.count ? timeline->places.items[track] : 0;
+}
+
+static void add_batch(struct timeline *timeline, const struct walk_batch *batch)
+{
+	uint32_t thread = place_of(timeline, batch->task, 0);
+	struct shown *shown = timeline->shown.items;
+
+	for (size_t i = 0; thread && i < batch->count; i++) {
+		const struct walk_event *event = &batch->events[i];
+		uint32_t lane = event->lane ? place_of(timeline, batch->task, event->lane) : 0;
+
+		if (event->flags & WALK_MARK) {
+			add_mark(timeline, event, thread, lane);
+			continue;
+		}
+		timeline->slice_count += slices_add(&shown[thread - 1].slices, event);
+		if (lane)
+			timeline->slice_count += slices_add(&shown[lane - 1].slices, event);
+	}
+	if (timeline->slice_count > timeline->merge_at)
+		fit(timeline);
+}
+
+static void write_track(struct tables *tables, const struct track *track)
+{
+	static const struct lane no_lane = { .creator = "", .file = "" };
+	const struct lane *lane = track->lane ? track->lane : &no_lane;
+	const struct task *task = track->task;
+	const char *kind = !track->lane ? "thread" : lane->is_greenlet ? "greenlet" : "task";
+	bool has_command = task->process && !track->lane;
+
+	tables_add(tables, TEXT("kind", kind), TEXT("name", track->lane ? lane->name : task->name),
+		   NUMBER("process", task->identity.process),
+		   NUMBER("pid", (uint32_t)task->identity.pid),
+		   NUMBER("tid", (uint32_t)task->identity.tid),
+		   TEXT("command", has_command ? task->process->command : ""),
+		   NUMBER("first", track->first), NUMBER("last", track->last),
+		   NUMBER("running", track->running), NUMBER("frames", track->frames),
+		   NUMBER("levels", track->levels), NUMBER("endsSuspended", track->ends_suspended),
+		   TEXT("creator", lane->creator), TEXT("file", lane->file),
+		   NUMBER("line", lane->line));
+}
+
+/* The levels that a track's slices have, and how many are on each. */
+static uint32_t count_levels(const struct slices *slices, size_t counts[SLICES_MAX_LEVELS])
+{
+	uint32_t levels = 0;
+
+	array_for_each(slice, &slices->list) {
+		if (slice->level == levels)
+			counts[levels++] = 0;
+		counts[slice->level]++;
+	}
+	return levels;
+}
+
+static void write_levels(struct tables *tables, const struct slices *slices, size_t track)
+{
+	size_t counts[SLICES_MAX_LEVELS];
+	uint32_t levels = count_levels(slices, counts);
+
+	for (uint32_t level = 0; level < levels; level++)
+		tables_add(tables, NUMBER("track", track), NUMBER("slices", counts[level]));
+}
+
+static int compare_by_level(const void *left, const void *right, void *context)
+{
+	const struct slice *slices = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return slices[a].level != slices[b].level ? ORDER(slices[a].level, slices[b].level)
+						  : ORDER(a, b);
+}
+
+/* A level at a time. Times are differences, which are small and compress well. */
+static void write_slices(struct tables *tables, const struct slices *slices, const uint32_t *rows)
+{
+	size_t count = slices->list.count;
+	uint32_t *order = memory_resize(NULL, count + 1, sizeof(*order));
+	const struct slice *before = NULL;
+
+	for (uint32_t i = 0; i < count; i++)
+		order[i] = i;
+	qsort_r(order, count, sizeof(*order), compare_by_level, slices->list.items);
+	for (size_t i = 0; i < count; i++) {
+		const struct slice *slice = &slices->list.items[order[i]];
+		uint64_t since = before && before->level == slice->level ? before->end : 0;
+		uint64_t length = slice->end - slice->start;
+
+		tables_add(tables, NUMBER("gap", slice->start - since), NUMBER("length", length),
+			   NUMBER("idle", length - slice->busy), NUMBER("frames", slice->frames),
+			   NUMBER("function", rows[slice->function]),
+			   NUMBER("flags", slice->flags));
+		before = slice;
+	}
+	free(order);
+}
+
+static void write_tables(struct tables *tables, const struct timeline *timeline,
+			 const uint32_t *rows)
+{
+	tables_add(tables, NUMBER("mergedBelow", timeline->shift ? 1ull << timeline->shift : 0),
+		   NUMBER("tracks", timeline->places.count),
+		   NUMBER("mostLevels", SLICES_MAX_LEVELS), NUMBER("marks", timeline->marks_seen));
+	tables_end(tables, "timeline");
+	array_for_each(shown, &timeline->shown)
+		write_track(tables, &timeline->tracks->list.items[shown->track]);
+	tables_end(tables, "tracks");
+	for (size_t i = 0; i < timeline->shown.count; i++)
+		write_levels(tables, &timeline->shown.items[i].slices, i);
+	tables_end(tables, "levels");
+	array_for_each(shown, &timeline->shown)
+		write_slices(tables, &shown->slices, rows);
+	tables_end(tables, "slices");
+	array_for_each(mark, &timeline->marks)
+		tables_add(tables, NUMBER("time", mark->time), NUMBER("thread", mark->thread - 1),
+			   NUMBER("track", (mark->lane ? mark->lane : mark->thread) - 1),
+			   TEXT("text", mark->text));
+	tables_end(tables, "marks");
+}
+
+void timeline_write(struct tables *tables, struct trace *trace, const struct filter *filter,
+		    struct tracks *tracks, const uint32_t *rows, const struct budget *budget)
+{
+	struct timeline timeline = {
+		.trace = trace,
+		.tracks = tracks,
+		.budget = budget,
+		.merge_at = 2 * budget->slices,
+		.mark_step = 1,
+	};
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+
+	choose_tracks(&timeline);
+	walk_keep_marks(walk);
+	for (struct walk_batch batch; walk_next(walk, &batch);)
+		add_batch(&timeline, &batch);
+	walk_free(walk);
+	fit(&timeline);
+	write_tables(tables, &timeline, rows);
+	array_for_each(shown, &timeline.shown)
+		slices_free(&shown->slices);
+	array_for_each(mark, &timeline.marks)
+		free(mark->text);
+	free(timeline.shown.items);
+	free(timeline.places.items);
+	free(timeline.marks.items);
+}

@@ -1,0 +1,61 @@
+#include "utils/page/tracks.h"
+
+uint32_t tracks_find(struct tracks *tracks, const struct trace *trace, const struct task *task,
+		     uint32_t lane)
+{
+	__typeof__(tracks->recent[0]) *recent = &tracks->recent[lane != 0];
+
+	if (recent->task == task && recent->lane == lane)
+		return recent->track;
+
+	const uint64_t key[] = { (uintptr_t)task, lane };
+
+	recent->task = task;
+	recent->lane = lane;
+	recent->track = intern_add(&tracks->keys, key, sizeof(key));
+	if (recent->track == tracks->list.count)
+		*array_add(&tracks->list) = (struct track){
+			.task = task,
+			.lane = lane ? &trace->lanes.items[lane - 1] : NULL,
+			.first = UINT64_MAX,
+		};
+	return recent->track;
+}
+
+static inline void count(struct track *track, const struct walk_event *event)
+{
+	if (event->time < track->first)
+		track->first = event->time;
+	track->last = event->time;
+	if (event->flags & WALK_MARK)
+		return;
+	if (!(event->flags & WALK_EXIT)) {
+		track->frames++;
+		if (++track->open > track->levels)
+			track->levels = track->open;
+	} else if (track->open && !--track->open) {
+		track->running += event->duration;
+		track->ends_suspended = event->flags & WALK_SUSPEND;
+	}
+}
+
+void tracks_add(struct tracks *tracks, const struct trace *trace, const struct walk_batch *batch)
+{
+	uint32_t thread = tracks_find(tracks, trace, batch->task, 0);
+
+	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
+	     event++) {
+		count(&tracks->list.items[thread], event);
+		if (event->lane) {
+			uint32_t lane = tracks_find(tracks, trace, batch->task, event->lane);
+
+			count(&tracks->list.items[lane], event);
+		}
+	}
+}
+
+void tracks_free(struct tracks *tracks)
+{
+	free(tracks->list.items);
+	intern_free(&tracks->keys);
+}

@@ -1,0 +1,112 @@
+// The panel below the tabs: the selected function, or else the trace as a whole.
+
+const MOST_NEIGHBOURS = 50;
+const MOST_HOTTEST = 30;
+
+// From rows of [function, time, calls].
+function makeFunctionList(title, rows, isPartial) {
+  const choose = fn => {
+    select(fn);
+    currentView()?.reveal();
+    currentView()?.element.focus();
+  };
+
+  return [make('h3', {}, title),
+    ...rows.slice(0, MOST_NEIGHBOURS).map(([fn, time, calls]) =>
+      make('button.neighbour', { click: () => choose(fn), title: data.functions.name[fn] },
+        makeKind(data.functions.kind[fn]), make('span.name', {}, data.functions.name[fn]),
+        make('span.figure.soft', {}, `${formatCount(calls)}×`),
+        make('span.figure', {}, formatTime(time)))),
+    rows.length > MOST_NEIGHBOURS && make('p.soft', {}, `and ${formatCount(rows.length - MOST_NEIGHBOURS)} more`),
+    isPartial ? make('p.soft', {}, 'Those with the least time may be left out.')
+      : !rows.length && make('p.soft', {}, 'None')];
+}
+
+function makeNeighbours(fn) {
+  const { count, parent, function: fns, total, calls, resumes } = data.callees;
+  const isPartial = count < data.page.calleeNodes[0];
+  const callers = [], callees = [];
+
+  for (let node = 1; node < count; node++) {
+    if (!parent[node]) continue;
+    if (fns[node] === fn) callers.push([fns[parent[node]], total[node], calls[node] + resumes[node]]);
+    if (fns[parent[node]] === fn) callees.push([fns[node], total[node], calls[node] + resumes[node]]);
+  }
+  return [...makeFunctionList('Called by', callers, isPartial), ...makeFunctionList('Calls', callees, isPartial)];
+}
+
+function makeFigures(fn) {
+  const f = data.functions;
+  const own = isComparison() ? comparisonFacts(f, fn) : [['Total', formatPart(f.total[fn])],
+    ['Self', formatPart(f.self[fn])], ['Calls', formatCalls(f.calls[fn], f.resumes[fn])]];
+  const each = `${formatTime(f.min[fn])} to ${formatTime(f.max[fn])}, median ${formatTime(f.median[fn])}`;
+
+  return [make('h2', {}, makeKind(f.kind[fn]), f.name[fn]),
+    make('p.soft', {}, [kindLabel(f.kind[fn]), f.signature[fn] !== f.name[fn] && f.signature[fn],
+      formatPlace(f.file[fn], f.line[fn])].filter(Boolean).join(' · ')),
+    ...(state.spot ? [make('h3', {}, state.spot.heading), makeFacts(state.spot.facts)] : []),
+    make('h3', {}, 'In the whole trace'),
+    makeFacts([...own, f.calls[fn] + f.resumes[fn] > 1 && ['Each', each]])];
+}
+
+function makeTraceFacts(trace) {
+  const { command, recordedAt, wall, total, calls, threshold } = data.traces;
+
+  return [make('h3', {}, !isComparison() ? 'The trace' : trace ? 'Before' : 'After'), makeFacts([
+    ['Command', make('code', {}, command[trace])],
+    recordedAt[trace] && ['Recorded', new Date(recordedAt[trace]).toLocaleString()],
+    ['Elapsed', formatTime(wall[trace])],
+    ['In calls', `${formatTime(total[trace])}, summed over threads`],
+    ['Calls', formatCount(calls[trace])],
+    threshold[trace] && ['Left out', `calls under ${formatTime(threshold[trace])}, when recording`]])];
+}
+
+function makeHottest() {
+  const { self, calls, resumes } = data.functions;
+  const hottest = rowsOf({ count: listedCount() }).sort((a, b) => self[b] - self[a]).slice(0, MOST_HOTTEST);
+
+  return makeFunctionList('Most self time', hottest.map(fn => [fn, self[fn], calls[fn] + resumes[fn]]));
+}
+
+function makeAboutPage() {
+  const { version: [version], options: [options] } = data.page;
+
+  return [make('h3', {}, 'This page'), makeFacts([
+    ['Made by', make('code', {}, `xtrace view ${options}`)],
+    ['Version', version],
+    ['Source', data.sources.count ? `It holds the source code of ${plural(data.sources.count, 'function')}. ` +
+      'To share a page without any, make it with --no-source.' : 'It holds no source code.']]),
+  make('h3', {}, 'To begin'),
+  make('p', {}, 'Select a frame or a row for its callers, callees and source. ' +
+    'The selection follows you from tab to tab. Press ? for the keys.')];
+}
+
+function showDetails() {
+  const fn = state.selected, { spot } = state;
+
+  if (fn !== NONE) fill(byId('figures'), makeFigures(fn));
+  else if (spot) fill(byId('figures'), make('h2', {}, spot.title), makeFacts(spot.facts));
+  else fill(byId('figures'), rowsOf(data.traces).reverse().flatMap(makeTraceFacts));
+  fill(byId('neighbours'), fn === NONE ? makeHottest() : makeNeighbours(fn));
+  fill(byId('source'), fn === NONE ? makeAboutPage() : makeSource(fn));
+  for (const section of byId('details').children) section.scrollTop = 0;
+}
+
+function toggleDetails() {
+  byId('divider').hidden = byId('details').hidden = !byId('details').hidden;
+}
+
+function startDetails() {
+  const divider = byId('divider');
+
+  divider.addEventListener('pointerdown', event => {
+    divider.setPointerCapture(event.pointerId);
+    event.preventDefault();
+  });
+  divider.addEventListener('pointermove', event => {
+    if (divider.hasPointerCapture(event.pointerId))
+      byId('details').style.height = `${clamp(100 - 100 * event.clientY / innerHeight, 5, 70)}vh`;
+  });
+  listeners.push(change => change === 'selection' && showDetails());
+  showDetails();
+}

@@ -1,0 +1,66 @@
+// The differential flame graph: the call paths of two traces, coloured by how their time changed.
+
+class DifferenceFlame extends Flame {
+  constructor(panel) {
+    super(panel, data.difference, 'Red paths take longer than before and blue ones less; ' +
+      'the stronger the colour, the greater the change.');
+
+    const { total, self, totalBefore, selfBefore } = this.tree;
+    const add = (a, b) => a.map((value, node) => value + b[node]);
+
+    // With both, a path that only one trace has is still in sight.
+    this.choices = [['Both', add(total, totalBefore), add(self, selfBefore)],
+      ['Before', totalBefore, selfBefore], ['After', total, self]];
+    this.buttons = this.choices.map(([label], i) => make('button', { click: () => this.choose(i) }, label));
+    this.note.after('Widths:', ...this.buttons);
+    this.choose(0);
+  }
+
+  choose(choice) {
+    this.choice = choice;
+    this.buttons.forEach((button, i) => button.setAttribute('aria-pressed', i === choice));
+    this.setWidths(...this.choices[choice].slice(1));
+    if (!this.total[this.picked]) this.picked = NONE;
+  }
+
+  colourOf(node) {
+    const after = this.tree.total[node], before = this.tree.totalBefore[node];
+
+    return isFaded(this.tree.function[node]) ? palette.faded
+      : changeColour((after - before) / Math.max(after, before));
+  }
+
+  paintFrame(frame, y) {
+    const fn = frame.isRest ? NONE : this.functionOf(frame.node);
+
+    super.paintFrame(frame, y);
+
+    // The fill is taken, so a line tells the kind.
+    if (fn !== NONE && !isFaded(fn) && frame.width > 8 && frame.node !== this.picked)
+      this.surface.box(frame.x, y, 2, ROW - 1, kindColour(data.functions.kind[fn], 50));
+  }
+
+  figureOf(node) {
+    return formatChange(this.tree.total[node] - this.tree.totalBefore[node], formatTime);
+  }
+
+  factsOf(node) {
+    return comparisonFacts(this.tree, node).slice(0, node ? undefined : 1);
+  }
+}
+
+// Of a row of any table that has both traces' figures.
+function comparisonFacts(table, row) {
+  return [['Total', formatComparison(table.totalBefore[row], table.total[row], formatTime)],
+    ['Self', formatComparison(table.selfBefore[row], table.self[row], formatTime)],
+    ['Calls', formatComparison(table.callsBefore[row], table.calls[row], formatCount)]];
+}
+
+const isComparison = () => data.traces.count > 1;
+
+tabs.push({
+  id: 'difference', title: 'Difference', isWanted: isComparison,
+  keys: [...FLAME_KEYS, { keys: ['b'], help: 'widths of both, before or after',
+    run: view => view.choose((view.choice + 1) % view.choices.length) }],
+  create: panel => new DifferenceFlame(panel),
+});

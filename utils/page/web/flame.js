@@ -1,0 +1,259 @@
+// Flame graphs, and the two tabs that are no more than that. Node 0 of a tree is the whole.
+
+const FLAME_KEYS = [
+  { keys: ['ArrowLeft', 'ArrowRight'], help: 'larger, smaller neighbour',
+    run: (view, key) => view.move(key === 'ArrowLeft' ? view.previous : view.next) },
+  { keys: ['ArrowUp', 'ArrowDown'], help: 'the frame above, the largest below',
+    run: (view, key) => view.move(key === 'ArrowUp' ? view.tree.parent : view.first) },
+  { keys: ['Enter', 'f'], help: 'zoom to the frame', run: view => view.zoomTo(Math.max(view.picked, 0)) },
+  { keys: ['Backspace'], help: 'zoom out a level', run: view => view.zoomTo(view.tree.parent[view.zoomed]) },
+  { keys: ['0'], help: 'the whole graph', run: view => view.zoomTo(0) },
+];
+
+const LEAST_FRAME = 0.7;
+
+class Flame {
+  constructor(panel, tree, about) {
+    this.tree = tree;
+    this.about = about;
+    this.zoomed = 0;
+    this.picked = NONE;
+    this.drawn = []; // by level: { node, x, width }
+    this.note = make('span.note');
+    this.toolbar = makeToolbar(this.note, [['Whole graph', () => this.zoomTo(0)]]);
+    panel.append(this.toolbar);
+    this.surface = new Surface(panel, 'Flame graph', this);
+    this.element = this.surface.element;
+    this.surface.canvas.addEventListener('click', event => this.pick(this.nodeAt(...this.surface.pointOf(event))));
+    this.surface.canvas.addEventListener('dblclick', () => this.zoomTo(Math.max(this.picked, 0)));
+    this.setWidths(tree.total, tree.self);
+  }
+
+  // Links each node's children, widest first. Nodes of no width are left out.
+  setWidths(total, self) {
+    const { count, parent } = this.tree;
+    const last = new Int32Array(count).fill(NONE);
+
+    Object.assign(this, { total, self });
+    [this.first, this.next, this.previous] = [last.slice(), last.slice(), last.slice()];
+    this.level = new Int32Array(count);
+    this.order = rowsOf(this.tree).slice(1).filter(node => total[node] > 0)
+      .sort((a, b) => total[b] - total[a] || a - b);
+    for (const node of this.order) {
+      const before = this.previous[node] = last[parent[node]];
+
+      if (before === NONE) this.first[parent[node]] = node;
+      else this.next[before] = node;
+      last[parent[node]] = node;
+      this.level[node] = this.level[parent[node]] + 1;
+    }
+    while (this.zoomed && !total[this.zoomed]) this.zoomed = parent[this.zoomed];
+    this.surface.invalidate();
+  }
+
+  functionOf(node) {
+    return node > 0 ? this.tree.function[node] : NONE;
+  }
+
+  // The width of the frames that match, counting none that is inside another.
+  matchedWidth() {
+    const isInside = new Uint8Array(this.tree.count);
+    let sum = 0;
+
+    for (const node of this.order) {
+      const inherited = isInside[this.tree.parent[node]];
+
+      isInside[node] = inherited || state.matches[this.tree.function[node]];
+      if (isInside[node] && !inherited) sum += this.total[node];
+    }
+    return sum;
+  }
+
+  update() {
+    if (this.functionOf(this.picked) !== state.selected || !state.spot) this.picked = NONE;
+    fill(this.note, this.about, state.matches &&
+      make('b', {}, ` Matches cover ${formatShare(this.matchedWidth(), this.total[0])} of the width.`));
+    this.surface.invalidate();
+  }
+
+  // What is wide enough to see. The frames above the one zoomed to have the whole width.
+  layOut() {
+    const { total, self, zoomed } = this;
+    const scale = this.surface.width / (total[zoomed] || 1);
+    const drawn = this.drawn = [];
+
+    for (let node = zoomed, level = this.level[zoomed]; level >= 0; node = this.tree.parent[node])
+      drawn[level--] = [{ node, x: 0, width: this.surface.width }];
+    for (let above = drawn.at(-1); above.length; drawn.push(above)) {
+      above = above.filter(frame => !frame.isRest).flatMap(({ node, x }) => {
+        const end = x + (total[node] - self[node]) * scale, frames = [];
+
+        for (let child = this.first[node]; total[child] * scale >= LEAST_FRAME; child = this.next[child]) {
+          frames.push({ node: child, x, width: total[child] * scale });
+          x += total[child] * scale;
+        }
+        if (end - x >= LEAST_FRAME)
+          frames.push({ node, x, width: end - x, isRest: true, time: (end - x) / scale });
+        return frames;
+      });
+    }
+    this.surface.setPictureHeight(drawn.length * ROW);
+  }
+
+  paint(surface) {
+    this.layOut();
+
+    const first = Math.floor(surface.top / ROW);
+
+    this.drawn.slice(first, first + surface.height / ROW + 2).forEach((frames, i) => {
+      for (const frame of frames) this.paintFrame(frame, (first + i) * ROW - surface.top);
+    });
+  }
+
+  paintFrame({ node, x, width, isRest }, y) {
+    const { surface } = this;
+    const inner = width - (width > 3 ? 1 : 0);
+
+    surface.box(x, y, inner, ROW - 1, isRest ? palette.line : node ? this.colourOf(node) : palette.faded);
+    if (isRest) {
+      surface.box(x, y, inner, ROW - 1, palette.stripes);
+      return;
+    }
+    if (!node) surface.text(`All  ${this.figureOf(0)}`, 4, y + ROW / 2, width, palette.text);
+    else if (width >= LEAST_LABEL) surface.label(this.tree.function[node], x, y, width, this.figureOf(node));
+    if (node === this.picked) surface.outline(x, y, width, ROW - 1);
+  }
+
+  colourOf(node) {
+    return frameColour(this.tree.function[node]);
+  }
+
+  figureOf(node) {
+    return formatTime(this.total[node]);
+  }
+
+  factsOf(node) {
+    const { total, self, calls, resumes } = this.tree;
+
+    return [['Total', formatPart(total[node])], node && ['Self', formatPart(self[node])],
+      node && ['Calls', formatCalls(calls[node], resumes[node])]];
+  }
+
+  describe(node) {
+    const fn = this.functionOf(node);
+
+    return { heading: 'On this path', title: node ? data.functions.name[fn] : 'All',
+      kind: data.functions.kind[fn], facts: this.factsOf(node) };
+  }
+
+  frameAt(x, y) {
+    return this.drawn[Math.floor((y + this.surface.top) / ROW)]?.find(frame =>
+      frame.x <= x && x < frame.x + frame.width);
+  }
+
+  nodeAt(x, y) {
+    return this.frameAt(x, y)?.node ?? NONE;
+  }
+
+  describeAt(x, y) {
+    const frame = this.frameAt(x, y);
+
+    if (!frame?.isRest) return frame && this.describe(frame.node);
+    return { title: 'Frames too small to draw, or left out to fit the page',
+      facts: [['Together', formatTime(frame.time)]] };
+  }
+
+  pick(node) {
+    this.picked = node;
+    select(this.functionOf(node), node === NONE ? null : this.describe(node));
+  }
+
+  zoomTo(node) {
+    this.zoomed = node;
+    this.layOut();
+    this.surface.scrollToShow(this.level[node] * ROW);
+    this.surface.invalidate();
+  }
+
+  isWithin(node, top) {
+    while (this.level[node] > this.level[top]) node = this.tree.parent[node];
+    return node === top;
+  }
+
+  // Picks it, and zooms only as far as it takes to see it.
+  goTo(node) {
+    const { total, tree: { parent } } = this;
+    const isReadableIn = top => total[node] * this.surface.width >= LEAST_LABEL * total[top];
+
+    if (!this.isWithin(node, this.zoomed) || !isReadableIn(this.zoomed)) {
+      let top = node;
+
+      while (top && isReadableIn(parent[top])) top = parent[top];
+      this.zoomTo(top);
+    }
+    this.layOut();
+    this.surface.scrollToShow(this.level[node] * ROW);
+    this.pick(node);
+  }
+
+  move(links) {
+    const node = this.picked === NONE ? this.first[this.zoomed] : links[this.picked];
+
+    if (node !== NONE) this.goTo(node);
+  }
+
+  goToAny(node) {
+    if (node === undefined) showToast('This graph has no such frame.');
+    else this.goTo(node);
+  }
+
+  // From the widest to the narrowest.
+  step(direction) {
+    const sought = this.order.filter(node => isSought(this.tree.function[node]));
+    const at = sought.indexOf(this.picked);
+
+    this.goToAny(sought.at(at < 0 ? 0 : (at + direction) % sought.length));
+  }
+
+  reveal() {
+    this.goToAny(this.functionOf(this.picked) === state.selected ? this.picked
+      : this.order.find(node => this.tree.function[node] === state.selected));
+  }
+}
+
+class BottomUpFlame extends Flame {
+  factsOf(node) {
+    const { total, calls, resumes, parent } = this.tree;
+    let top = node;
+
+    while (parent[top]) top = parent[top];
+    return [node !== top && ['Leads to', data.functions.name[this.tree.function[top]]],
+      [node === top ? 'Self' : 'Its self time', formatPart(total[node])],
+      node && [node === top ? 'Calls' : 'Its calls', formatCalls(calls[node], resumes[node])]];
+  }
+
+  // A function's own column, rather than a place where it is a caller.
+  reveal() {
+    const own = this.order.find(node => !this.tree.parent[node] && this.tree.function[node] === state.selected);
+
+    if (own && this.functionOf(this.picked) !== state.selected) this.goTo(own);
+    else super.reveal();
+  }
+}
+
+function topDownNote() {
+  const kept = data.topDown.count - 1, [paths] = data.traces.paths;
+
+  return 'Callees are below their caller, and width is total time. Double-click to zoom.' +
+    (kept < paths ? ` The page has the ${formatCount(kept)} largest of ${formatCount(paths)} ` +
+      'call paths, with exact figures; the rest are striped.' : '');
+}
+
+tabs.push({
+  id: 'flame', title: 'Flame graph', keys: FLAME_KEYS,
+  create: panel => new Flame(panel, data.topDown, topDownNote()),
+}, {
+  id: 'bottom-up', title: 'Bottom-up', keys: FLAME_KEYS,
+  create: panel => new BottomUpFlame(panel, data.bottomUp, 'The first row is self time. Callers are ' +
+    'below, for as long as they have a visible share of it. Double-click to zoom.'),
+});

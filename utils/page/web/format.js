@@ -1,0 +1,44 @@
+// Numbers and places as people read them.
+
+const TIME_UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs'], [1, 'ns']];
+const GROUPED = new Intl.NumberFormat('en-US');
+
+const unitOf = time => TIME_UNITS.find(([size]) => time >= size) ?? TIME_UNITS.at(-1);
+const formatCount = count => GROUPED.format(count);
+const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+const formatShare = (part, whole) => `${(whole ? 100 * part / whole : 0).toFixed(1)}%`;
+const formatPlace = (file, line) => (line ? `${file}:${line}` : file);
+const baseName = path => path.slice(path.lastIndexOf('/') + 1);
+
+function formatTime(time) {
+  const [size, unit] = unitOf(time);
+  const value = time / size;
+
+  return `${value.toFixed(size === 1 || value >= 1000 ? 0 : value >= 100 ? 1 : 2)} ${unit}`;
+}
+
+// A moment, with the digits that tell it from one `step` away.
+function formatMoment(time, step) {
+  const [size, unit] = unitOf(Math.max(time, step));
+  const digits = clamp(Math.ceil(Math.log10(size / step) - 1e-9), 0, Math.log10(size));
+
+  return `${(time / size).toFixed(digits)} ${unit}`;
+}
+
+function formatChange(change, format) {
+  return change ? (change > 0 ? '+' : '−') + format(Math.abs(change)) : '0';
+}
+
+// Such as "2 ms → 3 ms (+50.0%)".
+function formatComparison(before, after, format) {
+  const share = formatChange(after - before, change => formatShare(change, before));
+  const remark = before === after ? 'same' : !before ? 'new' : !after ? 'gone' : share;
+
+  return `${format(before)} → ${format(after)} (${remark})`;
+}
+
+function formatCalls(calls, resumes) {
+  return formatCount(calls) + (resumes ? `, and ${plural(resumes, 'resume')}` : '');
+}
+
+const formatPart = time => `${formatTime(time)} (${formatShare(time, data.traces.total[0])})`;

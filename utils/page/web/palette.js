@@ -1,0 +1,80 @@
+// Colours: a hue for each kind of frame, and a shade of it for each module.
+
+const KINDS = {
+  python: { label: 'Python', hue: 212 },
+  builtin: { label: 'Builtin', hue: 142, about: 'A C function under its Python name' },
+  native: { label: 'Native', hue: 33 },
+  region: { label: 'Region', hue: 278 },
+  gc: { label: 'Garbage collection', hue: 356 },
+};
+
+const THEME_COLOURS = ['page', 'panel', 'line', 'grid', 'text', 'soft', 'accent', 'chosen',
+  'faded', 'mark', 'warning', 'warning-text', 'frame-lightness', 'frame-saturation',
+  'strong-lightness'];
+
+const palette = { frames: [] };
+
+function setTheme(name) {
+  document.documentElement.dataset.theme = name;
+
+  const style = getComputedStyle(document.documentElement);
+
+  for (const key of THEME_COLOURS) palette[key] = style.getPropertyValue(`--${key}`).trim();
+  palette.frames = [];
+  palette.stripes = makeStripes();
+  announce('theme');
+}
+
+// Laid over whatever is not one call.
+function makeStripes() {
+  const context = make('canvas', { width: 6, height: 6 }).getContext('2d');
+
+  context.fillStyle = palette.page;
+  context.globalAlpha = 0.55;
+  for (let i = 0; i < 12; i++) context.fillRect((5 - i % 6 + (i > 5)) % 6, i % 6, 1, 1);
+  return context.createPattern(context.canvas, 'repeat');
+}
+
+const kindLabel = kind => KINDS[kind]?.label ?? kind;
+
+function kindColour(kind, lightness, turn = 0) {
+  const hue = KINDS[kind]?.hue;
+
+  return `hsl(${(hue ?? 0) + turn} ${hue ? palette['frame-saturation'] : 0}% ${lightness}%)`;
+}
+
+function makeKind(kind) {
+  const swatch = make('span.kind', { title: KINDS[kind]?.about ?? kindLabel(kind) });
+
+  swatch.style.background = KINDS[kind] ? `hsl(${KINDS[kind].hue} 68% 55%)` : 'gray';
+  return swatch;
+}
+
+// From -1 to 1.
+function scatter(text) {
+  let hash = 0;
+
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
+  return hash / 2 ** 31;
+}
+
+const isFaded = fn => state.matches !== null && !state.matches[fn];
+
+function frameColour(fn) {
+  const { kind, module, name } = data.functions;
+
+  if (fn === state.selected) return kindColour(kind[fn], palette['strong-lightness']);
+  if (isFaded(fn)) return palette.faded;
+  return palette.frames[fn] ??= kindColour(kind[fn],
+    Number(palette['frame-lightness']) + 3 * scatter(module[fn]) + 2 * scatter(name[fn]),
+    9 * scatter(`${module[fn]}.`));
+}
+
+// `change` is from -1, all gone, to 1, all new. Red and blue suit the colour-blind too.
+function changeColour(change) {
+  const strength = Math.sqrt(Math.abs(change));
+  const from = Number(palette['frame-lightness']), to = Number(palette['strong-lightness']);
+  const lightness = from + (to - from) * (1.6 * strength - 0.6);
+
+  return `hsl(${change > 0 ? 4 : 214} ${strength * palette['frame-saturation']}% ${lightness}%)`;
+}

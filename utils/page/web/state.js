@@ -1,0 +1,46 @@
+// What the tabs share, and so what links them: the selection and the search.
+
+const NONE = -1;
+
+const state = {
+  selected: NONE, // a row of data.functions
+  spot: null, // the description of the call, path, track or mark that was picked
+  query: '',
+  matches: null, // by function, while there is a query
+};
+
+const listeners = [];
+
+function announce(change) {
+  for (const listener of listeners) listener(change);
+}
+
+function select(fn, spot = null) {
+  state.selected = fn;
+  state.spot = spot;
+  announce('selection');
+}
+
+const matchesQuery = text => text.toLowerCase().includes(state.query);
+
+function search(text) {
+  state.query = text.trim().toLowerCase();
+  state.matches = state.query ? Uint8Array.from(data.functions.name, matchesQuery) : null;
+  announce('search');
+}
+
+// Whether n and N stop at this function.
+const isSought = fn => (state.matches ? state.matches[fn] === 1 : fn === state.selected);
+
+// The last row stands for the functions that did not fit, if there are any.
+const listedCount = () => Math.min(data.functions.count, data.page.functions[0]);
+
+// To add a tab, push { id, title, keys, create, isWanted } here; `isWanted` may be left out.
+//
+// Each of `keys` is { keys, help, run(view, key) }. create(panel) is called when the tab is first
+// shown, and returns a view, which has:
+//   element          what takes the keyboard's focus
+//   update(change)   after a change of the 'selection', the 'search', the 'theme' or the 'tab'
+//   reveal()         brings the selected function into sight
+//   step(direction)  goes to the next or the previous of what is sought
+const tabs = [];
