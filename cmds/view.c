@@ -3,14 +3,21 @@
 #include "utils/base/units.h"
 #include "utils/page/browser.h"
 #include "utils/page/page.h"
-#include "utils/view/progress.h"
 
 #define DEFAULT_OUTPUT "xtrace.html"
+
+struct outcome {
+	bool is_written;
+	bool is_for_browser;
+	struct page_result page;
+	struct error error;
+};
 
 struct view_settings {
 	struct settings common;
 	struct page_options page;
 	bool no_open;
+	struct outcome *outcome;
 };
 
 #define VIEW_SETTING(field) offsetof(struct view_settings, field)
@@ -51,63 +58,83 @@ static void tell_of_page(const char *path, const struct page_result *result)
 		command_say("wrote %s (%s)", path, units_size(result->size).text);
 }
 
-static bool view(struct view_settings *settings, struct trace *trace, struct trace *before,
-		 struct error *error)
+static bool write_page(const struct view_settings *settings, struct trace *trace,
+		       struct trace *before)
 {
-	const char *path = settings->common.output ? settings->common.output : DEFAULT_OUTPUT;
-	struct outfile *file = outfile_open(path, error);
+	struct outcome *outcome = settings->outcome;
+	struct outfile *file = outfile_open(settings->common.output, &outcome->error);
 
 	if (!file)
 		return false;
-
-	bool is_for_browser = file->target && !file->out.gzip;
-	char *words = join_options(&settings->common.record.as_given);
-	struct page_result result;
-
-	settings->page.filter = &settings->common.filter;
-	settings->page.words = words;
-
-	bool fits = page_write(&file->out, trace, before, &settings->page, &result, error);
-
-	free(words);
-	if (!fits)
-		outfile_discard(file);
-	if (!fits || !outfile_close(file, error))
-		return false;
-	filter_find_unused(&settings->common.filter, trace, command_say);
-	if (before)
-		command_warn_of_gaps(before);
-	command_warn_of_gaps(trace);
-	tell_of_page(path, &result);
-
-	/* The page is there, so this is no failure. */
-	if (is_for_browser && !settings->no_open && !browser_open(path, error))
-		command_say("%s", error->text);
-	return true;
+	outcome->is_for_browser = file->target && !file->out.gzip;
+	if (page_write(&file->out, trace, before, &settings->page, &outcome->page, &outcome->error))
+		return outfile_close(file, &outcome->error);
+	outfile_discard(file);
+	return false;
 }
 
-static int run(struct settings *settings)
+static void view(struct output *unused, struct trace *trace, const struct settings *common)
 {
-	const string_array *words = &settings->record.arguments;
-	struct trace *trace = NULL, *before = NULL;
-	struct error error;
+	const struct view_settings *settings = (const struct view_settings *)common;
+	const string_array *words = &common->record.arguments;
+	struct outcome *outcome = settings->outcome;
+
+	(void)unused;
+	if (words->count < 2) {
+		outcome->is_written = write_page(settings, trace, NULL);
+		return;
+	}
+
+	struct trace *before = trace_open(words->items[0], &outcome->error);
+
+	if (!before)
+		return;
+	before->on_progress = trace->on_progress;
+	before->progress_context = trace->progress_context;
+	outcome->is_written = filter_fits(&common->filter, before, &outcome->error) &&
+			      write_page(settings, trace, before);
+	command_warn_of_gaps(before);
+	trace_close(before);
+}
+
+static int run(struct settings *common)
+{
+	struct view_settings *settings = (struct view_settings *)common;
+	const string_array *words = &common->record.arguments;
+	struct outcome outcome = { 0 };
 
 	if (words->count > 2) {
 		command_say("give one data directory, or two to compare; see xtrace view --help");
 		return STATUS_USAGE;
 	}
-	if (words->count < 2 || (before = trace_open(words->items[0], &error)))
-		trace = trace_open(words->count ? *array_last(words) : settings->directory, &error);
 
-	bool done = trace && view((struct view_settings *)settings, trace, before, &error);
+	char *given = join_options(&common->record.as_given);
 
-	if (!done)
-		command_say("%s", error.text);
-	if (trace)
-		trace_close(trace);
-	if (before)
-		trace_close(before);
-	return done ? 0 : STATUS_USAGE;
+	if (words->count)
+		common->directory = *array_last(words);
+	if (!common->output)
+		common->output = DEFAULT_OUTPUT;
+	common->terminal.no_pager = true;
+	settings->page.filter = &common->filter;
+	settings->page.words = given;
+	settings->outcome = &outcome;
+
+	int status = command_read(common, view);
+
+	free(given);
+	if (status)
+		return status;
+	if (!outcome.is_written) {
+		command_say("%s", outcome.error.text);
+		return STATUS_USAGE;
+	}
+	tell_of_page(common->output, &outcome.page);
+
+	/* The page is there, so this is no failure. */
+	if (outcome.is_for_browser && !settings->no_open &&
+	    !browser_open(common->output, &outcome.error))
+		command_say("%s", outcome.error.text);
+	return 0;
 }
 
 const struct subcommand view_command = {

@@ -9,38 +9,13 @@
 #define FEW_NODES 2000u
 #define SMALLEST_SHARE 50000u
 
-/* Time counts once however often one function's call of another is nested in itself. */
-static void collect_callees(struct tree *to, const struct tree *from)
+static int compare_edges(const void *left, const void *right)
 {
-	number_array path = { 0 }, open = { 0 };
-	uint32_t depth = 0;
+	const struct edge *a = left, *b = right;
 
-	tree_init(to);
-	for (uint32_t at = TREE_ROOT; (at = tree_next(from, at, TREE_ROOT, &depth)) != TREE_ROOT;) {
-		const struct tree_node *node = &from->nodes.items[at];
-
-		while (path.count && path.count + 1 >= depth)
-			open.items[path.items[--path.count]]--;
-		if (node->parent == TREE_ROOT)
-			continue;
-
-		uint32_t caller =
-			tree_child(to, TREE_ROOT, from->nodes.items[node->parent].function);
-		uint32_t edge = *array_add(&path) = tree_child(to, caller, node->function);
-
-		while (open.count <= edge)
-			array_add(&open);
-
-		uint64_t time = open.items[edge]++ ? 0 : node->total;
-
-		to->nodes.items[edge].calls += node->calls;
-		to->nodes.items[edge].resumes += node->resumes;
-		to->nodes.items[edge].total += time;
-		to->nodes.items[caller].total += time;
-		to->nodes.items[TREE_ROOT].total += time;
-	}
-	free(path.items);
-	free(open.items);
+	if (a->counts.time != b->counts.time)
+		return ORDER(b->counts.time, a->counts.time);
+	return a->caller != b->caller ? ORDER(a->caller, b->caller) : ORDER(a->callee, b->callee);
 }
 
 static void add_to_difference(struct graphs *graphs, const struct profile *profile)
@@ -77,7 +52,8 @@ void graphs_init(struct graphs *graphs, const struct profile *profile, const str
 
 	*graphs = (struct graphs){ .profile = profile, .before = before };
 	reshape_bottom_up(&graphs->bottom_up, tree, 0, tree->nodes.count > FEW_NODES ? least : 0);
-	collect_callees(&graphs->callees, tree);
+	edges_collect(&graphs->edges, tree, profile->trace, EDGES_BY_CALLER);
+	array_sort(&graphs->edges.all, compare_edges);
 	tree_init(&graphs->difference);
 	if (before) {
 		add_to_difference(graphs, profile);
@@ -88,7 +64,7 @@ void graphs_init(struct graphs *graphs, const struct profile *profile, const str
 void graphs_free(struct graphs *graphs)
 {
 	tree_free(&graphs->bottom_up);
-	tree_free(&graphs->callees);
+	edges_free(&graphs->edges);
 	tree_free(&graphs->difference);
 	free(graphs->shares.items);
 }
@@ -149,13 +125,28 @@ static void write_tree(struct tables *tables, const char *name, const struct tre
 	free(chosen.items);
 }
 
+static void write_edges(struct tables *tables, const struct edges *edges, const uint32_t *rows,
+			const struct budget *budget)
+{
+	for (size_t i = 0; i < edges->all.count && i < budget->nodes; i++) {
+		const struct edge *edge = &edges->all.items[i];
+
+		if (edge->caller != EDGES_NO_CALLER)
+			tables_add(tables, NUMBER("caller", rows[edge->caller]),
+				   NUMBER("callee", rows[edge->callee]),
+				   NUMBER("total", edge->counts.total),
+				   NUMBER("entries", edge->counts.calls + edge->counts.resumes));
+	}
+	tables_end(tables, "edges");
+}
+
 void graphs_write(struct tables *tables, const struct graphs *graphs, const struct budget *budget)
 {
 	const uint32_t *rows = graphs->profile->rows;
 
 	write_tree(tables, "topDown", &graphs->profile->tree, rows, NULL, budget);
 	write_tree(tables, "bottomUp", &graphs->bottom_up, rows, NULL, budget);
-	write_tree(tables, "callees", &graphs->callees, rows, NULL, budget);
+	write_edges(tables, &graphs->edges, rows, budget);
 	if (graphs->before)
 		write_tree(tables, "difference", &graphs->difference, NULL, graphs->shares.items,
 			   budget);

@@ -1,10 +1,12 @@
 /*
- * The page's trees, as the tables topDown, bottomUp, callees and difference. Of a tree that is over
- * the budget the nodes with the most time are kept. Their figures stay exact, so a node's total
- * less its self time and its children's totals is the time of the children that were left out.
+ * The page's trees, as the tables topDown, bottomUp and difference, and its edges. Of a tree that
+ * is over the budget the nodes with the most time are kept. Their figures stay exact, so a node's
+ * total less its self time and its children's totals is the time of the children that were left
+ * out.
  */
 #pragma once
 
+#include "utils/analysis/edges.h"
 #include "utils/page/budget.h"
 #include "utils/page/profile.h"
 #include "utils/page/tables.h"
@@ -20,7 +22,7 @@ struct graphs {
 	const struct profile *profile;
 	const struct profile *before; /* or NULL */
 	struct tree bottom_up;
-	struct tree callees;	/* two levels: each function, and those that it calls */
+	struct edges edges;	/* those with the most time first */
 	struct tree difference; /* the sum of both traces, by entry in the catalogue */
 	ARRAY(struct graphs_share) shares;
 };

@@ -52,7 +52,7 @@ static void write_trace(struct tables *tables, const struct profile *profile)
 
 	array_for_each(row, &profile->stats.rows)
 		calls += row->calls;
-	tables_add(tables, TEXT("command", trace->command),
+	tables_add(tables, TEXT("command", trace->command), TEXT("project", trace->project),
 		   NUMBER("recordedAt", trace->realtime / 1000000),
 		   NUMBER("total", profile->stats.total), NUMBER("wall", profile->stats.wall),
 		   NUMBER("calls", calls), NUMBER("paths", profile->tree.nodes.count - 1),
@@ -88,12 +88,12 @@ static size_t write_tables(struct tables *tables, struct page *page, const struc
 	struct source_counts sources = catalogue_write_sources(tables, &page->catalogue, budget);
 
 	graphs_write(tables, &page->graphs, budget);
-	timeline_write(tables, profile->trace, page->options->filter, &profile->tracks,
-		       profile->rows, budget);
+	page_timeline_write(tables, profile->trace, page->options->filter, &profile->tracks,
+			    profile->rows, budget);
 	write_traces(tables, page);
 	tables_add(tables, TEXT("version", XTRACE_VERSION), TEXT("options", page->options->words),
 		   NUMBER("functions", page->catalogue.entries.count),
-		   NUMBER("calleeNodes", page->graphs.callees.nodes.count),
+		   NUMBER("lacksEdges", page->graphs.edges.all.count > budget->nodes),
 		   NUMBER("noSource", page->options->no_source),
 		   NUMBER("sourcesSought", sources.sought));
 	tables_end(tables, "page");
@@ -113,8 +113,8 @@ static bool write_within(struct output *out, struct page *page, uint64_t most,
 		result->sources = write_tables(&tables, page, &budget);
 		result->size = assets_size() + tables.html.count;
 
-		double room = (double)most / (double)result->size;
-		bool fits = room >= 1 && tables.unpacked <= MAX_UNPACKED;
+		double room = ((double)most - (double)assets_size()) / (double)tables.html.count;
+		bool fits = result->size <= most && tables.unpacked <= MAX_UNPACKED;
 
 		if (fits)
 			assets_write(out, &tables.html);

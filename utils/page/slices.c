@@ -7,7 +7,7 @@ bool slices_add(struct slices *slices, const struct walk_event *event)
 	number_array *open = &slices->open;
 
 	if (!(event->flags & WALK_EXIT)) {
-		if (open->count == SLICES_MAX_LEVELS) {
+		if (open->count == slices->most_levels) {
 			slices->too_deep++;
 			return false;
 		}

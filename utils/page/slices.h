@@ -17,8 +17,9 @@ struct slice {
 	uint16_t flags; /* enum walk_flag, of a frame that is alone */
 };
 
-/* Starts zeroed. */
+/* Starts zeroed, but for the first. */
 struct slices {
+	uint32_t most_levels; /* at most SLICES_MAX_LEVELS */
 	ARRAY(struct slice) list; /* by start; a slice comes before those inside it */
 	number_array open;	  /* indexes in the list, by level */
 	uint64_t too_deep;	  /* open frames that have no slice */

@@ -8,6 +8,9 @@
 /* No merging gets a level below a slice or two, so levels may use only a part of the budget. */
 #define SLICES_PER_LEVEL 4
 
+/* Deep tracks lose levels to make room for more tracks, but keep this many. */
+#define LEAST_LEVELS 50
+
 /* A track that the page has. */
 struct shown {
 	uint32_t track;
@@ -29,6 +32,7 @@ struct timeline {
 	ARRAY(struct shown) shown; /* in the page's order */
 	number_array places;	   /* by track: 0, or 1 + an index in `shown` */
 
+	uint32_t most_levels;
 	size_t slice_count;
 	size_t merge_at;
 	unsigned shift; /* 0 until something is merged */
@@ -37,11 +41,6 @@ struct timeline {
 	uint64_t marks_seen;
 	uint64_t mark_step; /* one is kept in this many */
 };
-
-static uint32_t levels_of(const struct track *track)
-{
-	return track->levels < SLICES_MAX_LEVELS ? track->levels : SLICES_MAX_LEVELS;
-}
 
 /* This puts a thread before its lanes, so no lane is chosen without its thread. */
 static int compare_busiest_first(const void *left, const void *right, void *context)
@@ -65,10 +64,24 @@ static int compare_by_process(const void *left, const void *right, void *context
 	return first->pid != second->pid ? ORDER(first->pid, second->pid) : ORDER(a, b);
 }
 
+/* How many of the first `count` of `shown` have room for their levels. */
+static size_t count_fitting(const struct timeline *timeline, size_t count)
+{
+	size_t kept = 0;
+
+	for (size_t sum = 0; kept < count && sum * SLICES_PER_LEVEL < timeline->budget->slices;) {
+		uint32_t track = timeline->shown.items[kept++].track;
+		uint32_t levels = timeline->tracks->list.items[track].levels;
+
+		sum += levels < timeline->most_levels ? levels : timeline->most_levels;
+	}
+	return kept;
+}
+
 static void choose_tracks(struct timeline *timeline)
 {
 	struct track *tracks = timeline->tracks->list.items;
-	size_t count = timeline->tracks->list.count, kept = 0, levels = 0;
+	size_t count = timeline->tracks->list.count, kept;
 
 	array_reserve(&timeline->shown, count + 1);
 	for (uint32_t i = 0; i < count; i++) {
@@ -79,13 +92,17 @@ static void choose_tracks(struct timeline *timeline)
 	struct shown *shown = timeline->shown.items;
 
 	qsort_r(shown, count, sizeof(*shown), compare_busiest_first, tracks);
-	while (kept < count && kept < timeline->budget->tracks &&
-	       levels * SLICES_PER_LEVEL < timeline->budget->slices)
-		levels += levels_of(&tracks[shown[kept++].track]);
+	if (count > timeline->budget->tracks)
+		count = timeline->budget->tracks;
+	timeline->most_levels = SLICES_MAX_LEVELS;
+	while ((kept = count_fitting(timeline, count)) < count && timeline->most_levels / 2 >= LEAST_LEVELS)
+		timeline->most_levels /= 2;
 	timeline->shown.count = kept;
 	qsort_r(shown, kept, sizeof(*shown), compare_by_process, tracks);
-	for (uint32_t i = 0; i < kept; i++)
+	for (uint32_t i = 0; i < kept; i++) {
 		timeline->places.items[shown[i].track] = i + 1;
+		shown[i].slices.most_levels = timeline->most_levels;
+	}
 }
 
 static void merge_all(struct timeline *timeline)
@@ -247,7 +264,7 @@ static void write_tables(struct tables *tables, const struct timeline *timeline,
 {
 	tables_add(tables, NUMBER("mergedBelow", timeline->shift ? 1ull << timeline->shift : 0),
 		   NUMBER("tracks", timeline->places.count),
-		   NUMBER("mostLevels", SLICES_MAX_LEVELS), NUMBER("marks", timeline->marks_seen));
+		   NUMBER("mostLevels", timeline->most_levels), NUMBER("marks", timeline->marks_seen));
 	tables_end(tables, "timeline");
 	array_for_each(shown, &timeline->shown)
 		write_track(tables, &timeline->tracks->list.items[shown->track]);
@@ -265,8 +282,8 @@ static void write_tables(struct tables *tables, const struct timeline *timeline,
 	tables_end(tables, "marks");
 }
 
-void timeline_write(struct tables *tables, struct trace *trace, const struct filter *filter,
-		    struct tracks *tracks, const uint32_t *rows, const struct budget *budget)
+void page_timeline_write(struct tables *tables, struct trace *trace, const struct filter *filter,
+			 struct tracks *tracks, const uint32_t *rows, const struct budget *budget)
 {
 	struct timeline timeline = {
 		.trace = trace,

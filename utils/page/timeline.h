@@ -9,5 +9,5 @@
  * Walks the trace, in memory that follows the budget. `tracks` is from an earlier walk with the
  * same filter, and `rows` gives each of the trace's functions its row in the page's table of them.
  */
-void timeline_write(struct tables *tables, struct trace *trace, const struct filter *filter,
-		    struct tracks *tracks, const uint32_t *rows, const struct budget *budget);
+void page_timeline_write(struct tables *tables, struct trace *trace, const struct filter *filter,
+			 struct tracks *tracks, const uint32_t *rows, const struct budget *budget);

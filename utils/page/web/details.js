@@ -3,8 +3,14 @@
 const MOST_NEIGHBOURS = 50;
 const MOST_HOTTEST = 30;
 
+// A recursive call adds no time to its function's.
+const formatCallsAndTime = (time, calls) => [`${formatCount(calls)}×`, time ? formatTime(time) : '–'];
+
+const formatChanges = (time, calls) =>
+  [calls ? `${formatChange(calls, formatCount)}×` : '', formatChange(time, formatTime)];
+
 // From rows of [function, time, calls].
-function makeFunctionList(title, rows, isPartial) {
+function makeFunctionList(title, rows, isPartial, formatFigures = formatCallsAndTime) {
   const choose = fn => {
     select(fn);
     currentView()?.reveal();
@@ -15,23 +21,22 @@ function makeFunctionList(title, rows, isPartial) {
     ...rows.slice(0, MOST_NEIGHBOURS).map(([fn, time, calls]) =>
       make('button.neighbour', { click: () => choose(fn), title: data.functions.name[fn] },
         makeKind(data.functions.kind[fn]), make('span.name', {}, data.functions.name[fn]),
-        make('span.figure.soft', {}, `${formatCount(calls)}×`),
-        make('span.figure', {}, formatTime(time)))),
+        formatFigures(time, calls).map(figure => make('span.figure', {}, figure)))),
     rows.length > MOST_NEIGHBOURS && make('p.soft', {}, `and ${formatCount(rows.length - MOST_NEIGHBOURS)} more`),
     isPartial ? make('p.soft', {}, 'Those with the least time may be left out.')
       : !rows.length && make('p.soft', {}, 'None')];
 }
 
 function makeNeighbours(fn) {
-  const { count, parent, function: fns, total, calls, resumes } = data.callees;
-  const isPartial = count < data.page.calleeNodes[0];
+  const { count, caller, callee, total, entries } = data.edges;
+  const isPartial = data.page.lacksEdges[0];
   const callers = [], callees = [];
 
-  for (let node = 1; node < count; node++) {
-    if (!parent[node]) continue;
-    if (fns[node] === fn) callers.push([fns[parent[node]], total[node], calls[node] + resumes[node]]);
-    if (fns[parent[node]] === fn) callees.push([fns[node], total[node], calls[node] + resumes[node]]);
+  for (let edge = 0; edge < count; edge++) {
+    if (callee[edge] === fn) callers.push([caller[edge], total[edge], entries[edge]]);
+    if (caller[edge] === fn) callees.push([callee[edge], total[edge], entries[edge]]);
   }
+  for (const rows of [callers, callees]) rows.sort((a, b) => b[1] - a[1]);
   return [...makeFunctionList('Called by', callers, isPartial), ...makeFunctionList('Calls', callees, isPartial)];
 }
 
@@ -43,7 +48,7 @@ function makeFigures(fn) {
 
   return [make('h2', {}, makeKind(f.kind[fn]), f.name[fn]),
     make('p.soft', {}, [kindLabel(f.kind[fn]), f.signature[fn] !== f.name[fn] && f.signature[fn],
-      formatPlace(f.file[fn], f.line[fn])].filter(Boolean).join(' · ')),
+      formatPlace(inProject(f.file[fn]), f.line[fn])].filter(Boolean).join(' · ')),
     ...(state.spot ? [make('h3', {}, state.spot.heading), makeFacts(state.spot.facts)] : []),
     make('h3', {}, 'In the whole trace'),
     makeFacts([...own, f.calls[fn] + f.resumes[fn] > 1 && ['Each', each]])];
@@ -62,10 +67,13 @@ function makeTraceFacts(trace) {
 }
 
 function makeHottest() {
-  const { self, calls, resumes } = data.functions;
-  const hottest = rowsOf({ count: listedCount() }).sort((a, b) => self[b] - self[a]).slice(0, MOST_HOTTEST);
+  const { self, calls, resumes, selfBefore, callsBefore } = data.functions;
+  const rows = rowsOf({ count: listedCount() }).map(fn => (isComparison()
+    ? [fn, self[fn] - selfBefore[fn], calls[fn] - callsBefore[fn]] : [fn, self[fn], calls[fn] + resumes[fn]]));
+  const top = rows.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1])).slice(0, MOST_HOTTEST);
 
-  return makeFunctionList('Most self time', hottest.map(fn => [fn, self[fn], calls[fn] + resumes[fn]]));
+  return isComparison() ? makeFunctionList('Greatest changes in self time', top, false, formatChanges)
+    : makeFunctionList('Most self time', top);
 }
 
 function makeAboutPage() {

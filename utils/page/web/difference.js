@@ -3,7 +3,7 @@
 class DifferenceFlame extends Flame {
   constructor(panel) {
     super(panel, data.difference, 'Red paths take longer than before and blue ones less; ' +
-      'the stronger the colour, the greater the change.');
+      'the stronger the colour, the greater the change. Frames that are not Python are underlined.');
 
     const { total, self, totalBefore, selfBefore } = this.tree;
     const add = (a, b) => a.map((value, node) => value + b[node]);
@@ -35,9 +35,9 @@ class DifferenceFlame extends Flame {
 
     super.paintFrame(frame, y);
 
-    // The fill is taken, so a line tells the kind.
-    if (fn !== NONE && !isFaded(fn) && frame.width > 8 && frame.node !== this.picked)
-      this.surface.box(frame.x, y, 2, ROW - 1, kindColour(data.functions.kind[fn], 50));
+    // The fill is taken, so a line tells the kind. Python's blue would read as a change.
+    if (fn !== NONE && !isFaded(fn) && data.functions.kind[fn] !== 'python')
+      this.surface.box(frame.x, y + ROW - 4, frame.width - 1, 3, kindColour(data.functions.kind[fn], 50));
   }
 
   figureOf(node) {

@@ -10,6 +10,12 @@ const formatShare = (part, whole) => `${(whole ? 100 * part / whole : 0).toFixed
 const formatPlace = (file, line) => (line ? `${file}:${line}` : file);
 const baseName = path => path.slice(path.lastIndexOf('/') + 1);
 
+function inProject(path) {
+  const folder = `${data.traces.project[0]}/`;
+
+  return folder.length > 1 && path.startsWith(folder) ? path.slice(folder.length) : path;
+}
+
 function formatTime(time) {
   const [size, unit] = unitOf(time);
   const value = time / size;

@@ -2,7 +2,7 @@
 
 const KINDS = {
   python: { label: 'Python', hue: 212 },
-  builtin: { label: 'Builtin', hue: 142, about: 'A C function under its Python name' },
+  builtin: { label: 'Builtin', hue: 142, vividness: 0.7, about: 'A C function under its Python name' },
   native: { label: 'Native', hue: 33 },
   region: { label: 'Region', hue: 278 },
   gc: { label: 'Garbage collection', hue: 356 },
@@ -38,15 +38,15 @@ function makeStripes() {
 const kindLabel = kind => KINDS[kind]?.label ?? kind;
 
 function kindColour(kind, lightness, turn = 0) {
-  const hue = KINDS[kind]?.hue;
+  const { hue, vividness = 1 } = KINDS[kind] ?? { hue: 0, vividness: 0 };
 
-  return `hsl(${(hue ?? 0) + turn} ${hue ? palette['frame-saturation'] : 0}% ${lightness}%)`;
+  return `hsl(${hue + turn} ${vividness * palette['frame-saturation']}% ${lightness}%)`;
 }
 
 function makeKind(kind) {
   const swatch = make('span.kind', { title: KINDS[kind]?.about ?? kindLabel(kind) });
 
-  swatch.style.background = KINDS[kind] ? `hsl(${KINDS[kind].hue} 68% 55%)` : 'gray';
+  swatch.style.background = KINDS[kind] ? `hsl(${KINDS[kind].hue} 62% 52%)` : 'gray';
   return swatch;
 }
 

@@ -142,9 +142,11 @@ class FunctionTable {
 
   reveal() {
     const top = this.rows.indexOf(state.selected) * TABLE_ROW;
+    const { scrollTop, clientHeight } = this.element;
+    const nearest = clamp(scrollTop, top + 2 * TABLE_ROW - clientHeight, top);
 
     if (top < 0) return;
-    this.element.scrollTop = clamp(this.element.scrollTop, top + 2 * TABLE_ROW - this.element.clientHeight, top);
+    this.element.scrollTop = Math.abs(nearest - scrollTop) > TABLE_ROW ? top - clientHeight / 2 : nearest;
     this.draw();
   }
 }

@@ -207,7 +207,7 @@ class Tracks {
       ['Running', formatTime(running[row])],
       ['Suspended', formatTime(this.laneEnd(track) - first[row] - running[row])],
       creator[row] && ['Created by', creator[row]],
-      file[row] && ['Created at', formatPlace(file[row], line[row])],
+      file[row] && ['Created at', formatPlace(inProject(file[row]), line[row])],
       ['Thread', this.threadName(track.thread)], size] };
   }
 

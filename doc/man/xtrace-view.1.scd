@@ -1,0 +1,109 @@
+xtrace-view(1)
+
+# NAME
+
+xtrace-view - write a page with a timeline, flame graphs and a table
+
+# SYNOPSIS
+
+*xtrace view* [_options_] [_dir_]
+
+*xtrace view* [_options_] _before_ _after_
+
+# DESCRIPTION
+
+Writes a trace as one HTML file, and opens it if there is a browser. The page
+needs no server, and its content security policy forbids it any request.
+
+*Timeline*
+	Each process, with a row for each thread, asyncio task and greenlet. A
+	task's row has a solid bar while it runs and a dashed line while it is
+	suspended, and names the place that created it. Regions are frames, and
+	marks are flags. Click a row's name to see all its levels.
+
+*Flame graph*
+	The calls of all threads, merged by path. Width is total time.
+
+*Bottom-up*
+	Each function's self time, with its callers below it.
+
+*Difference*
+	Only with two traces. The paths of both: red where they take longer in
+	_after_, and blue where they take less. Functions are matched by name, so
+	their lines may move. The table gains the changes, and the other tabs show
+	_after_.
+
+*Functions*
+	The rows of *xtrace-report*(1). Click a heading to sort by it.
+
+Python frames are blue, builtins green, native frames orange, regions purple and
+garbage collections red. The selected function stays selected in every tab, with
+its callers, callees and source below. A search finds any part of the name of a
+function, a mark or a row, in any case. What the trace lacks is told at the top.
+
+Everything works by keyboard, and *?* lists the keys. The theme follows the
+system's until *t* changes it.
+
+# SIZE
+
+A page is at most 20 MB. The figures of each function and path in it are always
+exact. What a larger trace loses, the page says:
+
+- Beyond a million frames, the timeline merges short neighbouring calls into
+  striped blocks. To see them apart, choose a part of the run with *-r*.
+- The timeline has the 10,000 busiest threads and tasks, up to 1,000 levels of
+  each, and 50,000 marks.
+- Each flame graph has the 200,000 paths with the most time, to 1,000 levels, or
+  256 when bottom-up.
+- The table has the 100,000 functions with the most time. Names are cut at 1,000
+  bytes.
+
+If that is still too large, all these counts shrink together.
+
+# WHAT A PAGE REVEALS
+
+It holds the traced command lines, the paths of source files, the text of marks,
+and the *source code* of the functions that it shows, read when it is written.
+
+A trace can name any file. So source is taken only from a file of Python,
+Cython, C, C++ or Rust whose line defines a function of that name, and only to
+the end of that definition or for 16 kB. A lambda or a comprehension gets its one
+line. The bodies of modules and classes are never included.
+
+# OPTIONS
+
+See *xtrace*(1) for *-d* and the filters, which apply to both traces.
+
+*-o*, *--output* _file_
+	The page to write. The default is _xtrace.html_. It appears whole or not at
+	all. *-* is standard output, and a name that ends in _.gz_ is compressed;
+	neither is opened.
+
+*--no-open*
+	Do not start a browser.
+
+*--no-source*
+	Leave all source code out, and read no source file.
+
+*--max-size* _size_
+	Keep less detail, so that the page is at most this large, such as *5M*. More
+	than the default of *20M* does not raise the counts above.
+
+# ENVIRONMENT
+
+*BROWSER*
+	Commands to open the page with, separated by colons and tried in turn. *%s*
+	stands for the file. Without it, *xdg-open* is used if *DISPLAY* or
+	*WAYLAND_DISPLAY* is set.
+
+# EXAMPLES
+
+```
+xtrace view
+xtrace view --own-code --no-source -o checkout.html
+xtrace view xtrace.data.old xtrace.data
+```
+
+# SEE ALSO
+
+*xtrace*(1), *xtrace-tui*(1), *xtrace-export*(1)

@@ -1,0 +1,5 @@
+# The pages of 50-million-call traces. It takes minutes.
+
+.PHONY: bench-page
+bench-page: all
+	PYTHONPATH=tests $(PYTHON) tests/bench/page.py $(XTRACE) $(BENCH_FLAGS)

@@ -1,0 +1,74 @@
+"""Forged traces with the calls and times that a test chooses, so that every figure is known."""
+
+import forge
+from forge import CALL, RETURN, event
+from harness import XTRACE, succeed
+
+PYTHON, BUILTIN, NATIVE, REGION, GC = range(5)
+
+HOSTILE = [
+    "</script><script>window.broken = 1</script>",
+    "<img src=x onerror='window.broken = 1'><!--",
+    "${broken = 1}`\"'\\ %s%n &amp;",
+    "new\nline\x1b[2J\x1b]0;title\x07\x9b\u202e",
+    "漢字 e\u0301 😀",
+    "__proto__",
+    "long" * 5000,
+]
+
+
+def call(name, self_time, *inside, kind=PYTHON, file="app.py", line=0):
+    """Its own time passes first, and then what is inside: calls, and the texts of marks."""
+    return (name, kind, file, line), self_time, inside
+
+
+def events_of(calls, ids):
+    events, now, pending = [], 1000, list(reversed(calls))
+    while pending:
+        step = pending.pop()
+        if step is None:
+            events.append(event(RETURN, 0, now))
+        elif isinstance(step, str):
+            events += forge.mark(step, now)
+        else:
+            function, self_time, inside = step
+            events.append(event(CALL, ids.setdefault(function, len(ids) + 1), now))
+            now += self_time
+            pending += [None, *reversed(inside)]
+    return events
+
+
+def tell(*threads, directory="xtrace.data", gap=None):
+    """Writes a trace in which each thread is a list of calls, and all start at once."""
+    ids, chunks = {}, b""
+    for task, calls in enumerate(threads, 1):
+        events = events_of(calls, ids)
+        for first in range(0, len(events), forge.CHUNK_EVENTS):
+            end = first + forge.CHUNK_EVENTS
+            chunks += forge.chunk(events[first:end], task, first, end >= len(events))
+    records = [
+        forge.record(forge.FUNCTION, [number, kind, line, 0, 1], ["__main__", name, file])
+        for (name, kind, file, line), number in ids.items()
+    ]
+    records += [forge.record(forge.GAP, [forge.PID], [gap])] if gap else []
+    log = forge.log(*records, forge.record(forge.EXIT, [1]))
+    files = {"events": chunks, "1.log": log, "control": forge.control(tasks=len(threads))}
+    forge.write_trace(files, directory)
+
+
+def page_size(data_bytes):
+    """The size of a page of the trace that has about this much data."""
+    return len(succeed(XTRACE, "view", "-N", "*", "-o", "-").stdout.encode()) + data_bytes
+
+
+MS = 10**6
+
+
+def tell_of_shop(query_time=10 * MS, extra="audit", **options):
+    """100 ms in one thread and 20 ms in another, with frames of every kind."""
+    query = call("query", query_time, call("recv", 10 * MS, kind=NATIVE))
+    load = call("load", 5 * MS, query, query, "loaded", call("parse", 15 * MS))
+    save = call("save", 2 * MS, query, *[call("len", 1 * MS, kind=BUILTIN)] * 3)
+    phase = call("closing", 1 * MS, save, call("<gc>", 4 * MS, kind=GC), kind=REGION)
+    worker = call("worker", 12 * MS, call(extra, 8 * MS))
+    tell([call("main", 10 * MS, load, phase)], [worker], **options)

@@ -1,0 +1,245 @@
+"""The page of xtrace view, used by keyboard and mouse in headless Chromium."""
+
+import colorsys
+from pathlib import Path
+
+import browser
+import pytest
+from harness import XTRACE, record_python, succeed
+from stories import HOSTILE, MS, call, page_size, tell, tell_of_shop
+
+
+class Page(browser.Browser):
+    def view(self, *options):
+        succeed(XTRACE, "view", "--no-open", *options)
+        self.open(Path("xtrace.html"))
+
+    def text(self, selector):
+        return self.evaluate(f"document.querySelector('{selector}').innerText")
+
+    def texts(self, selector):
+        found = f"[...document.querySelectorAll('{selector}')]"
+        return self.evaluate(f"{found}.map(node => node.innerText)")
+
+    def facts(self, selector="#figures dl"):
+        """Of the first list there, which is about what was picked."""
+        lines = self.text(selector).split("\n")
+        return dict(zip(lines[::2], lines[1::2]))
+
+    def picked(self, *keys):
+        self.press(*keys)
+        return self.text("#figures h2")
+
+    def names(self):
+        return self.texts(".rows .cell:first-child")
+
+    def middle_of(self, selector):
+        box = self.evaluate(
+            f"document.querySelector('{selector}').getBoundingClientRect().toJSON()"
+        )
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def point_of(self, milliseconds, level, track=0):
+        """Where the timeline has that moment."""
+        return self.evaluate(f"""{{
+            const view = currentView(), track = view.tracks.list[{track}];
+            [view.xOf({milliseconds * MS}), view.surface.canvas.getBoundingClientRect().top +
+             TIMELINE_HEAD + track.top + view.tracks.levelTop(track, {level}) + 2] }}""")
+
+    def colour_at(self, x, y):
+        """Hue in degrees, lightness and saturation, of the canvas there."""
+        self.settle()
+        pixel = self.evaluate(f"""{{
+            const {{ canvas, context }} = currentView().surface;
+            [...context.getImageData({x}, {y} - canvas.getBoundingClientRect().top, 1, 1).data] }}""")
+        hue, lightness, saturation = colorsys.rgb_to_hls(*[part / 255 for part in pixel[:3]])
+        return 360 * hue, lightness, saturation
+
+    def span(self):
+        times = self.evaluate("[currentView().from, currentView().to]")
+        return pytest.approx([time / MS for time in times], abs=0.2)
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    program = browser.find()
+    if not program:
+        pytest.skip("Chromium is not installed; tests/install-browser installs it")
+    page = Page(program, tmp_path_factory.mktemp("profile"))
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def page(chromium):
+    yield chromium
+    chromium.settle()
+    assert chromium.problems() == []
+
+
+@pytest.fixture
+def shop(page):
+    tell_of_shop()
+    page.view()
+    return page
+
+
+def test_timeline_by_keyboard(shop):
+    assert shop.text("#summary") == "100.0 ms · 17 calls"
+    assert "Every call is drawn" in shop.text("#timeline .note")
+    assert shop.picked("ArrowDown") == "main"
+    assert shop.picked("ArrowDown", "ArrowDown") == "query"
+    assert shop.picked("ArrowRight", "ArrowRight") == "parse"
+    assert shop.facts() == {"Duration": "15.00 ms", "Starts at": "55.0 ms", "Thread": "forged 100"}
+    assert shop.picked("ArrowUp", "Enter") == "load"
+    assert shop.span() == [7, 73]
+    shop.press("0", "w", "w", "s", "d")
+    assert shop.span() == [26.1, 88.6]
+    assert shop.picked("m") == "Mark: loaded"
+    assert shop.picked("]") == "Thread forged 101"
+    assert shop.picked("ArrowDown") == "worker"
+
+
+def test_timeline_by_mouse(shop):
+    shop.mouse("Moved", *shop.point_of(98, 2))
+    assert shop.text("#tooltip b") == "<gc>"
+    shop.click(*shop.point_of(15, 1, track=1))
+    assert shop.picked() == "audit"
+    shop.click(*shop.point_of(80, 2), times=2)
+    assert (shop.picked(), shop.span()) == ("save", [69.75, 97.25])
+    x, y = shop.point_of(80, 0)
+    shop.drag(x, y, shop.point_of(90, 0)[0])
+    assert shop.span() == [59.75, 87.25]
+    shop.drag(shop.point_of(70, 0)[0], y - 40, shop.point_of(80, 0)[0])
+    assert shop.span() == [70, 80]
+
+
+def test_kinds_differ_in_both_themes(shop):
+    places = {212: (3, 0), 142: (93.2, 3), 33: (26, 3), 278: (99, 1), 356: (99.8, 2)}
+    lightness = []
+    for _ in ("light", "dark"):
+        for hue, place in places.items():
+            assert abs((shop.colour_at(*shop.point_of(*place))[0] - hue + 180) % 360 - 180) < 12
+        lightness.append(shop.colour_at(*shop.point_of(50, 0, track=1))[1])
+        shop.press("t")
+    assert lightness[0] > 0.9 and lightness[1] < 0.2
+    assert shop.texts("#legend > *") == "Python,Builtin,Native,Region,Garbage collection".split(",")
+
+
+def test_selection_follows_from_tab_to_tab(shop):
+    assert shop.picked("4", "ArrowDown") == "query"
+    lists = "Called by load 2× 40.00 ms save 1× 20.00 ms Calls recv 3× 30.00 ms"
+    assert shop.text("#neighbours").lower().split() == lists.lower().split()
+    shop.press("2")
+    assert shop.facts() == {"Total": "40.00 ms (33.3%)", "Self": "20.00 ms (16.7%)", "Calls": "2"}
+    shop.press("n")
+    assert shop.facts()["Calls"] == "1"
+    assert shop.picked("ArrowUp") == "save"
+    shop.press("1")
+    assert shop.facts()["Starts at"] == "71.0 ms"
+    assert shop.picked("Tab", "Enter") == "closing"
+    assert shop.picked("3", "ArrowDown") == "main"
+    assert shop.facts()["Leads to"] == "closing"
+    shop.press("4")
+    assert shop.texts("[aria-selected=true] .cell")[:2] == ["main", "100.0 ms (83.3%)"]
+
+
+def test_flame_graph_zooms(shop):
+    shop.press("2")
+    x, y = shop.evaluate("{ const box = currentView().surface.canvas.getBoundingClientRect(); "
+                         "[box.width, box.top + 2.5 * ROW] }")  # fmt: skip
+    shop.settle()
+    shop.click(0.6 * x, y, times=2)
+    assert shop.picked() == "closing"
+    shop.settle()
+    shop.click(0.9 * x, y + 18)
+    assert shop.picked() == "<gc>"
+    shop.press("0")
+    shop.settle()
+    shop.click(0.9 * x, y - 18)
+    assert shop.picked() == "worker"
+
+
+def test_table_sorts_and_search_reaches_every_tab(shop):
+    shop.press("4")
+    assert shop.names()[:3] == ["query", "recv", "parse"]
+    shop.press("ArrowLeft")
+    assert shop.names()[0] == "main"
+    shop.press("r")
+    assert shop.names()[0] == "len"
+    shop.click(*shop.middle_of(".heading .cell"))
+    assert shop.names() == sorted(shop.names()) and len(shop.names()) == 11
+    assert shop.picked("/", "R", "e", "Enter") == "recv"
+    assert (shop.names(), shop.text("#found")) == (["recv"], "1 function")
+    shop.press("2")
+    assert "Matches cover 25.0%" in shop.text("#flame .note")
+    shop.press("1")
+    starts = [shop.press(key) or shop.facts()["Starts at"] for key in "nnnN"]
+    assert starts == ["45.0 ms", "83.0 ms", "25.0 ms", "83.0 ms"]
+    assert shop.colour_at(*shop.point_of(3, 0))[2] < 0.3
+    shop.press("Escape")
+    assert shop.colour_at(*shop.point_of(3, 0))[2] > 0.5
+    shop.press("?")
+    assert "zoom to the call" in shop.text("#help")
+
+
+def test_difference(page):
+    tell_of_shop(directory="before", gap="a disk was full")
+    tell_of_shop(query_time=40 * MS, extra="notify")
+    page.view("before", "xtrace.data")
+    assert "The trace before is incomplete" in page.text("#notices")
+    assert page.picked("ArrowDown") == "main"
+    assert page.facts()["Total"] == "100.0 ms → 190.0 ms (+90.0%)"
+    assert page.picked("/", *"audit", "Enter", "Escape") == "audit"
+    assert page.facts()["Calls"] == "1 → 0 (gone)"
+    top = page.evaluate("currentView().surface.canvas.getBoundingClientRect().top")
+    page.press("Escape", "b")
+    slower, same, gone = (page.colour_at(x, top + y) for x, y in [(3, 20), (1200, 20), (1100, 38)])
+    assert slower[0] < 10 and same[2] == 0 and 205 < gone[0] < 225
+
+
+def test_hostile_names_stay_text(page):
+    calls = [call(name, MS, name, file=name) for name in HOSTILE]
+    tell([call("main", MS, *calls)], gap=HOSTILE[1])
+    page.view()
+    assert page.text("#notices").strip().endswith(f"incomplete: in process 100, {HOSTILE[1]}")
+    shown = [*HOSTILE[:3], r"new\nline\x1b[2J\x1b]0;title\x07\u009b\u202e", *HOSTILE[4:6]]
+    shown.append("long" * 250 + "…")
+    page.press("ArrowDown", "ArrowDown")
+    assert [page.picked(), *[page.picked("ArrowRight") for _ in shown[1:]]] == shown
+    assert page.picked("m") in [f"Mark: {text}" for text in shown]
+    for tab in "234":
+        page.press(tab)
+        page.settle()
+    assert sorted(page.names()) == sorted([*shown, "main"])
+    assert page.evaluate("[window.broken, document.images.length]") == [None, 0]
+
+
+def test_policy_forbids_requests_and_markup(chromium):
+    tell_of_shop()
+    chromium.view()
+    assert chromium.problems() == []
+    attempts = "fetch('data:,').then(() => 'fetched', () => { document.body.innerHTML = '<b>' })"
+    assert "TrustedHTML" in chromium.evaluate(f"{attempts}.catch(String)")
+
+
+def test_source_of_a_real_program(page, python):
+    lines = ["def shout(text):", "    return f'<b>{text}</b>' + \"</script>\"  # loud"]
+    record_python(python, "\n".join(["pass", *lines, "shout(1)"]))
+    page.view()
+    assert "holds source code" in page.text("#summary")
+    page.press("/", *"shout", "Enter")
+    assert page.texts("#source pre div") == [f"2{lines[0]}", f"3{lines[1]}"]
+
+
+def test_page_says_what_it_merged_or_lacks(page):
+    tell([call("main", 1, *[call("tiny", 50 + i**3 % 99991) for i in range(16000)])])
+    page.view(f"--max-size={page_size(10_000)}")
+    assert "are merged into striped blocks" in page.text("#timeline .note")
+    assert page.picked("ArrowDown", "ArrowDown", "Enter") == "tiny"
+    assert "Merged" in page.facts() and "xtrace view -r " in page.text("#timeline .note")
+    assert page.facts("#figures dl:last-child")["Calls"] == "16,000"
+
+    page.view("-F", "nothing")
+    page.press("n", "1", "/", "x", "Enter", "?")
+    assert page.text("main") == "There are no calls to show."
