@@ -49,6 +49,8 @@ static char *join_options(const string_array *words)
 
 static void tell_of_page(const char *path, const struct page_result *result)
 {
+	if (strcmp(path, "-") == 0)
+		path = "the page";
 	if (result->sources)
 		command_say("wrote %s (%s), with the source of %zu function%s; --no-source leaves "
 			    "it out",

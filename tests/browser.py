@@ -64,9 +64,11 @@ class Browser:
         return message
 
     def call(self, method: str, **params: Any) -> Any:
+        """SystemInfo is the browser's own, and the rest is the tab's."""
+        session = {} if method.startswith("SystemInfo.") else self.session
         assert self.process.stdin
         self.last_id += 1
-        request = {"id": self.last_id, "method": method, "params": params, **self.session}
+        request = {"id": self.last_id, "method": method, "params": params, **session}
         self.process.stdin.write(json.dumps(request).encode() + b"\0")
         while (message := self.receive()).get("id") != self.last_id:
             pass
@@ -82,6 +84,10 @@ class Browser:
         )
         assert "exceptionDetails" not in answer, answer["exceptionDetails"]
         return answer["result"].get("value")
+
+    def cpu_seconds(self) -> float:
+        processes = self.call("SystemInfo.getProcessInfo")["processInfo"]
+        return float(sum(process["cpuTime"] for process in processes))
 
     def settle(self) -> None:
         """Waits until what is due has been drawn."""

@@ -51,7 +51,8 @@ class Page(browser.Browser):
         self.settle()
         pixel = self.evaluate(f"""{{
             const {{ canvas, context }} = currentView().surface;
-            [...context.getImageData({x}, {y} - canvas.getBoundingClientRect().top, 1, 1).data] }}""")
+            const y = {y} - canvas.getBoundingClientRect().top;
+            [...context.getImageData({x}, y, 1, 1).data] }}""")
         hue, lightness, saturation = colorsys.rgb_to_hls(*[part / 255 for part in pixel[:3]])
         return 360 * hue, lightness, saturation
 
@@ -91,6 +92,8 @@ def test_timeline_by_keyboard(shop):
     assert shop.picked("ArrowDown", "ArrowDown") == "query"
     assert shop.picked("ArrowRight", "ArrowRight") == "parse"
     assert shop.facts() == {"Duration": "15.00 ms", "Starts at": "55.0 ms", "Thread": "forged 100"}
+    shop.press("ArrowLeft", "2", "1")
+    assert shop.facts()["Starts at"] == "35.0 ms"
     assert shop.picked("ArrowUp", "Enter") == "load"
     assert shop.span() == [7, 73]
     shop.press("0", "w", "w", "s", "d")
@@ -237,8 +240,12 @@ def test_page_says_what_it_merged_or_lacks(page):
     page.view(f"--max-size={page_size(10_000)}")
     assert "are merged into striped blocks" in page.text("#timeline .note")
     assert page.picked("ArrowDown", "ArrowDown", "Enter") == "tiny"
-    assert "Merged" in page.facts() and "xtrace view -r " in page.text("#timeline .note")
+    assert "Merged" in page.facts()
     assert page.facts("#figures dl:last-child")["Calls"] == "16,000"
+
+    page.view(*page.text(".advice").split())
+    assert "Every call is drawn" in page.text("#timeline .note")
+    assert page.picked("ArrowDown", "ArrowDown") == "tiny"
 
     page.view("-F", "nothing")
     page.press("n", "1", "/", "x", "Enter", "?")

@@ -3,7 +3,8 @@
 usage: page.py XTRACE [WORKLOAD...]
 
 "Open" runs from asking a started browser for the file to the first frame of the drawn timeline, and
-is the median of three. The script fails if a page is over the limits, or if its aggregates differ
+is the median of three; "CPU" is the browser's time for that, which other load changes less.
+The script fails if a page is over the limits, or if its aggregates differ
 from those of xtrace report.
 """
 
@@ -27,7 +28,7 @@ SHAPES = Path(__file__).parent / "programs/shapes.c"
 PYTHON = """
 import ast, difflib, inspect, io, pprint, tokenize
 text = inspect.getsource(difflib)
-for _ in range(120):
+for _ in range(230):
     tree = ast.parse(text)
     ast.unparse(tree), pprint.pformat(ast.dump(tree)[:20000].split())
     list(tokenize.generate_tokens(io.StringIO(text).readline))
@@ -47,8 +48,7 @@ AGGREGATES = """[data.traces.calls[0], data.topDown.total[0], data.bottomUp.tota
 
 
 def write_page(xtrace: str) -> tuple[float, int]:
-    """Seconds, and the most bytes of memory."""
-    start = time.monotonic()
+    """Seconds of CPU time, and the most bytes of memory."""
     pid = os.posix_spawn(
         xtrace,
         [xtrace, "view", "--no-open"],
@@ -58,14 +58,17 @@ def write_page(xtrace: str) -> tuple[float, int]:
     _, status, usage = os.wait4(pid, 0)
     if status:
         sys.exit("xtrace view failed")
-    return time.monotonic() - start, usage.ru_maxrss * 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
 
-def open_page(chromium: browser.Browser) -> float:
+def open_page(chromium: browser.Browser) -> tuple[float, float]:
+    """Seconds that passed, and that the browser's processes spent."""
     chromium.call("Page.navigate", url="about:blank")
-    start = time.monotonic()
+    chromium.call("HeapProfiler.collectGarbage")
+    spent, start = chromium.cpu_seconds(), time.monotonic()
     chromium.open(Path("xtrace.html"))
-    return time.monotonic() - start
+    chromium.settle()
+    return time.monotonic() - start, chromium.cpu_seconds() - spent
 
 
 def measure(xtrace: str, chromium: browser.Browser, name: str) -> bool:
@@ -76,12 +79,12 @@ def measure(xtrace: str, chromium: browser.Browser, name: str) -> bool:
     ]
     writing, memory = write_page(xtrace)
     size = os.path.getsize("xtrace.html")
-    opening = statistics.median(open_page(chromium) for _ in range(3))
+    opening, cpu = map(statistics.median, zip(*[open_page(chromium) for _ in range(3)]))
     is_exact = chromium.evaluate(AGGREGATES) == [sums[0], sums[1], sums[1], *sums]
     paths, threads = chromium.evaluate("[data.traces.paths[0], data.timeline.tracks[0]]")
     print(
         f"{name:10}{sums[0]:12,}{paths:11,}{threads:9,}{size / 1e6:7.1f} MB{writing:7.1f} s"
-        f"{memory / 1e6:6.0f} MB{opening:6.2f} s  {'yes' if is_exact else 'NO'}",
+        f"{memory / 1e6:6.0f} MB{opening:6.2f} s{cpu:6.2f} s  {'yes' if is_exact else 'NO'}",
         flush=True,
     )
     return is_exact and size <= MAX_BYTES and opening <= MAX_SECONDS and not chromium.problems()
@@ -98,7 +101,7 @@ def main() -> None:
         chromium = browser.Browser(program, Path(folder, "profile"))
         print(
             f"{'':10}{'calls':>12}{'paths':>11}{'threads':>9}{'page':>10}{'write':>9}"
-            f"{'memory':>9}{'open':>8}  exact"
+            f"{'memory':>9}{'open':>8}{'CPU':>8}  exact"
         )
         passed = [measure(xtrace, chromium, name) for name in sys.argv[2:] or WORKLOADS]
         chromium.close()

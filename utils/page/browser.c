@@ -1,6 +1,7 @@
 #include "utils/page/browser.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,9 @@ static bool run_shell(const char *script, const char *path)
 	int status = 1;
 	pid_t child;
 
+	/* Writing the page had these ignored, which a browser would inherit. */
+	signal(SIGPIPE, SIG_DFL);
+	signal(SIGXFSZ, SIG_DFL);
 	if (posix_spawn(&child, "/bin/sh", NULL, NULL, (char *const *)words, environ) != 0)
 		return false;
 	while (waitpid(child, &status, 0) < 0)

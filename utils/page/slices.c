@@ -2,6 +2,11 @@
 
 #define SHOWN_FLAGS (WALK_NOT_A_CALL | WALK_SUSPEND | WALK_RAISED | WALK_UNFINISHED | WALK_CUT_END)
 
+_Static_assert(WALK_INHERITED == 4 && WALK_RESUME == 8 && WALK_CUT_START == 16 &&
+		       WALK_SUSPEND == 32 && WALK_RAISED == 64 && WALK_UNFINISHED == 128 &&
+		       WALK_CUT_END == 256,
+	       "web/tracks.js has these numbers too");
+
 bool slices_add(struct slices *slices, const struct walk_event *event)
 {
 	number_array *open = &slices->open;

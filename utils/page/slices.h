@@ -19,7 +19,7 @@ struct slice {
 
 /* Starts zeroed, but for the first. */
 struct slices {
-	uint32_t most_levels; /* at most SLICES_MAX_LEVELS */
+	uint32_t most_levels;	  /* at most SLICES_MAX_LEVELS */
 	ARRAY(struct slice) list; /* by start; a slice comes before those inside it */
 	number_array open;	  /* indexes in the list, by level */
 	uint64_t too_deep;	  /* open frames that have no slice */

@@ -95,7 +95,8 @@ static void choose_tracks(struct timeline *timeline)
 	if (count > timeline->budget->tracks)
 		count = timeline->budget->tracks;
 	timeline->most_levels = SLICES_MAX_LEVELS;
-	while ((kept = count_fitting(timeline, count)) < count && timeline->most_levels / 2 >= LEAST_LEVELS)
+	while ((kept = count_fitting(timeline, count)) < count &&
+	       timeline->most_levels / 2 >= LEAST_LEVELS)
 		timeline->most_levels /= 2;
 	timeline->shown.count = kept;
 	qsort_r(shown, kept, sizeof(*shown), compare_by_process, tracks);
@@ -264,13 +265,14 @@ static void write_tables(struct tables *tables, const struct timeline *timeline,
 {
 	tables_add(tables, NUMBER("mergedBelow", timeline->shift ? 1ull << timeline->shift : 0),
 		   NUMBER("tracks", timeline->places.count),
-		   NUMBER("mostLevels", timeline->most_levels), NUMBER("marks", timeline->marks_seen));
+		   NUMBER("mostLevels", timeline->most_levels),
+		   NUMBER("marks", timeline->marks_seen));
 	tables_end(tables, "timeline");
 	array_for_each(shown, &timeline->shown)
 		write_track(tables, &timeline->tracks->list.items[shown->track]);
 	tables_end(tables, "tracks");
-	for (size_t i = 0; i < timeline->shown.count; i++)
-		write_levels(tables, &timeline->shown.items[i].slices, i);
+	array_for_each(shown, &timeline->shown)
+		write_levels(tables, &shown->slices, (size_t)(shown - timeline->shown.items));
 	tables_end(tables, "levels");
 	array_for_each(shown, &timeline->shown)
 		write_slices(tables, &shown->slices, rows);

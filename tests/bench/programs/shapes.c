@@ -63,7 +63,7 @@ int main(int argc, char **argv)
 			left(21);
 	} else {
 		fib(36);
-		fib(29);
+		fib(30);
 	}
 	return 0;
 }

@@ -3,17 +3,24 @@
 
 const data = {};
 
-async function unpack(base64) {
+function fromBase64(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
 
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
 
+async function unpack(base64) {
+  const bytes = Uint8Array.fromBase64?.(base64) ?? fromBase64(base64);
   const stream = new DecompressionStream('deflate');
   const writer = stream.writable.getWriter();
 
   // The reader hears of a failure too.
-  writer.write(bytes).then(() => writer.close()).catch(() => {});
+  writer
+    .write(bytes)
+    .then(() => writer.close())
+    .catch(() => {});
   return new Uint8Array(await new Response(stream.readable).arrayBuffer());
 }
 
@@ -38,13 +45,15 @@ function decodeTexts(bytes, count) {
 
 async function loadData() {
   for (const node of document.querySelectorAll('[data-table]')) {
-    const table = data[node.dataset.table] = { count: Number(node.dataset.rows) };
+    const table = (data[node.dataset.table] = { count: Number(node.dataset.rows) });
 
-    await Promise.all([...node.children].map(async column => {
-      const decode = column.dataset.type === 'numbers' ? decodeNumbers : decodeTexts;
+    await Promise.all(
+      [...node.children].map(async column => {
+        const decode = column.dataset.type === 'numbers' ? decodeNumbers : decodeTexts;
 
-      table[column.dataset.column] = decode(await unpack(column.textContent), table.count);
-    }));
+        table[column.dataset.column] = decode(await unpack(column.textContent), table.count);
+      }),
+    );
   }
   if (!data.page) throw new Error('the file is cut short');
 }

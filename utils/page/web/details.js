@@ -4,10 +4,15 @@ const MOST_NEIGHBOURS = 50;
 const MOST_HOTTEST = 30;
 
 // A recursive call adds no time to its function's.
-const formatCallsAndTime = (time, calls) => [`${formatCount(calls)}×`, time ? formatTime(time) : '–'];
+const formatCallsAndTime = (time, calls) => [
+  `${formatCount(calls)}×`,
+  time ? formatTime(time) : '–',
+];
 
-const formatChanges = (time, calls) =>
-  [calls ? `${formatChange(calls, formatCount)}×` : '', formatChange(time, formatTime)];
+const formatChanges = (time, calls) => [
+  calls ? `${formatChange(calls, formatCount)}×` : '',
+  formatChange(time, formatTime),
+];
 
 // From rows of [function, time, calls].
 function makeFunctionList(title, rows, isPartial, formatFigures = formatCallsAndTime) {
@@ -17,80 +22,137 @@ function makeFunctionList(title, rows, isPartial, formatFigures = formatCallsAnd
     currentView()?.element.focus();
   };
 
-  return [make('h3', {}, title),
+  return [
+    make('h3', {}, title),
     ...rows.slice(0, MOST_NEIGHBOURS).map(([fn, time, calls]) =>
-      make('button.neighbour', { click: () => choose(fn), title: data.functions.name[fn] },
-        makeKind(data.functions.kind[fn]), make('span.name', {}, data.functions.name[fn]),
-        formatFigures(time, calls).map(figure => make('span.figure', {}, figure)))),
-    rows.length > MOST_NEIGHBOURS && make('p.soft', {}, `and ${formatCount(rows.length - MOST_NEIGHBOURS)} more`),
-    isPartial ? make('p.soft', {}, 'Those with the least time may be left out.')
-      : !rows.length && make('p.soft', {}, 'None')];
+      make(
+        'button.neighbour',
+        { click: () => choose(fn), title: data.functions.name[fn] },
+        makeKind(data.functions.kind[fn]),
+        make('span.name', {}, data.functions.name[fn]),
+        formatFigures(time, calls).map(figure => make('span.figure', {}, figure)),
+      ),
+    ),
+    rows.length > MOST_NEIGHBOURS &&
+      make('p.soft', {}, `and ${formatCount(rows.length - MOST_NEIGHBOURS)} more`),
+    isPartial
+      ? make('p.soft', {}, 'Those with the least time may be left out.')
+      : !rows.length && make('p.soft', {}, 'None'),
+  ];
 }
 
 function makeNeighbours(fn) {
   const { count, caller, callee, total, entries } = data.edges;
   const isPartial = data.page.lacksEdges[0];
-  const callers = [], callees = [];
+  const callers = [],
+    callees = [];
 
   for (let edge = 0; edge < count; edge++) {
     if (callee[edge] === fn) callers.push([caller[edge], total[edge], entries[edge]]);
     if (caller[edge] === fn) callees.push([callee[edge], total[edge], entries[edge]]);
   }
   for (const rows of [callers, callees]) rows.sort((a, b) => b[1] - a[1]);
-  return [...makeFunctionList('Called by', callers, isPartial), ...makeFunctionList('Calls', callees, isPartial)];
+  return [
+    ...makeFunctionList('Called by', callers, isPartial),
+    ...makeFunctionList('Calls', callees, isPartial),
+  ];
 }
 
 function makeFigures(fn) {
   const f = data.functions;
-  const own = isComparison() ? comparisonFacts(f, fn) : [['Total', formatPart(f.total[fn])],
-    ['Self', formatPart(f.self[fn])], ['Calls', formatCalls(f.calls[fn], f.resumes[fn])]];
+  const own = isComparison()
+    ? comparisonFacts(f, fn)
+    : [
+        ['Total', formatPart(f.total[fn])],
+        ['Self', formatPart(f.self[fn])],
+        ['Calls', formatCalls(f.calls[fn], f.resumes[fn])],
+      ];
   const each = `${formatTime(f.min[fn])} to ${formatTime(f.max[fn])}, median ${formatTime(f.median[fn])}`;
 
-  return [make('h2', {}, makeKind(f.kind[fn]), f.name[fn]),
-    make('p.soft', {}, [kindLabel(f.kind[fn]), f.signature[fn] !== f.name[fn] && f.signature[fn],
-      formatPlace(inProject(f.file[fn]), f.line[fn])].filter(Boolean).join(' · ')),
+  return [
+    make('h2', {}, makeKind(f.kind[fn]), f.name[fn]),
+    make(
+      'p.soft',
+      {},
+      [
+        kindLabel(f.kind[fn]),
+        f.signature[fn] !== f.name[fn] && f.signature[fn],
+        formatPlace(inProject(f.file[fn]), f.line[fn]),
+      ]
+        .filter(Boolean)
+        .join(' · '),
+    ),
     ...(state.spot ? [make('h3', {}, state.spot.heading), makeFacts(state.spot.facts)] : []),
     make('h3', {}, 'In the whole trace'),
-    makeFacts([...own, f.calls[fn] + f.resumes[fn] > 1 && ['Each', each]])];
+    makeFacts([...own, f.calls[fn] + f.resumes[fn] > 1 && ['Each', each]]),
+  ];
 }
 
 function makeTraceFacts(trace) {
   const { command, recordedAt, wall, total, calls, threshold } = data.traces;
 
-  return [make('h3', {}, !isComparison() ? 'The trace' : trace ? 'Before' : 'After'), makeFacts([
-    ['Command', make('code', {}, command[trace])],
-    recordedAt[trace] && ['Recorded', new Date(recordedAt[trace]).toLocaleString()],
-    ['Elapsed', formatTime(wall[trace])],
-    ['In calls', `${formatTime(total[trace])}, summed over threads`],
-    ['Calls', formatCount(calls[trace])],
-    threshold[trace] && ['Left out', `calls under ${formatTime(threshold[trace])}, when recording`]])];
+  return [
+    make('h3', {}, !isComparison() ? 'The trace' : trace ? 'Before' : 'After'),
+    makeFacts([
+      ['Command', make('code', {}, command[trace])],
+      recordedAt[trace] && ['Recorded', new Date(recordedAt[trace]).toLocaleString()],
+      ['Elapsed', formatTime(wall[trace])],
+      ['In calls', `${formatTime(total[trace])}, summed over threads`],
+      ['Calls', formatCount(calls[trace])],
+      threshold[trace] && [
+        'Left out',
+        `calls under ${formatTime(threshold[trace])}, when recording`,
+      ],
+    ]),
+  ];
 }
 
 function makeHottest() {
   const { self, calls, resumes, selfBefore, callsBefore } = data.functions;
-  const rows = rowsOf({ count: listedCount() }).map(fn => (isComparison()
-    ? [fn, self[fn] - selfBefore[fn], calls[fn] - callsBefore[fn]] : [fn, self[fn], calls[fn] + resumes[fn]]));
+  const rows = rowsOf({ count: listedCount() }).map(fn =>
+    isComparison()
+      ? [fn, self[fn] - selfBefore[fn], calls[fn] - callsBefore[fn]]
+      : [fn, self[fn], calls[fn] + resumes[fn]],
+  );
   const top = rows.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1])).slice(0, MOST_HOTTEST);
 
-  return isComparison() ? makeFunctionList('Greatest changes in self time', top, false, formatChanges)
+  return isComparison()
+    ? makeFunctionList('Greatest changes in self time', top, false, formatChanges)
     : makeFunctionList('Most self time', top);
 }
 
 function makeAboutPage() {
-  const { version: [version], options: [options] } = data.page;
+  const {
+    version: [version],
+    options: [options],
+  } = data.page;
 
-  return [make('h3', {}, 'This page'), makeFacts([
-    ['Made by', make('code', {}, `xtrace view ${options}`)],
-    ['Version', version],
-    ['Source', data.sources.count ? `It holds the source code of ${plural(data.sources.count, 'function')}. ` +
-      'To share a page without any, make it with --no-source.' : 'It holds no source code.']]),
-  make('h3', {}, 'To begin'),
-  make('p', {}, 'Select a frame or a row for its callers, callees and source. ' +
-    'The selection follows you from tab to tab. Press ? for the keys.')];
+  return [
+    make('h3', {}, 'This page'),
+    makeFacts([
+      ['Made by', make('code', {}, `xtrace view ${options}`)],
+      ['Version', version],
+      [
+        'Source',
+        data.sources.count
+          ? `It holds the source code of ${plural(data.sources.count, 'function')}. ` +
+            'To share a page without any, make it with --no-source.'
+          : 'It holds no source code.',
+      ],
+    ]),
+    make('h3', {}, 'To begin'),
+    make(
+      'p',
+      {},
+      'Select a frame or a row for its callers, callees and source. ' +
+        'The selection follows you from tab to tab. Press ? for the keys.',
+    ),
+  ];
 }
 
 function showDetails() {
-  const fn = state.selected, { spot } = state;
+  const fn = state.selected,
+    { spot } = state;
 
   if (fn !== NONE) fill(byId('figures'), makeFigures(fn));
   else if (spot) fill(byId('figures'), make('h2', {}, spot.title), makeFacts(spot.facts));
@@ -113,7 +175,7 @@ function startDetails() {
   });
   divider.addEventListener('pointermove', event => {
     if (divider.hasPointerCapture(event.pointerId))
-      byId('details').style.height = `${clamp(100 - 100 * event.clientY / innerHeight, 5, 70)}vh`;
+      byId('details').style.height = `${clamp(100 - (100 * event.clientY) / innerHeight, 5, 70)}vh`;
   });
   listeners.push(change => change === 'selection' && showDetails());
   showDetails();

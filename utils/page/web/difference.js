@@ -2,16 +2,25 @@
 
 class DifferenceFlame extends Flame {
   constructor(panel) {
-    super(panel, data.difference, 'Red paths take longer than before and blue ones less; ' +
-      'the stronger the colour, the greater the change. Frames that are not Python are underlined.');
+    super(
+      panel,
+      data.difference,
+      'Red paths take longer than before and blue ones less; ' +
+        'the stronger the colour, the greater the change. Frames that are not Python are underlined.',
+    );
 
     const { total, self, totalBefore, selfBefore } = this.tree;
     const add = (a, b) => a.map((value, node) => value + b[node]);
 
     // With both, a path that only one trace has is still in sight.
-    this.choices = [['Both', add(total, totalBefore), add(self, selfBefore)],
-      ['Before', totalBefore, selfBefore], ['After', total, self]];
-    this.buttons = this.choices.map(([label], i) => make('button', { click: () => this.choose(i) }, label));
+    this.choices = [
+      ['Both', add(total, totalBefore), add(self, selfBefore)],
+      ['Before', totalBefore, selfBefore],
+      ['After', total, self],
+    ];
+    this.buttons = this.choices.map(([label], i) =>
+      make('button', { click: () => this.choose(i) }, label),
+    );
     this.note.after('Widths:', ...this.buttons);
     this.choose(0);
   }
@@ -24,9 +33,11 @@ class DifferenceFlame extends Flame {
   }
 
   colourOf(node) {
-    const after = this.tree.total[node], before = this.tree.totalBefore[node];
+    const after = this.tree.total[node],
+      before = this.tree.totalBefore[node];
 
-    return isFaded(this.tree.function[node]) ? palette.faded
+    return isFaded(this.tree.function[node])
+      ? palette.faded
       : changeColour((after - before) / Math.max(after, before));
   }
 
@@ -37,7 +48,13 @@ class DifferenceFlame extends Flame {
 
     // The fill is taken, so a line tells the kind. Python's blue would read as a change.
     if (fn !== NONE && !isFaded(fn) && data.functions.kind[fn] !== 'python')
-      this.surface.box(frame.x, y + ROW - 4, frame.width - 1, 3, kindColour(data.functions.kind[fn], 50));
+      this.surface.box(
+        frame.x,
+        y + ROW - 4,
+        frame.width - 1,
+        3,
+        kindColour(data.functions.kind[fn], 50),
+      );
   }
 
   figureOf(node) {
@@ -51,16 +68,26 @@ class DifferenceFlame extends Flame {
 
 // Of a row of any table that has both traces' figures.
 function comparisonFacts(table, row) {
-  return [['Total', formatComparison(table.totalBefore[row], table.total[row], formatTime)],
+  return [
+    ['Total', formatComparison(table.totalBefore[row], table.total[row], formatTime)],
     ['Self', formatComparison(table.selfBefore[row], table.self[row], formatTime)],
-    ['Calls', formatComparison(table.callsBefore[row], table.calls[row], formatCount)]];
+    ['Calls', formatComparison(table.callsBefore[row], table.calls[row], formatCount)],
+  ];
 }
 
 const isComparison = () => data.traces.count > 1;
 
 tabs.push({
-  id: 'difference', title: 'Difference', isWanted: isComparison,
-  keys: [...FLAME_KEYS, { keys: ['b'], help: 'widths of both, before or after',
-    run: view => view.choose((view.choice + 1) % view.choices.length) }],
+  id: 'difference',
+  title: 'Difference',
+  isWanted: isComparison,
+  keys: [
+    ...FLAME_KEYS,
+    {
+      keys: ['b'],
+      help: 'widths of both, before or after',
+      run: view => view.choose((view.choice + 1) % view.choices.length),
+    },
+  ],
   create: panel => new DifferenceFlame(panel),
 });

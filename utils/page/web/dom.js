@@ -23,14 +23,23 @@ function fill(node, ...children) {
 
 // From pairs of a label and a value. Those that are false are skipped.
 function makeFacts(facts) {
-  return make('dl', {}, facts.filter(Boolean).flatMap(([label, value]) =>
-    [make('dt', {}, label), make('dd', {}, value)]));
+  return make(
+    'dl',
+    {},
+    facts
+      .filter(Boolean)
+      .flatMap(([label, value]) => [make('dt', {}, label), make('dd', {}, value)]),
+  );
 }
 
 // A line of text with buttons, each a label and an action, after it.
 function makeToolbar(note, buttons) {
-  return make('div.toolbar', {}, note,
-    buttons.map(([label, click]) => make('button', { click }, label)));
+  return make(
+    'div.toolbar',
+    {},
+    note,
+    buttons.map(([label, click]) => make('button', { click }, label)),
+  );
 }
 
 // A description, here and elsewhere, is { title, facts, kind }; the last may be left out.
@@ -39,8 +48,11 @@ function showTooltip(event, description) {
 
   tooltip.hidden = !description;
   if (!description) return;
-  fill(tooltip, make('b', {}, description.kind && makeKind(description.kind), description.title),
-    makeFacts(description.facts));
+  fill(
+    tooltip,
+    make('b', {}, description.kind && makeKind(description.kind), description.title),
+    makeFacts(description.facts),
+  );
   tooltip.style.left = '0';
 
   const below = event.clientY + 18;
@@ -56,5 +68,7 @@ function showToast(text) {
   fill(byId('toast'), text);
   byId('toast').hidden = false;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => { byId('toast').hidden = true; }, 4000);
+  toastTimer = setTimeout(() => {
+    byId('toast').hidden = true;
+  }, 4000);
 }

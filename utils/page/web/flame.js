@@ -1,12 +1,26 @@
 // Flame graphs, and the two tabs that are no more than that. Node 0 of a tree is the whole.
 
 const FLAME_KEYS = [
-  { keys: ['ArrowLeft', 'ArrowRight'], help: 'larger, smaller neighbour',
-    run: (view, key) => view.move(key === 'ArrowLeft' ? view.previous : view.next) },
-  { keys: ['ArrowUp', 'ArrowDown'], help: 'the frame above, the largest below',
-    run: (view, key) => view.move(key === 'ArrowUp' ? view.tree.parent : view.first) },
-  { keys: ['Enter', 'f'], help: 'zoom to the frame', run: view => view.zoomTo(Math.max(view.picked, 0)) },
-  { keys: ['Backspace'], help: 'zoom out a level', run: view => view.zoomTo(view.tree.parent[view.zoomed]) },
+  {
+    keys: ['ArrowLeft', 'ArrowRight'],
+    help: 'larger, smaller neighbour',
+    run: (view, key) => view.move(key === 'ArrowLeft' ? view.previous : view.next),
+  },
+  {
+    keys: ['ArrowUp', 'ArrowDown'],
+    help: 'the frame above, the largest below',
+    run: (view, key) => view.move(key === 'ArrowUp' ? view.tree.parent : view.first),
+  },
+  {
+    keys: ['Enter', 'f'],
+    help: 'zoom to the frame',
+    run: view => view.zoomTo(Math.max(view.picked, 0)),
+  },
+  {
+    keys: ['Backspace'],
+    help: 'zoom out a level',
+    run: view => view.zoomTo(view.tree.parent[view.zoomed]),
+  },
   { keys: ['0'], help: 'the whole graph', run: view => view.zoomTo(0) },
 ];
 
@@ -24,7 +38,9 @@ class Flame {
     panel.append(this.toolbar);
     this.surface = new Surface(panel, 'Flame graph', this);
     this.element = this.surface.element;
-    this.surface.canvas.addEventListener('click', event => this.pick(this.nodeAt(...this.surface.pointOf(event))));
+    this.surface.canvas.addEventListener('click', event =>
+      this.pick(this.nodeAt(...this.surface.pointOf(event))),
+    );
     this.surface.canvas.addEventListener('dblclick', () => this.zoomTo(Math.max(this.picked, 0)));
     this.setWidths(tree.total, tree.self);
   }
@@ -37,10 +53,12 @@ class Flame {
     Object.assign(this, { total, self });
     [this.first, this.next, this.previous] = [last.slice(), last.slice(), last.slice()];
     this.level = new Int32Array(count);
-    this.order = rowsOf(this.tree).slice(1).filter(node => total[node] > 0)
+    this.order = rowsOf(this.tree)
+      .slice(1)
+      .filter(node => total[node] > 0)
       .sort((a, b) => total[b] - total[a] || a - b);
     for (const node of this.order) {
-      const before = this.previous[node] = last[parent[node]];
+      const before = (this.previous[node] = last[parent[node]]);
 
       if (before === NONE) this.first[parent[node]] = node;
       else this.next[before] = node;
@@ -70,9 +88,17 @@ class Flame {
   }
 
   update() {
-    if (this.functionOf(this.picked) !== state.selected || !state.spot) this.picked = NONE;
-    fill(this.note, this.about, state.matches &&
-      make('b', {}, ` Matches cover ${formatShare(this.matchedWidth(), this.total[0])} of the width.`));
+    if (!isStillPicked(this.functionOf(this.picked))) this.picked = NONE;
+    fill(
+      this.note,
+      this.about,
+      state.matches &&
+        make(
+          'b',
+          {},
+          ` Matches cover ${formatShare(this.matchedWidth(), this.total[0])} of the width.`,
+        ),
+    );
     this.surface.invalidate();
   }
 
@@ -80,22 +106,29 @@ class Flame {
   layOut() {
     const { total, self, zoomed } = this;
     const scale = this.surface.width / (total[zoomed] || 1);
-    const drawn = this.drawn = [];
+    const drawn = (this.drawn = []);
 
     for (let node = zoomed, level = this.level[zoomed]; level >= 0; node = this.tree.parent[node])
       drawn[level--] = [{ node, x: 0, width: this.surface.width }];
     for (let above = drawn.at(-1); above.length; drawn.push(above)) {
-      above = above.filter(frame => !frame.isRest).flatMap(({ node, x }) => {
-        const end = x + (total[node] - self[node]) * scale, frames = [];
+      above = above
+        .filter(frame => !frame.isRest)
+        .flatMap(({ node, x }) => {
+          const end = x + (total[node] - self[node]) * scale,
+            frames = [];
 
-        for (let child = this.first[node]; total[child] * scale >= LEAST_FRAME; child = this.next[child]) {
-          frames.push({ node: child, x, width: total[child] * scale });
-          x += total[child] * scale;
-        }
-        if (end - x >= LEAST_FRAME)
-          frames.push({ node, x, width: end - x, isRest: true, time: (end - x) / scale });
-        return frames;
-      });
+          for (
+            let child = this.first[node];
+            total[child] * scale >= LEAST_FRAME;
+            child = this.next[child]
+          ) {
+            frames.push({ node: child, x, width: total[child] * scale });
+            x += total[child] * scale;
+          }
+          if (end - x >= LEAST_FRAME)
+            frames.push({ node, x, width: end - x, isRest: true, time: (end - x) / scale });
+          return frames;
+        });
     }
     this.surface.setPictureHeight(drawn.length * ROW);
   }
@@ -114,13 +147,20 @@ class Flame {
     const { surface } = this;
     const inner = width - (width > 3 ? 1 : 0);
 
-    surface.box(x, y, inner, ROW - 1, isRest ? palette.line : node ? this.colourOf(node) : palette.faded);
+    surface.box(
+      x,
+      y,
+      inner,
+      ROW - 1,
+      isRest ? palette.line : node ? this.colourOf(node) : palette.faded,
+    );
     if (isRest) {
       surface.box(x, y, inner, ROW - 1, palette.stripes);
       return;
     }
     if (!node) surface.text(`All  ${this.figureOf(0)}`, 4, y + ROW / 2, width, palette.text);
-    else if (width >= LEAST_LABEL) surface.label(this.tree.function[node], x, y, width, this.figureOf(node));
+    else if (width >= LEAST_LABEL)
+      surface.label(this.tree.function[node], x, y, width, this.figureOf(node));
     if (node === this.picked) surface.outline(x, y, width, ROW - 1);
   }
 
@@ -135,20 +175,28 @@ class Flame {
   factsOf(node) {
     const { total, self, calls, resumes } = this.tree;
 
-    return [['Total', formatPart(total[node])], node && ['Self', formatPart(self[node])],
-      node && ['Calls', formatCalls(calls[node], resumes[node])]];
+    return [
+      ['Total', formatPart(total[node])],
+      node && ['Self', formatPart(self[node])],
+      node && ['Calls', formatCalls(calls[node], resumes[node])],
+    ];
   }
 
   describe(node) {
     const fn = this.functionOf(node);
 
-    return { heading: 'On this path', title: node ? data.functions.name[fn] : 'All',
-      kind: data.functions.kind[fn], facts: this.factsOf(node) };
+    return {
+      heading: 'On this path',
+      title: node ? data.functions.name[fn] : 'All',
+      kind: data.functions.kind[fn],
+      facts: this.factsOf(node),
+    };
   }
 
   frameAt(x, y) {
-    return this.drawn[Math.floor((y + this.surface.top) / ROW)]?.find(frame =>
-      frame.x <= x && x < frame.x + frame.width);
+    return this.drawn[Math.floor((y + this.surface.top) / ROW)]?.find(
+      frame => frame.x <= x && x < frame.x + frame.width,
+    );
   }
 
   nodeAt(x, y) {
@@ -159,8 +207,10 @@ class Flame {
     const frame = this.frameAt(x, y);
 
     if (!frame?.isRest) return frame && this.describe(frame.node);
-    return { title: 'Frames too small to draw, or left out to fit the page',
-      facts: [['Together', formatTime(frame.time)]] };
+    return {
+      title: 'Frames too small to draw, or left out to fit the page',
+      facts: [['Together', formatTime(frame.time)]],
+    };
   }
 
   pick(node) {
@@ -182,7 +232,10 @@ class Flame {
 
   // Picks it, and zooms only as far as it takes to see it.
   goTo(node) {
-    const { total, tree: { parent } } = this;
+    const {
+      total,
+      tree: { parent },
+    } = this;
     const isReadableIn = top => total[node] * this.surface.width >= LEAST_LABEL * total[top];
 
     if (!this.isWithin(node, this.zoomed) || !isReadableIn(this.zoomed)) {
@@ -216,8 +269,11 @@ class Flame {
   }
 
   reveal() {
-    this.goToAny(this.functionOf(this.picked) === state.selected ? this.picked
-      : this.order.find(node => this.tree.function[node] === state.selected));
+    this.goToAny(
+      this.functionOf(this.picked) === state.selected
+        ? this.picked
+        : this.order.find(node => this.tree.function[node] === state.selected),
+    );
   }
 }
 
@@ -227,14 +283,18 @@ class BottomUpFlame extends Flame {
     let top = node;
 
     while (parent[top]) top = parent[top];
-    return [node !== top && ['Leads to', data.functions.name[this.tree.function[top]]],
+    return [
+      node !== top && ['Leads to', data.functions.name[this.tree.function[top]]],
       [node === top ? 'Self' : 'Its self time', formatPart(total[node])],
-      node && [node === top ? 'Calls' : 'Its calls', formatCalls(calls[node], resumes[node])]];
+      node && [node === top ? 'Calls' : 'Its calls', formatCalls(calls[node], resumes[node])],
+    ];
   }
 
   // A function's own column, rather than a place where it is a caller.
   reveal() {
-    const own = this.order.find(node => !this.tree.parent[node] && this.tree.function[node] === state.selected);
+    const own = this.order.find(
+      node => !this.tree.parent[node] && this.tree.function[node] === state.selected,
+    );
 
     if (own && this.functionOf(this.picked) !== state.selected) this.goTo(own);
     else super.reveal();
@@ -242,18 +302,35 @@ class BottomUpFlame extends Flame {
 }
 
 function topDownNote() {
-  const kept = data.topDown.count - 1, [paths] = data.traces.paths;
+  const kept = data.topDown.count - 1,
+    [paths] = data.traces.paths;
 
-  return 'Callees are below their caller, and width is total time. Double-click to zoom.' +
-    (kept < paths ? ` The page has the ${formatCount(kept)} largest of ${formatCount(paths)} ` +
-      'call paths, with exact figures; the rest are striped.' : '');
+  return (
+    'Callees are below their caller, and width is total time. Double-click to zoom.' +
+    (kept < paths
+      ? ` The page has the ${formatCount(kept)} largest of ${formatCount(paths)} ` +
+        'call paths, with exact figures; the rest are striped.'
+      : '')
+  );
 }
 
-tabs.push({
-  id: 'flame', title: 'Flame graph', keys: FLAME_KEYS,
-  create: panel => new Flame(panel, data.topDown, topDownNote()),
-}, {
-  id: 'bottom-up', title: 'Bottom-up', keys: FLAME_KEYS,
-  create: panel => new BottomUpFlame(panel, data.bottomUp, 'The first row is self time. Callers are ' +
-    'below, for as long as they have a visible share of it. Double-click to zoom.'),
-});
+tabs.push(
+  {
+    id: 'flame',
+    title: 'Flame graph',
+    keys: FLAME_KEYS,
+    create: panel => new Flame(panel, data.topDown, topDownNote()),
+  },
+  {
+    id: 'bottom-up',
+    title: 'Bottom-up',
+    keys: FLAME_KEYS,
+    create: panel =>
+      new BottomUpFlame(
+        panel,
+        data.bottomUp,
+        'The first row is self time. Callers are ' +
+          'below, for as long as they have a visible share of it. Double-click to zoom.',
+      ),
+  },
+);

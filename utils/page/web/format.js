@@ -1,12 +1,17 @@
 // Numbers and places as people read them.
 
-const TIME_UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs'], [1, 'ns']];
+const TIME_UNITS = [
+  [1e9, 's'],
+  [1e6, 'ms'],
+  [1e3, 'µs'],
+  [1, 'ns'],
+];
 const GROUPED = new Intl.NumberFormat('en-US');
 
 const unitOf = time => TIME_UNITS.find(([size]) => time >= size) ?? TIME_UNITS.at(-1);
 const formatCount = count => GROUPED.format(count);
 const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
-const formatShare = (part, whole) => `${(whole ? 100 * part / whole : 0).toFixed(1)}%`;
+const formatShare = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
 const formatPlace = (file, line) => (line ? `${file}:${line}` : file);
 const baseName = path => path.slice(path.lastIndexOf('/') + 1);
 
@@ -29,6 +34,17 @@ function formatMoment(time, step) {
   const digits = clamp(Math.ceil(Math.log10(size / step) - 1e-9), 0, Math.log10(size));
 
   return `${(time / size).toFixed(digits)} ${unit}`;
+}
+
+// The option of xtrace that chooses at least this time.
+function formatRangeOption(from, to) {
+  const step = 10 ** Math.max(Math.floor(Math.log10(to - from)) - 1, 0);
+  const write = steps =>
+    formatMoment(steps * step, step)
+      .replace(' ', '')
+      .replace('µ', 'u');
+
+  return `-r ${write(Math.floor(from / step))}~${write(Math.ceil(to / step))}`;
 }
 
 function formatChange(change, format) {

@@ -32,7 +32,7 @@ function step(direction) {
 
 function clearOneThing() {
   if (!state.query) select(NONE);
-  search(byId('search').value = '');
+  search((byId('search').value = ''));
 }
 
 function openHelp() {
@@ -43,11 +43,17 @@ function openHelp() {
 
 function pageKeys() {
   return [
-    { keys: shownTabs.map((tab, i) => String(i + 1)), help: 'choose a tab',
-      run: (view, key) => showTab(shownTabs[key - 1].id) },
+    {
+      keys: shownTabs.map((tab, i) => String(i + 1)),
+      help: 'choose a tab',
+      run: (view, key) => showTab(shownTabs[key - 1].id),
+    },
     { keys: ['/'], help: 'search', run: () => byId('search').select() },
-    { keys: ['n', 'N'], help: 'next, previous match, or frame of the selected function',
-      run: (view, key) => step(key === 'n' ? 1 : -1) },
+    {
+      keys: ['n', 'N'],
+      help: 'next, previous match, or frame of the selected function',
+      run: (view, key) => step(key === 'n' ? 1 : -1),
+    },
     { keys: ['Escape'], help: 'clear the search, then the selection', run: clearOneThing },
     { keys: ['Tab'], help: 'on to the callers and callees' },
     { keys: ['i'], help: 'hide or show the details', run: toggleDetails },
@@ -60,7 +66,7 @@ function onSearchKey(event) {
   if (event.isComposing || (event.key !== 'Enter' && event.key !== 'Escape')) return;
   event.preventDefault();
   currentView()?.element.focus();
-  if (event.key === 'Escape') search(event.target.value = '');
+  if (event.key === 'Escape') search((event.target.value = ''));
   else step(event.shiftKey ? -1 : 1);
 }
 
@@ -75,7 +81,8 @@ function onKey(event) {
   }
 
   // Buttons and the details keep the keys that press and scroll them.
-  const isElsewhere = key.length > 1 && target !== document.body && target !== currentView()?.element;
+  const isElsewhere =
+    key.length > 1 && target !== document.body && target !== currentView()?.element;
   const rows = [...pageKeys(), ...(currentTab && !isElsewhere ? currentTab.keys : [])];
   const row = rows.find(({ keys, run }) => run && keys.includes(key));
 
@@ -94,7 +101,11 @@ function startTabs() {
     shownTabs = tabs.filter(tab => tab.isWanted?.() ?? true);
   }
   shownTabs.forEach((tab, i) => {
-    tab.button = make('button', { role: 'tab', title: `Key ${i + 1}`, click: () => showTab(tab.id) }, tab.title);
+    tab.button = make(
+      'button',
+      { role: 'tab', title: `Key ${i + 1}`, click: () => showTab(tab.id) },
+      tab.title,
+    );
     tab.panel = make('div', { role: 'tabpanel', id: tab.id, 'aria-label': tab.title });
     byId('tabs').append(tab.button);
     byId('panels').append(tab.panel);

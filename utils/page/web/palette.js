@@ -2,15 +2,34 @@
 
 const KINDS = {
   python: { label: 'Python', hue: 212 },
-  builtin: { label: 'Builtin', hue: 142, vividness: 0.7, about: 'A C function under its Python name' },
+  builtin: {
+    label: 'Builtin',
+    hue: 142,
+    vividness: 0.7,
+    about: 'A C function under its Python name',
+  },
   native: { label: 'Native', hue: 33 },
   region: { label: 'Region', hue: 278 },
   gc: { label: 'Garbage collection', hue: 356 },
 };
 
-const THEME_COLOURS = ['page', 'panel', 'line', 'grid', 'text', 'soft', 'accent', 'chosen',
-  'faded', 'mark', 'warning', 'warning-text', 'frame-lightness', 'frame-saturation',
-  'strong-lightness'];
+const THEME_COLOURS = [
+  'page',
+  'panel',
+  'line',
+  'grid',
+  'text',
+  'soft',
+  'accent',
+  'chosen',
+  'faded',
+  'mark',
+  'warning',
+  'warning-text',
+  'frame-lightness',
+  'frame-saturation',
+  'strong-lightness',
+];
 
 const palette = { frames: [] };
 
@@ -31,7 +50,7 @@ function makeStripes() {
 
   context.fillStyle = palette.page;
   context.globalAlpha = 0.55;
-  for (let i = 0; i < 12; i++) context.fillRect((5 - i % 6 + (i > 5)) % 6, i % 6, 1, 1);
+  for (let i = 0; i < 12; i++) context.fillRect((5 - (i % 6) + (i > 5)) % 6, i % 6, 1, 1);
   return context.createPattern(context.canvas, 'repeat');
 }
 
@@ -65,15 +84,18 @@ function frameColour(fn) {
 
   if (fn === state.selected) return kindColour(kind[fn], palette['strong-lightness']);
   if (isFaded(fn)) return palette.faded;
-  return palette.frames[fn] ??= kindColour(kind[fn],
+  return (palette.frames[fn] ??= kindColour(
+    kind[fn],
     Number(palette['frame-lightness']) + 3 * scatter(module[fn]) + 2 * scatter(name[fn]),
-    9 * scatter(`${module[fn]}.`));
+    9 * scatter(`${module[fn]}.`),
+  ));
 }
 
 // `change` is from -1, all gone, to 1, all new. Red and blue suit the colour-blind too.
 function changeColour(change) {
   const strength = Math.sqrt(Math.abs(change));
-  const from = Number(palette['frame-lightness']), to = Number(palette['strong-lightness']);
+  const from = Number(palette['frame-lightness']),
+    to = Number(palette['strong-lightness']);
   const lightness = from + (to - from) * (1.6 * strength - 0.6);
 
   return `hsl(${change > 0 ? 4 : 214} ${strength * palette['frame-saturation']}% ${lightness}%)`;

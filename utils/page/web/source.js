@@ -1,32 +1,45 @@
 // The selected function's source, with a little colour.
 
-const syntax = (comment, string, keywords) => new RegExp(`(?<comment>${comment.source})|` +
-  `(?<string>${string.source})|\\b(?<keyword>${keywords.replaceAll(' ', '|')})\\b`, 'g');
+const syntax = (comment, string, keywords) =>
+  new RegExp(
+    `(?<comment>${comment.source})|` +
+      `(?<string>${string.source})|\\b(?<keyword>${keywords.replaceAll(' ', '|')})\\b`,
+    'g',
+  );
 
-const PYTHON_SYNTAX = syntax(/#.*/,
+const PYTHON_SYNTAX = syntax(
+  /#.*/,
   /"""[^]*?(?:"""|$)|'''[^]*?(?:'''|$)|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?/,
   'and as assert async await break cdef class continue cpdef def del elif else except False ' +
-  'finally for from global if import in is lambda None nonlocal not or pass raise return True ' +
-  'try while with yield');
+    'finally for from global if import in is lambda None nonlocal not or pass raise return True ' +
+    'try while with yield',
+);
 
-const C_SYNTAX = syntax(/\/\/.*|\/\*[^]*?(?:\*\/|$)/, /"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])'/,
+const C_SYNTAX = syntax(
+  /\/\/.*|\/\*[^]*?(?:\*\/|$)/,
+  /"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])'/,
   'auto bool break case catch char class const continue default delete do double else enum float ' +
-  'fn for goto if inline int let long match mut new pub return short sizeof static struct switch ' +
-  'template throw try unsigned void while');
+    'fn for goto if inline int let long match mut new pub return short sizeof static struct switch ' +
+    'template throw try unsigned void while',
+);
 
 // An array of nodes for each line.
 function colourLines(text, pattern) {
   const lines = [[]];
   let at = 0;
 
-  const add = (piece, kind) => piece.split('\n').forEach((part, i) => {
-    if (i) lines.push([]);
-    lines.at(-1).push(kind ? make(`span.${kind}`, {}, part) : part);
-  });
+  const add = (piece, kind) =>
+    piece.split('\n').forEach((part, i) => {
+      if (i) lines.push([]);
+      lines.at(-1).push(kind ? make(`span.${kind}`, {}, part) : part);
+    });
 
   for (const match of text.matchAll(pattern)) {
     add(text.slice(at, match.index));
-    add(match[0], Object.keys(match.groups).find(kind => match.groups[kind]));
+    add(
+      match[0],
+      Object.keys(match.groups).find(kind => match.groups[kind]),
+    );
     at = match.index + match[0].length;
   }
   add(text.slice(at));
@@ -37,7 +50,8 @@ function whyNoSource(fn) {
   const { kind, line, name } = data.functions;
 
   if (data.page.noSource[0]) return 'This page was made with --no-source.';
-  if (!line[fn]) return `The trace has no source line for this ${kind[fn] === 'region' ? 'region' : 'function'}.`;
+  if (!line[fn])
+    return `The trace has no source line for this ${kind[fn] === 'region' ? 'region' : 'function'}.`;
   if (name[fn].startsWith('<module')) return 'The body of a module is never included.';
   return fn < data.page.sourcesSought[0]
     ? 'No definition of a function by this name was found at that line when the page was made.'
@@ -56,9 +70,16 @@ function makeSource(fn) {
   const isPython = kind[fn] === 'python' || /\.p(yx|xd|xi)$/.test(file[fn]);
   const lines = colourLines(text.replace(indent, ''), isPython ? PYTHON_SYNTAX : C_SYNTAX);
 
-  return [heading,
+  return [
+    heading,
     data.sources.isNewer[row] && make('p.worse', {}, 'The file has changed since recording began.'),
-    make('pre', {}, lines.map((nodes, i) =>
-      make('div', {}, make('span.number', {}, String(line[fn] + i)), nodes))),
-    data.sources.isCut[row] && make('p.soft', {}, 'The rest of this long function is left out.')];
+    make(
+      'pre',
+      {},
+      lines.map((nodes, i) =>
+        make('div', {}, make('span.number', {}, String(line[fn] + i)), nodes),
+      ),
+    ),
+    data.sources.isCut[row] && make('p.soft', {}, 'The rest of this long function is left out.'),
+  ];
 }

@@ -21,6 +21,9 @@ function select(fn, spot = null) {
   announce('selection');
 }
 
+// Whether what a tab has picked, whose function is this or NONE, is still what is selected.
+const isStillPicked = fn => fn === state.selected && (fn !== NONE || state.spot !== null);
+
 const matchesQuery = text => text.toLowerCase().includes(state.query);
 
 function search(text) {

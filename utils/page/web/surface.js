@@ -10,15 +10,20 @@ class Surface {
     this.owner = owner;
     this.canvas = make('canvas');
     this.spacer = make('div');
-    this.element = make('div.scroller', {
-      tabindex: 0,
-      role: 'application',
-      'aria-label': label,
-      scroll: () => this.invalidate(),
-      pointerleave: () => showTooltip(),
-      pointermove: event =>
-        showTooltip(event, !event.buttons && owner.describeAt(...this.pointOf(event))),
-    }, this.canvas, this.spacer);
+    this.element = make(
+      'div.scroller',
+      {
+        tabindex: 0,
+        role: 'application',
+        'aria-label': label,
+        scroll: () => this.invalidate(),
+        pointerleave: () => showTooltip(),
+        pointermove: event =>
+          showTooltip(event, !event.buttons && owner.describeAt(...this.pointOf(event))),
+      },
+      this.canvas,
+      this.spacer,
+    );
     this.context = this.canvas.getContext('2d', { alpha: false });
     this.widths = new Map();
     this.pictureHeight = 0;
@@ -69,7 +74,8 @@ class Surface {
     const width = Math.round(this.width * devicePixelRatio);
     const height = Math.round(this.height * devicePixelRatio);
 
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     context.font = FONT;
     context.textBaseline = 'middle';
@@ -97,22 +103,33 @@ class Surface {
   // Centred on y, and cut to fit in `room`.
   text(text, x, y, room, colour) {
     const width = this.widthOf(text);
-    const kept = Math.floor(text.length * room / width) - 2;
+    const kept = Math.floor((text.length * room) / width) - 2;
 
     if (width > room && kept < 2) return;
     this.context.fillStyle = colour;
     this.context.fillText(
-      width > room ? `${text.slice(0, kept).replace(/[\ud800-\udbff]$/, '')}…` : text, x, y, room);
+      width > room ? `${text.slice(0, kept).replace(/[\ud800-\udbff]$/, '')}…` : text,
+      x,
+      y,
+      room,
+    );
   }
 
   // A frame's name, which loses its module before it loses its end. `extra` follows if it fits.
   label(fn, x, y, width, extra) {
-    const name = data.functions.name[fn], prefix = `${data.functions.module[fn]}.`;
-    const room = width - 7, spare = room - this.widthOf(name) - 8;
+    const name = data.functions.name[fn],
+      prefix = `${data.functions.module[fn]}.`;
+    const room = width - 7,
+      spare = room - this.widthOf(name) - 8;
     const colour = isFaded(fn) ? palette.soft : palette.text;
 
-    this.text(spare < -8 && name.startsWith(prefix) ? name.slice(prefix.length) : name,
-      x + 4, y + ROW / 2, room, colour);
+    this.text(
+      spare < -8 && name.startsWith(prefix) ? name.slice(prefix.length) : name,
+      x + 4,
+      y + ROW / 2,
+      room,
+      colour,
+    );
     if (spare > 40 && this.widthOf(extra) < spare) {
       this.context.globalAlpha = 0.65;
       this.text(extra, x + 4 + room - spare, y + ROW / 2, spare, colour);

@@ -3,14 +3,26 @@
 const TABLE_ROW = 24;
 
 const TABLE_KEYS = [
-  { keys: ['ArrowUp', 'ArrowDown'], help: 'previous, next row',
-    run: (view, key) => view.move(key === 'ArrowUp' ? -1 : 1) },
-  { keys: ['PageUp', 'PageDown'], help: 'a page at a time',
-    run: (view, key) => view.move((key === 'PageUp' ? -1 : 1) * (view.rowsInSight() - 2)) },
-  { keys: ['Home', 'End'], help: 'first, last row',
-    run: (view, key) => view.move(key === 'Home' ? -Infinity : Infinity) },
-  { keys: ['ArrowLeft', 'ArrowRight'], help: 'sort by the previous, next column',
-    run: (view, key) => view.sortByNeighbour(key === 'ArrowLeft' ? -1 : 1) },
+  {
+    keys: ['ArrowUp', 'ArrowDown'],
+    help: 'previous, next row',
+    run: (view, key) => view.move(key === 'ArrowUp' ? -1 : 1),
+  },
+  {
+    keys: ['PageUp', 'PageDown'],
+    help: 'a page at a time',
+    run: (view, key) => view.move((key === 'PageUp' ? -1 : 1) * (view.rowsInSight() - 2)),
+  },
+  {
+    keys: ['Home', 'End'],
+    help: 'first, last row',
+    run: (view, key) => view.move(key === 'Home' ? -Infinity : Infinity),
+  },
+  {
+    keys: ['ArrowLeft', 'ArrowRight'],
+    help: 'sort by the previous, next column',
+    run: (view, key) => view.sortByNeighbour(key === 'ArrowLeft' ? -1 : 1),
+  },
   { keys: ['r'], help: 'reverse the order', run: view => view.sortBy(view.column) },
   { keys: ['Enter'], help: 'show its longest call', run: () => showTab('timeline') },
 ];
@@ -18,38 +30,72 @@ const TABLE_KEYS = [
 // A column is { title, width, value(fn), cell(fn), isText }.
 function tableColumns() {
   const f = data.functions;
-  const figure = (title, values, format) =>
-    ({ title, width: '92px', value: fn => values[fn], cell: fn => make('div', {}, format(values[fn])) });
-  const spread = (title, values) => ({ ...figure(title, values), width: '82px',
-    cell: fn => make('div', {}, f.max[fn] ? formatTime(values[fn]) : '–') });
-  const change = (title, after, before, format) => ({ title, width: '100px',
+  const figure = (title, values, format) => ({
+    title,
+    width: '92px',
+    value: fn => values[fn],
+    cell: fn => make('div', {}, format(values[fn])),
+  });
+  const spread = (title, values) => ({
+    ...figure(title, values),
+    width: '82px',
+    cell: fn => make('div', {}, f.max[fn] ? formatTime(values[fn]) : '–'),
+  });
+  const change = (title, after, before, format) => ({
+    title,
+    width: '100px',
     value: fn => after[fn] - before[fn],
-    cell: fn => make(after[fn] > before[fn] ? 'div.worse' : after[fn] < before[fn] ? 'div.better' : 'div',
-      {}, formatChange(after[fn] - before[fn], format)) });
-  const share = (title, values) => ({ title, width: '140px', value: fn => values[fn], cell: fn => {
-    const cell = make('div.share', {}, formatPart(values[fn]));
+    cell: fn =>
+      make(
+        after[fn] > before[fn] ? 'div.worse' : after[fn] < before[fn] ? 'div.better' : 'div',
+        {},
+        formatChange(after[fn] - before[fn], format),
+      ),
+  });
+  const share = (title, values) => ({
+    title,
+    width: '140px',
+    value: fn => values[fn],
+    cell: fn => {
+      const cell = make('div.share', {}, formatPart(values[fn]));
 
-    cell.style.setProperty('--share', formatShare(values[fn], data.traces.total[0]));
-    cell.style.setProperty('--bar', kindColour(f.kind[fn], palette['frame-lightness']));
-    return cell;
-  } });
+      cell.style.setProperty('--share', formatShare(values[fn], data.traces.total[0]));
+      cell.style.setProperty('--bar', kindColour(f.kind[fn], palette['frame-lightness']));
+      return cell;
+    },
+  });
   const place = fn => formatPlace(baseName(f.file[fn]), f.line[fn]);
 
   return [
-    { title: 'Function', width: 'minmax(220px, 3fr)', isText: true, value: fn => f.name[fn],
-      cell: fn => make('div', { title: f.signature[fn] || f.name[fn] }, makeKind(f.kind[fn]), f.name[fn]) },
+    {
+      title: 'Function',
+      width: 'minmax(220px, 3fr)',
+      isText: true,
+      value: fn => f.name[fn],
+      cell: fn =>
+        make('div', { title: f.signature[fn] || f.name[fn] }, makeKind(f.kind[fn]), f.name[fn]),
+    },
     share('Total', f.total),
     share('Self', f.self),
     figure('Calls', f.calls, formatCount),
     ...(f.resumes.some(Boolean) ? [figure('Resumes', f.resumes, formatCount)] : []),
-    ...(isComparison() ? [change('Δ total', f.total, f.totalBefore, formatTime),
-      change('Δ self', f.self, f.selfBefore, formatTime),
-      change('Δ calls', f.calls, f.callsBefore, formatCount)] : []),
+    ...(isComparison()
+      ? [
+          change('Δ total', f.total, f.totalBefore, formatTime),
+          change('Δ self', f.self, f.selfBefore, formatTime),
+          change('Δ calls', f.calls, f.callsBefore, formatCount),
+        ]
+      : []),
     spread('Average', f.average),
     ...(isComparison() ? [] : [spread('Median', f.median), spread('99%', f.p99)]),
     spread('Max', f.max),
-    { title: 'Defined in', width: 'minmax(120px, 1fr)', isText: true, value: place,
-      cell: fn => make('div.soft', { title: f.file[fn] }, place(fn)) },
+    {
+      title: 'Defined in',
+      width: 'minmax(120px, 1fr)',
+      isText: true,
+      value: place,
+      cell: fn => make('div.soft', { title: f.file[fn] }, place(fn)),
+    },
   ];
 }
 
@@ -65,8 +111,12 @@ class FunctionTable {
     this.note = make('span.note');
     this.heading = make('div.row.heading', { role: 'row' });
     this.body = make('div.rows', { role: 'rowgroup' });
-    this.element = make('div.scroller', { tabindex: 0, role: 'grid', 'aria-label': 'Functions',
-      scroll: () => this.draw() }, this.heading, this.body);
+    this.element = make(
+      'div.scroller',
+      { tabindex: 0, role: 'grid', 'aria-label': 'Functions', scroll: () => this.draw() },
+      this.heading,
+      this.body,
+    );
     this.element.style.setProperty('--columns', this.columns.map(column => column.width).join(' '));
     panel.append(makeToolbar(this.note, []), this.element);
     new ResizeObserver(() => this.draw()).observe(this.element);
@@ -81,29 +131,45 @@ class FunctionTable {
 
     const sign = this.isAscending ? 1 : -1;
 
-    this.sorted = [...values.keys()].sort((a, b) => sign * ((values[a] > values[b]) - (values[a] < values[b])));
-    fill(this.heading, this.columns.map(each => {
-      const order = each === column ? { 'aria-sort': this.isAscending ? 'ascending' : 'descending' } : {};
-      const arrow = each !== column ? '' : this.isAscending ? ' ▴' : ' ▾';
+    this.sorted = [...values.keys()].sort(
+      (a, b) => sign * ((values[a] > values[b]) - (values[a] < values[b])),
+    );
+    fill(
+      this.heading,
+      this.columns.map(each => {
+        const order =
+          each === column ? { 'aria-sort': this.isAscending ? 'ascending' : 'descending' } : {};
+        const arrow = each !== column ? '' : this.isAscending ? ' ▴' : ' ▾';
 
-      return asCell(make('div', { ...order, click: () => this.sortBy(each) }, each.title + arrow), each, 'columnheader');
-    }));
+        return asCell(
+          make('div', { ...order, click: () => this.sortBy(each) }, each.title + arrow),
+          each,
+          'columnheader',
+        );
+      }),
+    );
     this.element.scrollTop = 0;
     this.update('search');
   }
 
   sortByNeighbour(direction) {
-    this.sortBy(this.columns.at((this.columns.indexOf(this.column) + direction) % this.columns.length));
+    this.sortBy(
+      this.columns.at((this.columns.indexOf(this.column) + direction) % this.columns.length),
+    );
   }
 
   update(change) {
     const [all] = data.page.functions;
 
     if (change !== 'selection') this.rows = this.sorted.filter(fn => !isFaded(fn));
-    fill(this.note, state.matches && `${formatCount(this.rows.length)} of `, `${plural(all, 'function')}. `,
-      all >= data.functions.count && `The page lists the ${formatCount(data.functions.count - 1)} ` +
-        'with the most time. ',
-      'Recursion adds to a total once.');
+    fill(
+      this.note,
+      state.matches && `${formatCount(this.rows.length)} of `,
+      `${plural(all, 'function')}. `,
+      all >= data.functions.count &&
+        `The page lists the ${formatCount(data.functions.count - 1)} ` + 'with the most time. ',
+      'Recursion adds to a total once.',
+    );
     this.element.setAttribute('aria-rowcount', this.rows.length + 1);
     this.draw();
   }
@@ -119,13 +185,21 @@ class FunctionTable {
     const first = Math.min(Math.floor(this.element.scrollTop / TABLE_ROW), this.rows.length);
 
     this.body.style.paddingTop = `${first * TABLE_ROW}px`;
-    fill(this.body, this.rows.slice(first, first + this.rowsInSight()).map((fn, i) =>
-      make('div.row', {
-        role: 'row',
-        'aria-rowindex': first + i + 2,
-        'aria-selected': fn === state.selected,
-        click: event => (event.detail > 1 ? showTab('timeline') : select(fn)),
-      }, this.columns.map(column => asCell(column.cell(fn), column, 'gridcell')))));
+    fill(
+      this.body,
+      this.rows.slice(first, first + this.rowsInSight()).map((fn, i) =>
+        make(
+          'div.row',
+          {
+            role: 'row',
+            'aria-rowindex': first + i + 2,
+            'aria-selected': fn === state.selected,
+            click: event => (event.detail > 1 ? showTab('timeline') : select(fn)),
+          },
+          this.columns.map(column => asCell(column.cell(fn), column, 'gridcell')),
+        ),
+      ),
+    );
   }
 
   move(rows) {
@@ -146,9 +220,15 @@ class FunctionTable {
     const nearest = clamp(scrollTop, top + 2 * TABLE_ROW - clientHeight, top);
 
     if (top < 0) return;
-    this.element.scrollTop = Math.abs(nearest - scrollTop) > TABLE_ROW ? top - clientHeight / 2 : nearest;
+    this.element.scrollTop =
+      Math.abs(nearest - scrollTop) > TABLE_ROW ? top - clientHeight / 2 : nearest;
     this.draw();
   }
 }
 
-tabs.push({ id: 'functions', title: 'Functions', keys: TABLE_KEYS, create: panel => new FunctionTable(panel) });
+tabs.push({
+  id: 'functions',
+  title: 'Functions',
+  keys: TABLE_KEYS,
+  create: panel => new FunctionTable(panel),
+});

@@ -4,31 +4,56 @@ const ZOOM_STEP = 1.6;
 const LEAST_DRAG = 4;
 
 const TIMELINE_KEYS = [
-  { keys: ['w', 's', '+', '-', '='], help: 'zoom in, out',
-    run: (view, key) => view.zoom('s-'.includes(key) ? ZOOM_STEP : 1 / ZOOM_STEP, view.anchor()) },
-  { keys: ['a', 'd'], help: 'pan',
-    run: (view, key) => view.pan((view.to - view.from) * (key === 'a' ? -0.2 : 0.2)) },
-  { keys: ['ArrowLeft', 'ArrowRight'], help: 'previous, next call on this level',
-    run: (view, key) => view.moveAlong(key === 'ArrowLeft' ? -1 : 1) },
-  { keys: ['ArrowUp', 'ArrowDown'], help: 'caller, longest callee',
-    run: (view, key) => view.moveAcross(key === 'ArrowUp' ? -1 : 1) },
-  { keys: ['[', ']'], help: 'previous, next thread or task',
-    run: (view, key) => view.moveToTrack(key === '[' ? -1 : 1) },
-  { keys: ['m', 'M'], help: 'next, previous mark',
-    run: (view, key) => view.moveToMark(key === 'm' ? 1 : -1) },
+  {
+    keys: ['w', 's', '+', '-', '='],
+    help: 'zoom in, out',
+    run: (view, key) => view.zoom('s-'.includes(key) ? ZOOM_STEP : 1 / ZOOM_STEP, view.anchor()),
+  },
+  {
+    keys: ['a', 'd'],
+    help: 'pan',
+    run: (view, key) => view.pan((view.to - view.from) * (key === 'a' ? -0.2 : 0.2)),
+  },
+  {
+    keys: ['ArrowLeft', 'ArrowRight'],
+    help: 'previous, next call on this level',
+    run: (view, key) => view.moveAlong(key === 'ArrowLeft' ? -1 : 1),
+  },
+  {
+    keys: ['ArrowUp', 'ArrowDown'],
+    help: 'caller, longest callee',
+    run: (view, key) => view.moveAcross(key === 'ArrowUp' ? -1 : 1),
+  },
+  {
+    keys: ['[', ']'],
+    help: 'previous, next thread or task',
+    run: (view, key) => view.moveToTrack(key === '[' ? -1 : 1),
+  },
+  {
+    keys: ['m', 'M'],
+    help: 'next, previous mark',
+    run: (view, key) => view.moveToMark(key === 'm' ? 1 : -1),
+  },
   { keys: ['Enter', 'f'], help: 'zoom to the call', run: view => view.zoomToPlace() },
   { keys: ['0'], help: 'the whole run', run: view => view.showAll() },
-  { keys: ['e'], help: 'expand or fold the track',
-    run: view => view.place && view.toggle(view.place.track) },
-  { keys: ['p'], help: 'fold or unfold the process',
-    run: view => view.place && view.toggle(view.place.track.groups[0]) },
+  {
+    keys: ['e'],
+    help: 'expand or fold the track',
+    run: view => view.place && view.toggle(view.place.track),
+  },
+  {
+    keys: ['p'],
+    help: 'fold or unfold the process',
+    run: view => view.place && view.toggle(view.place.track.groups[0]),
+  },
 ];
 
 // A drag pans. In the head, or with Shift, it measures a range and zooms to it.
 function beginDrag(timeline, down) {
   const { surface, gutter } = timeline;
   const [startX, startY] = surface.pointOf(down);
-  const { from, to } = timeline, top = surface.top;
+  const { from, to } = timeline,
+    top = surface.top;
   const timeAt = x => (startY < OVERVIEW ? timeline.overviewTime(x) : timeline.timeAt(x));
   const isRange = startY < TIMELINE_HEAD || down.shiftKey;
   const drag = new AbortController();
@@ -39,7 +64,9 @@ function beginDrag(timeline, down) {
 
     hasMoved ||= Math.hypot(x - startX, y - startY) > LEAST_DRAG;
     if (hasMoved && isRange) {
-      const [left, right] = [startX, x].map(end => clamp(end, gutter, surface.width)).sort((a, b) => a - b);
+      const [left, right] = [startX, x]
+        .map(end => clamp(end, gutter, surface.width))
+        .sort((a, b) => a - b);
 
       timeline.range = [left, right, timeAt(right) - timeAt(left)];
       surface.invalidate();
@@ -62,7 +89,8 @@ function beginDrag(timeline, down) {
   };
 
   addEventListener('pointermove', move, { signal: drag.signal });
-  for (const type of ['pointerup', 'pointercancel']) addEventListener(type, end, { signal: drag.signal });
+  for (const type of ['pointerup', 'pointercancel'])
+    addEventListener(type, end, { signal: drag.signal });
 }
 
 // The wheel scrolls as on any page. It zooms with Ctrl, in the head, and with nothing to scroll.
@@ -73,11 +101,18 @@ function turnWheel(timeline, event) {
   const isSideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
 
   if (isSideways || event.shiftKey)
-    timeline.pan(unit * (isSideways ? event.deltaX : event.deltaY) / timeline.scale);
-  else if (event.ctrlKey || event.metaKey || y < TIMELINE_HEAD || surface.pictureHeight <= surface.height)
-    timeline.zoom(Math.exp(clamp(unit * event.deltaY, -50, 50) / 120), timeline.timeAt(Math.max(x, timeline.gutter)));
-  else
-    return;
+    timeline.pan((unit * (isSideways ? event.deltaX : event.deltaY)) / timeline.scale);
+  else if (
+    event.ctrlKey ||
+    event.metaKey ||
+    y < TIMELINE_HEAD ||
+    surface.pictureHeight <= surface.height
+  )
+    timeline.zoom(
+      Math.exp(clamp(unit * event.deltaY, -50, 50) / 120),
+      timeline.timeAt(Math.max(x, timeline.gutter)),
+    );
+  else return;
   event.preventDefault();
   showTooltip();
 }
@@ -88,6 +123,7 @@ function listenToPointer(timeline) {
   canvas.addEventListener('pointerdown', event => event.button || beginDrag(timeline, event));
   canvas.addEventListener('wheel', event => turnWheel(timeline, event), { passive: false });
   canvas.addEventListener('dblclick', event => {
-    if ('slice' in (timeline.placeAt(...timeline.surface.pointOf(event)) ?? {})) timeline.zoomToPlace();
+    if ('slice' in (timeline.placeAt(...timeline.surface.pointOf(event)) ?? {}))
+      timeline.zoomToPlace();
   });
 }

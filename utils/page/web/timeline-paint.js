@@ -19,7 +19,8 @@ class TimelinePainter {
     const steps = new Float64Array(OVERVIEW_BINS + 2);
 
     const addStep = (time, height) => {
-      const at = (time - first) * scale, bin = Math.floor(at);
+      const at = (time - first) * scale,
+        bin = Math.floor(at);
 
       steps[bin] += height * (bin + 1 - at);
       steps[bin + 1] += height * (at - bin);
@@ -45,7 +46,11 @@ class TimelinePainter {
 
     this.surface = surface;
     for (const { x } of ticks) surface.box(x, 0, 1, surface.height, palette.grid);
-    for (let i = tracks.itemIndexAt(surface.top); tracks.items[i]?.top + shift < surface.height; i++) {
+    for (
+      let i = tracks.itemIndexAt(surface.top);
+      tracks.items[i]?.top + shift < surface.height;
+      i++
+    ) {
       const item = tracks.items[i];
 
       if (item.levels) this.paintTrack(item, item.top + shift);
@@ -69,25 +74,33 @@ class TimelinePainter {
 
   paintHead(ticks) {
     const { surface, timeline } = this;
-    const { gutter } = timeline, width = surface.width - gutter;
-    const left = timeline.overviewX(timeline.from), right = timeline.overviewX(timeline.to);
+    const { gutter } = timeline,
+      width = surface.width - gutter;
+    const left = timeline.overviewX(timeline.from),
+      right = timeline.overviewX(timeline.to);
 
     surface.box(0, 0, surface.width, TIMELINE_HEAD, palette.panel);
     surface.box(left, 0, Math.max(right - left, 2), OVERVIEW, palette.chosen);
     for (let x = 0; x < width; x++) {
-      const height = (OVERVIEW - 4) * this.depths[Math.floor(x / width * OVERVIEW_BINS)];
+      const height = (OVERVIEW - 4) * this.depths[Math.floor((x / width) * OVERVIEW_BINS)];
 
       surface.box(gutter + x, OVERVIEW - height, 1, height, palette.soft + '70');
     }
     for (const x of [left, right - 2]) surface.box(x, 0, 2, OVERVIEW, palette.accent);
-    for (const y of [OVERVIEW, TIMELINE_HEAD - 1]) surface.box(0, y, surface.width, 1, palette.line);
+    for (const y of [OVERVIEW, TIMELINE_HEAD - 1])
+      surface.box(0, y, surface.width, 1, palette.line);
     for (const { x, text } of ticks) {
       surface.box(x, OVERVIEW, 1, TIMELINE_HEAD - OVERVIEW, palette.line);
       surface.text(text, x + 4, OVERVIEW + 10, 200, palette.soft);
     }
     surface.text('Whole run', 12, OVERVIEW / 2, gutter - 16, palette.soft);
-    surface.text(`${formatTime(timeline.to - timeline.from)} in view`, 12, OVERVIEW + 10,
-      gutter - 16, palette.soft);
+    surface.text(
+      `${formatTime(timeline.to - timeline.from)} in view`,
+      12,
+      OVERVIEW + 10,
+      gutter - 16,
+      palette.soft,
+    );
   }
 
   paintRange(left, right, duration) {
@@ -98,10 +111,17 @@ class TimelinePainter {
   paintGroup(group, y) {
     const { surface } = this;
     const title = `${group.isOpen ? '▾' : '▸'} ${group.title}${group.gaps.length ? ' (has gaps)' : ''}`;
-    const x = group.isInner ? 20 : 8, after = x + surface.widthOf(title) + 12;
+    const x = group.isInner ? 20 : 8,
+      after = x + surface.widthOf(title) + 12;
     const middle = y + GROUP_HEIGHT / 2;
 
-    surface.box(0, y, surface.width, GROUP_HEIGHT, group.gaps.length ? palette.warning : palette.panel);
+    surface.box(
+      0,
+      y,
+      surface.width,
+      GROUP_HEIGHT,
+      group.gaps.length ? palette.warning : palette.panel,
+    );
     surface.box(0, y + GROUP_HEIGHT - 1, surface.width, 1, palette.line);
     surface.text(title, x, middle, surface.width, palette.text);
     surface.text(group.note, after, middle, surface.width - after - 8, palette.soft);
@@ -122,7 +142,8 @@ class TimelinePainter {
     if (place?.track === track && 'slice' in place && place.level < full) {
       const [left, right] = this.spanOf(tracks.start[place.slice], tracks.end[place.slice]);
 
-      if (left <= right) surface.outline(left, y + tracks.levelTop(track, place.level), right - left, ROW - 1);
+      if (left <= right)
+        surface.outline(left, y + tracks.levelTop(track, place.level), right - left, ROW - 1);
     }
     this.paintMarks(track, y);
     this.paintGutter(track, y);
@@ -133,16 +154,22 @@ class TimelinePainter {
   spanOf(start, end) {
     const { timeline } = this;
 
-    return [Math.max(timeline.xOf(start), timeline.gutter),
-      Math.min(timeline.xOf(end), this.surface.width)];
+    return [
+      Math.max(timeline.xOf(start), timeline.gutter),
+      Math.min(timeline.xOf(end), this.surface.width),
+    ];
   }
 
   // A pixel shows the first slice in it, or the first that is sought. `colour` overrides theirs.
   paintLevel({ from, to }, y, height, colour) {
-    const { surface, tracks: { start, end } } = this;
+    const {
+      surface,
+      tracks: { start, end },
+    } = this;
     const { gutter, scale, from: origin, to: limit } = this.timeline;
     const fns = data.slices.function;
-    let painted = -1, paintedSought = -1;
+    let painted = -1,
+      paintedSought = -1;
 
     for (let at = lowerBound(end, origin, from, to); at < to && start[at] <= limit; at++) {
       const left = gutter + Math.max(start[at] - origin, 0) * scale;
@@ -162,17 +189,34 @@ class TimelinePainter {
   paintSlice(slice, x, y, width, height, colour) {
     const { surface } = this;
     const { function: fns, frames, length, flags } = data.slices;
-    const isMerged = frames[slice] > 1, inner = width - (width > 4 ? 1 : 0);
+    const isMerged = frames[slice] > 1,
+      inner = width - (width > 4 ? 1 : 0);
 
     surface.box(x, y, inner, height, colour ?? frameColour(fns[slice]));
     if (isMerged) surface.box(x, y, inner, height, palette.stripes);
     if (height < ROW - 1 || width < LEAST_LABEL) return;
     if (isMerged) {
-      surface.text(`${formatCount(frames[slice])} calls`, x + 4, y + ROW / 2, width - 7, palette.text);
+      surface.text(
+        `${formatCount(frames[slice])} calls`,
+        x + 4,
+        y + ROW / 2,
+        width - 7,
+        palette.text,
+      );
       return;
     }
-    surface.label(fns[slice], x, y, width, formatTime(length[slice]) +
-      (flags[slice] & FLAGS.raised ? ', raised' : flags[slice] & FLAGS.unfinished ? ', unfinished' : ''));
+    surface.label(
+      fns[slice],
+      x,
+      y,
+      width,
+      formatTime(length[slice]) +
+        (flags[slice] & FLAGS.raised
+          ? ', raised'
+          : flags[slice] & FLAGS.unfinished
+            ? ', unfinished'
+            : ''),
+    );
   }
 
   // A solid bar while the lane runs, and a dashed line while it is suspended.
@@ -195,12 +239,16 @@ class TimelinePainter {
 
       if (x < timeline.gutter || x > surface.width || (x < painted + 3 && !isPicked)) return;
 
-      const room = Math.min(timeline.xOf(time[track.marks[i + 1]] ?? Infinity), surface.width) - x - 10;
-      const colour = isPicked ? palette.text
-        : state.query && !matchesQuery(text[mark]) ? palette.line : palette.mark;
+      const room =
+        Math.min(timeline.xOf(time[track.marks[i + 1]] ?? Infinity), surface.width) - x - 10;
+      const colour = isPicked
+        ? palette.text
+        : state.query && !matchesQuery(text[mark])
+          ? palette.line
+          : palette.mark;
 
       painted = x;
-      surface.box(x, y, 1, room > 0 || isPicked ? track.height : STRIP, colour);
+      surface.box(x, y, 1, room > 0 || isPicked ? track.height : STRIP, `${colour}80`);
       surface.box(x, y + 1, 5, 6, colour);
       if (!track.isLane) surface.text(text[mark], x + 8, y + 5, room, colour);
     });
@@ -212,10 +260,13 @@ class TimelinePainter {
     const { name, tid, creator, file, line } = data.tracks;
     const { row } = track;
     const hidden = track.levels.length - tracks.fullLevels(track);
-    const x = track.isLane ? 20 : 8, room = gutter - x - 6;
+    const x = track.isLane ? 20 : 8,
+      room = gutter - x - 6;
     const origin = file[row] ? formatPlace(baseName(file[row]), line[row]) : creator[row];
-    const lines = [track.isLane ? origin && `from ${origin}` : `thread ${tid[row]}`,
-      hidden && plural(hidden, 'more level')];
+    const lines = [
+      track.isLane ? origin && `from ${origin}` : `thread ${tid[row]}`,
+      hidden && plural(hidden, 'more level'),
+    ];
 
     // The name stays in sight while a tall track scrolls by.
     const top = clamp(TIMELINE_HEAD, y, y + Math.max(track.height - 50, 0));

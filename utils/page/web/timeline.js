@@ -4,20 +4,31 @@ const LEAST_SPAN = 20;
 const REACH = 3; // pixels by which the pointer may miss
 
 function timelineNote() {
-  const { mergedBelow, tracks, marks } = data.timeline;
-  const deepest = rowsOf(data.tracks).reduce((most, row) => Math.max(most, data.tracks.levels[row]), 0);
-  const { mostLevels: [mostLevels] } = data.timeline;
+  const { mergedBelow, tracks, marks, mostLevels } = data.timeline;
+  const deepest = rowsOf(data.tracks).reduce(
+    (most, row) => Math.max(most, data.tracks.levels[row]),
+    0,
+  );
 
   return [
-    mergedBelow[0] ? `To fit the page, neighbouring calls under ${formatTime(mergedBelow[0])} are ` +
-      'merged into striped blocks. The other tabs count every call.' : '',
-    tracks[0] > data.tracks.count ? `Only the busiest ${formatCount(data.tracks.count)} of ` +
-      `${formatCount(tracks[0])} threads and tasks have a row.` : '',
-    deepest > mostLevels ? `Only the first ${formatCount(mostLevels)} of ` +
-      `${formatCount(deepest)} levels are drawn.` : '',
-    marks[0] > data.marks.count ? `Only ${formatCount(data.marks.count)} of ` +
-      `${formatCount(marks[0])} marks are shown.` : '',
-  ].filter(Boolean).join(' ');
+    mergedBelow[0]
+      ? `Calls under ${formatTime(mergedBelow[0])} are merged into striped blocks ` +
+        'here; the other tabs are exact. For more of a part, use -r.'
+      : '',
+    tracks[0] > data.tracks.count
+      ? `Only the busiest ${formatCount(data.tracks.count)} of ` +
+        `${formatCount(tracks[0])} threads and tasks have a row.`
+      : '',
+    deepest > mostLevels[0]
+      ? `Only the first ${formatCount(mostLevels[0])} of ` +
+        `${formatCount(deepest)} levels are drawn.`
+      : '',
+    marks[0] > data.marks.count
+      ? `Only ${formatCount(data.marks.count)} of ` + `${formatCount(marks[0])} marks are shown.`
+      : '',
+  ]
+    .filter(Boolean)
+    .join(' ');
 }
 
 class Timeline {
@@ -26,14 +37,28 @@ class Timeline {
     this.painter = new TimelinePainter(this);
     this.place = null; // see Tracks.describe()
     this.range = null; // being dragged
-    this.advice = make('code');
-    panel.append(makeToolbar(
-      make('span.note', {}, timelineNote() ||
+    this.advice = make('code.advice', {
+      title: 'Give this to xtrace view for more detail of the time in view',
+    });
+    this.advice.hidden = !data.timeline.mergedBelow[0];
+
+    const note = make(
+      'span.note',
+      {},
+      timelineNote() ||
         'Every call is drawn. Drag to pan; zoom with Ctrl and the wheel, or drag along the ruler.',
-      this.advice),
-      [['Zoom in', () => this.zoom(1 / ZOOM_STEP, this.anchor())],
-        ['Zoom out', () => this.zoom(ZOOM_STEP, this.anchor())],
-        ['Whole run', () => this.showAll()]]));
+    );
+
+    panel.append(
+      makeToolbar(
+        [note, this.advice],
+        [
+          ['Zoom in', () => this.zoom(1 / ZOOM_STEP, this.anchor())],
+          ['Zoom out', () => this.zoom(ZOOM_STEP, this.anchor())],
+          ['Whole run', () => this.showAll()],
+        ],
+      ),
+    );
     this.surface = new Surface(panel, 'Timeline', this);
     this.element = this.surface.element;
     listenToPointer(this);
@@ -61,13 +86,13 @@ class Timeline {
   overviewX(time) {
     const { first, last } = this.tracks;
 
-    return this.gutter + (time - first) / (last - first) * (this.surface.width - this.gutter);
+    return this.gutter + ((time - first) / (last - first)) * (this.surface.width - this.gutter);
   }
 
   overviewTime(x) {
     const { first, last } = this.tracks;
 
-    return first + (x - this.gutter) / (this.surface.width - this.gutter) * (last - first);
+    return first + ((x - this.gutter) / (this.surface.width - this.gutter)) * (last - first);
   }
 
   paint(surface) {
@@ -75,7 +100,7 @@ class Timeline {
   }
 
   update() {
-    if (state.selected !== this.pickedFunction() || !state.spot) this.place = null;
+    if (!isStillPicked(this.pickedFunction())) this.place = null;
     this.surface.invalidate();
   }
 
@@ -97,9 +122,7 @@ class Timeline {
     this.from = clamp((from + to - span) / 2 + shift, first, last - span);
     this.to = this.from + span;
     this.surface.invalidate();
-    if (data.timeline.mergedBelow[0])
-      fill(this.advice, span < last - first &&
-        ` For more here: xtrace view -r ${Math.floor(this.from)}ns~${Math.ceil(this.to)}ns`);
+    fill(this.advice, formatRangeOption(this.from, this.to));
   }
 
   showAll() {
@@ -128,7 +151,9 @@ class Timeline {
     const [start, end] = this.timesOf(this.place) ?? [this.from, this.to];
     const isInView = start <= this.to && end >= this.from;
 
-    return isInView ? (Math.max(start, this.from) + Math.min(end, this.to)) / 2 : (this.from + this.to) / 2;
+    return isInView
+      ? (Math.max(start, this.from) + Math.min(end, this.to)) / 2
+      : (this.from + this.to) / 2;
   }
 
   zoomToPlace(margin = 0.05) {
@@ -139,8 +164,10 @@ class Timeline {
 
   placeAt(x, y) {
     const { tracks } = this;
-    const depth = y - TIMELINE_HEAD + this.surface.top, item = tracks.items[tracks.itemIndexAt(depth)];
-    const time = this.timeAt(x), reach = REACH / this.scale;
+    const depth = y - TIMELINE_HEAD + this.surface.top,
+      item = tracks.items[tracks.itemIndexAt(depth)];
+    const time = this.timeAt(x),
+      reach = REACH / this.scale;
 
     if (y < TIMELINE_HEAD || !item) return null;
     if (!item.levels) return { group: item };
@@ -151,11 +178,14 @@ class Timeline {
       return mark !== undefined ? { track: item, mark } : item.isLane ? { track: item } : null;
     }
 
-    const level = item.levels.findIndex((unused, at) => depth < item.top + tracks.levelTop(item, at + 1));
+    const level = item.levels.findIndex(
+      (unused, at) => depth < item.top + tracks.levelTop(item, at + 1),
+    );
     const slice = level < 0 ? NONE : tracks.nearest(item.levels[level], time);
 
     return tracks.start[slice] - reach <= time && time <= tracks.end[slice] + reach
-      ? { track: item, level, slice } : null;
+      ? { track: item, level, slice }
+      : null;
   }
 
   describeAt(x, y) {
@@ -181,7 +211,8 @@ class Timeline {
 
   pick(place) {
     this.place = place;
-    if (place?.level >= 0 && place.level >= this.tracks.fullLevels(place.track)) this.toggle(place.track);
+    if (place?.level >= 0 && place.level >= this.tracks.fullLevels(place.track))
+      this.toggle(place.track);
     select(this.pickedFunction(), place && this.tracks.describe(place));
   }
 
@@ -191,15 +222,21 @@ class Timeline {
 
     for (const group of place.track.groups) if (!group.isOpen) this.toggle(group);
     this.pick(place);
-    this.surface.scrollToShow(TIMELINE_HEAD + place.track.top +
-      this.tracks.levelTop(place.track, place.level ?? 0), TIMELINE_HEAD + STRIP);
-    if (enlarge && 'slice' in place && (end - start) * this.scale < LEAST_LABEL) this.zoomToPlace(4);
+    this.surface.scrollToShow(
+      TIMELINE_HEAD + place.track.top + this.tracks.levelTop(place.track, place.level ?? 0),
+      TIMELINE_HEAD + STRIP,
+    );
+    if (enlarge && 'slice' in place && (end - start) * this.scale < LEAST_LABEL)
+      this.zoomToPlace(4);
     else if (end < this.from || start > this.to) this.pan(start - (this.from + this.to) / 2);
   }
 
   goToLevel(track, level) {
-    this.goTo(track.levels.length
-      ? { track, level, slice: this.tracks.nearest(track.levels[level], this.anchor()) } : { track });
+    this.goTo(
+      track.levels.length
+        ? { track, level, slice: this.tracks.nearest(track.levels[level], this.anchor()) }
+        : { track },
+    );
   }
 
   // Starts from the top of the picked track, or of the first, if no call is picked.
@@ -220,7 +257,8 @@ class Timeline {
   moveAcross(direction) {
     if (!this.hasPickedCall() || this.place.level + direction < 0) return;
 
-    const slice = direction < 0 ? this.tracks.parent(this.place) : this.tracks.longestChild(this.place);
+    const slice =
+      direction < 0 ? this.tracks.parent(this.place) : this.tracks.longestChild(this.place);
 
     if (slice !== NONE) this.goTo({ ...this.place, level: this.place.level + direction, slice });
   }
@@ -228,7 +266,9 @@ class Timeline {
   moveToTrack(direction) {
     const { list } = this.tracks;
 
-    this.goTo({ track: list[this.place ? clamp(this.place.track.row + direction, 0, list.length - 1) : 0] });
+    this.goTo({
+      track: list[this.place ? clamp(this.place.track.row + direction, 0, list.length - 1) : 0],
+    });
   }
 
   // Goes to the place after the picked one in order of time, or before it, and round at the ends.
@@ -237,13 +277,16 @@ class Timeline {
     const { place } = this;
     const isAtMoment = place && ('slice' in place || 'mark' in place);
     const now = isAtMoment ? this.timesOf(place)[0] : direction > 0 ? this.from : this.to;
-    const own = isAtMoment ? place.slice ?? -1 - place.mark : -direction * Infinity;
+    const own = isAtMoment ? (place.slice ?? -1 - place.mark) : -direction * Infinity;
     let best = null;
 
     forEach((time, number, makePlace) => {
       const wraps = (time - now || number - own) * direction <= 0;
 
-      if (!best || (wraps - best.wraps || (time - best.time || number - best.number) * direction) < 0)
+      if (
+        !best ||
+        (wraps - best.wraps || (time - best.time || number - best.number) * direction) < 0
+      )
         best = { wraps, time, number, makePlace };
     });
     if (best) this.goTo(best.makePlace(), true);
@@ -276,7 +319,9 @@ class Timeline {
   }
 
   stepToNamedTrack(direction) {
-    const named = this.tracks.list.filter(({ row }) => state.query && matchesQuery(data.tracks.name[row]));
+    const named = this.tracks.list.filter(
+      ({ row }) => state.query && matchesQuery(data.tracks.name[row]),
+    );
     const at = named.indexOf(this.place?.track);
 
     if (named.length) this.goTo({ track: named.at(at < 0 ? 0 : (at + direction) % named.length) });
@@ -284,8 +329,11 @@ class Timeline {
   }
 
   tellOfAbsence() {
-    showToast(timelineNote() ? 'No such call is drawn. It may be merged with others, or left out.'
-      : 'The timeline has no such call.');
+    showToast(
+      timelineNote()
+        ? 'No such call is drawn. It may be merged with others, or left out.'
+        : 'The timeline has no such call.',
+    );
   }
 
   // Goes to the longest call of the selected function.
@@ -307,4 +355,9 @@ class Timeline {
   }
 }
 
-tabs.push({ id: 'timeline', title: 'Timeline', keys: TIMELINE_KEYS, create: panel => new Timeline(panel) });
+tabs.push({
+  id: 'timeline',
+  title: 'Timeline',
+  keys: TIMELINE_KEYS,
+  create: panel => new Timeline(panel),
+});

@@ -1,7 +1,15 @@
 // The timeline's model: its tracks, their slices and marks, and where each goes.
 
-const FLAGS = { inherited: 4, resume: 8, cutStart: 16, suspend: 32, raised: 64, unfinished: 128,
-  cutEnd: 256 };
+// As in walk.h; slices.c checks that.
+const FLAGS = {
+  inherited: 4,
+  resume: 8,
+  cutStart: 16,
+  suspend: 32,
+  raised: 64,
+  unfinished: 128,
+  cutEnd: 256,
+};
 
 const FLAG_TEXTS = {
   inherited: 'began before this thread was recorded',
@@ -22,15 +30,27 @@ const MOST_THIN_ROWS = 12;
 // { from, to } in data.slices. A group is a heading that can hide the tracks below it.
 class Tracks {
   constructor() {
-    this.list = rowsOf(data.tracks).map(row =>
-      ({ row, isLane: data.tracks.kind[row] !== 'thread', levels: [], marks: [], lanes: [] }));
+    this.list = rowsOf(data.tracks).map(row => ({
+      row,
+      isLane: data.tracks.kind[row] !== 'thread',
+      levels: [],
+      marks: [],
+      lanes: [],
+    }));
+    this.threadCount = this.list.filter(track => !track.isLane).length;
     this.readSlices();
     for (const mark of rowsOf(data.marks))
       for (const row of new Set([data.marks.thread[mark], data.marks.track[mark]]))
         this.list[row].marks.push(mark);
     this.group();
-    this.first = this.list.reduce((time, { row }) => Math.min(time, data.tracks.first[row]), Infinity);
-    this.last = this.list.reduce((time, { row }) => Math.max(time, data.tracks.last[row]), this.first + 1);
+    this.first = this.list.reduce(
+      (time, { row }) => Math.min(time, data.tracks.first[row]),
+      Infinity,
+    );
+    this.last = this.list.reduce(
+      (time, { row }) => Math.max(time, data.tracks.last[row]),
+      this.first + 1,
+    );
     this.layOut();
   }
 
@@ -63,9 +83,14 @@ class Tracks {
         lanes.note = formatCount(thread.lanes.length);
       } else {
         if (!thread || process[row] !== process[thread.row] || pid[row] !== pid[thread.row])
-          group = { title: `Process ${pid[row]}`, note: command[row], isOpen: true,
-            gaps: rowsOf(data.gaps).filter(gap =>
-              !data.gaps.trace[gap] && data.gaps.pid[gap] === pid[row]) };
+          group = {
+            title: `Process ${pid[row]}`,
+            note: command[row],
+            isOpen: true,
+            gaps: rowsOf(data.gaps).filter(
+              gap => !data.gaps.trace[gap] && data.gaps.pid[gap] === pid[row],
+            ),
+          };
         thread = track;
         lanes = { isOpen: true, isInner: true, gaps: [] };
       }
@@ -77,7 +102,7 @@ class Tracks {
 
   // How many of its levels are of full height.
   fullLevels(track) {
-    const folded = track.isLane ? 2 : this.list.length <= 3 ? 10 : 6;
+    const folded = track.isLane ? 3 : clamp(Math.round(30 / this.threadCount), 6, 15);
 
     return track.isOpen ? track.levels.length : Math.min(folded, track.levels.length);
   }
@@ -135,8 +160,11 @@ class Tracks {
     const { length } = data.slices;
     let best = NONE;
 
-    for (let at = lowerBound(this.start, this.start[slice], from, to);
-      at < to && this.end[at] <= this.end[slice]; at++)
+    for (
+      let at = lowerBound(this.start, this.start[slice], from, to);
+      at < to && this.end[at] <= this.end[slice];
+      at++
+    )
       if (best === NONE || length[at] > length[best]) best = at;
     return best;
   }
@@ -160,8 +188,11 @@ class Tracks {
     return thread.lanes.find(({ levels }) => {
       const run = levels.length ? this.nearest(levels[0], this.start[slice] + 0.25) : NONE;
 
-      return data.slices.frames[run] === 1 &&
-        this.start[run] <= this.start[slice] && this.end[slice] <= this.end[run];
+      return (
+        data.slices.frames[run] === 1 &&
+        this.start[run] <= this.start[slice] &&
+        this.end[slice] <= this.end[run]
+      );
     });
   }
 
@@ -177,14 +208,29 @@ class Tracks {
     ];
 
     if (frames[slice] > 1)
-      return { heading: 'These calls', title: `${formatCount(frames[slice])} short calls, merged`,
+      return {
+        heading: 'These calls',
+        title: `${formatCount(frames[slice])} short calls, merged`,
         facts: [
           ['Merged', `${formatCount(frames[slice])} calls; the longest is ${name}`],
-          ['Duration', `${formatTime(length[slice] - idle[slice])} in all, ` +
-            `over ${formatTime(length[slice])}`], ...where] };
-    return { heading: 'This call', title: name, kind: data.functions.kind[fn[slice]], facts: [
-      ['Duration', formatTime(length[slice])], ...where,
-      remarks.length && ['Note', remarks.map(flag => FLAG_TEXTS[flag]).join('; ')]] };
+          [
+            'Duration',
+            `${formatTime(length[slice] - idle[slice])} in all, ` +
+              `over ${formatTime(length[slice])}`,
+          ],
+          ...where,
+        ],
+      };
+    return {
+      heading: 'This call',
+      title: name,
+      kind: data.functions.kind[fn[slice]],
+      facts: [
+        ['Duration', formatTime(length[slice])],
+        ...where,
+        remarks.length && ['Note', remarks.map(flag => FLAG_TEXTS[flag]).join('; ')],
+      ],
+    };
   }
 
   threadName({ row }) {
@@ -201,24 +247,41 @@ class Tracks {
     const size = ['Frames', `${formatCount(frames[row])}, on ${plural(levels[row], 'level')}`];
 
     if (!track.isLane)
-      return { title: `Thread ${this.threadName(track)}`,
-        facts: [['Process', String(pid[row])], ['In calls', formatTime(running[row])], size] };
-    return { title: `${this.laneKind(track)} ${name[row]}`, facts: [
-      ['Running', formatTime(running[row])],
-      ['Suspended', formatTime(this.laneEnd(track) - first[row] - running[row])],
-      creator[row] && ['Created by', creator[row]],
-      file[row] && ['Created at', formatPlace(inProject(file[row]), line[row])],
-      ['Thread', this.threadName(track.thread)], size] };
+      return {
+        title: `Thread ${this.threadName(track)}`,
+        facts: [['Process', String(pid[row])], ['In calls', formatTime(running[row])], size],
+      };
+    return {
+      title: `${this.laneKind(track)}: ${name[row]}`,
+      facts: [
+        ['Running', formatTime(running[row])],
+        ['Suspended', formatTime(this.laneEnd(track) - first[row] - running[row])],
+        creator[row] && ['Created by', creator[row]],
+        file[row] && ['Created at', formatPlace(inProject(file[row]), line[row])],
+        ['Thread', this.threadName(track.thread)],
+        size,
+      ],
+    };
   }
 
   describeMark({ track, mark }) {
-    return { title: `Mark: ${data.marks.text[mark]}`, facts: [
-      ['At', formatMoment(data.marks.time[mark], 1000)], ['Thread', this.threadName(track.thread)]] };
+    return {
+      title: `Mark: ${data.marks.text[mark]}`,
+      facts: [
+        ['At', formatMoment(data.marks.time[mark], 1000)],
+        ['Thread', this.threadName(track.thread)],
+      ],
+    };
   }
 
   describeGroup({ title, note, gaps, isInner }) {
-    return { title, facts: [[isInner ? 'Shown' : 'Command', note],
-      ...gaps.map(gap => ['Lacks', data.gaps.reason[gap]])] };
+    return {
+      title,
+      facts: [
+        [isInner ? 'Shown' : 'Command', note],
+        ...gaps.map(gap => ['Lacks', data.gaps.reason[gap]]),
+      ],
+    };
   }
 
   // A place is { track }, { track, level, slice }, { track, mark } or { group }.
