@@ -74,7 +74,7 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 
 *--paused*
 	Record nothing until *xtrace ctl start*, or until the program itself calls
-	start(). See *xtrace-ctl*(1) and *xtrace*(3).
+	xtrace.start(). See *xtrace-ctl*(1).
 
 *--keep-last* _size_
 	Be a flight recorder: drop each thread's oldest calls, so that the trace stays
@@ -96,7 +96,7 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	call is shown. They are still recorded, and *--all-frames* shows them.
 
 *--in-process*
-	Serve xtrace.record(), which gives this option itself. See *xtrace*(3).
+	Serve xtrace.record(), which gives this option itself.
 
 *--clock* auto|tsc|monotonic
 	*auto* uses the CPU's time-stamp counter where both the CPU and the kernel
@@ -109,8 +109,9 @@ do not count. Nor does *--keep-last* count the names that living processes have
 logged.
 
 Recording always stops before the disk is full. It leaves 256 MiB, or a quarter
-of what was free at the start if that is less. If the recorder is gone, a thread
-stops once it has stored 256 MiB more than the size.
+of what was free at the start if that is less; what the rings then hold is still
+stored, and may use half of that. If the recorder is gone, the sizes bound each
+thread, which stops once it has stored 256 MiB more than the size.
 
 On a terminal, the summary names up to five functions whose calls of under a
 microsecond make most of a large trace, with the *-N* flags that drop them.
