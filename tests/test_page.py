@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from harness import KEEP, XTRACE, Trace, build, record, record_python, succeed, write, xtrace
 from stories import MS, call, page_size, tell, tell_of_shop
+from test_lanes import GREENLETS, TASKS, groups_of
 
 TABLE = re.compile(r'<div hidden data-table="(\w+)" data-rows="\d+">(.*?)</div>', re.DOTALL)
 COLUMN = re.compile(r'data-column="(\w+)" data-type="(\w+)">([^<]*)')
@@ -82,6 +83,19 @@ def test_figures_are_those_of_the_report(python):
         outermost = [levels_of(page, track)[0] for track in range(len(page["tracks"]))]
         assert sum(row["length"] for rows in outermost for row in rows) == report["total_ns"]
         assert page["topDown"][0]["total"] == page["bottomUp"][0]["total"] == report["total_ns"]
+
+
+@pytest.mark.parametrize("source", [TASKS, GREENLETS], ids=["tasks", "greenlets"])
+def test_each_lane_has_a_track(python, source):
+    groups = groups_of(record_python(python, source))
+    page = view()
+    lanes = {name: group for name, group in groups.items() if group["kind"] != "thread"}
+    assert len(lanes) >= 2 and sorted(row["name"] for row in page["tracks"][1:]) == sorted(lanes)
+    for number, track in enumerate(page["tracks"][1:], 1):
+        group, runs = lanes[track["name"]], levels_of(page, number)[0]
+        assert all(track[key] == group[key] for key in ("kind", "creator", "file", "line"))
+        assert sum(run["length"] for run in runs) == track["running"] == group["total_ns"]
+        assert sum(run["gap"] for run in runs[1:]) == group["suspended_ns"]
 
 
 def test_trees_have_each_path():

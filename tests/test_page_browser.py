@@ -235,6 +235,30 @@ def test_source_of_a_real_program(page, python):
     assert page.texts("#source pre div") == [f"2{lines[0]}", f"3{lines[1]}"]
 
 
+def test_task_shows_when_it_ran_and_who_made_it(page, python):
+    source = """
+        import asyncio, time
+        async def job():
+            time.sleep(0.01)
+            await asyncio.sleep(0.01)
+        async def main(): await asyncio.create_task(job(), name="<b>ours")
+        asyncio.run(main())
+        """
+    record_python(python, source)
+    page.view("-F", "job")
+    assert page.picked("/", *"<b>", "Enter", "Escape", "Enter") == "Task: <b>ours"
+    assert (page.facts()["Created by"], page.facts()["Created at"]) == ("main", "script.py:5")
+    start, pause, resume = page.evaluate("""{
+        const { start, end, list } = currentView().tracks, run = list[1].levels[0].from;
+        [start[run], end[run], start[run + 1]] }""")
+    for first, last, is_running in [(start, pause, True), (pause, resume, False)]:
+        page.evaluate(f"currentView().show({first}, {last})")
+        x, y = page.point_of((first + last) / 2 / MS, 0, track=1)
+        assert (page.colour_at(x, y - 8)[1] < 0.6) == is_running
+    assert page.picked("0", "[", "ArrowDown") == "job"
+    assert page.facts()["Task"] == "<b>ours"
+
+
 def test_page_says_what_it_merged_or_lacks(page):
     tell([call("main", 1, *[call("tiny", 50 + i**3 % 99991) for i in range(16000)])])
     page.view(f"--max-size={page_size(10_000)}")

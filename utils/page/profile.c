@@ -1,5 +1,7 @@
 #include "utils/page/profile.h"
 
+#include "utils/trace/lanes.h"
+
 void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter)
 {
 	*profile = (struct profile){
@@ -7,6 +9,7 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 		.entries = memory_zeroed(trace->functions.count, sizeof(*profile->entries)),
 		.rows = memory_zeroed(trace->functions.count, sizeof(*profile->rows)),
 	};
+	lanes_load(trace);
 	stats_collect(&profile->stats, trace, filter, STATS_BY_FUNCTION);
 	tree_init(&profile->tree);
 

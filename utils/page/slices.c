@@ -79,10 +79,15 @@ void slices_merge(struct slices *slices, unsigned shift)
 	}
 	slices->list.count = kept;
 
-	/* Once a track has ended, its spare room would stay unused. */
-	if (!slices->open.count && kept) {
-		slices->list.items = memory_resize(slices->list.items, kept, sizeof(struct slice));
-		slices->list.capacity = kept;
+	/* If the track has ended, its spare room would stay unused, and so would a gap in its
+	 * place. */
+	if (!slices->open.count && 2 * kept < slices->list.capacity) {
+		struct slice *old = slices->list.items;
+
+		slices->list.items = NULL;
+		slices->list.count = slices->list.capacity = 0;
+		array_append(&slices->list, old, kept);
+		free(old);
 	}
 }
 

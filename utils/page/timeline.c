@@ -200,9 +200,8 @@ static void write_track(struct tables *tables, const struct track *track)
 		   TEXT("command", has_command ? task->process->command : ""),
 		   NUMBER("first", track->first), NUMBER("last", track->last),
 		   NUMBER("running", track->running), NUMBER("frames", track->frames),
-		   NUMBER("levels", track->levels), NUMBER("endsSuspended", track->ends_suspended),
-		   TEXT("creator", lane->creator), TEXT("file", lane->file),
-		   NUMBER("line", lane->line));
+		   NUMBER("levels", track->levels), TEXT("creator", lane->creator),
+		   TEXT("file", lane->file), NUMBER("line", lane->line));
 }
 
 /* The levels that a track's slices have, and how many are on each. */

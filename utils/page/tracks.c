@@ -35,7 +35,6 @@ static inline void count(struct track *track, const struct walk_event *event)
 			track->levels = track->open;
 	} else if (track->open && !--track->open) {
 		track->running += event->duration;
-		track->ends_suspended = event->flags & WALK_SUSPEND;
 	}
 }
 

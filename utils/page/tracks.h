@@ -13,7 +13,6 @@ struct track {
 	uint64_t frames;
 	uint32_t levels;
 	uint32_t open;
-	bool ends_suspended;
 };
 
 /* Starts zeroed. A thread comes before its lanes. */

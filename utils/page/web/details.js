@@ -67,7 +67,7 @@ function makeFigures(fn) {
         ['Self', formatPart(f.self[fn])],
         ['Calls', formatCalls(f.calls[fn], f.resumes[fn])],
       ];
-  const each = `${formatTime(f.min[fn])} to ${formatTime(f.max[fn])}, median ${formatTime(f.median[fn])}`;
+  const each = `${formatTime(f.min[fn])} to ${formatTime(f.max[fn])}`;
 
   return [
     make('h2', {}, makeKind(f.kind[fn]), f.name[fn]),

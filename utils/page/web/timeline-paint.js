@@ -221,7 +221,7 @@ class TimelinePainter {
 
   // A solid bar while the lane runs, and a dashed line while it is suspended.
   paintLife(track, y) {
-    const [left, right] = this.spanOf(data.tracks.first[track.row], this.tracks.laneEnd(track));
+    const [left, right] = this.spanOf(data.tracks.first[track.row], data.tracks.last[track.row]);
 
     for (let x = left; x < right; x += 6)
       this.surface.box(x, y + 2, Math.min(3, right - x), 1, palette.soft);

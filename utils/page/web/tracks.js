@@ -179,11 +179,6 @@ class Tracks {
     }
   }
 
-  // One that is still suspended when its thread ends has been so until then.
-  laneEnd({ row, thread }) {
-    return data.tracks.last[data.tracks.endsSuspended[row] ? thread.row : row];
-  }
-
   laneAt(thread, slice) {
     return thread.lanes.find(({ levels }) => {
       const run = levels.length ? this.nearest(levels[0], this.start[slice] + 0.25) : NONE;
@@ -242,7 +237,7 @@ class Tracks {
   }
 
   describeTrack(track) {
-    const { name, pid, first, running, frames, levels, creator, file, line } = data.tracks;
+    const { name, pid, first, last, running, frames, levels, creator, file, line } = data.tracks;
     const { row } = track;
     const size = ['Frames', `${formatCount(frames[row])}, on ${plural(levels[row], 'level')}`];
 
@@ -255,7 +250,7 @@ class Tracks {
       title: `${this.laneKind(track)}: ${name[row]}`,
       facts: [
         ['Running', formatTime(running[row])],
-        ['Suspended', formatTime(this.laneEnd(track) - first[row] - running[row])],
+        ['Suspended', formatTime(last[row] - first[row] - running[row])],
         creator[row] && ['Created by', creator[row]],
         file[row] && ['Created at', formatPlace(inProject(file[row]), line[row])],
         ['Thread', this.threadName(track.thread)],
