@@ -87,7 +87,7 @@ def shop(page):
 
 def test_timeline_by_keyboard(shop):
     assert shop.text("#summary") == "100.0 ms · 17 calls"
-    assert "Every call is drawn" in shop.text("#timeline .note")
+    assert "No calls are merged" in shop.text("#timeline .note")
     assert shop.picked("ArrowDown") == "main"
     assert shop.picked("ArrowDown", "ArrowDown") == "query"
     assert shop.picked("ArrowRight", "ArrowRight") == "parse"
@@ -142,7 +142,7 @@ def test_selection_follows_from_tab_to_tab(shop):
     assert shop.facts()["Starts at"] == "71.0 ms"
     assert shop.picked("Tab", "Enter") == "closing"
     assert shop.picked("3", "ArrowDown") == "main"
-    assert shop.facts()["Leads to"] == "closing"
+    assert shop.facts()["Leads to"] == "query"
     shop.press("4")
     assert shop.texts("[aria-selected=true] .cell")[:2] == ["main", "100.0 ms (83.3%)"]
 
@@ -268,7 +268,7 @@ def test_page_says_what_it_merged_or_lacks(page):
     assert page.facts("#figures dl:last-child")["Calls"] == "16,000"
 
     page.view(*page.text(".advice").split())
-    assert "Every call is drawn" in page.text("#timeline .note")
+    assert "No calls are merged" in page.text("#timeline .note")
     assert page.picked("ArrowDown", "ArrowDown") == "tiny"
 
     page.view("-F", "nothing")

@@ -147,21 +147,26 @@ class Flame {
     const { surface } = this;
     const inner = width - (width > 3 ? 1 : 0);
 
-    surface.box(
-      x,
-      y,
-      inner,
-      ROW - 1,
-      isRest ? palette.line : node ? this.colourOf(node) : palette.faded,
-    );
     if (isRest) {
+      surface.box(x, y, inner, ROW - 1, palette.line);
       surface.box(x, y, inner, ROW - 1, palette.stripes);
       return;
     }
-    if (!node) surface.text(`All  ${this.figureOf(0)}`, 4, y + ROW / 2, width, palette.text);
+
+    // Those above the frame that is zoomed to are not to scale.
+    const isStretched = this.level[node] < this.level[this.zoomed];
+
+    surface.box(x, y, inner, ROW - 1, node && !isStretched ? this.colourOf(node) : palette.faded);
+    if (!node) surface.text(this.describeWhole(), 4, y + ROW / 2, width, palette.text);
     else if (width >= LEAST_LABEL)
       surface.label(this.tree.function[node], x, y, width, this.figureOf(node));
     if (node === this.picked) surface.outline(x, y, width, ROW - 1);
+  }
+
+  describeWhole() {
+    const share = formatShare(this.total[this.zoomed], this.total[0]);
+
+    return `All  ${this.figureOf(0)}${this.zoomed ? `  (zoomed in on ${share} of it)` : ''}`;
   }
 
   colourOf(node) {
@@ -232,10 +237,8 @@ class Flame {
 
   // Picks it, and zooms only as far as it takes to see it.
   goTo(node) {
-    const {
-      total,
-      tree: { parent },
-    } = this;
+    const { total } = this;
+    const { parent } = this.tree;
     const isReadableIn = top => total[node] * this.surface.width >= LEAST_LABEL * total[top];
 
     if (!this.isWithin(node, this.zoomed) || !isReadableIn(this.zoomed)) {
@@ -288,16 +291,6 @@ class BottomUpFlame extends Flame {
       [node === top ? 'Self' : 'Its self time', formatPart(total[node])],
       node && [node === top ? 'Calls' : 'Its calls', formatCalls(calls[node], resumes[node])],
     ];
-  }
-
-  // A function's own column, rather than a place where it is a caller.
-  reveal() {
-    const own = this.order.find(
-      node => !this.tree.parent[node] && this.tree.function[node] === state.selected,
-    );
-
-    if (own && this.functionOf(this.picked) !== state.selected) this.goTo(own);
-    else super.reveal();
   }
 }
 

@@ -46,7 +46,7 @@ class Timeline {
       'span.note',
       {},
       timelineNote() ||
-        'Every call is drawn. Drag to pan; zoom with Ctrl and the wheel, or drag along the ruler.',
+        'No calls are merged. Drag to pan; zoom with Ctrl and the wheel, or drag along the ruler.',
     );
 
     panel.append(
