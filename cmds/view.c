@@ -28,6 +28,8 @@ static const struct option_row options[] = {
 	{ 0, "no-open", NULL, OPTION_FLAG, VIEW_SETTING(no_open), "do not start a browser", NULL },
 	{ 0, "no-source", NULL, OPTION_FLAG, VIEW_SETTING(page.no_source),
 	  "leave the functions' source code out", NULL },
+	{ 0, "no-values", NULL, OPTION_FLAG, VIEW_SETTING(page.no_values),
+	  "leave recorded arguments and results out", NULL },
 	{ 0, "max-size", "SIZE", OPTION_SIZE, VIEW_SETTING(page.max_size),
 	  "keep less detail, to fit in this (default: 20M)", NULL },
 	{ 0 },
@@ -51,13 +53,13 @@ static void tell_of_page(const char *path, const struct page_result *result)
 {
 	if (strcmp(path, "-") == 0)
 		path = "the page";
+	command_say("wrote %s (%s)", path, units_size(result->size).text);
 	if (result->sources)
-		command_say("wrote %s (%s), with the source of %zu function%s; --no-source leaves "
-			    "it out",
-			    path, units_size(result->size).text, result->sources,
-			    result->sources == 1 ? "" : "s");
-	else
-		command_say("wrote %s (%s)", path, units_size(result->size).text);
+		command_say("it holds the source of %zu function%s, which --no-source leaves out",
+			    result->sources, result->sources == 1 ? "" : "s");
+	if (result->valued_calls)
+		command_say("it holds the values of %zu call%s, which --no-values leaves out",
+			    result->valued_calls, result->valued_calls == 1 ? "" : "s");
 }
 
 static bool write_page(const struct view_settings *settings, struct trace *trace,

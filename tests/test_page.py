@@ -167,6 +167,24 @@ def test_everything_has_a_bound():
         assert sum(r[key] for r in page["functions"]) == sum(r[key] for r in whole["functions"])
 
 
+def test_longest_calls_keep_their_values(python):
+    source = """
+        def f(n): return n
+        for n in range(6000): f(n * 1234567891 % 1000003)
+        """
+    events = record_python(python, source, "-A", "f", "-R", "f").events("-F", "f")
+    calls = [
+        (end["time_ns"] - start["time_ns"], f"n\t{start['args']['n']}\nReturned\t{end['retval']}\n")
+        for start, end in zip(events[::2], events[1::2])
+    ]
+    page = view(f"--max-size={page_size(30_000)}")
+    kept = [(row["length"], row["lines"]) for row in page["values"]]
+    assert 0 < len(kept) < page["timeline"][0]["values"] == 6000
+    assert kept == sorted(calls, key=lambda pair: -pair[0])[: len(kept)]
+    assert "the values of 6000 calls, which --no-values" in xtrace("view").stderr
+    assert view("--no-values")["values"] == []
+
+
 def test_python_source_is_the_definition_alone(python):
     definitions = {
         "decorated": '@same\n# why\n@pick(\n  0)\ndef decorated(a=(\n1)):\n    """\nText\n"""',
@@ -191,7 +209,7 @@ decorated(), continued(), Box().open()
     assert {name: found[name] for name in definitions} == definitions
     assert found["<lambda>"] == "(lambda: 0)()"
     assert "SECRET" not in str(found)
-    assert "with the source of 6 functions; --no-source" in xtrace("view", "--own-code").stderr
+    assert "the source of 6 functions, which --no-source" in xtrace("view", "--own-code").stderr
     assert view("--no-source")["sources"] == []
 
 

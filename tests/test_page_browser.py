@@ -226,13 +226,18 @@ def test_policy_forbids_requests_and_markup(chromium):
     assert "TrustedHTML" in chromium.evaluate(f"{attempts}.catch(String)")
 
 
-def test_source_of_a_real_program(page, python):
-    lines = ["def shout(text):", "    return f'<b>{text}</b>' + \"</script>\"  # loud"]
-    record_python(python, "\n".join(["pass", *lines, "shout(1)"]))
-    page.view()
-    assert "holds source code" in page.text("#summary")
+def test_source_values_and_thread_name_of_a_real_program(page, python):
+    lines = ["def shout(text):", "    return f'<b>{text[0]}' + \"</script>\"  # loud"]
+    last = "threading.Thread(target=lambda: (shout('a\\t'), shout('')), name='crier').start()"
+    record_python(python, "\n".join(["import threading", *lines, last]), "-Ashout", "-Rshout")
+    page.view("-F", "shout")
+    assert "holds source code · holds values" in page.text("#summary")
     page.press("/", *"shout", "Enter")
     assert page.texts("#source pre div") == [f"2{lines[0]}", f"3{lines[1]}"]
+    assert (page.facts()["text"], page.facts()["Returned"]) == (r"'a\t'", "'<b>a</script>'")
+    assert page.facts()["Thread"].startswith("crier ")
+    page.press("n")
+    assert page.facts()["Raised"] == "IndexError"
 
 
 def test_task_shows_when_it_ran_and_who_made_it(page, python):

@@ -19,7 +19,8 @@ needs no server, and its content security policy forbids it any request.
 	Each process, with a row for each thread, asyncio task and greenlet. A
 	task's row has a solid bar while it runs and a dashed line while it is
 	suspended, and names the place that created it. Regions are frames, and
-	marks are flags. Click a row's name to see all its levels.
+	marks are flags. Click a row's name to see all its levels. A call that
+	was recorded with *-A* or *-R* shows its arguments and result.
 
 *Flame graph*
 	The calls of all threads, merged by path. Width is total time.
@@ -53,6 +54,7 @@ exact. What a larger trace loses, the page says:
   striped blocks. To see them apart, choose a part of the run with *-r*.
 - The timeline has the 10,000 busiest threads and tasks, up to 1,000 levels of
   each, and 50,000 marks.
+- The 50,000 longest calls keep their values: 16 arguments, of 200 bytes each.
 - Each flame graph has the 200,000 paths with the most time, to 1,000 levels, or
   256 when bottom-up.
 - The table has the 100,000 functions with the most time. Names are cut at 1,000
@@ -63,7 +65,8 @@ If that is still too large, all these counts shrink together.
 # WHAT A PAGE REVEALS
 
 It holds the traced command lines, the paths of source files, the text of marks,
-and the *source code* of the functions that it shows, read when it is written.
+any recorded *values*, and the *source code* of the functions that it shows, read
+when it is written. The command and the page both say if it holds the last two.
 
 A trace can name any file. So source is taken only from a file of Python,
 Cython, C, C++ or Rust whose line defines a function of that name, and only to
@@ -84,6 +87,9 @@ See *xtrace*(1) for *-d* and the filters, which apply to both traces.
 
 *--no-source*
 	Leave all source code out, and read no source file.
+
+*--no-values*
+	Leave recorded arguments and results out.
 
 *--max-size* _size_
 	Keep less detail, so that the page is at most this large, such as *5M*. More

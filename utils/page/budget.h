@@ -10,5 +10,6 @@ struct budget {
 	size_t tracks;
 	size_t slices;
 	size_t marks;
+	size_t valued_calls;
 	size_t source_bytes;
 };

@@ -19,6 +19,7 @@ static const struct budget full_budget = {
 	.tracks = 10000,
 	.slices = 1000000,
 	.marks = 50000,
+	.valued_calls = 50000,
 	.source_bytes = 8000000,
 };
 
@@ -40,6 +41,8 @@ static struct budget budget_for(double share, const struct page_options *options
 		.tracks = (size_t)(share * (double)full_budget.tracks),
 		.slices = (size_t)(share * (double)full_budget.slices),
 		.marks = (size_t)(share * (double)full_budget.marks),
+		.valued_calls =
+			options->no_values ? 0 : (size_t)(share * (double)full_budget.valued_calls),
 		.source_bytes =
 			options->no_source ? 0 : (size_t)(share * (double)full_budget.source_bytes),
 	};
@@ -78,8 +81,8 @@ static void write_traces(struct tables *tables, const struct page *page)
 	tables_end(tables, "gaps");
 }
 
-/* Returns the number of functions with source. */
-static size_t write_tables(struct tables *tables, struct page *page, const struct budget *budget)
+static void write_tables(struct tables *tables, struct page *page, const struct budget *budget,
+			 struct page_result *result)
 {
 	struct profile *profile = &page->profiles[0];
 
@@ -88,8 +91,9 @@ static size_t write_tables(struct tables *tables, struct page *page, const struc
 	struct source_counts sources = catalogue_write_sources(tables, &page->catalogue, budget);
 
 	graphs_write(tables, &page->graphs, budget);
-	page_timeline_write(tables, profile->trace, page->options->filter, &profile->tracks,
-			    profile->rows, budget);
+	result->sources = sources.found;
+	result->valued_calls = page_timeline_write(tables, profile->trace, page->options->filter,
+						   &profile->tracks, profile->rows, budget);
 	write_traces(tables, page);
 	tables_add(tables, TEXT("version", XTRACE_VERSION), TEXT("options", page->options->words),
 		   NUMBER("functions", page->catalogue.entries.count),
@@ -97,7 +101,6 @@ static size_t write_tables(struct tables *tables, struct page *page, const struc
 		   NUMBER("noSource", page->options->no_source),
 		   NUMBER("sourcesSought", sources.sought));
 	tables_end(tables, "page");
-	return sources.found;
 }
 
 /* How well data compresses is known only afterwards, so this tries smaller and smaller budgets. */
@@ -110,7 +113,7 @@ static bool write_within(struct output *out, struct page *page, uint64_t most,
 		struct budget budget = budget_for(share, page->options);
 		struct tables tables = { 0 };
 
-		result->sources = write_tables(&tables, page, &budget);
+		write_tables(&tables, page, &budget, result);
 		result->size = assets_size() + tables.html.count;
 
 		double room = ((double)most - (double)assets_size()) / (double)tables.html.count;

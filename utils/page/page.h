@@ -10,12 +10,14 @@ struct page_options {
 	const struct filter *filter;
 	const char *words; /* the options as they were given, for the reader */
 	bool no_source;
+	bool no_values;
 	uint64_t max_size; /* in bytes, or 0 for PAGE_MAX_SIZE. More adds no detail. */
 };
 
 struct page_result {
 	uint64_t size;
 	size_t sources; /* the number of functions whose source it holds */
+	size_t valued_calls;
 };
 
 /* `before` is a trace to compare with, or NULL. Writes nothing if the size is too small for a page.

@@ -1,6 +1,7 @@
 #include "utils/page/profile.h"
 
 #include "utils/trace/lanes.h"
+#include "utils/trace/threads.h"
 
 void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter)
 {
@@ -10,6 +11,7 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 		.rows = memory_zeroed(trace->functions.count, sizeof(*profile->rows)),
 	};
 	lanes_load(trace);
+	threads_load_names(trace);
 	stats_collect(&profile->stats, trace, filter, STATS_BY_FUNCTION);
 	tree_init(&profile->tree);
 

@@ -1,6 +1,7 @@
 #include "utils/page/timeline.h"
 
 #include "utils/page/slices.h"
+#include "utils/page/valued.h"
 
 #define FIRST_SHIFT 6
 #define LAST_SHIFT 63
@@ -40,6 +41,8 @@ struct timeline {
 	ARRAY(struct mark) marks;
 	uint64_t marks_seen;
 	uint64_t mark_step; /* one is kept in this many */
+
+	struct valued valued;
 };
 
 /* This puts a thread before its lanes, so no lane is chosen without its thread. */
@@ -177,6 +180,9 @@ static void add_batch(struct timeline *timeline, const struct walk_batch *batch)
 			add_mark(timeline, event, thread, lane);
 			continue;
 		}
+		if ((event->flags & WALK_EXIT) && walk_values(batch, event))
+			valued_add(&timeline->valued, timeline->trace, thread - 1, event,
+				   walk_values(batch, event));
 		timeline->slice_count += slices_add(&shown[thread - 1].slices, event);
 		if (lane)
 			timeline->slice_count += slices_add(&shown[lane - 1].slices, event);
@@ -265,7 +271,7 @@ static void write_tables(struct tables *tables, const struct timeline *timeline,
 	tables_add(tables, NUMBER("mergedBelow", timeline->shift ? 1ull << timeline->shift : 0),
 		   NUMBER("tracks", timeline->places.count),
 		   NUMBER("mostLevels", timeline->most_levels),
-		   NUMBER("marks", timeline->marks_seen));
+		   NUMBER("marks", timeline->marks_seen), NUMBER("values", timeline->valued.seen));
 	tables_end(tables, "timeline");
 	array_for_each(shown, &timeline->shown)
 		write_track(tables, &timeline->tracks->list.items[shown->track]);
@@ -283,8 +289,8 @@ static void write_tables(struct tables *tables, const struct timeline *timeline,
 	tables_end(tables, "marks");
 }
 
-void page_timeline_write(struct tables *tables, struct trace *trace, const struct filter *filter,
-			 struct tracks *tracks, const uint32_t *rows, const struct budget *budget)
+size_t page_timeline_write(struct tables *tables, struct trace *trace, const struct filter *filter,
+			   struct tracks *tracks, const uint32_t *rows, const struct budget *budget)
 {
 	struct timeline timeline = {
 		.trace = trace,
@@ -292,11 +298,14 @@ void page_timeline_write(struct tables *tables, struct trace *trace, const struc
 		.budget = budget,
 		.merge_at = 2 * budget->slices,
 		.mark_step = 1,
+		.valued.most = budget->valued_calls,
 	};
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
 
 	choose_tracks(&timeline);
 	walk_keep_marks(walk);
+	if (budget->valued_calls)
+		walk_keep_values(walk);
 	for (struct walk_batch batch; walk_next(walk, &batch);)
 		add_batch(&timeline, &batch);
 	walk_free(walk);
@@ -309,4 +318,5 @@ void page_timeline_write(struct tables *tables, struct trace *trace, const struc
 	free(timeline.shown.items);
 	free(timeline.places.items);
 	free(timeline.marks.items);
+	return valued_write(tables, &timeline.valued, rows);
 }

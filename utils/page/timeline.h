@@ -1,4 +1,4 @@
-/* The timeline's tables: timeline, tracks, levels, slices and marks. */
+/* The timeline's tables: timeline, tracks, levels, slices, marks and values. */
 #pragma once
 
 #include "utils/page/budget.h"
@@ -8,6 +8,8 @@
 /*
  * Walks the trace, in memory that follows the budget. `tracks` is from an earlier walk with the
  * same filter, and `rows` gives each of the trace's functions its row in the page's table of them.
+ * Returns the number of calls whose values it wrote.
  */
-void page_timeline_write(struct tables *tables, struct trace *trace, const struct filter *filter,
-			 struct tracks *tracks, const uint32_t *rows, const struct budget *budget);
+size_t page_timeline_write(struct tables *tables, struct trace *trace, const struct filter *filter,
+			   struct tracks *tracks, const uint32_t *rows,
+			   const struct budget *budget);

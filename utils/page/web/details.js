@@ -139,6 +139,11 @@ function makeAboutPage() {
             'To share a page without any, make it with --no-source.'
           : 'It holds no source code.',
       ],
+      data.values.count && [
+        'Values',
+        `It holds the arguments or results of ${plural(data.values.count, 'call')}, ` +
+          'which --no-values leaves out.',
+      ],
     ]),
     make('h3', {}, 'To begin'),
     make(

@@ -40,7 +40,12 @@ function startNotices() {
   fill(byId('command'), command[0]);
   fill(
     byId('summary'),
-    [formatTime(wall[0]), plural(calls[0], 'call'), data.sources.count && 'holds source code']
+    [
+      formatTime(wall[0]),
+      plural(calls[0], 'call'),
+      data.sources.count && 'holds source code',
+      data.values.count && 'holds values',
+    ]
       .filter(Boolean)
       .join(' · '),
   );

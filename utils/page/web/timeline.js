@@ -4,7 +4,7 @@ const LEAST_SPAN = 20;
 const REACH = 3; // pixels by which the pointer may miss
 
 function timelineNote() {
-  const { mergedBelow, tracks, marks, mostLevels } = data.timeline;
+  const { mergedBelow, tracks, marks, values, mostLevels } = data.timeline;
   const deepest = rowsOf(data.tracks).reduce(
     (most, row) => Math.max(most, data.tracks.levels[row]),
     0,
@@ -22,6 +22,9 @@ function timelineNote() {
     deepest > mostLevels[0]
       ? `Only the first ${formatCount(mostLevels[0])} of ` +
         `${formatCount(deepest)} levels are drawn.`
+      : '',
+    values[0] > data.values.count
+      ? `Only the ${formatCount(data.values.count)} longest of ${formatCount(values[0])} calls keep their values.`
       : '',
     marks[0] > data.marks.count
       ? `Only ${formatCount(data.marks.count)} of ` + `${formatCount(marks[0])} marks are shown.`

@@ -191,6 +191,25 @@ class Tracks {
     });
   }
 
+  // Its recorded arguments and result, as facts.
+  valuesOf(track, slice) {
+    const { count, thread, start, length, function: fn, lines } = data.values;
+
+    for (let row = 0; row < count; row++)
+      if (
+        start[row] === this.start[slice] &&
+        length[row] === data.slices.length[slice] &&
+        fn[row] === data.slices.function[slice] &&
+        thread[row] === track.thread.row
+      )
+        return lines[row]
+          .split('\n')
+          .slice(0, -1)
+          .map(line => line.split('\t'))
+          .map(([label, value]) => [label, make('code', {}, value)]);
+    return [];
+  }
+
   describeSlice({ track, slice }) {
     const { function: fn, frames, length, idle, flags } = data.slices;
     const name = data.functions.name[fn[slice]];
@@ -222,6 +241,7 @@ class Tracks {
       kind: data.functions.kind[fn[slice]],
       facts: [
         ['Duration', formatTime(length[slice])],
+        ...this.valuesOf(track, slice),
         ...where,
         remarks.length && ['Note', remarks.map(flag => FLAG_TEXTS[flag]).join('; ')],
       ],
