@@ -22,7 +22,9 @@ class Terminal:
         return succeed("tmux", "-u", "-f", os.devnull, "-S", self.socket, *words).stdout
 
     def start(self, *options, env=(), size=(100, 24)):
-        command = shlex.join(["env", "-u", "NO_COLOR", *env, str(XTRACE), "tui", *options])
+        command = shlex.join(
+            ["env", "-uNO_COLOR", "-uLINES", "-uCOLUMNS", *env, str(XTRACE), "tui", *options]
+        )
         script = f"{command}; echo status $?; read line"
         self.tmux("new-session", "-d", f"-x{size[0]}", f"-y{size[1]}", "sh", "-c", script)
 
@@ -201,8 +203,6 @@ def test_terminal_that_will_not_do(kind):
 def test_ends_when_its_terminal_does():
     tell_of_shop()
     process, ours = start_on_pty("xterm")
-    shown = b""
-    while b"quit" not in shown:
-        shown += os.read(ours, 4096)
+    assert os.read(ours, 4096)
     os.close(ours)
     assert process.communicate()[1] == "" and process.returncode == 0

@@ -12,7 +12,7 @@
 /* Text that repeats itself is small in the file, but not once the browser has unpacked it. */
 #define MAX_UNPACKED 64000000u
 
-/* Budgets are a share of these, which real traces fit into PAGE_MAX_SIZE with. */
+/* With these, most pages are within PAGE_MAX_SIZE at the first try. The manual lists them. */
 static const struct budget full_budget = {
 	.functions = 100000,
 	.nodes = 200000,

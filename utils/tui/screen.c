@@ -14,6 +14,9 @@
 
 #define ESCAPE_DELAY_MS 50
 
+/* ncurses misses a resize that comes just before it begins to wait, until the wait ends. */
+#define WAIT_MS 500
+
 /* More than any terminal shows, however far it is scrolled. */
 #define MAX_TEXT 8192
 
@@ -53,6 +56,7 @@ bool screen_open(bool colour, struct error *error)
 	cbreak();
 	noecho();
 	keypad(stdscr, true);
+	timeout(WAIT_MS);
 	set_escdelay(ESCAPE_DELAY_MS);
 	if (colour && has_colors() && start_color() == OK && use_default_colors() == OK)
 		for (size_t kind = 1; kind < COUNT_OF(colours); kind++)
@@ -207,7 +211,7 @@ unsigned screen_read_key(const struct screen_line *prompt)
 
 	int result = get_wch(&code);
 
-	/* Bytes that are no character fail too, so only the terminal itself can tell of its end. */
+	/* A wait that runs out fails too, so only the terminal itself can tell of its end. */
 	if (result == ERR)
 		return isatty(STDIN_FILENO) && errno != EIO ? SCREEN_RESIZED : SCREEN_GONE;
 	if (result == KEY_CODE_YES)

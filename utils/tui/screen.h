@@ -18,7 +18,7 @@ enum screen_key {
 	SCREEN_HOME,
 	SCREEN_END,
 	SCREEN_BACKSPACE,
-	SCREEN_RESIZED, /* or any other key that means nothing here */
+	SCREEN_RESIZED, /* or anything else that only calls for drawing again */
 	SCREEN_GONE,	/* there will be no more */
 };
 
