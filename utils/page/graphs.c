@@ -1,0 +1,153 @@
+#include "utils/page/graphs.h"
+
+#include "utils/analysis/reshape.h"
+
+/* A chain of a million frames would otherwise take the whole budget. */
+#define MAX_LEVELS 1000u
+
+/* In a larger tree, callers are followed only while they have this share of the time. */
+#define FEW_NODES 2000u
+#define SMALLEST_SHARE 50000u
+
+static int compare_edges(const void *left, const void *right)
+{
+	const struct edge *a = left, *b = right;
+
+	if (a->counts.time != b->counts.time)
+		return ORDER(b->counts.time, a->counts.time);
+	return a->caller != b->caller ? ORDER(a->caller, b->caller) : ORDER(a->callee, b->callee);
+}
+
+static void add_to_difference(struct graphs *graphs, const struct profile *profile)
+{
+	const struct tree *from = &profile->tree;
+	struct tree *to = &graphs->difference;
+	uint32_t *places = memory_zeroed(from->nodes.count, sizeof(*places));
+
+	for (size_t i = 0; i < from->nodes.count; i++) {
+		const struct tree_node *node = &from->nodes.items[i];
+
+		if (i != TREE_ROOT)
+			places[i] = tree_child(to, places[node->parent],
+					       profile->entries[node->function]);
+
+		struct tree_node *sum = &to->nodes.items[places[i]];
+
+		sum->total += node->total;
+		sum->self += node->self;
+		sum->calls += node->calls;
+		while (graphs->shares.count <= places[i])
+			array_add(&graphs->shares);
+		if (profile == graphs->before)
+			graphs->shares.items[places[i]] =
+				(struct graphs_share){ node->total, node->self, node->calls };
+	}
+	free(places);
+}
+
+void graphs_init(struct graphs *graphs, const struct profile *profile, const struct profile *before)
+{
+	const struct tree *tree = &profile->tree;
+	uint64_t least = tree->nodes.items[TREE_ROOT].total / SMALLEST_SHARE + 1;
+
+	*graphs = (struct graphs){ .profile = profile, .before = before };
+	reshape_bottom_up(&graphs->bottom_up, tree, 0, tree->nodes.count > FEW_NODES ? least : 0);
+	edges_collect(&graphs->edges, tree, profile->trace, EDGES_BY_CALLER);
+	array_sort(&graphs->edges.all, compare_edges);
+	tree_init(&graphs->difference);
+	if (before) {
+		add_to_difference(graphs, profile);
+		add_to_difference(graphs, before);
+	}
+}
+
+void graphs_free(struct graphs *graphs)
+{
+	tree_free(&graphs->bottom_up);
+	edges_free(&graphs->edges);
+	tree_free(&graphs->difference);
+	free(graphs->shares.items);
+}
+
+/* A parent has no less time than its child, and a smaller index, so it stays before it. */
+static int compare_by_total(const void *left, const void *right, void *context)
+{
+	const struct tree_node *nodes = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return nodes[a].total != nodes[b].total ? ORDER(nodes[b].total, nodes[a].total)
+						: ORDER(a, b);
+}
+
+/* The root, and then the nodes to keep, by total time. */
+static number_array choose_nodes(const struct tree *tree, size_t most)
+{
+	uint32_t *levels = memory_zeroed(tree->nodes.count, sizeof(*levels));
+	number_array chosen = { 0 };
+
+	*array_add(&chosen) = TREE_ROOT;
+	for (uint32_t i = 1; i < tree->nodes.count; i++)
+		if ((levels[i] = levels[tree->nodes.items[i].parent] + 1) <= MAX_LEVELS)
+			*array_add(&chosen) = i;
+	qsort_r(chosen.items + 1, chosen.count - 1, sizeof(uint32_t), compare_by_total,
+		tree->nodes.items);
+	if (chosen.count > most + 1)
+		chosen.count = most + 1;
+	free(levels);
+	return chosen;
+}
+
+/* `rows` is NULL for a tree by entry in the catalogue, and `shares` for any other. */
+static void write_tree(struct tables *tables, const char *name, const struct tree *tree,
+		       const uint32_t *rows, const struct graphs_share *shares,
+		       const struct budget *budget)
+{
+	number_array chosen = choose_nodes(tree, budget->nodes);
+	uint32_t *places = memory_zeroed(tree->nodes.count, sizeof(*places));
+
+	for (uint32_t i = 0; i < chosen.count; i++) {
+		uint32_t index = chosen.items[i];
+		const struct tree_node *node = &tree->nodes.items[index];
+		struct graphs_share before = shares ? shares[index] : (struct graphs_share){ 0 };
+		size_t row = rows ? rows[node->function] : node->function;
+
+		places[index] = i;
+		tables_add(tables, NUMBER("parent", places[node->parent]),
+			   NUMBER("function", row < budget->functions ? row : budget->functions),
+			   NUMBER("total", node->total - before.total),
+			   NUMBER("self", node->self - before.self),
+			   NUMBER("calls", node->calls - before.calls),
+			   NUMBER("resumes", node->resumes), NUMBER("totalBefore", before.total),
+			   NUMBER("selfBefore", before.self), NUMBER("callsBefore", before.calls));
+	}
+	tables_end(tables, name);
+	free(places);
+	free(chosen.items);
+}
+
+static void write_edges(struct tables *tables, const struct edges *edges, const uint32_t *rows,
+			const struct budget *budget)
+{
+	for (size_t i = 0; i < edges->all.count && i < budget->nodes; i++) {
+		const struct edge *edge = &edges->all.items[i];
+
+		if (edge->caller != EDGES_NO_CALLER)
+			tables_add(tables, NUMBER("caller", rows[edge->caller]),
+				   NUMBER("callee", rows[edge->callee]),
+				   NUMBER("total", edge->counts.total),
+				   NUMBER("entries", edge->counts.calls + edge->counts.resumes));
+	}
+	tables_end(tables, "edges");
+}
+
+void graphs_write(struct tables *tables, const struct graphs *graphs, const struct budget *budget)
+{
+	const uint32_t *rows = graphs->profile->rows;
+
+	write_tree(tables, "topDown", &graphs->profile->tree, rows, NULL, budget);
+	write_tree(tables, "bottomUp", &graphs->bottom_up, rows, NULL, budget);
+	write_edges(tables, &graphs->edges, rows, budget);
+	if (graphs->before)
+		write_tree(tables, "difference", &graphs->difference, NULL, graphs->shares.items,
+			   budget);
+}
