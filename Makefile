@@ -79,7 +79,8 @@ $(RUNTIME): $(RUNTIME_OBJECTS)
 	$(call say,LINK,$@)
 	$(Q)$(CC) $^ $(RUNTIME_LDFLAGS) -o $@
 
-$(XTRACE): $(call objects,$(COMMAND_SOURCES)) $(UTILS)
+# Not from the archive, out of which the linker would silently take either of two namesakes.
+$(XTRACE): $(call objects,$(COMMAND_SOURCES) $(UTILS_SOURCES))
 $(HELPER): $(call objects,$(HELPER_SOURCES)) $(UTILS)
 $(HELPER): LIBRARIES += -lcapstone
 $(LAUNCHER): $(call objects,cmds/launcher/main.c)

@@ -35,15 +35,41 @@ patched with *-P*.
 *report*
 	Add up calls and times. See *xtrace-report*(1).
 
+*graph*
+	Show the merged call tree, or a function's callers and callees. See
+	*xtrace-graph*(1).
+
+*view*
+	Write a page with a timeline and flame graphs. See *xtrace-view*(1).
+
+*tui*
+	Browse the graph and the report in a terminal. See *xtrace-tui*(1).
+
+*export*
+	Write the trace for another tool. See *xtrace-export*(1).
+
+*usage*
+	List what one package calls in another. See *xtrace-usage*(1).
+
+*diff*
+	Compare two traces or baselines. See *xtrace-diff*(1).
+
+*check*
+	Fail if calls have risen above a baseline or a budget. See *xtrace-check*(1).
+
 *info*
 	Show the command, its tasks and any losses. See *xtrace-info*(1).
 
 *ctl*
 	Start, stop or take a snapshot of a running recording. See *xtrace-ctl*(1).
 
+*completion*
+	Print a completion script for bash or zsh. See *xtrace-completion*(1).
+
 # COMMON OPTIONS
 
-Options end at *--*, or at the first word that is not one.
+Options end at *--*, or at the first word that is not one. A command that reads
+for more than half a second shows its progress on a terminal.
 
 *-d*, *--data* _dir_
 	The data directory. The default is _xtrace.data_.
@@ -145,8 +171,8 @@ which have no checksum.
 
 # EXIT STATUS
 
-Reading commands give 0 for success, and 2 for bad usage, a trace that cannot be
-read or output that cannot be written. For *record* and *live*, see
+Reading commands give 0 for success, 1 for a failed *check*, and 2 for bad usage,
+a trace that cannot be read or output that cannot be written. For *record* and *live*, see
 *xtrace-record*(1).
 
 # ENVIRONMENT
