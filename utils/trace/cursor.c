@@ -1,6 +1,7 @@
 #include "utils/trace/cursor.h"
 
 #include "utils/format/event.h"
+#include "utils/format/name.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
 #include "utils/trace/tasks.h"
@@ -77,6 +78,28 @@ ALWAYS_INLINE uint32_t function_of(struct cursor *cursor, uint32_t id)
 	return function;
 }
 
+/*
+ * Where a stack was found with a harness on it, how many frames outside that merely started it: the
+ * standard library's, and the main module.
+ */
+static size_t count_launchers(const struct trace *trace, const uint8_t *marks, const uint64_t *at,
+			      const uint64_t *end)
+{
+	for (size_t count = 0; at < end && event_kind(*at) == EVENT_INHERIT; at++, count++) {
+		uint32_t id = event_operand(*at);
+		uint32_t index =
+			id < trace->id_count ? trace->function_of_id[id] : FUNCTION_UNKNOWN;
+
+		if (marks[index] & FILTER_HARNESS)
+			return count;
+		if (!(marks[index] & FILTER_STANDARD) &&
+		    strcmp(trace->functions.items[index].name, "<module:" NAME_MAIN_MODULE ">") !=
+			    0)
+			break;
+	}
+	return 0;
+}
+
 ALWAYS_INLINE void open_frame(struct cursor *cursor, uint64_t event)
 {
 	static const uint8_t flags[4] = {
@@ -88,6 +111,12 @@ ALWAYS_INLINE void open_frame(struct cursor *cursor, uint64_t event)
 	unsigned marks = rules->marks[function];
 	uint32_t own = 0;
 
+	if (rules->has_harness && !cursor->states.count && !cursor->stream.has_skipped)
+		cursor->launchers = count_launchers(cursor->stream.trace, rules->marks,
+						    cursor->stream.next, cursor->stream.end);
+	if (rules->has_harness && cursor->states.count < cursor->launchers &&
+	    event_kind(event) == EVENT_INHERIT)
+		marks |= FILTER_HARNESS;
 	if ((rules->own_code || rules->has_harness) && (marks & FILTER_TRANSPARENT)) {
 		own = caller & STATE_OWNERS;
 	} else if (rules->has_harness && ((marks & FILTER_HARNESS) || ((marks & FILTER_STANDARD) &&

@@ -37,6 +37,7 @@ struct cursor {
 	struct stream stream;
 	const struct cursor_rules *rules;
 	size_t *all_frames; /* the sum of `deepest` over the walk's cursors */
+	size_t launchers;   /* how many of the outermost frames count as the harness's */
 	size_t deepest;
 	bool lacks_names; /* these two have been made gaps, which is slow */
 	bool lacks_entries;

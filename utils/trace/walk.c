@@ -160,8 +160,10 @@ static void begin_next_task(struct walk *walk)
 	entry.strand->cursor.all_frames = &walk->all_frames;
 	entry.strand->cursor.stream =
 		(struct stream){ .trace = walk->trace, .task = task, .pool = &walk->pool };
-	/* -t needs to know when the frames that are open began. */
-	if (walk->filter->during && !walk->rules.threshold)
+
+	/* A chunk repeats its open frames, but not when they began, for -t, nor their lanes. */
+	if (walk->filter->during && !walk->rules.threshold &&
+	    !(walk->trace->lanes.count && task->process && task->process->has_lanes))
 		stream_skip(&entry.strand->cursor.stream, walk->during.first);
 	if (look_ahead(&entry))
 		push(walk, entry);
