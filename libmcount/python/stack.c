@@ -8,6 +8,7 @@
 
 #include "libmcount/python/api.h"
 #include "libmcount/runtime.h"
+#include "libmcount/thread.h"
 
 #define LARGEST_AREA ((size_t)1 << 30)
 #define SMALLEST_AREA ((size_t)32 << 20)
@@ -73,8 +74,11 @@ static void learn_own_stack(void *unused)
 
 	stack_floor = (here - area.low < area.size ? here : area.low + area.size) - allowance;
 
-	/* Greenlets need one unbroken stack, so where they may run, all frames go in the area. */
-	if (!is_main_thread() && has_greenlets())
+	/*
+	 * Greenlets need one unbroken stack, so where they may run, all frames go in the area. But
+	 * if the hook has not always been there, some may be on the thread's own already.
+	 */
+	if (!is_main_thread() && has_greenlets() && !runtime.is_late && !thread_generation)
 		stack_floor = area.low + area.size;
 }
 
@@ -148,7 +152,7 @@ void stack_call_with_room(void (*function)(void *), void *argument)
 	if (stack_floor == UINTPTR_MAX)
 		runtime_call(learn_own_stack, NULL);
 
-	/* Greenlets imported since the thread began have frames here: stay while it lasts. */
+	/* Greenlets may have frames here after all: stay while it lasts. */
 	uintptr_t last_floor = current.low + current.size / ALLOWANCE_SHARE;
 
 	if (stack_is_low() && stack_floor > last_floor &&
