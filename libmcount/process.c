@@ -15,7 +15,7 @@
 #define MAX_COMMAND_SIZE 2048
 #define MAX_REFUSALS 4096u
 #define BAR_STEP_US 100
-#define BAR_STEPS 300000
+#define BAR_STEPS 100
 
 struct process process;
 

@@ -58,7 +58,7 @@ void process_unlock_patches(void);
 /* A process changes recordings only while no other thread is in a slow path. */
 void process_enter_slow_path(void);
 void process_leave_slow_path(void);
-bool process_bar_slow_paths(int own); /* false if the others do not end */
+bool process_bar_slow_paths(int own); /* false if the others do not end soon */
 void process_allow_slow_paths(void);
 
 bool process_log(const struct log_record *record); /* takes the lock; failure leaves a gap */

@@ -1,7 +1,7 @@
 """Garbage collections, as frames of their own."""
 
 from api import record_inside
-from harness import on_pythons, record_python, since, succeed
+from harness import Trace, on_pythons, record_python, since, succeed
 
 
 def showing(trace):
@@ -72,3 +72,40 @@ def test_in_process_the_callback_is_there_for_the_block_alone(python):
         """
     trace = showing(record_inside(python, source))
     assert (trace.calls()["<gc:2>"], trace.result.stdout) == (1, "[]\n")
+
+
+def test_in_process_the_program_may_take_its_callbacks_out(python):
+    source = """
+        import gc, xtrace
+        def once(phase, details):
+            if phase == "stop": gc.callbacks.remove(once)
+        def after(): pass
+        gc.disable()
+        gc.callbacks += once, print
+        with xtrace.record("xtrace.data", "--no-libcall"):
+            assert gc.callbacks.pop() is print
+            gc.collect(), after()
+        with xtrace.record("emptied"): gc.callbacks.clear()
+        """
+    trace = showing(record_inside(python, source))
+    assert trace.tree() == "^<module:__main__>(<gc:2>(once) once after)"
+    assert "emptied gc.callbacks" in Trace("emptied").gaps()[0]
+
+
+def test_region_that_a_finaliser_opens_outlives_the_collection(python):
+    source = """
+        import gc, xtrace
+        region = xtrace.region("r")
+        class Cycle:
+            def __del__(self): region.__enter__()
+        def after(): pass
+        gc.disable()
+        cycle = Cycle()
+        cycle.self = cycle
+        del cycle
+        with xtrace.record("xtrace.data", "--no-libcall"):
+            gc.collect(), after(), region.__exit__(), after()
+        """
+    trace = showing(record_inside(python, source))
+    outermost = [event["name"] for event in trace.events("-D", "2") if event["event"] == "enter"]
+    assert outermost == ["<module:__main__>", "<gc:2>", "r", "after"]

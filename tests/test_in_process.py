@@ -15,6 +15,7 @@ from harness import (
     on_pythons,
     run,
     since,
+    succeed,
     wait_until,
     write,
 )
@@ -63,7 +64,7 @@ def test_threads_that_already_run(python):
         def worker():
             for each in iter(jobs.get, None):
                 results.put(each())
-        threads = [threading.Thread(target=worker) for i in range(3)]
+        threads = [threading.Thread(target=worker, name="early") for i in range(3)]
         for thread in threads: thread.start()
         for count in 10, 20, 30:
             with xtrace.record(str(count), "--no-libcall"):
@@ -77,6 +78,7 @@ def test_threads_that_already_run(python):
         trace = Trace(str(count))
         assert trace.gaps() == []
         assert trace.calls("-F", "worker", "-D", "2")["job"] == count
+        assert "early" in trace.read("info")
 
 
 @on_pythons("system", "3.13", "3.14t")
@@ -102,6 +104,26 @@ def test_any_number_of_times_among_busy_threads(python):
         """
     assert record_inside(python, source).calls()["g"] == 24
     assert Trace("xtrace.data.old").calls()["g"] == 23
+
+
+@on_pythons("3.14t")
+def test_it_begins_while_another_thread_is_stopping_the_world(python):
+    source = """
+        import threading, xtrace
+        running = True
+        def toggle():
+            while running: xtrace.stop(), xtrace.start()
+        def f(): pass
+        thread = threading.Thread(target=toggle)
+        thread.start()
+        try:
+            for i in range(8):
+                with xtrace.record(): pass
+        finally: running = False
+        thread.join()
+        with xtrace.record(): f()
+        """
+    assert record_inside(python, source).calls()["f"] == 1
 
 
 def test_free_threaded_3_13_says_what_it_cannot_patch():
@@ -195,6 +217,48 @@ def test_child_may_record_once_the_parent_is_done(python, method):
     calls = record_inside(python, source).calls("-F", "f", "-F", "g")
     assert calls == {"f": 1, "str.upper": 1, "g": 1}
     assert (Trace("parent").calls()["f"], Trace("parent").gaps()) == (1, [])
+
+
+def test_fork_server_from_before_is_a_gap_if_it_is_used(python):
+    source = """
+        import multiprocessing, xtrace
+        def f(): pass
+        if __name__ == "__main__":
+            for name in "first", "idle", "again":
+                with xtrace.record(name, "--no-libcall"):
+                    if name != "idle":
+                        child = multiprocessing.get_context("forkserver").Process(target=f)
+                        child.start(), child.join()
+        """
+    run_script(python, source)
+    assert (Trace("first").calls()["f"], Trace("first").gaps(), Trace("idle").gaps()) == (1, [], [])
+    assert "fork server began before" in Trace("again").gaps()[0]
+
+
+@on_pythons("3.9", "system", "3.13")
+def test_interpreter_that_is_started_again(python):
+    source = r"""
+        #include <Python.h>
+        int main(void) {
+            for (int i = 0; i < 2; i++) {
+                Py_Initialize();
+                if (PyRun_SimpleString("exec(open('session.py').read())") || Py_FinalizeEx())
+                    return 1;
+            }
+        }
+        """
+    session = """
+        import gc, xtrace
+        def f(): "".upper(), gc.collect()
+        with xtrace.record(): f()
+        """
+    write("session.py", session)
+    flags = f"-I{python.include}", python.library, f"-Wl,-rpath,{python.library.parent}"
+    home = {"PYTHONHOME": python.evaluate("sys.prefix")}
+    succeed(build("host.c", source, *flags), env={**WITH_PACKAGE, **home})
+    for trace in Trace("xtrace.data.old"), Trace():
+        trace.hidden_kind = None
+        assert (trace.tree("-F", "f"), trace.gaps()) == ("f(str.upper gc.collect(<gc:2>))", [])
 
 
 def test_forked_child_that_leaves_the_block_ends_nothing(python):
@@ -292,3 +356,128 @@ def test_program_keeps_its_own_tracer_and_the_hashes_of_builtins(python):
         """
     trace = record_inside(python, source)
     assert (trace.result.stdout, trace.calls()["f"]) == ("2 True\n", 1)
+
+
+# The signal arrives in an operation that does not look for one, so Python raises it in __exit__.
+LATE_INTERRUPT = """
+        import ctypes, functools, os, signal, xtrace
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        class Slow:
+            __matmul__ = functools.partial(ctypes.CDLL(None).kill, os.getpid()).__call__
+        slow, sigint = Slow(), int(signal.SIGINT)
+"""
+
+
+@on_pythons("3.8", "system", "3.13", "3.14t")
+def test_interrupt_in_the_last_operation_ends_the_block(python):
+    source = """
+        def inside(): pass
+        def after(): pass
+        try:
+            with xtrace.record(): result = slow @ sigint
+        except KeyboardInterrupt: print(xtrace.recording())
+        with xtrace.record("xtrace.data", "--no-libcall"):
+            try:
+                with xtrace.region("r"): result = inside(), slow @ sigint
+            except KeyboardInterrupt: after()
+        """
+    trace = record_inside(python, LATE_INTERRUPT + source)
+    assert (trace.result.stdout, trace.tree()) == ("None\n", "^<module:__main__>(r(inside) after)")
+    assert Trace("xtrace.data.old").gaps() == []
+
+
+def test_interrupt_at_any_step_leaves_it_usable(python):
+    source = """
+        import sys, xtrace
+        def f(): pass
+        def interrupt(frame, event, argument):
+            if frame.f_globals["__name__"] != "xtrace._recorder": return
+            place = frame.f_code, frame.f_lineno
+            if event == "line" and place not in seen:
+                seen.add(place)
+                raise KeyboardInterrupt
+            return interrupt
+        with xtrace.record("xtrace.data", "--no-libcall"): pass
+        seen = set()
+        while True:
+            sys.settrace(interrupt)
+            try:
+                with xtrace.record("xtrace.data", "--no-libcall"): f()
+                break
+            except KeyboardInterrupt: assert xtrace.recording() is None
+        sys.settrace(None)
+        assert len(seen) > 30
+        """
+    assert record_inside(python, source).calls()["f"] == 1
+
+
+@on_pythons("wheels")
+def test_under_gevent_it_runs_no_other_greenlet_and_works_in_any_thread(python):
+    source = """
+        from gevent import monkey; monkey.patch_all()
+        import gevent, xtrace
+        def f(): gevent.sleep(0)
+        def main(directory):
+            waiting = gevent.spawn(f)
+            with xtrace.record(directory): gevent.spawn(f).join()
+            waiting.join()
+        main("xtrace.data")
+        gevent.get_hub().threadpool.apply(main, ["other"])
+        """
+    assert record_inside(python, source).calls()["f"] == Trace("other").calls()["f"] == 2
+
+
+def test_program_without_standard_descriptors_that_ignores_its_children(python):
+    source = """
+        import os, signal, xtrace
+        def f(): pass
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        os.closerange(0, 3)
+        with xtrace.record(): f()
+        """
+    assert record_inside(python, source).calls()["f"] == 1
+
+
+def test_notebook_hides_its_kernel_and_what_launched_it(python):
+    kernel = """
+        import builtins, queue, threading
+        builtins.__IPYTHON__ = True
+        messages = queue.Queue()
+        def serve():
+            while messages.get(): messages.task_done()
+        def send(): messages.put(1), messages.join()
+        def start(cell):
+            threading.Thread(target=serve, daemon=True).start()
+            send()
+            exec(cell, {"__name__": "__main__", "display": send})
+        """
+    write("lib/site-packages/ipykernel.py", kernel)
+    source = """
+        import sys
+        sys.path.append("lib/site-packages")
+        import ipykernel
+        ipykernel.start('''if True:
+            import xtrace
+            def f(): display(), "".upper()
+            with xtrace.record(): f()''')
+        """
+    trace = record_inside(python, source)
+    assert trace.tree() == "^<module:__main__>(f(str.upper))"
+    assert trace.calls("--all-frames")["ipykernel.send"] == 1
+
+
+@on_pythons("3.13")
+def test_subinterpreter_is_refused(python):
+    source = """
+        import _interpreters, xtrace
+        def f(): pass
+        other = _interpreters.create("legacy")
+        _interpreters.exec(other, '''if True:
+            import xtrace
+            try: xtrace.record().__enter__()
+            except xtrace.Error as error: print(error, flush=True)''')
+        _interpreters.destroy(other)
+        with xtrace.record(): f()
+        """
+    trace = record_inside(python, source)
+    assert "only the main interpreter" in trace.result.stdout and trace.calls()["f"] == 1

@@ -268,3 +268,78 @@ def test_region_stays_with_its_greenlet(python):
     trace = record_outside(python, source, "--no-libcall")
     assert trace.tree("-F", "job", "-F", "f") == "job(r~)~ f >job(>r('m'))"
     assert lanes_of(trace)["m"] == {"greenlet-1"}
+
+
+@on_pythons(*WITH_GREENLET)
+def test_task_keeps_its_lane_across_a_greenlet_switch(python):
+    source = """
+        import asyncio, greenlet, xtrace
+        def query(): greenlet.getcurrent().parent.switch()
+        def in_job(): pass
+        def in_main(): pass
+        async def execute():
+            child = greenlet.greenlet(query)
+            child.switch(), in_job()
+            await asyncio.sleep(0)
+            child.switch(), in_job()
+        async def job():
+            with xtrace.region("r"): await execute()
+        async def main():
+            with xtrace.record():
+                greenlet.greenlet(int).switch(), in_main()
+                await asyncio.create_task(job(), name="job")
+        asyncio.run(main())
+        """
+    lanes = lanes_of(record_inside(python, source))
+    assert (lanes["in_job"], lanes["in_main"]) == ({"job"}, {"Task-1"})
+
+
+@on_pythons("system")
+def test_greenlets_in_a_thread_that_began_while_stopped(python):
+    source = """
+        import greenlet, threading, xtrace
+        def leaf(): pass
+        def child():
+            while True: leaf(), greenlet.getcurrent().parent.switch()
+        def step(other): other.switch()
+        def work():
+            other = greenlet.greenlet(child)
+            step(other), xtrace.start(), step(other), step(other)
+        xtrace.stop()
+        thread = threading.Thread(target=work)
+        thread.start(), thread.join()
+        """
+    result = xtrace("record", python, write("script.py", source), env=WITH_PACKAGE)
+    assert (result.returncode, Trace().calls()["leaf"]) == (0, 2)
+
+
+def test_loop_that_moves_to_another_thread(python):
+    source = """
+        import asyncio, threading
+        entered, done = threading.Event(), threading.Event()
+        def here(): pass
+        async def hold(): entered.set(), done.wait()
+        async def work(): here()
+        def run(loop, coroutine, name):
+            loop.run_until_complete(loop.create_task(coroutine, name=name))
+        loop = asyncio.new_event_loop()
+        run(loop, work(), "first")
+        threading.Thread(target=run, args=(loop, hold(), "other")).start()
+        entered.wait()
+        run(asyncio.new_event_loop(), work(), "second")
+        done.set()
+        """
+    assert lanes_of(record_python(python, source))["here"] == {"first", "second"}
+
+
+def test_lane_is_known_during_a_late_region(python):
+    source = """
+        import asyncio, xtrace
+        def early(): pass
+        def late(): pass
+        async def main():
+            for i in range(100000): early()
+            with xtrace.region("r"): late()
+        asyncio.run(main())
+        """
+    assert lanes_of(record_outside(python, source), "--during", "r")["late"] == {"Task-1"}

@@ -322,3 +322,24 @@ def test_header_is_clean(flags):
             "-",
             stdin="#include <xtrace.h>\n",
         )
+
+
+def test_decorated_generators_work_in_an_event_loop(python):
+    source = """
+        import asyncio, types, xtrace
+        @xtrace.region("rows")
+        async def rows():
+            try: yield 1
+            finally: print(await asyncio.sleep(0, "closed"))
+        @xtrace.region("step")
+        @types.coroutine
+        def step(): yield
+        kept = rows()
+        async def main():
+            await step()
+            await kept.__anext__()
+            await rows().__anext__()
+            for i in range(5): await step()
+        asyncio.run(main())
+        """
+    assert run_script(python, source).stdout == "closed\nclosed\n"

@@ -6,9 +6,11 @@
 #include "libmcount/api/regions.h"
 #include "libmcount/api/switch.h"
 #include "libmcount/builtins/objects.h"
+#include "libmcount/pause.h"
 #include "libmcount/python/python.h"
 #include "libmcount/runtime.h"
 
+#define METH_VARARGS 0x1
 #define METH_NOARGS 0x4
 #define METH_O 0x8
 
@@ -44,12 +46,75 @@ static PyObject *call_with_text(void (*function)(const char *), PyObject *object
 		return none();                                                                     \
 	}
 
+static void note_fork_server(void)
+{
+	if (!runtime_is_over() && !pause_is_on())
+		process_gap("multiprocessing's fork server began before the recording, so the "
+			    "processes that it starts are left out",
+			    0);
+}
+
+TAKING_NOTHING(on_note_fork_server, note_fork_server)
 TAKING_TEXT(on_begin_region, regions_begin)
 TAKING_TEXT(on_end_region, regions_end)
 TAKING_TEXT(on_mark, regions_mark)
 TAKING_NOTHING(on_start, switch_start)
 TAKING_NOTHING(on_stop, switch_stop)
 TAKING_NOTHING(on_end, switch_end)
+
+/* The next three stand in for methods, and get the object first. */
+
+static PyObject *call_with_name(void (*function)(const char *), PyObject *region)
+{
+	if (runtime_is_over())
+		return none();
+
+	PyObject *name = python.attribute(region, "name");
+	PyObject *result = name ? call_with_text(function, name) : NULL;
+
+	python.release(name);
+	return result;
+}
+
+static PyObject *on_enter_region(PyObject *self, PyObject *region)
+{
+	PyObject *result = call_with_name(regions_begin, region);
+
+	(void)self;
+	if (!result)
+		return NULL;
+	python.release(result);
+	python.retain(region);
+	return region;
+}
+
+static PyObject *on_exit_region(PyObject *self, PyObject *arguments)
+{
+	PyObject *region = python.tuple_get(arguments, 0);
+
+	(void)self;
+	return region ? call_with_name(regions_end, region) : NULL;
+}
+
+static PyObject *on_exit_record(PyObject *self, PyObject *arguments)
+{
+	PyObject *record = python.tuple_get(arguments, 0);
+	PyObject *recorder = record ? python.attribute(record, "_recorder") : NULL;
+
+	(void)self;
+	if (!recorder)
+		return NULL;
+	if (recorder != python.none)
+		switch_end();
+	python.release(recorder);
+	return python.call_method(record, "_finish", NULL);
+}
+
+static PyObject *on_as_method(PyObject *self, PyObject *function)
+{
+	(void)self;
+	return python.method_new(function);
+}
 
 static PyObject *on_begin(PyObject *self, PyObject *folder)
 {
@@ -86,6 +151,11 @@ int xtrace_python_api_1(PyObject *dictionary)
 		{ "begin", (uintptr_t)on_begin, METH_O, NULL },
 		{ "end", (uintptr_t)on_end, METH_NOARGS, NULL },
 		{ "directory", (uintptr_t)on_directory, METH_NOARGS, NULL },
+		{ "note_fork_server", (uintptr_t)on_note_fork_server, METH_NOARGS, NULL },
+		{ "enter_region", (uintptr_t)on_enter_region, METH_O, NULL },
+		{ "exit_region", (uintptr_t)on_exit_region, METH_VARARGS, NULL },
+		{ "exit_record", (uintptr_t)on_exit_record, METH_VARARGS, NULL },
+		{ "as_method", (uintptr_t)on_as_method, METH_O, NULL },
 	};
 	bool done = python_find();
 

@@ -1,5 +1,6 @@
 #include "libmcount/api/switch.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "libmcount/attach.h"
@@ -11,6 +12,10 @@
 #include "libmcount/python/collector.h"
 #include "libmcount/python/python.h"
 #include "libmcount/python/resume.h"
+
+/* With the time that each try takes, about half a minute. */
+#define BEGIN_TRIES 1500
+#define BEGIN_STEP_US 10000
 
 /* What the hooks and patches were last set for. */
 static bool is_stopped;
@@ -144,6 +149,7 @@ void switch_stop_soon(void)
 struct request {
 	const char *folder;
 	const char *problem;
+	bool is_busy;
 };
 
 static void begin(void *argument)
@@ -157,10 +163,11 @@ static void begin(void *argument)
 
 	long result = runtime_switch(request->folder);
 
-	if (result < 0) {
-		request->problem = strerror((int)-result);
+	request->is_busy = result == -EBUSY;
+	request->problem = result < 0 ? strerror((int)-result) : NULL;
+	if (result < 0)
 		return;
-	}
+	owner = process.pid;
 	if (!python_join()) {
 		request->problem = "other tools have taken all of co_extra";
 		return;
@@ -169,20 +176,36 @@ static void begin(void *argument)
 		process_gap("other interpreters were running when the recording began; their calls "
 			    "may be left out",
 			    0);
-	owner = process.pid;
 	loader_bind_all();
 	is_stopped = true;
 	choose(PAUSE_FOLLOWS);
 	set_hooks(NULL);
 }
 
+/* The main one is the oldest, and so the last. */
+static bool is_in_subinterpreter(void)
+{
+	return python.next_interpreter(python_interpreter()) != NULL;
+}
+
 const char *switch_begin(const char *folder)
 {
-	struct request request = { folder, NULL };
+	struct request request = { .folder = folder };
 
 	if (!runtime_is_over())
 		return "a recording is on already";
+	if (is_in_subinterpreter())
+		return "only the main interpreter can begin a recording";
 	objects_call(begin, &request);
+
+	/* The thread that is in the way may be waiting for the lock, or for this one to stop. */
+	for (int tries = 1; request.is_busy && tries < BEGIN_TRIES; tries++) {
+		PyObject *state = python.let_go();
+
+		sys_sleep(BEGIN_STEP_US);
+		python.take_back(state);
+		objects_call(begin, &request);
+	}
 	if (!request.problem)
 		open_frames();
 	return request.problem;
@@ -191,6 +214,7 @@ const char *switch_begin(const char *folder)
 /* The frames that are open stay so. Readers know that they outlasted the recording. */
 static void end(void *unused)
 {
+	collector_set_hooked(false);
 	process_note_exit(true);
 	choose(PAUSE_STOPPED);
 	control_pause(runtime.control, PAUSE_ENDED, runtime_clock());

@@ -7,6 +7,7 @@
 #include "libmcount/attach.h"
 #include "libmcount/builtins/names.h"
 #include "libmcount/builtins/objects.h"
+#include "libmcount/lanes/tasks.h"
 #include "libmcount/pause.h"
 
 #define METH_VARARGS 0x1
@@ -141,6 +142,7 @@ static void save(const struct thread *thread, struct lane *lane)
 	if (depth)
 		memcpy(lane->frames, thread->frames + 1, depth * sizeof(struct frame));
 	lane->count = depth;
+	lane->tasks = tasks_open;
 	lane->generation = thread_generation;
 	lane->is_saved = !(pause_missed & PAUSE_MISSED_PYTHON);
 }
@@ -148,13 +150,16 @@ static void save(const struct thread *thread, struct lane *lane)
 /* A stack that is not known is asked of the interpreter at the next event, as after a pause. */
 static void restore(struct thread *thread, const struct lane *lane)
 {
+	tasks_open.count = 0;
 	if (!lane->is_saved || lane->generation != thread_generation) {
 		pause_missed |= PAUSE_MISSED_PYTHON;
 		return;
 	}
 	pause_missed &= ~(uint32_t)PAUSE_MISSED_PYTHON;
+	tasks_open = lane->tasks;
 	for (uint32_t i = 0; i < lane->count; i++)
-		thread_reenter(thread, &lane->frames[i]);
+		if (thread_reenter(thread, &lane->frames[i]) && tasks_open.count)
+			tasks_note_reentry(thread);
 }
 
 /* It runs in the greenlet that has been switched to, before that goes on. */

@@ -23,6 +23,12 @@ static struct {
 static struct address_map by_object = ADDRESS_MAP_EMPTY;
 static uint8_t mutex; /* a PyMutex, for free-threaded builds */
 static _Atomic uint32_t latest_number;
+static uint32_t era; /* counts the interpreters that have started */
+
+void lanes_forget(void)
+{
+	era++;
+}
 
 bool lanes_is_scheduler(const char *module)
 {
@@ -41,7 +47,8 @@ static struct lane *renew(PyObject *object)
 	struct lane *lane = (struct lane *)address_map_get(&by_object, (uintptr_t)object);
 
 	if (lane) {
-		python.release(lane->weak);
+		if (lane->era == era)
+			python.release(lane->weak);
 		*lane = (struct lane){ .capacity = lane->capacity, .frames = lane->frames };
 	} else if ((lane = calloc(1, sizeof(*lane)))) {
 		if (python.layout.free_threaded)
@@ -56,8 +63,10 @@ static struct lane *renew(PyObject *object)
 			lane = NULL;
 		}
 	}
-	if (lane)
+	if (lane) {
 		lane->note.number = latest_number++ % EVENT_MAX_ID + 1;
+		lane->era = era;
+	}
 	return lane;
 }
 
@@ -102,9 +111,11 @@ static void note_creator(struct lane *lane)
 
 static PyObject *note_new(enum lane_kind kind, PyObject *object)
 {
-	struct lane *lane = object && !pause_is_on() ? renew(object) : NULL;
+	/* Even in a pause it must not pass for the object that was at its address. */
+	bool is_wanted = !pause_is_on() || address_map_get(&by_object, (uintptr_t)object);
+	struct lane *lane = object && is_wanted ? renew(object) : NULL;
 
-	if (lane) {
+	if (lane && !pause_is_on()) {
 		lane->is_saved = true;
 		lane->generation = thread_generation;
 		note_creator(lane);
@@ -170,6 +181,8 @@ struct lane *lanes_find(PyObject *object)
 {
 	struct lane *lane = (struct lane *)address_map_get(&by_object, (uintptr_t)object);
 
+	if (lane && lane->era != era)
+		lane = renew(object);
 	if (likely(lane && lane->weak &&
 		   OBJECT_FIELD(PyObject *, lane->weak, WEAK_OBJECT) == object))
 		return lane;

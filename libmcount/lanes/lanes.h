@@ -8,9 +8,20 @@
 #include "libmcount/python/api.h"
 #include "libmcount/thread.h"
 
+/* The outermost frames of the tasks on a stack. They nest only where one starts eagerly. */
+struct task_frames {
+	uint32_t count;
+	struct task_frame {
+		uint32_t depth;
+		uint32_t function;
+		uint32_t number;
+	} items[4];
+};
+
 struct lane {
 	PyObject *weak; /* to the object, once it has run. Its address may since have been reused */
 	struct lane_note note;
+	uint32_t era;	    /* `weak` must not be touched once its interpreter has ended */
 	uint32_t described; /* the serial of the process that has done so */
 
 	/* Of a greenlet. */
@@ -20,7 +31,11 @@ struct lane {
 	uint32_t count;
 	uint32_t capacity;
 	struct frame *frames;
+	struct task_frames tasks;
 };
+
+/* A new interpreter has started. */
+void lanes_forget(void);
 
 /* Whether a module's functions make tasks or greenlets for others. */
 bool lanes_is_scheduler(const char *module);

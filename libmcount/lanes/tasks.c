@@ -4,6 +4,7 @@
 
 #include "libmcount/builtins/objects.h"
 #include "libmcount/pause.h"
+#include "libmcount/unwound.h"
 
 static struct {
 	PyObject *interpreter;
@@ -13,8 +14,11 @@ static struct {
 	PyObject *by_loop;  /* before: the running task of each loop */
 } asyncio;
 
-/* The loop that this thread last ran. It may be gone. */
-static THREAD_LOCAL PyObject *last_loop;
+THREAD_LOCAL struct task_frames tasks_open;
+
+/* The loop that was last asked for, which may be gone. Another thread's may be at its address. */
+static PyObject *last_loop;
+static const struct thread *last_asker;
 
 void tasks_forget(void)
 {
@@ -66,7 +70,7 @@ static PyObject *ask(PyObject *function, PyObject *argument)
 }
 
 /* Asking for the loop takes a system call before 3.12, so the last one is tried first. */
-static PyObject *find_in_dictionary(void)
+static PyObject *find_in_dictionary(const struct thread *thread)
 {
 	PyObject *loop, *task;
 	bool has_any = false;
@@ -74,19 +78,20 @@ static PyObject *find_in_dictionary(void)
 	for (int tries = 0; tries < 2; tries++) {
 		for (ssize_t at = 0; python.dict_next(asyncio.by_loop, &at, &loop, &task);
 		     has_any = true)
-			if (loop == last_loop)
+			if (loop == last_loop && thread == last_asker)
 				return task;
 		if (!has_any || tries)
 			break;
 		last_loop = ask(asyncio.get_loop, NULL);
+		last_asker = thread;
 	}
 	return NULL;
 }
 
-static PyObject *running_task(void)
+static PyObject *running_task(const struct thread *thread)
 {
 	if (asyncio.by_loop)
-		return find_in_dictionary();
+		return find_in_dictionary(thread);
 
 	PyObject *loop = ask(asyncio.get_loop, NULL);
 
@@ -113,15 +118,46 @@ static void describe(void *argument)
 	free(name);
 }
 
+static bool is_open(const struct thread *thread, const struct task_frame *task)
+{
+	return unwound_is_of(&thread->frames[task->depth], task->function);
+}
+
+/* `number` is 0 for a coroutine that runs in no task. */
+static void remember(const struct thread *thread, uint32_t number)
+{
+	const uint32_t room = sizeof(tasks_open.items) / sizeof(tasks_open.items[0]);
+	uint32_t depth = thread_depth(thread), count = tasks_open.count;
+
+	while (count && (tasks_open.items[count - 1].depth >= depth ||
+			 !is_open(thread, &tasks_open.items[count - 1])))
+		count--;
+	if (number && count < room && !(count && tasks_open.items[count - 1].number == number))
+		tasks_open.items[count++] = (struct task_frame){
+			depth, thread->frames[depth].function & ~FRAME_DOUBTFUL, number
+		};
+	tasks_open.count = count;
+}
+
+void tasks_note_reentry(struct thread *thread)
+{
+	uint32_t depth = thread_depth(thread);
+
+	for (uint32_t i = 0; i < tasks_open.count; i++)
+		if (tasks_open.items[i].depth == depth && is_open(thread, &tasks_open.items[i]))
+			thread_tell(thread, EVENT_TASK, tasks_open.items[i].number);
+}
+
 void tasks_note_entry(struct thread *thread)
 {
 	if (!asyncio.interpreter || asyncio.interpreter != python_interpreter() ||
 	    (thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN))
 		return;
 
-	struct request request = { running_task(), NULL };
+	struct request request = { running_task(thread), NULL };
 
 	request.lane = request.task ? lanes_find(request.task) : NULL;
+	remember(thread, request.lane ? request.lane->note.number : 0);
 	if (!request.lane)
 		return;
 	thread_tell(thread, EVENT_TASK, request.lane->note.number);

@@ -129,6 +129,7 @@ struct builtin_module {
 	  "PyObject_CallFunctionObjArgs")                                                          \
 	X(PY(3, 6), PYTHON_FOREVER, call_object, PyObject *(PyObject *, PyObject *),               \
 	  "PyObject_CallObject")                                                                   \
+	X(PY(3, 6), PYTHON_FOREVER, method_new, PyObject *(PyObject *), "PyInstanceMethod_New")    \
 	X(PY(3, 6), PYTHON_FOREVER, float_type, PyObject, "PyFloat_Type")                          \
 	X(PY(3, 6), PYTHON_FOREVER, cell_type, PyObject, "PyCell_Type")                            \
 	X(PY(3, 6), PYTHON_FOREVER, as_long_long, long long(PyObject *, int *),                    \
@@ -142,6 +143,8 @@ struct builtin_module {
 	X(PY(3, 6), PYTHON_FOREVER, dict_size, ssize_t(PyObject *), "PyDict_Size")                 \
 	X(PY(3, 6), PYTHON_FOREVER, set_size, ssize_t(PyObject *), "PySet_Size")                   \
 	X(PY(3, 6), PYTHON_FOREVER, error_type, PyObject *(void), "PyErr_Occurred")                \
+	X(PY(3, 6), PYTHON_FOREVER, let_go, PyObject *(void), "PyEval_SaveThread")                 \
+	X(PY(3, 6), PYTHON_FOREVER, take_back, void(PyObject *), "PyEval_RestoreThread")           \
 	X(PY(3, 6), PYTHON_FOREVER, frame_line, int(PyObject *), "PyFrame_GetLineNumber")          \
 	X(PY(3, 8), PYTHON_FOREVER, builtin_modules, struct builtin_module *, "PyImport_Inittab")  \
 	X(PY(3, 8), PYTHON_FOREVER, module_new, PyObject *(const char *), "PyModule_New")          \
@@ -150,6 +153,8 @@ struct builtin_module {
 	X(PY(3, 8), PYTHON_FOREVER, list_size, ssize_t(PyObject *), "PyList_Size")                 \
 	X(PY(3, 8), PYTHON_FOREVER, list_get, PyObject *(PyObject *, ssize_t), "PyList_GetItem")   \
 	X(PY(3, 8), PYTHON_FOREVER, list_append, int(PyObject *, PyObject *), "PyList_Append")     \
+	X(PY(3, 8), PYTHON_FOREVER, list_insert, int(PyObject *, ssize_t, PyObject *),             \
+	  "PyList_Insert")                                                                         \
 	X(PY(3, 8), PYTHON_FOREVER, list_set, int(PyObject *, ssize_t, ssize_t, PyObject *),       \
 	  "PyList_SetSlice")                                                                       \
 	X(PY(3, 6), PYTHON_FOREVER, builtin_new, PyObject *(const void *, PyObject *, PyObject *), \

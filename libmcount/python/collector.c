@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "libmcount/api/regions.h"
 #include "libmcount/builtins/objects.h"
 #include "libmcount/python/marks.h"
 #include "libmcount/python/resume.h"
@@ -14,6 +15,7 @@
 static PyObject *real;	 /* the interpreter's list */
 static PyObject *shadow; /* the program's, or NULL if that is the same */
 static PyObject *first, *last;
+static bool is_listed; /* `first` was put in a list that the program can see */
 
 static handle_t handles[GENERATIONS];
 
@@ -35,28 +37,39 @@ static void log_generation(void *argument)
 }
 
 /* With no frame open, it is the interpreter that is clearing up. */
-static void open_frame(struct thread *thread, PyObject *details)
+static void open_frame(struct thread *thread, handle_t *handle)
+{
+	if (!thread_depth(thread) && !runtime.control->startup)
+		return;
+	if (!*handle)
+		runtime_call(log_generation, handle);
+	if (*handle)
+		thread_enter(thread, *handle, EVENT_CALL, handle_marks(*handle));
+}
+
+/* A finaliser may have opened a region, or ended one that is outside the collection. */
+static void close_frame(struct thread *thread, handle_t handle)
+{
+	uint32_t depth = handle ? unwound_find(thread, handle) : 0;
+
+	if (!depth)
+		return;
+
+	struct regions open;
+
+	regions_lift(thread, depth, &open);
+	unwound_close_inside(thread, depth);
+	thread_exit(thread, EVENT_RETURN);
+	unwound_close_ended(thread);
+	regions_put_back(thread, &open);
+}
+
+static handle_t *handle_for(PyObject *details)
 {
 	PyObject *number = python_item(details, "generation");
 	long generation = number ? python.as_long(number) : 0;
 
-	if (generation < 0 || generation >= GENERATIONS ||
-	    (!thread_depth(thread) && !runtime.control->startup))
-		return;
-	if (!handles[generation])
-		runtime_call(log_generation, &handles[generation]);
-	if (handles[generation])
-		thread_enter(thread, handles[generation], EVENT_CALL,
-			     handle_marks(handles[generation]));
-}
-
-static void close_frame(struct thread *thread)
-{
-	uint32_t function = thread_top(thread, thread_state(thread))->function;
-
-	for (int generation = 0; generation < GENERATIONS; generation++)
-		if (function && function == (uint32_t)handles[generation])
-			thread_exit(thread, EVENT_RETURN);
+	return generation >= 0 && generation < GENERATIONS ? &handles[generation] : NULL;
 }
 
 /* The interpreter reads the list as it goes, so it calls the program's callbacks itself. */
@@ -64,13 +77,14 @@ static PyObject *on_first(PyObject *self, PyObject *const *args, size_t count, P
 {
 	bool is_phase = (uint32_t)count == 2 && python.text_length(args[0]) > 2;
 	struct thread *thread = is_phase ? resume_thread() : NULL;
+	handle_t *handle = thread ? handle_for(args[1]) : NULL;
 
 	(void)self;
 	(void)names;
-	if (thread && python.text_at(args[0], 2) == 'a') /* "start", not "stop" */
-		open_frame(thread, args[1]);
-	else if (thread)
-		close_frame(thread);
+	if (handle && python.text_at(args[0], 2) == 'a') /* "start", not "stop" */
+		open_frame(thread, handle);
+	else if (handle)
+		close_frame(thread, *handle);
 	if (shadow && python.list_size(shadow) && python.list_set(real, 1, INT_MAX, shadow) == 0)
 		python.list_append(real, last);
 	python.error_clear();
@@ -132,8 +146,10 @@ void collector_begin(void)
 	last = make_callback(&definitions[1]);
 	real = first && last ? find_list() : NULL;
 	shadow = real && !runtime.is_late && !python.list_size(real) ? python.list_new(0) : NULL;
-	if (real)
+	is_listed = false;
+	if (shadow)
 		python.list_append(real, first);
+	collector_set_hooked(true);
 	python.error_clear();
 }
 
@@ -143,14 +159,20 @@ void collector_take_module(PyObject *dictionary)
 		python.dict_set(dictionary, "callbacks", shadow);
 }
 
+/* It goes in front, where a pop() or a callback that removes itself does not disturb it. */
 void collector_set_hooked(bool wanted)
 {
 	if (!real || shadow)
 		return;
+
+	bool was_there = false;
+
 	for (ssize_t i = python.list_size(real); i--;)
 		if (python.list_get(real, i) == first)
-			python.list_set(real, i, i + 1, NULL);
-	if (wanted)
-		python.list_append(real, first);
+			was_there = python.list_set(real, i, i + 1, NULL) == 0;
+	if (is_listed && !was_there)
+		process_gap("the program emptied gc.callbacks, so later collections have no frames",
+			    0);
+	is_listed = wanted && python.list_insert(real, 0, first) == 0;
 	python.error_clear();
 }

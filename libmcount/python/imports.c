@@ -85,6 +85,7 @@ void imports_watch(void)
 {
 	wrap_runner("exec_dynamic", &run_dynamic, on_run_dynamic);
 	wrap_runner("exec_builtin", &run_builtin, on_run_builtin);
+	lanes_forget();
 	tasks_forget();
 	greenlets_forget();
 	collector_begin();

@@ -138,6 +138,11 @@ static void open_frames(bool is_python_event)
 		if (entry->handle & HANDLE_AWAITS)
 			tasks_note_entry(thread);
 	}
+
+	/* Afterwards, as readers look along the inherited frames for a harness. */
+	for (size_t i = skipped; i < stack.count; i++)
+		if (stack.entries[i].handle & HANDLE_RUNS_THREAD)
+			hooks_name_thread(stack.entries[i].frame);
 	runtime_call(free_stack, &stack);
 }
 

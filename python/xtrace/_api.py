@@ -5,6 +5,7 @@ so they call next to nothing.
 """
 
 import os
+import sys
 
 from . import _runtime
 from ._error import Error
@@ -29,29 +30,58 @@ class record:
         self.directory = os.path.abspath(os.fsdecode(directory))
         self._options = options
         self._recorder: "Optional[Recorder]" = None
+        try:
+            _runtime.load()
+        except Error:
+            return  # __enter__ will raise it.
+        _use_methods_in_c()
 
     def __enter__(self) -> "record":
         from ._recorder import Recorder
 
-        recorder = Recorder(self.directory, self._options)
-        problem = _runtime.begin(recorder.run_folder)
-        if problem:
-            recorder.abandon()
-            raise Error(f"cannot record into {self.directory}: {problem}")
+        recorder = Recorder()
+        try:
+            recorder.start(self.directory, self._options)
+            _watch_fork_server(True)
+            problem = _runtime.begin(recorder.run_folder)
+            if problem:
+                raise Error(f"cannot record into {self.directory}: {problem}")
+            recorder.has_begun = True
+        except BaseException:
+            recorder.finish()
+            raise
         self._recorder = recorder
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._finish()
+
+    def _finish(self) -> None:
         recorder, self._recorder = self._recorder, None
         if recorder:
             _runtime.end()
+            _watch_fork_server(False)
             recorder.finish()
 
     def load(self) -> "Trace":
         """What has been recorded, as from xtrace.load()."""
-        from ._reading import load
+        from ._reading import Trace
 
-        return load(self.directory)
+        return Trace(self.directory, [])  # One more call would misplace its warnings.
+
+
+def _watch_fork_server(wanted: bool) -> None:
+    """One that runs already is not recorded, and nor are the processes that it is asked for."""
+    module: "Any" = sys.modules.get("multiprocessing.forkserver")
+    server: "Any" = getattr(module, "_forkserver", None)
+    if not getattr(server, "_forkserver_address", None):
+        return
+
+    def connect(*arguments: object) -> object:
+        _runtime.note_fork_server()
+        return server.connect_to_new_process(*arguments)
+
+    module.connect_to_new_process = connect if wanted else server.connect_to_new_process
 
 
 def recording() -> "Optional[str]":
@@ -99,6 +129,16 @@ class region:
         return wrap(function, self)  # type: ignore[no-any-return]
 
 
+def _use_methods_in_c() -> None:
+    """A Ctrl-C in a block's last operation would be raised as a Python __exit__ began."""
+    for owner, name, function in (
+        (record, "__exit__", _runtime.exit_record),
+        (region, "__enter__", _runtime.enter_region),
+        (region, "__exit__", _runtime.exit_region),
+    ):
+        setattr(owner, name, _runtime.as_method(function))
+
+
 def around_function(function: "Any", around: region) -> "Any":
     def wrapper(*arguments: object, **keywords: object) -> object:
         with around:
@@ -123,11 +163,21 @@ def around_coroutine(function: "Any", around: region) -> "Any":
     return wrapper
 
 
+def _first_step(inner: "Any") -> "Any":
+    """The wrapper closes it. An event loop that knew of both would close them at the same time."""
+    hooks = sys.get_asyncgen_hooks()
+    try:
+        sys.set_asyncgen_hooks(None, lambda generator: None)
+        return inner.__anext__()
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+
+
 def around_async_generator(function: "Any", around: region) -> "Any":
     async def wrapper(*arguments: object, **keywords: object) -> "Any":
+        inner = function(*arguments, **keywords)
+        step = _first_step(inner)
         with around:
-            inner = function(*arguments, **keywords)
-            step = inner.__anext__()
             while True:
                 try:
                     item = await step
@@ -144,3 +194,7 @@ def around_async_generator(function: "Any", around: region) -> "Any":
                     step = inner.__anext__() if sent is None else inner.asend(sent)
 
     return wrapper
+
+
+if _runtime.is_connected:
+    _use_methods_in_c()

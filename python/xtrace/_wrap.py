@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import types
 from typing import Any, Callable
 
 from . import _api
@@ -20,4 +21,8 @@ def wrap(function: Callable[..., Any], region: "_api.region") -> Any:
         make = _api.around_generator
     else:
         make = _api.around_function
-    return functools.wraps(function)(make(function, region))
+    wrapper = make(function, region)
+    code = getattr(function, "__code__", None)
+    if isinstance(code, types.CodeType) and code.co_flags & inspect.CO_ITERABLE_COROUTINE:
+        wrapper = types.coroutine(wrapper)
+    return functools.wraps(function)(wrapper)
