@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cmds/command.h"
+#include "cmds/selections.h"
 #include "cmds/summary.h"
-#include "utils/format/scope.h"
 #include "utils/record/host.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
@@ -39,6 +39,8 @@ const struct option_row record_options[] = {
 	  "record what these functions return or raise", NULL },
 	{ 0, "types-only", NULL, OPTION_FLAG, SETTING(record.types_only),
 	  "of those values, record nothing but the types", NULL },
+	{ 0, "backtrace", "PATTERN", OPTION_LIST, SETTING(record.with_backtraces),
+	  "record the untraced native frames that call these functions", NULL },
 	{ 0, "paused", NULL, OPTION_FLAG, SETTING(record.paused),
 	  "record nothing until xtrace ctl start", NULL },
 	{ 0, "keep-last", "SIZE", OPTION_SIZE, SETTING(record.keep_last),
@@ -73,25 +75,6 @@ static void show_analysis(bool busy)
 	ticks = busy ? ticks : 0;
 }
 
-static bool check_patches(const string_array *specs, bool regex, struct error *error)
-{
-	array_for_each(spec, specs) {
-		const char *library = patch_spec_library(*spec);
-		const char *pattern = memory_check(strndup(*spec, (size_t)(library - *spec)));
-		bool valid =
-			*pattern && strcmp(library, "@") != 0
-				? filter_check(&(struct filter){ .only = { &pattern, 1, 1 },
-								 .regex = regex },
-					       error)
-				: error_set(error, "'%s' is not PATTERN or PATTERN@LIB", *spec);
-
-		free((char *)pattern);
-		if (!valid)
-			return false;
-	}
-	return true;
-}
-
 static void tell_of_gaps(const char *directory)
 {
 	struct error error;
@@ -121,6 +104,8 @@ static void tell_of_result(const struct record_options *options, const struct re
 		tell_of_gaps(options->directory);
 	if (result->has_gaps || result->write_error)
 		return;
+	if (!result->was_paused)
+		selections_warn_of_unmatched(options);
 	if (!result->calls && result->was_paused)
 		command_say(
 			"nothing was traced: the recording was paused; xtrace ctl start begins it");
@@ -166,12 +151,7 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 
 	bool valid = (!options->keep_last || !options->max_size ||
 		      error_set(&error, "give either --keep-last or --max-size")) &&
-		     check_patches(&options->patch, filter->regex, &error) &&
-		     check_patches(&options->unpatch, filter->regex, &error) &&
-		     check_patches(&options->with_arguments, filter->regex, &error) &&
-		     check_patches(&options->with_results, filter->regex, &error) &&
-		     (!options->types_only || record_has_values(options) ||
-		      error_set(&error, "--types-only needs -A or -R, such as -A '*'"));
+		     selections_check(options, &error);
 	int status = valid ? recorder_run(options, &result, &error) : STATUS_FAILED;
 
 	show_analysis(false);

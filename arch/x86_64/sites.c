@@ -49,10 +49,10 @@ uintptr_t *arch_site_return_slot(uintptr_t pc, uintptr_t *usual,
 				 struct arch_site_registers registers)
 {
 	/* Only under __fentry__ is the pushed chain what lies in the usual slot. */
-	if (pops_static_chain(pc) && *usual == registers.r10)
+	if (pops_static_chain(pc) && *usual == registers.saved[1])
 		return usual + 1;
 
-	uintptr_t *slot = original_of_copy(usual, registers.r10);
+	uintptr_t *slot = original_of_copy(usual, registers.saved[1]);
 
 	if (!slot)
 		slot = original_of_copy(usual, registers.r13);

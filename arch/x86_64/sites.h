@@ -6,7 +6,7 @@
 
 /* The registers in which a function that realigns its stack may keep its caller's stack pointer. */
 struct arch_site_registers {
-	uintptr_t r10;
+	const uintptr_t *saved; /* as the hook has pushed them, with r10 second */
 	uintptr_t r13;
 };
 

@@ -9,7 +9,7 @@
 
 #define SAVED 72
 
-/* arch_argument() and arch_result() know this order. */
+/* arch_argument(), arch_result() and those who are given `saved` know this order. */
 .macro SAVE
 	PUSH_ALL rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
 .endm
@@ -22,7 +22,7 @@
 	SAVE
 	lea \slot, %rdi
 	mov SAVED(%rsp), %rsi
-	mov %r10, %rdx
+	mov %rsp, %rdx
 	mov %r13, %rcx
 	call native_enter
 	RESTORE
@@ -51,6 +51,7 @@ FUNCTION arch_patched_entry
 	mov SAVED(%rsp), %rax
 	movslq -10(%rax), %rsi
 	lea -6(%rax, %rsi), %rsi
+	mov %rsp, %rdx
 	call native_enter
 	RESTORE
 1:	ret

@@ -3,7 +3,7 @@
  *
  *     xtrace-helper match CONTROL BINARY OUTPUT
  *
- * writes the functions of BINARY that the recording's patterns select, as struct match_range.
+ * writes the functions of BINARY that the recording's patterns select, as a struct match_file.
  *
  *     xtrace-helper patch CONTROL BINARY OUTPUT ROLES
  *
@@ -19,45 +19,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cmds/helper/match.h"
 #include "utils/base/array.h"
 #include "utils/base/file.h"
-#include "utils/format/pattern.h"
 #include "utils/patch/cache.h"
 #include "utils/patch/callables.h"
 #include "utils/patch/choose.h"
 #include "utils/symbols/binary.h"
-#include "utils/symbols/demangle.h"
-
-static bool write_matches(const struct control *control, const char *path, const char *output)
-{
-	struct binary *binary = binary_open(path);
-
-	if (!binary)
-		return false;
-	size_t pattern_count, function_count;
-	struct pattern *patterns = patterns_from_control(control, &pattern_count);
-	const struct binary_function *functions = binary_functions(binary, &function_count);
-	ARRAY(struct match_range) ranges = { 0 };
-
-	for (size_t i = 0; i < function_count; i++) {
-		char *name = demangle_name(functions[i].symbol);
-		unsigned marks = patterns_mark(patterns, pattern_count, name);
-
-		if (marks)
-			*array_add(&ranges) =
-				(struct match_range){ functions[i].start, functions[i].end, marks };
-		free(name);
-	}
-
-	bool written = file_create(output, ranges.items, ranges.count * sizeof(struct match_range));
-
-	for (size_t i = 0; i < pattern_count; i++)
-		pattern_free(&patterns[i]);
-	free(patterns);
-	free(ranges.items);
-	binary_close(binary);
-	return written;
-}
 
 static void *make_answer(const struct control *control, bool callables,
 			 const struct patch_subject *subject, const struct image *image,
@@ -134,7 +102,7 @@ int main(int argc, char **argv)
 	if (!control)
 		return 1;
 	if (matching)
-		return !write_matches(control, argv[3], argv[4]);
+		return !match_write(control, argv[3], argv[4]);
 
 	struct patch_subject subject = { argv[3], strchr(argv[5], 'x'), strchr(argv[5], 'i') };
 

@@ -28,6 +28,7 @@ struct callable {
 	const char *name;	/* as far as it is known without a call; may be "" */
 	const void *definition; /* the PyMethodDef that it was found by, unless the file has one */
 	handle_t handle;	/* of a watched function that -P traces, or of one of NumPy's */
+	const struct signature *signature; /* of one of NumPy's, if values are recorded */
 	uint32_t number;
 	uint16_t convention; /* of a method; see struct patch */
 	uint8_t role;

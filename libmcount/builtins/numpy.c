@@ -8,11 +8,13 @@
 #include "libmcount/attach.h"
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/builtins/libraries.h"
+#include "libmcount/builtins/macros.h"
 #include "libmcount/builtins/names.h"
 #include "libmcount/lookup.h"
 #include "libmcount/patch/apply.h"
 #include "libmcount/patch/thunk.h"
 #include "libmcount/pause.h"
+#include "libmcount/values/native.h"
 
 #define MAX_LIBRARIES 32
 #define MAX_ENTRIES 1024
@@ -116,6 +118,14 @@ static bool is_function(const struct module *module, const uintptr_t *entry)
 	return segment && (segment->p_flags & PF_X);
 }
 
+/* The rest of a macro follows its name. */
+static const struct signature *signature_of(const char *name)
+{
+	return control_string(runtime.control, CONTROL_FORMATS, NULL)
+		       ? macros_read_signature(name + strlen(name) + 1)
+		       : NULL;
+}
+
 static long hook_entries(struct module *module, uintptr_t *table, const char **names)
 {
 	struct thunks thunks;
@@ -136,6 +146,7 @@ static long hook_entries(struct module *module, uintptr_t *table, const char **n
 			.address = thunks_at(&thunks, made++),
 			.module = module,
 			.name = callables_join(NULL, names[i]),
+			.signature = signature_of(names[i]),
 			.role = ROLE_NUMPY,
 		};
 
@@ -193,7 +204,12 @@ static void name_function(void *argument)
 
 	name.is_bare = name.is_native = true;
 	name.type = FRAME_STUB;
-	callable->handle = names_handle(callable, name);
+
+	handle_t handle = names_handle(callable, name);
+
+	if (callable->signature && (handle_marks(handle) & (SELECT_ARGUMENTS | SELECT_RESULT)))
+		values_set_signature(handle, callable->signature);
+	callable->handle = handle;
 }
 
 handle_t numpy_choose(struct callable *callable, const uintptr_t *slot)

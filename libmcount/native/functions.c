@@ -6,10 +6,12 @@
 #include "libmcount/native/native.h"
 #include "libmcount/patch/apply.h"
 #include "libmcount/runtime.h"
+#include "libmcount/values/native.h"
 
 struct address_map functions_known = ADDRESS_MAP_EMPTY;
 
 static struct address_map module_of_id = ADDRESS_MAP_EMPTY;
+static struct address_map id_of_place = ADDRESS_MAP_EMPTY;
 
 struct request {
 	struct thread *thread;
@@ -55,9 +57,25 @@ static handle_t log_function(struct thread *thread, struct module *module, uintp
 	modules_need_names(thread, module);
 
 	handle_t handle = handle_make(id, type, modules_marks(module, address));
+	const struct signature *signature = modules_signature(module, address);
 
+	if (signature && type == FRAME_STUB)
+		values_set_signature(handle, signature);
 	functions_place(handle, module);
 	return handle;
+}
+
+uint32_t functions_id_at(struct thread *thread, uintptr_t address)
+{
+	uint64_t id = address_map_get(&id_of_place, address);
+
+	if (!id) {
+		id = event_operand(log_function(thread, modules_find(address), address, FRAME_REGION));
+		process_lock();
+		address_map_set(&id_of_place, address, id);
+		process_unlock();
+	}
+	return (uint32_t)id;
 }
 
 static void log_exported_name(const struct module *module, const struct patch *patch)
@@ -147,6 +165,7 @@ static void forget_range(uintptr_t start, uintptr_t end)
 {
 	process_lock();
 	address_map_remove_range(&functions_known, start, end);
+	address_map_remove_range(&id_of_place, start, end);
 	process_unlock();
 	builtins_forget_range(start, end);
 }
@@ -159,6 +178,6 @@ static void forget_unloaded(void *unused)
 
 void native_forget_unloaded(void)
 {
-	if (functions_known.table->used || runtime.patching)
+	if (functions_known.table->used || id_of_place.table->used || runtime.patching)
 		runtime_call(forget_unloaded, NULL);
 }

@@ -29,6 +29,9 @@ handle_t functions_add(struct thread *thread, uintptr_t pc, uintptr_t start);
 /* The same for a patched function, without keeping the handle. For use inside runtime_call(). */
 handle_t functions_log_patched(struct thread *thread, uintptr_t start);
 
+/* An id by which readers can name any address of code, or 0. For use inside runtime_call(). */
+uint32_t functions_id_at(struct thread *thread, uintptr_t address);
+
 /* Notes which module a function is in. For use inside runtime_call(). */
 void functions_place(handle_t handle, const struct module *module);
 

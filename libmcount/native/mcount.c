@@ -1,6 +1,7 @@
 /* Functions that are patched or built with -pg. They are left through a return stub. */
 #include "libmcount/api/regions.h"
 #include "libmcount/builtins/builtins.h"
+#include "libmcount/native/backtrace.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/modules.h"
 #include "libmcount/native/native.h"
@@ -9,6 +10,7 @@
 #include "libmcount/python/resume.h"
 #include "libmcount/unwound.h"
 #include "libmcount/values/calls.h"
+#include "libmcount/values/native.h"
 
 /*
  * A tail call is shown inside the function that made it. A chain of them can be endless without
@@ -49,20 +51,27 @@ ALWAYS_INLINE bool is_paused_for(handle_t handle)
 
 /* The values are read first, so that their cost is not the function's. */
 __attribute__((noinline)) static bool enter_with_values(struct thread *thread, uintptr_t *slot,
-							uintptr_t pc, handle_t handle)
+							uintptr_t pc, handle_t handle, const uintptr_t *saved)
 {
 	bool is_builtin = (handle & FRAME_TYPES) != FRAME_STUB;
-	struct values arguments;
+	struct values arguments, callers;
 
 	values_begin(&arguments);
+	values_begin(&callers);
+	if (handle & HANDLE_MARK(SELECT_BACKTRACE))
+		backtrace_take(&callers, thread, slot);
 	if (is_builtin && (handle & HANDLE_MARK(SELECT_ARGUMENTS)))
 		calls_add_arguments(&arguments, slot, pc);
+	else if (handle & HANDLE_MARK(SELECT_ARGUMENTS))
+		values_add_native_arguments(&arguments, handle, slot, saved);
 	if (!thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
 		return false;
+	if (handle & HANDLE_MARK(SELECT_ARGUMENTS))
 	values_write(thread, NOTE_ARGUMENTS, &arguments);
-	if (is_builtin && (handle & HANDLE_MARK(SELECT_RESULT)))
+	values_write(thread, NOTE_BACKTRACE, &callers);
+	if (handle & HANDLE_MARK(SELECT_RESULT))
 		thread_top(thread, thread_state(thread))->selection |=
-			SELECTION_RESULT | (calls_are_wary(pc) ? SELECTION_WARY : 0);
+			SELECTION_RESULT | (is_builtin && calls_are_wary(pc) ? SELECTION_WARY : 0);
 	return true;
 }
 
@@ -98,7 +107,7 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 		unwound_close(thread, (uintptr_t)slot);
 		*slot = stub;
 	}
-	if (handle & HANDLE_VALUES ? !enter_with_values(thread, slot, pc, handle)
+	if (handle & HANDLE_VALUES ? !enter_with_values(thread, slot, pc, handle, registers.saved)
 				   : !thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
 		*slot = return_address;
 }
@@ -169,10 +178,14 @@ ALWAYS_INLINE enum event_kind exit_kind(const struct frame *frame, const uintptr
 
 __attribute__((noinline)) static void write_result(struct thread *thread, const uintptr_t *slot)
 {
+	const struct frame *top = thread_top(thread, thread_state(thread));
 	struct values result;
 
 	values_begin(&result);
-	calls_add_result(&result, slot, thread_top(thread, thread_state(thread)));
+	if ((top->function & FRAME_TYPES) == FRAME_STUB)
+		values_add_native_result(&result, top->function, slot);
+	else
+		calls_add_result(&result, slot, top);
 	values_write(thread, NOTE_RESULT, &result);
 }
 

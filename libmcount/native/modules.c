@@ -145,15 +145,18 @@ static void log_module(struct discovery *found)
 
 static void find_matches(struct module *module)
 {
+	static const char tags[] = { CONTROL_ONLY, CONTROL_NOT, CONTROL_ARGUMENTS, CONTROL_RESULT,
+				     CONTROL_BACKTRACE };
+	bool has_patterns = false;
 	size_t size = 0;
 
-	if ((runtime.control->rule.has_only ||
-	     control_string(runtime.control, CONTROL_NOT, NULL)) &&
+	for (size_t i = 0; i < sizeof(tags); i++)
+		has_patterns |= control_string(runtime.control, tags[i], NULL) != NULL;
+	if (has_patterns &&
 	    helper_ask("match", module, NULL, NULL, (void **)&module->matches, &size) < 0)
 		process_gap("cannot read the symbols of a library; -F and -N match none of its "
-			    "functions",
+			    "functions, nor do -A, -R and --backtrace",
 			    0);
-	module->match_count = size / sizeof(struct match_range);
 }
 
 struct module *modules_first(void)
@@ -221,22 +224,40 @@ void modules_need_names(struct thread *thread, struct module *module)
 	process_unlock_patches();
 }
 
-unsigned modules_marks(const struct module *module, uintptr_t address)
+static const struct match_range *match_at(const struct module *module, uintptr_t address)
 {
-	size_t low = 0, high = module->match_count;
+	size_t low = 0, high = module->matches ? module->matches->count : 0;
 
 	address -= module->object.dlpi_addr;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
+		const struct match_range *range = &module->matches->ranges[middle];
 
-		if (address < module->matches[middle].start)
+		if (address < range->start)
 			high = middle;
-		else if (address >= module->matches[middle].end)
+		else if (address >= range->end)
 			low = middle + 1;
 		else
-			return (unsigned)module->matches[middle].marks;
+			return range;
 	}
-	return 0;
+	return NULL;
+}
+
+unsigned modules_marks(const struct module *module, uintptr_t address)
+{
+	const struct match_range *range = match_at(module, address);
+
+	return range ? (unsigned)range->marks : 0;
+}
+
+const struct signature *modules_signature(const struct module *module, uintptr_t address)
+{
+	const struct match_range *range = match_at(module, address);
+
+	if (!range || !(range->marks & (SELECT_ARGUMENTS | SELECT_RESULT)))
+		return NULL;
+	return (const void *)((const char *)(module->matches->ranges + module->matches->count) +
+			      range->signature);
 }
 
 static bool is_loaded(const struct module *module)

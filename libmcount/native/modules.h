@@ -7,6 +7,7 @@
 
 #include "libmcount/thread.h"
 #include "utils/format/patch.h"
+#include "utils/format/signature.h"
 
 /* Patches from the helper, with their trampolines once those are in place. */
 struct patch_set {
@@ -22,8 +23,7 @@ struct module {
 	uintptr_t start;
 	uintptr_t end; /* 0 once it is unloaded */
 	uint64_t fingerprint;
-	const struct match_range *matches;
-	size_t match_count;
+	const struct match_file *matches;
 	const char *path;
 
 	bool has_functions; /* that are logged by address */
@@ -52,6 +52,9 @@ uintptr_t modules_code_start(const struct module *module, uintptr_t address);
 
 /* The filters' marks for the function at an address. */
 unsigned modules_marks(const struct module *module, uintptr_t address);
+
+/* Its signature, if -A or -R selects it, else NULL. */
+const struct signature *modules_signature(const struct module *module, uintptr_t address);
 
 /* Calls `forget` with the addresses of each module that is no longer loaded. */
 void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end));

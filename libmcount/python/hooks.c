@@ -5,6 +5,7 @@
 
 #include "libmcount/builtins/objects.h"
 #include "libmcount/lanes/tasks.h"
+#include "libmcount/native/backtrace.h"
 #include "libmcount/python/resume.h"
 #include "libmcount/python/startup.h"
 #include "libmcount/values/parameters.h"
@@ -34,9 +35,12 @@ void hooks_name_thread(PyObject *frame)
 __attribute__((noinline)) static void enter_looking(struct thread *thread, handle_t handle,
 						    enum event_kind kind, PyObject *frame)
 {
-	struct values arguments;
+	struct values arguments, callers;
 
 	values_begin(&arguments);
+	values_begin(&callers);
+	if (kind == EVENT_CALL && (handle & HANDLE_MARK(SELECT_BACKTRACE)))
+		backtrace_take(&callers, thread, NULL);
 	if (handle & HANDLE_RUNS_THREAD)
 		hooks_name_thread(frame ? frame : python_running_frame());
 	if (kind == EVENT_CALL && (handle & HANDLE_MARK(SELECT_ARGUMENTS)))
@@ -44,7 +48,9 @@ __attribute__((noinline)) static void enter_looking(struct thread *thread, handl
 	if (!thread_enter(thread, handle, kind, 0))
 		return;
 	hooks_entered(handle, frame);
+	if (kind == EVENT_CALL && (handle & HANDLE_MARK(SELECT_ARGUMENTS)))
 	values_write(thread, NOTE_ARGUMENTS, &arguments);
+	values_write(thread, NOTE_BACKTRACE, &callers);
 }
 
 void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind, PyObject *frame)

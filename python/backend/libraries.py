@@ -39,6 +39,14 @@ LIBRARIES = [
     Library("lzma", Use.LINKED, "XZ Utils", "public domain, or 0BSD", "https://tukaani.org/xz/"),
     Library("ncursesw", Use.LINKED, *NCURSES),
     Library("tinfo", Use.LINKED, *NCURSES),
+    Library(
+        "unwind",
+        Use.ON_DEMAND,
+        "libunwind",
+        "MIT",
+        "https://www.nongnu.org/libunwind/",
+        "libunwind.so.8",
+    ),
     Library("z", Use.ASSUMED, "zlib", "Zlib", "https://zlib.net/"),
     Library("zstd", Use.LINKED, "Zstandard", "BSD-3-Clause", "https://facebook.github.io/zstd/"),
 ]

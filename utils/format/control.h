@@ -137,9 +137,15 @@ static inline void control_resume(struct control *control)
 	control->halted &= ~(uint32_t)PAUSE_ASKED;
 }
 
-/* A match file lists, in address order, the functions of one module that a pattern selects. */
 struct match_range {
 	uint64_t start;
 	uint64_t end;
 	uint64_t marks; /* enum select_mark */
+	uint64_t signature; /* with -A or -R: how many bytes after the last range it is */
+};
+
+/* The functions of one module that a pattern selects, in address order, then their signatures. */
+struct match_file {
+	uint64_t count;
+	struct match_range ranges[];
 };

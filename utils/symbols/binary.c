@@ -207,6 +207,7 @@ static void note_declaration(struct binary *binary, Dwarf_Die *unit, Dwarf_Die *
 
 		if (!function || function->start != start)
 			continue;
+		function->entry = dwarf_dieoffset(die);
 
 		/* libdw before 0.189 has no answer for DWARF 5's file 0, the unit's own. */
 		if (!file)
@@ -249,4 +250,11 @@ void binary_find_source(struct binary *binary, const struct binary_function *fun
 
 	if (intern_add(&binary->units_read, &offset, sizeof(offset)) == known)
 		read_scope(binary, &range->unit, &range->unit, 0);
+}
+
+bool binary_find_entry(struct binary *binary, const struct binary_function *function,
+		       Dwarf_Die *entry)
+{
+	binary_find_source(binary, function);
+	return function->entry && dwarf_offdie(binary->dwarf, function->entry, entry);
 }

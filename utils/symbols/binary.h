@@ -1,6 +1,7 @@
 /* The functions of an executable or library, from its symbols and DWARF, or its debug file's. */
 #pragma once
 
+#include <elfutils/libdw.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,6 +13,7 @@ struct binary_function {
 	const char *symbol;
 	const char *file; /* NULL until binary_find_source() finds it */
 	unsigned line;
+	Dwarf_Off entry; /* in the DWARF; likewise 0 until then */
 	bool is_exported;
 	unsigned rank; /* among the symbols at one address, the lowest is used */
 };
@@ -31,3 +33,7 @@ const struct binary_function *binary_function_at(const struct binary *binary, ui
 
 /* Fills in the function's file and line, if the binary has them. */
 void binary_find_source(struct binary *binary, const struct binary_function *function);
+
+/* Finds the function's entry in the DWARF, if it has one. */
+bool binary_find_entry(struct binary *binary, const struct binary_function *function,
+		       Dwarf_Die *entry);

@@ -250,6 +250,12 @@ static void put_plain(struct decoder *decoder, enum value_tag tag)
 		put_array(decoder);
 	} else if (tag <= VALUE_RAISED) {
 		put_named(decoder, tag);
+	} else if (tag == VALUE_WORD) {
+		decoder->type = take_text(decoder);
+
+		struct span word = take_text(decoder);
+
+		put(decoder, "%.*s", word.size, word.bytes);
 	} else if (tag >= VALUE_UNSIGNED && tag <= VALUE_BAD) {
 		put_native(decoder, tag);
 	} else {
@@ -353,4 +359,19 @@ const struct value *values_read_result(struct value_reader *reader, const struct
 {
 	read_values(reader, &values->result, "");
 	return reader->values.count ? reader->values.items : NULL;
+}
+
+const struct function *values_read_caller(const struct trace *trace, const struct values *values,
+					  size_t *at)
+{
+	const byte_array *bytes = &values->backtrace;
+
+	if (*at >= bytes->count)
+		return NULL;
+
+	struct decoder decoder = { .at = bytes->items + *at, .end = bytes->items + bytes->count };
+	uint64_t id = take_number(&decoder);
+
+	*at = (size_t)(decoder.at - bytes->items);
+	return &trace->functions.items[id < trace->id_count ? trace->function_of_id[id] : 0];
 }

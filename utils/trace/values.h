@@ -38,4 +38,11 @@ void values_read_arguments(struct value_reader *reader, const struct function *f
 			   const struct values *values);
 const struct value *values_read_result(struct value_reader *reader, const struct values *values);
 
+/*
+ * The next caller in a backtrace, innermost first, or NULL. `*at` starts at 0. Frames that were cut
+ * off are one unknown function.
+ */
+const struct function *values_read_caller(const struct trace *trace, const struct values *values,
+					  size_t *at);
+
 void value_reader_free(struct value_reader *reader);

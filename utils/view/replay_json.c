@@ -103,6 +103,8 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 			else if (values)
 				values_print_json_arguments(
 					out, &reader, &trace->functions.items[function], values);
+			if (values && !(batch.events[i].flags & WALK_EXIT))
+				values_print_json_backtrace(out, trace, values);
 			output_string(out, "}\n");
 		}
 	}

@@ -144,6 +144,13 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 	if (event->flags & WALK_LEAF)
 		values_print_result(out, &printer->values, values);
 	output_string(out, event->flags & WALK_LEAF ? ";" : " {");
+	if (values->backtrace.count) {
+		output_string(out, terminal_colour(out, COLOUR_DIM));
+		output_string(out, " /*");
+		values_print_backtrace(out, printer->trace, values);
+		output_string(out, " */");
+		output_string(out, terminal_colour(out, COLOUR_RESET));
+	}
 }
 
 static void print_line(struct printer *printer, const struct walk_event *event,

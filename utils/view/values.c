@@ -52,3 +52,32 @@ void values_print_json_result(struct output *out, struct value_reader *reader,
 		output_escaped(out, result->type, TEXT_JSON);
 	}
 }
+
+void values_print_backtrace(struct output *out, const struct trace *trace,
+			    const struct values *values)
+{
+	size_t at = 0;
+
+	for (const struct function *caller; (caller = values_read_caller(trace, values, &at));) {
+		output_string(out, " <- ");
+		output_escaped(out, caller->name, TEXT_TERMINAL);
+	}
+}
+
+void values_print_json_backtrace(struct output *out, const struct trace *trace,
+				 const struct values *values)
+{
+	const char *before = ", \"backtrace\": [";
+	size_t at = 0;
+
+	for (const struct function *caller; (caller = values_read_caller(trace, values, &at));) {
+		output_string(out, before);
+		output_string(out, "{\"name\": ");
+		output_escaped(out, caller->name, TEXT_JSON);
+		output_string(out, ", \"module\": ");
+		output_escaped(out, caller->module, TEXT_JSON);
+		output_string(out, "}");
+		before = ", ";
+	}
+	output_string(out, at ? "]" : "");
+}

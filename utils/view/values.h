@@ -17,3 +17,11 @@ void values_print_json_arguments(struct output *out, struct value_reader *reader
 				 const struct function *function, const struct values *values);
 void values_print_json_result(struct output *out, struct value_reader *reader,
 			      const struct values *values);
+
+/* The callers in a backtrace, for a terminal: " <- inner <- outer". */
+void values_print_backtrace(struct output *out, const struct trace *trace,
+			    const struct values *values);
+
+/* The member `backtrace`, after a comma, if there is one. */
+void values_print_json_backtrace(struct output *out, const struct trace *trace,
+				 const struct values *values);

@@ -1,0 +1,103 @@
+#include "cmds/selections.h"
+
+#include "cmds/command.h"
+#include "utils/format/pattern.h"
+#include "utils/format/scope.h"
+#include "utils/format/signature.h"
+
+/* What comes before the last @. Malloc'd. */
+static char *pattern_of(const char *spec)
+{
+	return memory_check(strndup(spec, (size_t)(patch_spec_library(spec) - spec)));
+}
+
+static bool check_patterns(const string_array *specs, const char *suffix, bool regex,
+			   struct error *error)
+{
+	array_for_each(spec, specs) {
+		const char *pattern = pattern_of(*spec);
+		bool valid = *pattern && strcmp(patch_spec_library(*spec), "@") != 0
+				     ? filter_check(&(struct filter){ .only = { &pattern, 1, 1 },
+								      .regex = regex },
+						    error)
+				     : error_set(error, "'%s' is not PATTERN or PATTERN@%s", *spec,
+						 suffix);
+
+		free((char *)pattern);
+		if (!valid)
+			return false;
+	}
+	return true;
+}
+
+static bool check_formats(const string_array *specs, bool is_result, struct error *error)
+{
+	array_for_each(spec, specs) {
+		const char *formats = patch_spec_library(*spec);
+		struct signature signature;
+		const char *problem =
+			*formats ? signature_parse(&signature, formats + 1, is_result) : NULL;
+
+		if (problem)
+			return error_set(error, "in '%s': %s", *spec, problem);
+	}
+	return true;
+}
+
+bool selections_check(const struct record_options *options, struct error *error)
+{
+	return check_patterns(&options->patch, "LIB", options->regex, error) &&
+	       check_patterns(&options->unpatch, "LIB", options->regex, error) &&
+	       check_patterns(&options->with_arguments, "FORMATS", options->regex, error) &&
+	       check_patterns(&options->with_results, "FORMAT", options->regex, error) &&
+	       check_formats(&options->with_arguments, false, error) &&
+	       check_formats(&options->with_results, true, error) &&
+	       filter_check(&(struct filter){ .only = options->with_backtraces,
+					      .regex = options->regex },
+			    error) &&
+	       (!options->types_only || options->with_arguments.count ||
+		options->with_results.count ||
+		error_set(error, "--types-only needs -A or -R, such as -A '*'"));
+}
+
+static bool matches_any(const struct trace *trace, const char *text, bool regex)
+{
+	struct pattern pattern;
+	bool found = false;
+
+	if (!pattern_compile(&pattern, text, regex, 0, NULL, 0))
+		return false;
+	for (size_t i = 0; !found && i < trace->functions.count; i++)
+		found = pattern_matches(&pattern, trace->functions.items[i].name);
+	pattern_free(&pattern);
+	return found;
+}
+
+static void warn(const struct trace *trace, const char *option, const string_array *specs,
+		 bool regex)
+{
+	array_for_each(spec, specs) {
+		char *pattern = pattern_of(*spec);
+
+		if (!matches_any(trace, pattern, regex))
+			command_say("%s '%s' matched no traced function; to trace a native one, add "
+				    "--libcall with its library, such as --libcall libc, or -P '%s' "
+				    "if it is the program's own",
+				    option, pattern, pattern);
+		free(pattern);
+	}
+}
+
+void selections_warn_of_unmatched(const struct record_options *options)
+{
+	struct error error;
+	struct trace *trace =
+		record_has_values(options) ? trace_open(options->directory, &error) : NULL;
+
+	if (!trace)
+		return;
+	warn(trace, "-A", &options->with_arguments, options->regex);
+	warn(trace, "-R", &options->with_results, options->regex);
+	warn(trace, "--backtrace", &options->with_backtraces, options->regex);
+	trace_close(trace);
+}

@@ -1,0 +1,10 @@
+/* Checking the patterns of -P, -A, -R and --backtrace. */
+#pragma once
+
+#include "utils/base/error.h"
+#include "utils/record/options.h"
+
+bool selections_check(const struct record_options *options, struct error *error);
+
+/* After the recording, warns of each pattern for values that matches no function in it. */
+void selections_warn_of_unmatched(const struct record_options *options);

@@ -1,0 +1,174 @@
+#include "libmcount/values/native.h"
+
+#include <string.h>
+
+#include "arch/arguments.h"
+#include "libmcount/address_map.h"
+#include "libmcount/runtime.h"
+#include "libmcount/values/objects.h"
+
+static struct address_map signature_of_id = ADDRESS_MAP_EMPTY;
+
+void values_set_signature(handle_t handle, const struct signature *signature)
+{
+	struct log_record record = { .type = LOG_PARAMETERS };
+	char names[SIGNATURE_MAX_ARGUMENTS * SIGNATURE_MAX_NAME + 1] = "", *at = names;
+
+	for (uint32_t i = 0; i < signature->count; i++)
+		at = stpcpy(stpcpy(at, signature->arguments[i].name), "\n");
+	record.numbers[PARAMETERS_ID] = event_operand(handle);
+	record.strings[PARAMETERS_NAMES] = log_text(names);
+	process_log(&record);
+	process_lock();
+	address_map_set(&signature_of_id, event_operand(handle), (uintptr_t)signature);
+	process_unlock();
+}
+
+static const struct signature *signature_of(handle_t handle)
+{
+	return (const struct signature *)address_map_get(&signature_of_id, event_operand(handle));
+}
+
+static void add_word(struct values *values, const struct operand *operand, const char *word)
+{
+	values_tag(values, VALUE_WORD);
+	values_name(values, operand->type);
+	values_name(values, word);
+}
+
+static void add_number(struct values *values, enum value_tag tag, uint64_t number)
+{
+	values_tag(values, tag);
+	values_number(values, number);
+}
+
+/* The kernel is asked about each page before it is read. */
+static void add_string(struct values *values, uintptr_t address)
+{
+	size_t size = 0;
+	bool is_whole = false;
+
+	for (; size <= VALUE_MAX_TEXT; size++) {
+		uintptr_t at = address + size;
+
+		if ((!size || at % ARCH_PAGE_SIZE == 0) &&
+		    !sys_is_readable((const void *)(at & -sizeof(long))))
+			break;
+		is_whole = !*(const volatile char *)at;
+		if (is_whole)
+			break;
+	}
+	if (!size && !is_whole) {
+		add_number(values, VALUE_BAD, address);
+		return;
+	}
+	add_number(values, VALUE_C_STRING, !is_whole);
+	values_text(values, (const void *)address, size > VALUE_MAX_TEXT ? VALUE_MAX_TEXT : size);
+}
+
+struct object {
+	struct values *values;
+	const void *pointer;
+};
+
+static void add_object(void *argument)
+{
+	const struct object *object = argument;
+
+	values_add_pointer(object->values, object->pointer);
+}
+
+static void add_integer(struct values *values, const struct signature *signature,
+			const struct operand *operand, uint64_t bits)
+{
+	const struct enumerator *enumerators =
+		(const struct enumerator *)((const char *)signature + operand->enumerators);
+	unsigned unused = 64 - 8u * operand->size;
+
+	for (uint32_t i = 0; i < operand->enumerator_count; i++) {
+		if (enumerators[i].value << unused == bits << unused) {
+			add_word(values, operand, enumerators[i].name);
+			return;
+		}
+	}
+	if (operand->kind == OPERAND_SIGNED) {
+		values_tag(values, VALUE_INT);
+		values_signed(values, (int64_t)(bits << unused) >> unused);
+	} else {
+		add_number(values,
+			   operand->kind == OPERAND_UNSIGNED ? VALUE_UNSIGNED
+			   : operand->kind == OPERAND_CHAR   ? VALUE_CHAR
+							     : VALUE_HEX,
+			   bits << unused >> unused);
+	}
+}
+
+static void add_operand(struct values *values, const struct signature *signature,
+			const struct operand *operand, uint64_t bits)
+{
+	enum operand_kind kind = operand->kind;
+
+	if (kind == OPERAND_OBJECT && operand->place != PLACE_NOWHERE && bits) {
+		arch_call_preserving(add_object, &(struct object){ values, (const void *)bits });
+	} else if (kind == OPERAND_OPAQUE || (runtime.control->types_only && operand->type[0])) {
+		values_tag(values, VALUE_OBJECT);
+		values_name(values, operand->type);
+	} else if (operand->place == PLACE_NOWHERE) {
+		values_tag(values, VALUE_UNKNOWN);
+	} else if (kind >= OPERAND_POINTER && !bits) {
+		add_word(values, operand, "NULL");
+	} else if (kind == OPERAND_STRING) {
+		add_string(values, bits);
+	} else if (kind == OPERAND_BOOL) {
+		add_word(values, operand, (uint8_t)bits ? "true" : "false");
+	} else if (kind == OPERAND_FLOAT) {
+		values_tag(values, operand->size == sizeof(float) ? VALUE_FLOAT32 : VALUE_FLOAT);
+		__builtin_memcpy(values->bytes + values->size, &bits, sizeof(bits));
+		values->size += operand->size;
+	} else {
+		add_integer(values, signature, operand, bits);
+	}
+}
+
+void values_add_native_arguments(struct values *values, handle_t handle, const uintptr_t *slot,
+				 const uintptr_t *saved)
+{
+	const struct signature *signature = signature_of(handle);
+
+	for (uint32_t i = 0; signature && i < signature->count; i++) {
+		const struct operand *operand = &signature->arguments[i];
+		size_t before = values->size;
+		uint64_t bits = operand->at;
+
+		if (operand->place == PLACE_GENERAL) {
+			bits = arch_saved_argument(saved, operand->at);
+		} else if (operand->place == PLACE_VECTOR) {
+			bits = arch_vector_argument(operand->at);
+		} else if (operand->place == PLACE_STACK) {
+			const uintptr_t *word = slot + 1 + operand->at;
+
+			/* A specification may ask for more than there is on the stack. */
+			if (((uintptr_t)word ^ (uintptr_t)slot) >= ARCH_PAGE_SIZE &&
+			    !sys_is_readable(word)) {
+				values_tag(values, VALUE_MORE);
+				return;
+			}
+			bits = *word;
+		}
+		add_operand(values, signature, operand, bits);
+		if (!values_fit(values, before))
+			return;
+	}
+	if (!signature || signature->has_more)
+		values_tag(values, VALUE_MORE);
+}
+
+void values_add_native_result(struct values *values, handle_t handle, const uintptr_t *slot)
+{
+	const struct signature *signature = signature_of(handle);
+
+	if (signature && signature->result.kind != OPERAND_VOID)
+		add_operand(values, signature, &signature->result,
+			    signature->result.place == PLACE_VECTOR ? arch_vector_argument(0)
+								    : arch_result(slot));
+}
