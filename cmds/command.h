@@ -42,7 +42,7 @@ struct subcommand {
 };
 
 extern const struct subcommand record_command, live_command, replay_command, report_command,
-	info_command, ctl_command;
+	info_command, ctl_command, usage_command;
 extern const struct subcommand diff_command __attribute__((weak)),
 	check_command __attribute__((weak)), graph_command __attribute__((weak)),
 	export_command __attribute__((weak)), view_command __attribute__((weak)),

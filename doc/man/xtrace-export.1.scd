@@ -47,7 +47,9 @@ named after it stands for each run, and has the place that created it.
 	its function's kind, or *task*, *greenlet*, *suspended* or *mark*. Its
 	arguments say whether it is *inherited*, a *resume* or has a
 	*clipped_start*; a slice with none of these is a call. They also say how it
-	ended: *suspend*, *raised*, *unfinished* or *clipped_end*.
+	ended: *suspend*, *raised*, *unfinished* or *clipped_end*. Values from
+	*record -A* and *-R* are text, as in *replay*: each argument under *args*
+	by its name, and the result or the exception as *retval*.
 
 *chrome* (_.json_)
 	The same in Trace Event JSON, for chrome://tracing and others. A task or a
@@ -55,7 +57,7 @@ named after it stands for each run, and has the place that created it.
 
 *speedscope* (_.speedscope.json_, _.speedscope_)
 	A profile for each track. A mark is a frame that takes no time. It may need
-	a temporary file, in *TMPDIR*.
+	a temporary file, in *TMPDIR*. The format has no place for a call's values.
 
 # PROFILES
 

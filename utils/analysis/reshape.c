@@ -72,7 +72,7 @@ void reshape_cut(struct tree *tree, uint32_t levels)
 	leave_out(tree, NULL, levels);
 }
 
-static bool is_of_interpreter(const struct function *function)
+bool reshape_is_of_interpreter(const struct function *function)
 {
 	return function->kind == FUNCTION_KIND_NATIVE &&
 	       (fnmatch("libpython[0-9]*", function->module, 0) == 0 ||
@@ -84,7 +84,7 @@ void reshape_fold_interpreter(struct tree *tree, const struct trace *trace)
 	bool *hidden = memory_zeroed(trace->functions.count, sizeof(*hidden));
 
 	for (size_t i = 0; i < trace->functions.count; i++)
-		hidden[i] = is_of_interpreter(&trace->functions.items[i]);
+		hidden[i] = reshape_is_of_interpreter(&trace->functions.items[i]);
 	reshape_hide(tree, hidden);
 	free(hidden);
 }

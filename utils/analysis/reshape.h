@@ -13,6 +13,7 @@ void reshape_hide(struct tree *tree, const bool *hidden);
 
 /* The same, for the native functions of CPython itself, which --interpreter records. */
 void reshape_fold_interpreter(struct tree *tree, const struct trace *trace);
+bool reshape_is_of_interpreter(const struct function *function);
 
 /*
  * Merges a frame into the frame of the same function that it is inside, however long the cycle, so

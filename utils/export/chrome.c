@@ -93,10 +93,10 @@ static struct description describe(struct timeline_frame frame)
 	return (struct description){ text, strlen(text), *frame.file != '\0' };
 }
 
-static void write_edge(void *context, const struct timeline_track *track, uint64_t time,
+/* Returns whether it has opened the event's arguments too. */
+static inline bool open_edge(struct chrome *chrome, const struct timeline_track *track, uint64_t time,
 		       uint32_t index, uint32_t flags)
 {
-	struct chrome *chrome = context;
 	struct output *out = chrome->out;
 	struct description *frame = &chrome->frames[index];
 	bool has_arguments = false;
@@ -116,7 +116,37 @@ static void write_edge(void *context, const struct timeline_track *track, uint64
 		output_string(out, "\":true");
 		has_arguments = true;
 	}
-	output_bytes(out, "}}", 1 + has_arguments);
+	return has_arguments;
+}
+
+static void write_edge(void *context, const struct timeline_track *track, uint64_t time,
+		       uint32_t index, uint32_t flags)
+{
+	struct chrome *chrome = context;
+
+	output_bytes(chrome->out, "}}", 1 + open_edge(chrome, track, time, index, flags));
+}
+
+static void write_valued_edge(void *context, const struct timeline_track *track, uint64_t time,
+			      uint32_t index, uint32_t flags, const struct timeline_values *values)
+{
+	struct chrome *chrome = context;
+	struct output *out = chrome->out;
+
+	output_string(out, open_edge(chrome, track, time, index, flags) ? "," : ",\"args\":{");
+	if (flags & WALK_EXIT) {
+		output_string(out, "\"retval\":");
+		put_text(out, values->items->text);
+		output_string(out, "}}");
+		return;
+	}
+	for (size_t i = 0; i < values->count; i++) {
+		output_string(out, i ? "," : "\"args\":{");
+		put_text(out, values->items[i].name);
+		output_string(out, ":");
+		put_text(out, values->items[i].text);
+	}
+	output_string(out, "}}}");
 }
 
 static void write_mark(void *context, const struct timeline_track *track, uint64_t time,
@@ -132,7 +162,7 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 
 static void write_chrome(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track, write_edge, write_mark };
+	static const struct timeline_writer writer = { begin_track, write_edge, write_mark, write_valued_edge };
 	size_t count = timeline_frame_count(job->trace);
 	struct chrome chrome = { job->out, job->trace,
 				 memory_zeroed(count, sizeof(*chrome.frames)) };

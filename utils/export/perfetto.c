@@ -40,6 +40,9 @@ enum {
 
 	ANNOTATION_NAME_IID = 1,
 	ANNOTATION_BOOL = 2,
+	ANNOTATION_STRING = 6,
+	ANNOTATION_NAME = 10,
+	ANNOTATION_ENTRY = 11,
 
 	INTERNED_CATEGORY = 1,
 	INTERNED_NAME = 2,
@@ -78,7 +81,7 @@ struct perfetto {
 	const struct trace *trace;
 	struct encoded_frame *frames;
 	struct intern categories;
-	byte_array packet, outer, inner; /* messages in the making */
+	byte_array packet, outer, inner, entry; /* messages in the making */
 };
 
 static uint64_t uuid_of_track(const struct timeline_track *track)
@@ -178,6 +181,18 @@ static uint8_t *put_flags(uint8_t *at, uint32_t flags)
 	return at;
 }
 
+/* The fields of a slice's event. Its frame must have been interned. */
+static inline __attribute__((always_inline)) uint8_t *put_event(uint8_t *at, const struct timeline_track *track,
+				 const struct encoded_frame *frame, uint32_t flags)
+{
+	at = proto_put_number(at, EVENT_TYPE, flags & WALK_EXIT ? SLICE_END : SLICE_BEGIN);
+	if (!(flags & WALK_EXIT))
+		at = (uint8_t *)memcpy(at, frame->bytes, sizeof(frame->bytes)) + frame->size;
+	if (track->lane)
+		at = proto_put_number(at, EVENT_TRACK_UUID, uuid_of_track(track));
+	return flags & ~(uint32_t)WALK_EXIT ? put_flags(at, flags) : at;
+}
+
 /* Nearly all of the time goes here, so it encodes straight into the output's buffer. */
 static void write_edge(void *context, const struct timeline_track *track, uint64_t time,
 		       uint32_t index, uint32_t flags)
@@ -197,16 +212,42 @@ static void write_edge(void *context, const struct timeline_track *track, uint64
 
 	uint8_t *event = proto_put_head(at, PACKET_TRACK_EVENT, 0);
 
-	at = proto_put_number(event, EVENT_TYPE, flags & WALK_EXIT ? SLICE_END : SLICE_BEGIN);
-	if (!(flags & WALK_EXIT))
-		at = (uint8_t *)memcpy(at, frame->bytes, sizeof(frame->bytes)) + frame->size;
-	if (track->lane)
-		at = proto_put_number(at, EVENT_TRACK_UUID, uuid_of_track(track));
-	if (flags & ~(uint32_t)WALK_EXIT)
-		at = put_flags(at, flags);
+	at = put_event(event, track, frame, flags);
 	event[-1] = (uint8_t)(at - event);
 	packet[-1] = (uint8_t)(at - packet);
 	output_unclaim(perfetto->out, (size_t)(start + MAX_SLICE_PACKET - at));
+}
+
+static void annotate(byte_array *annotation, const char *name, const char *text)
+{
+	proto_text(annotation, ANNOTATION_NAME, name);
+	proto_text(annotation, ANNOTATION_STRING, text);
+}
+
+static void write_valued_edge(void *context, const struct timeline_track *track, uint64_t time,
+			      uint32_t index, uint32_t flags, const struct timeline_values *values)
+{
+	struct perfetto *perfetto = context;
+	uint8_t event[MAX_SLICE_PACKET];
+
+	if (!perfetto->frames[index].size)
+		intern_frame(perfetto, index);
+
+	size_t size = (size_t)(put_event(event, track, &perfetto->frames[index], flags) - event);
+
+	array_append(&perfetto->outer, event, size);
+	if (flags & WALK_EXIT) {
+		annotate(&perfetto->inner, "retval", values->items->text);
+	} else {
+		proto_text(&perfetto->inner, ANNOTATION_NAME, "args");
+		for (size_t i = 0; i < values->count; i++) {
+			annotate(&perfetto->entry, values->items[i].name, values->items[i].text);
+			proto_nest(&perfetto->inner, ANNOTATION_ENTRY, &perfetto->entry);
+		}
+	}
+	proto_nest(&perfetto->outer, EVENT_ANNOTATION, &perfetto->inner);
+	proto_number(&perfetto->packet, PACKET_TIMESTAMP, time);
+	send(perfetto, PACKET_TRACK_EVENT, NEEDS_STATE);
 }
 
 static void write_mark(void *context, const struct timeline_track *track, uint64_t time,
@@ -224,7 +265,7 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 
 static void write_perfetto(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track, write_edge, write_mark };
+	static const struct timeline_writer writer = { begin_track, write_edge, write_mark, write_valued_edge };
 	struct perfetto perfetto = {
 		.out = job->out,
 		.trace = job->trace,
@@ -240,6 +281,7 @@ static void write_perfetto(struct export_job *job)
 	free(perfetto.packet.items);
 	free(perfetto.outer.items);
 	free(perfetto.inner.items);
+	free(perfetto.entry.items);
 }
 
 const struct export_format perfetto_format = {

@@ -130,7 +130,7 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 
 static void write_speedscope(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track, write_edge, write_mark };
+	static const struct timeline_writer writer = { begin_track, write_edge, write_mark, NULL };
 	struct speedscope speedscope = {
 		.out = job->out,
 		.trace = job->trace,

@@ -37,6 +37,7 @@ struct timeline {
 	struct pid_state *processes;
 	struct intern tids; /* numbered as `tid_ends` */
 	uint64_t *tid_ends;
+	struct value_reader reader;
 };
 
 static uint32_t suspended_frame(const struct trace *trace)
@@ -116,14 +117,33 @@ static struct track *track_of_lane(struct timeline *timeline, uint32_t lane)
 	return track;
 }
 
+/* False if this end of the frame has none. */
+static bool put_values(struct timeline *timeline, const struct track *track, uint64_t time,
+		       uint32_t frame, uint32_t flags, const struct values *values)
+{
+	struct value_reader *reader = &timeline->reader;
+
+	if (flags & WALK_EXIT)
+		values_read_result(reader, values);
+	else
+		values_read_arguments(reader, &timeline->job->trace->functions.items[frame], values);
+	if (!reader->values.count)
+		return false;
+	timeline->writer->valued_edge(
+		timeline->context, &track->public, time, frame, flags,
+		&(struct timeline_values){ reader->values.items, reader->values.count });
+	return true;
+}
+
 static inline void put(struct timeline *timeline, struct track *track, uint64_t time,
-		       uint32_t frame, uint32_t flags)
+		       uint32_t frame, uint32_t flags, const struct values *values)
 {
 	if (flags & WALK_EXIT)
 		track->depth--;
 	else if (++track->depth > timeline->job->depth)
 		timeline->job->depth = track->depth;
-	timeline->writer->edge(timeline->context, &track->public, time, frame, flags);
+	if (!values || !put_values(timeline, track, time, frame, flags, values))
+		timeline->writer->edge(timeline->context, &track->public, time, frame, flags);
 }
 
 /* The lane's outermost frame is about to be entered, or has been left. */
@@ -133,17 +153,17 @@ static void switch_lane(struct timeline *timeline, struct track *track,
 	uint32_t suspended = suspended_frame(timeline->job->trace);
 	uint32_t direction = event->flags & WALK_EXIT;
 
-	put(timeline, &timeline->thread, event->time, suspended + event->lane, direction);
+	put(timeline, &timeline->thread, event->time, suspended + event->lane, direction, NULL);
 	if (direction) {
 		track->has_run = true;
 		track->last_exit = event->time;
 	} else if (track->has_run && (event->flags & WALK_RESUME)) {
-		put(timeline, track, track->last_exit, suspended, 0);
-		put(timeline, track, event->time, suspended, WALK_EXIT);
+		put(timeline, track, track->last_exit, suspended, 0, NULL);
+		put(timeline, track, event->time, suspended, WALK_EXIT, NULL);
 	}
 }
 
-static inline void take(struct timeline *timeline, const struct walk_event *event)
+static inline void take(struct timeline *timeline, const struct walk_event *event, const struct values *values)
 {
 	struct track *track =
 		event->lane ? track_of_lane(timeline, event->lane) : &timeline->thread;
@@ -155,13 +175,13 @@ static inline void take(struct timeline *timeline, const struct walk_event *even
 				       event->time, event->text);
 	} else if (event->flags & WALK_EXIT) {
 		export_count(timeline->job, event->duration);
-		put(timeline, track, event->time, event->function, event->flags & EXIT_FLAGS);
+		put(timeline, track, event->time, event->function, event->flags & EXIT_FLAGS, values);
 		if (event->lane && !track->depth)
 			switch_lane(timeline, track, event);
 	} else {
 		if (event->lane && !track->depth)
 			switch_lane(timeline, track, event);
-		put(timeline, track, event->time, event->function, event->flags & ENTRY_FLAGS);
+		put(timeline, track, event->time, event->function, event->flags & ENTRY_FLAGS, values);
 	}
 }
 
@@ -172,7 +192,7 @@ static void take_batch(struct timeline *timeline, const struct walk_batch *batch
 	if (batch->task != timeline->thread.public.task)
 		begin_thread(timeline, batch->task, batch->events[0].time);
 	for (size_t i = 0; i < batch->count; i++)
-		take(timeline, &batch->events[i]);
+		take(timeline, &batch->events[i], walk_values(batch, &batch->events[i]));
 	if (timeline->thread.public.tid == batch->task->identity.tid)
 		*end = batch->events[batch->count - 1].time;
 }
@@ -194,10 +214,13 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 		if (task->process)
 			process_of(&timeline, task)->last = task->process;
 	walk_keep_marks(walk);
+	if (writer->valued_edge)
+		walk_keep_values(walk);
 	for (struct walk_batch batch;
 	     !job->out->error && !*job->error.text && walk_next(walk, &batch);)
 		take_batch(&timeline, &batch);
 	walk_free(walk);
+	value_reader_free(&timeline.reader);
 	intern_free(&timeline.pids);
 	intern_free(&timeline.tids);
 	free(timeline.lanes);

@@ -37,6 +37,12 @@ extern const struct timeline_flag {
 	const char *name;
 } timeline_flags[];
 
+/* Of an entry, its arguments. Of an exit, its result. There is at least one. */
+struct timeline_values {
+	const struct value *items;
+	size_t count;
+};
+
 /*
  * A thread comes whole before the next, and starts with its own track. Each track's events are
  * balanced and in time order. An exit has WALK_EXIT among its flags.
@@ -47,6 +53,10 @@ struct timeline_writer {
 		     uint32_t frame, uint32_t flags);
 	void (*mark)(void *context, const struct timeline_track *track, uint64_t time,
 		     const char *text);
+
+	/* If set, it is called in place of `edge` for an event that has values. */
+	void (*valued_edge)(void *context, const struct timeline_track *track, uint64_t time,
+			    uint32_t frame, uint32_t flags, const struct timeline_values *values);
 };
 
 void timeline_write(struct export_job *job, const struct timeline_writer *writer, void *context);

@@ -1,0 +1,140 @@
+#include "utils/view/usage.h"
+
+#include <stdarg.h>
+
+#include "cmds/command.h"
+#include "utils/view/progress.h"
+
+struct usage_settings {
+	struct settings common;
+	string_array directories;
+	const char *from;
+	const char *to;
+};
+
+#define OWN(field) offsetof(struct usage_settings, field)
+
+static const char *const formats[] = { "text", "json", "csv", NULL };
+
+static const struct option_row options[] = {
+	{ 0, "from", "PACKAGE", OPTION_STRING, OWN(from), "the package that calls", NULL },
+	{ 0, "to", "PACKAGE", OPTION_STRING, OWN(to), "the package that is called", NULL },
+	{ 'd', "data", "DIR", OPTION_LIST, OWN(directories),
+	  "a data directory; several are added up (default: xtrace.data)", NULL },
+	{ 0, "top", "N", OPTION_COUNT, SETTING(report.top), "only the N most called", NULL },
+	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write", formats },
+	{ 0 },
+};
+
+/* A filter is worth a warning only if it is of no use in any trace. */
+static struct {
+	struct intern messages; /* numbered as `counts` */
+	number_array counts;
+} unused;
+
+__attribute__((format(printf, 1, 2))) static void note_unused(const char *format, ...)
+{
+	struct error message;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message.text, sizeof(message.text), format, arguments);
+	va_end(arguments);
+
+	uint32_t index = intern_add(&unused.messages, message.text, strlen(message.text));
+
+	if (index == unused.counts.count)
+		array_add(&unused.counts);
+	unused.counts.items[index]++;
+}
+
+static bool add_trace(struct usage *usage, const struct usage_settings *settings,
+		      const char *directory, struct progress *progress, struct error *error)
+{
+	const struct filter *filter = &settings->common.filter;
+	struct trace *trace = trace_open(directory, error);
+
+	if (!trace)
+		return false;
+
+	bool fits = filter_fits(filter, trace, error);
+
+	if (fits) {
+		trace->on_progress = progress_update;
+		trace->progress_context = progress;
+		usage_add(usage, trace, filter, settings->directories.count > 1);
+		filter_find_unused(filter, trace, note_unused);
+	}
+	trace_close(trace);
+	return fits;
+}
+
+static void warn(const struct usage *usage, const struct usage_settings *settings)
+{
+	for (size_t i = 0; i < unused.counts.count; i++)
+		if (unused.counts.items[i] >= settings->directories.count)
+			command_say("%s", unused.messages.keys.items[i].bytes);
+	if (!usage->knows_from || !usage->knows_to)
+		command_say("no recorded function is in '%s'; give the name that is imported, as in "
+			    "xtrace report --group-by package",
+			    usage->knows_from ? usage->to : usage->from);
+	else if (!usage->calls)
+		command_say("'%s' made no direct call of '%s'; %s", usage->from, usage->to,
+			    settings->common.filter.only.count
+				    ? "-F must keep the callers too"
+				    : "-H looks through functions that stand between them");
+	command_warn_of_gaps(&usage->losses);
+}
+
+static int run(struct settings *common)
+{
+	struct usage_settings *settings = (struct usage_settings *)common;
+
+	if (!settings->from || !settings->to || !*settings->from || !*settings->to) {
+		command_say("name two packages, with --from and --to; see xtrace usage --help");
+		return STATUS_USAGE;
+	}
+	if (!settings->directories.count)
+		*array_add(&settings->directories) = common->directory;
+
+	struct usage usage = { .from = settings->from, .to = settings->to };
+	struct output *nowhere = memory_zeroed(1, sizeof(*nowhere));
+	struct progress progress;
+	struct error error;
+	bool is_fine = true;
+
+	/* The pager starts only once every trace has been read. */
+	nowhere->fd = -1;
+	progress_start(&progress, nowhere);
+	array_for_each(directory, &settings->directories)
+		is_fine = is_fine && add_trace(&usage, settings, *directory, &progress, &error);
+	if (is_fine) {
+		struct terminal *terminal = terminal_open(&common->terminal);
+
+		usage_sort(&usage);
+		usage_print(&terminal->out, &usage, common->format, common->report.top);
+		is_fine = terminal_close(terminal, &error);
+		warn(&usage, settings);
+	}
+	if (!is_fine)
+		command_say("%s", error.text);
+	usage_free(&usage);
+	intern_free(&unused.messages);
+	free(unused.counts.items);
+	free(nowhere);
+	return is_fine ? 0 : STATUS_USAGE;
+}
+
+const struct subcommand usage_command = {
+	.name = "usage",
+	.summary = "list what one package calls in another, and with what",
+	.usage = "xtrace usage --from PACKAGE --to PACKAGE [OPTIONS]",
+	.examples = "  xtrace usage --from skimage --to numpy --top 20\n"
+		    "  xtrace usage --from __main__ --to numpy.linalg\n"
+		    "  xtrace usage --from shop --to requests -d unit.data -d web.data --format csv\n",
+	.tables = (const struct option_row *const[]){ options, filter_options,
+						      reading_filter_options, terminal_options,
+						      NULL },
+	.settings_size = sizeof(struct usage_settings),
+	.run = run,
+};

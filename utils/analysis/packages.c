@@ -1,0 +1,138 @@
+#include "utils/analysis/packages.h"
+
+#include <limits.h>
+
+#include "utils/base/file.h"
+#include "utils/format/name.h"
+
+static void add_place(struct packages *packages, const char *place, size_t place_size,
+		      const char *name, size_t name_size)
+{
+	if (intern_add(&packages->places, place, place_size) < packages->names.count)
+		return;
+
+	uint32_t kept = intern_add(&packages->strings, name, name_size);
+
+	*array_add(&packages->names) = packages->strings.keys.items[kept].bytes;
+}
+
+static const char *find_place(const struct packages *packages, const char *place, size_t size)
+{
+	uint32_t index = intern_find(&packages->places, place, size);
+
+	return index == INTERN_ABSENT ? NULL : packages->names.items[index];
+}
+
+/* A module's file tells which package its folder is. Code that exec() ran has some other file. */
+static void add_folder(struct packages *packages, const struct function *function)
+{
+	const char *file = function->file, *base = path_base(file), *module = function->module;
+	const char *dot = strrchr(module, '.');
+	size_t stem = strcspn(base, ".");
+
+	if (*file != '/' || !*module)
+		return;
+	if (strncmp(base, "__init__.", stem + 1) == 0)
+		add_place(packages, file, (size_t)(base - file), module, strlen(module));
+	else if (dot && strlen(dot + 1) == stem && memcmp(dot + 1, base, stem) == 0)
+		add_place(packages, file, (size_t)(base - file), module, (size_t)(dot - module));
+}
+
+void packages_init(struct packages *packages, const struct trace *trace)
+{
+	*packages = (struct packages){ .trace = trace };
+	array_for_each(function, &trace->functions) {
+		const char *dot = strrchr(function->module, '.');
+
+		if (function->kind == FUNCTION_KIND_PYTHON)
+			add_folder(packages, function);
+		else if (function->kind == FUNCTION_KIND_BUILTIN && dot)
+			add_place(packages, dot + 1, strlen(dot + 1), function->module,
+				  strlen(function->module));
+	}
+}
+
+void packages_free(struct packages *packages)
+{
+	intern_free(&packages->places);
+	intern_free(&packages->strings);
+	free(packages->names.items);
+}
+
+static bool ends_with(const char *text, size_t size, const char *end)
+{
+	return size >= strlen(end) && memcmp(text + size - strlen(end), end, strlen(end)) == 0;
+}
+
+/* The name that a file would be imported by, malloc'd, or NULL if it is in no package. */
+static char *name_of_path(const struct packages *packages, const char *path)
+{
+	const char *base = path_base(path);
+
+	for (size_t size = (size_t)(base - path); size && size < PATH_MAX; size--) {
+		if (path[size - 1] != '/')
+			continue;
+
+		const char *package = find_place(packages, path, size);
+
+		if (!package && !ends_with(path, size, "/site-packages/") &&
+		    !ends_with(path, size, "/dist-packages/"))
+			continue;
+
+		char *name = memory_format("%s%s%.*s", package ? package : "", package ? "." : "",
+					   (int)(base + strcspn(base, ".") - (path + size)),
+					   path + size);
+
+		for (char *slash = name; (slash = strchr(slash, '/'));)
+			*slash = '.';
+		return name;
+	}
+	return NULL;
+}
+
+/* With DWARF a function's file is its source, and only patching tells where its binary was. */
+static char *name_of_binary(const struct packages *packages, const struct function *function)
+{
+	if (strcmp(path_base(function->file), function->module) == 0)
+		return name_of_path(packages, function->file);
+	array_for_each(patching, &packages->trace->patchings) {
+		char *name = strcmp(path_base(patching->path), function->module) == 0
+				     ? name_of_path(packages, patching->path)
+				     : NULL;
+
+		if (name)
+			return name;
+	}
+
+	const char *module = find_place(packages, function->module, strcspn(function->module, "."));
+
+	return module ? memory_string(module) : name_of_path(packages, function->file);
+}
+
+static bool starts_with(const char *name, const char *start, const char *separators)
+{
+	size_t size = strlen(start);
+
+	return name && strncmp(name, start, size) == 0 && strchr(separators, name[size]);
+}
+
+size_t packages_match(const struct packages *packages, const struct function *function,
+		      const char *package)
+{
+	bool is_native = function->kind == FUNCTION_KIND_NATIVE;
+
+	if (function->kind == FUNCTION_KIND_REGION || function->kind == FUNCTION_KIND_GC)
+		return 0;
+	/* Wheels add a hash to the libraries that they bundle, as in libz-1a2b.so.1. */
+	if (starts_with(function->module, package, strstr(function->module, ".so") ? ".-" : "."))
+		return is_native ? SIZE_MAX : strlen(package);
+
+	char *name = is_native ? name_of_binary(packages, function)
+		     : strcmp(function->module, NAME_MAIN_MODULE) == 0
+			     ? name_of_path(packages, function->file)
+			     : memory_format("%s.%s", function->module, function->qualname);
+	bool is_inside = starts_with(name, package, ".");
+
+	free(name);
+	return is_inside ? strlen(package) : 0;
+}

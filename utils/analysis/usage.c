@@ -1,0 +1,274 @@
+#include "utils/analysis/usage.h"
+
+#include "utils/analysis/packages.h"
+#include "utils/analysis/reshape.h"
+#include "utils/format/name.h"
+#include "utils/trace/walk.h"
+
+enum role {
+	ROLE_CALLER = 1,
+	ROLE_CALLEE = 2,
+	ROLE_TRANSPARENT = 4, /* what it calls is called by its caller */
+};
+
+struct collector {
+	struct usage *usage;
+	const struct trace *trace;
+	uint8_t *roles;
+	number_array callers; /* by depth: who would be the caller of a frame there */
+	struct value_reader reader;
+	byte_array text;
+};
+
+static const char *keep(struct usage *usage, const char *text)
+{
+	return intern_string(&usage->strings, text);
+}
+
+static uint8_t role_of(struct usage *usage, const struct packages *packages,
+		       const struct function *function)
+{
+	size_t from = packages_match(packages, function, usage->from);
+	size_t to = packages_match(packages, function, usage->to);
+	bool is_body = strcmp(function->qualname, "<module>") == 0;
+
+	usage->knows_from |= from > 0;
+	usage->knows_to |= to > 0;
+	if (!from && !to &&
+	    (function->kind == FUNCTION_KIND_REGION || reshape_is_of_interpreter(function) ||
+	     strcmp(function->module, NAME_API_MODULE) == 0))
+		return ROLE_TRANSPARENT;
+	return (from && from >= to ? ROLE_CALLER : 0) |
+	       (to && to >= from && !is_body ? ROLE_CALLEE : 0);
+}
+
+/* The place of a caller or a signature in its function's list: `count` if it is new. */
+static size_t find_part(struct usage *usage, const void *key, size_t size, size_t count)
+{
+	uint32_t index = intern_add(&usage->parts, key, size);
+
+	if (index == usage->positions.count)
+		*array_add(&usage->positions) = (uint32_t)count;
+	return usage->positions.items[index];
+}
+
+static void count_caller(struct usage *usage, struct usage_function *callee,
+			 const struct function *function)
+{
+	struct function caller = {
+		.name = keep(usage, function->name),
+		.file = keep(usage, function->file),
+		.line = function->line,
+		.kind = function->kind,
+	};
+	const uintptr_t key[] = { (uintptr_t)callee->name, (uintptr_t)caller.name,
+				  (uintptr_t)caller.file, caller.line, caller.kind };
+	size_t at = find_part(usage, key, sizeof(key), callee->callers.count);
+
+	if (at == callee->callers.count)
+		array_add(&callee->callers)->function = caller;
+	callee->callers.items[at].calls++;
+}
+
+/* A value has no type if it could not be read, or stands for those that had no room. */
+static const char *type_of(const struct value *value)
+{
+	return *value->type ? value->type : value->text;
+}
+
+static int compare_keywords(const void *left, const void *right)
+{
+	return strcmp(((const struct value *)left)->name, ((const struct value *)right)->name);
+}
+
+/* The order in which a caller wrote its keywords makes no other signature. */
+static void sort_keywords(struct value_reader *reader)
+{
+	struct value *values = reader->values.items;
+	size_t first = 0, end;
+
+	while (first < reader->values.count && values[first].passing != VALUE_BY_NAME)
+		first++;
+	for (end = first; end < reader->values.count && values[end].passing == VALUE_BY_NAME;)
+		end++;
+	if (end > first)
+		qsort(values + first, end - first, sizeof(*values), compare_keywords);
+}
+
+static void append(byte_array *text, const char *more)
+{
+	array_append(text, more, strlen(more));
+}
+
+static const char *spell_signature(struct collector *collector)
+{
+	byte_array *text = &collector->text;
+
+	text->count = 0;
+	append(text, "(");
+	array_for_each(value, &collector->reader.values) {
+		append(text, value > collector->reader.values.items ? ", " : "");
+		if (value->passing == VALUE_BY_NAME) {
+			append(text, value->name);
+			append(text, "=");
+		}
+		append(text, type_of(value));
+	}
+	array_append(text, ")", sizeof(")"));
+	return keep(collector->usage, (const char *)text->items);
+}
+
+static void count_signature(struct collector *collector, struct usage_function *callee,
+			    const struct function *function, const struct values *values)
+{
+	struct usage *usage = collector->usage;
+
+	values_read_arguments(&collector->reader, function, values);
+	if (function->kind == FUNCTION_KIND_BUILTIN)
+		sort_keywords(&collector->reader);
+
+	const char *key[] = { callee->name, spell_signature(collector) };
+	size_t at = find_part(usage, key, sizeof(key), callee->signatures.count);
+
+	if (at == callee->signatures.count) {
+		struct usage_signature *signature = array_add(&callee->signatures);
+
+		signature->text = key[1];
+		array_for_each(value, &collector->reader.values)
+			*array_add(&signature->arguments) = (struct usage_argument){
+				value->passing == VALUE_BY_NAME ? keep(usage, value->name) : NULL,
+				keep(usage, type_of(value)),
+			};
+	}
+	callee->signatures.items[at].calls++;
+}
+
+static void count_call(struct collector *collector, const struct function *caller,
+		       const struct function *function, const struct values *values)
+{
+	struct usage *usage = collector->usage;
+	uint32_t index = intern_add(&usage->names, function->name, strlen(function->name));
+
+	if (index == usage->functions.count)
+		array_add(&usage->functions)->name = keep(usage, function->name);
+
+	struct usage_function *callee = &usage->functions.items[index];
+
+	callee->calls++;
+	usage->calls++;
+	usage->compiled_calls += caller->kind != FUNCTION_KIND_PYTHON;
+	count_caller(usage, callee, caller);
+	/* With -R alone there are values too; a call without arguments has an empty array. */
+	if (values && values->arguments.items)
+		count_signature(collector, callee, function, values);
+}
+
+static void take(struct collector *collector, const struct walk_event *event,
+		 const struct values *values)
+{
+	const struct function *functions = collector->trace->functions.items;
+	uint32_t *callers = array_reserve(&collector->callers, (size_t)event->depth + 2);
+	uint32_t caller = event->depth ? callers[event->depth] : FUNCTION_UNKNOWN;
+	uint8_t role = collector->roles[event->function];
+
+	if (!(event->flags & WALK_EXIT))
+		callers[event->depth + 1] = role & ROLE_TRANSPARENT ? caller : event->function;
+	else if ((role & ROLE_CALLEE) && (collector->roles[caller] & ROLE_CALLER) &&
+		 !(event->flags & WALK_NOT_A_CALL))
+		count_call(collector, &functions[caller], &functions[event->function], values);
+}
+
+static void add_losses(struct usage *usage, const struct trace *trace, bool names_gaps)
+{
+	usage->losses.unchecked_events += trace->unchecked_events;
+	array_for_each(gap, &trace->gaps) {
+		char *reason = names_gaps ? memory_format("%s (%s)", gap->reason, trace->directory)
+					  : memory_string(gap->reason);
+
+		*array_add(&usage->losses.gaps) =
+			(struct gap){ keep(usage, reason), gap->pid, gap->requested };
+		free(reason);
+	}
+}
+
+void usage_add(struct usage *usage, struct trace *trace, const struct filter *filter,
+	       bool names_gaps)
+{
+	struct collector collector = {
+		.usage = usage,
+		.trace = trace,
+		.roles = memory_zeroed(trace->functions.count, 1),
+	};
+	struct packages packages;
+	struct filter unhidden = *filter;
+
+	packages_init(&packages, trace);
+	for (size_t i = FUNCTION_IMPORT + 1; i < trace->functions.count; i++)
+		collector.roles[i] = role_of(usage, &packages, &trace->functions.items[i]);
+	packages_free(&packages);
+
+	/* What a hidden harness calls would seem to be called by the test. */
+	unhidden.all_frames = true;
+
+	struct walk *walk = walk_new(trace, &unhidden, WALK_BY_TASK);
+
+	walk_keep_values(walk);
+	for (struct walk_batch batch; walk_next(walk, &batch);)
+		for (size_t i = 0; i < batch.count; i++)
+			take(&collector, &batch.events[i], walk_values(&batch, &batch.events[i]));
+	walk_free(walk);
+	add_losses(usage, trace, names_gaps);
+	value_reader_free(&collector.reader);
+	free(collector.text.items);
+	free(collector.callers.items);
+	free(collector.roles);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct usage_function *a = left, *b = right;
+
+	return a->calls != b->calls ? ORDER(b->calls, a->calls) : strcmp(a->name, b->name);
+}
+
+static int compare_callers(const void *left, const void *right)
+{
+	const struct usage_caller *a = left, *b = right;
+	int order = ORDER(b->calls, a->calls);
+
+	order = order ? order : strcmp(a->function.name, b->function.name);
+	order = order ? order : strcmp(a->function.file, b->function.file);
+	return order ? order : ORDER(a->function.line, b->function.line);
+}
+
+static int compare_signatures(const void *left, const void *right)
+{
+	const struct usage_signature *a = left, *b = right;
+
+	return a->calls != b->calls ? ORDER(b->calls, a->calls) : strcmp(a->text, b->text);
+}
+
+void usage_sort(struct usage *usage)
+{
+	array_sort(&usage->functions, compare_functions);
+	array_for_each(function, &usage->functions) {
+		array_sort(&function->callers, compare_callers);
+		array_sort(&function->signatures, compare_signatures);
+	}
+}
+
+void usage_free(struct usage *usage)
+{
+	array_for_each(function, &usage->functions) {
+		array_for_each(signature, &function->signatures)
+			free(signature->arguments.items);
+		free(function->signatures.items);
+		free(function->callers.items);
+	}
+	free(usage->functions.items);
+	free(usage->losses.gaps.items);
+	free(usage->positions.items);
+	intern_free(&usage->strings);
+	intern_free(&usage->names);
+	intern_free(&usage->parts);
+}

@@ -1,0 +1,55 @@
+/* The direct calls from one package to another, added up over any number of traces. */
+#pragma once
+
+#include "utils/trace/filter.h"
+
+struct usage_caller {
+	struct function function; /* only its name, kind, file and line */
+	uint64_t calls;
+};
+
+/* An argument. The strings of this and of all below are the usage's own, and any bytes. */
+struct usage_argument {
+	const char *keyword; /* NULL if it was passed by position */
+	const char *type;
+};
+
+struct usage_signature {
+	const char *text; /* such as "(numpy.ndarray, axis=int)" */
+	ARRAY(struct usage_argument) arguments;
+	uint64_t calls;
+};
+
+struct usage_function {
+	const char *name;
+	uint64_t calls;
+	ARRAY(struct usage_caller) callers;
+	ARRAY(struct usage_signature) signatures;
+};
+
+/* Starts zeroed, but for the two packages. */
+struct usage {
+	const char *from;
+	const char *to;
+
+	ARRAY(struct usage_function) functions;
+	uint64_t calls;
+	uint64_t compiled_calls; /* those that no Python function made */
+	bool knows_from;	 /* some function of a trace is in it */
+	bool knows_to;
+	struct trace losses; /* it has nothing but the gaps and unchecked events of all traces */
+
+	struct intern strings;
+	struct intern names; /* numbered as `functions` */
+	struct intern parts; /* callers and signatures; numbered as `positions` */
+	number_array positions;
+};
+
+/* With `names_gaps`, each gap's reason tells of the trace's directory. */
+void usage_add(struct usage *usage, struct trace *trace, const struct filter *filter,
+	       bool names_gaps);
+
+/* Puts the most calls first in every list. Nothing can be added afterwards. */
+void usage_sort(struct usage *usage);
+
+void usage_free(struct usage *usage);
