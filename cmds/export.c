@@ -1,8 +1,10 @@
 #include <unistd.h>
 
 #include "cmds/graph.h"
+#include "utils/base/file.h"
 #include "utils/base/outfile.h"
 #include "utils/export/export.h"
+#include "utils/format/layout.h"
 
 struct export_settings {
 	struct folding_settings folding;
@@ -41,9 +43,28 @@ static bool write_to(struct output *out, struct trace *trace,
 	return written;
 }
 
+static bool is_of_trace(const char *path, const struct trace *trace)
+{
+	char *file = realpath(path, NULL), *folder = realpath(trace->directory, NULL);
+	bool found = false;
+
+	if (file && folder && path_is_inside(file, folder)) {
+		const char *rest = file + strlen(folder) + 1;
+
+		found = strcmp(rest, LAYOUT_HEADER) == 0 || strcmp(rest, LAYOUT_EVENTS) == 0 ||
+			path_is_inside(rest, path_base(trace->run_folder));
+	}
+	free(file);
+	free(folder);
+	return found;
+}
+
 static bool write_file(const char *path, struct trace *trace,
 		       const struct export_settings *settings, struct error *error)
 {
+	if (is_of_trace(path, trace))
+		return error_set(error, "%s is part of the trace; choose another name", path);
+
 	struct outfile *file = outfile_open(path, error);
 
 	if (!file)

@@ -71,8 +71,17 @@ static int run(struct settings *settings)
 			    matches, words->items[0], MAX_FUNCTIONS);
 	if (status || matches)
 		return status;
-	command_say("no function that was called matches '%s'; xtrace report lists their names",
-		    words->items[0]);
+
+	struct error error;
+
+	/* Not before, as an exact name need not be a valid pattern. */
+	if (filter_check(&(struct filter){ .only = *words, .regex = settings->filter.regex },
+			 &error))
+		error_set(
+			&error,
+			"no function that was called matches '%s'; xtrace report lists their names",
+			words->items[0]);
+	command_say("%s", error.text);
 	return STATUS_USAGE;
 }
 

@@ -75,9 +75,10 @@ static void warn(const struct usage *usage, const struct usage_settings *setting
 		if (unused.counts.items[i] >= settings->directories.count)
 			command_say("%s", unused.messages.keys.items[i].bytes);
 	if (!usage->knows_from || !usage->knows_to)
-		command_say("no recorded function is in '%s'; give the name that is imported, as in "
-			    "xtrace report --group-by package",
-			    usage->knows_from ? usage->to : usage->from);
+		command_say(
+			"no recorded function is in '%s'; give the name that is imported, as in "
+			"xtrace report --group-by package",
+			usage->knows_from ? usage->to : usage->from);
 	else if (!usage->calls)
 		command_say("'%s' made no direct call of '%s'; %s", usage->from, usage->to,
 			    settings->common.filter.only.count
@@ -129,12 +130,13 @@ const struct subcommand usage_command = {
 	.name = "usage",
 	.summary = "list what one package calls in another, and with what",
 	.usage = "xtrace usage --from PACKAGE --to PACKAGE [OPTIONS]",
-	.examples = "  xtrace usage --from skimage --to numpy --top 20\n"
-		    "  xtrace usage --from __main__ --to numpy.linalg\n"
-		    "  xtrace usage --from shop --to requests -d unit.data -d web.data --format csv\n",
-	.tables = (const struct option_row *const[]){ options, filter_options,
-						      reading_filter_options, terminal_options,
-						      NULL },
+	.examples =
+		"  xtrace usage --from skimage --to numpy --top 20\n"
+		"  xtrace usage --from __main__ --to numpy.linalg\n"
+		"  xtrace usage --from shop --to requests -d unit.data -d web.data --format csv\n",
+	.tables =
+		(const struct option_row *const[]){ options, filter_options, reading_filter_options,
+						    terminal_options, NULL },
 	.settings_size = sizeof(struct usage_settings),
 	.run = run,
 };

@@ -473,3 +473,58 @@ def test_pipes_and_descriptors_are_written_in_place():
     assert Path("log").read_text() == "earlier\n" + 2 * expected
     closed_early = run("bash", "-c", f"set -o pipefail; {command} -o /dev/stdout | head -1")
     assert (closed_early.returncode, closed_early.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("format", ["perfetto", "chrome"])
+def test_values_in_timelines(python, format):
+    source = f"""
+        import math
+        def f(file, retval): return file
+        def fails(): raise KeyError
+        for text in {HOSTILE!a}: f(text, "x" * 100)
+        f(1, 2), math.isclose(1, 1.5, abs_tol=1)
+        try: fails()
+        except KeyError: pass
+        try: math.isclose(**{{{HOSTILE[0]!a}: 1}})
+        except TypeError: pass
+        """
+    names = ["f", "fails", "math.isclose"]
+    trace = record_default(python, source, *(f"-{o}{name}" for o in "AR" for name in names))
+    events = [event for event in trace.events() if event["name"] in names]
+    calls = [
+        (entry.get("args", {}), end["retval"]) for entry, end in zip(events[::2], events[1::2])
+    ]
+    query = f"""
+        select json_array(json_group_object(key, display_value))
+        from slice s join args using (arg_set_id) where name in {tuple(names)}
+        group by s.id order by ts
+        """
+    rows = [row for (row,) in perfetto_rows(export(format), query)]
+    assert len(rows) == len(calls) == len(HOSTILE) + 4
+    top = "debug" if format == "perfetto" else "args"
+    for row, (arguments, result) in zip(rows, calls):
+        texts = [text for key, text in row.items() if key.startswith(f"{top}.args.")]
+        expected = [text.replace("\u202e", "\\u202e") for text in [*arguments.values(), result]]
+        assert len(texts) == len(arguments)
+        # Perfetto leaves some of JSON's escapes in place.
+        assert format == "chrome" or [*texts, row[f"{top}.retval"]] == expected
+    if format == "chrome":
+        found = [
+            each.get("args", {}) for each in json.loads(Path("out").read_text())["traceEvents"]
+        ]
+        assert [each["args"] for each in found if "args" in each] == [a for a, _ in calls if a]
+        assert [each["retval"] for each in found if "retval" in each] == [r for _, r in calls]
+    assert rows[len(HOSTILE)][f"{top}.args.file"] == "1"
+    assert rows[-2][f"{top}.retval"] == "raised KeyError"
+
+
+def test_an_export_never_replaces_the_trace():
+    forge.write_trace({"events": forge.chunk([event(CALL, 1, 10), event(RETURN, 0, 20)])})
+    os.symlink("xtrace.data/header", "link")
+    for name in ("xtrace.data/events", "link", forge.path_of("1.log")):
+        before = Path(name).read_bytes()
+        result = xtrace("export", "--format=folded", "-o", name)
+        assert (result.returncode, Path(name).read_bytes()) == (2, before)
+        assert "is part of the trace" in result.stderr
+    for _ in range(2):
+        succeed(XTRACE, "export", "-o", "xtrace.data/calls.folded")

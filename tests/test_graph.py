@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import pytest
-from forge import CALL, RETURN, event, function
+from forge import CALL, RETURN, event, function, write_trace
 from forged_calls import nest, write_events
 from harness import XTRACE, Trace, on_pythons, record_default, record_python, succeed, xtrace
 
@@ -210,3 +210,9 @@ def test_progress_appears_on_a_terminal_and_keeps_out_of_the_output(output):
         assert re.fullmatch(rb"(%b)+\r\x1b\[K\$" % line, screen)
     else:
         assert b" 93%" not in screen and re.fullmatch(rb"((%b)+\r\x1b\[K)?\$" % line, screen)
+
+
+def test_a_bad_regular_expression_is_named():
+    write_trace({})
+    result = xtrace("graph", "--match=regex", "(")
+    assert result.returncode == 2 and "'(' is not a regular expression" in result.stderr

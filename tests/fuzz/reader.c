@@ -9,13 +9,17 @@
 
 #include "tests/fuzz/fuzz.h"
 #include "utils/base/file.h"
+#include "utils/export/export.h"
 #include "utils/format/checksum.h"
 #include "utils/format/chunk.h"
+#include "utils/format/event.h"
 #include "utils/symbols/binary.h"
+#include "utils/trace/lanes.h"
 #include "utils/trace/walk.h"
 #include "utils/view/info.h"
 #include "utils/view/replay.h"
 #include "utils/view/report.h"
+#include "utils/view/usage.h"
 
 #define DIRECTORY "xtrace.data"
 #define RUN DIRECTORY "/run-forged/"
@@ -42,7 +46,7 @@ static const char *const paths[] = {
 };
 
 struct options {
-	uint8_t only, exclude, hide, flags, depth, threshold, from, length;
+	uint8_t only, exclude, hide, flags, depth, threshold, from, length, during, command;
 };
 
 /* The paths in a forged trace lead nowhere, so that a run depends on its input alone. */
@@ -168,6 +172,7 @@ static struct filter filter_of(const struct options *options)
 		.hide = pattern_of(options->hide),
 		.own_code = options->flags & 1,
 		.all_frames = options->flags & 2,
+		.during = options->during % 2 ? "step" : NULL,
 		.depth = options->depth,
 		.threshold = options->threshold,
 		.range = { options->from, options->from + options->length, options->length > 0 },
@@ -184,6 +189,11 @@ static void check_event(struct thread *thread, const struct walk_event *event)
 {
 	REQUIRE(event->time >= thread->now);
 	thread->now = event->time;
+	if (event->flags & WALK_MARK) {
+		REQUIRE(event->depth == thread->stack.count &&
+			strlen(event->text) <= NOTE_MAX_SIZE);
+		return;
+	}
 	if (!(event->flags & WALK_EXIT)) {
 		REQUIRE(event->depth == thread->stack.count);
 		*array_add(&thread->stack) = *event;
@@ -194,6 +204,7 @@ static void check_event(struct thread *thread, const struct walk_event *event)
 	const struct walk_event *entry = &thread->stack.items[--thread->stack.count];
 
 	REQUIRE(event->depth == entry->depth && event->function == entry->function);
+	REQUIRE(event->lane == entry->lane);
 	REQUIRE(event->duration == event->time - entry->time && event->self <= event->duration);
 	thread->unspent += (event->depth ? 0 : event->duration) - event->self;
 }
@@ -202,8 +213,13 @@ static void check_event(struct thread *thread, const struct walk_event *event)
 static void check_walk(struct trace *trace, const struct filter *filter)
 {
 	struct thread *threads = memory_zeroed(trace->tasks.count, sizeof(*threads));
+
+	lanes_load(trace);
+
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TIME);
 
+	walk_keep_marks(walk);
+	walk_keep_values(walk);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		REQUIRE(batch.count > 0);
 		for (size_t i = 0; i < batch.count; i++)
@@ -217,16 +233,50 @@ static void check_walk(struct trace *trace, const struct filter *filter)
 	free(threads);
 }
 
+static void ignore_warning(const char *format, ...)
+{
+	(void)format;
+}
+
+static void print_export(struct output *out, struct trace *trace, const struct filter *filter,
+			 size_t variant)
+{
+	struct export_job job = {
+		.out = out, .trace = trace, .filter = filter, .warn = ignore_warning
+	};
+	size_t count = 0;
+
+	while (export_format_names[count + 1])
+		count++;
+	REQUIRE(export_write(&job, export_find_format(1 + (int)(variant % count), "")));
+	output_end_gzip(out);
+}
+
+static void print_usage(struct output *out, struct trace *trace, const struct filter *filter,
+			size_t variant)
+{
+	struct usage usage = { .from = "__main__", .to = variant % 2 ? "__main__" : "lib" };
+
+	usage_add(&usage, trace, filter, false);
+	usage_sort(&usage);
+	usage_print(out, &usage, variant % (VIEW_CSV + 1), 0);
+	usage_free(&usage);
+}
+
 /* One command for each input keeps the runs short. */
-static void print(struct trace *trace, const struct filter *filter, size_t choice)
+static void print(struct trace *trace, const struct filter *filter, const struct options *options)
 {
 	static struct output out;
+	size_t choice = options->flags >> 2;
 	const struct replay_options replay = { .source = true };
 	size_t variant = choice / 4;
 	struct stats stats;
 
 	out.fd = out.fd ? out.fd : open("/dev/null", O_WRONLY | O_CLOEXEC);
-	if (choice % 4 == 0) {
+	if (options->command % 3) {
+		(options->command % 3 == 1 ? print_export : print_usage)(&out, trace, filter,
+									 choice);
+	} else if (choice % 4 == 0) {
 		(variant % 2 ? replay_json : replay_text)(&out, trace, filter, &replay);
 	} else if (choice % 4 == 1) {
 		info_print(&out, trace, filter, variant % 2 ? VIEW_JSON : VIEW_TEXT);
@@ -254,8 +304,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!trace)
 		return 0;
-	check_walk(trace, &filter);
-	print(trace, &filter, options.flags >> 2);
+	if (filter_fits(&filter, trace, &error)) {
+		check_walk(trace, &filter);
+		print(trace, &filter, &options);
+	}
 	trace_close(trace);
 	return 0;
 }

@@ -66,7 +66,50 @@ def trace():
     )
 
 
+def note(kind, data, clock=0):
+    head, *rest = forge.mark("x" * len(data), clock)
+    pieces = (int.from_bytes(data[7 * n : 7 * n + 7], "little") for n in range(len(rest)))
+    return [head + (kind - forge.MARK << 4), *(piece << 8 | forge.DATA for piece in pieces)]
+
+
+def annotated_trace():
+    """It has a value of every tag, marks, a region, an asyncio task and a greenlet."""
+    lane, arguments, result, thread_name = 2, 3, 4, 6  # notes
+    task, greenlet = 11, 12  # events
+    lanes, parameters, thread_names = 24, 25, 26  # records
+    values = b"\0\1\2\3\4\x81\1\5\2\1\x80\6" + bytes(8) + b"\7abcd\x08" + b"\xff" * 16
+    values += b"\x09\x70\2a'\x0a\1\1\xff\x0b\1l\3\x0c\1a\1f\2\3\4\x0d\1t\x0e\1d\x0f\1o"
+    values += b"\x12\7\x13\7\x14c\x15\1\1s\x16\1\x22\1\x21\1k\x20\1T\4\2\x11"
+    events = [*note(thread_name, b"main", 5), event(CALL, 1, 10), *note(arguments, values)]
+    events += [event(CALL, 3, 20), *forge.mark("here", 25)]
+    events += [*note(lane, struct.pack("<4I", 1, 1, 7, 0) + b"Task-1", 26)]
+    events += [event(CALL, 2, 30), event(task, 1), *note(arguments, values), event(SUSPEND, 0, 40)]
+    events += [event(RESUME, 2, 50), event(task, 1), event(CALL, 4, 52), *note(arguments, b"")]
+    events += [*note(result, b"\x10\1E"), event(RAISE, 0, 54), *note(result, b"\4\2")]
+    events += [event(RETURN, 0, 60), event(RETURN, 0, 70), event(SUSPEND, 0, 80)]
+    events += [event(greenlet, 2), event(CALL, 2, 90), *forge.mark("there", 95)]
+    events += [event(RETURN, 0, 99)]
+    strings = ["9.9", forge.RUN, "app\0", "", "/work", "/work"]
+    header = record(forge.TRACE, [1, 0, 0, 0, 0, 0, 0, 1], strings)
+    process = log(
+        LOG_1,
+        record(forge.PROCESS, [PID, 1, 1], ["/app", "app\0"]),
+        record(lanes) + record(thread_names),
+        forge.function(1, "f") + forge.function(2, "g") + record(parameters, [2], ["a\nb\n"]),
+        record(forge.FUNCTION, [3, 3, 0, 0, 1, 15], ["", "step", ""]),
+        record(forge.FUNCTION, [4, 1], ["lib._c", "h", "/site-packages/lib/_c.so"]),
+        record(forge.EXIT, [100]),
+    )
+    header += record(forge.CLOCK, [10**9, 10**9])
+    return part(HEADER, header) + part(CONTROL, forge.control()) + process + chunk(events)
+
+
 def reader_seeds():
+    annotated = annotated_trace()
+    for command in range(3):
+        for choice in range(9):
+            options = [0, 0, 0, choice << 2, 0, 0, 0, 0, choice // 4, command]
+            yield part(OPTIONS, bytes(options)) + annotated
     whole = trace()
     for command in range(64):
         filters = [command % 3, command % 5 // 4 * 2, 0, command << 2 | command % 7 % 4]

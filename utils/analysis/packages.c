@@ -116,6 +116,27 @@ static bool starts_with(const char *name, const char *start, const char *separat
 	return name && strncmp(name, start, size) == 0 && strchr(separators, name[size]);
 }
 
+/* Frees the name. */
+static bool is_inside(char *name, const char *package)
+{
+	bool found = starts_with(name, package, ".");
+
+	free(name);
+	return found;
+}
+
+/* The whole name of a module that does not know its own package. Malloc'd, or NULL. */
+static char *name_of_module(const struct packages *packages, const struct function *function)
+{
+	if (function->kind == FUNCTION_KIND_NATIVE)
+		return name_of_binary(packages, function);
+	if (strcmp(function->module, NAME_MAIN_MODULE) == 0 ||
+	    (function->kind == FUNCTION_KIND_BUILTIN &&
+	     starts_with(path_base(function->file), function->module, ".")))
+		return name_of_path(packages, function->file);
+	return NULL;
+}
+
 size_t packages_match(const struct packages *packages, const struct function *function,
 		      const char *package)
 {
@@ -123,16 +144,13 @@ size_t packages_match(const struct packages *packages, const struct function *fu
 
 	if (function->kind == FUNCTION_KIND_REGION || function->kind == FUNCTION_KIND_GC)
 		return 0;
+	if (is_inside(name_of_module(packages, function), package) ||
+	    (!is_native &&
+	     is_inside(memory_format("%s.%s", function->module, function->qualname), package)))
+		return strlen(package);
+
 	/* Wheels add a hash to the libraries that they bundle, as in libz-1a2b.so.1. */
-	if (starts_with(function->module, package, strstr(function->module, ".so") ? ".-" : "."))
-		return is_native ? SIZE_MAX : strlen(package);
+	bool is_library = is_native || strstr(function->module, ".so");
 
-	char *name = is_native ? name_of_binary(packages, function)
-		     : strcmp(function->module, NAME_MAIN_MODULE) == 0
-			     ? name_of_path(packages, function->file)
-			     : memory_format("%s.%s", function->module, function->qualname);
-	bool is_inside = starts_with(name, package, ".");
-
-	free(name);
-	return is_inside ? strlen(package) : 0;
+	return is_library && starts_with(function->module, package, ".-") ? SIZE_MAX : 0;
 }

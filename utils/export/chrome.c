@@ -94,8 +94,8 @@ static struct description describe(struct timeline_frame frame)
 }
 
 /* Returns whether it has opened the event's arguments too. */
-static inline bool open_edge(struct chrome *chrome, const struct timeline_track *track, uint64_t time,
-		       uint32_t index, uint32_t flags)
+static inline bool open_edge(struct chrome *chrome, const struct timeline_track *track,
+			     uint64_t time, uint32_t index, uint32_t flags)
 {
 	struct output *out = chrome->out;
 	struct description *frame = &chrome->frames[index];
@@ -162,7 +162,8 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 
 static void write_chrome(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track, write_edge, write_mark, write_valued_edge };
+	static const struct timeline_writer writer = { begin_track, write_edge, write_mark,
+						       write_valued_edge };
 	size_t count = timeline_frame_count(job->trace);
 	struct chrome chrome = { job->out, job->trace,
 				 memory_zeroed(count, sizeof(*chrome.frames)) };

@@ -182,8 +182,10 @@ static uint8_t *put_flags(uint8_t *at, uint32_t flags)
 }
 
 /* The fields of a slice's event. Its frame must have been interned. */
-static inline __attribute__((always_inline)) uint8_t *put_event(uint8_t *at, const struct timeline_track *track,
-				 const struct encoded_frame *frame, uint32_t flags)
+static inline __attribute__((always_inline)) uint8_t *put_event(uint8_t *at,
+								const struct timeline_track *track,
+								const struct encoded_frame *frame,
+								uint32_t flags)
 {
 	at = proto_put_number(at, EVENT_TYPE, flags & WALK_EXIT ? SLICE_END : SLICE_BEGIN);
 	if (!(flags & WALK_EXIT))
@@ -265,7 +267,8 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 
 static void write_perfetto(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track, write_edge, write_mark, write_valued_edge };
+	static const struct timeline_writer writer = { begin_track, write_edge, write_mark,
+						       write_valued_edge };
 	struct perfetto perfetto = {
 		.out = job->out,
 		.trace = job->trace,

@@ -126,7 +126,8 @@ static bool put_values(struct timeline *timeline, const struct track *track, uin
 	if (flags & WALK_EXIT)
 		values_read_result(reader, values);
 	else
-		values_read_arguments(reader, &timeline->job->trace->functions.items[frame], values);
+		values_read_arguments(reader, &timeline->job->trace->functions.items[frame],
+				      values);
 	if (!reader->values.count)
 		return false;
 	timeline->writer->valued_edge(
@@ -163,7 +164,8 @@ static void switch_lane(struct timeline *timeline, struct track *track,
 	}
 }
 
-static inline void take(struct timeline *timeline, const struct walk_event *event, const struct values *values)
+static inline __attribute__((always_inline)) void
+take(struct timeline *timeline, const struct walk_event *event, const struct values *values)
 {
 	struct track *track =
 		event->lane ? track_of_lane(timeline, event->lane) : &timeline->thread;
@@ -175,13 +177,15 @@ static inline void take(struct timeline *timeline, const struct walk_event *even
 				       event->time, event->text);
 	} else if (event->flags & WALK_EXIT) {
 		export_count(timeline->job, event->duration);
-		put(timeline, track, event->time, event->function, event->flags & EXIT_FLAGS, values);
+		put(timeline, track, event->time, event->function, event->flags & EXIT_FLAGS,
+		    values);
 		if (event->lane && !track->depth)
 			switch_lane(timeline, track, event);
 	} else {
 		if (event->lane && !track->depth)
 			switch_lane(timeline, track, event);
-		put(timeline, track, event->time, event->function, event->flags & ENTRY_FLAGS, values);
+		put(timeline, track, event->time, event->function, event->flags & ENTRY_FLAGS,
+		    values);
 	}
 }
 
@@ -191,8 +195,13 @@ static void take_batch(struct timeline *timeline, const struct walk_batch *batch
 
 	if (batch->task != timeline->thread.public.task)
 		begin_thread(timeline, batch->task, batch->events[0].time);
-	for (size_t i = 0; i < batch->count; i++)
-		take(timeline, &batch->events[i], walk_values(batch, &batch->events[i]));
+	/* A loop of its own keeps a trace without values from paying for them. */
+	if (batch->values)
+		for (size_t i = 0; i < batch->count; i++)
+			take(timeline, &batch->events[i], batch->values[i]);
+	else
+		for (size_t i = 0; i < batch->count; i++)
+			take(timeline, &batch->events[i], NULL);
 	if (timeline->thread.public.tid == batch->task->identity.tid)
 		*end = batch->events[batch->count - 1].time;
 }

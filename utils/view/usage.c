@@ -82,8 +82,8 @@ static void print_csv(struct output *out, const struct usage *usage, size_t coun
 		}
 		print_cell(out, &cell);
 		array_for_each(signature, &function->signatures)
-			add_entry(&cell,
-				  memory_format("%" PRIu64 " %s", signature->calls, signature->text));
+			add_entry(&cell, memory_format("%" PRIu64 " %s", signature->calls,
+						       signature->text));
 		print_cell(out, &cell);
 		output_string(out, "\n");
 	}
