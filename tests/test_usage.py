@@ -109,7 +109,8 @@ def test_signatures_and_formats_over_several_traces(python, packages):
         import lib, math
         def main():
             lib.f(1), lib.f(2), lib.f("a", scale=2.0)
-            math.isclose(1, 2.0, rel_tol=0.1, abs_tol=1), math.isclose(3, 4.0, abs_tol=1, rel_tol=0.2)
+            math.isclose(1, 2.0, rel_tol=0.1, abs_tol=1)
+            math.isclose(3, 4.0, abs_tol=1, rel_tol=0.2)
         main()
         """
     record_default(python, source, "-A", "lib.f", "-A", "math.*", "--types-only")

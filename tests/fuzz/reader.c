@@ -244,7 +244,7 @@ static void print_export(struct output *out, struct trace *trace, const struct f
 	struct export_job job = {
 		.out = out, .trace = trace, .filter = filter, .warn = ignore_warning
 	};
-	size_t count = 0;
+	size_t count = 1;
 
 	while (export_format_names[count + 1])
 		count++;
