@@ -42,14 +42,11 @@ struct subcommand {
 };
 
 extern const struct subcommand record_command, live_command, replay_command, report_command,
-	info_command, ctl_command, usage_command;
-extern const struct subcommand diff_command __attribute__((weak)),
-	check_command __attribute__((weak)), graph_command __attribute__((weak)),
-	export_command __attribute__((weak)), view_command __attribute__((weak)),
-	tui_command __attribute__((weak)), completion_command __attribute__((weak));
+	info_command, ctl_command, usage_command, diff_command, check_command, graph_command,
+	export_command, view_command, tui_command, completion_command;
 
 /* All of them, ending with NULL. */
-extern const struct subcommand *subcommands[];
+extern const struct subcommand *const subcommands[];
 
 /* The tables that several commands have. */
 extern const struct option_row directory_options[];

@@ -7,7 +7,7 @@
 #include "utils/record/command.h"
 #include "version.h"
 
-const struct subcommand *subcommands[] = {
+const struct subcommand *const subcommands[] = {
 	&record_command, &live_command, &replay_command, &report_command,     &graph_command,
 	&view_command,	 &tui_command,	&export_command, &diff_command,	      &check_command,
 	&usage_command,	 &info_command, &ctl_command,	 &completion_command, NULL,
@@ -112,13 +112,6 @@ static int run(const struct subcommand *command, char **words)
 
 int main(int argc, char **argv)
 {
-	for (size_t i = 0, kept = 0; i < COUNT_OF(subcommands); i++) {
-		const struct subcommand *command = subcommands[i];
-
-		subcommands[i] = NULL;
-		if (command)
-			subcommands[kept++] = command;
-	}
 	fill_closed_descriptors();
 	if (argc < 2) {
 		print_overview(stderr);
