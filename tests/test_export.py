@@ -169,11 +169,8 @@ def test_timelines_name_processes_and_threads_through_fork_and_exec(python, form
     source = """
         import os, sys, threading
         def work(): pass
-        def named():
-            with open("/proc/thread-self/comm", "w") as file: file.write('fetch "λ"')
-            work()
         if len(sys.argv) == 1:
-            thread = threading.Thread(target=named)
+            thread = threading.Thread(target=work, name='fetch "λ"')
             thread.start(); thread.join()
             if not os.fork():
                 work(); os.execv(sys.executable, [sys.executable, sys.argv[0], "again"])

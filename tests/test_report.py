@@ -17,7 +17,7 @@ COLUMNS = (
 @pytest.fixture
 def trace(python):
     library = build("lib.c", "void tick(void) {}", "-pg", "-shared")
-    return record_python(
+    trace = record_python(
         python,
         f"""
         import ctypes, json.tool, os, threading
@@ -30,6 +30,8 @@ def trace(python):
         if child: os.waitpid(child, 0)
         """,
     )
+    trace.hidden_kind = None
+    return trace
 
 
 def add_up(events, key):

@@ -140,7 +140,8 @@ that Python can call has its Python name, such as *sorted*, *str.join* or
 parameters, or _library_*+0x*_offset_ if it has none. Cython's symbols are shown
 as dotted names. Symbols and source lines also come from separate debug files.
 Two functions with one name stay apart. From Python 3.8, a garbage collection is
-*<gc:*_generation_*>*.
+*<gc:*_generation_*>*, unless the interpreter's own functions are traced. A thread
+has the name that its threading.Thread had as it began, or else the kernel's.
 
 Control characters in names are shown as escapes. So is a byte that is not
 UTF-8, in every format.

@@ -4,6 +4,7 @@
 
 #include "libmcount/api/regions.h"
 #include "libmcount/builtins/objects.h"
+#include "libmcount/native/modules.h"
 #include "libmcount/python/marks.h"
 #include "libmcount/python/resume.h"
 #include "libmcount/runtime.h"
@@ -36,10 +37,19 @@ static void log_generation(void *argument)
 		*handle = handle_make(id, FRAME_REGION, marks_of("", name, ""));
 }
 
+/* Its functions that call the callback would end inside the frame. They show the collector anyway.
+ */
+static bool is_interpreter_traced(void)
+{
+	const struct module *module = modules_known((uintptr_t)python.object->l_ld);
+
+	return module && module->has_functions;
+}
+
 /* With no frame open, it is the interpreter that is clearing up. */
 static void open_frame(struct thread *thread, handle_t *handle)
 {
-	if (!thread_depth(thread) && !runtime.control->startup)
+	if ((!thread_depth(thread) && !runtime.control->startup) || is_interpreter_traced())
 		return;
 	if (!*handle)
 		runtime_call(log_generation, handle);

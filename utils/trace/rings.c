@@ -17,6 +17,7 @@
 struct position {
 	uint32_t epoch;
 	uint64_t ticks;
+	bool has_just_opened;
 };
 
 static bool is_possible(struct position *position, uint64_t event)
@@ -24,6 +25,9 @@ static bool is_possible(struct position *position, uint64_t event)
 	enum event_kind kind = event_kind(event);
 	uint64_t ticks = event_ticks(event, position->epoch);
 
+	if (kind == EVENT_GREENLET && position->has_just_opened)
+		return false;
+	position->has_just_opened = event_opens(event);
 	if (kind == EVENT_EPOCH) {
 		position->epoch = event_clock(event);
 		return !event_operand(event);
@@ -80,7 +84,7 @@ struct ring_scan rings_scan(const struct trace *trace, const struct task *task,
 			    const struct ring_reader *ring, uint64_t *events)
 {
 	struct ring_scan scan = { task->chunks_end, { .epoch = task->epoch }, true };
-	struct position position = { task->epoch, MAX(task->last, trace->start) };
+	struct position position = { task->epoch, MAX(task->last, trace->start), false };
 	bool finished = ring_reader_is_finished(ring);
 	uint64_t end = ring_reader_end(ring);
 
