@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, XTRACE, Trace, build, record, run, succeed, write, xtrace
 
-COMMANDS = ["record", "live", "replay", "report", "info", "graph", "export", "usage"]
+COMMANDS = ["record", "live", "replay", "report", "info", "graph", "export", "usage", "view", "tui"]
 
 
 @pytest.fixture

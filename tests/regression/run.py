@@ -24,8 +24,9 @@ import interpreters
 
 # The modules that come closest to what the runtime touches, and that wait for nothing.
 QUICK = """
-    test_builtin test_call test_code test_coroutines test_descr test_dis test_frame test_generators
-    test_module test_monitoring test_sys_setprofile test_sys_settrace test_types test_yield_from
+    test_builtin test_call test_code test_coroutines test_descr test_dis test_frame test_gc
+    test_generators test_module test_monitoring test_sys_setprofile test_sys_settrace test_types
+    test_yield_from
 """.split()
 
 # Tests that reach outside their own processes, traced or not.
