@@ -80,10 +80,11 @@ static void warn(const struct trace *trace, const char *option, const string_arr
 		char *pattern = pattern_of(*spec);
 
 		if (!matches_any(trace, pattern, regex))
-			command_say("%s '%s' matched no traced function; to trace a native one, add "
-				    "--libcall with its library, such as --libcall libc, or -P '%s' "
-				    "if it is the program's own",
-				    option, pattern, pattern);
+			command_say(
+				"%s '%s' matched no traced function; to trace a native one, add "
+				"--libcall with its library, such as --libcall libc, or -P '%s' "
+				"if it is the program's own",
+				option, pattern, pattern);
 		free(pattern);
 	}
 }

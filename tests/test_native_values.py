@@ -251,3 +251,45 @@ def test_a_libunwind_that_cannot_be_loaded_is_a_gap():
     result = xtrace("record", "--backtrace", "main", program, env=env)
     assert result.returncode == 0
     assert "--backtrace needs libunwind.so.8" in result.stderr
+
+
+def test_backtraces_of_every_kind_of_function(instrument):
+    source = """
+        #include <stdlib.h>
+        int compare(const void *a, const void *b) { EFFECT; return 0; }
+        int main(void) { int pair[2] = { 0 }; qsort(pair, 2, sizeof(int), compare); EFFECT; }
+        """
+    trace = instrument.record("--backtrace", "compare", instrument("app.c", source, "-O0"))
+    (callers,) = [e["backtrace"] for e in trace.events() if "backtrace" in e]
+    assert "qsort" in callers[-1]["name"]
+    assert {caller["module"] for caller in callers} == {"libc.so.6"}
+
+
+@on_pythons("3.8", "3.12")
+def test_the_interpreters_own_functions_pass_unfinished_objects(python):
+    source = """
+        class Text(str): pass
+        def main(): print(Text("a"), bytearray(b"b"), type("C", (), {}).__name__)
+        main()
+        """
+    patterns = ["-F", "main", "-A", "*Py*", "-R", "*Py*"]
+    trace = record_default(python, source, "--interpreter", *patterns)
+    assert trace.result.stdout == "a bytearray(b'b') C\n"
+    assert "=<class Text>" in trace.read("replay")
+
+
+def test_backtraces_leave_exceptions_to_pybind11(python):
+    source = """
+        #include <pybind11/pybind11.h>
+        PYBIND11_MODULE(thrower, m) { m.def("fail", [] { throw std::out_of_range("no"); }); }
+        """
+    include = python.evaluate("__import__('sysconfig').get_path('include')")
+    build("thrower.cc", source, "-shared", f"-I{include}")
+    script = """
+        import thrower
+        try: thrower.fail()
+        except IndexError as error: print(error)
+        """
+    trace = record_default(python, script, "--backtrace", "thrower.fail")
+    assert trace.result.stdout == "no\n"
+    assert len(backtraces(trace, "thrower.fail")) == 1

@@ -216,3 +216,10 @@ def test_nothing_matches(python, packages):
         result = xtrace("usage", *words.split())
         assert (result.returncode, result.stdout) == (status, "")
         assert message in result.stderr
+
+
+def test_a_call_without_arguments_has_a_signature(python, packages):
+    source = "import lib, time\nlib.helper(), time.gmtime(), time.gmtime(0), time.time()"
+    record_default(python, source, "-A", "lib.*", "-A", "time.gmtime")
+    assert signatures("__main__", "lib") == {"lib.helper": {"()": 1}}
+    assert signatures("__main__", "time") == {"time.gmtime": {"()": 1, "(int)": 1}, "time.time": {}}

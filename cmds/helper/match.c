@@ -41,9 +41,9 @@ bool match_write(const struct control *control, const char *path, const char *ou
 		unsigned marks = patterns_mark(patterns, pattern_count, name);
 
 		if (marks)
-			*array_add(&ranges) = (struct match_range){ functions[i].start,
-								    functions[i].end, marks,
-								    signatures.count };
+			*array_add(&ranges) =
+				(struct match_range){ functions[i].start, functions[i].end, marks,
+						      signatures.count };
 		if (marks & (SELECT_ARGUMENTS | SELECT_RESULT))
 			store_signature(binary, &functions[i], name, patterns, pattern_count,
 					&signatures);

@@ -13,8 +13,8 @@ typedef ARRAY(Dwarf_Die) die_array;
 /* Whether it begins with a PyObject, or is the opaque type of something that does. */
 static bool is_python_object(Dwarf_Die type)
 {
-	static const char *const names[] = { "_object",	    "_typeobject",    "_longobject",
-					     "_frame",	    "PyCodeObject",   "tagPyArrayObject",
+	static const char *const names[] = { "_object",	      "_typeobject",  "_longobject",
+					     "_frame",	      "PyCodeObject", "tagPyArrayObject",
 					     "_PyArray_Descr" };
 
 	for (unsigned depth = 0; depth < TYPE_MAX_DEPTH; depth++) {
@@ -204,8 +204,8 @@ void prototype_read(struct prototype *prototype, struct binary *binary,
 		if (is_regular)
 			passing_place_result(&passing, &type, &signature->result);
 	}
-	signature->has_more = list_parameters(&die, &parameters) ||
-			      parameters.count > SIGNATURE_MAX_ARGUMENTS;
+	signature->has_more =
+		list_parameters(&die, &parameters) || parameters.count > SIGNATURE_MAX_ARGUMENTS;
 	if (is_clone)
 		array_sort(&parameters, compare_origins);
 	array_for_each(parameter, &parameters) {

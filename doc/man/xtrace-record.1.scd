@@ -81,6 +81,10 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 *--types-only*
 	Of those values, record the types alone: no contents, lengths or shapes.
 
+*--backtrace* _pattern_
+	Record the native frames through which the matching functions were called.
+	See BACKTRACES.
+
 *--paused*
 	Record nothing until *xtrace ctl start*, or until the program itself calls
 	xtrace.start(). See *xtrace-ctl*(1).
@@ -103,6 +107,8 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Have the reading commands hide these frames, such as a test runner's, with the
 	standard library and the C functions that they call. Any other code that they
 	call is shown. They are still recorded, and *--all-frames* shows them.
+	Where a stack is inherited with a harness on it, the standard library's frames
+	and the main module outside it are hidden too.
 
 *--in-process*
 	Serve xtrace.record(), which gives this option itself.
@@ -140,6 +146,74 @@ bytes of them, and shows the rest as "...".
 :  <Cart>
 |  An exception, unless the hook is *profile*
 :  raised KeyError
+
+*-A* and *-R* select among the functions that are traced, and add none. A
+pattern that matches no traced function gets a warning.
+
+# NATIVE VALUES
+
+A function that is built with *-pg*, or traced by *-P* or *--libcall*, gets its
+parameters' names and types from DWARF, in the binary or its separate debug
+file. NumPy's C API gets its types from NumPy's headers. The hooks of
+*-finstrument-functions* are given no values, so such functions have only
+backtraces.
+
+[[ *Type*
+:[ *Is shown as*
+|  An integer, bool, char, enum, float or double
+:  -5, true, 'x', BLUE, 0.1
+|  char \*, cut to 64 bytes
+:  "abc", "abc"..., NULL, <bad pointer 0x18>
+|  PyObject \* and its relatives
+:  The Python value, or the address if the thread cannot use Python
+|  Another pointer, or a reference
+:  0x7ffc1000
+|  A struct, long double or other wide type
+:  <point>
+|  What optimisation may have removed or moved
+:  ?
+|  Variadic arguments, or all of them without DWARF
+:  ...
+
+The result of a clone such as f.isra.0, or of a static function that clang has
+optimised, is "?". So are arguments after a vector or an incomplete class,
+unless DWARF says which register holds them.
+
+After an @, a specification takes the place of DWARF:
+
+	xtrace record --libcall libc -A 'open@arg1/s,arg2/x' -R 'open@retval/d' ./app
+
+*arg1* to *arg32* count the integers and pointers, *fparg1* to *fparg8* the
+floating-point arguments, and *retval* is the result. It does not apply to
+Python functions, C callables or NumPy's C API.
+
+[[ *Format*
+:[ *Means*
+|  d, u, x
+:  Signed, unsigned, hexadecimal. 32 bits, or as in d8, d16, d64
+|  f, f32
+:  double (the default for fparg), float
+|  b, c
+:  bool, char
+|  s
+:  A string
+|  p
+:  A pointer (the default)
+|  o
+:  A Python object
+
+# BACKTRACES
+
+*--backtrace* records up to 128 native frames at each call of a Python, builtin
+or native function. They run from its caller up to the nearest traced frame,
+which is left out, so they are just what the trace lacks. *replay* shows them
+innermost first:
+
+	compare() { /\* <- msort_with_tmp <- qsort_r \*/
+
+It needs libunwind.so.8, without which the trace has a gap that says so. Each
+backtrace takes several system calls. A generator has one at its first step.
+Python functions have none before 3.6, nor with *--hook=profile* on 3.11.
 
 # DISK
 

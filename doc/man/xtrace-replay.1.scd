@@ -57,6 +57,9 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 
 	Where values were recorded, an entry has *args*, from each name to a text, and
 	an exit has the text *retval*, and the type in *exception* if it raised.
+	With *--backtrace*, an entry has *backtrace*: the *name* and *module* of each
+	native frame between it and the traced frame above, innermost first. It is
+	absent if there are none, and ends in "<unknown>" if it was cut short.
 
 # EXAMPLES
 

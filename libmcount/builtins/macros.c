@@ -33,12 +33,18 @@ static bool describe(struct operand *operand, const char *text, size_t length)
 		uint8_t kind;
 		uint8_t size;
 	} numbers[] = {
-		{ "void", OPERAND_VOID, 0 },	       { "int", OPERAND_SIGNED, 4 },
-		{ "unsigned int", OPERAND_UNSIGNED, 4 }, { "npy_uint32", OPERAND_UNSIGNED, 4 },
-		{ "npy_intp", OPERAND_SIGNED, 8 },     { "long", OPERAND_SIGNED, 8 },
-		{ "Py_ssize_t", OPERAND_SIGNED, 8 },   { "size_t", OPERAND_UNSIGNED, 8 },
-		{ "npy_bool", OPERAND_BOOL, 1 },       { "unsigned char", OPERAND_UNSIGNED, 1 },
-		{ "char", OPERAND_CHAR, 1 },	       { "double", OPERAND_FLOAT, 8 },
+		{ "void", OPERAND_VOID, 0 },
+		{ "int", OPERAND_SIGNED, 4 },
+		{ "unsigned int", OPERAND_UNSIGNED, 4 },
+		{ "npy_uint32", OPERAND_UNSIGNED, 4 },
+		{ "npy_intp", OPERAND_SIGNED, 8 },
+		{ "long", OPERAND_SIGNED, 8 },
+		{ "Py_ssize_t", OPERAND_SIGNED, 8 },
+		{ "size_t", OPERAND_UNSIGNED, 8 },
+		{ "npy_bool", OPERAND_BOOL, 1 },
+		{ "unsigned char", OPERAND_UNSIGNED, 1 },
+		{ "char", OPERAND_CHAR, 1 },
+		{ "double", OPERAND_FLOAT, 8 },
 	};
 
 	while (length && text[length - 1] == ' ')

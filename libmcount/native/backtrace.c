@@ -4,6 +4,7 @@
 #include "libmcount/lookup.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/unwinder.h"
+#include "libmcount/python/evaluator.h"
 #include "libmcount/runtime.h"
 
 #define MAX_FRAMES 128
@@ -33,6 +34,8 @@ static struct limit find_evaluator(uintptr_t sp)
 	static void *evaluator;
 	struct limit limit = { UINTPTR_MAX, 0 };
 
+	if (python.layout.version < PY(3, 9) && evaluator_displaced())
+		evaluator = evaluator_displaced();
 	if (!evaluator)
 		evaluator = lookup_anywhere(python.layout.version < PY(3, 6)
 						    ? "PyEval_EvalFrameEx"

@@ -4,7 +4,7 @@
 #include "libmcount/values/buffer.h"
 
 /*
- * Call before the function's frame is opened. `slot` holds its return address, or is NULL for a
- * Python function. This changes no register, nor errno.
+ * Call before the function's frame is opened. `slot` holds its return address, or its hook's, or
+ * is NULL for a Python function. This changes no register, nor errno.
  */
 void backtrace_take(struct values *frames, struct thread *thread, const uintptr_t *slot);

@@ -1,5 +1,6 @@
 /* Functions built with -finstrument-functions, which call a hook at each end, even when inlined. */
 #include "libmcount/api/regions.h"
+#include "libmcount/native/backtrace.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/pause.h"
 #include "libmcount/unwound.h"
@@ -28,6 +29,20 @@ ALWAYS_INLINE struct thread *recording_thread(void)
 	return (likely(runtime.control) || runtime_start()) && !pause_skips_native()
 		       ? thread_attach()
 		       : NULL;
+}
+
+/* An inlined function has no frame to step out of. */
+__attribute__((noinline)) static void enter_with_backtrace(struct thread *thread, handle_t handle,
+							   uintptr_t position,
+							   const uintptr_t *stack)
+{
+	struct values callers;
+
+	values_begin(&callers);
+	if (!(handle & FRAME_INLINED))
+		backtrace_take(&callers, thread, stack - 1);
+	if (thread_enter(thread, handle, EVENT_CALL, position))
+		values_write(thread, NOTE_BACKTRACE, &callers);
 }
 
 void __cyg_profile_func_enter(void *function, void *call_site)
@@ -66,7 +81,9 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 
 	uint64_t state = thread_state(thread);
 
-	if (!thread_try_enter(thread, state, handle, EVENT_CALL, position))
+	if (unlikely(handle & HANDLE_MARK(SELECT_BACKTRACE)))
+		enter_with_backtrace(thread, handle, position, stack);
+	else if (!thread_try_enter(thread, state, handle, EVENT_CALL, position))
 		thread_enter(thread, handle, EVENT_CALL, position);
 }
 

@@ -70,7 +70,8 @@ uint32_t functions_id_at(struct thread *thread, uintptr_t address)
 	uint64_t id = address_map_get(&id_of_place, address);
 
 	if (!id) {
-		id = event_operand(log_function(thread, modules_find(address), address, FRAME_REGION));
+		id = event_operand(
+			log_function(thread, modules_find(address), address, FRAME_REGION));
 		process_lock();
 		address_map_set(&id_of_place, address, id);
 		process_unlock();

@@ -51,7 +51,8 @@ ALWAYS_INLINE bool is_paused_for(handle_t handle)
 
 /* The values are read first, so that their cost is not the function's. */
 __attribute__((noinline)) static bool enter_with_values(struct thread *thread, uintptr_t *slot,
-							uintptr_t pc, handle_t handle, const uintptr_t *saved)
+							uintptr_t pc, handle_t handle,
+							const uintptr_t *saved)
 {
 	bool is_builtin = (handle & FRAME_TYPES) != FRAME_STUB;
 	struct values arguments, callers;
@@ -67,7 +68,7 @@ __attribute__((noinline)) static bool enter_with_values(struct thread *thread, u
 	if (!thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
 		return false;
 	if (handle & HANDLE_MARK(SELECT_ARGUMENTS))
-	values_write(thread, NOTE_ARGUMENTS, &arguments);
+		values_write(thread, NOTE_ARGUMENTS, &arguments);
 	values_write(thread, NOTE_BACKTRACE, &callers);
 	if (handle & HANDLE_MARK(SELECT_RESULT))
 		thread_top(thread, thread_state(thread))->selection |=

@@ -141,6 +141,11 @@ void evaluator_install(evaluator_t hook)
 	watched = share_slot() && is_old() ? NULL : interpreter;
 }
 
+void *evaluator_displaced(void)
+{
+	return displaced;
+}
+
 bool evaluator_remove(void)
 {
 	PyObject *interpreter = python_interpreter();

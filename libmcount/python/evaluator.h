@@ -20,6 +20,9 @@ void evaluator_install(evaluator_t hook);
 /* Gives the slot back. False if another tool has since written to it directly. */
 bool evaluator_remove(void);
 
+/* What the slot held at first. Up to 3.8 the name of that loop now leads to the hook. */
+void *evaluator_displaced(void);
+
 /* Puts the same hook in the slot of a new subinterpreter. False if that is taken. */
 bool evaluator_extend(void);
 

@@ -49,7 +49,7 @@ __attribute__((noinline)) static void enter_looking(struct thread *thread, handl
 		return;
 	hooks_entered(handle, frame);
 	if (kind == EVENT_CALL && (handle & HANDLE_MARK(SELECT_ARGUMENTS)))
-	values_write(thread, NOTE_ARGUMENTS, &arguments);
+		values_write(thread, NOTE_ARGUMENTS, &arguments);
 	values_write(thread, NOTE_BACKTRACE, &callers);
 }
 

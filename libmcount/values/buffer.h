@@ -82,6 +82,7 @@ ALWAYS_INLINE bool values_fit(struct values *values, size_t before)
 ALWAYS_INLINE void values_write(struct thread *thread, enum note_type type,
 				const struct values *values)
 {
-	if ((values->size || type == NOTE_ARGUMENTS) && !(thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN))
+	if ((values->size || type == NOTE_ARGUMENTS) &&
+	    !(thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN))
 		thread_attach_note(thread, type, values->bytes, values->size);
 }

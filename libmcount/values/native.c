@@ -109,7 +109,8 @@ static void add_operand(struct values *values, const struct signature *signature
 	enum operand_kind kind = operand->kind;
 
 	if (kind == OPERAND_OBJECT && operand->place != PLACE_NOWHERE && bits) {
-		arch_call_preserving(add_object, &(struct object){ values, (const void *)bits });
+		/* The interpreter's functions that this calls may be traced themselves. */
+		runtime_call(add_object, &(struct object){ values, (const void *)bits });
 	} else if (kind == OPERAND_OPAQUE || (runtime.control->types_only && operand->type[0])) {
 		values_tag(values, VALUE_OBJECT);
 		values_name(values, operand->type);

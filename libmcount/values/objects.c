@@ -10,6 +10,12 @@
 #define OBJECT_FIRST 0
 #define BYTES_DATA 16
 
+/* Up to 3.11, a string that has none of these bits is yet to be given its characters. */
+#define TEXT_STATE 16
+#define TEXT_KIND 0x1c
+
+#define TYPE_IS_READY (1ul << 12)
+
 #define MAX_DIMENSIONS 32
 
 /* The starts of NumPy's array and dtype, past the header. They are part of NumPy's ABI. */
@@ -314,11 +320,37 @@ static bool is_alive(const void *pointer)
 		(python.layout.version >= PY(3, 14) || !((const uint32_t *)pointer)[1]));
 }
 
+static bool is_readable(const char *bytes)
+{
+	return sys_is_readable(bytes - (uintptr_t)bytes % sizeof(long));
+}
+
+/* The interpreter's own functions pass objects and types around while they are building them. */
+static bool is_built(PyObject *object)
+{
+	PyObject *type = python_type(object);
+
+	if (!type_has(type, TYPE_IS_READY))
+		return false;
+	if (type_has(type, TYPE_IS_TYPE))
+		return is_readable(type_name(object));
+	if (type_has(type, TYPE_IS_TEXT))
+		return python.layout.version >= PY(3, 12) ||
+		       (OBJECT_FIELD(uint8_t, object, TEXT_STATE) & TEXT_KIND);
+	if (find_known(type)->shape != SHAPE_BYTEARRAY)
+		return true;
+
+	size_t size = MIN(OBJECT_FIELD(size_t, object, OBJECT_FIRST), VALUE_MAX_TEXT);
+	const char *bytes = python.bytearray_data(object);
+
+	return !size || (is_readable(bytes) && is_readable(bytes + size - 1));
+}
+
 bool values_can_read(const void *pointer)
 {
 	if (!python.object || python.layout.version < PY(3, 6) ||
 	    (uintptr_t)pointer % sizeof(void *) || !objects_may_be_used() ||
-	    !object_is_real(pointer) || !is_alive(pointer))
+	    !object_is_real(pointer) || !is_alive(pointer) || !is_built((PyObject *)pointer))
 		return false;
 	if (find_known(python_type((PyObject *)pointer))->shape != SHAPE_ARRAY)
 		return true;

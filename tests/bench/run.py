@@ -229,6 +229,12 @@ class Bench:
         subprocess.run(["gcc", *flags, WORKLOADS / "native.c", "-o", program], check=True)
         return program
 
+    def values(self) -> None:
+        command: Command = [sys.executable, WORKLOADS.parent / "values.py", self.xtrace]
+        table = subprocess.check_output(command, text=True)
+        self.missed += table.count("MISSES")
+        print(table, end="", flush=True)
+
     def native(self) -> None:
         if not shutil.which("uftrace"):
             print("\nuftrace is not installed; apt-get install uftrace installs it.")
@@ -297,7 +303,7 @@ class Bench:
 
 
 def main() -> int:
-    parts = ["workloads", "programs", "starting", "paused", "native", "memory"]
+    parts = ["workloads", "programs", "starting", "paused", "native", "values", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=Path, help="the xtrace executable")
     parser.add_argument("--only", choices=parts, action="append", help="default: every part")

@@ -140,7 +140,7 @@ static inline void control_resume(struct control *control)
 struct match_range {
 	uint64_t start;
 	uint64_t end;
-	uint64_t marks; /* enum select_mark */
+	uint64_t marks;	    /* enum select_mark */
 	uint64_t signature; /* with -A or -R: how many bytes after the last range it is */
 };
 

@@ -47,7 +47,8 @@ static const char *take_format(const char **text, struct operand *operand, char 
 	if (!format)
 		return "a format is one of d, u, x, f, b, c, p, s and o";
 
-	unsigned long bits = isdigit((unsigned char)**text) ? take_number(text) : 8ul * format->size;
+	unsigned long bits =
+		isdigit((unsigned char)**text) ? take_number(text) : 8ul * format->size;
 
 	if (bits < 8ul * (format->least_size ? format->least_size : format->size) ||
 	    bits > (format->least_size ? 64 : 8ul * format->size) || (bits & (bits - 1)))

@@ -36,7 +36,7 @@ enum value_tag {
 	VALUE_CHAR,	/* a number */
 	VALUE_C_STRING, /* whether it goes on, and text */
 	VALUE_BAD,	/* a pointer that cannot be followed */
-	VALUE_WORD, /* texts: its type, and how it reads, such as an enumerator */
+	VALUE_WORD,	/* texts: its type, and how it reads, such as an enumerator */
 
 	/* These come before a value. */
 	VALUE_OF_TYPE = 32, /* text: its type, where the tag does not tell */

@@ -114,9 +114,10 @@ static struct layout layout_of(Dwarf_Die *type)
 
 	add_type(&layout, type, 0, 0);
 	if (layout.is_by_reference)
-		return (struct layout){
-			.size = 8, .alignment = 8, .words = { CLASS_GENERAL }, .is_by_reference = true
-		};
+		return (struct layout){ .size = 8,
+					.alignment = 8,
+					.words = { CLASS_GENERAL },
+					.is_by_reference = true };
 	return layout;
 }
 
