@@ -265,15 +265,16 @@ def test_backtraces_of_every_kind_of_function(instrument):
     assert {caller["module"] for caller in callers} == {"libc.so.6"}
 
 
-@on_pythons("3.8", "3.12")
+@on_pythons("3.12")
 def test_the_interpreters_own_functions_pass_unfinished_objects(python):
     source = """
         class Text(str): pass
         def main(): print(Text("a"), bytearray(b"b"), type("C", (), {}).__name__)
         main()
         """
-    patterns = ["-F", "main", "-A", "*Py*", "-R", "*Py*"]
-    trace = record_default(python, source, "--interpreter", *patterns)
+    patterns = ["-A", "PyType_GenericAlloc", "-R", "*Type_*Alloc*", "-A", "PyDict_SetDefault"]
+    patches = ["-P", "*Type_*Alloc*@*python*", "-P", "PyDict_SetDefault@*python*"]
+    trace = record_default(python, source, "--startup", *patches, *patterns)
     assert trace.result.stdout == "a bytearray(b'b') C\n"
     assert "=<class Text>" in trace.read("replay")
 

@@ -39,7 +39,7 @@ __attribute__((noinline)) static void enter_with_backtrace(struct thread *thread
 	struct values callers;
 
 	values_begin(&callers);
-	if (!(handle & FRAME_INLINED))
+	if (!(handle & FRAME_INLINED) && values_wanted(thread, handle))
 		backtrace_take(&callers, thread, stack - 1);
 	if (thread_enter(thread, handle, EVENT_CALL, position))
 		values_write(thread, NOTE_BACKTRACE, &callers);

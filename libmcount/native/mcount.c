@@ -55,22 +55,23 @@ __attribute__((noinline)) static bool enter_with_values(struct thread *thread, u
 							const uintptr_t *saved)
 {
 	bool is_builtin = (handle & FRAME_TYPES) != FRAME_STUB;
+	unsigned wanted = values_wanted(thread, handle);
 	struct values arguments, callers;
 
 	values_begin(&arguments);
 	values_begin(&callers);
-	if (handle & HANDLE_MARK(SELECT_BACKTRACE))
+	if (wanted & SELECT_BACKTRACE)
 		backtrace_take(&callers, thread, slot);
-	if (is_builtin && (handle & HANDLE_MARK(SELECT_ARGUMENTS)))
+	if (is_builtin && (wanted & SELECT_ARGUMENTS))
 		calls_add_arguments(&arguments, slot, pc);
-	else if (handle & HANDLE_MARK(SELECT_ARGUMENTS))
+	else if (wanted & SELECT_ARGUMENTS)
 		values_add_native_arguments(&arguments, handle, slot, saved);
 	if (!thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
 		return false;
-	if (handle & HANDLE_MARK(SELECT_ARGUMENTS))
+	if (wanted & SELECT_ARGUMENTS)
 		values_write(thread, NOTE_ARGUMENTS, &arguments);
 	values_write(thread, NOTE_BACKTRACE, &callers);
-	if (handle & HANDLE_MARK(SELECT_RESULT))
+	if (wanted & SELECT_RESULT)
 		thread_top(thread, thread_state(thread))->selection |=
 			SELECTION_RESULT | (is_builtin && calls_are_wary(pc) ? SELECTION_WARY : 0);
 	return true;

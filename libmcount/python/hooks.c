@@ -35,20 +35,21 @@ void hooks_name_thread(PyObject *frame)
 __attribute__((noinline)) static void enter_looking(struct thread *thread, handle_t handle,
 						    enum event_kind kind, PyObject *frame)
 {
+	unsigned wanted = kind == EVENT_CALL ? values_wanted(thread, handle) : 0;
 	struct values arguments, callers;
 
 	values_begin(&arguments);
 	values_begin(&callers);
-	if (kind == EVENT_CALL && (handle & HANDLE_MARK(SELECT_BACKTRACE)))
+	if (wanted & SELECT_BACKTRACE)
 		backtrace_take(&callers, thread, NULL);
 	if (handle & HANDLE_RUNS_THREAD)
 		hooks_name_thread(frame ? frame : python_running_frame());
-	if (kind == EVENT_CALL && (handle & HANDLE_MARK(SELECT_ARGUMENTS)))
+	if (wanted & SELECT_ARGUMENTS)
 		parameters_add(&arguments, handle, frame);
 	if (!thread_enter(thread, handle, kind, 0))
 		return;
 	hooks_entered(handle, frame);
-	if (kind == EVENT_CALL && (handle & HANDLE_MARK(SELECT_ARGUMENTS)))
+	if (wanted & SELECT_ARGUMENTS)
 		values_write(thread, NOTE_ARGUMENTS, &arguments);
 	values_write(thread, NOTE_BACKTRACE, &callers);
 }

@@ -1,6 +1,7 @@
 /* Values on their way to the ring, as format/value.h has them. These use no vector register. */
 #pragma once
 
+#include "libmcount/runtime.h"
 #include "libmcount/thread.h"
 #include "utils/format/value.h"
 
@@ -76,6 +77,17 @@ ALWAYS_INLINE bool values_fit(struct values *values, size_t before)
 		values->is_full = true;
 	}
 	return !values->is_full;
+}
+
+/* The marks of a function that is about to be entered, or none if the filters leave it out. */
+ALWAYS_INLINE unsigned values_wanted(const struct thread *thread, handle_t handle)
+{
+	uint32_t caller = thread_top(thread, thread_state(thread))->selection & ~SELECTION_OWN;
+	unsigned marks = handle_marks(handle);
+
+	return runtime.filtering && (select_enter(&thread->rule, caller, marks) & SELECT_HIDDEN)
+		       ? 0
+		       : marks;
 }
 
 /* Gives them to the innermost frame, unless the filters leave that out. No arguments count too. */

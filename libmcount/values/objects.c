@@ -10,7 +10,7 @@
 #define OBJECT_FIRST 0
 #define BYTES_DATA 16
 
-/* Up to 3.11, a string that has none of these bits is yet to be given its characters. */
+/* A string whose state is 0, or up to 3.11 has no kind, is yet to be given its characters. */
 #define TEXT_STATE 16
 #define TEXT_KIND 0x1c
 
@@ -335,8 +335,8 @@ static bool is_built(PyObject *object)
 	if (type_has(type, TYPE_IS_TYPE))
 		return is_readable(type_name(object));
 	if (type_has(type, TYPE_IS_TEXT))
-		return python.layout.version >= PY(3, 12) ||
-		       (OBJECT_FIELD(uint8_t, object, TEXT_STATE) & TEXT_KIND);
+		return OBJECT_FIELD(uint16_t, object, TEXT_STATE) &
+		       (python.layout.version < PY(3, 12) ? TEXT_KIND : UINT16_MAX);
 	if (find_known(type)->shape != SHAPE_BYTEARRAY)
 		return true;
 

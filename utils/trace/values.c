@@ -159,7 +159,7 @@ static void put_quoted(struct decoder *decoder, struct span span, char quote, bo
 		uint8_t byte = (uint8_t)span.bytes[i];
 		const char *known = byte ? strchr(special, byte) : NULL;
 
-		if (known || byte == quote)
+		if (known || byte == (uint8_t)quote)
 			put(decoder, "\\%c", known ? letters[known - special] : quote);
 		else if (byte < ' ' || byte == 0x7f || (byte > 0x7f && !is_text))
 			put(decoder, "\\x%02x", byte);
