@@ -2,11 +2,13 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cmds/conditions.h"
 #include "utils/base/outfile.h"
+#include "utils/format/name.h"
 #include "utils/gate/aside.h"
 #include "utils/gate/baseline.h"
 #include "utils/gate/collect.h"
@@ -16,6 +18,7 @@
 #define STATUS_REGRESSION 1
 #define DEFAULT_TIMED_RUNS 5
 #define MAX_NAMED_VARYING 10
+#define MAIN_BODY "<module:" NAME_MAIN_MODULE ">"
 
 struct check_settings {
 	struct settings common;
@@ -115,6 +118,28 @@ static string_array given_words(const struct check *check, const struct option_r
 	return words;
 }
 
+static bool is_same_file(const char *left, const char *right)
+{
+	struct stat a, b;
+
+	if (stat(left, &a) != 0 || stat(right, &b) != 0)
+		return strcmp(left, right) == 0;
+	return S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+/* Whether the verdict would be written over the baseline or the rules. */
+static bool spoils_a_file(const struct check *check)
+{
+	const char *output = check->settings->common.output;
+
+	if (!output)
+		return false;
+	array_for_each(path, &check->settings->files)
+		if (is_same_file(output, *path))
+			return true;
+	return check->baseline && is_same_file(output, check->baseline);
+}
+
 /* Returns NULL, or what is wrong with the command line. */
 static const char *find_misuse(const struct check *check)
 {
@@ -129,6 +154,8 @@ static const char *find_misuse(const struct check *check)
 	if (!check->baseline && (settings->update || settings->exact || settings->times.count ||
 				 !check->rules.budgets.count))
 		return "give a baseline, or only budgets and forbidden calls";
+	if (spoils_a_file(check))
+		return "-o is for the verdict, and would overwrite the baseline or the rules";
 	if (!check->records && (recording.count || settings->runs))
 		return "--runs and the options of xtrace record need a command, after --";
 	if (!check->records && is_timed && check->baseline)
@@ -340,6 +367,29 @@ static void note_varying(struct check *check)
 			     count - MAX_NAMED_VARYING);
 }
 
+/* A pass says little if the baseline is of another program, or if its times were not looked at. */
+static void note_unjudged(struct check *check)
+{
+	bool has_own = false, shares_own = false, has_times = false;
+
+	array_for_each(function, &check->comparison.functions) {
+		bool is_own = function->places[BEFORE] == PLACE_PROJECT &&
+			      strcmp(function->name, MAIN_BODY) != 0;
+
+		has_own |= is_own;
+		shares_own |= is_own && function->is_seen[AFTER];
+		has_times |= function->times[BEFORE].count != 0;
+	}
+	if (has_own && !shares_own)
+		verdict_note(&check->verdict,
+			     "none of the project's functions in %s was called; is it the "
+			     "baseline of this program?",
+			     check->baseline);
+	if (has_times && !check->rules.times.count)
+		verdict_note(&check->verdict, "the times in %s are judged only with a time rule",
+			     check->baseline);
+}
+
 static bool judge(struct check *check)
 {
 	struct comparison *comparison = &check->comparison;
@@ -361,8 +411,14 @@ static bool judge(struct check *check)
 			"the baseline is from Python %s and the trace from %s, so functions of "
 			"the standard library that only one has are not judged",
 			comparison->sides[BEFORE].python, comparison->sides[AFTER].python);
+	if (compares)
+		note_unjudged(check);
 	if (!check->settings->update)
 		return true;
+	if (check->verdict.failures.count) {
+		verdict_note(&check->verdict, "a rule is broken, so no baseline is stored");
+		return true;
+	}
 	note_varying(check);
 	check->verdict.updated = check->baseline;
 	return baseline_write(comparison, check->baseline, &check->error);

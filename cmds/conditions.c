@@ -69,13 +69,36 @@ static const char *options_of(const struct compared_side *side)
 	return *side->options ? side->options : "none";
 }
 
+/* A library's inner calls are not counted, so an installed copy would hide any regression. */
+static bool projects_agree(const struct comparison *comparison, struct error *error)
+{
+	const struct compared_side *sides = comparison->sides;
+
+	if (sides[BEFORE].coverage != COVER_OWN_CODE || sides[AFTER].coverage != COVER_OWN_CODE)
+		return true;
+	array_for_each(function, &comparison->functions) {
+		enum side own = function->places[BEFORE] & PLACE_PROJECT ? BEFORE : AFTER;
+		enum side other = own == BEFORE ? AFTER : BEFORE;
+
+		if (function->places[own] == PLACE_PROJECT &&
+		    function->places[other] == PLACE_LIBRARY)
+			return error_set(error,
+					 "%s is the project's in %s, but a library's in %s; use "
+					 "pip install -e or --project, or update the baseline if "
+					 "the code has moved",
+					 function->name, sides[own].label, sides[other].label);
+	}
+	return true;
+}
+
 bool conditions_agree(const struct comparison *comparison, struct error *error)
 {
 	const struct compared_side *before = &comparison->sides[BEFORE];
 	const struct compared_side *after = &comparison->sides[AFTER];
 
-	return strcmp(before->options, after->options) == 0 ||
-	       error_set(error,
+	if (strcmp(before->options, after->options) == 0)
+		return projects_agree(comparison, error);
+	return error_set(error,
 			 "the recording options and filters differ: %s has %s, and %s has %s",
 			 before->label, options_of(before), after->label, options_of(after));
 }

@@ -11,4 +11,5 @@
 void conditions_describe(struct comparison *comparison, enum side side, const struct trace *trace,
 			 const struct settings *settings, const struct option_row *const *tables);
 
+/* Whether the sides have the same options, and take the same code for the project's. */
 bool conditions_agree(const struct comparison *comparison, struct error *error);

@@ -489,3 +489,59 @@ def test_generated_functions_lose_their_serial_numbers(python):
     succeed(XTRACE, "check", "--update", "calls", "--", python, script, "7", **options)
     succeed(XTRACE, "check", "--exact", "calls", "--", python, script, "123", **options)
     assert "-> maker.made_N 1 library" in Path("calls").read_text()
+
+
+def test_an_installed_copy_on_one_side_is_not_judged(python):
+    for folder in (".", "site-packages"):
+        os.makedirs(folder, exist_ok=True)
+        write(f"{folder}/store.py", "def query(): pass\ndef order(): query()\n")
+    write("run.py", "import sys; sys.path.insert(0, sys.argv[1]); import store; store.order()")
+    for name, folder in (("own", "."), ("copy", "site-packages")):
+        command = ["-d", f"{name}.data", "--", python.path, "-S", "run.py", folder]
+        check("--update", name, *command)
+    assert "is the project's in own, but a library's in copy.data" in refusal("own", "-dcopy.data")
+    assert "is the project's in own.data, but a library's in copy" in refusal("copy", "-down.data")
+    assert (
+        "is the project's in own, but a library's in copy" in xtrace("diff", "own", "copy").stderr
+    )
+    check("--update", "--all-code", "all", "-down.data")
+    assert failures("all", "-dcopy.data") == []
+
+
+def test_the_verdict_never_replaces_the_baseline_or_the_rules():
+    forge_calls({"m f": 1})
+    assert "would overwrite" in refusal("--update", "base", "-o", "base")
+    check("--update", "base")
+    Path("rules").write_text("budget f 1\n")
+    os.symlink("base", "link")
+    for output in ("./base", "link", "rules"):
+        assert "would overwrite" in refusal("base", "--rules=rules", "-o", output)
+    assert failures("base", "--rules=rules") == []
+
+
+def test_an_update_that_breaks_a_budget_stores_nothing():
+    forge_calls({"m f": 1})
+    check("--update", "base")
+    stored = Path("base").read_text()
+    forge_calls({"m f": 50})
+    verdict = check("--update", "base", "--budget=f 3")
+    assert verdict["result"] == "failed"
+    assert verdict["notes"] == ["a rule is broken, so no baseline is stored"]
+    assert Path("base").read_text() == stored
+
+
+@pytest.mark.parametrize(
+    "lines, note",
+    [
+        ("-> m 1\nm -> gone 1", None),
+        ("-> <module:__main__> 1", None),
+        ("-> other 1", "none of the project's functions in base was called"),
+        ("-> m 1\ntime m 1ms 1ms 1ms", "the times in base are judged only with a time rule"),
+    ],
+)
+def test_a_pass_that_says_little_gets_a_note(lines, note):
+    forge_calls({"m f": 1})
+    Path("base").write_text(f"xtrace baseline 1\n{lines}\n")
+    verdict = check("base")
+    assert verdict["result"] == "passed"
+    assert [text.partition(";")[0] for text in verdict["notes"]] == ([note] if note else [])

@@ -72,6 +72,9 @@ baseline's busiest function has if that is more. So do its calls of the language
 builtins and of other new functions. A rough count has the same limit, or twice
 its own if that is more.
 
+A note says if none of the baseline's own functions was called, or if it has times
+and no time rule is given.
+
 With *--exact*, every count but the rough ones must be the same.
 
 # RULES
@@ -121,8 +124,9 @@ A pattern is a glob on a function's name, or on what follows any dot in it:
 See *xtrace*(1) for *-d*, the filters, colour and the pager.
 
 *--update*
-	Store the baseline instead of comparing with it. Budgets are still judged. A
-	file that is not a baseline is never replaced.
+	Store the baseline instead of comparing with it. Budgets are still judged, and
+	if one is broken, nothing is stored. A file that is not a baseline is never
+	replaced.
 
 *--rules* _file_
 	Read rules from this file. It may be repeated.
@@ -137,7 +141,8 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 	goes to standard error. In Markdown, all text from the program is in code spans.
 
 *-o*, *--output* _file_
-	Write that format to this file, and text to standard output.
+	Write that format to this file, and text to standard output. It cannot be the
+	baseline or a rules file.
 
 *--top* _n_
 	Only the first _n_ failures. The default is 20, or all in JSON.
@@ -203,7 +208,9 @@ these members, which are null where they do not apply:
 
 *2*
 	It cannot judge: bad usage, a mistake in a file, a trace with no calls of the
-	project, a gap that was not requested, or other options than the baseline's. A
+	project, a gap that was not requested, or other options than the baseline's. Nor
+	can it if a Python function is the project's on one side and a library's on the
+	other, as when only one ran an installed copy; *--all-code* avoids that. A
 	trace that is still being recorded is judged only with *--during*.
 
 # EXAMPLES

@@ -85,6 +85,8 @@ static bool take_edge(struct reader *reader, const word_array *words, size_t arr
 	comparison->functions.items[caller].is_seen[reader->side] = true;
 	comparison->functions.items[callee].is_seen[reader->side] = true;
 	comparison->functions.items[callee].is_library = is_library;
+	comparison->functions.items[callee].places[reader->side] |=
+		is_library ? PLACE_LIBRARY : PLACE_PROJECT;
 	edge->amounts[reader->side].calls = calls;
 	edge->varies[reader->side] = varies;
 	edge->is_rough |= is_rough;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "utils/format/name.h"
 #include "utils/gate/steady.h"
 
 /* What is decided once for each function of the trace. */
@@ -75,6 +76,13 @@ static bool is_refused(const struct collector *collector, const char *name)
 	return intern_find(&collector->refused, name, strlen(name)) != INTERN_ABSENT;
 }
 
+/* Any program has a main module, and any library may have a static function of some name. */
+static bool is_named_by_its_module(const struct function *function)
+{
+	return function->kind == FUNCTION_KIND_PYTHON && function->file[0] != '<' &&
+	       strcmp(function->module, NAME_MAIN_MODULE) != 0;
+}
+
 static const struct treatment *treat(struct collector *collector, uint32_t index)
 {
 	struct comparison *comparison = collector->comparison;
@@ -86,9 +94,11 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 		return treatment;
 	treatment->function = steady_function(comparison, collector->trace, function);
 
-	const struct compared_function *compared =
-		&comparison->functions.items[treatment->function];
+	struct compared_function *compared = &comparison->functions.items[treatment->function];
 
+	if (is_named_by_its_module(function))
+		compared->places[collector->side] |=
+			function->is_own ? PLACE_PROJECT : PLACE_LIBRARY;
 	treatment->source = compared->source;
 	treatment->role = coverage == COVER_EVERYTHING ? ROLE_ORDINARY : steady_role(function);
 

@@ -37,6 +37,12 @@ struct source {
 	uint32_t line;
 };
 
+/* Where a side found the functions of one name, as bits. */
+enum {
+	PLACE_PROJECT = 1,
+	PLACE_LIBRARY = 2
+};
+
 struct compared_function {
 	const char *name;
 	struct source source;
@@ -47,6 +53,7 @@ struct compared_function {
 	bool is_builtin;
 	bool is_refused; /* a trace says that it could not hook this */
 	bool is_seen[SIDES];
+	uint8_t places[SIDES]; /* a trace leaves it 0 if the name does not tell which code it is */
 	struct amount amounts[SIDES];
 	time_array times[SIDES]; /* if a time rule matches it: the total of each run */
 	uint32_t main_edge;	 /* of those that lead to it, the one that changed most */
