@@ -85,15 +85,38 @@ static bool read_sides(struct comparison *comparison, const char *const *paths,
 	return true;
 }
 
+/* Why a difference may not be the program's. The texts belong to the comparison. */
+static string_array find_caveats(struct comparison *comparison)
+{
+	const struct compared_side *sides = comparison->sides;
+	string_array notes = { 0 };
+	struct error error;
+
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		if (!sides[side].has_gaps)
+			continue;
+
+		char *note = memory_format("%s is incomplete, so its figures may be too low",
+					   sides[side].label);
+
+		*array_add(&notes) = intern_string(&comparison->strings, note);
+		free(note);
+	}
+	if (!conditions_agree(comparison, &error))
+		*array_add(&notes) = intern_string(&comparison->strings, error.text);
+	if (sides[BEFORE].coverage != sides[AFTER].coverage)
+		*array_add(&notes) = "only one of the baselines was made with --all-code";
+	return notes;
+}
+
 static bool print(struct comparison *comparison, const struct diff_settings *settings,
 		  const struct tolerance *tolerance, struct error *error)
 {
+	string_array notes = find_caveats(comparison);
 	struct changes changes;
 
-	if (!conditions_agree(comparison, error))
-		command_say("%s", error->text);
-	if (comparison->sides[BEFORE].coverage != comparison->sides[AFTER].coverage)
-		command_say("only one of the baselines was made with --all-code");
+	array_for_each(note, &notes)
+		command_say("%s", *note);
 	array_for_each(edge, &comparison->edges)
 		edge->is_set_aside = edge->varies[BEFORE] || edge->varies[AFTER];
 	comparison_finish(comparison, settings->key != CHANGE_CALLS);
@@ -103,7 +126,8 @@ static bool print(struct comparison *comparison, const struct diff_settings *set
 
 	changes_print(&(struct compared_view){ &terminal->out, comparison, settings->common.format,
 					       settings->top },
-		      &changes);
+		      &changes, &notes);
+	free(notes.items);
 	changes_free(&changes);
 	return terminal_close(terminal, error);
 }

@@ -148,6 +148,18 @@ def test_a_loss_is_told_of(traces):
     forge.path_of("1.log", "a").write_bytes(b"")
     result = succeed(XTRACE, "diff", "a", "b", "--format=json")
     assert "incomplete" in result.stderr and not json.loads(result.stdout)["complete"]
+    for sides in (["a", "b"], ["b", "a"]):
+        result = succeed(XTRACE, "diff", *sides, "--format=markdown")
+        note = "a is incomplete, so its figures may be too low"
+        assert note in result.stderr and "b is incomplete" not in result.stderr
+        assert re.findall("Note: `(.*)`", result.stdout) == [note]
+
+
+def test_markdown_says_that_the_options_differ():
+    write("one", "xtrace baseline 1\noptions --no-libcall\n-> f 1\n")
+    write("two", "xtrace baseline 1\n-> f 1\n")
+    page = succeed(XTRACE, "diff", "one", "two", "--format=markdown").stdout
+    assert "one has --no-libcall, and two has none`\n\nNo differences.\n" in page
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,8 @@ are one row. Two traces are compared in all their frames. With *--own-code*, or
 against a baseline, a trace is read as *xtrace-check*(1) reads it.
 
 Sides with different recording options get a warning, and so does a loss, or a
-function that is the project's on one side and a library's on the other.
+function that is the project's on one side and a library's on the other. Markdown
+repeats these warnings.
 
 # OPTIONS
 

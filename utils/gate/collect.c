@@ -257,6 +257,7 @@ static void describe(const struct collector *collector)
 	}
 	array_for_each(function, &comparison->functions)
 		function->is_refused |= is_refused(collector, function->name);
+	comparison->sides[side].has_gaps |= trace->gaps.count != 0;
 	comparison->sides[side].is_in_process = trace->is_in_process;
 }
 

@@ -81,6 +81,7 @@ struct compared_side {
 	const char *python;  /* the version, or "" */
 	enum coverage coverage;
 	bool is_in_process;
+	bool has_gaps;
 	bool is_excerpt; /* of a longer run, which may or may not have imported a module already */
 	unsigned runs;	 /* 0 for a baseline */
 };

@@ -50,6 +50,15 @@ void compared_print_path(const struct compared_view *view, const struct call_pat
 	output_string(view->out, is_json ? "]" : "");
 }
 
+void compared_print_note(const struct compared_view *view, const char *note)
+{
+	if (view->format != COMPARED_MARKDOWN)
+		return;
+	output_string(view->out, "\nNote: ");
+	compared_print_text(view, note);
+	output_string(view->out, "\n");
+}
+
 void compared_json_opening(const struct compared_view *view)
 {
 	const struct comparison *comparison = view->comparison;

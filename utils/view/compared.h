@@ -21,7 +21,8 @@ struct compared_view {
 	uint64_t top; /* the most rows of a list, or 0 for the format's default */
 };
 
-void changes_print(const struct compared_view *view, const struct changes *changes);
+void changes_print(const struct compared_view *view, const struct changes *changes,
+		   const string_array *notes);
 void verdict_print(const struct compared_view *view, const struct verdict *verdict);
 
 /* The rest is what those two share. */
@@ -35,6 +36,9 @@ void compared_print_omitted(const struct compared_view *view, size_t count);
 /* Text from a trace, made safe for the format. */
 void compared_print_text(const struct compared_view *view, const char *text);
 void compared_print_path(const struct compared_view *view, const struct call_path *path);
+
+/* Only in Markdown, whose reader does not see standard error. */
+void compared_print_note(const struct compared_view *view, const char *note);
 
 /* The members that every JSON document starts with. */
 void compared_json_opening(const struct compared_view *view);

@@ -200,7 +200,8 @@ static void print_table(const struct table *table)
 	}
 }
 
-void changes_print(const struct compared_view *view, const struct changes *changes)
+void changes_print(const struct compared_view *view, const struct changes *changes,
+		   const string_array *notes)
 {
 	bool is_markdown = view->format == COMPARED_MARKDOWN;
 
@@ -214,6 +215,8 @@ void changes_print(const struct compared_view *view, const struct changes *chang
 			compared_print_text(view, view->comparison->sides[AFTER].label);
 			output_string(view->out, "\n");
 		}
+		array_for_each(note, notes)
+			compared_print_note(view, *note);
 		if (!changes->functions.count && !changes->edges.count)
 			output_string(view->out,
 				      is_markdown ? "\nNo differences.\n" : "no differences\n");

@@ -155,11 +155,8 @@ static void print_markdown(const struct compared_view *view, const struct verdic
 		print_markdown_row(view, failure);
 	}
 	compared_print_omitted(view, verdict->failures.count);
-	array_for_each(note, &verdict->notes) {
-		output_string(view->out, "\nNote: ");
-		compared_print_text(view, *note);
-		output_string(view->out, "\n");
-	}
+	array_for_each(note, &verdict->notes)
+		compared_print_note(view, *note);
 }
 
 void verdict_print(const struct compared_view *view, const struct verdict *verdict)
