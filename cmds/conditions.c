@@ -5,8 +5,9 @@
 /* How to start the program, what to keep with its calls and where, or which part of a run to take.
  */
 static const char *const without_effect[] = {
-	"python", "hook", "project",  "clock",	"paused",    "keep-last", "max-size",	"range",
-	"tid",	  "pid",  "own-code", "during", "arguments", "result",	  "types-only", "backtrace",
+	"python",    "hook",	  "waits",  "project",	  "clock",     "paused",
+	"keep-last", "max-size",  "range",  "tid",	  "pid",       "own-code",
+	"during",    "arguments", "result", "types-only", "backtrace",
 };
 
 static bool has_effect(const struct option_row *row, const char *value)

@@ -41,6 +41,8 @@ const struct option_row record_options[] = {
 	  "of those values, record nothing but the types", NULL },
 	{ 0, "backtrace", "PATTERN", OPTION_LIST, SETTING(record.with_backtraces),
 	  "record the untraced native frames that call these functions", NULL },
+	{ 0, "waits", NULL, OPTION_FLAG, SETTING(record.waits),
+	  "also record why threads stop, and who wakes them", NULL },
 	{ 0, "paused", NULL, OPTION_FLAG, SETTING(record.paused),
 	  "record nothing until xtrace ctl start", NULL },
 	{ 0, "keep-last", "SIZE", OPTION_SIZE, SETTING(record.keep_last),
@@ -181,6 +183,8 @@ static const char *find_unfit_option(const struct settings *settings)
 		return "-F, -N or -D; give them when reading";
 	if (record_has_values(options))
 		return "-A, -R or --backtrace";
+	if (options->waits)
+		return "--waits";
 	return options->hook || options->startup ? "--hook or --startup" : NULL;
 }
 

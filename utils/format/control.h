@@ -81,6 +81,7 @@ struct control {
 	uint64_t disk_reserve;		      /* the free space to leave */
 	_Atomic uint32_t halted; /* `paused`, but for --paused, which the program may overrule */
 	uint32_t types_only;
+	uint32_t waits;
 	uint32_t in_process; /* xtrace.record() began this in a running program */
 
 	/* xtrace ctl fills in the path and sets the flag. The recorder answers and clears it. */

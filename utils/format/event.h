@@ -30,10 +30,12 @@ enum event_kind {
 	EVENT_DATA = 10,
 
 	/* The operand is a lane's number, which a NOTE_LANE of the process describes. */
-	EVENT_TASK =
-		11, /* the innermost frame, just opened, is the outermost of this asyncio task */
-	EVENT_GREENLET =
-		12, /* no frame is open, and the next are this greenlet's; 0 is the main one */
+	EVENT_TASK = 11,     /* the frame that was just opened is this asyncio task's outermost */
+	EVENT_GREENLET = 12, /* no frame is open; the next are this greenlet's (0: the main one) */
+
+	/* See sync.h. These may come between any two other words. */
+	EVENT_SYNC = 13,
+	EVENT_SYNC_DATA = 14,
 };
 
 enum note_type {
@@ -96,7 +98,7 @@ static inline bool note_is_of_frame(uint32_t type)
 /* Other words have no time, or only repeat one. */
 static inline bool event_has_time(uint64_t event)
 {
-	return event_kind(event) < EVENT_EPOCH ||
+	return event_kind(event) < EVENT_EPOCH || event_kind(event) == EVENT_SYNC ||
 	       (event_kind(event) == EVENT_NOTE && !note_is_of_frame(event_note_type(event)));
 }
 

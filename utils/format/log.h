@@ -48,7 +48,8 @@ enum {
 	TRACE_REALTIME,
 	TRACE_THRESHOLD,
 	TRACE_IN_PROCESS,
-	TRACE_HAS_VALUES
+	TRACE_HAS_VALUES,
+	TRACE_CORES /* with --waits: how many thousandths of a core it could use; else 0 */
 };
 enum {
 	TRACE_VERSION,

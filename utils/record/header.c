@@ -11,6 +11,7 @@
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
+#include "utils/record/cores.h"
 #include "version.h"
 
 #define KERNEL_CLOCKS "/sys/devices/system/clocksource/clocksource0/available_clocksource"
@@ -150,6 +151,7 @@ bool header_create(struct header *header, const struct datadir *datadir,
 	record.numbers[TRACE_THRESHOLD] = options->threshold;
 	record.numbers[TRACE_IN_PROCESS] = options->in_process;
 	record.numbers[TRACE_HAS_VALUES] = record_has_values(options);
+	record.numbers[TRACE_CORES] = options->waits ? cores_available() : 0;
 	record.strings[TRACE_VERSION] = log_text(XTRACE_VERSION);
 	record.strings[TRACE_RUN] = log_text(path_base(datadir->run));
 	record.strings[TRACE_COMMAND] = pack_words(&command->words);

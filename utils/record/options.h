@@ -23,6 +23,7 @@ struct record_options {
 	bool startup;
 	bool no_libcall;
 	bool paused;
+	bool waits;
 	bool in_process;
 	int host;	  /* with that, the pid of the program, which is running already */
 	bool wants_tally; /* of the tiny functions, for the summary */

@@ -122,6 +122,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 		control_pause(control, PAUSE_ASKED, recorder->header.first.ticks);
 	control->halted = 0;
 	control->types_only = options->types_only;
+	control->waits = options->waits;
 	control->in_process = options->in_process;
 	array_append(&file, control, offsetof(struct control, strings));
 	add_string(&file, CONTROL_RUNTIME, recorder->install.runtime);

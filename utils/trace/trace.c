@@ -105,6 +105,7 @@ static bool take_description(struct trace *trace, const struct log_record *recor
 	trace->realtime = record->numbers[TRACE_REALTIME];
 	trace->threshold = record->numbers[TRACE_THRESHOLD];
 	trace->has_values = record->numbers[TRACE_HAS_VALUES];
+	trace->cores = (uint32_t)record->numbers[TRACE_CORES];
 	trace->is_in_process = record->numbers[TRACE_IN_PROCESS];
 	return true;
 }

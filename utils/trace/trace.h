@@ -95,6 +95,13 @@ struct gap {
 	bool requested;
 };
 
+/* What recording added, in picoseconds, as measured where it was done. 0 if that is not known. */
+struct tracer_costs {
+	uint64_t python; /* to a call, entry and exit */
+	uint64_t native; /* likewise; a builtin's too */
+	uint64_t sync;	 /* to each SYNC_ACQUIRE, SYNC_GIL_TAKE and the like */
+};
+
 struct trace {
 	const char *directory;
 	const char *run_folder;
@@ -112,6 +119,10 @@ struct trace {
 	uint64_t threshold;   /* the -t that it was recorded with */
 	uint32_t clock;	      /* enum clock_source */
 	string_array harness; /* the globs from --harness */
+
+	/* With --waits: how many thousandths of a core the program could use. Else 0. */
+	uint32_t cores;
+	struct tracer_costs costs;
 
 	bool is_cut; /* by --keep-last */
 	bool is_snapshot;

@@ -1,0 +1,7 @@
+/* How much a program that is started from here can run at once. */
+#pragma once
+
+#include <stdint.h>
+
+/* In thousandths of a core, at least 1. */
+uint32_t cores_available(void);

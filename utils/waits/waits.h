@@ -1,0 +1,137 @@
+/*
+ * When each task was not running, why, and who woke it. Times are a walk's, so a view merges a
+ * task's waits with its calls. They ignore filters. Memory follows the number of syncs.
+ *
+ *   syncs.c     reads the syncs
+ *   locks.c, channels.c, family.c    find the sync that let each go on
+ *   spans.c     makes waits of those, of the scheduler's switches and of CPU times
+ */
+#pragma once
+
+#include "utils/trace/trace.h"
+
+/* All of a task's time is in exactly one of these. */
+enum wait_state {
+	STATE_RUNNING,
+	STATE_GIL,
+	STATE_LOCK, /* or a condition, a semaphore or a queue */
+	STATE_IO,
+	STATE_CHILD, /* a process, or a thread that is joined */
+	STATE_SLEEP,
+	STATE_PREEMPTED,
+	STATE_OTHER, /* blocked where the runtime cannot see, or waiting for xtrace itself */
+	WAIT_STATES
+};
+
+enum wait_reason {
+	REASON_GIL,
+	REASON_LOCK,
+	REASON_CONDITION,
+	REASON_SEMAPHORE,
+	REASON_QUEUE,
+	REASON_THREAD,
+	REASON_PROCESS,
+	REASON_PIPE,
+	REASON_SOCKET,
+	REASON_DEVICE,
+	REASON_FILE,
+	REASON_POLL,
+	REASON_SLEEP,
+	REASON_PREEMPTED,
+	REASON_UNKNOWN,
+	REASON_TRACER,
+	WAIT_REASONS
+};
+
+struct wait_reason_row {
+	enum wait_state state;
+	const char *key;    /* for JSON, such as "gil" */
+	const char *phrase; /* what follows "waited for", such as "the GIL"; NULL if nothing does */
+};
+
+extern const struct wait_reason_row wait_reasons[WAIT_REASONS];
+extern const char *const wait_state_keys[WAIT_STATES];
+
+#define WAITS_NO_TASK UINT32_MAX
+
+/* A stretch in which a task was off the CPU for `off` nanoseconds, which is more than 0. */
+struct wait {
+	uint64_t start;
+	uint64_t end;
+	uint64_t off;
+	uint64_t woken;	     /* when the waker did what let it go on; never after `end` */
+	uint64_t off_before; /* the sum over the task's earlier waits */
+	uint32_t waker;	     /* an index in trace->tasks, or WAITS_NO_TASK */
+	uint32_t resource;   /* of a GIL or a lock that others held: 1 + an index in `resources` */
+	uint8_t reason;	     /* enum wait_reason */
+	bool timed_out;
+	/* From CPU times alone: `off` is right, but lies somewhere between `start` and `end`. */
+	bool is_spread;
+};
+
+struct hold {
+	uint64_t start;
+	uint64_t end;
+	uint32_t task;
+};
+
+/* A GIL, or a lock that those who take it also release. */
+struct resource {
+	bool is_gil;
+	ARRAY(struct hold) holds; /* by start; they overlap only if it admits several */
+};
+
+struct task_waits {
+	uint64_t start; /* of its life, as far as the trace has it */
+	uint64_t end;
+	uint32_t parent;   /* the task that started it or that it replaced, or WAITS_NO_TASK */
+	uint64_t started;  /* when that did so */
+	bool has_switches; /* else its preemptions are spread */
+	ARRAY(struct wait) list; /* by start; they do not overlap */
+};
+
+struct waits {
+	struct trace *trace;
+	struct task_waits *tasks; /* one for each of trace->tasks */
+	ARRAY(struct resource) resources;
+	uint32_t last_task;  /* whose end is the run's; WAITS_NO_TASK if there are no tasks */
+	struct syncs *syncs; /* for utils/whatif */
+};
+
+/* NULL if the trace was recorded without --waits. */
+struct waits *waits_load(struct trace *trace);
+void waits_free(struct waits *waits);
+
+static inline const struct task_waits *waits_of(const struct waits *waits, const struct task *task)
+{
+	return &waits->tasks[task - waits->trace->tasks.items];
+}
+
+/* How much of a wait's `off` lies before a time. */
+static inline uint64_t wait_off_until(const struct wait *wait, uint64_t time)
+{
+	if (time >= wait->end)
+		return wait->off;
+	return time <= wait->start ? 0
+				   : (uint64_t)((unsigned __int128)wait->off *
+						(time - wait->start) / (wait->end - wait->start));
+}
+
+/* Goes along one task's waits. It starts zeroed but for `task`, and times must not go back. */
+struct wait_cursor {
+	const struct task_waits *task;
+	size_t next; /* the first wait that has not ended */
+};
+
+/* A clock that stands still while the task is off the CPU. Only its differences mean anything. */
+static inline uint64_t wait_cursor_cpu(struct wait_cursor *cursor, uint64_t time)
+{
+	const struct wait *list = cursor->task->list.items;
+	size_t count = cursor->task->list.count;
+
+	while (cursor->next + 1 < count && list[cursor->next].end <= time)
+		cursor->next++;
+	return count ? time - list[cursor->next].off_before -
+			       wait_off_until(&list[cursor->next], time)
+		     : time;
+}

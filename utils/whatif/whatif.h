@@ -1,0 +1,64 @@
+/*
+ * Predicts a run in which some functions are faster, by simulating the trace's threads.
+ *
+ *   program.c    turns each task's syncs into steps
+ *   work.c       shares out the CPU time between steps among the functions that were open
+ *   simulate.c   runs the steps, with the GIL, locks and cores as resources
+ *   doubts.c     finds what the model cannot see
+ */
+#pragma once
+
+#include "utils/trace/filter.h"
+#include "utils/waits/waits.h"
+
+#define WHATIF_MAX_SPEEDUPS 64
+#define WHATIF_POINTS 5
+
+/* The speed-ups of a curve, in percent. The ranking goes by WHATIF_RANKED. */
+extern const unsigned whatif_points[WHATIF_POINTS];
+#define WHATIF_RANKED 2
+
+struct speedup {
+	const char *pattern;
+	double percent;
+};
+
+struct whatif_question {
+	ARRAY(struct speedup) speedups; /* with none, functions are ranked */
+	const char *region;		/* or NULL for the whole run */
+	bool regex;
+	uint32_t cores; /* in thousandths, or 0 for those of the recording */
+	size_t top;	/* of a ranking: how many rows, or 0 for the default */
+};
+
+/* Of the whole run, or with a region, its mean latency. */
+struct whatif_outcome {
+	uint64_t time;
+	double per_second; /* of a region */
+};
+
+struct ranked {
+	uint32_t function;	     /* an index in trace->functions */
+	uint64_t cpu;		     /* with what it calls */
+	double gains[WHATIF_POINTS]; /* in percent */
+};
+
+struct whatif {
+	struct whatif_outcome measured;
+	struct whatif_outcome baseline; /* less the tracer's cost */
+	struct whatif_outcome predicted;
+	uint64_t region_count;
+	uint32_t cores;
+	ARRAY(struct ranked) ranking; /* the greatest gain first */
+	string_array doubts;	      /* sentences, which belong to the trace */
+};
+
+/* False if a pattern or the region matches nothing. */
+bool whatif_answer(struct whatif *whatif, const struct waits *waits,
+		   const struct whatif_question *question, struct error *error);
+void whatif_free(struct whatif *whatif);
+
+static inline double whatif_gain(struct whatif_outcome baseline, struct whatif_outcome predicted)
+{
+	return baseline.time ? 100 * (1 - (double)predicted.time / (double)baseline.time) : 0;
+}
