@@ -7,7 +7,7 @@
 static const char *const without_effect[] = {
 	"python",    "hook",	  "waits",  "project",	  "clock",     "paused",
 	"keep-last", "max-size",  "range",  "tid",	  "pid",       "own-code",
-	"during",    "arguments", "result", "types-only", "backtrace",
+	"during",    "arguments", "result", "types-only", "backtrace", "no-switches",
 };
 
 static bool has_effect(const struct option_row *row, const char *value)

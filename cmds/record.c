@@ -43,6 +43,8 @@ const struct option_row record_options[] = {
 	  "record the untraced native frames that call these functions", NULL },
 	{ 0, "waits", NULL, OPTION_FLAG, SETTING(record.waits),
 	  "also record why threads stop, and who wakes them", NULL },
+	{ 0, "no-switches", NULL, OPTION_FLAG, SETTING(record.no_switches),
+	  "with --waits, go by CPU times and not by the scheduler", NULL },
 	{ 0, "paused", NULL, OPTION_FLAG, SETTING(record.paused),
 	  "record nothing until xtrace ctl start", NULL },
 	{ 0, "keep-last", "SIZE", OPTION_SIZE, SETTING(record.keep_last),
@@ -153,6 +155,8 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 
 	bool valid = (!options->keep_last || !options->max_size ||
 		      error_set(&error, "give either --keep-last or --max-size")) &&
+		     (options->waits || !options->no_switches ||
+		      error_set(&error, "--no-switches needs --waits")) &&
 		     selections_check(options, &error);
 	int status = valid ? recorder_run(options, &result, &error) : STATUS_FAILED;
 

@@ -85,6 +85,14 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Record the native frames through which the matching functions were called.
 	See BACKTRACES.
 
+*--no-switches*
+	With *--waits*, do not ask the kernel for the scheduler's switches, which say
+	exactly when a thread was off its CPU. Readers then go by each thread's CPU
+	time at the edges of its waits. They also do so where *perf_event_open*(2) is
+	refused, under *--keep-last*, and for a thread whose switches are not all
+	there, such as one that lives through a pause. *xtrace info* says which is
+	used.
+
 *--paused*
 	Record nothing until *xtrace ctl start*, or until the program itself calls
 	xtrace.start(). See *xtrace-ctl*(1).

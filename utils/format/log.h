@@ -23,6 +23,8 @@ enum log_type {
 	LOG_CUT = 6,	  /* --keep-last has dropped the oldest chunks and logs */
 	LOG_SNAPSHOT = 7, /* this is a copy, made while the recording went on */
 	LOG_HARNESS = 8,
+	LOG_SWITCHES = 9,
+	LOG_COSTS = 10,
 	/* In process logs */
 	LOG_PROCESS = 16,
 	LOG_PYTHON = 17,
@@ -83,6 +85,27 @@ enum {
 /* LOG_HARNESS: a glob from --harness. A regular expression in a trace could take for ever. */
 enum {
 	HARNESS_PATTERN
+};
+
+/*
+ * LOG_SWITCHES: see switch.h. With the earlier records, it has all up to UNTIL, but for those from
+ * LOST_FROM to LOST_TO. These are ticks.
+ */
+enum {
+	SWITCHES_UNTIL,
+	SWITCHES_LOST_FROM,
+	SWITCHES_LOST_TO
+};
+enum {
+	SWITCHES_ENTRIES
+};
+
+/* LOG_COSTS: the picoseconds that recording adds to each, and whether a Python was timed for it. */
+enum {
+	COSTS_PYTHON,
+	COSTS_NATIVE,
+	COSTS_SYNC,
+	COSTS_ARE_TIMED
 };
 
 /* LOG_END: the launched process has ended with this wait status. In-process, there is no status. */

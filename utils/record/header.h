@@ -18,6 +18,7 @@ struct header {
 	enum clock_source source;
 	struct clock_sample first;
 	struct clock_sample latest; /* the last that was written */
+	uint64_t switches_size;	    /* of the records that grow with the run, as events do */
 };
 
 /* Chooses the clock and takes its first sample. The earlier, the better the first estimate. */

@@ -86,8 +86,10 @@ int launch_start(struct launch *launch, struct error *error)
 	if (launch->pid < 0)
 		cause = errno;
 	close(report[1]);
-	if (!cause)
+	if (!cause) {
 		relay_begin(launch->pid);
+		launch->on_fork(launch->context, launch->pid);
+	}
 	shutdown(report[0], SHUT_WR);
 	signal(SIGXFSZ, SIG_IGN);
 

@@ -12,6 +12,10 @@ struct launch {
 	const char *run_folder;
 	_Atomic uint32_t *doorbell; /* rung when the program ends */
 	pid_t pid;
+
+	/* Called when there is a process, which has yet to run the program. */
+	void (*on_fork)(void *context, pid_t pid);
+	void *context;
 };
 
 /*

@@ -24,6 +24,7 @@ struct record_options {
 	bool no_libcall;
 	bool paused;
 	bool waits;
+	bool no_switches;
 	bool in_process;
 	int host;	  /* with that, the pid of the program, which is running already */
 	bool wants_tally; /* of the tiny functions, for the summary */

@@ -20,6 +20,7 @@
 #include "utils/record/sealing.h"
 #include "utils/record/snapshot.h"
 #include "utils/record/space.h"
+#include "utils/record/switching.h"
 
 #define MILLISECOND 1000000L
 
@@ -30,6 +31,9 @@
 #define NAP MILLISECOND
 #define NAPS_BEFORE_SLEEP 20
 #define SLEEP (50 * MILLISECOND)
+
+/* Nothing rings when the kernel's buffers of switches fill. */
+#define LIGHT_SLEEP (10 * MILLISECOND)
 
 #define TINY_CALL 1000 /* nanoseconds */
 
@@ -43,6 +47,7 @@ struct recorder {
 	size_t control_size;
 	struct drain drain;
 	struct space space;
+	struct switching switching;
 	struct tally tally;
 	struct naming *naming;
 	struct launch launch;
@@ -165,6 +170,16 @@ static void pin_modules(void *context, uint32_t process)
 	naming_pin(recorder->naming, recorder->datadir.run, process);
 }
 
+/* --keep-last could not drop the oldest from the header. */
+static void watch_switches(void *context, pid_t pid)
+{
+	struct recorder *recorder = context;
+	const struct record_options *options = recorder->options;
+
+	if (options->waits && !options->no_switches && !options->keep_last)
+		switching_open(&recorder->switching, pid, recorder->control, &recorder->header);
+}
+
 static bool create_trace(struct recorder *recorder, const char *project, struct error *error)
 {
 	if (!header_create(&recorder->header, &recorder->datadir, recorder->options,
@@ -208,6 +223,8 @@ static int start(struct recorder *recorder, struct error *error)
 			.run_folder = recorder->datadir.run,
 			.doorbell = &recorder->control->doorbell,
 			.pid = options->host,
+			.on_fork = watch_switches,
+			.context = recorder,
 		};
 		status = options->in_process ? 0 : launch_start(&recorder->launch, error);
 	}
@@ -224,7 +241,7 @@ static void take_snapshot(struct recorder *recorder)
 	control->snapshot_path[sizeof(control->snapshot_path) - 1] = '\0';
 	control->snapshot_error =
 		snapshot_write(control->snapshot_path, &recorder->datadir, &recorder->drain,
-			       &recorder->header, recorder->naming);
+			       &recorder->switching, &recorder->header, recorder->naming);
 	control->wants_snapshot = false;
 }
 
@@ -257,6 +274,8 @@ static int drain_until_end(struct recorder *recorder)
 		space_keep(&recorder->space, sample);
 		if (control->wants_snapshot)
 			take_snapshot(recorder);
+		if (switching_drain(&recorder->switching))
+			naps = 0;
 		if (drain_pass(&recorder->drain,
 			       sweep ? DRAIN_FINISHED_TASKS : DRAIN_FULL_CHUNKS)) {
 			control->recorder = RECORDER_POLLING;
@@ -265,13 +284,14 @@ static int drain_until_end(struct recorder *recorder)
 		}
 
 		bool polling = naps < NAPS_BEFORE_SLEEP;
+		long sleep = switching_is_open(&recorder->switching) ? LIGHT_SLEEP : SLEEP;
 
 		naps += polling;
 		control->recorder = recorder->drain.error ? RECORDER_GONE
 				    : polling		  ? RECORDER_POLLING
 							  : RECORDER_ASLEEP;
 		syscall(SYS_futex, &control->doorbell, FUTEX_WAIT, rung,
-			&(struct timespec){ .tv_nsec = polling ? NAP : SLEEP });
+			&(struct timespec){ .tv_nsec = polling ? NAP : sleep });
 	}
 }
 
@@ -289,6 +309,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 		space_keep(&recorder->space, header_sample_clock(&recorder->header));
 		drain_pass(&recorder->drain, DRAIN_EVERYTHING);
 	}
+	switching_flush(&recorder->switching);
 	space_keep(&recorder->space, header_sample_clock(&recorder->header));
 	if (control->modules)
 		naming_store(recorder->naming, recorder->datadir.run, control->processes,
@@ -337,6 +358,7 @@ int recorder_run(const struct record_options *options, struct record_result *res
 		if (!options->in_process)
 			launch_restore_signals();
 	}
+	switching_close(&recorder.switching);
 	drain_close(&recorder.drain);
 	if (recorder.control)
 		munmap(recorder.control, recorder.control_size);

@@ -59,13 +59,14 @@ static int write_header(const char *path, const struct datadir *datadir,
 
 /* Events first, since names are logged before they are used. The header makes it a trace. */
 int snapshot_write(const char *path, const struct datadir *datadir, struct drain *drain,
-		   const struct header *header, struct naming *naming)
+		   struct switching *switching, const struct header *header, struct naming *naming)
 {
 	drain_retry(drain);
 	drain_pass(drain, DRAIN_EVERYTHING);
+	switching_flush(switching);
 	if (drain->write_error)
 		return drain->write_error;
-	if (!space_has_room(drain, path, drain->size))
+	if (!space_has_room(drain, path, drain->size + header->switches_size))
 		return ENOSPC;
 
 	char *run = memory_format("%s/%s", path, path_base(datadir->run));

@@ -62,6 +62,11 @@ bool space_has_room(const struct drain *drain, const char *directory, uint64_t s
 	return size <= less(free_space(directory), is_shared ? drain->control->disk_reserve : 0);
 }
 
+static uint64_t stored_size(const struct space *space)
+{
+	return space->drain->size + space->header->switches_size;
+}
+
 /*
  * Recording stops at the reserve. What the rings hold by then is still stored, which frees more
  * than it takes, and may use half of the reserve. An idle recording outlasts a shortage.
@@ -72,10 +77,10 @@ static void look_at_disk(struct space *space, struct clock_sample now)
 	uint64_t available = free_space(space->datadir->path);
 
 	space->spare = less(available, space->control->disk_reserve);
-	if (!space->spare && (drain->size > space->size_at_look || drain->write_error))
+	if (!space->spare && (stored_size(space) > space->size_at_look || drain->write_error))
 		control_pause(space->control, PAUSE_DISK, now.ticks);
 	drain->room = less(available, space->control->disk_reserve / 2);
-	space->size_at_look = drain->size;
+	space->size_at_look = stored_size(space);
 	space->next_look = now.monotonic + LOOK_INTERVAL;
 }
 
@@ -98,7 +103,7 @@ static void keep_last(struct space *space)
 		header_append(space->header, &(struct log_record){ .type = LOG_CUT });
 	space->has_cut = true;
 	cut_events(drain, space->datadir, kept);
-	space->size_at_look = drain->size;
+	space->size_at_look = stored_size(space);
 	space->next_look = 0;
 	space->logs_size = space->logs_size_at_cut = measure_logs(space->datadir->run);
 }
@@ -107,9 +112,10 @@ static void keep_max_size(struct space *space, struct clock_sample now)
 {
 	struct drain *drain = space->drain;
 
-	drain->limit = less(space->options->max_size, space->logs_size);
+	drain->limit =
+		less(space->options->max_size, space->logs_size + space->header->switches_size);
 	/* Processes that make no call still write logs. */
-	drain->is_full |= drain->size + space->logs_size > space->options->max_size;
+	drain->is_full |= stored_size(space) + space->logs_size > space->options->max_size;
 	if (drain->is_full)
 		control_pause(space->control, PAUSE_SIZE, now.ticks);
 }
@@ -131,7 +137,7 @@ void space_keep(struct space *space, struct clock_sample now)
 				(header_sample_clock(space->header).monotonic - now.monotonic);
 	}
 	if (now.monotonic >= space->next_look ||
-	    less(drain->size, space->size_at_look) > space->spare / 2)
+	    less(stored_size(space), space->size_at_look) > space->spare / 2)
 		look_at_disk(space, now);
 	if (drain->write_error && now.monotonic >= space->next_retry) {
 		space->next_retry = now.monotonic + RETRY_INTERVAL;

@@ -14,7 +14,7 @@ struct space {
 
 	uint64_t logs_size;
 	uint64_t logs_size_at_cut;
-	uint64_t size_at_look; /* of the events, when the disk was last looked at */
+	uint64_t size_at_look; /* of the events and switches, when the disk was last looked at */
 	uint64_t spare;	       /* what it had then, beyond the reserve */
 
 	/* Monotonic. To set `next_measure` to 0 makes all three due. */

@@ -16,7 +16,11 @@ struct task_switch {
 
 struct task_switches {
 	bool are_whole; /* none is missing between the task's first event and its last */
-	ARRAY(struct task_switch) list; /* in time order */
+	/*
+	 * Empty unless they are whole. From its first event, when it is on a CPU, they go out and
+	 * in by turns. They may go on after its last event, until it ends.
+	 */
+	ARRAY(struct task_switch) list;
 };
 
 /* One for each of trace->tasks. */

@@ -6,6 +6,7 @@
 
 #include "utils/base/units.h"
 #include "utils/format/control.h"
+#include "utils/trace/switches.h"
 #include "utils/trace/threads.h"
 #include "utils/trace/walk.h"
 #include "utils/view/patches.h"
@@ -26,6 +27,7 @@ struct summary {
 	const struct trace *trace;
 	uint64_t calls;
 	uint64_t *task_calls;
+	size_t switched_tasks; /* those whose scheduler switches are all there */
 	size_t *next_task;
 	struct node *nodes; /* after the processes' comes a root for those without a parent */
 	char started[32];
@@ -44,6 +46,15 @@ static void count_calls(struct summary *summary, struct trace *trace, const stru
 		summary->calls += calls;
 	}
 	walk_free(walk);
+}
+
+static void count_switched_tasks(struct summary *summary, struct trace *trace)
+{
+	struct task_switches *switches = switches_load(trace);
+
+	for (size_t i = 0; i < trace->tasks.count; i++)
+		summary->switched_tasks += switches[i].are_whole;
+	switches_free(trace, switches);
 }
 
 static struct node *node_of(const struct summary *summary, const struct process *process)
@@ -129,6 +140,19 @@ static void print_ending(struct output *out, const struct trace *trace)
 		output_format(out, "%d\n", WEXITSTATUS(trace->status));
 	if (trace->has_end)
 		print_field(out, "duration", units_time(duration_of(trace)).text);
+}
+
+static void print_waits(struct output *out, const struct summary *summary)
+{
+	const struct trace *trace = summary->trace;
+	size_t others = trace->tasks.count - summary->switched_tasks;
+
+	output_format(out, "waits        from %s",
+		      summary->switched_tasks ? "scheduler switches" : "CPU times");
+	if (summary->switched_tasks && others)
+		output_format(out, ", and from CPU times for %zu of %zu threads", others,
+			      trace->tasks.count);
+	output_format(out, "\ncores        %g\n", trace->cores / 1000.0);
 }
 
 static void print_threads(struct output *out, const struct summary *summary,
@@ -222,6 +246,8 @@ static void print_text(struct output *out, const struct summary *summary)
 	print_field(out, "xtrace", trace->version);
 	output_format(out, "format       %" PRIu64 "\n", trace->format);
 	print_field(out, "clock", clock_name(trace));
+	if (trace->cores)
+		print_waits(out, summary);
 	output_format(out, "calls        %" PRIu64 "\n", summary->calls);
 	if (trace->unchecked_events)
 		output_format(out,
@@ -272,6 +298,21 @@ static void print_json_process(struct output *out, const struct summary *summary
 	output_string(out, "]}");
 }
 
+static void print_json_waits(struct output *out, const struct summary *summary)
+{
+	const struct trace *trace = summary->trace;
+
+	if (!trace->cores) {
+		output_string(out, ", \"waits\": null");
+		return;
+	}
+	output_format(out, ",\n \"waits\": {\"cores\": %g", trace->cores / 1000.0);
+	print_json_number(out, "threads_with_switches", true, summary->switched_tasks);
+	print_json_number(out, "threads_with_cpu_times", true,
+			  trace->tasks.count - summary->switched_tasks);
+	output_string(out, "}");
+}
+
 static void print_json(struct output *out, const struct summary *summary)
 {
 	const struct trace *trace = summary->trace;
@@ -294,6 +335,7 @@ static void print_json(struct output *out, const struct summary *summary)
 	print_json_number(out, "format", true, trace->format);
 	format_json_string(out, ", ", "clock", clock_name(trace));
 	print_json_number(out, "calls", true, summary->calls);
+	print_json_waits(out, summary);
 	patches_print_json(out, trace);
 	output_string(out, ",\n \"processes\": [");
 	array_for_each(process, &trace->processes) {
@@ -320,6 +362,7 @@ void info_print(struct output *out, struct trace *trace, const struct filter *fi
 	strftime(summary.started, sizeof(summary.started), "%Y-%m-%dT%H:%M:%SZ",
 		 gmtime_r(&seconds, &parts));
 	count_calls(&summary, trace, filter);
+	count_switched_tasks(&summary, trace);
 	build_tree(&summary, filter);
 	if (format == VIEW_JSON)
 		print_json(out, &summary);

@@ -1,0 +1,184 @@
+#include "utils/trace/switches.h"
+
+#include "utils/format/layout.h"
+#include "utils/format/log_file.h"
+#include "utils/format/switch.h"
+
+struct loss {
+	uint64_t from;
+	uint64_t to;
+};
+
+/* All that the header says. */
+struct schedule {
+	ARRAY(struct switch_entry) entries; /* by tid, and then by time */
+	ARRAY(struct loss) losses;	    /* in order, and apart */
+	uint64_t until;
+};
+
+static void add_loss(struct schedule *schedule, struct loss loss)
+{
+	while (schedule->losses.count && loss.from <= array_last(&schedule->losses)->to) {
+		struct loss earlier = schedule->losses.items[--schedule->losses.count];
+
+		loss.from = earlier.from < loss.from ? earlier.from : loss.from;
+		loss.to = earlier.to > loss.to ? earlier.to : loss.to;
+	}
+	*array_add(&schedule->losses) = loss;
+}
+
+static void add_record(struct schedule *schedule, const struct log_record *record)
+{
+	const uint8_t *at = (const uint8_t *)record->strings[SWITCHES_ENTRIES].text;
+	const uint8_t *end = at + record->strings[SWITCHES_ENTRIES].length;
+	struct switch_entry entry = { 0 };
+
+	while ((at = switch_entry_decode(at, end, &entry)))
+		*array_add(&schedule->entries) = entry;
+	if (record->numbers[SWITCHES_LOST_TO])
+		add_loss(schedule, (struct loss){ record->numbers[SWITCHES_LOST_FROM],
+						  record->numbers[SWITCHES_LOST_TO] });
+	schedule->until = record->numbers[SWITCHES_UNTIL];
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct switch_entry *a = left, *b = right;
+
+	if (a->tid != b->tid)
+		return ORDER(a->tid, b->tid);
+	return a->ticks != b->ticks ? ORDER(a->ticks, b->ticks) : ORDER(a->kind, b->kind);
+}
+
+static void read_schedule(const struct trace *trace, struct schedule *schedule)
+{
+	char *path = memory_format("%s/" LAYOUT_HEADER, trace->directory);
+	struct log_record record;
+	struct log_file file;
+
+	log_file_open(&file, path);
+	while (log_file_next(&file, &record))
+		if (record.type == LOG_SWITCHES)
+			add_record(schedule, &record);
+	log_file_close(&file);
+	free(path);
+	array_sort(&schedule->entries, compare_entries);
+}
+
+static bool has_loss(const struct schedule *schedule, uint64_t from, uint64_t to)
+{
+	size_t low = 0;
+
+	for (size_t high = schedule->losses.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (schedule->losses.items[middle].to < from)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < schedule->losses.count && schedule->losses.items[low].from <= to;
+}
+
+/*
+ * A thread is on a CPU when it writes its first event. If the entries say otherwise, they are those
+ * of another that has this tid in the recorder's pid namespace. `next` is the first entry after it.
+ */
+static bool begins_running(const struct schedule *schedule, const struct task *task, size_t next)
+{
+	const struct switch_entry *entries = schedule->entries.items;
+	uint32_t tid = (uint32_t)task->identity.tid;
+	bool has_earlier = next && entries[next - 1].tid == tid;
+
+	if (!has_loss(schedule, has_earlier ? entries[next - 1].ticks : 0, task->first))
+		return has_earlier && entries[next - 1].kind == SWITCH_ENTRY_RUNS;
+	return has_earlier || (next < schedule->entries.count && entries[next].tid == tid);
+}
+
+/* Takes the task's entries from `*next` up to the time `end`. False if they do not fit it. */
+static bool take_entries(const struct trace *trace, const struct schedule *schedule,
+			 const struct task *task, uint64_t end, size_t *next,
+			 struct task_switches *switches)
+{
+	static const enum switch_kind kinds[] = { SWITCH_IN, SWITCH_BLOCKED, SWITCH_PREEMPTED };
+	bool runs = true;
+
+	for (; *next < schedule->entries.count; ++*next) {
+		const struct switch_entry *entry = &schedule->entries.items[*next];
+
+		if (entry->tid != (uint32_t)task->identity.tid || entry->ticks >= end)
+			break;
+
+		/* An exec shows as getting a CPU that it has. */
+		if (entry->kind == SWITCH_ENTRY_GONE || runs == (entry->kind == SWITCH_ENTRY_RUNS))
+			return entry->ticks >= task->last;
+		runs = !runs;
+		*array_add(&switches->list) =
+			(struct task_switch){ trace_time(trace, entry->ticks), kinds[entry->kind] };
+	}
+	return true;
+}
+
+static int compare_tasks(const void *left, const void *right)
+{
+	const struct task *a = *(const struct task *const *)left;
+	const struct task *b = *(const struct task *const *)right;
+
+	return a->identity.tid != b->identity.tid
+		       ? ORDER((uint32_t)a->identity.tid, (uint32_t)b->identity.tid)
+		       : ORDER(a, b);
+}
+
+/* Goes along the tasks and the entries together, since both are by tid and then by time. */
+static void share_out(const struct trace *trace, const struct schedule *schedule,
+		      struct task_switches *all)
+{
+	ARRAY(const struct task *) order = { 0 };
+	size_t next = 0;
+
+	array_for_each(task, &trace->tasks)
+		*array_add(&order) = task;
+	array_sort(&order, compare_tasks);
+	for (size_t i = 0; i < order.count; i++) {
+		const struct task *task = order.items[i];
+		const struct switch_entry first = { task->first, (uint32_t)task->identity.tid,
+						    SWITCH_ENTRY_RUNS };
+		bool has_heir = i + 1 < order.count &&
+				order.items[i + 1]->identity.tid == task->identity.tid;
+		uint64_t end = has_heir ? order.items[i + 1]->first : UINT64_MAX;
+		struct task_switches *switches = &all[task - trace->tasks.items];
+
+		while (next < schedule->entries.count &&
+		       compare_entries(&schedule->entries.items[next], &first) <= 0)
+			next++;
+		switches->are_whole = task->first && task->last <= end &&
+				      task->last <= schedule->until &&
+				      !has_loss(schedule, task->first, task->last) &&
+				      begins_running(schedule, task, next) &&
+				      take_entries(trace, schedule, task, end, &next, switches);
+		if (!switches->are_whole)
+			switches->list.count = 0;
+	}
+	free(order.items);
+}
+
+struct task_switches *switches_load(struct trace *trace)
+{
+	struct task_switches *switches = memory_zeroed(trace->tasks.count, sizeof(*switches));
+	struct schedule schedule = { 0 };
+
+	if (trace->cores && !trace->is_live) {
+		read_schedule(trace, &schedule);
+		share_out(trace, &schedule, switches);
+	}
+	free(schedule.entries.items);
+	free(schedule.losses.items);
+	return switches;
+}
+
+void switches_free(const struct trace *trace, struct task_switches *switches)
+{
+	for (size_t i = 0; switches && i < trace->tasks.count; i++)
+		free(switches[i].list.items);
+	free(switches);
+}
