@@ -109,7 +109,7 @@ static void count_all(struct stats *stats, struct trace *trace, const struct fil
 		/* Of a process that has called exec, the last program describes it best. */
 		if (of_task)
 			of_task->task = batch.task;
-		if (stats->group == STATS_BY_LANE)
+		if (of_task && stats->group == STATS_BY_LANE)
 			count_by_lane(of_task, tallies + trace->tasks.count, &batch);
 		else
 			for (const struct walk_event *event = batch.events;
