@@ -367,3 +367,17 @@ def test_bad_options(python):
     assert "cannot store a baseline" in result.failures["test_a"]
     result = run_pytest(python, "--xtrace-update", "-oxtrace_record_options=--bad", status=1)
     assert "--bad" in result.failures["test_a"]
+
+
+def test_check_counts_the_same_with_any_number_of_workers(python):
+    write(
+        "test_many.py",
+        """
+        import pytest
+        def helper(): pass
+        @pytest.mark.parametrize("n", range(6))
+        def test_each(n): helper()
+        """,
+    )
+    run_pytest(python, "-n2", wrapper=(XTRACE, "check", "--update", "base", "--"))
+    assert "\ntest_many.test_each -> test_many.helper 6\n" in Path("base").read_text()

@@ -96,6 +96,9 @@ enum role steady_role(const struct function *function)
 	if (function->kind == FUNCTION_KIND_NATIVE)
 		return ROLE_ORDINARY;
 
+	/* Each worker of pytest-xdist runs its share of the tests in this body. It is no import. */
+	if (strcmp(function->name, MODULE_PREFIX "__channelexec__>") == 0)
+		return ROLE_TRANSPARENT;
 	if (strcmp(function->qualname, "<module>") == 0 && function->file[0] == '<')
 		return ROLE_STRING;
 	if (strcmp(function->qualname, "<module>") == 0)
