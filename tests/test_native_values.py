@@ -113,6 +113,26 @@ def test_a_function_that_lost_arguments_shows_no_wrong_one(compiler):
     assert known == ["t_f(unused=7, same=8, n=2)", "t_f(unused=7, same=8, n=3)"]
 
 
+@builds
+def test_a_definition_without_a_prototype(compiler, flags):
+    source = """
+        F int t_old(a, b) float a; char b; { USE(a); USE(b); return 0; }
+        int main(void) { return t_old(1.5, 'b'); }
+        """
+    assert calls(record_built("app.c", source, compiler, flags, "-A", "t_*")) == [
+        "t_old(a=1.5, b='b')"
+    ]
+
+
+def test_constants_that_link_time_optimisation_has_propagated():
+    source = """
+        __attribute__((noinline)) int t_f(int n, int same, double half) { return n * same * half; }
+        int main(int argc, char **argv) { return t_f(argc + 1, 4, 0.5) != 4; }
+        """
+    (found,) = calls(record_built("app.c", source, "gcc", "-O2 -flto", "-A", "t_*"))
+    assert found == "t_f(n=2, same=4, half=0.5)"
+
+
 def test_strings_at_the_edge_of_memory_and_types_only():
     source = """
         #include <string.h>

@@ -68,6 +68,11 @@ def test_numpy_values(python):
         "np.uint64(2**63)": "numpy.uint64(9223372036854775808)",
         "np.float32(0.1)": "numpy.float32(0.1)",
         "np.float64(2)": "numpy.float64(2.0)",
+        "np.float16(-0.1)": "numpy.float16(-0.1)",
+        "np.float16(0)": "numpy.float16(0.0)",
+        "np.float16(2**-24)": "numpy.float16(6e-08)",
+        "np.float16('inf')": "numpy.float16(inf)",
+        "np.complex64(0.1 - 2j)": "numpy.complex64((0.1-2j))",
     }
     assert texts_of(python, described, before="import numpy as np") == list(described.values())
 

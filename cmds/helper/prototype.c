@@ -163,6 +163,28 @@ static bool has_c_convention(Dwarf_Die *function, Dwarf_Die *unit)
 	       language != DW_LANG_Fortran08;
 }
 
+/* A C function that is defined without a prototype is given its floats as doubles. */
+static bool promotes_floats(Dwarf_Die *function, Dwarf_Die *unit)
+{
+	int language = dwarf_srclang(unit);
+
+	return (language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+		language == DW_LANG_C11) &&
+	       !dwarf_hasattr_integrate(function, DW_AT_prototyped);
+}
+
+static bool read_constant(Dwarf_Attribute *attribute, struct operand *operand)
+{
+	Dwarf_Block block;
+
+	if (dwarf_formblock(attribute, &block) != 0)
+		return dwarf_formudata(attribute, &operand->at) == 0;
+	if (block.length != operand->size)
+		return false;
+	memcpy(&operand->at, block.data, block.length);
+	return true;
+}
+
 /* Where the convention may not hold, only what DWARF says of the first instruction is believed. */
 static void place_by_location(Dwarf_Die *parameter, uint64_t start, struct operand *operand)
 {
@@ -171,7 +193,7 @@ static void place_by_location(Dwarf_Die *parameter, uint64_t start, struct opera
 	size_t count;
 
 	if (dwarf_attr(parameter, DW_AT_const_value, &found)) {
-		if (dwarf_formudata(&found, &operand->at) == 0)
+		if (read_constant(&found, operand))
 			operand->place = PLACE_CONSTANT;
 	} else if (dwarf_attr(parameter, DW_AT_location, &found) &&
 		   dwarf_getlocation_addr(&found, start, &steps, &count, 1) == 1 && count == 1 &&
@@ -186,7 +208,7 @@ void prototype_read(struct prototype *prototype, struct binary *binary,
 	struct signature *signature = &prototype->signature;
 	struct passing passing = { 0 };
 	die_array parameters = { 0 };
-	Dwarf_Die die, unit, type;
+	Dwarf_Die die, unit, type, peeled;
 
 	if (!binary_find_entry(binary, function, &die) || !dwarf_diecu(&die, &unit, NULL, NULL)) {
 		signature->has_more = true;
@@ -199,7 +221,7 @@ void prototype_read(struct prototype *prototype, struct binary *binary,
 	bool is_regular = !is_clone && has_c_convention(&die, &unit) &&
 			  (!may_drop || dwarf_hasattr_integrate(&die, DW_AT_external));
 
-	if (die_type(&die, &type) && type_peel(&type, &unit)) {
+	if (die_type(&die, &type) && type_peel(&type, &peeled)) {
 		describe(prototype, &type, &signature->result);
 		if (is_regular)
 			passing_place_result(&passing, &type, &signature->result);
@@ -212,6 +234,11 @@ void prototype_read(struct prototype *prototype, struct binary *binary,
 		if (signature->count == SIGNATURE_MAX_ARGUMENTS || !die_type(parameter, &type))
 			break;
 
+		/* After link-time optimisation, gcc may list a clone's parameter twice. */
+		if (parameter > parameters.items &&
+		    origin_of(parameter) == origin_of(parameter - 1))
+			continue;
+
 		struct operand *operand = &signature->arguments[signature->count++];
 
 		if (*die_name(parameter))
@@ -219,6 +246,8 @@ void prototype_read(struct prototype *prototype, struct binary *binary,
 		else
 			snprintf(operand->name, sizeof(operand->name), "arg%u", signature->count);
 		describe(prototype, &type, operand);
+		if (is_regular && operand->kind == OPERAND_FLOAT && promotes_floats(&die, &unit))
+			operand->size = sizeof(double);
 		if (is_regular)
 			passing_place_argument(&passing, &type, operand);
 

@@ -134,7 +134,7 @@ bytes of them, and shows the rest as "...".
 :  None, True, 42, 0.1, (1+2j)
 |  A string or bytes, cut to 64 characters
 :  'abc', b'abc'...(len=1000)
-|  A subclass of one of those, or a NumPy scalar
+|  A subclass of one of those, or a NumPy number of up to double precision
 :  Colour(1), numpy.int8(3)
 |  A list, tuple, dict, set, deque or array.array
 :  list(len=3)
@@ -177,7 +177,9 @@ backtraces.
 
 The result of a clone such as f.isra.0, or of a static function that clang has
 optimised, is "?". So are arguments after a vector or an incomplete class,
-unless DWARF says which register holds them.
+unless DWARF says which register holds them. DWARF in .dwo files is not read.
+gcc does not mark *ms_abi* functions, so their arguments are wrong without a
+specification.
 
 After an @, a specification takes the place of DWARF:
 

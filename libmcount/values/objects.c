@@ -39,7 +39,9 @@ enum shape {
 	SHAPE_BOOL,
 	SHAPE_FLOAT,
 	SHAPE_FLOAT32,
+	SHAPE_FLOAT16,
 	SHAPE_COMPLEX,
+	SHAPE_COMPLEX64,
 	SHAPE_BYTEARRAY,
 	SHAPE_SIZED,
 	SHAPE_SET,
@@ -68,6 +70,8 @@ static const struct known {
 	{ "numpy.uint32", SHAPE_UNSIGNED, 4 },
 	{ "numpy.uint16", SHAPE_UNSIGNED, 2 },
 	{ "numpy.uint8", SHAPE_UNSIGNED, 1 },
+	{ "numpy.float16", SHAPE_FLOAT16, 0 },
+	{ "numpy.complex64", SHAPE_COMPLEX64, 0 },
 	{ "numpy.bool", SHAPE_BOOL, 0 },
 	{ "numpy.bool_", SHAPE_BOOL, 0 },
 	{ "float", SHAPE_FLOAT, 0 },
@@ -229,6 +233,12 @@ static void add_by_name(struct values *values, PyObject *object, PyObject *type)
 		break;
 	case SHAPE_FLOAT32:
 		add_raw(values, VALUE_FLOAT32, field, 4);
+		break;
+	case SHAPE_FLOAT16:
+		add_raw(values, VALUE_FLOAT16, field, 2);
+		break;
+	case SHAPE_COMPLEX64:
+		add_raw(values, VALUE_COMPLEX64, field, 8);
 		break;
 	case SHAPE_COMPLEX:
 		add_raw(values, VALUE_COMPLEX, field, 16);

@@ -38,6 +38,10 @@ enum value_tag {
 	VALUE_BAD,	/* a pointer that cannot be followed */
 	VALUE_WORD,	/* texts: its type, and how it reads, such as an enumerator */
 
+	/* Of NumPy's scalars. */
+	VALUE_FLOAT16,	 /* 2 bytes */
+	VALUE_COMPLEX64, /* two floats */
+
 	/* These come before a value. */
 	VALUE_OF_TYPE = 32, /* text: its type, where the tag does not tell */
 	VALUE_KEYWORD,	    /* text: the name that it was passed by */

@@ -63,15 +63,41 @@ static struct span take_text(struct decoder *decoder)
 	return take_bytes(decoder, take_number(decoder));
 }
 
+static double widen_half(unsigned bits)
+{
+	int exponent = (int)(bits >> 10 & 0x1f), fraction = (int)(bits & 0x3ff);
+	double size = exponent == 0x1f ? (fraction ? NAN : INFINITY)
+		      : exponent       ? ldexp(0x400 + fraction, exponent - 25)
+				       : ldexp(fraction, -24);
+
+	return bits & 0x8000 ? -size : size;
+}
+
+/* What the text is, as a floating-point number of so many bytes. */
+static double read_back(const char *text, size_t size)
+{
+	double number = size == sizeof(float) ? strtof(text, NULL) : strtod(text, NULL);
+
+	if (size != sizeof(uint16_t))
+		return number;
+
+	int last_place = MAX(ilogb(number), -14) - 10;
+
+	return ldexp(rint(ldexp(number, -last_place)), last_place);
+}
+
 static double take_double(struct decoder *decoder, size_t size)
 {
 	struct span span = take_bytes(decoder, size);
 	union {
 		double wide;
 		float narrow;
+		uint16_t half;
 	} number = { 0 };
 
 	memcpy(&number, span.bytes, (size_t)span.size);
+	if (size == sizeof(number.half))
+		return widen_half(number.half);
 	return size == sizeof(float) ? number.narrow : number.wide;
 }
 
@@ -90,7 +116,7 @@ __attribute__((format(printf, 2, 3))) static void put(struct decoder *decoder, c
 }
 
 /* The shortest that reads back the same, as Python writes it. */
-static void put_float(struct decoder *decoder, double number, bool is_narrow, const char *whole)
+static void put_float(struct decoder *decoder, size_t size, double number, const char *whole)
 {
 	char text[40];
 	int digits = 0;
@@ -101,7 +127,7 @@ static void put_float(struct decoder *decoder, double number, bool is_narrow, co
 	}
 	do
 		snprintf(text, sizeof(text), "%.*e", digits, number);
-	while ((is_narrow ? strtof(text, NULL) : strtod(text, NULL)) != number && ++digits < 17);
+	while (read_back(text, size) != number && ++digits < 17);
 
 	int exponent = (int)strtol(strchr(text, 'e') + 1, NULL, 10);
 
@@ -112,14 +138,14 @@ static void put_float(struct decoder *decoder, double number, bool is_narrow, co
 		    digits > exponent ? "" : whole);
 }
 
-static void put_complex(struct decoder *decoder)
+static void put_complex(struct decoder *decoder, size_t size)
 {
-	double real = take_double(decoder, 8), imaginary = take_double(decoder, 8);
+	double real = take_double(decoder, size), imaginary = take_double(decoder, size);
 
 	put(decoder, "(");
-	put_float(decoder, real, false, "");
+	put_float(decoder, size, real, "");
 	put(decoder, "%s", signbit(imaginary) && !isnan(imaginary) ? "" : "+");
-	put_float(decoder, imaginary, false, "");
+	put_float(decoder, size, imaginary, "");
 	put(decoder, "j)");
 }
 
@@ -239,11 +265,12 @@ static void put_plain(struct decoder *decoder, enum value_tag tag)
 		put(decoder, "%" PRId64, (int64_t)(folded >> 1 ^ -(folded & 1)));
 	} else if (tag == VALUE_BIG_INT) {
 		put_big(decoder, take_text(decoder));
-	} else if (tag == VALUE_FLOAT || tag == VALUE_FLOAT32) {
-		put_float(decoder, take_double(decoder, tag == VALUE_FLOAT ? 8 : 4),
-			  tag == VALUE_FLOAT32, ".0");
-	} else if (tag == VALUE_COMPLEX) {
-		put_complex(decoder);
+	} else if (tag == VALUE_FLOAT || tag == VALUE_FLOAT32 || tag == VALUE_FLOAT16) {
+		size_t size = tag == VALUE_FLOAT ? 8 : tag == VALUE_FLOAT32 ? 4 : 2;
+
+		put_float(decoder, size, take_double(decoder, size), ".0");
+	} else if (tag == VALUE_COMPLEX || tag == VALUE_COMPLEX64) {
+		put_complex(decoder, tag == VALUE_COMPLEX ? 8 : 4);
 	} else if (tag == VALUE_STR || tag == VALUE_BYTES) {
 		put_string(decoder, tag == VALUE_STR);
 	} else if (tag == VALUE_ARRAY) {
