@@ -66,7 +66,7 @@ static bool write_patches(struct control *control, bool callables,
 
 	done = answer && file_create(output, answer, size);
 	if (answer && copy)
-		cache_write(copy, answer, size);
+		file_replace(copy, answer, size);
 	free(answer);
 	free(plan.items);
 	image_close(&image);

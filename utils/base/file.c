@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -105,6 +106,32 @@ bool file_create(const char *path, const void *data, size_t size)
 
 	close_keeping_errno(fd);
 	return written;
+}
+
+static void make_folders(char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(path, 0700);
+		*slash = '/';
+	}
+}
+
+void file_replace(const char *path, const void *data, size_t size)
+{
+	char *temporary = memory_format("%s.XXXXXX", path);
+
+	make_folders(temporary);
+
+	int fd = mkstemp(temporary);
+
+	if (fd >= 0) {
+		bool written = file_write(fd, data, size);
+
+		if (close(fd) != 0 || !written || rename(temporary, path) != 0)
+			unlink(temporary);
+	}
+	free(temporary);
 }
 
 bool file_is_locked(const char *path)

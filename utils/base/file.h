@@ -24,6 +24,9 @@ bool file_write(int fd, const void *data, size_t size);
 /* Creates or replaces a file that only its owner can use. */
 bool file_create(const char *path, const void *data, size_t size);
 
+/* The same in one step, with the folders that it needs, if it can. For caches. */
+void file_replace(const char *path, const void *data, size_t size);
+
 /* Whether someone holds an exclusive flock on the file. */
 bool file_is_locked(const char *path);
 

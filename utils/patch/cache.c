@@ -3,7 +3,6 @@
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "utils/base/file.h"
@@ -71,32 +70,6 @@ bool cache_load(const char *folder, const struct image *image, plan_t *plan)
 	return valid;
 }
 
-static void make_folders(char *path)
-{
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0700);
-		*slash = '/';
-	}
-}
-
-void cache_write(const char *path, const void *data, size_t size)
-{
-	char *temporary = memory_format("%s.XXXXXX", path);
-
-	make_folders(temporary);
-
-	int fd = mkstemp(temporary);
-
-	if (fd >= 0) {
-		bool written = file_write(fd, data, size);
-
-		if (close(fd) != 0 || !written || rename(temporary, path) != 0)
-			unlink(temporary);
-	}
-	free(temporary);
-}
-
 void cache_store(const char *folder, const struct image *image, const plan_t *plan)
 {
 	char *path = path_of(folder, image);
@@ -109,7 +82,7 @@ void cache_store(const char *folder, const struct image *image, const plan_t *pl
 
 	array_append(&file, &header, sizeof(header));
 	array_append(&file, plan->items, plan->count * sizeof(struct plan_function));
-	cache_write(path, file.items, file.count);
+	file_replace(path, file.items, file.count);
 	free(file.items);
 	free(path);
 }

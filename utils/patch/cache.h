@@ -7,6 +7,3 @@
 bool cache_load(const char *folder, const struct image *image, plan_t *plan);
 
 void cache_store(const char *folder, const struct image *image, const plan_t *plan);
-
-/* Replaces a file of the cache in one step, if it can. */
-void cache_write(const char *path, const void *data, size_t size);

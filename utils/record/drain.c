@@ -49,6 +49,7 @@ void drain_close(struct drain *drain)
 	array_for_each(task, &drain->tasks)
 		close_task(task);
 	free(drain->tasks.items);
+	free(drain->process_events.items);
 	free(drain->words);
 	chunk_codec_free(drain->codec);
 	if (drain->fd >= 0)
@@ -158,6 +159,15 @@ static void free_spilled(struct drain *drain, struct drain_task *task)
 	close(fd);
 }
 
+static void count_events(struct drain *drain, uint32_t process, uint32_t count)
+{
+	if (!drain->control->waits || process > drain->control->processes)
+		return;
+	while (drain->process_events.count <= process)
+		array_add(&drain->process_events);
+	drain->process_events.items[process] += count;
+}
+
 static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t span, uint32_t flags)
 {
 	struct chunk_times times = { .epoch = task->epoch };
@@ -185,6 +195,7 @@ static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t s
 	if (!append(drain, &header, !span || header.first < task->ring.header->spilled))
 		return false;
 	follow_stack(drain, task, events, header.count);
+	count_events(drain, header.task.process, span);
 	task->epoch = times.epoch;
 	task->last = header.last_ticks;
 	task->ring.header->tail = header.first + span;

@@ -57,7 +57,8 @@ struct drain {
 
 	uint64_t size; /* of the events file */
 	uint64_t calls;
-	uint32_t tasks_opened; /* less those that --keep-last has dropped */
+	ARRAY(uint64_t) process_events; /* by process number; only with --waits */
+	uint32_t tasks_opened;		/* less those that --keep-last has dropped */
 
 	uint32_t tasks_numbered;
 	ARRAY(struct drain_task) tasks;

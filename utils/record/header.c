@@ -17,7 +17,7 @@
 #define KERNEL_CLOCKS "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 #define SAMPLE_TRIES 5
 
-static uint64_t read_clock(clockid_t id)
+uint64_t header_read_clock(clockid_t id)
 {
 	struct timespec now;
 
@@ -47,13 +47,13 @@ static bool kernel_trusts_counter(void)
 /* Takes the tightest of a few pairs, in case the thread is interrupted in one. */
 struct clock_sample header_sample_clock(const struct header *header)
 {
-	struct clock_sample best = { .monotonic = read_clock(CLOCK_MONOTONIC) };
+	struct clock_sample best = { .monotonic = header_read_clock(CLOCK_MONOTONIC) };
 	uint64_t tightest = UINT64_MAX;
 
 	best.ticks = best.monotonic;
 	for (int i = 0; header->source == CLOCK_SOURCE_COUNTER && i < SAMPLE_TRIES; i++) {
 		uint64_t before = arch_ticks();
-		uint64_t monotonic = read_clock(CLOCK_MONOTONIC);
+		uint64_t monotonic = header_read_clock(CLOCK_MONOTONIC);
 		uint64_t width = arch_ticks() - before;
 
 		if (width < tightest) {
@@ -97,7 +97,8 @@ void header_update_clock(struct header *header, bool always)
 	uint64_t start = header->first.monotonic;
 	struct log_record record = { .type = LOG_CLOCK };
 
-	if (!always && read_clock(CLOCK_MONOTONIC) - start < 2 * (header->latest.monotonic - start))
+	if (!always &&
+	    header_read_clock(CLOCK_MONOTONIC) - start < 2 * (header->latest.monotonic - start))
 		return;
 	header->latest = header_sample_clock(header);
 	record.numbers[CLOCK_AT_TICKS] = header->latest.ticks;
@@ -146,8 +147,9 @@ bool header_create(struct header *header, const struct datadir *datadir,
 	record.numbers[TRACE_CLOCK] = header->source;
 	record.numbers[TRACE_TICKS] = header->first.ticks;
 	record.numbers[TRACE_MONOTONIC] = header->first.monotonic;
-	record.numbers[TRACE_REALTIME] = read_clock(CLOCK_REALTIME) -
-					 (read_clock(CLOCK_MONOTONIC) - header->first.monotonic);
+	record.numbers[TRACE_REALTIME] =
+		header_read_clock(CLOCK_REALTIME) -
+		(header_read_clock(CLOCK_MONOTONIC) - header->first.monotonic);
 	record.numbers[TRACE_THRESHOLD] = options->threshold;
 	record.numbers[TRACE_IN_PROCESS] = options->in_process;
 	record.numbers[TRACE_HAS_VALUES] = record_has_values(options);

@@ -1,6 +1,8 @@
 /* Writing a trace's header file, and keeping the measure of its clock. */
 #pragma once
 
+#include <time.h>
+
 #include "utils/base/error.h"
 #include "utils/format/control.h"
 #include "utils/format/log.h"
@@ -29,6 +31,9 @@ bool header_create(struct header *header, const struct datadir *datadir,
 		   const char *project, struct error *error);
 void header_append(struct header *header, const struct log_record *record);
 void header_add_gap(struct header *header, int pid, const char *reason);
+
+/* In nanoseconds. */
+uint64_t header_read_clock(clockid_t id);
 
 struct clock_sample header_sample_clock(const struct header *header);
 

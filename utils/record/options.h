@@ -25,6 +25,7 @@ struct record_options {
 	bool paused;
 	bool waits;
 	bool no_switches;
+	bool is_calibration; /* of another recording's costs */
 	bool in_process;
 	int host;	  /* with that, the pid of the program, which is running already */
 	bool wants_tally; /* of the tiny functions, for the summary */

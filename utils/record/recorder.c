@@ -11,6 +11,7 @@
 
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
+#include "utils/record/calibration.h"
 #include "utils/record/drain.h"
 #include "utils/record/header.h"
 #include "utils/record/host.h"
@@ -176,7 +177,8 @@ static void watch_switches(void *context, pid_t pid)
 	struct recorder *recorder = context;
 	const struct record_options *options = recorder->options;
 
-	if (options->waits && !options->no_switches && !options->keep_last)
+	if (options->waits && !options->no_switches && !options->keep_last &&
+	    !options->is_calibration)
 		switching_open(&recorder->switching, pid, recorder->control, &recorder->header);
 }
 
@@ -325,6 +327,9 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	end.numbers[END_EVENTS_SIZE] = recorder->drain.size;
 	end.numbers[END_TASKS] = recorder->drain.tasks_opened;
 	header_append(&recorder->header, &end);
+	if (recorder->options->waits && !recorder->options->is_calibration)
+		calibration_store(recorder->options, &recorder->install, &recorder->drain,
+				  &recorder->header);
 
 	result->was_deleted = fstat(recorder->header.fd, &status) == 0 && !status.st_nlink;
 	result->calls = recorder->drain.calls;

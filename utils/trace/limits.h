@@ -22,3 +22,6 @@
 #define LIMIT_HARNESS_PATTERNS 256u
 
 #define LIMIT_LANES (1u << 24)
+
+/* In picoseconds, what recording may be said to add to one call. */
+#define LIMIT_COST 1000000000u

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "utils/base/file.h"
@@ -129,6 +130,16 @@ static void take_end(struct trace *trace, const struct log_record *record)
 	trace->task_count = record->numbers[END_TASKS];
 }
 
+static void take_costs(struct trace *trace, const struct log_record *record)
+{
+	trace->costs = (struct tracer_costs){
+		.python = MIN(record->numbers[COSTS_PYTHON], LIMIT_COST),
+		.native = MIN(record->numbers[COSTS_NATIVE], LIMIT_COST),
+		.sync = MIN(record->numbers[COSTS_SYNC], LIMIT_COST),
+		.are_timed = record->numbers[COSTS_ARE_TIMED],
+	};
+}
+
 static void take_harness(struct trace *trace, const struct log_record *record)
 {
 	if (trace->harness.count < LIMIT_HARNESS_PATTERNS)
@@ -169,6 +180,8 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 			functions_add_symbol(functions, &record);
 		else if (record.type == LOG_HARNESS)
 			take_harness(trace, &record);
+		else if (record.type == LOG_COSTS)
+			take_costs(trace, &record);
 		else if (record.type == LOG_CUT)
 			trace->is_cut = true;
 		else if (record.type == LOG_SNAPSHOT)

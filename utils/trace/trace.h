@@ -100,6 +100,7 @@ struct tracer_costs {
 	uint64_t python; /* to a call, entry and exit */
 	uint64_t native; /* likewise; a builtin's too */
 	uint64_t sync;	 /* to each SYNC_ACQUIRE, SYNC_GIL_TAKE and the like */
+	bool are_timed;	 /* on the program's Python; else they are the least that they can be */
 };
 
 struct trace {

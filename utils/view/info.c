@@ -153,6 +153,13 @@ static void print_waits(struct output *out, const struct summary *summary)
 		output_format(out, ", and from CPU times for %zu of %zu threads", others,
 			      trace->tasks.count);
 	output_format(out, "\ncores        %g\n", trace->cores / 1000.0);
+	if (trace->costs.python)
+		output_format(out,
+			      "overhead     %s%.0f ns a Python call, %.0f ns a native call, %.0f "
+			      "ns a lock or wait event\n",
+			      trace->costs.are_timed ? "" : "at least ",
+			      (double)trace->costs.python / 1000,
+			      (double)trace->costs.native / 1000, (double)trace->costs.sync / 1000);
 }
 
 static void print_threads(struct output *out, const struct summary *summary,
@@ -310,7 +317,11 @@ static void print_json_waits(struct output *out, const struct summary *summary)
 	print_json_number(out, "threads_with_switches", true, summary->switched_tasks);
 	print_json_number(out, "threads_with_cpu_times", true,
 			  trace->tasks.count - summary->switched_tasks);
-	output_string(out, "}");
+	output_format(out,
+		      ", \"python_call_ns\": %g, \"native_call_ns\": %g, \"sync_ns\": %g, "
+		      "\"costs_are_timed\": %s}",
+		      (double)trace->costs.python / 1000, (double)trace->costs.native / 1000,
+		      (double)trace->costs.sync / 1000, trace->costs.are_timed ? "true" : "false");
 }
 
 static void print_json(struct output *out, const struct summary *summary)

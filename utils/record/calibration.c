@@ -1,0 +1,175 @@
+#include "utils/record/calibration.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/format/checksum.h"
+#include "utils/format/log_file.h"
+#include "utils/record/costs.h"
+
+/* As in python3.14t. An application that embeds Python would not run the script, but itself. */
+static bool is_plain_python(const char *path)
+{
+	const char *rest = path_base(path);
+
+	if (*path != '/' || strncmp(rest, "python", strlen("python")) != 0)
+		return false;
+	rest += strlen("python");
+	rest += strspn(rest, "0123456789.");
+	return !rest[strspn(rest, "dmtu")];
+}
+
+/* The program may have run it as another user, who must not get to run code as this one. */
+static bool is_trusted(const char *executable)
+{
+	char *path = memory_string(executable);
+	mode_t others = geteuid() ? S_IWOTH : S_IWOTH | S_IWGRP;
+	struct stat status;
+	bool trusted = true;
+
+	for (char *end = strchr(path, '\0'); trusted && end > path; end = strrchr(path, '/')) {
+		*end = '\0';
+		trusted = lstat(path, &status) == 0 &&
+			  (!status.st_uid || status.st_uid == geteuid()) &&
+			  (!(status.st_mode & others) ||
+			   (S_ISDIR(status.st_mode) && status.st_mode & S_ISVTX));
+	}
+	free(path);
+	return trusted;
+}
+
+/* The executable of a process that ran Python and was not forked, malloc'd; or NULL. */
+static char *read_process(const char *run_folder, uint32_t process, uint64_t *forked_from)
+{
+	const char *executable = "";
+	struct log_record record;
+	struct log_file file;
+	char *python = NULL;
+
+	log_file_open_process(&file, run_folder, process);
+	while (!python && !*forked_from && log_file_next(&file, &record)) {
+		if (record.type == LOG_PROCESS) {
+			executable = record.strings[PROCESS_EXECUTABLE].text;
+			*forked_from = record.numbers[PROCESS_FORKED_FROM];
+		} else if (record.type == LOG_PYTHON) {
+			python = memory_string(executable);
+		}
+	}
+	log_file_close(&file);
+	return python;
+}
+
+/* That of the process which, with its forks, made the most events. Malloc'd, or NULL. */
+static char *find_python(const struct drain *drain)
+{
+	size_t count = drain->process_events.count;
+	uint64_t *inherited = memory_zeroed(count, sizeof(*inherited)), most = 0;
+	char *busiest = NULL;
+
+	while (count--) {
+		uint64_t events = drain->process_events.items[count] + inherited[count], parent = 0;
+		char *python =
+			events ? read_process(drain->run_folder, (uint32_t)count, &parent) : NULL;
+
+		if (parent && parent < count)
+			inherited[parent] += events;
+		if (python && events > most) {
+			free(busiest);
+			busiest = python;
+			most = events;
+		} else {
+			free(python);
+		}
+	}
+	free(inherited);
+	return busiest;
+}
+
+static uint64_t add_text(uint64_t key, const char *text)
+{
+	return checksum_bytes(key, text, strlen(text) + 1);
+}
+
+static uint64_t add_file(uint64_t key, const char *path)
+{
+	struct stat status = { 0 };
+
+	stat(path, &status);
+	return checksum(add_text(key, path),
+			(const uint64_t[]){ (uint64_t)status.st_size,
+					    (uint64_t)status.st_mtim.tv_sec,
+					    (uint64_t)status.st_mtim.tv_nsec },
+			3);
+}
+
+/* Machines may share a home directory. */
+static uint64_t add_machine(uint64_t key)
+{
+	FILE *file = fopen("/proc/cpuinfo", "re");
+	struct utsname host = { 0 };
+	char line[256] = "";
+
+	while (file && strncmp(line, "model name", strlen("model name")) != 0 &&
+	       fgets(line, sizeof(line), file))
+		;
+	if (file)
+		fclose(file);
+	uname(&host);
+	return add_text(add_text(key, line), host.release);
+}
+
+static char *find_cached(const char *python, const struct record_options *options,
+			 const struct install *install, const struct header *header)
+{
+	const uint64_t settings[] = { (uint64_t)options->hook, options->no_libcall,
+				      header->source };
+	uint64_t key = checksum(0, settings, COUNT_OF(settings));
+
+	key = add_machine(add_file(add_file(key, python), install->runtime));
+	return install->cache
+		       ? memory_format("%s/%016llx.costs", install->cache, (unsigned long long)key)
+		       : NULL;
+}
+
+static bool load(const char *path, struct log_record *costs)
+{
+	struct log_record record;
+	struct log_file file;
+	bool found = log_file_open(&file, path) && log_file_next(&file, &record) &&
+		     record.type == LOG_COSTS;
+
+	if (found)
+		memcpy(costs->numbers, record.numbers, sizeof(record.numbers));
+	log_file_close(&file);
+	return found;
+}
+
+static void save(const char *path, const struct log_record *costs)
+{
+	void *bytes = memory_zeroed(log_size(costs), 1);
+
+	log_encode(costs, bytes);
+	file_replace(path, bytes, log_size(costs));
+	free(bytes);
+}
+
+void calibration_store(const struct record_options *options, const struct install *install,
+		       const struct drain *drain, struct header *header)
+{
+	struct log_record costs = { .type = LOG_COSTS };
+	char *python = find_python(drain);
+	bool can_run = python && is_plain_python(python) && is_trusted(python);
+	char *cached = can_run ? find_cached(python, options, install, header) : NULL;
+
+	if (!cached || !load(cached, &costs)) {
+		costs_time_events(header, &costs);
+		if (can_run && costs_time_python(python, options, &costs) && cached)
+			save(cached, &costs);
+	}
+	header_append(header, &costs);
+	free(cached);
+	free(python);
+}
