@@ -22,11 +22,16 @@ static bool is_plain_python(const char *path)
 	return !rest[strspn(rest, "dmtu")];
 }
 
+/* Conda leaves its files writable by their group, which users may share but root must not. */
+static bool is_open_to_others(const struct stat *status)
+{
+	return status->st_mode & (geteuid() || !status->st_gid ? S_IWOTH : S_IWOTH | S_IWGRP);
+}
+
 /* The program may have run it as another user, who must not get to run code as this one. */
 static bool is_trusted(const char *executable)
 {
 	char *path = memory_string(executable);
-	mode_t others = geteuid() ? S_IWOTH : S_IWOTH | S_IWGRP;
 	struct stat status;
 	bool trusted = true;
 
@@ -34,7 +39,7 @@ static bool is_trusted(const char *executable)
 		*end = '\0';
 		trusted = lstat(path, &status) == 0 &&
 			  (!status.st_uid || status.st_uid == geteuid()) &&
-			  (!(status.st_mode & others) ||
+			  (!is_open_to_others(&status) ||
 			   (S_ISDIR(status.st_mode) && status.st_mode & S_ISVTX));
 	}
 	free(path);

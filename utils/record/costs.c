@@ -29,7 +29,7 @@ static const char script[] =
 	"clock = time.clock if old else time.process_time\n"
 	"lock = __import__('thread' if old else '_thread').allocate_lock()\n"
 	"turns = range(2000)\n"
-	"many = list(turns) * 20\n"
+	"many = list(turns) * 10\n"
 	"def add(a, b): return a + b\n"
 	"class Item(object):\n"
 	"    def __init__(self, n): self.n = add(n, 1)\n"
@@ -53,10 +53,10 @@ static const char script[] =
 	"    count = work() * len(turns)\n"
 	"    return (clock() - start) / count\n"
 	"rounds = []\n"
-	"for i in range(25):\n"
+	"for i in range(11):\n"
 	"    first = timed(unit)\n"
 	"    rounds.append([first] + [timed(work) / first for work in (python, native, sync)])\n"
-	"print(' '.join(repr(sorted(column)[12]) for column in zip(*rounds)))\n";
+	"print(' '.join(repr(sorted(column)[5]) for column in zip(*rounds)))\n";
 
 struct timings {
 	double unit; /* in seconds */
@@ -158,8 +158,9 @@ static bool time_script(const char *python, const struct record_options *options
 	return status == 0 && parse_timings(text, timings);
 }
 
-bool costs_time_python(const char *python, const struct record_options *options,
-		       struct log_record *costs)
+/* The differences, in picoseconds. */
+static bool time_pair(const char *python, const struct record_options *options,
+		      struct timings *added)
 {
 	const char *parent = getenv("TMPDIR");
 	char *directory =
@@ -167,24 +168,45 @@ bool costs_time_python(const char *python, const struct record_options *options,
 	struct timings plain, traced;
 	bool is_made = mkdtemp(directory);
 	bool is_timed = is_made && time_script(python, options, NULL, &plain) &&
-			time_script(python, options, directory, &traced) &&
-			traced.python > plain.python;
+			time_script(python, options, directory, &traced);
 
 	if (is_made)
 		datadir_remove(directory);
 	free(directory);
 	if (!is_timed)
 		return false;
+	added->unit = 1e12 * (plain.unit + traced.unit) / 2;
+	added->python = added->unit * (traced.python - plain.python);
+	added->native = added->unit * (traced.native - plain.native);
+	added->sync = added->unit * (traced.sync - plain.sync) - added->native;
+	return true;
+}
 
-	double unit = 1e12 * (plain.unit + traced.unit) / 2;
-	double native = traced.native - plain.native;
+static void raise_to_median(uint64_t *cost, double a, double b, double c)
+{
+	double median = MAX(MIN(a, b), MIN(MAX(a, b), c));
 
-	costs->numbers[COSTS_PYTHON] = (uint64_t)(unit * (traced.python - plain.python));
-	costs->numbers[COSTS_SYNC] = (uint64_t)MAX(unit * (traced.sync - plain.sync - native),
-						   (double)costs->numbers[COSTS_SYNC]);
-	if (!options->no_libcall)
-		costs->numbers[COSTS_NATIVE] =
-			(uint64_t)MAX(unit * native, (double)costs->numbers[COSTS_NATIVE]);
+	*cost = (uint64_t)MAX(median, (double)*cost);
+}
+
+/* Where a process's memory happens to lie changes its speed, so one pair of runs is too few. */
+bool costs_time_python(const char *python, const struct record_options *options,
+		       struct log_record *costs)
+{
+	uint64_t end = header_read_clock(CLOCK_MONOTONIC) + (uint64_t)PATIENCE * 1000000;
+	struct timings pairs[3];
+
+	for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+		if (i && header_read_clock(CLOCK_MONOTONIC) > end)
+			pairs[i] = pairs[0];
+		else if (!time_pair(python, options, &pairs[i]))
+			return false;
+	}
+	raise_to_median(&costs->numbers[COSTS_PYTHON], pairs[0].python, pairs[1].python,
+			pairs[2].python);
+	raise_to_median(&costs->numbers[COSTS_NATIVE], pairs[0].native, pairs[1].native,
+			pairs[2].native);
+	raise_to_median(&costs->numbers[COSTS_SYNC], pairs[0].sync, pairs[1].sync, pairs[2].sync);
 	costs->numbers[COSTS_ARE_TIMED] = true;
 	return true;
 }
