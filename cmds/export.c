@@ -9,6 +9,7 @@
 struct export_settings {
 	struct folding_settings folding;
 	int format_index; /* in export_format_names */
+	bool no_waits;
 
 	const struct export_format *format;
 	bool *has_failed;
@@ -19,6 +20,8 @@ static const struct option_row options[] = {
 	  "where it goes; .gz compresses (default: standard output)", NULL },
 	{ 0, "format", "FORMAT", OPTION_CHOICE, offsetof(struct export_settings, format_index),
 	  "what to write", export_format_names },
+	{ 0, "no-waits", NULL, OPTION_FLAG, offsetof(struct export_settings, no_waits),
+	  "leave out the waits of a trace that has them", NULL },
 	{ 0 },
 };
 
@@ -30,6 +33,7 @@ static bool write_to(struct output *out, struct trace *trace,
 		.trace = trace,
 		.filter = &settings->folding.common.filter,
 		.folding = settings->folding.graph,
+		.no_waits = settings->no_waits,
 		.warn = command_say,
 	};
 

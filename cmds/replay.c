@@ -3,6 +3,8 @@
 const struct option_row replay_options[] = {
 	{ 0, "srcline", NULL, OPTION_FLAG, SETTING(replay.source),
 	  "add each function's file and line", NULL },
+	{ 0, "no-waits", NULL, OPTION_FLAG, SETTING(replay.no_waits),
+	  "leave out the waits of a trace that has them", NULL },
 	{ 0 },
 };
 

@@ -30,6 +30,8 @@ static const struct option_row options[] = {
 	  "leave the functions' source code out", NULL },
 	{ 0, "no-values", NULL, OPTION_FLAG, VIEW_SETTING(page.no_values),
 	  "leave recorded arguments and results out", NULL },
+	{ 0, "no-waits", NULL, OPTION_FLAG, VIEW_SETTING(page.no_waits),
+	  "leave out the waits of a trace that has them", NULL },
 	{ 0, "max-size", "SIZE", OPTION_SIZE, VIEW_SETTING(page.max_size),
 	  "keep less detail, to fit in this (default: 20M)", NULL },
 	{ 0 },

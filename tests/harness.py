@@ -172,7 +172,7 @@ class Trace:
                 stack.append([marks(event, MARKS_BEFORE) + event["name"]])
             elif event["event"] == "mark":
                 stack[-1].append(repr(event["text"]))
-            else:
+            elif event["event"] == "exit":
                 name, *inner = stack.pop()
                 inside = f"({' '.join(inner)})" if inner else ""
                 stack[-1].append(name + inside + marks(event, MARKS_AFTER))

@@ -30,6 +30,8 @@ class Row(NamedTuple):
     p99_ns: int
     max_ns: int
     avg_ns: int
+    cpu_ns: Optional[int] = None  # these two need record --waits
+    self_cpu_ns: Optional[int] = None
 
 
 class Group(NamedTuple):
@@ -47,6 +49,8 @@ class Group(NamedTuple):
     p99_ns: int
     max_ns: int
     avg_ns: int
+    cpu_ns: Optional[int] = None  # these two need record --waits
+    self_cpu_ns: Optional[int] = None
 
 
 class Gap(NamedTuple):
@@ -58,7 +62,7 @@ class Gap(NamedTuple):
 
 
 class Event(NamedTuple):
-    """An entry, an exit or a mark. What does not apply to it is None or False."""
+    """An entry, an exit, a mark or a wait. What does not apply to it is None or False."""
 
     event: str
     time_ns: int
@@ -80,6 +84,12 @@ class Event(NamedTuple):
     args: Optional[Dict[str, str]] = None
     retval: Optional[str] = None
     exception: Optional[str] = None
+    reason: Optional[str] = None
+    state: Optional[str] = None
+    waker_pid: Optional[int] = None
+    waker_tid: Optional[int] = None
+    timed_out: bool = False
+    approximate: bool = False
 
 
 class Trace:

@@ -11,7 +11,7 @@ const char *const stats_group_names[] = {
 	"function", "module", "package", "kind", "thread", "process", "task", NULL,
 };
 
-const char *const stats_key_names[] = { "total", "self", "calls", "avg", "max", "name", NULL };
+const char *const stats_key_names[] = { "total", "self", "calls", "avg", "max", "name", "cpu", "self-cpu", NULL };
 
 struct tally {
 	uint64_t open; /* frames */
@@ -25,6 +25,19 @@ struct tally {
 	const struct task *task;
 	uint64_t first; /* these two for a lane */
 	uint64_t last;
+	uint64_t cpu;
+	uint64_t self_cpu;
+};
+
+struct cpu_frame {
+	uint64_t start;
+	uint64_t inside;
+};
+
+/* The open frames of the task in hand, on the clock of its CPU time. */
+struct cpu_stack {
+	struct wait_cursor cursor;
+	ARRAY(struct cpu_frame) frames;
 };
 
 static bool is_by_task(enum stats_group group)
@@ -59,8 +72,29 @@ static uint32_t tally_of_task(struct stats *stats, const struct task *task)
 	return index;
 }
 
-static inline void count_event(struct tally *tally, const struct walk_event *event)
+static void count_cpu(struct tally *tally, struct cpu_stack *stack, const struct walk_event *event)
 {
+	uint64_t now = wait_cursor_cpu(&stack->cursor, event->time);
+
+	if (!(event->flags & WALK_EXIT)) {
+		array_add(&stack->frames)->start = now;
+		return;
+	}
+
+	struct cpu_frame *frame = &stack->frames.items[--stack->frames.count];
+	uint64_t cpu = now - frame->start;
+
+	tally->self_cpu += cpu - frame->inside;
+	tally->cpu += tally->open == 1 ? cpu : 0;
+	if (stack->frames.count)
+		frame[-1].inside += cpu;
+}
+
+/* `cpu` is NULL if CPU time is not counted. */
+static inline void count_event(struct tally *tally, struct cpu_stack *cpu, const struct walk_event *event)
+{
+	if (cpu)
+		count_cpu(tally, cpu, event);
 	if (!(event->flags & WALK_EXIT)) {
 		tally->open++;
 		return;
@@ -77,7 +111,7 @@ static inline void count_event(struct tally *tally, const struct walk_event *eve
 }
 
 /* The lanes' tallies follow those of the threads. */
-static void count_by_lane(struct tally *of_thread, struct tally *of_lanes,
+static void count_by_lane(struct tally *of_thread, struct tally *of_lanes, struct cpu_stack *cpu,
 			  const struct walk_batch *batch)
 {
 	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
@@ -89,32 +123,36 @@ static void count_by_lane(struct tally *of_thread, struct tally *of_lanes,
 			tally->last = MAX(tally->last, event->time);
 			tally->task = batch->task;
 		}
-		count_event(tally, event);
+		count_event(tally, cpu, event);
 	}
 }
 
 static void count_all(struct stats *stats, struct trace *trace, const struct filter *filter,
-		      struct tally *tallies)
+		      const struct waits *waits, struct tally *tallies)
 {
 	uint32_t *places = memory_zeroed(trace->functions.count, sizeof(*places));
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
 	uint64_t first = UINT64_MAX, last = 0;
 	bool by_task = is_by_task(stats->group);
+	struct cpu_stack stack = { 0 }, *cpu = waits ? &stack : NULL;
 
 	for (uint32_t i = 0; !by_task && i < trace->functions.count; i++)
 		places[i] = tally_of_function(stats, trace, i);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		struct tally *of_task = by_task ? &tallies[tally_of_task(stats, batch.task)] : NULL;
 
+		if (waits && stack.cursor.task != waits_of(waits, batch.task))
+			stack.cursor = (struct wait_cursor){ .task = waits_of(waits, batch.task) };
+
 		/* Of a process that has called exec, the last program describes it best. */
 		if (of_task)
 			of_task->task = batch.task;
 		if (of_task && stats->group == STATS_BY_LANE)
-			count_by_lane(of_task, tallies + trace->tasks.count, &batch);
+			count_by_lane(of_task, tallies + trace->tasks.count, cpu, &batch);
 		else
 			for (const struct walk_event *event = batch.events;
 			     event < batch.events + batch.count; event++)
-				count_event(of_task ? of_task : &tallies[places[event->function]],
+				count_event(of_task ? of_task : &tallies[places[event->function]], cpu,
 					    event);
 		if (batch.events[0].time < first)
 			first = batch.events[0].time;
@@ -123,6 +161,7 @@ static void count_all(struct stats *stats, struct trace *trace, const struct fil
 	}
 	stats->wall = last > first ? last - first : 0;
 	walk_free(walk);
+	free(stack.frames.items);
 	free(places);
 }
 
@@ -137,6 +176,8 @@ static struct stats_row row_from(struct tally *tally)
 		.total = tally->total,
 		.self = tally->self,
 		.suspended = MAX(tally->last - tally->first, tally->total) - tally->total,
+		.cpu = tally->cpu,
+		.self_cpu = tally->self_cpu,
 		.min = histogram->min,
 		.median = histogram_percentile(histogram, 50),
 		.p99 = histogram_percentile(histogram, 99),
@@ -148,6 +189,12 @@ static struct stats_row row_from(struct tally *tally)
 void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
 		   enum stats_group group)
 {
+	stats_collect_with_cpu(stats, trace, filter, group, NULL);
+}
+
+void stats_collect_with_cpu(struct stats *stats, struct trace *trace, const struct filter *filter,
+			    enum stats_group group, const struct waits *waits)
+{
 	if (group == STATS_BY_LANE)
 		lanes_load(trace);
 	if (is_by_task(group))
@@ -157,8 +204,8 @@ void stats_collect(struct stats *stats, struct trace *trace, const struct filter
 	size_t count = is_by_task(group) ? trace->tasks.count + lanes : trace->functions.count;
 	struct tally *tallies = memory_zeroed(count, sizeof(*tallies));
 
-	*stats = (struct stats){ .group = group };
-	count_all(stats, trace, filter, tallies);
+	*stats = (struct stats){ .group = group, .has_cpu = waits != NULL };
+	count_all(stats, trace, filter, waits, tallies);
 	for (size_t i = 0; i < count; i++) {
 		if (!tallies[i].seen)
 			continue;
@@ -183,6 +230,7 @@ static uint64_t value_of(const struct stats_row *row, enum stats_key key)
 		[STATS_TOTAL] = row->total, [STATS_SELF] = row->self,
 		[STATS_CALLS] = row->calls, [STATS_AVERAGE] = row->average,
 		[STATS_MAX] = row->max,	    [STATS_NAME] = 0,
+		[STATS_CPU] = row->cpu, [STATS_SELF_CPU] = row->self_cpu,
 	};
 
 	return values[key];

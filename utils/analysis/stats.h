@@ -2,6 +2,7 @@
 #pragma once
 
 #include "utils/trace/filter.h"
+#include "utils/waits/waits.h"
 
 enum stats_group {
 	STATS_BY_FUNCTION,
@@ -19,7 +20,9 @@ enum stats_key {
 	STATS_CALLS,
 	STATS_AVERAGE,
 	STATS_MAX,
-	STATS_NAME
+	STATS_NAME,
+	STATS_CPU, /* these two need `has_cpu` */
+	STATS_SELF_CPU
 };
 
 /* In the order of the enums, and ending with NULL. */
@@ -37,6 +40,8 @@ struct stats_row {
 	uint64_t total; /* frames inside another of the same row add nothing */
 	uint64_t self;
 	uint64_t suspended; /* of a lane: from its first event to its last, less `total` */
+	uint64_t cpu; /* the parts of `total` and `self` that were spent on a CPU */
+	uint64_t self_cpu;
 
 	/* Of the calls and resumes, each on its own. */
 	uint64_t min;
@@ -50,6 +55,7 @@ struct stats {
 	enum stats_group group;
 	uint64_t total; /* of the outermost frames, and so of every row's self time */
 	uint64_t wall;
+	bool has_cpu;
 	ARRAY(struct stats_row) rows;
 	struct intern names;
 };
@@ -57,6 +63,10 @@ struct stats {
 /* Rows point into the trace, which must outlive them. */
 void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
 		   enum stats_group group);
+
+/* The same with CPU times, unless `waits` is NULL. */
+void stats_collect_with_cpu(struct stats *stats, struct trace *trace, const struct filter *filter,
+			    enum stats_group group, const struct waits *waits);
 
 /* Largest first, or in the order of the alphabet. */
 void stats_sort(struct stats *stats, enum stats_key key);

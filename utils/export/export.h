@@ -11,6 +11,7 @@ struct export_job {
 	struct trace *trace;
 	const struct filter *filter;
 	struct graph_options folding;
+	bool no_waits;
 	void (*warn)(const char *format, ...);
 
 	/* The rest starts zeroed, and is for the formats. */

@@ -37,9 +37,12 @@ enum {
 	EVENT_CATEGORY = 22,
 	EVENT_NAME = 23,
 	EVENT_LOCATION_IID = 34,
+	EVENT_FLOW = 47,
+	EVENT_ENDING_FLOW = 48,
 
 	ANNOTATION_NAME_IID = 1,
 	ANNOTATION_BOOL = 2,
+	ANNOTATION_NUMBER = 3,
 	ANNOTATION_STRING = 6,
 	ANNOTATION_NAME = 10,
 	ANNOTATION_ENTRY = 11,
@@ -252,23 +255,79 @@ static void write_valued_edge(void *context, const struct timeline_track *track,
 	send(perfetto, PACKET_TRACK_EVENT, NEEDS_STATE);
 }
 
+/* With whatever `outer` has so far. The end of a slice has no category or name. */
+static void send_event(struct perfetto *perfetto, const struct timeline_track *track, uint64_t time,
+		       unsigned type, const char *category, const char *name)
+{
+	proto_number(&perfetto->packet, PACKET_TIMESTAMP, time);
+	proto_number(&perfetto->outer, EVENT_TYPE, type);
+	proto_number(&perfetto->outer, EVENT_TRACK_UUID, uuid_of_track(track));
+	if (type != SLICE_END) {
+		proto_text(&perfetto->outer, EVENT_CATEGORY, category);
+		proto_text(&perfetto->outer, EVENT_NAME, name);
+	}
+	send(perfetto, PACKET_TRACK_EVENT, NEEDS_STATE);
+}
+
 static void write_mark(void *context, const struct timeline_track *track, uint64_t time,
 		       const char *text)
 {
+	send_event(context, track, time, INSTANT, "mark", text);
+}
+
+static void add_text(struct perfetto *perfetto, const char *name, const char *text)
+{
+	annotate(&perfetto->inner, name, text);
+	proto_nest(&perfetto->outer, EVENT_ANNOTATION, &perfetto->inner);
+}
+
+static void add_number(struct perfetto *perfetto, const char *name, uint32_t field, uint64_t number)
+{
+	proto_text(&perfetto->inner, ANNOTATION_NAME, name);
+	proto_number(&perfetto->inner, field, number);
+	proto_nest(&perfetto->outer, EVENT_ANNOTATION, &perfetto->inner);
+}
+
+static void write_wait(void *context, const struct timeline_track *track, const struct timeline_wait *wait)
+{
+	const struct shown_wait *shown = &wait->shown;
+	struct perfetto *perfetto = context;
+	uint8_t flags[MAX_SLICE_PACKET];
+
+	array_append(&perfetto->outer, flags, (size_t)(put_flags(flags, wait->flags) - flags));
+	add_text(perfetto, "reason", shown->reason->key);
+	add_text(perfetto, "state", wait_state_keys[shown->reason->state]);
+	add_number(perfetto, "off_cpu_ns", ANNOTATION_NUMBER, wait->off);
+	if (shown->waker) {
+		add_number(perfetto, "waker_pid", ANNOTATION_NUMBER, (uint32_t)shown->waker->identity.pid);
+		add_number(perfetto, "waker_tid", ANNOTATION_NUMBER, (uint32_t)shown->waker->identity.tid);
+	}
+	if (shown->wait->timed_out)
+		add_number(perfetto, "timed_out", ANNOTATION_BOOL, true);
+	if (shown->wait->is_spread)
+		add_number(perfetto, "approximate", ANNOTATION_BOOL, true);
+	send_event(perfetto, track, wait->start, SLICE_BEGIN, TIMELINE_WAIT_CATEGORY, wait->name);
+
+	/* An arrow to the slice itself would be drawn to its start, and so back in time. */
+	if (wait->arrow) {
+		proto_fixed(&perfetto->outer, EVENT_ENDING_FLOW, wait->arrow);
+		send_event(perfetto, track, wait->end, INSTANT, TIMELINE_WAKE_CATEGORY, TIMELINE_WOKEN);
+	}
+	send_event(perfetto, track, wait->end, SLICE_END, NULL, NULL);
+}
+
+static void start_arrow(void *context, const struct timeline_track *track, uint64_t time, uint64_t arrow)
+{
 	struct perfetto *perfetto = context;
 
-	proto_number(&perfetto->packet, PACKET_TIMESTAMP, time);
-	proto_number(&perfetto->outer, EVENT_TYPE, INSTANT);
-	proto_number(&perfetto->outer, EVENT_TRACK_UUID, uuid_of_track(track));
-	proto_text(&perfetto->outer, EVENT_CATEGORY, "mark");
-	proto_text(&perfetto->outer, EVENT_NAME, text);
-	send(perfetto, PACKET_TRACK_EVENT, NEEDS_STATE);
+	proto_fixed(&perfetto->outer, EVENT_FLOW, arrow);
+	send_event(perfetto, track, time, INSTANT, TIMELINE_WAKE_CATEGORY, TIMELINE_WAKES);
 }
 
 static void write_perfetto(struct export_job *job)
 {
 	static const struct timeline_writer writer = { begin_track, write_edge, write_mark,
-						       write_valued_edge };
+						       write_valued_edge, write_wait, start_arrow };
 	struct perfetto perfetto = {
 		.out = job->out,
 		.trace = job->trace,

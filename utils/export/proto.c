@@ -27,6 +27,13 @@ static void add_bytes(byte_array *message, uint32_t field, const void *bytes, si
 	array_append(message, bytes, size);
 }
 
+void proto_fixed(byte_array *message, uint32_t field, uint64_t value)
+{
+	proto_varint(message, field << 3 | 1);
+	for (int i = 0; i < 8; i++, value >>= 8)
+		*array_add(message) = (uint8_t)value;
+}
+
 void proto_text(byte_array *message, uint32_t field, const char *text)
 {
 	char *escaped = text_escape(text, TEXT_TERMINAL);

@@ -28,6 +28,7 @@ static inline uint8_t *proto_put_head(uint8_t *at, uint32_t field, size_t size)
 
 void proto_varint(byte_array *message, uint64_t value);
 void proto_number(byte_array *message, uint32_t field, uint64_t value);
+void proto_fixed(byte_array *message, uint32_t field, uint64_t value);
 
 /* Text from a trace is escaped as for a terminal, since a string must be UTF-8. */
 void proto_text(byte_array *message, uint32_t field, const char *text);

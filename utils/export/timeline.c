@@ -1,5 +1,7 @@
 #include "utils/export/timeline.h"
 
+#include <sys/param.h>
+
 /* Linux gives out no id as high as this. */
 #define FIRST_SPARE_TID (1 << 22)
 
@@ -25,6 +27,11 @@ struct pid_state {
 	bool is_begun;
 };
 
+struct arrow {
+	uint64_t start;
+	uint32_t task; /* the waker's index */
+};
+
 struct timeline {
 	struct export_job *job;
 	const struct timeline_writer *writer;
@@ -38,6 +45,12 @@ struct timeline {
 	struct intern tids; /* numbered as `tid_ends` */
 	uint64_t *tid_ends;
 	struct value_reader reader;
+
+	/* The rest is for waits. */
+	struct waits *waits;
+	char *wait_names[WAIT_REASONS];
+	struct timeline_track *threads; /* by task; those that are begun have their `task` */
+	ARRAY(struct arrow) arrows;
 };
 
 static uint32_t suspended_frame(const struct trace *trace)
@@ -98,6 +111,8 @@ static void begin_thread(struct timeline *timeline, const struct task *task, uin
 		.process_name = process->last ? process->last->command : task->name,
 	};
 	process->is_begun = true;
+	if (timeline->threads)
+		timeline->threads[task - timeline->job->trace->tasks.items] = timeline->thread.public;
 	timeline->writer->begin_track(timeline->context, &timeline->thread.public);
 }
 
@@ -164,6 +179,45 @@ static void switch_lane(struct timeline *timeline, struct track *track,
 	}
 }
 
+static void put_wait(struct timeline *timeline, const struct track *track, const struct walk_event *event)
+{
+	struct shown_wait shown = shown_wait(timeline->waits, track->public.task, event->wait);
+	char **name = &timeline->wait_names[shown.wait->reason];
+
+	if (!*name)
+		*name = shown_wait_title(shown.wait->reason);
+
+	struct timeline_wait wait = {
+		.shown = shown,
+		.name = *name,
+		.start = event->time,
+		.end = event->time + event->duration,
+		.off = event->off,
+		.flags = event->flags & (WALK_CUT_START | WALK_CUT_END),
+	};
+
+	/* Viewers take the earlier of an arrow's ends for its start. */
+	if (shown.waker && wait.end && !(wait.flags & WALK_CUT_END) &&
+	    filter_wants_task(timeline->job->filter, shown.waker)) {
+		*array_add(&timeline->arrows) = (struct arrow){ MIN(shown.wait->woken, wait.end - 1), shown.wait->waker };
+		wait.arrow = timeline->arrows.count;
+	}
+	export_count(timeline->job, event->off);
+	timeline->writer->wait(timeline->context, &track->public, &wait);
+}
+
+/* A waker may have had nothing else to show. */
+static void start_arrows(struct timeline *timeline)
+{
+	for (size_t i = 0; i < timeline->arrows.count; i++) {
+		struct arrow arrow = timeline->arrows.items[i];
+
+		if (!timeline->threads[arrow.task].task)
+			begin_thread(timeline, &timeline->job->trace->tasks.items[arrow.task], UINT64_MAX);
+		timeline->writer->start_arrow(timeline->context, &timeline->threads[arrow.task], arrow.start, i + 1);
+	}
+}
+
 static inline __attribute__((always_inline)) void
 take(struct timeline *timeline, const struct walk_event *event, const struct values *values)
 {
@@ -172,9 +226,12 @@ take(struct timeline *timeline, const struct walk_event *event, const struct val
 
 	if (event->flags & WALK_MARK) {
 		/* A lane with no frame shown may yet get a suspended slice that starts earlier. */
-		timeline->writer->mark(timeline->context,
-				       track->depth ? &track->public : &timeline->thread.public,
-				       event->time, event->text);
+		if (!track->depth)
+			track = &timeline->thread;
+		if (event->flags & WALK_WAIT)
+			put_wait(timeline, track, event);
+		else
+			timeline->writer->mark(timeline->context, &track->public, event->time, event->text);
 	} else if (event->flags & WALK_EXIT) {
 		export_count(timeline->job, event->duration);
 		put(timeline, track, event->time, event->function, event->flags & EXIT_FLAGS,
@@ -217,18 +274,28 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 		.lanes = memory_zeroed(trace->lanes.count, sizeof(*timeline.lanes)),
 		.processes = memory_zeroed(trace->tasks.count, sizeof(*timeline.processes)),
 		.tid_ends = memory_zeroed(trace->tasks.count, sizeof(*timeline.tid_ends)),
+		.waits = writer->wait && !job->no_waits ? waits_load(trace) : NULL,
 	};
 
+	if (timeline.waits)
+		timeline.threads = memory_zeroed(trace->tasks.count, sizeof(*timeline.threads));
 	array_for_each(task, &trace->tasks)
 		if (task->process)
 			process_of(&timeline, task)->last = task->process;
 	walk_keep_marks(walk);
+	shown_waits_keep(walk, timeline.waits);
 	if (writer->valued_edge)
 		walk_keep_values(walk);
 	for (struct walk_batch batch;
 	     !job->out->error && !*job->error.text && walk_next(walk, &batch);)
 		take_batch(&timeline, &batch);
 	walk_free(walk);
+	start_arrows(&timeline);
+	waits_free(timeline.waits);
+	for (size_t i = 0; i < WAIT_REASONS; i++)
+		free(timeline.wait_names[i]);
+	free(timeline.threads);
+	free(timeline.arrows.items);
 	value_reader_free(&timeline.reader);
 	intern_free(&timeline.pids);
 	intern_free(&timeline.tids);

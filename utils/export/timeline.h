@@ -3,10 +3,12 @@
  *
  * Each thread has a track, and so has each lane that runs in it. A lane's calls are on its own
  * track, with a slice for each time that it was suspended between them. On the thread's track, a
- * slice with the lane's name stands for each of its runs.
+ * slice with the lane's name stands for each of its runs. A wait is a slice inside the call that
+ * waited, and an arrow leads from the moment that another thread let it go on to the slice's end.
  */
 #pragma once
 
+#include "utils/analysis/shown_waits.h"
 #include "utils/export/export.h"
 
 struct timeline_track {
@@ -43,9 +45,26 @@ struct timeline_values {
 	size_t count;
 };
 
+#define TIMELINE_WAIT_CATEGORY "wait"
+#define TIMELINE_WAKE_CATEGORY "wake"
+
+struct timeline_wait {
+	struct shown_wait shown;
+	const char *name;
+	uint64_t start;
+	uint64_t end;
+	uint64_t off;
+	uint32_t flags; /* among timeline_flags */
+	uint64_t arrow; /* the number of the one that ends here, or 0 */
+};
+
+/* What to call the instants at an arrow's two ends. */
+#define TIMELINE_WAKES "wakes"
+#define TIMELINE_WOKEN "woken"
+
 /*
  * A thread comes whole before the next, and starts with its own track. Each track's events are
- * balanced and in time order. An exit has WALK_EXIT among its flags.
+ * balanced and in time order. An exit has WALK_EXIT among its flags. The starts of arrows come last.
  */
 struct timeline_writer {
 	void (*begin_track)(void *context, const struct timeline_track *track);
@@ -57,6 +76,10 @@ struct timeline_writer {
 	/* If set, it is called in place of `edge` for an event that has values. */
 	void (*valued_edge)(void *context, const struct timeline_track *track, uint64_t time,
 			    uint32_t frame, uint32_t flags, const struct timeline_values *values);
+
+	/* Both or neither. */
+	void (*wait)(void *context, const struct timeline_track *track, const struct timeline_wait *wait);
+	void (*start_arrow)(void *context, const struct timeline_track *track, uint64_t time, uint64_t arrow);
 };
 
 void timeline_write(struct export_job *job, const struct timeline_writer *writer, void *context);

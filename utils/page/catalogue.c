@@ -121,7 +121,7 @@ static void write_entry(struct tables *tables, const struct catalogue_entry *ent
 		   NUMBER("calls", row->calls), NUMBER("resumes", row->resumes),
 		   NUMBER("total", row->total), NUMBER("self", row->self), NUMBER("min", row->min),
 		   NUMBER("median", row->median), NUMBER("p99", row->p99), NUMBER("max", row->max),
-		   NUMBER("average", row->average), NUMBER("callsBefore", before->calls),
+		   NUMBER("average", row->average), NUMBER("cpu", row->cpu), NUMBER("selfCpu", row->self_cpu), NUMBER("callsBefore", before->calls),
 		   NUMBER("totalBefore", before->total), NUMBER("selfBefore", before->self));
 }
 
@@ -132,6 +132,7 @@ static void add_row(struct stats_row *sum, const struct stats_row *row)
 	sum->calls += row->calls;
 	sum->resumes += row->resumes;
 	sum->total = sum->self += row->self;
+	sum->cpu = sum->self_cpu += row->self_cpu;
 }
 
 void catalogue_write(struct tables *tables, const struct catalogue *catalogue,

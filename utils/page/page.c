@@ -4,6 +4,7 @@
 #include "utils/page/assets.h"
 #include "utils/page/catalogue.h"
 #include "utils/page/graphs.h"
+#include "utils/page/predictions.h"
 #include "utils/page/timeline.h"
 #include "version.h"
 
@@ -31,6 +32,7 @@ struct page {
 	size_t profile_count;
 	struct catalogue catalogue;
 	struct graphs graphs;
+	struct predictions predictions;
 };
 
 static struct budget budget_for(double share, const struct page_options *options)
@@ -92,13 +94,13 @@ static void write_tables(struct tables *tables, struct page *page, const struct 
 
 	graphs_write(tables, &page->graphs, budget);
 	result->sources = sources.found;
-	result->valued_calls = page_timeline_write(tables, profile->trace, page->options->filter,
-						   &profile->tracks, profile->rows, budget);
+	result->valued_calls = page_timeline_write(tables, profile, page->options->filter, budget);
+	predictions_write(tables, &page->predictions, &page->catalogue, budget);
 	write_traces(tables, page);
 	tables_add(tables, TEXT("version", XTRACE_VERSION), TEXT("options", page->options->words),
 		   NUMBER("functions", page->catalogue.entries.count),
 		   NUMBER("lacksEdges", page->graphs.edges.all.count > budget->nodes),
-		   NUMBER("noSource", page->options->no_source),
+		   NUMBER("hasWaits", profile->waits != NULL), NUMBER("noSource", page->options->no_source),
 		   NUMBER("sourcesSought", sources.sought));
 	tables_end(tables, "page");
 }
@@ -137,20 +139,24 @@ bool page_write(struct output *out, struct trace *trace, struct trace *before,
 {
 	struct page page = { .options = options, .profile_count = before ? 2 : 1 };
 	struct profile *earlier = before ? &page.profiles[1] : NULL;
+	struct waits *waits = options->no_waits ? NULL : waits_load(trace);
 
-	profile_collect(&page.profiles[0], trace, options->filter);
+	profile_collect(&page.profiles[0], trace, options->filter, waits);
 	if (earlier)
-		profile_collect(earlier, before, options->filter);
+		profile_collect(earlier, before, options->filter, NULL);
 	catalogue_init(&page.catalogue, &page.profiles[0], earlier);
 	graphs_init(&page.graphs, &page.profiles[0], earlier);
+	predictions_init(&page.predictions, waits);
 
 	bool fits = write_within(out, &page, options->max_size ? options->max_size : PAGE_MAX_SIZE,
 				 result);
 
+	predictions_free(&page.predictions);
 	graphs_free(&page.graphs);
 	catalogue_free(&page.catalogue);
 	for (size_t i = 0; i < page.profile_count; i++)
 		profile_free(&page.profiles[i]);
+	waits_free(waits);
 	return fits || error_set(error, "the smallest page of this trace is %s; raise --max-size",
 				 units_size(result->size).text);
 }

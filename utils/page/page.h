@@ -11,6 +11,7 @@ struct page_options {
 	const char *words; /* the options as they were given, for the reader */
 	bool no_source;
 	bool no_values;
+	bool no_waits;
 	uint64_t max_size; /* in bytes, or 0 for PAGE_MAX_SIZE. More adds no detail. */
 };
 

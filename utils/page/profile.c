@@ -1,23 +1,26 @@
 #include "utils/page/profile.h"
 
+#include "utils/analysis/shown_waits.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/threads.h"
 
-void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter)
+void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter, const struct waits *waits)
 {
 	*profile = (struct profile){
 		.trace = trace,
+		.waits = waits,
 		.entries = memory_zeroed(trace->functions.count, sizeof(*profile->entries)),
 		.rows = memory_zeroed(trace->functions.count, sizeof(*profile->rows)),
 	};
 	lanes_load(trace);
 	threads_load_names(trace);
-	stats_collect(&profile->stats, trace, filter, STATS_BY_FUNCTION);
+	stats_collect_with_cpu(&profile->stats, trace, filter, STATS_BY_FUNCTION, waits);
 	tree_init(&profile->tree);
 
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
 
 	walk_keep_marks(walk);
+	shown_waits_keep(walk, waits);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		tree_add(&profile->tree, &batch);
 		tracks_add(&profile->tracks, trace, &batch);

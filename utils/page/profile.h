@@ -7,6 +7,7 @@
 
 struct profile {
 	struct trace *trace;
+	const struct waits *waits; /* or NULL */
 	struct stats stats;
 	struct tree tree;
 	struct tracks tracks;
@@ -16,5 +17,5 @@ struct profile {
 	uint32_t *rows;
 };
 
-void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter);
+void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter, const struct waits *waits);
 void profile_free(struct profile *profile);

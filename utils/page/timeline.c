@@ -2,6 +2,7 @@
 
 #include "utils/page/slices.h"
 #include "utils/page/valued.h"
+#include "utils/page/waiting.h"
 
 #define FIRST_SHIFT 6
 #define LAST_SHIFT 63
@@ -16,6 +17,7 @@
 struct shown {
 	uint32_t track;
 	struct slices slices;
+	struct waiting *waiting; /* NULL until it has a wait */
 };
 
 struct mark {
@@ -27,6 +29,7 @@ struct mark {
 
 struct timeline {
 	struct trace *trace;
+	const struct waits *waits;
 	struct tracks *tracks;
 	const struct budget *budget;
 
@@ -115,6 +118,8 @@ static void merge_all(struct timeline *timeline)
 	array_for_each(shown, &timeline->shown) {
 		slices_merge(&shown->slices, timeline->shift);
 		timeline->slice_count += shown->slices.list.count;
+		if (shown->waiting)
+			timeline->slice_count += waiting_merge(shown->waiting, timeline->shift);
 	}
 }
 
@@ -176,6 +181,11 @@ static void add_batch(struct timeline *timeline, const struct walk_batch *batch)
 		const struct walk_event *event = &batch->events[i];
 		uint32_t lane = event->lane ? place_of(timeline, batch->task, event->lane) : 0;
 
+		if (event->flags & WALK_WAIT) {
+			waiting_add(&shown[thread - 1].waiting, timeline->waits, batch->task, event);
+			timeline->slice_count++;
+			continue;
+		}
 		if (event->flags & WALK_MARK) {
 			add_mark(timeline, event, thread, lane);
 			continue;
@@ -265,6 +275,29 @@ static void write_slices(struct tables *tables, const struct slices *slices, con
 	free(order);
 }
 
+static void write_waits(struct tables *tables, const struct timeline *timeline)
+{
+	uint32_t *places = memory_zeroed(timeline->trace->tasks.count, sizeof(*places));
+	const struct shown *shown = timeline->shown.items;
+
+	for (uint32_t i = 0; i < timeline->shown.count; i++) {
+		const struct track *track = &timeline->tracks->list.items[shown[i].track];
+
+		if (!track->lane)
+			places[track->task - timeline->trace->tasks.items] = i + 1;
+	}
+	for (size_t i = 0; i < timeline->shown.count; i++)
+		if (shown[i].waiting)
+			waiting_write(tables, shown[i].waiting, i, places);
+	tables_end(tables, "waits");
+	for (size_t i = 0; i < timeline->shown.count; i++)
+		if (shown[i].waiting)
+			waiting_write_totals(tables, shown[i].waiting, i);
+	tables_end(tables, "waitTotals");
+	waiting_write_reasons(tables);
+	free(places);
+}
+
 static void write_tables(struct tables *tables, const struct timeline *timeline,
 			 const uint32_t *rows)
 {
@@ -289,12 +322,13 @@ static void write_tables(struct tables *tables, const struct timeline *timeline,
 	tables_end(tables, "marks");
 }
 
-size_t page_timeline_write(struct tables *tables, struct trace *trace, const struct filter *filter,
-			   struct tracks *tracks, const uint32_t *rows, const struct budget *budget)
+size_t page_timeline_write(struct tables *tables, struct profile *profile, const struct filter *filter, const struct budget *budget)
 {
+	struct trace *trace = profile->trace;
 	struct timeline timeline = {
 		.trace = trace,
-		.tracks = tracks,
+		.waits = profile->waits,
+		.tracks = &profile->tracks,
 		.budget = budget,
 		.merge_at = 2 * budget->slices,
 		.mark_step = 1,
@@ -304,19 +338,23 @@ size_t page_timeline_write(struct tables *tables, struct trace *trace, const str
 
 	choose_tracks(&timeline);
 	walk_keep_marks(walk);
+	shown_waits_keep(walk, profile->waits);
 	if (budget->valued_calls)
 		walk_keep_values(walk);
 	for (struct walk_batch batch; walk_next(walk, &batch);)
 		add_batch(&timeline, &batch);
 	walk_free(walk);
 	fit(&timeline);
-	write_tables(tables, &timeline, rows);
-	array_for_each(shown, &timeline.shown)
+	write_tables(tables, &timeline, profile->rows);
+	write_waits(tables, &timeline);
+	array_for_each(shown, &timeline.shown) {
 		slices_free(&shown->slices);
+		waiting_free(shown->waiting);
+	}
 	array_for_each(mark, &timeline.marks)
 		free(mark->text);
 	free(timeline.shown.items);
 	free(timeline.places.items);
 	free(timeline.marks.items);
-	return valued_write(tables, &timeline.valued, rows);
+	return valued_write(tables, &timeline.valued, profile->rows);
 }

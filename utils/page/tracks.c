@@ -27,8 +27,10 @@ static inline void count(struct track *track, const struct walk_event *event)
 	if (event->time < track->first)
 		track->first = event->time;
 	track->last = event->time;
-	if (event->flags & WALK_MARK)
+	if (event->flags & WALK_MARK) {
+		track->last += event->duration;
 		return;
+	}
 	if (!(event->flags & WALK_EXIT)) {
 		track->frames++;
 		if (++track->open > track->levels)

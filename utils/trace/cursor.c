@@ -1,5 +1,7 @@
 #include "utils/trace/cursor.h"
 
+#include <sys/param.h>
+
 #include "utils/format/event.h"
 #include "utils/format/name.h"
 #include "utils/trace/lanes.h"
@@ -196,12 +198,65 @@ ALWAYS_INLINE void close_frame(struct cursor *cursor, uint32_t how)
 		frame[-1].inside += duration;
 }
 
+void cursor_begin_waits(struct cursor *cursor)
+{
+	const struct cursor_rules *rules = cursor->rules;
+
+	cursor->placing = (struct placing){
+		.source = rules->waits,
+		.context = rules->waits_context,
+		.task = cursor->stream.task,
+		.threshold = rules->threshold,
+		.from = MAX(rules->from, trace_time(cursor->stream.trace, cursor->stream.task->first)),
+		.to = rules->to,
+	};
+	placing_advance(&cursor->placing);
+}
+
+/* Where code is hidden for whose it is, a wait needs a frame that is shown to lie in. */
+static bool wants_waits(const struct cursor *cursor)
+{
+	uint32_t state = cursor->states.count ? *array_last(&cursor->states) : 0;
+
+	if (!cursor->wanted.count && (cursor->rules->own_code || (state & STATE_HARNESS)))
+		return false;
+	return !(select_enter(&cursor->rules->select, state & ~STATE_OWNERS, 0) & SELECT_HIDDEN);
+}
+
+/* Moves on to the time of the next event, and shows the waits before it. */
+static void show_waits(struct cursor *cursor, uint64_t until)
+{
+	uint64_t since = cursor->now;
+	uint64_t opened = cursor->wanted.count ? array_last(&cursor->wanted)->start : 0;
+
+	cursor->now = until;
+	for (struct walk_event event; placing_take(&cursor->placing, since, until, opened, &event);) {
+		if (!wants_waits(cursor))
+			continue;
+		make_room(cursor, EVENTS_PER_STEP + 1);
+		show_due(cursor, cursor->rules->threshold);
+
+		/* An estimate may have landed in calls that are too short so far. It goes before. */
+		if (cursor->shown < cursor->wanted.count) {
+			event.time = MAX(cursor->wanted.items[cursor->shown].start, cursor->rules->from);
+			event.duration = 0;
+		}
+		event.depth = (uint32_t)cursor->shown;
+		event.lane = cursor->lane;
+		cursor->events.items[cursor->events.count++] = event;
+		set_values(cursor, NULL);
+	}
+}
+
 ALWAYS_INLINE void advance_to(struct cursor *cursor, uint64_t ticks)
 {
 	uint64_t time = trace_time(cursor->stream.trace, ticks);
 
-	if (time > cursor->now)
-		cursor->now = time;
+	if (time <= cursor->now)
+		return;
+	if (cursor->rules->waits && time > cursor->placing.wait.start)
+		show_waits(cursor, time);
+	cursor->now = time;
 }
 
 /* The calls around a mark are shown however short they are, as the recorder's -t keeps them. */
@@ -291,6 +346,11 @@ static void take_other(struct cursor *cursor)
 		add_values(cursor, type);
 }
 
+ALWAYS_INLINE bool needs_own_step(enum event_kind kind)
+{
+	return kind > EVENT_EPOCH && kind != EVENT_SYNC && kind != EVENT_SYNC_DATA;
+}
+
 ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 {
 	static const uint8_t endings[4] = { 0, WALK_SUSPEND, WALK_RAISED, WALK_UNFINISHED };
@@ -301,9 +361,12 @@ ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 		enum event_kind kind = event_kind(event);
 
 		if (kind >= EVENT_EPOCH) {
-			if (kind != EVENT_EPOCH)
+			if (needs_own_step(kind))
 				return;
-			stream->epoch = event_clock(event);
+			if (kind == EVENT_EPOCH)
+				stream->epoch = event_clock(event);
+			else if (kind == EVENT_SYNC)
+				cursor->last_sync = event_ticks(event, stream->epoch);
 			continue;
 		}
 		advance_to(cursor, event_ticks(event, stream->epoch));
@@ -329,13 +392,13 @@ static void step(struct cursor *cursor)
 	const struct cursor_rules plain = { .marks = rules->marks, .to = UINT64_MAX };
 
 	make_room(cursor, steps);
-	if (event_kind(*cursor->stream.next) > EVENT_EPOCH) {
+	if (needs_own_step(event_kind(*cursor->stream.next))) {
 		take_other(cursor);
 		return;
 	}
 	if (rules->select.has_only || rules->select.max_depth || rules->own_code ||
 	    rules->has_harness || rules->keeps_values || rules->threshold || rules->from ||
-	    rules->to != UINT64_MAX) {
+	    rules->to != UINT64_MAX || rules->waits) {
 		take_events(cursor, end);
 		return;
 	}
@@ -386,6 +449,7 @@ static void load_block(struct cursor *cursor)
 	enum stream_result result = stream_advance(&cursor->stream);
 
 	if (result == STREAM_AFTER_LOSS) {
+		advance_to(cursor, cursor->last_sync);
 		cursor->unwinding = true;
 		cursor->note.type = 0;
 	}
@@ -393,11 +457,16 @@ static void load_block(struct cursor *cursor)
 		return;
 
 	/* Unless events are missing, what is still open was so until the process ended. */
+	uint64_t end = cursor->last_sync;
+
 	if (task->process && !task->identity.stopped &&
 	    cursor->stream.position >= task->chunks_end) {
-		advance_to(cursor, task->process->end);
+		end = MAX(end, task->process->end);
 		cursor->outlasts = task->process->has_left;
 	}
+	if (cursor->rules->waits && !cursor->states.count)
+		show_waits(cursor, UINT64_MAX);
+	advance_to(cursor, end);
 	finish(cursor);
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "utils/trace/notes.h"
+#include "utils/trace/placing.h"
 #include "utils/trace/stream.h"
-#include "utils/trace/walk.h"
 
 /* What all the cursors of a walk share. */
 struct cursor_rules {
@@ -16,6 +16,8 @@ struct cursor_rules {
 	uint64_t threshold;
 	uint64_t from;
 	uint64_t to;
+	walk_wait_source *waits; /* or NULL */
+	const void *waits_context;
 };
 
 struct cursor_frame {
@@ -42,6 +44,7 @@ struct cursor {
 	bool lacks_names; /* these two have been made gaps, which is slow */
 	bool lacks_entries;
 	uint64_t now;
+	uint64_t last_sync; /* in ticks; syncs do not move `now` */
 	bool unwinding; /* the open frames are being closed as unfinished */
 	bool outlasts;	/* or as going on after the recording */
 	bool finished;	/* no more is to be read */
@@ -55,12 +58,16 @@ struct cursor {
 	size_t lane_depth; /* that of the last of `lanes`, or 0 */
 	ARRAY(struct cursor_lane) lanes;
 
+	struct placing placing;
 	struct note note;
 	ARRAY(struct walk_event) events;
 	ARRAY(struct values *)
 	values;	      /* beside those, if they are kept; an exit owns its frame's */
 	size_t ready; /* how many of them are final */
 };
+
+/* Before the first refill, if the rules have waits. */
+void cursor_begin_waits(struct cursor *cursor);
 
 /* Replaces the ready events by the next ones. False when there are no more. */
 bool cursor_refill(struct cursor *cursor);

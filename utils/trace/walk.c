@@ -79,6 +79,12 @@ void walk_keep_values(struct walk *walk)
 	walk->rules.keeps_values = walk->trace->has_values;
 }
 
+void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *context)
+{
+	walk->rules.waits = source;
+	walk->rules.waits_context = context;
+}
+
 static void free_strand(struct strand *strand)
 {
 	cursor_close(&strand->cursor);
@@ -160,6 +166,8 @@ static void begin_next_task(struct walk *walk)
 	entry.strand->cursor.all_frames = &walk->all_frames;
 	entry.strand->cursor.stream =
 		(struct stream){ .trace = walk->trace, .task = task, .pool = &walk->pool };
+	if (walk->rules.waits)
+		cursor_begin_waits(&entry.strand->cursor);
 
 	/* A chunk repeats its open frames, but not when they began, for -t, nor their lanes. */
 	if (walk->filter->during && !walk->rules.threshold &&

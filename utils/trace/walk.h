@@ -23,6 +23,7 @@ enum walk_flag {
 	WALK_CUT_END = 256, /* after the time range */
 
 	WALK_MARK = 512, /* neither an entry nor an exit; only after walk_keep_marks() */
+	WALK_WAIT = 1024, /* with WALK_MARK, but without a text; only after walk_keep_waits() */
 };
 
 /* A frame that began with none of these is a call. */
@@ -31,13 +32,17 @@ enum walk_flag {
 /* Times are in nanoseconds. */
 struct walk_event {
 	uint64_t time;
-	uint64_t duration; /* in an exit, and in a leaf's entry */
+	uint64_t duration; /* in an exit, a leaf's entry and a wait, which ends by the next event */
 	union {
 		uint64_t
 			self; /* in an exit: the duration less that of the frames shown inside it */
 		const char *text; /* in a mark */
+		uint64_t off; /* in a wait: its time off the CPU, within the time range */
 	};
-	uint32_t function; /* an index in trace->functions */
+	union {
+		uint32_t function; /* an index in trace->functions */
+		uint32_t wait; /* in a wait: its index for the source */
+	};
 	uint32_t depth;	   /* 0 for an outermost frame */
 	uint32_t flags;
 	/*
@@ -63,6 +68,18 @@ enum walk_order {
 	WALK_BY_TIME,
 };
 
+/* A stretch in which a task was off the CPU for `off` nanoseconds. It is left out if that is 0. */
+struct walk_wait {
+	uint64_t start;
+	uint64_t end;
+	uint64_t off;
+	bool is_spread; /* it is not known where in the stretch */
+};
+
+/* Gives a task's waits by index, in time order and not overlapping. False after the last. */
+typedef bool walk_wait_source(const void *context, const struct task *task, uint32_t index,
+			      struct walk_wait *wait);
+
 struct walk;
 
 /* The trace gains a gap for any damage that the walk meets. */
@@ -71,6 +88,9 @@ struct walk *walk_new(struct trace *trace, const struct filter *filter, enum wal
 /* Call these before the first batch. */
 void walk_keep_marks(struct walk *walk);
 void walk_keep_values(struct walk *walk);
+
+/* The filters treat a wait as they would a call of a function that no pattern matches. */
+void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *context);
 
 bool walk_next(struct walk *walk, struct walk_batch *batch);
 void walk_free(struct walk *walk);

@@ -1,5 +1,5 @@
+#include "utils/analysis/shown_waits.h"
 #include "utils/trace/lanes.h"
-#include "utils/trace/walk.h"
 #include "utils/view/replay.h"
 #include "utils/view/values.h"
 
@@ -60,6 +60,28 @@ static void print_mark(struct output *out, const struct trace *trace, const stru
 	output_string(out, "}\n");
 }
 
+static void print_wait(struct output *out, const struct waits *waits, const struct task *task,
+		       const struct walk_event *event)
+{
+	struct shown_wait shown = shown_wait(waits, task, event->wait);
+
+	output_string(out, "{\"event\": \"wait\"");
+	print_place(out, waits->trace, task, event);
+	output_format(out, ", \"reason\": \"%s\", \"state\": \"%s\", \"duration_ns\": ",
+		      shown.reason->key, wait_state_keys[shown.reason->state]);
+	output_number(out, event->off);
+	if (shown.waker)
+		output_format(out, ", \"waker_pid\": %u, \"waker_tid\": %u",
+			      (uint32_t)shown.waker->identity.pid, (uint32_t)shown.waker->identity.tid);
+	if (shown.wait->timed_out)
+		output_string(out, ", \"timed_out\": true");
+	if (shown.wait->is_spread)
+		output_string(out, ", \"approximate\": true");
+	if (event->flags & (WALK_CUT_START | WALK_CUT_END))
+		output_string(out, ", \"clipped\": true");
+	output_string(out, "}\n");
+}
+
 static void print_event(struct output *out, const struct trace *trace, const struct task *task,
 			const struct walk_event *event, const char *description)
 {
@@ -77,18 +99,23 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 		 const struct replay_options *options)
 {
 	char **descriptions = memory_zeroed(trace->functions.count, sizeof(*descriptions));
+	struct waits *waits = options->no_waits ? NULL : waits_load(trace);
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TIME);
 	struct value_reader reader = { 0 };
 
 	lanes_load(trace);
 	walk_keep_values(walk);
 	walk_keep_marks(walk);
+	shown_waits_keep(walk, waits);
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);) {
 		for (size_t i = 0; i < batch.count; i++) {
 			uint32_t function = batch.events[i].function;
 
 			if (batch.events[i].flags & WALK_MARK) {
-				print_mark(out, trace, batch.task, &batch.events[i]);
+				if (batch.events[i].flags & WALK_WAIT)
+					print_wait(out, waits, batch.task, &batch.events[i]);
+				else
+					print_mark(out, trace, batch.task, &batch.events[i]);
 				continue;
 			}
 			if (!descriptions[function])
@@ -109,6 +136,7 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 		}
 	}
 	walk_free(walk);
+	waits_free(waits);
 	for (size_t i = 0; i < trace->functions.count; i++)
 		free(descriptions[i]);
 	free(descriptions);

@@ -1,8 +1,8 @@
 #include <stdio.h>
 
+#include "utils/analysis/shown_waits.h"
 #include "utils/base/units.h"
 #include "utils/trace/lanes.h"
-#include "utils/trace/walk.h"
 #include "utils/view/replay.h"
 #include "utils/view/terminal.h"
 #include "utils/view/values.h"
@@ -11,6 +11,8 @@
 #define MAX_INDENT 256u
 
 #define LISTED_PER_THREAD 32
+
+#define COLOUR_WAIT "\033[34m"
 
 /* What is printed for a function, made on first use. */
 struct label {
@@ -34,6 +36,7 @@ struct place {
 struct printer {
 	struct output *out;
 	const struct trace *trace;
+	const struct waits *waits;
 	bool source;
 	struct label *labels;
 
@@ -202,6 +205,56 @@ static void print_mark(struct printer *printer, const struct walk_event *event)
 	output_string(out, "\n");
 }
 
+/* The duration column has the other digits. */
+static struct units_text round_time(uint64_t nanoseconds)
+{
+	static const char *const units[] = { "us", "ms", "s" };
+	double value = (double)nanoseconds / 1000;
+	struct units_text result;
+	size_t unit = 0;
+
+	for (; value >= 999.95 && unit + 1 < COUNT_OF(units); unit++)
+		value /= 1000;
+	snprintf(result.text, sizeof(result.text), "%.1f %s", value, units[unit]);
+	return result;
+}
+
+static void describe_wait(struct output *out, const struct shown_wait *shown, uint64_t off)
+{
+	if (shown->wait->reason == REASON_PREEMPTED) {
+		output_string(out, "sched-out");
+		return;
+	}
+	if (shown->wait->reason == REASON_SLEEP) {
+		output_format(out, "slept %s", round_time(off).text);
+		return;
+	}
+	output_format(out, "waited %s for %s", round_time(off).text,
+		      shown->reason->phrase ? shown->reason->phrase : "something unknown");
+	if (shown->waker)
+		output_format(out, ", %s by %d", shown->was_held ? "held" : "woken",
+			      shown->waker->identity.tid);
+	if (shown->wait->timed_out)
+		output_string(out, ", and timed out");
+}
+
+static void print_wait(struct printer *printer, const struct walk_event *event)
+{
+	struct shown_wait shown = shown_wait(printer->waits, printer->task, event->wait);
+	struct output *out = printer->out;
+
+	print_margin(printer, &(struct walk_event){ .duration = event->off, .depth = event->depth, .flags = WALK_LEAF });
+	output_string(out, terminal_colour(out, COLOUR_WAIT));
+	output_string(out, "/* ");
+	describe_wait(out, &shown, event->off);
+	output_string(out, " */");
+	output_string(out, terminal_colour(out, COLOUR_RESET));
+	if (shown.wait->is_spread)
+		print_comment(out, COLOUR_DIM, "approximate");
+	print_notes(out, event->flags);
+	output_string(out, "\n");
+}
+
 static void note_unfinished(struct printer *printer, const struct walk_event *event)
 {
 	size_t order = printer->unfinished.count;
@@ -254,10 +307,12 @@ static void print_batch(struct printer *printer, const struct walk_batch *batch)
 
 		if ((event->flags & (WALK_EXIT | WALK_LEAF)) == (WALK_EXIT | WALK_LEAF))
 			continue;
-		if (event->flags & WALK_MARK)
-			print_mark(printer, event);
-		else
+		if (!(event->flags & WALK_MARK))
 			print_line(printer, event, walk_values(batch, event));
+		else if (event->flags & WALK_WAIT)
+			print_wait(printer, event);
+		else
+			print_mark(printer, event);
 		if (event->flags & WALK_UNFINISHED)
 			note_unfinished(printer, event);
 	}
@@ -266,10 +321,12 @@ static void print_batch(struct printer *printer, const struct walk_batch *batch)
 void replay_text(struct output *out, struct trace *trace, const struct filter *filter,
 		 const struct replay_options *options)
 {
+	struct waits *waits = options->no_waits ? NULL : waits_load(trace);
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TIME);
 	struct printer printer = {
 		.out = out,
 		.trace = trace,
+		.waits = waits,
 		.source = options->source,
 		.labels = memory_zeroed(trace->functions.count, sizeof(struct label)),
 		.unfinished_counts = memory_zeroed(trace->tasks.count, sizeof(size_t)),
@@ -280,6 +337,7 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	printer.lanes_seen = memory_zeroed(trace->lanes.count, sizeof(bool));
 	walk_keep_marks(walk);
 	walk_keep_values(walk);
+	shown_waits_keep(walk, waits);
 	output_string(out, "# DURATION     TID     FUNCTION\n");
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);)
 		print_batch(&printer, &batch);
@@ -295,4 +353,5 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	value_reader_free(&printer.values);
 	free(printer.lanes_seen);
 	walk_free(walk);
+	waits_free(waits);
 }

@@ -36,9 +36,10 @@ static void add_lane(struct cells *cells, const struct stats_row *row)
 	add(cells, "suspended_ns", NULL, row->suspended);
 }
 
-static struct cells cells_of(const struct trace *trace, enum stats_group group,
+static struct cells cells_of(const struct trace *trace, const struct stats *stats,
 			     const struct stats_row *row)
 {
+	enum stats_group group = stats->group;
 	struct cells cells = { 0 };
 
 	if (group == STATS_BY_FUNCTION) {
@@ -67,6 +68,10 @@ static struct cells cells_of(const struct trace *trace, enum stats_group group,
 	add(&cells, "p99_ns", NULL, row->p99);
 	add(&cells, "max_ns", NULL, row->max);
 	add(&cells, "avg_ns", NULL, row->average);
+	if (stats->has_cpu) {
+		add(&cells, "cpu_ns", NULL, row->cpu);
+		add(&cells, "self_cpu_ns", NULL, row->self_cpu);
+	}
 	return cells;
 }
 
@@ -96,7 +101,7 @@ static void print_json(struct output *out, const struct trace *trace, const stru
 		output_format(out, " \"group_by\": \"%s\", \"groups\": [",
 			      stats_group_names[stats->group]);
 	for (size_t i = 0; i < count; i++) {
-		struct cells cells = cells_of(trace, stats->group, &stats->rows.items[i]);
+		struct cells cells = cells_of(trace, stats, &stats->rows.items[i]);
 
 		output_string(out, i ? ",\n  {" : "\n  {");
 		print_cells(out, &cells, TEXT_JSON);
@@ -110,12 +115,12 @@ static void print_csv(struct output *out, const struct trace *trace, const struc
 {
 	struct stats_row blank = { .function = trace->functions.items,
 				   .task = &(struct task){ .name = "" } };
-	struct cells cells = cells_of(trace, stats->group, &blank);
+	struct cells cells = cells_of(trace, stats, &blank);
 
 	for (size_t i = 0; i < cells.count; i++)
 		output_format(out, "%s%s", cells.items[i].key, i + 1 < cells.count ? "," : "\n");
 	for (size_t i = 0; i < count; i++) {
-		cells = cells_of(trace, stats->group, &stats->rows.items[i]);
+		cells = cells_of(trace, stats, &stats->rows.items[i]);
 		print_cells(out, &cells, TEXT_CSV);
 		output_string(out, "\n");
 	}
@@ -193,9 +198,9 @@ static void print_text(struct output *out, const struct stats *stats, size_t cou
 		uses[intern_add(&names, row->name, strlen(row->name))]++;
 		has_resumes |= row->resumes > 0;
 	}
-	output_format(out, "%s%11s %s%11s %6s %10s %s%11s %11s %11s %11s %11s  ",
+	output_format(out, "%s%11s %s%11s %6s %s%10s %s%11s %11s %11s %11s %11s  ",
 		      terminal_colour(out, COLOUR_BOLD), "TOTAL",
-		      stats->group == STATS_BY_LANE ? "  SUSPENDED " : "", "SELF", "SELF%", "CALLS",
+		      stats->group == STATS_BY_LANE ? "  SUSPENDED " : "", "SELF", "SELF%", stats->has_cpu ? "        CPU    SELF-CPU " : "", "CALLS",
 		      has_resumes ? "   RESUMES " : "", "AVG", "MIN", "MEDIAN", "P99", "MAX");
 	for (const char *at = stats_group_names[stats->group]; *at; at++)
 		*output_claim(out, 1) = (char)toupper((unsigned char)*at);
@@ -208,7 +213,12 @@ static void print_text(struct output *out, const struct stats *stats, size_t cou
 		if (stats->group == STATS_BY_LANE)
 			print_time(out, row->suspended);
 		print_time(out, row->self);
-		output_format(out, "%5.1f%% %10" PRIu64 " ", share, row->calls);
+		output_format(out, "%5.1f%% ", share);
+		if (stats->has_cpu) {
+			print_time(out, row->cpu);
+			print_time(out, row->self_cpu);
+		}
+		output_format(out, "%10" PRIu64 " ", row->calls);
 		if (has_resumes)
 			output_format(out, "%10" PRIu64 " ", row->resumes);
 		print_spread(out, row);

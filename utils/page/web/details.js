@@ -65,6 +65,7 @@ function makeFigures(fn) {
     : [
         ['Total', formatPart(f.total[fn])],
         ['Self', formatPart(f.self[fn])],
+        hasWaits() && ['CPU', `${formatTime(f.cpu[fn])}; self ${formatTime(f.selfCpu[fn])}`],
         ['Calls', formatCalls(f.calls[fn], f.resumes[fn])],
       ];
   const each = `${formatTime(f.min[fn])} to ${formatTime(f.max[fn])}`;

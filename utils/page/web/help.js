@@ -10,6 +10,8 @@ const KEY_NAMES = {
   PageDown: 'PgDn',
 };
 
+const isKeyWanted = row => row.isWanted?.() ?? true;
+
 function showHelp(sections) {
   const dialog = byId('help');
   const makeKeys = keys => make('kbd', {}, keys.map(key => KEY_NAMES[key] ?? key).join(' '));
@@ -25,7 +27,7 @@ function showHelp(sections) {
           'section',
           {},
           make('h3', {}, title),
-          makeFacts(keys.map(row => [makeKeys(row.keys), row.help])),
+          makeFacts(keys.filter(isKeyWanted).map(row => [makeKeys(row.keys), row.help])),
         ),
       ),
     ),

@@ -84,7 +84,7 @@ function onKey(event) {
   const isElsewhere =
     key.length > 1 && target !== document.body && target !== currentView()?.element;
   const rows = [...pageKeys(), ...(currentTab && !isElsewhere ? currentTab.keys : [])];
-  const row = rows.find(({ keys, run }) => run && keys.includes(key));
+  const row = rows.find(each => each.run && each.keys.includes(key) && isKeyWanted(each));
 
   if (!row) return;
   event.preventDefault();

@@ -29,6 +29,8 @@ const THEME_COLOURS = [
   'frame-lightness',
   'frame-saturation',
   'strong-lightness',
+  'curve-lightness',
+  ...['gil', 'lock', 'io', 'child', 'sleep', 'preempted', 'other', 'text'].map(key => `wait-${key}`),
 ];
 
 const palette = { frames: [] };

@@ -40,8 +40,8 @@ const listedCount = () => Math.min(data.functions.count, data.page.functions[0])
 
 // To add a tab, push { id, title, keys, create, isWanted } here; `isWanted` may be left out.
 //
-// Each of `keys` is { keys, help, run(view, key) }. create(panel) is called when the tab is first
-// shown, and returns a view, which has:
+// Each of `keys` is { keys, help, run(view, key) }, and may have an `isWanted` too. create(panel) is
+// called when the tab is first shown, and returns a view, which has:
 //   element          what takes the keyboard's focus
 //   update(change)   after a change of the 'selection', the 'search', the 'theme' or the 'tab'
 //   reveal()         brings the selected function into sight

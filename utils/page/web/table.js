@@ -77,6 +77,9 @@ function tableColumns() {
     },
     share('Total', f.total),
     share('Self', f.self),
+    ...(hasWaits()
+      ? [figure('CPU', f.cpu, formatTime), figure('Self CPU', f.selfCpu, formatTime)]
+      : []),
     figure('Calls', f.calls, formatCount),
     ...(f.resumes.some(Boolean) ? [figure('Resumes', f.resumes, formatCount)] : []),
     ...(isComparison()

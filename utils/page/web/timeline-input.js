@@ -34,6 +34,24 @@ const TIMELINE_KEYS = [
     help: 'next, previous mark',
     run: (view, key) => view.moveToMark(key === 'm' ? 1 : -1),
   },
+  {
+    keys: ['b', 'B'],
+    help: 'next, previous wait of the thread',
+    isWanted: () => data.waits.count > 0,
+    run: (view, key) => view.moveToWait(key === 'b' ? 1 : -1),
+  },
+  {
+    keys: ['g'],
+    help: 'go from a wait to the call that ended it',
+    isWanted: () => data.waits.count > 0,
+    run: view => view.moveToWaker(),
+  },
+  {
+    keys: ['x'],
+    help: 'hide or show the arrows',
+    isWanted: () => data.waits.count > 0,
+    run: view => view.toggleArrows(),
+  },
   { keys: ['Enter', 'f'], help: 'zoom to the call', run: view => view.zoomToPlace() },
   { keys: ['0'], help: 'the whole run', run: view => view.showAll() },
   {
@@ -123,7 +141,8 @@ function listenToPointer(timeline) {
   canvas.addEventListener('pointerdown', event => event.button || beginDrag(timeline, event));
   canvas.addEventListener('wheel', event => turnWheel(timeline, event), { passive: false });
   canvas.addEventListener('dblclick', event => {
-    if ('slice' in (timeline.placeAt(...timeline.surface.pointOf(event)) ?? {}))
-      timeline.zoomToPlace();
+    const place = timeline.placeAt(...timeline.surface.pointOf(event)) ?? {};
+
+    if ('slice' in place || 'wait' in place) timeline.zoomToPlace();
   });
 }

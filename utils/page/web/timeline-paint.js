@@ -8,6 +8,7 @@ class TimelinePainter {
   constructor(timeline) {
     this.timeline = timeline;
     this.tracks = timeline.tracks;
+    this.waits = new WaitsPainter(timeline);
     this.depths = this.measureDepths();
   }
 
@@ -56,6 +57,7 @@ class TimelinePainter {
       if (item.levels) this.paintTrack(item, item.top + shift);
       else this.paintGroup(item, item.top + shift);
     }
+    this.waits.paintArrows(shift);
     this.paintHead(ticks);
     if (timeline.range) this.paintRange(...timeline.range);
   }
@@ -139,6 +141,7 @@ class TimelinePainter {
         this.paintLevel(track.levels[level], top, level < full ? ROW - 1 : THIN_ROW);
     }
     if (track.isLane) this.paintLife(track, y + 3);
+    if (track.waits) this.waits.paintRow(track, y);
     if (place?.track === track && 'slice' in place && place.level < full) {
       const [left, right] = this.spanOf(tracks.start[place.slice], tracks.end[place.slice]);
 

@@ -12,8 +12,8 @@ function timelineNote() {
 
   return [
     mergedBelow[0]
-      ? `Calls under ${formatTime(mergedBelow[0])} are merged into striped blocks ` +
-        'here; the other tabs are exact. For more of a part, use -r.'
+      ? `${data.waits.count ? 'Calls and waits' : 'Calls'} under ${formatTime(mergedBelow[0])} ` +
+        'are merged into striped blocks here; the other tabs are exact. For more of a part, use -r.'
       : '',
     tracks[0] > data.tracks.count
       ? `Only the busiest ${formatCount(data.tracks.count)} of ` +
@@ -40,6 +40,7 @@ class Timeline {
     this.painter = new TimelinePainter(this);
     this.place = null; // see Tracks.describe()
     this.range = null; // being dragged
+    this.showsArrows = true;
     this.advice = make('code.advice', {
       title: 'Give this to xtrace view for more detail of the time in view',
     });
@@ -56,12 +57,15 @@ class Timeline {
       makeToolbar(
         [note, this.advice],
         [
+          ...(data.waits.count ? [['Arrows', () => this.toggleArrows()]] : []),
           ['Zoom in', () => this.zoom(1 / ZOOM_STEP, this.anchor())],
           ['Zoom out', () => this.zoom(ZOOM_STEP, this.anchor())],
           ['Whole run', () => this.showAll()],
         ],
       ),
     );
+    this.arrowsButton = data.waits.count ? panel.querySelector('.toolbar button') : null;
+    this.arrowsButton?.setAttribute('aria-pressed', true);
     this.surface = new Surface(panel, 'Timeline', this);
     this.element = this.surface.element;
     listenToPointer(this);
@@ -118,6 +122,12 @@ class Timeline {
     this.layOut();
   }
 
+  toggleArrows() {
+    this.showsArrows = !this.showsArrows;
+    this.arrowsButton.setAttribute('aria-pressed', this.showsArrows);
+    this.surface.invalidate();
+  }
+
   show(from, to, shift = 0) {
     const { first, last } = this.tracks;
     const span = Math.min(Math.max(to - from, LEAST_SPAN), last - first);
@@ -146,6 +156,8 @@ class Timeline {
     if (!place) return null;
     if ('mark' in place) return [data.marks.time[place.mark], data.marks.time[place.mark]];
     if ('slice' in place) return [this.tracks.start[place.slice], this.tracks.end[place.slice]];
+    if ('wait' in place)
+      return [this.tracks.waits.start[place.wait], this.tracks.waits.end[place.wait]];
     return [data.tracks.first[place.track.row], data.tracks.last[place.track.row]];
   }
 
@@ -179,6 +191,12 @@ class Timeline {
       const mark = item.marks.findLast(at => Math.abs(data.marks.time[at] - time) < 2 * reach);
 
       return mark !== undefined ? { track: item, mark } : item.isLane ? { track: item } : null;
+    }
+    if (depth < item.top + tracks.levelTop(item, 0)) {
+      const place = { track: item, wait: tracks.waits.nearest(item, time) };
+      const [start, end] = this.timesOf(place);
+
+      return start - reach <= time && time <= end + reach ? place : null;
     }
 
     const level = item.levels.findIndex(
@@ -249,7 +267,44 @@ class Timeline {
     return false;
   }
 
+  get isAtWait() {
+    return Boolean(this.place && 'wait' in this.place);
+  }
+
+  // From a call, it goes to the first or the last wait that is inside it, if one is.
+  moveToWait(direction) {
+    const own = this.place?.track.thread;
+    const track = own ?? this.tracks.list.find(({ waits }) => waits);
+
+    if (!track.waits) {
+      showToast('This thread has no waits.');
+      return;
+    }
+
+    const { start, end } = this.tracks.waits,
+      { from, to } = track.waits;
+    const [since, until] = this.timesOf(this.place) ?? [this.from, this.to];
+    const wait = this.isAtWait
+      ? this.place.wait + direction
+      : direction > 0
+        ? lowerBound(end, Math.max(since, this.from) + 1, from, to)
+        : lowerBound(start, Math.min(until, this.to), from, to) - 1;
+
+    this.goTo({ track, wait: clamp(wait, from, to - 1) });
+  }
+
+  moveToWaker() {
+    const waking = this.isAtWait && this.tracks.waits.wakingOf(this.place.wait);
+
+    if (waking) this.goTo(this.tracks.innermostAt(waking.track, waking.time));
+    else showToast('Select a wait that has an arrow first.');
+  }
+
   moveAlong(direction) {
+    if (this.isAtWait) {
+      this.moveToWait(direction);
+      return;
+    }
     if (!this.hasPickedCall()) return;
 
     const { from, to } = this.place.track.levels[this.place.level];
@@ -258,6 +313,12 @@ class Timeline {
   }
 
   moveAcross(direction) {
+    if (this.isAtWait) {
+      const [start, end] = this.timesOf(this.place);
+
+      this.goTo(this.tracks.innermostAt(this.place.track, (start + end) / 2));
+      return;
+    }
     if (!this.hasPickedCall() || this.place.level + direction < 0) return;
 
     const slice =

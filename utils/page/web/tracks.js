@@ -26,8 +26,15 @@ const STRIP = 10; // above a track's levels, for its marks and a lane's life
 const THIN_ROW = 2;
 const MOST_THIN_ROWS = 12;
 
-// A track is { row, isLane, levels, marks, groups, thread, lanes, isOpen, top, height }, and a level
-// { from, to } in data.slices. A group is a heading that can hide the tracks below it.
+// Among some spans that are in order, the one that is at this time, or else the nearest.
+function nearestSpan({ start, end }, { from, to }, time) {
+  const next = lowerBound(end, time, from, to - 1);
+
+  return next > from && time - end[next - 1] < start[next] - time ? next - 1 : next;
+}
+
+// A track is { row, isLane, levels, marks, waits, groups, thread, lanes, isOpen, top, height }, and a
+// level { from, to } in data.slices. A group is a heading that can hide the tracks below it.
 class Tracks {
   constructor() {
     this.list = rowsOf(data.tracks).map(row => ({
@@ -39,6 +46,7 @@ class Tracks {
     }));
     this.threadCount = this.list.filter(track => !track.isLane).length;
     this.readSlices();
+    this.waits = new Waits(this);
     for (const mark of rowsOf(data.marks))
       for (const row of new Set([data.marks.thread[mark], data.marks.track[mark]]))
         this.list[row].marks.push(mark);
@@ -110,8 +118,9 @@ class Tracks {
   // From the top of the track.
   levelTop(track, level) {
     const full = Math.min(level, this.fullLevels(track));
+    const head = STRIP + (track.waits ? WAIT_ROW : 0);
 
-    return STRIP + full * ROW + Math.min(level - full, MOST_THIN_ROWS) * THIN_ROW;
+    return head + full * ROW + Math.min(level - full, MOST_THIN_ROWS) * THIN_ROW;
   }
 
   // `items` are the groups and tracks that are shown, from the top.
@@ -143,10 +152,21 @@ class Tracks {
   }
 
   // The slice of a level that is at this time, or else the nearest.
-  nearest({ from, to }, time) {
-    const next = lowerBound(this.end, time, from, to - 1);
+  nearest(level, time) {
+    return nearestSpan(this, level, time);
+  }
 
-    return next > from && time - this.end[next - 1] < this.start[next] - time ? next - 1 : next;
+  // The place of the innermost call at this time, or else of the track.
+  innermostAt(track, time) {
+    let place = { track };
+
+    for (const [level, slices] of track.levels.entries()) {
+      const slice = this.nearest(slices, time);
+
+      if (this.start[slice] > time || this.end[slice] < time) break;
+      place = { track, level, slice };
+    }
+    return place;
   }
 
   // The slice that this one is inside. Of two that touch at a moment, the later has it.
@@ -264,7 +284,12 @@ class Tracks {
     if (!track.isLane)
       return {
         title: `Thread ${this.threadName(track)}`,
-        facts: [['Process', String(pid[row])], ['In calls', formatTime(running[row])], size],
+        facts: [
+          ['Process', String(pid[row])],
+          ['In calls', formatTime(running[row])],
+          size,
+          ...this.waits.totalsOf(track),
+        ],
       };
     return {
       title: `${this.laneKind(track)}: ${name[row]}`,
@@ -299,10 +324,11 @@ class Tracks {
     };
   }
 
-  // A place is { track }, { track, level, slice }, { track, mark } or { group }.
+  // A place is { track }, { track, level, slice }, { track, mark }, { track, wait } or { group }.
   describe(place) {
     if (place.group) return this.describeGroup(place.group);
     if ('mark' in place) return this.describeMark(place);
+    if ('wait' in place) return this.waits.describe(place);
     return 'slice' in place ? this.describeSlice(place) : this.describeTrack(place.track);
   }
 }

@@ -1,0 +1,20 @@
+/* The "What if" tab's tables: whatif, speedups, ranking, predictions and doubts. */
+#pragma once
+
+#include "utils/page/catalogue.h"
+#include "utils/whatif/whatif.h"
+
+struct predictions {
+	const struct waits *waits; /* if this is NULL, the tables are empty */
+	bool is_answered;
+	struct whatif whatif;
+	struct error error;
+};
+
+/* Of the whole run, whatever the page's filters. */
+void predictions_init(struct predictions *predictions, const struct waits *waits);
+void predictions_free(struct predictions *predictions);
+
+/* After catalogue_write(). */
+void predictions_write(struct tables *tables, const struct predictions *predictions,
+		       const struct catalogue *catalogue, const struct budget *budget);
