@@ -26,6 +26,10 @@ See *xtrace*(1) for *-d* and the filters.
 	One of those below. The default, *auto*, goes by the file's name, less any
 	_.gz_.
 
+*--no-waits*
+	Leave the waits of *record --waits* out of *perfetto* and *chrome*. The other
+	formats never have them.
+
 *--fold-recursion*
 	As in *xtrace-graph*(1), for *pprof*, *folded* and *flamegraph*.
 
@@ -50,6 +54,13 @@ named after it stands for each run, and has the place that created it.
 	ended: *suspend*, *raised*, *unfinished* or *clipped_end*. Values from
 	*record -A* and *-R* are text, as in *replay*: each argument under *args*
 	by its name, and the result or the exception as *retval*.
+
+	Each wait that *xtrace-replay*(1) shows is a slice of category *wait* inside
+	the call that waited. It has the arguments *reason*, *state*, *off_cpu_ns*,
+	*waker_pid*, *waker_tid*, *timed_out* and *approximate*, where they apply. A
+	flow leads from an instant *wakes*, on the waker's track, to an instant
+	*woken* at the slice's end; both are of category *wake*. A thread that waits
+	or wakes has a track even if it has no calls.
 
 *chrome* (_.json_)
 	The same in Trace Event JSON, for chrome://tracing and others. A task or a

@@ -39,6 +39,31 @@ A comment marks a frame that was not an ordinary call and return:
 :  clipped
 :  it reaches beyond the time range, or an xtrace.record() block
 
+# WAITS
+
+A trace from *record --waits* has a line for each time that a thread was off the
+CPU, inside the call that waited and in order of when the wait began:
+
+```
+            [  4711] |   _thread.lock.acquire() {
+   3.104 ms [  4711] |     /* waited 3.1 ms for a lock, held by 4712 */
+   3.121 ms [  4711] |   } /* _thread.lock.acquire */
+   1.870 ms [  4711] |   /* sched-out */
+```
+
+The number is the id of the thread that let it go on: the last to hold the GIL
+or the lock, or else the one that woke it. *sched-out* is a preemption.
+
+Where scheduler switches were not recorded, preemptions are known only from the
+thread's CPU time. Such a line is marked *approximate*. It may stand for several
+preemptions, and is put in a call that was long enough. Those under 250 us are
+left out.
+
+The filters treat a wait like a call that no pattern matches. So it is a level
+for *-D*, must last as long as *-t*, is cut to the range of *-r*, and goes with a
+call that *-N* leaves out. Under *-H* and *--own-code*, it moves to the nearest
+call that is shown.
+
 # OPTIONS
 
 See *xtrace*(1) for *-d*, the filters, colour and the pager.
@@ -46,6 +71,9 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 *--srcline*
 	Add each function's file and line. Native functions need debugging
 	information for that; without it, their library is shown.
+
+*--no-waits*
+	Leave the waits out.
 
 *--format* text|json
 	*json* writes one object a line, balanced in each thread. Its members are
@@ -61,11 +89,34 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 	native frame between it and the traced frame above, innermost first. It is
 	absent if there are none, and ends in "<unknown>" if it was cut short.
 
+	A wait has *event* wait. In place of a function's members it has
+	*duration_ns*, *reason* and *state*, with *waker_pid* and *waker_tid* if a
+	traced thread ended it. *timed_out*, *approximate* and *clipped* appear when
+	true.
+
+[[ *state*
+:[ *reason*
+|  gil
+:  gil
+|  lock
+:  lock, condition, semaphore, queue
+|  io
+:  pipe, socket, device, file, poll
+|  child
+:  thread, process
+|  sleep
+:  sleep
+|  preempted
+:  preempted
+|  other
+:  unknown, tracer
+
 # EXAMPLES
 
 ```
 xtrace replay --tid 4711 --srcline
 xtrace replay -F 'shop.Cart.*' -D 3
+xtrace replay --own-code -t 1ms --no-waits
 xtrace replay --format json -r 2s~2.1s
 ```
 

@@ -31,6 +31,12 @@ Prints a row for each function. In JSON and CSV, times are whole nanoseconds.
 	Of each call or resume on its own. The median and the 99th percentile are
 	within 1%; the others are exact.
 
+*cpu_ns*, *self_cpu_ns*
+	Only for a trace from *record --waits*: the parts of *total_ns* and *self_ns*
+	in which the thread was on a CPU. Where scheduler switches were not recorded,
+	the time lost to preemption is shared evenly among the calls between two
+	readings of the thread's CPU time.
+
 Rows also have *id*, *name*, *module*, *qualname*, *kind* (python, builtin,
 native, region or gc), *file* and *line*. A native function's *module* is its library, and its
 *qualname* is its whole signature.
@@ -43,8 +49,9 @@ cell that a spreadsheet would take for a formula gets a leading apostrophe.
 
 See *xtrace*(1) for *-d*, the filters, colour and the pager.
 
-*-s*, *--sort* total|self|calls|avg|max|name
-	The order: largest first, or by name. The default is *total*.
+*-s*, *--sort* total|self|calls|avg|max|name|cpu|self-cpu
+	The order: largest first, or by name. The default is *total*. The last two are
+	an error unless the trace is from *record --waits*.
 
 *--top* _n_
 	Only the first _n_ rows.
@@ -67,6 +74,7 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 
 ```
 xtrace report --sort self --top 20
+xtrace report --sort self-cpu
 xtrace report --group-by package
 xtrace report -F 'shop.checkout' --format csv > checkout.csv
 ```

@@ -22,6 +22,12 @@ needs no server, and its content security policy forbids it any request.
 	marks are flags. Click a row's name to see all its levels. A call that
 	was recorded with *-A* or *-R* shows its arguments and result.
 
+	With *record --waits*, a bar above each thread's calls shows its waits, in a
+	colour for each state, and the calls turn grey meanwhile. An arrow leads from
+	the thread that ended a wait, once the wait is wide enough or is selected. A
+	selected wait names that thread and the call that it was in, and *g* goes
+	there. A selected thread gives its time in each state.
+
 *Flame graph*
 	The calls of all threads, merged by path. Width is total time.
 
@@ -37,6 +43,11 @@ needs no server, and its content security policy forbids it any request.
 *Functions*
 	The rows of *xtrace-report*(1). Click a heading to sort by it.
 
+*What if*
+	Only with *record --waits*. The ranking of *xtrace-whatif*(1), a chart of
+	gain against speed-up, and the model's doubts. It is of the whole run,
+	whatever the filters.
+
 Python frames are blue, builtins green, native frames orange, regions purple and
 garbage collections red. The selected function stays selected in every tab, with
 its callers, callees and source below. A search finds any part of the name of a
@@ -50,7 +61,7 @@ system's until *t* changes it.
 A page is at most 20 MB. The figures of each function and path in it are always
 exact. What a larger trace loses, the page says:
 
-- Beyond a million frames, the timeline merges short neighbouring calls into
+- Beyond a million frames and waits, the timeline merges short neighbours into
   striped blocks. To see them apart, choose a part of the run with *-r*.
 - The timeline has the 10,000 busiest threads and tasks, up to 1,000 levels of
   each, and 50,000 marks.
@@ -90,6 +101,10 @@ See *xtrace*(1) for *-d* and the filters, which apply to both traces.
 
 *--no-values*
 	Leave recorded arguments and results out.
+
+*--no-waits*
+	Leave waits, CPU times and the What if tab out, which saves the time to work
+	them out.
 
 *--max-size* _size_
 	Keep less detail, so that the page is at most this large, such as *5M*. More

@@ -6,7 +6,7 @@ let currentTab = null;
 const currentView = () => currentTab?.view;
 
 function showTab(id) {
-  currentTab = shownTabs.find(tab => tab.id === id) ?? currentTab;
+  currentTab = shownTabs.find(tab => tab.id === id) ?? currentTab ?? shownTabs[0];
   for (const tab of shownTabs) {
     tab.panel.hidden = tab !== currentTab;
     tab.button.setAttribute('aria-selected', tab === currentTab);

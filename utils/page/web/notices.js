@@ -34,7 +34,6 @@ function showMatchCount() {
 function startNotices() {
   const { command, wall, calls } = data.traces;
   const kinds = new Set(data.functions.kind);
-  const states = new Set(data.waitTotals.state);
 
   document.title = `${command[0]} – xtrace`;
   byId('command').title = command[0];
@@ -55,10 +54,6 @@ function startNotices() {
     Object.keys(KINDS)
       .filter(kind => kinds.has(kind))
       .map(kind => make('span', {}, makeKind(kind), kindLabel(kind))),
-    states.size && make('span.caption', {}, 'Waits:'),
-    Object.keys(WAIT_STATES)
-      .filter(key => states.has(key))
-      .map(makeWaitState),
   );
   fill(byId('notices'), rowsOf(data.traces).map(makeGapNotice));
   listeners.push(change => change === 'search' && showMatchCount());

@@ -57,15 +57,18 @@ class Timeline {
       makeToolbar(
         [note, this.advice],
         [
-          ...(data.waits.count ? [['Arrows', () => this.toggleArrows()]] : []),
           ['Zoom in', () => this.zoom(1 / ZOOM_STEP, this.anchor())],
           ['Zoom out', () => this.zoom(ZOOM_STEP, this.anchor())],
           ['Whole run', () => this.showAll()],
         ],
       ),
     );
-    this.arrowsButton = data.waits.count ? panel.querySelector('.toolbar button') : null;
-    this.arrowsButton?.setAttribute('aria-pressed', true);
+    this.arrowsButton = make(
+      'button',
+      { 'aria-pressed': true, click: () => this.toggleArrows() },
+      'Arrows from wakers',
+    );
+    if (data.waits.count) panel.append(makeToolbar([makeWaitLegend(), this.arrowsButton], []));
     this.surface = new Surface(panel, 'Timeline', this);
     this.element = this.surface.element;
     listenToPointer(this);

@@ -10,7 +10,7 @@ class WaitsPainter {
     this.arrows = []; // the places in sight that get one
   }
 
-  // `y` is the top of the track. Its calls are drawn already, and fade where it was not running.
+  // `y` is the top of the track. Its calls are drawn already, and turn grey where it was not running.
   paintRow(track, y) {
     const { surface, gutter, scale, from: origin, to: limit, painter } = this.timeline;
     const { start, end } = this.waits;
@@ -61,10 +61,19 @@ class WaitsPainter {
     this.paintShare(wait, x, top, inner, merged[wait] ? off[wait] / length[wait] : 1);
     if (merged[wait] || isEstimate[wait]) surface.box(x, top, inner, WAIT_ROW - 3, palette.stripes);
     if (merged[wait]) return;
-    if (!isEstimate[wait] && width >= 2)
-      surface.box(x, top + WAIT_ROW, width, track.height - STRIP - WAIT_ROW - 1, `${palette.page}78`);
+    if (!isEstimate[wait] && !state.query)
+      this.paintGrey(x, top + WAIT_ROW, width, track.height - STRIP - WAIT_ROW - 1);
     if (width >= LEAST_ARROW_WAIT && this.waits.end[wait] <= to) this.arrows.push(place);
     if (width >= LEAST_LABEL && !isEstimate[wait]) this.paintLabel(wait, x + 4, top, width - 7);
+  }
+
+  // This keeps the lightness, and so the names stay legible.
+  paintGrey(x, y, width, height) {
+    const { surface } = this.timeline;
+
+    surface.context.globalCompositeOperation = 'saturation';
+    surface.box(x, y, width, height, '#808080c8');
+    surface.context.globalCompositeOperation = 'source-over';
   }
 
   paintLabel(wait, x, top, room) {

@@ -25,6 +25,20 @@ function makeWaitState(key) {
   return make('span', {}, swatch, WAIT_STATES[key]);
 }
 
+function makeWaitLegend() {
+  const states = new Set(data.waitTotals.state);
+
+  return make(
+    'span.note.states',
+    {},
+    make('span', {}, 'Waits, above the calls that they turn grey:'),
+    Object.keys(WAIT_STATES)
+      .filter(key => states.has(key))
+      .map(makeWaitState),
+    data.waits.isEstimate.includes(1) && make('span', {}, 'Striped ones are approximate.'),
+  );
+}
+
 // It gives each track that has any its `waits`, as { from, to } in data.waits.
 class Waits {
   constructor(tracks) {

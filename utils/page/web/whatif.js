@@ -63,7 +63,10 @@ class WhatIf {
       ),
       this.body,
     );
-    this.element.style.setProperty('--columns', `minmax(160px, 1fr) 84px repeat(${points.length}, 70px)`);
+    this.element.style.setProperty(
+      '--columns',
+      `minmax(160px, 1fr) 84px repeat(${points.length}, 76px)`,
+    );
     halves.append(this.element);
     panel.append(makeToolbar(make('span.note', {}, whatIfNote()), []), makeDoubts(), halves);
     this.chart = new GainChart(halves, this);
@@ -73,7 +76,9 @@ class WhatIf {
     const all = rowsOf(data.ranking);
 
     if (this.picked === NONE || !isStillPicked(functionOfRanked(this.picked)))
-      this.picked = all.findIndex(row => state.selected !== NONE && functionOfRanked(row) === state.selected);
+      this.picked = all.findIndex(
+        row => state.selected !== NONE && functionOfRanked(row) === state.selected,
+      );
     this.rows = all.filter(row => matchesQuery(data.ranking.name[row]));
     fill(
       this.body,
@@ -116,7 +121,7 @@ class WhatIf {
 
   describe(row) {
     return {
-      heading: 'The run, if it took less time',
+      heading: 'The run, if this took',
       title: data.ranking.name[row],
       kind: data.ranking.kind[row],
       facts: rowsOf(data.speedups).map(point => [
