@@ -6,7 +6,7 @@ let currentTab = null;
 const currentView = () => currentTab?.view;
 
 function showTab(id) {
-  currentTab = shownTabs.find(tab => tab.id === id) ?? currentTab;
+  currentTab = shownTabs.find(tab => tab.id === id) ?? currentTab ?? shownTabs[0];
   for (const tab of shownTabs) {
     tab.panel.hidden = tab !== currentTab;
     tab.button.setAttribute('aria-selected', tab === currentTab);
@@ -84,7 +84,7 @@ function onKey(event) {
   const isElsewhere =
     key.length > 1 && target !== document.body && target !== currentView()?.element;
   const rows = [...pageKeys(), ...(currentTab && !isElsewhere ? currentTab.keys : [])];
-  const row = rows.find(({ keys, run }) => run && keys.includes(key));
+  const row = rows.find(each => each.run && each.keys.includes(key) && isKeyWanted(each));
 
   if (!row) return;
   event.preventDefault();
