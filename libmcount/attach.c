@@ -7,6 +7,7 @@
 
 #include "libmcount/lookup.h"
 #include "libmcount/pause.h"
+#include "libmcount/sync/sync.h"
 
 #define FIRST_CAPACITY ((size_t)2 * THREAD_STRIDE)
 #define THREAD_MAPPING_SIZE (sizeof(struct thread) + FIRST_CAPACITY * sizeof(struct frame))
@@ -41,6 +42,11 @@ void thread_unmute(void)
 bool thread_is_muted(void)
 {
 	return thread_current == &muted;
+}
+
+bool thread_is_settled(void)
+{
+	return !lender && !is_exiting;
 }
 
 static bool is_stand_in(const struct thread *thread)
@@ -203,6 +209,7 @@ static void on_thread_exit(void *argument)
 		pthread_setspecific(exit_key, thread);
 		return;
 	}
+	sync_tell(SYNC_END, 0);
 	is_exiting = true;
 	runtime_call(finish, &unborn);
 }

@@ -17,6 +17,9 @@ struct thread *thread_attach_muted(void);
 /* Lets go of the calling thread's ring and frames, inside runtime_call(). */
 void thread_leave_recording(void);
 
+/* False in a vfork child, and in a thread past its last destructor. */
+bool thread_is_settled(void);
+
 /* While muted, a thread records nothing. Only runtime_call() mutes. */
 void thread_mute(void);
 void thread_unmute(void);

@@ -14,6 +14,7 @@
 #include "libmcount/pause.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
+#include "libmcount/sync/sync.h"
 #include "utils/format/layout.h"
 
 #define PRELOAD "LD_PRELOAD="
@@ -80,10 +81,16 @@ static int call_real(const struct request *request, char *const environment[])
 			request->fd, request->path, request->arguments, environment,
 			request->flags);
 	default:
-		return ((typeof(posix_spawn) *)real)(request->pid, request->path, request->actions,
+		break;
+	}
+	sync_spawn(CAUSE_SPAWN);
+
+	int error = ((typeof(posix_spawn) *)real)(request->pid, request->path, request->actions,
 						     request->attributes, request->arguments,
 						     environment);
-	}
+
+	sync_wake(OUTCOME_DONE, 0);
+	return error;
 }
 
 static bool starts_with(const char *text, const char *prefix)

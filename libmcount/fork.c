@@ -3,6 +3,7 @@
 #include "libmcount/attach.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
+#include "libmcount/sync/sync.h"
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -21,11 +22,17 @@ static void begin_child(void *unused)
 static void on_fork_child(void)
 {
 	runtime_call(begin_child, NULL);
+	sync_begin_thread(0);
+}
+
+static void on_fork(void)
+{
+	sync_tell(SYNC_START_PROCESS, 0);
 }
 
 void fork_setup(void)
 {
-	pthread_atfork(NULL, NULL, on_fork_child);
+	pthread_atfork(on_fork, NULL, on_fork_child);
 }
 
 struct thread *fork_before_vfork(void)
@@ -35,6 +42,8 @@ struct thread *fork_before_vfork(void)
 	/* The child shares this memory, and must not number the process after itself. */
 	if (runtime.control && !process.serial)
 		on_fork_child();
+
+	sync_spawn(CAUSE_SPAWN);
 
 	/* Until each side has its own ring again, a handler would record into the other's. */
 	sys(rt_sigprocmask, SIG_BLOCK, &all, &vfork_mask, sizeof(all));
@@ -48,6 +57,8 @@ long fork_after_vfork(long result, struct thread *parent)
 	else if (result > 0)
 		thread_reclaim(parent);
 	sys(rt_sigprocmask, SIG_SETMASK, &vfork_mask, NULL, sizeof(vfork_mask));
+	if (result)
+ sync_wake(OUTCOME_DONE, 0);
 	if (result < 0)
 		errno = (int)-result;
 	return result < 0 ? -1 : result;

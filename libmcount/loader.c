@@ -10,6 +10,7 @@
 #include "libmcount/patch/patch.h"
 #include "libmcount/python/python.h"
 #include "libmcount/runtime.h"
+#include "libmcount/sync/sync.h"
 
 /* Until the first dlopen, every library is bound in the usual order. */
 static bool has_opened;
@@ -110,6 +111,7 @@ void loader_on_load(void)
 		return;
 	if (has_opened || runtime.is_late)
 		runtime_call(bind_imports, (void *)loading);
+	sync_setup();
 	python_look();
 	patch_new_binaries(loading);
 	builtins_on_load(loading);

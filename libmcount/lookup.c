@@ -327,31 +327,49 @@ bool lookup_holder(uintptr_t address, struct dl_phdr_info *object)
 	return true;
 }
 
+/* Makes some symbols writable, or as they were. patchelf moves them to a writable segment. */
+static bool protect_symbols(const ElfW(Sym) * first, uint32_t count, int extra)
+{
+	struct dl_phdr_info holder;
+	const ElfW(Phdr) *segment = lookup_holder((uintptr_t)first, &holder)
+					    ? lookup_segment(&holder, (uintptr_t)first)
+					    : NULL;
+	uintptr_t page = (uintptr_t)first & -(uintptr_t)ARCH_PAGE_SIZE;
+
+	return segment && sys(mprotect, page, (uintptr_t)(first + count) - page,
+			      extra | PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
+				      (segment->p_flags & PF_W ? PROT_WRITE : 0)) == 0;
+}
+
 bool lookup_redirect(const struct link_map *object, const char *name, void *function)
 {
 	struct tables tables;
-	struct dl_phdr_info holder;
 	uint32_t index = !find_tables(object, &tables) ? 0
 			 : tables.gnu_hash	       ? find_by_gnu_hash(&tables, name)
 						       : find_by_scan(&tables, name);
+	ElfW(Sym) *symbol = index ? (ElfW(Sym) *)&tables.symbols[index] : NULL;
 
-	if (!index || !lookup_holder((uintptr_t)tables.symbols, &holder))
+	if (!symbol || !protect_symbols(symbol, 1, PROT_WRITE))
 		return false;
+	symbol->st_value = (uintptr_t)function - object->l_addr;
+	protect_symbols(symbol, 1, 0);
+	return true;
+}
 
-	ElfW(Addr) *value = (ElfW(Addr) *)&tables.symbols[index].st_value;
-	const ElfW(Phdr) *segment = lookup_segment(&holder, (uintptr_t)value);
-	uintptr_t page = (uintptr_t)value & -(uintptr_t)ARCH_PAGE_SIZE;
+bool lookup_redirect_each(const struct link_map *object, void *(*choose)(const char *name, uintptr_t address))
+{
+	struct tables tables;
+	uint32_t count = find_tables(object, &tables) ? symbol_count(&tables) : 0;
 
-	if (!segment)
+	if (!count || !protect_symbols(tables.symbols, count, PROT_WRITE))
 		return false;
+	for (uint32_t i = 1; i < count; i++) {
+		ElfW(Sym) *symbol = (ElfW(Sym) *)&tables.symbols[i];
+		void *function = symbol->st_shndx == SHN_UNDEF ? NULL : choose(tables.names + symbol->st_name, object->l_addr + symbol->st_value);
 
-	/* patchelf moves the table to a segment that is writable. */
-	int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
-			 (segment->p_flags & PF_W ? PROT_WRITE : 0);
-
-	if (sys(mprotect, page, ARCH_PAGE_SIZE, protection | PROT_WRITE) < 0)
-		return false;
-	*value = (uintptr_t)function - object->l_addr;
-	sys(mprotect, page, ARCH_PAGE_SIZE, protection);
+		if (function)
+			symbol->st_value = (uintptr_t)function - object->l_addr;
+	}
+	protect_symbols(tables.symbols, count, 0);
 	return true;
 }

@@ -26,6 +26,9 @@ void *lookup_in(const struct link_map *object, const char *name);
 /* Makes the loader give `function` for that symbol from now on. What is bound stays as it is. */
 bool lookup_redirect(const struct link_map *object, const char *name, void *function);
 
+/* The same for every function, in every version, for which `choose` does not return NULL. */
+bool lookup_redirect_each(const struct link_map *object, void *(*choose)(const char *name, uintptr_t address));
+
 void *lookup_anywhere(const char *name);
 
 /* The definition that the runtime's own stands in for. `*cache` keeps the answer. */

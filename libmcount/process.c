@@ -9,6 +9,7 @@
 #include "libmcount/descriptor.h"
 #include "libmcount/memo.h"
 #include "libmcount/runtime.h"
+#include "libmcount/sync/sync.h"
 #include "utils/format/layout.h"
 
 #define MAX_LOG_STEP (1u << 20)
@@ -297,5 +298,7 @@ static void log_exit(void *runs_on)
 
 void process_note_exit(bool runs_on)
 {
+	if (sync_is_on)
+ sync_write(SYNC_END, 1, 0, 0);
 	runtime_call(log_exit, &runs_on);
 }

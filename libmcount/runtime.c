@@ -20,6 +20,7 @@
 #include "libmcount/patch/patch.h"
 #include "libmcount/pause.h"
 #include "libmcount/process.h"
+#include "libmcount/sync/sync.h"
 #include "utils/format/layout.h"
 
 #define SIGNAL_BIT(number) (1ul << ((number)-1))
@@ -65,6 +66,7 @@ void runtime_call(void (*function)(void *), void *argument)
 	thread_mute();
 
 	bool is_counted = runtime.control && runtime.control->in_process;
+	uint64_t began = sync_is_on ? runtime_clock() : 0;
 
 	if (is_counted)
 		process_enter_slow_path();
@@ -73,6 +75,8 @@ void runtime_call(void (*function)(void *), void *argument)
 		process_leave_slow_path();
 	thread_unmute();
 	sys(rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof(previous));
+	if (began)
+		sync_after_slow_path(began);
 }
 
 uint64_t runtime_clock(void)

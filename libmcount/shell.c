@@ -8,6 +8,7 @@
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
+#include "libmcount/sync/sync.h"
 #include "utils/format/layout.h"
 
 #define QUOTE "'\\''"
@@ -65,8 +66,12 @@ EXPORT int system(const char *command)
 {
 	static void *next;
 	char *line = prepare(command);
-	int status = ((typeof(system) *)lookup_next(&next, "system"))(line ? line : command);
+	
+sync_spawn(CAUSE_CHILD);
 
+int status = ((typeof(system) *)lookup_next(&next, "system"))(line ? line : command);
+
+sync_wake(OUTCOME_DONE, 0);
 	free(line);
 	return status;
 }
@@ -75,8 +80,12 @@ EXPORT FILE *popen(const char *command, const char *modes)
 {
 	static void *next;
 	char *line = prepare(command);
-	FILE *stream = ((typeof(popen) *)lookup_next(&next, "popen"))(line ? line : command, modes);
+	
+sync_spawn(CAUSE_SPAWN);
 
+FILE *stream = ((typeof(popen) *)lookup_next(&next, "popen"))(line ? line : command, modes);
+
+sync_wake(OUTCOME_DONE, 0);
 	free(line);
 	return stream;
 }

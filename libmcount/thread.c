@@ -110,7 +110,7 @@ static uint64_t last_ticks(const struct thread *thread)
 {
 	uint64_t event = *ring_slot(thread->ring.header, (uint32_t)(thread->state >> 32) - 1);
 
-	return event_kind(event) < EVENT_EPOCH || event_kind(event) == EVENT_TASK
+	return event_has_time(event) || event_kind(event) == EVENT_TASK
 		       ? event_ticks(event, thread->epoch)
 		       : 0;
 }
@@ -213,24 +213,29 @@ bool thread_reenter(struct thread *thread, const struct frame *frame)
 	return enter(thread, frame->function, EVENT_RESUME, frame->position, &frame->selection);
 }
 
+ALWAYS_INLINE bool commit_word(struct thread *thread, uint64_t state, uint64_t word)
+{
+	struct ring_header *header = thread->ring.header;
+	uint32_t head = (uint32_t)(state >> 32);
+
+	if (!arch_commit(thread->section, &thread->state, state, state + STATE_EVENT,
+			 ring_slot(header, head), word))
+		return false;
+	atomic_store_explicit(&header->head, head + 1, memory_order_release);
+	return true;
+}
+
 /* With `repeats`, it takes the clock of the word before: no reading, and next to no disk. */
 ALWAYS_INLINE void put_safely(struct thread *thread, uint64_t word, bool repeats)
 {
 	while (!thread->stopped) {
 		uint64_t state = thread_state(thread);
-		uint32_t head = (uint32_t)(state >> 32);
-		struct ring_header *header = thread->ring.header;
+		uint32_t last = (uint32_t)(state >> 32) - 1;
 
-		if (unlikely(thread->process != process.serial ||
-			     !thread_has_room(thread, state))) {
+		if (unlikely(thread->process != process.serial || !thread_has_room(thread, state)))
 			runtime_call(refresh, thread);
-		} else if (arch_commit(thread->section, &thread->state, state, state + STATE_EVENT,
-				       ring_slot(header, head),
-				       repeats ? word | *ring_slot(header, head - 1) >> 32 << 32
-					       : word)) {
-			atomic_store_explicit(&header->head, head + 1, memory_order_release);
+		else if (commit_word(thread, state, repeats ? word | *ring_slot(thread->ring.header, last) >> 32 << 32 : word))
 			return;
-		}
 	}
 }
 
@@ -253,6 +258,25 @@ void thread_attach_note(struct thread *thread, enum note_type type, const uint8_
 			word &= ((uint64_t)1 << 8 * (size - at)) - 1;
 		put_safely(thread, word << 8 | EVENT_DATA, false);
 	}
+}
+
+uint64_t thread_sync(struct thread *thread, enum sync_type type, uint32_t detail, uint64_t first, uint64_t second)
+{
+	unsigned words = second ? 2 : first != 0;
+	uint64_t now = 0;
+
+	if (words)
+		put_safely(thread, first << 8 | EVENT_SYNC_DATA, false);
+	if (second)
+		put_safely(thread, second << 8 | EVENT_SYNC_DATA, false);
+	while (!thread->stopped) {
+		uint64_t state = thread_state(thread);
+
+		if (is_ready(thread, state, &now) &&
+		    commit_word(thread, state, event_make(EVENT_SYNC, sync_operand(type, words, detail), now)))
+			break;
+	}
+	return now;
 }
 
 void thread_exit(struct thread *thread, enum event_kind kind)

@@ -17,6 +17,7 @@
 #include "libmcount/sys.h"
 #include "utils/format/event.h"
 #include "utils/format/select.h"
+#include "utils/format/sync.h"
 
 /*
  * A handle is all that the hooks keep about a function:
@@ -227,6 +228,9 @@ void thread_tell(struct thread *thread, enum event_kind kind, uint32_t operand);
 /* Writes a note that note_is_of_frame(). It may read 8 bytes past the end. */
 void thread_attach_note(struct thread *thread, enum note_type type, const uint8_t *bytes,
 			size_t size);
+
+/* Writes a sync, and returns its ticks. */
+uint64_t thread_sync(struct thread *thread, enum sync_type type, uint32_t detail, uint64_t first, uint64_t second);
 
 static inline uint32_t thread_depth(const struct thread *thread)
 {

@@ -12,8 +12,12 @@
 #define HANDLE_SCHEDULES HANDLE_FLAG(2)	  /* it makes tasks or greenlets for its callers */
 #define HANDLE_RUNS_THREAD HANDLE_FLAG(3) /* its `self` has the thread's name */
 
+/* See sync/python.h. */
+#define HANDLE_SYNCS_AT_EXIT HANDLE_FLAG(7)
+#define HANDLE_SYNCS (15 * HANDLE_FLAG(8))
+
 /* Those whose calls go by hooks_enter_slowly() and hooks_exit_with(). */
-#define HANDLE_LOOKED_INTO (HANDLE_VALUES | HANDLE_RUNS_THREAD)
+#define HANDLE_LOOKED_INTO (HANDLE_VALUES | HANDLE_RUNS_THREAD | HANDLE_SYNCS)
 
 #define CODE_IS_OPTIMIZED 0x1
 #define CODE_IS_GENERATOR 0x2a0

@@ -8,6 +8,7 @@
 #include "libmcount/native/backtrace.h"
 #include "libmcount/python/resume.h"
 #include "libmcount/python/startup.h"
+#include "libmcount/sync/python.h"
 #include "libmcount/values/parameters.h"
 
 static void write_thread_name(void *object)
@@ -67,8 +68,10 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 
 	if (thread)
 		unwound_close(thread, arch_stack_pointer());
-	if (handle & HANDLE_LOOKED_INTO)
-		enter_looking(thread, handle, kind, frame);
+	if ((handle & HANDLE_SYNCS) && kind == EVENT_CALL)
+		sync_python_enter(handle, frame);
+	if (handle & HANDLE_LOOKED_INTO & ~HANDLE_SYNCS)
+ enter_looking(thread, handle, kind, frame);
 	else if (handle && thread_enter(thread, handle, kind, 0))
 		hooks_entered(handle, frame);
 }
@@ -132,6 +135,8 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 			write_outcome(thread, kind, outcome);
 		thread_exit(thread, kind);
 		unwound_close_ended(thread);
+		if (value & HANDLE_SYNCS_AT_EXIT)
+ sync_python_exit(value);
 		if (open.count && kind == EVENT_SUSPEND && (value & HANDLE_AWAITS))
 			regions_put_aside(&open, identity_of(frame));
 		else

@@ -101,7 +101,7 @@ ALWAYS_INLINE void hooks_exit(uintptr_t value, enum event_kind kind)
 ALWAYS_INLINE void hooks_leave(uintptr_t value, enum event_kind kind, PyObject *frame,
 			       PyObject *outcome)
 {
-	if (unlikely(value & HANDLE_MARK(SELECT_RESULT)))
+	if (unlikely(value & (HANDLE_MARK(SELECT_RESULT) | HANDLE_SYNCS_AT_EXIT)))
 		hooks_exit_with(value, kind, frame, outcome);
 	else
 		hooks_exit_frame(value, kind, frame);

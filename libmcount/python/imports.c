@@ -10,6 +10,7 @@
 #include "libmcount/patch/apply.h"
 #include "libmcount/python/collector.h"
 #include "libmcount/python/python.h"
+#include "libmcount/sync/python.h"
 
 static const struct {
 	const char *name;
@@ -18,6 +19,8 @@ static const struct {
 	{ "_asyncio", tasks_take_module },
 	{ "greenlet._greenlet", greenlets_take_module },
 	{ "gc", collector_take_module },
+	{ "_thread", sync_take_thread_module },
+	{ "_queue", sync_take_queue_module },
 };
 
 /* _imp's functions that run a module of C. */

@@ -56,14 +56,16 @@ enum sync_cause {
 	CAUSE_CONDITION, /* what SYNC_SIGNAL names */
 	CAUSE_QUEUE,	 /* the queue */
 	CAUSE_JOIN,	 /* a pthread_t */
-	CAUSE_CHILD,	 /* none; the pid, if one has ended */
+	CAUSE_CHILD,	 /* none; the pid of one that has ended, if that is known */
 	CAUSE_READ,	 /* a channel; bytes */
 	CAUSE_WRITE,	 /* a channel; bytes */
 	CAUSE_POLL,	 /* none; the first channel that is ready */
 	CAUSE_FILE,
-	CAUSE_SLEEP,	   /* the nanoseconds asked for, or 0 */
+	CAUSE_SLEEP,
 	CAUSE_SHARED_LOCK, /* a read-write lock */
 	CAUSE_SPAWN,	   /* until the child has begun its program */
+	CAUSE_BARRIER,
+	CAUSE_SIGNAL,
 	SYNC_CAUSES
 };
 

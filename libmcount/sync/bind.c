@@ -1,0 +1,64 @@
+#include "libmcount/sync/bind.h"
+
+#include <string.h>
+
+#include "libmcount/lookup.h"
+#include "libmcount/patch/apply.h"
+#include "libmcount/process.h"
+#include "libmcount/runtime.h"
+
+#define UNBOUND "cannot wrap some of libc's functions, so waits in them are not explained"
+
+static const struct wrapper *const tables[] = { lock_wrappers, thread_wrappers, io_wrappers };
+
+#define EACH_WRAPPER(wrapper)                                                                      \
+	for (size_t table = 0; table < sizeof(tables) / sizeof(tables[0]); table++)                \
+		for (const struct wrapper *(wrapper) = tables[table]; (wrapper)->name; (wrapper)++)
+
+/* Before 2.34, threads have a library of their own, and libc has stand-ins for some of it. */
+static const struct link_map *find_library(const char *prefix)
+{
+	for (const struct link_map *object = lookup_first_object(); object;
+	     object = object->l_next) {
+		const char *slash = strrchr(object->l_name, '/');
+
+		if (slash && strncmp(slash + 1, prefix, strlen(prefix)) == 0)
+			return object;
+	}
+	return NULL;
+}
+
+static void *choose(const char *name, uintptr_t address)
+{
+	EACH_WRAPPER(wrapper)
+		if ((uintptr_t)*wrapper->real == address && strcmp(wrapper->name, name) == 0)
+			return wrapper->function;
+	return NULL;
+}
+
+static void rebind(const char *name, uintptr_t *place)
+{
+	void *function = *place ? choose(name, *place) : NULL;
+
+	if (function && !apply_pointer_anywhere(place, (uintptr_t)function))
+		process_gap(UNBOUND, 0);
+}
+
+void bind_wrappers(void)
+{
+	const struct link_map *const libraries[] = { find_library("libpthread.so"),
+						     find_library("libc.so") };
+
+	for (size_t i = 0; i < sizeof(libraries) / sizeof(libraries[0]); i++)
+		EACH_WRAPPER(wrapper)
+			if (libraries[i] && !*wrapper->real)
+				*wrapper->real = lookup_in(libraries[i], wrapper->name);
+	if (!libraries[1] || !lookup_redirect_each(libraries[1], choose) ||
+	    (libraries[0] && !lookup_redirect_each(libraries[0], choose)))
+		process_gap(UNBOUND, 0);
+
+	/* What is loaded later, or bound lazily, gets them from the loader. */
+	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
+		if (!runtime_contains((uintptr_t)object->l_ld))
+			lookup_each_binding(object, rebind);
+}
