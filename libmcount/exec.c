@@ -89,7 +89,7 @@ static int call_real(const struct request *request, char *const environment[])
 						     request->attributes, request->arguments,
 						     environment);
 
-	sync_wake(OUTCOME_DONE, 0);
+	sync_wake(OUTCOME_DONE, !error && request->pid ? (uint64_t)*request->pid : 0);
 	return error;
 }
 

@@ -1,14 +1,16 @@
 #include "libmcount/fork.h"
 
-#include "libmcount/attach.h"
-#include "libmcount/process.h"
-#include "libmcount/runtime.h"
-#include "libmcount/sync/sync.h"
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 
+#include "libmcount/attach.h"
+#include "libmcount/process.h"
+#include "libmcount/runtime.h"
+#include "libmcount/sync/sync.h"
+
 static THREAD_LOCAL unsigned long vfork_mask;
+static THREAD_LOCAL uint64_t fork_number; /* for the child's first sync */
 
 static void begin_child(void *unused)
 {
@@ -22,12 +24,15 @@ static void begin_child(void *unused)
 static void on_fork_child(void)
 {
 	runtime_call(begin_child, NULL);
-	sync_begin_thread(0);
+	sync_begin_thread(fork_number);
+fork_number = 0;
 }
 
 static void on_fork(void)
 {
-	sync_tell(SYNC_START_PROCESS, 0);
+	if (sync_is_on)
+fork_number = sync_next_number();
+sync_tell(SYNC_START_PROCESS, fork_number);
 }
 
 void fork_setup(void)
@@ -58,7 +63,7 @@ long fork_after_vfork(long result, struct thread *parent)
 		thread_reclaim(parent);
 	sys(rt_sigprocmask, SIG_SETMASK, &vfork_mask, NULL, sizeof(vfork_mask));
 	if (result)
- sync_wake(OUTCOME_DONE, 0);
+ sync_wake(OUTCOME_DONE, result > 0 ? (uint64_t)result : 0);
 	if (result < 0)
 		errno = (int)-result;
 	return result < 0 ? -1 : result;

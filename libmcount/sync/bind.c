@@ -9,6 +9,9 @@
 
 #define UNBOUND "cannot wrap some of libc's functions, so waits in them are not explained"
 
+#define STDIO_READ 14
+#define STDIO_WRITE 15
+
 static const struct wrapper *const tables[] = { lock_wrappers, thread_wrappers, io_wrappers };
 
 #define EACH_WRAPPER(wrapper)                                                                      \
@@ -44,6 +47,21 @@ static void rebind(const char *name, uintptr_t *place)
 		process_gap(UNBOUND, 0);
 }
 
+/* Stdio reaches the kernel through tables of functions, and not through libc's symbols. */
+static void rebind_stdio(const struct link_map *libc)
+{
+static const char *const names[] = { "_IO_file_jumps", "_IO_wfile_jumps" };
+
+for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
+uintptr_t *table = lookup_in(libc, names[i]);
+
+if (table) {
+rebind("_IO_file_read", &table[STDIO_READ]);
+rebind("_IO_file_write", &table[STDIO_WRITE]);
+}
+}
+}
+
 void bind_wrappers(void)
 {
 	const struct link_map *const libraries[] = { find_library("libpthread.so"),
@@ -57,7 +75,10 @@ void bind_wrappers(void)
 	    (libraries[0] && !lookup_redirect_each(libraries[0], choose)))
 		process_gap(UNBOUND, 0);
 
-	/* What is loaded later, or bound lazily, gets them from the loader. */
+	if (libraries[1])
+rebind_stdio(libraries[1]);
+
+/* What is loaded later, or bound lazily, gets them from the loader. */
 	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
 		if (!runtime_contains((uintptr_t)object->l_ld))
 			lookup_each_binding(object, rebind);

@@ -68,7 +68,7 @@ void gil_note_condition(const pthread_cond_t *condition, uintptr_t caller)
 
 void gil_forget_condition(const pthread_cond_t *condition)
 {
-	struct gil *gil = (struct gil *)gil_of_condition(condition);
+	struct gil *gil = gil_of_condition(condition);
 
 	if (gil) {
 		gil->taken = NULL;
@@ -76,7 +76,7 @@ void gil_forget_condition(const pthread_cond_t *condition)
 	}
 }
 
-const struct gil *gil_of_condition(const pthread_cond_t *condition)
+struct gil *gil_of_condition(const pthread_cond_t *condition)
 {
 	for (uint32_t i = 0; i < atomic_load_explicit(&count, memory_order_relaxed); i++)
 		if (gils[i].freed == condition || gils[i].taken == condition)

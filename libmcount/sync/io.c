@@ -1,6 +1,7 @@
 /* Reading, writing and polling. */
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/select.h>
@@ -16,11 +17,18 @@ ssize_t __read_chk(int fd, void *buffer, size_t size, size_t room);
 ssize_t __recv_chk(int fd, void *buffer, size_t size, size_t room, int flags);
 int __poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t room);
 
-#define WRAPPED(X)                                                                                 \
-	X(read) X(__read_chk) X(readv) X(recv) X(__recv_chk) X(recvfrom) X(recvmsg) X(write)       \
-	X(writev) X(send) X(sendto) X(sendmsg) X(pread64) X(pwrite64) X(fsync) X(fdatasync)        \
-	X(flock) X(accept) X(accept4) X(connect) X(socketpair) X(close) X(shutdown) X(poll)        \
-	X(__poll_chk) X(ppoll) X(select) X(pselect) X(epoll_wait) X(epoll_pwait)
+/* What stdio reads and writes with. */
+ssize_t _IO_file_read(FILE *stream, void *buffer, ssize_t size);
+ssize_t _IO_file_write(FILE *stream, const void *buffer, ssize_t size);
+
+/* clang-format off */
+#define WRAPPED(X) \
+	X(read) X(__read_chk) X(readv) X(recv) X(__recv_chk) X(recvfrom) X(recvmsg) X(write) \
+	X(writev) X(send) X(sendto) X(sendmsg) X(pread64) X(pwrite64) X(fsync) X(fdatasync) \
+	X(flock) X(accept) X(accept4) X(connect) X(socketpair) X(close) X(shutdown) X(poll) \
+	X(__poll_chk) X(ppoll) X(select) X(pselect) X(epoll_wait) X(epoll_pwait) \
+	X(_IO_file_read) X(_IO_file_write)
+/* clang-format on */
 
 WRAPPED(WRAPPER_REAL)
 
@@ -31,8 +39,12 @@ static void before_transfer(enum sync_cause cause, int fd)
 
 	struct channels channels = channels_of(fd);
 
-	sync_block(channels.in ? cause : CAUSE_FILE,
-		   cause == CAUSE_READ ? channels.in : channels.out);
+	if (!channels.in)
+sync_block(CAUSE_FILE, 0);
+else if (cause == CAUSE_WRITE)
+sync_block(cause, channels.out);
+else
+sync_write(SYNC_BLOCK, cause, channels.in, channels.out == channels.in ? 0 : channels.out);
 }
 
 static ssize_t after_transfer(ssize_t size)
@@ -113,6 +125,18 @@ static ssize_t on_sendmsg(int fd, const struct msghdr *message, int flags)
 {
 	before_transfer(CAUSE_WRITE, fd);
 	return after_transfer(real_sendmsg(fd, message, flags));
+}
+
+static ssize_t on__IO_file_read(FILE *stream, void *buffer, ssize_t size)
+{
+before_transfer(CAUSE_READ, stream->_fileno);
+return after_transfer(real__IO_file_read(stream, buffer, size));
+}
+
+static ssize_t on__IO_file_write(FILE *stream, const void *buffer, ssize_t size)
+{
+before_transfer(CAUSE_WRITE, stream->_fileno);
+return after_transfer(real__IO_file_write(stream, buffer, size));
 }
 
 static ssize_t on_pread64(int fd, void *buffer, size_t size, off64_t offset)

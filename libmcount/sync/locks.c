@@ -15,14 +15,16 @@
 #include "libmcount/sync/gil.h"
 #include "libmcount/thread.h"
 
-#define WRAPPED(X)                                                                                 \
-	X(sem_open) X(sem_wait) X(sem_trywait) X(sem_timedwait) X(sem_clockwait) X(sem_post)       \
-	X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock)                  \
-	X(pthread_mutex_clocklock) X(pthread_mutex_unlock) X(pthread_cond_init)                    \
-	X(pthread_cond_destroy) X(pthread_cond_wait) X(pthread_cond_timedwait)                     \
-	X(pthread_cond_clockwait) X(pthread_cond_signal) X(pthread_cond_broadcast)                 \
-	X(pthread_rwlock_rdlock) X(pthread_rwlock_wrlock) X(pthread_rwlock_unlock)                 \
+/* clang-format off */
+#define WRAPPED(X) \
+	X(sem_open) X(sem_wait) X(sem_trywait) X(sem_timedwait) X(sem_clockwait) X(sem_post) \
+	X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock) \
+	X(pthread_mutex_clocklock) X(pthread_mutex_unlock) X(pthread_cond_init) \
+	X(pthread_cond_destroy) X(pthread_cond_wait) X(pthread_cond_timedwait) \
+	X(pthread_cond_clockwait) X(pthread_cond_signal) X(pthread_cond_broadcast) \
+	X(pthread_rwlock_rdlock) X(pthread_rwlock_wrlock) X(pthread_rwlock_unlock) \
 	X(pthread_barrier_wait)
+/* clang-format on */
 
 WRAPPED(WRAPPER_REAL)
 
@@ -223,12 +225,14 @@ static int on_pthread_cond_destroy(pthread_cond_t *condition)
 	return real_pthread_cond_destroy(condition);
 }
 
-static const struct gil *before_condition(const pthread_cond_t *condition,
-					  const pthread_mutex_t *mutex)
-{
-	const struct gil *gil = gil_of_condition(condition);
+static THREAD_LOCAL uint64_t wanted_gil_at;
 
-	if (gil) {
+static struct gil *before_condition(const pthread_cond_t *condition, const pthread_mutex_t *mutex)
+{
+struct gil *gil = gil_of_condition(condition);
+
+if (gil) {
+wanted_gil_at = runtime_clock();
 		sync_block(CAUSE_GIL, gil->number);
 	} else {
 		note_contended(mutex);
@@ -240,8 +244,10 @@ static const struct gil *before_condition(const pthread_cond_t *condition,
 
 /* A wait for the GIL goes on until SYNC_GIL_TAKE. */
 static int after_condition(int error, const pthread_cond_t *condition,
-			   const pthread_mutex_t *mutex, const struct gil *gil)
+			   const pthread_mutex_t *mutex, struct gil *gil)
 {
+if (gil && error == ETIMEDOUT)
+gil->asked_after = runtime_clock() - wanted_gil_at;
 	if (!gil || condition == gil->taken)
 		sync_wake(sync_outcome_of(error), 0);
 	if (!gil)
@@ -251,7 +257,7 @@ static int after_condition(int error, const pthread_cond_t *condition,
 
 static int on_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
-	const struct gil *gil = before_condition(condition, mutex);
+	struct gil *gil = before_condition(condition, mutex);
 
 	return after_condition(real_pthread_cond_wait(condition, mutex), condition, mutex, gil);
 }
@@ -259,7 +265,7 @@ static int on_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mute
 static int on_pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
 				     const struct timespec *end)
 {
-	const struct gil *gil = before_condition(condition, mutex);
+	struct gil *gil = before_condition(condition, mutex);
 
 	return after_condition(real_pthread_cond_timedwait(condition, mutex, end), condition, mutex,
 			       gil);
@@ -268,7 +274,7 @@ static int on_pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t 
 static int on_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
 				     clockid_t clock, const struct timespec *end)
 {
-	const struct gil *gil = before_condition(condition, mutex);
+	struct gil *gil = before_condition(condition, mutex);
 
 	return after_condition(real_pthread_cond_clockwait(condition, mutex, clock, end), condition,
 			       mutex, gil);
@@ -276,13 +282,16 @@ static int on_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t 
 
 static int on_pthread_cond_signal(pthread_cond_t *condition)
 {
-	const struct gil *gil = gil_of_condition(condition);
+	struct gil *gil = gil_of_condition(condition);
 
-	if (gil)
-		sync_write(condition == gil->taken ? SYNC_GIL_TAKE : SYNC_GIL_DROP, gil->number, 0,
-			   0);
-	else
-		sync_tell(SYNC_SIGNAL, (uintptr_t)condition);
+if (!gil) {
+sync_tell(SYNC_SIGNAL, (uintptr_t)condition);
+} else if (condition == gil->taken) {
+gil->asked_after = 0;
+sync_write(SYNC_GIL_TAKE, gil->number, 0, 0);
+} else {
+sync_write(SYNC_GIL_DROP, gil->number, gil->asked_after, 0);
+}
 	return real_pthread_cond_signal(condition);
 }
 

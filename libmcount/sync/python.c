@@ -21,7 +21,9 @@ static const struct {
 	bool names_self;
 } functions[] = {
 	{ "threading", ".notify", SYNC_NOTIFY, 0, false },
-	{ "queue", "._put", SYNC_PUT, 0, false },
+	{ "threading", "Barrier._wait", SYNC_SIGNAL, 0, true },
+{ "threading", "Barrier._release", SYNC_GATHER, 0, true },
+{ "queue", "._put", SYNC_PUT, 0, false },
 	{ "queue", "._get", SYNC_GET, 0, false },
 	{ "Queue", "._put", SYNC_PUT, 0, false },
 	{ "Queue", "._get", SYNC_GET, 0, false },
@@ -97,17 +99,25 @@ void sync_python_exit(handle_t handle)
 }
 
 /* From 3.13, a lock that is free is taken without a call into libc. */
-#define METHODS(X)                                                                                 \
-	X(LockType, acquire, SYNC_ACQUIRE, 0) X(LockType, acquire_lock, SYNC_ACQUIRE, 0)           \
-	X(LockType, __enter__, SYNC_ACQUIRE, 0) X(LockType, release, SYNC_RELEASE, 0)              \
-	X(LockType, release_lock, SYNC_RELEASE, 0) X(LockType, __exit__, SYNC_RELEASE, 0)          \
-	X(RLock, acquire, SYNC_ACQUIRE, SYNC_REENTRANT)                                            \
-	X(RLock, __enter__, SYNC_ACQUIRE, SYNC_REENTRANT)                                          \
-	X(RLock, _acquire_restore, SYNC_ACQUIRE, SYNC_REENTRANT)                                   \
-	X(RLock, release, SYNC_RELEASE, 0) X(RLock, __exit__, SYNC_RELEASE, 0)                     \
-	X(RLock, _release_save, SYNC_RELEASE, SYNC_REENTRANT)                                      \
-	X(SimpleQueue, put, SYNC_PUT, 0) X(SimpleQueue, put_nowait, SYNC_PUT, 0)                   \
-	X(SimpleQueue, get, SYNC_GET, 0) X(SimpleQueue, get_nowait, SYNC_GET, 0)
+/* clang-format off */
+#define METHODS(X) \
+	X(LockType, acquire, SYNC_ACQUIRE, 0) \
+	X(LockType, acquire_lock, SYNC_ACQUIRE, 0) \
+	X(LockType, __enter__, SYNC_ACQUIRE, 0) \
+	X(LockType, release, SYNC_RELEASE, 0) \
+	X(LockType, release_lock, SYNC_RELEASE, 0) \
+	X(LockType, __exit__, SYNC_RELEASE, 0) \
+	X(RLock, acquire, SYNC_ACQUIRE, SYNC_REENTRANT) \
+	X(RLock, __enter__, SYNC_ACQUIRE, SYNC_REENTRANT) \
+	X(RLock, _acquire_restore, SYNC_ACQUIRE, SYNC_REENTRANT) \
+	X(RLock, release, SYNC_RELEASE, 0) \
+	X(RLock, __exit__, SYNC_RELEASE, 0) \
+	X(RLock, _release_save, SYNC_RELEASE, SYNC_REENTRANT) \
+	X(SimpleQueue, put, SYNC_PUT, 0) \
+	X(SimpleQueue, put_nowait, SYNC_PUT, 0) \
+	X(SimpleQueue, get, SYNC_GET, 0) \
+	X(SimpleQueue, get_nowait, SYNC_GET, 0)
+/* clang-format on */
 
 /* No calling convention has more arguments than this. */
 typedef PyObject *(*method_t)(PyObject *self, uintptr_t, uintptr_t, uintptr_t, uintptr_t);

@@ -76,6 +76,13 @@ enum sync_outcome sync_outcome_of(int error)
 	return error ? OUTCOME_FAILED : OUTCOME_DONE;
 }
 
+uint64_t sync_next_number(void)
+{
+static _Atomic uint64_t latest;
+
+return ++latest;
+}
+
 void sync_begin_thread(uint64_t number)
 {
 	if (sync_is_on)

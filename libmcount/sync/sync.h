@@ -57,7 +57,10 @@ static inline void sync_spawn(enum sync_cause cause)
 /* For an error number, or 0. */
 enum sync_outcome sync_outcome_of(int error);
 
-/* The first sync of a thread; `number` is that of its SYNC_START_THREAD, or 0. */
+/* For a SYNC_START_THREAD or a SYNC_START_PROCESS; never 0. */
+uint64_t sync_next_number(void);
+
+/* The first sync of a thread; `number` is that of the one that started it, or 0. */
 void sync_begin_thread(uint64_t number);
 
 /* Writes SYNC_YIELD unless it has just done so. */

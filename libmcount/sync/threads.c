@@ -1,9 +1,8 @@
-/* Starting and joining threads, waiting for children, and sleeping. */
+/* Starting and joining threads, waiting for children, sleeping, and signals. */
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -13,10 +12,12 @@
 #include "libmcount/sync/bind.h"
 #include "libmcount/sync/sync.h"
 
-#define WRAPPED(X)                                                                                 \
-	X(pthread_create) X(pthread_join) X(pthread_timedjoin_np) X(wait) X(waitpid) X(wait3)      \
-	X(wait4) X(waitid) X(pclose) X(nanosleep) X(clock_nanosleep) X(usleep) X(sleep) X(pause)   \
-	X(sigsuspend) X(sigwait) X(sigwaitinfo) X(sigtimedwait) X(sched_yield)
+/* clang-format off */
+#define WRAPPED(X) \
+	X(pthread_create) X(pthread_join) X(pthread_timedjoin_np) X(wait) X(waitpid) X(wait3) \
+	X(wait4) X(waitid) X(pclose) X(nanosleep) X(clock_nanosleep) X(usleep) X(sleep) X(pause) \
+	X(sigsuspend) X(sigwait) X(sigwaitinfo) X(sigtimedwait) X(sched_yield) X(kill)
+/* clang-format on */
 
 WRAPPED(WRAPPER_REAL)
 
@@ -39,12 +40,11 @@ static void *run_thread(void *page)
 static int on_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 			     void *(*function)(void *), void *argument)
 {
-	static _Atomic uint64_t latest;
 	struct start *start = sync_is_wanted() ? sys_map(sizeof(*start)) : NULL;
 
 	if (!start)
 		return real_pthread_create(thread, attributes, function, argument);
-	*start = (struct start){ function, argument, ++latest };
+	*start = (struct start){ function, argument, sync_next_number() };
 	sync_tell(SYNC_START_THREAD, start->number);
 
 	int error = real_pthread_create(thread, attributes, run_thread, start);
@@ -191,6 +191,13 @@ static int on_sched_yield(void)
 {
 	sync_yield();
 	return real_sched_yield();
+}
+
+static int on_kill(pid_t pid, int number)
+{
+if (pid > 0 && number)
+sync_tell(SYNC_KILL, (uint64_t)pid);
+return real_kill(pid, number);
 }
 
 const struct wrapper thread_wrappers[] = { WRAPPED(WRAPPER_ROW){ 0 } };

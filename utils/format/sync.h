@@ -15,17 +15,17 @@ enum sync_type {
 	SYNC_CPU = 1,	 /* [voluntary switches] the thread's CPU time in nanoseconds */
 	SYNC_TRACER = 2, /* the ticks that the runtime has just spent on itself */
 
-	SYNC_BEGIN = 3, /* its SYNC_START_THREAD's number, or 0 in a new image; its pthread_t */
+	SYNC_BEGIN = 3, /* the number of the sync that started it, or 0 after an exec; its pthread_t */
 	SYNC_END = 4,	/* [1 if the process ends too] */
 	SYNC_START_THREAD = 5,	/* a number */
-	SYNC_START_PROCESS = 6, /* before a fork or a spawn */
+	SYNC_START_PROCESS = 6, /* a number, before a fork; none before a spawn */
 
 	/* These stand around a call that may block, and are written whether or not it does. */
-	SYNC_BLOCK = 7, /* [enum sync_cause] an object */
+	SYNC_BLOCK = 7, /* [enum sync_cause] one or two objects */
 	SYNC_WAKE = 8,	/* [enum sync_outcome] a result */
 
 	SYNC_GIL_TAKE = 9,  /* [which of the process's] this also ends a wait for it */
-	SYNC_GIL_DROP = 10, /* [the same] */
+	SYNC_GIL_DROP = 10, /* [the same] if another has asked for it, the ticks after which it did */
 
 	SYNC_ACQUIRE = 11, /* [SYNC_REENTRANT, or how many more a semaphore admits] the lock */
 	SYNC_RELEASE = 12, /* [SYNC_REENTRANT if every level is released] the lock */
@@ -45,6 +45,9 @@ enum sync_type {
 	SYNC_READY = 24,     /* a handle that I/O has made due */
 	SYNC_JOB_BEGIN = 25, /* a handle */
 	SYNC_JOB_END = 26,
+
+SYNC_KILL = 27, /* a pid that is sent a signal */
+SYNC_GATHER = 28, /* a barrier of Python's, at which the others have written SYNC_SIGNAL */
 	SYNC_TYPES
 };
 
@@ -57,13 +60,13 @@ enum sync_cause {
 	CAUSE_QUEUE,	 /* the queue */
 	CAUSE_JOIN,	 /* a pthread_t */
 	CAUSE_CHILD,	 /* none; the pid of one that has ended, if that is known */
-	CAUSE_READ,	 /* a channel; bytes */
+	CAUSE_READ, /* a channel, and if it is a socket's the other direction; bytes */
 	CAUSE_WRITE,	 /* a channel; bytes */
 	CAUSE_POLL,	 /* none; the first channel that is ready */
 	CAUSE_FILE,
 	CAUSE_SLEEP,
 	CAUSE_SHARED_LOCK, /* a read-write lock */
-	CAUSE_SPAWN,	   /* until the child has begun its program */
+	CAUSE_SPAWN,	   /* until the child has begun its program; its pid, if that is known */
 	CAUSE_BARRIER,
 	CAUSE_SIGNAL,
 	SYNC_CAUSES

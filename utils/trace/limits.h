@@ -23,5 +23,8 @@
 
 #define LIMIT_LANES (1u << 24)
 
+/* Of record --waits; each takes some 100 bytes. */
+#define LIMIT_SYNCS (1u << 25)
+
 /* In picoseconds, what recording may be said to add to one call. */
 #define LIMIT_COST 1000000000u

@@ -3,7 +3,8 @@
  * task's waits with its calls. They ignore filters. Memory follows the number of syncs.
  *
  *   syncs.c     reads the syncs
- *   locks.c, channels.c, family.c    find the sync that let each go on
+ *   family.c, gils.c, locks.c, queues.c, conditions.c, channels.c
+ *               find the sync that let each go on
  *   spans.c     makes waits of those, of the scheduler's switches and of CPU times
  */
 #pragma once
@@ -54,6 +55,9 @@ extern const char *const wait_state_keys[WAIT_STATES];
 
 #define WAITS_NO_TASK UINT32_MAX
 
+/* Only a damaged trace has later times, whose sums would overflow. */
+#define WAITS_END_OF_TIME ((uint64_t)1 << 58)
+
 /* A stretch in which a task was off the CPU for `off` nanoseconds, which is more than 0. */
 struct wait {
 	uint64_t start;
@@ -63,7 +67,8 @@ struct wait {
 	uint64_t off_before; /* the sum over the task's earlier waits */
 	uint32_t waker;	     /* an index in trace->tasks, or WAITS_NO_TASK */
 	uint32_t resource;   /* of a GIL or a lock that others held: 1 + an index in `resources` */
-	uint8_t reason;	     /* enum wait_reason */
+	uint32_t sync; /* see syncs.h */
+uint8_t reason;	     /* enum wait_reason */
 	bool timed_out;
 	/* From CPU times alone: `off` is right, but lies somewhere between `start` and `end`. */
 	bool is_spread;
@@ -75,10 +80,14 @@ struct hold {
 	uint32_t task;
 };
 
-/* A GIL, or a lock that those who take it also release. */
+typedef ARRAY(struct hold) hold_array;
+
+/* A GIL, a lock or a semaphore. */
 struct resource {
-	bool is_gil;
-	ARRAY(struct hold) holds; /* by start; they overlap only if it admits several */
+bool is_gil;
+bool is_queue; /* it guards one */
+uint32_t capacity;
+hold_array holds; /* by start; they overlap only if it admits several */
 };
 
 struct task_waits {
@@ -101,6 +110,12 @@ struct waits {
 /* NULL if the trace was recorded without --waits. */
 struct waits *waits_load(struct trace *trace);
 void waits_free(struct waits *waits);
+
+/* Adds the stretches that set the run's length, in order. Each ends where the next task's begins. */
+void waits_critical_path(const struct waits *waits, hold_array *path);
+
+/* As wait_cursor_cpu(), for any time. */
+uint64_t waits_cpu_at(const struct task_waits *task, uint64_t time);
 
 static inline const struct task_waits *waits_of(const struct waits *waits, const struct task *task)
 {

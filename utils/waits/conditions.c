@@ -1,0 +1,185 @@
+/*
+ * Conditions and barriers. A task that came late found its condition true and did not wait, but it
+ * would if it were faster. So each of its sections on a lock needs one more of the notifications
+ * that others have made under that lock, if there are any more.
+ */
+#include "utils/waits/syncs.h"
+
+/* A condition, barrier or read-write lock. */
+struct signalled {
+const struct sync *latest;
+number_array arrivals;
+const struct sync *opened; /* the first to leave, last time */
+};
+
+struct conditions {
+	struct syncs *syncs;
+	const struct waits *waits;
+	number_array *releases; /* by resource: those that notify; of a queue, those without an item */
+	struct intern readers;	/* a resource and a task */
+	ARRAY(size_t) seen;	/* how many of those each has had */
+	bool *woken; /* by task: it has just waited for a condition */
+	struct intern objects;
+	ARRAY(struct signalled) signalled;
+};
+
+static struct signalled *signalled_of(struct conditions *conditions, const struct sync *sync)
+{
+	return syncs_slot(&conditions->signalled, syncs_number(conditions->syncs, &conditions->objects, sync, sync->object));
+}
+
+static void link_each(struct syncs *syncs, const uint32_t *from, size_t count, const struct sync *to, enum link_kind kind)
+{
+	for (size_t i = 0; i < count; i++)
+		if (syncs_at(syncs, from[i])->task != to->task)
+			syncs_link(syncs, syncs_at(syncs, from[i]), to, kind);
+}
+
+static void take_section(struct conditions *conditions, const struct sync *acquire, bool has_waited)
+{
+	number_array *releases = &conditions->releases[acquire->resource - 1];
+	struct syncs *syncs = conditions->syncs;
+
+	/* Only Queue.join() waits and then does nothing. It needs every task_done(). */
+	if (conditions->waits->resources.items[acquire->resource - 1].is_queue) {
+		if (has_waited && !(acquire->flags & (SYNC_HAS_ITEM | SYNC_WAITS))) {
+			link_each(syncs, releases->items, releases->count, acquire, LINK_WAKE);
+			releases->count = 0;
+		}
+		return;
+	}
+	if (!releases->count)
+		return;
+
+	const uint32_t key[] = { acquire->resource, acquire->task };
+	size_t *seen = syncs_slot(&conditions->seen, intern_add(&conditions->readers, key, sizeof(key)));
+
+	if (has_waited)
+		*seen = releases->count;
+	if (has_waited || (acquire->flags & SYNC_WAITS))
+		return;
+	while (*seen < releases->count && syncs_at(syncs, releases->items[*seen])->task == acquire->task)
+		++*seen;
+	if (*seen < releases->count)
+		syncs_link(syncs, syncs_at(syncs, releases->items[(*seen)++]), acquire, LINK_WAKE);
+}
+
+/* Whether the acquire that a Python condition's waiter goes on with is of a queue's lock. */
+static bool is_for_queue(const struct conditions *conditions, const struct sync *signal)
+{
+	const struct sync *next = sync_after(signal);
+
+	if (sync_is_wake(next, CAUSE_LOCK))
+		next = sync_after(next);
+	return next->type == SYNC_ACQUIRE && next->resource && conditions->waits->resources.items[next->resource - 1].is_queue;
+}
+
+static void take_acquire(struct conditions *conditions, const struct sync *acquire)
+{
+	struct syncs *syncs = conditions->syncs;
+	bool has_waited = conditions->woken[acquire->task];
+
+	conditions->woken[acquire->task] = (acquire->flags & SYNC_IS_SIGNAL) && acquire->cause != NO_SYNC;
+	if (!conditions->woken[acquire->task] || !is_for_queue(conditions, acquire))
+		syncs_link(syncs, syncs_at(syncs, acquire->cause), acquire, LINK_WAKE);
+	if (acquire->partner != NO_SYNC)
+		take_section(conditions, acquire, has_waited);
+}
+
+static void take_release(struct conditions *conditions, const struct sync *release)
+{
+	const struct sync *acquire = syncs_at(conditions->syncs, release->partner);
+	bool is_queue = conditions->waits->resources.items[release->resource - 1].is_queue;
+
+	if (is_queue ? !(acquire->flags & (SYNC_HAS_ITEM | SYNC_WAITS)) : (acquire->flags & SYNC_NOTIFIES) != 0)
+		*array_add(&conditions->releases[release->resource - 1]) = syncs_index(conditions->syncs, release);
+}
+
+/* The first to leave a barrier needs all who came. The others need it. */
+static void take_barrier(struct conditions *conditions, struct sync *sync)
+{
+	struct signalled *barrier = signalled_of(conditions, sync);
+	struct syncs *syncs = conditions->syncs;
+	const struct sync *own = sync_before(sync);
+
+	sync->reason = REASON_CONDITION;
+	if (sync->type == SYNC_WAKE && barrier->opened && barrier->opened->time > own->time) {
+		syncs_link(syncs, barrier->opened, sync, LINK_WAKE);
+		syncs_explain(syncs, sync, syncs_at(syncs, barrier->opened->cause));
+		return;
+	}
+	link_each(syncs, barrier->arrivals.items, barrier->arrivals.count, sync, LINK_ITEM);
+	syncs_explain(syncs, sync, barrier->latest);
+	barrier->arrivals.count = 0;
+	barrier->opened = sync;
+}
+
+static void take_wake(struct conditions *conditions, struct sync *wake)
+{
+	struct syncs *syncs = conditions->syncs;
+	const struct sync *signal = signalled_of(conditions, wake)->latest, *before = sync_before(wake);
+
+	wake->reason = wake->detail == CAUSE_CONDITION ? REASON_CONDITION : REASON_LOCK;
+	if (wake->detail == CAUSE_CONDITION && before->type == SYNC_RELEASE)
+		wake->partner = before->partner;
+	if (wake->outcome != OUTCOME_DONE || !signal || signal->time < before->time)
+		return;
+	syncs_explain(syncs, wake, signal);
+	syncs_link(syncs, signal, wake, LINK_WAKE);
+	conditions->woken[wake->task] = wake->detail == CAUSE_CONDITION;
+}
+
+/* From 3.13, Thread.join() waits for an event of the interpreter's own, and then joins. */
+static void take_join(struct syncs *syncs, const struct sync *join)
+{
+	struct sync *before = sync_before(join);
+
+	for (int i = 0; i < 2 && before->type != SYNC_WAKE; i++)
+		before = sync_before(before);
+	if (sync_is_wake(before, CAUSE_LOCK) && before->cause != NO_SYNC && !(before->flags & SYNC_WAS_HELD) && join->cause != NO_SYNC &&
+	    syncs_at(syncs, before->cause)->task == syncs_at(syncs, join->cause)->task && before->reason == REASON_LOCK)
+		before->reason = REASON_THREAD;
+}
+
+static void take_sync(struct conditions *conditions, struct sync *sync)
+{
+	if (sync->type == SYNC_ACQUIRE && sync->resource) {
+		take_acquire(conditions, sync);
+	} else if (sync->type == SYNC_RELEASE && sync->partner != NO_SYNC) {
+		take_release(conditions, sync);
+	} else if (sync->type == SYNC_SIGNAL) {
+		struct signalled *signalled = signalled_of(conditions, sync);
+
+		signalled->latest = sync;
+		*array_add(&signalled->arrivals) = syncs_index(conditions->syncs, sync);
+	} else if (sync->type == SYNC_GATHER || sync_is_wake(sync, CAUSE_BARRIER)) {
+		take_barrier(conditions, sync);
+	} else if (sync_is_wake(sync, CAUSE_CONDITION) || sync_is_wake(sync, CAUSE_SHARED_LOCK)) {
+		take_wake(conditions, sync);
+	} else if (sync_is_wake(sync, CAUSE_JOIN)) {
+		take_join(conditions->syncs, sync);
+	}
+}
+
+void conditions_link(struct syncs *syncs, const struct waits *waits)
+{
+	struct conditions conditions = {
+		.syncs = syncs,
+		.waits = waits,
+		.releases = memory_zeroed(waits->resources.count, sizeof(number_array)),
+		.woken = memory_zeroed(syncs->trace->tasks.count, sizeof(bool)),
+	};
+
+	syncs_for_each(sync, syncs)
+		take_sync(&conditions, sync);
+	for (size_t i = 0; i < waits->resources.count; i++)
+		free(conditions.releases[i].items);
+	array_for_each(signalled, &conditions.signalled)
+		free(signalled->arrivals.items);
+	free(conditions.signalled.items);
+	free(conditions.releases);
+	free(conditions.seen.items);
+	free(conditions.woken);
+	intern_free(&conditions.readers);
+	intern_free(&conditions.objects);
+}

@@ -1,0 +1,247 @@
+/* Who started each task, who waited for its end, and whom signals woke. */
+#include <sys/param.h>
+
+#include "utils/waits/syncs.h"
+
+/* Of what passes between starting a task and its first sync, this much is not the scheduler's. */
+#define THREAD_START 100000
+#define PROCESS_START 3000000
+
+/* After its last sync a process has its memory to give back. Signals are as slow at most. */
+#define PROCESS_END 20000000
+
+/* What is known of a process, by its pid. */
+struct member {
+	const struct sync *spawn; /* the start of the image that comes next */
+	const struct sync *last_start; /* of a child whose pid is not known */
+	const struct sync *end;
+	const struct sync *kill;       /* that has not interrupted anything yet */
+	const struct sync *last_kill;
+	const struct sync *child_end;
+	bool was_killed;
+};
+
+struct family {
+	struct syncs *syncs;
+	struct waits *waits;
+	struct intern pids;
+	ARRAY(struct member) members;
+	struct intern numbers; /* of starts */
+	ARRAY(const struct sync *) starts;
+	struct intern handles; /* pthread_t */
+	ARRAY(const struct sync *) threads;
+	struct sync **ends; /* by process: of the task that it ended with */
+};
+
+static const struct task *task_of(const struct family *family, const struct sync *sync)
+{
+	return &family->syncs->trace->tasks.items[sync->task];
+}
+
+/* It moves at the next call. */
+static struct member *member_of(struct family *family, int32_t pid)
+{
+	return syncs_slot(&family->members, intern_add(&family->pids, &pid, sizeof(pid)));
+}
+
+static struct sync **end_of(const struct family *family, const struct process *process)
+{
+	return &family->ends[process - family->syncs->trace->processes.items];
+}
+
+/* A process ends with the task that exits, or else with its main thread. */
+static void find_ends(struct family *family)
+{
+	struct trace *trace = family->syncs->trace;
+
+	array_for_each(task, &trace->tasks) {
+		struct sync *end = syncs_at(family->syncs, family->syncs->tasks[task - trace->tasks.items].last);
+
+		if (!task->process || task->process->pid != task->identity.pid)
+			continue;
+
+		struct sync **known = end_of(family, task->process);
+
+		if (!*known || (end->flags & SYNC_ENDS_PROCESS))
+			*known = end;
+	}
+}
+
+static void link_after(struct family *family, const struct sync *from, const struct sync *to, uint64_t most)
+{
+	uint64_t since = MAX(from->time, to->type == SYNC_BEGIN ? 0 : to->began);
+
+	if (from->time <= to->time)
+		*array_add(&family->syncs->links) = (struct link){
+			sync_effect(from), sync_effect(to), MIN(to->time - since, most), LINK_DELAY };
+}
+
+static const struct sync *find_process_start(struct family *family, const struct sync *begin)
+{
+	const struct process *process = task_of(family, begin)->process;
+	const struct process *parent = process->parent;
+
+	if (!parent || !*end_of(family, parent))
+		return NULL;
+	if (parent->pid == process->pid)
+		return *end_of(family, parent);
+	if (begin->object)
+		return *syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers, *end_of(family, parent), begin->object));
+
+	const struct sync *spawn = member_of(family, process->pid)->spawn;
+
+	return spawn ? spawn : member_of(family, parent->pid)->last_start;
+}
+
+static void take_begin(struct family *family, struct sync *begin)
+{
+	const struct task *task = task_of(family, begin);
+	bool is_main = task->identity.tid == task->identity.pid;
+	const struct sync *start = NULL;
+
+	*syncs_slot(&family->threads, syncs_number(family->syncs, &family->handles, begin, begin->extra)) =
+		syncs_at(family->syncs, family->syncs->tasks[begin->task].last);
+	if (is_main && task->process && task->process->pid == task->identity.pid)
+		start = find_process_start(family, begin);
+	else if (is_main && task->process)
+		start = member_of(family, task->identity.pid)->spawn;
+	else if (begin->object)
+		start = *syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers, begin, begin->object));
+	if (!start || start->task >= begin->task)
+		return;
+
+	/* An exec's image is dated from just before its first event. */
+	uint64_t started = MIN(start->time, begin->time);
+
+	family->waits->tasks[begin->task].parent = start->task;
+	family->waits->tasks[begin->task].started = started;
+	*array_add(&family->syncs->links) = (struct link){ sync_effect(start), sync_effect(begin),
+		MIN(begin->time - started, is_main ? PROCESS_START : THREAD_START), LINK_DELAY };
+}
+
+static void take_start(struct family *family, const struct sync *start)
+{
+	const struct sync *next = sync_after(start);
+
+	if (start->object)
+		*syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers, start, start->object)) = start;
+	if (sync_is_wake(next, CAUSE_SPAWN) && next->result)
+		member_of(family, (int32_t)next->result)->spawn = start;
+	else
+		member_of(family, task_of(family, start)->identity.pid)->last_start = start;
+}
+
+static void take_end(struct family *family, const struct sync *end)
+{
+	const struct process *process = task_of(family, end)->process;
+
+	if (!process || *end_of(family, process) != end)
+		return;
+
+	struct member *member = member_of(family, process->pid);
+
+	member->end = end;
+	member->spawn = NULL;
+	member->was_killed = member->last_kill && !(end->flags & SYNC_ENDS_PROCESS);
+	member->last_kill = member->kill = NULL;
+	member_of(family, process->parent_pid)->child_end = end;
+	*array_add(&family->syncs->exits) = syncs_index(family->syncs, end);
+}
+
+/* A killed process is dated by when the recorder last saw it, which may be before the signal. */
+static void take_kill(struct family *family, const struct sync *kill)
+{
+	struct member *member = member_of(family, (int32_t)kill->object);
+
+	member->kill = member->last_kill = kill;
+	member->was_killed |= member->end && !(member->end->flags & SYNC_ENDS_PROCESS);
+}
+
+static void take_wait_for_child(struct family *family, struct sync *wake)
+{
+	struct member child = *member_of(family, wake->result ? (int32_t)wake->result : task_of(family, wake)->identity.pid);
+	const struct sync *end = wake->result ? child.end : child.child_end;
+
+	if (!end || (wake->result && child.was_killed))
+		return;
+
+	/* Then it went on untraced, after an exec. */
+	if (MAX(end->time, wake->began) + 10 * (uint64_t)PROCESS_END < wake->time) {
+		link_after(family, end, wake, UINT64_MAX);
+		wake->flags |= SYNC_IS_EXPLAINED;
+		return;
+	}
+	syncs_explain(family->syncs, wake, end);
+	link_after(family, end, wake, PROCESS_END);
+}
+
+static void take_wake(struct family *family, struct sync *wake)
+{
+	if (wake->detail == CAUSE_SPAWN || wake->detail == CAUSE_CHILD)
+		wake->reason = REASON_PROCESS;
+	else if (wake->detail == CAUSE_JOIN)
+		wake->reason = REASON_THREAD;
+	else if (wake->detail == CAUSE_SLEEP || wake->detail == CAUSE_SIGNAL)
+		wake->reason = REASON_SLEEP;
+	if (wake->outcome == OUTCOME_FAILED || wake->detail == CAUSE_SIGNAL) {
+		struct member *member = member_of(family, task_of(family, wake)->identity.pid);
+
+		if (member->kill && member->kill->time + PROCESS_END >= wake->time && member->kill->time >= wake->began) {
+			syncs_explain(family->syncs, wake, member->kill);
+			syncs_link(family->syncs, member->kill, wake, LINK_WAKE);
+			member->kill = NULL;
+		}
+	} else if (wake->outcome == OUTCOME_DONE && wake->detail == CAUSE_CHILD) {
+		take_wait_for_child(family, wake);
+	} else if (wake->outcome == OUTCOME_DONE && wake->detail == CAUSE_JOIN) {
+		const struct sync *end = *syncs_slot(&family->threads, syncs_number(family->syncs, &family->handles, wake, wake->object));
+
+		syncs_explain(family->syncs, wake, end);
+		syncs_link(family->syncs, end, wake, LINK_WAKE);
+	}
+}
+
+/* The run ends with the launched process, unless that has left its work to another. */
+static uint32_t find_last_task(struct family *family)
+{
+	const struct syncs *syncs = family->syncs;
+
+	if (!syncs->exits.count)
+		return syncs->order.count ? syncs_at(syncs, *array_last(&syncs->order))->task : WAITS_NO_TASK;
+
+	const struct sync *latest = syncs_at(syncs, *array_last(&syncs->exits));
+	const struct sync *launched = member_of(family, syncs->trace->tasks.items[0].identity.pid)->end;
+
+	return launched && launched->time >= latest->time / 2 ? launched->task : latest->task;
+}
+
+void family_link(struct syncs *syncs, struct waits *waits)
+{
+	struct family family = {
+		.syncs = syncs,
+		.waits = waits,
+		.ends = memory_zeroed(syncs->trace->processes.count, sizeof(struct sync *)),
+	};
+
+	find_ends(&family);
+	syncs_for_each(sync, syncs) {
+		if (sync->type == SYNC_BEGIN)
+			take_begin(&family, sync);
+		else if (sync->type == SYNC_START_THREAD || sync->type == SYNC_START_PROCESS)
+			take_start(&family, sync);
+		else if (sync->type == SYNC_END)
+			take_end(&family, sync);
+		else if (sync->type == SYNC_KILL)
+			take_kill(&family, sync);
+		else if (sync->type == SYNC_WAKE)
+			take_wake(&family, sync);
+	}
+	waits->last_task = find_last_task(&family);
+	intern_free(&family.pids);
+	intern_free(&family.numbers);
+	intern_free(&family.handles);
+	free(family.members.items);
+	free(family.starts.items);
+	free(family.threads.items);
+	free(family.ends);
+}

@@ -1,0 +1,276 @@
+/*
+ * Locks and semaphores. An acquire that its own task releases begins a section, and the order of
+ * sections is free. Any other release is a signal, which the acquire that uses it had to wait for.
+ * Python builds its conditions from locks that a thread takes twice, for another to release.
+ */
+#include "utils/waits/syncs.h"
+
+/* A semaphore that admits more at once is only counting. */
+#define MAX_HOLDERS 1024u
+
+struct lock {
+	uint32_t capacity;
+	uint32_t resource;
+	number_array holders;  /* their acquires */
+	number_array releases; /* from `used` on, those that no acquire has used */
+	size_t used;
+	uint32_t depth; /* of a reentrant one, beyond the first */
+	bool is_reentrant;
+	bool is_signalling; /* its holder has waited for it */
+	const struct sync *released;
+};
+
+struct holder {
+	number_array open; /* acquires; those that are closed go when they are on top */
+	const struct sync *released;
+	bool has_notified;
+};
+
+struct locks {
+	struct syncs *syncs;
+	struct waits *waits;
+	struct intern numbers;
+	ARRAY(struct lock) list;
+	struct holder *tasks;
+};
+
+static struct lock *lock_of(struct locks *locks, const struct sync *sync)
+{
+	struct lock *lock = syncs_slot(&locks->list, syncs_number(locks->syncs, &locks->numbers, sync, sync->object));
+
+	if (!lock->resource) {
+		*array_add(&locks->waits->resources) = (struct resource){ .capacity = 1 };
+		lock->resource = (uint32_t)locks->waits->resources.count;
+		lock->capacity = 1;
+	}
+	return lock;
+}
+
+static struct resource *resource_of(const struct locks *locks, const struct sync *sync)
+{
+	return &locks->waits->resources.items[sync->resource - 1];
+}
+
+static uint32_t *place_of_task(const struct locks *locks, const struct lock *lock, uint32_t task)
+{
+	array_for_each(holder, &lock->holders)
+		if (syncs_at(locks->syncs, *holder)->task == task)
+			return holder;
+	return NULL;
+}
+
+static struct sync *remove_holder(const struct locks *locks, struct lock *lock, uint32_t *place)
+{
+	struct sync *acquire = syncs_at(locks->syncs, *place);
+
+	memmove(place, place + 1, (size_t)(array_last(&lock->holders) - place) * sizeof(*place));
+	lock->holders.count--;
+	acquire->flags |= SYNC_IS_CLOSED;
+	return acquire;
+}
+
+/* The innermost section that the task is in, or NULL. */
+static struct sync *innermost(const struct locks *locks, uint32_t task)
+{
+	number_array *open = &locks->tasks[task].open;
+
+	for (; open->count; open->count--) {
+		struct sync *acquire = syncs_at(locks->syncs, *array_last(open));
+
+		if (!(acquire->flags & (SYNC_IS_CLOSED | SYNC_IS_SIGNAL)))
+			return acquire;
+	}
+	return NULL;
+}
+
+static void take_acquire(struct locks *locks, struct sync *acquire)
+{
+	struct lock *lock = lock_of(locks, acquire);
+	uint32_t left = acquire->detail & ~SYNC_REENTRANT;
+	const struct sync *cause = NULL;
+
+	lock->is_reentrant = acquire->detail & SYNC_REENTRANT;
+	if (lock->is_reentrant && place_of_task(locks, lock, acquire->task)) {
+		lock->depth++;
+		return;
+	}
+	lock->depth = 0;
+	acquire->resource = lock->resource;
+	if (left >= lock->capacity)
+		lock->capacity = resource_of(locks, acquire)->capacity = left + 1;
+	while (lock->releases.count - lock->used > left)
+		cause = syncs_at(locks->syncs, lock->releases.items[lock->used++]);
+	if (lock->used == lock->releases.count)
+		lock->used = lock->releases.count = 0;
+
+	/* A lock that was freed while it was held leaves its address to another. */
+	if (lock->holders.count >= lock->capacity || lock->holders.count == MAX_HOLDERS)
+		remove_holder(locks, lock, lock->holders.items);
+	*array_add(&lock->holders) = syncs_index(locks->syncs, acquire);
+	if (cause && cause->partner == NO_SYNC && cause->task != acquire->task) {
+		acquire->cause = syncs_index(locks->syncs, cause);
+		if (lock->is_signalling || (cause->flags & SYNC_IS_SIGNAL))
+			acquire->flags |= SYNC_IS_SIGNAL;
+	}
+	lock->is_signalling = false;
+	innermost(locks, acquire->task);
+	*array_add(&locks->tasks[acquire->task].open) = syncs_index(locks->syncs, acquire);
+}
+
+static void take_release(struct locks *locks, struct sync *release)
+{
+	struct lock *lock = lock_of(locks, release);
+	uint32_t *own = place_of_task(locks, lock, release->task);
+
+	if (lock->is_reentrant && (!own || (lock->depth && !(release->detail & SYNC_REENTRANT)))) {
+		lock->depth -= own != NULL;
+		return;
+	}
+	release->resource = lock->resource;
+	if (!own && lock->holders.count) {
+		remove_holder(locks, lock, lock->holders.items)->flags |= SYNC_IS_SIGNAL;
+		release->flags |= lock->capacity == 1 ? SYNC_IS_SIGNAL : 0;
+	} else if (own) {
+		struct sync *acquire = remove_holder(locks, lock, own);
+
+		/* Python releases such a lock as it frees it. */
+		if (acquire->flags & SYNC_IS_SIGNAL) {
+			lock->is_signalling = false;
+			return;
+		}
+		acquire->partner = syncs_index(locks->syncs, release);
+		release->partner = syncs_index(locks->syncs, acquire);
+		locks->tasks[release->task].released = release;
+	}
+	lock->released = release;
+	*array_add(&lock->releases) = syncs_index(locks->syncs, release);
+}
+
+static bool is_python_before(const struct locks *locks, const struct sync *sync, unsigned minor)
+{
+	const struct process *process = locks->syncs->trace->tasks.items[sync->task].process;
+
+	return process && process->python && (process->python[0] == '2' || (strlen(process->python) > 2 && strtoul(process->python + 2, NULL, 10) < minor));
+}
+
+/* The task's own earlier acquire, if it is taking a lock twice. */
+static struct sync *find_first_take(const struct locks *locks, const struct sync *wake)
+{
+	const struct sync *released = locks->tasks[wake->task].released;
+	struct sync *before = sync_before(wake);
+
+	/* A condition's lock is released in between, and a wait may be tried again. */
+	for (int i = 0; i < 2 && (before == released || before->type == SYNC_RELEASE); i++)
+		before = sync_before(before);
+	return before->type == SYNC_ACQUIRE && before->object == wake->object ? before : NULL;
+}
+
+static void take_wake(struct locks *locks, struct sync *wake)
+{
+	struct lock *lock = lock_of(locks, wake);
+	const struct sync *cause = lock->released, *outer = locks->tasks[wake->task].released;
+	struct sync *first = lock->capacity == 1 ? find_first_take(locks, wake) : NULL;
+	const struct process *process = locks->syncs->trace->tasks.items[wake->task].process;
+
+	wake->reason = REASON_LOCK;
+	wake->resource = lock->resource;
+	if (first && first->partner == NO_SYNC) {
+		first->flags |= SYNC_IS_SIGNAL;
+		lock->is_signalling = true;
+		wake->reason = REASON_CONDITION;
+		wake->resource = 0;
+		if (outer && outer->time > first->time) {
+			wake->partner = outer->partner;
+			syncs_at(locks->syncs, outer->partner)->flags |= SYNC_WAITS;
+		}
+	}
+	if (wake->outcome != OUTCOME_DONE || !cause || cause->task == wake->task ||
+	    (cause->time < wake->began && wake->time - wake->began > 100 * (uint64_t)SYNC_SLEPT))
+		return;
+	syncs_explain(locks->syncs, wake, cause);
+	if (cause->partner != NO_SYNC)
+		wake->flags |= SYNC_WAS_HELD;
+	if (cause->partner != NO_SYNC && (syncs_at(locks->syncs, cause->partner)->flags & SYNC_LASTS_FOR_LIFE))
+		wake->reason = REASON_THREAD;
+	else if (wake->reason == REASON_LOCK && (lock->capacity > 1 || (cause->partner == NO_SYNC && ((wake->object & SYNC_SHARED) || !process || !process->python))))
+		wake->reason = REASON_SEMAPHORE;
+	if (wake->reason == REASON_THREAD || cause->partner == NO_SYNC)
+		wake->resource = 0;
+}
+
+/* A new thread's first notification says that it has started, once it has its lock for life. */
+static void take_notice(struct locks *locks, const struct sync *sync)
+{
+	struct holder *holder = &locks->tasks[sync->task];
+	struct sync *acquire = innermost(locks, sync->task);
+	const struct task *task = &locks->syncs->trace->tasks.items[sync->task];
+
+	/* C may signal just after it has unlocked. */
+	if (!acquire && holder->released == sync_before(sync))
+		acquire = syncs_at(locks->syncs, holder->released->partner);
+	if (acquire)
+		acquire->flags |= SYNC_NOTIFIES;
+	if (sync->type != SYNC_NOTIFY || holder->has_notified)
+		return;
+	holder->has_notified = true;
+	if (task->identity.tid != task->identity.pid && is_python_before(locks, sync, 13))
+		array_for_each(open, &holder->open)
+			if (syncs_at(locks->syncs, *open) != acquire)
+				syncs_at(locks->syncs, *open)->flags |= SYNC_LASTS_FOR_LIFE;
+}
+
+/* A queue of Python's goes by the name of its lock. */
+static void take_item(struct locks *locks, struct sync *sync)
+{
+	struct sync *acquire = innermost(locks, sync->task);
+
+	if (!acquire)
+		return;
+	acquire->flags |= SYNC_HAS_ITEM;
+	resource_of(locks, acquire)->is_queue = true;
+	sync->object = acquire->object;
+	sync->partner = syncs_index(locks->syncs, acquire);
+}
+
+static void add_holds(struct locks *locks)
+{
+	syncs_for_each(sync, locks->syncs) {
+		if (sync->type != SYNC_ACQUIRE || !sync->resource || (sync->flags & (SYNC_IS_SIGNAL | SYNC_LASTS_FOR_LIFE)))
+			continue;
+		if (sync->partner != NO_SYNC || !(sync->flags & SYNC_IS_CLOSED))
+			*array_add(&resource_of(locks, sync)->holds) = (struct hold){
+				sync->time,
+				sync->partner == NO_SYNC ? locks->waits->tasks[sync->task].end : syncs_at(locks->syncs, sync->partner)->time,
+				sync->task,
+			};
+	}
+}
+
+void locks_link(struct syncs *syncs, struct waits *waits)
+{
+	size_t task_count = syncs->trace->tasks.count;
+	struct locks locks = { .syncs = syncs, .waits = waits, .tasks = memory_zeroed(task_count, sizeof(struct holder)) };
+
+	syncs_for_each(sync, syncs) {
+		if (sync->type == SYNC_ACQUIRE)
+			take_acquire(&locks, sync);
+		else if (sync->type == SYNC_RELEASE)
+			take_release(&locks, sync);
+		else if (sync_is_wake(sync, CAUSE_LOCK))
+			take_wake(&locks, sync);
+		else if (sync->type == SYNC_NOTIFY || sync->type == SYNC_SIGNAL)
+			take_notice(&locks, sync);
+		else if ((sync->type == SYNC_PUT || sync->type == SYNC_GET) && !sync->object)
+			take_item(&locks, sync);
+	}
+	add_holds(&locks);
+	array_for_each(lock, &locks.list) {
+		free(lock->holders.items);
+		free(lock->releases.items);
+	}
+	for (size_t i = 0; i < task_count; i++)
+		free(locks.tasks[i].open.items);
+	free(locks.tasks);
+	free(locks.list.items);
+	intern_free(&locks.numbers);
+}

@@ -1,0 +1,282 @@
+#include "utils/waits/syncs.h"
+
+#include <sys/param.h>
+
+#include "utils/trace/limits.h"
+#include "utils/trace/stream.h"
+
+/* Signal handlers may come between a sync's words, and between a block and its wake. */
+#define MAX_NESTING 8
+
+struct reader {
+	struct syncs *syncs;
+	uint32_t task;
+	uint64_t now; /* that of its last sync */
+	uint64_t words[2 * MAX_NESTING];
+	size_t word_count;
+	struct sync blocks[MAX_NESTING];
+	size_t block_count;
+	bool is_blocked;	 /* in the last of those, and not interrupted */
+	uint64_t wants_gil_from; /* or 0 */
+	uint32_t job;		 /* a SYNC_JOB_BEGIN that has no task yet, or NO_SYNC */
+	bool ends_process;
+};
+
+static struct sync *add(struct reader *reader, struct sync sync)
+{
+	sync.began = MAX(sync.began, reader->now + 2);
+	sync.time = reader->now = MAX(sync.time, sync.began);
+	sync.task = reader->task;
+	sync.cause = sync.partner = NO_SYNC;
+	sync.reason = sync_is_of_gil(&sync) ? REASON_GIL : REASON_UNKNOWN;
+	return memcpy(array_add(&reader->syncs->list), &sync, sizeof(sync));
+}
+
+static struct sync *wake(struct reader *reader, uint64_t time, enum sync_outcome outcome)
+{
+	struct sync block = reader->blocks[reader->block_count - 1];
+
+	block.type = SYNC_WAKE;
+	block.time = time;
+	block.outcome = outcome;
+	reader->is_blocked = false;
+	return add(reader, block);
+}
+
+static void take_block(struct reader *reader, struct sync sync)
+{
+	if (sync.detail == CAUSE_GIL) {
+		reader->wants_gil_from = reader->wants_gil_from ? reader->wants_gil_from : sync.time;
+		return;
+	}
+
+	/* Cancellation and longjmp leave blocks that never wake. */
+	if (reader->block_count == MAX_NESTING)
+		memmove(reader->blocks, reader->blocks + 1, --reader->block_count * sizeof(sync));
+	reader->blocks[reader->block_count++] = sync;
+	reader->is_blocked = true;
+}
+
+static void take_wake(struct reader *reader, struct sync sync)
+{
+	if (!reader->block_count || (reader->wants_gil_from && !reader->is_blocked))
+		return;
+	wake(reader, sync.time, sync.detail % 4)->result = sync.object;
+	reader->block_count--;
+}
+
+static void take_sync(struct reader *reader, struct sync sync)
+{
+	struct syncs *syncs = reader->syncs;
+	struct task_syncs *task = &syncs->tasks[reader->task];
+
+	if (sync.type == SYNC_CPU) {
+		if (!task->samples.count || sync.time > array_last(&task->samples)->time)
+			*array_add(&task->samples) = (struct cpu_sample){ sync.time, sync.object, sync.detail };
+		return;
+	}
+	if (sync.type == SYNC_TRACER) {
+		uint64_t from = task->tracer.count ? array_last(&task->tracer)->end : 0;
+		uint64_t start = sync.time - MIN(sync.time, trace_nanoseconds(syncs->trace, sync.object));
+
+		if (sync.time > from)
+			*array_add(&task->tracer) = (struct stretch){ MAX(start, from), sync.time };
+		return;
+	}
+	if (reader->is_blocked && sync.type != SYNC_WAKE)
+		wake(reader, sync.time, OUTCOME_FAILED);
+	if (sync.type == SYNC_BLOCK) {
+		take_block(reader, sync);
+	} else if (sync.type == SYNC_WAKE) {
+		take_wake(reader, sync);
+	} else if (sync.type == SYNC_BEGIN) {
+		syncs->list.items[task->first].object = sync.object;
+		syncs->list.items[task->first].extra = sync.extra;
+	} else if (sync.type == SYNC_END) {
+		reader->ends_process |= sync.detail;
+	} else if (sync.type && sync.type < SYNC_TYPES) {
+		if (sync_is_of_gil(&sync) && reader->wants_gil_from)
+			sync.began = reader->wants_gil_from;
+		reader->wants_gil_from = 0;
+		reader->job = sync.type == SYNC_JOB_BEGIN ? (uint32_t)syncs->list.count
+			      : sync.type == SYNC_JOB_END ? NO_SYNC : reader->job;
+		add(reader, sync);
+	}
+}
+
+static void take_word(struct reader *reader, struct stream *stream, uint64_t word)
+{
+	enum event_kind kind = event_kind(word);
+
+	if (kind == EVENT_EPOCH) {
+		stream->epoch = event_clock(word);
+	} else if (kind == EVENT_SYNC_DATA) {
+		reader->word_count %= COUNT_OF(reader->words);
+		reader->words[reader->word_count++] = word >> 8;
+	} else if (kind == EVENT_TASK && reader->job != NO_SYNC) {
+		reader->syncs->list.items[reader->job].extra = event_operand(word);
+		reader->job = NO_SYNC;
+	} else if (kind == EVENT_SYNC && sync_words_of(word) <= reader->word_count) {
+		unsigned count = sync_words_of(word);
+		uint64_t time = MIN(trace_time(stream->trace, event_ticks(word, stream->epoch)), WAITS_END_OF_TIME);
+
+		reader->word_count -= count;
+		take_sync(reader, (struct sync){
+			.began = time,
+			.time = time,
+			.object = count ? reader->words[reader->word_count] : 0,
+			.extra = count > 1 ? reader->words[reader->word_count + 1] : 0,
+			.detail = sync_detail_of(word),
+			.type = (uint8_t)sync_type_of(word),
+		});
+	}
+}
+
+/* A thread that was not seen to end ran until its process did. */
+static void end_task(struct reader *reader, const struct task *task, bool has_ended)
+{
+	struct syncs *syncs = reader->syncs;
+	uint64_t ticks = task->last;
+
+	if (!has_ended && task->process && task->process->pid == task->identity.pid)
+		ticks = MAX(ticks, task->process->end);
+
+	uint64_t end = MIN(trace_time(syncs->trace, ticks), WAITS_END_OF_TIME);
+
+	if (reader->is_blocked)
+		wake(reader, end, OUTCOME_FAILED)->flags = SYNC_IS_UNFINISHED;
+	else if (reader->wants_gil_from)
+		add(reader, (struct sync){ .type = SYNC_GIL_TAKE, .began = reader->wants_gil_from, .time = end, .flags = SYNC_IS_UNFINISHED });
+	syncs->tasks[reader->task].last = (uint32_t)syncs->list.count;
+	add(reader, (struct sync){ .type = SYNC_END, .began = end, .flags = reader->ends_process ? SYNC_ENDS_PROCESS : 0 });
+}
+
+static void read_task(struct syncs *syncs, struct stream *stream)
+{
+	struct trace *trace = syncs->trace;
+	struct reader reader = { .syncs = syncs, .task = (uint32_t)(stream->task - trace->tasks.items), .job = NO_SYNC };
+	bool has_ended = false;
+
+	syncs->tasks[reader.task].first = (uint32_t)syncs->list.count;
+	add(&reader, (struct sync){ .type = SYNC_BEGIN, .began = MIN(trace_time(trace, stream->task->first), WAITS_END_OF_TIME) });
+	for (enum stream_result result; (result = stream_advance(stream)) != STREAM_END;) {
+		if (syncs->list.count >= LIMIT_SYNCS) {
+			trace_add_gap(trace, 0, "there are more than %u syncs; the rest are not read", LIMIT_SYNCS);
+			break;
+		}
+		if (result == STREAM_AFTER_LOSS) {
+			reader.word_count = reader.block_count = reader.wants_gil_from = 0;
+			reader.is_blocked = false;
+		}
+		for (const uint64_t *at = stream->next; at < stream->end; at++) {
+			if (event_kind(*at) < EVENT_EPOCH)
+				continue;
+			has_ended |= event_kind(*at) == EVENT_SYNC && sync_type_of(*at) == SYNC_END;
+			take_word(&reader, stream, *at);
+		}
+	}
+	end_task(&reader, stream->task, has_ended);
+}
+
+struct timed {
+	uint64_t time;
+	uint32_t index;
+};
+
+static int compare_timed(const void *left, const void *right)
+{
+	const struct timed *a = left, *b = right;
+
+	return a->time != b->time ? ORDER(a->time, b->time) : ORDER(a->index, b->index);
+}
+
+static void put_in_order(struct syncs *syncs)
+{
+	ARRAY(struct timed) all = { 0 };
+
+	array_reserve(&all, syncs->list.count);
+	array_for_each(sync, &syncs->list)
+		*array_add(&all) = (struct timed){ sync->time, syncs_index(syncs, sync) };
+	array_sort(&all, compare_timed);
+	array_reserve(&syncs->order, all.count);
+	array_for_each(timed, &all)
+		*array_add(&syncs->order) = timed->index;
+	free(all.items);
+}
+
+struct syncs *syncs_read(struct trace *trace)
+{
+	struct syncs *syncs = memory_zeroed(1, sizeof(*syncs));
+	struct stream_pool pool = { .codec = chunk_codec_new() };
+
+	syncs->trace = trace;
+	syncs->tasks = memory_zeroed(trace->tasks.count, sizeof(*syncs->tasks));
+	array_for_each(task, &trace->tasks) {
+		struct stream stream = { .trace = trace, .task = task, .pool = &pool };
+
+		read_task(syncs, &stream);
+		stream_close(&stream);
+	}
+	chunk_codec_free(pool.codec);
+	free(pool.words.items);
+	put_in_order(syncs);
+	return syncs;
+}
+
+void syncs_free(struct syncs *syncs)
+{
+	for (size_t i = 0; i < syncs->trace->tasks.count; i++) {
+		free(syncs->tasks[i].samples.items);
+		free(syncs->tasks[i].tracer.items);
+	}
+	free(syncs->tasks);
+	free(syncs->list.items);
+	free(syncs->order.items);
+	free(syncs->links.items);
+	free(syncs->pickups.items);
+	free(syncs->exits.items);
+	free(syncs);
+}
+
+/* A damaged trace may have nothing but GIL syncs, so these two look only so far. */
+#define MAX_SKIPPED 16
+
+struct sync *sync_before(const struct sync *sync)
+{
+	for (int i = 0; sync->type != SYNC_BEGIN && i < MAX_SKIPPED; i++)
+		if (!sync_is_of_gil(--sync))
+			break;
+	return (struct sync *)sync;
+}
+
+struct sync *sync_after(const struct sync *sync)
+{
+	for (int i = 0; sync->type != SYNC_END && i < MAX_SKIPPED; i++)
+		if (!sync_is_of_gil(++sync))
+			break;
+	return (struct sync *)sync;
+}
+
+uint32_t syncs_number(const struct syncs *syncs, struct intern *table, const struct sync *sync,
+		      uint64_t object)
+{
+	uint32_t process = object & SYNC_SHARED ? 0 : syncs->trace->tasks.items[sync->task].identity.process;
+	const uint32_t key[] = { (uint32_t)object, (uint32_t)(object >> 32), process };
+
+	return intern_add(table, key, sizeof(key));
+}
+
+void syncs_link(struct syncs *syncs, const struct sync *from, const struct sync *to,
+		enum link_kind kind)
+{
+	if (from && sync_effect(from).time <= to->time)
+		*array_add(&syncs->links) = (struct link){ sync_effect(from), { to->time, to->task }, 0, kind };
+}
+
+void syncs_explain(const struct syncs *syncs, struct sync *wake, const struct sync *cause)
+{
+	if (!cause || sync_effect(cause).time > wake->time)
+		return;
+	wake->cause = syncs_index(syncs, cause);
+	wake->flags |= SYNC_IS_EXPLAINED;
+}
