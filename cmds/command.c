@@ -90,10 +90,17 @@ void command_warn_of_gaps(const struct trace *trace)
 			    trace->gaps.count - MAX_WARNED_GAPS);
 }
 
-int command_read(const struct settings *settings,
-		 void (*print)(struct output *, struct trace *, const struct settings *))
+/* It has one of the two functions. */
+struct reading {
+	void (*print)(struct output *, struct trace *, const struct settings *);
+	bool (*print_waits)(struct output *, struct trace *, const struct waits *,
+			    const struct settings *, struct error *);
+	const char *needs_waits;
+};
+
+static int read_trace(const struct settings *settings, struct reading reading)
 {
-	struct error error;
+	struct error error, refusal;
 	struct trace *trace = trace_open(settings->directory, &error);
 
 	if (!trace) {
@@ -101,7 +108,11 @@ int command_read(const struct settings *settings,
 		return STATUS_USAGE;
 	}
 
-	if (!filter_fits(&settings->filter, trace, &error)) {
+	if (reading.needs_waits && !trace->cores)
+		error_set(&error, "%s has no %s; record it with --waits", trace->directory,
+			  reading.needs_waits);
+	if ((reading.needs_waits && !trace->cores) ||
+	    !filter_fits(&settings->filter, trace, &error)) {
 		command_say("%s", error.text);
 		trace_close(trace);
 		return STATUS_USAGE;
@@ -113,7 +124,14 @@ int command_read(const struct settings *settings,
 	progress_start(&progress, &terminal->out);
 	trace->on_progress = progress_update;
 	trace->progress_context = &progress;
-	print(&terminal->out, trace, settings);
+
+	struct waits *waits = reading.print_waits ? waits_load(trace) : NULL;
+	bool is_refused = reading.print_waits &&
+			  !reading.print_waits(&terminal->out, trace, waits, settings, &refusal);
+
+	if (reading.print)
+		reading.print(&terminal->out, trace, settings);
+	waits_free(waits);
 
 	bool written = terminal_close(terminal, &error);
 
@@ -122,6 +140,22 @@ int command_read(const struct settings *settings,
 	command_warn_of_gaps(trace);
 	if (!written)
 		command_say("%s", error.text);
+	if (is_refused)
+		command_say("%s", refusal.text);
 	trace_close(trace);
-	return written ? 0 : STATUS_USAGE;
+	return written && !is_refused ? 0 : STATUS_USAGE;
+}
+
+int command_read(const struct settings *settings,
+		 void (*print)(struct output *, struct trace *, const struct settings *))
+{
+	return read_trace(settings, (struct reading){ .print = print });
+}
+
+int command_read_waits(const struct settings *settings, const char *needs_waits,
+		       bool (*print)(struct output *, struct trace *, const struct waits *,
+				     const struct settings *, struct error *))
+{
+	return read_trace(settings,
+			  (struct reading){ .print_waits = print, .needs_waits = needs_waits });
 }

@@ -6,6 +6,7 @@
 #include "utils/trace/filter.h"
 #include "utils/view/replay.h"
 #include "utils/view/terminal.h"
+#include "utils/waits/waits.h"
 
 #define STATUS_USAGE 2 /* or a trace that cannot be read */
 
@@ -43,7 +44,8 @@ struct subcommand {
 
 extern const struct subcommand record_command, live_command, replay_command, report_command,
 	info_command, ctl_command, usage_command, diff_command, check_command, graph_command,
-	export_command, view_command, tui_command, completion_command;
+	export_command, view_command, tui_command, completion_command, waits_command,
+	whatif_command;
 
 /* All of them, ending with NULL. */
 extern const struct subcommand *const subcommands[];
@@ -65,6 +67,14 @@ void command_warn_of_gaps(const struct trace *trace);
 /* Opens the trace and stdout, calls `print`, and gives the warnings. Returns the status. */
 int command_read(const struct settings *settings,
 		 void (*print)(struct output *, struct trace *, const struct settings *));
+
+/*
+ * The same for a command that may refuse the trace before it prints anything. `needs_waits` is what
+ * it would need --waits for, or NULL if it can do without.
+ */
+int command_read_waits(const struct settings *settings, const char *needs_waits,
+		       bool (*print)(struct output *, struct trace *, const struct waits *,
+				     const struct settings *, struct error *));
 
 /* Returns 0 and the program's wait status, or the exit status for a failure that it has told of. */
 int record_program(struct settings *settings, bool will_replay, int *wait_status);

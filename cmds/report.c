@@ -1,11 +1,6 @@
 #include "utils/view/report.h"
 #include "cmds/command.h"
 
-struct report_settings {
-	struct settings common;
-	bool *lacks_cpu;
-};
-
 static const char *const formats[] = { "text", "json", "csv", NULL };
 
 static const struct option_row options[] = {
@@ -17,32 +12,23 @@ static const struct option_row options[] = {
 	{ 0 },
 };
 
-static void print(struct output *out, struct trace *trace, const struct settings *settings)
+static bool print(struct output *out, struct trace *trace, const struct waits *waits,
+		  const struct settings *settings, struct error *error)
 {
-	struct waits *waits = waits_load(trace);
 	struct stats stats;
 
-	if (!waits && settings->report.key >= STATS_CPU) {
-		*((const struct report_settings *)settings)->lacks_cpu = true;
-		command_say("%s has no CPU times to sort by; record it with --waits", trace->directory);
-		return;
-	}
+	(void)error;
 	stats_collect_with_cpu(&stats, trace, &settings->filter, settings->report.group, waits);
-	waits_free(waits);
 	stats_sort(&stats, settings->report.key);
 	report_print(out, trace, &stats, settings->format, settings->report.top);
 	stats_free(&stats);
+	return true;
 }
 
 static int run(struct settings *settings)
 {
-	bool lacks_cpu = false;
-
-	((struct report_settings *)settings)->lacks_cpu = &lacks_cpu;
-
-	int status = command_read(settings, print);
-
-	return lacks_cpu ? STATUS_USAGE : status;
+	return command_read_waits(
+		settings, settings->report.key >= STATS_CPU ? "CPU times to sort by" : NULL, print);
 }
 
 const struct subcommand report_command = {
@@ -56,6 +42,5 @@ const struct subcommand report_command = {
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
 						      reading_filter_options, terminal_options,
 						      NULL },
-	.settings_size = sizeof(struct report_settings),
 	.run = run,
 };

@@ -85,9 +85,9 @@ static int call_real(const struct request *request, char *const environment[])
 	}
 	sync_spawn(CAUSE_SPAWN);
 
-	int error = ((typeof(posix_spawn) *)real)(request->pid, request->path, request->actions,
-						     request->attributes, request->arguments,
-						     environment);
+	int error =
+		((typeof(posix_spawn) *)real)(request->pid, request->path, request->actions,
+					      request->attributes, request->arguments, environment);
 
 	sync_wake(OUTCOME_DONE, !error && request->pid ? (uint64_t)*request->pid : 0);
 	return error;

@@ -25,14 +25,14 @@ static void on_fork_child(void)
 {
 	runtime_call(begin_child, NULL);
 	sync_begin_thread(fork_number);
-fork_number = 0;
+	fork_number = 0;
 }
 
 static void on_fork(void)
 {
 	if (sync_is_on)
-fork_number = sync_next_number();
-sync_tell(SYNC_START_PROCESS, fork_number);
+		fork_number = sync_next_number();
+	sync_tell(SYNC_START_PROCESS, fork_number);
 }
 
 void fork_setup(void)
@@ -63,7 +63,7 @@ long fork_after_vfork(long result, struct thread *parent)
 		thread_reclaim(parent);
 	sys(rt_sigprocmask, SIG_SETMASK, &vfork_mask, NULL, sizeof(vfork_mask));
 	if (result)
- sync_wake(OUTCOME_DONE, result > 0 ? (uint64_t)result : 0);
+		sync_wake(OUTCOME_DONE, result > 0 ? (uint64_t)result : 0);
 	if (result < 0)
 		errno = (int)-result;
 	return result < 0 ? -1 : result;

@@ -356,7 +356,8 @@ bool lookup_redirect(const struct link_map *object, const char *name, void *func
 	return true;
 }
 
-bool lookup_redirect_each(const struct link_map *object, void *(*choose)(const char *name, uintptr_t address))
+bool lookup_redirect_each(const struct link_map *object,
+			  void *(*choose)(const char *name, uintptr_t address))
 {
 	struct tables tables;
 	uint32_t count = find_tables(object, &tables) ? symbol_count(&tables) : 0;
@@ -365,7 +366,10 @@ bool lookup_redirect_each(const struct link_map *object, void *(*choose)(const c
 		return false;
 	for (uint32_t i = 1; i < count; i++) {
 		ElfW(Sym) *symbol = (ElfW(Sym) *)&tables.symbols[i];
-		void *function = symbol->st_shndx == SHN_UNDEF ? NULL : choose(tables.names + symbol->st_name, object->l_addr + symbol->st_value);
+		void *function = symbol->st_shndx == SHN_UNDEF
+					 ? NULL
+					 : choose(tables.names + symbol->st_name,
+						  object->l_addr + symbol->st_value);
 
 		if (function)
 			symbol->st_value = (uintptr_t)function - object->l_addr;

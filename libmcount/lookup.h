@@ -27,7 +27,8 @@ void *lookup_in(const struct link_map *object, const char *name);
 bool lookup_redirect(const struct link_map *object, const char *name, void *function);
 
 /* The same for every function, in every version, for which `choose` does not return NULL. */
-bool lookup_redirect_each(const struct link_map *object, void *(*choose)(const char *name, uintptr_t address));
+bool lookup_redirect_each(const struct link_map *object,
+			  void *(*choose)(const char *name, uintptr_t address));
 
 void *lookup_anywhere(const char *name);
 

@@ -299,6 +299,6 @@ static void log_exit(void *runs_on)
 void process_note_exit(bool runs_on)
 {
 	if (sync_is_on)
- sync_write(SYNC_END, 1, 0, 0);
+		sync_write(SYNC_END, 1, 0, 0);
 	runtime_call(log_exit, &runs_on);
 }

@@ -66,12 +66,12 @@ EXPORT int system(const char *command)
 {
 	static void *next;
 	char *line = prepare(command);
-	
-sync_spawn(CAUSE_CHILD);
 
-int status = ((typeof(system) *)lookup_next(&next, "system"))(line ? line : command);
+	sync_spawn(CAUSE_CHILD);
 
-sync_wake(OUTCOME_DONE, 0);
+	int status = ((typeof(system) *)lookup_next(&next, "system"))(line ? line : command);
+
+	sync_wake(OUTCOME_DONE, 0);
 	free(line);
 	return status;
 }
@@ -80,12 +80,12 @@ EXPORT FILE *popen(const char *command, const char *modes)
 {
 	static void *next;
 	char *line = prepare(command);
-	
-sync_spawn(CAUSE_SPAWN);
 
-FILE *stream = ((typeof(popen) *)lookup_next(&next, "popen"))(line ? line : command, modes);
+	sync_spawn(CAUSE_SPAWN);
 
-sync_wake(OUTCOME_DONE, 0);
+	FILE *stream = ((typeof(popen) *)lookup_next(&next, "popen"))(line ? line : command, modes);
+
+	sync_wake(OUTCOME_DONE, 0);
 	free(line);
 	return stream;
 }

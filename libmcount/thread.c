@@ -234,7 +234,10 @@ ALWAYS_INLINE void put_safely(struct thread *thread, uint64_t word, bool repeats
 
 		if (unlikely(thread->process != process.serial || !thread_has_room(thread, state)))
 			runtime_call(refresh, thread);
-		else if (commit_word(thread, state, repeats ? word | *ring_slot(thread->ring.header, last) >> 32 << 32 : word))
+		else if (commit_word(thread, state,
+				     repeats ? word | *ring_slot(thread->ring.header, last) >>
+							       32 << 32
+					     : word))
 			return;
 	}
 }
@@ -260,7 +263,8 @@ void thread_attach_note(struct thread *thread, enum note_type type, const uint8_
 	}
 }
 
-uint64_t thread_sync(struct thread *thread, enum sync_type type, uint32_t detail, uint64_t first, uint64_t second)
+uint64_t thread_sync(struct thread *thread, enum sync_type type, uint32_t detail, uint64_t first,
+		     uint64_t second)
 {
 	unsigned words = second ? 2 : first != 0;
 	uint64_t now = 0;
@@ -273,7 +277,8 @@ uint64_t thread_sync(struct thread *thread, enum sync_type type, uint32_t detail
 		uint64_t state = thread_state(thread);
 
 		if (is_ready(thread, state, &now) &&
-		    commit_word(thread, state, event_make(EVENT_SYNC, sync_operand(type, words, detail), now)))
+		    commit_word(thread, state,
+				event_make(EVENT_SYNC, sync_operand(type, words, detail), now)))
 			break;
 	}
 	return now;

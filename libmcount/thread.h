@@ -230,7 +230,8 @@ void thread_attach_note(struct thread *thread, enum note_type type, const uint8_
 			size_t size);
 
 /* Writes a sync, and returns its ticks. */
-uint64_t thread_sync(struct thread *thread, enum sync_type type, uint32_t detail, uint64_t first, uint64_t second);
+uint64_t thread_sync(struct thread *thread, enum sync_type type, uint32_t detail, uint64_t first,
+		     uint64_t second);
 
 static inline uint32_t thread_depth(const struct thread *thread)
 {

@@ -177,7 +177,8 @@ static handle_t log_code(PyObject *code, const char *module, const struct qualna
 		return handle_make(id, FRAME_PYTHON, marks) | HANDLE_RUNS_THREAD;
 	return handle_make(id, FRAME_PYTHON, marks) |
 	       (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) | (awaits ? HANDLE_AWAITS : 0) |
-	       (lanes_is_scheduler(module) ? HANDLE_SCHEDULES : 0) | sync_python_flags(module, qualname->text);
+	       (lanes_is_scheduler(module) ? HANDLE_SCHEDULES : 0) |
+	       sync_python_flags(module, qualname->text);
 }
 
 struct request {

@@ -14,7 +14,7 @@
 
 /* See sync/python.h. */
 #define HANDLE_SYNCS_AT_EXIT HANDLE_FLAG(7)
-#define HANDLE_SYNCS (15 * HANDLE_FLAG(8))
+#define HANDLE_SYNCS (31 * HANDLE_FLAG(8))
 
 /* Those whose calls go by hooks_enter_slowly() and hooks_exit_with(). */
 #define HANDLE_LOOKED_INTO (HANDLE_VALUES | HANDLE_RUNS_THREAD | HANDLE_SYNCS)

@@ -71,7 +71,7 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 	if ((handle & HANDLE_SYNCS) && kind == EVENT_CALL)
 		sync_python_enter(handle, frame);
 	if (handle & HANDLE_LOOKED_INTO & ~HANDLE_SYNCS)
- enter_looking(thread, handle, kind, frame);
+		enter_looking(thread, handle, kind, frame);
 	else if (handle && thread_enter(thread, handle, kind, 0))
 		hooks_entered(handle, frame);
 }
@@ -136,7 +136,7 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 		thread_exit(thread, kind);
 		unwound_close_ended(thread);
 		if (value & HANDLE_SYNCS_AT_EXIT)
- sync_python_exit(value);
+			sync_python_exit(value);
 		if (open.count && kind == EVENT_SUSPEND && (value & HANDLE_AWAITS))
 			regions_put_aside(&open, identity_of(frame));
 		else

@@ -16,10 +16,8 @@ static const struct {
 	const char *name;
 	void (*take)(PyObject *dictionary);
 } wanted[] = {
-	{ "_asyncio", tasks_take_module },
-	{ "greenlet._greenlet", greenlets_take_module },
-	{ "gc", collector_take_module },
-	{ "_thread", sync_take_thread_module },
+	{ "_asyncio", tasks_take_module },    { "greenlet._greenlet", greenlets_take_module },
+	{ "gc", collector_take_module },      { "_thread", sync_take_thread_module },
 	{ "_queue", sync_take_queue_module },
 };
 

@@ -50,16 +50,16 @@ static void rebind(const char *name, uintptr_t *place)
 /* Stdio reaches the kernel through tables of functions, and not through libc's symbols. */
 static void rebind_stdio(const struct link_map *libc)
 {
-static const char *const names[] = { "_IO_file_jumps", "_IO_wfile_jumps" };
+	static const char *const names[] = { "_IO_file_jumps", "_IO_wfile_jumps" };
 
-for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
-uintptr_t *table = lookup_in(libc, names[i]);
+	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
+		uintptr_t *table = lookup_in(libc, names[i]);
 
-if (table) {
-rebind("_IO_file_read", &table[STDIO_READ]);
-rebind("_IO_file_write", &table[STDIO_WRITE]);
-}
-}
+		if (table) {
+			rebind("_IO_file_read", &table[STDIO_READ]);
+			rebind("_IO_file_write", &table[STDIO_WRITE]);
+		}
+	}
 }
 
 void bind_wrappers(void)
@@ -76,9 +76,9 @@ void bind_wrappers(void)
 		process_gap(UNBOUND, 0);
 
 	if (libraries[1])
-rebind_stdio(libraries[1]);
+		rebind_stdio(libraries[1]);
 
-/* What is loaded later, or bound lazily, gets them from the loader. */
+	/* What is loaded later, or bound lazily, gets them from the loader. */
 	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
 		if (!runtime_contains((uintptr_t)object->l_ld))
 			lookup_each_binding(object, rebind);

@@ -12,7 +12,7 @@ struct gil {
 	const pthread_cond_t *freed;
 	const pthread_cond_t *taken;
 	uint32_t number;
-uint64_t asked_after; /* the ticks of a wait that has timed out; under its mutex */
+	uint64_t asked_after; /* the ticks of a wait that has timed out; under its mutex */
 };
 
 /* A condition has been initialised from this address, or is about to be destroyed. */

@@ -40,11 +40,12 @@ static void before_transfer(enum sync_cause cause, int fd)
 	struct channels channels = channels_of(fd);
 
 	if (!channels.in)
-sync_block(CAUSE_FILE, 0);
-else if (cause == CAUSE_WRITE)
-sync_block(cause, channels.out);
-else
-sync_write(SYNC_BLOCK, cause, channels.in, channels.out == channels.in ? 0 : channels.out);
+		sync_block(CAUSE_FILE, 0);
+	else if (cause == CAUSE_WRITE)
+		sync_block(cause, channels.out);
+	else
+		sync_write(SYNC_BLOCK, cause, channels.in,
+			   channels.out == channels.in ? 0 : channels.out);
 }
 
 static ssize_t after_transfer(ssize_t size)
@@ -129,14 +130,14 @@ static ssize_t on_sendmsg(int fd, const struct msghdr *message, int flags)
 
 static ssize_t on__IO_file_read(FILE *stream, void *buffer, ssize_t size)
 {
-before_transfer(CAUSE_READ, stream->_fileno);
-return after_transfer(real__IO_file_read(stream, buffer, size));
+	before_transfer(CAUSE_READ, stream->_fileno);
+	return after_transfer(real__IO_file_read(stream, buffer, size));
 }
 
 static ssize_t on__IO_file_write(FILE *stream, const void *buffer, ssize_t size)
 {
-before_transfer(CAUSE_WRITE, stream->_fileno);
-return after_transfer(real__IO_file_write(stream, buffer, size));
+	before_transfer(CAUSE_WRITE, stream->_fileno);
+	return after_transfer(real__IO_file_write(stream, buffer, size));
 }
 
 static ssize_t on_pread64(int fd, void *buffer, size_t size, off64_t offset)
@@ -289,8 +290,8 @@ static int after_sets(int count, int limit, const fd_set *readable, const fd_set
 		      const fd_set *urgent)
 {
 	for (int fd = 0; count > 0 && fd < limit; fd++) {
-		bool has_input = (readable && FD_ISSET(fd, readable)) ||
-				 (urgent && FD_ISSET(fd, urgent));
+		bool has_input =
+			(readable && FD_ISSET(fd, readable)) || (urgent && FD_ISSET(fd, urgent));
 
 		if (has_input || (writable && FD_ISSET(fd, writable)))
 			return after_poll(count, fd, has_input);

@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <sys/param.h>
 
+#include "libmcount/runtime.h"
 #include "libmcount/sync/bind.h"
 #include "libmcount/sync/channels.h"
 #include "libmcount/sync/gil.h"
@@ -94,9 +95,9 @@ static uint64_t identity_of(const sem_t *semaphore)
 {
 	if (!((const struct semaphore *)semaphore)->is_shared)
 		return (uintptr_t)semaphore;
-	return SYNC_SHARED | (named[place_of(semaphore)].address == semaphore
-				      ? named[place_of(semaphore)].name
-				      : (uintptr_t)semaphore);
+	return SYNC_SHARED |
+	       (named[place_of(semaphore)].address == semaphore ? named[place_of(semaphore)].name
+								: (uintptr_t)semaphore);
 }
 
 static bool before_semaphore(const sem_t *semaphore)
@@ -229,10 +230,10 @@ static THREAD_LOCAL uint64_t wanted_gil_at;
 
 static struct gil *before_condition(const pthread_cond_t *condition, const pthread_mutex_t *mutex)
 {
-struct gil *gil = gil_of_condition(condition);
+	struct gil *gil = gil_of_condition(condition);
 
-if (gil) {
-wanted_gil_at = runtime_clock();
+	if (gil) {
+		wanted_gil_at = runtime_clock();
 		sync_block(CAUSE_GIL, gil->number);
 	} else {
 		note_contended(mutex);
@@ -243,11 +244,11 @@ wanted_gil_at = runtime_clock();
 }
 
 /* A wait for the GIL goes on until SYNC_GIL_TAKE. */
-static int after_condition(int error, const pthread_cond_t *condition,
-			   const pthread_mutex_t *mutex, struct gil *gil)
+static int after_condition(int error, const pthread_cond_t *condition, const pthread_mutex_t *mutex,
+			   struct gil *gil)
 {
-if (gil && error == ETIMEDOUT)
-gil->asked_after = runtime_clock() - wanted_gil_at;
+	if (gil && error == ETIMEDOUT)
+		gil->asked_after = runtime_clock() - wanted_gil_at;
 	if (!gil || condition == gil->taken)
 		sync_wake(sync_outcome_of(error), 0);
 	if (!gil)
@@ -284,14 +285,14 @@ static int on_pthread_cond_signal(pthread_cond_t *condition)
 {
 	struct gil *gil = gil_of_condition(condition);
 
-if (!gil) {
-sync_tell(SYNC_SIGNAL, (uintptr_t)condition);
-} else if (condition == gil->taken) {
-gil->asked_after = 0;
-sync_write(SYNC_GIL_TAKE, gil->number, 0, 0);
-} else {
-sync_write(SYNC_GIL_DROP, gil->number, gil->asked_after, 0);
-}
+	if (!gil) {
+		sync_tell(SYNC_SIGNAL, (uintptr_t)condition);
+	} else if (condition == gil->taken) {
+		gil->asked_after = 0;
+		sync_write(SYNC_GIL_TAKE, gil->number, 0, 0);
+	} else {
+		sync_write(SYNC_GIL_DROP, gil->number, gil->asked_after, 0);
+	}
 	return real_pthread_cond_signal(condition);
 }
 

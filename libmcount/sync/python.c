@@ -21,9 +21,11 @@ static const struct {
 	bool names_self;
 } functions[] = {
 	{ "threading", ".notify", SYNC_NOTIFY, 0, false },
+	{ "threading", "Event.wait", SYNC_EXPECT, 0, false },
+	{ "concurrent.futures._base", "Future.result", SYNC_EXPECT, 0, false },
 	{ "threading", "Barrier._wait", SYNC_SIGNAL, 0, true },
-{ "threading", "Barrier._release", SYNC_GATHER, 0, true },
-{ "queue", "._put", SYNC_PUT, 0, false },
+	{ "threading", "Barrier._release", SYNC_GATHER, 0, true },
+	{ "queue", "._put", SYNC_PUT, 0, false },
 	{ "queue", "._get", SYNC_GET, 0, false },
 	{ "Queue", "._put", SYNC_PUT, 0, false },
 	{ "Queue", "._get", SYNC_GET, 0, false },
@@ -174,12 +176,14 @@ static void wrap_methods(PyObject *dictionary)
 {
 	for (struct method *method = methods; method < methods + METHOD_COUNT; method++) {
 		PyObject *type = python_item(dictionary, method->type);
-		PyObject *descriptor = type && object_is_type(type)
-					       ? python_item(OBJECT_FIELD(PyObject *, type, TYPE_DICT),
-							     method->name)
-					       : NULL;
+		PyObject *descriptor =
+			type && object_is_type(type)
+				? python_item(OBJECT_FIELD(PyObject *, type, TYPE_DICT),
+					      method->name)
+				: NULL;
 
-		if (!descriptor || strcmp(type_name(python_type(descriptor)), "method_descriptor") != 0)
+		if (!descriptor ||
+		    strcmp(type_name(python_type(descriptor)), "method_descriptor") != 0)
 			continue;
 
 		struct method_definition **place = &OBJECT_FIELD(struct method_definition *,

@@ -78,9 +78,9 @@ enum sync_outcome sync_outcome_of(int error)
 
 uint64_t sync_next_number(void)
 {
-static _Atomic uint64_t latest;
+	static _Atomic uint64_t latest;
 
-return ++latest;
+	return ++latest;
 }
 
 void sync_begin_thread(uint64_t number)

@@ -74,7 +74,9 @@ static int on_pthread_timedjoin_np(pthread_t thread, void **result, const struct
 
 static pid_t after_child(pid_t pid)
 {
-	sync_wake(pid > 0 ? OUTCOME_DONE : pid ? OUTCOME_FAILED : OUTCOME_TIMED_OUT,
+	sync_wake(pid > 0 ? OUTCOME_DONE
+		  : pid	  ? OUTCOME_FAILED
+			  : OUTCOME_TIMED_OUT,
 		  pid > 0 ? (uint64_t)pid : 0);
 	return pid;
 }
@@ -122,8 +124,6 @@ static int on_pclose(FILE *stream)
 	sync_wake(OUTCOME_DONE, 0);
 	return status;
 }
-
-
 
 static int after_sleep(int result)
 {
@@ -195,9 +195,9 @@ static int on_sched_yield(void)
 
 static int on_kill(pid_t pid, int number)
 {
-if (pid > 0 && number)
-sync_tell(SYNC_KILL, (uint64_t)pid);
-return real_kill(pid, number);
+	if (pid > 0 && number)
+		sync_tell(SYNC_KILL, (uint64_t)pid);
+	return real_kill(pid, number);
 }
 
 const struct wrapper thread_wrappers[] = { WRAPPED(WRAPPER_ROW){ 0 } };

@@ -11,7 +11,8 @@ const char *const stats_group_names[] = {
 	"function", "module", "package", "kind", "thread", "process", "task", NULL,
 };
 
-const char *const stats_key_names[] = { "total", "self", "calls", "avg", "max", "name", "cpu", "self-cpu", NULL };
+const char *const stats_key_names[] = { "total", "self", "calls",    "avg", "max",
+					"name",	 "cpu",	 "self-cpu", NULL };
 
 struct tally {
 	uint64_t open; /* frames */
@@ -91,7 +92,8 @@ static void count_cpu(struct tally *tally, struct cpu_stack *stack, const struct
 }
 
 /* `cpu` is NULL if CPU time is not counted. */
-static inline void count_event(struct tally *tally, struct cpu_stack *cpu, const struct walk_event *event)
+static inline void count_event(struct tally *tally, struct cpu_stack *cpu,
+			       const struct walk_event *event)
 {
 	if (cpu)
 		count_cpu(tally, cpu, event);
@@ -152,8 +154,8 @@ static void count_all(struct stats *stats, struct trace *trace, const struct fil
 		else
 			for (const struct walk_event *event = batch.events;
 			     event < batch.events + batch.count; event++)
-				count_event(of_task ? of_task : &tallies[places[event->function]], cpu,
-					    event);
+				count_event(of_task ? of_task : &tallies[places[event->function]],
+					    cpu, event);
 		if (batch.events[0].time < first)
 			first = batch.events[0].time;
 		if (batch.events[batch.count - 1].time > last)
@@ -230,7 +232,7 @@ static uint64_t value_of(const struct stats_row *row, enum stats_key key)
 		[STATS_TOTAL] = row->total, [STATS_SELF] = row->self,
 		[STATS_CALLS] = row->calls, [STATS_AVERAGE] = row->average,
 		[STATS_MAX] = row->max,	    [STATS_NAME] = 0,
-		[STATS_CPU] = row->cpu, [STATS_SELF_CPU] = row->self_cpu,
+		[STATS_CPU] = row->cpu,	    [STATS_SELF_CPU] = row->self_cpu,
 	};
 
 	return values[key];

@@ -40,7 +40,7 @@ struct stats_row {
 	uint64_t total; /* frames inside another of the same row add nothing */
 	uint64_t self;
 	uint64_t suspended; /* of a lane: from its first event to its last, less `total` */
-	uint64_t cpu; /* the parts of `total` and `self` that were spent on a CPU */
+	uint64_t cpu;	    /* the parts of `total` and `self` that were spent on a CPU */
 	uint64_t self_cpu;
 
 	/* Of the calls and resumes, each on its own. */

@@ -167,23 +167,28 @@ static void put_arrow_end(struct output *out, const struct timeline_track *track
 			  uint64_t arrow, bool is_start)
 {
 	open_event(out, track, 'X', time);
-	output_format(out, ",\"dur\":0,\"cat\":\"" TIMELINE_WAKE_CATEGORY "\",\"name\":\"%s\","
+	output_format(out,
+		      ",\"dur\":0,\"cat\":\"" TIMELINE_WAKE_CATEGORY "\",\"name\":\"%s\","
 		      "\"bind_id\":\"0x%" PRIx64 "\",\"flow_%s\":true}",
 		      is_start ? TIMELINE_WAKES : TIMELINE_WOKEN, arrow, is_start ? "out" : "in");
 }
 
-static void write_wait(void *context, const struct timeline_track *track, const struct timeline_wait *wait)
+static void write_wait(void *context, const struct timeline_track *track,
+		       const struct timeline_wait *wait)
 {
 	struct output *out = ((struct chrome *)context)->out;
 	const struct shown_wait *shown = &wait->shown;
 
 	open_event(out, track, 'B', wait->start);
-	output_format(out, ",\"cat\":\"" TIMELINE_WAIT_CATEGORY "\",\"name\":\"%s\",\"args\":{"
+	output_format(out,
+		      ",\"cat\":\"" TIMELINE_WAIT_CATEGORY "\",\"name\":\"%s\",\"args\":{"
 		      "\"reason\":\"%s\",\"state\":\"%s\",\"off_cpu_ns\":%" PRIu64,
-		      wait->name, shown->reason->key, wait_state_keys[shown->reason->state], wait->off);
+		      wait->name, shown->reason->key, wait_state_keys[shown->reason->state],
+		      wait->off);
 	if (shown->waker)
 		output_format(out, ",\"waker_pid\":%u,\"waker_tid\":%u",
-			      (uint32_t)shown->waker->identity.pid, (uint32_t)shown->waker->identity.tid);
+			      (uint32_t)shown->waker->identity.pid,
+			      (uint32_t)shown->waker->identity.tid);
 	if (shown->wait->timed_out)
 		output_string(out, ",\"timed_out\":true");
 	if (shown->wait->is_spread)
@@ -198,14 +203,15 @@ static void write_wait(void *context, const struct timeline_track *track, const 
 	output_string(out, "}");
 }
 
-static void start_arrow(void *context, const struct timeline_track *track, uint64_t time, uint64_t arrow)
+static void start_arrow(void *context, const struct timeline_track *track, uint64_t time,
+			uint64_t arrow)
 {
 	put_arrow_end(((struct chrome *)context)->out, track, time, arrow, true);
 }
 
 static void write_chrome(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track, write_edge, write_mark,
+	static const struct timeline_writer writer = { begin_track,	  write_edge, write_mark,
 						       write_valued_edge, write_wait, start_arrow };
 	size_t count = timeline_frame_count(job->trace);
 	struct chrome chrome = { job->out, job->trace,

@@ -288,7 +288,8 @@ static void add_number(struct perfetto *perfetto, const char *name, uint32_t fie
 	proto_nest(&perfetto->outer, EVENT_ANNOTATION, &perfetto->inner);
 }
 
-static void write_wait(void *context, const struct timeline_track *track, const struct timeline_wait *wait)
+static void write_wait(void *context, const struct timeline_track *track,
+		       const struct timeline_wait *wait)
 {
 	const struct shown_wait *shown = &wait->shown;
 	struct perfetto *perfetto = context;
@@ -299,8 +300,10 @@ static void write_wait(void *context, const struct timeline_track *track, const 
 	add_text(perfetto, "state", wait_state_keys[shown->reason->state]);
 	add_number(perfetto, "off_cpu_ns", ANNOTATION_NUMBER, wait->off);
 	if (shown->waker) {
-		add_number(perfetto, "waker_pid", ANNOTATION_NUMBER, (uint32_t)shown->waker->identity.pid);
-		add_number(perfetto, "waker_tid", ANNOTATION_NUMBER, (uint32_t)shown->waker->identity.tid);
+		add_number(perfetto, "waker_pid", ANNOTATION_NUMBER,
+			   (uint32_t)shown->waker->identity.pid);
+		add_number(perfetto, "waker_tid", ANNOTATION_NUMBER,
+			   (uint32_t)shown->waker->identity.tid);
 	}
 	if (shown->wait->timed_out)
 		add_number(perfetto, "timed_out", ANNOTATION_BOOL, true);
@@ -311,12 +314,14 @@ static void write_wait(void *context, const struct timeline_track *track, const 
 	/* An arrow to the slice itself would be drawn to its start, and so back in time. */
 	if (wait->arrow) {
 		proto_fixed(&perfetto->outer, EVENT_ENDING_FLOW, wait->arrow);
-		send_event(perfetto, track, wait->end, INSTANT, TIMELINE_WAKE_CATEGORY, TIMELINE_WOKEN);
+		send_event(perfetto, track, wait->end, INSTANT, TIMELINE_WAKE_CATEGORY,
+			   TIMELINE_WOKEN);
 	}
 	send_event(perfetto, track, wait->end, SLICE_END, NULL, NULL);
 }
 
-static void start_arrow(void *context, const struct timeline_track *track, uint64_t time, uint64_t arrow)
+static void start_arrow(void *context, const struct timeline_track *track, uint64_t time,
+			uint64_t arrow)
 {
 	struct perfetto *perfetto = context;
 
@@ -326,7 +331,7 @@ static void start_arrow(void *context, const struct timeline_track *track, uint6
 
 static void write_perfetto(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track, write_edge, write_mark,
+	static const struct timeline_writer writer = { begin_track,	  write_edge, write_mark,
 						       write_valued_edge, write_wait, start_arrow };
 	struct perfetto perfetto = {
 		.out = job->out,

@@ -130,7 +130,9 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 
 static void write_speedscope(struct export_job *job)
 {
-	static const struct timeline_writer writer = { .begin_track = begin_track, .edge = write_edge, .mark = write_mark };
+	static const struct timeline_writer writer = { .begin_track = begin_track,
+						       .edge = write_edge,
+						       .mark = write_mark };
 	struct speedscope speedscope = {
 		.out = job->out,
 		.trace = job->trace,

@@ -112,7 +112,8 @@ static void begin_thread(struct timeline *timeline, const struct task *task, uin
 	};
 	process->is_begun = true;
 	if (timeline->threads)
-		timeline->threads[task - timeline->job->trace->tasks.items] = timeline->thread.public;
+		timeline->threads[task - timeline->job->trace->tasks.items] =
+			timeline->thread.public;
 	timeline->writer->begin_track(timeline->context, &timeline->thread.public);
 }
 
@@ -179,7 +180,8 @@ static void switch_lane(struct timeline *timeline, struct track *track,
 	}
 }
 
-static void put_wait(struct timeline *timeline, const struct track *track, const struct walk_event *event)
+static void put_wait(struct timeline *timeline, const struct track *track,
+		     const struct walk_event *event)
 {
 	struct shown_wait shown = shown_wait(timeline->waits, track->public.task, event->wait);
 	char **name = &timeline->wait_names[shown.wait->reason];
@@ -199,7 +201,8 @@ static void put_wait(struct timeline *timeline, const struct track *track, const
 	/* Viewers take the earlier of an arrow's ends for its start. */
 	if (shown.waker && wait.end && !(wait.flags & WALK_CUT_END) &&
 	    filter_wants_task(timeline->job->filter, shown.waker)) {
-		*array_add(&timeline->arrows) = (struct arrow){ MIN(shown.wait->woken, wait.end - 1), shown.wait->waker };
+		*array_add(&timeline->arrows) =
+			(struct arrow){ MIN(shown.wait->woken, wait.end - 1), shown.wait->waker };
 		wait.arrow = timeline->arrows.count;
 	}
 	export_count(timeline->job, event->off);
@@ -213,8 +216,10 @@ static void start_arrows(struct timeline *timeline)
 		struct arrow arrow = timeline->arrows.items[i];
 
 		if (!timeline->threads[arrow.task].task)
-			begin_thread(timeline, &timeline->job->trace->tasks.items[arrow.task], UINT64_MAX);
-		timeline->writer->start_arrow(timeline->context, &timeline->threads[arrow.task], arrow.start, i + 1);
+			begin_thread(timeline, &timeline->job->trace->tasks.items[arrow.task],
+				     UINT64_MAX);
+		timeline->writer->start_arrow(timeline->context, &timeline->threads[arrow.task],
+					      arrow.start, i + 1);
 	}
 }
 
@@ -231,7 +236,8 @@ take(struct timeline *timeline, const struct walk_event *event, const struct val
 		if (event->flags & WALK_WAIT)
 			put_wait(timeline, track, event);
 		else
-			timeline->writer->mark(timeline->context, &track->public, event->time, event->text);
+			timeline->writer->mark(timeline->context, &track->public, event->time,
+					       event->text);
 	} else if (event->flags & WALK_EXIT) {
 		export_count(timeline->job, event->duration);
 		put(timeline, track, event->time, event->function, event->flags & EXIT_FLAGS,

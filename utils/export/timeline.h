@@ -64,7 +64,8 @@ struct timeline_wait {
 
 /*
  * A thread comes whole before the next, and starts with its own track. Each track's events are
- * balanced and in time order. An exit has WALK_EXIT among its flags. The starts of arrows come last.
+ * balanced and in time order. An exit has WALK_EXIT among its flags. The starts of arrows come
+ * last.
  */
 struct timeline_writer {
 	void (*begin_track)(void *context, const struct timeline_track *track);
@@ -78,8 +79,10 @@ struct timeline_writer {
 			    uint32_t frame, uint32_t flags, const struct timeline_values *values);
 
 	/* Both or neither. */
-	void (*wait)(void *context, const struct timeline_track *track, const struct timeline_wait *wait);
-	void (*start_arrow)(void *context, const struct timeline_track *track, uint64_t time, uint64_t arrow);
+	void (*wait)(void *context, const struct timeline_track *track,
+		     const struct timeline_wait *wait);
+	void (*start_arrow)(void *context, const struct timeline_track *track, uint64_t time,
+			    uint64_t arrow);
 };
 
 void timeline_write(struct export_job *job, const struct timeline_writer *writer, void *context);

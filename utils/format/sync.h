@@ -15,8 +15,9 @@ enum sync_type {
 	SYNC_CPU = 1,	 /* [voluntary switches] the thread's CPU time in nanoseconds */
 	SYNC_TRACER = 2, /* the ticks that the runtime has just spent on itself */
 
-	SYNC_BEGIN = 3, /* the number of the sync that started it, or 0 after an exec; its pthread_t */
-	SYNC_END = 4,	/* [1 if the process ends too] */
+	SYNC_BEGIN =
+		3, /* the number of the sync that started it, or 0 after an exec; its pthread_t */
+	SYNC_END = 4,		/* [1 if the process ends too] */
 	SYNC_START_THREAD = 5,	/* a number */
 	SYNC_START_PROCESS = 6, /* a number, before a fork; none before a spawn */
 
@@ -24,8 +25,9 @@ enum sync_type {
 	SYNC_BLOCK = 7, /* [enum sync_cause] one or two objects */
 	SYNC_WAKE = 8,	/* [enum sync_outcome] a result */
 
-	SYNC_GIL_TAKE = 9,  /* [which of the process's] this also ends a wait for it */
-	SYNC_GIL_DROP = 10, /* [the same] if another has asked for it, the ticks after which it did */
+	SYNC_GIL_TAKE = 9, /* [which of the process's] this also ends a wait for it */
+	SYNC_GIL_DROP =
+		10, /* [the same] if another has asked for it, the ticks after which it did */
 
 	SYNC_ACQUIRE = 11, /* [SYNC_REENTRANT, or how many more a semaphore admits] the lock */
 	SYNC_RELEASE = 12, /* [SYNC_REENTRANT if every level is released] the lock */
@@ -46,8 +48,9 @@ enum sync_type {
 	SYNC_JOB_BEGIN = 25, /* a handle */
 	SYNC_JOB_END = 26,
 
-SYNC_KILL = 27, /* a pid that is sent a signal */
-SYNC_GATHER = 28, /* a barrier of Python's, at which the others have written SYNC_SIGNAL */
+	SYNC_KILL = 27,	  /* a pid that is sent a signal */
+	SYNC_GATHER = 28, /* a barrier of Python's, at which the others have written SYNC_SIGNAL */
+	SYNC_EXPECT = 29, /* it needs a notification under the lock that it acquires next */
 	SYNC_TYPES
 };
 
@@ -60,7 +63,7 @@ enum sync_cause {
 	CAUSE_QUEUE,	 /* the queue */
 	CAUSE_JOIN,	 /* a pthread_t */
 	CAUSE_CHILD,	 /* none; the pid of one that has ended, if that is known */
-	CAUSE_READ, /* a channel, and if it is a socket's the other direction; bytes */
+	CAUSE_READ,	 /* a channel, and if it is a socket's the other direction; bytes */
 	CAUSE_WRITE,	 /* a channel; bytes */
 	CAUSE_POLL,	 /* none; the first channel that is ready */
 	CAUSE_FILE,

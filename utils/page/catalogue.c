@@ -121,7 +121,8 @@ static void write_entry(struct tables *tables, const struct catalogue_entry *ent
 		   NUMBER("calls", row->calls), NUMBER("resumes", row->resumes),
 		   NUMBER("total", row->total), NUMBER("self", row->self), NUMBER("min", row->min),
 		   NUMBER("median", row->median), NUMBER("p99", row->p99), NUMBER("max", row->max),
-		   NUMBER("average", row->average), NUMBER("cpu", row->cpu), NUMBER("selfCpu", row->self_cpu), NUMBER("callsBefore", before->calls),
+		   NUMBER("average", row->average), NUMBER("cpu", row->cpu),
+		   NUMBER("selfCpu", row->self_cpu), NUMBER("callsBefore", before->calls),
 		   NUMBER("totalBefore", before->total), NUMBER("selfBefore", before->self));
 }
 

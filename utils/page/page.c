@@ -100,7 +100,8 @@ static void write_tables(struct tables *tables, struct page *page, const struct 
 	tables_add(tables, TEXT("version", XTRACE_VERSION), TEXT("options", page->options->words),
 		   NUMBER("functions", page->catalogue.entries.count),
 		   NUMBER("lacksEdges", page->graphs.edges.all.count > budget->nodes),
-		   NUMBER("hasWaits", profile->waits != NULL), NUMBER("noSource", page->options->no_source),
+		   NUMBER("hasWaits", profile->waits != NULL),
+		   NUMBER("noSource", page->options->no_source),
 		   NUMBER("sourcesSought", sources.sought));
 	tables_end(tables, "page");
 }

@@ -5,9 +5,9 @@
 void predictions_init(struct predictions *predictions, const struct waits *waits)
 {
 	*predictions = (struct predictions){ .waits = waits };
-	predictions->is_answered = waits && whatif_answer(&predictions->whatif, waits,
-							  &(struct whatif_question){ 0 },
-							  &predictions->error);
+	predictions->is_answered =
+		waits && whatif_answer(&predictions->whatif, waits, &(struct whatif_question){ 0 },
+				       &predictions->error);
 	if (!predictions->is_answered)
 		predictions->whatif = (struct whatif){ 0 };
 }
@@ -19,7 +19,8 @@ void predictions_free(struct predictions *predictions)
 }
 
 /* 1 + its row in the table of functions, or 0 if the filters or the budget have left it out. */
-static size_t place_of(const struct catalogue *catalogue, const struct budget *budget, uint32_t index)
+static size_t place_of(const struct catalogue *catalogue, const struct budget *budget,
+		       uint32_t index)
 {
 	const struct profile *profile = catalogue->after;
 	size_t row = profile->rows[index];
@@ -43,18 +44,20 @@ void predictions_write(struct tables *tables, const struct predictions *predicti
 
 	if (predictions->waits)
 		tables_add(tables, NUMBER("measured", whatif->measured.time),
-			   NUMBER("baseline", whatif->baseline.time), NUMBER("cores", whatif->cores),
-			   NUMBER("rankedBy", WHATIF_RANKED),
+			   NUMBER("baseline", whatif->baseline.time),
+			   NUMBER("cores", whatif->cores), NUMBER("rankedBy", WHATIF_RANKED),
 			   TEXT("error", predictions->is_answered ? "" : predictions->error.text));
 	tables_end(tables, "whatif");
 	for (size_t i = 0; i < WHATIF_POINTS; i++)
 		tables_add(tables, NUMBER("percent", whatif_points[i]));
 	tables_end(tables, "speedups");
 	array_for_each(ranked, &whatif->ranking) {
-		const struct function *function = &catalogue->after->trace->functions.items[ranked->function];
+		const struct function *function =
+			&catalogue->after->trace->functions.items[ranked->function];
 
 		tables_add(tables, TEXT("name", function->name),
-			   TEXT("kind", function_kind_name(function->kind)), NUMBER("cpu", ranked->cpu),
+			   TEXT("kind", function_kind_name(function->kind)),
+			   NUMBER("cpu", ranked->cpu),
 			   NUMBER("place", place_of(catalogue, budget, ranked->function)));
 	}
 	tables_end(tables, "ranking");

@@ -4,7 +4,8 @@
 #include "utils/trace/lanes.h"
 #include "utils/trace/threads.h"
 
-void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter, const struct waits *waits)
+void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter,
+		     const struct waits *waits)
 {
 	*profile = (struct profile){
 		.trace = trace,

@@ -17,5 +17,6 @@ struct profile {
 	uint32_t *rows;
 };
 
-void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter, const struct waits *waits);
+void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter,
+		     const struct waits *waits);
 void profile_free(struct profile *profile);

@@ -182,7 +182,8 @@ static void add_batch(struct timeline *timeline, const struct walk_batch *batch)
 		uint32_t lane = event->lane ? place_of(timeline, batch->task, event->lane) : 0;
 
 		if (event->flags & WALK_WAIT) {
-			waiting_add(&shown[thread - 1].waiting, timeline->waits, batch->task, event);
+			waiting_add(&shown[thread - 1].waiting, timeline->waits, batch->task,
+				    event);
 			timeline->slice_count++;
 			continue;
 		}
@@ -322,7 +323,8 @@ static void write_tables(struct tables *tables, const struct timeline *timeline,
 	tables_end(tables, "marks");
 }
 
-size_t page_timeline_write(struct tables *tables, struct profile *profile, const struct filter *filter, const struct budget *budget)
+size_t page_timeline_write(struct tables *tables, struct profile *profile,
+			   const struct filter *filter, const struct budget *budget)
 {
 	struct trace *trace = profile->trace;
 	struct timeline timeline = {

@@ -1,4 +1,5 @@
-/* The timeline's tables: timeline, tracks, levels, slices, marks, values, and those of waiting.h. */
+/* The timeline's tables: timeline, tracks, levels, slices, marks, values, and those of waiting.h.
+ */
 #pragma once
 
 #include "utils/page/budget.h"
@@ -10,5 +11,5 @@
  * its `rows` set.
  * Returns the number of calls whose values it wrote.
  */
-size_t page_timeline_write(struct tables *tables, struct profile *profile, const struct filter *filter,
-			   const struct budget *budget);
+size_t page_timeline_write(struct tables *tables, struct profile *profile,
+			   const struct filter *filter, const struct budget *budget);

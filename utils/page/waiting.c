@@ -47,18 +47,20 @@ void waiting_write(struct tables *tables, const struct waiting *waiting, size_t 
 	uint64_t since = 0;
 
 	array_for_each(slice, &waiting->slices.list) {
-		struct shown_wait shown = shown_wait(waiting->waits, waiting->task, slice->function);
+		struct shown_wait shown =
+			shown_wait(waiting->waits, waiting->task, slice->function);
 		const struct task *waker = shown.waker;
 		uint64_t woken = waker ? MIN(shown.wait->woken, slice->end) : slice->end;
 
-		tables_add(tables, NUMBER("track", track), NUMBER("gap", slice->start - since),
-			   NUMBER("length", slice->end - slice->start), NUMBER("off", slice->busy),
-			   NUMBER("merged", slice->frames - 1), NUMBER("reason", shown.wait->reason),
-			   NUMBER("wakerTid", waker ? (uint32_t)waker->identity.tid : 0),
-			   NUMBER("wakerPlace", waker ? places[shown.wait->waker] : 0),
-			   NUMBER("delay", slice->end - woken), NUMBER("wasHeld", shown.was_held),
-			   NUMBER("timedOut", shown.wait->timed_out),
-			   NUMBER("isEstimate", shown.wait->is_spread), NUMBER("flags", slice->flags));
+		tables_add(
+			tables, NUMBER("track", track), NUMBER("gap", slice->start - since),
+			NUMBER("length", slice->end - slice->start), NUMBER("off", slice->busy),
+			NUMBER("merged", slice->frames - 1), NUMBER("reason", shown.wait->reason),
+			NUMBER("wakerTid", waker ? (uint32_t)waker->identity.tid : 0),
+			NUMBER("wakerPlace", waker ? places[shown.wait->waker] : 0),
+			NUMBER("delay", slice->end - woken), NUMBER("wasHeld", shown.was_held),
+			NUMBER("timedOut", shown.wait->timed_out),
+			NUMBER("isEstimate", shown.wait->is_spread), NUMBER("flags", slice->flags));
 		since = slice->end;
 	}
 }
@@ -67,7 +69,8 @@ void waiting_write_totals(struct tables *tables, const struct waiting *waiting, 
 {
 	for (size_t state = 0; state < WAIT_STATES; state++)
 		if (waiting->counts[state])
-			tables_add(tables, NUMBER("track", track), TEXT("state", wait_state_keys[state]),
+			tables_add(tables, NUMBER("track", track),
+				   TEXT("state", wait_state_keys[state]),
 				   NUMBER("time", waiting->times[state]),
 				   NUMBER("waits", waiting->counts[state]));
 }

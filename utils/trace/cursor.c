@@ -207,7 +207,8 @@ void cursor_begin_waits(struct cursor *cursor)
 		.context = rules->waits_context,
 		.task = cursor->stream.task,
 		.threshold = rules->threshold,
-		.from = MAX(rules->from, trace_time(cursor->stream.trace, cursor->stream.task->first)),
+		.from = MAX(rules->from,
+			    trace_time(cursor->stream.trace, cursor->stream.task->first)),
 		.to = rules->to,
 	};
 	placing_advance(&cursor->placing);
@@ -230,15 +231,18 @@ static void show_waits(struct cursor *cursor, uint64_t until)
 	uint64_t opened = cursor->wanted.count ? array_last(&cursor->wanted)->start : 0;
 
 	cursor->now = until;
-	for (struct walk_event event; placing_take(&cursor->placing, since, until, opened, &event);) {
+	for (struct walk_event event;
+	     placing_take(&cursor->placing, since, until, opened, &event);) {
 		if (!wants_waits(cursor))
 			continue;
 		make_room(cursor, EVENTS_PER_STEP + 1);
 		show_due(cursor, cursor->rules->threshold);
 
-		/* An estimate may have landed in calls that are too short so far. It goes before. */
+		/* An estimate may have landed in calls that are too short so far. It goes before.
+		 */
 		if (cursor->shown < cursor->wanted.count) {
-			event.time = MAX(cursor->wanted.items[cursor->shown].start, cursor->rules->from);
+			event.time =
+				MAX(cursor->wanted.items[cursor->shown].start, cursor->rules->from);
 			event.duration = 0;
 		}
 		event.depth = (uint32_t)cursor->shown;

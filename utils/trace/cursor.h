@@ -45,9 +45,9 @@ struct cursor {
 	bool lacks_entries;
 	uint64_t now;
 	uint64_t last_sync; /* in ticks; syncs do not move `now` */
-	bool unwinding; /* the open frames are being closed as unfinished */
-	bool outlasts;	/* or as going on after the recording */
-	bool finished;	/* no more is to be read */
+	bool unwinding;	    /* the open frames are being closed as unfinished */
+	bool outlasts;	    /* or as going on after the recording */
+	bool finished;	    /* no more is to be read */
 
 	number_array states; /* of every open frame; see select.h */
 	ARRAY(struct cursor_frame)

@@ -22,7 +22,7 @@ enum walk_flag {
 	WALK_UNFINISHED = 128,
 	WALK_CUT_END = 256, /* after the time range */
 
-	WALK_MARK = 512, /* neither an entry nor an exit; only after walk_keep_marks() */
+	WALK_MARK = 512,  /* neither an entry nor an exit; only after walk_keep_marks() */
 	WALK_WAIT = 1024, /* with WALK_MARK, but without a text; only after walk_keep_waits() */
 };
 
@@ -37,13 +37,13 @@ struct walk_event {
 		uint64_t
 			self; /* in an exit: the duration less that of the frames shown inside it */
 		const char *text; /* in a mark */
-		uint64_t off; /* in a wait: its time off the CPU, within the time range */
+		uint64_t off;	  /* in a wait: its time off the CPU, within the time range */
 	};
 	union {
 		uint32_t function; /* an index in trace->functions */
-		uint32_t wait; /* in a wait: its index for the source */
+		uint32_t wait;	   /* in a wait: its index for the source */
 	};
-	uint32_t depth;	   /* 0 for an outermost frame */
+	uint32_t depth; /* 0 for an outermost frame */
 	uint32_t flags;
 	/*
 	 * 0, or after lanes_load(), 1 + an index in trace->lanes. A lane's frames are balanced

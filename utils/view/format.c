@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "utils/view/terminal.h"
+
 #define JSON_VERSION 1
 
 void format_json_string(struct output *out, const char *before, const char *key, const char *value)
@@ -39,4 +41,25 @@ char *format_location(const struct function *function)
 
 	free(file);
 	return location;
+}
+
+void format_json_function(struct output *out, const char *before, const struct trace *trace,
+			  uint32_t index)
+{
+	const struct function *function = &trace->functions.items[index];
+
+	output_format(out, "%s\"id\": %u", before, index);
+	format_json_string(out, ", ", "name", function->name);
+	format_json_string(out, ", ", "kind", function_kind_name(function->kind));
+	format_json_string(out, ", ", "file", function->file);
+	output_format(out, ", \"line\": %u", function->line);
+}
+
+void format_name(struct output *out, const struct function *function)
+{
+	const char *colour = terminal_kind_colour(out, function->kind);
+
+	output_string(out, colour);
+	output_escaped(out, function->name, TEXT_TERMINAL);
+	output_string(out, *colour ? COLOUR_RESET : "");
 }

@@ -18,3 +18,10 @@ void format_json_opening(struct output *out, const struct trace *trace);
 
 /* "file:line", or just the file. Malloc'd, and safe for a terminal. */
 char *format_location(const struct function *function);
+
+/* The members that say which function it is, after `before`. */
+void format_json_function(struct output *out, const char *before, const struct trace *trace,
+			  uint32_t index);
+
+/* For a terminal, in the colour of its kind. */
+void format_name(struct output *out, const struct function *function);

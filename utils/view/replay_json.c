@@ -72,7 +72,8 @@ static void print_wait(struct output *out, const struct waits *waits, const stru
 	output_number(out, event->off);
 	if (shown.waker)
 		output_format(out, ", \"waker_pid\": %u, \"waker_tid\": %u",
-			      (uint32_t)shown.waker->identity.pid, (uint32_t)shown.waker->identity.tid);
+			      (uint32_t)shown.waker->identity.pid,
+			      (uint32_t)shown.waker->identity.tid);
 	if (shown.wait->timed_out)
 		output_string(out, ", \"timed_out\": true");
 	if (shown.wait->is_spread)

@@ -243,7 +243,9 @@ static void print_wait(struct printer *printer, const struct walk_event *event)
 	struct shown_wait shown = shown_wait(printer->waits, printer->task, event->wait);
 	struct output *out = printer->out;
 
-	print_margin(printer, &(struct walk_event){ .duration = event->off, .depth = event->depth, .flags = WALK_LEAF });
+	print_margin(printer, &(struct walk_event){ .duration = event->off,
+						    .depth = event->depth,
+						    .flags = WALK_LEAF });
 	output_string(out, terminal_colour(out, COLOUR_WAIT));
 	output_string(out, "/* ");
 	describe_wait(out, &shown, event->off);

@@ -200,7 +200,8 @@ static void print_text(struct output *out, const struct stats *stats, size_t cou
 	}
 	output_format(out, "%s%11s %s%11s %6s %s%10s %s%11s %11s %11s %11s %11s  ",
 		      terminal_colour(out, COLOUR_BOLD), "TOTAL",
-		      stats->group == STATS_BY_LANE ? "  SUSPENDED " : "", "SELF", "SELF%", stats->has_cpu ? "        CPU    SELF-CPU " : "", "CALLS",
+		      stats->group == STATS_BY_LANE ? "  SUSPENDED " : "", "SELF", "SELF%",
+		      stats->has_cpu ? "        CPU    SELF-CPU " : "", "CALLS",
 		      has_resumes ? "   RESUMES " : "", "AVG", "MIN", "MEDIAN", "P99", "MAX");
 	for (const char *at = stats_group_names[stats->group]; *at; at++)
 		*output_claim(out, 1) = (char)toupper((unsigned char)*at);

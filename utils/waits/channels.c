@@ -20,7 +20,6 @@ struct transfer {
 
 typedef ARRAY(struct transfer) transfer_array;
 
-
 struct channel {
 	transfer_array writes; /* by when they began */
 	transfer_array reads;
@@ -43,7 +42,8 @@ static struct channel *channel_of(struct channels *channels, uint64_t name)
 
 	name = peer == INTERN_ABSENT ? name : channels->pairs.items[peer];
 
-	struct channel *channel = syncs_slot(&channels->list, intern_add(&channels->numbers, &name, sizeof(name)));
+	struct channel *channel =
+		syncs_slot(&channels->list, intern_add(&channels->numbers, &name, sizeof(name)));
 
 	channel->is_pipe = (name & CHANNEL_KINDS) == CHANNEL_PIPE;
 	return channel;
@@ -58,18 +58,20 @@ static void add_pair(struct channels *channels, uint64_t own, uint64_t other)
 
 static void take_wake(struct channels *channels, struct sync *wake)
 {
-	static const uint8_t reasons[] = { REASON_DEVICE, REASON_PIPE, REASON_SOCKET, REASON_SOCKET };
+	static const uint8_t reasons[] = { REASON_DEVICE, REASON_PIPE, REASON_SOCKET,
+					   REASON_SOCKET };
 	bool is_poll = wake->detail == CAUSE_POLL;
 	uint64_t name = is_poll ? wake->result : wake->object;
 
 	wake->reason = is_poll && !name ? REASON_POLL : reasons[name & CHANNEL_KINDS];
-	if (wake->outcome == OUTCOME_TIMED_OUT || wake->outcome == OUTCOME_FAILED || (name & CHANNEL_KINDS) == CHANNEL_DEVICE)
+	if (wake->outcome == OUTCOME_TIMED_OUT || wake->outcome == OUTCOME_FAILED ||
+	    (name & CHANNEL_KINDS) == CHANNEL_DEVICE)
 		return;
 
 	struct channel *channel = channel_of(channels, name);
-transfer_array *transfers = wake->detail == CAUSE_READ ? &channel->reads : &channel->writes;
+	transfer_array *transfers = wake->detail == CAUSE_READ ? &channel->reads : &channel->writes;
 
-if (is_poll || (wake->detail == CAUSE_READ && !wake->result))
+	if (is_poll || (wake->detail == CAUSE_READ && !wake->result))
 		*array_add(&channel->endings) = wake;
 	else if (wake->result)
 		array_add(transfers)->sync = wake;
@@ -77,7 +79,8 @@ if (is_poll || (wake->detail == CAUSE_READ && !wake->result))
 
 static int compare_beginnings(const void *left, const void *right)
 {
-	const struct sync *a = ((const struct transfer *)left)->sync, *b = ((const struct transfer *)right)->sync;
+	const struct sync *a = ((const struct transfer *)left)->sync,
+			  *b = ((const struct transfer *)right)->sync;
 
 	return a->began != b->began ? ORDER(a->began, b->began) : ORDER(a, b);
 }
@@ -131,11 +134,15 @@ static uint64_t bytes_of_first(const transfer_array *transfers, size_t count)
  * The write that a read or a poll needed, which should be `expected`. Where untraced code has used
  * the channel too the bytes do not add up, and it is the first to come during the wait.
  */
-static const struct sync *find_write(const struct channel *channel, const struct sync *wake, size_t expected)
+static const struct sync *find_write(const struct channel *channel, const struct sync *wake,
+				     size_t expected)
 {
-	size_t before = count_by(&channel->writes, wake->began), after = count_by(&channel->writes, wake->time);
+	size_t before = count_by(&channel->writes, wake->began),
+	       after = count_by(&channel->writes, wake->time);
 
-	if (expected < after && (expected >= before || before == after || wake->time - wake->began < SYNC_SLEPT || channel->writes.items[expected].sync->time >= wake->began))
+	if (expected < after &&
+	    (expected >= before || before == after || wake->time - wake->began < SYNC_SLEPT ||
+	     channel->writes.items[expected].sync->time >= wake->began))
 		return channel->writes.items[expected].sync;
 	return before < after ? channel->writes.items[before].sync : NULL;
 }
@@ -143,7 +150,8 @@ static const struct sync *find_write(const struct channel *channel, const struct
 static void link_wake(struct syncs *syncs, const struct sync *cause, struct sync *wake)
 {
 	syncs_link(syncs, cause, wake, LINK_ITEM);
-	if (cause && (cause->time + SYNC_SLEPT >= wake->began || wake->time - wake->began < CLOSING))
+	if (cause &&
+	    (cause->time + SYNC_SLEPT >= wake->began || wake->time - wake->began < CLOSING))
 		syncs_explain(syncs, wake, cause);
 }
 
@@ -151,11 +159,13 @@ static void link_wake(struct syncs *syncs, const struct sync *cause, struct sync
  * A slow reader gets many writes in one read. Were it faster, it would get them one by one. So each
  * is needed only when its share of the time until the next read has passed.
  */
-static void link_parts(struct syncs *syncs, const struct channel *channel, size_t index, size_t first)
+static void link_parts(struct syncs *syncs, const struct channel *channel, size_t index,
+		       size_t first)
 {
 	const struct transfer *read = &channel->reads.items[index];
 	uint64_t offset = bytes_of_first(&channel->reads, index), size = read->until - offset;
-	size_t last = MIN(find_byte(&channel->writes, read->until - 1) + 1, count_by(&channel->writes, read->sync->time));
+	size_t last = MIN(find_byte(&channel->writes, read->until - 1) + 1,
+			  count_by(&channel->writes, read->sync->time));
 	uint64_t next = read->sync->time;
 
 	if (index + 1 < channel->reads.count && read[1].sync->task == read->sync->task)
@@ -165,11 +175,15 @@ static void link_parts(struct syncs *syncs, const struct channel *channel, size_
 			       ? (*array_last(&channel->endings))->began
 			       : syncs_at(syncs, syncs->tasks[read->sync->task].last)->time;
 	next = MIN(next, syncs_at(syncs, syncs->tasks[read->sync->task].last)->time);
-	for (size_t stride = (last - MIN(first, last)) / MAX_PARTS + 1; last > first + 1; last -= MIN(stride, last)) {
+	for (size_t stride = (last - MIN(first, last)) / MAX_PARTS + 1; last > first + 1;
+	     last -= MIN(stride, last)) {
 		uint64_t before = bytes_of_first(&channel->writes, last - 1) - offset;
-		uint64_t later = (uint64_t)((unsigned __int128)(next - read->sync->time) * before / size);
+		uint64_t later =
+			(uint64_t)((unsigned __int128)(next - read->sync->time) * before / size);
 
-		*array_add(&syncs->links) = (struct link){ sync_effect(channel->writes.items[last - 1].sync), { read->sync->time + later, read->sync->task }, 0, LINK_WAKE };
+		*array_add(&syncs->links) =
+			(struct link){ sync_effect(channel->writes.items[last - 1].sync),
+				       sync_effect(read->sync), later, LINK_PART };
 	}
 }
 
@@ -180,7 +194,8 @@ static void link_reads(struct syncs *syncs, const struct channel *channel)
 		const struct sync *write = find_write(channel, channel->reads.items[i].sync, first);
 
 		link_wake(syncs, write, channel->reads.items[i].sync);
-		if (write && first < channel->writes.count && write == channel->writes.items[first].sync)
+		if (write && first < channel->writes.count &&
+		    write == channel->writes.items[first].sync)
 			link_parts(syncs, channel, i, first);
 	}
 }
@@ -190,7 +205,9 @@ static const struct sync *find_read(const struct channel *channel, const struct 
 {
 	size_t count = count_by(&channel->reads, wake->time);
 
-	return count && channel->reads.items[count - 1].sync->time >= wake->began ? channel->reads.items[count - 1].sync : NULL;
+	return count && channel->reads.items[count - 1].sync->time >= wake->began
+		       ? channel->reads.items[count - 1].sync
+		       : NULL;
 }
 
 static void link_writes(struct syncs *syncs, const struct channel *channel)
@@ -198,7 +215,8 @@ static void link_writes(struct syncs *syncs, const struct channel *channel)
 	uint64_t room = channel->is_pipe ? PIPE_ROOM : SOCKET_ROOM;
 
 	array_for_each(write, &channel->writes) {
-		uint64_t taken = bytes_of_first(&channel->reads, count_by(&channel->reads, write->sync->time));
+		uint64_t taken = bytes_of_first(&channel->reads,
+						count_by(&channel->reads, write->sync->time));
 
 		room = MAX(room, write->until - MIN(taken, write->until));
 	}
@@ -210,17 +228,20 @@ static void link_writes(struct syncs *syncs, const struct channel *channel)
 			size_t needed = find_byte(&channel->reads, write->until - room - 1);
 
 			if (needed < channel->reads.count)
-				syncs_link(syncs, channel->reads.items[needed].sync, wake, LINK_WAKE);
+				syncs_link(syncs, channel->reads.items[needed].sync, wake,
+					   LINK_WAKE);
 		}
 		syncs_explain(syncs, wake, find_read(channel, wake));
 
 		/* The reader may be slower to return than the writer. */
-		if (later < channel->reads.count && channel->reads.items[later].sync->began < wake->time)
+		if (later < channel->reads.count &&
+		    channel->reads.items[later].sync->began < wake->time)
 			wake->flags |= SYNC_IS_EXPLAINED;
 	}
 }
 
-static const struct sync *latest_by(const struct syncs *syncs, const uint32_t *list, size_t count, uint64_t time)
+static const struct sync *latest_by(const struct syncs *syncs, const uint32_t *list, size_t count,
+				    uint64_t time)
 {
 	size_t low = 0;
 
@@ -238,8 +259,10 @@ static const struct sync *latest_by(const struct syncs *syncs, const uint32_t *l
 /* A channel ends when it is closed, or when a process that has it does. */
 static void link_end(struct syncs *syncs, const struct channel *channel, struct sync *wake)
 {
-	const struct sync *close = latest_by(syncs, channel->closes.items, channel->closes.count, wake->time);
-	const struct sync *exit = latest_by(syncs, syncs->exits.items, syncs->exits.count, wake->time);
+	const struct sync *close =
+		latest_by(syncs, channel->closes.items, channel->closes.count, wake->time);
+	const struct sync *exit =
+		latest_by(syncs, syncs->exits.items, syncs->exits.count, wake->time);
 	size_t written = count_by(&channel->writes, wake->time);
 	const struct sync *write = written ? channel->writes.items[written - 1].sync : NULL;
 	const struct task *tasks = syncs->trace->tasks.items;
@@ -247,23 +270,28 @@ static void link_end(struct syncs *syncs, const struct channel *channel, struct 
 	syncs_link(syncs, write, wake, LINK_WAKE);
 	if (close && close->task == wake->task)
 		close = NULL;
-	if (exit && ((close && (close->time > exit->time || close->time >= wake->began)) ||
-		     !((write && tasks[write->task].identity.pid == tasks[exit->task].identity.pid) ||
-		       (exit->time + CLOSING >= wake->time && wake->time - wake->began >= SYNC_SLEPT))))
+	if (exit &&
+	    ((close && (close->time > exit->time || close->time >= wake->began)) ||
+	     !((write && tasks[write->task].identity.pid == tasks[exit->task].identity.pid) ||
+	       (exit->time + CLOSING >= wake->time && wake->time - wake->began >= SYNC_SLEPT))))
 		exit = NULL;
 	if (!exit) {
 		link_wake(syncs, close, wake);
 		return;
 	}
 	syncs_explain(syncs, wake, exit);
-	*array_add(&syncs->links) = (struct link){ sync_effect(exit), sync_effect(wake), MIN(wake->time - MAX(exit->time, wake->began), CLOSING), LINK_DELAY };
+	*array_add(&syncs->links) =
+		(struct link){ sync_effect(exit), sync_effect(wake),
+			       MIN(wake->time - MAX(exit->time, wake->began), CLOSING),
+			       LINK_DELAY };
 }
 
 static void link_endings(struct syncs *syncs, const struct channel *channel)
 {
 	array_for_each(place, &channel->endings) {
 		struct sync *wake = *place;
-		uint64_t taken = bytes_of_first(&channel->reads, count_by(&channel->reads, wake->time));
+		uint64_t taken =
+			bytes_of_first(&channel->reads, count_by(&channel->reads, wake->time));
 		const struct sync *cause = NULL;
 
 		if (wake->outcome == OUTCOME_WRITABLE)
@@ -288,9 +316,11 @@ static void find_pickups(struct syncs *syncs, const struct channel *channel)
 
 		if (sync_is_wake(acquire, CAUSE_POLL))
 			acquire = sync_before(acquire);
-		if (acquire->type != SYNC_ACQUIRE || !(acquire->object & SYNC_SHARED) || acquire->partner == NO_SYNC)
+		if (acquire->type != SYNC_ACQUIRE || !(acquire->object & SYNC_SHARED) ||
+		    acquire->partner == NO_SYNC)
 			continue;
-		*array_add(&syncs->pickups) = (struct pickup){ syncs_index(syncs, read->sync), syncs->queue_count };
+		*array_add(&syncs->pickups) =
+			(struct pickup){ syncs_index(syncs, read->sync), syncs->queue_count };
 		has_several |= read->sync->task != channel->reads.items[0].sync->task;
 	}
 	syncs->queue_count += has_several;
@@ -311,7 +341,8 @@ void channels_link(struct syncs *syncs)
 			*array_add(&channel->closes) = syncs_index(syncs, sync);
 		} else if (sync_is_wake(sync, CAUSE_FILE)) {
 			sync->reason = REASON_FILE;
-		} else if (sync_is_wake(sync, CAUSE_READ) || sync_is_wake(sync, CAUSE_WRITE) || sync_is_wake(sync, CAUSE_POLL)) {
+		} else if (sync_is_wake(sync, CAUSE_READ) || sync_is_wake(sync, CAUSE_WRITE) ||
+			   sync_is_wake(sync, CAUSE_POLL)) {
 			take_wake(&channels, sync);
 		}
 	}

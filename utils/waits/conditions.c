@@ -1,34 +1,38 @@
 /*
  * Conditions and barriers. A task that came late found its condition true and did not wait, but it
- * would if it were faster. So each of its sections on a lock needs one more of the notifications
- * that others have made under that lock, if there are any more.
+ * would if it were faster. So if anyone waits under a lock, each section on it needs one more of
+ * the notifications that others have made there, if there are any more.
  */
 #include "utils/waits/syncs.h"
 
 /* A condition, barrier or read-write lock. */
 struct signalled {
-const struct sync *latest;
-number_array arrivals;
-const struct sync *opened; /* the first to leave, last time */
+	const struct sync *latest;
+	number_array arrivals;
+	const struct sync *opened; /* the first to leave, last time */
 };
 
 struct conditions {
 	struct syncs *syncs;
-	const struct waits *waits;
-	number_array *releases; /* by resource: those that notify; of a queue, those without an item */
-	struct intern readers;	/* a resource and a task */
-	ARRAY(size_t) seen;	/* how many of those each has had */
-	bool *woken; /* by task: it has just waited for a condition */
+	struct waits *waits;
+	number_array
+		*releases; /* by resource: those that notify; of a queue, those without an item */
+	struct intern readers; /* a resource and a task */
+	ARRAY(size_t) seen;    /* how many of those each has had */
+	bool *woken;	       /* by task: it has just waited for a condition */
 	struct intern objects;
 	ARRAY(struct signalled) signalled;
 };
 
 static struct signalled *signalled_of(struct conditions *conditions, const struct sync *sync)
 {
-	return syncs_slot(&conditions->signalled, syncs_number(conditions->syncs, &conditions->objects, sync, sync->object));
+	return syncs_slot(
+		&conditions->signalled,
+		syncs_number(conditions->syncs, &conditions->objects, sync, sync->object));
 }
 
-static void link_each(struct syncs *syncs, const uint32_t *from, size_t count, const struct sync *to, enum link_kind kind)
+static void link_each(struct syncs *syncs, const uint32_t *from, size_t count,
+		      const struct sync *to, enum link_kind kind)
 {
 	for (size_t i = 0; i < count; i++)
 		if (syncs_at(syncs, from[i])->task != to->task)
@@ -48,17 +52,26 @@ static void take_section(struct conditions *conditions, const struct sync *acqui
 		}
 		return;
 	}
-	if (!releases->count)
+	const struct sync *before = sync_before(acquire);
+
+	if (sync_is_wake(before, CAUSE_LOCK))
+		before = sync_before(before);
+	if (releases->count && before->type == SYNC_EXPECT && !(acquire->flags & SYNC_WAITS))
+		link_each(syncs, array_last(releases), 1, acquire, LINK_WAKE);
+	if (!releases->count ||
+	    !conditions->waits->resources.items[acquire->resource - 1].is_waited_on)
 		return;
 
 	const uint32_t key[] = { acquire->resource, acquire->task };
-	size_t *seen = syncs_slot(&conditions->seen, intern_add(&conditions->readers, key, sizeof(key)));
+	size_t *seen =
+		syncs_slot(&conditions->seen, intern_add(&conditions->readers, key, sizeof(key)));
 
 	if (has_waited)
 		*seen = releases->count;
 	if (has_waited || (acquire->flags & SYNC_WAITS))
 		return;
-	while (*seen < releases->count && syncs_at(syncs, releases->items[*seen])->task == acquire->task)
+	while (*seen < releases->count &&
+	       syncs_at(syncs, releases->items[*seen])->task == acquire->task)
 		++*seen;
 	if (*seen < releases->count)
 		syncs_link(syncs, syncs_at(syncs, releases->items[(*seen)++]), acquire, LINK_WAKE);
@@ -71,7 +84,8 @@ static bool is_for_queue(const struct conditions *conditions, const struct sync 
 
 	if (sync_is_wake(next, CAUSE_LOCK))
 		next = sync_after(next);
-	return next->type == SYNC_ACQUIRE && next->resource && conditions->waits->resources.items[next->resource - 1].is_queue;
+	return next->type == SYNC_ACQUIRE && next->resource &&
+	       conditions->waits->resources.items[next->resource - 1].is_queue;
 }
 
 static void take_acquire(struct conditions *conditions, const struct sync *acquire)
@@ -79,7 +93,8 @@ static void take_acquire(struct conditions *conditions, const struct sync *acqui
 	struct syncs *syncs = conditions->syncs;
 	bool has_waited = conditions->woken[acquire->task];
 
-	conditions->woken[acquire->task] = (acquire->flags & SYNC_IS_SIGNAL) && acquire->cause != NO_SYNC;
+	conditions->woken[acquire->task] =
+		(acquire->flags & SYNC_IS_SIGNAL) && acquire->cause != NO_SYNC;
 	if (!conditions->woken[acquire->task] || !is_for_queue(conditions, acquire))
 		syncs_link(syncs, syncs_at(syncs, acquire->cause), acquire, LINK_WAKE);
 	if (acquire->partner != NO_SYNC)
@@ -91,8 +106,10 @@ static void take_release(struct conditions *conditions, const struct sync *relea
 	const struct sync *acquire = syncs_at(conditions->syncs, release->partner);
 	bool is_queue = conditions->waits->resources.items[release->resource - 1].is_queue;
 
-	if (is_queue ? !(acquire->flags & (SYNC_HAS_ITEM | SYNC_WAITS)) : (acquire->flags & SYNC_NOTIFIES) != 0)
-		*array_add(&conditions->releases[release->resource - 1]) = syncs_index(conditions->syncs, release);
+	if (is_queue ? !(acquire->flags & (SYNC_HAS_ITEM | SYNC_WAITS))
+		     : (acquire->flags & SYNC_NOTIFIES) != 0)
+		*array_add(&conditions->releases[release->resource - 1]) =
+			syncs_index(conditions->syncs, release);
 }
 
 /* The first to leave a barrier needs all who came. The others need it. */
@@ -117,11 +134,12 @@ static void take_barrier(struct conditions *conditions, struct sync *sync)
 static void take_wake(struct conditions *conditions, struct sync *wake)
 {
 	struct syncs *syncs = conditions->syncs;
-	const struct sync *signal = signalled_of(conditions, wake)->latest, *before = sync_before(wake);
+	const struct sync *signal = signalled_of(conditions, wake)->latest,
+			  *before = sync_before(wake);
 
 	wake->reason = wake->detail == CAUSE_CONDITION ? REASON_CONDITION : REASON_LOCK;
-	if (wake->detail == CAUSE_CONDITION && before->type == SYNC_RELEASE)
-		wake->partner = before->partner;
+	if (wake->detail == CAUSE_CONDITION && before->type == SYNC_RELEASE && before->resource)
+		conditions->waits->resources.items[before->resource - 1].is_waited_on = true;
 	if (wake->outcome != OUTCOME_DONE || !signal || signal->time < before->time)
 		return;
 	syncs_explain(syncs, wake, signal);
@@ -136,8 +154,10 @@ static void take_join(struct syncs *syncs, const struct sync *join)
 
 	for (int i = 0; i < 2 && before->type != SYNC_WAKE; i++)
 		before = sync_before(before);
-	if (sync_is_wake(before, CAUSE_LOCK) && before->cause != NO_SYNC && !(before->flags & SYNC_WAS_HELD) && join->cause != NO_SYNC &&
-	    syncs_at(syncs, before->cause)->task == syncs_at(syncs, join->cause)->task && before->reason == REASON_LOCK)
+	if (sync_is_wake(before, CAUSE_LOCK) && before->cause != NO_SYNC &&
+	    !(before->flags & SYNC_WAS_HELD) && join->cause != NO_SYNC &&
+	    syncs_at(syncs, before->cause)->task == syncs_at(syncs, join->cause)->task &&
+	    before->reason == REASON_LOCK)
 		before->reason = REASON_THREAD;
 }
 
@@ -161,7 +181,7 @@ static void take_sync(struct conditions *conditions, struct sync *sync)
 	}
 }
 
-void conditions_link(struct syncs *syncs, const struct waits *waits)
+void conditions_link(struct syncs *syncs, struct waits *waits)
 {
 	struct conditions conditions = {
 		.syncs = syncs,

@@ -12,10 +12,10 @@
 
 /* What is known of a process, by its pid. */
 struct member {
-	const struct sync *spawn; /* the start of the image that comes next */
+	const struct sync *spawn;      /* the start of the image that comes next */
 	const struct sync *last_start; /* of a child whose pid is not known */
 	const struct sync *end;
-	const struct sync *kill;       /* that has not interrupted anything yet */
+	const struct sync *kill; /* that has not interrupted anything yet */
 	const struct sync *last_kill;
 	const struct sync *child_end;
 	bool was_killed;
@@ -55,7 +55,8 @@ static void find_ends(struct family *family)
 	struct trace *trace = family->syncs->trace;
 
 	array_for_each(task, &trace->tasks) {
-		struct sync *end = syncs_at(family->syncs, family->syncs->tasks[task - trace->tasks.items].last);
+		struct sync *end = syncs_at(family->syncs,
+					    family->syncs->tasks[task - trace->tasks.items].last);
 
 		if (!task->process || task->process->pid != task->identity.pid)
 			continue;
@@ -67,13 +68,15 @@ static void find_ends(struct family *family)
 	}
 }
 
-static void link_after(struct family *family, const struct sync *from, const struct sync *to, uint64_t most)
+static void link_after(struct family *family, const struct sync *from, const struct sync *to,
+		       uint64_t most)
 {
 	uint64_t since = MAX(from->time, to->type == SYNC_BEGIN ? 0 : to->began);
 
 	if (from->time <= to->time)
-		*array_add(&family->syncs->links) = (struct link){
-			sync_effect(from), sync_effect(to), MIN(to->time - since, most), LINK_DELAY };
+		*array_add(&family->syncs->links) =
+			(struct link){ sync_effect(from), sync_effect(to),
+				       MIN(to->time - since, most), LINK_DELAY };
 }
 
 static const struct sync *find_process_start(struct family *family, const struct sync *begin)
@@ -86,7 +89,9 @@ static const struct sync *find_process_start(struct family *family, const struct
 	if (parent->pid == process->pid)
 		return *end_of(family, parent);
 	if (begin->object)
-		return *syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers, *end_of(family, parent), begin->object));
+		return *syncs_slot(&family->starts,
+				   syncs_number(family->syncs, &family->numbers,
+						*end_of(family, parent), begin->object));
 
 	const struct sync *spawn = member_of(family, process->pid)->spawn;
 
@@ -99,14 +104,16 @@ static void take_begin(struct family *family, struct sync *begin)
 	bool is_main = task->identity.tid == task->identity.pid;
 	const struct sync *start = NULL;
 
-	*syncs_slot(&family->threads, syncs_number(family->syncs, &family->handles, begin, begin->extra)) =
+	*syncs_slot(&family->threads,
+		    syncs_number(family->syncs, &family->handles, begin, begin->extra)) =
 		syncs_at(family->syncs, family->syncs->tasks[begin->task].last);
 	if (is_main && task->process && task->process->pid == task->identity.pid)
 		start = find_process_start(family, begin);
 	else if (is_main && task->process)
 		start = member_of(family, task->identity.pid)->spawn;
 	else if (begin->object)
-		start = *syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers, begin, begin->object));
+		start = *syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers,
+								  begin, begin->object));
 	if (!start || start->task >= begin->task)
 		return;
 
@@ -115,8 +122,10 @@ static void take_begin(struct family *family, struct sync *begin)
 
 	family->waits->tasks[begin->task].parent = start->task;
 	family->waits->tasks[begin->task].started = started;
-	*array_add(&family->syncs->links) = (struct link){ sync_effect(start), sync_effect(begin),
-		MIN(begin->time - started, is_main ? PROCESS_START : THREAD_START), LINK_DELAY };
+	*array_add(&family->syncs->links) =
+		(struct link){ sync_effect(start), sync_effect(begin),
+			       MIN(begin->time - started, is_main ? PROCESS_START : THREAD_START),
+			       LINK_DELAY };
 }
 
 static void take_start(struct family *family, const struct sync *start)
@@ -124,7 +133,8 @@ static void take_start(struct family *family, const struct sync *start)
 	const struct sync *next = sync_after(start);
 
 	if (start->object)
-		*syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers, start, start->object)) = start;
+		*syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers, start,
+							  start->object)) = start;
 	if (sync_is_wake(next, CAUSE_SPAWN) && next->result)
 		member_of(family, (int32_t)next->result)->spawn = start;
 	else
@@ -159,7 +169,8 @@ static void take_kill(struct family *family, const struct sync *kill)
 
 static void take_wait_for_child(struct family *family, struct sync *wake)
 {
-	struct member child = *member_of(family, wake->result ? (int32_t)wake->result : task_of(family, wake)->identity.pid);
+	struct member child = *member_of(
+		family, wake->result ? (int32_t)wake->result : task_of(family, wake)->identity.pid);
 	const struct sync *end = wake->result ? child.end : child.child_end;
 
 	if (!end || (wake->result && child.was_killed))
@@ -186,7 +197,8 @@ static void take_wake(struct family *family, struct sync *wake)
 	if (wake->outcome == OUTCOME_FAILED || wake->detail == CAUSE_SIGNAL) {
 		struct member *member = member_of(family, task_of(family, wake)->identity.pid);
 
-		if (member->kill && member->kill->time + PROCESS_END >= wake->time && member->kill->time >= wake->began) {
+		if (member->kill && member->kill->time + PROCESS_END >= wake->time &&
+		    member->kill->time >= wake->began) {
 			syncs_explain(family->syncs, wake, member->kill);
 			syncs_link(family->syncs, member->kill, wake, LINK_WAKE);
 			member->kill = NULL;
@@ -194,7 +206,9 @@ static void take_wake(struct family *family, struct sync *wake)
 	} else if (wake->outcome == OUTCOME_DONE && wake->detail == CAUSE_CHILD) {
 		take_wait_for_child(family, wake);
 	} else if (wake->outcome == OUTCOME_DONE && wake->detail == CAUSE_JOIN) {
-		const struct sync *end = *syncs_slot(&family->threads, syncs_number(family->syncs, &family->handles, wake, wake->object));
+		const struct sync *end =
+			*syncs_slot(&family->threads, syncs_number(family->syncs, &family->handles,
+								   wake, wake->object));
 
 		syncs_explain(family->syncs, wake, end);
 		syncs_link(family->syncs, end, wake, LINK_WAKE);
@@ -207,10 +221,12 @@ static uint32_t find_last_task(struct family *family)
 	const struct syncs *syncs = family->syncs;
 
 	if (!syncs->exits.count)
-		return syncs->order.count ? syncs_at(syncs, *array_last(&syncs->order))->task : WAITS_NO_TASK;
+		return syncs->order.count ? syncs_at(syncs, *array_last(&syncs->order))->task
+					  : WAITS_NO_TASK;
 
 	const struct sync *latest = syncs_at(syncs, *array_last(&syncs->exits));
-	const struct sync *launched = member_of(family, syncs->trace->tasks.items[0].identity.pid)->end;
+	const struct sync *launched =
+		member_of(family, syncs->trace->tasks.items[0].identity.pid)->end;
 
 	return launched && launched->time >= latest->time / 2 ? launched->task : latest->task;
 }

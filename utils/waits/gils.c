@@ -24,10 +24,12 @@ void gils_link(struct syncs *syncs, struct waits *waits)
 		if (!sync_is_of_gil(sync))
 			continue;
 
-		struct gil *gil = syncs_slot(&gils, syncs_number(syncs, &numbers, sync, sync->detail));
+		struct gil *gil =
+			syncs_slot(&gils, syncs_number(syncs, &numbers, sync, sync->detail));
 
 		if (!gil->resource) {
-			*array_add(&waits->resources) = (struct resource){ .is_gil = true, .capacity = 1 };
+			*array_add(&waits->resources) =
+				(struct resource){ .is_gil = true, .capacity = 1 };
 			gil->resource = (uint32_t)waits->resources.count;
 
 			/* A forked child has it from the start. */

@@ -36,7 +36,8 @@ struct locks {
 
 static struct lock *lock_of(struct locks *locks, const struct sync *sync)
 {
-	struct lock *lock = syncs_slot(&locks->list, syncs_number(locks->syncs, &locks->numbers, sync, sync->object));
+	struct lock *lock = syncs_slot(
+		&locks->list, syncs_number(locks->syncs, &locks->numbers, sync, sync->object));
 
 	if (!lock->resource) {
 		*array_add(&locks->waits->resources) = (struct resource){ .capacity = 1 };
@@ -112,6 +113,9 @@ static void take_acquire(struct locks *locks, struct sync *acquire)
 		if (lock->is_signalling || (cause->flags & SYNC_IS_SIGNAL))
 			acquire->flags |= SYNC_IS_SIGNAL;
 	}
+	if (cause && cause->partner != NO_SYNC &&
+	    (syncs_at(locks->syncs, cause->partner)->flags & SYNC_LASTS_FOR_LIFE))
+		acquire->cause = syncs_index(locks->syncs, cause);
 	lock->is_signalling = false;
 	innermost(locks, acquire->task);
 	*array_add(&locks->tasks[acquire->task].open) = syncs_index(locks->syncs, acquire);
@@ -150,7 +154,9 @@ static bool is_python_before(const struct locks *locks, const struct sync *sync,
 {
 	const struct process *process = locks->syncs->trace->tasks.items[sync->task].process;
 
-	return process && process->python && (process->python[0] == '2' || (strlen(process->python) > 2 && strtoul(process->python + 2, NULL, 10) < minor));
+	return process && process->python &&
+	       (process->python[0] == '2' ||
+		(strlen(process->python) > 2 && strtoul(process->python + 2, NULL, 10) < minor));
 }
 
 /* The task's own earlier acquire, if it is taking a lock twice. */
@@ -182,6 +188,7 @@ static void take_wake(struct locks *locks, struct sync *wake)
 		if (outer && outer->time > first->time) {
 			wake->partner = outer->partner;
 			syncs_at(locks->syncs, outer->partner)->flags |= SYNC_WAITS;
+			resource_of(locks, outer)->is_waited_on = true;
 		}
 	}
 	if (wake->outcome != OUTCOME_DONE || !cause || cause->task == wake->task ||
@@ -190,9 +197,13 @@ static void take_wake(struct locks *locks, struct sync *wake)
 	syncs_explain(locks->syncs, wake, cause);
 	if (cause->partner != NO_SYNC)
 		wake->flags |= SYNC_WAS_HELD;
-	if (cause->partner != NO_SYNC && (syncs_at(locks->syncs, cause->partner)->flags & SYNC_LASTS_FOR_LIFE))
+	if (cause->partner != NO_SYNC &&
+	    (syncs_at(locks->syncs, cause->partner)->flags & SYNC_LASTS_FOR_LIFE))
 		wake->reason = REASON_THREAD;
-	else if (wake->reason == REASON_LOCK && (lock->capacity > 1 || (cause->partner == NO_SYNC && ((wake->object & SYNC_SHARED) || !process || !process->python))))
+	else if (wake->reason == REASON_LOCK &&
+		 (lock->capacity > 1 ||
+		  (cause->partner == NO_SYNC &&
+		   ((wake->object & SYNC_SHARED) || !process || !process->python))))
 		wake->reason = REASON_SEMAPHORE;
 	if (wake->reason == REASON_THREAD || cause->partner == NO_SYNC)
 		wake->resource = 0;
@@ -235,12 +246,15 @@ static void take_item(struct locks *locks, struct sync *sync)
 static void add_holds(struct locks *locks)
 {
 	syncs_for_each(sync, locks->syncs) {
-		if (sync->type != SYNC_ACQUIRE || !sync->resource || (sync->flags & (SYNC_IS_SIGNAL | SYNC_LASTS_FOR_LIFE)))
+		if (sync->type != SYNC_ACQUIRE || !sync->resource ||
+		    (sync->flags & (SYNC_IS_SIGNAL | SYNC_LASTS_FOR_LIFE)))
 			continue;
 		if (sync->partner != NO_SYNC || !(sync->flags & SYNC_IS_CLOSED))
 			*array_add(&resource_of(locks, sync)->holds) = (struct hold){
 				sync->time,
-				sync->partner == NO_SYNC ? locks->waits->tasks[sync->task].end : syncs_at(locks->syncs, sync->partner)->time,
+				sync->partner == NO_SYNC
+					? locks->waits->tasks[sync->task].end
+					: syncs_at(locks->syncs, sync->partner)->time,
 				sync->task,
 			};
 	}
@@ -249,7 +263,9 @@ static void add_holds(struct locks *locks)
 void locks_link(struct syncs *syncs, struct waits *waits)
 {
 	size_t task_count = syncs->trace->tasks.count;
-	struct locks locks = { .syncs = syncs, .waits = waits, .tasks = memory_zeroed(task_count, sizeof(struct holder)) };
+	struct locks locks = { .syncs = syncs,
+			       .waits = waits,
+			       .tasks = memory_zeroed(task_count, sizeof(struct holder)) };
 
 	syncs_for_each(sync, syncs) {
 		if (sync->type == SYNC_ACQUIRE)

@@ -12,7 +12,8 @@ struct queue {
 
 typedef ARRAY(struct queue) queue_array;
 
-static bool is_on_queue(const struct syncs *syncs, const struct waits *waits, const struct sync *wake)
+static bool is_on_queue(const struct syncs *syncs, const struct waits *waits,
+			const struct sync *wake)
 {
 	const struct sync *outer = wake->type == SYNC_WAKE ? syncs_at(syncs, wake->partner) : NULL;
 
@@ -46,7 +47,8 @@ static void take_get(struct syncs *syncs, struct queue *queue, struct sync *get)
 
 	*array_add(&queue->gets) = syncs_index(syncs, get);
 	syncs_link(syncs, put, get, LINK_ITEM);
-	for (; sync_is_wake(before, CAUSE_QUEUE) && before->outcome == OUTCOME_DONE; before = sync_before(before)) {
+	for (; sync_is_wake(before, CAUSE_QUEUE) && before->outcome == OUTCOME_DONE;
+	     before = sync_before(before)) {
 		syncs_explain(syncs, before, put);
 		before->flags |= SYNC_IS_EXPLAINED;
 	}
@@ -57,30 +59,31 @@ static void link_room(struct syncs *syncs, const struct queue *queue)
 {
 	for (size_t i = queue->deepest; queue->has_filled && i < queue->puts.count; i++)
 		if (i - queue->deepest < queue->gets.count)
-			syncs_link(syncs, syncs_at(syncs, queue->gets.items[i - queue->deepest]), syncs_at(syncs, queue->puts.items[i]), LINK_ITEM);
+			syncs_link(syncs, syncs_at(syncs, queue->gets.items[i - queue->deepest]),
+				   syncs_at(syncs, queue->puts.items[i]), LINK_ITEM);
 }
 
 /* Threads that only take from a queue are workers, any of which could have done any job. */
 static void find_pickups(struct syncs *syncs, const struct queue *queue, uint32_t *last_queue)
 {
 	uint32_t number = ++syncs->queue_count;
-size_t workers = 0, returned = 0;
+	size_t workers = 0, returned = 0;
 
-array_for_each(get, &queue->gets) {
-uint32_t index = syncs_at(syncs, *get)->task;
-const struct task *task = &syncs->trace->tasks.items[index];
+	array_for_each(get, &queue->gets) {
+		uint32_t index = syncs_at(syncs, *get)->task;
+		const struct task *task = &syncs->trace->tasks.items[index];
 
-if (task->identity.tid == task->identity.pid)
-return;
-workers += last_queue[index] != number;
-last_queue[index] = number;
-}
+		if (task->identity.tid == task->identity.pid)
+			return;
+		workers += last_queue[index] != number;
+		last_queue[index] = number;
+	}
 
-/* Each may put back the item that tells them all to stop. */
-array_for_each(put, &queue->puts)
-returned += last_queue[syncs_at(syncs, *put)->task] == number;
-if (workers < 2 || returned > workers || 2 * returned >= queue->puts.count)
-return;
+	/* Each may put back the item that tells them all to stop. */
+	array_for_each(put, &queue->puts)
+		returned += last_queue[syncs_at(syncs, *put)->task] == number;
+	if (workers < 2 || returned > workers || 2 * returned >= queue->puts.count)
+		return;
 	array_for_each(get, &queue->gets)
 		*array_add(&syncs->pickups) = (struct pickup){ *get, number - 1 };
 }
@@ -97,7 +100,8 @@ void queues_link(struct syncs *syncs, const struct waits *waits)
 		if ((sync->type != SYNC_PUT && sync->type != SYNC_GET) || !sync->object)
 			continue;
 
-		struct queue *queue = syncs_slot(&queues, syncs_number(syncs, &numbers, sync, sync->object));
+		struct queue *queue =
+			syncs_slot(&queues, syncs_number(syncs, &numbers, sync, sync->object));
 
 		if (sync->type == SYNC_GET) {
 			take_get(syncs, queue, sync);

@@ -31,7 +31,8 @@ static const struct sync *find_block(struct finder *finder, uint64_t start, uint
 
 	while (finder->next->type != SYNC_END && finder->next->time <= start)
 		finder->next++;
-	for (const struct sync *sync = finder->next; sync->type != SYNC_END && sync->began < end; sync++) {
+	for (const struct sync *sync = finder->next; sync->type != SYNC_END && sync->began < end;
+	     sync++) {
 		uint64_t shared = overlap(start, end, sync->began, sync->time);
 
 		if (shared > most) {
@@ -70,7 +71,8 @@ static void add(struct finder *finder, struct wait wait, const struct sync *bloc
 	wait.waker = WAITS_NO_TASK;
 	if (block) {
 		wait.reason = block->reason;
-		wait.timed_out = block->outcome == OUTCOME_TIMED_OUT && block->reason != REASON_SLEEP;
+		wait.timed_out =
+			block->outcome == OUTCOME_TIMED_OUT && block->reason != REASON_SLEEP;
 		wait.resource = block->resource;
 	}
 
@@ -94,22 +96,37 @@ static void use_switches(struct finder *finder, const struct task_switches *swit
 	for (size_t i = 0; i < switches->list.count; i += 2) {
 		const struct task_switch *out = &switches->list.items[i];
 		uint64_t end = i + 1 < switches->list.count ? out[1].time : finder->waits->end;
-		struct wait wait = { .start = out->time, .end = end, .off = end - MIN(end, out->time), .reason = REASON_PREEMPTED };
+		struct wait wait = { .start = out->time,
+				     .end = end,
+				     .off = end - MIN(end, out->time),
+				     .reason = REASON_PREEMPTED };
 		const struct sync *block = find_block(finder, wait.start, wait.end);
-		bool is_in_wait = block && finder->waits->list.count && array_last(&finder->waits->list)->sync == syncs_index(finder->syncs, block);
+		bool is_in_wait =
+			block && finder->waits->list.count &&
+			array_last(&finder->waits->list)->sync == syncs_index(finder->syncs, block);
 
 		if (out->kind == SWITCH_BLOCKED)
-			wait.reason = is_tracers(finder, wait.start, wait.end, wait.off) ? REASON_TRACER : REASON_UNKNOWN;
-		add(finder, wait, out->kind == SWITCH_BLOCKED || is_in_wait || (block && sync_is_of_gil(block)) ? block : NULL);
+			wait.reason = is_tracers(finder, wait.start, wait.end, wait.off)
+					      ? REASON_TRACER
+					      : REASON_UNKNOWN;
+		add(finder, wait,
+		    out->kind == SWITCH_BLOCKED || is_in_wait || (block && sync_is_of_gil(block))
+			    ? block
+			    : NULL);
 	}
 }
 
 /* Between two readings of the CPU time. The runtime makes them at the edges of a long wait. */
-static void use_interval(struct finder *finder, uint64_t start, uint64_t end, uint64_t off, bool has_slept)
+static void use_interval(struct finder *finder, uint64_t start, uint64_t end, uint64_t off,
+			 bool has_slept)
 {
 	const struct sync *block = has_slept ? find_block(finder, start, end) : NULL;
 	uint64_t inside = block ? overlap(start, end, block->began, block->time) : 0;
-	struct wait wait = { .start = start, .end = end, .off = off, .reason = REASON_PREEMPTED, .is_spread = true };
+	struct wait wait = { .start = start,
+			     .end = end,
+			     .off = off,
+			     .reason = REASON_PREEMPTED,
+			     .is_spread = true };
 
 	if (block && 2 * inside >= off) {
 		wait.start = MAX(start, block->began);
@@ -133,14 +150,19 @@ static void use_samples(struct finder *finder)
 		uint64_t used = samples[i].used - samples[i - 1].used;
 
 		if (used < passed && passed - used > NOISE)
-			use_interval(finder, samples[i - 1].time, samples[i].time, passed - used, samples[i].sleeps != samples[i - 1].sleeps);
+			use_interval(finder, samples[i - 1].time, samples[i].time, passed - used,
+				     samples[i].sleeps != samples[i - 1].sleeps);
 	}
 
 	/* No reading follows a wait that the task ends in. */
 	const struct sync *last = syncs_at(finder->syncs, finder->of_task->last) - 1;
 
 	if (last->flags & SYNC_IS_UNFINISHED)
-		add(finder, (struct wait){ .start = last->began, .end = last->time, .off = last->time - last->began }, last);
+		add(finder,
+		    (struct wait){ .start = last->began,
+				   .end = last->time,
+				   .off = last->time - last->began },
+		    last);
 }
 
 void spans_find(const struct syncs *syncs, struct waits *waits)
@@ -148,7 +170,8 @@ void spans_find(const struct syncs *syncs, struct waits *waits)
 	struct task_switches *switches = switches_load(syncs->trace);
 
 	for (size_t i = 0; i < syncs->trace->tasks.count; i++) {
-		struct finder finder = { syncs, &syncs->tasks[i], &waits->tasks[i], syncs_at(syncs, syncs->tasks[i].first), 0 };
+		struct finder finder = { syncs, &syncs->tasks[i], &waits->tasks[i],
+					 syncs_at(syncs, syncs->tasks[i].first), 0 };
 
 		waits->tasks[i].has_switches = switches[i].are_whole;
 		if (switches[i].are_whole)

@@ -46,7 +46,8 @@ static struct sync *wake(struct reader *reader, uint64_t time, enum sync_outcome
 static void take_block(struct reader *reader, struct sync sync)
 {
 	if (sync.detail == CAUSE_GIL) {
-		reader->wants_gil_from = reader->wants_gil_from ? reader->wants_gil_from : sync.time;
+		reader->wants_gil_from =
+			reader->wants_gil_from ? reader->wants_gil_from : sync.time;
 		return;
 	}
 
@@ -72,12 +73,14 @@ static void take_sync(struct reader *reader, struct sync sync)
 
 	if (sync.type == SYNC_CPU) {
 		if (!task->samples.count || sync.time > array_last(&task->samples)->time)
-			*array_add(&task->samples) = (struct cpu_sample){ sync.time, sync.object, sync.detail };
+			*array_add(&task->samples) =
+				(struct cpu_sample){ sync.time, sync.object, sync.detail };
 		return;
 	}
 	if (sync.type == SYNC_TRACER) {
 		uint64_t from = task->tracer.count ? array_last(&task->tracer)->end : 0;
-		uint64_t start = sync.time - MIN(sync.time, trace_nanoseconds(syncs->trace, sync.object));
+		uint64_t start =
+			sync.time - MIN(sync.time, trace_nanoseconds(syncs->trace, sync.object));
 
 		if (sync.time > from)
 			*array_add(&task->tracer) = (struct stretch){ MAX(start, from), sync.time };
@@ -99,7 +102,8 @@ static void take_sync(struct reader *reader, struct sync sync)
 			sync.began = reader->wants_gil_from;
 		reader->wants_gil_from = 0;
 		reader->job = sync.type == SYNC_JOB_BEGIN ? (uint32_t)syncs->list.count
-			      : sync.type == SYNC_JOB_END ? NO_SYNC : reader->job;
+			      : sync.type == SYNC_JOB_END ? NO_SYNC
+							  : reader->job;
 		add(reader, sync);
 	}
 }
@@ -118,17 +122,19 @@ static void take_word(struct reader *reader, struct stream *stream, uint64_t wor
 		reader->job = NO_SYNC;
 	} else if (kind == EVENT_SYNC && sync_words_of(word) <= reader->word_count) {
 		unsigned count = sync_words_of(word);
-		uint64_t time = MIN(trace_time(stream->trace, event_ticks(word, stream->epoch)), WAITS_END_OF_TIME);
+		uint64_t time = MIN(trace_time(stream->trace, event_ticks(word, stream->epoch)),
+				    WAITS_END_OF_TIME);
 
 		reader->word_count -= count;
-		take_sync(reader, (struct sync){
-			.began = time,
-			.time = time,
-			.object = count ? reader->words[reader->word_count] : 0,
-			.extra = count > 1 ? reader->words[reader->word_count + 1] : 0,
-			.detail = sync_detail_of(word),
-			.type = (uint8_t)sync_type_of(word),
-		});
+		take_sync(reader,
+			  (struct sync){
+				  .began = time,
+				  .time = time,
+				  .object = count ? reader->words[reader->word_count] : 0,
+				  .extra = count > 1 ? reader->words[reader->word_count + 1] : 0,
+				  .detail = sync_detail_of(word),
+				  .type = (uint8_t)sync_type_of(word),
+			  });
 	}
 }
 
@@ -146,22 +152,33 @@ static void end_task(struct reader *reader, const struct task *task, bool has_en
 	if (reader->is_blocked)
 		wake(reader, end, OUTCOME_FAILED)->flags = SYNC_IS_UNFINISHED;
 	else if (reader->wants_gil_from)
-		add(reader, (struct sync){ .type = SYNC_GIL_TAKE, .began = reader->wants_gil_from, .time = end, .flags = SYNC_IS_UNFINISHED });
+		add(reader, (struct sync){ .type = SYNC_GIL_TAKE,
+					   .began = reader->wants_gil_from,
+					   .time = end,
+					   .flags = SYNC_IS_UNFINISHED });
 	syncs->tasks[reader->task].last = (uint32_t)syncs->list.count;
-	add(reader, (struct sync){ .type = SYNC_END, .began = end, .flags = reader->ends_process ? SYNC_ENDS_PROCESS : 0 });
+	add(reader, (struct sync){ .type = SYNC_END,
+				   .began = end,
+				   .flags = reader->ends_process ? SYNC_ENDS_PROCESS : 0 });
 }
 
 static void read_task(struct syncs *syncs, struct stream *stream)
 {
 	struct trace *trace = syncs->trace;
-	struct reader reader = { .syncs = syncs, .task = (uint32_t)(stream->task - trace->tasks.items), .job = NO_SYNC };
+	struct reader reader = { .syncs = syncs,
+				 .task = (uint32_t)(stream->task - trace->tasks.items),
+				 .job = NO_SYNC };
 	bool has_ended = false;
 
 	syncs->tasks[reader.task].first = (uint32_t)syncs->list.count;
-	add(&reader, (struct sync){ .type = SYNC_BEGIN, .began = MIN(trace_time(trace, stream->task->first), WAITS_END_OF_TIME) });
+	add(&reader, (struct sync){ .type = SYNC_BEGIN,
+				    .began = MIN(trace_time(trace, stream->task->first),
+						 WAITS_END_OF_TIME) });
 	for (enum stream_result result; (result = stream_advance(stream)) != STREAM_END;) {
 		if (syncs->list.count >= LIMIT_SYNCS) {
-			trace_add_gap(trace, 0, "there are more than %u syncs; the rest are not read", LIMIT_SYNCS);
+			trace_add_gap(trace, 0,
+				      "there are more than %u syncs; the rest are not read",
+				      LIMIT_SYNCS);
 			break;
 		}
 		if (result == STREAM_AFTER_LOSS) {
@@ -260,7 +277,8 @@ struct sync *sync_after(const struct sync *sync)
 uint32_t syncs_number(const struct syncs *syncs, struct intern *table, const struct sync *sync,
 		      uint64_t object)
 {
-	uint32_t process = object & SYNC_SHARED ? 0 : syncs->trace->tasks.items[sync->task].identity.process;
+	uint32_t process =
+		object & SYNC_SHARED ? 0 : syncs->trace->tasks.items[sync->task].identity.process;
 	const uint32_t key[] = { (uint32_t)object, (uint32_t)(object >> 32), process };
 
 	return intern_add(table, key, sizeof(key));
@@ -270,7 +288,8 @@ void syncs_link(struct syncs *syncs, const struct sync *from, const struct sync 
 		enum link_kind kind)
 {
 	if (from && sync_effect(from).time <= to->time)
-		*array_add(&syncs->links) = (struct link){ sync_effect(from), { to->time, to->task }, 0, kind };
+		*array_add(&syncs->links) =
+			(struct link){ sync_effect(from), { to->time, to->task }, 0, kind };
 }
 
 void syncs_explain(const struct syncs *syncs, struct sync *wake, const struct sync *cause)

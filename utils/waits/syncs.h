@@ -24,7 +24,6 @@ enum sync_flag {
 	SYNC_WAITS = 256,    /* it ends in a wait for a condition */
 
 	SYNC_ENDS_PROCESS = 512,
-	
 };
 
 /*
@@ -78,6 +77,7 @@ struct moment {
 enum link_kind {
 	LINK_WAKE,
 	LINK_ITEM,  /* the same, and it is waited for before the locks that guard it are taken */
+	LINK_PART,  /* the same as a wake, but it is needed only `delay` after `to` */
 	LINK_DELAY, /* `delay` must pass after `from`, whoever is early */
 };
 
@@ -114,7 +114,7 @@ void family_link(struct syncs *syncs, struct waits *waits);
 void gils_link(struct syncs *syncs, struct waits *waits);
 void locks_link(struct syncs *syncs, struct waits *waits);
 void queues_link(struct syncs *syncs, const struct waits *waits);
-void conditions_link(struct syncs *syncs, const struct waits *waits);
+void conditions_link(struct syncs *syncs, struct waits *waits);
 void channels_link(struct syncs *syncs);
 
 /* Fills in the tasks' lists of waits. */
@@ -122,7 +122,8 @@ void spans_find(const struct syncs *syncs, struct waits *waits);
 
 #define syncs_for_each(sync, syncs)                                                                \
 	array_for_each(sync##_index, &(syncs)->order)                                              \
-		for (struct sync *(sync) = &(syncs)->list.items[*sync##_index]; (sync); (sync) = NULL)
+		for (struct sync * (sync) = &(syncs)->list.items[*sync##_index]; (sync);           \
+		     (sync) = NULL)
 
 static inline uint32_t syncs_index(const struct syncs *syncs, const struct sync *sync)
 {

@@ -33,9 +33,11 @@ static void find_idle_loops(struct syncs *syncs)
 	array_for_each(sync, &syncs->list) {
 		if (sync->type == SYNC_LOOP_BEGIN || sync->type == SYNC_JOB_END)
 			is_between_jobs = true;
-		else if (sync->type == SYNC_LOOP_END || sync->type == SYNC_JOB_BEGIN || sync->type == SYNC_END)
+		else if (sync->type == SYNC_LOOP_END || sync->type == SYNC_JOB_BEGIN ||
+			 sync->type == SYNC_END)
 			is_between_jobs = false;
-		else if (is_between_jobs && sync_is_wake(sync, CAUSE_POLL) && sync->outcome == OUTCOME_TIMED_OUT)
+		else if (is_between_jobs && sync_is_wake(sync, CAUSE_POLL) &&
+			 sync->outcome == OUTCOME_TIMED_OUT)
 			sync->reason = REASON_SLEEP;
 	}
 }
@@ -112,11 +114,14 @@ void waits_critical_path(const struct waits *waits, hold_array *path)
 		while (!found && left[index]) {
 			const struct wait *wait = &task->list.items[--left[index]];
 
-			if (wait->waker != WAITS_NO_TASK && wait->woken > wait->start && wait->woken < time)
+			if (wait->waker != WAITS_NO_TASK && wait->woken > wait->start &&
+			    wait->woken < time)
 				found = wait;
 		}
 
-		uint64_t start = found ? found->woken : task->parent == WAITS_NO_TASK ? task->start : task->started;
+		uint64_t start = found				 ? found->woken
+				 : task->parent == WAITS_NO_TASK ? task->start
+								 : task->started;
 
 		if (start < time)
 			*array_add(path) = (struct hold){ start, time, index };

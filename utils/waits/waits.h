@@ -67,8 +67,8 @@ struct wait {
 	uint64_t off_before; /* the sum over the task's earlier waits */
 	uint32_t waker;	     /* an index in trace->tasks, or WAITS_NO_TASK */
 	uint32_t resource;   /* of a GIL or a lock that others held: 1 + an index in `resources` */
-	uint32_t sync; /* see syncs.h */
-uint8_t reason;	     /* enum wait_reason */
+	uint32_t sync;	     /* see syncs.h */
+	uint8_t reason;	     /* enum wait_reason */
 	bool timed_out;
 	/* From CPU times alone: `off` is right, but lies somewhere between `start` and `end`. */
 	bool is_spread;
@@ -84,10 +84,11 @@ typedef ARRAY(struct hold) hold_array;
 
 /* A GIL, a lock or a semaphore. */
 struct resource {
-bool is_gil;
-bool is_queue; /* it guards one */
-uint32_t capacity;
-hold_array holds; /* by start; they overlap only if it admits several */
+	bool is_gil;
+	bool is_queue;	   /* it guards one */
+	bool is_waited_on; /* it guards a condition that a task has waited for */
+	uint32_t capacity;
+	hold_array holds; /* by start; they overlap only if it admits several */
 };
 
 struct task_waits {
@@ -111,7 +112,8 @@ struct waits {
 struct waits *waits_load(struct trace *trace);
 void waits_free(struct waits *waits);
 
-/* Adds the stretches that set the run's length, in order. Each ends where the next task's begins. */
+/* Adds the stretches that set the run's length, in order. Each ends where the next task's begins.
+ */
 void waits_critical_path(const struct waits *waits, hold_array *path);
 
 /* As wait_cursor_cpu(), for any time. */

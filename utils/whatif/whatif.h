@@ -1,7 +1,8 @@
 /*
  * Predicts a run in which some functions are faster, by simulating the trace's threads.
  *
- *   program.c    turns each task's syncs into steps
+ *   survey.c     finds the functions that are worth trying, and the region's instances
+ *   program.c    turns each task's syncs into steps, with delays.c, and loops.c for asyncio
  *   work.c       shares out the CPU time between steps among the functions that were open
  *   simulate.c   runs the steps, with the GIL, locks and cores as resources
  *   doubts.c     finds what the model cannot see
@@ -24,10 +25,10 @@ struct speedup {
 };
 
 struct whatif_question {
-	ARRAY(struct speedup) speedups; /* with none, functions are ranked */
+	ARRAY(struct speedup) speedups; /* with none and no `cores`, functions are ranked */
 	const char *region;		/* or NULL for the whole run */
 	bool regex;
-	uint32_t cores; /* in thousandths, or 0 for those of the recording */
+	uint32_t cores; /* for a prediction: in thousandths, or 0 for those of the recording */
 	size_t top;	/* of a ranking: how many rows, or 0 for the default */
 };
 
@@ -47,6 +48,7 @@ struct whatif {
 	struct whatif_outcome measured;
 	struct whatif_outcome baseline; /* less the tracer's cost */
 	struct whatif_outcome predicted;
+	uint64_t tracer; /* the CPU time that was taken to be its cost */
 	uint64_t region_count;
 	uint32_t cores;
 	ARRAY(struct ranked) ranking; /* the greatest gain first */
@@ -57,6 +59,11 @@ struct whatif {
 bool whatif_answer(struct whatif *whatif, const struct waits *waits,
 		   const struct whatif_question *question, struct error *error);
 void whatif_free(struct whatif *whatif);
+
+static inline bool whatif_ranks(const struct whatif_question *question)
+{
+	return !question->speedups.count && !question->cores;
+}
 
 static inline double whatif_gain(struct whatif_outcome baseline, struct whatif_outcome predicted)
 {

@@ -1,0 +1,49 @@
+#include "utils/view/waits.h"
+#include "cmds/command.h"
+
+struct waits_settings {
+	struct settings common;
+	struct waits_options view;
+};
+
+#define OWN(field) offsetof(struct waits_settings, field)
+
+static const struct option_row options[] = {
+	{ 0, "critical-path", NULL, OPTION_FLAG, OWN(view.critical_path),
+	  "show the calls that set the run's length", NULL },
+	{ 0, "self", NULL, OPTION_FLAG, OWN(view.self),
+	  "leave out of a function's time what it calls", NULL },
+	{ 0, "top", "N", OPTION_COUNT, OWN(view.top),
+	  "only the first N rows of each table (default in text: 20)", NULL },
+	{ 0 },
+};
+
+static bool print(struct output *out, struct trace *trace, const struct waits *waits,
+		  const struct settings *settings, struct error *error)
+{
+	(void)trace;
+	(void)error;
+	waits_print(out, waits, &settings->filter, &((const struct waits_settings *)settings)->view,
+		    settings->format);
+	return true;
+}
+
+static int run(struct settings *settings)
+{
+	return command_read_waits(settings, "waits", print);
+}
+
+const struct subcommand waits_command = {
+	.name = "waits",
+	.summary = "show what threads and functions waited for, and who held them up",
+	.usage = "xtrace waits [OPTIONS]",
+	.examples = "  xtrace record --waits --python app.py && xtrace waits\n"
+		    "  xtrace waits --own-code --self\n"
+		    "  xtrace waits --critical-path\n",
+	.tables = (const struct option_row *const[]){ directory_options, options,
+						      text_or_json_options, filter_options,
+						      reading_filter_options, terminal_options,
+						      NULL },
+	.settings_size = sizeof(struct waits_settings),
+	.run = run,
+};

@@ -1,0 +1,3 @@
+.PHONY: bench-whatif
+bench-whatif: all
+	$(PYTHON) tests/bench/whatif.py $(XTRACE) $(WHATIF_FLAGS)

@@ -1,0 +1,169 @@
+#include "utils/analysis/critical.h"
+
+#include <sys/param.h>
+
+/* A call path with less than one part in this many of the length is slight. */
+#define SLIGHT 100
+
+#define NO_NODE UINT32_MAX
+
+struct frame {
+	uint32_t function;
+	uint32_t node; /* it gets one once it has time on the path */
+};
+
+struct follower {
+	struct critical *critical;
+	const struct waits *waits;
+	hold_array *paths; /* by task */
+	ARRAY(struct critical_step) nodes;
+
+	/* Of the task in hand. */
+	uint32_t task;
+	size_t next;
+	uint64_t time;
+	struct state_cursor cursor;
+	ARRAY(struct frame) stack;
+};
+
+static void merge(struct critical_step *into, const struct critical_step *step)
+{
+	if (!step->end)
+		return;
+	into->is_shared |= step->is_shared || (into->end && into->task != step->task);
+	if (!into->end || step->start < into->start) {
+		into->start = step->start;
+		into->task = step->task;
+	}
+	into->end = MAX(into->end, step->end);
+	for (size_t i = 0; i < WAIT_STATES; i++)
+		into->times.of[i] += step->times.of[i];
+}
+
+static struct critical_step *current_node(struct follower *follower)
+{
+	struct frame *stack = follower->stack.items;
+	size_t known = follower->stack.count;
+
+	while (known && stack[known - 1].node == NO_NODE)
+		known--;
+
+	uint32_t node = known ? stack[known - 1].node : TREE_ROOT;
+
+	for (; known < follower->stack.count; known++)
+		node = stack[known].node =
+			tree_child(&follower->critical->tree, node, stack[known].function);
+	while (follower->nodes.count <= node)
+		array_add(&follower->nodes);
+	return &follower->nodes.items[node];
+}
+
+static void pass_time(struct follower *follower, uint64_t time)
+{
+	const hold_array *path = &follower->paths[follower->task];
+
+	for (; follower->next < path->count && path->items[follower->next].start < time;
+	     follower->next++) {
+		const struct hold *hold = &path->items[follower->next];
+		struct critical_step step = { .task = follower->task,
+					      .start = MAX(hold->start, follower->time),
+					      .end = MIN(hold->end, time) };
+		struct state_times before;
+
+		if (step.start < step.end) {
+			state_cursor_read(&follower->cursor, step.start, &before);
+			state_cursor_read(&follower->cursor, step.end, &step.times);
+			for (size_t i = 0; i < WAIT_STATES; i++)
+				step.times.of[i] -= before.of[i];
+			merge(current_node(follower), &step);
+		}
+		if (hold->end > time)
+			break;
+	}
+	follower->time = time;
+}
+
+/* Also through the tasks that have no calls. */
+static void skip_to_task(struct follower *follower, uint32_t task)
+{
+	while (follower->task < task) {
+		pass_time(follower, UINT64_MAX);
+		follower->task++;
+		follower->next = follower->time = 0;
+		follower->cursor =
+			(struct state_cursor){ .task = &follower->waits->tasks[follower->task] };
+	}
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+	return ORDER(((const struct critical_step *)left)->start,
+		     ((const struct critical_step *)right)->start);
+}
+
+/* A parent comes before its children, so going backwards gathers what is slight. */
+static void choose_steps(struct follower *follower)
+{
+	struct critical *critical = follower->critical;
+
+	for (uint32_t node = (uint32_t)follower->nodes.count; node--;) {
+		struct critical_step *step = &follower->nodes.items[node];
+		uint64_t time = states_total(&step->times);
+
+		step->node = node;
+		if (node != TREE_ROOT && time < critical->length / SLIGHT)
+			merge(&follower->nodes.items[critical->tree.nodes.items[node].parent],
+			      step);
+		else if (time)
+			*array_add(&critical->steps) = *step;
+	}
+	array_sort(&critical->steps, compare_steps);
+}
+
+void critical_collect(struct critical *critical, const struct waits *waits,
+		      const struct filter *filter)
+{
+	struct trace *trace = waits->trace;
+	struct follower follower = { .critical = critical,
+				     .waits = waits,
+				     .paths = memory_zeroed(trace->tasks.count, sizeof(hold_array)),
+				     .cursor = { .task = waits->tasks } };
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+	hold_array path = { 0 };
+
+	*critical = (struct critical){ 0 };
+	tree_init(&critical->tree);
+	waits_critical_path(waits, &path);
+	array_for_each(hold, &path) {
+		*array_add(&follower.paths[hold->task]) = *hold;
+		critical->length += hold->end - hold->start;
+		critical->handovers += hold > path.items && hold[-1].task != hold->task;
+	}
+	for (struct walk_batch batch; walk_next(walk, &batch);) {
+		skip_to_task(&follower, (uint32_t)(batch.task - trace->tasks.items));
+		for (const struct walk_event *event = batch.events;
+		     event < batch.events + batch.count; event++) {
+			pass_time(&follower, event->time);
+			if (event->flags & WALK_EXIT)
+				follower.stack.count--;
+			else
+				*array_add(&follower.stack) =
+					(struct frame){ event->function, NO_NODE };
+		}
+	}
+	skip_to_task(&follower, (uint32_t)trace->tasks.count);
+	choose_steps(&follower);
+	walk_free(walk);
+	for (size_t i = 0; i < trace->tasks.count; i++)
+		free(follower.paths[i].items);
+	free(follower.paths);
+	free(follower.nodes.items);
+	free(follower.stack.items);
+	free(path.items);
+}
+
+void critical_free(struct critical *critical)
+{
+	tree_free(&critical->tree);
+	free(critical->steps.items);
+}

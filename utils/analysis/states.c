@@ -1,0 +1,254 @@
+#include "utils/analysis/states.h"
+
+#include <sys/param.h>
+
+#include "utils/trace/during.h"
+#include "utils/trace/walk.h"
+
+/* With more holders at once than this, no one of them holds anybody up. */
+#define MAX_CAPACITY 16
+
+/* From `time` on, this many more wait for something. */
+struct change {
+	uint64_t time;
+	int32_t more;
+	uint32_t clock;
+};
+
+typedef ARRAY(struct change) change_array;
+
+struct frame {
+	struct state_times start;
+	struct state_times inside;
+};
+
+struct collector {
+	const struct waits *waits;
+	change_array *held; /* by task */
+	uint32_t *rows;	    /* by function: 1 + an index in `functions`, or 0 */
+	uint32_t *open;
+
+	/* Of the task in hand. */
+	struct state_cursor cursor;
+	const change_array *changes;
+	size_t next_change;
+	uint64_t changed_at;
+	int64_t waiters[STATE_CLOCKS];
+	ARRAY(struct frame) stack;
+};
+
+uint64_t states_total(const struct state_times *times)
+{
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < WAIT_STATES; i++)
+		total += times->of[i];
+	return total;
+}
+
+void state_cursor_read(struct state_cursor *cursor, uint64_t time, struct state_times *clocks)
+{
+	const struct wait *list = cursor->task->list.items;
+	size_t count = cursor->task->list.count;
+
+	for (; cursor->next < count && list[cursor->next].end <= time; cursor->next++) {
+		cursor->passed.of[wait_reasons[list[cursor->next].reason].state] +=
+			list[cursor->next].off;
+		cursor->off += list[cursor->next].off;
+	}
+	*clocks = cursor->passed;
+	clocks->of[STATE_RUNNING] = time - cursor->off;
+	if (cursor->next < count && list[cursor->next].start < time) {
+		uint64_t off = wait_off_until(&list[cursor->next], time);
+
+		clocks->of[wait_reasons[list[cursor->next].reason].state] += off;
+		clocks->of[STATE_RUNNING] -= off;
+	}
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	return ORDER(((const struct change *)left)->time, ((const struct change *)right)->time);
+}
+
+/* Gives each holder the changes in the line for a resource that come while it has that. */
+static void blame(change_array *held, const struct resource *resource, change_array *line)
+{
+	uint32_t clock = resource->is_gil ? HELD_GIL : HELD_LOCK;
+	int32_t waiting = 0;
+	size_t next = 0;
+
+	array_sort(line, compare_changes);
+	array_for_each(hold, &resource->holds) {
+		for (; next < line->count && line->items[next].time <= hold->start; next++)
+			waiting += line->items[next].more;
+
+		int32_t now = waiting;
+
+		if (now)
+			*array_add(&held[hold->task]) = (struct change){ hold->start, now, clock };
+		for (size_t i = next; i < line->count && line->items[i].time < hold->end; i++) {
+			*array_add(&held[hold->task]) =
+				(struct change){ line->items[i].time, line->items[i].more, clock };
+			now += line->items[i].more;
+		}
+		if (now)
+			*array_add(&held[hold->task]) = (struct change){ hold->end, -now, clock };
+	}
+}
+
+static change_array *find_held(const struct waits *waits)
+{
+	size_t count = waits->trace->tasks.count;
+	change_array *held = memory_zeroed(count, sizeof(*held));
+	change_array *lines = memory_zeroed(waits->resources.count, sizeof(*lines));
+
+	for (size_t i = 0; i < count; i++) {
+		array_for_each(wait, &waits->tasks[i].list) {
+			if (!wait->resource)
+				continue;
+			*array_add(&lines[wait->resource - 1]) =
+				(struct change){ wait->start, 1, 0 };
+			*array_add(&lines[wait->resource - 1]) =
+				(struct change){ wait->end, -1, 0 };
+		}
+	}
+	for (size_t i = 0; i < waits->resources.count; i++) {
+		if (lines[i].count && waits->resources.items[i].capacity <= MAX_CAPACITY)
+			blame(held, &waits->resources.items[i], &lines[i]);
+		free(lines[i].items);
+	}
+	for (size_t i = 0; i < count; i++)
+		array_sort(&held[i], compare_changes);
+	free(lines);
+	return held;
+}
+
+static void begin_task(struct collector *collector, size_t task)
+{
+	collector->cursor = (struct state_cursor){ .task = &collector->waits->tasks[task] };
+	collector->changes = &collector->held[task];
+	collector->next_change = collector->changed_at = 0;
+	memset(collector->waiters, 0, sizeof(collector->waiters));
+}
+
+static void pass_held(struct collector *collector, uint64_t time)
+{
+	for (size_t i = HELD_GIL; i < STATE_CLOCKS; i++)
+		collector->cursor.passed.of[i] +=
+			(uint64_t)collector->waiters[i] * (time - collector->changed_at);
+	collector->changed_at = time;
+}
+
+static struct state_times read_clocks(struct collector *collector, uint64_t time)
+{
+	const change_array *changes = collector->changes;
+	struct state_times clocks;
+
+	for (; collector->next_change < changes->count &&
+	       changes->items[collector->next_change].time <= time;
+	     collector->next_change++) {
+		const struct change *change = &changes->items[collector->next_change];
+
+		pass_held(collector, change->time);
+		collector->waiters[change->clock] += change->more;
+	}
+	pass_held(collector, time);
+	state_cursor_read(&collector->cursor, time, &clocks);
+	return clocks;
+}
+
+static void take_event(struct collector *collector, state_rows *rows,
+		       const struct walk_event *event)
+{
+	struct state_times now = read_clocks(collector, event->time);
+	uint32_t *place = &collector->rows[event->function];
+
+	if (!(event->flags & WALK_EXIT)) {
+		collector->open[event->function]++;
+		array_add(&collector->stack)->start = now;
+		return;
+	}
+	if (!*place) {
+		array_add(rows)->index = event->function;
+		*place = (uint32_t)rows->count;
+	}
+
+	struct state_row *row = &rows->items[*place - 1];
+	struct frame *frame = &collector->stack.items[--collector->stack.count];
+	bool is_outermost = !--collector->open[event->function];
+
+	for (size_t i = 0; i < STATE_CLOCKS; i++) {
+		uint64_t time = now.of[i] - frame->start.of[i];
+
+		row->total.of[i] += is_outermost ? time : 0;
+		row->self.of[i] += time - frame->inside.of[i];
+		if (collector->stack.count)
+			frame[-1].inside.of[i] += time;
+	}
+}
+
+static void add_threads(struct collector *collector, state_rows *rows, const struct filter *filter)
+{
+	struct trace *trace = collector->waits->trace;
+	struct during during = filter->during ? during_find(trace, filter->during)
+					      : (struct during){ .to = UINT64_MAX };
+
+	array_for_each(task, &trace->tasks) {
+		const struct task_waits *waits = waits_of(collector->waits, task);
+		uint64_t from = MAX(MAX(waits->start, filter->range.from), during.from);
+		uint64_t to =
+			MIN(MIN(waits->end, filter->range.has_to ? filter->range.to : UINT64_MAX),
+			    during.to);
+
+		if (from >= to || !filter_wants_task(filter, task) ||
+		    (during.processes &&
+		     !(task->process && during.processes[task->process - trace->processes.items])))
+			continue;
+		begin_task(collector, (size_t)(task - trace->tasks.items));
+
+		struct state_times first = read_clocks(collector, from),
+				   last = read_clocks(collector, to);
+		struct state_row *row = array_add(rows);
+
+		row->index = (uint32_t)(task - trace->tasks.items);
+		for (size_t i = 0; i < STATE_CLOCKS; i++)
+			row->total.of[i] = row->self.of[i] = last.of[i] - first.of[i];
+	}
+	free(during.processes);
+}
+
+void states_collect(struct states *states, const struct waits *waits, const struct filter *filter)
+{
+	struct trace *trace = waits->trace;
+	struct collector collector = {
+		.waits = waits,
+		.held = find_held(waits),
+		.rows = memory_zeroed(trace->functions.count, sizeof(uint32_t)),
+		.open = memory_zeroed(trace->functions.count, sizeof(uint32_t)),
+	};
+	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+	const struct task *task = NULL;
+
+	*states = (struct states){ 0 };
+	for (struct walk_batch batch; walk_next(walk, &batch); task = batch.task) {
+		if (batch.task != task)
+			begin_task(&collector, (size_t)(batch.task - trace->tasks.items));
+		for (size_t i = 0; i < batch.count; i++)
+			take_event(&collector, &states->functions, &batch.events[i]);
+	}
+	walk_free(walk);
+	add_threads(&collector, &states->threads, filter);
+	for (size_t i = 0; i < trace->tasks.count; i++)
+		free(collector.held[i].items);
+	free(collector.held);
+	free(collector.rows);
+	free(collector.open);
+	free(collector.stack.items);
+}
+
+void states_free(struct states *states)
+{
+	free(states->threads.items);
+	free(states->functions.items);
+}

@@ -1,0 +1,159 @@
+/* What keeps its length in a simulation, and which drops of the GIL are the program's own. */
+#include <sys/param.h>
+
+#include "utils/whatif/draft.h"
+
+/* In nanoseconds of CPU time: too little to be work, and too little for another to wake up in. */
+#define TRIFLE 150000
+#define BLINK 30000
+
+static uint64_t awaited(const struct syncs *syncs, const struct sync *wake)
+{
+	if (wake->partner != NO_SYNC)
+		return syncs_at(syncs, wake->partner)->object;
+	return wake->detail == CAUSE_POLL ? 0 : wake->object;
+}
+
+/*
+ * A wait that times out and is tried again until it succeeds is as long as others make it. So are
+ * the sleeps between looks at a child. Returns a flag for each of the task's syncs.
+ */
+static bool *find_retries(const struct draft *draft, uint32_t task)
+{
+	const struct syncs *syncs = draft->syncs;
+	const struct sync *first = syncs_at(syncs, syncs->tasks[task].first), *next = NULL;
+	bool *is_retry =
+		memory_zeroed(syncs->tasks[task].last - syncs->tasks[task].first + 1, sizeof(bool));
+
+	for (const struct sync *wake = syncs_at(syncs, syncs->tasks[task].last); wake > first;
+	     wake--) {
+		if (wake->type != SYNC_WAKE)
+			continue;
+
+		uint64_t length = wake->time - wake->began;
+		bool follows =
+			next &&
+			(wake->outcome == OUTCOME_TIMED_OUT || wake->detail == CAUSE_SLEEP) &&
+			draft_cpu(draft, task, wake->time, next->began) <= MAX(length / 4, TRIFLE);
+
+		if (follows && wake->detail == CAUSE_SLEEP)
+			is_retry[wake - first] = next->detail == CAUSE_CHILD &&
+						 sync_is_wake(sync_before(wake), CAUSE_CHILD);
+		else if (follows)
+			is_retry[wake - first] = wake->detail == next->detail &&
+						 awaited(syncs, wake) == awaited(syncs, next);
+		if (is_retry[wake - first])
+			next = wake->detail == CAUSE_SLEEP ? next : wake;
+		else if ((wake->flags & SYNC_IS_EXPLAINED) &&
+			 (length >= SYNC_SLEPT || wake->detail == CAUSE_CHILD))
+			next = wake;
+		else if (length >= SYNC_SLEPT)
+			next = NULL;
+	}
+	return is_retry;
+}
+
+static bool keeps_length(const struct draft *draft, uint32_t task, const struct wait *wait,
+			 const bool *is_retry)
+{
+	const struct sync *sync = syncs_at(draft->syncs, wait->sync);
+
+	if (wait->reason == REASON_GIL || wait->reason == REASON_PREEMPTED ||
+	    wait->reason == REASON_TRACER)
+		return false;
+	if (!sync)
+		return true;
+	if (sync->flags & SYNC_IS_UNFINISHED)
+		return task == draft->waits->last_task;
+
+	const struct job *job = loops_job_at(draft, (struct moment){ sync->time, task });
+
+	return !(sync->flags & SYNC_IS_EXPLAINED) &&
+	       !is_retry[wait->sync - draft->syncs->tasks[task].first] &&
+	       !(job && sync->time < job->begin->time);
+}
+
+/*
+ * The simulation has its own demands for the GIL, and drops it whenever a task has to sleep. So
+ * the drops that the recorded run made for those reasons are left out.
+ */
+static bool is_own_drop(const struct draft *draft, const struct sync *drop, const struct sync *take)
+{
+	uint64_t cpu = draft_cpu(draft, drop->task, drop->time, take->began);
+
+	if (take == drop + 1 && drop->object && cpu < TRIFLE)
+		return false;
+	if (take->began == take->time && cpu < BLINK)
+		return false;
+	for (const struct sync *sync = drop + 1; sync < take; sync++)
+		if (!sync_is_wake(sync, CAUSE_LOCK) && !sync_is_wake(sync, CAUSE_QUEUE) &&
+		    sync->type != SYNC_ACQUIRE)
+			return true;
+	return take == drop + 1 || cpu >= TRIFLE;
+}
+
+static bool is_shared(const struct draft *draft, const struct sync *sync)
+{
+	return sync_is_of_gil(sync) && draft->program->locks.items[sync->resource - 1].capacity;
+}
+
+static void note_interval(struct draft *draft, const struct sync *drop)
+{
+	uint64_t *interval = &draft->program->locks.items[drop->resource - 1].interval;
+	uint64_t asked = trace_nanoseconds(draft->waits->trace, drop->object);
+
+	if (asked >= BLINK && (!*interval || asked < *interval))
+		*interval = asked;
+}
+
+/* Each point names the GIL that is held from then on. Its delays are its points from `next` to
+ * `end`. */
+static void add_gil(struct draft *draft, uint32_t task, size_t next, size_t end)
+{
+	const struct sync *first = syncs_at(draft->syncs, draft->syncs->tasks[task].first),
+			  *drop = NULL;
+	bool has_begun = false;
+
+	for (const struct sync *sync = first; sync->type != SYNC_END; sync++) {
+		if (!is_shared(draft, sync))
+			continue;
+		if (sync->type == SYNC_GIL_DROP) {
+			if (!has_begun)
+				draft_add(draft, sync_effect(first), RANK_GIL, OP_NONE,
+					  sync->resource);
+			note_interval(draft, sync);
+			has_begun = true;
+			drop = sync;
+			continue;
+		}
+		while (drop && next < end && draft->points[task].items[next].time <= drop->time)
+			next++;
+
+		bool has_delay = next < end && draft->points[task].items[next].time <= sync->time;
+		bool is_kept = !drop || has_delay || drop->resource != sync->resource ||
+			       is_own_drop(draft, drop, sync);
+
+		if (is_kept && drop)
+			draft_add(draft, sync_effect(drop), RANK_GIL, OP_NONE, 0);
+		if (is_kept)
+			draft_add(draft, sync_effect(sync), RANK_GIL, OP_NONE, sync->resource);
+		has_begun = true;
+		drop = NULL;
+	}
+	if (drop)
+		draft_add(draft, sync_effect(drop), RANK_GIL, OP_NONE, 0);
+}
+
+void delays_add(struct draft *draft, uint32_t task)
+{
+	bool *is_retry = find_retries(draft, task);
+	size_t first = draft->points[task].count;
+
+	array_for_each(wait, &draft->waits->tasks[task].list)
+		if (keeps_length(draft, task, wait, is_retry))
+			draft_add(draft, (struct moment){ wait->end, task }, RANK_DELAY, OP_DELAY,
+				  0)
+				->delay = wait->off;
+	add_gil(draft, task, first, draft->points[task].count);
+	free(is_retry);
+}

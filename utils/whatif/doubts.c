@@ -1,0 +1,150 @@
+#include "utils/whatif/doubts.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "utils/base/units.h"
+
+/* In percent of the run. */
+#define MUCH 10
+
+/* A spinner sees its flag within this many nanoseconds of its own running. */
+#define AT_ONCE 100000
+
+/* The runtime notes a series of yields about this often. */
+#define YIELD_STRIDE 100000
+
+/* How many of the longest loops are looked at, and how many are told of. */
+#define MAX_LOOPS 32
+#define MAX_SPINNERS 3
+
+void doubts_add(struct whatif *whatif, struct trace *trace, const char *format, ...)
+{
+	struct error sentence;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(sentence.text, sizeof(sentence.text), format, arguments);
+	va_end(arguments);
+	*array_add(&whatif->doubts) = intern_string(&trace->strings, sentence.text);
+}
+
+static double percent_of_run(const struct waits *waits, uint64_t time)
+{
+	return 100 * (double)time / (double)(waits->tasks[waits->last_task].end + 1);
+}
+
+/* The time, by reason, of the waits on the critical path that no traced task ended. */
+static void add_up_path(const struct waits *waits, const struct survey *survey, uint64_t *times)
+{
+	size_t *next = memory_zeroed(waits->trace->tasks.count, sizeof(*next));
+
+	array_for_each(hold, &survey->path) {
+		const struct task_waits *task = &waits->tasks[hold->task];
+
+		for (size_t *at = &next[hold->task];
+		     *at < task->list.count && task->list.items[*at].end <= hold->end; ++*at) {
+			const struct wait *wait = &task->list.items[*at];
+			const struct sync *sync = syncs_at(waits->syncs, wait->sync);
+
+			if (wait->waker == WAITS_NO_TASK &&
+			    !(sync && (sync->flags & SYNC_IS_EXPLAINED) &&
+			      wait->reason != REASON_PROCESS))
+				times[wait->timed_out ? REASON_SLEEP : wait->reason] +=
+					wait->off - wait_off_until(wait, hold->start);
+		}
+	}
+	free(next);
+}
+
+static void find_outside(struct whatif *whatif, const struct waits *waits,
+			 const struct survey *survey)
+{
+	uint64_t times[WAIT_REASONS] = { 0 }, outside = 0;
+	enum wait_reason most = REASON_LOCK;
+
+	add_up_path(waits, survey, times);
+	for (enum wait_reason reason = REASON_LOCK; reason <= REASON_POLL; reason++) {
+		outside += times[reason];
+		most = times[reason] > times[most] ? reason : most;
+	}
+	if (percent_of_run(waits, outside) >= MUCH)
+		doubts_add(whatif, waits->trace,
+			   "%.0f%% of the run waits for something outside the trace, such as a "
+			   "service, mostly through %s; the model cannot see into it, and takes "
+			   "those times as fixed",
+			   percent_of_run(waits, outside), wait_reasons[most].phrase);
+	if (percent_of_run(waits, times[REASON_UNKNOWN]) >= MUCH)
+		doubts_add(whatif, waits->trace,
+			   "%.0f%% of the run is blocked where the model cannot see, as in a raw "
+			   "futex or a page fault; it takes those times as fixed",
+			   percent_of_run(waits, times[REASON_UNKNOWN]));
+	if (percent_of_run(waits, times[REASON_SLEEP]) >= MUCH)
+		doubts_add(whatif, waits->trace,
+			   "%.0f%% of the run is sleeps and timeouts; if they are part of polling, "
+			   "the model cannot see what for, and its gains are too low",
+			   percent_of_run(waits, times[REASON_SLEEP]));
+}
+
+/* Whether it ends just as another task finishes something long, though it did not wait for it. */
+static bool ends_on_cue(const struct waits *waits, const struct survey *survey,
+			const struct tight_loop *loop)
+{
+	const struct task_waits *task = &waits->tasks[loop->when.task];
+	uint64_t middle = loop->when.start + (loop->when.end - loop->when.start) / 2;
+
+	array_for_each(wait, &task->list)
+		if (wait->end > middle && wait->start < loop->when.end &&
+		    wait->waker != WAITS_NO_TASK && wait->reason != REASON_GIL)
+			return false;
+	array_for_each(end, &survey->long_ends)
+		if (end->task != loop->when.task && end->time > middle &&
+		    end->time <= loop->when.end + AT_ONCE / 10 &&
+		    waits_cpu_at(task, loop->when.end) -
+				    waits_cpu_at(task, MIN(end->time, loop->when.end)) <
+			    AT_ONCE)
+			return true;
+	return false;
+}
+
+static int compare_loops(const void *left, const void *right)
+{
+	return ORDER(((const struct tight_loop *)right)->cpu,
+		     ((const struct tight_loop *)left)->cpu);
+}
+
+static void find_spinning(struct whatif *whatif, const struct waits *waits, struct survey *survey)
+{
+	uint64_t yielding = 0;
+	size_t count = 0;
+
+	array_sort(&survey->loops, compare_loops);
+	for (size_t i = 0; i < MIN(survey->loops.count, MAX_LOOPS) && count < MAX_SPINNERS; i++) {
+		const struct tight_loop *loop = &survey->loops.items[i];
+
+		if (percent_of_run(waits, loop->cpu) < MUCH ||
+		    !(loop->polls || ends_on_cue(waits, survey, loop)))
+			continue;
+		doubts_add(whatif, waits->trace,
+			   "%.200s may be spinning for %s in thread %d; the model cannot see what "
+			   "for, and takes that as work",
+			   waits->trace->functions.items[loop->function].name,
+			   units_time(loop->cpu).text,
+			   waits->trace->tasks.items[loop->when.task].identity.tid);
+		count++;
+	}
+	array_for_each(sync, &waits->syncs->list)
+		yielding += sync->type == SYNC_YIELD ? YIELD_STRIDE : 0;
+	if (!count && percent_of_run(waits, yielding) >= MUCH)
+		doubts_add(whatif, waits->trace,
+			   "threads are spinning on sched_yield() for about %s; the model cannot "
+			   "see what for, and takes that as work",
+			   units_time(yielding).text);
+}
+
+void doubts_find(struct whatif *whatif, const struct waits *waits, struct survey *survey)
+{
+	find_outside(whatif, waits, survey);
+	find_spinning(whatif, waits, survey);
+}

@@ -1,0 +1,286 @@
+#include "utils/whatif/program.h"
+
+#include <sys/param.h>
+
+#include "utils/whatif/draft.h"
+
+/* In nanoseconds. */
+#define USUAL_LATENCY 50000
+#define MAX_LATENCY 200000
+#define SWITCH_INTERVAL 5000000
+#define JUST_BEFORE 200000
+
+/* A lock that is held for less than one part in this many of the run is left out. */
+#define SLIGHT 200
+
+static int compare_numbers(const void *left, const void *right)
+{
+	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static uint64_t find_latency(const struct waits *waits)
+{
+	ARRAY(uint64_t) seen = { 0 };
+
+	for (size_t i = 0; i < waits->trace->tasks.count; i++)
+		array_for_each(wait, &waits->tasks[i].list)
+			if (wait->waker != WAITS_NO_TASK && wait->woken > wait->start &&
+			    wait->end - wait->woken < MAX_LATENCY)
+				*array_add(&seen) = wait->end - wait->woken;
+	array_sort(&seen, compare_numbers);
+
+	uint64_t latency = seen.count ? seen.items[seen.count / 2] : USUAL_LATENCY;
+
+	free(seen.items);
+	return latency;
+}
+
+/* One that can make no difference gets no capacity, and no steps. */
+static void add_resources(struct program *program, const struct waits *waits)
+{
+	uint64_t length = waits->tasks[waits->last_task].end;
+
+	array_for_each(resource, &waits->resources) {
+		bool is_shared = false;
+		uint64_t held = 0;
+
+		array_for_each(hold, &resource->holds) {
+			is_shared |= hold->task != resource->holds.items[0].task;
+			held += hold->end - MIN(hold->start, hold->end);
+		}
+		array_add(&program->locks)->capacity =
+			is_shared && (resource->is_gil || held >= length / SLIGHT)
+				? resource->capacity
+				: 0;
+	}
+}
+
+static void add_sections(struct draft *draft)
+{
+	array_for_each(sync, &draft->syncs->list) {
+		if (sync->type != SYNC_ACQUIRE || sync->partner == NO_SYNC ||
+		    (sync->flags & SYNC_LASTS_FOR_LIFE) ||
+		    !draft->program->locks.items[sync->resource - 1].capacity)
+			continue;
+		draft_add(draft, sync_effect(sync), RANK_LOCK, OP_LOCK, sync->resource - 1);
+		draft_add(draft, sync_effect(syncs_at(draft->syncs, sync->partner)), RANK_UNLOCK,
+			  OP_UNLOCK, sync->resource - 1);
+	}
+}
+
+static const struct sync *sync_at_moment(const struct syncs *syncs, struct moment moment)
+{
+	uint32_t low = syncs->tasks[moment.task].first;
+
+	for (uint32_t high = syncs->tasks[moment.task].last; low < high;) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (syncs->list.items[middle].time < moment.time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return &syncs->list.items[low];
+}
+
+/* To wait for an item with its lock held would keep out those whose items come first. */
+static struct moment before_guard(const struct draft *draft, const struct sync *sync)
+{
+	const struct sync *guard =
+		sync->type == SYNC_WAKE ? NULL : syncs_at(draft->syncs, sync->partner);
+
+	if (guard)
+		return sync_effect(guard);
+	guard = sync_before(sync);
+	if (sync_is_wake(guard, CAUSE_POLL))
+		guard = sync_before(guard);
+	if (guard->type == SYNC_ACQUIRE && guard->partner != NO_SYNC &&
+	    draft_cpu(draft, sync->task, guard->time, sync->began) < JUST_BEFORE)
+		return sync_effect(guard);
+	return (struct moment){ sync->time, sync->task };
+}
+
+static void add_link(struct draft *draft, const struct link *link)
+{
+	const struct job *job = loops_job_at(draft, link->to);
+	enum operation operation = link->kind == LINK_DELAY ? OP_AFTER : OP_AWAIT;
+	uint64_t delay = link->kind == LINK_DELAY ? link->delay : 0;
+	struct moment to = link->to;
+
+	if (job && to.time < job->begin->time)
+		return;
+
+	/* A job must not hold up the loop for what was there before it began. */
+	if (job && link->from.time < job->begin->time) {
+		if (link->from.task != to.task || link->from.time <= job->start)
+			draft_await(draft, link->from, (struct moment){ job->start, to.task },
+				    RANK_JOB_AWAIT, operation, delay);
+		return;
+	}
+	if (link->from.task == to.task && (job || !draft->jobs[to.task].count))
+		return;
+	if (link->kind == LINK_ITEM)
+		to = before_guard(draft, sync_at_moment(draft->syncs, to));
+	else if (link->kind == LINK_PART && !draft->jobs[to.task].count)
+		to.time += link->delay;
+	if (link->from.task != to.task || link->from.time < to.time)
+		draft_await(draft, link->from, to, RANK_AWAIT, operation, delay);
+}
+
+static int compare_points(const void *left, const void *right)
+{
+	const struct point *a = left, *b = right;
+
+	return a->time != b->time ? ORDER(a->time, b->time) : ORDER(a->rank, b->rank);
+}
+
+/* The marks that its awaits are for are added to `awaited`. */
+static void add_steps(struct draft *draft, uint32_t task, moment_array *awaited, bool *is_unfit)
+{
+	struct program *program = draft->program;
+	point_array *points = &draft->points[task];
+	uint32_t gil = 0, held = 0;
+
+	array_sort(points, compare_points);
+	program->first_step[task] = (uint32_t)program->steps.count;
+	*array_add(&program->starts) = (uint32_t)program->steps.count;
+	array_for_each(point, points) {
+		if (point->operation == OP_MARK && point > points->items &&
+		    !compare_points(point - 1, point))
+			continue;
+		if (point->operation == OP_START)
+			*array_add(&program->starts) = (uint32_t)program->steps.count;
+		*array_add(&program->steps) =
+			(struct step){ point->time, point->delay, point->operand,
+				       0,	    gil,	  point->operation };
+		if (point->operation == OP_AWAIT || point->operation == OP_AFTER)
+			*array_add(awaited) = (struct moment){ point->from, point->operand };
+		gil = point->rank == RANK_GIL ? point->operand : gil;
+		held += (point->operation == OP_LOCK) - (point->operation == OP_UNLOCK);
+		if (point->operation == OP_PICK && held)
+			is_unfit[point->operand] = true;
+	}
+	*array_add(&program->steps) =
+		(struct step){ .time = points->count ? array_last(points)->time : 0,
+			       .operation = OP_STOP };
+	free(points->items);
+}
+
+static uint32_t find_step(const struct program *program, struct moment moment,
+			  enum operation operation)
+{
+	uint32_t low = program->first_step[moment.task],
+		 last = program->first_step[moment.task + 1] - 1;
+
+	for (uint32_t high = last; low < high;) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (program->steps.items[middle].time < moment.time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	while (low < last && program->steps.items[low].operation != operation)
+		low++;
+	return low;
+}
+
+uint32_t program_mark_at(const struct program *program, struct moment moment)
+{
+	return find_step(program, moment, OP_MARK);
+}
+
+static struct moment moment_of_pickup(const struct draft *draft, const struct pickup *pickup)
+{
+	return before_guard(draft, syncs_at(draft->syncs, pickup->sync));
+}
+
+/* Jobs stay with their workers in a pool where one holds a lock from job to job. */
+static void fill_pools(struct draft *draft, const bool *is_unfit)
+{
+	struct program *program = draft->program;
+
+	for (uint32_t i = 0; i < draft->syncs->queue_count; i++)
+		array_add(&program->pools);
+	array_for_each(pickup, &draft->syncs->pickups)
+		*array_add(&program->pools.items[pickup->queue]) =
+			find_step(program, moment_of_pickup(draft, pickup), OP_PICK);
+	for (uint32_t i = 0; i < draft->syncs->queue_count; i++)
+		array_for_each(step, &program->pools.items[i])
+			if (is_unfit[i] && program->steps.items[*step].operation == OP_PICK)
+				program->steps.items[*step].operation = OP_NONE;
+}
+
+static void put_in_order(struct draft *draft)
+{
+	struct program *program = draft->program;
+	size_t count = draft->waits->trace->tasks.count, next = 0;
+	bool *is_unfit = memory_zeroed(draft->syncs->queue_count, sizeof(*is_unfit));
+	moment_array awaited = { 0 };
+
+	program->first_step = memory_zeroed(count + 1, sizeof(*program->first_step));
+	for (uint32_t i = 0; i < count; i++)
+		add_steps(draft, i, &awaited, is_unfit);
+	program->first_step[count] = (uint32_t)program->steps.count;
+	array_add(&program->steps);
+	array_for_each(step, &program->steps)
+		if ((step->operation == OP_AWAIT || step->operation == OP_AFTER) &&
+		    next < awaited.count)
+			step->operand = program_mark_at(program, awaited.items[next++]);
+	fill_pools(draft, is_unfit);
+	free(awaited.items);
+	free(is_unfit);
+}
+
+void program_build(struct program *program, const struct waits *waits, const moment_array *marks)
+{
+	uint32_t count = (uint32_t)waits->trace->tasks.count;
+	struct draft draft = { waits, waits->syncs, program,
+			       memory_zeroed(count, sizeof(point_array)),
+			       memory_zeroed(count, sizeof(job_array)) };
+
+	*program = (struct program){ .latency = find_latency(waits) };
+	add_resources(program, waits);
+	loops_add(&draft);
+	add_sections(&draft);
+	array_for_each(link, &draft.syncs->links)
+		add_link(&draft, link);
+	array_for_each(pickup, &draft.syncs->pickups)
+		draft_add(&draft, moment_of_pickup(&draft, pickup), RANK_PICK, OP_PICK,
+			  pickup->queue);
+	array_for_each(mark, marks)
+		draft_add(&draft, *mark, RANK_MARK, OP_MARK, 0);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct task_waits *task = &waits->tasks[i];
+
+		/* One that nothing is known to have started begins when it did. */
+		if (task->parent == WAITS_NO_TASK)
+			draft_add(&draft, (struct moment){ task->start, i }, RANK_DELAY, OP_DELAY,
+				  0)
+				->delay = task->start;
+		draft_add(&draft, (struct moment){ task->end, i }, RANK_MARK, OP_MARK, 0);
+		delays_add(&draft, i);
+	}
+	put_in_order(&draft);
+	array_for_each(lock, &program->locks)
+		lock->interval = lock->interval ? lock->interval : SWITCH_INTERVAL;
+	program->last_step = program_mark_at(
+		program, (struct moment){ waits->tasks[waits->last_task].end, waits->last_task });
+	for (uint32_t i = 0; i < count; i++)
+		free(draft.jobs[i].items);
+	free(draft.jobs);
+	free(draft.points);
+}
+
+void program_free(struct program *program)
+{
+	array_for_each(pool, &program->pools)
+		free(pool->items);
+	free(program->pools.items);
+	free(program->steps.items);
+	free(program->first_step);
+	free(program->starts.items);
+	free(program->locks.items);
+	free(program->pieces.items);
+	free(program->masks.items);
+}

@@ -1,0 +1,253 @@
+#include "utils/whatif/survey.h"
+
+#include <sys/param.h>
+
+#include "utils/whatif/work.h"
+
+/* A loop or a call is long if it is one part in this many of the run. */
+#define LONG 20
+
+/* A loop is tight if each of its functions comes again within this many events. */
+#define TIGHT 24
+
+static const char *const polling_names[] = {
+	"is_set",    "isSet",	     "is_alive", "empty",	 "qsize",	    "locked",
+	"done",	     "ready",	     "poll",	 "get_nowait",	 "sched_yield",	    "time",
+	"monotonic", "perf_counter", "time_ns",	 "monotonic_ns", "perf_counter_ns",
+};
+
+struct frame {
+	uint32_t function;
+	uint64_t cpu;
+	uint64_t on_path;
+	uint64_t in_own;
+};
+
+struct surveyor {
+	struct survey *survey;
+	const struct waits *waits;
+	const bool *is_region;
+	uint64_t long_time;
+	hold_array *paths; /* by task */
+	uint64_t *seen_at; /* by function: the number of its last event */
+	bool *polls;	   /* by function */
+	uint64_t events;
+	struct intern lanes;
+	ARRAY(number_array) unfinished; /* by lane: instances */
+
+	/* Of the task in hand. */
+	uint32_t task;
+	struct wait_cursor cursor;
+	size_t next_hold;
+	uint64_t on_path; /* before that one */
+	ARRAY(struct frame) stack;
+	size_t forked; /* how many of those it inherited */
+	struct tight_loop loop;
+	uint64_t loop_events;
+	uint64_t loop_polls;
+	size_t loop_depth;
+	uint64_t cpu;
+};
+
+static bool is_polling(const struct function *function)
+{
+	const char *dot = strrchr(function->name, '.'), *name = dot ? dot + 1 : function->name;
+
+	for (size_t i = 0; function->is_standard && i < COUNT_OF(polling_names); i++)
+		if (strcmp(name, polling_names[i]) == 0)
+			return true;
+	return false;
+}
+
+static uint64_t time_on_path(struct surveyor *surveyor, uint64_t time)
+{
+	const hold_array *path = &surveyor->paths[surveyor->task];
+
+	for (; surveyor->next_hold < path->count; surveyor->next_hold++) {
+		const struct hold *hold = &path->items[surveyor->next_hold];
+
+		if (time < hold->end)
+			return surveyor->on_path + time - MIN(hold->start, time);
+		surveyor->on_path += hold->end - hold->start;
+	}
+	return surveyor->on_path;
+}
+
+/* One instance of a region goes on through its suspensions. */
+static void take_region(struct surveyor *surveyor, const struct walk_event *event)
+{
+	const uint32_t key[] = { surveyor->task, event->lane };
+	number_array *open =
+		syncs_slot(&surveyor->unfinished, intern_add(&surveyor->lanes, key, sizeof(key)));
+	struct moment now = { event->time, surveyor->task };
+
+	if (!(event->flags & (WALK_EXIT | WALK_NOT_A_CALL))) {
+		*array_add(open) = (uint32_t)surveyor->survey->instances.count;
+		*array_add(&surveyor->survey->instances) = (struct instance){ .begin = now };
+	} else if ((event->flags & WALK_EXIT) &&
+		   !(event->flags & (WALK_SUSPEND | WALK_INHERITED)) && open->count) {
+		struct instance *instance =
+			&surveyor->survey->instances.items[open->items[--open->count]];
+
+		instance->end =
+			event->flags & (WALK_UNFINISHED | WALK_CUT_END) ? instance->end : now;
+	}
+}
+
+static void end_loop(struct surveyor *surveyor, uint64_t time)
+{
+	struct tight_loop *loop = &surveyor->loop;
+
+	loop->polls = surveyor->loop_events > TIGHT &&
+		      TIGHT * surveyor->loop_polls >= surveyor->loop_events &&
+		      loop->cpu / surveyor->loop_events < 1000;
+	if (loop->cpu >= surveyor->long_time) {
+		*array_add(&surveyor->survey->loops) = *loop;
+		*array_add(&surveyor->survey->long_ends) =
+			(struct moment){ loop->when.end, loop->when.task };
+	}
+	*loop = (struct tight_loop){ .when = { time, time, surveyor->task } };
+	surveyor->loop_events = surveyor->loop_polls = 0;
+	surveyor->loop_depth = SIZE_MAX;
+}
+
+/* A loop is that of the outermost function that it runs in. */
+static void follow_loop(struct surveyor *surveyor, const struct walk_event *event, uint64_t cpu)
+{
+	uint64_t *seen_at = &surveyor->seen_at[event->function];
+	bool is_long = cpu - surveyor->cpu >= surveyor->long_time;
+
+	if (is_long)
+		end_loop(surveyor, surveyor->loop.when.end);
+	if (surveyor->stack.count && surveyor->stack.count < surveyor->loop_depth) {
+		surveyor->loop_depth = surveyor->stack.count;
+		surveyor->loop.function = array_last(&surveyor->stack)->function;
+	}
+	surveyor->loop.cpu += cpu - surveyor->cpu;
+	surveyor->loop.when.end = event->time;
+	surveyor->loop_events++;
+	surveyor->loop_polls += surveyor->polls[event->function];
+	surveyor->cpu = cpu;
+	if (is_long || ++surveyor->events - *seen_at > TIGHT)
+		end_loop(surveyor, event->time);
+	*seen_at = surveyor->events;
+}
+
+static void take_exit(struct surveyor *surveyor, const struct walk_event *event, uint64_t cpu,
+		      uint64_t on_path)
+{
+	struct frame frame = surveyor->stack.items[--surveyor->stack.count];
+	struct weight *weight = &surveyor->survey->weights[event->function];
+	bool is_standard = surveyor->waits->trace->functions.items[event->function].is_standard;
+	bool is_forked = surveyor->stack.count < surveyor->forked;
+
+	if (is_forked || !--weight->open) {
+		weight->cpu += cpu - frame.cpu;
+		weight->on_path += on_path - frame.on_path;
+		weight->in_own += frame.in_own;
+	}
+	if (cpu - frame.cpu >= surveyor->long_time)
+		*array_add(&surveyor->survey->long_ends) =
+			(struct moment){ event->time, surveyor->task };
+	surveyor->forked -= is_forked;
+	if (surveyor->stack.count && is_forked)
+		*array_last(&surveyor->stack) =
+			(struct frame){ array_last(&surveyor->stack)->function, cpu, on_path, 0 };
+	else if (surveyor->stack.count)
+		array_last(&surveyor->stack)->in_own +=
+			is_standard ? frame.in_own : cpu - frame.cpu;
+}
+
+static void take_batch(struct surveyor *surveyor, const struct walk_batch *batch)
+{
+	uint32_t task = (uint32_t)(batch->task - surveyor->waits->trace->tasks.items);
+
+	if (task != surveyor->task) {
+		surveyor->task = task;
+		surveyor->cursor = (struct wait_cursor){ .task = &surveyor->waits->tasks[task] };
+		surveyor->next_hold = surveyor->on_path = 0;
+		surveyor->cpu = wait_cursor_cpu(&surveyor->cursor, batch->events->time);
+		end_loop(surveyor, batch->events->time);
+	}
+	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
+	     event++) {
+		uint64_t cpu = wait_cursor_cpu(&surveyor->cursor, event->time);
+		uint64_t on_path = time_on_path(surveyor, event->time);
+
+		follow_loop(surveyor, event, cpu);
+		if (surveyor->is_region && surveyor->is_region[event->function])
+			take_region(surveyor, event);
+		if (event->flags & WALK_EXIT) {
+			take_exit(surveyor, event, cpu, on_path);
+			continue;
+		}
+		if (work_is_forked_frame(batch->task, event) &&
+		    surveyor->forked == surveyor->stack.count)
+			surveyor->forked++;
+		else
+			surveyor->survey->weights[event->function].open++;
+		*array_add(&surveyor->stack) = (struct frame){ event->function, cpu, on_path, 0 };
+	}
+}
+
+static void drop_unfinished(struct survey *survey)
+{
+	size_t kept = 0;
+
+	array_for_each(instance, &survey->instances)
+		if (instance->end.time)
+			survey->instances.items[kept++] = *instance;
+	survey->instances.count = kept;
+}
+
+void survey_make(struct survey *survey, const struct waits *waits, const bool *is_region)
+{
+	struct trace *trace = waits->trace;
+	const struct filter everything = { .all_frames = true };
+	struct surveyor surveyor = {
+		.survey = survey,
+		.waits = waits,
+		.is_region = is_region,
+		.long_time = waits->tasks[waits->last_task].end / LONG + 1,
+		.paths = memory_zeroed(trace->tasks.count, sizeof(hold_array)),
+		.seen_at = memory_zeroed(trace->functions.count, sizeof(uint64_t)),
+		.polls = memory_zeroed(trace->functions.count, sizeof(bool)),
+		.events = TIGHT,
+		.task = WAITS_NO_TASK,
+	};
+
+	*survey = (struct survey){ .weights = memory_zeroed(trace->functions.count,
+							    sizeof(struct weight)) };
+	waits_critical_path(waits, &survey->path);
+	array_for_each(hold, &survey->path)
+		*array_add(&surveyor.paths[hold->task]) = *hold;
+	for (size_t i = 0; i < trace->functions.count; i++)
+		surveyor.polls[i] = is_polling(&trace->functions.items[i]);
+
+	struct walk *walk = walk_new(trace, &everything, WALK_BY_TASK);
+
+	for (struct walk_batch batch; walk_next(walk, &batch);)
+		take_batch(&surveyor, &batch);
+	end_loop(&surveyor, 0);
+	walk_free(walk);
+	drop_unfinished(survey);
+	for (size_t i = 0; i < trace->tasks.count; i++)
+		free(surveyor.paths[i].items);
+	array_for_each(open, &surveyor.unfinished)
+		free(open->items);
+	free(surveyor.unfinished.items);
+	intern_free(&surveyor.lanes);
+	free(surveyor.paths);
+	free(surveyor.seen_at);
+	free(surveyor.polls);
+	free(surveyor.stack.items);
+}
+
+void survey_free(struct survey *survey)
+{
+	free(survey->path.items);
+	free(survey->weights);
+	free(survey->instances.items);
+	free(survey->loops.items);
+	free(survey->long_ends.items);
+}

@@ -1,0 +1,193 @@
+#include "utils/whatif/work.h"
+
+#include <sys/param.h>
+
+/* However high the estimate of the tracer's cost, this share of the time is the program's. */
+#define LEAST_WORK 0.05
+
+#define RECENT_MASKS 256
+
+struct share {
+	uint64_t cpu;
+	uint64_t cost; /* picoseconds */
+	bool is_used;
+};
+
+struct sharer {
+	struct program *program;
+	const struct waits *waits;
+	struct intern numbers; /* of masks */
+	uint32_t recent[RECENT_MASKS];
+	ARRAY(struct share) shares; /* by mask, of the step in hand */
+	number_array used;
+
+	/* Of the task in hand. */
+	uint32_t task;
+	uint32_t step;
+	uint64_t time;
+	uint64_t cpu;
+	struct wait_cursor cursor;
+	const struct sync *sync;
+	size_t stretch;
+	number_array stack; /* the mask inside each open frame, after that outside them all */
+};
+
+static uint32_t number_of(struct sharer *sharer, uint64_t mask)
+{
+	uint32_t *recent = &sharer->recent[mask * 0x9e3779b97f4a7c15u >> 56];
+
+	if (*recent < sharer->program->masks.count && sharer->program->masks.items[*recent] == mask)
+		return *recent;
+	*recent = intern_add(&sharer->numbers, &mask, sizeof(mask));
+	if (*recent == sharer->shares.count) {
+		*array_add(&sharer->program->masks) = mask;
+		array_add(&sharer->shares);
+	}
+	return *recent;
+}
+
+static struct share *current_share(struct sharer *sharer)
+{
+	uint32_t mask = *array_last(&sharer->stack);
+	struct share *share = &sharer->shares.items[mask];
+
+	if (!share->is_used)
+		*array_add(&sharer->used) = mask;
+	share->is_used = true;
+	return share;
+}
+
+static void pass_time(struct sharer *sharer, uint64_t time)
+{
+	const struct task_syncs *task = &sharer->waits->syncs->tasks[sharer->task];
+	struct share *share = current_share(sharer);
+
+	if (time <= sharer->time)
+		return;
+
+	uint64_t cpu = wait_cursor_cpu(&sharer->cursor, time);
+
+	for (; sharer->sync->type != SYNC_END && sharer->sync->time <= time; sharer->sync++)
+		share->cost += sharer->waits->trace->costs.sync;
+	for (; sharer->stretch < task->tracer.count &&
+	       task->tracer.items[sharer->stretch].start < time;
+	     sharer->stretch++) {
+		const struct stretch *stretch = &task->tracer.items[sharer->stretch];
+
+		share->cost += 1000 * (waits_cpu_at(sharer->cursor.task, MIN(stretch->end, time)) -
+				       waits_cpu_at(sharer->cursor.task,
+						    MAX(stretch->start, sharer->time)));
+		if (stretch->end > time)
+			break;
+	}
+	share->cpu += cpu - sharer->cpu;
+	sharer->cpu = cpu;
+	sharer->time = time;
+}
+
+static void end_step(struct sharer *sharer)
+{
+	struct program *program = sharer->program;
+	struct step *step = &program->steps.items[sharer->step++];
+
+	pass_time(sharer, step->time);
+	step->first_piece = (uint32_t)program->pieces.count;
+	if (step->operation == OP_DELAY)
+		step->operand = *array_last(&sharer->stack);
+	array_for_each(mask, &sharer->used) {
+		struct share *share = &sharer->shares.items[*mask];
+		double cost =
+			MIN((double)share->cost / 1000, (double)share->cpu * (1 - LEAST_WORK));
+
+		if (share->cpu)
+			*array_add(&program->pieces) =
+				(struct piece){ (float)((double)share->cpu - cost), (float)cost,
+						*mask };
+		*share = (struct share){ 0 };
+	}
+	sharer->used.count = 0;
+}
+
+static void advance(struct sharer *sharer, uint64_t time)
+{
+	uint32_t end = sharer->program->first_step[sharer->task + 1];
+
+	while (sharer->step < end && sharer->program->steps.items[sharer->step].time <= time)
+		end_step(sharer);
+	if (sharer->step < end)
+		pass_time(sharer, time);
+}
+
+static void begin_task(struct sharer *sharer, uint32_t task)
+{
+	const struct task_waits *waits = &sharer->waits->tasks[task];
+
+	array_for_each(mask, &sharer->used)
+		sharer->shares.items[*mask] = (struct share){ 0 };
+	sharer->used.count = sharer->stack.count = sharer->stretch = 0;
+	*array_add(&sharer->stack) = number_of(sharer, 0);
+	sharer->task = task;
+	sharer->time = waits->start;
+	sharer->cursor = (struct wait_cursor){ .task = waits };
+	sharer->cpu = wait_cursor_cpu(&sharer->cursor, waits->start);
+	sharer->sync = syncs_at(sharer->waits->syncs, sharer->waits->syncs->tasks[task].first);
+}
+
+/* A task may have syncs and no calls. */
+static void skip_to_task(struct sharer *sharer, uint32_t task)
+{
+	while (sharer->task < task) {
+		advance(sharer, UINT64_MAX);
+		if (sharer->task + 1 == sharer->waits->trace->tasks.count)
+			return;
+		begin_task(sharer, sharer->task + 1);
+	}
+}
+
+/* Half of what an event costs comes before its clock is read, and half after. */
+static void take_batch(struct sharer *sharer, const struct walk_batch *batch, const uint64_t *bits)
+{
+	const struct trace *trace = sharer->waits->trace;
+
+	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
+	     event++) {
+		bool is_python =
+			trace->functions.items[event->function].kind == FUNCTION_KIND_PYTHON;
+		uint64_t cost = (is_python ? trace->costs.python : trace->costs.native) / 4;
+		uint32_t outer = *array_last(&sharer->stack);
+		uint64_t mask = sharer->program->masks.items[outer];
+
+		advance(sharer, event->time);
+		current_share(sharer)->cost += cost;
+		if (event->flags & WALK_EXIT)
+			sharer->stack.count--;
+		else if (work_is_forked_frame(batch->task, event))
+			*array_add(&sharer->stack) = number_of(sharer, bits[event->function]);
+		else
+			*array_add(&sharer->stack) =
+				bits[event->function] & ~mask
+					? number_of(sharer, mask | bits[event->function])
+					: outer;
+		current_share(sharer)->cost += cost;
+	}
+}
+
+void work_share_out(struct program *program, const struct waits *waits, const uint64_t *bits)
+{
+	const struct filter everything = { .all_frames = true };
+	struct walk *walk = walk_new(waits->trace, &everything, WALK_BY_TASK);
+	struct sharer sharer = { .program = program, .waits = waits };
+
+	begin_task(&sharer, 0);
+	for (struct walk_batch batch; walk_next(walk, &batch);) {
+		skip_to_task(&sharer, (uint32_t)(batch.task - waits->trace->tasks.items));
+		take_batch(&sharer, &batch, bits);
+	}
+	skip_to_task(&sharer, UINT32_MAX);
+	array_last(&program->steps)->first_piece = (uint32_t)program->pieces.count;
+	walk_free(walk);
+	intern_free(&sharer.numbers);
+	free(sharer.shares.items);
+	free(sharer.used.items);
+	free(sharer.stack.items);
+}

@@ -1,0 +1,17 @@
+/* Gives a program's steps their CPU time, by which of the chosen functions were open. */
+#pragma once
+
+#include "utils/trace/walk.h"
+#include "utils/whatif/program.h"
+
+/* `bits` says, for each function, which of the speed-ups apply to it and to what it calls. */
+void work_share_out(struct program *program, const struct waits *waits, const uint64_t *bits);
+
+/*
+ * A forked child runs the code of the innermost frame that it inherited, and those around that
+ * merely led to the fork: a faster Pool() makes no worker faster.
+ */
+static inline bool work_is_forked_frame(const struct task *task, const struct walk_event *event)
+{
+	return (event->flags & WALK_INHERITED) && task->process && task->process->forked_from;
+}
