@@ -6,7 +6,7 @@
 
 FUZZ_RUNS_reader = 6000
 FUZZ_RUNS_planner = 3000
-SANITIZED_TESTS = damage storage cli filters views report
+SANITIZED_TESTS = damage storage cli filters views report whatif
 
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 make_with = $(MAKE) --no-print-directory CC=clang BUILD=$(BUILD)/$(1) \

@@ -6,7 +6,7 @@ regression regression-quick: all
 	PYTHONPATH=tests $(PYTHON) tests/regression/run.py $(XTRACE) \
 		$(if $(filter %-quick,$@),--quick) $(REGRESSION_FLAGS)
 
-# Every program in tests/cases, on every interpreter and in both modes.
+# Every program in tests/cases, on every interpreter and in every mode.
 .PHONY: test-cases
 test-cases: all
 	XTRACE_ALL_CASES=1 XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest tests/test_cases.py $(PYTEST_FLAGS)

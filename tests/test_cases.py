@@ -1,7 +1,7 @@
 """The programs in cases/ break other tracers. Each header gives the status and the call counts.
 
 Those in its folders cover the other ways to start, thread, fork, signal, hook and end. To save time
-they run on a few interpreters, as do the slowest and --no-libcall; `make test-cases` runs every
+they run on a few interpreters, as do the slowest and the other modes; `make test-cases` runs every
 combination.
 """
 
@@ -11,7 +11,7 @@ import pytest
 from harness import ROOT, Trace, run, since, xtrace
 
 FOLDER = ROOT / "tests/cases"
-MODES = {"default": [], "no-libcall": ["--no-libcall"]}
+MODES = {"default": [], "no-libcall": ["--no-libcall"], "waits": ["--waits"]}
 
 # These are slow, and try the runtime's rings and wrappers rather than its hooks into Python.
 SLOW = {"close_all_fds", "empty_env_children", "exec_chain", "million_calls", "piped_stdin"}
@@ -24,6 +24,8 @@ def interpreters_for(case, mode):
         return ["3.8", "system", "3.14t", "3.15"] if case.stem in SLOW else since("3.8")
     if mode == "default":
         return ["system", "3.14"]
+    if mode == "waits":
+        return ["system"] if case.parent == FOLDER else []
     return ["system", "3.14"] if case.parent == FOLDER else []
 
 

@@ -20,6 +20,8 @@
 #include "utils/view/replay.h"
 #include "utils/view/report.h"
 #include "utils/view/usage.h"
+#include "utils/view/waits.h"
+#include "utils/view/whatif.h"
 
 #define DIRECTORY "xtrace.data"
 #define RUN DIRECTORY "/run-forged/"
@@ -263,6 +265,43 @@ static void print_usage(struct output *out, struct trace *trace, const struct fi
 	usage_free(&usage);
 }
 
+/* What waits.h promises must hold for any trace. */
+static void check_waits(const struct waits *waits)
+{
+	for (size_t i = 0; i < waits->trace->tasks.count; i++) {
+		uint64_t time = waits->tasks[i].start;
+
+		array_for_each(wait, &waits->tasks[i].list) {
+			REQUIRE(wait->start >= time && wait->off &&
+				wait->off <= wait->end - wait->start);
+			REQUIRE(wait->woken <= wait->end && wait->end <= waits->tasks[i].end);
+			time = wait->end;
+		}
+	}
+}
+
+static void print_waits(struct output *out, struct trace *trace, const struct filter *filter,
+			size_t variant)
+{
+	struct waits *waits = waits_load(trace);
+	const struct whatif_question question = { .region = variant % 8 < 4 ? NULL : "f",
+						  .top = 2 };
+	struct whatif whatif;
+	struct error error;
+
+	if (!waits)
+		return;
+	check_waits(waits);
+	waits_print(out, waits, filter, &(struct waits_options){ .critical_path = variant & 2 },
+		    variant % 2);
+	if (whatif_answer(&whatif, waits, &question, &error)) {
+		REQUIRE(whatif.baseline.time <= whatif.measured.time);
+		whatif_print(out, trace, &question, &whatif, variant % 2);
+		whatif_free(&whatif);
+	}
+	waits_free(waits);
+}
+
 /* One command for each input keeps the runs short. */
 static void print(struct trace *trace, const struct filter *filter, const struct options *options)
 {
@@ -288,6 +327,7 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 		report_print(&out, trace, &stats, variant % (VIEW_CSV + 1), 0);
 		stats_free(&stats);
 	}
+	print_waits(&out, trace, filter, choice);
 	output_flush(&out);
 	REQUIRE(!out.error);
 }

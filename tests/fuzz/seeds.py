@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import forge
+import forged_waits
 from forge import CALL, EPOCH, INHERIT, PID, RAISE, RESUME, RETURN, SUSPEND, event, record
 
 # The kinds of part in reader.c
@@ -104,7 +105,29 @@ def annotated_trace():
     return part(HEADER, header) + part(CONTROL, forge.control()) + process + chunk(events)
 
 
+def waiting_trace():
+    """Two threads take turns at a lock, and then write every kind of sync."""
+    story = forged_waits.turns_at_lock()
+    first, second = story.main.start(), story.main.start()
+    for kind in range(forged_waits.TAKE, 30):
+        for thread in (first, second):
+            thread.sync(kind, 5, 9)
+            thread.call("f", 0.1)
+            thread.wait(kind % 16, thread.now / forged_waits.MS + 0.2, 5, result=1)
+    first.sync(forged_waits.LOOP_BEGIN)
+    for kind in (forged_waits.TIMER, forged_waits.SCHEDULE, forged_waits.READY):
+        first.sync(kind, 8, 100)
+        first.sync(forged_waits.JOB_BEGIN, 8)
+        first.event(forged_waits.TASK, 1)
+        first.sync(forged_waits.JOB_END)
+    process = log(LOG_1, record(forge.PROCESS, [PID, 1, 1], ["/app", "app\0"]), *story.names())
+    chunks = b"".join(chunk(thread.words, task=thread.number) for thread in story.threads)
+    return part(HEADER, story.header()) + part(CONTROL, forge.control(1, 5)) + process + chunks
+
+
 def reader_seeds():
+    for choice in range(8):
+        yield part(OPTIONS, bytes([0, 0, 0, choice << 2])) + waiting_trace()
     annotated = annotated_trace()
     for command in range(3):
         for choice in range(9):

@@ -20,6 +20,7 @@ typedef ARRAY(struct change) change_array;
 struct frame {
 	struct state_times start;
 	struct state_times inside;
+	uint32_t function;
 };
 
 struct collector {
@@ -166,7 +167,8 @@ static void take_event(struct collector *collector, state_rows *rows,
 
 	if (!(event->flags & WALK_EXIT)) {
 		collector->open[event->function]++;
-		array_add(&collector->stack)->start = now;
+		*array_add(&collector->stack) =
+			(struct frame){ .start = now, .function = event->function };
 		return;
 	}
 	if (!*place) {
@@ -178,6 +180,9 @@ static void take_event(struct collector *collector, state_rows *rows,
 	struct frame *frame = &collector->stack.items[--collector->stack.count];
 	bool is_outermost = !--collector->open[event->function];
 
+	row->is_used_directly |=
+		collector->stack.count &&
+		!collector->waits->trace->functions.items[frame[-1].function].is_standard;
 	for (size_t i = 0; i < STATE_CLOCKS; i++) {
 		uint64_t time = now.of[i] - frame->start.of[i];
 

@@ -19,6 +19,7 @@ struct state_row {
 	uint32_t index;		  /* of a task or a function */
 	struct state_times total; /* frames inside another of the same function add nothing */
 	struct state_times self;
+	bool is_used_directly; /* by a function that is not standard */
 };
 
 typedef ARRAY(struct state_row) state_rows;

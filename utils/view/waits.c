@@ -45,30 +45,67 @@ static const struct state_times *times_of(const struct printer *printer,
 	return printer->options->self ? &row->self : &row->total;
 }
 
-/*
- * Of those with a HELD_GIL or a HELD_LOCK, or with STATE_RUNNING of all, by their time not running.
- * The standard library's frames around a holder, such as Thread.run, are no holders.
- */
-static order put_in_order(const struct printer *printer, const state_rows *rows, size_t clock,
-			  size_t top)
+/* The standard library's frames that only lead to a wait, such as Thread.run, say nothing. */
+static bool is_telling(const struct printer *printer, const struct state_row *row, uint64_t total,
+		       uint64_t self)
+{
+	return !printer->trace->functions.items[row->index].is_standard || row->is_used_directly ||
+	       2 * self > total;
+}
+
+static void cut(const struct printer *printer, order *sorted, size_t top)
+{
+	array_sort(sorted, compare_ordered);
+	sorted->count = MIN(sorted->count, printer->options->top ? printer->options->top : top);
+}
+
+static uint64_t waiting(const struct state_times *times)
+{
+	return states_total(times) - times->of[STATE_RUNNING];
+}
+
+static order order_functions(const struct printer *printer, const state_rows *rows,
+			     enum view_format format)
 {
 	order sorted = { 0 };
 
 	array_for_each(row, rows) {
 		const struct state_times *times = times_of(printer, row);
 
-		if (clock == STATE_RUNNING)
+		if (format == VIEW_JSON || printer->options->self ||
+		    is_telling(printer, row, waiting(&row->total), waiting(&row->self)))
 			*array_add(&sorted) =
-				(struct ordered){ states_total(times) - times->of[clock],
-						  times->of[clock], row };
-		else if (printer->trace->functions.items[row->index].is_standard
-				 ? 2 * row->self.of[clock] > row->total.of[clock]
-				 : times->of[clock] > 0)
-			*array_add(&sorted) =
-				(struct ordered){ times->of[clock], row->self.of[clock], row };
+				(struct ordered){ waiting(times), times->of[STATE_RUNNING], row };
 	}
+	cut(printer, &sorted, format == VIEW_JSON ? SIZE_MAX : DEFAULT_TOP);
+	return sorted;
+}
+
+static order order_holders(const struct printer *printer, const state_rows *rows, size_t clock,
+			   size_t top)
+{
+	order sorted = { 0 };
+
+	array_for_each(row, rows)
+		if (times_of(printer, row)->of[clock] &&
+		    is_telling(printer, row, row->total.of[clock], row->self.of[clock]))
+			*array_add(&sorted) = (struct ordered){ times_of(printer, row)->of[clock],
+								row->self.of[clock], row };
+	cut(printer, &sorted, top);
+	return sorted;
+}
+
+/* The longest-lived, in the order in which they began. */
+static order order_threads(const struct printer *printer, const state_rows *rows)
+{
+	order sorted = { 0 };
+
+	array_for_each(row, rows)
+		*array_add(&sorted) = (struct ordered){ states_total(&row->total), 0, row };
+	cut(printer, &sorted, DEFAULT_TOP);
+	array_for_each(item, &sorted)
+		item->key = 0;
 	array_sort(&sorted, compare_ordered);
-	sorted.count = MIN(sorted.count, printer->options->top ? printer->options->top : top);
 	return sorted;
 }
 
@@ -83,7 +120,7 @@ static void print_json_times(struct output *out, const char *before,
 static void print_json_states(const struct printer *printer, const struct states *states)
 {
 	struct output *out = printer->out;
-	order sorted = put_in_order(printer, &states->functions, STATE_RUNNING, SIZE_MAX);
+	order sorted = order_functions(printer, &states->functions, VIEW_JSON);
 	const char *before = "\n  {";
 
 	output_string(out, ",\n \"threads\": [");
@@ -109,7 +146,7 @@ static void print_json_states(const struct printer *printer, const struct states
 	output_string(out, "],\n \"holders\": [");
 	for (size_t clock = HELD_GIL; clock <= HELD_LOCK; clock++) {
 		free(sorted.items);
-		sorted = put_in_order(printer, &states->functions, clock, SIZE_MAX);
+		sorted = order_holders(printer, &states->functions, clock, SIZE_MAX);
 		array_for_each(item, &sorted) {
 			format_json_function(out, before, printer->trace, item->row->index);
 			output_format(out,
@@ -197,7 +234,7 @@ static void print_times(struct output *out, const bool *is_used, const struct st
 
 static void print_holders(const struct printer *printer, const struct states *states, size_t clock)
 {
-	order sorted = put_in_order(printer, &states->functions, clock, DEFAULT_HOLDERS);
+	order sorted = order_holders(printer, &states->functions, clock, DEFAULT_HOLDERS);
 	struct output *out = printer->out;
 
 	if (sorted.count)
@@ -218,9 +255,8 @@ static void print_holders(const struct printer *printer, const struct states *st
 static void print_text_states(const struct printer *printer, const struct states *states)
 {
 	struct output *out = printer->out;
-	order sorted = put_in_order(printer, &states->functions, STATE_RUNNING, DEFAULT_TOP);
-	size_t threads = MIN(states->threads.count,
-			     printer->options->top ? printer->options->top : DEFAULT_TOP);
+	order sorted = order_functions(printer, &states->functions, VIEW_TEXT);
+	order threads = order_threads(printer, &states->threads);
 	bool is_used[WAIT_STATES] = { true }, has_switches = true;
 
 	array_for_each(row, &states->threads) {
@@ -229,18 +265,17 @@ static void print_text_states(const struct printer *printer, const struct states
 			is_used[i] |= row->total.of[i] > 0;
 	}
 	print_heading(out, is_used, "THREAD");
-	for (size_t i = 0; i < threads; i++) {
-		const struct task *task =
-			&printer->trace->tasks.items[states->threads.items[i].index];
+	array_for_each(item, &threads) {
+		const struct task *task = &printer->trace->tasks.items[item->row->index];
 
-		print_times(out, is_used, &states->threads.items[i].total);
+		print_times(out, is_used, &item->row->total);
 		output_format(out, "%d ", task->identity.tid);
 		output_escaped(out, task->name, TEXT_TERMINAL);
 		output_string(out, "\n");
 	}
-	if (threads < states->threads.count)
-		output_format(out, "and %zu more threads; --top shows them\n",
-			      states->threads.count - threads);
+	if (threads.count < states->threads.count)
+		output_format(out, "and %zu shorter threads; --top shows them\n",
+			      states->threads.count - threads.count);
 	output_string(out, "\n");
 	print_heading(out, is_used,
 		      printer->options->self ? "FUNCTION, BY ITSELF"
@@ -252,6 +287,7 @@ static void print_text_states(const struct printer *printer, const struct states
 	}
 	print_holders(printer, states, HELD_GIL);
 	print_holders(printer, states, HELD_LOCK);
+	free(threads.items);
 	if (!has_switches)
 		output_string(out, "\nWithout the scheduler's switches, some of these are worked "
 				   "out from CPU times.\n");
@@ -268,8 +304,9 @@ static void print_stack(const struct printer *printer, const number_array *stack
 	while (own < stack->count && functions[stack->items[own]].is_standard)
 		own++;
 	for (size_t i = 0; i < stack->count && count < NAMED_FRAMES; i++)
-		if (!i || i + 1 == own || own == stack->count ||
-		    !functions[stack->items[i]].is_standard)
+		if ((!i || i + 1 == own || own == stack->count ||
+		     !functions[stack->items[i]].is_standard) &&
+		    !(count && named[count - 1] == stack->items[i]))
 			named[count++] = stack->items[i];
 	output_string(printer->out, count ? "" : "<other>");
 	while (count--) {

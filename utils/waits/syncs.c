@@ -24,7 +24,8 @@ struct reader {
 
 static struct sync *add(struct reader *reader, struct sync sync)
 {
-	sync.began = MAX(sync.began, reader->now + 2);
+	if (sync.type != SYNC_BEGIN)
+		sync.began = MAX(sync.began, reader->now + 2);
 	sync.time = reader->now = MAX(sync.time, sync.began);
 	sync.task = reader->task;
 	sync.cause = sync.partner = NO_SYNC;

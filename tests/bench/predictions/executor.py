@@ -15,5 +15,6 @@ def submit(executor):
 
 
 with ThreadPoolExecutor(2) as pool:
-    for future in [submit(pool) for _ in range(40)]:
+    backlog = [pool.submit(digest, 20) for _ in range(4)]
+    for future in backlog + [submit(pool) for _ in range(40)]:
         future.result()

@@ -1,5 +1,6 @@
 """Three threads and a contended lock"""
 
+import time
 from threading import Lock, Thread
 
 from work import SCALE, digest, run_all
@@ -10,7 +11,8 @@ def target():
 
 
 def other():
-    digest(8)
+    digest(2)
+    time.sleep(0.01)
 
 
 def worker(lock):
