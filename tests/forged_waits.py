@@ -23,8 +23,8 @@ class Thread:
         self.story, self.number, self.now = story, number, now
         self.cpu = self.sleeps = self.epoch = 0
         self.words = []
+        self.sync(CPU)
         self.sync(BEGIN, number - 1, number)
-        self.sample()
 
     def event(self, kind, operand=0):
         if self.now >> 32 != self.epoch:

@@ -78,7 +78,7 @@ def waits_in(trace, prefix):
         elif event["event"] == "wait" and event["reason"] not in ("gil", "preempted", "tracer"):
             calls.get(event["tid"], []).append(event)
         elif event["event"] == "exit" and event["name"].startswith(prefix):
-            longest = max(calls.pop(event["tid"]), key=lambda wait: wait["off_ns"])
+            longest = max(calls.pop(event["tid"]), key=lambda wait: wait["duration_ns"])
             found.append((event["name"].removeprefix(prefix), longest))
     return found
 
@@ -88,7 +88,7 @@ def check_wakers(trace, count):
     assert len(found) == count
     assert [wait["reason"] for _, wait in found] == [name for name, _ in found]
     wakers = [e["tid"] for e in trace.events() if e["event"] == "enter" and e["name"] == "waker"]
-    assert [wait["waker"] for name, wait in found if name != "sleep"] == wakers
+    assert [wait["waker_tid"] for name, wait in found if name != "sleep"] == wakers
 
 
 def check_model_runs(trace):
@@ -196,7 +196,7 @@ def test_the_gil_has_a_holder(python, mode):
     trace = record_default(python, source, "--waits", *mode)
     events = trace.events("-F", "take_turns")
     tids = {event["tid"] for event in events}
-    pairs = {(e["tid"], e["waker"]) for e in events if e.get("reason") == "gil"}
+    pairs = {(e["tid"], e.get("waker_tid")) for e in events if e.get("reason") == "gil"}
     assert {(a, b) for a in tids for b in tids - {a}} <= pairs and len(tids) == 2
     holders = json.loads(trace.read("waits", "--format=json"))["holders"]
     assert {"first", "second"} <= {row["name"] for row in holders if row["held"] == "gil"}

@@ -102,11 +102,12 @@ def test_replay_shows_preemption():
 def test_perfetto_has_an_arrow_from_the_waker():
     turns_at_lock().write()
     succeed(XTRACE, "export", "--format=perfetto", "-o", "out")
-    query = """select thread.tid, target.name, target.dur from flow
+    query = """select json_array(thread.tid, target.ts / 1000000) from flow
         join slice source on source.id = slice_out join slice target on target.id = slice_in
         join thread_track on thread_track.id = source.track_id join thread using (utid)"""
-    (flows,) = perfetto_rows(Path("out"), query)
-    assert (PID + 1, "waiting for a lock") in [tuple(row[:2]) for row in flows]
+    names = "select json_array(name, dur / 1000000) from slice"
+    rows = perfetto_rows(Path("out"), query, names)
+    assert rows.count([PID + 1, 410]) == 2 and ["waiting for a lock", 310] in rows
 
 
 @pytest.mark.parametrize("format", ["chrome", "speedscope"])

@@ -165,9 +165,12 @@ static bool before_mutex(const pthread_mutex_t *mutex)
 	if (header && thread_current->process == process.serial &&
 	    header->task.tid == mutex->__data.__owner)
 		return false;
-	if (!gil)
+	if (gil) {
+		sync_block(CAUSE_GIL, gil->number);
+	} else {
 		note_contended(mutex);
-	sync_block(gil ? CAUSE_GIL : CAUSE_LOCK, gil ? gil->number : (uintptr_t)mutex);
+		sync_write(SYNC_BLOCK, CAUSE_LOCK, (uintptr_t)mutex, 1);
+	}
 	return true;
 }
 

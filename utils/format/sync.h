@@ -58,7 +58,7 @@ enum sync_type {
 enum sync_cause {
 	CAUSE_NONE,
 	CAUSE_GIL,	 /* which */
-	CAUSE_LOCK,	 /* the lock or semaphore */
+	CAUSE_LOCK,	 /* the lock or semaphore, and 1 if it is a mutex */
 	CAUSE_CONDITION, /* what SYNC_SIGNAL names */
 	CAUSE_QUEUE,	 /* the queue */
 	CAUSE_JOIN,	 /* a pthread_t */

@@ -195,6 +195,16 @@ static void take_wake(struct locks *locks, struct sync *wake)
 	    (cause->time < wake->began && wake->time - wake->began > 100 * (uint64_t)SYNC_SLEPT))
 		return;
 	syncs_explain(locks->syncs, wake, cause);
+
+	/* A mutex has no syncs until it is first waited for, so its holder's acquire is missing. */
+	if (wake->extra && cause->partner == NO_SYNC) {
+		hold_array *holds = &resource_of(locks, wake)->holds;
+
+		wake->flags |= SYNC_WAS_HELD;
+		if (!holds->count && wake->began < cause->time)
+			*array_add(holds) = (struct hold){ wake->began, cause->time, cause->task };
+		return;
+	}
 	if (cause->partner != NO_SYNC)
 		wake->flags |= SYNC_WAS_HELD;
 	if (cause->partner != NO_SYNC &&
@@ -243,6 +253,11 @@ static void take_item(struct locks *locks, struct sync *sync)
 	sync->partner = syncs_index(locks->syncs, acquire);
 }
 
+static int compare_holds(const void *left, const void *right)
+{
+	return ORDER(((const struct hold *)left)->start, ((const struct hold *)right)->start);
+}
+
 static void add_holds(struct locks *locks)
 {
 	syncs_for_each(sync, locks->syncs) {
@@ -258,6 +273,10 @@ static void add_holds(struct locks *locks)
 				sync->task,
 			};
 	}
+	array_for_each(resource, &locks->waits->resources)
+		if (resource->holds.count > 1 &&
+		    compare_holds(resource->holds.items, resource->holds.items + 1) > 0)
+			array_sort(&resource->holds, compare_holds);
 }
 
 void locks_link(struct syncs *syncs, struct waits *waits)

@@ -256,13 +256,18 @@ void syncs_free(struct syncs *syncs)
 	free(syncs);
 }
 
-/* A damaged trace may have nothing but GIL syncs, so these two look only so far. */
-#define MAX_SKIPPED 16
+/* A task may have nothing else, so its neighbours are looked for only so far. */
+#define MAX_SKIPPED 64
+
+static bool is_aside(const struct sync *sync)
+{
+	return sync_is_of_gil(sync) || sync->type == SYNC_YIELD;
+}
 
 struct sync *sync_before(const struct sync *sync)
 {
 	for (int i = 0; sync->type != SYNC_BEGIN && i < MAX_SKIPPED; i++)
-		if (!sync_is_of_gil(--sync))
+		if (!is_aside(--sync))
 			break;
 	return (struct sync *)sync;
 }
@@ -270,7 +275,7 @@ struct sync *sync_before(const struct sync *sync)
 struct sync *sync_after(const struct sync *sync)
 {
 	for (int i = 0; sync->type != SYNC_END && i < MAX_SKIPPED; i++)
-		if (!sync_is_of_gil(++sync))
+		if (!is_aside(++sync))
 			break;
 	return (struct sync *)sync;
 }

@@ -153,7 +153,7 @@ static inline struct moment sync_effect(const struct sync *sync)
 				sync->task };
 }
 
-/* The neighbours in its task that are not about the GIL. They stop at its first and last. */
+/* The neighbours in its task but for yields and the GIL. They stop at its first and last. */
 struct sync *sync_before(const struct sync *sync);
 struct sync *sync_after(const struct sync *sync);
 

@@ -42,12 +42,18 @@ struct job {
 
 typedef ARRAY(struct job) job_array;
 
+struct pick {
+	struct moment at;
+	uint32_t queue;
+};
+
 struct draft {
 	const struct waits *waits;
 	const struct syncs *syncs;
 	struct program *program;
 	point_array *points; /* by task */
 	job_array *jobs;     /* by task, and then by time */
+	ARRAY(struct pick) picks;
 };
 
 static inline struct point *draft_add(struct draft *draft, struct moment at, enum rank rank,

@@ -190,9 +190,40 @@ uint32_t program_mark_at(const struct program *program, struct moment moment)
 	return find_step(program, moment, OP_MARK);
 }
 
-static struct moment moment_of_pickup(const struct draft *draft, const struct pickup *pickup)
+/*
+ * A worker that was there to the last would have taken another job, had there been one. So its
+ * end is a job of its own, after all the others.
+ */
+static void add_pickups(struct draft *draft)
 {
-	return before_guard(draft, syncs_at(draft->syncs, pickup->sync));
+	const struct syncs *syncs = draft->syncs;
+	bool *is_seen = memory_zeroed(syncs->trace->tasks.count, sizeof(*is_seen));
+
+	for (size_t first = 0, end = 0; first < syncs->pickups.count; first = end) {
+		uint32_t queue = syncs->pickups.items[first].queue;
+		uint64_t latest = 0;
+
+		for (; end < syncs->pickups.count && syncs->pickups.items[end].queue == queue;
+		     end++) {
+			const struct sync *sync = syncs_at(syncs, syncs->pickups.items[end].sync);
+
+			*array_add(&draft->picks) =
+				(struct pick){ before_guard(draft, sync), queue };
+			latest = sync->time;
+		}
+		for (size_t i = first; i < end; i++) {
+			uint32_t task = syncs_at(syncs, syncs->pickups.items[i].sync)->task;
+
+			if (!is_seen[task] && draft->waits->tasks[task].end > latest)
+				*array_add(&draft->picks) =
+					(struct pick){ { draft->waits->tasks[task].end, task },
+						       queue };
+			is_seen[task] = true;
+		}
+	}
+	array_for_each(pick, &draft->picks)
+		draft_add(draft, pick->at, RANK_PICK, OP_PICK, pick->queue);
+	free(is_seen);
 }
 
 /* Jobs stay with their workers in a pool where one holds a lock from job to job. */
@@ -202,9 +233,9 @@ static void fill_pools(struct draft *draft, const bool *is_unfit)
 
 	for (uint32_t i = 0; i < draft->syncs->queue_count; i++)
 		array_add(&program->pools);
-	array_for_each(pickup, &draft->syncs->pickups)
-		*array_add(&program->pools.items[pickup->queue]) =
-			find_step(program, moment_of_pickup(draft, pickup), OP_PICK);
+	array_for_each(pick, &draft->picks)
+		*array_add(&program->pools.items[pick->queue]) =
+			find_step(program, pick->at, OP_PICK);
 	for (uint32_t i = 0; i < draft->syncs->queue_count; i++)
 		array_for_each(step, &program->pools.items[i])
 			if (is_unfit[i] && program->steps.items[*step].operation == OP_PICK)
@@ -235,9 +266,13 @@ static void put_in_order(struct draft *draft)
 void program_build(struct program *program, const struct waits *waits, const moment_array *marks)
 {
 	uint32_t count = (uint32_t)waits->trace->tasks.count;
-	struct draft draft = { waits, waits->syncs, program,
-			       memory_zeroed(count, sizeof(point_array)),
-			       memory_zeroed(count, sizeof(job_array)) };
+	struct draft draft = {
+		.waits = waits,
+		.syncs = waits->syncs,
+		.program = program,
+		.points = memory_zeroed(count, sizeof(point_array)),
+		.jobs = memory_zeroed(count, sizeof(job_array)),
+	};
 
 	*program = (struct program){ .latency = find_latency(waits) };
 	add_resources(program, waits);
@@ -245,9 +280,7 @@ void program_build(struct program *program, const struct waits *waits, const mom
 	add_sections(&draft);
 	array_for_each(link, &draft.syncs->links)
 		add_link(&draft, link);
-	array_for_each(pickup, &draft.syncs->pickups)
-		draft_add(&draft, moment_of_pickup(&draft, pickup), RANK_PICK, OP_PICK,
-			  pickup->queue);
+	add_pickups(&draft);
 	array_for_each(mark, marks)
 		draft_add(&draft, *mark, RANK_MARK, OP_MARK, 0);
 	for (uint32_t i = 0; i < count; i++) {
@@ -269,6 +302,7 @@ void program_build(struct program *program, const struct waits *waits, const mom
 	for (uint32_t i = 0; i < count; i++)
 		free(draft.jobs[i].items);
 	free(draft.jobs);
+	free(draft.picks.items);
 	free(draft.points);
 }
 
