@@ -66,7 +66,7 @@ void runtime_call(void (*function)(void *), void *argument)
 	thread_mute();
 
 	bool is_counted = runtime.control && runtime.control->in_process;
-	uint64_t began = sync_is_on ? runtime_clock() : 0;
+	uint64_t began = sync_is_on && runtime.control ? runtime_clock() : 0;
 
 	if (is_counted)
 		process_enter_slow_path();

@@ -85,6 +85,9 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Record the native frames through which the matching functions were called.
 	See BACKTRACES.
 
+*--waits*
+	Also record why each thread stopped and who woke it. See WAITS.
+
 *--no-switches*
 	With *--waits*, do not ask the kernel for the scheduler's switches, which say
 	exactly when a thread was off its CPU. Readers then go by each thread's CPU
@@ -224,6 +227,21 @@ innermost first:
 It needs libunwind.so.8, without which the trace has a gap that says so. Each
 backtrace takes several system calls. A generator has one at its first step.
 Python functions have none before 3.6, nor with *--hook=profile* on 3.11.
+
+# WAITS
+
+With *--waits*, the trace has the GIL; locks, conditions, semaphores, barriers and
+queues, of Python and of POSIX threads; thread start and join; fork, spawn, wait
+and kill; reads, writes and polls of pipes, sockets and files; sleeps; and
+asyncio's callbacks and timers. No data that is read or written is kept.
+*xtrace-waits*(1) and *xtrace-whatif*(1) need it, and the other commands show it.
+
+The filters *-F*, *-N* and *-D* leave out calls, but not the waits in them. Without
+*--waits* no function of libc is wrapped for this, so it costs nothing.
+
+Once the program has ended, xtrace measures its own cost by running a short
+script under the program's Python, with and without the hook. That takes a
+fraction of a second, once for each interpreter; the result is cached.
 
 # DISK
 

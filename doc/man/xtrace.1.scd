@@ -39,6 +39,12 @@ patched with *-P*.
 	Show the merged call tree, or a function's callers and callees. See
 	*xtrace-graph*(1).
 
+*waits*
+	Show what threads and functions waited for. See *xtrace-waits*(1).
+
+*whatif*
+	Predict what making a function faster would gain. See *xtrace-whatif*(1).
+
 *view*
 	Write a page with a timeline and flame graphs. See *xtrace-view*(1).
 

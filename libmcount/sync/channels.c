@@ -106,7 +106,7 @@ static struct channels of_socket(int fd, uint64_t inode)
 
 struct channels channels_of(int fd)
 {
-	struct stat status;
+	struct stat status = { 0 };
 	uint64_t both;
 
 	if (sys(fstat, fd, &status) < 0)

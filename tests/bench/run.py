@@ -144,6 +144,24 @@ class Bench:
             rows.append(["geometric mean", "", *verdicts, *(f"{mean:.2f}×" for mean in means[2:])])
             print_table(f"Workloads on {version_of(python)}", rows)
 
+    def waits(self) -> None:
+        pythons = list(filter(None, map(environment_for, PYTHON_TARGETS)))
+        workloads = sorted(WORKLOADS.glob("*.py"))
+        rows = [["Python", *(workload.stem for workload in workloads), "Worst"]]
+        for python in pythons:
+            ratios = []
+            for workload in workloads:
+                plain = self.tools(python)["default"]
+                commands = {
+                    "off": [*plain, workload],
+                    "on": [*plain[:2], "--waits", *plain[2:], workload],
+                }
+                times = take_turns(commands, 1 + 2 * self.runs)
+                ratios.append(slowdown(times["on"][1:], times["off"][1:]))
+            rows.append([version_of(python).split()[1], *(f"{ratio:.2f}×" for ratio in ratios)])
+            rows[-1].append(self.at_most(max(ratios), 1.1))
+        print_table("`--waits`, against recording without it", rows)
+
     def programs(self) -> None:
         rows = [
             ["Program", "Python", "Untraced", "Default", "cProfile", "Share of cProfile's cost"]
@@ -303,7 +321,7 @@ class Bench:
 
 
 def main() -> int:
-    parts = ["workloads", "programs", "starting", "paused", "native", "values", "memory"]
+    parts = ["workloads", "waits", "programs", "starting", "paused", "native", "values", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=Path, help="the xtrace executable")
     parser.add_argument("--only", choices=parts, action="append", help="default: every part")

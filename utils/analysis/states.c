@@ -171,6 +171,8 @@ static void take_event(struct collector *collector, state_rows *rows,
 			(struct frame){ .start = now, .function = event->function };
 		return;
 	}
+	if (!collector->stack.count)
+		return;
 	if (!*place) {
 		array_add(rows)->index = event->function;
 		*place = (uint32_t)rows->count;
@@ -237,7 +239,7 @@ void states_collect(struct states *states, const struct waits *waits, const stru
 
 	*states = (struct states){ 0 };
 	for (struct walk_batch batch; walk_next(walk, &batch); task = batch.task) {
-		if (batch.task != task)
+		if (!task || batch.task != task)
 			begin_task(&collector, (size_t)(batch.task - trace->tasks.items));
 		for (size_t i = 0; i < batch.count; i++)
 			take_event(&collector, &states->functions, &batch.events[i]);

@@ -113,7 +113,7 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 			uint32_t function = batch.events[i].function;
 
 			if (batch.events[i].flags & WALK_MARK) {
-				if (batch.events[i].flags & WALK_WAIT)
+				if (waits && (batch.events[i].flags & WALK_WAIT))
 					print_wait(out, waits, batch.task, &batch.events[i]);
 				else
 					print_mark(out, trace, batch.task, &batch.events[i]);

@@ -40,7 +40,7 @@ static struct channel *channel_of(struct channels *channels, uint64_t name)
 {
 	uint32_t peer = intern_find(&channels->peers, &name, sizeof(name));
 
-	name = peer == INTERN_ABSENT ? name : channels->pairs.items[peer];
+	name = peer < channels->pairs.count ? channels->pairs.items[peer] : name;
 
 	struct channel *channel =
 		syncs_slot(&channels->list, intern_add(&channels->numbers, &name, sizeof(name)));

@@ -146,9 +146,9 @@ static inline uint64_t wait_cursor_cpu(struct wait_cursor *cursor, uint64_t time
 	const struct wait *list = cursor->task->list.items;
 	size_t count = cursor->task->list.count;
 
+	if (!list)
+		return time;
 	while (cursor->next + 1 < count && list[cursor->next].end <= time)
 		cursor->next++;
-	return count ? time - list[cursor->next].off_before -
-			       wait_off_until(&list[cursor->next], time)
-		     : time;
+	return time - list[cursor->next].off_before - wait_off_until(&list[cursor->next], time);
 }

@@ -177,7 +177,7 @@ static void take_batch(struct surveyor *surveyor, const struct walk_batch *batch
 		follow_loop(surveyor, event, cpu);
 		if (surveyor->is_region && surveyor->is_region[event->function])
 			take_region(surveyor, event);
-		if (event->flags & WALK_EXIT) {
+		if ((event->flags & WALK_EXIT) && surveyor->stack.count) {
 			take_exit(surveyor, event, cpu, on_path);
 			continue;
 		}
