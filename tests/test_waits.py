@@ -5,11 +5,23 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import KEEP, XTRACE, Trace, build, on_pythons, record, record_default, run, since
+from harness import (
+    KEEP,
+    XTRACE,
+    Trace,
+    build,
+    on_pythons,
+    record,
+    record_default,
+    run,
+    since,
+    succeed,
+    write,
+)
 
 MODES = pytest.mark.parametrize("mode", [[], ["--no-switches"]], ids=["switches", "cpu-times"])
 
-# Each wait_for_REASON() blocks, and a function in another thread or process lets it go on once it has.
+# Each wait_for_REASON() blocks, and then another thread or process lets it go on.
 PROGRAM = """
     import os, queue, socket, subprocess, sys, threading, time, select, multiprocessing
     MAIN = os.getpid()
@@ -156,7 +168,9 @@ NATIVE = r"""
     KEEP void wait_for_semaphore(void) { sem_wait(&semaphore); }
     KEEP void wait_for_pipe(void) { fgetc(fdopen(ends[0], "r")); }
     KEEP void wait_for_thread(void) { pthread_join(thread, 0); }
-    PLAIN void start(void *which) { stage = 0; pthread_create(&thread, 0, waker, which); while (!stage); }
+    PLAIN void start(void *which) {
+        stage = 0; pthread_create(&thread, 0, waker, which); while (!stage);
+    }
     int main(void) {
         pthread_barrier_init(&barrier, 0, 2); sem_init(&semaphore, 0, 0); pipe(ends);
         start(&mutex); wait_for_lock();
@@ -253,6 +267,32 @@ def test_the_model_runs_through_the_standard_librarys_ways_to_wait(python):
     assert not [text for text in region["warnings"] if "contradict" in text]
 
 
+@on_pythons(*since("3.7"))
+@pytest.mark.parametrize("hook", [[], ["--hook=frame"]], ids=["default", "frame"])
+def test_a_loop_that_waits_for_its_timer_is_asleep(python, hook):
+    source = """
+        import asyncio
+        def wait_for_sleep(loop): loop.run_until_complete(asyncio.sleep(0.5))
+        wait_for_sleep(asyncio.new_event_loop())
+        """
+    write("script.py", source)
+    succeed(XTRACE, "record", "--waits", "--no-libcall", *hook, python, "script.py")
+    assert [wait["reason"] for _, wait in waits_in(Trace(), "wait_for_")] == ["sleep"]
+
+
+def test_a_wait_is_followed_through_a_fork_server(python):
+    source = """
+        import multiprocessing, time
+        def in_child(): time.sleep(0.5)
+        if __name__ == "__main__":
+            child = multiprocessing.get_context("forkserver").Process(target=in_child)
+            child.start(); child.join()
+        """
+    trace = record_default(python, source, "--waits")
+    path = json.loads(trace.read("waits", "--critical-path", "--format=json"))["critical_path"]
+    assert any(step["name"] == "time.sleep" for step in path)
+
+
 def test_switches_need_no_privilege(python):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("this kernel keeps perf_event_open from unprivileged users")
@@ -269,7 +309,7 @@ def test_nothing_is_wrapped_without_the_option():
         #include <dlfcn.h>
         #include <pthread.h>
         #include <stdio.h>
-        int main(void) { Dl_info in; dladdr(pthread_mutex_lock, &in); puts(in.dli_fname); return 0; }
+        int main(void) { Dl_info in; dladdr(pthread_mutex_lock, &in); puts(in.dli_fname); }
         """
     program = build("where.c", source, "-pg", "-ldl")
     assert "libmcount" not in record(program).result.stdout

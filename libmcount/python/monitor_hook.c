@@ -56,7 +56,8 @@ ALWAYS_INLINE PyObject *leave(PyObject *const *args, enum event_kind kind)
 
 	uintptr_t value = code_get(args[0]);
 
-	if (kind == EVENT_RETURN && unlikely(value & HANDLE_MARK(SELECT_RESULT)))
+	if (kind == EVENT_RETURN &&
+	    unlikely(value & (HANDLE_MARK(SELECT_RESULT) | HANDLE_SYNCS_AT_EXIT)))
 		hooks_exit_with(value, kind, NULL, args[2]);
 	else
 		hooks_exit(value, kind);

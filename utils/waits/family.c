@@ -186,6 +186,22 @@ static void take_wait_for_child(struct family *family, struct sync *wake)
 	link_after(family, end, wake, PROCESS_END);
 }
 
+/* The signal may have come from a kill, or from the end of a child. */
+static void take_interruption(struct family *family, struct sync *wake)
+{
+	struct member *member = member_of(family, task_of(family, wake)->identity.pid);
+	const struct sync *signal = member->kill;
+
+	if (!signal || (member->child_end && member->child_end->time > signal->time))
+		signal = member->child_end;
+	if (!signal || signal->time + PROCESS_END < wake->time ||
+	    (signal == member->kill && signal->time < wake->began))
+		return;
+	syncs_explain(family->syncs, wake, signal);
+	link_after(family, signal, wake, PROCESS_END);
+	member->kill = NULL;
+}
+
 static void take_wake(struct family *family, struct sync *wake)
 {
 	if (wake->detail == CAUSE_SPAWN || wake->detail == CAUSE_CHILD)
@@ -195,14 +211,7 @@ static void take_wake(struct family *family, struct sync *wake)
 	else if (wake->detail == CAUSE_SLEEP || wake->detail == CAUSE_SIGNAL)
 		wake->reason = REASON_SLEEP;
 	if (wake->outcome == OUTCOME_FAILED || wake->detail == CAUSE_SIGNAL) {
-		struct member *member = member_of(family, task_of(family, wake)->identity.pid);
-
-		if (member->kill && member->kill->time + PROCESS_END >= wake->time &&
-		    member->kill->time >= wake->began) {
-			syncs_explain(family->syncs, wake, member->kill);
-			syncs_link(family->syncs, member->kill, wake, LINK_WAKE);
-			member->kill = NULL;
-		}
+		take_interruption(family, wake);
 	} else if (wake->outcome == OUTCOME_DONE && wake->detail == CAUSE_CHILD) {
 		take_wait_for_child(family, wake);
 	} else if (wake->outcome == OUTCOME_DONE && wake->detail == CAUSE_JOIN) {

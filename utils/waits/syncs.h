@@ -120,10 +120,10 @@ void channels_link(struct syncs *syncs);
 /* Fills in the tasks' lists of waits. */
 void spans_find(const struct syncs *syncs, struct waits *waits);
 
-#define syncs_for_each(sync, syncs)                                                                \
-	array_for_each(sync##_index, &(syncs)->order)                                              \
-		for (struct sync * (sync) = &(syncs)->list.items[*sync##_index]; (sync);           \
-		     (sync) = NULL)
+#define syncs_for_each(item, syncs)                                                                \
+	array_for_each(item##_index, &(syncs)->order)                                              \
+		for (struct sync * (item) = &(syncs)->list.items[*item##_index]; (item);           \
+		     (item) = NULL)
 
 static inline uint32_t syncs_index(const struct syncs *syncs, const struct sync *sync)
 {

@@ -48,6 +48,9 @@ static void add_up_path(const struct waits *waits, const struct survey *survey, 
 			const struct wait *wait = &task->list.items[*at];
 			const struct sync *sync = syncs_at(waits->syncs, wait->sync);
 
+			/* An event loop's timers are in the model. */
+			if (wait->reason == REASON_SLEEP && sync && sync->detail == CAUSE_POLL)
+				continue;
 			if (wait->waker == WAITS_NO_TASK &&
 			    !(sync && (sync->flags & SYNC_IS_EXPLAINED) &&
 			      wait->reason != REASON_PROCESS))

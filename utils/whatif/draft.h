@@ -36,8 +36,10 @@ struct job {
 	const struct sync *end;
 	const struct sync *loop; /* its SYNC_LOOP_BEGIN */
 	const struct job *root;	 /* the job of an asyncio task that led straight to it, or NULL */
-	uint32_t timers;	 /* that it set, and that never fell due */
-	bool is_last;		 /* of its asyncio task */
+	uint32_t lock;
+	uint32_t timers;      /* that it set, and that never fell due */
+	bool is_from_outside; /* what led to it was done while the loop was not running */
+	bool is_last;	      /* of its asyncio task */
 };
 
 typedef ARRAY(struct job) job_array;

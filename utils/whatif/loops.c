@@ -87,7 +87,7 @@ static void add_strands(struct draft *draft, uint32_t task)
 	const job_array *jobs = &draft->jobs[task];
 	uint32_t lock = (uint32_t)draft->program->locks.count;
 
-	if (jobs->count)
+	for (int i = 0; jobs->count && i < 2; i++)
 		*array_add(&draft->program->locks) =
 			(struct program_lock){ .capacity = 1, .is_loop = true };
 	array_for_each(job, jobs) {
@@ -96,7 +96,7 @@ static void add_strands(struct draft *draft, uint32_t task)
 		draft_add(draft, start, RANK_STOP, OP_STOP, 0);
 		draft_add(draft, start, RANK_START, OP_START, 0);
 		await(draft, job->loop, job, 0);
-		draft_add(draft, start, RANK_JOB_LOCK, OP_LOCK, lock);
+		job->lock = lock;
 		draft_add(draft, end, RANK_UNLOCK, OP_UNLOCK, lock);
 		if (job != array_last(jobs) && job[1].loop == job->loop)
 			continue;
@@ -128,7 +128,8 @@ static const struct sync *poll_before(const struct job *job)
 	return NULL;
 }
 
-static void await_timer(struct loops *loops, const struct sync *timer, const struct job *job)
+/* Returns how late an idle loop is for a timer. */
+static uint64_t await_timer(struct loops *loops, const struct sync *timer, const struct job *job)
 {
 	struct job *setter = loops_job_at(loops->draft, sync_effect(timer));
 	const struct sync *poll = poll_before(job);
@@ -141,10 +142,8 @@ static void await_timer(struct loops *loops, const struct sync *timer, const str
 		loops->late_count++;
 	}
 
-	uint64_t lateness =
-		loops->late_count ? loops->lateness / loops->late_count : USUAL_LATENESS;
-
-	await(loops->draft, timer, job, timer->extra ? timer->extra + lateness : 0);
+	await(loops->draft, timer, job, timer->extra);
+	return loops->late_count ? loops->lateness / loops->late_count : USUAL_LATENESS;
 }
 
 /* What comes from outside the trace takes as long after the request as it was seen to. */
@@ -174,22 +173,26 @@ static void await_input(struct loops *loops, const struct handle *handle, const 
 static void take_job(struct loops *loops, struct job *job)
 {
 	struct handle *handle = handle_of(loops, job->begin);
+	struct moment start = { job->start, job->begin->task };
+	bool is_polled = handle->ready || handle->timer;
+	uint64_t lateness = 0;
 
 	if (!handle->made) {
 		/* Nothing is known of it, so it keeps its place. */
-		draft_await(loops->draft, (struct moment){ job->start, job->begin->task },
-			    (struct moment){ job->start, job->begin->task }, RANK_JOB_AWAIT,
-			    OP_AFTER, 0);
+		draft_await(loops->draft, start, start, RANK_JOB_AWAIT, OP_AFTER, 0);
 	} else if (handle->ready) {
 		await_input(loops, handle, job);
 	} else if (handle->timer) {
-		await_timer(loops, handle->timer, job);
+		lateness = await_timer(loops, handle->timer, job);
 	} else {
 		const struct job *maker = loops_job_at(loops->draft, sync_effect(handle->made));
 
+		job->is_from_outside = !maker || (!maker->begin->extra && maker->is_from_outside);
 		job->root = !maker || maker->begin->extra ? maker : maker->root;
 		await(loops->draft, handle->made, job, 0);
 	}
+	draft_add(loops->draft, start, RANK_JOB_LOCK, is_polled ? OP_POLL : OP_LOCK, job->lock)
+		->delay = lateness;
 	*handle = (struct handle){ .made = job->end };
 }
 
@@ -237,8 +240,10 @@ static void link_asyncio_task(struct loops *loops, const struct job *job)
 	uint32_t root = job->root ? 1 + number_of(loops, job->root) : 0,
 		 number = number_of(loops, job);
 	struct asyncio_task *task = &loops->tasks.items[number];
-	bool is_cancelled = task->latest && task->latest->timers && job->is_last && root &&
-			    root != 1 + number && loops->tasks.items[root - 1].parent != 1 + number;
+	bool is_anothers =
+		job->is_from_outside ||
+		(root && root != 1 + number && loops->tasks.items[root - 1].parent != 1 + number);
+	bool is_cancelled = task->latest && task->latest->timers && job->is_last && is_anothers;
 
 	if (!task->latest)
 		task->parent = root;

@@ -156,7 +156,8 @@ static void add_steps(struct draft *draft, uint32_t task, moment_array *awaited,
 		if (point->operation == OP_AWAIT || point->operation == OP_AFTER)
 			*array_add(awaited) = (struct moment){ point->from, point->operand };
 		gil = point->rank == RANK_GIL ? point->operand : gil;
-		held += (point->operation == OP_LOCK) - (point->operation == OP_UNLOCK);
+		held += (point->operation == OP_LOCK || point->operation == OP_POLL) -
+			(point->operation == OP_UNLOCK);
 		if (point->operation == OP_PICK && held)
 			is_unfit[point->operand] = true;
 	}

@@ -15,6 +15,7 @@ enum operation {
 	OP_AFTER, /* until `delay` after that step is done */
 	OP_DELAY, /* the operand is a mask's number */
 	OP_LOCK,
+	OP_POLL, /* the same for a loop, at its next poll; an idle one takes `delay` to make that */
 	OP_UNLOCK,
 	OP_MARK,
 	OP_STOP,
@@ -46,7 +47,7 @@ struct program {
 	ARRAY(struct step) steps; /* by task, and then by time; one more is at the end */
 	uint32_t *first_step;	  /* by task, and one more */
 	number_array starts;
-	ARRAY(struct program_lock) locks; /* waits->resources, and then the event loops */
+	ARRAY(struct program_lock) locks; /* waits->resources, and then two for each event loop */
 	ARRAY(number_array) pools;	  /* each one's OP_PICKs, in the order of their jobs */
 	uint32_t last_step;		  /* the mark that ends the run */
 	uint64_t latency;		  /* from a wake-up to running */

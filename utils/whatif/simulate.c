@@ -18,15 +18,17 @@ struct lock {
 	uint32_t users;
 	uint32_t first; /* its line */
 	uint32_t last;
-	uint32_t holder; /* these three for a GIL */
-	uint32_t version;
+	uint32_t version; /* as a strand's */
+	uint32_t holder;  /* these two for a GIL */
 	bool is_demanded;
 	bool is_listed;
+	uint32_t length; /* of its line */
+	uint32_t round;	 /* of a loop: how many in its line go before the next poll */
 };
 
 struct entry {
 	double key;
-	uint32_t owner; /* a strand, or their count plus a GIL */
+	uint32_t owner; /* a strand, or their count plus 1 plus a GIL or a loop */
 	uint32_t version;
 };
 
@@ -93,6 +95,7 @@ static void join_line(struct simulation *sim, struct lock *lock, uint32_t index)
 	sim->strands[index].next = NOBODY;
 	*(lock->first == NOBODY ? &lock->first : &sim->strands[lock->last].next) = index;
 	lock->last = index;
+	lock->length++;
 }
 
 static uint32_t leave_line(const struct simulation *sim, struct lock *lock)
@@ -100,6 +103,7 @@ static uint32_t leave_line(const struct simulation *sim, struct lock *lock)
 	uint32_t index = lock->first;
 
 	lock->first = sim->strands[index].next;
+	lock->length--;
 	return index;
 }
 
@@ -235,6 +239,45 @@ static bool await_mark(struct simulation *sim, uint32_t index, const struct step
 	return false;
 }
 
+static void admit(struct simulation *sim, struct lock *lock)
+{
+	uint32_t index = leave_line(sim, lock);
+
+	lock->users++;
+	finish_step(&sim->strands[index]);
+	wake_at(sim, index, sim->now);
+}
+
+/*
+ * An event loop works in rounds. What timers and I/O make due waits in the line of the next lock,
+ * and joins the loop's own between two rounds.
+ */
+static void turn_loop(struct simulation *sim, struct lock *loop)
+{
+	if (!loop->round) {
+		while (loop[1].first != NOBODY)
+			join_line(sim, loop, leave_line(sim, &loop[1]));
+		loop->round = loop->length;
+		loop->version++;
+	}
+	if (loop->round) {
+		loop->round--;
+		admit(sim, loop);
+	}
+}
+
+static void enter_loop(struct simulation *sim, uint32_t index, const struct step *step)
+{
+	struct lock *loop = &sim->locks[step->operand];
+
+	join_line(sim, &loop[step->operation == OP_POLL], index);
+	if (!loop->users)
+		push(&sim->timers,
+		     (struct entry){ sim->now + (double)step->delay,
+				     (uint32_t)sim->program->starts.count + 1 + step->operand,
+				     loop->version });
+}
+
 static bool take_lock(struct simulation *sim, uint32_t index, uint32_t number)
 {
 	struct lock *lock = &sim->locks[number];
@@ -252,23 +295,14 @@ static bool take_lock(struct simulation *sim, uint32_t index, uint32_t number)
 	return false;
 }
 
-static void admit(struct simulation *sim, struct lock *lock)
-{
-	uint32_t index = leave_line(sim, lock);
-
-	lock->users++;
-	finish_step(&sim->strands[index]);
-	wake_at(sim, index, sim->now);
-}
-
-/* Whoever comes while the waiter is waking takes the lock first. A loop keeps its order. */
+/* Whoever comes while the waiter is waking takes the lock first. */
 static void release_lock(struct simulation *sim, uint32_t number)
 {
 	struct lock *lock = &sim->locks[number];
 
 	lock->users -= lock->users > 0;
-	if (lock->first != NOBODY && sim->program->locks.items[number].is_loop)
-		admit(sim, lock);
+	if (sim->program->locks.items[number].is_loop)
+		turn_loop(sim, lock);
 	else if (lock->first != NOBODY)
 		wake_at(sim, leave_line(sim, lock), sim->now + (double)sim->program->latency);
 }
@@ -300,7 +334,12 @@ static bool operate(struct simulation *sim, uint32_t index, const struct step *s
 			sim->now + (double)step->delay * sim->scenario->factors[step->operand]);
 		return false;
 	case OP_LOCK:
-		return take_lock(sim, index, step->operand);
+	case OP_POLL:
+		if (!sim->program->locks.items[step->operand].is_loop)
+			return take_lock(sim, index, step->operand);
+		drop_gil(sim, strand);
+		enter_loop(sim, index, step);
+		return false;
 	case OP_UNLOCK:
 		release_lock(sim, step->operand);
 		return true;
@@ -373,7 +412,10 @@ static bool take_next_event(struct simulation *sim)
 	sim->progress += (time - sim->now) * speed;
 	sim->now = time;
 	if (entry.owner > strands) {
-		demand_gil(sim, entry.owner - strands);
+		if (sim->program->locks.items[entry.owner - strands - 1].is_loop)
+			turn_loop(sim, &sim->locks[entry.owner - strands - 1]);
+		else
+			demand_gil(sim, entry.owner - strands);
 		return true;
 	}
 	if (!is_timer) {

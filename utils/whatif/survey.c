@@ -162,7 +162,7 @@ static void take_batch(struct surveyor *surveyor, const struct walk_batch *batch
 {
 	uint32_t task = (uint32_t)(batch->task - surveyor->waits->trace->tasks.items);
 
-	if (task != surveyor->task) {
+	if (!surveyor->cursor.task || task != surveyor->task) {
 		surveyor->task = task;
 		surveyor->cursor = (struct wait_cursor){ .task = &surveyor->waits->tasks[task] };
 		surveyor->next_hold = surveyor->on_path = 0;
@@ -213,7 +213,7 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 		.seen_at = memory_zeroed(trace->functions.count, sizeof(uint64_t)),
 		.polls = memory_zeroed(trace->functions.count, sizeof(bool)),
 		.events = TIGHT,
-		.task = WAITS_NO_TASK,
+
 	};
 
 	*survey = (struct survey){ .weights = memory_zeroed(trace->functions.count,
