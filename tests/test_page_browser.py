@@ -5,6 +5,7 @@ from pathlib import Path
 
 import browser
 import pytest
+from forged_waits import turns_at_lock
 from harness import XTRACE, record_python, succeed
 from stories import HOSTILE, MS, call, page_size, tell, tell_of_shop
 
@@ -279,3 +280,20 @@ def test_page_says_what_it_merged_or_lacks(page):
     page.view("-F", "nothing")
     page.press("n", "1", "/", "x", "Enter", "?")
     assert page.text("main") == "There are no calls to show."
+
+
+def test_a_wait_leads_to_its_waker(page):
+    turns_at_lock().write()
+    page.view()
+    x, y = page.point_of(250, 0, track=2)
+    page.click(x, y - 12)
+    assert "a lock" in page.picked()
+    assert "101" in page.text("#figures")
+    assert page.picked("g") == "hog"
+
+
+def test_what_if_ranks_functions(page):
+    turns_at_lock().write()
+    page.view()
+    assert page.picked("5", "ArrowDown") == "tail"
+    assert page.facts()["50% less"].endswith("a gain of 27.0%")

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import forged_waits as forged
 import pytest
 from forge import PID
 from forged_waits import MS, Story, fork_and_join, turns_at_gil, turns_at_lock
@@ -74,6 +75,18 @@ def test_the_critical_path_follows_the_wakers():
     assert sum(step["total_ns"] for step in answer["critical_path"]) == answer["critical_path_ns"]
     assert (round(answer["critical_path_ns"] / MS), answer["handovers"]) == (1000, 3)
     assert "dawdle" not in Trace().read("waits", "--critical-path")
+
+
+def test_a_mutex_whose_release_went_unrecorded_is_no_condition():
+    story = Story()
+    other = story.main.start()
+    story.main.sync(forged.ACQUIRE, 64)
+    other.call("hold", 10)
+    other.sync(forged.RELEASE, 64)
+    story.main.wait(forged.LOCK, 10, 64, 1)
+    story.main.join(other)
+    story.write()
+    assert f"for a lock, held by {PID + 1}" in Trace().read("replay")
 
 
 def test_report_has_cpu_time():

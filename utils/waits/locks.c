@@ -175,7 +175,8 @@ static void take_wake(struct locks *locks, struct sync *wake)
 {
 	struct lock *lock = lock_of(locks, wake);
 	const struct sync *cause = lock->released, *outer = locks->tasks[wake->task].released;
-	struct sync *first = lock->capacity == 1 ? find_first_take(locks, wake) : NULL;
+	struct sync *first =
+		lock->capacity == 1 && !wake->extra ? find_first_take(locks, wake) : NULL;
 	const struct process *process = locks->syncs->trace->tasks.items[wake->task].process;
 
 	wake->reason = REASON_LOCK;

@@ -11,9 +11,9 @@
 #define TIGHT 24
 
 static const char *const polling_names[] = {
-	"is_set",    "isSet",	     "is_alive", "empty",	 "qsize",	    "locked",
-	"done",	     "ready",	     "poll",	 "get_nowait",	 "sched_yield",	    "time",
-	"monotonic", "perf_counter", "time_ns",	 "monotonic_ns", "perf_counter_ns",
+	"is_set", "isSet",     "is_alive",     "empty",	     "qsize",	     "locked",
+	"done",	  "ready",     "poll",	       "get_nowait", "sched_yield",  "sleep",
+	"time",	  "monotonic", "perf_counter", "time_ns",    "monotonic_ns", "perf_counter_ns",
 };
 
 struct frame {
