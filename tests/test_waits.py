@@ -336,3 +336,21 @@ def test_cancellation_and_errno_pass_through_the_wrappers():
         }
         """
     assert record("--waits", build("cancel.cc", source, "-pg")).result.stdout == "unwound\n1 1 1"
+
+
+def test_calls_in_libc_after_a_threads_end_do_not_keep_it_running():
+    source = """
+        #include <pthread.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        void *brief(void *unused) { return malloc(1); }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, brief, 0); pthread_join(thread, 0);
+            return usleep(1000);
+        }
+        """
+    trace = record("--waits", "--libcall=libc.so*", build("brief.c", source))
+    (sleep,) = [event for event in trace.events() if event.get("reason") == "sleep"]
+    later = json.loads(trace.read("waits", "--format=json", f"--range={sleep['time_ns']}ns~"))
+    assert [thread["tid"] for thread in later["threads"]] == [sleep["tid"]]

@@ -208,7 +208,7 @@ static void add_threads(struct collector *collector, state_rows *rows, const str
 			MIN(MIN(waits->end, filter->range.has_to ? filter->range.to : UINT64_MAX),
 			    during.to);
 
-		if (from >= to || !filter_wants_task(filter, task) ||
+		if (!task->first || from >= to || !filter_wants_task(filter, task) ||
 		    (during.processes &&
 		     !(task->process && during.processes[task->process - trace->processes.items])))
 			continue;

@@ -58,7 +58,7 @@ static void find_ends(struct family *family)
 		struct sync *end = syncs_at(family->syncs,
 					    family->syncs->tasks[task - trace->tasks.items].last);
 
-		if (!task->process || task->process->pid != task->identity.pid)
+		if (!task->first || !task->process || task->process->pid != task->identity.pid)
 			continue;
 
 		struct sync **known = end_of(family, task->process);
@@ -234,8 +234,12 @@ static uint32_t find_last_task(struct family *family)
 					  : WAITS_NO_TASK;
 
 	const struct sync *latest = syncs_at(syncs, *array_last(&syncs->exits));
-	const struct sync *launched =
-		member_of(family, syncs->trace->tasks.items[0].identity.pid)->end;
+	const struct task *first = syncs->trace->tasks.items;
+
+	while (!first->first && first != array_last(&syncs->trace->tasks))
+		first++;
+
+	const struct sync *launched = member_of(family, first->identity.pid)->end;
 
 	return launched && launched->time >= latest->time / 2 ? launched->task : latest->task;
 }

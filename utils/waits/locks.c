@@ -181,6 +181,7 @@ static void take_wake(struct locks *locks, struct sync *wake)
 
 	wake->reason = REASON_LOCK;
 	wake->resource = lock->resource;
+	resource_of(locks, wake)->is_mutex |= wake->extra != 0;
 	if (first && first->partner == NO_SYNC) {
 		first->flags |= SYNC_IS_SIGNAL;
 		lock->is_signalling = true;

@@ -139,13 +139,18 @@ static void take_word(struct reader *reader, struct stream *stream, uint64_t wor
 	}
 }
 
-/* A thread that was not seen to end ran until its process did. */
+/*
+ * A thread that was not seen to end ran until its process did. But one that calls libc after its
+ * end gets another task, which has no syncs.
+ */
 static void end_task(struct reader *reader, const struct task *task, bool has_ended)
 {
 	struct syncs *syncs = reader->syncs;
 	uint64_t ticks = task->last;
+	bool has_syncs = syncs->tasks[reader->task].samples.count ||
+			 syncs->list.count > syncs->tasks[reader->task].first + 1;
 
-	if (!has_ended && task->process && task->process->pid == task->identity.pid)
+	if (!has_ended && has_syncs && task->process && task->process->pid == task->identity.pid)
 		ticks = MAX(ticks, task->process->end);
 
 	uint64_t end = MIN(trace_time(syncs->trace, ticks), WAITS_END_OF_TIME);

@@ -85,6 +85,7 @@ typedef ARRAY(struct hold) hold_array;
 /* A GIL, a lock or a semaphore. */
 struct resource {
 	bool is_gil;
+	bool is_mutex;	   /* of C, which has been waited for */
 	bool is_queue;	   /* it guards one */
 	bool is_waited_on; /* it guards a condition that a task has waited for */
 	uint32_t capacity;

@@ -48,10 +48,12 @@ static void add_resources(struct program *program, const struct waits *waits)
 			is_shared |= hold->task != resource->holds.items[0].task;
 			held += hold->end - MIN(hold->start, hold->end);
 		}
-		array_add(&program->locks)->capacity =
-			is_shared && (resource->is_gil || held >= length / SLIGHT)
-				? resource->capacity
-				: 0;
+		*array_add(&program->locks) = (struct program_lock){
+			.capacity = is_shared && (resource->is_gil || held >= length / SLIGHT)
+					    ? resource->capacity
+					    : 0,
+			.is_mutex = resource->is_mutex,
+		};
 	}
 }
 

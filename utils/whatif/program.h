@@ -41,6 +41,7 @@ struct program_lock {
 	uint32_t capacity;
 	uint64_t interval; /* of a GIL: after how long a waiter demands it */
 	bool is_loop;
+	bool is_mutex; /* whoever has the GIL keeps that while it waits for this or holds it */
 };
 
 struct program {

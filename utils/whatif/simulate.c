@@ -11,6 +11,7 @@ struct strand {
 	uint32_t version; /* an entry in a heap with another is void */
 	uint32_t gil;	  /* that it has, numbered as in a step */
 	uint32_t home;	  /* of a pool's worker: its own process's GIL, whoever's job it does */
+	uint32_t mutexes; /* that it holds */
 	bool is_running;
 };
 
@@ -159,7 +160,7 @@ static void demand_gil(struct simulation *sim, uint32_t gil)
 	struct strand *strand = &sim->strands[index];
 
 	lock->is_demanded = true;
-	if (!strand->is_running)
+	if (!strand->is_running || strand->mutexes)
 		return;
 	strand->is_running = false;
 	strand->left -= sim->progress;
@@ -186,7 +187,7 @@ static bool do_work(struct simulation *sim, uint32_t index, uint32_t gil)
 	struct strand *strand = &sim->strands[index];
 	double alone = sim->now + strand->left / fmin(sim->scenario->cores, 1);
 
-	if (gil && strand->gil && sim->locks[gil - 1].is_demanded)
+	if (gil && strand->gil && !strand->mutexes && sim->locks[gil - 1].is_demanded)
 		drop_gil(sim, strand);
 	if (gil && !strand->gil && !take_gil(sim, index, gil))
 		return false;
@@ -285,9 +286,11 @@ static bool take_lock(struct simulation *sim, uint32_t index, uint32_t number)
 
 	if (lock->users < kind->capacity) {
 		lock->users++;
+		sim->strands[index].mutexes += kind->is_mutex;
 		return true;
 	}
-	drop_gil(sim, &sim->strands[index]);
+	if (!kind->is_mutex)
+		drop_gil(sim, &sim->strands[index]);
 	join_line(sim, lock, index);
 	if (!lock->is_listed)
 		*array_add(&sim->contended) = number;
@@ -341,6 +344,8 @@ static bool operate(struct simulation *sim, uint32_t index, const struct step *s
 		enter_loop(sim, index, step);
 		return false;
 	case OP_UNLOCK:
+		strand->mutexes -=
+			strand->mutexes && sim->program->locks.items[step->operand].is_mutex;
 		release_lock(sim, step->operand);
 		return true;
 	case OP_MARK:
