@@ -57,6 +57,7 @@ extern const struct option_row filter_options[];	 /* for recording and reading *
 extern const struct option_row reading_filter_options[]; /* for reading alone */
 extern const struct option_row terminal_options[];
 extern const struct option_row text_or_json_options[];
+extern const struct option_row source_options[];
 extern const struct option_row replay_options[];
 
 /* One line on stderr. It may quote the traced program. */

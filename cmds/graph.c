@@ -93,7 +93,7 @@ const struct subcommand graph_command = {
 		    "  xtrace graph shop.Cart.add -D 3\n"
 		    "  xtrace graph --own-code --format json\n",
 	.tables = (const struct option_row *const[]){ directory_options, folding_options,
-						      replay_options, text_or_json_options,
+						      source_options, text_or_json_options,
 						      filter_options, reading_filter_options,
 						      terminal_options, NULL },
 	.settings_size = sizeof(struct graph_settings),

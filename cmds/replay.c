@@ -1,8 +1,12 @@
 #include "cmds/command.h"
 
-const struct option_row replay_options[] = {
+const struct option_row source_options[] = {
 	{ 0, "srcline", NULL, OPTION_FLAG, SETTING(replay.source),
 	  "add each function's file and line", NULL },
+	{ 0 },
+};
+
+const struct option_row replay_options[] = {
 	{ 0, "no-waits", NULL, OPTION_FLAG, SETTING(replay.no_waits),
 	  "leave out the waits of a trace that has them", NULL },
 	{ 0 },
@@ -29,9 +33,9 @@ const struct subcommand replay_command = {
 		    "  xtrace replay -F 'shop.Cart.*' -D 3\n"
 		    "  xtrace replay --own-code -t 1ms\n"
 		    "  xtrace replay --format json -r 2s~2.1s\n",
-	.tables = (const struct option_row *const[]){ directory_options, replay_options,
-						      text_or_json_options, filter_options,
-						      reading_filter_options, terminal_options,
-						      NULL },
+	.tables = (const struct option_row *const[]){ directory_options, source_options,
+						      replay_options, text_or_json_options,
+						      filter_options, reading_filter_options,
+						      terminal_options, NULL },
 	.run = run,
 };

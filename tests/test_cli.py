@@ -28,7 +28,7 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
     pages += ["xtrace-record", "xtrace-replay"] if command == "live" else []
     manual = "".join((ROOT / f"doc/man/{page}.1.scd").read_text() for page in pages)
     options = re.findall(r"^ +(?:-\w, )?(--[\w-]+|-\w)", text, re.MULTILINE)
-    assert len(options) > 10
+    assert len(options) >= 10
     assert [option for option in options if f"*{option}*" not in manual] == []
 
 
@@ -40,7 +40,7 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
         (
             ["report", "--sort", "speed"],
             2,
-            "takes total, self, calls, avg, max or name, not 'speed'",
+            "takes total, self, calls, avg, max, name, cpu or self-cpu, not 'speed'",
         ),
         (["report", "--top", "0"], 2, "--top takes a whole number from 1 up"),
         (["report", "--so", "self"], 2, "unknown option --so"),

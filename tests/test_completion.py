@@ -20,7 +20,7 @@ SHELLS = {"bash": ["--norc", "-i"], "zsh": ["-f", "-i"]}
 LINES = {
     "expo\t--format pe\t-o traced\t": "export --format perfetto -o traced.py",
     "export --format=spe\t--fold-r\t": "export --format speedscope --fold-recursion",
-    "report -F a:b --so\tse\t-d trace\t": "report -F a:b --sort self -d trace.data",
+    "report -F a:b --so\tca\t-d trace\t": "report -F a:b --sort calls -d trace.data",
     "report --data=trace\t": "report --data trace.data",
     "graph main --own\t": "graph main --own-code",
     "ctl sn\ttrace.\t": "ctl snapshot trace.data",

@@ -144,7 +144,9 @@ def test_func_is_a_name_or_else_a_pattern():
     for words in (["absent"], ["f1", "-N", "f0"], ["f1", "f2"], ["--match=regex", "("]):
         result = xtrace("graph", *words)
         assert (result.returncode, result.stdout) == (2, "")
-        assert re.search("no function that was called matches|give one function", result.stderr)
+        assert re.search(
+            "no function that was called matches|give one function|not a reg", result.stderr
+        )
 
 
 def test_folding_random_calls_matches_a_plain_way_of_doing_it():

@@ -38,6 +38,11 @@ def children():
         return file.read().split()
 
 
+def fields(rows):
+    """Without those that only some traces have."""
+    return [{k: v for k, v in row._asdict().items() if v is not None} for row in rows]
+
+
 def test_rows_and_events_are_those_of_the_commands(xtrace, python, tmp_path):
     expected = record_python(python, PROGRAM, "-A", "leaf", "-R", "leaf", "-R", "fail")
     expected.hidden_kind = None
@@ -46,7 +51,7 @@ def test_rows_and_events_are_those_of_the_commands(xtrace, python, tmp_path):
     trace = xtrace.load()
     os.chdir("/")
 
-    assert [row._asdict() for row in trace.rows] == report["functions"]
+    assert fields(trace.rows) == report["functions"]
     assert (trace.total_ns, trace.wall_ns) == (report["total_ns"], report["wall_ns"])
     assert (trace.complete, trace.gaps, trace.directory) == (True, [], f"{tmp_path}/xtrace.data")
     assert (trace.calls("leaf"), trace.calls("absent")) == (4, 0)
@@ -79,7 +84,7 @@ def test_filters(xtrace, python):
     ]:
         trace = xtrace.load(**filters)
         assert trace.rows != everything
-        assert [row._asdict() for row in trace.rows] == expected.report(*words.split())["functions"]
+        assert fields(trace.rows) == expected.report(*words.split())["functions"]
         assert len(list(trace.events())) == len(expected.events(*words.split()))
     with pytest.warns(RuntimeWarning, match="--absent"):
         assert xtrace.load(only="--absent").rows == []
