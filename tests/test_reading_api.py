@@ -55,7 +55,7 @@ def test_rows_and_events_are_those_of_the_commands(xtrace, python, tmp_path):
     assert (trace.total_ns, trace.wall_ns) == (report["total_ns"], report["wall_ns"])
     assert (trace.complete, trace.gaps, trace.directory) == (True, [], f"{tmp_path}/xtrace.data")
     assert (trace.calls("leaf"), trace.calls("absent")) == (4, 0)
-    assert [group._asdict() for group in trace.groups("process")] == [{**processes[0], "tid": None}]
+    assert fields(trace.groups("process")) == processes
     for got, event in zip(trace.events(), events, strict=True):
         assert got._replace(duration_ns=None) == xtrace.Event(**event)
     (row,) = [row for row in trace.rows if row.name == "leaf"]

@@ -1,6 +1,8 @@
 """xtrace whatif, on forged traces whose right answers can be worked out by hand."""
 
 import json
+import os
+import random
 from pathlib import Path
 
 import forged_waits as forged
@@ -293,3 +295,30 @@ def test_a_damaged_trace_says_so():
     result = succeed(XTRACE, "whatif", "--format=json")
     assert not json.loads(result.stdout)["complete"]
     assert "incomplete" in result.stderr
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("XTRACE_SEEDS", "20"))))
+def test_syncs_in_any_order_give_an_answer(seed):
+    choices = random.Random(seed)
+    story = Story()
+    threads = [story.main, *(story.main.start() for _ in range(3))]
+    kinds = choices.sample(range(forged.TRACER, 30), choices.randint(4, 16))
+    for _ in range(600):
+        thread, objects = choices.choice(threads), choices.choices([0, 1, 5, 6], k=2)
+        if choices.random() < 0.25:
+            until = thread.now / MS + choices.random()
+            details = {"outcome": choices.choice([0, 0, 1, 2]), "result": choices.choice([0, 5])}
+            thread.wait(choices.randint(1, 16), until, *objects, **details)
+        else:
+            thread.sync(choices.choice(kinds), *objects, detail=choices.choice([0, 0, 0, 1]))
+        if choices.random() < 0.2:
+            thread.event(forged.TASK, choices.randint(1, 3))
+            thread.call(choices.choice("fg"), choices.random())
+    story.write()
+    for options in ([], ["--region=f"]):
+        answer = json.loads(succeed(XTRACE, "whatif", "--format=json", *options).stdout)
+        assert answer["baseline_ns"] <= answer["measured_ns"]
+    answer = json.loads(succeed(XTRACE, "waits", "--critical-path", "--format=json").stdout)
+    assert sum(step["total_ns"] for step in answer["critical_path"]) == answer["critical_path_ns"]
+    assert all(0 <= row["running_ns"] <= row["total_ns"] for row in answer["threads"])
+    succeed(XTRACE, "replay")

@@ -14,6 +14,7 @@
 
 /* How many steps and pieces a ranking goes through, over all its simulations: a few seconds. */
 #define BUDGET 150000000
+#define SPARE_TURNS 100000
 #define LEAST_TRIED 6
 #define LEAST_CURVES 3
 
@@ -143,6 +144,7 @@ static void find_baseline(struct study *study)
 	if (whatif->baseline.time > whatif->measured.time) {
 		study->scale *= (double)whatif->measured.time / (double)whatif->baseline.time;
 		whatif->baseline = outcome_of(study, false);
+		whatif->baseline.time = MIN(whatif->baseline.time, whatif->measured.time);
 	}
 	whatif->predicted = whatif->baseline;
 	array_for_each(piece, &study->program.pieces) {
@@ -239,6 +241,22 @@ static void rank(struct study *study, const uint64_t *bits, size_t top)
 				try_point(study, ranked, bits, point);
 }
 
+/* A real trace has syncs for each turn at the GIL. A damaged one must not get turns without end. */
+static void limit_turns(struct study *study)
+{
+	const struct waits *waits = study->waits;
+	double time = 0;
+
+	array_for_each(piece, &study->program.pieces)
+		time += (piece->work + piece->cost) * fmax(1000.0 / waits->trace->cores, 1);
+
+	double least = fmin(time / (double)(SPARE_TURNS + waits->syncs->list.count),
+			    (double)WAITS_END_OF_TIME);
+
+	array_for_each(lock, &study->program.locks)
+		lock->interval = MAX(lock->interval, (uint64_t)least);
+}
+
 static void build(struct study *study, const uint64_t *bits)
 {
 	moment_array moments = { 0 };
@@ -252,6 +270,7 @@ static void build(struct study *study, const uint64_t *bits)
 		*array_add(&study->marks) = program_mark_at(&study->program, *moment);
 	free(moments.items);
 	work_share_out(&study->program, study->waits, bits);
+	limit_turns(study);
 	study->simulation = simulation_new(&study->program);
 	study->factors = memory_zeroed(study->program.masks.count, sizeof(*study->factors));
 }
