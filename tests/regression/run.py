@@ -86,6 +86,7 @@ class Suite:
     python: interpreters.Interpreter
     timeout: float
     logs: Optional[Path]
+    waits: bool
 
     def modules(self) -> list[str]:
         command = [str(self.python), "-m", "test", "--list-tests"]
@@ -94,6 +95,7 @@ class Suite:
     def run(self, module: str, traced: bool) -> Outcome:
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
             command = [str(self.xtrace), "record", "-d", f"{folder}/data"] if traced else []
+            command += ["--waits"] if traced and self.waits else []
             command += [str(self.python), "-m", "test", "-v", f"--tempdir={folder}", module]
             command += [f"--ignore={pattern}" for pattern in LEFT_OUT]
             process = subprocess.Popen(
@@ -159,6 +161,7 @@ def main() -> int:
     parser.add_argument("modules", nargs="*", help="default: all")
     parser.add_argument("--python", action="append", help="default: 3.11 and 3.13")
     parser.add_argument("--quick", action="store_true", help="only a few modules")
+    parser.add_argument("--waits", action="store_true", help="record with that option")
     parser.add_argument("--jobs", type=int, default=3)
     parser.add_argument("--timeout", type=float, default=900, help="seconds for each module")
     parser.add_argument("--logs", type=Path, help="a folder to keep each run's output in")
@@ -173,7 +176,9 @@ def main() -> int:
         python = interpreters.find(name)
         if not python:
             sys.exit(f"Python {name} is not installed")
-        suite = Suite(options.xtrace.resolve(), python, options.timeout, options.logs)
+        suite = Suite(
+            options.xtrace.resolve(), python, options.timeout, options.logs, options.waits
+        )
         shipped = suite.modules()
         if "test_call" not in shipped:
             sys.exit(f"{python} comes without its regression suite; pyenv's builds have it")
