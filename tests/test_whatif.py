@@ -154,6 +154,19 @@ def test_a_wait_that_is_tried_again_lasts_as_long_as_what_it_is_for():
     assert predicted("work=50") == 475
 
 
+@pytest.mark.parametrize("work, expected", [(495, 252), (300, 500)])
+def test_naps_are_polling_only_if_they_end_with_anothers_work(work, expected):
+    story = Story()
+    worker = story.main.start()
+    worker.call("work", work)
+    for nap in range(1, 51):
+        story.main.wait(forged.SLEEP, 10 * nap)
+    story.main.join(worker)
+    story.write()
+    assert predicted("work=50") == expected
+    assert ("guesses that they are polling" in warnings()) == (expected < 500)
+
+
 def test_an_event_loops_timers_count_from_when_they_are_set():
     """Two tasks work for 100 ms, sleep for 150, and work again."""
     story = Story()

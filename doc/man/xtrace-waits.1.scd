@@ -57,7 +57,8 @@ the calls on that path in order of when they first appear:
 
 Threads may hand over to each other very often, so each call path is listed once,
 with all its time between FROM and TO. A *+* marks one that other threads have too.
-A path with under 1% counts as its caller, and <other> is time in no call that is
+A path with under 1% counts as its caller, as does an import inside another, and
+<other> is time in no call that is
 shown. Filters choose the frames that are named, but never change the path.
 
 # OPTIONS

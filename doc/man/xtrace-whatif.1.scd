@@ -33,7 +33,8 @@ length. Speed-ups of functions that call each other multiply.
 With neither *--speedup* nor *--cores*, it ranks functions by the gain from
 halving their time, and draws the gain of the first five against speed-up. It tries
 the 64 with most time on a CPU and on the critical path. It passes over the main
-module, and the standard library's functions that only lead to the project's.
+module, the standard library's functions that only lead to the project's, and what
+runs only inside a library's import.
 
 Warnings say when a tenth of the run or more is in an outside service, in sleeps,
 or in what looks like spinning, and when the simulation of the recorded run

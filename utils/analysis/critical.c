@@ -9,7 +9,8 @@
 
 struct frame {
 	uint32_t function;
-	uint32_t node; /* it gets one once it has time on the path */
+	uint32_t node;	  /* it gets one once it has time on the path */
+	uint32_t imports; /* how many it is or is in */
 };
 
 struct follower {
@@ -50,9 +51,12 @@ static struct critical_step *current_node(struct follower *follower)
 
 	uint32_t node = known ? stack[known - 1].node : TREE_ROOT;
 
+	/* What an imported module imports in turn counts as its own. */
 	for (; known < follower->stack.count; known++)
-		node = stack[known].node =
-			tree_child(&follower->critical->tree, node, stack[known].function);
+		node = stack[known].node = stack[known].imports > 1
+						   ? node
+						   : tree_child(&follower->critical->tree, node,
+								stack[known].function);
 	while (follower->nodes.count <= node)
 		array_add(&follower->nodes);
 	return &follower->nodes.items[node];
@@ -143,12 +147,17 @@ void critical_collect(struct critical *critical, const struct waits *waits,
 		skip_to_task(&follower, (uint32_t)(batch.task - trace->tasks.items));
 		for (const struct walk_event *event = batch.events;
 		     event < batch.events + batch.count; event++) {
+			uint32_t imports =
+				follower.stack.count ? array_last(&follower.stack)->imports : 0;
+
 			pass_time(&follower, event->time);
 			if (event->flags & WALK_EXIT)
 				follower.stack.count--;
 			else
-				*array_add(&follower.stack) =
-					(struct frame){ event->function, NO_NODE };
+				*array_add(&follower.stack) = (struct frame){
+					event->function, NO_NODE,
+					imports + (event->function == FUNCTION_IMPORT)
+				};
 		}
 	}
 	skip_to_task(&follower, (uint32_t)trace->tasks.count);

@@ -11,6 +11,7 @@
 
 #define DEFAULT_TOP 20
 #define DEFAULT_HOLDERS 5
+#define NOTABLE 20000000 /* nanoseconds */
 
 /* Of a call path: how many of its innermost frames are named in text. */
 #define NAMED_FRAMES 6
@@ -252,6 +253,20 @@ static void print_holders(const struct printer *printer, const struct states *st
 	free(sorted.items);
 }
 
+static void print_tracer_waits(const struct printer *printer)
+{
+	uint64_t time = 0;
+
+	for (size_t i = 0; i < printer->trace->tasks.count; i++)
+		array_for_each(wait, &printer->waits->tasks[i].list)
+			time += wait->reason == REASON_TRACER ? wait->off : 0;
+	if (time >= NOTABLE)
+		output_format(printer->out,
+			      "\nOTHER includes %s of waiting for xtrace, which is slow at its "
+			      "first sight of a binary.\n",
+			      units_time(time).text);
+}
+
 static void print_text_states(const struct printer *printer, const struct states *states)
 {
 	struct output *out = printer->out;
@@ -288,6 +303,7 @@ static void print_text_states(const struct printer *printer, const struct states
 	print_holders(printer, states, HELD_GIL);
 	print_holders(printer, states, HELD_LOCK);
 	free(threads.items);
+	print_tracer_waits(printer);
 	if (!has_switches)
 		output_string(out, "\nWithout the scheduler's switches, some of these are worked "
 				   "out from CPU times.\n");
@@ -333,7 +349,7 @@ static void print_text_path(const struct printer *printer, const struct critical
 
 		for (size_t i = 0; i < WAIT_STATES; i++)
 			most = step->times.of[i] > step->times.of[most] ? i : most;
-		print_time(out, step->start);
+		output_format(out, "%*s ", UNITS_TIME_WIDTH, units_time(step->start).text);
 		print_time(out, step->end);
 		print_time(out, time);
 		output_format(out, "%5.1f%%  %-9s %8d%s ",

@@ -116,6 +116,7 @@ void locks_link(struct syncs *syncs, struct waits *waits);
 void queues_link(struct syncs *syncs, const struct waits *waits);
 void conditions_link(struct syncs *syncs, struct waits *waits);
 void channels_link(struct syncs *syncs);
+void polling_link(struct syncs *syncs);
 
 /* Fills in the tasks' lists of waits. */
 void spans_find(const struct syncs *syncs, struct waits *waits);

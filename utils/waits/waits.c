@@ -64,6 +64,7 @@ struct waits *waits_load(struct trace *trace)
 	queues_link(syncs, waits);
 	conditions_link(syncs, waits);
 	channels_link(syncs);
+	polling_link(syncs);
 	find_idle_loops(syncs);
 	spans_find(syncs, waits);
 	return waits;

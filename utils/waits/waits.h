@@ -3,7 +3,7 @@
  * task's waits with its calls. They ignore filters. Memory follows the number of syncs.
  *
  *   syncs.c     reads the syncs
- *   family.c, gils.c, locks.c, queues.c, conditions.c, channels.c
+ *   family.c, gils.c, locks.c, queues.c, conditions.c, channels.c, polling.c
  *               find the sync that let each go on
  *   spans.c     makes waits of those, of the scheduler's switches and of CPU times
  */

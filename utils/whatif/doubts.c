@@ -61,6 +61,37 @@ static void add_up_path(const struct waits *waits, const struct survey *survey, 
 	free(next);
 }
 
+uint64_t doubts_tracer_waits(const struct waits *waits, const struct survey *survey)
+{
+	uint64_t times[WAIT_REASONS] = { 0 };
+
+	add_up_path(waits, survey, times);
+	return times[REASON_TRACER];
+}
+
+/* The path may leave a sleeper for a thread that only happened to have the GIL as it woke. */
+static void find_sleeps(struct whatif *whatif, const struct waits *waits, uint64_t on_path)
+{
+	uint64_t fixed = 0, polling = 0;
+
+	array_for_each(wait, &waits->tasks[waits->last_task].list) {
+		const struct sync *sync = syncs_at(waits->syncs, wait->sync);
+
+		if (sync && sync_is_wake(sync, CAUSE_SLEEP))
+			*(sync->flags & SYNC_IS_EXPLAINED ? &polling : &fixed) += wait->off;
+	}
+	if (percent_of_run(waits, MAX(fixed, on_path)) >= MUCH)
+		doubts_add(whatif, waits->trace,
+			   "%.0f%% of the run is sleeps and timeouts; if they are part of polling, "
+			   "the model cannot see what for, and its gains are too low",
+			   percent_of_run(waits, MAX(fixed, on_path)));
+	if (percent_of_run(waits, polling) >= MUCH)
+		doubts_add(whatif, waits->trace,
+			   "%.0f%% of the run is short sleeps that end when another thread is "
+			   "done; the model guesses that they are polling for it",
+			   percent_of_run(waits, polling));
+}
+
 static void find_outside(struct whatif *whatif, const struct waits *waits,
 			 const struct survey *survey)
 {
@@ -83,11 +114,7 @@ static void find_outside(struct whatif *whatif, const struct waits *waits,
 			   "%.0f%% of the run is blocked where the model cannot see, as in a raw "
 			   "futex or a page fault; it takes those times as fixed",
 			   percent_of_run(waits, times[REASON_UNKNOWN]));
-	if (percent_of_run(waits, times[REASON_SLEEP]) >= MUCH)
-		doubts_add(whatif, waits->trace,
-			   "%.0f%% of the run is sleeps and timeouts; if they are part of polling, "
-			   "the model cannot see what for, and its gains are too low",
-			   percent_of_run(waits, times[REASON_SLEEP]));
+	find_sleeps(whatif, waits, times[REASON_SLEEP]);
 }
 
 /* Whether it ends just as another task finishes something long, though it did not wait for it. */

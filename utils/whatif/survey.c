@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "utils/format/name.h"
 #include "utils/whatif/work.h"
 
 /* A loop or a call is long if it is one part in this many of the run. */
@@ -28,9 +29,10 @@ struct surveyor {
 	const struct waits *waits;
 	const bool *is_region;
 	uint64_t long_time;
-	hold_array *paths; /* by task */
-	uint64_t *seen_at; /* by function: the number of its last event */
-	bool *polls;	   /* by function */
+	hold_array *paths;	 /* by task */
+	uint64_t *seen_at;	 /* by function: the number of its last event */
+	bool *is_library_module; /* by function */
+	bool *polls;		 /* by function */
 	uint64_t events;
 	struct intern lanes;
 	ARRAY(number_array) unfinished; /* by lane: instances */
@@ -41,7 +43,8 @@ struct surveyor {
 	size_t next_hold;
 	uint64_t on_path; /* before that one */
 	ARRAY(struct frame) stack;
-	size_t forked; /* how many of those it inherited */
+	size_t modules; /* how many of those are libraries' */
+	size_t forked;	/* how many of those it inherited */
 	struct tight_loop loop;
 	uint64_t loop_events;
 	uint64_t loop_polls;
@@ -150,6 +153,7 @@ static void take_exit(struct surveyor *surveyor, const struct walk_event *event,
 		*array_add(&surveyor->survey->long_ends) =
 			(struct moment){ event->time, surveyor->task };
 	surveyor->forked -= is_forked;
+	surveyor->modules -= surveyor->is_library_module[event->function];
 	if (surveyor->stack.count && is_forked)
 		*array_last(&surveyor->stack) =
 			(struct frame){ array_last(&surveyor->stack)->function, cpu, on_path, 0 };
@@ -181,6 +185,8 @@ static void take_batch(struct surveyor *surveyor, const struct walk_batch *batch
 			take_exit(surveyor, event, cpu, on_path);
 			continue;
 		}
+		surveyor->survey->weights[event->function].is_outside_imports |= !surveyor->modules;
+		surveyor->modules += surveyor->is_library_module[event->function];
 		if (work_is_forked_frame(batch->task, event) &&
 		    surveyor->forked == surveyor->stack.count)
 			surveyor->forked++;
@@ -212,6 +218,7 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 		.paths = memory_zeroed(trace->tasks.count, sizeof(hold_array)),
 		.seen_at = memory_zeroed(trace->functions.count, sizeof(uint64_t)),
 		.polls = memory_zeroed(trace->functions.count, sizeof(bool)),
+		.is_library_module = memory_zeroed(trace->functions.count, sizeof(bool)),
 		.events = TIGHT,
 
 	};
@@ -221,8 +228,14 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 	waits_critical_path(waits, &survey->path);
 	array_for_each(hold, &survey->path)
 		*array_add(&surveyor.paths[hold->task]) = *hold;
-	for (size_t i = 0; i < trace->functions.count; i++)
-		surveyor.polls[i] = is_polling(&trace->functions.items[i]);
+	for (size_t i = 0; i < trace->functions.count; i++) {
+		const struct function *function = &trace->functions.items[i];
+
+		surveyor.polls[i] = is_polling(function);
+		surveyor.is_library_module[i] = !function->is_own &&
+						strcmp(function->qualname, "<module>") == 0 &&
+						strcmp(function->module, NAME_MAIN_MODULE) != 0;
+	}
 
 	struct walk *walk = walk_new(trace, &everything, WALK_BY_TASK);
 
@@ -240,6 +253,7 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 	free(surveyor.paths);
 	free(surveyor.seen_at);
 	free(surveyor.polls);
+	free(surveyor.is_library_module);
 	free(surveyor.stack.items);
 }
 

@@ -131,9 +131,11 @@ static void find_baseline(struct study *study)
 	study->scale = 1;
 
 	uint64_t replayed = simulate(study, NULL, trace->cores, true).time;
+	uint64_t stalled =
+		study->marks.count ? 0 : doubts_tracer_waits(study->waits, &study->survey);
 
-	if (fabs(whatif_gain(whatif->measured, (struct whatif_outcome){ .time = replayed })) >
-	    MISFIT)
+	if (fabs(whatif_gain(whatif->measured,
+			     (struct whatif_outcome){ .time = replayed + stalled })) > MISFIT)
 		doubts_add(whatif, trace,
 			   "the model replays what was recorded in %s, not %s; other programs may "
 			   "have had the cores, or it lacks a dependency",
@@ -160,13 +162,13 @@ static void find_baseline(struct study *study)
 			100 * cost / (cost + work));
 }
 
-/* What merely leads to the project's code is not worth making faster. */
+/* Not what merely leads to the project's code, nor what a library's import does inside. */
 static bool is_candidate(const struct function *function, const struct weight *weight)
 {
 	return !(function->is_standard && 2 * weight->in_own > weight->cpu) &&
 	       strcmp(function->name, "<module:" NAME_MAIN_MODULE ">") != 0 &&
 	       strcmp(function->module, NAME_API_MODULE) != 0 && !function->is_import &&
-	       (weight->cpu || weight->on_path);
+	       (weight->is_outside_imports || function->is_own) && (weight->cpu || weight->on_path);
 }
 
 /* By turns, the function with most time on the critical path, and that with most CPU time. */

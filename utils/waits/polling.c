@@ -1,0 +1,141 @@
+/*
+ * A thread that looks at a flag between short sleeps has no sync with the one that sets it. But its
+ * loop ends just after that one has woken, stopped or ended. If such turns are rare, that is taken
+ * to be no accident.
+ */
+#include "utils/waits/syncs.h"
+
+/* In nanoseconds: the longest sleep of a poll, and the shortest wait that makes a turn. */
+#define LONGEST_NAP 110000000
+#define SHORTEST_PAUSE 1000000
+
+#define LEAST_NAPS 5
+#define NAPS_PER_TURN 5
+
+struct turn {
+	uint32_t process;
+	const struct sync *sync;
+};
+
+typedef ARRAY(struct turn) turn_array;
+
+static int compare_turns(const void *left, const void *right)
+{
+	const struct turn *a = left, *b = right;
+
+	return a->process != b->process ? ORDER(a->process, b->process)
+					: ORDER(a->sync->time, b->sync->time);
+}
+
+static uint32_t process_of(const struct syncs *syncs, const struct sync *sync)
+{
+	return syncs->trace->tasks.items[sync->task].identity.process;
+}
+
+/* Threads that merely sleep side by side end together too. */
+static turn_array find_turns(const struct syncs *syncs)
+{
+	turn_array turns = { 0 };
+	bool has_slept = false;
+
+	array_for_each(sync, &syncs->list) {
+		bool is_pause =
+			sync->type == SYNC_WAKE && sync->time - sync->began >= SHORTEST_PAUSE;
+
+		if (is_pause && sync->detail != CAUSE_SLEEP && sync->outcome != OUTCOME_TIMED_OUT) {
+			if (!has_slept)
+				*array_add(&turns) =
+					(struct turn){ process_of(syncs, sync), sync - 1 };
+			if (sync->flags & SYNC_IS_EXPLAINED)
+				*array_add(&turns) = (struct turn){ process_of(syncs, sync), sync };
+		} else if (sync->type == SYNC_END && !has_slept) {
+			*array_add(&turns) = (struct turn){ process_of(syncs, sync), sync };
+		}
+		if (is_pause || sync->type == SYNC_BEGIN)
+			has_slept = sync_is_wake(sync, CAUSE_SLEEP);
+	}
+	array_sort(&turns, compare_turns);
+	return turns;
+}
+
+/* How many come before a sync. */
+static size_t count_before(const struct syncs *syncs, const turn_array *turns,
+			   const struct sync *sync)
+{
+	const struct turn key = { process_of(syncs, sync), sync };
+	size_t low = 0;
+
+	for (size_t high = turns->count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_turns(&turns->items[middle], &key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void explain_loop(struct syncs *syncs, const turn_array *turns, struct sync *first,
+			 struct sync *last, size_t naps)
+{
+	const struct sync *look = last[1].type == SYNC_GIL_TAKE ? last + 1 : last;
+	size_t from = count_before(syncs, turns, first), to = count_before(syncs, turns, look);
+	const struct sync *turn = from < to ? turns->items[to - 1].sync : NULL;
+
+	if (!turn || turn->task == last->task || turn->time < last->began ||
+	    (to - from) * NAPS_PER_TURN > naps)
+		return;
+	for (struct sync *sync = first; sync <= last; sync++)
+		if (sync_is_wake(sync, CAUSE_SLEEP))
+			sync->flags |= SYNC_IS_EXPLAINED;
+	syncs_explain(syncs, last, turn);
+	*array_add(&syncs->links) = (struct link){ sync_effect(turn), sync_effect(look),
+						   (last->time - last->began) / 2, LINK_DELAY };
+}
+
+static bool is_nap(const struct sync *sync)
+{
+	return sync_is_wake(sync, CAUSE_SLEEP) && sync->time - sync->began <= LONGEST_NAP &&
+	       sync_before(sync)->type != SYNC_ACQUIRE;
+}
+
+/* Whether a poll may do this between its naps. */
+static bool is_look(const struct sync *sync)
+{
+	return sync_is_of_gil(sync) || sync->type == SYNC_YIELD || (sync->flags & SYNC_WAS_HELD) ||
+	       ((sync->type == SYNC_ACQUIRE || sync->type == SYNC_RELEASE) &&
+		sync->partner != NO_SYNC);
+}
+
+void polling_link(struct syncs *syncs)
+{
+	turn_array turns = find_turns(syncs);
+	struct sync *first = NULL, *last = NULL;
+	uint64_t gil_waits = 0; /* since the last nap */
+	size_t naps = 0;
+
+	array_for_each(sync, &syncs->list) {
+		gil_waits += sync_is_of_gil(sync) ? sync->time - sync->began : 0;
+		if (is_look(sync))
+			continue;
+
+		/* Work between the sleeps makes them something else. */
+		bool goes_on =
+			last && is_nap(sync) &&
+			sync->began - last->time <= gil_waits + (last->time - last->began) / 2;
+
+		if (last && !goes_on) {
+			if (naps >= LEAST_NAPS)
+				explain_loop(syncs, &turns, first, last, naps);
+			last = NULL;
+		}
+		if (!is_nap(sync))
+			continue;
+		first = last ? first : sync;
+		naps = last ? naps + 1 : 1;
+		last = sync;
+		gil_waits = 0;
+	}
+	free(turns.items);
+}
