@@ -110,7 +110,12 @@ class Story:
         return first + record(forge.CLOCK, [10**9, 10**9]) + costs + b"".join(records)
 
     def names(self):
-        named = [forge.function(number, name) for name, number in self.functions.items()]
+        named = [
+            record(forge.FUNCTION, [number, 1], ["time", name.removeprefix("time."), ""])
+            if name.startswith("time.")
+            else forge.function(number, name)
+            for name, number in self.functions.items()
+        ]
         return [*named, record(forge.EXIT, [self.main.now])]
 
     def write(self):

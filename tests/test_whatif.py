@@ -80,6 +80,14 @@ def test_the_tracers_cost_is_taken_off_first():
     assert times == pytest.approx([700, 100, 600, 300], abs=1)
 
 
+def test_a_loop_with_a_deadline_is_no_shorter_untraced():
+    story = Story(call_cost_ns=100000)
+    for _ in range(1000):
+        story.main.call("time.thread_time", 0.2)
+    story.write()
+    assert ask()["baseline_ns"] / MS == pytest.approx(200, abs=1)
+
+
 def test_preemption_by_other_programs_is_left_out_and_told_of():
     story = Story()
     with story.main.inside("busy"):

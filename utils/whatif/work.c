@@ -6,6 +6,7 @@
 #define LEAST_WORK 0.05
 
 #define RECENT_MASKS 256
+#define DEADLINE_EVENTS 16
 
 struct share {
 	uint64_t cpu;
@@ -29,6 +30,9 @@ struct sharer {
 	struct wait_cursor cursor;
 	const struct sync *sync;
 	size_t stretch;
+	uint32_t last_function;
+	uint64_t repeats; /* of its events, in a row */
+	bool has_deadline;
 	number_array stack; /* the mask inside each open frame, after that outside them all */
 };
 
@@ -144,16 +148,39 @@ static void skip_to_task(struct sharer *sharer, uint32_t task)
 	}
 }
 
+static bool is_clock(const struct function *function)
+{
+	static const char *const names[] = { "time",	     "monotonic",   "perf_counter",
+					     "process_time", "thread_time", "clock" };
+
+	for (size_t i = 0; strcmp(function->module, "time") == 0 && i < COUNT_OF(names); i++)
+		if (strncmp(function->qualname, names[i], strlen(names[i])) == 0)
+			return true;
+	return false;
+}
+
+/* A loop that calls nothing but a clock runs until a deadline, traced or not. */
+static uint64_t cost_of(struct sharer *sharer, const struct walk_event *event)
+{
+	const struct trace *trace = sharer->waits->trace;
+	const struct function *function = &trace->functions.items[event->function];
+
+	if (event->function != sharer->last_function)
+		sharer->repeats = 0;
+	else if (++sharer->repeats == DEADLINE_EVENTS)
+		sharer->has_deadline = is_clock(function);
+	sharer->last_function = event->function;
+	if (sharer->repeats >= DEADLINE_EVENTS && sharer->has_deadline)
+		return 0;
+	return function->kind == FUNCTION_KIND_PYTHON ? trace->costs.python : trace->costs.native;
+}
+
 /* Half of what an event costs comes before its clock is read, and half after. */
 static void take_batch(struct sharer *sharer, const struct walk_batch *batch, const uint64_t *bits)
 {
-	const struct trace *trace = sharer->waits->trace;
-
 	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
 	     event++) {
-		bool is_python =
-			trace->functions.items[event->function].kind == FUNCTION_KIND_PYTHON;
-		uint64_t cost = (is_python ? trace->costs.python : trace->costs.native) / 4;
+		uint64_t cost = cost_of(sharer, event) / 4;
 		uint32_t outer = *array_last(&sharer->stack);
 		uint64_t mask = sharer->program->masks.items[outer];
 
