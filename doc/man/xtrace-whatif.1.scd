@@ -58,8 +58,8 @@ See *xtrace*(1) for *-d*, colour and the pager.
 	run could use, within its affinity and its cgroup's quota.
 
 *--top* _n_
-	Rank _n_ functions; the default is 15. Without it, fewer functions are tried
-	in a trace with millions of dependencies, and a warning says so.
+	Rank _n_ functions; the default is 15. Without it, fewer functions and
+	speed-ups are tried in a trace with very many dependencies, and a warning says so.
 
 *--match* glob|regex
 	How the names of *--speedup* are written.

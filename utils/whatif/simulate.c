@@ -52,6 +52,7 @@ struct simulation {
 	heap runners;		/* by the `progress` at which their work is done */
 	size_t running;
 	size_t alive;
+	bool is_starting; /* not every strand has had its first turn */
 	double now;
 	double progress; /* the work that one which had always been running would have done */
 };
@@ -191,7 +192,8 @@ static bool do_work(struct simulation *sim, uint32_t index, uint32_t gil)
 		drop_gil(sim, strand);
 	if (gil && !strand->gil && !take_gil(sim, index, gil))
 		return false;
-	if (!sim->running && (!sim->timers.count || sim->timers.items[0].key >= alone)) {
+	if (!sim->is_starting && !sim->running &&
+	    (!sim->timers.count || sim->timers.items[0].key >= alone)) {
 		sim->now = alone;
 		strand->left = 0;
 		return true;
@@ -447,10 +449,12 @@ bool simulation_run(struct simulation *sim, const struct scenario *scenario)
 	for (size_t i = 0; i < program->locks.count; i++)
 		sim->locks[i] = (struct lock){ .first = NOBODY, .holder = NOBODY };
 
+	sim->is_starting = true;
 	for (uint32_t i = 0; i < program->starts.count; i++) {
 		sim->strands[i] = (struct strand){ .left = NAN, .step = program->starts.items[i] };
-		wake_at(sim, i, 0);
+		resume(sim, i);
 	}
+	sim->is_starting = false;
 	while ((scenario->runs_all || last->time < 0) && take_next_event(sim))
 		;
 	return scenario->runs_all ? !sim->alive : last->time >= 0;

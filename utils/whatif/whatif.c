@@ -4,37 +4,16 @@
 #include <sys/param.h>
 
 #include "utils/base/units.h"
-#include "utils/format/name.h"
 #include "utils/format/select.h"
 #include "utils/whatif/doubts.h"
-#include "utils/whatif/simulate.h"
+#include "utils/whatif/study.h"
 #include "utils/whatif/work.h"
 
-#define DEFAULT_TOP 15
-
-/* How many steps and pieces a ranking goes through, over all its simulations: a few seconds. */
-#define BUDGET 150000000
 #define SPARE_TURNS 100000
-#define LEAST_TRIED 6
-#define LEAST_CURVES 3
 
 /* In percent. */
 #define MISFIT 20
 #define COSTLY 33
-
-const unsigned whatif_points[WHATIF_POINTS] = { 10, 25, 50, 75, 100 };
-
-struct study {
-	struct whatif *whatif;
-	const struct waits *waits;
-	struct survey survey;
-	struct program program;
-	struct simulation *simulation;
-	number_array marks; /* of the region's instances, two for each */
-	double *factors;
-	double scale; /* from the model's times to those that are given out */
-	bool got_stuck;
-};
 
 /* Sets `bit` for each function that matches. */
 static bool match(const struct trace *trace, const char *pattern, bool regex, uint64_t *bits,
@@ -80,46 +59,6 @@ static bool *find_region(const struct trace *trace, const char *name)
 	return is_region;
 }
 
-/* From the simulation that has just run, or else from the trace. */
-static struct whatif_outcome outcome_of(const struct study *study, bool is_measured)
-{
-	const uint32_t *marks = study->marks.items;
-	double sum = 0, first = INFINITY, last = 0, count = (double)study->survey.instances.count;
-
-	for (size_t i = 0; i < study->marks.count; i++) {
-		double time = is_measured ? (double)study->program.steps.items[marks[i]].time
-					  : study->scale *
-						    simulation_time_of(study->simulation, marks[i]);
-
-		sum += i % 2 ? time : -time;
-		first = fmin(first, time);
-		last = fmax(last, time);
-	}
-	if (study->marks.count)
-		return (struct whatif_outcome){ (uint64_t)fmin(fmax(sum / count, 0), 0x1p62),
-						count * 1e9 / fmax(last - first, 1) };
-	last = is_measured ? (double)study->program.steps.items[study->program.last_step].time
-			   : study->scale * simulation_time_of(study->simulation,
-							       study->program.last_step);
-	return (struct whatif_outcome){ .time = (uint64_t)fmin(last, 0x1p62) };
-}
-
-/* `percents` is by bit, or NULL. */
-static struct whatif_outcome simulate(struct study *study, const double *percents, uint32_t cores,
-				      bool keeps_cost)
-{
-	for (size_t i = 0; i < study->program.masks.count; i++) {
-		study->factors[i] = 1;
-		for (uint64_t mask = percents ? study->program.masks.items[i] : 0; mask;
-		     mask &= mask - 1)
-			study->factors[i] *= 1 - percents[__builtin_ctzll(mask)] / 100;
-	}
-	study->got_stuck |= !simulation_run(
-		study->simulation, &(struct scenario){ study->factors, cores / 1000.0, keeps_cost,
-						       study->marks.count > 0 });
-	return outcome_of(study, false);
-}
-
 /* The model is tried on the run that was recorded. Where it is too slow, all its times are cut. */
 static void find_baseline(struct study *study)
 {
@@ -127,10 +66,10 @@ static void find_baseline(struct study *study)
 	struct trace *trace = study->waits->trace;
 	double cost = 0, work = 0;
 
-	whatif->measured = outcome_of(study, true);
+	whatif->measured = study_outcome(study, true);
 	study->scale = 1;
 
-	uint64_t replayed = simulate(study, NULL, trace->cores, true).time;
+	uint64_t replayed = study_simulate(study, NULL, trace->cores, true).time;
 	uint64_t stalled =
 		study->marks.count ? 0 : doubts_tracer_waits(study->waits, &study->survey);
 
@@ -142,10 +81,10 @@ static void find_baseline(struct study *study)
 			   units_time(replayed).text, units_time(whatif->measured.time).text);
 	if (replayed > whatif->measured.time)
 		study->scale = (double)whatif->measured.time / (double)replayed;
-	whatif->baseline = simulate(study, NULL, trace->cores, false);
+	whatif->baseline = study_simulate(study, NULL, trace->cores, false);
 	if (whatif->baseline.time > whatif->measured.time) {
 		study->scale *= (double)whatif->measured.time / (double)whatif->baseline.time;
-		whatif->baseline = outcome_of(study, false);
+		whatif->baseline = study_outcome(study, false);
 		whatif->baseline.time = MIN(whatif->baseline.time, whatif->measured.time);
 	}
 	whatif->predicted = whatif->baseline;
@@ -160,87 +99,6 @@ static void find_baseline(struct study *study)
 			"%.0f%% of the CPU time is taken to be the tracer's; that is an estimate, "
 			"so the gains of functions that make many small calls are rough",
 			100 * cost / (cost + work));
-}
-
-/* Not what merely leads to the project's code, nor what a library's import does inside. */
-static bool is_candidate(const struct function *function, const struct weight *weight)
-{
-	return !(function->is_standard && 2 * weight->in_own > weight->cpu) &&
-	       strcmp(function->name, "<module:" NAME_MAIN_MODULE ">") != 0 &&
-	       strcmp(function->module, NAME_API_MODULE) != 0 && !function->is_import &&
-	       (weight->is_outside_imports || function->is_own) && (weight->cpu || weight->on_path);
-}
-
-/* By turns, the function with most time on the critical path, and that with most CPU time. */
-static void choose_candidates(struct study *study, uint64_t *bits)
-{
-	const struct trace *trace = study->waits->trace;
-	number_array left = { 0 };
-
-	for (uint32_t i = FUNCTION_IMPORT + 1; i < trace->functions.count; i++)
-		if (is_candidate(&trace->functions.items[i], &study->survey.weights[i]))
-			*array_add(&left) = i;
-	for (size_t turn = 0; turn < WHATIF_MAX_SPEEDUPS && left.count; turn++) {
-		const struct weight *weights = study->survey.weights;
-		uint32_t *best = left.items;
-
-		array_for_each(index, &left)
-			if (turn % 2 ? weights[*index].cpu > weights[*best].cpu
-				     : weights[*index].on_path > weights[*best].on_path)
-				best = index;
-		bits[*best] = (uint64_t)1 << turn;
-		*array_add(&study->whatif->ranking) =
-			(struct ranked){ .function = *best, .cpu = weights[*best].cpu };
-		*best = left.items[--left.count];
-	}
-	free(left.items);
-}
-
-/* Of equal gains the inner function comes first, but of those that gain nothing, the hottest. */
-static int compare_ranked(const void *left, const void *right)
-{
-	const struct ranked *a = left, *b = right;
-	double first = fmax(round(10 * a->gains[WHATIF_RANKED]), 0),
-	       second = fmax(round(10 * b->gains[WHATIF_RANKED]), 0);
-
-	if (first < 5 && second < 5)
-		return ORDER(b->cpu, a->cpu);
-	return first != second ? ORDER(second, first) : ORDER(a->cpu, b->cpu);
-}
-
-static void try_point(struct study *study, struct ranked *ranked, const uint64_t *bits,
-		      size_t point)
-{
-	double percents[WHATIF_MAX_SPEEDUPS] = { 0 };
-
-	percents[__builtin_ctzll(bits[ranked->function])] = whatif_points[point];
-	ranked->gains[point] =
-		whatif_gain(study->whatif->baseline,
-			    simulate(study, percents, study->waits->trace->cores, false));
-}
-
-static void rank(struct study *study, const uint64_t *bits, size_t top)
-{
-	struct whatif *whatif = study->whatif;
-	size_t runs = BUDGET / (study->program.steps.count + study->program.pieces.count);
-	size_t tried = MAX(runs / 2, LEAST_TRIED);
-
-	if (!top && tried < whatif->ranking.count) {
-		whatif->ranking.count = tried;
-		doubts_add(whatif, study->waits->trace,
-			   "the trace has so many dependencies that only the %zu heaviest "
-			   "functions were tried; --top tries them all",
-			   tried);
-	}
-	array_for_each(ranked, &whatif->ranking)
-		try_point(study, ranked, bits, WHATIF_RANKED);
-	array_sort(&whatif->ranking, compare_ranked);
-	top = top ? top : MIN(MAX(runs / 2 / (WHATIF_POINTS - 1), LEAST_CURVES), DEFAULT_TOP);
-	whatif->ranking.count = MIN(whatif->ranking.count, top);
-	array_for_each(ranked, &whatif->ranking)
-		for (size_t point = 0; point < WHATIF_POINTS; point++)
-			if (point != WHATIF_RANKED)
-				try_point(study, ranked, bits, point);
 }
 
 /* A real trace has syncs for each turn at the GIL. A damaged one must not get turns without end. */
@@ -273,8 +131,7 @@ static void build(struct study *study, const uint64_t *bits)
 	free(moments.items);
 	work_share_out(&study->program, study->waits, bits);
 	limit_turns(study);
-	study->simulation = simulation_new(&study->program);
-	study->factors = memory_zeroed(study->program.masks.count, sizeof(*study->factors));
+	study_begin(study);
 }
 
 static void answer(struct study *study, const struct whatif_question *question, uint64_t *bits)
@@ -283,23 +140,22 @@ static void answer(struct study *study, const struct whatif_question *question, 
 	double percents[WHATIF_MAX_SPEEDUPS] = { 0 };
 
 	if (whatif_ranks(question))
-		choose_candidates(study, bits);
+		ranking_choose(study, bits);
 	build(study, bits);
 	doubts_find(whatif, study->waits, &study->survey);
 	find_baseline(study);
 	for (size_t i = 0; i < question->speedups.count; i++)
 		percents[i] = question->speedups.items[i].percent;
 	if (whatif_ranks(question))
-		rank(study, bits, question->top);
+		ranking_make(study, bits, question->top);
 	else
-		whatif->predicted = simulate(study, percents, whatif->cores, false);
+		whatif->predicted = study_simulate(study, percents, whatif->cores, false);
 	if (study->got_stuck)
 		doubts_add(whatif, study->waits->trace,
 			   "the trace's dependencies contradict each other, so the model could not "
 			   "run to the end, and its times are too short");
-	simulation_free(study->simulation);
+	study_end(study);
 	program_free(&study->program);
-	free(study->factors);
 	free(study->marks.items);
 }
 

@@ -5,6 +5,7 @@
  *   program.c    turns each task's syncs into steps, with delays.c, and loops.c for asyncio
  *   work.c       shares out the CPU time between steps among the functions that were open
  *   simulate.c   runs the steps, with the GIL, locks and cores as resources
+ *   ranking.c    tries many functions, with study.c
  *   doubts.c     finds what the model cannot see
  */
 #pragma once
