@@ -1,5 +1,6 @@
 """Nothing is dropped, whatever happens to the program or the recorder; damage is reported."""
 
+import json
 import os
 import shutil
 import signal
@@ -203,3 +204,14 @@ def test_stored_sample_of_format_1_opens_whole():
         "main(numbers~ >numbers bounce(back(fail!)))",
         "^main(linger?)?",
     ]
+
+
+def test_stored_sample_with_waits_values_and_tasks_opens_whole():
+    shutil.copytree(ROOT / "tests/samples/format-1-rich", "xtrace.data")
+    trace = Trace()
+    assert trace.gaps() == []
+    text = trace.read("replay")
+    assert "work(size=3, name='text')" in text and "/* slept 50." in text
+    assert "young" in [row["name"] for row in trace.report("--group-by=task")["groups"]]
+    answer = json.loads(trace.read("whatif", "--speedup=work=100", "--format=json"))
+    assert round((answer["baseline_ns"] - answer["predicted_ns"]) / 1e7) == 5

@@ -16,7 +16,7 @@ SPEEDUPS = [25, 50, 90]
 TOLERANCE = 5
 CORES = 2
 
-# Ten million calls each, and the second has a sync for every few.
+# Ten million calls each, in three threads, with more and more syncs among them.
 LARGE = {
     "calls": """
 def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
@@ -31,6 +31,14 @@ def work():
     for n in range(150000):
         shared.put(step(n))
         step(shared.get())
+""",
+    "calls, most to a contended lock": """
+import threading
+lock = threading.Lock()
+def step(n): return n
+def work():
+    for n in range(1120000):
+        with lock: step(n)
 """,
 }
 THREADS = """
