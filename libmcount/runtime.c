@@ -58,8 +58,9 @@ void runtime_call(void (*function)(void *), void *argument)
 	struct call call = { function, argument };
 	unsigned long blocked = ~FAULT_SIGNALS, previous = 0;
 
+	/* The runtime may have called a patched function, whose hook has not aligned the stack. */
 	if (thread_is_muted()) {
-		function(argument);
+		arch_call_preserving(call_keeping_errno, &call);
 		return;
 	}
 	sys(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked));

@@ -206,6 +206,13 @@ def sweep_python(inject, python, step):
     assert {"openat", "pwrite64", "mmap", "mprotect"} <= {g[0] for g in gaps}
 
 
+@on_pythons("3.8")
+def test_hooks_that_the_runtime_sets_off_itself_survive_a_failed_mapping(inject, python):
+    """Without its table, gc's functions are found as the runtime itself imports it."""
+    subject = Subject(inject, [], [python, "-S", write("script.py", SCRIPT)], {"leaf": 502})
+    assert subject.sweep([failure for failure in subject.each_once() if failure[0] == "mmap"])
+
+
 def test_each_system_call_fails_in_python(inject, python):
     sweep_python(inject, python, step=8)
 
