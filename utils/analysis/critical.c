@@ -152,7 +152,7 @@ void critical_collect(struct critical *critical, const struct waits *waits,
 
 			pass_time(&follower, event->time);
 			if (event->flags & WALK_EXIT)
-				follower.stack.count--;
+				follower.stack.count -= follower.stack.count > 0;
 			else
 				*array_add(&follower.stack) = (struct frame){
 					event->function, NO_NODE,
