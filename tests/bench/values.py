@@ -1,7 +1,7 @@
 """Measures what -A adds to a traced call with three simple arguments.
 
 Figures are CPU time of the traced thread, which the program takes itself: the least of many
-batches, which a busy machine disturbs the least.
+batches, which a busy machine disturbs the least. Runs with and without -A take turns.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 TARGET_NS = 100
+TURNS = 15
 
 PYTHON = """
 import math, time
@@ -46,7 +47,7 @@ int main(void) {
 
 def measure(xtrace: Path, words: list[str], folder: str) -> float:
     command = [str(xtrace), "record", *words]
-    return min(float(subprocess.check_output(command, cwd=folder)) for _ in range(3))
+    return float(subprocess.check_output(command, cwd=folder))
 
 
 def main() -> int:
@@ -65,8 +66,11 @@ def main() -> int:
         compiler = ["cc", "-O2", "-g", "-pg", "-xc", "-", "-o", "native"]
         subprocess.run(compiler, input=NATIVE, text=True, cwd=folder, check=True)
         for label, pattern, words in cases:
-            plain = measure(xtrace, words, folder)
-            chosen = measure(xtrace, ["-A", pattern, *words], folder)
+            turns = [
+                (measure(xtrace, words, folder), measure(xtrace, ["-A", pattern, *words], folder))
+                for _ in range(TURNS)
+            ]
+            plain, chosen = map(min, zip(*turns))
             verdict = "target" if chosen - plain <= TARGET_NS else "MISSES"
             added = f"**{chosen - plain:.0f} ns** ({verdict} ≤ {TARGET_NS} ns)"
             print(f"| {label} | {plain:.0f} ns | {chosen:.0f} ns | {added} |", flush=True)
