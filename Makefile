@@ -20,7 +20,7 @@ RUNTIME_CFLAGS = $(filter-out -pg -finstrument-functions -fsanitize% -flto%,$(CF
 	-U_FORTIFY_SOURCE $(ARCH_RUNTIME_CFLAGS)
 RUNTIME_LDFLAGS = $(filter-out -pg -fsanitize% -flto%,$(LDFLAGS)) -shared \
 	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed -pthread -ldl
-LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -liberty -lncursesw -ltinfo -lm -pthread
+LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -llzma -liberty -lncursesw -ltinfo -lm -pthread
 
 -include arch/$(ARCH)/flags.mk
 
@@ -143,8 +143,13 @@ demo: all $(BUILD)/demo/smooth.so
 	$(XTRACE) replay -d $(BUILD)/demo/data --no-pager -F main
 	$(XTRACE) report -d $(BUILD)/demo/data --no-pager -F main --sort self
 
-test: all
-	XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+# The build takes every core unless -j says otherwise. Tests spend some of their time waiting, so
+# they get one more worker than there are cores; PYTEST_FLAGS=-n0 runs them one by one.
+test: $(filter all demo,$(MAKECMDGOALS))
+	@$(PYTHON) -c 'import xdist' 2>/dev/null || { echo "make test needs pytest and pytest-xdist;" \
+		"./configure --install-deps installs them" >&2; exit 1; }
+	+$(Q)$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) all
+	XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest -n $$(($$(nproc) + 1)) $(PYTEST_FLAGS)
 
 test-suites: all
 	PYTHONPATH=tests $(PYTHON) tests/suites/run.py $(XTRACE)
@@ -160,7 +165,7 @@ lint: $(TIDY_TARGETS)
 	ruff check .
 	ruff format --check .
 	mypy
-	shellcheck configure .ci/run tests/install-* tests/make-sample
+	shellcheck configure .ci/run tests/install-* tests/make-sample tests/fresh-machine
 
 tidy/%: % $(GENERATED)
 	@echo "  TIDY   $<"

@@ -3,3 +3,9 @@
 .PHONY: test-install
 test-install: all
 	XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest tests/slow_install.py $(PYTEST_FLAGS)
+
+# The README's two commands, on a minimal Debian. It needs root and debootstrap, and takes about 3 GB.
+# For FRESH_FLAGS, see tests/fresh-machine --help.
+.PHONY: test-fresh
+test-fresh:
+	tests/fresh-machine $(FRESH_FLAGS) -- PYTEST_FLAGS='$(PYTEST_FLAGS)'

@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
 from harness import BUILD, ROOT, Trace, run, succeed, write
 
 RUNTIME = BUILD / "lib/xtrace/libmcount.so"
@@ -50,15 +51,62 @@ def test_configure_names_what_is_missing():
     assert not os.path.exists("config.mk")
 
 
-def test_configure_can_do_without_test_tools_and_scdoc():
-    for tool in "cat dirname id make sed uname".split():
-        write(f"bare/{tool}", f'#!/bin/sh\nexec {shutil.which(tool)} "$@"\n').chmod(0o755)
-    write("bare/cc", "#!/bin/sh\n").chmod(0o755)
+def bare_system(**tools):
+    """Returns an environment that has these tools, and little else, for the copy of configure."""
+    real = "cat dirname env make sed uname".split()
+    tools = {name: f'exec {shutil.which(name)} "$@"' for name in real} | {"id": "echo 0"} | tools
+    for name, body in tools.items():
+        write(f"bare/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
     assert configure("--help").returncode == 0
-    bare = {"PATH": os.path.abspath("bare")}
+    return {"PATH": os.path.abspath("bare"), "CC": "cc"}
+
+
+def test_configure_can_do_without_test_tools_and_scdoc():
+    bare = bare_system(cc="")
     assert "to build: scdoc" in run("./configure", env=bare).stderr
     assert succeed("./configure", "--build-only", env=bare).stderr == ""
     assert "SCDOC = \n" in Path("config.mk").read_text()
+
+
+@pytest.mark.parametrize(
+    "command, packages",
+    [
+        ("apt-get install", "libelf-dev libdw-dev libiberty-dev"),
+        ("dnf install", "elfutils-libelf-devel elfutils-devel binutils-devel"),
+        ("pacman -S --needed", "libelf binutils"),
+        ("zypper install", "libelf-devel libdw-devel binutils-devel"),
+    ],
+)
+def test_configure_names_and_installs_each_system_s_own_packages(command, packages):
+    picky = 'case "$*" in *-lelf*|*-ldw*|*-liberty*) [ -e installed ];; esac'
+    bare = bare_system(cc=picky, **{command.split()[0]: 'echo "$@" >installed'})
+    assert f"    {command} {packages}\n" in run("./configure", "--build-only", env=bare).stderr
+    succeed("./configure", "--build-only", "--install-deps", env=bare)
+    assert Path("installed").read_text().endswith(f" {packages}\n")
+
+
+def test_configure_says_why_it_cannot_install():
+    bare = bare_system(cc="", id="echo 1000")
+    assert "Debian's names" in run("./configure", env=bare).stderr
+    assert "needs apt-get, dnf," in run("./configure", "--install-deps", env=bare).stderr
+    write("bare/dnf", "#!/bin/sh\n").chmod(0o755)
+    assert "needs root or sudo" in run("./configure", "--install-deps", env=bare).stderr
+
+
+def test_libiberty_s_headers_may_be_where_fedora_has_them():
+    """The compiler gets a /usr/include in which libiberty/ has been emptied into its parent."""
+    os.mkdir("include")
+    for entry in [*Path("/usr/include").iterdir(), *Path("/usr/include/libiberty").glob("*.h")]:
+        if entry.name != "libiberty" and not os.path.lexists(f"include/{entry.name}"):
+            os.symlink(entry, f"include/{entry.name}")
+    own = succeed("gcc", "-print-file-name=include").stdout.strip()
+    multiarch = succeed("gcc", "-print-multiarch").stdout.strip()
+    folders = own, f"{os.getcwd()}/include/{multiarch}", f"{os.getcwd()}/include"
+    flags = ["-nostdinc", *(f"-isystem{folder}" for folder in folders)]
+    assert run("gcc", *flags, "-E", "-", stdin="#include <libiberty/demangle.h>").returncode == 1
+    assert configure("--build-only", f"CFLAGS={' '.join(flags)}").returncode == 0
+    source = "-D_GNU_SOURCE", "-I.", "utils/symbols/demangle.c"
+    succeed("gcc", *flags, "-Wall", "-Werror", "-fsyntax-only", *source, cwd=ROOT)
 
 
 def test_configure_refuses_another_cpu():
