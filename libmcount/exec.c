@@ -28,6 +28,8 @@ enum route {
 	EXECVEAT,
 	SPAWN,
 	SPAWNP,
+	PIDFD_SPAWN,
+	PIDFD_SPAWNP,
 	ROUTES
 };
 
@@ -37,7 +39,7 @@ struct request {
 	char *const *arguments;
 	int fd;
 	int flags;
-	pid_t *pid;
+	int *child; /* takes its id, or from the PIDFD routes a descriptor */
 	const posix_spawn_file_actions_t *actions;
 	const posix_spawnattr_t *attributes;
 };
@@ -45,7 +47,8 @@ struct request {
 static void *real_function(enum route route)
 {
 	static const char *const names[ROUTES] = {
-		"execve", "execvpe", "fexecve", "execveat", "posix_spawn", "posix_spawnp",
+		"execve",      "execvpe",      "fexecve",     "execveat",
+		"posix_spawn", "posix_spawnp", "pidfd_spawn", "pidfd_spawnp",
 	};
 	static void *functions[ROUTES];
 
@@ -86,10 +89,12 @@ static int call_real(const struct request *request, char *const environment[])
 	sync_spawn(CAUSE_SPAWN);
 
 	int error =
-		((typeof(posix_spawn) *)real)(request->pid, request->path, request->actions,
+		((typeof(posix_spawn) *)real)(request->child, request->path, request->actions,
 					      request->attributes, request->arguments, environment);
 
-	sync_wake(OUTCOME_DONE, !error && request->pid ? (uint64_t)*request->pid : 0);
+	bool has_pid = !error && request->child && request->route < PIDFD_SPAWN;
+
+	sync_wake(OUTCOME_DONE, has_pid ? (uint64_t)*request->child : 0);
 	return error;
 }
 
@@ -186,7 +191,8 @@ static int call_without_runtime(const struct request *request, char *const envir
 
 static bool is_searched(const struct request *request)
 {
-	return request->route == EXECVPE || request->route == SPAWNP;
+	return request->route == EXECVPE || request->route == SPAWNP ||
+	       request->route == PIDFD_SPAWNP;
 }
 
 static int folder_of(const struct request *request)
@@ -334,18 +340,29 @@ LIST_WRAPPER(execl, EXECVE, false)
 LIST_WRAPPER(execle, EXECVE, true)
 LIST_WRAPPER(execlp, EXECVPE, false)
 
-#define SPAWN_WRAPPER(name, how)                                                                   \
-	EXPORT int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,   \
-			const posix_spawnattr_t *attributes, char *const argv[],                   \
-			char *const envp[])                                                        \
+#define SPAWN_WRAPPER(linkage, name, how)                                                          \
+	linkage int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,  \
+			 const posix_spawnattr_t *attributes, char *const argv[],                  \
+			 char *const envp[])                                                       \
 	{                                                                                          \
-		return execute(&(struct request){ how, path, argv, .pid = pid, .actions = actions, \
-						  .attributes = attributes },                      \
+		return execute(&(struct request){ how, path, argv, .child = pid,                   \
+						  .actions = actions, .attributes = attributes },  \
 			       envp);                                                              \
 	}
 
-SPAWN_WRAPPER(posix_spawn, SPAWN)
-SPAWN_WRAPPER(posix_spawnp, SPAWNP)
+SPAWN_WRAPPER(EXPORT, posix_spawn, SPAWN)
+SPAWN_WRAPPER(EXPORT, posix_spawnp, SPAWNP)
+SPAWN_WRAPPER(static, on_pidfd_spawn, PIDFD_SPAWN)
+SPAWN_WRAPPER(static, on_pidfd_spawnp, PIDFD_SPAWNP)
+
+void *exec_unexported(const char *name)
+{
+	if (strcmp(name, "pidfd_spawn") == 0 && real_function(PIDFD_SPAWN))
+		return on_pidfd_spawn;
+	if (strcmp(name, "pidfd_spawnp") == 0 && real_function(PIDFD_SPAWNP))
+		return on_pidfd_spawnp;
+	return NULL;
+}
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {

@@ -6,6 +6,12 @@
 /* Finds libc's functions ahead of time: a forked child cannot safely ask the loader. */
 void exec_setup(void);
 
+/*
+ * The wrapper for pidfd_spawn or pidfd_spawnp, or NULL for another name or if libc lacks it. These
+ * are not exported, since a program that probes for them must not find them on an older glibc.
+ */
+void *exec_unexported(const char *name);
+
 /* The value of the last entry that starts with `prefix`, such as "PATH=", or NULL. */
 const char *exec_variable(char *const environment[], const char *prefix);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libmcount/builtins/builtins.h"
+#include "libmcount/exec.h"
 #include "libmcount/lookup.h"
 #include "libmcount/native/native.h"
 #include "libmcount/patch/apply.h"
@@ -11,6 +12,8 @@
 #include "libmcount/python/python.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sync/sync.h"
+
+#define UNBOUND "cannot bind a library to xtrace, so its calls or its children may be left out"
 
 /* Until the first dlopen, every library is bound in the usual order. */
 static bool has_opened;
@@ -50,6 +53,8 @@ static bool is_hook(const char *name)
 /* The runtime's function that an import is to get, or 0. */
 static uintptr_t stand_in_for(const char *name)
 {
+	if (exec_unexported(name))
+		return (uintptr_t)exec_unexported(name);
 	if (!runtime.is_late)
 		return is_hook(name) && runtime_contains((uintptr_t)lookup_anywhere(name))
 			       ? (uintptr_t)lookup_own(name)
@@ -66,9 +71,7 @@ static void bind_import(const char *name, uintptr_t *place)
 	uintptr_t own = stand_in_for(name);
 
 	if (own && *place != own && !apply_pointer_anywhere(place, own))
-		process_gap("cannot bind a library to xtrace, so its calls or its children may be "
-			    "left out",
-			    0);
+		process_gap(UNBOUND, 0);
 }
 
 static void bind_imports(void *address)
@@ -98,6 +101,33 @@ static int bind_object(struct dl_phdr_info *object, size_t size, void *unused)
 	return 0;
 }
 
+static void bind_unexported(const char *name, uintptr_t *place)
+{
+	if (exec_unexported(name))
+		bind_import(name, place);
+}
+
+/* Aims libc's own symbols at the wrappers that are not exported, and mends what is bound already.
+ */
+static void wrap_unexported(void *unused)
+{
+	static const char *const names[] = { "pidfd_spawn", "pidfd_spawnp" };
+
+	(void)unused;
+	process_lock_patches();
+	for (const struct link_map *object = lookup_first_object(); object;
+	     object = object->l_next) {
+		bool is_libc = lookup_in(object, "gnu_get_libc_version");
+
+		for (size_t i = 0; is_libc && i < sizeof(names) / sizeof(names[0]); i++)
+			if (!lookup_redirect(object, names[i], exec_unexported(names[i])))
+				process_gap(UNBOUND, 0);
+		if (lookup_imports(object, names[0]))
+			lookup_each_binding(object, bind_unexported);
+	}
+	process_unlock_patches();
+}
+
 void loader_bind_all(void)
 {
 	if (runtime.is_late)
@@ -106,9 +136,14 @@ void loader_bind_all(void)
 
 void loader_on_load(void)
 {
+	static bool has_begun;
 	uintptr_t loading = (uintptr_t)__builtin_return_address(0);
+
 	if (!runtime_start())
 		return;
+	if (!has_begun && !runtime.is_late && exec_unexported("pidfd_spawn"))
+		runtime_call(wrap_unexported, NULL);
+	has_begun = true;
 	if (has_opened || runtime.is_late)
 		runtime_call(bind_imports, (void *)loading);
 	sync_setup();
