@@ -1,4 +1,4 @@
-"""Children that are started with glibc 2.39's pidfd_spawn, which calls no function that xtrace wraps."""
+"""Children that are started with the pidfd_spawn of glibc 2.39."""
 
 import interpreters
 import pytest
