@@ -1,110 +1,137 @@
 /*
  * xtrace-helper does for the runtime what needs libraries that must stay out of the traced program.
+ * It inherits the files that utils/format/helper.h lists. PATH is only the binary's name: the
+ * process may see other files than the helper does.
  *
- *     xtrace-helper match CONTROL BINARY OUTPUT
+ *     xtrace-helper match PATH
  *
- * writes the functions of BINARY that the recording's patterns select, as a struct match_file.
+ * answers with the functions that the recording's patterns select, as a struct match_file.
  *
- *     xtrace-helper patch CONTROL BINARY OUTPUT ROLES
+ *     xtrace-helper patch PATH ROLES
  *
- * writes the patches that the recording asks for. ROLES has an x if BINARY is the executable, and
- * an i if it is a Python interpreter.
+ * answers with the patches that the recording asks for. ROLES has an x if the binary is the
+ * executable, and an i if it is a Python interpreter.
  *
- *     xtrace-helper callables CONTROL BINARY OUTPUT ROLES [COPY]
+ *     xtrace-helper callables PATH ROLES [COPY]
  *
- * writes BINARY's table of callables, and keeps a COPY for the runtime to find next time.
+ * answers with the table of callables, and keeps a COPY for the runtime to find next time.
  */
-#include <fcntl.h>
+#include <errno.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "cmds/helper/match.h"
 #include "utils/base/array.h"
+#include "utils/base/error.h"
 #include "utils/base/file.h"
+#include "utils/format/helper.h"
 #include "utils/patch/cache.h"
 #include "utils/patch/callables.h"
 #include "utils/patch/choose.h"
 #include "utils/symbols/binary.h"
 
-static void *make_answer(const struct control *control, bool callables,
-			 const struct patch_subject *subject, const struct image *image,
-			 const plan_t *plan, size_t *size)
+static void *make_table(const struct patch_subject *subject, const struct image *image,
+			const plan_t *plan, size_t *size)
 {
-	struct stat status;
+	struct stat status = { 0 };
 
-	if (callables)
-		return stat(subject->path, &status) == 0
-			       ? callables_make(image, plan, subject->is_interpreter,
-						patch_stamp(&status, subject->is_interpreter), size)
-			       : NULL;
+	fstat(HELPER_BINARY, &status);
+	return callables_make(image, plan, subject->is_interpreter,
+			      patch_stamp(&status, subject->is_interpreter), size);
+}
 
-	struct binary *binary = binary_open(subject->path);
+static void *make_patches(const struct control *control, const struct patch_subject *subject,
+			  const struct image *image, const plan_t *plan, size_t *size)
+{
+	struct binary *binary = binary_open(HELPER_BINARY, subject->path);
 	void *answer = binary ? choose_patches(control, subject, image, binary, plan, size) : NULL;
 
 	binary_close(binary);
 	return answer;
 }
 
-static bool write_patches(struct control *control, bool callables,
-			  const struct patch_subject *subject, const char *output, const char *copy)
+static void *analyse(struct control *control, bool callables, const struct patch_subject *subject,
+		     size_t *size)
 {
 	const char *cache = control_string(control, CONTROL_CACHE, NULL);
 	struct image image;
 	plan_t plan = { 0 };
-	bool done = image_open(&image, subject->path);
-	size_t size = 0;
+	void *answer = NULL;
 
-	if (done && !cache_load(cache, &image, &plan)) {
-		control->analyses++;
-		plan_make(&plan, &image);
-		control->analyses--;
-		cache_store(cache, &image, &plan);
+	if (image_open(&image, HELPER_BINARY)) {
+		if (!cache_load(cache, &image, &plan)) {
+			control->analyses++;
+			plan_make(&plan, &image);
+			control->analyses--;
+			cache_store(cache, &image, &plan);
+		}
+		answer = callables ? make_table(subject, &image, &plan, size)
+				   : make_patches(control, subject, &image, &plan, size);
 	}
-
-	void *answer = done ? make_answer(control, callables, subject, &image, &plan, &size) : NULL;
-
-	done = answer && file_create(output, answer, size);
-	if (answer && copy)
-		file_replace(copy, answer, size);
-	free(answer);
 	free(plan.items);
 	image_close(&image);
-	return done;
+	return answer;
 }
 
-static struct control *map_control(const char *path)
+static void *match(const struct control *control, const char *path, size_t *size)
 {
-	int fd = file_open(path, O_RDWR);
+	struct binary *binary = binary_open(HELPER_BINARY, path);
+	void *answer = binary ? match_make(control, binary, size) : NULL;
 
-	if (fd < 0)
-		return NULL;
+	binary_close(binary);
+	return answer;
+}
 
-	void *control = mmap(NULL, (size_t)lseek(fd, 0, SEEK_END), PROT_READ | PROT_WRITE,
-			     MAP_SHARED, fd, 0);
+/* The file may hold a warning from the loader, or the first part of an answer. */
+static bool empty_answer(void)
+{
+	return ftruncate(HELPER_ANSWER, 0) == 0 && lseek(HELPER_ANSWER, 0, SEEK_SET) == 0;
+}
 
-	close(fd);
-	return control == MAP_FAILED ? NULL : control;
+/* `words` ends with NULL, and begins with the command. */
+static bool serve(char **words, struct error *error)
+{
+	struct control *control = mmap(NULL, (size_t)lseek(HELPER_CONTROL, 0, SEEK_END),
+				       PROT_READ | PROT_WRITE, MAP_SHARED, HELPER_CONTROL, 0);
+	const char *path = words[1], *roles = words[2], *copy = roles ? words[3] : NULL;
+	size_t size = 0;
+
+	if (control == MAP_FAILED)
+		return error_set(error, "cannot map the control file: %s", strerror(errno));
+
+	void *answer = roles ? analyse(control, strcmp(words[0], "callables") == 0,
+				       &(struct patch_subject){ path, strchr(roles, 'x'),
+								strchr(roles, 'i') },
+				       &size)
+			     : match(control, path, &size);
+
+	if (!answer)
+		return error_set(error, "%s is no sound ELF file for this CPU", path);
+
+	bool written = (empty_answer() && file_write(HELPER_ANSWER, answer, size)) ||
+		       error_set(error, "cannot write its answer: %s", strerror(errno));
+
+	if (copy)
+		file_replace(copy, answer, size);
+	free(answer);
+	return written;
 }
 
 int main(int argc, char **argv)
 {
-	bool matching = argc == 5 && strcmp(argv[1], "match") == 0;
-	bool callables = (argc == 6 || argc == 7) && strcmp(argv[1], "callables") == 0;
+	struct error error;
 
-	if (!matching && !callables && (argc != 6 || strcmp(argv[1], "patch") != 0)) {
+	if (!(argc == 3 && strcmp(argv[1], "match") == 0) &&
+	    !(argc == 4 && strcmp(argv[1], "patch") == 0) &&
+	    !((argc == 4 || argc == 5) && strcmp(argv[1], "callables") == 0)) {
 		fputs("xtrace-helper: this is part of xtrace, and not for running by hand\n",
 		      stderr);
 		return 2;
 	}
-
-	struct control *control = map_control(argv[2]);
-	if (!control)
-		return 1;
-	if (matching)
-		return !match_write(control, argv[3], argv[4]);
-
-	struct patch_subject subject = { argv[3], strchr(argv[5], 'x'), strchr(argv[5], 'i') };
-
-	return !write_patches(control, callables, &subject, argv[4], argv[6]);
+	if (serve(argv + 1, &error))
+		return 0;
+	empty_answer();
+	fprintf(stderr, "xtrace-helper: %s\n", error.text);
+	return 1;
 }

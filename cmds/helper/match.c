@@ -1,7 +1,7 @@
 #include "cmds/helper/match.h"
 
 #include "cmds/helper/prototype.h"
-#include "utils/base/file.h"
+#include "utils/base/array.h"
 #include "utils/format/pattern.h"
 #include "utils/symbols/demangle.h"
 
@@ -23,13 +23,8 @@ static void store_signature(struct binary *binary, const struct binary_function 
 	prototype_store(&prototype, signatures);
 }
 
-bool match_write(const struct control *control, const char *path, const char *output)
+void *match_make(const struct control *control, struct binary *binary, size_t *size)
 {
-	struct binary *binary = binary_open(path);
-
-	if (!binary)
-		return false;
-
 	size_t pattern_count, function_count;
 	struct pattern *patterns = patterns_from_control(control, &pattern_count);
 	const struct binary_function *functions = binary_functions(binary, &function_count);
@@ -51,23 +46,20 @@ bool match_write(const struct control *control, const char *path, const char *ou
 	}
 
 	size_t table_size = ranges.count * sizeof(struct match_range);
-	size_t size = sizeof(struct match_file) + table_size + signatures.count;
-	struct match_file *answer = memory_zeroed(1, size);
+
+	*size = sizeof(struct match_file) + table_size + signatures.count;
+
+	struct match_file *answer = memory_zeroed(1, *size);
 
 	answer->count = ranges.count;
 	if (ranges.count)
 		memcpy(answer->ranges, ranges.items, table_size);
 	if (signatures.count)
 		memcpy(answer->ranges + ranges.count, signatures.items, signatures.count);
-
-	bool written = file_create(output, answer, size);
-
 	for (size_t i = 0; i < pattern_count; i++)
 		pattern_free(&patterns[i]);
 	free(patterns);
 	free(ranges.items);
 	free(signatures.items);
-	free(answer);
-	binary_close(binary);
-	return written;
+	return answer;
 }

@@ -1,9 +1,8 @@
 /* The functions of a binary that the recording's patterns select. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "utils/format/control.h"
+#include "utils/symbols/binary.h"
 
-/* Writes a struct match_file. */
-bool match_write(const struct control *control, const char *path, const char *output);
+/* Returns a malloc'd struct match_file. */
+void *match_make(const struct control *control, struct binary *binary, size_t *size);

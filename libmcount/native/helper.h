@@ -1,12 +1,29 @@
-/* Asking xtrace-helper, which can read symbols and machine code. For use inside runtime_call(). */
+/*
+ * Asking xtrace-helper, which can read symbols and machine code. For use inside runtime_call(),
+ * with the lock on patches held.
+ */
 #pragma once
 
-#include "libmcount/native/modules.h"
 #include <stddef.h>
 
-/*
- * Runs one of its commands on a module's file, and maps the answer, which may be empty. `roles`
- * and `copy` are its last arguments, or NULL. Returns 0 or -errno.
- */
-long helper_ask(const char *command, const struct module *module, const char *roles,
-		const char *copy, void **answer, size_t *size);
+#include "libmcount/native/modules.h"
+
+struct helper_question {
+	const char *command;
+	const char *roles; /* this and `copy` are its last arguments, or NULL */
+	const char *copy;
+	const char *loss; /* what the trace lacks without an answer; it must outlive the process */
+};
+
+struct helper_answer {
+	void *data; /* mapped; NULL after a failure */
+	size_t size;
+
+	/* For process_gap(), if there is no usable answer: the loss, with its cause if known. */
+	const char *reason;
+	int error;
+};
+
+/* Runs one of its commands on a module's file. */
+struct helper_answer helper_ask(const struct module *module,
+				const struct helper_question *question);

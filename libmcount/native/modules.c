@@ -148,15 +148,27 @@ static void find_matches(struct module *module)
 	static const char tags[] = { CONTROL_ONLY, CONTROL_NOT, CONTROL_ARGUMENTS, CONTROL_RESULT,
 				     CONTROL_BACKTRACE };
 	bool has_patterns = false;
-	size_t size = 0;
 
 	for (size_t i = 0; i < sizeof(tags); i++)
 		has_patterns |= control_string(runtime.control, tags[i], NULL) != NULL;
-	if (has_patterns &&
-	    helper_ask("match", module, NULL, NULL, (void **)&module->matches, &size) < 0)
-		process_gap("cannot read the symbols of a library; -F and -N match none of its "
-			    "functions, nor do -A, -R and --backtrace",
-			    0);
+	if (!has_patterns)
+		return;
+
+	static const struct helper_question question = {
+		.command = "match",
+		.loss = "cannot read the symbols of a library; -F and -N match none of its "
+			"functions, nor do -A, -R and --backtrace",
+	};
+	struct helper_answer answer = helper_ask(module, &question);
+
+	module->matches = answer.data;
+	if (!answer.data)
+		process_gap(answer.reason, answer.error);
+}
+
+long modules_open(const struct module *module)
+{
+	return sys(openat, AT_FDCWD, module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
 struct module *modules_first(void)

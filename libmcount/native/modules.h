@@ -41,6 +41,9 @@ struct module *modules_find(uintptr_t address);
 /* After a function has been logged by its address: sees to it that the file's names are read. */
 void modules_need_names(struct thread *thread, struct module *module);
 
+/* Opens the module's file for reading. Returns a descriptor or -errno. */
+long modules_open(const struct module *module);
+
 /* The newest of those that have been seen. The others follow through `next`. */
 struct module *modules_first(void);
 

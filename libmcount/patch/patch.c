@@ -65,13 +65,18 @@ static void patch_module(struct module *module, const struct patch_subject *subj
 	const char roles[] = { subject->is_executable ? 'x' : '-',
 			       subject->is_interpreter ? 'i' : '-', '\0' };
 	const struct patch_file *file = &module->chosen.file;
-	void *answer = NULL;
-	size_t size = 0;
+	const struct helper_question question = {
+		.command = "patch",
+		.roles = roles,
+		.loss = "cannot analyse a binary, so none of its functions are patched",
+	};
 
 	module->chosen.tried = true;
-	helper_ask("patch", module, roles, NULL, &answer, &size);
-	if (!patch_file_open(&module->chosen.file, answer, size)) {
-		process_gap("cannot analyse a binary, so none of its functions are patched", 0);
+
+	struct helper_answer answer = helper_ask(module, &question);
+
+	if (!patch_file_open(&module->chosen.file, answer.data, answer.size)) {
+		process_gap(answer.reason, answer.error);
 		return;
 	}
 	if (file->header->count)

@@ -52,17 +52,20 @@ bool table_load(struct module *module, bool is_interpreter)
 
 	char *path = cached_path(module);
 	struct stat status = { 0 };
-	void *answer = NULL;
-	size_t size = 0;
 
 	if (!path || sys(newfstatat, AT_FDCWD, module->path, &status, 0) < 0 ||
 	    !read_cached(path, patch_stamp(&status, is_interpreter), file)) {
-		helper_ask("callables", module, is_interpreter ? "i" : "-", path, &answer, &size);
-		if (!patch_file_open(file, answer, size))
-			process_lasting_gap(
-				"cannot analyse a binary, so Python's calls to its functions "
-				"are left out",
-				0);
+		const struct helper_question question = {
+			.command = "callables",
+			.roles = is_interpreter ? "i" : "-",
+			.copy = path,
+			.loss = "cannot analyse a binary, so Python's calls to its functions are "
+				"left out",
+		};
+		struct helper_answer answer = helper_ask(module, &question);
+
+		if (!patch_file_open(file, answer.data, answer.size))
+			process_lasting_gap(answer.reason, answer.error);
 	}
 	free(path);
 	return file->header != NULL;

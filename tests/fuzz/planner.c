@@ -1,4 +1,5 @@
 /* Takes the fuzzer's input as a binary, does what xtrace-helper does, and checks the answers. */
+#include <fcntl.h>
 #include <sanitizer/asan_interface.h>
 #include <unistd.h>
 
@@ -64,7 +65,7 @@ static void choose_all(const struct image *image, const plan_t *plan, bool is_in
 	static const char patterns[] = "P*\0Uskipped\0";
 	struct control *control = memory_zeroed(1, sizeof(*control) + sizeof(patterns));
 	struct patch_subject subject = { PATH, true, is_interpreter };
-	struct binary *binary = binary_open(PATH);
+	struct binary *binary = binary_open(file_open(PATH, O_RDONLY), PATH);
 	size_t size;
 
 	memcpy(control->strings, patterns, sizeof(patterns));
@@ -85,7 +86,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	unlink(PATH);
 	REQUIRE(file_create(PATH, data, size));
-	if (image_open(&image, PATH)) {
+
+	int fd = file_open(PATH, O_RDONLY);
+
+	if (image_open(&image, fd)) {
 		bool is_interpreter = data[EI_PAD] & 1;
 		size_t answer_size;
 
@@ -101,5 +105,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	free(plan.items);
 	image_close(&image);
+	close(fd);
 	return 0;
 }

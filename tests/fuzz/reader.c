@@ -52,12 +52,14 @@ struct options {
 };
 
 /* The paths in a forged trace lead nowhere, so that a run depends on its input alone. */
-struct binary *__wrap_binary_open(const char *path);
+struct binary *__wrap_binary_open(int fd, const char *path);
 char *__wrap_realpath(const char *path, char *resolved);
 
-struct binary *__wrap_binary_open(const char *path)
+struct binary *__wrap_binary_open(int fd, const char *path)
 {
 	(void)path;
+	if (fd >= 0)
+		close(fd);
 	return NULL;
 }
 

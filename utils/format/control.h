@@ -99,6 +99,7 @@ struct control {
 enum control_tag {
 	CONTROL_RUNTIME = 'R',	 /* the path to preload */
 	CONTROL_HELPER = 'X',	 /* the path of xtrace-helper */
+	CONTROL_LOADER = 'E',	 /* "LD_LIBRARY_PATH=...", for xtrace-helper's environment */
 	CONTROL_ONLY = 'F',	 /* a -F pattern */
 	CONTROL_NOT = 'N',	 /* a -N pattern */
 	CONTROL_PATCH = 'P',	 /* a -P PATTERN[@LIB] */

@@ -1,12 +1,9 @@
 #include "utils/patch/image.h"
 
 #include <dwarf.h>
-#include <fcntl.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "arch/helper/decode.h"
-#include "utils/base/file.h"
 
 /*
  * Far above any linker's output. They keep the work on a broken file in proportion to its size:
@@ -81,20 +78,16 @@ static bool is_in_proportion(const struct image *image)
 	       image->code_end - image->code_start <= image->size + MAX_CODE_GAPS;
 }
 
-bool image_open(struct image *image, const char *path)
+bool image_open(struct image *image, int fd)
 {
-	int fd = file_open(path, O_RDONLY);
 	uint64_t table = 0;
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 
 	*image = (struct image){ .code_start = UINT64_MAX };
-	if (fd < 0)
-		return false;
 	elf_version(EV_CURRENT);
 	image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	image->bytes = (const uint8_t *)elf_rawfile(image->elf, &image->size);
-	close(fd);
 	if (!image->bytes || !gelf_getehdr(image->elf, &header) ||
 	    header.e_machine != ARCH_ELF_MACHINE)
 		return false;

@@ -23,8 +23,8 @@ struct image {
 	Dwarf_CFI *unwind;
 };
 
-/* False if it is no sound ELF file for this CPU. Either way, close it. */
-bool image_open(struct image *image, const char *path);
+/* False if it is no sound ELF file for this CPU. Either way, close it. `fd` stays open. */
+bool image_open(struct image *image, int fd);
 void image_close(struct image *image);
 
 /* The bytes at an address, and how many follow in its segment. NULL if the file has none there. */

@@ -53,11 +53,38 @@ static char *find_cache(void)
 	return home && home[0] == '/' ? memory_format("%s/.cache/xtrace/plans", home) : NULL;
 }
 
+/*
+ * xtrace-helper needs the libraries that xtrace does, wherever the program has moved to and
+ * whatever it has made of its own environment. So relative folders are made absolute.
+ */
+static char *find_libraries(void)
+{
+	const char *folders = getenv("LD_LIBRARY_PATH");
+
+	if (!folders || !*folders)
+		return NULL;
+
+	char *copy = memory_string(folders), *rest = copy, *entry = NULL;
+
+	for (const char *folder; (folder = strsep(&rest, ":;"));) {
+		char *real = folder[0] == '/' ? NULL : realpath(*folder ? folder : ".", NULL);
+		char *longer = memory_format("%s%s%s",
+					     entry ? entry : "LD_LIBRARY_PATH=", entry ? ":" : "",
+					     real ? real : folder);
+
+		free(real);
+		free(entry);
+		entry = longer;
+	}
+	free(copy);
+	return entry;
+}
+
 bool install_find(struct install *install, struct error *error)
 {
 	char *self = realpath("/proc/self/exe", NULL);
 
-	*install = (struct install){ .cache = find_cache() };
+	*install = (struct install){ .libraries = find_libraries(), .cache = find_cache() };
 	if (!self)
 		return error_set(error, "cannot find its own executable in /proc: %s",
 				 strerror(errno));
@@ -82,5 +109,6 @@ void install_free(struct install *install)
 {
 	free(install->runtime);
 	free(install->helper);
+	free(install->libraries);
 	free(install->cache);
 }

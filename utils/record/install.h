@@ -6,7 +6,8 @@
 struct install {
 	char *runtime; /* a path that LD_PRELOAD can hold */
 	char *helper;
-	char *cache; /* the user's folder of plans, or NULL */
+	char *libraries; /* "LD_LIBRARY_PATH=..." as xtrace was started with it, or NULL */
+	char *cache;	 /* the user's folder of plans, or NULL */
 };
 
 bool install_find(struct install *install, struct error *error);

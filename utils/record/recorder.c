@@ -141,6 +141,8 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	add_selections(&file, CONTROL_ARGUMENTS, &options->with_arguments);
 	add_selections(&file, CONTROL_RESULT, &options->with_results);
 	add_strings(&file, CONTROL_BACKTRACE, &options->with_backtraces);
+	if (recorder->install.libraries)
+		add_string(&file, CONTROL_LOADER, recorder->install.libraries);
 	if (recorder->install.cache)
 		add_string(&file, CONTROL_CACHE, recorder->install.cache);
 	array_add(&file);

@@ -3,7 +3,6 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <gelf.h>
 #include <unistd.h>
 
@@ -89,12 +88,12 @@ static void read_functions(struct binary *binary)
 	binary->functions.count = kept;
 }
 
-struct binary *binary_open(const char *path)
+struct binary *binary_open(int fd, const char *path)
 {
 	struct binary *binary = memory_zeroed(1, sizeof(*binary));
 
 	elf_version(EV_CURRENT);
-	binary->fd = file_open(path, O_RDONLY);
+	binary->fd = fd;
 
 	/* Read, not mapped: the file may be overwritten while it is open. */
 	if (binary->fd >= 0)

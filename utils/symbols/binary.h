@@ -20,8 +20,11 @@ struct binary_function {
 
 struct binary;
 
-/* Reads the symbols at once, and keeps the file open. NULL if it is missing or not ELF. */
-struct binary *binary_open(const char *path);
+/*
+ * Takes over `fd`, and reads the symbols at once. `path` only tells where to look for a debug file.
+ * NULL if `fd` is negative or the file is not ELF.
+ */
+struct binary *binary_open(int fd, const char *path);
 void binary_close(struct binary *binary);
 
 /* A binary without a build id has the empty one. */

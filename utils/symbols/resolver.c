@@ -1,5 +1,6 @@
 #include "utils/symbols/resolver.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -62,7 +63,7 @@ static struct binary *open_once(struct resolver *resolver, const char *path)
 	uint32_t index = intern_add(&resolver->binary_keys, key, sizeof(key));
 
 	if (index == resolver->binaries.count)
-		*array_add(&resolver->binaries) = binary_open(path);
+		*array_add(&resolver->binaries) = binary_open(file_open(path, O_RDONLY), path);
 	return resolver->binaries.items[index];
 }
 
