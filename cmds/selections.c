@@ -65,10 +65,11 @@ static bool matches_any(const struct trace *trace, const char *text, bool regex)
 	struct pattern pattern;
 	bool found = false;
 
-	if (!pattern_compile(&pattern, text, regex, 0, NULL, 0))
+	if (!pattern_compile(&pattern, text, regex, SELECT_ONLY, NULL, 0))
 		return false;
 	for (size_t i = 0; !found && i < trace->functions.count; i++)
-		found = pattern_matches(&pattern, trace->functions.items[i].name);
+		found = patterns_mark_either(&pattern, 1, trace->functions.items[i].name,
+					     trace->functions.items[i].former);
 	pattern_free(&pattern);
 	return found;
 }

@@ -29,6 +29,10 @@ library calls back counts under the nearest function of the project. Functions
 with one name count as one. Regions, comprehensions and the making of a class are
 part of the function around them.
 
+A baseline from an earlier release may have a function only under its former name
+(see *xtrace*(1)). The function is then judged under that name, until *--update*
+stores the new one. Rules match either name.
+
 What differs between honest runs is left out:
 
 *Imports*

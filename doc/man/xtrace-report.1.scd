@@ -39,7 +39,8 @@ Prints a row for each function. In JSON and CSV, times are whole nanoseconds.
 
 Rows also have *id*, *name*, *module*, *qualname*, *kind* (python, builtin,
 native, region or gc), *file* and *line*. A native function's *module* is its library, and its
-*qualname* is its whole signature.
+*qualname* is its whole signature. In JSON, a function that an earlier release
+named otherwise also has *former_name*.
 
 The JSON document has *version*, *complete*, *gaps*, *total_ns*, *wall_ns* (from
 the first event to the last) and *functions*. CSV has the same columns. There, a

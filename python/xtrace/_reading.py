@@ -32,6 +32,7 @@ class Row(NamedTuple):
     avg_ns: int
     cpu_ns: Optional[int] = None  # these two need record --waits
     self_cpu_ns: Optional[int] = None
+    former_name: Optional[str] = None  # if an earlier release named the function otherwise
 
 
 class Group(NamedTuple):
@@ -122,8 +123,9 @@ class Trace:
         )
 
     def calls(self, name: str) -> int:
-        """The calls of all functions with exactly this name."""
-        return sum(row.calls for row in self.rows if row.name == name)
+        """The calls of all functions with exactly this name, or else with this former name."""
+        named = [row for row in self.rows if row.name == name]
+        return sum(row.calls for row in named or self.rows if name in (row.name, row.former_name))
 
     def groups(self, by: str) -> List[Group]:
         """The report by "module", "package", "kind", "thread" or "process"."""

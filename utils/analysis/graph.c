@@ -47,7 +47,8 @@ static void find_functions(struct graph_focus *focus, const struct edge_counts *
 	    !pattern_compile(&pattern, wanted, is_regex, 1, problem, sizeof(problem)))
 		return;
 	for (uint32_t i = 0; i < count; i++)
-		if (counts[i].is_seen && patterns_mark(&pattern, 1, functions[i].name))
+		if (counts[i].is_seen &&
+		    patterns_mark_either(&pattern, 1, functions[i].name, functions[i].former))
 			*array_add(&focus->functions) = i;
 	pattern_free(&pattern);
 }

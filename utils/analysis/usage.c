@@ -30,7 +30,7 @@ static uint8_t role_of(struct usage *usage, const struct packages *packages,
 {
 	size_t from = packages_match(packages, function, usage->from);
 	size_t to = packages_match(packages, function, usage->to);
-	bool is_body = strcmp(function->qualname, "<module>") == 0;
+	bool is_body = name_is_top_level(function->qualname);
 
 	usage->knows_from |= from > 0;
 	usage->knows_to |= to > 0;

@@ -51,7 +51,8 @@ enum {
 	TRACE_THRESHOLD,
 	TRACE_IN_PROCESS,
 	TRACE_HAS_VALUES,
-	TRACE_CORES /* with --waits: how many thousandths of a core it could use; else 0 */
+	TRACE_CORES,	     /* with --waits: how many thousandths of a core it could use; else 0 */
+	TRACE_CORRECTS_NAMES /* its functions may have former names; see name.h */
 };
 enum {
 	TRACE_VERSION,
@@ -79,7 +80,8 @@ enum {
 enum {
 	SYMBOL_NAME,
 	SYMBOL_SIGNATURE,
-	SYMBOL_FILE
+	SYMBOL_FILE,
+	SYMBOL_FORMER_NAME /* see name.h; empty if the name has not changed */
 };
 
 /* LOG_HARNESS: a glob from --harness. A regular expression in a trace could take for ever. */
@@ -178,7 +180,9 @@ enum {
 enum {
 	FUNCTION_MODULE,
 	FUNCTION_QUALNAME,
-	FUNCTION_FILE
+	FUNCTION_FILE,
+	FUNCTION_FORMER_MODULE, /* see name.h; these two are empty if the name has not changed */
+	FUNCTION_FORMER_QUALNAME
 };
 
 /* LOG_PARAMETERS: the names of a function's recorded arguments, each followed by a newline. */

@@ -11,14 +11,21 @@ char *name_compose(const char *module, const char *qualname, const char *file)
 	char *name;
 	int length;
 
-	if (strcmp(qualname, "<module>") == 0)
+	if (strcmp(qualname, NAME_BODY) == 0)
 		length = asprintf(&name, "<module:%s>", *module ? module : file);
+	else if (strcmp(qualname, NAME_STRING) == 0 && *module)
+		length = asprintf(&name, "<string:%s>", module);
 	else if (!*module || strcmp(module, NAME_MAIN_MODULE) == 0 ||
 		 strcmp(module, NAME_BUILTINS_MODULE) == 0)
 		return strdup(qualname);
 	else
 		length = asprintf(&name, "%s.%s", module, qualname);
 	return length < 0 ? NULL : name;
+}
+
+bool name_is_top_level(const char *qualname)
+{
+	return strcmp(qualname, NAME_BODY) == 0 || strcmp(qualname, NAME_STRING) == 0;
 }
 
 const char *name_unfused(const char *name)

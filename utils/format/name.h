@@ -1,4 +1,10 @@
-/* The name under which a Python function is shown, and so the one that patterns match. */
+/*
+ * The name under which a Python function is shown, and so the one that patterns match.
+ *
+ * Where a function of any kind has a better name than the first release gave it, the trace has that
+ * **former name** too. Patterns match either, and a baseline that has only the former is judged by
+ * it.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,8 +14,15 @@
 #define NAME_BUILTINS_MODULE "builtins"
 #define NAME_IMPORT "<import>"
 
+/* The qualified names of a module's body, and of other code that exec() or eval() runs. */
+#define NAME_BODY "<module>"
+#define NAME_STRING "<string>"
+
 /* Returns a malloc'd string, or NULL if memory ran out. */
 char *name_compose(const char *module, const char *qualname, const char *file);
+
+/* Whether the qualified name is NAME_BODY or NAME_STRING. */
+bool name_is_top_level(const char *qualname);
 
 /* Cython calls each form of a fused function __pyx_fuse_0_1NAME or the like. This gives NAME. */
 const char *name_unfused(const char *name);

@@ -25,3 +25,11 @@ struct pattern *patterns_from_control(const struct control *control, size_t *cou
 
 /* The marks of all the patterns that match. */
 unsigned patterns_mark(const struct pattern *patterns, size_t count, const char *name);
+
+/* The same for a function that may have a former name too (see name.h). `former` may be NULL. */
+static inline unsigned patterns_mark_either(const struct pattern *patterns, size_t count,
+					    const char *name, const char *former)
+{
+	return patterns_mark(patterns, count, name) |
+	       (former ? patterns_mark(patterns, count, former) : 0);
+}

@@ -56,7 +56,9 @@ static void mark_ignored(struct comparison *comparison, const struct rules *rule
 	}
 	array_sort(&links, compare_links);
 	for (size_t i = 0; i < count; i++) {
-		if (i != NO_FUNCTION && rules_ignore(rules, comparison->functions.items[i].name))
+		const struct compared_function *function = &comparison->functions.items[i];
+
+		if (i != NO_FUNCTION && rules_ignore(rules, function->name, function->alias))
 			marks[i] |= IGNORED | FROM_IGNORED;
 		else if (!(marks[i] & IS_CALLED))
 			marks[i] |= FROM_OUTSIDE;

@@ -69,8 +69,8 @@ static void trace_back(const struct metering *metering, const struct account *ac
 		if (path->count < 2)
 			*(path->count ? &overrun->caller_source : &overrun->source) =
 				steady_source(metering->comparison, metering->trace, function);
-		if (!call_path_prepend(
-			    path, steady_function(metering->comparison, metering->trace, function)))
+		if (!call_path_prepend(path, steady_function(metering->comparison, AFTER,
+							     metering->trace, function)))
 			break;
 	}
 }
@@ -85,7 +85,7 @@ static void settle(struct metering *metering, const struct budget *budget,
 		return;
 
 	uint32_t scope =
-		budget->under ? steady_function(metering->comparison, metering->trace,
+		budget->under ? steady_function(metering->comparison, AFTER, metering->trace,
 						&metering->trace->functions.items[account->scope])
 			      : NO_FUNCTION;
 	const uintptr_t key[] = { (uintptr_t)budget, scope };
@@ -158,9 +158,10 @@ static void close_scope(struct metering *metering, struct meter *meter, const st
 	vote(parked, account->node, account->lead);
 }
 
-static bool matches(const struct metering *metering, const char *pattern, const char *name)
+static bool matches(const struct metering *metering, const char *pattern,
+		    const struct function *function)
 {
-	if (!pattern || !rules_match(pattern, name))
+	if (!pattern || !rules_match(pattern, function->name, function->former))
 		return false;
 	intern_add(&metering->spending->matched, &pattern, sizeof(pattern));
 	return true;
@@ -169,8 +170,8 @@ static bool matches(const struct metering *metering, const char *pattern, const 
 static uint8_t match(const struct metering *metering, const struct budget *budget, uint32_t index)
 {
 	const struct function *function = &metering->trace->functions.items[index];
-	unsigned result = MATCH_CALLEE * matches(metering, budget->pattern, function->name) |
-			  MATCH_SCOPE * matches(metering, budget->under, function->name);
+	unsigned result = MATCH_CALLEE * matches(metering, budget->pattern, function) |
+			  MATCH_SCOPE * matches(metering, budget->under, function);
 
 	if (!result && budget->under && steady_role(function) == ROLE_COLLECTION)
 		result = MATCH_COLLECTION;

@@ -92,7 +92,8 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 
 	if (treatment->function != NO_FUNCTION)
 		return treatment;
-	treatment->function = steady_function(comparison, collector->trace, function);
+	treatment->function =
+		steady_function(comparison, collector->side, collector->trace, function);
 
 	struct compared_function *compared = &comparison->functions.items[treatment->function];
 
@@ -107,8 +108,9 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 	    is_refused(collector, compared->name))
 		treatment->role = ROLE_TRANSPARENT;
 	treatment->is_own = function->is_own || coverage != COVER_OWN_CODE;
-	treatment->is_ignored = rules_ignore(collector->rules, compared->name);
-	treatment->is_timed = tolerance_find(&collector->rules->times, compared->name) != NULL;
+	treatment->is_ignored = rules_ignore(collector->rules, compared->name, compared->alias);
+	treatment->is_timed =
+		tolerance_find(&collector->rules->times, compared->name, compared->alias) != NULL;
 	keep_up(collector);
 	return treatment;
 }
@@ -258,6 +260,7 @@ static void describe(const struct collector *collector)
 	array_for_each(function, &comparison->functions)
 		function->is_refused |= is_refused(collector, function->name);
 	comparison->sides[side].has_gaps |= trace->gaps.count != 0;
+	comparison->sides[side].corrects_names = trace->corrects_names;
 	comparison->sides[side].is_in_process = trace->is_in_process;
 }
 

@@ -45,6 +45,7 @@ enum {
 
 struct compared_function {
 	const char *name;
+	const char *alias; /* its former name, or the new one if `name` is the former; or NULL */
 	struct source source;
 	bool is_library;
 	bool is_standard; /* of Python's standard library; only a trace tells this and the next
@@ -82,6 +83,7 @@ struct compared_side {
 	enum coverage coverage;
 	bool is_in_process;
 	bool has_gaps;
+	bool corrects_names; /* it is a trace, in which no function goes by a former name */
 	bool is_excerpt; /* of a longer run, which may or may not have imported a module already */
 	unsigned runs;	 /* 0 for a baseline */
 };

@@ -76,7 +76,9 @@ static void fail(struct judge *judge, const struct compared_edge *edge, const st
 
 static const struct tolerance *own_tolerance(const struct judge *judge, uint32_t function)
 {
-	return tolerance_find(&judge->rules->tolerances, function_at(judge, function)->name);
+	const struct compared_function *compared = function_at(judge, function);
+
+	return tolerance_find(&judge->rules->tolerances, compared->name, compared->alias);
 }
 
 static uint64_t allowance(const struct judge *judge, uint32_t function, uint64_t base)

@@ -79,7 +79,7 @@ static bool has_times(const struct comparison *comparison, enum side side, const
 {
 	array_for_each(function, &comparison->functions)
 		if (function->times[side].count >= JUDGE_MIN_RUNS &&
-		    rules_match(pattern, function->name))
+		    rules_match(pattern, function->name, function->alias))
 			return true;
 	return false;
 }
@@ -103,7 +103,7 @@ bool judge_times(struct verdict *verdict, struct comparison *comparison, const s
 		if (function->times[BEFORE].count >= JUDGE_MIN_RUNS &&
 		    function->times[AFTER].count >= JUDGE_MIN_RUNS)
 			judge_time(verdict, comparison, i,
-				   tolerance_find(&rules->times, function->name));
+				   tolerance_find(&rules->times, function->name, function->alias));
 	}
 	return true;
 }

@@ -34,15 +34,16 @@ uint64_t tolerance_allowance(const struct tolerance *tolerance, uint64_t base)
 	return allowance < 0x1p62 ? (uint64_t)allowance : UINT64_C(1) << 62;
 }
 
-const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name)
+const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name,
+				       const char *alias)
 {
 	for (size_t i = rules->count; i--;)
-		if (rules_match(rules->items[i].pattern, name))
+		if (rules_match(rules->items[i].pattern, name, alias))
 			return &rules->items[i].tolerance;
 	return NULL;
 }
 
-bool rules_match(const char *pattern, const char *name)
+static bool matches(const char *pattern, const char *name)
 {
 	const struct pattern glob = { .text = pattern };
 
@@ -53,10 +54,15 @@ bool rules_match(const char *pattern, const char *name)
 	return true;
 }
 
-bool rules_ignore(const struct rules *rules, const char *name)
+bool rules_match(const char *pattern, const char *name, const char *alias)
+{
+	return matches(pattern, name) || (alias && matches(pattern, alias));
+}
+
+bool rules_ignore(const struct rules *rules, const char *name, const char *alias)
 {
 	array_for_each(pattern, &rules->ignores)
-		if (rules_match(*pattern, name))
+		if (rules_match(*pattern, name, alias))
 			return true;
 	return false;
 }

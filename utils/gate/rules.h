@@ -43,13 +43,15 @@ bool rules_add(struct rules *rules, const char *keyword, const char *value, stru
 bool rules_read_file(struct rules *rules, const char *path, struct error *error);
 void rules_free(struct rules *rules);
 
-/* A glob on the name, or on what follows any dot in it. */
-bool rules_match(const char *pattern, const char *name);
+/* A glob on the name, or on what follows any dot in it. So too on the alias, unless that is NULL.
+ */
+bool rules_match(const char *pattern, const char *name, const char *alias);
 
-bool rules_ignore(const struct rules *rules, const char *name);
+bool rules_ignore(const struct rules *rules, const char *name, const char *alias);
 
 /* That of the last rule that matches, or NULL. */
-const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name);
+const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name,
+				       const char *alias);
 
 /* Such as "20%", "3" or "20%+3"; or for a time, "10%+1ms". */
 bool tolerance_parse(const char *text, bool is_time, struct tolerance *tolerance,

@@ -6,8 +6,6 @@
 #include "utils/base/file.h"
 #include "utils/format/name.h"
 
-#define MODULE_PREFIX "<module:"
-
 struct role_row {
 	const char *name;
 	enum role role;
@@ -86,6 +84,7 @@ static enum role find_role(const struct role_row *rows, size_t count, const char
 enum role steady_role(const struct function *function)
 {
 	const char *dot = strrchr(function->name, '.');
+	bool is_top_level = name_is_top_level(function->qualname);
 
 	if (function->kind == FUNCTION_KIND_REGION)
 		return ROLE_TRANSPARENT;
@@ -97,11 +96,11 @@ enum role steady_role(const struct function *function)
 		return ROLE_ORDINARY;
 
 	/* Each worker of pytest-xdist runs its share of the tests in this body. It is no import. */
-	if (strcmp(function->name, MODULE_PREFIX "__channelexec__>") == 0)
+	if (is_top_level && strcmp(function->module, "__channelexec__") == 0)
 		return ROLE_TRANSPARENT;
-	if (strcmp(function->qualname, "<module>") == 0 && function->file[0] == '<')
+	if (is_top_level && function->file[0] == '<')
 		return ROLE_STRING;
-	if (strcmp(function->qualname, "<module>") == 0)
+	if (is_top_level)
 		return strcmp(function->module, NAME_MAIN_MODULE) == 0 ? ROLE_MAIN : ROLE_MODULE;
 
 	enum role role = find_role(by_ending, COUNT_OF(by_ending), dot ? dot + 1 : function->name);
@@ -139,12 +138,12 @@ static char *native_name(const char *name)
 /* Code that is run with no __name__ goes by its file, and some loaders name a module so. */
 static char *python_name(const struct trace *trace, const char *name)
 {
-	bool is_module = strncmp(name, MODULE_PREFIX, strlen(MODULE_PREFIX)) == 0;
-	const char *rest = name + (is_module ? strlen(MODULE_PREFIX) : 0);
+	int prefix = fnmatch("<@(module|string):*", name, FNM_EXTMATCH) == 0
+			     ? (int)strcspn(name, ":") + 1
+			     : 0;
+	const char *rest = within_project(trace, name + prefix);
 
-	rest = within_project(trace, rest);
-	return memory_format("%s%s", is_module ? MODULE_PREFIX : "",
-			     *rest == '/' ? path_base(rest) : rest);
+	return memory_format("%.*s%s", prefix, name, *rest == '/' ? path_base(rest) : rest);
 }
 
 /* A library that compiles functions from strings tends to number them in the order of first use. */
@@ -182,19 +181,43 @@ struct source steady_source(struct comparison *comparison, const struct trace *t
 	};
 }
 
-uint32_t steady_function(struct comparison *comparison, const struct trace *trace,
-			 const struct function *function)
+/* `spelling` is the function's name or its former name. Malloc'd. */
+static char *steady_name(const struct trace *trace, const struct function *function,
+			 const char *spelling)
 {
-	char *name = function->kind == FUNCTION_KIND_NATIVE   ? native_name(function->name)
-		     : function->kind == FUNCTION_KIND_PYTHON ? python_name(trace, function->name)
-							      : memory_string(function->name);
+	char *name = function->kind == FUNCTION_KIND_NATIVE   ? native_name(spelling)
+		     : function->kind == FUNCTION_KIND_PYTHON ? python_name(trace, spelling)
+							      : memory_string(spelling);
 
 	drop_serial_number(name, function);
+	return name;
+}
 
+static bool side_has(const struct comparison *comparison, enum side side, const char *name)
+{
+	uint32_t index = intern_find(&comparison->names, name, strlen(name));
+
+	return index != INTERN_ABSENT && (comparison->functions.items[index].is_seen[side] ||
+					  comparison->functions.items[index].times[side].count);
+}
+
+uint32_t steady_function(struct comparison *comparison, enum side side, const struct trace *trace,
+			 const struct function *function)
+{
+	enum side other = side == BEFORE ? AFTER : BEFORE;
+	char *name = steady_name(trace, function, function->name);
+	char *former = function->former ? steady_name(trace, function, function->former) : NULL;
+	bool goes_by_former = former && !comparison->sides[other].corrects_names &&
+			      side_has(comparison, other, former) &&
+			      !side_has(comparison, other, name);
 	size_t known = comparison->functions.count;
-	uint32_t index = comparison_function(comparison, name);
+	uint32_t index = comparison_function(comparison, goes_by_former ? former : name);
 	struct compared_function *compared = &comparison->functions.items[index];
 
+	if (former)
+		compared->alias =
+			intern_string(&comparison->strings, goes_by_former ? name : former);
+	free(former);
 	free(name);
 	compared->is_library = !function->is_own && (index == known || compared->is_library);
 	compared->is_standard = !function->is_own && is_standard(function);

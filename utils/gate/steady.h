@@ -18,8 +18,11 @@ enum role {
 
 enum role steady_role(const struct function *function);
 
-/* Finds or adds the function, under a name with no path, offset or compiler's suffix in it. */
-uint32_t steady_function(struct comparison *comparison, const struct trace *trace,
+/*
+ * Finds or adds the function, under a name with no path, offset or compiler's suffix in it. That is
+ * its former name if the other side knows it by that alone.
+ */
+uint32_t steady_function(struct comparison *comparison, enum side side, const struct trace *trace,
 			 const struct function *function);
 
 struct source steady_source(struct comparison *comparison, const struct trace *trace,

@@ -154,6 +154,7 @@ bool header_create(struct header *header, const struct datadir *datadir,
 	record.numbers[TRACE_IN_PROCESS] = options->in_process;
 	record.numbers[TRACE_HAS_VALUES] = record_has_values(options);
 	record.numbers[TRACE_CORES] = options->waits ? cores_available() : 0;
+	record.numbers[TRACE_CORRECTS_NAMES] = true;
 	record.strings[TRACE_VERSION] = log_text(XTRACE_VERSION);
 	record.strings[TRACE_RUN] = log_text(path_base(datadir->run));
 	record.strings[TRACE_COMMAND] = pack_words(&command->words);

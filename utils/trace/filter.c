@@ -69,14 +69,15 @@ bool filter_wants_task(const struct filter *filter, const struct task *task)
 static unsigned marks_of(const struct pattern *patterns, size_t count,
 			 const struct function *function)
 {
-	return patterns_mark(patterns, count, function->name) |
+	return patterns_mark_either(patterns, count, function->name, function->former) |
 	       (function->is_import ? patterns_mark(patterns, count, NAME_IMPORT) : 0);
 }
 
 static bool is_harness(const struct trace *trace, const struct function *function)
 {
 	array_for_each(glob, &trace->harness)
-		if (fnmatch(*glob, function->name, 0) == 0)
+		if (fnmatch(*glob, function->name, 0) == 0 ||
+		    (function->former && fnmatch(*glob, function->former, 0) == 0))
 			return true;
 	return false;
 }

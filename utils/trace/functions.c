@@ -8,6 +8,7 @@
 
 struct symbol {
 	const char *name;
+	const char *former;
 	const char *signature;
 	const char *file;
 	uint64_t start;
@@ -42,6 +43,11 @@ static const char *keep(struct functions *functions, const char *text)
 	return intern_string(&functions->trace->strings, text);
 }
 
+static const char *keep_former(struct functions *functions, const char *former, const char *name)
+{
+	return *former && strcmp(former, name) != 0 ? keep(functions, former) : NULL;
+}
+
 /* The strings must be the trace's own, so that equal ones have equal addresses. */
 static uint32_t add_function(struct functions *functions, struct function function,
 			     uint64_t variant)
@@ -58,8 +64,13 @@ static uint32_t add_function(struct functions *functions, struct function functi
 
 	if (index == functions->trace->functions.count)
 		*array_add(&functions->trace->functions) = function;
-	else if (function.named < functions->trace->functions.items[index].named)
-		functions->trace->functions.items[index].named = function.named;
+
+	struct function *merged = &functions->trace->functions.items[index];
+
+	if (function.named < merged->named)
+		merged->named = function.named;
+	if (!merged->former)
+		merged->former = function.former;
 	return index;
 }
 
@@ -111,6 +122,8 @@ static struct symbol symbol_from(struct functions *functions, const struct log_r
 {
 	return (struct symbol){
 		.name = keep(functions, record->strings[SYMBOL_NAME].text),
+		.former = keep_former(functions, record->strings[SYMBOL_FORMER_NAME].text,
+				      record->strings[SYMBOL_NAME].text),
 		.signature = keep(functions, record->strings[SYMBOL_SIGNATURE].text),
 		.file = keep(functions, record->strings[SYMBOL_FILE].text),
 		.start = record->numbers[SYMBOL_START],
@@ -146,6 +159,7 @@ static void add_native(struct functions *functions, const struct log_record *rec
 	struct symbol symbol = find_symbol(functions, record, library);
 	struct function function = {
 		.name = symbol.name,
+		.former = symbol.former,
 		.module = keep(functions, path_base(library)),
 		.qualname = symbol.signature,
 		.file = *symbol.file ? symbol.file : keep(functions, library),
@@ -174,6 +188,20 @@ static void add_named(struct functions *functions, const struct log_record *reco
 	function.name = keep(functions, name);
 	function.is_import = name_is_import(function.module);
 	free(name);
+
+	const char *former_qualname = record->strings[FUNCTION_FORMER_QUALNAME].text;
+	const char *module = function.module;
+
+	if (*former_qualname) {
+		module = record->strings[FUNCTION_FORMER_MODULE].text;
+		name = memory_check(name_compose(module, former_qualname, function.file));
+		function.former = keep_former(functions, name, function.name);
+		free(name);
+	}
+
+	/* find_own() has the last word. A corrected module must not change what a baseline covers.
+	 */
+	function.is_own = strcmp(module, NAME_MAIN_MODULE) == 0;
 	identify(functions, record->numbers[FUNCTION_ID],
 		 add_function(functions, function, record->numbers[FUNCTION_VARIANT]));
 }
@@ -314,9 +342,8 @@ static void find_own(const struct functions *functions)
 
 		if (*place == PLACE_UNKNOWN)
 			*place = (uint8_t)place_of_file(functions, function->file);
-		function->is_own = *place == PLACE_PROJECT ||
-				   (*place == PLACE_OUTSIDE &&
-				    strcmp(function->module, NAME_MAIN_MODULE) == 0);
+		function->is_own =
+			*place == PLACE_PROJECT || (*place == PLACE_OUTSIDE && function->is_own);
 		function->is_standard = is_standard(function);
 	}
 	intern_free(&files);

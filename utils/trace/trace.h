@@ -15,6 +15,7 @@
 
 struct function {
 	const char *name;
+	const char *former;	/* see name.h; NULL if the name has not changed */
 	const char *module;	/* of a native function: its library's file name */
 	const char *qualname;	/* of a native function: its whole signature */
 	const char *file;	/* of a native function without DWARF: its library */
@@ -127,10 +128,11 @@ struct trace {
 
 	bool is_cut; /* by --keep-last */
 	bool is_snapshot;
-	bool has_values;    /* it was recorded with -A, -R or --backtrace */
-	bool is_in_process; /* from xtrace.record(), and so without an exit status */
-	bool is_live;	    /* the recorder is still at work */
-	bool has_end;	    /* the recorder saw the launched process end; the next five are set */
+	bool corrects_names; /* without this, its functions go by their former names */
+	bool has_values;     /* it was recorded with -A, -R or --backtrace */
+	bool is_in_process;  /* from xtrace.record(), and so without an exit status */
+	bool is_live;	     /* the recorder is still at work */
+	bool has_end;	     /* the recorder saw the launched process end; the next five are set */
 	int32_t pid;
 	int status; /* a wait status */
 	uint64_t end;

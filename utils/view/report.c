@@ -102,7 +102,10 @@ static void print_json(struct output *out, const struct trace *trace, const stru
 			      stats_group_names[stats->group]);
 	for (size_t i = 0; i < count; i++) {
 		struct cells cells = cells_of(trace, stats, &stats->rows.items[i]);
+		const struct function *function = stats->rows.items[i].function;
 
+		if (stats->group == STATS_BY_FUNCTION && function->former)
+			add(&cells, "former_name", function->former, 0);
 		output_string(out, i ? ",\n  {" : "\n  {");
 		print_cells(out, &cells, TEXT_JSON);
 		output_string(out, "}");

@@ -55,7 +55,9 @@ static bool *find_region(const struct trace *trace, const char *name)
 		}
 	}
 	array_for_each(function, &trace->functions)
-		is_region[function - trace->functions.items] = strcmp(function->name, name) == 0;
+		is_region[function - trace->functions.items] =
+			strcmp(function->name, name) == 0 ||
+			(function->former && strcmp(function->former, name) == 0);
 	return is_region;
 }
 
