@@ -7,8 +7,8 @@
 
 /* What the user has specified overrules DWARF, and the last specification overrules the others. */
 static void store_signature(struct binary *binary, const struct binary_function *function,
-			    const char *name, const struct pattern *patterns, size_t count,
-			    byte_array *signatures)
+			    const char *name, const char *former, const struct pattern *patterns,
+			    size_t count, byte_array *signatures)
 {
 	struct prototype prototype = { 0 };
 
@@ -16,7 +16,8 @@ static void store_signature(struct binary *binary, const struct binary_function 
 	for (const struct pattern *pattern = patterns; pattern < patterns + count; pattern++) {
 		const char *next = pattern->text + strlen(pattern->text) + 1;
 
-		if (next[0] == CONTROL_FORMATS && next[1] && pattern_matches(pattern, name))
+		if (next[0] == CONTROL_FORMATS && next[1] &&
+		    patterns_mark_either(pattern, 1, name, former))
 			signature_parse(&prototype.signature, next + 1,
 					pattern->mark == SELECT_RESULT);
 	}
@@ -33,15 +34,17 @@ void *match_make(const struct control *control, struct binary *binary, size_t *s
 
 	for (size_t i = 0; i < function_count; i++) {
 		char *name = demangle_name(functions[i].symbol);
-		unsigned marks = patterns_mark(patterns, pattern_count, name);
+		char *former = demangle_former_name(functions[i].symbol);
+		unsigned marks = patterns_mark_either(patterns, pattern_count, name, former);
 
 		if (marks)
 			*array_add(&ranges) =
 				(struct match_range){ functions[i].start, functions[i].end, marks,
 						      signatures.count };
 		if (marks & (SELECT_ARGUMENTS | SELECT_RESULT))
-			store_signature(binary, &functions[i], name, patterns, pattern_count,
-					&signatures);
+			store_signature(binary, &functions[i], name, former, patterns,
+					pattern_count, &signatures);
+		free(former);
 		free(name);
 	}
 

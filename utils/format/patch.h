@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 
 /* Goes up whenever the same binary would get other patches, which makes cached ones stale. */
-#define PATCH_VERSION 4
+#define PATCH_VERSION 5
 
 /* METH_VARARGS, METH_KEYWORDS, METH_NOARGS, METH_O, METH_FASTCALL and METH_METHOD */
 #define PATCH_CONVENTIONS 0x28fu

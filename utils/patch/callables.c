@@ -25,7 +25,7 @@ static void find_exports(struct table *table, const struct image *image)
 {
 	GElf_Shdr header;
 	GElf_Sym symbol;
-	Elf_Data *symbols = elf_getdata(image_section(image, ".dynsym", &header), NULL);
+	Elf_Data *symbols = elf_getdata(section_named(image->elf, ".dynsym", &header), NULL);
 
 	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)

@@ -1,9 +1,7 @@
 #include "utils/patch/choose.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 
-#include "utils/base/file.h"
 #include "utils/format/pattern.h"
 #include "utils/patch/answer.h"
 #include "utils/patch/ifuncs.h"
@@ -59,25 +57,41 @@ static bool needs_own_return(const char *symbol)
 	return false;
 }
 
+/* Patterns are tried on the name, the former name and the raw symbol. */
+static unsigned marks_of(const struct choice *choice, const char *name,
+			 const struct binary_function *symbol)
+{
+	const struct pattern *patterns = choice->patterns.items;
+	size_t count = choice->patterns.count;
+
+	if (!symbol || !count)
+		return patterns_mark(patterns, count, name);
+
+	char *former = symbol->is_embedded
+			       ? binary_name_by_address(choice->subject->path, symbol->start)
+			       : demangle_former_name(symbol->symbol);
+	unsigned marks = patterns_mark_either(patterns, count, name, former) |
+			 patterns_mark(patterns, count, symbol->symbol);
+
+	free(former);
+	return marks;
+}
+
 static void consider(struct choice *choice, const struct plan_function *function,
 		     const struct binary_function *symbol)
 {
 	enum plan_verdict verdict = function->verdict;
 
 	if (verdict == PLAN_NO_FUNCTION || (function->flags & PLAN_INSTRUMENTED) ||
-	    (symbol && strstr(symbol->symbol, ".cold")))
+	    (symbol && strstr(demangle_suffix(symbol->symbol), ".cold")))
 		return;
 
 	size_t count;
 	const struct ifunc_form *form = array_range(&choice->forms, function->start, &count);
 	char *name = form     ? demangle_name(form->name)
 		     : symbol ? demangle_name(symbol->symbol)
-			      : memory_format("%s+0x%" PRIx64, path_base(choice->subject->path),
-					      function->start);
-	unsigned marks = patterns_mark(choice->patterns.items, choice->patterns.count, name) |
-			 (symbol ? patterns_mark(choice->patterns.items, choice->patterns.count,
-						 symbol->symbol)
-				 : 0);
+			      : binary_name_by_address(choice->subject->path, function->start);
+	unsigned marks = marks_of(choice, name, symbol);
 	bool always = choice->everything || (marks & MARK_PATCH);
 
 	if ((symbol || form) && verdict == PLAN_MAYBE_COLD)

@@ -5,6 +5,7 @@
 #include "arch/helper/decode.h"
 
 #define MAX_NAME 512
+#define MAX_CODE_SECTIONS 256
 
 static uint64_t *word_at(const struct data *data, uint64_t place)
 {
@@ -57,6 +58,15 @@ static void relocate(struct data *data, Elf_Scn *section, const GElf_Shdr *heade
 	}
 }
 
+/* Code is known by its sections, since older linkers put constants in the same segment. */
+static void read_section(struct data *data, Elf_Scn *section, const GElf_Shdr *header)
+{
+	if (header->sh_type == SHT_RELA)
+		relocate(data, section, header);
+	else if ((header->sh_flags & SHF_EXECINSTR) && data->code.count < MAX_CODE_SECTIONS)
+		*array_add(&data->code) = (struct image_piece){ header->sh_addr, header->sh_size };
+}
+
 static int compare_pointers(const void *left, const void *right)
 {
 	const struct data_pointer *a = left, *b = right;
@@ -73,9 +83,8 @@ void data_read(struct data *data, const struct image *image)
 		if ((segment->p_flags & PF_W) || image->is_fixed)
 			copy_segment(data, segment);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
-		    (header.sh_flags & SHF_ALLOC))
-			relocate(data, section, &header);
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_ALLOC))
+			read_section(data, section, &header);
 	array_for_each(block, &data->blocks)
 		for (size_t i = 0; i < block->count; i++)
 			if (word_at(data, block->words[i]) ||
@@ -91,6 +100,7 @@ void data_free(struct data *data)
 	array_for_each(block, &data->blocks)
 		free(block->words);
 	free(data->blocks.items);
+	free(data->code.items);
 	free(data->pointers.items);
 }
 
@@ -99,13 +109,22 @@ const struct data_pointer *data_pointers_to(const struct data *data, uint64_t ta
 	return array_range(&data->pointers, target, count);
 }
 
+static bool is_code(const struct data *data, uint64_t address)
+{
+	array_for_each(section, &data->code)
+		if (address - section->start < section->size)
+			return true;
+	return false;
+}
+
 const char *data_name(const struct data *data, uint64_t place)
 {
 	uint64_t address = data_word(data, place);
 	size_t available, length = 0;
 	const uint8_t *text = address ? image_at(data->image, address, &available) : NULL;
 
-	if (!text)
+	/* A table of functions can look like a PyMethodDef, and a prologue like a name: "UAWAV". */
+	if (!text || is_code(data, address))
 		return NULL;
 	while (length < available && length < MAX_NAME &&
 	       (isalnum(text[length]) || text[length] >= 0x80 || text[length] == '_' ||

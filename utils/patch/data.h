@@ -18,6 +18,7 @@ struct data_pointer {
 struct data {
 	const struct image *image;
 	ARRAY(struct data_block) blocks;
+	ARRAY(struct image_piece) code;	     /* the sections that hold it */
 	ARRAY(struct data_pointer) pointers; /* to functions and to blocks, by target */
 };
 

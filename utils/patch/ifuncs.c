@@ -44,7 +44,7 @@ void ifuncs_find(ifunc_forms *forms, const struct image *image)
 	struct arch_decoder *decoder = arch_decoder_new();
 	GElf_Shdr header;
 	GElf_Sym symbol;
-	Elf_Data *symbols = elf_getdata(image_section(image, ".dynsym", &header), NULL);
+	Elf_Data *symbols = elf_getdata(section_named(image->elf, ".dynsym", &header), NULL);
 
 	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
 		const char *name = elf_strptr(image->elf, header.sh_link, symbol.st_name);

@@ -170,19 +170,3 @@ bool image_is_entry(const struct image *image, uint64_t address)
 	free(frame);
 	return is_entry;
 }
-
-Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header)
-{
-	size_t names;
-
-	for (Elf_Scn *section = NULL; elf_getshdrstrndx(image->elf, &names) == 0 &&
-				      (section = elf_nextscn(image->elf, section));) {
-		const char *own = gelf_getshdr(section, header)
-					  ? elf_strptr(image->elf, names, header->sh_name)
-					  : NULL;
-
-		if (own && strcmp(own, name) == 0)
-			return section;
-	}
-	return NULL;
-}

@@ -5,6 +5,7 @@
 #include <gelf.h>
 
 #include "utils/base/array.h"
+#include "utils/symbols/sections.h"
 
 struct image_piece {
 	uint64_t start;
@@ -41,6 +42,3 @@ bool image_is_entry(const struct image *image, uint64_t address);
  * They alone have saved the result register, to pass the exception in it.
  */
 bool image_is_unwinder(const struct image *image, uint64_t address);
-
-/* The section of that name, or NULL. */
-Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);

@@ -310,7 +310,7 @@ static void mark_linkage_tables(const struct survey *survey)
 	GElf_Shdr header;
 
 	for (size_t i = 0; i < COUNT_OF(names); i++)
-		if (image_section(survey->image, names[i], &header))
+		if (section_named(survey->image->elf, names[i], &header))
 			for (uint64_t at = 0; at < header.sh_size &&
 					      mark(survey, header.sh_addr + at, BYTE_LINKAGE);)
 				at++;
@@ -334,8 +334,8 @@ void plan_make(plan_t *plan, const struct image *image)
 		.bytes = memory_zeroed(image->code_end - image->code_start, 1),
 	};
 	GElf_Shdr header;
-	bool is_go = image_section(image, ".gopclntab", &header) ||
-		     image_section(image, ".go.buildinfo", &header);
+	bool is_go = section_named(image->elf, ".gopclntab", &header) ||
+		     section_named(image->elf, ".go.buildinfo", &header);
 
 	hooks_find(&survey.hooks, image);
 	mark_pointers(&survey);

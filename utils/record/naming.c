@@ -70,6 +70,24 @@ void naming_pin(struct naming *naming, const char *run_folder, uint32_t process)
 	read_modules(naming, run_folder, process);
 }
 
+static bool is_by_address(struct log_string name)
+{
+	return strstr(name.text, "+0x") != NULL;
+}
+
+/* A function whose symbol an earlier release could not read went by its label there. */
+static void apply_label(const struct label *label, struct log_record *symbol)
+{
+	struct log_string *strings = symbol->strings;
+
+	if (label->is_firm || is_by_address(strings[SYMBOL_NAME])) {
+		strings[SYMBOL_NAME] = strings[SYMBOL_SIGNATURE] = log_text(label->name);
+		strings[SYMBOL_FORMER_NAME] = log_text("");
+	} else if (is_by_address(strings[SYMBOL_FORMER_NAME])) {
+		strings[SYMBOL_FORMER_NAME] = log_text(label->name);
+	}
+}
+
 static void store_name(struct naming *naming, const struct log_record *native,
 		       struct header *header)
 {
@@ -80,10 +98,8 @@ static void store_name(struct naming *naming, const struct log_record *native,
 
 	if (!resolver_name(naming->resolver, native, &symbol))
 		return;
-	if (label != INTERN_ABSENT && (naming->labels.items[label].is_firm ||
-				       strstr(symbol.strings[SYMBOL_NAME].text, "+0x")))
-		symbol.strings[SYMBOL_NAME] = symbol.strings[SYMBOL_SIGNATURE] =
-			log_text(naming->labels.items[label].name);
+	if (label != INTERN_ABSENT)
+		apply_label(&naming->labels.items[label], &symbol);
 	header_append(header, &symbol);
 }
 

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "utils/base/array.h"
@@ -24,6 +25,8 @@ struct binary {
 	int fd;
 	Elf *elf;
 	struct debug_file debug;
+	struct debug_file embedded;
+	bool has_all_symbols;
 	ARRAY(struct binary_function) functions;
 
 	bool dwarf_tried;
@@ -38,6 +41,7 @@ static void read_symbols(struct binary *binary, Elf *elf, Elf_Scn *section, cons
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym symbol;
 
+	binary->has_all_symbols |= header->sh_type == SHT_SYMTAB;
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
 		const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
 
@@ -49,6 +53,7 @@ static void read_symbols(struct binary *binary, Elf *elf, Elf_Scn *section, cons
 			.end = symbol.st_value + symbol.st_size,
 			.symbol = name,
 			.is_exported = header->sh_type == SHT_DYNSYM,
+			.is_embedded = elf == binary->embedded.elf,
 			.rank = (header->sh_type == SHT_DYNSYM ? 0 : 100) +
 				(GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? 100 : 0) +
 				(unsigned)strspn(name, "_"),
@@ -81,6 +86,9 @@ static void read_functions(struct binary *binary)
 
 	read_tables(binary, binary->elf);
 	read_tables(binary, binary->debug.elf);
+	if (!binary->has_all_symbols)
+		debug_file_open_embedded(&binary->embedded, binary->elf);
+	read_tables(binary, binary->embedded.elf);
 	array_sort(&binary->functions, compare_functions);
 	array_for_each(function, &binary->functions)
 		if (!kept || function->start >= binary->functions.items[kept - 1].end)
@@ -113,6 +121,7 @@ void binary_close(struct binary *binary)
 		return;
 	dwarf_end(binary->dwarf);
 	debug_file_close(&binary->debug);
+	debug_file_close(&binary->embedded);
 	elf_end(binary->elf);
 	if (binary->fd >= 0)
 		close(binary->fd);
@@ -154,6 +163,11 @@ static int compare_to_range(const void *key, const void *element)
 const struct binary_function *binary_function_at(const struct binary *binary, uint64_t address)
 {
 	return FIND_RANGE(&binary->functions, address);
+}
+
+char *binary_name_by_address(const char *path, uint64_t address)
+{
+	return memory_format("%s+0x%" PRIx64, path_base(path), address);
 }
 
 static int compare_ranges(const void *left, const void *right)

@@ -15,7 +15,8 @@ struct binary_function {
 	unsigned line;
 	Dwarf_Off entry; /* in the DWARF; likewise 0 until then */
 	bool is_exported;
-	unsigned rank; /* among the symbols at one address, the lowest is used */
+	bool is_embedded; /* its symbol is in .gnu_debugdata */
+	unsigned rank;	  /* among the symbols at one address, the lowest is used */
 };
 
 struct binary;
@@ -33,6 +34,9 @@ bool binary_has_build_id(const struct binary *binary, const void *id, size_t siz
 /* In address order, without overlaps. */
 const struct binary_function *binary_functions(const struct binary *binary, size_t *count);
 const struct binary_function *binary_function_at(const struct binary *binary, uint64_t address);
+
+/* The name of a function that has no symbol: "libz.so.1+0x3e40". Malloc'd. */
+char *binary_name_by_address(const char *path, uint64_t address);
 
 /* Fills in the function's file and line, if the binary has them. */
 void binary_find_source(struct binary *binary, const struct binary_function *function);

@@ -6,14 +6,41 @@
 #include <string.h>
 
 #include "utils/base/memory.h"
+#include "utils/symbols/libiberty.h"
 
-#define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
-#include <libiberty/demangle.h>
+/*
+ * What a compiler has added to a symbol, from a dot on, or else its end. In Rust's older mangling,
+ * dots also stand for colons, and the name ends with "17h", a hash of 16 digits, and 'E'.
+ */
+const char *demangle_suffix(const char *symbol)
+{
+	const char *name_end = symbol;
+
+	if (symbol[0] == '.')
+		return symbol + strlen(symbol);
+	for (const char *at = symbol; strncmp(symbol, "_ZN", 3) == 0 && (at = strstr(at, "17h"));
+	     at++)
+		if (strspn(at + 3, "0123456789abcdef") == 16 && at[19] == 'E')
+			name_end = at;
+	return name_end + strcspn(name_end, ".");
+}
+
+/* NULL unless it is in one of Rust's two manglings. The older one is valid C++ too. */
+static char *demangle_rust(const char *symbol, int options)
+{
+	char *bare = memory_check(strndup(symbol, (size_t)(demangle_suffix(symbol) - symbol)));
+	char *text = rust_demangle(bare, options);
+
+	free(bare);
+	return text;
+}
 
 char *demangle_signature(const char *symbol)
 {
-	char *text = cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI);
+	char *text = demangle_rust(symbol, DMGL_VERBOSE);
 
+	if (!text)
+		text = cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI);
 	return text ? text : memory_string(symbol);
 }
 
@@ -54,7 +81,7 @@ static void demangle_cython(char *symbol)
  * Compilers add suffixes such as .isra.0 to their copies of a function. Those stand in for the
  * whole of it, except for a .part, which the function calls and so must not be counted as.
  */
-char *demangle_name(const char *symbol)
+static char *name_unless_rust(const char *symbol)
 {
 	size_t length = symbol[0] == '.' ? strlen(symbol) : strcspn(symbol, ".");
 	const char *suffix = symbol + length;
@@ -73,4 +100,19 @@ char *demangle_name(const char *symbol)
 
 	free(name);
 	return part;
+}
+
+char *demangle_name(const char *symbol)
+{
+	char *name = demangle_rust(symbol, 0);
+
+	return name ? name : name_unless_rust(symbol);
+}
+
+char *demangle_former_name(const char *symbol)
+{
+	char *name = demangle_rust(symbol, 0), *former = name ? name_unless_rust(symbol) : NULL;
+
+	free(name);
+	return former;
 }

@@ -1,7 +1,6 @@
 #include "utils/symbols/resolver.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -27,6 +26,7 @@ struct resolver {
 	ARRAY(struct binary *) binaries;
 	char *name;
 	char *signature;
+	char *former;
 };
 
 struct resolver *resolver_new(void)
@@ -46,6 +46,7 @@ void resolver_free(struct resolver *resolver)
 	intern_free(&resolver->module_numbers);
 	free(resolver->name);
 	free(resolver->signature);
+	free(resolver->former);
 	free(resolver);
 }
 
@@ -149,6 +150,7 @@ bool resolver_name(struct resolver *resolver, const struct log_record *native,
 
 	free(resolver->name);
 	free(resolver->signature);
+	free(resolver->former);
 	*symbol = (struct log_record){ .type = LOG_SYMBOL };
 	symbol->numbers[SYMBOL_ID] = native->numbers[NATIVE_ID];
 	symbol->strings[SYMBOL_FILE] = log_text("");
@@ -156,16 +158,20 @@ bool resolver_name(struct resolver *resolver, const struct log_record *native,
 		binary_find_source(binary, function);
 		resolver->signature = demangle_signature(function->symbol);
 		resolver->name = demangle_name(function->symbol);
+		resolver->former = function->is_embedded
+					   ? binary_name_by_address(file->path, address)
+					   : demangle_former_name(function->symbol);
 		symbol->numbers[SYMBOL_START] = function->start;
 		symbol->numbers[SYMBOL_LINE] = function->line;
 		symbol->strings[SYMBOL_FILE] = log_text(function->file ? function->file : "");
 	} else {
-		resolver->name =
-			memory_format("%s+0x%" PRIx64, file ? path_base(file->path) : "?", address);
+		resolver->name = binary_name_by_address(file ? file->path : "?", address);
+		resolver->former = NULL;
 		resolver->signature = memory_string(resolver->name);
 		symbol->numbers[SYMBOL_START] = address;
 	}
 	symbol->strings[SYMBOL_NAME] = log_text(resolver->name);
 	symbol->strings[SYMBOL_SIGNATURE] = log_text(resolver->signature);
+	symbol->strings[SYMBOL_FORMER_NAME] = log_text(resolver->former ? resolver->former : "");
 	return binary || !file;
 }
