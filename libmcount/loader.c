@@ -10,6 +10,7 @@
 #include "libmcount/patch/apply.h"
 #include "libmcount/patch/patch.h"
 #include "libmcount/python/python.h"
+#include "libmcount/python/stack.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sync/sync.h"
 
@@ -84,6 +85,7 @@ static void bind_imports(void *address)
 	struct link_map map = lookup_link_map(&object);
 	bool is_wanted = runtime.is_late;
 
+	stack_note_library(&map);
 	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++)
 		is_wanted |= lookup_imports(&map, hooks[i]);
 	if (is_wanted) {
@@ -109,11 +111,10 @@ static void bind_unexported(const char *name, uintptr_t *place)
 
 /* Aims libc's own symbols at the wrappers that are not exported, and mends what is bound already.
  */
-static void wrap_unexported(void *unused)
+static void wrap_unexported(void)
 {
 	static const char *const names[] = { "pidfd_spawn", "pidfd_spawnp" };
 
-	(void)unused;
 	process_lock_patches();
 	for (const struct link_map *object = lookup_first_object(); object;
 	     object = object->l_next) {
@@ -126,6 +127,15 @@ static void wrap_unexported(void *unused)
 			lookup_each_binding(object, bind_unexported);
 	}
 	process_unlock_patches();
+}
+
+static void meet_first_objects(void *unused)
+{
+	(void)unused;
+	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
+		stack_note_library(object);
+	if (exec_unexported("pidfd_spawn"))
+		wrap_unexported();
 }
 
 void loader_bind_all(void)
@@ -141,8 +151,8 @@ void loader_on_load(void)
 
 	if (!runtime_start())
 		return;
-	if (!has_begun && !runtime.is_late && exec_unexported("pidfd_spawn"))
-		runtime_call(wrap_unexported, NULL);
+	if (!has_begun && !runtime.is_late)
+		runtime_call(meet_first_objects, NULL);
 	has_begun = true;
 	if (has_opened || runtime.is_late)
 		runtime_call(bind_imports, (void *)loading);

@@ -66,6 +66,12 @@ FACTS = [
     ((3, 11), (3, 12), "row->c_frame_frame", offset("_PyCFrame", "current_frame")),
     ((3, 11), LAST, "row->frame_object_frame", offset(FRAME, "f_frame")),
     ((3, 11), (3, 11), "row->function_version", offset("PyFunctionObject", "func_version")),
+    (
+        (3, 11),
+        (3, 11),
+        "row->interpreter_threads_made",
+        offset("PyInterpreterState", "threads.next_unique_id"),
+    ),
     ((3, 11), (3, 12), "row->frame_code", offset(IFRAME, "f_code")),
     ((3, 11), LAST, "row->code_qualname", offset(CODE, "co_qualname")),
     ((3, 11), LAST, "row->code_firsttraceable", offset(CODE, "_co_firsttraceable")),
@@ -87,6 +93,7 @@ HEADERS = [
     (FIRST, "frameobject.h"),
     ((3, 8), "internal/pycore_pystate.h"),
     ((3, 11), "internal/pycore_frame.h"),
+    ((3, 11), "internal/pycore_interp.h"),
     ((3, 14), "internal/pycore_interpframe.h"),
 ]
 

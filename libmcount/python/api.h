@@ -34,6 +34,7 @@ struct builtin_module {
 	X(PY(2, 7), PYTHON_FOREVER, code_type, PyObject, "PyCode_Type")                            \
 	X(PY(2, 7), PYTHON_FOREVER, is_initialized, int(void), "Py_IsInitialized")                 \
 	X(PY(2, 7), PYTHON_FOREVER, at_exit, int(void (*)(void)), "Py_AtExit")                     \
+	X(PY(2, 7), PYTHON_FOREVER, recursion_limit, int(void), "Py_GetRecursionLimit")            \
 	X(PY(2, 7), PYTHON_FOREVER, release, void(PyObject *), "Py_DecRef")                        \
 	X(PY(2, 7), PYTHON_FOREVER, thread_state, PyObject *(void), "PyThreadState_Get")           \
 	X(PY(2, 7), PYTHON_FOREVER, globals, PyObject *(void), "PyEval_GetGlobals")                \

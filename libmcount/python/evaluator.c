@@ -2,6 +2,7 @@
 
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
+#include "libmcount/python/profile_hook.h"
 
 /* What 3.12 and 3.13 take from their allowance of C recursion for each entry to the loop. */
 #define LOOP_RECURSION_COST 2
@@ -196,10 +197,33 @@ static void evaluate(void *argument)
 		evaluator_next(evaluation->thread_state, evaluation->frame, evaluation->throwing);
 }
 
+/* With the slot given back, the frame and all that it calls take no more C stack than untraced. */
+static void evaluate_unhooked(struct evaluation *evaluation)
+{
+	PyObject *interpreter = python_interpreter(), *was_watched = watched;
+
+	if (interpreter == tool_interpreter || read_slot(interpreter) != own_function()) {
+		evaluate(evaluation);
+		return;
+	}
+	watched = NULL;
+	write_slot(interpreter, displaced);
+	profile_hook_stand_in(evaluation->frame, evaluate, evaluation);
+
+	void *left = read_slot(interpreter);
+
+	watched = was_watched;
+	if (left == displaced || !is_old())
+		write_slot(interpreter, own_function());
+	if (left != displaced && !is_old())
+		on_set_evaluator(interpreter, left);
+}
+
 PyObject *evaluator_run_deep(PyObject *thread_state, PyObject *frame, int throwing)
 {
 	struct evaluation evaluation = { thread_state, frame, throwing, NULL };
 
-	stack_call_with_room(evaluate, &evaluation);
+	if (!stack_call_with_room(evaluate, &evaluation))
+		evaluate_unhooked(&evaluation);
 	return evaluation.result;
 }

@@ -34,7 +34,8 @@ struct python_layout {
 	uint16_t frame_object_frame; /* 3.11+: from a PyFrameObject to its _PyInterpreterFrame */
 	uint16_t function_version;   /* 3.11 */
 	uint16_t builtin_vectorcall; /* 3.8+ */
-	uint16_t interpreter_eval_frame; /* 3.6 to 3.8; later there is a setter */
+	uint16_t interpreter_eval_frame;   /* 3.6 to 3.8; later there is a setter */
+	uint16_t interpreter_threads_made; /* 3.11 */
 
 	uint16_t thread_interpreter, thread_profile;
 	uint16_t thread_frame;	     /* 3.11+: the running frame, or up to 3.12 a _PyCFrame */

@@ -5,6 +5,7 @@
  */
 #include "libmcount/python/profile_hook.h"
 
+#include "libmcount/lanes/greenlets.h"
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
 
@@ -90,12 +91,12 @@ static profile_t hook_of(PyObject *thread_state)
 	return PY_FIELD(profile_t, thread_state, python.layout.thread_profile);
 }
 
-static void set_hook(void)
+static void set_hook(profile_t hook)
 {
 	PyObject *type, *value, *traceback;
 
 	python.error_fetch(&type, &value, &traceback);
-	python.set_profile(on_profile_event, NULL);
+	python.set_profile(hook, NULL);
 	python.error_restore(type, value, traceback);
 }
 
@@ -110,7 +111,7 @@ static void keep_hook(PyObject *thread_state)
 			    "program's own profiler or straight from C; those calls are left out",
 			    0);
 	if (!hook)
-		set_hook();
+		set_hook(on_profile_event);
 }
 
 static PyObject *on_evaluate(PyObject *thread_state, PyObject *frame, int throwing)
@@ -146,7 +147,7 @@ static void enter_open_frames(PyObject *frame)
 
 void profile_hook_install(void)
 {
-	set_hook();
+	set_hook(on_profile_event);
 	if (python.layout.version != PY(2, 7)) {
 		evaluator_install(on_evaluate);
 		return;
@@ -164,5 +165,63 @@ void profile_hook_install(void)
 
 void profile_hook_extend(void)
 {
-	set_hook();
+	set_hook(on_profile_event);
+}
+
+/* Only a thread that is alone in its interpreter stands in. */
+static THREAD_LOCAL struct {
+	PyObject *frame; /* which the frame hook records itself */
+	uint64_t threads_made;
+} stand_in;
+
+static uint64_t threads_made(void)
+{
+	return PY_FIELD(uint64_t, python_interpreter(), python.layout.interpreter_threads_made);
+}
+
+static void report_no_stack(void)
+{
+	process_gap(
+		python.layout.version >= PY(3, 12)
+			? "deep recursion used up a stack that cannot be moved, so calls were left "
+			  "out until it unwound; use --hook monitor"
+			: "deep recursion used up a stack that cannot be moved, so calls may be "
+			  "left out until it unwound; give the thread a larger stack",
+		0);
+}
+
+static int on_stand_in_event(PyObject *self, PyObject *frame, int what, PyObject *argument)
+{
+	if (threads_made() != stand_in.threads_made || hooks_pause_matters())
+		report_no_stack();
+	if (PY_FIELD(PyObject *, frame, python.layout.frame_object_frame) == stand_in.frame)
+		return 0;
+	return on_profile_event(self, frame, what, argument);
+}
+
+/* Before 3.11 this would save no stack. From 3.12, leaving the slot lets later calls bypass it. */
+static bool can_stand_in(profile_t hook)
+{
+	return python.layout.version == PY(3, 11) && (!hook || hook == on_profile_event) &&
+	       !python.next_thread(python.first_thread(python_interpreter())) &&
+	       !greenlets_are_imported();
+}
+
+void profile_hook_stand_in(PyObject *frame, void (*evaluate)(void *), void *argument)
+{
+	profile_t hook = hook_of(python.thread_state());
+
+	if (!can_stand_in(hook)) {
+		report_no_stack();
+		evaluate(argument);
+		return;
+	}
+	stand_in.frame = hook ? NULL : frame;
+	stand_in.threads_made = threads_made();
+	set_hook(on_stand_in_event);
+	evaluate(argument);
+	if (hook_of(python.thread_state()) != on_stand_in_event || greenlets_are_imported())
+		report_no_stack();
+	if (hook_of(python.thread_state()) == on_stand_in_event)
+		set_hook(hook);
 }

@@ -1,5 +1,13 @@
-/* The profile hook's part in tracing subinterpreters. The rest of it is in hooks.h. */
+/* What others ask of the profile hook. Its installation is in hooks.h. */
 #pragma once
 
-/* Call on the thread that is starting one, after evaluator_extend(). */
+#include "libmcount/python/api.h"
+
+/* Call on the thread that is starting a subinterpreter, after evaluator_extend(). */
 void profile_hook_extend(void);
+
+/*
+ * Calls evaluate(argument), which runs `frame` while the PEP 523 slot is given back for lack of
+ * stack. Records the calls inside that frame where it can, and otherwise leaves a gap.
+ */
+void profile_hook_stand_in(PyObject *frame, void (*evaluate)(void *), void *argument);

@@ -4,8 +4,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
+#include "libmcount/lookup.h"
 #include "libmcount/python/api.h"
 #include "libmcount/runtime.h"
 #include "libmcount/thread.h"
@@ -13,12 +15,17 @@
 #define LARGEST_AREA ((size_t)1 << 30)
 #define SMALLEST_AREA ((size_t)32 << 20)
 
-/* What is always left below a Python frame for C code: the usual size of a whole stack. */
+/* What is left below the last Python frame for C code: a share of the stack, within these bounds.
+ */
+#define RESERVE_SHARE 4
 #define RESERVE ((size_t)8 << 20)
+#define LEAST_RESERVE ((size_t)256 << 10)
 
-/* What the hook may take of a thread's own stack: enough for the default recursion limit. */
-#define ALLOWANCE ((size_t)512 << 10)
-#define ALLOWANCE_SHARE 8
+/* The main thread's stack is extended once this much is used, so that C code loses next to none. */
+#define FIRST_LOOK ((size_t)512 << 10)
+
+/* More than the C stack that a call between Python functions takes in an optimised build. */
+#define LARGE_FRAME 2048
 
 #define STACK_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK)
 
@@ -27,21 +34,27 @@ struct area {
 	size_t size;
 };
 
+/* What a thread does when it first passes `stack_floor`. */
+enum plan {
+	PLAN_STAY,     /* nothing, until its stack is about to run out */
+	PLAN_LEAVE,    /* it goes to an area at once */
+	PLAN_EXTEND,   /* it is the main thread, and extends its stack */
+	PLAN_EXTENDED, /* it has tried that */
+};
+
+static THREAD_LOCAL enum plan plan;
 THREAD_LOCAL uintptr_t stack_floor = UINTPTR_MAX;
 static THREAD_LOCAL struct area current; /* the one that the thread runs on; size 0 if unknown */
 
 /* A LARGEST_AREA kept from its last use, as a loop may call across the floor again and again. */
 static _Atomic uintptr_t spare;
 
+static atomic_bool has_machine; /* a virtual machine that knows where its threads' stacks are */
+static _Atomic uintptr_t lowest_readable; /* in the main thread's stack, as far as is known */
+
 static bool is_main_thread(void)
 {
 	return sys(gettid) == sys(getpid);
-}
-
-static void use(struct area area)
-{
-	current = area;
-	stack_floor = area.low + RESERVE;
 }
 
 /* From 3.14 the interpreter watches the stack pointer itself. */
@@ -56,6 +69,48 @@ static bool has_greenlets(void)
 	return python_item(python.sys_get("modules"), "greenlet") != NULL;
 }
 
+void stack_note_library(const struct link_map *library)
+{
+	/* Java, .NET, Mono, Julia, Ruby and Boehm's collector. */
+	static const char *const machines[] = { "JNI_CreateJavaVM", "coreclr_initialize",
+						"mono_jit_init",    "jl_init",
+						"ruby_init",	    "GC_init" };
+
+	for (size_t i = 0; i < sizeof(machines) / sizeof(machines[0]); i++) {
+		if (lookup_in(library, machines[i])) {
+			has_machine = true;
+			lowest_readable = UINTPTR_MAX;
+		}
+	}
+}
+
+/* 3.14.0 watches the stack pointer, but has no function that tells it of another stack. */
+static bool must_stay(void)
+{
+	return has_machine || (python.layout.version >= PY(3, 14) && !python.protect_stack);
+}
+
+/* How low Python frames may go in the current area. */
+static uintptr_t last_floor(void)
+{
+	size_t reserve = MAX(current.size / RESERVE_SHARE, LEAST_RESERVE);
+
+	return current.low + MIN(MIN(reserve, RESERVE), current.size - current.size / 8);
+}
+
+/* The JVM puts guard pages 1 MiB down the main thread's stack. This looks a little way ahead. */
+static uintptr_t floor_above_guard(void)
+{
+	uintptr_t here = arch_stack_pointer() & -(uintptr_t)ARCH_PAGE_SIZE;
+	uintptr_t low = MIN(lowest_readable, here);
+
+	while (low > MAX(here - 2 * LEAST_RESERVE, current.low) &&
+	       sys_is_readable((void *)(low - ARCH_PAGE_SIZE)))
+		low -= ARCH_PAGE_SIZE;
+	lowest_readable = low;
+	return low + LEAST_RESERVE;
+}
+
 static void learn_own_stack(void *unused)
 {
 	pthread_attr_t attributes;
@@ -67,19 +122,22 @@ static void learn_own_stack(void *unused)
 		pthread_attr_destroy(&attributes);
 	}
 	current = area;
+	stack_floor = last_floor();
 
-	size_t allowance =
-		area.size / ALLOWANCE_SHARE < ALLOWANCE ? area.size / ALLOWANCE_SHARE : ALLOWANCE;
-	uintptr_t here = arch_stack_pointer();
-
-	stack_floor = (here - area.low < area.size ? here : area.low + area.size) - allowance;
+	uintptr_t top = area.low + area.size;
 
 	/*
-	 * Greenlets need one unbroken stack, so where they may run, all frames go in the area. But
-	 * if the hook has not always been there, some may be on the thread's own already.
+	 * Greenlets need one unbroken stack, so if they may outgrow this one, all frames go in an
+	 * area. But if the hook has not always been there, some may be on this one already.
 	 */
-	if (!is_main_thread() && has_greenlets() && !runtime.is_late && !thread_generation)
-		stack_floor = area.low + area.size;
+	if (is_main_thread()) {
+		plan = PLAN_EXTEND;
+		stack_floor = MAX(stack_floor, top - MIN(area.size / 8, FIRST_LOOK));
+	} else if (has_greenlets() && !runtime.is_late && !thread_generation &&
+		   (size_t)python.recursion_limit() > (top - stack_floor) / LARGE_FRAME) {
+		plan = PLAN_LEAVE;
+		stack_floor = top;
+	}
 }
 
 /* Maps the largest area that it can, ending at `end` if that is given, above a guard page. */
@@ -106,7 +164,7 @@ static struct area map_area(uintptr_t end)
 }
 
 /* The kernel grows a stack neither past its limit nor up to a neighbour, so map the rest too. */
-static bool extend_in_place(void)
+static void extend_in_place(void)
 {
 	uintptr_t unused_end = (arch_stack_pointer() - 512) & -(uintptr_t)ARCH_PAGE_SIZE;
 
@@ -115,55 +173,67 @@ static bool extend_in_place(void)
 	struct area area = map_area(current.low);
 
 	if (!area.size)
-		return false;
+		return;
 	if (sys(mmap, current.low, unused_end - current.low, PROT_READ | PROT_WRITE,
 		STACK_FLAGS | MAP_FIXED, -1, 0) < 0) {
 		sys(munmap, area.low, area.size);
-		return false;
+		return;
 	}
-	use((struct area){ area.low, area.size + current.size });
+	current = (struct area){ area.low, area.size + current.size };
 	tell_interpreter();
-	return true;
 }
 
-static void call_in_area(void (*function)(void *), void *argument)
+static bool call_in_area(void (*function)(void *), void *argument)
 {
 	struct area area = { atomic_exchange(&spare, 0), LARGEST_AREA }, outer = current;
 	uintptr_t outer_floor = stack_floor, none = 0;
+	enum plan outer_plan = plan;
 
 	if (!area.low)
 		area = map_area(0);
-	if (!area.size) {
-		function(argument);
-		return;
-	}
-	use(area);
+	if (!area.size)
+		return false;
+	current = area;
+	stack_floor = last_floor();
+	plan = PLAN_STAY;
 	tell_interpreter();
 	arch_call_on_stack(function, argument, (void *)(area.low + area.size));
 	current = outer;
 	stack_floor = outer_floor;
+	plan = outer_plan;
 	tell_interpreter();
 	if (area.size != LARGEST_AREA || !atomic_compare_exchange_strong(&spare, &none, area.low))
 		sys(munmap, area.low, area.size);
+	return true;
 }
 
-void stack_call_with_room(void (*function)(void *), void *argument)
+bool stack_call_with_room(void (*function)(void *), void *argument)
 {
 	if (stack_floor == UINTPTR_MAX)
 		runtime_call(learn_own_stack, NULL);
 
-	/* Greenlets may have frames here after all: stay while it lasts. */
-	uintptr_t last_floor = current.low + current.size / ALLOWANCE_SHARE;
-
-	if (stack_is_low() && stack_floor > last_floor &&
-	    stack_floor < current.low + current.size && !is_main_thread() && has_greenlets())
-		stack_floor = last_floor;
-
 	/* A coroutine library may have moved the thread to a stack whose size is unknown. */
-	bool known = arch_stack_pointer() - current.low < current.size;
-
-	if (!known || !stack_is_low() || (is_main_thread() && extend_in_place()))
+	if (arch_stack_pointer() - current.low >= current.size || !stack_is_low()) {
 		function(argument);
-	else
-		call_in_area(function, argument);
+		return true;
+	}
+	if (plan == PLAN_LEAVE && !must_stay() && call_in_area(function, argument))
+		return true;
+	if (plan == PLAN_EXTEND && !must_stay()) {
+		extend_in_place();
+		plan = PLAN_EXTENDED;
+	}
+
+	bool may_be_guarded = has_machine && (plan == PLAN_EXTEND || plan == PLAN_EXTENDED);
+	uintptr_t floor = may_be_guarded ? MAX(last_floor(), floor_above_guard()) : last_floor();
+	uintptr_t outer_floor = stack_floor;
+
+	if (arch_stack_pointer() < floor)
+		return !must_stay() && !has_greenlets() && call_in_area(function, argument);
+
+	/* For this call alone, since a virtual machine may be loaded before the next. */
+	stack_floor = floor;
+	function(argument);
+	stack_floor = outer_floor;
+	return true;
 }

@@ -1,12 +1,13 @@
 /*
  * More C stack for deep Python recursion.
  *
- * A thread stays on its own stack through ordinary depths, since garbage collectors and virtual
- * machines in extensions check where they run. Beyond that the main thread's stack is extended in
- * place, and any other thread goes on in a large separate area.
+ * The main thread's stack is extended in place. Any other thread stays on its own stack until that
+ * is about to run out, and then goes on in a large separate area. Neither is done if the
+ * interpreter, or a virtual machine in the process, checks where the stack pointer is.
  */
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -19,5 +20,11 @@ ALWAYS_INLINE bool stack_is_low(void)
 	return arch_stack_pointer() < stack_floor;
 }
 
-/* Calls function(argument) with as much stack as can be had. Needs the interpreter's lock. */
-void stack_call_with_room(void (*function)(void *), void *argument);
+/* Notes whether a newly loaded library is such a virtual machine. */
+void stack_note_library(const struct link_map *library);
+
+/*
+ * Calls function(argument) with enough stack, or returns false without calling it. Needs the
+ * interpreter's lock.
+ */
+bool stack_call_with_room(void (*function)(void *), void *argument);
