@@ -49,6 +49,11 @@ bool thread_is_settled(void)
 	return !lender && !is_exiting;
 }
 
+enum task_origin thread_origin(void)
+{
+	return lender ? TASK_ORIGIN_VFORK : is_exiting ? TASK_ORIGIN_STRAGGLER : TASK_ORIGIN_THREAD;
+}
+
 static bool is_stand_in(const struct thread *thread)
 {
 	return thread->frames == no_frames;

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "libmcount/descriptor.h"
+#include "libmcount/lineage.h"
 #include "libmcount/memo.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sync/sync.h"
@@ -142,6 +143,7 @@ static void log_identity(void)
 	record.numbers[PROCESS_PARENT_PID] = (uint64_t)sys(getppid);
 	record.numbers[PROCESS_TICKS] = process.start;
 	record.numbers[PROCESS_FORKED_FROM] = latest_number;
+	lineage_describe(&record);
 	if (!latest_number) {
 		long length =
 			sys(readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof(executable));

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/statfs.h>
 
+#include "libmcount/attach.h"
 #include "libmcount/descriptor.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
@@ -94,6 +95,7 @@ long ring_create(struct ring *ring)
 	header->task.process = process.number;
 	header->task.pid = (int32_t)sys(getpid);
 	header->task.tid = (int32_t)sys(gettid);
+	header->task.origin = thread_origin();
 	sys(prctl, PR_GET_NAME, header->task.name);
 	atomic_store_explicit(&header->magic, RING_MAGIC, memory_order_release);
 	return 0;

@@ -314,7 +314,8 @@ __attribute__((destructor)) static void on_unload(void)
 /* Forked workers end this way, with calls still open. A vfork child has no log of its own. */
 EXPORT void _exit(int status)
 {
-	if (runtime.control && process.pid == sys(getpid) && !thread_is_muted())
+	if (runtime.control && process.pid == sys(getpid) && !thread_is_muted() &&
+	    thread_origin() != TASK_ORIGIN_VFORK)
 		process_note_exit(false);
 	if (next_exit)
 		next_exit(status);

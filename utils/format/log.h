@@ -99,7 +99,8 @@ enum {
 	SWITCHES_LOST_TO
 };
 enum {
-	SWITCHES_ENTRIES
+	SWITCHES_ENTRIES,
+	SWITCHES_OWNERS
 };
 
 /* LOG_COSTS: the picoseconds that recording adds to each, and whether a Python was timed for it. */
@@ -125,12 +126,22 @@ enum {
 	SEAL_SIZE
 };
 
-/* LOG_PROCESS comes first. FORKED_FROM is a process number, or 0 after an exec. */
+/*
+ * LOG_PROCESS comes first. FORKED_FROM is a process number, or 0 after an exec. PID and PARENT_PID
+ * are as the process sees them, so the second is 0 if the parent is outside its PID namespace. The
+ * numbers from NAMESPACE to OUTER_PID are 0 if there was no /proc to tell them.
+ */
 enum {
 	PROCESS_PID,
 	PROCESS_PARENT_PID,
 	PROCESS_TICKS,
-	PROCESS_FORKED_FROM
+	PROCESS_FORKED_FROM,
+	PROCESS_NAMESPACE,   /* the inode of its PID namespace, which a later one may have again */
+	PROCESS_BIRTH,	     /* the kernel's start time, which exec does not change */
+	PROCESS_PROC_DEVICE, /* which /proc it sees; the next two are the pids there */
+	PROCESS_PROC_PID,
+	PROCESS_PROC_PARENT_PID,
+	PROCESS_OUTER_PID /* if PARENT_PID is 0: its pid in the namespace around its own */
 };
 enum {
 	PROCESS_EXECUTABLE,

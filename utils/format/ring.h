@@ -18,6 +18,14 @@
 #define RING_EVENTS (1u << 18)
 #define RING_SIZE (RING_HEADER_SIZE + RING_EVENTS * sizeof(uint64_t))
 
+/* Ids cannot tell these apart, since they are used again and each PID namespace has its own. */
+enum task_origin {
+	TASK_ORIGIN_UNKNOWN,
+	TASK_ORIGIN_THREAD,
+	TASK_ORIGIN_STRAGGLER, /* a thread that makes calls after its last destructor */
+	TASK_ORIGIN_VFORK,
+};
+
 /* A task is one thread of one process image. */
 struct task_identity {
 	uint32_t number;
@@ -26,7 +34,7 @@ struct task_identity {
 	int32_t tid;
 	char name[16];	  /* as the kernel has it; not always terminated */
 	uint32_t stopped; /* it ran on unrecorded, as its ring failed */
-	uint32_t reserved;
+	uint32_t origin;  /* enum task_origin */
 };
 
 struct ring_header {
