@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/statfs.h>
 
@@ -10,6 +9,7 @@
 #include "libmcount/descriptor.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
+#include "libmcount/watch.h"
 #include "utils/format/layout.h"
 
 /* The file grows during the first lap, so that a short thread takes little disk. */
@@ -47,7 +47,7 @@ static long check_disk(int fd, size_t wanted)
 	if (sys(fstatfs, fd, &disk) != 0 || !disk.f_blocks)
 		return 0;
 
-	uint64_t available = disk.f_bavail * (uint64_t)disk.f_bsize;
+	uint64_t available = disk.f_bavail * (uint64_t)disk.f_frsize;
 
 	if (available < runtime.control->disk_reserve + wanted)
 		control_pause(runtime.control, PAUSE_DISK, runtime_clock());
@@ -69,13 +69,10 @@ static long create_file(void *argument)
 	if (fd < 0)
 		return fd;
 
-	bool locked = sys(flock, fd, LOCK_EX) == 0;
 	long result = allocate(fd, 0, file_size(FIRST_SLOTS));
 
 	if (result == 0)
 		result = sys_map_file(fd, RING_SIZE, (void **)&ring->header);
-	if (result == 0)
-		ring->header->locked = locked;
 	sys(close, fd);
 	return result;
 }
@@ -97,6 +94,7 @@ long ring_create(struct ring *ring)
 	header->task.tid = (int32_t)sys(gettid);
 	header->task.origin = thread_origin();
 	sys(prctl, PR_GET_NAME, header->task.name);
+	watch_begin(header);
 	atomic_store_explicit(&header->magic, RING_MAGIC, memory_order_release);
 	return 0;
 }
@@ -229,6 +227,7 @@ void ring_close(struct ring *ring)
 		return;
 	if (ring->header->task.tid == sys(gettid))
 		sys(prctl, PR_GET_NAME, ring->header->task.name);
+	watch_end(ring->header);
 	sys(munmap, ring->header, RING_SIZE);
 	ring->header = NULL;
 }

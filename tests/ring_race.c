@@ -17,6 +17,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "libmcount/attach.h"
 #include "libmcount/process.h"
 #include "libmcount/ring.h"
 #include "libmcount/runtime.h"
@@ -54,6 +55,11 @@ int runtime_open(uint32_t number, const char *suffix, int flags)
 
 	snprintf(path, sizeof(path), "%u%s", number, suffix);
 	return (int)sys(openat, AT_FDCWD, path, O_RDWR | flags, 0600);
+}
+
+enum task_origin thread_origin(void)
+{
+	return TASK_ORIGIN_THREAD;
 }
 
 uint64_t runtime_clock(void)
@@ -167,7 +173,7 @@ static void run_round(void)
 	read_events(&reader);
 	pthread_join(writer, NULL);
 	require((ring.header->spilled > 0) == may_spill, "the round did not go as meant");
-	require(!ring_reader_is_finished(&reader), "an open ring seems finished");
+	require(!ring_is_finished(reader.header), "an open ring seems finished");
 	unlink(reader.path);
 	ring_reader_close(&reader);
 }

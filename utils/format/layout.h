@@ -4,7 +4,15 @@
 #define FORMAT_VERSION 1
 
 #define LAYOUT_DEFAULT_DIRECTORY "xtrace.data"
-#define LAYOUT_OLD ".old" /* after the name of a directory that a later trace has displaced */
+
+/*
+ * Where a later trace moves the earlier one; each follows the directory's name. The second is for a
+ * directory that has to stay where it is, such as a mount point.
+ */
+#define LAYOUT_OLD ".old"
+#define LAYOUT_OLD_NAME "old"
+#define LAYOUT_OLD_INSIDE "/" LAYOUT_OLD_NAME
+
 #define LAYOUT_HEADER "header"
 #define LAYOUT_EVENTS "events"
 

@@ -5,12 +5,14 @@
  * in the spill area, and the rest, up to the head, are in the slots. The thread writes everything
  * but `tail`; neither side ever locks, so either may be stopped or killed at any point.
  *
- * The thread's mapping holds an exclusive flock on the file. The kernel drops it when the mapping
- * goes, which tells the recorder of thread exit, exec and death alike.
+ * A ring is finished when its thread says so, or when the kernel marks one of its watches, which
+ * it does at thread exit, exec and death alike. Without such a mark, a ring counts as in use.
  */
 #pragma once
 
+#include <linux/futex.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define RING_MAGIC 0x31676e6972727478u /* "xtrring1" */
@@ -37,10 +39,23 @@ struct task_identity {
 	uint32_t origin;  /* enum task_origin */
 };
 
+/* Laid out like a robust mutex; see libmcount/watch.h. */
+struct ring_watch {
+	_Atomic uint32_t owner; /* a thread id, which the kernel replaces with FUTEX_OWNER_DIED */
+	uint64_t unused[3];
+	uint64_t next; /* an address in the traced process */
+};
+
+enum ring_watch_role {
+	RING_WATCH_THREAD, /* the thread itself sets this one to 0 when it closes the ring */
+	RING_WATCH_EXEC,   /* holds the process id, which any thread takes on when it calls exec */
+	RING_WATCHES
+};
+
 struct ring_header {
 	_Atomic uint64_t magic; /* stored last: the rest is valid once it is there */
 	struct task_identity task;
-	uint32_t locked; /* 0 on a file system that has no flock */
+	uint32_t is_watched; /* the kernel will mark the watches */
 
 	/* Event `spill_base` is at file offset RING_SIZE. It moves only while tail >= spilled. */
 	_Atomic uint64_t spill_base;
@@ -54,4 +69,13 @@ struct ring_header {
 
 	/* Moves only after the chunk is in the events file. */
 	_Alignas(64) _Atomic uint64_t tail;
+
+	_Alignas(64) struct ring_watch watches[RING_WATCHES];
 };
+
+/* Whether the thread is known to be gone, so that nothing more will be written. */
+static inline bool ring_is_finished(const struct ring_header *header)
+{
+	return !(header->watches[RING_WATCH_THREAD].owner & FUTEX_TID_MASK) ||
+	       (header->watches[RING_WATCH_EXEC].owner & FUTEX_OWNER_DIED);
+}

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -86,17 +85,4 @@ bool ring_reader_read(const struct ring_reader *ring, uint64_t from, uint64_t *e
 	if (fd >= 0)
 		close(fd);
 	return length >= 0;
-}
-
-bool ring_reader_is_finished(const struct ring_reader *ring)
-{
-	int fd = ring->header->locked ? file_open(ring->path, O_RDONLY) : -1;
-
-	if (fd < 0)
-		return false;
-
-	bool finished = flock(fd, LOCK_SH | LOCK_NB) == 0;
-
-	close(fd);
-	return finished;
 }

@@ -21,6 +21,3 @@ uint64_t ring_reader_end(const struct ring_reader *ring);
 /* Reads events [from, from + count), which must have been written. False if they are not there. */
 bool ring_reader_read(const struct ring_reader *ring, uint64_t from, uint64_t *events,
 		      size_t count);
-
-/* Whether the thread is known to be gone, so that nothing more will be written. */
-bool ring_reader_is_finished(const struct ring_reader *ring);

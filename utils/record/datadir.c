@@ -18,9 +18,15 @@
 
 struct survey {
 	bool remove;
+	bool has_old; /* LAYOUT_OLD_NAME is there */
 	size_t entries;
 	char *stranger; /* the first path that is no part of a trace */
 };
+
+static bool starts_with(const char *name, const char *prefix)
+{
+	return strncmp(name, prefix, strlen(prefix)) == 0;
+}
 
 static bool is_trace_file(const char *name, bool in_run)
 {
@@ -29,6 +35,14 @@ static bool is_trace_file(const char *name, bool in_run)
 	return strcmp(name, LAYOUT_CONTROL) == 0 || strcmp(name, LAYOUT_NEW_EVENTS) == 0 ||
 	       path_number(name, LAYOUT_LOG) || path_number(name, LAYOUT_RING) ||
 	       path_number(name, LAYOUT_ANSWER);
+}
+
+/* A new volume has lost+found. NFS and FUSE rename a file that is removed while it is in use. */
+static bool is_of_file_system(const char *name)
+{
+	return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+	       strcmp(name, "lost+found") == 0 || starts_with(name, ".nfs") ||
+	       starts_with(name, ".fuse_hidden");
 }
 
 /* Recurses once, into run folders. False if a folder cannot be read. */
@@ -41,15 +55,21 @@ static bool survey_folder(const char *folder, bool in_run, struct survey *survey
 		const char *name = entry->d_name;
 		struct stat status;
 
-		if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+		if (is_of_file_system(name) ||
 		    fstatat(dirfd(stream), name, &status, AT_SYMLINK_NOFOLLOW) != 0)
 			continue;
+
+		bool is_top_folder = S_ISDIR(status.st_mode) && !in_run;
+
+		if (is_top_folder && strcmp(name, LAYOUT_OLD_NAME) == 0) {
+			survey->has_old = true;
+			continue;
+		}
 
 		char *path = memory_format("%s/%s", folder, name);
 
 		survey->entries++;
-		if (S_ISDIR(status.st_mode) && !in_run &&
-		    strncmp(name, LAYOUT_RUN_PREFIX, strlen(LAYOUT_RUN_PREFIX)) == 0)
+		if (is_top_folder && starts_with(name, LAYOUT_RUN_PREFIX))
 			readable = survey_folder(path, true, survey);
 		else if (!S_ISREG(status.st_mode) || !is_trace_file(name, in_run))
 			survey->stranger = memory_string(path);
@@ -76,6 +96,30 @@ bool datadir_remove(const char *path)
 	return rmdir(path) == 0 || errno == ENOENT;
 }
 
+/* Moves a trace's files into another folder, which it makes if need be. Sets errno. */
+static bool move_contents(const char *from, const char *to)
+{
+	DIR *stream = mkdir(to, 0700) == 0 || errno == EEXIST ? opendir(from) : NULL;
+	bool moved = stream != NULL;
+
+	for (struct dirent *entry; moved && (entry = readdir(stream));) {
+		if (is_of_file_system(entry->d_name) || strcmp(entry->d_name, LAYOUT_OLD_NAME) == 0)
+			continue;
+
+		char *source = memory_format("%s/%s", from, entry->d_name);
+		char *target = memory_format("%s/%s", to, entry->d_name);
+
+		/* overlayfs renames the files of a lower layer, but not its folders. */
+		moved = rename(source, target) == 0 ||
+			(errno == EXDEV && move_contents(source, target) && rmdir(source) == 0);
+		free(target);
+		free(source);
+	}
+	if (stream)
+		closedir(stream);
+	return moved;
+}
+
 static bool has_trace_header(const char *header)
 {
 	struct log_file file;
@@ -88,19 +132,19 @@ static bool has_trace_header(const char *header)
 }
 
 /* Succeeds if the directory is missing, empty, or a finished trace. */
-static bool inspect(const char *path, bool *holds_trace, struct error *error)
+static bool inspect(const char *path, struct survey *survey, struct error *error)
 {
-	struct survey survey = { 0 };
 	char *header = memory_format("%s/" LAYOUT_HEADER, path);
 	bool usable = false;
 
-	if (!survey_folder(path, false, &survey) && errno != ENOENT)
-		error_set(error, "cannot use %s for a trace: %s", path, strerror(errno));
-	else if (survey.stranger)
+	if (!survey_folder(path, false, survey) && errno != ENOENT)
+		error_set(error, "cannot use %s for a trace: %s%s", path, strerror(errno),
+			  errno == EACCES && survey->entries ? "; it holds another user's" : "");
+	else if (survey->stranger)
 		error_set(error,
 			  "%s is not part of a trace; move it, or choose another directory with -d",
-			  survey.stranger);
-	else if (survey.entries && !has_trace_header(header))
+			  survey->stranger);
+	else if (survey->entries && !has_trace_header(header))
 		error_set(error,
 			  "%s holds files but no readable trace; remove it, or choose another "
 			  "directory with -d",
@@ -111,34 +155,62 @@ static bool inspect(const char *path, bool *holds_trace, struct error *error)
 			  path);
 	else
 		usable = true;
-	*holds_trace = survey.entries > 0;
-	free(survey.stranger);
+	free(survey->stranger);
 	free(header);
 	return usable;
 }
 
-static bool move_aside(const char *path, struct error *error)
+/* Whether what is at `old`, if anything, is a trace that may be replaced. */
+static bool may_replace(const char *old, struct error *error)
 {
-	char *old = memory_format("%s" LAYOUT_OLD, path);
 	struct stat status;
-	bool holds_trace, moved = false;
 
 	if (lstat(old, &status) == 0 && S_ISLNK(status.st_mode))
-		error_set(error,
-			  "%s is a symbolic link; move it, or choose another directory with -d",
-			  old);
-	else if (inspect(old, &holds_trace, error))
-		moved = (datadir_remove(old) && rename(path, old) == 0) ||
-			error_set(error, "cannot move the earlier trace to %s: %s", old,
-				  strerror(errno));
-	free(old);
-	return moved;
+		return error_set(
+			error, "%s is a symbolic link; move it, or choose another directory with -d",
+			old);
+	return inspect(old, &(struct survey){ 0 }, error);
+}
+
+/* To rename another user's directory would put ours in its place. The program runs in ".". */
+static bool should_stay(const char *path)
+{
+	struct stat status, here;
+
+	return stat(path, &status) != 0 || status.st_uid != geteuid() ||
+	       (stat(".", &here) == 0 && here.st_dev == status.st_dev &&
+		here.st_ino == status.st_ino);
+}
+
+/* Whether rename() failed only because of what is at the new name. */
+static bool is_name_taken(int cause)
+{
+	return cause == ENOTEMPTY || cause == EEXIST || cause == ENOTDIR;
+}
+
+/* A mount point cannot be renamed, nor can a directory whose parent is not writable. */
+static bool move_aside(struct datadir *datadir, const char *path, bool stays, struct error *error)
+{
+	char *old = datadir->old = memory_format("%s" LAYOUT_OLD, path);
+
+	if (!stays && rename(path, old) == 0)
+		return true;
+	if (stays || !is_name_taken(errno)) {
+		free(old);
+		old = datadir->old = memory_format("%s" LAYOUT_OLD_INSIDE, path);
+		datadir->was_there = true;
+	}
+	if (!may_replace(old, error))
+		return false;
+	if (datadir_remove(old) &&
+	    (datadir->was_there ? move_contents(path, old) : rename(path, old) == 0))
+		return true;
+	return error_set(error, "cannot move the earlier trace to %s: %s", old, strerror(errno));
 }
 
 static bool make_folders(struct datadir *datadir, const char *path, struct error *error)
 {
-	if ((mkdir(path, 0700) != 0 && errno != EEXIST) || chmod(path, 0700) != 0 ||
-	    !(datadir->path = realpath(path, NULL)))
+	if ((mkdir(path, 0700) != 0 && errno != EEXIST) || !(datadir->path = realpath(path, NULL)))
 		return error_set(error, "cannot create %s: %s", path, strerror(errno));
 	if (strlen(datadir->path) >= PATH_MAX - NAME_ROOM)
 		return error_set(error, "the data directory's path is too long");
@@ -152,29 +224,31 @@ bool datadir_create(struct datadir *datadir, const char *path, struct error *err
 	/* Following links, and dropping a last slash, puts PATH.old beside the real directory. */
 	char *real = realpath(path, NULL);
 	const char *target = real ? real : path;
-	bool created = inspect(target, &datadir->held_trace, error) &&
-		       (!datadir->held_trace || move_aside(target, error)) &&
-		       make_folders(datadir, target, error);
+	struct survey survey = { 0 };
+	bool usable = inspect(target, &survey, error);
 
-	datadir->was_empty = real && !datadir->held_trace;
-
+	datadir->was_there = real && !survey.entries;
+	if (usable && survey.entries)
+		usable = move_aside(datadir, target, survey.has_old || should_stay(target), error);
+	usable = usable && make_folders(datadir, target, error);
 	free(real);
-	return created;
+	return usable;
 }
 
 void datadir_undo(const struct datadir *datadir)
 {
-	char *old = memory_format("%s" LAYOUT_OLD, datadir->path);
-
-	if (datadir->was_empty)
+	if (datadir->was_there) {
 		remove_contents(datadir->path);
-	else if (datadir_remove(datadir->path) && datadir->held_trace)
-		rename(old, datadir->path);
-	free(old);
+		if (datadir->old && move_contents(datadir->old, datadir->path))
+			rmdir(datadir->old);
+	} else if (datadir_remove(datadir->path) && datadir->old) {
+		rename(datadir->old, datadir->path);
+	}
 }
 
 void datadir_free(struct datadir *datadir)
 {
 	free(datadir->path);
 	free(datadir->run);
+	free(datadir->old);
 }

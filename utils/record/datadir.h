@@ -6,11 +6,15 @@
 struct datadir {
 	char *path;	/* absolute */
 	char *run;	/* the run folder, absolute */
-	bool was_empty; /* it was there already */
-	bool held_trace;
+	char *old;	/* where the earlier trace is now, or NULL if there was none */
+	bool was_there; /* the directory itself is the user's, and not one made for this trace */
 };
 
-/* Makes an empty, private data directory. An earlier trace there moves to PATH.old. */
+/*
+ * Makes a data directory, or takes one that is there without changing its owner or mode. All that
+ * goes into it is private. An earlier trace moves to PATH.old, or to PATH/old if the directory
+ * cannot or should not be renamed.
+ */
 bool datadir_create(struct datadir *datadir, const char *path, struct error *error);
 /* For a program that could not be started: puts back what was there. */
 void datadir_undo(const struct datadir *datadir);

@@ -17,9 +17,6 @@
 /* A ring that cannot be read is tried again on each thorough pass, and then left to its thread. */
 #define MAX_FAILED_READS 100
 
-#define EAGER_PROBES 20
-#define PROBES_PER_SWEEP 128
-
 /* One busy thread's turn, before the others have theirs. */
 #define CHUNKS_PER_TURN (RING_EVENTS / CHUNK_EVENTS)
 
@@ -259,23 +256,16 @@ static bool open_ring(struct drain *drain, struct drain_task *task, enum drain_e
 	return true;
 }
 
-/* To ask whether a thread has ended takes system calls. Where many last, they take turns. */
-static bool is_due(const struct drain *drain, struct drain_task *task)
-{
-	return task->sweeps++ < EAGER_PROBES ||
-	       (task->sweeps + task->number) % (1 + drain->tasks.count / PROBES_PER_SWEEP) == 0;
-}
-
+/* For a ring that is cut off, so that nothing in it will be read. */
 static bool remove_if_unused(const struct drain *drain, struct drain_task *task,
 			     enum drain_effort effort)
 {
-	bool is_unused = effort == DRAIN_EVERYTHING && drain->control->recorder == RECORDER_GONE;
+	bool is_last_pass = effort == DRAIN_EVERYTHING && drain->control->recorder == RECORDER_GONE;
 
-	if (!is_unused && effort != DRAIN_FULL_CHUNKS && is_due(drain, task))
-		is_unused = ring_reader_is_finished(&task->ring);
-	if (is_unused)
-		unlink(task->ring.path);
-	return is_unused;
+	if (!is_last_pass && !ring_is_finished(task->ring.header))
+		return false;
+	unlink(task->ring.path);
+	return true;
 }
 
 /* Returns whether the task is over and done with. */
@@ -301,13 +291,11 @@ static bool visit(struct drain *drain, struct drain_task *task, enum drain_effor
 	if (task->failed_reads && effort == DRAIN_FULL_CHUNKS)
 		return false;
 
-	bool probes = effort == DRAIN_EVERYTHING ||
-		      (effort == DRAIN_FINISHED_TASKS && is_due(drain, task));
-	bool finished = probes && ring_reader_is_finished(&task->ring);
+	bool finished = effort != DRAIN_FULL_CHUNKS && ring_is_finished(ring);
 	bool take_all = finished || effort == DRAIN_EVERYTHING;
 	uint64_t left = ring_reader_end(&task->ring) - ring->tail;
 
-	if (probes && !finished && ring->locked)
+	if (effort != DRAIN_FULL_CHUNKS && !finished && ring->is_watched)
 		task->alive = drain->now;
 	for (unsigned turn = 0;
 	     left >= CHUNK_EVENTS &&

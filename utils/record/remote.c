@@ -12,6 +12,7 @@
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
+#include "utils/format/ring_reader.h"
 #include "utils/record/header.h"
 
 #define POLL_MICROSECONDS 5000
@@ -24,10 +25,11 @@ static bool has_living_thread(const char *directory, const char *run)
 	bool found = false;
 
 	for (size_t i = rings.count; i-- && !found;) {
-		char *path = memory_format("%s/%u" LAYOUT_RING, folder, rings.items[i]);
+		struct ring_reader ring;
 
-		found = file_is_locked(path);
-		free(path);
+		found = ring_reader_open(&ring, folder, rings.items[i], false) &&
+			!ring_is_finished(ring.header);
+		ring_reader_close(&ring);
 	}
 	free(rings.items);
 	free(folder);

@@ -85,7 +85,7 @@ struct ring_scan rings_scan(const struct trace *trace, const struct task *task,
 {
 	struct ring_scan scan = { task->chunks_end, { .epoch = task->epoch }, true };
 	struct position position = { task->epoch, MAX(task->last, trace->start), false };
-	bool finished = ring_reader_is_finished(ring);
+	bool finished = ring_is_finished(ring->header);
 	uint64_t end = ring_reader_end(ring);
 
 	while (scan.whole && scan.end < end) {

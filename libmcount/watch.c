@@ -1,0 +1,91 @@
+#include "libmcount/watch.h"
+
+#include <stddef.h>
+
+#include "libmcount/sys.h"
+
+/* The lowest bit of a link says that the next mutex inherits priority. */
+#define LINK_FLAGS ((uintptr_t)1)
+
+/* Where glibc keeps the link of a mutex, from its lock word. It also writes the word before. */
+#define LINK_OFFSET ((long)offsetof(struct ring_watch, next))
+
+static THREAD_LOCAL struct robust_list_head *list;
+static THREAD_LOCAL const struct ring_header *watched; /* the ring that is on `list` */
+
+/* glibc registers a list for each thread, but a child of the raw fork system call has none. */
+static struct robust_list_head *start_list(void)
+{
+	static THREAD_LOCAL struct robust_list_head own;
+
+	own = (struct robust_list_head){ { &own.list }, -LINK_OFFSET, NULL };
+	return sys(set_robust_list, &own, sizeof(own)) == 0 ? &own : NULL;
+}
+
+/* The entry that links to `entry`, or NULL. The program may have unmapped a mutex that it holds. */
+static struct robust_list *find_before(const struct robust_list *entry)
+{
+	struct robust_list *at = &list->list;
+
+	for (int steps = 0; steps < ROBUST_LIST_LIMIT; steps++) {
+		struct robust_list *next = (void *)((uintptr_t)at->next & ~LINK_FLAGS);
+
+		if (next == entry)
+			return at;
+		if (next == &list->list || !sys_is_readable(next))
+			break;
+		at = next;
+	}
+	return NULL;
+}
+
+static struct robust_list *entry_of(struct ring_header *header, enum ring_watch_role role)
+{
+	return (struct robust_list *)&header->watches[role].next;
+}
+
+/* The watches go last. glibc adds its mutexes first, and so never puts one between the two. */
+void watch_begin(struct ring_header *header)
+{
+	const struct task_identity *task = &header->task;
+	struct robust_list_head *head = NULL;
+	size_t size;
+
+	header->watches[RING_WATCH_THREAD].owner = FUTEX_TID_MASK;
+
+	/* A vfork child's parent closes its frames after the child has gone, and then its ring. */
+	if (task->origin == TASK_ORIGIN_VFORK || task->tid <= 0 ||
+	    sys(get_robust_list, 0, &head, &size) != 0)
+		return;
+	if (!head)
+		head = start_list();
+
+	/* With an operation pending, this is a signal handler that has interrupted a change. */
+	if (!head || head->futex_offset != -LINK_OFFSET || head->list_op_pending)
+		return;
+	list = head;
+
+	struct robust_list *last = find_before(&head->list);
+
+	if (!last)
+		return;
+	header->watches[RING_WATCH_THREAD].owner = (uint32_t)task->tid;
+	header->watches[RING_WATCH_EXEC].owner = (uint32_t)task->pid;
+	entry_of(header, RING_WATCH_EXEC)->next = &head->list;
+	entry_of(header, RING_WATCH_THREAD)->next = entry_of(header, RING_WATCH_EXEC);
+	__atomic_store_n(&last->next, entry_of(header, RING_WATCH_THREAD), __ATOMIC_RELEASE);
+	header->is_watched = true;
+	watched = header;
+}
+
+void watch_end(struct ring_header *header)
+{
+	if (watched == header) {
+		struct robust_list *before = find_before(entry_of(header, RING_WATCH_THREAD));
+
+		if (before)
+			before->next = &list->list;
+		watched = NULL;
+	}
+	header->watches[RING_WATCH_THREAD].owner = 0;
+}
