@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/statfs.h>
 
 #include "libmcount/attach.h"
 #include "libmcount/descriptor.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
+#include "libmcount/thread_names.h"
 #include "libmcount/watch.h"
 #include "utils/format/layout.h"
 
@@ -93,8 +93,8 @@ long ring_create(struct ring *ring)
 	header->task.pid = (int32_t)sys(getpid);
 	header->task.tid = (int32_t)sys(gettid);
 	header->task.origin = thread_origin();
-	sys(prctl, PR_GET_NAME, header->task.name);
 	watch_begin(header);
+	thread_names_open(&header->task);
 	atomic_store_explicit(&header->magic, RING_MAGIC, memory_order_release);
 	return 0;
 }
@@ -225,8 +225,7 @@ void ring_close(struct ring *ring)
 {
 	if (!ring->header)
 		return;
-	if (ring->header->task.tid == sys(gettid))
-		sys(prctl, PR_GET_NAME, ring->header->task.name);
+	thread_names_close(&ring->header->task);
 	watch_end(ring->header);
 	sys(munmap, ring->header, RING_SIZE);
 	ring->header = NULL;

@@ -13,6 +13,7 @@
 #include "libmcount/python/qualname.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sync/python.h"
+#include "libmcount/thread_names.h"
 #include "libmcount/values/parameters.h"
 #include "utils/format/name.h"
 
@@ -41,6 +42,7 @@ static void on_free_code(PyObject *code)
 
 bool code_setup(void)
 {
+	thread_names_cover_libc();
 	if (python.layout.version == PY(2, 7)) {
 		void *previous = python_replace_slot(python.code_type, TYPE_DEALLOC, on_free_code);
 
@@ -146,6 +148,19 @@ static int flags_of(PyObject *code)
 	return PY_FIELD(int, code, python.layout.code_flags);
 }
 
+static handle_t thread_flags(PyObject *code, const char *module, const char *qualname)
+{
+	if (strcmp(module, "threading") != 0 || python.layout.version < PY(3, 6))
+		return 0;
+	if (strcmp(qualname, "Thread._bootstrap_inner") == 0)
+		return HANDLE_RUNS_THREAD;
+
+	/* The property's getter has the same name. */
+	return strcmp(qualname, "Thread.name") == 0 && code_argument_count(code) == 2
+		       ? HANDLE_RENAMES_THREAD
+		       : 0;
+}
+
 static handle_t log_code(PyObject *code, const char *module, const struct qualname *qualname,
 			 const char *file)
 {
@@ -172,9 +187,11 @@ static handle_t log_code(PyObject *code, const char *module, const struct qualna
 	}
 	if (marks & SELECT_ARGUMENTS)
 		parameters_prepare(code, id);
-	if (strcmp(qualname->text, "Thread._bootstrap_inner") == 0 &&
-	    strcmp(module, "threading") == 0 && python.layout.version >= PY(3, 6))
-		return handle_make(id, FRAME_PYTHON, marks) | HANDLE_RUNS_THREAD;
+
+	handle_t of_thread = thread_flags(code, module, qualname->text);
+
+	if (of_thread)
+		return handle_make(id, FRAME_PYTHON, marks) | of_thread;
 	return handle_make(id, FRAME_PYTHON, marks) |
 	       (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) | (awaits ? HANDLE_AWAITS : 0) |
 	       (lanes_is_scheduler(module) ? HANDLE_SCHEDULES : 0) |

@@ -7,17 +7,19 @@
 #include "libmcount/python/api.h"
 #include "libmcount/thread.h"
 
-#define HANDLE_GENERATOR HANDLE_FLAG(0)	  /* or a coroutine of either kind */
-#define HANDLE_AWAITS HANDLE_FLAG(1)	  /* its regions are suspended with it */
-#define HANDLE_SCHEDULES HANDLE_FLAG(2)	  /* it makes tasks or greenlets for its callers */
-#define HANDLE_RUNS_THREAD HANDLE_FLAG(3) /* its `self` has the thread's name */
+#define HANDLE_GENERATOR HANDLE_FLAG(0)	      /* or a coroutine of either kind */
+#define HANDLE_AWAITS HANDLE_FLAG(1)	      /* its regions are suspended with it */
+#define HANDLE_SCHEDULES HANDLE_FLAG(2)	      /* it makes tasks or greenlets for its callers */
+#define HANDLE_RUNS_THREAD HANDLE_FLAG(3)     /* its `self` has the thread's name */
+#define HANDLE_RENAMES_THREAD HANDLE_FLAG(13) /* its arguments are a Thread and a name */
 
 /* See sync/python.h. */
 #define HANDLE_SYNCS_AT_EXIT HANDLE_FLAG(7)
 #define HANDLE_SYNCS (31 * HANDLE_FLAG(8))
 
 /* Those whose calls go by hooks_enter_slowly() and hooks_exit_with(). */
-#define HANDLE_LOOKED_INTO (HANDLE_VALUES | HANDLE_RUNS_THREAD | HANDLE_SYNCS)
+#define HANDLE_LOOKED_INTO                                                                         \
+	(HANDLE_VALUES | HANDLE_RUNS_THREAD | HANDLE_RENAMES_THREAD | HANDLE_SYNCS)
 
 #define CODE_IS_OPTIMIZED 0x1
 #define CODE_IS_GENERATOR 0x2a0
@@ -53,6 +55,12 @@ ALWAYS_INLINE uintptr_t code_get(PyObject *code)
 	return likely(extras && python.extra_index < extras->count)
 		       ? extras->items[python.extra_index]
 		       : 0;
+}
+
+/* The number of its positional parameters. */
+static inline int code_argument_count(PyObject *code)
+{
+	return PY_FIELD(int, code, python.layout.code_argcount);
 }
 
 ALWAYS_INLINE bool code_is_handle(uintptr_t value)

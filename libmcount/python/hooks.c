@@ -1,7 +1,6 @@
 #include "libmcount/python/hooks.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "libmcount/builtins/objects.h"
 #include "libmcount/lanes/tasks.h"
@@ -9,18 +8,15 @@
 #include "libmcount/python/resume.h"
 #include "libmcount/python/startup.h"
 #include "libmcount/sync/python.h"
+#include "libmcount/thread_names.h"
 #include "libmcount/values/parameters.h"
 
-static void write_thread_name(void *object)
+static void adopt_thread(void *object)
 {
-	static uint32_t announced;
 	char *name = object_own_text(object, "_name");
 
-	if (announced != process.serial &&
-	    process_log(&(struct log_record){ .type = LOG_THREAD_NAMES }))
-		announced = process.serial;
 	if (name)
-		thread_note(thread_own(), NOTE_THREAD_NAME, name, strlen(name));
+		thread_names_adopt(object, name);
 	free(name);
 }
 
@@ -29,7 +25,20 @@ void hooks_name_thread(PyObject *frame)
 	PyObject *self = parameters_local(frame, 0);
 
 	if (self)
-		objects_call(write_thread_name, self);
+		objects_call(adopt_thread, self);
+}
+
+/* `frame` is that of the setter of Thread.name. A thread's ident is its pthread_t. */
+static void rename_thread(void *frame)
+{
+	PyObject *self = parameters_local(frame, 0);
+	PyObject **dictionary = self ? python.dict_of(self) : NULL;
+	PyObject *ident = dictionary ? python_item(*dictionary, "_ident") : NULL;
+	char *name = python_text(parameters_local(frame, 1));
+
+	if (name && *name && ident && type_has(python_type(ident), TYPE_IS_INT))
+		thread_names_change((pthread_t)python.as_long(ident), self, name);
+	free(name);
 }
 
 /* The values are read first, so that their cost is not the function's. */
@@ -45,6 +54,8 @@ __attribute__((noinline)) static void enter_looking(struct thread *thread, handl
 		backtrace_take(&callers, thread, NULL);
 	if (handle & HANDLE_RUNS_THREAD)
 		hooks_name_thread(frame ? frame : python_running_frame());
+	if (handle & HANDLE_RENAMES_THREAD)
+		objects_call(rename_thread, frame ? frame : python_running_frame());
 	if (wanted & SELECT_ARGUMENTS)
 		parameters_add(&arguments, handle, frame);
 	if (!thread_enter(thread, handle, kind, 0))

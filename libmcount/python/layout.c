@@ -5,13 +5,14 @@
 #define CODE_TO_3_10(flags, name, firstlineno, consts)                                             \
 	.object_size = 16, .code_flags = (flags), .code_name = (name), .code_filename = (name)-8,  \
 	.code_firstlineno = (firstlineno), .code_consts = (consts), .frame_code = 32,              \
-	.frame_globals = 48, .frame_back = 24, .builtin_vectorcall = 48
+	.frame_globals = 48, .frame_back = 24, .code_argcount = 16, .builtin_vectorcall = 48
 
 /* `head` is the size of an object's header, which free-threading doubles. */
 #define CODE_FROM_3_11(head, firstlineno, firsttraceable)                                          \
 	.object_size = (head), .free_threaded = (head) == 32, .code_flags = (head) + 32,           \
 	.code_filename = (head) + 96, .code_name = (head) + 104, .code_qualname = (head) + 112,    \
 	.code_consts = (head) + 8, .code_firstlineno = (head) + (firstlineno),                     \
+	.code_argcount = (head) + (firstlineno)-16,                                                \
 	.code_firsttraceable = (head) + (firsttraceable), .frame_state = -5,                       \
 	.frame_object_frame = (head) + 8, .builtin_vectorcall = (head) + 32,                       \
 	.thread_interpreter = 16
@@ -41,7 +42,7 @@
 
 static const struct python_layout layouts[] = {
 	{ PY(2, 7), CODE_TO_3_10(28, 88, 96, 40), .frame_position = 120, .frame_state = 72,
-	  .thread_interpreter = 8, .thread_profile = 40 },
+	  .frame_locals = 376, .thread_interpreter = 8, .thread_profile = 40 },
 	{ PY(3, 6), CODE_TO_3_10(32, 104, 36, 48), .frame_position = 120, .frame_state = 72,
 	  .frame_locals = 376, .interpreter_eval_frame = 112, .thread_interpreter = 16,
 	  .thread_profile = 48 },

@@ -16,7 +16,7 @@ struct python_layout {
 
 	uint16_t code_flags, code_name, code_filename, code_firstlineno;
 	uint16_t code_extra; /* 3.7+ */
-	uint16_t code_consts;
+	uint16_t code_consts, code_argcount;
 	uint16_t code_qualname, code_firsttraceable; /* 3.11+ */
 	uint16_t code_bytecode;			     /* 3.11 */
 
@@ -25,7 +25,7 @@ struct python_layout {
 	uint16_t frame_position; /* f_lasti to 3.10; prev_instr in 3.11 */
 	uint16_t frame_owner;	 /* 3.11+ */
 	uint16_t frame_back;
-	uint16_t frame_locals; /* 3.6+ */
+	uint16_t frame_locals;
 
 	/* To 3.9, f_stacktop. Then a state byte, which from 3.11 is the enclosing generator's. */
 	int16_t frame_state;

@@ -204,6 +204,11 @@ enum {
 	PARAMETERS_NAMES
 };
 
+/* LOG_THREAD_NAMES may hold a name that a thread was given later; see thread_name.h. */
+enum {
+	THREAD_NAMES_TEXT
+};
+
 /* LOG_EXIT: the process called exit() or _exit(), or ended an in-process recording and RUNS_ON. */
 enum {
 	EXIT_TICKS,

@@ -1,5 +1,7 @@
 #include "utils/trace/threads.h"
 
+#include "utils/format/log_file.h"
+#include "utils/format/thread_name.h"
 #include "utils/trace/notes.h"
 #include "utils/trace/stream.h"
 
@@ -18,19 +20,76 @@ static bool find_name(struct stream *stream, struct note *note)
 	return false;
 }
 
+/* The names in the logs that have been read, by process and digest. */
+struct logged {
+	struct intern processes;
+	struct intern keys; /* numbered as `names` */
+	string_array names;
+};
+
+static void read_log(struct trace *trace, struct logged *logged, uint32_t process)
+{
+	struct log_record record;
+	struct log_file file;
+
+	log_file_open_process(&file, trace->run_folder, process);
+	while (log_file_next(&file, &record)) {
+		if (record.type != LOG_THREAD_NAMES)
+			continue;
+
+		const struct log_string *name = &record.strings[THREAD_NAMES_TEXT];
+		const uint64_t key[] = { process, thread_name_digest(name->text, name->length) };
+
+		if (intern_add(&logged->keys, key, sizeof(key)) == logged->names.count)
+			*array_add(&logged->names) = intern_string(&trace->strings, name->text);
+	}
+	log_file_close(&file);
+}
+
+/* NULL if Python's name for the thread was never replaced, or if the log has lost the new one. */
+static const char *find_later_name(struct trace *trace, struct logged *logged,
+				   const struct task_identity *task)
+{
+	if (thread_name_form(task) == THREAD_NAME_SHORT) {
+		char name[THREAD_NAME_SHORT_SIZE + 1] = "";
+
+		memcpy(name, task->name + THREAD_NAME_DATA, THREAD_NAME_SHORT_SIZE);
+		return intern_string(&trace->strings, name);
+	}
+	if (thread_name_form(task) != THREAD_NAME_DIGEST)
+		return NULL;
+
+	const uint64_t key[] = { task->process, thread_name_get_digest(task) };
+	size_t known = logged->processes.keys.count;
+
+	if (intern_add(&logged->processes, &task->process, sizeof(task->process)) == known)
+		read_log(trace, logged, task->process);
+
+	uint32_t index = intern_find(&logged->keys, key, sizeof(key));
+
+	return index < logged->names.count ? logged->names.items[index] : NULL;
+}
+
 void threads_load_names(struct trace *trace)
 {
+	struct logged logged = { 0 };
 	struct stream_pool pool = { .codec = chunk_codec_new() };
 	struct note note = { 0 };
 
 	array_for_each(task, &trace->tasks) {
 		struct stream stream = { .trace = trace, .task = task, .pool = &pool };
+		const char *later = find_later_name(trace, &logged, &task->identity);
 
 		note.type = 0;
-		if (task->process && task->process->names_threads && find_name(&stream, &note))
+		if (later)
+			task->name = later;
+		else if (task->process && task->process->names_threads && find_name(&stream, &note))
 			task->name = intern_string(&trace->strings, (const char *)note.bytes.items);
 		stream_close(&stream);
 	}
+	intern_free(&logged.processes);
+	intern_free(&logged.keys);
+	free(logged.names.items);
 	free(note.bytes.items);
 	chunk_codec_free(pool.codec);
 	free(pool.words.items);

@@ -3,5 +3,6 @@
 
 #include "utils/trace/trace.h"
 
-/* Puts them in place of the kernel's. It reads the first events of each thread. */
+/* Puts them in place of the kernel's. It reads the first events of each thread; see also
+ * utils/format/thread_name.h. */
 void threads_load_names(struct trace *trace);

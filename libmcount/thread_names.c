@@ -1,0 +1,245 @@
+#include "libmcount/thread_names.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "libmcount/address_map.h"
+#include "libmcount/attach.h"
+#include "libmcount/lookup.h"
+#include "libmcount/runtime.h"
+#include "utils/format/thread_name.h"
+
+/* A program may put a job's number in every name. Those past this many are cut short instead. */
+#define MAX_LOGGED 4096u
+#define MAX_NAME_SIZE 200
+#define KERNEL_NAME_LENGTH 15
+
+/* Other threads use it too, under the process's lock. */
+static THREAD_LOCAL struct named {
+	struct task_identity *task; /* NULL while it has no ring */
+	const void *object;	    /* its threading.Thread, if it was seen to run one */
+	uint64_t digest;	    /* of its name from Python, or 0 */
+	uint64_t short_digest;	    /* of as much of that as the kernel would keep */
+} own;
+
+static struct address_map by_thread = ADDRESS_MAP_EMPTY;
+static struct address_map logged = ADDRESS_MAP_EMPTY;
+
+static void *next_setname, *next_prctl;
+
+/* A forked child inherits both maps, but neither its parent's threads nor its log. */
+static uintptr_t key_of(uint64_t value)
+{
+	return checksum(process.first_serial, &value, 1) | 1;
+}
+
+static uint64_t digest_of(const char *name, size_t limit)
+{
+	return thread_name_digest(name, strnlen(name, limit));
+}
+
+void thread_names_open(struct task_identity *task)
+{
+	sys(prctl, PR_GET_NAME, task->name);
+	if (!thread_is_settled())
+		return;
+	process_lock();
+	own = (struct named){ .task = task };
+	address_map_set(&by_thread, key_of(pthread_self()), (uintptr_t)&own);
+	process_unlock();
+}
+
+/* For a name that was set past the wrappers, as by writing to /proc. */
+static void ask_kernel(struct task_identity *task)
+{
+	if (thread_name_form(task) == THREAD_NAME_PLAIN && task->tid == sys(gettid))
+		sys(prctl, PR_GET_NAME, task->name);
+}
+
+void thread_names_close(struct task_identity *task)
+{
+	ask_kernel(task);
+	if (own.task != task)
+		return;
+	process_lock();
+	own.task = NULL;
+	if (address_map_get(&by_thread, key_of(pthread_self())))
+		address_map_set(&by_thread, key_of(pthread_self()), 0);
+	process_unlock();
+}
+
+/* With the process's lock. */
+static struct named *find(pthread_t thread)
+{
+	return (struct named *)address_map_get(&by_thread, key_of(thread));
+}
+
+__attribute__((destructor)) static void on_exit_process(void)
+{
+	if (runtime.control && process.serial && find(pthread_self()))
+		ask_kernel(own.task);
+}
+
+/* Whether the log has the name. */
+static bool log_once(const char *name)
+{
+	struct log_record record = { .type = LOG_THREAD_NAMES };
+	uintptr_t key = key_of(digest_of(name, MAX_NAME_SIZE));
+
+	if (address_map_get(&logged, key))
+		return true;
+	record.strings[THREAD_NAMES_TEXT] =
+		(struct log_string){ name, strnlen(name, MAX_NAME_SIZE) };
+	if (logged.table->used >= MAX_LOGGED || !process_log(&record))
+		return false;
+	process_lock();
+	address_map_set(&logged, key, true);
+	process_unlock();
+	return true;
+}
+
+static void note_python_name(struct named *named, const char *name)
+{
+	named->digest = digest_of(name, MAX_NAME_SIZE);
+	named->short_digest = digest_of(name, KERNEL_NAME_LENGTH);
+}
+
+/* The ident of a Thread that has ended may be another thread's by now. */
+static bool runs(const struct named *named, const void *object)
+{
+	return named->object ? named->object == object
+			     : named == &own || named->task->tid == named->task->pid;
+}
+
+void thread_names_change(pthread_t thread, const void *object, const char *name)
+{
+	bool is_logged = log_once(name);
+
+	process_lock();
+
+	struct named *named = find(thread);
+
+	if (named && (!object || runs(named, object))) {
+		note_python_name(named, name);
+		if (is_logged)
+			thread_name_set_digest(named->task, named->digest);
+		else
+			thread_name_set_short(named->task, name);
+	}
+	process_unlock();
+}
+
+void thread_names_adopt(const void *object, const char *name)
+{
+	static uint32_t announced;
+
+	/* After a pause, in which it may have been renamed. */
+	if (own.object) {
+		if (own.digest != digest_of(name, MAX_NAME_SIZE))
+			thread_names_change(pthread_self(), object, name);
+		return;
+	}
+
+	/* Nearly every thread has a name of its own, so this goes with its events, not in the log.
+	 */
+	if (announced != process.serial &&
+	    process_log(&(struct log_record){ .type = LOG_THREAD_NAMES }))
+		announced = process.serial;
+	thread_note(thread_own(), NOTE_THREAD_NAME, name, strlen(name));
+	process_lock();
+	own.object = object;
+	note_python_name(&own, name);
+	process_unlock();
+}
+
+struct renaming {
+	pthread_t thread;
+	const char *name;
+};
+
+static void follow_kernel(void *argument)
+{
+	const struct renaming *renaming = argument;
+	char name[KERNEL_NAME_LENGTH + 1] = "";
+
+	memcpy(name, renaming->name, strnlen(renaming->name, KERNEL_NAME_LENGTH));
+	process_lock();
+
+	struct named *named = find(renaming->thread);
+
+	/* From 3.14, Python hands the start of each name on to the kernel. */
+	bool replaces_pythons = named && named->digest &&
+				named->short_digest != digest_of(name, KERNEL_NAME_LENGTH);
+
+	if (named && !named->digest)
+		memcpy(named->task->name, name, sizeof(name));
+	process_unlock();
+	if (replaces_pythons)
+		thread_names_change(renaming->thread, NULL, name);
+}
+
+static void after_renaming(pthread_t thread, const char *name)
+{
+	if (!runtime_is_over() && thread_is_settled() && !thread_is_muted())
+		runtime_call(follow_kernel, &(struct renaming){ thread, name });
+}
+
+static int on_setname(pthread_t thread, const char *name)
+{
+	int (*real)(pthread_t, const char *) = lookup_next(&next_setname, "pthread_setname_np");
+	int result = real ? real(thread, name) : ENOSYS;
+
+	if (result == 0)
+		after_renaming(thread, name);
+	return result;
+}
+
+static int on_prctl(int option, ...)
+{
+	int (*real)(int, ...) = lookup_next(&next_prctl, "prctl");
+	unsigned long words[4];
+	va_list arguments;
+
+	va_start(arguments, option);
+	for (size_t i = 0; i < sizeof(words) / sizeof(words[0]); i++)
+		words[i] = va_arg(arguments, unsigned long);
+	va_end(arguments);
+
+	int result = real(option, words[0], words[1], words[2], words[3]);
+
+	if (result == 0 && option == PR_SET_NAME)
+		after_renaming(pthread_self(), (const char *)words[0]);
+	return result;
+}
+
+EXPORT int pthread_setname_np(pthread_t thread, const char *name)
+	__attribute__((alias("on_setname")));
+EXPORT int prctl(int option, ...) __attribute__((alias("on_prctl")));
+
+/* Before any thread can load or unload a library, which would make the search unsafe. */
+__attribute__((constructor)) static void find_real(void)
+{
+	lookup_next(&next_setname, "pthread_setname_np");
+	lookup_next(&next_prctl, "prctl");
+}
+
+static void redirect(const char *name, void **next, void *wrapper)
+{
+	void *real = lookup_next(next, name);
+
+	for (const struct link_map *object = lookup_first_object(); real && object;
+	     object = object->l_next) {
+		if (lookup_in(object, name) == real) {
+			lookup_redirect(object, name, wrapper);
+			return;
+		}
+	}
+}
+
+void thread_names_cover_libc(void)
+{
+	redirect("pthread_setname_np", &next_setname, on_setname);
+	redirect("prctl", &next_prctl, on_prctl);
+}
