@@ -37,8 +37,9 @@ struct subcommand {
 	const struct option_row *const *tables;
 	/* Of a struct of its own that starts with a struct settings, and starts zeroed; or 0. */
 	size_t settings_size;
-	bool runs_program; /* it takes a command, and its own failures have env's statuses */
-	bool takes_words;  /* that are no options, among its options */
+	bool runs_program;     /* it takes a command, and its own failures have env's statuses */
+	bool takes_words;      /* that are no options, among its options */
+	size_t directory_word; /* given this many words or more, the last stands for -d; or 0 */
 	int (*run)(struct settings *settings);
 };
 

@@ -110,5 +110,6 @@ const struct subcommand ctl_command = {
 		    "  xtrace report -d \"$(xtrace ctl snapshot server.data)\"\n",
 	.tables = (const struct option_row *const[]){ directory_options, ctl_options, NULL },
 	.takes_words = true,
+	.directory_word = 2,
 	.run = run,
 };

@@ -56,6 +56,45 @@ static void fill_closed_descriptors(void)
 		close(fd);
 }
 
+static bool refuse_directories(const struct subcommand *command, const char *one, const char *other,
+			       struct error *error)
+{
+	return error_set(error,
+			 "both %s and %s are given as the data directory, and %s takes one%s", one,
+			 other, command->name,
+			 command == &diff_command || command == &view_command
+				 ? "; to compare two, give both without -d"
+				 : "");
+}
+
+/*
+ * A later option overrides an earlier one, as an alias needs, with a warning. But to read one of
+ * two data directories would give figures that pass for the other's, or for those of both.
+ */
+static bool check_repeats(const struct subcommand *command, const struct settings *settings,
+			  struct error *error)
+{
+	const string_array *words = &settings->record.arguments;
+	bool will_be_read = !command->runs_program || settings->record.in_process;
+	const struct option_row *row;
+	const char *lost, *kept;
+
+	for (size_t used = 0;
+	     (row = options_next_replaced(command->tables, &settings->record.as_given, &used, &lost,
+					  &kept));) {
+		if (row == directory_options && will_be_read)
+			return refuse_directories(command, lost, kept, error);
+		command_say(
+			"--%s is given more than once and takes one value, so '%s' replaces '%s'",
+			row->name, kept, lost);
+	}
+	if (settings->directory && command->directory_word &&
+	    words->count >= command->directory_word &&
+	    strcmp(settings->directory, *array_last(words)) != 0)
+		return refuse_directories(command, settings->directory, *array_last(words), error);
+	return true;
+}
+
 static bool check_settings(const struct subcommand *command, struct settings *settings,
 			   struct error *error)
 {
@@ -63,7 +102,7 @@ static bool check_settings(const struct subcommand *command, struct settings *se
 	if (!command->runs_program && !command->takes_words && settings->record.arguments.count)
 		return error_set(error, "unexpected argument '%s'; give a data directory with -d",
 				 settings->record.arguments.items[0]);
-	return filter_check(&settings->filter, error);
+	return check_repeats(command, settings, error) && filter_check(&settings->filter, error);
 }
 
 static enum options_result parse(const struct subcommand *command, char **words,
@@ -90,8 +129,6 @@ static int run(const struct subcommand *command, char **words)
 									    : sizeof(*settings));
 	struct error error;
 
-	settings->directory = LAYOUT_DEFAULT_DIRECTORY;
-
 	enum options_result result = parse(command, words, settings, &error);
 
 	if (result == OPTIONS_HELP) {
@@ -102,6 +139,8 @@ static int run(const struct subcommand *command, char **words)
 	} else if (!check_settings(command, settings, &error)) {
 		command_say("%s", error.text);
 	} else {
+		if (!settings->directory)
+			settings->directory = LAYOUT_DEFAULT_DIRECTORY;
 		status = command->run(settings);
 	}
 	options_free(command->tables, settings);

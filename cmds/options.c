@@ -233,6 +233,34 @@ const struct option_row *options_next(const struct option_row *const *tables,
 	return row;
 }
 
+static bool holds_one_value(const struct option_row *row)
+{
+	return row->type != OPTION_FLAG && row->type != OPTION_LIST && row->type != OPTION_IDS &&
+	       row->type != OPTION_REST;
+}
+
+const struct option_row *options_next_replaced(const struct option_row *const *tables,
+					       const string_array *words, size_t *used,
+					       const char **lost, const char **kept)
+{
+	while (*used < words->count) {
+		const struct option_row *row = options_next(tables, words, used, lost);
+
+		if (!row || !holds_one_value(row) || !*lost)
+			continue;
+		*kept = *lost;
+		for (size_t later = *used; later < words->count;) {
+			const char *value;
+
+			if (options_next(tables, words, &later, &value) == row)
+				*kept = value ? value : "";
+		}
+		if (strcmp(*lost, *kept) != 0)
+			return row;
+	}
+	return NULL;
+}
+
 bool options_include(const struct option_row *const *tables, const struct option_row *row)
 {
 	for (; *tables; tables++)

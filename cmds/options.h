@@ -55,6 +55,15 @@ enum options_result options_parse(const struct option_row *const *tables, char *
 const struct option_row *options_next(const struct option_row *const *tables,
 				      const string_array *words, size_t *used, const char **value);
 
+/*
+ * An option that holds one value keeps the last that it is given. Goes over `words` from `*used` as
+ * options_next() does, and returns the next option whose value a later, different one replaces.
+ * NULL if there is no more.
+ */
+const struct option_row *options_next_replaced(const struct option_row *const *tables,
+					       const string_array *words, size_t *used,
+					       const char **lost, const char **kept);
+
 bool options_include(const struct option_row *const *tables, const struct option_row *row);
 
 void options_print_help(const struct option_row *const *tables);

@@ -155,5 +155,6 @@ const struct subcommand view_command = {
 						      reading_filter_options, NULL },
 	.settings_size = sizeof(struct view_settings),
 	.takes_words = true,
+	.directory_word = 1,
 	.run = run,
 };

@@ -58,7 +58,7 @@ def bare_system(**tools):
     for name, body in tools.items():
         write(f"bare/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
     assert configure("--help").returncode == 0
-    return {"PATH": os.path.abspath("bare"), "CC": "cc"}
+    return {"PATH": os.path.abspath("bare"), "CC": "", "CFLAGS": "", "LDFLAGS": ""}
 
 
 def test_configure_can_do_without_test_tools_and_scdoc():
@@ -86,11 +86,12 @@ def test_configure_names_and_installs_each_system_s_own_packages(command, packag
 
 
 def test_configure_says_why_it_cannot_install():
-    bare = bare_system(cc="", id="echo 1000")
-    assert "Debian's names" in run("./configure", env=bare).stderr
-    assert "needs apt-get, dnf," in run("./configure", "--install-deps", env=bare).stderr
+    bare = bare_system(cc="exit 1", id="echo 1000")
+    words = "./configure", "--build-only", "--install-deps"
+    assert "Debian's names" in run(*words[:2], env=bare).stderr
+    assert "needs apt-get, dnf," in run(*words, env=bare).stderr
     write("bare/dnf", "#!/bin/sh\n").chmod(0o755)
-    assert "needs root or sudo" in run("./configure", "--install-deps", env=bare).stderr
+    assert "needs root or sudo" in run(*words, env=bare).stderr
 
 
 def test_libiberty_s_headers_may_be_where_fedora_has_them():

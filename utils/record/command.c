@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -111,6 +112,21 @@ static int search_path(struct command *command, const char *name)
 	return cause;
 }
 
+/* Whether the word names an interpreter, such as python3.12 or pyenv's shim, and not a script. */
+static bool is_interpreter(const char *word)
+{
+	if (fnmatch("python*([0-9.])*([dmt])", path_base(word), FNM_EXTMATCH) != 0)
+		return false;
+
+	struct command probe = { 0 };
+	bool found = strchr(word, '/') || access(word, F_OK) == 0
+			     ? check_executable(word) == 0 && !add_shebang(&probe, word)
+			     : search_path(&probe, word) == 0;
+
+	command_free(&probe);
+	return found;
+}
+
 int command_failure(const char *name, int cause, struct error *error)
 {
 	size_t length = strlen(name);
@@ -125,6 +141,13 @@ int command_resolve(struct command *command, const struct record_options *option
 		    struct error *error)
 {
 	*command = (struct command){ 0 };
+	if (options->python && !*options->python && !options->module && !options->code &&
+	    options->arguments.count && is_interpreter(options->arguments.items[0])) {
+		error_set(error,
+			  "%s is an interpreter, not a script; write --python=%s, with no space",
+			  options->arguments.items[0], options->arguments.items[0]);
+		return STATUS_FAILED;
+	}
 	if (options->python || options->module || options->code)
 		add_interpreter(command, options);
 	array_for_each(word, &options->arguments)
