@@ -30,6 +30,7 @@ class record:
         self.directory = os.path.abspath(os.fsdecode(directory))
         self._options = options
         self._recorder: "Optional[Recorder]" = None
+        self._run_folder = ""  # Each recording has one, with a random name.
         try:
             _runtime.load()
         except Error:
@@ -50,7 +51,7 @@ class record:
         except BaseException:
             recorder.finish()
             raise
-        self._recorder = recorder
+        self._recorder, self._run_folder = recorder, recorder.run_folder
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -64,10 +65,30 @@ class record:
             recorder.finish()
 
     def load(self) -> "Trace":
-        """What has been recorded, as from xtrace.load()."""
+        """What this block recorded, as from xtrace.load().
+
+        The next recording into the same directory moves it to DIRECTORY.old, where it is still
+        found. After one more it is gone, and this raises Error.
+        """
         from ._reading import Trace
 
-        return Trace(self.directory, [])  # One more call would misplace its warnings.
+        directory = self._find()
+        trace = Trace(directory, [])  # One more call would misplace its warnings.
+        if self._find() != directory:
+            raise Error(f"the trace in {directory} was replaced while it was being read")
+        return trace
+
+    def _find(self) -> str:
+        if not self._run_folder:
+            raise Error("nothing has been recorded yet; use this in a `with` statement first")
+        real, run = os.path.split(self._run_folder)
+        for directory in self.directory, real, real + ".old":
+            if os.path.isdir(os.path.join(directory, run)):
+                return directory
+        raise Error(
+            f"this recording's trace in {self.directory} was replaced or removed; "
+            "to keep several, give each a directory of its own"
+        )
 
 
 def _watch_fork_server(wanted: bool) -> None:
