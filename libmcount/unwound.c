@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "libmcount/api/regions.h"
 #include "libmcount/python/resume.h"
 #include "libmcount/runtime.h"
 
@@ -53,11 +54,7 @@ void unwound_close_ended(struct thread *thread)
 /* A region is left with the function that it is in. */
 static const struct frame *innermost_function(const struct thread *thread)
 {
-	const struct frame *frame = thread_top(thread, thread_state(thread));
-
-	while (frame > thread->frames && !(frame->function & (FRAME_PYTHON | FRAME_NATIVE)))
-		frame--;
-	return frame;
+	return regions_skip(thread, thread_top(thread, thread_state(thread)));
 }
 
 void unwound_close(struct thread *thread, uintptr_t position)

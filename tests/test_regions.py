@@ -343,3 +343,41 @@ def test_decorated_generators_work_in_an_event_loop(python):
         asyncio.run(main())
         """
     assert run_script(python, source).stdout == "closed\nclosed\n"
+
+
+@pytest.mark.parametrize("style", ["pg", "cyg"])
+def test_a_million_regions_that_never_end(style):
+    """A search through them at each call, or at each stray end, would take a quarter of an hour."""
+    source = """
+        #include <xtrace.h>
+        KEEP void leaf(void) { EFFECT; }
+        int main(void) {
+            xtrace_region_begin("stray");
+            xtrace_region_end("stray");
+            for (int i = 0; i < 1000000; i++) {
+                xtrace_region_begin("leaked");
+                leaf();
+                xtrace_region_end("stray");
+            }
+        }
+        """
+    program = build("app.c", KEEP + source, *STYLES[style], f"-I{BUILD}/include")
+    assert record(program).calls() == {"main": 1, "stray": 1, "leaked": 10**6, "leaf": 10**6}
+
+
+def test_region_that_was_ended_in_vain_can_still_begin_and_end(python):
+    source = """
+        from xtrace import region
+        def f(): pass
+        def main():
+            with region("b"): pass
+            with region("a"):
+                region("b").__exit__()
+                with region("b"), region("c"):
+                    region("never").__exit__()
+                    f()
+                f()
+            f()
+        main()
+        """
+    assert main_tree(python, source) == "main(b a(b(c(f)) f) f)"

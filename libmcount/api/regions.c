@@ -1,4 +1,3 @@
-/* A region's frame keeps its handle's marks as its position. */
 #include "libmcount/api/regions.h"
 
 #include <stdlib.h>
@@ -52,6 +51,16 @@ static void log_region(void *name)
 		process_gap("out of memory; some regions are left out", 0);
 }
 
+void regions_enter(struct thread *thread, handle_t handle, enum event_kind kind)
+{
+	const struct frame *top = thread_top(thread, thread_state(thread));
+	union region_position position = { .marks = handle_marks(handle),
+					   .pile = (uint64_t)(top - regions_skip(thread, top)),
+					   .is_region = true };
+
+	thread_enter(thread, handle, kind, position.word);
+}
+
 void regions_begin(const char *name)
 {
 	struct thread *thread = name ? resume_thread() : NULL;
@@ -67,17 +76,39 @@ void regions_begin(const char *name)
 	handle_t handle = address_map_get(&by_name, key);
 
 	if (handle)
-		thread_enter(thread, handle, EVENT_CALL, handle_marks(handle));
+		regions_enter(thread, handle, EVENT_CALL);
+}
+
+/* The depth of the innermost open region of this name, or 0. */
+static uint32_t find_open(struct thread *thread, uint32_t function)
+{
+	struct frame *keeper = NULL; /* the innermost region that has room to note a failure */
+
+	for (uint32_t depth = thread_depth(thread); depth; depth--) {
+		struct frame *frame = &thread->frames[depth];
+		union region_position position = { frame->position };
+
+		if (frame->function == function)
+			return depth;
+		if (frame->function & (FRAME_PYTHON | FRAME_NATIVE))
+			continue;
+		if (position.absent == event_operand(function))
+			break;
+		if (!keeper && !position.absent)
+			keeper = frame;
+	}
+	if (keeper)
+		keeper->position |=
+			(union region_position){ .absent = event_operand(function) }.word;
+	return 0;
 }
 
 void regions_end(const char *name)
 {
 	struct thread *thread = name ? resume_thread() : NULL;
 	uint32_t function = thread ? (uint32_t)address_map_get(&by_name, key_of(name)) : 0;
-	uint32_t depth = function ? thread_depth(thread) : 0;
+	uint32_t depth = function ? find_open(thread, function) : 0;
 
-	while (depth && thread->frames[depth].function != function)
-		depth--;
 	if (!depth)
 		return;
 	thread->frames[depth].function |= FRAME_DOUBTFUL;
@@ -119,7 +150,8 @@ void regions_lift_slowly(struct thread *thread, uint32_t depth, struct regions *
 			thread_exit(thread, EVENT_RETURN);
 		} else {
 			open->handles[open->count++] =
-				(handle_t)top->position << 32 | top->function;
+				HANDLE_MARK((union region_position){ top->position }.marks) |
+				top->function;
 			thread_exit(thread, EVENT_SUSPEND);
 		}
 	}

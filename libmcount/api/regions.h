@@ -5,12 +5,41 @@
  */
 #pragma once
 
+#include <sys/param.h>
+
 #include "libmcount/thread.h"
 
 /* These do nothing unless the thread is being recorded. */
 void regions_begin(const char *name);
 void regions_end(const char *name);
 void regions_mark(const char *text);
+
+/*
+ * A region has no place on the machine's stack, so its frame's position holds this instead. Regions
+ * that never end pile up, and these fields keep a search from going through the pile at every call.
+ */
+union region_position {
+	uintptr_t word;
+	struct {
+		uint64_t marks : 8;   /* those of its handle */
+		uint64_t pile : 27;   /* how many regions lie directly beneath it, or fewer */
+		uint64_t absent : 28; /* the id of a region that is not open here or further out */
+		uint64_t is_region : 1; /* so that the word is no address */
+	};
+};
+
+/* The frame itself if it is a function's; else the function, or frames[0], that the region is in.
+ */
+static inline const struct frame *regions_skip(const struct thread *thread,
+					       const struct frame *frame)
+{
+	while (frame > thread->frames && !(frame->function & (FRAME_PYTHON | FRAME_NATIVE)))
+		frame -= MIN((union region_position){ frame->position }.pile + 1,
+			     frame - thread->frames);
+	return frame;
+}
+
+void regions_enter(struct thread *thread, handle_t handle, enum event_kind kind);
 
 /* More than this in one function end with it. */
 #define REGIONS_MAX 32
@@ -36,8 +65,7 @@ ALWAYS_INLINE void regions_lift(struct thread *thread, uint32_t depth, struct re
 ALWAYS_INLINE void regions_put_back(struct thread *thread, const struct regions *open)
 {
 	for (uint32_t i = open->count; i--;)
-		thread_enter(thread, open->handles[i], EVENT_RESUME,
-			     handle_marks(open->handles[i]));
+		regions_enter(thread, open->handles[i], EVENT_RESUME);
 }
 
 /* Keeps them for the coroutine with this identity, until it is resumed. */
