@@ -1,4 +1,5 @@
 #include "utils/trace/processes.h"
+#include "utils/trace/dropped.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -92,8 +93,9 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 
 	census->logs++;
 	if (!log_file_open_process(&file, trace->run_folder, number)) {
-		trace_add_gap(trace, 0, "the log of process number %u cannot be read (%s)", number,
-			      strerror(errno));
+		if (!trace->is_live || errno != ENOENT) /* see dropped.h */
+			trace_add_gap(trace, 0, "the log of process number %u cannot be read (%s)",
+				      number, strerror(errno));
 		return;
 	}
 
@@ -199,8 +201,11 @@ void processes_load(struct trace *trace, const number_array *logs, struct functi
 	link_processes(trace);
 	array_for_each(process, &trace->processes)
 		census->has_killed_process |= !process->end;
-	array_for_each(task, &trace->tasks) {
+	array_for_each(task, &trace->tasks)
 		task->process = find(trace, task->identity.process);
+	if (dropped_meanwhile(trace))
+		dropped_forget_tasks(trace);
+	array_for_each(task, &trace->tasks) {
 		if (!task->process) {
 			trace_add_gap(trace, task->identity.pid, "a process's log is missing");
 			continue;

@@ -11,6 +11,7 @@
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/trace/census.h"
+#include "utils/trace/dropped.h"
 #include "utils/trace/functions.h"
 #include "utils/trace/limits.h"
 #include "utils/trace/processes.h"
@@ -191,7 +192,7 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 			census_add_seal(census, &record);
 	}
 	if (trace->is_cut)
-		trace_add_requested_gap(trace, "--keep-last dropped the oldest calls");
+		trace_add_requested_gap(trace, DROPPED_REASON);
 	if (trace->is_snapshot)
 		trace_add_requested_gap(trace, "this is a snapshot, and the program ran on");
 	if (trace->is_live)

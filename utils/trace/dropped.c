@@ -1,0 +1,35 @@
+#include "utils/trace/dropped.h"
+
+#include <sys/stat.h>
+
+#include "utils/format/layout.h"
+
+bool dropped_meanwhile(const struct trace *trace)
+{
+	char *path = memory_format("%s/" LAYOUT_EVENTS, trace->directory);
+	struct stat opened, named;
+	bool is_replaced = trace->is_live && fstat(trace->events_fd, &opened) == 0 &&
+			   stat(path, &named) == 0 && opened.st_ino != named.st_ino;
+
+	free(path);
+	return is_replaced;
+}
+
+void dropped_forget_tasks(struct trace *trace)
+{
+	size_t kept = 0;
+
+	trace->origin = 0;
+	array_for_each(task, &trace->tasks) {
+		if (!task->process) {
+			free(task->chunks.items);
+			free(task->copied.items);
+			continue;
+		}
+		if (!trace->origin)
+			trace->origin = task->first;
+		trace->tasks.items[kept++] = *task;
+	}
+	trace->tasks.count = kept;
+	trace_add_requested_gap(trace, DROPPED_REASON);
+}
