@@ -78,12 +78,14 @@ void command_warn_of_gaps(const struct trace *trace)
 {
 	for (size_t i = 0; i < trace->gaps.count && i < MAX_WARNED_GAPS; i++) {
 		const struct gap *gap = &trace->gaps.items[i];
+		const char *state =
+			gap->requested ? "has a gap that was asked for" : "is incomplete";
 
 		if (gap->pid)
-			command_say("the trace is incomplete: in process %d, %s", gap->pid,
+			command_say("the trace %s: in process %d, %s", state, gap->pid,
 				    gap->reason);
 		else
-			command_say("the trace is incomplete: %s", gap->reason);
+			command_say("the trace %s: %s", state, gap->reason);
 	}
 	if (trace->gaps.count > MAX_WARNED_GAPS)
 		command_say("xtrace info lists %zu more losses",

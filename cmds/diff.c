@@ -53,6 +53,7 @@ static bool read_trace(struct comparison *comparison, enum side side, const char
 	comparison->sides[side].label = directory;
 	comparison->sides[side].is_excerpt = filter.during != NULL;
 	collect_run(comparison, side, trace, &tree, &(struct rules){ 0 });
+	comparison->sides[side].is_complete = trace_is_complete(trace);
 	conditions_describe(comparison, side, trace, settings, diff_command.tables);
 	filter_find_unused(&filter, trace, command_say);
 	command_warn_of_gaps(trace);
@@ -96,8 +97,9 @@ static string_array find_caveats(struct comparison *comparison)
 		if (!sides[side].has_gaps)
 			continue;
 
-		char *note = memory_format("%s is incomplete, so its figures may be too low",
-					   sides[side].label);
+		char *note = memory_format(
+			"%s %s, so its figures may be too low", sides[side].label,
+			sides[side].is_complete ? "has gaps that were asked for" : "is incomplete");
 
 		*array_add(&notes) = intern_string(&comparison->strings, note);
 		free(note);
@@ -176,5 +178,6 @@ const struct subcommand diff_command = {
 						      NULL },
 	.settings_size = sizeof(struct diff_settings),
 	.takes_words = true,
+	.directory_word = 2,
 	.run = run,
 };

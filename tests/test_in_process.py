@@ -261,16 +261,19 @@ def test_interpreter_that_is_started_again(python):
         assert (trace.tree("-F", "f"), trace.gaps()) == ("f(str.upper gc.collect(<gc:2>))", [])
 
 
-def test_forked_child_that_leaves_the_block_ends_nothing(python):
+@on_pythons("3.7", "system", "3.14")
+def test_forked_child_that_leaves_the_block_ends_nothing_and_is_no_pause(python):
     source = """
         import os, xtrace
-        def f(): pass
+        def inside(): pass
+        def outside(): pass
         with xtrace.record():
-            if os.fork():
-                os.wait()
-                f()
+            if os.fork(): os.wait()
+            inside()
+        outside()
         """
-    assert record_inside(python, source).calls()["f"] == 1
+    trace = record_inside(python, source)
+    assert (trace.gaps(), trace.calls()["inside"], trace.calls()["outside"]) == ([], 2, 0)
 
 
 def test_instrumented_library_and_c_header(python):
@@ -481,3 +484,22 @@ def test_subinterpreter_is_refused(python):
         """
     trace = record_inside(python, source)
     assert "only the main interpreter" in trace.result.stdout and trace.calls()["f"] == 1
+
+
+def test_recording_loads_its_own_trace_or_none(python):
+    source = """
+        import xtrace
+        def f(): pass
+        def calls(recording):
+            try: return recording.load().calls("f")
+            except xtrace.Error as error: return error
+        with xtrace.record() as first: f()
+        with xtrace.record() as second: f(), f()
+        third = xtrace.record()
+        print(calls(first), calls(second), calls(third))
+        with third: f(), f(), f()
+        print(calls(second), calls(third), calls(first))
+        """
+    before, after = run_script(python, source).stdout.splitlines()
+    assert before.startswith("1 2 nothing has been recorded yet")
+    assert after.startswith("2 3 this recording's trace in ") and "was replaced" in after

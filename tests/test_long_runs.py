@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from api import WITH_PACKAGE
 from harness import (
     XTRACE,
     Trace,
@@ -355,3 +356,38 @@ def test_children_leave_no_files_once_recording_has_stopped(python):
         step()
     assert requested_gaps(Trace())
     assert len(list(Path("xtrace.data").rglob("*.log"))) == 1
+
+
+def test_pause_that_was_asked_for_is_not_called_incomplete(python):
+    source = "import xtrace\ndef f(): pass\nf(); xtrace.stop(); f(); xtrace.start(); f()"
+    command = "--no-libcall", f"--python={python}", "-c", source
+    succeed(XTRACE, "record", *command, env=WITH_PACKAGE)
+    assert "paused" in requested_gaps(Trace())
+    for words in ["report"], ["export", "-o", "t.json"], ["diff", "xtrace.data"]:
+        result = succeed(XTRACE, *words)
+        assert "the trace has a gap that was asked for: the recording was paused" in result.stderr
+        assert "incomplete" not in result.stdout + result.stderr
+    assert xtrace("check", "--budget", "f 1").returncode == 1
+
+
+def test_live_read_under_keep_last_finds_no_losses(python):
+    """The recorder deletes the logs of old children while the reader has their events."""
+    source = """
+        import os, select
+        def leaf(): pass
+        print(flush=True)
+        while not select.select([0], [], [], 0)[0]:
+            if not os.fork():
+                exec("def own(): pass")
+                for _ in range(3000): own()
+                os._exit(0)
+            os.wait()
+            for _ in range(10000): leaf()
+        """
+    expected = {"--keep-last dropped the oldest calls", "the recording is still going on"}
+    with recording("--keep-last=200k", "--no-libcall", python, write("app.py", source)):
+        wait_until(lambda: len(Trace().gaps()) > 1)
+        for _ in range(60):
+            report = Trace().report()
+            assert {gap["reason"] for gap in report["gaps"]} == expected
+            assert "<unknown>" not in [row["name"] for row in report["functions"]]

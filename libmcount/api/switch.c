@@ -100,14 +100,21 @@ static void start(void *unused)
 	choose(PAUSE_STARTED);
 }
 
-static void stop(void *unused)
+/* A forked child has come to the end of the recorded block, so nothing that was wanted is missed.
+ */
+static void leave(void *unused)
 {
 	(void)unused;
-	if (!runtime_is_over())
-		runtime.control->ever_paused |= PAUSE_ASKED;
 	choose(PAUSE_STOPPED);
 	if (thread_depth(thread_own()))
 		pause_close_frames(thread_own());
+}
+
+static void stop(void *unused)
+{
+	if (!runtime_is_over())
+		runtime.control->ever_paused |= PAUSE_ASKED;
+	leave(unused);
 }
 
 /* Now, as the thread's next call may be one that lets go of the interpreter's lock. */
@@ -227,7 +234,7 @@ static void end(void *unused)
 void switch_end(void)
 {
 	if (owner != sys(getpid))
-		switch_stop();
+		change(leave);
 	else if (!runtime_is_over())
 		objects_call(end, NULL);
 }
