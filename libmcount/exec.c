@@ -259,6 +259,13 @@ static bool is_ldconfig(const struct request *request)
 	       (strcmp(name, "ldconfig") == 0 || strcmp(name, "ldconfig.real") == 0);
 }
 
+/* valgrind's launcher runs a static tool, which loads the program, and so the runtime, itself. */
+static bool is_valgrind_tool(char *const environment[])
+{
+	return exec_variable(environment, "VALGRIND_LAUNCHER=") &&
+	       !exec_variable(environ, "VALGRIND_LAUNCHER=");
+}
+
 static int execute(const struct request *request, char *const environment[])
 {
 	if (!runtime.control)
@@ -288,7 +295,8 @@ static int execute(const struct request *request, char *const environment[])
 
 	enum obstacle obstacle = find_obstacle(request);
 
-	if (obstacle && !(obstacle == OBSTACLE_STATIC && is_ldconfig(request)))
+	if (obstacle && !(obstacle == OBSTACLE_STATIC &&
+			  (is_ldconfig(request) || is_valgrind_tool(environment))))
 		report_untraced(request, loadable_reason(obstacle));
 	if (obstacle == OBSTACLE_FOREIGN)
 		return call_without_runtime(request, environment, preload);

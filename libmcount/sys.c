@@ -4,8 +4,11 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "arch/valgrind.h"
 
 void *sys_map(size_t size)
 {
@@ -90,8 +93,16 @@ long sys_read_path(const char *path, char *buffer, size_t size)
 /* The kernel reads the mask before it finds that there is no such operation. */
 bool sys_is_readable(const void *address)
 {
-	return address && (uintptr_t)address % sizeof(long) == 0 &&
-	       sys(rt_sigprocmask, -1, address, NULL, sizeof(long)) != -EFAULT;
+	long word;
+	struct iovec to = { &word, sizeof(word) }, from = { (void *)address, sizeof(word) };
+
+	if (!address || (uintptr_t)address % sizeof(long))
+		return false;
+
+	/* valgrind complains of the cheaper test below. */
+	if (arch_is_under_valgrind())
+		return sys(process_vm_readv, sys(getpid), &to, 1, &from, 1) > 0;
+	return sys(rt_sigprocmask, -1, address, NULL, sizeof(long)) != -EFAULT;
 }
 
 void sys_sleep(long microseconds)

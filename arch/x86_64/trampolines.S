@@ -69,7 +69,8 @@ END arch_exit_trampoline
 /*
  * A stub's frame takes no stack, but libgcc tells frames apart by their CFA, so it gets one of its
  * own and the stack pointer is given separately. Stub 0 is never used: unwinders look up the
- * address before a return address.
+ * address before a return address. Each half of the area has an FDE, since valgrind warns of one
+ * that covers more than 5 MB.
  */
 	.bss
 	.balign 4096
@@ -77,6 +78,7 @@ END arch_exit_trampoline
 	.hidden arch_stubs
 	.type arch_stubs, @object
 arch_stubs:
+	.rept 2
 	.cfi_startproc simple
 	.cfi_personality 0x1b, native_unwind /* pc-relative, 4 bytes */
 	.cfi_def_cfa %rsp, 8
@@ -85,7 +87,8 @@ arch_stubs:
 	/* val_expression rip: breg16(0), const1s(-SIZE), and, const4u(AREA), plus, deref */
 	.cfi_escape 0x16, 16, 12, 0x80, 0, 0x09, 256 - ARCH_STUB_SIZE, 0x1a, 0x0c, \
 		0, 0, (ARCH_STUB_AREA >> 16) & 255, ARCH_STUB_AREA >> 24, 0x22, 0x06
-	.skip ARCH_STUB_AREA
+	.skip ARCH_STUB_AREA / 2
 	.cfi_endproc
+	.endr
 	.skip ARCH_STUB_AREA
 	.size arch_stubs, . - arch_stubs

@@ -1,4 +1,5 @@
 /* Functions built with -finstrument-functions, which call a hook at each end, even when inlined. */
+#include "arch/valgrind.h"
 #include "libmcount/api/regions.h"
 #include "libmcount/native/backtrace.h"
 #include "libmcount/native/functions.h"
@@ -13,12 +14,14 @@ EXPORT void __cyg_profile_func_exit(void *function, void *call_site);
 /*
  * Where the caller's return address lies, searching up from its stack pointer. A stale copy or a
  * large frame gives an address that is too low, which errs towards taking the frame for open.
+ * The search passes the caller's variables, which memcheck knows to be uninitialised.
  */
-static uintptr_t find_return_slot(const uintptr_t *stack, uintptr_t call_site)
+ALWAYS_INLINE uintptr_t find_return_slot(const uintptr_t *stack, uintptr_t call_site,
+					 bool under_valgrind)
 {
 	const uintptr_t *end = stack + MAX_SCANNED_WORDS;
 
-	while (stack < end && *stack != call_site)
+	while (stack < end && (under_valgrind ? arch_defined(*stack) : *stack) != call_site)
 		stack++;
 	return (uintptr_t)stack;
 }
@@ -45,25 +48,12 @@ __attribute__((noinline)) static void enter_with_backtrace(struct thread *thread
 		values_write(thread, NOTE_BACKTRACE, &callers);
 }
 
-void __cyg_profile_func_enter(void *function, void *call_site)
+ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, const uintptr_t *stack,
+			 void *call_site, bool under_valgrind)
 {
-	struct thread *thread = recording_thread();
-	uintptr_t pc = (uintptr_t)__builtin_return_address(0);
-	const uintptr_t *stack = arch_caller_stack();
-
-	if (!thread)
-		return;
-
-	handle_t handle = address_map_get(&functions_known, pc);
-
-	if (!handle)
-		handle = functions_add(thread, pc, (uintptr_t)function);
-	if (!handle || (handle & HANDLE_SILENT))
-		return;
-
 	/* An inlined function shares its host's slot; so does one that is also built with -pg. */
 	bool shares_slot = (handle & FRAME_INLINED) || arch_is_stub((uintptr_t)call_site);
-	uintptr_t position = find_return_slot(stack, (uintptr_t)call_site);
+	uintptr_t position = find_return_slot(stack, (uintptr_t)call_site, under_valgrind);
 	uintptr_t inside = shares_slot ? (uintptr_t)stack - 1 : position;
 
 	if (!unwound_is_ruled_out(thread_top(thread, thread_state(thread)), inside))
@@ -85,6 +75,31 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 		enter_with_backtrace(thread, handle, position, stack);
 	else if (!thread_try_enter(thread, state, handle, EVENT_CALL, position))
 		thread_enter(thread, handle, EVENT_CALL, position);
+}
+
+__attribute__((noinline)) static void enter_under_valgrind(struct thread *thread, handle_t handle,
+							   const uintptr_t *stack, void *call_site)
+{
+	enter(thread, handle, stack, call_site, true);
+}
+
+void __cyg_profile_func_enter(void *function, void *call_site)
+{
+	struct thread *thread = recording_thread();
+	uintptr_t pc = (uintptr_t)__builtin_return_address(0);
+	const uintptr_t *stack = arch_caller_stack();
+
+	if (!thread)
+		return;
+
+	handle_t handle = address_map_get(&functions_known, pc);
+
+	if (!handle)
+		handle = functions_add(thread, pc, (uintptr_t)function);
+	if (likely(handle && !(handle & (HANDLE_SILENT | HANDLE_VALGRIND))))
+		enter(thread, handle, stack, call_site, false);
+	else if (handle && !(handle & HANDLE_SILENT))
+		enter_under_valgrind(thread, handle, stack, call_site);
 }
 
 __attribute__((noinline)) static void exit_from_under(struct thread *thread, uint32_t depth)

@@ -2,6 +2,7 @@
 
 #include "arch/sites.h"
 #include "arch/stubs.h"
+#include "arch/valgrind.h"
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/native/native.h"
 #include "libmcount/patch/apply.h"
@@ -133,7 +134,7 @@ static handle_t add_instrumented(struct thread *thread, uintptr_t pc, uintptr_t 
 	if (handle &&
 	    !arch_site_opens_function(pc, start, modules_code_start(modules_find(pc), pc)))
 		handle |= FRAME_INLINED;
-	return handle;
+	return handle && arch_is_under_valgrind() ? handle | HANDLE_VALGRIND : handle;
 }
 
 static void add(void *argument)

@@ -10,6 +10,7 @@
 #define HANDLE_ASK HANDLE_FLAG(3)     /* no handle yet: builtins_choose() gives one for each call */
 #define HANDLE_BUILTIN HANDLE_FLAG(4) /* see builtins_hides() */
 #define HANDLE_STREAM HANDLE_FLAG(5)  /* likewise */
+#define HANDLE_VALGRIND HANDLE_FLAG(7) /* from -finstrument-functions, under valgrind */
 
 /* Holds those that have been seen. */
 extern struct address_map functions_known __attribute__((visibility("hidden")));

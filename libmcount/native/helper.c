@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "arch/valgrind.h"
 #include "libmcount/descriptor.h"
 #include "libmcount/runtime.h"
 #include "utils/format/helper.h"
@@ -147,9 +148,12 @@ static long ask(void *argument)
 		}
 		sys(unlinkat, AT_FDCWD, job->answer_path, 0);
 	}
-	sys(close, files[HELPER_BINARY]);
-	sys(close, files[HELPER_CONTROL]);
-	sys(close, files[HELPER_ANSWER]);
+	if (files[HELPER_BINARY] >= 0)
+		sys(close, files[HELPER_BINARY]);
+	if (files[HELPER_CONTROL] >= 0)
+		sys(close, files[HELPER_CONTROL]);
+	if (files[HELPER_ANSWER] >= 0)
+		sys(close, files[HELPER_ANSWER]);
 	return job->result;
 }
 
@@ -201,11 +205,17 @@ struct helper_answer helper_ask(const struct module *module, const struct helper
 	job->words[3] = question->roles;
 	job->words[4] = question->copy;
 
-	long pid = arch_clone(CLONE_VM | CLONE_VFORK, job->waiter_stack + STACK_SIZE, stand_between,
-			      job);
+	/* valgrind makes a clone a copy, whose answer would be lost, and reports on it as it ends.
+	 */
+	long pid = arch_is_under_valgrind()
+			   ? 0
+			   : arch_clone(CLONE_VM | CLONE_VFORK, job->waiter_stack + STACK_SIZE,
+					stand_between, job);
 
 	if (pid > 0)
 		sys(wait4, pid, NULL, __WCLONE, NULL);
+	else if (pid == 0)
+		ask(job);
 	else
 		read_cause(job, job->result = pid);
 

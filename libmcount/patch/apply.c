@@ -18,8 +18,8 @@
 /* Returns the area, 0 if it came out too far away, or -errno if there is no memory anywhere. */
 static long map_if_near(const struct module *module, uintptr_t wish, size_t size)
 {
-	long area =
-		sys(mmap, wish, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	long area = sys(mmap, PAGE_OF(wish), size, PROT_READ | PROT_WRITE,
+			MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	uintptr_t start = (uintptr_t)area, end = start + size;
 
 	if (area < 0 || MAX(end, module->end) - MIN(start, module->start) <= REACH)
