@@ -399,3 +399,36 @@ def test_cffi(python):
 def test_looking_for_a_library_loses_nothing(python):
     source = "import ctypes, ctypes.util\nctypes.CDLL(ctypes.util.find_library('c')).getppid()"
     assert record_default(python, source).calls()["getppid"] == 1
+
+
+@on_pythons("3.15")
+def test_types_made_from_slots(python):
+    """The types are made after the import, and are in no module, so only their making shows them."""
+    source = """
+        #include <Python.h>
+        #define STEP(name, n) static int name(PyObject *self, PyObject *all, PyObject *named) { \\
+            return PyArg_ParseTuple(all, n) ? 0 : -1; }
+        STEP(start_box, "") STEP(start_bag, ":bag")
+        static PyObject *call(PyObject *self, PyObject *all, PyObject *named) {
+            return PyNumber_Add(all, all);
+        }
+        static PyType_Slot old[] = { { Py_tp_call, call }, { 0 } };
+        static PySlot inner[] = {
+            PySlot_FUNC(Py_tp_init, start_box), PySlot_DATA(Py_tp_slots, old), PySlot_END };
+        static PySlot box[] = { PySlot_DATA(Py_slot_subslots, inner),
+            PySlot_STATIC_DATA(Py_tp_name, "slotted.Box"), PySlot_END };
+        static PySlot bag[] = { PySlot_FUNC(Py_tp_init, start_bag), PySlot_END };
+        static PyType_Slot mixed[] = { { Py_slot_subslots, bag }, { 0 } };
+        static PyType_Spec spec = { "slotted.Bag", .slots = mixed };
+        static PyObject *make(PyObject *self, PyObject *unused) {
+            return Py_BuildValue("NN", PyType_FromSlots(box), PyType_FromSpec(&spec));
+        }
+        static PyMethodDef functions[] = { { "make", make, METH_NOARGS }, { 0 } };
+        static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "slotted", NULL, -1, functions };
+        PyObject *PyInit_slotted(void) { return PyModule_Create(&definition); }
+        """
+    build_module(python, "slotted.c", source)
+    use = "import slotted\nBox, Bag = slotted.make()\ndef main(): Box()(), Bag()\nmain()"
+    assert tree_of(record_default(python, use)) == (
+        "main(slotted.Box slotted.Box.__call__ slotted.Bag)"
+    )

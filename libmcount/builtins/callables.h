@@ -18,6 +18,7 @@ enum role {
 	/* These are only watched. */
 	ROLE_READIES_TYPE,
 	ROLE_MAKES_TYPE,
+	ROLE_MAKES_TYPE_FROM_SLOTS,
 	ROLE_MAKES_BUILTIN,
 	ROLE_FREES,
 };

@@ -38,8 +38,20 @@ enum {
 	SLOT_INIT = 60,
 	SLOT_METHODS = 64,
 	SLOT_NEW = 65,
-	SLOT_VECTORCALL = 82
+	SLOT_VECTORCALL = 82,
+	SLOT_MORE = 92,	    /* further PySlots */
+	SLOT_MORE_OLD = 93, /* further PyType_Slots */
+	SLOT_NAME = 95
 };
+
+/* 3.15's PySlot */
+struct new_slot {
+	uint16_t id, flags;
+	void *value;
+};
+
+/* Python refuses lists of slots that are nested more deeply. */
+#define MAX_SLOT_NESTING 5
 
 /* A call from another binary always enters these. One from the interpreter may be inlined. */
 static const struct {
@@ -52,6 +64,7 @@ static const struct {
 	{ "PyType_FromSpecWithBases", ROLE_MAKES_TYPE, 0 },
 	{ "PyType_FromModuleAndSpec", ROLE_MAKES_TYPE, 1 },
 	{ "PyType_FromMetaclass", ROLE_MAKES_TYPE, 2 },
+	{ "PyType_FromSlots", ROLE_MAKES_TYPE_FROM_SLOTS, 0 },
 	{ "PyCFunction_NewEx", ROLE_MAKES_BUILTIN, 0 },
 	{ "PyCMethod_New", ROLE_MAKES_BUILTIN, 0 },
 };
@@ -117,12 +130,43 @@ static void add_slot(const char *type_name, int id, void *value)
 		callables_hook(function, ROLE_TYPE_INIT, type_name, "__init__");
 }
 
+/* Adds the slots of the type `*name`, or without `adds` looks for that name. */
+static void read_slots(const char **name, bool adds, int kind, const void *list, unsigned depth)
+{
+	for (size_t i = 0; list && depth <= MAX_SLOT_NESTING; i++) {
+		const struct type_slot *old = (const struct type_slot *)list + i;
+		const struct new_slot *slot = (const struct new_slot *)list + i;
+		int id = kind == SLOT_MORE ? slot->id : old->id;
+		void *value = kind == SLOT_MORE ? slot->value : old->value;
+
+		if (!id)
+			break;
+		if (id == SLOT_MORE || id == SLOT_MORE_OLD)
+			read_slots(name, adds, id, value, depth + 1);
+		else if (adds)
+			add_slot(*name, id, value);
+		else if (id == SLOT_NAME)
+			*name = value;
+	}
+}
+
 static void add_spec(void *argument)
 {
 	const struct type_spec *spec = argument;
+	const char *name = spec->name;
 
-	for (const struct type_slot *slot = spec->slots; spec->name && slot && slot->id; slot++)
-		add_slot(spec->name, slot->id, slot->value);
+	if (name)
+		read_slots(&name, true, SLOT_MORE_OLD, spec->slots, 0);
+}
+
+/* The name may come last. */
+static void add_new_slots(void *list)
+{
+	const char *name = NULL;
+
+	read_slots(&name, false, SLOT_MORE, list, 0);
+	if (name)
+		read_slots(&name, true, SLOT_MORE, list, 0);
 }
 
 /* Such a slot holds the interpreter's function for looking the method up, which is no step. */
@@ -198,6 +242,8 @@ void discover_from_call(const struct callable *watched, const uintptr_t *slot)
 		return;
 	if (watched->role == ROLE_MAKES_TYPE)
 		runtime_call(add_spec, argument);
+	else if (watched->role == ROLE_MAKES_TYPE_FROM_SLOTS)
+		runtime_call(add_new_slots, argument);
 	else if (watched->role == ROLE_MAKES_BUILTIN && is_news(&builtin))
 		runtime_call(add_builtin, &builtin);
 	else if (watched->role == ROLE_READIES_TYPE)
