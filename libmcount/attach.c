@@ -5,14 +5,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "libmcount/lookup.h"
 #include "libmcount/pause.h"
+#include "libmcount/rseq.h"
 #include "libmcount/sync/sync.h"
 
 #define FIRST_CAPACITY ((size_t)2 * THREAD_STRIDE)
 #define THREAD_MAPPING_SIZE (sizeof(struct thread) + FIRST_CAPACITY * sizeof(struct frame))
-
-#define RSEQ_SIZE 32
 
 static struct frame no_frames[1];
 static struct thread unborn = { .key = THREAD_CLOSED, .frames = no_frames };
@@ -27,7 +25,6 @@ static THREAD_LOCAL bool is_exiting;
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
-static const ptrdiff_t *rseq_offset; /* NULL unless glibc registers restartable sequences */
 
 void thread_mute(void)
 {
@@ -62,17 +59,6 @@ static bool is_stand_in(const struct thread *thread)
 static struct frame *first_frames(struct thread *thread)
 {
 	return (struct frame *)(thread + 1);
-}
-
-static uint64_t *find_section(struct thread *thread)
-{
-	if (rseq_offset)
-		return (uint64_t *)(arch_thread_pointer() + *rseq_offset +
-				    offsetof(struct rseq, rseq_cs));
-
-	/* glibc before 2.35 registers no area. If the kernel refuses ours, it is a spare word. */
-	sys(rseq, &thread->rseq, RSEQ_SIZE, 0, ARCH_RSEQ_SIGNATURE);
-	return (uint64_t *)&thread->rseq.rseq_cs;
 }
 
 /* In this recording or an earlier one, but not in the process that this was forked from. */
@@ -130,7 +116,7 @@ static struct thread *create(void)
 	thread->capacity = FIRST_CAPACITY;
 	thread->rule = runtime.control->rule;
 	thread->generation = pause_generation;
-	thread->section = find_section(thread);
+	rseq_attach(thread, lender != NULL);
 	if (!lender) {
 		if (is_exiting)
 			add_straggler(thread);
@@ -199,7 +185,7 @@ static void finish(void *successor)
 		pause_close_frames(thread);
 		while (thread->process == process.serial && thread_depth(thread))
 			thread_exit(thread, EVENT_ABANDON);
-		sys(rseq, &thread->rseq, RSEQ_SIZE, RSEQ_FLAG_UNREGISTER, ARCH_RSEQ_SIGNATURE);
+		rseq_detach(thread);
 		destroy(thread);
 	}
 	own = successor;
@@ -221,10 +207,7 @@ static void on_thread_exit(void *argument)
 
 void thread_setup(void)
 {
-	const unsigned *rseq_size = lookup_anywhere("__rseq_size");
-
-	if (rseq_size && *rseq_size)
-		rseq_offset = lookup_anywhere("__rseq_offset");
+	rseq_setup();
 	has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
 }
 

@@ -100,7 +100,8 @@ struct thread {
 	uint64_t spare;	     /* takes the stores that have nowhere to go */
 	struct thread *next; /* with `tid`, for a thread that is recorded past its destructors */
 	int32_t tid;
-	struct rseq rseq; /* unused where glibc has registered its own */
+	bool has_rseq; /* `rseq` is registered; see rseq.h */
+	struct rseq rseq;
 };
 
 #define THREAD_CLOSED UINT64_MAX

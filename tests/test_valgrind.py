@@ -49,7 +49,7 @@ def test_native(valgrind, flags, options):
     assert trace.calls() == {"main": 1, "work": 1, "jump": 1, "leaf": 2}
 
 
-@on_pythons("system", "3.14")
+@on_pythons("3.10", "3.14")
 def test_python(valgrind, python):
     script = write("script.py", "import math\ndef root(): math.sqrt(2)\nroot(), root()")
     trace = record(*valgrind, python, "-S", script, env={"PYTHONMALLOC": "malloc"})

@@ -1,0 +1,79 @@
+#include "libmcount/rseq.h"
+
+#include "libmcount/attach.h"
+#include "libmcount/lookup.h"
+#include "libmcount/runtime.h"
+
+#define AREA_SIZE 32
+
+static const ptrdiff_t *glibc_offset; /* NULL unless glibc registers the areas */
+
+/* The area that the program has registered for this thread, and its signature. */
+static THREAD_LOCAL struct rseq *program_area;
+static THREAD_LOCAL uint32_t program_signature;
+
+void rseq_setup(void)
+{
+	const unsigned *size = lookup_anywhere("__rseq_size");
+
+	if (size && *size)
+		glibc_offset = lookup_anywhere("__rseq_offset");
+}
+
+void rseq_attach(struct thread *thread, bool is_vfork_child)
+{
+	struct rseq *area = &thread->rseq;
+
+	/*
+	 * The kernel kills a thread that is interrupted in a sequence with another signature. Then,
+	 * and if the kernel refuses it, the thread's own area is only a spare word.
+	 */
+	if (glibc_offset)
+		area = (struct rseq *)(arch_thread_pointer() + *glibc_offset);
+	else if (!program_area || is_vfork_child)
+		thread->has_rseq = sys(rseq, area, AREA_SIZE, 0, ARCH_RSEQ_SIGNATURE) == 0;
+	else if (program_signature == ARCH_RSEQ_SIGNATURE)
+		area = program_area;
+	thread->section = (uint64_t *)&area->rseq_cs;
+}
+
+void rseq_detach(struct thread *thread)
+{
+	if (thread->has_rseq)
+		sys(rseq, &thread->rseq, AREA_SIZE, RSEQ_FLAG_UNREGISTER, ARCH_RSEQ_SIGNATURE);
+	thread->has_rseq = false;
+}
+
+struct request {
+	struct rseq *area;
+	uint32_t size;
+	int flags;
+	uint32_t signature;
+	long result;
+};
+
+static void make_request(void *argument)
+{
+	struct request *request = argument;
+	struct thread *thread = thread_own();
+
+	/* A thread that is not recording has a stand-in, which has no section. */
+	if (thread->section)
+		rseq_detach(thread);
+	request->result =
+		sys(rseq, request->area, request->size, request->flags, request->signature);
+	if (request->result == 0) {
+		program_area = request->flags & RSEQ_FLAG_UNREGISTER ? NULL : request->area;
+		program_signature = request->signature;
+	}
+	if (thread->section)
+		rseq_attach(thread, false);
+}
+
+long rseq_for_program(struct rseq *area, uint32_t size, int flags, uint32_t signature)
+{
+	struct request request = { area, size, flags, signature, 0 };
+
+	runtime_call(make_request, &request);
+	return request.result;
+}
