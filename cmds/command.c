@@ -81,9 +81,9 @@ void command_warn_of_gaps(const struct trace *trace)
 		const char *state =
 			gap->requested ? "has a gap that was asked for" : "is incomplete";
 
-		if (gap->pid)
-			command_say("the trace %s: in process %d, %s", state, gap->pid,
-				    gap->reason);
+		if (gap->process.id)
+			command_say("the trace %s: in process %s, %s", state,
+				    actor_label(&gap->process).text, gap->reason);
 		else
 			command_say("the trace %s: %s", state, gap->reason);
 	}

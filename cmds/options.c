@@ -33,15 +33,18 @@ static bool parse_count(const char *text, size_t length, uint64_t *count)
 	return *count >= 1 && *count <= INT32_MAX;
 }
 
-static bool parse_ids(const char *text, number_array *ids)
+/* Each is ID or ID#NUMBER. */
+static bool parse_ids(const char *text, actor_pattern_array *ids)
 {
 	for (;; text++) {
-		size_t length = strcspn(text, ",");
-		uint64_t id;
+		size_t length = strcspn(text, ","), digits = strcspn(text, ",#");
+		uint64_t id, number = 0;
 
-		if (!parse_count(text, length, &id))
+		if (!parse_count(text, digits, &id) ||
+		    (digits < length &&
+		     !parse_count(text + digits + 1, length - digits - 1, &number)))
 			return false;
-		*array_add(ids) = (uint32_t)id;
+		*array_add(ids) = (struct actor_pattern){ (uint32_t)id, (uint32_t)number };
 		text += length;
 		if (!*text)
 			return true;
@@ -303,7 +306,7 @@ void options_free(const struct option_row *const *tables, void *target)
 			if (row->type == OPTION_LIST || row->type == OPTION_REST)
 				free(((string_array *)field)->items);
 			else if (row->type == OPTION_IDS)
-				free(((number_array *)field)->items);
+				free(((actor_pattern_array *)field)->items);
 		}
 	}
 }

@@ -15,7 +15,7 @@ enum option_type {
 	OPTION_LIST,	 /* string_array */
 	OPTION_CHOICE,	 /* int: an index in `choices` */
 	OPTION_COUNT,	 /* uint64_t, at least 1 */
-	OPTION_IDS,	 /* number_array */
+	OPTION_IDS,	 /* actor_pattern_array */
 	OPTION_TIME,	 /* uint64_t, nanoseconds */
 	OPTION_SIZE,	 /* uint64_t, bytes, at least 1 */
 	OPTION_RANGE,	 /* struct time_range */

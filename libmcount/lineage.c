@@ -16,20 +16,6 @@ static long read_text(const char *path, char *text, size_t size)
 	return length;
 }
 
-/* The NSpid line has a pid for each namespace, from that of /proc down to the process's own. */
-static uint64_t find_outer_pid(const char *status)
-{
-	const char *at = strstr(status, "\nNSpid:");
-	uint64_t outer = 0, own = 0;
-
-	for (at = at ? at + strlen("\nNSpid:") : ""; *at == '\t';) {
-		at++;
-		outer = own;
-		own = proc_number(&at);
-	}
-	return outer;
-}
-
 void lineage_describe(struct log_record *record)
 {
 	static char text[4096];
@@ -48,7 +34,7 @@ void lineage_describe(struct log_record *record)
 	record->numbers[PROCESS_PROC_PARENT_PID] = own.parent_pid;
 	if (!record->numbers[PROCESS_PARENT_PID] &&
 	    read_text("/proc/self/status", text, sizeof(text)) > 0)
-		record->numbers[PROCESS_OUTER_PID] = find_outer_pid(text);
+		record->numbers[PROCESS_OUTER_PID] = proc_parse_pids(text, "\nNSpid:").before_last;
 }
 
 /* The link exists from Linux 4.12, but leads nowhere until the namespace has a process. */

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "libmcount/process.h"
 #include "libmcount/sys.h"
 #include "utils/format/sync.h"
 
@@ -121,7 +122,7 @@ struct channels channels_of(int fd)
 		both = make(CHANNEL_DEVICE, status.st_rdev, 0);
 		break;
 	case 0: /* an eventfd and its like all have one inode */
-		both = make(CHANNEL_PIPE, (uint64_t)sys(getpid), (uint64_t)fd);
+		both = make(CHANNEL_PIPE, process.number, (uint64_t)fd);
 		break;
 	default:
 		both = 0;

@@ -7,7 +7,7 @@ from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Tu
 from ._error import Error
 
 Patterns = Union[str, Iterable[str]]
-Ids = Union[int, Iterable[int]]
+Ids = Union[int, str, Iterable[Union[int, str]]]  # such as 4711, or "1#7" where an id is shared
 Time = Union[int, str]  # nanoseconds, or a number with a unit
 
 
@@ -52,6 +52,8 @@ class Group(NamedTuple):
     avg_ns: int
     cpu_ns: Optional[int] = None  # these two need record --waits
     self_cpu_ns: Optional[int] = None
+    process: Optional[int] = None  # unlike pid and tid, these two are unique in the trace
+    thread: Optional[int] = None
 
 
 class Gap(NamedTuple):
@@ -60,6 +62,7 @@ class Gap(NamedTuple):
     reason: str
     pid: int
     requested: bool
+    process: int = 0
 
 
 class Event(NamedTuple):
@@ -91,6 +94,10 @@ class Event(NamedTuple):
     waker_tid: Optional[int] = None
     timed_out: bool = False
     approximate: bool = False
+    process: int = 0  # unlike pid and tid, these two are unique in the trace
+    thread: int = 0
+    waker_process: Optional[int] = None
+    waker_thread: Optional[int] = None
 
 
 class Trace:
@@ -139,9 +146,9 @@ class Trace:
 
         self._check_unchanged()
         defaults = [Event._field_defaults.get(field) for field in Event._fields]
-        entered: Dict[Tuple[int, int, int], int] = {}
+        entered: Dict[Tuple[int, int], int] = {}
         for event in read_lines("replay", *self._words):
-            place = event["pid"], event["tid"], event["depth"]
+            place = event["thread"], event["depth"]
             if event["event"] == "enter":
                 entered[place] = event["time_ns"]
             elif event["event"] == "exit":

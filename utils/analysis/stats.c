@@ -65,12 +65,10 @@ static uint32_t tally_of_function(struct stats *stats, const struct trace *trace
 
 static uint32_t tally_of_task(struct stats *stats, const struct task *task)
 {
-	char *name = memory_format("%d", stats->group == STATS_BY_PROCESS ? task->identity.pid
-									  : task->identity.tid);
-	uint32_t index = intern_add(&stats->names, name, strlen(name));
+	struct actor_label label = actor_label(stats->group == STATS_BY_PROCESS ? &task->of_process
+										: &task->of_thread);
 
-	free(name);
-	return index;
+	return intern_add(&stats->names, label.text, strlen(label.text));
 }
 
 static void count_cpu(struct tally *tally, struct cpu_stack *stack, const struct walk_event *event)

@@ -186,7 +186,7 @@ static void add_losses(struct usage *usage, const struct trace *trace, bool name
 					  : memory_string(gap->reason);
 
 		*array_add(&usage->losses.gaps) =
-			(struct gap){ keep(usage, reason), gap->pid, gap->requested };
+			(struct gap){ keep(usage, reason), gap->process, gap->requested };
 		free(reason);
 	}
 }

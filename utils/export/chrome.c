@@ -41,7 +41,7 @@ static void put_text(struct output *out, const char *text)
 static void put_ids(struct output *out, const struct timeline_track *track)
 {
 	output_string(out, ",\"pid\":");
-	output_number(out, (uint32_t)track->task->identity.pid);
+	output_number(out, (uint32_t)track->task->of_process.unique_id);
 	output_string(out, ",\"tid\":");
 	output_number(out, (uint32_t)track->tid);
 }
@@ -76,9 +76,12 @@ static void begin_track(void *context, const struct timeline_track *track)
 {
 	struct chrome *chrome = context;
 
-	if (track->begins_process)
-		put_name(chrome->out, track, track->number ? "," : "", "process_name",
-			 track->process_name);
+	if (track->begins_process) {
+		char *title = timeline_process_title(track);
+
+		put_name(chrome->out, track, track->number ? "," : "", "process_name", title);
+		free(title);
+	}
 	put_name(chrome->out, track, ",", "thread_name", track->name);
 }
 
@@ -187,8 +190,8 @@ static void write_wait(void *context, const struct timeline_track *track,
 		      wait->off);
 	if (shown->waker)
 		output_format(out, ",\"waker_pid\":%u,\"waker_tid\":%u",
-			      (uint32_t)shown->waker->identity.pid,
-			      (uint32_t)shown->waker->identity.tid);
+			      (uint32_t)shown->waker->of_process.unique_id,
+			      (uint32_t)shown->waker->of_thread.unique_id);
 	if (shown->wait->timed_out)
 		output_string(out, ",\"timed_out\":true");
 	if (shown->wait->is_spread)

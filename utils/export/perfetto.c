@@ -94,7 +94,7 @@ static uint64_t uuid_of_track(const struct timeline_track *track)
 
 static uint64_t uuid_of_process(const struct timeline_track *track)
 {
-	return UINT64_C(1) << 32 | (uint32_t)track->task->identity.pid;
+	return UINT64_C(1) << 32 | (uint32_t)track->task->of_process.unique_id;
 }
 
 /* Sends `outer` as this field of a packet. */
@@ -140,8 +140,12 @@ static void intern_frame(struct perfetto *perfetto, uint32_t index)
 
 static void describe_process(struct perfetto *perfetto, const struct timeline_track *track)
 {
-	proto_number(&perfetto->inner, TRACK_PROCESS_PID, (uint32_t)track->task->identity.pid);
-	proto_text(&perfetto->inner, TRACK_PROCESS_NAME, track->process_name);
+	char *title = timeline_process_title(track);
+
+	proto_number(&perfetto->inner, TRACK_PROCESS_PID,
+		     (uint32_t)track->task->of_process.unique_id);
+	proto_text(&perfetto->inner, TRACK_PROCESS_NAME, title);
+	free(title);
 	proto_nest(&perfetto->outer, TRACK_PROCESS, &perfetto->inner);
 	proto_number(&perfetto->outer, TRACK_UUID, uuid_of_process(track));
 	send(perfetto, PACKET_TRACK_DESCRIPTOR, NEEDS_STATE);
@@ -160,7 +164,8 @@ static void begin_track(void *context, const struct timeline_track *track)
 		send(perfetto, PACKET_TRACK_DESCRIPTOR, NEEDS_STATE);
 		return;
 	}
-	proto_number(&perfetto->inner, TRACK_THREAD_PID, (uint32_t)track->task->identity.pid);
+	proto_number(&perfetto->inner, TRACK_THREAD_PID,
+		     (uint32_t)track->task->of_process.unique_id);
 	proto_number(&perfetto->inner, TRACK_THREAD_TID, (uint32_t)track->tid);
 	proto_text(&perfetto->inner, TRACK_THREAD_NAME, track->name);
 	proto_nest(&perfetto->outer, TRACK_THREAD, &perfetto->inner);
@@ -301,9 +306,9 @@ static void write_wait(void *context, const struct timeline_track *track,
 	add_number(perfetto, "off_cpu_ns", ANNOTATION_NUMBER, wait->off);
 	if (shown->waker) {
 		add_number(perfetto, "waker_pid", ANNOTATION_NUMBER,
-			   (uint32_t)shown->waker->identity.pid);
+			   (uint32_t)shown->waker->of_process.unique_id);
 		add_number(perfetto, "waker_tid", ANNOTATION_NUMBER,
-			   (uint32_t)shown->waker->identity.tid);
+			   (uint32_t)shown->waker->of_thread.unique_id);
 	}
 	if (shown->wait->timed_out)
 		add_number(perfetto, "timed_out", ANNOTATION_BOOL, true);

@@ -54,9 +54,9 @@ static void end_thread(struct speedscope *speedscope)
 static void begin_track(void *context, const struct timeline_track *track)
 {
 	struct speedscope *speedscope = context;
-	char *name = memory_format("%s (thread %d of process %d: %s)", track->name,
-				   track->task->identity.tid, track->task->identity.pid,
-				   track->process_name);
+	char *name = memory_format("%s (thread %s of process %s: %s)", track->name,
+				   actor_label(&track->task->of_thread).text,
+				   actor_label(&track->task->of_process).text, track->process_name);
 
 	if (!track->lane) {
 		end_thread(speedscope);

@@ -58,6 +58,15 @@ static uint32_t suspended_frame(const struct trace *trace)
 	return (uint32_t)trace->functions.count;
 }
 
+char *timeline_process_title(const struct timeline_track *track)
+{
+	const struct actor *process = &track->task->of_process;
+
+	return process->shares_id ? memory_format("%s (pid %s)", track->process_name,
+						  actor_label(process).text)
+				  : memory_string(track->process_name);
+}
+
 size_t timeline_frame_count(const struct trace *trace)
 {
 	return suspended_frame(trace) + 1 + trace->lanes.count;
@@ -82,17 +91,17 @@ struct timeline_frame timeline_frame(const struct trace *trace, uint32_t index)
 
 static struct pid_state *process_of(struct timeline *timeline, const struct task *task)
 {
-	const int32_t *pid = &task->identity.pid;
+	const int32_t *pid = &task->of_process.unique_id;
 
 	return &timeline->processes[intern_add(&timeline->pids, pid, sizeof(*pid))];
 }
 
-/* A thread keeps its id through exec, and threads in two namespaces can have one id at once. */
+/* A thread keeps its id through exec, and the calls that exec cut short may overlap the next. */
 static uint64_t *end_of_tid(struct timeline *timeline, const struct task *task)
 {
-	const int32_t ids[] = { task->identity.pid, task->identity.tid };
+	const int32_t *tid = &task->of_thread.unique_id;
 
-	return &timeline->tid_ends[intern_add(&timeline->tids, ids, sizeof(ids))];
+	return &timeline->tid_ends[intern_add(&timeline->tids, tid, sizeof(*tid))];
 }
 
 static void begin_thread(struct timeline *timeline, const struct task *task, uint64_t time)
@@ -106,7 +115,7 @@ static void begin_thread(struct timeline *timeline, const struct task *task, uin
 		.number = number,
 		.name = task->name,
 		.task = task,
-		.tid = is_taken ? FIRST_SPARE_TID + (int32_t)number : task->identity.tid,
+		.tid = is_taken ? FIRST_SPARE_TID + (int32_t)number : task->of_thread.unique_id,
 		.begins_process = !process->is_begun,
 		.process_name = process->last ? process->last->command : task->name,
 	};
@@ -265,7 +274,7 @@ static void take_batch(struct timeline *timeline, const struct walk_batch *batch
 	else
 		for (size_t i = 0; i < batch->count; i++)
 			take(timeline, &batch->events[i], NULL);
-	if (timeline->thread.public.tid == batch->task->identity.tid)
+	if (timeline->thread.public.tid == batch->task->of_thread.unique_id)
 		*end = batch->events[batch->count - 1].time;
 }
 

@@ -19,8 +19,11 @@ struct timeline_track {
 
 	int32_t tid; /* the thread's, or one that no thread can have if that would be confused */
 	bool begins_process;
-	const char *process_name; /* of the last program that ran under its pid */
+	const char *process_name; /* of the last program that ran in its process */
 };
+
+/* A name for the track's process that tells it from others with its pid. Malloc'd. */
+char *timeline_process_title(const struct timeline_track *track);
 
 /* What a slice is of. They are numbered with the trace's functions first. */
 struct timeline_frame {

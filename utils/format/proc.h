@@ -54,3 +54,25 @@ static inline uint64_t proc_parse_namespace(const char *link)
 	at++;
 	return proc_number(&at);
 }
+
+struct proc_pids {
+	uint64_t last;
+	uint64_t before_last;
+};
+
+/*
+ * For a line such as "\nNSpid:", which has a pid for each namespace from that of /proc down to the
+ * process's own. Those that are not there are 0.
+ */
+static inline struct proc_pids proc_parse_pids(const char *text, const char *key)
+{
+	const char *at = strstr(text, key);
+	struct proc_pids pids = { 0 };
+
+	for (at = at ? at + strlen(key) : ""; *at == '\t';) {
+		at++;
+		pids.before_last = pids.last;
+		pids.last = proc_number(&at);
+	}
+	return pids;
+}

@@ -23,6 +23,15 @@ struct switch_entry {
 	enum switch_entry_kind kind;
 };
 
+/*
+ * Entries have the tids of the recorder's PID namespace, and a thread in another knows itself by
+ * another. So the record's second string is an array of these, for the threads seen to map a ring.
+ */
+struct switch_owner {
+	uint32_t task;
+	uint32_t tid;
+};
+
 #define SWITCH_ENTRY_MAX_SIZE 20
 
 /* Both take the entry before in `last`, and leave this one there. They return the entry's end. */

@@ -74,11 +74,14 @@ static void write_traces(struct tables *tables, const struct page *page)
 	for (size_t i = 0; i < page->profile_count; i++) {
 		const struct trace *trace = page->profiles[i].trace;
 
-		for (size_t at = 0; at < trace->gaps.count && at < MAX_GAPS; at++)
-			tables_add(tables, NUMBER("trace", i),
-				   TEXT("reason", trace->gaps.items[at].reason),
-				   NUMBER("pid", (uint32_t)trace->gaps.items[at].pid),
-				   NUMBER("requested", trace->gaps.items[at].requested));
+		for (size_t at = 0; at < trace->gaps.count && at < MAX_GAPS; at++) {
+			const struct gap *gap = &trace->gaps.items[at];
+			struct actor_label label = actor_label(&gap->process);
+
+			tables_add(tables, NUMBER("trace", i), TEXT("reason", gap->reason),
+				   TEXT("pid", gap->process.id ? label.text : ""),
+				   NUMBER("requested", gap->requested));
+		}
 	}
 	tables_end(tables, "gaps");
 }

@@ -62,12 +62,11 @@ static int compare_by_process(const void *left, const void *right, void *context
 {
 	const struct track *tracks = context;
 	uint32_t a = ((const struct shown *)left)->track, b = ((const struct shown *)right)->track;
-	const struct task_identity *first = &tracks[a].task->identity;
-	const struct task_identity *second = &tracks[b].task->identity;
+	const struct task *first = tracks[a].task, *second = tracks[b].task;
+	int order = ORDER(first->identity.process, second->identity.process);
 
-	if (first->process != second->process)
-		return ORDER(first->process, second->process);
-	return first->pid != second->pid ? ORDER(first->pid, second->pid) : ORDER(a, b);
+	order = order ? order : ORDER(first->of_process.number, second->of_process.number);
+	return order ? order : ORDER(a, b);
 }
 
 /* How many of the first `count` of `shown` have room for their levels. */
@@ -212,8 +211,8 @@ static void write_track(struct tables *tables, const struct track *track)
 
 	tables_add(tables, TEXT("kind", kind), TEXT("name", track->lane ? lane->name : task->name),
 		   NUMBER("process", task->identity.process),
-		   NUMBER("pid", (uint32_t)task->identity.pid),
-		   NUMBER("tid", (uint32_t)task->identity.tid),
+		   TEXT("pid", actor_label(&task->of_process).text),
+		   TEXT("tid", actor_label(&task->of_thread).text),
 		   TEXT("command", has_command ? task->process->command : ""),
 		   NUMBER("first", track->first), NUMBER("last", track->last),
 		   NUMBER("running", track->running), NUMBER("frames", track->frames),

@@ -50,17 +50,19 @@ void waiting_write(struct tables *tables, const struct waiting *waiting, size_t 
 		struct shown_wait shown =
 			shown_wait(waiting->waits, waiting->task, slice->function);
 		const struct task *waker = shown.waker;
+		struct actor_label label =
+			waker ? actor_label(&waker->of_thread) : (struct actor_label){ "" };
 		uint64_t woken = waker ? MIN(shown.wait->woken, slice->end) : slice->end;
 
-		tables_add(
-			tables, NUMBER("track", track), NUMBER("gap", slice->start - since),
-			NUMBER("length", slice->end - slice->start), NUMBER("off", slice->busy),
-			NUMBER("merged", slice->frames - 1), NUMBER("reason", shown.wait->reason),
-			NUMBER("wakerTid", waker ? (uint32_t)waker->identity.tid : 0),
-			NUMBER("wakerPlace", waker ? places[shown.wait->waker] : 0),
-			NUMBER("delay", slice->end - woken), NUMBER("wasHeld", shown.was_held),
-			NUMBER("timedOut", shown.wait->timed_out),
-			NUMBER("isEstimate", shown.wait->is_spread), NUMBER("flags", slice->flags));
+		tables_add(tables, NUMBER("track", track), NUMBER("gap", slice->start - since),
+			   NUMBER("length", slice->end - slice->start), NUMBER("off", slice->busy),
+			   NUMBER("merged", slice->frames - 1),
+			   NUMBER("reason", shown.wait->reason), TEXT("wakerTid", label.text),
+			   NUMBER("wakerPlace", waker ? places[shown.wait->waker] : 0),
+			   NUMBER("delay", slice->end - woken), NUMBER("wasHeld", shown.was_held),
+			   NUMBER("timedOut", shown.wait->timed_out),
+			   NUMBER("isEstimate", shown.wait->is_spread),
+			   NUMBER("flags", slice->flags));
 		since = slice->end;
 	}
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/record/copy.h"
+#include "utils/record/procfs.h"
 
 struct survey {
 	uint64_t start; /* of the first chunk to keep */
@@ -41,22 +41,37 @@ static void survey_chunks(struct survey *survey, const struct drain *drain, uint
 	}
 }
 
+/* A process that had no /proc cannot be looked for, as its pid may be another namespace's. */
+static bool is_gone(struct procfs_listing *listing, struct log_file *file)
+{
+	struct log_record record;
+
+	if (!log_file_next(file, &record))
+		return false;
+	if (record.numbers[PROCESS_NAMESPACE])
+		return procfs_is_gone(listing, record.numbers[PROCESS_NAMESPACE],
+				      (pid_t)record.numbers[PROCESS_PID]);
+	while (log_file_next(file, &record))
+		if (record.type == LOG_EXIT && !record.numbers[EXIT_RUNS_ON])
+			return true;
+	return false;
+}
+
 /* Call before looking for rings: only a process that is gone by then can have no more of them. */
 static void survey_processes(struct survey *survey, const char *run_folder)
 {
 	number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
-	struct log_record record;
+	struct procfs_listing listing = { 0 };
 	struct log_file file;
 
 	array_for_each(number, &numbers) {
 		if (*number > survey->process_count)
 			break;
 		survey->is_gone[*number] = log_file_open_process(&file, run_folder, *number) &&
-					   log_file_next(&file, &record) &&
-					   kill((pid_t)record.numbers[PROCESS_PID], 0) != 0 &&
-					   errno == ESRCH;
+					   is_gone(&listing, &file);
 		log_file_close(&file);
 	}
+	procfs_listing_free(&listing);
 	free(numbers.items);
 }
 

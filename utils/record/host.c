@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "utils/record/launch.h"
+#include "utils/record/procfs.h"
 
 #define MAX_COMMAND_SIZE 4096
 
@@ -24,7 +25,7 @@ int host_detach(void)
 
 void host_open(struct host *host, int pid, struct command *command)
 {
-	char *path = memory_format("/proc/%d/cmdline", pid);
+	char *path = memory_format("/proc/%d/cmdline", procfs_pid(pid));
 	char *words = command->storage = memory_zeroed(MAX_COMMAND_SIZE + 1, 1);
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t size = fd < 0 ? 0 : read(fd, words, MAX_COMMAND_SIZE);

@@ -141,8 +141,22 @@ void launch_step_aside(bool keep_stdout)
 	}
 }
 
+/* Process 1 and a subreaper are given orphans, and any process keeps its children through exec. */
+static void reap_others(const struct launch *launch)
+{
+	for (;;) {
+		siginfo_t info = { 0 };
+
+		if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid ||
+		    info.si_pid == launch->pid)
+			return;
+		relay_reap(info.si_pid);
+	}
+}
+
 bool launch_has_ended(const struct launch *launch, int *status)
 {
+	reap_others(launch);
 	if (waitpid(launch->pid, status, WNOHANG | WUNTRACED) != launch->pid)
 		return false;
 	if (WIFSTOPPED(*status)) {

@@ -27,7 +27,10 @@ int launch_start(struct launch *launch, struct error *error);
 /* Lets go of the descriptors that are the program's, so that a pipe closes when it closes it. */
 void launch_step_aside(bool keep_stdout);
 
-/* Whether the program has ended. If so, gives its wait status. While it is stopped, so is this. */
+/*
+ * Whether the program has ended. If so, gives its wait status. While it is stopped, so is this.
+ * Any other child that has ended is reaped.
+ */
 bool launch_has_ended(const struct launch *launch, int *status);
 
 /* Until this, the signals that were passed on cannot stop xtrace from finishing the trace. */

@@ -1,6 +1,7 @@
 #include "utils/record/perf.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -9,6 +10,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "utils/base/file.h"
+#include "utils/format/layout.h"
+
 /* Sizes of one CPU's buffer. Any user may lock the usual one, unless other tools have done so. */
 #define LARGEST_BUFFER ((size_t)2 << 20)
 #define USUAL_BUFFER ((size_t)512 << 10)
@@ -16,7 +20,7 @@
 #define ALL_BUFFERS ((size_t)8 << 20)
 
 /* With less room than this, the kernel may have dropped a record. */
-#define MARGIN 256
+#define MARGIN (PATH_MAX + 256)
 
 /* What ends every record. */
 struct sample_id {
@@ -50,6 +54,7 @@ static int open_event(pid_t pid, int cpu)
 		.exclude_hv = 1,
 		.comm = 1,
 		.task = 1,
+		.mmap_data = 1,
 		.sample_id_all = 1,
 		.comm_exec = 1,
 		.use_clockid = 1,
@@ -101,7 +106,7 @@ static enum outcome open_buffers(struct perf *perf, pid_t pid, int cpus)
 	return perf->buffers.count ? OPENED : REFUSED;
 }
 
-bool perf_open(struct perf *perf, pid_t pid)
+bool perf_open(struct perf *perf, pid_t pid, const char *run_folder)
 {
 	int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
 	enum outcome outcome = kernel_tells_preemptions() ? TOO_LARGE : REFUSED;
@@ -111,6 +116,7 @@ bool perf_open(struct perf *perf, pid_t pid)
 		size /= 2;
 	for (; outcome == TOO_LARGE && size >= SMALLEST_BUFFER; size /= 2) {
 		perf->size = size;
+		perf->run_name = path_base(run_folder);
 		outcome = open_buffers(perf, pid, cpus);
 		if (outcome != OPENED)
 			perf_close(perf);
@@ -137,6 +143,34 @@ static void copy_out(const struct perf *perf, const char *data, uint64_t from, v
 		memcpy((char *)to + done, data + ((from + done) & (perf->size - 1)), 8);
 }
 
+/* What follows the header of a PERF_RECORD_MMAP. */
+struct mapping {
+	uint32_t pid;
+	uint32_t tid;
+	uint64_t address;
+	uint64_t length;
+	uint64_t offset;
+	char path[PATH_MAX + 2 * sizeof(struct sample_id)];
+};
+
+/* A thread maps its own ring, and so shows which task it is, whatever tid it knows itself by. */
+static void read_mapping(const struct perf *perf, const char *data, uint64_t from, size_t size,
+			 struct perf_batch *batch)
+{
+	struct mapping mapping;
+
+	if (size <= offsetof(struct mapping, path) || size >= sizeof(mapping))
+		return;
+	copy_out(perf, data, from, &mapping, size);
+	((char *)&mapping)[size] = '\0';
+
+	const char *folder = strstr(mapping.path, perf->run_name);
+	uint32_t task = folder ? path_number(path_base(folder), LAYOUT_RING) : 0;
+
+	if (task)
+		*array_add(&batch->owners) = (struct switch_owner){ task, mapping.tid };
+}
+
 /*
  * The kernel tells of a loss only with the next record that fits, and there may be none. So any
  * buffer that has been nearly full counts as one.
@@ -153,6 +187,9 @@ static void read_buffer(const struct perf *perf, struct perf_event_mmap_page *bu
 
 	for (uint64_t at = tail; at < head; at += MAX(header.size, sizeof(header))) {
 		copy_out(perf, data, at, &header, sizeof(header));
+		if (header.type == PERF_RECORD_MMAP)
+			read_mapping(perf, data, at + sizeof(header), header.size - sizeof(header),
+				     batch);
 		if (!find_kind(header, &kind))
 			continue;
 		copy_out(perf, data, at + header.size - sizeof(id), &id, sizeof(id));
@@ -166,7 +203,7 @@ static void read_buffer(const struct perf *perf, struct perf_event_mmap_page *bu
 
 void perf_read(struct perf *perf, struct perf_batch *batch)
 {
-	batch->entries.count = 0;
+	batch->entries.count = batch->owners.count = 0;
 	batch->lost_from = 0;
 	batch->is_large = false;
 	array_for_each(buffer, &perf->buffers)

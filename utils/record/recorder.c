@@ -181,7 +181,8 @@ static void watch_switches(void *context, pid_t pid)
 
 	if (options->waits && !options->no_switches && !options->keep_last &&
 	    !options->is_calibration)
-		switching_open(&recorder->switching, pid, recorder->control, &recorder->header);
+		switching_open(&recorder->switching, pid, recorder->datadir.run, recorder->control,
+			       &recorder->header);
 }
 
 static bool create_trace(struct recorder *recorder, const char *project, struct error *error)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "utils/base/array.h"
@@ -47,9 +48,11 @@ static void relay(int number, const siginfo_t *info)
 	bool for_group = witness_saw(&witness, number) || is_from_terminal(number, info);
 	pid_t sender = info->si_code <= 0 ? info->si_pid : 0;
 
-	if (sender && (sender == program || sender == getpid() || sender == witness.pid))
+	/* In a container, the program would be process 1 itself, and so get what it sends there. */
+	if (sender &&
+	    ((sender == program && getpid() != 1) || sender == getpid() || sender == witness.pid))
 		return;
-	if (for_group && has_taken_the_job())
+	if (for_group && has_taken_the_job() && sender != program)
 		kill(-program, number);
 	else if (!for_group && info->si_code == SI_QUEUE)
 		sigqueue(program, number, info->si_value);
@@ -128,6 +131,17 @@ void relay_stop(int number)
 		stop_self(number);
 		witness_watch(&witness, false);
 	}
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+}
+
+void relay_reap(pid_t child)
+{
+	sigset_t mask = block_all();
+
+	if (child == witness.pid)
+		witness_end(&witness);
+	else
+		waitpid(child, NULL, WNOHANG);
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 }
 

@@ -15,3 +15,6 @@ void relay_stop(int number);
 /* The program has ended. Signals are dropped from here until relay_restore(). */
 void relay_end(void);
 void relay_restore(void);
+
+/* For a child other than the program that has ended. It may be the relay's own. */
+void relay_reap(pid_t child);

@@ -11,20 +11,22 @@
 /* Samples that are closer than this many nanoseconds tell the clock's rate too roughly. */
 #define MIN_BASELINE 1000000
 
-void switching_open(struct switching *switching, pid_t pid, const struct control *control,
-		    struct header *header)
+void switching_open(struct switching *switching, pid_t pid, const char *run_folder,
+		    const struct control *control, struct header *header)
 {
 	switching->control = control;
 	switching->header = header;
 	switching->anchor = header->first;
-	perf_open(&switching->perf, pid);
+	perf_open(&switching->perf, pid, run_folder);
 }
 
 void switching_close(struct switching *switching)
 {
 	perf_close(&switching->perf);
 	free(switching->batch.entries.items);
+	free(switching->batch.owners.items);
 	free(switching->entries.items);
+	free(switching->owners.items);
 	*switching = (struct switching){ 0 };
 }
 
@@ -46,6 +48,8 @@ static void add_entries(struct switching *switching, struct clock_sample now)
 {
 	byte_array *bytes = &switching->entries;
 
+	array_for_each(owner, &switching->batch.owners)
+		array_append(&switching->owners, owner, sizeof(*owner));
 	array_for_each(entry, &switching->batch.entries) {
 		uint8_t *start = array_reserve(bytes, bytes->count + SWITCH_ENTRY_MAX_SIZE);
 
@@ -90,9 +94,11 @@ static void store(struct switching *switching)
 	record.numbers[SWITCHES_LOST_TO] = switching->lost_to;
 	record.strings[SWITCHES_ENTRIES] =
 		(struct log_string){ (char *)switching->entries.items, switching->entries.count };
+	record.strings[SWITCHES_OWNERS] =
+		(struct log_string){ (char *)switching->owners.items, switching->owners.count };
 	header_append(switching->header, &record);
 	switching->header->switches_size += log_size(&record);
-	switching->entries.count = 0;
+	switching->entries.count = switching->owners.count = 0;
 	switching->last = (struct switch_entry){ 0 };
 	switching->lost_from = switching->lost_to = 0;
 	switching->due = switching->anchor.monotonic + RECORD_INTERVAL;

@@ -15,6 +15,7 @@ struct switching {
 
 	/* The record that is being filled. */
 	byte_array entries;
+	byte_array owners;
 	struct switch_entry last;
 	uint64_t until;
 	uint64_t lost_from;
@@ -23,8 +24,8 @@ struct switching {
 };
 
 /* For a process that has yet to exec. */
-void switching_open(struct switching *switching, pid_t pid, const struct control *control,
-		    struct header *header);
+void switching_open(struct switching *switching, pid_t pid, const char *run_folder,
+		    const struct control *control, struct header *header);
 void switching_close(struct switching *switching);
 
 static inline bool switching_is_open(const struct switching *switching)

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
@@ -14,6 +13,7 @@
 #include <unistd.h>
 
 #include "utils/base/file.h"
+#include "utils/record/procfs.h"
 
 #define POLL_MILLISECONDS 50
 
@@ -56,23 +56,6 @@ static void change_name(void)
 		memset(program_invocation_name, 0, size);
 }
 
-static bool is_stopped(pid_t pid)
-{
-	char path[32], text[128] = "";
-
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-
-	int fd = open(path, O_RDONLY);
-
-	if (fd < 0)
-		return false;
-
-	const char *name_end = read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
-
-	close(fd);
-	return name_end && strncmp(name_end, ") T", strlen(") T")) == 0;
-}
-
 static bool take_signal(int number)
 {
 	sigset_t only;
@@ -89,13 +72,14 @@ static bool has_message(int channel)
 
 static _Noreturn void serve(int channel, pid_t parent, pid_t program)
 {
+	pid_t number = procfs_pid(program);
 	bool watching = false;
 
 	close_all_but(channel);
 	change_name();
 	for (int request;;) {
 		while (watching && !has_message(channel))
-			if (!is_stopped(program) && getppid() == parent)
+			if (!procfs_is_stopped(number) && getppid() == parent)
 				kill(parent, SIGCONT);
 		if (read(channel, &request, sizeof(request)) != sizeof(request))
 			_exit(0);

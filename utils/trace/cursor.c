@@ -74,8 +74,8 @@ ALWAYS_INLINE uint32_t function_of(struct cursor *cursor, uint32_t id)
 
 	if (__builtin_expect(function == FUNCTION_UNKNOWN, 0) && !cursor->lacks_names) {
 		cursor->lacks_names = true;
-		trace_add_gap(trace, cursor->stream.task->identity.pid,
-			      "the names of some functions are missing");
+		trace_add_task_gap(trace, cursor->stream.task,
+				   "the names of some functions are missing");
 	}
 	return function;
 }
@@ -441,9 +441,9 @@ static void limit_depth(struct cursor *cursor)
 	cursor->deepest = cursor->states.count;
 	if (*cursor->all_frames <= LIMIT_FRAMES)
 		return;
-	trace_add_gap(cursor->stream.trace, cursor->stream.task->identity.pid,
-		      "calls nest more than %u deep; the rest of a thread is not read",
-		      LIMIT_FRAMES);
+	trace_add_task_gap(cursor->stream.trace, cursor->stream.task,
+			   "calls nest more than %u deep; the rest of a thread is not read",
+			   LIMIT_FRAMES);
 	finish(cursor);
 }
 

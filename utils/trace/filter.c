@@ -52,18 +52,17 @@ bool filter_fits(const struct filter *filter, const struct trace *trace, struct 
 	       error_set(error, "%s has no region named '%s'", trace->directory, filter->during);
 }
 
-static bool allows(const number_array *ids, int32_t id)
+static bool allows(const actor_pattern_array *patterns, const struct actor *actor)
 {
-	array_for_each(allowed, ids)
-		if (*allowed == (uint32_t)id)
+	array_for_each(pattern, patterns)
+		if (actor_matches(actor, *pattern))
 			return true;
-	return !ids->count;
+	return !patterns->count;
 }
 
 bool filter_wants_task(const struct filter *filter, const struct task *task)
 {
-	return allows(&filter->tids, task->identity.tid) &&
-	       allows(&filter->pids, task->identity.pid);
+	return allows(&filter->tids, &task->of_thread) && allows(&filter->pids, &task->of_process);
 }
 
 static unsigned marks_of(const struct pattern *patterns, size_t count,
@@ -126,12 +125,29 @@ static bool matches_a_function(const struct pattern *pattern, const struct trace
 	return false;
 }
 
-static bool matches_a_task(const struct trace *trace, uint32_t id, bool is_pid)
+static void check_id(const struct trace *trace, struct actor_pattern pattern, bool is_pid,
+		     void (*warn)(const char *format, ...))
 {
-	array_for_each(task, &trace->tasks)
-		if ((uint32_t)(is_pid ? task->identity.pid : task->identity.tid) == id)
-			return true;
-	return false;
+	const char *one = is_pid ? "process" : "thread", *many = is_pid ? "processes" : "threads";
+	struct actor asked = { pattern.number, (int32_t)pattern.id, .shares_id = pattern.number };
+	const struct actor *found = NULL;
+
+	array_for_each(task, &trace->tasks) {
+		const struct actor *actor = is_pid ? &task->of_process : &task->of_thread;
+
+		if (!actor_matches(actor, pattern))
+			continue;
+		if (found && found->number != actor->number) {
+			warn("several %s had the id %u, and all are taken; name one as xtrace info "
+			     "does, such as %s",
+			     many, pattern.id, actor_label(found).text);
+			return;
+		}
+		found = actor;
+	}
+	if (!found)
+		warn("no %s %s made any calls; xtrace info lists the %s", one,
+		     actor_label(&asked).text, many);
 }
 
 void filter_find_unused(const struct filter *filter, const struct trace *trace,
@@ -145,10 +161,8 @@ void filter_find_unused(const struct filter *filter, const struct trace *trace,
 		if (!matches_a_function(pattern, trace))
 			warn("no function matches '%s'", pattern->text);
 	array_for_each(tid, &filter->tids)
-		if (!matches_a_task(trace, *tid, false))
-			warn("no thread %u made any calls; xtrace info lists the threads", *tid);
+		check_id(trace, *tid, false, warn);
 	array_for_each(pid, &filter->pids)
-		if (!matches_a_task(trace, *pid, true))
-			warn("no process %u made any calls; xtrace info lists the processes", *pid);
+		check_id(trace, *pid, true, warn);
 	free_patterns(&patterns);
 }

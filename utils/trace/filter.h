@@ -18,8 +18,8 @@ struct filter {
 	uint64_t depth;
 	uint64_t threshold;
 	struct time_range range;
-	number_array tids;
-	number_array pids;
+	actor_pattern_array tids;
+	actor_pattern_array pids;
 	const char *during; /* a region's name */
 	bool own_code;
 	bool all_frames;

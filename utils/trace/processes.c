@@ -7,6 +7,7 @@
 #include "utils/base/text.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
+#include "utils/trace/ancestry.h"
 #include "utils/trace/tasks.h"
 
 static int compare_to_number(const void *number, const void *process)
@@ -14,7 +15,7 @@ static int compare_to_number(const void *number, const void *process)
 	return ORDER(*(const uint32_t *)number, ((const struct process *)process)->number);
 }
 
-static struct process *find(const struct trace *trace, uint32_t number)
+struct process *processes_find(const struct trace *trace, uint32_t number)
 {
 	return trace->processes.count
 		       ? bsearch(&number, trace->processes.items, trace->processes.count,
@@ -31,6 +32,14 @@ static struct process describe(struct trace *trace, uint32_t number,
 		.number = number,
 		.pid = (int32_t)record->numbers[PROCESS_PID],
 		.parent_pid = (int32_t)record->numbers[PROCESS_PARENT_PID],
+		.proc = {
+			.namespace = record->numbers[PROCESS_NAMESPACE],
+			.birth = record->numbers[PROCESS_BIRTH],
+			.device = record->numbers[PROCESS_PROC_DEVICE],
+			.pid = (int32_t)record->numbers[PROCESS_PROC_PID],
+			.parent_pid = (int32_t)record->numbers[PROCESS_PROC_PARENT_PID],
+			.outer_pid = (int32_t)record->numbers[PROCESS_OUTER_PID],
+		},
 		.forked_from = (uint32_t)record->numbers[PROCESS_FORKED_FROM],
 		.executable =
 			intern_string(&trace->strings, record->strings[PROCESS_EXECUTABLE].text),
@@ -107,7 +116,7 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 		while (log_file_next(&file, &record)) {
 			functions_add(functions, &record);
 			if (record.type == LOG_GAP) {
-				trace_add_logged_gap(trace, &record);
+				trace_add_logged_gap(trace, number, &record);
 				census->logged_gaps++;
 			} else if (record.type == LOG_EXIT) {
 				process->end = record.numbers[EXIT_TICKS];
@@ -128,68 +137,13 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 	log_file_close(&file);
 }
 
-/* The latest process, so far, to have had each pid. */
-struct holders {
-	struct intern pids;
-	ARRAY(struct process *) latest;
-};
-
-static struct process **holder_of(struct holders *holders, int32_t pid)
-{
-	uint32_t index = intern_add(&holders->pids, &pid, sizeof(pid));
-
-	return index < holders->latest.count ? &holders->latest.items[index]
-					     : array_add(&holders->latest);
-}
-
-static void link_to_parent(const struct trace *trace, struct holders *holders,
-			   struct process *process)
-{
-	struct process *before = *holder_of(holders, process->pid);
-	const struct process *origin =
-		process->forked_from < process->number ? find(trace, process->forked_from) : NULL;
-
-	if (origin) {
-		process->parent = origin;
-		process->executable = origin->executable;
-		process->command = origin->command;
-		if (!process->python) {
-			process->python = origin->python;
-			process->hook = origin->hook;
-		}
-	} else if (before && !before->end &&
-		   (before->parent_pid == process->parent_pid || before->forked_from)) {
-		/* An exec, not a pid used again. A daemon gets a new parent. */
-		process->parent = before;
-		before->end = process->start;
-	} else {
-		process->parent = *holder_of(holders, process->parent_pid);
-	}
-	*holder_of(holders, process->pid) = process;
-}
-
-static void link_processes(struct trace *trace)
-{
-	struct holders holders = { 0 };
-
-	array_for_each(process, &trace->processes)
-		link_to_parent(trace, &holders, process);
-
-	struct process *launched = trace->has_end ? *holder_of(&holders, trace->pid) : NULL;
-
-	if (launched && !launched->end)
-		launched->end = trace->end;
-	intern_free(&holders.pids);
-	free(holders.latest.items);
-}
-
 /* These parts of a ring's header have no checksum, but the log has to agree with them. */
 static bool fits_process(const struct trace *trace, const struct task *task)
 {
 	const struct task_identity *identity = &task->identity;
-	bool is_vfork_child = identity->pid == identity->tid;
 
-	return (identity->pid == task->process->pid || is_vfork_child) &&
+	/* A vfork child has a pid of its own. */
+	return (identity->pid == task->process->pid || task_is_main(task)) &&
 	       (!identity->stopped || trace->gaps.count);
 }
 
@@ -198,16 +152,16 @@ void processes_load(struct trace *trace, const number_array *logs, struct functi
 {
 	array_for_each(number, logs)
 		read_log(trace, *number, functions, census);
-	link_processes(trace);
+	ancestry_link(trace);
 	array_for_each(process, &trace->processes)
 		census->has_killed_process |= !process->end;
 	array_for_each(task, &trace->tasks)
-		task->process = find(trace, task->identity.process);
+		task->process = processes_find(trace, task->identity.process);
 	if (dropped_meanwhile(trace))
 		dropped_forget_tasks(trace);
 	array_for_each(task, &trace->tasks) {
 		if (!task->process) {
-			trace_add_gap(trace, task->identity.pid, "a process's log is missing");
+			trace_add_task_gap(trace, task, "a process's log is missing");
 			continue;
 		}
 		if (!fits_process(trace, task))

@@ -7,3 +7,6 @@
 /* `logs` holds the numbers of the log files, in order. */
 void processes_load(struct trace *trace, const number_array *logs, struct functions *functions,
 		    struct census *census);
+
+/* The image with this number, or NULL. */
+struct process *processes_find(const struct trace *trace, uint32_t number);

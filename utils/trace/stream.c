@@ -127,9 +127,10 @@ static enum stream_result load_block(struct stream *stream)
 
 	if (!read_ring(stream, count)) {
 		if (stream->trace->is_live)
-			trace_add_gap(stream->trace, task->identity.pid,
-				      "the latest events of thread %d moved while they were read",
-				      task->identity.tid);
+			trace_add_task_gap(
+				stream->trace, task,
+				"the latest events of thread %d moved while they were read",
+				task->identity.tid);
 		tasks_note_loss(stream->trace, task);
 		return STREAM_END;
 	}

@@ -13,6 +13,7 @@ struct loss {
 struct schedule {
 	ARRAY(struct switch_entry) entries; /* by tid, and then by time */
 	ARRAY(struct loss) losses;	    /* in order, and apart */
+	ARRAY(struct switch_owner) owners;  /* by task */
 	uint64_t until;
 };
 
@@ -31,10 +32,14 @@ static void add_record(struct schedule *schedule, const struct log_record *recor
 {
 	const uint8_t *at = (const uint8_t *)record->strings[SWITCHES_ENTRIES].text;
 	const uint8_t *end = at + record->strings[SWITCHES_ENTRIES].length;
+	const struct log_string *owners = &record->strings[SWITCHES_OWNERS];
 	struct switch_entry entry = { 0 };
 
 	while ((at = switch_entry_decode(at, end, &entry)))
 		*array_add(&schedule->entries) = entry;
+	for (size_t i = 0; i < owners->length / sizeof(struct switch_owner); i++)
+		memcpy(array_add(&schedule->owners), owners->text + i * sizeof(struct switch_owner),
+		       sizeof(struct switch_owner));
 	if (record->numbers[SWITCHES_LOST_TO])
 		add_loss(schedule, (struct loss){ record->numbers[SWITCHES_LOST_FROM],
 						  record->numbers[SWITCHES_LOST_TO] });
@@ -50,6 +55,12 @@ static int compare_entries(const void *left, const void *right)
 	return a->ticks != b->ticks ? ORDER(a->ticks, b->ticks) : ORDER(a->kind, b->kind);
 }
 
+static int compare_owners(const void *left, const void *right)
+{
+	return ORDER(((const struct switch_owner *)left)->task,
+		     ((const struct switch_owner *)right)->task);
+}
+
 static void read_schedule(const struct trace *trace, struct schedule *schedule)
 {
 	char *path = memory_format("%s/" LAYOUT_HEADER, trace->directory);
@@ -63,6 +74,7 @@ static void read_schedule(const struct trace *trace, struct schedule *schedule)
 	log_file_close(&file);
 	free(path);
 	array_sort(&schedule->entries, compare_entries);
+	array_sort(&schedule->owners, compare_owners);
 }
 
 static bool has_loss(const struct schedule *schedule, uint64_t from, uint64_t to)
@@ -80,14 +92,31 @@ static bool has_loss(const struct schedule *schedule, uint64_t from, uint64_t to
 	return low < schedule->losses.count && schedule->losses.items[low].from <= to;
 }
 
+/* The index of the first entry after the task's first event, among those with this tid. */
+static size_t find_next(const struct schedule *schedule, const struct task *task, uint32_t tid)
+{
+	const struct switch_entry first = { task->first, tid, SWITCH_ENTRY_RUNS };
+	size_t low = 0;
+
+	for (size_t high = schedule->entries.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_entries(&schedule->entries.items[middle], &first) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 /*
  * A thread is on a CPU when it writes its first event. If the entries say otherwise, they are those
- * of another that has this tid in the recorder's pid namespace. `next` is the first entry after it.
+ * of another that has this tid in the recorder's pid namespace.
  */
-static bool begins_running(const struct schedule *schedule, const struct task *task, size_t next)
+static bool begins_running(const struct schedule *schedule, const struct task *task, uint32_t tid)
 {
 	const struct switch_entry *entries = schedule->entries.items;
-	uint32_t tid = (uint32_t)task->identity.tid;
+	size_t next = find_next(schedule, task, tid);
 	bool has_earlier = next && entries[next - 1].tid == tid;
 
 	if (!has_loss(schedule, has_earlier ? entries[next - 1].ticks : 0, task->first))
@@ -95,23 +124,44 @@ static bool begins_running(const struct schedule *schedule, const struct task *t
 	return has_earlier || (next < schedule->entries.count && entries[next].tid == tid);
 }
 
-/* Takes the task's entries from `*next` up to the time `end`. False if they do not fit it. */
+/* A task, with the tid that the recorder knew it by, or 0. */
+struct scheduled {
+	const struct task *task;
+	uint32_t tid;
+};
+
+/* Where the program has no free descriptor, a clone that soon ends maps the ring for the thread. */
+static uint32_t find_tid(const struct schedule *schedule, const struct task *task)
+{
+	const struct switch_owner *owner =
+		schedule->owners.count
+			? bsearch(&(struct switch_owner){ .task = task->identity.number },
+				  schedule->owners.items, schedule->owners.count, sizeof(*owner),
+				  compare_owners)
+			: NULL;
+
+	if (owner && begins_running(schedule, task, owner->tid))
+		return owner->tid;
+	return task->process && task->process->is_nested ? 0 : (uint32_t)task->identity.tid;
+}
+
+/* Takes the task's entries up to the time `end`. False if they do not fit it. */
 static bool take_entries(const struct trace *trace, const struct schedule *schedule,
-			 const struct task *task, uint64_t end, size_t *next,
-			 struct task_switches *switches)
+			 struct scheduled thread, uint64_t end, struct task_switches *switches)
 {
 	static const enum switch_kind kinds[] = { SWITCH_IN, SWITCH_BLOCKED, SWITCH_PREEMPTED };
 	bool runs = true;
 
-	for (; *next < schedule->entries.count; ++*next) {
-		const struct switch_entry *entry = &schedule->entries.items[*next];
+	for (size_t next = find_next(schedule, thread.task, thread.tid);
+	     next < schedule->entries.count; next++) {
+		const struct switch_entry *entry = &schedule->entries.items[next];
 
-		if (entry->tid != (uint32_t)task->identity.tid || entry->ticks >= end)
+		if (entry->tid != thread.tid || entry->ticks >= end)
 			break;
 
 		/* An exec shows as getting a CPU that it has. */
 		if (entry->kind == SWITCH_ENTRY_GONE || runs == (entry->kind == SWITCH_ENTRY_RUNS))
-			return entry->ticks >= task->last;
+			return entry->ticks >= thread.task->last;
 		runs = !runs;
 		*array_add(&switches->list) =
 			(struct task_switch){ trace_time(trace, entry->ticks), kinds[entry->kind] };
@@ -119,43 +169,33 @@ static bool take_entries(const struct trace *trace, const struct schedule *sched
 	return true;
 }
 
-static int compare_tasks(const void *left, const void *right)
+static int compare_scheduled(const void *left, const void *right)
 {
-	const struct task *a = *(const struct task *const *)left;
-	const struct task *b = *(const struct task *const *)right;
+	const struct scheduled *a = left, *b = right;
 
-	return a->identity.tid != b->identity.tid
-		       ? ORDER((uint32_t)a->identity.tid, (uint32_t)b->identity.tid)
-		       : ORDER(a, b);
+	return a->tid != b->tid ? ORDER(a->tid, b->tid) : ORDER(a->task, b->task);
 }
 
-/* Goes along the tasks and the entries together, since both are by tid and then by time. */
+/* A task's entries end where those of the next with its tid begin. */
 static void share_out(const struct trace *trace, const struct schedule *schedule,
 		      struct task_switches *all)
 {
-	ARRAY(const struct task *) order = { 0 };
-	size_t next = 0;
+	ARRAY(struct scheduled) order = { 0 };
 
 	array_for_each(task, &trace->tasks)
-		*array_add(&order) = task;
-	array_sort(&order, compare_tasks);
-	for (size_t i = 0; i < order.count; i++) {
-		const struct task *task = order.items[i];
-		const struct switch_entry first = { task->first, (uint32_t)task->identity.tid,
-						    SWITCH_ENTRY_RUNS };
-		bool has_heir = i + 1 < order.count &&
-				order.items[i + 1]->identity.tid == task->identity.tid;
-		uint64_t end = has_heir ? order.items[i + 1]->first : UINT64_MAX;
+		*array_add(&order) = (struct scheduled){ task, find_tid(schedule, task) };
+	array_sort(&order, compare_scheduled);
+	array_for_each(thread, &order) {
+		const struct task *task = thread->task;
+		bool has_heir = thread != array_last(&order) && thread[1].tid == thread->tid;
+		uint64_t end = has_heir ? thread[1].task->first : UINT64_MAX;
 		struct task_switches *switches = &all[task - trace->tasks.items];
 
-		while (next < schedule->entries.count &&
-		       compare_entries(&schedule->entries.items[next], &first) <= 0)
-			next++;
-		switches->are_whole = task->first && task->last <= end &&
+		switches->are_whole = thread->tid && task->first && task->last <= end &&
 				      task->last <= schedule->until &&
 				      !has_loss(schedule, task->first, task->last) &&
-				      begins_running(schedule, task, next) &&
-				      take_entries(trace, schedule, task, end, &next, switches);
+				      begins_running(schedule, task, thread->tid) &&
+				      take_entries(trace, schedule, *thread, end, switches);
 		if (!switches->are_whole)
 			switches->list.count = 0;
 	}
@@ -173,6 +213,7 @@ struct task_switches *switches_load(struct trace *trace)
 	}
 	free(schedule.entries.items);
 	free(schedule.losses.items);
+	free(schedule.owners.items);
 	return switches;
 }
 

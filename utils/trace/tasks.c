@@ -23,9 +23,8 @@ struct index {
 void tasks_note_loss(struct trace *trace, const struct task *task)
 {
 	if (!trace->is_live)
-		trace_add_gap(trace, task->identity.pid,
-			      "some events of thread %d are damaged or missing",
-			      task->identity.tid);
+		trace_add_task_gap(trace, task, "some events of thread %d are damaged or missing",
+				   task->identity.tid);
 }
 
 void tasks_note_missing(struct trace *trace, uint64_t count)

@@ -17,38 +17,75 @@
 #include "utils/trace/processes.h"
 #include "utils/trace/tasks.h"
 
-static void add_gap(struct trace *trace, int32_t pid, bool requested, const char *reason)
+static void add_gap(struct trace *trace, struct actor process, bool requested, const char *reason)
 {
 	const uintptr_t key[] = { (uintptr_t)intern_string(&trace->strings, reason),
-				  (uintptr_t)pid };
+				  (uintptr_t)process.id, process.number };
 
 	if (intern_add(&trace->gap_keys, key, sizeof(key)) == trace->gaps.count)
-		*array_add(&trace->gaps) = (struct gap){ (const char *)key[0], pid, requested };
+		*array_add(&trace->gaps) = (struct gap){ (const char *)key[0], process, requested };
+}
+
+__attribute__((format(printf, 3, 0))) static void
+add_formatted_gap(struct trace *trace, struct actor process, const char *format, va_list arguments)
+{
+	char reason[512];
+
+	vsnprintf(reason, sizeof(reason), format, arguments);
+	add_gap(trace, process, false, reason);
 }
 
 void trace_add_gap(struct trace *trace, int32_t pid, const char *format, ...)
 {
-	char reason[512];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(reason, sizeof(reason), format, arguments);
+	add_formatted_gap(trace, (struct actor){ .id = pid }, format, arguments);
 	va_end(arguments);
-	add_gap(trace, pid, false, reason);
+}
+
+void trace_add_task_gap(struct trace *trace, const struct task *task, const char *format, ...)
+{
+	struct actor image = { .number = task->identity.process, .id = task->identity.pid };
+	va_list arguments;
+
+	va_start(arguments, format);
+	add_formatted_gap(trace, task->of_process.number ? task->of_process : image, format,
+			  arguments);
+	va_end(arguments);
+}
+
+/* Gaps that were found before the actors were have the number of an image. */
+static void give_gaps_their_actors(struct trace *trace)
+{
+	typeof(trace->gaps) found = trace->gaps;
+
+	memset(&trace->gaps, 0, sizeof(trace->gaps));
+	intern_free(&trace->gap_keys);
+	trace->gap_keys = (struct intern){ 0 };
+	array_for_each(gap, &found) {
+		const struct process *image = processes_find(trace, gap->process.number);
+		struct actor unknown = { .id = gap->process.id };
+
+		add_gap(trace, image && image->pid == unknown.id ? image->actor : unknown,
+			gap->requested, gap->reason);
+	}
+	free(found.items);
 }
 
 void trace_add_requested_gap(struct trace *trace, const char *reason)
 {
-	add_gap(trace, 0, true, reason);
+	add_gap(trace, (struct actor){ 0 }, true, reason);
 }
 
-void trace_add_logged_gap(struct trace *trace, const struct log_record *record)
+void trace_add_logged_gap(struct trace *trace, uint32_t log, const struct log_record *record)
 {
 	int cause = (int)record->numbers[GAP_ERRNO];
 	char *reason = memory_format(cause ? "%s (%s)" : "%s", record->strings[GAP_REASON].text,
 				     strerror(cause));
 
-	add_gap(trace, (int32_t)record->numbers[GAP_PID], record->numbers[GAP_REQUESTED], reason);
+	add_gap(trace, (struct actor){ .number = log, .id = (int32_t)record->numbers[GAP_PID] },
+		record->numbers[GAP_REQUESTED], reason);
 	free(reason);
 }
 
@@ -177,7 +214,7 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 		else if (record.type == LOG_END)
 			take_end(trace, &record);
 		else if (record.type == LOG_GAP)
-			trace_add_logged_gap(trace, &record);
+			trace_add_logged_gap(trace, 0, &record);
 		else if (record.type == LOG_SYMBOL)
 			functions_add_symbol(functions, &record);
 		else if (record.type == LOG_HARNESS)
@@ -212,6 +249,8 @@ static void read_contents(struct trace *trace, struct functions *functions, stru
 	tasks_load(trace, &rings, census);
 	logs = file_list_numbered(trace->run_folder, LAYOUT_LOG);
 	processes_load(trace, &logs, functions, census);
+	actors_find(trace);
+	give_gaps_their_actors(trace);
 	functions_finish(functions);
 	census_compare(census, trace);
 	free(rings.items);

@@ -12,6 +12,7 @@
 #include "utils/base/intern.h"
 #include "utils/format/log.h"
 #include "utils/format/ring.h"
+#include "utils/trace/actor.h"
 
 struct function {
 	const char *name;
@@ -34,17 +35,33 @@ enum {
 	FUNCTION_IMPORT
 };
 
-/* A process image: exec starts a new one under the same pid. */
-struct process {
-	uint32_t number;
+/* What /proc said of a process, or zeros. LOG_PROCESS describes the fields. */
+struct proc_view {
+	uint64_t namespace;
+	uint64_t birth;
+	uint64_t device;
 	int32_t pid;
 	int32_t parent_pid;
+	int32_t outer_pid;
+};
+
+/* A process image: exec starts a new one of the same actor. */
+struct process {
+	uint32_t number;
+	struct actor actor;
+	int32_t pid; /* these two are those of its own PID namespace */
+	int32_t parent_pid;
+	int32_t pid_for_parent; /* what its parent waits for, or 0 if that is not known */
+	uint64_t namespace;	/* the same for processes that are in one at the same time */
+	struct proc_view proc;
+	const struct process *first;  /* of its actor's images */
 	const struct process *parent; /* that it was forked, spawned or exec'd from, if traced */
 	uint32_t forked_from;
 	const char *executable;
 	const char *command;
 	const char *python; /* the version, or NULL */
 	uint32_t hook;	    /* enum python_hook */
+	bool is_nested;	    /* it is known to be in a PID namespace inside the recorder's */
 	bool has_lanes;
 	bool names_threads;
 	bool has_left;	/* it ended an in-process recording, and ran on */
@@ -54,6 +71,9 @@ struct process {
 
 struct task {
 	struct task_identity identity;
+	struct actor of_process;
+	struct actor of_thread;
+	bool is_vforked; /* it is a child that has yet to call exec, and `process` is its parent */
 	const char *name;
 	struct process *process; /* NULL if its log is missing */
 	ARRAY(uint64_t) chunks;	 /* offsets in the events file */
@@ -92,7 +112,7 @@ struct patching {
 
 struct gap {
 	const char *reason;
-	int32_t pid; /* 0 if it is no one process's */
+	struct actor process; /* zeroed if it is no one process's */
 	bool requested;
 };
 
@@ -175,8 +195,17 @@ void trace_add_requested_gap(struct trace *trace, const char *reason);
 void trace_add_gap(struct trace *trace, int32_t pid, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* The same, from a LOG_GAP record. */
-void trace_add_logged_gap(struct trace *trace, const struct log_record *record);
+/* The same, for the process of a task. */
+void trace_add_task_gap(struct trace *trace, const struct task *task, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* The same, from a LOG_GAP record in the log with this number, or in the header if that is 0. */
+void trace_add_logged_gap(struct trace *trace, uint32_t log, const struct log_record *record);
+
+static inline bool task_is_main(const struct task *task)
+{
+	return task->identity.tid == task->identity.pid;
+}
 
 const char *function_kind_name(enum function_kind kind);
 

@@ -272,8 +272,10 @@ static int draw_help(const struct session *session)
 		add_help(&sheet, SCREEN_BOLD, memory_string("What the trace lacks"));
 	array_for_each(gap, &session->trace->gaps)
 		add_help(&sheet, 0,
-			 gap->pid ? memory_format("in process %d, %s", gap->pid, gap->reason)
-				  : memory_string(gap->reason));
+			 gap->process.id
+				 ? memory_format("in process %s, %s",
+						 actor_label(&gap->process).text, gap->reason)
+				 : memory_string(gap->reason));
 	add_help(&sheet, SCREEN_BOLD, memory_string("Keys"));
 	for (const struct binding *binding = bindings; binding->act; binding++)
 		if (binding->label)

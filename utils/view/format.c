@@ -15,6 +15,18 @@ void format_json_string(struct output *out, const char *before, const char *key,
 		output_string(out, "null");
 }
 
+void format_json_task(struct output *out, const struct task *task)
+{
+	output_string(out, ", \"pid\": ");
+	output_number(out, (uint32_t)task->identity.pid);
+	output_string(out, ", \"tid\": ");
+	output_number(out, (uint32_t)task->identity.tid);
+	output_string(out, ", \"process\": ");
+	output_number(out, task->of_process.number);
+	output_string(out, ", \"thread\": ");
+	output_number(out, task->of_thread.number);
+}
+
 void format_json_opening(struct output *out, const struct trace *trace)
 {
 	output_format(out, "{\"version\": %d, \"complete\": %s, \"gaps\": [", JSON_VERSION,
@@ -22,7 +34,8 @@ void format_json_opening(struct output *out, const struct trace *trace)
 	array_for_each(gap, &trace->gaps) {
 		format_json_string(out, gap == trace->gaps.items ? "{" : ", {", "reason",
 				   gap->reason);
-		output_format(out, ", \"pid\": %d, \"requested\": %s}", gap->pid,
+		output_format(out, ", \"pid\": %d, \"process\": %u, \"requested\": %s}",
+			      gap->process.id, gap->process.number,
 			      gap->requested ? "true" : "false");
 	}
 	output_string(out, "]");

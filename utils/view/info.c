@@ -94,7 +94,7 @@ static void build_tree(struct summary *summary, const struct filter *filter)
 
 static bool is_exec(const struct process *process)
 {
-	return process->parent && process->parent->pid == process->pid;
+	return process->first != process;
 }
 
 static const char *origin_of(const struct process *process)
@@ -168,10 +168,9 @@ static void print_threads(struct output *out, const struct summary *summary,
 	for (size_t i = node_of(summary, process)->first_task; i != NONE;
 	     i = summary->next_task[i]) {
 		const struct task *task = &summary->trace->tasks.items[i];
-		bool borrowed = process && task->identity.pid != process->pid;
 
-		output_format(out, "%*s%s %d  ", indent, "", borrowed ? "vfork" : "thread",
-			      task->identity.tid);
+		output_format(out, "%*s%s %s  ", indent, "", task->is_vforked ? "vfork" : "thread",
+			      actor_label(&task->of_thread).text);
 		output_escaped(out, task->name, TEXT_TERMINAL);
 		output_format(out, "  %" PRIu64 " call%s\n", summary->task_calls[i],
 			      summary->task_calls[i] == 1 ? "" : "s");
@@ -183,7 +182,8 @@ static void print_process(struct output *out, const struct summary *summary,
 {
 	int indent = 2 + 2 * (int)(depth < MAX_INDENT ? depth : MAX_INDENT);
 
-	output_format(out, "%*sprocess %d  %s", indent, "", process->pid, origin_of(process));
+	output_format(out, "%*sprocess %s  %s", indent, "", actor_label(&process->actor).text,
+		      origin_of(process));
 	if (!process->forked_from) {
 		output_string(out, "  ");
 		output_escaped(out, process->command, TEXT_TERMINAL);
@@ -264,8 +264,8 @@ static void print_text(struct output *out, const struct summary *summary)
 	print_field(out, "losses", trace->gaps.count ? "" : "none");
 	array_for_each(gap, &trace->gaps) {
 		output_format(out, "%-12s ", gap == trace->gaps.items ? "losses" : "");
-		if (gap->pid)
-			output_format(out, "process %d: ", gap->pid);
+		if (gap->process.id)
+			output_format(out, "process %s: ", actor_label(&gap->process).text);
 		output_escaped(out, gap->reason, TEXT_TERMINAL);
 		output_string(out, "\n");
 	}
@@ -285,6 +285,7 @@ static void print_json_process(struct output *out, const struct summary *summary
 
 	output_format(out, "\n  {\"id\": %u, \"pid\": %d, \"parent_pid\": %d", process->number,
 		      process->pid, process->parent_pid);
+	print_json_number(out, "process", true, process->actor.number);
 	print_json_number(out, "parent", process->parent,
 			  process->parent ? process->parent->number : 0);
 	format_json_string(out, ", ", "origin", origin_of(process));
@@ -297,9 +298,8 @@ static void print_json_process(struct output *out, const struct summary *summary
 	for (size_t i = first; i != NONE; i = summary->next_task[i]) {
 		const struct task *task = &summary->trace->tasks.items[i];
 
-		output_format(out, "%s{\"pid\": %d, \"tid\": %d", i == first ? "" : ", ",
-			      task->identity.pid, task->identity.tid);
-		format_json_string(out, ", ", "name", task->name);
+		format_json_string(out, i == first ? "{" : ", {", "name", task->name);
+		format_json_task(out, task);
 		output_format(out, ", \"calls\": %" PRIu64 "}", summary->task_calls[i]);
 	}
 	output_string(out, "]}");

@@ -38,10 +38,7 @@ static void print_place(struct output *out, const struct trace *trace, const str
 {
 	output_string(out, ", \"time_ns\": ");
 	output_number(out, event->time);
-	output_string(out, ", \"pid\": ");
-	output_number(out, (uint32_t)task->identity.pid);
-	output_string(out, ", \"tid\": ");
-	output_number(out, (uint32_t)task->identity.tid);
+	format_json_task(out, task);
 	output_string(out, ", \"depth\": ");
 	output_number(out, event->depth);
 	if (event->lane) {
@@ -71,9 +68,12 @@ static void print_wait(struct output *out, const struct waits *waits, const stru
 		      shown.reason->key, wait_state_keys[shown.reason->state]);
 	output_number(out, event->off);
 	if (shown.waker)
-		output_format(out, ", \"waker_pid\": %u, \"waker_tid\": %u",
+		output_format(out,
+			      ", \"waker_pid\": %u, \"waker_tid\": %u, \"waker_process\": %u, "
+			      "\"waker_thread\": %u",
 			      (uint32_t)shown.waker->identity.pid,
-			      (uint32_t)shown.waker->identity.tid);
+			      (uint32_t)shown.waker->identity.tid, shown.waker->of_process.number,
+			      shown.waker->of_thread.number);
 	if (shown.wait->timed_out)
 		output_string(out, ", \"timed_out\": true");
 	if (shown.wait->is_spread)

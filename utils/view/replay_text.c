@@ -232,8 +232,8 @@ static void describe_wait(struct output *out, const struct shown_wait *shown, ui
 	output_format(out, "waited %s for %s", round_time(off).text,
 		      shown->reason->phrase ? shown->reason->phrase : "something unknown");
 	if (shown->waker)
-		output_format(out, ", %s by %d", shown->was_held ? "held" : "woken",
-			      shown->waker->identity.tid);
+		output_format(out, ", %s by %s", shown->was_held ? "held" : "woken",
+			      actor_label(&shown->waker->of_thread).text);
 	if (shown->wait->timed_out)
 		output_string(out, ", and timed out");
 }
@@ -289,11 +289,11 @@ static void list_unfinished(struct printer *printer)
 		listed = call > printer->unfinished.items && call[-1].task == call->task
 				 ? listed + 1
 				 : 1;
-		output_format(out, "#   [%6d] %s  %s\n", call->task->identity.tid, label->name,
-			      label->location);
+		output_format(out, "#   [%6s] %s  %s\n", actor_label(&call->task->of_thread).text,
+			      label->name, label->location);
 		if (listed == LISTED_PER_THREAD && count > listed)
-			output_format(out, "#   [%6d] and %zu more\n", call->task->identity.tid,
-				      count - listed);
+			output_format(out, "#   [%6s] and %zu more\n",
+				      actor_label(&call->task->of_thread).text, count - listed);
 	}
 }
 
@@ -301,8 +301,9 @@ static void print_batch(struct printer *printer, const struct walk_batch *batch)
 {
 	if (batch->task != printer->task) {
 		printer->task = batch->task;
-		printer->column_length = (size_t)snprintf(printer->column, sizeof(printer->column),
-							  " [%6d] | ", batch->task->identity.tid);
+		printer->column_length =
+			(size_t)snprintf(printer->column, sizeof(printer->column), " [%6s] | ",
+					 actor_label(&batch->task->of_thread).text);
 	}
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct walk_event *event = &batch->events[i];

@@ -72,6 +72,10 @@ static struct cells cells_of(const struct trace *trace, const struct stats *stat
 		add(&cells, "cpu_ns", NULL, row->cpu);
 		add(&cells, "self_cpu_ns", NULL, row->self_cpu);
 	}
+	if (group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE)
+		add(&cells, "process", NULL, row->task->of_process.number);
+	if (group == STATS_BY_THREAD || group == STATS_BY_LANE)
+		add(&cells, "thread", NULL, row->task->of_thread.number);
 	return cells;
 }
 

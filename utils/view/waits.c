@@ -130,8 +130,8 @@ static void print_json_states(const struct printer *printer, const struct states
 
 		format_json_string(out, row == states->threads.items ? "\n  {" : ",\n  {", "name",
 				   task->name);
-		output_format(out, ", \"pid\": %d, \"tid\": %d, \"switches\": %s",
-			      task->identity.pid, task->identity.tid,
+		format_json_task(out, task);
+		output_format(out, ", \"switches\": %s",
 			      printer->waits->tasks[row->index].has_switches ? "true" : "false");
 		print_json_times(out, ", ", &row->total);
 		output_string(out, "}");
@@ -182,17 +182,14 @@ static void print_json_path(const struct printer *printer, const struct critical
 		      ", \"critical_path\": [",
 		      critical->length, critical->handovers);
 	array_for_each(step, &critical->steps) {
-		const struct task_identity *task =
-			&printer->trace->tasks.items[step->task].identity;
 		number_array stack = stack_of(critical, step->node);
 
 		format_json_string(out, step == critical->steps.items ? "\n  {" : ",\n  {", "name",
 				   stack.count ? functions[stack.items[0]].name : "<other>");
+		format_json_task(out, &printer->trace->tasks.items[step->task]);
 		output_format(out,
-			      ", \"pid\": %d, \"tid\": %d, \"shared\": %s, \"start_ns\": %" PRIu64
-			      ", \"end_ns\": %" PRIu64,
-			      task->pid, task->tid, step->is_shared ? "true" : "false", step->start,
-			      step->end);
+			      ", \"shared\": %s, \"start_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64,
+			      step->is_shared ? "true" : "false", step->start, step->end);
 		print_json_times(out, ", ", &step->times);
 		output_string(out, ", \"stack\": [");
 		while (stack.count--) {
@@ -284,7 +281,7 @@ static void print_text_states(const struct printer *printer, const struct states
 		const struct task *task = &printer->trace->tasks.items[item->row->index];
 
 		print_times(out, is_used, &item->row->total);
-		output_format(out, "%d ", task->identity.tid);
+		output_format(out, "%s ", actor_label(&task->of_thread).text);
 		output_escaped(out, task->name, TEXT_TERMINAL);
 		output_string(out, "\n");
 	}
@@ -352,9 +349,9 @@ static void print_text_path(const struct printer *printer, const struct critical
 		output_format(out, "%*s ", UNITS_TIME_WIDTH, units_time(step->start).text);
 		print_time(out, step->end);
 		print_time(out, time);
-		output_format(out, "%5.1f%%  %-9s %8d%s ",
+		output_format(out, "%5.1f%%  %-9s %8s%s ",
 			      100 * (double)time / (double)critical->length, wait_state_keys[most],
-			      printer->trace->tasks.items[step->task].identity.tid,
+			      actor_label(&printer->trace->tasks.items[step->task].of_thread).text,
 			      step->is_shared ? "+" : " ");
 		print_stack(printer, &stack);
 		output_string(out, "\n");

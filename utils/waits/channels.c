@@ -272,7 +272,8 @@ static void link_end(struct syncs *syncs, const struct channel *channel, struct 
 		close = NULL;
 	if (exit &&
 	    ((close && (close->time > exit->time || close->time >= wake->began)) ||
-	     !((write && tasks[write->task].identity.pid == tasks[exit->task].identity.pid) ||
+	     !((write &&
+		tasks[write->task].of_process.number == tasks[exit->task].of_process.number) ||
 	       (exit->time + CLOSING >= wake->time && wake->time - wake->began >= SYNC_SLEPT))))
 		exit = NULL;
 	if (!exit) {

@@ -10,22 +10,25 @@
 /* After its last sync a process has its memory to give back. Signals are as slow at most. */
 #define PROCESS_END 20000000
 
-/* What is known of a process, by its pid. */
+/* What is known of a process. */
 struct member {
-	const struct sync *spawn;      /* the start of the image that comes next */
+	const struct sync *spawn;
 	const struct sync *last_start; /* of a child whose pid is not known */
 	const struct sync *end;
 	const struct sync *kill; /* that has not interrupted anything yet */
 	const struct sync *last_kill;
 	const struct sync *child_end;
+	const struct sync *nameless_end; /* of a child whose pid here is not known */
 	bool was_killed;
+	bool has_begun;
 };
 
 struct family {
 	struct syncs *syncs;
 	struct waits *waits;
-	struct intern pids;
 	ARRAY(struct member) members;
+	struct intern names;   /* each a namespace and a pid, or an actor's number */
+	number_array holders;  /* by name: 1 + the index of the member that has it now, or 0 */
 	struct intern numbers; /* of starts */
 	ARRAY(const struct sync *) starts;
 	struct intern handles; /* pthread_t */
@@ -38,10 +41,55 @@ static const struct task *task_of(const struct family *family, const struct sync
 	return &family->syncs->trace->tasks.items[sync->task];
 }
 
-/* It moves at the next call. */
-static struct member *member_of(struct family *family, int32_t pid)
+/* This and the members move at the next call that gives one. */
+static uint32_t *holder_of(struct family *family, bool is_pid, uint64_t namespace, uint32_t id)
 {
-	return syncs_slot(&family->members, intern_add(&family->pids, &pid, sizeof(pid)));
+	const uint64_t key[] = { is_pid, namespace, id };
+
+	return syncs_slot(&family->holders, intern_add(&family->names, key, sizeof(key)));
+}
+
+static struct member *member_at(struct family *family, uint32_t *holder)
+{
+	if (!*holder) {
+		array_add(&family->members);
+		*holder = (uint32_t)family->members.count;
+	}
+	return &family->members.items[*holder - 1];
+}
+
+static struct member *member_of(struct family *family, const struct actor *process)
+{
+	return member_at(family, holder_of(family, false, 0, process->number));
+}
+
+/* Who `asker` means by a pid, at the time of the sync in hand. */
+static uint32_t *holder_of_pid(struct family *family, const struct process *asker, uint64_t pid)
+{
+	return holder_of(family, true, asker ? asker->namespace : 0, (uint32_t)pid);
+}
+
+static struct member *member_named_in(struct family *family, const struct sync *sync, uint64_t pid)
+{
+	return member_at(family, holder_of_pid(family, task_of(family, sync)->process, pid));
+}
+
+/* A process takes over its pids. Its parent may have spawned or signalled it by one already. */
+static void name_member(struct family *family, const struct process *image)
+{
+	const struct process *parent = image->first->parent;
+	bool has_outer_name = parent && image->pid_for_parent;
+	uint32_t holder = *holder_of(family, false, 0, image->actor.number);
+
+	if (!holder && has_outer_name) {
+		holder = *holder_of_pid(family, parent, (uint32_t)image->pid_for_parent);
+		holder = holder && family->members.items[holder - 1].has_begun ? 0 : holder;
+	}
+	member_at(family, &holder)->has_begun = true;
+	*holder_of(family, false, 0, image->actor.number) = holder;
+	*holder_of_pid(family, image, (uint32_t)image->pid) = holder;
+	if (has_outer_name)
+		*holder_of_pid(family, parent, (uint32_t)image->pid_for_parent) = holder;
 }
 
 static struct sync **end_of(const struct family *family, const struct process *process)
@@ -58,7 +106,7 @@ static void find_ends(struct family *family)
 		struct sync *end = syncs_at(family->syncs,
 					    family->syncs->tasks[task - trace->tasks.items].last);
 
-		if (!task->first || !task->process || task->process->pid != task->identity.pid)
+		if (!task->first || !task->process || task->is_vforked)
 			continue;
 
 		struct sync **known = end_of(family, task->process);
@@ -86,31 +134,33 @@ static const struct sync *find_process_start(struct family *family, const struct
 
 	if (!parent || !*end_of(family, parent))
 		return NULL;
-	if (parent->pid == process->pid)
+	if (process->first != process)
 		return *end_of(family, parent);
 	if (begin->object)
 		return *syncs_slot(&family->starts,
 				   syncs_number(family->syncs, &family->numbers,
 						*end_of(family, parent), begin->object));
 
-	const struct sync *spawn = member_of(family, process->pid)->spawn;
+	const struct sync *spawn = member_of(family, &process->actor)->spawn;
 
-	return spawn ? spawn : member_of(family, parent->pid)->last_start;
+	return spawn ? spawn : member_of(family, &parent->actor)->last_start;
 }
 
 static void take_begin(struct family *family, struct sync *begin)
 {
 	const struct task *task = task_of(family, begin);
-	bool is_main = task->identity.tid == task->identity.pid;
+	bool is_main = task_is_main(task);
 	const struct sync *start = NULL;
 
 	*syncs_slot(&family->threads,
 		    syncs_number(family->syncs, &family->handles, begin, begin->extra)) =
 		syncs_at(family->syncs, family->syncs->tasks[begin->task].last);
-	if (is_main && task->process && task->process->pid == task->identity.pid)
+	if (task->process && !task->is_vforked)
+		name_member(family, task->process);
+	if (is_main && task->process && !task->is_vforked)
 		start = find_process_start(family, begin);
 	else if (is_main && task->process)
-		start = member_of(family, task->identity.pid)->spawn;
+		start = member_named_in(family, begin, (uint32_t)task->identity.pid)->spawn;
 	else if (begin->object)
 		start = *syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers,
 								  begin, begin->object));
@@ -135,10 +185,16 @@ static void take_start(struct family *family, const struct sync *start)
 	if (start->object)
 		*syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers, start,
 							  start->object)) = start;
-	if (sync_is_wake(next, CAUSE_SPAWN) && next->result)
-		member_of(family, (int32_t)next->result)->spawn = start;
-	else
-		member_of(family, task_of(family, start)->identity.pid)->last_start = start;
+	if (sync_is_wake(next, CAUSE_SPAWN) && next->result) {
+		uint32_t *holder =
+			holder_of_pid(family, task_of(family, start)->process, next->result);
+
+		/* Whoever had the pid before has gone. */
+		*holder = 0;
+		member_at(family, holder)->spawn = start;
+	} else {
+		member_of(family, &task_of(family, start)->of_process)->last_start = start;
+	}
 }
 
 static void take_end(struct family *family, const struct sync *end)
@@ -148,20 +204,26 @@ static void take_end(struct family *family, const struct sync *end)
 	if (!process || *end_of(family, process) != end)
 		return;
 
-	struct member *member = member_of(family, process->pid);
+	struct member *member = member_of(family, &process->actor);
 
 	member->end = end;
 	member->spawn = NULL;
 	member->was_killed = member->last_kill && !(end->flags & SYNC_ENDS_PROCESS);
 	member->last_kill = member->kill = NULL;
-	member_of(family, process->parent_pid)->child_end = end;
+	if (process->parent_pid) {
+		member_named_in(family, end, (uint32_t)process->parent_pid)->child_end = end;
+	} else if (process->first->parent) {
+		member = member_of(family, &process->first->parent->actor);
+		member->child_end = end;
+		member->nameless_end = process->pid_for_parent ? member->nameless_end : end;
+	}
 	*array_add(&family->syncs->exits) = syncs_index(family->syncs, end);
 }
 
 /* A killed process is dated by when the recorder last saw it, which may be before the signal. */
 static void take_kill(struct family *family, const struct sync *kill)
 {
-	struct member *member = member_of(family, (int32_t)kill->object);
+	struct member *member = member_named_in(family, kill, kill->object);
 
 	member->kill = member->last_kill = kill;
 	member->was_killed |= member->end && !(member->end->flags & SYNC_ENDS_PROCESS);
@@ -169,10 +231,16 @@ static void take_kill(struct family *family, const struct sync *kill)
 
 static void take_wait_for_child(struct family *family, struct sync *wake)
 {
-	struct member child = *member_of(
-		family, wake->result ? (int32_t)wake->result : task_of(family, wake)->identity.pid);
-	const struct sync *end = wake->result ? child.end : child.child_end;
+	struct member child =
+		wake->result ? *member_named_in(family, wake, wake->result) : (struct member){ 0 };
+	struct member *parent = member_of(family, &task_of(family, wake)->of_process);
+	const struct sync *end = wake->result ? child.end : parent->child_end;
 
+	/* Without /proc, a child in a new namespace cannot know the pid that its parent sees. */
+	if (!end && !child.has_begun) {
+		end = parent->nameless_end;
+		parent->nameless_end = NULL;
+	}
 	if (!end || (wake->result && child.was_killed))
 		return;
 
@@ -189,7 +257,7 @@ static void take_wait_for_child(struct family *family, struct sync *wake)
 /* The signal may have come from a kill, or from the end of a child. */
 static void take_interruption(struct family *family, struct sync *wake)
 {
-	struct member *member = member_of(family, task_of(family, wake)->identity.pid);
+	struct member *member = member_of(family, &task_of(family, wake)->of_process);
 	const struct sync *signal = member->kill;
 
 	if (!signal || (member->child_end && member->child_end->time > signal->time))
@@ -239,7 +307,7 @@ static uint32_t find_last_task(struct family *family)
 	while (!first->first && first != array_last(&syncs->trace->tasks))
 		first++;
 
-	const struct sync *launched = member_of(family, first->identity.pid)->end;
+	const struct sync *launched = member_of(family, &first->of_process)->end;
 
 	return launched && launched->time >= latest->time / 2 ? launched->task : latest->task;
 }
@@ -266,7 +334,8 @@ void family_link(struct syncs *syncs, struct waits *waits)
 			take_wake(&family, sync);
 	}
 	waits->last_task = find_last_task(&family);
-	intern_free(&family.pids);
+	intern_free(&family.names);
+	free(family.holders.items);
 	intern_free(&family.numbers);
 	intern_free(&family.handles);
 	free(family.members.items);

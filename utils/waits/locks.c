@@ -236,7 +236,7 @@ static void take_notice(struct locks *locks, const struct sync *sync)
 	if (sync->type != SYNC_NOTIFY || holder->has_notified)
 		return;
 	holder->has_notified = true;
-	if (task->identity.tid != task->identity.pid && is_python_before(locks, sync, 13))
+	if (!task_is_main(task) && is_python_before(locks, sync, 13))
 		array_for_each(open, &holder->open)
 			if (syncs_at(locks->syncs, *open) != acquire)
 				syncs_at(locks->syncs, *open)->flags |= SYNC_LASTS_FOR_LIFE;

@@ -73,7 +73,7 @@ static void find_pickups(struct syncs *syncs, const struct queue *queue, uint32_
 		uint32_t index = syncs_at(syncs, *get)->task;
 		const struct task *task = &syncs->trace->tasks.items[index];
 
-		if (task->identity.tid == task->identity.pid)
+		if (task_is_main(task))
 			return;
 		workers += last_queue[index] != number;
 		last_queue[index] = number;

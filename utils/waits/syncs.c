@@ -150,7 +150,7 @@ static void end_task(struct reader *reader, const struct task *task, bool has_en
 	bool has_syncs = syncs->tasks[reader->task].samples.count ||
 			 syncs->list.count > syncs->tasks[reader->task].first + 1;
 
-	if (!has_ended && has_syncs && task->process && task->process->pid == task->identity.pid)
+	if (!has_ended && has_syncs && task->process && !task->is_vforked)
 		ticks = MAX(ticks, task->process->end);
 
 	uint64_t end = MIN(trace_time(syncs->trace, ticks), WAITS_END_OF_TIME);

@@ -157,11 +157,11 @@ static void find_spinning(struct whatif *whatif, const struct waits *waits, stru
 		    !(loop->polls || ends_on_cue(waits, survey, loop)))
 			continue;
 		doubts_add(whatif, waits->trace,
-			   "%.200s may be spinning for %s in thread %d; the model cannot see what "
+			   "%.200s may be spinning for %s in thread %s; the model cannot see what "
 			   "for, and takes that as work",
 			   waits->trace->functions.items[loop->function].name,
 			   units_time(loop->cpu).text,
-			   waits->trace->tasks.items[loop->when.task].identity.tid);
+			   actor_label(&waits->trace->tasks.items[loop->when.task].of_thread).text);
 		count++;
 	}
 	array_for_each(sync, &waits->syncs->list)

@@ -285,7 +285,7 @@ class Tracks {
       return {
         title: `Thread ${this.threadName(track)}`,
         facts: [
-          ['Process', String(pid[row])],
+          ['Process', pid[row]],
           ['In calls', formatTime(running[row])],
           size,
           ...this.waits.totalsOf(track),

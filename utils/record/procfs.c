@@ -1,0 +1,111 @@
+#include "utils/record/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/format/proc.h"
+
+#define TEXT_SIZE 8192
+#define PATH_SIZE 64
+
+/* The text is empty if the file cannot be read. */
+static void read_text(const char *path, char text[TEXT_SIZE])
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? 0 : read(fd, text, TEXT_SIZE - 1);
+
+	text[length > 0 ? length : 0] = '\0';
+	if (fd >= 0)
+		close(fd);
+}
+
+pid_t procfs_pid(pid_t pid)
+{
+	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	char path[PATH_SIZE], text[TEXT_SIZE];
+
+	if (fd < 0)
+		return pid;
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
+	read_text(path, text);
+	close(fd);
+
+	uint64_t number = proc_parse_pids(text, "\nPid:").last;
+
+	return number ? (pid_t)number : pid;
+}
+
+bool procfs_is_stopped(pid_t number)
+{
+	char path[PATH_SIZE], text[TEXT_SIZE];
+	struct proc_stat stat;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", number);
+	read_text(path, text);
+	return proc_parse_stat(text, &stat) && stat.state == 'T';
+}
+
+/* 0 if this user may not know it. */
+static uint64_t namespace_at(const char *path)
+{
+	char link[PATH_SIZE] = "";
+
+	return readlink(path, link, sizeof(link) - 1) > 0 ? proc_parse_namespace(link) : 0;
+}
+
+static void make_listing(struct procfs_listing *listing)
+{
+	number_array numbers = file_list_numbered("/proc", "");
+	char path[PATH_SIZE], text[TEXT_SIZE];
+
+	array_for_each(number, &numbers) {
+		snprintf(path, sizeof(path), "/proc/%u/ns/pid", *number);
+
+		uint64_t key[2] = { namespace_at(path) };
+
+		if (key[0] == listing->own_namespace)
+			continue;
+		snprintf(path, sizeof(path), "/proc/%u/status", *number);
+		read_text(path, text);
+
+		struct proc_pids pids = proc_parse_pids(text, "\nNSpid:");
+
+		/* With one pid only, it is in the namespace of /proc itself. */
+		key[1] = pids.last;
+		if (pids.before_last || !pids.last)
+			intern_add(&listing->processes, key, sizeof(key));
+	}
+	free(numbers.items);
+	listing->is_made = true;
+}
+
+static bool is_listed(const struct procfs_listing *listing, uint64_t namespace, pid_t pid)
+{
+	const uint64_t key[] = { namespace, (uint64_t)pid };
+
+	return intern_find(&listing->processes, key, sizeof(key)) != INTERN_ABSENT;
+}
+
+bool procfs_is_gone(struct procfs_listing *listing, uint64_t namespace, pid_t pid)
+{
+	if (!listing->own_namespace)
+		listing->own_namespace = namespace_at("/proc/self/ns/pid");
+	if (!listing->own_namespace || !namespace)
+		return false;
+	if (namespace == listing->own_namespace)
+		return kill(pid, 0) != 0 && errno == ESRCH;
+	if (!listing->is_made)
+		make_listing(listing);
+	return !is_listed(listing, namespace, pid) && !is_listed(listing, 0, pid) &&
+	       !is_listed(listing, namespace, 0);
+}
+
+void procfs_listing_free(struct procfs_listing *listing)
+{
+	intern_free(&listing->processes);
+}

@@ -1,0 +1,164 @@
+#include "utils/trace/actor.h"
+
+#include <stdio.h>
+
+#include "utils/trace/trace.h"
+
+struct actor_label actor_label(const struct actor *actor)
+{
+	struct actor_label label;
+
+	if (actor->shares_id)
+		snprintf(label.text, sizeof(label.text), "%d#%u", actor->id, actor->number);
+	else
+		snprintf(label.text, sizeof(label.text), "%d", actor->id);
+	return label;
+}
+
+/* Pairs of numbers, each with a value that starts as 0. */
+struct table {
+	struct intern keys;
+	number_array values;
+};
+
+/* It moves at the next call. */
+static uint32_t *value_of(struct table *table, uint32_t first, uint32_t second)
+{
+	const uint32_t key[] = { first, second };
+	uint32_t index = intern_add(&table->keys, key, sizeof(key));
+
+	return index < table->values.count ? &table->values.items[index]
+					   : array_add(&table->values);
+}
+
+static void table_free(struct table *table)
+{
+	intern_free(&table->keys);
+	free(table->values.items);
+}
+
+/* A trace that has no origins can tell a vfork child only by its pid. */
+static bool is_vforked(const struct task *task)
+{
+	return task->process && (task->identity.pid != task->process->pid ||
+				 (task->identity.origin == TASK_ORIGIN_VFORK &&
+				  task->identity.tid == task->identity.pid));
+}
+
+/*
+ * A vfork child writes under its parent's log until it calls exec, and is one process with the
+ * image that follows. Going back in time, that is the latest seen with this parent and this pid.
+ */
+static void find_processes(struct trace *trace)
+{
+	const struct process *images = trace->processes.items;
+	size_t unseen = trace->processes.count;
+	uint32_t highest = unseen ? images[unseen - 1].number : 0;
+	struct table spawned = { 0 };
+
+	array_for_each(image, &trace->processes)
+		image->actor = (struct actor){ .number = image->first->number, .id = image->pid };
+	for (size_t i = trace->tasks.count; i--;) {
+		struct task *task = &trace->tasks.items[i];
+		uint32_t number =
+			task->process ? task->process->actor.number : task->identity.process;
+
+		for (; unseen && images[unseen - 1].start >= task->first; unseen--) {
+			const struct process *image = &images[unseen - 1];
+
+			if (image->parent && image->first == image && !image->forked_from)
+				*value_of(&spawned, image->parent->actor.number,
+					  (uint32_t)image->pid) = image->number;
+		}
+		task->is_vforked = is_vforked(task);
+		if (task->is_vforked) {
+			uint32_t *next = value_of(&spawned, number, (uint32_t)task->identity.pid);
+
+			number = *next ? *next : highest + task->identity.number;
+			*next = 0;
+		}
+		task->of_process = (struct actor){ .number = number, .id = task->identity.pid };
+	}
+	table_free(&spawned);
+}
+
+/* A main thread goes on through exec. Any other with an id that its process has had is a new one.
+ */
+static void find_threads(struct trace *trace)
+{
+	struct table latest = { 0 };
+
+	array_for_each(task, &trace->tasks) {
+		const struct task_identity *identity = &task->identity;
+		uint32_t *number =
+			value_of(&latest, task->of_process.number, (uint32_t)identity->tid);
+
+		if (!*number || (identity->origin == TASK_ORIGIN_THREAD && !task_is_main(task)))
+			*number = identity->number;
+		task->of_thread = (struct actor){ .number = *number, .id = identity->tid };
+	}
+	table_free(&latest);
+}
+
+enum kind {
+	PROCESS,
+	THREAD
+};
+
+struct ids {
+	struct table unique_ids; /* by kind and number */
+	struct table holders;	 /* how many, by kind and id */
+	struct table taken;	 /* by id: viewers have one range for pids and tids */
+	int32_t spare_count;
+};
+
+/* `given` is the unique id that the actor must have, or 0. */
+static void count(struct ids *ids, enum kind kind, struct actor *actor, int32_t given)
+{
+	uint32_t *unique = value_of(&ids->unique_ids, kind, actor->number);
+
+	if (!*unique) {
+		bool is_taken = (*value_of(&ids->taken, 0, (uint32_t)actor->id))++;
+
+		++*value_of(&ids->holders, kind, (uint32_t)actor->id);
+		*unique = (uint32_t)(given	? given
+				     : is_taken ? ACTOR_FIRST_SPARE_ID + ids->spare_count++
+						: actor->id);
+	}
+	actor->unique_id = (int32_t)*unique;
+}
+
+static void note_sharing(struct ids *ids, enum kind kind, struct actor *actor)
+{
+	actor->shares_id = *value_of(&ids->holders, kind, (uint32_t)actor->id) > 1;
+}
+
+/* Those that made calls come first, and so keep their ids. */
+static void share_out_ids(struct trace *trace)
+{
+	struct ids ids = { 0 };
+
+	array_for_each(task, &trace->tasks) {
+		count(&ids, PROCESS, &task->of_process, 0);
+		count(&ids, THREAD, &task->of_thread,
+		      task_is_main(task) ? task->of_process.unique_id : 0);
+	}
+	array_for_each(image, &trace->processes)
+		count(&ids, PROCESS, &image->actor, 0);
+	array_for_each(image, &trace->processes)
+		note_sharing(&ids, PROCESS, &image->actor);
+	array_for_each(task, &trace->tasks) {
+		note_sharing(&ids, PROCESS, &task->of_process);
+		note_sharing(&ids, THREAD, &task->of_thread);
+	}
+	table_free(&ids.unique_ids);
+	table_free(&ids.holders);
+	table_free(&ids.taken);
+}
+
+void actors_find(struct trace *trace)
+{
+	find_processes(trace);
+	find_threads(trace);
+	share_out_ids(trace);
+}
