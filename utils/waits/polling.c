@@ -2,7 +2,12 @@
  * A thread that looks at a flag between short sleeps has no sync with the one that sets it. But its
  * loop ends just after that one has woken, stopped or ended. If such turns are rare, that is taken
  * to be no accident.
+ *
+ * A thread that looks at a child between sleeps, as subprocess does when it is given a timeout,
+ * needs no such guess: its last look names the child.
  */
+#include <sys/param.h>
+
 #include "utils/waits/syncs.h"
 
 /* In nanoseconds: the longest sleep of a poll, and the shortest wait that makes a turn. */
@@ -97,7 +102,7 @@ static void explain_loop(struct syncs *syncs, const turn_array *turns, struct sy
 static bool is_nap(const struct sync *sync)
 {
 	return sync_is_wake(sync, CAUSE_SLEEP) && sync->time - sync->began <= LONGEST_NAP &&
-	       sync_before(sync)->type != SYNC_ACQUIRE;
+	       !(sync->flags & SYNC_AWAITS_CHILD) && sync_before(sync)->type != SYNC_ACQUIRE;
 }
 
 /* Whether a poll may do this between its naps. */
@@ -108,7 +113,66 @@ static bool is_look(const struct sync *sync)
 		sync->partner != NO_SYNC);
 }
 
-void polling_link(struct syncs *syncs)
+/* The sleep before a look at a child, or NULL if the task last waited for something else. */
+static struct sync *sleep_before(struct sync *look)
+{
+	for (struct sync *sync = look - 1; sync->type != SYNC_BEGIN; sync--) {
+		if (sync_is_wake(sync, CAUSE_SLEEP))
+			return sync;
+		if (sync->type == SYNC_START_PROCESS ||
+		    (sync_is_wake(sync, CAUSE_CHILD) && sync->outcome != OUTCOME_TIMED_OUT))
+			break;
+	}
+	return NULL;
+}
+
+/* The look that found the child still running before a sleep, or NULL. */
+static struct sync *look_before(struct sync *sleep)
+{
+	for (struct sync *sync = sleep - 1; sync->type != SYNC_BEGIN; sync--) {
+		if (sync_is_wake(sync, CAUSE_CHILD))
+			return sync->outcome == OUTCOME_TIMED_OUT ? sync : NULL;
+		if (sync->type == SYNC_START_PROCESS || sync_is_wake(sync, CAUSE_SLEEP))
+			break;
+	}
+	return NULL;
+}
+
+/* `found` is a wait that reaped a child at once. The loop notices an end as late as it did. */
+static void explain_child_loop(struct syncs *syncs, struct sync *found)
+{
+	const struct sync *end = syncs_at(syncs, found->cause);
+	struct sync *last = sleep_before(found), *look = last ? look_before(last) : NULL;
+
+	if (!look)
+		return;
+
+	struct sync *earlier = sleep_before(look);
+	uint64_t length = last->time - last->began;
+
+	/* One long sleep is no loop, and would last as long with a quicker child. */
+	if (length > LONGEST_NAP && !(earlier && look_before(earlier)))
+		return;
+	for (struct sync *sleep = last; sleep && (look = look_before(sleep));
+	     sleep = sleep_before(look))
+		sleep->flags |= SYNC_IS_EXPLAINED | SYNC_AWAITS_CHILD;
+	if (end->time > last->time)
+		return;
+	syncs_explain(syncs, last, end);
+	*array_add(&syncs->links) =
+		(struct link){ sync_effect(end), sync_effect(last),
+			       MIN(last->time - end->time, 2 * length), LINK_DELAY };
+}
+
+static void explain_child_loops(struct syncs *syncs)
+{
+	array_for_each(sync, &syncs->list)
+		if (sync_is_wake(sync, CAUSE_CHILD) && sync->outcome == OUTCOME_DONE &&
+		    sync->cause != NO_SYNC && syncs_at(syncs, sync->cause)->time <= sync->began)
+			explain_child_loop(syncs, sync);
+}
+
+static void guess_flag_loops(struct syncs *syncs)
 {
 	turn_array turns = find_turns(syncs);
 	struct sync *first = NULL, *last = NULL;
@@ -138,4 +202,10 @@ void polling_link(struct syncs *syncs)
 		gil_waits = 0;
 	}
 	free(turns.items);
+}
+
+void polling_link(struct syncs *syncs)
+{
+	explain_child_loops(syncs);
+	guess_flag_loops(syncs);
 }

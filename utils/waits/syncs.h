@@ -24,6 +24,7 @@ enum sync_flag {
 	SYNC_WAITS = 256,    /* it ends in a wait for a condition */
 
 	SYNC_ENDS_PROCESS = 512,
+	SYNC_AWAITS_CHILD = 1024, /* a sleep between looks at whether a child has ended */
 };
 
 /*

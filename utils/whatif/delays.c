@@ -15,8 +15,8 @@ static uint64_t awaited(const struct syncs *syncs, const struct sync *wake)
 }
 
 /*
- * A wait that times out and is tried again until it succeeds is as long as others make it. So are
- * the sleeps between looks at a child. Returns a flag for each of the task's syncs.
+ * A wait that times out and is tried again until it succeeds is as long as others make it.
+ * Returns a flag for each of the task's syncs.
  */
 static bool *find_retries(const struct draft *draft, uint32_t task)
 {
@@ -31,19 +31,14 @@ static bool *find_retries(const struct draft *draft, uint32_t task)
 			continue;
 
 		uint64_t length = wake->time - wake->began;
-		bool follows =
-			next &&
-			(wake->outcome == OUTCOME_TIMED_OUT || wake->detail == CAUSE_SLEEP) &&
-			draft_cpu(draft, task, wake->time, next->began) <= MAX(length / 4, TRIFLE);
 
-		if (follows && wake->detail == CAUSE_SLEEP)
-			is_retry[wake - first] = next->detail == CAUSE_CHILD &&
-						 sync_is_wake(sync_before(wake), CAUSE_CHILD);
-		else if (follows)
-			is_retry[wake - first] = wake->detail == next->detail &&
-						 awaited(syncs, wake) == awaited(syncs, next);
+		is_retry[wake - first] =
+			next && wake->outcome == OUTCOME_TIMED_OUT &&
+			wake->detail == next->detail &&
+			awaited(syncs, wake) == awaited(syncs, next) &&
+			draft_cpu(draft, task, wake->time, next->began) <= MAX(length / 4, TRIFLE);
 		if (is_retry[wake - first])
-			next = wake->detail == CAUSE_SLEEP ? next : wake;
+			next = wake;
 		else if ((wake->flags & SYNC_IS_EXPLAINED) &&
 			 (length >= SYNC_SLEPT || wake->detail == CAUSE_CHILD))
 			next = wake;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "utils/base/text.h"
 #include "utils/base/units.h"
 
 /* In percent of the run. */
@@ -77,7 +78,7 @@ static void find_sleeps(struct whatif *whatif, const struct waits *waits, uint64
 	array_for_each(wait, &waits->tasks[waits->last_task].list) {
 		const struct sync *sync = syncs_at(waits->syncs, wait->sync);
 
-		if (sync && sync_is_wake(sync, CAUSE_SLEEP))
+		if (sync && sync_is_wake(sync, CAUSE_SLEEP) && !(sync->flags & SYNC_AWAITS_CHILD))
 			*(sync->flags & SYNC_IS_EXPLAINED ? &polling : &fixed) += wait->off;
 	}
 	if (percent_of_run(waits, MAX(fixed, on_path)) >= MUCH)
@@ -173,8 +174,43 @@ static void find_spinning(struct whatif *whatif, const struct waits *waits, stru
 			   units_time(yielding).text);
 }
 
+static bool was_given(const string_array *words, const char *letter, const char *name)
+{
+	array_for_each(word, words)
+		if (strncmp(*word, letter, strlen(letter)) == 0 ||
+		    (strncmp(*word, name, strlen(name)) == 0 && strchr("=", (*word)[strlen(name)])))
+			return true;
+	return false;
+}
+
+/* The hooks ran for the calls that a filter left out, but the trace cannot say how often. */
+static void find_filters(struct whatif *whatif, struct trace *trace)
+{
+	static const char *const options[][2] = { { "-F", "--filter" },
+						  { "-N", "--notrace" },
+						  { "-D", "--depth" } };
+	string_array words = { 0 };
+	char *storage = text_split_words(trace->options, &words);
+	char given[sizeof(" -t -F -N -D")] = "",
+	     *end = stpcpy(given, trace->threshold ? " -t" : "");
+
+	for (size_t i = 0; i < COUNT_OF(options); i++)
+		if (was_given(&words, options[i][0], options[i][1]))
+			end = stpcpy(stpcpy(end, " "), options[i][0]);
+	if (*given)
+		doubts_add(
+			whatif, trace,
+			"the trace was recorded with%s, so gains may be far off: the tracer's cost "
+			"for the calls left out counts as their callers' work, and those calls are "
+			"not made faster; record with --waits and no filter",
+			given);
+	free(words.items);
+	free(storage);
+}
+
 void doubts_find(struct whatif *whatif, const struct waits *waits, struct survey *survey)
 {
+	find_filters(whatif, waits->trace);
 	find_outside(whatif, waits, survey);
 	find_spinning(whatif, waits, survey);
 }
