@@ -9,17 +9,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libmcount/environment.h"
 #include "libmcount/loadable.h"
 #include "libmcount/lookup.h"
-#include "libmcount/pause.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sync/sync.h"
 #include "utils/format/layout.h"
 
-#define PRELOAD "LD_PRELOAD="
 #define RUN LAYOUT_ENVIRONMENT "="
-#define STATE LAYOUT_STATE "="
 
 enum route {
 	EXECVE,
@@ -60,13 +58,14 @@ static const char *first_run;
 
 void exec_setup(void)
 {
-	first_run = exec_variable(environ, RUN);
+	first_run = environment_find(environ, RUN);
 	for (enum route route = 0; route < ROUTES; route++)
 		real_function(route);
 }
 
-static int call_real(const struct request *request, char *const environment[])
+static int call_real(const void *context, char *const environment[])
 {
+	const struct request *request = context;
 	void *real = real_function(request->route);
 
 	if (!real) {
@@ -98,97 +97,6 @@ static int call_real(const struct request *request, char *const environment[])
 	return error;
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-const char *exec_variable(char *const environment[], const char *prefix)
-{
-	const char *value = NULL;
-
-	for (size_t i = 0; environment && environment[i]; i++)
-		if (starts_with(environment[i], prefix))
-			value = environment[i] + strlen(prefix);
-	return value;
-}
-
-const char *exec_state(void)
-{
-	static const char *const states[] = { "", LAYOUT_STARTED, LAYOUT_STOPPED };
-
-	return states[pause_chosen()];
-}
-
-static bool is_ready(char *const environment[], const char *preload, const char *run)
-{
-	const char *state = exec_variable(environment, STATE);
-
-	return run && strcmp(run, runtime.folder) == 0 &&
-	       strstr(preload, control_string(runtime.control, CONTROL_RUNTIME, NULL)) &&
-	       strcmp(state ? state : "", exec_state()) == 0;
-}
-
-static int call_with_runtime(const struct request *request, char *const environment[],
-			     const char *preload)
-{
-	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
-	size_t count = 0, kept = 0;
-
-	while (environment && environment[count])
-		count++;
-
-	char *entries[count + 4];
-	char state_entry[sizeof(STATE LAYOUT_STARTED LAYOUT_STOPPED)];
-	char preload_entry[sizeof(PRELOAD ":") + strlen(library) + strlen(preload)];
-	char run_entry[sizeof(RUN) + strlen(runtime.folder)];
-	char *at = stpcpy(preload_entry, PRELOAD);
-
-	if (!strstr(preload, library))
-		at = stpcpy(stpcpy(at, library), *preload ? ":" : "");
-	stpcpy(at, preload);
-	for (size_t i = 0; i < count; i++)
-		if (!starts_with(environment[i], PRELOAD) && !starts_with(environment[i], RUN) &&
-		    !starts_with(environment[i], STATE))
-			entries[kept++] = environment[i];
-	stpcpy(stpcpy(run_entry, RUN), runtime.folder);
-	stpcpy(stpcpy(state_entry, STATE), exec_state());
-	entries[kept++] = preload_entry;
-	entries[kept++] = run_entry;
-	if (state_entry[strlen(STATE)])
-		entries[kept++] = state_entry;
-	entries[kept] = NULL;
-	return call_real(request, entries);
-}
-
-/* The loader would complain on the program's stderr of a runtime that it cannot load. */
-static int call_without_runtime(const struct request *request, char *const environment[],
-				const char *preload)
-{
-	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
-	const char *found = strstr(preload, library);
-	size_t count = 0, kept = 0;
-
-	if (!found || !environment)
-		return call_real(request, environment);
-	while (environment[count])
-		count++;
-
-	char *entries[count + 1];
-	char preload_entry[sizeof(PRELOAD) + strlen(preload)];
-	const char *rest = found + strlen(library);
-
-	stpcpy(mempcpy(stpcpy(preload_entry, PRELOAD), preload, (size_t)(found - preload)),
-	       rest + strspn(rest, ": "));
-	for (size_t i = 0; i < count; i++)
-		if (!starts_with(environment[i], PRELOAD) && !starts_with(environment[i], RUN))
-			entries[kept++] = environment[i];
-	if (strcmp(preload_entry, PRELOAD) != 0)
-		entries[kept++] = preload_entry;
-	entries[kept] = NULL;
-	return call_real(request, entries);
-}
-
 static bool is_searched(const struct request *request)
 {
 	return request->route == EXECVPE || request->route == SPAWNP ||
@@ -204,7 +112,7 @@ static void log_untraced(void *reason)
 {
 	struct log_record record = { .type = LOG_GAP };
 
-	record.numbers[GAP_PID] = (uint64_t)sys(getpid);
+	record.numbers[GAP_PID] = (uint64_t)process_own_pid();
 	record.strings[GAP_REASON] = log_text(reason);
 	process_log(&record);
 	runtime.control->gaps++;
@@ -218,30 +126,21 @@ static void report_untraced(const struct request *request, const char *why)
 	char reason[strlen(name) + sizeof(middle) + strlen(why)];
 
 	/* A caller that searches PATH itself tries many files that it cannot run. */
-	if (has_path && !is_searched(request) &&
-	    sys(faccessat, folder_of(request), name, X_OK) != 0)
+	long access = has_path && !is_searched(request)
+			      ? sys(faccessat, folder_of(request), name, X_OK)
+			      : 0;
+
+	if (access != 0 && access != -EPERM)
 		return;
 	stpcpy(stpcpy(stpcpy(reason, name), middle), why);
 	runtime_call(log_untraced, reason);
-}
-
-/* access() judges as the new program will be judged: without the capabilities that exec drops. */
-bool exec_can_be_joined(void)
-{
-	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
-	char control[strlen(runtime.folder) + sizeof("/" LAYOUT_CONTROL)];
-
-	runtime_path(control, 0, LAYOUT_CONTROL);
-	return runtime_is_reachable() &&
-	       sys(faccessat, AT_FDCWD, control, R_OK | W_OK) != -EACCES &&
-	       sys(faccessat, AT_FDCWD, library, R_OK) == 0;
 }
 
 static enum obstacle find_obstacle(const struct request *request)
 {
 	const char *path = request->path ? request->path : "";
 
-	return is_searched(request) ? loadable_search(path, exec_variable(environ, "PATH="))
+	return is_searched(request) ? loadable_search(path, environment_find(environ, "PATH="))
 				    : loadable_check(folder_of(request), path);
 }
 
@@ -262,8 +161,32 @@ static bool is_ldconfig(const struct request *request)
 /* valgrind's launcher runs a static tool, which loads the program, and so the runtime, itself. */
 static bool is_valgrind_tool(char *const environment[])
 {
-	return exec_variable(environment, "VALGRIND_LAUNCHER=") &&
-	       !exec_variable(environ, "VALGRIND_LAUNCHER=");
+	return environment_find(environment, "VALGRIND_LAUNCHER=") &&
+	       !environment_find(environ, "VALGRIND_LAUNCHER=");
+}
+
+/* The loader would complain on the program's stderr of a runtime that it cannot load. */
+static int call_without_runtime(const struct request *request, char *const environment[])
+{
+	return environment_pass(environment, NULL, call_real, request);
+}
+
+/* File actions may close the descriptor, and a program without our runtime would keep it. */
+static int call_with_borrowed_runtime(const struct request *request, char *const environment[],
+				      enum obstacle obstacle)
+{
+	char library[ENVIRONMENT_LOAN_SIZE];
+	long fd = obstacle || request->actions ? -1 : environment_borrow_library(library);
+
+	if (fd < 0) {
+		report_untraced(request, ENVIRONMENT_NO_LIBRARY);
+		return call_without_runtime(request, environment);
+	}
+
+	int result = environment_pass(environment, library, call_real, request);
+
+	sys(close, fd);
+	return result;
 }
 
 static int execute(const struct request *request, char *const environment[])
@@ -271,14 +194,11 @@ static int execute(const struct request *request, char *const environment[])
 	if (!runtime.control)
 		return call_real(request, environment);
 
-	const char *preload = exec_variable(environment, PRELOAD);
-	const char *run = exec_variable(environment, RUN);
+	const char *run = environment_find(environment, RUN);
 
-	if (!preload)
-		preload = "";
 	/* An empty run folder is how a program asks that a child be left out. */
 	if (run && !*run)
-		return call_without_runtime(request, environment, preload);
+		return call_without_runtime(request, environment);
 	/* Another run folder means another xtrace, which has set up a runtime of its own. */
 	if (run && strcmp(run, runtime.folder) != 0 &&
 	    !(first_run && strcmp(run, first_run) == 0)) {
@@ -287,24 +207,29 @@ static int execute(const struct request *request, char *const environment[])
 		return call_real(request, environment);
 	}
 	if (runtime_has_stopped())
-		return call_without_runtime(request, environment, preload);
-	if (!exec_can_be_joined()) {
-		report_untraced(request, EXEC_UNREACHABLE);
-		return call_without_runtime(request, environment, preload);
+		return call_without_runtime(request, environment);
+
+	const char *why_not = environment_obstacle();
+
+	if (why_not) {
+		report_untraced(request, why_not);
+		return call_without_runtime(request, environment);
 	}
 
 	enum obstacle obstacle = find_obstacle(request);
+	const char *library = environment_library();
 
+	if (obstacle == OBSTACLE_STATIC && is_ldconfig(request) && !library)
+		return call_without_runtime(request, environment);
+	if (!library)
+		return call_with_borrowed_runtime(request, environment, obstacle);
 	if (obstacle && !(obstacle == OBSTACLE_STATIC &&
 			  (is_ldconfig(request) || is_valgrind_tool(environment))))
 		report_untraced(request, loadable_reason(obstacle));
-	if (obstacle == OBSTACLE_FOREIGN)
-		return call_without_runtime(request, environment, preload);
 
 	/* Even a static program keeps the runtime, for those that it runs in turn. */
-	if (is_ready(environment, preload, run))
-		return call_real(request, environment);
-	return call_with_runtime(request, environment, preload);
+	return environment_pass(environment, obstacle == OBSTACLE_FOREIGN ? NULL : library,
+				call_real, request);
 }
 
 static int execute_path(enum route route, const char *path, char *const arguments[],

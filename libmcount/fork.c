@@ -7,9 +7,11 @@
 #include "libmcount/attach.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
+#include "libmcount/sandbox/filters.h"
 #include "libmcount/sync/sync.h"
 
 static THREAD_LOCAL unsigned long vfork_mask;
+static THREAD_LOCAL filter_set vfork_filters;
 static THREAD_LOCAL uint64_t fork_number; /* for the child's first sync */
 
 static void begin_child(void *unused)
@@ -49,6 +51,7 @@ struct thread *fork_before_vfork(void)
 		on_fork_child();
 
 	sync_spawn(CAUSE_SPAWN);
+	vfork_filters = filters_binding();
 
 	/* Until each side has its own ring again, a handler would record into the other's. */
 	sys(rt_sigprocmask, SIG_BLOCK, &all, &vfork_mask, sizeof(all));
@@ -57,6 +60,7 @@ struct thread *fork_before_vfork(void)
 
 long fork_after_vfork(long result, struct thread *parent)
 {
+	filters_bind(vfork_filters);
 	if (result == 0)
 		thread_lend(parent);
 	else if (result > 0)

@@ -88,16 +88,10 @@ static bool is_program(int folder, const char *path, struct stat *status)
 static long open_program(int folder, const char *path)
 {
 	char link[] = "/proc/self/fd/0123456789";
-	char *at = link + strlen("/proc/self/fd/");
-	int scale = 1;
 
 	if (*path)
 		return sys(openat, folder, path, O_RDONLY | O_CLOEXEC);
-	while (folder / scale >= 10)
-		scale *= 10;
-	for (; scale; scale /= 10)
-		*at++ = (char)('0' + folder / scale % 10);
-	*at = '\0';
+	*sys_put_number(link + strlen("/proc/self/fd/"), (uint32_t)folder) = '\0';
 	return sys(openat, AT_FDCWD, link, O_RDONLY | O_CLOEXEC);
 }
 

@@ -356,6 +356,16 @@ bool lookup_redirect(const struct link_map *object, const char *name, void *func
 	return true;
 }
 
+bool lookup_cover_next(void **cache, const char *name, void *wrapper)
+{
+	const struct link_map *object = lookup_first_object();
+	void *real = lookup_next(cache, name);
+
+	while (real && object && lookup_in(object, name) != real)
+		object = object->l_next;
+	return real && object && lookup_redirect(object, name, wrapper);
+}
+
 bool lookup_redirect_each(const struct link_map *object,
 			  void *(*choose)(const char *name, uintptr_t address))
 {

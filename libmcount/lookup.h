@@ -35,6 +35,9 @@ void *lookup_anywhere(const char *name);
 /* The definition that the runtime's own stands in for. `*cache` keeps the answer. */
 void *lookup_next(void **cache, const char *name);
 
+/* Also makes the loader give `wrapper` to whoever asks that definition's own object for it. */
+bool lookup_cover_next(void **cache, const char *name, void *wrapper);
+
 /* Whether the object needs a symbol from elsewhere that begins so. */
 bool lookup_imports(const struct link_map *object, const char *prefix);
 

@@ -44,6 +44,8 @@ void pause_choose(enum pause_choice choice)
 						  &runtime.control->halted, &stopped };
 	bool was_stopped = pause_chosen() == PAUSE_STOPPED;
 
+	if (runtime.has_quit)
+		return;
 	if (choice == PAUSE_STOPPED && !was_stopped)
 		stopped_at = pause_is_on() ? runtime.control->paused_at : runtime_clock();
 	if (choice != PAUSE_STOPPED && was_stopped)

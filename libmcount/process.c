@@ -9,6 +9,7 @@
 #include "libmcount/descriptor.h"
 #include "libmcount/lineage.h"
 #include "libmcount/memo.h"
+#include "libmcount/run_folder.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sync/sync.h"
 #include "utils/format/layout.h"
@@ -24,6 +25,16 @@ struct process process;
 /* Outside the page that fork wipes: in a child, this is the parent's number. */
 static uint32_t latest_number;
 static _Atomic uint32_t latest_serial;
+
+/* A signal handler on the thread that has barred the others must not wait for that thread. */
+static THREAD_LOCAL bool is_barring;
+
+int32_t process_own_pid(void)
+{
+	long pid = sys(getpid);
+
+	return pid < 0 ? process.pid : (int32_t)pid;
+}
 
 static void take(atomic_bool *lock)
 {
@@ -58,7 +69,7 @@ void process_unlock(void)
 
 void process_enter_slow_path(void)
 {
-	for (process.slow_paths++; process.barred; process.slow_paths++) {
+	for (process.slow_paths++; process.barred && !is_barring; process.slow_paths++) {
 		process.slow_paths--;
 		sys_sleep(BAR_STEP_US);
 	}
@@ -71,24 +82,26 @@ void process_leave_slow_path(void)
 
 bool process_bar_slow_paths(int own)
 {
+	is_barring = true;
 	process.barred = true;
 	for (int step = 0; process.slow_paths > own && step < BAR_STEPS; step++)
 		sys_sleep(BAR_STEP_US);
 	if (process.slow_paths > own)
-		process.barred = false;
-	return process.barred;
+		process_allow_slow_paths();
+	return is_barring;
 }
 
 void process_allow_slow_paths(void)
 {
 	process.barred = false;
+	is_barring = false;
 }
 
 static long grow_log(void *argument)
 {
 	size_t needed = *(size_t *)argument;
 	size_t size = process.log_size ? process.log_size : LAYOUT_LOG_BLOCK;
-	int fd = runtime_open(process.number, LAYOUT_LOG, O_CREAT);
+	int fd = run_folder_open(BROKER_LOG, process.number, true);
 	void *log = NULL;
 
 	if (fd < 0)
@@ -207,7 +220,7 @@ void process_setup(void)
 /* For kernels before 4.14, which cannot wipe on fork. */
 void process_forget(void)
 {
-	if (process.pid != sys(getpid))
+	if (process.pid != process_own_pid())
 		memset(&process, 0, sizeof(process));
 }
 
@@ -233,6 +246,18 @@ bool process_log(const struct log_record *record)
 {
 	return write_record(record, record->type != LOG_GAP && record->type != LOG_EXIT &&
 					    record->type != LOG_LANES);
+}
+
+void process_reserve_log(size_t room)
+{
+	process_begin();
+	process_lock();
+
+	size_t end = process.log_used + room;
+
+	if (has_log() && end > process.log_size)
+		descriptor_run(grow_log, &end);
+	process_unlock();
 }
 
 bool process_may_name(void)
@@ -269,7 +294,7 @@ static void log_gap(void *argument)
 	struct log_record record = { .type = LOG_GAP };
 
 	*reason_place(gap->reason) = gap->reason;
-	record.numbers[GAP_PID] = (uint64_t)sys(getpid);
+	record.numbers[GAP_PID] = (uint64_t)process_own_pid();
 	record.numbers[GAP_ERRNO] = (uint64_t)gap->error;
 	record.strings[GAP_REASON] = log_text(gap->reason);
 	write_record(&record, gap->lasts);

@@ -55,13 +55,14 @@ void process_unlock(void);
 void process_lock_patches(void);
 void process_unlock_patches(void);
 
-/* A process changes recordings only while no other thread is in a slow path. */
+/* Recordings, and filters for all threads, change only while no other thread is in a slow path. */
 void process_enter_slow_path(void);
 void process_leave_slow_path(void);
 bool process_bar_slow_paths(int own); /* false if the others do not end soon */
 void process_allow_slow_paths(void);
 
 bool process_log(const struct log_record *record); /* takes the lock; failure leaves a gap */
+void process_reserve_log(size_t room);		   /* before the log can no longer grow */
 
 /*
  * A function that could not be logged is tried again at each call. While the log cannot grow, this
@@ -73,3 +74,6 @@ bool process_may_name(void);
 void process_gap(const char *reason, int error);
 void process_lasting_gap(const char *reason, int error); /* it holds in later recordings too */
 void process_note_exit(bool runs_on);
+
+/* As getpid(), which differs from `process.pid` in a vfork child, unless a filter forbids that. */
+int32_t process_own_pid(void);

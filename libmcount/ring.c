@@ -1,16 +1,15 @@
 #include "libmcount/ring.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/statfs.h>
 
 #include "libmcount/attach.h"
 #include "libmcount/descriptor.h"
 #include "libmcount/process.h"
+#include "libmcount/run_folder.h"
 #include "libmcount/runtime.h"
 #include "libmcount/thread_names.h"
 #include "libmcount/watch.h"
-#include "utils/format/layout.h"
 
 /* The file grows during the first lap, so that a short thread takes little disk. */
 #define FIRST_SLOTS 512u
@@ -25,6 +24,9 @@
 #define WAIT_STEP_US 50
 #define DRAIN_WAIT_STEPS 500
 #define PIN_WAIT_STEPS 2000
+
+/* Some seconds, for a thread that has no other way to keep its events. */
+#define LAST_WAIT_STEPS 30000
 
 static size_t file_size(uint32_t slots)
 {
@@ -64,7 +66,7 @@ static long allocate(int fd, size_t from, size_t to)
 static long create_file(void *argument)
 {
 	struct ring *ring = argument;
-	int fd = runtime_open(ring->number, LAYOUT_RING, O_CREAT | O_EXCL);
+	int fd = run_folder_open(BROKER_RING, ring->number, true);
 
 	if (fd < 0)
 		return fd;
@@ -90,7 +92,7 @@ long ring_create(struct ring *ring)
 		return result;
 	header->task.number = number;
 	header->task.process = process.number;
-	header->task.pid = (int32_t)sys(getpid);
+	header->task.pid = process_own_pid();
 	header->task.tid = (int32_t)sys(gettid);
 	header->task.origin = thread_origin();
 	watch_begin(header);
@@ -103,7 +105,7 @@ static long grow(void *argument)
 {
 	struct ring *ring = argument;
 	uint32_t slots = ring->allocated * GROWTH;
-	int fd = runtime_open(ring->number, LAYOUT_RING, 0);
+	int fd = run_folder_open(BROKER_RING, ring->number, false);
 
 	if (fd < 0)
 		return fd;
@@ -116,6 +118,36 @@ static long grow(void *argument)
 	if (result == 0)
 		ring->allocated = slots;
 	return result;
+}
+
+/*
+ * Whether a thread that has failed to write its file should wait one more step for the recorder.
+ * The recorder is not under the program's limits or filters, but has no cure for a full disk.
+ */
+static bool may_wait(long failure, int step)
+{
+	if (failure == -ENOSPC || step == LAST_WAIT_STEPS || runtime.control->is_unattended ||
+	    (runtime.control->paused & PAUSE_FOR_GOOD))
+		return false;
+	if (step == 0)
+		runtime_ring_doorbell();
+	sys_sleep(WAIT_STEP_US);
+	return true;
+}
+
+static long grow_somehow(struct ring *ring)
+{
+	long result = descriptor_run(grow, ring);
+
+	if (result == 0 || result == -ENOSPC)
+		return result;
+	ring->header->growth_request = 1;
+	for (int step = 0; ring->header->growth_request > 0 && may_wait(result, step); step++)
+		;
+	if (ring->header->growth_request)
+		return result;
+	ring->allocated = RING_EVENTS;
+	return 0;
 }
 
 /* The first event that exists only in the slots. */
@@ -140,7 +172,7 @@ static long spill(void *argument)
 	struct ring_header *header = ring->header;
 	uint64_t from = request->from;
 	uint32_t count = RING_EVENTS - (uint32_t)(from % RING_EVENTS);
-	int fd = runtime_open(ring->number, LAYOUT_RING, 0);
+	int fd = run_folder_open(BROKER_RING, ring->number, false);
 
 	if (fd < 0)
 		return fd;
@@ -187,7 +219,7 @@ long ring_make_room(struct ring *ring, uint32_t head)
 	if (waiting >= WAKE_EVENTS && recorder_is(RECORDER_ASLEEP))
 		runtime_ring_doorbell();
 	if (ring->allocated < RING_EVENTS) {
-		long result = head < ring->allocated ? 0 : descriptor_run(grow, ring);
+		long result = head < ring->allocated ? 0 : grow_somehow(ring);
 
 		return result < 0 ? result : (long)(ring->allocated - head);
 	}
@@ -198,8 +230,9 @@ long ring_make_room(struct ring *ring, uint32_t head)
 				      ? descriptor_run(spill, &(struct spill){ ring, unsaved })
 				      : 0;
 
-		if (result < 0 && first_unsaved(ring->header) == unsaved)
-			return result;
+		for (int step = 0; result < 0 && first_unsaved(ring->header) == unsaved; step++)
+			if (!may_wait(result, step))
+				return result;
 	}
 	return RING_EVENTS - (head - (uint32_t)first_unsaved(ring->header));
 }

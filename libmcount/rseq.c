@@ -60,8 +60,10 @@ static void make_request(void *argument)
 	/* A thread that is not recording has a stand-in, which has no section. */
 	if (thread->section)
 		rseq_detach(thread);
-	request->result =
-		sys(rseq, request->area, request->size, request->flags, request->signature);
+
+	/* Not sys(): the call is the program's own, and so is what a seccomp filter makes of it. */
+	request->result = arch_syscall(SYS_rseq, (long)request->area, request->size, request->flags,
+				       request->signature, 0, 0);
 	if (request->result == 0) {
 		program_area = request->flags & RSEQ_FLAG_UNREGISTER ? NULL : request->area;
 		program_signature = request->signature;

@@ -11,7 +11,9 @@
 
 #include "arch/clock.h"
 #include "libmcount/attach.h"
+#include "libmcount/broker.h"
 #include "libmcount/descriptor.h"
+#include "libmcount/environment.h"
 #include "libmcount/exec.h"
 #include "libmcount/fork.h"
 #include "libmcount/jump.h"
@@ -20,7 +22,11 @@
 #include "libmcount/patch/patch.h"
 #include "libmcount/pause.h"
 #include "libmcount/process.h"
+#include "libmcount/run_folder.h"
+#include "libmcount/sandbox/filters.h"
 #include "libmcount/sync/sync.h"
+#include "libmcount/syscall.h"
+#include "libmcount/thread_names.h"
 #include "utils/format/layout.h"
 
 #define SIGNAL_BIT(number) (1ul << ((number)-1))
@@ -29,9 +35,6 @@
 #define FAULT_SIGNALS                                                                              \
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |      \
 	 SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
-
-/* Room that a file's name needs after the folder's. */
-#define FILE_NAME_ROOM 32
 
 struct runtime runtime;
 
@@ -63,10 +66,11 @@ void runtime_call(void (*function)(void *), void *argument)
 		arch_call_preserving(call_keeping_errno, &call);
 		return;
 	}
+	filters_meet_thread();
 	sys(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked));
 	thread_mute();
 
-	bool is_counted = runtime.control && runtime.control->in_process;
+	bool is_counted = runtime.control != NULL;
 	uint64_t began = sync_is_on && runtime.control ? runtime_clock() : 0;
 
 	if (is_counted)
@@ -84,6 +88,8 @@ uint64_t runtime_clock(void)
 {
 	struct timespec now = { 0 };
 
+	if (unlikely(runtime.clock_stopped_at))
+		return runtime.clock_stopped_at;
 	if (runtime.control->clock == CLOCK_SOURCE_COUNTER)
 		return arch_ticks();
 	if (vdso_clock)
@@ -91,77 +97,6 @@ uint64_t runtime_clock(void)
 	else
 		sys(clock_gettime, CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
-
-/* snprintf is not safe in a signal handler, where a thread's first event may happen. */
-static void compose_path(char *path, const char *after_directory, uint32_t number,
-			 const char *suffix)
-{
-	const char *run = strrchr(runtime.folder, '/');
-	char *at = mempcpy(path, runtime.folder, (size_t)(run - runtime.folder));
-	char digits[10];
-	size_t count = 0;
-
-	at = stpcpy(stpcpy(stpcpy(at, after_directory), run), "/");
-	for (; number; number /= 10)
-		digits[count++] = (char)('0' + number % 10);
-	while (count)
-		*at++ = digits[--count];
-	stpcpy(at, suffix);
-}
-
-void runtime_path(char *path, uint32_t number, const char *suffix)
-{
-	compose_path(path, "", number, suffix);
-}
-
-int runtime_open(uint32_t number, const char *suffix, int flags)
-{
-	/* No larger than it must be: this may run on a small alternate stack. */
-	char path[strlen(runtime.folder) + FILE_NAME_ROOM];
-	long fd = -ENOENT;
-
-	/* A later recording moves the data directory aside, under a process that lives on. */
-	for (int moved = 0; moved < 2 && fd == -ENOENT; moved++) {
-		compose_path(path, moved ? LAYOUT_OLD : "", number, suffix);
-		fd = sys(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | flags, 0600);
-	}
-	return (int)fd;
-}
-
-struct mapping {
-	uint32_t number;
-	const char *suffix;
-	int protection;
-	void *memory;
-	size_t size;
-};
-
-static long map_whole(void *argument)
-{
-	struct mapping *mapping = argument;
-
-	return sys_map_whole(runtime_open(mapping->number, mapping->suffix, 0), mapping->protection,
-			     &mapping->memory, &mapping->size);
-}
-
-long runtime_map(uint32_t number, const char *suffix, int protection, void **memory, size_t *size)
-{
-	struct mapping mapping = { number, suffix, protection, NULL, 0 };
-	long result = descriptor_run(map_whole, &mapping);
-
-	*memory = mapping.memory;
-	*size = mapping.size;
-	return result;
-}
-
-bool runtime_is_reachable(void)
-{
-	int fd = runtime_open(0, LAYOUT_CONTROL, 0);
-
-	if (fd >= 0)
-		sys(close, fd);
-	return fd >= 0 || fd == -EMFILE;
 }
 
 void runtime_ring_doorbell(void)
@@ -188,7 +123,7 @@ uint32_t runtime_new_function(void)
 static void report_unmapped(long result)
 {
 	const int32_t fields[] = { 1, 1, (int32_t)sys(getpid), (int32_t)-result };
-	int fd = runtime_open(0, LAYOUT_CONTROL, 0);
+	int fd = run_folder_open(BROKER_CONTROL, 0, false);
 	uint64_t magic = 0;
 
 	_Static_assert(offsetof(struct control, gaps) + sizeof(fields) ==
@@ -202,22 +137,39 @@ static void report_unmapped(long result)
 	sys(close, fd);
 }
 
-static long map_control(const char *folder, struct control **control, size_t *size)
+struct mapping {
+	void **memory;
+	size_t *size;
+};
+
+static long map_whole(void *argument)
 {
-	if (!folder || folder[0] != '/' || strlen(folder) >= PATH_MAX - FILE_NAME_ROOM)
+	const struct mapping *mapping = argument;
+
+	return sys_map_whole(run_folder_open(BROKER_CONTROL, 0, false), PROT_READ | PROT_WRITE,
+			     mapping->memory, mapping->size);
+}
+
+/* `key` is the broker's, or NULL if it is not known until the file has been read. */
+static long map_control(const char *folder, const char *key, struct control **control, size_t *size)
+{
+	if (!folder || folder[0] != '/' || strlen(folder) >= PATH_MAX - RUN_FOLDER_NAME_ROOM)
 		return -EINVAL;
 	stpcpy(runtime.folder, folder);
+	broker_set_key(key);
 
-	long result =
-		runtime_map(0, LAYOUT_CONTROL, PROT_READ | PROT_WRITE, (void **)control, size);
+	struct mapping mapping = { (void **)control, size };
+	long result = descriptor_run(map_whole, &mapping);
 
 	if (result < 0) {
 		report_unmapped(result);
 		return result;
 	}
 	if (*size > sizeof(**control) && (*control)->magic == CONTROL_MAGIC &&
-	    !((*control)->paused & PAUSE_FOR_GOOD))
+	    !((*control)->paused & PAUSE_FOR_GOOD)) {
+		broker_set_key(control_string(*control, CONTROL_KEY, NULL));
 		return 0;
+	}
 	sys(munmap, *control, *size);
 	return -EINVAL;
 }
@@ -230,6 +182,8 @@ static void set_up(struct control *control, const char *state)
 	runtime.patching = control->interpreter || control_string(control, CONTROL_PATCH, NULL) ||
 			   control_string(control, CONTROL_LIBCALL, NULL);
 	lookup_setup();
+	syscall_cover_libc();
+	thread_names_cover_libc();
 	thread_setup();
 	fork_setup();
 	pause_setup(control, state);
@@ -244,10 +198,17 @@ static void start(void *unused)
 	(void)unused;
 	runtime.is_late = lookup_is_late();
 
+	if (runtime.is_late)
+		return;
+	environment_return_library();
+
 	/* Not getenv: bash has its own, which does not work before its main. */
-	if (!runtime.is_late && map_control(exec_variable(environ, LAYOUT_ENVIRONMENT "="),
-					    &control, &control_size) == 0)
-		set_up(control, exec_variable(environ, LAYOUT_STATE "="));
+	if (map_control(environment_find(environ, LAYOUT_ENVIRONMENT "="),
+			environment_find(environ, LAYOUT_KEY "="), &control, &control_size) == 0) {
+		set_up(control, environment_find(environ, LAYOUT_STATE "="));
+		if (filters_binding())
+			environment_withdraw();
+	}
 }
 
 /* Another thread may be about to read the old one, so that address has to stay valid. */
@@ -265,10 +226,12 @@ long runtime_switch(const char *folder)
 	struct control *control;
 	size_t size;
 
+	if (runtime.has_quit)
+		return -EPERM;
 	if (!process_bar_slow_paths(runtime.control ? 1 : 0))
 		return -EBUSY;
 
-	long result = map_control(folder, &control, &size);
+	long result = map_control(folder, NULL, &control, &size);
 
 	if (result == 0) {
 		if (runtime.control) {
@@ -290,8 +253,10 @@ bool runtime_start(void)
 
 	/* libc sets environ when it is initialised, by which time thread-local storage is too. */
 	if (!atomic_load_explicit(&started, memory_order_relaxed) && relocated == &runtime &&
-	    environ && !atomic_exchange(&started, true))
+	    environ && !atomic_exchange(&started, true)) {
+		filters_take_text(environment_find(environ, LAYOUT_FILTERS "="));
 		runtime_call(start, NULL);
+	}
 	return runtime.control != NULL;
 }
 
@@ -314,13 +279,13 @@ __attribute__((destructor)) static void on_unload(void)
 /* Forked workers end this way, with calls still open. A vfork child has no log of its own. */
 EXPORT void _exit(int status)
 {
-	if (runtime.control && process.pid == sys(getpid) && !thread_is_muted() &&
+	if (runtime.control && process.pid == process_own_pid() && !thread_is_muted() &&
 	    thread_origin() != TASK_ORIGIN_VFORK)
 		process_note_exit(false);
 	if (next_exit)
 		next_exit(status);
 	for (;;)
-		sys(exit_group, status);
+		arch_syscall(SYS_exit_group, status, 0, 0, 0, 0, 0);
 }
 
 /* Without this, a program built with gcc's AddressSanitizer refuses to run after any preload. */

@@ -19,6 +19,8 @@ struct runtime {
 	bool is_late;			/* it was loaded into a running program */
 	bool patching;			/* some binaries may be wanted */
 	bool filtering;			/* some frames are to be left out */
+	bool has_quit;			/* this process has restricted itself too far to go on */
+	uint64_t clock_stopped_at;	/* if not 0, to read the clock would kill the program */
 	char folder[PATH_MAX];		/* the run folder */
 };
 
@@ -46,7 +48,7 @@ static inline bool runtime_is_over(void)
 /* Whether it is over, or has stopped for good. No more files are then to be made. */
 static inline bool runtime_has_stopped(void)
 {
-	return !runtime.control || (runtime.control->paused & PAUSE_FOR_GOOD);
+	return !runtime.control || runtime.has_quit || (runtime.control->paused & PAUSE_FOR_GOOD);
 }
 
 /*
@@ -57,18 +59,6 @@ void runtime_call(void (*function)(void *), void *argument);
 
 /* The trace's clock, in ticks. Uses no vector register. */
 uint64_t runtime_clock(void);
-
-/* The path of a file in the run folder: its number, unless that is 0, and then `suffix`. */
-void runtime_path(char *path, uint32_t number, const char *suffix);
-
-/* Opens such a file for reading and writing, wherever it now is. Returns a descriptor or -errno. */
-int runtime_open(uint32_t number, const char *suffix, int flags);
-
-/* Maps all of such a file, inside runtime_call(). Returns 0 or -errno. */
-long runtime_map(uint32_t number, const char *suffix, int protection, void **memory, size_t *size);
-
-/* Whether this process could open the control file, as a program that it executes must. */
-bool runtime_is_reachable(void);
 
 /* Whether an address is in the runtime's own code or data. The return stubs lie beyond that. */
 static inline bool runtime_contains(uintptr_t address)

@@ -4,10 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "libmcount/exec.h"
+#include "libmcount/broker.h"
+#include "libmcount/environment.h"
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
+#include "libmcount/run_folder.h"
 #include "libmcount/runtime.h"
+#include "libmcount/sandbox/filters.h"
 #include "libmcount/sync/sync.h"
 #include "utils/format/layout.h"
 
@@ -20,40 +23,55 @@ static char *put_quoted(char *at, const char *text)
 	return stpcpy(at, "'");
 }
 
-/* A program that records itself has none of this in its environment. Malloc'd, or NULL. */
+/* For when the environment lacks these. The shell itself runs untraced. Malloc'd, or NULL. */
 static char *with_environment(const char *command, const char *library)
 {
 	static const char others[] = "\"${LD_PRELOAD:+:$LD_PRELOAD}\"";
 	size_t quoted = strlen(QUOTE) * (strlen(library) + strlen(runtime.folder));
-	char *line = malloc(quoted + strlen(command) + 256);
+	size_t filters = filters_text_size();
+	char *line = malloc(quoted + filters + strlen(command) + 256);
 
 	if (!line)
 		return NULL;
 
-	char *at = put_quoted(stpcpy(line, "export LD_PRELOAD="), library);
+	char *at = put_quoted(stpcpy(line, "export " ENVIRONMENT_PRELOAD), library);
 
 	at = put_quoted(stpcpy(stpcpy(at, others), " " LAYOUT_ENVIRONMENT "="), runtime.folder);
-	stpcpy(stpcpy(stpcpy(stpcpy(at, " " LAYOUT_STATE "="), exec_state()), "; "), command);
+	at = stpcpy(stpcpy(at, " " LAYOUT_STATE "="), environment_state());
+	if (filters_binding())
+		at = filters_put_text(stpcpy(at, " " LAYOUT_FILTERS "="), filters);
+	stpcpy(stpcpy(at, "; "), command);
 	return line;
 }
 
 /* Returns a malloc'd command to run instead, or NULL. */
 static char *prepare(const char *command)
 {
+	if (!runtime.control)
+		return NULL;
+
+	const char *library = environment_library();
+
+	if (!library)
+		environment_withdraw();
 	if (!command || runtime_has_stopped())
 		return NULL;
 
-	const char *library = control_string(runtime.control, CONTROL_RUNTIME, NULL);
-	const char *preload = exec_variable(environ, "LD_PRELOAD=");
-	const char *run = exec_variable(environ, LAYOUT_ENVIRONMENT "=");
-	bool is_ready = preload && strstr(preload, library) && run;
+	const char *preload = environment_find(environ, ENVIRONMENT_PRELOAD);
+	const char *run = environment_find(environ, LAYOUT_ENVIRONMENT "=");
+	const char *key = environment_find(environ, LAYOUT_KEY "=");
+	bool is_ready = library && preload && strstr(preload, library) && run;
 	char *line = NULL;
 
-	if (!exec_can_be_joined())
-		process_gap(
-			"a command for system() or popen() is not traced, as it " EXEC_UNREACHABLE,
-			0);
-	else if (runtime.control->in_process && !(is_ready && strcmp(run, runtime.folder) == 0))
+	/* Any user can read a command line, so the broker's key cannot go there. */
+	if (!library || environment_obstacle() ||
+	    (!(key && strcmp(key, broker_key()) == 0) && !run_folder_is_in_reach()))
+		process_gap("a command for system() or popen() is not traced, as it cannot reach "
+			    "xtrace's files, as after a change of user or root",
+			    0);
+	else if (runtime.control->in_process
+			 ? !(is_ready && strcmp(run, runtime.folder) == 0)
+			 : !is_ready && run && *run && environment_is_withdrawn())
 		line = with_environment(command, library);
 	else if (!is_ready)
 		process_gap("system() or popen() ran a command after the environment was cleared, "

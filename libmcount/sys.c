@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
@@ -9,6 +10,47 @@
 #include <unistd.h>
 
 #include "arch/valgrind.h"
+#include "libmcount/sandbox/filters.h"
+
+/* About how many times a CPU can pause in a microsecond. */
+#define PAUSES_PER_US 32
+
+long sys_call(long number, long a, long b, long c, long d, long e, long f)
+{
+	filter_set filters = filters_binding();
+
+	if (unlikely(filters) && !filters_allow(filters, number, (long[]){ a, b, c, d, e, f }))
+		return -EPERM;
+	return arch_syscall(number, a, b, c, d, e, f);
+}
+
+bool sys_is_allowed(long number)
+{
+	static const long zeros[6];
+
+	return filters_allow(filters_binding(), number, zeros);
+}
+
+long sys_clone(int exit_signal, void *stack_top, int (*function)(void *), void *argument)
+{
+	const long arguments[6] = { CLONE_VM | CLONE_VFORK | exit_signal, (long)stack_top };
+
+	if (!filters_allow(filters_binding(), SYS_clone, arguments) || !sys_is_allowed(SYS_exit) ||
+	    !sys_is_allowed(SYS_wait4))
+		return -EPERM;
+	return arch_clone((unsigned long)arguments[0], stack_top, function, argument);
+}
+
+char *sys_put_number(char *at, uint32_t number)
+{
+	char *end = at + 1;
+
+	for (uint32_t rest = number; rest >= 10; rest /= 10)
+		end++;
+	for (char *digit = end; digit > at; number /= 10)
+		*--digit = (char)('0' + number % 10);
+	return end;
+}
 
 void *sys_map(size_t size)
 {
@@ -50,7 +92,8 @@ static long check_size_limit(uint64_t end)
 {
 	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
 
-	sys(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+	if (sys(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) == -EPERM)
+		return -EPERM;
 	return end > limit.rlim_cur ? -EFBIG : 0;
 }
 
@@ -102,12 +145,18 @@ bool sys_is_readable(const void *address)
 	/* valgrind complains of the cheaper test below. */
 	if (arch_is_under_valgrind())
 		return sys(process_vm_readv, sys(getpid), &to, 1, &from, 1) > 0;
-	return sys(rt_sigprocmask, -1, address, NULL, sizeof(long)) != -EFAULT;
+
+	long result = sys(rt_sigprocmask, -1, address, NULL, sizeof(long));
+
+	return result != -EFAULT && result != -EPERM;
 }
 
 void sys_sleep(long microseconds)
 {
 	struct timespec time = { .tv_nsec = microseconds * 1000 };
 
-	sys(nanosleep, &time, NULL);
+	if (sys(nanosleep, &time, NULL) == -EPERM &&
+	    sys(clock_nanosleep, CLOCK_MONOTONIC, 0, &time, NULL) == -EPERM)
+		for (long i = 0; i < microseconds * PAUSES_PER_US; i++)
+			arch_pause();
 }

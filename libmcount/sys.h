@@ -1,6 +1,7 @@
 /*
  * System calls and files for the runtime. They go straight to the kernel, since the program may
- * have replaced libc's wrappers, and they return -errno on failure.
+ * have replaced libc's wrappers, and they return -errno on failure. A call that the program's own
+ * seccomp filter forbids is not made, and gives -EPERM.
  */
 #pragma once
 
@@ -20,7 +21,19 @@
 /* sys(read, fd, buffer, size) */
 #define sys(...) SYS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYS_PADDED(name, a, b, c, d, e, f, ...)                                                    \
-	arch_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+	sys_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+long sys_call(long number, long a, long b, long c, long d, long e, long f);
+
+/* Whether no filter forbids a call with arguments that are 0. For calls that libc is to make. */
+bool sys_is_allowed(long number);
+
+/* Runs function(argument) in a clone that shares memory and holds up the caller until it is done.
+ */
+long sys_clone(int exit_signal, void *stack_top, int (*function)(void *), void *argument);
+
+/* Writes a number in decimal, without a NUL, and returns the end. Safe in a signal handler. */
+char *sys_put_number(char *at, uint32_t number);
 
 /* Zeroed private memory, committed as it is touched. NULL on failure. */
 void *sys_map(size_t size);
@@ -42,4 +55,5 @@ long sys_read_path(const char *path, char *buffer, size_t size);
 /* Whether the aligned word at an address can be read. */
 bool sys_is_readable(const void *address);
 
+/* Spins for roughly as long if it may not sleep. */
 void sys_sleep(long microseconds);

@@ -1,7 +1,6 @@
 #include "libmcount/thread_names.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -27,7 +26,7 @@ static THREAD_LOCAL struct named {
 static struct address_map by_thread = ADDRESS_MAP_EMPTY;
 static struct address_map logged = ADDRESS_MAP_EMPTY;
 
-static void *next_setname, *next_prctl;
+static void *next_setname;
 
 /* A forked child inherits both maps, but neither its parent's threads nor its log. */
 static uintptr_t key_of(uint64_t value)
@@ -180,7 +179,7 @@ static void follow_kernel(void *argument)
 		thread_names_change(renaming->thread, NULL, name);
 }
 
-static void after_renaming(pthread_t thread, const char *name)
+void thread_names_after_renaming(pthread_t thread, const char *name)
 {
 	if (!runtime_is_over() && thread_is_settled() && !thread_is_muted())
 		runtime_call(follow_kernel, &(struct renaming){ thread, name });
@@ -192,54 +191,20 @@ static int on_setname(pthread_t thread, const char *name)
 	int result = real ? real(thread, name) : ENOSYS;
 
 	if (result == 0)
-		after_renaming(thread, name);
-	return result;
-}
-
-static int on_prctl(int option, ...)
-{
-	int (*real)(int, ...) = lookup_next(&next_prctl, "prctl");
-	unsigned long words[4];
-	va_list arguments;
-
-	va_start(arguments, option);
-	for (size_t i = 0; i < sizeof(words) / sizeof(words[0]); i++)
-		words[i] = va_arg(arguments, unsigned long);
-	va_end(arguments);
-
-	int result = real(option, words[0], words[1], words[2], words[3]);
-
-	if (result == 0 && option == PR_SET_NAME)
-		after_renaming(pthread_self(), (const char *)words[0]);
+		thread_names_after_renaming(thread, name);
 	return result;
 }
 
 EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 	__attribute__((alias("on_setname")));
-EXPORT int prctl(int option, ...) __attribute__((alias("on_prctl")));
 
 /* Before any thread can load or unload a library, which would make the search unsafe. */
 __attribute__((constructor)) static void find_real(void)
 {
 	lookup_next(&next_setname, "pthread_setname_np");
-	lookup_next(&next_prctl, "prctl");
-}
-
-static void redirect(const char *name, void **next, void *wrapper)
-{
-	void *real = lookup_next(next, name);
-
-	for (const struct link_map *object = lookup_first_object(); real && object;
-	     object = object->l_next) {
-		if (lookup_in(object, name) == real) {
-			lookup_redirect(object, name, wrapper);
-			return;
-		}
-	}
 }
 
 void thread_names_cover_libc(void)
 {
-	redirect("pthread_setname_np", &next_setname, on_setname);
-	redirect("prctl", &next_prctl, on_prctl);
+	lookup_cover_next(&next_setname, "pthread_setname_np", on_setname);
 }

@@ -19,5 +19,8 @@ void thread_names_adopt(const void *object, const char *name);
 /* `object` is being given this name. Nothing happens if `thread` has gone on to run another. */
 void thread_names_change(pthread_t thread, const void *object, const char *name);
 
+/* For use outside runtime_call(): the program has given the kernel this name for a thread. */
+void thread_names_after_renaming(pthread_t thread, const char *name);
+
 /* Makes dlsym on libc's own handle give the wrappers too, since that is how ctypes finds them. */
 void thread_names_cover_libc(void);

@@ -20,7 +20,9 @@
 #include "libmcount/attach.h"
 #include "libmcount/process.h"
 #include "libmcount/ring.h"
+#include "libmcount/run_folder.h"
 #include "libmcount/runtime.h"
+#include "libmcount/thread_names.h"
 #include "utils/format/chunk.h"
 #include "utils/format/ring_reader.h"
 
@@ -49,12 +51,27 @@ static void require(bool condition, const char *otherwise)
 	}
 }
 
-int runtime_open(uint32_t number, const char *suffix, int flags)
+int run_folder_open(enum broker_service file, uint32_t number, bool creates)
 {
 	char path[32];
 
-	snprintf(path, sizeof(path), "%u%s", number, suffix);
-	return (int)sys(openat, AT_FDCWD, path, O_RDWR | flags, 0600);
+	snprintf(path, sizeof(path), "%u%s", number, broker_suffix(file));
+	return (int)sys(openat, AT_FDCWD, path, O_RDWR | (creates ? O_CREAT : 0), 0600);
+}
+
+void thread_names_open(struct task_identity *task)
+{
+	(void)task;
+}
+
+void thread_names_close(struct task_identity *task)
+{
+	(void)task;
+}
+
+int32_t process_own_pid(void)
+{
+	return getpid();
 }
 
 enum task_origin thread_origin(void)

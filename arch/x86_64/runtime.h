@@ -2,10 +2,14 @@
 #pragma once
 
 #include <elf.h>
+#include <linux/audit.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #define ARCH_PAGE_SIZE 4096u
+
+/* What a seccomp filter knows this CPU as. */
+#define ARCH_AUDIT AUDIT_ARCH_X86_64
 
 /* Returns -errno on failure. It leaves errno alone and is no cancellation point. */
 static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
@@ -19,6 +23,12 @@ static inline long arch_syscall(long number, long a, long b, long c, long d, lon
 			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
 			 : "rcx", "r11", "memory");
 	return number;
+}
+
+/* One turn of a loop that waits. */
+static inline void arch_pause(void)
+{
+	__asm__ volatile("pause");
 }
 
 static inline char *arch_thread_pointer(void)

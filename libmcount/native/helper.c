@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,10 +9,13 @@
 #include <sys/wait.h>
 
 #include "arch/valgrind.h"
+#include "libmcount/broker.h"
 #include "libmcount/descriptor.h"
+#include "libmcount/lineage.h"
+#include "libmcount/run_folder.h"
 #include "libmcount/runtime.h"
+#include "libmcount/sandbox/filters.h"
 #include "utils/format/helper.h"
-#include "utils/format/layout.h"
 
 #define STACK_SIZE 16384
 #define SPARE_DESCRIPTORS 8
@@ -25,8 +27,7 @@ struct job {
 	char helper_stack[STACK_SIZE];
 	char waiter_stack[STACK_SIZE];
 	const struct module *module;
-	uint32_t number; /* of the answer file */
-	char answer_path[PATH_MAX];
+	struct broker_helper_request request;
 
 	const char *words[6];
 	int files[HELPER_FILES];
@@ -86,8 +87,7 @@ static int become_helper(void *argument)
 static long run_helper(struct job *job)
 {
 	int status = 0;
-	long result = arch_clone(CLONE_VM | CLONE_VFORK | SIGCHLD, job->helper_stack + STACK_SIZE,
-				 become_helper, job);
+	long result = sys_clone(SIGCHLD, job->helper_stack + STACK_SIZE, become_helper, job);
 
 	if (result > 0)
 		result = sys(wait4, result, &status, 0, NULL);
@@ -125,36 +125,68 @@ static bool take_file(struct job *job, enum helper_file which, long fd, const ch
 	return fd >= 0;
 }
 
-static long ask(void *argument)
+static bool open_binary(struct job *job)
 {
-	struct job *job = argument;
+	memset(job->cause, 0, sizeof(job->cause));
+	memset(job->files, -1, sizeof(job->files));
+	return take_file(job, HELPER_BINARY, modules_open(job->module), "cannot open its file");
+}
+
+/* Takes what the helper has left, if it was run, and closes the files. */
+static long conclude(struct job *job, bool was_run)
+{
 	int *files = job->files;
 
-	memset(job->cause, 0, sizeof(job->cause));
-	files[HELPER_CONTROL] = files[HELPER_ANSWER] = -1;
-	if (take_file(job, HELPER_BINARY, modules_open(job->module), "cannot open its file") &&
-	    take_file(job, HELPER_CONTROL, runtime_open(0, LAYOUT_CONTROL, 0),
-		      "cannot open the control file") &&
-	    take_file(job, HELPER_ANSWER, runtime_open(job->number, LAYOUT_ANSWER, O_CREAT),
-		      "cannot create a file for xtrace-helper")) {
-		files[HELPER_ERRORS] = files[HELPER_ANSWER];
-		job->result = run_helper(job);
-		if (job->result) {
-			read_cause(job, job->result);
-		} else {
-			job->result = sys_map_whole(files[HELPER_ANSWER], PROT_READ,
-						    &job->answer.data, &job->answer.size);
-			files[HELPER_ANSWER] = -1;
-		}
-		sys(unlinkat, AT_FDCWD, job->answer_path, 0);
+	if (was_run && job->result) {
+		read_cause(job, job->result);
+	} else if (was_run) {
+		job->result = sys_map_whole(files[HELPER_ANSWER], PROT_READ, &job->answer.data,
+					    &job->answer.size);
+		files[HELPER_ANSWER] = -1;
 	}
-	if (files[HELPER_BINARY] >= 0)
-		sys(close, files[HELPER_BINARY]);
-	if (files[HELPER_CONTROL] >= 0)
-		sys(close, files[HELPER_CONTROL]);
-	if (files[HELPER_ANSWER] >= 0)
-		sys(close, files[HELPER_ANSWER]);
+	for (int i = 0; i < HELPER_FILES; i++)
+		if (i != HELPER_ERRORS && files[i] >= 0)
+			sys(close, files[i]);
 	return job->result;
+}
+
+static long ask_directly(void *argument)
+{
+	struct job *job = argument;
+	bool is_ready =
+		open_binary(job) &&
+		take_file(job, HELPER_CONTROL, run_folder_open(BROKER_CONTROL, 0, false),
+			  "cannot open the control file") &&
+		take_file(job, HELPER_ANSWER, sys(memfd_create, "xtrace-answer", MFD_CLOEXEC),
+			  "cannot create a file for xtrace-helper");
+
+	if (is_ready) {
+		job->files[HELPER_ERRORS] = job->files[HELPER_ANSWER];
+		job->result = run_helper(job);
+	}
+	return conclude(job, is_ready);
+}
+
+static void put_word(char *field, size_t size, const char *word)
+{
+	if (word)
+		memcpy(field, word, strnlen(word, size - 1));
+}
+
+static long ask_recorder(void *argument)
+{
+	struct job *job = argument;
+	struct broker_helper_request *request = &job->request;
+	bool is_ready = open_binary(job);
+
+	put_word(request->command, sizeof(request->command), job->words[1]);
+	put_word(request->path, sizeof(request->path), job->words[2]);
+	put_word(request->roles, sizeof(request->roles), job->words[3]);
+	if (is_ready)
+		job->result = broker_run_helper(request, job->files[HELPER_BINARY],
+						&job->files[HELPER_ANSWER]);
+	job->files[HELPER_ERRORS] = job->files[HELPER_ANSWER];
+	return conclude(job, is_ready);
 }
 
 /*
@@ -168,8 +200,28 @@ static int stand_between(void *job)
 
 	/* If the program ignores SIGCHLD, the status would be thrown away. */
 	sys(rt_sigaction, SIGCHLD, default_action, NULL, sizeof(long));
-	descriptor_run(ask, job);
+	descriptor_run(ask_directly, job);
 	return 0;
+}
+
+/*
+ * A helper inherits the process's seccomp filters, user and root, and as the first child in a new
+ * PID namespace it would end that namespace. valgrind turns a clone into a copy.
+ */
+static bool may_start_helper(void)
+{
+	return !filters_binding() && !arch_is_under_valgrind() && run_folder_is_in_reach() &&
+	       !lineage_next_child_is_init();
+}
+
+static void start_helper(struct job *job)
+{
+	long pid = sys_clone(0, job->waiter_stack + STACK_SIZE, stand_between, job);
+
+	if (pid > 0)
+		sys(wait4, pid, NULL, __WCLONE, NULL);
+	else
+		job->result = pid;
 }
 
 /* process_gap() knows a reason by its address, so each text is kept once. */
@@ -195,29 +247,17 @@ struct helper_answer helper_ask(const struct module *module, const struct helper
 	if (!job)
 		return (struct helper_answer){ .reason = question->loss, .error = ENOMEM };
 	job->module = module;
-
-	/* Not the module's own number, which forked processes share. */
-	job->number = atomic_fetch_add(&runtime.control->modules, 1) + 1;
-	runtime_path(job->answer_path, job->number, LAYOUT_ANSWER);
 	job->words[0] = control_string(runtime.control, CONTROL_HELPER, NULL);
 	job->words[1] = question->command;
 	job->words[2] = module->path;
 	job->words[3] = question->roles;
 	job->words[4] = question->copy;
 
-	/* valgrind makes a clone a copy, whose answer would be lost, and reports on it as it ends.
-	 */
-	long pid = arch_is_under_valgrind()
-			   ? 0
-			   : arch_clone(CLONE_VM | CLONE_VFORK, job->waiter_stack + STACK_SIZE,
-					stand_between, job);
-
-	if (pid > 0)
-		sys(wait4, pid, NULL, __WCLONE, NULL);
-	else if (pid == 0)
-		ask(job);
-	else
-		read_cause(job, job->result = pid);
+	job->result = -EPERM;
+	if (may_start_helper())
+		start_helper(job);
+	if (job->result < 0)
+		descriptor_run(ask_recorder, job);
 
 	struct helper_answer answer = job->answer;
 

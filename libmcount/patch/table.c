@@ -30,7 +30,8 @@ static bool read_cached(const char *path, uint64_t stamp, struct patch_file *fil
 	if (fd < 0)
 		return false;
 
-	bool usable = sys(fstat, fd, &status) == 0 && patch_is_private(&status);
+	bool usable =
+		sys(fstat, fd, &status) == 0 && patch_is_private(&status, (uid_t)sys(geteuid));
 	size_t size = (size_t)status.st_size;
 	struct patch_header *header = usable ? sys_map(size) : NULL;
 

@@ -13,7 +13,6 @@
 #include "libmcount/python/qualname.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sync/python.h"
-#include "libmcount/thread_names.h"
 #include "libmcount/values/parameters.h"
 #include "utils/format/name.h"
 
@@ -42,7 +41,6 @@ static void on_free_code(PyObject *code)
 
 bool code_setup(void)
 {
-	thread_names_cover_libc();
 	if (python.layout.version == PY(2, 7)) {
 		void *previous = python_replace_slot(python.code_type, TYPE_DEALLOC, on_free_code);
 
@@ -132,7 +130,7 @@ static char *make_absolute(char *file)
 	if (!file || file[0] == '/' || file[0] == '<' || sys(faccessat, AT_FDCWD, file, F_OK) != 0)
 		return file;
 
-	char *directory = getcwd(NULL, 0), *path;
+	char *directory = sys_is_allowed(SYS_getcwd) ? getcwd(NULL, 0) : NULL, *path;
 	const char *relative = strncmp(file, "./", 2) == 0 ? file + 2 : file;
 
 	if (directory && asprintf(&path, "%s/%s", directory, relative) >= 0) {

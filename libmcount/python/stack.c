@@ -111,13 +111,25 @@ static uintptr_t floor_above_guard(void)
 	return low + LEAST_RESERVE;
 }
 
+/* pthread_getattr_np makes system calls, and for the main thread it reads /proc. */
+static bool may_ask_libc(void)
+{
+	static const long for_main[] = { SYS_openat, SYS_fstat, SYS_newfstatat,
+					 SYS_read,   SYS_close, SYS_prlimit64 };
+
+	for (size_t i = 0; i < sizeof(for_main) / sizeof(for_main[0]); i++)
+		if (!sys_is_allowed(for_main[i]) && is_main_thread())
+			return false;
+	return sys_is_allowed(SYS_sched_getaffinity);
+}
+
 static void learn_own_stack(void *unused)
 {
 	pthread_attr_t attributes;
 	struct area area = { 0 };
 
 	(void)unused;
-	if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+	if (may_ask_libc() && pthread_getattr_np(pthread_self(), &attributes) == 0) {
 		pthread_attr_getstack(&attributes, (void **)&area.low, &area.size);
 		pthread_attr_destroy(&attributes);
 	}

@@ -80,6 +80,7 @@ struct control {
 	uint64_t size_limit;		      /* from --max-size or --keep-last, or 0 */
 	uint64_t disk_reserve;		      /* the free space to leave */
 	_Atomic uint32_t halted; /* `paused`, but for --paused, which the program may overrule */
+	_Atomic uint32_t is_unattended; /* the recorder has finished, and is not merely behind */
 	uint32_t types_only;
 	uint32_t waits;
 	uint32_t in_process; /* xtrace.record() began this in a running program */
@@ -100,6 +101,7 @@ enum control_tag {
 	CONTROL_RUNTIME = 'R',	 /* the path to preload */
 	CONTROL_HELPER = 'X',	 /* the path of xtrace-helper */
 	CONTROL_LOADER = 'E',	 /* "LD_LIBRARY_PATH=...", for xtrace-helper's environment */
+	CONTROL_KEY = 'K',	 /* the broker's key */
 	CONTROL_ONLY = 'F',	 /* a -F pattern */
 	CONTROL_NOT = 'N',	 /* a -N pattern */
 	CONTROL_PATCH = 'P',	 /* a -P PATTERN[@LIB] */

@@ -35,3 +35,7 @@
 #define LAYOUT_STATE "XTRACE_STATE"
 #define LAYOUT_STARTED "started"
 #define LAYOUT_STOPPED "stopped"
+
+/* The one with the broker's key, and the one with the seccomp filters that a program inherits. */
+#define LAYOUT_KEY "XTRACE_KEY"
+#define LAYOUT_FILTERS "XTRACE_SECCOMP"

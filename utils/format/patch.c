@@ -1,7 +1,5 @@
 #include "utils/format/patch.h"
 
-#include <unistd.h>
-
 #include "utils/format/checksum.h"
 
 uint64_t patch_check(const struct patch_header *header, size_t size)
@@ -56,7 +54,7 @@ uint64_t patch_stamp(const struct stat *binary, bool is_interpreter)
 	return checksum(PATCH_VERSION, facts, sizeof(facts) / sizeof(facts[0]));
 }
 
-bool patch_is_private(const struct stat *cached)
+bool patch_is_private(const struct stat *cached, uid_t user)
 {
-	return S_ISREG(cached->st_mode) && cached->st_uid == geteuid() && !(cached->st_mode & 022);
+	return S_ISREG(cached->st_mode) && cached->st_uid == user && !(cached->st_mode & 022);
 }

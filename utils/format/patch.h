@@ -94,4 +94,4 @@ const struct patch *patch_find(const struct patch_file *file, uint64_t address);
 uint64_t patch_stamp(const struct stat *binary, bool is_interpreter);
 
 /* Whether a cached file is this user's alone. */
-bool patch_is_private(const struct stat *cached);
+bool patch_is_private(const struct stat *cached, uid_t user);

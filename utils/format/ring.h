@@ -64,6 +64,12 @@ struct ring_header {
 	/* The thread sets it to have its process's modules opened; the recorder clears it. */
 	_Atomic uint32_t pin_request;
 
+	/*
+	 * A thread that cannot make the file longer sets it to 1. The recorder gives the file all
+	 * its slots, and sets it to 0, or else to -errno.
+	 */
+	_Atomic int32_t growth_request;
+
 	/* The low half of the number of events written, stored with release order. */
 	_Alignas(64) _Atomic uint32_t head;
 

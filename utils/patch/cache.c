@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "utils/base/file.h"
@@ -48,7 +49,7 @@ static bool is_private(const char *path)
 {
 	struct stat status;
 
-	return lstat(path, &status) == 0 && patch_is_private(&status);
+	return lstat(path, &status) == 0 && patch_is_private(&status, geteuid());
 }
 
 bool cache_load(const char *folder, const struct image *image, plan_t *plan)

@@ -268,6 +268,20 @@ static bool remove_if_unused(const struct drain *drain, struct drain_task *task,
 	return true;
 }
 
+/* For a thread that cannot do it itself. Returns 0 or -errno. */
+static int grow_ring(const struct drain *drain, const struct drain_task *task)
+{
+	if (drain->room < RING_SIZE)
+		return -ENOSPC;
+
+	int fd = file_open(task->ring.path, O_RDWR);
+	int error = fd < 0 ? errno : posix_fallocate(fd, 0, RING_SIZE);
+
+	if (fd >= 0)
+		close(fd);
+	return -error;
+}
+
 /* Returns whether the task is over and done with. */
 static bool visit(struct drain *drain, struct drain_task *task, enum drain_effort effort,
 		  bool *busy)
@@ -278,6 +292,8 @@ static bool visit(struct drain *drain, struct drain_task *task, enum drain_effor
 		drain->pin(drain->context, ring->task.process);
 		ring->pin_request = 0;
 	}
+	if (ring->growth_request > 0)
+		ring->growth_request = grow_ring(drain, task);
 
 	if (drain->is_full) {
 		if (!task->is_cut_off)

@@ -44,6 +44,7 @@ static void set_environment(const struct launch *launch)
 	}
 	setenv("LD_PRELOAD", preload, 1);
 	setenv(LAYOUT_ENVIRONMENT, launch->run_folder, 1);
+	setenv(LAYOUT_KEY, launch->key, 1);
 	unsetenv(LAYOUT_STATE);
 	free(preload);
 	free(others);
@@ -147,8 +148,8 @@ static void reap_others(const struct launch *launch)
 	for (;;) {
 		siginfo_t info = { 0 };
 
-		if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid ||
-		    info.si_pid == launch->pid)
+		if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) != 0 ||
+		    !info.si_pid || info.si_pid == launch->pid)
 			return;
 		relay_reap(info.si_pid);
 	}

@@ -10,6 +10,7 @@ struct launch {
 	const struct command *command;
 	const char *runtime;
 	const char *run_folder;
+	const char *key;	    /* the broker's */
 	_Atomic uint32_t *doorbell; /* rung when the program ends */
 	pid_t pid;
 

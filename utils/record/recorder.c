@@ -11,6 +11,7 @@
 
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
+#include "utils/record/broker.h"
 #include "utils/record/calibration.h"
 #include "utils/record/drain.h"
 #include "utils/record/header.h"
@@ -46,6 +47,7 @@ struct recorder {
 	struct header header;
 	struct control *control;
 	size_t control_size;
+	struct broker broker;
 	struct drain drain;
 	struct space space;
 	struct switching switching;
@@ -133,6 +135,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	array_append(&file, control, offsetof(struct control, strings));
 	add_string(&file, CONTROL_RUNTIME, recorder->install.runtime);
 	add_string(&file, CONTROL_HELPER, recorder->install.helper);
+	add_string(&file, CONTROL_KEY, (const char *)&recorder->broker.key);
 	add_strings(&file, CONTROL_ONLY, &options->only);
 	add_strings(&file, CONTROL_NOT, &options->exclude);
 	add_strings(&file, CONTROL_PATCH, &options->patch);
@@ -187,6 +190,7 @@ static void watch_switches(void *context, pid_t pid)
 
 static bool create_trace(struct recorder *recorder, const char *project, struct error *error)
 {
+	broker_open(&recorder->broker, recorder->datadir.run, &recorder->install);
 	if (!header_create(&recorder->header, &recorder->datadir, recorder->options,
 			   &recorder->command, project, error) ||
 	    !create_control(recorder, error))
@@ -226,6 +230,7 @@ static int start(struct recorder *recorder, struct error *error)
 			.command = &recorder->command,
 			.runtime = recorder->install.runtime,
 			.run_folder = recorder->datadir.run,
+			.key = (const char *)&recorder->broker.key,
 			.doorbell = &recorder->control->doorbell,
 			.pid = options->host,
 			.on_fork = watch_switches,
@@ -308,6 +313,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 
 	end.numbers[END_TICKS] = recorder->drain.now = header_sample_clock(&recorder->header).ticks;
 	control->recorder = RECORDER_GONE;
+	control->is_unattended = true;
 	/* The second pass ends the tasks that the first found no room for. */
 	for (int pass = 0; pass == 0 || (pass == 1 && recorder->drain.is_full); pass++) {
 		recorder->space.next_measure = 0;
@@ -330,6 +336,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	end.numbers[END_EVENTS_SIZE] = recorder->drain.size;
 	end.numbers[END_TASKS] = recorder->drain.tasks_opened;
 	header_append(&recorder->header, &end);
+	broker_close(&recorder->broker);
 	if (recorder->options->waits && !recorder->options->is_calibration)
 		calibration_store(recorder->options, &recorder->install, &recorder->drain,
 				  &recorder->header);
@@ -361,11 +368,13 @@ int recorder_run(const struct record_options *options, struct record_result *res
 			host_announce(recorder.datadir.run);
 		else
 			launch_step_aside(options->keep_stdout);
+		broker_start(&recorder.broker);
 		result->status = drain_until_end(&recorder);
 		finish(&recorder, result);
 		if (!options->in_process)
 			launch_restore_signals();
 	}
+	broker_close(&recorder.broker);
 	switching_close(&recorder.switching);
 	drain_close(&recorder.drain);
 	if (recorder.control)

@@ -1,0 +1,22 @@
+/*
+ * The files of the run folder. They are opened by their paths when needed, and closed at once. A
+ * process that has lost those paths, by setuid, chroot or a mount, gets them from the recorder.
+ */
+#pragma once
+
+#include "utils/format/broker.h"
+
+/* Room that a file's name needs after the folder's. */
+#define RUN_FOLDER_NAME_ROOM 32
+
+/*
+ * Opens one of them for reading and writing. `number` is 0 for the control
+ * file. Returns a descriptor or -errno.
+ */
+int run_folder_open(enum broker_service file, uint32_t number, bool creates);
+
+/* Whether this process can open those files without the recorder. */
+bool run_folder_is_in_reach(void);
+
+/* Whether a program that this process executes could open them, in either way. */
+bool run_folder_can_be_joined(void);
