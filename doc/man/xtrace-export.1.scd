@@ -40,7 +40,8 @@ See *xtrace*(1) for *-d* and the filters.
 
 These have every call, with its file and line, and regions, marks and the names
 of processes and threads. Times count from the trace's first event. They are
-streamed, so memory does not follow the length of the trace.
+streamed, so memory does not follow the length of the trace. It grows by about
+70 bytes for each asyncio task or greenlet.
 
 Each asyncio task or greenlet has a track of its own, with its calls and with
 *<suspended>* for the time between its runs. On the thread's track, a slice

@@ -8,12 +8,13 @@ struct description {
 	char *text;
 	size_t length;
 	bool has_arguments;
+	uint32_t index; /* of the frame */
 };
 
 struct chrome {
 	struct output *out;
 	const struct trace *trace;
-	struct description *frames;
+	struct description *frames; /* by timeline_slot() */
 };
 
 /* A JSON string, malloc'd. Perfetto rejects the whole file if one ends in an escaped backslash. */
@@ -85,8 +86,9 @@ static void begin_track(void *context, const struct timeline_track *track)
 	put_name(chrome->out, track, ",", "thread_name", track->name);
 }
 
-static struct description describe(struct timeline_frame frame)
+static struct description describe(const struct trace *trace, uint32_t index)
 {
+	struct timeline_frame frame = timeline_frame(trace, index);
 	char *name = quote(frame.name), *file = quote(frame.file);
 	char *arguments = memory_format(",\"args\":{\"file\":%s,\"line\":%u", file, frame.line);
 	char *text = memory_format(",\"cat\":\"%s\",\"name\":%s%s", frame.category, name,
@@ -95,7 +97,7 @@ static struct description describe(struct timeline_frame frame)
 	free(arguments);
 	free(file);
 	free(name);
-	return (struct description){ text, strlen(text), *frame.file != '\0' };
+	return (struct description){ text, strlen(text), *frame.file != '\0', index };
 }
 
 /* Returns whether it has opened the event's arguments too. */
@@ -103,13 +105,15 @@ static inline bool open_edge(struct chrome *chrome, const struct timeline_track 
 			     uint64_t time, uint32_t index, uint32_t flags)
 {
 	struct output *out = chrome->out;
-	struct description *frame = &chrome->frames[index];
+	struct description *frame = &chrome->frames[timeline_slot(chrome->trace, index)];
 	bool has_arguments = false;
 
 	open_event(out, track, flags & WALK_EXIT ? 'E' : 'B', time);
 	if (!(flags & WALK_EXIT)) {
-		if (!frame->text)
-			*frame = describe(timeline_frame(chrome->trace, index));
+		if (!frame->text || frame->index != index) {
+			free(frame->text);
+			*frame = describe(chrome->trace, index);
+		}
 		output_bytes(out, frame->text, frame->length);
 		has_arguments = frame->has_arguments;
 	}
@@ -216,7 +220,7 @@ static void write_chrome(struct export_job *job)
 {
 	static const struct timeline_writer writer = { begin_track,	  write_edge, write_mark,
 						       write_valued_edge, write_wait, start_arrow };
-	size_t count = timeline_frame_count(job->trace);
+	size_t count = timeline_slot_count(job->trace);
 	struct chrome chrome = { job->out, job->trace,
 				 memory_zeroed(count, sizeof(*chrome.frames)) };
 

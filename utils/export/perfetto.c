@@ -75,14 +75,16 @@ enum {
 
 /* The fields that a frame's entries have in common. */
 struct encoded_frame {
-	uint8_t size; /* 0 until it is interned */
+	uint32_t iid; /* 1 + its index, or 0 for an empty slot */
+	uint8_t size;
 	uint8_t bytes[23];
 };
 
 struct perfetto {
 	struct output *out;
 	const struct trace *trace;
-	struct encoded_frame *frames;
+	struct encoded_frame *frames; /* by timeline_slot() */
+	bool *is_interned;	      /* by frame */
 	struct intern categories;
 	byte_array packet, outer, inner, entry; /* messages in the making */
 };
@@ -114,28 +116,47 @@ static void add_entry(struct perfetto *perfetto, uint32_t table, uint64_t iid, c
 	proto_nest(&perfetto->outer, table, &perfetto->inner);
 }
 
-static void intern_frame(struct perfetto *perfetto, uint32_t index)
+static void intern_frame(struct perfetto *perfetto, uint32_t iid,
+			 const struct timeline_frame *frame)
+{
+	add_entry(perfetto, INTERNED_NAME, iid, frame->name);
+	if (*frame->file) {
+		proto_text(&perfetto->inner, LOCATION_FUNCTION, frame->name);
+		proto_number(&perfetto->inner, LOCATION_LINE, frame->line);
+		add_entry(perfetto, INTERNED_LOCATION, iid, frame->file);
+	}
+	send(perfetto, PACKET_INTERNED_DATA, NEEDS_STATE);
+}
+
+static void encode_frame(struct perfetto *perfetto, uint32_t index, struct encoded_frame *encoded)
 {
 	struct timeline_frame frame = timeline_frame(perfetto->trace, index);
-	struct encoded_frame *encoded = &perfetto->frames[index];
 	size_t known = perfetto->categories.keys.count;
 	uint32_t category =
 		intern_add(&perfetto->categories, frame.category, strlen(frame.category));
 	uint8_t *at = encoded->bytes;
 
+	encoded->iid = index + 1;
+	at = proto_put_number(at, EVENT_CATEGORY_IID, category + 1);
+	at = proto_put_number(at, EVENT_NAME_IID, encoded->iid);
+	if (*frame.file)
+		at = proto_put_number(at, EVENT_LOCATION_IID, encoded->iid);
+	encoded->size = (uint8_t)(at - encoded->bytes);
 	if (category == known)
 		add_entry(perfetto, INTERNED_CATEGORY, category + 1, frame.category);
-	at = proto_put_number(at, EVENT_CATEGORY_IID, category + 1);
-	add_entry(perfetto, INTERNED_NAME, index + 1, frame.name);
-	at = proto_put_number(at, EVENT_NAME_IID, index + 1);
-	if (*frame.file) {
-		proto_text(&perfetto->inner, LOCATION_FUNCTION, frame.name);
-		proto_number(&perfetto->inner, LOCATION_LINE, frame.line);
-		add_entry(perfetto, INTERNED_LOCATION, index + 1, frame.file);
-		at = proto_put_number(at, EVENT_LOCATION_IID, index + 1);
-	}
-	encoded->size = (uint8_t)(at - encoded->bytes);
-	send(perfetto, PACKET_INTERNED_DATA, NEEDS_STATE);
+	if (!perfetto->is_interned[index])
+		intern_frame(perfetto, encoded->iid, &frame);
+	perfetto->is_interned[index] = true;
+}
+
+/* Interns the frame if it is new. */
+static inline const struct encoded_frame *find_frame(struct perfetto *perfetto, uint32_t index)
+{
+	struct encoded_frame *encoded = &perfetto->frames[timeline_slot(perfetto->trace, index)];
+
+	if (encoded->iid != index + 1)
+		encode_frame(perfetto, index, encoded);
+	return encoded;
 }
 
 static void describe_process(struct perfetto *perfetto, const struct timeline_track *track)
@@ -208,11 +229,7 @@ static void write_edge(void *context, const struct timeline_track *track, uint64
 		       uint32_t index, uint32_t flags)
 {
 	struct perfetto *perfetto = context;
-	const struct encoded_frame *frame = &perfetto->frames[index];
-
-	if (!frame->size)
-		intern_frame(perfetto, index);
-
+	const struct encoded_frame *frame = find_frame(perfetto, index);
 	uint8_t *start = (uint8_t *)output_claim(perfetto->out, MAX_SLICE_PACKET);
 	uint8_t *packet = proto_put_head(start, TRACE_PACKET, 0), *at = packet;
 
@@ -239,11 +256,7 @@ static void write_valued_edge(void *context, const struct timeline_track *track,
 {
 	struct perfetto *perfetto = context;
 	uint8_t event[MAX_SLICE_PACKET];
-
-	if (!perfetto->frames[index].size)
-		intern_frame(perfetto, index);
-
-	size_t size = (size_t)(put_event(event, track, &perfetto->frames[index], flags) - event);
+	size_t size = (size_t)(put_event(event, track, find_frame(perfetto, index), flags) - event);
 
 	array_append(&perfetto->outer, event, size);
 	if (flags & WALK_EXIT) {
@@ -341,7 +354,8 @@ static void write_perfetto(struct export_job *job)
 	struct perfetto perfetto = {
 		.out = job->out,
 		.trace = job->trace,
-		.frames = memory_zeroed(timeline_frame_count(job->trace), sizeof(*perfetto.frames)),
+		.frames = memory_zeroed(timeline_slot_count(job->trace), sizeof(*perfetto.frames)),
+		.is_interned = memory_zeroed(timeline_frame_count(job->trace), sizeof(bool)),
 	};
 
 	for (size_t i = 0; timeline_flags[i].flag; i++)
@@ -350,6 +364,7 @@ static void write_perfetto(struct export_job *job)
 	timeline_write(job, &writer, &perfetto);
 	intern_free(&perfetto.categories);
 	free(perfetto.frames);
+	free(perfetto.is_interned);
 	free(perfetto.packet.items);
 	free(perfetto.outer.items);
 	free(perfetto.inner.items);

@@ -1,74 +1,125 @@
 /*
- * speedscope's JSON: an evented profile for each track. A profile's events must be together, so a
- * lane's wait in a spool until their thread ends. So do the frames, which come last.
+ * speedscope's JSON: an evented profile for each track. A profile's events must be together, so
+ * those of lanes wait in a sorter until their thread ends. The frames, which come last, wait in a
+ * spool.
  */
 #include <inttypes.h>
 
-#include "utils/export/spool.h"
+#include "utils/export/sorter.h"
 #include "utils/export/timeline.h"
 
 #define MAX_EVENT_TEXT 96
 
-struct profile {
-	char *name; /* as JSON */
-	bool has_events;
-	uint64_t start;
-	uint64_t end;
-	struct spool_stream events; /* of a lane */
-};
+/*
+ * In the sorter, an item's key tells its track. A track's first item holds the index of its lane.
+ * Each later one holds a frame, and a time that has this bit for an exit.
+ */
+#define EXIT_BIT (UINT64_C(1) << 63)
 
 struct speedscope {
 	struct output *out;
 	const struct trace *trace;
-	struct spool spool;
 
-	ARRAY(struct profile) profiles; /* the thread's, then those of its lanes */
-	uint32_t first_track;		/* the number of the thread's */
+	/* The profile that is being written. */
+	struct timeline_track
+		track; /* a lane's has the lane's name, and the rest of its thread's */
+	uint32_t key;  /* its number, less that of its thread */
+	bool has_events;
+	uint64_t start;
+	uint64_t end;
 
-	uint64_t *numbers; /* by frame of the timeline: 1 + its number here, or 0 */
-	uint64_t frame_count;
-	struct spool_stream frames;
+	struct sorter lane_events;
+
+	uint32_t *numbers; /* by frame of the timeline: 1 + its number here, or 0 */
+	uint32_t frame_count;
+	struct spool frames;
 };
 
-static void open_profile(struct output *out, bool is_first)
+static void open_profile(struct speedscope *speedscope, uint32_t key)
 {
-	output_format(out, "%s\n{\"type\":\"evented\",\"unit\":\"nanoseconds\",\"events\":[",
-		      is_first ? "" : ",");
+	output_format(speedscope->out,
+		      "%s\n{\"type\":\"evented\",\"unit\":\"nanoseconds\",\"events\":[",
+		      key || speedscope->track.number ? "," : "");
+	speedscope->key = key;
+	speedscope->has_events = false;
+	speedscope->start = speedscope->end = 0;
+}
+
+static void close_profile(struct speedscope *speedscope)
+{
+	const struct timeline_track *track = &speedscope->track;
+	char *name = memory_format("%s (thread %s of process %s: %s)", track->name,
+				   actor_label(&track->task->of_thread).text,
+				   actor_label(&track->task->of_process).text, track->process_name);
+
+	output_string(speedscope->out, "],\n\"name\":");
+	output_escaped(speedscope->out, name, TEXT_JSON);
+	output_format(speedscope->out, ",\"startValue\":%" PRIu64 ",\"endValue\":%" PRIu64 "}",
+		      speedscope->start, speedscope->end);
+	free(name);
+}
+
+static void write_event(struct speedscope *speedscope, uint64_t time, uint32_t frame, bool is_exit)
+{
+	char text[MAX_EVENT_TEXT], *at = text;
+
+	if (speedscope->has_events)
+		*at++ = ',';
+	else
+		speedscope->start = time;
+	speedscope->has_events = true;
+	speedscope->end = time;
+	at = stpcpy(at, is_exit ? "\n{\"type\":\"C\",\"frame\":" : "\n{\"type\":\"O\",\"frame\":");
+	at = stpcpy(output_put_number(at, frame), ",\"at\":");
+	at = stpcpy(output_put_number(at, time), "}");
+	output_bytes(speedscope->out, text, (size_t)(at - text));
+}
+
+static void write_lane_item(void *context, const struct sorter_item *item)
+{
+	struct speedscope *speedscope = context;
+
+	if (item->key == speedscope->key) {
+		write_event(speedscope, item->large & ~EXIT_BIT, item->small,
+			    item->large & EXIT_BIT);
+		return;
+	}
+	close_profile(speedscope);
+	speedscope->track.name = speedscope->trace->lanes.items[item->small].name;
+	open_profile(speedscope, item->key);
 }
 
 static void end_thread(struct speedscope *speedscope)
 {
-	array_for_each(profile, &speedscope->profiles) {
-		if (profile != speedscope->profiles.items)
-			open_profile(speedscope->out, false);
-		spool_drain(&speedscope->spool, &profile->events, speedscope->out);
-		output_format(speedscope->out,
-			      "],\n\"name\":%s,\"startValue\":%" PRIu64 ",\"endValue\":%" PRIu64
-			      "}",
-			      profile->name, profile->start, profile->end);
-		free(profile->name);
-	}
-	speedscope->profiles.count = 0;
+	if (!speedscope->track.task)
+		return;
+	sorter_drain(&speedscope->lane_events, write_lane_item, speedscope);
+	close_profile(speedscope);
+}
+
+static void put_aside(struct speedscope *speedscope, const struct timeline_track *track,
+		      uint32_t small, uint64_t large)
+{
+	sorter_add(&speedscope->lane_events,
+		   (struct sorter_item){ track->number - speedscope->track.number, small, large });
 }
 
 static void begin_track(void *context, const struct timeline_track *track)
 {
 	struct speedscope *speedscope = context;
-	char *name = memory_format("%s (thread %s of process %s: %s)", track->name,
-				   actor_label(&track->task->of_thread).text,
-				   actor_label(&track->task->of_process).text, track->process_name);
 
-	if (!track->lane) {
-		end_thread(speedscope);
-		open_profile(speedscope->out, !track->number);
-		speedscope->first_track = track->number;
+	if (track->lane) {
+		put_aside(speedscope, track,
+			  (uint32_t)(track->lane - speedscope->trace->lanes.items), 0);
+		return;
 	}
-	array_add(&speedscope->profiles)->name = text_escape(name, TEXT_JSON);
-	free(name);
+	end_thread(speedscope);
+	speedscope->track = *track;
+	open_profile(speedscope, 0);
 }
 
 /* Returns its number. */
-static uint64_t add_frame(struct speedscope *speedscope, struct timeline_frame frame)
+static uint32_t add_frame(struct speedscope *speedscope, struct timeline_frame frame)
 {
 	char *name = text_escape(frame.name, TEXT_JSON), *file = text_escape(frame.file, TEXT_JSON);
 	const char *comma = speedscope->frame_count ? "," : "";
@@ -76,7 +127,7 @@ static uint64_t add_frame(struct speedscope *speedscope, struct timeline_frame f
 						 name, file, frame.line)
 				 : memory_format("%s\n{\"name\":%s}", comma, name);
 
-	spool_add(&speedscope->spool, &speedscope->frames, text, strlen(text));
+	spool_add(&speedscope->frames, text, strlen(text));
 	free(text);
 	free(file);
 	free(name);
@@ -84,32 +135,19 @@ static uint64_t add_frame(struct speedscope *speedscope, struct timeline_frame f
 }
 
 static void put_event(struct speedscope *speedscope, const struct timeline_track *track,
-		      uint64_t time, uint64_t frame, bool is_exit)
+		      uint64_t time, uint32_t frame, bool is_exit)
 {
-	struct profile *profile =
-		&speedscope->profiles.items[track->number - speedscope->first_track];
-	char text[MAX_EVENT_TEXT], *at = text;
-
-	if (profile->has_events)
-		*at++ = ',';
-	else
-		profile->start = time;
-	profile->has_events = true;
-	profile->end = time;
-	at = stpcpy(at, is_exit ? "\n{\"type\":\"C\",\"frame\":" : "\n{\"type\":\"O\",\"frame\":");
-	at = stpcpy(output_put_number(at, frame), ",\"at\":");
-	at = stpcpy(output_put_number(at, time), "}");
 	if (track->lane)
-		spool_add(&speedscope->spool, &profile->events, text, (size_t)(at - text));
+		put_aside(speedscope, track, frame, (time & ~EXIT_BIT) | (is_exit ? EXIT_BIT : 0));
 	else
-		output_bytes(speedscope->out, text, (size_t)(at - text));
+		write_event(speedscope, time, frame, is_exit);
 }
 
 static void write_edge(void *context, const struct timeline_track *track, uint64_t time,
 		       uint32_t index, uint32_t flags)
 {
 	struct speedscope *speedscope = context;
-	uint64_t *number = &speedscope->numbers[index];
+	uint32_t *number = &speedscope->numbers[index];
 
 	if (!*number)
 		*number = 1 + add_frame(speedscope, timeline_frame(speedscope->trace, index));
@@ -121,7 +159,7 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 		       const char *text)
 {
 	char *name = memory_format("mark: %s", text);
-	uint64_t frame = add_frame(context, (struct timeline_frame){ .name = name, .file = "" });
+	uint32_t frame = add_frame(context, (struct timeline_frame){ .name = name, .file = "" });
 
 	put_event(context, track, time, frame, false);
 	put_event(context, track, time, frame, true);
@@ -136,8 +174,9 @@ static void write_speedscope(struct export_job *job)
 	struct speedscope speedscope = {
 		.out = job->out,
 		.trace = job->trace,
-		.spool = { .error = &job->error },
-		.numbers = memory_zeroed(timeline_frame_count(job->trace), sizeof(uint64_t)),
+		.lane_events.spool.error = &job->error,
+		.frames.error = &job->error,
+		.numbers = memory_zeroed(timeline_frame_count(job->trace), sizeof(uint32_t)),
 	};
 
 	output_string(job->out,
@@ -148,10 +187,9 @@ static void write_speedscope(struct export_job *job)
 	timeline_write(job, &writer, &speedscope);
 	end_thread(&speedscope);
 	output_string(job->out, "],\n\"shared\":{\"frames\":[");
-	spool_drain(&speedscope.spool, &speedscope.frames, job->out);
+	spool_write_all(&speedscope.frames, job->out);
 	output_string(job->out, "]}}\n");
-	spool_close(&speedscope.spool);
-	free(speedscope.profiles.items);
+	spool_clear(&speedscope.frames);
 	free(speedscope.numbers);
 }
 

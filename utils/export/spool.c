@@ -7,8 +7,7 @@
 
 #include "utils/base/file.h"
 
-#define BLOCK_SIZE 4096u
-#define BLOCK_DATA (BLOCK_SIZE - sizeof(uint64_t))
+#define MOST_IN_MEMORY (1u << 20)
 
 static const char *temporary_folder(void)
 {
@@ -24,68 +23,69 @@ static void fail(struct spool *spool)
 			  temporary_folder(), strerror(errno));
 }
 
-static uint64_t allot_block(struct spool *spool)
+static void create_file(struct spool *spool)
 {
-	if (!spool->size) {
-		char *path = memory_format("%s/xtrace-XXXXXX", temporary_folder());
+	char *path = memory_format("%s/xtrace-XXXXXX", temporary_folder());
 
-		spool->fd = mkostemp(path, O_CLOEXEC);
-		if (spool->fd < 0)
-			fail(spool);
-		else
-			unlink(path);
-		free(path);
-	}
-	spool->size += BLOCK_SIZE;
-	return spool->size - BLOCK_SIZE;
-}
-
-static void store_tail(struct spool *spool, struct spool_stream *stream)
-{
-	if (!stream->blocks++)
-		stream->first = stream->next = allot_block(spool);
-
-	off_t offset = (off_t)stream->next;
-	char block[BLOCK_SIZE];
-
-	stream->next = allot_block(spool);
-	memcpy(mempcpy(block, stream->tail.items, BLOCK_DATA), &stream->next, sizeof(stream->next));
-	if (lseek(spool->fd, offset, SEEK_SET) < 0 || !file_write(spool->fd, block, BLOCK_SIZE))
+	spool->fd = mkostemp(path, O_CLOEXEC);
+	if (spool->fd < 0)
 		fail(spool);
-	stream->tail.count = 0;
+	else
+		unlink(path);
+	free(path);
 }
 
-void spool_add(struct spool *spool, struct spool_stream *stream, const char *bytes, size_t size)
+static void store(struct spool *spool, const void *bytes, size_t size)
 {
-	for (size_t part; size; bytes += part, size -= part) {
-		part = MIN(size, BLOCK_DATA - stream->tail.count);
-		array_append(&stream->tail, bytes, part);
-		if (stream->tail.count == BLOCK_DATA)
-			store_tail(spool, stream);
+	if (!size)
+		return;
+	if (!spool->stored)
+		create_file(spool);
+	if (!file_write(spool->fd, bytes, size))
+		fail(spool);
+	spool->stored += size;
+}
+
+void spool_add(struct spool *spool, const void *bytes, size_t size)
+{
+	if (spool->latest.count + size <= MOST_IN_MEMORY) {
+		array_append(&spool->latest, bytes, size);
+		return;
+	}
+	store(spool, spool->latest.items, spool->latest.count);
+	store(spool, bytes, size);
+	spool->latest.count = 0;
+}
+
+bool spool_read(struct spool *spool, void *bytes, size_t size, uint64_t offset)
+{
+	size_t stored = offset < spool->stored ? MIN(size, spool->stored - offset) : 0;
+
+	if (stored && !file_read_at(spool->fd, bytes, stored, offset))
+		fail(spool);
+	if (stored < size)
+		memcpy((char *)bytes + stored,
+		       spool->latest.items + (offset + stored - spool->stored), size - stored);
+	return !*spool->error->text;
+}
+
+void spool_write_all(struct spool *spool, struct output *out)
+{
+	char block[1 << 14];
+
+	for (uint64_t offset = 0; offset < spool_size(spool); offset += sizeof(block)) {
+		size_t size = MIN(sizeof(block), spool_size(spool) - offset);
+
+		if (!spool_read(spool, block, size, offset))
+			return;
+		output_bytes(out, block, size);
 	}
 }
 
-void spool_drain(struct spool *spool, struct spool_stream *stream, struct output *out)
+void spool_clear(struct spool *spool)
 {
-	char block[BLOCK_SIZE];
-
-	for (uint64_t offset = stream->first; stream->blocks && !*spool->error->text;
-	     stream->blocks--) {
-		if (!file_read_at(spool->fd, block, BLOCK_SIZE, offset)) {
-			fail(spool);
-			break;
-		}
-		output_bytes(out, block, BLOCK_DATA);
-		memcpy(&offset, block + BLOCK_DATA, sizeof(offset));
-	}
-	if (stream->tail.count)
-		output_bytes(out, (char *)stream->tail.items, stream->tail.count);
-	free(stream->tail.items);
-	*stream = (struct spool_stream){ 0 };
-}
-
-void spool_close(struct spool *spool)
-{
-	if (spool->size && spool->fd >= 0)
+	if (spool->stored && spool->fd >= 0)
 		close(spool->fd);
+	free(spool->latest.items);
+	*spool = (struct spool){ .error = spool->error };
 }

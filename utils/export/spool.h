@@ -1,7 +1,4 @@
-/*
- * Streams of bytes that are written in any order and then read one at a time. Each keeps at most a
- * block in memory, and the rest in a temporary file that they share.
- */
+/* Bytes that are put aside and read back later. All but the latest are in a temporary file. */
 #pragma once
 
 #include "utils/base/array.h"
@@ -12,19 +9,21 @@
 struct spool {
 	struct error *error;
 	int fd;
-	uint64_t size; /* 0 until there is a file */
+	uint64_t stored; /* how many are in the file; there is none while this is 0 */
+	byte_array latest;
 };
 
-/* Starts zeroed. */
-struct spool_stream {
-	byte_array tail;
-	uint64_t blocks; /* in the file, where each ends with the offset of the next */
-	uint64_t first;
-	uint64_t next;
-};
+static inline uint64_t spool_size(const struct spool *spool)
+{
+	return spool->stored + spool->latest.count;
+}
 
-void spool_add(struct spool *spool, struct spool_stream *stream, const char *bytes, size_t size);
+void spool_add(struct spool *spool, const void *bytes, size_t size);
 
-/* Writes all of the stream, and frees it. */
-void spool_drain(struct spool *spool, struct spool_stream *stream, struct output *out);
-void spool_close(struct spool *spool);
+/* False after a failure. */
+bool spool_read(struct spool *spool, void *bytes, size_t size, uint64_t offset);
+
+void spool_write_all(struct spool *spool, struct output *out);
+
+/* Leaves it empty, and ready to be used again. */
+void spool_clear(struct spool *spool);

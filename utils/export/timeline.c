@@ -15,11 +15,16 @@ const struct timeline_flag timeline_flags[] = {
 	{ WALK_CUT_END, "clipped_end" },     { 0 },
 };
 
+/* All that is kept of a track between its events. A trace may have millions of lanes. */
+struct track_state {
+	uint32_t number;
+	uint32_t depth;
+	uint64_t after_exit; /* of a lane: 1 + the time at which its last run ended, or 0 */
+};
+
 struct track {
 	struct timeline_track public;
-	uint32_t depth;
-	bool has_run;
-	uint64_t last_exit;
+	struct track_state *state;
 };
 
 struct pid_state {
@@ -38,7 +43,9 @@ struct timeline {
 	void *context;
 	uint32_t track_count;
 	struct track thread;
-	struct track *lanes; /* as in the trace; each is for the last thread that ran the lane */
+	struct track lane; /* the latest to have had an event in that thread */
+	struct track_state thread_state;
+	struct track_state *lanes; /* as in the trace; each is for the last thread that ran it */
 
 	struct intern pids; /* numbered as `processes` */
 	struct pid_state *processes;
@@ -70,6 +77,11 @@ char *timeline_process_title(const struct timeline_track *track)
 size_t timeline_frame_count(const struct trace *trace)
 {
 	return suspended_frame(trace) + 1 + trace->lanes.count;
+}
+
+size_t timeline_slot_count(const struct trace *trace)
+{
+	return MIN(timeline_frame_count(trace), suspended_frame(trace) + 1 + TIMELINE_LANE_SLOTS);
 }
 
 struct timeline_frame timeline_frame(const struct trace *trace, uint32_t index)
@@ -110,7 +122,9 @@ static void begin_thread(struct timeline *timeline, const struct task *task, uin
 	uint32_t number = timeline->track_count++;
 	bool is_taken = time < *end_of_tid(timeline, task);
 
-	timeline->thread = (struct track){ 0 };
+	timeline->thread_state = (struct track_state){ .number = number };
+	timeline->thread.state = &timeline->thread_state;
+	timeline->lane.state = NULL;
 	timeline->thread.public = (struct timeline_track){
 		.number = number,
 		.name = task->name,
@@ -128,17 +142,25 @@ static void begin_thread(struct timeline *timeline, const struct task *task, uin
 
 static struct track *track_of_lane(struct timeline *timeline, uint32_t lane)
 {
-	struct track *track = &timeline->lanes[lane - 1];
+	struct track *track = &timeline->lane;
+	struct track_state *state = &timeline->lanes[lane - 1];
 
-	if (track->public.task == timeline->thread.public.task)
+	if (track->state == state)
 		return track;
-	*track = (struct track){ .public = timeline->thread.public };
-	track->public.number = timeline->track_count++;
+
+	/* The tracks that have begun in this thread are numbered after the thread's own. */
+	bool is_new = state->number <= timeline->thread_state.number;
+
+	if (is_new)
+		*state = (struct track_state){ .number = timeline->track_count++ };
+	*track = (struct track){ timeline->thread.public, state };
+	track->public.number = state->number;
 	track->public.lane = &timeline->job->trace->lanes.items[lane - 1];
 	track->public.name = track->public.lane->name;
 	track->public.tid = FIRST_SPARE_TID + (int32_t)track->public.number;
 	track->public.begins_process = false;
-	timeline->writer->begin_track(timeline->context, &track->public);
+	if (is_new)
+		timeline->writer->begin_track(timeline->context, &track->public);
 	return track;
 }
 
@@ -165,9 +187,9 @@ static inline void put(struct timeline *timeline, struct track *track, uint64_t 
 		       uint32_t frame, uint32_t flags, const struct values *values)
 {
 	if (flags & WALK_EXIT)
-		track->depth--;
-	else if (++track->depth > timeline->job->depth)
-		timeline->job->depth = track->depth;
+		track->state->depth--;
+	else if (++track->state->depth > timeline->job->depth)
+		timeline->job->depth = track->state->depth;
 	if (!values || !put_values(timeline, track, time, frame, flags, values))
 		timeline->writer->edge(timeline->context, &track->public, time, frame, flags);
 }
@@ -181,10 +203,9 @@ static void switch_lane(struct timeline *timeline, struct track *track,
 
 	put(timeline, &timeline->thread, event->time, suspended + event->lane, direction, NULL);
 	if (direction) {
-		track->has_run = true;
-		track->last_exit = event->time;
-	} else if (track->has_run && (event->flags & WALK_RESUME)) {
-		put(timeline, track, track->last_exit, suspended, 0, NULL);
+		track->state->after_exit = event->time + 1;
+	} else if (track->state->after_exit && (event->flags & WALK_RESUME)) {
+		put(timeline, track, track->state->after_exit - 1, suspended, 0, NULL);
 		put(timeline, track, event->time, suspended, WALK_EXIT, NULL);
 	}
 }
@@ -240,7 +261,7 @@ take(struct timeline *timeline, const struct walk_event *event, const struct val
 
 	if (event->flags & WALK_MARK) {
 		/* A lane with no frame shown may yet get a suspended slice that starts earlier. */
-		if (!track->depth)
+		if (!track->state->depth)
 			track = &timeline->thread;
 		if (event->flags & WALK_WAIT)
 			put_wait(timeline, track, event);
@@ -251,10 +272,10 @@ take(struct timeline *timeline, const struct walk_event *event, const struct val
 		export_count(timeline->job, event->duration);
 		put(timeline, track, event->time, event->function, event->flags & EXIT_FLAGS,
 		    values);
-		if (event->lane && !track->depth)
+		if (event->lane && !track->state->depth)
 			switch_lane(timeline, track, event);
 	} else {
-		if (event->lane && !track->depth)
+		if (event->lane && !track->state->depth)
 			switch_lane(timeline, track, event);
 		put(timeline, track, event->time, event->function, event->flags & ENTRY_FLAGS,
 		    values);

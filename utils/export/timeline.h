@@ -36,6 +36,21 @@ struct timeline_frame {
 size_t timeline_frame_count(const struct trace *trace);
 struct timeline_frame timeline_frame(const struct trace *trace, uint32_t index);
 
+/*
+ * For a writer's cache of what it has made of frames. Each function has a slot of its own. Lanes
+ * share theirs, so that the cache forgets those that have not run for a while.
+ */
+#define TIMELINE_LANE_SLOTS 4096u
+
+size_t timeline_slot_count(const struct trace *trace);
+
+static inline size_t timeline_slot(const struct trace *trace, uint32_t index)
+{
+	size_t first_lane = trace->functions.count + 1;
+
+	return index < first_lane ? index : first_lane + (index - first_lane) % TIMELINE_LANE_SLOTS;
+}
+
 /* The names of the flags that an entry or an exit can have, ending with a flag of 0. */
 extern const struct timeline_flag {
 	uint32_t flag;
@@ -68,7 +83,7 @@ struct timeline_wait {
 /*
  * A thread comes whole before the next, and starts with its own track. Each track's events are
  * balanced and in time order. An exit has WALK_EXIT among its flags. The starts of arrows come
- * last.
+ * last. A `track` is valid only during the call.
  */
 struct timeline_writer {
 	void (*begin_track)(void *context, const struct timeline_track *track);

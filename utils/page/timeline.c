@@ -52,7 +52,7 @@ struct timeline {
 static int compare_busiest_first(const void *left, const void *right, void *context)
 {
 	const struct track *tracks = context;
-	uint32_t a = ((const struct shown *)left)->track, b = ((const struct shown *)right)->track;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 	int order = ORDER(tracks[b].running, tracks[a].running);
 
 	return order ? order : ORDER(a, b);
@@ -87,18 +87,21 @@ static void choose_tracks(struct timeline *timeline)
 {
 	struct track *tracks = timeline->tracks->list.items;
 	size_t count = timeline->tracks->list.count, kept;
+	uint32_t *order = memory_resize(NULL, count + 1, sizeof(*order));
 
-	array_reserve(&timeline->shown, count + 1);
 	for (uint32_t i = 0; i < count; i++) {
-		array_add(&timeline->shown)->track = i;
+		order[i] = i;
 		array_add(&timeline->places);
 	}
-
-	struct shown *shown = timeline->shown.items;
-
-	qsort_r(shown, count, sizeof(*shown), compare_busiest_first, tracks);
+	qsort_r(order, count, sizeof(*order), compare_busiest_first, tracks);
 	if (count > timeline->budget->tracks)
 		count = timeline->budget->tracks;
+
+	struct shown *shown = array_reserve(&timeline->shown, count + 1);
+
+	for (size_t i = 0; i < count; i++)
+		array_add(&timeline->shown)->track = order[i];
+	free(order);
 	timeline->most_levels = SLICES_MAX_LEVELS;
 	while ((kept = count_fitting(timeline, count)) < count &&
 	       timeline->most_levels / 2 >= LEAST_LEVELS)

@@ -1,21 +1,66 @@
 #include "utils/trace/lanes.h"
 
+#include <sys/param.h>
+
 #include "utils/trace/limits.h"
 #include "utils/trace/notes.h"
 #include "utils/trace/stream.h"
 
+#define GROUP_LANES 16u
+#define NAME_BLOCK_SIZE (1u << 16)
+
+/* Of lanes with numbers that follow each other in one process: 1 + the index of each, or 0. */
+struct lane_group {
+	uint32_t lanes[GROUP_LANES];
+};
+
+/* A server makes millions of tasks, so a lane has no key and no allocation of its own. */
+struct lane_index {
+	struct intern keys; /* numbered as `groups` */
+	ARRAY(struct lane_group) groups;
+	ARRAY(char *) name_blocks;
+	size_t used; /* of the last block */
+};
+
 uint32_t lanes_find(const struct trace *trace, const struct task *task, uint32_t number)
 {
-	const uint32_t key[] = { task->identity.process, number };
+	const struct lane_index *index = trace->lane_index;
+	const uint32_t key[] = { task->identity.process, number / GROUP_LANES };
+	uint32_t group = index ? intern_find(&index->keys, key, sizeof(key)) : INTERN_ABSENT;
 
-	return intern_find(&trace->lane_keys, key, sizeof(key)) + 1;
+	return group == INTERN_ABSENT ? 0 : index->groups.items[group].lanes[number % GROUP_LANES];
+}
+
+static void add_to_index(struct lane_index *index, const struct task *task, uint32_t number,
+			 uint32_t lane)
+{
+	const uint32_t key[] = { task->identity.process, number / GROUP_LANES };
+	uint32_t group = intern_add(&index->keys, key, sizeof(key));
+
+	if (group == index->groups.count)
+		array_add(&index->groups);
+	index->groups.items[group].lanes[number % GROUP_LANES] = lane;
+}
+
+static void set_name(struct lane_index *index, struct lane *lane, const char *name)
+{
+	size_t size = strlen(name) + 1;
+
+	if (lane->name && strcmp(lane->name, name) == 0)
+		return;
+	if (!index->name_blocks.count || index->used + size > NAME_BLOCK_SIZE) {
+		*array_add(&index->name_blocks) =
+			memory_resize(NULL, MAX(size, NAME_BLOCK_SIZE), 1);
+		index->used = 0;
+	}
+	lane->name = memcpy(*array_last(&index->name_blocks) + index->used, name, size);
+	index->used += size;
 }
 
 /* Its description may be lost, or have been dropped by --keep-last. NULL if there are too many. */
 static struct lane *add_lane(struct trace *trace, const struct task *task, uint32_t number,
 			     bool is_greenlet)
 {
-	const uint32_t key[] = { task->identity.process, number };
 	uint32_t known = lanes_find(trace, task, number);
 
 	if (known)
@@ -27,7 +72,7 @@ static struct lane *add_lane(struct trace *trace, const struct task *task, uint3
 			LIMIT_LANES);
 		return NULL;
 	}
-	intern_add(&trace->lane_keys, key, sizeof(key));
+	add_to_index(trace->lane_index, task, number, (uint32_t)trace->lanes.count + 1);
 	*array_add(&trace->lanes) = (struct lane){
 		.is_greenlet = is_greenlet,
 		.creator = "",
@@ -49,7 +94,7 @@ static void describe(struct trace *trace, const struct task *task, const struct 
 							    : FUNCTION_UNKNOWN;
 
 	if (lane && *name)
-		lane->name = intern_string(&trace->strings, name);
+		set_name(trace->lane_index, lane, name);
 	if (lane && creator != FUNCTION_UNKNOWN) {
 		lane->creator = trace->functions.items[creator].name;
 		lane->file = trace->functions.items[creator].file;
@@ -78,8 +123,9 @@ static void read_task(struct stream *stream, struct note *note)
 
 void lanes_load(struct trace *trace)
 {
-	if (trace->lanes.count)
+	if (trace->lane_index)
 		return;
+	trace->lane_index = memory_zeroed(1, sizeof(*trace->lane_index));
 
 	struct stream_pool pool = { .codec = chunk_codec_new() };
 	struct note note = { 0 };
@@ -97,12 +143,27 @@ void lanes_load(struct trace *trace)
 			continue;
 
 		char *name = memory_format("<%s %u>", lane->is_greenlet ? "greenlet" : "task",
-					   lane->number);
+					   (unsigned)lane->number);
 
-		lane->name = intern_string(&trace->strings, name);
+		set_name(trace->lane_index, lane, name);
 		free(name);
 	}
 	free(note.bytes.items);
 	chunk_codec_free(pool.codec);
 	free(pool.words.items);
+}
+
+void lanes_free(struct trace *trace)
+{
+	struct lane_index *index = trace->lane_index;
+
+	free(trace->lanes.items);
+	if (!index)
+		return;
+	array_for_each(block, &index->name_blocks)
+		free(*block);
+	free(index->name_blocks.items);
+	free(index->groups.items);
+	intern_free(&index->keys);
+	free(index);
 }

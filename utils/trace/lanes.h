@@ -5,6 +5,7 @@
 
 /* Fills in trace->lanes, once, by reading every process that has any. Walks then give lanes. */
 void lanes_load(struct trace *trace);
+void lanes_free(struct trace *trace);
 
 /* 1 + the index of the lane that a task's events call by this number, or 0. */
 uint32_t lanes_find(const struct trace *trace, const struct task *task, uint32_t number);

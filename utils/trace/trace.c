@@ -13,6 +13,7 @@
 #include "utils/trace/census.h"
 #include "utils/trace/dropped.h"
 #include "utils/trace/functions.h"
+#include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
 #include "utils/trace/processes.h"
 #include "utils/trace/tasks.h"
@@ -296,8 +297,7 @@ void trace_close(struct trace *trace)
 		free(patching->refusals.items);
 	free(trace->patchings.items);
 	free(trace->harness.items);
-	free(trace->lanes.items);
-	intern_free(&trace->lane_keys);
+	lanes_free(trace);
 	free(trace->gaps.items);
 	intern_free(&trace->gap_keys);
 	intern_free(&trace->strings);

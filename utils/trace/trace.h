@@ -91,11 +91,11 @@ struct task {
 /* An asyncio task or a greenlet. */
 struct lane {
 	const char *name;
-	uint32_t number; /* in its process */
-	bool is_greenlet;
 	const char *creator; /* the name of the function that created it, or "" */
 	const char *file;    /* where it did so */
 	uint32_t line;
+	uint32_t number : 31; /* in its process */
+	bool is_greenlet : 1;
 };
 
 struct refusal {
@@ -168,8 +168,8 @@ struct trace {
 	ARRAY(struct function) functions;
 	uint32_t *function_of_id; /* a function has an id in each process that named it */
 	size_t id_count;
-	ARRAY(struct lane) lanes; /* empty until lanes_load() */
-	struct intern lane_keys;  /* numbered as those */
+	ARRAY(struct lane) lanes;      /* empty until lanes_load() */
+	struct lane_index *lane_index; /* for lanes.c */
 	ARRAY(struct patching) patchings;
 	ARRAY(struct gap) gaps;
 	uint64_t unchecked_events; /* those read from rings, which have no checksum */
