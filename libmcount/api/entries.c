@@ -6,7 +6,6 @@
 #include "libmcount/api/regions.h"
 #include "libmcount/api/switch.h"
 #include "libmcount/builtins/objects.h"
-#include "libmcount/pause.h"
 #include "libmcount/python/python.h"
 #include "libmcount/runtime.h"
 
@@ -46,15 +45,6 @@ static PyObject *call_with_text(void (*function)(const char *), PyObject *object
 		return none();                                                                     \
 	}
 
-static void note_fork_server(void)
-{
-	if (!runtime_is_over() && !pause_is_on())
-		process_gap("multiprocessing's fork server began before the recording, so the "
-			    "processes that it starts are left out",
-			    0);
-}
-
-TAKING_NOTHING(on_note_fork_server, note_fork_server)
 TAKING_TEXT(on_begin_region, regions_begin)
 TAKING_TEXT(on_end_region, regions_end)
 TAKING_TEXT(on_mark, regions_mark)
@@ -151,7 +141,6 @@ int xtrace_python_api_1(PyObject *dictionary)
 		{ "begin", (uintptr_t)on_begin, METH_O, NULL },
 		{ "end", (uintptr_t)on_end, METH_NOARGS, NULL },
 		{ "directory", (uintptr_t)on_directory, METH_NOARGS, NULL },
-		{ "note_fork_server", (uintptr_t)on_note_fork_server, METH_NOARGS, NULL },
 		{ "enter_region", (uintptr_t)on_enter_region, METH_O, NULL },
 		{ "exit_region", (uintptr_t)on_exit_region, METH_VARARGS, NULL },
 		{ "exit_record", (uintptr_t)on_exit_record, METH_VARARGS, NULL },

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "libmcount/api/workers.h"
 #include "libmcount/attach.h"
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/builtins/objects.h"
@@ -184,6 +185,7 @@ static void begin(void *argument)
 			    "may be left out",
 			    0);
 	loader_bind_all();
+	workers_note();
 	is_stopped = true;
 	choose(PAUSE_FOLLOWS);
 	set_hooks(NULL);
@@ -222,6 +224,7 @@ const char *switch_begin(const char *folder)
 static void end(void *unused)
 {
 	collector_set_hooked(false);
+	workers_check();
 	process_note_exit(true);
 	choose(PAUSE_STOPPED);
 	control_pause(runtime.control, PAUSE_ENDED, runtime_clock());

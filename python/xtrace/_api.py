@@ -43,7 +43,6 @@ class record:
         recorder = Recorder()
         try:
             recorder.start(self.directory, self._options)
-            _watch_fork_server(True)
             problem = _runtime.begin(recorder.run_folder)
             if problem:
                 raise Error(f"cannot record into {self.directory}: {problem}")
@@ -61,7 +60,6 @@ class record:
         recorder, self._recorder = self._recorder, None
         if recorder:
             _runtime.end()
-            _watch_fork_server(False)
             recorder.finish()
 
     def load(self) -> "Trace":
@@ -89,20 +87,6 @@ class record:
             f"this recording's trace in {self.directory} was replaced or removed; "
             "to keep several, give each a directory of its own"
         )
-
-
-def _watch_fork_server(wanted: bool) -> None:
-    """One that runs already is not recorded, and nor are the processes that it is asked for."""
-    module: "Any" = sys.modules.get("multiprocessing.forkserver")
-    server: "Any" = getattr(module, "_forkserver", None)
-    if not getattr(server, "_forkserver_address", None):
-        return
-
-    def connect(*arguments: object) -> object:
-        _runtime.note_fork_server()
-        return server.connect_to_new_process(*arguments)
-
-    module.connect_to_new_process = connect if wanted else server.connect_to_new_process
 
 
 def recording() -> "Optional[str]":
