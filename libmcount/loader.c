@@ -10,7 +10,6 @@
 #include "libmcount/patch/apply.h"
 #include "libmcount/patch/patch.h"
 #include "libmcount/python/python.h"
-#include "libmcount/python/stack.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sync/sync.h"
 
@@ -85,7 +84,9 @@ static void bind_imports(void *address)
 	struct link_map map = lookup_link_map(&object);
 	bool is_wanted = runtime.is_late;
 
-	stack_note_library(&map);
+	for (const struct link_map *own = lookup_first_object(); own; own = own->l_next)
+		if (own->l_ld == map.l_ld)
+			python_note_library(own);
 	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++)
 		is_wanted |= lookup_imports(&map, hooks[i]);
 	if (is_wanted) {
@@ -133,7 +134,7 @@ static void meet_first_objects(void *unused)
 {
 	(void)unused;
 	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
-		stack_note_library(object);
+		python_note_library(object);
 	if (exec_unexported("pidfd_spawn"))
 		wrap_unexported();
 }

@@ -403,7 +403,7 @@ def test_looking_for_a_library_loses_nothing(python):
 
 @on_pythons("3.15")
 def test_types_made_from_slots(python):
-    """The types are made after the import, and are in no module, so only their making shows them."""
+    """The types are made after the import and are in no module: only their making shows them."""
     source = """
         #include <Python.h>
         #define STEP(name, n) static int name(PyObject *self, PyObject *all, PyObject *named) { \\

@@ -94,7 +94,7 @@ def test_interpreter_that_cannot_be_told_of_another_stack(python, start):
 
 @on_pythons("wheels", "wheels-3.14")
 def test_thread_keeps_its_own_stack_while_that_lasts(python):
-    """As a collector that scans stacks would find. The place is where the kernel saw a call made."""
+    """A collector that scans stacks relies on that. The kernel tells where the stack is."""
     bottom = """
 import greenlet, re
 def stack():

@@ -10,7 +10,6 @@
 #include "libmcount/builtins/libraries.h"
 #include "libmcount/builtins/names.h"
 #include "libmcount/builtins/numpy.h"
-#include "libmcount/lookup.h"
 #include "libmcount/native/native.h"
 #include "libmcount/patch/apply.h"
 #include "libmcount/runtime.h"
@@ -382,9 +381,8 @@ static void begin(void *unused)
 	PyObject *subjects[] = { python.type_type, python.module_type, python.capsule_type };
 	(void)unused;
 	for (size_t i = 0; i < sizeof(makers) / sizeof(makers[0]); i++) {
-		struct callable *maker =
-			callables_hook((uintptr_t)lookup_in(python.object, makers[i].symbol),
-				       makers[i].role, NULL, makers[i].symbol);
+		struct callable *maker = callables_hook((uintptr_t)python_symbol(makers[i].symbol),
+							makers[i].role, NULL, makers[i].symbol);
 
 		if (maker)
 			maker->argument = makers[i].argument;

@@ -1,7 +1,6 @@
 #include "libmcount/native/backtrace.h"
 
 #include "libmcount/builtins/objects.h"
-#include "libmcount/lookup.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/unwinder.h"
 #include "libmcount/python/evaluator.h"
@@ -36,10 +35,10 @@ static struct limit find_evaluator(uintptr_t sp)
 
 	if (python.layout.version < PY(3, 9) && evaluator_displaced())
 		evaluator = evaluator_displaced();
-	if (!evaluator)
-		evaluator = lookup_anywhere(python.layout.version < PY(3, 6)
-						    ? "PyEval_EvalFrameEx"
-						    : "_PyEval_EvalFrameDefault");
+	if (!evaluator && python.object)
+		evaluator = python_symbol(python.layout.version < PY(3, 6)
+						  ? "PyEval_EvalFrameEx"
+						  : "_PyEval_EvalFrameDefault");
 	limit.function = (uintptr_t)evaluator;
 	if (python.layout.version < PY(3, 11) || !objects_may_be_used())
 		return limit;

@@ -8,6 +8,7 @@
 #include "libmcount/native/helper.h"
 #include "libmcount/native/modules.h"
 #include "libmcount/patch/apply.h"
+#include "libmcount/python/api.h"
 #include "libmcount/runtime.h"
 #include "utils/format/scope.h"
 
@@ -21,7 +22,7 @@ static struct patch_subject subject_of(const struct link_map *object)
 	return (struct patch_subject){
 		.path = is_executable ? executable : object->l_name,
 		.is_executable = is_executable,
-		.is_interpreter = lookup_in(object, "Py_GetVersion") != NULL,
+		.is_interpreter = object == python.object || lookup_in(object, "Py_GetVersion"),
 	};
 }
 

@@ -6,6 +6,7 @@
 
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
+#include "libmcount/python/embedded.h"
 
 struct python python;
 
@@ -30,10 +31,17 @@ void python_gap(const char *problem)
 		process_lasting_gap(problem, 0);
 }
 
+void *python_symbol(const char *name)
+{
+	void *address = lookup_in(python.object, name);
+
+	return address ? address : embedded_find(python.object, name);
+}
+
 /* An executable that embeds a shared libpython may hold the live copies of its variables. */
 static void *find(const char *symbol)
 {
-	void *address = lookup_in(python.object, symbol);
+	void *address = python_symbol(symbol);
 	void *copy = address ? lookup_in(lookup_first_object(), symbol) : NULL;
 
 	return copy ? copy : address;
@@ -41,7 +49,7 @@ static void *find(const char *symbol)
 
 static const struct python_layout *identify(void)
 {
-	const char *(*get_version)(void) = lookup_in(python.object, "Py_GetVersion");
+	const char *(*get_version)(void) = python_symbol("Py_GetVersion");
 	const char *text = get_version();
 	bool free_threaded = find("_Py_DecRefShared") != NULL;
 	char *rest;

@@ -197,6 +197,9 @@ extern struct python python __attribute__((visibility("hidden")));
 /* Fills in `python` from the object that defines Py_GetVersion. On failure it leaves a gap. */
 bool python_bind(const struct link_map *object);
 
+/* A function of that object's, or NULL. */
+void *python_symbol(const char *name);
+
 static inline PyObject *python_type(PyObject *object)
 {
 	return PY_FIELD(PyObject *, object, python.layout.object_size - sizeof(void *));

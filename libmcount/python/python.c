@@ -10,10 +10,12 @@
 #include "libmcount/process.h"
 #include "libmcount/python/api.h"
 #include "libmcount/python/code.h"
+#include "libmcount/python/embedded.h"
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/profile_hook.h"
 #include "libmcount/python/qualname.h"
+#include "libmcount/python/stack.h"
 #include "libmcount/python/startup.h"
 #include "libmcount/runtime.h"
 
@@ -316,6 +318,23 @@ void python_look(void)
 		runtime_call(take_control, (void *)object);
 }
 
+void python_note_library(const struct link_map *library)
+{
+	stack_note_library(library);
+	if (library == python.object || lookup_in(library, "Py_GetVersion") ||
+	    !embedded_is_in(library))
+		return;
+	if (python.object || find_object())
+		process_gap("a binary holds a second Python interpreter, whose calls are left out",
+			    0);
+	else if (embedded_open(library))
+		take_control((void *)library);
+	else
+		process_gap("a binary holds a Python interpreter and has no symbols for it, so its "
+			    "calls are left out; link it with -rdynamic, or do not strip it",
+			    0);
+}
+
 bool python_find(void)
 {
 	const struct link_map *object = python.object ? NULL : find_object();
@@ -327,6 +346,8 @@ void python_forget_unloaded(void)
 {
 	struct dl_phdr_info holder;
 
-	if (python.object && !lookup_holder(object_address, &holder))
+	if (python.object && !lookup_holder(object_address, &holder)) {
 		python.object = NULL;
+		embedded_close();
+	}
 }

@@ -1,10 +1,18 @@
 /* Finding a CPython in this process, and getting control of it. */
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
 
 /* Looks through the loaded objects. Call it from a constructor, or while a library is loading. */
 void python_look(void);
+
+/*
+ * Looks in a newly loaded object for a virtual machine, and for an interpreter that is not
+ * exported. For use inside runtime_call(), with the loader's own link map, at the same times as
+ * python_look().
+ */
+void python_note_library(const struct link_map *library);
 
 /* Call after dlclose: the interpreter may be gone, and may come back. */
 void python_forget_unloaded(void);
