@@ -1,5 +1,4 @@
 #include "utils/trace/processes.h"
-#include "utils/trace/dropped.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -8,6 +7,7 @@
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/trace/ancestry.h"
+#include "utils/trace/dropped.h"
 #include "utils/trace/tasks.h"
 
 static int compare_to_number(const void *number, const void *process)
