@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "libmcount/attach.h"
+#include "libmcount/loader_lock.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sandbox/filters.h"
@@ -39,6 +40,7 @@ static void on_fork(void)
 
 void fork_setup(void)
 {
+	loader_lock_setup();
 	pthread_atfork(on_fork, NULL, on_fork_child);
 }
 

@@ -12,6 +12,9 @@
 
 #define LIBRARY "libunwind.so.8"
 
+#define FORK_STEP_US 100
+#define FORK_STEPS 10000
+
 static struct {
 	int (*get_context)(ucontext_t *context);
 	int (*init)(void *cursor, ucontext_t *context);
@@ -92,6 +95,64 @@ static void *open_library(void)
 	return handle ? handle : dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
 }
 
+/*
+ * libunwind has locks of its own, which a child must not inherit held. So fork waits for the
+ * threads that are unwinding, and others wait for the fork. Either may hold a lock that the other
+ * needs, such as an instrumented allocator's, so neither waits for long.
+ */
+static atomic_int unwinding, forking;
+static THREAD_LOCAL bool is_forking;
+static uint32_t counted_process; /* the first serial of the process whose threads those count */
+static bool may_be_locked;
+
+static void wait_for_none(const atomic_int *count, int *steps)
+{
+	for (; *count && *steps < FORK_STEPS; ++*steps)
+		sys_sleep(FORK_STEP_US);
+}
+
+/* Not every way of making a child runs fork's handlers, so each backtrace calls this too. */
+static void notice_new_process(void)
+{
+	if (__atomic_load_n(&counted_process, __ATOMIC_ACQUIRE) == process.first_serial)
+		return;
+	may_be_locked |= atomic_exchange(&unwinding, 0) != 0;
+	forking = 0;
+	__atomic_store_n(&counted_process, process.first_serial, __ATOMIC_RELEASE);
+}
+
+static void before_fork(void)
+{
+	int steps = 0;
+
+	notice_new_process();
+	is_forking = true;
+	forking++;
+	wait_for_none(&unwinding, &steps);
+}
+
+static void after_fork_in_parent(void)
+{
+	forking--;
+	is_forking = false;
+}
+
+static void after_fork_in_child(void)
+{
+	notice_new_process();
+	is_forking = false;
+}
+
+static void begin_unwinding(void)
+{
+	for (int steps = is_forking ? FORK_STEPS : 0;; unwinding--) {
+		wait_for_none(&forking, &steps);
+		unwinding++;
+		if (!forking || steps == FORK_STEPS)
+			return;
+	}
+}
+
 static void load(void *unused)
 {
 	void *handle = open_library();
@@ -104,6 +165,9 @@ static void load(void *unused)
 		(library.get_register = dlsym(handle, ARCH_UNWIND_LOCAL "get_reg")) &&
 		(library.get_function = dlsym(handle, ARCH_UNWIND_LOCAL "get_proc_info")) &&
 		replace_pipe(handle);
+	counted_process = process.first_serial;
+	if (library.is_loaded)
+		pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 
 	/* The program is not to find our error. */
 	dlerror();
@@ -177,12 +241,21 @@ void unwinder_run(void (*walk)(struct unwinder *unwinder, void *argument), void 
 		has_complained = true;
 		return;
 	}
+	notice_new_process();
+	if (may_be_locked) {
+		process_gap("the process was forked while another thread took a backtrace, so its "
+			    "own are missing",
+			    0);
+		return;
+	}
 	readable_page = 0;
+	begin_unwinding();
 
 	/* libunwind may reach a cancellation point, which the program does not expect here. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
 	if (library.get_context(&unwinder.context) >= 0 &&
 	    library.init(unwinder.cursor, &unwinder.context) >= 0 && leave_runtime(&unwinder))
 		walk(&unwinder, argument);
+	unwinding--;
 	pthread_setcancelstate(cancelling, NULL);
 }
