@@ -16,8 +16,9 @@ static void insert(struct address_table *table, uintptr_t key, uint64_t value)
 
 static bool grow(struct address_map *map)
 {
-	const struct address_entry *entries = map->table->entries;
-	uint64_t mask = map->table->mask;
+	const struct address_table *old = map->table;
+	const struct address_entry *entries = old->entries;
+	uint64_t mask = old->mask;
 	uint64_t size = mask ? 2 * (mask + 1) : FIRST_SIZE;
 	struct address_table *table = sys_map(sizeof(*table) + size * sizeof(*entries));
 
@@ -28,6 +29,8 @@ static bool grow(struct address_map *map)
 		if (entries[i].value)
 			insert(table, entries[i].key, entries[i].value);
 	__atomic_store_n(&map->table, table, __ATOMIC_RELEASE);
+	if (map->is_locked && mask)
+		sys(munmap, old, sizeof(*old) + (mask + 1) * sizeof(*entries));
 	return true;
 }
 

@@ -22,13 +22,18 @@ struct address_table {
 
 struct address_map {
 	struct address_table *table;
+	bool is_locked; /* readers take the writers' lock too, so outgrown tables are freed */
 };
 
 extern struct address_table address_table_empty __attribute__((visibility("hidden")));
 
 #define ADDRESS_MAP_EMPTY                                                                          \
 	{                                                                                          \
-		&address_table_empty                                                               \
+		&address_table_empty, false                                                        \
+	}
+#define ADDRESS_MAP_LOCKED                                                                         \
+	{                                                                                          \
+		&address_table_empty, true                                                         \
 	}
 
 /* The key's entry, or the free one where it belongs. */

@@ -334,7 +334,8 @@ def test_counts_agree_with_cprofile(python):
     ours, theirs, generators = {}, {}, set()
     for row in rows["functions"]:
         key = (row["file"], row["line"], row["qualname"].rpartition(".")[2])
-        ours[key] = ours.get(key, 0) + row["calls"]
+        if row["file"] != "<string>":
+            ours[key] = ours.get(key, 0) + row["calls"]
         if row["resumes"]:
             generators.add(key)
     for key, (_, calls, *_) in profiled.items():

@@ -21,7 +21,6 @@ static struct {
 } watched[LANE_KINDS];
 
 static struct address_map by_object = ADDRESS_MAP_EMPTY;
-static uint8_t mutex; /* a PyMutex, for free-threaded builds */
 static _Atomic uint32_t latest_number;
 static uint32_t era; /* counts the interpreters that have started */
 
@@ -41,6 +40,26 @@ bool lanes_is_scheduler(const char *module)
 	return false;
 }
 
+struct adoption {
+	PyObject *object;
+	struct lane *lane;
+};
+
+/* Clears the lane if memory ran out. */
+static void keep(struct adoption *adoption)
+{
+	if (!address_map_set(&by_object, (uintptr_t)adoption->object, (uintptr_t)adoption->lane))
+		adoption->lane = NULL;
+}
+
+/* Not a PyMutex, which a forked child may find held for good. */
+static void keep_under_lock(void *adoption)
+{
+	process_lock();
+	keep(adoption);
+	process_unlock();
+}
+
 /* Gives the address a new lane, in the memory of the one that it had. */
 static struct lane *renew(PyObject *object)
 {
@@ -51,14 +70,14 @@ static struct lane *renew(PyObject *object)
 			python.release(lane->weak);
 		*lane = (struct lane){ .capacity = lane->capacity, .frames = lane->frames };
 	} else if ((lane = calloc(1, sizeof(*lane)))) {
-		if (python.layout.free_threaded)
-			python.mutex_lock(&mutex);
+		struct adoption adoption = { object, lane };
 
-		bool is_kept = address_map_set(&by_object, (uintptr_t)object, (uintptr_t)lane);
-
+		/* Subinterpreters have no lanes, so a global lock is enough where there is one. */
 		if (python.layout.free_threaded)
-			python.mutex_unlock(&mutex);
-		if (!is_kept) {
+			runtime_call(keep_under_lock, &adoption);
+		else
+			keep(&adoption);
+		if (!adoption.lane) {
 			free(lane);
 			lane = NULL;
 		}
@@ -159,11 +178,6 @@ uintptr_t lanes_real_new(uintptr_t function)
 			return (uintptr_t)watched[kind].real;
 	return function;
 }
-
-struct adoption {
-	PyObject *object;
-	struct lane *lane;
-};
 
 static void adopt(void *argument)
 {

@@ -162,9 +162,7 @@ struct builtin_module {
 	  "PyCFunction_NewEx")                                                                     \
 	X(PY(3, 6), PYTHON_FOREVER, no, PyObject, "_Py_FalseStruct")                               \
 	X(PY(3, 13), PYTHON_FOREVER, set_attribute, int(PyObject *, const char *, PyObject *),     \
-	  "PyObject_SetAttrString")                                                                \
-	X(PY(3, 13), PYTHON_FOREVER, mutex_lock, void(uint8_t *), "PyMutex_Lock")                  \
-	X(PY(3, 13), PYTHON_FOREVER, mutex_unlock, void(uint8_t *), "PyMutex_Unlock")
+	  "PyObject_SetAttrString")
 
 struct python {
 	/* What the hooks read on every call comes first. */

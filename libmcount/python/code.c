@@ -7,22 +7,35 @@
 #include <unistd.h>
 
 #include "libmcount/address_map.h"
+#include "libmcount/builtins/objects.h"
 #include "libmcount/lanes/lanes.h"
 #include "libmcount/python/evaluator.h"
+#include "libmcount/python/generated.h"
 #include "libmcount/python/marks.h"
 #include "libmcount/python/qualname.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sync/python.h"
 #include "libmcount/values/parameters.h"
+#include "utils/format/checksum.h"
 #include "utils/format/name.h"
 
 #define FROZEN "<frozen "
+
+/* A program may put its data into the code that it compiles. Later namesakes count as one. */
+#define MAX_NAMESAKES 1024
+
+#define NAMING_YIELDS 16
+#define NAMING_STEP_US 50
 
 /* 2.7 has no co_extra: values go by address, and leave when the object is freed. */
 static struct address_map by_address = ADDRESS_MAP_EMPTY;
 static void (*free_code)(PyObject *);
 
-static uint8_t naming_mutex; /* a PyMutex, for free-threaded builds */
+/* By checksum; see find_or_log(). The process's lock guards it. */
+static struct address_map logged = ADDRESS_MAP_LOCKED;
+
+/* The first serial of the process in which a thread is naming, or 0. A forked child has another. */
+static _Atomic uint32_t naming_process;
 
 /* This is also the last that the runtime hears of an interpreter while it is whole. */
 static void free_value(void *value)
@@ -101,6 +114,12 @@ static char *file_of(PyObject *code)
 	return python_text(PY_FIELD(PyObject *, code, python.layout.code_filename));
 }
 
+/* The main script has another name in a process that multiprocessing has spawned. */
+static const char *usual_module(const char *module)
+{
+	return strcmp(module, "__mp_main__") == 0 ? NAME_MAIN_MODULE : module;
+}
+
 static char *module_of(const char *file, PyObject *globals)
 {
 	/* importlib calls itself _frozen_importlib until someone imports it. */
@@ -109,8 +128,7 @@ static char *module_of(const char *file, PyObject *globals)
 
 	char *module = python_text(python_item(globals, "__name__"));
 
-	/* That is the main script's name in a process that multiprocessing has spawned. */
-	if (module && strcmp(module, "__mp_main__") == 0)
+	if (module && usual_module(module) != module)
 		memcpy(module, NAME_MAIN_MODULE, sizeof(NAME_MAIN_MODULE));
 	return module;
 }
@@ -130,10 +148,11 @@ static char *make_absolute(char *file)
 	if (!file || file[0] == '/' || file[0] == '<' || sys(faccessat, AT_FDCWD, file, F_OK) != 0)
 		return file;
 
-	char *directory = sys_is_allowed(SYS_getcwd) ? getcwd(NULL, 0) : NULL, *path;
+	char *directory = malloc(PATH_MAX), *path;
 	const char *relative = strncmp(file, "./", 2) == 0 ? file + 2 : file;
 
-	if (directory && asprintf(&path, "%s/%s", directory, relative) >= 0) {
+	if (directory && sys(getcwd, directory, PATH_MAX) > 0 && directory[0] == '/' &&
+	    asprintf(&path, "%s/%s", directory, relative) >= 0) {
 		free(file);
 		file = path;
 	}
@@ -146,67 +165,185 @@ static int flags_of(PyObject *code)
 	return PY_FIELD(int, code, python.layout.code_flags);
 }
 
-static handle_t thread_flags(PyObject *code, const char *module, const char *qualname)
+/* All that is logged about a code object. */
+struct naming {
+	PyObject *code;
+	PyObject *globals;
+	PyObject *frame;
+
+	const char *file;
+	const char *module, *qualname;
+	const char *former_module, *former_qualname; /* NULL unless those two are corrected */
+	struct name method;			     /* owns the corrected strings */
+	uint64_t variant;
+	uint64_t contents;   /* of code without a file: its digest */
+	uint64_t parameters; /* likewise, where arguments may be recorded */
+};
+
+static handle_t thread_flags(const struct naming *naming)
 {
-	if (strcmp(module, "threading") != 0 || python.layout.version < PY(3, 6))
+	if (strcmp(naming->module, "threading") != 0 || python.layout.version < PY(3, 6))
 		return 0;
-	if (strcmp(qualname, "Thread._bootstrap_inner") == 0)
+	if (strcmp(naming->qualname, "Thread._bootstrap_inner") == 0)
 		return HANDLE_RUNS_THREAD;
 
 	/* The property's getter has the same name. */
-	return strcmp(qualname, "Thread.name") == 0 && code_argument_count(code) == 2
+	return strcmp(naming->qualname, "Thread.name") == 0 &&
+			       code_argument_count(naming->code) == 2
 		       ? HANDLE_RENAMES_THREAD
 		       : 0;
 }
 
-static handle_t log_code(PyObject *code, const char *module, const struct qualname *qualname,
-			 const char *file)
+static unsigned line_of(PyObject *code)
+{
+	return PY_FIELD(unsigned, code, python.layout.code_firstlineno);
+}
+
+static handle_t log_code(const struct naming *naming)
 {
 	struct log_record record = { .type = LOG_FUNCTION };
+	const char *module = naming->module, *qualname = naming->qualname;
 	uint32_t id = runtime_new_function();
-	int flags = flags_of(code);
+	int flags = flags_of(naming->code);
 	bool awaits = (flags & CODE_AWAITS) || strcmp(module, NAME_API_MODULE) == 0;
 
 	record.numbers[FUNCTION_ID] = id;
 	record.numbers[FUNCTION_KIND] = FUNCTION_KIND_PYTHON;
-	record.numbers[FUNCTION_LINE] = PY_FIELD(unsigned, code, python.layout.code_firstlineno);
-	record.numbers[FUNCTION_VARIANT] = qualname->variant;
+	record.numbers[FUNCTION_LINE] = line_of(naming->code);
+	record.numbers[FUNCTION_VARIANT] = naming->variant + naming->contents;
 	record.strings[FUNCTION_MODULE] = log_text(module);
-	record.strings[FUNCTION_QUALNAME] = log_text(qualname->text);
-	record.strings[FUNCTION_FILE] = log_text(file);
+	record.strings[FUNCTION_QUALNAME] = log_text(qualname);
+	record.strings[FUNCTION_FILE] = log_text(naming->file);
+	record.strings[FUNCTION_FORMER_MODULE] = log_text(naming->former_module);
+	record.strings[FUNCTION_FORMER_QUALNAME] = log_text(naming->former_qualname);
 	if (!id || !process_log(&record))
 		return 0;
 
-	unsigned marks = marks_of(module, qualname->text, file);
+	unsigned marks = marks_of(module, qualname, naming->file);
 
+	if (naming->former_qualname)
+		marks |= marks_of(naming->former_module, naming->former_qualname, naming->file);
 	if (python.layout.version < PY(3, 6) && (HANDLE_MARK(marks) & HANDLE_VALUES)) {
 		process_gap("values are not recorded before Python 3.6", 0);
 		marks &= ~handle_marks(HANDLE_VALUES);
 	}
 	if (marks & SELECT_ARGUMENTS)
-		parameters_prepare(code, id);
-
-	handle_t of_thread = thread_flags(code, module, qualname->text);
-
-	if (of_thread)
-		return handle_make(id, FRAME_PYTHON, marks) | of_thread;
+		parameters_prepare(naming->code, id);
+	if (thread_flags(naming))
+		return handle_make(id, FRAME_PYTHON, marks) | thread_flags(naming);
 	return handle_make(id, FRAME_PYTHON, marks) |
 	       (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) | (awaits ? HANDLE_AWAITS : 0) |
 	       (lanes_is_scheduler(module) ? HANDLE_SCHEDULES : 0) |
-	       sync_python_flags(module, qualname->text);
+	       sync_python_flags(module, qualname);
 }
 
-struct request {
-	PyObject *code;
-	PyObject *globals;
-};
-
-static void name_code(void *argument)
+/* A checksum of all but its contents and parameters. */
+static uint64_t identify(const struct naming *naming)
 {
-	const struct request *request = argument;
-	PyObject *code = request->code;
+	const char *texts[] = { naming->file, naming->module, naming->qualname,
+				naming->former_module, naming->former_qualname };
+	const uint64_t numbers[] = { line_of(naming->code), (uint64_t)flags_of(naming->code),
+				     naming->variant };
+	uint64_t sum = checksum(1, numbers, sizeof(numbers) / sizeof(numbers[0]));
+
+	for (size_t i = 0; i < sizeof(texts) / sizeof(texts[0]) && texts[i]; i++)
+		sum = checksum_bytes(sum, texts[i], strlen(texts[i]) + 1);
+	return sum;
+}
+
+/* An odd key, for a handle. */
+static uintptr_t handle_key(uint64_t identity, const struct naming *naming)
+{
+	return checksum(identity, (const uint64_t[]){ naming->contents, naming->parameters }, 2) |
+	       1;
+}
+
+/* An even one, for the number of namesakes that have been kept apart by their contents. */
+static uintptr_t count_key(uint64_t identity)
+{
+	return identity << 2 | 2;
+}
+
+/* Code that is compiled again and again gets the handle that it had, and is logged only once. */
+static handle_t find_or_log(struct naming *naming)
+{
+	uint64_t identity = identify(naming);
+
+	process_lock();
+
+	handle_t handle = address_map_get(&logged, handle_key(identity, naming));
+	uint64_t namesakes = naming->contents ? address_map_get(&logged, count_key(identity)) : 0;
+
+	if (!handle && namesakes >= MAX_NAMESAKES) {
+		naming->contents = 0;
+		handle = address_map_get(&logged, handle_key(identity, naming));
+	}
+	process_unlock();
+	if (handle || !(handle = log_code(naming)))
+		return handle;
+	process_lock();
+	address_map_set(&logged, handle_key(identity, naming), handle);
+	if (naming->contents)
+		address_map_set(&logged, count_key(identity), namesakes + 1);
+	process_unlock();
+	return handle;
+}
+
+static void correct(struct naming *naming, const char *module, const char *qualname)
+{
+	if (strcmp(module, naming->module) == 0 && strcmp(qualname, naming->qualname) == 0)
+		return;
+	naming->former_module = naming->module;
+	naming->former_qualname = naming->qualname;
+	naming->module = module;
+	naming->qualname = qualname;
+}
+
+static bool has_no_file(const struct naming *naming)
+{
+	return naming->file[0] != '/' && strncmp(naming->file, FROZEN, strlen(FROZEN)) != 0;
+}
+
+static void look_at_generated(void *argument)
+{
+	struct naming *naming = argument;
+	bool is_top_level = strcmp(naming->qualname, NAME_BODY) == 0;
+
+	if (is_top_level && generated_is_body(naming->code))
+		return;
+	naming->contents = generated_digest(naming->code);
+
+	/* A program that is bundled without its sources has relative paths, which name it well. */
+	if (naming->file[0] && naming->file[0] != '<')
+		return;
+	if (is_top_level) {
+		correct(naming, naming->module, NAME_STRING);
+		return;
+	}
+	naming->method = generated_method(naming->code, naming->frame);
+
+	/* A class that is made where there is no __name__ takes that of the builtins. */
+	const char *module = naming->method.module;
+
+	if (!module || !*module || strcmp(module, NAME_BUILTINS_MODULE) == 0 ||
+	    strcmp(module, "__builtin__") == 0)
+		module = naming->module;
+	if (naming->method.qualname)
+		correct(naming, usual_module(module), naming->method.qualname);
+}
+
+static void look_at_parameters(void *argument)
+{
+	struct naming *naming = argument;
+
+	naming->parameters = generated_digest_parameters(naming->code);
+}
+
+static void name_code(struct naming *naming)
+{
+	PyObject *code = naming->code;
 	char *file = make_absolute(file_of(code));
-	char *module = file ? module_of(file, request->globals) : NULL;
+	char *module = file ? module_of(file, naming->globals) : NULL;
 	struct qualname *qualname = qualname_of(code);
 
 	/* A generator needs a frame to carry its region. The readers hide that. */
@@ -214,17 +351,64 @@ static void name_code(void *argument)
 	    !(flags_of(code) & CODE_IS_GENERATOR)) {
 		code_set(code, CODE_SILENT);
 	} else if (module && qualname) {
-		handle_t handle = log_code(code, module, qualname, file);
+		naming->file = file;
+		naming->module = module;
+		naming->qualname = qualname->text;
+		naming->variant = qualname->variant;
+		if (has_no_file(naming))
+			objects_call(look_at_generated, naming);
+
+		/* A file may have been edited and loaded again. */
+		if (control_string(runtime.control, CONTROL_ARGUMENTS, NULL))
+			objects_call(look_at_parameters, naming);
+
+		handle_t handle = find_or_log(naming);
 
 		if (handle)
 			code_set(code, handle);
 	}
+	free(naming->method.module);
+	free(naming->method.qualname);
 	free(qualname);
 	free(module);
 	free(file);
 }
 
-handle_t code_handle(PyObject *code, PyObject *globals)
+/*
+ * Free-threaded builds name one code object at a time. A PyMutex would not do: it is handed to a
+ * thread that is waiting, which does not exist in a forked child, and never runs again once the
+ * interpreter shuts down. This lock is taken only by a thread that runs. A waiting one lets go of
+ * the interpreter, so that the world can be stopped while the holder waits inside Python.
+ */
+static void lock_naming(void)
+{
+	process_begin();
+	for (unsigned tries = 0;
+	     atomic_exchange(&naming_process, process.first_serial) == process.first_serial &&
+	     python.is_initialized();
+	     tries++) {
+		PyObject *state = python.let_go();
+
+		if (tries < NAMING_YIELDS)
+			sys(sched_yield);
+		else
+			sys_sleep(NAMING_STEP_US);
+		python.take_back(state);
+	}
+}
+
+static void name_unless_named(void *argument)
+{
+	struct naming *naming = argument;
+
+	if (python.layout.free_threaded)
+		lock_naming();
+	if (!code_is_handle(code_get(naming->code)) && code_get(naming->code) != CODE_SILENT)
+		name_code(naming);
+	atomic_store_explicit(&naming_process, 0, memory_order_release);
+}
+
+handle_t code_handle_entering(PyObject *code, PyObject *globals, PyObject *frame)
 {
 	uintptr_t value = code_get(code);
 
@@ -232,12 +416,8 @@ handle_t code_handle(PyObject *code, PyObject *globals)
 		return value;
 	if (value == CODE_SILENT)
 		return 0;
-	if (python.layout.free_threaded)
-		python.mutex_lock(&naming_mutex);
-	if (!code_is_handle(code_get(code)) && code_get(code) != CODE_SILENT)
-		runtime_call(name_code, &(struct request){ code, globals });
-	if (python.layout.free_threaded)
-		python.mutex_unlock(&naming_mutex);
+	runtime_call(name_unless_named,
+		     &(struct naming){ .code = code, .globals = globals, .frame = frame });
 	value = code_get(code);
 	if (code_is_handle(value))
 		return value;

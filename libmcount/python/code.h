@@ -68,8 +68,19 @@ ALWAYS_INLINE bool code_is_handle(uintptr_t value)
 	return value & FRAME_PYTHON;
 }
 
-/* The object's handle, which is made and logged if it has none. 0 if it is to have none. */
-handle_t code_handle(PyObject *code, PyObject *globals);
+/*
+ * The object's handle, which is made and logged if it has none. 0 if it is to have none. Identical
+ * code objects share one. `frame` is the frame hook's, which has yet to run, or else NULL.
+ *
+ * The caller must hold no reference of its own to the code, or a generated method would seem to be
+ * shared, and not be named after its class.
+ */
+handle_t code_handle_entering(PyObject *code, PyObject *globals, PyObject *frame);
+
+static inline handle_t code_handle(PyObject *code, PyObject *globals)
+{
+	return code_handle_entering(code, globals, NULL);
+}
 
 /* The name of the module that code runs in, malloc'd. NULL if memory ran out. */
 char *code_module(PyObject *code, PyObject *globals);

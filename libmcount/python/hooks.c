@@ -71,11 +71,12 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 	if (python.starting && startup_hides_entry(code, globals))
 		return;
 	pause_notice();
-	if (hooks_pause_matters() && resume_skips_entry(code, globals))
+	if (hooks_pause_matters() && resume_skips_entry(code, globals, frame))
 		return;
 
 	struct thread *thread = thread_attach();
-	handle_t handle = thread && !thread->stopped ? code_handle(code, globals) : 0;
+	handle_t handle =
+		thread && !thread->stopped ? code_handle_entering(code, globals, frame) : 0;
 
 	if (thread)
 		unwound_close(thread, arch_stack_pointer());
@@ -163,8 +164,8 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 		unwound_note_stray_exit(thread);
 }
 
-/* How many of the innermost Python frames run this code, going by the interpreter. */
-static size_t running_depth(PyObject *code)
+/* How many of the innermost Python frames run code with this value, going by the interpreter. */
+static size_t running_depth(uintptr_t value)
 {
 	PyObject *frame = python.current_frame(), *held = NULL;
 	size_t count = 0;
@@ -173,7 +174,7 @@ static size_t running_depth(PyObject *code)
 		PyObject *running = python.frame_code(frame);
 
 		python.release(running);
-		if (running != code)
+		if (code_get(running) != value)
 			break;
 		frame = python.frame_back(frame);
 		python.release(held);
@@ -204,6 +205,6 @@ void hooks_unwind(PyObject *code, long offset, PyObject *type)
 	/* In 3.15 the offset is that of the cache entry after the first RESUME. */
 	if (python.starting || hooks_pause_matters() ||
 	    hooks_entry_at(code, offset - 2) != EVENT_CALL ||
-	    running_depth(code) <= recorded_depth(thread_current, value))
+	    running_depth(value) <= recorded_depth(thread_current, value))
 		hooks_leave(value, EVENT_RAISE, NULL, type);
 }

@@ -42,6 +42,7 @@ static void record_from_3_12(PyObject *frame, int what, PyObject *result)
 	bool raised =
 		!result || (python.layout.version == PY(3, 12) && event == MONITORING_UNWIND_3_12);
 
+	python.release(code); /* the frame keeps it */
 	if (what == TRACE_CALL)
 		enter(code, hooks_entry_at(code, python.frame_object_offset(frame)));
 	else if (raised)
@@ -49,7 +50,6 @@ static void record_from_3_12(PyObject *frame, int what, PyObject *result)
 	else
 		hooks_leave(code_get(code),
 			    event == MONITORING_YIELD ? EVENT_SUSPEND : EVENT_RETURN, NULL, result);
-	python.release(code);
 }
 
 static void record_to_3_11(PyObject *frame, int what, PyObject *result)

@@ -75,10 +75,10 @@ static void read_frame_objects(struct stack *stack)
 	for (PyObject *frame = python.current_frame(); frame; held = frame) {
 		PyObject *code = python.frame_code(frame), *globals = python.frame_globals(frame);
 
+		python.release(code); /* the frame keeps it */
 		push(stack, code_handle(code, globals),
 		     PY_FIELD(PyObject *, frame, python.layout.frame_object_frame));
 		python.release(globals);
-		python.release(code);
 		frame = python.frame_back(frame);
 		python.release(held);
 	}
@@ -151,7 +151,7 @@ static bool has_missed(void)
 	return pause_missed & PAUSE_MISSED_PYTHON;
 }
 
-bool resume_skips_entry(PyObject *code, PyObject *globals)
+bool resume_skips_entry(PyObject *code, PyObject *globals, PyObject *frame)
 {
 	if (!pause_holds()) {
 		if (has_missed())
@@ -159,9 +159,10 @@ bool resume_skips_entry(PyObject *code, PyObject *globals)
 		return false;
 	}
 
-	/* The functions that this code defines get their qualified names from it. */
-	if (!python.layout.code_qualname && !thread_is_muted())
-		code_handle(code, globals);
+	/* The functions that this code defines get their qualified names from it, and the frame
+	 * hook needs a handle in any case. */
+	if ((frame || !python.layout.code_qualname) && !thread_is_muted())
+		code_handle_entering(code, globals, frame);
 	return true;
 }
 

@@ -10,7 +10,7 @@ struct thread *resume_thread(void);
 /* Call these three when pause_matters(). */
 
 /* Whether to leave out an entry. If recording is on again, the frames around it are opened. */
-bool resume_skips_entry(PyObject *code, PyObject *globals);
+bool resume_skips_entry(PyObject *code, PyObject *globals, PyObject *frame);
 bool resume_skips_builtin(void);
 
 /* The same for an exit, which is always left out if its frame had to be looked for. */

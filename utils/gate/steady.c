@@ -83,7 +83,9 @@ static enum role find_role(const struct role_row *rows, size_t count, const char
 
 enum role steady_role(const struct function *function)
 {
-	const char *dot = strrchr(function->name, '.');
+	/* A generated method's name may differ from its code's, by which baselines were made. */
+	const char *name = function->former ? function->former : function->name;
+	const char *dot = strrchr(name, '.');
 	bool is_top_level = name_is_top_level(function->qualname);
 
 	if (function->kind == FUNCTION_KIND_REGION)
@@ -103,7 +105,7 @@ enum role steady_role(const struct function *function)
 	if (is_top_level)
 		return strcmp(function->module, NAME_MAIN_MODULE) == 0 ? ROLE_MAIN : ROLE_MODULE;
 
-	enum role role = find_role(by_ending, COUNT_OF(by_ending), dot ? dot + 1 : function->name);
+	enum role role = find_role(by_ending, COUNT_OF(by_ending), dot ? dot + 1 : name);
 
 	return role || function->is_own ? role
 					: find_role(by_name, COUNT_OF(by_name), function->name);
@@ -223,6 +225,10 @@ uint32_t steady_function(struct comparison *comparison, enum side side, const st
 	compared->is_standard = !function->is_own && is_standard(function);
 	compared->is_builtin = function->kind == FUNCTION_KIND_BUILTIN;
 	compared->is_language = strcmp(function->module, NAME_BUILTINS_MODULE) == 0;
-	compared->source = steady_source(comparison, trace, function);
+
+	/* Code from a string once went by the name of its module's body, which has the better
+	 * source. */
+	if (!goes_by_former || !compared->source.file)
+		compared->source = steady_source(comparison, trace, function);
 	return index;
 }

@@ -1,0 +1,25 @@
+/*
+ * Code that was compiled from a string. Its file, line and name seldom tell what it is: every
+ * dataclass has an `__init__` on line 2 of "<string>". None of this runs the program's code.
+ *
+ * For use inside objects_call(), on code that is running or that the frame hook is about to run.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "libmcount/builtins/names.h"
+
+/* Whether top-level code is run as a module's body, like that of `python -c`. */
+bool generated_is_body(PyObject *code);
+
+/*
+ * The module and qualified name of the method that the code is, malloc'd, going by its first
+ * argument. Both are NULL if it is no method, or may be that of several classes. `frame` is the
+ * frame hook's, or NULL.
+ */
+struct name generated_method(PyObject *code, PyObject *frame);
+
+/* Checksums of what the code does, and of its parameters. They are the same in every process. */
+uint64_t generated_digest(PyObject *code);
+uint64_t generated_digest_parameters(PyObject *code);
