@@ -165,7 +165,7 @@ lint: $(TIDY_TARGETS)
 	ruff check .
 	ruff format --check .
 	mypy
-	shellcheck configure .ci/run tests/install-* tests/make-sample tests/fresh-machine
+	shellcheck configure .ci/run tests/install-* tests/make-sample tests/fresh-machine tests/on-file-system
 
 tidy/%: % $(GENERATED)
 	@echo "  TIDY   $<"

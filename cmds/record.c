@@ -101,6 +101,10 @@ static void tell_of_result(const struct record_options *options, const struct re
 			    options->directory);
 		return;
 	}
+	if (result->is_exposed)
+		command_say("other users can read the trace, as the file system of %s ignores "
+			    "permissions",
+			    options->directory);
 	if (result->write_error)
 		command_say("cannot write all of the trace to %s: %s", options->directory,
 			    strerror(result->write_error));

@@ -1,6 +1,9 @@
 import gc
 import os
+import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -13,13 +16,29 @@ from harness import KEEP, PATCHED, STYLES, build, record  # noqa: E402
 gc.set_threshold(100000)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--system-python-only", action="store_true", help="leave out the other interpreters"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    def python_of(item):
+        return (
+            item.callspec.params.get("python", "system") if hasattr(item, "callspec") else "system"
+        )
+
+    if config.getoption("system_python_only"):
+        items[:] = [item for item in items if python_of(item) == "system"]
+
+
 @pytest.fixture(autouse=True)
 def scratch_directory(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    monkeypatch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
+    monkeypatch.setenv("XDG_CACHE_HOME", os.environ.get("XTRACE_TEST_CACHE", str(shared / "cache")))
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +53,16 @@ def deadline():
 @pytest.fixture
 def python(request):
     return harness.interpreter(getattr(request, "param", "system"))
+
+
+@pytest.fixture
+def public_folder():
+    """A folder that every user can reach, with a copy of xtrace in its bin/ and lib/."""
+    with tempfile.TemporaryDirectory() as folder:
+        for part in "bin", "lib":
+            shutil.copytree(harness.BUILD / part, Path(folder, part))
+        harness.succeed("chmod", "-R", "a+rX", folder)
+        yield Path(folder)
 
 
 @pytest.fixture(params=[(c, s) for c in ("gcc", "clang") for s in STYLES | PATCHED], ids="-".join)

@@ -20,6 +20,10 @@ XTRACE = BUILD / "bin/xtrace"
 # Only a hang takes this long.
 PATIENCE = 120
 
+NOBODY = 65534
+
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+
 find_interpreter = functools.cache(interpreters.find)
 
 
@@ -34,6 +38,11 @@ def interpreter(name):
 def on_pythons(*names):
     """Runs a test on these interpreters, or on all; without this it runs on the system's."""
     return pytest.mark.parametrize("python", names or interpreters.NAMES, indirect=True)
+
+
+def as_nobody(user=NOBODY):
+    """Put before a command."""
+    return ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
 
 
 def since(first):

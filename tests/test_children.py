@@ -1,15 +1,11 @@
 """A program that cannot be traced runs as it would, and the trace names it and says why."""
 
 import os
-import shutil
 
 import pytest
-from harness import Trace, build, record, succeed, write, xtrace
+from harness import NOBODY, Trace, as_root, build, record, succeed, write, xtrace
 
-NOBODY = 65534
 HELLO = '#include <stdio.h>\nint main(void) { puts("hello"); }'
-
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
 
 
 def gaps_of(*command):
@@ -120,41 +116,6 @@ def test_privileged_program(mode):
 def test_setuid_to_the_same_user_is_traced():
     build("app.c", HELLO, "-pg").chmod(0o4755)
     assert record("env", "./app").calls() == {"main": 1}
-
-
-@as_root
-def test_child_of_another_user(python):
-    name = shutil.which("id")
-    why = "cannot open the data directory or the runtime, as after a change of user"
-    code = f"import subprocess; subprocess.run(['id', '-u'], user={NOBODY})"
-    assert gaps_of(python, "-c", code) == [f"{name} is not traced, as it {why}"]
-
-    # This one keeps its capabilities up to the exec.
-    assert gaps_of("setpriv", f"--reuid={NOBODY}", "id", "-u") == [f"id is not traced, as it {why}"]
-
-    xtrace("record", python, "-c", f"import os; os.setuid({NOBODY}); os.system('true')")
-    assert f"a command for system() or popen() is not traced, as it {why}" in Trace().gaps()
-
-
-@as_root
-@pytest.mark.parametrize("then", ["work()", "start_thread()", "fork()"])
-def test_worker_that_drops_privileges_is_traced_or_reported(python, then):
-    script = write(
-        "script.py",
-        f"""
-        import os, threading
-        def leaf(): pass
-        def work():
-            for _ in range(100000): leaf()
-            print("done", flush=True)
-        def start_thread(): threading.Thread(target=work).start()
-        def fork(): os.wait() if os.fork() else work()
-        os.setuid({NOBODY})
-        {then}
-        """,
-    )
-    gaps = gaps_of(python, script)
-    assert Trace().calls()["leaf"] == 100000 or any("Permission denied" in gap for gap in gaps)
 
 
 @pytest.mark.parametrize("change", ["os.environ.clear()", "os.environ['LD_PRELOAD'] = 'libm.so.6'"])

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -167,8 +168,8 @@ static bool may_replace(const char *old, struct error *error)
 
 	if (lstat(old, &status) == 0 && S_ISLNK(status.st_mode))
 		return error_set(
-			error, "%s is a symbolic link; move it, or choose another directory with -d",
-			old);
+			error,
+			"%s is a symbolic link; move it, or choose another directory with -d", old);
 	return inspect(old, &(struct survey){ 0 }, error);
 }
 
@@ -202,8 +203,8 @@ static bool move_aside(struct datadir *datadir, const char *path, bool stays, st
 	}
 	if (!may_replace(old, error))
 		return false;
-	if (datadir_remove(old) &&
-	    (datadir->was_there ? move_contents(path, old) : rename(path, old) == 0))
+	datadir_remove(old);
+	if (datadir->was_there ? move_contents(path, old) : rename(path, old) == 0)
 		return true;
 	return error_set(error, "cannot move the earlier trace to %s: %s", old, strerror(errno));
 }
@@ -233,6 +234,59 @@ bool datadir_create(struct datadir *datadir, const char *path, struct error *err
 	usable = usable && make_folders(datadir, target, error);
 	free(real);
 	return usable;
+}
+
+static bool is_coherent(int fd, volatile uint8_t *mapping)
+{
+	uint8_t first = mapping[0], changed = (uint8_t)~first, seen = first;
+
+	mapping[0] = changed;
+	file_read_at(fd, &seen, 1, 0);
+	mapping[0] = first;
+	return seen == changed;
+}
+
+void *datadir_share(const char *path, const void *data, size_t size, struct error *error)
+{
+	int fd = file_create(path, data, size) ? file_open(path, O_RDWR) : -1;
+
+	if (fd < 0) {
+		error_set(error, "cannot create %s: %s", path, strerror(errno));
+		return NULL;
+	}
+
+	void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	bool works = shared != MAP_FAILED && is_coherent(fd, shared);
+
+	if (!works)
+		error_set(error,
+			  "the file system of %s cannot share files through memory (%s); choose "
+			  "another directory with -d, and copy the trace afterwards",
+			  path, shared == MAP_FAILED ? strerror(errno) : "reads miss the changes");
+	if (!works && shared != MAP_FAILED)
+		munmap(shared, size);
+	close(fd);
+	return works ? shared : NULL;
+}
+
+/* Some network file systems count no links at all. */
+bool datadir_is_deleted(const struct datadir *datadir, int header)
+{
+	char *path = memory_format("%s/" LAYOUT_HEADER, datadir->path);
+	struct stat own, named;
+	bool is_deleted = fstat(header, &own) == 0 && !own.st_nlink &&
+			  (stat(path, &named) != 0 || named.st_ino != own.st_ino);
+
+	free(path);
+	return is_deleted;
+}
+
+bool datadir_is_exposed(const struct datadir *datadir, int header)
+{
+	struct stat file, folder;
+
+	return fstat(header, &file) == 0 && (file.st_mode & (S_IRGRP | S_IROTH)) &&
+	       stat(datadir->path, &folder) == 0 && (folder.st_mode & (S_IXGRP | S_IXOTH));
 }
 
 void datadir_undo(const struct datadir *datadir)

@@ -1,6 +1,8 @@
 /* Making and removing data directories. Nothing here ever deletes a file that is not a trace's. */
 #pragma once
 
+#include <stddef.h>
+
 #include "utils/base/error.h"
 
 struct datadir {
@@ -19,6 +21,16 @@ bool datadir_create(struct datadir *datadir, const char *path, struct error *err
 /* For a program that could not be started: puts back what was there. */
 void datadir_undo(const struct datadir *datadir);
 void datadir_free(struct datadir *datadir);
+
+/*
+ * Creates a file and maps it, as the runtime will its rings. NULL if the file system does not show
+ * what is stored in such a mapping to those who read the file.
+ */
+void *datadir_share(const char *path, const void *data, size_t size, struct error *error);
+
+/* These take a descriptor of the header file. */
+bool datadir_is_deleted(const struct datadir *datadir, int header);
+bool datadir_is_exposed(const struct datadir *datadir, int header);
 
 /* Deletes a directory that holds a trace and nothing else. Sets errno. */
 bool datadir_remove(const char *path);

@@ -165,17 +165,19 @@ bool header_create(struct header *header, const struct datadir *datadir,
 	record.strings[TRACE_SYSTEM] = log_text(system);
 
 	header->fd = file_open(path, O_WRONLY | O_CREAT | O_EXCL);
-	if (header->fd < 0)
+
+	/* Some file systems have no locks. Only xtrace.record() needs this one, to wait on it. */
+	if (header->fd < 0 || (flock(header->fd, LOCK_EX) != 0 && options->in_process))
 		header->error = errno;
-	else
-		flock(header->fd, LOCK_EX);
 	header_append(header, &record);
 	header_update_clock(header, true);
 	array_for_each(pattern, &options->harness)
 		header_append(header, &(struct log_record){ LOG_HARNESS,
 							    .strings = { log_text(*pattern) } });
 	if (header->error)
-		error_set(error, "cannot write %s: %s", path, strerror(header->error));
+		error_set(error, "cannot %s %s: %s",
+			  header->error == ENOLCK || header->error == ENOSYS ? "lock" : "write",
+			  path, strerror(header->error));
 	free((char *)record.strings[TRACE_COMMAND].text);
 	free((char *)record.strings[TRACE_OPTIONS].text);
 	free(system);

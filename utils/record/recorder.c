@@ -55,6 +55,7 @@ struct recorder {
 	struct naming *naming;
 	struct launch launch;
 	struct host host;
+	bool is_to_undo; /* the data directory was made, but the program could not be started */
 };
 
 /* The top of the git checkout around the working directory, else that directory. Malloc'd. */
@@ -150,23 +151,11 @@ static bool create_control(struct recorder *recorder, struct error *error)
 		add_string(&file, CONTROL_CACHE, recorder->install.cache);
 	array_add(&file);
 
-	size_t size = file.count;
-
-	int fd = file_create(path, file.items, size) ? file_open(path, O_RDWR) : -1;
-	void *shared =
-		fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	if (shared == MAP_FAILED) {
-		error_set(error, "cannot create %s: %s", path, strerror(errno));
-	} else {
-		recorder->control = shared;
-		recorder->control_size = size;
-	}
-	if (fd >= 0)
-		close(fd);
+	recorder->control = datadir_share(path, file.items, file.count, error);
+	recorder->control_size = file.count;
 	free(path);
 	free(file.items);
-	return shared != MAP_FAILED;
+	return recorder->control != NULL;
 }
 
 static void pin_modules(void *context, uint32_t process)
@@ -238,8 +227,7 @@ static int start(struct recorder *recorder, struct error *error)
 		};
 		status = options->in_process ? 0 : launch_start(&recorder->launch, error);
 	}
-	if (made && status)
-		datadir_undo(&recorder->datadir);
+	recorder->is_to_undo = made && status;
 	free(project);
 	return status;
 }
@@ -309,7 +297,6 @@ static void finish(struct recorder *recorder, struct record_result *result)
 {
 	struct control *control = recorder->control;
 	struct log_record end = { .type = LOG_END };
-	struct stat status;
 
 	end.numbers[END_TICKS] = recorder->drain.now = header_sample_clock(&recorder->header).ticks;
 	control->recorder = RECORDER_GONE;
@@ -341,7 +328,8 @@ static void finish(struct recorder *recorder, struct record_result *result)
 		calibration_store(recorder->options, &recorder->install, &recorder->drain,
 				  &recorder->header);
 
-	result->was_deleted = fstat(recorder->header.fd, &status) == 0 && !status.st_nlink;
+	result->was_deleted = datadir_is_deleted(&recorder->datadir, recorder->header.fd);
+	result->is_exposed = datadir_is_exposed(&recorder->datadir, recorder->header.fd);
 	result->calls = recorder->drain.calls;
 	result->size = recorder->drain.size;
 	result->tasks = recorder->drain.tasks_opened;
@@ -381,6 +369,10 @@ int recorder_run(const struct record_options *options, struct record_result *res
 		munmap(recorder.control, recorder.control_size);
 	if (recorder.header.fd >= 0)
 		close(recorder.header.fd);
+
+	/* Only now, as NFS and FUSE keep a folder for as long as a file in it is open. */
+	if (recorder.is_to_undo)
+		datadir_undo(&recorder.datadir);
 	naming_free(recorder.naming);
 	datadir_free(&recorder.datadir);
 	install_free(&recorder.install);

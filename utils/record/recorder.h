@@ -13,6 +13,7 @@ struct record_result {
 	struct tally tally; /* if it was wanted; the caller frees it */
 	bool was_paused;
 	bool was_deleted; /* while it was being recorded */
+	bool is_exposed;  /* its file system lets other users read it */
 	bool has_gaps;	  /* the trace says which */
 	int write_error;  /* the errno with which the recorder could not go on writing, or 0 */
 };
