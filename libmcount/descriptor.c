@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "libmcount/lineage.h"
 #include "libmcount/sys.h"
 
 #define STACK_SIZE 32768
@@ -40,7 +41,9 @@ static int run_errand(void *argument)
 long descriptor_run(long (*work)(void *), void *context)
 {
 	struct errand errand = { work, context, work(context) };
-	char *stack = errand.result == -EMFILE ? sys_map(STACK_SIZE) : NULL;
+	char *stack = errand.result == -EMFILE && !lineage_next_child_is_init()
+			      ? sys_map(STACK_SIZE)
+			      : NULL;
 
 	if (!stack)
 		return errand.result;

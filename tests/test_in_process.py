@@ -394,7 +394,7 @@ def test_interrupt_at_any_step_leaves_it_usable(python):
         import sys, xtrace
         def f(): pass
         def interrupt(frame, event, argument):
-            if frame.f_globals["__name__"] != "xtrace._recorder": return
+            if frame.f_globals["__name__"] not in ("xtrace._recorder", "xtrace._keeper"): return
             place = frame.f_code, frame.f_lineno
             if event == "line" and place not in seen:
                 seen.add(place)

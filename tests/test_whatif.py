@@ -8,7 +8,7 @@ from pathlib import Path
 import forged_waits as forged
 import pytest
 from forged_waits import MS, Story, fork_and_join, turns_at_gil, turns_at_lock
-from harness import XTRACE, record, succeed, xtrace
+from harness import XTRACE, on_pythons, record, record_python, succeed, write, xtrace
 
 
 def ask(*options):
@@ -343,3 +343,60 @@ def test_syncs_in_any_order_give_an_answer(seed):
     assert sum(step["total_ns"] for step in answer["critical_path"]) == answer["critical_path_ns"]
     assert all(0 <= row["running_ns"] <= row["total_ns"] for row in answer["threads"])
     succeed(XTRACE, "replay")
+
+
+CHILD = """
+    import time
+    def spin():
+        start = time.thread_time()
+        while time.thread_time() - start < 0.2: sum(range(20000))
+    spin()
+    """
+
+
+@on_pythons("3.8", "system", "3.15")
+def test_a_child_that_is_run_with_a_timeout_is_followed(python):
+    """Python then looks at the child between sleeps, or from 3.15 polls a descriptor for it."""
+    write("child.py", CHILD)
+    source = (
+        "import subprocess, sys; subprocess.run([sys.executable, '-S', 'child.py'], timeout=99)"
+    )
+    record_python(python, source, "--waits")
+    answer = ask("--speedup=spin=100")
+    assert answer["baseline_ns"] - answer["predicted_ns"] > 150 * MS
+    assert "sleeps" not in " ".join(answer["warnings"])
+
+
+def test_one_long_sleep_between_looks_at_a_child_keeps_its_length(python):
+    write("child.py", CHILD.replace("0.2", "0.05"))
+    source = """
+        import subprocess, sys, time
+        child = subprocess.Popen([sys.executable, "-S", "child.py"])
+        child.poll()
+        time.sleep(0.6)
+        child.wait()
+        """
+    record_python(python, source, "--waits")
+    assert ask("--speedup=spin=100")["predicted_ns"] >= 600 * MS
+    assert "sleeps" in warnings()
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        (["-t", "10us"], "-t"),
+        (["-Ntiny"], "-N"),
+        (["--depth=2", "--filter", "parse"], "-F -D"),
+        (["--no-switches"], None),
+    ],
+)
+def test_a_trace_that_was_filtered_as_it_was_recorded_gives_a_warning(python, options, named):
+    source = """
+        def tiny(): pass
+        def parse():
+            for _ in range(1000): tiny()
+        parse()
+        """
+    record_python(python, source, "--waits", *options)
+    told = [warning.split(",")[0] for warning in ask()["warnings"] if "recorded with" in warning]
+    assert told == ([f"the trace was recorded with {named}"] if named else [])

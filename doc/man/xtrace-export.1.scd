@@ -43,6 +43,10 @@ of processes and threads. Times count from the trace's first event. They are
 streamed, so memory does not follow the length of the trace. It grows by about
 70 bytes for each asyncio task or greenlet.
 
+Viewers merge what has the same id. So where several processes or threads had one
+id, all but the first get ids from 1000000000 up, in *waker_pid* and *waker_tid*
+too. The name of such a process ends with its real pid, as in "(pid 1#7)".
+
 Each asyncio task or greenlet has a track of its own, with its calls and with
 *<suspended>* for the time between its runs. On the thread's track, a slice
 named after it stands for each run, and has the place that created it.

@@ -27,7 +27,8 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 
 *--format* text|json
 	JSON lists every process, with its *id*, *pid*, *parent* (an id), *origin*,
-	*command*, *python*, *hook* and *threads*. Of *exit_status* and *signal*, at
+	*command*, *python*, *hook* and *threads*. An exec begins a new entry, and
+	*process* is the *id* of the first in such a chain. Of *exit_status* and *signal*, at
 	most one is not null. *patches* has each binary's *path*, *patched* and every
 	*refused* function.
 

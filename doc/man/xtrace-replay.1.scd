@@ -77,7 +77,8 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 
 *--format* text|json
 	*json* writes one object a line, balanced in each thread. Its members are
-	*event* (enter or exit), *time_ns*, *pid*, *tid*, *depth*, *id*, *name* and
+	*event* (enter or exit), *time_ns*, *pid*, *tid*, *process*, *thread*,
+	*depth*, *id*, *name* and
 	*kind*, with *file* and *line* under *--srcline*. The flags above appear only
 	when true. *lane* names the task or greenlet, if any. *id* is the same as
 	in *xtrace-report*(1). A mark has *event* mark,
@@ -90,7 +91,8 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 	absent if there are none, and ends in "<unknown>" if it was cut short.
 
 	A wait has *event* wait. In place of a function's members it has
-	*duration_ns*, *reason* and *state*, with *waker_pid* and *waker_tid* if a
+	*duration_ns*, *reason* and *state*, with *waker_pid*, *waker_tid*,
+	*waker_process* and *waker_thread* if a
 	traced thread ended it. *timed_out*, *approximate* and *clipped* appear when
 	true.
 

@@ -60,7 +60,8 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 *--group-by* function|module|package|kind|thread|process|task
 	Add up by this instead. A frame inside another of its own group adds nothing
 	to the group's total. JSON then has *group_by* and *groups* in place of
-	*functions*, and the rows of threads and processes have *pid* and *tid*.
+	*functions*, and the rows of threads and processes have *pid* and *tid*, and
+	*process* and *thread*, which no other row has. See IDS in *xtrace*(1).
 
 	*task* gives a row for each asyncio task and greenlet, and one for each
 	thread's other frames. *total_ns* is then the time that it ran, and

@@ -84,7 +84,8 @@ A *split* is the members *total_ns*, *running_ns*, *gil_ns*, *lock_ns*, *io_ns*,
 *kind*, *file* and *line*.
 
 *threads*
-	Each has *name*, *pid*, *tid*, a split, and *switches*, which is false if its
+	Each has *name*, *pid*, *tid*, *process*, *thread*, a split, and *switches*,
+	which is false if its
 	times are worked out from readings of its CPU time.
 
 *functions*
@@ -95,7 +96,7 @@ A *split* is the members *total_ns*, *running_ns*, *gil_ns*, *lock_ns*, *io_ns*,
 
 *critical_path*, *critical_path_ns*, *handovers*
 	With *--critical-path*. A step has *name*, *stack* (outermost first), *pid*, *tid*,
-	*shared*, *start_ns*, *end_ns* and a split.
+	*process*, *thread*, *shared*, *start_ns*, *end_ns* and a split.
 
 # EXIT STATUS
 

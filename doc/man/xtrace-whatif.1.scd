@@ -37,8 +37,9 @@ module, the standard library's functions that only lead to the project's, and wh
 runs only inside a library's import.
 
 Warnings say when a tenth of the run or more is in an outside service, in sleeps,
-or in what looks like spinning, and when the simulation of the recorded run
-is more than a fifth off. doc/waits.md has the method and its limits.
+or in what looks like spinning, when the simulation of the recorded run is more
+than a fifth off, and when the trace was recorded with *-t*, *-F*, *-N* or *-D*.
+doc/waits.md has the method and its limits.
 
 # OPTIONS
 

@@ -21,8 +21,9 @@
 /* What the hooks and patches were last set for. */
 static bool is_stopped;
 
-/* The process that began the recording. A forked child that leaves the block only stops. */
-static int32_t owner;
+/* The first serial of the process that began the recording. A child that leaves the block only
+ * stops. */
+static uint32_t owner;
 
 static bool has_other_threads(void)
 {
@@ -175,7 +176,7 @@ static void begin(void *argument)
 	request->problem = result < 0 ? strerror((int)-result) : NULL;
 	if (result < 0)
 		return;
-	owner = process.pid;
+	owner = process.first_serial;
 	if (!python_join()) {
 		request->problem = "other tools have taken all of co_extra";
 		return;
@@ -236,7 +237,7 @@ static void end(void *unused)
 
 void switch_end(void)
 {
-	if (owner != sys(getpid))
+	if (!owner || owner != process.first_serial)
 		change(leave);
 	else if (!runtime_is_over())
 		objects_call(end, NULL);

@@ -7,6 +7,7 @@ from . import _files
 from ._error import Error
 
 is_connected = False
+imported_by_process_1 = os.getpid() == 1
 
 
 def begin_region(name: str) -> None: ...

@@ -41,15 +41,34 @@ static void survey_chunks(struct survey *survey, const struct drain *drain, uint
 	}
 }
 
+/* What tells which processes are gone, as their logs are read from the latest back. */
+struct roll {
+	struct procfs_listing listing;
+	struct intern pids;	/* each with its namespace */
+	ARRAY(uint64_t) births; /* of the latest to have had each */
+};
+
+/* A namespace's inode is used again too, and then there is always a process 1 in it. */
+static bool has_heir(struct roll *roll, const struct log_record *record)
+{
+	const uint64_t key[] = { record->numbers[PROCESS_NAMESPACE], record->numbers[PROCESS_PID] };
+	uint32_t index = intern_add(&roll->pids, key, sizeof(key));
+
+	if (index == roll->births.count)
+		*array_add(&roll->births) = record->numbers[PROCESS_BIRTH];
+	return roll->births.items[index] != record->numbers[PROCESS_BIRTH];
+}
+
 /* A process that had no /proc cannot be looked for, as its pid may be another namespace's. */
-static bool is_gone(struct procfs_listing *listing, struct log_file *file)
+static bool is_gone(struct roll *roll, struct log_file *file)
 {
 	struct log_record record;
 
 	if (!log_file_next(file, &record))
 		return false;
 	if (record.numbers[PROCESS_NAMESPACE])
-		return procfs_is_gone(listing, record.numbers[PROCESS_NAMESPACE],
+		return has_heir(roll, &record) ||
+		       procfs_is_gone(&roll->listing, record.numbers[PROCESS_NAMESPACE],
 				      (pid_t)record.numbers[PROCESS_PID]);
 	while (log_file_next(file, &record))
 		if (record.type == LOG_EXIT && !record.numbers[EXIT_RUNS_ON])
@@ -61,17 +80,21 @@ static bool is_gone(struct procfs_listing *listing, struct log_file *file)
 static void survey_processes(struct survey *survey, const char *run_folder)
 {
 	number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
-	struct procfs_listing listing = { 0 };
+	struct roll roll = { 0 };
 	struct log_file file;
 
-	array_for_each(number, &numbers) {
-		if (*number > survey->process_count)
-			break;
-		survey->is_gone[*number] = log_file_open_process(&file, run_folder, *number) &&
-					   is_gone(&listing, &file);
+	for (size_t i = numbers.count; i--;) {
+		uint32_t number = numbers.items[i];
+
+		if (number > survey->process_count)
+			continue;
+		survey->is_gone[number] =
+			log_file_open_process(&file, run_folder, number) && is_gone(&roll, &file);
 		log_file_close(&file);
 	}
-	procfs_listing_free(&listing);
+	procfs_listing_free(&roll.listing);
+	intern_free(&roll.pids);
+	free(roll.births.items);
 	free(numbers.items);
 }
 

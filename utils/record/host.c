@@ -8,14 +8,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "utils/base/file.h"
 #include "utils/record/launch.h"
 #include "utils/record/procfs.h"
 
 #define MAX_COMMAND_SIZE 4096
 
+/* The pid of the program, which starts the recorder through a keeper and so is not its parent. */
+#define HOST_VARIABLE "XTRACE_HOST"
+
 int host_detach(void)
 {
-	int program = getppid(), child = fork();
+	const char *named = getenv(HOST_VARIABLE);
+	int program = named ? (int)path_number(named, "") : getppid(), child = fork();
 
 	if (child > 0)
 		_exit(0);
