@@ -1,3 +1,4 @@
+import collections
 import gc
 import os
 import shutil
@@ -88,3 +89,13 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("XTRACE_NO_SKIPS"):
         report.outcome = "failed"
         report.longrepr = f"not run: {report.longrepr[2]}"
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Gives each reason for skipping once. With -rs, pytest also lists the tests."""
+    reasons = collections.Counter(
+        report.longrepr[2].removeprefix("Skipped: ")
+        for report in terminalreporter.stats.get("skipped", [])
+    )
+    for reason, count in sorted(reasons.items()):
+        terminalreporter.line(f"{count:4} skipped: {reason}")
