@@ -37,7 +37,8 @@ struct request {
 	char *const *arguments;
 	int fd;
 	int flags;
-	int *child; /* takes its id, or from the PIDFD routes a descriptor */
+	bool is_raw; /* the program called syscall() */
+	int *child;  /* takes its id, or from the PIDFD routes a descriptor */
 	const posix_spawn_file_actions_t *actions;
 	const posix_spawnattr_t *attributes;
 };
@@ -63,11 +64,27 @@ void exec_setup(void)
 		real_function(route);
 }
 
+/* Not through libc: before 2.34 it lacks execveat, and another preload's execve may be the caller.
+ */
+static int call_kernel(const struct request *request, char *const environment[])
+{
+	long path = (long)request->path, arguments = (long)request->arguments;
+
+	errno = (int)-(
+		request->route == EXECVE
+			? arch_syscall(SYS_execve, path, arguments, (long)environment, 0, 0, 0)
+			: arch_syscall(SYS_execveat, request->fd, path, arguments,
+				       (long)environment, request->flags, 0));
+	return -1;
+}
+
 static int call_real(const void *context, char *const environment[])
 {
 	const struct request *request = context;
 	void *real = real_function(request->route);
 
+	if (request->is_raw)
+		return call_kernel(request, environment);
 	if (!real) {
 		errno = ENOSYS;
 		return -1;
@@ -237,6 +254,31 @@ static int execute_path(enum route route, const char *path, char *const argument
 {
 	return execute(&(struct request){ .route = route, .path = path, .arguments = arguments },
 		       environment);
+}
+
+long exec_system_call(long number, const long words[])
+{
+	bool is_at = number == SYS_execveat;
+	const long *rest = words + is_at;
+	struct request request = {
+		.route = is_at ? EXECVEAT : EXECVE,
+		.path = (const char *)rest[0],
+		.arguments = (char *const *)rest[1],
+		.fd = (int)words[0],
+		.flags = (int)rest[3],
+		.is_raw = true,
+	};
+
+	return execute(&request, (char *const *)rest[2]);
+}
+
+void exec_check_launched(void)
+{
+	const char *path = control_string(runtime.control, CONTROL_PROGRAM, NULL);
+
+	if (process.number == 1 && path && loadable_check(AT_FDCWD, path) == OBSTACLE_STATIC)
+		report_untraced(&(struct request){ .route = EXECVE, .path = path },
+				loadable_reason(OBSTACLE_STATIC));
 }
 
 static int execute_list(enum route route, const char *path, const char *first, va_list rest,

@@ -9,3 +9,9 @@ void exec_setup(void);
  * are not exported, since a program that probes for them must not find them on an older glibc.
  */
 void *exec_unexported(const char *name);
+
+/* For syscall(SYS_execve, ...) and syscall(SYS_execveat, ...). Returns -1 and sets errno. */
+long exec_system_call(long number, const long words[]);
+
+/* In a recording's first process: leaves a gap if xtrace itself started a static program. */
+void exec_check_launched(void);

@@ -44,6 +44,17 @@ void rseq_detach(struct thread *thread)
 	thread->has_rseq = false;
 }
 
+void rseq_check_caller(const struct thread *thread, uintptr_t return_address)
+{
+	bool is_spare =
+		thread->section == (const uint64_t *)&thread->rseq.rseq_cs && !thread->has_rseq;
+
+	if (is_spare && arch_returns_from_signal(return_address))
+		process_gap("a signal handler ran on a thread where xtrace cannot use rseq, so a "
+			    "few of the handler's calls may be left out",
+			    0);
+}
+
 struct request {
 	struct rseq *area;
 	uint32_t size;

@@ -14,5 +14,11 @@ void rseq_setup(void);
 void rseq_attach(struct thread *thread, bool is_vfork_child);
 void rseq_detach(struct thread *thread);
 
+/*
+ * For a traced function's first call. If that is a signal handler's, and the thread has no area
+ * that the runtime can use, leaves a gap. Uses no vector register.
+ */
+void rseq_check_caller(const struct thread *thread, uintptr_t return_address);
+
 /* Makes the program's own rseq system call. Returns 0 or -errno. */
 long rseq_for_program(struct rseq *area, uint32_t size, int flags, uint32_t signature);

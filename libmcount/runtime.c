@@ -22,6 +22,7 @@
 #include "libmcount/patch/patch.h"
 #include "libmcount/pause.h"
 #include "libmcount/process.h"
+#include "libmcount/python/evaluator.h"
 #include "libmcount/run_folder.h"
 #include "libmcount/sandbox/filters.h"
 #include "libmcount/sync/sync.h"
@@ -39,6 +40,8 @@
 struct runtime runtime;
 
 static size_t control_size;
+static atomic_bool has_started;
+static bool has_missed_calls; /* before it could start */
 static void (*next_exit)(int);
 static int (*vdso_clock)(clockid_t, struct timespec *);
 
@@ -208,6 +211,12 @@ static void start(void *unused)
 		set_up(control, environment_find(environ, LAYOUT_STATE "="));
 		if (filters_binding())
 			environment_withdraw();
+		exec_check_launched();
+		if (has_missed_calls)
+			process_gap("an instrumented function, such as an ifunc resolver, ran "
+				    "before the program began, and its call is left out; mark it "
+				    "no_instrument_function",
+				    0);
 	}
 }
 
@@ -249,15 +258,23 @@ long runtime_switch(const char *folder)
 bool runtime_start(void)
 {
 	static const void *volatile relocated = &runtime;
-	static atomic_bool started;
 
 	/* libc sets environ when it is initialised, by which time thread-local storage is too. */
-	if (!atomic_load_explicit(&started, memory_order_relaxed) && relocated == &runtime &&
-	    environ && !atomic_exchange(&started, true)) {
+	if (!atomic_load_explicit(&has_started, memory_order_relaxed) && relocated == &runtime &&
+	    environ && !atomic_exchange(&has_started, true)) {
 		filters_take_text(environment_find(environ, LAYOUT_FILTERS "="));
 		runtime_call(start, NULL);
 	}
 	return runtime.control != NULL;
+}
+
+bool runtime_start_for_call(void)
+{
+	bool is_on = runtime_start();
+
+	if (!has_started)
+		has_missed_calls = true;
+	return is_on;
 }
 
 __attribute__((constructor)) static void on_load(void)
@@ -273,6 +290,7 @@ __attribute__((destructor)) static void on_unload(void)
 	if (!runtime.control)
 		return;
 	patch_check_missed();
+	evaluator_check();
 	process_note_exit(false);
 }
 
@@ -280,8 +298,10 @@ __attribute__((destructor)) static void on_unload(void)
 EXPORT void _exit(int status)
 {
 	if (runtime.control && process.pid == process_own_pid() && !thread_is_muted() &&
-	    thread_origin() != TASK_ORIGIN_VFORK)
+	    thread_origin() != TASK_ORIGIN_VFORK) {
+		evaluator_check();
 		process_note_exit(false);
+	}
 	if (next_exit)
 		next_exit(status);
 	for (;;)

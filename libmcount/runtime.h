@@ -33,6 +33,9 @@ extern struct runtime runtime __attribute__((visibility("hidden")));
  */
 bool runtime_start(void);
 
+/* The same for a function's entry. If that comes too early, the trace will have a gap. */
+bool runtime_start_for_call(void);
+
 /*
  * Leaves a recording that is over, if there is one, for the one in this run folder. Returns 0 or
  * -errno. For use inside runtime_call(), while the process is stopped; see pause.h.

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "libmcount/exec.h"
 #include "libmcount/lookup.h"
 #include "libmcount/rseq.h"
 #include "libmcount/sandbox/sandbox.h"
@@ -62,6 +63,8 @@ static long on_syscall(long number, ...)
 	/* The kernel reads only the low half, and ctypes passes an int. */
 	if ((int)number == SYS_prctl || (int)number == SYS_seccomp)
 		return change_thread(call_syscall, (int)number, words);
+	if ((int)number == SYS_execve || (int)number == SYS_execveat)
+		return exec_system_call((int)number, words);
 	if ((int)number != SYS_rseq)
 		return call_syscall(number, words);
 

@@ -293,7 +293,13 @@ def test_ifunc_resolvers_run_before_the_runtime(instrument):
     library = instrument("lib.c", source, "-DNAME=entry", "-DCHOSEN=a", "-shared", "-Wl,-z,now")
     main = "int entry(void); int main(void) { return own() + entry(); }"
     program = instrument("app.c", source + main, "-DNAME=own", "-DCHOSEN=b", library, "-Wl,-z,now")
-    assert instrument.record(program, status=10).tree() == "main(own(fast) entry(fast))"
+    if instrument.style in STYLES:
+        assert xtrace("record", program).returncode == 10
+        (gap,) = Trace().gaps()
+        assert "such as an ifunc resolver, ran before the program began" in gap
+    else:
+        instrument.record(program, status=10)
+    assert Trace().tree() == "main(own(fast) entry(fast))"
 
 
 def test_lambdas_and_awkward_templates_have_names_and_lines():

@@ -1,7 +1,7 @@
 """A program registers an rseq area of its own, as tcmalloc does where glibc has not."""
 
 import pytest
-from harness import build, record, succeed
+from harness import STYLES, Trace, build, record, succeed, xtrace
 
 SOURCE = r"""
     #include <errno.h>
@@ -55,3 +55,14 @@ def test_program_with_a_signature_of_its_own_survives_signals():
     source = SOURCE.replace("void handler", "UNTRACED void handler")
     trace, leaves, _ = record_like_untraced(source, 0x12345678)
     assert trace.calls() == {"main": 1, "spin": 2, "leaf": leaves}
+
+
+@pytest.mark.parametrize("style", ["pg", "cyg"])
+def test_traced_handler_without_a_usable_area_is_a_gap(style):
+    once = "int main(void) { ask(0), signal(SIGALRM, handler), raise(SIGALRM); }"
+    source = SOURCE[: SOURCE.index("int main")] + once
+    program = build("app.c", source, *STYLES[style], "-DSIGNATURE=1")
+    result = xtrace("record", program, env={"GLIBC_TUNABLES": "glibc.pthread.rseq=0"})
+    assert result.returncode == 0
+    (gap,) = Trace().gaps()
+    assert "signal handler ran on a thread where xtrace cannot use rseq" in gap

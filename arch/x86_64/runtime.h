@@ -115,6 +115,17 @@ changed:
 	return false;
 }
 
+/* Whether a return address leads to libc's call of rt_sigreturn, as a signal handler's does. */
+static inline bool arch_returns_from_signal(uintptr_t address)
+{
+	static const uint8_t code[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };
+
+	for (unsigned i = 0; i < sizeof(code); i++)
+		if (((const volatile uint8_t *)address)[i] != code[i])
+			return false;
+	return true;
+}
+
 /* The stack pointer that setjmp saved. glibc keeps it mixed with a secret of the process. */
 static inline uintptr_t arch_jump_target(const void *jump_buffer)
 {

@@ -4,6 +4,7 @@
 #include "libmcount/native/backtrace.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/pause.h"
+#include "libmcount/rseq.h"
 #include "libmcount/unwound.h"
 
 #define MAX_SCANNED_WORDS 512
@@ -29,7 +30,7 @@ ALWAYS_INLINE uintptr_t find_return_slot(const uintptr_t *stack, uintptr_t call_
 /* NULL if nothing is to be recorded. */
 ALWAYS_INLINE struct thread *recording_thread(void)
 {
-	return (likely(runtime.control) || runtime_start()) && !pause_skips_native()
+	return (likely(runtime.control) || runtime_start_for_call()) && !pause_skips_native()
 		       ? thread_attach()
 		       : NULL;
 }
@@ -94,8 +95,10 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 
 	handle_t handle = address_map_get(&functions_known, pc);
 
-	if (!handle)
+	if (unlikely(!handle)) {
+		rseq_check_caller(thread, (uintptr_t)call_site);
 		handle = functions_add(thread, pc, (uintptr_t)function);
+	}
 	if (likely(handle && !(handle & (HANDLE_SILENT | HANDLE_VALGRIND))))
 		enter(thread, handle, stack, call_site, false);
 	else if (handle && !(handle & HANDLE_SILENT))

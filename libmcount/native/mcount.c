@@ -8,6 +8,7 @@
 #include "libmcount/native/stubs.h"
 #include "libmcount/pause.h"
 #include "libmcount/python/resume.h"
+#include "libmcount/rseq.h"
 #include "libmcount/unwound.h"
 #include "libmcount/values/calls.h"
 #include "libmcount/values/native.h"
@@ -80,7 +81,7 @@ __attribute__((noinline)) static bool enter_with_values(struct thread *thread, u
 __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc, handle_t handle,
 						   struct arch_site_registers registers)
 {
-	if (!runtime.control && !runtime_start())
+	if (!runtime.control && !runtime_start_for_call())
 		return;
 	pause_notice();
 
@@ -102,8 +103,10 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 	} else {
 		uintptr_t stub = address_map_get(&stubs_known, return_address);
 
-		if (!stub)
+		if (!stub) {
+			rseq_check_caller(thread, return_address);
 			stub = stubs_add(return_address);
+		}
 		if (!stub)
 			return;
 		unwound_close(thread, (uintptr_t)slot);

@@ -99,6 +99,8 @@ struct builtin_module {
 	  PyObject *(const char *, int, PyObject *, PyObject *, void *), "PyRun_StringFlags")      \
 	X(PY(3, 12), PYTHON_FOREVER, request_extra, ssize_t(void (*)(void *)),                     \
 	  "PyUnstable_Eval_RequestCodeExtraIndex")                                                 \
+	X(PY(3, 12), PYTHON_FOREVER, capsule_new,                                                  \
+	  PyObject *(void *, const char *, void (*)(PyObject *)), "PyCapsule_New")                 \
 	X(PY(3, 12), PYTHON_FOREVER, set_extra, int(PyObject *, ssize_t, void *),                  \
 	  "PyUnstable_Code_SetExtra")                                                              \
 	X(PY(3, 12), PYTHON_FOREVER, frame_offset, int(PyObject *),                                \

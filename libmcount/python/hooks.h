@@ -7,7 +7,7 @@
 #include "libmcount/unwound.h"
 
 void frame_hook_install(void);
-void frame_hook_restore(void); /* after evaluator_remove() */
+void frame_hook_restore(void); /* after evaluator_remove(), or once sys.monitoring has ended */
 void monitor_hook_install(void);
 void monitor_hook_remove(void);
 void profile_hook_install(void);

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libmcount/attach.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/monitor_guard.h"
+#include "libmcount/python/python.h"
 
 #define METH_FASTCALL_KEYWORDS 0x82
 #define TOOL_NAME "xtrace"
@@ -139,13 +141,34 @@ static bool set_events(PyObject *monitoring, int tool, long mask)
 	return succeeded(python.call_method(monitoring, "set_events", "il", tool, mask));
 }
 
+static void hand_over(void *unused)
+{
+	(void)unused;
+	frame_hook_restore();
+}
+
+/*
+ * An interpreter that is ending frees the callbacks, and only then runs its last finalisers. The
+ * frame hook records those. A callback is also freed when xtrace gives up its id, while muted.
+ */
+static void on_callback_freed(PyObject *sentinel)
+{
+	(void)sentinel;
+	if (!python.is_initialized() && !thread_is_muted() && !runtime_is_over() &&
+	    python_is_in_main())
+		runtime_call(hand_over, NULL);
+}
+
 /* Registers the callback, or with `wanted` false removes it. Returns the event's bit, or 0. */
 static long register_callback(PyObject *monitoring, int tool, const struct callback *callback,
 			      bool wanted)
 {
 	PyObject *events = python.attribute(monitoring, "events");
 	PyObject *number = events ? python.attribute(events, callback->name) : NULL;
-	PyObject *function = number ? python.builtin_new(callback, NULL, NULL) : NULL;
+	PyObject *sentinel = callback == callbacks
+				     ? python.capsule_new((void *)callback, NULL, on_callback_freed)
+				     : NULL;
+	PyObject *function = number ? python.builtin_new(callback, sentinel, NULL) : NULL;
 	long event = 0;
 
 	if (function) {
@@ -158,6 +181,7 @@ static long register_callback(PyObject *monitoring, int tool, const struct callb
 	}
 	python.error_clear();
 	python.release(function);
+	python.release(sentinel);
 	python.release(number);
 	python.release(events);
 	return event;

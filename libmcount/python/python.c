@@ -151,10 +151,14 @@ bool python_join(void)
 	return true;
 }
 
+bool python_is_in_main(void)
+{
+	return python_interpreter() == main_interpreter;
+}
+
 bool python_is_at_hand(void)
 {
-	return main_interpreter && !python.starting && objects_may_be_used() &&
-	       python_interpreter() == main_interpreter;
+	return main_interpreter && !python.starting && objects_may_be_used() && python_is_in_main();
 }
 
 void python_call_soon(int (*function)(void *))
@@ -349,5 +353,6 @@ void python_forget_unloaded(void)
 	if (python.object && !lookup_holder(object_address, &holder)) {
 		python.object = NULL;
 		embedded_close();
+		evaluator_forget();
 	}
 }

@@ -20,6 +20,9 @@ void python_forget_unloaded(void);
 /* Finds the running interpreter's functions, unless that is done. False if it is not known. */
 bool python_find(void);
 
+/* For a thread that has an interpreter's lock: whether that is the main interpreter. */
+bool python_is_in_main(void);
+
 /* Whether the calling thread has the lock of the interpreter that is traced, past its start-up. */
 bool python_is_at_hand(void);
 

@@ -101,6 +101,7 @@ enum control_tag {
 	CONTROL_RUNTIME = 'R',	 /* the path to preload */
 	CONTROL_HELPER = 'X',	 /* the path of xtrace-helper */
 	CONTROL_LOADER = 'E',	 /* "LD_LIBRARY_PATH=...", for xtrace-helper's environment */
+	CONTROL_PROGRAM = 'G',	 /* the absolute path of the program that xtrace started */
 	CONTROL_KEY = 'K',	 /* the broker's key */
 	CONTROL_ONLY = 'F',	 /* a -F pattern */
 	CONTROL_NOT = 'N',	 /* a -N pattern */

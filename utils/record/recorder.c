@@ -149,6 +149,12 @@ static bool create_control(struct recorder *recorder, struct error *error)
 		add_string(&file, CONTROL_LOADER, recorder->install.libraries);
 	if (recorder->install.cache)
 		add_string(&file, CONTROL_CACHE, recorder->install.cache);
+
+	char *program = options->in_process ? NULL : realpath(recorder->command.path, NULL);
+
+	if (program)
+		add_string(&file, CONTROL_PROGRAM, program);
+	free(program);
 	array_add(&file);
 
 	recorder->control = datadir_share(path, file.items, file.count, error);
