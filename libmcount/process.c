@@ -245,7 +245,7 @@ static bool write_record(const struct log_record *record, bool lasts)
 bool process_log(const struct log_record *record)
 {
 	return write_record(record, record->type != LOG_GAP && record->type != LOG_EXIT &&
-					    record->type != LOG_LANES);
+					    record->type != LOG_LANES && record->type != LOG_PIN);
 }
 
 void process_reserve_log(size_t room)

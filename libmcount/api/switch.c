@@ -8,6 +8,7 @@
 #include "libmcount/builtins/builtins.h"
 #include "libmcount/builtins/objects.h"
 #include "libmcount/loader.h"
+#include "libmcount/native/modules.h"
 #include "libmcount/native/native.h"
 #include "libmcount/pause.h"
 #include "libmcount/python/collector.h"
@@ -226,6 +227,7 @@ static void end(void *unused)
 {
 	collector_set_hooked(false);
 	workers_check();
+	modules_pin_again(thread_own());
 	process_note_exit(true);
 	choose(PAUSE_STOPPED);
 	control_pause(runtime.control, PAUSE_ENDED, runtime_clock());

@@ -53,9 +53,11 @@ static handle_t log_function(struct thread *thread, struct module *module, uintp
 	record.numbers[NATIVE_ID] = id;
 	record.numbers[NATIVE_MODULE] = module->number;
 	record.numbers[NATIVE_ADDRESS] = address - module->object.dlpi_addr;
-	if (!id || !process_log(&record))
+	if (!id)
 		return 0;
 	modules_need_names(thread, module);
+	if (!process_log(&record))
+		return 0;
 
 	handle_t handle = handle_make(id, type, modules_marks(module, address));
 	const struct signature *signature = modules_signature(module, address);

@@ -12,6 +12,7 @@
 #include "libmcount/broker.h"
 #include "libmcount/descriptor.h"
 #include "libmcount/lineage.h"
+#include "libmcount/native/origin.h"
 #include "libmcount/run_folder.h"
 #include "libmcount/runtime.h"
 #include "libmcount/sandbox/filters.h"
@@ -129,7 +130,7 @@ static bool open_binary(struct job *job)
 {
 	memset(job->cause, 0, sizeof(job->cause));
 	memset(job->files, -1, sizeof(job->files));
-	return take_file(job, HELPER_BINARY, modules_open(job->module), "cannot open its file");
+	return take_file(job, HELPER_BINARY, origin_open(job->module), "cannot open its file");
 }
 
 /* Takes what the helper has left, if it was run, and closes the files. */

@@ -2,23 +2,23 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "libmcount/descriptor.h"
 #include "libmcount/lookup.h"
 #include "libmcount/native/helper.h"
+#include "libmcount/native/mappings.h"
+#include "libmcount/native/origin.h"
+#include "libmcount/run_folder.h"
 #include "libmcount/runtime.h"
 #include "utils/format/checksum.h"
-
-#define MAPS_BUFFER_SIZE ((size_t)4 * PATH_MAX)
+#include "utils/format/stamp.h"
 
 static _Atomic(struct module *) modules;
 
-/* A module with what is needed only to log it, which is too much for a signal handler's stack. */
 struct discovery {
 	struct module module;
-	uintptr_t address;
 	char path[PATH_MAX];
-	_Alignas(ARCH_PAGE_SIZE) char maps[MAPS_BUFFER_SIZE]; /* unmapped after use */
 };
 
 uintptr_t modules_code_start(const struct module *module, uintptr_t address)
@@ -74,60 +74,31 @@ static void describe(struct discovery *found)
 			module->start = start;
 		module->end = start + object->dlpi_phdr[i].p_memsz;
 	}
+	module->build_id = find_build_id(object);
 	module->fingerprint = fingerprint(object);
 	if (strlen(object->dlpi_name) < sizeof(found->path))
 		stpcpy(found->path, object->dlpi_name);
 }
 
-static uintptr_t parse_hex(const char **text)
+bool modules_is_plain_path(const char *name)
 {
-	uintptr_t value = 0;
-
-	for (; **text && **text != '-' && **text != ' '; ++*text)
-		value = value * 16 + (uintptr_t)(**text <= '9' ? **text - '0' : **text - 'a' + 10);
-	++*text;
-	return value;
+	return name[0] == '/' && strncmp(name, "/proc/", strlen("/proc/")) != 0 &&
+	       strncmp(name, "/dev/fd/", strlen("/dev/fd/")) != 0;
 }
 
-static bool take_path(struct discovery *found, const char *line)
+/* Without /proc, the path may stay relative. It is only a name: see origin.h. */
+static void find_path(struct discovery *found, uintptr_t address)
 {
-	uintptr_t start = parse_hex(&line), end = parse_hex(&line);
+	struct mapped_file unused;
 
-	if (found->address < start || found->address >= end)
-		return false;
+	if (modules_is_plain_path(found->path) ||
+	    mappings_find(address, &unused, found->path) == 0 || found->path[0])
+		return;
 
-	const char *path = strchr(line, '/');
+	const char *executable = (const char *)getauxval(AT_EXECFN);
 
-	if (path && strlen(path) < sizeof(found->path))
-		stpcpy(found->path, path);
-	return true;
-}
-
-/* The loader has no name for the executable, and may have one relative to an old directory. */
-static long find_absolute_path(void *argument)
-{
-	struct discovery *found = argument;
-	long fd = sys(openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
-	char *buffer = found->maps;
-	size_t held = 0;
-	long length = 0;
-	bool done = false;
-
-	if (fd < 0)
-		return fd;
-	while (!done && (length = sys(read, fd, buffer + held, MAPS_BUFFER_SIZE - held)) > 0) {
-		char *line = buffer, *end = buffer + held + length, *newline;
-
-		while (!done && (newline = memchr(line, '\n', (size_t)(end - line)))) {
-			*newline = '\0';
-			done = take_path(found, line);
-			line = newline + 1;
-		}
-		held = (size_t)(end - line);
-		memmove(buffer, line, held);
-	}
-	sys(close, fd);
-	return length < 0 ? length : 0;
+	if (executable && strnlen(executable, sizeof(found->path)) < sizeof(found->path))
+		stpcpy(found->path, executable);
 }
 
 static void log_module(struct discovery *found)
@@ -139,7 +110,7 @@ static void log_module(struct discovery *found)
 	record.numbers[MODULE_BASE] = found->module.object.dlpi_addr;
 	record.numbers[MODULE_TICKS] = runtime_clock();
 	record.strings[MODULE_PATH] = log_text(found->path);
-	record.strings[MODULE_BUILD_ID] = find_build_id(&found->module.object);
+	record.strings[MODULE_BUILD_ID] = found->module.build_id;
 	process_log(&record);
 }
 
@@ -164,11 +135,6 @@ static void find_matches(struct module *module)
 	module->matches = answer.data;
 	if (!answer.data)
 		process_gap(answer.reason, answer.error);
-}
-
-long modules_open(const struct module *module)
-{
-	return sys(openat, AT_FDCWD, module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
 struct module *modules_first(void)
@@ -199,28 +165,76 @@ struct module *modules_find(uintptr_t address)
 		process_gap("out of memory; some functions are left out or have no names", 0);
 		return &no_file;
 	}
-	found->address = address;
 	if (!lookup_holder(address, &found->module.object)) {
 		sys(munmap, found, sizeof(*found));
 		return &no_file;
 	}
 	describe(found);
-
-	bool is_usable = found->path[0] == '/' && strncmp(found->path, "/proc/self/", 11) != 0;
-	long result = is_usable ? 0 : descriptor_run(find_absolute_path, found);
-
-	if (result < 0)
-		process_gap("cannot find a binary's path, so its functions may have no names",
-			    (int)-result);
+	find_path(found, address);
 	log_module(found);
 
 	module = &found->module;
 	module->path = found->path;
-	sys(munmap, found->maps, sizeof(found->maps));
 	module->next = modules;
 	while (!atomic_compare_exchange_weak(&modules, &module->next, module))
 		;
 	return module;
+}
+
+struct copying {
+	const struct module *module;
+	uint32_t number;
+	bool is_wanted;
+};
+
+static long copy_if_wanted(void *argument)
+{
+	struct copying *copying = argument;
+	int fd = run_folder_open(BROKER_ANSWER, copying->number, false);
+
+	if (fd < 0)
+		return fd;
+	copying->is_wanted = true;
+
+	long result = origin_copy(copying->module, fd, runtime.control->disk_reserve);
+
+	sys(close, fd);
+	return result;
+}
+
+/* Has the recorder take hold of the module's file, or of a copy; see LOG_PIN. */
+static void pin(struct thread *thread, struct module *module)
+{
+	struct copying copying = { module, atomic_fetch_add(&runtime.control->modules, 1) + 1,
+				   false };
+	struct log_record record = { .type = LOG_PIN };
+	struct stat status;
+
+	module->pinned_in = process.serial;
+	record.numbers[PIN_MODULE] = module->number;
+	record.numbers[PIN_STAMP] = origin_stat(module, &status) ? stamp_of(&status) : STAMP_UNSEEN;
+	record.numbers[PIN_COPY] = copying.number;
+	record.strings[MODULE_PATH] = log_text(module->path);
+	record.strings[MODULE_BUILD_ID] = module->build_id;
+	process_log(&record);
+	ring_pin_modules(&thread->ring);
+
+	long result = descriptor_run(copy_if_wanted, &copying);
+
+	if (!copying.is_wanted)
+		return;
+	record.numbers[PIN_STEP] = result < 0 ? PIN_NOT_COPIED : PIN_COPIED;
+	process_log(&record);
+	ring_pin_modules(&thread->ring);
+}
+
+void modules_pin_again(struct thread *thread)
+{
+	process_lock_patches();
+	for (struct module *module = modules; module; module = module->next)
+		if (module->end && module->has_functions && module->pinned_in != process.serial)
+			pin(thread, module);
+	process_unlock_patches();
 }
 
 void modules_need_names(struct thread *thread, struct module *module)
@@ -229,7 +243,7 @@ void modules_need_names(struct thread *thread, struct module *module)
 		return;
 	process_lock_patches();
 	if (!module->has_functions) {
-		ring_pin_modules(&thread->ring);
+		pin(thread, module);
 		find_matches(module);
 	}
 	__atomic_store_n(&module->has_functions, true, __ATOMIC_RELEASE);

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "libmcount/thread.h"
+#include "utils/format/log.h"
 #include "utils/format/patch.h"
 #include "utils/format/signature.h"
 
@@ -23,10 +24,12 @@ struct module {
 	uintptr_t start;
 	uintptr_t end; /* 0 once it is unloaded */
 	uint64_t fingerprint;
+	struct log_string build_id; /* in its own memory */
 	const struct match_file *matches;
 	const char *path;
 
 	bool has_functions; /* that are logged by address */
+	uint32_t pinned_in; /* the process's serial when the recorder was last told of its file */
 
 	struct patch_set chosen; /* by -P and its like */
 	struct patch_set callables;
@@ -38,11 +41,17 @@ struct module {
 /* The module that holds an address, logged on first sight. Never NULL. */
 struct module *modules_find(uintptr_t address);
 
-/* After a function has been logged by its address: sees to it that the file's names are read. */
+/* Before a function is logged by its address: sees to it that the file's names are read. */
 void modules_need_names(struct thread *thread, struct module *module);
 
-/* Opens the module's file for reading. Returns a descriptor or -errno. */
-long modules_open(const struct module *module);
+/* At the end of an in-process recording: the same for the modules that earlier ones have logged. */
+void modules_pin_again(struct thread *thread);
+
+/*
+ * Whether a module's path is the loader's name for it. It is not for the executable, which has
+ * none, nor for a name that is relative to an old directory or that stands for a descriptor.
+ */
+bool modules_is_plain_path(const char *name);
 
 /* The newest of those that have been seen. The others follow through `next`. */
 struct module *modules_first(void);

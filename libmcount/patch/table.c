@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "libmcount/native/helper.h"
+#include "libmcount/native/origin.h"
 #include "libmcount/runtime.h"
 #include "utils/format/checksum.h"
 
@@ -54,7 +55,7 @@ bool table_load(struct module *module, bool is_interpreter)
 	char *path = cached_path(module);
 	struct stat status = { 0 };
 
-	if (!path || sys(newfstatat, AT_FDCWD, module->path, &status, 0) < 0 ||
+	if (!path || !origin_stat(module, &status) ||
 	    !read_cached(path, patch_stamp(&status, is_interpreter), file)) {
 		const struct helper_question question = {
 			.command = "callables",

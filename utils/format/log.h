@@ -37,6 +37,7 @@ enum log_type {
 	LOG_LANES = 24, /* the process's events have lanes */
 	LOG_PARAMETERS = 25,
 	LOG_THREAD_NAMES = 26, /* the process's events name threads */
+	LOG_PIN = 29,
 	/* In both */
 	LOG_GAP = 32,
 };
@@ -167,6 +168,23 @@ enum {
 enum {
 	MODULE_PATH,
 	MODULE_BUILD_ID
+};
+
+/*
+ * LOG_PIN comes before a module's first LOG_NATIVE, and has LOG_MODULE's strings. STAMP is that of
+ * the file that was loaded (see stamp.h). A recorder that does not find that file creates the empty
+ * answer file numbered COPY. The process then fills it, and repeats the record with the next STEP.
+ */
+enum {
+	PIN_MODULE = MODULE_NUMBER,
+	PIN_STAMP,
+	PIN_COPY,
+	PIN_STEP
+};
+enum pin_step {
+	PIN_ASKED,
+	PIN_COPIED,
+	PIN_NOT_COPIED,
 };
 
 /* LOG_NATIVE: a function known by an address inside it, as the module's ELF file counts them. */

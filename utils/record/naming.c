@@ -1,6 +1,11 @@
 #include "utils/record/naming.h"
 
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
 #include "utils/base/intern.h"
+#include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/symbols/resolver.h"
 
@@ -14,6 +19,8 @@ struct naming {
 	struct intern places; /* a module and an address; numbered as `labels` */
 	ARRAY(struct label) labels;
 	struct intern strings;
+	struct intern pins;   /* the COPY and STEP of each LOG_PIN that has been dealt with */
+	struct intern copies; /* the paths of those that have been asked for */
 };
 
 struct naming *naming_new(void)
@@ -26,6 +33,11 @@ struct naming *naming_new(void)
 
 void naming_free(struct naming *naming)
 {
+	/* A process may have ended before it made its copy. */
+	array_for_each(path, &naming->copies.keys)
+		unlink(path->bytes);
+	intern_free(&naming->copies);
+	intern_free(&naming->pins);
 	resolver_free(naming->resolver);
 	intern_free(&naming->places);
 	intern_free(&naming->strings);
@@ -44,6 +56,26 @@ static void add_label(struct naming *naming, const struct log_record *record)
 					record->numbers[LABEL_FIRM] };
 }
 
+static void take_pin(struct naming *naming, const char *run_folder, const struct log_record *pin)
+{
+	const uint64_t step = pin->numbers[PIN_STEP], key[] = { pin->numbers[PIN_COPY], step };
+	size_t known = naming->pins.keys.count;
+
+	if (intern_add(&naming->pins, key, sizeof(key)) != known ||
+	    (step == PIN_ASKED && resolver_pin(naming->resolver, pin)))
+		return;
+
+	char *path = memory_format("%s/%" PRIu64 LAYOUT_ANSWER, run_folder, pin->numbers[PIN_COPY]);
+
+	if (step == PIN_COPIED)
+		resolver_pin_copy(naming->resolver, pin, path);
+	if (step == PIN_ASKED)
+		file_create(intern_string(&naming->copies, path), "", 0);
+	else
+		unlink(path);
+	free(path);
+}
+
 /* Returns whether the process has native functions. */
 static bool read_modules(struct naming *naming, const char *run_folder, uint32_t process)
 {
@@ -57,8 +89,8 @@ static bool read_modules(struct naming *naming, const char *run_folder, uint32_t
 			resolver_add_module(naming->resolver, &record);
 		else if (record.type == LOG_LABEL)
 			add_label(naming, &record);
-		else if (record.type == LOG_NATIVE)
-			resolver_pin(naming->resolver, record.numbers[NATIVE_MODULE]);
+		else if (record.type == LOG_PIN)
+			take_pin(naming, run_folder, &record);
 		has_functions |= record.type == LOG_NATIVE;
 	}
 	log_file_close(&file);

@@ -8,7 +8,10 @@ struct naming;
 struct naming *naming_new(void);
 void naming_free(struct naming *naming);
 
-/* Opens the binaries of a process's native functions now, while they are still there. */
+/*
+ * Opens the binaries of a process's native functions now, while they are still there. For one that
+ * is not, it asks the process for a copy; see LOG_PIN.
+ */
 void naming_pin(struct naming *naming, const char *run_folder, uint32_t process);
 
 /* Appends the names of all native functions that processes 1 to `count` have logged. */

@@ -10,6 +10,7 @@
 #include "utils/base/array.h"
 #include "utils/base/file.h"
 #include "utils/base/intern.h"
+#include "utils/format/stamp.h"
 #include "utils/symbols/debug_file.h"
 
 #define MAX_SCOPE_DEPTH 64
@@ -23,6 +24,7 @@ struct unit_range {
 
 struct binary {
 	int fd;
+	uint64_t stamp; /* when it was opened */
 	Elf *elf;
 	struct debug_file debug;
 	struct debug_file embedded;
@@ -96,12 +98,20 @@ static void read_functions(struct binary *binary)
 	binary->functions.count = kept;
 }
 
+static uint64_t stamp_now(const struct binary *binary)
+{
+	struct stat status;
+
+	return fstat(binary->fd, &status) == 0 ? stamp_of(&status) : STAMP_UNKNOWN;
+}
+
 struct binary *binary_open(int fd, const char *path)
 {
 	struct binary *binary = memory_zeroed(1, sizeof(*binary));
 
 	elf_version(EV_CURRENT);
 	binary->fd = fd;
+	binary->stamp = stamp_now(binary);
 
 	/* Read, not mapped: the file may be overwritten while it is open. */
 	if (binary->fd >= 0)
@@ -183,6 +193,10 @@ static void index_units(struct binary *binary)
 	Dwarf_Die unit;
 
 	binary->dwarf_tried = true;
+
+	/* A file that has been overwritten since holds the lines of other functions. */
+	if (!binary->debug.elf && stamp_now(binary) != binary->stamp)
+		return;
 	binary->dwarf = dwarf_begin_elf(binary->debug.elf ? binary->debug.elf : binary->elf,
 					DWARF_C_READ, NULL);
 	for (Dwarf_CU *at = NULL; binary->dwarf && dwarf_get_units(binary->dwarf, at, &at, NULL,

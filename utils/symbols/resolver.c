@@ -3,25 +3,42 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
 
 #include "utils/base/file.h"
 #include "utils/base/intern.h"
+#include "utils/format/stamp.h"
 #include "utils/symbols/binary.h"
 #include "utils/symbols/demangle.h"
 
-/* One build of one path, however many processes have loaded it. */
+/* A module of one process and those forked from it. */
 struct module_file {
 	const char *path;
 	struct log_string build_id;
+	uint64_t stamp;
 	bool tried;
+	bool is_copy;
 	struct binary *binary;
 };
 
+enum key_kind {
+	KEY_FILE,
+	KEY_COPY_BY_STAMP,
+	KEY_COPY_BY_CONTENTS,
+};
+
+/* What makes one binary serve many modules. */
+struct binary_key {
+	uint64_t kind;
+	uint64_t facts[3];
+	uint64_t build_id; /* a checksum */
+};
+
 struct resolver {
-	struct intern file_keys; /* path, NUL, build id; numbered as `files` */
+	struct intern strings;
+	struct intern module_numbers; /* numbered as `files` */
 	ARRAY(struct module_file) files;
-	struct intern module_numbers; /* numbered as `module_files` */
-	number_array module_files;
 	struct intern binary_keys; /* numbered as `binaries` */
 	ARRAY(struct binary *) binaries;
 	char *name;
@@ -41,8 +58,7 @@ void resolver_free(struct resolver *resolver)
 	free(resolver->binaries.items);
 	intern_free(&resolver->binary_keys);
 	free(resolver->files.items);
-	free(resolver->module_files.items);
-	intern_free(&resolver->file_keys);
+	intern_free(&resolver->strings);
 	intern_free(&resolver->module_numbers);
 	free(resolver->name);
 	free(resolver->signature);
@@ -50,86 +66,144 @@ void resolver_free(struct resolver *resolver)
 	free(resolver);
 }
 
-/* A file is read once, however many ways a trace spells its path. */
-static struct binary *open_once(struct resolver *resolver, const char *path)
+static struct binary_key key_for(const struct module_file *file, enum key_kind kind, uint64_t fact)
 {
-	struct stat status;
-
-	if (stat(path, &status) != 0)
-		return NULL;
-
-	const uint64_t key[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
-				 (uint64_t)status.st_ctim.tv_sec,
-				 (uint64_t)status.st_ctim.tv_nsec };
-	uint32_t index = intern_add(&resolver->binary_keys, key, sizeof(key));
-
-	if (index == resolver->binaries.count)
-		*array_add(&resolver->binaries) = binary_open(file_open(path, O_RDONLY), path);
-	return resolver->binaries.items[index];
+	return (struct binary_key){ kind,
+				    { fact },
+				    checksum_bytes(0, file->build_id.text, file->build_id.length) };
 }
 
+/* Gives the module the binary with this key. That is read from `fd` unless it is known. Takes `fd`.
+ */
+static bool bind_binary(struct resolver *resolver, struct module_file *file,
+			const struct binary_key *key, int fd)
+{
+	uint32_t index = intern_add(&resolver->binary_keys, key, sizeof(*key));
+
+	if (index == resolver->binaries.count)
+		*array_add(&resolver->binaries) = binary_open(fd, file->path);
+	else if (fd >= 0)
+		close(fd);
+
+	struct binary *binary = resolver->binaries.items[index];
+
+	if (!binary || !binary_has_build_id(binary, file->build_id.text, file->build_id.length))
+		return false;
+	file->binary = binary;
+	file->is_copy = key->kind != KEY_FILE;
+	return true;
+}
+
+/* A file is read once, however many ways a trace spells its path. */
+static bool bind_to_path(struct resolver *resolver, struct module_file *file, bool needs_stamp)
+{
+	int fd = file_open(file->path, O_RDONLY);
+	struct stat status;
+
+	if (fd < 0)
+		return false;
+	if (fstat(fd, &status) != 0 || (needs_stamp && stamp_of(&status) != file->stamp)) {
+		close(fd);
+		return false;
+	}
+
+	/* Not by the module's build id, or a forged trace could have one file read again and again.
+	 */
+	struct binary_key key = { .kind = KEY_FILE,
+				  .facts = { stamp_of(&status), status.st_dev,
+					     (uint64_t)status.st_ctim.tv_sec << 30 |
+						     (uint64_t)status.st_ctim.tv_nsec } };
+
+	return bind_binary(resolver, file, &key, fd);
+}
+
+/* For a module that is not pinned, a build id has to be proof enough. */
 static struct binary *binary_of(struct resolver *resolver, struct module_file *file)
 {
-	if (file->tried)
-		return file->binary;
+	if (!file->binary && !file->tried)
+		bind_to_path(resolver, file,
+			     !file->build_id.length && file->stamp != STAMP_UNKNOWN);
 	file->tried = true;
-
-	struct binary *binary = open_once(resolver, file->path);
-
-	if (binary && binary_has_build_id(binary, file->build_id.text, file->build_id.length))
-		file->binary = binary;
 	return file->binary;
 }
 
-static uint32_t add_file(struct resolver *resolver, const char *path, struct log_string build_id)
+static const char *keep(struct resolver *resolver, const char *bytes, size_t size)
 {
-	/* No longer path can be opened, and each of its functions would repeat it. */
-	size_t path_size = strnlen(path, PATH_MAX) + 1, size = path_size + build_id.length;
-	char *key = memory_zeroed(size, 1);
+	uint32_t index = intern_add(&resolver->strings, bytes, size);
 
-	memcpy(key, path, path_size - 1);
-	memcpy(key + path_size, build_id.text, build_id.length);
-
-	uint32_t index = intern_add(&resolver->file_keys, key, size);
-	const char *kept = resolver->file_keys.keys.items[index].bytes;
-
-	if (index == resolver->files.count)
-		*array_add(&resolver->files) = (struct module_file){
-			.path = kept,
-			.build_id = { kept + path_size, build_id.length },
-		};
-	free(key);
-	return index;
+	return resolver->strings.keys.items[index].bytes;
 }
 
-void resolver_add_module(struct resolver *resolver, const struct log_record *module)
+static struct module_file *add_module(struct resolver *resolver, const struct log_record *record)
 {
-	uint64_t number = module->numbers[MODULE_NUMBER];
+	const struct log_string *path = &record->strings[MODULE_PATH],
+				*id = &record->strings[MODULE_BUILD_ID];
+	uint32_t index = intern_add(&resolver->module_numbers, &record->numbers[MODULE_NUMBER],
+				    sizeof(uint64_t));
 
-	if (intern_add(&resolver->module_numbers, &number, sizeof(number)) <
-	    resolver->module_files.count)
-		return;
+	/* No longer path can be opened, and each of its functions would repeat it. */
+	if (index == resolver->files.count)
+		*array_add(&resolver->files) = (struct module_file){
+			.path = keep(resolver, path->text, strnlen(path->text, PATH_MAX)),
+			.build_id = { keep(resolver, id->text, id->length), id->length },
+		};
 
-	uint32_t index = add_file(resolver, module->strings[MODULE_PATH].text,
-				  module->strings[MODULE_BUILD_ID]);
+	struct module_file *file = &resolver->files.items[index];
 
-	*array_add(&resolver->module_files) = index;
+	if (record->type == LOG_PIN)
+		file->stamp = record->numbers[PIN_STAMP];
+	return file;
+}
+
+void resolver_add_module(struct resolver *resolver, const struct log_record *record)
+{
+	add_module(resolver, record);
 }
 
 static struct module_file *file_of(const struct resolver *resolver, uint64_t module)
 {
 	uint32_t index = intern_find(&resolver->module_numbers, &module, sizeof(module));
 
-	return index == INTERN_ABSENT ? NULL
-				      : &resolver->files.items[resolver->module_files.items[index]];
+	return index == INTERN_ABSENT ? NULL : &resolver->files.items[index];
 }
 
-void resolver_pin(struct resolver *resolver, uint64_t module)
+bool resolver_pin(struct resolver *resolver, const struct log_record *pin)
 {
-	struct module_file *file = file_of(resolver, module);
+	struct module_file *file = add_module(resolver, pin);
+	struct binary_key copied = key_for(file, KEY_COPY_BY_STAMP, file->stamp);
 
-	if (file)
-		binary_of(resolver, file);
+	return file->binary || bind_to_path(resolver, file, true) ||
+	       (intern_find(&resolver->binary_keys, &copied, sizeof(copied)) != INTERN_ABSENT &&
+		bind_binary(resolver, file, &copied, -1));
+}
+
+static struct binary_key key_for_contents(const struct module_file *file, int fd)
+{
+	struct binary_key key = key_for(file, KEY_COPY_BY_CONTENTS, 0);
+	uint8_t block[65536];
+
+	for (ssize_t size; (size = read(fd, block, sizeof(block))) > 0;) {
+		key.facts[0] += (uint64_t)size;
+		key.facts[1] = crc32_z(key.facts[1], block, (size_t)size);
+	}
+	return key;
+}
+
+void resolver_pin_copy(struct resolver *resolver, const struct log_record *pin, const char *path)
+{
+	struct module_file *file = add_module(resolver, pin);
+	int fd = file_open(path, O_RDONLY);
+
+	if (fd < 0)
+		return;
+
+	/* Many processes may load one deleted library, and each copy that is kept takes disk space.
+	 */
+	struct binary_key key = file->stamp == STAMP_UNSEEN
+					? key_for_contents(file, fd)
+					: key_for(file, KEY_COPY_BY_STAMP, file->stamp);
+
+	bind_binary(resolver, file, &key, fd);
 }
 
 const char *resolver_path(const struct resolver *resolver, uint64_t module)
@@ -158,7 +232,7 @@ bool resolver_name(struct resolver *resolver, const struct log_record *native,
 		binary_find_source(binary, function);
 		resolver->signature = demangle_signature(function->symbol);
 		resolver->name = demangle_name(function->symbol);
-		resolver->former = function->is_embedded
+		resolver->former = function->is_embedded || file->is_copy
 					   ? binary_name_by_address(file->path, address)
 					   : demangle_former_name(function->symbol);
 		symbol->numbers[SYMBOL_START] = function->start;

@@ -11,11 +11,14 @@ struct resolver;
 struct resolver *resolver_new(void);
 void resolver_free(struct resolver *resolver);
 
-/* Takes a LOG_MODULE record. */
-void resolver_add_module(struct resolver *resolver, const struct log_record *module);
+/* Takes a LOG_MODULE or LOG_PIN record. */
+void resolver_add_module(struct resolver *resolver, const struct log_record *record);
 
-/* Opens a module's file now, while it is still there. */
-void resolver_pin(struct resolver *resolver, uint64_t module);
+/* Takes a LOG_PIN, and opens the module's file while it is still there. False if it is not. */
+bool resolver_pin(struct resolver *resolver, const struct log_record *pin);
+
+/* Then a copy at `path` may stand in for it. The caller may delete the copy at once. */
+void resolver_pin_copy(struct resolver *resolver, const struct log_record *pin, const char *path);
 
 /* The path of a module, or "" if it is not known. It lasts as long as the resolver. */
 const char *resolver_path(const struct resolver *resolver, uint64_t module);

@@ -264,7 +264,7 @@ void functions_add(struct functions *functions, const struct log_record *record)
 			(struct parameters){ record->numbers[PARAMETERS_ID],
 					     keep(functions,
 						  record->strings[PARAMETERS_NAMES].text) };
-	} else if (record->type == LOG_MODULE) {
+	} else if (record->type == LOG_MODULE || record->type == LOG_PIN) {
 		resolver_add_module(functions->resolver, record);
 	} else if (record->type == LOG_PATCHES) {
 		add_patching(functions, record);
