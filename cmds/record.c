@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cmds/command.h"
+#include "cmds/effects.h"
 #include "cmds/selections.h"
 #include "cmds/summary.h"
 #include "utils/record/host.h"
@@ -110,6 +111,7 @@ static void tell_of_result(const struct record_options *options, const struct re
 			    strerror(result->write_error));
 	if (result->has_gaps && !will_replay)
 		tell_of_gaps(options->directory);
+	effects_warn(options, &result->effects);
 	if (result->has_gaps || result->write_error)
 		return;
 	if (!result->was_paused)

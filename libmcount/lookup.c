@@ -209,6 +209,16 @@ const char *lookup_name(const struct dl_phdr_info *object, uintptr_t address)
 	return name ? name : best_name(&map, STT_GNU_IFUNC, address);
 }
 
+const char *lookup_soname(const struct link_map *object)
+{
+	const char *names = table(object, DT_STRTAB);
+
+	for (const ElfW(Dyn) *entry = object->l_ld; names && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == DT_SONAME)
+			return names + entry->d_un.d_val;
+	return NULL;
+}
+
 void *lookup_in(const struct link_map *object, const char *name)
 {
 	struct tables tables;

@@ -48,6 +48,9 @@ void lookup_each_binding(const struct link_map *object,
 /* The best name under which the object exports the function at an address, or NULL. */
 const char *lookup_name(const struct dl_phdr_info *object, uintptr_t address);
 
+/* The name that a library has for itself, or NULL. */
+const char *lookup_soname(const struct link_map *object);
+
 /* Enough of a link map for the functions here, from the loader's other description. */
 struct link_map lookup_link_map(const struct dl_phdr_info *object);
 

@@ -41,7 +41,7 @@ static void *make_table(const struct patch_subject *subject, const struct image 
 			      patch_stamp(&status, subject->is_interpreter), size);
 }
 
-static void *make_patches(const struct control *control, const struct patch_subject *subject,
+static void *make_patches(struct control *control, const struct patch_subject *subject,
 			  const struct image *image, const plan_t *plan, size_t *size)
 {
 	struct binary *binary = binary_open(HELPER_BINARY, subject->path);
@@ -102,7 +102,7 @@ static bool serve(char **words, struct error *error)
 
 	void *answer = roles ? analyse(control, strcmp(words[0], "callables") == 0,
 				       &(struct patch_subject){ path, strchr(roles, 'x'),
-								strchr(roles, 'i') },
+								strchr(roles, 'i'), NULL },
 				       &size)
 			     : match(control, path, &size);
 

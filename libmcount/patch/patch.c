@@ -1,6 +1,5 @@
 #include "libmcount/patch/patch.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -12,28 +11,28 @@
 #include "libmcount/runtime.h"
 #include "utils/format/scope.h"
 
+/* The helper is given the module's path, and must come to the same decisions. */
 static struct patch_subject subject_of(const struct link_map *object)
 {
-	static char executable[PATH_MAX];
-	bool is_executable = !object->l_prev;
-
-	if (is_executable && !executable[0])
-		sys(readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof(executable) - 1);
 	return (struct patch_subject){
-		.path = is_executable ? executable : object->l_name,
-		.is_executable = is_executable,
+		.path = modules_is_plain_path(object->l_name)
+				? object->l_name
+				: modules_find((uintptr_t)object->l_ld)->path,
+		.is_executable = !object->l_prev,
 		.is_interpreter = object == python.object || lookup_in(object, "Py_GetVersion"),
+		.soname = lookup_soname(object),
 	};
 }
 
 /* The loader, the vDSO and the runtime itself are never patched. */
 static bool is_wanted(const struct link_map *object, struct patch_subject *subject)
 {
+	if (object->l_prev &&
+	    (!strchr(object->l_name, '/') || object->l_addr == getauxval(AT_BASE) ||
+	     runtime_contains((uintptr_t)object->l_ld)))
+		return false;
 	*subject = subject_of(object);
-	return strchr(subject->path, '/') &&
-	       (subject->is_executable || object->l_addr != getauxval(AT_BASE)) &&
-	       !runtime_contains((uintptr_t)object->l_ld) &&
-	       patch_is_wanted(runtime.control, subject);
+	return patch_is_wanted(runtime.control, subject);
 }
 
 static bool is_patched(const struct link_map *object)

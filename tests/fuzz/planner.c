@@ -64,7 +64,7 @@ static void choose_all(const struct image *image, const plan_t *plan, bool is_in
 {
 	static const char patterns[] = "P*\0Uskipped\0";
 	struct control *control = memory_zeroed(1, sizeof(*control) + sizeof(patterns));
-	struct patch_subject subject = { PATH, true, is_interpreter };
+	struct patch_subject subject = { PATH, true, is_interpreter, NULL };
 	struct binary *binary = binary_open(file_open(PATH, O_RDONLY), PATH);
 	size_t size;
 

@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "utils/format/effects.h"
 #include "utils/format/select.h"
 
 #define CONTROL_MAGIC 0x316c727463727478u /* "xtrctrl1" */
@@ -89,6 +90,8 @@ struct control {
 	_Alignas(64) _Atomic uint32_t wants_snapshot;
 	_Atomic int32_t snapshot_error;
 	char snapshot_path[PATH_MAX];
+
+	struct effects effects;
 
 	/* Terminated strings, each starting with an enum control_tag, and then an empty one. */
 	char strings[];

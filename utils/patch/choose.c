@@ -12,28 +12,41 @@ enum {
 	MARK_UNPATCH = 2
 };
 
+/* A -P or a -U that is about this binary. */
+struct request {
+	struct pattern pattern;
+	enum effect_kind kind;
+	size_t index;
+	bool matches; /* the function that is being considered */
+};
+
 struct choice {
+	struct control *control;
 	const struct patch_subject *subject;
 	bool everything; /* --interpreter */
 	bool exports;	 /* --libcall */
-	ARRAY(struct pattern) patterns;
+	unsigned effect_of_exports;
+	ARRAY(struct request) requests;
 	ifunc_forms forms;
 	struct answer answer;
 };
 
-static void add_patterns(struct choice *choice, const struct control *control, enum control_tag tag,
+static void add_requests(struct choice *choice, enum control_tag tag, enum effect_kind kind,
 			 unsigned mark)
 {
-	for (const char *spec = NULL; (spec = control_string(control, tag, spec));) {
+	const struct control *control = choice->control;
+	size_t index = 0;
+
+	for (const char *spec = NULL; (spec = control_string(control, tag, spec)); index++) {
 		const char *library = patch_spec_library(spec);
 		char *text = memory_check(strndup(spec, (size_t)(library - spec)));
-		struct pattern pattern;
+		struct request request = { .kind = kind, .index = index };
 
 		/* A -U without a library takes functions out of every one. */
 		if ((patch_spec_applies(spec, choice->subject) ||
 		     (tag == CONTROL_UNPATCH && !*library)) &&
-		    pattern_compile(&pattern, text, control->regex, mark, NULL, 0))
-			*array_add(&choice->patterns) = pattern;
+		    pattern_compile(&request.pattern, text, control->regex, mark, NULL, 0))
+			*array_add(&choice->requests) = request;
 		else
 			free(text);
 	}
@@ -58,23 +71,37 @@ static bool needs_own_return(const char *symbol)
 }
 
 /* Patterns are tried on the name, the former name and the raw symbol. */
-static unsigned marks_of(const struct choice *choice, const char *name,
-			 const struct binary_function *symbol)
+static unsigned match_requests(struct choice *choice, const char *name,
+			       const struct binary_function *symbol)
 {
-	const struct pattern *patterns = choice->patterns.items;
-	size_t count = choice->patterns.count;
-
-	if (!symbol || !count)
-		return patterns_mark(patterns, count, name);
-
-	char *former = symbol->is_embedded
+	char *former = !symbol || !choice->requests.count ? NULL
+		       : symbol->is_embedded
 			       ? binary_name_by_address(choice->subject->path, symbol->start)
 			       : demangle_former_name(symbol->symbol);
-	unsigned marks = patterns_mark_either(patterns, count, name, former) |
-			 patterns_mark(patterns, count, symbol->symbol);
+	unsigned marks = 0;
 
+	array_for_each(request, &choice->requests) {
+		request->matches = patterns_mark_either(&request->pattern, 1, name, former) ||
+				   (symbol && pattern_matches(&request->pattern, symbol->symbol));
+		marks |= request->matches ? request->pattern.mark : 0;
+	}
 	free(former);
 	return marks;
+}
+
+/* An instrumented function is traced without a patch, and so -U cannot take it out. */
+static void note_effects(struct choice *choice, bool is_export, bool is_asked,
+			 enum plan_verdict verdict, bool is_instrumented)
+{
+	unsigned of_asking =
+		EFFECT_MATCHED | (verdict == PLAN_PATCHABLE || is_instrumented ? EFFECT_TAKEN : 0);
+	unsigned of_unpatch = is_asked && !is_instrumented ? EFFECT_TAKEN : 0;
+
+	choice->effect_of_exports |= is_export ? of_asking : 0;
+	array_for_each(request, &choice->requests)
+		if (request->matches)
+			effects_note(&choice->control->effects, request->kind, request->index,
+				     request->kind == EFFECTS_OF_UNPATCH ? of_unpatch : of_asking);
 }
 
 static void consider(struct choice *choice, const struct plan_function *function,
@@ -82,7 +109,7 @@ static void consider(struct choice *choice, const struct plan_function *function
 {
 	enum plan_verdict verdict = function->verdict;
 
-	if (verdict == PLAN_NO_FUNCTION || (function->flags & PLAN_INSTRUMENTED) ||
+	if (verdict == PLAN_NO_FUNCTION ||
 	    (symbol && strstr(demangle_suffix(symbol->symbol), ".cold")))
 		return;
 
@@ -91,8 +118,10 @@ static void consider(struct choice *choice, const struct plan_function *function
 	char *name = form     ? demangle_name(form->name)
 		     : symbol ? demangle_name(symbol->symbol)
 			      : binary_name_by_address(choice->subject->path, function->start);
-	unsigned marks = marks_of(choice, name, symbol);
+	unsigned marks = match_requests(choice, name, symbol);
 	bool always = choice->everything || (marks & MARK_PATCH);
+	bool is_export = choice->exports && (form || (symbol && symbol->is_exported));
+	bool is_instrumented = function->flags & PLAN_INSTRUMENTED;
 
 	if ((symbol || form) && verdict == PLAN_MAYBE_COLD)
 		verdict = PLAN_PATCHABLE;
@@ -103,8 +132,8 @@ static void consider(struct choice *choice, const struct plan_function *function
 		verdict = PLAN_CALLS_HOOK;
 	if (symbol && needs_own_return(symbol->symbol))
 		verdict = PLAN_OWN_RETURN;
-	if ((always || (choice->exports && (form || (symbol && symbol->is_exported)))) &&
-	    !(marks & MARK_UNPATCH)) {
+	note_effects(choice, is_export, always || is_export, verdict, is_instrumented);
+	if ((always || is_export) && !is_instrumented && !(marks & MARK_UNPATCH)) {
 		if (verdict == PLAN_PATCHABLE) {
 			answer_add(&choice->answer, function, verdict,
 				   always ? 0 : PATCH_FROM_OUTSIDE);
@@ -163,30 +192,37 @@ static void name_forms(struct choice *choice)
 	}
 }
 
-void *choose_patches(const struct control *control, const struct patch_subject *subject,
+void *choose_patches(struct control *control, const struct patch_subject *subject,
 		     const struct image *image, const struct binary *binary, const plan_t *plan,
 		     size_t *size)
 {
+	struct patch_subject named = *subject;
+
+	named.soname = image_soname(image);
+
 	struct choice choice = {
-		.subject = subject,
-		.everything = control->interpreter && subject->is_interpreter,
-		.exports = patch_is_libcall(control, subject),
+		.control = control,
+		.subject = &named,
+		.everything = patch_note(control, EFFECTS_OF_INTERPRETER, &named, 0),
+		.exports = patch_note(control, EFFECTS_OF_LIBCALL, &named, 0),
 	};
 
 	answer_begin(&choice.answer);
 
-	add_patterns(&choice, control, CONTROL_PATCH, MARK_PATCH);
-	add_patterns(&choice, control, CONTROL_UNPATCH, MARK_UNPATCH);
+	add_requests(&choice, CONTROL_PATCH, EFFECTS_OF_PATCH, MARK_PATCH);
+	add_requests(&choice, CONTROL_UNPATCH, EFFECTS_OF_UNPATCH, MARK_UNPATCH);
 
 	ifuncs_find(&choice.forms, image);
 	consider_all(&choice, binary, plan);
 	name_forms(&choice);
 	free(choice.forms.items);
 
-	array_for_each(pattern, &choice.patterns) {
-		free((char *)pattern->text);
-		pattern_free(pattern);
+	patch_note(control, EFFECTS_OF_PATCH, &named, EFFECT_SEARCHED);
+	patch_note(control, EFFECTS_OF_LIBCALL, &named, EFFECT_SEARCHED | choice.effect_of_exports);
+	array_for_each(request, &choice.requests) {
+		free((char *)request->pattern.text);
+		pattern_free(&request->pattern);
 	}
-	free(choice.patterns.items);
+	free(choice.requests.items);
 	return answer_finish(&choice.answer, 0, size);
 }

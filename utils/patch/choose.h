@@ -6,6 +6,6 @@
 #include "utils/symbols/binary.h"
 
 /* Returns the malloc'd contents of the file for the runtime. */
-void *choose_patches(const struct control *control, const struct patch_subject *subject,
+void *choose_patches(struct control *control, const struct patch_subject *subject,
 		     const struct image *image, const struct binary *binary, const plan_t *plan,
 		     size_t *size);

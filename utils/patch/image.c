@@ -170,3 +170,15 @@ bool image_is_entry(const struct image *image, uint64_t address)
 	free(frame);
 	return is_entry;
 }
+
+const char *image_soname(const struct image *image)
+{
+	GElf_Shdr header;
+	Elf_Data *entries = elf_getdata(section_named(image->elf, ".dynamic", &header), NULL);
+	GElf_Dyn entry;
+
+	for (int i = 0; entries && gelf_getdyn(entries, i, &entry); i++)
+		if (entry.d_tag == DT_SONAME)
+			return elf_strptr(image->elf, header.sh_link, entry.d_un.d_val);
+	return NULL;
+}

@@ -42,3 +42,6 @@ bool image_is_entry(const struct image *image, uint64_t address);
  * They alone have saved the result register, to pass the exception in it.
  */
 bool image_is_unwinder(const struct image *image, uint64_t address);
+
+/* The name that a library has for itself, or NULL. */
+const char *image_soname(const struct image *image);

@@ -340,6 +340,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	result->size = recorder->drain.size;
 	result->tasks = recorder->drain.tasks_opened;
 	result->tally = recorder->tally;
+	result->effects = control->effects;
 	result->was_paused = control->ever_paused & PAUSE_ASKED;
 	result->has_gaps = control->gaps || !control->processes ||
 			   (control->ever_paused & (PAUSE_SIZE | PAUSE_DISK));

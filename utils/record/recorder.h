@@ -2,6 +2,7 @@
 #pragma once
 
 #include "utils/base/error.h"
+#include "utils/format/effects.h"
 #include "utils/record/options.h"
 #include "utils/record/tally.h"
 
@@ -11,6 +12,7 @@ struct record_result {
 	uint64_t size;	    /* of the events file */
 	uint32_t tasks;	    /* threads that recorded anything */
 	struct tally tally; /* if it was wanted; the caller frees it */
+	struct effects effects;
 	bool was_paused;
 	bool was_deleted; /* while it was being recorded */
 	bool is_exposed;  /* its file system lets other users read it */
