@@ -22,6 +22,7 @@ HOST = """
     #include <sys/mount.h>
     #include <sys/resource.h>
     #include <sys/sendfile.h>
+    #include <sys/stat.h>
     #include <sys/wait.h>
     #include <unistd.h>
     void *library;
@@ -64,7 +65,7 @@ def record_unprivileged(*words):
         pytest.skip("there are no user namespaces here")
     result = succeed(*UNSHARE, XTRACE, "record", *words)
     assert result.stderr == "" and Trace().gaps() == []
-    assert not list(Path("xtrace.data").glob("*/*.answer"))
+    assert not list(Path("xtrace.data").glob("*/*.copy"))
     return Trace()
 
 
@@ -79,6 +80,8 @@ LOSSES = {
     "no proc": """put("blu.so"); must(unshare(CLONE_NEWNS));
         must(mount("", "/proc", "tmpfs", 0, 0));
         must(mount("red.so", path, 0, MS_BIND, 0)); load(path); call()""",
+    "chroot": """mkdir("jail", 0700); must(rename("red.so", "jail/plugin.so"));
+        must(chroot("jail")); load("/plugin.so"); call()""",
     "no descriptors": """put("red.so"); load(path); unlink(path);
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 16, 16 }); while (dup(0) >= 0); call()""",
 }
@@ -93,7 +96,7 @@ def test_an_instrumented_library(loss, build_id):
     assert (row["name"], row["calls"], Path(row["file"]).name) == ("red", 1, "red.c")
 
 
-@pytest.mark.parametrize("loss", ["unlinked", "replaced", "memfd", "other mounts"])
+@pytest.mark.parametrize("loss", ["unlinked", "replaced", "memfd", "other mounts", "chroot"])
 def test_a_patched_library(loss):
     """With this layout, the patches are in the page through which the file is copied."""
     plugins("-Wl,-z,noseparate-code")

@@ -72,7 +72,8 @@ def test_numpys_c_api_shows_only_when_others_call_it(python):
         def own(): np.random.default_rng(1).normal(size=(3, 3)), np.fft.fft(np.ones(4))
         main(), own()
         """
-    for words in ([], ["-P", "PyArray_Zeros@_multiarray_umath"]):
+    # Debian's NumPy is stripped, so there the pattern matches nothing but the module's entry.
+    for words in ([], ["--match=regex", "-P", "^(PyArray_Zeros$|PyInit_)@_multiarray_umath"]):
         trace = record_default(python, script, *words)
         assert trace.tree("-F", "user.make") == "user.make(PyArray_DescrFromType PyArray_Zeros)"
     trace = record_default(python, script)

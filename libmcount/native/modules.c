@@ -190,7 +190,7 @@ struct copying {
 static long copy_if_wanted(void *argument)
 {
 	struct copying *copying = argument;
-	int fd = run_folder_open(BROKER_ANSWER, copying->number, false);
+	int fd = run_folder_open(BROKER_COPY, copying->number, false);
 
 	if (fd < 0)
 		return fd;
@@ -208,7 +208,7 @@ static void pin(struct thread *thread, struct module *module)
 	struct copying copying = { module, atomic_fetch_add(&runtime.control->modules, 1) + 1,
 				   false };
 	struct log_record record = { .type = LOG_PIN };
-	struct stat status;
+	struct stat status = { 0 };
 
 	module->pinned_in = process.serial;
 	record.numbers[PIN_MODULE] = module->number;

@@ -158,7 +158,7 @@ static size_t readable_size(const char *window)
 
 static bool has_room(int fd, uint64_t size)
 {
-	struct statfs disk;
+	struct statfs disk = { 0 };
 
 	return sys(fstatfs, fd, &disk) < 0 || !disk.f_blocks ||
 	       disk.f_bavail * (uint64_t)disk.f_frsize >= size;
@@ -194,7 +194,7 @@ long origin_open(const struct module *module)
 {
 	/* The loader's name for a memfd works for as long as the program keeps it open. */
 	const char *paths[] = { module->path, module->object.dlpi_name, "/proc/self/exe" };
-	struct stat status;
+	struct stat status = { 0 };
 
 	for (size_t i = 0; i < sizeof(paths) / sizeof(paths[0]); i++)
 		if (is_at(module, paths[i], &status))

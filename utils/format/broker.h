@@ -33,7 +33,7 @@ enum broker_service {
 	BROKER_CONTROL, /* these open a file */
 	BROKER_LOG,
 	BROKER_RING,
-	BROKER_ANSWER,
+	BROKER_COPY,
 	BROKER_RUNTIME,
 
 	/*
@@ -47,7 +47,7 @@ enum broker_service {
 static inline const char *broker_suffix(enum broker_service file)
 {
 	static const char *const suffixes[] = { LAYOUT_CONTROL, LAYOUT_LOG, LAYOUT_RING,
-						LAYOUT_ANSWER };
+						LAYOUT_COPY };
 
 	return suffixes[file];
 }

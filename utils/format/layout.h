@@ -26,7 +26,8 @@
 #define LAYOUT_LOG ".log"	       /* after a process number */
 #define LAYOUT_LOG_BLOCK 4096u	       /* a log is a whole number of these long */
 #define LAYOUT_RING ".ring"	       /* after a task number */
-#define LAYOUT_ANSWER ".answer"	       /* from the helper, after a number; removed once mapped */
+#define LAYOUT_COPY ".copy"	       /* of a binary, after a number; see LOG_PIN */
+#define LAYOUT_ANSWER ".answer"	       /* after a number; only the first release left these */
 
 /* The variable that gives the runtime the run folder's absolute path. If empty, do not trace. */
 #define LAYOUT_ENVIRONMENT "XTRACE_RUN"

@@ -173,7 +173,7 @@ enum {
 /*
  * LOG_PIN comes before a module's first LOG_NATIVE, and has LOG_MODULE's strings. STAMP is that of
  * the file that was loaded (see stamp.h). A recorder that does not find that file creates the empty
- * answer file numbered COPY. The process then fills it, and repeats the record with the next STEP.
+ * file COPY.copy. The process then fills it, and repeats the record with the next STEP.
  */
 enum {
 	PIN_MODULE = MODULE_NUMBER,

@@ -65,7 +65,7 @@ static void take_pin(struct naming *naming, const char *run_folder, const struct
 	    (step == PIN_ASKED && resolver_pin(naming->resolver, pin)))
 		return;
 
-	char *path = memory_format("%s/%" PRIu64 LAYOUT_ANSWER, run_folder, pin->numbers[PIN_COPY]);
+	char *path = memory_format("%s/%" PRIu64 LAYOUT_COPY, run_folder, pin->numbers[PIN_COPY]);
 
 	if (step == PIN_COPIED)
 		resolver_pin_copy(naming->resolver, pin, path);

@@ -124,5 +124,6 @@ void debug_file_close(struct debug_file *debug)
 	if (debug->fd >= 0)
 		close(debug->fd);
 	free(debug->bytes);
-	*debug = (struct debug_file){ 0 };
+	debug->elf = NULL;
+	debug->bytes = NULL;
 }
