@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "libmcount/lookup.h"
-#include "libmcount/native/modules.h"
+#include "libmcount/native/origin.h"
 #include "libmcount/runtime.h"
 
 /* The start of an error message that every release has, and that an extension has no use for. */
@@ -85,9 +85,15 @@ void embedded_close(void)
 
 bool embedded_open(const struct link_map *object)
 {
+	const struct module *module = modules_find((uintptr_t)object->l_ld);
+
 	embedded_close();
-	if (sys_map_whole(modules_open(modules_find((uintptr_t)object->l_ld)), PROT_READ,
-			  &table.file, &table.file_size) < 0) {
+	process_lock_patches();
+
+	long fd = origin_open(module);
+
+	process_unlock_patches();
+	if (sys_map_whole(fd, PROT_READ, &table.file, &table.file_size) < 0) {
 		table.file = NULL;
 		return false;
 	}
