@@ -168,8 +168,11 @@ def native(inject):
 
 def test_each_system_call_fails_once_in_a_native_program(native):
     gaps = native.sweep(native.each_once())
-    assert {"openat", "pwrite64", "mmap", "mprotect", "clone", "execve"} <= {g[0] for g in gaps}
-    assert not {"close", "munmap", "madvise", "flock", "prctl"} & {g[0] for g in gaps}
+    causes = {g[0] for g in gaps}
+    assert {"openat", "pwrite64", "mmap", "mprotect"} <= causes
+    assert not {"close", "munmap", "madvise", "get_robust_list", "prctl"} & causes
+    # The recorder runs the helper instead.
+    assert {"clone", "execve"} <= set(native.calls) - causes
 
 
 def test_each_system_call_fails_for_good_in_a_native_program(native):
@@ -345,7 +348,7 @@ def test_no_free_descriptor_in_python_keeps_its_files_and_locks(python):
     [
         ("LIMIT(NOFILE, 0, 0)", "Too many open files"),
         ("LIMIT(FSIZE, 0, 0)", "File too large"),
-        ("LIMIT(FSIZE, 100000, 100000)", "File too large"),
+        ("LIMIT(FSIZE, 6000, 6000)", "File too large"),
         (f"LIMIT(FSIZE, 3000000, 3000000); {STOP_RECORDER}", "File too large"),
         ("leaf(0); LIMIT(AS, 0, 0)", "memory"),
         ("LIMIT(AS, 0, 0)", "memory"),
@@ -356,6 +359,10 @@ def test_a_limit_that_the_program_sets(before, cause):
     result = record_worker(before)
     assert not check_exact_or_told(result, WORK)
     check_gaps_are_told(cause=cause)
+
+
+def test_the_recorder_makes_rings_longer_than_the_program_may():
+    assert check_exact_or_told(record_worker("LIMIT(FSIZE, 100000, 100000)"), WORK)
 
 
 @on_pythons("3.8", "system", "3.13", "3.14t")

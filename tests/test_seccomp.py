@@ -116,7 +116,8 @@ def test_the_program_is_still_punished_for_its_own_calls():
 
 def test_a_filter_that_is_refused_changes_nothing():
     main = """
-        struct { short length; void *code; } bad = { 1, (long[]){ 0xffff } }, lost = { 1, (void *)8 };
+        struct { short length; void *code; } bad = { 1, (long[]){ 0xffff } },
+                                             lost = { 1, (void *)8 };
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
         void *programs[] = { &bad, &lost, (void *)8, 0 };
         for (int i = 0; i < 4; i++) prctl(PR_SET_SECCOMP, 2, programs[i]), printf("%d ", errno);
@@ -129,7 +130,7 @@ def test_a_filter_that_is_refused_changes_nothing():
 
 
 def test_a_filter_that_looks_at_arguments():
-    """Files can be opened only to read, so new threads and children get theirs from the recorder."""
+    """Files can be opened only to read, so new threads get theirs from the recorder."""
     main = """
         pthread_t thread;
         scmp_filter_ctx filter = seccomp_init(ALLOW);
@@ -300,7 +301,7 @@ def test_docker_allows_every_system_call_of_the_runtime():
 
 @pytest.mark.parametrize("options", [[], ["--waits"], ["--keep-last=1G", "-A", "leaf"]], ids=str)
 def test_recording_and_reading_under_dockers_profile(python, options):
-    """Where Docker would refuse a call, this kills. The two that xtrace can do without are spared."""
+    """Where Docker would refuse a call, this kills. It spares two that xtrace can do without."""
     main = f"""
         lock(ALLOW, SCMP_ACT_ERRNO(EPERM), "perf_event_open", 0);
         lock(ALLOW, SCMP_ACT_ERRNO(ENOSYS), "clone3", 0);

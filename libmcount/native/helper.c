@@ -243,12 +243,6 @@ static const char *keep_reason(const char *loss, const char *cause)
 
 struct helper_answer helper_ask(const struct module *module, const struct helper_question *question)
 {
-	static const char unshared[] =
-		"xtrace-helper would be process 1 of the program's new PID namespace";
-
-	if (lineage_next_child_is_init())
-		return (struct helper_answer){ .reason = keep_reason(question->loss, unshared) };
-
 	struct job *job = sys_map(sizeof(*job));
 
 	if (!job)
