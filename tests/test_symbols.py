@@ -99,7 +99,7 @@ def test_a_table_of_functions_is_no_method(python, layout):
 def test_polars_and_duckdb_list_no_machine_code(python):
     source = """
         import duckdb, polars
-        assert polars.Series([1, 2, 3]).sum() == duckdb.sql("select 6").fetchone()[0]
+        assert polars.Series([1, 2, 3]).sum() == duckdb.sql("select 6").fetchall()[0][0]
         """
     trace = record_default(python, source)
     refused = [
