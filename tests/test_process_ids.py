@@ -9,6 +9,7 @@ import viewers
 from api import WITH_PACKAGE
 from harness import KEEP, XTRACE, Trace, build, succeed, write, xtrace
 from namespaces import AS_PROCESS_1, MAY_UNSHARE, UNSHARE, needs_namespaces  # noqa: F401
+from test_page_browser import chromium, page  # noqa: F401
 
 JOB = """
     import sys, threading, time
@@ -106,6 +107,16 @@ def test_viewers_get_distinct_ids(python, form):
     assert len({track.tid for track in tracks}) == 4
     assert tracks[0].pid == tracks[2].pid != tracks[1].pid == tracks[3].pid
     assert "job.py 1 (pid 1#" in tracks[0].process and "job.py 2 (pid 1#" in tracks[1].process
+
+
+def test_the_page_names_each_process_and_thread(python, page):  # noqa: F811
+    record("sh", "-c", TWO_JOBS, python)
+    page.view("-F", "job")
+    names = "[track.groups[0].title, data.tracks.tid[track.row]]"
+    shown = page.evaluate(f"currentView().tracks.list.map(track => {names})")
+    processes, threads = map(set, zip(*shown))
+    assert [title.split("#")[0] for title in processes] == ["Process 1"] * 2
+    assert sorted(label.split("#")[0] for label in threads) == ["1", "1", "2", "2"]
 
 
 @pytest.mark.parametrize(
@@ -239,9 +250,10 @@ def test_the_runtime_does_not_take_process_1_of_a_namespace_that_the_program_has
     source = """
         unshare()
         import _sqlite3, os
+        _sqlite3.complete_statement("")
         print(os.waitpid(os.fork() or os._exit(os.getpid()), 0)[1] >> 8)
         """
     cold = {"XDG_CACHE_HOME": str(Path("cache").absolute())}
     result = succeed(*MAY_UNSHARE, XTRACE, "record", python, script(source), env=cold)
     assert result.stdout == "1\n"
-    assert any("PID namespace" in reason for reason in Trace().gaps())
+    assert (Trace().calls()["_sqlite3.complete_statement"], Trace().gaps()) == (1, [])

@@ -129,6 +129,22 @@ def test_nor_do_the_plugins_processes_reach_a_test(python):
     assert "2 passed" in succeed(*AS_PROCESS_1, python, *words, env=WITH_PACKAGE).stdout
 
 
+def test_a_keeper_is_not_taken_for_a_worker_that_the_trace_lacks(python):
+    """It is a child with the program's command, and here it ends during the block."""
+    source = """
+        import time, xtrace
+        from xtrace._keeper import Keeper, close_all, make_pipe
+        reader, writer = make_pipe()
+        keeper = Keeper()
+        keeper.start(["/bin/cat"], {}, [reader, 1, 2])
+        with xtrace.record():
+            close_all([reader, writer])
+            keeper.reap(time.monotonic() + 60)
+        """
+    succeed(*AS_PROCESS_1, python, write("script.py", source), env=WITH_PACKAGE)
+    assert Trace().gaps() == []
+
+
 def test_a_child_with_its_parents_pid_does_not_end_the_recording(python):
     source = """
 import os, xtrace

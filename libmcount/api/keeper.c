@@ -1,12 +1,5 @@
-/*
- * Starts the Python package's own processes, such as the recorder, where the program's wait() and
- * SIGCHLD cannot reach them.
- *
- * A process that calls exec signals its parent when it ends, and so does an orphan. So their parent
- * is a keeper: a clone with no exit signal that never calls exec. The command forks and its first
- * process exits. Usually the keeper then ends too, and the orphan goes to init. But the program may
- * be init itself, or a subreaper. Then the keeper takes the orphan, and stays until that has ended.
- */
+#include "libmcount/api/keeper.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -21,7 +14,6 @@
 
 #include "libmcount/lineage.h"
 #include "libmcount/sandbox/filters.h"
-#include "libmcount/sys.h"
 
 #define STACK_SIZE 16384
 #define STREAMS 3
@@ -112,7 +104,7 @@ static int keep(void *argument)
 	struct keeper *keeper = argument;
 
 	sys(setsid);
-	sys(prctl, PR_SET_NAME, "xtrace-keeper");
+	sys(prctl, PR_SET_NAME, KEEPER_NAME);
 	sys(prctl, PR_SET_CHILD_SUBREAPER, keeper->stays);
 	reset_handlers();
 
@@ -154,8 +146,6 @@ static bool has_ended(const struct keeper *keeper)
 	       info.si_pid;
 }
 
-/* Returns whether the keeper has ended, or there is none. If so, `*handle` is freed and cleared. */
-EXPORT int xtrace_keeper_reap_1(struct keeper **handle);
 int xtrace_keeper_reap_1(struct keeper **handle)
 {
 	struct keeper *keeper = *handle;
@@ -174,13 +164,6 @@ int xtrace_keeper_reap_1(struct keeper **handle)
 	return true;
 }
 
-/*
- * Runs a command with these three descriptors, as its standard ones. Each is above 2, or its own
- * number, or -1 for /dev/null. Returns 0 or an errno, which is EXDEV if the program's children
- * would be in another PID namespace. `*handle` is left set if there is a keeper to reap.
- */
-EXPORT int xtrace_keeper_start_1(struct keeper **handle, char *const *words,
-				 char *const *environment, const int *streams, int stays);
 int xtrace_keeper_start_1(struct keeper **handle, char *const *words, char *const *environment,
 			  const int *streams, int stays)
 {
@@ -222,8 +205,6 @@ static void start_counting(void)
 	pthread_atfork(NULL, NULL, count_fork);
 }
 
-/* Differs in a forked child, whose pid in a new namespace may be the same as its parent's. */
-EXPORT int xtrace_fork_depth_1(void);
 int xtrace_fork_depth_1(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;

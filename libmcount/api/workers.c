@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "libmcount/api/keeper.h"
 #include "libmcount/process.h"
 #include "libmcount/runtime.h"
 #include "utils/format/layout.h"
@@ -165,10 +166,16 @@ static bool command_has(int pid, const char *words)
 	return memmem(text, read_file(pid, "cmdline"), words, strlen(words)) != NULL;
 }
 
+/* A keeper shares the program's memory, and so its command and its environment. */
+static bool is_keeper(int pid)
+{
+	return read_file(pid, "comm") && strcmp(text, KEEPER_NAME "\n") == 0;
+}
+
 /* multiprocessing and loky tell a tracker of each semaphore. It runs none of the program's code. */
 static bool is_worker(int pid)
 {
-	return (runtime.patching || runs_python(pid)) && !is_left_out(pid) &&
+	return (runtime.patching || runs_python(pid)) && !is_left_out(pid) && !is_keeper(pid) &&
 	       !command_has(pid, ".resource_tracker import main") &&
 	       !command_has(pid, ".semaphore_tracker import main");
 }

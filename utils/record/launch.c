@@ -142,7 +142,10 @@ void launch_step_aside(bool keep_stdout)
 	}
 }
 
-/* Process 1 and a subreaper are given orphans, and any process keeps its children through exec. */
+/*
+ * Process 1 and a subreaper are given orphans, and any process keeps its children through exec.
+ * Those are all the main thread's. The children of other threads are theirs to wait for.
+ */
 static void reap_others(const struct launch *launch)
 {
 	for (;;) {
