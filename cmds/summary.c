@@ -44,14 +44,17 @@ static char *advise_on(const struct trace *trace, const struct tally *tally, boo
 	byte_array words = { 0 };
 	double covered = 0;
 
-	for (size_t id = 0; id < tally->tiny_calls.count && id < trace->id_count; id++) {
-		const char *name = trace->functions.items[trace->function_of_id[id]].name;
+	array_for_each(entry, &tally->entries) {
+		if (entry->id >= trace->id_count)
+			continue;
+
+		const char *name = trace->functions.items[trace->function_of_id[entry->id]].name;
 		uint32_t index = intern_add(&names, name, strlen(name));
 		struct share *share =
 			index < shares.count ? &shares.items[index] : array_add(&shares);
 
 		share->name = name;
-		share->calls += tally->tiny_calls.items[id];
+		share->calls += entry->tiny_calls;
 	}
 	array_sort(&shares, compare_shares);
 	for (size_t i = 0; i < shares.count && i < MAX_NAMED &&

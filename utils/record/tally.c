@@ -4,6 +4,22 @@
 
 #define SAMPLE_EVENTS 512
 
+/* Each new process takes new ids, so a long recording has no end of them. */
+#define MAX_ENTRIES 65536
+
+/* Ids that share an entry hold a majority vote for it. */
+static void count_tiny(struct tally *tally, uint32_t id, double calls)
+{
+	while (tally->entries.count <= id % MAX_ENTRIES)
+		array_add(&tally->entries);
+
+	struct tally_entry *entry = &tally->entries.items[id % MAX_ENTRIES];
+
+	entry->tiny_calls += entry->id == id ? calls : -calls;
+	if (entry->tiny_calls < 0)
+		*entry = (struct tally_entry){ id, -entry->tiny_calls };
+}
+
 void tally_add(struct tally *tally, const uint64_t *events, size_t count)
 {
 	size_t sampled = count < SAMPLE_EVENTS ? count : SAMPLE_EVENTS, depth = 0;
@@ -17,14 +33,12 @@ void tally_add(struct tally *tally, const uint64_t *events, size_t count)
 			tally->calls += weight;
 		} else if (event_closes(events[i]) && depth &&
 			   event_clock(events[i]) - event_clock(open[--depth]) < tally->tiny) {
-			while (tally->tiny_calls.count <= event_operand(open[depth]))
-				array_add(&tally->tiny_calls);
-			tally->tiny_calls.items[event_operand(open[depth])] += weight;
+			count_tiny(tally, event_operand(open[depth]), weight);
 		}
 	}
 }
 
 void tally_free(struct tally *tally)
 {
-	free(tally->tiny_calls.items);
+	free(tally->entries.items);
 }

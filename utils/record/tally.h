@@ -3,11 +3,17 @@
 
 #include "utils/base/array.h"
 
+struct tally_entry {
+	uint32_t id; /* of a function */
+	double tiny_calls;
+};
+
 /* Starts zeroed, but for `tiny`. */
 struct tally {
 	uint64_t tiny; /* in ticks */
 	double calls;
-	ARRAY(double) tiny_calls; /* by function id */
+	ARRAY(struct tally_entry)
+	entries; /* of bounded size, so only busy functions are sure of one */
 };
 
 void tally_add(struct tally *tally, const uint64_t *events, size_t count);
