@@ -260,6 +260,28 @@ def test_baseline_of_the_first_release_still_judges(python):
 
     assert xtrace("check", "--update", baseline).returncode == 0
     assert "main -> Order.__init__ 3000" in baseline.read_text()
+    assert xtrace("check", "--exact", baseline).returncode == 0
+
+
+def test_corrected_name_that_another_function_had_already(python):
+    source = """
+        import collections
+        class Point(collections.namedtuple("Point", "x")):
+            def __new__(cls, x): return super().__new__(cls, x)
+        Point(1)
+        """
+    baseline = """
+        xtrace baseline 1
+        options --no-libcall
+
+        -> <module:__main__> 1
+        <module:__main__> -> Point 1
+        <module:__main__> -> Point.__new__ 1
+        <module:__main__> -> collections.namedtuple 1 library
+        Point.__new__ -> namedtuple_Point.<lambda> 1 library
+        """
+    record_python(python, source)
+    assert xtrace("check", "--exact", write("calls.baseline", baseline)).returncode == 0
 
 
 def test_diff_does_not_take_a_new_string_for_the_module(python):

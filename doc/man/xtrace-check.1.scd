@@ -29,7 +29,7 @@ library calls back counts under the nearest function of the project. Functions
 with one name count as one. Regions, comprehensions and the making of a class are
 part of the function around them.
 
-A baseline from an earlier release may have a function only under its former name
+A baseline from an earlier release may have a function under its former name
 (see *xtrace*(1)). The function is then judged under that name, until *--update*
 stores the new one. Rules match either name.
 
@@ -171,10 +171,11 @@ shop.wait -> shop.is_ready varies
 time shop.checkout 12.104ms 12.330ms 11.987ms
 ```
 
-A baseline starts with its version. Then come *all-code*, *options* and *python*
-where they apply, and the edges in order of their bytes, each as
+A baseline starts with its version. Then come *all-code*, *corrected-names*,
+*options* and *python* where they apply, and the edges in order of their bytes, each as
 _caller_ -> _function_ _calls_, with no caller if it has none, and then *library* if
-the function is not the project's.
+the function is not the project's. *corrected-names* says that some of its functions
+have former names, and are stored under their new ones.
 
 The options are those of the recording and the filters, and a check must have the
 same ones. *-d*, *--python*, *--hook*, *--project*, *--clock*, *--paused*, the

@@ -2,7 +2,7 @@
  * The name under which a Python function is shown, and so the one that patterns match.
  *
  * Where a function of any kind has a better name than the first release gave it, the trace has that
- * **former name** too. Patterns match either, and a baseline that has only the former is judged by
+ * **former name** too. Patterns match either, and an older baseline is judged by
  * it.
  */
 #pragma once

@@ -140,6 +140,8 @@ static bool take_line(void *context, const word_array *words, struct error *erro
 		side->python = intern_string(&reader->comparison->strings, words->items[1].text);
 	else if (words_match(words, 0, "all-code") && words->count == 1)
 		side->coverage = COVER_ALL_CODE;
+	else if (words_match(words, 0, "corrected-names") && words->count == 1)
+		side->corrects_names = true;
 	else
 		return error_set(error, "expected [CALLER] " ARROW " FUNCTION CALLS [library]");
 	return is_first_for(reader, words->items[0].text[0], 0, error);
@@ -179,14 +181,25 @@ bool baseline_may_replace(const char *path, struct error *error)
 
 typedef ARRAY(char *) line_array;
 
+static uint64_t stored_calls(const struct compared_edge *edge)
+{
+	uint64_t calls = edge->amounts[AFTER].calls;
+
+	return edge->is_rough ? baseline_round(calls) : calls;
+}
+
+static bool has_line(const struct compared_edge *edge)
+{
+	return stored_calls(edge) || edge->varies[AFTER];
+}
+
 static void add_edge(line_array *lines, const struct comparison *comparison,
 		     const struct compared_edge *edge)
 {
 	const struct compared_function *functions = comparison->functions.items;
-	uint64_t calls = edge->amounts[AFTER].calls;
+	uint64_t calls = stored_calls(edge);
 
-	calls = edge->is_rough ? baseline_round(calls) : calls;
-	if (!calls && !edge->varies[AFTER])
+	if (!has_line(edge))
 		return;
 
 	char *caller = edge->caller ? words_quote(functions[edge->caller].name) : NULL;
@@ -232,6 +245,21 @@ static void write_sorted(struct output *out, line_array *lines)
 	lines->count = 0;
 }
 
+/* A baseline that has none reads the same either way, also to the first release. */
+static bool has_corrected_names(const struct comparison *comparison)
+{
+	const struct compared_function *functions = comparison->functions.items;
+
+	array_for_each(edge, &comparison->edges)
+		if (has_line(edge) &&
+		    (functions[edge->caller].alias || functions[edge->callee].alias))
+			return true;
+	array_for_each(function, &comparison->functions)
+		if (function->times[AFTER].count && function->alias)
+			return true;
+	return false;
+}
+
 bool baseline_write(const struct comparison *comparison, const char *path, struct error *error)
 {
 	const struct compared_side *side = &comparison->sides[AFTER];
@@ -243,6 +271,8 @@ bool baseline_write(const struct comparison *comparison, const char *path, struc
 	output_format(&file->out, "xtrace baseline %d\n", BASELINE_VERSION);
 	if (side->coverage == COVER_ALL_CODE)
 		output_string(&file->out, "all-code\n");
+	if (has_corrected_names(comparison))
+		output_string(&file->out, "corrected-names\n");
 	if (*side->options)
 		output_format(&file->out, "options %s\n", side->options);
 	if (*side->python) {

@@ -84,7 +84,7 @@ struct compared_side {
 	bool is_in_process;
 	bool has_gaps;
 	bool is_complete;    /* for diff: its gaps were all asked for */
-	bool corrects_names; /* it is a trace, in which no function goes by a former name */
+	bool corrects_names; /* no function of it goes by a former name */
 	bool is_excerpt; /* of a longer run, which may or may not have imported a module already */
 	unsigned runs;	 /* 0 for a baseline */
 };

@@ -210,8 +210,7 @@ uint32_t steady_function(struct comparison *comparison, enum side side, const st
 	char *name = steady_name(trace, function, function->name);
 	char *former = function->former ? steady_name(trace, function, function->former) : NULL;
 	bool goes_by_former = former && !comparison->sides[other].corrects_names &&
-			      side_has(comparison, other, former) &&
-			      !side_has(comparison, other, name);
+			      side_has(comparison, other, former);
 	size_t known = comparison->functions.count;
 	uint32_t index = comparison_function(comparison, goes_by_former ? former : name);
 	struct compared_function *compared = &comparison->functions.items[index];

@@ -20,7 +20,7 @@ enum role steady_role(const struct function *function);
 
 /*
  * Finds or adds the function, under a name with no path, offset or compiler's suffix in it. That is
- * its former name if the other side knows it by that alone.
+ * its former name if the other side, from before names were corrected, has that.
  */
 uint32_t steady_function(struct comparison *comparison, enum side side, const struct trace *trace,
 			 const struct function *function);
