@@ -19,9 +19,11 @@ or its descendants is traced, with the C functions that Python can call by name,
 and so is any instrumented native code. The command may be a console script, a
 shell wrapper or a pyenv shim.
 
-The trace goes in a directory that only its owner can use. An earlier trace
-there moves to _dir_.old, replacing the one before. A directory that holds
-anything else is refused.
+Only the user who records a trace can read it. An earlier trace in the directory
+moves to _dir_.old, replacing the one before. It moves to _dir_/old instead if the
+directory has to stay: a mount point, another user's, the working directory, or
+one whose parent is not writable. A directory that holds anything else is
+refused.
 
 Standard input and output belong to the program. xtrace writes to standard error
 only to report a loss, to say why nothing was traced, or, on a terminal, for a
@@ -36,7 +38,7 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 *--python*[=_exe_]
 	Run a script with _exe_. The default is the interpreter in the script's
 	shebang if that is a Python, else *python3*. With no script, or *-*, Python
-	reads standard input.
+	reads standard input. The "=" is needed: a word after a space is the script.
 
 *-m* _module_, *-c* _code_
 	As Python's own options. They imply *--python*, and end xtrace's options.
@@ -58,8 +60,11 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Also trace the matching native functions of _lib_, whenever it is loaded, or
 	without one, of each process's executable. They need no rebuild. The pattern
 	is tried on both the name and the raw symbol. _lib_ is a glob on the file's
-	name, or that name up to a dot or a dash, with or without "lib": *sqlite3*
-	names libsqlite3.so.0. *xtrace info* lists the functions that were refused.
+	name or soname, or that name up to a dot or a dash, with or without "lib":
+	*sqlite3* names libsqlite3.so.0. *openblas* also names the renamed builds in
+	wheels and conda packages. *xtrace info* lists the functions that were refused.
+	A *-P*, *-U*, *--libcall* or *--interpreter* that has no effect in any process
+	gets a warning when the recording ends.
 
 *-U*, *--unpatch* _pattern_[@_lib_]
 	Do not patch these functions, of _lib_ or of any binary.
@@ -262,6 +267,10 @@ microsecond make most of a large trace, with the *-N* flags that drop them.
 A signal reaches the program once, whether it is sent to xtrace, to their process
 group or from the terminal, and xtrace stops when the program does. KILL and STOP
 that are sent to xtrace alone cannot be passed on.
+
+As a container's process 1, xtrace also reaps orphans. Process 1 cannot die of its
+own signal, so where a signal has killed the program, xtrace exits with 128 plus
+that signal's number.
 
 # FILES
 

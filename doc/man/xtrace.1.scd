@@ -75,10 +75,13 @@ patched with *-P*.
 # COMMON OPTIONS
 
 Options end at *--*, or at the first word that is not one. A command that reads
-for more than half a second shows its progress on a terminal.
+for more than half a second shows its progress on a terminal. An option that
+holds one value takes the last that it is given, with a warning if that replaces
+another.
 
 *-d*, *--data* _dir_
-	The data directory. The default is _xtrace.data_.
+	The data directory. The default is _xtrace.data_. It is an error to give a
+	reading command two different ones, except for *usage*, which adds them up.
 
 *--color* auto|always|never
 	When to use colour. *auto* means on a terminal, unless *NO_COLOR* is set.
@@ -126,7 +129,8 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 	it, and of those that they started meanwhile.
 
 *--tid* _tid_[,...], *--pid* _pid_[,...]
-	Only these threads, or these processes.
+	Only these threads, or these processes. An id that several had takes them all,
+	with a warning; _id_#_number_ takes one. See IDS.
 
 *--own-code*
 	Only the project's functions, and the functions that they call directly. See
@@ -165,12 +169,22 @@ class. The creator is the nearest function outside asyncio, anyio, gevent and
 eventlet. A task has no lane while its outermost coroutine is left out by the
 recording's filters.
 
+# IDS
+
+A pid or tid is the one that the process or thread saw itself. It need not be
+unique: the kernel gives ids out again, and each PID namespace has its own
+process 1. So the trace numbers its processes and threads, and a process keeps
+its number through exec. JSON and CSV have those numbers as *process* and
+*thread*, beside *pid* and *tid*. Text shows an id that is shared as
+_id_#_number_, such as 1#7.
+
 # LOSSES
 
 A trace is exact, or it says what it lacks. Each reading command then warns on
 standard error, and its JSON has *"complete": false* and a list of *gaps*, each
-with a *reason*, a *pid* (0 if no one process is concerned) and whether it was
-*requested*. The trace of a program that crashed or was killed is complete.
+with a *reason*, a *pid* and a *process* (0 if not known, or if no one process is
+concerned) and whether it was *requested*. A requested gap, such as a pause or
+*--keep-last*, is warned of too, but leaves the trace complete. The trace of a program that crashed or was killed is complete.
 One that is still being recorded can be read, and is not.
 
 *unchecked_events*, if present, counts events that the recorder did not store,
@@ -195,6 +209,11 @@ a trace that cannot be read or output that cannot be written. For *record* and *
 
 *XTRACE_RUN*
 	Set in a traced program. A child that is given it empty is not traced.
+
+*XTRACE_KEY*
+	Set in a traced program, which shows it to the recorder to get the trace's
+	files after a change of user or root. Keep it out of logs while the recording
+	lasts.
 
 # EXAMPLES
 

@@ -255,7 +255,7 @@ struct helper_answer helper_ask(const struct module *module, const struct helper
 	job->words[4] = question->copy;
 
 	job->result = -EPERM;
-	if (may_start_helper() && !lineage_next_child_is_init())
+	if (may_start_helper())
 		start_helper(job);
 	if (job->result < 0)
 		descriptor_run(ask_recorder, job);
