@@ -29,6 +29,21 @@ JOB = """
 # Two jobs at once, each with a process 1 and a thread 2.
 TWO_JOBS = 'unshare -pf "$0" -S job.py 1 & unshare -pf --mount-proc "$0" -S job.py 2; wait'
 
+# As bubblewrap and its like do it, without fork's handlers.
+SANDBOX = """
+    #define _GNU_SOURCE
+    #include <sched.h>
+    #include <stdlib.h>
+    #include <sys/syscall.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(int argc, char **argv) {
+        if (!syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0))
+            if (!getenv("WITH_INIT") || !fork()) execv(argv[1], argv + 1);
+        wait(NULL);
+    }
+    """
+
 NEXT_PID = """
 def next_pid(pid):
     with open("/proc/sys/kernel/ns_last_pid", "w") as file: file.write(str(pid - 1))
@@ -125,8 +140,10 @@ def test_the_page_names_each_process_and_thread(python, page):  # noqa: F811
         'unshare -pf "$0" -S job.py 1 spin',
         'unshare -pf --mount-proc unshare -pf unshare -pf "$0" -S job.py 1 spin',
         '"$0" -S script.py 1 spin',
+        './sandbox "$0" -S job.py 1 spin',
+        'WITH_INIT=1 ./sandbox "$0" -S job.py 1 spin',
     ],
-    ids=["forked", "nested", "spawned"],
+    ids=["forked", "nested", "spawned", "cloned", "cloned-with-init"],
 )
 def test_a_parent_waits_for_a_child_that_it_knows_by_another_pid(python, command):
     script("""
@@ -134,6 +151,7 @@ def test_a_parent_waits_for_a_child_that_it_knows_by_another_pid(python, command
         unshare()
         subprocess.run([sys.executable, "-S", "job.py", *sys.argv[1:]])
         """)
+    build("sandbox.c", SANDBOX)
     trace = record("--waits", "sh", "-c", f"{command}; {command}; :", python)
     assert gain(trace) > 0.15
     assert [image["origin"] for image in trace.info()["processes"]].count("start") == 1

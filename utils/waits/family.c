@@ -33,7 +33,8 @@ struct family {
 	ARRAY(const struct sync *) starts;
 	struct intern handles; /* pthread_t */
 	ARRAY(const struct sync *) threads;
-	struct sync **ends; /* by process: of the task that it ended with */
+	struct sync **ends;	    /* by process: of the task that it ended with */
+	const struct sync **latest; /* by process: its last sync so far that is no end */
 };
 
 static const struct task *task_of(const struct family *family, const struct sync *sync)
@@ -143,7 +144,33 @@ static const struct sync *find_process_start(struct family *family, const struct
 
 	const struct sync *spawn = member_of(family, &process->actor)->spawn;
 
-	return spawn ? spawn : member_of(family, &parent->actor)->last_start;
+	return spawn || process->forked_from ? spawn
+					     : member_of(family, &parent->actor)->last_start;
+}
+
+/*
+ * A sandbox makes its child with clone(), which leaves no sync in the parent. That child is taken
+ * to begin at the same point of its parent's run as it did.
+ */
+static void link_clone(struct family *family, const struct sync *begin)
+{
+	const struct process *process = task_of(family, begin)->process;
+	const struct sync *latest =
+		process->parent
+			? family->latest[process->parent - family->syncs->trace->processes.items]
+			: NULL;
+
+	if (!latest || latest->task >= begin->task)
+		return;
+
+	const struct sync *end = syncs_at(family->syncs, family->syncs->tasks[latest->task].last);
+	struct moment from = { MAX(MIN(begin->time, end->time), latest->time + 1) - 1,
+			       latest->task };
+
+	family->waits->tasks[begin->task].parent = from.task;
+	family->waits->tasks[begin->task].started = from.time;
+	*array_add(&family->syncs->links) =
+		(struct link){ from, sync_effect(begin), 0, LINK_DELAY };
 }
 
 static void take_begin(struct family *family, struct sync *begin)
@@ -164,6 +191,8 @@ static void take_begin(struct family *family, struct sync *begin)
 	else if (begin->object)
 		start = *syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers,
 								  begin, begin->object));
+	if (!start && is_main && task->process && !task->is_vforked)
+		link_clone(family, begin);
 	if (!start || start->task >= begin->task)
 		return;
 
@@ -318,10 +347,15 @@ void family_link(struct syncs *syncs, struct waits *waits)
 		.syncs = syncs,
 		.waits = waits,
 		.ends = memory_zeroed(syncs->trace->processes.count, sizeof(struct sync *)),
+		.latest = memory_zeroed(syncs->trace->processes.count, sizeof(struct sync *)),
 	};
 
 	find_ends(&family);
 	syncs_for_each(sync, syncs) {
+		const struct task *task = task_of(&family, sync);
+
+		if (task->process && !task->is_vforked && sync->type != SYNC_END)
+			family.latest[task->process - syncs->trace->processes.items] = sync;
 		if (sync->type == SYNC_BEGIN)
 			take_begin(&family, sync);
 		else if (sync->type == SYNC_START_THREAD || sync->type == SYNC_START_PROCESS)
@@ -342,4 +376,5 @@ void family_link(struct syncs *syncs, struct waits *waits)
 	free(family.starts.items);
 	free(family.threads.items);
 	free(family.ends);
+	free(family.latest);
 }
