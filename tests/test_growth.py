@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+import pytest
 from api import record_inside
-from harness import on_pythons, record_python, write
+from harness import build, on_pythons, record, record_default, record_python, write
 
 # A record for each round would take six times the limit.
 ROUNDS = 20000
@@ -57,4 +58,48 @@ def test_later_recording_repeats_each_name_once(python):
                 for _ in range(rounds): eval("1 + 1")
         """
     assert record_inside(python, source).calls()["<string:__main__>"] == 3
+    assert log_size() <= LOG_LIMIT
+
+
+LOADING = """
+    #include <dlfcn.h>
+    #include <stdlib.h>
+    #include <sys/mman.h>
+    int main(int argc, char **argv) {
+        for (int i = 0; i < atoi(argv[1]); i++) {
+            void *library = dlopen(argv[2 + i % (argc - 2)], RTLD_NOW);
+            ((int (*)(int))dlsym(library, "enter"))(i);
+            dlclose(library);
+            if (i % 5 == 4) mmap(0, 20000, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); /* it moves */
+        }
+    }
+    """
+
+
+@pytest.mark.parametrize(
+    "flags, options", [(["-pg"], []), (["-finstrument-functions"], []), ([], ["-P", "*@lib?.so"])]
+)
+def test_libraries_that_are_loaded_again_and_again(flags, options):
+    source = "int NAME(int x) { return x + 1; } int enter(int x) { return NAME(x) + 1; }"
+    libraries = [build(f"lib{n}.c", source, "-shared", f"-DNAME=in_{n}", *flags) for n in "ab"]
+    program = build("host.c", LOADING)
+    used = []
+    for rounds in 4, 60:
+        trace = record(*options, "-F", "in_?", "-A", "in_a", program, rounds, *libraries)
+        assert trace.calls() == {"in_a": rounds / 2, "in_b": rounds / 2}
+        assert "-finstrument-functions" in flags or f"in_a(x={rounds - 2})" in trace.read("replay")
+        used.append(log_size())
+    assert used[0] == used[1]
+
+
+def test_library_that_ctypes_loads_again_and_again(python):
+    build("plugin.c", "int hook(int x) { return x; }", "-shared")
+    source = """
+        import _ctypes, ctypes
+        for _ in range(3000):
+            library = ctypes.CDLL("./plugin.so")
+            library.hook(1)
+            _ctypes.dlclose(library._handle)
+        """
+    assert record_default(python, source).calls()["hook"] == 3000
     assert log_size() <= LOG_LIMIT

@@ -310,6 +310,8 @@ handle_t names_handle(const struct callable *callable, struct name name)
 				       name.qualname, strlen(name.qualname));
 
 		handle = address_map_get(&logged, key);
+		if (handle && library->is_reloaded)
+			functions_place(handle, library);
 		if (!handle && (handle = log_name(library, module, &name))) {
 			process_lock();
 			address_map_set(&logged, key, handle);

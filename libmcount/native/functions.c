@@ -8,11 +8,15 @@
 #include "libmcount/patch/apply.h"
 #include "libmcount/runtime.h"
 #include "libmcount/values/native.h"
+#include "utils/format/checksum.h"
 
 struct address_map functions_known = ADDRESS_MAP_EMPTY;
 
 static struct address_map module_of_id = ADDRESS_MAP_EMPTY;
 static struct address_map id_of_place = ADDRESS_MAP_EMPTY;
+
+/* The handles in libraries that have been loaded more than once, by reloaded_key(). */
+static struct address_map reloaded = ADDRESS_MAP_EMPTY;
 
 struct request {
 	struct thread *thread;
@@ -44,9 +48,32 @@ void functions_place(handle_t handle, const struct module *module)
 	process_unlock();
 }
 
+static uintptr_t reloaded_key(const struct module *module, uintptr_t address, enum frame_type type)
+{
+	return checksum(1,
+			(const uint64_t[]){ module->number, address - module->object.dlpi_addr,
+					    type },
+			3) |
+	       1;
+}
+
+/* 0 unless the function was logged when its library was loaded before. */
+static handle_t earlier_handle(const struct module *module, uintptr_t address, enum frame_type type)
+{
+	return module->is_reloaded ? address_map_get(&reloaded, reloaded_key(module, address, type))
+				   : 0;
+}
+
 static handle_t log_function(struct thread *thread, struct module *module, uintptr_t address,
 			     enum frame_type type)
 {
+	handle_t handle = earlier_handle(module, address, type);
+
+	if (handle) {
+		functions_place(handle, module);
+		return handle;
+	}
+
 	struct log_record record = { .type = LOG_NATIVE };
 	uint32_t id = runtime_new_function();
 
@@ -58,12 +85,17 @@ static handle_t log_function(struct thread *thread, struct module *module, uintp
 	modules_need_names(thread, module);
 	if (!process_log(&record))
 		return 0;
+	handle = handle_make(id, type, modules_marks(module, address));
 
-	handle_t handle = handle_make(id, type, modules_marks(module, address));
 	const struct signature *signature = modules_signature(module, address);
 
 	if (signature && type == FRAME_STUB)
 		values_set_signature(handle, signature);
+	if (module->is_reloaded) {
+		process_lock();
+		address_map_set(&reloaded, reloaded_key(module, address, type), handle);
+		process_unlock();
+	}
 	functions_place(handle, module);
 	return handle;
 }
@@ -97,9 +129,10 @@ handle_t functions_log_patched(struct thread *thread, uintptr_t start)
 {
 	struct module *module = modules_find(start);
 	const struct patch *patch = apply_chosen(module, start);
+	bool is_new = !earlier_handle(module, start, FRAME_STUB);
 	handle_t handle = log_function(thread, module, start, FRAME_STUB);
 
-	if (patch && patch->name)
+	if (is_new && patch && patch->name)
 		log_exported_name(module, patch);
 	return handle && patch && (patch->flags & PATCH_FROM_OUTSIDE) ? handle | HANDLE_FROM_OUTSIDE
 								      : handle;

@@ -146,8 +146,33 @@ struct module *modules_known(uintptr_t address)
 {
 	struct module *module = modules;
 
-	while (module && (address < module->start || address >= module->end))
+	/* The end first, as reuse() stores that last. */
+	while (module && (address >= __atomic_load_n(&module->end, __ATOMIC_ACQUIRE) ||
+			  address < module->start))
 		module = module->next;
+	return module;
+}
+
+/* A library that is loaded and unloaded in a loop is logged once. NULL if it is not such a one. */
+static struct module *reuse(const struct discovery *found)
+{
+	struct module *module = modules;
+
+	process_lock();
+	while (module && !(module->is_spare && module->fingerprint == found->module.fingerprint &&
+			   strcmp(module->path, found->path) == 0))
+		module = module->next;
+	if (module) {
+		module->is_spare = false;
+		module->is_reloaded = true;
+		module->object = found->module.object;
+		module->build_id = found->module.build_id;
+		module->chosen = module->callables = (struct patch_set){ 0 };
+		module->patched = 0;
+		module->start = found->module.start;
+		__atomic_store_n(&module->end, found->module.end, __ATOMIC_RELEASE);
+	}
+	process_unlock();
 	return module;
 }
 
@@ -171,6 +196,11 @@ struct module *modules_find(uintptr_t address)
 	}
 	describe(found);
 	find_path(found, address);
+	module = reuse(found);
+	if (module) {
+		sys(munmap, found, sizeof(*found));
+		return module;
+	}
 	log_module(found);
 
 	module = &found->module;
@@ -313,6 +343,12 @@ void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
 			forget(module->start, end);
 			drop_patches(&module->chosen);
 			drop_patches(&module->callables);
+
+			/* An extension's hooked methods point at its module, and would seem to be
+			 * back. */
+			__atomic_store_n(&module->is_spare,
+					 module->build_id.length && !module->has_methods,
+					 __ATOMIC_RELEASE);
 		}
 	}
 }

@@ -28,6 +28,8 @@ struct module {
 	const struct match_file *matches;
 	const char *path;
 
+	bool is_spare; /* it is unloaded, and may stand for the same file if that is loaded again */
+	bool is_reloaded;   /* it does so now, under the number that it had */
 	bool has_functions; /* that are logged by address */
 	uint32_t pinned_in; /* the process's serial when the recorder was last told of its file */
 

@@ -81,7 +81,8 @@ static void patch_module(struct module *module, const struct patch_subject *subj
 	}
 	if (file->header->count)
 		apply_all(module);
-	apply_log(module, (struct log_string){ file->text, file->header->text_size });
+	if (!module->is_reloaded)
+		apply_log(module, (struct log_string){ file->text, file->header->text_size });
 }
 
 static bool is_single_threaded(void)
