@@ -18,7 +18,9 @@ def log_size():
 @on_pythons("2.7", "3.8", "system", "3.14", "3.14t")
 def test_eval_in_a_loop(python):
     trace = record_python(python, f"for _ in range({ROUNDS}): eval('(lambda: 1)()')")
-    assert [trace.rows()[name]["calls"] for name in ("<string:__main__>", "<lambda>")] == [ROUNDS] * 2
+    assert [trace.rows()[name]["calls"] for name in ("<string:__main__>", "<lambda>")] == [
+        ROUNDS
+    ] * 2
     assert log_size() <= LOG_LIMIT
 
 

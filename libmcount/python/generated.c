@@ -283,13 +283,13 @@ static void add_parameters(struct digest *digest, PyObject *code, int depth)
 	add_word(digest, (uint64_t)code_argument_count(code));
 	add_word(digest, (uint64_t)PY_FIELD(int, code, python.layout.code_flags));
 	add_attribute(digest, code, "co_varnames", depth);
-	add_attribute(digest, code, "co_cellvars", depth);
 }
 
 static void add_code(struct digest *digest, PyObject *code, int depth)
 {
 	add_attribute(digest, code, "co_code", depth);
-	add_attribute(digest, code, "co_names", depth);
+	add_object(digest, PY_FIELD(PyObject *, code, python.layout.code_consts + CODE_NAMES),
+		   depth);
 	add_object(digest, PY_FIELD(PyObject *, code, python.layout.code_consts), depth);
 	if (PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_OPTIMIZED)
 		add_parameters(digest, code, depth);
@@ -338,5 +338,6 @@ uint64_t generated_digest_parameters(PyObject *code)
 	struct digest digest = { 0 };
 
 	add_parameters(&digest, code, 0);
+	add_attribute(&digest, code, "co_cellvars", 0);
 	return digest.sum;
 }

@@ -78,6 +78,9 @@ struct python_layout {
 #define BUILTIN_SELF 8
 #define BUILTIN_MODULE 16
 
+/* In a code object, past co_consts. */
+#define CODE_NAMES 8
+
 /* And in a PyWeakReference. */
 #define WEAK_OBJECT 0
 
