@@ -35,7 +35,7 @@ static int find_held(struct dl_phdr_info *object, size_t size, void *argument)
 
 static void free_lock(void)
 {
-	*lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	lock->__data = (struct __pthread_mutex_s){ .__kind = PTHREAD_MUTEX_RECURSIVE_NP };
 }
 
 void loader_lock_setup(void)
@@ -46,7 +46,8 @@ void loader_lock_setup(void)
 	if (!search.words || !lookup_holder((uintptr_t)search.words, &loader))
 		return;
 	while (search.count < SEARCHED_WORDS &&
-	       lookup_segment(&loader, (uintptr_t)&search.words[search.count] + sizeof(*lock) - 1))
+	       lookup_segment(&loader,
+			      (uintptr_t)&search.words[search.count] + sizeof(lock->__data) - 1))
 		search.count++;
 	dl_iterate_phdr(find_held, &search);
 

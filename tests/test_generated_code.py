@@ -174,7 +174,8 @@ def test_naming_runs_none_of_the_programs_code(python):
                 heard.append(name)
                 return type.__getattribute__(self, name)
         class Nosy:
-            __getattribute__, __hash__, __eq__ = map(tell, ["__getattribute__", "__hash__", "__eq__"])
+            __getattribute__ = tell("__getattribute__")
+            __hash__, __eq__ = tell("__hash__"), tell("__eq__")
         @dataclasses.dataclass
         class Order(metaclass=Meta):
             id: int

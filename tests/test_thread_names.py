@@ -78,7 +78,7 @@ RENAMING = """
     ended = threading.Thread(target=int, name="ended")
     ended.start()
     ended.join()
-    threads = {how: threading.Thread(target=work, args=[how], name="as it began: " + how, daemon=True)
+    threads = {how: threading.Thread(target=work, args=[how], name="as it began: " + how)
                for how in ("itself", "ctypes", "other", "never renamed")}
     for thread in threads.values(): thread.start()
     named.wait()
