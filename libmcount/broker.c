@@ -106,9 +106,8 @@ static long receive_reply(long socket, int steps, int *fd)
 	return -ECONNRESET;
 }
 
-long broker_open(enum broker_service file, uint32_t number, bool creates)
+long broker_get_file(struct broker_request request)
 {
-	struct broker_request request = { .service = file, .number = number, .creates = creates };
 	long socket = send_request(&request, sizeof(request), -1);
 	int fd;
 

@@ -15,8 +15,8 @@ const char *broker_key(void);
 /* Whether a file is on the device of the run folder, or that is unknown. */
 bool broker_is_home_device(uint64_t device);
 
-/* Returns a descriptor that closes on exec, or -errno. */
-long broker_open(enum broker_service file, uint32_t number, bool creates);
+/* Returns a descriptor that closes on exec, or -errno. This fills in the password. */
+long broker_get_file(struct broker_request request);
 
 /* Returns the helper's wait status, and a descriptor for its answer, or else -errno. */
 long broker_run_helper(struct broker_helper_request *request, int binary, int *answer);

@@ -1,6 +1,7 @@
 #include "libmcount/descriptor.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -49,7 +50,7 @@ long descriptor_run(long (*work)(void *), void *context)
 		return errand.result;
 
 	/* With no exit signal, the program's wait() and SIGCHLD do not see it. */
-	long pid = sys_clone(0, stack + STACK_SIZE, run_errand, &errand);
+	long pid = sys_clone(CLONE_VFORK, stack + STACK_SIZE, run_errand, &errand);
 
 	if (pid > 0)
 		sys(wait4, pid, NULL, __WCLONE, NULL);

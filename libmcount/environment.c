@@ -1,5 +1,6 @@
 #include "libmcount/environment.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -54,7 +55,13 @@ static const char *installed_library(void)
 /* access() judges as the new program will be judged: without the capabilities that exec drops. */
 static bool can_load(const char *library)
 {
-	return sys(faccessat, AT_FDCWD, library, R_OK) == 0;
+	long result = sys(faccessat, AT_FDCWD, library, R_OK);
+
+	/* A seccomp filter that lets programs start must allow the loader's own call. */
+	if (result == -EPERM &&
+	    (result = sys(openat, AT_FDCWD, library, O_RDONLY | O_CLOEXEC)) >= 0)
+		sys(close, result);
+	return result >= 0;
 }
 
 const char *environment_library(void)
@@ -150,7 +157,7 @@ int environment_pass(char *const environment[], const char *library,
 
 long environment_borrow_library(char path[ENVIRONMENT_LOAN_SIZE])
 {
-	long fd = broker_open(BROKER_RUNTIME, 0, false);
+	long fd = broker_get_file((struct broker_request){ .service = BROKER_RUNTIME });
 
 	if (fd < 0)
 		return fd;

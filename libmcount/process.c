@@ -109,7 +109,7 @@ static long grow_log(void *argument)
 	while (size < needed)
 		size += size < MAX_LOG_STEP ? size : MAX_LOG_STEP;
 
-	long result = sys_allocate(fd, process.log_size, size);
+	long result = run_folder_allocate(BROKER_LOG, process.number, fd, process.log_size, size);
 
 	if (result == 0)
 		result = sys_map_file(fd, size, &log);

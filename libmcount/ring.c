@@ -56,11 +56,11 @@ static long check_disk(int fd, size_t wanted)
 	return available < runtime.control->disk_reserve / 2 ? -ENOSPC : 0;
 }
 
-static long allocate(int fd, size_t from, size_t to)
+static long allocate(const struct ring *ring, int fd, size_t from, size_t to)
 {
 	long result = check_disk(fd, to - from);
 
-	return result < 0 ? result : sys_allocate(fd, from, to);
+	return result < 0 ? result : run_folder_allocate(BROKER_RING, ring->number, fd, from, to);
 }
 
 static long create_file(void *argument)
@@ -71,7 +71,7 @@ static long create_file(void *argument)
 	if (fd < 0)
 		return fd;
 
-	long result = allocate(fd, 0, file_size(FIRST_SLOTS));
+	long result = allocate(ring, fd, 0, file_size(FIRST_SLOTS));
 
 	if (result == 0)
 		result = sys_map_file(fd, RING_SIZE, (void **)&ring->header);
@@ -112,7 +112,7 @@ static long grow(void *argument)
 	if (slots > RING_EVENTS)
 		slots = RING_EVENTS;
 
-	long result = allocate(fd, file_size(ring->allocated), file_size(slots));
+	long result = allocate(ring, fd, file_size(ring->allocated), file_size(slots));
 
 	sys(close, fd);
 	if (result == 0)

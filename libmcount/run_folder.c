@@ -62,20 +62,38 @@ int run_folder_open(enum broker_service file, uint32_t number, bool creates)
 {
 	long fd = open_by_path(file, number, creates);
 
-	/* descriptor_run() has the cure for that error, and the broker takes more descriptors. */
+	/*
+	 * With no free descriptor the broker cannot be asked either; the caller tries again through
+	 * descriptor_run(). A file that is missing from a folder in reach is missing for everyone.
+	 */
 	if (fd >= 0 || fd == -EMFILE || (fd == -ENOENT && run_folder_is_in_reach()))
 		return (int)fd;
 
-	long given = broker_open(file, number, creates);
+	long given = broker_get_file(
+		(struct broker_request){ .service = file, .number = number, .creates = creates });
 
 	return (int)(given >= 0 || given == -EMFILE ? given : fd);
 }
 
-static bool could_open(long fd)
+/* Closes the descriptor, if it is one. */
+static bool is_granted(long fd)
 {
 	if (fd >= 0)
 		sys(close, fd);
-	return fd >= 0 || fd == -EMFILE;
+	return fd >= 0;
+}
+
+static bool could_open(long fd)
+{
+	return is_granted(fd) || fd == -EMFILE;
+}
+
+long run_folder_allocate(enum broker_service file, uint32_t number, int fd, size_t from, size_t to)
+{
+	struct broker_request request = { .service = file, .number = number, .size = (uint32_t)to };
+	long result = sys_allocate(fd, from, to);
+
+	return result == -EPERM && is_granted(broker_get_file(request)) ? 0 : result;
 }
 
 bool run_folder_is_in_reach(void)
@@ -91,5 +109,5 @@ bool run_folder_can_be_joined(void)
 	compose_path(path, "", BROKER_CONTROL, 0);
 	return (run_folder_is_in_reach() &&
 		sys(faccessat, AT_FDCWD, path, R_OK | W_OK) != -EACCES) ||
-	       could_open(broker_open(BROKER_CONTROL, 0, false));
+	       could_open(broker_get_file((struct broker_request){ .service = BROKER_CONTROL }));
 }

@@ -15,6 +15,9 @@
  */
 int run_folder_open(enum broker_service file, uint32_t number, bool creates);
 
+/* As sys_allocate(), for such a file. The recorder does it if a seccomp filter is in the way. */
+long run_folder_allocate(enum broker_service file, uint32_t number, int fd, size_t from, size_t to);
+
 /* Whether this process can open those files without the recorder. */
 bool run_folder_is_in_reach(void);
 

@@ -52,7 +52,8 @@ static char *prepare(const char *command)
 
 	const char *library = environment_library();
 
-	if (!library)
+	/* Each time, since the program may have put back an environment that it had saved. */
+	if (!library || filters_binding())
 		environment_withdraw();
 	if (!command || runtime_has_stopped())
 		return NULL;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
@@ -15,13 +16,38 @@
 /* About how many times a CPU can pause in a microsecond. */
 #define PAUSES_PER_US 32
 
+/* Half a second: a call may block, and a forked child inherits the counts of threads that it lacks.
+ */
+#define SETTLE_STEPS 500
+#define SETTLE_STEP_US 1000
+
+/* How many calls are under way, counted apart for those from before sys_settle() and after. */
+static atomic_uint under_way[2];
+static atomic_uint settlings;
+
 long sys_call(long number, long a, long b, long c, long d, long e, long f)
 {
-	filter_set filters = filters_binding();
+	/* The runtime calls execve only in clones, which share these counts and never return. */
+	unsigned weight = number != SYS_execve;
+	atomic_uint *count = &under_way[settlings % 2];
 
-	if (unlikely(filters) && !filters_allow(filters, number, (long[]){ a, b, c, d, e, f }))
-		return -EPERM;
-	return arch_syscall(number, a, b, c, d, e, f);
+	*count += weight;
+
+	filter_set filters = filters_binding();
+	long result = -EPERM;
+
+	if (likely(!filters) || filters_allow(filters, number, (long[]){ a, b, c, d, e, f }))
+		result = arch_syscall(number, a, b, c, d, e, f);
+	*count -= weight;
+	return result;
+}
+
+void sys_settle(void)
+{
+	const atomic_uint *earlier = &under_way[settlings++ % 2];
+
+	for (int step = 0; *earlier && step < SETTLE_STEPS; step++)
+		sys_sleep(SETTLE_STEP_US);
 }
 
 bool sys_is_allowed(long number)
@@ -31,9 +57,9 @@ bool sys_is_allowed(long number)
 	return filters_allow(filters_binding(), number, zeros);
 }
 
-long sys_clone(int exit_signal, void *stack_top, int (*function)(void *), void *argument)
+long sys_clone(long flags, void *stack_top, int (*function)(void *), void *argument)
 {
-	const long arguments[6] = { CLONE_VM | CLONE_VFORK | exit_signal, (long)stack_top };
+	const long arguments[6] = { CLONE_VM | flags, (long)stack_top };
 
 	if (!filters_allow(filters_binding(), SYS_clone, arguments) || !sys_is_allowed(SYS_exit) ||
 	    !sys_is_allowed(SYS_wait4))

@@ -25,12 +25,15 @@
 
 long sys_call(long number, long a, long b, long c, long d, long e, long f);
 
+/* Waits for the calls that other threads have begun, which may not know of the latest filter. */
+void sys_settle(void);
+
 /* Whether no filter forbids a call with arguments that are 0. For calls that libc is to make. */
 bool sys_is_allowed(long number);
 
-/* Runs function(argument) in a clone that shares memory and holds up the caller until it is done.
+/* Runs function(argument) in a clone that shares memory, and has these flags besides.
  */
-long sys_clone(int exit_signal, void *stack_top, int (*function)(void *), void *argument);
+long sys_clone(long flags, void *stack_top, int (*function)(void *), void *argument);
 
 /* Writes a number in decimal, without a NUL, and returns the end. Safe in a signal handler. */
 char *sys_put_number(char *at, uint32_t number);

@@ -13,6 +13,12 @@
 static THREAD_LOCAL struct robust_list_head *list;
 static THREAD_LOCAL const struct ring_header *watched; /* the ring that is on `list` */
 
+/*
+ * glibc writes to the entry that follows a mutex of its own. In a child of clone() the ring is not
+ * mapped, and glibc does not start its list afresh. So this entry, which nobody owns, goes first.
+ */
+static THREAD_LOCAL struct ring_watch anchor;
+
 /* glibc registers a list for each thread, but a child of the raw fork system call has none. */
 static struct robust_list_head *start_list(void)
 {
@@ -39,19 +45,21 @@ static struct robust_list *find_before(const struct robust_list *entry)
 	return NULL;
 }
 
-static struct robust_list *entry_of(struct ring_header *header, enum ring_watch_role role)
+static struct robust_list *entry_of(struct ring_watch *watch)
 {
-	return (struct robust_list *)&header->watches[role].next;
+	return (struct robust_list *)&watch->next;
 }
 
-/* The watches go last. glibc adds its mutexes first, and so never puts one between the two. */
+/* The watches go last. glibc adds its mutexes first, and so never puts one among them. */
 void watch_begin(struct ring_header *header)
 {
 	const struct task_identity *task = &header->task;
+	struct ring_watch *thread = &header->watches[RING_WATCH_THREAD];
+	struct ring_watch *exec = &header->watches[RING_WATCH_EXEC];
 	struct robust_list_head *head = NULL;
 	size_t size;
 
-	header->watches[RING_WATCH_THREAD].owner = FUTEX_TID_MASK;
+	thread->owner = FUTEX_TID_MASK;
 
 	/* A vfork child's parent closes its frames after the child has gone, and then its ring. */
 	if (task->origin == TASK_ORIGIN_VFORK || task->tid <= 0 ||
@@ -69,11 +77,12 @@ void watch_begin(struct ring_header *header)
 
 	if (!last)
 		return;
-	header->watches[RING_WATCH_THREAD].owner = (uint32_t)task->tid;
-	header->watches[RING_WATCH_EXEC].owner = (uint32_t)task->pid;
-	entry_of(header, RING_WATCH_EXEC)->next = &head->list;
-	entry_of(header, RING_WATCH_THREAD)->next = entry_of(header, RING_WATCH_EXEC);
-	__atomic_store_n(&last->next, entry_of(header, RING_WATCH_THREAD), __ATOMIC_RELEASE);
+	thread->owner = (uint32_t)task->tid;
+	exec->owner = (uint32_t)task->pid;
+	entry_of(exec)->next = &head->list;
+	entry_of(thread)->next = entry_of(exec);
+	entry_of(&anchor)->next = entry_of(thread);
+	__atomic_store_n(&last->next, entry_of(&anchor), __ATOMIC_RELEASE);
 	header->is_watched = true;
 	watched = header;
 }
@@ -81,7 +90,7 @@ void watch_begin(struct ring_header *header)
 void watch_end(struct ring_header *header)
 {
 	if (watched == header) {
-		struct robust_list *before = find_before(entry_of(header, RING_WATCH_THREAD));
+		struct robust_list *before = find_before(entry_of(&anchor));
 
 		if (before)
 			before->next = &list->list;

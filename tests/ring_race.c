@@ -59,6 +59,12 @@ int run_folder_open(enum broker_service file, uint32_t number, bool creates)
 	return (int)sys(openat, AT_FDCWD, path, O_RDWR | (creates ? O_CREAT : 0), 0600);
 }
 
+long run_folder_allocate(enum broker_service file, uint32_t number, int fd, size_t from, size_t to)
+{
+	(void)file, (void)number;
+	return sys_allocate(fd, from, to);
+}
+
 void thread_names_open(struct task_identity *task)
 {
 	(void)task;

@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 import pytest
+from api import WITH_PACKAGE
 from harness import (
     NOBODY,
     ROOT,
@@ -137,6 +138,29 @@ def test_a_thread_that_ends_with_robust_mutexes_leaves_them_to_the_kernel():
     assert (trace.result.stdout, trace.calls()["traced"]) == ("1 1 0\n", 1)
 
 
+def test_a_child_of_clone_can_lock_a_robust_mutex():
+    source = r"""
+        #define _GNU_SOURCE
+        #include <pthread.h>
+        #include <sched.h>
+        #include <sys/wait.h>
+        pthread_mutex_t mutex;
+        __attribute__((no_instrument_function)) int child(void *unused) {
+            return pthread_mutex_lock(&mutex) || pthread_mutex_unlock(&mutex);
+        }
+        int main(void) {
+            static char stack[65536];
+            pthread_mutexattr_t kind = { 0 };
+            int status;
+            pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+            pthread_mutex_init(&mutex, &kind);
+            waitpid(clone(child, stack + sizeof(stack), SIGCHLD, 0), &status, 0);
+            return status != 0;
+        }
+        """
+    assert record(build("app.c", source, "-pg")).calls() == {"main": 1}
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_mount_point_takes_one_trace_after_another(kind):
     build("app.c", EXIT_WITH_COUNT, "-pg")
@@ -190,6 +214,26 @@ def test_a_folder_named_old_that_is_no_trace_is_left_alone():
     result = xtrace("record", program)
     assert result.returncode == 125 and "notes.txt is not part of a trace" in result.stderr
     assert precious.read_text() == "precious" and Trace().calls() == {"main": 1}
+
+
+def test_a_trace_that_the_user_has_named_old_is_left_alone():
+    program = build("app.c", EXIT_WITH_COUNT, "-pg")
+    os.mkdir("traces")
+    succeed(XTRACE, "record", "-d", "traces/old", program)
+    result = xtrace("record", "-d", "traces", program)
+    assert result.returncode == 125 and "traces/old is not part of a trace" in result.stderr
+
+
+def test_a_recording_loads_its_trace_from_inside_a_mount_point(python):
+    script = """
+        import xtrace
+        def leaf(): pass
+        with xtrace.record("mount") as first: leaf()
+        with xtrace.record("mount") as second: leaf(), leaf()
+        print(first.load().calls("leaf"), second.load().calls("leaf"))
+        """
+    write("script.py", script)
+    assert shell_on("tmpfs", '"$PY" script.py', PY=python, **WITH_PACKAGE).stdout == "1 2\n"
 
 
 @as_root

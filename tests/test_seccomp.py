@@ -145,6 +145,21 @@ def test_a_filter_that_looks_at_arguments():
     assert record(native(main)).calls()["leaf"] == 400000
 
 
+@pytest.mark.parametrize("forbidden", ["pwrite64", "prlimit64", "faccessat", "fstatfs fchmod"])
+def test_a_filter_that_lacks_a_call_which_few_programs_make(forbidden):
+    main = f"""
+        pthread_t thread;
+        if (count > 1) return work((void *)1000) != 0;
+        lock(ALLOW, SCMP_ACT_ERRNO(EPERM), "{forbidden}", 0);
+        pthread_create(&thread, 0, work, (void *)200000);
+        pthread_join(thread, 0);
+        if (!fork()) _exit(work((void *)200000) != 0);
+        wait(0);
+        execl(words[0], words[0], "again", NULL);
+        """
+    assert record(native(main)).calls()["leaf"] == 401000
+
+
 def test_a_new_thread_without_files_or_sockets_is_a_gap():
     main = """
         pthread_t thread;
@@ -215,6 +230,17 @@ def test_a_program_inherits_the_filter(python, start):
 def test_a_shell_command_inherits_the_filter(python):
     app = native('lock(ALLOW, KILL, "fstatfs get_robust_list", 0); return system(words[1]) != 0;')
     assert record(app, f"{python} -c '{LEAF}'").calls()["leaf"] == 1000
+
+
+def test_a_shell_command_after_the_environment_is_restored():
+    main = """
+        char *saved = strdup(getenv("LD_PRELOAD"));
+        if (count > 1) return work((void *)5) != 0;
+        lock(ALLOW, KILL, "get_robust_list", 0);
+        setenv("LD_PRELOAD", saved, 1);
+        return system("./app again") != 0;
+        """
+    assert record(native(main)).calls()["leaf"] == 5
 
 
 def test_a_program_under_a_filter_that_leaves_no_room_runs_untraced():

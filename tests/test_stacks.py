@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from api import run_script
-from harness import Trace, on_pythons, record_default, record_python, succeed, write, xtrace
+from harness import Trace, build, on_pythons, record_default, record_python, succeed, write, xtrace
 
 DESCEND = """
 import sys, threading
@@ -125,3 +125,22 @@ def run():
 in_thread()
 """
     record_with_gap(python, DESCEND % 0 + source)
+
+
+@pytest.mark.parametrize("kilobytes, depth, needed", [(512, 400, 400), (8192, 9000, 3800)])
+def test_c_code_below_deep_python_has_room(python, kilobytes, depth, needed):
+    source = """
+        int use(int kilobytes) {
+            volatile char page[1000] = { 7 };
+            return kilobytes ? use(kilobytes - 1) + page[1] : page[0];
+        }
+        """
+    rest = f"""
+import ctypes
+use = ctypes.CDLL("{build("use.c", source, "-shared")}").use
+def bottom(): return use({needed})
+threading.stack_size({kilobytes} << 10)
+in_thread()
+"""
+    trace = record_python(python, DESCEND % depth + DEEP + rest, "--hook=frame")
+    assert (trace.result.stdout, trace.calls()["descend"]) == ("7\n", depth + 1)

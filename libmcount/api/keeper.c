@@ -13,7 +13,6 @@
 #include <sys/wait.h>
 
 #include "libmcount/lineage.h"
-#include "libmcount/sandbox/filters.h"
 
 #define STACK_SIZE 16384
 #define STREAMS 3
@@ -108,10 +107,14 @@ static int keep(void *argument)
 	sys(prctl, PR_SET_CHILD_SUBREAPER, keeper->stays);
 	reset_handlers();
 
-	/* A parent has no pid in a namespace that it has only its children in. */
-	long pid = sys(getppid) == 0 ? -EXDEV
-				     : sys_clone(SIGCHLD, keeper->command_stack + STACK_SIZE,
-						 become_command, keeper);
+	/*
+	 * getppid() is 0 if the program has called unshare(CLONE_NEWPID). The keeper is then in the
+	 * namespace of the program's children, from which a recorder could not see the program.
+	 */
+	long pid = sys(getppid) == 0
+			   ? -EXDEV
+			   : sys_clone(CLONE_VFORK | SIGCHLD, keeper->command_stack + STACK_SIZE,
+				       become_command, keeper);
 
 	if (pid < 0)
 		keeper->result = pid;
@@ -129,13 +132,7 @@ static int keep(void *argument)
 
 static long clone_keeper(struct keeper *keeper)
 {
-	const long arguments[6] = { CLONE_VM, (long)(keeper->stack + STACK_SIZE) };
-
-	if (!keeper->stays)
-		return sys_clone(0, keeper->stack + STACK_SIZE, keep, keeper);
-	if (!filters_allow(filters_binding(), SYS_clone, arguments) || !sys_is_allowed(SYS_wait4))
-		return -EPERM;
-	return arch_clone(CLONE_VM, keeper->stack + STACK_SIZE, keep, keeper);
+	return sys_clone(keeper->stays ? 0 : CLONE_VFORK, keeper->stack + STACK_SIZE, keep, keeper);
 }
 
 static bool has_ended(const struct keeper *keeper)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -88,7 +89,8 @@ static int become_helper(void *argument)
 static long run_helper(struct job *job)
 {
 	int status = 0;
-	long result = sys_clone(SIGCHLD, job->helper_stack + STACK_SIZE, become_helper, job);
+	long result = sys_clone(CLONE_VFORK | SIGCHLD, job->helper_stack + STACK_SIZE,
+				become_helper, job);
 
 	if (result > 0)
 		result = sys(wait4, result, &status, 0, NULL);
@@ -103,11 +105,8 @@ static void read_cause(struct job *job, long status)
 	if (status < 0) {
 		stpcpy(job->cause, "cannot run xtrace-helper");
 	} else if (WIFSIGNALED(status)) {
-		char *digits = stpcpy(job->cause, "xtrace-helper was killed by signal ");
-
-		if (WTERMSIG(status) >= 10)
-			*digits++ = (char)('0' + WTERMSIG(status) / 10 % 10);
-		*digits = (char)('0' + WTERMSIG(status) % 10);
+		sys_put_number(stpcpy(job->cause, "xtrace-helper was killed by signal "),
+			       (uint32_t)WTERMSIG(status));
 	} else if (sys(pread64, job->files[HELPER_ERRORS], job->cause, MAX_CAUSE - 1, 0) > 0) {
 		job->cause[strcspn(job->cause, "\n")] = '\0';
 	} else {
@@ -217,7 +216,7 @@ static bool may_start_helper(void)
 
 static void start_helper(struct job *job)
 {
-	long pid = sys_clone(0, job->waiter_stack + STACK_SIZE, stand_between, job);
+	long pid = sys_clone(CLONE_VFORK, job->waiter_stack + STACK_SIZE, stand_between, job);
 
 	if (pid > 0)
 		sys(wait4, pid, NULL, __WCLONE, NULL);

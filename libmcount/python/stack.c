@@ -15,11 +15,15 @@
 #define LARGEST_AREA ((size_t)1 << 30)
 #define SMALLEST_AREA ((size_t)32 << 20)
 
-/* What is left below the last Python frame for C code: a share of the stack, within these bounds.
+/*
+ * What is left for C code below the last Python frame on a stack: a share of it, within bounds. C
+ * code would have nearly all of it untraced, so a thread that can move leaves more than one that
+ * cannot.
  */
-#define RESERVE_SHARE 4
 #define RESERVE ((size_t)8 << 20)
+#define RESERVE_SHARE 4
 #define LEAST_RESERVE ((size_t)256 << 10)
+#define MOVING_RESERVE_FACTOR 2
 
 /* The main thread's stack is extended once this much is used, so that C code loses next to none. */
 #define FIRST_LOOK ((size_t)512 << 10)
@@ -90,12 +94,23 @@ static bool must_stay(void)
 	return has_machine || (python.layout.version >= PY(3, 14) && !python.protect_stack);
 }
 
+static uintptr_t floor_with(size_t factor)
+{
+	size_t reserve = factor * MAX(current.size / RESERVE_SHARE, LEAST_RESERVE);
+
+	return current.low + MIN(MIN(reserve, RESERVE), current.size - current.size / 8);
+}
+
 /* How low Python frames may go in the current area. */
 static uintptr_t last_floor(void)
 {
-	size_t reserve = MAX(current.size / RESERVE_SHARE, LEAST_RESERVE);
+	return floor_with(1);
+}
 
-	return current.low + MIN(MIN(reserve, RESERVE), current.size - current.size / 8);
+/* Where they go on in another area, if they can. */
+static uintptr_t moving_floor(void)
+{
+	return floor_with(MOVING_RESERVE_FACTOR);
 }
 
 /* The JVM puts guard pages 1 MiB down the main thread's stack. This looks a little way ahead. */
@@ -134,7 +149,7 @@ static void learn_own_stack(void *unused)
 		pthread_attr_destroy(&attributes);
 	}
 	current = area;
-	stack_floor = last_floor();
+	stack_floor = moving_floor();
 
 	uintptr_t top = area.low + area.size;
 
@@ -146,7 +161,7 @@ static void learn_own_stack(void *unused)
 		plan = PLAN_EXTEND;
 		stack_floor = MAX(stack_floor, top - MIN(area.size / 8, FIRST_LOOK));
 	} else if (has_greenlets() && !runtime.is_late && !thread_generation &&
-		   (size_t)python.recursion_limit() > (top - stack_floor) / LARGE_FRAME) {
+		   (size_t)python.recursion_limit() > (top - last_floor()) / LARGE_FRAME) {
 		plan = PLAN_LEAVE;
 		stack_floor = top;
 	}
@@ -206,7 +221,7 @@ static bool call_in_area(void (*function)(void *), void *argument)
 	if (!area.size)
 		return false;
 	current = area;
-	stack_floor = last_floor();
+	stack_floor = moving_floor();
 	plan = PLAN_STAY;
 	tell_interpreter();
 	arch_call_on_stack(function, argument, (void *)(area.low + area.size));
@@ -236,12 +251,17 @@ bool stack_call_with_room(void (*function)(void *), void *argument)
 		plan = PLAN_EXTENDED;
 	}
 
+	bool may_move = !must_stay() && !has_greenlets();
 	bool may_be_guarded = has_machine && (plan == PLAN_EXTEND || plan == PLAN_EXTENDED);
 	uintptr_t floor = may_be_guarded ? MAX(last_floor(), floor_above_guard()) : last_floor();
 	uintptr_t outer_floor = stack_floor;
 
+	if (may_move && arch_stack_pointer() >= moving_floor())
+		floor = moving_floor();
+	else if (may_move && call_in_area(function, argument))
+		return true;
 	if (arch_stack_pointer() < floor)
-		return !must_stay() && !has_greenlets() && call_in_area(function, argument);
+		return false;
 
 	/* For this call alone, since a virtual machine may be loaded before the next. */
 	stack_floor = floor;

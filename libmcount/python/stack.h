@@ -1,9 +1,9 @@
 /*
  * More C stack for deep Python recursion.
  *
- * The main thread's stack is extended in place. Any other thread stays on its own stack until that
- * is about to run out, and then goes on in a large separate area. Neither is done if the
- * interpreter, or a virtual machine in the process, checks where the stack pointer is.
+ * The main thread's stack is extended in place. Any other thread stays on its own stack until too
+ * little of that is left for C code, and then goes on in a large separate area. Neither is done if
+ * the interpreter, or a virtual machine in the process, checks where the stack pointer is.
  */
 #pragma once
 

@@ -18,7 +18,7 @@ static struct sock_filter steps[MAX_STEPS];
 static uint32_t ends[MAX_FILTERS];
 static _Atomic unsigned count;
 
-static _Atomic filter_set for_new_threads, for_all_threads;
+static _Atomic filter_set for_new_threads, for_all_threads, announced;
 static atomic_bool has_any;
 
 static THREAD_LOCAL filter_set own;
@@ -33,7 +33,7 @@ filter_set filters_binding(void)
 {
 	if (likely(!has_any))
 		return 0;
-	return (is_met ? own : for_new_threads) | for_all_threads;
+	return (is_met ? own : for_new_threads) | for_all_threads | announced;
 }
 
 bool filters_allow(filter_set set, long number, const long arguments[6])
@@ -85,6 +85,13 @@ void filters_bind(filter_set set)
 {
 	own = set;
 	is_met = true;
+	if (set)
+		has_any = true;
+}
+
+void filters_announce(filter_set set)
+{
+	announced = set;
 	if (set)
 		has_any = true;
 }

@@ -35,6 +35,9 @@ filter_set filters_keep(const struct sock_filter *code, size_t length);
 /* Says which bind the calling thread. A vfork child changes its parent's set too. */
 void filters_bind(filter_set set);
 
+/* Binds every thread by a set that is about to be installed, until this is called with 0. */
+void filters_announce(filter_set set);
+
 /* Makes the calling thread's set bind later threads, or with `is_for_all`, every thread. */
 void filters_spread(bool is_for_all);
 

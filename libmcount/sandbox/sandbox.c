@@ -128,14 +128,15 @@ static void begin_change(void *argument)
 	change->ticks = runtime_clock();
 }
 
-/*
- * Another thread may have found a system call allowed, and be about to make it. So the others are
- * kept out of their slow paths until the filter is in place and they know of it.
- */
-static void hold_other_threads(void)
+/* Makes the other threads obey a filter before it is installed for them all. */
+static void warn_other_threads(filter_set set)
 {
-	for (int tries = 0; tries < BAR_TRIES && !process_bar_slow_paths(0); tries++)
-		;
+	/* One that is in a slow path must first let its signals through again. */
+	for (int tries = 0; sandbox_is_too_tight(set) && tries < BAR_TRIES; tries++)
+		if (process_bar_slow_paths(0))
+			break;
+	filters_announce(set);
+	sys_settle();
 }
 
 bool sandbox_before(struct sandbox_change *change, long number, const long arguments[])
@@ -143,8 +144,8 @@ bool sandbox_before(struct sandbox_change *change, long number, const long argum
 	if (!runtime.control || !recognise(change, number, arguments))
 		return false;
 	runtime_call(begin_change, change);
-	if (change->is_for_all)
-		hold_other_threads();
+	if (change->is_for_all && thread_origin() != TASK_ORIGIN_VFORK)
+		warn_other_threads(change->before | change->added);
 	filters_bind(change->before | change->added);
 	return true;
 }
@@ -171,8 +172,10 @@ void sandbox_after(struct sandbox_change *change, long result)
 	filters_bind(change->before | (is_done ? change->added : 0));
 	if (is_done && !is_vfork_child)
 		filters_spread(change->is_for_all);
-	if (change->is_for_all)
+	if (change->is_for_all) {
+		filters_announce(0);
 		process_allow_slow_paths();
+	}
 	if (!is_done)
 		return;
 	environment_withdraw();

@@ -65,7 +65,8 @@ class record:
     def load(self) -> "Trace":
         """What this block recorded, as from xtrace.load().
 
-        The next recording into the same directory moves it to DIRECTORY.old, where it is still
+        The next recording into the same directory moves it to DIRECTORY.old, or to
+        DIRECTORY/old if the directory cannot be renamed, where it is still
         found. After one more it is gone, and this raises Error.
         """
         from ._reading import Trace
@@ -80,7 +81,7 @@ class record:
         if not self._run_folder:
             raise Error("nothing has been recorded yet; use this in a `with` statement first")
         real, run = os.path.split(self._run_folder)
-        for directory in self.directory, real, real + ".old":
+        for directory in self.directory, real, real + ".old", real + "/old":
             if os.path.isdir(os.path.join(directory, run)):
                 return directory
         raise Error(

@@ -57,6 +57,7 @@ struct broker_request {
 	uint32_t service;
 	uint32_t number; /* in the name of a numbered file */
 	uint32_t creates;
+	uint32_t size; /* the recorder first gives the file disk blocks up to here */
 };
 
 /* For BROKER_HELPER. The strings are the helper's arguments; `roles` may be empty. */

@@ -91,7 +91,15 @@ static int open_file(const struct broker *broker, const struct broker_request *r
 	if (request->service != BROKER_CONTROL)
 		snprintf(name, sizeof(name), "%u%s", request->number,
 			 broker_suffix(request->service));
-	return openat(broker->folder, name, flags, 0600);
+
+	int fd = openat(broker->folder, name, flags, 0600);
+	int error = fd >= 0 && request->size ? posix_fallocate(fd, 0, request->size) : 0;
+
+	if (!error)
+		return fd;
+	close(fd);
+	errno = error;
+	return -1;
 }
 
 static void *wait_for_helper(void *argument)

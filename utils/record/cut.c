@@ -41,34 +41,37 @@ static void survey_chunks(struct survey *survey, const struct drain *drain, uint
 	}
 }
 
-/* What tells which processes are gone, as their logs are read from the latest back. */
-struct roll {
+/* What is known of the living processes, and of the later ones whose logs were read first. */
+struct population {
 	struct procfs_listing listing;
 	struct intern pids;	/* each with its namespace */
 	ARRAY(uint64_t) births; /* of the latest to have had each */
 };
 
-/* A namespace's inode is used again too, and then there is always a process 1 in it. */
-static bool has_heir(struct roll *roll, const struct log_record *record)
+/*
+ * Whether a later process has had the same pid in the same namespace, so that this one must be
+ * gone. /proc cannot tell: a new namespace may get the old one's inode, and it has a process 1 too.
+ */
+static bool is_pid_reused(struct population *population, const struct log_record *record)
 {
 	const uint64_t key[] = { record->numbers[PROCESS_NAMESPACE], record->numbers[PROCESS_PID] };
-	uint32_t index = intern_add(&roll->pids, key, sizeof(key));
+	uint32_t index = intern_add(&population->pids, key, sizeof(key));
 
-	if (index == roll->births.count)
-		*array_add(&roll->births) = record->numbers[PROCESS_BIRTH];
-	return roll->births.items[index] != record->numbers[PROCESS_BIRTH];
+	if (index == population->births.count)
+		*array_add(&population->births) = record->numbers[PROCESS_BIRTH];
+	return population->births.items[index] != record->numbers[PROCESS_BIRTH];
 }
 
 /* A process that had no /proc cannot be looked for, as its pid may be another namespace's. */
-static bool is_gone(struct roll *roll, struct log_file *file)
+static bool is_gone(struct population *population, struct log_file *file)
 {
 	struct log_record record;
 
 	if (!log_file_next(file, &record))
 		return false;
 	if (record.numbers[PROCESS_NAMESPACE])
-		return has_heir(roll, &record) ||
-		       procfs_is_gone(&roll->listing, record.numbers[PROCESS_NAMESPACE],
+		return is_pid_reused(population, &record) ||
+		       procfs_is_gone(&population->listing, record.numbers[PROCESS_NAMESPACE],
 				      (pid_t)record.numbers[PROCESS_PID]);
 	while (log_file_next(file, &record))
 		if (record.type == LOG_EXIT && !record.numbers[EXIT_RUNS_ON])
@@ -80,7 +83,7 @@ static bool is_gone(struct roll *roll, struct log_file *file)
 static void survey_processes(struct survey *survey, const char *run_folder)
 {
 	number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
-	struct roll roll = { 0 };
+	struct population population = { 0 };
 	struct log_file file;
 
 	for (size_t i = numbers.count; i--;) {
@@ -88,13 +91,13 @@ static void survey_processes(struct survey *survey, const char *run_folder)
 
 		if (number > survey->process_count)
 			continue;
-		survey->is_gone[number] =
-			log_file_open_process(&file, run_folder, number) && is_gone(&roll, &file);
+		survey->is_gone[number] = log_file_open_process(&file, run_folder, number) &&
+					  is_gone(&population, &file);
 		log_file_close(&file);
 	}
-	procfs_listing_free(&roll.listing);
-	intern_free(&roll.pids);
-	free(roll.births.items);
+	procfs_listing_free(&population.listing);
+	intern_free(&population.pids);
+	free(population.births.items);
 	free(numbers.items);
 }
 

@@ -145,6 +145,12 @@ static bool inspect(const char *path, struct survey *survey, struct error *error
 		error_set(error,
 			  "%s is not part of a trace; move it, or choose another directory with -d",
 			  survey->stranger);
+	else if (survey->has_old && !survey->entries)
+		error_set(error,
+			  "%s" LAYOUT_OLD_INSIDE
+			  " is not part of a trace; move it, or choose another "
+			  "directory with -d",
+			  path);
 	else if (survey->entries && !has_trace_header(header))
 		error_set(error,
 			  "%s holds files but no readable trace; remove it, or choose another "
