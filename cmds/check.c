@@ -390,6 +390,32 @@ static void note_unjudged(struct check *check)
 			     check->baseline);
 }
 
+static bool has_rule(const struct rules *rules, const char *name)
+{
+	return rules_ignore(rules, name, NULL) || tolerance_find(&rules->tolerances, name, NULL) ||
+	       tolerance_find(&rules->times, name, NULL);
+}
+
+static void note_former_names(struct check *check)
+{
+	const struct comparison *comparison = &check->comparison;
+
+	array_for_each(folded, &comparison->folded) {
+		if (has_rule(&check->rules, folded->name) &&
+		    !has_rule(&check->rules, folded->former)) {
+			verdict_note(&check->verdict,
+				     "a rule for %s has no effect, as the baseline counts it with "
+				     "other functions under its former name; run --update",
+				     folded->name);
+			break;
+		}
+	}
+	if (comparison->sides[BEFORE].corrects_names && !comparison->sides[AFTER].corrects_names)
+		verdict_note(&check->verdict,
+			     "the trace is from an older xtrace than the baseline, "
+			     "and names some functions otherwise; record it again");
+}
+
 static bool judge(struct check *check)
 {
 	struct comparison *comparison = &check->comparison;
@@ -411,8 +437,10 @@ static bool judge(struct check *check)
 			"the baseline is from Python %s and the trace from %s, so functions of "
 			"the standard library that only one has are not judged",
 			comparison->sides[BEFORE].python, comparison->sides[AFTER].python);
-	if (compares)
+	if (compares) {
 		note_unjudged(check);
+		note_former_names(check);
+	}
 	if (!check->settings->update)
 		return true;
 	if (check->verdict.failures.count) {

@@ -35,22 +35,16 @@ static bool is_directory(const char *path)
 	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool read_trace(struct comparison *comparison, enum side side, const char *directory,
+static bool read_trace(struct comparison *comparison, enum side side, struct trace *trace,
 		       const struct settings *settings, struct error *error)
 {
-	struct trace *trace = trace_open(directory, error);
 	struct filter filter = settings->filter;
 	struct tree tree;
 
-	if (!trace)
+	if (!filter_fits(&filter, trace, error))
 		return false;
-	if (!filter_fits(&filter, trace, error)) {
-		trace_close(trace);
-		return false;
-	}
 	filter.own_code = false; /* the coverage sees to that */
 	tree_collect(&tree, trace, &filter);
-	comparison->sides[side].label = directory;
 	comparison->sides[side].is_excerpt = filter.during != NULL;
 	collect_run(comparison, side, trace, &tree, &(struct rules){ 0 });
 	comparison->sides[side].is_complete = trace_is_complete(trace);
@@ -58,7 +52,22 @@ static bool read_trace(struct comparison *comparison, enum side side, const char
 	filter_find_unused(&filter, trace, command_say);
 	command_warn_of_gaps(trace);
 	tree_free(&tree);
-	trace_close(trace);
+	return true;
+}
+
+/* A trace that has former names comes first, so that the other's functions can go by those. */
+static bool read_traces(struct comparison *comparison, struct trace *const *traces,
+			const struct settings *settings, struct error *error)
+{
+	bool is_reversed = traces[BEFORE] && traces[AFTER] && traces[BEFORE]->corrects_names &&
+			   !traces[AFTER]->corrects_names;
+
+	for (int turn = 0; turn < SIDES; turn++) {
+		enum side side = (turn == 0) != is_reversed ? BEFORE : AFTER;
+
+		if (traces[side] && !read_trace(comparison, side, traces[side], settings, error))
+			return false;
+	}
 	return true;
 }
 
@@ -76,14 +85,22 @@ static bool read_sides(struct comparison *comparison, const char *const *paths,
 			return false;
 		coverage = comparison->sides[side].coverage;
 	}
-	for (enum side side = BEFORE; side < SIDES; side++) {
+
+	struct trace *traces[SIDES] = { NULL };
+	bool is_read = true;
+
+	for (enum side side = BEFORE; is_read && side < SIDES; side++) {
 		if (!is_trace[side])
 			continue;
 		comparison->sides[side].coverage = coverage;
-		if (!read_trace(comparison, side, paths[side], settings, error))
-			return false;
+		comparison->sides[side].label = paths[side];
+		is_read = (traces[side] = trace_open(paths[side], error)) != NULL;
 	}
-	return true;
+	is_read = is_read && read_traces(comparison, traces, settings, error);
+	for (enum side side = BEFORE; side < SIDES; side++)
+		if (traces[side])
+			trace_close(traces[side]);
+	return is_read;
 }
 
 /* Why a difference may not be the program's. The texts belong to the comparison. */

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cmds/command.h"
+#include "utils/base/file.h"
 #include "utils/format/layout.h"
 #include "utils/record/command.h"
 #include "version.h"
@@ -82,6 +83,8 @@ static bool check_repeats(const struct subcommand *command, const struct setting
 	for (size_t used = 0;
 	     (row = options_next_replaced(command->tables, &settings->record.as_given, &used, &lost,
 					  &kept));) {
+		if (row == directory_options && path_is_same(lost, kept))
+			continue;
 		if (row == directory_options && will_be_read)
 			return refuse_directories(command, lost, kept, error);
 		command_say(
@@ -90,7 +93,7 @@ static bool check_repeats(const struct subcommand *command, const struct setting
 	}
 	if (settings->directory && command->directory_word &&
 	    words->count >= command->directory_word &&
-	    strcmp(settings->directory, *array_last(words)) != 0)
+	    !path_is_same(settings->directory, *array_last(words)))
 		return refuse_directories(command, settings->directory, *array_last(words), error);
 	return true;
 }

@@ -10,6 +10,7 @@
 #include "libmcount/run_folder.h"
 #include "libmcount/sandbox/sandbox.h"
 #include "utils/format/layout.h"
+#include "utils/format/prefix.h"
 
 #define PRELOAD ENVIRONMENT_PRELOAD
 #define RUN LAYOUT_ENVIRONMENT "="
@@ -25,17 +26,12 @@
 
 static bool is_withdrawn;
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 const char *environment_find(char *const environment[], const char *prefix)
 {
 	const char *value = NULL;
 
 	for (size_t i = 0; environment && environment[i]; i++)
-		if (starts_with(environment[i], prefix))
+		if (text_starts_with(environment[i], prefix))
 			value = environment[i] + strlen(prefix);
 	return value;
 }
@@ -101,8 +97,10 @@ static bool has_value(char *const environment[], const char *prefix, const char 
 /* An empty run folder is the program's own, and asks that its children be left out too. */
 static bool is_ours(const char *entry)
 {
-	return starts_with(entry, PRELOAD) || (starts_with(entry, RUN) && entry[strlen(RUN)]) ||
-	       starts_with(entry, STATE) || starts_with(entry, KEY) || starts_with(entry, FILTERS);
+	return text_starts_with(entry, PRELOAD) ||
+	       (text_starts_with(entry, RUN) && entry[strlen(RUN)]) ||
+	       text_starts_with(entry, STATE) || text_starts_with(entry, KEY) ||
+	       text_starts_with(entry, FILTERS);
 }
 
 static bool is_ready(char *const environment[], const char *preload, const char *library)
@@ -172,7 +170,7 @@ void environment_return_library(void)
 {
 	char *list = (char *)environment_find(environ, PRELOAD);
 
-	if (!list || !starts_with(list, LOAN))
+	if (!list || !text_starts_with(list, LOAN))
 		return;
 
 	char path[ENVIRONMENT_LOAN_SIZE];

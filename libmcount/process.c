@@ -26,9 +26,6 @@ struct process process;
 static uint32_t latest_number;
 static _Atomic uint32_t latest_serial;
 
-/* A signal handler on the thread that has barred the others must not wait for that thread. */
-static THREAD_LOCAL bool is_barring;
-
 int32_t process_own_pid(void)
 {
 	long pid = sys(getpid);
@@ -69,7 +66,7 @@ void process_unlock(void)
 
 void process_enter_slow_path(void)
 {
-	for (process.slow_paths++; process.barred && !is_barring; process.slow_paths++) {
+	for (process.slow_paths++; process.barred; process.slow_paths++) {
 		process.slow_paths--;
 		sys_sleep(BAR_STEP_US);
 	}
@@ -82,19 +79,17 @@ void process_leave_slow_path(void)
 
 bool process_bar_slow_paths(int own)
 {
-	is_barring = true;
 	process.barred = true;
 	for (int step = 0; process.slow_paths > own && step < BAR_STEPS; step++)
 		sys_sleep(BAR_STEP_US);
 	if (process.slow_paths > own)
-		process_allow_slow_paths();
-	return is_barring;
+		process.barred = false;
+	return process.barred;
 }
 
 void process_allow_slow_paths(void)
 {
 	process.barred = false;
-	is_barring = false;
 }
 
 static long grow_log(void *argument)

@@ -55,7 +55,7 @@ void process_unlock(void);
 void process_lock_patches(void);
 void process_unlock_patches(void);
 
-/* Recordings, and filters for all threads, change only while no other thread is in a slow path. */
+/* A process changes recordings only while no other thread is in a slow path. */
 void process_enter_slow_path(void);
 void process_leave_slow_path(void);
 bool process_bar_slow_paths(int own); /* false if the others do not end soon */

@@ -70,10 +70,17 @@ void runtime_call(void (*function)(void *), void *argument)
 		return;
 	}
 	filters_meet_thread();
-	sys(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked));
+
+	/* Signals are held back only if they can be let through again. */
+	atomic_int *stretch = sys_begin_stretch();
+	const long release[6] = { SIG_SETMASK, (long)&previous, 0, sizeof(previous) };
+	bool holds_signals =
+		filters_allow(filters_binding(), SYS_rt_sigprocmask, release) &&
+		sys(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked)) == 0;
+
 	thread_mute();
 
-	bool is_counted = runtime.control != NULL;
+	bool is_counted = runtime.control && runtime.control->in_process;
 	uint64_t began = sync_is_on && runtime.control ? runtime_clock() : 0;
 
 	if (is_counted)
@@ -82,7 +89,9 @@ void runtime_call(void (*function)(void *), void *argument)
 	if (is_counted)
 		process_leave_slow_path();
 	thread_unmute();
-	sys(rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof(previous));
+	if (holds_signals)
+		arch_syscall(SYS_rt_sigprocmask, release[0], release[1], 0, release[3], 0, 0);
+	sys_end_stretch(stretch);
 	if (began)
 		sync_after_slow_path(began);
 }
@@ -184,6 +193,7 @@ static void set_up(struct control *control, const char *state)
 			    control_string(control, CONTROL_NOT, NULL);
 	runtime.patching = control->interpreter || control_string(control, CONTROL_PATCH, NULL) ||
 			   control_string(control, CONTROL_LIBCALL, NULL);
+	sys_setup();
 	lookup_setup();
 	syscall_cover_libc();
 	thread_names_cover_libc();

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
@@ -16,38 +15,68 @@
 /* About how many times a CPU can pause in a microsecond. */
 #define PAUSES_PER_US 32
 
-/* Half a second: a call may block, and a forked child inherits the counts of threads that it lacks.
- */
-#define SETTLE_STEPS 500
+/* Some seconds: a slow path may be waiting for the helper, or have been left by a longjmp. */
+#define SETTLE_STEPS 5000
 #define SETTLE_STEP_US 1000
 
-/* How many calls are under way, counted apart for those from before sys_settle() and after. */
-static atomic_uint under_way[2];
+/* Threads are spread over cache lines, so that they seldom write to the same one. */
+#define LINE_BITS 6
+#define LINES (1u << LINE_BITS)
+
+/* How many stretches are under way, counted apart for those from before sys_settle() and after. */
+static struct line {
+	_Alignas(64) atomic_int under_way[2];
+} * lines;
+
 static atomic_uint settlings;
 
-long sys_call(long number, long a, long b, long c, long d, long e, long f)
+void sys_setup(void)
 {
-	/* The runtime calls execve only in clones, which share these counts and never return. */
-	unsigned weight = number != SYS_execve;
-	atomic_uint *count = &under_way[settlings % 2];
+	struct line *memory = sys_map(LINES * sizeof(*lines));
 
-	*count += weight;
+	if (memory)
+		sys(madvise, memory, LINES * sizeof(*lines), MADV_WIPEONFORK);
+	lines = memory;
+}
 
-	filter_set filters = filters_binding();
-	long result = -EPERM;
+atomic_int *sys_begin_stretch(void)
+{
+	if (!lines)
+		return NULL;
 
-	if (likely(!filters) || filters_allow(filters, number, (long[]){ a, b, c, d, e, f }))
-		result = arch_syscall(number, a, b, c, d, e, f);
-	*count -= weight;
-	return result;
+	uint64_t hash = (uintptr_t)arch_thread_pointer() * 0x9e3779b97f4a7c15u;
+	atomic_int *count = &lines[hash >> (64 - LINE_BITS)].under_way[settlings % 2];
+
+	++*count;
+	return count;
+}
+
+void sys_end_stretch(atomic_int *count)
+{
+	if (count)
+		--*count;
 }
 
 void sys_settle(void)
 {
-	const atomic_uint *earlier = &under_way[settlings++ % 2];
+	unsigned earlier = settlings++ % 2, steps = 0;
 
-	for (int step = 0; *earlier && step < SETTLE_STEPS; step++)
-		sys_sleep(SETTLE_STEP_US);
+	for (size_t i = 0; lines && i < LINES; i++)
+		while (lines[i].under_way[earlier] > 0 && steps++ < SETTLE_STEPS)
+			sys_sleep(SETTLE_STEP_US);
+}
+
+long sys_call(long number, long a, long b, long c, long d, long e, long f)
+{
+	/* The runtime calls execve only in clones, which share the counts and never return. */
+	atomic_int *stretch = number == SYS_execve ? NULL : sys_begin_stretch();
+	filter_set filters = filters_binding();
+	long result = -EPERM;
+
+	if (filters_allow(filters, number, (long[]){ a, b, c, d, e, f }))
+		result = arch_syscall(number, a, b, c, d, e, f);
+	sys_end_stretch(stretch);
+	return result;
 }
 
 bool sys_is_allowed(long number)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,7 +26,14 @@
 
 long sys_call(long number, long a, long b, long c, long d, long e, long f);
 
-/* Waits for the calls that other threads have begun, which may not know of the latest filter. */
+/*
+ * A thread may find a system call allowed just before another installs a filter for all threads. So
+ * each stretch from such a test to its call is counted, from sys_setup() on. sys_settle() waits for
+ * those that have begun.
+ */
+void sys_setup(void);
+atomic_int *sys_begin_stretch(void);
+void sys_end_stretch(atomic_int *count);
 void sys_settle(void);
 
 /* Whether no filter forbids a call with arguments that are 0. For calls that libc is to make. */

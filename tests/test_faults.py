@@ -169,10 +169,10 @@ def native(inject):
 def test_each_system_call_fails_once_in_a_native_program(native):
     gaps = native.sweep(native.each_once())
     causes = {g[0] for g in gaps}
-    assert {"openat", "pwrite64", "mmap", "mprotect"} <= causes
+    assert {"pwrite64", "mmap", "mprotect"} <= causes
     assert not {"close", "munmap", "madvise", "get_robust_list", "prctl"} & causes
-    # The recorder runs the helper instead.
-    assert {"clone", "execve"} <= set(native.calls) - causes
+    # The recorder opens the file, or runs the helper, instead.
+    assert {"openat", "clone", "execve"} <= set(native.calls) - causes
 
 
 def test_each_system_call_fails_for_good_in_a_native_program(native):
@@ -206,7 +206,7 @@ def sweep_python(inject, python, step):
         {"leaf": 502, "math.gcd": 502, "body": 1, "child": 1, "posix.fork": 1},
     )
     gaps = subject.sweep(subject.each_once() + subject.each_for_good(step))
-    assert {"openat", "pwrite64", "mmap", "mprotect"} <= {g[0] for g in gaps}
+    assert {"pwrite64", "mmap", "mprotect"} <= {g[0] for g in gaps}
 
 
 @on_pythons("3.8")

@@ -255,9 +255,10 @@ def test_baseline_of_the_first_release_still_judges(python):
 
     record_shop(python, 3000)
     assert f"{FORMER} (<string>:2) is called 6000 times" in xtrace("check", baseline).stdout
-    for pattern in FORMER, "[OC]*.__init__":
-        assert FORMER not in xtrace("check", baseline, f"--tolerance={pattern} 50%").stdout
-        assert FORMER not in xtrace("check", baseline, f"--ignore={pattern}").stdout
+    for former, pattern in (FORMER, FORMER), ("namedtuple_Point.<lambda>", "Point.__new__"):
+        assert former in xtrace("check", "--exact", baseline).stdout
+        for rule in f"--tolerance={pattern} 50%", f"--ignore={pattern}":
+            assert former not in xtrace("check", "--exact", baseline, rule).stdout
 
     assert xtrace("check", "--update", baseline).returncode == 0
     assert "main -> Order.__init__ 3000" in baseline.read_text()
@@ -289,3 +290,24 @@ def test_diff_does_not_take_a_new_string_for_the_module(python):
     record_python(python, "pass")
     record_python(python, "eval('1')")
     assert "<string:__main__>" in xtrace("diff", "xtrace.data.old").stdout
+
+
+@on_pythons("system", "3.14")
+def test_classes_keep_their_names_under_a_profiler(python):
+    source = CLASSES + "import cProfile\n    cProfile.Profile().runcall(main)"
+    assert some_calls(record_python(python, source), CALLS) == CALLS
+
+
+def test_strings_that_are_evaluated_are_one_row(python):
+    trace = record_python(python, "for n in range(2000): eval('%d * 2' % n)")
+    assert [row["calls"] for row in trace.functions("-F", "<string*")] == [2000]
+
+
+def test_rule_for_one_of_the_functions_that_a_baseline_has_as_one(python):
+    baseline = write("calls.baseline", BASELINE)
+    record_shop(python, 3000)
+    for name in "Order.__init__", "Customer.__init__":
+        for rule in f"--tolerance={name} 9000", f"--ignore={name}":
+            result = xtrace("check", baseline, rule)
+            assert f"{FORMER} (<string>:2) is called 6000 times" in result.stdout
+            assert f"a rule for {name} has no effect" in result.stdout + result.stderr

@@ -465,7 +465,7 @@ def test_notebook_hides_its_kernel_and_what_launched_it(python):
             with xtrace.record(): f()''')
         """
     trace = record_inside(python, source)
-    assert trace.tree() == "^<module:__main__>(f(str.upper))"
+    assert trace.tree() == "^<string:__main__>(f(str.upper))"
     assert trace.calls("--all-frames")["ipykernel.send"] == 1
 
 

@@ -77,3 +77,9 @@ def test_script_may_be_named_like_an_interpreter(python, mode):
     write("python3", f"#!{python}\ndef f(): pass\nf()").chmod(mode)
     record("--no-libcall", "--python", "python3")
     assert Trace().calls()["f"] == 1
+
+
+def test_one_directory_spelled_in_two_ways(python):
+    assert xtrace("record", python, "-c", "pass").returncode == 0
+    result = xtrace("report", "-d", "xtrace.data", "-d", "./xtrace.data/")
+    assert (result.returncode, result.stderr) == (0, "")

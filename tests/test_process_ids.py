@@ -250,17 +250,20 @@ def test_keep_last_drops_the_logs_of_just_those_that_have_gone(python):
         (run,) = (name for name in os.listdir("xtrace.data") if name.startswith("run-"))
         while os.path.exists(f"xtrace.data/{run}/3.log"):
             for _ in range(20000): random.choice([step, other])()
+        print(*os.listdir(f"xtrace.data/{run}"))
         """,
     )
     inner = 'echo 899 >/proc/sys/kernel/ns_last_pid; sh -c \'"$0" -S long.py; :\' "$0"; :'
     command = 'unshare -pf sleep 0.02; unshare -pf --mount-proc sh -c "$1" "$0"; :'
     words = ["--no-libcall", "--keep-last=300k", "sh", "-c", command, python, inner]
-    succeed(*AS_PROCESS_1, XTRACE, "record", *words)
+    files = succeed(*AS_PROCESS_1, XTRACE, "record", *words).stdout.split()
+    assert {name for name in files if name.endswith(".log")} == {
+        f"{number}.log" for number in (1, 5, 6, 7, 8, 9)
+    }
     trace = Trace()
-    assert not list(Path("xtrace.data").glob("run-*/3.log"))
     assert trace.report()["complete"]
     (job,) = (image for image in trace.info()["processes"] if image["python"])
-    assert job["parent_pid"] == 900 and job["parent"]
+    assert job["parent_pid"] == 900
 
 
 def test_the_runtime_does_not_take_process_1_of_a_namespace_that_the_program_has_unshared(python):

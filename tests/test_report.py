@@ -110,6 +110,8 @@ def test_sort_and_top(trace):
 def test_csv_has_the_columns_and_values_of_json(trace):
     table = list(csv.DictReader(io.StringIO(trace.read("report", "--format", "csv"))))
     rows = trace.report()["functions"]
+    for row in rows:
+        row.pop("former_name", None)  # Only some rows have it, so it is no column.
     assert list(table[0]) == list(rows[0]) == COLUMNS
     assert table == [{key: str(value) for key, value in row.items()} for row in rows]
 

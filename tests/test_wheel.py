@@ -114,7 +114,7 @@ def test_program_sees_what_it_does_under_the_real_command(wheel, python):
         show = "grep -E '^Sig(Ign|Blk)' /proc/self/status; env; ls /proc/self/fd; exit 3"
         result = run(*command, "record", "sh", "-c", show, env={"LC_ALL": ""}, **options)
         assert result.returncode == 3
-        return re.sub(r"run-\w+", "", result.stdout)
+        return re.sub(r"run-\w+|XTRACE_KEY=\w+", "", result.stdout)
 
     def ignore_sigpipe():
         signal.signal(signal.SIGPIPE, signal.SIG_IGN)

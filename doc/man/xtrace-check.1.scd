@@ -31,7 +31,8 @@ part of the function around them.
 
 A baseline from an earlier release may have a function under its former name
 (see *xtrace*(1)). The function is then judged under that name, until *--update*
-stores the new one. Rules match either name.
+stores the new one. Rules match either name, unless several functions had the same
+former name; then they match only that.
 
 What differs between honest runs is left out:
 

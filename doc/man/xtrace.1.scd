@@ -144,14 +144,41 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 # NAMES
 
 A Python function is _module_._qualname_, without the module in the main script.
-A module's body, or code given to exec(), is *<module:*_name_*>*. A C function
-that Python can call has its Python name, such as *sorted*, *str.join* or
-*numpy.add*. Any other native function is its demangled symbol without
-parameters, or _library_*+0x*_offset_ if it has none. Cython's symbols are shown
-as dotted names. Symbols and source lines also come from separate debug files.
-Two functions with one name stay apart. From Python 3.8, a garbage collection is
-*<gc:*_generation_*>*, unless the interpreter's own functions are traced. A thread
-has the name that its threading.Thread had as it began, or else the kernel's.
+A module's body is *<module:*_name_*>*. Code that exec() or eval() runs from a
+string is *<string:*_module_*>*, or *<string>* if its globals name no module. A
+method that is generated from a string, as by dataclasses, namedtuple or attrs, is
+named after its class, such as *Order.\_\_init\_\_*. From Python 3.8, a garbage
+collection is *<gc:*_generation_*>*, unless the interpreter's own functions are
+traced.
+
+A C function that Python can call has its Python name, such as *sorted*,
+*str.join* or *numpy.add*. Any other native function is its demangled symbol
+without parameters, or _library_*+0x*_offset_ if it has none. Cython's symbols are
+shown as dotted names, and Rust's without their hash, as in *shop::checkout*.
+Symbols also come from separate debug files and *.gnu_debugdata*.
+
+Two functions with one name stay apart, as do functions from one template whose
+code differs.
+
+A thread has the last name that the program gave it, through threading.Thread,
+*pthread_setname_np*(3) or *prctl*(2), or else the kernel's.
+
+Where an earlier release named a function otherwise, the trace has that *former
+name* too. Patterns match either name, and a baseline from that release is judged
+by the former one.
+
+[[ *Name*
+:[ *Former name*
+|  Order.\_\_init\_\_
+:  \_\_create_fn\_\_.<locals>.\_\_init\_\_
+|  Point.\_\_new\_\_
+:  namedtuple_Point.<lambda>
+|  <string:shop>
+:  <module:shop>
+|  shop::checkout
+:  The symbol with its hash, or still mangled
+|  A name from .gnu_debugdata
+:  The library and an offset
 
 Control characters in names are shown as escapes. So is a byte that is not
 UTF-8, in every format.

@@ -5,11 +5,7 @@
 #include <string.h>
 
 #include "arch/arguments.h"
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
+#include "utils/format/prefix.h"
 
 static enum operand_kind pointer_kind(const char *type)
 {
@@ -17,7 +13,7 @@ static enum operand_kind pointer_kind(const char *type)
 		return OPERAND_POINTER;
 
 	/* A plain char * is mostly an array's data. */
-	if (starts_with(type, "const char *") || starts_with(type, "char const *"))
+	if (text_starts_with(type, "const char *") || text_starts_with(type, "char const *"))
 		return OPERAND_STRING;
 	return strstr(type, "Object *") || strstr(type, "PyArray_Descr *") ||
 			       strstr(type, "PyArray_DTypeMeta *")
@@ -64,7 +60,7 @@ static bool describe(struct operand *operand, const char *text, size_t length)
 	}
 
 	/* NumPy names its enumerations in capitals. */
-	bool is_enumeration = starts_with(operand->type, "NPY_");
+	bool is_enumeration = text_starts_with(operand->type, "NPY_");
 
 	operand->kind = is_enumeration ? OPERAND_SIGNED : OPERAND_OPAQUE;
 	operand->size = sizeof(int);

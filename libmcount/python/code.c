@@ -18,6 +18,7 @@
 #include "libmcount/values/parameters.h"
 #include "utils/format/checksum.h"
 #include "utils/format/name.h"
+#include "utils/format/prefix.h"
 
 #define FROZEN "<frozen "
 
@@ -251,14 +252,14 @@ static uint64_t identify(const struct naming *naming)
 	return sum;
 }
 
-/* An odd key, for a handle. */
+/* The key for a handle in `logged`. It is odd. */
 static uintptr_t handle_key(uint64_t identity, const struct naming *naming)
 {
 	return checksum(identity, (const uint64_t[]){ naming->contents, naming->parameters }, 2) |
 	       1;
 }
 
-/* An even one, for the number of namesakes that have been kept apart by their contents. */
+/* The key for the number of namesakes that are kept apart by their contents. It is even. */
 static uintptr_t count_key(uint64_t identity)
 {
 	return identity << 2 | 2;
@@ -304,6 +305,17 @@ static bool has_no_file(const struct naming *naming)
 	return naming->file[0] != '/' && strncmp(naming->file, FROZEN, strlen(FROZEN)) != 0;
 }
 
+/*
+ * dataclasses, namedtuple and attrs compile each class's methods afresh. For other code that is
+ * told by its reference count, which a profiler or a coverage tool raises.
+ */
+static bool is_unshared(const struct naming *naming)
+{
+	return text_starts_with(naming->qualname, "__create_fn__.") ||
+	       text_starts_with(naming->module, "namedtuple_") ||
+	       text_starts_with(naming->file, "<attrs generated ");
+}
+
 static void look_at_generated(void *argument)
 {
 	struct naming *naming = argument;
@@ -311,16 +323,19 @@ static void look_at_generated(void *argument)
 
 	if (is_top_level && generated_is_body(naming->code))
 		return;
-	naming->contents = generated_digest(naming->code);
 
 	/* A program that is bundled without its sources has relative paths, which name it well. */
-	if (naming->file[0] && naming->file[0] != '<')
-		return;
-	if (is_top_level) {
+	bool has_path = naming->file[0] && naming->file[0] != '<';
+
+	/* Nobody could tell the rows of many such strings apart, so they count as one. */
+	if (is_top_level && !has_path) {
 		correct(naming, naming->module, NAME_STRING);
 		return;
 	}
-	naming->method = generated_method(naming->code, naming->frame);
+	naming->contents = generated_digest(naming->code);
+	if (has_path)
+		return;
+	naming->method = generated_method(naming->code, naming->frame, is_unshared(naming));
 
 	/* A class that is made where there is no __name__ takes that of the builtins. */
 	const char *module = naming->method.module;

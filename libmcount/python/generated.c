@@ -226,11 +226,12 @@ static struct name name_in_bases(PyObject *type, PyObject *code, const char *own
 	return name;
 }
 
-struct name generated_method(PyObject *code, PyObject *frame)
+struct name generated_method(PyObject *code, PyObject *frame, bool is_unshared)
 {
 	struct name name = { 0 };
 
-	if (!code_argument_count(code) || !(python.layout.free_threaded || is_held_once(code)))
+	if (!code_argument_count(code) ||
+	    !(is_unshared || python.layout.free_threaded || is_held_once(code)))
 		return name;
 	if (!frame)
 		frame = find_frame(code);

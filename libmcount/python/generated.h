@@ -16,9 +16,9 @@ bool generated_is_body(PyObject *code);
 /*
  * The module and qualified name of the method that the code is, malloc'd, going by its first
  * argument. Both are NULL if it is no method, or may be that of several classes. `frame` is the
- * frame hook's, or NULL.
+ * frame hook's, or NULL. `is_unshared` says that the code is known to be compiled for one class.
  */
-struct name generated_method(PyObject *code, PyObject *frame);
+struct name generated_method(PyObject *code, PyObject *frame, bool is_unshared);
 
 /* Checksums of what the code does, and of its parameters. They are the same in every process. */
 uint64_t generated_digest(PyObject *code);

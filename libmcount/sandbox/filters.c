@@ -40,6 +40,8 @@ bool filters_allow(filter_set set, long number, const long arguments[6])
 {
 	struct seccomp_data call;
 
+	if (likely(!set))
+		return true;
 	call.nr = (int)number;
 	call.arch = ARCH_AUDIT;
 	call.instruction_pointer = (uintptr_t)sys_call;

@@ -15,9 +15,6 @@
 #define LOG_RESERVE (512u << 10)
 #define GAP_RESERVE 1024u
 
-/* Each try waits some milliseconds for other threads to leave their slow paths. */
-#define BAR_TRIES 200
-
 /* Stands for a descriptor, an address or a size, none of which a filter is likely to look at. */
 #define ANY 4096
 
@@ -128,24 +125,15 @@ static void begin_change(void *argument)
 	change->ticks = runtime_clock();
 }
 
-/* Makes the other threads obey a filter before it is installed for them all. */
-static void warn_other_threads(filter_set set)
-{
-	/* One that is in a slow path must first let its signals through again. */
-	for (int tries = 0; sandbox_is_too_tight(set) && tries < BAR_TRIES; tries++)
-		if (process_bar_slow_paths(0))
-			break;
-	filters_announce(set);
-	sys_settle();
-}
-
 bool sandbox_before(struct sandbox_change *change, long number, const long arguments[])
 {
 	if (!runtime.control || !recognise(change, number, arguments))
 		return false;
 	runtime_call(begin_change, change);
-	if (change->is_for_all && thread_origin() != TASK_ORIGIN_VFORK)
-		warn_other_threads(change->before | change->added);
+	if (change->is_for_all && thread_origin() != TASK_ORIGIN_VFORK) {
+		filters_announce(change->before | change->added);
+		sys_settle();
+	}
 	filters_bind(change->before | change->added);
 	return true;
 }
@@ -172,10 +160,8 @@ void sandbox_after(struct sandbox_change *change, long result)
 	filters_bind(change->before | (is_done ? change->added : 0));
 	if (is_done && !is_vfork_child)
 		filters_spread(change->is_for_all);
-	if (change->is_for_all) {
+	if (change->is_for_all)
 		filters_announce(0);
-		process_allow_slow_paths();
-	}
 	if (!is_done)
 		return;
 	environment_withdraw();

@@ -173,6 +173,15 @@ const char *path_base(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+bool path_is_same(const char *one, const char *other)
+{
+	struct stat first, second;
+
+	return strcmp(one, other) == 0 ||
+	       (stat(one, &first) == 0 && stat(other, &second) == 0 &&
+		first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
 bool path_is_inside(const char *path, const char *folder)
 {
 	size_t length = strlen(folder);

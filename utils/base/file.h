@@ -35,6 +35,9 @@ number_array file_list_numbered(const char *folder, const char *suffix);
 
 const char *path_base(const char *path);
 
+/* Whether two paths are spelled alike, or lead to one file. */
+bool path_is_same(const char *one, const char *other);
+
 /* Whether `path` is below `folder`, going by their text alone. */
 bool path_is_inside(const char *path, const char *folder);
 

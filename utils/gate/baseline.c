@@ -245,7 +245,7 @@ static void write_sorted(struct output *out, line_array *lines)
 	lines->count = 0;
 }
 
-/* A baseline that has none reads the same either way, also to the first release. */
+/* Only then is the baseline marked, so that any other stays readable by the first release. */
 static bool has_corrected_names(const struct comparison *comparison)
 {
 	const struct compared_function *functions = comparison->functions.items;

@@ -27,6 +27,7 @@ void comparison_free(struct comparison *comparison)
 	free(comparison->edges.items);
 	free(comparison->path_amounts.items);
 	free(comparison->gaps.items);
+	free(comparison->folded.items);
 	tree_free(&comparison->paths);
 	intern_free(&comparison->names);
 	intern_free(&comparison->edge_keys);

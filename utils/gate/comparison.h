@@ -89,6 +89,12 @@ struct compared_side {
 	unsigned runs;	 /* 0 for a baseline */
 };
 
+/* A function that is judged together with others, under the one name that they all had. */
+struct folded_name {
+	const char *name;
+	const char *former;
+};
+
 struct comparison {
 	struct compared_side sides[SIDES];
 	ARRAY(struct compared_function) functions;
@@ -96,6 +102,7 @@ struct comparison {
 	struct tree paths;			  /* its functions index `functions` */
 	ARRAY(struct compared_path) path_amounts; /* numbered as the nodes of `paths` */
 	ARRAY(struct gap) gaps;			  /* of all the traces */
+	ARRAY(struct folded_name) folded;
 
 	struct intern names;
 	struct intern edge_keys;

@@ -215,7 +215,12 @@ uint32_t steady_function(struct comparison *comparison, enum side side, const st
 	uint32_t index = comparison_function(comparison, goes_by_former ? former : name);
 	struct compared_function *compared = &comparison->functions.items[index];
 
-	if (former)
+	/* A rule for one of several functions that count as one would apply to them all. */
+	if (goes_by_former && function->shares_former)
+		*array_add(&comparison->folded) =
+			(struct folded_name){ intern_string(&comparison->strings, name),
+					      compared->name };
+	else if (former)
 		compared->alias =
 			intern_string(&comparison->strings, goes_by_former ? name : former);
 	free(former);

@@ -13,6 +13,7 @@
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
+#include "utils/format/prefix.h"
 
 /* Room for the names of the run folder and of a file in it. */
 #define NAME_ROOM 64
@@ -23,11 +24,6 @@ struct survey {
 	size_t entries;
 	char *stranger; /* the first path that is no part of a trace */
 };
-
-static bool starts_with(const char *name, const char *prefix)
-{
-	return strncmp(name, prefix, strlen(prefix)) == 0;
-}
 
 static bool is_trace_file(const char *name, bool in_run)
 {
@@ -42,8 +38,8 @@ static bool is_trace_file(const char *name, bool in_run)
 static bool is_of_file_system(const char *name)
 {
 	return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-	       strcmp(name, "lost+found") == 0 || starts_with(name, ".nfs") ||
-	       starts_with(name, ".fuse_hidden");
+	       strcmp(name, "lost+found") == 0 || text_starts_with(name, ".nfs") ||
+	       text_starts_with(name, ".fuse_hidden");
 }
 
 /* Recurses once, into run folders. False if a folder cannot be read. */
@@ -70,7 +66,7 @@ static bool survey_folder(const char *folder, bool in_run, struct survey *survey
 		char *path = memory_format("%s/%s", folder, name);
 
 		survey->entries++;
-		if (is_top_folder && starts_with(name, LAYOUT_RUN_PREFIX))
+		if (is_top_folder && text_starts_with(name, LAYOUT_RUN_PREFIX))
 			readable = survey_folder(path, true, survey);
 		else if (!S_ISREG(status.st_mode) || !is_trace_file(name, in_run))
 			survey->stranger = memory_string(path);
@@ -182,11 +178,9 @@ static bool may_replace(const char *old, struct error *error)
 /* To rename another user's directory would put ours in its place. The program runs in ".". */
 static bool should_stay(const char *path)
 {
-	struct stat status, here;
+	struct stat status;
 
-	return stat(path, &status) != 0 || status.st_uid != geteuid() ||
-	       (stat(".", &here) == 0 && here.st_dev == status.st_dev &&
-		here.st_ino == status.st_ino);
+	return stat(path, &status) != 0 || status.st_uid != geteuid() || path_is_same(path, ".");
 }
 
 /* Whether rename() failed only because of what is at the new name. */

@@ -199,7 +199,9 @@ static void add_named(struct functions *functions, const struct log_record *reco
 		free(name);
 	}
 
-	/* find_own() has the last word. A corrected module must not change what a baseline covers.
+	/*
+	 * This goes by the former module, so that a corrected name does not change what a baseline
+	 * covers. find_own() later adds the functions whose files are in the project.
 	 */
 	function.is_own = strcmp(module, NAME_MAIN_MODULE) == 0;
 	identify(functions, record->numbers[FUNCTION_ID],
@@ -358,6 +360,35 @@ static int compare_refusals(const void *left, const void *right)
 	return order ? order : strcmp(a->name, b->name);
 }
 
+static const char *first_name(const struct function *function)
+{
+	return function->former ? function->former : function->name;
+}
+
+/* Names are interned, so that their addresses tell them apart. */
+static void find_shared_formers(struct trace *trace)
+{
+	struct intern formers = { 0 };
+	string_array successors = { 0 }; /* by former name: the new one, or NULL if several */
+
+	array_for_each(function, &trace->functions)
+		if (function->former && intern_add(&formers, &function->former,
+						   sizeof(function->former)) == successors.count)
+			*array_add(&successors) = function->name;
+	for (int pass = 0; pass < 2 && successors.count; pass++) {
+		array_for_each(function, &trace->functions) {
+			const char *name = first_name(function);
+			uint32_t index = intern_find(&formers, &name, sizeof(name));
+
+			if (index != INTERN_ABSENT && successors.items[index] != function->name)
+				successors.items[index] = NULL;
+			function->shares_former = function->former && !successors.items[index];
+		}
+	}
+	intern_free(&formers);
+	free(successors.items);
+}
+
 void functions_finish(struct functions *functions)
 {
 	struct trace *trace = functions->trace;
@@ -366,6 +397,7 @@ void functions_finish(struct functions *functions)
 		array_sort(&patching->refusals, compare_refusals);
 
 	find_own(functions);
+	find_shared_formers(trace);
 	array_for_each(identity, &functions->identities)
 		if (identity->id >= trace->id_count &&
 		    identity->id <= functions->identities.count + LIMIT_UNNAMED_IDS)

@@ -17,6 +17,7 @@
 struct function {
 	const char *name;
 	const char *former;	/* see name.h; NULL if the name has not changed */
+	bool shares_former;	/* a function with another name has or had that name too */
 	const char *module;	/* of a native function: its library's file name */
 	const char *qualname;	/* of a native function: its whole signature */
 	const char *file;	/* of a native function without DWARF: its library */

@@ -138,7 +138,10 @@ static struct sync *look_before(struct sync *sleep)
 	return NULL;
 }
 
-/* `found` is a wait that reaped a child at once. The loop notices an end as late as it did. */
+/*
+ * `found` is a wait that reaped a child at once, in a loop that sleeps and looks again. In a
+ * prediction, the loop is taken to notice the child's end after the same delay as in the recording.
+ */
 static void explain_child_loop(struct syncs *syncs, struct sync *found)
 {
 	const struct sync *end = syncs_at(syncs, found->cause);
