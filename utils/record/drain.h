@@ -14,7 +14,7 @@ struct drain_task {
 	uint32_t failed_opens;
 	uint32_t failed_reads; /* in a row */
 	int read_error;
-	bool is_cut_off; /* its last chunk is written, though its thread goes on */
+	bool is_cut_off;	 /* its last chunk is written, though its thread goes on */
 	struct ring_reader ring; /* not open until the thread has set the file up */
 	uint32_t epoch;
 	uint64_t last;	    /* the ticks of its latest event in a chunk */

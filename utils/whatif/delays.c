@@ -37,10 +37,9 @@ static bool *find_retries(const struct draft *draft, uint32_t task)
 			wake->detail == next->detail &&
 			awaited(syncs, wake) == awaited(syncs, next) &&
 			draft_cpu(draft, task, wake->time, next->began) <= MAX(length / 4, TRIFLE);
-		if (is_retry[wake - first])
-			next = wake;
-		else if ((wake->flags & SYNC_IS_EXPLAINED) &&
-			 (length >= SYNC_SLEPT || wake->detail == CAUSE_CHILD))
+		if (is_retry[wake - first] ||
+		    ((wake->flags & SYNC_IS_EXPLAINED) &&
+		     (length >= SYNC_SLEPT || wake->detail == CAUSE_CHILD)))
 			next = wake;
 		else if (length >= SYNC_SLEPT)
 			next = NULL;
