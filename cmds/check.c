@@ -9,9 +9,9 @@
 #include "cmds/conditions.h"
 #include "utils/base/outfile.h"
 #include "utils/format/name.h"
-#include "utils/gate/aside.h"
 #include "utils/gate/baseline.h"
 #include "utils/gate/collect.h"
+#include "utils/gate/exclusions.h"
 #include "utils/gate/judge.h"
 #include "utils/view/compared.h"
 
@@ -422,7 +422,7 @@ static bool judge(struct check *check)
 	bool compares = check->baseline && !check->settings->update;
 
 	if (compares)
-		aside_mark(comparison, &check->rules);
+		exclusions_mark(comparison, &check->rules);
 	comparison_finish(comparison, false);
 	judge_budgets(&check->verdict, comparison, &check->rules, &check->spending);
 	if (!judge_times(&check->verdict, comparison, &check->rules, &check->error))
@@ -431,7 +431,7 @@ static bool judge(struct check *check)
 		judge_calls(&check->verdict, comparison, &check->rules);
 	verdict_sort(&check->verdict, comparison);
 
-	if (aside_has_other_minor(comparison))
+	if (exclusions_has_other_minor(comparison))
 		verdict_note(
 			&check->verdict,
 			"the baseline is from Python %s and the trace from %s, so functions of "

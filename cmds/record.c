@@ -7,7 +7,7 @@
 #include "cmds/effects.h"
 #include "cmds/selections.h"
 #include "cmds/summary.h"
-#include "utils/record/host.h"
+#include "utils/record/in_process.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
 
@@ -204,7 +204,7 @@ static bool prepare_in_process(struct settings *settings)
 
 	if (unfit)
 		command_say("a recording inside a running program cannot take %s", unfit);
-	else if ((settings->record.host = host_detach()) < 0)
+	else if ((settings->record.host = in_process_detach()) < 0)
 		command_say("cannot start the recorder: %s", strerror(errno));
 	return settings->record.host > 0;
 }

@@ -1,6 +1,6 @@
 #include "utils/gate/budget.h"
 
-#include "utils/gate/steady.h"
+#include "utils/gate/normalize.h"
 #include "utils/trace/lanes.h"
 
 enum {
@@ -64,13 +64,13 @@ static void trace_back(const struct metering *metering, const struct account *ac
 				 (parent != TREE_ROOT && function_at(metering, parent)->is_own);
 
 		if (path->count && nodes[node].function != account->scope &&
-		    (!is_wanted || steady_role(function) == ROLE_TRANSPARENT))
+		    (!is_wanted || normalize_role(function) == ROLE_TRANSPARENT))
 			continue;
 		if (path->count < 2)
 			*(path->count ? &overrun->caller_source : &overrun->source) =
-				steady_source(metering->comparison, metering->trace, function);
-		if (!call_path_prepend(path, steady_function(metering->comparison, AFTER,
-							     metering->trace, function)))
+				normalize_source(metering->comparison, metering->trace, function);
+		if (!call_path_prepend(path, normalize_function(metering->comparison, AFTER,
+								metering->trace, function)))
 			break;
 	}
 }
@@ -85,9 +85,10 @@ static void settle(struct metering *metering, const struct budget *budget,
 		return;
 
 	uint32_t scope =
-		budget->under ? steady_function(metering->comparison, AFTER, metering->trace,
-						&metering->trace->functions.items[account->scope])
-			      : NO_FUNCTION;
+		budget->under
+			? normalize_function(metering->comparison, AFTER, metering->trace,
+					     &metering->trace->functions.items[account->scope])
+			: NO_FUNCTION;
 	const uintptr_t key[] = { (uintptr_t)budget, scope };
 	uint32_t index = intern_add(&spending->overrun_keys, key, sizeof(key));
 	struct overrun *overrun = index < spending->overruns.count
@@ -173,7 +174,7 @@ static uint8_t match(const struct metering *metering, const struct budget *budge
 	unsigned result = MATCH_CALLEE * matches(metering, budget->pattern, function) |
 			  MATCH_SCOPE * matches(metering, budget->under, function);
 
-	if (!result && budget->under && steady_role(function) == ROLE_COLLECTION)
+	if (!result && budget->under && normalize_role(function) == ROLE_COLLECTION)
 		result = MATCH_COLLECTION;
 	return (uint8_t)(result | MATCH_KNOWN);
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "utils/format/name.h"
-#include "utils/gate/steady.h"
+#include "utils/gate/normalize.h"
 
 /* What is decided once for each function of the trace. */
 struct treatment {
@@ -93,7 +93,7 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 	if (treatment->function != NO_FUNCTION)
 		return treatment;
 	treatment->function =
-		steady_function(comparison, collector->side, collector->trace, function);
+		normalize_function(comparison, collector->side, collector->trace, function);
 
 	struct compared_function *compared = &comparison->functions.items[treatment->function];
 
@@ -101,7 +101,7 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 		compared->places[collector->side] |=
 			function->is_own ? PLACE_PROJECT : PLACE_LIBRARY;
 	treatment->source = compared->source;
-	treatment->role = coverage == COVER_EVERYTHING ? ROLE_ORDINARY : steady_role(function);
+	treatment->role = coverage == COVER_EVERYTHING ? ROLE_ORDINARY : normalize_role(function);
 
 	/* The children of an in-process recording hook more than it can, and may do its work. */
 	if (coverage != COVER_EVERYTHING && compared->is_builtin &&

@@ -15,7 +15,7 @@
 #include "utils/record/calibration.h"
 #include "utils/record/drain.h"
 #include "utils/record/header.h"
-#include "utils/record/host.h"
+#include "utils/record/in_process.h"
 #include "utils/record/install.h"
 #include "utils/record/launch.h"
 #include "utils/record/naming.h"
@@ -54,7 +54,7 @@ struct recorder {
 	struct tally tally;
 	struct naming *naming;
 	struct launch launch;
-	struct host host;
+	struct in_process_host host;
 	bool is_to_undo; /* the data directory was made, but the program could not be started */
 };
 
@@ -211,7 +211,7 @@ static int start(struct recorder *recorder, struct error *error)
 	int status = options->in_process ? 0 : command_resolve(&recorder->command, options, error);
 
 	if (options->in_process)
-		host_open(&recorder->host, options->host, &recorder->command);
+		in_process_open(&recorder->host, options->host, &recorder->command);
 	if (status)
 		return status;
 
@@ -259,7 +259,7 @@ static int drain_until_end(struct recorder *recorder)
 	for (;;) {
 		uint32_t rung = control->doorbell;
 
-		if (recorder->options->in_process ? host_has_ended(&recorder->host, control)
+		if (recorder->options->in_process ? in_process_has_ended(&recorder->host, control)
 						  : launch_has_ended(&recorder->launch, &status))
 			return status;
 
@@ -360,7 +360,7 @@ int recorder_run(const struct record_options *options, struct record_result *res
 
 	if (!status) {
 		if (options->in_process)
-			host_announce(recorder.datadir.run);
+			in_process_announce(recorder.datadir.run);
 		else
 			launch_step_aside(options->keep_stdout);
 		broker_start(&recorder.broker);

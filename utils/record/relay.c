@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "utils/base/array.h"
-#include "utils/record/witness.h"
+#include "utils/record/group_signal_probe.h"
 
 /* With the real-time ones. The rest cannot be caught, or tell of what xtrace itself has done. */
 static const int relayed[] = { SIGHUP,	SIGINT,	 SIGQUIT,   SIGABRT, SIGUSR1, SIGUSR2,
@@ -18,7 +18,7 @@ static struct sigaction originals[NSIG];
 
 /* For the signal handler. */
 static volatile pid_t program;
-static struct witness witness;
+static struct group_signal_probe probe;
 
 static bool is_relayed(int number)
 {
@@ -45,12 +45,12 @@ static bool has_taken_the_job(void)
 
 static void relay(int number, const siginfo_t *info)
 {
-	bool for_group = witness_saw(&witness, number) || is_from_terminal(number, info);
+	bool for_group = group_signal_probe_saw(&probe, number) || is_from_terminal(number, info);
 	pid_t sender = info->si_code <= 0 ? info->si_pid : 0;
 
 	/* In a container, the program would be process 1 itself, and so get what it sends there. */
 	if (sender &&
-	    ((sender == program && getpid() != 1) || sender == getpid() || sender == witness.pid))
+	    ((sender == program && getpid() != 1) || sender == getpid() || sender == probe.pid))
 		return;
 	if (for_group && has_taken_the_job() && sender != program)
 		kill(-program, number);
@@ -76,7 +76,7 @@ void relay_begin(pid_t pid)
 				    .sa_flags = SA_SIGINFO | SA_RESTART };
 
 	program = pid;
-	witness_start(&witness, pid);
+	group_signal_probe_start(&probe, pid);
 	sigfillset(&action.sa_mask);
 	for (int number = 1; number < NSIG; number++)
 		if (is_relayed(number))
@@ -126,10 +126,10 @@ void relay_stop(int number)
 	sigpending(&pending);
 	if ((number == SIGTTIN || number == SIGTTOU) && hand_over_terminal()) {
 		kill(-program, SIGCONT);
-	} else if (witness.pid && !sigismember(&pending, SIGCONT)) {
-		witness_watch(&witness, true);
+	} else if (probe.pid && !sigismember(&pending, SIGCONT)) {
+		group_signal_probe_watch(&probe, true);
 		stop_self(number);
-		witness_watch(&witness, false);
+		group_signal_probe_watch(&probe, false);
 	}
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 }
@@ -138,8 +138,8 @@ void relay_reap(pid_t child)
 {
 	sigset_t mask = block_all();
 
-	if (child == witness.pid)
-		witness_end(&witness);
+	if (child == probe.pid)
+		group_signal_probe_end(&probe);
 	else
 		waitpid(child, NULL, WNOHANG);
 	sigprocmask(SIG_SETMASK, &mask, NULL);
@@ -150,7 +150,7 @@ void relay_end(void)
 	sigset_t mask = block_all();
 
 	program = 0;
-	witness_end(&witness);
+	group_signal_probe_end(&probe);
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 }
 

@@ -87,20 +87,20 @@ static bool has_grown(const struct trace *trace, uint32_t number, size_t end)
 
 /* For a log that has been read to its end. */
 static bool is_whole(const struct trace *trace, uint32_t number, const struct log_file *file,
-		     const struct census *census)
+		     const struct completeness *completeness)
 {
 	return !file->damaged && file->size % LAYOUT_LOG_BLOCK == 0 &&
-	       file->offset >= census_sealed_size(census, number) &&
+	       file->offset >= completeness_sealed_size(completeness, number) &&
 	       (!has_record_after_end(file) || has_grown(trace, number, file->offset));
 }
 
 static void read_log(struct trace *trace, uint32_t number, struct functions *functions,
-		     struct census *census)
+		     struct completeness *completeness)
 {
 	struct log_record record;
 	struct log_file file;
 
-	census->logs++;
+	completeness->logs++;
 	if (!log_file_open_process(&file, trace->run_folder, number)) {
 		if (!trace->is_live || errno != ENOENT) /* see dropped.h */
 			trace_add_gap(trace, 0, "the log of process number %u cannot be read (%s)",
@@ -117,7 +117,7 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 			functions_add(functions, &record);
 			if (record.type == LOG_GAP) {
 				trace_add_logged_gap(trace, number, &record);
-				census->logged_gaps++;
+				completeness->logged_gaps++;
 			} else if (record.type == LOG_EXIT) {
 				process->end = record.numbers[EXIT_TICKS];
 				process->has_left = record.numbers[EXIT_RUNS_ON];
@@ -132,7 +132,7 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 			}
 		}
 	}
-	if (!is_whole(trace, number, &file, census))
+	if (!is_whole(trace, number, &file, completeness))
 		trace_add_gap(trace, 0, "the log of process number %u is damaged", number);
 	log_file_close(&file);
 }
@@ -148,13 +148,13 @@ static bool fits_process(const struct trace *trace, const struct task *task)
 }
 
 void processes_load(struct trace *trace, const number_array *logs, struct functions *functions,
-		    struct census *census)
+		    struct completeness *completeness)
 {
 	array_for_each(number, logs)
-		read_log(trace, *number, functions, census);
+		read_log(trace, *number, functions, completeness);
 	ancestry_link(trace);
 	array_for_each(process, &trace->processes)
-		census->has_killed_process |= !process->end;
+		completeness->has_killed_process |= !process->end;
 	array_for_each(task, &trace->tasks)
 		task->process = processes_find(trace, task->identity.process);
 	if (dropped_meanwhile(trace))

@@ -190,7 +190,8 @@ static bool index_ring(struct trace *trace, struct index *index, uint32_t number
 	return done;
 }
 
-static void index_all(struct trace *trace, const number_array *rings, struct census *census)
+static void index_all(struct trace *trace, const number_array *rings,
+		      struct completeness *completeness)
 {
 	struct index index = { .events = memory_resize(NULL, CHUNK_EVENTS, sizeof(uint64_t)) };
 
@@ -201,7 +202,7 @@ static void index_all(struct trace *trace, const number_array *rings, struct cen
 	array_for_each(number, rings) {
 		/* In this order, as a thread may be filling it in. */
 		if (rings_is_blank(trace, *number))
-			census->blank_rings++;
+			completeness->blank_rings++;
 		else
 			for (int tries = 1;
 			     !index_ring(trace, &index, *number, tries < LIVE_TRIES);)
@@ -221,13 +222,13 @@ static int compare_tasks(const void *left, const void *right)
 				    : ORDER(a->identity.number, b->identity.number);
 }
 
-void tasks_load(struct trace *trace, const number_array *rings, struct census *census)
+void tasks_load(struct trace *trace, const number_array *rings, struct completeness *completeness)
 {
 	char *path = memory_format("%s/" LAYOUT_EVENTS, trace->directory);
 
 	trace->events_fd = file_open(path, O_RDONLY);
 	free(path);
-	index_all(trace, rings, census);
+	index_all(trace, rings, completeness);
 	if (trace->tasks.count < trace->task_count)
 		tasks_note_missing(trace, trace->task_count - trace->tasks.count);
 	array_sort(&trace->tasks, compare_tasks);

@@ -1,10 +1,10 @@
 /* Finds a trace's tasks, and where the events of each one are: in chunks, then in its ring. */
 #pragma once
 
-#include "utils/trace/census.h"
+#include "utils/trace/completeness.h"
 
 /* `rings` holds the numbers of the ring files. */
-void tasks_load(struct trace *trace, const number_array *rings, struct census *census);
+void tasks_load(struct trace *trace, const number_array *rings, struct completeness *completeness);
 
 /* Adds the gap for a task whose events cannot all be read. */
 void tasks_note_loss(struct trace *trace, const struct task *task);

@@ -10,7 +10,7 @@
 #include "utils/base/text.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
-#include "utils/trace/census.h"
+#include "utils/trace/completeness.h"
 #include "utils/trace/dropped.h"
 #include "utils/trace/functions.h"
 #include "utils/trace/lanes.h"
@@ -188,7 +188,7 @@ static void take_harness(struct trace *trace, const struct log_record *record)
 }
 
 static bool read_header(struct trace *trace, struct log_file *file, struct functions *functions,
-			struct census *census, struct error *error)
+			struct completeness *completeness, struct error *error)
 {
 	const char *path = keep(trace, memory_format("%s/" LAYOUT_HEADER, trace->directory));
 	struct log_record record;
@@ -227,7 +227,7 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 		else if (record.type == LOG_SNAPSHOT)
 			trace->is_snapshot = true;
 		else if (record.type == LOG_SEAL)
-			census_add_seal(census, &record);
+			completeness_add_seal(completeness, &record);
 	}
 	if (trace->is_cut)
 		trace_add_requested_gap(trace, DROPPED_REASON);
@@ -241,19 +241,20 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 }
 
 /* Events first: a process that is still running logs each name before it uses it. */
-static void read_contents(struct trace *trace, struct functions *functions, struct census *census)
+static void read_contents(struct trace *trace, struct functions *functions,
+			  struct completeness *completeness)
 {
 	number_array rings, logs;
 
-	census_begin(census, trace);
+	completeness_begin(completeness, trace);
 	rings = file_list_numbered(trace->run_folder, LAYOUT_RING);
-	tasks_load(trace, &rings, census);
+	tasks_load(trace, &rings, completeness);
 	logs = file_list_numbered(trace->run_folder, LAYOUT_LOG);
-	processes_load(trace, &logs, functions, census);
+	processes_load(trace, &logs, functions, completeness);
 	actors_find(trace);
 	give_gaps_their_actors(trace);
 	functions_finish(functions);
-	census_compare(census, trace);
+	completeness_compare(completeness, trace);
 	free(rings.items);
 	free(logs.items);
 }
@@ -262,18 +263,18 @@ struct trace *trace_open(const char *directory, struct error *error)
 {
 	struct trace *trace = memory_zeroed(1, sizeof(*trace));
 	struct functions *functions = functions_new(trace);
-	struct census census = { 0 };
+	struct completeness completeness = { 0 };
 	struct log_file header;
 
 	trace->events_fd = -1;
 	trace->directory = intern_string(&trace->strings, directory);
 
-	bool readable = read_header(trace, &header, functions, &census, error);
+	bool readable = read_header(trace, &header, functions, &completeness, error);
 
 	log_file_close(&header);
 	if (readable)
-		read_contents(trace, functions, &census);
-	census_free(&census);
+		read_contents(trace, functions, &completeness);
+	completeness_free(&completeness);
 	functions_free(functions);
 	if (readable)
 		return trace;

@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "utils/format/name.h"
-#include "utils/whatif/doubts.h"
 #include "utils/whatif/study.h"
+#include "utils/whatif/warnings.h"
 
 #define DEFAULT_TOP 15
 
@@ -152,10 +152,11 @@ void ranking_make(struct study *study, const uint64_t *bits, size_t top)
 
 	if (is_rough) {
 		whatif->ranking.count = MIN(whatif->ranking.count, MAX(runs / 2, LEAST_TRIED));
-		doubts_add(whatif, study->waits->trace,
-			   "the trace has so many dependencies that only %zu functions were tried, "
-			   "and their curves are drawn through 50%% and 100%%; --top does it all",
-			   whatif->ranking.count);
+		warnings_add(
+			whatif, study->waits->trace,
+			"the trace has so many dependencies that only %zu functions were tried, "
+			"and their curves are drawn through 50%% and 100%%; --top does it all",
+			whatif->ranking.count);
 	}
 	try_points(study, bits, 1u << WHATIF_RANKED);
 	array_sort(&whatif->ranking, compare_ranked);

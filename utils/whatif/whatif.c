@@ -5,8 +5,8 @@
 
 #include "utils/base/units.h"
 #include "utils/format/select.h"
-#include "utils/whatif/doubts.h"
 #include "utils/whatif/study.h"
+#include "utils/whatif/warnings.h"
 #include "utils/whatif/work.h"
 
 #define SPARE_TURNS 100000
@@ -73,14 +73,15 @@ static void find_baseline(struct study *study)
 
 	uint64_t replayed = study_simulate(study, NULL, trace->cores, true).time;
 	uint64_t stalled =
-		study->marks.count ? 0 : doubts_tracer_waits(study->waits, &study->survey);
+		study->marks.count ? 0 : warnings_tracer_waits(study->waits, &study->survey);
 
 	if (fabs(whatif_gain(whatif->measured,
 			     (struct whatif_outcome){ .time = replayed + stalled })) > MISFIT)
-		doubts_add(whatif, trace,
-			   "the model replays what was recorded in %s, not %s; other programs may "
-			   "have had the cores, or it lacks a dependency",
-			   units_time(replayed).text, units_time(whatif->measured.time).text);
+		warnings_add(
+			whatif, trace,
+			"the model replays what was recorded in %s, not %s; other programs may "
+			"have had the cores, or it lacks a dependency",
+			units_time(replayed).text, units_time(whatif->measured.time).text);
 	if (replayed > whatif->measured.time)
 		study->scale = (double)whatif->measured.time / (double)replayed;
 	whatif->baseline = study_simulate(study, NULL, trace->cores, false);
@@ -96,7 +97,7 @@ static void find_baseline(struct study *study)
 	}
 	whatif->tracer = (uint64_t)cost;
 	if (100 * cost > COSTLY * (cost + work))
-		doubts_add(
+		warnings_add(
 			whatif, trace,
 			"%.0f%% of the CPU time is taken to be the tracer's; that is an estimate, "
 			"so the gains of functions that make many small calls are rough",
@@ -144,7 +145,7 @@ static void answer(struct study *study, const struct whatif_question *question, 
 	if (whatif_ranks(question))
 		ranking_choose(study, bits);
 	build(study, bits);
-	doubts_find(whatif, study->waits, &study->survey);
+	warnings_find(whatif, study->waits, &study->survey);
 	find_baseline(study);
 	for (size_t i = 0; i < question->speedups.count; i++)
 		percents[i] = question->speedups.items[i].percent;
@@ -153,9 +154,10 @@ static void answer(struct study *study, const struct whatif_question *question, 
 	else
 		whatif->predicted = study_simulate(study, percents, whatif->cores, false);
 	if (study->got_stuck)
-		doubts_add(whatif, study->waits->trace,
-			   "the trace's dependencies contradict each other, so the model could not "
-			   "run to the end, and its times are too short");
+		warnings_add(
+			whatif, study->waits->trace,
+			"the trace's dependencies contradict each other, so the model could not "
+			"run to the end, and its times are too short");
 	study_end(study);
 	program_free(&study->program);
 	free(study->marks.items);

@@ -6,7 +6,7 @@
  *   work.c       shares out the CPU time between steps among the functions that were open
  *   simulate.c   runs the steps, with the GIL, locks and cores as resources
  *   ranking.c    tries many functions, with study.c
- *   doubts.c     finds what the model cannot see
+ *   warnings.c   finds what the model cannot see
  */
 #pragma once
 

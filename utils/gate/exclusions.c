@@ -1,4 +1,4 @@
-#include "utils/gate/aside.h"
+#include "utils/gate/exclusions.h"
 
 enum {
 	IGNORED = 1,
@@ -20,7 +20,7 @@ static int compare_links(const void *left, const void *right)
 	return ORDER(((const struct link *)left)->caller, ((const struct link *)right)->caller);
 }
 
-/* Gives the mark to all that its holders lead to, but for ignored functions. */
+/* Passes `mark` on from callers to callees, as far as it goes. Ignored functions stop it. */
 static void spread(const link_array *links, uint8_t *marks, size_t count, unsigned mark)
 {
 	number_array pending = { 0 };
@@ -43,7 +43,7 @@ static void spread(const link_array *links, uint8_t *marks, size_t count, unsign
 	free(pending.items);
 }
 
-/* A trace has lost its ignored calls already, but a baseline may be older than the rule. */
+/* Ignored calls are left out when a trace is read, but a baseline older than the rule has them. */
 static void mark_ignored(struct comparison *comparison, const struct rules *rules)
 {
 	size_t count = comparison->functions.count;
@@ -80,7 +80,7 @@ static size_t minor_length(const char *version)
 	return version[major] ? major + 1 + strcspn(version + major + 1, ".") : major;
 }
 
-bool aside_has_other_minor(const struct comparison *comparison)
+bool exclusions_has_other_minor(const struct comparison *comparison)
 {
 	const char *before = comparison->sides[BEFORE].python;
 	const char *after = comparison->sides[AFTER].python;
@@ -96,7 +96,7 @@ static bool is_private(const char *name)
 	return strstr(name, "._") || strstr(name, ".<");
 }
 
-/* Whether it is Python's doing that only one side has the function. */
+/* Whether only one side has the function, and a difference between the Pythons explains that. */
 static bool is_pythons_change(const struct comparison *comparison,
 			      const struct compared_function *function)
 {
@@ -114,10 +114,11 @@ static bool is_pythons_change(const struct comparison *comparison,
 
 	return may_be_standard &&
 	       strcmp(comparison->sides[BEFORE].python, comparison->sides[AFTER].python) != 0 &&
-	       (is_private(function->name) || may_be_hidden || aside_has_other_minor(comparison));
+	       (is_private(function->name) || may_be_hidden ||
+		exclusions_has_other_minor(comparison));
 }
 
-void aside_mark(struct comparison *comparison, const struct rules *rules)
+void exclusions_mark(struct comparison *comparison, const struct rules *rules)
 {
 	array_for_each(edge, &comparison->edges)
 		edge->is_set_aside =

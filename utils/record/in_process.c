@@ -1,4 +1,4 @@
-#include "utils/record/host.h"
+#include "utils/record/in_process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,10 +14,10 @@
 
 #define MAX_COMMAND_SIZE 4096
 
-/* The pid of the program, which starts the recorder through a keeper and so is not its parent. */
+/* Holds the program's pid. getppid() would give the keeper, through which the recorder starts. */
 #define HOST_VARIABLE "XTRACE_HOST"
 
-int host_detach(void)
+int in_process_detach(void)
 {
 	const char *named = getenv(HOST_VARIABLE);
 	int program = named ? (int)path_number(named, "") : getppid(), child = fork();
@@ -28,7 +28,7 @@ int host_detach(void)
 	return child < 0 ? -1 : program;
 }
 
-void host_open(struct host *host, int pid, struct command *command)
+void in_process_open(struct in_process_host *host, int pid, struct command *command)
 {
 	char *path = memory_format("/proc/%d/cmdline", procfs_pid(pid));
 	char *words = command->storage = memory_zeroed(MAX_COMMAND_SIZE + 1, 1);
@@ -40,10 +40,10 @@ void host_open(struct host *host, int pid, struct command *command)
 	if (fd >= 0)
 		close(fd);
 	free(path);
-	*host = (struct host){ pid, (int)syscall(SYS_pidfd_open, pid, 0) };
+	*host = (struct in_process_host){ pid, (int)syscall(SYS_pidfd_open, pid, 0) };
 }
 
-void host_announce(const char *run_folder)
+void in_process_announce(const char *run_folder)
 {
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
@@ -52,7 +52,7 @@ void host_announce(const char *run_folder)
 	dup2(STDOUT_FILENO, STDERR_FILENO);
 }
 
-bool host_has_ended(const struct host *host, const struct control *control)
+bool in_process_has_ended(const struct in_process_host *host, const struct control *control)
 {
 	if (control->paused & PAUSE_ENDED)
 		return true;

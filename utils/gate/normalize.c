@@ -1,4 +1,4 @@
-#include "utils/gate/steady.h"
+#include "utils/gate/normalize.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -13,13 +13,13 @@ struct role_row {
 
 /* By the last part of a name, in any class or module. */
 static const struct role_row by_ending[] = {
-	/* From 3.12 these have no frame. */
+	/* From Python 3.12, comprehensions have no frame. */
 	{ "<listcomp>", ROLE_TRANSPARENT },
 	{ "<setcomp>", ROLE_TRANSPARENT },
 	{ "<dictcomp>", ROLE_TRANSPARENT },
 
 	{ "__del__", ROLE_COLLECTION },
-	/* An abstract class asks these in the order of a set, and caches the answers weakly. */
+	/* An abstract class calls these in a set's order, and its cache of answers is weak. */
 	{ "__subclasshook__", ROLE_UNSTEADY },
 	{ "__subclasscheck__", ROLE_UNSTEADY },
 
@@ -34,7 +34,7 @@ static const struct role_row by_ending[] = {
 };
 
 static const struct role_row by_name[] = {
-	/* To define a class is no more a call than to define a function. */
+	/* Defining a function is not a call, so defining a class does not count as one either. */
 	{ "__build_class__", ROLE_TRANSPARENT },
 	{ "__import__", ROLE_UNSTEADY },
 
@@ -81,9 +81,9 @@ static enum role find_role(const struct role_row *rows, size_t count, const char
 	return ROLE_ORDINARY;
 }
 
-enum role steady_role(const struct function *function)
+enum role normalize_role(const struct function *function)
 {
-	/* A generated method's name may differ from its code's, by which baselines were made. */
+	/* Baselines were made with a generated method's former name, so that decides its role. */
 	const char *name = function->former ? function->former : function->name;
 	const char *dot = strrchr(name, '.');
 	bool is_top_level = name_is_top_level(function->qualname);
@@ -97,7 +97,7 @@ enum role steady_role(const struct function *function)
 	if (function->kind == FUNCTION_KIND_NATIVE)
 		return ROLE_ORDINARY;
 
-	/* Each worker of pytest-xdist runs its share of the tests in this body. It is no import. */
+	/* This module body is not an import: a worker of pytest-xdist runs its tests in it. */
 	if (is_top_level && strcmp(function->module, "__channelexec__") == 0)
 		return ROLE_TRANSPARENT;
 	if (is_top_level && function->file[0] == '<')
@@ -119,7 +119,7 @@ static const char *within_project(const struct trace *trace, const char *path)
 	return path + (*path == '/');
 }
 
-/* An offset changes with every build, and so do a library's version and the number of a clone. */
+/* Drops what changes with every build: an offset, a library's version and a clone's number. */
 static char *native_name(const char *name)
 {
 	static const char *const clones[] = { ".isra.", ".constprop.", ".part.",
@@ -137,7 +137,7 @@ static char *native_name(const char *name)
 	return memory_check(strndup(name, length));
 }
 
-/* Code that is run with no __name__ goes by its file, and some loaders name a module so. */
+/* Shortens a path in a name. Code without __name__, and some modules, are named after a file. */
 static char *python_name(const struct trace *trace, const char *name)
 {
 	int prefix = fnmatch("<@(module|string):*", name, FNM_EXTMATCH) == 0
@@ -172,8 +172,8 @@ static bool is_standard(const struct function *function)
 	       fnmatch("libpython*", path_base(file), 0) == 0;
 }
 
-struct source steady_source(struct comparison *comparison, const struct trace *trace,
-			    const struct function *function)
+struct source normalize_source(struct comparison *comparison, const struct trace *trace,
+			       const struct function *function)
 {
 	if (!function->line)
 		return (struct source){ 0 };
@@ -184,8 +184,8 @@ struct source steady_source(struct comparison *comparison, const struct trace *t
 }
 
 /* `spelling` is the function's name or its former name. Malloc'd. */
-static char *steady_name(const struct trace *trace, const struct function *function,
-			 const char *spelling)
+static char *normalize_name(const struct trace *trace, const struct function *function,
+			    const char *spelling)
 {
 	char *name = function->kind == FUNCTION_KIND_NATIVE   ? native_name(spelling)
 		     : function->kind == FUNCTION_KIND_PYTHON ? python_name(trace, spelling)
@@ -203,19 +203,19 @@ static bool side_has(const struct comparison *comparison, enum side side, const 
 					  comparison->functions.items[index].times[side].count);
 }
 
-uint32_t steady_function(struct comparison *comparison, enum side side, const struct trace *trace,
-			 const struct function *function)
+uint32_t normalize_function(struct comparison *comparison, enum side side,
+			    const struct trace *trace, const struct function *function)
 {
 	enum side other = side == BEFORE ? AFTER : BEFORE;
-	char *name = steady_name(trace, function, function->name);
-	char *former = function->former ? steady_name(trace, function, function->former) : NULL;
+	char *name = normalize_name(trace, function, function->name);
+	char *former = function->former ? normalize_name(trace, function, function->former) : NULL;
 	bool goes_by_former = former && !comparison->sides[other].corrects_names &&
 			      side_has(comparison, other, former);
 	size_t known = comparison->functions.count;
 	uint32_t index = comparison_function(comparison, goes_by_former ? former : name);
 	struct compared_function *compared = &comparison->functions.items[index];
 
-	/* A rule for one of several functions that count as one would apply to them all. */
+	/* Functions that share a former name count as one, so a rule for one would apply to all. */
 	if (goes_by_former && function->shares_former)
 		*array_add(&comparison->folded) =
 			(struct folded_name){ intern_string(&comparison->strings, name),
@@ -230,9 +230,11 @@ uint32_t steady_function(struct comparison *comparison, enum side side, const st
 	compared->is_builtin = function->kind == FUNCTION_KIND_BUILTIN;
 	compared->is_language = strcmp(function->module, NAME_BUILTINS_MODULE) == 0;
 
-	/* Code from a string once went by the name of its module's body, which has the better
-	 * source. */
+	/*
+	 * The former name of code from a string is that of its module's body. The body has a real
+	 * file and line, so those are kept.
+	 */
 	if (!goes_by_former || !compared->source.file)
-		compared->source = steady_source(comparison, trace, function);
+		compared->source = normalize_source(comparison, trace, function);
 	return index;
 }

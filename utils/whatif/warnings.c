@@ -1,4 +1,4 @@
-#include "utils/whatif/doubts.h"
+#include "utils/whatif/warnings.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -7,20 +7,20 @@
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 
-/* In percent of the run. */
+/* The share of the run, in percent, from which something deserves a warning. */
 #define MUCH 10
 
-/* A spinner sees its flag within this many nanoseconds of its own running. */
+/* A spinning thread notices its flag within this many nanoseconds of CPU time. */
 #define AT_ONCE 100000
 
-/* The runtime notes a series of yields about this often. */
+/* The runtime notes a series of yields about once in this many nanoseconds. */
 #define YIELD_STRIDE 100000
 
-/* How many of the longest loops are looked at, and how many are told of. */
+/* How many of the longest loops are examined, and how many get a warning. */
 #define MAX_LOOPS 32
 #define MAX_SPINNERS 3
 
-void doubts_add(struct whatif *whatif, struct trace *trace, const char *format, ...)
+void warnings_add(struct whatif *whatif, struct trace *trace, const char *format, ...)
 {
 	struct error sentence;
 	va_list arguments;
@@ -62,7 +62,7 @@ static void add_up_path(const struct waits *waits, const struct survey *survey, 
 	free(next);
 }
 
-uint64_t doubts_tracer_waits(const struct waits *waits, const struct survey *survey)
+uint64_t warnings_tracer_waits(const struct waits *waits, const struct survey *survey)
 {
 	uint64_t times[WAIT_REASONS] = { 0 };
 
@@ -70,7 +70,10 @@ uint64_t doubts_tracer_waits(const struct waits *waits, const struct survey *sur
 	return times[REASON_TRACER];
 }
 
-/* The path may leave a sleeper for a thread that only happened to have the GIL as it woke. */
+/*
+ * The critical path can miss a sleep, because it follows whichever thread held the GIL when the
+ * sleeper woke. So the sleeps of the thread that ends last are added up too.
+ */
 static void find_sleeps(struct whatif *whatif, const struct waits *waits, uint64_t on_path)
 {
 	uint64_t fixed = 0, polling = 0;
@@ -82,15 +85,16 @@ static void find_sleeps(struct whatif *whatif, const struct waits *waits, uint64
 			*(sync->flags & SYNC_IS_EXPLAINED ? &polling : &fixed) += wait->off;
 	}
 	if (percent_of_run(waits, MAX(fixed, on_path)) >= MUCH)
-		doubts_add(whatif, waits->trace,
-			   "%.0f%% of the run is sleeps and timeouts; if they are part of polling, "
-			   "the model cannot see what for, and its gains are too low",
-			   percent_of_run(waits, MAX(fixed, on_path)));
+		warnings_add(
+			whatif, waits->trace,
+			"%.0f%% of the run is sleeps and timeouts; if they are part of polling, "
+			"the model cannot see what for, and its gains are too low",
+			percent_of_run(waits, MAX(fixed, on_path)));
 	if (percent_of_run(waits, polling) >= MUCH)
-		doubts_add(whatif, waits->trace,
-			   "%.0f%% of the run is short sleeps that end when another thread is "
-			   "done; the model guesses that they are polling for it",
-			   percent_of_run(waits, polling));
+		warnings_add(whatif, waits->trace,
+			     "%.0f%% of the run is short sleeps that end when another thread is "
+			     "done; the model guesses that they are polling for it",
+			     percent_of_run(waits, polling));
 }
 
 static void find_outside(struct whatif *whatif, const struct waits *waits,
@@ -105,20 +109,20 @@ static void find_outside(struct whatif *whatif, const struct waits *waits,
 		most = times[reason] > times[most] ? reason : most;
 	}
 	if (percent_of_run(waits, outside) >= MUCH)
-		doubts_add(whatif, waits->trace,
-			   "%.0f%% of the run waits for something outside the trace, such as a "
-			   "service, mostly through %s; the model cannot see into it, and takes "
-			   "those times as fixed",
-			   percent_of_run(waits, outside), wait_reasons[most].phrase);
+		warnings_add(whatif, waits->trace,
+			     "%.0f%% of the run waits for something outside the trace, such as a "
+			     "service, mostly through %s; the model cannot see into it, and takes "
+			     "those times as fixed",
+			     percent_of_run(waits, outside), wait_reasons[most].phrase);
 	if (percent_of_run(waits, times[REASON_UNKNOWN]) >= MUCH)
-		doubts_add(whatif, waits->trace,
-			   "%.0f%% of the run is blocked where the model cannot see, as in a raw "
-			   "futex or a page fault; it takes those times as fixed",
-			   percent_of_run(waits, times[REASON_UNKNOWN]));
+		warnings_add(whatif, waits->trace,
+			     "%.0f%% of the run is blocked where the model cannot see, as in a raw "
+			     "futex or a page fault; it takes those times as fixed",
+			     percent_of_run(waits, times[REASON_UNKNOWN]));
 	find_sleeps(whatif, waits, times[REASON_SLEEP]);
 }
 
-/* Whether it ends just as another task finishes something long, though it did not wait for it. */
+/* Whether the loop ends just as another thread finishes a long call, without a wait for it. */
 static bool ends_on_cue(const struct waits *waits, const struct survey *survey,
 			const struct tight_loop *loop)
 {
@@ -157,21 +161,22 @@ static void find_spinning(struct whatif *whatif, const struct waits *waits, stru
 		if (percent_of_run(waits, loop->cpu) < MUCH ||
 		    !(loop->polls || ends_on_cue(waits, survey, loop)))
 			continue;
-		doubts_add(whatif, waits->trace,
-			   "%.200s may be spinning for %s in thread %s; the model cannot see what "
-			   "for, and takes that as work",
-			   waits->trace->functions.items[loop->function].name,
-			   units_time(loop->cpu).text,
-			   actor_label(&waits->trace->tasks.items[loop->when.task].of_thread).text);
+		warnings_add(
+			whatif, waits->trace,
+			"%.200s may be spinning for %s in thread %s; the model cannot see what "
+			"for, and takes that as work",
+			waits->trace->functions.items[loop->function].name,
+			units_time(loop->cpu).text,
+			actor_label(&waits->trace->tasks.items[loop->when.task].of_thread).text);
 		count++;
 	}
 	array_for_each(sync, &waits->syncs->list)
 		yielding += sync->type == SYNC_YIELD ? YIELD_STRIDE : 0;
 	if (!count && percent_of_run(waits, yielding) >= MUCH)
-		doubts_add(whatif, waits->trace,
-			   "threads are spinning on sched_yield() for about %s; the model cannot "
-			   "see what for, and takes that as work",
-			   units_time(yielding).text);
+		warnings_add(whatif, waits->trace,
+			     "threads are spinning on sched_yield() for about %s; the model cannot "
+			     "see what for, and takes that as work",
+			     units_time(yielding).text);
 }
 
 static bool was_given(const string_array *words, const char *letter, const char *name)
@@ -198,7 +203,7 @@ static void find_filters(struct whatif *whatif, struct trace *trace)
 		if (was_given(&words, options[i][0], options[i][1]))
 			end = stpcpy(stpcpy(end, " "), options[i][0]);
 	if (*given)
-		doubts_add(
+		warnings_add(
 			whatif, trace,
 			"the trace was recorded with%s, so gains may be far off: the tracer's cost "
 			"for the calls left out counts as their callers' work, and those calls are "
@@ -208,7 +213,7 @@ static void find_filters(struct whatif *whatif, struct trace *trace)
 	free(storage);
 }
 
-void doubts_find(struct whatif *whatif, const struct waits *waits, struct survey *survey)
+void warnings_find(struct whatif *whatif, const struct waits *waits, struct survey *survey)
 {
 	find_filters(whatif, waits->trace);
 	find_outside(whatif, waits, survey);

@@ -1,4 +1,4 @@
-#include "utils/record/witness.h"
+#include "utils/record/group_signal_probe.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -37,7 +37,10 @@ static void close_all_but(int kept)
 		closedir(stream);
 }
 
-/* If pkill matched it as well as xtrace, that would pass for a signal to the group. */
+/*
+ * With xtrace's name, the probe would match `pkill xtrace` too, and that signal would be mistaken
+ * for one to the group.
+ */
 static void change_name(void)
 {
 	int fd = open("/proc/self/cmdline", O_RDONLY);
@@ -51,7 +54,7 @@ static void change_name(void)
 		size += (size_t)length;
 	close(fd);
 
-	/* Without AT_BASE the loader was run as a program, and the first words are its own. */
+	/* Without AT_BASE the loader was run as a program, and the arguments start with its own. */
 	if (getauxval(AT_BASE))
 		memset(program_invocation_name, 0, size);
 }
@@ -92,16 +95,16 @@ static _Noreturn void serve(int channel, pid_t parent, pid_t program)
 	}
 }
 
-void witness_start(struct witness *witness, pid_t program)
+void group_signal_probe_start(struct group_signal_probe *probe, pid_t program)
 {
 	pid_t parent = getpid();
 	int ends[2];
 
-	*witness = (struct witness){ 0 };
+	*probe = (struct group_signal_probe){ 0 };
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
 		return;
 
-	/* Where a standard stream is closed, it must not become one. */
+	/* The channel must not take the number of a standard stream that is closed. */
 	int channel = fcntl(ends[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	pid_t pid = channel < 0 ? -1 : fork();
 
@@ -110,45 +113,44 @@ void witness_start(struct witness *witness, pid_t program)
 	close(ends[0]);
 	close(ends[1]);
 	if (pid > 0)
-		*witness = (struct witness){ pid, channel };
+		*probe = (struct group_signal_probe){ pid, channel };
 	else if (channel >= 0)
 		close(channel);
 }
 
-void witness_end(struct witness *witness)
+void group_signal_probe_end(struct group_signal_probe *probe)
 {
-	if (!witness->pid)
+	if (!probe->pid)
 		return;
-	kill(witness->pid, SIGKILL);
-	waitpid(witness->pid, NULL, 0);
-	close(witness->channel);
-	witness->pid = 0;
+	kill(probe->pid, SIGKILL);
+	waitpid(probe->pid, NULL, 0);
+	close(probe->channel);
+	probe->pid = 0;
 }
 
-static bool ask(const struct witness *witness, int request)
+static bool ask(const struct group_signal_probe *probe, int request)
 {
 	bool answer = false;
 
-	if (!witness->pid || send(witness->channel, &request, sizeof(request), MSG_NOSIGNAL) < 0)
+	if (!probe->pid || send(probe->channel, &request, sizeof(request), MSG_NOSIGNAL) < 0)
 		return false;
 
-	/* It may have been stopped with the group, and xtrace continued alone. */
-	while (!has_message(witness->channel)) {
+	/* If the group was stopped and only xtrace was continued, the probe is still stopped. */
+	while (!has_message(probe->channel)) {
 		siginfo_t info = { 0 };
 
-		if (waitid(P_PID, (id_t)witness->pid, &info, WSTOPPED | WNOHANG) == 0 &&
-		    info.si_pid)
-			kill(witness->pid, SIGCONT);
+		if (waitid(P_PID, (id_t)probe->pid, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid)
+			kill(probe->pid, SIGCONT);
 	}
-	return read(witness->channel, &answer, sizeof(answer)) == sizeof(answer) && answer;
+	return read(probe->channel, &answer, sizeof(answer)) == sizeof(answer) && answer;
 }
 
-bool witness_saw(const struct witness *witness, int number)
+bool group_signal_probe_saw(const struct group_signal_probe *probe, int number)
 {
-	return ask(witness, number);
+	return ask(probe, number);
 }
 
-void witness_watch(const struct witness *witness, bool watching)
+void group_signal_probe_watch(const struct group_signal_probe *probe, bool watching)
 {
-	ask(witness, watching ? REQUEST_WATCH : REQUEST_REST);
+	ask(probe, watching ? REQUEST_WATCH : REQUEST_REST);
 }

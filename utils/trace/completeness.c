@@ -1,0 +1,100 @@
+#include "utils/trace/completeness.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/format/control.h"
+#include "utils/format/layout.h"
+#include "utils/trace/tasks.h"
+
+void completeness_add_seal(struct completeness *completeness, const struct log_record *record)
+{
+	*array_add(&completeness->seals) =
+		(struct completeness_seal){ record->numbers[SEAL_PROCESS],
+					    record->numbers[SEAL_SIZE] };
+}
+
+static int compare_seals(const void *left, const void *right)
+{
+	return ORDER(((const struct completeness_seal *)left)->process,
+		     ((const struct completeness_seal *)right)->process);
+}
+
+static bool read_control(const struct trace *trace, struct control *control)
+{
+	char *path = memory_format("%s/" LAYOUT_CONTROL, trace->run_folder);
+	int fd = file_open(path, O_RDONLY);
+	bool read = fd >= 0 && file_read_at(fd, control, CONTROL_STORED_SIZE, 0);
+
+	if (fd >= 0)
+		close(fd);
+	free(path);
+	return read && control->magic == CONTROL_MAGIC;
+}
+
+void completeness_begin(struct completeness *completeness, struct trace *trace)
+{
+	struct control control;
+
+	array_sort(&completeness->seals, compare_seals);
+	if (!read_control(trace, &control)) {
+		trace_add_gap(trace, 0, "the control file is damaged or missing");
+		return;
+	}
+	if (control.unlogged_gaps)
+		trace_add_gap(trace, control.unlogged_pid,
+			      "a process could not write its log, so calls are left out (%s)",
+			      strerror(control.unlogged_errno));
+	if (control.ever_paused & PAUSE_ASKED)
+		trace_add_requested_gap(trace, "the recording was paused for some of the run");
+	if (control.ever_paused & PAUSE_SIZE)
+		trace_add_requested_gap(trace, "the recording stopped at --max-size");
+	if (control.ever_paused & PAUSE_DISK)
+		trace_add_gap(trace, 0, "the recording stopped as the disk was nearly full");
+	completeness->processes = control.processes;
+	completeness->tasks = control.tasks;
+	completeness->gaps = control.gaps;
+}
+
+uint64_t completeness_sealed_size(const struct completeness *completeness, uint32_t process)
+{
+	size_t found;
+	const struct completeness_seal *seal = array_range(&completeness->seals, process, &found);
+
+	return seal ? seal->size : 0;
+}
+
+void completeness_compare(const struct completeness *completeness, struct trace *trace)
+{
+	/* A blank ring is no loss if the recorder saw the run end, or if a process was killed. */
+	uint64_t tasks = trace->tasks.count + (trace->has_end || completeness->has_killed_process
+						       ? completeness->blank_rings
+						       : 0);
+
+	/* A failure that already has a gap leaves numbers unused too, and needs no second gap. */
+	if (!trace_is_complete(trace))
+		return;
+	if (!completeness->processes)
+		trace_add_gap(trace, 0, "no process is known to have loaded xtrace's runtime");
+
+	/*
+	 * A process may be killed between taking a number and making its log, so the control file
+	 * can count too many. The seals count the logs that the recorder really saw.
+	 */
+	bool is_sealed = trace->has_end && completeness->seals.count;
+	bool has_all = !trace->is_cut && !trace->is_snapshot;
+
+	if (is_sealed ? completeness->logs < completeness->seals.count
+		      : has_all && completeness->logs < completeness->processes)
+		trace_add_gap(trace, 0, "a process's log is missing");
+	else if (has_all && completeness->logged_gaps < completeness->gaps)
+		trace_add_gap(trace, 0, "something was left out, and the record of what is lost");
+	if (has_all && !is_sealed && tasks < completeness->tasks)
+		tasks_note_missing(trace, completeness->tasks - tasks);
+}
+
+void completeness_free(struct completeness *completeness)
+{
+	free(completeness->seals.items);
+}
