@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cmds/command.h"
+#include "utils/base/map.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 
@@ -39,8 +40,7 @@ static void add_flag(byte_array *words, const char *name, bool regex)
 /* Malloc'd, or NULL. */
 static char *advise_on(const struct trace *trace, const struct tally *tally, bool regex)
 {
-	ARRAY(struct share) shares = { 0 };
-	struct intern names = { 0 };
+	MAP(struct share) shares = { 0 };
 	byte_array words = { 0 };
 	double covered = 0;
 
@@ -49,9 +49,7 @@ static char *advise_on(const struct trace *trace, const struct tally *tally, boo
 			continue;
 
 		const char *name = trace->functions.items[trace->function_of_id[entry->id]].name;
-		uint32_t index = intern_add(&names, name, strlen(name));
-		struct share *share =
-			index < shares.count ? &shares.items[index] : array_add(&shares);
+		struct share *share = map_at(&shares, name, strlen(name));
 
 		share->name = name;
 		share->calls += entry->tiny_calls;
@@ -72,8 +70,7 @@ static char *advise_on(const struct trace *trace, const struct tally *tally, boo
 
 	free(flags);
 	free(words.items);
-	free(shares.items);
-	intern_free(&names);
+	map_free(&shares);
 	return advice;
 }
 

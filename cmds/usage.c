@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "cmds/command.h"
+#include "utils/base/map.h"
 #include "utils/view/progress.h"
 
 struct usage_settings {
@@ -27,10 +28,7 @@ static const struct option_row options[] = {
 };
 
 /* A filter is worth a warning only if it is of no use in any trace. */
-static struct {
-	struct intern messages; /* numbered as `counts` */
-	number_array counts;
-} unused;
+static MAP(uint32_t) unused;
 
 __attribute__((format(printf, 1, 2))) static void note_unused(const char *format, ...)
 {
@@ -40,12 +38,7 @@ __attribute__((format(printf, 1, 2))) static void note_unused(const char *format
 	va_start(arguments, format);
 	vsnprintf(message.text, sizeof(message.text), format, arguments);
 	va_end(arguments);
-
-	uint32_t index = intern_add(&unused.messages, message.text, strlen(message.text));
-
-	if (index == unused.counts.count)
-		array_add(&unused.counts);
-	unused.counts.items[index]++;
+	++*map_at(&unused, message.text, strlen(message.text));
 }
 
 static bool add_trace(struct usage *usage, const struct usage_settings *settings,
@@ -71,9 +64,9 @@ static bool add_trace(struct usage *usage, const struct usage_settings *settings
 
 static void warn(const struct usage *usage, const struct usage_settings *settings)
 {
-	for (size_t i = 0; i < unused.counts.count; i++)
-		if (unused.counts.items[i] >= settings->directories.count)
-			command_say("%s", unused.messages.keys.items[i].bytes);
+	for (size_t i = 0; i < unused.count; i++)
+		if (unused.items[i] >= settings->directories.count)
+			command_say("%s", unused.keys.keys.items[i].bytes);
 	if (!usage->knows_from || !usage->knows_to)
 		command_say(
 			"no recorded function is in '%s'; give the name that is imported, as in "
@@ -120,8 +113,7 @@ static int run(struct settings *common)
 	if (!is_fine)
 		command_say("%s", error.text);
 	usage_free(&usage);
-	intern_free(&unused.messages);
-	free(unused.counts.items);
+	map_free(&unused);
 	free(nowhere);
 	return is_fine ? 0 : STATUS_USAGE;
 }

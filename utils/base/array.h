@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "utils/base/memory.h"
+#include "utils/format/search.h"
 
 #define ARRAY(type)                                                                                \
 	struct {                                                                                   \
@@ -75,16 +76,8 @@ static inline void *array_extend(void *items, size_t *count, size_t *capacity, c
 static inline void *array_find_range(void *items, size_t count, size_t size, uint64_t key,
 				     size_t *found)
 {
-	size_t low = 0;
+	size_t low = search_first(i, 0, count, *(uint64_t *)((char *)items + i * size) >= key);
 
-	for (size_t high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (*(uint64_t *)((char *)items + middle * size) < key)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	for (*found = 0;
 	     low + *found < count && *(uint64_t *)((char *)items + (low + *found) * size) == key;)
 		++*found;

@@ -57,6 +57,13 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 	return *slot - 1;
 }
 
+bool intern_add_new(struct intern *table, const void *key, size_t size)
+{
+	size_t known = table->keys.count;
+
+	return intern_add(table, key, size) == known;
+}
+
 uint32_t intern_find(const struct intern *table, const void *key, size_t size)
 {
 	return table->slots ? *slot_of(table, key, size, hash_of(key, size)) - 1 : INTERN_ABSENT;

@@ -1,6 +1,7 @@
 /* Numbers distinct byte strings 0, 1, 2, … in the order they are first seen. Starts zeroed. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "utils/base/array.h"
@@ -22,6 +23,9 @@ struct intern {
 /* A key is new if its number equals `keys.count` from before the call. */
 uint32_t intern_add(struct intern *table, const void *key, size_t size);
 uint32_t intern_find(const struct intern *table, const void *key, size_t size);
+
+/* Adds the key, and returns whether it is new. */
+bool intern_add_new(struct intern *table, const void *key, size_t size);
 
 /* The table's own copy of a string, which stays in place until intern_free(). */
 const char *intern_string(struct intern *table, const char *text);

@@ -2,7 +2,7 @@
 
 static uint8_t *make_room(byte_array *message)
 {
-	return array_reserve(message, message->count + (size_t)2 * PROTO_MAX_VARINT) +
+	return array_reserve(message, message->count + (size_t)2 * VARINT_MAX_SIZE) +
 	       message->count;
 }
 
@@ -13,7 +13,7 @@ static void end_at(byte_array *message, const uint8_t *end)
 
 void proto_varint(byte_array *message, uint64_t value)
 {
-	end_at(message, proto_put_varint(make_room(message), value));
+	end_at(message, varint_put(make_room(message), value));
 }
 
 void proto_number(byte_array *message, uint32_t field, uint64_t value)
@@ -50,7 +50,7 @@ void proto_nest(byte_array *message, uint32_t field, byte_array *inner)
 
 void proto_write(struct output *out, uint32_t field, byte_array *inner)
 {
-	uint8_t head[2 * PROTO_MAX_VARINT];
+	uint8_t head[2 * VARINT_MAX_SIZE];
 
 	output_bytes(out, (char *)head, (size_t)(proto_put_head(head, field, inner->count) - head));
 	if (inner->count)

@@ -3,27 +3,18 @@
 
 #include "utils/base/array.h"
 #include "utils/base/output.h"
+#include "utils/format/varint.h"
 
-#define PROTO_MAX_VARINT 10
-
-/* These three write at `at`, where there must be room, and return the end. */
-static inline uint8_t *proto_put_varint(uint8_t *at, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (uint8_t)(value | 0x80);
-	*at = (uint8_t)value;
-	return at + 1;
-}
-
+/* These two write at `at`, where there must be room, and return the end. */
 static inline uint8_t *proto_put_number(uint8_t *at, uint32_t field, uint64_t value)
 {
-	return proto_put_varint(proto_put_varint(at, field << 3), value);
+	return varint_put(varint_put(at, field << 3), value);
 }
 
 /* What comes before a string or a message of this size. */
 static inline uint8_t *proto_put_head(uint8_t *at, uint32_t field, size_t size)
 {
-	return proto_put_varint(proto_put_varint(at, field << 3 | 2), size);
+	return varint_put(varint_put(at, field << 3 | 2), size);
 }
 
 void proto_varint(byte_array *message, uint64_t value);

@@ -53,9 +53,8 @@ static bool take_heading(struct reader *reader, const word_array *words, struct 
 static bool is_first_for(struct reader *reader, char kind, uint32_t index, struct error *error)
 {
 	const uint32_t key[] = { (uint32_t)kind, index };
-	size_t known = reader->seen.keys.count;
 
-	return intern_add(&reader->seen, key, sizeof(key)) == known ||
+	return intern_add_new(&reader->seen, key, sizeof(key)) ||
 	       error_set(error, "an earlier line has this too; remove one, or run --update");
 }
 

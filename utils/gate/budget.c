@@ -1,5 +1,6 @@
 #include "utils/gate/budget.h"
 
+#include "utils/base/map.h"
 #include "utils/gate/normalize.h"
 #include "utils/trace/lanes.h"
 
@@ -31,8 +32,7 @@ struct meter {
 	uint32_t depth;	      /* of the scope's frame */
 	uint32_t collections; /* that are open inside it, by chance, and so spend nothing of it */
 	struct account account;
-	struct intern parked_keys; /* numbered as `parked` */
-	ARRAY(struct account) parked;
+	MAP(struct account) parked;
 };
 
 struct metering {
@@ -90,10 +90,7 @@ static void settle(struct metering *metering, const struct budget *budget,
 					     &metering->trace->functions.items[account->scope])
 			: NO_FUNCTION;
 	const uintptr_t key[] = { (uintptr_t)budget, scope };
-	uint32_t index = intern_add(&spending->overrun_keys, key, sizeof(key));
-	struct overrun *overrun = index < spending->overruns.count
-					  ? &spending->overruns.items[index]
-					  : array_add(&spending->overruns);
+	struct overrun *overrun = map_at(&spending->overruns, key, sizeof(key));
 
 	if (calls <= overrun->calls)
 		return;
@@ -117,10 +114,8 @@ static struct account *parked_account(struct meter *meter, const struct task *ta
 				      const struct walk_event *event)
 {
 	const uintptr_t key[] = { (uintptr_t)task, event->lane, event->function };
-	uint32_t index = intern_add(&meter->parked_keys, key, sizeof(key));
 
-	return index < meter->parked.count ? &meter->parked.items[index]
-					   : array_add(&meter->parked);
+	return map_at(&meter->parked, key, sizeof(key));
 }
 
 static void open_scope(struct meter *meter, const struct task *task, const struct walk_event *event)
@@ -210,8 +205,7 @@ static void finish_meter(struct metering *metering, struct meter *meter)
 	array_for_each(account, &meter->parked)
 		if (account->holders)
 			settle(metering, meter->budget, account);
-	intern_free(&meter->parked_keys);
-	free(meter->parked.items);
+	map_free(&meter->parked);
 	free(meter->matches);
 }
 
@@ -254,7 +248,6 @@ bool budget_has_matched(const struct spending *spending, const char *pattern)
 
 void spending_free(struct spending *spending)
 {
-	free(spending->overruns.items);
-	intern_free(&spending->overrun_keys);
+	map_free(&spending->overruns);
 	intern_free(&spending->matched);
 }

@@ -1,6 +1,7 @@
 /* Holding calls against budgets. A budget is on each call of its scope, which no tree can tell. */
 #pragma once
 
+#include "utils/base/map.h"
 #include "utils/gate/comparison.h"
 #include "utils/gate/rules.h"
 
@@ -16,9 +17,8 @@ struct overrun {
 
 /* Starts zeroed, and gathers over several traces. */
 struct spending {
-	ARRAY(struct overrun) overruns;
-	struct intern overrun_keys;
-	struct intern matched; /* the addresses of the patterns that matched a frame */
+	MAP(struct overrun) overruns; /* by budget and scope */
+	struct intern matched;	      /* the addresses of the patterns that matched a frame */
 };
 
 /* Initialises the tree and fills it, as tree_collect() does, in the same walk. */

@@ -3,15 +3,13 @@
 #include <zlib.h>
 
 #include "utils/base/text.h"
+#include "utils/format/varint.h"
 
-/* Seven bits a byte, lowest first. */
 static void add_number(byte_array *bytes, uint64_t number)
 {
-	uint8_t *items = array_reserve(bytes, bytes->count + 10);
+	uint8_t *items = array_reserve(bytes, bytes->count + VARINT_MAX_SIZE);
 
-	for (; number > 0x7f; number >>= 7)
-		items[bytes->count++] = (uint8_t)(number | 0x80);
-	items[bytes->count++] = (uint8_t)number;
+	bytes->count = (size_t)(varint_put(items + bytes->count, number) - items);
 }
 
 char *tables_clean_text(const char *text, size_t length, size_t most)

@@ -5,6 +5,7 @@
 
 #include "utils/base/file.h"
 #include "utils/base/intern.h"
+#include "utils/base/map.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/symbols/resolver.h"
@@ -16,8 +17,7 @@ struct label {
 
 struct naming {
 	struct resolver *resolver;
-	struct intern places; /* a module and an address; numbered as `labels` */
-	ARRAY(struct label) labels;
+	MAP(struct label) labels; /* by module and address */
 	struct intern strings;
 	struct intern pins;   /* the COPY and STEP of each LOG_PIN that has been dealt with */
 	struct intern copies; /* the paths of those that have been asked for */
@@ -39,9 +39,8 @@ void naming_free(struct naming *naming)
 	intern_free(&naming->copies);
 	intern_free(&naming->pins);
 	resolver_free(naming->resolver);
-	intern_free(&naming->places);
 	intern_free(&naming->strings);
-	free(naming->labels.items);
+	map_free(&naming->labels);
 	free(naming);
 }
 
@@ -49,8 +48,8 @@ static void add_label(struct naming *naming, const struct log_record *record)
 {
 	const uint64_t place[] = { record->numbers[LABEL_MODULE], record->numbers[LABEL_ADDRESS] };
 
-	if (intern_add(&naming->places, place, sizeof(place)) == naming->labels.count)
-		*array_add(&naming->labels) =
+	if (!map_find(&naming->labels, place, sizeof(place)))
+		*map_at(&naming->labels, place, sizeof(place)) =
 			(struct label){ intern_string(&naming->strings,
 						      record->strings[LABEL_NAME].text),
 					record->numbers[LABEL_FIRM] };
@@ -59,9 +58,8 @@ static void add_label(struct naming *naming, const struct log_record *record)
 static void take_pin(struct naming *naming, const char *run_folder, const struct log_record *pin)
 {
 	const uint64_t step = pin->numbers[PIN_STEP], key[] = { pin->numbers[PIN_COPY], step };
-	size_t known = naming->pins.keys.count;
 
-	if (intern_add(&naming->pins, key, sizeof(key)) != known ||
+	if (!intern_add_new(&naming->pins, key, sizeof(key)) ||
 	    (step == PIN_ASKED && resolver_pin(naming->resolver, pin)))
 		return;
 
@@ -125,13 +123,13 @@ static void store_name(struct naming *naming, const struct log_record *native,
 {
 	const uint64_t place[] = { native->numbers[NATIVE_MODULE],
 				   native->numbers[NATIVE_ADDRESS] };
-	uint32_t label = intern_find(&naming->places, place, sizeof(place));
+	const struct label *label = map_find(&naming->labels, place, sizeof(place));
 	struct log_record symbol;
 
 	if (!resolver_name(naming->resolver, native, &symbol))
 		return;
-	if (label != INTERN_ABSENT)
-		apply_label(&naming->labels.items[label], &symbol);
+	if (label)
+		apply_label(label, &symbol);
 	header_append(header, &symbol);
 }
 

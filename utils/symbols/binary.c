@@ -273,9 +273,8 @@ void binary_find_source(struct binary *binary, const struct binary_function *fun
 		return;
 
 	Dwarf_Off offset = dwarf_dieoffset(&range->unit);
-	size_t known = binary->units_read.keys.count;
 
-	if (intern_add(&binary->units_read, &offset, sizeof(offset)) == known)
+	if (intern_add_new(&binary->units_read, &offset, sizeof(offset)))
 		read_scope(binary, &range->unit, &range->unit, 0);
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "utils/base/map.h"
 #include "utils/trace/trace.h"
 
 struct actor_label actor_label(const struct actor *actor)
@@ -16,25 +17,14 @@ struct actor_label actor_label(const struct actor *actor)
 }
 
 /* Pairs of numbers, each with a value that starts as 0. */
-struct table {
-	struct intern keys;
-	number_array values;
-};
+typedef MAP(uint32_t) pair_map;
 
-/* It moves at the next call. */
-static uint32_t *value_of(struct table *table, uint32_t first, uint32_t second)
+/* The value moves at the next call. */
+static uint32_t *value_of(pair_map *table, uint32_t first, uint32_t second)
 {
 	const uint32_t key[] = { first, second };
-	uint32_t index = intern_add(&table->keys, key, sizeof(key));
 
-	return index < table->values.count ? &table->values.items[index]
-					   : array_add(&table->values);
-}
-
-static void table_free(struct table *table)
-{
-	intern_free(&table->keys);
-	free(table->values.items);
+	return map_at(table, key, sizeof(key));
 }
 
 /* A trace that has no origins can tell a vfork child only by its pid. */
@@ -54,7 +44,7 @@ static void find_processes(struct trace *trace)
 	const struct process *images = trace->processes.items;
 	size_t unseen = trace->processes.count;
 	uint32_t highest = unseen ? images[unseen - 1].number : 0;
-	struct table spawned = { 0 };
+	pair_map spawned = { 0 };
 
 	array_for_each(image, &trace->processes)
 		image->actor = (struct actor){ .number = image->first->number, .id = image->pid };
@@ -79,14 +69,14 @@ static void find_processes(struct trace *trace)
 		}
 		task->of_process = (struct actor){ .number = number, .id = task->identity.pid };
 	}
-	table_free(&spawned);
+	map_free(&spawned);
 }
 
 /* A main thread goes on through exec. Any other with an id that its process has had is a new one.
  */
 static void find_threads(struct trace *trace)
 {
-	struct table latest = { 0 };
+	pair_map latest = { 0 };
 
 	array_for_each(task, &trace->tasks) {
 		const struct task_identity *identity = &task->identity;
@@ -97,7 +87,7 @@ static void find_threads(struct trace *trace)
 			*number = identity->number;
 		task->of_thread = (struct actor){ .number = *number, .id = identity->tid };
 	}
-	table_free(&latest);
+	map_free(&latest);
 }
 
 enum kind {
@@ -106,9 +96,9 @@ enum kind {
 };
 
 struct ids {
-	struct table unique_ids; /* by kind and number */
-	struct table holders;	 /* how many, by kind and id */
-	struct table taken;	 /* by id: viewers have one range for pids and tids */
+	pair_map unique_ids; /* by kind and number */
+	pair_map holders;    /* how many, by kind and id */
+	pair_map taken;	     /* by id: viewers have one range for pids and tids */
 	int32_t spare_count;
 };
 
@@ -151,9 +141,9 @@ static void share_out_ids(struct trace *trace)
 		note_sharing(&ids, PROCESS, &task->of_process);
 		note_sharing(&ids, THREAD, &task->of_thread);
 	}
-	table_free(&ids.unique_ids);
-	table_free(&ids.holders);
-	table_free(&ids.taken);
+	map_free(&ids.unique_ids);
+	map_free(&ids.holders);
+	map_free(&ids.taken);
 }
 
 void actors_find(struct trace *trace)

@@ -1,5 +1,6 @@
 #include "utils/trace/ancestry.h"
 
+#include "utils/base/map.h"
 #include "utils/trace/processes.h"
 
 /* No inode has it, so it marks the number of a namespace that no process could name. */
@@ -13,23 +14,17 @@ enum view {
 };
 
 /* The latest image, so far, to have had each pid. */
-struct holders {
-	struct intern keys;
-	ARRAY(struct process *) latest;
-};
+typedef MAP(struct process *) holder_map;
 
-static struct process **slot_of(struct holders *holders, enum view view, uint64_t where,
-				int32_t pid)
+static struct process **slot_of(holder_map *holders, enum view view, uint64_t where, int32_t pid)
 {
 	const uint64_t key[] = { view, where, (uint32_t)pid };
-	uint32_t index = intern_add(&holders->keys, key, sizeof(key));
 
-	return index < holders->latest.count ? &holders->latest.items[index]
-					     : array_add(&holders->latest);
+	return map_at(holders, key, sizeof(key));
 }
 
 /* Who `asker` means by a pid. If either could not read /proc, the pid alone has to do. */
-static struct process *holder_of(struct holders *holders, const struct process *asker, int32_t pid)
+static struct process *holder_of(holder_map *holders, const struct process *asker, int32_t pid)
 {
 	struct process *exact = *slot_of(holders, IN_NAMESPACE, asker->proc.namespace, pid);
 	struct process *any = *slot_of(holders, ANYWHERE, 0, pid);
@@ -64,7 +59,7 @@ static void inherit(struct process *image, const struct process *origin)
 	}
 }
 
-static const struct process *find_spawner(struct holders *holders, const struct process *image)
+static const struct process *find_spawner(holder_map *holders, const struct process *image)
 {
 	if (image->parent_pid)
 		return holder_of(holders, image, image->parent_pid);
@@ -97,8 +92,7 @@ static void place(struct process *image)
 		image->pid_for_parent = image->proc.outer_pid;
 }
 
-static void link_to_parent(const struct trace *trace, struct holders *holders,
-			   struct process *image)
+static void link_to_parent(const struct trace *trace, holder_map *holders, struct process *image)
 {
 	struct process *before = holder_of(holders, image, image->pid);
 
@@ -131,7 +125,7 @@ static bool is_launched(const struct trace *trace, const struct process *image)
 
 void ancestry_link(struct trace *trace)
 {
-	struct holders holders = { 0 };
+	holder_map holders = { 0 };
 	struct process *launched = NULL;
 
 	array_for_each(image, &trace->processes) {
@@ -141,6 +135,5 @@ void ancestry_link(struct trace *trace)
 	}
 	if (trace->has_end && launched && !launched->end)
 		launched->end = trace->end;
-	intern_free(&holders.keys);
-	free(holders.latest.items);
+	map_free(&holders);
 }

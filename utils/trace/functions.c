@@ -1,6 +1,7 @@
 #include "utils/trace/functions.h"
 
 #include "utils/base/file.h"
+#include "utils/base/map.h"
 #include "utils/format/event.h"
 #include "utils/format/name.h"
 #include "utils/symbols/resolver.h"
@@ -30,8 +31,7 @@ struct functions {
 	struct intern keys; /* numbered as trace->functions */
 	ARRAY(struct identity) identities;
 	ARRAY(struct parameters) parameters;
-	struct intern symbol_ids; /* numbered as `symbols` */
-	ARRAY(struct symbol) symbols;
+	MAP(struct symbol) symbols; /* by id */
 	struct resolver *resolver;
 	struct intern patched_paths; /* numbered as trace->patchings */
 	struct intern refusals;	     /* those that the trace has */
@@ -101,13 +101,12 @@ struct functions *functions_new(struct trace *trace)
 void functions_free(struct functions *functions)
 {
 	intern_free(&functions->keys);
-	intern_free(&functions->symbol_ids);
 	intern_free(&functions->environments);
 	intern_free(&functions->patched_paths);
 	intern_free(&functions->refusals);
 	free(functions->identities.items);
 	free(functions->parameters.items);
-	free(functions->symbols.items);
+	map_free(&functions->symbols);
 	resolver_free(functions->resolver);
 	free(functions);
 }
@@ -133,20 +132,21 @@ static struct symbol symbol_from(struct functions *functions, const struct log_r
 
 void functions_add_symbol(struct functions *functions, const struct log_record *record)
 {
-	if (intern_add(&functions->symbol_ids, &record->numbers[SYMBOL_ID], sizeof(uint64_t)) ==
-	    functions->symbols.count)
-		*array_add(&functions->symbols) = symbol_from(functions, record);
+	const uint64_t *id = &record->numbers[SYMBOL_ID];
+
+	if (!map_find(&functions->symbols, id, sizeof(*id)))
+		*map_at(&functions->symbols, id, sizeof(*id)) = symbol_from(functions, record);
 }
 
 static struct symbol find_symbol(struct functions *functions, const struct log_record *native,
 				 const char *library)
 {
-	uint32_t stored =
-		intern_find(&functions->symbol_ids, &native->numbers[NATIVE_ID], sizeof(uint64_t));
+	const struct symbol *stored =
+		map_find(&functions->symbols, &native->numbers[NATIVE_ID], sizeof(uint64_t));
 	struct log_record record;
 
-	if (stored != INTERN_ABSENT)
-		return functions->symbols.items[stored];
+	if (stored)
+		return *stored;
 	if (!resolver_name(functions->resolver, native, &record))
 		trace_add_gap(functions->trace, 0,
 			      "%s is gone or has changed, so its functions have no names", library);
@@ -221,9 +221,8 @@ static void add_refusals(struct functions *functions, uint32_t patching, const c
 		struct refusal refusal = { keep(functions, reason), keep(functions, line) };
 		const uintptr_t key[] = { patching, (uintptr_t)refusal.reason,
 					  (uintptr_t)refusal.name };
-		size_t known = functions->refusals.keys.count;
 
-		if (intern_add(&functions->refusals, key, sizeof(key)) == known)
+		if (intern_add_new(&functions->refusals, key, sizeof(key)))
 			*array_add(&functions->trace->patchings.items[patching].refusals) = refusal;
 	}
 	free(lines);

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "utils/base/map.h"
 #include "utils/trace/limits.h"
 #include "utils/trace/notes.h"
 #include "utils/trace/stream.h"
@@ -16,8 +17,7 @@ struct lane_group {
 
 /* A server makes millions of tasks, so a lane has no key and no allocation of its own. */
 struct lane_index {
-	struct intern keys; /* numbered as `groups` */
-	ARRAY(struct lane_group) groups;
+	MAP(struct lane_group) groups;
 	ARRAY(char *) name_blocks;
 	size_t used; /* of the last block */
 };
@@ -26,20 +26,17 @@ uint32_t lanes_find(const struct trace *trace, const struct task *task, uint32_t
 {
 	const struct lane_index *index = trace->lane_index;
 	const uint32_t key[] = { task->identity.process, number / GROUP_LANES };
-	uint32_t group = index ? intern_find(&index->keys, key, sizeof(key)) : INTERN_ABSENT;
+	const struct lane_group *group = index ? map_find(&index->groups, key, sizeof(key)) : NULL;
 
-	return group == INTERN_ABSENT ? 0 : index->groups.items[group].lanes[number % GROUP_LANES];
+	return group ? group->lanes[number % GROUP_LANES] : 0;
 }
 
 static void add_to_index(struct lane_index *index, const struct task *task, uint32_t number,
 			 uint32_t lane)
 {
 	const uint32_t key[] = { task->identity.process, number / GROUP_LANES };
-	uint32_t group = intern_add(&index->keys, key, sizeof(key));
 
-	if (group == index->groups.count)
-		array_add(&index->groups);
-	index->groups.items[group].lanes[number % GROUP_LANES] = lane;
+	map_at(&index->groups, key, sizeof(key))->lanes[number % GROUP_LANES] = lane;
 }
 
 static void set_name(struct lane_index *index, struct lane *lane, const char *name)
@@ -163,7 +160,6 @@ void lanes_free(struct trace *trace)
 	array_for_each(block, &index->name_blocks)
 		free(*block);
 	free(index->name_blocks.items);
-	free(index->groups.items);
-	intern_free(&index->keys);
+	map_free(&index->groups);
 	free(index);
 }

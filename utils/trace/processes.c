@@ -10,17 +10,13 @@
 #include "utils/trace/dropped.h"
 #include "utils/trace/tasks.h"
 
-static int compare_to_number(const void *number, const void *process)
-{
-	return ORDER(*(const uint32_t *)number, ((const struct process *)process)->number);
-}
-
 struct process *processes_find(const struct trace *trace, uint32_t number)
 {
-	return trace->processes.count
-		       ? bsearch(&number, trace->processes.items, trace->processes.count,
-				 sizeof(struct process), compare_to_number)
-		       : NULL;
+	struct process *processes = trace->processes.items;
+	size_t at = search_first(i, 0, trace->processes.count, processes[i].number >= number);
+
+	return at < trace->processes.count && processes[at].number == number ? &processes[at]
+									     : NULL;
 }
 
 static struct process describe(struct trace *trace, uint32_t number,

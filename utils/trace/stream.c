@@ -67,26 +67,22 @@ static bool read_ring(struct stream *stream, size_t count)
 	return read;
 }
 
-void stream_skip(struct stream *stream, uint64_t ticks)
+/* Whether the chunk starts before `ticks`, and repeats its stack. */
+static bool can_skip_to(const struct stream *stream, size_t chunk, uint64_t ticks)
 {
-	const struct task *task = stream->task;
 	struct chunk_header header;
 
-	/* The chunk to begin with is the last that starts earlier, and repeats its stack. */
-	for (size_t low = 1, high = task->chunks.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
+	return chunk_read_header(stream->trace->events_fd, stream->task->chunks.items[chunk],
+				 &header) &&
+	       header.first_ticks && header.first_ticks < ticks && !(header.flags & CHUNK_DEEP);
+}
 
-		if (chunk_read_header(stream->trace->events_fd, task->chunks.items[middle],
-				      &header) &&
-		    header.first_ticks && header.first_ticks < ticks &&
-		    !(header.flags & CHUNK_DEEP)) {
-			stream->chunks_read = middle;
-			stream->has_skipped = true;
-			low = middle + 1;
-		} else {
-			high = middle;
-		}
-	}
+void stream_skip(struct stream *stream, uint64_t ticks)
+{
+	size_t count = stream->task->chunks.count;
+
+	stream->chunks_read = search_first(i, 1, count, !can_skip_to(stream, i, ticks)) - 1;
+	stream->has_skipped = stream->chunks_read > 0;
 }
 
 static enum stream_result load_block(struct stream *stream)

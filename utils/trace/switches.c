@@ -79,16 +79,9 @@ static void read_schedule(const struct trace *trace, struct schedule *schedule)
 
 static bool has_loss(const struct schedule *schedule, uint64_t from, uint64_t to)
 {
-	size_t low = 0;
+	size_t low =
+		search_first(i, 0, schedule->losses.count, schedule->losses.items[i].to >= from);
 
-	for (size_t high = schedule->losses.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (schedule->losses.items[middle].to < from)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < schedule->losses.count && schedule->losses.items[low].from <= to;
 }
 
@@ -96,17 +89,9 @@ static bool has_loss(const struct schedule *schedule, uint64_t from, uint64_t to
 static size_t find_next(const struct schedule *schedule, const struct task *task, uint32_t tid)
 {
 	const struct switch_entry first = { task->first, tid, SWITCH_ENTRY_RUNS };
-	size_t low = 0;
 
-	for (size_t high = schedule->entries.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_entries(&schedule->entries.items[middle], &first) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_first(i, 0, schedule->entries.count,
+			    compare_entries(&schedule->entries.items[i], &first) > 0);
 }
 
 /*

@@ -1,5 +1,6 @@
 #include "utils/trace/threads.h"
 
+#include "utils/base/map.h"
 #include "utils/format/log_file.h"
 #include "utils/format/thread_name.h"
 #include "utils/trace/notes.h"
@@ -23,8 +24,7 @@ static bool find_name(struct stream *stream, struct note *note)
 /* The names in the logs that have been read, by process and digest. */
 struct logged {
 	struct intern processes;
-	struct intern keys; /* numbered as `names` */
-	string_array names;
+	MAP(const char *) names;
 };
 
 static void read_log(struct trace *trace, struct logged *logged, uint32_t process)
@@ -40,8 +40,9 @@ static void read_log(struct trace *trace, struct logged *logged, uint32_t proces
 		const struct log_string *name = &record.strings[THREAD_NAMES_TEXT];
 		const uint64_t key[] = { process, thread_name_digest(name->text, name->length) };
 
-		if (intern_add(&logged->keys, key, sizeof(key)) == logged->names.count)
-			*array_add(&logged->names) = intern_string(&trace->strings, name->text);
+		if (!map_find(&logged->names, key, sizeof(key)))
+			*map_at(&logged->names, key, sizeof(key)) =
+				intern_string(&trace->strings, name->text);
 	}
 	log_file_close(&file);
 }
@@ -60,14 +61,13 @@ static const char *find_later_name(struct trace *trace, struct logged *logged,
 		return NULL;
 
 	const uint64_t key[] = { task->process, thread_name_get_digest(task) };
-	size_t known = logged->processes.keys.count;
 
-	if (intern_add(&logged->processes, &task->process, sizeof(task->process)) == known)
+	if (intern_add_new(&logged->processes, &task->process, sizeof(task->process)))
 		read_log(trace, logged, task->process);
 
-	uint32_t index = intern_find(&logged->keys, key, sizeof(key));
+	const char **name = map_find(&logged->names, key, sizeof(key));
 
-	return index < logged->names.count ? logged->names.items[index] : NULL;
+	return name ? *name : NULL;
 }
 
 void threads_load_names(struct trace *trace)
@@ -88,8 +88,7 @@ void threads_load_names(struct trace *trace)
 		stream_close(&stream);
 	}
 	intern_free(&logged.processes);
-	intern_free(&logged.keys);
-	free(logged.names.items);
+	map_free(&logged.names);
 	free(note.bytes.items);
 	chunk_codec_free(pool.codec);
 	free(pool.words.items);

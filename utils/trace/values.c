@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "utils/format/value.h"
+#include "utils/format/varint.h"
 
 struct span {
 	const char *bytes;
@@ -39,13 +40,9 @@ void value_reader_free(struct value_reader *reader)
 
 static uint64_t take_number(struct decoder *decoder)
 {
-	uint64_t number = 0;
+	uint64_t number;
 
-	for (unsigned shift = 0; decoder->at < decoder->end && shift < 64; shift += 7) {
-		number |= (uint64_t)(*decoder->at & 0x7f) << shift;
-		if (*decoder->at++ < 0x80)
-			break;
-	}
+	varint_take(&decoder->at, decoder->end, &number);
 	return number;
 }
 
@@ -262,7 +259,7 @@ static void put_plain(struct decoder *decoder, enum value_tag tag)
 	} else if (tag == VALUE_INT) {
 		uint64_t folded = take_number(decoder);
 
-		put(decoder, "%" PRId64, (int64_t)(folded >> 1 ^ -(folded & 1)));
+		put(decoder, "%" PRId64, (int64_t)varint_unzigzag(folded));
 	} else if (tag == VALUE_BIG_INT) {
 		put_big(decoder, take_text(decoder));
 	} else if (tag == VALUE_FLOAT || tag == VALUE_FLOAT32 || tag == VALUE_FLOAT16) {

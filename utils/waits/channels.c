@@ -30,20 +30,17 @@ struct channel {
 
 struct channels {
 	struct syncs *syncs;
-	struct intern numbers;
-	ARRAY(struct channel) list;
-	struct intern peers;
-	ARRAY(uint64_t) pairs; /* for each of those, what it stands for */
+	MAP(struct channel) list;
+	MAP(uint64_t) pairs; /* by a peer's name: the channel that it stands for */
 };
 
 static struct channel *channel_of(struct channels *channels, uint64_t name)
 {
-	uint32_t peer = intern_find(&channels->peers, &name, sizeof(name));
+	const uint64_t *pair = map_find(&channels->pairs, &name, sizeof(name));
 
-	name = peer < channels->pairs.count ? channels->pairs.items[peer] : name;
+	name = pair ? *pair : name;
 
-	struct channel *channel =
-		syncs_slot(&channels->list, intern_add(&channels->numbers, &name, sizeof(name)));
+	struct channel *channel = map_at(&channels->list, &name, sizeof(name));
 
 	channel->is_pipe = (name & CHANNEL_KINDS) == CHANNEL_PIPE;
 	return channel;
@@ -53,7 +50,7 @@ static void add_pair(struct channels *channels, uint64_t own, uint64_t other)
 {
 	uint64_t name = own | CHANNEL_PEER;
 
-	*syncs_slot(&channels->pairs, intern_add(&channels->peers, &name, sizeof(name))) = other;
+	*map_at(&channels->pairs, &name, sizeof(name)) = other;
 }
 
 static void take_wake(struct channels *channels, struct sync *wake)
@@ -96,33 +93,14 @@ static void add_up(transfer_array *transfers)
 /* How many have taken effect by a time. */
 static size_t count_by(const transfer_array *transfers, uint64_t time)
 {
-	size_t low = 0;
-
-	for (size_t high = transfers->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (sync_effect(transfers->items[middle].sync).time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_first(i, 0, transfers->count,
+			    sync_effect(transfers->items[i].sync).time > time);
 }
 
 /* The one that has the byte at this offset, or their count. */
 static size_t find_byte(const transfer_array *transfers, uint64_t offset)
 {
-	size_t low = 0;
-
-	for (size_t high = transfers->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (transfers->items[middle].until <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_first(i, 0, transfers->count, transfers->items[i].until > offset);
 }
 
 static uint64_t bytes_of_first(const transfer_array *transfers, size_t count)
@@ -243,16 +221,8 @@ static void link_writes(struct syncs *syncs, const struct channel *channel)
 static const struct sync *latest_by(const struct syncs *syncs, const uint32_t *list, size_t count,
 				    uint64_t time)
 {
-	size_t low = 0;
+	size_t low = search_first(i, 0, count, syncs_at(syncs, list[i])->time > time);
 
-	for (size_t high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (syncs_at(syncs, list[middle])->time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low ? syncs_at(syncs, list[low - 1]) : NULL;
 }
 
@@ -360,8 +330,6 @@ void channels_link(struct syncs *syncs)
 		free(channel->endings.items);
 		free(channel->closes.items);
 	}
-	free(channels.list.items);
-	free(channels.pairs.items);
-	intern_free(&channels.numbers);
-	intern_free(&channels.peers);
+	map_free(&channels.list);
+	map_free(&channels.pairs);
 }

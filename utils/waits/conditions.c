@@ -17,18 +17,14 @@ struct conditions {
 	struct waits *waits;
 	number_array
 		*releases; /* by resource: those that notify; of a queue, those without an item */
-	struct intern readers; /* a resource and a task */
-	ARRAY(size_t) seen;    /* how many of those each has had */
-	bool *woken;	       /* by task: it has just waited for a condition */
-	struct intern objects;
-	ARRAY(struct signalled) signalled;
+	MAP(size_t) seen;  /* by resource and task: how many of those releases it has had */
+	bool *woken;	   /* by task: it has just waited for a condition */
+	MAP(struct signalled) signalled;
 };
 
 static struct signalled *signalled_of(struct conditions *conditions, const struct sync *sync)
 {
-	return syncs_slot(
-		&conditions->signalled,
-		syncs_number(conditions->syncs, &conditions->objects, sync, sync->object));
+	return syncs_slot(conditions->syncs, &conditions->signalled, sync, sync->object);
 }
 
 static void link_each(struct syncs *syncs, const uint32_t *from, size_t count,
@@ -63,8 +59,7 @@ static void take_section(struct conditions *conditions, const struct sync *acqui
 		return;
 
 	const uint32_t key[] = { acquire->resource, acquire->task };
-	size_t *seen =
-		syncs_slot(&conditions->seen, intern_add(&conditions->readers, key, sizeof(key)));
+	size_t *seen = map_at(&conditions->seen, key, sizeof(key));
 
 	if (has_waited)
 		*seen = releases->count;
@@ -196,10 +191,8 @@ void conditions_link(struct syncs *syncs, struct waits *waits)
 		free(conditions.releases[i].items);
 	array_for_each(signalled, &conditions.signalled)
 		free(signalled->arrivals.items);
-	free(conditions.signalled.items);
+	map_free(&conditions.signalled);
 	free(conditions.releases);
-	free(conditions.seen.items);
+	map_free(&conditions.seen);
 	free(conditions.woken);
-	intern_free(&conditions.readers);
-	intern_free(&conditions.objects);
 }

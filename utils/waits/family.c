@@ -27,14 +27,12 @@ struct family {
 	struct syncs *syncs;
 	struct waits *waits;
 	ARRAY(struct member) members;
-	struct intern names;   /* each a namespace and a pid, or an actor's number */
-	number_array holders;  /* by name: 1 + the index of the member that has it now, or 0 */
-	struct intern numbers; /* of starts */
-	ARRAY(const struct sync *) starts;
-	struct intern handles; /* pthread_t */
-	ARRAY(const struct sync *) threads;
-	struct sync **ends;	    /* by process: of the task that it ended with */
-	const struct sync **latest; /* by process: its last sync so far that is no end */
+	/* By a namespace and a pid, or an actor's number: 1 + the index of its member now, or 0. */
+	MAP(uint32_t) holders;
+	MAP(const struct sync *) starts;
+	MAP(const struct sync *) threads; /* by pthread_t */
+	struct sync **ends;		  /* by process: of the task that it ended with */
+	const struct sync **latest;	  /* by process: its last sync so far that is no end */
 };
 
 static const struct task *task_of(const struct family *family, const struct sync *sync)
@@ -47,7 +45,7 @@ static uint32_t *holder_of(struct family *family, bool is_pid, uint64_t namespac
 {
 	const uint64_t key[] = { is_pid, namespace, id };
 
-	return syncs_slot(&family->holders, intern_add(&family->names, key, sizeof(key)));
+	return map_at(&family->holders, key, sizeof(key));
 }
 
 static struct member *member_at(struct family *family, uint32_t *holder)
@@ -138,9 +136,8 @@ static const struct sync *find_process_start(struct family *family, const struct
 	if (process->first != process)
 		return *end_of(family, parent);
 	if (begin->object)
-		return *syncs_slot(&family->starts,
-				   syncs_number(family->syncs, &family->numbers,
-						*end_of(family, parent), begin->object));
+		return *syncs_slot(family->syncs, &family->starts, *end_of(family, parent),
+				   begin->object);
 
 	const struct sync *spawn = member_of(family, &process->actor)->spawn;
 
@@ -179,8 +176,7 @@ static void take_begin(struct family *family, struct sync *begin)
 	bool is_main = task_is_main(task);
 	const struct sync *start = NULL;
 
-	*syncs_slot(&family->threads,
-		    syncs_number(family->syncs, &family->handles, begin, begin->extra)) =
+	*syncs_slot(family->syncs, &family->threads, begin, begin->extra) =
 		syncs_at(family->syncs, family->syncs->tasks[begin->task].last);
 	if (task->process && !task->is_vforked)
 		name_member(family, task->process);
@@ -189,8 +185,7 @@ static void take_begin(struct family *family, struct sync *begin)
 	else if (is_main && task->process)
 		start = member_named_in(family, begin, (uint32_t)task->identity.pid)->spawn;
 	else if (begin->object)
-		start = *syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers,
-								  begin, begin->object));
+		start = *syncs_slot(family->syncs, &family->starts, begin, begin->object);
 	if (!start && is_main && task->process && !task->is_vforked)
 		link_clone(family, begin);
 	if (!start || start->task >= begin->task)
@@ -212,8 +207,7 @@ static void take_start(struct family *family, const struct sync *start)
 	const struct sync *next = sync_after(start);
 
 	if (start->object)
-		*syncs_slot(&family->starts, syncs_number(family->syncs, &family->numbers, start,
-							  start->object)) = start;
+		*syncs_slot(family->syncs, &family->starts, start, start->object) = start;
 	if (sync_is_wake(next, CAUSE_SPAWN) && next->result) {
 		uint32_t *holder =
 			holder_of_pid(family, task_of(family, start)->process, next->result);
@@ -313,8 +307,7 @@ static void take_wake(struct family *family, struct sync *wake)
 		take_wait_for_child(family, wake);
 	} else if (wake->outcome == OUTCOME_DONE && wake->detail == CAUSE_JOIN) {
 		const struct sync *end =
-			*syncs_slot(&family->threads, syncs_number(family->syncs, &family->handles,
-								   wake, wake->object));
+			*syncs_slot(family->syncs, &family->threads, wake, wake->object);
 
 		syncs_explain(family->syncs, wake, end);
 		syncs_link(family->syncs, end, wake, LINK_WAKE);
@@ -368,13 +361,10 @@ void family_link(struct syncs *syncs, struct waits *waits)
 			take_wake(&family, sync);
 	}
 	waits->last_task = find_last_task(&family);
-	intern_free(&family.names);
-	free(family.holders.items);
-	intern_free(&family.numbers);
-	intern_free(&family.handles);
+	map_free(&family.holders);
 	free(family.members.items);
-	free(family.starts.items);
-	free(family.threads.items);
+	map_free(&family.starts);
+	map_free(&family.threads);
 	free(family.ends);
 	free(family.latest);
 }

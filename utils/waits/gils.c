@@ -17,15 +17,13 @@ static void end_hold(struct waits *waits, struct gil *gil, uint64_t time)
 
 void gils_link(struct syncs *syncs, struct waits *waits)
 {
-	ARRAY(struct gil) gils = { 0 };
-	struct intern numbers = { 0 };
+	MAP(struct gil) gils = { 0 };
 
 	syncs_for_each(sync, syncs) {
 		if (!sync_is_of_gil(sync))
 			continue;
 
-		struct gil *gil =
-			syncs_slot(&gils, syncs_number(syncs, &numbers, sync, sync->detail));
+		struct gil *gil = syncs_slot(syncs, &gils, sync, sync->detail);
 
 		if (!gil->resource) {
 			*array_add(&waits->resources) =
@@ -51,6 +49,5 @@ void gils_link(struct syncs *syncs, struct waits *waits)
 	array_for_each(gil, &gils)
 		if (gil->taken)
 			end_hold(waits, gil, waits->tasks[gil->taken->task].end);
-	free(gils.items);
-	intern_free(&numbers);
+	map_free(&gils);
 }

@@ -29,15 +29,13 @@ struct holder {
 struct locks {
 	struct syncs *syncs;
 	struct waits *waits;
-	struct intern numbers;
-	ARRAY(struct lock) list;
+	MAP(struct lock) list;
 	struct holder *tasks;
 };
 
 static struct lock *lock_of(struct locks *locks, const struct sync *sync)
 {
-	struct lock *lock = syncs_slot(
-		&locks->list, syncs_number(locks->syncs, &locks->numbers, sync, sync->object));
+	struct lock *lock = syncs_slot(locks->syncs, &locks->list, sync, sync->object);
 
 	if (!lock->resource) {
 		*array_add(&locks->waits->resources) = (struct resource){ .capacity = 1 };
@@ -308,6 +306,5 @@ void locks_link(struct syncs *syncs, struct waits *waits)
 	for (size_t i = 0; i < task_count; i++)
 		free(locks.tasks[i].open.items);
 	free(locks.tasks);
-	free(locks.list.items);
-	intern_free(&locks.numbers);
+	map_free(&locks.list);
 }

@@ -68,17 +68,8 @@ static size_t count_before(const struct syncs *syncs, const turn_array *turns,
 			   const struct sync *sync)
 {
 	const struct turn key = { process_of(syncs, sync), sync };
-	size_t low = 0;
 
-	for (size_t high = turns->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_turns(&turns->items[middle], &key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_first(i, 0, turns->count, compare_turns(&turns->items[i], &key) >= 0);
 }
 
 static void explain_loop(struct syncs *syncs, const turn_array *turns, struct sync *first,

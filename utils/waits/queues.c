@@ -10,8 +10,6 @@ struct queue {
 	bool has_filled;
 };
 
-typedef ARRAY(struct queue) queue_array;
-
 static bool is_on_queue(const struct syncs *syncs, const struct waits *waits,
 			const struct sync *wake)
 {
@@ -91,8 +89,7 @@ static void find_pickups(struct syncs *syncs, const struct queue *queue, uint32_
 void queues_link(struct syncs *syncs, const struct waits *waits)
 {
 	uint32_t *marks = memory_zeroed(syncs->trace->tasks.count, sizeof(*marks));
-	struct intern numbers = { 0 };
-	queue_array queues = { 0 };
+	MAP(struct queue) queues = { 0 };
 
 	syncs_for_each(sync, syncs) {
 		if (sync_is_wake(sync, CAUSE_QUEUE) || is_on_queue(syncs, waits, sync))
@@ -100,8 +97,7 @@ void queues_link(struct syncs *syncs, const struct waits *waits)
 		if ((sync->type != SYNC_PUT && sync->type != SYNC_GET) || !sync->object)
 			continue;
 
-		struct queue *queue =
-			syncs_slot(&queues, syncs_number(syncs, &numbers, sync, sync->object));
+		struct queue *queue = syncs_slot(syncs, &queues, sync, sync->object);
 
 		if (sync->type == SYNC_GET) {
 			take_get(syncs, queue, sync);
@@ -117,7 +113,6 @@ void queues_link(struct syncs *syncs, const struct waits *waits)
 		free(queue->puts.items);
 		free(queue->gets.items);
 	}
-	free(queues.items);
-	intern_free(&numbers);
+	map_free(&queues);
 	free(marks);
 }

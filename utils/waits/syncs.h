@@ -1,6 +1,7 @@
 /* A trace's syncs, and what each one needed of other tasks. For utils/waits and utils/whatif. */
 #pragma once
 
+#include "utils/base/map.h"
 #include "utils/format/sync.h"
 #include "utils/waits/waits.h"
 
@@ -163,12 +164,9 @@ struct sync *sync_after(const struct sync *sync);
 uint32_t syncs_number(const struct syncs *syncs, struct intern *table, const struct sync *sync,
 		      uint64_t object);
 
-/* The item with that number in an array that grows along with the table. */
-#define syncs_slot(array, number)                                                                  \
-	({                                                                                         \
-		size_t slot_number = (number);                                                     \
-		slot_number < (array)->count ? &(array)->items[slot_number] : array_add(array);    \
-	})
+/* map_at(), for a map whose keys are such objects. */
+#define syncs_slot(syncs, map, sync, object)                                                       \
+	map_item(map, syncs_number(syncs, &(map)->keys, sync, object))
 
 /* These two do nothing if `from` is NULL or comes later. */
 void syncs_link(struct syncs *syncs, const struct sync *from, const struct sync *to,

@@ -86,17 +86,9 @@ void waits_free(struct waits *waits)
 
 uint64_t waits_cpu_at(const struct task_waits *task, uint64_t time)
 {
-	size_t low = 0;
+	size_t later = search_first(i, 1, task->list.count, task->list.items[i].start > time);
 
-	for (size_t high = task->list.count; low + 1 < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (task->list.items[middle].start <= time)
-			low = middle;
-		else
-			high = middle;
-	}
-	return wait_cursor_cpu(&(struct wait_cursor){ task, low }, time);
+	return wait_cursor_cpu(&(struct wait_cursor){ task, later - 1 }, time);
 }
 
 /* It goes back in time, from a wait to the task that ended it or from a start to its parent. */

@@ -25,12 +25,9 @@ struct asyncio_task {
 
 struct loops {
 	struct draft *draft;
-	struct intern handle_numbers;
-	ARRAY(struct handle) handles;
-	struct intern channel_numbers;
-	ARRAY(const struct sync *) writes;
-	struct intern task_numbers;
-	ARRAY(struct asyncio_task) tasks;
+	MAP(struct handle) handles;
+	MAP(const struct sync *) writes;
+	MAP(struct asyncio_task) tasks;
 	uint64_t lateness; /* of the timers so far that the loop was idle for, in all */
 	uint64_t late_count;
 };
@@ -38,16 +35,8 @@ struct loops {
 struct job *loops_job_at(const struct draft *draft, struct moment moment)
 {
 	const job_array *jobs = &draft->jobs[moment.task];
-	size_t low = 0;
+	size_t low = search_first(i, 0, jobs->count, jobs->items[i].end->time >= moment.time);
 
-	for (size_t high = jobs->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (jobs->items[middle].end->time < moment.time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < jobs->count && jobs->items[low].start < moment.time ? &jobs->items[low] : NULL;
 }
 
@@ -108,15 +97,13 @@ static void add_strands(struct draft *draft, uint32_t task)
 
 static struct handle *handle_of(struct loops *loops, const struct sync *sync)
 {
-	return syncs_slot(&loops->handles, syncs_number(loops->draft->syncs, &loops->handle_numbers,
-							sync, sync->object));
+	return syncs_slot(loops->draft->syncs, &loops->handles, sync, sync->object);
 }
 
 static const struct sync **last_write(struct loops *loops, const struct sync *sync,
 				      uint64_t channel)
 {
-	return syncs_slot(&loops->writes, syncs_number(loops->draft->syncs, &loops->channel_numbers,
-						       sync, channel));
+	return syncs_slot(loops->draft->syncs, &loops->writes, sync, channel);
 }
 
 /* The poll that the loop made just before this job, or NULL. */
@@ -223,11 +210,10 @@ static void take_sync(struct loops *loops, const struct sync *sync)
 
 static uint32_t number_of(struct loops *loops, const struct job *job)
 {
-	uint32_t number = syncs_number(loops->draft->syncs, &loops->task_numbers, job->begin,
-				       job->begin->extra);
+	struct asyncio_task *task =
+		syncs_slot(loops->draft->syncs, &loops->tasks, job->begin, job->begin->extra);
 
-	syncs_slot(&loops->tasks, number);
-	return number;
+	return (uint32_t)(task - loops->tasks.items);
 }
 
 /*
@@ -264,10 +250,9 @@ static void link_asyncio_tasks(struct loops *loops, const job_array *jobs)
 	struct intern seen = { 0 };
 
 	for (size_t i = jobs->count; i--;) {
-		size_t known = seen.keys.count;
 
 		jobs->items[i].is_last =
-			intern_add(&seen, &jobs->items[i].begin->extra, sizeof(uint64_t)) == known;
+			intern_add_new(&seen, &jobs->items[i].begin->extra, sizeof(uint64_t));
 	}
 	intern_free(&seen);
 	array_for_each(job, jobs)
@@ -290,10 +275,7 @@ void loops_add(struct draft *draft)
 		link_asyncio_tasks(&loops, &draft->jobs[i]);
 	array_for_each(task, &loops.tasks)
 		free(task->finished.items);
-	free(loops.tasks.items);
-	free(loops.handles.items);
-	free(loops.writes.items);
-	intern_free(&loops.handle_numbers);
-	intern_free(&loops.channel_numbers);
-	intern_free(&loops.task_numbers);
+	map_free(&loops.tasks);
+	map_free(&loops.handles);
+	map_free(&loops.writes);
 }

@@ -72,17 +72,10 @@ static void add_sections(struct draft *draft)
 
 static const struct sync *sync_at_moment(const struct syncs *syncs, struct moment moment)
 {
-	uint32_t low = syncs->tasks[moment.task].first;
+	const struct task_syncs *task = &syncs->tasks[moment.task];
+	const struct sync *list = syncs->list.items;
 
-	for (uint32_t high = syncs->tasks[moment.task].last; low < high;) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (syncs->list.items[middle].time < moment.time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return &syncs->list.items[low];
+	return &list[search_first(i, task->first, task->last, list[i].time >= moment.time)];
 }
 
 /* To wait for an item with its lock held would keep out those whose items come first. */
@@ -172,17 +165,10 @@ static void add_steps(struct draft *draft, uint32_t task, moment_array *awaited,
 static uint32_t find_step(const struct program *program, struct moment moment,
 			  enum operation operation)
 {
-	uint32_t low = program->first_step[moment.task],
-		 last = program->first_step[moment.task + 1] - 1;
+	uint32_t last = program->first_step[moment.task + 1] - 1;
+	uint32_t low = (uint32_t)search_first(i, program->first_step[moment.task], last,
+					      program->steps.items[i].time >= moment.time);
 
-	for (uint32_t high = last; low < high;) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (program->steps.items[middle].time < moment.time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	while (low < last && program->steps.items[low].operation != operation)
 		low++;
 	return low;

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "utils/base/map.h"
 #include "utils/format/name.h"
 #include "utils/whatif/work.h"
 
@@ -34,8 +35,7 @@ struct surveyor {
 	bool *is_library_module; /* by function */
 	bool *polls;		 /* by function */
 	uint64_t events;
-	struct intern lanes;
-	ARRAY(number_array) unfinished; /* by lane: instances */
+	MAP(number_array) unfinished; /* by task and lane: instances */
 
 	/* Of the task in hand. */
 	uint32_t task;
@@ -80,8 +80,7 @@ static uint64_t time_on_path(struct surveyor *surveyor, uint64_t time)
 static void take_region(struct surveyor *surveyor, const struct walk_event *event)
 {
 	const uint32_t key[] = { surveyor->task, event->lane };
-	number_array *open =
-		syncs_slot(&surveyor->unfinished, intern_add(&surveyor->lanes, key, sizeof(key)));
+	number_array *open = map_at(&surveyor->unfinished, key, sizeof(key));
 	struct moment now = { event->time, surveyor->task };
 
 	if (!(event->flags & (WALK_EXIT | WALK_NOT_A_CALL))) {
@@ -248,8 +247,7 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 		free(surveyor.paths[i].items);
 	array_for_each(open, &surveyor.unfinished)
 		free(open->items);
-	free(surveyor.unfinished.items);
-	intern_free(&surveyor.lanes);
+	map_free(&surveyor.unfinished);
 	free(surveyor.paths);
 	free(surveyor.seen_at);
 	free(surveyor.polls);
