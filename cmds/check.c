@@ -285,8 +285,8 @@ static bool can_judge(struct check *check, const struct trace *trace, const stru
 					 trace->directory, gap->reason);
 	if (tree->nodes.count == 1)
 		return error_set(&check->error, "cannot judge: %s",
-				 trace->tasks.count ? "no call passed the filters"
-						    : "the trace is empty");
+				 trace->threads.count ? "no call passed the filters"
+						      : "the trace is empty");
 	if (!check->baseline)
 		return true;
 	if (!check->settings->update && !conditions_agree(&check->comparison, &check->error))

@@ -119,14 +119,14 @@ static void tell_of_result(const struct record_options *options, const struct re
 	if (!result->calls && result->was_paused)
 		command_say(
 			"nothing was traced: the recording was paused; xtrace ctl start begins it");
-	else if (!result->tasks && options->keep_last)
+	else if (!result->threads && options->keep_last)
 		command_say("nothing was traced, or --keep-last left no room for it");
-	else if (!result->tasks && (options->python || options->module || options->code))
+	else if (!result->threads && (options->python || options->module || options->code))
 		command_say("nothing was traced: Python ended before it ran any code");
 	else if (!result->calls && (options->patch.count || options->libcalls.count))
 		command_say("nothing was traced: no patched function was called; xtrace info says "
 			    "what was patched");
-	else if (!result->tasks)
+	else if (!result->threads)
 		command_say("nothing was traced: the command ran no Python code and no "
 			    "instrumented function; add --python for a script, or -P '*' for a "
 			    "program built without -pg");

@@ -82,7 +82,7 @@ void summary_say(const struct record_options *options, const struct record_resul
 	char *advice = trace ? advise_on(trace, &result->tally, options->regex) : NULL;
 
 	command_say("%" PRIu64 " call%s in %u thread%s, %s in %s%s", result->calls,
-		    result->calls == 1 ? "" : "s", result->tasks, result->tasks == 1 ? "" : "s",
+		    result->calls == 1 ? "" : "s", result->threads, result->threads == 1 ? "" : "s",
 		    units_size(result->size).text, options->directory, advice ? advice : "");
 	free(advice);
 	if (trace)

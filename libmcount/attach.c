@@ -46,9 +46,11 @@ bool thread_is_settled(void)
 	return !lender && !is_exiting;
 }
 
-enum task_origin thread_origin(void)
+enum thread_origin thread_origin(void)
 {
-	return lender ? TASK_ORIGIN_VFORK : is_exiting ? TASK_ORIGIN_STRAGGLER : TASK_ORIGIN_THREAD;
+	return lender	    ? THREAD_ORIGIN_VFORK
+	       : is_exiting ? THREAD_ORIGIN_STRAGGLER
+			    : THREAD_ORIGIN_NEW;
 }
 
 static bool is_stand_in(const struct thread *thread)

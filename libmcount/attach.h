@@ -19,7 +19,7 @@ void thread_leave_recording(void);
 
 /* False in a vfork child, and in a thread past its last destructor. */
 bool thread_is_settled(void);
-enum task_origin thread_origin(void);
+enum thread_origin thread_origin(void);
 
 /* While muted, a thread records nothing. Only runtime_call() mutes. */
 void thread_mute(void);

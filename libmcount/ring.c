@@ -81,7 +81,7 @@ static long create_file(void *argument)
 
 long ring_create(struct ring *ring)
 {
-	uint32_t number = atomic_fetch_add(&runtime.control->tasks, 1) + 1;
+	uint32_t number = atomic_fetch_add(&runtime.control->threads, 1) + 1;
 
 	*ring = (struct ring){ .number = number, .allocated = FIRST_SLOTS };
 
@@ -90,13 +90,13 @@ long ring_create(struct ring *ring)
 
 	if (!header)
 		return result;
-	header->task.number = number;
-	header->task.process = process.number;
-	header->task.pid = process_own_pid();
-	header->task.tid = (int32_t)sys(gettid);
-	header->task.origin = thread_origin();
+	header->thread.number = number;
+	header->thread.process = process.number;
+	header->thread.pid = process_own_pid();
+	header->thread.tid = (int32_t)sys(gettid);
+	header->thread.origin = thread_origin();
 	watch_begin(header);
-	thread_names_open(&header->task);
+	thread_names_open(&header->thread);
 	atomic_store_explicit(&header->magic, RING_MAGIC, memory_order_release);
 	return 0;
 }
@@ -258,7 +258,7 @@ void ring_close(struct ring *ring)
 {
 	if (!ring->header)
 		return;
-	thread_names_close(&ring->header->task);
+	thread_names_close(&ring->header->thread);
 	watch_end(ring->header);
 	sys(munmap, ring->header, RING_SIZE);
 	ring->header = NULL;

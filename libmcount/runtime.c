@@ -308,7 +308,7 @@ __attribute__((destructor)) static void on_unload(void)
 EXPORT void _exit(int status)
 {
 	if (runtime.control && process.pid == process_own_pid() && !thread_is_muted() &&
-	    thread_origin() != TASK_ORIGIN_VFORK) {
+	    thread_origin() != THREAD_ORIGIN_VFORK) {
 		evaluator_check();
 		process_note_exit(false);
 	}

@@ -13,7 +13,7 @@ static void stop(struct thread *thread, long result)
 {
 	thread->stopped = true;
 	if (thread->ring.header)
-		thread->ring.header->task.stopped = true;
+		thread->ring.header->thread.stopped = true;
 	thread->key = THREAD_CLOSED;
 	process_gap("cannot write a thread's events; its later calls are left out", (int)-result);
 }

@@ -17,10 +17,10 @@
 
 /* Other threads use it too, under the process's lock. */
 static THREAD_LOCAL struct named {
-	struct task_identity *task; /* NULL while it has no ring */
-	const void *object;	    /* its threading.Thread, if it was seen to run one */
-	uint64_t digest;	    /* of its name from Python, or 0 */
-	uint64_t short_digest;	    /* of as much of that as the kernel would keep */
+	struct thread_identity *identity; /* NULL while it has no ring */
+	const void *object;		  /* its threading.Thread, if it was seen to run one */
+	uint64_t digest;		  /* of its name from Python, or 0 */
+	uint64_t short_digest;		  /* of as much of that as the kernel would keep */
 } own;
 
 static struct address_map by_thread = ADDRESS_MAP_EMPTY;
@@ -39,31 +39,31 @@ static uint64_t digest_of(const char *name, size_t limit)
 	return thread_name_digest(name, strnlen(name, limit));
 }
 
-void thread_names_open(struct task_identity *task)
+void thread_names_open(struct thread_identity *identity)
 {
-	sys(prctl, PR_GET_NAME, task->name);
+	sys(prctl, PR_GET_NAME, identity->name);
 	if (!thread_is_settled())
 		return;
 	process_lock();
-	own = (struct named){ .task = task };
+	own = (struct named){ .identity = identity };
 	address_map_set(&by_thread, key_of(pthread_self()), (uintptr_t)&own);
 	process_unlock();
 }
 
 /* For a name that was set past the wrappers, as by writing to /proc. */
-static void ask_kernel(struct task_identity *task)
+static void ask_kernel(struct thread_identity *identity)
 {
-	if (thread_name_form(task) == THREAD_NAME_PLAIN && task->tid == sys(gettid))
-		sys(prctl, PR_GET_NAME, task->name);
+	if (thread_name_form(identity) == THREAD_NAME_PLAIN && identity->tid == sys(gettid))
+		sys(prctl, PR_GET_NAME, identity->name);
 }
 
-void thread_names_close(struct task_identity *task)
+void thread_names_close(struct thread_identity *identity)
 {
-	ask_kernel(task);
-	if (own.task != task)
+	ask_kernel(identity);
+	if (own.identity != identity)
 		return;
 	process_lock();
-	own.task = NULL;
+	own.identity = NULL;
 	if (address_map_get(&by_thread, key_of(pthread_self())))
 		address_map_set(&by_thread, key_of(pthread_self()), 0);
 	process_unlock();
@@ -78,7 +78,7 @@ static struct named *find(pthread_t thread)
 __attribute__((destructor)) static void on_exit_process(void)
 {
 	if (runtime.control && process.serial && find(pthread_self()))
-		ask_kernel(own.task);
+		ask_kernel(own.identity);
 }
 
 /* Whether the log has the name. */
@@ -109,7 +109,7 @@ static void note_python_name(struct named *named, const char *name)
 static bool runs(const struct named *named, const void *object)
 {
 	return named->object ? named->object == object
-			     : named == &own || named->task->tid == named->task->pid;
+			     : named == &own || named->identity->tid == named->identity->pid;
 }
 
 void thread_names_change(pthread_t thread, const void *object, const char *name)
@@ -123,9 +123,9 @@ void thread_names_change(pthread_t thread, const void *object, const char *name)
 	if (named && (!object || runs(named, object))) {
 		note_python_name(named, name);
 		if (is_logged)
-			thread_name_set_digest(named->task, named->digest);
+			thread_name_set_digest(named->identity, named->digest);
 		else
-			thread_name_set_short(named->task, name);
+			thread_name_set_short(named->identity, name);
 	}
 	process_unlock();
 }
@@ -173,7 +173,7 @@ static void follow_kernel(void *argument)
 				named->short_digest != digest_of(name, KERNEL_NAME_LENGTH);
 
 	if (named && !named->digest)
-		memcpy(named->task->name, name, sizeof(name));
+		memcpy(named->identity->name, name, sizeof(name));
 	process_unlock();
 	if (replaces_pythons)
 		thread_names_change(renaming->thread, NULL, name);

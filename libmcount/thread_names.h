@@ -10,8 +10,8 @@
 #include "utils/format/ring.h"
 
 /* The calling thread's ring has been made, or is about to be unmapped. */
-void thread_names_open(struct task_identity *task);
-void thread_names_close(struct task_identity *task);
+void thread_names_open(struct thread_identity *identity);
+void thread_names_close(struct thread_identity *identity);
 
 /* The calling thread runs `object`, a threading.Thread that has this name now. */
 void thread_names_adopt(const void *object, const char *name);

@@ -53,7 +53,7 @@ static struct robust_list *entry_of(struct ring_watch *watch)
 /* The watches go last. glibc adds its mutexes first, and so never puts one among them. */
 void watch_begin(struct ring_header *header)
 {
-	const struct task_identity *task = &header->task;
+	const struct thread_identity *identity = &header->thread;
 	struct ring_watch *thread = &header->watches[RING_WATCH_THREAD];
 	struct ring_watch *exec = &header->watches[RING_WATCH_EXEC];
 	struct robust_list_head *head = NULL;
@@ -62,7 +62,7 @@ void watch_begin(struct ring_header *header)
 	thread->owner = FUTEX_TID_MASK;
 
 	/* A vfork child's parent closes its frames after the child has gone, and then its ring. */
-	if (task->origin == TASK_ORIGIN_VFORK || task->tid <= 0 ||
+	if (identity->origin == THREAD_ORIGIN_VFORK || identity->tid <= 0 ||
 	    sys(get_robust_list, 0, &head, &size) != 0)
 		return;
 	if (!head)
@@ -77,8 +77,8 @@ void watch_begin(struct ring_header *header)
 
 	if (!last)
 		return;
-	thread->owner = (uint32_t)task->tid;
-	exec->owner = (uint32_t)task->pid;
+	thread->owner = (uint32_t)identity->tid;
+	exec->owner = (uint32_t)identity->pid;
 	entry_of(exec)->next = &head->list;
 	entry_of(thread)->next = entry_of(exec);
 	entry_of(&anchor)->next = entry_of(thread);

@@ -65,14 +65,14 @@ long run_folder_allocate(enum broker_service file, uint32_t number, int fd, size
 	return sys_allocate(fd, from, to);
 }
 
-void thread_names_open(struct task_identity *task)
+void thread_names_open(struct thread_identity *thread)
 {
-	(void)task;
+	(void)thread;
 }
 
-void thread_names_close(struct task_identity *task)
+void thread_names_close(struct thread_identity *thread)
 {
-	(void)task;
+	(void)thread;
 }
 
 int32_t process_own_pid(void)
@@ -80,9 +80,9 @@ int32_t process_own_pid(void)
 	return getpid();
 }
 
-enum task_origin thread_origin(void)
+enum thread_origin thread_origin(void)
 {
-	return TASK_ORIGIN_THREAD;
+	return THREAD_ORIGIN_NEW;
 }
 
 uint64_t runtime_clock(void)

@@ -130,7 +130,7 @@ bool sandbox_before(struct sandbox_change *change, long number, const long argum
 	if (!runtime.control || !recognise(change, number, arguments))
 		return false;
 	runtime_call(begin_change, change);
-	if (change->is_for_all && thread_origin() != TASK_ORIGIN_VFORK) {
+	if (change->is_for_all && thread_origin() != THREAD_ORIGIN_VFORK) {
 		filters_announce(change->before | change->added);
 		sys_settle();
 	}
@@ -143,7 +143,7 @@ static void stop_recording(void *reason)
 	process_gap(reason, 0);
 
 	/* A vfork child shares this memory with its parent, which is not restricted. */
-	if (thread_origin() != TASK_ORIGIN_VFORK) {
+	if (thread_origin() != THREAD_ORIGIN_VFORK) {
 		pause_choose(PAUSE_STOPPED);
 		runtime.has_quit = true;
 	}
@@ -152,7 +152,7 @@ static void stop_recording(void *reason)
 void sandbox_after(struct sandbox_change *change, long result)
 {
 	bool is_done = change->gives_listener ? result >= 0 : result == 0;
-	bool is_vfork_child = thread_origin() == TASK_ORIGIN_VFORK;
+	bool is_vfork_child = thread_origin() == THREAD_ORIGIN_VFORK;
 
 	/* The kernel could read it, so it was only an earlier filter that forbade the test. */
 	if (is_done && change->program && !change->added)

@@ -163,7 +163,7 @@ static bool before_mutex(const pthread_mutex_t *mutex)
 	const struct gil *gil = gil_of_mutex(mutex);
 
 	if (header && thread_current->process == process.serial &&
-	    header->task.tid == mutex->__data.__owner)
+	    header->thread.tid == mutex->__data.__owner)
 		return false;
 	if (gil) {
 		sync_block(CAUSE_GIL, gil->number);

@@ -183,40 +183,40 @@ static struct filter filter_of(const struct options *options)
 	};
 }
 
-struct thread {
+struct checker {
 	ARRAY(struct walk_event) stack;
 	uint64_t now;
 	uint64_t unspent; /* the time of the outermost frames, less all self time */
 };
 
-static void check_event(struct thread *thread, const struct walk_event *event)
+static void check_event(struct checker *checker, const struct walk_event *event)
 {
-	REQUIRE(event->time >= thread->now);
-	thread->now = event->time;
+	REQUIRE(event->time >= checker->now);
+	checker->now = event->time;
 	if (event->flags & WALK_MARK) {
-		REQUIRE(event->depth == thread->stack.count &&
+		REQUIRE(event->depth == checker->stack.count &&
 			strlen(event->text) <= NOTE_MAX_SIZE);
 		return;
 	}
 	if (!(event->flags & WALK_EXIT)) {
-		REQUIRE(event->depth == thread->stack.count);
-		*array_add(&thread->stack) = *event;
+		REQUIRE(event->depth == checker->stack.count);
+		*array_add(&checker->stack) = *event;
 		return;
 	}
-	REQUIRE(thread->stack.count > 0);
+	REQUIRE(checker->stack.count > 0);
 
-	const struct walk_event *entry = &thread->stack.items[--thread->stack.count];
+	const struct walk_event *entry = &checker->stack.items[--checker->stack.count];
 
 	REQUIRE(event->depth == entry->depth && event->function == entry->function);
 	REQUIRE(event->lane == entry->lane);
 	REQUIRE(event->duration == event->time - entry->time && event->self <= event->duration);
-	thread->unspent += (event->depth ? 0 : event->duration) - event->self;
+	checker->unspent += (event->depth ? 0 : event->duration) - event->self;
 }
 
 /* What walk.h promises must hold for any trace. */
 static void check_walk(struct trace *trace, const struct filter *filter)
 {
-	struct thread *threads = memory_zeroed(trace->tasks.count, sizeof(*threads));
+	struct checker *checkers = memory_zeroed(trace->threads.count, sizeof(*checkers));
 
 	lanes_load(trace);
 
@@ -227,14 +227,15 @@ static void check_walk(struct trace *trace, const struct filter *filter)
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		REQUIRE(batch.count > 0);
 		for (size_t i = 0; i < batch.count; i++)
-			check_event(&threads[batch.task - trace->tasks.items], &batch.events[i]);
+			check_event(&checkers[batch.thread - trace->threads.items],
+				    &batch.events[i]);
 	}
-	for (size_t i = 0; i < trace->tasks.count; i++) {
-		REQUIRE(!threads[i].stack.count && !threads[i].unspent);
-		free(threads[i].stack.items);
+	for (size_t i = 0; i < trace->threads.count; i++) {
+		REQUIRE(!checkers[i].stack.count && !checkers[i].unspent);
+		free(checkers[i].stack.items);
 	}
 	walk_free(walk);
-	free(threads);
+	free(checkers);
 }
 
 static void ignore_warning(const char *format, ...)
@@ -270,13 +271,13 @@ static void print_usage(struct output *out, struct trace *trace, const struct fi
 /* What waits.h promises must hold for any trace. */
 static void check_waits(const struct waits *waits)
 {
-	for (size_t i = 0; i < waits->trace->tasks.count; i++) {
-		uint64_t time = waits->tasks[i].start;
+	for (size_t i = 0; i < waits->trace->threads.count; i++) {
+		uint64_t time = waits->threads[i].start;
 
-		array_for_each(wait, &waits->tasks[i].list) {
+		array_for_each(wait, &waits->threads[i].list) {
 			REQUIRE(wait->start >= time && wait->off &&
 				wait->off <= wait->end - wait->start);
-			REQUIRE(wait->woken <= wait->end && wait->end <= waits->tasks[i].end);
+			REQUIRE(wait->woken <= wait->end && wait->end <= waits->threads[i].end);
 			time = wait->end;
 		}
 	}

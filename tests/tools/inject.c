@@ -73,12 +73,12 @@ static const struct call *find_call(unsigned long long number)
 	return &other;
 }
 
-static bool is_mapped_from_runtime(pid_t task, unsigned long long address)
+static bool is_mapped_from_runtime(pid_t thread, unsigned long long address)
 {
 	char line[8192];
 	bool found = false;
 
-	snprintf(line, sizeof(line), "/proc/%d/maps", task);
+	snprintf(line, sizeof(line), "/proc/%d/maps", thread);
 
 	FILE *maps = fopen(line, "r");
 
@@ -93,37 +93,37 @@ static bool is_mapped_from_runtime(pid_t task, unsigned long long address)
 	return found;
 }
 
-static bool is_in_runtime(pid_t task, unsigned long long address)
+static bool is_in_runtime(pid_t thread, unsigned long long address)
 {
 	static struct place {
-		pid_t task;
+		pid_t thread;
 		unsigned long long address;
 		bool in_runtime;
 	} places[MAX_PLACES];
 	struct place *place = &places[address % MAX_PLACES];
 
-	if (place->task != task || place->address != address)
-		*place = (struct place){ task, address, is_mapped_from_runtime(task, address) };
+	if (place->thread != thread || place->address != address)
+		*place = (struct place){ thread, address, is_mapped_from_runtime(thread, address) };
 	return place->in_runtime;
 }
 
-static void on_system_call(struct plan *plan, pid_t task)
+static void on_system_call(struct plan *plan, pid_t thread)
 {
 	struct user_regs_struct registers;
 
-	if (ptrace(PTRACE_GETREGS, task, NULL, &registers) != 0)
+	if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) != 0)
 		return;
 	if (registers.orig_rax >> 16 == SKIPPED >> 16) {
 		registers.rax = -(registers.orig_rax - SKIPPED);
 		registers.orig_rax = -1ull;
-		ptrace(PTRACE_SETREGS, task, NULL, &registers);
+		ptrace(PTRACE_SETREGS, thread, NULL, &registers);
 		return;
 	}
 
 	const struct call *call = find_call(registers.orig_rax);
 	bool is_entry = registers.rax == (unsigned long long)-ENOSYS;
 
-	if (!is_entry || !call->error || !is_in_runtime(task, registers.rip))
+	if (!is_entry || !call->error || !is_in_runtime(thread, registers.rip))
 		return;
 
 	bool counts = strcmp(plan->name, call->name) == 0 || strcmp(plan->name, "all") == 0;
@@ -132,7 +132,7 @@ static void on_system_call(struct plan *plan, pid_t task)
 	fprintf(plan->log, "%s%s\n", call->name, fails ? " failed" : "");
 	if (fails) {
 		registers.orig_rax = SKIPPED + call->error;
-		ptrace(PTRACE_SETREGS, task, NULL, &registers);
+		ptrace(PTRACE_SETREGS, thread, NULL, &registers);
 	}
 }
 
@@ -140,9 +140,9 @@ static int follow(struct plan *plan, pid_t child)
 {
 	int status, result = 1;
 
-	for (pid_t task; (task = waitpid(-1, &status, __WALL)) > 0;) {
+	for (pid_t thread; (thread = waitpid(-1, &status, __WALL)) > 0;) {
 		if (!WIFSTOPPED(status)) {
-			if (task == child)
+			if (thread == child)
 				result = WIFEXITED(status) ? WEXITSTATUS(status)
 							   : 128 + WTERMSIG(status);
 			continue;
@@ -151,10 +151,10 @@ static int follow(struct plan *plan, pid_t child)
 		long number = WSTOPSIG(status);
 
 		if (number == SYSCALL_STOP)
-			on_system_call(plan, task);
+			on_system_call(plan, thread);
 		if (number == SYSCALL_STOP || number == SIGTRAP || number == SIGSTOP)
 			number = 0;
-		ptrace(PTRACE_SYSCALL, task, NULL, number);
+		ptrace(PTRACE_SYSCALL, thread, NULL, number);
 	}
 	return result;
 }

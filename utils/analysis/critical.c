@@ -16,11 +16,11 @@ struct frame {
 struct follower {
 	struct critical *critical;
 	const struct waits *waits;
-	hold_array *paths; /* by task */
+	hold_array *paths; /* by thread */
 	ARRAY(struct critical_step) nodes;
 
-	/* Of the task in hand. */
-	uint32_t task;
+	/* Of the thread in hand. */
+	uint32_t thread;
 	size_t next;
 	uint64_t time;
 	struct state_cursor cursor;
@@ -31,10 +31,10 @@ static void merge(struct critical_step *into, const struct critical_step *step)
 {
 	if (!step->end)
 		return;
-	into->is_shared |= step->is_shared || (into->end && into->task != step->task);
+	into->is_shared |= step->is_shared || (into->end && into->thread != step->thread);
 	if (!into->end || step->start < into->start) {
 		into->start = step->start;
-		into->task = step->task;
+		into->thread = step->thread;
 	}
 	into->end = MAX(into->end, step->end);
 	for (size_t i = 0; i < WAIT_STATES; i++)
@@ -64,12 +64,12 @@ static struct critical_step *current_node(struct follower *follower)
 
 static void pass_time(struct follower *follower, uint64_t time)
 {
-	const hold_array *path = &follower->paths[follower->task];
+	const hold_array *path = &follower->paths[follower->thread];
 
 	for (; follower->next < path->count && path->items[follower->next].start < time;
 	     follower->next++) {
 		const struct hold *hold = &path->items[follower->next];
-		struct critical_step step = { .task = follower->task,
+		struct critical_step step = { .thread = follower->thread,
 					      .start = MAX(hold->start, follower->time),
 					      .end = MIN(hold->end, time) };
 		struct state_times before;
@@ -87,15 +87,16 @@ static void pass_time(struct follower *follower, uint64_t time)
 	follower->time = time;
 }
 
-/* Also through the tasks that have no calls. */
-static void skip_to_task(struct follower *follower, uint32_t task)
+/* Also through the threads that have no calls. */
+static void skip_to_thread(struct follower *follower, uint32_t thread)
 {
-	while (follower->task < task) {
+	while (follower->thread < thread) {
 		pass_time(follower, UINT64_MAX);
-		follower->task++;
+		follower->thread++;
 		follower->next = follower->time = 0;
-		follower->cursor =
-			(struct state_cursor){ .task = &follower->waits->tasks[follower->task] };
+		follower->cursor = (struct state_cursor){
+			.thread = &follower->waits->threads[follower->thread]
+		};
 	}
 }
 
@@ -130,21 +131,22 @@ void critical_collect(struct critical *critical, const struct waits *waits,
 	struct trace *trace = waits->trace;
 	struct follower follower = { .critical = critical,
 				     .waits = waits,
-				     .paths = memory_zeroed(trace->tasks.count, sizeof(hold_array)),
-				     .cursor = { .task = waits->tasks } };
-	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+				     .paths = memory_zeroed(trace->threads.count,
+							    sizeof(hold_array)),
+				     .cursor = { .thread = waits->threads } };
+	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
 	hold_array path = { 0 };
 
 	*critical = (struct critical){ 0 };
 	tree_init(&critical->tree);
 	waits_critical_path(waits, &path);
 	array_for_each(hold, &path) {
-		*array_add(&follower.paths[hold->task]) = *hold;
+		*array_add(&follower.paths[hold->thread]) = *hold;
 		critical->length += hold->end - hold->start;
-		critical->handovers += hold > path.items && hold[-1].task != hold->task;
+		critical->handovers += hold > path.items && hold[-1].thread != hold->thread;
 	}
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
-		skip_to_task(&follower, (uint32_t)(batch.task - trace->tasks.items));
+		skip_to_thread(&follower, (uint32_t)(batch.thread - trace->threads.items));
 		for (const struct walk_event *event = batch.events;
 		     event < batch.events + batch.count; event++) {
 			uint32_t imports =
@@ -160,10 +162,10 @@ void critical_collect(struct critical *critical, const struct waits *waits,
 				};
 		}
 	}
-	skip_to_task(&follower, (uint32_t)trace->tasks.count);
+	skip_to_thread(&follower, (uint32_t)trace->threads.count);
 	choose_steps(&follower);
 	walk_free(walk);
-	for (size_t i = 0; i < trace->tasks.count; i++)
+	for (size_t i = 0; i < trace->threads.count; i++)
 		free(follower.paths[i].items);
 	free(follower.paths);
 	free(follower.nodes.items);

@@ -8,9 +8,9 @@
 #include "utils/analysis/tree.h"
 
 struct critical_step {
-	uint32_t node;	/* in the tree; TREE_ROOT for the time in no call that is shown */
-	uint32_t task;	/* the first to have it */
-	bool is_shared; /* others have it too */
+	uint32_t node;	 /* in the tree; TREE_ROOT for the time in no call that is shown */
+	uint32_t thread; /* the first to have it */
+	bool is_shared;	 /* others have it too */
 	uint64_t start;
 	uint64_t end;
 	struct state_times times;

@@ -3,15 +3,15 @@
 /* Shorter estimates are mostly interrupts, and the error of reading two clocks. */
 #define LEAST_ESTIMATE 250000
 
-static bool give_wait(const void *waits, const struct task *task, uint32_t index,
+static bool give_wait(const void *waits, const struct thread *thread, uint32_t index,
 		      struct walk_wait *given)
 {
-	const struct task_waits *of_task = waits_of(waits, task);
+	const struct thread_waits *of_thread = waits_of(waits, thread);
 
-	if (index >= of_task->list.count)
+	if (index >= of_thread->list.count)
 		return false;
 
-	const struct wait *wait = &of_task->list.items[index];
+	const struct wait *wait = &of_thread->list.items[index];
 	bool is_noise = wait->is_spread && wait->off < LEAST_ESTIMATE;
 
 	*given = (struct walk_wait){ wait->start, wait->end, is_noise ? 0 : wait->off,
@@ -25,15 +25,15 @@ void shown_waits_keep(struct walk *walk, const struct waits *waits)
 		walk_keep_waits(walk, give_wait, waits);
 }
 
-struct shown_wait shown_wait(const struct waits *waits, const struct task *task, uint32_t index)
+struct shown_wait shown_wait(const struct waits *waits, const struct thread *thread, uint32_t index)
 {
-	const struct wait *wait = &waits_of(waits, task)->list.items[index];
+	const struct wait *wait = &waits_of(waits, thread)->list.items[index];
 
 	return (struct shown_wait){
 		.wait = wait,
 		.reason = &wait_reasons[wait->reason],
-		.waker = wait->waker == WAITS_NO_TASK ? NULL
-						      : &waits->trace->tasks.items[wait->waker],
+		.waker = wait->waker == WAITS_NO_THREAD ? NULL
+							: &waits->trace->threads.items[wait->waker],
 		.was_held = wait->reason == REASON_GIL ||
 			    (wait->reason == REASON_LOCK && wait->resource),
 	};

@@ -25,11 +25,11 @@ struct frame {
 
 struct collector {
 	const struct waits *waits;
-	change_array *held; /* by task */
+	change_array *held; /* by thread */
 	uint32_t *rows;	    /* by function: 1 + an index in `functions`, or 0 */
 	uint32_t *open;
 
-	/* Of the task in hand. */
+	/* Of the thread in hand. */
 	struct state_cursor cursor;
 	const change_array *changes;
 	size_t next_change;
@@ -49,8 +49,8 @@ uint64_t states_total(const struct state_times *times)
 
 void state_cursor_read(struct state_cursor *cursor, uint64_t time, struct state_times *clocks)
 {
-	const struct wait *list = cursor->task->list.items;
-	size_t count = cursor->task->list.count;
+	const struct wait *list = cursor->thread->list.items;
+	size_t count = cursor->thread->list.count;
 
 	for (; cursor->next < count && list[cursor->next].end <= time; cursor->next++) {
 		cursor->passed.of[wait_reasons[list[cursor->next].reason].state] +=
@@ -87,25 +87,26 @@ static void blame(change_array *held, const struct resource *resource, change_ar
 		int32_t now = waiting;
 
 		if (now)
-			*array_add(&held[hold->task]) = (struct change){ hold->start, now, clock };
+			*array_add(&held[hold->thread]) =
+				(struct change){ hold->start, now, clock };
 		for (size_t i = next; i < line->count && line->items[i].time < hold->end; i++) {
-			*array_add(&held[hold->task]) =
+			*array_add(&held[hold->thread]) =
 				(struct change){ line->items[i].time, line->items[i].more, clock };
 			now += line->items[i].more;
 		}
 		if (now)
-			*array_add(&held[hold->task]) = (struct change){ hold->end, -now, clock };
+			*array_add(&held[hold->thread]) = (struct change){ hold->end, -now, clock };
 	}
 }
 
 static change_array *find_held(const struct waits *waits)
 {
-	size_t count = waits->trace->tasks.count;
+	size_t count = waits->trace->threads.count;
 	change_array *held = memory_zeroed(count, sizeof(*held));
 	change_array *lines = memory_zeroed(waits->resources.count, sizeof(*lines));
 
 	for (size_t i = 0; i < count; i++) {
-		array_for_each(wait, &waits->tasks[i].list) {
+		array_for_each(wait, &waits->threads[i].list) {
 			if (!wait->resource)
 				continue;
 			*array_add(&lines[wait->resource - 1]) =
@@ -125,10 +126,10 @@ static change_array *find_held(const struct waits *waits)
 	return held;
 }
 
-static void begin_task(struct collector *collector, size_t task)
+static void begin_thread(struct collector *collector, size_t thread)
 {
-	collector->cursor = (struct state_cursor){ .task = &collector->waits->tasks[task] };
-	collector->changes = &collector->held[task];
+	collector->cursor = (struct state_cursor){ .thread = &collector->waits->threads[thread] };
+	collector->changes = &collector->held[thread];
 	collector->next_change = collector->changed_at = 0;
 	memset(collector->waiters, 0, sizeof(collector->waiters));
 }
@@ -201,24 +202,25 @@ static void add_threads(struct collector *collector, state_rows *rows, const str
 	struct during during = filter->during ? during_find(trace, filter->during)
 					      : (struct during){ .to = UINT64_MAX };
 
-	array_for_each(task, &trace->tasks) {
-		const struct task_waits *waits = waits_of(collector->waits, task);
+	array_for_each(thread, &trace->threads) {
+		const struct thread_waits *waits = waits_of(collector->waits, thread);
 		uint64_t from = MAX(MAX(waits->start, filter->range.from), during.from);
 		uint64_t to =
 			MIN(MIN(waits->end, filter->range.has_to ? filter->range.to : UINT64_MAX),
 			    during.to);
 
-		if (!task->first || from >= to || !filter_wants_task(filter, task) ||
+		if (!thread->first || from >= to || !filter_wants_thread(filter, thread) ||
 		    (during.processes &&
-		     !(task->process && during.processes[task->process - trace->processes.items])))
+		     !(thread->process &&
+		       during.processes[thread->process - trace->processes.items])))
 			continue;
-		begin_task(collector, (size_t)(task - trace->tasks.items));
+		begin_thread(collector, (size_t)(thread - trace->threads.items));
 
 		struct state_times first = read_clocks(collector, from),
 				   last = read_clocks(collector, to);
 		struct state_row *row = array_add(rows);
 
-		row->index = (uint32_t)(task - trace->tasks.items);
+		row->index = (uint32_t)(thread - trace->threads.items);
 		for (size_t i = 0; i < STATE_CLOCKS; i++)
 			row->total.of[i] = row->self.of[i] = last.of[i] - first.of[i];
 	}
@@ -234,19 +236,19 @@ void states_collect(struct states *states, const struct waits *waits, const stru
 		.rows = memory_zeroed(trace->functions.count, sizeof(uint32_t)),
 		.open = memory_zeroed(trace->functions.count, sizeof(uint32_t)),
 	};
-	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
-	const struct task *task = NULL;
+	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
+	const struct thread *thread = NULL;
 
 	*states = (struct states){ 0 };
-	for (struct walk_batch batch; walk_next(walk, &batch); task = batch.task) {
-		if (!task || batch.task != task)
-			begin_task(&collector, (size_t)(batch.task - trace->tasks.items));
+	for (struct walk_batch batch; walk_next(walk, &batch); thread = batch.thread) {
+		if (!thread || batch.thread != thread)
+			begin_thread(&collector, (size_t)(batch.thread - trace->threads.items));
 		for (size_t i = 0; i < batch.count; i++)
 			take_event(&collector, &states->functions, &batch.events[i]);
 	}
 	walk_free(walk);
 	add_threads(&collector, &states->threads, filter);
-	for (size_t i = 0; i < trace->tasks.count; i++)
+	for (size_t i = 0; i < trace->threads.count; i++)
 		free(collector.held[i].items);
 	free(collector.held);
 	free(collector.rows);

@@ -16,7 +16,7 @@ struct state_times {
 };
 
 struct state_row {
-	uint32_t index;		  /* of a task or a function */
+	uint32_t index;		  /* of a thread or a function */
 	struct state_times total; /* frames inside another of the same function add nothing */
 	struct state_times self;
 	bool is_used_directly; /* by a function that is not standard */
@@ -35,9 +35,9 @@ void states_free(struct states *states);
 /* The sum of the states. */
 uint64_t states_total(const struct state_times *times);
 
-/* Goes along one task. It starts zeroed but for `task`, and times must not go back. */
+/* Goes along one thread. It starts zeroed but for `thread`, and times must not go back. */
 struct state_cursor {
-	const struct task_waits *task;
+	const struct thread_waits *thread;
 	size_t next;
 	uint64_t off;
 	struct state_times passed;

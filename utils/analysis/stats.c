@@ -4,7 +4,7 @@
 
 #include "utils/analysis/histogram.h"
 #include "utils/trace/lanes.h"
-#include "utils/trace/threads.h"
+#include "utils/trace/thread_names.h"
 #include "utils/trace/walk.h"
 
 const char *const stats_group_names[] = {
@@ -23,7 +23,7 @@ struct tally {
 	uint64_t durations;
 	struct histogram histogram;
 	bool seen;
-	const struct task *task;
+	const struct thread *thread;
 	uint64_t first; /* these two for a lane */
 	uint64_t last;
 	uint64_t cpu;
@@ -35,13 +35,13 @@ struct cpu_frame {
 	uint64_t inside;
 };
 
-/* The open frames of the task in hand, on the clock of its CPU time. */
+/* The open frames of the thread in hand, on the clock of its CPU time. */
 struct cpu_stack {
 	struct wait_cursor cursor;
 	ARRAY(struct cpu_frame) frames;
 };
 
-static bool is_by_task(enum stats_group group)
+static bool is_by_thread(enum stats_group group)
 {
 	return group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE;
 }
@@ -63,10 +63,10 @@ static uint32_t tally_of_function(struct stats *stats, const struct trace *trace
 	return intern_add(&stats->names, name, length);
 }
 
-static uint32_t tally_of_task(struct stats *stats, const struct task *task)
+static uint32_t tally_of_thread(struct stats *stats, const struct thread *thread)
 {
-	struct actor_label label = actor_label(stats->group == STATS_BY_PROCESS ? &task->of_process
-										: &task->of_thread);
+	struct actor_label label = actor_label(
+		stats->group == STATS_BY_PROCESS ? &thread->of_process : &thread->of_thread);
 
 	return intern_add(&stats->names, label.text, strlen(label.text));
 }
@@ -119,9 +119,9 @@ static void count_by_lane(struct tally *of_thread, struct tally *of_lanes, struc
 		struct tally *tally = event->lane ? &of_lanes[event->lane - 1] : of_thread;
 
 		if (event->lane) {
-			tally->first = tally->task ? MIN(tally->first, event->time) : event->time;
+			tally->first = tally->thread ? MIN(tally->first, event->time) : event->time;
 			tally->last = MAX(tally->last, event->time);
-			tally->task = batch->task;
+			tally->thread = batch->thread;
 		}
 		count_event(tally, cpu, event);
 	}
@@ -131,29 +131,31 @@ static void count_all(struct stats *stats, struct trace *trace, const struct fil
 		      const struct waits *waits, struct tally *tallies)
 {
 	uint32_t *places = memory_zeroed(trace->functions.count, sizeof(*places));
-	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
 	uint64_t first = UINT64_MAX, last = 0;
-	bool by_task = is_by_task(stats->group);
+	bool by_thread = is_by_thread(stats->group);
 	struct cpu_stack stack = { 0 }, *cpu = waits ? &stack : NULL;
 
-	for (uint32_t i = 0; !by_task && i < trace->functions.count; i++)
+	for (uint32_t i = 0; !by_thread && i < trace->functions.count; i++)
 		places[i] = tally_of_function(stats, trace, i);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
-		struct tally *of_task = by_task ? &tallies[tally_of_task(stats, batch.task)] : NULL;
+		struct tally *whole =
+			by_thread ? &tallies[tally_of_thread(stats, batch.thread)] : NULL;
 
-		if (waits && stack.cursor.task != waits_of(waits, batch.task))
-			stack.cursor = (struct wait_cursor){ .task = waits_of(waits, batch.task) };
+		if (waits && stack.cursor.thread != waits_of(waits, batch.thread))
+			stack.cursor =
+				(struct wait_cursor){ .thread = waits_of(waits, batch.thread) };
 
 		/* Of a process that has called exec, the last program describes it best. */
-		if (of_task)
-			of_task->task = batch.task;
-		if (of_task && stats->group == STATS_BY_LANE)
-			count_by_lane(of_task, tallies + trace->tasks.count, cpu, &batch);
+		if (whole)
+			whole->thread = batch.thread;
+		if (whole && stats->group == STATS_BY_LANE)
+			count_by_lane(whole, tallies + trace->threads.count, cpu, &batch);
 		else
 			for (const struct walk_event *event = batch.events;
 			     event < batch.events + batch.count; event++)
-				count_event(of_task ? of_task : &tallies[places[event->function]],
-					    cpu, event);
+				count_event(whole ? whole : &tallies[places[event->function]], cpu,
+					    event);
 		if (batch.events[0].time < first)
 			first = batch.events[0].time;
 		if (batch.events[batch.count - 1].time > last)
@@ -170,7 +172,7 @@ static struct stats_row row_from(struct tally *tally)
 	struct histogram *histogram = &tally->histogram;
 
 	return (struct stats_row){
-		.task = tally->task,
+		.thread = tally->thread,
 		.calls = tally->calls,
 		.resumes = tally->resumes,
 		.total = tally->total,
@@ -197,11 +199,11 @@ void stats_collect_with_cpu(struct stats *stats, struct trace *trace, const stru
 {
 	if (group == STATS_BY_LANE)
 		lanes_load(trace);
-	if (is_by_task(group))
-		threads_load_names(trace);
+	if (is_by_thread(group))
+		thread_names_load(trace);
 
 	size_t lanes = group == STATS_BY_LANE ? trace->lanes.count : 0;
-	size_t count = is_by_task(group) ? trace->tasks.count + lanes : trace->functions.count;
+	size_t count = is_by_thread(group) ? trace->threads.count + lanes : trace->functions.count;
 	struct tally *tallies = memory_zeroed(count, sizeof(*tallies));
 
 	*stats = (struct stats){ .group = group, .has_cpu = waits != NULL };
@@ -242,7 +244,7 @@ static int compare_rows(const void *left, const void *right, void *key)
 	int order = ORDER(value_of(b, *(enum stats_key *)key), value_of(a, *(enum stats_key *)key));
 
 	if (!order)
-		order = a->task ? strverscmp(a->name, b->name) : strcmp(a->name, b->name);
+		order = a->thread ? strverscmp(a->name, b->name) : strcmp(a->name, b->name);
 	return order ? order : ORDER((uintptr_t)a->function, (uintptr_t)b->function);
 }
 

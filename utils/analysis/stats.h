@@ -33,7 +33,7 @@ extern const char *const stats_key_names[];
 struct stats_row {
 	const char *name;
 	const struct function *function; /* by function */
-	const struct task *task;	 /* by thread, process or lane: one of its tasks */
+	const struct thread *thread;	 /* by thread, process or lane: one of its threads */
 	const struct lane *lane;
 	uint64_t calls;
 	uint64_t resumes;

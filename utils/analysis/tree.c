@@ -88,7 +88,7 @@ void tree_add(struct tree *tree, const struct walk_batch *batch)
 
 void tree_collect(struct tree *tree, struct trace *trace, const struct filter *filter)
 {
-	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
 
 	tree_init(tree);
 	for (struct walk_batch batch; walk_next(walk, &batch);)

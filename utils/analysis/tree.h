@@ -32,7 +32,7 @@ void tree_free(struct tree *tree);
 /* Initialises the tree, and fills it from a walk of its own. */
 void tree_collect(struct tree *tree, struct trace *trace, const struct filter *filter);
 
-/* For a caller with its own WALK_BY_TASK. Marks are skipped. */
+/* For a caller with its own WALK_BY_THREAD. Marks are skipped. */
 void tree_add(struct tree *tree, const struct walk_batch *batch);
 
 /* Finds or adds a node, for a tree that is derived from another. Adding moves the nodes. */

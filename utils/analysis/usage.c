@@ -210,7 +210,7 @@ void usage_add(struct usage *usage, struct trace *trace, const struct filter *fi
 	/* What a hidden harness calls would seem to be called by the test. */
 	unhidden.all_frames = true;
 
-	struct walk *walk = walk_new(trace, &unhidden, WALK_BY_TASK);
+	struct walk *walk = walk_new(trace, &unhidden, WALK_BY_THREAD);
 
 	walk_keep_values(walk);
 	for (struct walk_batch batch; walk_next(walk, &batch);)

@@ -42,7 +42,7 @@ static void put_text(struct output *out, const char *text)
 static void put_ids(struct output *out, const struct timeline_track *track)
 {
 	output_string(out, ",\"pid\":");
-	output_number(out, (uint32_t)track->task->of_process.unique_id);
+	output_number(out, (uint32_t)track->thread->of_process.unique_id);
 	output_string(out, ",\"tid\":");
 	output_number(out, (uint32_t)track->tid);
 }

@@ -8,7 +8,7 @@
 #include "utils/base/file.h"
 #include "utils/base/units.h"
 #include "utils/trace/lanes.h"
-#include "utils/trace/threads.h"
+#include "utils/trace/thread_names.h"
 
 #define MAX_PATH_LEVELS 2000u
 
@@ -91,7 +91,7 @@ bool export_write(struct export_job *job, const struct export_format *format)
 
 	if (format->shape == EXPORT_TIMELINE) {
 		lanes_load(job->trace);
-		threads_load_names(job->trace);
+		thread_names_load(job->trace);
 		format->write_timeline(job);
 	} else {
 		graph_collect(&tree, job->trace, job->filter, &job->folding);

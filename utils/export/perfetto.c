@@ -96,7 +96,7 @@ static uint64_t uuid_of_track(const struct timeline_track *track)
 
 static uint64_t uuid_of_process(const struct timeline_track *track)
 {
-	return UINT64_C(1) << 32 | (uint32_t)track->task->of_process.unique_id;
+	return UINT64_C(1) << 32 | (uint32_t)track->thread->of_process.unique_id;
 }
 
 /* Sends `outer` as this field of a packet. */
@@ -164,7 +164,7 @@ static void describe_process(struct perfetto *perfetto, const struct timeline_tr
 	char *title = timeline_process_title(track);
 
 	proto_number(&perfetto->inner, TRACK_PROCESS_PID,
-		     (uint32_t)track->task->of_process.unique_id);
+		     (uint32_t)track->thread->of_process.unique_id);
 	proto_text(&perfetto->inner, TRACK_PROCESS_NAME, title);
 	free(title);
 	proto_nest(&perfetto->outer, TRACK_PROCESS, &perfetto->inner);
@@ -186,7 +186,7 @@ static void begin_track(void *context, const struct timeline_track *track)
 		return;
 	}
 	proto_number(&perfetto->inner, TRACK_THREAD_PID,
-		     (uint32_t)track->task->of_process.unique_id);
+		     (uint32_t)track->thread->of_process.unique_id);
 	proto_number(&perfetto->inner, TRACK_THREAD_TID, (uint32_t)track->tid);
 	proto_text(&perfetto->inner, TRACK_THREAD_NAME, track->name);
 	proto_nest(&perfetto->outer, TRACK_THREAD, &perfetto->inner);

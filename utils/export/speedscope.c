@@ -48,9 +48,10 @@ static void open_profile(struct speedscope *speedscope, uint32_t key)
 static void close_profile(struct speedscope *speedscope)
 {
 	const struct timeline_track *track = &speedscope->track;
-	char *name = memory_format("%s (thread %s of process %s: %s)", track->name,
-				   actor_label(&track->task->of_thread).text,
-				   actor_label(&track->task->of_process).text, track->process_name);
+	char *name =
+		memory_format("%s (thread %s of process %s: %s)", track->name,
+			      actor_label(&track->thread->of_thread).text,
+			      actor_label(&track->thread->of_process).text, track->process_name);
 
 	output_string(speedscope->out, "],\n\"name\":");
 	output_escaped(speedscope->out, name, TEXT_JSON);
@@ -91,7 +92,7 @@ static void write_lane_item(void *context, const struct sorter_item *item)
 
 static void end_thread(struct speedscope *speedscope)
 {
-	if (!speedscope->track.task)
+	if (!speedscope->track.thread)
 		return;
 	sorter_drain(&speedscope->lane_events, write_lane_item, speedscope);
 	close_profile(speedscope);

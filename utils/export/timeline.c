@@ -34,7 +34,7 @@ struct pid_state {
 
 struct arrow {
 	uint64_t start;
-	uint32_t task; /* the waker's index */
+	uint32_t thread; /* the waker's index */
 };
 
 struct timeline {
@@ -42,7 +42,7 @@ struct timeline {
 	const struct timeline_writer *writer;
 	void *context;
 	uint32_t track_count;
-	struct track thread;
+	struct track own;  /* of the thread in hand */
 	struct track lane; /* the latest to have had an event in that thread */
 	struct track_state thread_state;
 	struct track_state *lanes; /* as in the trace; each is for the last thread that ran it */
@@ -56,7 +56,7 @@ struct timeline {
 	/* The rest is for waits. */
 	struct waits *waits;
 	char *wait_names[WAIT_REASONS];
-	struct timeline_track *threads; /* by task; those that are begun have their `task` */
+	struct timeline_track *tracks; /* by thread; those that are begun have their `thread` */
 	ARRAY(struct arrow) arrows;
 };
 
@@ -67,7 +67,7 @@ static uint32_t suspended_frame(const struct trace *trace)
 
 char *timeline_process_title(const struct timeline_track *track)
 {
-	const struct actor *process = &track->task->of_process;
+	const struct actor *process = &track->thread->of_process;
 
 	return process->shares_id ? memory_format("%s (pid %s)", track->process_name,
 						  actor_label(process).text)
@@ -101,43 +101,43 @@ struct timeline_frame timeline_frame(const struct trace *trace, uint32_t index)
 					lane->file ? lane->file : "", lane->line };
 }
 
-static struct pid_state *process_of(struct timeline *timeline, const struct task *task)
+static struct pid_state *process_of(struct timeline *timeline, const struct thread *thread)
 {
-	const int32_t *pid = &task->of_process.unique_id;
+	const int32_t *pid = &thread->of_process.unique_id;
 
 	return &timeline->processes[intern_add(&timeline->pids, pid, sizeof(*pid))];
 }
 
 /* A thread keeps its id through exec, and the calls that exec cut short may overlap the next. */
-static uint64_t *end_of_tid(struct timeline *timeline, const struct task *task)
+static uint64_t *end_of_tid(struct timeline *timeline, const struct thread *thread)
 {
-	const int32_t *tid = &task->of_thread.unique_id;
+	const int32_t *tid = &thread->of_thread.unique_id;
 
 	return &timeline->tid_ends[intern_add(&timeline->tids, tid, sizeof(*tid))];
 }
 
-static void begin_thread(struct timeline *timeline, const struct task *task, uint64_t time)
+static void begin_thread(struct timeline *timeline, const struct thread *thread, uint64_t time)
 {
-	struct pid_state *process = process_of(timeline, task);
+	struct pid_state *process = process_of(timeline, thread);
 	uint32_t number = timeline->track_count++;
-	bool is_taken = time < *end_of_tid(timeline, task);
+	bool is_taken = time < *end_of_tid(timeline, thread);
 
 	timeline->thread_state = (struct track_state){ .number = number };
-	timeline->thread.state = &timeline->thread_state;
+	timeline->own.state = &timeline->thread_state;
 	timeline->lane.state = NULL;
-	timeline->thread.public = (struct timeline_track){
+	timeline->own.public = (struct timeline_track){
 		.number = number,
-		.name = task->name,
-		.task = task,
-		.tid = is_taken ? FIRST_SPARE_TID + (int32_t)number : task->of_thread.unique_id,
+		.name = thread->name,
+		.thread = thread,
+		.tid = is_taken ? FIRST_SPARE_TID + (int32_t)number : thread->of_thread.unique_id,
 		.begins_process = !process->is_begun,
-		.process_name = process->last ? process->last->command : task->name,
+		.process_name = process->last ? process->last->command : thread->name,
 	};
 	process->is_begun = true;
-	if (timeline->threads)
-		timeline->threads[task - timeline->job->trace->tasks.items] =
-			timeline->thread.public;
-	timeline->writer->begin_track(timeline->context, &timeline->thread.public);
+	if (timeline->tracks)
+		timeline->tracks[thread - timeline->job->trace->threads.items] =
+			timeline->own.public;
+	timeline->writer->begin_track(timeline->context, &timeline->own.public);
 }
 
 static struct track *track_of_lane(struct timeline *timeline, uint32_t lane)
@@ -153,7 +153,7 @@ static struct track *track_of_lane(struct timeline *timeline, uint32_t lane)
 
 	if (is_new)
 		*state = (struct track_state){ .number = timeline->track_count++ };
-	*track = (struct track){ timeline->thread.public, state };
+	*track = (struct track){ timeline->own.public, state };
 	track->public.number = state->number;
 	track->public.lane = &timeline->job->trace->lanes.items[lane - 1];
 	track->public.name = track->public.lane->name;
@@ -201,7 +201,7 @@ static void switch_lane(struct timeline *timeline, struct track *track,
 	uint32_t suspended = suspended_frame(timeline->job->trace);
 	uint32_t direction = event->flags & WALK_EXIT;
 
-	put(timeline, &timeline->thread, event->time, suspended + event->lane, direction, NULL);
+	put(timeline, &timeline->own, event->time, suspended + event->lane, direction, NULL);
 	if (direction) {
 		track->state->after_exit = event->time + 1;
 	} else if (track->state->after_exit && (event->flags & WALK_RESUME)) {
@@ -213,7 +213,7 @@ static void switch_lane(struct timeline *timeline, struct track *track,
 static void put_wait(struct timeline *timeline, const struct track *track,
 		     const struct walk_event *event)
 {
-	struct shown_wait shown = shown_wait(timeline->waits, track->public.task, event->wait);
+	struct shown_wait shown = shown_wait(timeline->waits, track->public.thread, event->wait);
 	char **name = &timeline->wait_names[shown.wait->reason];
 
 	if (!*name)
@@ -230,7 +230,7 @@ static void put_wait(struct timeline *timeline, const struct track *track,
 
 	/* Viewers take the earlier of an arrow's ends for its start. */
 	if (shown.waker && wait.end && !(wait.flags & WALK_CUT_END) &&
-	    filter_wants_task(timeline->job->filter, shown.waker)) {
+	    filter_wants_thread(timeline->job->filter, shown.waker)) {
 		*array_add(&timeline->arrows) =
 			(struct arrow){ MIN(shown.wait->woken, wait.end - 1), shown.wait->waker };
 		wait.arrow = timeline->arrows.count;
@@ -245,10 +245,10 @@ static void start_arrows(struct timeline *timeline)
 	for (size_t i = 0; i < timeline->arrows.count; i++) {
 		struct arrow arrow = timeline->arrows.items[i];
 
-		if (!timeline->threads[arrow.task].task)
-			begin_thread(timeline, &timeline->job->trace->tasks.items[arrow.task],
+		if (!timeline->tracks[arrow.thread].thread)
+			begin_thread(timeline, &timeline->job->trace->threads.items[arrow.thread],
 				     UINT64_MAX);
-		timeline->writer->start_arrow(timeline->context, &timeline->threads[arrow.task],
+		timeline->writer->start_arrow(timeline->context, &timeline->tracks[arrow.thread],
 					      arrow.start, i + 1);
 	}
 }
@@ -256,13 +256,12 @@ static void start_arrows(struct timeline *timeline)
 static inline __attribute__((always_inline)) void
 take(struct timeline *timeline, const struct walk_event *event, const struct values *values)
 {
-	struct track *track =
-		event->lane ? track_of_lane(timeline, event->lane) : &timeline->thread;
+	struct track *track = event->lane ? track_of_lane(timeline, event->lane) : &timeline->own;
 
 	if (event->flags & WALK_MARK) {
 		/* A lane with no frame shown may yet get a suspended slice that starts earlier. */
 		if (!track->state->depth)
-			track = &timeline->thread;
+			track = &timeline->own;
 		if (event->flags & WALK_WAIT)
 			put_wait(timeline, track, event);
 		else
@@ -284,10 +283,10 @@ take(struct timeline *timeline, const struct walk_event *event, const struct val
 
 static void take_batch(struct timeline *timeline, const struct walk_batch *batch)
 {
-	uint64_t *end = end_of_tid(timeline, batch->task);
+	uint64_t *end = end_of_tid(timeline, batch->thread);
 
-	if (batch->task != timeline->thread.public.task)
-		begin_thread(timeline, batch->task, batch->events[0].time);
+	if (batch->thread != timeline->own.public.thread)
+		begin_thread(timeline, batch->thread, batch->events[0].time);
 	/* A loop of its own keeps a trace without values from paying for them. */
 	if (batch->values)
 		for (size_t i = 0; i < batch->count; i++)
@@ -295,29 +294,29 @@ static void take_batch(struct timeline *timeline, const struct walk_batch *batch
 	else
 		for (size_t i = 0; i < batch->count; i++)
 			take(timeline, &batch->events[i], NULL);
-	if (timeline->thread.public.tid == batch->task->of_thread.unique_id)
+	if (timeline->own.public.tid == batch->thread->of_thread.unique_id)
 		*end = batch->events[batch->count - 1].time;
 }
 
 void timeline_write(struct export_job *job, const struct timeline_writer *writer, void *context)
 {
 	struct trace *trace = job->trace;
-	struct walk *walk = walk_new(trace, job->filter, WALK_BY_TASK);
+	struct walk *walk = walk_new(trace, job->filter, WALK_BY_THREAD);
 	struct timeline timeline = {
 		.job = job,
 		.writer = writer,
 		.context = context,
 		.lanes = memory_zeroed(trace->lanes.count, sizeof(*timeline.lanes)),
-		.processes = memory_zeroed(trace->tasks.count, sizeof(*timeline.processes)),
-		.tid_ends = memory_zeroed(trace->tasks.count, sizeof(*timeline.tid_ends)),
+		.processes = memory_zeroed(trace->threads.count, sizeof(*timeline.processes)),
+		.tid_ends = memory_zeroed(trace->threads.count, sizeof(*timeline.tid_ends)),
 		.waits = writer->wait && !job->no_waits ? waits_load(trace) : NULL,
 	};
 
 	if (timeline.waits)
-		timeline.threads = memory_zeroed(trace->tasks.count, sizeof(*timeline.threads));
-	array_for_each(task, &trace->tasks)
-		if (task->process)
-			process_of(&timeline, task)->last = task->process;
+		timeline.tracks = memory_zeroed(trace->threads.count, sizeof(*timeline.tracks));
+	array_for_each(thread, &trace->threads)
+		if (thread->process)
+			process_of(&timeline, thread)->last = thread->process;
 	walk_keep_marks(walk);
 	shown_waits_keep(walk, timeline.waits);
 	if (writer->valued_edge)
@@ -330,7 +329,7 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 	waits_free(timeline.waits);
 	for (size_t i = 0; i < WAIT_REASONS; i++)
 		free(timeline.wait_names[i]);
-	free(timeline.threads);
+	free(timeline.tracks);
 	free(timeline.arrows.items);
 	value_reader_free(&timeline.reader);
 	intern_free(&timeline.pids);

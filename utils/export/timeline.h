@@ -14,7 +14,7 @@
 struct timeline_track {
 	uint32_t number; /* from 0, in the order that they begin */
 	const char *name;
-	const struct task *task;
+	const struct thread *thread;
 	const struct lane *lane; /* or NULL for the thread's own */
 
 	int32_t tid; /* the thread's, or one that no thread can have if that would be confused */

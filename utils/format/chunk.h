@@ -1,6 +1,7 @@
 /*
- * The events file is a sequence of chunks, each a header and a compressed run of one task's events.
- * A chunk starts with the frames that were open, so it can be decoded without those before it.
+ * The events file is a sequence of chunks, each a header and a compressed run of one thread's
+ * events. A chunk starts with the frames that were open, so it can be decoded without those before
+ * it.
  */
 #pragma once
 
@@ -19,7 +20,7 @@
 #define CHUNK_MAX_WORDS (CHUNK_MAX_OPEN + CHUNK_EVENTS)
 #define CHUNK_MAX_PAYLOAD (CHUNK_MAX_WORDS * 9u)
 
-#define CHUNK_LAST 1u /* the task has ended */
+#define CHUNK_LAST 1u /* the thread has ended */
 #define CHUNK_DEEP 2u /* more frames were open than it repeats, which is then none */
 
 struct chunk_header {
@@ -27,7 +28,7 @@ struct chunk_header {
 	uint32_t header_check; /* CRC-32 of the rest of the header */
 	uint32_t payload_check;
 	uint32_t payload_size;
-	struct task_identity task;
+	struct thread_identity thread;
 	uint64_t first; /* the number of its first event in the ring */
 	uint32_t span;	/* how many of the ring's events it covers */
 	uint32_t open;	/* EVENT_INHERIT words that stand for the open frames, outermost first */

@@ -62,7 +62,7 @@ struct control {
 	_Atomic uint32_t functions;
 	_Atomic uint32_t modules;
 	_Atomic uint32_t processes;
-	_Atomic uint32_t tasks;
+	_Atomic uint32_t threads;
 
 	_Atomic uint32_t gaps;
 	_Atomic uint32_t unlogged_gaps; /* those for which even the log could not be written */

@@ -25,7 +25,7 @@
 #define LAYOUT_NEW_EVENTS "events.new" /* while --keep-last shortens the events file */
 #define LAYOUT_LOG ".log"	       /* after a process number */
 #define LAYOUT_LOG_BLOCK 4096u	       /* a log is a whole number of these long */
-#define LAYOUT_RING ".ring"	       /* after a task number */
+#define LAYOUT_RING ".ring"	       /* after a thread number */
 #define LAYOUT_COPY ".copy"	       /* of a binary, after a number; see LOG_PIN */
 #define LAYOUT_ANSWER ".answer"	       /* after a number; only the first release left these */
 

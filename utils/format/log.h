@@ -118,7 +118,7 @@ enum {
 	END_STATUS,
 	END_TICKS,
 	END_EVENTS_SIZE,
-	END_TASKS
+	END_THREADS
 };
 
 /* LOG_SEAL: how many bytes of records a log held at the end. One with its end zeroed has fewer. */

@@ -21,22 +21,22 @@
 #define RING_SIZE (RING_HEADER_SIZE + RING_EVENTS * sizeof(uint64_t))
 
 /* Ids cannot tell these apart, since they are used again and each PID namespace has its own. */
-enum task_origin {
-	TASK_ORIGIN_UNKNOWN,
-	TASK_ORIGIN_THREAD,
-	TASK_ORIGIN_STRAGGLER, /* a thread that makes calls after its last destructor */
-	TASK_ORIGIN_VFORK,
+enum thread_origin {
+	THREAD_ORIGIN_UNKNOWN,
+	THREAD_ORIGIN_NEW,
+	THREAD_ORIGIN_STRAGGLER, /* a thread that makes calls after its last destructor */
+	THREAD_ORIGIN_VFORK,
 };
 
-/* A task is one thread of one process image. */
-struct task_identity {
+/* A thread belongs to one process image: exec starts a new one. */
+struct thread_identity {
 	uint32_t number;
 	uint32_t process; /* the number of the log that holds its names */
 	int32_t pid;	  /* differs from that log's in a vfork child */
 	int32_t tid;
 	char name[16];	  /* as the kernel has it; not always terminated */
 	uint32_t stopped; /* it ran on unrecorded, as its ring failed */
-	uint32_t origin;  /* enum task_origin */
+	uint32_t origin;  /* enum thread_origin */
 };
 
 /* Laid out like a robust mutex; see libmcount/watch.h. */
@@ -54,7 +54,7 @@ enum ring_watch_role {
 
 struct ring_header {
 	_Atomic uint64_t magic; /* stored last: the rest is valid once it is there */
-	struct task_identity task;
+	struct thread_identity thread;
 	uint32_t is_watched; /* the kernel will mark the watches */
 
 	/* Event `spill_base` is at file offset RING_SIZE. It moves only while tail >= spilled. */

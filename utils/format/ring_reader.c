@@ -24,7 +24,7 @@ bool ring_reader_open(struct ring_reader *ring, const char *folder, uint32_t num
 	if (fd >= 0)
 		close(fd);
 	if (ring->header && ring->header->magic == RING_MAGIC &&
-	    ring->header->task.number == number)
+	    ring->header->thread.number == number)
 		return true;
 	ring_reader_close(ring);
 	return false;

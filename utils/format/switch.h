@@ -28,7 +28,7 @@ struct switch_entry {
  * another. So the record's second string is an array of these, for the threads seen to map a ring.
  */
 struct switch_owner {
-	uint32_t task;
+	uint32_t thread;
 	uint32_t tid;
 };
 

@@ -110,18 +110,19 @@ static void vote(struct account *account, uint32_t node, uint64_t votes)
 	}
 }
 
-static struct account *parked_account(struct meter *meter, const struct task *task,
+static struct account *parked_account(struct meter *meter, const struct thread *thread,
 				      const struct walk_event *event)
 {
-	const uintptr_t key[] = { (uintptr_t)task, event->lane, event->function };
+	const uintptr_t key[] = { (uintptr_t)thread, event->lane, event->function };
 
 	return map_at(&meter->parked, key, sizeof(key));
 }
 
-static void open_scope(struct meter *meter, const struct task *task, const struct walk_event *event)
+static void open_scope(struct meter *meter, const struct thread *thread,
+		       const struct walk_event *event)
 {
 	struct account *parked =
-		event->flags & WALK_RESUME ? parked_account(meter, task, event) : NULL;
+		event->flags & WALK_RESUME ? parked_account(meter, thread, event) : NULL;
 
 	meter->is_open = true;
 	meter->depth = event->depth;
@@ -133,7 +134,7 @@ static void open_scope(struct meter *meter, const struct task *task, const struc
 	}
 }
 
-static void close_scope(struct metering *metering, struct meter *meter, const struct task *task,
+static void close_scope(struct metering *metering, struct meter *meter, const struct thread *thread,
 			const struct walk_event *event)
 {
 	struct account *account = &meter->account;
@@ -145,7 +146,7 @@ static void close_scope(struct metering *metering, struct meter *meter, const st
 		return;
 	}
 
-	struct account *parked = parked_account(meter, task, event);
+	struct account *parked = parked_account(meter, thread, event);
 
 	parked->scope = account->scope;
 	parked->holders += account->holders;
@@ -175,7 +176,7 @@ static uint8_t match(const struct metering *metering, const struct budget *budge
 }
 
 /* The tree has just taken the event. A scope inside another is part of that one. */
-static void take_event(struct metering *metering, struct meter *meter, const struct task *task,
+static void take_event(struct metering *metering, struct meter *meter, const struct thread *thread,
 		       const struct walk_event *event)
 {
 	uint8_t *found = &meter->matches[event->function];
@@ -185,12 +186,12 @@ static void take_event(struct metering *metering, struct meter *meter, const str
 		*found = match(metering, meter->budget, event->function);
 	if (!meter->is_open) {
 		if ((*found & MATCH_SCOPE) && !is_exit)
-			open_scope(meter, task, event);
+			open_scope(meter, thread, event);
 	} else if (*found & MATCH_COLLECTION) {
 		meter->collections += is_exit ? -1u : 1;
 	} else if (is_exit) {
 		if ((*found & MATCH_SCOPE) && event->depth == meter->depth)
-			close_scope(metering, meter, task, event);
+			close_scope(metering, meter, thread, event);
 	} else if ((*found & MATCH_CALLEE) && !(event->flags & WALK_NOT_A_CALL) &&
 		   !meter->collections) {
 		meter->account.calls++;
@@ -217,7 +218,7 @@ void budget_collect(struct spending *spending, const struct rules *rules,
 
 	lanes_load(trace);
 
-	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
 
 	array_for_each(budget, &rules->budgets)
 		*array_add(&metering.meters) = (struct meter){
@@ -230,9 +231,9 @@ void budget_collect(struct spending *spending, const struct rules *rules,
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		for (size_t i = 0; i < batch.count; i++) {
 			tree_add(tree,
-				 &(struct walk_batch){ batch.task, &batch.events[i], 1, NULL });
+				 &(struct walk_batch){ batch.thread, &batch.events[i], 1, NULL });
 			array_for_each(meter, &metering.meters)
-				take_event(&metering, meter, batch.task, &batch.events[i]);
+				take_event(&metering, meter, batch.thread, &batch.events[i]);
 		}
 	}
 	walk_free(walk);

@@ -2,7 +2,7 @@
 
 #include "utils/analysis/shown_waits.h"
 #include "utils/trace/lanes.h"
-#include "utils/trace/threads.h"
+#include "utils/trace/thread_names.h"
 
 void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter,
 		     const struct waits *waits)
@@ -14,11 +14,11 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 		.rows = memory_zeroed(trace->functions.count, sizeof(*profile->rows)),
 	};
 	lanes_load(trace);
-	threads_load_names(trace);
+	thread_names_load(trace);
 	stats_collect_with_cpu(&profile->stats, trace, filter, STATS_BY_FUNCTION, waits);
 	tree_init(&profile->tree);
 
-	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
 
 	walk_keep_marks(walk);
 	shown_waits_keep(walk, waits);

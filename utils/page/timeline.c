@@ -62,7 +62,7 @@ static int compare_by_process(const void *left, const void *right, void *context
 {
 	const struct track *tracks = context;
 	uint32_t a = ((const struct shown *)left)->track, b = ((const struct shown *)right)->track;
-	const struct task *first = tracks[a].task, *second = tracks[b].task;
+	const struct thread *first = tracks[a].thread, *second = tracks[b].thread;
 	int order = ORDER(first->identity.process, second->identity.process);
 
 	order = order ? order : ORDER(first->of_process.number, second->of_process.number);
@@ -154,21 +154,21 @@ static void thin_marks(struct timeline *timeline)
 	timeline->mark_step *= 2;
 }
 
-static void add_mark(struct timeline *timeline, const struct walk_event *event, uint32_t thread,
+static void add_mark(struct timeline *timeline, const struct walk_event *event, uint32_t own,
 		     uint32_t lane)
 {
 	if (timeline->marks_seen++ % timeline->mark_step)
 		return;
 	*array_add(&timeline->marks) =
-		(struct mark){ event->time, thread, lane,
+		(struct mark){ event->time, own, lane,
 			       memory_check(strndup(event->text, TABLES_MAX_TEXT + 1)) };
 	if (timeline->marks.count > timeline->budget->marks)
 		thin_marks(timeline);
 }
 
-static uint32_t place_of(struct timeline *timeline, const struct task *task, uint32_t lane)
+static uint32_t place_of(struct timeline *timeline, const struct thread *thread, uint32_t lane)
 {
-	uint32_t track = tracks_find(timeline->tracks, timeline->trace, task, lane);
+	uint32_t track = tracks_find(timeline->tracks, timeline->trace, thread, lane);
 
 	/* A trace that is being recorded may show this walk more than the last. */
 	return track < timeline->places.count ? timeline->places.items[track] : 0;
@@ -176,27 +176,26 @@ static uint32_t place_of(struct timeline *timeline, const struct task *task, uin
 
 static void add_batch(struct timeline *timeline, const struct walk_batch *batch)
 {
-	uint32_t thread = place_of(timeline, batch->task, 0);
+	uint32_t own = place_of(timeline, batch->thread, 0);
 	struct shown *shown = timeline->shown.items;
 
-	for (size_t i = 0; thread && i < batch->count; i++) {
+	for (size_t i = 0; own && i < batch->count; i++) {
 		const struct walk_event *event = &batch->events[i];
-		uint32_t lane = event->lane ? place_of(timeline, batch->task, event->lane) : 0;
+		uint32_t lane = event->lane ? place_of(timeline, batch->thread, event->lane) : 0;
 
 		if (event->flags & WALK_WAIT) {
-			waiting_add(&shown[thread - 1].waiting, timeline->waits, batch->task,
-				    event);
+			waiting_add(&shown[own - 1].waiting, timeline->waits, batch->thread, event);
 			timeline->slice_count++;
 			continue;
 		}
 		if (event->flags & WALK_MARK) {
-			add_mark(timeline, event, thread, lane);
+			add_mark(timeline, event, own, lane);
 			continue;
 		}
 		if ((event->flags & WALK_EXIT) && walk_values(batch, event))
-			valued_add(&timeline->valued, timeline->trace, thread - 1, event,
+			valued_add(&timeline->valued, timeline->trace, own - 1, event,
 				   walk_values(batch, event));
-		timeline->slice_count += slices_add(&shown[thread - 1].slices, event);
+		timeline->slice_count += slices_add(&shown[own - 1].slices, event);
 		if (lane)
 			timeline->slice_count += slices_add(&shown[lane - 1].slices, event);
 	}
@@ -208,15 +207,16 @@ static void write_track(struct tables *tables, const struct track *track)
 {
 	static const struct lane no_lane = { .creator = "", .file = "" };
 	const struct lane *lane = track->lane ? track->lane : &no_lane;
-	const struct task *task = track->task;
+	const struct thread *thread = track->thread;
 	const char *kind = !track->lane ? "thread" : lane->is_greenlet ? "greenlet" : "task";
-	bool has_command = task->process && !track->lane;
+	bool has_command = thread->process && !track->lane;
 
-	tables_add(tables, TEXT("kind", kind), TEXT("name", track->lane ? lane->name : task->name),
-		   NUMBER("process", task->identity.process),
-		   TEXT("pid", actor_label(&task->of_process).text),
-		   TEXT("tid", actor_label(&task->of_thread).text),
-		   TEXT("command", has_command ? task->process->command : ""),
+	tables_add(tables, TEXT("kind", kind),
+		   TEXT("name", track->lane ? lane->name : thread->name),
+		   NUMBER("process", thread->identity.process),
+		   TEXT("pid", actor_label(&thread->of_process).text),
+		   TEXT("tid", actor_label(&thread->of_thread).text),
+		   TEXT("command", has_command ? thread->process->command : ""),
 		   NUMBER("first", track->first), NUMBER("last", track->last),
 		   NUMBER("running", track->running), NUMBER("frames", track->frames),
 		   NUMBER("levels", track->levels), TEXT("creator", lane->creator),
@@ -280,14 +280,14 @@ static void write_slices(struct tables *tables, const struct slices *slices, con
 
 static void write_waits(struct tables *tables, const struct timeline *timeline)
 {
-	uint32_t *places = memory_zeroed(timeline->trace->tasks.count, sizeof(*places));
+	uint32_t *places = memory_zeroed(timeline->trace->threads.count, sizeof(*places));
 	const struct shown *shown = timeline->shown.items;
 
 	for (uint32_t i = 0; i < timeline->shown.count; i++) {
 		const struct track *track = &timeline->tracks->list.items[shown[i].track];
 
 		if (!track->lane)
-			places[track->task - timeline->trace->tasks.items] = i + 1;
+			places[track->thread - timeline->trace->threads.items] = i + 1;
 	}
 	for (size_t i = 0; i < timeline->shown.count; i++)
 		if (shown[i].waiting)
@@ -338,7 +338,7 @@ size_t page_timeline_write(struct tables *tables, struct profile *profile,
 		.mark_step = 1,
 		.valued.most = budget->valued_calls,
 	};
-	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
 
 	choose_tracks(&timeline);
 	walk_keep_marks(walk);

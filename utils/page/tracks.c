@@ -1,21 +1,21 @@
 #include "utils/page/tracks.h"
 
-uint32_t tracks_find(struct tracks *tracks, const struct trace *trace, const struct task *task,
+uint32_t tracks_find(struct tracks *tracks, const struct trace *trace, const struct thread *thread,
 		     uint32_t lane)
 {
 	__typeof__(tracks->recent[0]) *recent = &tracks->recent[lane != 0];
 
-	if (recent->task == task && recent->lane == lane)
+	if (recent->thread == thread && recent->lane == lane)
 		return recent->track;
 
-	const uint64_t key[] = { (uintptr_t)task, lane };
+	const uint64_t key[] = { (uintptr_t)thread, lane };
 
-	recent->task = task;
+	recent->thread = thread;
 	recent->lane = lane;
 	recent->track = intern_add(&tracks->keys, key, sizeof(key));
 	if (recent->track == tracks->list.count)
 		*array_add(&tracks->list) = (struct track){
-			.task = task,
+			.thread = thread,
 			.lane = lane ? &trace->lanes.items[lane - 1] : NULL,
 			.first = UINT64_MAX,
 		};
@@ -42,13 +42,13 @@ static inline void count(struct track *track, const struct walk_event *event)
 
 void tracks_add(struct tracks *tracks, const struct trace *trace, const struct walk_batch *batch)
 {
-	uint32_t thread = tracks_find(tracks, trace, batch->task, 0);
+	uint32_t own = tracks_find(tracks, trace, batch->thread, 0);
 
 	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
 	     event++) {
-		count(&tracks->list.items[thread], event);
+		count(&tracks->list.items[own], event);
 		if (event->lane) {
-			uint32_t lane = tracks_find(tracks, trace, batch->task, event->lane);
+			uint32_t lane = tracks_find(tracks, trace, batch->thread, event->lane);
 
 			count(&tracks->list.items[lane], event);
 		}

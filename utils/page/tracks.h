@@ -5,7 +5,7 @@
 
 /* A thread, or a lane as one thread runs it. A thread's frames include those of its lanes. */
 struct track {
-	const struct task *task;
+	const struct thread *thread;
 	const struct lane *lane; /* NULL for a thread */
 	uint64_t first;
 	uint64_t last;
@@ -22,14 +22,14 @@ struct tracks {
 
 	/* The answers to the latest questions, as most events repeat them. */
 	struct {
-		const struct task *task;
+		const struct thread *thread;
 		uint32_t lane;
 		uint32_t track;
 	} recent[2];
 };
 
 /* The index of a thread's track, or with a walk_event's `lane` that of the lane. Adds if new. */
-uint32_t tracks_find(struct tracks *tracks, const struct trace *trace, const struct task *task,
+uint32_t tracks_find(struct tracks *tracks, const struct trace *trace, const struct thread *thread,
 		     uint32_t lane);
 
 void tracks_add(struct tracks *tracks, const struct trace *trace, const struct walk_batch *batch);

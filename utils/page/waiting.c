@@ -6,21 +6,21 @@
 
 struct waiting {
 	const struct waits *waits;
-	const struct task *task;
+	const struct thread *thread;
 	struct slices slices; /* on one level; a `function` is the index of a wait */
 	uint64_t times[WAIT_STATES];
 	uint64_t counts[WAIT_STATES];
 };
 
-void waiting_add(struct waiting **waiting, const struct waits *waits, const struct task *task,
+void waiting_add(struct waiting **waiting, const struct waits *waits, const struct thread *thread,
 		 const struct walk_event *event)
 {
-	enum wait_state state = shown_wait(waits, task, event->wait).reason->state;
+	enum wait_state state = shown_wait(waits, thread, event->wait).reason->state;
 
 	if (!*waiting) {
 		*waiting = memory_zeroed(1, sizeof(**waiting));
 		(*waiting)->waits = waits;
-		(*waiting)->task = task;
+		(*waiting)->thread = thread;
 	}
 	(*waiting)->times[state] += event->off;
 	(*waiting)->counts[state]++;
@@ -48,8 +48,8 @@ void waiting_write(struct tables *tables, const struct waiting *waiting, size_t 
 
 	array_for_each(slice, &waiting->slices.list) {
 		struct shown_wait shown =
-			shown_wait(waiting->waits, waiting->task, slice->function);
-		const struct task *waker = shown.waker;
+			shown_wait(waiting->waits, waiting->thread, slice->function);
+		const struct thread *waker = shown.waker;
 		struct actor_label label =
 			waker ? actor_label(&waker->of_thread) : (struct actor_label){ "" };
 		uint64_t woken = waker ? MIN(shown.wait->woken, slice->end) : slice->end;

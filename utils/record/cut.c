@@ -13,7 +13,7 @@
 
 struct survey {
 	uint64_t start; /* of the first chunk to keep */
-	uint32_t dropped_tasks;
+	uint32_t dropped_threads;
 	uint32_t process_count;
 	bool *is_needed; /* by process number */
 	bool *is_gone;	 /* likewise */
@@ -33,10 +33,10 @@ static void survey_chunks(struct survey *survey, const struct drain *drain, uint
 	for (uint64_t at = 0; at < drain->size && chunk_read_header(drain->fd, at, &header);) {
 		at += sizeof(header) + header.payload_size;
 		if (at > from) {
-			need(survey, header.task.process);
+			need(survey, header.thread.process);
 		} else {
 			survey->start = at;
-			survey->dropped_tasks += header.flags & CHUNK_LAST;
+			survey->dropped_threads += header.flags & CHUNK_LAST;
 		}
 	}
 }
@@ -154,15 +154,15 @@ void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kep
 
 	survey.is_gone = memory_zeroed((size_t)survey.process_count + 1, sizeof(bool));
 	survey_processes(&survey, datadir->run);
-	drain_find_tasks(drain);
+	drain_find_threads(drain);
 	drain_restate_stacks(drain);
 	survey.is_needed = memory_zeroed((size_t)survey.process_count + 1, sizeof(bool));
-	array_for_each(task, &drain->tasks)
-		if (task->ring.header)
-			need(&survey, task->ring.header->task.process);
+	array_for_each(thread, &drain->threads)
+		if (thread->ring.header)
+			need(&survey, thread->ring.header->thread.process);
 	survey_chunks(&survey, drain, from);
 	if (!drain->write_error && replace_events(drain, datadir, survey.start)) {
-		drain->tasks_opened -= survey.dropped_tasks;
+		drain->threads_opened -= survey.dropped_threads;
 		delete_logs(&survey, datadir->run);
 	}
 	free(survey.is_needed);

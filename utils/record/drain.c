@@ -35,17 +35,17 @@ bool drain_open(struct drain *drain, const struct datadir *datadir, struct error
 	return drain->fd >= 0;
 }
 
-static void close_task(struct drain_task *task)
+static void close_thread(struct drain_thread *thread)
 {
-	ring_reader_close(&task->ring);
-	free(task->stack.items);
+	ring_reader_close(&thread->ring);
+	free(thread->stack.items);
 }
 
 void drain_close(struct drain *drain)
 {
-	array_for_each(task, &drain->tasks)
-		close_task(task);
-	free(drain->tasks.items);
+	array_for_each(thread, &drain->threads)
+		close_thread(thread);
+	free(drain->threads.items);
 	free(drain->process_events.items);
 	free(drain->words);
 	chunk_codec_free(drain->codec);
@@ -54,15 +54,15 @@ void drain_close(struct drain *drain)
 }
 
 /* Going backwards, an entry is still open if it takes the balance to a new high, which is rare. */
-static void follow_stack(struct drain *drain, struct drain_task *task, const uint64_t *events,
+static void follow_stack(struct drain *drain, struct drain_thread *thread, const uint64_t *events,
 			 size_t count)
 {
 	/* Added up, these count the calls in their high half and the change of depth in the low. */
 	static const int64_t steps[EVENT_KIND_MASK + 1] = {
 		((int64_t)1 << 32) + 1, 1, 1, 1, -1, -1, -1, -1
 	};
-	uint32_t *end =
-		array_reserve(&task->stack, task->stack.count + count) + task->stack.count + count;
+	uint32_t *end = array_reserve(&thread->stack, thread->stack.count + count) +
+			thread->stack.count + count;
 	int32_t opened = 0;
 	int64_t sum = 0;
 
@@ -74,9 +74,10 @@ static void follow_stack(struct drain *drain, struct drain_task *task, const uin
 
 	size_t closed = (size_t)(opened - (int32_t)sum);
 
-	task->stack.count -= closed < task->stack.count ? closed : task->stack.count;
-	memmove(task->stack.items + task->stack.count, end - opened, (size_t)opened * sizeof(*end));
-	task->stack.count += (size_t)opened;
+	thread->stack.count -= closed < thread->stack.count ? closed : thread->stack.count;
+	memmove(thread->stack.items + thread->stack.count, end - opened,
+		(size_t)opened * sizeof(*end));
+	thread->stack.count += (size_t)opened;
 	drain->calls += (uint64_t)(sum - (int32_t)sum) >> 32;
 }
 
@@ -111,27 +112,27 @@ void drain_retry(struct drain *drain)
 }
 
 /* The header of a chunk that has no events yet. */
-static struct chunk_header begin_chunk(const struct drain_task *task, uint32_t flags)
+static struct chunk_header begin_chunk(const struct drain_thread *thread, uint32_t flags)
 {
-	bool is_deep = task->stack.count > CHUNK_MAX_OPEN;
+	bool is_deep = thread->stack.count > CHUNK_MAX_OPEN;
 
 	return (struct chunk_header){
-		.task = task->ring.header->task,
-		.first = task->ring.header->tail,
-		.open = is_deep ? 0 : (uint32_t)task->stack.count,
-		.epoch = task->epoch,
+		.thread = thread->ring.header->thread,
+		.first = thread->ring.header->tail,
+		.open = is_deep ? 0 : (uint32_t)thread->stack.count,
+		.epoch = thread->epoch,
 		.flags = flags | (is_deep ? CHUNK_DEEP : 0),
-		.first_ticks = task->last,
-		.last_ticks = task->last,
-		.alive_ticks = task->alive,
+		.first_ticks = thread->last,
+		.last_ticks = thread->last,
+		.alive_ticks = thread->alive,
 	};
 }
 
-static void put_open_frames(struct drain *drain, const struct drain_task *task,
+static void put_open_frames(struct drain *drain, const struct drain_thread *thread,
 			    const struct chunk_header *header)
 {
 	for (uint32_t i = 0; i < header->open; i++)
-		drain->words[i] = event_make(EVENT_INHERIT, event_operand(task->stack.items[i]),
+		drain->words[i] = event_make(EVENT_INHERIT, event_operand(thread->stack.items[i]),
 					     header->first_ticks);
 }
 
@@ -139,10 +140,10 @@ static void put_open_frames(struct drain *drain, const struct drain_task *task,
  * Gives back the disk that spilled events took, once they are in chunks. The thread moves the spill
  * area only when the tail has passed all of it, so this is safe only while some are left.
  */
-static void free_spilled(struct drain *drain, struct drain_task *task)
+static void free_spilled(struct drain *drain, struct drain_thread *thread)
 {
-	const struct ring_header *ring = task->ring.header;
-	int fd = ring->tail < ring->spilled ? file_open(task->ring.path, O_RDWR) : -1;
+	const struct ring_header *ring = thread->ring.header;
+	int fd = ring->tail < ring->spilled ? file_open(thread->ring.path, O_RDWR) : -1;
 	struct stat before, after;
 
 	if (fd < 0)
@@ -165,58 +166,59 @@ static void count_events(struct drain *drain, uint32_t process, uint32_t count)
 	drain->process_events.items[process] += count;
 }
 
-static bool write_chunk(struct drain *drain, struct drain_task *task, uint32_t span, uint32_t flags)
+static bool write_chunk(struct drain *drain, struct drain_thread *thread, uint32_t span,
+			uint32_t flags)
 {
-	struct chunk_times times = { .epoch = task->epoch };
-	struct chunk_header header = begin_chunk(task, flags);
+	struct chunk_times times = { .epoch = thread->epoch };
+	struct chunk_header header = begin_chunk(thread, flags);
 	uint64_t *events = drain->words + header.open;
 
 	errno = 0;
-	if (span && !ring_reader_read(&task->ring, header.first, events, span)) {
-		task->read_error = errno ? errno : EIO;
-		task->failed_reads++;
+	if (span && !ring_reader_read(&thread->ring, header.first, events, span)) {
+		thread->read_error = errno ? errno : EIO;
+		thread->failed_reads++;
 		return false;
 	}
 	if (span)
-		task->failed_reads = 0;
+		thread->failed_reads = 0;
 	chunk_times_add(&times, events, span);
 	header.span = header.count = span;
 	header.epoch = times.epoch;
-	header.first_ticks = times.first ? times.first : task->last;
-	header.last_ticks = times.first ? times.last : task->last;
-	put_open_frames(drain, task, &header);
+	header.first_ticks = times.first ? times.first : thread->last;
+	header.last_ticks = times.first ? times.last : thread->last;
+	put_open_frames(drain, thread, &header);
 	if (drain->tally)
 		tally_add(drain->tally, events, span);
 	if (drain->threshold)
 		header.count = (uint32_t)threshold_apply(events, span, drain->threshold);
-	if (!append(drain, &header, !span || header.first < task->ring.header->spilled))
+	if (!append(drain, &header, !span || header.first < thread->ring.header->spilled))
 		return false;
-	follow_stack(drain, task, events, header.count);
-	count_events(drain, header.task.process, span);
-	task->epoch = times.epoch;
-	task->last = header.last_ticks;
-	task->ring.header->tail = header.first + span;
-	free_spilled(drain, task);
+	follow_stack(drain, thread, events, header.count);
+	count_events(drain, header.thread.process, span);
+	thread->epoch = times.epoch;
+	thread->last = header.last_ticks;
+	thread->ring.header->tail = header.first + span;
+	free_spilled(drain, thread);
 	return true;
 }
 
 void drain_restate_stacks(struct drain *drain)
 {
-	array_for_each(task, &drain->tasks)
-		if (!drain->write_error && task->ring.header && task->ring.header->tail)
-			write_chunk(drain, task, 0, 0);
+	array_for_each(thread, &drain->threads)
+		if (!drain->write_error && thread->ring.header && thread->ring.header->tail)
+			write_chunk(drain, thread, 0, 0);
 }
 
 bool drain_end_copy(struct drain *drain, int fd)
 {
-	array_for_each(task, &drain->tasks) {
-		if (!task->ring.header || task->failed_reads || task->is_cut_off)
+	array_for_each(thread, &drain->threads) {
+		if (!thread->ring.header || thread->failed_reads || thread->is_cut_off)
 			continue;
 
-		struct chunk_header header = begin_chunk(task, CHUNK_LAST);
+		struct chunk_header header = begin_chunk(thread, CHUNK_LAST);
 		size_t size;
 
-		put_open_frames(drain, task, &header);
+		put_open_frames(drain, thread, &header);
 
 		const void *chunk = chunk_encode(drain->codec, &header, drain->words, &size);
 
@@ -230,51 +232,51 @@ bool drain_end_copy(struct drain *drain, int fd)
  * The thread goes on, but the trace says that its events end here. The ring stays while the thread
  * may use it, as it has yet to close its frames, and would take a missing file for a failure.
  */
-static void cut_off(struct drain *drain, struct drain_task *task)
+static void cut_off(struct drain *drain, struct drain_thread *thread)
 {
-	struct chunk_header header = begin_chunk(task, CHUNK_LAST);
+	struct chunk_header header = begin_chunk(thread, CHUNK_LAST);
 
-	header.task.stopped = true;
+	header.thread.stopped = true;
 	header.open = 0;
-	task->is_cut_off = append(drain, &header, true);
-	if (task->is_cut_off && task->ring.header->spilled &&
-	    truncate(task->ring.path, RING_SIZE) != 0)
-		unlink(task->ring.path);
+	thread->is_cut_off = append(drain, &header, true);
+	if (thread->is_cut_off && thread->ring.header->spilled &&
+	    truncate(thread->ring.path, RING_SIZE) != 0)
+		unlink(thread->ring.path);
 }
 
-static bool open_ring(struct drain *drain, struct drain_task *task, enum drain_effort effort)
+static bool open_ring(struct drain *drain, struct drain_thread *thread, enum drain_effort effort)
 {
-	if (task->ring.header)
+	if (thread->ring.header)
 		return true;
-	if (task->failed_opens >= EAGER_OPENS && effort == DRAIN_FULL_CHUNKS)
+	if (thread->failed_opens >= EAGER_OPENS && effort == DRAIN_FULL_CHUNKS)
 		return false;
-	if (!ring_reader_open(&task->ring, drain->run_folder, task->number, true)) {
-		task->failed_opens++;
+	if (!ring_reader_open(&thread->ring, drain->run_folder, thread->number, true)) {
+		thread->failed_opens++;
 		return false;
 	}
-	drain->tasks_opened++;
+	drain->threads_opened++;
 	return true;
 }
 
 /* For a ring that is cut off, so that nothing in it will be read. */
-static bool remove_if_unused(const struct drain *drain, struct drain_task *task,
+static bool remove_if_unused(const struct drain *drain, struct drain_thread *thread,
 			     enum drain_effort effort)
 {
 	bool is_last_pass = effort == DRAIN_EVERYTHING && drain->control->recorder == RECORDER_GONE;
 
-	if (!is_last_pass && !ring_is_finished(task->ring.header))
+	if (!is_last_pass && !ring_is_finished(thread->ring.header))
 		return false;
-	unlink(task->ring.path);
+	unlink(thread->ring.path);
 	return true;
 }
 
 /* For a thread that cannot do it itself. Returns 0 or -errno. */
-static int grow_ring(const struct drain *drain, const struct drain_task *task)
+static int grow_ring(const struct drain *drain, const struct drain_thread *thread)
 {
 	if (drain->room < RING_SIZE)
 		return -ENOSPC;
 
-	int fd = file_open(task->ring.path, O_RDWR);
+	int fd = file_open(thread->ring.path, O_RDWR);
 	int error = fd < 0 ? errno : posix_fallocate(fd, 0, RING_SIZE);
 
 	if (fd >= 0)
@@ -282,63 +284,63 @@ static int grow_ring(const struct drain *drain, const struct drain_task *task)
 	return -error;
 }
 
-/* Returns whether the task is over and done with. */
-static bool visit(struct drain *drain, struct drain_task *task, enum drain_effort effort,
+/* Returns whether the thread is over and done with. */
+static bool visit(struct drain *drain, struct drain_thread *thread, enum drain_effort effort,
 		  bool *busy)
 {
-	struct ring_header *ring = task->ring.header;
+	struct ring_header *ring = thread->ring.header;
 
 	if (ring->pin_request) {
-		drain->pin(drain->context, ring->task.process);
+		drain->pin(drain->context, ring->thread.process);
 		ring->pin_request = 0;
 	}
 	if (ring->growth_request > 0)
-		ring->growth_request = grow_ring(drain, task);
+		ring->growth_request = grow_ring(drain, thread);
 
 	if (drain->is_full) {
-		if (!task->is_cut_off)
-			cut_off(drain, task);
-		return task->is_cut_off && remove_if_unused(drain, task, effort);
+		if (!thread->is_cut_off)
+			cut_off(drain, thread);
+		return thread->is_cut_off && remove_if_unused(drain, thread, effort);
 	}
-	if (task->failed_reads == MAX_FAILED_READS) {
-		drain->dropped_error = task->read_error;
+	if (thread->failed_reads == MAX_FAILED_READS) {
+		drain->dropped_error = thread->read_error;
 		return true;
 	}
-	if (task->failed_reads && effort == DRAIN_FULL_CHUNKS)
+	if (thread->failed_reads && effort == DRAIN_FULL_CHUNKS)
 		return false;
 
 	bool finished = effort != DRAIN_FULL_CHUNKS && ring_is_finished(ring);
 	bool take_all = finished || effort == DRAIN_EVERYTHING;
-	uint64_t left = ring_reader_end(&task->ring) - ring->tail;
+	uint64_t left = ring_reader_end(&thread->ring) - ring->tail;
 
 	if (effort != DRAIN_FULL_CHUNKS && !finished && ring->is_watched)
-		task->alive = drain->now;
+		thread->alive = drain->now;
 	for (unsigned turn = 0;
 	     left >= CHUNK_EVENTS &&
 	     (take_all || turn < (drain->size < drain->short_turns_from ? CHUNKS_PER_TURN : 1));
 	     turn++, left -= CHUNK_EVENTS) {
-		if (!write_chunk(drain, task, CHUNK_EVENTS, 0))
+		if (!write_chunk(drain, thread, CHUNK_EVENTS, 0))
 			return false;
 		*busy = true;
 	}
-	if (!take_all || !write_chunk(drain, task, (uint32_t)left, finished ? CHUNK_LAST : 0))
+	if (!take_all || !write_chunk(drain, thread, (uint32_t)left, finished ? CHUNK_LAST : 0))
 		return false;
 	if (finished)
-		unlink(task->ring.path);
+		unlink(thread->ring.path);
 	return finished;
 }
 
-static void number_tasks(struct drain *drain)
+static void number_threads(struct drain *drain)
 {
-	while (drain->tasks_numbered < drain->control->tasks)
-		array_add(&drain->tasks)->number = ++drain->tasks_numbered;
+	while (drain->threads_numbered < drain->control->threads)
+		array_add(&drain->threads)->number = ++drain->threads_numbered;
 }
 
-void drain_find_tasks(struct drain *drain)
+void drain_find_threads(struct drain *drain)
 {
-	number_tasks(drain);
-	array_for_each(task, &drain->tasks)
-		open_ring(drain, task, DRAIN_FINISHED_TASKS);
+	number_threads(drain);
+	array_for_each(thread, &drain->threads)
+		open_ring(drain, thread, DRAIN_FINISHED_THREADS);
 }
 
 bool drain_pass(struct drain *drain, enum drain_effort effort)
@@ -347,17 +349,17 @@ bool drain_pass(struct drain *drain, enum drain_effort effort)
 	bool busy = false;
 	size_t kept = 0;
 
-	number_tasks(drain);
-	array_for_each(task, &drain->tasks) {
-		if (!drain->write_error && open_ring(drain, task, effort) &&
-		    visit(drain, task, effort, &busy)) {
-			close_task(task);
+	number_threads(drain);
+	array_for_each(thread, &drain->threads) {
+		if (!drain->write_error && open_ring(drain, thread, effort) &&
+		    visit(drain, thread, effort, &busy)) {
+			close_thread(thread);
 			continue;
 		}
-		read_error = task->failed_reads ? task->read_error : read_error;
-		drain->tasks.items[kept++] = *task;
+		read_error = thread->failed_reads ? thread->read_error : read_error;
+		drain->threads.items[kept++] = *thread;
 	}
-	drain->tasks.count = kept;
+	drain->threads.count = kept;
 	drain->error = drain->write_error;
 	if (!drain->error && effort == DRAIN_EVERYTHING)
 		drain->error = read_error ? read_error : drain->dropped_error;

@@ -9,7 +9,7 @@
 #include "utils/record/datadir.h"
 #include "utils/record/tally.h"
 
-struct drain_task {
+struct drain_thread {
 	uint32_t number;
 	uint32_t failed_opens;
 	uint32_t failed_reads; /* in a row */
@@ -57,10 +57,10 @@ struct drain {
 	uint64_t size; /* of the events file */
 	uint64_t calls;
 	ARRAY(uint64_t) process_events; /* by process number; only with --waits */
-	uint32_t tasks_opened;		/* less those that --keep-last has dropped */
+	uint32_t threads_opened;	/* less those that --keep-last has dropped */
 
-	uint32_t tasks_numbered;
-	ARRAY(struct drain_task) tasks;
+	uint32_t threads_numbered;
+	ARRAY(struct drain_thread) threads;
 	struct chunk_codec *codec;
 	uint64_t *words;
 };
@@ -73,18 +73,19 @@ void drain_close(struct drain *drain);
 void drain_retry(struct drain *drain);
 
 /* Opens the rings that have appeared. */
-void drain_find_tasks(struct drain *drain);
+void drain_find_threads(struct drain *drain);
 
-/* Adds a chunk without events for each living task, to stand in for earlier ones. */
+/* Adds a chunk without events for each living thread, to stand in for earlier ones. */
 void drain_restate_stacks(struct drain *drain);
 
-/* Writes to another file a last chunk for each living task that it has read. Sets errno. */
+/* Writes to another file a last chunk for each living thread that it has read. Sets errno. */
 bool drain_end_copy(struct drain *drain, int fd);
 
 enum drain_effort {
 	DRAIN_FULL_CHUNKS,
-	DRAIN_FINISHED_TASKS, /* also finds the tasks that have ended, and removes their rings */
-	DRAIN_EVERYTHING,     /* and takes from the living all that they have so far */
+	DRAIN_FINISHED_THREADS, /* also finds the threads that have ended, and removes their rings
+				 */
+	DRAIN_EVERYTHING,	/* and takes from the living all that they have so far */
 };
 
 /* Visits every ring once. Returns whether it wrote a full chunk. */

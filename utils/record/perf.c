@@ -153,7 +153,7 @@ struct mapping {
 	char path[PATH_MAX + 2 * sizeof(struct sample_id)];
 };
 
-/* A thread maps its own ring, and so shows which task it is, whatever tid it knows itself by. */
+/* A thread maps its own ring, and so shows which number it has, whatever tid it knows itself by. */
 static void read_mapping(const struct perf *perf, const char *data, uint64_t from, size_t size,
 			 struct perf_batch *batch)
 {
@@ -165,10 +165,10 @@ static void read_mapping(const struct perf *perf, const char *data, uint64_t fro
 	((char *)&mapping)[size] = '\0';
 
 	const char *folder = strstr(mapping.path, perf->run_name);
-	uint32_t task = folder ? path_number(path_base(folder), LAYOUT_RING) : 0;
+	uint32_t thread = folder ? path_number(path_base(folder), LAYOUT_RING) : 0;
 
-	if (task)
-		*array_add(&batch->owners) = (struct switch_owner){ task, mapping.tid };
+	if (thread)
+		*array_add(&batch->owners) = (struct switch_owner){ thread, mapping.tid };
 }
 
 /*

@@ -281,7 +281,7 @@ static int drain_until_end(struct recorder *recorder)
 		if (switching_drain(&recorder->switching))
 			naps = 0;
 		if (drain_pass(&recorder->drain,
-			       sweep ? DRAIN_FINISHED_TASKS : DRAIN_FULL_CHUNKS)) {
+			       sweep ? DRAIN_FINISHED_THREADS : DRAIN_FULL_CHUNKS)) {
 			control->recorder = RECORDER_POLLING;
 			naps = 0;
 			continue;
@@ -307,7 +307,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	end.numbers[END_TICKS] = recorder->drain.now = header_sample_clock(&recorder->header).ticks;
 	control->recorder = RECORDER_GONE;
 	control->is_unattended = true;
-	/* The second pass ends the tasks that the first found no room for. */
+	/* The second pass ends the threads that the first found no room for. */
 	for (int pass = 0; pass == 0 || (pass == 1 && recorder->drain.is_full); pass++) {
 		recorder->space.next_measure = 0;
 		space_keep(&recorder->space, header_sample_clock(&recorder->header));
@@ -327,7 +327,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	end.numbers[END_PID] = (uint64_t)recorder->launch.pid;
 	end.numbers[END_STATUS] = (uint64_t)result->status;
 	end.numbers[END_EVENTS_SIZE] = recorder->drain.size;
-	end.numbers[END_TASKS] = recorder->drain.tasks_opened;
+	end.numbers[END_THREADS] = recorder->drain.threads_opened;
 	header_append(&recorder->header, &end);
 	broker_close(&recorder->broker);
 	if (recorder->options->waits && !recorder->options->is_calibration)
@@ -338,7 +338,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	result->is_exposed = datadir_is_exposed(&recorder->datadir, recorder->header.fd);
 	result->calls = recorder->drain.calls;
 	result->size = recorder->drain.size;
-	result->tasks = recorder->drain.tasks_opened;
+	result->threads = recorder->drain.threads_opened;
 	result->tally = recorder->tally;
 	result->effects = control->effects;
 	result->was_paused = control->ever_paused & PAUSE_ASKED;

@@ -10,7 +10,7 @@ struct record_result {
 	int status; /* the program's wait status */
 	uint64_t calls;
 	uint64_t size;	    /* of the events file */
-	uint32_t tasks;	    /* threads that recorded anything */
+	uint32_t threads;   /* threads that recorded anything */
 	struct tally tally; /* if it was wanted; the caller frees it */
 	struct effects effects;
 	bool was_paused;

@@ -28,11 +28,11 @@ static uint32_t *value_of(pair_map *table, uint32_t first, uint32_t second)
 }
 
 /* A trace that has no origins can tell a vfork child only by its pid. */
-static bool is_vforked(const struct task *task)
+static bool is_vforked(const struct thread *thread)
 {
-	return task->process && (task->identity.pid != task->process->pid ||
-				 (task->identity.origin == TASK_ORIGIN_VFORK &&
-				  task->identity.tid == task->identity.pid));
+	return thread->process && (thread->identity.pid != thread->process->pid ||
+				   (thread->identity.origin == THREAD_ORIGIN_VFORK &&
+				    thread->identity.tid == thread->identity.pid));
 }
 
 /*
@@ -48,26 +48,26 @@ static void find_processes(struct trace *trace)
 
 	array_for_each(image, &trace->processes)
 		image->actor = (struct actor){ .number = image->first->number, .id = image->pid };
-	for (size_t i = trace->tasks.count; i--;) {
-		struct task *task = &trace->tasks.items[i];
+	for (size_t i = trace->threads.count; i--;) {
+		struct thread *thread = &trace->threads.items[i];
 		uint32_t number =
-			task->process ? task->process->actor.number : task->identity.process;
+			thread->process ? thread->process->actor.number : thread->identity.process;
 
-		for (; unseen && images[unseen - 1].start >= task->first; unseen--) {
+		for (; unseen && images[unseen - 1].start >= thread->first; unseen--) {
 			const struct process *image = &images[unseen - 1];
 
 			if (image->parent && image->first == image && !image->forked_from)
 				*value_of(&spawned, image->parent->actor.number,
 					  (uint32_t)image->pid) = image->number;
 		}
-		task->is_vforked = is_vforked(task);
-		if (task->is_vforked) {
-			uint32_t *next = value_of(&spawned, number, (uint32_t)task->identity.pid);
+		thread->is_vforked = is_vforked(thread);
+		if (thread->is_vforked) {
+			uint32_t *next = value_of(&spawned, number, (uint32_t)thread->identity.pid);
 
-			number = *next ? *next : highest + task->identity.number;
+			number = *next ? *next : highest + thread->identity.number;
 			*next = 0;
 		}
-		task->of_process = (struct actor){ .number = number, .id = task->identity.pid };
+		thread->of_process = (struct actor){ .number = number, .id = thread->identity.pid };
 	}
 	map_free(&spawned);
 }
@@ -78,14 +78,14 @@ static void find_threads(struct trace *trace)
 {
 	pair_map latest = { 0 };
 
-	array_for_each(task, &trace->tasks) {
-		const struct task_identity *identity = &task->identity;
+	array_for_each(thread, &trace->threads) {
+		const struct thread_identity *identity = &thread->identity;
 		uint32_t *number =
-			value_of(&latest, task->of_process.number, (uint32_t)identity->tid);
+			value_of(&latest, thread->of_process.number, (uint32_t)identity->tid);
 
-		if (!*number || (identity->origin == TASK_ORIGIN_THREAD && !task_is_main(task)))
+		if (!*number || (identity->origin == THREAD_ORIGIN_NEW && !thread_is_main(thread)))
 			*number = identity->number;
-		task->of_thread = (struct actor){ .number = *number, .id = identity->tid };
+		thread->of_thread = (struct actor){ .number = *number, .id = identity->tid };
 	}
 	map_free(&latest);
 }
@@ -128,18 +128,18 @@ static void share_out_ids(struct trace *trace)
 {
 	struct ids ids = { 0 };
 
-	array_for_each(task, &trace->tasks) {
-		count(&ids, PROCESS, &task->of_process, 0);
-		count(&ids, THREAD, &task->of_thread,
-		      task_is_main(task) ? task->of_process.unique_id : 0);
+	array_for_each(thread, &trace->threads) {
+		count(&ids, PROCESS, &thread->of_process, 0);
+		count(&ids, THREAD, &thread->of_thread,
+		      thread_is_main(thread) ? thread->of_process.unique_id : 0);
 	}
 	array_for_each(image, &trace->processes)
 		count(&ids, PROCESS, &image->actor, 0);
 	array_for_each(image, &trace->processes)
 		note_sharing(&ids, PROCESS, &image->actor);
-	array_for_each(task, &trace->tasks) {
-		note_sharing(&ids, PROCESS, &task->of_process);
-		note_sharing(&ids, THREAD, &task->of_thread);
+	array_for_each(thread, &trace->threads) {
+		note_sharing(&ids, PROCESS, &thread->of_process);
+		note_sharing(&ids, THREAD, &thread->of_thread);
 	}
 	map_free(&ids.unique_ids);
 	map_free(&ids.holders);

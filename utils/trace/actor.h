@@ -15,7 +15,7 @@
 #define ACTOR_FIRST_SPARE_ID 1000000000
 
 struct actor {
-	uint32_t number;   /* that of its first process image or task; 0 if that is not known */
+	uint32_t number;   /* that of its first process image or thread; 0 if that is not known */
 	int32_t id;	   /* the pid or tid, as it saw it itself */
 	int32_t unique_id; /* for viewers: `id`, or a spare one if an earlier actor has that */
 	bool shares_id;	   /* with another of its kind in the trace */
@@ -44,5 +44,5 @@ static inline bool actor_matches(const struct actor *actor, struct actor_pattern
 
 struct trace;
 
-/* Fills in the actors of the trace's tasks and processes, once those are linked to each other. */
+/* Fills in the actors of the trace's threads and processes, once those are linked to each other. */
 void actors_find(struct trace *trace);

@@ -6,7 +6,7 @@
 #include "utils/base/file.h"
 #include "utils/format/control.h"
 #include "utils/format/layout.h"
-#include "utils/trace/tasks.h"
+#include "utils/trace/threads.h"
 
 void completeness_add_seal(struct completeness *completeness, const struct log_record *record)
 {
@@ -53,7 +53,7 @@ void completeness_begin(struct completeness *completeness, struct trace *trace)
 	if (control.ever_paused & PAUSE_DISK)
 		trace_add_gap(trace, 0, "the recording stopped as the disk was nearly full");
 	completeness->processes = control.processes;
-	completeness->tasks = control.tasks;
+	completeness->threads = control.threads;
 	completeness->gaps = control.gaps;
 }
 
@@ -68,9 +68,10 @@ uint64_t completeness_sealed_size(const struct completeness *completeness, uint3
 void completeness_compare(const struct completeness *completeness, struct trace *trace)
 {
 	/* A blank ring is no loss if the recorder saw the run end, or if a process was killed. */
-	uint64_t tasks = trace->tasks.count + (trace->has_end || completeness->has_killed_process
-						       ? completeness->blank_rings
-						       : 0);
+	uint64_t threads =
+		trace->threads.count + (trace->has_end || completeness->has_killed_process
+						? completeness->blank_rings
+						: 0);
 
 	/* A failure that already has a gap leaves numbers unused too, and needs no second gap. */
 	if (!trace_is_complete(trace))
@@ -90,8 +91,8 @@ void completeness_compare(const struct completeness *completeness, struct trace 
 		trace_add_gap(trace, 0, "a process's log is missing");
 	else if (has_all && completeness->logged_gaps < completeness->gaps)
 		trace_add_gap(trace, 0, "something was left out, and the record of what is lost");
-	if (has_all && !is_sealed && tasks < completeness->tasks)
-		tasks_note_missing(trace, completeness->tasks - tasks);
+	if (has_all && !is_sealed && threads < completeness->threads)
+		threads_note_missing(trace, completeness->threads - threads);
 }
 
 void completeness_free(struct completeness *completeness)

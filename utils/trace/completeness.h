@@ -16,7 +16,7 @@ struct completeness_seal {
 struct completeness {
 	/* What was recorded */
 	uint32_t processes;
-	uint32_t tasks;
+	uint32_t threads;
 	uint32_t gaps;
 	ARRAY(struct completeness_seal) seals;
 

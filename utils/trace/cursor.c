@@ -6,7 +6,7 @@
 #include "utils/format/name.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
-#include "utils/trace/tasks.h"
+#include "utils/trace/threads.h"
 
 #define EVENTS_PER_STEP 256
 
@@ -74,8 +74,8 @@ ALWAYS_INLINE uint32_t function_of(struct cursor *cursor, uint32_t id)
 
 	if (__builtin_expect(function == FUNCTION_UNKNOWN, 0) && !cursor->lacks_names) {
 		cursor->lacks_names = true;
-		trace_add_task_gap(trace, cursor->stream.task,
-				   "the names of some functions are missing");
+		trace_add_thread_gap(trace, cursor->stream.thread,
+				     "the names of some functions are missing");
 	}
 	return function;
 }
@@ -205,10 +205,10 @@ void cursor_begin_waits(struct cursor *cursor)
 	cursor->placing = (struct placing){
 		.source = rules->waits,
 		.context = rules->waits_context,
-		.task = cursor->stream.task,
+		.thread = cursor->stream.thread,
 		.threshold = rules->threshold,
 		.from = MAX(rules->from,
-			    trace_time(cursor->stream.trace, cursor->stream.task->first)),
+			    trace_time(cursor->stream.trace, cursor->stream.thread->first)),
 		.to = rules->to,
 	};
 	placing_advance(&cursor->placing);
@@ -339,9 +339,9 @@ static void take_other(struct cursor *cursor)
 	if (event_has_time(event))
 		advance_to(cursor, event_ticks(event, stream->epoch));
 	if (kind == EVENT_TASK)
-		enter_task(cursor, lanes_find(stream->trace, stream->task, event_operand(event)));
+		enter_task(cursor, lanes_find(stream->trace, stream->thread, event_operand(event)));
 	else if (kind == EVENT_GREENLET && !cursor->states.count)
-		cursor->lane = lanes_find(stream->trace, stream->task, event_operand(event));
+		cursor->lane = lanes_find(stream->trace, stream->thread, event_operand(event));
 	uint32_t type = note_has_word(event) ? note_add(&cursor->note, event) : 0;
 
 	if (type == NOTE_MARK)
@@ -381,7 +381,7 @@ ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 			close_frame(cursor, endings[kind - EVENT_RETURN]);
 		} else if (!cursor->lacks_entries) {
 			cursor->lacks_entries = true;
-			tasks_note_loss(stream->trace, stream->task);
+			threads_note_loss(stream->trace, stream->thread);
 		}
 	}
 }
@@ -441,15 +441,15 @@ static void limit_depth(struct cursor *cursor)
 	cursor->deepest = cursor->states.count;
 	if (*cursor->all_frames <= LIMIT_FRAMES)
 		return;
-	trace_add_task_gap(cursor->stream.trace, cursor->stream.task,
-			   "calls nest more than %u deep; the rest of a thread is not read",
-			   LIMIT_FRAMES);
+	trace_add_thread_gap(cursor->stream.trace, cursor->stream.thread,
+			     "calls nest more than %u deep; the rest of a thread is not read",
+			     LIMIT_FRAMES);
 	finish(cursor);
 }
 
 static void load_block(struct cursor *cursor)
 {
-	const struct task *task = cursor->stream.task;
+	const struct thread *thread = cursor->stream.thread;
 	enum stream_result result = stream_advance(&cursor->stream);
 
 	if (result == STREAM_AFTER_LOSS) {
@@ -463,10 +463,10 @@ static void load_block(struct cursor *cursor)
 	/* Unless events are missing, what is still open was so until the process ended. */
 	uint64_t end = cursor->last_sync;
 
-	if (task->process && !task->identity.stopped &&
-	    cursor->stream.position >= task->chunks_end) {
-		end = MAX(end, task->process->end);
-		cursor->outlasts = task->process->has_left;
+	if (thread->process && !thread->identity.stopped &&
+	    cursor->stream.position >= thread->chunks_end) {
+		end = MAX(end, thread->process->end);
+		cursor->outlasts = thread->process->has_left;
 	}
 	if (cursor->rules->waits && !cursor->states.count)
 		show_waits(cursor, UINT64_MAX);

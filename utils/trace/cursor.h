@@ -1,4 +1,4 @@
-/* The walk through one task: pairs its events, and applies the filters. For walk.c alone. */
+/* The walk through one thread: pairs its events, and applies the filters. For walk.c alone. */
 #pragma once
 
 #include "utils/trace/notes.h"

@@ -15,21 +15,21 @@ bool dropped_meanwhile(const struct trace *trace)
 	return is_replaced;
 }
 
-void dropped_forget_tasks(struct trace *trace)
+void dropped_forget_threads(struct trace *trace)
 {
 	size_t kept = 0;
 
 	trace->origin = 0;
-	array_for_each(task, &trace->tasks) {
-		if (!task->process) {
-			free(task->chunks.items);
-			free(task->copied.items);
+	array_for_each(thread, &trace->threads) {
+		if (!thread->process) {
+			free(thread->chunks.items);
+			free(thread->copied.items);
 			continue;
 		}
 		if (!trace->origin)
-			trace->origin = task->first;
-		trace->tasks.items[kept++] = *task;
+			trace->origin = thread->first;
+		trace->threads.items[kept++] = *thread;
 	}
-	trace->tasks.count = kept;
+	trace->threads.count = kept;
 	trace_add_requested_gap(trace, DROPPED_REASON);
 }

@@ -12,5 +12,5 @@
 /* Whether the recorder has replaced the events file since the trace opened it. */
 bool dropped_meanwhile(const struct trace *trace);
 
-/* Removes the tasks that have no process. */
-void dropped_forget_tasks(struct trace *trace);
+/* Removes the threads that have no process. */
+void dropped_forget_threads(struct trace *trace);

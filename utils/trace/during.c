@@ -30,8 +30,8 @@ static bool opens(const struct search *search, const struct trace *trace, uint64
 	       trace->function_of_id[event_operand(event)] == search->region;
 }
 
-/* Returns whether the task entered the region. A forked child that inherits it does not. */
-static bool search_task(struct search *search, struct stream *stream)
+/* Returns whether the thread entered the region. A forked child that inherits it does not. */
+static bool search_thread(struct search *search, struct stream *stream)
 {
 	uint64_t depth = 0; /* from the outermost of its frames inwards */
 	bool found = false;
@@ -66,14 +66,15 @@ struct during during_find(struct trace *trace, const char *name)
 	struct stream_pool pool = { .codec = chunk_codec_new() };
 	bool *chosen = memory_zeroed(trace->processes.count, sizeof(*chosen));
 
-	array_for_each(task, &trace->tasks) {
-		struct stream stream = { .trace = trace, .task = task, .pool = &pool };
+	array_for_each(thread, &trace->threads) {
+		struct stream stream = { .trace = trace, .thread = thread, .pool = &pool };
 
-		if (search.region == FUNCTION_UNKNOWN || !task->process || task->last < earliest)
+		if (search.region == FUNCTION_UNKNOWN || !thread->process ||
+		    thread->last < earliest)
 			continue;
 		stream_skip(&stream, earliest);
-		if (search_task(&search, &stream))
-			chosen[task->process - trace->processes.items] = true;
+		if (search_thread(&search, &stream))
+			chosen[thread->process - trace->processes.items] = true;
 		stream_close(&stream);
 	}
 	chunk_codec_free(pool.codec);

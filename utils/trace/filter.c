@@ -60,9 +60,10 @@ static bool allows(const actor_pattern_array *patterns, const struct actor *acto
 	return !patterns->count;
 }
 
-bool filter_wants_task(const struct filter *filter, const struct task *task)
+bool filter_wants_thread(const struct filter *filter, const struct thread *thread)
 {
-	return allows(&filter->tids, &task->of_thread) && allows(&filter->pids, &task->of_process);
+	return allows(&filter->tids, &thread->of_thread) &&
+	       allows(&filter->pids, &thread->of_process);
 }
 
 static unsigned marks_of(const struct pattern *patterns, size_t count,
@@ -132,8 +133,8 @@ static void check_id(const struct trace *trace, struct actor_pattern pattern, bo
 	struct actor asked = { pattern.number, (int32_t)pattern.id, .shares_id = pattern.number };
 	const struct actor *found = NULL;
 
-	array_for_each(task, &trace->tasks) {
-		const struct actor *actor = is_pid ? &task->of_process : &task->of_thread;
+	array_for_each(thread, &trace->threads) {
+		const struct actor *actor = is_pid ? &thread->of_process : &thread->of_thread;
 
 		if (!actor_matches(actor, pattern))
 			continue;

@@ -31,7 +31,7 @@ bool filter_check(const struct filter *filter, struct error *error);
 /* False if the trace has no region for --during. */
 bool filter_fits(const struct filter *filter, const struct trace *trace, struct error *error);
 
-bool filter_wants_task(const struct filter *filter, const struct task *task);
+bool filter_wants_thread(const struct filter *filter, const struct thread *thread);
 
 /* Marks that readers alone have. */
 enum {

@@ -22,19 +22,19 @@ struct lane_index {
 	size_t used; /* of the last block */
 };
 
-uint32_t lanes_find(const struct trace *trace, const struct task *task, uint32_t number)
+uint32_t lanes_find(const struct trace *trace, const struct thread *thread, uint32_t number)
 {
 	const struct lane_index *index = trace->lane_index;
-	const uint32_t key[] = { task->identity.process, number / GROUP_LANES };
+	const uint32_t key[] = { thread->identity.process, number / GROUP_LANES };
 	const struct lane_group *group = index ? map_find(&index->groups, key, sizeof(key)) : NULL;
 
 	return group ? group->lanes[number % GROUP_LANES] : 0;
 }
 
-static void add_to_index(struct lane_index *index, const struct task *task, uint32_t number,
+static void add_to_index(struct lane_index *index, const struct thread *thread, uint32_t number,
 			 uint32_t lane)
 {
-	const uint32_t key[] = { task->identity.process, number / GROUP_LANES };
+	const uint32_t key[] = { thread->identity.process, number / GROUP_LANES };
 
 	map_at(&index->groups, key, sizeof(key))->lanes[number % GROUP_LANES] = lane;
 }
@@ -55,10 +55,10 @@ static void set_name(struct lane_index *index, struct lane *lane, const char *na
 }
 
 /* Its description may be lost, or have been dropped by --keep-last. NULL if there are too many. */
-static struct lane *add_lane(struct trace *trace, const struct task *task, uint32_t number,
+static struct lane *add_lane(struct trace *trace, const struct thread *thread, uint32_t number,
 			     bool is_greenlet)
 {
-	uint32_t known = lanes_find(trace, task, number);
+	uint32_t known = lanes_find(trace, thread, number);
 
 	if (known)
 		return &trace->lanes.items[known - 1];
@@ -69,7 +69,7 @@ static struct lane *add_lane(struct trace *trace, const struct task *task, uint3
 			LIMIT_LANES);
 		return NULL;
 	}
-	add_to_index(trace->lane_index, task, number, (uint32_t)trace->lanes.count + 1);
+	add_to_index(trace->lane_index, thread, number, (uint32_t)trace->lanes.count + 1);
 	*array_add(&trace->lanes) = (struct lane){
 		.is_greenlet = is_greenlet,
 		.creator = "",
@@ -79,13 +79,13 @@ static struct lane *add_lane(struct trace *trace, const struct task *task, uint3
 	return array_last(&trace->lanes);
 }
 
-static void describe(struct trace *trace, const struct task *task, const struct note *note)
+static void describe(struct trace *trace, const struct thread *thread, const struct note *note)
 {
 	struct lane_note fields;
 
 	memcpy(&fields, note->bytes.items, sizeof(fields));
 
-	struct lane *lane = add_lane(trace, task, fields.number, fields.is_greenlet);
+	struct lane *lane = add_lane(trace, thread, fields.number, fields.is_greenlet);
 	const char *name = (const char *)note->bytes.items + sizeof(fields);
 	uint32_t creator = fields.creator < trace->id_count ? trace->function_of_id[fields.creator]
 							    : FUNCTION_UNKNOWN;
@@ -99,7 +99,7 @@ static void describe(struct trace *trace, const struct task *task, const struct 
 	}
 }
 
-static void read_task(struct stream *stream, struct note *note)
+static void read_thread(struct stream *stream, struct note *note)
 {
 	for (enum stream_result result; (result = stream_advance(stream)) != STREAM_END;) {
 		note->type = result == STREAM_AFTER_LOSS ? 0 : note->type;
@@ -109,11 +109,11 @@ static void read_task(struct stream *stream, struct note *note)
 			if (kind < EVENT_NOTE)
 				continue;
 			if ((kind == EVENT_TASK || kind == EVENT_GREENLET) && event_operand(*at))
-				add_lane(stream->trace, stream->task, event_operand(*at),
+				add_lane(stream->trace, stream->thread, event_operand(*at),
 					 kind == EVENT_GREENLET);
 			else if (note_has_word(*at) && note_add(note, *at) == NOTE_LANE &&
 				 note->size >= sizeof(struct lane_note))
-				describe(stream->trace, stream->task, note);
+				describe(stream->trace, stream->thread, note);
 		}
 	}
 }
@@ -127,12 +127,12 @@ void lanes_load(struct trace *trace)
 	struct stream_pool pool = { .codec = chunk_codec_new() };
 	struct note note = { 0 };
 
-	array_for_each(task, &trace->tasks) {
-		struct stream stream = { .trace = trace, .task = task, .pool = &pool };
+	array_for_each(thread, &trace->threads) {
+		struct stream stream = { .trace = trace, .thread = thread, .pool = &pool };
 
 		note.type = 0;
-		if (task->process && task->process->has_lanes)
-			read_task(&stream, &note);
+		if (thread->process && thread->process->has_lanes)
+			read_thread(&stream, &note);
 		stream_close(&stream);
 	}
 	array_for_each(lane, &trace->lanes) {

@@ -7,5 +7,5 @@
 void lanes_load(struct trace *trace);
 void lanes_free(struct trace *trace);
 
-/* 1 + the index of the lane that a task's events call by this number, or 0. */
-uint32_t lanes_find(const struct trace *trace, const struct task *task, uint32_t number);
+/* 1 + the index of the lane that a thread's events call by this number, or 0. */
+uint32_t lanes_find(const struct trace *trace, const struct thread *thread, uint32_t number);

@@ -1,15 +1,15 @@
 /* What the reader takes at most, so that no trace can have it use memory or time without end. */
 #pragma once
 
-#define LIMIT_TASKS (1u << 24)
+#define LIMIT_THREADS (1u << 24)
 #define LIMIT_FUNCTIONS (1u << 24)
 
 /* Ids are given out in order, so few are unnamed unless logs are lost. */
 #define LIMIT_UNNAMED_IDS (1u << 22)
 
-/* Of the tasks that a walk is in at one time: their number, and the sum of their greatest depths.
+/* Of the threads that a walk is in at one time: their number, and the sum of their greatest depths.
  */
-#define LIMIT_OVERLAPPING_TASKS (1u << 15)
+#define LIMIT_OVERLAPPING_THREADS (1u << 15)
 #define LIMIT_FRAMES (1u << 24)
 
 /* Places in the events file that should start a chunk and do not. */

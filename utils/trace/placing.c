@@ -23,7 +23,7 @@ void placing_advance(struct placing *placing)
 	struct walk_wait *wait = &placing->wait;
 
 	while (placing->next < UINT32_MAX &&
-	       placing->source(placing->context, placing->task, placing->next++, wait))
+	       placing->source(placing->context, placing->thread, placing->next++, wait))
 		if (wait->off >= placing->threshold && cut_to_range(placing))
 			return;
 	wait->start = UINT64_MAX;

@@ -1,5 +1,5 @@
 /*
- * Finds each wait of a task its place between two of the task's events. For cursor.c alone.
+ * Finds each wait of a thread its place between two of the thread's events. For cursor.c alone.
  *
  * Most waits lie between two events anyway. One that was only estimated may span many, and goes in
  * the first interval with room for it, or failing that in a call that has lasted long enough.
@@ -12,7 +12,7 @@
 struct placing {
 	walk_wait_source *source;
 	const void *context;
-	const struct task *task;
+	const struct thread *thread;
 	uint64_t threshold;
 	uint64_t from;
 	uint64_t to;

@@ -8,7 +8,7 @@
 #include "utils/format/log_file.h"
 #include "utils/trace/ancestry.h"
 #include "utils/trace/dropped.h"
-#include "utils/trace/tasks.h"
+#include "utils/trace/threads.h"
 
 struct process *processes_find(const struct trace *trace, uint32_t number)
 {
@@ -134,12 +134,12 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 }
 
 /* These parts of a ring's header have no checksum, but the log has to agree with them. */
-static bool fits_process(const struct trace *trace, const struct task *task)
+static bool fits_process(const struct trace *trace, const struct thread *thread)
 {
-	const struct task_identity *identity = &task->identity;
+	const struct thread_identity *identity = &thread->identity;
 
 	/* A vfork child has a pid of its own. */
-	return (identity->pid == task->process->pid || task_is_main(task)) &&
+	return (identity->pid == thread->process->pid || thread_is_main(thread)) &&
 	       (!identity->stopped || trace->gaps.count);
 }
 
@@ -151,18 +151,19 @@ void processes_load(struct trace *trace, const number_array *logs, struct functi
 	ancestry_link(trace);
 	array_for_each(process, &trace->processes)
 		completeness->has_killed_process |= !process->end;
-	array_for_each(task, &trace->tasks)
-		task->process = processes_find(trace, task->identity.process);
+	array_for_each(thread, &trace->threads)
+		thread->process = processes_find(trace, thread->identity.process);
 	if (dropped_meanwhile(trace))
-		dropped_forget_tasks(trace);
-	array_for_each(task, &trace->tasks) {
-		if (!task->process) {
-			trace_add_task_gap(trace, task, "a process's log is missing");
+		dropped_forget_threads(trace);
+	array_for_each(thread, &trace->threads) {
+		if (!thread->process) {
+			trace_add_thread_gap(trace, thread, "a process's log is missing");
 			continue;
 		}
-		if (!fits_process(trace, task))
-			tasks_note_loss(trace, task);
-		if (!task->process->has_left)
-			task->process->end = MAX(task->process->end, MAX(task->last, task->alive));
+		if (!fits_process(trace, thread))
+			threads_note_loss(trace, thread);
+		if (!thread->process->has_left)
+			thread->process->end =
+				MAX(thread->process->end, MAX(thread->last, thread->alive));
 	}
 }

@@ -1,4 +1,4 @@
-/* Reads the process logs of a trace whose tasks are loaded, and works out the task tree. */
+/* Reads the process logs of a trace whose threads are loaded, and works out the thread tree. */
 #pragma once
 
 #include "utils/trace/completeness.h"

@@ -80,11 +80,11 @@ static bool goes_on(const struct ring_reader *ring, uint64_t end, uint64_t ticks
 		!lap_has_epoch(ring, end, events));
 }
 
-struct ring_scan rings_scan(const struct trace *trace, const struct task *task,
+struct ring_scan rings_scan(const struct trace *trace, const struct thread *thread,
 			    const struct ring_reader *ring, uint64_t *events)
 {
-	struct ring_scan scan = { task->chunks_end, { .epoch = task->epoch }, true };
-	struct position position = { task->epoch, MAX(task->last, trace->start), false };
+	struct ring_scan scan = { thread->chunks_end, { .epoch = thread->epoch }, true };
+	struct position position = { thread->epoch, MAX(thread->last, trace->start), false };
 	bool finished = ring_is_finished(ring->header);
 	uint64_t end = ring_reader_end(ring);
 

@@ -14,8 +14,8 @@ struct ring_scan {
 	bool whole;
 };
 
-/* Scans what follows the task's chunks. `events` has room for CHUNK_EVENTS. */
-struct ring_scan rings_scan(const struct trace *trace, const struct task *task,
+/* Scans what follows the thread's chunks. `events` has room for CHUNK_EVENTS. */
+struct ring_scan rings_scan(const struct trace *trace, const struct thread *thread,
 			    const struct ring_reader *ring, uint64_t *events);
 
 /* Whether a file that does not open as a ring is one that was never filled in. */

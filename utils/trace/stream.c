@@ -3,10 +3,10 @@
 #include <sys/param.h>
 
 #include "utils/format/ring_reader.h"
-#include "utils/trace/tasks.h"
+#include "utils/trace/threads.h"
 
 /*
- * A chunk of 200 bytes can hold 300 kB of events. So when very many tasks overlap, the later ones
+ * A chunk of 200 bytes can hold 300 kB of events. So when very many threads overlap, the later ones
  * keep only a slice, and decode their chunk again for the next.
  */
 #define MAX_ROOMY_STREAMS 512u
@@ -49,17 +49,17 @@ static void take_words(struct stream *stream, const struct chunk_header *header,
 
 static bool read_ring(struct stream *stream, size_t count)
 {
-	const struct task *task = stream->task;
-	uint64_t left = task->ring_end - stream->position;
+	const struct thread *thread = stream->thread;
+	uint64_t left = thread->ring_end - stream->position;
 
-	if (left <= task->copied.count)
+	if (left <= thread->copied.count)
 		return memcpy(array_reserve(&stream->words, count),
-			      task->copied.items + task->copied.count - left,
+			      thread->copied.items + thread->copied.count - left,
 			      count * sizeof(uint64_t));
 
 	struct ring_reader ring;
 	bool read = ring_reader_open(&ring, stream->trace->run_folder,
-				     stream->task->identity.number, false) &&
+				     stream->thread->identity.number, false) &&
 		    ring_reader_read(&ring, stream->position, array_reserve(&stream->words, count),
 				     count);
 
@@ -72,14 +72,14 @@ static bool can_skip_to(const struct stream *stream, size_t chunk, uint64_t tick
 {
 	struct chunk_header header;
 
-	return chunk_read_header(stream->trace->events_fd, stream->task->chunks.items[chunk],
+	return chunk_read_header(stream->trace->events_fd, stream->thread->chunks.items[chunk],
 				 &header) &&
 	       header.first_ticks && header.first_ticks < ticks && !(header.flags & CHUNK_DEEP);
 }
 
 void stream_skip(struct stream *stream, uint64_t ticks)
 {
-	size_t count = stream->task->chunks.count;
+	size_t count = stream->thread->chunks.count;
 
 	stream->chunks_read = search_first(i, 1, count, !can_skip_to(stream, i, ticks)) - 1;
 	stream->has_skipped = stream->chunks_read > 0;
@@ -87,16 +87,16 @@ void stream_skip(struct stream *stream, uint64_t ticks)
 
 static enum stream_result load_block(struct stream *stream)
 {
-	const struct task *task = stream->task;
+	const struct thread *thread = stream->thread;
 	struct chunk_header header;
 
 	if (!stream->is_roomy && !stream->words_read && stream->pool->roomy < MAX_ROOMY_STREAMS) {
 		stream->is_roomy = true;
 		stream->pool->roomy++;
 	}
-	while (stream->chunks_read < task->chunks.count) {
-		if (!read_chunk(stream, task->chunks.items[stream->chunks_read], &header)) {
-			tasks_note_loss(stream->trace, task);
+	while (stream->chunks_read < thread->chunks.count) {
+		if (!read_chunk(stream, thread->chunks.items[stream->chunks_read], &header)) {
+			threads_note_loss(stream->trace, thread);
 			stream->chunks_read++;
 			stream->words_read = 0;
 			continue;
@@ -115,19 +115,19 @@ static enum stream_result load_block(struct stream *stream)
 	}
 
 	/* What is in the ring makes no sense unless the last chunk could be read. */
-	if (stream->position < task->chunks_end || stream->position >= task->ring_end)
+	if (stream->position < thread->chunks_end || stream->position >= thread->ring_end)
 		return STREAM_END;
 
 	size_t room = stream->is_roomy ? CHUNK_EVENTS : SLICE_WORDS;
-	size_t count = MIN(task->ring_end - stream->position, room);
+	size_t count = MIN(thread->ring_end - stream->position, room);
 
 	if (!read_ring(stream, count)) {
 		if (stream->trace->is_live)
-			trace_add_task_gap(
-				stream->trace, task,
+			trace_add_thread_gap(
+				stream->trace, thread,
 				"the latest events of thread %d moved while they were read",
-				task->identity.tid);
-		tasks_note_loss(stream->trace, task);
+				thread->identity.tid);
+		threads_note_loss(stream->trace, thread);
 		return STREAM_END;
 	}
 	stream->position += count;

@@ -1,4 +1,4 @@
-/* One task's raw events, a block at a time: first from its chunks, then from its ring. */
+/* One thread's raw events, a block at a time: first from its chunks, then from its ring. */
 #pragma once
 
 #include "utils/format/chunk.h"
@@ -16,7 +16,7 @@ struct stream_pool {
 /* Starts zeroed but for the first three. */
 struct stream {
 	struct trace *trace;
-	const struct task *task;
+	const struct thread *thread;
 	struct stream_pool *pool;
 
 	const uint64_t *next; /* the block, which the caller consumes */

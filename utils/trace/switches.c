@@ -13,7 +13,7 @@ struct loss {
 struct schedule {
 	ARRAY(struct switch_entry) entries; /* by tid, and then by time */
 	ARRAY(struct loss) losses;	    /* in order, and apart */
-	ARRAY(struct switch_owner) owners;  /* by task */
+	ARRAY(struct switch_owner) owners;  /* by thread */
 	uint64_t until;
 };
 
@@ -57,8 +57,8 @@ static int compare_entries(const void *left, const void *right)
 
 static int compare_owners(const void *left, const void *right)
 {
-	return ORDER(((const struct switch_owner *)left)->task,
-		     ((const struct switch_owner *)right)->task);
+	return ORDER(((const struct switch_owner *)left)->thread,
+		     ((const struct switch_owner *)right)->thread);
 }
 
 static void read_schedule(const struct trace *trace, struct schedule *schedule)
@@ -85,10 +85,10 @@ static bool has_loss(const struct schedule *schedule, uint64_t from, uint64_t to
 	return low < schedule->losses.count && schedule->losses.items[low].from <= to;
 }
 
-/* The index of the first entry after the task's first event, among those with this tid. */
-static size_t find_next(const struct schedule *schedule, const struct task *task, uint32_t tid)
+/* The index of the first entry after the thread's first event, among those with this tid. */
+static size_t find_next(const struct schedule *schedule, const struct thread *thread, uint32_t tid)
 {
-	const struct switch_entry first = { task->first, tid, SWITCH_ENTRY_RUNS };
+	const struct switch_entry first = { thread->first, tid, SWITCH_ENTRY_RUNS };
 
 	return search_first(i, 0, schedule->entries.count,
 			    compare_entries(&schedule->entries.items[i], &first) > 0);
@@ -98,58 +98,60 @@ static size_t find_next(const struct schedule *schedule, const struct task *task
  * A thread is on a CPU when it writes its first event. If the entries say otherwise, they are those
  * of another that has this tid in the recorder's pid namespace.
  */
-static bool begins_running(const struct schedule *schedule, const struct task *task, uint32_t tid)
+static bool begins_running(const struct schedule *schedule, const struct thread *thread,
+			   uint32_t tid)
 {
 	const struct switch_entry *entries = schedule->entries.items;
-	size_t next = find_next(schedule, task, tid);
+	size_t next = find_next(schedule, thread, tid);
 	bool has_earlier = next && entries[next - 1].tid == tid;
 
-	if (!has_loss(schedule, has_earlier ? entries[next - 1].ticks : 0, task->first))
+	if (!has_loss(schedule, has_earlier ? entries[next - 1].ticks : 0, thread->first))
 		return has_earlier && entries[next - 1].kind == SWITCH_ENTRY_RUNS;
 	return has_earlier || (next < schedule->entries.count && entries[next].tid == tid);
 }
 
-/* A task, with the tid that the recorder knew it by, or 0. */
+/* A thread, with the tid that the recorder knew it by, or 0. */
 struct scheduled {
-	const struct task *task;
+	const struct thread *thread;
 	uint32_t tid;
 };
 
 /* Where the program has no free descriptor, a clone that soon ends maps the ring for the thread. */
-static uint32_t find_tid(const struct schedule *schedule, const struct task *task)
+static uint32_t find_tid(const struct schedule *schedule, const struct thread *thread)
 {
 	const struct switch_owner *owner =
 		schedule->owners.count
-			? bsearch(&(struct switch_owner){ .task = task->identity.number },
+			? bsearch(&(struct switch_owner){ .thread = thread->identity.number },
 				  schedule->owners.items, schedule->owners.count, sizeof(*owner),
 				  compare_owners)
 			: NULL;
 
-	if (owner && begins_running(schedule, task, owner->tid))
+	if (owner && begins_running(schedule, thread, owner->tid))
 		return owner->tid;
-	return task->process && task->process->is_nested ? 0 : (uint32_t)task->identity.tid;
+	return thread->process && thread->process->is_nested ? 0 : (uint32_t)thread->identity.tid;
 }
 
-/* Takes the task's entries up to the time `end`. False if they do not fit it. */
+/* Takes the thread's entries up to the time `end`. False if they do not fit it. */
 static bool take_entries(const struct trace *trace, const struct schedule *schedule,
-			 struct scheduled thread, uint64_t end, struct task_switches *switches)
+			 struct scheduled one, uint64_t end, struct thread_switches *switches)
 {
 	static const enum switch_kind kinds[] = { SWITCH_IN, SWITCH_BLOCKED, SWITCH_PREEMPTED };
 	bool runs = true;
 
-	for (size_t next = find_next(schedule, thread.task, thread.tid);
-	     next < schedule->entries.count; next++) {
+	for (size_t next = find_next(schedule, one.thread, one.tid); next < schedule->entries.count;
+	     next++) {
 		const struct switch_entry *entry = &schedule->entries.items[next];
 
-		if (entry->tid != thread.tid || entry->ticks >= end)
+		if (entry->tid != one.tid || entry->ticks >= end)
 			break;
 
 		/* An exec shows as getting a CPU that it has. */
 		if (entry->kind == SWITCH_ENTRY_GONE || runs == (entry->kind == SWITCH_ENTRY_RUNS))
-			return entry->ticks >= thread.task->last;
+			return entry->ticks >= one.thread->last;
 		runs = !runs;
 		*array_add(&switches->list) =
-			(struct task_switch){ trace_time(trace, entry->ticks), kinds[entry->kind] };
+			(struct thread_switch){ trace_time(trace, entry->ticks),
+						kinds[entry->kind] };
 	}
 	return true;
 }
@@ -158,38 +160,38 @@ static int compare_scheduled(const void *left, const void *right)
 {
 	const struct scheduled *a = left, *b = right;
 
-	return a->tid != b->tid ? ORDER(a->tid, b->tid) : ORDER(a->task, b->task);
+	return a->tid != b->tid ? ORDER(a->tid, b->tid) : ORDER(a->thread, b->thread);
 }
 
-/* A task's entries end where those of the next with its tid begin. */
+/* A thread's entries end where those of the next with its tid begin. */
 static void share_out(const struct trace *trace, const struct schedule *schedule,
-		      struct task_switches *all)
+		      struct thread_switches *all)
 {
 	ARRAY(struct scheduled) order = { 0 };
 
-	array_for_each(task, &trace->tasks)
-		*array_add(&order) = (struct scheduled){ task, find_tid(schedule, task) };
+	array_for_each(thread, &trace->threads)
+		*array_add(&order) = (struct scheduled){ thread, find_tid(schedule, thread) };
 	array_sort(&order, compare_scheduled);
-	array_for_each(thread, &order) {
-		const struct task *task = thread->task;
-		bool has_heir = thread != array_last(&order) && thread[1].tid == thread->tid;
-		uint64_t end = has_heir ? thread[1].task->first : UINT64_MAX;
-		struct task_switches *switches = &all[task - trace->tasks.items];
+	array_for_each(one, &order) {
+		const struct thread *thread = one->thread;
+		bool has_heir = one != array_last(&order) && one[1].tid == one->tid;
+		uint64_t end = has_heir ? one[1].thread->first : UINT64_MAX;
+		struct thread_switches *switches = &all[thread - trace->threads.items];
 
-		switches->are_whole = thread->tid && task->first && task->last <= end &&
-				      task->last <= schedule->until &&
-				      !has_loss(schedule, task->first, task->last) &&
-				      begins_running(schedule, task, thread->tid) &&
-				      take_entries(trace, schedule, *thread, end, switches);
+		switches->are_whole = one->tid && thread->first && thread->last <= end &&
+				      thread->last <= schedule->until &&
+				      !has_loss(schedule, thread->first, thread->last) &&
+				      begins_running(schedule, thread, one->tid) &&
+				      take_entries(trace, schedule, *one, end, switches);
 		if (!switches->are_whole)
 			switches->list.count = 0;
 	}
 	free(order.items);
 }
 
-struct task_switches *switches_load(struct trace *trace)
+struct thread_switches *switches_load(struct trace *trace)
 {
-	struct task_switches *switches = memory_zeroed(trace->tasks.count, sizeof(*switches));
+	struct thread_switches *switches = memory_zeroed(trace->threads.count, sizeof(*switches));
 	struct schedule schedule = { 0 };
 
 	if (trace->cores && !trace->is_live) {
@@ -202,9 +204,9 @@ struct task_switches *switches_load(struct trace *trace)
 	return switches;
 }
 
-void switches_free(const struct trace *trace, struct task_switches *switches)
+void switches_free(const struct trace *trace, struct thread_switches *switches)
 {
-	for (size_t i = 0; switches && i < trace->tasks.count; i++)
+	for (size_t i = 0; switches && i < trace->threads.count; i++)
 		free(switches[i].list.items);
 	free(switches);
 }

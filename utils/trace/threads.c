@@ -1,95 +1,247 @@
 #include "utils/trace/threads.h"
 
-#include "utils/base/map.h"
-#include "utils/format/log_file.h"
-#include "utils/format/thread_name.h"
-#include "utils/trace/notes.h"
-#include "utils/trace/stream.h"
+#include <fcntl.h>
+#include <unistd.h>
 
-/* The name comes after the frames of threading that lead to it. */
-#define MAX_WORDS 2048
+#include "utils/base/file.h"
+#include "utils/format/chunk.h"
+#include "utils/format/layout.h"
+#include "utils/trace/limits.h"
+#include "utils/trace/rings.h"
 
-static bool find_name(struct stream *stream, struct note *note)
-{
-	size_t words = 0;
+/* While recording goes on, events move from rings to chunks under the reader's feet. */
+#define LIVE_TRIES 16
+#define MAX_COPIED_EVENTS (32u << 20)
 
-	while (words < MAX_WORDS && stream_advance(stream) != STREAM_END)
-		for (const uint64_t *at = stream->next; at < stream->end && words++ < MAX_WORDS;
-		     at++)
-			if (note_has_word(*at) && note_add(note, *at) == NOTE_THREAD_NAME)
-				return true;
-	return false;
-}
-
-/* The names in the logs that have been read, by process and digest. */
-struct logged {
-	struct intern processes;
-	MAP(const char *) names;
+struct index {
+	struct intern numbers; /* as trace->threads */
+	uint64_t offset;       /* in the events file, up to which it is done */
+	size_t copied;
+	uint64_t *events; /* room for a chunk's */
 };
 
-static void read_log(struct trace *trace, struct logged *logged, uint32_t process)
+void threads_note_loss(struct trace *trace, const struct thread *thread)
 {
-	struct log_record record;
-	struct log_file file;
-
-	log_file_open_process(&file, trace->run_folder, process);
-	while (log_file_next(&file, &record)) {
-		if (record.type != LOG_THREAD_NAMES)
-			continue;
-
-		const struct log_string *name = &record.strings[THREAD_NAMES_TEXT];
-		const uint64_t key[] = { process, thread_name_digest(name->text, name->length) };
-
-		if (!map_find(&logged->names, key, sizeof(key)))
-			*map_at(&logged->names, key, sizeof(key)) =
-				intern_string(&trace->strings, name->text);
-	}
-	log_file_close(&file);
+	if (!trace->is_live)
+		trace_add_thread_gap(trace, thread,
+				     "some events of thread %d are damaged or missing",
+				     thread->identity.tid);
 }
 
-/* NULL if Python's name for the thread was never replaced, or if the log has lost the new one. */
-static const char *find_later_name(struct trace *trace, struct logged *logged,
-				   const struct task_identity *task)
+void threads_note_missing(struct trace *trace, uint64_t count)
 {
-	if (thread_name_form(task) == THREAD_NAME_SHORT) {
-		char name[THREAD_NAME_SHORT_SIZE + 1] = "";
+	trace_add_gap(trace, 0, "the events of %llu thread%s are missing",
+		      (unsigned long long)count, count == 1 ? "" : "s");
+}
 
-		memcpy(name, task->name + THREAD_NAME_DATA, THREAD_NAME_SHORT_SIZE);
-		return intern_string(&trace->strings, name);
-	}
-	if (thread_name_form(task) != THREAD_NAME_DIGEST)
+/* NULL if there are too many. */
+static struct thread *thread_of(struct trace *trace, struct intern *numbers,
+				const struct thread_identity *identity)
+{
+	uint32_t index = intern_find(numbers, &identity->number, sizeof(identity->number));
+
+	if (index != INTERN_ABSENT)
+		return &trace->threads.items[index];
+	if (trace->threads.count == LIMIT_THREADS) {
+		trace_add_gap(trace, 0, "there are more than %u threads; the rest are not read",
+			      LIMIT_THREADS);
 		return NULL;
-
-	const uint64_t key[] = { task->process, thread_name_get_digest(task) };
-
-	if (intern_add_new(&logged->processes, &task->process, sizeof(task->process)))
-		read_log(trace, logged, task->process);
-
-	const char **name = map_find(&logged->names, key, sizeof(key));
-
-	return name ? *name : NULL;
+	}
+	intern_add(numbers, &identity->number, sizeof(identity->number));
+	array_add(&trace->threads)->identity = *identity;
+	return array_last(&trace->threads);
 }
 
-void threads_load_names(struct trace *trace)
+/* A thread's name may change, and it may stop. */
+static void update_identity(struct trace *trace, struct thread *thread,
+			    const struct thread_identity *later)
 {
-	struct logged logged = { 0 };
-	struct stream_pool pool = { .codec = chunk_codec_new() };
-	struct note note = { 0 };
+	if (later->process == thread->identity.process && later->pid == thread->identity.pid &&
+	    later->tid == thread->identity.tid)
+		thread->identity = *later;
+	else
+		threads_note_loss(trace, thread);
+}
 
-	array_for_each(task, &trace->tasks) {
-		struct stream stream = { .trace = trace, .task = task, .pool = &pool };
-		const char *later = find_later_name(trace, &logged, &task->identity);
+static void add_times(struct thread *thread, uint64_t first, uint64_t last)
+{
+	if (!thread->first)
+		thread->first = first;
+	if (last > thread->last)
+		thread->last = last;
+}
 
-		note.type = 0;
-		if (later)
-			task->name = later;
-		else if (task->process && task->process->names_threads && find_name(&stream, &note))
-			task->name = intern_string(&trace->strings, (const char *)note.bytes.items);
-		stream_close(&stream);
+static void add_chunk(struct trace *trace, struct thread *thread, const struct chunk_header *header,
+		      uint64_t offset)
+{
+	bool is_cut_before =
+		trace->is_cut && !thread->chunks.count && !(header->flags & CHUNK_DEEP);
+
+	if (header->first != thread->chunks_end && !is_cut_before)
+		threads_note_loss(trace, thread);
+	if (header->first < thread->chunks_end)
+		return;
+	update_identity(trace, thread, &header->thread);
+	*array_add(&thread->chunks) = offset;
+	thread->chunks_end = header->first + header->span;
+	thread->epoch = header->epoch;
+	thread->alive = header->alive_ticks;
+	thread->ended = header->flags & CHUNK_LAST;
+	add_times(thread, header->first_ticks, header->last_ticks);
+}
+
+/* The next offset after `from` that holds a chunk's magic number, or `size`. */
+static uint64_t next_candidate(int fd, uint64_t from, uint64_t size)
+{
+	const uint32_t magic = CHUNK_MAGIC;
+	char window[4096];
+
+	for (from++; from + sizeof(magic) <= size; from += sizeof(window) - sizeof(magic)) {
+		from = file_skip_hole(fd, from);
+		if (from >= size)
+			break;
+
+		size_t length = size - from < sizeof(window) ? size - from : sizeof(window);
+
+		if (!file_read_at(fd, window, length, from))
+			break;
+
+		const char *found = memmem(window, length, &magic, sizeof(magic));
+
+		if (found)
+			return from + (uint64_t)(found - window);
 	}
-	intern_free(&logged.processes);
-	map_free(&logged.names);
-	free(note.bytes.items);
-	chunk_codec_free(pool.codec);
-	free(pool.words.items);
+	return size;
+}
+
+static void index_chunks(struct trace *trace, struct index *index)
+{
+	int fd = trace->events_fd;
+	uint64_t size = fd < 0 ? 0 : (uint64_t)lseek(fd, 0, SEEK_END);
+	struct chunk_header header;
+	unsigned bad = 0;
+
+	for (uint64_t offset = index->offset; offset + sizeof(header) <= size;) {
+		if (!chunk_read_header(fd, offset, &header)) {
+			trace_add_gap(trace, 0, "the events file is damaged");
+			offset = ++bad < LIMIT_BAD_CHUNKS ? next_candidate(fd, offset, size) : size;
+			continue;
+		}
+
+		uint64_t end = offset + sizeof(header) + header.payload_size;
+
+		/* A recorder that died in mid-chunk had not yet let go of those events. */
+		if (end > size)
+			break;
+
+		struct thread *thread = thread_of(trace, &index->numbers, &header.thread);
+
+		if (thread)
+			add_chunk(trace, thread, &header, offset);
+		index->offset = offset = end;
+	}
+}
+
+static bool copy_ring(struct thread *thread, const struct ring_reader *ring, struct index *index)
+{
+	uint64_t count = thread->ring_end - thread->chunks_end;
+
+	thread->copied.count = 0;
+	if (count > RING_EVENTS || index->copied + count > MAX_COPIED_EVENTS)
+		return true;
+	if (!ring_reader_read(ring, thread->chunks_end, array_reserve(&thread->copied, count + 1),
+			      count))
+		return false;
+	index->copied += thread->copied.count = count;
+	return true;
+}
+
+/* False if it is worth another try. */
+static bool add_ring(struct trace *trace, struct thread *thread, const struct ring_reader *ring,
+		     struct index *index, bool may_retry)
+{
+	struct ring_scan scan = rings_scan(trace, thread, ring, index->events);
+
+	thread->ring_end = scan.end;
+	if (trace->is_live && !(copy_ring(thread, ring, index) && scan.whole) && may_retry) {
+		thread->ring_end = thread->copied.count = 0;
+		return false;
+	}
+	update_identity(trace, thread, &ring->header->thread);
+	if (!scan.whole)
+		threads_note_loss(trace, thread);
+	thread->ended = true;
+	trace->unchecked_events += scan.end - thread->chunks_end;
+	add_times(thread, scan.times.first, scan.times.last);
+	return true;
+}
+
+static bool index_ring(struct trace *trace, struct index *index, uint32_t number, bool may_retry)
+{
+	struct ring_reader ring;
+
+	if (trace->is_live)
+		index_chunks(trace, index);
+	if (!ring_reader_open(&ring, trace->run_folder, number, false))
+		return true;
+
+	struct thread *thread = thread_of(trace, &index->numbers, &ring.header->thread);
+	bool done = !thread || thread->ended || add_ring(trace, thread, &ring, index, may_retry);
+
+	ring_reader_close(&ring);
+	return done;
+}
+
+static void index_all(struct trace *trace, const number_array *rings,
+		      struct completeness *completeness)
+{
+	struct index index = { .events = memory_resize(NULL, CHUNK_EVENTS, sizeof(uint64_t)) };
+
+	index_chunks(trace, &index);
+	if (trace->events_fd < 0 || index.offset < trace->events_size)
+		trace_add_gap(trace, 0, "the events file is %s",
+			      trace->events_fd < 0 ? "missing" : "cut short");
+	array_for_each(number, rings) {
+		/* In this order, as a thread may be filling it in. */
+		if (rings_is_blank(trace, *number))
+			completeness->blank_rings++;
+		else
+			for (int tries = 1;
+			     !index_ring(trace, &index, *number, tries < LIVE_TRIES);)
+				tries++;
+	}
+	if (trace->is_live)
+		index_chunks(trace, &index);
+	intern_free(&index.numbers);
+	free(index.events);
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+	const struct thread *a = left, *b = right;
+
+	return a->first != b->first ? ORDER(a->first, b->first)
+				    : ORDER(a->identity.number, b->identity.number);
+}
+
+void threads_load(struct trace *trace, const number_array *rings, struct completeness *completeness)
+{
+	char *path = memory_format("%s/" LAYOUT_EVENTS, trace->directory);
+
+	trace->events_fd = file_open(path, O_RDONLY);
+	free(path);
+	index_all(trace, rings, completeness);
+	if (trace->threads.count < trace->thread_count)
+		threads_note_missing(trace, trace->thread_count - trace->threads.count);
+	array_sort(&trace->threads, compare_threads);
+	array_for_each(thread, &trace->threads) {
+		char name[sizeof(thread->identity.name) + 1] = "";
+
+		memcpy(name, thread->identity.name, sizeof(thread->identity.name));
+		thread->name = intern_string(&trace->strings, name);
+		if (!thread->ended)
+			threads_note_loss(trace, thread);
+		if (!trace->origin)
+			trace->origin = thread->first;
+	}
 }

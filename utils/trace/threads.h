@@ -1,8 +1,12 @@
-/* The names that a program gives its threads, which the kernel may not know. */
+/* Finds a trace's threads, and where the events of each one are: in chunks, then in its ring. */
 #pragma once
 
-#include "utils/trace/trace.h"
+#include "utils/trace/completeness.h"
 
-/* Puts them in place of the kernel's. It reads the first events of each thread; see also
- * utils/format/thread_name.h. */
-void threads_load_names(struct trace *trace);
+/* `rings` holds the numbers of the ring files. */
+void threads_load(struct trace *trace, const number_array *rings,
+		  struct completeness *completeness);
+
+/* Adds the gap for a thread whose events cannot all be read. */
+void threads_note_loss(struct trace *trace, const struct thread *thread);
+void threads_note_missing(struct trace *trace, uint64_t count);

@@ -16,7 +16,7 @@
 #include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
 #include "utils/trace/processes.h"
-#include "utils/trace/tasks.h"
+#include "utils/trace/threads.h"
 
 static void add_gap(struct trace *trace, struct actor process, bool requested, const char *reason)
 {
@@ -45,13 +45,13 @@ void trace_add_gap(struct trace *trace, int32_t pid, const char *format, ...)
 	va_end(arguments);
 }
 
-void trace_add_task_gap(struct trace *trace, const struct task *task, const char *format, ...)
+void trace_add_thread_gap(struct trace *trace, const struct thread *thread, const char *format, ...)
 {
-	struct actor image = { .number = task->identity.process, .id = task->identity.pid };
+	struct actor image = { .number = thread->identity.process, .id = thread->identity.pid };
 	va_list arguments;
 
 	va_start(arguments, format);
-	add_formatted_gap(trace, task->of_process.number ? task->of_process : image, format,
+	add_formatted_gap(trace, thread->of_process.number ? thread->of_process : image, format,
 			  arguments);
 	va_end(arguments);
 }
@@ -167,7 +167,7 @@ static void take_end(struct trace *trace, const struct log_record *record)
 	trace->status = (int)record->numbers[END_STATUS];
 	trace->end = record->numbers[END_TICKS];
 	trace->events_size = record->numbers[END_EVENTS_SIZE];
-	trace->task_count = record->numbers[END_TASKS];
+	trace->thread_count = record->numbers[END_THREADS];
 }
 
 static void take_costs(struct trace *trace, const struct log_record *record)
@@ -248,7 +248,7 @@ static void read_contents(struct trace *trace, struct functions *functions,
 
 	completeness_begin(completeness, trace);
 	rings = file_list_numbered(trace->run_folder, LAYOUT_RING);
-	tasks_load(trace, &rings, completeness);
+	threads_load(trace, &rings, completeness);
 	logs = file_list_numbered(trace->run_folder, LAYOUT_LOG);
 	processes_load(trace, &logs, functions, completeness);
 	actors_find(trace);
@@ -286,11 +286,11 @@ void trace_close(struct trace *trace)
 {
 	if (trace->events_fd >= 0)
 		close(trace->events_fd);
-	array_for_each(task, &trace->tasks) {
-		free(task->chunks.items);
-		free(task->copied.items);
+	array_for_each(thread, &trace->threads) {
+		free(thread->chunks.items);
+		free(thread->copied.items);
 	}
-	free(trace->tasks.items);
+	free(trace->threads.items);
 	free(trace->processes.items);
 	free(trace->functions.items);
 	free(trace->function_of_id);

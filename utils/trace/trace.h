@@ -1,5 +1,5 @@
 /*
- * An open trace: what was run, its processes, tasks and functions, and what it lacks. The events
+ * An open trace: what was run, its processes, threads and functions, and what it lacks. The events
  * stay on disk; see walk.h. Everything here belongs to the trace, and lasts until it is closed.
  */
 #pragma once
@@ -70,8 +70,8 @@ struct process {
 	uint64_t end;	/* the latest at which it is known to have been running */
 };
 
-struct task {
-	struct task_identity identity;
+struct thread {
+	struct thread_identity identity;
 	struct actor of_process;
 	struct actor of_thread;
 	bool is_vforked; /* it is a child that has yet to call exec, and `process` is its parent */
@@ -158,14 +158,14 @@ struct trace {
 	int status; /* a wait status */
 	uint64_t end;
 	uint64_t events_size;
-	uint64_t task_count;
+	uint64_t thread_count;
 
 	uint64_t start;	     /* the ticks at which recording began */
 	uint64_t origin;     /* those of the first event, from which times count */
 	uint64_t tick_scale; /* nanoseconds per tick, times 2^32 */
 
 	ARRAY(struct process) processes; /* by number */
-	ARRAY(struct task) tasks;	 /* by first event */
+	ARRAY(struct thread) threads;	 /* by first event */
 	ARRAY(struct function) functions;
 	uint32_t *function_of_id; /* a function has an id in each process that named it */
 	size_t id_count;
@@ -196,16 +196,16 @@ void trace_add_requested_gap(struct trace *trace, const char *reason);
 void trace_add_gap(struct trace *trace, int32_t pid, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* The same, for the process of a task. */
-void trace_add_task_gap(struct trace *trace, const struct task *task, const char *format, ...)
+/* The same, for the process of a thread. */
+void trace_add_thread_gap(struct trace *trace, const struct thread *thread, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
 /* The same, from a LOG_GAP record in the log with this number, or in the header if that is 0. */
 void trace_add_logged_gap(struct trace *trace, uint32_t log, const struct log_record *record);
 
-static inline bool task_is_main(const struct task *task)
+static inline bool thread_is_main(const struct thread *thread)
 {
-	return task->identity.tid == task->identity.pid;
+	return thread->identity.tid == thread->identity.pid;
 }
 
 const char *function_kind_name(enum function_kind kind);

@@ -6,7 +6,7 @@
 #include "utils/trace/during.h"
 #include "utils/trace/limits.h"
 
-/* A task that the walk has reached. */
+/* A thread that the walk has reached. */
 struct strand {
 	struct cursor cursor;
 	size_t taken; /* of the cursor's ready events */
@@ -26,18 +26,18 @@ struct walk {
 	struct during during;
 	struct stream_pool pool;
 	size_t all_frames;
-	size_t next_task;
+	size_t next_thread;
 	ARRAY(struct entry) heap;
 	bool top_is_stale; /* the last batch came from it */
 };
 
-static bool wants_task(const struct walk *walk, const struct task *task)
+static bool wants_thread(const struct walk *walk, const struct thread *thread)
 {
 	const bool *processes = walk->during.processes;
 
-	return filter_wants_task(walk->filter, task) &&
+	return filter_wants_thread(walk->filter, thread) &&
 	       (!processes ||
-		(task->process && processes[task->process - walk->trace->processes.items]));
+		(thread->process && processes[thread->process - walk->trace->processes.items]));
 }
 
 struct walk *walk_new(struct trace *trace, const struct filter *filter, enum walk_order order)
@@ -63,9 +63,9 @@ struct walk *walk_new(struct trace *trace, const struct filter *filter, enum wal
 		walk->rules.from = MAX(walk->rules.from, walk->during.from);
 		walk->rules.to = MIN(walk->rules.to, walk->during.to);
 	}
-	array_for_each(task, &trace->tasks)
-		if (wants_task(walk, task))
-			walk->pool.total += MAX(task->chunks_end, task->ring_end);
+	array_for_each(thread, &trace->threads)
+		if (wants_thread(walk, thread))
+			walk->pool.total += MAX(thread->chunks_end, thread->ring_end);
 	return walk;
 }
 
@@ -146,17 +146,17 @@ static bool look_ahead(struct entry *entry)
 	return true;
 }
 
-static void begin_next_task(struct walk *walk)
+static void begin_next_thread(struct walk *walk)
 {
-	const struct task *task = &walk->trace->tasks.items[walk->next_task++];
+	const struct thread *thread = &walk->trace->threads.items[walk->next_thread++];
 
-	if (!wants_task(walk, task) || walk->rules.from > walk->rules.to)
+	if (!wants_thread(walk, thread) || walk->rules.from > walk->rules.to)
 		return;
-	if (walk->heap.count == LIMIT_OVERLAPPING_TASKS) {
+	if (walk->heap.count == LIMIT_OVERLAPPING_THREADS) {
 		trace_add_gap(walk->trace, 0,
 			      "more than %u threads overlap, so some are left out; choose with "
 			      "--tid or --pid",
-			      LIMIT_OVERLAPPING_TASKS);
+			      LIMIT_OVERLAPPING_THREADS);
 		return;
 	}
 
@@ -165,23 +165,24 @@ static void begin_next_task(struct walk *walk)
 	entry.strand->cursor.rules = &walk->rules;
 	entry.strand->cursor.all_frames = &walk->all_frames;
 	entry.strand->cursor.stream =
-		(struct stream){ .trace = walk->trace, .task = task, .pool = &walk->pool };
+		(struct stream){ .trace = walk->trace, .thread = thread, .pool = &walk->pool };
 	if (walk->rules.waits)
 		cursor_begin_waits(&entry.strand->cursor);
 
 	/* A chunk repeats its open frames, but not when they began, for -t, nor their lanes. */
 	if (walk->filter->during && !walk->rules.threshold &&
-	    !(walk->trace->lanes.count && task->process && task->process->has_lanes))
+	    !(walk->trace->lanes.count && thread->process && thread->process->has_lanes))
 		stream_skip(&entry.strand->cursor.stream, walk->during.first);
 	if (look_ahead(&entry))
 		push(walk, entry);
 }
 
-/* No task that is not yet begun has an event before this. */
-static uint64_t next_task_time(const struct walk *walk)
+/* No thread that is not yet begun has an event before this. */
+static uint64_t next_thread_time(const struct walk *walk)
 {
-	return walk->next_task < walk->trace->tasks.count && walk->order == WALK_BY_TIME
-		       ? trace_time(walk->trace, walk->trace->tasks.items[walk->next_task].first)
+	return walk->next_thread < walk->trace->threads.count && walk->order == WALK_BY_TIME
+		       ? trace_time(walk->trace,
+				    walk->trace->threads.items[walk->next_thread].first)
 		       : UINT64_MAX;
 }
 
@@ -193,17 +194,17 @@ bool walk_next(struct walk *walk, struct walk_batch *batch)
 		sift_down(walk, look_ahead(&top) ? top : walk->heap.items[--walk->heap.count]);
 	}
 
-	/* Tasks are begun as late as can be, so that memory follows those that overlap. */
-	while (walk->next_task < walk->trace->tasks.count &&
-	       (!walk->heap.count || next_task_time(walk) < walk->heap.items[0].time))
-		begin_next_task(walk);
+	/* Threads are begun as late as can be, so that memory follows those that overlap. */
+	while (walk->next_thread < walk->trace->threads.count &&
+	       (!walk->heap.count || next_thread_time(walk) < walk->heap.items[0].time))
+		begin_next_thread(walk);
 	walk->top_is_stale = walk->heap.count > 0;
 	if (!walk->heap.count)
 		return false;
 
 	struct strand *strand = walk->heap.items[0].strand;
 	const struct walk_event *events = strand->cursor.events.items;
-	uint64_t until = next_task_time(walk);
+	uint64_t until = next_thread_time(walk);
 	size_t end = strand->cursor.ready;
 
 	for (size_t i = 1; i <= 2 && i < walk->heap.count; i++)
@@ -213,7 +214,7 @@ bool walk_next(struct walk *walk, struct walk_batch *batch)
 		for (end = strand->taken; events[end].time <= until;)
 			end++;
 	*batch = (struct walk_batch){
-		strand->cursor.stream.task, events + strand->taken, end - strand->taken,
+		strand->cursor.stream.thread, events + strand->taken, end - strand->taken,
 		walk->rules.keeps_values ? strand->cursor.values.items + strand->taken : NULL
 	};
 	strand->taken = end;

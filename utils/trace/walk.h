@@ -1,5 +1,5 @@
 /*
- * The one walk. It turns a trace into entries and exits that are balanced in every task, and it
+ * The one walk. It turns a trace into entries and exits that are balanced in every thread, and it
  * alone knows about filters, fork, unfinished calls, lost events and self time.
  */
 #pragma once
@@ -12,7 +12,7 @@ enum walk_flag {
 	WALK_LEAF = 2, /* an entry that its own exit follows at once, or that exit */
 
 	/* How the frame began. Its exit has these too. */
-	WALK_INHERITED = 4, /* before its task's events do */
+	WALK_INHERITED = 4, /* before its thread's events do */
 	WALK_RESUME = 8,
 	WALK_CUT_START = 16, /* before the time range */
 
@@ -53,9 +53,9 @@ struct walk_event {
 	uint32_t lane;
 };
 
-/* Some consecutive events of one task, valid until the next batch. */
+/* Some consecutive events of one thread, valid until the next batch. */
 struct walk_batch {
-	const struct task *task;
+	const struct thread *thread;
 	const struct walk_event *events;
 	size_t count;
 
@@ -64,11 +64,12 @@ struct walk_batch {
 };
 
 enum walk_order {
-	WALK_BY_TASK, /* all of one task, then all of the next: the faster */
+	WALK_BY_THREAD, /* all of one thread, then all of the next: the faster */
 	WALK_BY_TIME,
 };
 
-/* A stretch in which a task was off the CPU for `off` nanoseconds. It is left out if that is 0. */
+/* A stretch in which a thread was off the CPU for `off` nanoseconds. It is left out if that is 0.
+ */
 struct walk_wait {
 	uint64_t start;
 	uint64_t end;
@@ -76,8 +77,8 @@ struct walk_wait {
 	bool is_spread; /* it is not known where in the stretch */
 };
 
-/* Gives a task's waits by index, in time order and not overlapping. False after the last. */
-typedef bool walk_wait_source(const void *context, const struct task *task, uint32_t index,
+/* Gives a thread's waits by index, in time order and not overlapping. False after the last. */
+typedef bool walk_wait_source(const void *context, const struct thread *thread, uint32_t index,
 			      struct walk_wait *wait);
 
 struct walk;

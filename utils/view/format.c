@@ -15,16 +15,16 @@ void format_json_string(struct output *out, const char *before, const char *key,
 		output_string(out, "null");
 }
 
-void format_json_task(struct output *out, const struct task *task)
+void format_json_thread(struct output *out, const struct thread *thread)
 {
 	output_string(out, ", \"pid\": ");
-	output_number(out, (uint32_t)task->identity.pid);
+	output_number(out, (uint32_t)thread->identity.pid);
 	output_string(out, ", \"tid\": ");
-	output_number(out, (uint32_t)task->identity.tid);
+	output_number(out, (uint32_t)thread->identity.tid);
 	output_string(out, ", \"process\": ");
-	output_number(out, task->of_process.number);
+	output_number(out, thread->of_process.number);
 	output_string(out, ", \"thread\": ");
-	output_number(out, task->of_thread.number);
+	output_number(out, thread->of_thread.number);
 }
 
 void format_json_opening(struct output *out, const struct trace *trace)

@@ -26,5 +26,5 @@ void format_json_function(struct output *out, const char *before, const struct t
 /* For a terminal, in the colour of its kind. */
 void format_name(struct output *out, const struct function *function);
 
-/* The members that say which process and thread a task is of, each after a comma. */
-void format_json_task(struct output *out, const struct task *task);
+/* The members that say which thread this is, and of which process, each after a comma. */
+void format_json_thread(struct output *out, const struct thread *thread);

@@ -7,53 +7,53 @@
 #include "utils/base/units.h"
 #include "utils/format/control.h"
 #include "utils/trace/switches.h"
-#include "utils/trace/threads.h"
+#include "utils/trace/thread_names.h"
 #include "utils/trace/walk.h"
 #include "utils/view/patches.h"
 
 #define MAX_INDENT 32u
 #define NONE SIZE_MAX
 
-/* A process in the task tree. Links are indexes, of processes or of tasks. */
+/* A process in the tree of processes. Links are indexes, of processes or of threads. */
 struct node {
 	size_t first_child;
 	size_t next_sibling;
-	size_t first_task;
+	size_t first_thread;
 	size_t descendants;
-	bool leads_to_calls; /* it or a descendant has a task */
+	bool leads_to_calls; /* it or a descendant has a thread */
 };
 
 struct summary {
 	const struct trace *trace;
 	uint64_t calls;
-	uint64_t *task_calls;
-	size_t switched_tasks; /* those whose scheduler switches are all there */
-	size_t *next_task;
+	uint64_t *thread_calls;
+	size_t switched_threads; /* those whose scheduler switches are all there */
+	size_t *next_thread;
 	struct node *nodes; /* after the processes' comes a root for those without a parent */
 	char started[32];
 };
 
 static void count_calls(struct summary *summary, struct trace *trace, const struct filter *filter)
 {
-	struct walk *walk = walk_new(trace, filter, WALK_BY_TASK);
+	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
 
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		uint64_t calls = 0;
 
 		for (size_t i = 0; i < batch.count; i++)
 			calls += !(batch.events[i].flags & (WALK_EXIT | WALK_NOT_A_CALL));
-		summary->task_calls[batch.task - trace->tasks.items] += calls;
+		summary->thread_calls[batch.thread - trace->threads.items] += calls;
 		summary->calls += calls;
 	}
 	walk_free(walk);
 }
 
-static void count_switched_tasks(struct summary *summary, struct trace *trace)
+static void count_switched_threads(struct summary *summary, struct trace *trace)
 {
-	struct task_switches *switches = switches_load(trace);
+	struct thread_switches *switches = switches_load(trace);
 
-	for (size_t i = 0; i < trace->tasks.count; i++)
-		summary->switched_tasks += switches[i].are_whole;
+	for (size_t i = 0; i < trace->threads.count; i++)
+		summary->switched_threads += switches[i].are_whole;
 	switches_free(trace, switches);
 }
 
@@ -71,12 +71,12 @@ static void build_tree(struct summary *summary, const struct filter *filter)
 
 	for (size_t i = 0; i <= trace->processes.count; i++)
 		summary->nodes[i] = (struct node){ NONE, NONE, NONE, 0, false };
-	for (size_t i = trace->tasks.count; i--;) {
-		struct node *node = node_of(summary, trace->tasks.items[i].process);
+	for (size_t i = trace->threads.count; i--;) {
+		struct node *node = node_of(summary, trace->threads.items[i].process);
 
-		if (filter_wants_task(filter, &trace->tasks.items[i])) {
-			summary->next_task[i] = node->first_task;
-			node->first_task = i;
+		if (filter_wants_thread(filter, &trace->threads.items[i])) {
+			summary->next_thread[i] = node->first_thread;
+			node->first_thread = i;
 			node->leads_to_calls = true;
 		}
 	}
@@ -145,13 +145,13 @@ static void print_ending(struct output *out, const struct trace *trace)
 static void print_waits(struct output *out, const struct summary *summary)
 {
 	const struct trace *trace = summary->trace;
-	size_t others = trace->tasks.count - summary->switched_tasks;
+	size_t others = trace->threads.count - summary->switched_threads;
 
 	output_format(out, "waits        from %s",
-		      summary->switched_tasks ? "scheduler switches" : "CPU times");
-	if (summary->switched_tasks && others)
+		      summary->switched_threads ? "scheduler switches" : "CPU times");
+	if (summary->switched_threads && others)
 		output_format(out, ", and from CPU times for %zu of %zu threads", others,
-			      trace->tasks.count);
+			      trace->threads.count);
 	output_format(out, "\ncores        %g\n", trace->cores / 1000.0);
 	if (trace->costs.python)
 		output_format(out,
@@ -165,15 +165,16 @@ static void print_waits(struct output *out, const struct summary *summary)
 static void print_threads(struct output *out, const struct summary *summary,
 			  const struct process *process, int indent)
 {
-	for (size_t i = node_of(summary, process)->first_task; i != NONE;
-	     i = summary->next_task[i]) {
-		const struct task *task = &summary->trace->tasks.items[i];
+	for (size_t i = node_of(summary, process)->first_thread; i != NONE;
+	     i = summary->next_thread[i]) {
+		const struct thread *thread = &summary->trace->threads.items[i];
 
-		output_format(out, "%*s%s %s  ", indent, "", task->is_vforked ? "vfork" : "thread",
-			      actor_label(&task->of_thread).text);
-		output_escaped(out, task->name, TEXT_TERMINAL);
-		output_format(out, "  %" PRIu64 " call%s\n", summary->task_calls[i],
-			      summary->task_calls[i] == 1 ? "" : "s");
+		output_format(out, "%*s%s %s  ", indent, "",
+			      thread->is_vforked ? "vfork" : "thread",
+			      actor_label(&thread->of_thread).text);
+		output_escaped(out, thread->name, TEXT_TERMINAL);
+		output_format(out, "  %" PRIu64 " call%s\n", summary->thread_calls[i],
+			      summary->thread_calls[i] == 1 ? "" : "s");
 	}
 }
 
@@ -202,7 +203,7 @@ static bool is_folded(const struct summary *summary, const struct process *proce
 {
 	const struct node *parent = node_of(summary, process->parent);
 
-	return process->parent && parent->leads_to_calls && parent->first_task == NONE &&
+	return process->parent && parent->leads_to_calls && parent->first_thread == NONE &&
 	       !node_of(summary, process)->leads_to_calls;
 }
 
@@ -281,7 +282,7 @@ static void print_json_number(struct output *out, const char *key, bool known, u
 static void print_json_process(struct output *out, const struct summary *summary,
 			       const struct process *process)
 {
-	size_t first = node_of(summary, process)->first_task;
+	size_t first = node_of(summary, process)->first_thread;
 
 	output_format(out, "\n  {\"id\": %u, \"pid\": %d, \"parent_pid\": %d", process->number,
 		      process->pid, process->parent_pid);
@@ -295,12 +296,12 @@ static void print_json_process(struct output *out, const struct summary *summary
 	format_json_string(out, ", ", "hook",
 			   process->python ? python_hook_name(process->hook) : NULL);
 	output_string(out, ", \"threads\": [");
-	for (size_t i = first; i != NONE; i = summary->next_task[i]) {
-		const struct task *task = &summary->trace->tasks.items[i];
+	for (size_t i = first; i != NONE; i = summary->next_thread[i]) {
+		const struct thread *thread = &summary->trace->threads.items[i];
 
-		format_json_string(out, i == first ? "{" : ", {", "name", task->name);
-		format_json_task(out, task);
-		output_format(out, ", \"calls\": %" PRIu64 "}", summary->task_calls[i]);
+		format_json_string(out, i == first ? "{" : ", {", "name", thread->name);
+		format_json_thread(out, thread);
+		output_format(out, ", \"calls\": %" PRIu64 "}", summary->thread_calls[i]);
 	}
 	output_string(out, "]}");
 }
@@ -314,9 +315,9 @@ static void print_json_waits(struct output *out, const struct summary *summary)
 		return;
 	}
 	output_format(out, ",\n \"waits\": {\"cores\": %g", trace->cores / 1000.0);
-	print_json_number(out, "threads_with_switches", true, summary->switched_tasks);
+	print_json_number(out, "threads_with_switches", true, summary->switched_threads);
 	print_json_number(out, "threads_with_cpu_times", true,
-			  trace->tasks.count - summary->switched_tasks);
+			  trace->threads.count - summary->switched_threads);
 	output_format(out,
 		      ", \"python_call_ns\": %g, \"native_call_ns\": %g, \"sync_ns\": %g, "
 		      "\"costs_are_timed\": %s}",
@@ -359,12 +360,12 @@ static void print_json(struct output *out, const struct summary *summary)
 void info_print(struct output *out, struct trace *trace, const struct filter *filter,
 		enum view_format format)
 {
-	threads_load_names(trace);
+	thread_names_load(trace);
 
 	struct summary summary = {
 		.trace = trace,
-		.task_calls = memory_zeroed(trace->tasks.count, sizeof(uint64_t)),
-		.next_task = memory_zeroed(trace->tasks.count, sizeof(size_t)),
+		.thread_calls = memory_zeroed(trace->threads.count, sizeof(uint64_t)),
+		.next_thread = memory_zeroed(trace->threads.count, sizeof(size_t)),
 		.nodes = memory_zeroed(trace->processes.count + 1, sizeof(struct node)),
 	};
 	time_t seconds = (time_t)(trace->realtime / 1000000000);
@@ -373,13 +374,13 @@ void info_print(struct output *out, struct trace *trace, const struct filter *fi
 	strftime(summary.started, sizeof(summary.started), "%Y-%m-%dT%H:%M:%SZ",
 		 gmtime_r(&seconds, &parts));
 	count_calls(&summary, trace, filter);
-	count_switched_tasks(&summary, trace);
+	count_switched_threads(&summary, trace);
 	build_tree(&summary, filter);
 	if (format == VIEW_JSON)
 		print_json(out, &summary);
 	else
 		print_text(out, &summary);
-	free(summary.task_calls);
-	free(summary.next_task);
+	free(summary.thread_calls);
+	free(summary.next_thread);
 	free(summary.nodes);
 }

@@ -1,4 +1,4 @@
-/* What was recorded: the command, its tasks, how it ended, and what the trace lacks. */
+/* What was recorded: the command, its threads, how it ended, and what the trace lacks. */
 #pragma once
 
 #include "utils/trace/filter.h"

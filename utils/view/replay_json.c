@@ -33,12 +33,12 @@ static char *describe(const struct trace *trace, uint32_t index, bool source)
 	return text;
 }
 
-static void print_place(struct output *out, const struct trace *trace, const struct task *task,
+static void print_place(struct output *out, const struct trace *trace, const struct thread *thread,
 			const struct walk_event *event)
 {
 	output_string(out, ", \"time_ns\": ");
 	output_number(out, event->time);
-	format_json_task(out, task);
+	format_json_thread(out, thread);
 	output_string(out, ", \"depth\": ");
 	output_number(out, event->depth);
 	if (event->lane) {
@@ -47,23 +47,23 @@ static void print_place(struct output *out, const struct trace *trace, const str
 	}
 }
 
-static void print_mark(struct output *out, const struct trace *trace, const struct task *task,
+static void print_mark(struct output *out, const struct trace *trace, const struct thread *thread,
 		       const struct walk_event *event)
 {
 	output_string(out, "{\"event\": \"mark\"");
-	print_place(out, trace, task, event);
+	print_place(out, trace, thread, event);
 	output_string(out, ", \"text\": ");
 	output_escaped(out, event->text, TEXT_JSON);
 	output_string(out, "}\n");
 }
 
-static void print_wait(struct output *out, const struct waits *waits, const struct task *task,
+static void print_wait(struct output *out, const struct waits *waits, const struct thread *thread,
 		       const struct walk_event *event)
 {
-	struct shown_wait shown = shown_wait(waits, task, event->wait);
+	struct shown_wait shown = shown_wait(waits, thread, event->wait);
 
 	output_string(out, "{\"event\": \"wait\"");
-	print_place(out, waits->trace, task, event);
+	print_place(out, waits->trace, thread, event);
 	output_format(out, ", \"reason\": \"%s\", \"state\": \"%s\", \"duration_ns\": ",
 		      shown.reason->key, wait_state_keys[shown.reason->state]);
 	output_number(out, event->off);
@@ -83,13 +83,13 @@ static void print_wait(struct output *out, const struct waits *waits, const stru
 	output_string(out, "}\n");
 }
 
-static void print_event(struct output *out, const struct trace *trace, const struct task *task,
+static void print_event(struct output *out, const struct trace *trace, const struct thread *thread,
 			const struct walk_event *event, const char *description)
 {
 	bool is_exit = event->flags & WALK_EXIT;
 
 	output_string(out, is_exit ? "{\"event\": \"exit\"" : "{\"event\": \"enter\"");
-	print_place(out, trace, task, event);
+	print_place(out, trace, thread, event);
 	output_string(out, description);
 	for (size_t i = 0; i < COUNT_OF(members); i++)
 		if ((event->flags & members[i].flag) && members[i].on_exit == is_exit)
@@ -114,14 +114,14 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 
 			if (batch.events[i].flags & WALK_MARK) {
 				if (waits && (batch.events[i].flags & WALK_WAIT))
-					print_wait(out, waits, batch.task, &batch.events[i]);
+					print_wait(out, waits, batch.thread, &batch.events[i]);
 				else
-					print_mark(out, trace, batch.task, &batch.events[i]);
+					print_mark(out, trace, batch.thread, &batch.events[i]);
 				continue;
 			}
 			if (!descriptions[function])
 				descriptions[function] = describe(trace, function, options->source);
-			print_event(out, trace, batch.task, &batch.events[i],
+			print_event(out, trace, batch.thread, &batch.events[i],
 				    descriptions[function]);
 
 			const struct values *values = walk_values(&batch, &batch.events[i]);

@@ -22,7 +22,7 @@ struct label {
 };
 
 struct unfinished {
-	const struct task *task;
+	const struct thread *thread;
 	uint32_t function;
 	size_t order;
 };
@@ -40,14 +40,14 @@ struct printer {
 	bool source;
 	struct label *labels;
 
-	const struct task *task;
-	char column[32]; /* the task's */
+	const struct thread *thread;
+	char column[32]; /* the thread's */
 	size_t column_length;
 
 	ARRAY(struct unfinished) unfinished;
-	size_t *unfinished_counts; /* by task */
+	size_t *unfinished_counts; /* by thread */
 
-	struct place *places; /* by task */
+	struct place *places; /* by thread */
 	bool *lanes_seen;
 	struct value_reader values;
 };
@@ -116,7 +116,7 @@ static void print_margin(struct printer *printer, const struct walk_event *event
 /* At a lane's outermost frame. The first time, it also says where the lane was made. */
 static void print_lane(struct printer *printer, const struct walk_event *event)
 {
-	struct place *place = &printer->places[printer->task - printer->trace->tasks.items];
+	struct place *place = &printer->places[printer->thread - printer->trace->threads.items];
 	const struct lane *lane = &printer->trace->lanes.items[event->lane - 1];
 
 	if (place->lane == event->lane && place->depth < event->depth)
@@ -240,7 +240,7 @@ static void describe_wait(struct output *out, const struct shown_wait *shown, ui
 
 static void print_wait(struct printer *printer, const struct walk_event *event)
 {
-	struct shown_wait shown = shown_wait(printer->waits, printer->task, event->wait);
+	struct shown_wait shown = shown_wait(printer->waits, printer->thread, event->wait);
 	struct output *out = printer->out;
 
 	print_margin(printer, &(struct walk_event){ .duration = event->off,
@@ -261,17 +261,17 @@ static void note_unfinished(struct printer *printer, const struct walk_event *ev
 {
 	size_t order = printer->unfinished.count;
 
-	if (printer->unfinished_counts[printer->task - printer->trace->tasks.items]++ <
+	if (printer->unfinished_counts[printer->thread - printer->trace->threads.items]++ <
 	    LISTED_PER_THREAD)
 		*array_add(&printer->unfinished) =
-			(struct unfinished){ printer->task, event->function, order };
+			(struct unfinished){ printer->thread, event->function, order };
 }
 
 static int compare_unfinished(const void *left, const void *right)
 {
 	const struct unfinished *a = left, *b = right;
 
-	return a->task != b->task ? ORDER(a->task, b->task) : ORDER(a->order, b->order);
+	return a->thread != b->thread ? ORDER(a->thread, b->thread) : ORDER(a->order, b->order);
 }
 
 static void list_unfinished(struct printer *printer)
@@ -284,26 +284,27 @@ static void list_unfinished(struct printer *printer)
 	array_sort(&printer->unfinished, compare_unfinished);
 	array_for_each(call, &printer->unfinished) {
 		const struct label *label = label_of(printer, call->function);
-		size_t count = printer->unfinished_counts[call->task - printer->trace->tasks.items];
+		size_t count =
+			printer->unfinished_counts[call->thread - printer->trace->threads.items];
 
-		listed = call > printer->unfinished.items && call[-1].task == call->task
+		listed = call > printer->unfinished.items && call[-1].thread == call->thread
 				 ? listed + 1
 				 : 1;
-		output_format(out, "#   [%6s] %s  %s\n", actor_label(&call->task->of_thread).text,
+		output_format(out, "#   [%6s] %s  %s\n", actor_label(&call->thread->of_thread).text,
 			      label->name, label->location);
 		if (listed == LISTED_PER_THREAD && count > listed)
 			output_format(out, "#   [%6s] and %zu more\n",
-				      actor_label(&call->task->of_thread).text, count - listed);
+				      actor_label(&call->thread->of_thread).text, count - listed);
 	}
 }
 
 static void print_batch(struct printer *printer, const struct walk_batch *batch)
 {
-	if (batch->task != printer->task) {
-		printer->task = batch->task;
+	if (batch->thread != printer->thread) {
+		printer->thread = batch->thread;
 		printer->column_length =
 			(size_t)snprintf(printer->column, sizeof(printer->column), " [%6s] | ",
-					 actor_label(&batch->task->of_thread).text);
+					 actor_label(&batch->thread->of_thread).text);
 	}
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct walk_event *event = &batch->events[i];
@@ -332,8 +333,8 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 		.waits = waits,
 		.source = options->source,
 		.labels = memory_zeroed(trace->functions.count, sizeof(struct label)),
-		.unfinished_counts = memory_zeroed(trace->tasks.count, sizeof(size_t)),
-		.places = memory_zeroed(trace->tasks.count, sizeof(struct place)),
+		.unfinished_counts = memory_zeroed(trace->threads.count, sizeof(size_t)),
+		.places = memory_zeroed(trace->threads.count, sizeof(struct place)),
 	};
 
 	lanes_load(trace);

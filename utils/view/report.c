@@ -54,9 +54,9 @@ static struct cells cells_of(const struct trace *trace, const struct stats *stat
 		add(&cells, "name", row->name, 0);
 	}
 	if (group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE)
-		add(&cells, "pid", NULL, (uint32_t)row->task->identity.pid);
+		add(&cells, "pid", NULL, (uint32_t)row->thread->identity.pid);
 	if (group == STATS_BY_THREAD || group == STATS_BY_LANE)
-		add(&cells, "tid", NULL, (uint32_t)row->task->identity.tid);
+		add(&cells, "tid", NULL, (uint32_t)row->thread->identity.tid);
 	if (group == STATS_BY_LANE)
 		add_lane(&cells, row);
 	add(&cells, "calls", NULL, row->calls);
@@ -73,9 +73,9 @@ static struct cells cells_of(const struct trace *trace, const struct stats *stat
 		add(&cells, "self_cpu_ns", NULL, row->self_cpu);
 	}
 	if (group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE)
-		add(&cells, "process", NULL, row->task->of_process.number);
+		add(&cells, "process", NULL, row->thread->of_process.number);
 	if (group == STATS_BY_THREAD || group == STATS_BY_LANE)
-		add(&cells, "thread", NULL, row->task->of_thread.number);
+		add(&cells, "thread", NULL, row->thread->of_thread.number);
 	return cells;
 }
 
@@ -121,7 +121,7 @@ static void print_csv(struct output *out, const struct trace *trace, const struc
 		      size_t count)
 {
 	struct stats_row blank = { .function = trace->functions.items,
-				   .task = &(struct task){ .name = "" } };
+				   .thread = &(struct thread){ .name = "" } };
 	struct cells cells = cells_of(trace, stats, &blank);
 
 	for (size_t i = 0; i < cells.count; i++)
@@ -176,13 +176,13 @@ static void print_name(struct output *out, const struct stats *stats, const stru
 	output_string(out, *colour ? COLOUR_RESET : "");
 	if (row->lane) {
 		print_creator(out, row->lane);
-	} else if (row->task) {
-		const struct process *process = row->task->process;
+	} else if (row->thread) {
+		const struct process *process = row->thread->process;
 
 		output_string(out, " ");
 		output_escaped(out,
 			       stats->group == STATS_BY_PROCESS && process ? process->command
-									   : row->task->name,
+									   : row->thread->name,
 			       TEXT_TERMINAL);
 	} else if (is_shared && row->function) {
 		char *location = format_location(row->function);

@@ -6,7 +6,7 @@
 
 #include "utils/analysis/critical.h"
 #include "utils/base/units.h"
-#include "utils/trace/threads.h"
+#include "utils/trace/thread_names.h"
 #include "utils/view/terminal.h"
 
 #define DEFAULT_TOP 20
@@ -126,13 +126,13 @@ static void print_json_states(const struct printer *printer, const struct states
 
 	output_string(out, ",\n \"threads\": [");
 	array_for_each(row, &states->threads) {
-		const struct task *task = &printer->trace->tasks.items[row->index];
+		const struct thread *thread = &printer->trace->threads.items[row->index];
 
 		format_json_string(out, row == states->threads.items ? "\n  {" : ",\n  {", "name",
-				   task->name);
-		format_json_task(out, task);
+				   thread->name);
+		format_json_thread(out, thread);
 		output_format(out, ", \"switches\": %s",
-			      printer->waits->tasks[row->index].has_switches ? "true" : "false");
+			      printer->waits->threads[row->index].has_switches ? "true" : "false");
 		print_json_times(out, ", ", &row->total);
 		output_string(out, "}");
 	}
@@ -186,7 +186,7 @@ static void print_json_path(const struct printer *printer, const struct critical
 
 		format_json_string(out, step == critical->steps.items ? "\n  {" : ",\n  {", "name",
 				   stack.count ? functions[stack.items[0]].name : "<other>");
-		format_json_task(out, &printer->trace->tasks.items[step->task]);
+		format_json_thread(out, &printer->trace->threads.items[step->thread]);
 		output_format(out,
 			      ", \"shared\": %s, \"start_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64,
 			      step->is_shared ? "true" : "false", step->start, step->end);
@@ -254,8 +254,8 @@ static void print_tracer_waits(const struct printer *printer)
 {
 	uint64_t time = 0;
 
-	for (size_t i = 0; i < printer->trace->tasks.count; i++)
-		array_for_each(wait, &printer->waits->tasks[i].list)
+	for (size_t i = 0; i < printer->trace->threads.count; i++)
+		array_for_each(wait, &printer->waits->threads[i].list)
 			time += wait->reason == REASON_TRACER ? wait->off : 0;
 	if (time >= NOTABLE)
 		output_format(printer->out,
@@ -272,17 +272,17 @@ static void print_text_states(const struct printer *printer, const struct states
 	bool is_used[WAIT_STATES] = { true }, has_switches = true;
 
 	array_for_each(row, &states->threads) {
-		has_switches &= printer->waits->tasks[row->index].has_switches;
+		has_switches &= printer->waits->threads[row->index].has_switches;
 		for (size_t i = 0; i < WAIT_STATES; i++)
 			is_used[i] |= row->total.of[i] > 0;
 	}
 	print_heading(out, is_used, "THREAD");
 	array_for_each(item, &threads) {
-		const struct task *task = &printer->trace->tasks.items[item->row->index];
+		const struct thread *thread = &printer->trace->threads.items[item->row->index];
 
 		print_times(out, is_used, &item->row->total);
-		output_format(out, "%s ", actor_label(&task->of_thread).text);
-		output_escaped(out, task->name, TEXT_TERMINAL);
+		output_format(out, "%s ", actor_label(&thread->of_thread).text);
+		output_escaped(out, thread->name, TEXT_TERMINAL);
 		output_string(out, "\n");
 	}
 	if (threads.count < states->threads.count)
@@ -349,10 +349,11 @@ static void print_text_path(const struct printer *printer, const struct critical
 		output_format(out, "%*s ", UNITS_TIME_WIDTH, units_time(step->start).text);
 		print_time(out, step->end);
 		print_time(out, time);
-		output_format(out, "%5.1f%%  %-9s %8s%s ",
-			      100 * (double)time / (double)critical->length, wait_state_keys[most],
-			      actor_label(&printer->trace->tasks.items[step->task].of_thread).text,
-			      step->is_shared ? "+" : " ");
+		output_format(
+			out, "%5.1f%%  %-9s %8s%s ", 100 * (double)time / (double)critical->length,
+			wait_state_keys[most],
+			actor_label(&printer->trace->threads.items[step->thread].of_thread).text,
+			step->is_shared ? "+" : " ");
 		print_stack(printer, &stack);
 		output_string(out, "\n");
 		free(stack.items);
@@ -366,7 +367,7 @@ void waits_print(struct output *out, const struct waits *waits, const struct fil
 	struct critical critical = { 0 };
 	struct states states = { 0 };
 
-	threads_load_names(waits->trace);
+	thread_names_load(waits->trace);
 	if (options->critical_path)
 		critical_collect(&critical, waits, filter);
 	if (format == VIEW_JSON || !options->critical_path)

@@ -146,13 +146,13 @@ static void link_parts(struct syncs *syncs, const struct channel *channel, size_
 			  count_by(&channel->writes, read->sync->time));
 	uint64_t next = read->sync->time;
 
-	if (index + 1 < channel->reads.count && read[1].sync->task == read->sync->task)
+	if (index + 1 < channel->reads.count && read[1].sync->thread == read->sync->thread)
 		next = read[1].sync->began;
 	else if (index + 1 == channel->reads.count && index > 1)
 		next = channel->endings.count && (*array_last(&channel->endings))->began > next
 			       ? (*array_last(&channel->endings))->began
-			       : syncs_at(syncs, syncs->tasks[read->sync->task].last)->time;
-	next = MIN(next, syncs_at(syncs, syncs->tasks[read->sync->task].last)->time);
+			       : syncs_at(syncs, syncs->threads[read->sync->thread].last)->time;
+	next = MIN(next, syncs_at(syncs, syncs->threads[read->sync->thread].last)->time);
 	for (size_t stride = (last - MIN(first, last)) / MAX_PARTS + 1; last > first + 1;
 	     last -= MIN(stride, last)) {
 		uint64_t before = bytes_of_first(&channel->writes, last - 1) - offset;
@@ -235,15 +235,15 @@ static void link_end(struct syncs *syncs, const struct channel *channel, struct 
 		latest_by(syncs, syncs->exits.items, syncs->exits.count, wake->time);
 	size_t written = count_by(&channel->writes, wake->time);
 	const struct sync *write = written ? channel->writes.items[written - 1].sync : NULL;
-	const struct task *tasks = syncs->trace->tasks.items;
+	const struct thread *threads = syncs->trace->threads.items;
 
 	syncs_link(syncs, write, wake, LINK_WAKE);
-	if (close && close->task == wake->task)
+	if (close && close->thread == wake->thread)
 		close = NULL;
 	if (exit &&
 	    ((close && (close->time > exit->time || close->time >= wake->began)) ||
-	     !((write &&
-		tasks[write->task].of_process.number == tasks[exit->task].of_process.number) ||
+	     !((write && threads[write->thread].of_process.number ==
+				 threads[exit->thread].of_process.number) ||
 	       (exit->time + CLOSING >= wake->time && wake->time - wake->began >= SYNC_SLEPT))))
 		exit = NULL;
 	if (!exit) {
@@ -292,7 +292,7 @@ static void find_pickups(struct syncs *syncs, const struct channel *channel)
 			continue;
 		*array_add(&syncs->pickups) =
 			(struct pickup){ syncs_index(syncs, read->sync), syncs->queue_count };
-		has_several |= read->sync->task != channel->reads.items[0].sync->task;
+		has_several |= read->sync->thread != channel->reads.items[0].sync->thread;
 	}
 	syncs->queue_count += has_several;
 	syncs->pickups.count = has_several ? syncs->pickups.count : before;

@@ -1,6 +1,6 @@
 /*
- * Conditions and barriers. A task that came late found its condition true and did not wait, but it
- * would if it were faster. So if anyone waits under a lock, each section on it needs one more of
+ * Conditions and barriers. A thread that came late found its condition true and did not wait, but
+ * it would if it were faster. So if anyone waits under a lock, each section on it needs one more of
  * the notifications that others have made there, if there are any more.
  */
 #include "utils/waits/syncs.h"
@@ -17,8 +17,8 @@ struct conditions {
 	struct waits *waits;
 	number_array
 		*releases; /* by resource: those that notify; of a queue, those without an item */
-	MAP(size_t) seen;  /* by resource and task: how many of those releases it has had */
-	bool *woken;	   /* by task: it has just waited for a condition */
+	MAP(size_t) seen;  /* by resource and thread: how many of those releases it has had */
+	bool *woken;	   /* by thread: it has just waited for a condition */
 	MAP(struct signalled) signalled;
 };
 
@@ -31,7 +31,7 @@ static void link_each(struct syncs *syncs, const uint32_t *from, size_t count,
 		      const struct sync *to, enum link_kind kind)
 {
 	for (size_t i = 0; i < count; i++)
-		if (syncs_at(syncs, from[i])->task != to->task)
+		if (syncs_at(syncs, from[i])->thread != to->thread)
 			syncs_link(syncs, syncs_at(syncs, from[i]), to, kind);
 }
 
@@ -40,7 +40,7 @@ static void take_section(struct conditions *conditions, const struct sync *acqui
 	number_array *releases = &conditions->releases[acquire->resource - 1];
 	struct syncs *syncs = conditions->syncs;
 
-	/* Only Queue.join() waits and then does nothing. It needs every task_done(). */
+	/* Only Queue.join() waits and then does nothing. It needs every thread_done(). */
 	if (conditions->waits->resources.items[acquire->resource - 1].is_queue) {
 		if (has_waited && !(acquire->flags & (SYNC_HAS_ITEM | SYNC_WAITS))) {
 			link_each(syncs, releases->items, releases->count, acquire, LINK_WAKE);
@@ -58,7 +58,7 @@ static void take_section(struct conditions *conditions, const struct sync *acqui
 	    !conditions->waits->resources.items[acquire->resource - 1].is_waited_on)
 		return;
 
-	const uint32_t key[] = { acquire->resource, acquire->task };
+	const uint32_t key[] = { acquire->resource, acquire->thread };
 	size_t *seen = map_at(&conditions->seen, key, sizeof(key));
 
 	if (has_waited)
@@ -66,7 +66,7 @@ static void take_section(struct conditions *conditions, const struct sync *acqui
 	if (has_waited || (acquire->flags & SYNC_WAITS))
 		return;
 	while (*seen < releases->count &&
-	       syncs_at(syncs, releases->items[*seen])->task == acquire->task)
+	       syncs_at(syncs, releases->items[*seen])->thread == acquire->thread)
 		++*seen;
 	if (*seen < releases->count)
 		syncs_link(syncs, syncs_at(syncs, releases->items[(*seen)++]), acquire, LINK_WAKE);
@@ -86,11 +86,11 @@ static bool is_for_queue(const struct conditions *conditions, const struct sync 
 static void take_acquire(struct conditions *conditions, const struct sync *acquire)
 {
 	struct syncs *syncs = conditions->syncs;
-	bool has_waited = conditions->woken[acquire->task];
+	bool has_waited = conditions->woken[acquire->thread];
 
-	conditions->woken[acquire->task] =
+	conditions->woken[acquire->thread] =
 		(acquire->flags & SYNC_IS_SIGNAL) && acquire->cause != NO_SYNC;
-	if (!conditions->woken[acquire->task] || !is_for_queue(conditions, acquire))
+	if (!conditions->woken[acquire->thread] || !is_for_queue(conditions, acquire))
 		syncs_link(syncs, syncs_at(syncs, acquire->cause), acquire, LINK_WAKE);
 	if (acquire->partner != NO_SYNC)
 		take_section(conditions, acquire, has_waited);
@@ -139,7 +139,7 @@ static void take_wake(struct conditions *conditions, struct sync *wake)
 		return;
 	syncs_explain(syncs, wake, signal);
 	syncs_link(syncs, signal, wake, LINK_WAKE);
-	conditions->woken[wake->task] = wake->detail == CAUSE_CONDITION;
+	conditions->woken[wake->thread] = wake->detail == CAUSE_CONDITION;
 }
 
 /* From 3.13, Thread.join() waits for an event of the interpreter's own, and then joins. */
@@ -151,7 +151,7 @@ static void take_join(struct syncs *syncs, const struct sync *join)
 		before = sync_before(before);
 	if (sync_is_wake(before, CAUSE_LOCK) && before->cause != NO_SYNC &&
 	    !(before->flags & SYNC_WAS_HELD) && join->cause != NO_SYNC &&
-	    syncs_at(syncs, before->cause)->task == syncs_at(syncs, join->cause)->task &&
+	    syncs_at(syncs, before->cause)->thread == syncs_at(syncs, join->cause)->thread &&
 	    before->reason == REASON_LOCK)
 		before->reason = REASON_THREAD;
 }
@@ -182,7 +182,7 @@ void conditions_link(struct syncs *syncs, struct waits *waits)
 		.syncs = syncs,
 		.waits = waits,
 		.releases = memory_zeroed(waits->resources.count, sizeof(number_array)),
-		.woken = memory_zeroed(syncs->trace->tasks.count, sizeof(bool)),
+		.woken = memory_zeroed(syncs->trace->threads.count, sizeof(bool)),
 	};
 
 	syncs_for_each(sync, syncs)

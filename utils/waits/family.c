@@ -1,9 +1,9 @@
-/* Who started each task, who waited for its end, and whom signals woke. */
+/* Who started each thread, who waited for its end, and whom signals woke. */
 #include <sys/param.h>
 
 #include "utils/waits/syncs.h"
 
-/* Of what passes between starting a task and its first sync, this much is not the scheduler's. */
+/* Of what passes between starting a thread and its first sync, this much is not the scheduler's. */
 #define THREAD_START 100000
 #define PROCESS_START 3000000
 
@@ -30,14 +30,14 @@ struct family {
 	/* By a namespace and a pid, or an actor's number: 1 + the index of its member now, or 0. */
 	MAP(uint32_t) holders;
 	MAP(const struct sync *) starts;
-	MAP(const struct sync *) threads; /* by pthread_t */
-	struct sync **ends;		  /* by process: of the task that it ended with */
-	const struct sync **latest;	  /* by process: its last sync so far that is no end */
+	MAP(const struct sync *) joinable; /* by pthread_t */
+	struct sync **ends;		   /* by process: of the thread that it ended with */
+	const struct sync **latest;	   /* by process: its last sync so far that is no end */
 };
 
-static const struct task *task_of(const struct family *family, const struct sync *sync)
+static const struct thread *thread_of(const struct family *family, const struct sync *sync)
 {
-	return &family->syncs->trace->tasks.items[sync->task];
+	return &family->syncs->trace->threads.items[sync->thread];
 }
 
 /* This and the members move at the next call that gives one. */
@@ -70,7 +70,7 @@ static uint32_t *holder_of_pid(struct family *family, const struct process *aske
 
 static struct member *member_named_in(struct family *family, const struct sync *sync, uint64_t pid)
 {
-	return member_at(family, holder_of_pid(family, task_of(family, sync)->process, pid));
+	return member_at(family, holder_of_pid(family, thread_of(family, sync)->process, pid));
 }
 
 /* A process takes over its pids. Its parent may have spawned or signalled it by one already. */
@@ -96,19 +96,19 @@ static struct sync **end_of(const struct family *family, const struct process *p
 	return &family->ends[process - family->syncs->trace->processes.items];
 }
 
-/* A process ends with the task that exits, or else with its main thread. */
+/* A process ends with the thread that calls exit, or else with its main thread. */
 static void find_ends(struct family *family)
 {
 	struct trace *trace = family->syncs->trace;
 
-	array_for_each(task, &trace->tasks) {
-		struct sync *end = syncs_at(family->syncs,
-					    family->syncs->tasks[task - trace->tasks.items].last);
+	array_for_each(thread, &trace->threads) {
+		struct sync *end = syncs_at(
+			family->syncs, family->syncs->threads[thread - trace->threads.items].last);
 
-		if (!task->first || !task->process || task->is_vforked)
+		if (!thread->first || !thread->process || thread->is_vforked)
 			continue;
 
-		struct sync **known = end_of(family, task->process);
+		struct sync **known = end_of(family, thread->process);
 
 		if (!*known || (end->flags & SYNC_ENDS_PROCESS))
 			*known = end;
@@ -128,7 +128,7 @@ static void link_after(struct family *family, const struct sync *from, const str
 
 static const struct sync *find_process_start(struct family *family, const struct sync *begin)
 {
-	const struct process *process = task_of(family, begin)->process;
+	const struct process *process = thread_of(family, begin)->process;
 	const struct process *parent = process->parent;
 
 	if (!parent || !*end_of(family, parent))
@@ -151,51 +151,52 @@ static const struct sync *find_process_start(struct family *family, const struct
  */
 static void link_clone(struct family *family, const struct sync *begin)
 {
-	const struct process *process = task_of(family, begin)->process;
+	const struct process *process = thread_of(family, begin)->process;
 	const struct sync *latest =
 		process->parent
 			? family->latest[process->parent - family->syncs->trace->processes.items]
 			: NULL;
 
-	if (!latest || latest->task >= begin->task)
+	if (!latest || latest->thread >= begin->thread)
 		return;
 
-	const struct sync *end = syncs_at(family->syncs, family->syncs->tasks[latest->task].last);
+	const struct sync *end =
+		syncs_at(family->syncs, family->syncs->threads[latest->thread].last);
 	struct moment from = { MAX(MIN(begin->time, end->time), latest->time + 1) - 1,
-			       latest->task };
+			       latest->thread };
 
-	family->waits->tasks[begin->task].parent = from.task;
-	family->waits->tasks[begin->task].started = from.time;
+	family->waits->threads[begin->thread].parent = from.thread;
+	family->waits->threads[begin->thread].started = from.time;
 	*array_add(&family->syncs->links) =
 		(struct link){ from, sync_effect(begin), 0, LINK_DELAY };
 }
 
 static void take_begin(struct family *family, struct sync *begin)
 {
-	const struct task *task = task_of(family, begin);
-	bool is_main = task_is_main(task);
+	const struct thread *thread = thread_of(family, begin);
+	bool is_main = thread_is_main(thread);
 	const struct sync *start = NULL;
 
-	*syncs_slot(family->syncs, &family->threads, begin, begin->extra) =
-		syncs_at(family->syncs, family->syncs->tasks[begin->task].last);
-	if (task->process && !task->is_vforked)
-		name_member(family, task->process);
-	if (is_main && task->process && !task->is_vforked)
+	*syncs_slot(family->syncs, &family->joinable, begin, begin->extra) =
+		syncs_at(family->syncs, family->syncs->threads[begin->thread].last);
+	if (thread->process && !thread->is_vforked)
+		name_member(family, thread->process);
+	if (is_main && thread->process && !thread->is_vforked)
 		start = find_process_start(family, begin);
-	else if (is_main && task->process)
-		start = member_named_in(family, begin, (uint32_t)task->identity.pid)->spawn;
+	else if (is_main && thread->process)
+		start = member_named_in(family, begin, (uint32_t)thread->identity.pid)->spawn;
 	else if (begin->object)
 		start = *syncs_slot(family->syncs, &family->starts, begin, begin->object);
-	if (!start && is_main && task->process && !task->is_vforked)
+	if (!start && is_main && thread->process && !thread->is_vforked)
 		link_clone(family, begin);
-	if (!start || start->task >= begin->task)
+	if (!start || start->thread >= begin->thread)
 		return;
 
 	/* An exec's image is dated from just before its first event. */
 	uint64_t started = MIN(start->time, begin->time);
 
-	family->waits->tasks[begin->task].parent = start->task;
-	family->waits->tasks[begin->task].started = started;
+	family->waits->threads[begin->thread].parent = start->thread;
+	family->waits->threads[begin->thread].started = started;
 	*array_add(&family->syncs->links) =
 		(struct link){ sync_effect(start), sync_effect(begin),
 			       MIN(begin->time - started, is_main ? PROCESS_START : THREAD_START),
@@ -210,19 +211,19 @@ static void take_start(struct family *family, const struct sync *start)
 		*syncs_slot(family->syncs, &family->starts, start, start->object) = start;
 	if (sync_is_wake(next, CAUSE_SPAWN) && next->result) {
 		uint32_t *holder =
-			holder_of_pid(family, task_of(family, start)->process, next->result);
+			holder_of_pid(family, thread_of(family, start)->process, next->result);
 
 		/* Whoever had the pid before has gone. */
 		*holder = 0;
 		member_at(family, holder)->spawn = start;
 	} else {
-		member_of(family, &task_of(family, start)->of_process)->last_start = start;
+		member_of(family, &thread_of(family, start)->of_process)->last_start = start;
 	}
 }
 
 static void take_end(struct family *family, const struct sync *end)
 {
-	const struct process *process = task_of(family, end)->process;
+	const struct process *process = thread_of(family, end)->process;
 
 	if (!process || *end_of(family, process) != end)
 		return;
@@ -256,7 +257,7 @@ static void take_wait_for_child(struct family *family, struct sync *wake)
 {
 	struct member child =
 		wake->result ? *member_named_in(family, wake, wake->result) : (struct member){ 0 };
-	struct member *parent = member_of(family, &task_of(family, wake)->of_process);
+	struct member *parent = member_of(family, &thread_of(family, wake)->of_process);
 	const struct sync *end = wake->result ? child.end : parent->child_end;
 
 	/* Without /proc, a child in a new namespace cannot know the pid that its parent sees. */
@@ -280,7 +281,7 @@ static void take_wait_for_child(struct family *family, struct sync *wake)
 /* The signal may have come from a kill, or from the end of a child. */
 static void take_interruption(struct family *family, struct sync *wake)
 {
-	struct member *member = member_of(family, &task_of(family, wake)->of_process);
+	struct member *member = member_of(family, &thread_of(family, wake)->of_process);
 	const struct sync *signal = member->kill;
 
 	if (!signal || (member->child_end && member->child_end->time > signal->time))
@@ -307,7 +308,7 @@ static void take_wake(struct family *family, struct sync *wake)
 		take_wait_for_child(family, wake);
 	} else if (wake->outcome == OUTCOME_DONE && wake->detail == CAUSE_JOIN) {
 		const struct sync *end =
-			*syncs_slot(family->syncs, &family->threads, wake, wake->object);
+			*syncs_slot(family->syncs, &family->joinable, wake, wake->object);
 
 		syncs_explain(family->syncs, wake, end);
 		syncs_link(family->syncs, end, wake, LINK_WAKE);
@@ -315,23 +316,23 @@ static void take_wake(struct family *family, struct sync *wake)
 }
 
 /* The run ends with the launched process, unless that has left its work to another. */
-static uint32_t find_last_task(struct family *family)
+static uint32_t find_last_thread(struct family *family)
 {
 	const struct syncs *syncs = family->syncs;
 
 	if (!syncs->exits.count)
-		return syncs->order.count ? syncs_at(syncs, *array_last(&syncs->order))->task
-					  : WAITS_NO_TASK;
+		return syncs->order.count ? syncs_at(syncs, *array_last(&syncs->order))->thread
+					  : WAITS_NO_THREAD;
 
 	const struct sync *latest = syncs_at(syncs, *array_last(&syncs->exits));
-	const struct task *first = syncs->trace->tasks.items;
+	const struct thread *first = syncs->trace->threads.items;
 
-	while (!first->first && first != array_last(&syncs->trace->tasks))
+	while (!first->first && first != array_last(&syncs->trace->threads))
 		first++;
 
 	const struct sync *launched = member_of(family, &first->of_process)->end;
 
-	return launched && launched->time >= latest->time / 2 ? launched->task : latest->task;
+	return launched && launched->time >= latest->time / 2 ? launched->thread : latest->thread;
 }
 
 void family_link(struct syncs *syncs, struct waits *waits)
@@ -345,10 +346,10 @@ void family_link(struct syncs *syncs, struct waits *waits)
 
 	find_ends(&family);
 	syncs_for_each(sync, syncs) {
-		const struct task *task = task_of(&family, sync);
+		const struct thread *thread = thread_of(&family, sync);
 
-		if (task->process && !task->is_vforked && sync->type != SYNC_END)
-			family.latest[task->process - syncs->trace->processes.items] = sync;
+		if (thread->process && !thread->is_vforked && sync->type != SYNC_END)
+			family.latest[thread->process - syncs->trace->processes.items] = sync;
 		if (sync->type == SYNC_BEGIN)
 			take_begin(&family, sync);
 		else if (sync->type == SYNC_START_THREAD || sync->type == SYNC_START_PROCESS)
@@ -360,11 +361,11 @@ void family_link(struct syncs *syncs, struct waits *waits)
 		else if (sync->type == SYNC_WAKE)
 			take_wake(&family, sync);
 	}
-	waits->last_task = find_last_task(&family);
+	waits->last_thread = find_last_thread(&family);
 	map_free(&family.holders);
 	free(family.members.items);
 	map_free(&family.starts);
-	map_free(&family.threads);
+	map_free(&family.joinable);
 	free(family.ends);
 	free(family.latest);
 }

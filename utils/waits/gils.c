@@ -11,7 +11,7 @@ static void end_hold(struct waits *waits, struct gil *gil, uint64_t time)
 {
 	if (gil->taken)
 		*array_add(&waits->resources.items[gil->resource - 1].holds) =
-			(struct hold){ gil->taken->time, time, gil->taken->task };
+			(struct hold){ gil->taken->time, time, gil->taken->thread };
 	gil->taken = NULL;
 }
 
@@ -32,7 +32,7 @@ void gils_link(struct syncs *syncs, struct waits *waits)
 
 			/* A forked child has it from the start. */
 			if (sync->type == SYNC_GIL_DROP)
-				gil->taken = &syncs->list.items[syncs->tasks[sync->task].first];
+				gil->taken = &syncs->list.items[syncs->threads[sync->thread].first];
 		}
 		sync->resource = gil->resource;
 		if (sync->flags & SYNC_IS_UNFINISHED)
@@ -42,12 +42,12 @@ void gils_link(struct syncs *syncs, struct waits *waits)
 			gil->dropped = sync;
 			continue;
 		}
-		if (gil->dropped && gil->dropped->task != sync->task)
+		if (gil->dropped && gil->dropped->thread != sync->thread)
 			syncs_explain(syncs, sync, gil->dropped);
 		gil->taken = sync;
 	}
 	array_for_each(gil, &gils)
 		if (gil->taken)
-			end_hold(waits, gil, waits->tasks[gil->taken->task].end);
+			end_hold(waits, gil, waits->threads[gil->taken->thread].end);
 	map_free(&gils);
 }

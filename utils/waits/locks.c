@@ -1,5 +1,5 @@
 /*
- * Locks and semaphores. An acquire that its own task releases begins a section, and the order of
+ * Locks and semaphores. An acquire that its own thread releases begins a section, and the order of
  * sections is free. Any other release is a signal, which the acquire that uses it had to wait for.
  * Python builds its conditions from locks that a thread takes twice, for another to release.
  */
@@ -30,7 +30,7 @@ struct locks {
 	struct syncs *syncs;
 	struct waits *waits;
 	MAP(struct lock) list;
-	struct holder *tasks;
+	struct holder *threads;
 };
 
 static struct lock *lock_of(struct locks *locks, const struct sync *sync)
@@ -50,10 +50,11 @@ static struct resource *resource_of(const struct locks *locks, const struct sync
 	return &locks->waits->resources.items[sync->resource - 1];
 }
 
-static uint32_t *place_of_task(const struct locks *locks, const struct lock *lock, uint32_t task)
+static uint32_t *place_of_thread(const struct locks *locks, const struct lock *lock,
+				 uint32_t thread)
 {
 	array_for_each(holder, &lock->holders)
-		if (syncs_at(locks->syncs, *holder)->task == task)
+		if (syncs_at(locks->syncs, *holder)->thread == thread)
 			return holder;
 	return NULL;
 }
@@ -68,10 +69,10 @@ static struct sync *remove_holder(const struct locks *locks, struct lock *lock, 
 	return acquire;
 }
 
-/* The innermost section that the task is in, or NULL. */
-static struct sync *innermost(const struct locks *locks, uint32_t task)
+/* The innermost section that the thread is in, or NULL. */
+static struct sync *innermost(const struct locks *locks, uint32_t thread)
 {
-	number_array *open = &locks->tasks[task].open;
+	number_array *open = &locks->threads[thread].open;
 
 	for (; open->count; open->count--) {
 		struct sync *acquire = syncs_at(locks->syncs, *array_last(open));
@@ -89,7 +90,7 @@ static void take_acquire(struct locks *locks, struct sync *acquire)
 	const struct sync *cause = NULL;
 
 	lock->is_reentrant = acquire->detail & SYNC_REENTRANT;
-	if (lock->is_reentrant && place_of_task(locks, lock, acquire->task)) {
+	if (lock->is_reentrant && place_of_thread(locks, lock, acquire->thread)) {
 		lock->depth++;
 		return;
 	}
@@ -106,7 +107,7 @@ static void take_acquire(struct locks *locks, struct sync *acquire)
 	if (lock->holders.count >= lock->capacity || lock->holders.count == MAX_HOLDERS)
 		remove_holder(locks, lock, lock->holders.items);
 	*array_add(&lock->holders) = syncs_index(locks->syncs, acquire);
-	if (cause && cause->partner == NO_SYNC && cause->task != acquire->task) {
+	if (cause && cause->partner == NO_SYNC && cause->thread != acquire->thread) {
 		acquire->cause = syncs_index(locks->syncs, cause);
 		if (lock->is_signalling || (cause->flags & SYNC_IS_SIGNAL))
 			acquire->flags |= SYNC_IS_SIGNAL;
@@ -115,14 +116,14 @@ static void take_acquire(struct locks *locks, struct sync *acquire)
 	    (syncs_at(locks->syncs, cause->partner)->flags & SYNC_LASTS_FOR_LIFE))
 		acquire->cause = syncs_index(locks->syncs, cause);
 	lock->is_signalling = false;
-	innermost(locks, acquire->task);
-	*array_add(&locks->tasks[acquire->task].open) = syncs_index(locks->syncs, acquire);
+	innermost(locks, acquire->thread);
+	*array_add(&locks->threads[acquire->thread].open) = syncs_index(locks->syncs, acquire);
 }
 
 static void take_release(struct locks *locks, struct sync *release)
 {
 	struct lock *lock = lock_of(locks, release);
-	uint32_t *own = place_of_task(locks, lock, release->task);
+	uint32_t *own = place_of_thread(locks, lock, release->thread);
 
 	if (lock->is_reentrant && (!own || (lock->depth && !(release->detail & SYNC_REENTRANT)))) {
 		lock->depth -= own != NULL;
@@ -142,7 +143,7 @@ static void take_release(struct locks *locks, struct sync *release)
 		}
 		acquire->partner = syncs_index(locks->syncs, release);
 		release->partner = syncs_index(locks->syncs, acquire);
-		locks->tasks[release->task].released = release;
+		locks->threads[release->thread].released = release;
 	}
 	lock->released = release;
 	*array_add(&lock->releases) = syncs_index(locks->syncs, release);
@@ -150,17 +151,17 @@ static void take_release(struct locks *locks, struct sync *release)
 
 static bool is_python_before(const struct locks *locks, const struct sync *sync, unsigned minor)
 {
-	const struct process *process = locks->syncs->trace->tasks.items[sync->task].process;
+	const struct process *process = locks->syncs->trace->threads.items[sync->thread].process;
 
 	return process && process->python &&
 	       (process->python[0] == '2' ||
 		(strlen(process->python) > 2 && strtoul(process->python + 2, NULL, 10) < minor));
 }
 
-/* The task's own earlier acquire, if it is taking a lock twice. */
+/* The thread's own earlier acquire, if it is taking a lock twice. */
 static struct sync *find_first_take(const struct locks *locks, const struct sync *wake)
 {
-	const struct sync *released = locks->tasks[wake->task].released;
+	const struct sync *released = locks->threads[wake->thread].released;
 	struct sync *before = sync_before(wake);
 
 	/* A condition's lock is released in between, and a wait may be tried again. */
@@ -172,10 +173,10 @@ static struct sync *find_first_take(const struct locks *locks, const struct sync
 static void take_wake(struct locks *locks, struct sync *wake)
 {
 	struct lock *lock = lock_of(locks, wake);
-	const struct sync *cause = lock->released, *outer = locks->tasks[wake->task].released;
+	const struct sync *cause = lock->released, *outer = locks->threads[wake->thread].released;
 	struct sync *first =
 		lock->capacity == 1 && !wake->extra ? find_first_take(locks, wake) : NULL;
-	const struct process *process = locks->syncs->trace->tasks.items[wake->task].process;
+	const struct process *process = locks->syncs->trace->threads.items[wake->thread].process;
 
 	wake->reason = REASON_LOCK;
 	wake->resource = lock->resource;
@@ -191,7 +192,7 @@ static void take_wake(struct locks *locks, struct sync *wake)
 			resource_of(locks, outer)->is_waited_on = true;
 		}
 	}
-	if (wake->outcome != OUTCOME_DONE || !cause || cause->task == wake->task ||
+	if (wake->outcome != OUTCOME_DONE || !cause || cause->thread == wake->thread ||
 	    (cause->time < wake->began && wake->time - wake->began > 100 * (uint64_t)SYNC_SLEPT))
 		return;
 	syncs_explain(locks->syncs, wake, cause);
@@ -202,7 +203,8 @@ static void take_wake(struct locks *locks, struct sync *wake)
 
 		wake->flags |= SYNC_WAS_HELD;
 		if (!holds->count && wake->began < cause->time)
-			*array_add(holds) = (struct hold){ wake->began, cause->time, cause->task };
+			*array_add(holds) =
+				(struct hold){ wake->began, cause->time, cause->thread };
 		return;
 	}
 	if (cause->partner != NO_SYNC)
@@ -222,9 +224,9 @@ static void take_wake(struct locks *locks, struct sync *wake)
 /* A new thread's first notification says that it has started, once it has its lock for life. */
 static void take_notice(struct locks *locks, const struct sync *sync)
 {
-	struct holder *holder = &locks->tasks[sync->task];
-	struct sync *acquire = innermost(locks, sync->task);
-	const struct task *task = &locks->syncs->trace->tasks.items[sync->task];
+	struct holder *holder = &locks->threads[sync->thread];
+	struct sync *acquire = innermost(locks, sync->thread);
+	const struct thread *thread = &locks->syncs->trace->threads.items[sync->thread];
 
 	/* C may signal just after it has unlocked. */
 	if (!acquire && holder->released == sync_before(sync))
@@ -234,7 +236,7 @@ static void take_notice(struct locks *locks, const struct sync *sync)
 	if (sync->type != SYNC_NOTIFY || holder->has_notified)
 		return;
 	holder->has_notified = true;
-	if (!task_is_main(task) && is_python_before(locks, sync, 13))
+	if (!thread_is_main(thread) && is_python_before(locks, sync, 13))
 		array_for_each(open, &holder->open)
 			if (syncs_at(locks->syncs, *open) != acquire)
 				syncs_at(locks->syncs, *open)->flags |= SYNC_LASTS_FOR_LIFE;
@@ -243,7 +245,7 @@ static void take_notice(struct locks *locks, const struct sync *sync)
 /* A queue of Python's goes by the name of its lock. */
 static void take_item(struct locks *locks, struct sync *sync)
 {
-	struct sync *acquire = innermost(locks, sync->task);
+	struct sync *acquire = innermost(locks, sync->thread);
 
 	if (!acquire)
 		return;
@@ -268,9 +270,9 @@ static void add_holds(struct locks *locks)
 			*array_add(&resource_of(locks, sync)->holds) = (struct hold){
 				sync->time,
 				sync->partner == NO_SYNC
-					? locks->waits->tasks[sync->task].end
+					? locks->waits->threads[sync->thread].end
 					: syncs_at(locks->syncs, sync->partner)->time,
-				sync->task,
+				sync->thread,
 			};
 	}
 	array_for_each(resource, &locks->waits->resources)
@@ -281,10 +283,10 @@ static void add_holds(struct locks *locks)
 
 void locks_link(struct syncs *syncs, struct waits *waits)
 {
-	size_t task_count = syncs->trace->tasks.count;
+	size_t thread_count = syncs->trace->threads.count;
 	struct locks locks = { .syncs = syncs,
 			       .waits = waits,
-			       .tasks = memory_zeroed(task_count, sizeof(struct holder)) };
+			       .threads = memory_zeroed(thread_count, sizeof(struct holder)) };
 
 	syncs_for_each(sync, syncs) {
 		if (sync->type == SYNC_ACQUIRE)
@@ -303,8 +305,8 @@ void locks_link(struct syncs *syncs, struct waits *waits)
 		free(lock->holders.items);
 		free(lock->releases.items);
 	}
-	for (size_t i = 0; i < task_count; i++)
-		free(locks.tasks[i].open.items);
-	free(locks.tasks);
+	for (size_t i = 0; i < thread_count; i++)
+		free(locks.threads[i].open.items);
+	free(locks.threads);
 	map_free(&locks.list);
 }

@@ -34,7 +34,7 @@ static int compare_turns(const void *left, const void *right)
 
 static uint32_t process_of(const struct syncs *syncs, const struct sync *sync)
 {
-	return syncs->trace->tasks.items[sync->task].identity.process;
+	return syncs->trace->threads.items[sync->thread].identity.process;
 }
 
 /* Threads that merely sleep side by side end together too. */
@@ -79,7 +79,7 @@ static void explain_loop(struct syncs *syncs, const turn_array *turns, struct sy
 	size_t from = count_before(syncs, turns, first), to = count_before(syncs, turns, look);
 	const struct sync *turn = from < to ? turns->items[to - 1].sync : NULL;
 
-	if (!turn || turn->task == last->task || turn->time < last->began ||
+	if (!turn || turn->thread == last->thread || turn->time < last->began ||
 	    (to - from) * NAPS_PER_TURN > naps)
 		return;
 	for (struct sync *sync = first; sync <= last; sync++)
@@ -104,7 +104,7 @@ static bool is_look(const struct sync *sync)
 		sync->partner != NO_SYNC);
 }
 
-/* The sleep before a look at a child, or NULL if the task last waited for something else. */
+/* The sleep before a look at a child, or NULL if the thread last waited for something else. */
 static struct sync *sleep_before(struct sync *look)
 {
 	for (struct sync *sync = look - 1; sync->type != SYNC_BEGIN; sync--) {

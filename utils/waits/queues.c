@@ -18,7 +18,7 @@ static bool is_on_queue(const struct syncs *syncs, const struct waits *waits,
 	return outer && waits->resources.items[outer->resource - 1].is_queue;
 }
 
-/* Whether the task had to wait, just before it took the lock under which this is done. */
+/* Whether the thread had to wait, just before it took the lock under which this is done. */
 static bool follows_wait(const struct syncs *syncs, const struct sync *item)
 {
 	const struct sync *acquire = syncs_at(syncs, item->partner);
@@ -68,10 +68,10 @@ static void find_pickups(struct syncs *syncs, const struct queue *queue, uint32_
 	size_t workers = 0, returned = 0;
 
 	array_for_each(get, &queue->gets) {
-		uint32_t index = syncs_at(syncs, *get)->task;
-		const struct task *task = &syncs->trace->tasks.items[index];
+		uint32_t index = syncs_at(syncs, *get)->thread;
+		const struct thread *thread = &syncs->trace->threads.items[index];
 
-		if (task_is_main(task))
+		if (thread_is_main(thread))
 			return;
 		workers += last_queue[index] != number;
 		last_queue[index] = number;
@@ -79,7 +79,7 @@ static void find_pickups(struct syncs *syncs, const struct queue *queue, uint32_
 
 	/* Each may put back the item that tells them all to stop. */
 	array_for_each(put, &queue->puts)
-		returned += last_queue[syncs_at(syncs, *put)->task] == number;
+		returned += last_queue[syncs_at(syncs, *put)->thread] == number;
 	if (workers < 2 || returned > workers || 2 * returned >= queue->puts.count)
 		return;
 	array_for_each(get, &queue->gets)
@@ -88,7 +88,7 @@ static void find_pickups(struct syncs *syncs, const struct queue *queue, uint32_
 
 void queues_link(struct syncs *syncs, const struct waits *waits)
 {
-	uint32_t *marks = memory_zeroed(syncs->trace->tasks.count, sizeof(*marks));
+	uint32_t *marks = memory_zeroed(syncs->trace->threads.count, sizeof(*marks));
 	MAP(struct queue) queues = { 0 };
 
 	syncs_for_each(sync, syncs) {

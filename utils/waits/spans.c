@@ -1,4 +1,4 @@
-/* Finds when each task was off the CPU, and gives each such stretch the reason of its sync. */
+/* Finds when each thread was off the CPU, and gives each such stretch the reason of its sync. */
 #include <sys/param.h>
 
 #include "utils/trace/switches.h"
@@ -7,11 +7,11 @@
 /* Two readings of two clocks disagree by up to this many nanoseconds. */
 #define NOISE 3000
 
-/* Goes along one task. */
+/* Goes along one thread. */
 struct finder {
 	const struct syncs *syncs;
-	const struct task_syncs *of_task;
-	struct task_waits *waits;
+	const struct thread_syncs *of_thread;
+	struct thread_waits *waits;
 	const struct sync *next; /* the first that has not ended */
 	size_t next_tracer;
 };
@@ -45,8 +45,8 @@ static const struct sync *find_block(struct finder *finder, uint64_t start, uint
 
 static bool is_tracers(struct finder *finder, uint64_t start, uint64_t end, uint64_t off)
 {
-	const struct stretch *list = finder->of_task->tracer.items;
-	size_t count = finder->of_task->tracer.count;
+	const struct stretch *list = finder->of_thread->tracer.items;
+	size_t count = finder->of_thread->tracer.count;
 	uint64_t shared = 0;
 
 	while (finder->next_tracer < count && list[finder->next_tracer].end <= start)
@@ -58,7 +58,7 @@ static bool is_tracers(struct finder *finder, uint64_t start, uint64_t end, uint
 
 static void add(struct finder *finder, struct wait wait, const struct sync *block)
 {
-	struct task_waits *waits = finder->waits;
+	struct thread_waits *waits = finder->waits;
 	struct wait *last = waits->list.count ? array_last(&waits->list) : NULL;
 	const struct sync *cause = block ? syncs_at(finder->syncs, block->cause) : NULL;
 
@@ -68,7 +68,7 @@ static void add(struct finder *finder, struct wait wait, const struct sync *bloc
 		return;
 	wait.off = MIN(wait.off, wait.end - wait.start);
 	wait.sync = block ? syncs_index(finder->syncs, block) : NO_SYNC;
-	wait.waker = WAITS_NO_TASK;
+	wait.waker = WAITS_NO_THREAD;
 	if (block) {
 		wait.reason = block->reason;
 		wait.timed_out =
@@ -83,18 +83,18 @@ static void add(struct finder *finder, struct wait wait, const struct sync *bloc
 		last = --waits->list.count ? last - 1 : NULL;
 	}
 	wait.woken = wait.end;
-	if (cause && cause->task != block->task) {
-		wait.waker = cause->task;
+	if (cause && cause->thread != block->thread) {
+		wait.waker = cause->thread;
 		wait.woken = MIN(sync_effect(cause).time, wait.end);
 	}
 	wait.off_before = last ? last->off_before + last->off : 0;
 	*array_add(&waits->list) = wait;
 }
 
-static void use_switches(struct finder *finder, const struct task_switches *switches)
+static void use_switches(struct finder *finder, const struct thread_switches *switches)
 {
 	for (size_t i = 0; i < switches->list.count; i += 2) {
-		const struct task_switch *out = &switches->list.items[i];
+		const struct thread_switch *out = &switches->list.items[i];
 		uint64_t end = i + 1 < switches->list.count ? out[1].time : finder->waits->end;
 		struct wait wait = { .start = out->time,
 				     .end = end,
@@ -142,8 +142,8 @@ static void use_interval(struct finder *finder, uint64_t start, uint64_t end, ui
 
 static void use_samples(struct finder *finder)
 {
-	const struct cpu_sample *samples = finder->of_task->samples.items;
-	size_t count = finder->of_task->samples.count;
+	const struct cpu_sample *samples = finder->of_thread->samples.items;
+	size_t count = finder->of_thread->samples.count;
 
 	for (size_t i = 1; i < count; i++) {
 		uint64_t passed = samples[i].time - samples[i - 1].time;
@@ -154,8 +154,8 @@ static void use_samples(struct finder *finder)
 				     samples[i].sleeps != samples[i - 1].sleeps);
 	}
 
-	/* No reading follows a wait that the task ends in. */
-	const struct sync *last = syncs_at(finder->syncs, finder->of_task->last) - 1;
+	/* No reading follows a wait that the thread ends in. */
+	const struct sync *last = syncs_at(finder->syncs, finder->of_thread->last) - 1;
 
 	if (last->flags & SYNC_IS_UNFINISHED)
 		add(finder,
@@ -167,13 +167,13 @@ static void use_samples(struct finder *finder)
 
 void spans_find(const struct syncs *syncs, struct waits *waits)
 {
-	struct task_switches *switches = switches_load(syncs->trace);
+	struct thread_switches *switches = switches_load(syncs->trace);
 
-	for (size_t i = 0; i < syncs->trace->tasks.count; i++) {
-		struct finder finder = { syncs, &syncs->tasks[i], &waits->tasks[i],
-					 syncs_at(syncs, syncs->tasks[i].first), 0 };
+	for (size_t i = 0; i < syncs->trace->threads.count; i++) {
+		struct finder finder = { syncs, &syncs->threads[i], &waits->threads[i],
+					 syncs_at(syncs, syncs->threads[i].first), 0 };
 
-		waits->tasks[i].has_switches = switches[i].are_whole;
+		waits->threads[i].has_switches = switches[i].are_whole;
 		if (switches[i].are_whole)
 			use_switches(&finder, &switches[i]);
 		else

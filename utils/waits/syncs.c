@@ -10,7 +10,7 @@
 
 struct reader {
 	struct syncs *syncs;
-	uint32_t task;
+	uint32_t thread;
 	uint64_t now; /* that of its last sync */
 	uint64_t words[2 * MAX_NESTING];
 	size_t word_count;
@@ -27,7 +27,7 @@ static struct sync *add(struct reader *reader, struct sync sync)
 	if (sync.type != SYNC_BEGIN)
 		sync.began = MAX(sync.began, reader->now + 2);
 	sync.time = reader->now = MAX(sync.time, sync.began);
-	sync.task = reader->task;
+	sync.thread = reader->thread;
 	sync.cause = sync.partner = NO_SYNC;
 	sync.reason = sync_is_of_gil(&sync) ? REASON_GIL : REASON_UNKNOWN;
 	return memcpy(array_add(&reader->syncs->list), &sync, sizeof(sync));
@@ -70,21 +70,22 @@ static void take_wake(struct reader *reader, struct sync sync)
 static void take_sync(struct reader *reader, struct sync sync)
 {
 	struct syncs *syncs = reader->syncs;
-	struct task_syncs *task = &syncs->tasks[reader->task];
+	struct thread_syncs *thread = &syncs->threads[reader->thread];
 
 	if (sync.type == SYNC_CPU) {
-		if (!task->samples.count || sync.time > array_last(&task->samples)->time)
-			*array_add(&task->samples) =
+		if (!thread->samples.count || sync.time > array_last(&thread->samples)->time)
+			*array_add(&thread->samples) =
 				(struct cpu_sample){ sync.time, sync.object, sync.detail };
 		return;
 	}
 	if (sync.type == SYNC_TRACER) {
-		uint64_t from = task->tracer.count ? array_last(&task->tracer)->end : 0;
+		uint64_t from = thread->tracer.count ? array_last(&thread->tracer)->end : 0;
 		uint64_t start =
 			sync.time - MIN(sync.time, trace_nanoseconds(syncs->trace, sync.object));
 
 		if (sync.time > from)
-			*array_add(&task->tracer) = (struct stretch){ MAX(start, from), sync.time };
+			*array_add(&thread->tracer) =
+				(struct stretch){ MAX(start, from), sync.time };
 		return;
 	}
 	if (reader->is_blocked && sync.type != SYNC_WAKE)
@@ -94,8 +95,8 @@ static void take_sync(struct reader *reader, struct sync sync)
 	} else if (sync.type == SYNC_WAKE) {
 		take_wake(reader, sync);
 	} else if (sync.type == SYNC_BEGIN) {
-		syncs->list.items[task->first].object = sync.object;
-		syncs->list.items[task->first].extra = sync.extra;
+		syncs->list.items[thread->first].object = sync.object;
+		syncs->list.items[thread->first].extra = sync.extra;
 	} else if (sync.type == SYNC_END) {
 		reader->ends_process |= sync.detail;
 	} else if (sync.type && sync.type < SYNC_TYPES) {
@@ -141,17 +142,17 @@ static void take_word(struct reader *reader, struct stream *stream, uint64_t wor
 
 /*
  * A thread that was not seen to end ran until its process did. But one that calls libc after its
- * end gets another task, which has no syncs.
+ * end gets another thread, which has no syncs.
  */
-static void end_task(struct reader *reader, const struct task *task, bool has_ended)
+static void end_thread(struct reader *reader, const struct thread *thread, bool has_ended)
 {
 	struct syncs *syncs = reader->syncs;
-	uint64_t ticks = task->last;
-	bool has_syncs = syncs->tasks[reader->task].samples.count ||
-			 syncs->list.count > syncs->tasks[reader->task].first + 1;
+	uint64_t ticks = thread->last;
+	bool has_syncs = syncs->threads[reader->thread].samples.count ||
+			 syncs->list.count > syncs->threads[reader->thread].first + 1;
 
-	if (!has_ended && has_syncs && task->process && !task->is_vforked)
-		ticks = MAX(ticks, task->process->end);
+	if (!has_ended && has_syncs && thread->process && !thread->is_vforked)
+		ticks = MAX(ticks, thread->process->end);
 
 	uint64_t end = MIN(trace_time(syncs->trace, ticks), WAITS_END_OF_TIME);
 
@@ -162,23 +163,23 @@ static void end_task(struct reader *reader, const struct task *task, bool has_en
 					   .began = reader->wants_gil_from,
 					   .time = end,
 					   .flags = SYNC_IS_UNFINISHED });
-	syncs->tasks[reader->task].last = (uint32_t)syncs->list.count;
+	syncs->threads[reader->thread].last = (uint32_t)syncs->list.count;
 	add(reader, (struct sync){ .type = SYNC_END,
 				   .began = end,
 				   .flags = reader->ends_process ? SYNC_ENDS_PROCESS : 0 });
 }
 
-static void read_task(struct syncs *syncs, struct stream *stream)
+static void read_thread(struct syncs *syncs, struct stream *stream)
 {
 	struct trace *trace = syncs->trace;
 	struct reader reader = { .syncs = syncs,
-				 .task = (uint32_t)(stream->task - trace->tasks.items),
+				 .thread = (uint32_t)(stream->thread - trace->threads.items),
 				 .job = NO_SYNC };
 	bool has_ended = false;
 
-	syncs->tasks[reader.task].first = (uint32_t)syncs->list.count;
+	syncs->threads[reader.thread].first = (uint32_t)syncs->list.count;
 	add(&reader, (struct sync){ .type = SYNC_BEGIN,
-				    .began = MIN(trace_time(trace, stream->task->first),
+				    .began = MIN(trace_time(trace, stream->thread->first),
 						 WAITS_END_OF_TIME) });
 	for (enum stream_result result; (result = stream_advance(stream)) != STREAM_END;) {
 		if (syncs->list.count >= LIMIT_SYNCS) {
@@ -198,7 +199,7 @@ static void read_task(struct syncs *syncs, struct stream *stream)
 			take_word(&reader, stream, *at);
 		}
 	}
-	end_task(&reader, stream->task, has_ended);
+	end_thread(&reader, stream->thread, has_ended);
 }
 
 struct timed {
@@ -233,11 +234,11 @@ struct syncs *syncs_read(struct trace *trace)
 	struct stream_pool pool = { .codec = chunk_codec_new() };
 
 	syncs->trace = trace;
-	syncs->tasks = memory_zeroed(trace->tasks.count, sizeof(*syncs->tasks));
-	array_for_each(task, &trace->tasks) {
-		struct stream stream = { .trace = trace, .task = task, .pool = &pool };
+	syncs->threads = memory_zeroed(trace->threads.count, sizeof(*syncs->threads));
+	array_for_each(thread, &trace->threads) {
+		struct stream stream = { .trace = trace, .thread = thread, .pool = &pool };
 
-		read_task(syncs, &stream);
+		read_thread(syncs, &stream);
 		stream_close(&stream);
 	}
 	chunk_codec_free(pool.codec);
@@ -248,11 +249,11 @@ struct syncs *syncs_read(struct trace *trace)
 
 void syncs_free(struct syncs *syncs)
 {
-	for (size_t i = 0; i < syncs->trace->tasks.count; i++) {
-		free(syncs->tasks[i].samples.items);
-		free(syncs->tasks[i].tracer.items);
+	for (size_t i = 0; i < syncs->trace->threads.count; i++) {
+		free(syncs->threads[i].samples.items);
+		free(syncs->threads[i].tracer.items);
 	}
-	free(syncs->tasks);
+	free(syncs->threads);
 	free(syncs->list.items);
 	free(syncs->order.items);
 	free(syncs->links.items);
@@ -261,7 +262,7 @@ void syncs_free(struct syncs *syncs)
 	free(syncs);
 }
 
-/* A task may have nothing else, so its neighbours are looked for only so far. */
+/* A thread may have nothing else, so its neighbours are looked for only so far. */
 #define MAX_SKIPPED 64
 
 static bool is_aside(const struct sync *sync)
@@ -288,8 +289,9 @@ struct sync *sync_after(const struct sync *sync)
 uint32_t syncs_number(const struct syncs *syncs, struct intern *table, const struct sync *sync,
 		      uint64_t object)
 {
-	uint32_t process =
-		object & SYNC_SHARED ? 0 : syncs->trace->tasks.items[sync->task].identity.process;
+	uint32_t process = object & SYNC_SHARED
+				   ? 0
+				   : syncs->trace->threads.items[sync->thread].identity.process;
 	const uint32_t key[] = { (uint32_t)object, (uint32_t)(object >> 32), process };
 
 	return intern_add(table, key, sizeof(key));
@@ -300,7 +302,7 @@ void syncs_link(struct syncs *syncs, const struct sync *from, const struct sync 
 {
 	if (from && sync_effect(from).time <= to->time)
 		*array_add(&syncs->links) =
-			(struct link){ sync_effect(from), { to->time, to->task }, 0, kind };
+			(struct link){ sync_effect(from), { to->time, to->thread }, 0, kind };
 }
 
 void syncs_explain(const struct syncs *syncs, struct sync *wake, const struct sync *cause)

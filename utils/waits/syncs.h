@@ -1,4 +1,4 @@
-/* A trace's syncs, and what each one needed of other tasks. For utils/waits and utils/whatif. */
+/* A trace's syncs, and what each one needed of other threads. For utils/waits and utils/whatif. */
 #pragma once
 
 #include "utils/base/map.h"
@@ -12,8 +12,8 @@
 
 enum sync_flag {
 	/* Of a wake. */
-	SYNC_IS_EXPLAINED = 1,	/* its length follows from what other tasks did */
-	SYNC_IS_UNFINISHED = 2, /* the task ended in it */
+	SYNC_IS_EXPLAINED = 1,	/* its length follows from what other threads did */
+	SYNC_IS_UNFINISHED = 2, /* the thread ended in it */
 	SYNC_WAS_HELD = 4,	/* its cause gave up what it had taken */
 
 	/* Of an acquire. */
@@ -29,7 +29,7 @@ enum sync_flag {
 };
 
 /*
- * A SYNC_BLOCK is folded into the SYNC_WAKE or GIL sync that ends it. Each task has a SYNC_BEGIN
+ * A SYNC_BLOCK is folded into the SYNC_WAKE or GIL sync that ends it. Each thread has a SYNC_BEGIN
  * first and a SYNC_END last, and no two of its syncs overlap or touch.
  */
 struct sync {
@@ -38,12 +38,12 @@ struct sync {
 	uint64_t object;
 	uint64_t extra; /* the second word; of a SYNC_JOB_BEGIN, its asyncio task's number, or 0 */
 	uint64_t result;
-	uint32_t task;
+	uint32_t thread;
 	uint32_t detail;
 	uint32_t cause; /* what let it go on, or NO_SYNC */
 	/*
-	 * Of an acquire that its own task releases, that release, and the reverse. Of a wait for a
-	 * condition, the acquire that it interrupts. Else NO_SYNC.
+	 * Of an acquire that its own thread releases, that release, and the reverse. Of a wait for
+	 * a condition, the acquire that it interrupts. Else NO_SYNC.
 	 */
 	uint32_t partner;
 	uint32_t resource; /* 1 + an index in waits->resources, or 0 */
@@ -64,7 +64,7 @@ struct stretch {
 	uint64_t end;
 };
 
-struct task_syncs {
+struct thread_syncs {
 	uint32_t first; /* its SYNC_BEGIN and SYNC_END */
 	uint32_t last;
 	ARRAY(struct cpu_sample) samples;
@@ -73,7 +73,7 @@ struct task_syncs {
 
 struct moment {
 	uint64_t time;
-	uint32_t task;
+	uint32_t thread;
 };
 
 enum link_kind {
@@ -83,7 +83,7 @@ enum link_kind {
 	LINK_DELAY, /* `delay` must pass after `from`, whoever is early */
 };
 
-/* A task could not have passed `to` before another had passed `from`. */
+/* A thread could not have passed `to` before another had passed `from`. */
 struct link {
 	struct moment from;
 	struct moment to;
@@ -99,9 +99,9 @@ struct pickup {
 
 struct syncs {
 	struct trace *trace;
-	ARRAY(struct sync) list; /* by task, and then by time */
+	ARRAY(struct sync) list; /* by thread, and then by time */
 	number_array order;	 /* the same by time */
-	struct task_syncs *tasks;
+	struct thread_syncs *threads;
 	ARRAY(struct link) links;
 	ARRAY(struct pickup) pickups; /* by queue, and then by time */
 	uint32_t queue_count;
@@ -120,7 +120,7 @@ void conditions_link(struct syncs *syncs, struct waits *waits);
 void channels_link(struct syncs *syncs);
 void polling_link(struct syncs *syncs);
 
-/* Fills in the tasks' lists of waits. */
+/* Fills in the threads' lists of waits. */
 void spans_find(const struct syncs *syncs, struct waits *waits);
 
 #define syncs_for_each(item, syncs)                                                                \
@@ -153,10 +153,10 @@ static inline bool sync_is_of_gil(const struct sync *sync)
 static inline struct moment sync_effect(const struct sync *sync)
 {
 	return (struct moment){ sync_is_wake(sync, CAUSE_WRITE) ? sync->began : sync->time,
-				sync->task };
+				sync->thread };
 }
 
-/* The neighbours in its task but for yields and the GIL. They stop at its first and last. */
+/* The neighbours in its thread but for yields and the GIL. They stop at its first and last. */
 struct sync *sync_before(const struct sync *sync);
 struct sync *sync_after(const struct sync *sync);
 

@@ -52,11 +52,11 @@ struct waits *waits_load(struct trace *trace)
 
 	waits->trace = trace;
 	waits->syncs = syncs;
-	waits->tasks = memory_zeroed(trace->tasks.count, sizeof(*waits->tasks));
-	for (size_t i = 0; i < trace->tasks.count; i++) {
-		waits->tasks[i].start = syncs_at(syncs, syncs->tasks[i].first)->time;
-		waits->tasks[i].end = syncs_at(syncs, syncs->tasks[i].last)->time;
-		waits->tasks[i].parent = WAITS_NO_TASK;
+	waits->threads = memory_zeroed(trace->threads.count, sizeof(*waits->threads));
+	for (size_t i = 0; i < trace->threads.count; i++) {
+		waits->threads[i].start = syncs_at(syncs, syncs->threads[i].first)->time;
+		waits->threads[i].end = syncs_at(syncs, syncs->threads[i].last)->time;
+		waits->threads[i].parent = WAITS_NO_THREAD;
 	}
 	family_link(syncs, waits);
 	gils_link(syncs, waits);
@@ -74,52 +74,52 @@ void waits_free(struct waits *waits)
 {
 	if (!waits)
 		return;
-	for (size_t i = 0; i < waits->trace->tasks.count; i++)
-		free(waits->tasks[i].list.items);
+	for (size_t i = 0; i < waits->trace->threads.count; i++)
+		free(waits->threads[i].list.items);
 	array_for_each(resource, &waits->resources)
 		free(resource->holds.items);
 	syncs_free(waits->syncs);
 	free(waits->resources.items);
-	free(waits->tasks);
+	free(waits->threads);
 	free(waits);
 }
 
-uint64_t waits_cpu_at(const struct task_waits *task, uint64_t time)
+uint64_t waits_cpu_at(const struct thread_waits *thread, uint64_t time)
 {
-	size_t later = search_first(i, 1, task->list.count, task->list.items[i].start > time);
+	size_t later = search_first(i, 1, thread->list.count, thread->list.items[i].start > time);
 
-	return wait_cursor_cpu(&(struct wait_cursor){ task, later - 1 }, time);
+	return wait_cursor_cpu(&(struct wait_cursor){ thread, later - 1 }, time);
 }
 
-/* It goes back in time, from a wait to the task that ended it or from a start to its parent. */
+/* It goes back in time, from a wait to the thread that ended it or from a start to its parent. */
 void waits_critical_path(const struct waits *waits, hold_array *path)
 {
-	size_t *left = memory_zeroed(waits->trace->tasks.count, sizeof(*left));
-	uint32_t index = waits->last_task;
-	uint64_t time = index == WAITS_NO_TASK ? 0 : waits->tasks[index].end;
+	size_t *left = memory_zeroed(waits->trace->threads.count, sizeof(*left));
+	uint32_t index = waits->last_thread;
+	uint64_t time = index == WAITS_NO_THREAD ? 0 : waits->threads[index].end;
 
-	for (size_t i = 0; i < waits->trace->tasks.count; i++)
-		left[i] = waits->tasks[i].list.count;
-	while (index != WAITS_NO_TASK) {
-		const struct task_waits *task = &waits->tasks[index];
+	for (size_t i = 0; i < waits->trace->threads.count; i++)
+		left[i] = waits->threads[i].list.count;
+	while (index != WAITS_NO_THREAD) {
+		const struct thread_waits *thread = &waits->threads[index];
 		const struct wait *found = NULL;
 
 		while (!found && left[index]) {
-			const struct wait *wait = &task->list.items[--left[index]];
+			const struct wait *wait = &thread->list.items[--left[index]];
 
-			if (wait->waker != WAITS_NO_TASK && wait->woken > wait->start &&
+			if (wait->waker != WAITS_NO_THREAD && wait->woken > wait->start &&
 			    wait->woken < time)
 				found = wait;
 		}
 
-		uint64_t start = found				 ? found->woken
-				 : task->parent == WAITS_NO_TASK ? task->start
-								 : task->started;
+		uint64_t start = found				     ? found->woken
+				 : thread->parent == WAITS_NO_THREAD ? thread->start
+								     : thread->started;
 
 		if (start < time)
 			*array_add(path) = (struct hold){ start, time, index };
 		time = start < time ? start : time;
-		index = found ? found->waker : task->parent;
+		index = found ? found->waker : thread->parent;
 	}
 	for (size_t i = 0; i < path->count / 2; i++) {
 		struct hold swapped = path->items[i];

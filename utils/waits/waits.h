@@ -1,6 +1,6 @@
 /*
- * When each task was not running, why, and who woke it. Times are a walk's, so a view merges a
- * task's waits with its calls. They ignore filters. Memory follows the number of syncs.
+ * When each thread was not running, why, and who woke it. Times are a walk's, so a view merges a
+ * thread's waits with its calls. They ignore filters. Memory follows the number of syncs.
  *
  *   syncs.c     reads the syncs
  *   family.c, gils.c, locks.c, queues.c, conditions.c, channels.c, polling.c
@@ -11,7 +11,7 @@
 
 #include "utils/trace/trace.h"
 
-/* All of a task's time is in exactly one of these. */
+/* All of a thread's time is in exactly one of these. */
 enum wait_state {
 	STATE_RUNNING,
 	STATE_GIL,
@@ -53,19 +53,19 @@ struct wait_reason_row {
 extern const struct wait_reason_row wait_reasons[WAIT_REASONS];
 extern const char *const wait_state_keys[WAIT_STATES];
 
-#define WAITS_NO_TASK UINT32_MAX
+#define WAITS_NO_THREAD UINT32_MAX
 
 /* Only a damaged trace has later times, whose sums would overflow. */
 #define WAITS_END_OF_TIME ((uint64_t)1 << 58)
 
-/* A stretch in which a task was off the CPU for `off` nanoseconds, which is more than 0. */
+/* A stretch in which a thread was off the CPU for `off` nanoseconds, which is more than 0. */
 struct wait {
 	uint64_t start;
 	uint64_t end;
 	uint64_t off;
 	uint64_t woken;	     /* when the waker did what let it go on; never after `end` */
-	uint64_t off_before; /* the sum over the task's earlier waits */
-	uint32_t waker;	     /* an index in trace->tasks, or WAITS_NO_TASK */
+	uint64_t off_before; /* the sum over the thread's earlier waits */
+	uint32_t waker;	     /* an index in trace->threads, or WAITS_NO_THREAD */
 	uint32_t resource;   /* of a GIL or a lock that others held: 1 + an index in `resources` */
 	uint32_t sync;	     /* see syncs.h */
 	uint8_t reason;	     /* enum wait_reason */
@@ -77,7 +77,7 @@ struct wait {
 struct hold {
 	uint64_t start;
 	uint64_t end;
-	uint32_t task;
+	uint32_t thread;
 };
 
 typedef ARRAY(struct hold) hold_array;
@@ -87,15 +87,15 @@ struct resource {
 	bool is_gil;
 	bool is_mutex;	   /* of C, which has been waited for */
 	bool is_queue;	   /* it guards one */
-	bool is_waited_on; /* it guards a condition that a task has waited for */
+	bool is_waited_on; /* it guards a condition that a thread has waited for */
 	uint32_t capacity;
 	hold_array holds; /* by start; they overlap only if it admits several */
 };
 
-struct task_waits {
+struct thread_waits {
 	uint64_t start; /* of its life, as far as the trace has it */
 	uint64_t end;
-	uint32_t parent;   /* the task that started it or that it replaced, or WAITS_NO_TASK */
+	uint32_t parent;   /* the thread that started it or that it replaced, or WAITS_NO_THREAD */
 	uint64_t started;  /* when that did so */
 	bool has_switches; /* else its preemptions are spread */
 	ARRAY(struct wait) list; /* by start; they do not overlap */
@@ -103,26 +103,27 @@ struct task_waits {
 
 struct waits {
 	struct trace *trace;
-	struct task_waits *tasks; /* one for each of trace->tasks */
+	struct thread_waits *threads; /* one for each of trace->threads */
 	ARRAY(struct resource) resources;
-	uint32_t last_task;  /* whose end is the run's; WAITS_NO_TASK if there are no tasks */
-	struct syncs *syncs; /* for utils/whatif */
+	uint32_t last_thread; /* whose end is the run's; WAITS_NO_THREAD if there are no threads */
+	struct syncs *syncs;  /* for utils/whatif */
 };
 
 /* NULL if the trace was recorded without --waits. */
 struct waits *waits_load(struct trace *trace);
 void waits_free(struct waits *waits);
 
-/* Adds the stretches that set the run's length, in order. Each ends where the next task's begins.
+/* Adds the stretches that set the run's length, in order. Each ends where the next thread's begins.
  */
 void waits_critical_path(const struct waits *waits, hold_array *path);
 
 /* As wait_cursor_cpu(), for any time. */
-uint64_t waits_cpu_at(const struct task_waits *task, uint64_t time);
+uint64_t waits_cpu_at(const struct thread_waits *thread, uint64_t time);
 
-static inline const struct task_waits *waits_of(const struct waits *waits, const struct task *task)
+static inline const struct thread_waits *waits_of(const struct waits *waits,
+						  const struct thread *thread)
 {
-	return &waits->tasks[task - waits->trace->tasks.items];
+	return &waits->threads[thread - waits->trace->threads.items];
 }
 
 /* How much of a wait's `off` lies before a time. */
@@ -135,17 +136,17 @@ static inline uint64_t wait_off_until(const struct wait *wait, uint64_t time)
 						(time - wait->start) / (wait->end - wait->start));
 }
 
-/* Goes along one task's waits. It starts zeroed but for `task`, and times must not go back. */
+/* Goes along one thread's waits. It starts zeroed but for `thread`, and times must not go back. */
 struct wait_cursor {
-	const struct task_waits *task;
+	const struct thread_waits *thread;
 	size_t next; /* the first wait that has not ended */
 };
 
-/* A clock that stands still while the task is off the CPU. Only its differences mean anything. */
+/* A clock that stands still while the thread is off the CPU. Only its differences mean anything. */
 static inline uint64_t wait_cursor_cpu(struct wait_cursor *cursor, uint64_t time)
 {
-	const struct wait *list = cursor->task->list.items;
-	size_t count = cursor->task->list.count;
+	const struct wait *list = cursor->thread->list.items;
+	size_t count = cursor->thread->list.count;
 
 	if (!list)
 		return time;

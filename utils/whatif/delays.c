@@ -16,27 +16,27 @@ static uint64_t awaited(const struct syncs *syncs, const struct sync *wake)
 
 /*
  * A wait that times out and is tried again until it succeeds is as long as others make it.
- * Returns a flag for each of the task's syncs.
+ * Returns a flag for each of the thread's syncs.
  */
-static bool *find_retries(const struct draft *draft, uint32_t task)
+static bool *find_retries(const struct draft *draft, uint32_t thread)
 {
 	const struct syncs *syncs = draft->syncs;
-	const struct sync *first = syncs_at(syncs, syncs->tasks[task].first), *next = NULL;
-	bool *is_retry =
-		memory_zeroed(syncs->tasks[task].last - syncs->tasks[task].first + 1, sizeof(bool));
+	const struct sync *first = syncs_at(syncs, syncs->threads[thread].first), *next = NULL;
+	bool *is_retry = memory_zeroed(
+		syncs->threads[thread].last - syncs->threads[thread].first + 1, sizeof(bool));
 
-	for (const struct sync *wake = syncs_at(syncs, syncs->tasks[task].last); wake > first;
+	for (const struct sync *wake = syncs_at(syncs, syncs->threads[thread].last); wake > first;
 	     wake--) {
 		if (wake->type != SYNC_WAKE)
 			continue;
 
 		uint64_t length = wake->time - wake->began;
 
-		is_retry[wake - first] =
-			next && wake->outcome == OUTCOME_TIMED_OUT &&
-			wake->detail == next->detail &&
-			awaited(syncs, wake) == awaited(syncs, next) &&
-			draft_cpu(draft, task, wake->time, next->began) <= MAX(length / 4, TRIFLE);
+		is_retry[wake - first] = next && wake->outcome == OUTCOME_TIMED_OUT &&
+					 wake->detail == next->detail &&
+					 awaited(syncs, wake) == awaited(syncs, next) &&
+					 draft_cpu(draft, thread, wake->time, next->began) <=
+						 MAX(length / 4, TRIFLE);
 		if (is_retry[wake - first] ||
 		    ((wake->flags & SYNC_IS_EXPLAINED) &&
 		     (length >= SYNC_SLEPT || wake->detail == CAUSE_CHILD)))
@@ -47,7 +47,7 @@ static bool *find_retries(const struct draft *draft, uint32_t task)
 	return is_retry;
 }
 
-static bool keeps_length(const struct draft *draft, uint32_t task, const struct wait *wait,
+static bool keeps_length(const struct draft *draft, uint32_t thread, const struct wait *wait,
 			 const bool *is_retry)
 {
 	const struct sync *sync = syncs_at(draft->syncs, wait->sync);
@@ -58,22 +58,22 @@ static bool keeps_length(const struct draft *draft, uint32_t task, const struct 
 	if (!sync)
 		return true;
 	if (sync->flags & SYNC_IS_UNFINISHED)
-		return task == draft->waits->last_task;
+		return thread == draft->waits->last_thread;
 
-	const struct job *job = loops_job_at(draft, (struct moment){ sync->time, task });
+	const struct job *job = loops_job_at(draft, (struct moment){ sync->time, thread });
 
 	return !(sync->flags & SYNC_IS_EXPLAINED) &&
-	       !is_retry[wait->sync - draft->syncs->tasks[task].first] &&
+	       !is_retry[wait->sync - draft->syncs->threads[thread].first] &&
 	       !(job && sync->time < job->begin->time);
 }
 
 /*
- * The simulation has its own demands for the GIL, and drops it whenever a task has to sleep. So
+ * The simulation has its own demands for the GIL, and drops it whenever a thread has to sleep. So
  * the drops that the recorded run made for those reasons are left out.
  */
 static bool is_own_drop(const struct draft *draft, const struct sync *drop, const struct sync *take)
 {
-	uint64_t cpu = draft_cpu(draft, drop->task, drop->time, take->began);
+	uint64_t cpu = draft_cpu(draft, drop->thread, drop->time, take->began);
 
 	if (take == drop + 1 && drop->object && cpu < TRIFLE)
 		return false;
@@ -102,9 +102,9 @@ static void note_interval(struct draft *draft, const struct sync *drop)
 
 /* Each point names the GIL that is held from then on. Its delays are its points from `next` to
  * `end`. */
-static void add_gil(struct draft *draft, uint32_t task, size_t next, size_t end)
+static void add_gil(struct draft *draft, uint32_t thread, size_t next, size_t end)
 {
-	const struct sync *first = syncs_at(draft->syncs, draft->syncs->tasks[task].first),
+	const struct sync *first = syncs_at(draft->syncs, draft->syncs->threads[thread].first),
 			  *drop = NULL;
 	bool has_begun = false;
 
@@ -120,10 +120,10 @@ static void add_gil(struct draft *draft, uint32_t task, size_t next, size_t end)
 			drop = sync;
 			continue;
 		}
-		while (drop && next < end && draft->points[task].items[next].time <= drop->time)
+		while (drop && next < end && draft->points[thread].items[next].time <= drop->time)
 			next++;
 
-		bool has_delay = next < end && draft->points[task].items[next].time <= sync->time;
+		bool has_delay = next < end && draft->points[thread].items[next].time <= sync->time;
 		bool is_kept = !drop || has_delay || drop->resource != sync->resource ||
 			       is_own_drop(draft, drop, sync);
 
@@ -138,16 +138,16 @@ static void add_gil(struct draft *draft, uint32_t task, size_t next, size_t end)
 		draft_add(draft, sync_effect(drop), RANK_GIL, OP_NONE, 0);
 }
 
-void delays_add(struct draft *draft, uint32_t task)
+void delays_add(struct draft *draft, uint32_t thread)
 {
-	bool *is_retry = find_retries(draft, task);
-	size_t first = draft->points[task].count;
+	bool *is_retry = find_retries(draft, thread);
+	size_t first = draft->points[thread].count;
 
-	array_for_each(wait, &draft->waits->tasks[task].list)
-		if (keeps_length(draft, task, wait, is_retry))
-			draft_add(draft, (struct moment){ wait->end, task }, RANK_DELAY, OP_DELAY,
+	array_for_each(wait, &draft->waits->threads[thread].list)
+		if (keeps_length(draft, thread, wait, is_retry))
+			draft_add(draft, (struct moment){ wait->end, thread }, RANK_DELAY, OP_DELAY,
 				  0)
 				->delay = wait->off;
-	add_gil(draft, task, first, draft->points[task].count);
+	add_gil(draft, thread, first, draft->points[thread].count);
 	free(is_retry);
 }

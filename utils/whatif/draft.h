@@ -20,7 +20,7 @@ enum rank {
 
 struct point {
 	uint64_t time;
-	uint64_t from; /* of an await: the time of a mark, in the task that is its operand */
+	uint64_t from; /* of an await: the time of a mark, in the thread that is its operand */
 	uint64_t delay;
 	uint32_t operand;
 	uint8_t operation;
@@ -53,15 +53,15 @@ struct draft {
 	const struct waits *waits;
 	const struct syncs *syncs;
 	struct program *program;
-	point_array *points; /* by task */
-	job_array *jobs;     /* by task, and then by time */
+	point_array *points; /* by thread */
+	job_array *jobs;     /* by thread, and then by time */
 	ARRAY(struct pick) picks;
 };
 
 static inline struct point *draft_add(struct draft *draft, struct moment at, enum rank rank,
 				      enum operation operation, uint32_t operand)
 {
-	struct point *point = array_add(&draft->points[at.task]);
+	struct point *point = array_add(&draft->points[at.thread]);
 
 	*point = (struct point){
 		.time = at.time, .operand = operand, .operation = operation, .rank = rank
@@ -74,16 +74,16 @@ static inline void draft_await(struct draft *draft, struct moment from, struct m
 {
 	draft_add(draft, from, RANK_MARK, OP_MARK, 0);
 
-	struct point *point = draft_add(draft, to, rank, operation, from.task);
+	struct point *point = draft_add(draft, to, rank, operation, from.thread);
 
 	point->from = from.time;
 	point->delay = delay;
 }
 
-static inline uint64_t draft_cpu(const struct draft *draft, uint32_t task, uint64_t from,
+static inline uint64_t draft_cpu(const struct draft *draft, uint32_t thread, uint64_t from,
 				 uint64_t to)
 {
-	const struct task_waits *waits = &draft->waits->tasks[task];
+	const struct thread_waits *waits = &draft->waits->threads[thread];
 
 	return waits_cpu_at(waits, to) - waits_cpu_at(waits, from);
 }
@@ -94,5 +94,5 @@ void loops_add(struct draft *draft);
 /* The job that has this moment, or NULL. */
 struct job *loops_job_at(const struct draft *draft, struct moment moment);
 
-/* Adds a task's delays, and then where it takes and drops a GIL that others want. */
-void delays_add(struct draft *draft, uint32_t task);
+/* Adds a thread's delays, and then where it takes and drops a GIL that others want. */
+void delays_add(struct draft *draft, uint32_t thread);

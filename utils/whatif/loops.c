@@ -34,24 +34,24 @@ struct loops {
 
 struct job *loops_job_at(const struct draft *draft, struct moment moment)
 {
-	const job_array *jobs = &draft->jobs[moment.task];
+	const job_array *jobs = &draft->jobs[moment.thread];
 	size_t low = search_first(i, 0, jobs->count, jobs->items[i].end->time >= moment.time);
 
 	return low < jobs->count && jobs->items[low].start < moment.time ? &jobs->items[low] : NULL;
 }
 
 /* A loop that is run inside a job is part of that job. */
-static void find_jobs(struct draft *draft, uint32_t task)
+static void find_jobs(struct draft *draft, uint32_t thread)
 {
 	const struct sync *loop = NULL, *begin = NULL;
-	const struct sync *sync = syncs_at(draft->syncs, draft->syncs->tasks[task].first);
+	const struct sync *sync = syncs_at(draft->syncs, draft->syncs->threads[thread].first);
 	uint64_t start = 0;
 
 	for (size_t depth = 0; sync->type != SYNC_END; sync++) {
 		if (sync->type == SYNC_JOB_BEGIN && loop && !depth++) {
 			begin = sync;
 		} else if (sync->type == SYNC_JOB_END && depth && !--depth) {
-			*array_add(&draft->jobs[task]) = (struct job){
+			*array_add(&draft->jobs[thread]) = (struct job){
 				.start = start, .begin = begin, .end = sync, .loop = loop
 			};
 			start = sync->time;
@@ -66,21 +66,21 @@ static void find_jobs(struct draft *draft, uint32_t task)
 static void await(struct draft *draft, const struct sync *from, const struct job *job,
 		  uint64_t delay)
 {
-	draft_await(draft, sync_effect(from), (struct moment){ job->start, job->begin->task },
+	draft_await(draft, sync_effect(from), (struct moment){ job->start, job->begin->thread },
 		    RANK_JOB_AWAIT, OP_AFTER, delay);
 }
 
 /* What comes after a run of the loop is a strand too, which follows the last job. */
-static void add_strands(struct draft *draft, uint32_t task)
+static void add_strands(struct draft *draft, uint32_t thread)
 {
-	const job_array *jobs = &draft->jobs[task];
+	const job_array *jobs = &draft->jobs[thread];
 	uint32_t lock = (uint32_t)draft->program->locks.count;
 
 	for (int i = 0; jobs->count && i < 2; i++)
 		*array_add(&draft->program->locks) =
 			(struct program_lock){ .capacity = 1, .is_loop = true };
 	array_for_each(job, jobs) {
-		struct moment start = { job->start, task }, end = sync_effect(job->end);
+		struct moment start = { job->start, thread }, end = sync_effect(job->end);
 
 		draft_add(draft, start, RANK_STOP, OP_STOP, 0);
 		draft_add(draft, start, RANK_START, OP_START, 0);
@@ -160,7 +160,7 @@ static void await_input(struct loops *loops, const struct handle *handle, const 
 static void take_job(struct loops *loops, struct job *job)
 {
 	struct handle *handle = handle_of(loops, job->begin);
-	struct moment start = { job->start, job->begin->task };
+	struct moment start = { job->start, job->begin->thread };
 	bool is_polled = handle->ready || handle->timer;
 	uint64_t lateness = 0;
 
@@ -198,7 +198,7 @@ static void take_sync(struct loops *loops, const struct sync *sync)
 					   .timer = handle->made ? NULL : handle->timer };
 	} else if (sync->type == SYNC_READY) {
 		handle_of(loops, sync)->ready = sync;
-	} else if (sync_is_wake(sync, CAUSE_WRITE) && loops->draft->jobs[sync->task].count) {
+	} else if (sync_is_wake(sync, CAUSE_WRITE) && loops->draft->jobs[sync->thread].count) {
 		*last_write(loops, sync, sync->object) = sync;
 	} else if (sync->type == SYNC_JOB_BEGIN) {
 		struct job *job = loops_job_at(loops->draft, sync_effect(sync));
@@ -262,7 +262,7 @@ static void link_asyncio_tasks(struct loops *loops, const job_array *jobs)
 
 void loops_add(struct draft *draft)
 {
-	uint32_t count = (uint32_t)draft->waits->trace->tasks.count;
+	uint32_t count = (uint32_t)draft->waits->trace->threads.count;
 	struct loops loops = { .draft = draft };
 
 	for (uint32_t i = 0; i < count; i++) {

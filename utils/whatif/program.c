@@ -22,9 +22,9 @@ static uint64_t find_latency(const struct waits *waits)
 {
 	ARRAY(uint64_t) seen = { 0 };
 
-	for (size_t i = 0; i < waits->trace->tasks.count; i++)
-		array_for_each(wait, &waits->tasks[i].list)
-			if (wait->waker != WAITS_NO_TASK && wait->woken > wait->start &&
+	for (size_t i = 0; i < waits->trace->threads.count; i++)
+		array_for_each(wait, &waits->threads[i].list)
+			if (wait->waker != WAITS_NO_THREAD && wait->woken > wait->start &&
 			    wait->end - wait->woken < MAX_LATENCY)
 				*array_add(&seen) = wait->end - wait->woken;
 	array_sort(&seen, compare_numbers);
@@ -38,14 +38,14 @@ static uint64_t find_latency(const struct waits *waits)
 /* One that can make no difference gets no capacity, and no steps. */
 static void add_resources(struct program *program, const struct waits *waits)
 {
-	uint64_t length = waits->tasks[waits->last_task].end;
+	uint64_t length = waits->threads[waits->last_thread].end;
 
 	array_for_each(resource, &waits->resources) {
 		bool is_shared = false;
 		uint64_t held = 0;
 
 		array_for_each(hold, &resource->holds) {
-			is_shared |= hold->task != resource->holds.items[0].task;
+			is_shared |= hold->thread != resource->holds.items[0].thread;
 			held += hold->end - MIN(hold->start, hold->end);
 		}
 		*array_add(&program->locks) = (struct program_lock){
@@ -72,10 +72,10 @@ static void add_sections(struct draft *draft)
 
 static const struct sync *sync_at_moment(const struct syncs *syncs, struct moment moment)
 {
-	const struct task_syncs *task = &syncs->tasks[moment.task];
+	const struct thread_syncs *thread = &syncs->threads[moment.thread];
 	const struct sync *list = syncs->list.items;
 
-	return &list[search_first(i, task->first, task->last, list[i].time >= moment.time)];
+	return &list[search_first(i, thread->first, thread->last, list[i].time >= moment.time)];
 }
 
 /* To wait for an item with its lock held would keep out those whose items come first. */
@@ -90,9 +90,9 @@ static struct moment before_guard(const struct draft *draft, const struct sync *
 	if (sync_is_wake(guard, CAUSE_POLL))
 		guard = sync_before(guard);
 	if (guard->type == SYNC_ACQUIRE && guard->partner != NO_SYNC &&
-	    draft_cpu(draft, sync->task, guard->time, sync->began) < JUST_BEFORE)
+	    draft_cpu(draft, sync->thread, guard->time, sync->began) < JUST_BEFORE)
 		return sync_effect(guard);
-	return (struct moment){ sync->time, sync->task };
+	return (struct moment){ sync->time, sync->thread };
 }
 
 static void add_link(struct draft *draft, const struct link *link)
@@ -107,18 +107,18 @@ static void add_link(struct draft *draft, const struct link *link)
 
 	/* A job must not hold up the loop for what was there before it began. */
 	if (job && link->from.time < job->begin->time) {
-		if (link->from.task != to.task || link->from.time <= job->start)
-			draft_await(draft, link->from, (struct moment){ job->start, to.task },
+		if (link->from.thread != to.thread || link->from.time <= job->start)
+			draft_await(draft, link->from, (struct moment){ job->start, to.thread },
 				    RANK_JOB_AWAIT, operation, delay);
 		return;
 	}
-	if (link->from.task == to.task && (job || !draft->jobs[to.task].count))
+	if (link->from.thread == to.thread && (job || !draft->jobs[to.thread].count))
 		return;
 	if (link->kind == LINK_ITEM)
 		to = before_guard(draft, sync_at_moment(draft->syncs, to));
-	else if (link->kind == LINK_PART && !draft->jobs[to.task].count)
+	else if (link->kind == LINK_PART && !draft->jobs[to.thread].count)
 		to.time += link->delay;
-	if (link->from.task != to.task || link->from.time < to.time)
+	if (link->from.thread != to.thread || link->from.time < to.time)
 		draft_await(draft, link->from, to, RANK_AWAIT, operation, delay);
 }
 
@@ -130,14 +130,14 @@ static int compare_points(const void *left, const void *right)
 }
 
 /* The marks that its awaits are for are added to `awaited`. */
-static void add_steps(struct draft *draft, uint32_t task, moment_array *awaited, bool *is_unfit)
+static void add_steps(struct draft *draft, uint32_t thread, moment_array *awaited, bool *is_unfit)
 {
 	struct program *program = draft->program;
-	point_array *points = &draft->points[task];
+	point_array *points = &draft->points[thread];
 	uint32_t gil = 0, held = 0;
 
 	array_sort(points, compare_points);
-	program->first_step[task] = (uint32_t)program->steps.count;
+	program->first_step[thread] = (uint32_t)program->steps.count;
 	*array_add(&program->starts) = (uint32_t)program->steps.count;
 	array_for_each(point, points) {
 		if (point->operation == OP_MARK && point > points->items &&
@@ -165,8 +165,8 @@ static void add_steps(struct draft *draft, uint32_t task, moment_array *awaited,
 static uint32_t find_step(const struct program *program, struct moment moment,
 			  enum operation operation)
 {
-	uint32_t last = program->first_step[moment.task + 1] - 1;
-	uint32_t low = (uint32_t)search_first(i, program->first_step[moment.task], last,
+	uint32_t last = program->first_step[moment.thread + 1] - 1;
+	uint32_t low = (uint32_t)search_first(i, program->first_step[moment.thread], last,
 					      program->steps.items[i].time >= moment.time);
 
 	while (low < last && program->steps.items[low].operation != operation)
@@ -186,7 +186,7 @@ uint32_t program_mark_at(const struct program *program, struct moment moment)
 static void add_pickups(struct draft *draft)
 {
 	const struct syncs *syncs = draft->syncs;
-	bool *is_seen = memory_zeroed(syncs->trace->tasks.count, sizeof(*is_seen));
+	bool *is_seen = memory_zeroed(syncs->trace->threads.count, sizeof(*is_seen));
 
 	for (size_t first = 0, end = 0; first < syncs->pickups.count; first = end) {
 		uint32_t queue = syncs->pickups.items[first].queue;
@@ -201,13 +201,13 @@ static void add_pickups(struct draft *draft)
 			latest = sync->time;
 		}
 		for (size_t i = first; i < end; i++) {
-			uint32_t task = syncs_at(syncs, syncs->pickups.items[i].sync)->task;
+			uint32_t thread = syncs_at(syncs, syncs->pickups.items[i].sync)->thread;
 
-			if (!is_seen[task] && draft->waits->tasks[task].end > latest)
-				*array_add(&draft->picks) =
-					(struct pick){ { draft->waits->tasks[task].end, task },
-						       queue };
-			is_seen[task] = true;
+			if (!is_seen[thread] && draft->waits->threads[thread].end > latest)
+				*array_add(&draft->picks) = (struct pick){
+					{ draft->waits->threads[thread].end, thread }, queue
+				};
+			is_seen[thread] = true;
 		}
 	}
 	array_for_each(pick, &draft->picks)
@@ -234,7 +234,7 @@ static void fill_pools(struct draft *draft, const bool *is_unfit)
 static void put_in_order(struct draft *draft)
 {
 	struct program *program = draft->program;
-	size_t count = draft->waits->trace->tasks.count, next = 0;
+	size_t count = draft->waits->trace->threads.count, next = 0;
 	bool *is_unfit = memory_zeroed(draft->syncs->queue_count, sizeof(*is_unfit));
 	moment_array awaited = { 0 };
 
@@ -254,7 +254,7 @@ static void put_in_order(struct draft *draft)
 
 void program_build(struct program *program, const struct waits *waits, const moment_array *marks)
 {
-	uint32_t count = (uint32_t)waits->trace->tasks.count;
+	uint32_t count = (uint32_t)waits->trace->threads.count;
 	struct draft draft = {
 		.waits = waits,
 		.syncs = waits->syncs,
@@ -273,21 +273,22 @@ void program_build(struct program *program, const struct waits *waits, const mom
 	array_for_each(mark, marks)
 		draft_add(&draft, *mark, RANK_MARK, OP_MARK, 0);
 	for (uint32_t i = 0; i < count; i++) {
-		const struct task_waits *task = &waits->tasks[i];
+		const struct thread_waits *thread = &waits->threads[i];
 
 		/* One that nothing is known to have started begins when it did. */
-		if (task->parent == WAITS_NO_TASK)
-			draft_add(&draft, (struct moment){ task->start, i }, RANK_DELAY, OP_DELAY,
+		if (thread->parent == WAITS_NO_THREAD)
+			draft_add(&draft, (struct moment){ thread->start, i }, RANK_DELAY, OP_DELAY,
 				  0)
-				->delay = task->start;
-		draft_add(&draft, (struct moment){ task->end, i }, RANK_MARK, OP_MARK, 0);
+				->delay = thread->start;
+		draft_add(&draft, (struct moment){ thread->end, i }, RANK_MARK, OP_MARK, 0);
 		delays_add(&draft, i);
 	}
 	put_in_order(&draft);
 	array_for_each(lock, &program->locks)
 		lock->interval = lock->interval ? lock->interval : SWITCH_INTERVAL;
-	program->last_step = program_mark_at(
-		program, (struct moment){ waits->tasks[waits->last_task].end, waits->last_task });
+	program->last_step =
+		program_mark_at(program, (struct moment){ waits->threads[waits->last_thread].end,
+							  waits->last_thread });
 	for (uint32_t i = 0; i < count; i++)
 		free(draft.jobs[i].items);
 	free(draft.jobs);

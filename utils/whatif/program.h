@@ -1,6 +1,6 @@
 /*
- * A trace as a program to simulate. Each task is a series of steps: some work, and then an
- * operation. A strand runs from its start to an OP_STOP; a task has several if it has an event
+ * A trace as a program to simulate. Each thread is a series of steps: some work, and then an
+ * operation. A strand runs from its start to an OP_STOP; a thread has several if it has an event
  * loop.
  */
 #pragma once
@@ -45,8 +45,8 @@ struct program_lock {
 };
 
 struct program {
-	ARRAY(struct step) steps; /* by task, and then by time; one more is at the end */
-	uint32_t *first_step;	  /* by task, and one more */
+	ARRAY(struct step) steps; /* by thread, and then by time; one more is at the end */
+	uint32_t *first_step;	  /* by thread, and one more */
 	number_array starts;
 	ARRAY(struct program_lock) locks; /* waits->resources, and then two for each event loop */
 	ARRAY(number_array) pools;	  /* each one's OP_PICKs, in the order of their jobs */
@@ -60,7 +60,7 @@ struct program {
 
 typedef ARRAY(struct moment) moment_array;
 
-/* There is a mark at each of the moments. The trace must have a task. */
+/* There is a mark at each of the moments. The trace must have a thread. */
 void program_build(struct program *program, const struct waits *waits, const moment_array *marks);
 void program_free(struct program *program);
 

@@ -1,4 +1,4 @@
-/* Runs a program. Tasks that are ready share the cores equally. */
+/* Runs a program. Threads that are ready share the cores equally. */
 #pragma once
 
 #include "utils/whatif/program.h"

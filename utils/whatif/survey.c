@@ -30,15 +30,15 @@ struct surveyor {
 	const struct waits *waits;
 	const bool *is_region;
 	uint64_t long_time;
-	hold_array *paths;	 /* by task */
+	hold_array *paths;	 /* by thread */
 	uint64_t *seen_at;	 /* by function: the number of its last event */
 	bool *is_library_module; /* by function */
 	bool *polls;		 /* by function */
 	uint64_t events;
-	MAP(number_array) unfinished; /* by task and lane: instances */
+	MAP(number_array) unfinished; /* by thread and lane: instances */
 
-	/* Of the task in hand. */
-	uint32_t task;
+	/* Of the thread in hand. */
+	uint32_t thread;
 	struct wait_cursor cursor;
 	size_t next_hold;
 	uint64_t on_path; /* before that one */
@@ -64,7 +64,7 @@ static bool is_polling(const struct function *function)
 
 static uint64_t time_on_path(struct surveyor *surveyor, uint64_t time)
 {
-	const hold_array *path = &surveyor->paths[surveyor->task];
+	const hold_array *path = &surveyor->paths[surveyor->thread];
 
 	for (; surveyor->next_hold < path->count; surveyor->next_hold++) {
 		const struct hold *hold = &path->items[surveyor->next_hold];
@@ -79,9 +79,9 @@ static uint64_t time_on_path(struct surveyor *surveyor, uint64_t time)
 /* One instance of a region goes on through its suspensions. */
 static void take_region(struct surveyor *surveyor, const struct walk_event *event)
 {
-	const uint32_t key[] = { surveyor->task, event->lane };
+	const uint32_t key[] = { surveyor->thread, event->lane };
 	number_array *open = map_at(&surveyor->unfinished, key, sizeof(key));
-	struct moment now = { event->time, surveyor->task };
+	struct moment now = { event->time, surveyor->thread };
 
 	if (!(event->flags & (WALK_EXIT | WALK_NOT_A_CALL))) {
 		*array_add(open) = (uint32_t)surveyor->survey->instances.count;
@@ -106,9 +106,9 @@ static void end_loop(struct surveyor *surveyor, uint64_t time)
 	if (loop->cpu >= surveyor->long_time) {
 		*array_add(&surveyor->survey->loops) = *loop;
 		*array_add(&surveyor->survey->long_ends) =
-			(struct moment){ loop->when.end, loop->when.task };
+			(struct moment){ loop->when.end, loop->when.thread };
 	}
-	*loop = (struct tight_loop){ .when = { time, time, surveyor->task } };
+	*loop = (struct tight_loop){ .when = { time, time, surveyor->thread } };
 	surveyor->loop_events = surveyor->loop_polls = 0;
 	surveyor->loop_depth = SIZE_MAX;
 }
@@ -150,7 +150,7 @@ static void take_exit(struct surveyor *surveyor, const struct walk_event *event,
 	}
 	if (cpu - frame.cpu >= surveyor->long_time)
 		*array_add(&surveyor->survey->long_ends) =
-			(struct moment){ event->time, surveyor->task };
+			(struct moment){ event->time, surveyor->thread };
 	surveyor->forked -= is_forked;
 	surveyor->modules -= surveyor->is_library_module[event->function];
 	if (surveyor->stack.count && is_forked)
@@ -163,11 +163,12 @@ static void take_exit(struct surveyor *surveyor, const struct walk_event *event,
 
 static void take_batch(struct surveyor *surveyor, const struct walk_batch *batch)
 {
-	uint32_t task = (uint32_t)(batch->task - surveyor->waits->trace->tasks.items);
+	uint32_t thread = (uint32_t)(batch->thread - surveyor->waits->trace->threads.items);
 
-	if (!surveyor->cursor.task || task != surveyor->task) {
-		surveyor->task = task;
-		surveyor->cursor = (struct wait_cursor){ .task = &surveyor->waits->tasks[task] };
+	if (!surveyor->cursor.thread || thread != surveyor->thread) {
+		surveyor->thread = thread;
+		surveyor->cursor =
+			(struct wait_cursor){ .thread = &surveyor->waits->threads[thread] };
 		surveyor->next_hold = surveyor->on_path = 0;
 		surveyor->cpu = wait_cursor_cpu(&surveyor->cursor, batch->events->time);
 		end_loop(surveyor, batch->events->time);
@@ -186,7 +187,7 @@ static void take_batch(struct surveyor *surveyor, const struct walk_batch *batch
 		}
 		surveyor->survey->weights[event->function].is_outside_imports |= !surveyor->modules;
 		surveyor->modules += surveyor->is_library_module[event->function];
-		if (work_is_forked_frame(batch->task, event) &&
+		if (work_is_forked_frame(batch->thread, event) &&
 		    surveyor->forked == surveyor->stack.count)
 			surveyor->forked++;
 		else
@@ -213,8 +214,8 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 		.survey = survey,
 		.waits = waits,
 		.is_region = is_region,
-		.long_time = waits->tasks[waits->last_task].end / LONG + 1,
-		.paths = memory_zeroed(trace->tasks.count, sizeof(hold_array)),
+		.long_time = waits->threads[waits->last_thread].end / LONG + 1,
+		.paths = memory_zeroed(trace->threads.count, sizeof(hold_array)),
 		.seen_at = memory_zeroed(trace->functions.count, sizeof(uint64_t)),
 		.polls = memory_zeroed(trace->functions.count, sizeof(bool)),
 		.is_library_module = memory_zeroed(trace->functions.count, sizeof(bool)),
@@ -226,7 +227,7 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 							    sizeof(struct weight)) };
 	waits_critical_path(waits, &survey->path);
 	array_for_each(hold, &survey->path)
-		*array_add(&surveyor.paths[hold->task]) = *hold;
+		*array_add(&surveyor.paths[hold->thread]) = *hold;
 	for (size_t i = 0; i < trace->functions.count; i++) {
 		const struct function *function = &trace->functions.items[i];
 
@@ -236,14 +237,14 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 						strcmp(function->module, NAME_MAIN_MODULE) != 0;
 	}
 
-	struct walk *walk = walk_new(trace, &everything, WALK_BY_TASK);
+	struct walk *walk = walk_new(trace, &everything, WALK_BY_THREAD);
 
 	for (struct walk_batch batch; walk_next(walk, &batch);)
 		take_batch(&surveyor, &batch);
 	end_loop(&surveyor, 0);
 	walk_free(walk);
 	drop_unfinished(survey);
-	for (size_t i = 0; i < trace->tasks.count; i++)
+	for (size_t i = 0; i < trace->threads.count; i++)
 		free(surveyor.paths[i].items);
 	array_for_each(open, &surveyor.unfinished)
 		free(open->items);

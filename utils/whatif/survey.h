@@ -17,7 +17,7 @@ struct instance {
 	struct moment end;
 };
 
-/* A long stretch in which a task made no calls, or the same few over and over. */
+/* A long stretch in which a thread made no calls, or the same few over and over. */
 struct tight_loop {
 	struct hold when;
 	uint64_t cpu;

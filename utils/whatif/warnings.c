@@ -33,26 +33,26 @@ void warnings_add(struct whatif *whatif, struct trace *trace, const char *format
 
 static double percent_of_run(const struct waits *waits, uint64_t time)
 {
-	return 100 * (double)time / (double)(waits->tasks[waits->last_task].end + 1);
+	return 100 * (double)time / (double)(waits->threads[waits->last_thread].end + 1);
 }
 
-/* The time, by reason, of the waits on the critical path that no traced task ended. */
+/* The time, by reason, of the waits on the critical path that no traced thread ended. */
 static void add_up_path(const struct waits *waits, const struct survey *survey, uint64_t *times)
 {
-	size_t *next = memory_zeroed(waits->trace->tasks.count, sizeof(*next));
+	size_t *next = memory_zeroed(waits->trace->threads.count, sizeof(*next));
 
 	array_for_each(hold, &survey->path) {
-		const struct task_waits *task = &waits->tasks[hold->task];
+		const struct thread_waits *thread = &waits->threads[hold->thread];
 
-		for (size_t *at = &next[hold->task];
-		     *at < task->list.count && task->list.items[*at].end <= hold->end; ++*at) {
-			const struct wait *wait = &task->list.items[*at];
+		for (size_t *at = &next[hold->thread];
+		     *at < thread->list.count && thread->list.items[*at].end <= hold->end; ++*at) {
+			const struct wait *wait = &thread->list.items[*at];
 			const struct sync *sync = syncs_at(waits->syncs, wait->sync);
 
 			/* An event loop's timers are in the model. */
 			if (wait->reason == REASON_SLEEP && sync && sync->detail == CAUSE_POLL)
 				continue;
-			if (wait->waker == WAITS_NO_TASK &&
+			if (wait->waker == WAITS_NO_THREAD &&
 			    !(sync && (sync->flags & SYNC_IS_EXPLAINED) &&
 			      wait->reason != REASON_PROCESS))
 				times[wait->timed_out ? REASON_SLEEP : wait->reason] +=
@@ -78,7 +78,7 @@ static void find_sleeps(struct whatif *whatif, const struct waits *waits, uint64
 {
 	uint64_t fixed = 0, polling = 0;
 
-	array_for_each(wait, &waits->tasks[waits->last_task].list) {
+	array_for_each(wait, &waits->threads[waits->last_thread].list) {
 		const struct sync *sync = syncs_at(waits->syncs, wait->sync);
 
 		if (sync && sync_is_wake(sync, CAUSE_SLEEP) && !(sync->flags & SYNC_AWAITS_CHILD))
@@ -126,18 +126,18 @@ static void find_outside(struct whatif *whatif, const struct waits *waits,
 static bool ends_on_cue(const struct waits *waits, const struct survey *survey,
 			const struct tight_loop *loop)
 {
-	const struct task_waits *task = &waits->tasks[loop->when.task];
+	const struct thread_waits *thread = &waits->threads[loop->when.thread];
 	uint64_t middle = loop->when.start + (loop->when.end - loop->when.start) / 2;
 
-	array_for_each(wait, &task->list)
+	array_for_each(wait, &thread->list)
 		if (wait->end > middle && wait->start < loop->when.end &&
-		    wait->waker != WAITS_NO_TASK && wait->reason != REASON_GIL)
+		    wait->waker != WAITS_NO_THREAD && wait->reason != REASON_GIL)
 			return false;
 	array_for_each(end, &survey->long_ends)
-		if (end->task != loop->when.task && end->time > middle &&
+		if (end->thread != loop->when.thread && end->time > middle &&
 		    end->time <= loop->when.end + AT_ONCE / 10 &&
-		    waits_cpu_at(task, loop->when.end) -
-				    waits_cpu_at(task, MIN(end->time, loop->when.end)) <
+		    waits_cpu_at(thread, loop->when.end) -
+				    waits_cpu_at(thread, MIN(end->time, loop->when.end)) <
 			    AT_ONCE)
 			return true;
 	return false;
@@ -167,7 +167,8 @@ static void find_spinning(struct whatif *whatif, const struct waits *waits, stru
 			"for, and takes that as work",
 			waits->trace->functions.items[loop->function].name,
 			units_time(loop->cpu).text,
-			actor_label(&waits->trace->tasks.items[loop->when.task].of_thread).text);
+			actor_label(&waits->trace->threads.items[loop->when.thread].of_thread)
+				.text);
 		count++;
 	}
 	array_for_each(sync, &waits->syncs->list)

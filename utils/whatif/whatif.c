@@ -170,7 +170,7 @@ bool whatif_answer(struct whatif *whatif, const struct waits *waits,
 	struct study study = { .whatif = whatif, .waits = waits };
 	uint64_t *bits = memory_zeroed(trace->functions.count, sizeof(*bits));
 	bool *is_region = question->region ? find_region(trace, question->region) : NULL;
-	bool is_fine = waits->last_task != WAITS_NO_TASK ||
+	bool is_fine = waits->last_thread != WAITS_NO_THREAD ||
 		       error_set(error, "%s has no events", trace->directory);
 
 	*whatif = (struct whatif){ .cores = question->cores ? question->cores : trace->cores };

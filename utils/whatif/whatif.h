@@ -2,7 +2,7 @@
  * Predicts a run in which some functions are faster, by simulating the trace's threads.
  *
  *   survey.c     finds the functions that are worth trying, and the region's instances
- *   program.c    turns each task's syncs into steps, with delays.c, and loops.c for asyncio
+ *   program.c    turns each thread's syncs into steps, with delays.c, and loops.c for asyncio
  *   work.c       shares out the CPU time between steps among the functions that were open
  *   simulate.c   runs the steps, with the GIL, locks and cores as resources
  *   ranking.c    tries many functions, with study.c

@@ -22,8 +22,8 @@ struct sharer {
 	ARRAY(struct share) shares; /* by mask, of the step in hand */
 	number_array used;
 
-	/* Of the task in hand. */
-	uint32_t task;
+	/* Of the thread in hand. */
+	uint32_t thread;
 	uint32_t step;
 	uint64_t time;
 	uint64_t cpu;
@@ -63,7 +63,7 @@ static struct share *current_share(struct sharer *sharer)
 
 static void pass_time(struct sharer *sharer, uint64_t time)
 {
-	const struct task_syncs *task = &sharer->waits->syncs->tasks[sharer->task];
+	const struct thread_syncs *thread = &sharer->waits->syncs->threads[sharer->thread];
 	struct share *share = current_share(sharer);
 
 	if (time <= sharer->time)
@@ -73,14 +73,15 @@ static void pass_time(struct sharer *sharer, uint64_t time)
 
 	for (; sharer->sync->type != SYNC_END && sharer->sync->time <= time; sharer->sync++)
 		share->cost += sharer->waits->trace->costs.sync;
-	for (; sharer->stretch < task->tracer.count &&
-	       task->tracer.items[sharer->stretch].start < time;
+	for (; sharer->stretch < thread->tracer.count &&
+	       thread->tracer.items[sharer->stretch].start < time;
 	     sharer->stretch++) {
-		const struct stretch *stretch = &task->tracer.items[sharer->stretch];
+		const struct stretch *stretch = &thread->tracer.items[sharer->stretch];
 
-		share->cost += 1000 * (waits_cpu_at(sharer->cursor.task, MIN(stretch->end, time)) -
-				       waits_cpu_at(sharer->cursor.task,
-						    MAX(stretch->start, sharer->time)));
+		share->cost +=
+			1000 *
+			(waits_cpu_at(sharer->cursor.thread, MIN(stretch->end, time)) -
+			 waits_cpu_at(sharer->cursor.thread, MAX(stretch->start, sharer->time)));
 		if (stretch->end > time)
 			break;
 	}
@@ -114,7 +115,7 @@ static void end_step(struct sharer *sharer)
 
 static void advance(struct sharer *sharer, uint64_t time)
 {
-	uint32_t end = sharer->program->first_step[sharer->task + 1];
+	uint32_t end = sharer->program->first_step[sharer->thread + 1];
 
 	while (sharer->step < end && sharer->program->steps.items[sharer->step].time <= time)
 		end_step(sharer);
@@ -122,29 +123,29 @@ static void advance(struct sharer *sharer, uint64_t time)
 		pass_time(sharer, time);
 }
 
-static void begin_task(struct sharer *sharer, uint32_t task)
+static void begin_thread(struct sharer *sharer, uint32_t thread)
 {
-	const struct task_waits *waits = &sharer->waits->tasks[task];
+	const struct thread_waits *waits = &sharer->waits->threads[thread];
 
 	array_for_each(mask, &sharer->used)
 		sharer->shares.items[*mask] = (struct share){ 0 };
 	sharer->used.count = sharer->stack.count = sharer->stretch = 0;
 	*array_add(&sharer->stack) = number_of(sharer, 0);
-	sharer->task = task;
+	sharer->thread = thread;
 	sharer->time = waits->start;
-	sharer->cursor = (struct wait_cursor){ .task = waits };
+	sharer->cursor = (struct wait_cursor){ .thread = waits };
 	sharer->cpu = wait_cursor_cpu(&sharer->cursor, waits->start);
-	sharer->sync = syncs_at(sharer->waits->syncs, sharer->waits->syncs->tasks[task].first);
+	sharer->sync = syncs_at(sharer->waits->syncs, sharer->waits->syncs->threads[thread].first);
 }
 
-/* A task may have syncs and no calls. */
-static void skip_to_task(struct sharer *sharer, uint32_t task)
+/* A thread may have syncs and no calls. */
+static void skip_to_thread(struct sharer *sharer, uint32_t thread)
 {
-	while (sharer->task < task) {
+	while (sharer->thread < thread) {
 		advance(sharer, UINT64_MAX);
-		if (sharer->task + 1 == sharer->waits->trace->tasks.count)
+		if (sharer->thread + 1 == sharer->waits->trace->threads.count)
 			return;
-		begin_task(sharer, sharer->task + 1);
+		begin_thread(sharer, sharer->thread + 1);
 	}
 }
 
@@ -188,7 +189,7 @@ static void take_batch(struct sharer *sharer, const struct walk_batch *batch, co
 		current_share(sharer)->cost += cost;
 		if (event->flags & WALK_EXIT)
 			sharer->stack.count--;
-		else if (work_is_forked_frame(batch->task, event))
+		else if (work_is_forked_frame(batch->thread, event))
 			*array_add(&sharer->stack) = number_of(sharer, bits[event->function]);
 		else
 			*array_add(&sharer->stack) =
@@ -202,15 +203,15 @@ static void take_batch(struct sharer *sharer, const struct walk_batch *batch, co
 void work_share_out(struct program *program, const struct waits *waits, const uint64_t *bits)
 {
 	const struct filter everything = { .all_frames = true };
-	struct walk *walk = walk_new(waits->trace, &everything, WALK_BY_TASK);
+	struct walk *walk = walk_new(waits->trace, &everything, WALK_BY_THREAD);
 	struct sharer sharer = { .program = program, .waits = waits };
 
-	begin_task(&sharer, 0);
+	begin_thread(&sharer, 0);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
-		skip_to_task(&sharer, (uint32_t)(batch.task - waits->trace->tasks.items));
+		skip_to_thread(&sharer, (uint32_t)(batch.thread - waits->trace->threads.items));
 		take_batch(&sharer, &batch, bits);
 	}
-	skip_to_task(&sharer, UINT32_MAX);
+	skip_to_thread(&sharer, UINT32_MAX);
 	array_last(&program->steps)->first_piece = (uint32_t)program->pieces.count;
 	walk_free(walk);
 	intern_free(&sharer.numbers);

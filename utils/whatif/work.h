@@ -11,7 +11,7 @@ void work_share_out(struct program *program, const struct waits *waits, const ui
  * A forked child runs the code of the innermost frame that it inherited, and those around that
  * merely led to the fork: a faster Pool() makes no worker faster.
  */
-static inline bool work_is_forked_frame(const struct task *task, const struct walk_event *event)
+static inline bool work_is_forked_frame(const struct thread *thread, const struct walk_event *event)
 {
-	return (event->flags & WALK_INHERITED) && task->process && task->process->forked_from;
+	return (event->flags & WALK_INHERITED) && thread->process && thread->process->forked_from;
 }

@@ -1,0 +1,97 @@
+#include "utils/trace/thread_names.h"
+
+#include "utils/base/map.h"
+#include "utils/format/log_file.h"
+#include "utils/format/thread_name.h"
+#include "utils/trace/notes.h"
+#include "utils/trace/stream.h"
+
+/* The name comes after the frames of threading that lead to it. */
+#define MAX_WORDS 2048
+
+static bool find_name(struct stream *stream, struct note *note)
+{
+	size_t words = 0;
+
+	while (words < MAX_WORDS && stream_advance(stream) != STREAM_END)
+		for (const uint64_t *at = stream->next; at < stream->end && words++ < MAX_WORDS;
+		     at++)
+			if (note_has_word(*at) && note_add(note, *at) == NOTE_THREAD_NAME)
+				return true;
+	return false;
+}
+
+/* The names in the logs that have been read, by process and digest. */
+struct logged {
+	struct intern processes;
+	MAP(const char *) names;
+};
+
+static void read_log(struct trace *trace, struct logged *logged, uint32_t process)
+{
+	struct log_record record;
+	struct log_file file;
+
+	log_file_open_process(&file, trace->run_folder, process);
+	while (log_file_next(&file, &record)) {
+		if (record.type != LOG_THREAD_NAMES)
+			continue;
+
+		const struct log_string *name = &record.strings[THREAD_NAMES_TEXT];
+		const uint64_t key[] = { process, thread_name_digest(name->text, name->length) };
+
+		if (!map_find(&logged->names, key, sizeof(key)))
+			*map_at(&logged->names, key, sizeof(key)) =
+				intern_string(&trace->strings, name->text);
+	}
+	log_file_close(&file);
+}
+
+/* NULL if Python's name for the thread was never replaced, or if the log has lost the new one. */
+static const char *find_later_name(struct trace *trace, struct logged *logged,
+				   const struct thread_identity *thread)
+{
+	if (thread_name_form(thread) == THREAD_NAME_SHORT) {
+		char name[THREAD_NAME_SHORT_SIZE + 1] = "";
+
+		memcpy(name, thread->name + THREAD_NAME_DATA, THREAD_NAME_SHORT_SIZE);
+		return intern_string(&trace->strings, name);
+	}
+	if (thread_name_form(thread) != THREAD_NAME_DIGEST)
+		return NULL;
+
+	const uint64_t key[] = { thread->process, thread_name_get_digest(thread) };
+
+	if (intern_add_new(&logged->processes, &thread->process, sizeof(thread->process)))
+		read_log(trace, logged, thread->process);
+
+	const char **name = map_find(&logged->names, key, sizeof(key));
+
+	return name ? *name : NULL;
+}
+
+void thread_names_load(struct trace *trace)
+{
+	struct logged logged = { 0 };
+	struct stream_pool pool = { .codec = chunk_codec_new() };
+	struct note note = { 0 };
+
+	array_for_each(thread, &trace->threads) {
+		struct stream stream = { .trace = trace, .thread = thread, .pool = &pool };
+		const char *later = find_later_name(trace, &logged, &thread->identity);
+
+		note.type = 0;
+		if (later)
+			thread->name = later;
+		else if (thread->process && thread->process->names_threads &&
+			 find_name(&stream, &note))
+			thread->name =
+				intern_string(&trace->strings, (const char *)note.bytes.items);
+		stream_close(&stream);
+	}
+	intern_free(&logged.processes);
+	map_free(&logged.names);
+	free(note.bytes.items);
+	chunk_codec_free(pool.codec);
+	free(pool.words.items);
+}
