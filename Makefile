@@ -24,7 +24,7 @@ LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -llzma -liberty -lncursesw -lt
 
 -include arch/$(ARCH)/flags.mk
 
-RUNTIME_SOURCES = $(wildcard libmcount/*.c libmcount/*/*.c arch/$(ARCH)/*.[cS]) \
+RUNTIME_SOURCES = $(wildcard libmcount/*/*.c libmcount/features/*/*.c arch/$(ARCH)/*.[cS]) \
 	$(addprefix utils/format/,log.c name.c patch.c pattern.c scope.c)
 UTILS_SOURCES = $(filter-out $(HELPER_SOURCES),$(wildcard utils/*/*.c))
 COMMAND_SOURCES = $(wildcard cmds/*.c)
@@ -48,7 +48,7 @@ DATA = $(HEADER) $(MANUALS)
 GENERATED = $(BUILD)/include/version.h
 PYTHON_HEADERS = "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 
-.PHONY: all install uninstall wheel wheel-stage demo test test-suites bench lint format clean distclean
+.PHONY: all install uninstall wheel wheel-stage demo test test-suites bench lint lint-layers format clean distclean
 .DELETE_ON_ERROR:
 
 all: $(PROGRAMS) $(DATA) $(PACKAGE)
@@ -101,7 +101,7 @@ $(HEADER) $(filter-out %/_native,$(PACKAGE)): $(BUILD)/%: %
 $(BUILD)/python/xtrace/_native:
 	$(Q)mkdir -p $@ && ln -sf $(addprefix ../../../,bin lib include) $@
 
--include $(wildcard $(BUILD)/runtime/*/*.d $(BUILD)/runtime/*/*/*.d \
+-include $(wildcard $(BUILD)/runtime/*/*/*.d $(BUILD)/runtime/*/*/*/*.d \
 	$(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d $(BUILD)/objects/*/*/*/*.d)
 
 # $(call install_in,FOLDER)
@@ -160,12 +160,15 @@ bench: all
 C_FILES = $(shell find arch cmds doc include libmcount tests utils -name '*.[ch]' -o -name '*.cc')
 TIDY_TARGETS = $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))
 
-lint: $(TIDY_TARGETS)
+lint: $(TIDY_TARGETS) lint-layers
 	@clang-format --dry-run --Werror $(C_FILES)
 	ruff check .
 	ruff format --check .
 	mypy
 	shellcheck configure .ci/run tests/install-* tests/make-sample tests/fresh-machine tests/on-file-system
+
+lint-layers: $(RUNTIME_OBJECTS) $(call objects,$(UTILS_SOURCES) $(COMMAND_SOURCES) $(HELPER_SOURCES))
+	$(Q)CC="$(CC)" $(PYTHON) tests/layers.py $(BUILD) $^
 
 tidy/%: % $(GENERATED)
 	@echo "  TIDY   $<"

@@ -17,12 +17,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "libmcount/attach.h"
-#include "libmcount/process.h"
-#include "libmcount/ring.h"
-#include "libmcount/run_folder.h"
-#include "libmcount/runtime.h"
-#include "libmcount/thread_names.h"
+#include "libmcount/core/process.h"
+#include "libmcount/core/ring.h"
+#include "libmcount/core/run_folder.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/core/thread_names.h"
 #include "utils/format/chunk.h"
 #include "utils/format/ring_reader.h"
 
@@ -138,7 +138,7 @@ static uint64_t event_number(uint64_t number)
 	return (number + 1) * 0x9e3779b97f4a7c15u;
 }
 
-/* As put() in libmcount/thread.c. */
+/* As put() in libmcount/core/thread.c. */
 static void *write_events(void *unused)
 {
 	for (uint32_t head = 0; head < EVENTS;) {

@@ -112,7 +112,7 @@ def mismatches(python, *flags):
         #include <Python.h>
         #include <stddef.h>
         {includes}
-        #include "libmcount/python/layout.c"
+        #include "libmcount/cpython/layout.c"
         int main(void) {{
             const struct python_layout *row =
                 python_layout_find(PY{release}, sizeof(PyObject) == 32);

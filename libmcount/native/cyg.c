@@ -1,11 +1,11 @@
 /* Functions built with -finstrument-functions, which call a hook at each end, even when inlined. */
 #include "arch/valgrind.h"
-#include "libmcount/api/regions.h"
-#include "libmcount/native/backtrace.h"
+#include "libmcount/core/pause.h"
+#include "libmcount/core/regions.h"
+#include "libmcount/core/rseq.h"
+#include "libmcount/core/stale_frames.h"
 #include "libmcount/native/functions.h"
-#include "libmcount/pause.h"
-#include "libmcount/rseq.h"
-#include "libmcount/unwound.h"
+#include "libmcount/native/native.h"
 
 #define MAX_SCANNED_WORDS 512
 
@@ -44,7 +44,7 @@ __attribute__((noinline)) static void enter_with_backtrace(struct thread *thread
 
 	values_begin(&callers);
 	if (!(handle & FRAME_INLINED) && values_wanted(thread, handle))
-		backtrace_take(&callers, thread, stack - 1);
+		native_actions.take_backtrace(&callers, thread, stack - 1);
 	if (thread_enter(thread, handle, EVENT_CALL, position))
 		values_write(thread, NOTE_BACKTRACE, &callers);
 }
@@ -57,8 +57,8 @@ ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, const uintptr_t
 	uintptr_t position = find_return_slot(stack, (uintptr_t)call_site, under_valgrind);
 	uintptr_t inside = shares_slot ? (uintptr_t)stack - 1 : position;
 
-	if (!unwound_is_ruled_out(thread_top(thread, thread_state(thread)), inside))
-		unwound_close(thread, inside);
+	if (!stale_is_ruled_out(thread_top(thread, thread_state(thread)), inside))
+		stale_close(thread, inside);
 
 	/*
 	 * An inlined function stands just above its host's stack pointer, by which a longjmp knows
@@ -67,8 +67,8 @@ ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, const uintptr_t
 	 */
 	if (position == (uintptr_t)(stack + MAX_SCANNED_WORDS))
 		position = (uintptr_t)stack;
-	else if ((handle & FRAME_INLINED) && position > (uintptr_t)stack + UNWOUND_SLACK)
-		position = (uintptr_t)stack + UNWOUND_SLACK;
+	else if ((handle & FRAME_INLINED) && position > (uintptr_t)stack + STALE_SLACK)
+		position = (uintptr_t)stack + STALE_SLACK;
 
 	uint64_t state = thread_state(thread);
 
@@ -110,7 +110,7 @@ __attribute__((noinline)) static void exit_from_under(struct thread *thread, uin
 	struct regions open;
 
 	regions_lift(thread, depth, &open);
-	unwound_close_inside(thread, depth);
+	stale_close_inside(thread, depth);
 	thread_exit(thread, EVENT_RETURN);
 	regions_put_back(thread, &open);
 }
@@ -136,16 +136,16 @@ void __cyg_profile_func_exit(void *function, void *call_site)
 		for (; depth && (thread->frames[depth].function & FRAME_NATIVE) &&
 		       thread->frames[depth].position <= own_slot;
 		     depth--)
-			if (unwound_is_of(&thread->frames[depth], handle))
+			if (stale_is_of(&thread->frames[depth], handle))
 				outermost = depth;
-		depth = outermost ? outermost : unwound_find(thread, handle);
+		depth = outermost ? outermost : stale_find(thread, handle);
 	} else {
-		if (!unwound_is_ruled_out(&thread->frames[depth], own_slot))
-			unwound_close(thread, own_slot);
-		depth = unwound_find(thread, handle);
+		if (!stale_is_ruled_out(&thread->frames[depth], own_slot))
+			stale_close(thread, own_slot);
+		depth = stale_find(thread, handle);
 	}
 	if (!depth) {
-		unwound_note_stray_exit(thread);
+		stale_note_stray_exit(thread);
 		return;
 	}
 	if (depth != thread_depth(thread))

@@ -3,10 +3,10 @@
 #include "arch/sites.h"
 #include "arch/stubs.h"
 #include "arch/valgrind.h"
-#include "libmcount/builtins/builtins.h"
+#include "libmcount/code/apply.h"
+#include "libmcount/core/feature.h"
+#include "libmcount/core/runtime.h"
 #include "libmcount/native/native.h"
-#include "libmcount/patch/apply.h"
-#include "libmcount/runtime.h"
 #include "libmcount/values/native.h"
 #include "utils/format/checksum.h"
 
@@ -144,7 +144,7 @@ static handle_t add_profiled(struct thread *thread, uintptr_t pc)
 
 	if (apply_chosen(module, pc))
 		return functions_log_patched(thread, pc);
-	if (builtins_cover(module, pc))
+	if (native_actions.covers(module, pc))
 		return HANDLE_SILENT;
 
 	handle_t handle = log_function(thread, module, pc, FRAME_STUB);
@@ -161,7 +161,7 @@ static handle_t add_instrumented(struct thread *thread, uintptr_t pc, uintptr_t 
 	if (!handle) {
 		struct module *module = modules_find(start);
 
-		handle = builtins_cover(module, start)
+		handle = native_actions.covers(module, start)
 				 ? HANDLE_SILENT
 				 : log_function(thread, module, start, FRAME_CYG);
 		handle = handle ? remember(functions_key(start), handle) : 0;
@@ -204,7 +204,7 @@ static void forget_range(uintptr_t start, uintptr_t end)
 	address_map_remove_range(&functions_known, start, end);
 	address_map_remove_range(&id_of_place, start, end);
 	process_unlock();
-	builtins_forget_range(start, end);
+	FEATURES_TELL(code_unloaded, start, end);
 }
 
 static void forget_unloaded(void *unused)

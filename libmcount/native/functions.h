@@ -1,8 +1,8 @@
 /* The handles of native functions, by the address of their call to a hook, or of their patch. */
 #pragma once
 
-#include "libmcount/address_map.h"
-#include "libmcount/native/modules.h"
+#include "libmcount/code/modules.h"
+#include "libmcount/os/address_map.h"
 
 #define HANDLE_UNUSUAL HANDLE_FLAG(0)	   /* see arch_site_is_unusual() */
 #define HANDLE_FROM_OUTSIDE HANDLE_FLAG(1) /* recorded only when another module calls it */

@@ -1,16 +1,12 @@
 /* Functions that are patched or built with -pg. They are left through a return stub. */
-#include "libmcount/api/regions.h"
-#include "libmcount/builtins/builtins.h"
-#include "libmcount/native/backtrace.h"
+#include "libmcount/code/modules.h"
+#include "libmcount/code/stubs.h"
+#include "libmcount/core/pause.h"
+#include "libmcount/core/regions.h"
+#include "libmcount/core/rseq.h"
+#include "libmcount/core/stale_frames.h"
 #include "libmcount/native/functions.h"
-#include "libmcount/native/modules.h"
 #include "libmcount/native/native.h"
-#include "libmcount/native/stubs.h"
-#include "libmcount/pause.h"
-#include "libmcount/python/resume.h"
-#include "libmcount/rseq.h"
-#include "libmcount/unwound.h"
-#include "libmcount/values/calls.h"
 #include "libmcount/values/native.h"
 
 /*
@@ -20,6 +16,7 @@
 #define MAX_TAIL_CALLS 256
 
 bool native_is_dormant;
+struct native_actions native_actions;
 
 static void limit_tail_calls(struct thread *thread, const uintptr_t *slot)
 {
@@ -35,7 +32,7 @@ static bool is_unwanted(const struct thread *thread, const uintptr_t *slot, uint
 			handle_t handle)
 {
 	if (handle & HANDLE_BUILTIN)
-		return builtins_hides(thread, handle);
+		return native_actions.hides(thread, handle);
 
 	/* The runtime's own calls to the interpreter and to libc are not the program's. */
 	return runtime_contains(*slot) ||
@@ -47,7 +44,7 @@ ALWAYS_INLINE bool is_paused_for(handle_t handle)
 {
 	return pause_matters(PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON) &&
 	       (pause_is_settled() ||
-		(handle & HANDLE_BUILTIN ? resume_skips_builtin() : pause_holds()));
+		(handle & HANDLE_BUILTIN ? native_actions.is_paused() : pause_holds()));
 }
 
 /* The values are read first, so that their cost is not the function's. */
@@ -62,9 +59,9 @@ __attribute__((noinline)) static bool enter_with_values(struct thread *thread, u
 	values_begin(&arguments);
 	values_begin(&callers);
 	if (wanted & SELECT_BACKTRACE)
-		backtrace_take(&callers, thread, slot);
+		native_actions.take_backtrace(&callers, thread, slot);
 	if (is_builtin && (wanted & SELECT_ARGUMENTS))
-		calls_add_arguments(&arguments, slot, pc);
+		native_actions.add_arguments(&arguments, slot, pc);
 	else if (wanted & SELECT_ARGUMENTS)
 		values_add_native_arguments(&arguments, handle, slot, saved);
 	if (!thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
@@ -74,7 +71,8 @@ __attribute__((noinline)) static bool enter_with_values(struct thread *thread, u
 	values_write(thread, NOTE_BACKTRACE, &callers);
 	if (wanted & SELECT_RESULT)
 		thread_top(thread, thread_state(thread))->selection |=
-			SELECTION_RESULT | (is_builtin && calls_are_wary(pc) ? SELECTION_WARY : 0);
+			SELECTION_RESULT |
+			(is_builtin && native_actions.is_wary(pc) ? SELECTION_WARY : 0);
 	return true;
 }
 
@@ -98,7 +96,7 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 	uintptr_t return_address = *slot;
 
 	if (arch_is_stub(return_address)) {
-		unwound_close(thread, (uintptr_t)slot - 1);
+		stale_close(thread, (uintptr_t)slot - 1);
 		limit_tail_calls(thread, slot);
 	} else {
 		uintptr_t stub = address_map_get(&stubs_known, return_address);
@@ -109,7 +107,7 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 		}
 		if (!stub)
 			return;
-		unwound_close(thread, (uintptr_t)slot);
+		stale_close(thread, (uintptr_t)slot);
 		*slot = stub;
 	}
 	if (handle & HANDLE_VALUES ? !enter_with_values(thread, slot, pc, handle, registers.saved)
@@ -127,7 +125,7 @@ ALWAYS_INLINE void enter(uintptr_t *slot, uintptr_t pc, handle_t handle,
 			   ((uint32_t)state ? 0 : HANDLE_BUILTIN);
 
 	if (likely(handle && !(handle & special) && stub &&
-		   unwound_is_ruled_out(thread_top(thread, state), (uintptr_t)slot))) {
+		   stale_is_ruled_out(thread_top(thread, state), (uintptr_t)slot))) {
 		/* First, or a signal handler could find the frame open and its slot untouched. */
 		*slot = stub;
 		if (thread_try_enter(thread, state, handle, EVENT_CALL, (uintptr_t)slot))
@@ -145,7 +143,7 @@ __attribute__((noinline)) static void enter_if_wanted(uintptr_t *slot, uintptr_t
 	if ((pause_missed & PAUSE_OWN_CALL) && (handle & (HANDLE_ASK | HANDLE_BUILTIN)))
 		return;
 	if (handle & HANDLE_ASK)
-		handle = builtins_choose(slot, pc);
+		handle = native_actions.choose(slot, pc);
 	if (!(handle & HANDLE_SILENT) && !is_paused_for(handle))
 		enter(slot, pc, handle, registers);
 }
@@ -190,7 +188,7 @@ __attribute__((noinline)) static void write_result(struct thread *thread, const 
 	if ((top->function & FRAME_TYPES) == FRAME_STUB)
 		values_add_native_result(&result, top->function, slot);
 	else
-		calls_add_result(&result, slot, top);
+		native_actions.add_result(&result, slot, top);
 	values_write(thread, NOTE_RESULT, &result);
 }
 
@@ -207,19 +205,19 @@ __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool ha
 	while (depth && !returns_by(&thread->frames[depth], slot))
 		depth--;
 	if (!depth) {
-		unwound_note_stray_exit(thread);
+		stale_note_stray_exit(thread);
 		return;
 	}
 
 	struct regions open;
 
 	regions_lift(thread, depth, &open);
-	unwound_close_inside(thread, depth);
+	stale_close_inside(thread, depth);
 	for (const struct frame *top;
 	     returns_by(top = thread_top(thread, thread_state(thread)), slot);) {
 		if (has_result && (top->function & FRAME_TYPES) == FRAME_CALLABLE &&
 		    arch_result(slot))
-			builtins_adopt((void *)arch_result(slot));
+			native_actions.adopt((void *)arch_result(slot));
 		if (has_result && (top->selection & SELECTION_RESULT))
 			write_result(thread, slot);
 		thread_exit(thread, has_result ? exit_kind(top, slot) : EVENT_RETURN);

@@ -6,6 +6,29 @@
 #include <unwind.h>
 
 #include "arch/sites.h"
+#include "libmcount/code/modules.h"
+#include "libmcount/values/buffer.h"
+
+/*
+ * What the hooks call for a handle that has a flag or a mark. None of it is on the plain path.
+ * entry/features.c fills this in, and the functions that it names are described in their headers.
+ */
+struct native_actions {
+	/* For the C functions that Python calls. */
+	handle_t (*choose)(const uintptr_t *slot, uintptr_t pc);     /* HANDLE_ASK */
+	bool (*hides)(const struct thread *thread, handle_t handle); /* HANDLE_BUILTIN */
+	bool (*is_paused)(void);				     /* HANDLE_BUILTIN */
+	void (*adopt)(void *object);				     /* FRAME_CALLABLE */
+	bool (*covers)(const struct module *module, uintptr_t address);
+	void (*add_arguments)(struct values *values, const uintptr_t *slot, uintptr_t pc);
+	bool (*is_wary)(uintptr_t pc);
+	void (*add_result)(struct values *values, const uintptr_t *slot, const struct frame *frame);
+
+	/* For any function. */
+	void (*take_backtrace)(struct values *frames, struct thread *thread, const uintptr_t *slot);
+};
+
+extern struct native_actions native_actions __attribute__((visibility("hidden")));
 
 /* While this is set, a patch or a thunk that is still in place does not call native_enter(). */
 extern bool native_is_dormant __attribute__((visibility("hidden")));

@@ -6,16 +6,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "libmcount/address_map.h"
-#include "libmcount/builtins/objects.h"
-#include "libmcount/lanes/lanes.h"
+#include "libmcount/core/feature.h"
+#include "libmcount/core/marks.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/cpython/objects.h"
+#include "libmcount/os/address_map.h"
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/generated.h"
-#include "libmcount/python/marks.h"
+#include "libmcount/python/parameters.h"
 #include "libmcount/python/qualname.h"
-#include "libmcount/runtime.h"
-#include "libmcount/sync/python.h"
-#include "libmcount/values/parameters.h"
 #include "utils/format/checksum.h"
 #include "utils/format/name.h"
 #include "utils/format/prefix.h"
@@ -232,10 +231,13 @@ static handle_t log_code(const struct naming *naming)
 		parameters_prepare(naming->code, id);
 	if (thread_flags(naming))
 		return handle_make(id, FRAME_PYTHON, marks) | thread_flags(naming);
-	return handle_make(id, FRAME_PYTHON, marks) |
-	       (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) | (awaits ? HANDLE_AWAITS : 0) |
-	       (lanes_is_scheduler(module) ? HANDLE_SCHEDULES : 0) |
-	       sync_python_flags(module, qualname);
+
+	handle_t handle = handle_make(id, FRAME_PYTHON, marks) |
+			  (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) |
+			  (awaits ? HANDLE_AWAITS : 0);
+
+	FEATURES_TELL(function_named, &handle, module, qualname);
+	return handle;
 }
 
 /* A checksum of all but its contents and parameters. */

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "libmcount/python/api.h"
-#include "libmcount/thread.h"
+#include "libmcount/core/thread.h"
+#include "libmcount/cpython/api.h"
 
 #define HANDLE_GENERATOR HANDLE_FLAG(0)	      /* or a coroutine of either kind */
 #define HANDLE_AWAITS HANDLE_FLAG(1)	      /* its regions are suspended with it */
@@ -13,7 +13,7 @@
 #define HANDLE_RUNS_THREAD HANDLE_FLAG(3)     /* its `self` has the thread's name */
 #define HANDLE_RENAMES_THREAD HANDLE_FLAG(13) /* its arguments are a Thread and a name */
 
-/* See sync/python.h. */
+/* See features/waits/python.h. */
 #define HANDLE_SYNCS_AT_EXIT HANDLE_FLAG(7)
 #define HANDLE_SYNCS (31 * HANDLE_FLAG(8))
 

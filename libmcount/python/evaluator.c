@@ -1,7 +1,7 @@
 #include "libmcount/python/evaluator.h"
 
-#include "libmcount/lookup.h"
-#include "libmcount/process.h"
+#include "libmcount/core/process.h"
+#include "libmcount/os/lookup.h"
 #include "libmcount/python/profile_hook.h"
 
 /* What 3.12 and 3.13 take from their allowance of C recursion for each entry to the loop. */

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "libmcount/python/api.h"
+#include "libmcount/cpython/api.h"
 #include "libmcount/python/stack.h"
 
 typedef PyObject *(*evaluator_t)(PyObject *thread_state, PyObject *frame, int throwing);

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libmcount/builtins/objects.h"
+#include "libmcount/cpython/objects.h"
 #include "libmcount/python/hooks.h"
-#include "libmcount/values/parameters.h"
+#include "libmcount/python/parameters.h"
 #include "utils/format/checksum.h"
 
 /* From 3.12, frames with this owner or a later one stand for C code. */

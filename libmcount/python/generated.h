@@ -8,7 +8,8 @@
 
 #include <stdint.h>
 
-#include "libmcount/builtins/names.h"
+#include "libmcount/cpython/name.h"
+#include "libmcount/cpython/objects.h"
 
 /* Whether top-level code is run as a module's body, like that of `python -c`. */
 bool generated_is_body(PyObject *code);

@@ -2,14 +2,13 @@
 
 #include <stdlib.h>
 
-#include "libmcount/builtins/objects.h"
-#include "libmcount/lanes/tasks.h"
-#include "libmcount/native/backtrace.h"
+#include "libmcount/core/thread_names.h"
+#include "libmcount/cpython/objects.h"
+#include "libmcount/python/parameters.h"
 #include "libmcount/python/resume.h"
 #include "libmcount/python/startup.h"
-#include "libmcount/sync/python.h"
-#include "libmcount/thread_names.h"
-#include "libmcount/values/parameters.h"
+
+struct python_actions python_actions;
 
 static void adopt_thread(void *object)
 {
@@ -51,7 +50,7 @@ __attribute__((noinline)) static void enter_looking(struct thread *thread, handl
 	values_begin(&arguments);
 	values_begin(&callers);
 	if (wanted & SELECT_BACKTRACE)
-		backtrace_take(&callers, thread, NULL);
+		python_actions.take_backtrace(&callers, thread, NULL);
 	if (handle & HANDLE_RUNS_THREAD)
 		hooks_name_thread(frame ? frame : python_running_frame());
 	if (handle & HANDLE_RENAMES_THREAD)
@@ -79,9 +78,9 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 		thread && !thread->stopped ? code_handle_entering(code, globals, frame) : 0;
 
 	if (thread)
-		unwound_close(thread, arch_stack_pointer());
+		stale_close(thread, arch_stack_pointer());
 	if ((handle & HANDLE_SYNCS) && kind == EVENT_CALL)
-		sync_python_enter(handle, frame);
+		python_actions.enter_sync(handle, frame);
 	if (handle & HANDLE_LOOKED_INTO & ~HANDLE_SYNCS)
 		enter_looking(thread, handle, kind, frame);
 	else if (handle && thread_enter(thread, handle, kind, 0))
@@ -104,7 +103,7 @@ void hooks_note_coroutine(uintptr_t value, PyObject *frame)
 	top->position = POSITION_COROUTINE;
 	if ((top[-1].function & FRAME_TYPES) != FRAME_PYTHON ||
 	    top[-1].position != POSITION_COROUTINE)
-		tasks_note_entry(thread);
+		python_actions.enter_task(thread);
 	if (unlikely(regions_waiting))
 		regions_wake(thread, identity_of(frame));
 }
@@ -136,19 +135,19 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 		return;
 
 	struct thread *thread = thread_attach();
-	uint32_t depth = thread ? unwound_find(thread, value) : 0;
+	uint32_t depth = thread ? stale_find(thread, value) : 0;
 
 	if (depth) {
 		struct regions open;
 
 		regions_lift(thread, depth, &open);
-		unwound_close_inside(thread, depth);
+		stale_close_inside(thread, depth);
 		if (outcome && (value & HANDLE_MARK(SELECT_RESULT)))
 			write_outcome(thread, kind, outcome);
 		thread_exit(thread, kind);
-		unwound_close_ended(thread);
+		stale_close_ended(thread);
 		if (value & HANDLE_SYNCS_AT_EXIT)
-			sync_python_exit(value);
+			python_actions.exit_sync(value);
 		if (open.count && kind == EVENT_SUSPEND && (value & HANDLE_AWAITS))
 			regions_put_aside(&open, identity_of(frame));
 		else
@@ -161,7 +160,7 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 	 * start-up ended inside, and one that failed before its first instruction.
 	 */
 	if (thread && !(handle_marks(value) & SELECT_IMPORT) && kind != EVENT_RAISE)
-		unwound_note_stray_exit(thread);
+		stale_note_stray_exit(thread);
 }
 
 /* How many of the innermost Python frames run code with this value, going by the interpreter. */
@@ -190,7 +189,7 @@ static size_t recorded_depth(const struct thread *thread, handle_t handle)
 	size_t count = 0;
 
 	for (uint32_t depth = thread_depth(thread); depth; depth--) {
-		if (unwound_is_of(&thread->frames[depth], handle))
+		if (stale_is_of(&thread->frames[depth], handle))
 			count++;
 		else if (thread->frames[depth].function & FRAME_PYTHON)
 			break;

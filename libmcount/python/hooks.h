@@ -1,10 +1,22 @@
 /* The three ways of hearing about Python calls, and what they share. */
 #pragma once
 
-#include "libmcount/api/regions.h"
-#include "libmcount/pause.h"
+#include "libmcount/core/pause.h"
+#include "libmcount/core/regions.h"
+#include "libmcount/core/stale_frames.h"
 #include "libmcount/python/code.h"
-#include "libmcount/unwound.h"
+#include "libmcount/values/buffer.h"
+
+/* As struct native_actions in native/native.h, for Python functions. */
+struct python_actions {
+	void (*enter_sync)(handle_t handle, PyObject *frame); /* HANDLE_SYNCS */
+	void (*exit_sync)(handle_t handle);		      /* HANDLE_SYNCS_AT_EXIT */
+	void (*enter_task)(struct thread *thread);	      /* HANDLE_AWAITS */
+	bool (*may_switch_stacks)(void);		      /* as greenlets do */
+	void (*take_backtrace)(struct values *frames, struct thread *thread, const uintptr_t *slot);
+};
+
+extern struct python_actions python_actions __attribute__((visibility("hidden")));
 
 void frame_hook_install(void);
 void frame_hook_restore(void); /* after evaluator_remove(), or once sys.monitoring has ended */
@@ -64,7 +76,7 @@ ALWAYS_INLINE bool hooks_try_record(uintptr_t value, enum event_kind kind)
 	uint64_t state = thread_state(thread);
 
 	return likely(code_is_handle(value) && !python.starting &&
-		      unwound_is_ruled_out(thread_top(thread, state), arch_stack_pointer())) &&
+		      stale_is_ruled_out(thread_top(thread, state), arch_stack_pointer())) &&
 	       thread_try_enter(thread, state, value, kind, 0);
 }
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "libmcount/attach.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/python/monitor_hook.h"
-#include "libmcount/runtime.h"
 
 #define METH_NOARGS 0x4
 #define METH_O 0x8

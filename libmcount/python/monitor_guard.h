@@ -5,6 +5,6 @@
  */
 #pragma once
 
-#include "libmcount/python/api.h"
+#include "libmcount/cpython/api.h"
 
 void monitor_guard_install(PyObject *monitoring);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libmcount/attach.h"
+#include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/monitor_guard.h"
 #include "libmcount/python/python.h"

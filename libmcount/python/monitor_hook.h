@@ -1,7 +1,7 @@
 /* xtrace's place among the tools of sys.monitoring. Each interpreter has its own. */
 #pragma once
 
-#include "libmcount/python/api.h"
+#include "libmcount/cpython/api.h"
 
 #define MONITOR_TOOLS 6
 

@@ -5,7 +5,6 @@
  */
 #include "libmcount/python/profile_hook.h"
 
-#include "libmcount/lanes/greenlets.h"
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
 
@@ -204,7 +203,7 @@ static bool can_stand_in(profile_t hook)
 {
 	return python.layout.version == PY(3, 11) && (!hook || hook == on_profile_event) &&
 	       !python.next_thread(python.first_thread(python_interpreter())) &&
-	       !greenlets_are_imported();
+	       !python_actions.may_switch_stacks();
 }
 
 void profile_hook_stand_in(PyObject *frame, void (*evaluate)(void *), void *argument)
@@ -220,7 +219,8 @@ void profile_hook_stand_in(PyObject *frame, void (*evaluate)(void *), void *argu
 	stand_in.threads_made = threads_made();
 	set_hook(on_stand_in_event);
 	evaluate(argument);
-	if (hook_of(python.thread_state()) != on_stand_in_event || greenlets_are_imported())
+	if (hook_of(python.thread_state()) != on_stand_in_event ||
+	    python_actions.may_switch_stacks())
 		report_no_stack();
 	if (hook_of(python.thread_state()) == on_stand_in_event)
 		set_hook(hook);

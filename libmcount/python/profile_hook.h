@@ -1,7 +1,7 @@
 /* What others ask of the profile hook. Its installation is in hooks.h. */
 #pragma once
 
-#include "libmcount/python/api.h"
+#include "libmcount/cpython/api.h"
 
 /* Call on the thread that is starting a subinterpreter, after evaluator_extend(). */
 void profile_hook_extend(void);

@@ -4,20 +4,20 @@
 #include <string.h>
 
 #include "arch/valgrind.h"
-#include "libmcount/builtins/builtins.h"
-#include "libmcount/builtins/objects.h"
-#include "libmcount/lookup.h"
-#include "libmcount/process.h"
-#include "libmcount/python/api.h"
+#include "libmcount/core/feature.h"
+#include "libmcount/core/process.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/cpython/api.h"
+#include "libmcount/cpython/embedded.h"
+#include "libmcount/cpython/objects.h"
+#include "libmcount/os/lookup.h"
 #include "libmcount/python/code.h"
-#include "libmcount/python/embedded.h"
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/profile_hook.h"
 #include "libmcount/python/qualname.h"
 #include "libmcount/python/stack.h"
 #include "libmcount/python/startup.h"
-#include "libmcount/runtime.h"
 
 /* The head of the list of audit hooks lies within this much of _PyRuntime (3.8 to 3.15). */
 #define AUDIT_HEAD_REACH(version)                                                                  \
@@ -45,7 +45,7 @@ static void on_finalised(void)
 	is_unhooked = false;
 	evaluator_forget();
 	startup_begin();
-	builtins_end();
+	FEATURES_TELL(interpreter_ended);
 	wait_for_start();
 }
 
@@ -127,7 +127,7 @@ static int install(void *unused)
 		return 0;
 	}
 	startup_begin();
-	builtins_begin();
+	FEATURES_TELL(interpreter_starts);
 	if (python.layout.version == PY(3, 12))
 		monitor_skip_versions(starts++);
 	install_hook();
@@ -145,7 +145,7 @@ bool python_join(void)
 	python.hook = choose_hook();
 	install_hook();
 	startup_finish(NULL);
-	builtins_note_unseen();
+	FEATURES_TELL(interpreter_joined);
 	qualname_note_unseen();
 	qualname_recover();
 	return true;

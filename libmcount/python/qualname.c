@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libmcount/builtins/objects.h"
+#include "libmcount/cpython/objects.h"
 #include "libmcount/python/code.h"
 
 static struct qualname *join(const char *scope, const char *separator, const char *name,

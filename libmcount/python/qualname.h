@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "libmcount/python/api.h"
+#include "libmcount/cpython/api.h"
 
 struct qualname {
 	uint32_t variant; /* tells apart, say, two lambdas on one line */

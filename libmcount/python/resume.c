@@ -2,12 +2,10 @@
 
 #include <stdlib.h>
 
-#include "libmcount/attach.h"
-#include "libmcount/builtins/builtins.h"
-#include "libmcount/builtins/objects.h"
-#include "libmcount/lanes/greenlets.h"
-#include "libmcount/lanes/tasks.h"
-#include "libmcount/pause.h"
+#include "libmcount/core/feature.h"
+#include "libmcount/core/pause.h"
+#include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/cpython/objects.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/python.h"
 
@@ -65,7 +63,7 @@ bool resume_has_ended(const struct frame *frame)
 		running = outer_frame(running);
 
 	/* Another frame may be in its place. */
-	return !running || !unwound_is_of(frame, code_get(hooks_frame_code(running)));
+	return !running || !stale_is_of(frame, code_get(hooks_frame_code(running)));
 }
 
 static void read_frame_objects(struct stack *stack)
@@ -86,7 +84,7 @@ static void read_frame_objects(struct stack *stack)
 
 static void read_stack(void *stack)
 {
-	builtins_catch_up();
+	FEATURES_TELL(thread_wakes);
 	if (python.layout.version >= PY(3, 11)) {
 		read_frame_objects(stack);
 		return;
@@ -119,14 +117,14 @@ static void open_frames(bool is_python_event)
 	/* Native functions that began since the pause ended belong inside Python's frames. */
 	runtime_call(abandon_now, thread);
 	objects_call(read_stack, &stack);
-	greenlets_catch_up(thread);
+	FEATURES_TELL(thread_resumes, thread);
 
 	size_t skipped = python.hook != PYTHON_HOOK_FRAME && is_python_event;
 
 	/* They may have begun unhooked, and sys.monitoring overlooks a suspended greenlet's code.
 	 */
-	bool is_doubtful =
-		thread_generation && (python.hook == PYTHON_HOOK_FRAME || greenlets_are_imported());
+	bool is_doubtful = thread_generation &&
+			   (python.hook == PYTHON_HOOK_FRAME || python_actions.may_switch_stacks());
 
 	for (size_t i = stack.count; i > skipped; i--) {
 		const struct entry *entry = &stack.entries[i - 1];
@@ -136,7 +134,7 @@ static void open_frames(bool is_python_event)
 		thread_enter(thread, entry->handle | (is_doubtful ? FRAME_DOUBTFUL : 0),
 			     EVENT_INHERIT, is_doubtful ? (uintptr_t)entry->frame : 0);
 		if (entry->handle & HANDLE_AWAITS)
-			tasks_note_entry(thread);
+			python_actions.enter_task(thread);
 	}
 
 	/* Afterwards, as readers look along the inherited frames for a harness. */
@@ -198,6 +196,6 @@ struct thread *resume_thread(void)
 	struct thread *thread = thread_attach();
 
 	if (thread)
-		unwound_close(thread, arch_stack_pointer());
+		stale_close(thread, arch_stack_pointer());
 	return thread;
 }

@@ -1,8 +1,8 @@
 /* The Python side of pausing; see pause.h. */
 #pragma once
 
-#include "libmcount/python/api.h"
-#include "libmcount/thread.h"
+#include "libmcount/core/thread.h"
+#include "libmcount/cpython/api.h"
 
 /* The calling thread, with its stack up to date, outside a hook. NULL if it is not recorded. */
 struct thread *resume_thread(void);

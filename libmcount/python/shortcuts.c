@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "libmcount/builtins/objects.h"
-#include "libmcount/lookup.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/cpython/objects.h"
+#include "libmcount/os/lookup.h"
 #include "libmcount/python/evaluator.h"
-#include "libmcount/runtime.h"
 
 #define FILE_INPUT 257
 #define WARM_UP_ROUNDS 40

@@ -7,10 +7,10 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
-#include "libmcount/lookup.h"
-#include "libmcount/python/api.h"
-#include "libmcount/runtime.h"
-#include "libmcount/thread.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/thread.h"
+#include "libmcount/cpython/api.h"
+#include "libmcount/os/lookup.h"
 
 #define LARGEST_AREA ((size_t)1 << 30)
 #define SMALLEST_AREA ((size_t)32 << 20)

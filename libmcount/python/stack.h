@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "libmcount/sys.h"
+#include "libmcount/os/sys.h"
 
 extern THREAD_LOCAL uintptr_t stack_floor __attribute__((visibility("hidden")));
 

@@ -3,11 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libmcount/builtins/builtins.h"
-#include "libmcount/builtins/objects.h"
+#include "libmcount/core/feature.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/cpython/objects.h"
 #include "libmcount/python/code.h"
-#include "libmcount/python/imports.h"
-#include "libmcount/runtime.h"
 #include "utils/format/name.h"
 
 enum role {
@@ -74,7 +73,7 @@ void startup_finish(void *unused)
 	process_log(&record);
 	free(prefix);
 	free(base_prefix);
-	imports_watch();
+	FEATURES_TELL(program_begins);
 }
 
 bool startup_hides_entry(PyObject *code, PyObject *globals)
@@ -86,7 +85,7 @@ bool startup_hides_entry(PyObject *code, PyObject *globals)
 
 	if (role == ROLE_PROGRAM) {
 		python.starting = false;
-		builtins_end_startup();
+		FEATURES_TELL(startup_ends);
 		objects_call(startup_finish, NULL);
 		return false;
 	}

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "libmcount/python/api.h"
+#include "libmcount/cpython/api.h"
 
 void startup_begin(void);
 

@@ -1,8 +1,8 @@
 /* Values on their way to the ring, as format/value.h has them. These use no vector register. */
 #pragma once
 
-#include "libmcount/runtime.h"
-#include "libmcount/thread.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/thread.h"
 #include "utils/format/value.h"
 
 /* More than any one value takes, with what comes before it. */

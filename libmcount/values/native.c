@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "arch/arguments.h"
-#include "libmcount/address_map.h"
-#include "libmcount/runtime.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/os/address_map.h"
 #include "libmcount/values/objects.h"
 
 static struct address_map signature_of_id = ADDRESS_MAP_EMPTY;

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "libmcount/builtins/objects.h"
-#include "libmcount/runtime.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/cpython/objects.h"
 
 /* Past the header: ob_size, or a float's or a NumPy scalar's value; and a bytes object's own. */
 #define OBJECT_FIRST 0

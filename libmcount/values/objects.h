@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "libmcount/python/api.h"
+#include "libmcount/cpython/api.h"
 #include "libmcount/values/buffer.h"
 
 /* NULL is unknown. */

@@ -1,6 +1,6 @@
 """Starting xtrace's own processes out of reach of the program's wait() and SIGCHLD.
 
-libmcount/api/keeper.h says how. Like _recorder, this goes beneath what a test may have mocked.
+libmcount/entry/keeper.h says how. Like _recorder, this goes beneath what a test may have mocked.
 """
 
 import ctypes

@@ -39,7 +39,7 @@ struct thread_identity {
 	uint32_t origin;  /* enum thread_origin */
 };
 
-/* Laid out like a robust mutex; see libmcount/watch.h. */
+/* Laid out like a robust mutex; see libmcount/os/watch.h. */
 struct ring_watch {
 	_Atomic uint32_t owner; /* a thread id, which the kernel replaces with FUTEX_OWNER_DIED */
 	uint64_t unused[3];

@@ -1,0 +1,354 @@
+#include "libmcount/code/modules.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "libmcount/code/helper.h"
+#include "libmcount/code/origin.h"
+#include "libmcount/core/run_folder.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/os/descriptor.h"
+#include "libmcount/os/lookup.h"
+#include "libmcount/os/mappings.h"
+#include "utils/format/checksum.h"
+#include "utils/format/stamp.h"
+
+static _Atomic(struct module *) modules;
+
+struct discovery {
+	struct module module;
+	char path[PATH_MAX];
+};
+
+uintptr_t modules_code_start(const struct module *module, uintptr_t address)
+{
+	const ElfW(Phdr) *segment = lookup_segment(&module->object, address);
+
+	return segment ? module->object.dlpi_addr + segment->p_vaddr : address;
+}
+
+static struct log_string find_build_id(const struct dl_phdr_info *info)
+{
+	for (size_t i = 0; i < info->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+		const char *notes = (const char *)(info->dlpi_addr + segment->p_vaddr);
+		size_t mask = segment->p_align == 8 ? 7 : 3;
+
+		for (size_t at = 0;
+		     segment->p_type == PT_NOTE && at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
+			const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
+			size_t body = (at + sizeof(*note) + note->n_namesz + mask) & ~mask;
+
+			if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+			    body + note->n_descsz <= segment->p_memsz &&
+			    memcmp(note + 1, "GNU", 4) == 0)
+				return (struct log_string){ notes + body, note->n_descsz };
+			at = (body + note->n_descsz + mask) & ~mask;
+		}
+	}
+	return (struct log_string){ "", 0 };
+}
+
+/* Tells a module from another that has since been loaded at the same place. */
+static uint64_t fingerprint(const struct dl_phdr_info *info)
+{
+	struct log_string build_id = find_build_id(info);
+	uint64_t sum = checksum_bytes(0, info->dlpi_name, strlen(info->dlpi_name));
+
+	return checksum_bytes(sum, build_id.text, build_id.length);
+}
+
+static void describe(struct discovery *found)
+{
+	struct module *module = &found->module;
+	const struct dl_phdr_info *object = &module->object;
+
+	module->start = UINTPTR_MAX;
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		uintptr_t start = object->dlpi_addr + object->dlpi_phdr[i].p_vaddr;
+
+		if (object->dlpi_phdr[i].p_type != PT_LOAD)
+			continue;
+		if (start < module->start)
+			module->start = start;
+		module->end = start + object->dlpi_phdr[i].p_memsz;
+	}
+	module->build_id = find_build_id(object);
+	module->fingerprint = fingerprint(object);
+	if (strlen(object->dlpi_name) < sizeof(found->path))
+		stpcpy(found->path, object->dlpi_name);
+}
+
+bool modules_is_plain_path(const char *name)
+{
+	return name[0] == '/' && strncmp(name, "/proc/", strlen("/proc/")) != 0 &&
+	       strncmp(name, "/dev/fd/", strlen("/dev/fd/")) != 0;
+}
+
+/* Without /proc, the path may stay relative. It is only a name: see origin.h. */
+static void find_path(struct discovery *found, uintptr_t address)
+{
+	struct mapped_file unused;
+
+	if (modules_is_plain_path(found->path) ||
+	    mappings_find(address, &unused, found->path) == 0 || found->path[0])
+		return;
+
+	const char *executable = (const char *)getauxval(AT_EXECFN);
+
+	if (executable && strnlen(executable, sizeof(found->path)) < sizeof(found->path))
+		stpcpy(found->path, executable);
+}
+
+static void log_module(struct discovery *found)
+{
+	struct log_record record = { .type = LOG_MODULE };
+
+	found->module.number = atomic_fetch_add(&runtime.control->modules, 1) + 1;
+	record.numbers[MODULE_NUMBER] = found->module.number;
+	record.numbers[MODULE_BASE] = found->module.object.dlpi_addr;
+	record.numbers[MODULE_TICKS] = runtime_clock();
+	record.strings[MODULE_PATH] = log_text(found->path);
+	record.strings[MODULE_BUILD_ID] = found->module.build_id;
+	process_log(&record);
+}
+
+static void find_matches(struct module *module)
+{
+	static const char tags[] = { CONTROL_ONLY, CONTROL_NOT, CONTROL_ARGUMENTS, CONTROL_RESULT,
+				     CONTROL_BACKTRACE };
+	bool has_patterns = false;
+
+	for (size_t i = 0; i < sizeof(tags); i++)
+		has_patterns |= control_string(runtime.control, tags[i], NULL) != NULL;
+	if (!has_patterns)
+		return;
+
+	static const struct helper_question question = {
+		.command = "match",
+		.loss = "cannot read the symbols of a library; -F and -N match none of its "
+			"functions, nor do -A, -R and --backtrace",
+	};
+	struct helper_answer answer = helper_ask(module, &question);
+
+	module->matches = answer.data;
+	if (!answer.data)
+		process_gap(answer.reason, answer.error);
+}
+
+struct module *modules_first(void)
+{
+	return modules;
+}
+
+struct module *modules_known(uintptr_t address)
+{
+	struct module *module = modules;
+
+	/* The end first, as reuse() stores that last. */
+	while (module && (address >= __atomic_load_n(&module->end, __ATOMIC_ACQUIRE) ||
+			  address < module->start))
+		module = module->next;
+	return module;
+}
+
+/* A library that is loaded and unloaded in a loop is logged once. NULL if it is not such a one. */
+static struct module *reuse(const struct discovery *found)
+{
+	struct module *module = modules;
+
+	process_lock();
+	while (module && !(module->is_spare && module->fingerprint == found->module.fingerprint &&
+			   strcmp(module->path, found->path) == 0))
+		module = module->next;
+	if (module) {
+		module->is_spare = false;
+		module->is_reloaded = true;
+		module->object = found->module.object;
+		module->build_id = found->module.build_id;
+		module->chosen = module->callables = (struct patch_set){ 0 };
+		module->patched = 0;
+		module->start = found->module.start;
+		__atomic_store_n(&module->end, found->module.end, __ATOMIC_RELEASE);
+	}
+	process_unlock();
+	return module;
+}
+
+struct module *modules_find(uintptr_t address)
+{
+	static struct module no_file = { .path = "" };
+	struct module *module = modules_known(address);
+
+	if (module)
+		return module;
+
+	struct discovery *found = sys_map(sizeof(*found));
+
+	if (!found) {
+		process_gap("out of memory; some functions are left out or have no names", 0);
+		return &no_file;
+	}
+	if (!lookup_holder(address, &found->module.object)) {
+		sys(munmap, found, sizeof(*found));
+		return &no_file;
+	}
+	describe(found);
+	find_path(found, address);
+	module = reuse(found);
+	if (module) {
+		sys(munmap, found, sizeof(*found));
+		return module;
+	}
+	log_module(found);
+
+	module = &found->module;
+	module->path = found->path;
+	module->next = modules;
+	while (!atomic_compare_exchange_weak(&modules, &module->next, module))
+		;
+	return module;
+}
+
+struct copying {
+	const struct module *module;
+	uint32_t number;
+	bool is_wanted;
+};
+
+static long copy_if_wanted(void *argument)
+{
+	struct copying *copying = argument;
+	int fd = run_folder_open(BROKER_COPY, copying->number, false);
+
+	if (fd < 0)
+		return fd;
+	copying->is_wanted = true;
+
+	long result = origin_copy(copying->module, fd, runtime.control->disk_reserve);
+
+	sys(close, fd);
+	return result;
+}
+
+/* Has the recorder take hold of the module's file, or of a copy; see LOG_PIN. */
+static void pin(struct thread *thread, struct module *module)
+{
+	struct copying copying = { module, atomic_fetch_add(&runtime.control->modules, 1) + 1,
+				   false };
+	struct log_record record = { .type = LOG_PIN };
+	struct stat status = { 0 };
+
+	module->pinned_in = process.serial;
+	record.numbers[PIN_MODULE] = module->number;
+	record.numbers[PIN_STAMP] = origin_stat(module, &status) ? stamp_of(&status) : STAMP_UNSEEN;
+	record.numbers[PIN_COPY] = copying.number;
+	record.strings[MODULE_PATH] = log_text(module->path);
+	record.strings[MODULE_BUILD_ID] = module->build_id;
+	process_log(&record);
+	ring_pin_modules(&thread->ring);
+
+	long result = descriptor_run(copy_if_wanted, &copying);
+
+	if (!copying.is_wanted)
+		return;
+	record.numbers[PIN_STEP] = result < 0 ? PIN_NOT_COPIED : PIN_COPIED;
+	process_log(&record);
+	ring_pin_modules(&thread->ring);
+}
+
+void modules_pin_again(struct thread *thread)
+{
+	process_lock_patches();
+	for (struct module *module = modules; module; module = module->next)
+		if (module->end && module->has_functions && module->pinned_in != process.serial)
+			pin(thread, module);
+	process_unlock_patches();
+}
+
+void modules_need_names(struct thread *thread, struct module *module)
+{
+	if (module->has_functions || !module->number)
+		return;
+	process_lock_patches();
+	if (!module->has_functions) {
+		pin(thread, module);
+		find_matches(module);
+	}
+	__atomic_store_n(&module->has_functions, true, __ATOMIC_RELEASE);
+	process_unlock_patches();
+}
+
+static const struct match_range *match_at(const struct module *module, uintptr_t address)
+{
+	size_t low = 0, high = module->matches ? module->matches->count : 0;
+
+	address -= module->object.dlpi_addr;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		const struct match_range *range = &module->matches->ranges[middle];
+
+		if (address < range->start)
+			high = middle;
+		else if (address >= range->end)
+			low = middle + 1;
+		else
+			return range;
+	}
+	return NULL;
+}
+
+unsigned modules_marks(const struct module *module, uintptr_t address)
+{
+	const struct match_range *range = match_at(module, address);
+
+	return range ? (unsigned)range->marks : 0;
+}
+
+const struct signature *modules_signature(const struct module *module, uintptr_t address)
+{
+	const struct match_range *range = match_at(module, address);
+
+	if (!range || !(range->marks & (SELECT_ARGUMENTS | SELECT_RESULT)))
+		return NULL;
+	return (const void *)((const char *)(module->matches->ranges + module->matches->count) +
+			      range->signature);
+}
+
+static bool is_loaded(const struct module *module)
+{
+	struct dl_phdr_info object;
+
+	return lookup_holder(module->start, &object) &&
+	       object.dlpi_addr == module->object.dlpi_addr &&
+	       fingerprint(&object) == module->fingerprint;
+}
+
+static void drop_patches(const struct patch_set *set)
+{
+	if (set->trampolines)
+		sys(munmap, set->trampolines, set->file.header->code_size);
+	if (set->file.header)
+		sys(munmap, set->file.header, set->file.size);
+}
+
+void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
+{
+	for (struct module *module = modules; module; module = module->next) {
+		uintptr_t end = module->end;
+
+		if (end && !is_loaded(module)) {
+			module->end = 0;
+			forget(module->start, end);
+			drop_patches(&module->chosen);
+			drop_patches(&module->callables);
+
+			/* An extension's hooked methods point at its module, and would seem to be
+			 * back. */
+			__atomic_store_n(&module->is_spare,
+					 module->build_id.length && !module->has_methods,
+					 __ATOMIC_RELEASE);
+		}
+	}
+}

@@ -1,0 +1,59 @@
+/*
+ * How a lower layer tells the layers above it that something has happened, without naming them.
+ *
+ * Each feature has a row in the table in entry/features.c, and leaves the events that it does not
+ * need NULL. The linker supplies the table's bounds, so the table works before any constructor has
+ * run. The hooks reach features through `native_actions` and `python_actions` instead, which take
+ * no loop.
+ */
+#pragma once
+
+#include "libmcount/core/thread.h"
+
+struct feature {
+	/* Once, at the first call of runtime_start(). This is the place to call runtime_join(). */
+	void (*process_starts)(void);
+
+	/* Once, inside runtime_call(), before the first recording's first event. */
+	void (*set_up)(void);
+
+	/* A hook has found that an in-process recording has ended. Must use no vector register. */
+	void (*recording_ended)(void);
+
+	/* A library has been unloaded from these addresses. Runs inside runtime_call(). */
+	void (*code_unloaded)(uintptr_t start, uintptr_t end);
+
+	/* The interpreter is hooked as it starts, or has been joined while it was running. */
+	void (*interpreter_starts)(void);
+	void (*interpreter_joined)(void);
+	void (*interpreter_ended)(void);
+
+	/* The interpreter's start-up is over; see python/startup.h. Not for one that is joined. */
+	void (*startup_ends)(void);
+
+	/* Follows that, and also comes for a joined interpreter. Runs inside objects_call(). */
+	void (*program_begins)(void);
+
+	/* A Python function is getting its handle, to which the feature may add flags. */
+	void (*function_named)(handle_t *handle, const char *module, const char *qualname);
+
+	/* After a pause, inside objects_call(): the thread's Python stack is about to be read. */
+	void (*thread_wakes)(void);
+
+	/* The stack has been read, and its frames are about to be opened. */
+	void (*thread_resumes)(struct thread *thread);
+};
+
+#define FEATURE_TABLE __attribute__((used, section("xtrace_features")))
+
+extern const struct feature __start_xtrace_features[] __attribute__((visibility("hidden")));
+extern const struct feature __stop_xtrace_features[] __attribute__((visibility("hidden")));
+
+/* Calls each feature's function for an event, in the order of the table. */
+#define FEATURES_TELL(event, ...)                                                                  \
+	do {                                                                                       \
+		for (const struct feature *row = __start_xtrace_features;                          \
+		     row < __stop_xtrace_features; row++)                                          \
+			if (row->event)                                                            \
+				row->event(__VA_ARGS__);                                           \
+	} while (0)

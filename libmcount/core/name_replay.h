@@ -1,0 +1,13 @@
+/*
+ * A copy of the records that name things. Functions keep their ids from one in-process recording
+ * to the next, so each new log begins with all of these. Call these with the process locked.
+ */
+#pragma once
+
+#include "utils/format/log.h"
+
+/* False if memory ran out. */
+bool name_replay_keep(const struct log_record *record);
+
+/* Also moves the new recording's counters past the ids that are taken. */
+void name_replay_repeat(bool (*append)(const struct log_record *record));

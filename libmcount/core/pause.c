@@ -1,0 +1,105 @@
+#include "libmcount/core/pause.h"
+
+#include <string.h>
+
+#include "libmcount/core/feature.h"
+#include "libmcount/core/thread_lifecycle.h"
+#include "utils/format/layout.h"
+
+THREAD_LOCAL uint32_t pause_missed;
+THREAD_LOCAL uint32_t pause_generation;
+
+static const _Atomic uint32_t stopped = PAUSE_ASKED;
+static uint64_t stopped_at;
+
+void pause_setup(struct control *control, const char *state)
+{
+	runtime.paused = state && strcmp(state, LAYOUT_STOPPED) == 0   ? &stopped
+			 : state && strcmp(state, LAYOUT_STARTED) == 0 ? &control->halted
+								       : &control->paused;
+}
+
+enum pause_choice pause_chosen(void)
+{
+	return runtime.paused == &stopped		    ? PAUSE_STOPPED
+	       : runtime.paused == &runtime.control->halted ? PAUSE_STARTED
+							    : PAUSE_FOLLOWS;
+}
+
+static void begin_generation(void)
+{
+	__atomic_fetch_add(&thread_generation, 1, __ATOMIC_SEQ_CST);
+	process_renew_key();
+}
+
+void pause_new_generation(void)
+{
+	stopped_at = runtime_clock();
+	begin_generation();
+}
+
+void pause_choose(enum pause_choice choice)
+{
+	const _Atomic uint32_t *const words[] = { &runtime.control->paused,
+						  &runtime.control->halted, &stopped };
+	bool was_stopped = pause_chosen() == PAUSE_STOPPED;
+
+	if (runtime.has_quit)
+		return;
+	if (choice == PAUSE_STOPPED && !was_stopped)
+		stopped_at = pause_is_on() ? runtime.control->paused_at : runtime_clock();
+	if (choice != PAUSE_STOPPED && was_stopped)
+		begin_generation();
+	__atomic_store_n(&runtime.paused, words[choice], __ATOMIC_SEQ_CST);
+}
+
+void pause_close_frames(struct thread *thread)
+{
+	if (pause_chosen() == PAUSE_STOPPED || thread->generation != thread_generation)
+		thread_abandon(thread, stopped_at);
+	else if (pause_is_on())
+		thread_abandon(thread, runtime.control->paused_at);
+}
+
+static void close_frames(void *thread)
+{
+	pause_close_frames(thread);
+}
+
+static void join_generation(void *argument)
+{
+	struct thread *thread = argument;
+
+	pause_close_frames(thread);
+	thread->generation = pause_generation;
+	thread_renew_key(thread);
+}
+
+void pause_catch_up(void)
+{
+	if (thread_is_muted())
+		return;
+	pause_generation = thread_generation;
+	if (thread_current->capacity)
+		runtime_call(join_generation, thread_current);
+	pause_missed = PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON;
+}
+
+bool pause_holds(void)
+{
+	if (thread_is_muted())
+		return true;
+	pause_notice();
+	if (!pause_is_on()) {
+		pause_missed &= ~(uint32_t)PAUSE_MISSED_NATIVE;
+		return false;
+	}
+	if (thread_depth(thread_current))
+		runtime_call(close_frames, thread_current);
+	pause_missed = PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON;
+
+	/* A child that has outlived an in-process recording has no more use for its hooks. */
+	if (*runtime.paused & PAUSE_ENDED)
+		FEATURES_TELL(recording_ended);
+	return true;
+}

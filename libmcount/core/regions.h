@@ -1,0 +1,73 @@
+/*
+ * Regions and marks. A region is a frame that the program opens and closes by name, wherever it
+ * likes. So one that is still open when its function ends goes on in the caller, and one that is
+ * open in a coroutine is suspended and resumed with that.
+ */
+#pragma once
+
+#include <sys/param.h>
+
+#include "libmcount/core/thread.h"
+
+/* `thread` is the calling thread, with its frames up to date, as from resume_thread(). */
+void regions_begin(struct thread *thread, const char *name);
+void regions_end(struct thread *thread, const char *name);
+void regions_mark(struct thread *thread, const char *text);
+
+/*
+ * A region has no place on the machine's stack, so its frame's position holds this instead. Regions
+ * that never end pile up, and these fields keep a search from going through the pile at every call.
+ */
+union region_position {
+	uintptr_t word;
+	struct {
+		uint64_t marks : 8;   /* those of its handle */
+		uint64_t pile : 27;   /* how many regions lie directly beneath it, or fewer */
+		uint64_t absent : 28; /* the id of a region that is not open here or further out */
+		uint64_t is_region : 1; /* so that the word is no address */
+	};
+};
+
+/* The frame itself if it is a function's; else the function, or frames[0], that the region is in.
+ */
+static inline const struct frame *regions_skip(const struct thread *thread,
+					       const struct frame *frame)
+{
+	while (frame > thread->frames && !(frame->function & (FRAME_PYTHON | FRAME_NATIVE)))
+		frame -= MIN((union region_position){ frame->position }.pile + 1,
+			     frame - thread->frames);
+	return frame;
+}
+
+void regions_enter(struct thread *thread, handle_t handle, enum event_kind kind);
+
+/* More than this in one function end with it. */
+#define REGIONS_MAX 32
+
+struct regions {
+	uint32_t count;
+	handle_t handles[REGIONS_MAX]; /* innermost first */
+};
+
+/* How many coroutines are suspended inside regions. */
+extern uint32_t regions_waiting __attribute__((visibility("hidden")));
+
+void regions_lift_slowly(struct thread *thread, uint32_t depth, struct regions *open);
+
+/* Suspends the regions that are open in the frame at `depth`, which is about to end. */
+ALWAYS_INLINE void regions_lift(struct thread *thread, uint32_t depth, struct regions *open)
+{
+	open->count = 0;
+	if (thread_depth(thread) > depth)
+		regions_lift_slowly(thread, depth, open);
+}
+
+ALWAYS_INLINE void regions_put_back(struct thread *thread, const struct regions *open)
+{
+	for (uint32_t i = open->count; i--;)
+		regions_enter(thread, open->handles[i], EVENT_RESUME);
+}
+
+/* Keeps them for the coroutine with this identity, until it is resumed. */
+void regions_put_aside(const struct regions *open, uintptr_t coroutine);
+void regions_wake(struct thread *thread, uintptr_t coroutine);

@@ -1,0 +1,265 @@
+#include "libmcount/core/ring.h"
+
+#include <errno.h>
+#include <sys/statfs.h>
+
+#include "libmcount/core/process.h"
+#include "libmcount/core/run_folder.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/core/thread_names.h"
+#include "libmcount/os/descriptor.h"
+#include "libmcount/os/watch.h"
+
+/* The file grows during the first lap, so that a short thread takes little disk. */
+#define FIRST_SLOTS 512u
+#define GROWTH 4u
+
+/* A sleeping recorder is woken once this many events wait for it. */
+#define WAKE_EVENTS (RING_EVENTS / 8)
+
+/* How far past a size limit a thread may spill, as the recorder may merely be behind. */
+#define SPILL_ALLOWANCE ((uint64_t)256 << 20)
+
+#define WAIT_STEP_US 50
+#define DRAIN_WAIT_STEPS 500
+#define PIN_WAIT_STEPS 2000
+
+/* Some seconds, for a thread that has no other way to keep its events. */
+#define LAST_WAIT_STEPS 30000
+
+static size_t file_size(uint32_t slots)
+{
+	return RING_HEADER_SIZE + slots * sizeof(uint64_t);
+}
+
+static bool recorder_is(enum recorder_state state)
+{
+	return atomic_load(&runtime.control->recorder) == state;
+}
+
+/*
+ * The recorder keeps the reserve too, but it may be gone. The write that would touch the reserve
+ * stops the recording, and is still made, so that the thread can close its frames.
+ */
+static long check_disk(int fd, size_t wanted)
+{
+	struct statfs disk = { 0 };
+
+	if (sys(fstatfs, fd, &disk) != 0 || !disk.f_blocks)
+		return 0;
+
+	uint64_t available = disk.f_bavail * (uint64_t)disk.f_frsize;
+
+	if (available < runtime.control->disk_reserve + wanted)
+		control_pause(runtime.control, PAUSE_DISK, runtime_clock());
+	return available < runtime.control->disk_reserve / 2 ? -ENOSPC : 0;
+}
+
+static long allocate(const struct ring *ring, int fd, size_t from, size_t to)
+{
+	long result = check_disk(fd, to - from);
+
+	return result < 0 ? result : run_folder_allocate(BROKER_RING, ring->number, fd, from, to);
+}
+
+static long create_file(void *argument)
+{
+	struct ring *ring = argument;
+	int fd = run_folder_open(BROKER_RING, ring->number, true);
+
+	if (fd < 0)
+		return fd;
+
+	long result = allocate(ring, fd, 0, file_size(FIRST_SLOTS));
+
+	if (result == 0)
+		result = sys_map_file(fd, RING_SIZE, (void **)&ring->header);
+	sys(close, fd);
+	return result;
+}
+
+long ring_create(struct ring *ring)
+{
+	uint32_t number = atomic_fetch_add(&runtime.control->threads, 1) + 1;
+
+	*ring = (struct ring){ .number = number, .allocated = FIRST_SLOTS };
+
+	long result = descriptor_run(create_file, ring);
+	struct ring_header *header = ring->header;
+
+	if (!header)
+		return result;
+	header->thread.number = number;
+	header->thread.process = process.number;
+	header->thread.pid = process_own_pid();
+	header->thread.tid = (int32_t)sys(gettid);
+	header->thread.origin = thread_origin();
+	watch_begin(header);
+	thread_names_open(&header->thread);
+	atomic_store_explicit(&header->magic, RING_MAGIC, memory_order_release);
+	return 0;
+}
+
+static long grow(void *argument)
+{
+	struct ring *ring = argument;
+	uint32_t slots = ring->allocated * GROWTH;
+	int fd = run_folder_open(BROKER_RING, ring->number, false);
+
+	if (fd < 0)
+		return fd;
+	if (slots > RING_EVENTS)
+		slots = RING_EVENTS;
+
+	long result = allocate(ring, fd, file_size(ring->allocated), file_size(slots));
+
+	sys(close, fd);
+	if (result == 0)
+		ring->allocated = slots;
+	return result;
+}
+
+/*
+ * Whether a thread that has failed to write its file should wait one more step for the recorder.
+ * The recorder is not under the program's limits or filters, but has no cure for a full disk.
+ */
+static bool may_wait(long failure, int step)
+{
+	if (failure == -ENOSPC || step == LAST_WAIT_STEPS || runtime.control->is_unattended ||
+	    (runtime.control->paused & PAUSE_FOR_GOOD))
+		return false;
+	if (step == 0)
+		runtime_ring_doorbell();
+	sys_sleep(WAIT_STEP_US);
+	return true;
+}
+
+static long grow_somehow(struct ring *ring)
+{
+	long result = descriptor_run(grow, ring);
+
+	if (result == 0 || result == -ENOSPC)
+		return result;
+	ring->header->growth_request = 1;
+	for (int step = 0; ring->header->growth_request > 0 && may_wait(result, step); step++)
+		;
+	if (ring->header->growth_request)
+		return result;
+	ring->allocated = RING_EVENTS;
+	return 0;
+}
+
+/* The first event that exists only in the slots. */
+static uint64_t first_unsaved(const struct ring_header *header)
+{
+	uint64_t tail = atomic_load(&header->tail);
+	uint64_t spilled = atomic_load(&header->spilled);
+
+	return tail > spilled ? tail : spilled;
+}
+
+struct spill {
+	struct ring *ring;
+	uint64_t from;
+};
+
+/* Copies the slots of a full ring, from `from` to their physical end, to the spill area. */
+static long spill(void *argument)
+{
+	const struct spill *request = argument;
+	struct ring *ring = request->ring;
+	struct ring_header *header = ring->header;
+	uint64_t from = request->from;
+	uint32_t count = RING_EVENTS - (uint32_t)(from % RING_EVENTS);
+	int fd = run_folder_open(BROKER_RING, ring->number, false);
+
+	if (fd < 0)
+		return fd;
+	if (from > atomic_load(&header->spilled))
+		atomic_store(&header->spill_base, from);
+
+	uint64_t offset = RING_SIZE + (from - atomic_load(&header->spill_base)) * sizeof(uint64_t);
+	uint64_t limit = runtime.control->size_limit;
+	long result = limit && offset - RING_SIZE > limit + SPILL_ALLOWANCE
+			      ? -EFBIG
+			      : check_disk(fd, count * sizeof(uint64_t));
+
+	if (result == 0)
+		result = sys_write_at(fd, ring_slot(header, (uint32_t)from),
+				      count * sizeof(uint64_t), offset);
+
+	sys(close, fd);
+	if (result == 0)
+		atomic_store(&header->spilled, from + count);
+	return result;
+}
+
+/* Gives a recorder that is merely behind some time; one that is stopped or dead gets it once. */
+static void wait_for_recorder(struct ring *ring, uint64_t unsaved)
+{
+	uint64_t tail = atomic_load(&ring->header->tail);
+
+	if (recorder_is(RECORDER_GONE) || ring->stalled_at == tail + 1)
+		return;
+	runtime_ring_doorbell();
+	for (int step = 0; step < DRAIN_WAIT_STEPS; step++) {
+		if (first_unsaved(ring->header) != unsaved)
+			return;
+		sys_sleep(WAIT_STEP_US);
+	}
+	ring->stalled_at = tail + 1;
+}
+
+long ring_make_room(struct ring *ring, uint32_t head)
+{
+	uint64_t unsaved = first_unsaved(ring->header);
+	uint32_t waiting = head - (uint32_t)unsaved;
+
+	if (waiting >= WAKE_EVENTS && recorder_is(RECORDER_ASLEEP))
+		runtime_ring_doorbell();
+	if (ring->allocated < RING_EVENTS) {
+		long result = head < ring->allocated ? 0 : grow_somehow(ring);
+
+		return result < 0 ? result : (long)(ring->allocated - head);
+	}
+	if (waiting == RING_EVENTS) {
+		wait_for_recorder(ring, unsaved);
+
+		long result = first_unsaved(ring->header) == unsaved
+				      ? descriptor_run(spill, &(struct spill){ ring, unsaved })
+				      : 0;
+
+		for (int step = 0; result < 0 && first_unsaved(ring->header) == unsaved; step++)
+			if (!may_wait(result, step))
+				return result;
+	}
+	return RING_EVENTS - (head - (uint32_t)first_unsaved(ring->header));
+}
+
+void ring_pin_modules(struct ring *ring)
+{
+	if (!ring->header)
+		return;
+	atomic_store(&ring->header->pin_request, 1);
+	runtime_ring_doorbell();
+	for (int step = 0; atomic_load(&ring->header->pin_request) && !recorder_is(RECORDER_GONE);
+	     step++) {
+		/* Or every later process would wait as long. A recorder that runs takes it back. */
+		if (step == PIN_WAIT_STEPS) {
+			atomic_store(&runtime.control->recorder, RECORDER_GONE);
+			return;
+		}
+		sys_sleep(WAIT_STEP_US);
+	}
+}
+
+void ring_close(struct ring *ring)
+{
+	if (!ring->header)
+		return;
+	thread_names_close(&ring->header->thread);
+	watch_end(ring->header);
+	sys(munmap, ring->header, RING_SIZE);
+	ring->header = NULL;
+}

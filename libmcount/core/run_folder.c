@@ -1,0 +1,113 @@
+#include "libmcount/core/run_folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "libmcount/core/runtime.h"
+#include "libmcount/os/broker.h"
+#include "utils/format/layout.h"
+
+/* No larger than it must be: this may run on a small alternate stack. */
+#define PATH_ROOM (strlen(runtime.folder) + RUN_FOLDER_NAME_ROOM)
+
+/* snprintf is not safe in a signal handler, where a thread's first event may happen. */
+static void compose_path(char *path, const char *after_directory, enum broker_service file,
+			 uint32_t number)
+{
+	const char *run = strrchr(runtime.folder, '/');
+	char *at = mempcpy(path, runtime.folder, (size_t)(run - runtime.folder));
+
+	at = stpcpy(stpcpy(stpcpy(at, after_directory), run), "/");
+	stpcpy(number ? sys_put_number(at, number) : at, broker_suffix(file));
+}
+
+/* Closes a file that is of no use. */
+static long check_file(long fd, bool creates)
+{
+	struct stat status = { 0 };
+
+	if (sys(fstat, fd, &status) != 0)
+		return fd;
+
+	/* A sandbox may have put an overlay over the folder. The recorder never sees its copies. */
+	if (!broker_is_home_device(status.st_dev)) {
+		sys(close, fd);
+		return -EXDEV;
+	}
+
+	/* The program's umask may have taken away the owner's own rights. */
+	if (creates && (status.st_mode & 0600) != 0600)
+		sys(fchmod, fd, 0600);
+	return fd;
+}
+
+static long open_by_path(enum broker_service file, uint32_t number, bool creates)
+{
+	/* A later recording moves the trace aside, under a process that lives on. */
+	static const char *const places[] = { "", LAYOUT_OLD, LAYOUT_OLD_INSIDE };
+	char path[PATH_ROOM];
+	long fd = -ENOENT;
+
+	for (size_t i = 0; i < sizeof(places) / sizeof(places[0]) && fd == -ENOENT; i++) {
+		compose_path(path, places[i], file, number);
+		fd = sys(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | (creates ? O_CREAT : 0),
+			 0600);
+	}
+	return fd < 0 ? fd : check_file(fd, creates);
+}
+
+int run_folder_open(enum broker_service file, uint32_t number, bool creates)
+{
+	long fd = open_by_path(file, number, creates);
+
+	/*
+	 * With no free descriptor the broker cannot be asked either; the caller tries again through
+	 * descriptor_run(). A file that is missing from a folder in reach is missing for everyone.
+	 */
+	if (fd >= 0 || fd == -EMFILE || (fd == -ENOENT && run_folder_is_in_reach()))
+		return (int)fd;
+
+	long given = broker_get_file(
+		(struct broker_request){ .service = file, .number = number, .creates = creates });
+
+	return (int)(given >= 0 || given == -EMFILE ? given : fd);
+}
+
+/* Closes the descriptor, if it is one. */
+static bool is_granted(long fd)
+{
+	if (fd >= 0)
+		sys(close, fd);
+	return fd >= 0;
+}
+
+static bool could_open(long fd)
+{
+	return is_granted(fd) || fd == -EMFILE;
+}
+
+long run_folder_allocate(enum broker_service file, uint32_t number, int fd, size_t from, size_t to)
+{
+	struct broker_request request = { .service = file, .number = number, .size = (uint32_t)to };
+	long result = sys_allocate(fd, from, to);
+
+	return result == -EPERM && is_granted(broker_get_file(request)) ? 0 : result;
+}
+
+bool run_folder_is_in_reach(void)
+{
+	return could_open(open_by_path(BROKER_CONTROL, 0, false));
+}
+
+/* access() judges as the new program will be judged: without the capabilities that exec drops. */
+bool run_folder_can_be_joined(void)
+{
+	char path[PATH_ROOM];
+
+	compose_path(path, "", BROKER_CONTROL, 0);
+	return (run_folder_is_in_reach() &&
+		sys(faccessat, AT_FDCWD, path, R_OK | W_OK) != -EACCES) ||
+	       could_open(broker_get_file((struct broker_request){ .service = BROKER_CONTROL }));
+}

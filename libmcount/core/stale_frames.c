@@ -1,0 +1,101 @@
+#include "libmcount/core/stale_frames.h"
+
+#include <signal.h>
+
+#include "libmcount/core/regions.h"
+#include "libmcount/core/runtime.h"
+
+bool (*stale_python_has_ended)(const struct frame *frame);
+
+static bool on_signal_stack(const struct thread *thread, uintptr_t position)
+{
+	return position - thread->signal_stack - 1 < thread->signal_stack_size;
+}
+
+static void learn_signal_stack(struct thread *thread)
+{
+	stack_t stack = { .ss_flags = SS_DISABLE };
+
+	sys(sigaltstack, NULL, &stack);
+	if (stack.ss_flags & SS_ONSTACK) {
+		thread->signal_stack = (uintptr_t)stack.ss_sp;
+		thread->signal_stack_size = stack.ss_size;
+	}
+}
+
+static bool is_unwound(struct thread *thread, const struct frame *frame, uintptr_t position)
+{
+	if (!(frame->function & FRAME_NATIVE) || stale_is_ruled_out(frame, position))
+		return false;
+
+	/* A handler on an alternate stack is inside the frames it interrupted, wherever it lies. */
+	if (frame->position <= position && !on_signal_stack(thread, position))
+		learn_signal_stack(thread);
+	if (on_signal_stack(thread, frame->position) != on_signal_stack(thread, position))
+		return on_signal_stack(thread, frame->position);
+
+	return frame->position <= position + STALE_REACH;
+}
+
+static bool has_ended(const struct frame *frame)
+{
+	unsigned type = frame->function & FRAME_TYPES;
+
+	return type == (FRAME_REGION | FRAME_DOUBTFUL) ||
+	       (type == (FRAME_PYTHON | FRAME_DOUBTFUL) && frame->position > POSITION_COROUTINE &&
+		stale_python_has_ended(frame));
+}
+
+void stale_close_ended(struct thread *thread)
+{
+	while (has_ended(thread_top(thread, thread_state(thread))))
+		thread_exit(thread, EVENT_RETURN);
+}
+
+/* A region is left with the function that it is in. */
+static const struct frame *innermost_function(const struct thread *thread)
+{
+	return regions_skip(thread, thread_top(thread, thread_state(thread)));
+}
+
+void stale_close(struct thread *thread, uintptr_t position)
+{
+	while (is_unwound(thread, innermost_function(thread), position))
+		thread_exit(thread, EVENT_RAISE);
+	stale_close_ended(thread);
+}
+
+uint32_t stale_find(const struct thread *thread, handle_t handle)
+{
+	uint32_t depth = thread_depth(thread);
+
+	while (depth && !stale_is_of(&thread->frames[depth], handle))
+		depth--;
+	return depth;
+}
+
+void stale_close_inside(struct thread *thread, uint32_t depth)
+{
+	while (thread_depth(thread) > depth) {
+		uint32_t function = thread_top(thread, thread_state(thread))->function;
+
+		if (function & FRAME_DOUBTFUL && !(function & FRAME_NATIVE)) {
+			thread_exit(thread, EVENT_RETURN);
+		} else if ((function & FRAME_TYPES) != FRAME_PYTHON) {
+			thread_exit(thread, EVENT_RAISE);
+		} else {
+			stale_note_stray_exit(thread);
+			thread_exit(thread, EVENT_ABANDON);
+		}
+	}
+}
+
+void stale_note_stray_exit(const struct thread *thread)
+{
+	/* Native functions that were entered before or during a pause have no frames. */
+	if (!thread->stopped && !runtime.control->ever_paused && !thread_generation)
+		process_gap("a thread switched stacks (ucontext, or a library of coroutines?), or "
+			    "a debugger or a "
+			    "signal hid an event; calls may be nested and timed wrongly",
+			    0);
+}

@@ -1,0 +1,54 @@
+/*
+ * Frames that were left without an exit. The stubs' personality routine and the wrappers of longjmp
+ * close most of them at once. The rest are recognised at the thread's next event, from where the
+ * stack then stands.
+ *
+ * Two other kinds are FRAME_DOUBTFUL. The hooks may not be told of the end of a Python frame that
+ * began without them; its position is then the interpreter's frame. A region that the program ended
+ * from further in is closed when it is next the innermost.
+ */
+#pragma once
+
+#include "arch/stubs.h"
+#include "libmcount/core/thread_lifecycle.h"
+
+/*
+ * A frame's slot is read only when it is this close above the running code. One further off may be
+ * on a stack that has been freed.
+ */
+#define STALE_REACH ARCH_PAGE_SIZE
+
+/* How far a function's stack pointer may rise when it pops the arguments of earlier calls. */
+#define STALE_SLACK 64
+
+/* Whether code that runs at stack address `position` is certainly inside the frame. */
+ALWAYS_INLINE bool stale_is_ruled_out(const struct frame *frame, uintptr_t position)
+{
+	if (!(frame->function & (FRAME_NATIVE | FRAME_DOUBTFUL)))
+		return true;
+	return frame->position - position - 1 < STALE_REACH &&
+	       (!(frame->function & FRAME_STUB) || arch_is_stub(*(uintptr_t *)frame->position));
+}
+
+/* Closes the innermost frames for as long as code at `position` cannot be inside them. */
+void stale_close(struct thread *thread, uintptr_t position);
+
+static inline bool stale_is_of(const struct frame *frame, handle_t handle)
+{
+	return (frame->function & ~(uint32_t)FRAME_INLINED) == (uint32_t)handle;
+}
+
+/* The depth of the innermost open frame of this function, or 0. */
+uint32_t stale_find(const struct thread *thread, handle_t handle);
+
+/* Closes the frames inside the one at `depth`, which has turned out to be the innermost. */
+void stale_close_inside(struct thread *thread, uint32_t depth);
+
+/* Whether a doubtful Python frame has left the interpreter's stack. Set in entry/features.c. */
+extern bool (*stale_python_has_ended)(const struct frame *frame);
+
+/* Closes the doubtful frames that are innermost and have ended. */
+void stale_close_ended(struct thread *thread);
+
+/* Notes that a function returned whose frame is not open. */
+void stale_note_stray_exit(const struct thread *thread);

@@ -1,0 +1,119 @@
+#include "libmcount/core/sync.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "libmcount/core/pause.h"
+#include "libmcount/core/thread_lifecycle.h"
+
+/*
+ * In ticks. A reading of the CPU time takes two system calls, so it is made only when the last is
+ * this old: sooner at the edges of a wait than elsewhere.
+ */
+#define EDGE_STRIDE (1u << 16)
+#define PLAIN_STRIDE (1u << 21)
+
+/* The runtime owns up to a slow path that takes this long. */
+#define LONG_SLOW_PATH (1u << 16)
+
+bool sync_is_on;
+
+static THREAD_LOCAL uint64_t sampled_at;
+static THREAD_LOCAL bool is_writing;
+static THREAD_LOCAL bool is_blocked;
+
+static void write_sample(struct thread *thread, uint64_t now)
+{
+	struct timespec used = { 0 };
+	struct rusage usage = { 0 };
+
+	sampled_at = now;
+	if (sys(getrusage, RUSAGE_THREAD, &usage) < 0 ||
+	    sys(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used) < 0)
+		return;
+	thread_sync(thread, SYNC_CPU, (uint32_t)usage.ru_nvcsw,
+		    (uint64_t)used.tv_sec * 1000000000u + (uint64_t)used.tv_nsec, 0);
+}
+
+static uint64_t stride_before(enum sync_type type)
+{
+	if (type == SYNC_BEGIN || type == SYNC_END)
+		return 0;
+	return type == SYNC_BLOCK || is_blocked ? EDGE_STRIDE : PLAIN_STRIDE;
+}
+
+bool sync_is_wanted(void)
+{
+	return sync_is_on && !pause_is_on() && !thread_is_muted() && thread_is_settled();
+}
+
+void sync_write(enum sync_type type, uint32_t detail, uint64_t first, uint64_t second)
+{
+	struct thread *thread = sync_is_wanted() ? thread_attach() : NULL;
+
+	if (!thread)
+		return;
+
+	bool was_writing = is_writing;
+
+	is_writing = true;
+
+	uint64_t now = thread_sync(thread, type, detail, first, second);
+
+	if (now - sampled_at >= stride_before(type))
+		write_sample(thread, now);
+	is_blocked = type == SYNC_BLOCK;
+	is_writing = was_writing;
+}
+
+enum sync_outcome sync_outcome_of(int error)
+{
+	if (error == ETIMEDOUT || error == EAGAIN || error == EINPROGRESS)
+		return OUTCOME_TIMED_OUT;
+	return error ? OUTCOME_FAILED : OUTCOME_DONE;
+}
+
+uint64_t sync_next_number(void)
+{
+	static _Atomic uint64_t latest;
+
+	return ++latest;
+}
+
+void sync_begin_thread(uint64_t number)
+{
+	if (sync_is_on)
+		sync_write(SYNC_BEGIN, 0, number, (uintptr_t)pthread_self());
+}
+
+void sync_yield(void)
+{
+	static THREAD_LOCAL uint64_t yielded_at;
+	uint64_t now = runtime_clock();
+
+	if (now - yielded_at < PLAIN_STRIDE / 8)
+		return;
+	yielded_at = now;
+	sync_tell(SYNC_YIELD, 0);
+}
+
+/* A thread that makes calls comes here often, so its CPU time is read even if it never waits. */
+void sync_after_slow_path(uint64_t began)
+{
+	struct thread *thread = thread_current;
+
+	if (is_writing || !thread->process || thread->process != process.serial ||
+	    !sync_is_wanted())
+		return;
+
+	uint64_t now = runtime_clock();
+
+	is_writing = true;
+	if (now - began >= LONG_SLOW_PATH)
+		thread_sync(thread, SYNC_TRACER, 0, now - began, 0);
+	if (now - sampled_at >= PLAIN_STRIDE)
+		write_sample(thread, now);
+	is_writing = false;
+}

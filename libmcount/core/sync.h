@@ -1,0 +1,61 @@
+/*
+ * Writing syncs, for record --waits; see utils/format/sync.h. Without that option nothing here
+ * runs, and no function of libc is wrapped. Most syncs come from features/waits/.
+ *
+ * All of these keep errno, are safe in signal handlers, and do nothing inside runtime_call().
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "libmcount/os/sys.h"
+#include "utils/format/sync.h"
+
+extern bool sync_is_on __attribute__((visibility("hidden")));
+
+/* Whether the calling thread's syncs are being written just now. */
+bool sync_is_wanted(void);
+
+/* Words that are 0 at the end are left out. */
+void sync_write(enum sync_type type, uint32_t detail, uint64_t first, uint64_t second);
+
+static inline void sync_tell(enum sync_type type, uint64_t object)
+{
+	if (sync_is_on)
+		sync_write(type, 0, object, 0);
+}
+
+static inline void sync_block(enum sync_cause cause, uint64_t object)
+{
+	if (sync_is_on)
+		sync_write(SYNC_BLOCK, cause, object, 0);
+}
+
+static inline void sync_wake(enum sync_outcome outcome, uint64_t result)
+{
+	if (sync_is_on)
+		sync_write(SYNC_WAKE, outcome, result, 0);
+}
+
+/* Before a call that starts a process and waits; sync_wake() follows it. */
+static inline void sync_spawn(enum sync_cause cause)
+{
+	sync_tell(SYNC_START_PROCESS, 0);
+	sync_block(cause, 0);
+}
+
+/* For an error number, or 0. */
+enum sync_outcome sync_outcome_of(int error);
+
+/* For a SYNC_START_THREAD or a SYNC_START_PROCESS; never 0. */
+uint64_t sync_next_number(void);
+
+/* The first sync of a thread; `number` is that of the one that started it, or 0. */
+void sync_begin_thread(uint64_t number);
+
+/* Writes SYNC_YIELD unless it has just done so. */
+void sync_yield(void);
+
+/* runtime_call() has ended, and began at these ticks. */
+void sync_after_slow_path(uint64_t began);

@@ -1,0 +1,240 @@
+#include "libmcount/core/thread_lifecycle.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "libmcount/core/pause.h"
+#include "libmcount/core/rseq.h"
+#include "libmcount/core/sync.h"
+
+#define FIRST_CAPACITY ((size_t)2 * THREAD_STRIDE)
+#define THREAD_MAPPING_SIZE (sizeof(struct thread) + FIRST_CAPACITY * sizeof(struct frame))
+
+static struct frame no_frames[1];
+static struct thread unborn = { .key = THREAD_CLOSED, .frames = no_frames };
+static struct thread muted = { .key = THREAD_CLOSED, .frames = no_frames };
+static struct thread failed = { .key = THREAD_CLOSED, .frames = no_frames };
+
+THREAD_LOCAL struct thread *thread_current = &unborn;
+static THREAD_LOCAL struct thread *own = &unborn; /* thread_current, except while muted */
+static THREAD_LOCAL struct thread *lender;	  /* in a vfork child, the parent's */
+
+static THREAD_LOCAL bool is_exiting;
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+void thread_mute(void)
+{
+	thread_current = &muted;
+}
+
+void thread_unmute(void)
+{
+	thread_current = own;
+}
+
+bool thread_is_muted(void)
+{
+	return thread_current == &muted;
+}
+
+bool thread_is_settled(void)
+{
+	return !lender && !is_exiting;
+}
+
+enum thread_origin thread_origin(void)
+{
+	return lender	    ? THREAD_ORIGIN_VFORK
+	       : is_exiting ? THREAD_ORIGIN_STRAGGLER
+			    : THREAD_ORIGIN_NEW;
+}
+
+static bool is_stand_in(const struct thread *thread)
+{
+	return thread->frames == no_frames;
+}
+
+static struct frame *first_frames(struct thread *thread)
+{
+	return (struct frame *)(thread + 1);
+}
+
+/* In this recording or an earlier one, but not in the process that this was forked from. */
+static bool has_own_ring(const struct thread *thread)
+{
+	return process.first_serial && thread->process >= process.first_serial;
+}
+
+static void destroy(struct thread *thread)
+{
+	if (has_own_ring(thread))
+		ring_close(&thread->ring);
+	if (thread->frames != first_frames(thread))
+		sys(munmap, thread->frames, thread->capacity * sizeof(struct frame));
+	sys(munmap, thread, THREAD_MAPPING_SIZE);
+}
+
+/*
+ * glibc may call an instrumented free() after the last destructor. Nothing tells of such a
+ * straggler's end, so each new one clears away those that have gone.
+ */
+static void add_straggler(struct thread *newcomer)
+{
+	static struct thread *stragglers;
+
+	newcomer->tid = (int32_t)sys(gettid);
+	process_lock();
+	for (struct thread **link = &stragglers; *link;) {
+		struct thread *thread = *link;
+
+		if (sys(tgkill, process.pid, thread->tid, 0) == -ESRCH) {
+			*link = thread->next;
+			destroy(thread);
+		} else {
+			link = &thread->next;
+		}
+	}
+	newcomer->next = stragglers;
+	stragglers = newcomer;
+	process_unlock();
+}
+
+static struct thread *create(void)
+{
+	struct thread *thread = sys_map(THREAD_MAPPING_SIZE);
+
+	if (!thread) {
+		process_gap("out of memory; a thread's calls are left out", 0);
+		return &failed;
+	}
+
+	/* The kernel joins neighbours, and could give a thread with three calls a huge page. */
+	sys(madvise, thread, THREAD_MAPPING_SIZE, MADV_NOHUGEPAGE);
+	thread->frames = first_frames(thread);
+	thread->capacity = FIRST_CAPACITY;
+	thread->rule = runtime.control->rule;
+	thread->generation = pause_generation;
+	rseq_attach(thread, lender != NULL);
+	if (!lender) {
+		if (is_exiting)
+			add_straggler(thread);
+		else if (has_exit_key)
+			pthread_setspecific(exit_key, thread);
+	} else if (thread_reserve_frames(thread, thread_depth(lender))) {
+		thread->state = thread_depth(lender);
+		memcpy(thread->frames, lender->frames, (thread->state + 1) * sizeof(struct frame));
+	}
+	return thread;
+}
+
+void thread_leave_recording(void)
+{
+	if (is_stand_in(own))
+		return;
+	if (has_own_ring(own))
+		ring_close(&own->ring);
+	own->ring.header = NULL;
+	own->key = THREAD_CLOSED;
+	own->state = own->process = 0;
+}
+
+static void attach(void *unused)
+{
+	(void)unused;
+	process_begin();
+	if (own == &unborn) {
+		own = create();
+		if (own != &failed)
+			thread_begin_ring(own, runtime_clock());
+	} else if (own != &failed && own->process != process.serial) {
+		if (has_own_ring(own))
+			thread_leave_recording();
+		thread_begin_ring(own, own->process ? process.start : runtime_clock());
+	}
+}
+
+struct thread *thread_attach_muted(void)
+{
+	attach(NULL);
+	return own == &failed ? NULL : own;
+}
+
+struct thread *thread_attach(void)
+{
+	if (unlikely(!runtime.control) && !runtime_start())
+		return NULL;
+
+	struct thread *thread = thread_current;
+
+	if (likely(thread->process && thread->process == process.serial))
+		return thread;
+	if (thread == &muted || thread == &failed || runtime_is_over())
+		return NULL;
+	runtime_call(attach, NULL);
+	return own == &failed ? NULL : own;
+}
+
+/* Ends the calling thread's recording, and makes `successor` its own in its place. */
+static void finish(void *successor)
+{
+	struct thread *thread = own;
+
+	if (!is_stand_in(thread)) {
+		pause_close_frames(thread);
+		while (thread->process == process.serial && thread_depth(thread))
+			thread_exit(thread, EVENT_ABANDON);
+		rseq_detach(thread);
+		destroy(thread);
+	}
+	own = successor;
+}
+
+/* Stays for the last round of destructors, since the others may call traced functions. */
+static void on_thread_exit(void *argument)
+{
+	struct thread *thread = argument;
+
+	if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
+		pthread_setspecific(exit_key, thread);
+		return;
+	}
+	sync_tell(SYNC_END, 0);
+	is_exiting = true;
+	runtime_call(finish, &unborn);
+}
+
+void thread_setup(void)
+{
+	rseq_setup();
+	has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+void thread_cover_ring(void)
+{
+	if (own->ring.header)
+		sys(mmap, own->ring.header, RING_SIZE, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+}
+
+struct thread *thread_own(void)
+{
+	return own;
+}
+
+void thread_lend(struct thread *parent)
+{
+	lender = parent;
+	own = thread_current = &unborn;
+}
+
+void thread_reclaim(struct thread *parent)
+{
+	if (own != parent && !is_stand_in(own))
+		runtime_call(finish, parent);
+	own = thread_current = parent;
+	lender = NULL;
+}

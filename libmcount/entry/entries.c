@@ -1,0 +1,172 @@
+/* What programs call: the table behind xtrace.h, and the functions behind the Python package. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "include/xtrace.h"
+#include "libmcount/core/regions.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/cpython/objects.h"
+#include "libmcount/entry/start_stop.h"
+#include "libmcount/python/python.h"
+#include "libmcount/python/resume.h"
+
+#define METH_VARARGS 0x1
+#define METH_NOARGS 0x4
+#define METH_O 0x8
+
+#define IF_RECORDED(name, function)                                                                \
+	static void name(const char *text)                                                         \
+	{                                                                                          \
+		struct thread *thread = text ? resume_thread() : NULL;                             \
+                                                                                                   \
+		if (thread)                                                                        \
+			function(thread, text);                                                    \
+	}
+
+IF_RECORDED(begin_region, regions_begin)
+IF_RECORDED(end_region, regions_end)
+IF_RECORDED(mark, regions_mark)
+
+EXPORT const struct xtrace_api xtrace_api_1 = {
+	begin_region, end_region, mark, switch_start, switch_stop,
+};
+
+static PyObject *none(void)
+{
+	python.retain(python.none);
+	return python.none;
+}
+
+static PyObject *call_with_text(void (*function)(const char *), PyObject *object)
+{
+	char *text = runtime_is_over() ? NULL : python_text(object);
+
+	function(text);
+	free(text);
+	return none();
+}
+
+#define TAKING_TEXT(name, function)                                                                \
+	static PyObject *name(__attribute__((unused)) PyObject *self, PyObject *text)              \
+	{                                                                                          \
+		return call_with_text(function, text);                                             \
+	}
+
+#define TAKING_NOTHING(name, function)                                                             \
+	static PyObject *name(void)                                                                \
+	{                                                                                          \
+		function();                                                                        \
+		return none();                                                                     \
+	}
+
+TAKING_TEXT(on_begin_region, begin_region)
+TAKING_TEXT(on_end_region, end_region)
+TAKING_TEXT(on_mark, mark)
+TAKING_NOTHING(on_start, switch_start)
+TAKING_NOTHING(on_stop, switch_stop)
+TAKING_NOTHING(on_end, switch_end)
+
+/* The next three stand in for methods, and get the object first. */
+
+static PyObject *call_with_name(void (*function)(const char *), PyObject *region)
+{
+	if (runtime_is_over())
+		return none();
+
+	PyObject *name = python.attribute(region, "name");
+	PyObject *result = name ? call_with_text(function, name) : NULL;
+
+	python.release(name);
+	return result;
+}
+
+static PyObject *on_enter_region(PyObject *self, PyObject *region)
+{
+	PyObject *result = call_with_name(begin_region, region);
+
+	(void)self;
+	if (!result)
+		return NULL;
+	python.release(result);
+	python.retain(region);
+	return region;
+}
+
+static PyObject *on_exit_region(PyObject *self, PyObject *arguments)
+{
+	PyObject *region = python.tuple_get(arguments, 0);
+
+	(void)self;
+	return region ? call_with_name(end_region, region) : NULL;
+}
+
+static PyObject *on_exit_record(PyObject *self, PyObject *arguments)
+{
+	PyObject *record = python.tuple_get(arguments, 0);
+	PyObject *recorder = record ? python.attribute(record, "_recorder") : NULL;
+
+	(void)self;
+	if (!recorder)
+		return NULL;
+	if (recorder != python.none)
+		switch_end();
+	python.release(recorder);
+	return python.call_method(record, "_finish", NULL);
+}
+
+static PyObject *on_as_method(PyObject *self, PyObject *function)
+{
+	(void)self;
+	return python.method_new(function);
+}
+
+static PyObject *on_begin(PyObject *self, PyObject *folder)
+{
+	char *path = python_text(folder);
+	const char *problem = path ? switch_begin(path) : "out of memory";
+
+	(void)self;
+	free(path);
+	return problem ? python.decode_path(problem) : none();
+}
+
+static PyObject *on_directory(void)
+{
+	if (runtime_is_over())
+		return none();
+
+	char path[sizeof(runtime.folder)];
+
+	*strrchr(memcpy(path, runtime.folder, sizeof(path)), '/') = '\0';
+	return python.decode_path(path);
+}
+
+/* Puts the functions in the dictionary of xtrace._runtime. Returns 0 if this Python is not known.
+ */
+EXPORT int xtrace_python_api_1(PyObject *dictionary);
+int xtrace_python_api_1(PyObject *dictionary)
+{
+	static const struct method_definition functions[] = {
+		{ "begin_region", (uintptr_t)on_begin_region, METH_O, NULL },
+		{ "end_region", (uintptr_t)on_end_region, METH_O, NULL },
+		{ "mark", (uintptr_t)on_mark, METH_O, NULL },
+		{ "start", (uintptr_t)on_start, METH_NOARGS, NULL },
+		{ "stop", (uintptr_t)on_stop, METH_NOARGS, NULL },
+		{ "begin", (uintptr_t)on_begin, METH_O, NULL },
+		{ "end", (uintptr_t)on_end, METH_NOARGS, NULL },
+		{ "directory", (uintptr_t)on_directory, METH_NOARGS, NULL },
+		{ "enter_region", (uintptr_t)on_enter_region, METH_O, NULL },
+		{ "exit_region", (uintptr_t)on_exit_region, METH_VARARGS, NULL },
+		{ "exit_record", (uintptr_t)on_exit_record, METH_VARARGS, NULL },
+		{ "as_method", (uintptr_t)on_as_method, METH_O, NULL },
+	};
+	bool done = python_find();
+
+	for (size_t i = 0; done && i < sizeof(functions) / sizeof(functions[0]); i++) {
+		PyObject *function = python.builtin_new(&functions[i], NULL, NULL);
+
+		done = function && python.dict_set(dictionary, functions[i].name, function) == 0;
+		python.release(function);
+	}
+	return done;
+}

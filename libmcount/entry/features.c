@@ -1,0 +1,57 @@
+/* Connects the features to the layers below them; see core/feature.h. */
+#include "libmcount/core/feature.h"
+#include "libmcount/entry/fork.h"
+#include "libmcount/entry/imports.h"
+#include "libmcount/entry/preload.h"
+#include "libmcount/entry/start_stop.h"
+#include "libmcount/entry/syscall.h"
+#include "libmcount/features/backtrace/backtrace.h"
+#include "libmcount/features/builtins/builtins.h"
+#include "libmcount/features/builtins/calls.h"
+#include "libmcount/features/lanes/greenlets.h"
+#include "libmcount/features/lanes/tasks.h"
+#include "libmcount/features/waits/python.h"
+#include "libmcount/native/native.h"
+#include "libmcount/python/hooks.h"
+#include "libmcount/python/resume.h"
+
+static void set_actions(void)
+{
+	native_actions = (struct native_actions){
+		.choose = builtins_choose,
+		.hides = builtins_hides,
+		.covers = builtins_cover,
+		.adopt = builtins_adopt,
+		.is_paused = resume_skips_builtin,
+		.add_arguments = calls_add_arguments,
+		.is_wary = calls_are_wary,
+		.add_result = calls_add_result,
+		.take_backtrace = backtrace_take,
+	};
+	python_actions = (struct python_actions){
+		.enter_sync = sync_python_enter,
+		.exit_sync = sync_python_exit,
+		.enter_task = tasks_note_entry,
+		.may_switch_stacks = greenlets_are_imported,
+		.take_backtrace = backtrace_take,
+	};
+	stale_python_has_ended = resume_has_ended;
+}
+
+FEATURE_TABLE static const struct feature features[] = {
+	{ .process_starts = preload_start, .set_up = set_actions },
+	{ .set_up = syscall_cover_libc },
+	{ .set_up = fork_setup },
+	{ .recording_ended = switch_stop_soon },
+	{ .program_begins = imports_watch },
+	{
+		.code_unloaded = builtins_forget_range,
+		.interpreter_starts = builtins_begin,
+		.interpreter_joined = builtins_note_unseen,
+		.interpreter_ended = builtins_end,
+		.startup_ends = builtins_end_startup,
+		.thread_wakes = builtins_catch_up,
+	},
+	{ .function_named = lanes_flag_scheduler, .thread_resumes = greenlets_catch_up },
+	{ .function_named = sync_python_flag },
+};

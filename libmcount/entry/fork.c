@@ -1,0 +1,76 @@
+#include "libmcount/entry/fork.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "libmcount/core/process.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/sync.h"
+#include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/os/filters.h"
+#include "libmcount/os/loader_lock.h"
+
+static THREAD_LOCAL unsigned long vfork_mask;
+static THREAD_LOCAL filter_set vfork_filters;
+static THREAD_LOCAL uint64_t fork_number; /* for the child's first sync */
+
+static void begin_child(void *unused)
+{
+	(void)unused;
+	process_forget();
+	thread_cover_ring();
+	process_begin();
+}
+
+/* A child made without the handlers begins at its first event instead, a little late. */
+static void on_fork_child(void)
+{
+	runtime_call(begin_child, NULL);
+	sync_begin_thread(fork_number);
+	fork_number = 0;
+}
+
+static void on_fork(void)
+{
+	if (sync_is_on)
+		fork_number = sync_next_number();
+	sync_tell(SYNC_START_PROCESS, fork_number);
+}
+
+void fork_setup(void)
+{
+	loader_lock_setup();
+	pthread_atfork(on_fork, NULL, on_fork_child);
+}
+
+struct thread *fork_before_vfork(void)
+{
+	unsigned long all = ~0ul;
+
+	/* The child shares this memory, and must not number the process after itself. */
+	if (runtime.control && !process.serial)
+		on_fork_child();
+
+	sync_spawn(CAUSE_SPAWN);
+	vfork_filters = filters_binding();
+
+	/* Until each side has its own ring again, a handler would record into the other's. */
+	sys(rt_sigprocmask, SIG_BLOCK, &all, &vfork_mask, sizeof(all));
+	return thread_own();
+}
+
+long fork_after_vfork(long result, struct thread *parent)
+{
+	filters_bind(vfork_filters);
+	if (result == 0)
+		thread_lend(parent);
+	else if (result > 0)
+		thread_reclaim(parent);
+	sys(rt_sigprocmask, SIG_SETMASK, &vfork_mask, NULL, sizeof(vfork_mask));
+	if (result)
+		sync_wake(OUTCOME_DONE, result > 0 ? (uint64_t)result : 0);
+	if (result < 0)
+		errno = (int)-result;
+	return result < 0 ? -1 : result;
+}

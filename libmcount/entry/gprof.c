@@ -1,0 +1,48 @@
+/* Stands in for glibc's gprof support, so that a -pg program gets no SIGPROF and no gmon.out. */
+#include <sys/gmon.h>
+#include <sys/mman.h>
+
+#include "libmcount/core/runtime.h"
+#include "libmcount/entry/loader.h"
+#include "libmcount/os/lookup.h"
+
+EXPORT void moncontrol(int mode);
+
+/*
+ * A -pg executable has a __gmon_start__ of its own, which new libraries would call in place of
+ * ours. It runs once, has called __monstartup by now, and is longer than a jump up to that call.
+ */
+static void take_over_gmon_start(void *unused)
+{
+	char *code = lookup_in(lookup_first_object(), "__gmon_start__");
+	uintptr_t page = (uintptr_t)code & -(uintptr_t)ARCH_PAGE_SIZE;
+	size_t size = (uintptr_t)code + ARCH_JUMP_SIZE - page;
+
+	(void)unused;
+	if (code && sys(mprotect, page, size, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
+		arch_write_jump(code, loader_on_load);
+		sys(mprotect, page, size, PROT_READ | PROT_EXEC);
+	}
+}
+
+EXPORT void __monstartup(unsigned long lowpc, unsigned long highpc)
+{
+	(void)lowpc;
+	(void)highpc;
+	runtime_call(take_over_gmon_start, NULL);
+}
+
+EXPORT void monstartup(unsigned long lowpc, unsigned long highpc)
+{
+	(void)lowpc;
+	(void)highpc;
+}
+
+void moncontrol(int mode)
+{
+	(void)mode;
+}
+
+EXPORT void _mcleanup(void)
+{
+}

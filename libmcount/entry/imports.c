@@ -1,0 +1,97 @@
+#include "libmcount/entry/imports.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/code/apply.h"
+#include "libmcount/cpython/objects.h"
+#include "libmcount/features/builtins/builtins.h"
+#include "libmcount/features/collector/collector.h"
+#include "libmcount/features/lanes/greenlets.h"
+#include "libmcount/features/lanes/tasks.h"
+#include "libmcount/features/waits/python.h"
+#include "libmcount/python/python.h"
+
+static const struct {
+	const char *name;
+	void (*take)(PyObject *dictionary);
+} wanted[] = {
+	{ "_asyncio", tasks_take_module },    { "greenlet._greenlet", greenlets_take_module },
+	{ "gc", collector_take_module },      { "_thread", sync_take_thread_module },
+	{ "_queue", sync_take_queue_module },
+};
+
+/* _imp's functions that run a module of C. */
+typedef PyObject *(*runner_t)(PyObject *self, PyObject *module);
+
+static runner_t run_dynamic, run_builtin;
+
+static bool take_if_wanted(PyObject *module, void *unused)
+{
+	PyObject *dictionary =
+		object_is_instance(module, python.module_type) ? python.module_dict(module) : NULL;
+	char *name = python_text(python_item(dictionary, "__name__"));
+
+	(void)unused;
+	for (size_t i = 0; name && i < sizeof(wanted) / sizeof(wanted[0]); i++)
+		if (strcmp(name, wanted[i].name) == 0)
+			wanted[i].take(dictionary);
+	python.error_clear();
+	free(name);
+	return false;
+}
+
+static void take(void *module)
+{
+	builtins_take_module(module);
+	if (python.layout.version >= PY(3, 7) && python_is_at_hand())
+		take_if_wanted(module, NULL);
+}
+
+static PyObject *after_running(PyObject *result, PyObject *module)
+{
+	if (result)
+		objects_call(take, module);
+	return result;
+}
+
+static PyObject *on_run_dynamic(PyObject *self, PyObject *module)
+{
+	return after_running(run_dynamic(self, module), module);
+}
+
+static PyObject *on_run_builtin(PyObject *self, PyObject *module)
+{
+	return after_running(run_builtin(self, module), module);
+}
+
+static void wrap_runner(const char *name, runner_t *real, runner_t wrapper)
+{
+	PyObject *module = python_item(objects_modules(), "_imp");
+	PyObject *builtin = module && python_type(module) == python.module_type
+				    ? python_item(python.module_dict(module), name)
+				    : NULL;
+	struct method_definition *definition =
+		builtin && python_type(builtin) == python.builtin_type
+			? OBJECT_FIELD(void *, builtin, BUILTIN_DEFINITION)
+			: NULL;
+
+	if (definition && definition->function != (uintptr_t)wrapper) {
+		*real = (runner_t)definition->function;
+		apply_pointer_anywhere(&definition->function, (uintptr_t)wrapper);
+	}
+}
+
+void imports_watch(void)
+{
+	wrap_runner("exec_dynamic", &run_dynamic, on_run_dynamic);
+	wrap_runner("exec_builtin", &run_builtin, on_run_builtin);
+	lanes_forget();
+	tasks_forget();
+	greenlets_forget();
+	collector_begin();
+	for (size_t i = 0;
+	     python.layout.version >= PY(3, 7) && i < sizeof(wanted) / sizeof(wanted[0]); i++)
+		if (python_item(objects_modules(), wanted[i].name))
+			take_if_wanted(python_item(objects_modules(), wanted[i].name), NULL);
+}

@@ -1,0 +1,180 @@
+#include "libmcount/entry/loader.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "libmcount/code/apply.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/entry/exec.h"
+#include "libmcount/features/builtins/builtins.h"
+#include "libmcount/features/waits/bind.h"
+#include "libmcount/native/native.h"
+#include "libmcount/native/patch.h"
+#include "libmcount/os/lookup.h"
+#include "libmcount/python/python.h"
+
+#define UNBOUND "cannot bind a library to xtrace, so its calls or its children may be left out"
+
+/* Until the first dlopen, every library is bound in the usual order. */
+static bool has_opened;
+
+/*
+ * After a tail call from a traced function, the loader would take a return stub for the caller, and
+ * use the runtime's search path and scope. Returns the function to jump to.
+ */
+void *loader_before_call(uintptr_t *return_slot, enum loader_call call)
+{
+	static const char *const names[] = { "dlopen", "dlmopen", "dlsym", "dlvsym" };
+	static void *functions[LOADER_CALLS];
+
+	native_release_slot(return_slot);
+	if (call == LOADER_DLOPEN)
+		has_opened = true;
+	if (call == LOADER_DLMOPEN && runtime.control)
+		process_gap(
+			"a library was loaded with dlmopen; if that was into another namespace, "
+			"its calls are left out",
+			0);
+	return lookup_next(&functions[call], names[call]);
+}
+
+/* What compilers call. libc has them too, and under RTLD_DEEPBIND its own come first. */
+static const char *const hooks[] = { "mcount", "__fentry__", "__cyg_profile_func_enter",
+				     "__cyg_profile_func_exit" };
+
+static bool is_hook(const char *name)
+{
+	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++)
+		if (strcmp(name, hooks[i]) == 0)
+			return true;
+	return false;
+}
+
+/* The runtime's function that an import is to get, or 0. */
+static uintptr_t stand_in_for(const char *name)
+{
+	if (exec_unexported(name))
+		return (uintptr_t)exec_unexported(name);
+	if (!runtime.is_late)
+		return is_hook(name) && runtime_contains((uintptr_t)lookup_anywhere(name))
+			       ? (uintptr_t)lookup_own(name)
+			       : 0;
+
+	/* The loader's other functions are wrapped for the sake of -P alone. */
+	return strncmp(name, "dl", 2) != 0 || strcmp(name, "dlclose") == 0
+		       ? (uintptr_t)lookup_own(name)
+		       : 0;
+}
+
+static void bind_import(const char *name, uintptr_t *place)
+{
+	uintptr_t own = stand_in_for(name);
+
+	if (own && *place != own && !apply_pointer_anywhere(place, own))
+		process_gap(UNBOUND, 0);
+}
+
+static void bind_imports(void *address)
+{
+	struct dl_phdr_info object;
+
+	if (runtime_contains((uintptr_t)address) || !lookup_holder((uintptr_t)address, &object))
+		return;
+
+	struct link_map map = lookup_link_map(&object);
+	bool is_wanted = runtime.is_late;
+
+	for (const struct link_map *own = lookup_first_object(); own; own = own->l_next)
+		if (own->l_ld == map.l_ld)
+			python_note_library(own);
+	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++)
+		is_wanted |= lookup_imports(&map, hooks[i]);
+	if (is_wanted) {
+		process_lock_patches();
+		lookup_each_binding(&map, bind_import);
+		process_unlock_patches();
+	}
+}
+
+static int bind_object(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	(void)size;
+	(void)unused;
+	bind_imports(lookup_link_map(object).l_ld);
+	return 0;
+}
+
+static void bind_unexported(const char *name, uintptr_t *place)
+{
+	if (exec_unexported(name))
+		bind_import(name, place);
+}
+
+/* Aims libc's own symbols at the wrappers that are not exported, and mends what is bound already.
+ */
+static void wrap_unexported(void)
+{
+	static const char *const names[] = { "pidfd_spawn", "pidfd_spawnp" };
+
+	process_lock_patches();
+	for (const struct link_map *object = lookup_first_object(); object;
+	     object = object->l_next) {
+		bool is_libc = lookup_in(object, "gnu_get_libc_version");
+
+		for (size_t i = 0; is_libc && i < sizeof(names) / sizeof(names[0]); i++)
+			if (!lookup_redirect(object, names[i], exec_unexported(names[i])))
+				process_gap(UNBOUND, 0);
+		if (lookup_imports(object, names[0]))
+			lookup_each_binding(object, bind_unexported);
+	}
+	process_unlock_patches();
+}
+
+static void meet_first_objects(void *unused)
+{
+	(void)unused;
+	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
+		python_note_library(object);
+	if (exec_unexported("pidfd_spawn"))
+		wrap_unexported();
+}
+
+void loader_bind_all(void)
+{
+	if (runtime.is_late)
+		dl_iterate_phdr(bind_object, NULL);
+}
+
+void loader_on_load(void)
+{
+	static bool has_begun;
+	uintptr_t loading = (uintptr_t)__builtin_return_address(0);
+
+	if (!runtime_start())
+		return;
+	if (!has_begun && !runtime.is_late)
+		runtime_call(meet_first_objects, NULL);
+	has_begun = true;
+	if (has_opened || runtime.is_late)
+		runtime_call(bind_imports, (void *)loading);
+	bind_setup();
+	python_look();
+	patch_new_binaries(loading);
+	builtins_on_load(loading);
+}
+
+/* Nearly every object's _init calls this, once it is relocated and before its constructors. */
+EXPORT void __gmon_start__(void) __attribute__((alias("loader_on_load")));
+
+EXPORT int dlclose(void *handle)
+{
+	static void *next;
+	int (*real)(void *) = lookup_next(&next, "dlclose");
+	int result = real(handle);
+
+	if (runtime.control) {
+		native_forget_unloaded();
+		python_forget_unloaded();
+	}
+	return result;
+}

@@ -1,0 +1,259 @@
+#include "libmcount/entry/workers.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "libmcount/core/process.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/entry/keeper.h"
+#include "utils/format/layout.h"
+
+/* A server with nothing to do wakes now and then. It may use this much CPU, and 1% of the time. */
+#define IDLE_NS 1000000
+#define IDLE_SHARE 100
+
+/* The id of a process's CPU clock, as clock_getcpuclockid() makes it. */
+#define CPU_CLOCK_OF(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
+
+#define PATH_SIZE 64
+
+struct activity {
+	uint64_t cpu_ns;
+	uint64_t bytes; /* read and written; for lack of that figure, cpu_ns again */
+};
+
+struct relative {
+	int pid, parent;
+	bool is_worker, is_fork_server;
+	struct activity before;
+};
+
+static struct relative *relatives; /* descendants, once the list is complete */
+static size_t count;
+static uint64_t began_ns;
+
+static char text[1 << 17];
+
+/* Reads one of a process's files into `text`, and returns its length; 0 on failure. */
+static size_t read_file(int pid, const char *name)
+{
+	char path[PATH_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+
+	long length = sys_read_path(path, text, sizeof(text) - 1);
+
+	length = length < 0 ? 0 : length;
+	text[length] = '\0';
+	return (size_t)length;
+}
+
+/* 0 if the process has ended. */
+static int parent_of(int pid)
+{
+	const char *name_end = read_file(pid, "stat") ? strrchr(text, ')') : NULL;
+
+	return name_end && strlen(name_end) > 4 && name_end[2] != 'Z'
+		       ? (int)strtol(name_end + 4, NULL, 10)
+		       : 0;
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec time = { 0 };
+
+	sys(clock_gettime, clock, &time);
+	return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
+}
+
+static struct activity activity_of(int pid)
+{
+	uint64_t cpu_ns = read_clock(CPU_CLOCK_OF(pid));
+	const char *written = read_file(pid, "io") ? strstr(text, "wchar:") : NULL;
+
+	if (!written)
+		return (struct activity){ cpu_ns, cpu_ns };
+	return (struct activity){ cpu_ns, strtoull(text + strlen("rchar:"), NULL, 10) +
+						  strtoull(written + strlen("wchar:"), NULL, 10) };
+}
+
+static void add_process(int pid, size_t *capacity)
+{
+	if (count == *capacity) {
+		struct relative *more = realloc(relatives, (2 * count + 64) * sizeof(*more));
+
+		if (!more)
+			return;
+		relatives = more;
+		*capacity = 2 * count + 64;
+	}
+	relatives[count++] = (struct relative){ .pid = pid, .parent = parent_of(pid) };
+}
+
+/* Not every kernel has the files that list a process's children. */
+static void list_processes(void)
+{
+	long fd = sys(openat, AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), size;
+	_Alignas(struct dirent64) char entries[4096];
+	size_t capacity = 0;
+
+	if (fd < 0)
+		return;
+	while ((size = sys(getdents64, fd, entries, sizeof(entries))) > 0) {
+		for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
+			long pid = strtol(((struct dirent64 *)(entries + at))->d_name, NULL, 10);
+
+			if (pid > 0)
+				add_process((int)pid, &capacity);
+		}
+	}
+	sys(close, fd);
+}
+
+/* Moves the children of `parent` to just after the first `found`, and returns the new number. */
+static size_t gather_children(int parent, size_t found)
+{
+	for (size_t i = found; i < count; i++) {
+		struct relative child = relatives[i];
+
+		if (child.parent == parent) {
+			relatives[i] = relatives[found];
+			relatives[found++] = child;
+		}
+	}
+	return found;
+}
+
+static bool runs_python(int pid)
+{
+	char path[PATH_SIZE];
+	struct stat own = { 0 }, other = { 0 };
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+
+	long length = sys(readlinkat, AT_FDCWD, path, text, sizeof(text) - 1);
+
+	text[length < 0 ? 0 : length] = '\0';
+
+	const char *name = strrchr(text, '/');
+
+	return (name && strstr(name, "python")) ||
+	       (sys(newfstatat, AT_FDCWD, "/proc/self/exe", &own, 0) == 0 &&
+		sys(newfstatat, AT_FDCWD, path, &other, 0) == 0 && own.st_dev == other.st_dev &&
+		own.st_ino == other.st_ino);
+}
+
+/* An empty run folder is how a program asks that a child be left out. */
+static bool is_left_out(int pid)
+{
+	size_t length = read_file(pid, "environ");
+
+	for (size_t at = 0; at < length; at += strlen(text + at) + 1)
+		if (strcmp(text + at, LAYOUT_ENVIRONMENT "=") == 0)
+			return true;
+	return false;
+}
+
+static bool command_has(int pid, const char *words)
+{
+	return memmem(text, read_file(pid, "cmdline"), words, strlen(words)) != NULL;
+}
+
+/* A keeper shares the program's memory, and so its command and its environment. */
+static bool is_keeper(int pid)
+{
+	return read_file(pid, "comm") && strcmp(text, KEEPER_NAME "\n") == 0;
+}
+
+/* multiprocessing and loky tell a tracker of each semaphore. It runs none of the program's code. */
+static bool is_worker(int pid)
+{
+	return (runtime.patching || runs_python(pid)) && !is_left_out(pid) && !is_keeper(pid) &&
+	       !command_has(pid, ".resource_tracker import main") &&
+	       !command_has(pid, ".semaphore_tracker import main");
+}
+
+static bool has_children(void)
+{
+	siginfo_t unused;
+
+	return sys(waitid, P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL) != -ECHILD;
+}
+
+/* A /proc of another PID namespace gives other processes these numbers. */
+static bool is_proc_usable(void)
+{
+	char own[PATH_SIZE] = "";
+
+	sys(readlinkat, AT_FDCWD, "/proc/self", own, sizeof(own) - 1);
+	return strtol(own, NULL, 10) == process.pid;
+}
+
+void workers_note(void)
+{
+	count = 0;
+	if (!has_children() || !is_proc_usable())
+		return;
+	list_processes();
+
+	size_t found = gather_children(process.pid, 0);
+
+	for (size_t i = 0; i < found; i++)
+		found = gather_children(relatives[i].pid, found);
+	count = found;
+	began_ns = read_clock(CLOCK_MONOTONIC);
+	for (struct relative *relative = relatives; relative < relatives + count; relative++) {
+		relative->is_worker = is_worker(relative->pid);
+		relative->is_fork_server =
+			relative->parent == process.pid &&
+			command_has(relative->pid, "multiprocessing.forkserver import");
+		relative->before = activity_of(relative->pid);
+	}
+}
+
+static bool has_worked(const struct relative *worker)
+{
+	struct activity now = activity_of(worker->pid);
+	uint64_t idle_ns = IDLE_NS + (read_clock(CLOCK_MONOTONIC) - began_ns) / IDLE_SHARE;
+
+	return now.bytes != worker->before.bytes || now.cpu_ns - worker->before.cpu_ns > idle_ns;
+}
+
+static void report(const struct relative *worker, bool has_ended)
+{
+	static char reason[256];
+
+	if (worker->is_fork_server)
+		snprintf(reason, sizeof(reason),
+			 "multiprocessing's fork server began before the recording, so the "
+			 "processes that it starts are left out");
+	else
+		snprintf(reason, sizeof(reason),
+			 "process %d began before the recording and %s during it, so its calls are "
+			 "left out; start workers inside the block, or use xtrace record",
+			 worker->pid, has_ended ? "ended" : "worked");
+	process_gap(reason, 0);
+}
+
+void workers_check(void)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct relative *worker = &relatives[i];
+		bool has_ended = worker->is_worker && !parent_of(worker->pid);
+
+		if (has_ended || (worker->is_worker && has_worked(worker))) {
+			report(worker, has_ended);
+			break;
+		}
+	}
+	free(relatives);
+	relatives = NULL;
+	count = 0;
+}

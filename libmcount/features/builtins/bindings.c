@@ -1,0 +1,287 @@
+#include "libmcount/features/builtins/bindings.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/code/apply.h"
+#include "libmcount/code/table.h"
+#include "libmcount/features/builtins/families.h"
+#include "libmcount/os/lookup.h"
+#include "utils/format/name.h"
+
+/* pybind11's record of a function has its PyMethodDef within this many words, and then its scope.
+ */
+#define PYBIND11_RECORD_WORDS 24
+
+#define CTYPES_BUFFER 0 /* b_ptr, which points at the function's address */
+#define CFFI_ADDRESS 8	/* c_data */
+
+#define F2PY_PREFIX "function "
+
+static bool is_fused(PyObject *object)
+{
+	return object_is(object, "fused_cython_function");
+}
+
+bool bindings_is_cython(const char *type_name)
+{
+	return strcmp(names_last(type_name), "cython_function_or_method") == 0 ||
+	       strcmp(names_last(type_name), "fused_cython_function") == 0;
+}
+
+static bool is_cython(PyObject *object)
+{
+	return bindings_is_cython(type_name(python_type(object)));
+}
+
+/* A capsule before pybind11 3. Either way, the record's address comes first. */
+static bool is_pybind11(PyObject *object)
+{
+	return object_is(object, "PyCapsule") ||
+	       strstr(type_name(python_type(object)), "pybind11_detail_function_record");
+}
+
+bool bindings_is_function(PyObject *self)
+{
+	return is_cython(self) || is_pybind11(self);
+}
+
+/* By the module that defines it, and the name in its definition. */
+static struct name name_as_defined(PyObject *function, const char *defined)
+{
+	PyObject *globals = python.attribute(function, "__globals__");
+	char *module = globals ? python_text(python_item(globals, "__name__")) : NULL;
+
+	python.error_clear();
+	python.release(globals);
+	return names_in(module, NULL, defined);
+}
+
+/* All the forms of a fused function go by its own name. */
+static struct name name_cython(PyObject *function, const char *defined)
+{
+	char *qualname = object_text(function, "__qualname__");
+
+	if (!qualname)
+		return name_as_defined(function, defined);
+	qualname[strcspn(qualname, "[")] = '\0';
+
+	char *last = (char *)names_last(qualname);
+	const char *plain = name_unfused(last);
+
+	memmove(last, plain, strlen(plain) + 1);
+
+	/* functools.wraps gives a wrapper the names of whatever it wraps. */
+	if (strcmp(last, defined) == 0 || (strstr(last, "lambda") && strstr(defined, "lambda")))
+		return names_in(object_text(function, "__module__"), qualname, NULL);
+	free(qualname);
+	return name_as_defined(function, defined);
+}
+
+static bool name_pybind11(const struct callable *callable, PyObject *self, struct name *name)
+{
+	void *const *words = OBJECT_FIELD(void *const *, self, 0);
+
+	for (size_t i = 0; i < PYBIND11_RECORD_WORDS && sys_is_readable(&words[i]) &&
+			   sys_is_readable(&words[i + 1]);
+	     i++) {
+		const struct method_definition *method = words[i];
+		PyObject *scope = words[i + 1];
+
+		if (!sys_is_readable(method) || !sys_is_readable(&method->function) ||
+		    method->function != callable->address)
+			continue;
+
+		/* A property's accessors have no name. */
+		if (!method->name || !*method->name)
+			*name = (struct name){ 0 };
+		else if (!object_is_real(scope))
+			*name = names_in(NULL, NULL, method->name);
+		else if (object_is_type(scope))
+			*name = names_in_type(scope, method->name);
+		else
+			*name = names_in(object_text(scope, "__name__"), NULL, method->name);
+		return true;
+	}
+	return false;
+}
+
+/* Cython's function type has methods of its own, such as __reduce__. */
+static bool is_method_of(PyObject *type, uintptr_t function)
+{
+	for (; type; type = type_base(type))
+		if (type_method(type, function))
+			return true;
+	return false;
+}
+
+bool bindings_name_method(const struct callable *callable, PyObject *self, struct name *name)
+{
+	*name = (struct name){ 0 };
+
+	/* The call that chooses a form is part of the call of that form. */
+	if ((callable->flags & PATCH_FUSED) &&
+	    (is_fused(self) || type_has(python_type(self), TYPE_IS_DICT)))
+		return true;
+	if (is_cython(self) && !is_method_of(python_type(self), callable->address)) {
+		*name = name_cython(self, names_last(callable->name));
+		return true;
+	}
+	return is_pybind11(self) && name_pybind11(callable, self, name);
+}
+
+struct home {
+	PyObject *object;
+	const char *name;
+	char *module;
+};
+
+static bool holds(PyObject *module, const struct home *home)
+{
+	return module && object_is_instance(module, python.module_type) &&
+	       python_item(python.module_dict(module), home->name) == home->object;
+}
+
+/* Cython's, for closures and for typed memoryviews. */
+bool bindings_is_internal(PyObject *type)
+{
+	static const char *const names[] = { "memoryview", "_memoryviewslice", "array", "Enum" };
+	struct home home = { type, names_last(type_name(type)), NULL };
+	bool is_internal = strncmp(home.name, "__pyx_", strlen("__pyx_")) == 0;
+
+	for (size_t i = 0; home.name != type_name(type) && i < sizeof(names) / sizeof(names[0]);
+	     i++) {
+		if (strcmp(home.name, names[i]) != 0)
+			continue;
+		home.module = strndup(type_name(type), (size_t)(home.name - 1 - type_name(type)));
+		is_internal =
+			home.module && !holds(python_item(objects_modules(), home.module), &home);
+		free(home.module);
+	}
+	return is_internal;
+}
+
+static bool take_if_maker(PyObject *module, void *context)
+{
+	struct home *home = context;
+	char *file = holds(module, home)
+			     ? python_text(python_item(python.module_dict(module), "__file__"))
+			     : NULL;
+
+	if (file && strlen(file) > 3 && strcmp(file + strlen(file) - 3, ".so") == 0)
+		home->module = python_text(python_item(python.module_dict(module), "__name__"));
+	free(file);
+	return home->module != NULL;
+}
+
+/* For an object without a __module__: the outermost package of its extension that offers it. */
+static char *find_home(PyObject *object, const char *name)
+{
+	struct home home = { object, name, NULL };
+
+	if (!object_each_value(objects_modules(), take_if_maker, &home))
+		return NULL;
+
+	/* NumPy calls some of its ufuncs before it has put them at its top. */
+	bool is_numpy = strcmp(names_last(home.module), "_multiarray_umath") == 0;
+
+	for (char *dot = home.module; (dot = strchr(dot, '.')); *dot++ = '.') {
+		*dot = '\0';
+		if (is_numpy || holds(python_item(objects_modules(), home.module), &home))
+			break;
+	}
+	return home.module;
+}
+
+static struct name name_by_attributes(PyObject *object)
+{
+	char *qualname = object_text(object, "__qualname__"),
+	     *module = object_text(object, "__module__");
+
+	if (!qualname)
+		qualname = object_text(object, "__name__");
+	if (qualname && strncmp(qualname, F2PY_PREFIX, strlen(F2PY_PREFIX)) == 0)
+		memmove(qualname, qualname + strlen(F2PY_PREFIX),
+			strlen(qualname + strlen(F2PY_PREFIX)) + 1);
+	if (qualname && !module)
+		module = find_home(object, qualname);
+	return names_in(module, qualname, NULL);
+}
+
+/* A property's accessors have no name. */
+static struct name name_nanobind(PyObject *function)
+{
+	char *name = object_text(function, "__name__");
+	bool has_name = name != NULL;
+
+	free(name);
+	return has_name ? name_by_attributes(function) : (struct name){ 0 };
+}
+
+struct name bindings_name_address(const struct module *library, uintptr_t address)
+{
+	const char *slash = strrchr(library->path, '/'), *file = slash ? slash + 1 : library->path;
+	const char *symbol =
+		library->number ? lookup_name(&library->object, address) : "<foreign function>";
+	struct name name = { .module = strdup(file), .library = library, .is_bare = true };
+
+	if (symbol)
+		name.qualname = strdup(symbol);
+	else if (asprintf(&name.qualname, "%s+0x%" PRIxPTR, file,
+			  address - library->object.dlpi_addr) < 0)
+		name.qualname = NULL;
+	return name;
+}
+
+static bool is_instrumented(struct module *library, uintptr_t address)
+{
+	struct link_map map = lookup_link_map(&library->object);
+
+	if (!lookup_imports(&map, "mcount") && !lookup_imports(&map, "__fentry__") &&
+	    !lookup_imports(&map, "__cyg_profile_func_enter"))
+		return false;
+	process_lock_patches();
+	table_load(library, false);
+	process_unlock_patches();
+
+	const struct patch *patch =
+		patch_find(&library->callables.file, address - library->object.dlpi_addr);
+
+	return patch && (patch->flags & PATCH_INSTRUMENTED);
+}
+
+/* A foreign function's Python name is its symbol. One that reports its own calls is left to. */
+static struct name name_foreign(uintptr_t address, char *known_as)
+{
+	struct module *library = modules_find(address);
+	struct name name = { 0 };
+
+	if (!apply_chosen(library, address) && !is_instrumented(library, address))
+		name = bindings_name_address(library, address);
+	if (name.qualname && known_as) {
+		free(name.qualname);
+		name.qualname = known_as;
+	} else {
+		free(known_as);
+	}
+	return name;
+}
+
+struct name bindings_name_object(PyObject *object)
+{
+	switch (family_of(python_type(object))) {
+	case FAMILY_NONE:
+		return (struct name){ 0 };
+	case FAMILY_NANOBIND:
+		return name_nanobind(object);
+	case FAMILY_CTYPES:
+		return name_foreign(*OBJECT_FIELD(uintptr_t *, object, CTYPES_BUFFER),
+				    object_own_text(object, "__name__"));
+	case FAMILY_CFFI:
+		return name_foreign(OBJECT_FIELD(uintptr_t, object, CFFI_ADDRESS), NULL);
+	default:
+		return name_by_attributes(object);
+	}
+}

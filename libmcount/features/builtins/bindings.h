@@ -1,0 +1,22 @@
+/* How each binding tool's functions are named. For use inside objects_call(). */
+#pragma once
+
+#include "libmcount/features/builtins/names.h"
+
+/* Whether this is the name of one of Cython's types of function. */
+bool bindings_is_cython(const char *type_name);
+
+/* Whether a method's first argument stands for the function itself, not for what it acts on. */
+bool bindings_is_function(PyObject *self);
+
+/* Whether a type is one that a tool adds for its own use, and that Python has no name for. */
+bool bindings_is_internal(PyObject *type);
+
+/* False if the method is no tool's. */
+bool bindings_name_method(const struct callable *callable, PyObject *self, struct name *name);
+
+/* For an object of one of the families. */
+struct name bindings_name_object(PyObject *object);
+
+/* By its exported symbol, or else by its place. */
+struct name bindings_name_address(const struct module *library, uintptr_t address);

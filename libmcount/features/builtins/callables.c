@@ -1,0 +1,210 @@
+#include "libmcount/features/builtins/callables.h"
+
+#include <string.h>
+
+#include "libmcount/code/apply.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/features/builtins/builtins.h"
+#include "libmcount/features/builtins/libraries.h"
+#include "utils/format/name.h"
+
+#define BLOCK_SIZE 1024u
+
+struct address_map callables_known = ADDRESS_MAP_EMPTY;
+
+static struct callable *blocks[(1u << CALLABLES_BITS) / BLOCK_SIZE];
+static uint32_t count;
+
+static struct callable *numbered(uint32_t number)
+{
+	return &blocks[number / BLOCK_SIZE][number % BLOCK_SIZE];
+}
+
+static struct callable *allocate(void)
+{
+	if (count == 1u << CALLABLES_BITS)
+		return NULL;
+	if (!blocks[count / BLOCK_SIZE])
+		blocks[count / BLOCK_SIZE] = sys_map(BLOCK_SIZE * sizeof(struct callable));
+	return blocks[count / BLOCK_SIZE] ? numbered(count++) : NULL;
+}
+
+struct callable *callables_add(const struct callable *callable)
+{
+	process_lock();
+
+	struct callable *kept = allocate();
+
+	if (kept) {
+		*kept = *callable;
+		kept->has_owner = strchr(kept->name, '.');
+		kept->number = count - 1;
+	}
+	if (kept && (!address_map_set(&callables_known, kept->address, (uintptr_t)kept) ||
+		     (kept->role != ROLE_NONE &&
+		      !address_map_set(&functions_known, kept->address, HANDLE_ASK))))
+		kept = NULL;
+	process_unlock();
+	if (!kept)
+		process_gap("out of memory; some C functions lack their Python names", 0);
+	return kept;
+}
+
+void callables_settle(const struct callable *callable, handle_t handle)
+{
+	process_lock();
+	address_map_set(&functions_known, callable->address, handle);
+	process_unlock();
+}
+
+void callables_unsettle(void)
+{
+	process_lock();
+	for (uint32_t i = 0; i < count; i++)
+		if (numbered(i)->role == ROLE_METHOD &&
+		    callables_find(numbered(i)->address) == numbered(i))
+			address_map_set(&functions_known, numbered(i)->address, HANDLE_ASK);
+	process_unlock();
+}
+
+const char *callables_join(const char *owner, const char *name)
+{
+	const char *joined = name_compose(owner ? owner : "", name, "");
+
+	return joined ? joined : "";
+}
+
+static bool is_watched(enum role role)
+{
+	return role >= ROLE_READIES_TYPE;
+}
+
+/* What its own call to a hook has been taken for no longer holds. */
+static void forget_instrumented(const struct callable *callable, const struct patch *patch)
+{
+	process_lock();
+	address_map_remove_range(&functions_known, callable->address,
+				 callable->address + patch->size);
+	process_unlock();
+}
+
+/* Returns the role that the function is to have. */
+static enum role patch_one(struct callable *callable)
+{
+	struct module *module = callable->module;
+	struct patch_set *set = &module->callables;
+	uint64_t start = callable->address - module->object.dlpi_addr;
+	const struct patch *patch = patch_find(&set->file, start);
+
+	if (!patch || patch->start != start) {
+		apply_refuse(module, "it has no unwind information", callable->name);
+		return ROLE_NONE;
+	}
+
+	/* Such as PyType_GenericNew: it serves many types, and its calls are no one callable's. */
+	if (libraries_is_interpreter(module) && (patch->flags & PATCH_EXPORTED) &&
+	    !is_watched(callable->role))
+		return ROLE_NONE;
+	if (!patch->trampoline) {
+		apply_refuse(module, set->file.text + patch->refusal, callable->name);
+		return ROLE_NONE;
+	}
+
+	long result = apply_begin(module, set, start, start + patch->length);
+	bool applied = result == 0 && apply_patch(module, set, patch);
+
+	apply_end(module, start, start + patch->length);
+	if (!applied) {
+		libraries_report(result);
+		return ROLE_NONE;
+	}
+	apply_log(module, log_text(""));
+	callable->flags = patch->flags & (PATCH_INSTRUMENTED | PATCH_DIRECT);
+	if ((callable->flags & PATCH_INSTRUMENTED) && !is_watched(callable->role))
+		forget_instrumented(callable, patch);
+	return callable->role;
+}
+
+struct callable *callables_hook(uintptr_t address, enum role role, const char *owner,
+				const char *name)
+{
+	struct callable *known = callables_find(address);
+
+	if (known || !address)
+		return known;
+
+	struct callable callable = {
+		.address = address,
+		.module = modules_find(address),
+		.name = callables_join(owner, name),
+		.role = (uint8_t)role,
+	};
+	struct thread *thread = is_watched(role) && apply_chosen(callable.module, address)
+					? thread_attach_muted()
+					: NULL;
+
+	if (thread)
+		callable.handle = functions_log_patched(thread, address);
+	process_lock_patches();
+
+	bool ready = !runtime_contains(address) && libraries_prepare(callable.module);
+
+	known = callables_find(address);
+	if (!known) {
+		callable.role = ready ? patch_one(&callable) : ROLE_NONE;
+		known = callables_add(&callable);
+	}
+	process_unlock_patches();
+	return known;
+}
+
+static void set_patched(struct callable *callable, bool patched)
+{
+	struct module *module = callable->module;
+	const struct patch_set *set = &module->callables;
+	uint64_t start = callable->address - module->object.dlpi_addr;
+	const struct patch *patch = module->is_writable ? patch_find(&set->file, start) : NULL;
+
+	if (!patched)
+		callable->is_lifted =
+			patch && patch->start == start && apply_undo(module, set, patch);
+	else if (patch && apply_patch(module, set, patch))
+		callable->is_lifted = false;
+	else
+		libraries_report(0);
+}
+
+void builtins_set_patched(bool patched)
+{
+	process_lock_patches();
+	for (struct module *module = modules_first(); module; module = module->next)
+		module->is_writable = module->end && module->callables.trampolines &&
+				      apply_begin(module, &module->callables, 0, UINT64_MAX) == 0;
+	for (uint32_t i = 0; i < count; i++)
+		if (numbered(i)->role != ROLE_NONE && numbered(i)->module->end &&
+		    numbered(i)->is_lifted == patched)
+			set_patched(numbered(i), patched);
+	for (struct module *module = modules_first(); module; module = module->next)
+		if (module->end && module->callables.trampolines)
+			apply_end(module, 0, UINT64_MAX);
+	process_unlock_patches();
+}
+
+bool builtins_cover(const struct module *module, uintptr_t address)
+{
+	const struct patch *patch =
+		patch_find(&module->callables.file, address - module->object.dlpi_addr);
+	const struct callable *callable =
+		patch ? callables_find(module->object.dlpi_addr + patch->start) : NULL;
+
+	return callable && callable->role != ROLE_NONE && !is_watched(callable->role) &&
+	       (patch->flags & PATCH_INSTRUMENTED);
+}
+
+void builtins_forget_range(uintptr_t start, uintptr_t end)
+{
+	process_lock();
+	address_map_remove_range(&callables_known, start, end);
+	process_unlock();
+}

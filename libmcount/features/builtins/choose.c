@@ -1,0 +1,240 @@
+/* Which function of the trace a call is. Many names may share one C function. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/code/apply.h"
+#include "libmcount/core/pause.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/features/builtins/bindings.h"
+#include "libmcount/features/builtins/builtins.h"
+#include "libmcount/features/builtins/discover.h"
+#include "libmcount/features/builtins/families.h"
+#include "libmcount/features/builtins/numpy.h"
+#include "libmcount/python/startup.h"
+
+/* It may pass a call on to another function of its family, which is no second call. */
+#define HANDLE_RELAYS HANDLE_FLAG(6)
+
+/*
+ * A subject is the object that decides a call's name: a ufunc, a module, or a method's type. Its
+ * address may be reused, so the function that frees it is watched.
+ */
+struct use {
+	struct use *next;
+	uintptr_t key;
+};
+
+static struct address_map handles = ADDRESS_MAP_EMPTY; /* by subject and callable */
+static struct address_map uses = ADDRESS_MAP_EMPTY;    /* by subject */
+
+ALWAYS_INLINE uintptr_t key_of(const struct callable *callable, PyObject *subject)
+{
+	return ((uintptr_t)subject >> 3 << CALLABLES_BITS | callable->number) + 1;
+}
+
+ALWAYS_INLINE PyObject *subject_of(const struct callable *callable, PyObject *self)
+{
+	if (!self || callable->is_named_by_self)
+		return self;
+	if (unlikely(callable->flags & PATCH_DIRECT) && !object_has_type(self))
+		return NULL;
+
+	PyObject *type = python_type(self);
+
+	return callable->role == ROLE_METHOD &&
+			       (type == python.module_type || type_has(type, TYPE_IS_TYPE))
+		       ? self
+		       : type;
+}
+
+static void forget(void *subject)
+{
+	process_lock();
+
+	struct use *first = (struct use *)address_map_get(&uses, (uintptr_t)subject);
+
+	for (const struct use *use = first; use; use = use->next)
+		address_map_set(&handles, use->key, 0);
+	address_map_set(&uses, (uintptr_t)subject, 0);
+	process_unlock();
+	for (struct use *next; first; first = next) {
+		next = first->next;
+		free(first);
+	}
+}
+
+/* Where its end cannot be seen, it is kept from ending. */
+static void watch(PyObject *subject)
+{
+	bool is_type = object_is_type(subject);
+
+	if (is_type && !type_has(subject, TYPE_IS_ON_HEAP))
+		return;
+
+	PyObject *type = is_type ? python.type_type : type_in_c(python_type(subject));
+	uintptr_t function = type_slot(type, TYPE_DEALLOC);
+	const struct callable *freer =
+		python.layout.free_threaded
+			? callables_find(function)
+			: callables_hook(function, ROLE_FREES, type_name(type), "tp_dealloc");
+
+	if (!freer || freer->role != ROLE_FREES)
+		python.retain(subject);
+}
+
+static void remember(const struct callable *callable, PyObject *subject, handle_t handle)
+{
+	struct use *use = subject ? malloc(sizeof(*use)) : NULL;
+
+	if (use)
+		watch(subject);
+	process_lock();
+	if (use)
+		*use = (struct use){ (struct use *)address_map_get(&uses, (uintptr_t)subject),
+				     key_of(callable, subject) };
+	if (!subject || (use && address_map_set(&uses, (uintptr_t)subject, (uintptr_t)use)))
+		address_map_set(&handles, key_of(callable, subject), handle);
+	process_unlock();
+}
+
+struct request {
+	struct callable *callable;
+	PyObject *self;
+	handle_t handle;
+};
+
+static void name_call(void *argument)
+{
+	struct request *request = argument;
+	struct callable *callable = request->callable;
+	PyObject *self = request->self;
+
+	request->handle = names_handle(callable, names_of(callable, self));
+	if (callable->role == ROLE_OBJECT && self &&
+	    family_of(python_type(self)) == FAMILY_NANOBIND)
+		request->handle |= HANDLE_RELAYS;
+	if ((callable->flags & (PATCH_METHOD | PATCH_SHARED)) == PATCH_METHOD) {
+		callables_settle(callable, request->handle);
+		return;
+	}
+	if (!callable->is_checked)
+		callable->is_named_by_self = callable->role == ROLE_METHOD
+						     ? self && bindings_is_function(self)
+						     : callable->role != ROLE_TYPE_INIT &&
+							       callable->role != ROLE_TYPE_CALL;
+	__atomic_store_n(&callable->is_checked, true, __ATOMIC_RELEASE);
+	remember(callable, subject_of(callable, self), request->handle);
+}
+
+/* What had the shape of a PyMethodDef may be none, and a direct caller may pass anything. */
+static void check_and_name(void *argument)
+{
+	struct request *request = argument;
+	struct callable *callable = request->callable;
+	bool has_lock = objects_may_be_used();
+	bool is_usable = has_lock && (!request->self || object_is_real(request->self));
+
+	if (has_lock && !is_usable && callable->has_owner) {
+		request->self = NULL;
+		is_usable = true;
+	}
+	if (is_usable) {
+		objects_call(name_call, request);
+	} else if (callable->has_owner && callable->role != ROLE_OBJECT) {
+		request->handle = names_handle(callable, names_as_defined(callable));
+	} else if (!callable->is_checked) {
+		apply_refuse(callable->module, "it is not called as Python calls a function",
+			     callable->name);
+		callables_settle(callable, HANDLE_SILENT);
+	}
+}
+
+__attribute__((noinline)) static handle_t choose_slowly(struct callable *callable, PyObject *self)
+{
+	struct request request = { callable, self, HANDLE_SILENT };
+	const struct thread *thread =
+		python.starting && startup_may_hide() ? NULL : thread_attach();
+
+	if (thread && !thread->stopped)
+		runtime_call(check_and_name, &request);
+	return request.handle;
+}
+
+__attribute__((noinline)) static handle_t watch_call(const struct callable *callable,
+						     const uintptr_t *slot)
+{
+	void *first = arch_argument(slot, 0);
+
+	if (callable->role != ROLE_FREES)
+		discover_from_call(callable, slot);
+	else if (address_map_get(&uses, (uintptr_t)first))
+		runtime_call(forget, first);
+	return callable->handle ? callable->handle : HANDLE_SILENT;
+}
+
+static bool is_relayed(const struct callable *callable, const uintptr_t *slot, handle_t handle)
+{
+	const struct thread *thread = thread_current;
+	uintptr_t caller = functions_caller(thread, slot);
+
+	return thread_top(thread, thread_state(thread))->function == (uint32_t)handle &&
+	       caller >= callable->module->start && caller < callable->module->end;
+}
+
+handle_t builtins_choose(const uintptr_t *slot, uintptr_t pc)
+{
+	struct callable *callable = callables_find(pc);
+	PyObject *self = arch_argument(slot, 0);
+
+	if (callable->role == ROLE_NUMPY)
+		return numpy_choose(callable, slot);
+	if (callable->role > ROLE_NUMPY)
+		return watch_call(callable, slot);
+
+	handle_t handle =
+		__atomic_load_n(&callable->is_checked, __ATOMIC_ACQUIRE)
+			? address_map_get(&handles, key_of(callable, subject_of(callable, self)))
+			: 0;
+
+	if (unlikely(!handle) && pause_is_on())
+		return HANDLE_SILENT;
+	if (unlikely(!handle))
+		return choose_slowly(callable, self);
+	return unlikely(handle & HANDLE_RELAYS) && is_relayed(callable, slot, handle)
+		       ? HANDLE_SILENT
+		       : handle;
+}
+
+void builtins_forget_subjects(void)
+{
+	struct address_table *table = uses.table;
+
+	for (uint64_t i = 0; i <= table->mask; i++)
+		if (table->entries[i].value)
+			forget((void *)table->entries[i].key);
+}
+
+static void forget_all(void *unused)
+{
+	(void)unused;
+	callables_unsettle();
+	process_lock();
+	address_map_remove_range(&handles, 0, UINTPTR_MAX);
+	process_unlock();
+}
+
+/* So that the next start-up's calls come by the slow path, which hides them. */
+void builtins_end(void)
+{
+	if (runtime.control->libcall)
+		runtime_call(forget_all, NULL);
+}
+
+/* With no frame open, it is the interpreter that flushes the standard streams, and clears up. */
+bool builtins_hides(const struct thread *thread, handle_t handle)
+{
+	return startup_may_hide() &&
+	       (python.starting ||
+		(!thread_depth(thread) && ((handle & HANDLE_STREAM) || !python.is_initialized())));
+}

@@ -1,0 +1,231 @@
+#include "libmcount/features/lanes/lanes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/core/pause.h"
+#include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/cpython/objects.h"
+#include "libmcount/os/address_map.h"
+#include "libmcount/python/code.h"
+
+/* How far out to look for a creator that is no scheduler. */
+#define MAX_SCHEDULER_FRAMES 16
+#define MAX_NAME_SIZE 200
+
+typedef PyObject *(*new_t)(PyObject *type, PyObject *arguments, PyObject *keywords);
+
+static struct {
+	new_t real;
+	void (*made)(void);
+} watched[LANE_KINDS];
+
+static struct address_map by_object = ADDRESS_MAP_EMPTY;
+static _Atomic uint32_t latest_number;
+static uint32_t era; /* counts the interpreters that have started */
+
+void lanes_forget(void)
+{
+	era++;
+}
+
+void lanes_flag_scheduler(handle_t *handle, const char *module, const char *qualname)
+{
+	static const char *const packages[] = { "asyncio", "anyio", "gevent", "eventlet" };
+	size_t length = strcspn(module, ".");
+
+	(void)qualname;
+	for (size_t i = 0; i < sizeof(packages) / sizeof(packages[0]); i++)
+		if (strlen(packages[i]) == length && strncmp(packages[i], module, length) == 0)
+			*handle |= HANDLE_SCHEDULES;
+}
+
+struct adoption {
+	PyObject *object;
+	struct lane *lane;
+};
+
+/* Clears the lane if memory ran out. */
+static void keep(struct adoption *adoption)
+{
+	if (!address_map_set(&by_object, (uintptr_t)adoption->object, (uintptr_t)adoption->lane))
+		adoption->lane = NULL;
+}
+
+/* Not a PyMutex, which a forked child may find held for good. */
+static void keep_under_lock(void *adoption)
+{
+	process_lock();
+	keep(adoption);
+	process_unlock();
+}
+
+/* Gives the address a new lane, in the memory of the one that it had. */
+static struct lane *renew(PyObject *object)
+{
+	struct lane *lane = (struct lane *)address_map_get(&by_object, (uintptr_t)object);
+
+	if (lane) {
+		if (lane->era == era)
+			python.release(lane->weak);
+		*lane = (struct lane){ .capacity = lane->capacity, .frames = lane->frames };
+	} else if ((lane = calloc(1, sizeof(*lane)))) {
+		struct adoption adoption = { object, lane };
+
+		/* Subinterpreters have no lanes, so a global lock is enough where there is one. */
+		if (python.layout.free_threaded)
+			runtime_call(keep_under_lock, &adoption);
+		else
+			keep(&adoption);
+		if (!adoption.lane) {
+			free(lane);
+			lane = NULL;
+		}
+	}
+	if (lane) {
+		lane->note.number = latest_number++ % EVENT_MAX_ID + 1;
+		lane->era = era;
+	}
+	return lane;
+}
+
+static PyObject *code_of(PyObject *frame)
+{
+	if (python.layout.version < PY(3, 11))
+		return PY_FIELD(PyObject *, frame, python.layout.frame_code);
+
+	PyObject *code = python.frame_code(frame);
+
+	python.release(code);
+	return code;
+}
+
+/* Borrowed, as a frame that is running keeps its object. */
+static PyObject *caller_of(PyObject *frame)
+{
+	if (python.layout.version < PY(3, 11))
+		return PY_FIELD(PyObject *, frame, python.layout.frame_back);
+
+	PyObject *caller = python.frame_back(frame);
+
+	python.release(caller);
+	return caller;
+}
+
+static void note_creator(struct lane *lane)
+{
+	PyObject *frame = python.current_frame();
+
+	for (int i = 0; frame && i < MAX_SCHEDULER_FRAMES; i++, frame = caller_of(frame)) {
+		uintptr_t value = code_get(code_of(frame));
+
+		if (code_is_handle(value) && !(value & HANDLE_SCHEDULES)) {
+			lane->note.creator = event_operand(value);
+			lane->note.line = (uint32_t)python.frame_line(frame);
+			break;
+		}
+	}
+	python.error_clear();
+}
+
+static PyObject *note_new(enum lane_kind kind, PyObject *object)
+{
+	/* Even in a pause it must not pass for the object that was at its address. */
+	bool is_wanted = !pause_is_on() || address_map_get(&by_object, (uintptr_t)object);
+	struct lane *lane = object && is_wanted ? renew(object) : NULL;
+
+	if (lane && !pause_is_on()) {
+		lane->is_saved = true;
+		lane->generation = thread_generation;
+		note_creator(lane);
+		watched[kind].made();
+	}
+	return object;
+}
+
+static PyObject *on_new_task(PyObject *type, PyObject *arguments, PyObject *keywords)
+{
+	return note_new(LANE_TASK, watched[LANE_TASK].real(type, arguments, keywords));
+}
+
+static PyObject *on_new_greenlet(PyObject *type, PyObject *arguments, PyObject *keywords)
+{
+	return note_new(LANE_GREENLET, watched[LANE_GREENLET].real(type, arguments, keywords));
+}
+
+static const new_t stand_ins[LANE_KINDS] = { on_new_task, on_new_greenlet };
+
+/* Python lets a subclass use its base's __new__ only if the two have the same function. */
+static void replace_new(PyObject *type, void *kind)
+{
+	size_t index = (size_t)((const new_t *)kind - stand_ins);
+
+	if (OBJECT_FIELD(new_t, type, TYPE_NEW) == watched[index].real)
+		python_replace_slot(type, TYPE_NEW, stand_ins[index]);
+}
+
+static uintptr_t real_new(uintptr_t function)
+{
+	for (int kind = 0; kind < LANE_KINDS; kind++)
+		if (function == (uintptr_t)stand_ins[kind])
+			return (uintptr_t)watched[kind].real;
+	return function;
+}
+
+void lanes_watch_type(enum lane_kind kind, PyObject *type, void (*made)(void))
+{
+	type_real_new = real_new;
+	watched[kind].real = (new_t)type_slot(type, TYPE_NEW);
+	watched[kind].made = made;
+	object_each_subtype(type, replace_new, (void *)&stand_ins[kind]);
+}
+
+static void adopt(void *argument)
+{
+	struct adoption *adoption = argument;
+
+	if (!adoption->lane || adoption->lane->weak)
+		adoption->lane = renew(adoption->object);
+	if (adoption->lane)
+		adoption->lane->weak = python.weak_new(adoption->object, NULL);
+	else
+		process_gap("out of memory; some tasks or greenlets are not told apart", 0);
+}
+
+struct lane *lanes_find(PyObject *object)
+{
+	struct lane *lane = (struct lane *)address_map_get(&by_object, (uintptr_t)object);
+
+	if (lane && lane->era != era)
+		lane = renew(object);
+	if (likely(lane && lane->weak &&
+		   OBJECT_FIELD(PyObject *, lane->weak, WEAK_OBJECT) == object))
+		return lane;
+
+	/* A greenlet that is being freed runs once more, with its weak references cleared. */
+	if (lane && lane->weak && lane->count)
+		return lane;
+
+	struct adoption adoption = { object, lane };
+
+	objects_call(adopt, &adoption);
+	return adoption.lane;
+}
+
+void lanes_describe(struct lane *lane, enum lane_kind kind, const char *name)
+{
+	static uint32_t announced;
+	struct {
+		struct lane_note note;
+		char name[MAX_NAME_SIZE];
+	} message = { lane->note, "" };
+	size_t length = name ? strnlen(name, sizeof(message.name)) : 0;
+
+	if (announced != process.serial && process_log(&(struct log_record){ .type = LOG_LANES }))
+		announced = process.serial;
+	message.note.is_greenlet = kind == LANE_GREENLET;
+	if (length)
+		memcpy(message.name, name, length);
+	thread_note(thread_own(), NOTE_LANE, &message, sizeof(message.note) + length);
+	lane->described = process.serial;
+}

@@ -1,0 +1,166 @@
+#include "libmcount/features/lanes/tasks.h"
+
+#include <stdlib.h>
+
+#include "libmcount/core/pause.h"
+#include "libmcount/core/stale_frames.h"
+#include "libmcount/cpython/objects.h"
+
+static struct {
+	PyObject *interpreter;
+	PyObject *task_type;
+	PyObject *get_loop;
+	PyObject *get_task; /* from 3.12 */
+	PyObject *by_loop;  /* before: the running task of each loop */
+} asyncio;
+
+THREAD_LOCAL struct task_frames tasks_open;
+
+/* The loop that was last asked for, which may be gone. Another thread's may be at its address. */
+static PyObject *last_loop;
+static const struct thread *last_asker;
+
+void tasks_forget(void)
+{
+	asyncio.interpreter = NULL;
+}
+
+/* From 3.12 a task may begin at once, and would pass for a coroutine that its maker awaits. */
+static void expect_eager_start(void)
+{
+	struct frame *top = thread_top(thread_current, thread_state(thread_current));
+
+	if (top->position == POSITION_COROUTINE && (top->function & FRAME_PYTHON))
+		top->position = 0;
+}
+
+void tasks_take_module(PyObject *dictionary)
+{
+	bool is_old = python.layout.version < PY(3, 12);
+
+	asyncio.task_type = python_item(dictionary, "Task");
+	asyncio.get_loop = python_item(dictionary, "_get_running_loop");
+	asyncio.get_task = is_old ? NULL : python_item(dictionary, "current_task");
+	asyncio.by_loop = is_old ? python_item(dictionary, "_current_tasks") : NULL;
+	if (!asyncio.task_type || !asyncio.get_loop || !(asyncio.get_task || asyncio.by_loop)) {
+		tasks_forget();
+		return;
+	}
+	python.retain(asyncio.task_type);
+	python.retain(asyncio.get_loop);
+	python.retain(is_old ? asyncio.by_loop : asyncio.get_task);
+	lanes_watch_type(LANE_TASK, asyncio.task_type, expect_eager_start);
+	asyncio.interpreter = python_interpreter();
+}
+
+/* Borrowed, since what is running is alive. NULL for None. */
+static PyObject *ask(PyObject *function, PyObject *argument)
+{
+	PyObject *type, *value, *traceback;
+
+	python.error_fetch(&type, &value, &traceback);
+	pause_missed |= PAUSE_OWN_CALL;
+
+	PyObject *answer = python.call_with(function, argument, NULL);
+
+	pause_missed &= ~(uint32_t)PAUSE_OWN_CALL;
+	python.release(answer);
+	python.error_restore(type, value, traceback);
+	return answer == python.none ? NULL : answer;
+}
+
+/* Asking for the loop takes a system call before 3.12, so the last one is tried first. */
+static PyObject *find_in_dictionary(const struct thread *thread)
+{
+	PyObject *loop, *task;
+	bool has_any = false;
+
+	for (int tries = 0; tries < 2; tries++) {
+		for (ssize_t at = 0; python.dict_next(asyncio.by_loop, &at, &loop, &task);
+		     has_any = true)
+			if (loop == last_loop && thread == last_asker)
+				return task;
+		if (!has_any || tries)
+			break;
+		last_loop = ask(asyncio.get_loop, NULL);
+		last_asker = thread;
+	}
+	return NULL;
+}
+
+static PyObject *running_task(const struct thread *thread)
+{
+	if (asyncio.by_loop)
+		return find_in_dictionary(thread);
+
+	PyObject *loop = ask(asyncio.get_loop, NULL);
+
+	return loop ? ask(asyncio.get_task, loop) : NULL;
+}
+
+struct request {
+	PyObject *task;
+	struct lane *lane;
+};
+
+/* Runs no method of a subclass. A task that is written in Python keeps its name in `_name`. */
+static void describe(void *argument)
+{
+	const struct request *request = argument;
+	bool is_in_c = object_is_instance(request->task, asyncio.task_type);
+	PyObject *object =
+		is_in_c ? python.call_method(asyncio.task_type, "get_name", "O", request->task)
+			: NULL;
+	char *name = is_in_c ? python_text(object) : object_own_text(request->task, "_name");
+
+	python.release(object);
+	lanes_describe(request->lane, LANE_TASK, name);
+	free(name);
+}
+
+static bool is_open(const struct thread *thread, const struct task_frame *task)
+{
+	return stale_is_of(&thread->frames[task->depth], task->function);
+}
+
+/* `number` is 0 for a coroutine that runs in no task. */
+static void remember(const struct thread *thread, uint32_t number)
+{
+	const uint32_t room = sizeof(tasks_open.items) / sizeof(tasks_open.items[0]);
+	uint32_t depth = thread_depth(thread), count = tasks_open.count;
+
+	while (count && (tasks_open.items[count - 1].depth >= depth ||
+			 !is_open(thread, &tasks_open.items[count - 1])))
+		count--;
+	if (number && count < room && !(count && tasks_open.items[count - 1].number == number))
+		tasks_open.items[count++] = (struct task_frame){
+			depth, thread->frames[depth].function & ~FRAME_DOUBTFUL, number
+		};
+	tasks_open.count = count;
+}
+
+void tasks_note_reentry(struct thread *thread)
+{
+	uint32_t depth = thread_depth(thread);
+
+	for (uint32_t i = 0; i < tasks_open.count; i++)
+		if (tasks_open.items[i].depth == depth && is_open(thread, &tasks_open.items[i]))
+			thread_tell(thread, EVENT_TASK, tasks_open.items[i].number);
+}
+
+void tasks_note_entry(struct thread *thread)
+{
+	if (!asyncio.interpreter || asyncio.interpreter != python_interpreter() ||
+	    (thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN))
+		return;
+
+	struct request request = { running_task(thread), NULL };
+
+	request.lane = request.task ? lanes_find(request.task) : NULL;
+	remember(thread, request.lane ? request.lane->note.number : 0);
+	if (!request.lane)
+		return;
+	thread_tell(thread, EVENT_TASK, request.lane->note.number);
+	if (lanes_is_new(request.lane))
+		objects_call(describe, &request);
+}

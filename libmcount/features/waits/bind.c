@@ -1,0 +1,96 @@
+#include "libmcount/features/waits/bind.h"
+
+#include <string.h>
+
+#include "libmcount/code/apply.h"
+#include "libmcount/core/process.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/sync.h"
+#include "libmcount/os/lookup.h"
+
+#define UNBOUND "cannot wrap some of libc's functions, so waits in them are not explained"
+
+#define STDIO_READ 14
+#define STDIO_WRITE 15
+
+static const struct wrapper *const tables[] = { lock_wrappers, thread_wrappers, io_wrappers };
+
+#define EACH_WRAPPER(wrapper)                                                                      \
+	for (size_t table = 0; table < sizeof(tables) / sizeof(tables[0]); table++)                \
+		for (const struct wrapper *(wrapper) = tables[table]; (wrapper)->name; (wrapper)++)
+
+/* Before 2.34, threads have a library of their own, and libc has stand-ins for some of it. */
+static const struct link_map *find_library(const char *prefix)
+{
+	for (const struct link_map *object = lookup_first_object(); object;
+	     object = object->l_next) {
+		const char *slash = strrchr(object->l_name, '/');
+
+		if (slash && strncmp(slash + 1, prefix, strlen(prefix)) == 0)
+			return object;
+	}
+	return NULL;
+}
+
+static void *choose(const char *name, uintptr_t address)
+{
+	EACH_WRAPPER(wrapper)
+		if ((uintptr_t)*wrapper->real == address && strcmp(wrapper->name, name) == 0)
+			return wrapper->function;
+	return NULL;
+}
+
+static void rebind(const char *name, uintptr_t *place)
+{
+	void *function = *place ? choose(name, *place) : NULL;
+
+	if (function && !apply_pointer_anywhere(place, (uintptr_t)function))
+		process_gap(UNBOUND, 0);
+}
+
+/* Stdio reaches the kernel through tables of functions, and not through libc's symbols. */
+static void rebind_stdio(const struct link_map *libc)
+{
+	static const char *const names[] = { "_IO_file_jumps", "_IO_wfile_jumps" };
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
+		uintptr_t *table = lookup_in(libc, names[i]);
+
+		if (table) {
+			rebind("_IO_file_read", &table[STDIO_READ]);
+			rebind("_IO_file_write", &table[STDIO_WRITE]);
+		}
+	}
+}
+
+static void bind_wrappers(void *unused)
+{
+	const struct link_map *const libraries[] = { find_library("libpthread.so"),
+						     find_library("libc.so") };
+
+	(void)unused;
+	for (size_t i = 0; i < sizeof(libraries) / sizeof(libraries[0]); i++)
+		EACH_WRAPPER(wrapper)
+			if (libraries[i] && !*wrapper->real)
+				*wrapper->real = lookup_in(libraries[i], wrapper->name);
+	if (!libraries[1] || !lookup_redirect_each(libraries[1], choose) ||
+	    (libraries[0] && !lookup_redirect_each(libraries[0], choose)))
+		process_gap(UNBOUND, 0);
+
+	if (libraries[1])
+		rebind_stdio(libraries[1]);
+
+	/* What is loaded later, or bound lazily, gets them from the loader. */
+	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
+		if (!runtime_contains((uintptr_t)object->l_ld))
+			lookup_each_binding(object, rebind);
+}
+
+void bind_setup(void)
+{
+	if (sync_is_on || !runtime.control->waits || runtime.is_late)
+		return;
+	runtime_call(bind_wrappers, NULL);
+	sync_is_on = true;
+	sync_begin_thread(0);
+}

@@ -1,0 +1,29 @@
+/*
+ * Putting wrappers in the place of libc's functions. They are not exported, which would cost every
+ * recording a call. Instead libc's own symbols are aimed at them. So whatever else stands in for a
+ * function, such as a sanitizer, stays in front, and an old version of a symbol is left alone.
+ *
+ *   locks.c, threads.c, io.c     the wrappers
+ *   gil.c       tells the interpreter's lock from other conditions
+ *   channels.c  names pipes and sockets
+ *   python.c    what libc does not hear of: queues, asyncio, and the locks of 3.13 and later
+ */
+#pragma once
+
+#include <stddef.h>
+
+struct wrapper {
+	const char *name;
+	void *function;
+	void **real; /* set before the function can be called */
+};
+
+/* A file lists its functions with a macro that takes one of these. */
+#define WRAPPER_REAL(name) static __typeof__(name) *real_##name;
+#define WRAPPER_ROW(name) { #name, (void *)on_##name, (void **)&real_##name },
+
+/* Each ends with a row of zeros. */
+extern const struct wrapper lock_wrappers[], thread_wrappers[], io_wrappers[];
+
+/* Turns --waits on, if the recording asks for it. Call it from a constructor. */
+void bind_setup(void);

@@ -1,0 +1,351 @@
+/*
+ * Semaphores, mutexes, conditions, read-write locks and barriers. A wrapper looks at an object to
+ * see whether the call may block, but only ever makes the call that the program asked for.
+ */
+#include "libmcount/features/waits/locks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <semaphore.h>
+#include <stdarg.h>
+#include <sys/param.h>
+
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/thread.h"
+#include "libmcount/features/waits/bind.h"
+#include "libmcount/features/waits/channels.h"
+#include "libmcount/features/waits/gil.h"
+
+/* clang-format off */
+#define WRAPPED(X) \
+	X(sem_open) X(sem_wait) X(sem_trywait) X(sem_timedwait) X(sem_clockwait) X(sem_post) \
+	X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock) \
+	X(pthread_mutex_clocklock) X(pthread_mutex_unlock) X(pthread_cond_init) \
+	X(pthread_cond_destroy) X(pthread_cond_wait) X(pthread_cond_timedwait) \
+	X(pthread_cond_clockwait) X(pthread_cond_signal) X(pthread_cond_broadcast) \
+	X(pthread_rwlock_rdlock) X(pthread_rwlock_wrlock) X(pthread_rwlock_unlock) \
+	X(pthread_barrier_wait)
+/* clang-format on */
+
+WRAPPED(WRAPPER_REAL)
+
+#define PLACE_BITS 12
+
+/* How a sem_t begins, from glibc 2.21. */
+struct semaphore {
+	uint32_t tokens;
+	uint32_t waiters;
+	int is_shared;
+};
+
+/* In a read-write lock's count of readers, from glibc 2.25. */
+#define RWLOCK_WRITER 2u
+#define RWLOCK_FLAG_BITS 3
+
+THREAD_LOCAL struct lock_owner locks_owner;
+
+/* A newcomer displaces what has the same place in these. */
+static const void *contended[1u << PLACE_BITS];
+static struct {
+	const sem_t *address;
+	uint64_t name;
+} named[1u << PLACE_BITS];
+
+static size_t place_of(const void *object)
+{
+	return (uintptr_t)object * 0x9e3779b97f4a7c15u >> (64 - PLACE_BITS);
+}
+
+/* Most mutexes are taken very often and never waited for. Their syncs begin once one is. */
+static bool is_contended(const void *lock)
+{
+	return __atomic_load_n(&contended[place_of(lock)], __ATOMIC_RELAXED) == lock;
+}
+
+static void note_contended(const void *lock)
+{
+	__atomic_store_n(&contended[place_of(lock)], lock, __ATOMIC_SEQ_CST);
+}
+
+static sem_t *on_sem_open(const char *name, int flags, ...)
+{
+	va_list rest;
+
+	va_start(rest, flags);
+
+	mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+	unsigned value = flags & O_CREAT ? va_arg(rest, unsigned) : 0;
+	sem_t *semaphore = real_sem_open(name, flags, mode, value);
+
+	va_end(rest);
+	if (semaphore != SEM_FAILED) {
+		named[place_of(semaphore)].address = semaphore;
+		named[place_of(semaphore)].name = channel_hash(0, name, __builtin_strlen(name));
+	}
+	return semaphore;
+}
+
+static uint32_t tokens_of(const sem_t *semaphore)
+{
+	return __atomic_load_n(&((const struct semaphore *)semaphore)->tokens, __ATOMIC_RELAXED);
+}
+
+/* One that has no name is shared through fork, and so has the same address everywhere. */
+static uint64_t identity_of(const sem_t *semaphore)
+{
+	if (!((const struct semaphore *)semaphore)->is_shared)
+		return (uintptr_t)semaphore;
+	return SYNC_SHARED |
+	       (named[place_of(semaphore)].address == semaphore ? named[place_of(semaphore)].name
+								: (uintptr_t)semaphore);
+}
+
+static bool before_semaphore(const sem_t *semaphore)
+{
+	if (tokens_of(semaphore))
+		return false;
+	if (locks_owner.object)
+		sync_block(locks_owner.cause, locks_owner.object);
+	else
+		sync_block(CAUSE_LOCK, identity_of(semaphore));
+	return true;
+}
+
+static int after_semaphore(int result, const sem_t *semaphore, bool has_blocked)
+{
+	if (has_blocked)
+		sync_wake(sync_outcome_of(result ? errno : 0), 0);
+	if (result == 0 && !locks_owner.object)
+		sync_write(SYNC_ACQUIRE, MIN(tokens_of(semaphore), SYNC_REENTRANT - 1),
+			   identity_of(semaphore), 0);
+	return result;
+}
+
+static int on_sem_wait(sem_t *semaphore)
+{
+	bool blocks = before_semaphore(semaphore);
+
+	return after_semaphore(real_sem_wait(semaphore), semaphore, blocks);
+}
+
+static int on_sem_trywait(sem_t *semaphore)
+{
+	return after_semaphore(real_sem_trywait(semaphore), semaphore, false);
+}
+
+static int on_sem_timedwait(sem_t *semaphore, const struct timespec *end)
+{
+	bool blocks = before_semaphore(semaphore);
+
+	return after_semaphore(real_sem_timedwait(semaphore, end), semaphore, blocks);
+}
+
+static int on_sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *end)
+{
+	bool blocks = before_semaphore(semaphore);
+
+	return after_semaphore(real_sem_clockwait(semaphore, clock, end), semaphore, blocks);
+}
+
+static int on_sem_post(sem_t *semaphore)
+{
+	if (!locks_owner.object)
+		sync_tell(SYNC_RELEASE, identity_of(semaphore));
+	return real_sem_post(semaphore);
+}
+
+static bool before_mutex(const pthread_mutex_t *mutex)
+{
+	if (likely(!__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED)))
+		return false;
+
+	const struct ring_header *header = thread_current->ring.header;
+	const struct gil *gil = gil_of_mutex(mutex);
+
+	if (header && thread_current->process == process.serial &&
+	    header->thread.tid == mutex->__data.__owner)
+		return false;
+	if (gil) {
+		sync_block(CAUSE_GIL, gil->number);
+	} else {
+		note_contended(mutex);
+		sync_write(SYNC_BLOCK, CAUSE_LOCK, (uintptr_t)mutex, 1);
+	}
+	return true;
+}
+
+static int after_mutex(int error, const pthread_mutex_t *mutex, bool has_blocked)
+{
+	if (has_blocked)
+		sync_wake(sync_outcome_of(error), 0);
+	if (unlikely(is_contended(mutex)) && !error && mutex->__data.__count <= 1)
+		sync_tell(SYNC_ACQUIRE, (uintptr_t)mutex);
+	return error;
+}
+
+static int on_pthread_mutex_lock(pthread_mutex_t *mutex)
+{
+	bool blocks = before_mutex(mutex);
+
+	return after_mutex(real_pthread_mutex_lock(mutex), mutex, blocks);
+}
+
+static int on_pthread_mutex_trylock(pthread_mutex_t *mutex)
+{
+	return after_mutex(real_pthread_mutex_trylock(mutex), mutex, false);
+}
+
+static int on_pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *end)
+{
+	bool blocks = before_mutex(mutex);
+
+	return after_mutex(real_pthread_mutex_timedlock(mutex, end), mutex, blocks);
+}
+
+static int on_pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
+				      const struct timespec *end)
+{
+	bool blocks = before_mutex(mutex);
+
+	return after_mutex(real_pthread_mutex_clocklock(mutex, clock, end), mutex, blocks);
+}
+
+static int on_pthread_mutex_unlock(pthread_mutex_t *mutex)
+{
+	if (unlikely(is_contended(mutex)) && mutex->__data.__count <= 1)
+		sync_tell(SYNC_RELEASE, (uintptr_t)mutex);
+	return real_pthread_mutex_unlock(mutex);
+}
+
+static int on_pthread_cond_init(pthread_cond_t *condition, const pthread_condattr_t *attributes)
+{
+	gil_note_condition(condition, (uintptr_t)__builtin_return_address(0));
+	return real_pthread_cond_init(condition, attributes);
+}
+
+static int on_pthread_cond_destroy(pthread_cond_t *condition)
+{
+	gil_forget_condition(condition);
+	return real_pthread_cond_destroy(condition);
+}
+
+static THREAD_LOCAL uint64_t wanted_gil_at;
+
+static struct gil *before_condition(const pthread_cond_t *condition, const pthread_mutex_t *mutex)
+{
+	struct gil *gil = gil_of_condition(condition);
+
+	if (gil) {
+		wanted_gil_at = runtime_clock();
+		sync_block(CAUSE_GIL, gil->number);
+	} else {
+		note_contended(mutex);
+		sync_tell(SYNC_RELEASE, (uintptr_t)mutex);
+		sync_block(CAUSE_CONDITION, (uintptr_t)condition);
+	}
+	return gil;
+}
+
+/* A wait for the GIL goes on until SYNC_GIL_TAKE. */
+static int after_condition(int error, const pthread_cond_t *condition, const pthread_mutex_t *mutex,
+			   struct gil *gil)
+{
+	if (gil && error == ETIMEDOUT)
+		gil->asked_after = runtime_clock() - wanted_gil_at;
+	if (!gil || condition == gil->taken)
+		sync_wake(sync_outcome_of(error), 0);
+	if (!gil)
+		sync_tell(SYNC_ACQUIRE, (uintptr_t)mutex);
+	return error;
+}
+
+static int on_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+	struct gil *gil = before_condition(condition, mutex);
+
+	return after_condition(real_pthread_cond_wait(condition, mutex), condition, mutex, gil);
+}
+
+static int on_pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+				     const struct timespec *end)
+{
+	struct gil *gil = before_condition(condition, mutex);
+
+	return after_condition(real_pthread_cond_timedwait(condition, mutex, end), condition, mutex,
+			       gil);
+}
+
+static int on_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+				     clockid_t clock, const struct timespec *end)
+{
+	struct gil *gil = before_condition(condition, mutex);
+
+	return after_condition(real_pthread_cond_clockwait(condition, mutex, clock, end), condition,
+			       mutex, gil);
+}
+
+static int on_pthread_cond_signal(pthread_cond_t *condition)
+{
+	struct gil *gil = gil_of_condition(condition);
+
+	if (!gil) {
+		sync_tell(SYNC_SIGNAL, (uintptr_t)condition);
+	} else if (condition == gil->taken) {
+		gil->asked_after = 0;
+		sync_write(SYNC_GIL_TAKE, gil->number, 0, 0);
+	} else {
+		sync_write(SYNC_GIL_DROP, gil->number, gil->asked_after, 0);
+	}
+	return real_pthread_cond_signal(condition);
+}
+
+static int on_pthread_cond_broadcast(pthread_cond_t *condition)
+{
+	sync_tell(SYNC_SIGNAL, (uintptr_t)condition);
+	return real_pthread_cond_broadcast(condition);
+}
+
+static int take_shared_lock(int (*take)(pthread_rwlock_t *), pthread_rwlock_t *lock, bool writes)
+{
+	unsigned users = __atomic_load_n(&lock->__data.__readers, __ATOMIC_RELAXED);
+
+	if (!(users & RWLOCK_WRITER) && !(writes && users >> RWLOCK_FLAG_BITS))
+		return take(lock);
+	note_contended(lock);
+	sync_block(CAUSE_SHARED_LOCK, (uintptr_t)lock);
+
+	int error = take(lock);
+
+	sync_wake(sync_outcome_of(error), 0);
+	return error;
+}
+
+static int on_pthread_rwlock_rdlock(pthread_rwlock_t *lock)
+{
+	return take_shared_lock(real_pthread_rwlock_rdlock, lock, false);
+}
+
+static int on_pthread_rwlock_wrlock(pthread_rwlock_t *lock)
+{
+	return take_shared_lock(real_pthread_rwlock_wrlock, lock, true);
+}
+
+static int on_pthread_rwlock_unlock(pthread_rwlock_t *lock)
+{
+	if (unlikely(is_contended(lock)))
+		sync_tell(SYNC_SIGNAL, (uintptr_t)lock);
+	return real_pthread_rwlock_unlock(lock);
+}
+
+static int on_pthread_barrier_wait(pthread_barrier_t *barrier)
+{
+	sync_tell(SYNC_SIGNAL, (uintptr_t)barrier);
+	sync_block(CAUSE_BARRIER, (uintptr_t)barrier);
+
+	int result = real_pthread_barrier_wait(barrier);
+
+	sync_wake(OUTCOME_DONE, 0);
+	return result;
+}
+
+const struct wrapper lock_wrappers[] = { WRAPPED(WRAPPER_ROW){ 0 } };

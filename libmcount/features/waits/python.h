@@ -1,0 +1,18 @@
+/*
+ * Dependencies that never reach libc. A consumer that finds its queue full does not wait, yet could
+ * not have run before the producer. Call these with the interpreter's lock held.
+ */
+#pragma once
+
+#include "libmcount/python/code.h"
+
+/* Adds the bits of HANDLE_SYNCS and HANDLE_SYNCS_AT_EXIT that a function needs, if any. */
+void sync_python_flag(handle_t *handle, const char *module, const char *qualname);
+
+/* Before the entry of such a function, and after its exit. `frame` is as in python/hooks.h. */
+void sync_python_enter(handle_t handle, PyObject *frame);
+void sync_python_exit(handle_t handle);
+
+/* These take the dictionaries of _thread and _queue. */
+void sync_take_thread_module(PyObject *dictionary);
+void sync_take_queue_module(PyObject *dictionary);

@@ -1,0 +1,69 @@
+#include "libmcount/os/lineage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "libmcount/os/sys.h"
+#include "utils/format/proc.h"
+
+#define OWN_NAMESPACE "/proc/self/ns/pid"
+#define CHILDREN_NAMESPACE "/proc/thread-self/ns/pid_for_children"
+
+/* From Linux 6.11. */
+#define NS_GET_PID_FROM_PIDNS _IOR(0xb7, 0x6, int)
+
+static long read_text(const char *path, char *text, size_t size)
+{
+	long length = sys_read_path(path, text, size - 1);
+
+	text[length > 0 ? length : 0] = '\0';
+	return length;
+}
+
+void lineage_describe(struct log_record *record)
+{
+	static char text[4096];
+	char link[32] = "";
+	struct stat folder = { 0 };
+	struct proc_stat own;
+
+	if (read_text("/proc/self/stat", text, sizeof(text)) <= 0 || !proc_parse_stat(text, &own))
+		return;
+	sys(readlinkat, AT_FDCWD, OWN_NAMESPACE, link, sizeof(link) - 1);
+	sys(newfstatat, AT_FDCWD, "/proc", &folder, 0);
+	record->numbers[PROCESS_NAMESPACE] = proc_parse_namespace(link);
+	record->numbers[PROCESS_BIRTH] = own.birth;
+	record->numbers[PROCESS_PROC_DEVICE] = folder.st_dev;
+	record->numbers[PROCESS_PROC_PID] = own.pid;
+	record->numbers[PROCESS_PROC_PARENT_PID] = own.parent_pid;
+	if (!record->numbers[PROCESS_PARENT_PID] &&
+	    read_text("/proc/self/status", text, sizeof(text)) > 0)
+		record->numbers[PROCESS_OUTER_PID] = proc_parse_pids(text, "\nNSpid:").before_last;
+}
+
+/* On newer kernels, the link of a namespace that has no process yet can be opened and asked. If
+ * that fails, it may have none. */
+static bool lacks_init(void)
+{
+	long fd = sys(openat, AT_FDCWD, CHILDREN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+	bool lacks = fd < 0 || sys(ioctl, fd, NS_GET_PID_FROM_PIDNS, 1) == -ESRCH;
+
+	if (fd >= 0)
+		sys(close, fd);
+	return lacks;
+}
+
+/* The link exists from Linux 4.12. Older kernels let it lead nowhere until there is a process. */
+bool lineage_next_child_is_init(void)
+{
+	struct stat own = { 0 }, children = { 0 };
+	long result = sys(newfstatat, AT_FDCWD, CHILDREN_NAMESPACE, &children, 0);
+
+	if (result == -ENOENT)
+		return sys(newfstatat, AT_FDCWD, CHILDREN_NAMESPACE, &children,
+			   AT_SYMLINK_NOFOLLOW) == 0;
+	return result == 0 && sys(newfstatat, AT_FDCWD, OWN_NAMESPACE, &own, 0) == 0 &&
+	       own.st_ino != children.st_ino && lacks_init();
+}

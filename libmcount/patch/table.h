@@ -1,7 +1,0 @@
-/* Getting a module's table of callables. For use inside runtime_call(), with the patches locked. */
-#pragma once
-
-#include "libmcount/native/modules.h"
-
-/* Fills in `module->callables` from the cache, or else from the helper. Failure leaves a gap. */
-bool table_load(struct module *module, bool is_interpreter);

@@ -1,0 +1,127 @@
+#include "libmcount/python/parameters.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/cpython/objects.h"
+#include "libmcount/os/address_map.h"
+#include "libmcount/python/code.h"
+
+#define CODE_HAS_VARARGS 0x4
+#define CODE_HAS_VARKEYWORDS 0x8
+
+struct parameters {
+	size_t count;
+	struct parameter {
+		uint32_t slot; /* among the frame's locals */
+		bool is_cell;  /* an inner function shares it */
+	} items[];
+};
+
+static struct address_map by_id = ADDRESS_MAP_EMPTY;
+
+static size_t number_of(PyObject *code, const char *attribute)
+{
+	PyObject *object = python.attribute(code, attribute);
+	long number = object ? python.as_long(object) : 0;
+
+	python.release(object);
+	return (size_t)number;
+}
+
+/* Up to 3.10 a shared argument moves to a slot after the locals. Later, a cell takes its place. */
+static struct parameter locate(PyObject *code, PyObject *cells, uint32_t index, const char *name)
+{
+	for (ssize_t i = 0; i < python.tuple_size(cells); i++) {
+		char *cell = python_text(python.tuple_get(cells, i));
+		bool is_it = cell && strcmp(cell, name) == 0;
+
+		free(cell);
+		if (is_it && python.layout.version < PY(3, 11))
+			index = (uint32_t)(number_of(code, "co_nlocals") + (size_t)i);
+		if (is_it)
+			return (struct parameter){ index, true };
+	}
+	return (struct parameter){ index, false };
+}
+
+struct request {
+	PyObject *code;
+	uint32_t id;
+};
+
+static void prepare(void *argument)
+{
+	const struct request *request = argument;
+	PyObject *code = request->code;
+	PyObject *names = python.attribute(code, "co_varnames");
+	PyObject *cells = python.attribute(code, "co_cellvars");
+	int flags = PY_FIELD(int, code, python.layout.code_flags);
+	size_t named = number_of(code, "co_argcount") + number_of(code, "co_kwonlyargcount");
+	size_t starred = named + !!(flags & CODE_HAS_VARARGS);
+	size_t count = starred + !!(flags & CODE_HAS_VARKEYWORDS), size = 0;
+	struct parameters *parameters =
+		malloc(sizeof(*parameters) + count * sizeof(struct parameter));
+	char *text = NULL;
+	FILE *stream = names && cells && parameters ? open_memstream(&text, &size) : NULL;
+
+	for (uint32_t i = 0; stream && i < count; i++) {
+		char *name = python_text(python.tuple_get(names, i));
+
+		parameters->items[i] = locate(code, cells, i, name ? name : "");
+		fprintf(stream, "%s%s\n",
+			i < named     ? ""
+			: i < starred ? "*"
+				      : "**",
+			name ? name : "");
+		free(name);
+	}
+
+	bool kept = stream && fclose(stream) == 0 &&
+		    process_log(&(struct log_record){
+			    LOG_PARAMETERS, { request->id }, { { text, size } } });
+
+	if (kept) {
+		parameters->count = count;
+		process_lock();
+		kept = address_map_set(&by_id, request->id, (uintptr_t)parameters);
+		process_unlock();
+	}
+	if (!kept) {
+		free(parameters);
+		process_gap("out of memory; some arguments are left out", 0);
+	}
+	free(text);
+	python.release(cells);
+	python.release(names);
+}
+
+void parameters_prepare(PyObject *code, uint32_t id)
+{
+	objects_call(prepare, &(struct request){ code, id });
+}
+
+void parameters_add(struct values *values, handle_t handle, PyObject *frame)
+{
+	const struct parameters *parameters =
+		(struct parameters *)address_map_get(&by_id, event_operand(handle));
+
+	/* From 3.11 a frame makes its own cells, which a generator's has done by its first step. */
+	bool has_cells = !frame || python.layout.version < PY(3, 11) || (handle & HANDLE_GENERATOR);
+
+	if (!frame)
+		frame = python_running_frame();
+	for (size_t i = 0; parameters && i < parameters->count; i++) {
+		const struct parameter *parameter = &parameters->items[i];
+		PyObject *object = parameters_local(frame, parameter->slot);
+		size_t before = values->size;
+
+		if (parameter->is_cell && has_cells && object &&
+		    python_type(object) == python.cell_type)
+			object = OBJECT_FIELD(PyObject *, object, 0);
+		values_add_object(values, object);
+		if (!values_fit(values, before))
+			break;
+	}
+}
