@@ -47,13 +47,15 @@ PROGRAMS = $(XTRACE) $(RUNTIME) $(HELPER)
 DATA = $(HEADER) $(MANUALS)
 GENERATED = $(BUILD)/include/version.h
 PYTHON_HEADERS = "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+# Runs a script that imports the tests' modules.
+TEST_SCRIPT = PYTHONPATH=tests/support:tests $(PYTHON)
 
 .PHONY: all install uninstall wheel wheel-stage demo test test-suites bench lint lint-layers format clean distclean
 .DELETE_ON_ERROR:
 
 all: $(PROGRAMS) $(DATA) $(PACKAGE)
 
-include $(wildcard tests/*.mk utils/*/*.mk)
+include $(wildcard tests/make/*.mk utils/*/*.mk)
 
 # The link makes "arch/x.h" mean this CPU's x.h.
 $(GENERATED): Makefile config.mk
@@ -152,10 +154,10 @@ test: $(filter all demo,$(MAKECMDGOALS))
 	XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest -n $$(($$(nproc) + 1)) $(PYTEST_FLAGS)
 
 test-suites: all
-	PYTHONPATH=tests $(PYTHON) tests/suites/run.py $(XTRACE)
+	$(TEST_SCRIPT) tests/suites/run.py $(XTRACE)
 
 bench: all
-	PYTHONPATH=tests $(PYTHON) tests/bench/run.py $(XTRACE) $(BENCH_FLAGS)
+	$(TEST_SCRIPT) tests/bench/run.py $(XTRACE) $(BENCH_FLAGS)
 
 C_FILES = $(shell find arch cmds doc include libmcount tests utils -name '*.[ch]' -o -name '*.cc')
 TIDY_TARGETS = $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))

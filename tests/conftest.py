@@ -3,15 +3,18 @@ import gc
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+sys.path.insert(0, str(Path(__file__).parent / "support"))
+pytest.register_assert_rewrite("harness", "pages")
 
 import harness  # noqa: E402
 from harness import KEEP, PATCHED, STYLES, build, record  # noqa: E402
+from pages import chromium, page  # noqa: E402, F401
 
 # Some tests hold a million rows, which the collector would otherwise go through again and again.
 gc.set_threshold(100000)

@@ -9,7 +9,6 @@ import viewers
 from api import WITH_PACKAGE
 from harness import KEEP, XTRACE, Trace, build, succeed, write, xtrace
 from namespaces import AS_PROCESS_1, MAY_UNSHARE, UNSHARE, needs_namespaces  # noqa: F401
-from test_page_browser import chromium, page  # noqa: F401
 
 JOB = """
     import sys, threading, time
@@ -124,7 +123,7 @@ def test_viewers_get_distinct_ids(python, form):
     assert "job.py 1 (pid 1#" in tracks[0].process and "job.py 2 (pid 1#" in tracks[1].process
 
 
-def test_the_page_names_each_process_and_thread(python, page):  # noqa: F811
+def test_the_page_names_each_process_and_thread(python, page):
     record("sh", "-c", TWO_JOBS, python)
     page.view("-F", "job")
     names = "[track.groups[0].title, data.tracks.tid[track.row]]"

@@ -5,6 +5,7 @@ import collections
 import pytest
 from api import WITH_PACKAGE, record_inside, record_outside
 from harness import Trace, on_pythons, record_default, record_python, since, write, xtrace
+from lanes import GREENLETS, TASKS, groups_of
 
 WITH_GREENLET = ("system", "wheels", "wheels-3.14")
 
@@ -15,35 +16,6 @@ def lanes_of(trace, *options):
     for event in trace.events(*options):
         lanes[event.get("name") or event["text"]].add(event.get("lane"))
     return lanes
-
-
-def groups_of(trace, *options):
-    return {row["name"]: row for row in trace.report("--group-by=task", *options)["groups"]}
-
-
-TASKS = """
-    import asyncio
-    def in_a(): pass
-    def in_b(): pass
-    def on_cancel(): pass
-    def in_loop(): pass
-    async def repeat(function):
-        for i in range(3):
-            await asyncio.sleep(0)
-            function()
-    async def wait():
-        try: await asyncio.Event().wait()
-        except asyncio.CancelledError: on_cancel()
-    async def outer(): await wait()
-    async def main():
-        a = asyncio.create_task(repeat(in_a), name="a")
-        c = asyncio.create_task(outer(), name="c")
-        asyncio.get_running_loop().call_soon(in_loop)
-        await asyncio.gather(a, repeat(in_b))
-        c.cancel()
-        await c
-    asyncio.run(main())
-    """
 
 
 @on_pythons(*since("3.8"))
@@ -150,25 +122,6 @@ def test_tasks_that_began_before_the_recording(python):
         """
     lanes = lanes_of(record_inside(python, source))
     assert (lanes["tick"], lanes["inside"]) == ({"clock"}, {"Task-1"})
-
-
-GREENLETS = """
-    import greenlet
-    def f(): pass
-    def ping():
-        second.switch()
-        f()
-    def pong():
-        try: first.switch()
-        finally: f()
-    def main():
-        first.switch()
-        f()
-        second.throw()
-    first = greenlet.greenlet(ping)
-    second = greenlet.greenlet(pong)
-    main()
-    """
 
 
 @on_pythons(*WITH_GREENLET)

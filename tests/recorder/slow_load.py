@@ -7,9 +7,9 @@ from pathlib import Path
 
 import harness
 import pytest
+from footprint import MEGABYTE, disk_usage, peak_memory
 from harness import KEEP, XTRACE, build, on_pythons, succeed, write
 from test_faults import VICTIMS, inject, kill_at_random_moments, sweep_python  # noqa: F401
-from test_load import MEGABYTE, disk_usage, peak_memory
 
 
 @pytest.fixture(autouse=True)

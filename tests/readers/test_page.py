@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 from harness import KEEP, XTRACE, Trace, build, record, record_python, succeed, write, xtrace
+from lanes import GREENLETS, TASKS, groups_of
 from stories import MS, call, page_size, tell, tell_of_shop
-from test_lanes import GREENLETS, TASKS, groups_of
 
 TABLE = re.compile(r'<div hidden data-table="(\w+)" data-rows="\d+">(.*?)</div>', re.DOTALL)
 COLUMN = re.compile(r'data-column="(\w+)" data-type="(\w+)">([^<]*)')

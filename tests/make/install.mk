@@ -2,7 +2,7 @@
 
 .PHONY: test-install
 test-install: all
-	XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest tests/slow_install.py $(PYTEST_FLAGS)
+	XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest tests/install/slow_install.py $(PYTEST_FLAGS)
 
 # The README's two commands, on a minimal Debian. It needs root and debootstrap, and takes over 2 GB.
 # For FRESH_FLAGS, see tests/fresh-machine --help.

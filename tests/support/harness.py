@@ -13,7 +13,7 @@ from pathlib import Path
 import interpreters
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("XTRACE_BUILD", "build")
 XTRACE = BUILD / "bin/xtrace"
 

@@ -2,4 +2,4 @@
 
 .PHONY: bench-page
 bench-page: all
-	PYTHONPATH=tests $(PYTHON) tests/bench/page.py $(XTRACE) $(BENCH_FLAGS)
+	$(TEST_SCRIPT) tests/bench/page.py $(XTRACE) $(BENCH_FLAGS)

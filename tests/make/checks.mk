@@ -6,7 +6,8 @@
 
 FUZZ_RUNS_reader = 6000
 FUZZ_RUNS_planner = 3000
-SANITIZED_TESTS = damage storage cli filters views report whatif
+SANITIZED_TESTS = cli/test_cli.py recorder/test_storage.py waits/test_whatif.py \
+	$(patsubst %,readers/test_%.py,damage filters views report)
 
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 make_with = $(MAKE) --no-print-directory CC=clang BUILD=$(BUILD)/$(1) \
@@ -24,7 +25,7 @@ fuzzers:
 	+$(Q)$(call make_with,fuzz,$(SANITIZERS) -fsanitize=fuzzer-no-link) \
 		$(BUILD)/fuzz/fuzz-reader $(BUILD)/fuzz/fuzz-planner
 	$(Q)rm -rf $(BUILD)/fuzz/corpus
-	$(Q)PYTHONPATH=tests $(PYTHON) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
+	$(Q)$(TEST_SCRIPT) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
 
 fuzz-reader fuzz-planner: fuzz-%: fuzzers
 	cd $(BUILD)/fuzz && $(FIXED_ADDRESSES) ./$@ -seed=1 -runs=$(FUZZ_RUNS_$*) -max_len=16384 \
@@ -40,7 +41,7 @@ sanitized-build:
 # In one run, the tests share a cache of plans, which a sanitized helper is slow to fill.
 sanitize-commands: sanitized-build
 	XTRACE_BUILD=$(BUILD)/asan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) \
-		$(SANITIZED_TESTS:%=tests/test_%.py)
+		$(SANITIZED_TESTS:%=tests/%)
 
 sanitize-ring:
 	+$(Q)$(call make_with,tsan,-fsanitize=thread) $(BUILD)/tsan/ring-race
@@ -55,7 +56,7 @@ clang-runtime: all
 
 test-clang: clang-runtime
 	XTRACE_BUILD=$(BUILD)/clang $(PYTHON) -m pytest -q $(PYTEST_FLAGS) -k 'not clang' \
-		tests/test_native.py tests/test_unwinding.py
+		tests/native/test_native.py tests/native/test_unwinding.py
 
 # The rest is for the builds that those start.
 
@@ -65,9 +66,15 @@ $(BUILD)/fuzz-reader: LIBRARIES += -fsanitize=fuzzer -Wl,--wrap=binary_open,--wr
 $(BUILD)/fuzz-planner: $(call objects,tests/fuzz/planner.c $(filter-out cmds/%,$(HELPER_SOURCES))) $(UTILS)
 $(BUILD)/fuzz-planner: LIBRARIES += -fsanitize=fuzzer -lcapstone
 
+<<<<<<< HEAD:tests/checks.mk
 $(BUILD)/ring-race: $(call objects,tests/ring_race.c libmcount/core/ring.c libmcount/os/sys.c \
 	libmcount/os/descriptor.c libmcount/os/watch.c \
 	$(addprefix libmcount/os/,filters.c bpf.c) arch/$(ARCH)/calls.S \
+=======
+$(BUILD)/ring-race: $(call objects,tests/recorder/ring_race.c libmcount/ring.c libmcount/sys.c \
+	libmcount/descriptor.c libmcount/watch.c \
+	$(addprefix libmcount/sandbox/,filters.c bpf.c) arch/$(ARCH)/calls.S \
+>>>>>>> ae3291f (Group the tests by the part that they test):tests/make/checks.mk
 	utils/format/ring_reader.c utils/base/file.c utils/base/memory.c)
 $(BUILD)/ring-race: LIBRARIES = -pthread -Wl,--wrap=mmap,--wrap=munmap,--wrap=pread,--wrap=sys_sleep
 

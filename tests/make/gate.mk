@@ -13,10 +13,10 @@ gated-build:
 		$(GATED)/bin/xtrace
 
 gate gate-update: all gated-build
-	$(Q)PYTHONPATH=tests $(PYTHON) tests/gate/workload.py $(GATED)/input
+	$(Q)$(TEST_SCRIPT) tests/gate/workload.py $(GATED)/input
 	$(XTRACE) check $(if $(filter %-update,$@),--update) tests/gate/xtrace.baseline --no-pager \
 		--rules tests/gate/xtrace.rules --project . -d $(GATED)/data -- \
 		sh -c "$(subst $$,\$$,$(GATED_COMMANDS))"
 
 gate-proof: all
-	PYTHONPATH=tests $(PYTHON) tests/gate/run.py $(XTRACE) $(GATE_FLAGS)
+	$(TEST_SCRIPT) tests/gate/run.py $(XTRACE) $(GATE_FLAGS)

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from footprint import peak_memory
 from harness import XTRACE, record_python, succeed, xtrace
-from test_load import peak_memory
 from viewers import perfetto_rows, speedscope_tracks
 
 # All tasks are alive at once, so each one's two runs lie far apart.

@@ -1,3 +1,0 @@
-.PHONY: bench-api
-bench-api: all
-	PYTHONPATH=tests $(PYTHON) tests/bench/api.py $(XTRACE) $(BENCH_FLAGS)

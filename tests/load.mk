@@ -1,6 +1,0 @@
-# Loads that take minutes, and so are no part of `make test`.
-
-.PHONY: load
-load: all
-	XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest -s tests/slow_load.py $(PYTEST_FLAGS)
-	PYTHONPATH=tests $(PYTHON) tests/bench/scaling.py $(XTRACE)
