@@ -12,6 +12,7 @@
 #include "libmcount/os/lookup.h"
 #include "libmcount/os/mappings.h"
 #include "utils/format/checksum.h"
+#include "utils/format/search.h"
 #include "utils/format/stamp.h"
 
 static _Atomic(struct module *) modules;
@@ -282,21 +283,10 @@ void modules_need_names(struct thread *thread, struct module *module)
 
 static const struct match_range *match_at(const struct module *module, uintptr_t address)
 {
-	size_t low = 0, high = module->matches ? module->matches->count : 0;
+	const struct match_file *matches = module->matches;
 
 	address -= module->object.dlpi_addr;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct match_range *range = &module->matches->ranges[middle];
-
-		if (address < range->start)
-			high = middle;
-		else if (address >= range->end)
-			low = middle + 1;
-		else
-			return range;
-	}
-	return NULL;
+	return matches ? search_range(matches->ranges, matches->count, address) : NULL;
 }
 
 unsigned modules_marks(const struct module *module, uintptr_t address)

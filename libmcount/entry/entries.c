@@ -9,10 +9,7 @@
 #include "libmcount/entry/start_stop.h"
 #include "libmcount/python/python.h"
 #include "libmcount/python/resume.h"
-
-#define METH_VARARGS 0x1
-#define METH_NOARGS 0x4
-#define METH_O 0x8
+#include "utils/format/method.h"
 
 #define IF_RECORDED(name, function)                                                                \
 	static void name(const char *text)                                                         \

@@ -5,10 +5,7 @@
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/python/monitor_hook.h"
-
-#define METH_NOARGS 0x4
-#define METH_O 0x8
-#define METH_FASTCALL 0x80
+#include "utils/format/method.h"
 
 /* The functions that take a tool id first. */
 #define TOOL_FUNCTIONS(X)                                                                          \

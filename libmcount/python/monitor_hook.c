@@ -8,8 +8,8 @@
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/monitor_guard.h"
 #include "libmcount/python/python.h"
+#include "utils/format/method.h"
 
-#define METH_FASTCALL_KEYWORDS 0x82
 #define TOOL_NAME "xtrace"
 
 /* Every callback gets the code object and the instruction's offset first. None is immortal. */

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "utils/base/memory.h"
-#include "utils/format/search.h"
 
 #define ARRAY(type)                                                                                \
 	struct {                                                                                   \
@@ -47,11 +46,6 @@ typedef ARRAY(uint8_t) byte_array;
 	((array)->count ? qsort((array)->items, (array)->count, array_item_size(array), compare)   \
 			: (void)0)
 
-/* In an array sorted by its items' first 64 bits: the first of the `*found` items with that key. */
-#define array_range(array, key, found)                                                             \
-	((__typeof__((array)->items))array_find_range((array)->items, (array)->count,              \
-						      array_item_size(array), (key), (found)))
-
 /* -1, 0 or 1, for comparison functions. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -71,15 +65,4 @@ static inline void *array_extend(void *items, size_t *count, size_t *capacity, c
 		memcpy((char *)items + *count * size, data, added * size);
 	*count += added;
 	return items;
-}
-
-static inline void *array_find_range(void *items, size_t count, size_t size, uint64_t key,
-				     size_t *found)
-{
-	size_t low = search_first(i, 0, count, *(uint64_t *)((char *)items + i * size) >= key);
-
-	for (*found = 0;
-	     low + *found < count && *(uint64_t *)((char *)items + (low + *found) * size) == key;)
-		++*found;
-	return *found ? (char *)items + low * size : NULL;
 }

@@ -1,6 +1,7 @@
 #include "utils/format/patch.h"
 
 #include "utils/format/checksum.h"
+#include "utils/format/search.h"
 
 uint64_t patch_check(const struct patch_header *header, size_t size)
 {
@@ -25,20 +26,13 @@ bool patch_file_open(struct patch_file *file, const void *data, size_t size)
 
 const struct patch *patch_find(const struct patch_file *file, uint64_t address)
 {
-	size_t low = 0, high = file->header ? file->header->count : 0;
+	const struct patch *patches = file->patches;
+	size_t count = file->header ? file->header->count : 0;
+	size_t next = search_first(i, 0, count, patches[i].start > address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct patch *patch = &file->patches[middle];
-
-		if (address - patch->start < patch->size)
-			return patch;
-		if (patch->start < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return NULL;
+	return next && address - patches[next - 1].start < patches[next - 1].size
+		       ? &patches[next - 1]
+		       : NULL;
 }
 
 uint64_t patch_stamp(const struct stat *binary, bool is_interpreter)

@@ -18,9 +18,6 @@
 /* Goes up whenever the same binary would get other patches, which makes cached ones stale. */
 #define PATCH_VERSION 5
 
-/* METH_VARARGS, METH_KEYWORDS, METH_NOARGS, METH_O, METH_FASTCALL and METH_METHOD */
-#define PATCH_CONVENTIONS 0x28fu
-
 /* The longest that instructions covering a jump can be. */
 #define PATCH_MAX_DISPLACED 19
 
@@ -56,7 +53,7 @@ struct patch {
 	uint8_t length;
 	uint8_t original[PATCH_MAX_DISPLACED];
 	uint8_t reserved;
-	uint16_t convention; /* of a method: its METH_ flags that say so, or 0 if they disagree */
+	uint16_t convention; /* of a method: METH_ flags, or 0 if its PyMethodDefs disagree */
 };
 
 /* A PyMethodDef's pointer, to be aimed at a hook instead of patching. Sorted by `function`. */

@@ -1,5 +1,7 @@
 #include "utils/gate/exclusions.h"
 
+#include "utils/format/search.h"
+
 enum {
 	IGNORED = 1,
 	IS_CALLED = 2,
@@ -7,7 +9,7 @@ enum {
 	FROM_OUTSIDE = 8, /* by a way that passes no ignored function */
 };
 
-/* For array_range(). */
+/* For search_key(). */
 struct link {
 	uint64_t caller;
 	uint32_t callee;
@@ -30,8 +32,7 @@ static void spread(const link_array *links, uint8_t *marks, size_t count, unsign
 			*array_add(&pending) = i;
 	while (pending.count) {
 		size_t found;
-		const struct link *link =
-			array_range(links, pending.items[--pending.count], &found);
+		const struct link *link = search_key(links, pending.items[--pending.count], &found);
 
 		for (; found--; link++) {
 			if (!(marks[link->callee] & (mark | IGNORED))) {

@@ -162,16 +162,6 @@ static void drop_serial_number(char *name, const struct function *function)
 		memcpy(name + length, "N", sizeof("N"));
 }
 
-static bool is_standard(const struct function *function)
-{
-	const char *file = function->file;
-
-	if (strstr(file, "-packages/"))
-		return false;
-	return fnmatch("<frozen *", file, 0) == 0 || fnmatch("*/python[23].*", file, 0) == 0 ||
-	       fnmatch("libpython*", path_base(file), 0) == 0;
-}
-
 struct source normalize_source(struct comparison *comparison, const struct trace *trace,
 			       const struct function *function)
 {
@@ -226,7 +216,7 @@ uint32_t normalize_function(struct comparison *comparison, enum side side,
 	free(former);
 	free(name);
 	compared->is_library = !function->is_own && (index == known || compared->is_library);
-	compared->is_standard = !function->is_own && is_standard(function);
+	compared->is_standard = function->is_stdlib;
 	compared->is_builtin = function->kind == FUNCTION_KIND_BUILTIN;
 	compared->is_language = strcmp(function->module, NAME_BUILTINS_MODULE) == 0;
 

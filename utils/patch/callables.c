@@ -2,6 +2,7 @@
 
 #include "utils/base/intern.h"
 #include "utils/format/name.h"
+#include "utils/format/search.h"
 #include "utils/patch/answer.h"
 #include "utils/patch/methods.h"
 
@@ -141,10 +142,10 @@ static void add_method(struct table *table, const struct plan_function *function
 static void consider(struct table *table, struct plan_function function)
 {
 	size_t count, pointers, exports;
-	const struct method *methods = array_range(&table->methods, function.start, &count);
+	const struct method *methods = search_key(&table->methods, function.start, &count);
 
 	data_pointers_to(&table->data, function.start, &pointers);
-	array_range(&table->exports, function.start, &exports);
+	search_key(&table->exports, function.start, &exports);
 
 	unsigned flags = (function.flags & PLAN_INSTRUMENTED ? PATCH_INSTRUMENTED : 0) |
 			 (exports ? PATCH_EXPORTED : 0) |

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "utils/format/pattern.h"
+#include "utils/format/search.h"
 #include "utils/patch/answer.h"
 #include "utils/patch/ifuncs.h"
 #include "utils/symbols/demangle.h"
@@ -114,7 +115,7 @@ static void consider(struct choice *choice, const struct plan_function *function
 		return;
 
 	size_t count;
-	const struct ifunc_form *form = array_range(&choice->forms, function->start, &count);
+	const struct ifunc_form *form = search_key(&choice->forms, function->start, &count);
 	char *name = form     ? demangle_name(form->name)
 		     : symbol ? demangle_name(symbol->symbol)
 			      : binary_name_by_address(choice->subject->path, function->start);
@@ -181,7 +182,7 @@ static void name_forms(struct choice *choice)
 
 	array_add(&answer->text);
 	array_for_each(patch, &answer->patches) {
-		const struct ifunc_form *form = array_range(&choice->forms, patch->start, &count);
+		const struct ifunc_form *form = search_key(&choice->forms, patch->start, &count);
 		char *name = form ? demangle_name(form->name) : NULL;
 
 		if (name) {

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "arch/helper/decode.h"
+#include "utils/format/search.h"
 
 #define MAX_NAME 512
 #define MAX_CODE_SECTIONS 256
@@ -106,7 +107,7 @@ void data_free(struct data *data)
 
 const struct data_pointer *data_pointers_to(const struct data *data, uint64_t target, size_t *count)
 {
-	return array_range(&data->pointers, target, count);
+	return search_key(&data->pointers, target, count);
 }
 
 static bool is_code(const struct data *data, uint64_t address)

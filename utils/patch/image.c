@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "arch/helper/decode.h"
+#include "utils/format/search.h"
 
 /*
  * Far above any linker's output. They keep the work on a broken file in proportion to its size:
@@ -126,7 +127,7 @@ const struct image_piece *image_piece_at(const struct image *image, uint64_t sta
 	size_t found;
 
 	return start >= image->code_start && start < image->code_end
-		       ? array_range(&image->pieces, start, &found)
+		       ? search_key(&image->pieces, start, &found)
 		       : NULL;
 }
 

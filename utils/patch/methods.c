@@ -1,7 +1,7 @@
 #include "utils/patch/methods.h"
 
+#include "utils/format/method.h"
 #include "utils/format/name.h"
-#include "utils/format/patch.h"
 
 /* Byte offsets and sizes, which are part of CPython's stable ABI or have never changed. */
 enum {
@@ -18,13 +18,18 @@ enum {
 #define SLOT_METHODS 64
 #define MAX_SLOT 128
 
-#define METH_COEXIST 0x40
-#define METH_BINDING 0x70 /* METH_CLASS, METH_STATIC and METH_COEXIST */
-
 static bool has_convention(uint64_t flags)
 {
-	/* VARARGS, KEYWORDS, NOARGS, O, FASTCALL and METHOD, as they may be combined */
-	static const uint64_t conventions[] = { 0x1, 0x2, 0x3, 0x4, 0x8, 0x80, 0x82, 0x282 };
+	static const uint64_t conventions[] = {
+		METH_VARARGS,
+		METH_KEYWORDS,
+		METH_VARARGS | METH_KEYWORDS,
+		METH_NOARGS,
+		METH_O,
+		METH_FASTCALL,
+		METH_FASTCALL_KEYWORDS,
+		METH_FASTCALL_KEYWORDS | METH_METHOD,
+	};
 
 	for (size_t i = 0; i < COUNT_OF(conventions); i++)
 		if ((flags & ~(uint64_t)METH_BINDING) == conventions[i])
@@ -114,7 +119,7 @@ void methods_find(method_array *methods, const struct data *data)
 			method.function = data_word(data, method.place);
 			method.name = data_name(data, place);
 			method.convention =
-				data_word(data, place + METHOD_FLAGS) & PATCH_CONVENTIONS;
+				data_word(data, place + METHOD_FLAGS) & METH_CONVENTIONS;
 			method.stands_for_slot =
 				data_word(data, place + METHOD_FLAGS) & METH_COEXIST;
 			if (method.function >= data->image->code_start &&

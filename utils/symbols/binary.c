@@ -10,6 +10,7 @@
 #include "utils/base/array.h"
 #include "utils/base/file.h"
 #include "utils/base/intern.h"
+#include "utils/format/search.h"
 #include "utils/format/stamp.h"
 #include "utils/symbols/debug_file.h"
 
@@ -156,23 +157,9 @@ const struct binary_function *binary_functions(const struct binary *binary, size
 	return binary->functions.items;
 }
 
-/* For both functions and unit ranges, which begin with their start and end. */
-static int compare_to_range(const void *key, const void *element)
-{
-	uint64_t address = *(const uint64_t *)key;
-	const uint64_t *range = element;
-
-	return (address >= range[1]) - (address < range[0]);
-}
-
-#define FIND_RANGE(array, address)                                                                 \
-	((array)->count ? bsearch(&(address), (array)->items, (array)->count,                      \
-				  array_item_size(array), compare_to_range)                        \
-			: NULL)
-
 const struct binary_function *binary_function_at(const struct binary *binary, uint64_t address)
 {
-	return FIND_RANGE(&binary->functions, address);
+	return search_range(binary->functions.items, binary->functions.count, address);
 }
 
 char *binary_name_by_address(const char *path, uint64_t address)
@@ -228,7 +215,8 @@ static void note_declaration(struct binary *binary, Dwarf_Die *unit, Dwarf_Die *
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t i = 0; (i = dwarf_ranges(die, i, &base, &start, &end)) > 0;) {
-		struct binary_function *function = FIND_RANGE(&binary->functions, start);
+		struct binary_function *function =
+			search_range(binary->functions.items, binary->functions.count, start);
 		const char *file = dwarf_decl_file(die);
 		int line = 0;
 
@@ -267,7 +255,8 @@ void binary_find_source(struct binary *binary, const struct binary_function *fun
 	if (!binary->dwarf_tried)
 		index_units(binary);
 
-	struct unit_range *range = FIND_RANGE(&binary->ranges, function->start);
+	struct unit_range *range =
+		search_range(binary->ranges.items, binary->ranges.count, function->start);
 
 	if (!range)
 		return;

@@ -6,6 +6,7 @@
 #include "utils/base/file.h"
 #include "utils/format/control.h"
 #include "utils/format/layout.h"
+#include "utils/format/search.h"
 #include "utils/trace/threads.h"
 
 void completeness_add_seal(struct completeness *completeness, const struct log_record *record)
@@ -60,7 +61,7 @@ void completeness_begin(struct completeness *completeness, struct trace *trace)
 uint64_t completeness_sealed_size(const struct completeness *completeness, uint32_t process)
 {
 	size_t found;
-	const struct completeness_seal *seal = array_range(&completeness->seals, process, &found);
+	const struct completeness_seal *seal = search_key(&completeness->seals, process, &found);
 
 	return seal ? seal->size : 0;
 }

@@ -1,5 +1,7 @@
 #include "utils/trace/functions.h"
 
+#include <fnmatch.h>
+
 #include "utils/base/file.h"
 #include "utils/base/map.h"
 #include "utils/format/event.h"
@@ -280,19 +282,31 @@ static bool is_in_packages(const char *path)
 	return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/");
 }
 
-static bool is_installed(const char *path)
+static bool is_in_python_library(const char *path)
 {
-	return is_in_packages(path) || strstr(path, "/lib/python2.") ||
-	       strstr(path, "/lib/python3.") || strstr(path, "/lib64/python3.");
+	return strstr(path, "/lib/python2.") || strstr(path, "/lib/python3.") ||
+	       strstr(path, "/lib64/python3.");
 }
 
-/* Code without a file is frozen, or is made by the likes of dataclasses. */
+/* The one rule for the standard library. Its C is in the interpreter, or in lib-dynload. */
+static bool is_stdlib(const struct function *function)
+{
+	const char *file = function->file;
+
+	if (function->is_own || is_in_packages(file))
+		return false;
+	if (function->kind == FUNCTION_KIND_PYTHON)
+		return fnmatch("<frozen *", file, 0) == 0 || is_in_python_library(file);
+	return fnmatch("*/python[23].*", file, 0) == 0 ||
+	       fnmatch("libpython*", path_base(file), 0) == 0;
+}
+
+/* Python code that has no file is made by the likes of dataclasses and namedtuple. */
 static bool is_standard(const struct function *function)
 {
 	if (function->kind != FUNCTION_KIND_PYTHON)
 		return function->kind != FUNCTION_KIND_REGION;
-	return !function->is_own && (function->file[0] != '/' || (is_installed(function->file) &&
-								  !is_in_packages(function->file)));
+	return function->is_stdlib || (!function->is_own && function->file[0] != '/');
 }
 
 enum place {
@@ -311,7 +325,9 @@ static enum place place_of_path(const struct functions *functions, const char *p
 	array_for_each(environment, &functions->environments.keys)
 		if (path_is_inside(path, environment->bytes))
 			return PLACE_ENVIRONMENT;
-	return is_installed(path + strlen(project)) ? PLACE_ENVIRONMENT : PLACE_PROJECT;
+	path += strlen(project);
+	return is_in_packages(path) || is_in_python_library(path) ? PLACE_ENVIRONMENT
+								  : PLACE_PROJECT;
 }
 
 /* The project's path has no symbolic links, so a file's are followed too, where it still exists. */
@@ -345,6 +361,7 @@ static void find_own(const struct functions *functions)
 			*place = (uint8_t)place_of_file(functions, function->file);
 		function->is_own =
 			*place == PLACE_PROJECT || (*place == PLACE_OUTSIDE && function->is_own);
+		function->is_stdlib = is_stdlib(function);
 		function->is_standard = is_standard(function);
 	}
 	intern_free(&files);

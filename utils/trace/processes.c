@@ -6,6 +6,7 @@
 #include "utils/base/text.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
+#include "utils/format/search.h"
 #include "utils/trace/ancestry.h"
 #include "utils/trace/dropped.h"
 #include "utils/trace/threads.h"

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "utils/format/ring_reader.h"
+#include "utils/format/search.h"
 #include "utils/trace/threads.h"
 
 /*

@@ -2,6 +2,7 @@
 
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
+#include "utils/format/search.h"
 #include "utils/format/switch.h"
 
 struct loss {
@@ -119,15 +120,13 @@ struct scheduled {
 /* Where the program has no free descriptor, a clone that soon ends maps the ring for the thread. */
 static uint32_t find_tid(const struct schedule *schedule, const struct thread *thread)
 {
-	const struct switch_owner *owner =
-		schedule->owners.count
-			? bsearch(&(struct switch_owner){ .thread = thread->identity.number },
-				  schedule->owners.items, schedule->owners.count, sizeof(*owner),
-				  compare_owners)
-			: NULL;
+	const struct switch_owner *owners = schedule->owners.items;
+	uint32_t number = thread->identity.number;
+	size_t at = search_first(i, 0, schedule->owners.count, owners[i].thread >= number);
 
-	if (owner && begins_running(schedule, thread, owner->tid))
-		return owner->tid;
+	if (at < schedule->owners.count && owners[at].thread == number &&
+	    begins_running(schedule, thread, owners[at].tid))
+		return owners[at].tid;
 	return thread->process && thread->process->is_nested ? 0 : (uint32_t)thread->identity.tid;
 }
 

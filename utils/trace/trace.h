@@ -26,7 +26,8 @@ struct function {
 	enum function_kind kind;
 	bool is_import;	  /* part of the import machinery */
 	bool is_own;	  /* part of the project */
-	bool is_standard; /* part of the standard library, or in C */
+	bool is_stdlib;	  /* part of Python's standard library, in Python or in C */
+	bool is_standard; /* that, or any C, or code without a file: what views pass over */
 	uint64_t named;	  /* of a region: ticks before which it was not entered */
 };
 

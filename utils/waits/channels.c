@@ -1,6 +1,7 @@
 /* Pipes and sockets: a read needs the writes of its bytes, and a write needs room for its own. */
 #include <sys/param.h>
 
+#include "utils/format/search.h"
 #include "utils/waits/syncs.h"
 
 /* Linux's defaults. */

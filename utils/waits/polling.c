@@ -8,6 +8,7 @@
  */
 #include <sys/param.h>
 
+#include "utils/format/search.h"
 #include "utils/waits/syncs.h"
 
 /* In nanoseconds: the longest sleep of a poll, and the shortest wait that makes a turn. */

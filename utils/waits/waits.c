@@ -1,5 +1,6 @@
 #include "utils/waits/waits.h"
 
+#include "utils/format/search.h"
 #include "utils/waits/syncs.h"
 
 const struct wait_reason_row wait_reasons[WAIT_REASONS] = {

@@ -4,6 +4,7 @@
  */
 #include <sys/param.h>
 
+#include "utils/format/search.h"
 #include "utils/whatif/draft.h"
 
 /* A loop rounds its timeouts up to milliseconds. */

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "utils/format/search.h"
 #include "utils/whatif/draft.h"
 
 /* In nanoseconds. */

@@ -3,15 +3,7 @@
 #include "libmcount/cpython/objects.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/callables.h"
-
-enum {
-	METH_VARARGS = 0x1,
-	METH_KEYWORDS = 0x2,
-	METH_NOARGS = 0x4,
-	METH_O = 0x8,
-	METH_FASTCALL = 0x80,
-	METH_METHOD = 0x200,
-};
+#include "utils/format/method.h"
 
 /* A vectorcall's count has a flag in its top bit. */
 #define COUNT_OF_ARGUMENTS(word) ((uintptr_t)(word) << 1 >> 1)

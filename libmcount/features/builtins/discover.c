@@ -13,6 +13,7 @@
 #include "libmcount/features/builtins/names.h"
 #include "libmcount/features/builtins/numpy.h"
 #include "libmcount/native/native.h"
+#include "utils/format/method.h"
 #include "utils/format/name.h"
 
 /* How far to look into a new module's submodules and classes. */
@@ -92,7 +93,7 @@ static void add_method(const struct method_definition *method, const char *owner
 	if (callable->flags & PATCH_METHOD)
 		return;
 
-	uint16_t convention = (unsigned)method->flags & PATCH_CONVENTIONS;
+	uint16_t convention = (unsigned)method->flags & METH_CONVENTIONS;
 
 	callable->convention =
 		!callable->definition || callable->convention == convention ? convention : 0;

@@ -9,8 +9,8 @@
 #include "libmcount/core/stale_frames.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/python/resume.h"
+#include "utils/format/method.h"
 
-#define METH_FASTCALL_KEYWORDS 0x82
 #define GENERATIONS 3
 
 static PyObject *real;	 /* the interpreter's list */
