@@ -66,15 +66,9 @@ $(BUILD)/fuzz-reader: LIBRARIES += -fsanitize=fuzzer -Wl,--wrap=binary_open,--wr
 $(BUILD)/fuzz-planner: $(call objects,tests/fuzz/planner.c $(filter-out cmds/%,$(HELPER_SOURCES))) $(UTILS)
 $(BUILD)/fuzz-planner: LIBRARIES += -fsanitize=fuzzer -lcapstone
 
-<<<<<<< HEAD:tests/checks.mk
-$(BUILD)/ring-race: $(call objects,tests/ring_race.c libmcount/core/ring.c libmcount/os/sys.c \
+$(BUILD)/ring-race: $(call objects,tests/recorder/ring_race.c libmcount/core/ring.c libmcount/os/sys.c \
 	libmcount/os/descriptor.c libmcount/os/watch.c \
 	$(addprefix libmcount/os/,filters.c bpf.c) arch/$(ARCH)/calls.S \
-=======
-$(BUILD)/ring-race: $(call objects,tests/recorder/ring_race.c libmcount/ring.c libmcount/sys.c \
-	libmcount/descriptor.c libmcount/watch.c \
-	$(addprefix libmcount/sandbox/,filters.c bpf.c) arch/$(ARCH)/calls.S \
->>>>>>> ae3291f (Group the tests by the part that they test):tests/make/checks.mk
 	utils/format/ring_reader.c utils/base/file.c utils/base/memory.c)
 $(BUILD)/ring-race: LIBRARIES = -pthread -Wl,--wrap=mmap,--wrap=munmap,--wrap=pread,--wrap=sys_sleep
 
