@@ -31,7 +31,7 @@ struct feature {
 	/* The interpreter's start-up is over; see python/startup.h. Not for one that is joined. */
 	void (*startup_ends)(void);
 
-	/* Follows that, and also comes for a joined interpreter. Runs inside objects_call(). */
+	/* Follows startup_ends, and also comes for a joined interpreter. Runs in objects_call(). */
 	void (*program_begins)(void);
 
 	/* A Python function is getting its handle, to which the feature may add flags. */

@@ -10,13 +10,13 @@
 struct compiled {
 	struct pattern *patterns;
 	size_t count;
-	uint32_t process; /* its first serial */
+	uint32_t process; /* the first_serial of the process that compiled them */
 };
 
 /*
- * A regular expression has a lock inside, which a forked child may inherit held, so each process
- * compiles its own. That is not done under the process's lock: it allocates, and a thread that is
- * forking holds the allocator's locks. Of threads that race, the last one's result is kept.
+ * A regular expression contains a lock, which a forked child may inherit held, so each process
+ * compiles its own. Compiling allocates, and a forking thread holds the allocator's locks, so this
+ * must not hold the process lock. If threads race, the last one's result is kept.
  */
 static const struct compiled *compile(void)
 {

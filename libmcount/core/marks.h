@@ -1,5 +1,5 @@
-/* What the recording's filters say of a function that is known by name. */
+/* Matches the recording's patterns against a function's name. */
 #pragma once
 
-/* Returns enum select_mark. For use inside runtime_call(). */
+/* Returns the bits of enum select_mark that apply. For use inside runtime_call(). */
 unsigned marks_of(const char *module, const char *qualname, const char *file);

@@ -8,7 +8,7 @@
 
 #define FIRST_SIZE (1u << 16)
 
-/* A forked child may inherit this between any two stores, so the size lives with the records. */
+/* A fork may come between any two stores, so one pointer publishes the size and the records. */
 static struct memo {
 	size_t size;
 	size_t used;

@@ -9,5 +9,5 @@
 /* False if memory ran out. */
 bool name_replay_keep(const struct log_record *record);
 
-/* Also moves the new recording's counters past the ids that are taken. */
+/* Calls `append` with each kept record, and moves the recording's counters past the ids in use. */
 void name_replay_repeat(bool (*append)(const struct log_record *record));

@@ -3,9 +3,10 @@
  * nothing. Its first event in a pause closes the frames that were open, as of when the pause began.
  * Its first event afterwards asks the interpreter which frames are open now.
  *
- * A whole recording is paused through its control file. A program may also stop its own process,
- * which takes the hooks away, so that a thread may have no event in between. Each start is then a
- * new generation, and a new key for the process sends every thread to pause_notice().
+ * A whole recording is paused through its control file. A program may also stop its own process.
+ * That removes the hooks, so a thread may have no event between a stop and the next start. Each
+ * start therefore begins a new generation, and changes process.key to send every thread to
+ * pause_notice().
  */
 #pragma once
 
@@ -16,8 +17,7 @@
 enum {
 	PAUSE_MISSED_NATIVE = 1,
 	PAUSE_MISSED_PYTHON = 2,
-	PAUSE_OWN_CALL =
-		4, /* no lapse: the builtin that is being called is the runtime's business */
+	PAUSE_OWN_CALL = 4, /* nothing was missed: the runtime itself is calling a builtin */
 };
 
 extern THREAD_LOCAL uint32_t pause_missed __attribute__((visibility("hidden")));
@@ -31,14 +31,14 @@ ALWAYS_INLINE bool pause_is_on(void)
 	return atomic_load_explicit(runtime.paused, memory_order_relaxed);
 }
 
-/* False for nearly every event, which then needs nothing else from here. */
+/* Whether recording is off, or the thread has yet to catch up on `missed`. Nearly always false. */
 ALWAYS_INLINE bool pause_matters(uint32_t missed)
 {
 	return unlikely(atomic_load_explicit(runtime.paused, memory_order_relaxed) |
 			(pause_missed & missed));
 }
 
-/* Whether recording is off, and the thread has nothing to do about it. */
+/* Whether recording is off, and the thread has already closed its frames. */
 ALWAYS_INLINE bool pause_is_settled(void)
 {
 	return pause_is_on() && (pause_missed & PAUSE_MISSED_NATIVE);
@@ -48,7 +48,7 @@ ALWAYS_INLINE bool pause_is_settled(void)
 
 void pause_catch_up(void);
 
-/* Every slow way in or out begins with this. */
+/* Catches up with a new generation. Every entry or exit off the hot path begins with this. */
 ALWAYS_INLINE void pause_notice(void)
 {
 	if (unlikely(pause_generation != thread_generation))
@@ -58,7 +58,7 @@ ALWAYS_INLINE void pause_notice(void)
 /* Whether recording is off. If so, the thread's frames are closed. */
 bool pause_holds(void);
 
-/* For a native function's entry or exit, on the slow way. */
+/* Whether to skip a native function's entry or exit, off the hot path, because of a pause. */
 ALWAYS_INLINE bool pause_skips_native(void)
 {
 	pause_notice();
@@ -70,7 +70,7 @@ ALWAYS_INLINE bool pause_skips_native(void)
 /* Closes the thread's frames if a pause has begun since they were opened. */
 void pause_close_frames(struct thread *thread);
 
-/* What this process does: as the recording's control file says, or as the program has asked. */
+/* Whether this process follows the control file, or has been started or stopped by the program. */
 enum pause_choice {
 	PAUSE_FOLLOWS,
 	PAUSE_STARTED,

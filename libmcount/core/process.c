@@ -22,7 +22,7 @@
 
 struct process process;
 
-/* Outside the page that fork wipes: in a child, this is the parent's number. */
+/* Kept outside `process`, which fork wipes, so that a child can read its parent's number here. */
 static uint32_t latest_number;
 static _Atomic uint32_t latest_serial;
 
@@ -36,7 +36,7 @@ int32_t process_own_pid(void)
 static void take(atomic_bool *lock)
 {
 	for (unsigned tries = 0; atomic_exchange(lock, true); tries++) {
-		/* To yield is not enough when the holder has a lower priority. */
+		/* Sleep after a while, since yielding never lets a lower-priority holder run. */
 		if (tries < 16)
 			sys(sched_yield);
 		else
@@ -123,7 +123,7 @@ static bool append(const struct log_record *record)
 	size_t end = process.log_used + log_size(record);
 	long result = 0;
 
-	/* A log that lacks its first record cannot be read. */
+	/* A log must begin with its LOG_PROCESS record, or readers cannot use it. */
 	if (!process.log_used && record->type != LOG_PROCESS)
 		return false;
 	if (end > process.log_size)
@@ -212,14 +212,14 @@ void process_setup(void)
 	process_begin();
 }
 
-/* For kernels before 4.14, which cannot wipe on fork. */
+/* Clears `process` in a forked child, for kernels before 4.14, which lack MADV_WIPEONFORK. */
 void process_forget(void)
 {
 	if (process.pid != process_own_pid())
 		memset(&process, 0, sizeof(process));
 }
 
-/* One that began after the recording had stopped has none. */
+/* A process that began after the recording had stopped has no log. */
 static bool has_log(void)
 {
 	return process.number && !runtime_is_over();
@@ -267,7 +267,7 @@ bool process_may_name(void)
 	return may;
 }
 
-/* Whether the reason is in the log, or else the free place for it. */
+/* Returns the slot that holds `reason` if it is already logged, or else a slot to put it in. */
 static const char **reason_place(const char *reason)
 {
 	size_t i = 0;

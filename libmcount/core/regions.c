@@ -18,7 +18,7 @@ struct waiting {
 
 uint32_t regions_waiting;
 
-static struct address_map by_name = ADDRESS_MAP_EMPTY; /* by its checksum */
+static struct address_map by_name = ADDRESS_MAP_EMPTY; /* keyed by the name's checksum */
 static struct address_map by_coroutine = ADDRESS_MAP_EMPTY;
 
 static uintptr_t key_of(const char *name)
@@ -106,7 +106,7 @@ void regions_end(struct thread *thread, const char *name)
 		return;
 	thread->frames[depth].function |= FRAME_DOUBTFUL;
 
-	/* So that the function which it now waits for ends the slow way. */
+	/* The region closes after the function inside it, so make that one exit the slow way. */
 	if (depth < thread_depth(thread) && (thread->frames[depth + 1].function & FRAME_PYTHON))
 		thread->frames[depth + 1].function |= FRAME_DOUBTFUL;
 	stale_close_ended(thread);
@@ -116,7 +116,7 @@ static void write_mark(void *text)
 {
 	size_t size = strnlen(text, NOTE_MAX_SIZE);
 
-	/* Not in the middle of a character. */
+	/* Do not cut the text in the middle of a UTF-8 character. */
 	while (size && (((const char *)text)[size] & 0xc0) == 0x80)
 		size--;
 	thread_note(thread_own(), NOTE_MARK, text, size);
@@ -148,7 +148,7 @@ void regions_lift_slowly(struct thread *thread, uint32_t depth, struct regions *
 	}
 }
 
-/* Puts `waiting`, which may be NULL, in the coroutine's place. Frees what was there. */
+/* Stores `waiting`, which may be NULL, for the coroutine. Frees what was stored before. */
 static void replace(uintptr_t coroutine, struct waiting *waiting)
 {
 	process_lock();

@@ -1,7 +1,7 @@
 /*
  * Regions and marks. A region is a frame that the program opens and closes by name, wherever it
- * likes. So one that is still open when its function ends goes on in the caller, and one that is
- * open in a coroutine is suspended and resumed with that.
+ * likes. So a region that is still open when its function ends continues in the caller, and a
+ * region that is open in a coroutine is suspended and resumed with the coroutine.
  */
 #pragma once
 
@@ -28,8 +28,7 @@ union region_position {
 	};
 };
 
-/* The frame itself if it is a function's; else the function, or frames[0], that the region is in.
- */
+/* Returns the innermost function's frame at or outside `frame`, or frames[0] if there is none. */
 static inline const struct frame *regions_skip(const struct thread *thread,
 					       const struct frame *frame)
 {
@@ -41,7 +40,7 @@ static inline const struct frame *regions_skip(const struct thread *thread,
 
 void regions_enter(struct thread *thread, handle_t handle, enum event_kind kind);
 
-/* More than this in one function end with it. */
+/* At most this many open regions outlive their function. Any others end with the function. */
 #define REGIONS_MAX 32
 
 struct regions {
@@ -68,6 +67,6 @@ ALWAYS_INLINE void regions_put_back(struct thread *thread, const struct regions 
 		regions_enter(thread, open->handles[i], EVENT_RESUME);
 }
 
-/* Keeps them for the coroutine with this identity, until it is resumed. */
+/* Keeps the `open` regions of a suspended coroutine, until regions_wake() resumes them. */
 void regions_put_aside(const struct regions *open, uintptr_t coroutine);
 void regions_wake(struct thread *thread, uintptr_t coroutine);

@@ -18,14 +18,14 @@
 /* A sleeping recorder is woken once this many events wait for it. */
 #define WAKE_EVENTS (RING_EVENTS / 8)
 
-/* How far past a size limit a thread may spill, as the recorder may merely be behind. */
+/* How far past the size limit a thread may spill, since the recorder may only be behind. */
 #define SPILL_ALLOWANCE ((uint64_t)256 << 20)
 
 #define WAIT_STEP_US 50
 #define DRAIN_WAIT_STEPS 500
 #define PIN_WAIT_STEPS 2000
 
-/* Some seconds, for a thread that has no other way to keep its events. */
+/* Some seconds. This wait is for a thread that has no other way to keep its events. */
 #define LAST_WAIT_STEPS 30000
 
 static size_t file_size(uint32_t slots)
@@ -39,8 +39,9 @@ static bool recorder_is(enum recorder_state state)
 }
 
 /*
- * The recorder keeps the reserve too, but it may be gone. The write that would touch the reserve
- * stops the recording, and is still made, so that the thread can close its frames.
+ * Keeps the disk reserve free, in case the recorder, which also checks, is gone. A write that would
+ * reach into the reserve stops the recording, but is still made, so that the thread can close its
+ * frames.
  */
 static long check_disk(int fd, size_t wanted)
 {
@@ -150,7 +151,7 @@ static long grow_somehow(struct ring *ring)
 	return 0;
 }
 
-/* The first event that exists only in the slots. */
+/* Returns the number of the first event that has been neither drained nor spilled. */
 static uint64_t first_unsaved(const struct ring_header *header)
 {
 	uint64_t tail = atomic_load(&header->tail);
@@ -195,7 +196,7 @@ static long spill(void *argument)
 	return result;
 }
 
-/* Gives a recorder that is merely behind some time; one that is stopped or dead gets it once. */
+/* Gives the recorder time to drain a full ring. A stalled recorder is waited for only once. */
 static void wait_for_recorder(struct ring *ring, uint64_t unsaved)
 {
 	uint64_t tail = atomic_load(&ring->header->tail);
@@ -245,7 +246,7 @@ void ring_pin_modules(struct ring *ring)
 	runtime_ring_doorbell();
 	for (int step = 0; atomic_load(&ring->header->pin_request) && !recorder_is(RECORDER_GONE);
 	     step++) {
-		/* Or every later process would wait as long. A recorder that runs takes it back. */
+		/* Mark it gone, so that later processes do not wait. A live one undoes this. */
 		if (step == PIN_WAIT_STEPS) {
 			atomic_store(&runtime.control->recorder, RECORDER_GONE);
 			return;

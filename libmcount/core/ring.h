@@ -9,7 +9,7 @@ struct ring {
 	struct ring_header *header; /* NULL when there is no file; the slots follow it */
 	uint32_t number;
 	uint32_t allocated;  /* slots that have disk blocks */
-	uint64_t stalled_at; /* 1 + the tail at which the recorder was last waited for in vain */
+	uint64_t stalled_at; /* 1 + the tail at which a wait for the recorder last timed out */
 };
 
 static inline uint64_t *ring_slot(struct ring_header *header, uint32_t head)
@@ -20,7 +20,7 @@ static inline uint64_t *ring_slot(struct ring_header *header, uint32_t head)
 /* Returns 0 or -errno. */
 long ring_create(struct ring *ring);
 
-/* How many events may be written from `head` on: at least one, or else -errno. */
+/* Makes room from `head` on. Returns how many events fit, which is at least one, or -errno. */
 long ring_make_room(struct ring *ring, uint32_t head);
 
 /* Has the recorder open this process's modules, so that deleting them cannot lose their names. */

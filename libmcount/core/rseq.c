@@ -25,8 +25,9 @@ void rseq_attach(struct thread *thread, bool is_vfork_child)
 	struct rseq *area = &thread->rseq;
 
 	/*
-	 * The kernel kills a thread that is interrupted in a sequence with another signature. Then,
-	 * and if the kernel refuses it, the thread's own area is only a spare word.
+	 * The program's area is shared only if it has our signature, since the kernel kills a
+	 * thread on a mismatch. Otherwise, or if registering fails, our own area is only a spare
+	 * word.
 	 */
 	if (glibc_offset)
 		area = (struct rseq *)(arch_thread_pointer() + *glibc_offset);
@@ -72,7 +73,7 @@ static void make_request(void *argument)
 	if (thread->section)
 		rseq_detach(thread);
 
-	/* Not sys(): the call is the program's own, and so is what a seccomp filter makes of it. */
+	/* Not sys(): this is the program's own call, so its seccomp filter must apply as usual. */
 	request->result = arch_syscall(SYS_rseq, (long)request->area, request->size, request->flags,
 				       request->signature, 0, 0);
 	if (request->result == 0) {

@@ -10,13 +10,13 @@
 
 void rseq_setup(void);
 
-/* These two run inside runtime_call(), on the thread itself. The first sets `thread->section`. */
+/* These run inside runtime_call(), on the thread itself. rseq_attach() sets `thread->section`. */
 void rseq_attach(struct thread *thread, bool is_vfork_child);
 void rseq_detach(struct thread *thread);
 
 /*
- * For a traced function's first call. If that is a signal handler's, and the thread has no area
- * that the runtime can use, leaves a gap. Uses no vector register.
+ * Call at a traced function's first call. Leaves a gap if the function is running as a signal
+ * handler, on a thread that has no area that the runtime can use. Uses no vector register.
  */
 void rseq_check_caller(const struct thread *thread, uintptr_t return_address);
 

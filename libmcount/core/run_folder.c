@@ -9,7 +9,7 @@
 #include "libmcount/os/broker.h"
 #include "utils/format/layout.h"
 
-/* No larger than it must be: this may run on a small alternate stack. */
+/* Smaller than PATH_MAX, because the path may be built on a small alternate signal stack. */
 #define PATH_ROOM (strlen(runtime.folder) + RUN_FOLDER_NAME_ROOM)
 
 /* snprintf is not safe in a signal handler, where a thread's first event may happen. */
@@ -23,7 +23,7 @@ static void compose_path(char *path, const char *after_directory, enum broker_se
 	stpcpy(number ? sys_put_number(at, number) : at, broker_suffix(file));
 }
 
-/* Closes a file that is of no use. */
+/* Returns `fd`, or closes it and returns -EXDEV if the recorder cannot see that file. */
 static long check_file(long fd, bool creates)
 {
 	struct stat status = { 0 };
@@ -45,7 +45,7 @@ static long check_file(long fd, bool creates)
 
 static long open_by_path(enum broker_service file, uint32_t number, bool creates)
 {
-	/* A later recording moves the trace aside, under a process that lives on. */
+	/* A later recording may have moved the trace aside while this process lives on. */
 	static const char *const places[] = { "", LAYOUT_OLD, LAYOUT_OLD_INSIDE };
 	char path[PATH_ROOM];
 	long fd = -ENOENT;
@@ -63,8 +63,9 @@ int run_folder_open(enum broker_service file, uint32_t number, bool creates)
 	long fd = open_by_path(file, number, creates);
 
 	/*
-	 * With no free descriptor the broker cannot be asked either; the caller tries again through
-	 * descriptor_run(). A file that is missing from a folder in reach is missing for everyone.
+	 * Asking the broker takes a descriptor too, so on -EMFILE the caller retries in
+	 * descriptor_run(). If the folder is in reach, a missing file is missing for the broker
+	 * too.
 	 */
 	if (fd >= 0 || fd == -EMFILE || (fd == -ENOENT && run_folder_is_in_reach()))
 		return (int)fd;
@@ -75,7 +76,7 @@ int run_folder_open(enum broker_service file, uint32_t number, bool creates)
 	return (int)(given >= 0 || given == -EMFILE ? given : fd);
 }
 
-/* Closes the descriptor, if it is one. */
+/* Returns whether `fd` is a descriptor and not an error, and closes it. */
 static bool is_granted(long fd)
 {
 	if (fd >= 0)
@@ -101,7 +102,7 @@ bool run_folder_is_in_reach(void)
 	return could_open(open_by_path(BROKER_CONTROL, 0, false));
 }
 
-/* access() judges as the new program will be judged: without the capabilities that exec drops. */
+/* access() ignores the capabilities that exec drops, so its answer holds for the new program. */
 bool run_folder_can_be_joined(void)
 {
 	char path[PATH_ROOM];

@@ -25,7 +25,7 @@
 
 #define SIGNAL_BIT(number) (1ul << ((number)-1))
 
-/* The kernel kills a program that faults with the signal blocked, whatever its handler. */
+/* These are never blocked: a fault with its signal blocked kills the program, handler or not. */
 #define FAULT_SIGNALS                                                                              \
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |      \
 	 SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
@@ -55,14 +55,14 @@ void runtime_call(void (*function)(void *), void *argument)
 	struct call call = { function, argument };
 	unsigned long blocked = ~FAULT_SIGNALS, previous = 0;
 
-	/* The runtime may have called a patched function, whose hook has not aligned the stack. */
+	/* Nested. We may be in a patched function's hook, so the stack must be aligned again. */
 	if (thread_is_muted()) {
 		arch_call_preserving(call_keeping_errno, &call);
 		return;
 	}
 	filters_meet_thread();
 
-	/* Signals are held back only if they can be let through again. */
+	/* Block signals only if the seccomp filters will let us unblock them again. */
 	atomic_int *stretch = sys_begin_stretch();
 	const long release[6] = { SIG_SETMASK, (long)&previous, 0, sizeof(previous) };
 	bool holds_signals =
@@ -122,7 +122,7 @@ uint32_t runtime_new_function(void)
 	return 0;
 }
 
-/* Without the mapping there is no log either, so this sets the counters that stand in for one. */
+/* Without the control file's mapping there is no log, so write the gap's counters to the file. */
 static void report_unmapped(long result)
 {
 	const int32_t fields[] = { 1, 1, (int32_t)sys(getpid), (int32_t)-result };
@@ -204,7 +204,7 @@ bool runtime_join(const char *folder, const char *key, const char *state)
 	return true;
 }
 
-/* Another thread may be about to read the old one, so that address has to stay valid. */
+/* Another thread may be about to read the old control block, so its address must stay valid. */
 static void replace_control(struct control *control, size_t size)
 {
 	bool fits = (size - 1) / ARCH_PAGE_SIZE == (control_size - 1) / ARCH_PAGE_SIZE;

@@ -17,11 +17,11 @@ struct runtime {
 	struct control *control;	/* NULL when nothing is being recorded */
 	const _Atomic uint32_t *paused; /* the word that the hooks obey; see pause.h */
 	bool is_late;			/* it was loaded into a running program */
-	bool patching;			/* some binaries may be wanted */
-	bool filtering;			/* some frames are to be left out */
+	bool patching;			/* there may be binaries to patch */
+	bool filtering;			/* the filters leave some frames out */
 	bool has_quit;			/* this process has restricted itself too far to go on */
 	bool has_missed_calls;		/* a hook ran before the runtime could start */
-	uint64_t clock_stopped_at;	/* if not 0, to read the clock would kill the program */
+	uint64_t clock_stopped_at;	/* if not 0, reading the clock would kill the program */
 	char folder[PATH_MAX];		/* the run folder */
 };
 
@@ -34,7 +34,7 @@ extern struct runtime runtime __attribute__((visibility("hidden")));
  */
 bool runtime_start(void);
 
-/* The same for a function's entry. If that comes too early, the trace will have a gap. */
+/* As runtime_start(), at a function's entry. A call that comes too early leaves a gap. */
 bool runtime_start_for_call(void);
 
 /*
@@ -55,7 +55,7 @@ static inline bool runtime_is_over(void)
 	return !runtime.control || (runtime.control->paused & PAUSE_ENDED);
 }
 
-/* Whether it is over, or has stopped for good. No more files are then to be made. */
+/* Whether the recording is over, or has stopped for good. No more files may be made then. */
 static inline bool runtime_has_stopped(void)
 {
 	return !runtime.control || runtime.has_quit || (runtime.control->paused & PAUSE_FOR_GOOD);
@@ -82,6 +82,5 @@ static inline bool runtime_contains(uintptr_t address)
 /* Wakes the recorder. */
 void runtime_ring_doorbell(void);
 
-/* A function id that no other process has, or 0, with a gap, if none can be logged. For slow paths.
- */
+/* For slow paths: returns a function id unique among all processes, or else 0 and leaves a gap. */
 uint32_t runtime_new_function(void);

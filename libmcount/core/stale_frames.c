@@ -28,7 +28,7 @@ static bool is_unwound(struct thread *thread, const struct frame *frame, uintptr
 	if (!(frame->function & FRAME_NATIVE) || stale_is_ruled_out(frame, position))
 		return false;
 
-	/* A handler on an alternate stack is inside the frames it interrupted, wherever it lies. */
+	/* A handler on an alternate stack is inside the frames it interrupted, at any address. */
 	if (frame->position <= position && !on_signal_stack(thread, position))
 		learn_signal_stack(thread);
 	if (on_signal_stack(thread, frame->position) != on_signal_stack(thread, position))
@@ -52,7 +52,7 @@ void stale_close_ended(struct thread *thread)
 		thread_exit(thread, EVENT_RETURN);
 }
 
-/* A region is left with the function that it is in. */
+/* Skips regions, since a region is unwound together with the function that contains it. */
 static const struct frame *innermost_function(const struct thread *thread)
 {
 	return regions_skip(thread, thread_top(thread, thread_state(thread)));
@@ -92,7 +92,7 @@ void stale_close_inside(struct thread *thread, uint32_t depth)
 
 void stale_note_stray_exit(const struct thread *thread)
 {
-	/* Native functions that were entered before or during a pause have no frames. */
+	/* A pause can explain it: native calls that began before or in one have no frames. */
 	if (!thread->stopped && !runtime.control->ever_paused && !thread_generation)
 		process_gap("a thread switched stacks (ucontext, or a library of coroutines?), or "
 			    "a debugger or a "

@@ -1,11 +1,11 @@
 /*
- * Frames that were left without an exit. The stubs' personality routine and the wrappers of longjmp
- * close most of them at once. The rest are recognised at the thread's next event, from where the
- * stack then stands.
+ * Closes frames that were left without an exit. The stubs' personality routine and the wrappers of
+ * longjmp close most of them at once. The rest are recognised at the thread's next event, from the
+ * stack pointer.
  *
- * Two other kinds are FRAME_DOUBTFUL. The hooks may not be told of the end of a Python frame that
- * began without them; its position is then the interpreter's frame. A region that the program ended
- * from further in is closed when it is next the innermost.
+ * Two other kinds of frame are marked FRAME_DOUBTFUL. One is a Python frame that began before the
+ * hooks were set, whose end they may not see; its position holds the interpreter's frame. The other
+ * is a region that was ended from a deeper call; it is closed when it is next the innermost.
  */
 #pragma once
 
@@ -30,7 +30,7 @@ ALWAYS_INLINE bool stale_is_ruled_out(const struct frame *frame, uintptr_t posit
 	       (!(frame->function & FRAME_STUB) || arch_is_stub(*(uintptr_t *)frame->position));
 }
 
-/* Closes the innermost frames for as long as code at `position` cannot be inside them. */
+/* Closes frames, innermost first, until code at `position` could be inside the one on top. */
 void stale_close(struct thread *thread, uintptr_t position);
 
 static inline bool stale_is_of(const struct frame *frame, handle_t handle)
@@ -50,5 +50,5 @@ extern bool (*stale_python_has_ended)(const struct frame *frame);
 /* Closes the doubtful frames that are innermost and have ended. */
 void stale_close_ended(struct thread *thread);
 
-/* Notes that a function returned whose frame is not open. */
+/* Leaves a gap because a function returned whose frame is not open, unless a pause explains it. */
 void stale_note_stray_exit(const struct thread *thread);

@@ -9,13 +9,13 @@
 #include "libmcount/core/thread_lifecycle.h"
 
 /*
- * In ticks. A reading of the CPU time takes two system calls, so it is made only when the last is
- * this old: sooner at the edges of a wait than elsewhere.
+ * Reading the CPU time takes two system calls, so it is done only once the last reading is this
+ * many ticks old. The stride is shorter at the start and end of a wait than elsewhere.
  */
 #define EDGE_STRIDE (1u << 16)
 #define PLAIN_STRIDE (1u << 21)
 
-/* The runtime owns up to a slow path that takes this long. */
+/* A slow path that takes this many ticks is recorded as the tracer's own time. */
 #define LONG_SLOW_PATH (1u << 16)
 
 bool sync_is_on;
@@ -99,7 +99,7 @@ void sync_yield(void)
 	sync_tell(SYNC_YIELD, 0);
 }
 
-/* A thread that makes calls comes here often, so its CPU time is read even if it never waits. */
+/* A thread that makes calls takes slow paths often, so its CPU time is read even without waits. */
 void sync_after_slow_path(uint64_t began)
 {
 	struct thread *thread = thread_current;

@@ -1,6 +1,6 @@
 /*
- * Writing syncs, for record --waits; see utils/format/sync.h. Without that option nothing here
- * runs, and no function of libc is wrapped. Most syncs come from features/waits/.
+ * Writes syncs, for record --waits; see utils/format/sync.h. Without that option nothing here runs,
+ * and features/waits/, which makes most syncs, wraps no function of libc.
  *
  * All of these keep errno, are safe in signal handlers, and do nothing inside runtime_call().
  */
@@ -17,7 +17,7 @@ extern bool sync_is_on __attribute__((visibility("hidden")));
 /* Whether the calling thread's syncs are being written just now. */
 bool sync_is_wanted(void);
 
-/* Words that are 0 at the end are left out. */
+/* Writes a sync. To save space, trailing words that are 0 are left out. */
 void sync_write(enum sync_type type, uint32_t detail, uint64_t first, uint64_t second);
 
 static inline void sync_tell(enum sync_type type, uint64_t object)
@@ -45,17 +45,17 @@ static inline void sync_spawn(enum sync_cause cause)
 	sync_block(cause, 0);
 }
 
-/* For an error number, or 0. */
+/* Converts an errno value, or 0 for success. */
 enum sync_outcome sync_outcome_of(int error);
 
-/* For a SYNC_START_THREAD or a SYNC_START_PROCESS; never 0. */
+/* Returns a new non-zero number for a SYNC_START_THREAD or a SYNC_START_PROCESS. */
 uint64_t sync_next_number(void);
 
-/* The first sync of a thread; `number` is that of the one that started it, or 0. */
+/* Writes a thread's first sync. `number` is that of the sync that started the thread, or 0. */
 void sync_begin_thread(uint64_t number);
 
-/* Writes SYNC_YIELD unless it has just done so. */
+/* Writes SYNC_YIELD, unless this thread has just written one. */
 void sync_yield(void);
 
-/* runtime_call() has ended, and began at these ticks. */
+/* Called as runtime_call() ends. `began` is the time at which it started, in ticks. */
 void sync_after_slow_path(uint64_t began);

@@ -105,7 +105,7 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 	}
 }
 
-/* A thread may have written an event after a pause began, before it knew. */
+/* The last event's time. A thread may have written it after a pause began, before noticing. */
 static uint64_t last_ticks(const struct thread *thread)
 {
 	uint64_t event = *ring_slot(thread->ring.header, (uint32_t)(thread->state >> 32) - 1);
@@ -117,7 +117,7 @@ static uint64_t last_ticks(const struct thread *thread)
 
 void thread_abandon(struct thread *thread, uint64_t ticks)
 {
-	/* A forked child that has recorded nothing has no ring to say so in. */
+	/* A forked child that has recorded nothing has no ring, so only drop its frames. */
 	bool has_ring = thread->process == process.serial;
 
 	if (has_ring && ticks >> 32 > thread->epoch)
@@ -159,7 +159,7 @@ void thread_note(struct thread *thread, enum note_type type, const void *bytes, 
 	}
 }
 
-/* Reads the clock if an event can be written with it. If not, mends that: try again. */
+/* Reads the clock, and returns whether an event can be written. If not, prepares for a retry. */
 static bool is_ready(struct thread *thread, uint64_t state, uint64_t *now)
 {
 	*now = runtime_clock();
@@ -170,7 +170,7 @@ static bool is_ready(struct thread *thread, uint64_t state, uint64_t *now)
 	return false;
 }
 
-/* With `kept`, that is the frame's selection. */
+/* If `kept` is not NULL, `*kept` is the frame's selection, and the filters are not asked. */
 static bool enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position,
 		  const uint32_t *kept)
 {
@@ -225,7 +225,7 @@ ALWAYS_INLINE bool commit_word(struct thread *thread, uint64_t state, uint64_t w
 	return true;
 }
 
-/* With `repeats`, it takes the clock of the word before: no reading, and next to no disk. */
+/* With `repeats`, copies the previous word's time, which saves a clock read and compresses well. */
 ALWAYS_INLINE void put_safely(struct thread *thread, uint64_t word, bool repeats)
 {
 	while (!thread->stopped) {
@@ -255,7 +255,7 @@ void thread_attach_note(struct thread *thread, enum note_type type, const uint8_
 	for (size_t at = 0; at < size; at += NOTE_BYTES_PER_WORD) {
 		uint64_t word;
 
-		/* What lies past the end is of the program's stack, and may be secret. */
+		/* Clear the bytes past the end: they are the program's stack, and may be secret. */
 		__builtin_memcpy(&word, bytes + at, sizeof(word));
 		if (size - at < NOTE_BYTES_PER_WORD)
 			word &= ((uint64_t)1 << 8 * (size - at)) - 1;

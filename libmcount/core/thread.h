@@ -36,7 +36,7 @@ enum frame_type {
 	/* With FRAME_STUB, those two bits say what the function returns instead. */
 	FRAME_OBJECT = FRAME_STUB | 8,	  /* an object, or NULL if it raised */
 	FRAME_STATUS = FRAME_STUB | 4,	  /* an int, which is negative if it raised */
-	FRAME_CALLABLE = FRAME_STUB | 12, /* as FRAME_OBJECT, and the object is to be traced too */
+	FRAME_CALLABLE = FRAME_STUB | 12, /* as FRAME_OBJECT, and the result is to be traced too */
 	FRAME_TYPES = 15,
 
 	/* With FRAME_PYTHON or FRAME_REGION: it may have ended unseen. See core/stale_frames.h. */
@@ -69,7 +69,7 @@ struct frame {
 #define POSITION_COROUTINE 1u
 
 /* In a native frame's selection, above all that select.h uses. */
-#define SELECTION_RESULT (1u << 31) /* its result is to be recorded */
+#define SELECTION_RESULT (1u << 31) /* record the function's result */
 #define SELECTION_WARY (1u << 30)   /* see calls_are_wary() */
 #define SELECTION_OWN (SELECTION_RESULT | SELECTION_WARY)
 
@@ -171,7 +171,7 @@ ALWAYS_INLINE bool thread_commit_hidden_exit(struct thread *thread, uint64_t sta
 	return arch_commit(thread->section, &thread->state, state, state - 1, &thread->spare, 0);
 }
 
-/* What the filters leave out is to cost less than what they record. */
+/* The hot path for a call that the filters hide, which must cost less than a recorded call. */
 ALWAYS_INLINE bool thread_try_hide(struct thread *thread, uint64_t state, handle_t handle,
 				   uintptr_t position)
 {
@@ -185,7 +185,7 @@ ALWAYS_INLINE bool thread_try_hide(struct thread *thread, uint64_t state, handle
 					  selection << 32 | (uint32_t)handle);
 }
 
-/* The hot path. When these return false they have done nothing: use the general functions. */
+/* The hot path. These return false if they did nothing; then call thread_enter or thread_exit. */
 
 ALWAYS_INLINE bool thread_try_enter(struct thread *thread, uint64_t state, handle_t handle,
 				    enum event_kind kind, uintptr_t position)
@@ -226,7 +226,7 @@ bool thread_reenter(struct thread *thread, const struct frame *frame);
 /* Writes an event that opens and closes nothing. */
 void thread_tell(struct thread *thread, enum event_kind kind, uint32_t operand);
 
-/* Writes a note that note_is_of_frame(). It may read 8 bytes past the end. */
+/* Writes a note of a type for which note_is_of_frame() holds. May read 8 bytes past the end. */
 void thread_attach_note(struct thread *thread, enum note_type type, const uint8_t *bytes,
 			size_t size);
 

@@ -19,7 +19,7 @@ static struct thread failed = { .key = THREAD_CLOSED, .frames = no_frames };
 
 THREAD_LOCAL struct thread *thread_current = &unborn;
 static THREAD_LOCAL struct thread *own = &unborn; /* thread_current, except while muted */
-static THREAD_LOCAL struct thread *lender;	  /* in a vfork child, the parent's */
+static THREAD_LOCAL struct thread *lender;	  /* in a vfork child, the parent's thread */
 
 static THREAD_LOCAL bool is_exiting;
 
@@ -63,7 +63,7 @@ static struct frame *first_frames(struct thread *thread)
 	return (struct frame *)(thread + 1);
 }
 
-/* In this recording or an earlier one, but not in the process that this was forked from. */
+/* Whether this process made the ring, in any recording, and did not inherit it through fork. */
 static bool has_own_ring(const struct thread *thread)
 {
 	return process.first_serial && thread->process >= process.first_serial;
@@ -79,8 +79,8 @@ static void destroy(struct thread *thread)
 }
 
 /*
- * glibc may call an instrumented free() after the last destructor. Nothing tells of such a
- * straggler's end, so each new one clears away those that have gone.
+ * glibc may call an instrumented free() after a thread's last destructor. We are never told when
+ * such a straggler ends, so each new straggler frees those that have ended.
  */
 static void add_straggler(struct thread *newcomer)
 {
@@ -112,7 +112,7 @@ static struct thread *create(void)
 		return &failed;
 	}
 
-	/* The kernel joins neighbours, and could give a thread with three calls a huge page. */
+	/* The kernel merges adjacent mappings, and could give a nearly idle thread a huge page. */
 	sys(madvise, thread, THREAD_MAPPING_SIZE, MADV_NOHUGEPAGE);
 	thread->frames = first_frames(thread);
 	thread->capacity = FIRST_CAPACITY;
@@ -178,7 +178,7 @@ struct thread *thread_attach(void)
 	return own == &failed ? NULL : own;
 }
 
-/* Ends the calling thread's recording, and makes `successor` its own in its place. */
+/* Ends the calling thread's recording, and makes `successor` its struct thread. */
 static void finish(void *successor)
 {
 	struct thread *thread = own;
@@ -193,7 +193,7 @@ static void finish(void *successor)
 	own = successor;
 }
 
-/* Stays for the last round of destructors, since the others may call traced functions. */
+/* Re-arms itself until the last round of destructors, since others may call traced functions. */
 static void on_thread_exit(void *argument)
 {
 	struct thread *thread = argument;

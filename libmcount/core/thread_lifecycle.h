@@ -1,4 +1,4 @@
-/* Which struct thread the calling thread has: its birth, its end, and its loan to a vfork child. */
+/* Gives each thread its struct thread: makes it, frees it, and swaps it for a vfork child. */
 #pragma once
 
 #include "libmcount/core/thread.h"
@@ -11,7 +11,7 @@ void thread_setup(void);
  */
 struct thread *thread_attach(void);
 
-/* The same, from inside runtime_call(). */
+/* As thread_attach(), from inside runtime_call(). */
 struct thread *thread_attach_muted(void);
 
 /* Lets go of the calling thread's ring and frames, inside runtime_call(). */
@@ -27,8 +27,8 @@ void thread_unmute(void);
 bool thread_is_muted(void);
 
 /*
- * In a forked child, puts memory where the parent's ring was. A signal handler may have forked in
- * the middle of the hot path, which then goes on to store there.
+ * In a forked child, maps scratch memory where the parent's ring was. If a signal handler forked in
+ * the middle of the hot path, the interrupted code will still store to that address.
  */
 void thread_cover_ring(void);
 

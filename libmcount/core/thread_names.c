@@ -10,12 +10,12 @@
 #include "libmcount/os/lookup.h"
 #include "utils/format/thread_name.h"
 
-/* A program may put a job's number in every name. Those past this many are cut short instead. */
+/* A program may put a job's number in every name, so names past this count are cut, not logged. */
 #define MAX_LOGGED 4096u
 #define MAX_NAME_SIZE 200
 #define KERNEL_NAME_LENGTH 15
 
-/* Other threads use it too, under the process's lock. */
+/* This thread's names. Other threads reach them through `by_thread`, under the process lock. */
 static THREAD_LOCAL struct named {
 	struct thread_identity *identity; /* NULL while it has no ring */
 	const void *object;		  /* its threading.Thread, if it was seen to run one */
@@ -28,7 +28,7 @@ static struct address_map logged = ADDRESS_MAP_EMPTY;
 
 static void *next_setname;
 
-/* A forked child inherits both maps, but neither its parent's threads nor its log. */
+/* Salts the key: a forked child inherits both maps, but not its parent's threads or log. */
 static uintptr_t key_of(uint64_t value)
 {
 	return checksum(process.first_serial, &value, 1) | 1;
@@ -50,7 +50,7 @@ void thread_names_open(struct thread_identity *identity)
 	process_unlock();
 }
 
-/* For a name that was set past the wrappers, as by writing to /proc. */
+/* Picks up a name that was set without our wrappers, as by writing to /proc. */
 static void ask_kernel(struct thread_identity *identity)
 {
 	if (thread_name_form(identity) == THREAD_NAME_PLAIN && identity->tid == sys(gettid))
@@ -69,7 +69,7 @@ void thread_names_close(struct thread_identity *identity)
 	process_unlock();
 }
 
-/* With the process's lock. */
+/* Call with the process lock held. */
 static struct named *find(pthread_t thread)
 {
 	return (struct named *)address_map_get(&by_thread, key_of(thread));
@@ -81,7 +81,7 @@ __attribute__((destructor)) static void on_exit_process(void)
 		ask_kernel(own.identity);
 }
 
-/* Whether the log has the name. */
+/* Logs the name unless it is logged already. Returns whether the log has it. */
 static bool log_once(const char *name)
 {
 	struct log_record record = { .type = LOG_THREAD_NAMES };
@@ -105,7 +105,7 @@ static void note_python_name(struct named *named, const char *name)
 	named->short_digest = digest_of(name, KERNEL_NAME_LENGTH);
 }
 
-/* The ident of a Thread that has ended may be another thread's by now. */
+/* Whether the thread runs `object`. The ident of a Thread that has ended may have been reused. */
 static bool runs(const struct named *named, const void *object)
 {
 	return named->object ? named->object == object
@@ -134,15 +134,14 @@ void thread_names_adopt(const void *object, const char *name)
 {
 	static uint32_t announced;
 
-	/* After a pause, in which it may have been renamed. */
+	/* Adopted before, so this follows a pause, in which the thread may have been renamed. */
 	if (own.object) {
 		if (own.digest != digest_of(name, MAX_NAME_SIZE))
 			thread_names_change(pthread_self(), object, name);
 		return;
 	}
 
-	/* Nearly every thread has a name of its own, so this goes with its events, not in the log.
-	 */
+	/* Nearly every thread's name is unique, so write it to the ring and keep the log small. */
 	if (announced != process.serial &&
 	    process_log(&(struct log_record){ .type = LOG_THREAD_NAMES }))
 		announced = process.serial;
@@ -168,7 +167,7 @@ static void follow_kernel(void *argument)
 
 	struct named *named = find(renaming->thread);
 
-	/* From 3.14, Python hands the start of each name on to the kernel. */
+	/* From 3.14 Python gives the kernel the start of each name, which is no renaming. */
 	bool replaces_pythons = named && named->digest &&
 				named->short_digest != digest_of(name, KERNEL_NAME_LENGTH);
 
@@ -198,7 +197,7 @@ static int on_setname(pthread_t thread, const char *name)
 EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 	__attribute__((alias("on_setname")));
 
-/* Before any thread can load or unload a library, which would make the search unsafe. */
+/* Looks this up early: the search is unsafe once another thread can load or unload a library. */
 __attribute__((constructor)) static void find_real(void)
 {
 	lookup_next(&next_setname, "pthread_setname_np");

@@ -9,17 +9,17 @@
 
 #include "utils/format/ring.h"
 
-/* The calling thread's ring has been made, or is about to be unmapped. */
+/* Call these when the calling thread's ring has been made, and before the ring is unmapped. */
 void thread_names_open(struct thread_identity *identity);
 void thread_names_close(struct thread_identity *identity);
 
-/* The calling thread runs `object`, a threading.Thread that has this name now. */
+/* Notes that the calling thread runs `object`, a threading.Thread whose name is `name`. */
 void thread_names_adopt(const void *object, const char *name);
 
-/* `object` is being given this name. Nothing happens if `thread` has gone on to run another. */
+/* Notes that the Thread `object` is being renamed. Does nothing if `thread` now runs another. */
 void thread_names_change(pthread_t thread, const void *object, const char *name);
 
-/* For use outside runtime_call(): the program has given the kernel this name for a thread. */
+/* Notes that the program has set a thread's name in the kernel. Call outside runtime_call(). */
 void thread_names_after_renaming(pthread_t thread, const char *name);
 
 /* Makes dlsym on libc's own handle give the wrappers too, since that is how ctypes finds them. */

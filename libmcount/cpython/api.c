@@ -62,7 +62,7 @@ static const struct python_layout *identify(void)
 
 	python.patch = *rest == '.' ? (int)strtol(rest + 1, &rest, 10) : 0;
 
-	/* Structures settle with the release candidates. */
+	/* Refuse alphas and betas: the structures may change until the release candidates. */
 	if (*rest == 'a' || *rest == 'b')
 		return NULL;
 	return python_layout_find((int)PY(major, minor), free_threaded);

@@ -9,7 +9,7 @@
 #include "libmcount/cpython/layout.h"
 #include "libmcount/os/sys.h"
 
-/* Built without Python's headers, the runtime sees all of its structures as this. */
+/* The runtime is built without Python's headers, so this type stands for all their structures. */
 typedef struct opaque PyObject;
 
 typedef PyObject *(*vectorcall_t)(PyObject *self, PyObject *const *args, size_t count,
@@ -167,8 +167,8 @@ struct builtin_module {
 	  "PyObject_SetAttrString")
 
 struct python {
-	/* What the hooks read on every call comes first. */
-	bool starting; /* see startup.h */
+	/* The fields that the hooks read on every call come first. */
+	bool starting; /* see python/startup.h */
 	ssize_t extra_index;
 	struct python_layout layout;
 
@@ -184,7 +184,7 @@ struct python {
 	/* NULL before 3.14.1. */
 	int (*protect_stack)(PyObject *thread_state, void *start, size_t size);
 
-	/* NULL unless it is free-threaded, and from 3.14. */
+	/* NULL except in free-threaded builds from 3.14. */
 	void (*stop_world)(PyObject *interpreter);
 	void (*start_world)(PyObject *interpreter);
 };
@@ -197,7 +197,7 @@ extern struct python python __attribute__((visibility("hidden")));
 /* Fills in `python` from the object that defines Py_GetVersion. On failure it leaves a gap. */
 bool python_bind(const struct link_map *object);
 
-/* A function of that object's, or NULL. */
+/* Returns the address of a symbol in the interpreter's binary, or NULL. */
 void *python_symbol(const char *name);
 
 static inline PyObject *python_type(PyObject *object)
@@ -211,7 +211,7 @@ static inline PyObject *python_interpreter(void)
 	return PY_FIELD(PyObject *, python.thread_state(), python.layout.thread_interpreter);
 }
 
-/* The calling thread's running frame, as the frame hook has them. It makes no object. */
+/* The calling thread's running frame, of the type that the frame hook gets. Allocates nothing. */
 static inline PyObject *python_running_frame(void)
 {
 	if (python.layout.version < PY(3, 11))

@@ -22,7 +22,7 @@ static struct {
 
 bool embedded_is_in(const struct link_map *object)
 {
-	/* Every interpreter needs these from libc. Few other binaries do, so few are searched. */
+	/* Every interpreter imports these and few other binaries do, so few need a search. */
 	static const char *const needs[] = { "sem_post", "nl_langinfo", "setvbuf" };
 	struct dl_phdr_info holder;
 
@@ -48,7 +48,7 @@ bool embedded_is_in(const struct link_map *object)
 	return false;
 }
 
-/* NULL if the file is shorter. The loader has not looked at its sections, so they may be wrong. */
+/* NULL if the range is outside the file. The loader ignores sections, so they may be wrong. */
 static const void *file_part(uint64_t offset, uint64_t size)
 {
 	return offset <= table.file_size && size <= table.file_size - offset
@@ -105,7 +105,7 @@ bool embedded_open(const struct link_map *object)
 	return false;
 }
 
-/* From the end, so that a global symbol comes before a local one of the same name. */
+/* Searches from the end, so that a global symbol wins over a local one of the same name. */
 void *embedded_find(const struct link_map *object, const char *name)
 {
 	size_t size = strlen(name) + 1;

@@ -39,7 +39,7 @@ struct python_layout {
 
 	uint16_t thread_interpreter, thread_profile;
 	uint16_t thread_frame;	     /* 3.11+: the running frame, or up to 3.12 a _PyCFrame */
-	uint16_t c_frame_frame;	     /* 3.11 and 3.12: the running frame in that */
+	uint16_t c_frame_frame;	     /* 3.11 and 3.12: the running frame in a _PyCFrame */
 	uint16_t thread_what_event;  /* 3.12+ */
 	uint16_t thread_c_recursion; /* 3.12 and 3.13 */
 };
@@ -81,7 +81,7 @@ struct python_layout {
 /* In a code object, past co_consts. */
 #define CODE_NAMES 8
 
-/* And in a PyWeakReference. */
+/* In a PyWeakReference, past the header. */
 #define WEAK_OBJECT 0
 
 /* NULL for a release that is not known. */

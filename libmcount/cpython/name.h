@@ -7,13 +7,13 @@
 struct name {
 	char *module;
 	char *qualname;
-	const struct module *library; /* where the function is, if that is not where the hook is */
-	bool is_bare;		      /* it is shown without its module */
+	const struct module *library; /* the function's binary, if the hook is in another */
+	bool is_bare;		      /* shown without its module */
 	bool is_native;
 	enum frame_type type;
 };
 
-/* Takes two malloc'd strings, either of which may be NULL, and adds `member` if there is one. */
+/* Makes the name `outer`.`member`; either may be NULL. Takes over `module` and `outer`. */
 struct name names_in(char *module, char *outer, const char *member);
 
 /* The part of a name after its last dot. */

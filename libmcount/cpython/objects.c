@@ -30,7 +30,7 @@ uintptr_t type_slot(PyObject *type, size_t slot)
 	return slot == TYPE_NEW && type_real_new ? type_real_new(function) : function;
 }
 
-/* C code puts the module in a type's name, or at least frees the objects itself. */
+/* Whether Python code made the type. A C type has a dotted name, or at least its own tp_dealloc. */
 static bool is_class(PyObject *type)
 {
 	return type_has(type, TYPE_IS_ON_HEAP) && !strchr(type_name(type), '.') &&
@@ -150,7 +150,7 @@ bool object_each_value(PyObject *dictionary, bool (*visit)(PyObject *value, void
 	if (!dictionary || !type_has(python_type(dictionary), TYPE_IS_DICT))
 		return false;
 
-	/* Without the global lock, another thread may be changing it. */
+	/* Without the GIL, another thread may be changing the dictionary, so walk a copy. */
 	PyObject *copy = python.layout.free_threaded ? python.dict_copy(dictionary) : NULL;
 	PyObject *key, *value;
 	bool done = false;
@@ -188,7 +188,7 @@ PyObject *objects_modules(void)
 	return modules && type_has(python_type(modules), TYPE_IS_DICT) ? modules : NULL;
 }
 
-/* PyGILState_Check always says yes after finalisation, and once there are subinterpreters. */
+/* Avoids PyGILState_Check, which is always true after finalisation or with subinterpreters. */
 bool objects_may_be_used(void)
 {
 	int version = python.layout.version;
@@ -196,7 +196,7 @@ bool objects_may_be_used(void)
 			    : version >= PY(3, 6) ? python.old_running_thread()
 						  : *python.current_thread;
 
-	/* Before 3.12 that is the process's, not the thread's. */
+	/* Before 3.12 the running state is global, so check that it is this thread's. */
 	return running && (version >= PY(3, 12) || running == python.own_thread());
 }
 
@@ -210,7 +210,7 @@ static void call_unseen(void *argument)
 	const struct call *call = argument;
 	PyObject *type, *value, *traceback;
 
-	/* From 3.12 a collection waits for the next instruction anyway. */
+	/* From 3.12 collections start only between instructions, so none can start here. */
 	bool collects =
 		python.gc_disable && python.layout.version < PY(3, 12) && python.gc_disable();
 

@@ -18,10 +18,10 @@
 #define KEY LAYOUT_KEY "="
 #define FILTERS LAYOUT_FILTERS "="
 
-/* The loader knows a library by this text, so it must not be what a program would give dlopen. */
+/* The loader matches libraries by path, so the ".." keeps ours unlike any that a program loads. */
 #define LOAN "/proc/self/fd/../fd/"
 
-/* The text goes on the stack of a thread that may have little. */
+/* A limit, because the text is built on the stack, and the calling thread's stack may be small. */
 #define MAX_FILTERS_TEXT 40000
 
 static bool is_withdrawn;
@@ -48,12 +48,12 @@ static const char *installed_library(void)
 	return control_string(runtime.control, CONTROL_RUNTIME, NULL);
 }
 
-/* access() judges as the new program will be judged: without the capabilities that exec drops. */
+/* access() ignores the capabilities that exec drops, so its answer holds for the new program. */
 static bool can_load(const char *library)
 {
 	long result = sys(faccessat, AT_FDCWD, library, R_OK);
 
-	/* A seccomp filter that lets programs start must allow the loader's own call. */
+	/* A filter may forbid faccessat, but must allow openat for programs to start. */
 	if (result == -EPERM &&
 	    (result = sys(openat, AT_FDCWD, library, O_RDONLY | O_CLOEXEC)) >= 0)
 		sys(close, result);
@@ -74,7 +74,7 @@ const char *environment_obstacle(void)
 	return NULL;
 }
 
-/* Removes an item from a list in the manner of LD_PRELOAD, in place. */
+/* Removes an item, in place, from a list that is separated by colons or spaces. */
 static void remove_item(char *list, const char *item)
 {
 	char *found = strstr(list, item);
@@ -94,7 +94,7 @@ static bool has_value(char *const environment[], const char *prefix, const char 
 	return strcmp(found ? found : "", value) == 0;
 }
 
-/* An empty run folder is the program's own, and asks that its children be left out too. */
+/* An empty run folder is not ours: the program set it, to keep its descendants untraced. */
 static bool is_ours(const char *entry)
 {
 	return text_starts_with(entry, PRELOAD) ||

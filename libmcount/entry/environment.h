@@ -1,6 +1,6 @@
 /*
- * xtrace's variables in the environment of a program that this process starts. These allocate on
- * the stack alone, as they run in vfork children and in signal handlers.
+ * Sets xtrace's variables in the environment of a program that this process starts. These functions
+ * allocate only on the stack, because they run in vfork children and in signal handlers.
  */
 #pragma once
 
@@ -11,13 +11,13 @@
 /* The value of the last entry that starts with `prefix`, such as "PATH=", or NULL. */
 const char *environment_find(char *const environment[], const char *prefix);
 
-/* What a child is to be told of start() and stop(), or "". */
+/* The value of LAYOUT_STATE for a child: whether start() or stop() is in force, or "". */
 const char *environment_state(void);
 
 /* The runtime's path, if a program that is executed now could load it from there, or else NULL. */
 const char *environment_library(void);
 
-/* Why a program that is executed now could not join the recording, or NULL. It follows "it". */
+/* Why a program executed now could not join the recording, worded to follow "it"; or NULL. */
 const char *environment_obstacle(void);
 #define ENVIRONMENT_NO_LIBRARY "cannot read xtrace's runtime, as after a change of user or root"
 
@@ -28,22 +28,23 @@ const char *environment_obstacle(void);
 int environment_pass(char *const environment[], const char *library,
 		     int (*start)(const void *context, char *const changed[]), const void *context);
 
-/* Room for the next one's path. */
+/* Room for the path that environment_borrow_library() writes. */
 #define ENVIRONMENT_LOAN_SIZE 48
 
 /*
- * Gets a descriptor of the runtime from the recorder, which stays open across exec, and gives a
- * path to preload it by. The caller closes it, or else the new runtime does. Returns it, or -errno.
+ * Asks the recorder for a descriptor of the runtime's file that stays open across exec, and writes
+ * a `path` to preload it by. Returns the descriptor, or a negative number. The caller closes the
+ * descriptor, unless exec succeeds; the new program's runtime closes it then.
  */
 long environment_borrow_library(char path[ENVIRONMENT_LOAN_SIZE]);
 
-/* From the constructor: closes such a descriptor, if the runtime was loaded by one. */
+/* Called by the constructor: closes the borrowed descriptor, if the runtime was loaded by one. */
 void environment_return_library(void);
 
 /*
- * Takes the runtime out of this process's own LD_PRELOAD, for when a program that libc starts with
- * that environment could not load it, or would not know of a seccomp filter. The wrappers put it
- * back for each program that can have it.
+ * Takes the runtime out of this process's own LD_PRELOAD. libc starts some programs without passing
+ * our wrappers, and such a program might fail to load the runtime, or not know of a seccomp filter.
+ * The wrappers put the runtime back for each program that can use it.
  */
 void environment_withdraw(void);
 bool environment_is_withdrawn(void);

@@ -1,4 +1,4 @@
-/* These run in vfork children and in signal handlers, so they allocate on the stack alone. */
+/* These wrappers run in vfork children and signal handlers, so they allocate only on the stack. */
 #include "libmcount/entry/exec.h"
 
 #include <errno.h>
@@ -38,7 +38,7 @@ struct request {
 	int fd;
 	int flags;
 	bool is_raw; /* the program called syscall() */
-	int *child;  /* takes its id, or from the PIDFD routes a descriptor */
+	int *child;  /* receives the child's pid, or its pidfd on the PIDFD routes */
 	const posix_spawn_file_actions_t *actions;
 	const posix_spawnattr_t *attributes;
 };
@@ -54,7 +54,7 @@ static void *real_function(enum route route)
 	return lookup_next(&functions[route], names[route]);
 }
 
-/* The run folder that the process started with, which it may since have left for another. */
+/* The run folder that the process started with. A later recording may use another. */
 static const char *first_run;
 
 void exec_setup(void)
@@ -64,8 +64,7 @@ void exec_setup(void)
 		real_function(route);
 }
 
-/* Not through libc: before 2.34 it lacks execveat, and another preload's execve may be the caller.
- */
+/* Bypasses libc, which lacks execveat before 2.34. The caller may also be a preloaded execve. */
 static int call_kernel(const struct request *request, char *const environment[])
 {
 	long path = (long)request->path, arguments = (long)request->arguments;
@@ -142,7 +141,7 @@ static void report_untraced(const struct request *request, const char *why)
 	const char *name = has_path ? request->path : "a program";
 	char reason[strlen(name) + sizeof(middle) + strlen(why)];
 
-	/* A caller that searches PATH itself tries many files that it cannot run. */
+	/* A caller that searches PATH itself tries many files that cannot run. Ignore those. */
 	long access = has_path && !is_searched(request)
 			      ? sys(faccessat, folder_of(request), name, X_OK)
 			      : 0;
@@ -162,9 +161,9 @@ static enum obstacle find_obstacle(const struct request *request)
 }
 
 /*
- * ctypes.util.find_library runs glibc's ldconfig, which is static and has nothing that would be
- * traced. No rule could say that of static programs in general: a stripped one may hold an
- * interpreter, or be instrumented. On Ubuntu a script of that name runs ldconfig.real.
+ * ctypes.util.find_library runs glibc's ldconfig, which is static but has nothing to trace, and so
+ * needs no gap. Other static programs do: even a stripped one may hold an interpreter, or be
+ * instrumented. On Ubuntu, ldconfig is a script that runs ldconfig.real.
  */
 static bool is_ldconfig(const struct request *request)
 {
@@ -175,20 +174,20 @@ static bool is_ldconfig(const struct request *request)
 	       (strcmp(name, "ldconfig") == 0 || strcmp(name, "ldconfig.real") == 0);
 }
 
-/* valgrind's launcher runs a static tool, which loads the program, and so the runtime, itself. */
+/* valgrind's tool is static, but needs no gap: it loads the program, and the runtime with it. */
 static bool is_valgrind_tool(char *const environment[])
 {
 	return environment_find(environment, "VALGRIND_LAUNCHER=") &&
 	       !environment_find(environ, "VALGRIND_LAUNCHER=");
 }
 
-/* The loader would complain on the program's stderr of a runtime that it cannot load. */
+/* Drops the preload, or a loader that cannot read it would complain on the program's stderr. */
 static int call_without_runtime(const struct request *request, char *const environment[])
 {
 	return environment_pass(environment, NULL, call_real, request);
 }
 
-/* File actions may close the descriptor, and a program without our runtime would keep it. */
+/* No loan if file actions may close the descriptor, or if no runtime will load to close it. */
 static int call_with_borrowed_runtime(const struct request *request, char *const environment[],
 				      enum obstacle obstacle)
 {
@@ -244,7 +243,7 @@ static int execute(const struct request *request, char *const environment[])
 			  (is_ldconfig(request) || is_valgrind_tool(environment))))
 		report_untraced(request, loadable_reason(obstacle));
 
-	/* Even a static program keeps the runtime, for those that it runs in turn. */
+	/* Even a static program keeps the preload, for the programs that it runs in turn. */
 	return environment_pass(environment, obstacle == OBSTACLE_FOREIGN ? NULL : library,
 				call_real, request);
 }

@@ -5,8 +5,9 @@
 void exec_setup(void);
 
 /*
- * The wrapper for pidfd_spawn or pidfd_spawnp, or NULL for another name or if libc lacks it. These
- * are not exported, since a program that probes for them must not find them on an older glibc.
+ * Returns the wrapper for pidfd_spawn or pidfd_spawnp; NULL for another name or if libc lacks it.
+ * These are not exported, since a program that probes for them must not find them on an older
+ * glibc.
  */
 void *exec_unexported(const char *name);
 

@@ -23,7 +23,7 @@ static void begin_child(void *unused)
 	process_begin();
 }
 
-/* A child made without the handlers begins at its first event instead, a little late. */
+/* A child that is made without atfork handlers skips this, and begins at its first event. */
 static void on_fork_child(void)
 {
 	runtime_call(begin_child, NULL);
@@ -48,14 +48,14 @@ struct thread *fork_before_vfork(void)
 {
 	unsigned long all = ~0ul;
 
-	/* The child shares this memory, and must not number the process after itself. */
+	/* Number this process first. The child shares its memory, and would enter its own pid. */
 	if (runtime.control && !process.serial)
 		on_fork_child();
 
 	sync_spawn(CAUSE_SPAWN);
 	vfork_filters = filters_binding();
 
-	/* Until each side has its own ring again, a handler would record into the other's. */
+	/* Block signals until each side has its own ring, or a handler would use the other's. */
 	sys(rt_sigprocmask, SIG_BLOCK, &all, &vfork_mask, sizeof(all));
 	return thread_own();
 }

@@ -9,8 +9,9 @@
 EXPORT void moncontrol(int mode);
 
 /*
- * A -pg executable has a __gmon_start__ of its own, which new libraries would call in place of
- * ours. It runs once, has called __monstartup by now, and is longer than a jump up to that call.
+ * A -pg executable has its own __gmon_start__, which new libraries would call in place of ours, so
+ * overwrite it with a jump. That is safe: the function runs only once, it is now inside its call of
+ * __monstartup, and the code before that call is longer than the jump.
  */
 static void take_over_gmon_start(void *unused)
 {

@@ -21,7 +21,7 @@ static const struct {
 	{ "_queue", sync_take_queue_module },
 };
 
-/* _imp's functions that run a module of C. */
+/* The originals of _imp.exec_dynamic and _imp.exec_builtin, which run C modules. */
 typedef PyObject *(*runner_t)(PyObject *self, PyObject *module);
 
 static runner_t run_dynamic, run_builtin;

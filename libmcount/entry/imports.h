@@ -1,5 +1,5 @@
-/* Hearing of each module of C once it has made all its objects. For use inside objects_call(). */
+/* Tells the features of each C module once the module has run and made all its objects. */
 #pragma once
 
-/* Begins to listen, and takes in the modules that there are. */
+/* Starts watching imports, and handles the modules already imported. For objects_call(). */
 void imports_watch(void);

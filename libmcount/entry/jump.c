@@ -1,4 +1,4 @@
-/* Does without <setjmp.h>, which may turn these names into others. */
+/* <setjmp.h> is not included, because its macros may rename the functions that we define. */
 #include "libmcount/entry/jump.h"
 
 #include "libmcount/core/stale_frames.h"
@@ -37,7 +37,7 @@ static void close_frames(uintptr_t target)
 		return;
 	stale_close(thread, target - 1);
 
-	/* A function that calls setjmp is never inlined, so those inlined into it are left too. */
+	/* A setjmp caller is never inlined, so the jump also leaves all that is inlined in it. */
 	while ((thread_top(thread, thread_state(thread))->function & FRAME_TYPES) ==
 		       (FRAME_CYG | FRAME_INLINED) &&
 	       thread_top(thread, thread_state(thread))->position <= target + STALE_SLACK)

@@ -24,7 +24,7 @@ struct keeper {
 	long pid;
 	bool stays;
 
-	/* These are the caller's, and valid only until `has_spawned`. */
+	/* These three point into the caller's memory, and are valid only until `has_spawned`. */
 	char *const *words;
 	char *const *environment;
 	const int *streams;
@@ -38,8 +38,7 @@ static int become_command(void *argument)
 	struct keeper *keeper = argument;
 	const unsigned long none = 0;
 
-	/* The lower ones are open by then, so /dev/null gets the number that has just been closed.
-	 */
+	/* All lower descriptors are open, so /dev/null gets the number that was just closed. */
 	for (int fd = 0; fd < STREAMS; fd++) {
 		if (keeper->streams[fd] < 0) {
 			sys(close, fd);
@@ -67,7 +66,7 @@ static void reset_handlers(void)
 	}
 }
 
-/* A pipe must end when the program closes it, and a file system can then be unmounted. */
+/* Drops the keeper's folder and descriptors, which would block unmounts and keep pipes open. */
 static void let_go(void)
 {
 	struct rlimit limit = { 0 };
@@ -82,7 +81,10 @@ static void let_go(void)
 		sys(close, fd);
 }
 
-/* The program may drop its privileges, and could get them back through the keeper's stack. */
+/*
+ * The keeper shares its stack with the program. If the program drops its privileges, it could
+ * regain them through that stack, so allow the keeper only wait4 and exit.
+ */
 static void confine(void)
 {
 	static const struct sock_filter code[] = {
@@ -124,7 +126,7 @@ static int keep(void *argument)
 	}
 	keeper->has_spawned = true;
 
-	/* Not sys(), which goes by the state of a thread that may end before this does. */
+	/* Not sys(), which reads the storage of a thread that may end before the keeper does. */
 	while (arch_syscall(SYS_wait4, -1, 0, 0, 0, 0, 0) > 0)
 		continue;
 	return 0;

@@ -1,13 +1,14 @@
 /*
- * Starts the Python package's own processes, such as the recorder, where the program's wait() and
- * SIGCHLD cannot reach them.
+ * Starts the Python package's own processes, such as the recorder, so that the program's wait() and
+ * SIGCHLD do not see them.
  *
- * A process that calls exec signals its parent when it ends, and so does an orphan. So their parent
- * is a keeper: a clone with no exit signal that never calls exec. The command forks and its first
- * process exits. Usually the keeper then ends too, and the orphan goes to init. But the program may
- * be init itself, or a subreaper. Then the keeper takes the orphan, and stays until that has ended.
+ * A process that has called exec signals its parent when it ends, and so does an orphan. So the
+ * command's parent is a keeper: a clone with no exit signal that never calls exec. The command
+ * forks and its first process exits. Usually the keeper then ends too, and init adopts the orphan.
+ * If the program is init or a subreaper, the keeper adopts the orphan, and stays until the orphan
+ * ends.
  *
- * python/xtrace/_keeper.py calls these through ctypes.
+ * python/xtrace/_keeper.py calls these functions through ctypes.
  */
 #pragma once
 
@@ -21,12 +22,12 @@ struct keeper;
 EXPORT int xtrace_keeper_reap_1(struct keeper **handle);
 
 /*
- * Runs a command with these three descriptors, as its standard ones. Each is above 2, or its own
+ * Runs a command with `streams` as its three standard descriptors. Each is above 2, or its own
  * number, or -1 for /dev/null. Returns 0 or an errno, which is EXDEV if the program's children
  * would be in another PID namespace. `*handle` is left set if there is a keeper to reap.
  */
 EXPORT int xtrace_keeper_start_1(struct keeper **handle, char *const *words,
 				 char *const *environment, const int *streams, int stays);
 
-/* Differs in a forked child, whose pid in a new namespace may be the same as its parent's. */
+/* A count that goes up in a forked child. The pid may not change, if the namespace is new. */
 EXPORT int xtrace_fork_depth_1(void);

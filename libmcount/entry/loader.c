@@ -15,12 +15,13 @@
 
 #define UNBOUND "cannot bind a library to xtrace, so its calls or its children may be left out"
 
-/* Until the first dlopen, every library is bound in the usual order. */
+/* Until the first dlopen, no library can have RTLD_DEEPBIND, so none needs bind_imports(). */
 static bool has_opened;
 
 /*
- * After a tail call from a traced function, the loader would take a return stub for the caller, and
- * use the runtime's search path and scope. Returns the function to jump to.
+ * Restores the real return address, and returns the function to jump to. After a tail call from a
+ * traced function, the loader would otherwise take our return stub for its caller, and use the
+ * runtime's search path and scope.
  */
 void *loader_before_call(uintptr_t *return_slot, enum loader_call call)
 {
@@ -38,7 +39,7 @@ void *loader_before_call(uintptr_t *return_slot, enum loader_call call)
 	return lookup_next(&functions[call], names[call]);
 }
 
-/* What compilers call. libc has them too, and under RTLD_DEEPBIND its own come first. */
+/* The hooks that compilers call. libc defines them too, and under RTLD_DEEPBIND libc's win. */
 static const char *const hooks[] = { "mcount", "__fentry__", "__cyg_profile_func_enter",
 				     "__cyg_profile_func_exit" };
 
@@ -50,7 +51,7 @@ static bool is_hook(const char *name)
 	return false;
 }
 
-/* The runtime's function that an import is to get, or 0. */
+/* Returns the runtime's function that the import `name` should be bound to, or 0. */
 static uintptr_t stand_in_for(const char *name)
 {
 	if (exec_unexported(name))
@@ -60,7 +61,7 @@ static uintptr_t stand_in_for(const char *name)
 			       ? (uintptr_t)lookup_own(name)
 			       : 0;
 
-	/* The loader's other functions are wrapped for the sake of -P alone. */
+	/* Skip dlopen, dlmopen, dlsym and dlvsym: only -P needs their wrappers. */
 	return strncmp(name, "dl", 2) != 0 || strcmp(name, "dlclose") == 0
 		       ? (uintptr_t)lookup_own(name)
 		       : 0;
@@ -110,8 +111,7 @@ static void bind_unexported(const char *name, uintptr_t *place)
 		bind_import(name, place);
 }
 
-/* Aims libc's own symbols at the wrappers that are not exported, and mends what is bound already.
- */
+/* Redirects libc's symbols to the wrappers that we do not export, and rebinds existing imports. */
 static void wrap_unexported(void)
 {
 	static const char *const names[] = { "pidfd_spawn", "pidfd_spawnp" };

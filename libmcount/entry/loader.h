@@ -1,4 +1,4 @@
-/* Following the dynamic loader: libraries that come and go, and calls that name their caller. */
+/* Follows the dynamic loader: libraries that come and go, and calls that depend on their caller. */
 #pragma once
 
 #include <stdint.h>
@@ -14,11 +14,11 @@ enum loader_call {
 
 void *loader_before_call(uintptr_t *return_slot, enum loader_call call);
 
-/* The library that calls this has been loaded, and none of its code has run. */
+/* Called by each new library, as __gmon_start__, before any of the library's own code has run. */
 void loader_on_load(void);
 
 /*
- * A runtime that was not preloaded hides none of libc's functions. This aims the imports of every
- * loaded object at its own instead. For use inside runtime_call().
+ * A runtime that was not preloaded overrides none of libc's functions. This binds the imports of
+ * every loaded object to the runtime's wrappers instead. For use inside runtime_call().
  */
 void loader_bind_all(void);

@@ -63,7 +63,7 @@ __attribute__((destructor)) static void on_unload(void)
 	process_note_exit(false);
 }
 
-/* Forked workers end this way, with calls still open. A vfork child has no log of its own. */
+/* Forked workers end here, skipping on_unload(). A vfork child has no log for its exit. */
 EXPORT void _exit(int status)
 {
 	if (runtime.control && process.pid == process_own_pid() && !thread_is_muted() &&

@@ -11,7 +11,7 @@
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/entry/environment.h"
 
-/* Room for the names of some thousands of functions, or only for a gap. */
+/* The log space to reserve: for the names of some thousands of functions, or only for a gap. */
 #define LOG_RESERVE (512u << 10)
 #define GAP_RESERVE 1024u
 
@@ -24,8 +24,9 @@ struct probe {
 };
 
 /*
- * A slow path must hold back signals, and a pointer is tested with a call of the same name. Memory
- * is also taken through malloc and the interpreter, whose system calls sys() does not see.
+ * The calls that the runtime cannot do without. Slow paths and sys_is_readable() both need
+ * rt_sigprocmask. malloc and the interpreter also get memory for us, in calls that sys() cannot
+ * check.
  */
 static const struct probe essentials[] = {
 	{ SYS_rt_sigprocmask, { SIG_BLOCK, ANY, ANY, sizeof(long) } },
@@ -57,7 +58,7 @@ bool sandbox_is_too_tight(filter_set set)
 	return !allows_all(set, essentials);
 }
 
-/* libseccomp tries what the kernel knows with calls that cannot succeed. Those are no change. */
+/* Fills in `change`. False if nothing changes, as in libseccomp's probes, which cannot succeed. */
 static bool recognise(struct sandbox_change *change, long number, const long arguments[])
 {
 	bool is_seccomp = number == SYS_seccomp;
@@ -95,7 +96,7 @@ static void copy_filter(struct sandbox_change *change)
 	process_unlock();
 }
 
-/* Does now what it may not be able to do afterwards. */
+/* Reserves log space and makes the thread's ring now, in case the new filter will forbid it. */
 static void prepare(filter_set set, bool will_stop)
 {
 	if (runtime_has_stopped())
@@ -154,7 +155,7 @@ void sandbox_after(struct sandbox_change *change, long result)
 	bool is_done = change->gives_listener ? result >= 0 : result == 0;
 	bool is_vfork_child = thread_origin() == THREAD_ORIGIN_VFORK;
 
-	/* The kernel could read it, so it was only an earlier filter that forbade the test. */
+	/* An earlier filter kept us from copying this one, so assume that it forbids all. */
 	if (is_done && change->program && !change->added)
 		change->added = FILTER_STRICT;
 	filters_bind(change->before | (is_done ? change->added : 0));

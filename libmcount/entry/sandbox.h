@@ -1,5 +1,5 @@
 /*
- * Noticing that the program is about to restrict itself, with seccomp or by giving up the CPU's
+ * Notices when the program is about to restrict itself, with seccomp or by giving up the CPU's
  * clock. The runtime goes on with the system calls that are left to it, or stops with a gap.
  */
 #pragma once
@@ -8,12 +8,12 @@
 
 /* What one system call of the program's is about to change. */
 struct sandbox_change {
-	const struct sock_fprog *program; /* NULL unless it installs a filter */
+	const struct sock_fprog *program; /* NULL unless the call installs a filter */
 	bool is_strict;
 	bool stops_clock;
-	bool is_for_all;     /* it binds every thread */
+	bool is_for_all;     /* the filter binds every thread */
 	bool gives_listener; /* success is a descriptor, and not 0 */
-	filter_set before;   /* what bound the thread until now */
+	filter_set before;   /* the filters that bound the thread until now */
 	filter_set added;    /* 0 until the filter has been copied */
 	uint64_t ticks;
 };

@@ -1,4 +1,4 @@
-/* system() and popen() start the shell from inside libc, with whatever the environment then is. */
+/* Wraps system() and popen(), which start the shell inside libc, past the wrappers in exec.c. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +23,7 @@ static char *put_quoted(char *at, const char *text)
 	return stpcpy(at, "'");
 }
 
-/* For when the environment lacks these. The shell itself runs untraced. Malloc'd, or NULL. */
+/* Prefixes the command with exports of xtrace's variables. The shell itself runs untraced. */
 static char *with_environment(const char *command, const char *library)
 {
 	static const char others[] = "\"${LD_PRELOAD:+:$LD_PRELOAD}\"";
@@ -52,7 +52,7 @@ static char *prepare(const char *command)
 
 	const char *library = environment_library();
 
-	/* Each time, since the program may have put back an environment that it had saved. */
+	/* Withdraw each time, since the program may have restored an environment that it saved. */
 	if (!library || filters_binding())
 		environment_withdraw();
 	if (!command || runtime_has_stopped())

@@ -15,15 +15,14 @@
 #include "libmcount/python/python.h"
 #include "libmcount/python/resume.h"
 
-/* With the time that each try takes, about half a minute. */
+/* Gives up after about half a minute, counting the time that each try takes. */
 #define BEGIN_TRIES 1500
 #define BEGIN_STEP_US 10000
 
-/* What the hooks and patches were last set for. */
+/* Whether the hooks and patches are currently taken out. */
 static bool is_stopped;
 
-/* The first serial of the process that began the recording. A child that leaves the block only
- * stops. */
+/* The first_serial of the process that began the recording. Only that process may end it. */
 static uint32_t owner;
 
 static bool has_other_threads(void)
@@ -31,7 +30,7 @@ static bool has_other_threads(void)
 	return python.next_thread(python.first_thread(python_interpreter())) != NULL;
 }
 
-/* With the global lock, no other thread is near the code that changes. */
+/* The GIL, or stopping the world, keeps other threads out of the code that is being patched. */
 static void set_builtins(bool wanted)
 {
 	if (python.layout.free_threaded && !python.stop_world) {
@@ -53,7 +52,10 @@ static void set_builtins(bool wanted)
 		python.start_world(python_interpreter());
 }
 
-/* Never waits, as the thread that is at it may need the lock. That one looks again afterwards. */
+/*
+ * Makes the hooks match pause_chosen(). If another thread is doing so, this does not wait, since
+ * that thread may need the GIL. That thread checks the choice again when it has finished.
+ */
 static void set_hooks(void *unused)
 {
 	(void)unused;
@@ -103,8 +105,7 @@ static void start(void *unused)
 	choose(PAUSE_STARTED);
 }
 
-/* A forked child has come to the end of the recorded block, so nothing that was wanted is missed.
- */
+/* Stops without marking the trace as paused, as for a forked child at the end of the block. */
 static void leave(void *unused)
 {
 	(void)unused;
@@ -120,7 +121,7 @@ static void stop(void *unused)
 	leave(unused);
 }
 
-/* Now, as the thread's next call may be one that lets go of the interpreter's lock. */
+/* Opens the thread's Python frames now, because its next call may release the GIL. */
 static void open_frames(void)
 {
 	pause_notice();
@@ -193,7 +194,7 @@ static void begin(void *argument)
 	set_hooks(NULL);
 }
 
-/* The main one is the oldest, and so the last. */
+/* The main interpreter is the oldest, and so the last in the list. */
 static bool is_in_subinterpreter(void)
 {
 	return python.next_interpreter(python_interpreter()) != NULL;
@@ -209,7 +210,7 @@ const char *switch_begin(const char *folder)
 		return "only the main interpreter can begin a recording";
 	objects_call(begin, &request);
 
-	/* The thread that is in the way may be waiting for the lock, or for this one to stop. */
+	/* Another thread is in a slow path, and may need the GIL or a stopped world to finish. */
 	for (int tries = 1; request.is_busy && tries < BEGIN_TRIES; tries++) {
 		PyObject *state = python.let_go();
 
@@ -222,7 +223,7 @@ const char *switch_begin(const char *folder)
 	return request.problem;
 }
 
-/* The frames that are open stay so. Readers know that they outlasted the recording. */
+/* Open frames are left open. Readers know that those calls outlasted the recording. */
 static void end(void *unused)
 {
 	collector_set_hooked(false);

@@ -1,7 +1,7 @@
 /*
- * Starting and stopping at the program's request. Recording stops at once. The hooks and patches
- * are then taken out as soon as a thread has the interpreter's lock, so that a stopped program runs
- * as fast as an untraced one.
+ * Starts and stops recording at the program's request. Recording stops at once. The hooks and
+ * patches are then taken out as soon as a thread holds the GIL, so that a stopped program runs as
+ * fast as an untraced one.
  */
 #pragma once
 
@@ -11,7 +11,7 @@ void switch_stop(void);
 /* Stops from inside a hook, where Python must not be called. Uses no vector register. */
 void switch_stop_soon(void);
 
-/* These two need the interpreter's lock. */
+/* These two need the GIL. */
 
 /* Joins the recording that has this run folder. Returns NULL, or why it cannot. */
 const char *switch_begin(const char *folder);

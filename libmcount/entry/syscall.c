@@ -16,7 +16,7 @@
 
 static void *next_syscall, *next_prctl;
 
-/* Before any thread can load or unload a library, which would make the search unsafe. */
+/* Looks these up early: the search is unsafe once another thread can load or unload a library. */
 __attribute__((constructor)) static void find_next(void)
 {
 	lookup_next(&next_syscall, "syscall");
@@ -36,7 +36,7 @@ static long call_prctl(long number, const long words[])
 								    words[2], words[3], words[4]);
 }
 
-/* For prctl and seccomp, with which a thread changes what it is called and what it may do. */
+/* Makes a prctl or seccomp call for the program, and notes any new restriction or thread name. */
 static long change_thread(long (*call)(long, const long[]), long number, const long words[])
 {
 	struct sandbox_change change;
@@ -60,7 +60,7 @@ static long on_syscall(long number, ...)
 		words[i] = va_arg(rest, long);
 	va_end(rest);
 
-	/* The kernel reads only the low half, and ctypes passes an int. */
+	/* Compare as int: the kernel reads only the low half, and ctypes passes an int. */
 	if ((int)number == SYS_prctl || (int)number == SYS_seccomp)
 		return change_thread(call_syscall, (int)number, words);
 	if ((int)number == SYS_execve || (int)number == SYS_execveat)

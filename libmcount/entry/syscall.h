@@ -1,4 +1,4 @@
-/* Wrappers of libc's prctl(), and of syscall(), which serves the calls that have no function. */
+/* Wraps prctl() and syscall(), through which programs reach seccomp, rseq and execve. */
 #pragma once
 
 /* Makes a look-up in libc itself, as by ctypes.CDLL("libc.so.6"), find the wrappers too. */

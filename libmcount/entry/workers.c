@@ -15,7 +15,7 @@
 #include "libmcount/entry/keeper.h"
 #include "utils/format/layout.h"
 
-/* A server with nothing to do wakes now and then. It may use this much CPU, and 1% of the time. */
+/* An idle server still wakes at times, so allow it this much CPU plus 1% of the elapsed time. */
 #define IDLE_NS 1000000
 #define IDLE_SHARE 100
 
@@ -26,7 +26,7 @@
 
 struct activity {
 	uint64_t cpu_ns;
-	uint64_t bytes; /* read and written; for lack of that figure, cpu_ns again */
+	uint64_t bytes; /* read and written, or cpu_ns again if /proc does not say */
 };
 
 struct relative {
@@ -55,7 +55,7 @@ static size_t read_file(int pid, const char *name)
 	return (size_t)length;
 }
 
-/* 0 if the process has ended. */
+/* Returns the parent's pid, or 0 if the process has ended. */
 static int parent_of(int pid)
 {
 	const char *name_end = read_file(pid, "stat") ? strrchr(text, ')') : NULL;
@@ -97,7 +97,7 @@ static void add_process(int pid, size_t *capacity)
 	relatives[count++] = (struct relative){ .pid = pid, .parent = parent_of(pid) };
 }
 
-/* Not every kernel has the files that list a process's children. */
+/* Lists every process, because not every kernel has /proc/PID/task/TID/children. */
 static void list_processes(void)
 {
 	long fd = sys(openat, AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), size;
@@ -117,7 +117,7 @@ static void list_processes(void)
 	sys(close, fd);
 }
 
-/* Moves the children of `parent` to just after the first `found`, and returns the new number. */
+/* Moves the children of `parent` to follow the first `found` relatives. Returns the new `found`. */
 static size_t gather_children(int parent, size_t found)
 {
 	for (size_t i = found; i < count; i++) {
@@ -166,13 +166,13 @@ static bool command_has(int pid, const char *words)
 	return memmem(text, read_file(pid, "cmdline"), words, strlen(words)) != NULL;
 }
 
-/* A keeper shares the program's memory, and so its command and its environment. */
+/* A keeper is known by its name, since its command line and environment are the program's. */
 static bool is_keeper(int pid)
 {
 	return read_file(pid, "comm") && strcmp(text, KEEPER_NAME "\n") == 0;
 }
 
-/* multiprocessing and loky tell a tracker of each semaphore. It runs none of the program's code. */
+/* The resource trackers of multiprocessing and loky run none of the program's code. */
 static bool is_worker(int pid)
 {
 	return (runtime.patching || runs_python(pid)) && !is_left_out(pid) && !is_keeper(pid) &&
@@ -187,7 +187,7 @@ static bool has_children(void)
 	return sys(waitid, P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL) != -ECHILD;
 }
 
-/* A /proc of another PID namespace gives other processes these numbers. */
+/* If /proc belongs to another PID namespace, its numbers name other processes. */
 static bool is_proc_usable(void)
 {
 	char own[PATH_SIZE] = "";

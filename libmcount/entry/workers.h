@@ -6,8 +6,8 @@
  */
 #pragma once
 
-/* Lists them, and notes how much each has done so far. */
+/* Lists the descendants, and notes each one's CPU time and bytes of I/O so far. */
 void workers_note(void);
 
-/* Leaves the gap if one has done more since, or has ended. */
+/* Leaves a gap if a worker has done more since workers_note(), or has ended. */
 void workers_check(void);

@@ -1,6 +1,6 @@
 /*
  * A hash table from addresses to non-zero words. Any thread may read it at any time, without a
- * lock; writers must exclude each other. Outgrown tables are never freed, for the readers' sake.
+ * lock; writers must exclude each other. An outgrown table is kept, as a reader may still be in it.
  */
 #pragma once
 
@@ -36,7 +36,7 @@ extern struct address_table address_table_empty __attribute__((visibility("hidde
 		&address_table_empty, true                                                         \
 	}
 
-/* The key's entry, or the free one where it belongs. */
+/* Returns the key's entry, or else the free entry where the key belongs. */
 ALWAYS_INLINE struct address_entry *address_table_find(struct address_table *table, uintptr_t key,
 						       bool *found)
 {

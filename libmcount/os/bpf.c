@@ -61,7 +61,7 @@ static bool calculate(uint32_t *a, unsigned operation, uint32_t operand)
 	}
 }
 
-/* How many steps a jump passes over. */
+/* Returns how many instructions a jump skips. */
 static uint32_t distance(const struct sock_filter *step, uint32_t a, uint32_t operand)
 {
 	unsigned test = BPF_OP(step->code);
@@ -75,7 +75,7 @@ static uint32_t distance(const struct sock_filter *step, uint32_t a, uint32_t op
 
 uint32_t bpf_run(const struct sock_filter *code, size_t length, const struct seccomp_data *call)
 {
-	struct machine machine; /* not zeroed whole, which the compiler might leave to libc */
+	struct machine machine; /* not zeroed whole: the compiler might call memset */
 	bool is_valid = true;
 
 	machine.a = machine.x = 0;

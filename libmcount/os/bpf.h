@@ -6,5 +6,5 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Returns its verdict. A program that the kernel would not accept gives 0, which is to kill. */
+/* Returns the filter's verdict. A program that the kernel would reject gives 0, which kills. */
 uint32_t bpf_run(const struct sock_filter *code, size_t length, const struct seccomp_data *call);

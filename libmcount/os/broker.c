@@ -5,13 +5,13 @@
 
 #include "libmcount/os/sys.h"
 
-/* In steps, and not in one wait: time in which this process is stopped too must not count. */
+/* We wait in short steps, so that time in which this process is itself stopped counts little. */
 #define STEP_MS 50
 #define PATIENCE_STEPS 60
 
 static struct broker_key key;
 
-/* A recorder that is stopped holds up the program once, and from then on for a step at a time. */
+/* After one time-out, wait only one step, so a stopped recorder delays the program just once. */
 static bool has_timed_out;
 
 void broker_set_key(const char *text)
@@ -76,7 +76,7 @@ static long send_request(struct broker_request *request, size_t size, int binary
 	return result < 0 ? result : pair[0];
 }
 
-/* Returns the reply's result. `*fd` is its descriptor, or -1. */
+/* Returns the reply's result. `*fd` receives the descriptor that came with the reply, or -1. */
 static long receive_reply(long socket, int steps, int *fd)
 {
 	struct pollfd waiting = { (int)socket, POLLIN, 0 };

@@ -17,7 +17,7 @@ struct errand {
 	long result;
 };
 
-/* Record locks belong to a table of descriptors, so to close copies releases none. */
+/* Closing the clone's copies keeps the program's record locks, which belong to its own table. */
 void descriptor_make_room(void)
 {
 	struct rlimit limit = { 0 };
@@ -49,7 +49,7 @@ long descriptor_run(long (*work)(void *), void *context)
 	if (!stack)
 		return errand.result;
 
-	/* With no exit signal, the program's wait() and SIGCHLD do not see it. */
+	/* The clone has no exit signal, so the program's wait() and SIGCHLD do not see it. */
 	long pid = sys_clone(CLONE_VFORK, stack + STACK_SIZE, run_errand, &errand);
 
 	if (pid > 0)

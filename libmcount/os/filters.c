@@ -67,7 +67,7 @@ void filters_meet_thread(void)
 		filters_bind(for_new_threads);
 }
 
-/* Each thread of a pool, or each vfork child, may install the same filter. */
+/* Reuses an equal copy, since each thread of a pool or vfork child may install the same filter. */
 filter_set filters_keep(const struct sock_filter *code, size_t length)
 {
 	uint32_t used = start_of(count);

@@ -43,8 +43,10 @@ void lineage_describe(struct log_record *record)
 		record->numbers[PROCESS_OUTER_PID] = proc_parse_pids(text, "\nNSpid:").before_last;
 }
 
-/* On newer kernels, the link of a namespace that has no process yet can be opened and asked. If
- * that fails, it may have none. */
+/*
+ * Newer kernels let us open a namespace that has no process yet, and ask it for process 1. If the
+ * namespace cannot be opened, assume the worst: that it has no process 1.
+ */
 static bool lacks_init(void)
 {
 	long fd = sys(openat, AT_FDCWD, CHILDREN_NAMESPACE, O_RDONLY | O_CLOEXEC);
@@ -55,7 +57,7 @@ static bool lacks_init(void)
 	return lacks;
 }
 
-/* The link exists from Linux 4.12. Older kernels let it lead nowhere until there is a process. */
+/* The link exists from Linux 4.12. On older kernels it dangles while the namespace is empty. */
 bool lineage_next_child_is_init(void)
 {
 	struct stat own = { 0 }, children = { 0 };

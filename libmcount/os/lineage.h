@@ -1,6 +1,6 @@
 /*
- * What tells this process from others that have its pid, in other PID namespaces or at other times.
- * All of it comes from /proc, and is left at 0 where there is none.
+ * The facts that tell this process from others with the same pid, in other PID namespaces or at
+ * other times. They all come from /proc, and are left at 0 if /proc is not mounted.
  */
 #pragma once
 
@@ -8,12 +8,11 @@
 
 #include "utils/format/log.h"
 
-/* Completes a LOG_PROCESS record that has its pid and its parent's. Call it with the process lock.
- */
+/* Completes a LOG_PROCESS record whose pid and parent's pid are set. Needs the process lock. */
 void lineage_describe(struct log_record *record);
 
 /*
  * Whether the program has unshared its PID namespace and has made no child since. The next child
- * will be process 1 there, and once that has ended every fork fails. So the runtime must make none.
+ * will be process 1 there, and every fork fails once process 1 ends. So the runtime must not clone.
  */
 bool lineage_next_child_is_init(void);

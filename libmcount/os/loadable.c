@@ -26,7 +26,7 @@ static bool read_at(long fd, void *into, size_t size, uint64_t offset)
 	return sys(pread64, fd, into, size, offset) == (long)size;
 }
 
-/* The loader has no interpreter either, but it is a library and may be run as a program. */
+/* Tells ld.so, which may be run as a program, from a static binary: neither has a PT_INTERP. */
 static bool has_soname(long fd, const ElfW(Phdr) * dynamic)
 {
 	ElfW(Dyn) entry = { 0 };
@@ -61,7 +61,7 @@ static enum obstacle check_linking(long fd, const ElfW(Ehdr) * header)
 	return has_soname(fd, &dynamic) ? OBSTACLE_NONE : OBSTACLE_STATIC;
 }
 
-/* When the kernel sets AT_SECURE, which makes the loader pass over a preload that is a path. */
+/* Whether the kernel will set AT_SECURE, which makes the loader ignore a preload given by path. */
 static bool gains_privileges(long fd, const struct stat *status)
 {
 	struct statfs system = { 0 };
@@ -84,7 +84,7 @@ static bool is_program(int folder, const char *path, struct stat *status)
 	       S_ISREG(status->st_mode) && (!*path || sys(faccessat, folder, path, X_OK) == 0);
 }
 
-/* A descriptor that was given for the program need not be open for reading. */
+/* An empty path means that `folder` is the program. That may not be readable, so reopen it. */
 static long open_program(int folder, const char *path)
 {
 	char link[] = "/proc/self/fd/0123456789";

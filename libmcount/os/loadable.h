@@ -5,17 +5,17 @@
 #pragma once
 
 enum obstacle {
-	OBSTACLE_NONE, /* or the file cannot be run, or cannot be read */
+	OBSTACLE_NONE, /* also if the file cannot be run or read */
 	OBSTACLE_STATIC,
 	OBSTACLE_PRIVILEGED,
-	OBSTACLE_FOREIGN, /* its loader would try, and complain or fail */
+	OBSTACLE_FOREIGN, /* its loader would try the runtime, and complain or fail */
 };
 
-/* `path` is relative to the descriptor `folder`, or is empty if that is the program itself. */
+/* `path` is relative to the descriptor `folder`. If `path` is empty, `folder` is the program. */
 enum obstacle loadable_check(int folder, const char *path);
 
-/* The same for a name that is looked for in a PATH, which may be NULL. */
+/* As loadable_check(), for a name that is searched for in `folders`: a PATH, or NULL. */
 enum obstacle loadable_search(const char *name, const char *folders);
 
-/* Follows "it" in a sentence. */
+/* Describes the obstacle in words that follow a subject, such as "is statically linked". */
 const char *loadable_reason(enum obstacle obstacle);

@@ -16,7 +16,7 @@ struct search {
 	long tid;
 };
 
-/* The calling thread holds the lock while this runs. */
+/* dl_iterate_phdr() calls this with its lock held, so look for a mutex that this thread owns. */
 static int find_held(struct dl_phdr_info *object, size_t size, void *argument)
 {
 	const struct search *search = argument;
@@ -51,7 +51,7 @@ void loader_lock_setup(void)
 		search.count++;
 	dl_iterate_phdr(find_held, &search);
 
-	/* One that this thread still holds is some other lock. */
+	/* dl_iterate_phdr() has returned, so a mutex that we still hold is some other lock. */
 	if (lock && lock->__data.__owner != search.tid)
 		pthread_atfork(NULL, NULL, free_lock);
 }

@@ -1,7 +1,7 @@
 /*
- * The lock that dl_iterate_phdr() takes. glibc frees the loader's other locks in a forked child,
- * but not this one. The runtime and libunwind both call that function, so without this a child
- * could hang at its own dlopen() because they held the lock, or in them because another thread did.
+ * Frees the lock of dl_iterate_phdr() in a forked child, as glibc does the loader's other locks.
+ * The runtime and libunwind both take the lock. If any thread held it during the fork, the child
+ * would hang at its next dlopen() or dl_iterate_phdr().
  */
 #pragma once
 

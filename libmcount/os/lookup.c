@@ -44,7 +44,7 @@ static const void *table(const struct link_map *object, ElfW(Sxword) tag)
 	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
 		uintptr_t address = entry->d_un.d_ptr;
 
-		/* The loader relocates these in place, unless they are read-only as in the vDSO. */
+		/* The loader relocates these entries in place, unless they are read-only (vDSO). */
 		if (entry->d_tag == tag)
 			return (void *)(address < object->l_addr ? address + object->l_addr
 								 : address);
@@ -52,7 +52,7 @@ static const void *table(const struct link_map *object, ElfW(Sxword) tag)
 	return NULL;
 }
 
-/* Without strcmp: sanitizers come here, through dlsym, before their own version of it works. */
+/* Avoids strcmp, because sanitizers reach this through dlsym before their own strcmp works. */
 static bool defines(const struct tables *tables, uint32_t index, const char *name)
 {
 	const char *own = tables->names + tables->symbols[index].st_name;
@@ -107,7 +107,7 @@ static bool find_tables(const struct link_map *object, struct tables *tables)
 	return tables->symbols && tables->names && (tables->gnu_hash || tables->hash);
 }
 
-/* The table does not say how long it is. The last hash chain ends where it does. */
+/* The symbol table does not record its length, but the last hash chain ends at its last symbol. */
 static uint32_t symbol_count(const struct tables *tables)
 {
 	const uint32_t *head = tables->gnu_hash;
@@ -125,7 +125,7 @@ static uint32_t symbol_count(const struct tables *tables)
 	return last ? last + 1 : head[1];
 }
 
-/* Symbols that are not defined come before those that are hashed. */
+/* Undefined symbols come before the hashed ones, so the search can stop at the first of those. */
 bool lookup_imports(const struct link_map *object, const char *prefix)
 {
 	struct tables tables;
@@ -316,7 +316,7 @@ static int take_if_holder(struct dl_phdr_info *object, size_t size, void *argume
 	return lookup_segment(object, search->address) != NULL;
 }
 
-/* dl_iterate_phdr takes a lock, which a forked child may find held by a thread that it lacks. */
+/* Prefers _dl_find_object: a forked child may find the lock of dl_iterate_phdr held for good. */
 bool lookup_holder(uintptr_t address, struct dl_phdr_info *object)
 {
 	struct found_object found;
@@ -337,7 +337,7 @@ bool lookup_holder(uintptr_t address, struct dl_phdr_info *object)
 	return true;
 }
 
-/* Makes some symbols writable, or as they were. patchelf moves them to a writable segment. */
+/* Gives symbols their segment's protection plus `extra`. After patchelf that may be writable. */
 static bool protect_symbols(const ElfW(Sym) * first, uint32_t count, int extra)
 {
 	struct dl_phdr_info holder;

@@ -1,9 +1,9 @@
 /*
- * Finding exported symbols in the loaded objects. dlsym would do, but it allocates, changes what
+ * Finds exported symbols in the loaded objects. We avoid dlsym because it allocates, changes what
  * dlerror returns, cannot see RTLD_LOCAL objects, and is among the functions that we wrap.
  *
- * These walk the loader's list without its lock: call them from a constructor or while it loads a
- * library, or for symbols of objects that were there from the start.
+ * These functions walk the loader's list without its lock. Call them from a constructor or while a
+ * library is being loaded, or for symbols of objects that were there from the start.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 /* The executable, which heads the list. */
 const struct link_map *lookup_first_object(void);
 
-/* Whether the runtime comes after libc, and so hides none of its functions. */
+/* Whether the runtime was loaded after libc, so that its exports do not override libc's. */
 bool lookup_is_late(void);
 
 /* One of the runtime's own exports, or NULL. */
@@ -23,35 +23,35 @@ void *lookup_own(const char *name);
 /* The default version of a symbol that the object itself defines, or NULL. */
 void *lookup_in(const struct link_map *object, const char *name);
 
-/* Makes the loader give `function` for that symbol from now on. What is bound stays as it is. */
+/* Makes the loader resolve `name` to `function` from now on. Existing bindings do not change. */
 bool lookup_redirect(const struct link_map *object, const char *name, void *function);
 
-/* The same for every function, in every version, for which `choose` does not return NULL. */
+/* Redirects every symbol, in every version, for which `choose` returns a replacement. */
 bool lookup_redirect_each(const struct link_map *object,
 			  void *(*choose)(const char *name, uintptr_t address));
 
 void *lookup_anywhere(const char *name);
 
-/* The definition that the runtime's own stands in for. `*cache` keeps the answer. */
+/* Returns the definition of `name` that the runtime's wrapper hides, and keeps it in `*cache`. */
 void *lookup_next(void **cache, const char *name);
 
-/* Also makes the loader give `wrapper` to whoever asks that definition's own object for it. */
+/* Calls lookup_next(), and redirects that definition to `wrapper` in the object that has it. */
 bool lookup_cover_next(void **cache, const char *name, void *wrapper);
 
-/* Whether the object needs a symbol from elsewhere that begins so. */
+/* Whether the object imports a symbol whose name begins with `prefix`. */
 bool lookup_imports(const struct link_map *object, const char *prefix);
 
-/* Calls `visit` with each word into which the loader puts a symbol that the object needs. */
+/* Calls `visit` with each word that the loader fills with the address of an imported symbol. */
 void lookup_each_binding(const struct link_map *object,
 			 void (*visit)(const char *name, uintptr_t *place));
 
 /* The best name under which the object exports the function at an address, or NULL. */
 const char *lookup_name(const struct dl_phdr_info *object, uintptr_t address);
 
-/* The name that a library has for itself, or NULL. */
+/* Returns the library's DT_SONAME, or NULL. */
 const char *lookup_soname(const struct link_map *object);
 
-/* Enough of a link map for the functions here, from the loader's other description. */
+/* Builds as much of a link map as the functions here need. */
 struct link_map lookup_link_map(const struct dl_phdr_info *object);
 
 /* Call once, from a constructor, before lookup_holder(). */

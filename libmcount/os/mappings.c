@@ -15,7 +15,7 @@ struct search {
 	uintptr_t address;
 	struct mapped_file *file;
 	char *path;
-	char *buffer; /* too much for a signal handler's stack */
+	char *buffer; /* mapped, as it is too big for a signal handler's stack */
 };
 
 /* Moves past the number and the character that ends it. */
@@ -39,7 +39,7 @@ static void take_path(char *path, const char *listed)
 		*(char *)mempcpy(path, listed, length) = '\0';
 }
 
-/* A line is "START-END MODE OFFSET MAJOR:MINOR INODE PATH". Returns whether it is the one. */
+/* A line is "START-END MODE OFFSET MAJOR:MINOR INODE PATH". True if it covers the address. */
 static bool take_line(const struct search *search, const char *line)
 {
 	uint64_t start = parse_number(&line, 16), end = parse_number(&line, 16);
@@ -51,7 +51,7 @@ static bool take_line(const struct search *search, const char *line)
 
 	uint64_t major = parse_number(&line, 16), minor = parse_number(&line, 16);
 
-	/* As in a struct stat. */
+	/* Encode the device as st_dev does. */
 	search->file->device = (minor & 0xff) | major << 8 | (minor >> 8) << 20;
 	search->file->inode = parse_number(&line, 10);
 	if (search->path && strchr(line, '/'))

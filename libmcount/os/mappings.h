@@ -3,8 +3,7 @@
 
 #include <stdint.h>
 
-/* As the kernel lists it. On overlayfs and btrfs, stat() may give other numbers for the same file.
- */
+/* The numbers in /proc/self/maps. On overlayfs and btrfs, stat() may give different ones. */
 struct mapped_file {
 	uint64_t device;
 	uint64_t inode;

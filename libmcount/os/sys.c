@@ -15,7 +15,10 @@
 /* About how many times a CPU can pause in a microsecond. */
 #define PAUSES_PER_US 32
 
-/* Some seconds: a slow path may be waiting for the helper, or have been left by a longjmp. */
+/*
+ * sys_settle() gives up after some seconds, because a stretch may be a slow path that waits for the
+ * helper, or that a longjmp has left.
+ */
 #define SETTLE_STEPS 5000
 #define SETTLE_STEP_US 1000
 
@@ -23,7 +26,7 @@
 #define LINE_BITS 6
 #define LINES (1u << LINE_BITS)
 
-/* How many stretches are under way, counted apart for those from before sys_settle() and after. */
+/* Counts the open stretches. sys_settle() sends new ones to the other count, and drains the old. */
 static struct line {
 	_Alignas(64) atomic_int under_way[2];
 } * lines;
@@ -68,7 +71,7 @@ void sys_settle(void)
 
 long sys_call(long number, long a, long b, long c, long d, long e, long f)
 {
-	/* The runtime calls execve only in clones, which share the counts and never return. */
+	/* Do not count execve: it runs in a clone that shares the counts, and never returns. */
 	atomic_int *stretch = number == SYS_execve ? NULL : sys_begin_stretch();
 	filter_set filters = filters_binding();
 	long result = -EPERM;
@@ -142,7 +145,7 @@ long sys_map_whole(long fd, int protection, void **memory, size_t *size)
 	return 0;
 }
 
-/* To write past the limit would send the program a SIGXFSZ that it did not earn. */
+/* A write past RLIMIT_FSIZE would send the program a SIGXFSZ that it did not cause. */
 static long check_size_limit(uint64_t end)
 {
 	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
@@ -188,7 +191,7 @@ long sys_read_path(const char *path, char *buffer, size_t size)
 	return length;
 }
 
-/* The kernel reads the mask before it finds that there is no such operation. */
+/* rt_sigprocmask reads the mask before it rejects a bad operation, so EFAULT tests the address. */
 bool sys_is_readable(const void *address)
 {
 	long word;

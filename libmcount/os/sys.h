@@ -28,19 +28,18 @@ long sys_call(long number, long a, long b, long c, long d, long e, long f);
 
 /*
  * A thread may find a system call allowed just before another installs a filter for all threads. So
- * each stretch from such a test to its call is counted, from sys_setup() on. sys_settle() waits for
- * those that have begun.
+ * the "stretch" from each such test to the end of its call is counted, from sys_setup() on. Before
+ * a filter is installed, sys_settle() waits for the stretches that have begun.
  */
 void sys_setup(void);
 atomic_int *sys_begin_stretch(void);
 void sys_end_stretch(atomic_int *count);
 void sys_settle(void);
 
-/* Whether no filter forbids a call with arguments that are 0. For calls that libc is to make. */
+/* Whether the filters allow a call with all arguments 0. For calls that libc will make for us. */
 bool sys_is_allowed(long number);
 
-/* Runs function(argument) in a clone that shares memory, and has these flags besides.
- */
+/* Runs function(argument) in a clone with CLONE_VM and `flags`. Returns its pid or -errno. */
 long sys_clone(long flags, void *stack_top, int (*function)(void *), void *argument);
 
 /* Writes a number in decimal, without a NUL, and returns the end. Safe in a signal handler. */
@@ -66,5 +65,5 @@ long sys_read_path(const char *path, char *buffer, size_t size);
 /* Whether the aligned word at an address can be read. */
 bool sys_is_readable(const void *address);
 
-/* Spins for roughly as long if it may not sleep. */
+/* Sleeps, or spins for roughly as long if a filter forbids sleeping. */
 void sys_sleep(long microseconds);

@@ -7,15 +7,15 @@
 /* The lowest bit of a link says that the next mutex inherits priority. */
 #define LINK_FLAGS ((uintptr_t)1)
 
-/* Where glibc keeps the link of a mutex, from its lock word. It also writes the word before. */
+/* The offset from a glibc mutex's lock word to its link. glibc also writes the word before that. */
 #define LINK_OFFSET ((long)offsetof(struct ring_watch, next))
 
 static THREAD_LOCAL struct robust_list_head *list;
 static THREAD_LOCAL const struct ring_header *watched; /* the ring that is on `list` */
 
 /*
- * glibc writes to the entry that follows a mutex of its own. In a child of clone() the ring is not
- * mapped, and glibc does not start its list afresh. So this entry, which nobody owns, goes first.
+ * glibc writes to the entry that follows one of its mutexes. A child of clone() keeps the list but
+ * not the ring's mapping, so that write would fault. This unowned entry goes first to take it.
  */
 static THREAD_LOCAL struct ring_watch anchor;
 
@@ -28,7 +28,7 @@ static struct robust_list_head *start_list(void)
 	return sys(set_robust_list, &own, sizeof(own)) == 0 ? &own : NULL;
 }
 
-/* The entry that links to `entry`, or NULL. The program may have unmapped a mutex that it holds. */
+/* Returns the entry that links to `entry`, or NULL. A held mutex may have been unmapped. */
 static struct robust_list *find_before(const struct robust_list *entry)
 {
 	struct robust_list *at = &list->list;
@@ -50,7 +50,7 @@ static struct robust_list *entry_of(struct ring_watch *watch)
 	return (struct robust_list *)&watch->next;
 }
 
-/* The watches go last. glibc adds its mutexes first, and so never puts one among them. */
+/* The watches go at the end of the list. glibc adds mutexes at the front, so never among them. */
 void watch_begin(struct ring_header *header)
 {
 	const struct thread_identity *identity = &header->thread;
@@ -61,14 +61,14 @@ void watch_begin(struct ring_header *header)
 
 	thread->owner = FUTEX_TID_MASK;
 
-	/* A vfork child's parent closes its frames after the child has gone, and then its ring. */
+	/* A vfork child's ring is not watched: its parent closes the frames, and then the ring. */
 	if (identity->origin == THREAD_ORIGIN_VFORK || identity->tid <= 0 ||
 	    sys(get_robust_list, 0, &head, &size) != 0)
 		return;
 	if (!head)
 		head = start_list();
 
-	/* With an operation pending, this is a signal handler that has interrupted a change. */
+	/* If an operation is pending, we are in a signal handler that interrupted a list change. */
 	if (!head || head->futex_offset != -LINK_OFFSET || head->list_op_pending)
 		return;
 	list = head;

@@ -10,10 +10,10 @@
 #include "utils/format/ring.h"
 
 /*
- * For the calling thread's new ring, whose identity is filled in. A ring that cannot be watched is
- * taken to be in use until watch_end().
+ * Watches the calling thread's new ring, whose identity must be filled in. If the ring cannot be
+ * watched, it counts as in use until watch_end().
  */
 void watch_begin(struct ring_header *header);
 
-/* Says that nothing more will be written. Call it before the ring is unmapped. */
+/* Marks the ring as finished. Call this before the ring is unmapped. */
 void watch_end(struct ring_header *header);

@@ -1,14 +1,14 @@
-/* Values on their way to the ring, as format/value.h has them. These use no vector register. */
+/* Encodes values for the ring, as in utils/format/value.h. These use no vector register. */
 #pragma once
 
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread.h"
 #include "utils/format/value.h"
 
-/* More than any one value takes, with what comes before it. */
+/* Spare room past NOTE_MAX_SIZE: more than any one value takes, with its keyword and type. */
 #define VALUES_ROOM 640u
 
-/* The longest that a type's or a keyword's name is kept. */
+/* The names of types and keywords are cut to this length. */
 #define VALUES_MAX_NAME 100u
 
 struct values {
@@ -43,7 +43,7 @@ ALWAYS_INLINE void values_signed(struct values *values, int64_t number)
 	values_number(values, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
 }
 
-/* Volatile, or the compiler would call memcpy. */
+/* `bytes` is volatile so that the compiler does not call memcpy, which uses vector registers. */
 ALWAYS_INLINE void values_raw(struct values *values, const volatile void *bytes, size_t size)
 {
 	uint8_t *at = values->bytes + values->size;
@@ -68,7 +68,7 @@ static inline void values_name(struct values *values, const char *name)
 	values_text(values, name, size);
 }
 
-/* Call after each value, with the size from before it. If it does not fit, this takes it back. */
+/* Call after each value, with the size before it. A value that overflows becomes VALUE_MORE. */
 ALWAYS_INLINE bool values_fit(struct values *values, size_t before)
 {
 	if (unlikely(values->size >= NOTE_MAX_SIZE)) {
@@ -90,7 +90,7 @@ ALWAYS_INLINE unsigned values_wanted(const struct thread *thread, handle_t handl
 		       : marks;
 }
 
-/* Gives them to the innermost frame, unless the filters leave that out. No arguments count too. */
+/* Attaches values to the innermost frame, unless it is hidden. An empty argument list is kept. */
 ALWAYS_INLINE void values_write(struct thread *thread, enum note_type type,
 				const struct values *values)
 {

@@ -42,7 +42,7 @@ static void add_number(struct values *values, enum value_tag tag, uint64_t numbe
 	values_number(values, number);
 }
 
-/* The kernel is asked about each page before it is read. */
+/* The pointer may be bad, so ask the kernel whether each page is readable before reading it. */
 static void add_string(struct values *values, uintptr_t address)
 {
 	size_t size = 0;
@@ -109,7 +109,7 @@ static void add_operand(struct values *values, const struct signature *signature
 	enum operand_kind kind = operand->kind;
 
 	if (kind == OPERAND_OBJECT && operand->place != PLACE_NOWHERE && bits) {
-		/* The interpreter's functions that this calls may be traced themselves. */
+		/* Muted, since add_object() calls interpreter functions that may be traced. */
 		runtime_call(add_object, &(struct object){ values, (const void *)bits });
 	} else if (kind == OPERAND_OPAQUE || (runtime.control->types_only && operand->type[0])) {
 		values_tag(values, VALUE_OBJECT);
@@ -148,7 +148,7 @@ void values_add_native_arguments(struct values *values, handle_t handle, const u
 		} else if (operand->place == PLACE_STACK) {
 			const uintptr_t *word = slot + 1 + operand->at;
 
-			/* A specification may ask for more than there is on the stack. */
+			/* A signature may list more arguments than there are on the stack. */
 			if (((uintptr_t)word ^ (uintptr_t)slot) >= ARCH_PAGE_SIZE &&
 			    !sys_is_readable(word)) {
 				values_tag(values, VALUE_MORE);

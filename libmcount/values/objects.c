@@ -6,11 +6,11 @@
 #include "libmcount/core/runtime.h"
 #include "libmcount/cpython/objects.h"
 
-/* Past the header: ob_size, or a float's or a NumPy scalar's value; and a bytes object's own. */
+/* Offsets past the header: of ob_size or a float's or NumPy scalar's value; of a bytes' data. */
 #define OBJECT_FIRST 0
 #define BYTES_DATA 16
 
-/* A string whose state is 0, or up to 3.11 has no kind, is yet to be given its characters. */
+/* A string has no characters yet if its state is 0 or, up to 3.11, if its kind is 0. */
 #define TEXT_STATE 16
 #define TEXT_KIND 0x1c
 
@@ -49,7 +49,7 @@ enum shape {
 	SHAPE_DTYPE,
 };
 
-/* The types that have no flag of their own, by name. */
+/* Types that have no bit in tp_flags are recognised by name. */
 static const struct known {
 	const char *name;
 	uint8_t shape;
@@ -83,7 +83,7 @@ static const struct known {
 	{ "array.array", SHAPE_SIZED, 0 },
 };
 
-/* A class may call itself anything. The few heap types above cannot be changed. */
+/* A Python class may take any name, so it must not match. The heap types above are immutable. */
 static bool is_class(PyObject *type)
 {
 	return type_has(type, TYPE_IS_ON_HEAP) && !type_has(type, TYPE_IS_IMMUTABLE);
@@ -244,7 +244,7 @@ static void add_by_name(struct values *values, PyObject *object, PyObject *type)
 		add_raw(values, VALUE_COMPLEX, field, 16);
 		break;
 	case SHAPE_BYTEARRAY:
-		/* Without the global lock, another thread may be resizing it. */
+		/* Without the GIL another thread may be resizing it, so record only the size. */
 		values_tag(values, VALUE_BYTES);
 		values_number(values, *(const size_t *)field);
 		values_text(values, python.bytearray_data(object),
@@ -282,7 +282,7 @@ static void add_flagged(struct values *values, PyObject *object, PyObject *type,
 	} else if (flags & TYPE_IS_TYPE) {
 		add_named(values, VALUE_TYPE, object);
 	} else {
-		/* Of these three, only the language's own have `object` for their base. */
+		/* Name a subclass. Only int, bytes and str derive directly from `object`. */
 		if (type_base(type_base(type)))
 			add_named(values, VALUE_OF_TYPE, type);
 		if (flags & TYPE_IS_INT) {
@@ -322,7 +322,7 @@ void values_add_object(struct values *values, PyObject *object)
 		add_by_name(values, object, type);
 }
 
-/* An object that is being freed has no references. In one that is gone, that word is a pointer. */
+/* A dying object has a reference count of 0. In a freed object, that word holds a pointer. */
 static bool is_alive(const void *pointer)
 {
 	return python.layout.free_threaded ||
@@ -335,7 +335,7 @@ static bool is_readable(const char *bytes)
 	return sys_is_readable(bytes - (uintptr_t)bytes % sizeof(long));
 }
 
-/* The interpreter's own functions pass objects and types around while they are building them. */
+/* Whether the object is complete. The interpreter passes half-built objects and types around. */
 static bool is_built(PyObject *object)
 {
 	PyObject *type = python_type(object);

@@ -7,18 +7,18 @@
 #include "libmcount/cpython/api.h"
 #include "libmcount/values/buffer.h"
 
-/* NULL is unknown. */
+/* Adds an object. NULL is recorded as unknown. */
 void values_add_object(struct values *values, PyObject *object);
 
-/* The same for a pointer that may be anything, whether or not the lock is held. */
+/* As values_add_object(), for a pointer that may be anything. The GIL need not be held. */
 void values_add_pointer(struct values *values, const void *pointer);
 
-/* Whether that would take the pointer for an object. It takes system calls. */
+/* Whether values_add_pointer() would read the pointer as an object. This makes system calls. */
 bool values_can_read(const void *pointer);
 
-/* A result, or with NULL the exception that is being raised. */
+/* Adds a result or, if `result` is NULL, the type of the exception that is being raised. */
 void values_add_result(struct values *values, PyObject *result);
 void values_add_raised(struct values *values, PyObject *type);
 
-/* Comes before a value that was passed by this name. */
+/* Adds a keyword. Call this just before adding the value that was passed under it. */
 void values_add_keyword(struct values *values, PyObject *name);

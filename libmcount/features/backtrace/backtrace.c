@@ -8,7 +8,7 @@
 
 #define MAX_FRAMES 128
 
-/* From 3.12, in the interpreter's own frame. */
+/* The offset of `previous` in a _PyInterpreterFrame, from 3.12. */
 #define FRAME_PREVIOUS 8
 
 struct request {
@@ -24,9 +24,10 @@ struct limit {
 };
 
 /*
- * The innermost run of the interpreter's loop that is further out than `sp`. Its address alone
- * would not do, as an optimised build has parts of it elsewhere. But from 3.11 each run keeps a
- * structure on the stack, and from 3.12 that is in the chain of frames.
+ * Finds the innermost run of the interpreter's loop that is further out than `sp`. The loop's
+ * address alone is not enough, as an optimised build moves parts of it elsewhere. But from 3.11
+ * each run keeps a structure on the C stack, and from 3.12 that structure is in the chain of
+ * frames.
  */
 static struct limit find_evaluator(uintptr_t sp)
 {
@@ -56,7 +57,7 @@ static struct limit find_evaluator(uintptr_t sp)
 	return limit;
 }
 
-/* Steps out of a frame, and says whether it was the limit. `*has_more` is false at the top. */
+/* Steps out of a frame, and returns whether it was the limit. Clears `*has_more` at the top. */
 static bool pass(struct unwinder *unwinder, struct limit limit, bool *has_more)
 {
 	bool is_limit = limit.function && unwinder_function(unwinder) == limit.function;
@@ -65,7 +66,7 @@ static bool pass(struct unwinder *unwinder, struct limit limit, bool *has_more)
 	return is_limit || (*has_more && unwinder->sp > limit.position);
 }
 
-/* Other hooks than the frame hook are called by the loop that runs the function itself. */
+/* Steps out of the loop that runs the new function. The frame hook runs before that loop starts. */
 static bool leave_python_function(struct unwinder *unwinder)
 {
 	if (python.hook == PYTHON_HOOK_FRAME)
@@ -74,7 +75,7 @@ static bool leave_python_function(struct unwinder *unwinder)
 	struct limit own = find_evaluator(unwinder->sp);
 	bool has_more = true;
 
-	/* From 3.11 the same run may have made the call, and then nothing lies between. */
+	/* From 3.11 one run of the loop may hold caller and callee, with no C frame between. */
 	if (python.layout.version >= PY(3, 11) &&
 	    (python.layout.version < PY(3, 12) ||
 	     PY_FIELD(uintptr_t, python_running_frame(), FRAME_PREVIOUS) != own.position))

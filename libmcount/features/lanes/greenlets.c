@@ -14,9 +14,9 @@
 #define METH_NOARGS 0x4
 
 static struct {
-	PyObject *parent; /* the descriptor */
+	PyObject *parent; /* the descriptor of greenlet.parent */
 	PyObject *get_current;
-	PyObject *set_trace, *get_trace; /* copies, as the module's are changed */
+	PyObject *set_trace, *get_trace; /* copies of the originals, which add_guard() changes */
 	struct method_definition set_guard, get_guard;
 } greenlet;
 
@@ -39,7 +39,7 @@ static PyObject *inner_of(PyObject *function)
 		       : function;
 }
 
-/* Takes a new reference, and gives one. */
+/* Returns inner_of(function) as a new reference, and releases `function`. */
 static PyObject *unwrap(PyObject *function)
 {
 	PyObject *inner = function ? inner_of(function) : NULL;
@@ -49,12 +49,12 @@ static PyObject *unwrap(PyObject *function)
 	return inner;
 }
 
-/* Returns the program's function that was set before. */
+/* Sets a listener that wraps `inner`, and returns the program's previous trace function. */
 static PyObject *listen_around(PyObject *inner)
 {
 	PyObject *function = python.builtin_new(&listener, inner, NULL);
 
-	/* The usual wrapper could raise RecursionError in the program. */
+	/* Bypass the usual call wrapper, which could raise RecursionError in the program. */
 	if (function && python.layout.version >= PY(3, 9))
 		PY_FIELD(vectorcall_t, function, python.layout.builtin_vectorcall) =
 			on_switch_quickly;
@@ -147,7 +147,7 @@ static void save(const struct thread *thread, struct lane *lane)
 	lane->is_saved = !(pause_missed & PAUSE_MISSED_PYTHON);
 }
 
-/* A stack that is not known is asked of the interpreter at the next event, as after a pause. */
+/* Reopens the saved frames. If there are none, the next event asks the interpreter for them. */
 static void restore(struct thread *thread, const struct lane *lane)
 {
 	tasks_open.count = 0;
@@ -162,7 +162,7 @@ static void restore(struct thread *thread, const struct lane *lane)
 			tasks_note_reentry(thread);
 }
 
-/* It runs in the greenlet that has been switched to, before that goes on. */
+/* Runs in the target greenlet, before the target's own code continues. */
 static void note_switch(PyObject *origin, PyObject *target)
 {
 	struct thread *thread = pause_skips_native() ? NULL : thread_attach();
@@ -194,7 +194,7 @@ static PyObject *pass_on(PyObject *inner, PyObject *event, PyObject *pair)
 
 	PyObject *result = python.call_with(inner, event, pair, NULL);
 
-	/* greenlet drops a function that raises, and so the listener too. */
+	/* greenlet removes a trace function that raises, which here is our listener. */
 	if (!result) {
 		listening = NULL;
 		process_gap("a greenlet trace function raised, so later switches may be missed", 0);
@@ -216,7 +216,7 @@ static PyObject *on_switch_quickly(PyObject *self, PyObject *const *args, size_t
 	return pass_on(inner_of(self), args[0], args[1]);
 }
 
-/* Returns a function that does what this one did. */
+/* Makes `builtin` call `function` instead, and returns a copy of the original builtin. */
 static PyObject *add_guard(PyObject *builtin, struct method_definition *guard, uintptr_t function,
 			   int flags)
 {

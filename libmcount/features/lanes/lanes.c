@@ -9,7 +9,7 @@
 #include "libmcount/os/address_map.h"
 #include "libmcount/python/code.h"
 
-/* How far out to look for a creator that is no scheduler. */
+/* How many frames to search for a lane's creator: the first caller outside a scheduler package. */
 #define MAX_SCHEDULER_FRAMES 16
 #define MAX_NAME_SIZE 200
 
@@ -45,14 +45,14 @@ struct adoption {
 	struct lane *lane;
 };
 
-/* Clears the lane if memory ran out. */
+/* Enters the lane in `by_object`. Sets `adoption->lane` to NULL if memory ran out. */
 static void keep(struct adoption *adoption)
 {
 	if (!address_map_set(&by_object, (uintptr_t)adoption->object, (uintptr_t)adoption->lane))
 		adoption->lane = NULL;
 }
 
-/* Not a PyMutex, which a forked child may find held for good. */
+/* Uses the process lock, because a forked child may find a PyMutex held for good. */
 static void keep_under_lock(void *adoption)
 {
 	process_lock();
@@ -60,7 +60,7 @@ static void keep_under_lock(void *adoption)
 	process_unlock();
 }
 
-/* Gives the address a new lane, in the memory of the one that it had. */
+/* Gives the object a new lane. Reuses the memory of any earlier lane for the same address. */
 static struct lane *renew(PyObject *object)
 {
 	struct lane *lane = (struct lane *)address_map_get(&by_object, (uintptr_t)object);
@@ -72,7 +72,7 @@ static struct lane *renew(PyObject *object)
 	} else if ((lane = calloc(1, sizeof(*lane)))) {
 		struct adoption adoption = { object, lane };
 
-		/* Subinterpreters have no lanes, so a global lock is enough where there is one. */
+		/* Subinterpreters have no lanes, so the GIL is lock enough where there is one. */
 		if (python.layout.free_threaded)
 			runtime_call(keep_under_lock, &adoption);
 		else
@@ -100,7 +100,7 @@ static PyObject *code_of(PyObject *frame)
 	return code;
 }
 
-/* Borrowed, as a frame that is running keeps its object. */
+/* Returns a borrowed reference, which is safe because a running frame keeps its object alive. */
 static PyObject *caller_of(PyObject *frame)
 {
 	if (python.layout.version < PY(3, 11))
@@ -130,7 +130,7 @@ static void note_creator(struct lane *lane)
 
 static PyObject *note_new(enum lane_kind kind, PyObject *object)
 {
-	/* Even in a pause it must not pass for the object that was at its address. */
+	/* Even in a pause, renew a known address, or the object would inherit an old lane. */
 	bool is_wanted = !pause_is_on() || address_map_get(&by_object, (uintptr_t)object);
 	struct lane *lane = object && is_wanted ? renew(object) : NULL;
 
@@ -155,7 +155,7 @@ static PyObject *on_new_greenlet(PyObject *type, PyObject *arguments, PyObject *
 
 static const new_t stand_ins[LANE_KINDS] = { on_new_task, on_new_greenlet };
 
-/* Python lets a subclass use its base's __new__ only if the two have the same function. */
+/* Subclasses are changed too: one may use its base's __new__ only if both have the same tp_new. */
 static void replace_new(PyObject *type, void *kind)
 {
 	size_t index = (size_t)((const new_t *)kind - stand_ins);

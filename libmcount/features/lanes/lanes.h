@@ -1,7 +1,7 @@
 /*
- * What is kept about each asyncio task and greenlet, by its address. Lanes are described in the
- * ring and not in the log, which a server would fill without end. Call these with the interpreter's
- * lock held.
+ * A lane is what we keep about one asyncio task or greenlet, found by the object's address. Lanes
+ * are described in the ring, because a server would make the log grow without end. Call these
+ * functions with the GIL held.
  */
 #pragma once
 
@@ -19,12 +19,12 @@ struct task_frames {
 };
 
 struct lane {
-	PyObject *weak; /* to the object, once it has run. Its address may since have been reused */
+	PyObject *weak; /* to the object, once it has run; shows if the address was reused */
 	struct lane_note note;
 	uint32_t era;	    /* `weak` must not be touched once its interpreter has ended */
-	uint32_t described; /* the serial of the process that has done so */
+	uint32_t described; /* process.serial at the last lanes_describe() */
 
-	/* Of a greenlet. */
+	/* The rest is for greenlets only. */
 	bool is_main;
 	bool is_saved; /* `frames` is its whole stack */
 	uint32_t generation;
@@ -34,7 +34,7 @@ struct lane {
 	struct task_frames tasks;
 };
 
-/* A new interpreter has started. */
+/* Marks every lane as stale. Call this when a new interpreter has started. */
 void lanes_forget(void);
 
 /* Adds HANDLE_SCHEDULES if the module's functions make tasks or greenlets for others. */
@@ -46,7 +46,7 @@ enum lane_kind {
 	LANE_KINDS
 };
 
-/* Notes where each object of the type is made, and calls `made`. For use inside objects_call(). */
+/* Notes where each object of the type is created, and then calls `made`. For objects_call(). */
 void lanes_watch_type(enum lane_kind kind, PyObject *type, void (*made)(void));
 
 /* The object's lane, which is made if need be. NULL, with a gap, if memory ran out. */
@@ -58,5 +58,5 @@ static inline bool lanes_is_new(const struct lane *lane)
 	return lane->described != process.serial;
 }
 
-/* For use inside runtime_call(). An empty name is for readers to make up. */
+/* Writes the lane's note, inside runtime_call(). If `name` is empty, readers make one up. */
 void lanes_describe(struct lane *lane, enum lane_kind kind, const char *name);

@@ -11,12 +11,12 @@ static struct {
 	PyObject *task_type;
 	PyObject *get_loop;
 	PyObject *get_task; /* from 3.12 */
-	PyObject *by_loop;  /* before: the running task of each loop */
+	PyObject *by_loop;  /* before 3.12: the running task of each loop */
 } asyncio;
 
 THREAD_LOCAL struct task_frames tasks_open;
 
-/* The loop that was last asked for, which may be gone. Another thread's may be at its address. */
+/* The last loop that we asked for, and who asked: another thread's loop may reuse its address. */
 static PyObject *last_loop;
 static const struct thread *last_asker;
 
@@ -25,7 +25,7 @@ void tasks_forget(void)
 	asyncio.interpreter = NULL;
 }
 
-/* From 3.12 a task may begin at once, and would pass for a coroutine that its maker awaits. */
+/* From 3.12 a task may start eagerly. Unmark its creator, or the start would look like an await. */
 static void expect_eager_start(void)
 {
 	struct frame *top = thread_top(thread_current, thread_state(thread_current));
@@ -53,7 +53,7 @@ void tasks_take_module(PyObject *dictionary)
 	asyncio.interpreter = python_interpreter();
 }
 
-/* Borrowed, since what is running is alive. NULL for None. */
+/* Calls `function` unrecorded. The result, a running loop or task, is borrowed. None gives NULL. */
 static PyObject *ask(PyObject *function, PyObject *argument)
 {
 	PyObject *type, *value, *traceback;
@@ -69,7 +69,7 @@ static PyObject *ask(PyObject *function, PyObject *argument)
 	return answer == python.none ? NULL : answer;
 }
 
-/* Asking for the loop takes a system call before 3.12, so the last one is tried first. */
+/* Asking for the loop makes a system call before 3.12, so `last_loop` is tried first. */
 static PyObject *find_in_dictionary(const struct thread *thread)
 {
 	PyObject *loop, *task;
@@ -103,7 +103,7 @@ struct request {
 	struct lane *lane;
 };
 
-/* Runs no method of a subclass. A task that is written in Python keeps its name in `_name`. */
+/* Avoids a subclass's get_name(). A task that is written in Python keeps its name in `_name`. */
 static void describe(void *argument)
 {
 	const struct request *request = argument;
@@ -123,7 +123,7 @@ static bool is_open(const struct thread *thread, const struct task_frame *task)
 	return stale_is_of(&thread->frames[task->depth], task->function);
 }
 
-/* `number` is 0 for a coroutine that runs in no task. */
+/* Updates `tasks_open` for a new frame. `number` is 0 for a coroutine that runs in no task. */
 static void remember(const struct thread *thread, uint32_t number)
 {
 	const uint32_t room = sizeof(tasks_open.items) / sizeof(tasks_open.items[0]);

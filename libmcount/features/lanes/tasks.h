@@ -3,17 +3,17 @@
 
 #include "libmcount/features/lanes/lanes.h"
 
-/* A coroutine's frame has been opened, and not by another's await. */
+/* Records the running task. Call this when a coroutine is entered other than by an await. */
 void tasks_note_entry(struct thread *thread);
 
-/* The calling thread's, for a greenlet to take with it. The last ones may have ended. */
+/* The calling thread's tasks, which are saved with each greenlet. The last ones may have ended. */
 extern THREAD_LOCAL struct task_frames tasks_open __attribute__((visibility("hidden")));
 
-/* A greenlet's frame has been opened again. If it is a task's outermost, says so again. */
+/* Call after reopening a greenlet's frame. If it is a task's outermost, records the task again. */
 void tasks_note_reentry(struct thread *thread);
 
-/* Takes the dictionary of _asyncio, inside objects_call(). */
+/* Hooks _asyncio, given the module's dictionary. For use inside objects_call(). */
 void tasks_take_module(PyObject *dictionary);
 
-/* A new interpreter has started. */
+/* Forgets the module. Call this when a new interpreter has started. */
 void tasks_forget(void);
