@@ -28,7 +28,7 @@ static long map_if_near(const struct module *module, uintptr_t wish, size_t size
 	return 0;
 }
 
-/* Below first, then from far above downwards: the heap grows from just above an executable. */
+/* Tries below the module, then from far above, since the heap grows just above an executable. */
 static char *map_near(const struct module *module, size_t size)
 {
 	long area = 0;
@@ -68,7 +68,7 @@ static long place_trampolines(const struct module *module, struct patch_set *set
 	return result;
 }
 
-/* It stays executable throughout: it may be libc, or be running further down this stack. */
+/* The code stays executable throughout, because it may be libc, or one of our own callers. */
 static long protect_code(const struct module *module, uint64_t start, uint64_t end, int extra)
 {
 	long result = 0;
@@ -89,7 +89,7 @@ static long protect_code(const struct module *module, uint64_t start, uint64_t e
 
 long apply_begin(const struct module *module, struct patch_set *set, uint64_t start, uint64_t end)
 {
-	/* A displaced call would return to where no call has been. */
+	/* A displaced call becomes a push and a jump, whose return a shadow stack would reject. */
 	if (arch_has_shadow_stack())
 		return -ENOTSUP;
 
@@ -148,7 +148,7 @@ const struct patch *apply_chosen(const struct module *module, uintptr_t start)
 	return patch && patch->start == start - module->object.dlpi_addr ? patch : NULL;
 }
 
-/* The loader protects the pages that the segment covers to their end. */
+/* Whether the address is under RELRO. The loader leaves a partly covered last page writable. */
 static bool is_protected(const struct module *module, uintptr_t address)
 {
 	for (size_t i = 0; i < module->object.dlpi_phnum; i++) {

@@ -16,16 +16,16 @@ bool apply_patch(struct module *module, const struct patch_set *set, const struc
 /* Puts the code back as it was. False if the function was not patched from this set. */
 bool apply_undo(struct module *module, const struct patch_set *set, const struct patch *patch);
 
-/* The patch that -P or its like has for the function that starts at an address, or NULL. */
+/* Returns the -P, --libcall or --interpreter patch of the function at `start`, or NULL. */
 const struct patch *apply_chosen(const struct module *module, uintptr_t start);
 
 /* Stores a pointer in the module's data, even where that is read-only. */
 bool apply_pointer(const struct module *module, uintptr_t *place, uintptr_t value);
 
-/* The same in whichever object holds the place. It needs no lock. */
+/* As apply_pointer(), in whichever object holds `place`. This needs no lock. */
 bool apply_pointer_anywhere(uintptr_t *place, uintptr_t value);
 
-/* Logs how many functions are patched, and lines that tell of refused ones. */
+/* Logs how many of the module's functions are patched, and a line for each that was refused. */
 void apply_log(const struct module *module, struct log_string refusals);
 
 /* Logs one refusal. */

@@ -48,7 +48,7 @@ static bool is_among(const int *files, int fd)
 	return false;
 }
 
-/* Gives each file its number, although another of them may have that number now. */
+/* Moves given[i] to descriptor i. Goes through copies, since another file may now be at i. */
 static long arrange_files(const int *given)
 {
 	struct rlimit limit = { 0 };
@@ -99,7 +99,7 @@ static long run_helper(struct job *job)
 	return job->exec_result < 0 ? job->exec_result : status;
 }
 
-/* A helper that was killed may have left the first part of an answer, which is no cause. */
+/* Says why the helper failed. If it was killed, its output may be half an answer, so ignore it. */
 static void read_cause(struct job *job, long status)
 {
 	if (status < 0) {
@@ -114,7 +114,7 @@ static void read_cause(struct job *job, long status)
 	}
 }
 
-/* Returns whether the file is open. */
+/* Stores `fd` as one of the job's files, or `cause` if it is an error. True if it is open. */
 static bool take_file(struct job *job, enum helper_file which, long fd, const char *cause)
 {
 	job->files[which] = (int)fd;
@@ -132,7 +132,7 @@ static bool open_binary(struct job *job)
 	return take_file(job, HELPER_BINARY, origin_open(job->module), "cannot open its file");
 }
 
-/* Takes what the helper has left, if it was run, and closes the files. */
+/* Collects the helper's answer or its error, if it was run, and closes the files. */
 static long conclude(struct job *job, bool was_run)
 {
 	int *files = job->files;
@@ -190,9 +190,9 @@ static long ask_recorder(void *argument)
 }
 
 /*
- * A process that calls exec signals its parent when it ends, whatever clone was told. This one
- * stands between, and never calls exec, so the program's wait() and SIGCHLD see neither. It also
- * keeps the helper's files out of the program's table of descriptors.
+ * A process that calls exec signals its parent when it ends, whatever clone was told. So this
+ * clone, which never calls exec, is the helper's parent, and the program's wait() and SIGCHLD see
+ * neither. The clone also keeps the helper's files out of the program's table of descriptors.
  */
 static int stand_between(void *job)
 {
@@ -205,8 +205,8 @@ static int stand_between(void *job)
 }
 
 /*
- * A helper inherits the process's seccomp filters, user and root, and as the first child in a new
- * PID namespace it would end that namespace. valgrind turns a clone into a copy.
+ * If not, the recorder runs the helper. A child would inherit our seccomp filters, user and root,
+ * and could end a new PID namespace by being its process 1. Under valgrind, clones share no memory.
  */
 static bool may_start_helper(void)
 {
@@ -224,7 +224,7 @@ static void start_helper(struct job *job)
 		job->result = pid;
 }
 
-/* process_gap() knows a reason by its address, so each text is kept once. */
+/* Returns "loss: cause". Each text is stored once, as process_gap() compares reasons by address. */
 static const char *keep_reason(const char *loss, const char *cause)
 {
 	static char reasons[MAX_REASONS][MAX_REASON];

@@ -24,6 +24,6 @@ struct helper_answer {
 	int error;
 };
 
-/* Runs one of its commands on a module's file. */
+/* Runs one of the helper's commands on a module's file. */
 struct helper_answer helper_ask(const struct module *module,
 				const struct helper_question *question);

@@ -87,7 +87,7 @@ bool modules_is_plain_path(const char *name)
 	       strncmp(name, "/dev/fd/", strlen("/dev/fd/")) != 0;
 }
 
-/* Without /proc, the path may stay relative. It is only a name: see origin.h. */
+/* Without /proc the path may stay relative. That is tolerable, as origin.c checks any path. */
 static void find_path(struct discovery *found, uintptr_t address)
 {
 	struct mapped_file unused;
@@ -147,14 +147,14 @@ struct module *modules_known(uintptr_t address)
 {
 	struct module *module = modules;
 
-	/* The end first, as reuse() stores that last. */
+	/* Read `end` first, because reuse() stores it last. */
 	while (module && (address >= __atomic_load_n(&module->end, __ATOMIC_ACQUIRE) ||
 			  address < module->start))
 		module = module->next;
 	return module;
 }
 
-/* A library that is loaded and unloaded in a loop is logged once. NULL if it is not such a one. */
+/* Revives the spare module for the same file, so that reloads are logged once. NULL if none. */
 static struct module *reuse(const struct discovery *found)
 {
 	struct module *module = modules;
@@ -233,7 +233,7 @@ static long copy_if_wanted(void *argument)
 	return result;
 }
 
-/* Has the recorder take hold of the module's file, or of a copy; see LOG_PIN. */
+/* Has the recorder open the module's file, or a copy that we make; see LOG_PIN. */
 static void pin(struct thread *thread, struct module *module)
 {
 	struct copying copying = { module, atomic_fetch_add(&runtime.control->modules, 1) + 1,
@@ -334,8 +334,7 @@ void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
 			drop_patches(&module->chosen);
 			drop_patches(&module->callables);
 
-			/* An extension's hooked methods point at its module, and would seem to be
-			 * back. */
+			/* Do not reuse an extension: its old callables still point at it. */
 			__atomic_store_n(&module->is_spare,
 					 module->build_id.length && !module->has_methods,
 					 __ATOMIC_RELEASE);

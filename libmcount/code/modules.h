@@ -24,50 +24,50 @@ struct module {
 	uintptr_t start;
 	uintptr_t end; /* 0 once it is unloaded */
 	uint64_t fingerprint;
-	struct log_string build_id; /* in its own memory */
+	struct log_string build_id; /* points into the module's own memory */
 	const struct match_file *matches;
 	const char *path;
 
-	bool is_spare; /* it is unloaded, and may stand for the same file if that is loaded again */
-	bool is_reloaded;   /* it does so now, under the number that it had */
-	bool has_functions; /* that are logged by address */
+	bool is_spare;	    /* unloaded, and may be reused if the same file is loaded again */
+	bool is_reloaded;   /* it has been reused, under the number that it had */
+	bool has_functions; /* some of its functions are logged by address */
 	uint32_t pinned_in; /* the process's serial when the recorder was last told of its file */
 
-	struct patch_set chosen; /* by -P and its like */
+	struct patch_set chosen; /* by -P, --libcall and --interpreter */
 	struct patch_set callables;
 	bool is_writable; /* while the callables are being lifted or put back */
-	bool has_methods; /* those among the callables are hooked */
+	bool has_methods; /* the methods among the callables are hooked */
 	size_t patched;
 };
 
 /* The module that holds an address, logged on first sight. Never NULL. */
 struct module *modules_find(uintptr_t address);
 
-/* Before a function is logged by its address: sees to it that the file's names are read. */
+/* Call before logging a function by address. Pins the file, and matches the filters against it. */
 void modules_need_names(struct thread *thread, struct module *module);
 
-/* At the end of an in-process recording: the same for the modules that earlier ones have logged. */
+/* At the end of an in-process recording: pins the modules that earlier recordings have logged. */
 void modules_pin_again(struct thread *thread);
 
 /*
- * Whether a module's path is the loader's name for it. It is not for the executable, which has
- * none, nor for a name that is relative to an old directory or that stands for a descriptor.
+ * Whether the loader's name for a module can serve as its path. It cannot if it is empty, as for
+ * the executable, or relative to a directory that may have changed, or stands for a descriptor.
  */
 bool modules_is_plain_path(const char *name);
 
-/* The newest of those that have been seen. The others follow through `next`. */
+/* Returns the newest module that has been seen. The others follow through `next`. */
 struct module *modules_first(void);
 
-/* As modules_find() if it has been seen, else NULL. Safe outside runtime_call() too. */
+/* Returns the module that holds an address, or NULL if unseen. Safe outside runtime_call() too. */
 struct module *modules_known(uintptr_t address);
 
-/* The lowest address that can be read without a break up to `address`. */
+/* Returns the start of the segment that holds `address`. All memory between is readable. */
 uintptr_t modules_code_start(const struct module *module, uintptr_t address);
 
 /* The filters' marks for the function at an address. */
 unsigned modules_marks(const struct module *module, uintptr_t address);
 
-/* Its signature, if -A or -R selects it, else NULL. */
+/* The signature of the function at an address, if -A or -R selects it, or else NULL. */
 const struct signature *modules_signature(const struct module *module, uintptr_t address);
 
 /* Calls `forget` with the addresses of each module that is no longer loaded. */

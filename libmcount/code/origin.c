@@ -60,7 +60,7 @@ struct candidate {
 	const struct mapped_file *loaded; /* NULL without /proc */
 };
 
-/* Returns 1 if it is the module's file, 0 if it is not, or -errno. */
+/* Returns 1 if the candidate is the module's file, 0 if it is not, or -errno. */
 static long examine(void *argument)
 {
 	const struct candidate *candidate = argument;
@@ -70,7 +70,7 @@ static long examine(void *argument)
 	if (fd < 0)
 		return fd;
 
-	/* The snapshots of a btrfs volume are listed alike, so the build id counts in any case. */
+	/* btrfs snapshots share device and inode numbers, so always compare the build id too. */
 	bool same = (candidate->loaded ? is_listed_as(fd, candidate->loaded)
 				       : module->build_id.length > 0) &&
 		    (!module->build_id.length || has_build_id(fd, module));
@@ -113,7 +113,7 @@ static long take_page(long page)
 }
 
 /*
- * Returns a new mapping of the file's first page, or -errno. Before Linux 5.13 there is no way to.
+ * Returns a new mapping of the file's first page, or -errno. This needs Linux 5.13.
  *
  * The module's own page may have been patched or relocated, so its contents are moved twice and
  * then back. That leaves an untouched mapping in the middle. Meanwhile, other threads see the page
@@ -139,7 +139,7 @@ static long map_first_page(const struct module *module)
 	if (last < 0)
 		return last;
 
-	/* Without /proc, anonymous memory shows only now. It would have no end. */
+	/* Without /proc, only this reveals anonymous memory, which we would copy for ever. */
 	if (sys_is_readable((void *)middle) && memcmp((void *)middle, ELFMAG, SELFMAG) == 0)
 		return middle;
 	sys(munmap, middle, PAGE);
@@ -164,8 +164,7 @@ static bool has_room(int fd, uint64_t size)
 	       disk.f_bavail * (uint64_t)disk.f_frsize >= size;
 }
 
-/* A mapping of one page slides along the file: it grows at its end, and is then cut at its start.
- */
+/* Slides a mapping along the file, by growing it at its end and then unmapping its start. */
 long origin_copy(const struct module *module, int fd, uint64_t reserve)
 {
 	long page = map_first_page(module), result = 0;

@@ -1,7 +1,7 @@
 /*
- * The file that a module was loaded from. Its path may lead to another file by now, or to none: the
- * file may have been deleted, replaced or in a memfd, or the process may have changed its root. The
- * module's mapping still holds the file, so a copy can be made from that, without any privilege.
+ * Finds the file that a module was loaded from. Its path may lead to another file by now, or to
+ * none: the file may have been deleted, replaced or in a memfd, or the process may have changed its
+ * root. The module's mapping still holds the file, and copying it from there takes no privilege.
  *
  * For use inside runtime_call(), with the lock on patches held.
  */

@@ -13,7 +13,7 @@ struct address_map stubs_known = ADDRESS_MAP_EMPTY;
 static size_t next_free = ARCH_STUB_SIZE;
 static size_t executable_end;
 
-static long failure; /* lasting, so that a full table does not make every call slow */
+static long failure; /* never cleared, so that a full table does not make every call slow */
 
 /* A whole page is written before it may run, so none is ever writable and executable at once. */
 static long prepare_page(void)
@@ -25,7 +25,7 @@ static long prepare_page(void)
 	if (executable_end == (size_t)ARCH_STUB_AREA)
 		return -ENOSPC;
 
-	/* A child that was forked at the wrong moment finds the page protected already. */
+	/* A child that was forked in the middle of this may find the page executable already. */
 	long result = sys(mprotect, page, ARCH_PAGE_SIZE, PROT_READ | PROT_WRITE);
 
 	if (result < 0)

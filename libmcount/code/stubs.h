@@ -1,4 +1,4 @@
-/* The return stub of each call site; see arch/stubs.h. A stub, once made, is there for good. */
+/* Makes the return stub of each call site; see arch/x86_64/stubs.h. Stubs are never freed. */
 #pragma once
 
 #include "libmcount/os/address_map.h"

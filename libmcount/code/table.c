@@ -11,7 +11,7 @@
 #include "libmcount/core/runtime.h"
 #include "utils/format/checksum.h"
 
-/* Malloc'd, or NULL. */
+/* Returns the malloc'd path of the module's table in the cache, or NULL. */
 static char *cached_path(const struct module *module)
 {
 	const char *folder = control_string(runtime.control, CONTROL_CACHE, NULL);
@@ -22,7 +22,7 @@ static char *cached_path(const struct module *module)
 											  : NULL;
 }
 
-/* Read, not mapped: whatever happens to the file later must not reach the program. */
+/* Reads the file rather than mapping it, so that later changes to it cannot reach the program. */
 static bool read_cached(const char *path, uint64_t stamp, struct patch_file *file)
 {
 	long fd = sys(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);

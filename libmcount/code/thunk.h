@@ -1,6 +1,6 @@
 /*
- * A thunk calls the hook and goes on to a function. It is for a function whose entry cannot be
- * patched, or has other callers too: the one pointer that matters is aimed at the thunk instead.
+ * A thunk calls the hook and then jumps to a function. It serves a function whose entry cannot be
+ * patched, or has other callers too: only the pointer whose calls we want is aimed at the thunk.
  */
 #pragma once
 

@@ -59,9 +59,9 @@ static long next_free_descriptor(long fd)
 }
 
 /*
- * libunwind tests addresses by writing them to a pipe of its own. A program that closes every
- * descriptor and opens others would have those read and written, so it gets our test instead, and
- * the pipe that it opens as it starts is closed.
+ * libunwind tests addresses by writing them to a pipe of its own. If the program closed every
+ * descriptor and opened others, libunwind would read and write those. So give libunwind our own
+ * test, and close the pipe that it opens as it starts.
  */
 static bool replace_pipe(void *handle)
 {
@@ -97,12 +97,12 @@ static void *open_library(void)
 
 /*
  * libunwind has locks of its own, which a child must not inherit held. So fork waits for the
- * threads that are unwinding, and others wait for the fork. Either may hold a lock that the other
- * needs, such as an instrumented allocator's, so neither waits for long.
+ * threads that are unwinding, and new unwinders wait for the fork. Either side may hold a lock that
+ * the other needs, such as an instrumented allocator's, so both waits time out.
  */
 static atomic_int unwinding, forking;
 static THREAD_LOCAL bool is_forking;
-static uint32_t counted_process; /* the first serial of the process whose threads those count */
+static uint32_t counted_process; /* the first_serial of the process that the counts are for */
 static bool may_be_locked;
 
 static void wait_for_none(const atomic_int *count, int *steps)
@@ -169,11 +169,11 @@ static void load(void *unused)
 	if (library.is_loaded)
 		pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 
-	/* The program is not to find our error. */
+	/* Clear any error of ours, so that the program's dlerror() does not return it. */
 	dlerror();
 }
 
-/* Not at the first backtrace, which may be taken inside malloc or a signal handler. */
+/* Loads libunwind early, since the first backtrace may come inside malloc or a signal handler. */
 __attribute__((constructor)) static void load_if_wanted(void)
 {
 	if (runtime.control && control_string(runtime.control, CONTROL_BACKTRACE, NULL))
@@ -213,7 +213,7 @@ bool unwinder_return(struct unwinder *unwinder, const uintptr_t *slot)
 
 uintptr_t unwinder_function(struct unwinder *unwinder)
 {
-	uintptr_t description[16]; /* room for an unw_proc_info_t, which begins with the start */
+	uintptr_t description[16]; /* room for an unw_proc_info_t; start_ip is first */
 
 	return library.get_function(unwinder->cursor, description) < 0 ? 0 : description[0];
 }

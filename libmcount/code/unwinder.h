@@ -18,10 +18,10 @@ struct unwinder {
 /* Calls `walk` with an unwinder at the innermost frame outside the runtime, if there is one. */
 void unwinder_run(void (*walk)(struct unwinder *unwinder, void *argument), void *argument);
 
-/* These go to the caller, and return false if there is none or it cannot be found. */
+/* Steps to the caller. False if there is none, or it cannot be found. */
 bool unwinder_step(struct unwinder *unwinder);
 
-/* The same from a function that has yet to touch the stack, and needs no unwind table. */
+/* As unwinder_step(), from a function that has yet to touch the stack. Needs no unwind table. */
 bool unwinder_return(struct unwinder *unwinder, const uintptr_t *slot);
 
 /* Where the frame's function starts, or 0. */

@@ -63,7 +63,7 @@ TAKING_NOTHING(on_start, switch_start)
 TAKING_NOTHING(on_stop, switch_stop)
 TAKING_NOTHING(on_end, switch_end)
 
-/* The next three stand in for methods, and get the object first. */
+/* The next three functions are used as methods, so their first argument is the object. */
 
 static PyObject *call_with_name(void (*function)(const char *), PyObject *region)
 {

@@ -13,9 +13,9 @@ EXPORT void __cyg_profile_func_enter(void *function, void *call_site);
 EXPORT void __cyg_profile_func_exit(void *function, void *call_site);
 
 /*
- * Where the caller's return address lies, searching up from its stack pointer. A stale copy or a
- * large frame gives an address that is too low, which errs towards taking the frame for open.
- * The search passes the caller's variables, which memcheck knows to be uninitialised.
+ * Finds the slot of the caller's return address, by searching up from its stack pointer. A stale
+ * copy or a large frame gives too low an address, which only makes the frame seem open for longer.
+ * The search reads uninitialised variables, so under valgrind each word is declared defined.
  */
 ALWAYS_INLINE uintptr_t find_return_slot(const uintptr_t *stack, uintptr_t call_site,
 					 bool under_valgrind)
@@ -35,7 +35,7 @@ ALWAYS_INLINE struct thread *recording_thread(void)
 		       : NULL;
 }
 
-/* An inlined function has no frame to step out of. */
+/* An inlined function gets no backtrace, because it has no frame to step out of. */
 __attribute__((noinline)) static void enter_with_backtrace(struct thread *thread, handle_t handle,
 							   uintptr_t position,
 							   const uintptr_t *stack)
@@ -61,9 +61,8 @@ ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, const uintptr_t
 		stale_close(thread, inside);
 
 	/*
-	 * An inlined function stands just above its host's stack pointer, by which a longjmp knows
-	 * it. So does one whose slot was not found, as the search may have ended in an alternate
-	 * stack.
+	 * Place an inlined function just above its host's stack pointer, where entry/jump.c looks.
+	 * Do likewise if no slot was found, as the search may have ended in an alternate stack.
 	 */
 	if (position == (uintptr_t)(stack + MAX_SCANNED_WORDS))
 		position = (uintptr_t)stack;
@@ -125,11 +124,11 @@ void __cyg_profile_func_exit(void *function, void *call_site)
 	if (!handle || (handle & HANDLE_SILENT))
 		return;
 
-	/* Reached by a jump, this runs in the function's own slot, and its frame looks unwound. */
+	/* If tail-called, this hook runs in the function's slot, so the frame looks unwound. */
 	bool by_jump = __builtin_return_address(0) == call_site;
 	uint32_t depth = thread_depth(thread);
 
-	/* Under recursion, the function's inner frames may have been unwound: pass those by. */
+	/* Under recursion, inner frames of the function may have been unwound, so skip those. */
 	if (by_jump) {
 		uint32_t outermost = 0;
 

@@ -25,7 +25,7 @@ struct request {
 	handle_t handle;
 };
 
-/* Threads that race here log a function twice, which readers merge; all get the same handle. */
+/* Racing threads may log a function twice, which readers merge. All get the first handle stored. */
 static handle_t remember(uintptr_t address, handle_t handle)
 {
 	process_lock();
@@ -57,7 +57,7 @@ static uintptr_t reloaded_key(const struct module *module, uintptr_t address, en
 	       1;
 }
 
-/* 0 unless the function was logged when its library was loaded before. */
+/* Returns the handle that the function had when its library was last loaded, or 0. */
 static handle_t earlier_handle(const struct module *module, uintptr_t address, enum frame_type type)
 {
 	return module->is_reloaded ? address_map_get(&reloaded, reloaded_key(module, address, type))

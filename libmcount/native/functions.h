@@ -12,10 +12,10 @@
 #define HANDLE_STREAM HANDLE_FLAG(5)  /* likewise */
 #define HANDLE_VALGRIND HANDLE_FLAG(7) /* from -finstrument-functions, under valgrind */
 
-/* Holds those that have been seen. */
+/* Maps each such address that has been seen to its handle. */
 extern struct address_map functions_known __attribute__((visibility("hidden")));
 
-/* A -finstrument-functions one is also under this key, which no hook's address can be. */
+/* A second key for a -finstrument-functions function, which no call to a hook can have. */
 static inline uintptr_t functions_key(uintptr_t start)
 {
 	return start + 1;
@@ -27,7 +27,7 @@ static inline uintptr_t functions_key(uintptr_t start)
  */
 handle_t functions_add(struct thread *thread, uintptr_t pc, uintptr_t start);
 
-/* The same for a patched function, without keeping the handle. For use inside runtime_call(). */
+/* Logs a patched function, and returns its handle without storing it. For runtime_call(). */
 handle_t functions_log_patched(struct thread *thread, uintptr_t start);
 
 /* An id by which readers can name any address of code, or 0. For use inside runtime_call(). */
@@ -36,5 +36,5 @@ uint32_t functions_id_at(struct thread *thread, uintptr_t address);
 /* Notes which module a function is in. For use inside runtime_call(). */
 void functions_place(handle_t handle, const struct module *module);
 
-/* An address in the module that has called a function, even if that was by a tail call. */
+/* Returns an address in the module that called a function, even if that was by a tail call. */
 uintptr_t functions_caller(const struct thread *thread, const uintptr_t *slot);

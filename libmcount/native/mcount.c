@@ -1,4 +1,4 @@
-/* Functions that are patched or built with -pg. They are left through a return stub. */
+/* The hooks for functions that are patched or built with -pg, which exit through a return stub. */
 #include "libmcount/code/modules.h"
 #include "libmcount/code/stubs.h"
 #include "libmcount/core/pause.h"
@@ -10,8 +10,8 @@
 #include "libmcount/values/native.h"
 
 /*
- * A tail call is shown inside the function that made it. A chain of them can be endless without
- * using stack, so from this length on each one takes the place of the one before.
+ * A tail call is shown inside the function that made it. A chain of tail calls can be endless
+ * without using stack, so from this length on, each replaces the one before.
  */
 #define MAX_TAIL_CALLS 256
 
@@ -47,7 +47,7 @@ ALWAYS_INLINE bool is_paused_for(handle_t handle)
 		(handle & HANDLE_BUILTIN ? native_actions.is_paused() : pause_holds()));
 }
 
-/* The values are read first, so that their cost is not the function's. */
+/* Reads the values before the entry is timed, so that their cost is not charged to the function. */
 __attribute__((noinline)) static bool enter_with_values(struct thread *thread, uintptr_t *slot,
 							uintptr_t pc, handle_t handle,
 							const uintptr_t *saved)
@@ -126,7 +126,7 @@ ALWAYS_INLINE void enter(uintptr_t *slot, uintptr_t pc, handle_t handle,
 
 	if (likely(handle && !(handle & special) && stub &&
 		   stale_is_ruled_out(thread_top(thread, state), (uintptr_t)slot))) {
-		/* First, or a signal handler could find the frame open and its slot untouched. */
+		/* Set the stub first, or a signal handler could take the new frame for unwound. */
 		*slot = stub;
 		if (thread_try_enter(thread, state, handle, EVENT_CALL, (uintptr_t)slot))
 			return;
@@ -135,7 +135,7 @@ ALWAYS_INLINE void enter(uintptr_t *slot, uintptr_t pc, handle_t handle,
 	enter_slowly(slot, pc, handle, registers);
 }
 
-/* Apart, so that the usual way makes no call that returns, and has few registers to save. */
+/* Kept out of line, so that native_enter() makes only tail calls and saves few registers. */
 __attribute__((noinline)) static void enter_if_wanted(uintptr_t *slot, uintptr_t pc,
 						      handle_t handle,
 						      struct arch_site_registers registers)
@@ -239,7 +239,7 @@ void native_exit(uintptr_t *slot)
 		exit_slowly(slot, true);
 }
 
-/* Python's calls do not raise when their thread is made to exit, as a daemon thread is. */
+/* A thread that is made to exit, as a daemon thread is, abandons its Python calls: none raises. */
 static enum event_kind unwinding_kind(const struct frame *frame, _Unwind_Action actions)
 {
 	bool is_python = frame->function & FRAME_STUB

@@ -39,7 +39,7 @@ void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers regi
 /* A function has returned into a stub through `slot`. */
 void native_exit(uintptr_t *slot);
 
-/* The stubs' personality routine: an exception is leaving the innermost function that has one. */
+/* The stubs' personality routine. Closes the frames of the stub that an exception is passing. */
 _Unwind_Reason_Code native_unwind(int version, _Unwind_Action actions);
 
 /* If `slot` holds a stub, ends its functions now and puts the real return address back. */

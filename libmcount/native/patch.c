@@ -11,7 +11,7 @@
 #include "libmcount/os/lookup.h"
 #include "utils/format/scope.h"
 
-/* The helper is given the module's path, and must come to the same decisions. */
+/* The helper is given the module's path, so use the same path here to reach the same decisions. */
 static struct patch_subject subject_of(const struct link_map *object)
 {
 	return (struct patch_subject){

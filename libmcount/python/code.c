@@ -21,23 +21,23 @@
 
 #define FROZEN "<frozen "
 
-/* A program may put its data into the code that it compiles. Later namesakes count as one. */
+/* A program may compile its data into code without end, so further namesakes share one id. */
 #define MAX_NAMESAKES 1024
 
 #define NAMING_YIELDS 16
 #define NAMING_STEP_US 50
 
-/* 2.7 has no co_extra: values go by address, and leave when the object is freed. */
+/* 2.7 has no co_extra, so values are kept by address, and removed when the code is freed. */
 static struct address_map by_address = ADDRESS_MAP_EMPTY;
 static void (*free_code)(PyObject *);
 
-/* By checksum; see find_or_log(). The process's lock guards it. */
+/* Handles and counts of namesakes, by checksum; see find_or_log(). Needs the process lock. */
 static struct address_map logged = ADDRESS_MAP_LOCKED;
 
-/* The first serial of the process in which a thread is naming, or 0. A forked child has another. */
+/* The naming lock: its holder's process.first_serial, or 0. A forked child thus finds it free. */
 static _Atomic uint32_t naming_process;
 
-/* This is also the last that the runtime hears of an interpreter while it is whole. */
+/* Also checks the PEP 523 slot, as this is our last callback while an interpreter is intact. */
 static void free_value(void *value)
 {
 	evaluator_check();
@@ -86,8 +86,8 @@ uintptr_t code_get_slowly(PyObject *code)
 }
 
 /*
- * Python makes room for every tool, and in the end calls each one's free function, even on NULL.
- * The tools that came later are not to hear of code that only xtrace has marked.
+ * Python sizes co_extra for every tool, and later calls each one's free function, even on NULL. So
+ * cut the count, to keep tools that registered later from hearing of code that only we marked.
  */
 static void set_own_extra(PyObject *code, uintptr_t value)
 {
@@ -142,7 +142,7 @@ char *code_module(PyObject *code, PyObject *globals)
 	return module;
 }
 
-/* Takes the string, and returns it or its replacement. */
+/* Takes over the malloc'd `file`, and returns either it or a malloc'd absolute path. */
 static char *make_absolute(char *file)
 {
 	if (!file || file[0] == '/' || file[0] == '<' || sys(faccessat, AT_FDCWD, file, F_OK) != 0)
@@ -173,11 +173,11 @@ struct naming {
 
 	const char *file;
 	const char *module, *qualname;
-	const char *former_module, *former_qualname; /* NULL unless those two are corrected */
+	const char *former_module, *former_qualname; /* NULL unless correct() changed the name */
 	struct name method;			     /* owns the corrected strings */
 	uint64_t variant;
-	uint64_t contents;   /* of code without a file: its digest */
-	uint64_t parameters; /* likewise, where arguments may be recorded */
+	uint64_t contents;   /* the digest of code that has no file */
+	uint64_t parameters; /* their digest, if arguments may be recorded */
 };
 
 static handle_t thread_flags(const struct naming *naming)
@@ -187,7 +187,7 @@ static handle_t thread_flags(const struct naming *naming)
 	if (strcmp(naming->qualname, "Thread._bootstrap_inner") == 0)
 		return HANDLE_RUNS_THREAD;
 
-	/* The property's getter has the same name. */
+	/* The getter of Thread.name has the same name, but only one argument. */
 	return strcmp(naming->qualname, "Thread.name") == 0 &&
 			       code_argument_count(naming->code) == 2
 		       ? HANDLE_RENAMES_THREAD
@@ -240,7 +240,7 @@ static handle_t log_code(const struct naming *naming)
 	return handle;
 }
 
-/* A checksum of all but its contents and parameters. */
+/* Returns a checksum of everything in `naming` except `contents` and `parameters`. */
 static uint64_t identify(const struct naming *naming)
 {
 	const char *texts[] = { naming->file, naming->module, naming->qualname,
@@ -308,8 +308,8 @@ static bool has_no_file(const struct naming *naming)
 }
 
 /*
- * dataclasses, namedtuple and attrs compile each class's methods afresh. For other code that is
- * told by its reference count, which a profiler or a coverage tool raises.
+ * dataclasses, namedtuple and attrs compile each class's methods afresh. For other code we must go
+ * by the reference count, which is less reliable, since a profiler or a coverage tool raises it.
  */
 static bool is_unshared(const struct naming *naming)
 {
@@ -329,7 +329,7 @@ static void look_at_generated(void *argument)
 	/* A program that is bundled without its sources has relative paths, which name it well. */
 	bool has_path = naming->file[0] && naming->file[0] != '<';
 
-	/* Nobody could tell the rows of many such strings apart, so they count as one. */
+	/* A reader could not tell such strings apart in a report, so they all share one name. */
 	if (is_top_level && !has_path) {
 		correct(naming, naming->module, NAME_STRING);
 		return;
@@ -339,7 +339,7 @@ static void look_at_generated(void *argument)
 		return;
 	naming->method = generated_method(naming->code, naming->frame, is_unshared(naming));
 
-	/* A class that is made where there is no __name__ takes that of the builtins. */
+	/* A class made in a namespace without __name__ claims builtins as its module. */
 	const char *module = naming->method.module;
 
 	if (!module || !*module || strcmp(module, NAME_BUILTINS_MODULE) == 0 ||
@@ -363,7 +363,7 @@ static void name_code(struct naming *naming)
 	char *module = file ? module_of(file, naming->globals) : NULL;
 	struct qualname *qualname = qualname_of(code);
 
-	/* A generator needs a frame to carry its region. The readers hide that. */
+	/* Hide the API's wrappers. A generator stays to carry its region, and readers hide it. */
 	if (module && strcmp(module, NAME_API_MODULE) == 0 &&
 	    !(flags_of(code) & CODE_IS_GENERATOR)) {
 		code_set(code, CODE_SILENT);
@@ -375,7 +375,7 @@ static void name_code(struct naming *naming)
 		if (has_no_file(naming))
 			objects_call(look_at_generated, naming);
 
-		/* A file may have been edited and loaded again. */
+		/* A file may have been edited and reloaded, so the parameters may differ. */
 		if (control_string(runtime.control, CONTROL_ARGUMENTS, NULL))
 			objects_call(look_at_parameters, naming);
 
@@ -392,10 +392,10 @@ static void name_code(struct naming *naming)
 }
 
 /*
- * Free-threaded builds name one code object at a time. A PyMutex would not do: it is handed to a
- * thread that is waiting, which does not exist in a forked child, and never runs again once the
- * interpreter shuts down. This lock is taken only by a thread that runs. A waiting one lets go of
- * the interpreter, so that the world can be stopped while the holder waits inside Python.
+ * Free-threaded builds name one code object at a time. A PyMutex would not do, because it is handed
+ * to a waiting thread, which does not exist in a forked child and never runs again after the
+ * interpreter shuts down. Only a running thread can take this lock. A waiter detaches from the
+ * interpreter, so that the world can be stopped while the holder is waiting inside Python.
  */
 static void lock_naming(void)
 {

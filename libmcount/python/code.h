@@ -1,6 +1,6 @@
 /*
- * The handle of a code object. It lives with the object, since addresses are reused. Call these
- * with the interpreter's lock held.
+ * Gives each code object its handle. The handle is stored in the object, because the address of a
+ * freed object may be reused. Call these functions with the GIL held.
  */
 #pragma once
 
@@ -10,14 +10,14 @@
 #define HANDLE_GENERATOR HANDLE_FLAG(0)	      /* or a coroutine of either kind */
 #define HANDLE_AWAITS HANDLE_FLAG(1)	      /* its regions are suspended with it */
 #define HANDLE_SCHEDULES HANDLE_FLAG(2)	      /* it makes tasks or greenlets for its callers */
-#define HANDLE_RUNS_THREAD HANDLE_FLAG(3)     /* its `self` has the thread's name */
+#define HANDLE_RUNS_THREAD HANDLE_FLAG(3)     /* its `self` is the Thread that names the thread */
 #define HANDLE_RENAMES_THREAD HANDLE_FLAG(13) /* its arguments are a Thread and a name */
 
 /* See features/waits/python.h. */
 #define HANDLE_SYNCS_AT_EXIT HANDLE_FLAG(7)
 #define HANDLE_SYNCS (31 * HANDLE_FLAG(8))
 
-/* Those whose calls go by hooks_enter_slowly() and hooks_exit_with(). */
+/* Functions with any of these flags go through hooks_enter_slowly() and hooks_exit_with(). */
 #define HANDLE_LOOKED_INTO                                                                         \
 	(HANDLE_VALUES | HANDLE_RUNS_THREAD | HANDLE_RENAMES_THREAD | HANDLE_SYNCS)
 
@@ -25,7 +25,7 @@
 #define CODE_IS_GENERATOR 0x2a0
 #define CODE_AWAITS 0x380
 
-/* The value of the xtrace package's own thin wrappers, which are never recorded. */
+/* Stored in place of a handle for the xtrace package's own wrappers, which are never recorded. */
 #define CODE_SILENT ((uintptr_t)2)
 
 /* What co_extra points at, from 3.7. */
@@ -37,10 +37,10 @@ struct code_extras {
 /* Prepares a new interpreter. */
 bool code_setup(void);
 
-/* Prepares a subinterpreter. False if the main interpreter's place in co_extra is taken there. */
+/* Prepares a subinterpreter. False if another tool has taken our co_extra index there. */
 bool code_extend(void);
 
-/* What is kept with the object: 0, a handle (which is odd), CODE_SILENT or a struct qualname *. */
+/* The value stored with a code object: 0, a handle (odd), CODE_SILENT or a struct qualname *. */
 uintptr_t code_get_slowly(PyObject *code);
 void code_set(PyObject *code, uintptr_t value);
 
@@ -69,8 +69,8 @@ ALWAYS_INLINE bool code_is_handle(uintptr_t value)
 }
 
 /*
- * The object's handle, which is made and logged if it has none. 0 if it is to have none. Identical
- * code objects share one. `frame` is the frame hook's, which has yet to run, or else NULL.
+ * Returns the code's handle, which is made and logged if need be, or 0 if it is not recorded.
+ * Identical code objects share a handle. `frame` is the frame hook's, not yet run, or NULL.
  *
  * The caller must hold no reference of its own to the code, or a generated method would seem to be
  * shared, and not be named after its class.

@@ -10,14 +10,14 @@
 evaluator_t evaluator_next;
 
 static evaluator_t installed;
-static void *displaced; /* from the main interpreter's slot */
-static void *inner;	/* that, or call_tool() */
+static void *displaced; /* what the main interpreter's slot held before us */
+static void *inner;	/* `displaced`, or call_tool() */
 
-/* The hook that another tool has asked for, and where. */
+/* The hook that another tool has asked for, and the interpreter in which it asked. */
 static evaluator_t tool;
 static PyObject *tool_interpreter;
 
-/* The main interpreter, while something could take its slot unseen. */
+/* The main interpreter, for as long as a tool could overwrite its slot without our noticing. */
 static PyObject *watched;
 
 static PyObject *call_old_hook(PyObject *frame, int throwing)
@@ -118,8 +118,9 @@ static void on_set_evaluator(PyObject *interpreter, void *function)
 }
 
 /*
- * Up to 3.8 a tool writes to the slot itself. But it passes each frame on, either to what was there
- * or to the interpreter's loop, and both are then xtrace's hook.
+ * Redirects the symbols that other tools use, so that they share the slot with us. Up to 3.8 a tool
+ * writes to the slot directly, but it passes each frame on, either to the previous hook or to the
+ * interpreter's loop. Both then lead to xtrace's hook.
  */
 static bool share_slot(void)
 {
@@ -197,7 +198,7 @@ static void evaluate(void *argument)
 		evaluator_next(evaluation->thread_state, evaluation->frame, evaluation->throwing);
 }
 
-/* With the slot given back, the frame and all that it calls take no more C stack than untraced. */
+/* Runs the frame with our hook removed, so that its calls take no more C stack than untraced. */
 static void evaluate_unhooked(struct evaluation *evaluation)
 {
 	PyObject *interpreter = python_interpreter(), *was_watched = watched;

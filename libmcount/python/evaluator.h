@@ -1,8 +1,8 @@
 /*
- * The PEP 523 slot, through which the interpreter evaluates every frame (3.6+).
+ * Manages the PEP 523 slot, through which the interpreter evaluates every frame (3.6+).
  *
- * A function in that slot makes each Python call take C stack, which from 3.11 it otherwise does
- * not. So the evaluator sees to it that recursion goes as deep as it does untraced.
+ * With a function in that slot, each Python call takes C stack, which from 3.11 it otherwise does
+ * not. So this module provides more stack, to let recursion go as deep as it does untraced.
  */
 #pragma once
 
@@ -15,21 +15,21 @@ typedef PyObject *(*old_evaluator_t)(PyObject *frame, int throwing); /* to 3.8 *
 /* What would be in the slot untraced: the interpreter's own loop, or another tool's hook. */
 extern evaluator_t evaluator_next __attribute__((visibility("hidden")));
 
-/* Puts `hook` in the slot. Up to 3.8 it gets no thread state. */
+/* Puts `hook` in the slot. Up to 3.8 the hook gets NULL for its thread state. */
 void evaluator_install(evaluator_t hook);
 /* Gives the slot back. False if another tool has since written to it directly. */
 bool evaluator_remove(void);
 
-/* What the slot held at first. Up to 3.8 the name of that loop now leads to the hook. */
+/* Returns what the slot held at first. Up to 3.8, that loop's symbol is redirected to our hook. */
 void *evaluator_displaced(void);
 
-/* Puts the same hook in the slot of a new subinterpreter. False if that is taken. */
+/* Puts the same hook in the slot of a new subinterpreter. False if another tool has that slot. */
 bool evaluator_extend(void);
 
-/* Leaves a gap if a tool has written to the slot behind the setter's back. Cheap. */
+/* Leaves a gap if a tool has written to the slot directly, bypassing the setter. This is cheap. */
 void evaluator_check(void);
 
-/* The main interpreter has ended. */
+/* Stops checking the slot. Call this when the main interpreter has ended. */
 void evaluator_forget(void);
 
 /* Gives the frame more stack; for evaluator_run() alone. */

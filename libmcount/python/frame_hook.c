@@ -1,4 +1,4 @@
-/* Recording through PEP 523: the hook stands around the evaluation of each frame. */
+/* Records through PEP 523, whose hook wraps the evaluation of each frame. */
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/shortcuts.h"
@@ -57,7 +57,7 @@ ALWAYS_INLINE PyObject *evaluate_usually(PyObject *thread_state, PyObject *frame
 {
 	uintptr_t value = code_get(hooks_frame_code(frame));
 
-	/* Even in a pause a function needs its handle, for recording may be on when it ends. */
+	/* Even in a pause a function needs its handle, as recording may resume before it ends. */
 	if (unlikely(!code_is_handle(value)))
 		return evaluate_slowly(thread_state, frame, throwing);
 	if (value & (HANDLE_GENERATOR | HANDLE_LOOKED_INTO))
@@ -94,7 +94,10 @@ __attribute__((noinline)) static PyObject *exit_after_pause(PyObject *frame, PyO
 	return result;
 }
 
-/* 3.11 alone needs no names from the code that runs, and leaves the frame whole for its caller. */
+/*
+ * The quick way in a pause, for 3.11 only. Earlier releases need each code object as it runs, to
+ * name the code nested in it. Later ones clear the frame before its exit could be read.
+ */
 __attribute__((noinline)) static PyObject *evaluate_paused(PyObject *thread_state, PyObject *frame,
 							   int throwing)
 {
@@ -103,7 +106,7 @@ __attribute__((noinline)) static PyObject *evaluate_paused(PyObject *thread_stat
 	return likely(pause_is_settled()) ? result : exit_after_pause(frame, result);
 }
 
-/* It only chooses, and so has no registers to save. */
+/* This only dispatches, so that it has no registers to save. */
 static PyObject *evaluate(PyObject *thread_state, PyObject *frame, int throwing)
 {
 	if (!hooks_pause_matters())

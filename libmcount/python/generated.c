@@ -8,13 +8,13 @@
 #include "libmcount/python/parameters.h"
 #include "utils/format/checksum.h"
 
-/* From 3.12, frames with this owner or a later one stand for C code. */
+/* From 3.12, a frame whose owner is this or greater is a shim that stands for C code. */
 #define FIRST_SHIM_OWNER 3
 
 /* A property may hold a wrapper, which holds the function. */
 #define MAX_WRAPPERS 2
 
-/* A program can put anything among a code object's constants. */
+/* Limits for a digest, because a program can put anything among a code object's constants. */
 #define MAX_DEPTH 16
 #define MAX_OBJECTS 65536
 
@@ -48,7 +48,7 @@ static char *name_of(PyObject *code)
 
 bool generated_is_body(PyObject *code)
 {
-	/* Those of importlib, of other loaders, and of runpy. */
+	/* The functions with which importlib, other loaders and runpy run a module. */
 	static const char *const runners[] = { "_call_with_frames_removed", "exec_module",
 					       "load_module", "_run_code" };
 	PyObject *own = find_frame(code);
@@ -62,7 +62,7 @@ bool generated_is_body(PyObject *code)
 	return is_body;
 }
 
-/* By its name, as the interpreter does not export every type. No class can pass for one. */
+/* Goes by the type's name, since not every type is exported. Python classes never match. */
 static bool is_exactly(PyObject *object, const char *name)
 {
 	PyObject *type = python_type(object);
@@ -113,12 +113,12 @@ static bool leads_to(PyObject *member, PyObject *code, bool by_closure, int wrap
 	return found;
 }
 
-/* The class's name for the code, malloc'd, or NULL. Of several, the code's own comes first. */
+/* Returns the member name under which the class holds the code, or NULL. Prefers `own_name`. */
 static char *find_member(PyObject *type, PyObject *code, const char *own_name)
 {
 	PyObject *members = OBJECT_FIELD(PyObject *, type, TYPE_DICT);
 
-	/* Without the global lock, another thread may be changing it. */
+	/* Without the GIL, another thread may be changing the dictionary, so walk a copy. */
 	PyObject *copy = python.layout.free_threaded ? python.dict_copy(members) : NULL;
 	PyObject *key, *value;
 	char *found = NULL;
@@ -140,7 +140,7 @@ struct getter {
 	void *others[3];
 };
 
-/* Straight from `type`'s own getter, since a metaclass may have one that is the program's code. */
+/* Calls `type`'s own getter directly, since a metaclass's getter could run the program's code. */
 static char *qualname_of_type(PyObject *type)
 {
 	const struct getter *getter = OBJECT_FIELD(void *, python.type_type, TYPE_GETSET);
@@ -156,8 +156,8 @@ static char *qualname_of_type(PyObject *type)
 }
 
 /*
- * A name goes with a code object, which functions of several classes may share. It is this class's
- * alone if nothing holds it but one function and its frame, for then no other function can get it.
+ * We name code objects, and functions of several classes may share one. If only one function and
+ * its frame hold the code, no other function can get it, so it belongs to this class alone.
  */
 static bool is_held_once(PyObject *code)
 {
@@ -167,8 +167,8 @@ static bool is_held_once(PyObject *code)
 }
 
 /*
- * Free-threaded builds do not count all references to code. There the function must have been
- * given the method's qualified name, as dataclasses, namedtuple and attrs do.
+ * Free-threaded builds do not count all references to code, so is_held_once() cannot be used. There
+ * the function must carry the method's qualified name, as in dataclasses, namedtuple and attrs.
  */
 static bool claims_name(PyObject *type, const char *member, const char *qualname)
 {
@@ -181,7 +181,7 @@ static bool claims_name(PyObject *type, const char *member, const char *qualname
 				? object_text(function, "__qualname__")
 				: NULL;
 
-	/* The class may have been given its own qualified name later. */
+	/* Match the end only: the class may have been given a longer qualified name since. */
 	bool agrees = claimed && strchr(claimed, '.') && strlen(claimed) <= strlen(qualname) &&
 		      strcmp(qualname + strlen(qualname) - strlen(claimed), claimed) == 0;
 
@@ -252,7 +252,7 @@ struct name generated_method(PyObject *code, PyObject *frame, bool is_unshared)
 	return name;
 }
 
-/* Those of a bytes object follow its size, its hash and, in 2.7, an int. */
+/* The data of a bytes object follows its size, its hash and, in 2.7, an int. */
 static const char *bytes_of(PyObject *object)
 {
 	return &OBJECT_FIELD(const char, object, python.layout.version == PY(2, 7) ? 20 : 16);
@@ -296,7 +296,7 @@ static void add_code(struct digest *digest, PyObject *code, int depth)
 		add_parameters(digest, code, depth);
 }
 
-/* A hash would not do: that of a string differs between processes, and a class may have its own. */
+/* Avoids hash(): a string's differs between processes, and a class may define its own. */
 static void add_object(struct digest *digest, PyObject *object, int depth)
 {
 	PyObject *type = python_type(object);

@@ -1,5 +1,5 @@
 /*
- * Code that was compiled from a string. Its file, line and name seldom tell what it is: every
+ * Names code that was compiled from a string. Its file, line and name seldom tell what it is: every
  * dataclass has an `__init__` on line 2 of "<string>". None of this runs the program's code.
  *
  * For use inside objects_call(), on code that is running or that the frame hook is about to run.
@@ -15,9 +15,9 @@
 bool generated_is_body(PyObject *code);
 
 /*
- * The module and qualified name of the method that the code is, malloc'd, going by its first
- * argument. Both are NULL if it is no method, or may be that of several classes. `frame` is the
- * frame hook's, or NULL. `is_unshared` says that the code is known to be compiled for one class.
+ * Finds the method that the code implements, from its first argument's class. Returns a malloc'd
+ * module and qualified name, or NULLs if it is no method or several classes may share it. `frame`
+ * is the frame hook's, or NULL. `is_unshared` says that the code was compiled for one class.
  */
 struct name generated_method(PyObject *code, PyObject *frame, bool is_unshared);
 

@@ -40,7 +40,7 @@ static void rename_thread(void *frame)
 	free(name);
 }
 
-/* The values are read first, so that their cost is not the function's. */
+/* Reads the values before the entry is timed, so that their cost is not charged to the function. */
 __attribute__((noinline)) static void enter_looking(struct thread *thread, handle_t handle,
 						    enum event_kind kind, PyObject *frame)
 {
@@ -87,7 +87,7 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 		hooks_entered(handle, frame);
 }
 
-/* What tells one coroutine from another. */
+/* A coroutine is identified by the address of its frame. */
 static uintptr_t identity_of(PyObject *frame)
 {
 	return (uintptr_t)(frame ? frame : python.current_frame());
@@ -156,14 +156,14 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 	}
 
 	/*
-	 * Two kinds of frame may end without having been seen to begin: the import machinery that
-	 * start-up ended inside, and one that failed before its first instruction.
+	 * Two kinds of frame may end without a recorded entry, and need no gap: import machinery
+	 * that was open when start-up ended, and a frame that raised before its first instruction.
 	 */
 	if (thread && !(handle_marks(value) & SELECT_IMPORT) && kind != EVENT_RAISE)
 		stale_note_stray_exit(thread);
 }
 
-/* How many of the innermost Python frames run code with this value, going by the interpreter. */
+/* Counts the innermost consecutive frames on the interpreter's stack whose code has this value. */
 static size_t running_depth(uintptr_t value)
 {
 	PyObject *frame = python.current_frame(), *held = NULL;
@@ -183,7 +183,7 @@ static size_t running_depth(uintptr_t value)
 	return count;
 }
 
-/* The same, going by the trace. */
+/* As running_depth(), but counts the frames that the trace has open. */
 static size_t recorded_depth(const struct thread *thread, handle_t handle)
 {
 	size_t count = 0;

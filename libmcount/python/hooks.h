@@ -1,4 +1,4 @@
-/* The three ways of hearing about Python calls, and what they share. */
+/* What the three Python hooks share: the frame (PEP 523), sys.monitoring and profile hooks. */
 #pragma once
 
 #include "libmcount/core/pause.h"
@@ -25,31 +25,31 @@ void monitor_hook_remove(void);
 void profile_hook_install(void);
 
 /*
- * 3.12's frozen modules outlive an interpreter, stamped with the version of its monitoring. The
- * next one counts versions from 0 again, and would take them for instrumented already.
+ * 3.12's frozen modules outlive an interpreter, stamped with its monitoring version. The next
+ * interpreter counts from 0 again and would take them for instrumented, so skip those versions.
  */
 void monitor_skip_versions(unsigned earlier_interpreters);
 
 /*
- * From 3.11: an exception is leaving a frame at this offset. A signal handler may have raised it
- * just before the frame's start was reported, and then there is nothing to close.
+ * From 3.11: records that an exception is leaving a frame at this offset. A signal handler may have
+ * raised it just before the frame's start was reported, and then there is nothing to close.
  */
 void hooks_unwind(PyObject *code, long offset, PyObject *type);
 
 /*
- * The general way in and out. They see to start-up, naming and unwound native frames. Here and
- * below, `frame` is the frame hook's, or else NULL.
+ * Record an entry or an exit off the hot path. They handle start-up, naming and unwound native
+ * frames. Here and below, `frame` is the frame hook's, or NULL under the other hooks.
  */
 void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind, PyObject *frame);
 void hooks_exit_slowly(uintptr_t value, enum event_kind kind, PyObject *frame);
 
-/* The same with the result, or after EVENT_RAISE with the exception's type, if that is known. */
+/* As hooks_exit_slowly(). `outcome` is the result, or the exception's type, or NULL if unknown. */
 void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyObject *outcome);
 
-/* Gives the thread the name of the Thread that is `self` in this frame of the interpreter's. */
+/* Names the calling thread after the threading.Thread that is `self` in an interpreter frame. */
 void hooks_name_thread(PyObject *frame);
 
-/* After the entry of a function that has HANDLE_AWAITS. */
+/* Notes the task and resumes regions, after the entry of a function that has HANDLE_AWAITS. */
 void hooks_note_coroutine(uintptr_t value, PyObject *frame);
 
 ALWAYS_INLINE void hooks_entered(uintptr_t value, PyObject *frame)
@@ -63,13 +63,13 @@ ALWAYS_INLINE bool hooks_pause_matters(void)
 	return pause_matters(PAUSE_MISSED_PYTHON);
 }
 
-/* Whether an entry or exit is to be passed over with no more ado. */
+/* Whether recording is off, so that an entry or exit needs no work at all. */
 ALWAYS_INLINE bool hooks_are_idle(void)
 {
 	return pause_is_settled() && !python.starting;
 }
 
-/* As hooks_try_enter(), where hooks_pause_matters() has said no. */
+/* As hooks_try_enter(), when hooks_pause_matters() is known to be false. */
 ALWAYS_INLINE bool hooks_try_record(uintptr_t value, enum event_kind kind)
 {
 	struct thread *thread = thread_current;
@@ -109,7 +109,7 @@ ALWAYS_INLINE void hooks_exit(uintptr_t value, enum event_kind kind)
 	hooks_exit_frame(value, kind, NULL);
 }
 
-/* For any function; the two above are for one that is known not to be looked into. */
+/* Records any function's exit. The two above are for functions without HANDLE_LOOKED_INTO. */
 ALWAYS_INLINE void hooks_leave(uintptr_t value, enum event_kind kind, PyObject *frame,
 			       PyObject *outcome)
 {
@@ -126,7 +126,7 @@ ALWAYS_INLINE enum event_kind hooks_entry_at(PyObject *code, long offset)
 										     : EVENT_RESUME;
 }
 
-/* Whether a generator's frame, about to be evaluated, is beginning or going on. */
+/* Whether a generator's frame, about to be evaluated, is starting or resuming. */
 ALWAYS_INLINE enum event_kind hooks_generator_entry(PyObject *frame, PyObject *code)
 {
 	const struct python_layout *layout = &python.layout;

@@ -117,8 +117,9 @@ static void renew_opcode_events(PyObject *frame)
 }
 
 /*
- * When two tools first want the same event, Python forgets who wanted a code object's instructions
- * (3.13+). With xtrace as one of them that happens in sys.settrace, and pdb would stop too late.
+ * From 3.13, when two tools first want the same event, Python forgets who wanted a code object's
+ * opcode events. With xtrace as one tool, sys.settrace triggers that, and pdb would stop too late.
+ * So ask for those events again in every open frame.
  */
 static void renew_all_opcode_events(void *unused)
 {
@@ -145,8 +146,7 @@ static PyObject *on_settrace(PyObject *module, PyObject *function)
 	return result;
 }
 
-/* All interpreters share the guard. `flags` are the conventions that `function` can be called by.
- */
+/* Makes `builtin` call `function`, if its convention is in `flags`. Interpreters share guards. */
 static void add_guard(PyObject *builtin, struct guard *guard, void *function, int flags)
 {
 	if (!builtin)

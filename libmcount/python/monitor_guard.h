@@ -1,7 +1,7 @@
 /*
- * Keeping xtrace out of the program's way in sys.monitoring. When the program names the id that
- * xtrace has, xtrace moves to another. So every id looks free, and none can be turned off.
- * Nor does the presence of a second tool cost a debugger any events.
+ * Keeps xtrace out of the program's way in sys.monitoring. When the program names xtrace's tool id,
+ * xtrace moves to another, so every id looks free and the program cannot turn xtrace off. This also
+ * keeps a debugger from losing events because a second tool is present.
  */
 #pragma once
 

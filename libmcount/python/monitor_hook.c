@@ -12,7 +12,7 @@
 
 #define TOOL_NAME "xtrace"
 
-/* Every callback gets the code object and the instruction's offset first. None is immortal. */
+/* Callbacks get the code object and the offset first. They return None, which is immortal. */
 #define CALLBACK(name)                                                                             \
 	static PyObject *name(__attribute__((unused)) PyObject *self, PyObject *const *args,       \
 			      __attribute__((unused)) size_t count,                                \
@@ -100,7 +100,7 @@ CALLBACK(on_unwind)
 	return python.none;
 }
 
-/* Named after the events. */
+/* Each callback is named after its event in sys.monitoring.events. */
 static const struct callback callbacks[] = {
 	{ "PY_START", on_start, METH_FASTCALL_KEYWORDS, NULL },
 	{ "PY_RESUME", on_resume, METH_FASTCALL_KEYWORDS, NULL },
@@ -148,8 +148,8 @@ static void hand_over(void *unused)
 }
 
 /*
- * An interpreter that is ending frees the callbacks, and only then runs its last finalisers. The
- * frame hook records those. A callback is also freed when xtrace gives up its id, while muted.
+ * An ending interpreter frees the callbacks before it runs its last finalisers, so switch to the
+ * frame hook to record those. Ignore the callbacks that xtrace itself frees, which it does muted.
  */
 static void on_callback_freed(PyObject *sentinel)
 {
@@ -172,7 +172,7 @@ static long register_callback(PyObject *monitoring, int tool, const struct callb
 	long event = 0;
 
 	if (function) {
-		/* The usual wrapper costs time, and could raise RecursionError in the program. */
+		/* Bypass the usual wrapper, which is slow and could raise RecursionError. */
 		PY_FIELD(vectorcall_t, function, python.layout.builtin_vectorcall) =
 			callback->function;
 		if (succeeded(python.call_method(monitoring, "register_callback", "iOO", tool,

@@ -1,4 +1,4 @@
-/* xtrace's place among the tools of sys.monitoring. Each interpreter has its own. */
+/* Manages xtrace's tool id in sys.monitoring. Each interpreter has its own set of ids. */
 #pragma once
 
 #include "libmcount/cpython/api.h"
@@ -19,5 +19,5 @@ bool monitor_may_own(long tool);
 /* These two run inside runtime_call(). */
 bool monitor_owns(PyObject *monitoring, int tool);
 
-/* Moves to a free id. If there is none it stays, or if it `must` go, leaves a gap. */
+/* Moves xtrace to a free id. If none is free it stays or, with `must`, stops and leaves a gap. */
 void monitor_move(PyObject *monitoring, int tool, bool must);

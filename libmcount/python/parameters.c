@@ -30,7 +30,10 @@ static size_t number_of(PyObject *code, const char *attribute)
 	return (size_t)number;
 }
 
-/* Up to 3.10 a shared argument moves to a slot after the locals. Later, a cell takes its place. */
+/*
+ * Finds an argument's slot. If an inner function shares it, it is in a cell: up to 3.10 in a slot
+ * after the locals, and later in its own slot.
+ */
 static struct parameter locate(PyObject *code, PyObject *cells, uint32_t index, const char *name)
 {
 	for (ssize_t i = 0; i < python.tuple_size(cells); i++) {
@@ -107,7 +110,7 @@ void parameters_add(struct values *values, handle_t handle, PyObject *frame)
 	const struct parameters *parameters =
 		(struct parameters *)address_map_get(&by_id, event_operand(handle));
 
-	/* From 3.11 a frame makes its own cells, which a generator's has done by its first step. */
+	/* From 3.11 a frame makes its own cells, so the frame hook sees them only in generators. */
 	bool has_cells = !frame || python.layout.version < PY(3, 11) || (handle & HANDLE_GENERATOR);
 
 	if (!frame)

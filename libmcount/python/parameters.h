@@ -1,9 +1,9 @@
-/* The arguments of Python functions, from their frames. It needs the interpreter's lock. */
+/* Reads the arguments of Python functions from their frames. Call these with the GIL held. */
 #pragma once
 
 #include "libmcount/values/objects.h"
 
-/* Logs the names, and learns where the values are. For use inside runtime_call(). */
+/* Logs the parameters' names, and works out their slots. For use inside runtime_call(). */
 void parameters_prepare(PyObject *code, uint32_t id);
 
 /* One of a frame's locals, borrowed, or NULL. From 3.14 they carry tags in their low bits. */

@@ -1,7 +1,7 @@
 /*
- * Recording through PyEval_SetProfile. That hook belongs to one thread and gives way to the
- * program's own profiler, so something else has to notice when a thread is without it: the
- * PEP 523 slot, or on 2.7 the slots that call a function and that free a frame.
+ * Records through PyEval_SetProfile. That hook belongs to one thread, and the program's own
+ * profiler can displace it. So something else must notice a thread that lacks it: the PEP 523 slot,
+ * or on 2.7 the tp_call of functions and the tp_dealloc of frames.
  */
 #include "libmcount/python/profile_hook.h"
 
@@ -125,7 +125,7 @@ static PyObject *on_call_function(PyObject *function, PyObject *arguments, PyObj
 	return call_function(function, arguments, keywords);
 }
 
-/* Calls between Python functions pass by the function's slot, but not by this one. */
+/* Calls between Python functions bypass tp_call, but they still free a frame. */
 static void on_free_frame(PyObject *frame)
 {
 	PyObject *thread_state = *python.current_thread;
@@ -135,7 +135,7 @@ static void on_free_frame(PyObject *frame)
 	free_frame(frame);
 }
 
-/* 2.7 gives control from inside its first frame, and will report that frame's end. */
+/* 2.7 gives us control inside its first frame and will report that frame's end, so open it. */
 static void enter_open_frames(PyObject *frame)
 {
 	if (!frame)
@@ -154,7 +154,7 @@ void profile_hook_install(void)
 
 	void *previous = python_replace_slot(python.function_type, TYPE_CALL, on_call_function);
 
-	/* The types are static, so a second interpreter finds them changed already. */
+	/* The types are static, so a second interpreter finds their slots replaced already. */
 	if (previous != on_call_function) {
 		call_function = previous;
 		free_frame = python_replace_slot(python.frame_type, TYPE_DEALLOC, on_free_frame);
@@ -167,9 +167,9 @@ void profile_hook_extend(void)
 	set_hook(on_profile_event);
 }
 
-/* Only a thread that is alone in its interpreter stands in. */
+/* State while the profile hook stands in for the frame hook; see profile_hook_stand_in(). */
 static THREAD_LOCAL struct {
-	PyObject *frame; /* which the frame hook records itself */
+	PyObject *frame; /* skipped, as the frame hook records it */
 	uint64_t threads_made;
 } stand_in;
 

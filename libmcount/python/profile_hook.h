@@ -1,4 +1,4 @@
-/* What others ask of the profile hook. Its installation is in hooks.h. */
+/* Uses of the profile hook by other modules. profile_hook_install() is declared in hooks.h. */
 #pragma once
 
 #include "libmcount/cpython/api.h"

@@ -29,11 +29,11 @@ struct audit_entry {
 };
 
 static struct audit_entry **audit_head;
-static struct audit_entry *volatile unlinked_entry; /* so that no leak checker reports it */
+static struct audit_entry *volatile unlinked_entry; /* kept so that no leak checker reports it */
 static bool waiting;				    /* for an interpreter to start */
 static bool is_bound;
 static bool is_unhooked;
-static uintptr_t object_address;   /* one inside python.object */
+static uintptr_t object_address;   /* an address inside python.object */
 static PyObject *main_interpreter; /* once it is traced */
 static int (*init_module)(PyObject *module, PyObject *arguments, PyObject *keywords);
 
@@ -53,9 +53,9 @@ static enum python_hook choose_hook(void)
 {
 	int version = python.layout.version;
 	enum python_hook wanted = runtime.control->hook;
-	/* In 3.14, sys.monitoring itself reads memory that it has not initialised. */
+	/* In 3.14, sys.monitoring reads uninitialised memory, which valgrind would report. */
 	bool would_alarm = version == PY(3, 14) && arch_is_under_valgrind();
-	/* Only the frame hook stands around a call, as the interpreter's own functions do. */
+	/* --interpreter needs the frame hook: only that nests with the interpreter's functions. */
 	bool monitors = version >= PY(3, 12) && !runtime.control->interpreter && !would_alarm;
 	enum python_hook usual = monitors	       ? PYTHON_HOOK_MONITOR
 				 : version >= PY(3, 6) ? PYTHON_HOOK_FRAME
@@ -87,7 +87,7 @@ static bool wants_trampolines(void)
 
 static int on_init_module(PyObject *module, PyObject *arguments, PyObject *keywords);
 
-/* The type is static, so a second interpreter finds it changed already. */
+/* The module type is static, so a second interpreter finds its tp_init replaced already. */
 static void watch_modules(void)
 {
 	void *previous = python_replace_slot(python.module_type, TYPE_INIT, on_init_module);
@@ -108,7 +108,7 @@ static void install_hook(void)
 		profile_hook_install();
 	main_interpreter = python_interpreter();
 
-	/* 2.7's hook finds its own way into every thread state. */
+	/* On 2.7 the profile hook reaches every thread state, and so subinterpreters, by itself. */
 	if (python.layout.version != PY(2, 7))
 		watch_modules();
 }
@@ -167,7 +167,7 @@ void python_call_soon(int (*function)(void *))
 		python.add_pending_call(function, NULL);
 }
 
-/* From 3.12, code that is specialised meanwhile could go on to bypass the frame hook. */
+/* From 3.12 the frame hook stays in, or code that is specialised meanwhile could bypass it. */
 bool python_set_hooked(bool wanted)
 {
 	bool monitors = python.hook == PYTHON_HOOK_MONITOR;
@@ -216,8 +216,8 @@ static bool is_interpreter_starting(PyObject *arguments)
 }
 
 /*
- * No hook carries into a subinterpreter, and an audit hook that stayed to hear of one would slow
- * down id(). This also catches a second start of 3.7, which forgets its pending calls.
+ * Hooks new subinterpreters, which inherit no hook. An audit hook could announce them, but would
+ * slow down id(). This also catches a second start of 3.7, which forgets its pending calls.
  */
 static int on_init_module(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
@@ -232,8 +232,8 @@ static int on_init_module(PyObject *module, PyObject *arguments, PyObject *keywo
 }
 
 /*
- * Left in place, the hook would slow down every audited operation, and a debug allocator would
- * abort on freeing its entry. The entry is not freed, as the caller goes on to read it.
+ * Unlinks our audit hook, which would slow down every audited operation, and whose entry a debug
+ * allocator would abort on freeing. The entry is leaked, because our caller goes on to read it.
  */
 static int on_audit_event(const char *event, PyObject *arguments, void *data)
 {
@@ -251,7 +251,7 @@ static int on_audit_event(const char *event, PyObject *arguments, void *data)
 	return install(data);
 }
 
-/* Where the list's head is changes even between patch releases, so see which word it alters. */
+/* The list head's offset varies even between patch releases, so find the word that changes. */
 static void add_audit_hook(void)
 {
 	size_t size = AUDIT_HEAD_REACH(python.layout.version);
@@ -276,7 +276,7 @@ static void add_audit_hook(void)
 	sys(munmap, before, size);
 }
 
-/* From 3.8 a pending call cannot be added this early; before, there are no audit hooks. */
+/* From 3.8 a pending call cannot be added this early, and before 3.8 there are no audit hooks. */
 static void wait_for_start(void)
 {
 	waiting = true;

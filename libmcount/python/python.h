@@ -8,22 +8,22 @@
 void python_look(void);
 
 /*
- * Looks in a newly loaded object for a virtual machine, and for an interpreter that is not
- * exported. For use inside runtime_call(), with the loader's own link map, at the same times as
+ * Checks whether a newly loaded object is a virtual machine, or holds an unexported interpreter.
+ * Call it inside runtime_call(), with the loader's own link map, at the same times as
  * python_look().
  */
 void python_note_library(const struct link_map *library);
 
-/* Call after dlclose: the interpreter may be gone, and may come back. */
+/* Call after dlclose, which may have unloaded the interpreter. It may be loaded again later. */
 void python_forget_unloaded(void);
 
-/* Finds the running interpreter's functions, unless that is done. False if it is not known. */
+/* Binds the running interpreter's functions, unless that is done. False for an unknown release. */
 bool python_find(void);
 
-/* For a thread that has an interpreter's lock: whether that is the main interpreter. */
+/* Whether the calling thread, which must hold a GIL, runs in the main interpreter. */
 bool python_is_in_main(void);
 
-/* Whether the calling thread has the lock of the interpreter that is traced, past its start-up. */
+/* Whether the calling thread holds the traced interpreter's GIL, and start-up is over. */
 bool python_is_at_hand(void);
 
 /* Has the main thread call a function soon, if there is an interpreter that is traced. */
@@ -34,5 +34,5 @@ void python_call_soon(int (*function)(void *));
 /* Hooks a running interpreter, unless that is done. False if it has no room for function ids. */
 bool python_join(void);
 
-/* Takes the hook out, where it can be put back, or puts it back. Returns whether it did. */
+/* Removes the hook, if it could be put back later, or puts it back. Returns whether it did so. */
 bool python_set_hooked(bool wanted);

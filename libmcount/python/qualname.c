@@ -95,8 +95,8 @@ void qualname_note_unseen(void)
 }
 
 /*
- * A wrapper may have taken another function's name. It gets its own from the decorator's code, so
- * functions that are defined inside others go last, and only if the code's name agrees.
+ * A wrapper may carry another function's name, and gets its real one from the decorator's code. So
+ * nested functions are left to the second pass, and a name is used only if the code's agrees.
  */
 static void recover_from(PyObject *function, bool takes_locals)
 {

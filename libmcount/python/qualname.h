@@ -1,7 +1,7 @@
 /*
- * Qualified names of code objects. Before 3.11 they have none, and in no release does anything tell
- * apart two on one line. So code that runs works out both for the code nested in it, and leaves
- * them with code_set().
+ * Qualified names of code objects. Before 3.11 code has no such name, and no release tells apart
+ * two code objects on one line. So when code first runs, we work out both for the code nested in
+ * it, and store them there with code_set().
  */
 #pragma once
 
@@ -17,8 +17,8 @@ struct qualname {
 /* For code that has no handle yet. The result is malloc'd, or NULL if memory ran out. */
 struct qualname *qualname_of(PyObject *code);
 
-/* These two run inside runtime_call(). Code has run unseen, and left no names for what it made. */
+/* For runtime_call(). Notes that code has run unhooked, so the code nested in it lacks names. */
 void qualname_note_unseen(void);
 
-/* Takes those names from the live functions instead. It looks through the whole heap. */
+/* For runtime_call(). Takes the missing names from live functions, by scanning the whole heap. */
 void qualname_recover(void);

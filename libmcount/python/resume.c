@@ -34,7 +34,7 @@ static void push(struct stack *stack, handle_t handle, PyObject *frame)
 	stack->entries[stack->count++] = (struct entry){ handle, frame };
 }
 
-/* These two make no object. */
+/* Neither of these two makes a frame object. */
 static PyObject *innermost_frame(void)
 {
 	if (python.layout.version < PY(3, 11))
@@ -62,7 +62,7 @@ bool resume_has_ended(const struct frame *frame)
 	while (running && (uintptr_t)running != frame->position)
 		running = outer_frame(running);
 
-	/* Another frame may be in its place. */
+	/* A new frame may have the same address, so compare the function too. */
 	return !running || !stale_is_of(frame, code_get(hooks_frame_code(running)));
 }
 
@@ -104,7 +104,7 @@ static void free_stack(void *stack)
 	free(((struct stack *)stack)->entries);
 }
 
-/* All but the frame hook are told of a frame while it is the interpreter's innermost. */
+/* Opens the interpreter's frames. Except under the frame hook, an event's own is among them. */
 static void open_frames(bool is_python_event)
 {
 	struct thread *thread = thread_attach();
@@ -114,14 +114,16 @@ static void open_frames(bool is_python_event)
 	if (!thread)
 		return;
 
-	/* Native functions that began since the pause ended belong inside Python's frames. */
+	/* Close native calls made since the pause, or they would enclose Python's frames. */
 	runtime_call(abandon_now, thread);
 	objects_call(read_stack, &stack);
 	FEATURES_TELL(thread_resumes, thread);
 
 	size_t skipped = python.hook != PYTHON_HOOK_FRAME && is_python_event;
 
-	/* They may have begun unhooked, and sys.monitoring overlooks a suspended greenlet's code.
+	/*
+	 * We may miss these exits: the frames may have begun unhooked, and sys.monitoring overlooks
+	 * a suspended greenlet's code.
 	 */
 	bool is_doubtful = thread_generation &&
 			   (python.hook == PYTHON_HOOK_FRAME || python_actions.may_switch_stacks());
@@ -137,7 +139,7 @@ static void open_frames(bool is_python_event)
 			python_actions.enter_task(thread);
 	}
 
-	/* Afterwards, as readers look along the inherited frames for a harness. */
+	/* Name it last, so as not to break the run of inherited frames that readers search. */
 	for (size_t i = skipped; i < stack.count; i++)
 		if (stack.entries[i].handle & HANDLE_RUNS_THREAD)
 			hooks_name_thread(stack.entries[i].frame);

@@ -1,10 +1,10 @@
-/* The Python side of pausing; see pause.h. */
+/* Reopens a thread's Python frames after a pause; see core/pause.h. */
 #pragma once
 
 #include "libmcount/core/thread.h"
 #include "libmcount/cpython/api.h"
 
-/* The calling thread, with its stack up to date, outside a hook. NULL if it is not recorded. */
+/* For use outside hooks: the calling thread with its frames up to date, or NULL if unrecorded. */
 struct thread *resume_thread(void);
 
 /* Call these three when pause_matters(). */
@@ -13,7 +13,7 @@ struct thread *resume_thread(void);
 bool resume_skips_entry(PyObject *code, PyObject *globals, PyObject *frame);
 bool resume_skips_builtin(void);
 
-/* The same for an exit, which is always left out if its frame had to be looked for. */
+/* Whether to leave out an exit. The first one after a pause is, since its frame was never open. */
 bool resume_skips_exit(void);
 
 /* Whether a doubtful Python frame is known to have left the interpreter's stack. */

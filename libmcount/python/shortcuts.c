@@ -44,7 +44,7 @@ static PyObject *count(PyObject *thread_state, PyObject *frame, int throwing)
 	return evaluator_next(thread_state, frame, throwing);
 }
 
-/* Whether the hook sees as much of the probe's step() warm as cold. */
+/* Whether the hook sees as many frames of the probe's step() once it is specialised as before. */
 static bool probe_is_exact(const char *source, uint32_t *version)
 {
 	PyObject *globals = python.dict_new();
@@ -101,8 +101,9 @@ static void gather(struct suspects *suspects, const struct dl_phdr_info *info)
 }
 
 /*
- * The counter is a static variable of a binary that may be stripped. It is the one word that is
- * always one more than the version last given out. Once it is past 16 bits, no function qualifies.
+ * Sets the counter of function versions past 16 bits, so that no subscript is specialised. The
+ * counter is static and the binary may be stripped, so search for the word that is always one more
+ * than the version last given out.
  */
 static bool exhaust_function_versions(uint32_t version)
 {
@@ -129,7 +130,7 @@ static bool exhaust_function_versions(uint32_t version)
 	return probe_is_exact(subscript_probe, NULL);
 }
 
-/* A subscript that is specialised already checks that the function still has its version. */
+/* A specialised subscript checks the function's version, so clearing that undoes it. */
 static void despecialise(PyObject *type, void *unused)
 {
 	PyObject *method = python_item(OBJECT_FIELD(PyObject *, type, TYPE_DICT), "__getitem__");

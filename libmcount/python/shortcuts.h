@@ -6,5 +6,5 @@
 
 #include <stdbool.h>
 
-/* Tries the interpreter, and closes the shortcuts that it can. False if any is left. */
+/* Probes the interpreter, and closes the shortcuts that it can. False if any is left. */
 bool shortcuts_close(void);

@@ -16,9 +16,8 @@
 #define SMALLEST_AREA ((size_t)32 << 20)
 
 /*
- * What is left for C code below the last Python frame on a stack: a share of it, within bounds. C
- * code would have nearly all of it untraced, so a thread that can move leaves more than one that
- * cannot.
+ * The stack kept for C code below the last Python frame: a share of the whole, within bounds. C
+ * code would have nearly all of it untraced, so a thread that can move to another area keeps more.
  */
 #define RESERVE ((size_t)8 << 20)
 #define RESERVE_SHARE 4
@@ -41,19 +40,19 @@ struct area {
 /* What a thread does when it first passes `stack_floor`. */
 enum plan {
 	PLAN_STAY,     /* nothing, until its stack is about to run out */
-	PLAN_LEAVE,    /* it goes to an area at once */
-	PLAN_EXTEND,   /* it is the main thread, and extends its stack */
-	PLAN_EXTENDED, /* it has tried that */
+	PLAN_LEAVE,    /* moves to a separate area at once */
+	PLAN_EXTEND,   /* extends its stack; for the main thread */
+	PLAN_EXTENDED, /* has already tried to extend it */
 };
 
 static THREAD_LOCAL enum plan plan;
 THREAD_LOCAL uintptr_t stack_floor = UINTPTR_MAX;
-static THREAD_LOCAL struct area current; /* the one that the thread runs on; size 0 if unknown */
+static THREAD_LOCAL struct area current; /* the area that the thread runs on; size 0 if unknown */
 
 /* A LARGEST_AREA kept from its last use, as a loop may call across the floor again and again. */
 static _Atomic uintptr_t spare;
 
-static atomic_bool has_machine; /* a virtual machine that knows where its threads' stacks are */
+static atomic_bool has_machine; /* a virtual machine is loaded that checks threads' stacks */
 static _Atomic uintptr_t lowest_readable; /* in the main thread's stack, as far as is known */
 
 static bool is_main_thread(void)
@@ -107,13 +106,13 @@ static uintptr_t last_floor(void)
 	return floor_with(1);
 }
 
-/* Where they go on in another area, if they can. */
+/* The address at which Python frames move on to another area, if they can. */
 static uintptr_t moving_floor(void)
 {
 	return floor_with(MOVING_RESERVE_FACTOR);
 }
 
-/* The JVM puts guard pages 1 MiB down the main thread's stack. This looks a little way ahead. */
+/* The JVM puts guard pages 1 MiB down the main thread's stack, so probe a little way ahead. */
 static uintptr_t floor_above_guard(void)
 {
 	uintptr_t here = arch_stack_pointer() & -(uintptr_t)ARCH_PAGE_SIZE;
@@ -172,7 +171,7 @@ static struct area map_area(uintptr_t end)
 {
 	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
 
-	/* Address space that is limited belongs to the program. */
+	/* If address space is limited, take as little of the program's as possible. */
 	sys(prlimit64, 0, RLIMIT_AS, NULL, &limit);
 	for (size_t size = limit.rlim_cur == RLIM_INFINITY ? LARGEST_AREA : SMALLEST_AREA;
 	     size >= SMALLEST_AREA; size /= 2) {
@@ -190,7 +189,10 @@ static struct area map_area(uintptr_t end)
 	return (struct area){ 0 };
 }
 
-/* The kernel grows a stack neither past its limit nor up to a neighbour, so map the rest too. */
+/*
+ * The kernel grows a stack neither past its limit nor right up to another mapping. So besides the
+ * new area, map the part of the old stack that is still unused.
+ */
 static void extend_in_place(void)
 {
 	uintptr_t unused_end = (arch_stack_pointer() - 512) & -(uintptr_t)ARCH_PAGE_SIZE;
@@ -263,7 +265,7 @@ bool stack_call_with_room(void (*function)(void *), void *argument)
 	if (arch_stack_pointer() < floor)
 		return false;
 
-	/* For this call alone, since a virtual machine may be loaded before the next. */
+	/* Lower the floor for this call only: a virtual machine may be loaded before the next. */
 	stack_floor = floor;
 	function(argument);
 	stack_floor = outer_floor;

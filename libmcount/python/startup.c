@@ -12,7 +12,7 @@
 enum role {
 	ROLE_PROGRAM,
 	ROLE_MACHINERY, /* it may be importing the program */
-	ROLE_STARTUP,	/* and so is all that it calls */
+	ROLE_STARTUP,	/* start-up, along with all that it calls */
 };
 
 static char *starting_thread;
@@ -47,7 +47,7 @@ static enum role role_of(PyObject *code, PyObject *globals)
 
 	char *module = code_module(code, globals);
 	bool is_function = PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_OPTIMIZED;
-	bool is_finder = machinery_depth && is_function; /* as a .pth file may install */
+	bool is_finder = machinery_depth && is_function; /* such as one from a .pth file */
 	enum role role = ROLE_PROGRAM;
 
 	if (module && name_is_import(module))

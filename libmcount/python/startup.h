@@ -9,12 +9,12 @@
 
 void startup_begin(void);
 
-/* The program is about to run, or is running already. For use inside objects_call(). */
+/* Logs the interpreter, and tells the features that the program runs. For objects_call(). */
 void startup_finish(void *unused);
 
 /* Whether to leave out a frame that is beginning, or one that is ending. */
 bool startup_hides_entry(PyObject *code, PyObject *globals);
 bool startup_hides_exit(void);
 
-/* Whether this is the thread that started the interpreter, and its chores are to be left out. */
+/* Whether this thread started the interpreter, and the interpreter's own work is to be hidden. */
 bool startup_may_hide(void);

@@ -36,7 +36,7 @@ static bool is_cython(PyObject *object)
 	return bindings_is_cython(type_name(python_type(object)));
 }
 
-/* A capsule before pybind11 3. Either way, the record's address comes first. */
+/* `self` is a capsule before pybind11 3. Either way, its first field points to the record. */
 static bool is_pybind11(PyObject *object)
 {
 	return object_is(object, "PyCapsule") ||
@@ -48,7 +48,7 @@ bool bindings_is_function(PyObject *self)
 	return is_cython(self) || is_pybind11(self);
 }
 
-/* By the module that defines it, and the name in its definition. */
+/* Names a function by the module of its globals, and the name in its PyMethodDef. */
 static struct name name_as_defined(PyObject *function, const char *defined)
 {
 	PyObject *globals = python.attribute(function, "__globals__");
@@ -59,7 +59,7 @@ static struct name name_as_defined(PyObject *function, const char *defined)
 	return names_in(module, NULL, defined);
 }
 
-/* All the forms of a fused function go by its own name. */
+/* Names a Cython function. All the specialisations of a fused function share its plain name. */
 static struct name name_cython(PyObject *function, const char *defined)
 {
 	char *qualname = object_text(function, "__qualname__");
@@ -121,7 +121,7 @@ bool bindings_name_method(const struct callable *callable, PyObject *self, struc
 {
 	*name = (struct name){ 0 };
 
-	/* The call that chooses a form is part of the call of that form. */
+	/* Hide a fused function's dispatcher, so that only the form it chooses is counted. */
 	if ((callable->flags & PATCH_FUSED) &&
 	    (is_fused(self) || type_has(python_type(self), TYPE_IS_DICT)))
 		return true;
@@ -144,7 +144,7 @@ static bool holds(PyObject *module, const struct home *home)
 	       python_item(python.module_dict(module), home->name) == home->object;
 }
 
-/* Cython's, for closures and for typed memoryviews. */
+/* Cython adds such types for closures and for typed memoryviews. */
 bool bindings_is_internal(PyObject *type)
 {
 	static const char *const names[] = { "memoryview", "_memoryviewslice", "array", "Enum" };
@@ -176,7 +176,7 @@ static bool take_if_maker(PyObject *module, void *context)
 	return home->module != NULL;
 }
 
-/* For an object without a __module__: the outermost package of its extension that offers it. */
+/* Finds the outermost package of an extension that exports an object without a __module__. */
 static char *find_home(PyObject *object, const char *name)
 {
 	struct home home = { object, name, NULL };
@@ -184,7 +184,7 @@ static char *find_home(PyObject *object, const char *name)
 	if (!object_each_value(objects_modules(), take_if_maker, &home))
 		return NULL;
 
-	/* NumPy calls some of its ufuncs before it has put them at its top. */
+	/* NumPy calls some ufuncs before it has exported them from its top-level package. */
 	bool is_numpy = strcmp(names_last(home.module), "_multiarray_umath") == 0;
 
 	for (char *dot = home.module; (dot = strchr(dot, '.')); *dot++ = '.') {
@@ -252,7 +252,7 @@ static bool is_instrumented(struct module *library, uintptr_t address)
 	return patch && (patch->flags & PATCH_INSTRUMENTED);
 }
 
-/* A foreign function's Python name is its symbol. One that reports its own calls is left to. */
+/* Names a foreign function by its symbol. A patched or instrumented one records itself instead. */
 static struct name name_foreign(uintptr_t address, char *known_as)
 {
 	struct module *library = modules_find(address);

@@ -12,11 +12,11 @@ bool bindings_is_function(PyObject *self);
 /* Whether a type is one that a tool adds for its own use, and that Python has no name for. */
 bool bindings_is_internal(PyObject *type);
 
-/* False if the method is no tool's. */
+/* Names a Cython or pybind11 function. False if the method is neither. */
 bool bindings_name_method(const struct callable *callable, PyObject *self, struct name *name);
 
-/* For an object of one of the families. */
+/* Names a callable object of one of the families in families.h. */
 struct name bindings_name_object(PyObject *object);
 
-/* By its exported symbol, or else by its place. */
+/* Names a function by its exported symbol, or else by its file and offset. */
 struct name bindings_name_address(const struct module *library, uintptr_t address);

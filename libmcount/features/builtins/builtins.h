@@ -14,46 +14,46 @@
 
 #include "libmcount/native/functions.h"
 
-/* An interpreter is starting. Its lock is held, and nothing has hashed a builtin yet. */
+/* Call as an interpreter starts, with the GIL held, before anything has hashed a builtin. */
 void builtins_begin(void);
 
-/* The program is about to run. */
+/* Hooks what start-up has imported. Call this when the program is about to run. */
 void builtins_end_startup(void);
 
-/* The interpreter has ended, and another may start. */
+/* Call this when the interpreter has ended. Another may start later. */
 void builtins_end(void);
 
-/* The library that holds this address has been loaded, and none of its code has run. */
+/* Hooks the newly loaded library that holds this address, before any of its code has run. */
 void builtins_on_load(uintptr_t address);
 
 /* The handle for this call of a function that has HANDLE_ASK. It may be HANDLE_SILENT. */
 handle_t builtins_choose(const uintptr_t *slot, uintptr_t pc);
 
-/* Whether a call with HANDLE_BUILTIN is one of the interpreter's chores, not the program's. */
+/* Whether a call with HANDLE_BUILTIN is the interpreter's own start-up or shutdown work. */
 bool builtins_hides(const struct thread *thread, handle_t handle);
 
-/* Takes the result of a FRAME_CALLABLE function. */
+/* Hooks the callable object that a FRAME_CALLABLE function has returned. */
 void builtins_adopt(void *object);
 
 /* The rest are for use inside runtime_call(). */
 
-/* A module of C has made all its objects. The interpreter's lock is held. */
+/* Hooks the objects of a C module that has just been run. Needs the GIL. */
 void builtins_take_module(void *module);
 
-/* After a pause, in which no result was adopted. The interpreter's lock is held. */
+/* Hooks the objects that builtins_adopt() missed during a pause. Needs the GIL. */
 void builtins_catch_up(void);
 
 /* Takes the patches out, or puts them back. No other thread may be running Python. */
 void builtins_set_patched(bool patched);
 
-/* While the hooks are off, a binary or a module comes by unseen. */
+/* Notes that a binary or a module may have been loaded while the hooks were off. */
 void builtins_note_unseen(void);
 bool builtins_has_unseen(void);
 
 /* Hooks what a running interpreter has loaded unseen. No other thread may be running Python. */
 void builtins_find_unseen(void);
 
-/* Objects may have been freed while the hooks were off, and their addresses used again. */
+/* Drops the handles kept by object, whose addresses may have been reused while unhooked. */
 void builtins_forget_subjects(void);
 
 /* Whether an address is in an instrumented function that is recorded by its Python name instead. */

@@ -80,7 +80,7 @@ static bool is_watched(enum role role)
 	return role >= ROLE_READIES_TYPE;
 }
 
-/* What its own call to a hook has been taken for no longer holds. */
+/* Drops the handles of the function's own calls to hooks, since the patch records it from now. */
 static void forget_instrumented(const struct callable *callable, const struct patch *patch)
 {
 	process_lock();
@@ -89,7 +89,7 @@ static void forget_instrumented(const struct callable *callable, const struct pa
 	process_unlock();
 }
 
-/* Returns the role that the function is to have. */
+/* Patches a callable. Returns its role, or ROLE_NONE if it was left alone. */
 static enum role patch_one(struct callable *callable)
 {
 	struct module *module = callable->module;
@@ -102,7 +102,7 @@ static enum role patch_one(struct callable *callable)
 		return ROLE_NONE;
 	}
 
-	/* Such as PyType_GenericNew: it serves many types, and its calls are no one callable's. */
+	/* Skip exports such as PyType_GenericNew, which serve many types and have no one name. */
 	if (libraries_is_interpreter(module) && (patch->flags & PATCH_EXPORTED) &&
 	    !is_watched(callable->role))
 		return ROLE_NONE;

@@ -1,4 +1,4 @@
-/* The functions that are hooked for Python's sake. Change them inside runtime_call(). */
+/* The table of the C functions that are hooked because Python calls them. For runtime_call(). */
 #pragma once
 
 #include "libmcount/native/functions.h"
@@ -12,7 +12,7 @@ enum role {
 	ROLE_TYPE_NEW,
 	ROLE_TYPE_INIT,
 	ROLE_TYPE_CALL, /* calling one of a type's objects */
-	ROLE_OBJECT,	/* what calls lead to, for all the callable objects of some family */
+	ROLE_OBJECT,	/* the one function behind all the objects of a family */
 	ROLE_NUMPY,	/* of NumPy's C API */
 
 	/* These are only watched. */
@@ -27,16 +27,16 @@ struct callable {
 	uintptr_t address; /* what the hook is given, and what Python's structures point at */
 	struct module *module;
 	const char *name;	/* as far as it is known without a call; may be "" */
-	const void *definition; /* the PyMethodDef that it was found by, unless the file has one */
+	const void *definition; /* the PyMethodDef, if found at run time */
 	handle_t handle;	/* of a watched function that -P traces, or of one of NumPy's */
 	const struct signature *signature; /* of one of NumPy's, if values are recorded */
 	uint32_t number;
 	uint16_t convention; /* of a method; see struct patch */
 	uint8_t role;
 	uint8_t flags;	       /* enum patch_flag */
-	uint8_t argument;      /* which one a watched function is watched for */
+	uint8_t argument;      /* the index of the argument that is watched */
 	bool is_checked;       /* a call has shown that its first argument is an object */
-	bool is_named_by_self; /* and that this object decides its name, not the object's type */
+	bool is_named_by_self; /* that object decides the name, not its type */
 	bool has_owner;	       /* `name` begins with its module or type */
 	bool is_lifted;	       /* its patch is out for now */
 	bool is_misnamed;      /* it has been found under other names too */
@@ -51,7 +51,7 @@ ALWAYS_INLINE struct callable *callables_find(uintptr_t address)
 	return (struct callable *)address_map_get(&callables_known, address);
 }
 
-/* Keeps a copy, and has the hook ask about its calls. NULL, with a gap, if it cannot. */
+/* Stores a copy, and gives the function HANDLE_ASK. Returns NULL, with a gap, if it cannot. */
 struct callable *callables_add(const struct callable *callable);
 
 /*
@@ -61,11 +61,11 @@ struct callable *callables_add(const struct callable *callable);
 struct callable *callables_hook(uintptr_t address, enum role role, const char *owner,
 				const char *name);
 
-/* From now on the hook takes this handle without asking. */
+/* Fixes the callable's handle, so that the hook does not ask builtins_choose() at each call. */
 void callables_settle(const struct callable *callable, handle_t handle);
 
-/* Undoes that for every function. */
+/* Undoes callables_settle() for every method. */
 void callables_unsettle(void);
 
-/* Malloc'd, and never freed. "" if memory ran out. */
+/* Returns "owner.name", which is malloc'd and never freed, or "" if memory ran out. */
 const char *callables_join(const char *owner, const char *name);

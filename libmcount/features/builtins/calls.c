@@ -48,7 +48,7 @@ static void add_tuple(const struct call *call, PyObject *tuple, PyObject *keywor
 			return;
 }
 
-/* Takes the vector, its count and perhaps the keywords, from the argument at `first` on. */
+/* Adds a vectorcall's arguments. Its vector, count and keywords begin at C argument `first`. */
 static void add_vector(const struct call *call, unsigned first, bool has_names)
 {
 	PyObject *const *objects = arch_argument(call->slot, first);
@@ -63,7 +63,7 @@ static void add_vector(const struct call *call, unsigned first, bool has_names)
 			return;
 }
 
-/* The function of a module has that for its first argument, and a binding library's, itself. */
+/* Whether the first argument is a real `self`, and not a module, a type or the function itself. */
 static bool has_self(const struct call *call, PyObject *self)
 {
 	const struct callable *callable = call->callable;

@@ -3,11 +3,11 @@
 
 #include "libmcount/values/objects.h"
 
-/* In the hook of the callable at `pc`. `slot` holds its return address. */
+/* Call from the hook of the callable at `pc`. `slot` holds its return address. */
 void calls_add_arguments(struct values *values, const uintptr_t *slot, uintptr_t pc);
 
-/* Whether C code calls it directly, and so may pass anything, and ignore the result. */
+/* Whether C code also calls it directly, in which case arguments and result may not be objects. */
 bool calls_are_wary(uintptr_t pc);
 
-/* In its return stub's hook. */
+/* Call from the hook of the callable's return stub. */
 void calls_add_result(struct values *values, const uintptr_t *slot, const struct frame *frame);

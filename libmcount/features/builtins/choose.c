@@ -1,4 +1,4 @@
-/* Which function of the trace a call is. Many names may share one C function. */
+/* Decides which name a call is recorded under, since many Python names may share one C function. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,12 +13,12 @@
 #include "libmcount/features/builtins/numpy.h"
 #include "libmcount/python/startup.h"
 
-/* It may pass a call on to another function of its family, which is no second call. */
+/* The function may pass a call on to another of its family, which must not count as a second. */
 #define HANDLE_RELAYS HANDLE_FLAG(6)
 
 /*
  * A subject is the object that decides a call's name: a ufunc, a module, or a method's type. Its
- * address may be reused, so the function that frees it is watched.
+ * address may be reused, so we watch the function that frees it, and then drop its handles.
  */
 struct use {
 	struct use *next;
@@ -64,7 +64,7 @@ static void forget(void *subject)
 	}
 }
 
-/* Where its end cannot be seen, it is kept from ending. */
+/* Watches the function that frees the subject. If that fails, keeps the subject alive instead. */
 static void watch(PyObject *subject)
 {
 	bool is_type = object_is_type(subject);
@@ -127,7 +127,10 @@ static void name_call(void *argument)
 	remember(callable, subject_of(callable, self), request->handle);
 }
 
-/* What had the shape of a PyMethodDef may be none, and a direct caller may pass anything. */
+/*
+ * The helper finds PyMethodDefs by their shape, so this may be some other function, and a direct
+ * caller may pass anything. So check that the GIL is held and `self` is an object before using it.
+ */
 static void check_and_name(void *argument)
 {
 	struct request *request = argument;
@@ -224,14 +227,14 @@ static void forget_all(void *unused)
 	process_unlock();
 }
 
-/* So that the next start-up's calls come by the slow path, which hides them. */
+/* Forgets all handles, so that the next start-up's calls take the slow path, which hides them. */
 void builtins_end(void)
 {
 	if (runtime.control->libcall)
 		runtime_call(forget_all, NULL);
 }
 
-/* With no frame open, it is the interpreter that flushes the standard streams, and clears up. */
+/* With no frame open, the caller is the interpreter, flushing the standard streams or exiting. */
 bool builtins_hides(const struct thread *thread, handle_t handle)
 {
 	return startup_may_hide() &&

@@ -53,7 +53,7 @@ struct new_slot {
 /* Python refuses lists of slots that are nested more deeply. */
 #define MAX_SLOT_NESTING 5
 
-/* A call from another binary always enters these. One from the interpreter may be inlined. */
+/* The functions that make types and builtins. The interpreter's own calls may be inlined. */
 static const struct {
 	const char *symbol;
 	enum role role;
@@ -130,7 +130,7 @@ static void add_slot(const char *type_name, int id, void *value)
 		callables_hook(function, ROLE_TYPE_INIT, type_name, "__init__");
 }
 
-/* Adds the slots of the type `*name`, or without `adds` looks for that name. */
+/* With `adds`, hooks the slots of the type `*name`. Without, only finds the name among them. */
 static void read_slots(const char **name, bool adds, int kind, const void *list, unsigned depth)
 {
 	for (size_t i = 0; list && depth <= MAX_SLOT_NESTING; i++) {
@@ -159,7 +159,7 @@ static void add_spec(void *argument)
 		read_slots(&name, true, SLOT_MORE_OLD, spec->slots, 0);
 }
 
-/* The name may come last. */
+/* Makes two passes, because the name may be the last slot. */
 static void add_new_slots(void *list)
 {
 	const char *name = NULL;
@@ -169,7 +169,7 @@ static void add_new_slots(void *list)
 		read_slots(&name, true, SLOT_MORE, list, 0);
 }
 
-/* Such a slot holds the interpreter's function for looking the method up, which is no step. */
+/* Such a slot holds the interpreter's generic look-up of the method, which is not to be hooked. */
 static bool is_set_by_attribute(PyObject *type, int id)
 {
 	PyObject *dictionary =
@@ -219,7 +219,7 @@ static void add_builtin(void *argument)
 	free(module);
 }
 
-/* Taking a method from an object makes a builtin too, so this is to be quick. */
+/* Whether there is anything to add. Every bound method is a new builtin, so this must be quick. */
 static bool is_news(const struct builtin *builtin)
 {
 	const struct callable *callable = callables_find(builtin->definition->function);
@@ -289,7 +289,7 @@ static bool add_value(PyObject *value, void *context)
 	} else if (object_is_type(value)) {
 		add_type(value);
 
-		/* A binding library's classes, which have a metatype, keep its functions. */
+		/* A binding library keeps its functions in classes that have a metatype. */
 		if (type != python.type_type && type_in_c(value) == value &&
 		    inner.depth < MAX_NESTING)
 			object_each_value(OBJECT_FIELD(PyObject *, value, TYPE_DICT), add_value,
@@ -325,7 +325,7 @@ static void add_whole_module(void *module)
 	if (!object_is_instance(module, python.module_type))
 		return;
 
-	/* A library without the usual start-up code has given no notice of being loaded. */
+	/* A library without the usual start-up code never called __gmon_start__, so hook it now. */
 	void *definition = python.module_definition ? python.module_definition(module) : NULL;
 	struct module *library = definition ? modules_find((uintptr_t)definition) : NULL;
 
@@ -355,7 +355,7 @@ static bool add_loaded_module(PyObject *module, void *unused)
 	return false;
 }
 
-/* Only NumPy's dispatchers are found by being constructed. */
+/* Only NumPy's dispatchers are found through builtins_adopt(), so only NumPy is searched again. */
 void builtins_catch_up(void)
 {
 	PyObject *numpy = runtime.control->libcall ? python_item(objects_modules(), "numpy") : NULL;
@@ -378,7 +378,7 @@ void builtins_end_startup(void)
 
 static void begin(void *unused)
 {
-	/* Without the global lock, the functions that free these cannot be patched once in use. */
+	/* Without the GIL, these types' tp_dealloc cannot be patched once in use, so do it now. */
 	PyObject *subjects[] = { python.type_type, python.module_type, python.capsule_type };
 	(void)unused;
 	for (size_t i = 0; i < sizeof(makers) / sizeof(makers[0]); i++) {

@@ -3,5 +3,5 @@
 
 #include "libmcount/features/builtins/callables.h"
 
-/* A watched function that makes something has been called. */
+/* Call when a watched function is about to make a type or a builtin, to hook what it makes. */
 void discover_from_call(const struct callable *watched, const uintptr_t *slot);

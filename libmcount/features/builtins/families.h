@@ -15,5 +15,5 @@ enum family {
 
 enum family family_named(const char *type_name);
 
-/* That of a type or of one of its bases. */
+/* Returns the family of a type, or of the nearest of its bases that has one. */
 enum family family_of(PyObject *type);

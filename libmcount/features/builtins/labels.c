@@ -9,9 +9,9 @@
 #include "libmcount/features/builtins/families.h"
 #include "libmcount/os/address_map.h"
 
-/* The fields of each table of slots, in order. A dash is one that holds no function. */
+/* The fields of each table of slots, in order. A dash is a field that holds no function. */
 static const struct slot_table {
-	size_t offset; /* of the type's pointer to it, or 0 for the type itself */
+	size_t offset; /* of the type's pointer to the table, or 0 for the type itself */
 	const char *prefix;
 	const char *fields;
 } tables[] = {
@@ -124,7 +124,7 @@ static bool label_loops(PyObject *value, void *library)
 	return false;
 }
 
-/* 2.7 lays out its tables differently. */
+/* Skips 2.7, which lays out its tables of slots differently. */
 void labels_log(const struct module *library, PyObject *dictionary)
 {
 	if (!library || !library->chosen.trampolines || python.layout.version < PY(3, 0))

@@ -7,5 +7,5 @@
 #include "libmcount/code/modules.h"
 #include "libmcount/cpython/objects.h"
 
-/* Logs those in one binary, from all types and a module's ufuncs. For use inside objects_call(). */
+/* Logs one binary's labels, from all types and the ufuncs in `dictionary`. For objects_call(). */
 void labels_log(const struct module *library, PyObject *dictionary);

@@ -13,7 +13,7 @@
 #include "libmcount/native/native.h"
 #include "libmcount/os/lookup.h"
 
-/* From these releases on, some calls never reach the function: when warm, or around a generator. */
+/* From these releases on, the interpreter inlines some calls: warm ones, or with a generator. */
 static const struct {
 	int since;
 	const char *name;
@@ -60,7 +60,7 @@ static struct callable method_of(struct module *module, const struct patch *patc
 	};
 }
 
-/* Whether its entry now leads to the hook. */
+/* Returns whether the method's entry now leads to the hook. */
 static bool patch_method(struct module *module, const struct patch *patch)
 {
 	const char *text = module->callables.file.text;
@@ -106,7 +106,7 @@ static long patch_methods(struct module *module)
 	return result;
 }
 
-/* A builtin's hash comes from this pointer, so it can only be changed before any is in use. */
+/* Aims PyMethodDefs at thunks. That changes a builtin's hash, so none may be in use yet. */
 static long change_pointers(struct module *module)
 {
 	const struct patch_file *file = &module->callables.file;
@@ -124,7 +124,7 @@ static long change_pointers(struct module *module)
 		struct callable method =
 			method_of(module, patch_find(file, pointer->function), ROLE_METHOD);
 
-		/* Aliases are equal for as long as their pointers are. */
+		/* Aliases share a thunk, since builtins are equal only if their pointers are. */
 		first = pointer->function == file->pointers[first].function ? first : i;
 		method.address = thunks_at(&thunks, first);
 		if (is_inlined(module, method.name) || (first == i && !callables_add(&method)))
@@ -139,7 +139,7 @@ static long change_pointers(struct module *module)
 	return result;
 }
 
-/* Children follow suit, so that a call is seen or not whichever process makes it. */
+/* In-process, it is too late for thunks. Children refuse too, so all processes count alike. */
 static void refuse_pointers(const struct module *module)
 {
 	const struct patch_file *file = &module->callables.file;

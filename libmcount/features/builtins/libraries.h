@@ -1,4 +1,4 @@
-/* The binaries that Python calls into. For use inside runtime_call(), with the patches locked. */
+/* Hooks the binaries that Python calls into. For runtime_call(), with the patches locked. */
 #pragma once
 
 #include "libmcount/code/modules.h"
@@ -6,11 +6,11 @@
 /* Hooks the methods in the module's table, once. False if it has no table. */
 bool libraries_prepare(struct module *module);
 
-/* The same for every loaded extension. It takes the lock itself. */
+/* Calls libraries_prepare() for every loaded extension. This takes the lock itself. */
 void libraries_prepare_all(void);
 
 /* This needs no lock. */
 bool libraries_is_interpreter(const struct module *module);
 
-/* Leaves the gap for a patch that failed with -errno, or with 0 as the code was not as planned. */
+/* Leaves a gap for a failed patch. `result` is -errno, or 0 if the code was not as planned. */
 void libraries_report(long result);

@@ -12,7 +12,7 @@ static enum operand_kind pointer_kind(const char *type)
 	if (strchr(type, '*') != strrchr(type, '*'))
 		return OPERAND_POINTER;
 
-	/* A plain char * is mostly an array's data. */
+	/* Only a const char * is read as a string: a plain char * is mostly an array's data. */
 	if (text_starts_with(type, "const char *") || text_starts_with(type, "char const *"))
 		return OPERAND_STRING;
 	return strstr(type, "Object *") || strstr(type, "PyArray_Descr *") ||
@@ -21,7 +21,7 @@ static enum operand_kind pointer_kind(const char *type)
 		       : OPERAND_POINTER;
 }
 
-/* False for a type that is not known, and so may take any registers. */
+/* Fills in `operand` from a C type. False for an unknown type, which may take any registers. */
 static bool describe(struct operand *operand, const char *text, size_t length)
 {
 	static const struct {

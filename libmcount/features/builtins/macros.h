@@ -1,7 +1,7 @@
-/* The signatures in the headers of NumPy's C API. */
+/* Parses the signatures of NumPy's C API from the macros in its headers. */
 #pragma once
 
 #include "utils/format/signature.h"
 
-/* From a cast such as "(*(int (*)(PyObject *, double))". Malloc'd, or NULL. */
+/* Parses a cast such as "(*(int (*)(PyObject *, double))". The result is malloc'd, or NULL. */
 struct signature *macros_read_signature(const char *macro);

@@ -59,7 +59,7 @@ static void list_aliases(const struct callable *callable, PyObject *owner, const
 	}
 }
 
-/* Looks through the tables of a type and its bases. */
+/* Looks for the callable in the method tables of a type and its bases. */
 static struct name find_in_type(PyObject *type, const struct callable *callable)
 {
 	PyObject *order = OBJECT_FIELD(PyObject *, type, TYPE_MRO);
@@ -99,7 +99,7 @@ static bool consider_builtin(PyObject *value, void *context)
 	return false;
 }
 
-/* A package may have changed the function's __module__ to where it offers it. */
+/* Prefers the function's __module__, which a package may have set to where it is exported. */
 static struct name find_in_module(PyObject *module, const struct callable *callable)
 {
 	PyObject *dictionary = python.module_dict(module);
@@ -116,7 +116,7 @@ static struct name find_in_module(PyObject *module, const struct callable *calla
 			search.best ? search.best : names_last(callable->name));
 }
 
-/* For a dotted name: how much of it is a module that is loaded. What follows may be in a class. */
+/* Returns the length of the longest prefix of a dotted name that is a loaded module, or 0. */
 static size_t module_length(const char *dotted)
 {
 	char *prefix = strdup(dotted), *dot;
@@ -130,7 +130,7 @@ static size_t module_length(const char *dotted)
 	return length;
 }
 
-/* Where the first argument does not tell, as for a static method. */
+/* Names a callable whose first argument does not reveal its name, such as a static method. */
 static struct name from_definition(const struct callable *callable, PyObject *self)
 {
 	const char *dotted = callable->name;
@@ -172,7 +172,7 @@ static bool is_traced(uintptr_t function, enum role role)
 	return callable && callable->role == role;
 }
 
-/* Whether the type has this slot's function from one of the language's own types. */
+/* Whether the type inherits this slot's function from one of the language's own types. */
 static bool is_from_core(PyObject *type, size_t slot)
 {
 	while (type_slot(type_base(type), slot) == type_slot(type, slot) && type_base(type))
@@ -185,7 +185,7 @@ static bool has_step(PyObject *type, size_t slot, enum role role)
 	return is_traced(type_slot(type, slot), role) && !is_from_core(type, slot);
 }
 
-/* The first step of a construction goes by the type's name, and later ones by their own. */
+/* The first step of a construction is named after the type, and later ones __new__ or __init__. */
 static struct name name_step(const struct callable *callable, PyObject *type)
 {
 	static const size_t slots[] = { [ROLE_TYPE_VECTORCALL] = TYPE_VECTORCALL,
@@ -213,7 +213,7 @@ static struct name name_step(const struct callable *callable, PyObject *type)
 	return name;
 }
 
-/* Calls of an object that has a function of its own go there, some by way of the type's. */
+/* Names a tp_call, unless it only passes the call on to the object's own vectorcall function. */
 static struct name name_object_call(const struct callable *callable, PyObject *self)
 {
 	PyObject *type = type_in_c(python_type(self));

@@ -5,13 +5,13 @@
 #include "libmcount/cpython/objects.h"
 #include "libmcount/features/builtins/callables.h"
 
-/* `self` is the function's first argument: a real object, or NULL. */
+/* Names a call. `self` is the function's first argument: a real object, or NULL. */
 struct name names_of(const struct callable *callable, PyObject *self);
 
-/* Without looking at any object, and so for use without the interpreter's lock too. */
+/* Names a callable without looking at any object, so this does not need the GIL. */
 struct name names_as_defined(const struct callable *callable);
 
-/* Logs a function unless it has been, and frees the name. May return HANDLE_SILENT, and never 0. */
+/* Logs the name unless it is logged, and frees it. Returns its handle or HANDLE_SILENT, never 0. */
 handle_t names_handle(const struct callable *callable, struct name name);
 
 /* The name of a type, or of one of its members. */

@@ -59,7 +59,7 @@ static bool is_numpy(uintptr_t address)
 	return false;
 }
 
-/* Malloc'd, or NULL. */
+/* Returns the malloc'd text of the API's header, or NULL. */
 static char *read_header(const struct module *module, const struct api *api)
 {
 	int folder_length = (int)(strrchr(module->path, '/') - module->path);
@@ -100,7 +100,7 @@ static void parse_header(char *text, const struct api *api, const char **names)
 	}
 }
 
-/* A library hands these loops to NumPy, which calls them and may compare their addresses. */
+/* Loops are not hooked: libraries hand them to NumPy, which may compare their addresses. */
 static bool is_loop(const char *name)
 {
 	const char *types = name + strlen("PyUFunc_");
@@ -118,7 +118,7 @@ static bool is_function(const struct module *module, const uintptr_t *entry)
 	return segment && (segment->p_flags & PF_X);
 }
 
-/* The rest of a macro follows its name. */
+/* parse_header() leaves the rest of the macro just after the NUL that ends its name. */
 static const struct signature *signature_of(const char *name)
 {
 	return control_string(runtime.control, CONTROL_FORMATS, NULL)

@@ -13,8 +13,8 @@
 
 #define GENERATIONS 3
 
-static PyObject *real;	 /* the interpreter's list */
-static PyObject *shadow; /* the program's, or NULL if that is the same */
+static PyObject *real;	 /* the list of callbacks that the interpreter reads */
+static PyObject *shadow; /* what the program sees as gc.callbacks, or NULL if it sees `real` */
 static PyObject *first, *last;
 static bool is_listed; /* `first` was put in a list that the program can see */
 
@@ -37,7 +37,9 @@ static void log_generation(void *argument)
 		*handle = handle_make(id, FRAME_REGION, marks_of("", name, ""));
 }
 
-/* Its functions that call the callback would end inside the frame. They show the collector anyway.
+/*
+ * If so, a collection gets no frame: the traced functions that call our callback would end inside
+ * that frame, and they show the collection anyway.
  */
 static bool is_interpreter_traced(void)
 {
@@ -46,7 +48,7 @@ static bool is_interpreter_traced(void)
 	return module && module->has_functions;
 }
 
-/* With no frame open, it is the interpreter that is clearing up. */
+/* With no frame open, the collection is the interpreter's own clean-up, and is left out. */
 static void open_frame(struct thread *thread, handle_t *handle)
 {
 	if ((!thread_depth(thread) && !runtime.control->startup) || is_interpreter_traced())
@@ -82,7 +84,7 @@ static handle_t *handle_for(PyObject *details)
 	return generation >= 0 && generation < GENERATIONS ? &handles[generation] : NULL;
 }
 
-/* The interpreter reads the list as it goes, so it calls the program's callbacks itself. */
+/* Also copies the program's callbacks into `real`, which the interpreter reads as it goes. */
 static PyObject *on_first(PyObject *self, PyObject *const *args, size_t count, PyObject *names)
 {
 	bool is_phase = (uint32_t)count == 2 && python.text_length(args[0]) > 2;
@@ -110,7 +112,7 @@ static PyObject *on_last(void)
 	return python.none;
 }
 
-/* The usual wrapper could raise RecursionError, which the interpreter would print. */
+/* Bypasses the usual call wrapper, whose RecursionError the interpreter would print. */
 static PyObject *make_callback(const struct method_definition *definition)
 {
 	PyObject *function = python.builtin_new(definition, NULL, NULL);
@@ -121,7 +123,7 @@ static PyObject *make_callback(const struct method_definition *definition)
 	return function;
 }
 
-/* A module of its own, since an import would show in sys.modules and under -X importtime. */
+/* Makes a private gc module, since an import would show in sys.modules and under -X importtime. */
 static PyObject *find_list(void)
 {
 	const struct builtin_module *entry = *python.builtin_modules;
@@ -169,7 +171,7 @@ void collector_take_module(PyObject *dictionary)
 		python.dict_set(dictionary, "callbacks", shadow);
 }
 
-/* It goes in front, where a pop() or a callback that removes itself does not disturb it. */
+/* Our callback goes first, where a pop() or a callback that removes itself does not disturb it. */
 void collector_set_hooked(bool wanted)
 {
 	if (!real || shadow)

@@ -19,7 +19,7 @@ static const struct wrapper *const tables[] = { lock_wrappers, thread_wrappers, 
 	for (size_t table = 0; table < sizeof(tables) / sizeof(tables[0]); table++)                \
 		for (const struct wrapper *(wrapper) = tables[table]; (wrapper)->name; (wrapper)++)
 
-/* Before 2.34, threads have a library of their own, and libc has stand-ins for some of it. */
+/* Before glibc 2.34, threads are in libpthread, and libc has stand-ins for parts of it. */
 static const struct link_map *find_library(const char *prefix)
 {
 	for (const struct link_map *object = lookup_first_object(); object;
@@ -80,7 +80,7 @@ static void bind_wrappers(void *unused)
 	if (libraries[1])
 		rebind_stdio(libraries[1]);
 
-	/* What is loaded later, or bound lazily, gets them from the loader. */
+	/* Rebind existing imports. Later and lazy ones get the wrappers from the loader. */
 	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
 		if (!runtime_contains((uintptr_t)object->l_ld))
 			lookup_each_binding(object, rebind);

@@ -18,7 +18,7 @@ union address {
 	struct sockaddr_un local;
 };
 
-/* Threads share these without a lock: `check` shows an entry that is half written. */
+/* Threads share this cache without a lock, so `check` reveals an entry that is half written. */
 static struct known_socket {
 	struct channels channels;
 	uint64_t check;
@@ -39,7 +39,10 @@ static uint64_t make(enum channel_kind kind, uint64_t first, uint64_t second)
 	return (hash >> 12 | 1) << 2 | kind;
 }
 
-/* 0 if it has no name. A listener may have any host, and IPv4 may appear inside IPv6. */
+/*
+ * Returns a number for an address, or 0 if it is unnamed. A listener may accept any host, so the
+ * host is optional. IPv4 may appear inside IPv6, so only the last 32 bits of a host count.
+ */
 static uint64_t name_of(const union address *address, socklen_t size, bool with_host)
 {
 	const char *path = address->local.sun_path;
@@ -64,7 +67,7 @@ uint64_t channel_of_address(const struct sockaddr *address, socklen_t size)
 	return make(CHANNEL_SOCKET, name_of((const union address *)address, size, false), 0);
 }
 
-/* A local client has no name, so its pid stands for it. */
+/* A Unix socket's client has no address, so its pid stands for it. */
 static uint64_t client_of(int fd, bool is_server)
 {
 	struct ucred peer = { 0 };
@@ -121,7 +124,7 @@ struct channels channels_of(int fd)
 	case S_IFCHR:
 		both = make(CHANNEL_DEVICE, status.st_rdev, 0);
 		break;
-	case 0: /* an eventfd and its like all have one inode */
+	case 0: /* eventfds and the like all share one inode, so go by the descriptor */
 		both = make(CHANNEL_PIPE, process.number, (uint64_t)fd);
 		break;
 	default:

@@ -1,4 +1,4 @@
-/* Naming a pipe or a socket so that both of its ends arrive at the same channel. */
+/* Names pipes and sockets, so that both ends of one work out the same channel number. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,10 +11,10 @@ struct channels {
 	uint64_t out;
 };
 
-/* Zeros for a file, or a descriptor that is not open. */
+/* Returns a descriptor's channels, or zeros for a regular file or a closed descriptor. */
 struct channels channels_of(int fd);
 
-/* That on which connections to an address arrive. */
+/* Returns the channel on which connections to an address arrive. */
 uint64_t channel_of_address(const struct sockaddr *address, socklen_t size);
 
 uint64_t channel_hash(uint64_t hash, const void *bytes, size_t size);

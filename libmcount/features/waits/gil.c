@@ -27,7 +27,7 @@ static bool is_interpreter(uintptr_t caller)
 		(lookup_holder((uintptr_t)gils, &own) && holder.dlpi_addr == own.dlpi_addr));
 }
 
-/* A forked child, and an interpreter that starts again, make theirs anew in the same place. */
+/* A forked child or a restarted interpreter makes its GIL again in the same place, so check. */
 static void add(const pthread_cond_t *freed, const pthread_cond_t *taken)
 {
 	if (gil_of_condition(freed))

@@ -1,6 +1,6 @@
 /*
- * The GIL, from 3.6, is a flag with two conditions. A thread that wants it waits on the first, and
- * signals the second once it has it. One that lets go signals the first.
+ * Recognises the GIL, which from 3.6 is a flag with two conditions. A thread that wants the GIL
+ * waits on `freed`, and signals `taken` once it has it. Releasing the GIL signals `freed`.
  */
 #pragma once
 
@@ -12,10 +12,10 @@ struct gil {
 	const pthread_cond_t *freed;
 	const pthread_cond_t *taken;
 	uint32_t number;
-	uint64_t asked_after; /* the ticks of a wait that has timed out; under its mutex */
+	uint64_t asked_after; /* the length in ticks of a timed-out wait; under the GIL's mutex */
 };
 
-/* A condition has been initialised from this address, or is about to be destroyed. */
+/* Call these when `caller` initialises a condition, and before a condition is destroyed. */
 void gil_note_condition(const pthread_cond_t *condition, uintptr_t caller);
 void gil_forget_condition(const pthread_cond_t *condition);
 

@@ -1,4 +1,4 @@
-/* Reading, writing and polling. */
+/* Wrappers for libc's functions that read, write and poll. */
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -285,7 +285,7 @@ static int on_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *tim
 	return after_list(real_ppoll(fds, count, timeout, mask), fds, count);
 }
 
-/* The kernel stops at the end of the descriptor table, so the sets are read only up to a hit. */
+/* The sets may end where the kernel's descriptor table does, so read only up to the first hit. */
 static int after_sets(int count, int limit, const fd_set *readable, const fd_set *writable,
 		      const fd_set *urgent)
 {
@@ -315,7 +315,7 @@ static int on_pselect(int limit, fd_set *readable, fd_set *writable, fd_set *urg
 			  readable, writable, urgent);
 }
 
-/* Only by custom is an event's data its descriptor. If not, the channel has no writer. */
+/* An event's data is its descriptor only by convention. If not, readers find no writer. */
 static int after_events(int count, const struct epoll_event *events)
 {
 	return count > 0 ? after_poll(count, events->data.fd, events->events != EPOLLOUT)

@@ -1,6 +1,6 @@
 /*
- * Semaphores, mutexes, conditions, read-write locks and barriers. A wrapper looks at an object to
- * see whether the call may block, but only ever makes the call that the program asked for.
+ * Wrappers for semaphores, mutexes, conditions, read-write locks and barriers. A wrapper looks at
+ * the object to see whether the call may block, but makes only the call that the program asked for.
  */
 #include "libmcount/features/waits/locks.h"
 
@@ -44,7 +44,7 @@ struct semaphore {
 
 THREAD_LOCAL struct lock_owner locks_owner;
 
-/* A newcomer displaces what has the same place in these. */
+/* These are hash tables without chains: a new entry displaces an old one in the same place. */
 static const void *contended[1u << PLACE_BITS];
 static struct {
 	const sem_t *address;
@@ -56,7 +56,7 @@ static size_t place_of(const void *object)
 	return (uintptr_t)object * 0x9e3779b97f4a7c15u >> (64 - PLACE_BITS);
 }
 
-/* Most mutexes are taken very often and never waited for. Their syncs begin once one is. */
+/* Most mutexes are taken often and never waited for, so syncs begin only at the first wait. */
 static bool is_contended(const void *lock)
 {
 	return __atomic_load_n(&contended[place_of(lock)], __ATOMIC_RELAXED) == lock;
@@ -90,7 +90,7 @@ static uint32_t tokens_of(const sem_t *semaphore)
 	return __atomic_load_n(&((const struct semaphore *)semaphore)->tokens, __ATOMIC_RELAXED);
 }
 
-/* One that has no name is shared through fork, and so has the same address everywhere. */
+/* An unnamed shared semaphore is shared through fork, and so has the same address everywhere. */
 static uint64_t identity_of(const sem_t *semaphore)
 {
 	if (!((const struct semaphore *)semaphore)->is_shared)

@@ -1,9 +1,9 @@
-/* What the wrappers of libc's locks need to hear from those of Python's. */
+/* Lets the wrappers of Python's locks tell those of libc's which object a wait belongs to. */
 #pragma once
 
 #include "libmcount/core/sync.h"
 
-/* While a thread is in a method of this object, its semaphores are that object's business. */
+/* While a thread is in a method of `object`, waits on semaphores are recorded as waits for it. */
 struct lock_owner {
 	uintptr_t object;
 	enum sync_cause cause;

@@ -61,7 +61,7 @@ static size_t row_of(handle_t handle)
 	return ((handle & HANDLE_SYNCS) >> SYNCS_SHIFT) - 1;
 }
 
-/* From a float of time.monotonic(), in integers: the hooks do not save vector registers. */
+/* Nanoseconds until a time.monotonic() float. Uses integers, as hooks save no vector registers. */
 static uint64_t time_until(PyObject *when)
 {
 	struct timespec now = { 0 };
@@ -101,7 +101,7 @@ void sync_python_exit(handle_t handle)
 	sync_tell(functions[row_of(handle)].on_exit, 0);
 }
 
-/* From 3.13, a lock that is free is taken without a call into libc. */
+/* These methods are wrapped because from 3.13 a free lock is taken without a call into libc. */
 /* clang-format off */
 #define METHODS(X) \
 	X(LockType, acquire, SYNC_ACQUIRE, 0) \
@@ -125,7 +125,7 @@ void sync_python_exit(handle_t handle)
 /* No calling convention has more arguments than this. */
 typedef PyObject *(*method_t)(PyObject *self, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
-/* The descriptor gets a definition of its own: the type's table is what builtins are named from. */
+/* The descriptor gets a copy of its definition, as builtins are named from the type's table. */
 struct method {
 	const char *type;
 	const char *name;

@@ -1,6 +1,6 @@
 /*
- * Dependencies that never reach libc. A consumer that finds its queue full does not wait, yet could
- * not have run before the producer. Call these with the interpreter's lock held.
+ * Records dependencies that never reach libc. A consumer that finds an item in its queue does not
+ * wait, yet could not have run before the producer. Call these functions with the GIL held.
  */
 #pragma once
 
@@ -13,6 +13,6 @@ void sync_python_flag(handle_t *handle, const char *module, const char *qualname
 void sync_python_enter(handle_t handle, PyObject *frame);
 void sync_python_exit(handle_t handle);
 
-/* These take the dictionaries of _thread and _queue. */
+/* These wrap the methods of locks and queues, given the dictionaries of _thread and _queue. */
 void sync_take_thread_module(PyObject *dictionary);
 void sync_take_queue_module(PyObject *dictionary);

@@ -1,4 +1,4 @@
-/* Starting and joining threads, waiting for children, sleeping, and signals. */
+/* Wrappers that start and join threads, wait for children, sleep, and await or send signals. */
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
@@ -36,7 +36,7 @@ static void *run_thread(void *page)
 	return start.function(start.argument);
 }
 
-/* Not malloc: to free would give an arena to a thread that may never have needed one. */
+/* Avoids malloc, because free() would create an arena for a thread that may never need one. */
 static int on_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 			     void *(*function)(void *), void *argument)
 {
