@@ -334,7 +334,10 @@ void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
 			drop_patches(&module->chosen);
 			drop_patches(&module->callables);
 
-			/* Do not reuse an extension: its old callables still point at it. */
+			/*
+			 * Never reuse an extension's module: its old hooked methods still point at
+			 * it, and would seem to be loaded again.
+			 */
 			__atomic_store_n(&module->is_spare,
 					 module->build_id.length && !module->has_methods,
 					 __ATOMIC_RELEASE);

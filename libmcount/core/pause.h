@@ -4,9 +4,8 @@
  * Its first event afterwards asks the interpreter which frames are open now.
  *
  * A whole recording is paused through its control file. A program may also stop its own process.
- * That removes the hooks, so a thread may have no event between a stop and the next start. Each
- * start therefore begins a new generation, and changes process.key to send every thread to
- * pause_notice().
+ * That removes the hooks, so a thread may have no event between a stop and the next start. So each
+ * start begins a new generation, and changes process.key to send every thread to pause_notice().
  */
 #pragma once
 

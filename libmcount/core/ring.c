@@ -39,9 +39,8 @@ static bool recorder_is(enum recorder_state state)
 }
 
 /*
- * Keeps the disk reserve free, in case the recorder, which also checks, is gone. A write that would
- * reach into the reserve stops the recording, but is still made, so that the thread can close its
- * frames.
+ * Keeps the disk reserve free, in case the recorder, which also checks, is gone. A write into the
+ * reserve stops the recording, but is still made, so that the thread can close its frames.
  */
 static long check_disk(int fd, size_t wanted)
 {

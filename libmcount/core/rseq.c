@@ -25,9 +25,8 @@ void rseq_attach(struct thread *thread, bool is_vfork_child)
 	struct rseq *area = &thread->rseq;
 
 	/*
-	 * The program's area is shared only if it has our signature, since the kernel kills a
-	 * thread on a mismatch. Otherwise, or if registering fails, our own area is only a spare
-	 * word.
+	 * Share the program's area only if it has our signature: the kernel kills a thread on a
+	 * mismatch. Otherwise, or if registering fails, our own area is only a spare word.
 	 */
 	if (glibc_offset)
 		area = (struct rseq *)(arch_thread_pointer() + *glibc_offset);

@@ -63,9 +63,9 @@ int run_folder_open(enum broker_service file, uint32_t number, bool creates)
 	long fd = open_by_path(file, number, creates);
 
 	/*
-	 * Asking the broker takes a descriptor too, so on -EMFILE the caller retries in
-	 * descriptor_run(). If the folder is in reach, a missing file is missing for the broker
-	 * too.
+	 * Asking the broker takes a descriptor too, so on -EMFILE the caller must retry in
+	 * descriptor_run(). If the folder is in reach, the broker cannot find a missing file
+	 * either.
 	 */
 	if (fd >= 0 || fd == -EMFILE || (fd == -ENOENT && run_folder_is_in_reach()))
 		return (int)fd;

@@ -62,7 +62,7 @@ static inline unsigned handle_marks(handle_t handle)
 struct frame {
 	uintptr_t position; /* of a native frame: the stack slot of its return address */
 	uint32_t function;  /* the low half of its handle */
-	uint32_t selection; /* see select.h; 0 where nothing is filtered */
+	uint32_t selection; /* see utils/format/select.h; 0 where nothing is filtered */
 };
 
 /* The position of a coroutine's frame. That of most other Python frames is 0. */

@@ -6,8 +6,7 @@ void exec_setup(void);
 
 /*
  * Returns the wrapper for pidfd_spawn or pidfd_spawnp; NULL for another name or if libc lacks it.
- * These are not exported, since a program that probes for them must not find them on an older
- * glibc.
+ * These are not exported, or a program that probes for them would find them on an older glibc.
  */
 void *exec_unexported(const char *name);
 

@@ -25,7 +25,7 @@ static void start(void *unused)
 		return;
 	environment_return_library();
 
-	/* Not getenv: bash has its own, which does not work before its main. */
+	/* Avoid getenv: bash defines its own, which does not work before bash's main. */
 	if (runtime_join(environment_find(environ, LAYOUT_ENVIRONMENT "="),
 			 environment_find(environ, LAYOUT_KEY "="),
 			 environment_find(environ, LAYOUT_STATE "="))) {

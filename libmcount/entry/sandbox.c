@@ -25,8 +25,7 @@ struct probe {
 
 /*
  * The calls that the runtime cannot do without. Slow paths and sys_is_readable() both need
- * rt_sigprocmask. malloc and the interpreter also get memory for us, in calls that sys() cannot
- * check.
+ * rt_sigprocmask. malloc and the interpreter get memory for us, in calls that sys() cannot check.
  */
 static const struct probe essentials[] = {
 	{ SYS_rt_sigprocmask, { SIG_BLOCK, ANY, ANY, sizeof(long) } },

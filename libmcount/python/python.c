@@ -113,7 +113,7 @@ static void install_hook(void)
 		watch_modules();
 }
 
-/* Runs with the interpreter's lock held, early in its initialisation. */
+/* Runs with the GIL held, early in the interpreter's initialisation. */
 static int install(void *unused)
 {
 	static unsigned starts;

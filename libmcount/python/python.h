@@ -9,8 +9,7 @@ void python_look(void);
 
 /*
  * Checks whether a newly loaded object is a virtual machine, or holds an unexported interpreter.
- * Call it inside runtime_call(), with the loader's own link map, at the same times as
- * python_look().
+ * Call it when python_look() may be called, inside runtime_call(), with the loader's own link map.
  */
 void python_note_library(const struct link_map *library);
 

@@ -23,8 +23,5 @@ ALWAYS_INLINE bool stack_is_low(void)
 /* Notes whether a newly loaded library is such a virtual machine. */
 void stack_note_library(const struct link_map *library);
 
-/*
- * Calls function(argument) with enough stack, or returns false without calling it. Needs the
- * interpreter's lock.
- */
+/* Calls function(argument) with enough stack, or else only returns false. Needs the GIL. */
 bool stack_call_with_room(void (*function)(void *), void *argument);

@@ -1,6 +1,6 @@
 /*
- * Describing Python's objects, from 3.6. This runs none of the program's code, allocates nothing
- * and takes no reference. It needs the interpreter's lock, and may change vector registers.
+ * Describes Python's objects, from 3.6. These functions run none of the program's code, allocate
+ * nothing and take no reference. They need the GIL, and may change vector registers.
  */
 #pragma once
 

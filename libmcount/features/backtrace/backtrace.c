@@ -26,8 +26,7 @@ struct limit {
 /*
  * Finds the innermost run of the interpreter's loop that is further out than `sp`. The loop's
  * address alone is not enough, as an optimised build moves parts of it elsewhere. But from 3.11
- * each run keeps a structure on the C stack, and from 3.12 that structure is in the chain of
- * frames.
+ * each run keeps a structure on the C stack, which from 3.12 is in the chain of frames.
  */
 static struct limit find_evaluator(uintptr_t sp)
 {

@@ -7,8 +7,8 @@
  *   choose.c     decides, at each call, which function of the trace it is
  *   names.c      works out that function's name from live objects
  *
- * Code is changed with the interpreter's lock held or before any of the binary has run, so no
- * thread is inside the bytes that change.
+ * Code is changed with the GIL held or before any of the binary has run, so no thread is inside
+ * the bytes that change.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Telling which asyncio task a coroutine runs in, from 3.7. It needs the interpreter's lock. */
+/* Records which asyncio task a coroutine runs in, from 3.7. Call these with the GIL held. */
 #pragma once
 
 #include "libmcount/features/lanes/lanes.h"

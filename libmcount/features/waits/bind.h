@@ -3,8 +3,8 @@
  * recording a call. Instead libc's own symbols are aimed at them. So whatever else stands in for a
  * function, such as a sanitizer, stays in front, and an old version of a symbol is left alone.
  *
- *   locks.c, threads.c, io.c     the wrappers
- *   gil.c       tells the interpreter's lock from other conditions
+ *   locks.c, threads.c and io.c hold the wrappers
+ *   gil.c       tells the GIL from other conditions
  *   channels.c  names pipes and sockets
  *   python.c    what libc does not hear of: queues, asyncio, and the locks of 3.13 and later
  */
