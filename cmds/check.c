@@ -214,7 +214,7 @@ static int record_quietly(struct settings *settings, int *wait_status)
 	struct rlimit limit;
 
 	/* The program's output would spoil a document. */
-	bool is_document = settings->format != COMPARED_TEXT && !settings->output;
+	bool is_document = settings->format != VIEW_TEXT && !settings->output;
 	int saved = is_document ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
 
 	if (saved >= 0)
@@ -455,12 +455,11 @@ static bool judge(struct check *check)
 static bool print(struct check *check)
 {
 	const struct settings *settings = &check->settings->common;
-	struct compared_view view = { NULL, &check->comparison, settings->format,
-				      check->settings->top };
 	struct terminal *terminal = terminal_open(&settings->terminal);
+	struct compared_view view =
+		compared_view_new(&terminal->out, settings->output ? VIEW_TEXT : settings->format,
+				  &check->comparison, check->settings->top);
 
-	view.out = &terminal->out;
-	view.format = settings->output ? COMPARED_TEXT : view.format;
 	verdict_print(&view, &check->verdict);
 
 	bool written = terminal_close(terminal, &check->error);
@@ -474,8 +473,7 @@ static bool print(struct check *check)
 
 	if (!file)
 		return false;
-	view.out = &file->out;
-	view.format = settings->format;
+	view = compared_view_new(&file->out, settings->format, &check->comparison, view.top);
 	verdict_print(&view, &check->verdict);
 	return outfile_close(file, &check->error);
 }

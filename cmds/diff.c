@@ -142,10 +142,10 @@ static bool print(struct comparison *comparison, const struct diff_settings *set
 	changes_find(&changes, comparison, settings->key, tolerance);
 
 	struct terminal *terminal = terminal_open(&settings->common.terminal);
+	struct compared_view view = compared_view_new(&terminal->out, settings->common.format,
+						      comparison, settings->top);
 
-	changes_print(&(struct compared_view){ &terminal->out, comparison, settings->common.format,
-					       settings->top },
-		      &changes, &notes);
+	changes_print(&view, &changes, &notes);
 	free(notes.items);
 	changes_free(&changes);
 	return terminal_close(terminal, error);

@@ -15,13 +15,21 @@
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 
+/* An export is mostly numbers, and writing two digits at a time halves the divisions. */
+static const char digit_pairs[] =
+	"00010203040506070809101112131415161718192021222324252627282930313233343536373839"
+	"40414243444546474849505152535455565758596061626364656667686970717273747576777879"
+	"8081828384858687888990919293949596979899";
+
 static void send_raw(struct output *out, const void *bytes, size_t size)
 {
 	if (size && out->on_first_write) {
 		out->on_first_write(out->context);
 		out->on_first_write = NULL;
 	}
-	if (!out->error && !file_write(out->fd, bytes, size))
+	if (out->divert)
+		out->divert(out->context, bytes, size);
+	else if (!out->error && !file_write(out->fd, bytes, size))
 		out->error = errno;
 }
 
@@ -98,12 +106,19 @@ void output_format(struct output *out, const char *format, ...)
 
 char *output_put_number(char *at, uint64_t number)
 {
+	uint64_t rest = number;
 	size_t length = 1;
 
-	for (uint64_t power = 10; length < OUTPUT_MAX_DIGITS && power <= number; power *= 10)
-		length++;
-	for (char *digit = at + length; digit > at; number /= 10)
-		*--digit = (char)('0' + number % 10);
+	for (; rest >= 10000; rest /= 10000)
+		length += 4;
+	length += (rest >= 10) + (rest >= 100) + (rest >= 1000);
+
+	char *digits = at + length;
+
+	for (; number >= 10; number /= 100)
+		memcpy(digits -= 2, digit_pairs + 2 * (number % 100), 2);
+	if (digits > at)
+		*at = (char)('0' + number);
 	return at + length;
 }
 

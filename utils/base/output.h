@@ -19,6 +19,8 @@ struct output {
 
 	/* If set, it is called once, just before the first bytes reach `fd`. */
 	void (*on_first_write)(void *context);
+	/* If set, it takes the bytes in place of `fd`. */
+	void (*divert)(void *context, const void *bytes, size_t size);
 	void *context;
 
 	size_t used;

@@ -1,219 +1,203 @@
 /* Chrome's Trace Event JSON. A lane is a thread of its own there. */
 #include <inttypes.h>
 
+#include "utils/base/json.h"
 #include "utils/export/timeline.h"
 
-/* Of an entry: its name and category, and the start of its arguments. */
-struct description {
-	char *text;
-	size_t length;
-	bool has_arguments;
-	uint32_t index; /* of the frame */
-};
+/* An event is an object in an array in the document. Its arguments are one level deeper. */
+#define EVENT_DEPTH 3
 
 struct chrome {
-	struct output *out;
+	struct json json;
 	const struct trace *trace;
-	struct description *frames; /* by timeline_slot() */
+	struct json_memo ids; /* of the latest event's track */
+	uint32_t ids_track;
+	struct json_memo *frames; /* by timeline_slot(): the name, category and first arguments */
+	uint32_t *indexes;	  /* of the frame that is in each slot */
 };
 
-/* A JSON string, malloc'd. Perfetto rejects the whole file if one ends in an escaped backslash. */
-static char *quote(const char *text)
+static void put_ids(struct chrome *chrome, const struct timeline_track *track)
 {
-	char *plain = text_escape(text, TEXT_JSON);
-
-	if (!*text || text[strlen(text) - 1] != '\\')
-		return plain;
-
-	char *safe = memory_format("%.*su005c\"", (int)strlen(plain) - 2, plain);
-
-	free(plain);
-	return safe;
+	if (chrome->ids_track != track->number)
+		chrome->ids.text.count = 0;
+	chrome->ids_track = track->number;
+	if (json_repeat(&chrome->json, &chrome->ids))
+		return;
+	json_number(&chrome->json, "pid", (uint32_t)track->thread->of_process.unique_id);
+	json_number(&chrome->json, "tid", (uint32_t)track->tid);
+	json_remember(&chrome->json, &chrome->ids);
 }
 
-static void put_text(struct output *out, const char *text)
+JSON_INLINE struct json *open_event(struct chrome *chrome, const struct timeline_track *track,
+				    const char *phase, uint64_t time)
 {
-	char *quoted = quote(text);
+	struct json *json = &chrome->json;
 
-	output_string(out, quoted);
-	free(quoted);
-}
+	json_open(json, "\n", '{');
+	json_word(json, "ph", phase);
+	json_number(json, "ts", time / 1000);
 
-static void put_ids(struct output *out, const struct timeline_track *track)
-{
-	output_string(out, ",\"pid\":");
-	output_number(out, (uint32_t)track->thread->of_process.unique_id);
-	output_string(out, ",\"tid\":");
-	output_number(out, (uint32_t)track->tid);
-}
-
-static void open_event(struct output *out, const struct timeline_track *track, char phase,
-		       uint64_t time)
-{
-	output_string(out, ",\n{\"ph\":\"");
-	*output_claim(out, 1) = phase;
-	output_string(out, "\",\"ts\":");
-	output_number(out, time / 1000);
-
-	char *fraction = output_claim(out, 4);
+	char *fraction = output_claim(json->out, 4);
 
 	fraction[0] = '.';
 	for (int i = 3; i; i--, time /= 10)
 		fraction[i] = (char)('0' + time % 10);
-	put_ids(out, track);
+	put_ids(chrome, track);
+	return json;
 }
 
-static void put_name(struct output *out, const struct timeline_track *track, const char *before,
-		     const char *key, const char *name)
+static void open_arguments(struct json *json)
 {
-	output_format(out, "%s\n{\"ph\":\"M\",\"name\":\"%s\"", before, key);
-	put_ids(out, track);
-	output_string(out, ",\"args\":{\"name\":");
-	put_text(out, name);
-	output_string(out, "}}");
+	if (json->depth == EVENT_DEPTH)
+		json_open(json, "args", '{');
+}
+
+static void close_event(struct json *json)
+{
+	while (json->depth >= EVENT_DEPTH)
+		json_close(json);
+}
+
+static void put_flags(struct json *json, uint32_t flags)
+{
+	for (const struct timeline_flag *flag = timeline_flags; flag->flag; flag++) {
+		if (flags & flag->flag) {
+			open_arguments(json);
+			json_bool(json, flag->name, true);
+		}
+	}
+}
+
+static void put_name(struct chrome *chrome, const struct timeline_track *track, const char *key,
+		     const char *name)
+{
+	json_open(&chrome->json, "\n", '{');
+	json_word(&chrome->json, "ph", "M");
+	json_word(&chrome->json, "name", key);
+	put_ids(chrome, track);
+	open_arguments(&chrome->json);
+	json_string(&chrome->json, "name", name);
+	close_event(&chrome->json);
 }
 
 static void begin_track(void *context, const struct timeline_track *track)
 {
-	struct chrome *chrome = context;
-
 	if (track->begins_process) {
 		char *title = timeline_process_title(track);
 
-		put_name(chrome->out, track, track->number ? "," : "", "process_name", title);
+		put_name(context, track, "process_name", title);
 		free(title);
 	}
-	put_name(chrome->out, track, ",", "thread_name", track->name);
+	put_name(context, track, "thread_name", track->name);
 }
 
-static struct description describe(const struct trace *trace, uint32_t index)
+static void put_frame(struct chrome *chrome, uint32_t index)
 {
-	struct timeline_frame frame = timeline_frame(trace, index);
-	char *name = quote(frame.name), *file = quote(frame.file);
-	char *arguments = memory_format(",\"args\":{\"file\":%s,\"line\":%u", file, frame.line);
-	char *text = memory_format(",\"cat\":\"%s\",\"name\":%s%s", frame.category, name,
-				   *frame.file ? arguments : "");
+	struct json *json = &chrome->json;
+	size_t slot = timeline_slot(chrome->trace, index);
 
-	free(arguments);
-	free(file);
-	free(name);
-	return (struct description){ text, strlen(text), *frame.file != '\0', index };
+	if (chrome->indexes[slot] != index)
+		chrome->frames[slot].text.count = 0;
+	chrome->indexes[slot] = index;
+	if (json_repeat(json, &chrome->frames[slot]))
+		return;
+
+	struct timeline_frame frame = timeline_frame(chrome->trace, index);
+
+	json_word(json, "cat", frame.category);
+	json_string(json, "name", frame.name);
+	if (*frame.file) {
+		open_arguments(json);
+		json_string(json, "file", frame.file);
+		json_number(json, "line", frame.line);
+	}
+	json_remember(json, &chrome->frames[slot]);
 }
 
-/* Returns whether it has opened the event's arguments too. */
-static inline bool open_edge(struct chrome *chrome, const struct timeline_track *track,
-			     uint64_t time, uint32_t index, uint32_t flags)
+/* `values` may be NULL. */
+static void write_valued_edge(void *context, const struct timeline_track *track, uint64_t time,
+			      uint32_t index, uint32_t flags, const struct timeline_values *values)
 {
-	struct output *out = chrome->out;
-	struct description *frame = &chrome->frames[timeline_slot(chrome->trace, index)];
-	bool has_arguments = false;
+	struct json *json = open_event(context, track, flags & WALK_EXIT ? "E" : "B", time);
 
-	open_event(out, track, flags & WALK_EXIT ? 'E' : 'B', time);
-	if (!(flags & WALK_EXIT)) {
-		if (!frame->text || frame->index != index) {
-			free(frame->text);
-			*frame = describe(chrome->trace, index);
-		}
-		output_bytes(out, frame->text, frame->length);
-		has_arguments = frame->has_arguments;
+	if (!(flags & WALK_EXIT))
+		put_frame(context, index);
+	if (flags & ~(uint32_t)WALK_EXIT)
+		put_flags(json, flags);
+	if (values)
+		open_arguments(json);
+	if (values && (flags & WALK_EXIT)) {
+		json_string(json, "retval", values->items->text);
+	} else if (values) {
+		json_open(json, "args", '{');
+		for (size_t i = 0; i < values->count; i++)
+			json_pair(json, values->items[i].name, values->items[i].text);
 	}
-	for (size_t i = 0; (flags & ~(uint32_t)WALK_EXIT) && timeline_flags[i].flag; i++) {
-		if (!(flags & timeline_flags[i].flag))
-			continue;
-		output_string(out, has_arguments ? ",\"" : ",\"args\":{\"");
-		output_string(out, timeline_flags[i].name);
-		output_string(out, "\":true");
-		has_arguments = true;
-	}
-	return has_arguments;
+	close_event(json);
 }
 
 static void write_edge(void *context, const struct timeline_track *track, uint64_t time,
 		       uint32_t index, uint32_t flags)
 {
-	struct chrome *chrome = context;
-
-	output_bytes(chrome->out, "}}", 1 + open_edge(chrome, track, time, index, flags));
-}
-
-static void write_valued_edge(void *context, const struct timeline_track *track, uint64_t time,
-			      uint32_t index, uint32_t flags, const struct timeline_values *values)
-{
-	struct chrome *chrome = context;
-	struct output *out = chrome->out;
-
-	output_string(out, open_edge(chrome, track, time, index, flags) ? "," : ",\"args\":{");
-	if (flags & WALK_EXIT) {
-		output_string(out, "\"retval\":");
-		put_text(out, values->items->text);
-		output_string(out, "}}");
-		return;
-	}
-	for (size_t i = 0; i < values->count; i++) {
-		output_string(out, i ? "," : "\"args\":{");
-		put_text(out, values->items[i].name);
-		output_string(out, ":");
-		put_text(out, values->items[i].text);
-	}
-	output_string(out, "}}}");
+	write_valued_edge(context, track, time, index, flags, NULL);
 }
 
 static void write_mark(void *context, const struct timeline_track *track, uint64_t time,
 		       const char *text)
 {
-	struct chrome *chrome = context;
+	struct json *json = open_event(context, track, "i", time);
 
-	open_event(chrome->out, track, 'i', time);
-	output_string(chrome->out, ",\"s\":\"t\",\"cat\":\"mark\",\"name\":");
-	put_text(chrome->out, text);
-	output_string(chrome->out, "}");
+	json_word(json, "s", "t");
+	json_word(json, "cat", "mark");
+	json_string(json, "name", text);
+	close_event(json);
 }
 
 /* A slice that takes no time, since an instant cannot have an arrow. */
-static void put_arrow_end(struct output *out, const struct timeline_track *track, uint64_t time,
+static void put_arrow_end(struct chrome *chrome, const struct timeline_track *track, uint64_t time,
 			  uint64_t arrow, bool is_start)
 {
-	open_event(out, track, 'X', time);
-	output_format(out,
-		      ",\"dur\":0,\"cat\":\"" TIMELINE_WAKE_CATEGORY "\",\"name\":\"%s\","
-		      "\"bind_id\":\"0x%" PRIx64 "\",\"flow_%s\":true}",
-		      is_start ? TIMELINE_WAKES : TIMELINE_WOKEN, arrow, is_start ? "out" : "in");
+	struct json *json = open_event(chrome, track, "X", time);
+
+	json_number(json, "dur", 0);
+	json_word(json, "cat", TIMELINE_WAKE_CATEGORY);
+	json_word(json, "name", is_start ? TIMELINE_WAKES : TIMELINE_WOKEN);
+	json_format(json, "bind_id", "\"0x%" PRIx64 "\"", arrow);
+	json_bool(json, is_start ? "flow_out" : "flow_in", true);
+	close_event(json);
 }
 
 static void write_wait(void *context, const struct timeline_track *track,
 		       const struct timeline_wait *wait)
 {
-	struct output *out = ((struct chrome *)context)->out;
+	struct json *json = open_event(context, track, "B", wait->start);
 	const struct shown_wait *shown = &wait->shown;
 
-	open_event(out, track, 'B', wait->start);
-	output_format(out,
-		      ",\"cat\":\"" TIMELINE_WAIT_CATEGORY "\",\"name\":\"%s\",\"args\":{"
-		      "\"reason\":\"%s\",\"state\":\"%s\",\"off_cpu_ns\":%" PRIu64,
-		      wait->name, shown->reason->key, wait_state_keys[shown->reason->state],
-		      wait->off);
-	if (shown->waker)
-		output_format(out, ",\"waker_pid\":%u,\"waker_tid\":%u",
-			      (uint32_t)shown->waker->of_process.unique_id,
-			      (uint32_t)shown->waker->of_thread.unique_id);
+	json_word(json, "cat", TIMELINE_WAIT_CATEGORY);
+	json_word(json, "name", wait->name);
+	open_arguments(json);
+	json_word(json, "reason", shown->reason->key);
+	json_word(json, "state", wait_state_keys[shown->reason->state]);
+	json_number(json, "off_cpu_ns", wait->off);
+	if (shown->waker) {
+		json_number(json, "waker_pid", (uint32_t)shown->waker->of_process.unique_id);
+		json_number(json, "waker_tid", (uint32_t)shown->waker->of_thread.unique_id);
+	}
 	if (shown->wait->timed_out)
-		output_string(out, ",\"timed_out\":true");
+		json_bool(json, "timed_out", true);
 	if (shown->wait->is_spread)
-		output_string(out, ",\"approximate\":true");
-	for (const struct timeline_flag *flag = timeline_flags; flag->flag; flag++)
-		if (wait->flags & flag->flag)
-			output_format(out, ",\"%s\":true", flag->name);
-	output_string(out, "}}");
+		json_bool(json, "approximate", true);
+	put_flags(json, wait->flags);
+	close_event(json);
 	if (wait->arrow)
-		put_arrow_end(out, track, wait->end, wait->arrow, false);
-	open_event(out, track, 'E', wait->end);
-	output_string(out, "}");
+		put_arrow_end(context, track, wait->end, wait->arrow, false);
+	close_event(open_event(context, track, "E", wait->end));
 }
 
 static void start_arrow(void *context, const struct timeline_track *track, uint64_t time,
 			uint64_t arrow)
 {
-	put_arrow_end(((struct chrome *)context)->out, track, time, arrow, true);
+	put_arrow_end(context, track, time, arrow, true);
 }
 
 static void write_chrome(struct export_job *job)
@@ -221,15 +205,23 @@ static void write_chrome(struct export_job *job)
 	static const struct timeline_writer writer = { begin_track,	  write_edge, write_mark,
 						       write_valued_edge, write_wait, start_arrow };
 	size_t count = timeline_slot_count(job->trace);
-	struct chrome chrome = { job->out, job->trace,
-				 memory_zeroed(count, sizeof(*chrome.frames)) };
+	struct chrome chrome = {
+		/* Perfetto rejects the whole file if a string ends in an escaped backslash. */
+		.json = { job->out, .is_compact = true, .spells_last_backslash = true },
+		.trace = job->trace,
+		.frames = memory_zeroed(count, sizeof(*chrome.frames)),
+		.indexes = memory_zeroed(count, sizeof(*chrome.indexes)),
+	};
 
-	output_string(job->out, "{\"traceEvents\":[");
+	json_open(&chrome.json, "", '{');
+	json_open(&chrome.json, "traceEvents", '[');
 	timeline_write(job, &writer, &chrome);
-	output_string(job->out, "],\n\"displayTimeUnit\":\"ns\"}\n");
-	for (size_t i = 0; i < count; i++)
-		free(chrome.frames[i].text);
-	free(chrome.frames);
+	json_close(&chrome.json);
+	json_word(&chrome.json, "\ndisplayTimeUnit", "ns");
+	json_finish(&chrome.json);
+	json_free_memos(chrome.frames, count);
+	free(chrome.indexes);
+	free(chrome.ids.text.items);
 }
 
 const struct export_format chrome_format = {

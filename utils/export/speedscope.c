@@ -3,12 +3,9 @@
  * those of lanes wait in a sorter until their thread ends. The frames, which come last, wait in a
  * spool.
  */
-#include <inttypes.h>
-
+#include "utils/base/json.h"
 #include "utils/export/sorter.h"
 #include "utils/export/timeline.h"
-
-#define MAX_EVENT_TEXT 96
 
 /*
  * In the sorter, an item's key tells its track. A track's first item holds the index of its lane.
@@ -17,14 +14,13 @@
 #define EXIT_BIT (UINT64_C(1) << 63)
 
 struct speedscope {
-	struct output *out;
+	struct json json;
 	const struct trace *trace;
 
 	/* The profile that is being written. */
 	struct timeline_track
 		track; /* a lane's has the lane's name, and the rest of its thread's */
 	uint32_t key;  /* its number, less that of its thread */
-	bool has_events;
 	uint64_t start;
 	uint64_t end;
 
@@ -32,16 +28,16 @@ struct speedscope {
 
 	uint32_t *numbers; /* by frame of the timeline: 1 + its number here, or 0 */
 	uint32_t frame_count;
-	struct spool frames;
+	struct json frames; /* the items of their array, written to the spool */
 };
 
 static void open_profile(struct speedscope *speedscope, uint32_t key)
 {
-	output_format(speedscope->out,
-		      "%s\n{\"type\":\"evented\",\"unit\":\"nanoseconds\",\"events\":[",
-		      key || speedscope->track.number ? "," : "");
+	json_open(&speedscope->json, "\n", '{');
+	json_word(&speedscope->json, "type", "evented");
+	json_word(&speedscope->json, "unit", "nanoseconds");
+	json_open(&speedscope->json, "events", '[');
 	speedscope->key = key;
-	speedscope->has_events = false;
 	speedscope->start = speedscope->end = 0;
 }
 
@@ -53,27 +49,30 @@ static void close_profile(struct speedscope *speedscope)
 			      actor_label(&track->thread->of_thread).text,
 			      actor_label(&track->thread->of_process).text, track->process_name);
 
-	output_string(speedscope->out, "],\n\"name\":");
-	output_escaped(speedscope->out, name, TEXT_JSON);
-	output_format(speedscope->out, ",\"startValue\":%" PRIu64 ",\"endValue\":%" PRIu64 "}",
-		      speedscope->start, speedscope->end);
+	json_close(&speedscope->json);
+	json_string(&speedscope->json, "\nname", name);
+	json_number(&speedscope->json, "startValue", speedscope->start);
+	json_number(&speedscope->json, "endValue", speedscope->end);
+	json_close(&speedscope->json);
 	free(name);
 }
 
 static void write_event(struct speedscope *speedscope, uint64_t time, uint32_t frame, bool is_exit)
 {
-	char text[MAX_EVENT_TEXT], *at = text;
+	bool is_first = !speedscope->json.needs_comma;
 
-	if (speedscope->has_events)
-		*at++ = ',';
-	else
+	/* With a writer of the event's own, the compiler knows all the punctuation in advance. */
+	struct json json = { speedscope->json.out, .is_compact = true, .needs_comma = !is_first };
+
+	if (is_first)
 		speedscope->start = time;
-	speedscope->has_events = true;
 	speedscope->end = time;
-	at = stpcpy(at, is_exit ? "\n{\"type\":\"C\",\"frame\":" : "\n{\"type\":\"O\",\"frame\":");
-	at = stpcpy(output_put_number(at, frame), ",\"at\":");
-	at = stpcpy(output_put_number(at, time), "}");
-	output_bytes(speedscope->out, text, (size_t)(at - text));
+	speedscope->json.needs_comma = true;
+	json_open(&json, "\n", '{');
+	json_word(&json, "type", is_exit ? "C" : "O");
+	json_number(&json, "frame", frame);
+	json_number(&json, "at", time);
+	json_close(&json);
 }
 
 static void write_lane_item(void *context, const struct sorter_item *item)
@@ -122,16 +121,13 @@ static void begin_track(void *context, const struct timeline_track *track)
 /* Returns its number. */
 static uint32_t add_frame(struct speedscope *speedscope, struct timeline_frame frame)
 {
-	char *name = text_escape(frame.name, TEXT_JSON), *file = text_escape(frame.file, TEXT_JSON);
-	const char *comma = speedscope->frame_count ? "," : "";
-	char *text = *frame.file ? memory_format("%s\n{\"name\":%s,\"file\":%s,\"line\":%u}", comma,
-						 name, file, frame.line)
-				 : memory_format("%s\n{\"name\":%s}", comma, name);
-
-	spool_add(&speedscope->frames, text, strlen(text));
-	free(text);
-	free(file);
-	free(name);
+	json_open(&speedscope->frames, "\n", '{');
+	json_string(&speedscope->frames, "name", frame.name);
+	if (*frame.file) {
+		json_string(&speedscope->frames, "file", frame.file);
+		json_number(&speedscope->frames, "line", frame.line);
+	}
+	json_close(&speedscope->frames);
 	return speedscope->frame_count++;
 }
 
@@ -167,30 +163,41 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 	free(name);
 }
 
+static void add_to_spool(void *spool, const void *bytes, size_t size)
+{
+	spool_add(spool, bytes, size);
+}
+
 static void write_speedscope(struct export_job *job)
 {
 	static const struct timeline_writer writer = { .begin_track = begin_track,
 						       .edge = write_edge,
 						       .mark = write_mark };
+	struct spool spool = { .error = &job->error };
+	struct output spooled = { .divert = add_to_spool, .context = &spool };
 	struct speedscope speedscope = {
-		.out = job->out,
+		.json = { job->out, .is_compact = true },
 		.trace = job->trace,
 		.lane_events.spool.error = &job->error,
-		.frames.error = &job->error,
+		.frames = { &spooled, .is_compact = true },
 		.numbers = memory_zeroed(timeline_frame_count(job->trace), sizeof(uint32_t)),
 	};
+	struct json *json = &speedscope.json;
 
-	output_string(job->out,
-		      "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
-		      "\"exporter\":\"xtrace\",\"name\":");
-	output_escaped(job->out, job->trace->command, TEXT_JSON);
-	output_string(job->out, ",\"profiles\":[");
+	json_open(json, "", '{');
+	json_word(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+	json_word(json, "exporter", "xtrace");
+	json_string(json, "name", job->trace->command);
+	json_open(json, "profiles", '[');
 	timeline_write(job, &writer, &speedscope);
 	end_thread(&speedscope);
-	output_string(job->out, "],\n\"shared\":{\"frames\":[");
-	spool_write_all(&speedscope.frames, job->out);
-	output_string(job->out, "]}}\n");
-	spool_clear(&speedscope.frames);
+	json_close(json);
+	json_open(json, "\nshared", '{');
+	json_open(json, "frames", '[');
+	output_flush(&spooled);
+	spool_write_all(&spool, job->out);
+	json_finish(json);
+	spool_clear(&spool);
 	free(speedscope.numbers);
 }
 

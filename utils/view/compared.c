@@ -1,9 +1,5 @@
 #include "utils/view/compared.h"
 
-#include <inttypes.h>
-
-#include "utils/view/format.h"
-
 /* So many rows fit a few screens, and a comment on a pull request. */
 #define DEFAULT_TOP 20
 
@@ -11,82 +7,77 @@
 
 const char *const compared_format_names[] = { "text", "json", "markdown", NULL };
 
-size_t compared_row_count(const struct compared_view *view, size_t count)
+struct compared_view compared_view_new(struct output *out, int choice,
+				       const struct comparison *comparison, uint64_t top)
 {
-	size_t top = view->top ? view->top : view->format == COMPARED_JSON ? count : DEFAULT_TOP;
+	static const enum view_format formats[] = { VIEW_TEXT, VIEW_JSON, VIEW_MARKDOWN };
+
+	return (struct compared_view){ table_new(out, formats[choice]), comparison, top };
+}
+
+size_t compared_row_count(struct compared_view *view, size_t count)
+{
+	size_t top = view->top ? view->top : view->table.format == VIEW_JSON ? count : DEFAULT_TOP;
 
 	return count < top ? count : top;
 }
 
-void compared_print_omitted(const struct compared_view *view, size_t count)
+void compared_print_omitted(struct compared_view *view, size_t count)
 {
 	size_t omitted = count - compared_row_count(view, count);
 
-	if (omitted)
-		output_format(view->out, "%s... and %zu more; --top shows them\n",
-			      view->format == COMPARED_MARKDOWN ? "\n" : "", omitted);
+	if (omitted && view->table.format != VIEW_JSON)
+		output_format(view->table.out, "%s... and %zu more; --top shows them\n",
+			      view->table.format == VIEW_MARKDOWN ? "\n" : "", omitted);
 }
 
-void compared_print_text(const struct compared_view *view, const char *text)
+void compared_print_text(struct compared_view *view, const char *text)
 {
-	static const enum text_medium media[] = { TEXT_TERMINAL, TEXT_JSON, TEXT_MARKDOWN };
-
-	output_escaped(view->out, text, media[view->format]);
+	output_escaped(view->table.out, text, table_medium(&view->table));
 }
 
-void compared_print_path(const struct compared_view *view, const struct call_path *path)
+void compared_print_path(struct compared_view *view, const struct call_path *path)
 {
-	static const char *const separators[] = { " > ", ", ", " → " };
-	bool is_json = view->format == COMPARED_JSON;
+	const char *names[COUNT_OF(path->functions) + 1] = { PATH_CUT };
+	const char *arrow = view->table.format == VIEW_MARKDOWN ? " → " : " > ";
+	size_t count = path->is_cut;
 
-	output_string(view->out, is_json ? ", \"path\": [" : "");
-	if (path->is_cut)
-		compared_print_text(view, PATH_CUT);
-	for (uint32_t i = 0; i < path->count; i++) {
-		output_string(view->out, i || path->is_cut ? separators[view->format] : "");
-		compared_print_text(view,
-				    view->comparison->functions.items[path->functions[i]].name);
+	for (uint32_t i = 0; i < path->count; i++)
+		names[count++] = view->comparison->functions.items[path->functions[i]].name;
+	if (view->table.format == VIEW_JSON)
+		json_strings(&view->table.json, "path", names, count);
+	for (size_t i = 0; view->table.format != VIEW_JSON && i < count; i++) {
+		output_string(view->table.out, i ? arrow : "");
+		compared_print_text(view, names[i]);
 	}
-	output_string(view->out, is_json ? "]" : "");
 }
 
-void compared_print_note(const struct compared_view *view, const char *note)
+void compared_print_note(struct compared_view *view, const char *note)
 {
-	if (view->format != COMPARED_MARKDOWN)
+	if (view->table.format != VIEW_MARKDOWN)
 		return;
-	output_string(view->out, "\nNote: ");
+	output_string(view->table.out, "\nNote: ");
 	compared_print_text(view, note);
-	output_string(view->out, "\n");
+	output_string(view->table.out, "\n");
 }
 
-void compared_json_opening(const struct compared_view *view)
+void compared_json_opening(struct compared_view *view)
 {
 	const struct comparison *comparison = view->comparison;
 
-	format_json_opening(view->out,
+	format_json_opening(&view->table.json,
 			    &(struct trace){ .gaps = { .items = comparison->gaps.items,
 						       .count = comparison->gaps.count } });
 }
 
-void compared_json_number(const struct compared_view *view, const char *key, bool is_known,
-			  int64_t number)
+void compared_json_function(struct compared_view *view, bool is_caller, uint32_t function,
+			    struct source source)
 {
-	if (is_known)
-		output_format(view->out, ", \"%s\": %" PRId64, key, number);
-	else
-		output_format(view->out, ", \"%s\": null", key);
-}
+	struct json *json = &view->table.json;
 
-void compared_json_function(const struct compared_view *view, const char *key, const char *prefix,
-			    uint32_t function, struct source source)
-{
-	char *file = memory_format("%sfile", prefix), *line = memory_format("%sline", prefix);
-
-	format_json_string(
-		view->out, ", ", key,
-		function == NO_FUNCTION ? NULL : view->comparison->functions.items[function].name);
-	format_json_string(view->out, ", ", file, source.file);
-	compared_json_number(view, line, source.file != NULL, source.line);
-	free(file);
-	free(line);
+	json_string(json, is_caller ? "caller" : "function",
+		    function == NO_FUNCTION ? NULL
+					    : view->comparison->functions.items[function].name);
+	json_string(json, is_caller ? "caller_file" : "file", source.file);
+	json_number_if(json, is_caller ? "caller_line" : "line", source.file != NULL, source.line);
 }

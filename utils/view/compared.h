@@ -1,52 +1,47 @@
 /* Showing what diff and check found, as text, JSON or Markdown. */
 #pragma once
 
-#include "utils/base/output.h"
 #include "utils/gate/changes.h"
 #include "utils/gate/verdict.h"
+#include "utils/view/format.h"
 
-enum compared_format {
-	COMPARED_TEXT,
-	COMPARED_JSON,
-	COMPARED_MARKDOWN
-};
-
-/* In the order of the enum, and ending with NULL. */
+/* The choices of --format, ending with NULL. The first is text. */
 extern const char *const compared_format_names[];
 
 struct compared_view {
-	struct output *out;
+	struct table table;
 	const struct comparison *comparison;
-	enum compared_format format;
 	uint64_t top; /* the most rows of a list, or 0 for the format's default */
 };
 
-void changes_print(const struct compared_view *view, const struct changes *changes,
+/* `choice` is an index in compared_format_names. */
+struct compared_view compared_view_new(struct output *out, int choice,
+				       const struct comparison *comparison, uint64_t top);
+
+void changes_print(struct compared_view *view, const struct changes *changes,
 		   const string_array *notes);
-void verdict_print(const struct compared_view *view, const struct verdict *verdict);
+void verdict_print(struct compared_view *view, const struct verdict *verdict);
 
 /* The rest is what those two share. */
 
 /* How many of so many rows to show. */
-size_t compared_row_count(const struct compared_view *view, size_t count);
+size_t compared_row_count(struct compared_view *view, size_t count);
 
 /* Says how many were not shown, if any. */
-void compared_print_omitted(const struct compared_view *view, size_t count);
+void compared_print_omitted(struct compared_view *view, size_t count);
 
-/* Text from a trace, made safe for the format. */
-void compared_print_text(const struct compared_view *view, const char *text);
-void compared_print_path(const struct compared_view *view, const struct call_path *path);
+/* Text from a trace, made safe for people to read. */
+void compared_print_text(struct compared_view *view, const char *text);
+
+/* For people, or else the member "path". */
+void compared_print_path(struct compared_view *view, const struct call_path *path);
 
 /* Only in Markdown, whose reader does not see standard error. */
-void compared_print_note(const struct compared_view *view, const char *note);
+void compared_print_note(struct compared_view *view, const char *note);
 
 /* The members that every JSON document starts with. */
-void compared_json_opening(const struct compared_view *view);
+void compared_json_opening(struct compared_view *view);
 
-/* The members KEY, PREFIXfile and PREFIXline, each after a comma. */
-void compared_json_function(const struct compared_view *view, const char *key, const char *prefix,
-			    uint32_t function, struct source source);
-
-/* A member after a comma: the number, or null. */
-void compared_json_number(const struct compared_view *view, const char *key, bool is_known,
-			  int64_t number);
+/* The members function, file and line, or else caller, caller_file and caller_line. */
+void compared_json_function(struct compared_view *view, bool is_caller, uint32_t function,
+			    struct source source);

@@ -1,8 +1,6 @@
 #include <inttypes.h>
 
-#include "utils/base/units.h"
 #include "utils/view/compared.h"
-#include "utils/view/format.h"
 #include "utils/view/terminal.h"
 
 static const char *result_of(const struct verdict *verdict)
@@ -10,42 +8,8 @@ static const char *result_of(const struct verdict *verdict)
 	return verdict->failures.count ? "failed" : verdict->updated ? "updated" : "passed";
 }
 
-static void print_json_failure(const struct compared_view *view, const struct failure *failure)
-{
-	bool has_counts = failure->rule != FAILED_COMMAND;
-
-	format_json_string(view->out, "{", "rule", failed_rule_names[failure->rule]);
-	format_json_string(view->out, ", ", "message", failure->message);
-	compared_json_function(view, "function", "", failure->function, failure->source);
-	compared_json_function(view, "caller", "caller_", failure->caller, failure->caller_source);
-	format_json_string(view->out, ", ", "under", failure->under);
-	compared_json_number(view, "before", failure->rule >= FAILED_CALLS,
-			     (int64_t)failure->before);
-	compared_json_number(view, "after", has_counts, (int64_t)failure->after);
-	compared_json_number(view, "limit", has_counts, (int64_t)failure->limit);
-	compared_print_path(view, &failure->path);
-	output_string(view->out, "}");
-}
-
-static void print_json(const struct compared_view *view, const struct verdict *verdict)
-{
-	compared_json_opening(view);
-	format_json_string(view->out, ", ", "result", result_of(verdict));
-	output_string(view->out, ",\n \"notes\": [");
-	for (size_t i = 0; i < verdict->notes.count; i++) {
-		output_string(view->out, i ? ", " : "");
-		compared_print_text(view, verdict->notes.items[i]);
-	}
-	output_string(view->out, "],\n \"failures\": [");
-	for (size_t i = 0; i < compared_row_count(view, verdict->failures.count); i++) {
-		output_string(view->out, i ? ",\n  " : "\n  ");
-		print_json_failure(view, &verdict->failures.items[i]);
-	}
-	output_string(view->out, "]}\n");
-}
-
 /* Such as "passed: 1200 calls of 35 functions". */
-static void print_result(const struct compared_view *view, const struct verdict *verdict)
+static void print_result(struct compared_view *view, const struct verdict *verdict)
 {
 	uint64_t calls = 0, functions = 0;
 
@@ -53,24 +17,24 @@ static void print_result(const struct compared_view *view, const struct verdict 
 		calls += function->amounts[AFTER].calls;
 		functions += function->amounts[AFTER].calls > 0;
 	}
-	output_string(view->out, result_of(verdict));
+	output_string(view->table.out, result_of(verdict));
 	if (verdict->failures.count) {
-		output_format(view->out, ": %zu failure%s", verdict->failures.count,
+		output_format(view->table.out, ": %zu failure%s", verdict->failures.count,
 			      verdict->failures.count == 1 ? "" : "s");
 		return;
 	}
 	if (verdict->updated) {
-		output_string(view->out, " ");
+		output_string(view->table.out, " ");
 		compared_print_text(view, verdict->updated);
 	}
 	if (calls)
-		output_format(view->out, ": %" PRIu64 " call%s of %" PRIu64 " function%s", calls,
-			      calls == 1 ? "" : "s", functions, functions == 1 ? "" : "s");
+		output_format(view->table.out, ": %" PRIu64 " call%s of %" PRIu64 " function%s",
+			      calls, calls == 1 ? "" : "s", functions, functions == 1 ? "" : "s");
 }
 
-static void print_text(const struct compared_view *view, const struct verdict *verdict)
+static void print_text(struct compared_view *view, const struct verdict *verdict)
 {
-	struct output *out = view->out;
+	struct output *out = view->table.out;
 
 	for (size_t i = 0; i < compared_row_count(view, verdict->failures.count); i++) {
 		const struct failure *failure = &verdict->failures.items[i];
@@ -90,80 +54,89 @@ static void print_text(const struct compared_view *view, const struct verdict *v
 	output_string(out, "\n");
 }
 
-static void print_function_cell(const struct compared_view *view, uint32_t function,
-				struct source source)
+static void add_function(struct compared_view *view, bool is_caller, uint32_t function,
+			 struct source source)
 {
-	output_string(view->out, " | ");
-	if (function != NO_FUNCTION)
-		compared_print_text(view, view->comparison->functions.items[function].name);
-	if (function != NO_FUNCTION && source.file) {
+	if (view->table.format == VIEW_JSON)
+		compared_json_function(view, is_caller, function, source);
+	if (!table_open_cell(&view->table, is_caller ? "Caller" : "Function") ||
+	    function == NO_FUNCTION)
+		return;
+	compared_print_text(view, view->comparison->functions.items[function].name);
+	if (source.file) {
 		char *location = memory_format("%s:%u", source.file, source.line);
 
-		output_string(view->out, " at ");
+		output_string(view->table.out, " at ");
 		compared_print_text(view, location);
 		free(location);
 	}
 }
 
-static void print_count_cell(struct output *out, const struct failure *failure, uint64_t count)
+static void add_columns(struct compared_view *view, const struct failure *failure)
 {
-	output_string(out, " | ");
-	if (failure->rule == FAILED_TIME)
-		output_string(out, units_time(count).text);
-	else
-		output_number(out, count);
-}
+	struct table *table = &view->table;
+	enum column_kind kind = failure->rule == FAILED_TIME ? COLUMN_SHORT_TIME : COLUMN_COUNT;
+	bool is_command = failure->rule == FAILED_COMMAND;
+	const char *rule = failed_rule_names[failure->rule];
 
-static void print_markdown_row(const struct compared_view *view, const struct failure *failure)
-{
-	output_format(view->out, "| %s", failed_rule_names[failure->rule]);
-	if (failure->under) {
-		output_string(view->out, " under ");
+	table_add(table, "rule", "Rule", COLUMN_TEXT, .text = rule, .shown = rule);
+	if (failure->under && table->format == VIEW_MARKDOWN && !table->is_heading) {
+		output_string(table->out, " under ");
 		compared_print_text(view, failure->under);
 	}
-	print_function_cell(view, failure->function, failure->source);
-	print_function_cell(view, failure->caller, failure->caller_source);
-	if (failure->rule >= FAILED_CALLS)
-		print_count_cell(view->out, failure, failure->before);
-	else
-		output_string(view->out, " | ");
-	print_count_cell(view->out, failure, failure->after);
-	print_count_cell(view->out, failure, failure->limit);
-	output_string(view->out, " | ");
-	compared_print_path(view, &failure->path);
-	output_string(view->out, " |\n");
+	table_add(table, "message", NULL, COLUMN_TEXT, .text = failure->message);
+	add_function(view, false, failure->function, failure->source);
+	add_function(view, true, failure->caller, failure->caller_source);
+	table_add(table, "under", NULL, COLUMN_TEXT, .text = failure->under);
+	table_add(table, "before", "Baseline", kind, failure->before,
+		  .is_unknown = failure->rule < FAILED_CALLS);
+	table_add(table, "after", "Now", kind, failure->after, .is_unknown = is_command);
+	table_add(table, "limit", "Limit", kind, failure->limit, .is_unknown = is_command);
+	if (table_json(table) || table_open_cell(table, "Path"))
+		compared_print_path(view, &failure->path);
 }
 
-static void print_markdown(const struct compared_view *view, const struct verdict *verdict)
+static void print_table(struct compared_view *view, const struct verdict *verdict)
 {
-	output_string(view->out, "### xtrace check ");
-	print_result(view, verdict);
-	output_string(view->out, "\n");
-	for (size_t i = 0; i < compared_row_count(view, verdict->failures.count); i++) {
-		const struct failure *failure = &verdict->failures.items[i];
+	size_t count = compared_row_count(view, verdict->failures.count);
 
-		/* Nothing else is judged then, and the message has no text of the program's. */
-		if (failure->rule == FAILED_COMMAND) {
-			output_format(view->out, "\n%s\n", failure->message);
-			continue;
-		}
-		if (!i)
-			output_string(
-				view->out,
-				"\n| Rule | Function | Caller | Baseline | Now | Limit | Path |\n"
-				"|---|---|---|--:|--:|--:|---|\n");
-		print_markdown_row(view, failure);
-	}
+	table_for_each(i, &view->table, JSON_LINE "failures", count)
+		add_columns(view, &verdict->failures.items[i]);
+}
+
+static void print_json(struct compared_view *view, const struct verdict *verdict)
+{
+	struct json *json = &view->table.json;
+
+	compared_json_opening(view);
+	json_word(json, "result", result_of(verdict));
+	json_strings(json, JSON_LINE "notes", (const char **)verdict->notes.items,
+		     verdict->notes.count);
+	print_table(view, verdict);
+	json_finish(json);
+}
+
+static void print_markdown(struct compared_view *view, const struct verdict *verdict)
+{
+	output_string(view->table.out, "### xtrace check ");
+	print_result(view, verdict);
+	output_string(view->table.out, verdict->failures.count ? "\n\n" : "\n");
+
+	/* If the command failed, nothing else is judged, and the message has none of its text. */
+	if (verdict->failures.count && verdict->failures.items->rule == FAILED_COMMAND)
+		output_format(view->table.out, "%s\n", verdict->failures.items->message);
+	else if (verdict->failures.count)
+		print_table(view, verdict);
 	compared_print_omitted(view, verdict->failures.count);
 	array_for_each(note, &verdict->notes)
 		compared_print_note(view, *note);
 }
 
-void verdict_print(const struct compared_view *view, const struct verdict *verdict)
+void verdict_print(struct compared_view *view, const struct verdict *verdict)
 {
-	if (view->format == COMPARED_JSON)
+	if (view->table.format == VIEW_JSON)
 		print_json(view, verdict);
-	else if (view->format == COMPARED_MARKDOWN)
+	else if (view->table.format == VIEW_MARKDOWN)
 		print_markdown(view, verdict);
 	else
 		print_text(view, verdict);

@@ -1,46 +1,45 @@
 #include "utils/view/format.h"
 
-#include <inttypes.h>
-
 #include "utils/view/terminal.h"
 
 #define JSON_VERSION 1
 
-void format_json_string(struct output *out, const char *before, const char *key, const char *value)
+void format_json_opening(struct json *json, const struct trace *trace)
 {
-	output_format(out, "%s\"%s\": ", before, key);
-	if (value)
-		output_escaped(out, value, TEXT_JSON);
-	else
-		output_string(out, "null");
-}
-
-void format_json_thread(struct output *out, const struct thread *thread)
-{
-	output_string(out, ", \"pid\": ");
-	output_number(out, (uint32_t)thread->identity.pid);
-	output_string(out, ", \"tid\": ");
-	output_number(out, (uint32_t)thread->identity.tid);
-	output_string(out, ", \"process\": ");
-	output_number(out, thread->of_process.number);
-	output_string(out, ", \"thread\": ");
-	output_number(out, thread->of_thread.number);
-}
-
-void format_json_opening(struct output *out, const struct trace *trace)
-{
-	output_format(out, "{\"version\": %d, \"complete\": %s, \"gaps\": [", JSON_VERSION,
-		      trace_is_complete(trace) ? "true" : "false");
+	json_open(json, "", '{');
+	json_number(json, "version", JSON_VERSION);
+	json_bool(json, "complete", trace_is_complete(trace));
+	json_open(json, "gaps", '[');
 	array_for_each(gap, &trace->gaps) {
-		format_json_string(out, gap == trace->gaps.items ? "{" : ", {", "reason",
-				   gap->reason);
-		output_format(out, ", \"pid\": %d, \"process\": %u, \"requested\": %s}",
-			      gap->process.id, gap->process.number,
-			      gap->requested ? "true" : "false");
+		json_open(json, "", '{');
+		json_string(json, "reason", gap->reason);
+		json_format(json, "pid", "%d", gap->process.id);
+		json_number(json, "process", gap->process.number);
+		json_bool(json, "requested", gap->requested);
+		json_close(json);
 	}
-	output_string(out, "]");
+	json_close(json);
 	if (trace->unchecked_events)
-		output_format(out, ", \"unchecked_events\": %" PRIu64, trace->unchecked_events);
+		json_number(json, "unchecked_events", trace->unchecked_events);
+}
+
+void format_json_function(struct json *json, const struct trace *trace, uint32_t index)
+{
+	const struct function *function = &trace->functions.items[index];
+
+	json_number(json, "id", index);
+	json_string(json, "name", function->name);
+	json_word(json, "kind", function_kind_name(function->kind));
+	json_string(json, "file", function->file);
+	json_number(json, "line", function->line);
+}
+
+void format_json_thread(struct json *json, const struct thread *thread)
+{
+	json_number(json, "pid", (uint32_t)thread->identity.pid);
+	json_number(json, "tid", (uint32_t)thread->identity.tid);
+	json_number(json, "process", thread->of_process.number);
+	json_number(json, "thread", thread->of_thread.number);
 }
 
 char *format_location(const struct function *function)
@@ -54,18 +53,6 @@ char *format_location(const struct function *function)
 
 	free(file);
 	return location;
-}
-
-void format_json_function(struct output *out, const char *before, const struct trace *trace,
-			  uint32_t index)
-{
-	const struct function *function = &trace->functions.items[index];
-
-	output_format(out, "%s\"id\": %u", before, index);
-	format_json_string(out, ", ", "name", function->name);
-	format_json_string(out, ", ", "kind", function_kind_name(function->kind));
-	format_json_string(out, ", ", "file", function->file);
-	output_format(out, ", \"line\": %u", function->line);
 }
 
 void format_name(struct output *out, const struct function *function)

@@ -5,7 +5,6 @@
 #include <locale.h>
 
 #include "utils/analysis/labels.h"
-#include "utils/base/units.h"
 #include "utils/view/terminal.h"
 
 /* Deeper nodes show their depth as a number, or the output would grow with its square. */
@@ -18,9 +17,9 @@ static const char *const lines[2][2][2] = {
 };
 
 struct printer {
-	struct output *out;
+	struct table table;
 	const struct trace *trace;
-	char **labels;
+	char **labels; /* only for text */
 	bool is_utf8;
 	uint64_t total; /* the trace's */
 
@@ -40,47 +39,36 @@ static bool locale_is_utf8(void)
 	return is_utf8;
 }
 
-static struct printer printer_for(struct output *out, const struct trace *trace,
-				  const struct tree *whole, struct graph_style style)
+static struct printer begin(struct output *out, const struct trace *trace, const struct tree *whole,
+			    struct graph_style style)
 {
-	return (struct printer){
-		.out = out,
-		.trace = trace,
-		.labels = labels_new(trace, style.source ? LABEL_LOCATED : LABEL_SHORT),
-		.is_utf8 = locale_is_utf8(),
-		.total = whole->nodes.items[TREE_ROOT].total,
-	};
-}
+	struct printer printer = { table_new(out, style.format), trace, .is_utf8 = locale_is_utf8(),
+				   .total = whole->nodes.items[TREE_ROOT].total };
 
-static void print_figures(const struct printer *printer, const struct tree_node *node)
-{
-	struct output *out = printer->out;
-	double share = printer->total ? 100.0 * (double)node->total / (double)printer->total : 0;
-
-	if (node->folded) {
-		output_format(out, "%*s", printer->has_resumes ? 54 : 43, "");
-		return;
+	if (style.format == VIEW_JSON) {
+		format_json_opening(&printer.table.json, trace);
+		json_number(&printer.table.json, "total_ns", printer.total);
+	} else {
+		printer.labels = labels_new(trace, style.source ? LABEL_LOCATED : LABEL_SHORT);
 	}
-	units_format_time(output_claim(out, UNITS_TIME_WIDTH), node->total);
-	output_format(out, " %5.1f%% ", share);
-	if (printer->is_upside_down)
-		memset(output_claim(out, UNITS_TIME_WIDTH), ' ', UNITS_TIME_WIDTH);
-	else
-		units_format_time(output_claim(out, UNITS_TIME_WIDTH), node->self);
-	output_format(out, " %10" PRIu64 " ", node->calls);
-	if (printer->has_resumes)
-		output_format(out, "%10" PRIu64 " ", node->resumes);
-	output_string(out, " ");
+	return printer;
 }
 
-static void print_line(struct printer *printer, const struct tree_node *node, uint32_t depth)
+static void end(struct printer *printer)
 {
-	struct output *out = printer->out;
+	if (printer->labels)
+		labels_free(printer->labels);
+	else
+		json_finish(&printer->table.json);
+}
+
+static void print_name(struct printer *printer, const struct tree_node *node, uint32_t depth)
+{
+	struct output *out = printer->table.out;
 	uint32_t indent = depth < MAX_INDENT ? depth : MAX_INDENT;
 	const char *colour =
 		terminal_kind_colour(out, printer->trace->functions.items[node->function].kind);
 
-	print_figures(printer, node);
 	printer->goes_on[indent] = node->next_sibling != TREE_ROOT;
 	output_string(out, terminal_colour(out, COLOUR_DIM));
 	for (uint32_t i = 1; i <= indent; i++)
@@ -88,141 +76,100 @@ static void print_line(struct printer *printer, const struct tree_node *node, ui
 	if (depth > MAX_INDENT)
 		output_format(out, "[%u] ", depth);
 	if (node->folded)
-		output_format(out, "(back to %s, %" PRIu64 " time%s)%s\n",
+		output_format(out, "(back to %s, %" PRIu64 " time%s)%s",
 			      printer->labels[node->function], node->folded,
 			      node->folded == 1 ? "" : "s", terminal_colour(out, COLOUR_RESET));
 	else
-		output_format(out, "%s%s%s%s\n", terminal_colour(out, COLOUR_RESET), colour,
+		output_format(out, "%s%s%s%s", terminal_colour(out, COLOUR_RESET), colour,
 			      printer->labels[node->function], *colour ? COLOUR_RESET : "");
 }
 
-static void print_text(struct printer *printer, const struct tree *tree, const char *title)
+static void add_figures(struct printer *printer, const struct tree_node *node)
 {
-	struct output *out = printer->out;
-	uint32_t depth = 0;
+	struct table *table = &printer->table;
+	double share = printer->total ? 100.0 * (double)node->total / (double)printer->total : 0;
+	const char *blank = node->folded ? "" : NULL;
+
+	table_add(table, "calls", NULL, COLUMN_COUNT, node->calls);
+	table_add(table, "resumes", NULL, COLUMN_COUNT, node->resumes);
+	table_add(table, "total_ns", "Total", COLUMN_TIME, node->total, .shown = blank);
+	table_add(table, NULL, "Total%", COLUMN_PERCENT, .percent = share, .shown = blank);
+	if (printer->is_upside_down)
+		table_add(table, NULL, "", COLUMN_TIME, .shown = "");
+	else
+		table_add(table, "self_ns", "Self", COLUMN_TIME, node->self, .shown = blank);
+	table_add(table, NULL, "Calls", COLUMN_COUNT, node->calls, .shown = blank);
+	if (printer->has_resumes)
+		table_add(table, NULL, "Resumes", COLUMN_COUNT, node->resumes, .shown = blank);
+	if (node->folded)
+		table_add(table, "folded", NULL, COLUMN_COUNT, node->folded);
+}
+
+/* In JSON it is a flat list, since many readers give up on deep nesting. */
+static void print_tree(struct printer *printer, const struct tree *tree, const char *key,
+		       const char *title)
+{
+	struct table *table = &printer->table;
+	uint32_t *positions = memory_zeroed(tree->nodes.count, sizeof(*positions));
+	uint32_t depth = 0, count = 0, at = tree_next(tree, TREE_ROOT, TREE_ROOT, &depth);
 
 	printer->has_resumes = false;
 	array_for_each(node, &tree->nodes)
 		printer->has_resumes |= node->resumes > 0;
-	output_format(out, "%s%11s %6s %11s %10s %s %s%s\n", terminal_colour(out, COLOUR_BOLD),
-		      "TOTAL", "TOTAL%", printer->is_upside_down ? "" : "SELF", "CALLS",
-		      printer->has_resumes ? "   RESUMES " : "", title,
-		      terminal_colour(out, COLOUR_RESET));
-	for (uint32_t at = TREE_ROOT;
-	     !out->error && (at = tree_next(tree, at, TREE_ROOT, &depth)) != TREE_ROOT;)
-		print_line(printer, &tree->nodes.items[at], depth - 1);
-}
-
-static void print_json_function(struct output *out, const struct trace *trace, uint32_t index)
-{
-	const struct function *function = &trace->functions.items[index];
-
-	output_format(out, "\"id\": %u", index);
-	format_json_string(out, ", ", "name", function->name);
-	format_json_string(out, ", ", "kind", function_kind_name(function->kind));
-	format_json_string(out, ", ", "file", function->file);
-	output_format(out, ", \"line\": %u", function->line);
-}
-
-/* A flat list, since many JSON readers give up on deep nesting. */
-static void print_json_nodes(struct output *out, const struct trace *trace, const struct tree *tree,
-			     const char *key, bool has_self)
-{
-	uint32_t *positions = memory_zeroed(tree->nodes.count, sizeof(*positions));
-	uint32_t depth = 0, count = 0;
-
-	output_format(out, ",\n \"%s\": [", key);
-	for (uint32_t at = TREE_ROOT;
-	     !out->error && (at = tree_next(tree, at, TREE_ROOT, &depth)) != TREE_ROOT;) {
+	while (table_next_row(table, key, at != TREE_ROOT && !table->out->error)) {
 		const struct tree_node *node = &tree->nodes.items[at];
 
-		output_format(out, "%s\n  {\"depth\": %u, \"parent\": ", count ? "," : "",
-			      depth - 1);
-		positions[at] = count++;
-		if (node->parent == TREE_ROOT)
-			output_string(out, "null, ");
-		else
-			output_format(out, "%u, ", positions[node->parent]);
-		print_json_function(out, trace, node->function);
-		output_format(out,
-			      ", \"calls\": %" PRIu64 ", \"resumes\": %" PRIu64
-			      ", \"total_ns\": %" PRIu64,
-			      node->calls, node->resumes, node->total);
-		if (has_self)
-			output_format(out, ", \"self_ns\": %" PRIu64, node->self);
-		if (node->folded)
-			output_format(out, ", \"folded\": %" PRIu64, node->folded);
-		output_string(out, "}");
+		if (table_json(table)) {
+			positions[at] = count++;
+			json_number(&table->json, "depth", depth - 1);
+			json_number_if(&table->json, "parent", node->parent != TREE_ROOT,
+				       positions[node->parent]);
+			format_json_function(&table->json, printer->trace, node->function);
+		}
+		add_figures(printer, node);
+		if (table_open_cell(table, title))
+			print_name(printer, node, depth - 1);
+		if (!table->is_heading)
+			at = tree_next(tree, at, TREE_ROOT, &depth);
 	}
-	output_string(out, "]");
 	free(positions);
-}
-
-static void print_json_opening(struct output *out, const struct trace *trace,
-			       const struct tree *whole)
-{
-	format_json_opening(out, trace);
-	output_format(out, ", \"total_ns\": %" PRIu64, whole->nodes.items[TREE_ROOT].total);
 }
 
 void graph_print(struct output *out, const struct trace *trace, const struct tree *tree,
 		 struct graph_style style)
 {
-	if (style.format == VIEW_JSON) {
-		print_json_opening(out, trace, tree);
-		print_json_nodes(out, trace, tree, "nodes", true);
-		output_string(out, "}\n");
-		return;
-	}
+	struct printer printer = begin(out, trace, tree, style);
 
-	struct printer printer = printer_for(out, trace, tree, style);
-
-	print_text(&printer, tree, "FUNCTION");
-	labels_free(printer.labels);
-}
-
-static void print_focus_json(struct output *out, const struct graph_focus *focus)
-{
-	struct tree tree;
-
-	print_json_opening(out, focus->trace, &focus->tree);
-	output_string(out, ", \"functions\": [");
-	array_for_each(function, &focus->functions) {
-		output_string(out, function == focus->functions.items ? "\n {" : ",\n {");
-		print_json_function(out, focus->trace, *function);
-		graph_callers(&tree, focus, *function);
-		print_json_nodes(out, focus->trace, &tree, "callers", false);
-		tree_free(&tree);
-		graph_callees(&tree, focus, *function);
-		print_json_nodes(out, focus->trace, &tree, "callees", true);
-		tree_free(&tree);
-		output_string(out, "}");
-	}
-	output_string(out, "]}\n");
+	print_tree(&printer, tree, JSON_LINE "nodes", "Function");
+	end(&printer);
 }
 
 void graph_print_focus(struct output *out, const struct graph_focus *focus,
 		       struct graph_style style)
 {
-	if (style.format == VIEW_JSON) {
-		print_focus_json(out, focus);
-		return;
-	}
-
-	struct printer printer = printer_for(out, focus->trace, &focus->tree, style);
+	struct printer printer = begin(out, focus->trace, &focus->tree, style);
+	struct json *json = table_json(&printer.table);
 	struct tree tree;
 
+	if (json)
+		json_open(json, "functions", '[');
 	array_for_each(function, &focus->functions) {
-		output_string(out, function == focus->functions.items ? "" : "\n");
+		if (json) {
+			json_open(json, JSON_LINE, '{');
+			format_json_function(json, focus->trace, *function);
+		}
+		output_string(out, json || function == focus->functions.items ? "" : "\n");
 		graph_callers(&tree, focus, *function);
 		printer.is_upside_down = true;
-		print_text(&printer, &tree, "CALLERS");
+		print_tree(&printer, &tree, JSON_LINE "callers", "Callers");
 		tree_free(&tree);
-		output_string(out, "\n");
+		output_string(out, json ? "" : "\n");
 		graph_callees(&tree, focus, *function);
 		printer.is_upside_down = false;
-		print_text(&printer, &tree, "CALLEES");
+		print_tree(&printer, &tree, JSON_LINE "callees", "Callees");
 		tree_free(&tree);
+		if (json)
+			json_close(json);
 	}
-	labels_free(printer.labels);
+	end(&printer);
 }

@@ -274,87 +274,81 @@ static void print_text(struct output *out, const struct summary *summary)
 	patches_print_text(out, trace);
 }
 
-static void print_json_number(struct output *out, const char *key, bool known, uint64_t value)
-{
-	output_format(out, known ? ", \"%s\": %" PRIu64 : ", \"%s\": null", key, value);
-}
-
-static void print_json_process(struct output *out, const struct summary *summary,
+static void print_json_process(struct json *json, const struct summary *summary,
 			       const struct process *process)
 {
-	size_t first = node_of(summary, process)->first_thread;
-
-	output_format(out, "\n  {\"id\": %u, \"pid\": %d, \"parent_pid\": %d", process->number,
-		      process->pid, process->parent_pid);
-	print_json_number(out, "process", true, process->actor.number);
-	print_json_number(out, "parent", process->parent,
-			  process->parent ? process->parent->number : 0);
-	format_json_string(out, ", ", "origin", origin_of(process));
-	format_json_string(out, ", ", "executable", process->executable);
-	format_json_string(out, ", ", "command", process->command);
-	format_json_string(out, ", ", "python", process->python);
-	format_json_string(out, ", ", "hook",
-			   process->python ? python_hook_name(process->hook) : NULL);
-	output_string(out, ", \"threads\": [");
-	for (size_t i = first; i != NONE; i = summary->next_thread[i]) {
-		const struct thread *thread = &summary->trace->threads.items[i];
-
-		format_json_string(out, i == first ? "{" : ", {", "name", thread->name);
-		format_json_thread(out, thread);
-		output_format(out, ", \"calls\": %" PRIu64 "}", summary->thread_calls[i]);
+	json_open(json, JSON_ROW, '{');
+	json_number(json, "id", process->number);
+	json_format(json, "pid", "%d", process->pid);
+	json_format(json, "parent_pid", "%d", process->parent_pid);
+	json_number(json, "process", process->actor.number);
+	json_number_if(json, "parent", process->parent,
+		       process->parent ? process->parent->number : 0);
+	json_word(json, "origin", origin_of(process));
+	json_string(json, "executable", process->executable);
+	json_string(json, "command", process->command);
+	json_string(json, "python", process->python);
+	json_string(json, "hook", process->python ? python_hook_name(process->hook) : NULL);
+	json_open(json, "threads", '[');
+	for (size_t i = node_of(summary, process)->first_thread; i != NONE;
+	     i = summary->next_thread[i]) {
+		json_open(json, "", '{');
+		json_string(json, "name", summary->trace->threads.items[i].name);
+		format_json_thread(json, &summary->trace->threads.items[i]);
+		json_number(json, "calls", summary->thread_calls[i]);
+		json_close(json);
 	}
-	output_string(out, "]}");
+	json_close(json);
+	json_close(json);
 }
 
-static void print_json_waits(struct output *out, const struct summary *summary)
+static void print_json_waits(struct json *json, const struct summary *summary)
 {
 	const struct trace *trace = summary->trace;
 
-	if (!trace->cores) {
-		output_string(out, ", \"waits\": null");
-		return;
-	}
-	output_format(out, ",\n \"waits\": {\"cores\": %g", trace->cores / 1000.0);
-	print_json_number(out, "threads_with_switches", true, summary->switched_threads);
-	print_json_number(out, "threads_with_cpu_times", true,
-			  trace->threads.count - summary->switched_threads);
-	output_format(out,
-		      ", \"python_call_ns\": %g, \"native_call_ns\": %g, \"sync_ns\": %g, "
-		      "\"costs_are_timed\": %s}",
-		      (double)trace->costs.python / 1000, (double)trace->costs.native / 1000,
-		      (double)trace->costs.sync / 1000, trace->costs.are_timed ? "true" : "false");
+	json_open(json, JSON_LINE "waits", '{');
+	json_format(json, "cores", "%g", trace->cores / 1000.0);
+	json_number(json, "threads_with_switches", summary->switched_threads);
+	json_number(json, "threads_with_cpu_times",
+		    trace->threads.count - summary->switched_threads);
+	json_format(json, "python_call_ns", "%g", (double)trace->costs.python / 1000);
+	json_format(json, "native_call_ns", "%g", (double)trace->costs.native / 1000);
+	json_format(json, "sync_ns", "%g", (double)trace->costs.sync / 1000);
+	json_bool(json, "costs_are_timed", trace->costs.are_timed);
+	json_close(json);
 }
 
-static void print_json(struct output *out, const struct summary *summary)
+static void print_json(struct json *json, const struct summary *summary)
 {
 	const struct trace *trace = summary->trace;
 
-	format_json_opening(out, trace);
-	format_json_string(out, ",\n ", "command", trace->command);
-	format_json_string(out, ", ", "options", trace->options);
-	format_json_string(out, ", ", "directory", trace->cwd);
-	format_json_string(out, ", ", "project", trace->project);
-	format_json_string(out, ",\n ", "started", summary->started);
-	print_json_number(out, "exit_status",
-			  trace->has_end && !trace->is_in_process && WIFEXITED(trace->status),
-			  (uint64_t)WEXITSTATUS(trace->status));
-	print_json_number(out, "signal", trace->has_end && WIFSIGNALED(trace->status),
-			  (uint64_t)WTERMSIG(trace->status));
-	print_json_number(out, "duration_ns", trace->has_end, duration_of(trace));
-	format_json_string(out, ",\n ", "host", trace->host);
-	format_json_string(out, ", ", "system", trace->system);
-	format_json_string(out, ", ", "xtrace", trace->version);
-	print_json_number(out, "format", true, trace->format);
-	format_json_string(out, ", ", "clock", clock_name(trace));
-	print_json_number(out, "calls", true, summary->calls);
-	print_json_waits(out, summary);
-	patches_print_json(out, trace);
-	output_string(out, ",\n \"processes\": [");
-	array_for_each(process, &trace->processes) {
-		output_string(out, process == trace->processes.items ? "" : ",");
-		print_json_process(out, summary, process);
-	}
-	output_string(out, "]}\n");
+	format_json_opening(json, trace);
+	json_string(json, JSON_LINE "command", trace->command);
+	json_string(json, "options", trace->options);
+	json_string(json, "directory", trace->cwd);
+	json_string(json, "project", trace->project);
+	json_string(json, JSON_LINE "started", summary->started);
+	json_number_if(json, "exit_status",
+		       trace->has_end && !trace->is_in_process && WIFEXITED(trace->status),
+		       (uint64_t)WEXITSTATUS(trace->status));
+	json_number_if(json, "signal", trace->has_end && WIFSIGNALED(trace->status),
+		       (uint64_t)WTERMSIG(trace->status));
+	json_number_if(json, "duration_ns", trace->has_end, duration_of(trace));
+	json_string(json, JSON_LINE "host", trace->host);
+	json_string(json, "system", trace->system);
+	json_string(json, "xtrace", trace->version);
+	json_number(json, "format", trace->format);
+	json_word(json, "clock", clock_name(trace));
+	json_number(json, "calls", summary->calls);
+	if (trace->cores)
+		print_json_waits(json, summary);
+	else
+		json_string(json, "waits", NULL);
+	patches_print_json(json, trace);
+	json_open(json, JSON_LINE "processes", '[');
+	array_for_each(process, &trace->processes)
+		print_json_process(json, summary, process);
+	json_finish(json);
 }
 
 void info_print(struct output *out, struct trace *trace, const struct filter *filter,
@@ -377,7 +371,7 @@ void info_print(struct output *out, struct trace *trace, const struct filter *fi
 	count_switched_threads(&summary, trace);
 	build_tree(&summary, filter);
 	if (format == VIEW_JSON)
-		print_json(out, &summary);
+		print_json(&(struct json){ .out = out }, &summary);
 	else
 		print_text(out, &summary);
 	free(summary.thread_calls);

@@ -35,20 +35,22 @@ void patches_print_text(struct output *out, const struct trace *trace)
 	}
 }
 
-void patches_print_json(struct output *out, const struct trace *trace)
+void patches_print_json(struct json *json, const struct trace *trace)
 {
-	output_string(out, ",\n \"patches\": [");
+	json_open(json, JSON_LINE "patches", '[');
 	array_for_each(patching, &trace->patchings) {
-		format_json_string(out, patching == trace->patchings.items ? "\n  {" : ",\n  {",
-				   "path", patching->path);
-		output_format(out, ", \"patched\": %" PRIu64 ", \"refused\": [", patching->patched);
+		json_open(json, JSON_ROW, '{');
+		json_string(json, "path", patching->path);
+		json_number(json, "patched", patching->patched);
+		json_open(json, "refused", '[');
 		array_for_each(refusal, &patching->refusals) {
-			format_json_string(out, refusal == patching->refusals.items ? "{" : ", {",
-					   "name", refusal->name);
-			format_json_string(out, ", ", "reason", refusal->reason);
-			output_string(out, "}");
+			json_open(json, "", '{');
+			json_string(json, "name", refusal->name);
+			json_string(json, "reason", refusal->reason);
+			json_close(json);
 		}
-		output_string(out, "]}");
+		json_close(json);
+		json_close(json);
 	}
-	output_string(out, "]");
+	json_close(json);
 }

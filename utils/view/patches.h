@@ -7,4 +7,4 @@
 void patches_print_text(struct output *out, const struct trace *trace);
 
 /* The member "patches", with every refusal. */
-void patches_print_json(struct output *out, const struct trace *trace);
+void patches_print_json(struct json *json, const struct trace *trace);

@@ -54,109 +54,102 @@ static void add_entry(byte_array *cell, char *entry)
 	free(entry);
 }
 
-static void print_cell(struct output *out, byte_array *cell)
+static void add_list(struct table *table, const char *key, byte_array *cell)
 {
 	array_add(cell);
-	output_string(out, ",");
-	output_escaped(out, (const char *)cell->items, TEXT_CSV);
+	table_add(table, key, NULL, COLUMN_TEXT, .text = (const char *)cell->items);
 	cell->count = 0;
 }
 
-static void print_csv(struct output *out, const struct usage *usage, size_t count)
+static void add_columns(struct table *table, const struct usage_function *function)
 {
 	byte_array cell = { 0 };
 
-	output_string(out, "name,calls,callers,signatures\n");
-	for (size_t i = 0; i < count; i++) {
-		const struct usage_function *function = &usage->functions.items[i];
+	table_add(table, "name", NULL, COLUMN_TEXT, .text = function->name);
+	table_add(table, "calls", NULL, COLUMN_COUNT, function->calls);
+	array_for_each(caller, &function->callers) {
+		char *location = format_location(&caller->function);
 
-		output_escaped(out, function->name, TEXT_CSV);
-		output_format(out, ",%" PRIu64, function->calls);
-		array_for_each(caller, &function->callers) {
-			char *location = format_location(&caller->function);
-
-			add_entry(&cell, memory_format("%" PRIu64 " %s%s%s", caller->calls,
-						       caller->function.name,
-						       *location ? " at " : "", location));
-			free(location);
-		}
-		print_cell(out, &cell);
-		array_for_each(signature, &function->signatures)
-			add_entry(&cell, memory_format("%" PRIu64 " %s", signature->calls,
-						       signature->text));
-		print_cell(out, &cell);
-		output_string(out, "\n");
+		add_entry(&cell,
+			  memory_format("%" PRIu64 " %s%s%s", caller->calls, caller->function.name,
+					*location ? " at " : "", location));
+		free(location);
 	}
+	add_list(table, "callers", &cell);
+	array_for_each(signature, &function->signatures)
+		add_entry(&cell,
+			  memory_format("%" PRIu64 " %s", signature->calls, signature->text));
+	add_list(table, "signatures", &cell);
 	free(cell.items);
 }
 
-static void print_json_arguments(struct output *out, const struct usage_signature *signature,
-				 bool keywords)
+static void print_json_signature(struct json *json, const struct usage_signature *signature)
 {
-	const char *before = "";
-
-	array_for_each(argument, &signature->arguments) {
-		if ((argument->keyword != NULL) != keywords)
-			continue;
-		output_string(out, before);
-		if (keywords) {
-			output_escaped(out, argument->keyword, TEXT_JSON);
-			output_string(out, ": ");
-		}
-		output_escaped(out, argument->type, TEXT_JSON);
-		before = ", ";
-	}
+	json_open(json, "", '{');
+	json_string(json, "signature", signature->text);
+	json_open(json, "args", '[');
+	array_for_each(argument, &signature->arguments)
+		if (!argument->keyword)
+			json_string(json, "", argument->type);
+	json_close(json);
+	json_open(json, "keywords", '{');
+	array_for_each(argument, &signature->arguments)
+		if (argument->keyword)
+			json_pair(json, argument->keyword, argument->type);
+	json_close(json);
+	json_number(json, "calls", signature->calls);
+	json_close(json);
 }
 
-static void print_json_function(struct output *out, const struct usage_function *function)
+static void print_json_function(struct json *json, const struct usage_function *function)
 {
-	format_json_string(out, "\n{", "name", function->name);
-	output_format(out, ", \"calls\": %" PRIu64 ", \"callers\": [", function->calls);
+	json_open(json, "\n", '{');
+	json_string(json, "name", function->name);
+	json_number(json, "calls", function->calls);
+	json_open(json, "callers", '[');
 	array_for_each(caller, &function->callers) {
-		format_json_string(out, caller > function->callers.items ? ", {" : "{", "name",
-				   caller->function.name);
-		format_json_string(out, ", ", "kind", function_kind_name(caller->function.kind));
-		format_json_string(out, ", ", "file", caller->function.file);
-		output_format(out, ", \"line\": %u, \"calls\": %" PRIu64 "}", caller->function.line,
-			      caller->calls);
+		json_open(json, "", '{');
+		json_string(json, "name", caller->function.name);
+		json_word(json, "kind", function_kind_name(caller->function.kind));
+		json_string(json, "file", caller->function.file);
+		json_number(json, "line", caller->function.line);
+		json_number(json, "calls", caller->calls);
+		json_close(json);
 	}
-	output_string(out, "], \"signatures\": [");
-	array_for_each(signature, &function->signatures) {
-		format_json_string(out, signature > function->signatures.items ? ", {" : "{",
-				   "signature", signature->text);
-		output_string(out, ", \"args\": [");
-		print_json_arguments(out, signature, false);
-		output_string(out, "], \"keywords\": {");
-		print_json_arguments(out, signature, true);
-		output_format(out, "}, \"calls\": %" PRIu64 "}", signature->calls);
-	}
-	output_string(out, "]}");
+	json_close(json);
+	json_open(json, "signatures", '[');
+	array_for_each(signature, &function->signatures)
+		print_json_signature(json, signature);
+	json_close(json);
+	json_close(json);
 }
 
-static void print_json(struct output *out, const struct usage *usage, size_t count)
+static void print_json(struct json *json, const struct usage *usage, size_t count)
 {
-	format_json_opening(out, &usage->losses);
-	format_json_string(out, ", ", "from", usage->from);
-	format_json_string(out, ", ", "to", usage->to);
-	output_format(out,
-		      ", \"calls\": %" PRIu64 ", \"compiled_calls\": %" PRIu64 ", \"functions\": [",
-		      usage->calls, usage->compiled_calls);
-	for (size_t i = 0; i < count; i++) {
-		output_string(out, i ? "," : "");
-		print_json_function(out, &usage->functions.items[i]);
-	}
-	output_string(out, "\n]}\n");
+	format_json_opening(json, &usage->losses);
+	json_string(json, "from", usage->from);
+	json_string(json, "to", usage->to);
+	json_number(json, "calls", usage->calls);
+	json_number(json, "compiled_calls", usage->compiled_calls);
+	json_open(json, "functions", '[');
+	for (size_t i = 0; i < count; i++)
+		print_json_function(json, &usage->functions.items[i]);
+	output_string(json->out, "\n");
+	json_finish(json);
 }
 
 void usage_print(struct output *out, const struct usage *usage, enum view_format format,
 		 uint64_t top)
 {
 	size_t count = top && top < usage->functions.count ? top : usage->functions.count;
+	struct table table = table_new(out, format);
 
 	if (format == VIEW_JSON)
-		print_json(out, usage, count);
-	else if (format == VIEW_CSV)
-		print_csv(out, usage, count);
-	else
+		print_json(&table.json, usage, count);
+	else if (format == VIEW_TEXT)
 		print_text(out, usage, count);
+	else
+		table_for_each(i, &table, NULL, count)
+			add_columns(&table, count ? &usage->functions.items[i]
+						  : &(struct usage_function){ 0 });
 }

@@ -25,32 +25,27 @@ void values_print_result(struct output *out, struct value_reader *reader,
 	output_escaped(out, result->text, TEXT_TERMINAL);
 }
 
-void values_print_json_arguments(struct output *out, struct value_reader *reader,
+void values_print_json_arguments(struct json *json, struct value_reader *reader,
 				 const struct function *function, const struct values *values)
 {
 	values_read_arguments(reader, function, values);
-	array_for_each(value, &reader->values) {
-		output_string(out, value > reader->values.items ? ", " : ", \"args\": {");
-		output_escaped(out, value->name, TEXT_JSON);
-		output_string(out, ": ");
-		output_escaped(out, value->text, TEXT_JSON);
-	}
-	output_string(out, reader->values.count ? "}" : "");
+	if (!reader->values.count)
+		return;
+	json_open(json, "args", '{');
+	array_for_each(value, &reader->values)
+		json_pair(json, value->name, value->text);
+	json_close(json);
 }
 
-void values_print_json_result(struct output *out, struct value_reader *reader,
+void values_print_json_result(struct json *json, struct value_reader *reader,
 			      const struct values *values)
 {
 	const struct value *result = values_read_result(reader, values);
 
-	if (!result)
-		return;
-	output_string(out, ", \"retval\": ");
-	output_escaped(out, result->text, TEXT_JSON);
-	if (result->is_raised) {
-		output_string(out, ", \"exception\": ");
-		output_escaped(out, result->type, TEXT_JSON);
-	}
+	if (result)
+		json_string(json, "retval", result->text);
+	if (result && result->is_raised)
+		json_string(json, "exception", result->type);
 }
 
 void values_print_backtrace(struct output *out, const struct trace *trace,
@@ -64,20 +59,20 @@ void values_print_backtrace(struct output *out, const struct trace *trace,
 	}
 }
 
-void values_print_json_backtrace(struct output *out, const struct trace *trace,
+void values_print_json_backtrace(struct json *json, const struct trace *trace,
 				 const struct values *values)
 {
-	const char *before = ", \"backtrace\": [";
 	size_t at = 0;
+	const struct function *caller = values_read_caller(trace, values, &at);
 
-	for (const struct function *caller; (caller = values_read_caller(trace, values, &at));) {
-		output_string(out, before);
-		output_string(out, "{\"name\": ");
-		output_escaped(out, caller->name, TEXT_JSON);
-		output_string(out, ", \"module\": ");
-		output_escaped(out, caller->module, TEXT_JSON);
-		output_string(out, "}");
-		before = ", ";
+	if (!caller)
+		return;
+	json_open(json, "backtrace", '[');
+	for (; caller; caller = values_read_caller(trace, values, &at)) {
+		json_open(json, "", '{');
+		json_string(json, "name", caller->name);
+		json_string(json, "module", caller->module);
+		json_close(json);
 	}
-	output_string(out, at ? "]" : "");
+	json_close(json);
 }

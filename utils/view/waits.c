@@ -1,6 +1,5 @@
 #include "utils/view/waits.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -17,10 +16,12 @@
 #define NAMED_FRAMES 6
 
 struct printer {
-	struct output *out;
+	struct table *table;
+	struct json *json; /* NULL for text */
 	const struct waits *waits;
 	const struct trace *trace;
 	const struct waits_options *options;
+	bool is_shown[WAIT_STATES]; /* in text, which states have a column */
 };
 
 struct ordered {
@@ -30,6 +31,8 @@ struct ordered {
 };
 
 typedef ARRAY(struct ordered) order;
+
+static const struct state_row blank_row;
 
 static int compare_ordered(const void *left, const void *right)
 {
@@ -54,8 +57,10 @@ static bool is_telling(const struct printer *printer, const struct state_row *ro
 	       2 * self > total;
 }
 
-static void cut(const struct printer *printer, order *sorted, size_t top)
+static void cut(const struct printer *printer, order *sorted, size_t top_in_text)
 {
+	size_t top = printer->json ? SIZE_MAX : top_in_text;
+
 	array_sort(sorted, compare_ordered);
 	sorted->count = MIN(sorted->count, printer->options->top ? printer->options->top : top);
 }
@@ -65,25 +70,23 @@ static uint64_t waiting(const struct state_times *times)
 	return states_total(times) - times->of[STATE_RUNNING];
 }
 
-static order order_functions(const struct printer *printer, const state_rows *rows,
-			     enum view_format format)
+static order order_functions(const struct printer *printer, const state_rows *rows)
 {
 	order sorted = { 0 };
 
 	array_for_each(row, rows) {
 		const struct state_times *times = times_of(printer, row);
 
-		if (format == VIEW_JSON || printer->options->self ||
+		if (printer->json || printer->options->self ||
 		    is_telling(printer, row, waiting(&row->total), waiting(&row->self)))
 			*array_add(&sorted) =
 				(struct ordered){ waiting(times), times->of[STATE_RUNNING], row };
 	}
-	cut(printer, &sorted, format == VIEW_JSON ? SIZE_MAX : DEFAULT_TOP);
+	cut(printer, &sorted, DEFAULT_TOP);
 	return sorted;
 }
 
-static order order_holders(const struct printer *printer, const state_rows *rows, size_t clock,
-			   size_t top)
+static order order_holders(const struct printer *printer, const state_rows *rows, size_t clock)
 {
 	order sorted = { 0 };
 
@@ -92,160 +95,118 @@ static order order_holders(const struct printer *printer, const state_rows *rows
 		    is_telling(printer, row, row->total.of[clock], row->self.of[clock]))
 			*array_add(&sorted) = (struct ordered){ times_of(printer, row)->of[clock],
 								row->self.of[clock], row };
-	cut(printer, &sorted, top);
+	cut(printer, &sorted, DEFAULT_HOLDERS);
 	return sorted;
 }
 
-/* The longest-lived, in the order in which they began. */
+/* In the order in which they began. Text has only the longest-lived. */
 static order order_threads(const struct printer *printer, const state_rows *rows)
 {
 	order sorted = { 0 };
 
 	array_for_each(row, rows)
 		*array_add(&sorted) = (struct ordered){ states_total(&row->total), 0, row };
-	cut(printer, &sorted, DEFAULT_TOP);
+	if (!printer->json)
+		cut(printer, &sorted, DEFAULT_TOP);
 	array_for_each(item, &sorted)
 		item->key = 0;
 	array_sort(&sorted, compare_ordered);
 	return sorted;
 }
 
-static void print_json_times(struct output *out, const char *before,
-			     const struct state_times *times)
+static void add_time(struct table *table, const char *key, const char *heading, uint64_t time)
 {
-	output_format(out, "%s\"total_ns\": %" PRIu64, before, states_total(times));
-	for (size_t i = 0; i < WAIT_STATES; i++)
-		output_format(out, ", \"%s_ns\": %" PRIu64, wait_state_keys[i], times->of[i]);
+	table_add(table, key, heading, COLUMN_SHORT_TIME, time, .shown = time ? NULL : "-");
 }
 
-static void print_json_states(const struct printer *printer, const struct states *states)
+static void add_times(const struct printer *printer, const char *heading,
+		      const struct state_times *times)
 {
-	struct output *out = printer->out;
-	order sorted = order_functions(printer, &states->functions, VIEW_JSON);
-	const char *before = "\n  {";
+	char key[32];
 
-	output_string(out, ",\n \"threads\": [");
-	array_for_each(row, &states->threads) {
-		const struct thread *thread = &printer->trace->threads.items[row->index];
+	add_time(printer->table, "total_ns", heading, states_total(times));
+	for (size_t i = 0; i < WAIT_STATES; i++) {
+		stpcpy(stpcpy(key, wait_state_keys[i]), "_ns");
+		add_time(printer->table, key, printer->is_shown[i] ? wait_state_keys[i] : NULL,
+			 times->of[i]);
+	}
+}
 
-		format_json_string(out, row == states->threads.items ? "\n  {" : ",\n  {", "name",
-				   thread->name);
-		format_json_thread(out, thread);
-		output_format(out, ", \"switches\": %s",
-			      printer->waits->threads[row->index].has_switches ? "true" : "false");
-		print_json_times(out, ", ", &row->total);
-		output_string(out, "}");
-	}
-	output_string(out, "],\n \"functions\": [");
-	array_for_each(item, &sorted) {
-		format_json_function(out, item == sorted.items ? "\n  {" : ",\n  {", printer->trace,
-				     item->row->index);
-		print_json_times(out, ", ", &item->row->total);
-		print_json_times(out, ", \"self\": {", &item->row->self);
-		output_string(out, "}}");
-	}
-	output_string(out, "],\n \"holders\": [");
-	for (size_t clock = HELD_GIL; clock <= HELD_LOCK; clock++) {
-		free(sorted.items);
-		sorted = order_holders(printer, &states->functions, clock, SIZE_MAX);
-		array_for_each(item, &sorted) {
-			format_json_function(out, before, printer->trace, item->row->index);
-			output_format(out,
-				      ", \"held\": \"%s\", \"waited_ns\": %" PRIu64
-				      ", \"self_waited_ns\": %" PRIu64 "}",
-				      clock == HELD_GIL ? "gil" : "lock",
-				      item->row->total.of[clock], item->row->self.of[clock]);
-			before = ",\n  {";
+static void print_threads(const struct printer *printer, const state_rows *rows)
+{
+	struct table *table = printer->table;
+	order sorted = order_threads(printer, rows);
+
+	table_for_each(i, table, JSON_LINE "threads", sorted.count) {
+		const struct state_row *row = sorted.count ? sorted.items[i].row : &blank_row;
+		const struct thread *threads = printer->trace->threads.items;
+
+		if (printer->json) {
+			json_string(printer->json, "name", threads[row->index].name);
+			format_json_thread(printer->json, &threads[row->index]);
+			json_bool(printer->json, "switches",
+				  printer->waits->threads[row->index].has_switches);
+		}
+		add_times(printer, "Total", &row->total);
+		if (table_open_cell(table, "Thread")) {
+			output_format(table->out, "%s ",
+				      actor_label(&threads[row->index].of_thread).text);
+			output_escaped(table->out, threads[row->index].name, TEXT_TERMINAL);
 		}
 	}
-	output_string(out, "]");
+	if (sorted.count < rows->count)
+		output_format(table->out, "and %zu shorter threads; --top shows them\n",
+			      rows->count - sorted.count);
 	free(sorted.items);
 }
 
-/* The innermost first. */
-static number_array stack_of(const struct critical *critical, uint32_t node)
+static void print_functions(const struct printer *printer, const state_rows *rows)
 {
-	number_array stack = { 0 };
+	struct table *table = printer->table;
+	order sorted = order_functions(printer, rows);
+	const char *title =
+		printer->options->self ? "Function, by itself" : "Function, with what it calls";
 
-	for (; node != TREE_ROOT; node = critical->tree.nodes.items[node].parent)
-		*array_add(&stack) = critical->tree.nodes.items[node].function;
-	return stack;
-}
+	output_string(table->out, printer->json ? "" : "\n");
+	table_for_each(i, table, JSON_LINE "functions", sorted.count) {
+		const struct state_row *row = sorted.count ? sorted.items[i].row : &blank_row;
 
-static void print_json_path(const struct printer *printer, const struct critical *critical)
-{
-	const struct function *functions = printer->trace->functions.items;
-	struct output *out = printer->out;
-
-	output_format(out,
-		      ",\n \"critical_path_ns\": %" PRIu64 ", \"handovers\": %" PRIu64
-		      ", \"critical_path\": [",
-		      critical->length, critical->handovers);
-	array_for_each(step, &critical->steps) {
-		number_array stack = stack_of(critical, step->node);
-
-		format_json_string(out, step == critical->steps.items ? "\n  {" : ",\n  {", "name",
-				   stack.count ? functions[stack.items[0]].name : "<other>");
-		format_json_thread(out, &printer->trace->threads.items[step->thread]);
-		output_format(out,
-			      ", \"shared\": %s, \"start_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64,
-			      step->is_shared ? "true" : "false", step->start, step->end);
-		print_json_times(out, ", ", &step->times);
-		output_string(out, ", \"stack\": [");
-		while (stack.count--) {
-			output_escaped(out, functions[stack.items[stack.count]].name, TEXT_JSON);
-			output_string(out, stack.count ? ", " : "");
+		if (printer->json) {
+			format_json_function(printer->json, printer->trace, row->index);
+			add_times(printer, NULL, &row->total);
+			json_open(printer->json, "self", '{');
+			add_times(printer, NULL, &row->self);
+			json_close(printer->json);
+		} else {
+			add_times(printer, "Total", times_of(printer, row));
 		}
-		output_string(out, "]}");
-		free(stack.items);
+		if (table_open_cell(table, title))
+			format_name(table->out, &printer->trace->functions.items[row->index]);
 	}
-	output_string(out, "]");
+	free(sorted.items);
 }
 
-static void print_time(struct output *out, uint64_t time)
+static void print_holders(const struct printer *printer, const state_rows *rows, size_t clock)
 {
-	output_format(out, "%*s ", UNITS_TIME_WIDTH, time ? units_time(time).text : "-");
-}
+	struct table *table = printer->table;
+	order sorted = order_holders(printer, rows, clock);
+	const char *title = clock == HELD_GIL ? "Held the GIL while others waited this long"
+					      : "Held a lock while others waited this long";
 
-static void print_heading(struct output *out, const bool *is_used, const char *last)
-{
-	output_format(out, "%s%*s ", terminal_colour(out, COLOUR_BOLD), UNITS_TIME_WIDTH, "TOTAL");
-	for (size_t i = 0; i < WAIT_STATES; i++) {
-		if (!is_used[i])
-			continue;
-		output_format(out, "%*s", UNITS_TIME_WIDTH - (int)strlen(wait_state_keys[i]), "");
-		for (const char *at = wait_state_keys[i]; *at; at++)
-			*output_claim(out, 1) = (char)toupper((unsigned char)*at);
-		output_string(out, " ");
-	}
-	output_format(out, " %s%s\n", last, terminal_colour(out, COLOUR_RESET));
-}
+	if (!sorted.count)
+		return;
+	output_string(table->out, printer->json ? "" : "\n");
+	table_for_each(i, table, NULL, sorted.count) {
+		const struct state_row *row = sorted.items[i].row;
 
-static void print_times(struct output *out, const bool *is_used, const struct state_times *times)
-{
-	print_time(out, states_total(times));
-	for (size_t i = 0; i < WAIT_STATES; i++)
-		if (is_used[i])
-			print_time(out, times->of[i]);
-	output_string(out, " ");
-}
-
-static void print_holders(const struct printer *printer, const struct states *states, size_t clock)
-{
-	order sorted = order_holders(printer, &states->functions, clock, DEFAULT_HOLDERS);
-	struct output *out = printer->out;
-
-	if (sorted.count)
-		output_format(out, "\n%s%*s %*s  HELD %s WHILE OTHERS WAITED THIS LONG%s\n",
-			      terminal_colour(out, COLOUR_BOLD), UNITS_TIME_WIDTH, "TOTAL",
-			      UNITS_TIME_WIDTH, "SELF", clock == HELD_GIL ? "THE GIL" : "A LOCK",
-			      terminal_colour(out, COLOUR_RESET));
-	array_for_each(item, &sorted) {
-		print_time(out, item->row->total.of[clock]);
-		print_time(out, item->row->self.of[clock]);
-		output_string(out, " ");
-		format_name(out, &printer->trace->functions.items[item->row->index]);
-		output_string(out, "\n");
+		if (printer->json)
+			format_json_function(printer->json, printer->trace, row->index);
+		table_add(table, "held", NULL, COLUMN_TEXT,
+			  .text = clock == HELD_GIL ? "gil" : "lock");
+		add_time(table, "waited_ns", "Total", row->total.of[clock]);
+		add_time(table, "self_waited_ns", "Self", row->self.of[clock]);
+		if (table_open_cell(table, title))
+			format_name(table->out, &printer->trace->functions.items[row->index]);
 	}
 	free(sorted.items);
 }
@@ -258,53 +219,37 @@ static void print_tracer_waits(const struct printer *printer)
 		array_for_each(wait, &printer->waits->threads[i].list)
 			time += wait->reason == REASON_TRACER ? wait->off : 0;
 	if (time >= NOTABLE)
-		output_format(printer->out,
+		output_format(printer->table->out,
 			      "\nOTHER includes %s of waiting for xtrace, which is slow at its "
 			      "first sight of a binary.\n",
 			      units_time(time).text);
 }
 
-static void print_text_states(const struct printer *printer, const struct states *states)
+static void print_states(struct printer *printer, const struct states *states)
 {
-	struct output *out = printer->out;
-	order sorted = order_functions(printer, &states->functions, VIEW_TEXT);
-	order threads = order_threads(printer, &states->threads);
-	bool is_used[WAIT_STATES] = { true }, has_switches = true;
+	bool has_switches = true;
 
+	printer->is_shown[STATE_RUNNING] = true;
 	array_for_each(row, &states->threads) {
 		has_switches &= printer->waits->threads[row->index].has_switches;
 		for (size_t i = 0; i < WAIT_STATES; i++)
-			is_used[i] |= row->total.of[i] > 0;
+			printer->is_shown[i] |= row->total.of[i] > 0;
 	}
-	print_heading(out, is_used, "THREAD");
-	array_for_each(item, &threads) {
-		const struct thread *thread = &printer->trace->threads.items[item->row->index];
-
-		print_times(out, is_used, &item->row->total);
-		output_format(out, "%s ", actor_label(&thread->of_thread).text);
-		output_escaped(out, thread->name, TEXT_TERMINAL);
-		output_string(out, "\n");
+	print_threads(printer, &states->threads);
+	print_functions(printer, &states->functions);
+	if (printer->json)
+		json_open(printer->json, JSON_LINE "holders", '[');
+	print_holders(printer, &states->functions, HELD_GIL);
+	print_holders(printer, &states->functions, HELD_LOCK);
+	if (printer->json) {
+		json_close(printer->json);
+		return;
 	}
-	if (threads.count < states->threads.count)
-		output_format(out, "and %zu shorter threads; --top shows them\n",
-			      states->threads.count - threads.count);
-	output_string(out, "\n");
-	print_heading(out, is_used,
-		      printer->options->self ? "FUNCTION, BY ITSELF"
-					     : "FUNCTION, WITH WHAT IT CALLS");
-	array_for_each(item, &sorted) {
-		print_times(out, is_used, times_of(printer, item->row));
-		format_name(out, &printer->trace->functions.items[item->row->index]);
-		output_string(out, "\n");
-	}
-	print_holders(printer, states, HELD_GIL);
-	print_holders(printer, states, HELD_LOCK);
-	free(threads.items);
 	print_tracer_waits(printer);
 	if (!has_switches)
-		output_string(out, "\nWithout the scheduler's switches, some of these are worked "
-				   "out from CPU times.\n");
-	free(sorted.items);
+		output_string(printer->table->out,
+			      "\nWithout the scheduler's switches, some of these are worked "
+			      "out from CPU times.\n");
 }
 
 /* Frames of the standard library are named only at the inner end. */
@@ -321,68 +266,97 @@ static void print_stack(const struct printer *printer, const number_array *stack
 		     !functions[stack->items[i]].is_standard) &&
 		    !(count && named[count - 1] == stack->items[i]))
 			named[count++] = stack->items[i];
-	output_string(printer->out, count ? "" : "<other>");
+	output_string(printer->table->out, count ? "" : "<other>");
 	while (count--) {
-		format_name(printer->out, &functions[named[count]]);
-		output_string(printer->out, count ? " > " : "");
+		format_name(printer->table->out, &functions[named[count]]);
+		output_string(printer->table->out, count ? " > " : "");
 	}
 }
 
-static void print_text_path(const struct printer *printer, const struct critical *critical)
+static void add_step(const struct printer *printer, const struct critical *critical,
+		     const struct critical_step *step, const struct thread *thread)
 {
-	struct output *out = printer->out;
+	const struct function *functions = printer->trace->functions.items;
+	struct table *table = printer->table;
+	struct json *json = printer->json;
+	double share = 100 * (double)states_total(&step->times) / (double)critical->length;
+	number_array stack = { 0 }; /* the innermost first */
+	size_t most = STATE_RUNNING;
 
-	output_format(out,
-		      "The critical path is %s long, and changes threads %" PRIu64 " time%s.\n\n",
-		      units_time(critical->length).text, critical->handovers,
-		      critical->handovers == 1 ? "" : "s");
-	output_format(out, "%s%11s %11s %11s %6s %-10s %8s  CALLS%s\n",
-		      terminal_colour(out, COLOUR_BOLD), "FROM", "TO", "TIME", "SHARE", " MOSTLY",
-		      "THREAD", terminal_colour(out, COLOUR_RESET));
-	array_for_each(step, &critical->steps) {
-		number_array stack = stack_of(critical, step->node);
-		uint64_t time = states_total(&step->times);
-		size_t most = STATE_RUNNING;
-
-		for (size_t i = 0; i < WAIT_STATES; i++)
-			most = step->times.of[i] > step->times.of[most] ? i : most;
-		output_format(out, "%*s ", UNITS_TIME_WIDTH, units_time(step->start).text);
-		print_time(out, step->end);
-		print_time(out, time);
-		output_format(
-			out, "%5.1f%%  %-9s %8s%s ", 100 * (double)time / (double)critical->length,
-			wait_state_keys[most],
-			actor_label(&printer->trace->threads.items[step->thread].of_thread).text,
-			step->is_shared ? "+" : " ");
+	for (uint32_t at = step->node; at != TREE_ROOT; at = critical->tree.nodes.items[at].parent)
+		*array_add(&stack) = critical->tree.nodes.items[at].function;
+	for (size_t i = 0; i < WAIT_STATES; i++)
+		most = step->times.of[i] > step->times.of[most] ? i : most;
+	if (json) {
+		json_string(json, "name", stack.count ? functions[stack.items[0]].name : "<other>");
+		format_json_thread(json, thread);
+		json_bool(json, "shared", step->is_shared);
+	}
+	table_add(table, "start_ns", "From", COLUMN_SHORT_TIME, step->start);
+	add_time(table, "end_ns", "To", step->end);
+	add_times(printer, "Time", &step->times);
+	table_add(table, NULL, "Share", COLUMN_PERCENT, .percent = share);
+	table_add(table, NULL, "Mostly", COLUMN_TEXT, .text = wait_state_keys[most], .width = -9);
+	table_add(table, NULL, "Thread", COLUMN_TEXT, .text = actor_label(&thread->of_thread).text,
+		  .width = 8, .after = step->is_shared ? "+" : NULL);
+	if (table_open_cell(table, "Calls"))
 		print_stack(printer, &stack);
-		output_string(out, "\n");
-		free(stack.items);
+	if (json) {
+		json_open(json, "stack", '[');
+		while (stack.count--)
+			json_string(json, "", functions[stack.items[stack.count]].name);
+		json_close(json);
+	}
+	free(stack.items);
+}
+
+static void print_path(const struct printer *printer, const struct critical *critical)
+{
+	const struct critical_step *steps = critical->steps.items;
+
+	if (printer->json) {
+		json_number(printer->json, JSON_LINE "critical_path_ns", critical->length);
+		json_number(printer->json, "handovers", critical->handovers);
+	} else {
+		output_format(printer->table->out,
+			      "The critical path is %s long, and changes threads %" PRIu64
+			      " time%s.\n\n",
+			      units_time(critical->length).text, critical->handovers,
+			      critical->handovers == 1 ? "" : "s");
+	}
+	table_for_each(i, printer->table, "critical_path", critical->steps.count) {
+		if (printer->table->is_heading)
+			add_step(printer, critical, &(struct critical_step){ 0 },
+				 &(struct thread){ 0 });
+		else
+			add_step(printer, critical, &steps[i],
+				 &printer->trace->threads.items[steps[i].thread]);
 	}
 }
 
 void waits_print(struct output *out, const struct waits *waits, const struct filter *filter,
 		 const struct waits_options *options, enum view_format format)
 {
-	const struct printer printer = { out, waits, waits->trace, options };
+	struct table table = table_new(out, format);
+	struct printer printer = { &table, table_json(&table), waits, waits->trace,
+				   .options = options };
+	bool has_states = printer.json || !options->critical_path;
 	struct critical critical = { 0 };
 	struct states states = { 0 };
 
 	thread_names_load(waits->trace);
 	if (options->critical_path)
 		critical_collect(&critical, waits, filter);
-	if (format == VIEW_JSON || !options->critical_path)
+	if (has_states)
 		states_collect(&states, waits, filter);
-	if (format == VIEW_JSON) {
-		format_json_opening(out, waits->trace);
-		print_json_states(&printer, &states);
-		if (options->critical_path)
-			print_json_path(&printer, &critical);
-		output_string(out, "}\n");
-	} else if (options->critical_path) {
-		print_text_path(&printer, &critical);
-	} else {
-		print_text_states(&printer, &states);
-	}
+	if (printer.json)
+		format_json_opening(printer.json, waits->trace);
+	if (has_states)
+		print_states(&printer, &states);
+	if (options->critical_path)
+		print_path(&printer, &critical);
+	if (printer.json)
+		json_finish(printer.json);
 	states_free(&states);
 	critical_free(&critical);
 }

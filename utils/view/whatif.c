@@ -20,62 +20,89 @@ static double tidy(double gain)
 	return fabs(gain) < 0.05 ? 0 : gain;
 }
 
-static void print_json_outcome(struct output *out, const char *key, struct whatif_outcome outcome,
+static void print_json_point(struct json *json, const struct ranked *ranked, size_t point)
+{
+	json_number(json, "speedup_percent", whatif_points[point]);
+	json_format(json, "gain_percent", "%.3f", ranked->gains[point]);
+}
+
+static void add_columns(struct table *table, const struct trace *trace, const struct ranked *ranked,
+			size_t row)
+{
+	struct json *json = table_json(table);
+	char letter[] = { (char)(row < CHART_CURVES ? 'A' + row : ' '), '\0' }, heading[16];
+
+	if (json)
+		format_json_function(json, trace, ranked->function);
+	table_add(table, NULL, "    Gain, with its time cut by\n ", COLUMN_TEXT, .shown = letter,
+		  .width = 1, .colour = row < CHART_CURVES ? curve_colours[row] : NULL);
+	for (size_t i = 0; i < WHATIF_POINTS; i++) {
+		snprintf(heading, sizeof(heading), "%u%%", whatif_points[i]);
+		table_add(table, NULL, heading, COLUMN_PERCENT, .percent = tidy(ranked->gains[i]),
+			  .width = 7, .after = i + 1 < WHATIF_POINTS ? "" : NULL);
+	}
+	table_add(table, "cpu_ns", "CPU", COLUMN_SHORT_TIME, ranked->cpu);
+	if (table_open_cell(table, "Function"))
+		format_name(table->out, &trace->functions.items[ranked->function]);
+	if (!json)
+		return;
+	print_json_point(json, ranked, WHATIF_RANKED);
+	json_open(json, "curve", '[');
+	for (size_t i = 0; i < WHATIF_POINTS; i++) {
+		json_open(json, "", '{');
+		print_json_point(json, ranked, i);
+		json_close(json);
+	}
+	json_close(json);
+}
+
+static void print_ranking(struct table *table, const struct trace *trace,
+			  const struct whatif *whatif)
+{
+	table_for_each(i, table, JSON_LINE "functions", whatif->ranking.count)
+		add_columns(table, trace, &whatif->ranking.items[i], i);
+}
+
+static void print_json_outcome(struct json *json, const char *name, struct whatif_outcome outcome,
 			       bool is_region)
 {
-	output_format(out, ", \"%s_ns\": %" PRIu64, key, outcome.time);
+	char key[32];
+
+	snprintf(key, sizeof(key), "%s_ns", name);
+	json_number(json, key, outcome.time);
+	snprintf(key, sizeof(key), "%s_per_second", name);
 	if (is_region)
-		output_format(out, ", \"%s_per_second\": %.6g", key, outcome.per_second);
+		json_format(json, key, "%.6g", outcome.per_second);
 }
 
-static void print_json_ranking(struct output *out, const struct trace *trace,
-			       const struct whatif *whatif)
-{
-	output_string(out, ",\n \"functions\": [");
-	array_for_each(ranked, &whatif->ranking) {
-		format_json_function(out, ranked == whatif->ranking.items ? "\n  {" : ",\n  {",
-				     trace, ranked->function);
-		output_format(out,
-			      ", \"cpu_ns\": %" PRIu64
-			      ", \"speedup_percent\": %u, \"gain_percent\": %.3f, \"curve\": [",
-			      ranked->cpu, whatif_points[WHATIF_RANKED],
-			      ranked->gains[WHATIF_RANKED]);
-		for (size_t i = 0; i < WHATIF_POINTS; i++)
-			output_format(out, "%s{\"speedup_percent\": %u, \"gain_percent\": %.3f}",
-				      i ? ", " : "", whatif_points[i], ranked->gains[i]);
-		output_string(out, "]}");
-	}
-	output_string(out, "]");
-}
-
-static void print_json(struct output *out, const struct trace *trace,
+static void print_json(struct table *table, const struct trace *trace,
 		       const struct whatif_question *question, const struct whatif *whatif)
 {
-	format_json_opening(out, trace);
-	format_json_string(out, ",\n ", "region", question->region);
+	struct json *json = &table->json;
+
+	format_json_opening(json, trace);
+	json_string(json, JSON_LINE "region", question->region);
 	if (question->region)
-		output_format(out, ", \"count\": %" PRIu64, whatif->region_count);
-	output_format(out, ", \"cores\": %g, \"tracer_ns\": %" PRIu64, whatif->cores / 1000.0,
-		      whatif->tracer);
-	print_json_outcome(out, "measured", whatif->measured, question->region);
-	print_json_outcome(out, "baseline", whatif->baseline, question->region);
-	print_json_outcome(out, "predicted", whatif->predicted, question->region);
-	output_format(out, ", \"gain_percent\": %.4f,\n \"speedups\": [",
-		      whatif_gain(whatif->baseline, whatif->predicted));
+		json_number(json, "count", whatif->region_count);
+	json_format(json, "cores", "%g", whatif->cores / 1000.0);
+	json_number(json, "tracer_ns", whatif->tracer);
+	print_json_outcome(json, "measured", whatif->measured, question->region);
+	print_json_outcome(json, "baseline", whatif->baseline, question->region);
+	print_json_outcome(json, "predicted", whatif->predicted, question->region);
+	json_format(json, "gain_percent", "%.4f", whatif_gain(whatif->baseline, whatif->predicted));
+	json_open(json, JSON_LINE "speedups", '[');
 	array_for_each(speedup, &question->speedups) {
-		format_json_string(out, speedup == question->speedups.items ? "{" : ", {", "name",
-				   speedup->pattern);
-		output_format(out, ", \"percent\": %g}", speedup->percent);
+		json_open(json, "", '{');
+		json_string(json, "name", speedup->pattern);
+		json_format(json, "percent", "%g", speedup->percent);
+		json_close(json);
 	}
-	output_string(out, "],\n \"warnings\": [");
-	array_for_each(doubt, &whatif->doubts) {
-		output_string(out, doubt == whatif->doubts.items ? "" : ", ");
-		output_escaped(out, *doubt, TEXT_JSON);
-	}
-	output_string(out, "]");
+	json_close(json);
+	json_strings(json, JSON_LINE "warnings", (const char **)whatif->doubts.items,
+		     whatif->doubts.count);
 	if (whatif_ranks(question))
-		print_json_ranking(out, trace, whatif);
-	output_string(out, "}\n");
+		print_ranking(table, trace, whatif);
+	json_finish(json);
 }
 
 static void print_outcome(struct output *out, const char *name, struct whatif_outcome outcome,
@@ -106,30 +133,6 @@ static void print_prediction(struct output *out, const struct whatif_question *q
 			tidy(100 *
 			     (whatif->predicted.per_second / whatif->baseline.per_second - 1)));
 	output_format(out, "%s\n", terminal_colour(out, COLOUR_RESET));
-}
-
-static void print_table(struct output *out, const struct trace *trace, const struct whatif *whatif)
-{
-	output_format(out, "\n%s    GAIN, WITH ITS TIME CUT BY\n  ",
-		      terminal_colour(out, COLOUR_BOLD));
-	for (size_t i = 0; i < WHATIF_POINTS; i++)
-		output_format(out, "%6u%%", whatif_points[i]);
-	output_format(out, " %*s  FUNCTION%s\n", UNITS_TIME_WIDTH, "CPU",
-		      terminal_colour(out, COLOUR_RESET));
-	array_for_each(ranked, &whatif->ranking) {
-		size_t row = (size_t)(ranked - whatif->ranking.items);
-
-		if (row < CHART_CURVES)
-			output_format(out, "%s%c%s ", terminal_colour(out, curve_colours[row]),
-				      (char)('A' + row), terminal_colour(out, COLOUR_RESET));
-		else
-			output_string(out, "  ");
-		for (size_t i = 0; i < WHATIF_POINTS; i++)
-			output_format(out, "%6.1f%%", tidy(ranked->gains[i]));
-		output_format(out, " %*s  ", UNITS_TIME_WIDTH, units_time(ranked->cpu).text);
-		format_name(out, &trace->functions.items[ranked->function]);
-		output_string(out, "\n");
-	}
 }
 
 static double gain_at(const struct ranked *ranked, double percent)
@@ -182,9 +185,11 @@ static void print_chart(struct output *out, const struct whatif *whatif)
 	output_string(out, " speed-up\n");
 }
 
-static void print_text(struct output *out, const struct trace *trace,
+static void print_text(struct table *table, const struct trace *trace,
 		       const struct whatif_question *question, const struct whatif *whatif)
 {
+	struct output *out = table->out;
+
 	if (question->region) {
 		output_escaped(out, question->region, TEXT_TERMINAL);
 		output_format(out, ", %" PRIu64 " time%s\n%s%*s %14s%s\n", whatif->region_count,
@@ -200,7 +205,8 @@ static void print_text(struct output *out, const struct trace *trace,
 	if (!whatif_ranks(question)) {
 		print_prediction(out, question, whatif);
 	} else if (whatif->ranking.count) {
-		print_table(out, trace, whatif);
+		output_string(out, "\n");
+		print_ranking(table, trace, whatif);
 		print_chart(out, whatif);
 	} else {
 		output_string(out, "\nThere are no functions to rank.\n");
@@ -216,8 +222,10 @@ void whatif_print(struct output *out, const struct trace *trace,
 		  const struct whatif_question *question, const struct whatif *whatif,
 		  enum view_format format)
 {
+	struct table table = table_new(out, format);
+
 	if (format == VIEW_JSON)
-		print_json(out, trace, question, whatif);
+		print_json(&table, trace, question, whatif);
 	else
-		print_text(out, trace, question, whatif);
+		print_text(&table, trace, question, whatif);
 }
