@@ -4,6 +4,7 @@
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread.h"
 #include "utils/format/value.h"
+#include "utils/format/varint.h"
 
 /* Spare room past NOTE_MAX_SIZE: more than any one value takes, with its keyword and type. */
 #define VALUES_ROOM 640u
@@ -30,17 +31,12 @@ ALWAYS_INLINE void values_tag(struct values *values, enum value_tag tag)
 
 ALWAYS_INLINE void values_number(struct values *values, uint64_t number)
 {
-	uint8_t *at = values->bytes + values->size;
-
-	for (; number >= 0x80; number >>= 7)
-		*at++ = (uint8_t)(number | 0x80);
-	*at++ = (uint8_t)number;
-	values->size = (size_t)(at - values->bytes);
+	values->size = (size_t)(varint_put(values->bytes + values->size, number) - values->bytes);
 }
 
 ALWAYS_INLINE void values_signed(struct values *values, int64_t number)
 {
-	values_number(values, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
+	values_number(values, varint_zigzag((uint64_t)number));
 }
 
 /* `bytes` is volatile so that the compiler does not call memcpy, which uses vector registers. */

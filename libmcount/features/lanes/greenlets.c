@@ -9,9 +9,7 @@
 #include "libmcount/cpython/name.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/features/lanes/tasks.h"
-
-#define METH_VARARGS 0x1
-#define METH_NOARGS 0x4
+#include "utils/format/method.h"
 
 static struct {
 	PyObject *parent; /* the descriptor of greenlet.parent */
