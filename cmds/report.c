@@ -18,7 +18,7 @@ static bool print(struct output *out, struct trace *trace, const struct waits *w
 	struct stats stats;
 
 	(void)error;
-	stats_collect_with_cpu(&stats, trace, &settings->filter, settings->report.group, waits);
+	stats_collect(&stats, trace, &settings->filter, settings->report.group, waits);
 	stats_sort(&stats, settings->report.key);
 	report_print(out, trace, &stats, settings->format, settings->report.top);
 	stats_free(&stats);

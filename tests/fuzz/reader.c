@@ -234,7 +234,7 @@ static void check_walk(struct trace *trace, const struct filter *filter)
 		REQUIRE(!checkers[i].stack.count && !checkers[i].unspent);
 		free(checkers[i].stack.items);
 	}
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
 	free(checkers);
 }
 
@@ -324,8 +324,8 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 		info_print(&out, trace, filter, variant % 2 ? VIEW_JSON : VIEW_TEXT);
 	} else {
 		stats_collect(&stats, trace, filter,
-			      choice % 2 ? variant / 3 % (STATS_BY_PROCESS + 1)
-					 : STATS_BY_FUNCTION);
+			      choice % 2 ? variant / 3 % (STATS_BY_PROCESS + 1) : STATS_BY_FUNCTION,
+			      NULL);
 		stats_sort(&stats, STATS_SELF);
 		report_print(&out, trace, &stats, variant % (VIEW_CSV + 1), 0);
 		stats_free(&stats);

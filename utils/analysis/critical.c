@@ -7,6 +7,7 @@
 
 #define NO_NODE UINT32_MAX
 
+/* A zeroed one stands for the root. */
 struct frame {
 	uint32_t function;
 	uint32_t node;	  /* it gets one once it has time on the path */
@@ -24,7 +25,6 @@ struct follower {
 	size_t next;
 	uint64_t time;
 	struct state_cursor cursor;
-	ARRAY(struct frame) stack;
 };
 
 static void merge(struct critical_step *into, const struct critical_step *step)
@@ -41,28 +41,23 @@ static void merge(struct critical_step *into, const struct critical_step *step)
 		into->times.of[i] += step->times.of[i];
 }
 
-static struct critical_step *current_node(struct follower *follower)
+/* Gives a node to `top`, the innermost open frame, and to those around it that have none. */
+static struct critical_step *node_of(struct follower *follower, struct frame *top)
 {
-	struct frame *stack = follower->stack.items;
-	size_t known = follower->stack.count;
+	struct frame *frame = top;
 
-	while (known && stack[known - 1].node == NO_NODE)
-		known--;
-
-	uint32_t node = known ? stack[known - 1].node : TREE_ROOT;
+	while (frame->node == NO_NODE)
+		frame--;
 
 	/* What an imported module imports in turn counts as its own. */
-	for (; known < follower->stack.count; known++)
-		node = stack[known].node = stack[known].imports > 1
-						   ? node
-						   : tree_child(&follower->critical->tree, node,
-								stack[known].function);
-	while (follower->nodes.count <= node)
-		array_add(&follower->nodes);
-	return &follower->nodes.items[node];
+	for (; frame < top; frame++)
+		frame[1].node = frame[1].imports > 1 ? frame->node
+						     : tree_child(&follower->critical->tree,
+								  frame->node, frame[1].function);
+	return array_at(&follower->nodes, top->node);
 }
 
-static void pass_time(struct follower *follower, uint64_t time)
+static void pass_time(struct follower *follower, struct frame *top, uint64_t time)
 {
 	const hold_array *path = &follower->paths[follower->thread];
 
@@ -79,7 +74,7 @@ static void pass_time(struct follower *follower, uint64_t time)
 			state_cursor_read(&follower->cursor, step.end, &step.times);
 			for (size_t i = 0; i < WAIT_STATES; i++)
 				step.times.of[i] -= before.of[i];
-			merge(current_node(follower), &step);
+			merge(node_of(follower, top), &step);
 		}
 		if (hold->end > time)
 			break;
@@ -91,19 +86,13 @@ static void pass_time(struct follower *follower, uint64_t time)
 static void skip_to_thread(struct follower *follower, uint32_t thread)
 {
 	while (follower->thread < thread) {
-		pass_time(follower, UINT64_MAX);
+		pass_time(follower, &(struct frame){ 0 }, UINT64_MAX);
 		follower->thread++;
 		follower->next = follower->time = 0;
 		follower->cursor = (struct state_cursor){
 			.thread = &follower->waits->threads[follower->thread]
 		};
 	}
-}
-
-static int compare_steps(const void *left, const void *right)
-{
-	return ORDER(((const struct critical_step *)left)->start,
-		     ((const struct critical_step *)right)->start);
 }
 
 /* A parent comes before its children, so going backwards gathers what is slight. */
@@ -122,7 +111,7 @@ static void choose_steps(struct follower *follower)
 		else if (time)
 			*array_add(&critical->steps) = *step;
 	}
-	array_sort(&critical->steps, compare_steps);
+	array_sort_by(&critical->steps, start);
 }
 
 void critical_collect(struct critical *critical, const struct waits *waits,
@@ -145,31 +134,27 @@ void critical_collect(struct critical *critical, const struct waits *waits,
 		critical->length += hold->end - hold->start;
 		critical->handovers += hold > path.items && hold[-1].thread != hold->thread;
 	}
+	walk_keep_frames(walk, sizeof(struct frame));
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		skip_to_thread(&follower, (uint32_t)(batch.thread - trace->threads.items));
-		for (const struct walk_event *event = batch.events;
-		     event < batch.events + batch.count; event++) {
-			uint32_t imports =
-				follower.stack.count ? array_last(&follower.stack)->imports : 0;
+		walk_for_each(event, &batch) {
+			struct frame *frame = walk_frame(struct frame, &batch, event);
 
-			pass_time(&follower, event->time);
-			if (event->flags & WALK_EXIT)
-				follower.stack.count -= follower.stack.count > 0;
-			else
-				*array_add(&follower.stack) = (struct frame){
-					event->function, NO_NODE,
-					imports + (event->function == FUNCTION_IMPORT)
-				};
+			pass_time(&follower, event->flags & WALK_EXIT ? frame : frame - 1,
+				  event->time);
+			if (!(event->flags & WALK_EXIT))
+				*frame = (struct frame){ event->function, NO_NODE,
+							 frame[-1].imports + (event->function ==
+									      FUNCTION_IMPORT) };
 		}
 	}
 	skip_to_thread(&follower, (uint32_t)trace->threads.count);
 	choose_steps(&follower);
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
 	for (size_t i = 0; i < trace->threads.count; i++)
 		free(follower.paths[i].items);
 	free(follower.paths);
 	free(follower.nodes.items);
-	free(follower.stack.items);
 	free(path.items);
 }
 

@@ -3,12 +3,10 @@
 static void count(struct edge_counts *counts, const struct tree_node *node, uint64_t all_calls,
 		  bool is_recursive)
 {
-	counts->calls += node->calls;
-	counts->resumes += node->resumes;
+	counts_merge(&counts->counts, &node->counts);
+	counts->total -= is_recursive ? node->total : 0;
 	counts->outermost_calls += is_recursive ? 0 : node->calls;
-	counts->total += is_recursive ? 0 : node->total;
 	counts->all_calls += is_recursive ? 0 : all_calls;
-	counts->self += node->self;
 	counts->time += node->total;
 	counts->is_seen = true;
 }
@@ -44,7 +42,7 @@ void edges_collect(struct edges *edges, const struct tree *tree, const struct tr
 {
 	uint32_t *open = memory_zeroed(trace->functions.count, sizeof(*open));
 	uint64_t *all_calls = add_up_calls(tree);
-	number_array stack = { 0 };
+	uint32_t last = TREE_ROOT; /* the node before this one, whose path `open` counts */
 	struct intern pairs = { 0 };
 	uint32_t depth = 0;
 
@@ -54,10 +52,11 @@ void edges_collect(struct edges *edges, const struct tree *tree, const struct tr
 	for (uint32_t at = TREE_ROOT; (at = tree_next(tree, at, TREE_ROOT, &depth)) != TREE_ROOT;) {
 		const struct tree_node *node = &tree->nodes.items[at];
 
-		while (stack.count && stack.count >= depth)
-			open[stack.items[--stack.count]]--;
+		for (; last != node->parent; last = tree->nodes.items[last].parent)
+			open[tree->nodes.items[last].function]--;
 
-		const uint32_t pair[] = { stack.count ? *array_last(&stack) : EDGES_NO_CALLER,
+		const uint32_t pair[] = { last == TREE_ROOT ? EDGES_NO_CALLER
+							    : tree->nodes.items[last].function,
 					  node->function };
 		uint32_t index = intern_add(&pairs, pair, sizeof(pair));
 		bool is_recursive = open[node->function]++ > 0;
@@ -67,11 +66,10 @@ void edges_collect(struct edges *edges, const struct tree *tree, const struct tr
 				(struct edge){ .caller = pair[0], .callee = pair[1] };
 		count(&edges->all.items[index].counts, node, all_calls[at], is_recursive);
 		count(&edges->functions[node->function], node, all_calls[at], is_recursive);
-		*array_add(&stack) = node->function;
+		last = at;
 	}
 	array_sort(&edges->all, order == EDGES_BY_CALLER ? compare_callers : compare_callees);
 	intern_free(&pairs);
-	free(stack.items);
 	free(all_calls);
 	free(open);
 }

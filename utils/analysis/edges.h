@@ -7,13 +7,10 @@
 
 /* A function's are the sums of those of the edges that lead to it, and are as in stats.h. */
 struct edge_counts {
-	uint64_t calls;
-	uint64_t resumes;
+	WITH_COUNTS;
 	uint64_t outermost_calls; /* those that are not recursive */
-	uint64_t total;		  /* recursive calls add nothing */
-	uint64_t all_calls;	  /* those made during that total, by any function */
-	uint64_t self;
-	uint64_t time; /* the total, with what recursive calls would add */
+	uint64_t all_calls;	  /* those made during `total`, by any function */
+	uint64_t time;		  /* the total, with what recursive calls would add */
 	bool is_seen;
 };
 

@@ -1,14 +1,30 @@
 #include "utils/analysis/histogram.h"
 
+#include <sys/param.h>
+
 #include "utils/base/array.h"
+
+static uint64_t *steps_of(struct histogram *histogram, unsigned octave)
+{
+	if (!histogram->octaves[octave])
+		histogram->octaves[octave] = memory_zeroed(HISTOGRAM_STEPS, sizeof(uint64_t));
+	return histogram->octaves[octave];
+}
 
 static void count_value(struct histogram *histogram, uint64_t value)
 {
 	unsigned octave = histogram_octave(value);
 
-	if (!histogram->octaves[octave])
-		histogram->octaves[octave] = memory_zeroed(HISTOGRAM_STEPS, sizeof(uint64_t));
-	histogram->octaves[octave][histogram_step(value, octave)]++;
+	steps_of(histogram, octave)[histogram_step(value, octave)]++;
+}
+
+static void give_up_samples(struct histogram *histogram)
+{
+	if (histogram->octaves)
+		return;
+	histogram->octaves = memory_zeroed(HISTOGRAM_OCTAVES, sizeof(uint64_t *));
+	for (unsigned i = 0; i < histogram->count; i++)
+		count_value(histogram, histogram->samples[i]);
 }
 
 void histogram_add_slowly(struct histogram *histogram, uint64_t value)
@@ -19,17 +35,25 @@ void histogram_add_slowly(struct histogram *histogram, uint64_t value)
 		histogram->samples[histogram->count] = value;
 		return;
 	}
-	if (!histogram->octaves) {
-		histogram->octaves = memory_zeroed(HISTOGRAM_OCTAVES, sizeof(uint64_t *));
-		for (unsigned i = 0; i < HISTOGRAM_SAMPLES; i++)
-			count_value(histogram, histogram->samples[i]);
-	}
+	give_up_samples(histogram);
 	count_value(histogram, value);
 }
 
-static int compare_values(const void *left, const void *right)
+void histogram_merge(struct histogram *into, const struct histogram *from)
 {
-	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+	if (!from->octaves) {
+		for (unsigned i = 0; i < from->count; i++)
+			histogram_add(into, from->samples[i]);
+		return;
+	}
+	give_up_samples(into);
+	for (unsigned octave = 0; octave < HISTOGRAM_OCTAVES; octave++)
+		for (unsigned step = 0; from->octaves[octave] && step < HISTOGRAM_STEPS; step++)
+			steps_of(into, octave)[step] += from->octaves[octave][step];
+	into->min = into->count ? MIN(into->min, from->min) : from->min;
+	into->max = MAX(into->max, from->max);
+	into->sum += from->sum;
+	into->count += from->count;
 }
 
 /* A step is at most 1/64 of its values wide, so its middle is within 0.8% of them all. */
@@ -50,7 +74,7 @@ uint64_t histogram_percentile(struct histogram *histogram, unsigned percent)
 	if (!rank)
 		return histogram->min;
 	if (!histogram->octaves) {
-		qsort(histogram->samples, histogram->count, sizeof(uint64_t), compare_values);
+		qsort(histogram->samples, histogram->count, sizeof(uint64_t), compare_numbers);
 		return histogram->samples[rank - 1];
 	}
 	for (unsigned octave = 0; octave < HISTOGRAM_OCTAVES; octave++) {
@@ -74,4 +98,5 @@ void histogram_free(struct histogram *histogram)
 		free(histogram->octaves[octave]);
 	free(histogram->octaves);
 	free(histogram->samples);
+	*histogram = (struct histogram){ 0 };
 }

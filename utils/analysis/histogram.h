@@ -11,6 +11,7 @@
 /* Starts zeroed. Most functions run only a few times, so the first values are simply kept. */
 struct histogram {
 	uint64_t count;
+	uint64_t sum;
 	uint64_t min;
 	uint64_t max;
 	uint64_t *samples;
@@ -42,7 +43,10 @@ static inline void histogram_add(struct histogram *histogram, uint64_t value)
 		histogram->min = value;
 	if (value > histogram->max)
 		histogram->max = value;
+	histogram->sum += value;
 }
+
+void histogram_merge(struct histogram *into, const struct histogram *from);
 
 /* The smallest value that `percent` of them do not exceed, or 0 if there are none. */
 uint64_t histogram_percentile(struct histogram *histogram, unsigned percent);

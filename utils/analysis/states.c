@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "utils/trace/during.h"
 #include "utils/trace/walk.h"
 
 /* With more holders at once than this, no one of them holds anybody up. */
@@ -20,7 +19,7 @@ typedef ARRAY(struct change) change_array;
 struct frame {
 	struct state_times start;
 	struct state_times inside;
-	uint32_t function;
+	bool is_user; /* its function is not standard */
 };
 
 struct collector {
@@ -35,7 +34,6 @@ struct collector {
 	size_t next_change;
 	uint64_t changed_at;
 	int64_t waiters[STATE_CLOCKS];
-	ARRAY(struct frame) stack;
 };
 
 uint64_t states_total(const struct state_times *times)
@@ -67,11 +65,6 @@ void state_cursor_read(struct state_cursor *cursor, uint64_t time, struct state_
 	}
 }
 
-static int compare_changes(const void *left, const void *right)
-{
-	return ORDER(((const struct change *)left)->time, ((const struct change *)right)->time);
-}
-
 /* Gives each holder the changes in the line for a resource that come while it has that. */
 static void blame(change_array *held, const struct resource *resource, change_array *line)
 {
@@ -79,7 +72,7 @@ static void blame(change_array *held, const struct resource *resource, change_ar
 	int32_t waiting = 0;
 	size_t next = 0;
 
-	array_sort(line, compare_changes);
+	array_sort_by(line, time);
 	array_for_each(hold, &resource->holds) {
 		for (; next < line->count && line->items[next].time <= hold->start; next++)
 			waiting += line->items[next].more;
@@ -121,7 +114,7 @@ static change_array *find_held(const struct waits *waits)
 		free(lines[i].items);
 	}
 	for (size_t i = 0; i < count; i++)
-		array_sort(&held[i], compare_changes);
+		array_sort_by(&held[i], time);
 	free(lines);
 	return held;
 }
@@ -160,59 +153,46 @@ static struct state_times read_clocks(struct collector *collector, uint64_t time
 	return clocks;
 }
 
-static void take_event(struct collector *collector, state_rows *rows,
+static void take_event(struct collector *collector, state_rows *rows, struct frame *frame,
 		       const struct walk_event *event)
 {
 	struct state_times now = read_clocks(collector, event->time);
+	const struct function *functions = collector->waits->trace->functions.items;
 	uint32_t *place = &collector->rows[event->function];
 
 	if (!(event->flags & WALK_EXIT)) {
 		collector->open[event->function]++;
-		*array_add(&collector->stack) =
-			(struct frame){ .start = now, .function = event->function };
+		*frame = (struct frame){ .start = now,
+					 .is_user = !functions[event->function].is_standard };
 		return;
 	}
-	if (!collector->stack.count)
-		return;
 	if (!*place) {
 		array_add(rows)->index = event->function;
 		*place = (uint32_t)rows->count;
 	}
 
 	struct state_row *row = &rows->items[*place - 1];
-	struct frame *frame = &collector->stack.items[--collector->stack.count];
 	bool is_outermost = !--collector->open[event->function];
 
-	row->is_used_directly |=
-		collector->stack.count &&
-		!collector->waits->trace->functions.items[frame[-1].function].is_standard;
+	row->is_used_directly |= frame[-1].is_user;
 	for (size_t i = 0; i < STATE_CLOCKS; i++) {
 		uint64_t time = now.of[i] - frame->start.of[i];
 
 		row->total.of[i] += is_outermost ? time : 0;
 		row->self.of[i] += time - frame->inside.of[i];
-		if (collector->stack.count)
-			frame[-1].inside.of[i] += time;
+		frame[-1].inside.of[i] += time;
 	}
 }
 
-static void add_threads(struct collector *collector, state_rows *rows, const struct filter *filter)
+static void add_threads(struct collector *collector, state_rows *rows, const struct walk *walk)
 {
-	struct trace *trace = collector->waits->trace;
-	struct during during = filter->during ? during_find(trace, filter->during)
-					      : (struct during){ .to = UINT64_MAX };
+	const struct trace *trace = collector->waits->trace;
 
 	array_for_each(thread, &trace->threads) {
 		const struct thread_waits *waits = waits_of(collector->waits, thread);
-		uint64_t from = MAX(MAX(waits->start, filter->range.from), during.from);
-		uint64_t to =
-			MIN(MIN(waits->end, filter->range.has_to ? filter->range.to : UINT64_MAX),
-			    during.to);
+		uint64_t from = waits->start, to = waits->end;
 
-		if (!thread->first || from >= to || !filter_wants_thread(filter, thread) ||
-		    (during.processes &&
-		     !(thread->process &&
-		       during.processes[thread->process - trace->processes.items])))
+		if (!thread->first || !walk_covers(walk, thread, &from, &to) || from >= to)
 			continue;
 		begin_thread(collector, (size_t)(thread - trace->threads.items));
 
@@ -224,7 +204,6 @@ static void add_threads(struct collector *collector, state_rows *rows, const str
 		for (size_t i = 0; i < STATE_CLOCKS; i++)
 			row->total.of[i] = row->self.of[i] = last.of[i] - first.of[i];
 	}
-	free(during.processes);
 }
 
 void states_collect(struct states *states, const struct waits *waits, const struct filter *filter)
@@ -240,20 +219,21 @@ void states_collect(struct states *states, const struct waits *waits, const stru
 	const struct thread *thread = NULL;
 
 	*states = (struct states){ 0 };
+	walk_keep_frames(walk, sizeof(struct frame));
 	for (struct walk_batch batch; walk_next(walk, &batch); thread = batch.thread) {
-		if (!thread || batch.thread != thread)
+		if (batch.thread != thread)
 			begin_thread(&collector, (size_t)(batch.thread - trace->threads.items));
-		for (size_t i = 0; i < batch.count; i++)
-			take_event(&collector, &states->functions, &batch.events[i]);
+		walk_for_each(event, &batch)
+			take_event(&collector, &states->functions,
+				   walk_frame(struct frame, &batch, event), event);
 	}
-	walk_free(walk);
-	add_threads(&collector, &states->threads, filter);
+	add_threads(&collector, &states->threads, walk);
+	walk_end(walk, &trace->gaps);
 	for (size_t i = 0; i < trace->threads.count; i++)
 		free(collector.held[i].items);
 	free(collector.held);
 	free(collector.rows);
 	free(collector.open);
-	free(collector.stack.items);
 }
 
 void states_free(struct states *states)

@@ -2,10 +2,8 @@
 
 #include <sys/param.h>
 
-#include "utils/analysis/histogram.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/thread_names.h"
-#include "utils/trace/walk.h"
 
 const char *const stats_group_names[] = {
 	"function", "module", "package", "kind", "thread", "process", "task", NULL,
@@ -14,31 +12,10 @@ const char *const stats_group_names[] = {
 const char *const stats_key_names[] = { "total", "self", "calls",    "avg", "max",
 					"name",	 "cpu",	 "self-cpu", NULL };
 
-struct tally {
-	uint64_t open; /* frames */
-	uint64_t total;
-	uint64_t self;
-	uint64_t calls;
-	uint64_t resumes;
-	uint64_t durations;
-	struct histogram histogram;
-	bool seen;
-	const struct thread *thread;
-	uint64_t first; /* these two for a lane */
-	uint64_t last;
-	uint64_t cpu;
-	uint64_t self_cpu;
-};
-
-struct cpu_frame {
+/* An open frame, on the clock of its thread's CPU time. */
+struct frame {
 	uint64_t start;
 	uint64_t inside;
-};
-
-/* The open frames of the thread in hand, on the clock of its CPU time. */
-struct cpu_stack {
-	struct wait_cursor cursor;
-	ARRAY(struct cpu_frame) frames;
 };
 
 static bool is_by_thread(enum stats_group group)
@@ -46,184 +23,189 @@ static bool is_by_thread(enum stats_group group)
 	return group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE;
 }
 
-static uint32_t tally_of_function(struct stats *stats, const struct trace *trace, uint32_t index)
+/* Finds or adds the row of a group, and returns its index. */
+static uint32_t row_named(struct stats *stats, const char *name, size_t length)
 {
-	const struct function *function = &trace->functions.items[index];
-	const char *name = *function->module ? function->module : "<no module>";
-	size_t length = strlen(name);
+	uint32_t index = intern_add(&stats->names, name, length);
 
-	if (stats->group == STATS_BY_FUNCTION)
-		return index;
-	if (stats->group == STATS_BY_KIND) {
-		name = function_kind_name(function->kind);
-		length = strlen(name);
-	} else if (stats->group == STATS_BY_PACKAGE && function->kind != FUNCTION_KIND_NATIVE) {
-		length = strcspn(name, ".");
-	}
-	return intern_add(&stats->names, name, length);
+	array_at(&stats->rows, index)->name = stats->names.keys.items[index].bytes;
+	return index;
 }
 
-static uint32_t tally_of_thread(struct stats *stats, const struct thread *thread)
+static uint32_t row_of_function(struct stats *stats, const struct function *function)
+{
+	const char *name = *function->module ? function->module : "<no module>";
+	bool is_cut = stats->group == STATS_BY_PACKAGE && function->kind != FUNCTION_KIND_NATIVE;
+
+	if (stats->group == STATS_BY_FUNCTION) {
+		*array_add(&stats->rows) =
+			(struct stats_row){ .name = function->name, .function = function };
+		return (uint32_t)stats->rows.count - 1;
+	}
+	if (stats->group == STATS_BY_KIND)
+		name = function_kind_name(function->kind);
+	return row_named(stats, name, is_cut ? strcspn(name, ".") : strlen(name));
+}
+
+static uint32_t row_of_thread(struct stats *stats, const struct thread *thread)
 {
 	struct actor_label label = actor_label(
 		stats->group == STATS_BY_PROCESS ? &thread->of_process : &thread->of_thread);
 
-	return intern_add(&stats->names, label.text, strlen(label.text));
+	return row_named(stats, label.text, strlen(label.text));
 }
 
-static void count_cpu(struct tally *tally, struct cpu_stack *stack, const struct walk_event *event)
+/* Returns the row of each thread or of each function, malloc'd. Lanes follow the named rows. */
+static uint32_t *add_rows(struct stats *stats, const struct trace *trace)
 {
-	uint64_t now = wait_cursor_cpu(&stack->cursor, event->time);
+	bool by_thread = is_by_thread(stats->group);
+	size_t count = by_thread ? trace->threads.count : trace->functions.count;
+	uint32_t *places = memory_zeroed(count, sizeof(*places));
+
+	for (size_t i = 0; i < count; i++)
+		places[i] = by_thread ? row_of_thread(stats, &trace->threads.items[i])
+				      : row_of_function(stats, &trace->functions.items[i]);
+	if (stats->group == STATS_BY_LANE)
+		array_for_each(lane, &trace->lanes)
+			*array_add(&stats->rows) =
+				(struct stats_row){ .name = lane->name, .lane = lane };
+	return places;
+}
+
+static void count_cpu(struct stats_row *row, struct wait_cursor *cursor, struct frame *frame,
+		      const struct walk_event *event)
+{
+	uint64_t now = wait_cursor_cpu(cursor, event->time);
 
 	if (!(event->flags & WALK_EXIT)) {
-		array_add(&stack->frames)->start = now;
+		*frame = (struct frame){ .start = now };
 		return;
 	}
-
-	struct cpu_frame *frame = &stack->frames.items[--stack->frames.count];
-	uint64_t cpu = now - frame->start;
-
-	tally->self_cpu += cpu - frame->inside;
-	tally->cpu += tally->open == 1 ? cpu : 0;
-	if (stack->frames.count)
-		frame[-1].inside += cpu;
+	row->cpu += row->open == 1 ? now - frame->start : 0;
+	row->self_cpu += now - frame->start - frame->inside;
+	frame[-1].inside += now - frame->start;
 }
 
 /* `cpu` is NULL if CPU time is not counted. */
-static inline void count_event(struct tally *tally, struct cpu_stack *cpu,
-			       const struct walk_event *event)
+static inline void count_event(struct stats_row *row, struct wait_cursor *cpu,
+			       const struct walk_batch *batch, const struct walk_event *event)
 {
 	if (cpu)
-		count_cpu(tally, cpu, event);
+		count_cpu(row, cpu, walk_frame(struct frame, batch, event), event);
 	if (!(event->flags & WALK_EXIT)) {
-		tally->open++;
+		row->open++;
 		return;
 	}
-	tally->seen = true;
-	tally->self += event->self;
-	tally->total += --tally->open ? 0 : event->duration;
-	if (event->flags & (WALK_INHERITED | WALK_CUT_START))
-		return;
-	tally->calls += !(event->flags & WALK_RESUME);
-	tally->resumes += (event->flags & WALK_RESUME) != 0;
-	tally->durations += event->duration;
-	histogram_add(&tally->histogram, event->duration);
+	row->is_seen = true;
+	counts_add_exit(&row->counts, event, !--row->open);
+	if (!(event->flags & (WALK_INHERITED | WALK_CUT_START)))
+		histogram_add(&row->durations, event->duration);
 }
 
-/* The lanes' tallies follow those of the threads. */
-static void count_by_lane(struct tally *of_thread, struct tally *of_lanes, struct cpu_stack *cpu,
-			  const struct walk_batch *batch)
+static void count_by_thread(struct stats *stats, struct stats_row *of_thread,
+			    struct wait_cursor *cpu, const struct walk_batch *batch)
 {
-	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
-	     event++) {
-		struct tally *tally = event->lane ? &of_lanes[event->lane - 1] : of_thread;
+	/* Of a process that has called exec, the last program describes it best. */
+	of_thread->thread = batch->thread;
+	walk_for_each(event, batch) {
+		struct stats_row *row = of_thread;
 
-		if (event->lane) {
-			tally->first = tally->thread ? MIN(tally->first, event->time) : event->time;
-			tally->last = MAX(tally->last, event->time);
-			tally->thread = batch->thread;
+		if (event->lane && stats->group == STATS_BY_LANE) {
+			row = &stats->rows.items[stats->names.keys.count + event->lane - 1];
+			row->first = row->thread ? MIN(row->first, event->time) : event->time;
+			row->last = MAX(row->last, event->time);
+			row->thread = batch->thread;
 		}
-		count_event(tally, cpu, event);
+		count_event(row, cpu, batch, event);
 	}
 }
 
-static void count_all(struct stats *stats, struct trace *trace, const struct filter *filter,
-		      const struct waits *waits, struct tally *tallies)
+void stats_count(struct stats *stats, const struct trace *trace, const struct filter *filter,
+		 enum stats_group group, const struct waits *waits, struct gaps *gaps)
 {
-	uint32_t *places = memory_zeroed(trace->functions.count, sizeof(*places));
+	*stats = (struct stats){ .group = group, .first = UINT64_MAX, .has_cpu = waits != NULL };
+
+	uint32_t *places = add_rows(stats, trace);
+	struct stats_row *rows = stats->rows.items;
 	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
-	uint64_t first = UINT64_MAX, last = 0;
-	bool by_thread = is_by_thread(stats->group);
-	struct cpu_stack stack = { 0 }, *cpu = waits ? &stack : NULL;
+	struct wait_cursor cursor = { 0 }, *cpu = waits ? &cursor : NULL;
 
-	for (uint32_t i = 0; !by_thread && i < trace->functions.count; i++)
-		places[i] = tally_of_function(stats, trace, i);
+	walk_keep_frames(walk, waits ? sizeof(struct frame) : 0);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
-		struct tally *whole =
-			by_thread ? &tallies[tally_of_thread(stats, batch.thread)] : NULL;
-
-		if (waits && stack.cursor.thread != waits_of(waits, batch.thread))
-			stack.cursor =
-				(struct wait_cursor){ .thread = waits_of(waits, batch.thread) };
-
-		/* Of a process that has called exec, the last program describes it best. */
-		if (whole)
-			whole->thread = batch.thread;
-		if (whole && stats->group == STATS_BY_LANE)
-			count_by_lane(whole, tallies + trace->threads.count, cpu, &batch);
+		if (waits && cursor.thread != waits_of(waits, batch.thread))
+			cursor = (struct wait_cursor){ .thread = waits_of(waits, batch.thread) };
+		if (is_by_thread(group))
+			count_by_thread(stats, &rows[places[batch.thread - trace->threads.items]],
+					cpu, &batch);
 		else
-			for (const struct walk_event *event = batch.events;
-			     event < batch.events + batch.count; event++)
-				count_event(whole ? whole : &tallies[places[event->function]], cpu,
-					    event);
-		if (batch.events[0].time < first)
-			first = batch.events[0].time;
-		if (batch.events[batch.count - 1].time > last)
-			last = batch.events[batch.count - 1].time;
+			walk_for_each(event, &batch)
+				count_event(&rows[places[event->function]], cpu, &batch, event);
+		stats->first = MIN(stats->first, batch.events[0].time);
+		stats->last = MAX(stats->last, batch.events[batch.count - 1].time);
 	}
-	stats->wall = last > first ? last - first : 0;
-	walk_free(walk);
-	free(stack.frames.items);
+	walk_end(walk, gaps);
 	free(places);
 }
 
-static struct stats_row row_from(struct tally *tally)
+void stats_merge(struct stats *into, const struct stats *from, const uint32_t *places)
 {
-	struct histogram *histogram = &tally->histogram;
+	for (size_t i = 0; i < from->rows.count; i++) {
+		const struct stats_row *part = &from->rows.items[i];
 
-	return (struct stats_row){
-		.thread = tally->thread,
-		.calls = tally->calls,
-		.resumes = tally->resumes,
-		.total = tally->total,
-		.self = tally->self,
-		.suspended = MAX(tally->last - tally->first, tally->total) - tally->total,
-		.cpu = tally->cpu,
-		.self_cpu = tally->self_cpu,
-		.min = histogram->min,
-		.median = histogram_percentile(histogram, 50),
-		.p99 = histogram_percentile(histogram, 99),
-		.max = histogram->max,
-		.average = histogram->count ? tally->durations / histogram->count : 0,
-	};
+		if (!part->is_seen)
+			continue;
+
+		struct stats_row *row = array_at(&into->rows, places ? places[i] : i);
+
+		if (!row->name)
+			*row = (struct stats_row){ .name = part->name,
+						   .function = part->function,
+						   .lane = part->lane };
+		row->thread = part->thread;
+		counts_merge(&row->counts, &part->counts);
+		row->cpu += part->cpu;
+		row->self_cpu += part->self_cpu;
+		row->first = row->is_seen ? MIN(row->first, part->first) : part->first;
+		row->last = MAX(row->last, part->last);
+		row->is_seen = true;
+		histogram_merge(&row->durations, &part->durations);
+	}
+	into->first = MIN(into->first, from->first);
+	into->last = MAX(into->last, from->last);
+}
+
+void stats_finish(struct stats *stats)
+{
+	size_t kept = 0;
+
+	array_for_each(row, &stats->rows) {
+		struct histogram *durations = &row->durations;
+
+		if (!row->is_seen)
+			continue;
+		row->suspended = MAX(row->last - row->first, row->total) - row->total;
+		row->min = durations->min;
+		row->median = histogram_percentile(durations, 50);
+		row->p99 = histogram_percentile(durations, 99);
+		row->max = durations->max;
+		row->average = durations->count ? durations->sum / durations->count : 0;
+		histogram_free(durations);
+		stats->total += row->self;
+		stats->rows.items[kept++] = *row;
+	}
+	stats->rows.count = kept;
+	stats->wall = stats->last > stats->first ? stats->last - stats->first : 0;
 }
 
 void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
-		   enum stats_group group)
-{
-	stats_collect_with_cpu(stats, trace, filter, group, NULL);
-}
-
-void stats_collect_with_cpu(struct stats *stats, struct trace *trace, const struct filter *filter,
-			    enum stats_group group, const struct waits *waits)
+		   enum stats_group group, const struct waits *waits)
 {
 	if (group == STATS_BY_LANE)
 		lanes_load(trace);
 	if (is_by_thread(group))
 		thread_names_load(trace);
-
-	size_t lanes = group == STATS_BY_LANE ? trace->lanes.count : 0;
-	size_t count = is_by_thread(group) ? trace->threads.count + lanes : trace->functions.count;
-	struct tally *tallies = memory_zeroed(count, sizeof(*tallies));
-
-	*stats = (struct stats){ .group = group, .has_cpu = waits != NULL };
-	count_all(stats, trace, filter, waits, tallies);
-	for (size_t i = 0; i < count; i++) {
-		if (!tallies[i].seen)
-			continue;
-
-		struct stats_row *row = array_add(&stats->rows);
-
-		*row = row_from(&tallies[i]);
-		row->function = group == STATS_BY_FUNCTION ? &trace->functions.items[i] : NULL;
-		row->lane = i >= count - lanes ? &trace->lanes.items[i - (count - lanes)] : NULL;
-		row->name = row->function ? row->function->name
-			    : row->lane	  ? row->lane->name
-					  : stats->names.keys.items[i].bytes;
-		stats->total += row->self;
-		histogram_free(&tallies[i].histogram);
-	}
-	free(tallies);
+	stats_count(stats, trace, filter, group, waits, &trace->gaps);
+	stats_finish(stats);
 }
 
 static uint64_t value_of(const struct stats_row *row, enum stats_key key)
@@ -257,6 +239,8 @@ void stats_sort(struct stats *stats, enum stats_key key)
 
 void stats_free(struct stats *stats)
 {
+	array_for_each(row, &stats->rows)
+		histogram_free(&row->durations);
 	free(stats->rows.items);
 	intern_free(&stats->names);
 }

@@ -1,7 +1,8 @@
 /* Calls and times, added up by function or by group. */
 #pragma once
 
-#include "utils/trace/filter.h"
+#include "utils/analysis/counts.h"
+#include "utils/analysis/histogram.h"
 #include "utils/waits/waits.h"
 
 enum stats_group {
@@ -35,15 +36,19 @@ struct stats_row {
 	const struct function *function; /* by function */
 	const struct thread *thread;	 /* by thread, process or lane: one of its threads */
 	const struct lane *lane;
-	uint64_t calls;
-	uint64_t resumes;
-	uint64_t total; /* frames inside another of the same row add nothing */
-	uint64_t self;
-	uint64_t suspended; /* of a lane: from its first event to its last, less `total` */
-	uint64_t cpu;	    /* the parts of `total` and `self` that were spent on a CPU */
+	WITH_COUNTS;
+	uint64_t cpu; /* the parts of `total` and `self` that were spent on a CPU */
 	uint64_t self_cpu;
 
-	/* Of the calls and resumes, each on its own. */
+	/* What stats_finish() works from. */
+	uint64_t open; /* frames */
+	bool is_seen;
+	uint64_t first; /* of a lane: the times of its first and last events */
+	uint64_t last;
+	struct histogram durations; /* of the calls and resumes, each on its own */
+
+	/* What it works out. */
+	uint64_t suspended; /* of a lane: from its first event to its last, less `total` */
 	uint64_t min;
 	uint64_t median;
 	uint64_t p99;
@@ -55,18 +60,36 @@ struct stats {
 	enum stats_group group;
 	uint64_t total; /* of the outermost frames, and so of every row's self time */
 	uint64_t wall;
+	uint64_t first; /* the times of the first and last events */
+	uint64_t last;
 	bool has_cpu;
 	ARRAY(struct stats_row) rows;
 	struct intern names;
 };
 
-/* Rows point into the trace, which must outlive them. */
+/*
+ * Gives finished statistics of the whole trace, with CPU times unless `waits` is NULL. Rows point
+ * into the trace, which must outlive them.
+ */
 void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
-		   enum stats_group group);
+		   enum stats_group group, const struct waits *waits);
 
-/* The same with CPU times, unless `waits` is NULL. */
-void stats_collect_with_cpu(struct stats *stats, struct trace *trace, const struct filter *filter,
-			    enum stats_group group, const struct waits *waits);
+/*
+ * The same in steps, so that parts can be read in parallel. stats_count() reads the part that the
+ * filter chooses, and only reads the trace. It makes a row for every function or group, seen or
+ * not, so all parts of one trace number their rows alike.
+ */
+void stats_count(struct stats *stats, const struct trace *trace, const struct filter *filter,
+		 enum stats_group group, const struct waits *waits, struct gaps *gaps);
+
+/*
+ * Neither may be finished. For statistics of another trace, `places` gives the row of `into` for
+ * each row of `from`, and may name new rows; `from` must then outlive `into`. Otherwise it is NULL.
+ */
+void stats_merge(struct stats *into, const struct stats *from, const uint32_t *places);
+
+/* Drops the rows that were not seen, and works out the rest. */
+void stats_finish(struct stats *stats);
 
 /* Largest first, or in the order of the alphabet. */
 void stats_sort(struct stats *stats, enum stats_key key);

@@ -65,8 +65,7 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function)
 
 void tree_add(struct tree *tree, const struct walk_batch *batch)
 {
-	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
-	     event++) {
+	walk_for_each(event, batch) {
 		if (event->flags & WALK_MARK)
 			continue;
 		if (!(event->flags & WALK_EXIT)) {
@@ -76,10 +75,7 @@ void tree_add(struct tree *tree, const struct walk_batch *batch)
 
 		struct tree_node *node = &tree->nodes.items[tree->current];
 
-		node->calls += !(event->flags & WALK_NOT_A_CALL);
-		node->resumes += (event->flags & WALK_NOT_A_CALL) == WALK_RESUME;
-		node->total += event->duration;
-		node->self += event->self;
+		counts_add_exit(&node->counts, event, true);
 		tree->current = node->parent;
 		if (node->parent == TREE_ROOT)
 			tree->nodes.items[TREE_ROOT].total += event->duration;
@@ -93,7 +89,24 @@ void tree_collect(struct tree *tree, struct trace *trace, const struct filter *f
 	tree_init(tree);
 	for (struct walk_batch batch; walk_next(walk, &batch);)
 		tree_add(tree, &batch);
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
+}
+
+uint32_t *tree_merge(struct tree *into, const struct tree *from, const uint32_t *functions)
+{
+	uint32_t *places = memory_zeroed(from->nodes.count, sizeof(*places));
+
+	for (size_t i = 0; i < from->nodes.count; i++) {
+		const struct tree_node *node = &from->nodes.items[i];
+
+		if (i != TREE_ROOT)
+			places[i] =
+				tree_child(into, places[node->parent],
+					   functions ? functions[node->function] : node->function);
+		counts_merge(&into->nodes.items[places[i]].counts, &node->counts);
+		into->nodes.items[places[i]].folded += node->folded;
+	}
+	return places;
 }
 
 static int compare_smallest_first(const void *left, const void *right, void *context)

@@ -1,20 +1,17 @@
 /* The calling-context tree: a node for each distinct call path, over all threads. */
 #pragma once
 
-#include "utils/trace/walk.h"
+#include "utils/analysis/counts.h"
 
 #define TREE_ROOT 0u /* no function's: its children are the outermost frames */
 
-/* A parent comes before its children. Counts and times are as in stats.h. */
+/* A parent comes before its children. */
 struct tree_node {
 	uint32_t function; /* an index in trace->functions */
 	uint32_t parent;
 	uint32_t first_child; /* these two are TREE_ROOT where there is none */
 	uint32_t next_sibling;
-	uint64_t calls;
-	uint64_t resumes;
-	uint64_t total;
-	uint64_t self;
+	WITH_COUNTS;
 	uint64_t folded; /* see reshape_fold_recursion() */
 };
 
@@ -34,6 +31,12 @@ void tree_collect(struct tree *tree, struct trace *trace, const struct filter *f
 
 /* For a caller with its own WALK_BY_THREAD. Marks are skipped. */
 void tree_add(struct tree *tree, const struct walk_batch *batch);
+
+/*
+ * Adds all of `from` to `into`. For a tree of another trace, `functions` gives the number that each
+ * of its functions has in `into`; otherwise it is NULL. Returns where each node went, malloc'd.
+ */
+uint32_t *tree_merge(struct tree *into, const struct tree *from, const uint32_t *functions);
 
 /* Finds or adds a node, for a tree that is derived from another. Adding moves the nodes. */
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function);

@@ -15,7 +15,6 @@ struct collector {
 	struct usage *usage;
 	const struct trace *trace;
 	uint8_t *roles;
-	number_array callers; /* by depth: who would be the caller of a frame there */
 	struct value_reader reader;
 	byte_array text;
 };
@@ -45,11 +44,10 @@ static uint8_t role_of(struct usage *usage, const struct packages *packages,
 /* The place of a caller or a signature in its function's list: `count` if it is new. */
 static size_t find_part(struct usage *usage, const void *key, size_t size, size_t count)
 {
-	uint32_t index = intern_add(&usage->parts, key, size);
+	uint32_t *place = map_at(&usage->parts, key, size);
 
-	if (index == usage->positions.count)
-		*array_add(&usage->positions) = (uint32_t)count;
-	return usage->positions.items[index];
+	*place = *place ? *place : (uint32_t)count + 1;
+	return *place - 1;
 }
 
 static void count_caller(struct usage *usage, struct usage_function *callee,
@@ -147,13 +145,11 @@ static void count_call(struct collector *collector, const struct function *calle
 		       const struct function *function, const struct values *values)
 {
 	struct usage *usage = collector->usage;
-	uint32_t index = intern_add(&usage->names, function->name, strlen(function->name));
+	struct usage_function *callee =
+		map_at(&usage->functions, function->name, strlen(function->name));
 
-	if (index == usage->functions.count)
-		array_add(&usage->functions)->name = keep(usage, function->name);
-
-	struct usage_function *callee = &usage->functions.items[index];
-
+	if (!callee->name)
+		callee->name = keep(usage, function->name);
 	callee->calls++;
 	usage->calls++;
 	usage->compiled_calls += caller->kind != FUNCTION_KIND_PYTHON;
@@ -163,19 +159,20 @@ static void count_call(struct collector *collector, const struct function *calle
 		count_signature(collector, callee, function, values);
 }
 
-static void take(struct collector *collector, const struct walk_event *event,
-		 const struct values *values)
+/* A frame's item is the function that counts as the caller of what the frame calls. */
+static void take(struct collector *collector, const struct walk_batch *batch,
+		 const struct walk_event *event)
 {
 	const struct function *functions = collector->trace->functions.items;
-	uint32_t *callers = array_reserve(&collector->callers, (size_t)event->depth + 2);
-	uint32_t caller = event->depth ? callers[event->depth] : FUNCTION_UNKNOWN;
+	uint32_t *frame = walk_frame(uint32_t, batch, event), caller = frame[-1];
 	uint8_t role = collector->roles[event->function];
 
 	if (!(event->flags & WALK_EXIT))
-		callers[event->depth + 1] = role & ROLE_TRANSPARENT ? caller : event->function;
+		*frame = role & ROLE_TRANSPARENT ? caller : event->function;
 	else if ((role & ROLE_CALLEE) && (collector->roles[caller] & ROLE_CALLER) &&
 		 !(event->flags & WALK_NOT_A_CALL))
-		count_call(collector, &functions[caller], &functions[event->function], values);
+		count_call(collector, &functions[caller], &functions[event->function],
+			   walk_values(batch, event));
 }
 
 static void add_losses(struct usage *usage, const struct trace *trace, bool names_gaps)
@@ -213,14 +210,14 @@ void usage_add(struct usage *usage, struct trace *trace, const struct filter *fi
 	struct walk *walk = walk_new(trace, &unhidden, WALK_BY_THREAD);
 
 	walk_keep_values(walk);
+	walk_keep_frames(walk, sizeof(uint32_t));
 	for (struct walk_batch batch; walk_next(walk, &batch);)
-		for (size_t i = 0; i < batch.count; i++)
-			take(&collector, &batch.events[i], walk_values(&batch, &batch.events[i]));
-	walk_free(walk);
+		walk_for_each(event, &batch)
+			take(&collector, &batch, event);
+	walk_end(walk, &trace->gaps);
 	add_losses(usage, trace, names_gaps);
 	value_reader_free(&collector.reader);
 	free(collector.text.items);
-	free(collector.callers.items);
 	free(collector.roles);
 }
 
@@ -265,10 +262,8 @@ void usage_free(struct usage *usage)
 		free(function->signatures.items);
 		free(function->callers.items);
 	}
-	free(usage->functions.items);
+	map_free(&usage->functions);
 	free(usage->losses.gaps.items);
-	free(usage->positions.items);
+	map_free(&usage->parts);
 	intern_free(&usage->strings);
-	intern_free(&usage->names);
-	intern_free(&usage->parts);
 }

@@ -1,6 +1,7 @@
 /* The direct calls from one package to another, added up over any number of traces. */
 #pragma once
 
+#include "utils/base/map.h"
 #include "utils/trace/filter.h"
 
 struct usage_caller {
@@ -32,7 +33,7 @@ struct usage {
 	const char *from;
 	const char *to;
 
-	ARRAY(struct usage_function) functions;
+	MAP(struct usage_function) functions; /* by name, until they are sorted */
 	uint64_t calls;
 	uint64_t compiled_calls; /* those that no Python function made */
 	bool knows_from;	 /* some function of a trace is in it */
@@ -40,9 +41,7 @@ struct usage {
 	struct trace losses; /* it has nothing but the gaps and unchecked events of all traces */
 
 	struct intern strings;
-	struct intern names; /* numbered as `functions` */
-	struct intern parts; /* callers and signatures; numbered as `positions` */
-	number_array positions;
+	MAP(uint32_t) parts; /* for each caller and signature: 1 + its place in its list */
 };
 
 /* With `names_gaps`, each gap's reason tells of the trace's directory. */

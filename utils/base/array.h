@@ -1,6 +1,7 @@
 /* Growable arrays. A zeroed one is empty. Growth moves the items. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,15 @@ typedef ARRAY(uint8_t) byte_array;
 				      memset(&(array)->items[(array)->count++], 0,                 \
 					     array_item_size(array))))
 
+/* The address of an item. If the array is too short for that, zeroed items are added first. */
+#define array_at(array, index)                                                                     \
+	({                                                                                         \
+		size_t array_index = (index);                                                      \
+		while ((array)->count <= array_index)                                              \
+			array_add(array);                                                          \
+		&(array)->items[array_index];                                                      \
+	})
+
 #define array_append(array, data, added)                                                           \
 	((array)->items = array_extend((array)->items, &(array)->count, &(array)->capacity,        \
 				       (data), (added), array_item_size(array)))
@@ -46,8 +56,29 @@ typedef ARRAY(uint8_t) byte_array;
 	((array)->count ? qsort((array)->items, (array)->count, array_item_size(array), compare)   \
 			: (void)0)
 
+/* Sorts by a member of type uint64_t, smallest first. */
+#define array_sort_by(array, member)                                                               \
+	((array)->count                                                                            \
+		 ? qsort_r((array)->items, (array)->count, array_item_size(array),                 \
+			   compare_numbers_at,                                                     \
+			   (void *)_Generic((array)->items->member, uint64_t                       \
+					    : offsetof(__typeof__(*(array)->items), member)))      \
+		 : (void)0)
+
 /* -1, 0 or 1, for comparison functions. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Compares items that are a uint64_t, or begin with one. */
+static inline int compare_numbers(const void *left, const void *right)
+{
+	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static inline int compare_numbers_at(const void *left, const void *right, void *offset)
+{
+	return compare_numbers((const char *)left + (size_t)offset,
+			       (const char *)right + (size_t)offset);
+}
 
 static inline void *array_grow(void *items, size_t *capacity, size_t wanted, size_t size)
 {

@@ -147,7 +147,7 @@ bool file_is_locked(const char *path)
 	return locked;
 }
 
-static int compare_numbers(const void *left, const void *right)
+static int compare_file_numbers(const void *left, const void *right)
 {
 	return ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
 }
@@ -162,7 +162,7 @@ number_array file_list_numbered(const char *folder, const char *suffix)
 			*array_add(&numbers) = path_number(entry->d_name, suffix);
 	if (stream)
 		closedir(stream);
-	array_sort(&numbers, compare_numbers);
+	array_sort(&numbers, compare_file_numbers);
 	return numbers;
 }
 

@@ -324,7 +324,7 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 	for (struct walk_batch batch;
 	     !job->out->error && !*job->error.text && walk_next(walk, &batch);)
 		take_batch(&timeline, &batch);
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
 	start_arrows(&timeline);
 	waits_free(timeline.waits);
 	for (size_t i = 0; i < WAIT_REASONS; i++)

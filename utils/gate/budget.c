@@ -231,12 +231,12 @@ void budget_collect(struct spending *spending, const struct rules *rules,
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		for (size_t i = 0; i < batch.count; i++) {
 			tree_add(tree,
-				 &(struct walk_batch){ batch.thread, &batch.events[i], 1, NULL });
+				 &(struct walk_batch){ .events = &batch.events[i], .count = 1 });
 			array_for_each(meter, &metering.meters)
 				take_event(&metering, meter, batch.thread, &batch.events[i]);
 		}
 	}
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
 	array_for_each(meter, &metering.meters)
 		finish_meter(&metering, meter);
 	free(metering.meters.items);

@@ -17,7 +17,7 @@ static bool time_moved(const struct finder *finder, uint64_t before, uint64_t af
 }
 
 /* A baseline has only the rounded count of a rough edge. */
-static bool calls_moved(const struct finder *finder, const struct amount *amounts, bool is_rough)
+static bool calls_moved(const struct finder *finder, const struct counts *amounts, bool is_rough)
 {
 	if (is_rough && !finder->has_times)
 		return baseline_round(amounts[BEFORE].calls) !=
@@ -25,14 +25,14 @@ static bool calls_moved(const struct finder *finder, const struct amount *amount
 	return amounts[BEFORE].calls != amounts[AFTER].calls;
 }
 
-static bool is_present(const struct finder *finder, const struct amount *amount)
+static bool is_present(const struct finder *finder, const struct counts *amount)
 {
 	return amount->calls || (finder->has_times && amount->total);
 }
 
 static void consider(const struct finder *finder, change_array *changes, struct change change)
 {
-	const struct amount *before = &change.amounts[BEFORE], *after = &change.amounts[AFTER];
+	const struct counts *before = &change.amounts[BEFORE], *after = &change.amounts[AFTER];
 	bool is_rough =
 		change.edge != NO_EDGE && finder->comparison->edges.items[change.edge].is_rough;
 

@@ -15,7 +15,7 @@ struct change {
 	const char *status; /* appeared, vanished or changed */
 	uint32_t function;
 	uint32_t edge; /* for a function, the edge that explains it, or NO_EDGE */
-	const struct amount *amounts;
+	const struct counts *amounts;
 	uint64_t ranks[3]; /* the size of the change by the key, and then by what breaks ties */
 };
 

@@ -61,16 +61,6 @@ struct collector {
 	ARRAY(struct edge_run) edges;
 };
 
-static void keep_up(struct collector *collector)
-{
-	array_reserve(&collector->functions, collector->comparison->functions.count);
-	array_reserve(&collector->edges, collector->comparison->edges.count);
-	while (collector->functions.count < collector->comparison->functions.count)
-		array_add(&collector->functions);
-	while (collector->edges.count < collector->comparison->edges.count)
-		array_add(&collector->edges);
-}
-
 static bool is_refused(const struct collector *collector, const char *name)
 {
 	return intern_find(&collector->refused, name, strlen(name)) != INTERN_ABSENT;
@@ -111,7 +101,6 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 	treatment->is_ignored = rules_ignore(collector->rules, compared->name, compared->alias);
 	treatment->is_timed =
 		tolerance_find(&collector->rules->times, compared->name, compared->alias) != NULL;
-	keep_up(collector);
 	return treatment;
 }
 
@@ -124,12 +113,11 @@ static void count(struct collector *collector, struct frame *frame, const struct
 	frame->counted = treatment->function;
 	frame->edge = comparison_edge(comparison, frame->caller, frame->counted);
 	frame->path = comparison_path(comparison, frame->path, frame->edge);
-	keep_up(collector);
 
 	struct compared_function *function = &comparison->functions.items[frame->counted];
 	struct compared_edge *edge = &comparison->edges.items[frame->edge];
-	struct amount *on_path = &comparison->path_amounts.items[frame->path].amounts[side];
-	struct edge_run *run = &collector->edges.items[frame->edge];
+	struct counts *on_path = &comparison->path_amounts.items[frame->path].amounts[side];
+	struct edge_run *run = array_at(&collector->edges, frame->edge);
 
 	function->is_seen[side] = true;
 	edge->is_rough = treatment->role == ROLE_COMPARISON;
@@ -140,7 +128,7 @@ static void count(struct collector *collector, struct frame *frame, const struct
 	if (treatment->role != ROLE_STRING)
 		run->calls += (double)node->calls / (double)frame->imports;
 	on_path->calls += node->calls;
-	if (!collector->functions.items[frame->counted].depth++)
+	if (!array_at(&collector->functions, frame->counted)->depth++)
 		function->amounts[side].total += node->total;
 	if (!run->depth++) {
 		edge->amounts[side].total += node->total;
@@ -191,7 +179,7 @@ static void enter(struct collector *collector, const struct tree_node *node)
 	frame.edge = NO_EDGE;
 	frame.timed = treatment->is_timed ? treatment->function : NO_FUNCTION;
 	if (treatment->is_timed) {
-		struct function_run *run = &collector->functions.items[frame.timed];
+		struct function_run *run = array_at(&collector->functions, frame.timed);
 
 		run->is_timed = true;
 		run->time += run->timed_depth++ ? 0 : node->total;
@@ -221,24 +209,21 @@ static void end_run(struct collector *collector)
 	enum side side = collector->side;
 	unsigned earlier = comparison->sides[side].runs++;
 
-	for (size_t i = 0; i < collector->edges.count; i++) {
+	for (size_t i = 0; i < comparison->edges.count; i++) {
 		struct compared_edge *edge = &comparison->edges.items[i];
-		uint64_t calls = (uint64_t)llround(collector->edges.items[i].calls);
+		uint64_t calls = (uint64_t)llround(array_at(&collector->edges, i)->calls);
 
 		edge->varies[side] |=
 			earlier && calls != edge->amounts[side].calls && !edge->is_rough;
 		if (!earlier || calls < edge->amounts[side].calls)
 			edge->amounts[side].calls = calls;
 	}
-	for (size_t i = 0; i < collector->functions.count; i++) {
-		const struct function_run *run = &collector->functions.items[i];
+	for (size_t i = 0; i < comparison->functions.count; i++) {
+		const struct function_run *run = array_at(&collector->functions, i);
 		time_array *times = &comparison->functions.items[i].times[side];
 
-		if (!run->is_timed && !times->count)
-			continue;
-		while (times->count < earlier)
-			array_add(times);
-		*array_add(times) = run->time;
+		if (run->is_timed || times->count)
+			*array_at(times, earlier) = run->time;
 	}
 }
 
@@ -279,7 +264,6 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 	array_for_each(patching, &trace->patchings)
 		array_for_each(refusal, &patching->refusals)
 			intern_string(&collector.refused, refusal->name);
-	keep_up(&collector);
 	array_for_each(node, &tree->nodes)
 		collector.treatments[node->function].calls += node->calls;
 	array_add(&collector.stack)->imports = 1;

@@ -75,8 +75,8 @@ uint32_t comparison_path(struct comparison *comparison, uint32_t parent, uint32_
  * Whether a part of the whole moved further its way than the best part so far. Against a baseline,
  * which has no paths, that is the part with the most calls.
  */
-static bool explains_better(const struct amount *whole, const struct amount *part,
-			    const struct amount *best, bool by_time)
+static bool explains_better(const struct counts *whole, const struct counts *part,
+			    const struct counts *best, bool by_time)
 {
 	bool of_time = by_time || !amount_change(whole, false);
 	int order = ORDER(amount_change(part, of_time), amount_change(best, of_time));
@@ -91,7 +91,7 @@ static void choose_paths(struct comparison *comparison, bool by_time)
 
 	for (uint32_t node = 1; node < comparison->path_amounts.count; node++) {
 		struct compared_edge *edge = &comparison->edges.items[paths[node].edge];
-		const struct amount *part = paths[node].amounts, *best = paths[edge->path].amounts;
+		const struct counts *part = paths[node].amounts, *best = paths[edge->path].amounts;
 
 		if (edge->path == TREE_ROOT ||
 		    (has_both ? explains_better(edge->amounts, part, best, by_time)

@@ -24,13 +24,6 @@ enum coverage {
 
 typedef ARRAY(uint64_t) time_array;
 
-/* Times are as in stats.h, and are 0 in a baseline. */
-struct amount {
-	uint64_t calls;
-	uint64_t total;
-	uint64_t self;
-};
-
 /* Relative to the project if it is inside. The file is NULL if there is no source. */
 struct source {
 	const char *file;
@@ -48,16 +41,16 @@ struct compared_function {
 	const char *alias; /* its former name, or the new one if `name` is the former; or NULL */
 	struct source source;
 	bool is_library;
-	bool is_standard; /* of Python's standard library; only a trace tells this and the next
-			     three */
+	/* Only a trace tells the next four; a baseline does not. */
+	bool is_standard; /* of Python's standard library */
 	bool is_language; /* of the module builtins */
 	bool is_builtin;
 	bool is_refused; /* a trace says that it could not hook this */
 	bool is_seen[SIDES];
 	uint8_t places[SIDES]; /* a trace leaves it 0 if the name does not tell which code it is */
-	struct amount amounts[SIDES];
-	time_array times[SIDES]; /* if a time rule matches it: the total of each run */
-	uint32_t main_edge;	 /* of those that lead to it, the one that changed most */
+	struct counts amounts[SIDES]; /* resumes are not counted, and a baseline has no times */
+	time_array times[SIDES];      /* if a time rule matches it: the total of each run */
+	uint32_t main_edge;	      /* of those that lead to it, the one that changed most */
 };
 
 struct compared_edge {
@@ -67,13 +60,13 @@ struct compared_edge {
 	bool is_rough;	      /* only its order of magnitude repeats */
 	bool varies[SIDES];   /* between the runs of that side */
 	bool is_set_aside;
-	struct amount amounts[SIDES]; /* over several runs, the fewest calls */
+	struct counts amounts[SIDES]; /* over several runs, the fewest calls */
 	uint32_t path;		      /* the node that explains its change, or TREE_ROOT */
 };
 
 struct compared_path {
 	uint32_t edge;
-	struct amount amounts[SIDES];
+	struct counts amounts[SIDES];
 };
 
 struct compared_side {
@@ -135,7 +128,7 @@ struct call_path comparison_explain(const struct comparison *comparison, uint32_
 /* For building a path from its end. False if it is full. */
 bool call_path_prepend(struct call_path *path, uint32_t function);
 
-static inline int64_t amount_change(const struct amount *amounts, bool of_time)
+static inline int64_t amount_change(const struct counts *amounts, bool of_time)
 {
 	return (int64_t)(of_time ? amounts[AFTER].total - amounts[BEFORE].total
 				 : amounts[AFTER].calls - amounts[BEFORE].calls);

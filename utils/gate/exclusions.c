@@ -9,18 +9,13 @@ enum {
 	FROM_OUTSIDE = 8, /* by a way that passes no ignored function */
 };
 
-/* For search_key(). */
+/* An edge, with its caller first and in 64 bits, as search_key() needs. */
 struct link {
 	uint64_t caller;
 	uint32_t callee;
 };
 
 typedef ARRAY(struct link) link_array;
-
-static int compare_links(const void *left, const void *right)
-{
-	return ORDER(((const struct link *)left)->caller, ((const struct link *)right)->caller);
-}
 
 /* Passes `mark` on from callers to callees, as far as it goes. Ignored functions stop it. */
 static void spread(const link_array *links, uint8_t *marks, size_t count, unsigned mark)
@@ -44,7 +39,10 @@ static void spread(const link_array *links, uint8_t *marks, size_t count, unsign
 	free(pending.items);
 }
 
-/* Ignored calls are left out when a trace is read, but a baseline older than the rule has them. */
+/*
+ * Ignored functions and their callees are left out when a trace is read. A baseline that is older
+ * than the `ignore` rule still has them, and they must not count as having vanished.
+ */
 static void mark_ignored(struct comparison *comparison, const struct rules *rules)
 {
 	size_t count = comparison->functions.count;
@@ -55,7 +53,7 @@ static void mark_ignored(struct comparison *comparison, const struct rules *rule
 		*array_add(&links) = (struct link){ edge->caller, edge->callee };
 		marks[edge->callee] |= IS_CALLED;
 	}
-	array_sort(&links, compare_links);
+	array_sort_by(&links, caller);
 	for (size_t i = 0; i < count; i++) {
 		const struct compared_function *function = &comparison->functions.items[i];
 
@@ -91,7 +89,10 @@ bool exclusions_has_other_minor(const struct comparison *comparison)
 		strncmp(before, after, minor_length(before)) != 0);
 }
 
-/* The project reaches such a function through an operator or a decorator, and never names it. */
+/*
+ * The project never calls a library's private or nested function by name, only through an operator
+ * or a decorator. So even a patch release of Python may add or remove one.
+ */
 static bool is_private(const char *name)
 {
 	return strstr(name, "._") || strstr(name, ".<");
@@ -101,7 +102,8 @@ static bool is_private(const char *name)
 static bool is_pythons_change(const struct comparison *comparison,
 			      const struct compared_function *function)
 {
-	/* A baseline does not tell the standard library from others. */
+	/* A baseline says only that a function is a library's, not whether that is the standard
+	 * one. */
 	bool may_be_standard =
 		function->is_seen[AFTER] ? function->is_standard : function->is_library;
 

@@ -4,8 +4,7 @@
 #include "utils/gate/comparison.h"
 #include "utils/gate/rules.h"
 
-/* Sets the edges' `is_set_aside`. Call it after both sides are filled, before comparison_finish().
- */
+/* Sets the edges' `is_set_aside`. Call it with both sides filled, before comparison_finish(). */
 void exclusions_mark(struct comparison *comparison, const struct rules *rules);
 
 /* Whether the sides' Pythons differ by more than a patch release. */

@@ -14,7 +14,7 @@ static const struct tolerance no_tolerance = { 0 };
 
 /* Of the edges that are held to a tolerance. */
 struct sum {
-	struct amount amounts[SIDES];
+	struct counts amounts[SIDES];
 	const struct compared_edge *most_risen;
 	bool has_failed;
 };
@@ -34,7 +34,7 @@ static const struct compared_function *function_at(const struct judge *judge, ui
 
 /* Malloc'd. */
 static char *describe_baseline(const struct judge *judge, const struct compared_edge *edge,
-			       const struct amount *counts)
+			       const struct counts *counts)
 {
 	uint64_t calls = counts[BEFORE].calls;
 	uint64_t all = function_at(judge, edge->callee)->amounts[BEFORE].calls;
@@ -47,7 +47,7 @@ static char *describe_baseline(const struct judge *judge, const struct compared_
 }
 
 /* The counts are the edge's own, or those of all that lead to its function. */
-static void fail(struct judge *judge, const struct compared_edge *edge, const struct amount *counts,
+static void fail(struct judge *judge, const struct compared_edge *edge, const struct counts *counts,
 		 uint64_t limit)
 {
 	const struct comparison *comparison = judge->comparison;
@@ -93,7 +93,7 @@ static uint64_t allowance(const struct judge *judge, uint32_t function, uint64_t
 	return tolerance_allowance(tolerance, base);
 }
 
-static bool rose_by_more(const struct amount *amounts, uint64_t allowed)
+static bool rose_by_more(const struct counts *amounts, uint64_t allowed)
 {
 	return amounts[AFTER].calls > amounts[BEFORE].calls + allowed;
 }
@@ -124,11 +124,11 @@ static void judge_loosely(struct judge *judge, const struct compared_edge *edge)
 
 static void judge_edge(struct judge *judge, const struct compared_edge *edge)
 {
-	const struct amount *amounts = edge->amounts, *all = judge->sums[edge->callee].amounts;
+	const struct counts *amounts = edge->amounts, *all = judge->sums[edge->callee].amounts;
 	bool is_exact = judge->rules->exact;
 
 	/* A new caller has no count of its own to go by. */
-	const struct amount *base =
+	const struct counts *base =
 		is_exact || function_at(judge, edge->caller)->is_seen[BEFORE] ? amounts : all;
 	uint64_t allowed = allowance(judge, edge->callee, base[BEFORE].calls);
 

@@ -14,14 +14,9 @@ struct summary {
 	double deviation; /* which one stray run does not move */
 };
 
-static int compare_times(const void *left, const void *right)
-{
-	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static uint64_t sort_for_median(time_array *times)
 {
-	array_sort(times, compare_times);
+	array_sort(times, compare_numbers);
 	return times->count ? times->items[(times->count - 1) / 2] / 2 +
 				      times->items[times->count / 2] / 2
 			    : 0;

@@ -19,7 +19,10 @@ static const struct role_row by_ending[] = {
 	{ "<dictcomp>", ROLE_TRANSPARENT },
 
 	{ "__del__", ROLE_COLLECTION },
-	/* An abstract class calls these in a set's order, and its cache of answers is weak. */
+	/*
+	 * An abstract class asks its subclasses in the order of a set, and caches the answers by
+	 * weak reference. So how often these run depends on addresses and on the garbage collector.
+	 */
 	{ "__subclasshook__", ROLE_UNSTEADY },
 	{ "__subclasscheck__", ROLE_UNSTEADY },
 
@@ -83,7 +86,7 @@ static enum role find_role(const struct role_row *rows, size_t count, const char
 
 enum role normalize_role(const struct function *function)
 {
-	/* Baselines were made with a generated method's former name, so that decides its role. */
+	/* Older baselines know a generated method by its former name, so the role goes by that. */
 	const char *name = function->former ? function->former : function->name;
 	const char *dot = strrchr(name, '.');
 	bool is_top_level = name_is_top_level(function->qualname);

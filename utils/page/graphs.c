@@ -18,30 +18,16 @@ static int compare_edges(const void *left, const void *right)
 	return a->caller != b->caller ? ORDER(a->caller, b->caller) : ORDER(a->callee, b->callee);
 }
 
-static void add_to_difference(struct graphs *graphs, const struct profile *profile)
+static void find_difference(struct graphs *graphs, const struct profile *after,
+			    const struct profile *before)
 {
-	const struct tree *from = &profile->tree;
-	struct tree *to = &graphs->difference;
-	uint32_t *places = memory_zeroed(from->nodes.count, sizeof(*places));
+	free(tree_merge(&graphs->difference, &after->tree, after->entries));
 
-	for (size_t i = 0; i < from->nodes.count; i++) {
-		const struct tree_node *node = &from->nodes.items[i];
+	uint32_t *places = tree_merge(&graphs->difference, &before->tree, before->entries);
 
-		if (i != TREE_ROOT)
-			places[i] = tree_child(to, places[node->parent],
-					       profile->entries[node->function]);
-
-		struct tree_node *sum = &to->nodes.items[places[i]];
-
-		sum->total += node->total;
-		sum->self += node->self;
-		sum->calls += node->calls;
-		while (graphs->shares.count <= places[i])
-			array_add(&graphs->shares);
-		if (profile == graphs->before)
-			graphs->shares.items[places[i]] =
-				(struct graphs_share){ node->total, node->self, node->calls };
-	}
+	graphs->shares = memory_zeroed(graphs->difference.nodes.count, sizeof(*graphs->shares));
+	for (size_t i = 0; i < before->tree.nodes.count; i++)
+		graphs->shares[places[i]] = before->tree.nodes.items[i].counts;
 	free(places);
 }
 
@@ -55,10 +41,8 @@ void graphs_init(struct graphs *graphs, const struct profile *profile, const str
 	edges_collect(&graphs->edges, tree, profile->trace, EDGES_BY_CALLER);
 	array_sort(&graphs->edges.all, compare_edges);
 	tree_init(&graphs->difference);
-	if (before) {
-		add_to_difference(graphs, profile);
-		add_to_difference(graphs, before);
-	}
+	if (before)
+		find_difference(graphs, profile, before);
 }
 
 void graphs_free(struct graphs *graphs)
@@ -66,7 +50,7 @@ void graphs_free(struct graphs *graphs)
 	tree_free(&graphs->bottom_up);
 	edges_free(&graphs->edges);
 	tree_free(&graphs->difference);
-	free(graphs->shares.items);
+	free(graphs->shares);
 }
 
 /* A parent has no less time than its child, and a smaller index, so it stays before it. */
@@ -99,7 +83,7 @@ static number_array choose_nodes(const struct tree *tree, size_t most)
 
 /* `rows` is NULL for a tree by entry in the catalogue, and `shares` for any other. */
 static void write_tree(struct tables *tables, const char *name, const struct tree *tree,
-		       const uint32_t *rows, const struct graphs_share *shares,
+		       const uint32_t *rows, const struct counts *shares,
 		       const struct budget *budget)
 {
 	number_array chosen = choose_nodes(tree, budget->nodes);
@@ -108,7 +92,7 @@ static void write_tree(struct tables *tables, const char *name, const struct tre
 	for (uint32_t i = 0; i < chosen.count; i++) {
 		uint32_t index = chosen.items[i];
 		const struct tree_node *node = &tree->nodes.items[index];
-		struct graphs_share before = shares ? shares[index] : (struct graphs_share){ 0 };
+		struct counts before = shares ? shares[index] : (struct counts){ 0 };
 		size_t row = rows ? rows[node->function] : node->function;
 
 		places[index] = i;
@@ -117,8 +101,9 @@ static void write_tree(struct tables *tables, const char *name, const struct tre
 			   NUMBER("total", node->total - before.total),
 			   NUMBER("self", node->self - before.self),
 			   NUMBER("calls", node->calls - before.calls),
-			   NUMBER("resumes", node->resumes), NUMBER("totalBefore", before.total),
-			   NUMBER("selfBefore", before.self), NUMBER("callsBefore", before.calls));
+			   NUMBER("resumes", shares ? 0 : node->resumes),
+			   NUMBER("totalBefore", before.total), NUMBER("selfBefore", before.self),
+			   NUMBER("callsBefore", before.calls));
 	}
 	tables_end(tables, name);
 	free(places);
@@ -148,6 +133,5 @@ void graphs_write(struct tables *tables, const struct graphs *graphs, const stru
 	write_tree(tables, "bottomUp", &graphs->bottom_up, rows, NULL, budget);
 	write_edges(tables, &graphs->edges, rows, budget);
 	if (graphs->before)
-		write_tree(tables, "difference", &graphs->difference, NULL, graphs->shares.items,
-			   budget);
+		write_tree(tables, "difference", &graphs->difference, NULL, graphs->shares, budget);
 }

@@ -11,20 +11,13 @@
 #include "utils/page/profile.h"
 #include "utils/page/tables.h"
 
-/* What a node of the difference has of the earlier trace. */
-struct graphs_share {
-	uint64_t total;
-	uint64_t self;
-	uint64_t calls;
-};
-
 struct graphs {
 	const struct profile *profile;
 	const struct profile *before; /* or NULL */
 	struct tree bottom_up;
 	struct edges edges;	/* those with the most time first */
 	struct tree difference; /* the sum of both traces, by entry in the catalogue */
-	ARRAY(struct graphs_share) shares;
+	struct counts *shares;	/* by its node: what the earlier trace added */
 };
 
 /* After catalogue_init(). */

@@ -15,7 +15,7 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 	};
 	lanes_load(trace);
 	thread_names_load(trace);
-	stats_collect_with_cpu(&profile->stats, trace, filter, STATS_BY_FUNCTION, waits);
+	stats_collect(&profile->stats, trace, filter, STATS_BY_FUNCTION, waits);
 	tree_init(&profile->tree);
 
 	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
@@ -26,7 +26,7 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 		tree_add(&profile->tree, &batch);
 		tracks_add(&profile->tracks, trace, &batch);
 	}
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
 }
 
 void profile_free(struct profile *profile)

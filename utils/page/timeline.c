@@ -347,7 +347,7 @@ size_t page_timeline_write(struct tables *tables, struct profile *profile,
 		walk_keep_values(walk);
 	for (struct walk_batch batch; walk_next(walk, &batch);)
 		add_batch(&timeline, &batch);
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
 	fit(&timeline);
 	write_tables(tables, &timeline, profile->rows);
 	write_waits(tables, &timeline);

@@ -44,8 +44,7 @@ void tracks_add(struct tracks *tracks, const struct trace *trace, const struct w
 {
 	uint32_t own = tracks_find(tracks, trace, batch->thread, 0);
 
-	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
-	     event++) {
+	walk_for_each(event, batch) {
 		count(&tracks->list.items[own], event);
 		if (event->lane) {
 			uint32_t lane = tracks_find(tracks, trace, batch->thread, event->lane);

@@ -17,11 +17,6 @@ struct table {
 	uint32_t reasons[PLAN_VERDICTS]; /* offsets in the text */
 };
 
-static int compare_addresses(const void *left, const void *right)
-{
-	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static void find_exports(struct table *table, const struct image *image)
 {
 	GElf_Shdr header;
@@ -31,7 +26,7 @@ static void find_exports(struct table *table, const struct image *image)
 	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
 			*array_add(&table->exports) = symbol.st_value;
-	array_sort(&table->exports, compare_addresses);
+	array_sort(&table->exports, compare_numbers);
 }
 
 static uint32_t add_text(struct table *table, const char *text)

@@ -135,16 +135,11 @@ static void mark_table(const struct survey *survey, const struct table *table, u
 	}
 }
 
-static int compare_tables(const void *left, const void *right)
-{
-	return ORDER(((const struct table *)left)->start, ((const struct table *)right)->start);
-}
-
 static void mark_tables(struct survey *survey)
 {
 	uint64_t next = UINT64_MAX, after_next = UINT64_MAX;
 
-	array_sort(&survey->tables, compare_tables);
+	array_sort_by(&survey->tables, start);
 	for (size_t i = survey->tables.count; i--;) {
 		const struct table *table = &survey->tables.items[i];
 

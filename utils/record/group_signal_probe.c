@@ -54,7 +54,11 @@ static void change_name(void)
 		size += (size_t)length;
 	close(fd);
 
-	/* Without AT_BASE the loader was run as a program, and the arguments start with its own. */
+	/*
+	 * Blanks the command line, which starts at program_invocation_name. Without AT_BASE, the
+	 * dynamic loader was run as the program. Its own arguments then come first, and blanking
+	 * `size` bytes from our name would run past the end.
+	 */
 	if (getauxval(AT_BASE))
 		memset(program_invocation_name, 0, size);
 }

@@ -167,12 +167,6 @@ char *binary_name_by_address(const char *path, uint64_t address)
 	return memory_format("%s+0x%" PRIx64, path_base(path), address);
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-	return ORDER(((const struct unit_range *)left)->start,
-		     ((const struct unit_range *)right)->start);
-}
-
 /* clang writes no .debug_aranges, so the units are indexed here. */
 static void index_units(struct binary *binary)
 {
@@ -192,7 +186,7 @@ static void index_units(struct binary *binary)
 			if (start) /* code that the linker dropped is left at 0 */
 				*array_add(&binary->ranges) =
 					(struct unit_range){ start, end, unit };
-	array_sort(&binary->ranges, compare_ranges);
+	array_sort_by(&binary->ranges, start);
 }
 
 static const char *absolute_file(struct binary *binary, Dwarf_Die *unit, const char *file)

@@ -16,12 +16,6 @@ void completeness_add_seal(struct completeness *completeness, const struct log_r
 					    record->numbers[SEAL_SIZE] };
 }
 
-static int compare_seals(const void *left, const void *right)
-{
-	return ORDER(((const struct completeness_seal *)left)->process,
-		     ((const struct completeness_seal *)right)->process);
-}
-
 static bool read_control(const struct trace *trace, struct control *control)
 {
 	char *path = memory_format("%s/" LAYOUT_CONTROL, trace->run_folder);
@@ -38,21 +32,26 @@ void completeness_begin(struct completeness *completeness, struct trace *trace)
 {
 	struct control control;
 
-	array_sort(&completeness->seals, compare_seals);
+	array_sort_by(&completeness->seals, process);
 	if (!read_control(trace, &control)) {
-		trace_add_gap(trace, 0, "the control file is damaged or missing");
+		gaps_add(&trace->gaps, NULL, "the control file is damaged or missing");
 		return;
 	}
-	if (control.unlogged_gaps)
-		trace_add_gap(trace, control.unlogged_pid,
-			      "a process could not write its log, so calls are left out (%s)",
-			      strerror(control.unlogged_errno));
+	if (control.unlogged_gaps) {
+		char *reason = memory_format(
+			"a process could not write its log, so calls are left out (%s)",
+			strerror(control.unlogged_errno));
+
+		gaps_put(&trace->gaps,
+			 (struct gap){ reason, { .id = control.unlogged_pid }, false });
+		free(reason);
+	}
 	if (control.ever_paused & PAUSE_ASKED)
-		trace_add_requested_gap(trace, "the recording was paused for some of the run");
+		gaps_add_requested(&trace->gaps, "the recording was paused for some of the run");
 	if (control.ever_paused & PAUSE_SIZE)
-		trace_add_requested_gap(trace, "the recording stopped at --max-size");
+		gaps_add_requested(&trace->gaps, "the recording stopped at --max-size");
 	if (control.ever_paused & PAUSE_DISK)
-		trace_add_gap(trace, 0, "the recording stopped as the disk was nearly full");
+		gaps_add(&trace->gaps, NULL, "the recording stopped as the disk was nearly full");
 	completeness->processes = control.processes;
 	completeness->threads = control.threads;
 	completeness->gaps = control.gaps;
@@ -68,17 +67,22 @@ uint64_t completeness_sealed_size(const struct completeness *completeness, uint3
 
 void completeness_compare(const struct completeness *completeness, struct trace *trace)
 {
-	/* A blank ring is no loss if the recorder saw the run end, or if a process was killed. */
+	/*
+	 * A thread that is killed while it makes its ring leaves the ring blank, and has made no
+	 * calls. That explains a blank ring if the recorder saw the run end, or if a process was
+	 * killed.
+	 */
 	uint64_t threads =
 		trace->threads.count + (trace->has_end || completeness->has_killed_process
 						? completeness->blank_rings
 						: 0);
 
-	/* A failure that already has a gap leaves numbers unused too, and needs no second gap. */
+	/* A failure that already has a gap also upsets the counts below, and needs no second gap.
+	 */
 	if (!trace_is_complete(trace))
 		return;
 	if (!completeness->processes)
-		trace_add_gap(trace, 0, "no process is known to have loaded xtrace's runtime");
+		gaps_add(&trace->gaps, NULL, "no process is known to have loaded xtrace's runtime");
 
 	/*
 	 * A process may be killed between taking a number and making its log, so the control file
@@ -89,9 +93,10 @@ void completeness_compare(const struct completeness *completeness, struct trace 
 
 	if (is_sealed ? completeness->logs < completeness->seals.count
 		      : has_all && completeness->logs < completeness->processes)
-		trace_add_gap(trace, 0, "a process's log is missing");
+		gaps_add(&trace->gaps, NULL, "a process's log is missing");
 	else if (has_all && completeness->logged_gaps < completeness->gaps)
-		trace_add_gap(trace, 0, "something was left out, and the record of what is lost");
+		gaps_add(&trace->gaps, NULL,
+			 "something was left out, and the record of what is lost");
 	if (has_all && !is_sealed && threads < completeness->threads)
 		threads_note_missing(trace, completeness->threads - threads);
 }

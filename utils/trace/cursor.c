@@ -69,13 +69,12 @@ ALWAYS_INLINE void show_due(struct cursor *cursor, uint64_t threshold)
 
 ALWAYS_INLINE uint32_t function_of(struct cursor *cursor, uint32_t id)
 {
-	struct trace *trace = cursor->stream.trace;
-	uint32_t function = id < trace->id_count ? trace->function_of_id[id] : FUNCTION_UNKNOWN;
+	uint32_t function = trace_function(cursor->stream.trace, id);
 
 	if (__builtin_expect(function == FUNCTION_UNKNOWN, 0) && !cursor->lacks_names) {
 		cursor->lacks_names = true;
-		trace_add_thread_gap(trace, cursor->stream.thread,
-				     "the names of some functions are missing");
+		gaps_add(cursor->stream.pool->gaps, cursor->stream.thread,
+			 "the names of some functions are missing");
 	}
 	return function;
 }
@@ -88,9 +87,7 @@ static size_t count_launchers(const struct trace *trace, const uint8_t *marks, c
 			      const uint64_t *end)
 {
 	for (size_t count = 0; at < end && event_kind(*at) == EVENT_INHERIT; at++, count++) {
-		uint32_t id = event_operand(*at);
-		uint32_t index =
-			id < trace->id_count ? trace->function_of_id[id] : FUNCTION_UNKNOWN;
+		uint32_t index = trace_function(trace, event_operand(*at));
 
 		if (marks[index] & FILTER_HARNESS)
 			return count;
@@ -381,7 +378,7 @@ ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 			close_frame(cursor, endings[kind - EVENT_RETURN]);
 		} else if (!cursor->lacks_entries) {
 			cursor->lacks_entries = true;
-			threads_note_loss(stream->trace, stream->thread);
+			threads_note_loss(stream->pool->gaps, stream->trace, stream->thread);
 		}
 	}
 }
@@ -441,9 +438,8 @@ static void limit_depth(struct cursor *cursor)
 	cursor->deepest = cursor->states.count;
 	if (*cursor->all_frames <= LIMIT_FRAMES)
 		return;
-	trace_add_thread_gap(cursor->stream.trace, cursor->stream.thread,
-			     "calls nest more than %u deep; the rest of a thread is not read",
-			     LIMIT_FRAMES);
+	gaps_add(cursor->stream.pool->gaps, cursor->stream.thread,
+		 "calls nest more than %u deep; the rest of a thread is not read", LIMIT_FRAMES);
 	finish(cursor);
 }
 

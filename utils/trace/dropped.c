@@ -31,5 +31,5 @@ void dropped_forget_threads(struct trace *trace)
 		trace->threads.items[kept++] = *thread;
 	}
 	trace->threads.count = kept;
-	trace_add_requested_gap(trace, DROPPED_REASON);
+	gaps_add_requested(&trace->gaps, DROPPED_REASON);
 }

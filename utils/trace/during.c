@@ -24,12 +24,6 @@ bool during_is_known(const struct trace *trace, const char *name)
 	return find_region(trace, name) != FUNCTION_UNKNOWN;
 }
 
-static bool opens(const struct search *search, const struct trace *trace, uint64_t event)
-{
-	return event_operand(event) < trace->id_count &&
-	       trace->function_of_id[event_operand(event)] == search->region;
-}
-
 /* Returns whether the thread entered the region. A forked child that inherits it does not. */
 static bool search_thread(struct search *search, struct stream *stream)
 {
@@ -48,7 +42,8 @@ static bool search_thread(struct search *search, struct stream *stream)
 				depth--;
 				search->last = MAX(search->last, ticks);
 			} else if (event_kind(event) < EVENT_INHERIT &&
-				   opens(search, stream->trace, event)) {
+				   trace_function(stream->trace, event_operand(event)) ==
+					   search->region) {
 				search->first = MIN(search->first, ticks);
 				depth = found = true;
 			}
@@ -59,15 +54,15 @@ static bool search_thread(struct search *search, struct stream *stream)
 	return found;
 }
 
-struct during during_find(struct trace *trace, const char *name)
+struct during during_find(const struct trace *trace, const char *name, struct gaps *gaps)
 {
 	struct search search = { find_region(trace, name), UINT64_MAX, 0 };
 	uint64_t earliest = trace->functions.items[search.region].named;
-	struct stream_pool pool = { .codec = chunk_codec_new() };
+	struct stream_pool pool = { .trace = trace, .gaps = gaps };
 	bool *chosen = memory_zeroed(trace->processes.count, sizeof(*chosen));
 
 	array_for_each(thread, &trace->threads) {
-		struct stream stream = { .trace = trace, .thread = thread, .pool = &pool };
+		struct stream stream = stream_open(&pool, thread);
 
 		if (search.region == FUNCTION_UNKNOWN || !thread->process ||
 		    thread->last < earliest)
@@ -77,8 +72,7 @@ struct during during_find(struct trace *trace, const char *name)
 			chosen[thread->process - trace->processes.items] = true;
 		stream_close(&stream);
 	}
-	chunk_codec_free(pool.codec);
-	free(pool.words.items);
+	stream_pool_free(&pool);
 
 	/* A parent comes before its children. */
 	array_for_each(process, &trace->processes)

@@ -15,4 +15,4 @@ struct during {
 bool during_is_known(const struct trace *trace, const char *name);
 
 /* If it was never entered, no process is chosen. */
-struct during during_find(struct trace *trace, const char *name);
+struct during during_find(const struct trace *trace, const char *name, struct gaps *gaps);

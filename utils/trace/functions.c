@@ -150,8 +150,8 @@ static struct symbol find_symbol(struct functions *functions, const struct log_r
 	if (stored)
 		return *stored;
 	if (!resolver_name(functions->resolver, native, &record))
-		trace_add_gap(functions->trace, 0,
-			      "%s is gone or has changed, so its functions have no names", library);
+		gaps_add(&functions->trace->gaps, NULL,
+			 "%s is gone or has changed, so its functions have no names", library);
 	return symbol_from(functions, &record);
 }
 
@@ -255,9 +255,9 @@ static void add_environment(struct functions *functions, const char *prefix)
 void functions_add(struct functions *functions, const struct log_record *record)
 {
 	if (functions->trace->functions.count >= LIMIT_FUNCTIONS) {
-		trace_add_gap(functions->trace, 0,
-			      "there are more than %u functions; the rest have no names",
-			      LIMIT_FUNCTIONS);
+		gaps_add(&functions->trace->gaps, NULL,
+			 "there are more than %u functions; the rest have no names",
+			 LIMIT_FUNCTIONS);
 	} else if (record->type == LOG_FUNCTION) {
 		add_named(functions, record);
 	} else if (record->type == LOG_NATIVE) {

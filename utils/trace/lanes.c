@@ -63,10 +63,9 @@ static struct lane *add_lane(struct trace *trace, const struct thread *thread, u
 	if (known)
 		return &trace->lanes.items[known - 1];
 	if (trace->lanes.count == LIMIT_LANES) {
-		trace_add_gap(
-			trace, 0,
-			"there are more than %u tasks and greenlets; the rest are not told apart",
-			LIMIT_LANES);
+		gaps_add(&trace->gaps, NULL,
+			 "there are more than %u tasks and greenlets; the rest are not told apart",
+			 LIMIT_LANES);
 		return NULL;
 	}
 	add_to_index(trace->lane_index, thread, number, (uint32_t)trace->lanes.count + 1);
@@ -87,8 +86,7 @@ static void describe(struct trace *trace, const struct thread *thread, const str
 
 	struct lane *lane = add_lane(trace, thread, fields.number, fields.is_greenlet);
 	const char *name = (const char *)note->bytes.items + sizeof(fields);
-	uint32_t creator = fields.creator < trace->id_count ? trace->function_of_id[fields.creator]
-							    : FUNCTION_UNKNOWN;
+	uint32_t creator = trace_function(trace, fields.creator);
 
 	if (lane && *name)
 		set_name(trace->lane_index, lane, name);
@@ -99,7 +97,7 @@ static void describe(struct trace *trace, const struct thread *thread, const str
 	}
 }
 
-static void read_thread(struct stream *stream, struct note *note)
+static void read_thread(struct trace *trace, struct stream *stream, struct note *note)
 {
 	for (enum stream_result result; (result = stream_advance(stream)) != STREAM_END;) {
 		note->type = result == STREAM_AFTER_LOSS ? 0 : note->type;
@@ -109,11 +107,11 @@ static void read_thread(struct stream *stream, struct note *note)
 			if (kind < EVENT_NOTE)
 				continue;
 			if ((kind == EVENT_TASK || kind == EVENT_GREENLET) && event_operand(*at))
-				add_lane(stream->trace, stream->thread, event_operand(*at),
+				add_lane(trace, stream->thread, event_operand(*at),
 					 kind == EVENT_GREENLET);
 			else if (note_has_word(*at) && note_add(note, *at) == NOTE_LANE &&
 				 note->size >= sizeof(struct lane_note))
-				describe(stream->trace, stream->thread, note);
+				describe(trace, stream->thread, note);
 		}
 	}
 }
@@ -124,15 +122,15 @@ void lanes_load(struct trace *trace)
 		return;
 	trace->lane_index = memory_zeroed(1, sizeof(*trace->lane_index));
 
-	struct stream_pool pool = { .codec = chunk_codec_new() };
+	struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
 	struct note note = { 0 };
 
 	array_for_each(thread, &trace->threads) {
-		struct stream stream = { .trace = trace, .thread = thread, .pool = &pool };
+		struct stream stream = stream_open(&pool, thread);
 
 		note.type = 0;
 		if (thread->process && thread->process->has_lanes)
-			read_thread(&stream, &note);
+			read_thread(trace, &stream, &note);
 		stream_close(&stream);
 	}
 	array_for_each(lane, &trace->lanes) {
@@ -146,8 +144,7 @@ void lanes_load(struct trace *trace)
 		free(name);
 	}
 	free(note.bytes.items);
-	chunk_codec_free(pool.codec);
-	free(pool.words.items);
+	stream_pool_free(&pool);
 }
 
 void lanes_free(struct trace *trace)

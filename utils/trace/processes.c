@@ -100,8 +100,9 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 	completeness->logs++;
 	if (!log_file_open_process(&file, trace->run_folder, number)) {
 		if (!trace->is_live || errno != ENOENT) /* see dropped.h */
-			trace_add_gap(trace, 0, "the log of process number %u cannot be read (%s)",
-				      number, strerror(errno));
+			gaps_add(&trace->gaps, NULL,
+				 "the log of process number %u cannot be read (%s)", number,
+				 strerror(errno));
 		return;
 	}
 
@@ -130,7 +131,7 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 		}
 	}
 	if (!is_whole(trace, number, &file, completeness))
-		trace_add_gap(trace, 0, "the log of process number %u is damaged", number);
+		gaps_add(&trace->gaps, NULL, "the log of process number %u is damaged", number);
 	log_file_close(&file);
 }
 
@@ -158,11 +159,11 @@ void processes_load(struct trace *trace, const number_array *logs, struct functi
 		dropped_forget_threads(trace);
 	array_for_each(thread, &trace->threads) {
 		if (!thread->process) {
-			trace_add_thread_gap(trace, thread, "a process's log is missing");
+			gaps_add(&trace->gaps, thread, "a process's log is missing");
 			continue;
 		}
 		if (!fits_process(trace, thread))
-			threads_note_loss(trace, thread);
+			threads_note_loss(&trace->gaps, trace, thread);
 		if (!thread->process->has_left)
 			thread->process->end =
 				MAX(thread->process->end, MAX(thread->last, thread->alive));

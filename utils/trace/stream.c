@@ -20,6 +20,8 @@ static bool read_chunk(struct stream *stream, uint64_t offset, struct chunk_head
 
 	if (!chunk_read_header(fd, offset, header))
 		return false;
+	if (!pool->codec)
+		pool->codec = chunk_codec_new();
 
 	size_t count = (size_t)header->open + header->count;
 
@@ -97,7 +99,7 @@ static enum stream_result load_block(struct stream *stream)
 	}
 	while (stream->chunks_read < thread->chunks.count) {
 		if (!read_chunk(stream, thread->chunks.items[stream->chunks_read], &header)) {
-			threads_note_loss(stream->trace, thread);
+			threads_note_loss(stream->pool->gaps, stream->trace, thread);
 			stream->chunks_read++;
 			stream->words_read = 0;
 			continue;
@@ -124,11 +126,10 @@ static enum stream_result load_block(struct stream *stream)
 
 	if (!read_ring(stream, count)) {
 		if (stream->trace->is_live)
-			trace_add_thread_gap(
-				stream->trace, thread,
-				"the latest events of thread %d moved while they were read",
-				thread->identity.tid);
-		threads_note_loss(stream->trace, thread);
+			gaps_add(stream->pool->gaps, thread,
+				 "the latest events of thread %d moved while they were read",
+				 thread->identity.tid);
+		threads_note_loss(stream->pool->gaps, stream->trace, thread);
 		return STREAM_END;
 	}
 	stream->position += count;
@@ -157,4 +158,10 @@ void stream_close(struct stream *stream)
 	free(stream->words.items);
 	stream->words.items = NULL;
 	stream->next = stream->end = NULL;
+}
+
+void stream_pool_free(struct stream_pool *pool)
+{
+	chunk_codec_free(pool->codec);
+	free(pool->words.items);
 }

@@ -4,8 +4,10 @@
 #include "utils/format/chunk.h"
 #include "utils/trace/trace.h"
 
-/* What the streams of a walk share. Starts zeroed but for the codec. */
+/* What the streams of one reader share. Starts zeroed but for the first two. */
 struct stream_pool {
+	const struct trace *trace;
+	struct gaps *gaps; /* gets what the streams find to be lost */
 	struct chunk_codec *codec;
 	size_t roomy; /* how many streams may hold a whole chunk */
 	ARRAY(uint64_t) words;
@@ -13,9 +15,8 @@ struct stream_pool {
 	uint64_t total;
 };
 
-/* Starts zeroed but for the first three. */
 struct stream {
-	struct trace *trace;
+	const struct trace *trace;
 	const struct thread *thread;
 	struct stream_pool *pool;
 
@@ -37,9 +38,15 @@ enum stream_result {
 	STREAM_END,
 };
 
+static inline struct stream stream_open(struct stream_pool *pool, const struct thread *thread)
+{
+	return (struct stream){ .trace = pool->trace, .thread = thread, .pool = pool };
+}
+
 /* Before the first block: passes over the chunks that end before these ticks. */
 void stream_skip(struct stream *stream, uint64_t ticks);
 
-/* Loads the next block, which may be empty. What is lost becomes a gap in the trace. */
+/* Loads the next block, which may be empty. */
 enum stream_result stream_advance(struct stream *stream);
 void stream_close(struct stream *stream);
+void stream_pool_free(struct stream_pool *pool);

@@ -73,11 +73,11 @@ static const char *find_later_name(struct trace *trace, struct logged *logged,
 void thread_names_load(struct trace *trace)
 {
 	struct logged logged = { 0 };
-	struct stream_pool pool = { .codec = chunk_codec_new() };
+	struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
 	struct note note = { 0 };
 
 	array_for_each(thread, &trace->threads) {
-		struct stream stream = { .trace = trace, .thread = thread, .pool = &pool };
+		struct stream stream = stream_open(&pool, thread);
 		const char *later = find_later_name(trace, &logged, &thread->identity);
 
 		note.type = 0;
@@ -92,6 +92,5 @@ void thread_names_load(struct trace *trace)
 	intern_free(&logged.processes);
 	map_free(&logged.names);
 	free(note.bytes.items);
-	chunk_codec_free(pool.codec);
-	free(pool.words.items);
+	stream_pool_free(&pool);
 }

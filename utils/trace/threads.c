@@ -9,32 +9,32 @@
 #include "utils/trace/limits.h"
 #include "utils/trace/rings.h"
 
-/* While recording goes on, events move from rings to chunks under the reader's feet. */
+/* In a live trace, events move from rings to chunks as they are read, so a read may need retries.
+ */
 #define LIVE_TRIES 16
 #define MAX_COPIED_EVENTS (32u << 20)
 
 struct index {
-	struct intern numbers; /* as trace->threads */
-	uint64_t offset;       /* in the events file, up to which it is done */
-	size_t copied;
-	uint64_t *events; /* room for a chunk's */
+	struct intern numbers; /* of threads, in the order of trace->threads */
+	uint64_t offset;       /* the events file has been indexed up to here */
+	size_t copied;	       /* how many events have been copied out of rings */
+	uint64_t *events;      /* room for one chunk's events */
 };
 
-void threads_note_loss(struct trace *trace, const struct thread *thread)
+void threads_note_loss(struct gaps *gaps, const struct trace *trace, const struct thread *thread)
 {
 	if (!trace->is_live)
-		trace_add_thread_gap(trace, thread,
-				     "some events of thread %d are damaged or missing",
-				     thread->identity.tid);
+		gaps_add(gaps, thread, "some events of thread %d are damaged or missing",
+			 thread->identity.tid);
 }
 
 void threads_note_missing(struct trace *trace, uint64_t count)
 {
-	trace_add_gap(trace, 0, "the events of %llu thread%s are missing",
-		      (unsigned long long)count, count == 1 ? "" : "s");
+	gaps_add(&trace->gaps, NULL, "the events of %llu thread%s are missing",
+		 (unsigned long long)count, count == 1 ? "" : "s");
 }
 
-/* NULL if there are too many. */
+/* Finds or adds the thread. NULL if the trace has too many threads. */
 static struct thread *thread_of(struct trace *trace, struct intern *numbers,
 				const struct thread_identity *identity)
 {
@@ -43,8 +43,8 @@ static struct thread *thread_of(struct trace *trace, struct intern *numbers,
 	if (index != INTERN_ABSENT)
 		return &trace->threads.items[index];
 	if (trace->threads.count == LIMIT_THREADS) {
-		trace_add_gap(trace, 0, "there are more than %u threads; the rest are not read",
-			      LIMIT_THREADS);
+		gaps_add(&trace->gaps, NULL,
+			 "there are more than %u threads; the rest are not read", LIMIT_THREADS);
 		return NULL;
 	}
 	intern_add(numbers, &identity->number, sizeof(identity->number));
@@ -52,7 +52,7 @@ static struct thread *thread_of(struct trace *trace, struct intern *numbers,
 	return array_last(&trace->threads);
 }
 
-/* A thread's name may change, and it may stop. */
+/* A later header may give a new name, or say that the thread stopped. Other ids mean damage. */
 static void update_identity(struct trace *trace, struct thread *thread,
 			    const struct thread_identity *later)
 {
@@ -60,7 +60,7 @@ static void update_identity(struct trace *trace, struct thread *thread,
 	    later->tid == thread->identity.tid)
 		thread->identity = *later;
 	else
-		threads_note_loss(trace, thread);
+		threads_note_loss(&trace->gaps, trace, thread);
 }
 
 static void add_times(struct thread *thread, uint64_t first, uint64_t last)
@@ -78,7 +78,7 @@ static void add_chunk(struct trace *trace, struct thread *thread, const struct c
 		trace->is_cut && !thread->chunks.count && !(header->flags & CHUNK_DEEP);
 
 	if (header->first != thread->chunks_end && !is_cut_before)
-		threads_note_loss(trace, thread);
+		threads_note_loss(&trace->gaps, trace, thread);
 	if (header->first < thread->chunks_end)
 		return;
 	update_identity(trace, thread, &header->thread);
@@ -123,14 +123,15 @@ static void index_chunks(struct trace *trace, struct index *index)
 
 	for (uint64_t offset = index->offset; offset + sizeof(header) <= size;) {
 		if (!chunk_read_header(fd, offset, &header)) {
-			trace_add_gap(trace, 0, "the events file is damaged");
+			gaps_add(&trace->gaps, NULL, "the events file is damaged");
 			offset = ++bad < LIMIT_BAD_CHUNKS ? next_candidate(fd, offset, size) : size;
 			continue;
 		}
 
 		uint64_t end = offset + sizeof(header) + header.payload_size;
 
-		/* A recorder that died in mid-chunk had not yet let go of those events. */
+		/* The recorder died while writing this chunk, so its events are still in the ring.
+		 */
 		if (end > size)
 			break;
 
@@ -156,7 +157,7 @@ static bool copy_ring(struct thread *thread, const struct ring_reader *ring, str
 	return true;
 }
 
-/* False if it is worth another try. */
+/* False if the recorder took events from the ring meanwhile, and the caller should try again. */
 static bool add_ring(struct trace *trace, struct thread *thread, const struct ring_reader *ring,
 		     struct index *index, bool may_retry)
 {
@@ -169,7 +170,7 @@ static bool add_ring(struct trace *trace, struct thread *thread, const struct ri
 	}
 	update_identity(trace, thread, &ring->header->thread);
 	if (!scan.whole)
-		threads_note_loss(trace, thread);
+		threads_note_loss(&trace->gaps, trace, thread);
 	thread->ended = true;
 	trace->unchecked_events += scan.end - thread->chunks_end;
 	add_times(thread, scan.times.first, scan.times.last);
@@ -199,10 +200,11 @@ static void index_all(struct trace *trace, const number_array *rings,
 
 	index_chunks(trace, &index);
 	if (trace->events_fd < 0 || index.offset < trace->events_size)
-		trace_add_gap(trace, 0, "the events file is %s",
-			      trace->events_fd < 0 ? "missing" : "cut short");
+		gaps_add(&trace->gaps, NULL, "the events file is %s",
+			 trace->events_fd < 0 ? "missing" : "cut short");
 	array_for_each(number, rings) {
-		/* In this order, as a thread may be filling it in. */
+		/* A thread may be filling in its ring's header, so ask whether it is blank first.
+		 */
 		if (rings_is_blank(trace, *number))
 			completeness->blank_rings++;
 		else
@@ -240,7 +242,7 @@ void threads_load(struct trace *trace, const number_array *rings, struct complet
 		memcpy(name, thread->identity.name, sizeof(thread->identity.name));
 		thread->name = intern_string(&trace->strings, name);
 		if (!thread->ended)
-			threads_note_loss(trace, thread);
+			threads_note_loss(&trace->gaps, trace, thread);
 		if (!trace->origin)
 			trace->origin = thread->first;
 	}

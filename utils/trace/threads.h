@@ -3,10 +3,12 @@
 
 #include "utils/trace/completeness.h"
 
-/* `rings` holds the numbers of the ring files. */
+/* Fills in trace->threads. `rings` holds the numbers of the ring files. */
 void threads_load(struct trace *trace, const number_array *rings,
 		  struct completeness *completeness);
 
 /* Adds the gap for a thread whose events cannot all be read. */
-void threads_note_loss(struct trace *trace, const struct thread *thread);
+void threads_note_loss(struct gaps *gaps, const struct trace *trace, const struct thread *thread);
+
+/* Adds the gap for `count` threads of which nothing was found. */
 void threads_note_missing(struct trace *trace, uint64_t count);

@@ -1,8 +1,6 @@
 #include "utils/trace/trace.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -18,65 +16,20 @@
 #include "utils/trace/processes.h"
 #include "utils/trace/threads.h"
 
-static void add_gap(struct trace *trace, struct actor process, bool requested, const char *reason)
-{
-	const uintptr_t key[] = { (uintptr_t)intern_string(&trace->strings, reason),
-				  (uintptr_t)process.id, process.number };
-
-	if (intern_add(&trace->gap_keys, key, sizeof(key)) == trace->gaps.count)
-		*array_add(&trace->gaps) = (struct gap){ (const char *)key[0], process, requested };
-}
-
-__attribute__((format(printf, 3, 0))) static void
-add_formatted_gap(struct trace *trace, struct actor process, const char *format, va_list arguments)
-{
-	char reason[512];
-
-	vsnprintf(reason, sizeof(reason), format, arguments);
-	add_gap(trace, process, false, reason);
-}
-
-void trace_add_gap(struct trace *trace, int32_t pid, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	add_formatted_gap(trace, (struct actor){ .id = pid }, format, arguments);
-	va_end(arguments);
-}
-
-void trace_add_thread_gap(struct trace *trace, const struct thread *thread, const char *format, ...)
-{
-	struct actor image = { .number = thread->identity.process, .id = thread->identity.pid };
-	va_list arguments;
-
-	va_start(arguments, format);
-	add_formatted_gap(trace, thread->of_process.number ? thread->of_process : image, format,
-			  arguments);
-	va_end(arguments);
-}
-
-/* Gaps that were found before the actors were have the number of an image. */
+/* A gap that was found before the actors were has the number of a process image instead. */
 static void give_gaps_their_actors(struct trace *trace)
 {
-	typeof(trace->gaps) found = trace->gaps;
+	struct gaps found = trace->gaps;
 
-	memset(&trace->gaps, 0, sizeof(trace->gaps));
-	intern_free(&trace->gap_keys);
-	trace->gap_keys = (struct intern){ 0 };
+	trace->gaps = (struct gaps){ 0 };
 	array_for_each(gap, &found) {
 		const struct process *image = processes_find(trace, gap->process.number);
 		struct actor unknown = { .id = gap->process.id };
 
-		add_gap(trace, image && image->pid == unknown.id ? image->actor : unknown,
-			gap->requested, gap->reason);
+		gap->process = image && image->pid == unknown.id ? image->actor : unknown;
+		gaps_put(&trace->gaps, *gap);
 	}
-	free(found.items);
-}
-
-void trace_add_requested_gap(struct trace *trace, const char *reason)
-{
-	add_gap(trace, (struct actor){ 0 }, true, reason);
+	gaps_free(&found);
 }
 
 void trace_add_logged_gap(struct trace *trace, uint32_t log, const struct log_record *record)
@@ -84,9 +37,9 @@ void trace_add_logged_gap(struct trace *trace, uint32_t log, const struct log_re
 	int cause = (int)record->numbers[GAP_ERRNO];
 	char *reason = memory_format(cause ? "%s (%s)" : "%s", record->strings[GAP_REASON].text,
 				     strerror(cause));
+	struct actor process = { .number = log, .id = (int32_t)record->numbers[GAP_PID] };
 
-	add_gap(trace, (struct actor){ .number = log, .id = (int32_t)record->numbers[GAP_PID] },
-		record->numbers[GAP_REQUESTED], reason);
+	gaps_put(&trace->gaps, (struct gap){ reason, process, record->numbers[GAP_REQUESTED] });
 	free(reason);
 }
 
@@ -230,13 +183,13 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 			completeness_add_seal(completeness, &record);
 	}
 	if (trace->is_cut)
-		trace_add_requested_gap(trace, DROPPED_REASON);
+		gaps_add_requested(&trace->gaps, DROPPED_REASON);
 	if (trace->is_snapshot)
-		trace_add_requested_gap(trace, "this is a snapshot, and the program ran on");
+		gaps_add_requested(&trace->gaps, "this is a snapshot, and the program ran on");
 	if (trace->is_live)
-		trace_add_gap(trace, 0, "the recording is still going on");
+		gaps_add(&trace->gaps, NULL, "the recording is still going on");
 	else if (file->damaged || file->offset < file->size)
-		trace_add_gap(trace, 0, "the end of the header file is damaged");
+		gaps_add(&trace->gaps, NULL, "the end of the header file is damaged");
 	return trace->tick_scale || error_set(error, "%s is damaged: it has no clock", path);
 }
 
@@ -299,8 +252,7 @@ void trace_close(struct trace *trace)
 	free(trace->patchings.items);
 	free(trace->harness.items);
 	lanes_free(trace);
-	free(trace->gaps.items);
-	intern_free(&trace->gap_keys);
+	gaps_free(&trace->gaps);
 	intern_free(&trace->strings);
 	free(trace);
 }

@@ -9,10 +9,9 @@
 
 #include "utils/base/array.h"
 #include "utils/base/error.h"
-#include "utils/base/intern.h"
 #include "utils/format/log.h"
 #include "utils/format/ring.h"
-#include "utils/trace/actor.h"
+#include "utils/trace/gaps.h"
 
 struct function {
 	const char *name;
@@ -27,7 +26,7 @@ struct function {
 	bool is_import;	  /* part of the import machinery */
 	bool is_own;	  /* part of the project */
 	bool is_stdlib;	  /* part of Python's standard library, in Python or in C */
-	bool is_standard; /* that, or any C, or code without a file: what views pass over */
+	bool is_standard; /* is_stdlib, or any other C, or Python code that has no file */
 	uint64_t named;	  /* of a region: ticks before which it was not entered */
 };
 
@@ -112,12 +111,6 @@ struct patching {
 	ARRAY(struct refusal) refusals; /* by reason */
 };
 
-struct gap {
-	const char *reason;
-	struct actor process; /* zeroed if it is no one process's */
-	bool requested;
-};
-
 /* What recording added, in picoseconds, as measured where it was done. 0 if that is not known. */
 struct tracer_costs {
 	uint64_t python; /* to a call, entry and exit */
@@ -173,14 +166,13 @@ struct trace {
 	ARRAY(struct lane) lanes;      /* empty until lanes_load() */
 	struct lane_index *lane_index; /* for lanes.c */
 	ARRAY(struct patching) patchings;
-	ARRAY(struct gap) gaps;
+	struct gaps gaps;
 	uint64_t unchecked_events; /* those read from rings, which have no checksum */
 
 	/* If set, a walk calls it now and then, and last with `done` equal to `total`. */
 	void (*on_progress)(void *context, uint64_t done, uint64_t total);
 	void *progress_context;
 
-	struct intern gap_keys;
 	struct intern strings;
 };
 
@@ -188,21 +180,17 @@ struct trace {
 struct trace *trace_open(const char *directory, struct error *error);
 void trace_close(struct trace *trace);
 
-/* A walk may find more gaps, so ask afterwards. */
+/* A walk may find more gaps, so ask after walk_end() has added them. */
 bool trace_is_complete(const struct trace *trace);
 
-void trace_add_requested_gap(struct trace *trace, const char *reason);
-
-/* Adds a gap that nobody asked for, unless the same one is there. */
-void trace_add_gap(struct trace *trace, int32_t pid, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
-
-/* The same, for the process of a thread. */
-void trace_add_thread_gap(struct trace *trace, const struct thread *thread, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
-
-/* The same, from a LOG_GAP record in the log with this number, or in the header if that is 0. */
+/* Adds the gap of a LOG_GAP record in the log with this number, or in the header if that is 0. */
 void trace_add_logged_gap(struct trace *trace, uint32_t log, const struct log_record *record);
+
+/* The index in trace->functions for an id that an event carries, or FUNCTION_UNKNOWN. */
+static inline uint32_t trace_function(const struct trace *trace, uint64_t id)
+{
+	return id < trace->id_count ? trace->function_of_id[id] : FUNCTION_UNKNOWN;
+}
 
 static inline bool thread_is_main(const struct thread *thread)
 {

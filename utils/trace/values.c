@@ -397,5 +397,5 @@ const struct function *values_read_caller(const struct trace *trace, const struc
 	uint64_t id = take_number(&decoder);
 
 	*at = (size_t)(decoder.at - bytes->items);
-	return &trace->functions.items[id < trace->id_count ? trace->function_of_id[id] : 0];
+	return &trace->functions.items[trace_function(trace, id)];
 }

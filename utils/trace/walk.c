@@ -9,7 +9,8 @@
 /* A thread that the walk has reached. */
 struct strand {
 	struct cursor cursor;
-	size_t taken; /* of the cursor's ready events */
+	size_t taken;	   /* of the cursor's ready events */
+	byte_array frames; /* the consumer's stack */
 };
 
 /* In the heap, by the time of a strand's next event. */
@@ -19,12 +20,14 @@ struct entry {
 };
 
 struct walk {
-	struct trace *trace;
+	const struct trace *trace;
 	const struct filter *filter;
 	enum walk_order order;
 	struct cursor_rules rules;
 	struct during during;
 	struct stream_pool pool;
+	struct gaps gaps;
+	size_t frame_size;
 	size_t all_frames;
 	size_t next_thread;
 	ARRAY(struct entry) heap;
@@ -40,14 +43,14 @@ static bool wants_thread(const struct walk *walk, const struct thread *thread)
 		(thread->process && processes[thread->process - walk->trace->processes.items]));
 }
 
-struct walk *walk_new(struct trace *trace, const struct filter *filter, enum walk_order order)
+struct walk *walk_new(const struct trace *trace, const struct filter *filter, enum walk_order order)
 {
 	struct walk *walk = memory_zeroed(1, sizeof(*walk));
 
 	walk->trace = trace;
 	walk->filter = filter;
 	walk->order = order;
-	walk->pool.codec = chunk_codec_new();
+	walk->pool = (struct stream_pool){ .trace = trace, .gaps = &walk->gaps };
 	walk->rules = (struct cursor_rules){
 		.select = { filter->only.count > 0, (uint32_t)filter->depth },
 		.marks = filter_mark_functions(filter, trace),
@@ -59,7 +62,7 @@ struct walk *walk_new(struct trace *trace, const struct filter *filter, enum wal
 		.to = filter->range.has_to ? filter->range.to : UINT64_MAX,
 	};
 	if (filter->during) {
-		walk->during = during_find(trace, filter->during);
+		walk->during = during_find(trace, filter->during, &walk->gaps);
 		walk->rules.from = MAX(walk->rules.from, walk->during.from);
 		walk->rules.to = MIN(walk->rules.to, walk->during.to);
 	}
@@ -79,30 +82,45 @@ void walk_keep_values(struct walk *walk)
 	walk->rules.keeps_values = walk->trace->has_values;
 }
 
+void walk_keep_frames(struct walk *walk, size_t size)
+{
+	walk->frame_size = size;
+}
+
 void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *context)
 {
 	walk->rules.waits = source;
 	walk->rules.waits_context = context;
 }
 
+bool walk_covers(const struct walk *walk, const struct thread *thread, uint64_t *from, uint64_t *to)
+{
+	*from = MAX(*from, walk->rules.from);
+	*to = MIN(*to, walk->rules.to);
+	return wants_thread(walk, thread);
+}
+
 static void free_strand(struct strand *strand)
 {
 	cursor_close(&strand->cursor);
+	free(strand->frames.items);
 	free(strand);
 }
 
-void walk_free(struct walk *walk)
+void walk_end(struct walk *walk, struct gaps *gaps)
 {
 	array_for_each(entry, &walk->heap)
 		free_strand(entry->strand);
 	if (walk->trace->on_progress)
 		walk->trace->on_progress(walk->trace->progress_context, walk->pool.total,
 					 walk->pool.total);
+	array_for_each(gap, &walk->gaps)
+		gaps_put(gaps, *gap);
+	gaps_free(&walk->gaps);
 	free(walk->during.processes);
 	free(walk->heap.items);
 	free((void *)walk->rules.marks);
-	chunk_codec_free(walk->pool.codec);
-	free(walk->pool.words.items);
+	stream_pool_free(&walk->pool);
 	free(walk);
 }
 
@@ -153,10 +171,10 @@ static void begin_next_thread(struct walk *walk)
 	if (!wants_thread(walk, thread) || walk->rules.from > walk->rules.to)
 		return;
 	if (walk->heap.count == LIMIT_OVERLAPPING_THREADS) {
-		trace_add_gap(walk->trace, 0,
-			      "more than %u threads overlap, so some are left out; choose with "
-			      "--tid or --pid",
-			      LIMIT_OVERLAPPING_THREADS);
+		gaps_add(&walk->gaps, NULL,
+			 "more than %u threads overlap, so some are left out; choose with "
+			 "--tid or --pid",
+			 LIMIT_OVERLAPPING_THREADS);
 		return;
 	}
 
@@ -164,8 +182,9 @@ static void begin_next_thread(struct walk *walk)
 
 	entry.strand->cursor.rules = &walk->rules;
 	entry.strand->cursor.all_frames = &walk->all_frames;
-	entry.strand->cursor.stream =
-		(struct stream){ .trace = walk->trace, .thread = thread, .pool = &walk->pool };
+	entry.strand->cursor.stream = stream_open(&walk->pool, thread);
+	if (walk->frame_size)
+		memset(array_reserve(&entry.strand->frames, walk->frame_size), 0, walk->frame_size);
 	if (walk->rules.waits)
 		cursor_begin_waits(&entry.strand->cursor);
 
@@ -213,9 +232,18 @@ bool walk_next(struct walk *walk, struct walk_batch *batch)
 	if (events[end - 1].time > until)
 		for (end = strand->taken; events[end].time <= until;)
 			end++;
+
+	/* No event is deeper than the cursor has made room for. */
+	if (walk->frame_size)
+		array_reserve(&strand->frames,
+			      (1 + strand->cursor.wanted.capacity) * walk->frame_size);
 	*batch = (struct walk_batch){
-		strand->cursor.stream.thread, events + strand->taken, end - strand->taken,
-		walk->rules.keeps_values ? strand->cursor.values.items + strand->taken : NULL
+		.thread = strand->cursor.stream.thread,
+		.events = events + strand->taken,
+		.count = end - strand->taken,
+		.values = walk->rules.keeps_values ? strand->cursor.values.items + strand->taken
+						   : NULL,
+		.frames = strand->frames.items,
 	};
 	strand->taken = end;
 	return true;

@@ -1,6 +1,8 @@
 /*
  * The one walk. It turns a trace into entries and exits that are balanced in every thread, and it
  * alone knows about filters, fork, unfinished calls, lost events and self time.
+ *
+ * A walk only reads its trace, so several can run at the same time, each in its own thread.
  */
 #pragma once
 
@@ -34,8 +36,7 @@ struct walk_event {
 	uint64_t time;
 	uint64_t duration; /* in an exit, a leaf's entry and a wait, which ends by the next event */
 	union {
-		uint64_t
-			self; /* in an exit: the duration less that of the frames shown inside it */
+		uint64_t self;	  /* in an exit: the duration less that of the frames shown in it */
 		const char *text; /* in a mark */
 		uint64_t off;	  /* in a wait: its time off the CPU, within the time range */
 	};
@@ -61,6 +62,7 @@ struct walk_batch {
 
 	/* After walk_keep_values(), if the trace has any: those of each event's frame, or NULL. */
 	struct values *const *values;
+	void *frames; /* see walk_frame() */
 };
 
 enum walk_order {
@@ -68,8 +70,7 @@ enum walk_order {
 	WALK_BY_TIME,
 };
 
-/* A stretch in which a thread was off the CPU for `off` nanoseconds. It is left out if that is 0.
- */
+/* A stretch in which a thread was off the CPU for `off` nanoseconds. With 0, it is left out. */
 struct walk_wait {
 	uint64_t start;
 	uint64_t end;
@@ -83,18 +84,38 @@ typedef bool walk_wait_source(const void *context, const struct thread *thread, 
 
 struct walk;
 
-/* The trace gains a gap for any damage that the walk meets. */
-struct walk *walk_new(struct trace *trace, const struct filter *filter, enum walk_order order);
+struct walk *walk_new(const struct trace *trace, const struct filter *filter,
+		      enum walk_order order);
 
 /* Call these before the first batch. */
 void walk_keep_marks(struct walk *walk);
 void walk_keep_values(struct walk *walk);
+void walk_keep_frames(struct walk *walk, size_t size); /* see walk_frame() */
 
 /* The filters treat a wait as they would a call of a function that no pattern matches. */
 void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *context);
 
 bool walk_next(struct walk *walk, struct walk_batch *batch);
-void walk_free(struct walk *walk);
+
+#define walk_for_each(event, batch)                                                                \
+	for (const struct walk_event *event = (batch)->events,                                     \
+				     *event##_end = event + (batch)->count;                        \
+	     event < event##_end; event++)
+
+/* Whether the filter lets the thread through. Also narrows `*from` and `*to` to the time range. */
+bool walk_covers(const struct walk *walk, const struct thread *thread, uint64_t *from,
+		 uint64_t *to);
+
+/* Frees the walk, and adds to `gaps` any damage that it has met. */
+void walk_end(struct walk *walk, struct gaps *gaps);
+
+/*
+ * After walk_keep_frames(), the walk keeps a stack for each thread, with an item of the consumer's
+ * own type for each open frame. This is the address of the event's item, until the next batch. The
+ * consumer fills it in at the entry, and finds it again at the exit. The item at [-1] is the
+ * caller's. Outermost frames have one there too, which starts zeroed.
+ */
+#define walk_frame(type, batch, event) ((type *)(batch)->frames + 1 + (event)->depth)
 
 static inline const struct values *walk_values(const struct walk_batch *batch,
 					       const struct walk_event *event)

@@ -17,7 +17,7 @@ static void read_trace(struct session *session, struct trace *trace,
 	};
 	graph_collect(&tree, trace, options->filter, &options->graph);
 	pane_init_tree(&session->graph, PANE_GRAPH, trace, &tree);
-	stats_collect(&session->stats, trace, options->filter, STATS_BY_FUNCTION);
+	stats_collect(&session->stats, trace, options->filter, STATS_BY_FUNCTION, NULL);
 	pane_init_report(&session->report, trace, &session->stats);
 	graph_focus(&session->whole, trace, options->filter, &options->graph, "");
 }

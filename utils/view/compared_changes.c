@@ -11,11 +11,11 @@ static const struct {
 	const char *title;
 	const char *key;
 	enum column_kind kind;
-	size_t offset; /* in a struct amount */
+	size_t offset; /* in a struct counts */
 } measures[] = {
-	{ "Calls change", "calls", COLUMN_COUNT, offsetof(struct amount, calls) },
-	{ "Total change", "total_ns", COLUMN_SHORT_TIME, offsetof(struct amount, total) },
-	{ "Self change", "self_ns", COLUMN_SHORT_TIME, offsetof(struct amount, self) },
+	{ "Calls change", "calls", COLUMN_COUNT, offsetof(struct counts, calls) },
+	{ "Total change", "total_ns", COLUMN_SHORT_TIME, offsetof(struct counts, total) },
+	{ "Self change", "self_ns", COLUMN_SHORT_TIME, offsetof(struct counts, self) },
 };
 
 static uint64_t value_of(const struct change *change, size_t measure, enum side side)

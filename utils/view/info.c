@@ -45,7 +45,7 @@ static void count_calls(struct summary *summary, struct trace *trace, const stru
 		summary->thread_calls[batch.thread - trace->threads.items] += calls;
 		summary->calls += calls;
 	}
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
 }
 
 static void count_switched_threads(struct summary *summary, struct trace *trace)

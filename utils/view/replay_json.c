@@ -125,7 +125,7 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 			json_finish(&printer.json);
 		}
 	}
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
 	waits_free(waits);
 	json_free_memos(printer.threads, trace->threads.count);
 	json_free_memos(printer.functions, trace->functions.count);

@@ -306,9 +306,7 @@ static void print_batch(struct printer *printer, const struct walk_batch *batch)
 			(size_t)snprintf(printer->column, sizeof(printer->column), " [%6s] | ",
 					 actor_label(&batch->thread->of_thread).text);
 	}
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct walk_event *event = &batch->events[i];
-
+	walk_for_each(event, batch) {
 		if ((event->flags & (WALK_EXIT | WALK_LEAF)) == (WALK_EXIT | WALK_LEAF))
 			continue;
 		if (!(event->flags & WALK_MARK))
@@ -356,6 +354,6 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	free(printer.places);
 	value_reader_free(&printer.values);
 	free(printer.lanes_seen);
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
 	waits_free(waits);
 }

@@ -255,11 +255,6 @@ static void take_item(struct locks *locks, struct sync *sync)
 	sync->partner = syncs_index(locks->syncs, acquire);
 }
 
-static int compare_holds(const void *left, const void *right)
-{
-	return ORDER(((const struct hold *)left)->start, ((const struct hold *)right)->start);
-}
-
 static void add_holds(struct locks *locks)
 {
 	syncs_for_each(sync, locks->syncs) {
@@ -277,8 +272,8 @@ static void add_holds(struct locks *locks)
 	}
 	array_for_each(resource, &locks->waits->resources)
 		if (resource->holds.count > 1 &&
-		    compare_holds(resource->holds.items, resource->holds.items + 1) > 0)
-			array_sort(&resource->holds, compare_holds);
+		    resource->holds.items[0].start > resource->holds.items[1].start)
+			array_sort_by(&resource->holds, start);
 }
 
 void locks_link(struct syncs *syncs, struct waits *waits)

@@ -183,9 +183,9 @@ static void read_thread(struct syncs *syncs, struct stream *stream)
 						 WAITS_END_OF_TIME) });
 	for (enum stream_result result; (result = stream_advance(stream)) != STREAM_END;) {
 		if (syncs->list.count >= LIMIT_SYNCS) {
-			trace_add_gap(trace, 0,
-				      "there are more than %u syncs; the rest are not read",
-				      LIMIT_SYNCS);
+			gaps_add(&trace->gaps, NULL,
+				 "there are more than %u syncs; the rest are not read",
+				 LIMIT_SYNCS);
 			break;
 		}
 		if (result == STREAM_AFTER_LOSS) {
@@ -231,18 +231,17 @@ static void put_in_order(struct syncs *syncs)
 struct syncs *syncs_read(struct trace *trace)
 {
 	struct syncs *syncs = memory_zeroed(1, sizeof(*syncs));
-	struct stream_pool pool = { .codec = chunk_codec_new() };
+	struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
 
 	syncs->trace = trace;
 	syncs->threads = memory_zeroed(trace->threads.count, sizeof(*syncs->threads));
 	array_for_each(thread, &trace->threads) {
-		struct stream stream = { .trace = trace, .thread = thread, .pool = &pool };
+		struct stream stream = stream_open(&pool, thread);
 
 		read_thread(syncs, &stream);
 		stream_close(&stream);
 	}
-	chunk_codec_free(pool.codec);
-	free(pool.words.items);
+	stream_pool_free(&pool);
 	put_in_order(syncs);
 	return syncs;
 }

@@ -14,11 +14,6 @@
 /* A lock that is held for less than one part in this many of the run is left out. */
 #define SLIGHT 200
 
-static int compare_numbers(const void *left, const void *right)
-{
-	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static uint64_t find_latency(const struct waits *waits)
 {
 	ARRAY(uint64_t) seen = { 0 };

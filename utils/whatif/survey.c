@@ -42,9 +42,8 @@ struct surveyor {
 	struct wait_cursor cursor;
 	size_t next_hold;
 	uint64_t on_path; /* before that one */
-	ARRAY(struct frame) stack;
-	size_t modules; /* how many of those are libraries' */
-	size_t forked;	/* how many of those it inherited */
+	size_t modules;	  /* how many of its open frames are the bodies of libraries' modules */
+	size_t forked;	  /* how many of them it inherited */
 	struct tight_loop loop;
 	uint64_t loop_events;
 	uint64_t loop_polls;
@@ -114,16 +113,19 @@ static void end_loop(struct surveyor *surveyor, uint64_t time)
 }
 
 /* A loop is that of the outermost function that it runs in. */
-static void follow_loop(struct surveyor *surveyor, const struct walk_event *event, uint64_t cpu)
+static void follow_loop(struct surveyor *surveyor, const struct frame *frame,
+			const struct walk_event *event, uint64_t cpu)
 {
 	uint64_t *seen_at = &surveyor->seen_at[event->function];
+	bool is_exit = event->flags & WALK_EXIT;
+	size_t open = event->depth + is_exit; /* frames, just before the event */
 	bool is_long = cpu - surveyor->cpu >= surveyor->long_time;
 
 	if (is_long)
 		end_loop(surveyor, surveyor->loop.when.end);
-	if (surveyor->stack.count && surveyor->stack.count < surveyor->loop_depth) {
-		surveyor->loop_depth = surveyor->stack.count;
-		surveyor->loop.function = array_last(&surveyor->stack)->function;
+	if (open && open < surveyor->loop_depth) {
+		surveyor->loop_depth = open;
+		surveyor->loop.function = is_exit ? event->function : frame[-1].function;
 	}
 	surveyor->loop.cpu += cpu - surveyor->cpu;
 	surveyor->loop.when.end = event->time;
@@ -135,30 +137,27 @@ static void follow_loop(struct surveyor *surveyor, const struct walk_event *even
 	*seen_at = surveyor->events;
 }
 
-static void take_exit(struct surveyor *surveyor, const struct walk_event *event, uint64_t cpu,
-		      uint64_t on_path)
+static void take_exit(struct surveyor *surveyor, struct frame *frame,
+		      const struct walk_event *event, uint64_t cpu, uint64_t on_path)
 {
-	struct frame frame = surveyor->stack.items[--surveyor->stack.count];
 	struct weight *weight = &surveyor->survey->weights[event->function];
 	bool is_standard = surveyor->waits->trace->functions.items[event->function].is_standard;
-	bool is_forked = surveyor->stack.count < surveyor->forked;
+	bool is_forked = event->depth < surveyor->forked;
 
 	if (is_forked || !--weight->open) {
-		weight->cpu += cpu - frame.cpu;
-		weight->on_path += on_path - frame.on_path;
-		weight->in_own += frame.in_own;
+		weight->cpu += cpu - frame->cpu;
+		weight->on_path += on_path - frame->on_path;
+		weight->in_own += frame->in_own;
 	}
-	if (cpu - frame.cpu >= surveyor->long_time)
+	if (cpu - frame->cpu >= surveyor->long_time)
 		*array_add(&surveyor->survey->long_ends) =
 			(struct moment){ event->time, surveyor->thread };
 	surveyor->forked -= is_forked;
 	surveyor->modules -= surveyor->is_library_module[event->function];
-	if (surveyor->stack.count && is_forked)
-		*array_last(&surveyor->stack) =
-			(struct frame){ array_last(&surveyor->stack)->function, cpu, on_path, 0 };
-	else if (surveyor->stack.count)
-		array_last(&surveyor->stack)->in_own +=
-			is_standard ? frame.in_own : cpu - frame.cpu;
+	if (is_forked)
+		frame[-1] = (struct frame){ frame[-1].function, cpu, on_path, 0 };
+	else
+		frame[-1].in_own += is_standard ? frame->in_own : cpu - frame->cpu;
 }
 
 static void take_batch(struct surveyor *surveyor, const struct walk_batch *batch)
@@ -173,26 +172,25 @@ static void take_batch(struct surveyor *surveyor, const struct walk_batch *batch
 		surveyor->cpu = wait_cursor_cpu(&surveyor->cursor, batch->events->time);
 		end_loop(surveyor, batch->events->time);
 	}
-	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
-	     event++) {
+	walk_for_each(event, batch) {
+		struct frame *frame = walk_frame(struct frame, batch, event);
 		uint64_t cpu = wait_cursor_cpu(&surveyor->cursor, event->time);
 		uint64_t on_path = time_on_path(surveyor, event->time);
 
-		follow_loop(surveyor, event, cpu);
+		follow_loop(surveyor, frame, event, cpu);
 		if (surveyor->is_region && surveyor->is_region[event->function])
 			take_region(surveyor, event);
-		if ((event->flags & WALK_EXIT) && surveyor->stack.count) {
-			take_exit(surveyor, event, cpu, on_path);
+		if (event->flags & WALK_EXIT) {
+			take_exit(surveyor, frame, event, cpu, on_path);
 			continue;
 		}
 		surveyor->survey->weights[event->function].is_outside_imports |= !surveyor->modules;
 		surveyor->modules += surveyor->is_library_module[event->function];
-		if (work_is_forked_frame(batch->thread, event) &&
-		    surveyor->forked == surveyor->stack.count)
+		if (work_is_forked_frame(batch->thread, event) && surveyor->forked == event->depth)
 			surveyor->forked++;
 		else
 			surveyor->survey->weights[event->function].open++;
-		*array_add(&surveyor->stack) = (struct frame){ event->function, cpu, on_path, 0 };
+		*frame = (struct frame){ event->function, cpu, on_path, 0 };
 	}
 }
 
@@ -220,7 +218,6 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 		.polls = memory_zeroed(trace->functions.count, sizeof(bool)),
 		.is_library_module = memory_zeroed(trace->functions.count, sizeof(bool)),
 		.events = TIGHT,
-
 	};
 
 	*survey = (struct survey){ .weights = memory_zeroed(trace->functions.count,
@@ -239,10 +236,11 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 
 	struct walk *walk = walk_new(trace, &everything, WALK_BY_THREAD);
 
+	walk_keep_frames(walk, sizeof(struct frame));
 	for (struct walk_batch batch; walk_next(walk, &batch);)
 		take_batch(&surveyor, &batch);
 	end_loop(&surveyor, 0);
-	walk_free(walk);
+	walk_end(walk, &trace->gaps);
 	drop_unfinished(survey);
 	for (size_t i = 0; i < trace->threads.count; i++)
 		free(surveyor.paths[i].items);
@@ -253,7 +251,6 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 	free(surveyor.seen_at);
 	free(surveyor.polls);
 	free(surveyor.is_library_module);
-	free(surveyor.stack.items);
 }
 
 void survey_free(struct survey *survey)

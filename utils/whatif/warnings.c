@@ -49,7 +49,7 @@ static void add_up_path(const struct waits *waits, const struct survey *survey, 
 			const struct wait *wait = &thread->list.items[*at];
 			const struct sync *sync = syncs_at(waits->syncs, wait->sync);
 
-			/* An event loop's timers are in the model. */
+			/* The model simulates an event loop's timers, so they need no warning. */
 			if (wait->reason == REASON_SLEEP && sync && sync->detail == CAUSE_POLL)
 				continue;
 			if (wait->waker == WAITS_NO_THREAD &&
@@ -122,7 +122,10 @@ static void find_outside(struct whatif *whatif, const struct waits *waits,
 	find_sleeps(whatif, waits, times[REASON_SLEEP]);
 }
 
-/* Whether the loop ends just as another thread finishes a long call, without a wait for it. */
+/*
+ * Whether the loop ends just as another thread finishes a long call, though the loop never waited
+ * for another thread. The loop was then probably spinning on a flag that the call set.
+ */
 static bool ends_on_cue(const struct waits *waits, const struct survey *survey,
 			const struct tight_loop *loop)
 {
@@ -189,7 +192,10 @@ static bool was_given(const string_array *words, const char *letter, const char 
 	return false;
 }
 
-/* The hooks ran for the calls that a filter left out, but the trace cannot say how often. */
+/*
+ * The hooks also ran for the calls that a filter left out. The trace cannot say how often, so the
+ * model cannot take their cost off.
+ */
 static void find_filters(struct whatif *whatif, struct trace *trace)
 {
 	static const char *const options[][2] = { { "-F", "--filter" },

@@ -33,7 +33,7 @@ struct sharer {
 	uint32_t last_function;
 	uint64_t repeats; /* of its events, in a row */
 	bool has_deadline;
-	number_array stack; /* the mask inside each open frame, after that outside them all */
+	uint32_t mask; /* the number of the mask inside the innermost open frame */
 };
 
 static uint32_t number_of(struct sharer *sharer, uint64_t mask)
@@ -52,11 +52,10 @@ static uint32_t number_of(struct sharer *sharer, uint64_t mask)
 
 static struct share *current_share(struct sharer *sharer)
 {
-	uint32_t mask = *array_last(&sharer->stack);
-	struct share *share = &sharer->shares.items[mask];
+	struct share *share = &sharer->shares.items[sharer->mask];
 
 	if (!share->is_used)
-		*array_add(&sharer->used) = mask;
+		*array_add(&sharer->used) = sharer->mask;
 	share->is_used = true;
 	return share;
 }
@@ -98,7 +97,7 @@ static void end_step(struct sharer *sharer)
 	pass_time(sharer, step->time);
 	step->first_piece = (uint32_t)program->pieces.count;
 	if (step->operation == OP_DELAY)
-		step->operand = *array_last(&sharer->stack);
+		step->operand = sharer->mask;
 	array_for_each(mask, &sharer->used) {
 		struct share *share = &sharer->shares.items[*mask];
 		double cost =
@@ -129,8 +128,8 @@ static void begin_thread(struct sharer *sharer, uint32_t thread)
 
 	array_for_each(mask, &sharer->used)
 		sharer->shares.items[*mask] = (struct share){ 0 };
-	sharer->used.count = sharer->stack.count = sharer->stretch = 0;
-	*array_add(&sharer->stack) = number_of(sharer, 0);
+	sharer->used.count = sharer->stretch = 0;
+	sharer->mask = number_of(sharer, 0);
 	sharer->thread = thread;
 	sharer->time = waits->start;
 	sharer->cursor = (struct wait_cursor){ .thread = waits };
@@ -179,23 +178,23 @@ static uint64_t cost_of(struct sharer *sharer, const struct walk_event *event)
 /* Half of what an event costs comes before its clock is read, and half after. */
 static void take_batch(struct sharer *sharer, const struct walk_batch *batch, const uint64_t *bits)
 {
-	for (const struct walk_event *event = batch->events; event < batch->events + batch->count;
-	     event++) {
+	walk_for_each(event, batch) {
 		uint64_t cost = cost_of(sharer, event) / 4;
-		uint32_t outer = *array_last(&sharer->stack);
-		uint64_t mask = sharer->program->masks.items[outer];
+		uint32_t *outer =
+			walk_frame(uint32_t, batch, event); /* the mask around the frame */
+		uint64_t mask = sharer->program->masks.items[sharer->mask];
 
 		advance(sharer, event->time);
 		current_share(sharer)->cost += cost;
-		if (event->flags & WALK_EXIT)
-			sharer->stack.count--;
-		else if (work_is_forked_frame(batch->thread, event))
-			*array_add(&sharer->stack) = number_of(sharer, bits[event->function]);
-		else
-			*array_add(&sharer->stack) =
-				bits[event->function] & ~mask
-					? number_of(sharer, mask | bits[event->function])
-					: outer;
+		if (event->flags & WALK_EXIT) {
+			sharer->mask = *outer;
+		} else {
+			*outer = sharer->mask;
+			if (work_is_forked_frame(batch->thread, event))
+				sharer->mask = number_of(sharer, bits[event->function]);
+			else if (bits[event->function] & ~mask)
+				sharer->mask = number_of(sharer, mask | bits[event->function]);
+		}
 		current_share(sharer)->cost += cost;
 	}
 }
@@ -206,6 +205,7 @@ void work_share_out(struct program *program, const struct waits *waits, const ui
 	struct walk *walk = walk_new(waits->trace, &everything, WALK_BY_THREAD);
 	struct sharer sharer = { .program = program, .waits = waits };
 
+	walk_keep_frames(walk, sizeof(uint32_t));
 	begin_thread(&sharer, 0);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		skip_to_thread(&sharer, (uint32_t)(batch.thread - waits->trace->threads.items));
@@ -213,9 +213,8 @@ void work_share_out(struct program *program, const struct waits *waits, const ui
 	}
 	skip_to_thread(&sharer, UINT32_MAX);
 	array_last(&program->steps)->first_piece = (uint32_t)program->pieces.count;
-	walk_free(walk);
+	walk_end(walk, &waits->trace->gaps);
 	intern_free(&sharer.numbers);
 	free(sharer.shares.items);
 	free(sharer.used.items);
-	free(sharer.stack.items);
 }

@@ -1,0 +1,39 @@
+/* What every analysis adds up for a function, a call path or an edge. Times are in nanoseconds. */
+#pragma once
+
+#include "utils/trace/walk.h"
+
+/* A frame inside another that is counted in the same place adds nothing to `total`. */
+#define COUNTS_MEMBERS uint64_t calls, resumes, total, self
+
+struct counts {
+	COUNTS_MEMBERS;
+};
+
+/* Gives a struct those members, both one by one and together as `counts`. */
+#define WITH_COUNTS                                                                                \
+	union {                                                                                    \
+		struct counts counts;                                                              \
+		struct {                                                                           \
+			COUNTS_MEMBERS;                                                            \
+		};                                                                                 \
+	}
+
+static inline void counts_add_exit(struct counts *counts, const struct walk_event *exit,
+				   bool is_outermost)
+{
+	if (__builtin_expect(exit->flags & WALK_NOT_A_CALL, 0))
+		counts->resumes += (exit->flags & WALK_NOT_A_CALL) == WALK_RESUME;
+	else
+		counts->calls++;
+	counts->total += is_outermost ? exit->duration : 0;
+	counts->self += exit->self;
+}
+
+static inline void counts_merge(struct counts *into, const struct counts *from)
+{
+	into->calls += from->calls;
+	into->resumes += from->resumes;
+	into->total += from->total;
+	into->self += from->self;
+}
