@@ -48,6 +48,7 @@ static void start_part(struct part *part, const char *text)
 	struct error error;
 	uint32_t tid = 0;
 
+	/* NOLINTNEXTLINE(cert-err34-c): a number that is left out stays 0. */
 	sscanf(text, "%255[^:]:%u:%" SCNu64 ":%" SCNu64, part->directory, &tid, &range->from,
 	       &range->to);
 	range->has_to = range->to;

@@ -98,9 +98,9 @@ void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *co
 bool walk_next(struct walk *walk, struct walk_batch *batch);
 
 #define walk_for_each(event, batch)                                                                \
-	for (const struct walk_event *event = (batch)->events,                                     \
-				     *event##_end = event + (batch)->count;                        \
-	     event < event##_end; event++)
+	for (const struct walk_event *(event) = (batch)->events,                                   \
+				     *event##_end = (event) + (batch)->count;                      \
+	     (event) < event##_end; (event)++)
 
 /* Whether the filter lets the thread through. Also narrows `*from` and `*to` to the time range. */
 bool walk_covers(const struct walk *walk, const struct thread *thread, uint64_t *from,
