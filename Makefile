@@ -19,7 +19,7 @@ RUNTIME_CFLAGS = $(filter-out -pg -finstrument-functions -fsanitize% -flto%,$(CF
 	-fvisibility=hidden -fno-plt -fno-stack-protector -fasynchronous-unwind-tables \
 	-U_FORTIFY_SOURCE $(ARCH_RUNTIME_CFLAGS)
 RUNTIME_LDFLAGS = $(filter-out -pg -fsanitize% -flto%,$(LDFLAGS)) -shared \
-	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed -pthread -ldl
+	-Wl,-soname,libmcount.so,-z,now,-z,nodelete,-z,defs,--as-needed -pthread -ldl
 LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -llzma -liberty -lncursesw -ltinfo -lm -pthread
 
 -include arch/$(ARCH)/flags.mk

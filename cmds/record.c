@@ -1,4 +1,3 @@
-
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
@@ -109,7 +108,7 @@ static void tell_of_result(const struct record_options *options, const struct re
 	if (result->write_error)
 		command_say("cannot write all of the trace to %s: %s", options->directory,
 			    strerror(result->write_error));
-	if (result->has_gaps && !will_replay)
+	if (result->has_gaps && !will_replay && !options->in_process)
 		tell_of_gaps(options->directory);
 	effects_warn(options, &result->effects);
 	if (result->has_gaps || result->write_error)
@@ -178,29 +177,17 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 	return 0;
 }
 
-/* What a running program cannot be given, or what would have to stay the same from then on. */
-static const char *find_unfit_option(const struct settings *settings)
+/* The options that are about starting a program. */
+static const char *find_unfit_option(const struct record_options *options)
 {
-	const struct record_options *options = &settings->record;
-	const struct filter *filter = &settings->filter;
-
 	if (options->python || options->module || options->code || options->arguments.count)
 		return "a command";
-	if (options->patch.count || options->unpatch.count || options->libcalls.count ||
-	    options->interpreter)
-		return "-P, -U, --libcall or --interpreter";
-	if (filter->only.count || filter->exclude.count || filter->depth)
-		return "-F, -N or -D; give them when reading";
-	if (record_has_values(options))
-		return "-A, -R or --backtrace";
-	if (options->waits)
-		return "--waits";
-	return options->hook || options->startup ? "--hook or --startup" : NULL;
+	return options->startup ? "--startup" : NULL;
 }
 
 static bool prepare_in_process(struct settings *settings)
 {
-	const char *unfit = find_unfit_option(settings);
+	const char *unfit = find_unfit_option(&settings->record);
 
 	if (unfit)
 		command_say("a recording inside a running program cannot take %s", unfit);

@@ -1,7 +1,7 @@
 /*
  * Regions, marks, and starting and stopping, for C and C++. See doc/recording-api.md.
  *
- * There is no library to link. These do nothing unless xtrace is recording the process.
+ * Only the first two functions need a library. The others do nothing unless xtrace is recording.
  *
  * SPDX-License-Identifier: MIT
  */
@@ -11,6 +11,16 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/*
+ * Records this process into a data directory, as Python's xtrace.record() does. `options` are words
+ * for `xtrace record` and end with NULL; it may be NULL itself. Returns NULL, or why it cannot.
+ * Link with lib/xtrace/libmcount.so. Call these two from one thread at a time.
+ */
+const char *xtrace_record_begin(const char *directory, const char *const *options);
+
+/* Ends that recording, and waits until the trace is whole. Returns NULL, or lines of warnings. */
+const char *xtrace_record_end(void);
 
 /* The runtime's side. Not for direct use. */
 struct xtrace_api {

@@ -57,8 +57,18 @@ static void write_entry(char *entry, uint64_t bytes)
 		*word = (*word & ~(mask << shift)) | (bytes & mask) << shift;
 		return;
 	}
-	for (unsigned i = ARCH_PATCH_SIZE; i--;)
-		((volatile uint8_t *)entry)[i] = (uint8_t)(bytes >> 8 * i);
+
+	/* Otherwise a jump to itself holds back any thread that arrives, until the rest is written.
+	 */
+	volatile struct __attribute__((packed)) {
+		uint16_t first, second;
+		uint8_t last;
+	} *parts = (void *)entry;
+
+	parts->first = 0xfeeb;
+	parts->second = (uint16_t)(bytes >> 16);
+	parts->last = (uint8_t)(bytes >> 32);
+	parts->first = (uint16_t)bytes;
 }
 
 void arch_write_patch(char *entry, const char *trampoline)

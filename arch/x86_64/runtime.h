@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define ARCH_PAGE_SIZE 4096u
+#define ARCH_SYSCALL_SIZE 2 /* the length of the instruction */
 
 /* What a seccomp filter knows this CPU as. */
 #define ARCH_AUDIT AUDIT_ARCH_X86_64

@@ -185,14 +185,27 @@ bool apply_pointer_anywhere(uintptr_t *place, uintptr_t value)
 	       apply_pointer(&holder, place, value);
 }
 
-void apply_log(const struct module *module, struct log_string refusals)
+static void log_patches(const struct module *module, size_t count, struct log_string refusals,
+			enum replay replay)
 {
 	struct log_record record = { .type = LOG_PATCHES };
 
 	record.numbers[PATCHES_MODULE] = module->number;
-	record.numbers[PATCHES_APPLIED] = module->patched;
+	record.numbers[PATCHES_APPLIED] = count;
 	record.strings[PATCHES_REFUSALS] = refusals;
-	process_log(&record);
+	process_log_for(&record, replay);
+}
+
+void apply_log_chosen(const struct module *module, struct log_string refusals)
+{
+	log_patches(module, module->patched, refusals, REPLAY_NEVER);
+}
+
+void apply_log(const struct module *module, struct log_string refusals)
+{
+	log_patches(module, module->patched - module->chosen.applied, refusals, REPLAY_ALWAYS);
+	if (module->chosen.applied)
+		apply_log_chosen(module, log_text(""));
 }
 
 void apply_refuse(const struct module *module, const char *reason, const char *name)

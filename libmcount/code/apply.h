@@ -28,5 +28,8 @@ bool apply_pointer_anywhere(uintptr_t *place, uintptr_t value);
 /* Logs how many of the module's functions are patched, and a line for each that was refused. */
 void apply_log(const struct module *module, struct log_string refusals);
 
+/* The same for the chosen patches, which later recordings do not have. */
+void apply_log_chosen(const struct module *module, struct log_string refusals);
+
 /* Logs one refusal. */
 void apply_refuse(const struct module *module, const char *reason, const char *name);

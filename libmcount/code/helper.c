@@ -77,7 +77,8 @@ static long arrange_files(const int *given)
 static int become_helper(void *argument)
 {
 	struct job *job = argument;
-	const char *environment[] = { control_string(runtime.control, CONTROL_LOADER, NULL), NULL };
+	const char *environment[] = { control_string(recording.control, CONTROL_LOADER, NULL),
+				      NULL };
 
 	job->exec_result = arrange_files(job->files);
 	if (job->exec_result >= 0)
@@ -247,7 +248,7 @@ struct helper_answer helper_ask(const struct module *module, const struct helper
 	if (!job)
 		return (struct helper_answer){ .reason = question->loss, .error = ENOMEM };
 	job->module = module;
-	job->words[0] = control_string(runtime.control, CONTROL_HELPER, NULL);
+	job->words[0] = control_string(recording.control, CONTROL_HELPER, NULL);
 	job->words[1] = question->command;
 	job->words[2] = module->path;
 	job->words[3] = question->roles;

@@ -106,7 +106,7 @@ static void log_module(struct discovery *found)
 {
 	struct log_record record = { .type = LOG_MODULE };
 
-	found->module.number = atomic_fetch_add(&runtime.control->modules, 1) + 1;
+	found->module.number = atomic_fetch_add(&recording.control->modules, 1) + 1;
 	record.numbers[MODULE_NUMBER] = found->module.number;
 	record.numbers[MODULE_BASE] = found->module.object.dlpi_addr;
 	record.numbers[MODULE_TICKS] = runtime_clock();
@@ -120,9 +120,14 @@ static void find_matches(struct module *module)
 	static const char tags[] = { CONTROL_ONLY, CONTROL_NOT, CONTROL_ARGUMENTS, CONTROL_RESULT,
 				     CONTROL_BACKTRACE };
 	bool has_patterns = false;
+	const struct match_file *old = module->matches;
 
+	/* Signatures stay mapped, because a hook may still be reading one. */
+	if (old && module->matches_size == sizeof(*old) + old->count * sizeof(old->ranges[0]))
+		sys(munmap, old, module->matches_size);
+	module->matches = NULL;
 	for (size_t i = 0; i < sizeof(tags); i++)
-		has_patterns |= control_string(runtime.control, tags[i], NULL) != NULL;
+		has_patterns |= control_string(recording.control, tags[i], NULL) != NULL;
 	if (!has_patterns)
 		return;
 
@@ -134,8 +139,9 @@ static void find_matches(struct module *module)
 	struct helper_answer answer = helper_ask(module, &question);
 
 	module->matches = answer.data;
+	module->matches_size = answer.size;
 	if (!answer.data)
-		process_gap(answer.reason, answer.error);
+		process_lasting_gap(answer.reason, answer.error, REPLAY_IN_EDITION);
 }
 
 struct module *modules_first(void)
@@ -227,7 +233,7 @@ static long copy_if_wanted(void *argument)
 		return fd;
 	copying->is_wanted = true;
 
-	long result = origin_copy(copying->module, fd, runtime.control->disk_reserve);
+	long result = origin_copy(copying->module, fd, recording.control->disk_reserve);
 
 	sys(close, fd);
 	return result;
@@ -236,7 +242,7 @@ static long copy_if_wanted(void *argument)
 /* Has the recorder open the module's file, or a copy that we make; see LOG_PIN. */
 static void pin(struct thread *thread, struct module *module)
 {
-	struct copying copying = { module, atomic_fetch_add(&runtime.control->modules, 1) + 1,
+	struct copying copying = { module, atomic_fetch_add(&recording.control->modules, 1) + 1,
 				   false };
 	struct log_record record = { .type = LOG_PIN };
 	struct stat status = { 0 };
@@ -270,14 +276,15 @@ void modules_pin_again(struct thread *thread)
 
 void modules_need_names(struct thread *thread, struct module *module)
 {
-	if (module->has_functions || !module->number)
+	if (module->edition == recording.edition || !module->number)
 		return;
 	process_lock_patches();
-	if (!module->has_functions) {
+	if (!module->has_functions)
 		pin(thread, module);
+	if (module->edition != recording.edition)
 		find_matches(module);
-	}
-	__atomic_store_n(&module->has_functions, true, __ATOMIC_RELEASE);
+	module->has_functions = true;
+	__atomic_store_n(&module->edition, recording.edition, __ATOMIC_RELEASE);
 	process_unlock_patches();
 }
 
@@ -300,8 +307,6 @@ const struct signature *modules_signature(const struct module *module, uintptr_t
 {
 	const struct match_range *range = match_at(module, address);
 
-	if (!range || !(range->marks & (SELECT_ARGUMENTS | SELECT_RESULT)))
-		return NULL;
 	return (const void *)((const char *)(module->matches->ranges + module->matches->count) +
 			      range->signature);
 }

@@ -15,6 +15,7 @@ struct patch_set {
 	struct patch_file file;
 	char *trampolines;
 	bool tried;
+	size_t applied; /* how many of a chosen set are in the code */
 };
 
 struct module {
@@ -26,6 +27,8 @@ struct module {
 	uint64_t fingerprint;
 	struct log_string build_id; /* points into the module's own memory */
 	const struct match_file *matches;
+	size_t matches_size;
+	uint64_t edition; /* of the patterns that `matches` is for, or 0 */
 	const char *path;
 
 	bool is_spare;	    /* unloaded, and may be reused if the same file is loaded again */
@@ -34,6 +37,9 @@ struct module {
 	uint32_t pinned_in; /* the process's serial when the recorder was last told of its file */
 
 	struct patch_set chosen; /* by -P, --libcall and --interpreter */
+	bool is_listed;		 /* in recording.patched, which goes on with `next_patched` */
+	struct module *next_patched;
+
 	struct patch_set callables;
 	bool is_writable; /* while the callables are being lifted or put back */
 	bool has_methods; /* the methods among the callables are hooked */
@@ -67,7 +73,7 @@ uintptr_t modules_code_start(const struct module *module, uintptr_t address);
 /* The filters' marks for the function at an address. */
 unsigned modules_marks(const struct module *module, uintptr_t address);
 
-/* The signature of the function at an address, if -A or -R selects it, or else NULL. */
+/* The signature of a function that -A or -R selects. */
 const struct signature *modules_signature(const struct module *module, uintptr_t address);
 
 /* Calls `forget` with the addresses of each module that is no longer loaded. */

@@ -14,7 +14,7 @@
 /* Returns the malloc'd path of the module's table in the cache, or NULL. */
 static char *cached_path(const struct module *module)
 {
-	const char *folder = control_string(runtime.control, CONTROL_CACHE, NULL);
+	const char *folder = control_string(recording.control, CONTROL_CACHE, NULL);
 	uint64_t key = checksum_bytes(module->fingerprint, module->path, strlen(module->path));
 	char *path;
 
@@ -67,7 +67,7 @@ bool table_load(struct module *module, bool is_interpreter)
 		struct helper_answer answer = helper_ask(module, &question);
 
 		if (!patch_file_open(file, answer.data, answer.size))
-			process_lasting_gap(answer.reason, answer.error);
+			process_lasting_gap(answer.reason, answer.error, REPLAY_ALWAYS);
 	}
 	free(path);
 	return file->header != NULL;

@@ -85,7 +85,7 @@ static bool replace_pipe(void *handle)
 /* A wheel has its own copy beside the runtime. */
 static void *open_library(void)
 {
-	const char *own = control_string(runtime.control, CONTROL_RUNTIME, NULL);
+	const char *own = control_string(recording.control, CONTROL_RUNTIME, NULL);
 	const char *slash = own ? strrchr(own, '/') : NULL;
 	char path[PATH_MAX];
 	void *handle = NULL;
@@ -174,9 +174,10 @@ static void load(void *unused)
 }
 
 /* Loads libunwind early, since the first backtrace may come inside malloc or a signal handler. */
-__attribute__((constructor)) static void load_if_wanted(void)
+__attribute__((constructor)) void unwinder_load(void)
 {
-	if (runtime.control && control_string(runtime.control, CONTROL_BACKTRACE, NULL))
+	if (!library.is_loaded && recording.control &&
+	    control_string(recording.control, CONTROL_BACKTRACE, NULL))
 		runtime_call(load, NULL);
 }
 

@@ -26,3 +26,6 @@ bool unwinder_return(struct unwinder *unwinder, const uintptr_t *slot);
 
 /* Where the frame's function starts, or 0. */
 uintptr_t unwinder_function(struct unwinder *unwinder);
+
+/* Loads libunwind, if the recording has --backtrace. */
+void unwinder_load(void);

@@ -8,16 +8,29 @@
  */
 #pragma once
 
+#include "libmcount/core/action.h"
 #include "libmcount/core/thread.h"
 
 struct feature {
-	/* Once, at the first call of runtime_start(). This is the place to call runtime_join(). */
+	/* Once, at the first call of runtime_start(). This is the place to call recording_begin().
+	 */
 	void (*process_starts)(void);
 
 	/* Once, inside runtime_call(), before the first recording's first event. */
 	void (*set_up)(void);
 
-	/* A hook has found that an in-process recording has ended. Must use no vector register. */
+	/* A later recording has other settings. No other thread is inside runtime_call(). */
+	void (*settings_changed)(void);
+
+	/*
+	 * A running program is beginning a recording, or has ended one. These come while nothing is
+	 * being recorded, inside runtime_call(), and with the GIL if Python is running.
+	 */
+	void (*block_begins)(bool has_python);
+	void (*block_ended)(void);
+
+	/* A hook has found that another process has ended the block. Must use no vector register.
+	 */
 	void (*recording_ended)(void);
 
 	/* A library has been unloaded from these addresses. Runs inside runtime_call(). */
@@ -34,8 +47,10 @@ struct feature {
 	/* Follows startup_ends, and also comes for a joined interpreter. Runs in objects_call(). */
 	void (*program_begins)(void);
 
-	/* A Python function is getting its handle, to which the feature may add flags. */
-	void (*function_named)(handle_t *handle, const char *module, const char *qualname);
+	/* The recording is deciding on a Python function. A feature may add flags, or ask to act.
+	 */
+	void (*function_named)(handle_t *handle, struct action *action, const char *module,
+			       const char *qualname);
 
 	/* After a pause, inside objects_call(): the thread's Python stack is about to be read. */
 	void (*thread_wakes)(void);

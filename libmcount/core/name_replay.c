@@ -5,52 +5,77 @@
 
 #include "libmcount/core/process.h"
 #include "libmcount/core/runtime.h"
+#include "libmcount/os/address_map.h"
 
 #define FIRST_SIZE (1u << 16)
 
 /* A fork may come between any two stores, so one pointer publishes the size and the records. */
-static struct memo {
+struct memo {
 	size_t size;
 	size_t used;
 	uint64_t records[];
-} * memo;
+};
 
-static bool make_room(size_t more)
+static struct memo *memos[REPLAY_NEVER];
+
+/* From a function's id to 1 more than the offset of its record in memos[REPLAY_ALWAYS]. */
+static struct address_map offsets = ADDRESS_MAP_LOCKED;
+
+/* An outgrown memo stays mapped, since name_replay_find() may have given out its strings. */
+static struct memo *make_room(struct memo **place, size_t more)
 {
-	struct memo *old = memo;
+	struct memo *old = *place;
 	size_t used = old ? old->used : 0, needed = sizeof(*old) + used + more;
 
 	if (old && needed <= old->size)
-		return true;
+		return old;
 
 	size_t size = MAX(2 * needed, FIRST_SIZE);
 	struct memo *larger = sys_map(size);
 
 	if (!larger)
-		return false;
+		return NULL;
 	*larger = (struct memo){ size, used };
 	if (old)
 		memcpy(larger->records, old->records, used);
-	__atomic_store_n(&memo, larger, __ATOMIC_RELEASE);
-	if (old)
-		sys(munmap, old, old->size);
-	return true;
+	__atomic_store_n(place, larger, __ATOMIC_RELEASE);
+	return larger;
 }
 
-bool name_replay_keep(const struct log_record *record)
+bool name_replay_keep(const struct log_record *record, enum replay replay)
 {
 	size_t size = log_size(record);
+	struct memo *memo = make_room(&memos[replay], size);
 
-	if (!make_room(size))
+	if (!memo || (record->type == LOG_FUNCTION &&
+		      !address_map_set(&offsets, record->numbers[FUNCTION_ID], memo->used + 1)))
 		return false;
 	log_encode(record, memset((char *)memo->records + memo->used, 0, size));
 	__atomic_store_n(&memo->used, memo->used + size, __ATOMIC_RELEASE);
 	return true;
 }
 
-void name_replay_repeat(bool (*append)(const struct log_record *record))
+void name_replay_find(uint32_t id, struct log_record *record)
 {
-	struct control *control = runtime.control;
+	process_lock();
+
+	const struct memo *memo = memos[REPLAY_ALWAYS];
+	size_t offset = address_map_get(&offsets, id);
+
+	if (offset--)
+		log_decode(memo->records, memo->used, &offset, record);
+	process_unlock();
+}
+
+void name_replay_forget_edition(void)
+{
+	if (memos[REPLAY_IN_EDITION])
+		memos[REPLAY_IN_EDITION]->used = 0;
+}
+
+static void repeat(const struct memo *memo, bool (*append)(const struct log_record *record))
+{
+	struct control *control = recording.control;
 	struct log_record record;
 
 	for (size_t at = 0;
@@ -65,4 +90,10 @@ void name_replay_repeat(bool (*append)(const struct log_record *record))
 			record.numbers[GAP_PID] = (uint64_t)process.pid;
 		control->gaps += append(&record) && record.type == LOG_GAP;
 	}
+}
+
+void name_replay_repeat(bool (*append)(const struct log_record *record))
+{
+	repeat(memos[REPLAY_ALWAYS], append);
+	repeat(memos[REPLAY_IN_EDITION], append);
 }

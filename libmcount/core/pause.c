@@ -14,16 +14,16 @@ static uint64_t stopped_at;
 
 void pause_setup(struct control *control, const char *state)
 {
-	runtime.paused = state && strcmp(state, LAYOUT_STOPPED) == 0   ? &stopped
-			 : state && strcmp(state, LAYOUT_STARTED) == 0 ? &control->halted
-								       : &control->paused;
+	recording.paused = state && strcmp(state, LAYOUT_STOPPED) == 0	 ? &stopped
+			   : state && strcmp(state, LAYOUT_STARTED) == 0 ? &control->halted
+									 : &control->paused;
 }
 
 enum pause_choice pause_chosen(void)
 {
-	return runtime.paused == &stopped		    ? PAUSE_STOPPED
-	       : runtime.paused == &runtime.control->halted ? PAUSE_STARTED
-							    : PAUSE_FOLLOWS;
+	return recording.paused == &stopped			? PAUSE_STOPPED
+	       : recording.paused == &recording.control->halted ? PAUSE_STARTED
+								: PAUSE_FOLLOWS;
 }
 
 static void begin_generation(void)
@@ -40,17 +40,17 @@ void pause_new_generation(void)
 
 void pause_choose(enum pause_choice choice)
 {
-	const _Atomic uint32_t *const words[] = { &runtime.control->paused,
-						  &runtime.control->halted, &stopped };
+	const _Atomic uint32_t *const words[] = { &recording.control->paused,
+						  &recording.control->halted, &stopped };
 	bool was_stopped = pause_chosen() == PAUSE_STOPPED;
 
 	if (runtime.has_quit)
 		return;
 	if (choice == PAUSE_STOPPED && !was_stopped)
-		stopped_at = pause_is_on() ? runtime.control->paused_at : runtime_clock();
+		stopped_at = pause_is_on() ? recording.control->paused_at : runtime_clock();
 	if (choice != PAUSE_STOPPED && was_stopped)
 		begin_generation();
-	__atomic_store_n(&runtime.paused, words[choice], __ATOMIC_SEQ_CST);
+	__atomic_store_n(&recording.paused, words[choice], __ATOMIC_SEQ_CST);
 }
 
 void pause_close_frames(struct thread *thread)
@@ -58,7 +58,7 @@ void pause_close_frames(struct thread *thread)
 	if (pause_chosen() == PAUSE_STOPPED || thread->generation != thread_generation)
 		thread_abandon(thread, stopped_at);
 	else if (pause_is_on())
-		thread_abandon(thread, runtime.control->paused_at);
+		thread_abandon(thread, recording.control->paused_at);
 }
 
 static void close_frames(void *thread)
@@ -99,7 +99,7 @@ bool pause_holds(void)
 	pause_missed = PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON;
 
 	/* A child that has outlived an in-process recording has no more use for its hooks. */
-	if (*runtime.paused & PAUSE_ENDED)
+	if (*recording.paused & PAUSE_ENDED)
 		FEATURES_TELL(recording_ended);
 	return true;
 }

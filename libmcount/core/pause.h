@@ -27,13 +27,13 @@ void pause_setup(struct control *control, const char *state);
 
 ALWAYS_INLINE bool pause_is_on(void)
 {
-	return atomic_load_explicit(runtime.paused, memory_order_relaxed);
+	return atomic_load_explicit(recording.paused, memory_order_relaxed);
 }
 
 /* Whether recording is off, or the thread has yet to catch up on `missed`. Nearly always false. */
 ALWAYS_INLINE bool pause_matters(uint32_t missed)
 {
-	return unlikely(atomic_load_explicit(runtime.paused, memory_order_relaxed) |
+	return unlikely(atomic_load_explicit(recording.paused, memory_order_relaxed) |
 			(pause_missed & missed));
 }
 

@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "libmcount/core/name_replay.h"
 #include "libmcount/core/run_folder.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/sync.h"
@@ -129,10 +128,10 @@ static bool append(const struct log_record *record)
 	if (end > process.log_size)
 		result = descriptor_run(grow_log, &end);
 	if (result < 0) {
-		runtime.control->unlogged_pid = process.pid;
-		runtime.control->unlogged_errno = (int32_t)-result;
-		runtime.control->unlogged_gaps++;
-		runtime.control->gaps++;
+		recording.control->unlogged_pid = process.pid;
+		recording.control->unlogged_errno = (int32_t)-result;
+		recording.control->unlogged_gaps++;
+		recording.control->gaps++;
 		process.refusals = MIN(process.failures, MAX_REFUSALS);
 		process.failures++;
 		return false;
@@ -185,7 +184,7 @@ void process_begin(void)
 		process.pid = (int32_t)sys(getpid);
 		process.start = runtime_clock();
 		if (!runtime_has_stopped()) {
-			process.number = atomic_fetch_add(&runtime.control->processes, 1) + 1;
+			process.number = atomic_fetch_add(&recording.control->processes, 1) + 1;
 			log_identity();
 			latest_number = process.number;
 		}
@@ -222,16 +221,17 @@ void process_forget(void)
 /* A process that began after the recording had stopped has no log. */
 static bool has_log(void)
 {
-	return process.number && !runtime_is_over();
+	return process.number && !recording_is_over();
 }
 
-static bool write_record(const struct log_record *record, bool lasts)
+bool process_log_for(const struct log_record *record, enum replay replay)
 {
 	process_begin();
 	process_lock();
 
 	bool written = (!has_log() || append(record)) &&
-		       (!lasts || !runtime.control->in_process || name_replay_keep(record));
+		       (replay == REPLAY_NEVER || !recording.control->in_process ||
+			name_replay_keep(record, replay));
 
 	process_unlock();
 	return written;
@@ -239,8 +239,11 @@ static bool write_record(const struct log_record *record, bool lasts)
 
 bool process_log(const struct log_record *record)
 {
-	return write_record(record, record->type != LOG_GAP && record->type != LOG_EXIT &&
-					    record->type != LOG_LANES && record->type != LOG_PIN);
+	bool is_name = record->type != LOG_GAP && record->type != LOG_EXIT &&
+		       record->type != LOG_LANES && record->type != LOG_PIN &&
+		       record->type != LOG_PYTHON;
+
+	return process_log_for(record, is_name ? REPLAY_ALWAYS : REPLAY_NEVER);
 }
 
 void process_reserve_log(size_t room)
@@ -280,7 +283,7 @@ static const char **reason_place(const char *reason)
 struct gap {
 	const char *reason;
 	int error;
-	bool lasts;
+	enum replay replay;
 };
 
 static void log_gap(void *argument)
@@ -292,21 +295,21 @@ static void log_gap(void *argument)
 	record.numbers[GAP_PID] = (uint64_t)process_own_pid();
 	record.numbers[GAP_ERRNO] = (uint64_t)gap->error;
 	record.strings[GAP_REASON] = log_text(gap->reason);
-	write_record(&record, gap->lasts);
+	process_log_for(&record, gap->replay);
 	if (has_log())
-		runtime.control->gaps++;
+		recording.control->gaps++;
 }
 
 void process_gap(const char *reason, int error)
 {
 	if (*reason_place(reason) != reason)
-		runtime_call(log_gap, &(struct gap){ reason, error, false });
+		runtime_call(log_gap, &(struct gap){ reason, error, REPLAY_NEVER });
 }
 
-void process_lasting_gap(const char *reason, int error)
+void process_lasting_gap(const char *reason, int error, enum replay replay)
 {
-	if (runtime.control && *reason_place(reason) != reason)
-		runtime_call(log_gap, &(struct gap){ reason, error, true });
+	if (recording.control && *reason_place(reason) != reason)
+		runtime_call(log_gap, &(struct gap){ reason, error, replay });
 }
 
 static void log_exit(void *runs_on)
@@ -320,7 +323,7 @@ static void log_exit(void *runs_on)
 
 void process_note_exit(bool runs_on)
 {
-	if (sync_is_on)
+	if (recording.waits)
 		sync_write(SYNC_END, 1, 0, 0);
 	runtime_call(log_exit, &runs_on);
 }

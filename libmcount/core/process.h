@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "arch/runtime.h"
+#include "libmcount/core/name_replay.h"
 #include "utils/format/log.h"
 
 #define PROCESS_MAX_REASONS 32
@@ -62,7 +63,8 @@ bool process_bar_slow_paths(int own); /* false if other threads stay in theirs *
 void process_allow_slow_paths(void);
 
 bool process_log(const struct log_record *record); /* takes the lock; failure leaves a gap */
-void process_reserve_log(size_t room);		   /* before the log can no longer grow */
+bool process_log_for(const struct log_record *record, enum replay replay);
+void process_reserve_log(size_t room); /* before the log can no longer grow */
 
 /*
  * Whether to try to log a new function. One that could not be logged is retried at each call, and
@@ -72,7 +74,7 @@ bool process_may_name(void);
 
 /* These may be called from anywhere, without the lock. `reason` must outlive the process. */
 void process_gap(const char *reason, int error);
-void process_lasting_gap(const char *reason, int error); /* repeated in later recordings */
+void process_lasting_gap(const char *reason, int error, enum replay replay);
 void process_note_exit(bool runs_on);
 
 /* getpid(), or `process.pid` if a filter forbids that call. The two differ in a vfork child. */

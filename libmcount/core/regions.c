@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libmcount/core/marks.h"
+#include "libmcount/core/action.h"
 #include "libmcount/core/pause.h"
 #include "libmcount/core/stale_frames.h"
 #include "libmcount/os/address_map.h"
@@ -26,23 +26,21 @@ static uintptr_t key_of(const char *name)
 	return checksum_bytes(1, name, strlen(name)) | 1;
 }
 
-static void log_region(void *name)
+static void name_region(void *name)
 {
 	struct log_record record = { .type = LOG_FUNCTION };
-	uint32_t id = runtime_new_function();
 
-	record.numbers[FUNCTION_ID] = id;
 	record.numbers[FUNCTION_KIND] = FUNCTION_KIND_REGION;
 	record.numbers[FUNCTION_TICKS] = runtime_clock();
 	record.strings[FUNCTION_QUALNAME] = log_text(name);
-	if (!id || !process_log(&record))
-		return;
 
-	handle_t handle = handle_make(id, FRAME_REGION, marks_of("", name, ""));
+	handle_t earlier = address_map_get(&by_name, key_of(name));
+	handle_t handle = action_name(earlier, &record, FRAME_REGION);
 
 	process_lock();
 
-	bool kept = address_map_get(&by_name, key_of(name)) ||
+	/* If threads race to name a region, the first handle stays. */
+	bool kept = !handle || address_map_get(&by_name, key_of(name)) != earlier ||
 		    address_map_set(&by_name, key_of(name), handle);
 
 	process_unlock();
@@ -64,8 +62,8 @@ void regions_begin(struct thread *thread, const char *name)
 {
 	uintptr_t key = key_of(name);
 
-	if (!address_map_get(&by_name, key))
-		runtime_call(log_region, (void *)name);
+	if (!handle_is_current(address_map_get(&by_name, key)))
+		runtime_call(name_region, (void *)name);
 
 	handle_t handle = address_map_get(&by_name, key);
 
@@ -126,7 +124,8 @@ void regions_mark(struct thread *thread, const char *text)
 {
 	uint32_t selection = thread_top(thread, thread_state(thread))->selection;
 
-	if (!(selection & SELECT_MUTED) && (!thread->rule.has_only || (selection & SELECT_INSIDE)))
+	if (!(selection & SELECT_MUTED) &&
+	    (!recording.rule.has_only || (selection & SELECT_INSIDE)))
 		runtime_call(write_mark, (void *)text);
 }
 
@@ -141,7 +140,8 @@ void regions_lift_slowly(struct thread *thread, uint32_t depth, struct regions *
 			thread_exit(thread, EVENT_RETURN);
 		} else {
 			open->handles[open->count++] =
-				HANDLE_MARK((union region_position){ top->position }.marks) |
+				(handle_t)(union region_position){ top->position }.marks
+					<< HANDLE_MARKS_SHIFT |
 				top->function;
 			thread_exit(thread, EVENT_SUSPEND);
 		}
@@ -175,7 +175,7 @@ static void keep(void *waiting)
 
 void regions_put_aside(const struct regions *open, uintptr_t coroutine)
 {
-	runtime_call(keep, &(struct waiting){ coroutine, runtime.control->paused_at,
+	runtime_call(keep, &(struct waiting){ coroutine, recording.control->paused_at,
 					      thread_generation, *open });
 }
 
@@ -191,7 +191,7 @@ void regions_wake(struct thread *thread, uintptr_t coroutine)
 	if (!waiting)
 		return;
 	if (waiting->generation == thread_generation &&
-	    waiting->paused_at == runtime.control->paused_at)
+	    waiting->paused_at == recording.control->paused_at)
 		regions_put_back(thread, &waiting->regions);
 	runtime_call(drop, (void *)coroutine);
 }

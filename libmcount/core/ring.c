@@ -35,7 +35,7 @@ static size_t file_size(uint32_t slots)
 
 static bool recorder_is(enum recorder_state state)
 {
-	return atomic_load(&runtime.control->recorder) == state;
+	return atomic_load(&recording.control->recorder) == state;
 }
 
 /*
@@ -51,9 +51,9 @@ static long check_disk(int fd, size_t wanted)
 
 	uint64_t available = disk.f_bavail * (uint64_t)disk.f_frsize;
 
-	if (available < runtime.control->disk_reserve + wanted)
-		control_pause(runtime.control, PAUSE_DISK, runtime_clock());
-	return available < runtime.control->disk_reserve / 2 ? -ENOSPC : 0;
+	if (available < recording.control->disk_reserve + wanted)
+		control_pause(recording.control, PAUSE_DISK, runtime_clock());
+	return available < recording.control->disk_reserve / 2 ? -ENOSPC : 0;
 }
 
 static long allocate(const struct ring *ring, int fd, size_t from, size_t to)
@@ -81,7 +81,7 @@ static long create_file(void *argument)
 
 long ring_create(struct ring *ring)
 {
-	uint32_t number = atomic_fetch_add(&runtime.control->threads, 1) + 1;
+	uint32_t number = atomic_fetch_add(&recording.control->threads, 1) + 1;
 
 	*ring = (struct ring){ .number = number, .allocated = FIRST_SLOTS };
 
@@ -126,11 +126,11 @@ static long grow(void *argument)
  */
 static bool may_wait(long failure, int step)
 {
-	if (failure == -ENOSPC || step == LAST_WAIT_STEPS || runtime.control->is_unattended ||
-	    (runtime.control->paused & PAUSE_FOR_GOOD))
+	if (failure == -ENOSPC || step == LAST_WAIT_STEPS || recording.control->is_unattended ||
+	    (recording.control->paused & PAUSE_FOR_GOOD))
 		return false;
 	if (step == 0)
-		runtime_ring_doorbell();
+		recording_wake_recorder();
 	sys_sleep(WAIT_STEP_US);
 	return true;
 }
@@ -180,7 +180,7 @@ static long spill(void *argument)
 		atomic_store(&header->spill_base, from);
 
 	uint64_t offset = RING_SIZE + (from - atomic_load(&header->spill_base)) * sizeof(uint64_t);
-	uint64_t limit = runtime.control->size_limit;
+	uint64_t limit = recording.control->size_limit;
 	long result = limit && offset - RING_SIZE > limit + SPILL_ALLOWANCE
 			      ? -EFBIG
 			      : check_disk(fd, count * sizeof(uint64_t));
@@ -202,7 +202,7 @@ static void wait_for_recorder(struct ring *ring, uint64_t unsaved)
 
 	if (recorder_is(RECORDER_GONE) || ring->stalled_at == tail + 1)
 		return;
-	runtime_ring_doorbell();
+	recording_wake_recorder();
 	for (int step = 0; step < DRAIN_WAIT_STEPS; step++) {
 		if (first_unsaved(ring->header) != unsaved)
 			return;
@@ -217,7 +217,7 @@ long ring_make_room(struct ring *ring, uint32_t head)
 	uint32_t waiting = head - (uint32_t)unsaved;
 
 	if (waiting >= WAKE_EVENTS && recorder_is(RECORDER_ASLEEP))
-		runtime_ring_doorbell();
+		recording_wake_recorder();
 	if (ring->allocated < RING_EVENTS) {
 		long result = head < ring->allocated ? 0 : grow_somehow(ring);
 
@@ -242,12 +242,12 @@ void ring_pin_modules(struct ring *ring)
 	if (!ring->header)
 		return;
 	atomic_store(&ring->header->pin_request, 1);
-	runtime_ring_doorbell();
+	recording_wake_recorder();
 	for (int step = 0; atomic_load(&ring->header->pin_request) && !recorder_is(RECORDER_GONE);
 	     step++) {
 		/* Mark it gone, so that later processes do not wait. A live one undoes this. */
 		if (step == PIN_WAIT_STEPS) {
-			atomic_store(&runtime.control->recorder, RECORDER_GONE);
+			atomic_store(&recording.control->recorder, RECORDER_GONE);
 			return;
 		}
 		sys_sleep(WAIT_STEP_US);

@@ -10,14 +10,14 @@
 #include "utils/format/layout.h"
 
 /* Smaller than PATH_MAX, because the path may be built on a small alternate signal stack. */
-#define PATH_ROOM (strlen(runtime.folder) + RUN_FOLDER_NAME_ROOM)
+#define PATH_ROOM (strlen(recording.folder) + RUN_FOLDER_NAME_ROOM)
 
 /* snprintf is not safe in a signal handler, where a thread's first event may happen. */
 static void compose_path(char *path, const char *after_directory, enum broker_service file,
 			 uint32_t number)
 {
-	const char *run = strrchr(runtime.folder, '/');
-	char *at = mempcpy(path, runtime.folder, (size_t)(run - runtime.folder));
+	const char *run = strrchr(recording.folder, '/');
+	char *at = mempcpy(path, recording.folder, (size_t)(run - recording.folder));
 
 	at = stpcpy(stpcpy(stpcpy(at, after_directory), run), "/");
 	stpcpy(number ? sys_put_number(at, number) : at, broker_suffix(file));

@@ -1,27 +1,18 @@
 #include "libmcount/core/runtime.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/futex.h>
 #include <signal.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "arch/clock.h"
 #include "libmcount/core/feature.h"
-#include "libmcount/core/pause.h"
 #include "libmcount/core/process.h"
-#include "libmcount/core/run_folder.h"
 #include "libmcount/core/sync.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/core/thread_names.h"
-#include "libmcount/os/broker.h"
-#include "libmcount/os/descriptor.h"
 #include "libmcount/os/filters.h"
 #include "libmcount/os/lookup.h"
-#include "utils/format/layout.h"
 
 #define SIGNAL_BIT(number) (1ul << ((number)-1))
 
@@ -32,7 +23,6 @@
 
 struct runtime runtime;
 
-static size_t control_size;
 static atomic_bool has_started;
 static int (*vdso_clock)(clockid_t, struct timespec *);
 
@@ -71,8 +61,8 @@ void runtime_call(void (*function)(void *), void *argument)
 
 	thread_mute();
 
-	bool is_counted = runtime.control && runtime.control->in_process;
-	uint64_t began = sync_is_on && runtime.control ? runtime_clock() : 0;
+	bool is_counted = recording.control && recording.control->in_process;
+	uint64_t began = recording.waits && recording.control ? runtime_clock() : 0;
 
 	if (is_counted)
 		process_enter_slow_path();
@@ -93,7 +83,7 @@ uint64_t runtime_clock(void)
 
 	if (unlikely(runtime.clock_stopped_at))
 		return runtime.clock_stopped_at;
-	if (runtime.control->clock == CLOCK_SOURCE_COUNTER)
+	if (recording.control->clock == CLOCK_SOURCE_COUNTER)
 		return arch_ticks();
 	if (vdso_clock)
 		vdso_clock(CLOCK_MONOTONIC, &now);
@@ -102,141 +92,14 @@ uint64_t runtime_clock(void)
 	return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }
 
-void runtime_ring_doorbell(void)
-{
-	atomic_fetch_add(&runtime.control->doorbell, 1);
-	sys(futex, &runtime.control->doorbell, FUTEX_WAKE, 1);
-}
-
-uint32_t runtime_new_function(void)
-{
-	if (!process_may_name())
-		return 0;
-	if (atomic_load(&runtime.control->functions) < EVENT_MAX_ID) {
-		uint32_t id = atomic_fetch_add(&runtime.control->functions, 1) + 1;
-
-		if (id <= EVENT_MAX_ID)
-			return id;
-	}
-	process_gap("there are too many distinct functions; later ones are left out", 0);
-	return 0;
-}
-
-/* Without the control file's mapping there is no log, so write the gap's counters to the file. */
-static void report_unmapped(long result)
-{
-	const int32_t fields[] = { 1, 1, (int32_t)sys(getpid), (int32_t)-result };
-	int fd = run_folder_open(BROKER_CONTROL, 0, false);
-	uint64_t magic = 0;
-
-	_Static_assert(offsetof(struct control, gaps) + sizeof(fields) ==
-			       offsetof(struct control, unlogged_errno) + sizeof(int32_t),
-		       "the fields are gaps, unlogged_gaps, unlogged_pid and unlogged_errno");
-	if (fd < 0)
-		return;
-	sys(read, fd, &magic, sizeof(magic));
-	if (magic == CONTROL_MAGIC)
-		sys_write_at(fd, fields, sizeof(fields), offsetof(struct control, gaps));
-	sys(close, fd);
-}
-
-struct mapping {
-	void **memory;
-	size_t *size;
-};
-
-static long map_whole(void *argument)
-{
-	const struct mapping *mapping = argument;
-
-	return sys_map_whole(run_folder_open(BROKER_CONTROL, 0, false), PROT_READ | PROT_WRITE,
-			     mapping->memory, mapping->size);
-}
-
-/* `key` is the broker's, or NULL if it is not known until the file has been read. */
-static long map_control(const char *folder, const char *key, struct control **control, size_t *size)
-{
-	if (!folder || folder[0] != '/' || strlen(folder) >= PATH_MAX - RUN_FOLDER_NAME_ROOM)
-		return -EINVAL;
-	stpcpy(runtime.folder, folder);
-	broker_set_key(key);
-
-	struct mapping mapping = { (void **)control, size };
-	long result = descriptor_run(map_whole, &mapping);
-
-	if (result < 0) {
-		report_unmapped(result);
-		return result;
-	}
-	if (*size > sizeof(**control) && (*control)->magic == CONTROL_MAGIC &&
-	    !((*control)->paused & PAUSE_FOR_GOOD)) {
-		broker_set_key(control_string(*control, CONTROL_KEY, NULL));
-		return 0;
-	}
-	sys(munmap, *control, *size);
-	return -EINVAL;
-}
-
-static void set_up(struct control *control, const char *state)
+void runtime_setup(void)
 {
 	vdso_clock = lookup_anywhere(ARCH_VDSO_CLOCK);
-	runtime.filtering = control->rule.has_only || control->rule.max_depth ||
-			    control_string(control, CONTROL_NOT, NULL);
-	runtime.patching = control->interpreter || control_string(control, CONTROL_PATCH, NULL) ||
-			   control_string(control, CONTROL_LIBCALL, NULL);
 	sys_setup();
 	lookup_setup();
 	FEATURES_TELL(set_up);
 	thread_names_cover_libc();
 	thread_setup();
-	pause_setup(control, state);
-	runtime.control = control;
-	process_setup();
-}
-
-bool runtime_join(const char *folder, const char *key, const char *state)
-{
-	struct control *control;
-
-	if (map_control(folder, key, &control, &control_size) != 0)
-		return false;
-	set_up(control, state);
-	return true;
-}
-
-/* Another thread may be about to read the old control block, so its address must stay valid. */
-static void replace_control(struct control *control, size_t size)
-{
-	bool fits = (size - 1) / ARCH_PAGE_SIZE == (control_size - 1) / ARCH_PAGE_SIZE;
-
-	if (!fits ||
-	    sys(mremap, control, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, runtime.control) < 0)
-		runtime.control = control;
-}
-
-long runtime_switch(const char *folder)
-{
-	struct control *control;
-	size_t size;
-
-	if (runtime.has_quit)
-		return -EPERM;
-	if (!process_bar_slow_paths(runtime.control ? 1 : 0))
-		return -EBUSY;
-
-	long result = map_control(folder, NULL, &control, &size);
-
-	if (result == 0) {
-		if (runtime.control) {
-			replace_control(control, size);
-			process_restart();
-		} else {
-			set_up(control, LAYOUT_STOPPED);
-		}
-		control_size = size;
-	}
-	process_allow_slow_paths();
-	return result;
 }
 
 bool runtime_start(void)
@@ -247,7 +110,7 @@ bool runtime_start(void)
 	if (!atomic_load_explicit(&has_started, memory_order_relaxed) && relocated == &runtime &&
 	    environ && !atomic_exchange(&has_started, true))
 		FEATURES_TELL(process_starts);
-	return runtime.control != NULL;
+	return recording.control != NULL;
 }
 
 bool runtime_start_for_call(void)

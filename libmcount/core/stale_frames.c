@@ -93,7 +93,7 @@ void stale_close_inside(struct thread *thread, uint32_t depth)
 void stale_note_stray_exit(const struct thread *thread)
 {
 	/* A pause can explain it: native calls that began before or in one have no frames. */
-	if (!thread->stopped && !runtime.control->ever_paused && !thread_generation)
+	if (!thread->stopped && !recording.control->ever_paused && !thread_generation)
 		process_gap("a thread switched stacks (ucontext, or a library of coroutines?), or "
 			    "a debugger or a "
 			    "signal hid an event; calls may be nested and timed wrongly",

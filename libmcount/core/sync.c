@@ -18,9 +18,8 @@
 /* A slow path that takes this many ticks is recorded as the tracer's own time. */
 #define LONG_SLOW_PATH (1u << 16)
 
-bool sync_is_on;
-
 static THREAD_LOCAL uint64_t sampled_at;
+static THREAD_LOCAL uint32_t begun_in; /* the process's serial at the thread's SYNC_BEGIN */
 static THREAD_LOCAL bool is_writing;
 static THREAD_LOCAL bool is_blocked;
 
@@ -46,7 +45,7 @@ static uint64_t stride_before(enum sync_type type)
 
 bool sync_is_wanted(void)
 {
-	return sync_is_on && !pause_is_on() && !thread_is_muted() && thread_is_settled();
+	return recording.waits && !pause_is_on() && !thread_is_muted() && thread_is_settled();
 }
 
 void sync_write(enum sync_type type, uint32_t detail, uint64_t first, uint64_t second)
@@ -84,7 +83,8 @@ uint64_t sync_next_number(void)
 
 void sync_begin_thread(uint64_t number)
 {
-	if (sync_is_on)
+	begun_in = process.serial;
+	if (recording.waits)
 		sync_write(SYNC_BEGIN, 0, number, (uintptr_t)pthread_self());
 }
 
@@ -107,6 +107,10 @@ void sync_after_slow_path(uint64_t began)
 	if (is_writing || !thread->process || thread->process != process.serial ||
 	    !sync_is_wanted())
 		return;
+
+	/* A thread that is older than an in-process recording begins when it gets its ring. */
+	if (begun_in != process.serial && recording.control->in_process)
+		sync_begin_thread(0);
 
 	uint64_t now = runtime_clock();
 

@@ -9,10 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "libmcount/core/recording.h"
 #include "libmcount/os/sys.h"
 #include "utils/format/sync.h"
-
-extern bool sync_is_on __attribute__((visibility("hidden")));
 
 /* Whether the calling thread's syncs are being written just now. */
 bool sync_is_wanted(void);
@@ -22,19 +21,19 @@ void sync_write(enum sync_type type, uint32_t detail, uint64_t first, uint64_t s
 
 static inline void sync_tell(enum sync_type type, uint64_t object)
 {
-	if (sync_is_on)
+	if (recording.waits)
 		sync_write(type, 0, object, 0);
 }
 
 static inline void sync_block(enum sync_cause cause, uint64_t object)
 {
-	if (sync_is_on)
+	if (recording.waits)
 		sync_write(SYNC_BLOCK, cause, object, 0);
 }
 
 static inline void sync_wake(enum sync_outcome outcome, uint64_t result)
 {
-	if (sync_is_on)
+	if (recording.waits)
 		sync_write(SYNC_WAKE, outcome, result, 0);
 }
 

@@ -67,7 +67,7 @@ static void put(struct thread *thread, uint64_t event)
 
 void thread_renew_key(struct thread *thread)
 {
-	bool plain = !runtime.filtering && runtime.control->clock == CLOCK_SOURCE_COUNTER;
+	bool plain = !recording.filtering && recording.control->clock == CLOCK_SOURCE_COUNTER;
 
 	thread->key = plain && !thread->stopped && thread->process == process.serial
 			      ? process.key | thread->epoch
@@ -88,7 +88,7 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 	thread->ring.header = NULL;
 
 	long result =
-		runtime_is_over() || !process.number ? -ESHUTDOWN : ring_create(&thread->ring);
+		recording_is_over() || !process.number ? -ESHUTDOWN : ring_create(&thread->ring);
 
 	thread->process = process.serial;
 	thread->state = depth;
@@ -185,8 +185,8 @@ static bool enter(struct thread *thread, handle_t handle, enum event_kind kind, 
 				return false;
 			continue;
 		}
-		if (runtime.filtering && !kept)
-			selection = select_enter(&thread->rule, top->selection & ~SELECTION_OWN,
+		if (recording.filtering && !kept)
+			selection = select_enter(&recording.rule, top->selection & ~SELECTION_OWN,
 						 handle_marks(handle));
 
 		uint64_t rest = selection << 32 | (uint32_t)handle;

@@ -12,52 +12,13 @@
 #include <stdint.h>
 
 #include "arch/clock.h"
+#include "libmcount/core/handle.h"
 #include "libmcount/core/process.h"
 #include "libmcount/core/ring.h"
 #include "libmcount/os/sys.h"
 #include "utils/format/event.h"
 #include "utils/format/select.h"
 #include "utils/format/sync.h"
-
-/*
- * A handle is all that the hooks keep about a function:
- * | the hook's own flags: 24 | enum select_mark: 8 | id: 28 | enum frame_type: 4 |
- */
-typedef uint64_t handle_t;
-
-enum frame_type {
-	FRAME_REGION = 0,
-	FRAME_PYTHON = 1,
-	FRAME_STUB = 2, /* its return address is replaced by a stub */
-	FRAME_CYG = 4,	/* from -finstrument-functions */
-	FRAME_NATIVE = FRAME_STUB | FRAME_CYG,
-	FRAME_INLINED = 8, /* with FRAME_CYG; see arch_site_opens_function() */
-
-	/* With FRAME_STUB, those two bits say what the function returns instead. */
-	FRAME_OBJECT = FRAME_STUB | 8,	  /* an object, or NULL if it raised */
-	FRAME_STATUS = FRAME_STUB | 4,	  /* an int, which is negative if it raised */
-	FRAME_CALLABLE = FRAME_STUB | 12, /* as FRAME_OBJECT, and the result is to be traced too */
-	FRAME_TYPES = 15,
-
-	/* With FRAME_PYTHON or FRAME_REGION: it may have ended unseen. See core/stale_frames.h. */
-	FRAME_DOUBTFUL = 8,
-};
-
-#define HANDLE_FLAG(bit) ((handle_t)1 << (40 + (bit)))
-
-/* The marks that ask for more than an entry and an exit. */
-#define HANDLE_MARK(mark) ((handle_t)(mark) << 32)
-#define HANDLE_VALUES HANDLE_MARK(SELECT_ARGUMENTS | SELECT_RESULT | SELECT_BACKTRACE)
-
-static inline handle_t handle_make(uint32_t id, enum frame_type type, unsigned marks)
-{
-	return (handle_t)marks << 32 | id << EVENT_KIND_BITS | type;
-}
-
-static inline unsigned handle_marks(handle_t handle)
-{
-	return (uint8_t)(handle >> 32);
-}
 
 struct frame {
 	uintptr_t position; /* of a native frame: the stack slot of its return address */
@@ -89,7 +50,6 @@ struct thread {
 	uint64_t *section;    /* for arch_commit() */
 	struct ring ring;
 
-	struct select_rule rule;
 	uint32_t capacity; /* of frames */
 	uint32_t process;  /* the serial of the process that the ring belongs to */
 	bool stopped;	   /* the ring failed; frames are only counted */
@@ -176,7 +136,7 @@ ALWAYS_INLINE bool thread_try_hide(struct thread *thread, uint64_t state, handle
 				   uintptr_t position)
 {
 	uint64_t selection =
-		select_enter(&thread->rule, thread_top(thread, state)->selection & ~SELECTION_OWN,
+		select_enter(&recording.rule, thread_top(thread, state)->selection & ~SELECTION_OWN,
 			     handle_marks(handle));
 
 	return (selection & SELECT_HIDDEN) && (uint32_t)state + 1 < thread->capacity &&

@@ -116,7 +116,6 @@ static struct thread *create(void)
 	sys(madvise, thread, THREAD_MAPPING_SIZE, MADV_NOHUGEPAGE);
 	thread->frames = first_frames(thread);
 	thread->capacity = FIRST_CAPACITY;
-	thread->rule = runtime.control->rule;
 	thread->generation = pause_generation;
 	rseq_attach(thread, lender != NULL);
 	if (!lender) {
@@ -165,14 +164,14 @@ struct thread *thread_attach_muted(void)
 
 struct thread *thread_attach(void)
 {
-	if (unlikely(!runtime.control) && !runtime_start())
+	if (unlikely(!recording.control) && !runtime_start())
 		return NULL;
 
 	struct thread *thread = thread_current;
 
 	if (likely(thread->process && thread->process == process.serial))
 		return thread;
-	if (thread == &muted || thread == &failed || runtime_is_over())
+	if (thread == &muted || thread == &failed || recording_is_over())
 		return NULL;
 	runtime_call(attach, NULL);
 	return own == &failed ? NULL : own;

@@ -77,7 +77,7 @@ static struct named *find(pthread_t thread)
 
 __attribute__((destructor)) static void on_exit_process(void)
 {
-	if (runtime.control && process.serial && find(pthread_self()))
+	if (recording.control && process.serial && find(pthread_self()))
 		ask_kernel(own.identity);
 }
 
@@ -180,7 +180,7 @@ static void follow_kernel(void *argument)
 
 void thread_names_after_renaming(pthread_t thread, const char *name)
 {
-	if (!runtime_is_over() && thread_is_settled() && !thread_is_muted())
+	if (!recording_is_over() && thread_is_settled() && !thread_is_muted())
 		runtime_call(follow_kernel, &(struct renaming){ thread, name });
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "libmcount/core/process.h"
+#include "libmcount/core/recording.h"
 #include "libmcount/cpython/embedded.h"
 #include "libmcount/os/lookup.h"
 
@@ -25,10 +26,10 @@ void python_gap(const char *problem)
 {
 	char *reason;
 
-	if (asprintf(&reason, "Python %s %s", python.version, problem) >= 0)
-		process_lasting_gap(reason, 0);
-	else
-		process_lasting_gap(problem, 0);
+	if (recording.control)
+		process_gap(asprintf(&reason, "Python %s %s", python.version, problem) < 0 ? problem
+											   : reason,
+			    0);
 }
 
 void *python_symbol(const char *name)

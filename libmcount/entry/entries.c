@@ -6,6 +6,7 @@
 #include "libmcount/core/regions.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/cpython/objects.h"
+#include "libmcount/entry/block.h"
 #include "libmcount/entry/start_stop.h"
 #include "libmcount/python/python.h"
 #include "libmcount/python/resume.h"
@@ -36,7 +37,7 @@ static PyObject *none(void)
 
 static PyObject *call_with_text(void (*function)(const char *), PyObject *object)
 {
-	char *text = runtime_is_over() ? NULL : python_text(object);
+	char *text = recording_is_over() ? NULL : python_text(object);
 
 	function(text);
 	free(text);
@@ -61,13 +62,13 @@ TAKING_TEXT(on_end_region, end_region)
 TAKING_TEXT(on_mark, mark)
 TAKING_NOTHING(on_start, switch_start)
 TAKING_NOTHING(on_stop, switch_stop)
-TAKING_NOTHING(on_end, switch_end)
+TAKING_NOTHING(on_end, block_end)
 
 /* The next three functions are used as methods, so their first argument is the object. */
 
 static PyObject *call_with_name(void (*function)(const char *), PyObject *region)
 {
-	if (runtime_is_over())
+	if (recording_is_over())
 		return none();
 
 	PyObject *name = python.attribute(region, "name");
@@ -106,7 +107,7 @@ static PyObject *on_exit_record(PyObject *self, PyObject *arguments)
 	if (!recorder)
 		return NULL;
 	if (recorder != python.none)
-		switch_end();
+		block_end();
 	python.release(recorder);
 	return python.call_method(record, "_finish", NULL);
 }
@@ -120,7 +121,7 @@ static PyObject *on_as_method(PyObject *self, PyObject *function)
 static PyObject *on_begin(PyObject *self, PyObject *folder)
 {
 	char *path = python_text(folder);
-	const char *problem = path ? switch_begin(path) : "out of memory";
+	const char *problem = path ? block_begin(path, true) : "out of memory";
 
 	(void)self;
 	free(path);
@@ -129,12 +130,12 @@ static PyObject *on_begin(PyObject *self, PyObject *folder)
 
 static PyObject *on_directory(void)
 {
-	if (runtime_is_over())
+	if (recording_is_over())
 		return none();
 
-	char path[sizeof(runtime.folder)];
+	char path[sizeof(recording.folder)];
 
-	*strrchr(memcpy(path, runtime.folder, sizeof(path)), '/') = '\0';
+	*strrchr(memcpy(path, recording.folder, sizeof(path)), '/') = '\0';
 	return python.decode_path(path);
 }
 

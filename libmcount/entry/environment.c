@@ -45,7 +45,7 @@ const char *environment_state(void)
 
 static const char *installed_library(void)
 {
-	return control_string(runtime.control, CONTROL_RUNTIME, NULL);
+	return control_string(recording.control, CONTROL_RUNTIME, NULL);
 }
 
 /* access() ignores the capabilities that exec drops, so its answer holds for the new program. */
@@ -107,7 +107,7 @@ static bool is_ready(char *const environment[], const char *preload, const char 
 {
 	if (!library)
 		return !strstr(preload, installed_library());
-	return strstr(preload, library) && has_value(environment, RUN, runtime.folder) &&
+	return strstr(preload, library) && has_value(environment, RUN, recording.folder) &&
 	       has_value(environment, STATE, environment_state()) &&
 	       has_value(environment, KEY, broker_key()) && !filters_binding();
 }
@@ -125,7 +125,7 @@ int environment_pass(char *const environment[], const char *library,
 		count++;
 
 	char preload[sizeof(PRELOAD ":") + (library ? strlen(library) : 0) + strlen(others)];
-	char run[sizeof(RUN) + strlen(runtime.folder)];
+	char run[sizeof(RUN) + strlen(recording.folder)];
 	char state[sizeof(STATE LAYOUT_STARTED LAYOUT_STOPPED)];
 	char key[sizeof(KEY) + sizeof(struct broker_key)];
 	char filters[sizeof(FILTERS) + (library ? filters_text_size() : 0)];
@@ -138,7 +138,7 @@ int environment_pass(char *const environment[], const char *library,
 	remove_item(rest, installed_library());
 	if (library) {
 		rest[-1] = *rest ? ':' : '\0';
-		stpcpy(stpcpy(run, RUN), runtime.folder);
+		stpcpy(stpcpy(run, RUN), recording.folder);
 		stpcpy(stpcpy(state, STATE), environment_state());
 		stpcpy(stpcpy(key, KEY), broker_key());
 		filters_put_text(stpcpy(filters, FILTERS), sizeof(filters) - strlen(FILTERS));

@@ -131,7 +131,7 @@ static void log_untraced(void *reason)
 	record.numbers[GAP_PID] = (uint64_t)process_own_pid();
 	record.strings[GAP_REASON] = log_text(reason);
 	process_log(&record);
-	runtime.control->gaps++;
+	recording.control->gaps++;
 }
 
 static void report_untraced(const struct request *request, const char *why)
@@ -170,7 +170,7 @@ static bool is_ldconfig(const struct request *request)
 	const char *path = request->path ? request->path : "", *slash = strrchr(path, '/');
 	const char *name = slash ? slash + 1 : path;
 
-	return !runtime.patching &&
+	return !recording.patching &&
 	       (strcmp(name, "ldconfig") == 0 || strcmp(name, "ldconfig.real") == 0);
 }
 
@@ -207,7 +207,7 @@ static int call_with_borrowed_runtime(const struct request *request, char *const
 
 static int execute(const struct request *request, char *const environment[])
 {
-	if (!runtime.control)
+	if (!recording.control)
 		return call_real(request, environment);
 
 	const char *run = environment_find(environment, RUN);
@@ -216,7 +216,7 @@ static int execute(const struct request *request, char *const environment[])
 	if (run && !*run)
 		return call_without_runtime(request, environment);
 	/* Another run folder means another xtrace, which has set up a runtime of its own. */
-	if (run && strcmp(run, runtime.folder) != 0 &&
+	if (run && strcmp(run, recording.folder) != 0 &&
 	    !(first_run && strcmp(run, first_run) == 0)) {
 		if (!runtime_has_stopped())
 			report_untraced(request, "runs under another xtrace, which has its calls");
@@ -273,7 +273,7 @@ long exec_system_call(long number, const long words[])
 
 void exec_check_launched(void)
 {
-	const char *path = control_string(runtime.control, CONTROL_PROGRAM, NULL);
+	const char *path = control_string(recording.control, CONTROL_PROGRAM, NULL);
 
 	if (process.number == 1 && path && loadable_check(AT_FDCWD, path) == OBSTACLE_STATIC)
 		report_untraced(&(struct request){ .route = EXECVE, .path = path },

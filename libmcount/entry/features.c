@@ -1,7 +1,9 @@
 /* Connects the features to the layers below them; see core/feature.h. */
+#include "libmcount/code/unwinder.h"
 #include "libmcount/core/feature.h"
 #include "libmcount/entry/fork.h"
 #include "libmcount/entry/imports.h"
+#include "libmcount/entry/loader.h"
 #include "libmcount/entry/preload.h"
 #include "libmcount/entry/start_stop.h"
 #include "libmcount/entry/syscall.h"
@@ -12,6 +14,7 @@
 #include "libmcount/features/lanes/tasks.h"
 #include "libmcount/features/waits/python.h"
 #include "libmcount/native/native.h"
+#include "libmcount/native/patch.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/resume.h"
 
@@ -38,13 +41,28 @@ static void set_actions(void)
 	stale_python_has_ended = resume_has_ended;
 }
 
+static void prepare_block(bool has_python)
+{
+	(void)has_python;
+	loader_bind_all();
+	unwinder_load();
+}
+
 FEATURE_TABLE static const struct feature features[] = {
 	{ .process_starts = preload_start, .set_up = set_actions },
 	{ .set_up = syscall_cover_libc },
 	{ .set_up = fork_setup },
 	{ .recording_ended = switch_stop_soon },
-	{ .program_begins = imports_watch },
+	{ .program_begins = imports_watch, .block_begins = prepare_block },
+	{ .function_named = sync_python_flag, .block_begins = sync_python_begin_block },
+	{ .settings_changed = functions_forget_handles },
 	{
+		.settings_changed = patch_forget_plans,
+		.block_begins = patch_running_program,
+		.block_ended = patch_undo_all,
+	},
+	{
+		.settings_changed = builtins_change_settings,
 		.code_unloaded = builtins_forget_range,
 		.interpreter_starts = builtins_begin,
 		.interpreter_joined = builtins_note_unseen,
@@ -53,5 +71,4 @@ FEATURE_TABLE static const struct feature features[] = {
 		.thread_wakes = builtins_catch_up,
 	},
 	{ .function_named = lanes_flag_scheduler, .thread_resumes = greenlets_catch_up },
-	{ .function_named = sync_python_flag },
 };

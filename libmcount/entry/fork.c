@@ -33,7 +33,7 @@ static void on_fork_child(void)
 
 static void on_fork(void)
 {
-	if (sync_is_on)
+	if (recording.waits)
 		fork_number = sync_next_number();
 	sync_tell(SYNC_START_PROCESS, fork_number);
 }
@@ -49,7 +49,7 @@ struct thread *fork_before_vfork(void)
 	unsigned long all = ~0ul;
 
 	/* Number this process first. The child shares its memory, and would enter its own pid. */
-	if (runtime.control && !process.serial)
+	if (recording.control && !process.serial)
 		on_fork_child();
 
 	sync_spawn(CAUSE_SPAWN);

@@ -31,7 +31,7 @@ void *loader_before_call(uintptr_t *return_slot, enum loader_call call)
 	native_release_slot(return_slot);
 	if (call == LOADER_DLOPEN)
 		has_opened = true;
-	if (call == LOADER_DLMOPEN && runtime.control)
+	if (call == LOADER_DLMOPEN && recording.control)
 		process_gap(
 			"a library was loaded with dlmopen; if that was into another namespace, "
 			"its calls are left out",
@@ -62,7 +62,7 @@ static uintptr_t stand_in_for(const char *name)
 			       : 0;
 
 	/* Skip dlopen, dlmopen, dlsym and dlvsym: only -P needs their wrappers. */
-	return strncmp(name, "dl", 2) != 0 || strcmp(name, "dlclose") == 0
+	return strncmp(name, "dl", 2) != 0 || strcmp(name, "dlclose") == 0 || recording.patching
 		       ? (uintptr_t)lookup_own(name)
 		       : 0;
 }
@@ -172,7 +172,7 @@ EXPORT int dlclose(void *handle)
 	int (*real)(void *) = lookup_next(&next, "dlclose");
 	int result = real(handle);
 
-	if (runtime.control) {
+	if (recording.control) {
 		native_forget_unloaded();
 		python_forget_unloaded();
 	}

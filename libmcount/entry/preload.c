@@ -26,9 +26,9 @@ static void start(void *unused)
 	environment_return_library();
 
 	/* Avoid getenv: bash defines its own, which does not work before bash's main. */
-	if (runtime_join(environment_find(environ, LAYOUT_ENVIRONMENT "="),
-			 environment_find(environ, LAYOUT_KEY "="),
-			 environment_find(environ, LAYOUT_STATE "="))) {
+	if (recording_begin(environment_find(environ, LAYOUT_ENVIRONMENT "="),
+			    environment_find(environ, LAYOUT_KEY "="),
+			    environment_find(environ, LAYOUT_STATE "=")) == 0) {
 		if (filters_binding())
 			environment_withdraw();
 		exec_check_launched();
@@ -56,7 +56,7 @@ __attribute__((constructor)) static void on_load(void)
 
 __attribute__((destructor)) static void on_unload(void)
 {
-	if (!runtime.control)
+	if (!recording.control)
 		return;
 	patch_check_missed();
 	evaluator_check();
@@ -66,7 +66,7 @@ __attribute__((destructor)) static void on_unload(void)
 /* Forked workers end here, skipping on_unload(). A vfork child has no log for its exit. */
 EXPORT void _exit(int status)
 {
-	if (runtime.control && process.pid == process_own_pid() && !thread_is_muted() &&
+	if (recording.control && process.pid == process_own_pid() && !thread_is_muted() &&
 	    thread_origin() != THREAD_ORIGIN_VFORK) {
 		evaluator_check();
 		process_note_exit(false);

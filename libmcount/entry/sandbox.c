@@ -127,7 +127,7 @@ static void begin_change(void *argument)
 
 bool sandbox_before(struct sandbox_change *change, long number, const long arguments[])
 {
-	if (!runtime.control || !recognise(change, number, arguments))
+	if (!recording.control || !recognise(change, number, arguments))
 		return false;
 	runtime_call(begin_change, change);
 	if (change->is_for_all && thread_origin() != THREAD_ORIGIN_VFORK) {

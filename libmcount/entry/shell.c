@@ -27,7 +27,7 @@ static char *put_quoted(char *at, const char *text)
 static char *with_environment(const char *command, const char *library)
 {
 	static const char others[] = "\"${LD_PRELOAD:+:$LD_PRELOAD}\"";
-	size_t quoted = strlen(QUOTE) * (strlen(library) + strlen(runtime.folder));
+	size_t quoted = strlen(QUOTE) * (strlen(library) + strlen(recording.folder));
 	size_t filters = filters_text_size();
 	char *line = malloc(quoted + filters + strlen(command) + 256);
 
@@ -36,7 +36,7 @@ static char *with_environment(const char *command, const char *library)
 
 	char *at = put_quoted(stpcpy(line, "export " ENVIRONMENT_PRELOAD), library);
 
-	at = put_quoted(stpcpy(stpcpy(at, others), " " LAYOUT_ENVIRONMENT "="), runtime.folder);
+	at = put_quoted(stpcpy(stpcpy(at, others), " " LAYOUT_ENVIRONMENT "="), recording.folder);
 	at = stpcpy(stpcpy(at, " " LAYOUT_STATE "="), environment_state());
 	if (filters_binding())
 		at = filters_put_text(stpcpy(at, " " LAYOUT_FILTERS "="), filters);
@@ -47,7 +47,7 @@ static char *with_environment(const char *command, const char *library)
 /* Returns a malloc'd command to run instead, or NULL. */
 static char *prepare(const char *command)
 {
-	if (!runtime.control)
+	if (!recording.control)
 		return NULL;
 
 	const char *library = environment_library();
@@ -70,8 +70,8 @@ static char *prepare(const char *command)
 		process_gap("a command for system() or popen() is not traced, as it cannot reach "
 			    "xtrace's files, as after a change of user or root",
 			    0);
-	else if (runtime.control->in_process
-			 ? !(is_ready && strcmp(run, runtime.folder) == 0)
+	else if (recording.control->in_process
+			 ? !(is_ready && strcmp(run, recording.folder) == 0)
 			 : !is_ready && run && *run && environment_is_withdrawn())
 		line = with_environment(command, library);
 	else if (!is_ready)

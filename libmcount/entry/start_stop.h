@@ -5,16 +5,20 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 void switch_start(void);
 void switch_stop(void);
 
 /* Stops from inside a hook, where Python must not be called. Uses no vector register. */
 void switch_stop_soon(void);
 
-/* These two need the GIL. */
+/* Stops without marking the trace as paused, as for a forked child at the end of the block. */
+void switch_leave(void);
 
-/* Joins the recording that has this run folder. Returns NULL, or why it cannot. */
-const char *switch_begin(const char *folder);
+/* Opens the thread's Python frames now, because its next call may release the GIL. */
+void switch_open_frames(void);
 
-/* Ends that recording, for the processes that have joined it too. */
-void switch_end(void);
+/* These two are for a block's end and beginning. They run inside runtime_call(). */
+void switch_take_out(void);
+void switch_put_in(bool has_python);

@@ -1,6 +1,5 @@
 #include "libmcount/entry/workers.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -65,17 +64,9 @@ static int parent_of(int pid)
 		       : 0;
 }
 
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec time = { 0 };
-
-	sys(clock_gettime, clock, &time);
-	return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
-}
-
 static struct activity activity_of(int pid)
 {
-	uint64_t cpu_ns = read_clock(CPU_CLOCK_OF(pid));
+	uint64_t cpu_ns = sys_read_clock(CPU_CLOCK_OF(pid));
 	const char *written = read_file(pid, "io") ? strstr(text, "wchar:") : NULL;
 
 	if (!written)
@@ -84,8 +75,10 @@ static struct activity activity_of(int pid)
 						  strtoull(written + strlen("wchar:"), NULL, 10) };
 }
 
-static void add_process(int pid, size_t *capacity)
+static void add_process(int pid, void *argument)
 {
+	size_t *capacity = argument;
+
 	if (count == *capacity) {
 		struct relative *more = realloc(relatives, (2 * count + 64) * sizeof(*more));
 
@@ -95,26 +88,6 @@ static void add_process(int pid, size_t *capacity)
 		*capacity = 2 * count + 64;
 	}
 	relatives[count++] = (struct relative){ .pid = pid, .parent = parent_of(pid) };
-}
-
-/* Lists every process, because not every kernel has /proc/PID/task/TID/children. */
-static void list_processes(void)
-{
-	long fd = sys(openat, AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), size;
-	_Alignas(struct dirent64) char entries[4096];
-	size_t capacity = 0;
-
-	if (fd < 0)
-		return;
-	while ((size = sys(getdents64, fd, entries, sizeof(entries))) > 0) {
-		for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
-			long pid = strtol(((struct dirent64 *)(entries + at))->d_name, NULL, 10);
-
-			if (pid > 0)
-				add_process((int)pid, &capacity);
-		}
-	}
-	sys(close, fd);
 }
 
 /* Moves the children of `parent` to follow the first `found` relatives. Returns the new `found`. */
@@ -175,7 +148,7 @@ static bool is_keeper(int pid)
 /* The resource trackers of multiprocessing and loky run none of the program's code. */
 static bool is_worker(int pid)
 {
-	return (runtime.patching || runs_python(pid)) && !is_left_out(pid) && !is_keeper(pid) &&
+	return (recording.patching || runs_python(pid)) && !is_left_out(pid) && !is_keeper(pid) &&
 	       !command_has(pid, ".resource_tracker import main") &&
 	       !command_has(pid, ".semaphore_tracker import main");
 }
@@ -201,14 +174,16 @@ void workers_note(void)
 	count = 0;
 	if (!has_children() || !is_proc_usable())
 		return;
-	list_processes();
+
+	/* Lists every process, because not every kernel has /proc/PID/task/TID/children. */
+	sys_each_number("/proc", add_process, &(size_t){ 0 });
 
 	size_t found = gather_children(process.pid, 0);
 
 	for (size_t i = 0; i < found; i++)
 		found = gather_children(relatives[i].pid, found);
 	count = found;
-	began_ns = read_clock(CLOCK_MONOTONIC);
+	began_ns = sys_read_clock(CLOCK_MONOTONIC);
 	for (struct relative *relative = relatives; relative < relatives + count; relative++) {
 		relative->is_worker = is_worker(relative->pid);
 		relative->is_fork_server =
@@ -221,7 +196,7 @@ void workers_note(void)
 static bool has_worked(const struct relative *worker)
 {
 	struct activity now = activity_of(worker->pid);
-	uint64_t idle_ns = IDLE_NS + (read_clock(CLOCK_MONOTONIC) - began_ns) / IDLE_SHARE;
+	uint64_t idle_ns = IDLE_NS + (sys_read_clock(CLOCK_MONOTONIC) - began_ns) / IDLE_SHARE;
 
 	return now.bytes != worker->before.bytes || now.cpu_ns - worker->before.cpu_ns > idle_ns;
 }

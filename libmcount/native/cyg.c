@@ -30,7 +30,7 @@ ALWAYS_INLINE uintptr_t find_return_slot(const uintptr_t *stack, uintptr_t call_
 /* NULL if nothing is to be recorded. */
 ALWAYS_INLINE struct thread *recording_thread(void)
 {
-	return (likely(runtime.control) || runtime_start_for_call()) && !pause_skips_native()
+	return (likely(recording.control) || runtime_start_for_call()) && !pause_skips_native()
 		       ? thread_attach()
 		       : NULL;
 }
@@ -71,7 +71,7 @@ ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, const uintptr_t
 
 	uint64_t state = thread_state(thread);
 
-	if (unlikely(handle & HANDLE_MARK(SELECT_BACKTRACE)))
+	if (unlikely(action_values(handle) & SELECT_BACKTRACE))
 		enter_with_backtrace(thread, handle, position, stack);
 	else if (!thread_try_enter(thread, state, handle, EVENT_CALL, position))
 		thread_enter(thread, handle, EVENT_CALL, position);

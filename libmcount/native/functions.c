@@ -15,8 +15,11 @@ struct address_map functions_known = ADDRESS_MAP_EMPTY;
 static struct address_map module_of_id = ADDRESS_MAP_EMPTY;
 static struct address_map id_of_place = ADDRESS_MAP_EMPTY;
 
-/* The handles in libraries that have been loaded more than once, by reloaded_key(). */
-static struct address_map reloaded = ADDRESS_MAP_EMPTY;
+/*
+ * By lasting_key(), the handles of functions that may have to be looked up again: after their
+ * library is loaded anew, or in a later recording.
+ */
+static struct address_map lasting = ADDRESS_MAP_EMPTY;
 
 struct request {
 	struct thread *thread;
@@ -48,7 +51,7 @@ void functions_place(handle_t handle, const struct module *module)
 	process_unlock();
 }
 
-static uintptr_t reloaded_key(const struct module *module, uintptr_t address, enum frame_type type)
+static uintptr_t lasting_key(const struct module *module, uintptr_t address, enum frame_type type)
 {
 	return checksum(1,
 			(const uint64_t[]){ module->number, address - module->object.dlpi_addr,
@@ -57,46 +60,30 @@ static uintptr_t reloaded_key(const struct module *module, uintptr_t address, en
 	       1;
 }
 
-/* Returns the handle that the function had when its library was last loaded, or 0. */
-static handle_t earlier_handle(const struct module *module, uintptr_t address, enum frame_type type)
-{
-	return module->is_reloaded ? address_map_get(&reloaded, reloaded_key(module, address, type))
-				   : 0;
-}
-
+/* Decides on a function, after logging it if it is new. */
 static handle_t log_function(struct thread *thread, struct module *module, uintptr_t address,
 			     enum frame_type type)
 {
-	handle_t handle = earlier_handle(module, address, type);
-
-	if (handle) {
-		functions_place(handle, module);
-		return handle;
-	}
-
 	struct log_record record = { .type = LOG_NATIVE };
-	uint32_t id = runtime_new_function();
+	uintptr_t key = lasting_key(module, address, type);
+	handle_t handle = address_map_get(&lasting, key);
 
-	record.numbers[NATIVE_ID] = id;
 	record.numbers[NATIVE_MODULE] = module->number;
 	record.numbers[NATIVE_ADDRESS] = address - module->object.dlpi_addr;
-	if (!id)
-		return 0;
 	modules_need_names(thread, module);
-	if (!process_log(&record))
+	if (!handle && !(handle = action_log_function(&record, type)))
 		return 0;
-	handle = handle_make(id, type, modules_marks(module, address));
-
-	const struct signature *signature = modules_signature(module, address);
-
-	if (signature && type == FRAME_STUB)
-		values_set_signature(handle, signature);
-	if (module->is_reloaded) {
+	functions_place(handle, module);
+	if (handle_is_current(handle))
+		return handle;
+	handle = action_decide(handle, modules_marks(module, address));
+	if ((action_values(handle) & (SELECT_ARGUMENTS | SELECT_RESULT)) && type == FRAME_STUB)
+		values_set_signature(handle, modules_signature(module, address));
+	if (module->is_reloaded || recording.control->in_process) {
 		process_lock();
-		address_map_set(&reloaded, reloaded_key(module, address, type), handle);
+		address_map_set(&lasting, key, handle);
 		process_unlock();
 	}
-	functions_place(handle, module);
 	return handle;
 }
 
@@ -122,14 +109,15 @@ static void log_exported_name(const struct module *module, const struct patch *p
 	record.numbers[LABEL_ADDRESS] = patch->start;
 	record.numbers[LABEL_FIRM] = true;
 	record.strings[LABEL_NAME] = log_text(module->chosen.file.text + patch->name);
-	process_log(&record);
+	process_log_for(&record, REPLAY_IN_EDITION);
 }
 
 handle_t functions_log_patched(struct thread *thread, uintptr_t start)
 {
 	struct module *module = modules_find(start);
 	const struct patch *patch = apply_chosen(module, start);
-	bool is_new = !earlier_handle(module, start, FRAME_STUB);
+	bool is_new = !handle_is_current(
+		address_map_get(&lasting, lasting_key(module, start, FRAME_STUB)));
 	handle_t handle = log_function(thread, module, start, FRAME_STUB);
 
 	if (is_new && patch && patch->name)
@@ -161,7 +149,7 @@ static handle_t add_instrumented(struct thread *thread, uintptr_t pc, uintptr_t 
 	if (!handle) {
 		struct module *module = modules_find(start);
 
-		handle = native_actions.covers(module, start)
+		handle = native_actions.covers(module, functions_key(start))
 				 ? HANDLE_SILENT
 				 : log_function(thread, module, start, FRAME_CYG);
 		handle = handle ? remember(functions_key(start), handle) : 0;
@@ -198,6 +186,11 @@ uintptr_t functions_caller(const struct thread *thread, const uintptr_t *slot)
 	return arch_is_stub(*slot) ? address_map_get(&module_of_id, id) : *slot;
 }
 
+void functions_forget_handles(void)
+{
+	address_map_remove_range(&functions_known, 0, UINTPTR_MAX);
+}
+
 static void forget_range(uintptr_t start, uintptr_t end)
 {
 	process_lock();
@@ -215,6 +208,6 @@ static void forget_unloaded(void *unused)
 
 void native_forget_unloaded(void)
 {
-	if (functions_known.table->used || id_of_place.table->used || runtime.patching)
+	if (functions_known.table->used || id_of_place.table->used || recording.patching)
 		runtime_call(forget_unloaded, NULL);
 }

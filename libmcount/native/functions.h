@@ -4,14 +4,6 @@
 #include "libmcount/code/modules.h"
 #include "libmcount/os/address_map.h"
 
-#define HANDLE_UNUSUAL HANDLE_FLAG(0)	   /* see arch_site_is_unusual() */
-#define HANDLE_FROM_OUTSIDE HANDLE_FLAG(1) /* recorded only when another module calls it */
-#define HANDLE_SILENT HANDLE_FLAG(2)	   /* never recorded */
-#define HANDLE_ASK HANDLE_FLAG(3)     /* no handle yet: builtins_choose() gives one for each call */
-#define HANDLE_BUILTIN HANDLE_FLAG(4) /* see builtins_hides() */
-#define HANDLE_STREAM HANDLE_FLAG(5)  /* likewise */
-#define HANDLE_VALGRIND HANDLE_FLAG(7) /* from -finstrument-functions, under valgrind */
-
 /* Maps each such address that has been seen to its handle. */
 extern struct address_map functions_known __attribute__((visibility("hidden")));
 
@@ -35,6 +27,9 @@ uint32_t functions_id_at(struct thread *thread, uintptr_t address);
 
 /* Notes which module a function is in. For use inside runtime_call(). */
 void functions_place(handle_t handle, const struct module *module);
+
+/* The settings have changed, so each function is decided on again at its next call. */
+void functions_forget_handles(void);
 
 /* Returns an address in the module that called a function, even if that was by a tail call. */
 uintptr_t functions_caller(const struct thread *thread, const uintptr_t *slot);

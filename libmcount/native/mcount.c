@@ -79,7 +79,7 @@ __attribute__((noinline)) static bool enter_with_values(struct thread *thread, u
 __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc, handle_t handle,
 						   struct arch_site_registers registers)
 {
-	if (!runtime.control && !runtime_start_for_call())
+	if (!recording.control && !runtime_start_for_call())
 		return;
 	pause_notice();
 
@@ -110,8 +110,8 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 		stale_close(thread, (uintptr_t)slot);
 		*slot = stub;
 	}
-	if (handle & HANDLE_VALUES ? !enter_with_values(thread, slot, pc, handle, registers.saved)
-				   : !thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
+	if (handle & HANDLE_ACTS ? !enter_with_values(thread, slot, pc, handle, registers.saved)
+				 : !thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
 		*slot = return_address;
 }
 
@@ -121,7 +121,7 @@ ALWAYS_INLINE void enter(uintptr_t *slot, uintptr_t pc, handle_t handle,
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 	uintptr_t stub = address_map_get(&stubs_known, *slot);
-	handle_t special = HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE | HANDLE_VALUES |
+	handle_t special = HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE | HANDLE_ACTS |
 			   ((uint32_t)state ? 0 : HANDLE_BUILTIN);
 
 	if (likely(handle && !(handle & special) && stub &&
@@ -150,7 +150,7 @@ __attribute__((noinline)) static void enter_if_wanted(uintptr_t *slot, uintptr_t
 
 void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers)
 {
-	if (unlikely(!runtime.control)) {
+	if (unlikely(!recording.control)) {
 		enter_slowly(slot, pc, 0, registers);
 		return;
 	}

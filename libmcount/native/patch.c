@@ -3,13 +3,30 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "arch/patch.h"
 #include "libmcount/code/apply.h"
 #include "libmcount/code/helper.h"
 #include "libmcount/code/modules.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/cpython/api.h"
+#include "libmcount/os/address_map.h"
 #include "libmcount/os/lookup.h"
+#include "libmcount/os/quiet.h"
+#include "utils/format/checksum.h"
 #include "utils/format/scope.h"
+
+/*
+ * The trampolines of earlier editions, by retired_key(). They are never unmapped, because a thread
+ * may still be inside one. A later edition that has the same plan uses them again.
+ */
+static struct address_map retired = ADDRESS_MAP_EMPTY;
+
+static uintptr_t retired_key(const struct module *module)
+{
+	const struct patch_file *file = &module->chosen.file;
+
+	return checksum_bytes((uintptr_t)module, (const char *)file->header, file->size) | 1;
+}
 
 /* The helper is given the module's path, so use the same path here to reach the same decisions. */
 static struct patch_subject subject_of(const struct link_map *object)
@@ -32,7 +49,7 @@ static bool is_wanted(const struct link_map *object, struct patch_subject *subje
 	     runtime_contains((uintptr_t)object->l_ld)))
 		return false;
 	*subject = subject_of(object);
-	return patch_is_wanted(runtime.control, subject);
+	return patch_is_wanted(recording.control, subject);
 }
 
 static bool is_patched(const struct link_map *object)
@@ -42,47 +59,75 @@ static bool is_patched(const struct link_map *object)
 	return module && module->chosen.tried;
 }
 
-static void apply_all(struct module *module)
+/* With `quiet`, other threads may have entered the module. */
+static void apply_all(struct module *module, struct quiet *quiet)
 {
-	const struct patch_file *file = &module->chosen.file;
-	long result = apply_begin(module, &module->chosen, 0, UINT64_MAX);
-	bool all_fit = true;
+	struct patch_set *set = &module->chosen;
+	long result = apply_begin(module, set, 0, UINT64_MAX);
+	size_t before = module->patched;
+	bool all_fit = true, is_safe = true;
 
-	for (size_t i = 0; result == 0 && i < file->header->count; i++)
-		all_fit &= apply_patch(module, &module->chosen, &file->patches[i]);
+	for (size_t i = 0; result == 0 && is_safe && i < set->file.header->count; i++) {
+		const struct patch *patch = &set->file.patches[i];
+
+		is_safe = !quiet || quiet_wait(quiet, module->object.dlpi_addr + patch->start,
+					       ARCH_PATCH_SIZE);
+		all_fit &= !is_safe || apply_patch(module, set, patch);
+	}
+	set->applied = module->patched - before;
 	apply_end(module, 0, UINT64_MAX);
 	if (result < 0)
 		process_gap("cannot change the code of a binary, so its functions are not patched",
 			    (int)-result);
+	if (!is_safe)
+		process_gap("other threads kept running as the recording began, or /proc does not "
+			    "say where they are, so some functions are not patched",
+			    0);
 	if (!all_fit)
 		process_gap("a binary's code in memory is not as in its file; some functions are "
 			    "not patched",
 			    0);
 }
 
-static void patch_module(struct module *module, const struct patch_subject *subject)
+/* Returns whether the helper has said what to patch. */
+static bool make_plan(struct module *module, const struct patch_subject *subject)
 {
 	const char roles[] = { subject->is_executable ? 'x' : '-',
 			       subject->is_interpreter ? 'i' : '-', '\0' };
-	const struct patch_file *file = &module->chosen.file;
 	const struct helper_question question = {
 		.command = "patch",
 		.roles = roles,
 		.loss = "cannot analyse a binary, so none of its functions are patched",
 	};
-
-	module->chosen.tried = true;
-
 	struct helper_answer answer = helper_ask(module, &question);
 
 	if (!patch_file_open(&module->chosen.file, answer.data, answer.size)) {
 		process_gap(answer.reason, answer.error);
-		return;
+		return false;
 	}
-	if (file->header->count)
-		apply_all(module);
 	if (!module->is_reloaded)
-		apply_log(module, (struct log_string){ file->text, file->header->text_size });
+		module->chosen.trampolines = (char *)address_map_get(&retired, retired_key(module));
+	return true;
+}
+
+static void patch_module(struct module *module, const struct patch_subject *subject,
+			 struct quiet *quiet)
+{
+	const struct patch_file *file = &module->chosen.file;
+
+	if (!module->is_listed) {
+		module->is_listed = true;
+		module->next_patched = recording.patched;
+		recording.patched = module;
+	}
+	module->chosen.tried = true;
+	if (!file->header && !make_plan(module, subject))
+		return;
+	if (file->header->count)
+		apply_all(module, quiet);
+	if (!module->is_reloaded || recording.control->in_process)
+		apply_log_chosen(module,
+				 (struct log_string){ file->text, file->header->text_size });
 }
 
 static bool is_single_threaded(void)
@@ -96,33 +141,89 @@ static bool is_single_threaded(void)
 	return strstr(status, "\nThreads:\t1\n") != NULL;
 }
 
-static void patch_all(void *loading)
+/* With `quiet`, every wanted binary is patched. Otherwise only those that no other thread can be
+ * in. */
+static void patch_all(uintptr_t loading, struct quiet *quiet)
 {
 	struct patch_subject subject;
 	struct dl_phdr_info holder;
-	bool has_holder = loading && lookup_holder((uintptr_t)loading, &holder);
+	bool has_holder = loading && lookup_holder(loading, &holder);
 
 	for (const struct link_map *object = lookup_first_object(); object;
 	     object = object->l_next) {
 		if (is_patched(object) || !is_wanted(object, &subject))
 			continue;
-		if (!(has_holder && lookup_segment(&holder, (uintptr_t)object->l_ld)) &&
-		    !is_single_threaded())
+
+		bool is_safe = (has_holder && lookup_segment(&holder, (uintptr_t)object->l_ld)) ||
+			       is_single_threaded();
+
+		if (!is_safe && !quiet)
 			continue;
 
 		struct module *module = modules_find((uintptr_t)object->l_ld);
 
 		process_lock_patches();
-		if (module->number)
-			patch_module(module, &subject);
+		if (module->number && !module->chosen.tried)
+			patch_module(module, &subject, is_safe ? NULL : quiet);
 		process_unlock_patches();
 	}
 }
 
+static void patch_loaded(void *loading)
+{
+	patch_all((uintptr_t)loading, NULL);
+}
+
 void patch_new_binaries(uintptr_t loading)
 {
-	if (runtime.patching)
-		runtime_call(patch_all, (void *)loading);
+	if (recording.patching && !recording_is_over())
+		runtime_call(patch_loaded, (void *)loading);
+}
+
+void patch_running_program(bool has_python)
+{
+	struct quiet quiet = { 0 };
+
+	if (!recording.patching)
+		return;
+	if (has_python && python.stop_world)
+		python.stop_world(python_interpreter());
+	patch_all(0, &quiet);
+	if (has_python && python.stop_world)
+		python.start_world(python_interpreter());
+	quiet_free(&quiet);
+}
+
+void patch_undo_all(void)
+{
+	process_lock_patches();
+	for (struct module *module = recording.patched; module; module = module->next_patched) {
+		struct patch_set *set = &module->chosen;
+
+		set->tried = false;
+		if (!module->end || !set->applied)
+			continue;
+		if (apply_begin(module, set, 0, UINT64_MAX) == 0)
+			for (size_t i = 0; i < set->file.header->count; i++)
+				set->applied -= apply_undo(module, set, &set->file.patches[i]);
+		apply_end(module, 0, UINT64_MAX);
+	}
+	process_unlock_patches();
+}
+
+void patch_forget_plans(void)
+{
+	for (struct module *module = recording.patched; module; module = module->next_patched) {
+		const struct patch_set *set = &module->chosen;
+
+		if (module->end && set->file.header) {
+			address_map_set(&retired, retired_key(module), (uintptr_t)set->trampolines);
+			sys(munmap, set->file.header, set->file.size);
+		}
+		module->chosen = (struct patch_set){ 0 };
+		module->is_listed = false;
+	}
+	recording.patched = NULL;
 }
 
 static void check_missed(void *unused)
@@ -139,6 +240,6 @@ static void check_missed(void *unused)
 
 void patch_check_missed(void)
 {
-	if (runtime.patching)
+	if (recording.patching && !recording_is_over())
 		runtime_call(check_missed, NULL);
 }

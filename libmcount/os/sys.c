@@ -1,8 +1,10 @@
 #include "libmcount/os/sys.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
@@ -189,6 +191,32 @@ long sys_read_path(const char *path, char *buffer, size_t size)
 
 	sys(close, fd);
 	return length;
+}
+
+void sys_each_number(const char *folder, void (*visit)(int number, void *argument), void *argument)
+{
+	long fd = sys(openat, AT_FDCWD, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), size;
+	_Alignas(struct dirent64) char entries[4096];
+
+	if (fd < 0)
+		return;
+	while ((size = sys(getdents64, fd, entries, sizeof(entries))) > 0) {
+		for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
+			long number = strtol(((struct dirent64 *)(entries + at))->d_name, NULL, 10);
+
+			if (number > 0)
+				visit((int)number, argument);
+		}
+	}
+	sys(close, fd);
+}
+
+uint64_t sys_read_clock(int clock)
+{
+	struct timespec time = { 0 };
+
+	sys(clock_gettime, clock, &time);
+	return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
 }
 
 /* rt_sigprocmask reads the mask before it rejects a bad operation, so EFAULT tests the address. */

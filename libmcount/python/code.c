@@ -6,8 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "libmcount/core/feature.h"
-#include "libmcount/core/marks.h"
+#include "libmcount/core/action.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/os/address_map.h"
@@ -203,11 +202,9 @@ static handle_t log_code(const struct naming *naming)
 {
 	struct log_record record = { .type = LOG_FUNCTION };
 	const char *module = naming->module, *qualname = naming->qualname;
-	uint32_t id = runtime_new_function();
 	int flags = flags_of(naming->code);
 	bool awaits = (flags & CODE_AWAITS) || strcmp(module, NAME_API_MODULE) == 0;
 
-	record.numbers[FUNCTION_ID] = id;
 	record.numbers[FUNCTION_KIND] = FUNCTION_KIND_PYTHON;
 	record.numbers[FUNCTION_LINE] = line_of(naming->code);
 	record.numbers[FUNCTION_VARIANT] = naming->variant + naming->contents;
@@ -216,28 +213,10 @@ static handle_t log_code(const struct naming *naming)
 	record.strings[FUNCTION_FILE] = log_text(naming->file);
 	record.strings[FUNCTION_FORMER_MODULE] = log_text(naming->former_module);
 	record.strings[FUNCTION_FORMER_QUALNAME] = log_text(naming->former_qualname);
-	if (!id || !process_log(&record))
-		return 0;
-
-	unsigned marks = marks_of(module, qualname, naming->file);
-
-	if (naming->former_qualname)
-		marks |= marks_of(naming->former_module, naming->former_qualname, naming->file);
-	if (python.layout.version < PY(3, 6) && (HANDLE_MARK(marks) & HANDLE_VALUES)) {
-		process_gap("values are not recorded before Python 3.6", 0);
-		marks &= ~handle_marks(HANDLE_VALUES);
-	}
-	if (marks & SELECT_ARGUMENTS)
-		parameters_prepare(naming->code, id);
-	if (thread_flags(naming))
-		return handle_make(id, FRAME_PYTHON, marks) | thread_flags(naming);
-
-	handle_t handle = handle_make(id, FRAME_PYTHON, marks) |
-			  (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) |
-			  (awaits ? HANDLE_AWAITS : 0);
-
-	FEATURES_TELL(function_named, &handle, module, qualname);
-	return handle;
+	return action_name(0, &record,
+			   FRAME_PYTHON | thread_flags(naming) |
+				   (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) |
+				   (awaits ? HANDLE_AWAITS : 0));
 }
 
 /* Returns a checksum of everything in `naming` except `contents` and `parameters`. */
@@ -356,6 +335,19 @@ static void look_at_parameters(void *argument)
 	naming->parameters = generated_digest_parameters(naming->code);
 }
 
+/* Stores a handle in the code object, after bringing it up to date. */
+static void give_handle(PyObject *code, handle_t handle)
+{
+	handle = action_renew(handle);
+	if (python.layout.version < PY(3, 6) && action_values(handle)) {
+		process_gap("values are not recorded before Python 3.6", 0);
+		action_of(handle)->values = 0;
+	}
+	if ((action_values(handle) & SELECT_ARGUMENTS) && !action_of(handle)->parameters)
+		parameters_prepare(code, handle);
+	code_set(code, handle);
+}
+
 static void name_code(struct naming *naming)
 {
 	PyObject *code = naming->code;
@@ -375,14 +367,18 @@ static void name_code(struct naming *naming)
 		if (has_no_file(naming))
 			objects_call(look_at_generated, naming);
 
-		/* A file may have been edited and reloaded, so the parameters may differ. */
-		if (control_string(runtime.control, CONTROL_ARGUMENTS, NULL))
+		/*
+		 * A file may have been edited and loaded again, with other parameters. In a running
+		 * program, a later recording may be the one that asks for arguments.
+		 */
+		if (recording.control->in_process ||
+		    control_string(recording.control, CONTROL_ARGUMENTS, NULL))
 			objects_call(look_at_parameters, naming);
 
 		handle_t handle = find_or_log(naming);
 
 		if (handle)
-			code_set(code, handle);
+			give_handle(code, handle);
 	}
 	free(naming->method.module);
 	free(naming->method.qualname);
@@ -420,7 +416,12 @@ static void name_unless_named(void *argument)
 
 	if (python.layout.free_threaded)
 		lock_naming();
-	if (!code_is_handle(code_get(naming->code)) && code_get(naming->code) != CODE_SILENT)
+
+	uintptr_t value = code_get(naming->code);
+
+	if (code_is_handle(value))
+		give_handle(naming->code, value);
+	else if (value != CODE_SILENT)
 		name_code(naming);
 	atomic_store_explicit(&naming_process, 0, memory_order_release);
 }
@@ -429,7 +430,7 @@ handle_t code_handle_entering(PyObject *code, PyObject *globals, PyObject *frame
 {
 	uintptr_t value = code_get(code);
 
-	if (likely(code_is_handle(value)))
+	if (likely(handle_is_current(value)))
 		return value;
 	if (value == CODE_SILENT)
 		return 0;

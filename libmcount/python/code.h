@@ -7,19 +7,8 @@
 #include "libmcount/core/thread.h"
 #include "libmcount/cpython/api.h"
 
-#define HANDLE_GENERATOR HANDLE_FLAG(0)	      /* or a coroutine of either kind */
-#define HANDLE_AWAITS HANDLE_FLAG(1)	      /* its regions are suspended with it */
-#define HANDLE_SCHEDULES HANDLE_FLAG(2)	      /* it makes tasks or greenlets for its callers */
-#define HANDLE_RUNS_THREAD HANDLE_FLAG(3)     /* its `self` is the Thread that names the thread */
-#define HANDLE_RENAMES_THREAD HANDLE_FLAG(13) /* its arguments are a Thread and a name */
-
-/* See features/waits/python.h. */
-#define HANDLE_SYNCS_AT_EXIT HANDLE_FLAG(7)
-#define HANDLE_SYNCS (31 * HANDLE_FLAG(8))
-
 /* Functions with any of these flags go through hooks_enter_slowly() and hooks_exit_with(). */
-#define HANDLE_LOOKED_INTO                                                                         \
-	(HANDLE_VALUES | HANDLE_RUNS_THREAD | HANDLE_RENAMES_THREAD | HANDLE_SYNCS)
+#define HANDLE_LOOKED_INTO (HANDLE_ACTS | HANDLE_RUNS_THREAD | HANDLE_RENAMES_THREAD)
 
 #define CODE_IS_OPTIMIZED 0x1
 #define CODE_IS_GENERATOR 0x2a0

@@ -58,7 +58,7 @@ ALWAYS_INLINE PyObject *evaluate_usually(PyObject *thread_state, PyObject *frame
 	uintptr_t value = code_get(hooks_frame_code(frame));
 
 	/* Even in a pause a function needs its handle, as recording may resume before it ends. */
-	if (unlikely(!code_is_handle(value)))
+	if (unlikely(!handle_is_current(value)))
 		return evaluate_slowly(thread_state, frame, throwing);
 	if (value & (HANDLE_GENERATOR | HANDLE_LOOKED_INTO))
 		return evaluate_unusual(thread_state, frame, throwing, value);
@@ -89,7 +89,7 @@ __attribute__((noinline)) static PyObject *exit_after_pause(PyObject *frame, PyO
 	PyObject *code = hooks_frame_code(frame);
 	bool generator = hooks_is_generator(code);
 
-	if (!(generator && hooks_builds_generator(frame)))
+	if (python.hook == PYTHON_HOOK_FRAME && !(generator && hooks_builds_generator(frame)))
 		leave(code_get(code), frame, generator, result);
 	return result;
 }

@@ -79,9 +79,9 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 
 	if (thread)
 		stale_close(thread, arch_stack_pointer());
-	if ((handle & HANDLE_SYNCS) && kind == EVENT_CALL)
+	if ((handle & HANDLE_ACTS) && action_of(handle)->sync && kind == EVENT_CALL)
 		python_actions.enter_sync(handle, frame);
-	if (handle & HANDLE_LOOKED_INTO & ~HANDLE_SYNCS)
+	if (action_values(handle) || (handle & HANDLE_LOOKED_INTO & ~HANDLE_ACTS))
 		enter_looking(thread, handle, kind, frame);
 	else if (handle && thread_enter(thread, handle, kind, 0))
 		hooks_entered(handle, frame);
@@ -134,6 +134,11 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 	if ((hooks_pause_matters() && resume_skips_exit()) || !code_is_handle(value))
 		return;
 
+	/* An earlier recording's frame hook stood around this call, and the present hook has closed
+	 * it. */
+	if (!handle_is_current(value) && python.hook != PYTHON_HOOK_FRAME)
+		return;
+
 	struct thread *thread = thread_attach();
 	uint32_t depth = thread ? stale_find(thread, value) : 0;
 
@@ -142,11 +147,11 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 
 		regions_lift(thread, depth, &open);
 		stale_close_inside(thread, depth);
-		if (outcome && (value & HANDLE_MARK(SELECT_RESULT)))
+		if (outcome && (action_values(value) & SELECT_RESULT))
 			write_outcome(thread, kind, outcome);
 		thread_exit(thread, kind);
 		stale_close_ended(thread);
-		if (value & HANDLE_SYNCS_AT_EXIT)
+		if ((value & HANDLE_ACTS) && action_of(value)->syncs_at_exit)
 			python_actions.exit_sync(value);
 		if (open.count && kind == EVENT_SUSPEND && (value & HANDLE_AWAITS))
 			regions_put_aside(&open, identity_of(frame));

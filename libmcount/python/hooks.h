@@ -9,8 +9,8 @@
 
 /* As struct native_actions in native/native.h, for Python functions. */
 struct python_actions {
-	void (*enter_sync)(handle_t handle, PyObject *frame); /* HANDLE_SYNCS */
-	void (*exit_sync)(handle_t handle);		      /* HANDLE_SYNCS_AT_EXIT */
+	void (*enter_sync)(handle_t handle, PyObject *frame); /* action.sync */
+	void (*exit_sync)(handle_t handle);		      /* action.syncs_at_exit */
 	void (*enter_task)(struct thread *thread);	      /* HANDLE_AWAITS */
 	bool (*may_switch_stacks)(void);		      /* as greenlets do */
 	void (*take_backtrace)(struct values *frames, struct thread *thread, const uintptr_t *slot);
@@ -19,7 +19,7 @@ struct python_actions {
 extern struct python_actions python_actions __attribute__((visibility("hidden")));
 
 void frame_hook_install(void);
-void frame_hook_restore(void); /* after evaluator_remove(), or once sys.monitoring has ended */
+void frame_hook_restore(void); /* once sys.monitoring has ended */
 void monitor_hook_install(void);
 void monitor_hook_remove(void);
 void profile_hook_install(void);
@@ -75,7 +75,7 @@ ALWAYS_INLINE bool hooks_try_record(uintptr_t value, enum event_kind kind)
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 
-	return likely(code_is_handle(value) && !python.starting &&
+	return likely(handle_is_current(value) && !python.starting &&
 		      stale_is_ruled_out(thread_top(thread, state), arch_stack_pointer())) &&
 	       thread_try_enter(thread, state, value, kind, 0);
 }
@@ -98,7 +98,7 @@ ALWAYS_INLINE void hooks_exit_frame(uintptr_t value, enum event_kind kind, PyObj
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 
-	if (unlikely(!code_is_handle(value) || python.starting ||
+	if (unlikely(!handle_is_current(value) || python.starting ||
 		     thread_top(thread, state)->function != (uint32_t)value ||
 		     !thread_try_exit(thread, state, kind)))
 		hooks_exit_slowly(value, kind, frame);
@@ -113,7 +113,7 @@ ALWAYS_INLINE void hooks_exit(uintptr_t value, enum event_kind kind)
 ALWAYS_INLINE void hooks_leave(uintptr_t value, enum event_kind kind, PyObject *frame,
 			       PyObject *outcome)
 {
-	if (unlikely(value & (HANDLE_MARK(SELECT_RESULT) | HANDLE_SYNCS_AT_EXIT)))
+	if (unlikely(value & HANDLE_ACTS_AT_EXIT))
 		hooks_exit_with(value, kind, frame, outcome);
 	else
 		hooks_exit_frame(value, kind, frame);

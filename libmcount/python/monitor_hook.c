@@ -58,8 +58,7 @@ ALWAYS_INLINE PyObject *leave(PyObject *const *args, enum event_kind kind)
 
 	uintptr_t value = code_get(args[0]);
 
-	if (kind == EVENT_RETURN &&
-	    unlikely(value & (HANDLE_MARK(SELECT_RESULT) | HANDLE_SYNCS_AT_EXIT)))
+	if (kind == EVENT_RETURN && unlikely(value & HANDLE_ACTS_AT_EXIT))
 		hooks_exit_with(value, kind, NULL, args[2]);
 	else
 		hooks_exit(value, kind);
@@ -154,7 +153,7 @@ static void hand_over(void *unused)
 static void on_callback_freed(PyObject *sentinel)
 {
 	(void)sentinel;
-	if (!python.is_initialized() && !thread_is_muted() && !runtime_is_over() &&
+	if (!python.is_initialized() && !thread_is_muted() && !recording_is_over() &&
 	    python_is_in_main())
 		runtime_call(hand_over, NULL);
 }

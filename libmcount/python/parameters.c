@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "libmcount/cpython/objects.h"
-#include "libmcount/os/address_map.h"
 #include "libmcount/python/code.h"
 
 #define CODE_HAS_VARARGS 0x4
@@ -18,8 +17,6 @@ struct parameters {
 		bool is_cell;  /* an inner function shares it */
 	} items[];
 };
-
-static struct address_map by_id = ADDRESS_MAP_EMPTY;
 
 static size_t number_of(PyObject *code, const char *attribute)
 {
@@ -51,7 +48,7 @@ static struct parameter locate(PyObject *code, PyObject *cells, uint32_t index, 
 
 struct request {
 	PyObject *code;
-	uint32_t id;
+	handle_t handle;
 };
 
 static void prepare(void *argument)
@@ -81,34 +78,32 @@ static void prepare(void *argument)
 		free(name);
 	}
 
-	bool kept = stream && fclose(stream) == 0 &&
-		    process_log(&(struct log_record){
-			    LOG_PARAMETERS, { request->id }, { { text, size } } });
+	bool kept =
+		stream && fclose(stream) == 0 &&
+		process_log(&(struct log_record){
+			LOG_PARAMETERS, { event_operand(request->handle) }, { { text, size } } });
 
 	if (kept) {
 		parameters->count = count;
-		process_lock();
-		kept = address_map_set(&by_id, request->id, (uintptr_t)parameters);
-		process_unlock();
-	}
-	if (!kept) {
+		action_of(request->handle)->parameters = parameters;
+	} else {
 		free(parameters);
-		process_gap("out of memory; some arguments are left out", 0);
+		process_lasting_gap("out of memory; some arguments are left out", 0,
+				    REPLAY_IN_EDITION);
 	}
 	free(text);
 	python.release(cells);
 	python.release(names);
 }
 
-void parameters_prepare(PyObject *code, uint32_t id)
+void parameters_prepare(PyObject *code, handle_t handle)
 {
-	objects_call(prepare, &(struct request){ code, id });
+	objects_call(prepare, &(struct request){ code, handle });
 }
 
 void parameters_add(struct values *values, handle_t handle, PyObject *frame)
 {
-	const struct parameters *parameters =
-		(struct parameters *)address_map_get(&by_id, event_operand(handle));
+	const struct parameters *parameters = action_of(handle)->parameters;
 
 	/* From 3.11 a frame makes its own cells, so the frame hook sees them only in generators. */
 	bool has_cells = !frame || python.layout.version < PY(3, 11) || (handle & HANDLE_GENERATOR);

@@ -4,7 +4,7 @@
 #include "libmcount/values/objects.h"
 
 /* Logs the parameters' names, and works out their slots. For use inside runtime_call(). */
-void parameters_prepare(PyObject *code, uint32_t id);
+void parameters_prepare(PyObject *code, handle_t handle);
 
 /* One of a frame's locals, borrowed, or NULL. From 3.14 they carry tags in their low bits. */
 static inline PyObject *parameters_local(PyObject *frame, uint32_t slot)

@@ -22,6 +22,8 @@ enum {
 static PyObject *(*call_function)(PyObject *, PyObject *, PyObject *);
 static void (*free_frame)(PyObject *);
 
+static bool is_removed;
+
 static void enter(PyObject *code, enum event_kind kind)
 {
 	uintptr_t value = code_get(code);
@@ -73,23 +75,6 @@ static void record_to_3_11(PyObject *frame, int what, PyObject *result)
 			    NULL, result);
 }
 
-static int on_profile_event(PyObject *self, PyObject *frame, int what, PyObject *argument)
-{
-	(void)self;
-	if (what != TRACE_CALL && what != TRACE_RETURN)
-		return 0;
-	if (python.layout.version >= PY(3, 12))
-		record_from_3_12(frame, what, argument);
-	else
-		record_to_3_11(frame, what, argument);
-	return 0;
-}
-
-static profile_t hook_of(PyObject *thread_state)
-{
-	return PY_FIELD(profile_t, thread_state, python.layout.thread_profile);
-}
-
 static void set_hook(profile_t hook)
 {
 	PyObject *type, *value, *traceback;
@@ -97,6 +82,31 @@ static void set_hook(profile_t hook)
 	python.error_fetch(&type, &value, &traceback);
 	python.set_profile(hook, NULL);
 	python.error_restore(type, value, traceback);
+}
+
+static void record(PyObject *frame, int what, PyObject *argument)
+{
+	if (what != TRACE_CALL && what != TRACE_RETURN)
+		return;
+	if (python.layout.version >= PY(3, 12))
+		record_from_3_12(frame, what, argument);
+	else
+		record_to_3_11(frame, what, argument);
+}
+
+static int on_profile_event(PyObject *self, PyObject *frame, int what, PyObject *argument)
+{
+	(void)self;
+	if (unlikely(is_removed))
+		set_hook(NULL);
+	else
+		record(frame, what, argument);
+	return 0;
+}
+
+static profile_t hook_of(PyObject *thread_state)
+{
+	return PY_FIELD(profile_t, thread_state, python.layout.thread_profile);
 }
 
 static void keep_hook(PyObject *thread_state)
@@ -146,6 +156,7 @@ static void enter_open_frames(PyObject *frame)
 
 void profile_hook_install(void)
 {
+	is_removed = false;
 	set_hook(on_profile_event);
 	if (python.layout.version != PY(2, 7)) {
 		evaluator_install(on_evaluate);
@@ -160,6 +171,11 @@ void profile_hook_install(void)
 		free_frame = python_replace_slot(python.frame_type, TYPE_DEALLOC, on_free_frame);
 	}
 	enter_open_frames(python.current_frame());
+}
+
+void profile_hook_remove(void)
+{
+	is_removed = true;
 }
 
 void profile_hook_extend(void)
@@ -191,11 +207,12 @@ static void report_no_stack(void)
 
 static int on_stand_in_event(PyObject *self, PyObject *frame, int what, PyObject *argument)
 {
+	(void)self;
 	if (threads_made() != stand_in.threads_made || hooks_pause_matters())
 		report_no_stack();
-	if (PY_FIELD(PyObject *, frame, python.layout.frame_object_frame) == stand_in.frame)
-		return 0;
-	return on_profile_event(self, frame, what, argument);
+	if (PY_FIELD(PyObject *, frame, python.layout.frame_object_frame) != stand_in.frame)
+		record(frame, what, argument);
+	return 0;
 }
 
 /* Before 3.11 this would save no stack. From 3.12, leaving the slot lets later calls bypass it. */

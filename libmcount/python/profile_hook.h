@@ -3,6 +3,9 @@
 
 #include "libmcount/cpython/api.h"
 
+/* Has each thread give up the hook at its next event. Call evaluator_remove() first. */
+void profile_hook_remove(void);
+
 /* Call on the thread that is starting a subinterpreter, after evaluator_extend(). */
 void profile_hook_extend(void);
 

@@ -52,11 +52,11 @@ static void on_finalised(void)
 static enum python_hook choose_hook(void)
 {
 	int version = python.layout.version;
-	enum python_hook wanted = runtime.control->hook;
+	enum python_hook wanted = recording.control->hook;
 	/* In 3.14, sys.monitoring reads uninitialised memory, which valgrind would report. */
 	bool would_alarm = version == PY(3, 14) && arch_is_under_valgrind();
 	/* --interpreter needs the frame hook: only that nests with the interpreter's functions. */
-	bool monitors = version >= PY(3, 12) && !runtime.control->interpreter && !would_alarm;
+	bool monitors = version >= PY(3, 12) && !recording.control->interpreter && !would_alarm;
 	enum python_hook usual = monitors	       ? PYTHON_HOOK_MONITOR
 				 : version >= PY(3, 6) ? PYTHON_HOOK_FRAME
 						       : PYTHON_HOOK_PROFILE;
@@ -118,7 +118,7 @@ static int install(void *unused)
 {
 	static unsigned starts;
 	(void)unused;
-	if (!waiting || runtime_is_over())
+	if (!waiting || recording_is_over())
 		return 0;
 	waiting = false;
 	python.at_exit(on_finalised);
@@ -134,21 +134,30 @@ static int install(void *unused)
 	return 0;
 }
 
-bool python_join(void)
+const char *python_join(void)
 {
-	if (main_interpreter)
-		return true;
+	enum python_hook hook = choose_hook();
+
+	if (hook == PYTHON_HOOK_DEFAULT)
+		return "this Python does not have that hook; leave out --hook";
+	if (main_interpreter) {
+		if (is_unhooked)
+			python.hook = hook;
+		python_set_hooked(true);
+		startup_log();
+		return NULL;
+	}
 	if (!code_setup())
-		return false;
+		return "other tools have taken all of co_extra";
 	waiting = python.starting = false;
 	python.at_exit(on_finalised);
-	python.hook = choose_hook();
+	python.hook = hook;
 	install_hook();
 	startup_finish(NULL);
 	FEATURES_TELL(interpreter_joined);
 	qualname_note_unseen();
 	qualname_recover();
-	return true;
+	return NULL;
 }
 
 bool python_is_in_main(void)
@@ -167,25 +176,37 @@ void python_call_soon(int (*function)(void *))
 		python.add_pending_call(function, NULL);
 }
 
-/* From 3.12 the frame hook stays in, or code that is specialised meanwhile could bypass it. */
-bool python_set_hooked(bool wanted)
+static bool remove_hook(void)
 {
-	bool monitors = python.hook == PYTHON_HOOK_MONITOR;
-
-	if (wanted != is_unhooked ||
-	    !(monitors || (python.hook == PYTHON_HOOK_FRAME && python.layout.version < PY(3, 12))))
-		return false;
-	if (wanted && monitors)
-		monitor_hook_install();
-	else if (wanted)
-		frame_hook_restore();
-	else if (monitors)
+	if (python.hook == PYTHON_HOOK_MONITOR) {
 		monitor_hook_remove();
-	else if (!evaluator_remove())
+		return true;
+	}
+
+	/*
+	 * From 3.12, code that is specialised meanwhile could bypass the frame hook, and the
+	 * profile hook cannot be given back to other threads. So those two stay until the recording
+	 * is over.
+	 */
+	bool may_go = recording_is_over() ? python.layout.version >= PY(3, 6)
+					  : python.hook == PYTHON_HOOK_FRAME &&
+						    python.layout.version < PY(3, 12);
+
+	if (!may_go || !evaluator_remove())
 		return false;
+	if (python.hook == PYTHON_HOOK_PROFILE)
+		profile_hook_remove();
+	return true;
+}
+
+void python_set_hooked(bool wanted)
+{
+	if (wanted != is_unhooked || (!wanted && !remove_hook()))
+		return;
+	if (wanted)
+		install_hook();
 	is_unhooked = !wanted;
 	qualname_note_unseen();
-	return true;
 }
 
 static void install_in_subinterpreter(void)
@@ -223,7 +244,7 @@ static int on_init_module(PyObject *module, PyObject *arguments, PyObject *keywo
 {
 	evaluator_check();
 	if (python_interpreter() != main_interpreter && is_interpreter_starting(arguments)) {
-		if (main_interpreter && !runtime_is_over())
+		if (main_interpreter && !recording_is_over())
 			install_in_subinterpreter();
 		else if (!main_interpreter && python.layout.version == PY(3, 7))
 			install(NULL);

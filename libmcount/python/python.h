@@ -30,8 +30,9 @@ void python_call_soon(int (*function)(void *));
 
 /* The rest run inside objects_call(). */
 
-/* Hooks a running interpreter, unless that is done. False if it has no room for function ids. */
-bool python_join(void);
+/* Hooks a running interpreter, for a recording that is beginning. Returns NULL, or why it cannot.
+ */
+const char *python_join(void);
 
-/* Removes the hook, if it could be put back later, or puts it back. Returns whether it did so. */
-bool python_set_hooked(bool wanted);
+/* Takes the hook out, if it can be put back later, or puts it back. */
+void python_set_hooked(bool wanted);

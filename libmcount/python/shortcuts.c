@@ -51,14 +51,21 @@ static bool probe_is_exact(const char *source, uint32_t *version)
 	PyObject *result =
 		globals ? python.run_string(source, FILE_INPUT, globals, globals, NULL) : NULL;
 	unsigned long cold = 0;
-	bool exact = result != NULL;
+	bool exact = result != NULL, warms_unhooked = source == full_probe && !python.starting;
 
 	for (int round = 0; exact && round < WARM_UP_ROUNDS; round++) {
 		python.release(result);
+
+		/* In a running program, code has been specialised while there was no hook. */
+		if (warms_unhooked && round == 1)
+			evaluator_remove();
+		if (warms_unhooked && round == WARM_UP_ROUNDS - 1)
+			evaluator_install(count);
 		evaluations = 0;
 		result = python.call(python.dict_get(globals, "step"));
 		cold = round ? cold : evaluations;
-		exact = result && evaluations == cold;
+		exact = result &&
+			(evaluations == cold || (warms_unhooked && round < WARM_UP_ROUNDS - 1));
 	}
 	if (result && version)
 		*version = PY_FIELD(uint32_t, python.dict_get(globals, "get"),
@@ -143,9 +150,10 @@ static void despecialise(PyObject *type, void *unused)
 bool shortcuts_close(void)
 {
 	uint32_t version = 0;
+	static bool is_cured; /* on 3.11, for good */
 	bool exact;
 
-	if (python.layout.version < PY(3, 11) ||
+	if (is_cured || python.layout.version < PY(3, 11) ||
 	    (python.layout.version == PY(3, 11) && python.patch >= 7))
 		return true;
 	evaluator_install(count);
@@ -157,5 +165,6 @@ bool shortcuts_close(void)
 	evaluator_remove();
 	if (python.layout.version == PY(3, 11) && runtime.is_late)
 		object_each_type(despecialise, NULL);
+	is_cured = exact && python.layout.version == PY(3, 11);
 	return exact;
 }

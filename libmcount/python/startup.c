@@ -59,13 +59,12 @@ static enum role role_of(PyObject *code, PyObject *globals)
 	return role;
 }
 
-void startup_finish(void *unused)
+void startup_log(void)
 {
 	struct log_record record = { .type = LOG_PYTHON };
 	char *prefix = python_text(python.sys_get("prefix"));
 	char *base_prefix = python_text(python.sys_get("base_prefix"));
 
-	(void)unused;
 	record.numbers[PYTHON_USED_HOOK] = python.hook;
 	record.strings[PYTHON_VERSION] = log_text(python.version);
 	record.strings[PYTHON_PREFIX] = log_text(prefix);
@@ -73,6 +72,12 @@ void startup_finish(void *unused)
 	process_log(&record);
 	free(prefix);
 	free(base_prefix);
+}
+
+void startup_finish(void *unused)
+{
+	(void)unused;
+	startup_log();
 	FEATURES_TELL(program_begins);
 }
 
@@ -95,12 +100,12 @@ bool startup_hides_entry(PyObject *code, PyObject *globals)
 	/* The functions that this code defines get their qualified names from it. */
 	if (!python.layout.code_qualname)
 		code_handle(code, globals);
-	return !runtime.control->startup;
+	return !recording.control->startup;
 }
 
 bool startup_may_hide(void)
 {
-	return arch_thread_pointer() == starting_thread && !runtime.control->startup;
+	return arch_thread_pointer() == starting_thread && !recording.control->startup;
 }
 
 bool startup_hides_exit(void)
@@ -111,5 +116,5 @@ bool startup_hides_exit(void)
 		startup_depth--;
 	else if (machinery_depth)
 		machinery_depth--;
-	return !runtime.control->startup;
+	return !recording.control->startup;
 }

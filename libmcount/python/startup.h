@@ -9,6 +9,9 @@
 
 void startup_begin(void);
 
+/* Logs which interpreter this is, and its hook. For use inside objects_call(). */
+void startup_log(void);
+
 /* Logs the interpreter, and tells the features that the program runs. For objects_call(). */
 void startup_finish(void *unused);
 

@@ -1,6 +1,7 @@
 /* Encodes values for the ring, as in utils/format/value.h. These use no vector register. */
 #pragma once
 
+#include "libmcount/core/action.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread.h"
 #include "utils/format/value.h"
@@ -79,11 +80,11 @@ ALWAYS_INLINE bool values_fit(struct values *values, size_t before)
 ALWAYS_INLINE unsigned values_wanted(const struct thread *thread, handle_t handle)
 {
 	uint32_t caller = thread_top(thread, thread_state(thread))->selection & ~SELECTION_OWN;
-	unsigned marks = handle_marks(handle);
 
-	return runtime.filtering && (select_enter(&thread->rule, caller, marks) & SELECT_HIDDEN)
+	return recording.filtering && (select_enter(&recording.rule, caller, handle_marks(handle)) &
+				       SELECT_HIDDEN)
 		       ? 0
-		       : marks;
+		       : action_values(handle);
 }
 
 /* Attaches values to the innermost frame, unless it is hidden. An empty argument list is kept. */

@@ -4,10 +4,7 @@
 
 #include "arch/arguments.h"
 #include "libmcount/core/runtime.h"
-#include "libmcount/os/address_map.h"
 #include "libmcount/values/objects.h"
-
-static struct address_map signature_of_id = ADDRESS_MAP_EMPTY;
 
 void values_set_signature(handle_t handle, const struct signature *signature)
 {
@@ -18,15 +15,8 @@ void values_set_signature(handle_t handle, const struct signature *signature)
 		at = stpcpy(stpcpy(at, signature->arguments[i].name), "\n");
 	record.numbers[PARAMETERS_ID] = event_operand(handle);
 	record.strings[PARAMETERS_NAMES] = log_text(names);
-	process_log(&record);
-	process_lock();
-	address_map_set(&signature_of_id, event_operand(handle), (uintptr_t)signature);
-	process_unlock();
-}
-
-static const struct signature *signature_of(handle_t handle)
-{
-	return (const struct signature *)address_map_get(&signature_of_id, event_operand(handle));
+	process_log_for(&record, REPLAY_IN_EDITION);
+	action_of(handle)->signature = signature;
 }
 
 static void add_word(struct values *values, const struct operand *operand, const char *word)
@@ -111,7 +101,7 @@ static void add_operand(struct values *values, const struct signature *signature
 	if (kind == OPERAND_OBJECT && operand->place != PLACE_NOWHERE && bits) {
 		/* Muted, since add_object() calls interpreter functions that may be traced. */
 		runtime_call(add_object, &(struct object){ values, (const void *)bits });
-	} else if (kind == OPERAND_OPAQUE || (runtime.control->types_only && operand->type[0])) {
+	} else if (kind == OPERAND_OPAQUE || (recording.control->types_only && operand->type[0])) {
 		values_tag(values, VALUE_OBJECT);
 		values_name(values, operand->type);
 	} else if (operand->place == PLACE_NOWHERE) {
@@ -134,7 +124,7 @@ static void add_operand(struct values *values, const struct signature *signature
 void values_add_native_arguments(struct values *values, handle_t handle, const uintptr_t *slot,
 				 const uintptr_t *saved)
 {
-	const struct signature *signature = signature_of(handle);
+	const struct signature *signature = action_of(handle)->signature;
 
 	for (uint32_t i = 0; signature && i < signature->count; i++) {
 		const struct operand *operand = &signature->arguments[i];
@@ -166,7 +156,7 @@ void values_add_native_arguments(struct values *values, handle_t handle, const u
 
 void values_add_native_result(struct values *values, handle_t handle, const uintptr_t *slot)
 {
-	const struct signature *signature = signature_of(handle);
+	const struct signature *signature = action_of(handle)->signature;
 
 	if (signature && signature->result.kind != OPERAND_VOID)
 		add_operand(values, signature, &signature->result,

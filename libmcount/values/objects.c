@@ -310,7 +310,7 @@ void values_add_object(struct values *values, PyObject *object)
 	PyObject *type = python_type(object);
 	unsigned long flags = OBJECT_FIELD(unsigned long, type, TYPE_FLAGS);
 
-	if (runtime.control->types_only)
+	if (recording.control->types_only)
 		add_named(values, VALUE_OBJECT, type);
 	else if (type == python.float_type)
 		add_raw(values, VALUE_FLOAT, &OBJECT_FIELD(char, object, OBJECT_FIRST), 8);
@@ -375,7 +375,7 @@ void values_add_pointer(struct values *values, const void *pointer)
 {
 	if (pointer && values_can_read(pointer)) {
 		values_add_object(values, (PyObject *)pointer);
-	} else if (runtime.control->types_only) {
+	} else if (recording.control->types_only) {
 		values_tag(values, VALUE_UNKNOWN);
 	} else {
 		values_tag(values, VALUE_HEX);

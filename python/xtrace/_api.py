@@ -23,12 +23,19 @@ if TYPE_CHECKING:
 class record:
     """Records a `with` block into a data directory: every thread, and children started meanwhile.
 
-    `options` are those of `xtrace record`, such as "--no-libcall".
+    The options are those of `xtrace record`, as words ("-F", "shop.*") or as keywords
+    (waits=True, arguments="numpy.*"). A list gives an option several times.
     """
 
-    def __init__(self, directory: "str | os.PathLike[str]" = "xtrace.data", *options: str) -> None:
+    def __init__(
+        self,
+        directory: "str | os.PathLike[str]" = "xtrace.data",
+        *options: str,
+        **keywords: object,
+    ) -> None:
         self.directory = os.path.abspath(os.fsdecode(directory))
         self._options = options
+        self._keywords = keywords
         self._recorder: "Optional[Recorder]" = None
         self._run_folder = ""  # Each recording has one, with a random name.
         try:
@@ -38,11 +45,11 @@ class record:
         _use_methods_in_c()
 
     def __enter__(self) -> "record":
-        from ._recorder import Recorder
+        from ._recorder import Recorder, words_for
 
         recorder = Recorder()
         try:
-            recorder.start(self.directory, self._options)
+            recorder.start(self.directory, [*words_for(self._keywords), *self._options])
             problem = _runtime.begin(recorder.run_folder)
             if problem:
                 raise Error(f"cannot record into {self.directory}: {problem}")
@@ -61,6 +68,7 @@ class record:
         if recorder:
             _runtime.end()
             recorder.finish()
+            recorder.pass_on_warnings()
 
     def load(self) -> "Trace":
         """What this block recorded, as from xtrace.load().

@@ -9,10 +9,11 @@ A KeyboardInterrupt may come between any two steps. Each leaves enough behind to
 import atexit
 import fcntl
 import os
+import warnings
 from contextlib import suppress
 from functools import partial
 from io import open
-from posix import getpid, kill, read
+from posix import getpid, kill, read, unlink
 from time import monotonic
 from typing import Dict, List, Optional, Sequence, Tuple
 
@@ -27,6 +28,23 @@ _PATIENCE = 30.0
 _SIGKILL = 9
 
 _claimed_by: Dict[Tuple[int, int], "Recorder"] = {}
+
+
+def words_for(keywords: Dict[str, object]) -> List[str]:
+    """The options that the keywords of record() stand for. The command checks them."""
+    words = []
+    for name, given in keywords.items():
+        option = name.replace("_", "-")
+        for value in given if isinstance(given, (list, tuple, set, frozenset)) else [given]:
+            if value is True:
+                words += [f"--{option}"]
+            elif value is False and option in ("libcall", "switches"):
+                words += [f"--no-{option}"]
+            elif isinstance(value, (bytes, os.PathLike)):
+                words += [f"--{option}={os.fsdecode(value)}"]
+            elif value is not None and value is not False:
+                words += [f"--{option}={value}"]
+    return words
 
 
 class _Launch:
@@ -107,6 +125,16 @@ class Recorder:
         atexit.unregister(self.finish)
         if _claimed_by.get(this_process()) is self:
             del _claimed_by[this_process()]
+
+    def pass_on_warnings(self) -> None:
+        """After finish(): warns of the options that had no effect, as the command does."""
+        path, lines = os.path.join(self.run_folder, "warnings"), []
+        with suppress(OSError):
+            with open(path, errors="replace") as file:
+                lines = file.read().splitlines()
+            unlink(path)
+        for line in lines:
+            warnings.warn(line, RuntimeWarning, stacklevel=3)
 
 
 def _start(directory: str, options: Sequence[str]) -> str:

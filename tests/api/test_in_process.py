@@ -315,11 +315,11 @@ def test_refusals_name_the_cause_and_leave_it_usable(python):
             try:
                 with xtrace.record(*arguments): pass
             except xtrace.Error as error: print(error)
-        attempt("taken"), attempt("d", "--nonsense"), attempt("d", "-F", "f"), attempt("d", "ls")
+        attempt("taken"), attempt("d", "--nonsense"), attempt("d", "--startup"), attempt("d", "ls")
         with xtrace.record(): attempt("d")
         """
     lines = record_inside(python, source).result.stdout.splitlines()
-    causes = "notes.txt is not part", "--nonsense", "when reading", "a command", "is on already"
+    causes = "notes.txt is not part", "--nonsense", "--startup", "a command", "is on already"
     assert [cause in line for cause, line in zip(causes, lines)] == [True] * 5
     assert Path("taken/notes.txt").exists() and not os.path.exists("d")
 

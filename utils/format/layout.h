@@ -23,11 +23,14 @@
 #define LAYOUT_RUN_PREFIX "run-"
 #define LAYOUT_CONTROL "control"
 #define LAYOUT_NEW_EVENTS "events.new" /* while --keep-last shortens the events file */
-#define LAYOUT_LOG ".log"	       /* after a process number */
-#define LAYOUT_LOG_BLOCK 4096u	       /* a log is a whole number of these long */
-#define LAYOUT_RING ".ring"	       /* after a thread number */
-#define LAYOUT_COPY ".copy"	       /* of a binary, after a number; see LOG_PIN */
-#define LAYOUT_ANSWER ".answer"	       /* after a number; only the first release left these */
+#define LAYOUT_WARNINGS                                                                            \
+	"warnings"		/* for the program that began the recording, which removes it      \
+				 */
+#define LAYOUT_LOG ".log"	/* after a process number */
+#define LAYOUT_LOG_BLOCK 4096u	/* a log is a whole number of these long */
+#define LAYOUT_RING ".ring"	/* after a thread number */
+#define LAYOUT_COPY ".copy"	/* of a binary, after a number; see LOG_PIN */
+#define LAYOUT_ANSWER ".answer" /* after a number; only the first release left these */
 
 /* The variable that gives the runtime the run folder's absolute path. If empty, do not trace. */
 #define LAYOUT_ENVIRONMENT "XTRACE_RUN"
@@ -40,3 +43,6 @@
 /* The one with the broker's key, and the one with the seccomp filters that a program inherits. */
 #define LAYOUT_KEY "XTRACE_KEY"
 #define LAYOUT_FILTERS "XTRACE_SECCOMP"
+
+/* The one that gives an in-process recorder the program's pid, since its parent is the keeper. */
+#define LAYOUT_HOST "XTRACE_HOST"

@@ -30,8 +30,9 @@ static bool is_trace_file(const char *name, bool in_run)
 	if (!in_run)
 		return strcmp(name, LAYOUT_HEADER) == 0 || strcmp(name, LAYOUT_EVENTS) == 0;
 	return strcmp(name, LAYOUT_CONTROL) == 0 || strcmp(name, LAYOUT_NEW_EVENTS) == 0 ||
-	       path_number(name, LAYOUT_LOG) || path_number(name, LAYOUT_RING) ||
-	       path_number(name, LAYOUT_COPY) || path_number(name, LAYOUT_ANSWER);
+	       strcmp(name, LAYOUT_WARNINGS) == 0 || path_number(name, LAYOUT_LOG) ||
+	       path_number(name, LAYOUT_RING) || path_number(name, LAYOUT_COPY) ||
+	       path_number(name, LAYOUT_ANSWER);
 }
 
 /* A new volume has lost+found. NFS and FUSE rename a file that is removed while it is in use. */

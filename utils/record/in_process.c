@@ -9,17 +9,15 @@
 #include <unistd.h>
 
 #include "utils/base/file.h"
+#include "utils/format/layout.h"
 #include "utils/record/launch.h"
 #include "utils/record/procfs.h"
 
 #define MAX_COMMAND_SIZE 4096
 
-/* Holds the program's pid. getppid() would give the keeper, through which the recorder starts. */
-#define HOST_VARIABLE "XTRACE_HOST"
-
 int in_process_detach(void)
 {
-	const char *named = getenv(HOST_VARIABLE);
+	const char *named = getenv(LAYOUT_HOST);
 	int program = named ? (int)path_number(named, "") : getppid(), child = fork();
 
 	if (child > 0)
@@ -50,6 +48,15 @@ void in_process_announce(const char *run_folder)
 	dprintf(STDOUT_FILENO, "%d %s", getpid(), run_folder);
 	launch_step_aside(false);
 	dup2(STDOUT_FILENO, STDERR_FILENO);
+}
+
+void in_process_keep_warnings(const char *run_folder, int header)
+{
+	char *path = memory_format("%s/" LAYOUT_WARNINGS, run_folder);
+
+	dup2(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), STDERR_FILENO);
+	fcntl(header, F_DUPFD_CLOEXEC, 0);
+	free(path);
 }
 
 bool in_process_has_ended(const struct in_process_host *host, const struct control *control)

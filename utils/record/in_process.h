@@ -25,5 +25,11 @@ void in_process_open(struct in_process_host *host, int pid, struct command *comm
 /* Writes the recorder's pid and run folder to stdout, then closes the inherited descriptors. */
 void in_process_announce(const char *run_folder);
 
+/*
+ * Sends stderr to a file in the run folder. The program reads that file once the header's lock is
+ * free, so this also keeps the lock until the recorder exits.
+ */
+void in_process_keep_warnings(const char *run_folder, int header);
+
 /* Whether the program has ended the recording, or has exited. */
 bool in_process_has_ended(const struct in_process_host *host, const struct control *control);

@@ -63,3 +63,11 @@ static inline bool record_has_values(const struct record_options *options)
 	return options->with_arguments.count || options->with_results.count ||
 	       options->with_backtraces.count;
 }
+
+/* Whether there is an option that may turn out to select nothing. */
+static inline bool record_has_selections(const struct record_options *options)
+{
+	return record_has_values(options) || options->patch.count || options->unpatch.count ||
+	       options->libcalls.count || options->interpreter || options->only.count ||
+	       options->exclude.count || options->depth;
+}

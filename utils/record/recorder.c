@@ -231,6 +231,8 @@ static int start(struct recorder *recorder, struct error *error)
 			.on_fork = watch_switches,
 			.context = recorder,
 		};
+		if (options->in_process)
+			watch_switches(recorder, options->host);
 		status = options->in_process ? 0 : launch_start(&recorder->launch, error);
 	}
 	recorder->is_to_undo = made && status;
@@ -368,6 +370,8 @@ int recorder_run(const struct record_options *options, struct record_result *res
 		finish(&recorder, result);
 		if (!options->in_process)
 			launch_restore_signals();
+		else if (record_has_selections(options))
+			in_process_keep_warnings(recorder.datadir.run, recorder.header.fd);
 	}
 	broker_close(&recorder.broker);
 	switching_close(&recorder.switching);

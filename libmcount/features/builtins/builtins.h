@@ -53,6 +53,9 @@ bool builtins_has_unseen(void);
 /* Hooks what a running interpreter has loaded unseen. No other thread may be running Python. */
 void builtins_find_unseen(void);
 
+/* Makes each function's next call take the slow path, where it is decided on again. */
+void builtins_change_settings(void);
+
 /* Drops the handles kept by object, whose addresses may have been reused while unhooked. */
 void builtins_forget_subjects(void);
 

@@ -4,7 +4,6 @@
 
 #include "libmcount/code/apply.h"
 #include "libmcount/core/runtime.h"
-#include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/features/builtins/builtins.h"
 #include "libmcount/features/builtins/libraries.h"
 #include "utils/format/name.h"
@@ -61,10 +60,14 @@ void callables_settle(const struct callable *callable, handle_t handle)
 void callables_unsettle(void)
 {
 	process_lock();
-	for (uint32_t i = 0; i < count; i++)
-		if (numbered(i)->role == ROLE_METHOD &&
-		    callables_find(numbered(i)->address) == numbered(i))
-			address_map_set(&functions_known, numbered(i)->address, HANDLE_ASK);
+	for (uint32_t i = 0; i < count; i++) {
+		struct callable *callable = numbered(i);
+
+		callable->handle = 0;
+		if (recording.control->libcall && callable->role != ROLE_NONE &&
+		    callables_find(callable->address) == callable)
+			address_map_set(&functions_known, callable->address, HANDLE_ASK);
+	}
 	process_unlock();
 }
 
@@ -140,12 +143,7 @@ struct callable *callables_hook(uintptr_t address, enum role role, const char *o
 		.name = callables_join(owner, name),
 		.role = (uint8_t)role,
 	};
-	struct thread *thread = is_watched(role) && apply_chosen(callable.module, address)
-					? thread_attach_muted()
-					: NULL;
 
-	if (thread)
-		callable.handle = functions_log_patched(thread, address);
 	process_lock_patches();
 
 	bool ready = !runtime_contains(address) && libraries_prepare(callable.module);
@@ -159,19 +157,19 @@ struct callable *callables_hook(uintptr_t address, enum role role, const char *o
 	return known;
 }
 
-static void set_patched(struct callable *callable, bool patched)
+static void set_patched(const struct callable *callable, bool patched)
 {
 	struct module *module = callable->module;
 	const struct patch_set *set = &module->callables;
 	uint64_t start = callable->address - module->object.dlpi_addr;
-	const struct patch *patch = module->is_writable ? patch_find(&set->file, start) : NULL;
+	const struct patch *patch = patch_find(&set->file, start);
 
-	if (!patched)
-		callable->is_lifted =
-			patch && patch->start == start && apply_undo(module, set, patch);
-	else if (patch && apply_patch(module, set, patch))
-		callable->is_lifted = false;
-	else
+	/* A callable that is reached through a thunk has no patch. */
+	if (!patch || patch->start != start)
+		return;
+	if (!patched && module->is_writable)
+		apply_undo(module, set, patch);
+	else if (patched && !(module->is_writable && apply_patch(module, set, patch)))
 		libraries_report(0);
 }
 
@@ -182,8 +180,7 @@ void builtins_set_patched(bool patched)
 		module->is_writable = module->end && module->callables.trampolines &&
 				      apply_begin(module, &module->callables, 0, UINT64_MAX) == 0;
 	for (uint32_t i = 0; i < count; i++)
-		if (numbered(i)->role != ROLE_NONE && numbered(i)->module->end &&
-		    numbered(i)->is_lifted == patched)
+		if (numbered(i)->role != ROLE_NONE && numbered(i)->module->end)
 			set_patched(numbered(i), patched);
 	for (struct module *module = modules_first(); module; module = module->next)
 		if (module->end && module->callables.trampolines)
@@ -193,6 +190,10 @@ void builtins_set_patched(bool patched)
 
 bool builtins_cover(const struct module *module, uintptr_t address)
 {
+	/* An earlier recording may have left a thunk or a patch, whose calls are not wanted now. */
+	if (!recording.control->libcall)
+		return callables_find(address);
+
 	const struct patch *patch =
 		patch_find(&module->callables.file, address - module->object.dlpi_addr);
 	const struct callable *callable =

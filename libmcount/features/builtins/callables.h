@@ -38,7 +38,6 @@ struct callable {
 	bool is_checked;       /* a call has shown that its first argument is an object */
 	bool is_named_by_self; /* that object decides the name, not its type */
 	bool has_owner;	       /* `name` begins with its module or type */
-	bool is_lifted;	       /* its patch is out for now */
 	bool is_misnamed;      /* it has been found under other names too */
 };
 

@@ -13,9 +13,6 @@
 #include "libmcount/features/builtins/numpy.h"
 #include "libmcount/python/startup.h"
 
-/* The function may pass a call on to another of its family, which must not count as a second. */
-#define HANDLE_RELAYS HANDLE_FLAG(6)
-
 /*
  * A subject is the object that decides a call's name: a ufunc, a module, or a method's type. Its
  * address may be reused, so we watch the function that frees it, and then drop its handles.
@@ -164,7 +161,17 @@ __attribute__((noinline)) static handle_t choose_slowly(struct callable *callabl
 	return request.handle;
 }
 
-__attribute__((noinline)) static handle_t watch_call(const struct callable *callable,
+/* A watched function is recorded only if -P or its like has chosen it. */
+static void decide_on_watched(void *argument)
+{
+	struct callable *callable = argument;
+
+	callable->handle = apply_chosen(callable->module, callable->address)
+				   ? functions_log_patched(thread_own(), callable->address)
+				   : HANDLE_SILENT;
+}
+
+__attribute__((noinline)) static handle_t watch_call(struct callable *callable,
 						     const uintptr_t *slot)
 {
 	void *first = arch_argument(slot, 0);
@@ -173,6 +180,8 @@ __attribute__((noinline)) static handle_t watch_call(const struct callable *call
 		discover_from_call(callable, slot);
 	else if (address_map_get(&uses, (uintptr_t)first))
 		runtime_call(forget, first);
+	if (!callable->handle && recording.patching && !pause_is_on() && thread_attach())
+		runtime_call(decide_on_watched, callable);
 	return callable->handle ? callable->handle : HANDLE_SILENT;
 }
 
@@ -227,10 +236,17 @@ static void forget_all(void *unused)
 	process_unlock();
 }
 
+/* The last recording may have had --no-libcall, or -P patches that stood in for ours. */
+void builtins_change_settings(void)
+{
+	forget_all(NULL);
+	builtins_note_unseen();
+}
+
 /* Forgets all handles, so that the next start-up's calls take the slow path, which hides them. */
 void builtins_end(void)
 {
-	if (runtime.control->libcall)
+	if (recording.control->libcall)
 		runtime_call(forget_all, NULL);
 }
 

@@ -344,7 +344,7 @@ void builtins_take_module(void *module)
 {
 	if (native_is_dormant)
 		builtins_note_unseen();
-	else if (runtime.control->libcall)
+	else if (recording.control->libcall)
 		add_whole_module(module);
 }
 
@@ -358,7 +358,8 @@ static bool add_loaded_module(PyObject *module, void *unused)
 /* Only NumPy's dispatchers are found through builtins_adopt(), so only NumPy is searched again. */
 void builtins_catch_up(void)
 {
-	PyObject *numpy = runtime.control->libcall ? python_item(objects_modules(), "numpy") : NULL;
+	PyObject *numpy =
+		recording.control->libcall ? python_item(objects_modules(), "numpy") : NULL;
 
 	if (numpy)
 		add_whole_module(numpy);
@@ -372,7 +373,7 @@ static void end_startup(void *unused)
 
 void builtins_end_startup(void)
 {
-	if (runtime.control->libcall)
+	if (recording.control->libcall)
 		objects_call(end_startup, NULL);
 }
 
@@ -396,7 +397,7 @@ static void begin(void *unused)
 
 void builtins_begin(void)
 {
-	if (runtime.control->libcall)
+	if (recording.control->libcall)
 		runtime_call(begin, NULL);
 }
 

@@ -40,12 +40,12 @@ void libraries_report(long result)
 	if (result < 0)
 		process_lasting_gap("cannot change the code of a binary, so Python's calls to its "
 				    "functions are left out",
-				    (int)-result);
+				    (int)-result, REPLAY_ALWAYS);
 	else
 		process_lasting_gap(
 			"a binary's code in memory is not as in its file; some of Python's "
 			"calls to it are left out",
-			0);
+			0, REPLAY_ALWAYS);
 }
 
 static struct callable method_of(struct module *module, const struct patch *patch, enum role role)
@@ -162,7 +162,7 @@ bool libraries_prepare(struct module *module)
 
 	long result = has_methods(&module->callables.file) ? patch_methods(module) : 0;
 
-	if (runtime.control->in_process)
+	if (recording.control->in_process)
 		refuse_pointers(module);
 	else if (result == 0 && module->callables.file.header->pointer_count)
 		result = change_pointers(module);
@@ -206,6 +206,6 @@ void builtins_on_load(uintptr_t address)
 {
 	if (native_is_dormant)
 		builtins_note_unseen();
-	else if (runtime.control->libcall && python.hook != PYTHON_HOOK_DEFAULT && python.object)
+	else if (recording.control->libcall && python.hook != PYTHON_HOOK_DEFAULT && python.object)
 		runtime_call(prepare_if_extension, (void *)address);
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "libmcount/code/apply.h"
-#include "libmcount/core/marks.h"
+#include "libmcount/core/action.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/families.h"
@@ -249,29 +249,20 @@ struct name names_of(const struct callable *callable, PyObject *self)
 	return object_is_type(self) ? name_step(callable, self) : (struct name){ 0 };
 }
 
-static handle_t log_name(const struct module *library, const char *module, const struct name *name)
+/* `earlier` is the handle that the function has had, or 0. */
+static handle_t decide(handle_t earlier, const struct module *library, const char *module,
+		       const struct name *name)
 {
 	struct log_record record = { .type = LOG_FUNCTION };
-	uint32_t id = runtime_new_function();
-	unsigned marks = marks_of(name->is_bare ? "" : module, name->qualname, "");
 
-	record.numbers[FUNCTION_ID] = id;
 	record.numbers[FUNCTION_KIND] =
 		name->is_native ? FUNCTION_KIND_NATIVE : FUNCTION_KIND_BUILTIN;
 	record.numbers[FUNCTION_BARE] = name->is_bare;
 	record.strings[FUNCTION_MODULE] = log_text(module);
 	record.strings[FUNCTION_QUALNAME] = log_text(name->qualname);
 	record.strings[FUNCTION_FILE] = log_text(library->path);
-	if (!id || !process_log(&record))
-		return 0;
-	if (!name->is_native && name_joins_import(module, name->qualname))
-		marks |= SELECT_JOINS;
-
-	handle_t handle = handle_make(id, 0, marks) | HANDLE_BUILTIN |
-			  (strcmp(module, "_io") == 0 ? HANDLE_STREAM : 0);
-
-	functions_place(handle, library);
-	return handle;
+	return action_name(earlier, &record,
+			   HANDLE_BUILTIN | (strcmp(module, "_io") == 0 ? HANDLE_STREAM : 0));
 }
 
 handle_t names_handle(const struct callable *callable, struct name name)
@@ -288,11 +279,13 @@ handle_t names_handle(const struct callable *callable, struct name name)
 		uint64_t key =
 			checksum_bytes(checksum_bytes(library->number, module, strlen(module) + 1),
 				       name.qualname, strlen(name.qualname));
+		handle_t earlier = address_map_get(&logged, key);
 
-		handle = address_map_get(&logged, key);
-		if (handle && library->is_reloaded)
+		handle = handle_is_current(earlier) ? earlier
+						    : decide(earlier, library, module, &name);
+		if (handle && (!earlier || library->is_reloaded))
 			functions_place(handle, library);
-		if (!handle && (handle = log_name(library, module, &name))) {
+		if (handle != earlier) {
 			process_lock();
 			address_map_set(&logged, key, handle);
 			process_unlock();

@@ -121,7 +121,8 @@ static bool is_function(const struct module *module, const uintptr_t *entry)
 /* parse_header() leaves the rest of the macro just after the NUL that ends its name. */
 static const struct signature *signature_of(const char *name)
 {
-	return control_string(runtime.control, CONTROL_FORMATS, NULL)
+	return recording.control->in_process ||
+			       control_string(recording.control, CONTROL_FORMATS, NULL)
 		       ? macros_read_signature(name + strlen(name) + 1)
 		       : NULL;
 }
@@ -207,7 +208,7 @@ static void name_function(void *argument)
 
 	handle_t handle = names_handle(callable, name);
 
-	if (callable->signature && (handle_marks(handle) & (SELECT_ARGUMENTS | SELECT_RESULT)))
+	if (callable->signature && (action_values(handle) & (SELECT_ARGUMENTS | SELECT_RESULT)))
 		values_set_signature(handle, callable->signature);
 	callable->handle = handle;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "libmcount/code/modules.h"
-#include "libmcount/core/marks.h"
+#include "libmcount/core/action.h"
 #include "libmcount/core/regions.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/stale_frames.h"
@@ -20,21 +20,18 @@ static bool is_listed; /* `first` was put in a list that the program can see */
 
 static handle_t handles[GENERATIONS];
 
-static void log_generation(void *argument)
+static void name_generation(void *argument)
 {
 	handle_t *handle = argument;
 	struct log_record record = { .type = LOG_FUNCTION };
-	uint32_t id = runtime_new_function();
 	char name[] = "<gc:0>";
 
 	name[strlen("<gc:")] = (char)('0' + (handle - handles));
-	record.numbers[FUNCTION_ID] = id;
 	record.numbers[FUNCTION_KIND] = FUNCTION_KIND_GC;
 	record.numbers[FUNCTION_BARE] = true;
 	record.strings[FUNCTION_MODULE] = log_text("gc");
 	record.strings[FUNCTION_QUALNAME] = log_text(name);
-	if (id && process_log(&record))
-		*handle = handle_make(id, FRAME_REGION, marks_of("", name, ""));
+	*handle = action_name(*handle, &record, FRAME_REGION);
 }
 
 /*
@@ -45,16 +42,16 @@ static bool is_interpreter_traced(void)
 {
 	const struct module *module = modules_known((uintptr_t)python.object->l_ld);
 
-	return module && module->has_functions;
+	return module && module->edition == recording.edition;
 }
 
 /* With no frame open, the collection is the interpreter's own clean-up, and is left out. */
 static void open_frame(struct thread *thread, handle_t *handle)
 {
-	if ((!thread_depth(thread) && !runtime.control->startup) || is_interpreter_traced())
+	if ((!thread_depth(thread) && !recording.control->startup) || is_interpreter_traced())
 		return;
-	if (!*handle)
-		runtime_call(log_generation, handle);
+	if (!handle_is_current(*handle))
+		runtime_call(name_generation, handle);
 	if (*handle)
 		thread_enter(thread, *handle, EVENT_CALL, handle_marks(*handle));
 }

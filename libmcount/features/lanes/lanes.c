@@ -29,11 +29,13 @@ void lanes_forget(void)
 	era++;
 }
 
-void lanes_flag_scheduler(handle_t *handle, const char *module, const char *qualname)
+void lanes_flag_scheduler(handle_t *handle, struct action *action, const char *module,
+			  const char *qualname)
 {
 	static const char *const packages[] = { "asyncio", "anyio", "gevent", "eventlet" };
 	size_t length = strcspn(module, ".");
 
+	(void)action;
 	(void)qualname;
 	for (size_t i = 0; i < sizeof(packages) / sizeof(packages[0]); i++)
 		if (strlen(packages[i]) == length && strncmp(packages[i], module, length) == 0)

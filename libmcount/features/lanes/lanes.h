@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "libmcount/core/action.h"
 #include "libmcount/core/thread.h"
 #include "libmcount/cpython/api.h"
 
@@ -38,7 +39,8 @@ struct lane {
 void lanes_forget(void);
 
 /* Adds HANDLE_SCHEDULES if the module's functions make tasks or greenlets for others. */
-void lanes_flag_scheduler(handle_t *handle, const char *module, const char *qualname);
+void lanes_flag_scheduler(handle_t *handle, struct action *action, const char *module,
+			  const char *qualname);
 
 enum lane_kind {
 	LANE_TASK,

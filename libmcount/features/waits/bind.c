@@ -88,9 +88,12 @@ static void bind_wrappers(void *unused)
 
 void bind_setup(void)
 {
-	if (sync_is_on || !runtime.control->waits || runtime.is_late)
+	static bool is_bound;
+
+	if (recording.waits || !recording.control->waits || recording_is_over())
 		return;
-	runtime_call(bind_wrappers, NULL);
-	sync_is_on = true;
+	if (!is_bound)
+		runtime_call(bind_wrappers, NULL);
+	is_bound = recording.waits = true;
 	sync_begin_thread(0);
 }

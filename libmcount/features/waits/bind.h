@@ -25,5 +25,5 @@ struct wrapper {
 /* Each ends with a row of zeros. */
 extern const struct wrapper lock_wrappers[], thread_wrappers[], io_wrappers[];
 
-/* Turns --waits on, if the recording asks for it. Call it from a constructor. */
+/* Turns --waits on, if the recording asks for it. The wrappers then stay for good. */
 void bind_setup(void);

@@ -16,6 +16,7 @@
 
 static struct gil gils[MAX_GILS];
 static _Atomic uint32_t count;
+static THREAD_LOCAL bool is_probing;
 
 /* After a tail call from a traced function, the caller is a return stub. */
 static bool is_interpreter(uintptr_t caller)
@@ -64,6 +65,21 @@ void gil_note_condition(const pthread_cond_t *condition, uintptr_t caller)
 		add(first, condition);
 		previous = NULL;
 	}
+}
+
+void gil_find(void)
+{
+	if (count || python.layout.free_threaded)
+		return;
+	is_probing = true;
+	python.take_back(python.let_go());
+	is_probing = false;
+}
+
+void gil_note_signal(const pthread_cond_t *condition, uintptr_t caller)
+{
+	if (is_probing)
+		gil_note_condition(condition, caller);
 }
 
 void gil_forget_condition(const pthread_cond_t *condition)

@@ -19,6 +19,13 @@ struct gil {
 void gil_note_condition(const pthread_cond_t *condition, uintptr_t caller);
 void gil_forget_condition(const pthread_cond_t *condition);
 
+/*
+ * Finds the GIL of an interpreter that is running already, by releasing it and taking it back. That
+ * signals its two conditions, which the wrapper passes to gil_note_signal().
+ */
+void gil_find(void);
+void gil_note_signal(const pthread_cond_t *condition, uintptr_t caller);
+
 /* The GIL that has this condition, or NULL. */
 struct gil *gil_of_condition(const pthread_cond_t *condition);
 const struct gil *gil_of_mutex(const pthread_mutex_t *mutex);

@@ -286,6 +286,8 @@ static int on_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t 
 
 static int on_pthread_cond_signal(pthread_cond_t *condition)
 {
+	gil_note_signal(condition, (uintptr_t)__builtin_return_address(0));
+
 	struct gil *gil = gil_of_condition(condition);
 
 	if (!gil) {

@@ -4,10 +4,10 @@
 #include <time.h>
 
 #include "libmcount/cpython/objects.h"
+#include "libmcount/features/waits/bind.h"
+#include "libmcount/features/waits/gil.h"
 #include "libmcount/features/waits/locks.h"
 #include "libmcount/python/parameters.h"
-
-#define SYNCS_SHIFT __builtin_ctzl(HANDLE_SYNCS)
 
 /* In a PyMethodDescrObject, past the header. The same in every release. */
 #define DESCRIPTOR_DEFINITION 24
@@ -39,26 +39,21 @@ static const struct {
 	  false },
 };
 
-_Static_assert(sizeof(functions) / sizeof(functions[0]) <= HANDLE_SYNCS >> SYNCS_SHIFT,
-	       "a handle has room for each row's number");
-
-void sync_python_flag(handle_t *handle, const char *module, const char *qualname)
+void sync_python_flag(handle_t *handle, struct action *action, const char *module,
+		      const char *qualname)
 {
 	const char *dot = strrchr(qualname, '.');
 
-	for (size_t i = 0; sync_is_on && dot && i < sizeof(functions) / sizeof(functions[0]); i++)
+	(void)handle;
+	for (size_t i = 0; recording.waits && dot && i < sizeof(functions) / sizeof(functions[0]);
+	     i++)
 		if (strcmp(module, functions[i].module) == 0 &&
 		    strcmp(functions[i].name[0] == '.' ? dot : qualname, functions[i].name) == 0 &&
 		    (!functions[i].names_self || python.layout.frame_locals)) {
-			*handle |= (handle_t)(i + 1) << SYNCS_SHIFT |
-				   (functions[i].on_exit ? HANDLE_SYNCS_AT_EXIT : 0);
+			action->sync = (uint8_t)(i + 1);
+			action->syncs_at_exit = functions[i].on_exit;
 			return;
 		}
-}
-
-static size_t row_of(handle_t handle)
-{
-	return ((handle & HANDLE_SYNCS) >> SYNCS_SHIFT) - 1;
 }
 
 /* Nanoseconds until a time.monotonic() float. Uses integers, as hooks save no vector registers. */
@@ -84,7 +79,7 @@ static uint64_t time_until(PyObject *when)
 
 void sync_python_enter(handle_t handle, PyObject *frame)
 {
-	size_t row = row_of(handle);
+	size_t row = action_of(handle)->sync - 1u;
 	enum sync_type type = functions[row].on_entry;
 
 	if (!functions[row].names_self) {
@@ -98,7 +93,7 @@ void sync_python_enter(handle_t handle, PyObject *frame)
 
 void sync_python_exit(handle_t handle)
 {
-	sync_tell(functions[row_of(handle)].on_exit, 0);
+	sync_tell(functions[action_of(handle)->sync - 1u].on_exit, 0);
 }
 
 /* These methods are wrapped because from 3.13 a free lock is taken without a call into libc. */
@@ -201,12 +196,33 @@ static void wrap_methods(PyObject *dictionary)
 
 void sync_take_thread_module(PyObject *dictionary)
 {
-	if (sync_is_on && python.layout.version >= PY(3, 13))
+	if (recording.waits && python.layout.version >= PY(3, 13))
 		wrap_methods(dictionary);
 }
 
 void sync_take_queue_module(PyObject *dictionary)
 {
-	if (sync_is_on)
+	if (recording.waits)
 		wrap_methods(dictionary);
+}
+
+static void take_loaded_modules(void *unused)
+{
+	PyObject *thread = python_item(objects_modules(), "_thread");
+	PyObject *queue = python_item(objects_modules(), "_queue");
+
+	(void)unused;
+	if (thread && object_is_instance(thread, python.module_type))
+		sync_take_thread_module(python.module_dict(thread));
+	if (queue && object_is_instance(queue, python.module_type))
+		sync_take_queue_module(python.module_dict(queue));
+}
+
+void sync_python_begin_block(bool has_python)
+{
+	bind_setup();
+	if (recording.waits && has_python) {
+		gil_find();
+		objects_call(take_loaded_modules, NULL);
+	}
 }

@@ -1,0 +1,61 @@
+/*
+ * The recording that this process is in. A process may be in many recordings, one after another.
+ * All that belongs to one of them is here, and recording_begin() replaces it whole. Function ids
+ * and names are not here, because they last as long as the process.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "utils/format/control.h"
+
+/* Editions are numbered from 1, and each handle has room for one; see handle.h. */
+#define RECORDING_MAX_EDITION UINT16_MAX
+
+struct recording {
+	/* The sink. Its files are in `folder`. NULL until the first recording begins. */
+	struct control *control;
+
+	const _Atomic uint32_t *paused; /* the word that the hooks obey; see pause.h */
+
+	/*
+	 * The edition changes when a recording's settings differ from those of the one before. What
+	 * was decided about a function in an earlier edition is then decided again; see action.h.
+	 */
+	uint64_t edition;
+	uint64_t settings; /* their checksum */
+
+	struct select_rule rule;
+	bool filtering; /* some frames are to be left out */
+	bool waits;	/* syncs are being written; see sync.h */
+
+	bool patching;		/* -P, --libcall or --interpreter may want some binaries */
+	struct module *patched; /* the binaries that they have wanted; see native/patch.h */
+
+	_Atomic(struct patterns *) patterns; /* compiled on first use */
+
+	size_t control_size;
+	char folder[PATH_MAX]; /* the run folder */
+};
+
+extern struct recording recording __attribute__((visibility("hidden")));
+
+/*
+ * Joins the recording that has this run folder. `key` is the broker's and `state` is the value of
+ * LAYOUT_STATE; either may be NULL. Returns 0 or -errno. For use inside runtime_call(). If the
+ * process has been in a recording, that one must be over and the process stopped; see pause.h.
+ */
+long recording_begin(const char *folder, const char *key, const char *state);
+
+/* Whether there is no recording, or only one whose block has ended. */
+static inline bool recording_is_over(void)
+{
+	return !recording.control || (recording.control->paused & PAUSE_ENDED);
+}
+
+/* The enum select_mark that the patterns give a function. For use inside runtime_call(). */
+unsigned recording_marks(const char *module, const char *qualname, const char *file);
+
+void recording_wake_recorder(void);

@@ -1,0 +1,138 @@
+#include "libmcount/entry/block.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "libmcount/code/modules.h"
+#include "libmcount/core/feature.h"
+#include "libmcount/core/pause.h"
+#include "libmcount/core/runtime.h"
+#include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/cpython/objects.h"
+#include "libmcount/entry/start_stop.h"
+#include "libmcount/entry/workers.h"
+#include "libmcount/features/collector/collector.h"
+#include "libmcount/native/patch.h"
+#include "libmcount/python/python.h"
+#include "utils/format/layout.h"
+
+/* Gives up after about half a minute, counting the time that each try takes. */
+#define BEGIN_TRIES 1500
+#define BEGIN_STEP_US 10000
+
+/* The first_serial of the process that began the recording. Only that process may end it. */
+static uint32_t owner;
+
+struct request {
+	const char *folder;
+	bool has_python;
+	const char *problem;
+	bool is_busy;
+};
+
+static void take_out(void)
+{
+	switch_take_out();
+	FEATURES_TELL(block_ended);
+	recording.waits = false;
+}
+
+static void join_python(void *argument)
+{
+	struct request *request = argument;
+
+	request->problem = python_join();
+	if (python.next_interpreter(python.first_interpreter()))
+		process_gap("other interpreters were running when the recording began; their calls "
+			    "may be left out",
+			    0);
+}
+
+static void begin(void *argument)
+{
+	struct request *request = argument;
+
+	/* A child that has outlived a recording may still have its hooks and patches. */
+	if (recording.control)
+		take_out();
+
+	long result = recording_begin(request->folder, NULL, LAYOUT_STOPPED);
+
+	request->is_busy = result == -EBUSY;
+	request->problem = result == -EOVERFLOW ? "the options have changed 65,535 times in this "
+						  "process, which is the limit"
+			   : result < 0		? strerror((int)-result)
+						: NULL;
+	if (result < 0)
+		return;
+	owner = process.first_serial;
+	FEATURES_TELL(block_begins, request->has_python);
+	if (request->has_python)
+		objects_call(join_python, request);
+	else
+		python_look();
+	if (request->problem)
+		return;
+	workers_note();
+	switch_put_in(request->has_python);
+}
+
+const char *block_begin(const char *folder, bool has_python)
+{
+	struct request request = { .folder = folder, .has_python = has_python };
+
+	if (!recording_is_over())
+		return "a recording is on already";
+
+	/* The main interpreter is the oldest, and so the last in the list. */
+	if (has_python && python.next_interpreter(python_interpreter()))
+		return "only the main interpreter can begin a recording";
+	runtime_call(begin, &request);
+
+	/* Another thread is in a slow path, and may need the GIL or a stopped world to finish. */
+	for (int tries = 1; request.is_busy && tries < BEGIN_TRIES; tries++) {
+		PyObject *state = has_python ? python.let_go() : NULL;
+
+		sys_sleep(BEGIN_STEP_US);
+		if (has_python)
+			python.take_back(state);
+		runtime_call(begin, &request);
+	}
+	if (!request.problem)
+		switch_open_frames();
+	return request.problem;
+}
+
+/* This may leave a gap, so it comes while the log is still open. */
+static void unhook_collector(void *unused)
+{
+	(void)unused;
+	collector_set_hooked(false);
+}
+
+/* Open frames are left open. Readers know that those calls outlasted the recording. */
+static void end(void *unused)
+{
+	if (python_is_at_hand())
+		objects_call(unhook_collector, unused);
+	workers_check();
+	patch_check_missed();
+	modules_pin_again(thread_own());
+	process_note_exit(true);
+	process_lock();
+	pause_choose(PAUSE_STOPPED);
+	process_unlock();
+	control_pause(recording.control, PAUSE_ENDED, runtime_clock());
+	process_disown_rings();
+	thread_leave_recording();
+	recording_wake_recorder();
+	take_out();
+}
+
+void block_end(void)
+{
+	if (!owner || owner != process.first_serial)
+		switch_leave();
+	else if (!recording_is_over())
+		runtime_call(end, NULL);
+}

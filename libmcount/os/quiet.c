@@ -1,0 +1,99 @@
+#include "libmcount/os/quiet.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "libmcount/os/sys.h"
+
+#define THREADS "/proc/self/task"
+#define MAX_THREADS 4096
+#define NAP_US 200
+#define MAX_NAPS 7500
+
+/* The id of a thread's CPU clock, as pthread_getcpuclockid() makes it. */
+#define CPU_CLOCK_OF(tid) ((int)(~(unsigned)(tid) << 3 | 6))
+
+struct sleeper {
+	int tid;
+	bool is_asleep;
+	uintptr_t pc;
+	uint64_t cpu_ns;
+};
+
+static void add_thread(int tid, void *argument)
+{
+	struct quiet *quiet = argument;
+
+	if (quiet->count < MAX_THREADS && tid != sys(gettid))
+		quiet->threads[quiet->count++] = (struct sleeper){ .tid = tid };
+}
+
+/* Returns whether the thread is still there. The file says "running", or ends with the pc. */
+static bool look_at(struct sleeper *thread)
+{
+	char path[64], text[256] = "";
+
+	stpcpy(sys_put_number(stpcpy(path, THREADS "/"), (uint32_t)thread->tid), "/syscall");
+	thread->cpu_ns = sys_read_clock(CPU_CLOCK_OF(thread->tid));
+	sys_read_path(path, text, sizeof(text) - 1);
+
+	const char *last = strrchr(text, ' ');
+
+	thread->is_asleep = last && thread->cpu_ns;
+	thread->pc = last ? strtoull(last, NULL, 16) : 0;
+	return text[0];
+}
+
+/* An interrupted system call is started again, from just before the pc. */
+static bool is_clear(const struct sleeper *thread, uintptr_t start, size_t size)
+{
+	return thread->is_asleep && sys_read_clock(CPU_CLOCK_OF(thread->tid)) == thread->cpu_ns &&
+	       (thread->pc <= start || thread->pc >= start + size + ARCH_SYSCALL_SIZE);
+}
+
+static bool is_quiet(struct quiet *quiet, uintptr_t start, size_t size)
+{
+	struct stat folder = { 0 };
+
+	/* The folder has two links of its own, and one for each thread. */
+	sys(newfstatat, AT_FDCWD, THREADS, &folder, 0);
+
+	bool is_listed = folder.st_nlink == quiet->count + 3, all_clear = is_listed;
+
+	for (size_t i = 0; is_listed && i < quiet->count; i++) {
+		if (!is_clear(&quiet->threads[i], start, size)) {
+			all_clear = false;
+			is_listed = look_at(&quiet->threads[i]);
+		}
+	}
+	if (!is_listed) {
+		quiet->count = 0;
+		sys_each_number(THREADS, add_thread, quiet);
+	}
+	return all_clear;
+}
+
+bool quiet_wait(struct quiet *quiet, uintptr_t start, size_t size)
+{
+	if (!quiet->threads)
+		quiet->threads = sys_map(MAX_THREADS * sizeof(struct sleeper));
+
+	/* The first tries only bring what is known about the threads up to date. */
+	for (int tries = 0; quiet->threads && quiet->naps < MAX_NAPS; tries++) {
+		if (is_quiet(quiet, start, size))
+			return true;
+		if (tries >= 2) {
+			quiet->naps++;
+			sys_sleep(NAP_US);
+		}
+	}
+	return false;
+}
+
+void quiet_free(struct quiet *quiet)
+{
+	if (quiet->threads)
+		sys(munmap, quiet->threads, MAX_THREADS * sizeof(struct sleeper));
+}

@@ -1,0 +1,23 @@
+/*
+ * Waits until the other threads are asleep outside some bytes of code, so that those can be
+ * changed.
+ *
+ * /proc says where a sleeping thread is, and the thread's CPU clock shows that it has not run
+ * since. Nothing keeps a thread asleep, so the caller must write the bytes straight away.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Starts zeroed. */
+struct quiet {
+	struct sleeper *threads;
+	size_t count;
+	unsigned naps;
+};
+
+/* False once all the waits with this `quiet` have taken about two seconds. */
+bool quiet_wait(struct quiet *quiet, uintptr_t start, size_t size);
+void quiet_free(struct quiet *quiet);

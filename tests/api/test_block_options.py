@@ -1,0 +1,283 @@
+"""The options of xtrace.record(): each block has its own, and gives what the command gives."""
+
+import json
+from pathlib import Path
+
+import pytest
+from api import WITH_PACKAGE, record_inside, record_outside, run_script
+from harness import BUILD, Trace, build, interpreter, on_pythons, run, since, succeed, write
+
+LIBRARY = """
+    __attribute__((noinline)) static int inner(int x) { __asm__ volatile("nop;nop"); return x * 3; }
+    int outer(int x) { return inner(x) + inner(x + 1); }
+    """
+
+WORK = """
+    import ctypes, math, threading, time, xtrace
+    library = ctypes.CDLL("./libwork.so")
+    def leaf(x): return math.sqrt(x)
+    def skipped(): leaf(1)
+    def sleeper(): time.sleep(0.01)
+    def work():
+        for i in range(50):
+            leaf(i), skipped(), library.outer(i)
+        with xtrace.region("part"):
+            thread = threading.Thread(target=sleeper)
+            thread.start(), thread.join()
+    """
+
+CHOICES = {
+    "filter='work', notrace=['skipped', 'threading.*']": "-F work -N skipped -N threading.*",
+    "patch='*@libwork', arguments=['leaf', 'inner'], result='math.*'": (
+        "-P *@libwork -A leaf -A inner -R math.*"
+    ),
+    "waits=True, libcall=False": "--waits --no-libcall",
+    "depth=2": "-D 2",
+    "libcall='libwork', no_libcall=True, notrace='part'": "--libcall libwork --no-libcall -N part",
+    "": "",
+}
+
+COMPARED = "work leaf skipped sleeper part math.sqrt time.sleep outer inner".split()
+
+
+def summary(trace):
+    """The counts of the work's functions, and the values that they were given and returned."""
+    calls = trace.calls()
+    values = [
+        (event["name"], event.get("args"), event.get("retval"))
+        for event in trace.events()
+        if ("args" in event or "retval" in event) and event["name"] in COMPARED
+    ]
+    has_waits = run(BUILD / "bin/xtrace", "waits", "-d", trace.directory).returncode == 0
+    return {name: calls[name] for name in COMPARED}, values, has_waits
+
+
+@on_pythons(*since("3.6"))
+def test_each_block_matches_the_command(python):
+    build("libwork.c", LIBRARY, "-shared", "-O1")
+    blocks = [*CHOICES, *CHOICES]
+    lines = [f"    with xtrace.record('{i}', {given}): work()\n" for i, given in enumerate(blocks)]
+    run_script(python, WORK.rstrip(" ") + "".join(lines))
+    source = WORK + "work()"
+    wanted = {
+        given: summary(record_outside(python, source, *words.split()))
+        for given, words in CHOICES.items()
+    }
+    assert len({json.dumps(each) for each in wanted.values()}) == len(CHOICES)
+    for i, given in enumerate(blocks):
+        assert Trace(str(i)).gaps() == []
+        assert summary(Trace(str(i))) == wanted[given], given
+
+
+def test_functions_keep_their_ids_so_the_log_does_not_grow(python):
+    build("libwork.c", LIBRARY, "-shared", "-O1")
+    source = """
+    import glob
+    def log_size(**options):
+        with xtrace.record(**options): leaf(1), library.outer(1)
+        with open(glob.glob("xtrace.data/run-*/1.log")[0], "rb") as log:
+            return len(log.read().rstrip(b"\\0"))
+    def mapped(): return len(open("/proc/self/maps").readlines())
+    for i in range(40):
+        log_size(patch="*@libwork", notrace="leaf")
+        print(log_size(libcall="libwork", arguments=["leaf", "outer"]), mapped())
+    """
+    lines = run_script(python, WORK + source).stdout.splitlines()
+    early, late = [[int(word) for word in line.split()] for line in (lines[5], lines[-1])]
+    assert late[0] <= early[0] + 64 and late[1] <= early[1] + 40
+
+
+def test_patches_are_taken_out_and_other_threads_go_on(python):
+    build("libwork.c", LIBRARY, "-shared", "-O1")
+    source = """
+    import sys
+    before = ctypes.string_at(ctypes.cast(library.outer, ctypes.c_void_p), 16)
+    def caller():
+        while running: assert library.outer(1) == 9
+    running, threads = True, [threading.Thread(target=caller) for _ in range(4)]
+    for thread in threads: thread.start()
+    for i in range(10):
+        with xtrace.record(patch="*@libwork", libcall="libc"): library.outer(1)
+        assert ctypes.string_at(ctypes.cast(library.outer, ctypes.c_void_p), 16) == before
+    running = False
+    """
+    assert record_inside(python, WORK + source).calls()["inner"] >= 2
+
+
+def test_thread_that_never_sleeps_leaves_a_gap(python):
+    spin = "volatile int on; void spin(void) { for (on = 1; on;); }"
+    build("libwork.c", LIBRARY + spin, "-shared", "-O1")
+    source = """
+    threading.Thread(target=library.spin).start()
+    on = ctypes.c_int.in_dll(library, "on")
+    while not on.value: pass
+    with xtrace.record(patch="*@libwork"): leaf(1)
+    on.value = 0
+    """
+    run_script(python, WORK + source)
+    assert ["other threads kept running" in gap for gap in Trace().gaps()] == [True]
+    assert Trace().calls()["leaf"] == 1
+
+
+@on_pythons("3.8", "system", "3.13")
+def test_waits_of_threads_that_already_run(python):
+    source = """
+        import queue, threading, time, xtrace
+        jobs, results = queue.Queue(), queue.Queue()
+        def serve():
+            while True: results.put(compute(jobs.get()))
+        def compute(seconds):
+            end = time.monotonic() + seconds
+            while time.monotonic() < end: pass
+        def ask():
+            jobs.put(0.05), jobs.put(0.05)
+            compute(0.1)
+            results.get(), results.get()
+        threading.Thread(target=serve, daemon=True).start()
+        with xtrace.record("plain"): ask()
+        with xtrace.record(waits=True): ask(), time.sleep(0.01)
+        """
+    text = record_inside(python, source).read("waits", "--format=json")
+    main, server = json.loads(text)["threads"]
+    assert main["sleep_ns"] and main["gil_ns"] and server["gil_ns"] and not server["sleep_ns"]
+
+
+@on_pythons("3.8", "system", "3.12", "3.14")
+def test_hook_may_change_while_a_call_is_open(python):
+    source = """
+        import sys, xtrace
+        hooks = ["frame", "profile", "default"] + ["monitor"] * (sys.version_info >= (3, 12))
+        def leaf(): pass
+        def nest(hooks, block):
+            leaf()
+            if block: block.__exit__(None, None, None)
+            if hooks:
+                nest(hooks[1:], xtrace.record(hooks[0], hook=hooks[0]).__enter__())
+            else:
+                xtrace.record().__enter__()
+            leaf()
+        nest(hooks, None)
+        print(*hooks)
+        """
+    hooks = run_script(python, source).stdout.split()
+    for hook in hooks:
+        assert Trace(hook).calls()["leaf"] == 1
+        assert hook in ("default", Trace(hook).info()["processes"][0]["hook"])
+    leaves = [event for event in Trace().events() if event.get("name") == "leaf"]
+    depths = [event["depth"] for event in leaves[::2]]
+    assert depths == list(range(len(hooks) + 2, 1, -1))
+
+
+def test_numpy_arguments_in_a_later_block():
+    source = """
+        import numpy, xtrace
+        def work(): numpy.add(numpy.zeros((2, 3)), 1)
+        with xtrace.record("plain"): work()
+        with xtrace.record(waits=True, arguments="numpy.*"): work()
+        """
+    replay = record_inside(interpreter("wheels"), source).read("replay")
+    assert "numpy.add(" in replay and "(2, 3)" in replay
+
+
+def test_backtrace_and_interpreter():
+    source = """
+        import xtrace
+        def key(x): return x
+        with xtrace.record("plain"): sorted([1], key=key)
+        with xtrace.record("callers", backtrace="key"): sorted([1], key=key)
+        with xtrace.record(interpreter=True): sorted([1, 2], key=key)
+        """
+    calls = record_inside(interpreter("3.11"), source).calls()
+    assert (calls["PySequence_List"], calls["key"]) == (1, 2)
+    assert any(event.get("backtrace") for event in Trace("callers").events())
+
+
+def test_option_that_has_no_effect_warns_in_every_block(python):
+    source = """
+        import warnings, xtrace
+        for _ in range(2):
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                with xtrace.record(arguments="absent", patch="absent@libc"): abs(1)
+            print(*[(each.filename == __file__, str(each.message)) for each in caught], sep="\\n")
+        """
+    lines = run_script(python, source).stdout.splitlines()
+    assert [line.split("'absent")[0] for line in lines] == [
+        '(True, "xtrace: -P ',
+        '(True, "xtrace: -A ',
+    ] * 2
+    assert not list(Path("xtrace.data").glob("run-*/warnings"))
+
+
+@pytest.mark.parametrize(
+    "keywords, cause",
+    [
+        ("wiats=True", "--wiats"),
+        ("depth='deep'", "deep"),
+        ("startup=True", "--startup"),
+        ("hook='monitor'", "does not have that hook"),
+    ],
+)
+def test_bad_keyword_names_the_cause(python, keywords, cause):
+    source = f"""
+        import xtrace
+        def f(): pass
+        try: xtrace.record("refused", {keywords}).__enter__()
+        except xtrace.Error as error: print(error)
+        with xtrace.record(): f()
+        """
+    trace = record_inside(python, source)
+    assert cause in trace.result.stdout and trace.calls()["f"] == 1
+
+
+def with_runtime():
+    folder = BUILD / "lib/xtrace"
+    include = Path(__file__).parents[2] / "include"
+    return f"-I{include}", f"-L{folder}", f"-Wl,-rpath,{folder}", "-lmcount"
+
+
+@pytest.mark.parametrize("flags, first", [((), '"-P", "step_*"'), (("-pg",), '"-N", "other"')])
+def test_blocks_in_c(flags, first):
+    source = """
+        #include <stdio.h>
+        #include <xtrace.h>
+        void step_inner(int x) { printf("%%d", x); }
+        void step_outer(void) { step_inner(1), step_inner(2); }
+        void other(void) { step_inner(3); }
+        static void block(const char *directory, const char *const *options) {
+            const char *problem = xtrace_record_begin(directory, options), *warnings;
+            xtrace_region_begin("block"), step_outer(), xtrace_region_end("block");
+            warnings = xtrace_record_end();
+            printf(" %%s; %%s\\n", problem ? problem : "-", warnings ? warnings : "-");
+        }
+        int main(void) {
+            block("first", (const char *[]){ %s, NULL });
+            block("second", (const char *[]){ %s, "-N", "step_inner", "-A", "absent", NULL });
+            block("third", (const char *[]){ "--nonsense", NULL });
+        }
+        """
+    program = build("app.c", source % (first, first), *flags, *with_runtime())
+    lines = succeed(program).stdout.splitlines()
+    assert lines[0] == "12 -; -"
+    assert lines[1].startswith("12 -; xtrace: -A 'absent'") and "--nonsense" in lines[2]
+    assert Trace("first").tree() == "block(step_outer(step_inner step_inner))"
+    assert Trace("second").tree() == "block(step_outer)"
+    assert Trace("first").gaps() == Trace("second").gaps() == []
+
+
+def test_block_in_c_records_the_python_that_is_running(python):
+    source = """
+        #include <xtrace.h>
+        void around(void (*work)(void)) {
+            xtrace_record_begin("xtrace.data", 0), work(), xtrace_record_end();
+        }
+        """
+    build("around.c", source, "-shared", *with_runtime())
+    script = """
+        import ctypes
+        def leaf(): pass
+        def work(): leaf(), leaf()
+        ctypes.CDLL("./around.so").around(ctypes.CFUNCTYPE(None)(work)), leaf()
+        """
+    succeed(python, write("script.py", script), env=WITH_PACKAGE)
+    assert Trace().tree("-F", "work") == "work(leaf leaf)" and Trace().gaps() == []
