@@ -153,14 +153,22 @@ struct module *modules_known(uintptr_t address)
 	return module;
 }
 
+static uint64_t stamp_at(const char *path)
+{
+	struct stat status = { 0 };
+
+	return sys(newfstatat, AT_FDCWD, path, &status, 0) == 0 ? stamp_of(&status) : STAMP_UNSEEN;
+}
+
 /* A library that is loaded and unloaded in a loop is logged once. NULL if it is not such a one. */
 static struct module *reuse(const struct discovery *found)
 {
 	struct module *module = modules;
 
 	process_lock();
-	while (module && !(module->is_spare && module->fingerprint == found->module.fingerprint &&
-			   strcmp(module->path, found->path) == 0))
+	while (module &&
+	       !(module->is_spare && module->fingerprint == found->module.fingerprint &&
+		 module->stamp == found->module.stamp && strcmp(module->path, found->path) == 0))
 		module = module->next;
 	if (module) {
 		module->is_spare = false;
@@ -196,6 +204,7 @@ struct module *modules_find(uintptr_t address)
 	}
 	describe(found);
 	find_path(found, address);
+	found->module.stamp = stamp_at(found->path);
 	module = reuse(found);
 	if (module) {
 		sys(munmap, found, sizeof(*found));
@@ -347,7 +356,8 @@ void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
 			/* An extension's hooked methods point at its module, and would seem to be
 			 * back. */
 			__atomic_store_n(&module->is_spare,
-					 module->build_id.length && !module->has_methods,
+					 module->build_id.length && module->stamp != STAMP_UNSEEN &&
+						 !module->has_methods,
 					 __ATOMIC_RELEASE);
 		}
 	}

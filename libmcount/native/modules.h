@@ -24,6 +24,7 @@ struct module {
 	uintptr_t start;
 	uintptr_t end; /* 0 once it is unloaded */
 	uint64_t fingerprint;
+	uint64_t stamp; /* of the file at its path; two files may have the same build id */
 	struct log_string build_id; /* in its own memory */
 	const struct match_file *matches;
 	const char *path;
