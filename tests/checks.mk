@@ -66,7 +66,7 @@ $(BUILD)/fuzz-planner: $(call objects,tests/fuzz/planner.c $(filter-out cmds/%,$
 $(BUILD)/fuzz-planner: LIBRARIES += -fsanitize=fuzzer -lcapstone
 
 $(BUILD)/ring-race: $(call objects,tests/ring_race.c libmcount/ring.c libmcount/sys.c \
-	libmcount/descriptor.c libmcount/watch.c \
+	libmcount/descriptor.c libmcount/lineage.c libmcount/watch.c \
 	$(addprefix libmcount/sandbox/,filters.c bpf.c) arch/$(ARCH)/calls.S \
 	utils/format/ring_reader.c utils/base/file.c utils/base/memory.c)
 $(BUILD)/ring-race: LIBRARIES = -pthread -Wl,--wrap=mmap,--wrap=munmap,--wrap=pread,--wrap=sys_sleep
