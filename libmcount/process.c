@@ -196,10 +196,18 @@ void process_begin(void)
 	process_unlock();
 }
 
-void process_restart(void)
+void process_close_log(void)
 {
+	process_lock();
 	if (process.log)
 		sys(munmap, process.log, process.log_size);
+	process.log = NULL;
+	process_unlock();
+}
+
+void process_restart(void)
+{
+	process_close_log();
 	memset(&process.log, 0, sizeof(process) - offsetof(struct process, log));
 	process.serial = latest_number = 0;
 	process_begin();

@@ -44,8 +44,9 @@ extern struct process process __attribute__((visibility("hidden")));
 
 /* These run inside runtime_call(). */
 void process_setup(void);
-void process_begin(void);   /* numbers the process and starts its log, unless that is done */
-void process_restart(void); /* the same for a new recording, whose log repeats the names */
+void process_begin(void);     /* numbers the process and starts its log, unless that is done */
+void process_restart(void);   /* the same for a new recording, whose log repeats the names */
+void process_close_log(void); /* once the recording is over */
 void process_renew_key(void);
 void process_disown_rings(void); /* threads write no more to those that they have */
 void process_forget(void);

@@ -240,6 +240,19 @@ static void replace_control(struct control *control, size_t size)
 		runtime.control = control;
 }
 
+void runtime_let_go(void)
+{
+	void *copy = sys_map(control_size);
+
+	process_close_log();
+	if (copy && process_bar_slow_paths(1)) {
+		replace_control(memcpy(copy, runtime.control, control_size), control_size);
+		process_allow_slow_paths();
+	} else if (copy) {
+		sys(munmap, copy, control_size);
+	}
+}
+
 long runtime_switch(const char *folder)
 {
 	struct control *control;

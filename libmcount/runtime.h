@@ -42,6 +42,12 @@ bool runtime_start_for_call(void);
  */
 long runtime_switch(const char *folder);
 
+/*
+ * Unmaps the log and the control file of a recording that is over, since NFS and FUSE cannot remove
+ * a file that is mapped. A private copy takes the control file's place. For runtime_call().
+ */
+void runtime_let_go(void);
+
 /* Whether there is no recording, or only one whose block has ended. */
 static inline bool runtime_is_over(void)
 {

@@ -503,3 +503,21 @@ def test_recording_loads_its_own_trace_or_none(python):
     before, after = run_script(python, source).stdout.splitlines()
     assert before.startswith("1 2 nothing has been recorded yet")
     assert after.startswith("2 3 this recording's trace in ") and "was replaced" in after
+
+
+def test_idle_thread_does_not_keep_later_blocks_from_the_directory(python):
+    """On FUSE, the first trace's folder cannot be removed while the thread maps its ring."""
+    source = """
+        import threading, xtrace
+        def f(): pass
+        started, ended = threading.Event(), threading.Event()
+        with xtrace.record():
+            threading.Thread(target=lambda: (started.set(), ended.wait()), daemon=True).start()
+            started.wait()
+        for i in range(5):
+            with xtrace.record(): [f() for _ in range(i)]
+        assert "/control" not in open("/proc/self/maps").read()
+        ended.set()
+        """
+    assert record_inside(python, source).calls()["f"] == 4
+    assert Trace("xtrace.data.old").calls()["f"] == 3

@@ -302,7 +302,7 @@ def test_budgets(python, words, tmp_path, monkeypatch):
 def test_crash_leaves_no_trace_behind(python, tmp_path, monkeypatch):
     os.mkdir("temporary")
     monkeypatch.setenv("TMPDIR", f"{tmp_path}/temporary")
-    write("test_a.py", "import os\ndef test_a(): os._exit(2 + len(os.listdir('temporary')))")
+    write("test_a.py", "import glob, os\ndef test_a(): os._exit(2 + len(glob.glob('temporary/*')))")
     run_pytest(python, "--xtrace-update", status=3)
     wait_until(lambda: not os.listdir("temporary"))
 

@@ -235,6 +235,7 @@ static void end(void *unused)
 	thread_leave_recording();
 	runtime_ring_doorbell();
 	set_hooks(unused);
+	runtime_let_go();
 }
 
 void switch_end(void)

@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import time
 from typing import Any, Dict, List, Optional, Tuple
 
 from . import _recorder
@@ -22,6 +23,7 @@ class Tasks:
     def __init__(self) -> None:
         self._folders: List[str] = []
         self._recorders: Dict[str, int] = {}
+        self._to_remove: List[str] = []
 
     def start_recorder(self, options: List[str]) -> Tuple[str, str]:
         """Returns a temporary data directory, and the run folder to join."""
@@ -39,8 +41,19 @@ class Tasks:
         if directory in self._recorders:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._recorders.pop(directory), signal.SIGKILL)
-        shutil.rmtree(directory, ignore_errors=True)
         self._folders.remove(directory)
+        self._to_remove.append(directory)
+        self.remove_deleted(tries=4)
+
+    def remove_deleted(self, tries: int) -> None:
+        """NFS and FUSE keep a folder until a little after its files have been unmapped."""
+        for _ in range(tries):
+            for directory in self._to_remove:
+                shutil.rmtree(directory, ignore_errors=True)
+            self._to_remove = list(filter(os.path.exists, self._to_remove))
+            if not self._to_remove:
+                return
+            time.sleep(0.005)
 
     def clean_up(self) -> None:
         for directory in list(self._folders):
@@ -82,3 +95,4 @@ def serve() -> None:
         pass
     finally:
         tasks.clean_up()
+        tasks.remove_deleted(tries=400)

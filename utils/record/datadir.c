@@ -64,12 +64,16 @@ static bool survey_folder(const char *folder, bool in_run, struct survey *survey
 		}
 
 		char *path = memory_format("%s/%s", folder, name);
+		bool is_run = is_top_folder && text_starts_with(name, LAYOUT_RUN_PREFIX);
 
-		survey->entries++;
-		if (is_top_folder && text_starts_with(name, LAYOUT_RUN_PREFIX))
+		if (is_run)
 			readable = survey_folder(path, true, survey);
 		else if (!S_ISREG(status.st_mode) || !is_trace_file(name, in_run))
 			survey->stranger = memory_string(path);
+
+		/* An empty run folder is all that is left of a trace that was removed while in use.
+		 */
+		survey->entries += !is_run || !readable;
 		if (survey->remove && !survey->stranger)
 			remove(path);
 		free(path);
@@ -203,7 +207,9 @@ static bool move_aside(struct datadir *datadir, const char *path, bool stays, st
 	}
 	if (!may_replace(old, error))
 		return false;
-	datadir_remove(old);
+
+	/* On NFS and FUSE, a folder cannot be removed while a thread still maps a ring in it. */
+	datadir->was_there |= !datadir_remove(old);
 	if (datadir->was_there ? move_contents(path, old) : rename(path, old) == 0)
 		return true;
 	return error_set(error, "cannot move the earlier trace to %s: %s", old, strerror(errno));
