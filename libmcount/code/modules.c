@@ -160,14 +160,22 @@ struct module *modules_known(uintptr_t address)
 	return module;
 }
 
+static uint64_t stamp_at(const char *path)
+{
+	struct stat status = { 0 };
+
+	return sys(newfstatat, AT_FDCWD, path, &status, 0) == 0 ? stamp_of(&status) : STAMP_UNSEEN;
+}
+
 /* Revives the spare module for the same file, so that reloads are logged once. NULL if none. */
 static struct module *reuse(const struct discovery *found)
 {
 	struct module *module = modules;
 
 	process_lock();
-	while (module && !(module->is_spare && module->fingerprint == found->module.fingerprint &&
-			   strcmp(module->path, found->path) == 0))
+	while (module &&
+	       !(module->is_spare && module->fingerprint == found->module.fingerprint &&
+		 module->stamp == found->module.stamp && strcmp(module->path, found->path) == 0))
 		module = module->next;
 	if (module) {
 		module->is_spare = false;
@@ -203,6 +211,7 @@ struct module *modules_find(uintptr_t address)
 	}
 	describe(found);
 	find_path(found, address);
+	found->module.stamp = stamp_at(found->path);
 	module = reuse(found);
 	if (module) {
 		sys(munmap, found, sizeof(*found));
@@ -344,7 +353,8 @@ void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
 			 * it, and would seem to be loaded again.
 			 */
 			__atomic_store_n(&module->is_spare,
-					 module->build_id.length && !module->has_methods,
+					 module->build_id.length && module->stamp != STAMP_UNSEEN &&
+						 !module->has_methods,
 					 __ATOMIC_RELEASE);
 		}
 	}

@@ -207,3 +207,17 @@ long recording_begin(const char *folder, const char *key, const char *state)
 	process_allow_slow_paths();
 	return result;
 }
+
+void recording_let_go(void)
+{
+	size_t size = recording.control_size;
+	void *copy = sys_map(size);
+
+	process_close_log();
+	if (copy && process_bar_slow_paths(1)) {
+		replace_control(memcpy(copy, recording.control, size), size);
+		process_allow_slow_paths();
+	} else if (copy) {
+		sys(munmap, copy, size);
+	}
+}

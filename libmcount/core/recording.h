@@ -49,6 +49,12 @@ extern struct recording recording __attribute__((visibility("hidden")));
  */
 long recording_begin(const char *folder, const char *key, const char *state);
 
+/*
+ * Unmaps the log and the control file of a recording that is over, since NFS and FUSE cannot remove
+ * a file that is mapped. A private copy takes the control file's place. For runtime_call().
+ */
+void recording_let_go(void);
+
 /* Whether there is no recording, or only one whose block has ended. */
 static inline bool recording_is_over(void)
 {

@@ -127,6 +127,7 @@ static void end(void *unused)
 	thread_leave_recording();
 	recording_wake_recorder();
 	take_out();
+	recording_let_go();
 }
 
 void block_end(void)

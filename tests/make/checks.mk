@@ -66,9 +66,8 @@ $(BUILD)/fuzz-reader: LIBRARIES += -fsanitize=fuzzer -Wl,--wrap=binary_open,--wr
 $(BUILD)/fuzz-planner: $(call objects,tests/fuzz/planner.c $(filter-out cmds/%,$(HELPER_SOURCES))) $(UTILS)
 $(BUILD)/fuzz-planner: LIBRARIES += -fsanitize=fuzzer -lcapstone
 
-$(BUILD)/ring-race: $(call objects,tests/recorder/ring_race.c libmcount/core/ring.c libmcount/os/sys.c \
-	libmcount/os/descriptor.c libmcount/os/watch.c \
-	$(addprefix libmcount/os/,filters.c bpf.c) arch/$(ARCH)/calls.S \
+$(BUILD)/ring-race: $(call objects,tests/recorder/ring_race.c libmcount/core/ring.c \
+	$(addprefix libmcount/os/,sys.c descriptor.c lineage.c watch.c filters.c bpf.c) arch/$(ARCH)/calls.S \
 	utils/format/ring_reader.c utils/base/file.c utils/base/memory.c)
 $(BUILD)/ring-race: LIBRARIES = -pthread -Wl,--wrap=mmap,--wrap=munmap,--wrap=pread,--wrap=sys_sleep
 

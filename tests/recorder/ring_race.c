@@ -90,7 +90,7 @@ uint64_t runtime_clock(void)
 	return 0;
 }
 
-void runtime_ring_doorbell(void)
+void recording_wake_recorder(void)
 {
 }
 
@@ -205,7 +205,7 @@ int main(void)
 {
 	static struct control control = { .recorder = RECORDER_POLLING };
 
-	runtime.control = &control;
+	recording.control = &control;
 	run_round();
 	may_spill = true;
 	run_round();
