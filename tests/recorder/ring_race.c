@@ -32,6 +32,7 @@
 #define LOCKSTEP_EVENTS 16
 
 struct runtime runtime;
+struct recording recording;
 struct process process;
 
 static struct ring ring;

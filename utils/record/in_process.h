@@ -1,5 +1,4 @@
-/* The recorder's side of xtrace.record(), where a running program (the host) starts the recorder.
- */
+/* The recorder's side of xtrace.record(), in which a running program (the host) starts it. */
 #pragma once
 
 #include <stdbool.h>
