@@ -221,7 +221,7 @@ void states_collect(struct states *states, const struct waits *waits, const stru
 	*states = (struct states){ 0 };
 	walk_keep_frames(walk, sizeof(struct frame));
 	for (struct walk_batch batch; walk_next(walk, &batch); thread = batch.thread) {
-		if (batch.thread != thread)
+		if (!thread || batch.thread != thread)
 			begin_thread(&collector, (size_t)(batch.thread - trace->threads.items));
 		walk_for_each(event, &batch)
 			take_event(&collector, &states->functions,

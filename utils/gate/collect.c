@@ -195,10 +195,10 @@ static void leave(struct collector *collector)
 	const struct frame *frame = &collector->stack.items[--collector->stack.count];
 
 	if (frame->timed != NO_FUNCTION)
-		collector->functions.items[frame->timed].timed_depth--;
+		array_at(&collector->functions, frame->timed)->timed_depth--;
 	if (frame->edge != NO_EDGE) {
-		collector->functions.items[frame->counted].depth--;
-		collector->edges.items[frame->edge].depth--;
+		array_at(&collector->functions, frame->counted)->depth--;
+		array_at(&collector->edges, frame->edge)->depth--;
 	}
 }
 
