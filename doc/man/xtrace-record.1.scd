@@ -127,7 +127,8 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	and the main module outside it are hidden too.
 
 *--in-process*
-	Serve xtrace.record(), which gives this option itself.
+	Serve xtrace.record() or xtrace_record_begin(), which give this option
+	themselves.
 
 *--clock* auto|tsc|monotonic
 	*auto* uses the CPU's time-stamp counter where both the CPU and the kernel
