@@ -28,7 +28,7 @@ struct json {
 /* Writes what precedes a value, and returns room for the value's first `size` bytes. */
 JSON_INLINE char *json_begin(struct json *json, const char *key, size_t size)
 {
-	size_t blanks = *key == '\n' ? strspn(key, "\n ") : 0, length = strlen(key) - blanks;
+	size_t blanks = *key == '\n' ? strspn(key, "\n ") : 0, length = strlen(key + blanks);
 	size_t gap = !json->is_compact, comma = json->needs_comma ? 1 + (blanks ? 0 : gap) : 0;
 	size_t before = comma + blanks + (length ? length + 3 + gap : 0);
 
