@@ -10,11 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void close_keeping_errno(int fd)
+void file_close_at(const int *fd)
 {
 	int cause = errno;
 
-	close(fd);
+	if (*fd >= 0)
+		close(*fd);
 	errno = cause;
 }
 
@@ -38,9 +39,16 @@ int file_open(const char *path, int flags)
 	return fd;
 }
 
+ssize_t file_read_start(const char *path, void *data, size_t size)
+{
+	AUTO_CLOSE int fd = file_open(path, O_RDONLY);
+
+	return fd < 0 ? -1 : read(fd, data, size);
+}
+
 void *file_read(const char *path, size_t *size)
 {
-	int fd = file_open(path, O_RDONLY);
+	AUTO_CLOSE int fd = file_open(path, O_RDONLY);
 
 	if (fd < 0)
 		return NULL;
@@ -52,7 +60,6 @@ void *file_read(const char *path, size_t *size)
 		free(data);
 		data = NULL;
 	}
-	close_keeping_errno(fd);
 	*size = data ? (size_t)length : 0;
 	return data;
 }
@@ -97,15 +104,9 @@ bool file_write(int fd, const void *data, size_t size)
 
 bool file_create(const char *path, const void *data, size_t size)
 {
-	int fd = file_open(path, O_WRONLY | O_CREAT | O_TRUNC);
+	AUTO_CLOSE int fd = file_open(path, O_WRONLY | O_CREAT | O_TRUNC);
 
-	if (fd < 0)
-		return false;
-
-	bool written = file_write(fd, data, size);
-
-	close_keeping_errno(fd);
-	return written;
+	return fd >= 0 && file_write(fd, data, size);
 }
 
 static void make_folders(char *path)
@@ -119,7 +120,7 @@ static void make_folders(char *path)
 
 void file_replace(const char *path, const void *data, size_t size)
 {
-	char *temporary = memory_format("%s.XXXXXX", path);
+	AUTO_FREE char *temporary = memory_format("%s.XXXXXX", path);
 
 	make_folders(temporary);
 
@@ -131,20 +132,13 @@ void file_replace(const char *path, const void *data, size_t size)
 		if (close(fd) != 0 || !written || rename(temporary, path) != 0)
 			unlink(temporary);
 	}
-	free(temporary);
 }
 
 bool file_is_locked(const char *path)
 {
-	int fd = file_open(path, O_RDONLY);
+	AUTO_CLOSE int fd = file_open(path, O_RDONLY);
 
-	if (fd < 0)
-		return false;
-
-	bool locked = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-
-	close(fd);
-	return locked;
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 static int compare_file_numbers(const void *left, const void *right)

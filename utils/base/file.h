@@ -4,11 +4,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "utils/base/array.h"
 
 /* Opens a regular file, and refuses anything else without blocking. Returns -1 on failure. */
 int file_open(const char *path, int flags);
+
+/* As AUTO_FREE, for a descriptor, which may be -1. Closing it leaves errno as it was. */
+#define AUTO_CLOSE AUTO(file_close_at)
+void file_close_at(const int *fd);
+
+/* One read() of a regular file's first bytes, as suits /proc. Returns their count, or -1. */
+ssize_t file_read_start(const char *path, void *data, size_t size);
 
 /* All of a regular file, malloc'd, or NULL. */
 void *file_read(const char *path, size_t *size);

@@ -32,3 +32,14 @@
 	})
 
 #define map_free(map) (free((map)->items), intern_free(&(map)->keys))
+
+/* As AUTO_FREE, for a map. */
+#define AUTO_FREE_MAP AUTO(map_free_at)
+
+static inline void map_free_at(void *map)
+{
+	typedef MAP(char) any_map;
+
+	memory_free_at(map);
+	intern_free((struct intern *)((char *)map + offsetof(any_map, keys)));
+}
