@@ -153,11 +153,10 @@ static void begin_unwinding(void)
 	}
 }
 
-static void load(void *unused)
+static void load(void)
 {
 	void *handle = open_library();
 
-	(void)unused;
 	library.is_loaded =
 		handle && (library.get_context = dlsym(handle, ARCH_UNWIND_GET_CONTEXT)) &&
 		(library.init = dlsym(handle, ARCH_UNWIND_LOCAL "init_local")) &&
@@ -178,7 +177,7 @@ __attribute__((constructor)) void unwinder_load(void)
 {
 	if (!library.is_loaded && recording.control &&
 	    control_string(recording.control, CONTROL_BACKTRACE, NULL))
-		runtime_call(load, NULL);
+		runtime_run(load);
 }
 
 /* libunwind 1.6 cannot step out of a stub, so it is started afresh beyond one. */

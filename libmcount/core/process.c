@@ -63,6 +63,16 @@ void process_unlock(void)
 	atomic_store_explicit(&process.locked, false, memory_order_release);
 }
 
+bool process_store(struct address_map *map, uintptr_t key, uint64_t value)
+{
+	process_lock();
+
+	bool is_stored = address_map_set(map, key, value);
+
+	process_unlock();
+	return is_stored;
+}
+
 void process_enter_slow_path(void)
 {
 	for (process.slow_paths++; process.barred; process.slow_paths++) {

@@ -13,6 +13,7 @@
 
 #include "arch/runtime.h"
 #include "libmcount/core/name_replay.h"
+#include "libmcount/os/address_map.h"
 #include "utils/format/log.h"
 
 #define PROCESS_MAX_REASONS 32
@@ -53,6 +54,7 @@ void process_disown_rings(void); /* makes every thread give up its current ring 
 void process_forget(void);
 void process_lock(void);
 void process_unlock(void);
+bool process_store(struct address_map *map, uintptr_t key, uint64_t value); /* under the lock */
 /* Held while code is analysed and patched, which may take long. Take it before process_lock(). */
 void process_lock_patches(void);
 void process_unlock_patches(void);

@@ -77,6 +77,11 @@ void runtime_call(void (*function)(void *), void *argument)
 		sync_after_slow_path(began);
 }
 
+void runtime_call_plain(void *function)
+{
+	((void (*)(void))function)();
+}
+
 uint64_t runtime_clock(void)
 {
 	struct timespec now = { 0 };

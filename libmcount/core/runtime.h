@@ -47,6 +47,10 @@ static inline bool runtime_has_stopped(void)
  */
 void runtime_call(void (*function)(void *), void *argument);
 
+/* The same for a function that takes no argument. */
+void runtime_call_plain(void *function);
+#define runtime_run(function) runtime_call(runtime_call_plain, (void (*)(void)){ function })
+
 /* The trace's clock, in ticks. Uses no vector register. */
 uint64_t runtime_clock(void);
 

@@ -25,15 +25,13 @@ static THREAD_LOCAL bool is_blocked;
 
 static void write_sample(struct thread *thread, uint64_t now)
 {
-	struct timespec used = { 0 };
 	struct rusage usage = { 0 };
+	uint64_t used;
 
 	sampled_at = now;
-	if (sys(getrusage, RUSAGE_THREAD, &usage) < 0 ||
-	    sys(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used) < 0)
-		return;
-	thread_sync(thread, SYNC_CPU, (uint32_t)usage.ru_nvcsw,
-		    (uint64_t)used.tv_sec * 1000000000u + (uint64_t)used.tv_nsec, 0);
+	if (sys(getrusage, RUSAGE_THREAD, &usage) == 0 &&
+	    (used = sys_read_clock(CLOCK_THREAD_CPUTIME_ID)))
+		thread_sync(thread, SYNC_CPU, (uint32_t)usage.ru_nvcsw, used, 0);
 }
 
 static uint64_t stride_before(enum sync_type type)

@@ -141,9 +141,8 @@ void thread_leave_recording(void)
 	own->state = own->process = 0;
 }
 
-static void attach(void *unused)
+static void attach(void)
 {
-	(void)unused;
 	process_begin();
 	if (own == &unborn) {
 		own = create();
@@ -158,7 +157,7 @@ static void attach(void *unused)
 
 struct thread *thread_attach_muted(void)
 {
-	attach(NULL);
+	attach();
 	return own == &failed ? NULL : own;
 }
 
@@ -173,7 +172,7 @@ struct thread *thread_attach(void)
 		return thread;
 	if (thread == &muted || thread == &failed || recording_is_over())
 		return NULL;
-	runtime_call(attach, NULL);
+	runtime_run(attach);
 	return own == &failed ? NULL : own;
 }
 

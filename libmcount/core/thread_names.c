@@ -93,9 +93,7 @@ static bool log_once(const char *name)
 		(struct log_string){ name, strnlen(name, MAX_NAME_SIZE) };
 	if (logged.table->used >= MAX_LOGGED || !process_log(&record))
 		return false;
-	process_lock();
-	address_map_set(&logged, key, true);
-	process_unlock();
+	process_store(&logged, key, true);
 	return true;
 }
 

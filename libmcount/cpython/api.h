@@ -224,6 +224,11 @@ static inline PyObject *python_running_frame(void)
 		       : frame;
 }
 
+static inline PyObject *python_outer_frame(PyObject *frame)
+{
+	return PY_FIELD(PyObject *, frame, python.layout.frame_back);
+}
+
 /* Puts a function in a slot of a type, and returns the one that was there. */
 void *python_replace_slot(PyObject *type, size_t slot, void *function);
 

@@ -1,6 +1,7 @@
 /* Looking at the interpreter's objects. None of this runs the program's code. */
 #pragma once
 
+#include "libmcount/core/runtime.h"
 #include "libmcount/cpython/api.h"
 
 /* PyMethodDef */
@@ -97,3 +98,4 @@ bool objects_may_be_used(void);
  * collection starts meanwhile, because its finalisers would run unrecorded.
  */
 void objects_call(void (*function)(void *), void *argument);
+#define objects_run(function) objects_call(runtime_call_plain, (void (*)(void)){ function })

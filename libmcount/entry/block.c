@@ -104,17 +104,16 @@ const char *block_begin(const char *folder, bool has_python)
 }
 
 /* This may leave a gap, so it comes while the log is still open. */
-static void unhook_collector(void *unused)
+static void unhook_collector(void)
 {
-	(void)unused;
 	collector_set_hooked(false);
 }
 
 /* Open frames are left open. Readers know that those calls outlasted the recording. */
-static void end(void *unused)
+static void end(void)
 {
 	if (python_is_at_hand())
-		objects_call(unhook_collector, unused);
+		objects_run(unhook_collector);
 	workers_check();
 	patch_check_missed();
 	modules_pin_again(thread_own());
@@ -135,5 +134,5 @@ void block_end(void)
 	if (!owner || owner != process.first_serial)
 		switch_leave();
 	else if (!recording_is_over())
-		runtime_call(end, NULL);
+		runtime_run(end);
 }

@@ -15,9 +15,8 @@ static THREAD_LOCAL unsigned long vfork_mask;
 static THREAD_LOCAL filter_set vfork_filters;
 static THREAD_LOCAL uint64_t fork_number; /* for the child's first sync */
 
-static void begin_child(void *unused)
+static void begin_child(void)
 {
-	(void)unused;
 	process_forget();
 	thread_cover_ring();
 	process_begin();
@@ -26,7 +25,7 @@ static void begin_child(void *unused)
 /* A child that is made without atfork handlers skips this, and begins at its first event. */
 static void on_fork_child(void)
 {
-	runtime_call(begin_child, NULL);
+	runtime_run(begin_child);
 	sync_begin_thread(fork_number);
 	fork_number = 0;
 }

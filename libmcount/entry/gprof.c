@@ -13,13 +13,12 @@ EXPORT void moncontrol(int mode);
  * overwrite it with a jump. That is safe: the function runs only once, it is now inside its call of
  * __monstartup, and the code before that call is longer than the jump.
  */
-static void take_over_gmon_start(void *unused)
+static void take_over_gmon_start(void)
 {
 	char *code = lookup_in(lookup_first_object(), "__gmon_start__");
 	uintptr_t page = (uintptr_t)code & -(uintptr_t)ARCH_PAGE_SIZE;
 	size_t size = (uintptr_t)code + ARCH_JUMP_SIZE - page;
 
-	(void)unused;
 	if (code && sys(mprotect, page, size, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
 		arch_write_jump(code, loader_on_load);
 		sys(mprotect, page, size, PROT_READ | PROT_EXEC);
@@ -30,7 +29,7 @@ EXPORT void __monstartup(unsigned long lowpc, unsigned long highpc)
 {
 	(void)lowpc;
 	(void)highpc;
-	runtime_call(take_over_gmon_start, NULL);
+	runtime_run(take_over_gmon_start);
 }
 
 EXPORT void monstartup(unsigned long lowpc, unsigned long highpc)

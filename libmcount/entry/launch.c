@@ -101,11 +101,10 @@ static const char *wait_for_recorder(const char *run_folder)
 	sys(close, header);
 	snprintf(path, sizeof(path), "%s/" LAYOUT_WARNINGS, run_folder);
 
-	long length = sys_read_path(path, said, sizeof(said) - 1);
+	size_t length = sys_read_text(path, said, sizeof(said));
 
 	sys(unlinkat, AT_FDCWD, path, 0);
-	said[length > 0 ? length - 1 : 0] = '\0';
-	return length > 0 ? said : NULL;
+	return length ? said : NULL;
 }
 
 /* Ends the block, or with a folder begins one. It takes the GIL if Python is running. */

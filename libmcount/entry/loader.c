@@ -130,9 +130,8 @@ static void wrap_unexported(void)
 	process_unlock_patches();
 }
 
-static void meet_first_objects(void *unused)
+static void meet_first_objects(void)
 {
-	(void)unused;
 	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
 		python_note_library(object);
 	if (exec_unexported("pidfd_spawn"))
@@ -153,7 +152,7 @@ void loader_on_load(void)
 	if (!runtime_start())
 		return;
 	if (!has_begun && !runtime.is_late)
-		runtime_call(meet_first_objects, NULL);
+		runtime_run(meet_first_objects);
 	has_begun = true;
 	if (has_opened || runtime.is_late)
 		runtime_call(bind_imports, (void *)loading);

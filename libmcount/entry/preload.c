@@ -16,9 +16,8 @@
 
 static void (*next_exit)(int);
 
-static void start(void *unused)
+static void start(void)
 {
-	(void)unused;
 	runtime.is_late = lookup_is_late();
 
 	if (runtime.is_late)
@@ -43,7 +42,7 @@ static void start(void *unused)
 void preload_start(void)
 {
 	filters_take_text(environment_find(environ, LAYOUT_FILTERS "="));
-	runtime_call(start, NULL);
+	runtime_run(start);
 }
 
 __attribute__((constructor)) static void on_load(void)

@@ -43,9 +43,8 @@ static void set_builtins(bool wanted)
  * Makes the hooks match pause_chosen(). If another thread is doing so, this does not wait, since
  * that thread may need the GIL. That thread checks the choice again when it has finished.
  */
-static void set_hooks(void *unused)
+static void set_hooks(void)
 {
-	(void)unused;
 	while (is_stopped != (pause_chosen() == PAUSE_STOPPED) &&
 	       !atomic_exchange(&process.switching, true)) {
 		is_stopped = pause_chosen() == PAUSE_STOPPED;
@@ -60,14 +59,14 @@ static void set_hooks(void *unused)
 
 static int set_hooks_if_at_hand(void *unused)
 {
+	(void)unused;
 	if (python_is_at_hand())
-		objects_call(set_hooks, unused);
+		objects_run(set_hooks);
 	return 0;
 }
 
-static void set_hooks_soon(void *unused)
+static void set_hooks_soon(void)
 {
-	(void)unused;
 	if (is_stopped != (pause_chosen() == PAUSE_STOPPED))
 		python_call_soon(set_hooks_if_at_hand);
 }
@@ -87,25 +86,23 @@ static void choose(enum pause_choice choice)
 	process_unlock();
 }
 
-static void start(void *unused)
+static void start(void)
 {
-	(void)unused;
 	choose(PAUSE_STARTED);
 }
 
-static void leave(void *unused)
+static void leave(void)
 {
-	(void)unused;
 	choose(PAUSE_STOPPED);
 	if (thread_depth(thread_own()))
 		pause_close_frames(thread_own());
 }
 
-static void stop(void *unused)
+static void stop(void)
 {
 	if (!recording_is_over())
 		recording.control->ever_paused |= PAUSE_ASKED;
-	leave(unused);
+	leave();
 }
 
 void switch_open_frames(void)
@@ -115,15 +112,15 @@ void switch_open_frames(void)
 		resume_skips_builtin();
 }
 
-static void change(void (*how)(void *))
+static void change(void (*how)(void))
 {
 	if (!runtime_start() || recording_is_over() || thread_is_muted())
 		return;
-	runtime_call(how, NULL);
+	runtime_run(how);
 	if (python_is_at_hand())
-		objects_call(set_hooks, NULL);
+		objects_run(set_hooks);
 	else
-		runtime_call(set_hooks_soon, NULL);
+		runtime_run(set_hooks_soon);
 	switch_open_frames();
 }
 
@@ -139,8 +136,8 @@ void switch_stop(void)
 
 void switch_stop_soon(void)
 {
-	runtime_call(stop, NULL);
-	runtime_call(set_hooks_soon, NULL);
+	runtime_run(stop);
+	runtime_run(set_hooks_soon);
 }
 
 void switch_leave(void)
@@ -149,9 +146,9 @@ void switch_leave(void)
 }
 
 /* stop() may have been called already, and that leaves some hooks in. */
-static void take_hooks_out(void *unused)
+static void take_hooks_out(void)
 {
-	set_hooks(unused);
+	set_hooks();
 	python_set_hooked(false);
 }
 
@@ -159,7 +156,7 @@ void switch_take_out(void)
 {
 	choose(PAUSE_STOPPED);
 	if (python_is_at_hand())
-		objects_call(take_hooks_out, NULL);
+		objects_run(take_hooks_out);
 }
 
 void switch_put_in(bool has_python)
@@ -167,5 +164,5 @@ void switch_put_in(bool has_python)
 	is_stopped = has_python;
 	choose(PAUSE_FOLLOWS);
 	if (has_python)
-		objects_call(set_hooks, NULL);
+		objects_run(set_hooks);
 }

@@ -46,12 +46,7 @@ static size_t read_file(int pid, const char *name)
 	char path[PATH_SIZE];
 
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-
-	long length = sys_read_path(path, text, sizeof(text) - 1);
-
-	length = length < 0 ? 0 : length;
-	text[length] = '\0';
-	return (size_t)length;
+	return sys_read_text(path, text, sizeof(text));
 }
 
 /* Returns the parent's pid, or 0 if the process has ended. */

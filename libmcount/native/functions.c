@@ -46,9 +46,7 @@ static handle_t remember(uintptr_t address, handle_t handle)
 
 void functions_place(handle_t handle, const struct module *module)
 {
-	process_lock();
-	address_map_set(&module_of_id, event_operand(handle), module->start);
-	process_unlock();
+	process_store(&module_of_id, event_operand(handle), module->start);
 }
 
 static uintptr_t lasting_key(const struct module *module, uintptr_t address, enum frame_type type)
@@ -79,11 +77,8 @@ static handle_t log_function(struct thread *thread, struct module *module, uintp
 	handle = action_decide(handle, modules_marks(module, address));
 	if ((action_values(handle) & (SELECT_ARGUMENTS | SELECT_RESULT)) && type == FRAME_STUB)
 		values_set_signature(handle, modules_signature(module, address));
-	if (module->is_reloaded || recording.control->in_process) {
-		process_lock();
-		address_map_set(&lasting, key, handle);
-		process_unlock();
-	}
+	if (module->is_reloaded || recording.control->in_process)
+		process_store(&lasting, key, handle);
 	return handle;
 }
 
@@ -94,9 +89,7 @@ uint32_t functions_id_at(struct thread *thread, uintptr_t address)
 	if (!id) {
 		id = event_operand(
 			log_function(thread, modules_find(address), address, FRAME_REGION));
-		process_lock();
-		address_map_set(&id_of_place, address, id);
-		process_unlock();
+		process_store(&id_of_place, address, id);
 	}
 	return (uint32_t)id;
 }
@@ -200,14 +193,13 @@ static void forget_range(uintptr_t start, uintptr_t end)
 	FEATURES_TELL(code_unloaded, start, end);
 }
 
-static void forget_unloaded(void *unused)
+static void forget_unloaded(void)
 {
-	(void)unused;
 	modules_drop_unloaded(forget_range);
 }
 
 void native_forget_unloaded(void)
 {
 	if (functions_known.table->used || id_of_place.table->used || recording.patching)
-		runtime_call(forget_unloaded, NULL);
+		runtime_run(forget_unloaded);
 }

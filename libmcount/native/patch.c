@@ -226,11 +226,10 @@ void patch_forget_plans(void)
 	recording.patched = NULL;
 }
 
-static void check_missed(void *unused)
+static void check_missed(void)
 {
 	struct patch_subject subject;
 
-	(void)unused;
 	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
 		if (!is_patched(object) && is_wanted(object, &subject))
 			process_gap("a library gave no notice of being loaded, so its functions "
@@ -241,5 +240,5 @@ static void check_missed(void *unused)
 void patch_check_missed(void)
 {
 	if (recording.patching && !recording_is_over())
-		runtime_call(check_missed, NULL);
+		runtime_run(check_missed);
 }

@@ -14,14 +14,6 @@
 /* From Linux 6.11. */
 #define NS_GET_PID_FROM_PIDNS _IOR(0xb7, 0x6, int)
 
-static long read_text(const char *path, char *text, size_t size)
-{
-	long length = sys_read_path(path, text, size - 1);
-
-	text[length > 0 ? length : 0] = '\0';
-	return length;
-}
-
 void lineage_describe(struct log_record *record)
 {
 	static char text[4096];
@@ -29,7 +21,7 @@ void lineage_describe(struct log_record *record)
 	struct stat folder = { 0 };
 	struct proc_stat own;
 
-	if (read_text("/proc/self/stat", text, sizeof(text)) <= 0 || !proc_parse_stat(text, &own))
+	if (!sys_read_text("/proc/self/stat", text, sizeof(text)) || !proc_parse_stat(text, &own))
 		return;
 	sys(readlinkat, AT_FDCWD, OWN_NAMESPACE, link, sizeof(link) - 1);
 	sys(newfstatat, AT_FDCWD, "/proc", &folder, 0);
@@ -39,7 +31,7 @@ void lineage_describe(struct log_record *record)
 	record->numbers[PROCESS_PROC_PID] = own.pid;
 	record->numbers[PROCESS_PROC_PARENT_PID] = own.parent_pid;
 	if (!record->numbers[PROCESS_PARENT_PID] &&
-	    read_text("/proc/self/status", text, sizeof(text)) > 0)
+	    sys_read_text("/proc/self/status", text, sizeof(text)))
 		record->numbers[PROCESS_OUTER_PID] = proc_parse_pids(text, "\nNSpid:").before_last;
 }
 

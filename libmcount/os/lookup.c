@@ -39,17 +39,21 @@ const struct link_map *lookup_first_object(void)
 	return object;
 }
 
+/* The value of an entry in the object's dynamic section, or 0. */
+static uintptr_t dynamic_value(const struct link_map *object, ElfW(Sxword) tag)
+{
+	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
+/* The loader relocates these entries in place, unless they are read-only (vDSO). */
 static const void *table(const struct link_map *object, ElfW(Sxword) tag)
 {
-	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-		uintptr_t address = entry->d_un.d_ptr;
+	uintptr_t address = dynamic_value(object, tag);
 
-		/* The loader relocates these entries in place, unless they are read-only (vDSO). */
-		if (entry->d_tag == tag)
-			return (void *)(address < object->l_addr ? address + object->l_addr
-								 : address);
-	}
-	return NULL;
+	return (void *)(address && address < object->l_addr ? address + object->l_addr : address);
 }
 
 /* Avoids strcmp, because sanitizers reach this through dlsym before their own strcmp works. */
@@ -140,14 +144,6 @@ bool lookup_imports(const struct link_map *object, const char *prefix)
 	return false;
 }
 
-static size_t table_size(const struct link_map *object, ElfW(Sxword) tag)
-{
-	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
-		if (entry->d_tag == tag)
-			return entry->d_un.d_val;
-	return 0;
-}
-
 void lookup_each_binding(const struct link_map *object,
 			 void (*visit)(const char *name, uintptr_t *place))
 {
@@ -159,7 +155,7 @@ void lookup_each_binding(const struct link_map *object,
 		return;
 	for (size_t i = 0; i < sizeof(tags) / sizeof(tags[0]); i++) {
 		const ElfW(Rela) *entries = table(object, tags[i][0]);
-		size_t count = entries ? table_size(object, tags[i][1]) / sizeof(*entries) : 0;
+		size_t count = entries ? dynamic_value(object, tags[i][1]) / sizeof(*entries) : 0;
 
 		for (size_t at = 0; at < count; at++) {
 			const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[at].r_info)];
@@ -212,14 +208,12 @@ const char *lookup_name(const struct dl_phdr_info *object, uintptr_t address)
 const char *lookup_soname(const struct link_map *object)
 {
 	const char *names = table(object, DT_STRTAB);
+	size_t offset = dynamic_value(object, DT_SONAME);
 
-	for (const ElfW(Dyn) *entry = object->l_ld; names && entry->d_tag != DT_NULL; entry++)
-		if (entry->d_tag == DT_SONAME)
-			return names + entry->d_un.d_val;
-	return NULL;
+	return names && offset ? names + offset : NULL;
 }
 
-void *lookup_in(const struct link_map *object, const char *name)
+static ElfW(Sym) * find_symbol(const struct link_map *object, const char *name)
 {
 	struct tables tables;
 
@@ -229,7 +223,14 @@ void *lookup_in(const struct link_map *object, const char *name)
 	uint32_t index =
 		tables.gnu_hash ? find_by_gnu_hash(&tables, name) : find_by_scan(&tables, name);
 
-	return index ? (void *)(object->l_addr + tables.symbols[index].st_value) : NULL;
+	return index ? (ElfW(Sym) *)&tables.symbols[index] : NULL;
+}
+
+void *lookup_in(const struct link_map *object, const char *name)
+{
+	const ElfW(Sym) *symbol = find_symbol(object, name);
+
+	return symbol ? (void *)(object->l_addr + symbol->st_value) : NULL;
 }
 
 static void *lookup_from(const struct link_map *object, const char *name)
@@ -305,14 +306,7 @@ static int take_if_holder(struct dl_phdr_info *object, size_t size, void *argume
 	const struct search *search = argument;
 
 	(void)size;
-	*search->object = (struct dl_phdr_info){ object->dlpi_addr,
-						 object->dlpi_name,
-						 object->dlpi_phdr,
-						 object->dlpi_phnum,
-						 0,
-						 0,
-						 0,
-						 NULL };
+	memcpy(search->object, object, offsetof(struct dl_phdr_info, dlpi_adds));
 	return lookup_segment(object, search->address) != NULL;
 }
 
@@ -353,11 +347,7 @@ static bool protect_symbols(const ElfW(Sym) * first, uint32_t count, int extra)
 
 bool lookup_redirect(const struct link_map *object, const char *name, void *function)
 {
-	struct tables tables;
-	uint32_t index = !find_tables(object, &tables) ? 0
-			 : tables.gnu_hash	       ? find_by_gnu_hash(&tables, name)
-						       : find_by_scan(&tables, name);
-	ElfW(Sym) *symbol = index ? (ElfW(Sym) *)&tables.symbols[index] : NULL;
+	ElfW(Sym) *symbol = find_symbol(object, name);
 
 	if (!symbol || !protect_symbols(symbol, 1, PROT_WRITE))
 		return false;

@@ -193,6 +193,15 @@ long sys_read_path(const char *path, char *buffer, size_t size)
 	return length;
 }
 
+size_t sys_read_text(const char *path, char *text, size_t size)
+{
+	long length = sys_read_path(path, text, size - 1);
+
+	length = length < 0 ? 0 : length;
+	text[length] = '\0';
+	return (size_t)length;
+}
+
 void sys_each_number(const char *folder, void (*visit)(int number, void *argument), void *argument)
 {
 	long fd = sys(openat, AT_FDCWD, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), size;

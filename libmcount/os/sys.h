@@ -62,6 +62,9 @@ long sys_write_at(int fd, const void *data, size_t size, uint64_t offset);
 /* Reads up to `size` bytes from the start of a file, and returns how many. */
 long sys_read_path(const char *path, char *buffer, size_t size);
 
+/* The same with a NUL after them. On failure the text is empty. */
+size_t sys_read_text(const char *path, char *text, size_t size);
+
 /* Calls `visit` with each name in a folder that is a number, such as the pids in /proc. */
 void sys_each_number(const char *folder, void (*visit)(int number, void *argument), void *argument);
 

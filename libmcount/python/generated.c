@@ -18,16 +18,11 @@
 #define MAX_DEPTH 16
 #define MAX_OBJECTS 65536
 
-static PyObject *outer_frame(PyObject *frame)
-{
-	return PY_FIELD(PyObject *, frame, python.layout.frame_back);
-}
-
 static PyObject *skip_shims(PyObject *frame)
 {
 	while (frame && python.layout.frame_owner &&
 	       PY_FIELD(char, frame, python.layout.frame_owner) >= FIRST_SHIM_OWNER)
-		frame = outer_frame(frame);
+		frame = python_outer_frame(frame);
 	return frame;
 }
 
@@ -37,7 +32,7 @@ static PyObject *find_frame(PyObject *code)
 	PyObject *frame = skip_shims(python_running_frame());
 
 	while (frame && hooks_frame_code(frame) != code)
-		frame = skip_shims(outer_frame(frame));
+		frame = skip_shims(python_outer_frame(frame));
 	return frame;
 }
 
@@ -52,7 +47,7 @@ bool generated_is_body(PyObject *code)
 	static const char *const runners[] = { "_call_with_frames_removed", "exec_module",
 					       "load_module", "_run_code" };
 	PyObject *own = find_frame(code);
-	PyObject *caller = skip_shims(own ? outer_frame(own) : python_running_frame());
+	PyObject *caller = skip_shims(own ? python_outer_frame(own) : python_running_frame());
 	char *name = caller ? name_of(hooks_frame_code(caller)) : NULL;
 	bool is_body = !caller;
 

@@ -4,6 +4,7 @@
 
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/cpython/objects.h"
 #include "libmcount/python/monitor_hook.h"
 #include "utils/format/method.h"
 
@@ -21,7 +22,7 @@
 
 /* Without METH_FASTCALL, `arguments` is the one argument or NULL, and there is no count. */
 struct guard {
-	struct callback definition;
+	struct method_definition definition;
 	PyObject *(*real)(PyObject *monitoring, void *arguments, ssize_t count);
 };
 
@@ -45,9 +46,9 @@ static PyObject *call_guarded(const struct guard *guard, PyObject *monitoring, v
 	PyObject *first = guard->definition.flags == METH_O ? arguments
 			  : count			    ? *(PyObject **)arguments
 							    : python.none;
-	unsigned long flags =
-		PY_FIELD(unsigned long, python_type(first), python.layout.object_size + TYPE_FLAGS);
-	long tool = (flags & TYPE_IS_INT) && !thread_is_muted() ? python.as_long(first) : -1;
+	long tool = type_has(python_type(first), TYPE_IS_INT) && !thread_is_muted()
+			    ? python.as_long(first)
+			    : -1;
 	bool only_reads = strncmp(guard->definition.name, "get_", strlen("get_")) == 0;
 
 	python.error_clear();
@@ -121,11 +122,10 @@ static void renew_opcode_events(PyObject *frame)
  * opcode events. With xtrace as one tool, sys.settrace triggers that, and pdb would stop too late.
  * So ask for those events again in every open frame.
  */
-static void renew_all_opcode_events(void *unused)
+static void renew_all_opcode_events(void)
 {
 	PyObject *frame = python.current_frame();
 
-	(void)unused;
 	python.retain(frame);
 	for (PyObject *outer; frame; frame = outer) {
 		renew_opcode_events(frame);
@@ -142,7 +142,7 @@ static PyObject *on_settrace(PyObject *module, PyObject *function)
 	PyObject *result = guard_settrace.real(module, function, 0);
 
 	if (result && function != python.none)
-		runtime_call(renew_all_opcode_events, NULL);
+		runtime_run(renew_all_opcode_events);
 	return result;
 }
 
@@ -152,15 +152,17 @@ static void add_guard(PyObject *builtin, struct guard *guard, void *function, in
 	if (!builtin)
 		return;
 
-	const struct callback **place = &PY_FIELD(const struct callback *, builtin,
-						  python.layout.object_size + BUILTIN_DEFINITION);
-	const struct callback *real = *place;
+	const struct method_definition **place =
+		&PY_FIELD(const struct method_definition *, builtin,
+			  python.layout.object_size + BUILTIN_DEFINITION);
+	const struct method_definition *real = *place;
 
 	if (real == &guard->definition || (real->flags & ~flags))
 		return;
-	if (guard->real != real->function)
-		*guard = (struct guard){ { real->name, function, real->flags, real->doc },
-					 real->function };
+	if ((uintptr_t)guard->real != real->function)
+		*guard =
+			(struct guard){ { real->name, (uintptr_t)function, real->flags, real->doc },
+					(void *)real->function };
 	*place = &guard->definition;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/cpython/objects.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/monitor_guard.h"
 #include "libmcount/python/python.h"
@@ -100,13 +101,13 @@ CALLBACK(on_unwind)
 }
 
 /* Each callback is named after its event in sys.monitoring.events. */
-static const struct callback callbacks[] = {
-	{ "PY_START", on_start, METH_FASTCALL_KEYWORDS, NULL },
-	{ "PY_RESUME", on_resume, METH_FASTCALL_KEYWORDS, NULL },
-	{ "PY_THROW", on_throw, METH_FASTCALL_KEYWORDS, NULL },
-	{ "PY_RETURN", on_return, METH_FASTCALL_KEYWORDS, NULL },
-	{ "PY_YIELD", on_yield, METH_FASTCALL_KEYWORDS, NULL },
-	{ "PY_UNWIND", on_unwind, METH_FASTCALL_KEYWORDS, NULL },
+static const struct method_definition callbacks[] = {
+	{ "PY_START", (uintptr_t)on_start, METH_FASTCALL_KEYWORDS, NULL },
+	{ "PY_RESUME", (uintptr_t)on_resume, METH_FASTCALL_KEYWORDS, NULL },
+	{ "PY_THROW", (uintptr_t)on_throw, METH_FASTCALL_KEYWORDS, NULL },
+	{ "PY_RETURN", (uintptr_t)on_return, METH_FASTCALL_KEYWORDS, NULL },
+	{ "PY_YIELD", (uintptr_t)on_yield, METH_FASTCALL_KEYWORDS, NULL },
+	{ "PY_UNWIND", (uintptr_t)on_unwind, METH_FASTCALL_KEYWORDS, NULL },
 };
 
 static bool succeeded(PyObject *result)
@@ -140,12 +141,6 @@ static bool set_events(PyObject *monitoring, int tool, long mask)
 	return succeeded(python.call_method(monitoring, "set_events", "il", tool, mask));
 }
 
-static void hand_over(void *unused)
-{
-	(void)unused;
-	frame_hook_restore();
-}
-
 /*
  * An ending interpreter frees the callbacks before it runs its last finalisers, so switch to the
  * frame hook to record those. Ignore the callbacks that xtrace itself frees, which it does muted.
@@ -155,12 +150,12 @@ static void on_callback_freed(PyObject *sentinel)
 	(void)sentinel;
 	if (!python.is_initialized() && !thread_is_muted() && !recording_is_over() &&
 	    python_is_in_main())
-		runtime_call(hand_over, NULL);
+		runtime_run(frame_hook_restore);
 }
 
 /* Registers the callback, or with `wanted` false removes it. Returns the event's bit, or 0. */
-static long register_callback(PyObject *monitoring, int tool, const struct callback *callback,
-			      bool wanted)
+static long register_callback(PyObject *monitoring, int tool,
+			      const struct method_definition *callback, bool wanted)
 {
 	PyObject *events = python.attribute(monitoring, "events");
 	PyObject *number = events ? python.attribute(events, callback->name) : NULL;
@@ -172,7 +167,7 @@ static long register_callback(PyObject *monitoring, int tool, const struct callb
 
 	if (function) {
 		/* Bypass the usual wrapper, which is slow and could raise RecursionError. */
-		PY_FIELD(vectorcall_t, function, python.layout.builtin_vectorcall) =
+		PY_FIELD(uintptr_t, function, python.layout.builtin_vectorcall) =
 			callback->function;
 		if (succeeded(python.call_method(monitoring, "register_callback", "iOO", tool,
 						 number, wanted ? function : python.none)))

@@ -5,14 +5,6 @@
 
 #define MONITOR_TOOLS 6
 
-/* Laid out as PyMethodDef. */
-struct callback {
-	const char *name;
-	void *function;
-	int flags;
-	const char *doc;
-};
-
 /* A quick test before monitor_owns(). */
 bool monitor_may_own(long tool);
 

@@ -153,7 +153,7 @@ const char *python_join(void)
 	python.at_exit(on_finalised);
 	python.hook = hook;
 	install_hook();
-	startup_finish(NULL);
+	startup_finish();
 	FEATURES_TELL(interpreter_joined);
 	qualname_note_unseen();
 	qualname_recover();

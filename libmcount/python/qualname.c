@@ -124,12 +124,11 @@ static void recover_from(PyObject *function, bool takes_locals)
 	free(claimed);
 }
 
-static void recover(void *unused)
+static void recover(void)
 {
 	PyObject *list = python.call_method(collector, "get_objects", NULL);
 	PyObject *objects = list ? python.list_as_tuple(list) : NULL;
 
-	(void)unused;
 	for (int pass = 0; objects && pass < 2; pass++)
 		for (ssize_t i = 0; i < python.tuple_size(objects); i++)
 			if (python_type(python.tuple_get(objects, i)) == python.function_type)
@@ -144,7 +143,7 @@ static void recover(void *unused)
 void qualname_recover(void)
 {
 	if (collector)
-		objects_call(recover, NULL);
+		objects_run(recover);
 }
 
 struct qualname *qualname_of(PyObject *code)

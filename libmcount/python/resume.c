@@ -34,33 +34,15 @@ static void push(struct stack *stack, handle_t handle, PyObject *frame)
 	stack->entries[stack->count++] = (struct entry){ handle, frame };
 }
 
-/* Neither of these two makes a frame object. */
-static PyObject *innermost_frame(void)
-{
-	if (python.layout.version < PY(3, 11))
-		return python.current_frame();
-
-	PyObject *frame = PY_FIELD(PyObject *, python.thread_state(), python.layout.thread_frame);
-
-	return python.layout.version < PY(3, 13)
-		       ? PY_FIELD(PyObject *, frame, python.layout.c_frame_frame)
-		       : frame;
-}
-
-static PyObject *outer_frame(PyObject *frame)
-{
-	return PY_FIELD(PyObject *, frame, python.layout.frame_back);
-}
-
 bool resume_has_ended(const struct frame *frame)
 {
 	if (!objects_may_be_used())
 		return false;
 
-	PyObject *running = innermost_frame();
+	PyObject *running = python_running_frame();
 
 	while (running && (uintptr_t)running != frame->position)
-		running = outer_frame(running);
+		running = python_outer_frame(running);
 
 	/* A new frame may have the same address, so compare the function too. */
 	return !running || !stale_is_of(frame, code_get(hooks_frame_code(running)));
@@ -89,7 +71,7 @@ static void read_stack(void *stack)
 		read_frame_objects(stack);
 		return;
 	}
-	for (PyObject *frame = innermost_frame(); frame; frame = outer_frame(frame))
+	for (PyObject *frame = python_running_frame(); frame; frame = python_outer_frame(frame))
 		push(stack, code_handle(hooks_frame_code(frame), hooks_frame_globals(frame)),
 		     frame);
 }

@@ -137,12 +137,11 @@ static bool may_ask_libc(void)
 	return sys_is_allowed(SYS_sched_getaffinity);
 }
 
-static void learn_own_stack(void *unused)
+static void learn_own_stack(void)
 {
 	pthread_attr_t attributes;
 	struct area area = { 0 };
 
-	(void)unused;
 	if (may_ask_libc() && pthread_getattr_np(pthread_self(), &attributes) == 0) {
 		pthread_attr_getstack(&attributes, (void **)&area.low, &area.size);
 		pthread_attr_destroy(&attributes);
@@ -239,7 +238,7 @@ static bool call_in_area(void (*function)(void *), void *argument)
 bool stack_call_with_room(void (*function)(void *), void *argument)
 {
 	if (stack_floor == UINTPTR_MAX)
-		runtime_call(learn_own_stack, NULL);
+		runtime_run(learn_own_stack);
 
 	/* A coroutine library may have moved the thread to a stack whose size is unknown. */
 	if (arch_stack_pointer() - current.low >= current.size || !stack_is_low()) {

@@ -74,9 +74,8 @@ void startup_log(void)
 	free(base_prefix);
 }
 
-void startup_finish(void *unused)
+void startup_finish(void)
 {
-	(void)unused;
 	startup_log();
 	FEATURES_TELL(program_begins);
 }
@@ -91,7 +90,7 @@ bool startup_hides_entry(PyObject *code, PyObject *globals)
 	if (role == ROLE_PROGRAM) {
 		python.starting = false;
 		FEATURES_TELL(startup_ends);
-		objects_call(startup_finish, NULL);
+		objects_run(startup_finish);
 		return false;
 	}
 	startup_depth += role == ROLE_STARTUP;

@@ -13,7 +13,7 @@ void startup_begin(void);
 void startup_log(void);
 
 /* Logs the interpreter, and tells the features that the program runs. For objects_call(). */
-void startup_finish(void *unused);
+void startup_finish(void);
 
 /* Whether to leave out a frame that is beginning, or one that is ending. */
 bool startup_hides_entry(PyObject *code, PyObject *globals);

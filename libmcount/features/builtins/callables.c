@@ -52,9 +52,7 @@ struct callable *callables_add(const struct callable *callable)
 
 void callables_settle(const struct callable *callable, handle_t handle)
 {
-	process_lock();
-	address_map_set(&functions_known, callable->address, handle);
-	process_unlock();
+	process_store(&functions_known, callable->address, handle);
 }
 
 void callables_unsettle(void)

@@ -227,9 +227,8 @@ void builtins_forget_subjects(void)
 			forget((void *)table->entries[i].key);
 }
 
-static void forget_all(void *unused)
+static void forget_all(void)
 {
-	(void)unused;
 	callables_unsettle();
 	process_lock();
 	address_map_remove_range(&handles, 0, UINTPTR_MAX);
@@ -239,7 +238,7 @@ static void forget_all(void *unused)
 /* The last recording may have had --no-libcall, or -P patches that stood in for ours. */
 void builtins_change_settings(void)
 {
-	forget_all(NULL);
+	forget_all();
 	builtins_note_unseen();
 }
 
@@ -247,7 +246,7 @@ void builtins_change_settings(void)
 void builtins_end(void)
 {
 	if (recording.control->libcall)
-		runtime_call(forget_all, NULL);
+		runtime_run(forget_all);
 }
 
 /* With no frame open, the caller is the interpreter, flushing the standard streams or exiting. */

@@ -365,23 +365,23 @@ void builtins_catch_up(void)
 		add_whole_module(numpy);
 }
 
-static void end_startup(void *unused)
+static void end_startup(void)
 {
-	object_each_value(objects_modules(), add_loaded_module, unused);
+	object_each_value(objects_modules(), add_loaded_module, NULL);
 	labels_log(modules_known((uintptr_t)python.object->l_ld), NULL);
 }
 
 void builtins_end_startup(void)
 {
 	if (recording.control->libcall)
-		objects_call(end_startup, NULL);
+		objects_run(end_startup);
 }
 
-static void begin(void *unused)
+static void begin(void)
 {
 	/* Without the GIL, these types' tp_dealloc cannot be patched once in use, so do it now. */
 	PyObject *subjects[] = { python.type_type, python.module_type, python.capsule_type };
-	(void)unused;
+
 	for (size_t i = 0; i < sizeof(makers) / sizeof(makers[0]); i++) {
 		struct callable *maker = callables_hook((uintptr_t)python_symbol(makers[i].symbol),
 							makers[i].role, NULL, makers[i].symbol);
@@ -398,7 +398,7 @@ static void begin(void *unused)
 void builtins_begin(void)
 {
 	if (recording.control->libcall)
-		runtime_call(begin, NULL);
+		runtime_run(begin);
 }
 
 static void add_each_type(PyObject *type, void *unused)
@@ -424,8 +424,8 @@ void builtins_find_unseen(void)
 	if (!has_unseen)
 		return;
 	has_unseen = false;
-	begin(NULL);
+	begin();
 	libraries_prepare_all();
 	object_each_type(add_each_type, NULL);
-	end_startup(NULL);
+	end_startup();
 }

@@ -59,9 +59,7 @@ __attribute__((format(printf, 3, 4))) static void label(const struct module *lib
 
 	if (!apply_chosen(library, function) || address_map_get(&labelled, function))
 		return;
-	process_lock();
-	address_map_set(&labelled, function, 1);
-	process_unlock();
+	process_store(&labelled, function, 1);
 	va_start(arguments, format);
 	if (vasprintf(&name, format, arguments) >= 0) {
 		record.numbers[LABEL_MODULE] = library->number;

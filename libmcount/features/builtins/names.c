@@ -285,11 +285,8 @@ handle_t names_handle(const struct callable *callable, struct name name)
 						    : decide(earlier, library, module, &name);
 		if (handle && (!earlier || library->is_reloaded))
 			functions_place(handle, library);
-		if (handle != earlier) {
-			process_lock();
-			address_map_set(&logged, key, handle);
-			process_unlock();
-		}
+		if (handle != earlier)
+			process_store(&logged, key, handle);
 	}
 	free(name.module);
 	free(name.qualname);

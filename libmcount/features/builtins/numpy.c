@@ -64,17 +64,15 @@ static char *read_header(const struct module *module, const struct api *api)
 {
 	int folder_length = (int)(strrchr(module->path, '/') - module->path);
 	char *text = malloc(MAX_HEADER_SIZE), *path;
-	long length = -1;
+	size_t length = 0;
 
 	if (text && asprintf(&path, "%.*s/include/numpy/%s", folder_length, module->path,
 			     api->header) >= 0) {
-		length = sys_read_path(path, text, MAX_HEADER_SIZE - 1);
+		length = sys_read_text(path, text, MAX_HEADER_SIZE);
 		free(path);
 	}
-	if (length > 0) {
-		text[length] = '\0';
+	if (length)
 		return text;
-	}
 	free(text);
 	return NULL;
 }

@@ -64,11 +64,10 @@ static PyObject *listen_around(PyObject *inner)
 	return unwrap(before);
 }
 
-static void listen_muted(void *unused)
+static void listen_muted(void)
 {
 	PyObject *inner = unwrap(python.call_with(greenlet.get_trace, NULL));
 
-	(void)unused;
 	python.release(inner ? listen_around(inner) : NULL);
 	python.release(inner);
 }
@@ -76,7 +75,7 @@ static void listen_muted(void *unused)
 static void listen_here(void)
 {
 	if (greenlet.set_trace && listening != python.thread_state())
-		objects_call(listen_muted, NULL);
+		objects_run(listen_muted);
 }
 
 static void stop_listening(void *inner)

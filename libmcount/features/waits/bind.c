@@ -63,12 +63,11 @@ static void rebind_stdio(const struct link_map *libc)
 	}
 }
 
-static void bind_wrappers(void *unused)
+static void bind_wrappers(void)
 {
 	const struct link_map *const libraries[] = { find_library("libpthread.so"),
 						     find_library("libc.so") };
 
-	(void)unused;
 	for (size_t i = 0; i < sizeof(libraries) / sizeof(libraries[0]); i++)
 		EACH_WRAPPER(wrapper)
 			if (libraries[i] && !*wrapper->real)
@@ -93,7 +92,7 @@ void bind_setup(void)
 	if (recording.waits || !recording.control->waits || recording_is_over())
 		return;
 	if (!is_bound)
-		runtime_call(bind_wrappers, NULL);
+		runtime_run(bind_wrappers);
 	is_bound = recording.waits = true;
 	sync_begin_thread(0);
 }

@@ -22,6 +22,14 @@ struct wrapper {
 #define WRAPPER_REAL(name) static __typeof__(name) *real_##name;
 #define WRAPPER_ROW(name) { #name, (void *)on_##name, (void **)&real_##name },
 
+/* Defines a wrapper that runs `before`, calls the real function, and returns after(its result). */
+#define WRAPPER(type, name, before, after, parameters, arguments)                                  \
+	static type on_##name parameters                                                           \
+	{                                                                                          \
+		before;                                                                            \
+		return (type)after(real_##name arguments);                                         \
+	}
+
 /* Each ends with a row of zeros. */
 extern const struct wrapper lock_wrappers[], thread_wrappers[], io_wrappers[];
 

@@ -54,121 +54,46 @@ static ssize_t after_transfer(ssize_t size)
 	return size;
 }
 
-static ssize_t on_read(int fd, void *buffer, size_t size)
-{
-	before_transfer(CAUSE_READ, fd);
-	return after_transfer(real_read(fd, buffer, size));
-}
-
-static ssize_t on___read_chk(int fd, void *buffer, size_t size, size_t room)
-{
-	before_transfer(CAUSE_READ, fd);
-	return after_transfer(real___read_chk(fd, buffer, size, room));
-}
-
-static ssize_t on_readv(int fd, const struct iovec *pieces, int count)
-{
-	before_transfer(CAUSE_READ, fd);
-	return after_transfer(real_readv(fd, pieces, count));
-}
-
-static ssize_t on_recv(int fd, void *buffer, size_t size, int flags)
-{
-	before_transfer(CAUSE_READ, fd);
-	return after_transfer(real_recv(fd, buffer, size, flags));
-}
-
-static ssize_t on___recv_chk(int fd, void *buffer, size_t size, size_t room, int flags)
-{
-	before_transfer(CAUSE_READ, fd);
-	return after_transfer(real___recv_chk(fd, buffer, size, room, flags));
-}
-
-static ssize_t on_recvfrom(int fd, void *buffer, size_t size, int flags, struct sockaddr *from,
-			   socklen_t *from_size)
-{
-	before_transfer(CAUSE_READ, fd);
-	return after_transfer(real_recvfrom(fd, buffer, size, flags, from, from_size));
-}
-
-static ssize_t on_recvmsg(int fd, struct msghdr *message, int flags)
-{
-	before_transfer(CAUSE_READ, fd);
-	return after_transfer(real_recvmsg(fd, message, flags));
-}
-
-static ssize_t on_write(int fd, const void *buffer, size_t size)
-{
-	before_transfer(CAUSE_WRITE, fd);
-	return after_transfer(real_write(fd, buffer, size));
-}
-
-static ssize_t on_writev(int fd, const struct iovec *pieces, int count)
-{
-	before_transfer(CAUSE_WRITE, fd);
-	return after_transfer(real_writev(fd, pieces, count));
-}
-
-static ssize_t on_send(int fd, const void *buffer, size_t size, int flags)
-{
-	before_transfer(CAUSE_WRITE, fd);
-	return after_transfer(real_send(fd, buffer, size, flags));
-}
-
-static ssize_t on_sendto(int fd, const void *buffer, size_t size, int flags,
-			 const struct sockaddr *to, socklen_t to_size)
-{
-	before_transfer(CAUSE_WRITE, fd);
-	return after_transfer(real_sendto(fd, buffer, size, flags, to, to_size));
-}
-
-static ssize_t on_sendmsg(int fd, const struct msghdr *message, int flags)
-{
-	before_transfer(CAUSE_WRITE, fd);
-	return after_transfer(real_sendmsg(fd, message, flags));
-}
-
-static ssize_t on__IO_file_read(FILE *stream, void *buffer, ssize_t size)
-{
-	before_transfer(CAUSE_READ, stream->_fileno);
-	return after_transfer(real__IO_file_read(stream, buffer, size));
-}
-
-static ssize_t on__IO_file_write(FILE *stream, const void *buffer, ssize_t size)
-{
-	before_transfer(CAUSE_WRITE, stream->_fileno);
-	return after_transfer(real__IO_file_write(stream, buffer, size));
-}
-
-static ssize_t on_pread64(int fd, void *buffer, size_t size, off64_t offset)
-{
-	sync_block(CAUSE_FILE, 0);
-	return after_transfer(real_pread64(fd, buffer, size, offset));
-}
-
-static ssize_t on_pwrite64(int fd, const void *buffer, size_t size, off64_t offset)
-{
-	sync_block(CAUSE_FILE, 0);
-	return after_transfer(real_pwrite64(fd, buffer, size, offset));
-}
-
-static int on_fsync(int fd)
-{
-	sync_block(CAUSE_FILE, 0);
-	return (int)after_transfer(real_fsync(fd));
-}
-
-static int on_fdatasync(int fd)
-{
-	sync_block(CAUSE_FILE, 0);
-	return (int)after_transfer(real_fdatasync(fd));
-}
-
-static int on_flock(int fd, int operation)
-{
-	sync_block(CAUSE_SHARED_LOCK, 0);
-	return (int)after_transfer(real_flock(fd, operation));
-}
+WRAPPER(ssize_t, read, before_transfer(CAUSE_READ, fd), after_transfer,
+	(int fd, void *buffer, size_t size), (fd, buffer, size))
+WRAPPER(ssize_t, __read_chk, before_transfer(CAUSE_READ, fd), after_transfer,
+	(int fd, void *buffer, size_t size, size_t room), (fd, buffer, size, room))
+WRAPPER(ssize_t, readv, before_transfer(CAUSE_READ, fd), after_transfer,
+	(int fd, const struct iovec *pieces, int count), (fd, pieces, count))
+WRAPPER(ssize_t, recv, before_transfer(CAUSE_READ, fd), after_transfer,
+	(int fd, void *buffer, size_t size, int flags), (fd, buffer, size, flags))
+WRAPPER(ssize_t, __recv_chk, before_transfer(CAUSE_READ, fd), after_transfer,
+	(int fd, void *buffer, size_t size, size_t room, int flags),
+	(fd, buffer, size, room, flags))
+WRAPPER(ssize_t, recvfrom, before_transfer(CAUSE_READ, fd), after_transfer,
+	(int fd, void *buffer, size_t size, int flags, struct sockaddr *from, socklen_t *from_size),
+	(fd, buffer, size, flags, from, from_size))
+WRAPPER(ssize_t, recvmsg, before_transfer(CAUSE_READ, fd), after_transfer,
+	(int fd, struct msghdr *message, int flags), (fd, message, flags))
+WRAPPER(ssize_t, write, before_transfer(CAUSE_WRITE, fd), after_transfer,
+	(int fd, const void *buffer, size_t size), (fd, buffer, size))
+WRAPPER(ssize_t, writev, before_transfer(CAUSE_WRITE, fd), after_transfer,
+	(int fd, const struct iovec *pieces, int count), (fd, pieces, count))
+WRAPPER(ssize_t, send, before_transfer(CAUSE_WRITE, fd), after_transfer,
+	(int fd, const void *buffer, size_t size, int flags), (fd, buffer, size, flags))
+WRAPPER(ssize_t, sendto, before_transfer(CAUSE_WRITE, fd), after_transfer,
+	(int fd, const void *buffer, size_t size, int flags, const struct sockaddr *to,
+	 socklen_t to_size),
+	(fd, buffer, size, flags, to, to_size))
+WRAPPER(ssize_t, sendmsg, before_transfer(CAUSE_WRITE, fd), after_transfer,
+	(int fd, const struct msghdr *message, int flags), (fd, message, flags))
+WRAPPER(ssize_t, _IO_file_read, before_transfer(CAUSE_READ, stream->_fileno), after_transfer,
+	(FILE * stream, void *buffer, ssize_t size), (stream, buffer, size))
+WRAPPER(ssize_t, _IO_file_write, before_transfer(CAUSE_WRITE, stream->_fileno), after_transfer,
+	(FILE * stream, const void *buffer, ssize_t size), (stream, buffer, size))
+WRAPPER(ssize_t, pread64, sync_block(CAUSE_FILE, 0), after_transfer,
+	(int fd, void *buffer, size_t size, off64_t offset), (fd, buffer, size, offset))
+WRAPPER(ssize_t, pwrite64, sync_block(CAUSE_FILE, 0), after_transfer,
+	(int fd, const void *buffer, size_t size, off64_t offset), (fd, buffer, size, offset))
+WRAPPER(int, fsync, sync_block(CAUSE_FILE, 0), after_transfer, (int fd), (fd))
+WRAPPER(int, fdatasync, sync_block(CAUSE_FILE, 0), after_transfer, (int fd), (fd))
+WRAPPER(int, flock, sync_block(CAUSE_SHARED_LOCK, 0), after_transfer, (int fd, int operation),
+	(fd, operation))
 
 /* A connection counts as one byte on the listener's channel. */
 static int after_connection(int result)
@@ -177,17 +102,10 @@ static int after_connection(int result)
 	return result;
 }
 
-static int on_accept(int fd, struct sockaddr *from, socklen_t *size)
-{
-	before_transfer(CAUSE_READ, fd);
-	return after_connection(real_accept(fd, from, size));
-}
-
-static int on_accept4(int fd, struct sockaddr *from, socklen_t *size, int flags)
-{
-	before_transfer(CAUSE_READ, fd);
-	return after_connection(real_accept4(fd, from, size, flags));
-}
+WRAPPER(int, accept, before_transfer(CAUSE_READ, fd), after_connection,
+	(int fd, struct sockaddr *from, socklen_t *size), (fd, from, size))
+WRAPPER(int, accept4, before_transfer(CAUSE_READ, fd), after_connection,
+	(int fd, struct sockaddr *from, socklen_t *size, int flags), (fd, from, size, flags))
 
 static int on_connect(int fd, const struct sockaddr *to, socklen_t size)
 {

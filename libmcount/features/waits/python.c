@@ -206,12 +206,11 @@ void sync_take_queue_module(PyObject *dictionary)
 		wrap_methods(dictionary);
 }
 
-static void take_loaded_modules(void *unused)
+static void take_loaded_modules(void)
 {
 	PyObject *thread = python_item(objects_modules(), "_thread");
 	PyObject *queue = python_item(objects_modules(), "_queue");
 
-	(void)unused;
 	if (thread && object_is_instance(thread, python.module_type))
 		sync_take_thread_module(python.module_dict(thread));
 	if (queue && object_is_instance(queue, python.module_type))
@@ -223,6 +222,6 @@ void sync_python_begin_block(bool has_python)
 	bind_setup();
 	if (recording.waits && has_python) {
 		gil_find();
-		objects_call(take_loaded_modules, NULL);
+		objects_run(take_loaded_modules);
 	}
 }

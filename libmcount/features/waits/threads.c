@@ -60,17 +60,10 @@ static int after_join(int error)
 	return error;
 }
 
-static int on_pthread_join(pthread_t thread, void **result)
-{
-	sync_block(CAUSE_JOIN, (uintptr_t)thread);
-	return after_join(real_pthread_join(thread, result));
-}
-
-static int on_pthread_timedjoin_np(pthread_t thread, void **result, const struct timespec *end)
-{
-	sync_block(CAUSE_JOIN, (uintptr_t)thread);
-	return after_join(real_pthread_timedjoin_np(thread, result, end));
-}
+WRAPPER(int, pthread_join, sync_block(CAUSE_JOIN, (uintptr_t)thread), after_join,
+	(pthread_t thread, void **result), (thread, result))
+WRAPPER(int, pthread_timedjoin_np, sync_block(CAUSE_JOIN, (uintptr_t)thread), after_join,
+	(pthread_t thread, void **result, const struct timespec *end), (thread, result, end))
 
 static pid_t after_child(pid_t pid)
 {
@@ -81,29 +74,13 @@ static pid_t after_child(pid_t pid)
 	return pid;
 }
 
-static pid_t on_wait(int *status)
-{
-	sync_block(CAUSE_CHILD, 0);
-	return after_child(real_wait(status));
-}
-
-static pid_t on_waitpid(pid_t pid, int *status, int options)
-{
-	sync_block(CAUSE_CHILD, 0);
-	return after_child(real_waitpid(pid, status, options));
-}
-
-static pid_t on_wait3(int *status, int options, struct rusage *usage)
-{
-	sync_block(CAUSE_CHILD, 0);
-	return after_child(real_wait3(status, options, usage));
-}
-
-static pid_t on_wait4(pid_t pid, int *status, int options, struct rusage *usage)
-{
-	sync_block(CAUSE_CHILD, 0);
-	return after_child(real_wait4(pid, status, options, usage));
-}
+WRAPPER(pid_t, wait, sync_block(CAUSE_CHILD, 0), after_child, (int *status), (status))
+WRAPPER(pid_t, waitpid, sync_block(CAUSE_CHILD, 0), after_child,
+	(pid_t pid, int *status, int options), (pid, status, options))
+WRAPPER(pid_t, wait3, sync_block(CAUSE_CHILD, 0), after_child,
+	(int *status, int options, struct rusage *usage), (status, options, usage))
+WRAPPER(pid_t, wait4, sync_block(CAUSE_CHILD, 0), after_child,
+	(pid_t pid, int *status, int options, struct rusage *usage), (pid, status, options, usage))
 
 static int on_waitid(idtype_t type, id_t id, siginfo_t *information, int options)
 {
@@ -125,67 +102,28 @@ static int on_pclose(FILE *stream)
 	return status;
 }
 
-static int after_sleep(int result)
+static long after_sleep(long result)
 {
 	sync_wake(OUTCOME_DONE, 0);
 	return result;
 }
 
-static int on_nanosleep(const struct timespec *time, struct timespec *left)
-{
-	sync_block(CAUSE_SLEEP, 0);
-	return after_sleep(real_nanosleep(time, left));
-}
-
-static int on_clock_nanosleep(clockid_t clock, int flags, const struct timespec *time,
-			      struct timespec *left)
-{
-	sync_block(CAUSE_SLEEP, 0);
-	return after_sleep(real_clock_nanosleep(clock, flags, time, left));
-}
-
-static int on_usleep(useconds_t time)
-{
-	sync_block(CAUSE_SLEEP, 0);
-	return after_sleep(real_usleep(time));
-}
-
-static unsigned on_sleep(unsigned time)
-{
-	sync_block(CAUSE_SLEEP, 0);
-	return (unsigned)after_sleep((int)real_sleep(time));
-}
-
-static int on_pause(void)
-{
-	sync_block(CAUSE_SIGNAL, 0);
-	return after_sleep(real_pause());
-}
-
-static int on_sigsuspend(const sigset_t *mask)
-{
-	sync_block(CAUSE_SIGNAL, 0);
-	return after_sleep(real_sigsuspend(mask));
-}
-
-static int on_sigwait(const sigset_t *wanted, int *number)
-{
-	sync_block(CAUSE_SIGNAL, 0);
-	return after_sleep(real_sigwait(wanted, number));
-}
-
-static int on_sigwaitinfo(const sigset_t *wanted, siginfo_t *information)
-{
-	sync_block(CAUSE_SIGNAL, 0);
-	return after_sleep(real_sigwaitinfo(wanted, information));
-}
-
-static int on_sigtimedwait(const sigset_t *wanted, siginfo_t *information,
-			   const struct timespec *time)
-{
-	sync_block(CAUSE_SIGNAL, 0);
-	return after_sleep(real_sigtimedwait(wanted, information, time));
-}
+WRAPPER(int, nanosleep, sync_block(CAUSE_SLEEP, 0), after_sleep,
+	(const struct timespec *time, struct timespec *left), (time, left))
+WRAPPER(int, clock_nanosleep, sync_block(CAUSE_SLEEP, 0), after_sleep,
+	(clockid_t clock, int flags, const struct timespec *time, struct timespec *left),
+	(clock, flags, time, left))
+WRAPPER(int, usleep, sync_block(CAUSE_SLEEP, 0), after_sleep, (useconds_t time), (time))
+WRAPPER(unsigned, sleep, sync_block(CAUSE_SLEEP, 0), after_sleep, (unsigned time), (time))
+WRAPPER(int, pause, sync_block(CAUSE_SIGNAL, 0), after_sleep, (void), ())
+WRAPPER(int, sigsuspend, sync_block(CAUSE_SIGNAL, 0), after_sleep, (const sigset_t *mask), (mask))
+WRAPPER(int, sigwait, sync_block(CAUSE_SIGNAL, 0), after_sleep,
+	(const sigset_t *wanted, int *number), (wanted, number))
+WRAPPER(int, sigwaitinfo, sync_block(CAUSE_SIGNAL, 0), after_sleep,
+	(const sigset_t *wanted, siginfo_t *information), (wanted, information))
+WRAPPER(int, sigtimedwait, sync_block(CAUSE_SIGNAL, 0), after_sleep,
+	(const sigset_t *wanted, siginfo_t *information, const struct timespec *time),
+	(wanted, information, time))
 
 static int on_sched_yield(void)
 {
