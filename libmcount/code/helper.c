@@ -12,7 +12,6 @@
 #include "arch/valgrind.h"
 #include "libmcount/code/origin.h"
 #include "libmcount/core/run_folder.h"
-#include "libmcount/core/runtime.h"
 #include "libmcount/os/broker.h"
 #include "libmcount/os/descriptor.h"
 #include "libmcount/os/filters.h"

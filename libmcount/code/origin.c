@@ -195,7 +195,7 @@ long origin_open(const struct module *module)
 	const char *paths[] = { module->path, module->object.dlpi_name, "/proc/self/exe" };
 	struct stat status = { 0 };
 
-	for (size_t i = 0; i < sizeof(paths) / sizeof(paths[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(paths); i++)
 		if (is_at(module, paths[i], &status))
 			return open_path(paths[i]);
 

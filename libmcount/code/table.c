@@ -3,12 +3,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "libmcount/code/helper.h"
 #include "libmcount/code/origin.h"
-#include "libmcount/core/runtime.h"
 #include "utils/format/checksum.h"
 
 /* Returns the malloc'd path of the module's table in the cache, or NULL. */
@@ -52,7 +50,7 @@ bool table_load(struct module *module, bool is_interpreter)
 		return file->header != NULL;
 	module->callables.tried = true;
 
-	char *path = cached_path(module);
+	AUTO_FREE char *path = cached_path(module);
 	struct stat status = { 0 };
 
 	if (!path || !origin_stat(module, &status) ||
@@ -69,6 +67,5 @@ bool table_load(struct module *module, bool is_interpreter)
 		if (!patch_file_open(file, answer.data, answer.size))
 			process_lasting_gap(answer.reason, answer.error, REPLAY_ALWAYS);
 	}
-	free(path);
 	return file->header != NULL;
 }

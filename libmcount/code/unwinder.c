@@ -184,11 +184,11 @@ __attribute__((constructor)) void unwinder_load(void)
 static bool restart(struct unwinder *unwinder, uintptr_t ip, uintptr_t sp)
 {
 	static const int kept[][2] = ARCH_UNWIND_KEPT;
-	uintptr_t values[sizeof(kept) / sizeof(kept[0])] = { 0 };
+	uintptr_t values[COUNT_OF(kept)] = { 0 };
 
-	for (size_t i = 0; i < sizeof(kept) / sizeof(kept[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(kept); i++)
 		library.get_register(unwinder->cursor, kept[i][0], &values[i]);
-	for (size_t i = 0; i < sizeof(kept) / sizeof(kept[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(kept); i++)
 		arch_context_set(&unwinder->context, kept[i][1], values[i]);
 	unwinder->ip = arch_is_stub(ip) ? *arch_stub_target(ip) : ip;
 	unwinder->sp = sp;

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "libmcount/core/process.h"
-#include "libmcount/core/runtime.h"
+#include "libmcount/core/recording.h"
 #include "libmcount/os/address_map.h"
 
 #define FIRST_SIZE (1u << 16)

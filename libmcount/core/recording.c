@@ -57,13 +57,12 @@ static void free_patterns(struct patterns *patterns)
 unsigned recording_marks(const char *module, const char *qualname, const char *file)
 {
 	const struct patterns *patterns = compile_patterns();
-	char *name = patterns->count ? name_compose(module, qualname, file) : NULL;
+	AUTO_FREE char *name = patterns->count ? name_compose(module, qualname, file) : NULL;
 	unsigned marks = name ? patterns_mark(patterns->items, patterns->count, name) : 0;
 
 	if (name_is_import(module))
 		marks |= SELECT_IMPORT |
 			 patterns_mark(patterns->items, patterns->count, NAME_IMPORT);
-	free(name);
 	return marks;
 }
 
@@ -133,7 +132,7 @@ static uint64_t settings_of(const struct control *control)
 {
 	const uint64_t flags[] = { control->hook, control->libcall, control->interpreter,
 				   control->regex, control->waits };
-	uint64_t sum = checksum(1, flags, sizeof(flags) / sizeof(flags[0]));
+	uint64_t sum = checksum(1, flags, COUNT_OF(flags));
 
 	for (const char *at = control->strings; *at; at += strlen(at) + 1)
 		if (*at != CONTROL_KEY)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "libmcount/core/action.h"
-#include "libmcount/core/pause.h"
+#include "libmcount/core/runtime.h"
 #include "libmcount/core/stale_frames.h"
 #include "libmcount/os/address_map.h"
 #include "utils/format/checksum.h"

@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "libmcount/core/runtime.h"
+#include "libmcount/core/recording.h"
 #include "libmcount/os/broker.h"
+#include "libmcount/os/sys.h"
 #include "utils/format/layout.h"
+#include "utils/format/macros.h"
 
 /* Smaller than PATH_MAX, because the path may be built on a small alternate signal stack. */
 #define PATH_ROOM (strlen(recording.folder) + RUN_FOLDER_NAME_ROOM)
@@ -50,7 +52,7 @@ static long open_by_path(enum broker_service file, uint32_t number, bool creates
 	char path[PATH_ROOM];
 	long fd = -ENOENT;
 
-	for (size_t i = 0; i < sizeof(places) / sizeof(places[0]) && fd == -ENOENT; i++) {
+	for (size_t i = 0; i < COUNT_OF(places) && fd == -ENOENT; i++) {
 		compose_path(path, places[i], file, number);
 		fd = sys(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | (creates ? O_CREAT : 0),
 			 0600);

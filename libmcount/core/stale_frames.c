@@ -3,7 +3,6 @@
 #include <signal.h>
 
 #include "libmcount/core/regions.h"
-#include "libmcount/core/runtime.h"
 
 bool (*stale_python_has_ended)(const struct frame *frame);
 
@@ -88,6 +87,17 @@ void stale_close_inside(struct thread *thread, uint32_t depth)
 			thread_exit(thread, EVENT_ABANDON);
 		}
 	}
+}
+
+void stale_close_from(struct thread *thread, uint32_t depth)
+{
+	struct regions open;
+
+	regions_lift(thread, depth, &open);
+	stale_close_inside(thread, depth);
+	thread_exit(thread, EVENT_RETURN);
+	stale_close_ended(thread);
+	regions_put_back(thread, &open);
 }
 
 void stale_note_stray_exit(const struct thread *thread)

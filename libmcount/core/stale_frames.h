@@ -44,6 +44,9 @@ uint32_t stale_find(const struct thread *thread, handle_t handle);
 /* Closes the frames inside the one at `depth`, which has turned out to be the innermost. */
 void stale_close_inside(struct thread *thread, uint32_t depth);
 
+/* The same, and then closes that frame too. The regions that were open in it go on outside. */
+void stale_close_from(struct thread *thread, uint32_t depth);
+
 /* Whether a doubtful Python frame has left the interpreter's stack. Set in entry/features.c. */
 extern bool (*stale_python_has_ended)(const struct frame *frame);
 

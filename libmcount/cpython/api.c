@@ -84,7 +84,7 @@ bool python_bind(const struct link_map *object)
 	/* Py_TRACE_REFS, part of older debug builds, moves every field. */
 	bool usable = layout->version >= PY(3, 13) || !find("_Py_ForgetReference");
 
-	for (size_t i = 0; usable && i < sizeof(symbols) / sizeof(symbols[0]); i++) {
+	for (size_t i = 0; usable && i < COUNT_OF(symbols); i++) {
 		if (layout->version < symbols[i].first || layout->version > symbols[i].last)
 			continue;
 		PY_FIELD(void *, &python, symbols[i].offset) = find(symbols[i].symbol);

@@ -224,6 +224,14 @@ static inline PyObject *python_running_frame(void)
 		       : frame;
 }
 
+static inline void python_release_variable(PyObject **variable)
+{
+	python.release(*variable);
+}
+
+/* Releases the reference in a variable, which may be NULL, as the variable goes out of scope. */
+#define AUTO_RELEASE AUTO(python_release_variable)
+
 static inline PyObject *python_outer_frame(PyObject *frame)
 {
 	return PY_FIELD(PyObject *, frame, python.layout.frame_back);

@@ -26,7 +26,7 @@ bool embedded_is_in(const struct link_map *object)
 	static const char *const needs[] = { "sem_post", "nl_langinfo", "setvbuf" };
 	struct dl_phdr_info holder;
 
-	for (size_t i = 0; i < sizeof(needs) / sizeof(needs[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(needs); i++)
 		if (!lookup_imports(object, needs[i]))
 			return false;
 	if (runtime_contains((uintptr_t)object->l_ld) ||

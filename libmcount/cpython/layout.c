@@ -1,4 +1,5 @@
 #include "libmcount/cpython/layout.h"
+#include "utils/format/macros.h"
 
 #include <stddef.h>
 
@@ -75,7 +76,7 @@ static const struct python_layout layouts[] = {
 
 const struct python_layout *python_layout_find(int version, bool free_threaded)
 {
-	for (size_t i = 0; i < sizeof(layouts) / sizeof(layouts[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(layouts); i++)
 		if (layouts[i].version == version && layouts[i].free_threaded == free_threaded)
 			return &layouts[i];
 	return NULL;

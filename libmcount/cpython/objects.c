@@ -129,11 +129,10 @@ static char *text_of(PyObject *value)
 
 char *object_text(PyObject *object, const char *attribute)
 {
-	PyObject *value = python.attribute(object, attribute);
+	AUTO_RELEASE PyObject *value = python.attribute(object, attribute);
 	char *text = text_of(value);
 
 	python.error_clear();
-	python.release(value);
 	return text;
 }
 
@@ -151,21 +150,21 @@ bool object_each_value(PyObject *dictionary, bool (*visit)(PyObject *value, void
 		return false;
 
 	/* Without the GIL, another thread may be changing the dictionary, so walk a copy. */
-	PyObject *copy = python.layout.free_threaded ? python.dict_copy(dictionary) : NULL;
+	AUTO_RELEASE PyObject *copy =
+		python.layout.free_threaded ? python.dict_copy(dictionary) : NULL;
 	PyObject *key, *value;
 	bool done = false;
 
 	for (ssize_t at = 0;
 	     !done && python.dict_next(copy ? copy : dictionary, &at, &key, &value);)
 		done = visit(value, context);
-	python.release(copy);
 	return done;
 }
 
 void object_each_subtype(PyObject *type, void (*visit)(PyObject *, void *), void *context)
 {
 	PyObject *list = python.call_method(python.type_type, "__subclasses__", "O", type);
-	PyObject *subclasses = list ? python.list_as_tuple(list) : NULL;
+	AUTO_RELEASE PyObject *subclasses = list ? python.list_as_tuple(list) : NULL;
 
 	python.error_clear();
 	python.release(list);
@@ -173,7 +172,6 @@ void object_each_subtype(PyObject *type, void (*visit)(PyObject *, void *), void
 	for (ssize_t i = 0; subclasses && i < python.tuple_size(subclasses); i++)
 		if (type_base(python.tuple_get(subclasses, i)) == type)
 			object_each_subtype(python.tuple_get(subclasses, i), visit, context);
-	python.release(subclasses);
 }
 
 void object_each_type(void (*visit)(PyObject *type, void *context), void *context)

@@ -1,10 +1,8 @@
 /* What programs call: the table behind xtrace.h, and the functions behind the Python package. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "include/xtrace.h"
 #include "libmcount/core/regions.h"
-#include "libmcount/core/runtime.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/entry/block.h"
 #include "libmcount/entry/start_stop.h"
@@ -37,10 +35,9 @@ static PyObject *none(void)
 
 static PyObject *call_with_text(void (*function)(const char *), PyObject *object)
 {
-	char *text = recording_is_over() ? NULL : python_text(object);
+	AUTO_FREE char *text = recording_is_over() ? NULL : python_text(object);
 
 	function(text);
-	free(text);
 	return none();
 }
 
@@ -71,10 +68,9 @@ static PyObject *call_with_name(void (*function)(const char *), PyObject *region
 	if (recording_is_over())
 		return none();
 
-	PyObject *name = python.attribute(region, "name");
+	AUTO_RELEASE PyObject *name = python.attribute(region, "name");
 	PyObject *result = name ? call_with_text(function, name) : NULL;
 
-	python.release(name);
 	return result;
 }
 
@@ -120,11 +116,10 @@ static PyObject *on_as_method(PyObject *self, PyObject *function)
 
 static PyObject *on_begin(PyObject *self, PyObject *folder)
 {
-	char *path = python_text(folder);
+	AUTO_FREE char *path = python_text(folder);
 	const char *problem = path ? block_begin(path, true) : "out of memory";
 
 	(void)self;
-	free(path);
 	return problem ? python.decode_path(problem) : none();
 }
 
@@ -160,11 +155,10 @@ int xtrace_python_api_1(PyObject *dictionary)
 	};
 	bool done = python_find();
 
-	for (size_t i = 0; done && i < sizeof(functions) / sizeof(functions[0]); i++) {
-		PyObject *function = python.builtin_new(&functions[i], NULL, NULL);
+	for (size_t i = 0; done && i < COUNT_OF(functions); i++) {
+		AUTO_RELEASE PyObject *function = python.builtin_new(&functions[i], NULL, NULL);
 
 		done = function && python.dict_set(dictionary, functions[i].name, function) == 0;
-		python.release(function);
 	}
 	return done;
 }

@@ -130,7 +130,7 @@ int environment_pass(char *const environment[], const char *library,
 	char key[sizeof(KEY) + sizeof(struct broker_key)];
 	char filters[sizeof(FILTERS) + (library ? filters_text_size() : 0)];
 	char *const added[] = { preload, run, state, key, filters };
-	char *entries[count + sizeof(added) / sizeof(added[0]) + 1];
+	char *entries[count + COUNT_OF(added) + 1];
 	char *list = stpcpy(preload, PRELOAD);
 	char *rest = library ? stpcpy(stpcpy(list, library), ":") : list;
 
@@ -146,7 +146,7 @@ int environment_pass(char *const environment[], const char *library,
 	for (size_t i = 0; i < count; i++)
 		if (!is_ours(environment[i]))
 			entries[kept++] = environment[i];
-	for (size_t i = 0; i < (library ? sizeof(added) / sizeof(added[0]) : 1); i++)
+	for (size_t i = 0; i < (library ? COUNT_OF(added) : 1); i++)
 		if (strchr(added[i], '=')[1])
 			entries[kept++] = added[i];
 	entries[kept] = NULL;

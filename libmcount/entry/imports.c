@@ -1,6 +1,5 @@
 #include "libmcount/entry/imports.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "libmcount/code/apply.h"
@@ -30,14 +29,13 @@ static bool take_if_wanted(PyObject *module, void *unused)
 {
 	PyObject *dictionary =
 		object_is_instance(module, python.module_type) ? python.module_dict(module) : NULL;
-	char *name = python_text(python_item(dictionary, "__name__"));
+	AUTO_FREE char *name = python_text(python_item(dictionary, "__name__"));
 
 	(void)unused;
-	for (size_t i = 0; name && i < sizeof(wanted) / sizeof(wanted[0]); i++)
+	for (size_t i = 0; name && i < COUNT_OF(wanted); i++)
 		if (strcmp(name, wanted[i].name) == 0)
 			wanted[i].take(dictionary);
 	python.error_clear();
-	free(name);
 	return false;
 }
 
@@ -90,8 +88,7 @@ void imports_watch(void)
 	tasks_forget();
 	greenlets_forget();
 	collector_begin();
-	for (size_t i = 0;
-	     python.layout.version >= PY(3, 7) && i < sizeof(wanted) / sizeof(wanted[0]); i++)
+	for (size_t i = 0; python.layout.version >= PY(3, 7) && i < COUNT_OF(wanted); i++)
 		if (python_item(objects_modules(), wanted[i].name))
 			take_if_wanted(python_item(objects_modules(), wanted[i].name), NULL);
 }

@@ -94,7 +94,7 @@ static void confine(void)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
-	const struct sock_fprog filter = { sizeof(code) / sizeof(code[0]), (void *)code };
+	const struct sock_fprog filter = { COUNT_OF(code), (void *)code };
 
 	sys(prctl, PR_SET_NO_NEW_PRIVS, 1);
 	sys(prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);

@@ -45,7 +45,7 @@ static const char *const hooks[] = { "mcount", "__fentry__", "__cyg_profile_func
 
 static bool is_hook(const char *name)
 {
-	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(hooks); i++)
 		if (strcmp(name, hooks[i]) == 0)
 			return true;
 	return false;
@@ -88,7 +88,7 @@ static void bind_imports(void *address)
 	for (const struct link_map *own = lookup_first_object(); own; own = own->l_next)
 		if (own->l_ld == map.l_ld)
 			python_note_library(own);
-	for (size_t i = 0; i < sizeof(hooks) / sizeof(hooks[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(hooks); i++)
 		is_wanted |= lookup_imports(&map, hooks[i]);
 	if (is_wanted) {
 		process_lock_patches();
@@ -121,7 +121,7 @@ static void wrap_unexported(void)
 	     object = object->l_next) {
 		bool is_libc = lookup_in(object, "gnu_get_libc_version");
 
-		for (size_t i = 0; is_libc && i < sizeof(names) / sizeof(names[0]); i++)
+		for (size_t i = 0; is_libc && i < COUNT_OF(names); i++)
 			if (!lookup_redirect(object, names[i], exec_unexported(names[i])))
 				process_gap(UNBOUND, 0);
 		if (lookup_imports(object, names[0]))

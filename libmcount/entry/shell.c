@@ -84,27 +84,25 @@ static char *prepare(const char *command)
 EXPORT int system(const char *command)
 {
 	static void *next;
-	char *line = prepare(command);
+	AUTO_FREE char *line = prepare(command);
 
 	sync_spawn(CAUSE_CHILD);
 
 	int status = ((typeof(system) *)lookup_next(&next, "system"))(line ? line : command);
 
 	sync_wake(OUTCOME_DONE, 0);
-	free(line);
 	return status;
 }
 
 EXPORT FILE *popen(const char *command, const char *modes)
 {
 	static void *next;
-	char *line = prepare(command);
+	AUTO_FREE char *line = prepare(command);
 
 	sync_spawn(CAUSE_SPAWN);
 
 	FILE *stream = ((typeof(popen) *)lookup_next(&next, "popen"))(line ? line : command, modes);
 
 	sync_wake(OUTCOME_DONE, 0);
-	free(line);
 	return stream;
 }

@@ -10,7 +10,7 @@
 #include <time.h>
 
 #include "libmcount/core/process.h"
-#include "libmcount/core/runtime.h"
+#include "libmcount/core/recording.h"
 #include "libmcount/entry/keeper.h"
 #include "utils/format/layout.h"
 

@@ -1,7 +1,6 @@
 /* Functions built with -finstrument-functions, which call a hook at each end, even when inlined. */
 #include "arch/valgrind.h"
 #include "libmcount/core/pause.h"
-#include "libmcount/core/regions.h"
 #include "libmcount/core/rseq.h"
 #include "libmcount/core/stale_frames.h"
 #include "libmcount/native/functions.h"
@@ -104,16 +103,6 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 		enter_under_valgrind(thread, handle, stack, call_site);
 }
 
-__attribute__((noinline)) static void exit_from_under(struct thread *thread, uint32_t depth)
-{
-	struct regions open;
-
-	regions_lift(thread, depth, &open);
-	stale_close_inside(thread, depth);
-	thread_exit(thread, EVENT_RETURN);
-	regions_put_back(thread, &open);
-}
-
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
 	struct thread *thread = recording_thread();
@@ -148,7 +137,7 @@ void __cyg_profile_func_exit(void *function, void *call_site)
 		return;
 	}
 	if (depth != thread_depth(thread))
-		exit_from_under(thread, depth);
+		stale_close_from(thread, depth);
 	else if (!thread_try_exit(thread, thread_state(thread), EVENT_RETURN))
 		thread_exit(thread, EVENT_RETURN);
 }

@@ -153,7 +153,7 @@ void lookup_each_binding(const struct link_map *object,
 
 	if (!find_tables(object, &tables))
 		return;
-	for (size_t i = 0; i < sizeof(tags) / sizeof(tags[0]); i++) {
+	for (size_t i = 0; i < COUNT_OF(tags); i++) {
 		const ElfW(Rela) *entries = table(object, tags[i][0]);
 		size_t count = entries ? dynamic_value(object, tags[i][1]) / sizeof(*entries) : 0;
 

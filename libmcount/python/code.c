@@ -134,10 +134,9 @@ static char *module_of(const char *file, PyObject *globals)
 
 char *code_module(PyObject *code, PyObject *globals)
 {
-	char *file = file_of(code);
+	AUTO_FREE char *file = file_of(code);
 	char *module = file ? module_of(file, globals) : NULL;
 
-	free(file);
 	return module;
 }
 
@@ -226,9 +225,9 @@ static uint64_t identify(const struct naming *naming)
 				naming->former_module, naming->former_qualname };
 	const uint64_t numbers[] = { line_of(naming->code), (uint64_t)flags_of(naming->code),
 				     naming->variant };
-	uint64_t sum = checksum(1, numbers, sizeof(numbers) / sizeof(numbers[0]));
+	uint64_t sum = checksum(1, numbers, COUNT_OF(numbers));
 
-	for (size_t i = 0; i < sizeof(texts) / sizeof(texts[0]) && texts[i]; i++)
+	for (size_t i = 0; i < COUNT_OF(texts) && texts[i]; i++)
 		sum = checksum_bytes(sum, texts[i], strlen(texts[i]) + 1);
 	return sum;
 }
@@ -351,9 +350,9 @@ static void give_handle(PyObject *code, handle_t handle)
 static void name_code(struct naming *naming)
 {
 	PyObject *code = naming->code;
-	char *file = make_absolute(file_of(code));
-	char *module = file ? module_of(file, naming->globals) : NULL;
-	struct qualname *qualname = qualname_of(code);
+	AUTO_FREE char *file = make_absolute(file_of(code));
+	AUTO_FREE char *module = file ? module_of(file, naming->globals) : NULL;
+	AUTO_FREE struct qualname *qualname = qualname_of(code);
 
 	/* Hide the API's wrappers. A generator stays to carry its region, and readers hide it. */
 	if (module && strcmp(module, NAME_API_MODULE) == 0 &&
@@ -382,9 +381,6 @@ static void name_code(struct naming *naming)
 	}
 	free(naming->method.module);
 	free(naming->method.qualname);
-	free(qualname);
-	free(module);
-	free(file);
 }
 
 /*

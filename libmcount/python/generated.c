@@ -48,12 +48,11 @@ bool generated_is_body(PyObject *code)
 					       "load_module", "_run_code" };
 	PyObject *own = find_frame(code);
 	PyObject *caller = skip_shims(own ? python_outer_frame(own) : python_running_frame());
-	char *name = caller ? name_of(hooks_frame_code(caller)) : NULL;
+	AUTO_FREE char *name = caller ? name_of(hooks_frame_code(caller)) : NULL;
 	bool is_body = !caller;
 
-	for (size_t i = 0; name && i < sizeof(runners) / sizeof(runners[0]); i++)
+	for (size_t i = 0; name && i < COUNT_OF(runners); i++)
 		is_body |= strcmp(name, runners[i]) == 0;
-	free(name);
 	return is_body;
 }
 
@@ -97,13 +96,12 @@ static bool leads_to(PyObject *member, PyObject *code, bool by_closure, int wrap
 		found |= leads_to(cell_contents(python.tuple_get(cells, i)), code, true,
 				  wrappers + 1);
 	python.release(cells);
-	for (size_t i = 0; !is_function && i < sizeof(holders) / sizeof(holders[0]); i++) {
-		PyObject *held = is_exactly(member, holders[i][0])
-					 ? python.attribute(member, holders[i][1])
-					 : NULL;
+	for (size_t i = 0; !is_function && i < COUNT_OF(holders); i++) {
+		AUTO_RELEASE PyObject *held = is_exactly(member, holders[i][0])
+						      ? python.attribute(member, holders[i][1])
+						      : NULL;
 
 		found |= leads_to(held, code, by_closure, wrappers + 1);
-		python.release(held);
 	}
 	return found;
 }
@@ -114,7 +112,8 @@ static char *find_member(PyObject *type, PyObject *code, const char *own_name)
 	PyObject *members = OBJECT_FIELD(PyObject *, type, TYPE_DICT);
 
 	/* Without the GIL, another thread may be changing the dictionary, so walk a copy. */
-	PyObject *copy = python.layout.free_threaded ? python.dict_copy(members) : NULL;
+	AUTO_RELEASE PyObject *copy =
+		python.layout.free_threaded ? python.dict_copy(members) : NULL;
 	PyObject *key, *value;
 	char *found = NULL;
 
@@ -124,7 +123,6 @@ static char *find_member(PyObject *type, PyObject *code, const char *own_name)
 	for (ssize_t at = 0; !found && python.dict_next(members, &at, &key, &value);)
 		if (leads_to(value, code, false, 0))
 			found = python_text(key);
-	python.release(copy);
 	return found;
 }
 
@@ -143,10 +141,9 @@ static char *qualname_of_type(PyObject *type)
 	while (getter->name && strcmp(getter->name, "__qualname__") != 0)
 		getter++;
 
-	PyObject *value = getter->name ? getter->get(type, NULL) : NULL;
+	AUTO_RELEASE PyObject *value = getter->name ? getter->get(type, NULL) : NULL;
 	char *text = value ? python_text(value) : strdup(type_name(type));
 
-	python.release(value);
 	return text;
 }
 
@@ -168,26 +165,24 @@ static bool is_held_once(PyObject *code)
 static bool claims_name(PyObject *type, const char *member, const char *qualname)
 {
 	PyObject *value = python_item(OBJECT_FIELD(PyObject *, type, TYPE_DICT), member);
-	PyObject *held = value && is_exactly(value, "staticmethod")
-				 ? python.attribute(value, "__func__")
-				 : NULL;
+	AUTO_RELEASE PyObject *held = value && is_exactly(value, "staticmethod")
+					      ? python.attribute(value, "__func__")
+					      : NULL;
 	PyObject *function = held ? held : value;
-	char *claimed = function && python_type(function) == python.function_type
-				? object_text(function, "__qualname__")
-				: NULL;
+	AUTO_FREE char *claimed = function && python_type(function) == python.function_type
+					  ? object_text(function, "__qualname__")
+					  : NULL;
 
 	/* Match the end only: the class may have been given a longer qualified name since. */
 	bool agrees = claimed && strchr(claimed, '.') && strlen(claimed) <= strlen(qualname) &&
 		      strcmp(qualname + strlen(qualname) - strlen(claimed), claimed) == 0;
 
-	free(claimed);
-	python.release(held);
 	return agrees;
 }
 
 static struct name name_in_class(PyObject *type, PyObject *code, const char *own_name)
 {
-	char *member = find_member(type, code, own_name);
+	AUTO_FREE char *member = find_member(type, code, own_name);
 	struct name name = { 0 };
 
 	if (member && *member)
@@ -203,7 +198,6 @@ static struct name name_in_class(PyObject *type, PyObject *code, const char *own
 	if (name.qualname)
 		name.module = python_text(
 			python_item(OBJECT_FIELD(PyObject *, type, TYPE_DICT), "__module__"));
-	free(member);
 	return name;
 }
 
@@ -237,13 +231,12 @@ struct name generated_method(PyObject *code, PyObject *frame, bool is_unshared)
 	if (self && is_exactly(self, "cell"))
 		self = cell_contents(self);
 
-	char *own_name = self ? name_of(code) : NULL;
+	AUTO_FREE char *own_name = self ? name_of(code) : NULL;
 
 	if (own_name && object_is_type(self))
 		name = name_in_bases(self, code, own_name);
 	if (own_name && !name.qualname)
 		name = name_in_bases(python_type(self), code, own_name);
-	free(own_name);
 	return name;
 }
 
@@ -267,11 +260,10 @@ static void add_object(struct digest *digest, PyObject *object, int depth);
 
 static void add_attribute(struct digest *digest, PyObject *code, const char *name, int depth)
 {
-	PyObject *value = python.attribute(code, name);
+	AUTO_RELEASE PyObject *value = python.attribute(code, name);
 
 	if (value)
 		add_object(digest, value, depth);
-	python.release(value);
 }
 
 static void add_parameters(struct digest *digest, PyObject *code, int depth)

@@ -1,7 +1,5 @@
 #include "libmcount/python/hooks.h"
 
-#include <stdlib.h>
-
 #include "libmcount/core/thread_names.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/python/parameters.h"
@@ -12,11 +10,10 @@ struct python_actions python_actions;
 
 static void adopt_thread(void *object)
 {
-	char *name = object_own_text(object, "_name");
+	AUTO_FREE char *name = object_own_text(object, "_name");
 
 	if (name)
 		thread_names_adopt(object, name);
-	free(name);
 }
 
 void hooks_name_thread(PyObject *frame)
@@ -33,11 +30,10 @@ static void rename_thread(void *frame)
 	PyObject *self = parameters_local(frame, 0);
 	PyObject **dictionary = self ? python.dict_of(self) : NULL;
 	PyObject *ident = dictionary ? python_item(*dictionary, "_ident") : NULL;
-	char *name = python_text(parameters_local(frame, 1));
+	AUTO_FREE char *name = python_text(parameters_local(frame, 1));
 
 	if (name && *name && ident && type_has(python_type(ident), TYPE_IS_INT))
 		thread_names_change((pthread_t)python.as_long(ident), self, name);
-	free(name);
 }
 
 /* Reads the values before the entry is timed, so that their cost is not charged to the function. */

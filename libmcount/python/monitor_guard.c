@@ -106,15 +106,13 @@ static PyObject *on_all_events(PyObject *monitoring)
 static void renew_opcode_events(PyObject *frame)
 {
 	static const char flag[] = "f_trace_opcodes";
-	PyObject *wanted = python.attribute(frame, flag);
-	PyObject *tracer = wanted ? python.attribute(frame, "f_trace") : NULL;
+	AUTO_RELEASE PyObject *wanted = python.attribute(frame, flag);
+	AUTO_RELEASE PyObject *tracer = wanted ? python.attribute(frame, "f_trace") : NULL;
 
 	if (tracer && tracer != python.none && wanted != python.no &&
 	    python.set_attribute(frame, flag, python.no) == 0)
 		python.set_attribute(frame, flag, wanted);
 	python.error_clear();
-	python.release(tracer);
-	python.release(wanted);
 }
 
 /*

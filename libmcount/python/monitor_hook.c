@@ -1,7 +1,6 @@
 /* Recording through sys.monitoring (3.12+), with callbacks that are plain C functions. */
 #include "libmcount/python/monitor_hook.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "libmcount/core/thread_lifecycle.h"
@@ -157,12 +156,14 @@ static void on_callback_freed(PyObject *sentinel)
 static long register_callback(PyObject *monitoring, int tool,
 			      const struct method_definition *callback, bool wanted)
 {
-	PyObject *events = python.attribute(monitoring, "events");
-	PyObject *number = events ? python.attribute(events, callback->name) : NULL;
-	PyObject *sentinel = callback == callbacks
-				     ? python.capsule_new((void *)callback, NULL, on_callback_freed)
-				     : NULL;
-	PyObject *function = number ? python.builtin_new(callback, sentinel, NULL) : NULL;
+	AUTO_RELEASE PyObject *events = python.attribute(monitoring, "events");
+	AUTO_RELEASE PyObject *number = events ? python.attribute(events, callback->name) : NULL;
+	AUTO_RELEASE PyObject *sentinel =
+		callback == callbacks
+			? python.capsule_new((void *)callback, NULL, on_callback_freed)
+			: NULL;
+	AUTO_RELEASE PyObject *function =
+		number ? python.builtin_new(callback, sentinel, NULL) : NULL;
 	long event = 0;
 
 	if (function) {
@@ -174,10 +175,6 @@ static long register_callback(PyObject *monitoring, int tool,
 			event = python.as_long(number);
 	}
 	python.error_clear();
-	python.release(function);
-	python.release(sentinel);
-	python.release(number);
-	python.release(events);
 	return event;
 }
 
@@ -185,7 +182,7 @@ static bool subscribe(PyObject *monitoring, int tool, bool wanted)
 {
 	long mask = 0;
 
-	for (size_t i = 0; i < sizeof(callbacks) / sizeof(callbacks[0]); i++) {
+	for (size_t i = 0; i < COUNT_OF(callbacks); i++) {
 		long event = register_callback(monitoring, tool, &callbacks[i], wanted);
 
 		if (!event)
@@ -208,10 +205,9 @@ bool monitor_may_own(long tool)
 bool monitor_owns(PyObject *monitoring, int tool)
 {
 	PyObject *owner = python.call_method(monitoring, "get_tool", "i", tool);
-	char *name = python_text(owner);
+	AUTO_FREE char *name = python_text(owner);
 	bool is_own = name && strcmp(name, TOOL_NAME) == 0;
 
-	free(name);
 	succeeded(owner);
 	return is_own;
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "libmcount/cpython/objects.h"
-#include "libmcount/python/code.h"
 
 #define CODE_HAS_VARARGS 0x4
 #define CODE_HAS_VARKEYWORDS 0x8
@@ -20,10 +19,9 @@ struct parameters {
 
 static size_t number_of(PyObject *code, const char *attribute)
 {
-	PyObject *object = python.attribute(code, attribute);
+	AUTO_RELEASE PyObject *object = python.attribute(code, attribute);
 	long number = object ? python.as_long(object) : 0;
 
-	python.release(object);
 	return (size_t)number;
 }
 
@@ -34,10 +32,9 @@ static size_t number_of(PyObject *code, const char *attribute)
 static struct parameter locate(PyObject *code, PyObject *cells, uint32_t index, const char *name)
 {
 	for (ssize_t i = 0; i < python.tuple_size(cells); i++) {
-		char *cell = python_text(python.tuple_get(cells, i));
+		AUTO_FREE char *cell = python_text(python.tuple_get(cells, i));
 		bool is_it = cell && strcmp(cell, name) == 0;
 
-		free(cell);
 		if (is_it && python.layout.version < PY(3, 11))
 			index = (uint32_t)(number_of(code, "co_nlocals") + (size_t)i);
 		if (is_it)
@@ -55,19 +52,19 @@ static void prepare(void *argument)
 {
 	const struct request *request = argument;
 	PyObject *code = request->code;
-	PyObject *names = python.attribute(code, "co_varnames");
-	PyObject *cells = python.attribute(code, "co_cellvars");
+	AUTO_RELEASE PyObject *names = python.attribute(code, "co_varnames");
+	AUTO_RELEASE PyObject *cells = python.attribute(code, "co_cellvars");
 	int flags = PY_FIELD(int, code, python.layout.code_flags);
 	size_t named = number_of(code, "co_argcount") + number_of(code, "co_kwonlyargcount");
 	size_t starred = named + !!(flags & CODE_HAS_VARARGS);
 	size_t count = starred + !!(flags & CODE_HAS_VARKEYWORDS), size = 0;
 	struct parameters *parameters =
 		malloc(sizeof(*parameters) + count * sizeof(struct parameter));
-	char *text = NULL;
+	AUTO_FREE char *text = NULL;
 	FILE *stream = names && cells && parameters ? open_memstream(&text, &size) : NULL;
 
 	for (uint32_t i = 0; stream && i < count; i++) {
-		char *name = python_text(python.tuple_get(names, i));
+		AUTO_FREE char *name = python_text(python.tuple_get(names, i));
 
 		parameters->items[i] = locate(code, cells, i, name ? name : "");
 		fprintf(stream, "%s%s\n",
@@ -75,7 +72,6 @@ static void prepare(void *argument)
 			: i < starred ? "*"
 				      : "**",
 			name ? name : "");
-		free(name);
 	}
 
 	bool kept =
@@ -91,9 +87,6 @@ static void prepare(void *argument)
 		process_lasting_gap("out of memory; some arguments are left out", 0,
 				    REPLAY_IN_EDITION);
 	}
-	free(text);
-	python.release(cells);
-	python.release(names);
 }
 
 void parameters_prepare(PyObject *code, handle_t handle)

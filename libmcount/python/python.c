@@ -76,7 +76,7 @@ static bool wants_trampolines(void)
 	static const char *const variables[] = { "PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT" };
 	PyObject *options = python.sys_get("_xoptions");
 
-	for (size_t i = 0; i < sizeof(variables) / sizeof(variables[0]); i++) {
+	for (size_t i = 0; i < COUNT_OF(variables); i++) {
 		const char *value = getenv(variables[i]);
 
 		if (value && strtol(value, NULL, 10) != 0)
@@ -229,10 +229,9 @@ static bool is_interpreter_starting(PyObject *arguments)
 	if (python.sys_get("__stdout__") || python.tuple_size(arguments) != 1)
 		return false;
 
-	char *name = python_text(python.tuple_get(arguments, 0));
+	AUTO_FREE char *name = python_text(python.tuple_get(arguments, 0));
 	bool is_first = name && strcmp(name, "_frozen_importlib_external") == 0;
 
-	free(name);
 	return is_first;
 }
 

@@ -24,12 +24,11 @@ static struct qualname *make(const char *scope, const char *separator, PyObject 
 			     uint32_t variant)
 {
 	size_t qualified = python.layout.code_qualname;
-	char *name = python_text(
+	AUTO_FREE char *name = python_text(
 		PY_FIELD(PyObject *, code, qualified ? qualified : python.layout.code_name));
 	struct qualname *result =
 		qualified ? join("", "", name, variant) : join(scope, separator, name, variant);
 
-	free(name);
 	return result;
 }
 
@@ -105,7 +104,7 @@ static void recover_from(PyObject *function, bool takes_locals)
 	if (code_get(code))
 		return;
 
-	char *claimed = object_text(function, "__qualname__");
+	AUTO_FREE char *claimed = object_text(function, "__qualname__");
 	struct qualname *name = make("", "", code, 0);
 	const char *last = claimed ? strrchr(claimed, '.') : NULL;
 	bool agrees = claimed && name && strcmp(last ? last + 1 : claimed, name->text) == 0;
@@ -121,21 +120,18 @@ static void recover_from(PyObject *function, bool takes_locals)
 		code_set(code, (uintptr_t)name);
 		name_nested(code, name, true);
 	}
-	free(claimed);
 }
 
 static void recover(void)
 {
-	PyObject *list = python.call_method(collector, "get_objects", NULL);
-	PyObject *objects = list ? python.list_as_tuple(list) : NULL;
+	AUTO_RELEASE PyObject *list = python.call_method(collector, "get_objects", NULL);
+	AUTO_RELEASE PyObject *objects = list ? python.list_as_tuple(list) : NULL;
 
 	for (int pass = 0; objects && pass < 2; pass++)
 		for (ssize_t i = 0; i < python.tuple_size(objects); i++)
 			if (python_type(python.tuple_get(objects, i)) == python.function_type)
 				recover_from(python.tuple_get(objects, i), pass);
 	python.error_clear();
-	python.release(objects);
-	python.release(list);
 	python.release(collector);
 	collector = NULL;
 }

@@ -47,7 +47,7 @@ static PyObject *count(PyObject *thread_state, PyObject *frame, int throwing)
 /* Whether the hook sees as many frames of the probe's step() once it is specialised as before. */
 static bool probe_is_exact(const char *source, uint32_t *version)
 {
-	PyObject *globals = python.dict_new();
+	AUTO_RELEASE PyObject *globals = python.dict_new();
 	PyObject *result =
 		globals ? python.run_string(source, FILE_INPUT, globals, globals, NULL) : NULL;
 	unsigned long cold = 0;
@@ -74,7 +74,6 @@ static bool probe_is_exact(const char *source, uint32_t *version)
 	python.release(result);
 	if (globals)
 		python.dict_clear(globals);
-	python.release(globals);
 	return exact;
 }
 

@@ -1,6 +1,5 @@
 #include "libmcount/python/stack.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -79,7 +78,7 @@ void stack_note_library(const struct link_map *library)
 						"mono_jit_init",    "jl_init",
 						"ruby_init",	    "GC_init" };
 
-	for (size_t i = 0; i < sizeof(machines) / sizeof(machines[0]); i++) {
+	for (size_t i = 0; i < COUNT_OF(machines); i++) {
 		if (lookup_in(library, machines[i])) {
 			has_machine = true;
 			lowest_readable = UINTPTR_MAX;
@@ -131,7 +130,7 @@ static bool may_ask_libc(void)
 	static const long for_main[] = { SYS_openat, SYS_fstat, SYS_newfstatat,
 					 SYS_read,   SYS_close, SYS_prlimit64 };
 
-	for (size_t i = 0; i < sizeof(for_main) / sizeof(for_main[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(for_main); i++)
 		if (!sys_is_allowed(for_main[i]) && is_main_thread())
 			return false;
 	return sys_is_allowed(SYS_sched_getaffinity);

@@ -1,10 +1,8 @@
 #include "libmcount/python/startup.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "libmcount/core/feature.h"
-#include "libmcount/core/runtime.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/python/code.h"
 #include "utils/format/name.h"
@@ -34,7 +32,7 @@ static bool is_startup_module(const char *module)
 	};
 	size_t length = strcspn(module, ".");
 
-	for (size_t i = 0; i < sizeof(packages) / sizeof(packages[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(packages); i++)
 		if (strlen(packages[i]) == length && strncmp(packages[i], module, length) == 0)
 			return true;
 	return false;
@@ -45,7 +43,7 @@ static enum role role_of(PyObject *code, PyObject *globals)
 	if (!python.is_initialized())
 		return ROLE_STARTUP;
 
-	char *module = code_module(code, globals);
+	AUTO_FREE char *module = code_module(code, globals);
 	bool is_function = PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_OPTIMIZED;
 	bool is_finder = machinery_depth && is_function; /* such as one from a .pth file */
 	enum role role = ROLE_PROGRAM;
@@ -55,23 +53,20 @@ static enum role role_of(PyObject *code, PyObject *globals)
 	else if (is_finder || (module && (is_startup_module(module) ||
 					  (strcmp(module, "runpy") == 0 && !is_function))))
 		role = ROLE_STARTUP;
-	free(module);
 	return role;
 }
 
 void startup_log(void)
 {
 	struct log_record record = { .type = LOG_PYTHON };
-	char *prefix = python_text(python.sys_get("prefix"));
-	char *base_prefix = python_text(python.sys_get("base_prefix"));
+	AUTO_FREE char *prefix = python_text(python.sys_get("prefix"));
+	AUTO_FREE char *base_prefix = python_text(python.sys_get("base_prefix"));
 
 	record.numbers[PYTHON_USED_HOOK] = python.hook;
 	record.strings[PYTHON_VERSION] = log_text(python.version);
 	record.strings[PYTHON_PREFIX] = log_text(prefix);
 	record.strings[PYTHON_BASE_PREFIX] = log_text(base_prefix);
 	process_log(&record);
-	free(prefix);
-	free(base_prefix);
 }
 
 void startup_finish(void)

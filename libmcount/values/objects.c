@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "libmcount/core/runtime.h"
 #include "libmcount/cpython/objects.h"
 
 /* Offsets past the header: of ob_size or a float's or NumPy scalar's value; of a bytes' data. */
@@ -98,7 +97,7 @@ static const struct known *find_known(PyObject *type)
 
 		if (is_class(type))
 			continue;
-		for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++)
+		for (size_t i = 0; i < COUNT_OF(known); i++)
 			if (name[0] == known[i].name[0] && strcmp(name, known[i].name) == 0)
 				return &known[i];
 	}

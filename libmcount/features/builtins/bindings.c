@@ -51,11 +51,10 @@ bool bindings_is_function(PyObject *self)
 /* Names a function by the module of its globals, and the name in its PyMethodDef. */
 static struct name name_as_defined(PyObject *function, const char *defined)
 {
-	PyObject *globals = python.attribute(function, "__globals__");
+	AUTO_RELEASE PyObject *globals = python.attribute(function, "__globals__");
 	char *module = globals ? python_text(python_item(globals, "__name__")) : NULL;
 
 	python.error_clear();
-	python.release(globals);
 	return names_in(module, NULL, defined);
 }
 
@@ -151,8 +150,7 @@ bool bindings_is_internal(PyObject *type)
 	struct home home = { type, names_last(type_name(type)), NULL };
 	bool is_internal = strncmp(home.name, "__pyx_", strlen("__pyx_")) == 0;
 
-	for (size_t i = 0; home.name != type_name(type) && i < sizeof(names) / sizeof(names[0]);
-	     i++) {
+	for (size_t i = 0; home.name != type_name(type) && i < COUNT_OF(names); i++) {
 		if (strcmp(home.name, names[i]) != 0)
 			continue;
 		home.module = strndup(type_name(type), (size_t)(home.name - 1 - type_name(type)));
@@ -166,13 +164,13 @@ bool bindings_is_internal(PyObject *type)
 static bool take_if_maker(PyObject *module, void *context)
 {
 	struct home *home = context;
-	char *file = holds(module, home)
-			     ? python_text(python_item(python.module_dict(module), "__file__"))
-			     : NULL;
+	AUTO_FREE char *file =
+		holds(module, home)
+			? python_text(python_item(python.module_dict(module), "__file__"))
+			: NULL;
 
 	if (file && strlen(file) > 3 && strcmp(file + strlen(file) - 3, ".so") == 0)
 		home->module = python_text(python_item(python.module_dict(module), "__name__"));
-	free(file);
 	return home->module != NULL;
 }
 

@@ -1,6 +1,5 @@
 /* Decides which name a call is recorded under, since many Python names may share one C function. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "libmcount/code/apply.h"
 #include "libmcount/core/pause.h"

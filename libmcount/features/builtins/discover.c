@@ -1,9 +1,7 @@
 #include "libmcount/features/builtins/discover.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "libmcount/code/apply.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/builtins.h"
@@ -196,7 +194,7 @@ static void add_type(void *type)
 
 	if (!type_name(type) || type_in_c(type) != type || names_is_core(type))
 		return;
-	for (size_t i = 0; i < sizeof(slots) / sizeof(slots[0]); i++) {
+	for (size_t i = 0; i < COUNT_OF(slots); i++) {
 		uintptr_t value = type_slot(type, slots[i].offset);
 
 		if (value != type_slot(type_base(type), slots[i].offset) &&
@@ -213,10 +211,9 @@ struct builtin {
 static void add_builtin(void *argument)
 {
 	const struct builtin *builtin = argument;
-	char *module = builtin->module_name ? python_text(builtin->module_name) : NULL;
+	AUTO_FREE char *module = builtin->module_name ? python_text(builtin->module_name) : NULL;
 
 	add_method(builtin->definition, module && *module ? module : NULL);
-	free(module);
 }
 
 /* Whether there is anything to add. Every bound method is a new builtin, so this must be quick. */
@@ -310,14 +307,13 @@ static bool is_submodule(const char *name, const char *outer)
 static void add_module(PyObject *module, const struct scope *outer)
 {
 	PyObject *dictionary = python.module_dict(module);
-	char *name = python_text(python_item(dictionary, "__name__"));
+	AUTO_FREE char *name = python_text(python_item(dictionary, "__name__"));
 
 	if (name && (!outer || is_submodule(name, outer->module))) {
 		object_each_value(dictionary, add_value,
 				  &(struct scope){ name, outer ? outer->depth : 0 });
 		numpy_hook_api(dictionary);
 	}
-	free(name);
 }
 
 static void add_whole_module(void *module)
@@ -382,15 +378,14 @@ static void begin(void)
 	/* Without the GIL, these types' tp_dealloc cannot be patched once in use, so do it now. */
 	PyObject *subjects[] = { python.type_type, python.module_type, python.capsule_type };
 
-	for (size_t i = 0; i < sizeof(makers) / sizeof(makers[0]); i++) {
+	for (size_t i = 0; i < COUNT_OF(makers); i++) {
 		struct callable *maker = callables_hook((uintptr_t)python_symbol(makers[i].symbol),
 							makers[i].role, NULL, makers[i].symbol);
 
 		if (maker)
 			maker->argument = makers[i].argument;
 	}
-	for (size_t i = 0;
-	     python.layout.free_threaded && i < sizeof(subjects) / sizeof(subjects[0]); i++)
+	for (size_t i = 0; python.layout.free_threaded && i < COUNT_OF(subjects); i++)
 		callables_hook(type_slot(subjects[i], TYPE_DEALLOC), ROLE_FREES,
 			       type_name(subjects[i]), "tp_dealloc");
 }

@@ -19,7 +19,7 @@ static const struct {
 
 enum family family_named(const char *type_name)
 {
-	for (size_t i = 0; i < sizeof(families) / sizeof(families[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(families); i++)
 		if (strcmp(type_name, families[i].type_name) == 0)
 			return families[i].family;
 	return FAMILY_NONE;

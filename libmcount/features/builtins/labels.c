@@ -92,7 +92,7 @@ static void label_type(PyObject *type, void *library)
 {
 	const struct accessors *accessors = (const struct accessors *)type_slot(type, TYPE_GETSET);
 
-	for (size_t i = 0; type_in_c(type) == type && i < sizeof(tables) / sizeof(tables[0]); i++)
+	for (size_t i = 0; type_in_c(type) == type && i < COUNT_OF(tables); i++)
 		label_slots(library, type, &tables[i]);
 	for (; type_in_c(type) == type && accessors && accessors->name; accessors++) {
 		label(library, accessors->get, "%s.%s.__get__", type_name(type), accessors->name);

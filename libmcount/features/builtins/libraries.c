@@ -29,7 +29,7 @@ bool libraries_is_interpreter(const struct module *module)
 
 static bool is_inlined(const struct module *module, const char *name)
 {
-	for (size_t i = 0; i < sizeof(inlined) / sizeof(inlined[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(inlined); i++)
 		if (python.layout.version >= inlined[i].since && strcmp(name, inlined[i].name) == 0)
 			return libraries_is_interpreter(module);
 	return false;

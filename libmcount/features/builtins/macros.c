@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "arch/arguments.h"
+#include "utils/format/macros.h"
 #include "utils/format/prefix.h"
 
 static enum operand_kind pointer_kind(const char *type)
@@ -51,7 +52,7 @@ static bool describe(struct operand *operand, const char *text, size_t length)
 		operand->size = sizeof(void *);
 		return true;
 	}
-	for (size_t i = 0; i < sizeof(numbers) / sizeof(numbers[0]); i++) {
+	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
 		if (strcmp(operand->type, numbers[i].type) == 0) {
 			operand->kind = numbers[i].kind;
 			operand->size = numbers[i].size;

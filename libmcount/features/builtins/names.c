@@ -6,7 +6,6 @@
 
 #include "libmcount/code/apply.h"
 #include "libmcount/core/action.h"
-#include "libmcount/core/runtime.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/families.h"
 #include "libmcount/features/builtins/libraries.h"
@@ -47,7 +46,7 @@ static void list_aliases(const struct callable *callable, PyObject *owner, const
 {
 	for (const struct method_definition *method = OBJECT_FIELD(void *, owner, TYPE_METHODS);
 	     method->name; method++) {
-		char *alias =
+		AUTO_FREE char *alias =
 			method->function == callable->address && strcmp(method->name, shown) != 0
 				? name_compose(type_name(owner), method->name, "")
 				: NULL;
@@ -55,7 +54,6 @@ static void list_aliases(const struct callable *callable, PyObject *owner, const
 		if (alias)
 			apply_refuse(callable->module,
 				     "it is counted under another name of the same code", alias);
-		free(alias);
 	}
 }
 

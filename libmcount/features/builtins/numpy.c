@@ -1,6 +1,5 @@
 #include "libmcount/features/builtins/numpy.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +8,6 @@
 #include "libmcount/code/thunk.h"
 #include "libmcount/core/pause.h"
 #include "libmcount/core/thread_lifecycle.h"
-#include "libmcount/features/builtins/builtins.h"
 #include "libmcount/features/builtins/libraries.h"
 #include "libmcount/features/builtins/macros.h"
 #include "libmcount/features/builtins/names.h"
@@ -40,7 +38,7 @@ void numpy_note_library(const struct module *module)
 	static const char *const folders[] = { "/numpy/core/", "/numpy/_core/", "/numpy/fft/",
 					       "/numpy/linalg/", "/numpy/random/" };
 
-	for (size_t i = 0; i < sizeof(folders) / sizeof(folders[0]); i++) {
+	for (size_t i = 0; i < COUNT_OF(folders); i++) {
 		const char *folder = strstr(module->path, folders[i]);
 
 		if (folder && !strchr(folder + strlen(folders[i]), '/') &&
@@ -158,7 +156,7 @@ static long hook_entries(struct module *module, uintptr_t *table, const char **n
 static void hook_table(uintptr_t *table, const struct api *api)
 {
 	struct module *module = modules_find((uintptr_t)table);
-	char *header = is_numpy((uintptr_t)table) ? read_header(module, api) : NULL;
+	AUTO_FREE char *header = is_numpy((uintptr_t)table) ? read_header(module, api) : NULL;
 	const char **names = header ? calloc(MAX_ENTRIES, sizeof(*names)) : NULL;
 
 	if (names) {
@@ -174,14 +172,13 @@ static void hook_table(uintptr_t *table, const struct api *api)
 			     api->capsule);
 	}
 	free(names);
-	free(header);
 }
 
 void numpy_hook_api(PyObject *dictionary)
 {
-	static uintptr_t *hooked[sizeof(apis) / sizeof(apis[0])];
+	static uintptr_t *hooked[COUNT_OF(apis)];
 
-	for (size_t i = 0; i < sizeof(apis) / sizeof(apis[0]); i++) {
+	for (size_t i = 0; i < COUNT_OF(apis); i++) {
 		PyObject *capsule = python_item(dictionary, apis[i].capsule);
 		uintptr_t *table = capsule && object_is(capsule, "PyCapsule")
 					   ? OBJECT_FIELD(uintptr_t *, capsule, 0)

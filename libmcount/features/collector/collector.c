@@ -4,7 +4,6 @@
 
 #include "libmcount/code/modules.h"
 #include "libmcount/core/action.h"
-#include "libmcount/core/regions.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/stale_frames.h"
 #include "libmcount/cpython/objects.h"
@@ -61,16 +60,8 @@ static void close_frame(struct thread *thread, handle_t handle)
 {
 	uint32_t depth = handle ? stale_find(thread, handle) : 0;
 
-	if (!depth)
-		return;
-
-	struct regions open;
-
-	regions_lift(thread, depth, &open);
-	stale_close_inside(thread, depth);
-	thread_exit(thread, EVENT_RETURN);
-	stale_close_ended(thread);
-	regions_put_back(thread, &open);
+	if (depth)
+		stale_close_from(thread, depth);
 }
 
 static handle_t *handle_for(PyObject *details)
@@ -129,7 +120,7 @@ static PyObject *find_list(void)
 		entry++;
 
 	PyObject *made = entry->name ? entry->make() : NULL;
-	PyObject *module =
+	AUTO_RELEASE PyObject *module =
 		!made || python_type(made) == python.module_type ? made : python.module_new("gc");
 
 	if (module != made && module)
@@ -138,7 +129,6 @@ static PyObject *find_list(void)
 	PyObject *list = module ? python_item(python.module_dict(module), "callbacks") : NULL;
 
 	python.retain(list);
-	python.release(module);
 	return list;
 }
 

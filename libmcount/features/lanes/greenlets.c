@@ -66,10 +66,9 @@ static PyObject *listen_around(PyObject *inner)
 
 static void listen_muted(void)
 {
-	PyObject *inner = unwrap(python.call_with(greenlet.get_trace, NULL));
+	AUTO_RELEASE PyObject *inner = unwrap(python.call_with(greenlet.get_trace, NULL));
 
 	python.release(inner ? listen_around(inner) : NULL);
-	python.release(inner);
 }
 
 static void listen_here(void)
@@ -105,7 +104,8 @@ struct request {
 static void describe(void *argument)
 {
 	const struct request *request = argument;
-	PyObject *parent = python.call_method(greenlet.parent, "__get__", "O", request->object);
+	AUTO_RELEASE PyObject *parent =
+		python.call_method(greenlet.parent, "__get__", "O", request->object);
 	char name[128];
 
 	snprintf(name, sizeof(name), "%.100s-%u",
@@ -114,7 +114,6 @@ static void describe(void *argument)
 	request->lane->described = process.serial;
 	if (!request->lane->is_main)
 		lanes_describe(request->lane, LANE_GREENLET, name);
-	python.release(parent);
 }
 
 static void tell(struct thread *thread, PyObject *object, struct lane *lane)

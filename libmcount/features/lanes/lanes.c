@@ -37,7 +37,7 @@ void lanes_flag_scheduler(handle_t *handle, struct action *action, const char *m
 
 	(void)action;
 	(void)qualname;
-	for (size_t i = 0; i < sizeof(packages) / sizeof(packages[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(packages); i++)
 		if (strlen(packages[i]) == length && strncmp(packages[i], module, length) == 0)
 			*handle |= HANDLE_SCHEDULES;
 }

@@ -1,7 +1,5 @@
 #include "libmcount/features/lanes/tasks.h"
 
-#include <stdlib.h>
-
 #include "libmcount/core/pause.h"
 #include "libmcount/core/stale_frames.h"
 #include "libmcount/cpython/objects.h"
@@ -111,11 +109,11 @@ static void describe(void *argument)
 	PyObject *object =
 		is_in_c ? python.call_method(asyncio.task_type, "get_name", "O", request->task)
 			: NULL;
-	char *name = is_in_c ? python_text(object) : object_own_text(request->task, "_name");
+	AUTO_FREE char *name =
+		is_in_c ? python_text(object) : object_own_text(request->task, "_name");
 
 	python.release(object);
 	lanes_describe(request->lane, LANE_TASK, name);
-	free(name);
 }
 
 static bool is_open(const struct thread *thread, const struct task_frame *task)
@@ -126,7 +124,7 @@ static bool is_open(const struct thread *thread, const struct task_frame *task)
 /* Updates `tasks_open` for a new frame. `number` is 0 for a coroutine that runs in no task. */
 static void remember(const struct thread *thread, uint32_t number)
 {
-	const uint32_t room = sizeof(tasks_open.items) / sizeof(tasks_open.items[0]);
+	const uint32_t room = COUNT_OF(tasks_open.items);
 	uint32_t depth = thread_depth(thread), count = tasks_open.count;
 
 	while (count && (tasks_open.items[count - 1].depth >= depth ||

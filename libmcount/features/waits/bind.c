@@ -16,7 +16,7 @@
 static const struct wrapper *const tables[] = { lock_wrappers, thread_wrappers, io_wrappers };
 
 #define EACH_WRAPPER(wrapper)                                                                      \
-	for (size_t table = 0; table < sizeof(tables) / sizeof(tables[0]); table++)                \
+	for (size_t table = 0; table < COUNT_OF(tables); table++)                                  \
 		for (const struct wrapper *(wrapper) = tables[table]; (wrapper)->name; (wrapper)++)
 
 /* Before glibc 2.34, threads are in libpthread, and libc has stand-ins for parts of it. */
@@ -53,7 +53,7 @@ static void rebind_stdio(const struct link_map *libc)
 {
 	static const char *const names[] = { "_IO_file_jumps", "_IO_wfile_jumps" };
 
-	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		uintptr_t *table = lookup_in(libc, names[i]);
 
 		if (table) {
@@ -68,7 +68,7 @@ static void bind_wrappers(void)
 	const struct link_map *const libraries[] = { find_library("libpthread.so"),
 						     find_library("libc.so") };
 
-	for (size_t i = 0; i < sizeof(libraries) / sizeof(libraries[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(libraries); i++)
 		EACH_WRAPPER(wrapper)
 			if (libraries[i] && !*wrapper->real)
 				*wrapper->real = lookup_in(libraries[i], wrapper->name);

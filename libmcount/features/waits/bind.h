@@ -10,8 +10,6 @@
  */
 #pragma once
 
-#include <stddef.h>
-
 struct wrapper {
 	const char *name;
 	void *function;

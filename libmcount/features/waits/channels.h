@@ -1,7 +1,6 @@
 /* Names pipes and sockets, so that both ends of one work out the same channel number. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/socket.h>

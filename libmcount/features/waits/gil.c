@@ -1,10 +1,8 @@
 #include "libmcount/features/waits/gil.h"
 
 #include <stdatomic.h>
-#include <sys/param.h>
 
 #include "libmcount/core/process.h"
-#include "libmcount/core/runtime.h"
 #include "libmcount/cpython/api.h"
 #include "libmcount/os/lookup.h"
 

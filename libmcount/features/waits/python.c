@@ -45,8 +45,7 @@ void sync_python_flag(handle_t *handle, struct action *action, const char *modul
 	const char *dot = strrchr(qualname, '.');
 
 	(void)handle;
-	for (size_t i = 0; recording.waits && dot && i < sizeof(functions) / sizeof(functions[0]);
-	     i++)
+	for (size_t i = 0; recording.waits && dot && i < COUNT_OF(functions); i++)
 		if (strcmp(module, functions[i].module) == 0 &&
 		    strcmp(functions[i].name[0] == '.' ? dot : qualname, functions[i].name) == 0 &&
 		    (!functions[i].names_self || python.layout.frame_locals)) {

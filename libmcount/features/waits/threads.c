@@ -1,5 +1,4 @@
 /* Wrappers that start and join threads, wait for children, sleep, and await or send signals. */
-#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
