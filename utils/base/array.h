@@ -19,8 +19,6 @@ typedef ARRAY(const char *) string_array;
 typedef ARRAY(uint32_t) number_array;
 typedef ARRAY(uint8_t) byte_array;
 
-#define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
-
 #define array_item_size(array) sizeof(__typeof__(*(array)->items))
 
 #define array_reserve(array, wanted)                                                               \
