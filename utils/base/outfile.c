@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "utils/base/array.h"
 #include "utils/base/file.h"
 
 #define MAX_LINKS 40
@@ -56,7 +55,7 @@ static int folder_length(const char *path)
 /* Makes the draft: a name for the open file, or a new file if none is open. */
 static bool make_draft(struct outfile *file)
 {
-	char *source = memory_format(DESCRIPTORS "/%d", file->out.fd);
+	AUTO_FREE char *source = memory_format(DESCRIPTORS "/%d", file->out.fd);
 	bool is_open = file->out.fd >= 0;
 	unsigned number = 0;
 
@@ -69,7 +68,6 @@ static bool make_draft(struct outfile *file)
 		has_draft = is_open ? !linkat(AT_FDCWD, source, AT_FDCWD, draft, AT_SYMLINK_FOLLOW)
 				    : file->out.fd >= 0;
 	} while (!has_draft && errno == EEXIST);
-	free(source);
 	return has_draft;
 }
 
@@ -88,12 +86,9 @@ static char *find_target(const char *path)
 
 		if (length <= 0 || (has_descriptors && status.st_dev == descriptors.st_dev))
 			break;
-
-		char *next = memory_format("%.*s%.*s", *link == '/' ? 0 : folder_length(target),
-					   target, length, link);
-
-		free(target);
-		target = next;
+		memory_replace(&target,
+			       memory_format("%.*s%.*s", *link == '/' ? 0 : folder_length(target),
+					     target, length, link));
 	}
 	free(target);
 	return NULL;
@@ -107,11 +102,10 @@ static bool open_replacement(struct outfile *file)
 	if (exists && access(file->target, W_OK) != 0)
 		return false;
 
-	char *folder = memory_format("%.*s.", folder_length(file->target), file->target);
+	AUTO_FREE char *folder = memory_format("%.*s.", folder_length(file->target), file->target);
 
 	if (access(DESCRIPTORS, X_OK) == 0)
 		file->out.fd = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
-	free(folder);
 	if (file->out.fd < 0 && !make_draft(file))
 		return false;
 	if (exists)

@@ -131,8 +131,7 @@ void output_number(struct output *out, uint64_t number)
 
 void output_escaped(struct output *out, const char *text, enum text_medium medium)
 {
-	char *escaped = text_escape(text, medium);
+	AUTO_FREE char *escaped = text_escape(text, medium);
 
 	output_string(out, escaped);
-	free(escaped);
 }

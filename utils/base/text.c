@@ -92,13 +92,9 @@ char *text_escape(const char *text, enum text_medium medium)
 		text += length;
 	}
 	stpcpy(at, quoted ? "\"" : "");
-	if (medium != TEXT_MARKDOWN)
-		return result;
-
-	char *span = make_code_span(result);
-
-	free(result);
-	return span;
+	if (medium == TEXT_MARKDOWN)
+		memory_replace(&result, make_code_span(result));
+	return result;
 }
 
 char *text_join_words(const char *words, size_t size)

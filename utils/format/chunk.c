@@ -6,7 +6,6 @@
 #include "utils/format/chunk.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <zlib.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for one parameter, which may be refused */
 #include <zstd.h>

@@ -23,9 +23,8 @@
 #define LAYOUT_RUN_PREFIX "run-"
 #define LAYOUT_CONTROL "control"
 #define LAYOUT_NEW_EVENTS "events.new" /* while --keep-last shortens the events file */
-#define LAYOUT_WARNINGS                                                                            \
-	"warnings"		/* for the program that began the recording, which removes it      \
-				 */
+/* For the program that began the recording, which removes it. */
+#define LAYOUT_WARNINGS "warnings"
 #define LAYOUT_LOG ".log"	/* after a process number */
 #define LAYOUT_LOG_BLOCK 4096u	/* a log is a whole number of these long */
 #define LAYOUT_RING ".ring"	/* after a thread number */

@@ -24,10 +24,12 @@ static off_t useful_size(int fd)
 	return hole >= 0 && size - hole > MAX_UNUSED_SIZE ? hole + 1 : size;
 }
 
-static bool load(struct log_file *file, int fd)
+bool log_file_open(struct log_file *file, const char *path)
 {
-	off_t size = useful_size(fd);
+	AUTO_CLOSE int fd = file_open(path, O_RDONLY);
+	off_t size = fd < 0 ? -1 : useful_size(fd);
 
+	*file = (struct log_file){ 0 };
 	if (size > MAX_LOG_SIZE)
 		errno = EFBIG;
 	if (size < 0 || size > MAX_LOG_SIZE)
@@ -43,29 +45,11 @@ static bool load(struct log_file *file, int fd)
 	return true;
 }
 
-bool log_file_open(struct log_file *file, const char *path)
-{
-	int fd = file_open(path, O_RDONLY);
-
-	*file = (struct log_file){ 0 };
-	if (fd < 0)
-		return false;
-
-	bool loaded = load(file, fd);
-	int cause = errno;
-
-	close(fd);
-	errno = cause;
-	return loaded;
-}
-
 bool log_file_open_process(struct log_file *file, const char *run_folder, uint32_t process)
 {
-	char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, process);
-	bool opened = log_file_open(file, path);
+	AUTO_FREE char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, process);
 
-	free(path);
-	return opened;
+	return log_file_open(file, path);
 }
 
 bool log_file_next(struct log_file *file, struct log_record *record)
@@ -86,12 +70,8 @@ void log_file_close(struct log_file *file)
 bool log_file_append(int fd, const struct log_record *record)
 {
 	size_t size = log_size(record);
-	void *bytes = memory_zeroed(size, 1);
+	AUTO_FREE void *bytes = memory_zeroed(size, 1);
 
 	log_encode(record, bytes);
-
-	bool written = file_write(fd, bytes, size);
-
-	free(bytes);
-	return written;
+	return file_write(fd, bytes, size);
 }

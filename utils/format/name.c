@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "utils/format/prefix.h"
+
 #define FUSED_PREFIX "__pyx_fuse_"
 
 char *name_compose(const char *module, const char *qualname, const char *file)
@@ -30,7 +32,7 @@ bool name_is_top_level(const char *qualname)
 
 const char *name_unfused(const char *name)
 {
-	while (strncmp(name, FUSED_PREFIX, strlen(FUSED_PREFIX)) == 0) {
+	while (text_starts_with(name, FUSED_PREFIX)) {
 		name += strlen(FUSED_PREFIX);
 		while (isdigit((unsigned char)name[0]) ||
 		       (name[0] == '_' && isdigit((unsigned char)name[1])))
@@ -57,5 +59,5 @@ bool name_is_import(const char *module)
 bool name_joins_import(const char *module, const char *qualname)
 {
 	return strcmp(module, "_imp") != 0 ||
-	       (strncmp(qualname, "create_", 7) != 0 && strncmp(qualname, "exec_", 5) != 0);
+	       (!text_starts_with(qualname, "create_") && !text_starts_with(qualname, "exec_"));
 }

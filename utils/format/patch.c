@@ -38,7 +38,6 @@ const struct patch *patch_find(const struct patch_file *file, uint64_t address)
 uint64_t patch_stamp(const struct stat *binary, bool is_interpreter)
 {
 	const uint64_t facts[] = {
-
 		(uint64_t)binary->st_size,
 		(uint64_t)binary->st_mtim.tv_sec,
 		(uint64_t)binary->st_mtim.tv_nsec,

@@ -34,19 +34,13 @@ void pattern_free(struct pattern *pattern)
 
 static unsigned mark_of(char tag)
 {
-	static const struct {
-		char tag;
-		unsigned mark;
-	} marks[] = {
-		{ CONTROL_ONLY, SELECT_ONLY },		 { CONTROL_NOT, SELECT_NOT },
-		{ CONTROL_ARGUMENTS, SELECT_ARGUMENTS }, { CONTROL_RESULT, SELECT_RESULT },
-		{ CONTROL_BACKTRACE, SELECT_BACKTRACE },
+	static const uint8_t marks[UINT8_MAX + 1] = {
+		[CONTROL_ONLY] = SELECT_ONLY,		[CONTROL_NOT] = SELECT_NOT,
+		[CONTROL_ARGUMENTS] = SELECT_ARGUMENTS, [CONTROL_RESULT] = SELECT_RESULT,
+		[CONTROL_BACKTRACE] = SELECT_BACKTRACE,
 	};
 
-	for (size_t i = 0; i < sizeof(marks) / sizeof(marks[0]); i++)
-		if (marks[i].tag == tag)
-			return marks[i].mark;
-	return 0;
+	return marks[(uint8_t)tag];
 }
 
 struct pattern *patterns_from_control(const struct control *control, size_t *count)

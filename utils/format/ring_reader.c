@@ -13,7 +13,7 @@ bool ring_reader_open(struct ring_reader *ring, const char *folder, uint32_t num
 {
 	*ring = (struct ring_reader){ memory_format("%s/%u" LAYOUT_RING, folder, number), NULL };
 
-	int fd = file_open(ring->path, writable ? O_RDWR : O_RDONLY);
+	AUTO_CLOSE int fd = file_open(ring->path, writable ? O_RDWR : O_RDONLY);
 
 	if (fd >= 0 && lseek(fd, 0, SEEK_END) >= RING_HEADER_SIZE) {
 		void *page = mmap(NULL, RING_HEADER_SIZE, PROT_READ | (writable ? PROT_WRITE : 0),
@@ -21,8 +21,6 @@ bool ring_reader_open(struct ring_reader *ring, const char *folder, uint32_t num
 
 		ring->header = page == MAP_FAILED ? NULL : page;
 	}
-	if (fd >= 0)
-		close(fd);
 	if (ring->header && ring->header->magic == RING_MAGIC &&
 	    ring->header->thread.number == number)
 		return true;
@@ -77,12 +75,10 @@ static ssize_t read_some(const struct ring_header *header, int fd, uint64_t from
 
 bool ring_reader_read(const struct ring_reader *ring, uint64_t from, uint64_t *events, size_t count)
 {
-	int fd = file_open(ring->path, O_RDONLY);
+	AUTO_CLOSE int fd = file_open(ring->path, O_RDONLY);
 	ssize_t length = fd < 0 ? -1 : 0;
 
 	for (size_t done = 0; length >= 0 && done < count; done += (size_t)length)
 		length = read_some(ring->header, fd, from + done, events + done, count - done);
-	if (fd >= 0)
-		close(fd);
 	return length >= 0;
 }
