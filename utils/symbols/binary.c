@@ -1,7 +1,5 @@
 #include "utils/symbols/binary.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <inttypes.h>
@@ -13,6 +11,7 @@
 #include "utils/format/search.h"
 #include "utils/format/stamp.h"
 #include "utils/symbols/debug_file.h"
+#include "utils/symbols/types.h"
 
 #define MAX_SCOPE_DEPTH 64
 
@@ -193,15 +192,11 @@ static const char *absolute_file(struct binary *binary, Dwarf_Die *unit, const c
 {
 	Dwarf_Attribute attribute;
 	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-
-	char *path = file[0] == '/' || !folder ? memory_string(file)
-					       : memory_format("%s/%s", folder, file);
+	AUTO_FREE char *path = file[0] == '/' || !folder ? memory_string(file)
+							 : memory_format("%s/%s", folder, file);
 
 	path_normalize(path);
-	const char *kept = intern_string(&binary->files, path);
-
-	free(path);
-	return kept;
+	return intern_string(&binary->files, path);
 }
 
 static void note_declaration(struct binary *binary, Dwarf_Die *unit, Dwarf_Die *die)
@@ -235,13 +230,13 @@ static void read_scope(struct binary *binary, Dwarf_Die *unit, Dwarf_Die *scope,
 {
 	Dwarf_Die die;
 
-	if (depth > MAX_SCOPE_DEPTH || dwarf_child(scope, &die) != 0)
+	if (depth > MAX_SCOPE_DEPTH)
 		return;
-	do {
+	die_for_each(&die, scope) {
 		if (dwarf_tag(&die) == DW_TAG_subprogram)
 			note_declaration(binary, unit, &die);
 		read_scope(binary, unit, &die, depth + 1);
-	} while (dwarf_siblingof(&die, &die) == 0);
+	}
 }
 
 void binary_find_source(struct binary *binary, const struct binary_function *function)

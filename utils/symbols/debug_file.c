@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <lzma.h>
-#include <stdio.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -20,19 +19,17 @@
 
 /* What a debug file must have: the build id, or without one the link's checksum. */
 struct identity {
-	const uint8_t *id;
-	ssize_t id_size;
+	const char *id;
 	GElf_Word checksum;
 };
 
 static bool matches(Elf *elf, const struct identity *identity)
 {
-	const void *id;
+	AUTO_FREE char *id = section_build_id(elf);
 	size_t size;
 
-	if (identity->id_size > 0)
-		return dwelf_elf_gnu_build_id(elf, &id) == identity->id_size &&
-		       memcmp(id, identity->id, (size_t)identity->id_size) == 0;
+	if (identity->id)
+		return id && strcmp(id, identity->id) == 0;
 
 	const char *bytes = elf_rawfile(elf, &size);
 
@@ -52,29 +49,17 @@ static void try_path(struct debug_file *debug, char *path, const struct identity
 	free(path);
 }
 
-static char *path_by_id(const struct identity *identity)
-{
-	char *digits = memory_zeroed((size_t)identity->id_size + 1, 2);
-
-	for (ssize_t i = 0; i < identity->id_size; i++)
-		snprintf(digits + 2 * i, 3, "%02x", identity->id[i]);
-
-	char *path = memory_format(SYSTEM_FOLDER "/.build-id/%.2s/%s.debug", digits, digits + 2);
-
-	free(digits);
-	return path;
-}
-
 void debug_file_open(struct debug_file *debug, Elf *binary, const char *path)
 {
-	struct identity identity = { 0 };
+	AUTO_FREE char *id = section_build_id(binary);
+	struct identity identity = { .id = id };
 	const char *link = dwelf_elf_gnu_debuglink(binary, &identity.checksum);
 	int folder = (int)(path_base(path) - path);
 
 	*debug = (struct debug_file){ 0 };
-	identity.id_size = dwelf_elf_gnu_build_id(binary, (const void **)&identity.id);
-	if (identity.id_size > 0)
-		try_path(debug, path_by_id(&identity), &identity);
+	if (id)
+		try_path(debug, memory_format(SYSTEM_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2),
+			 &identity);
 	if (!link)
 		return;
 	try_path(debug, memory_format("%.*s.debug/%s", folder, path, link), &identity);

@@ -28,11 +28,10 @@ const char *demangle_suffix(const char *symbol)
 /* NULL unless it is in one of Rust's two manglings. The older one is valid C++ too. */
 static char *demangle_rust(const char *symbol, int options)
 {
-	char *bare = memory_check(strndup(symbol, (size_t)(demangle_suffix(symbol) - symbol)));
-	char *text = rust_demangle(bare, options);
+	AUTO_FREE char *bare =
+		memory_check(strndup(symbol, (size_t)(demangle_suffix(symbol) - symbol)));
 
-	free(bare);
-	return text;
+	return rust_demangle(bare, options);
 }
 
 char *demangle_signature(const char *symbol)
@@ -84,7 +83,6 @@ static void demangle_cython(char *symbol)
 static char *name_unless_rust(const char *symbol)
 {
 	size_t length = symbol[0] == '.' ? strlen(symbol) : strcspn(symbol, ".");
-	const char *suffix = symbol + length;
 	char *name = cplus_demangle_v3(symbol, DMGL_ANSI);
 
 	if (name) {
@@ -93,13 +91,9 @@ static char *name_unless_rust(const char *symbol)
 		name = memory_check(strndup(symbol, length));
 		demangle_cython(name);
 	}
-	if (!strstr(suffix, ".part."))
-		return name;
-
-	char *part = memory_format("%s.part", name);
-
-	free(name);
-	return part;
+	if (strstr(symbol + length, ".part."))
+		memory_replace(&name, memory_format("%s.part", name));
+	return name;
 }
 
 char *demangle_name(const char *symbol)
@@ -111,8 +105,7 @@ char *demangle_name(const char *symbol)
 
 char *demangle_former_name(const char *symbol)
 {
-	char *name = demangle_rust(symbol, 0), *former = name ? name_unless_rust(symbol) : NULL;
+	AUTO_FREE char *name = demangle_rust(symbol, 0);
 
-	free(name);
-	return former;
+	return name ? name_unless_rust(symbol) : NULL;
 }

@@ -7,7 +7,7 @@
 #include <zlib.h>
 
 #include "utils/base/file.h"
-#include "utils/base/intern.h"
+#include "utils/base/map.h"
 #include "utils/format/stamp.h"
 #include "utils/symbols/binary.h"
 #include "utils/symbols/demangle.h"
@@ -37,10 +37,8 @@ struct binary_key {
 
 struct resolver {
 	struct intern strings;
-	struct intern module_numbers; /* numbered as `files` */
-	ARRAY(struct module_file) files;
-	struct intern binary_keys; /* numbered as `binaries` */
-	ARRAY(struct binary *) binaries;
+	MAP(struct module_file) files; /* by module number */
+	MAP(struct binary *) binaries; /* by struct binary_key */
 	char *name;
 	char *signature;
 	char *former;
@@ -55,11 +53,9 @@ void resolver_free(struct resolver *resolver)
 {
 	array_for_each(binary, &resolver->binaries)
 		binary_close(*binary);
-	free(resolver->binaries.items);
-	intern_free(&resolver->binary_keys);
-	free(resolver->files.items);
+	map_free(&resolver->binaries);
+	map_free(&resolver->files);
 	intern_free(&resolver->strings);
-	intern_free(&resolver->module_numbers);
 	free(resolver->name);
 	free(resolver->signature);
 	free(resolver->former);
@@ -78,14 +74,12 @@ static struct binary_key key_for(const struct module_file *file, enum key_kind k
 static bool bind_binary(struct resolver *resolver, struct module_file *file,
 			const struct binary_key *key, int fd)
 {
-	uint32_t index = intern_add(&resolver->binary_keys, key, sizeof(*key));
-
-	if (index == resolver->binaries.count)
-		*array_add(&resolver->binaries) = binary_open(fd, file->path);
+	if (!map_find(&resolver->binaries, key, sizeof(*key)))
+		*map_at(&resolver->binaries, key, sizeof(*key)) = binary_open(fd, file->path);
 	else if (fd >= 0)
 		close(fd);
 
-	struct binary *binary = resolver->binaries.items[index];
+	struct binary *binary = *map_at(&resolver->binaries, key, sizeof(*key));
 
 	if (!binary || !binary_has_build_id(binary, file->build_id.text, file->build_id.length))
 		return false;
@@ -138,18 +132,15 @@ static struct module_file *add_module(struct resolver *resolver, const struct lo
 {
 	const struct log_string *path = &record->strings[MODULE_PATH],
 				*id = &record->strings[MODULE_BUILD_ID];
-	uint32_t index = intern_add(&resolver->module_numbers, &record->numbers[MODULE_NUMBER],
-				    sizeof(uint64_t));
+	struct module_file *file =
+		map_at(&resolver->files, &record->numbers[MODULE_NUMBER], sizeof(uint64_t));
 
 	/* No longer path can be opened, and each of its functions would repeat it. */
-	if (index == resolver->files.count)
-		*array_add(&resolver->files) = (struct module_file){
+	if (!file->path)
+		*file = (struct module_file){
 			.path = keep(resolver, path->text, strnlen(path->text, PATH_MAX)),
 			.build_id = { keep(resolver, id->text, id->length), id->length },
 		};
-
-	struct module_file *file = &resolver->files.items[index];
-
 	if (record->type == LOG_PIN)
 		file->stamp = record->numbers[PIN_STAMP];
 	return file;
@@ -160,20 +151,13 @@ void resolver_add_module(struct resolver *resolver, const struct log_record *rec
 	add_module(resolver, record);
 }
 
-static struct module_file *file_of(const struct resolver *resolver, uint64_t module)
-{
-	uint32_t index = intern_find(&resolver->module_numbers, &module, sizeof(module));
-
-	return index == INTERN_ABSENT ? NULL : &resolver->files.items[index];
-}
-
 bool resolver_pin(struct resolver *resolver, const struct log_record *pin)
 {
 	struct module_file *file = add_module(resolver, pin);
 	struct binary_key copied = key_for(file, KEY_COPY_BY_STAMP, file->stamp);
 
 	return file->binary || bind_to_path(resolver, file, true) ||
-	       (intern_find(&resolver->binary_keys, &copied, sizeof(copied)) != INTERN_ABSENT &&
+	       (map_find(&resolver->binaries, &copied, sizeof(copied)) &&
 		bind_binary(resolver, file, &copied, -1));
 }
 
@@ -208,7 +192,7 @@ void resolver_pin_copy(struct resolver *resolver, const struct log_record *pin, 
 
 const char *resolver_path(const struct resolver *resolver, uint64_t module)
 {
-	const struct module_file *file = file_of(resolver, module);
+	const struct module_file *file = map_find(&resolver->files, &module, sizeof(module));
 
 	return file ? file->path : "";
 }
@@ -216,8 +200,8 @@ const char *resolver_path(const struct resolver *resolver, uint64_t module)
 bool resolver_name(struct resolver *resolver, const struct log_record *native,
 		   struct log_record *symbol)
 {
-	uint64_t address = native->numbers[NATIVE_ADDRESS];
-	struct module_file *file = file_of(resolver, native->numbers[NATIVE_MODULE]);
+	uint64_t module = native->numbers[NATIVE_MODULE], address = native->numbers[NATIVE_ADDRESS];
+	struct module_file *file = map_find(&resolver->files, &module, sizeof(module));
 	struct binary *binary = file ? binary_of(resolver, file) : NULL;
 	const struct binary_function *function =
 		binary ? binary_function_at(binary, address) : NULL;

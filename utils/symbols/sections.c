@@ -1,6 +1,10 @@
 #include "utils/symbols/sections.h"
 
+#include <elfutils/libdwelf.h>
+#include <stdio.h>
 #include <string.h>
+
+#include "utils/base/memory.h"
 
 Elf_Scn *section_named(Elf *elf, const char *name, GElf_Shdr *header)
 {
@@ -16,4 +20,15 @@ Elf_Scn *section_named(Elf *elf, const char *name, GElf_Shdr *header)
 			return section;
 	}
 	return NULL;
+}
+
+char *section_build_id(Elf *elf)
+{
+	const uint8_t *id;
+	ssize_t size = dwelf_elf_gnu_build_id(elf, (const void **)&id);
+	char *digits = size > 0 ? memory_zeroed((size_t)size + 1, 2) : NULL;
+
+	for (ssize_t i = 0; i < size; i++)
+		snprintf(digits + 2 * i, 3, "%02x", id[i]);
+	return digits;
 }
