@@ -22,7 +22,6 @@
 #include <unistd.h>
 
 #include "cmds/helper/match.h"
-#include "utils/base/array.h"
 #include "utils/base/error.h"
 #include "utils/base/file.h"
 #include "utils/format/helper.h"
@@ -31,21 +30,10 @@
 #include "utils/patch/choose.h"
 #include "utils/symbols/binary.h"
 
-static void *make_table(const struct patch_subject *subject, const struct image *image,
-			const plan_t *plan, size_t *size)
+static void *match(const struct control *control, const char *path, size_t *size)
 {
-	struct stat status = { 0 };
-
-	fstat(HELPER_BINARY, &status);
-	return callables_make(image, plan, subject->is_interpreter,
-			      patch_stamp(&status, subject->is_interpreter), size);
-}
-
-static void *make_patches(struct control *control, const struct patch_subject *subject,
-			  const struct image *image, const plan_t *plan, size_t *size)
-{
-	struct binary *binary = binary_open(HELPER_BINARY, subject->path);
-	void *answer = binary ? choose_patches(control, subject, image, binary, plan, size) : NULL;
+	struct binary *binary = binary_open(HELPER_BINARY, path);
+	void *answer = binary ? match_make(control, binary, size) : NULL;
 
 	binary_close(binary);
 	return answer;
@@ -55,29 +43,27 @@ static void *analyse(struct control *control, bool callables, const struct patch
 		     size_t *size)
 {
 	const char *cache = control_string(control, CONTROL_CACHE, NULL);
-	struct image image;
-	plan_t plan = { 0 };
-	void *answer = NULL;
+	AUTO(image_close) struct image image = { 0 };
+	AUTO_FREE plan_t plan = { 0 };
+	struct stat status = { 0 };
 
-	if (image_open(&image, HELPER_BINARY)) {
-		if (!cache_load(cache, &image, &plan)) {
-			control->analyses++;
-			plan_make(&plan, &image);
-			control->analyses--;
-			cache_store(cache, &image, &plan);
-		}
-		answer = callables ? make_table(subject, &image, &plan, size)
-				   : make_patches(control, subject, &image, &plan, size);
+	if (!image_open(&image, HELPER_BINARY))
+		return NULL;
+	if (!cache_load(cache, &image, &plan)) {
+		control->analyses++;
+		plan_make(&plan, &image);
+		control->analyses--;
+		cache_store(cache, &image, &plan);
 	}
-	free(plan.items);
-	image_close(&image);
-	return answer;
-}
+	if (callables) {
+		fstat(HELPER_BINARY, &status);
+		return callables_make(&image, &plan, subject->is_interpreter,
+				      patch_stamp(&status, subject->is_interpreter), size);
+	}
 
-static void *match(const struct control *control, const char *path, size_t *size)
-{
-	struct binary *binary = binary_open(HELPER_BINARY, path);
-	void *answer = binary ? match_make(control, binary, size) : NULL;
+	struct binary *binary = binary_open(HELPER_BINARY, subject->path);
+	void *answer =
+		binary ? choose_patches(control, subject, &image, binary, &plan, size) : NULL;
 
 	binary_close(binary);
 	return answer;
@@ -100,11 +86,12 @@ static bool serve(char **words, struct error *error)
 	if (control == MAP_FAILED)
 		return error_set(error, "cannot map the control file: %s", strerror(errno));
 
-	void *answer = roles ? analyse(control, strcmp(words[0], "callables") == 0,
-				       &(struct patch_subject){ path, strchr(roles, 'x'),
-								strchr(roles, 'i'), NULL },
-				       &size)
-			     : match(control, path, &size);
+	AUTO_FREE void *answer =
+		roles ? analyse(control, strcmp(words[0], "callables") == 0,
+				&(struct patch_subject){ path, strchr(roles, 'x'),
+							 strchr(roles, 'i'), NULL },
+				&size)
+		      : match(control, path, &size);
 
 	if (!answer)
 		return error_set(error, "%s is no sound ELF file for this CPU", path);
@@ -114,7 +101,6 @@ static bool serve(char **words, struct error *error)
 
 	if (copy)
 		file_replace(copy, answer, size);
-	free(answer);
 	return written;
 }
 

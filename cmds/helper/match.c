@@ -27,14 +27,14 @@ static void store_signature(struct binary *binary, const struct binary_function 
 void *match_make(const struct control *control, struct binary *binary, size_t *size)
 {
 	size_t pattern_count, function_count;
-	struct pattern *patterns = patterns_from_control(control, &pattern_count);
+	AUTO_FREE struct pattern *patterns = patterns_from_control(control, &pattern_count);
 	const struct binary_function *functions = binary_functions(binary, &function_count);
-	ARRAY(struct match_range) ranges = { 0 };
-	byte_array signatures = { 0 };
+	AUTO_FREE ARRAY(struct match_range) ranges = { 0 };
+	AUTO_FREE byte_array signatures = { 0 };
 
 	for (size_t i = 0; i < function_count; i++) {
-		char *name = demangle_name(functions[i].symbol);
-		char *former = demangle_former_name(functions[i].symbol);
+		AUTO_FREE char *name = demangle_name(functions[i].symbol);
+		AUTO_FREE char *former = demangle_former_name(functions[i].symbol);
 		unsigned marks = patterns_mark_either(patterns, pattern_count, name, former);
 
 		if (marks)
@@ -44,25 +44,15 @@ void *match_make(const struct control *control, struct binary *binary, size_t *s
 		if (marks & (SELECT_ARGUMENTS | SELECT_RESULT))
 			store_signature(binary, &functions[i], name, former, patterns,
 					pattern_count, &signatures);
-		free(former);
-		free(name);
 	}
-
-	size_t table_size = ranges.count * sizeof(struct match_range);
-
-	*size = sizeof(struct match_file) + table_size + signatures.count;
-
-	struct match_file *answer = memory_zeroed(1, *size);
-
-	answer->count = ranges.count;
-	if (ranges.count)
-		memcpy(answer->ranges, ranges.items, table_size);
-	if (signatures.count)
-		memcpy(answer->ranges + ranges.count, signatures.items, signatures.count);
 	for (size_t i = 0; i < pattern_count; i++)
 		pattern_free(&patterns[i]);
-	free(patterns);
-	free(ranges.items);
-	free(signatures.items);
-	return answer;
+
+	byte_array file = { 0 };
+
+	array_append(&file, &(struct match_file){ ranges.count }, sizeof(struct match_file));
+	array_append(&file, ranges.items, ranges.count * sizeof(struct match_range));
+	array_append(&file, signatures.items, signatures.count);
+	*size = file.count;
+	return file.items;
 }

@@ -207,7 +207,7 @@ void prototype_read(struct prototype *prototype, struct binary *binary,
 {
 	struct signature *signature = &prototype->signature;
 	struct passing passing = { 0 };
-	die_array parameters = { 0 };
+	AUTO_FREE die_array parameters = { 0 };
 	Dwarf_Die die, unit, type, peeled;
 
 	if (!binary_find_entry(binary, function, &die) || !dwarf_diecu(&die, &unit, NULL, NULL)) {
@@ -257,7 +257,6 @@ void prototype_read(struct prototype *prototype, struct binary *binary,
 		if (operand->place == PLACE_NOWHERE)
 			place_by_location(parameter, function->start, operand);
 	}
-	free(parameters.items);
 }
 
 void prototype_store(struct prototype *prototype, byte_array *answer)

@@ -31,6 +31,14 @@ struct patch *answer_add(struct answer *answer, const struct plan_function *func
 	return patch;
 }
 
+uint32_t answer_add_text(struct answer *answer, const char *text)
+{
+	size_t offset = answer->text.count;
+
+	array_append(&answer->text, text, strlen(text) + 1);
+	return (uint32_t)offset;
+}
+
 static void move_part(byte_array *file, void *items, size_t size)
 {
 	array_append(file, items, size);
@@ -39,7 +47,6 @@ static void move_part(byte_array *file, void *items, size_t size)
 
 void *answer_finish(struct answer *answer, uint64_t stamp, size_t *size)
 {
-
 	struct patch_header header = {
 		.stamp = stamp,
 		.count = answer->patches.count,

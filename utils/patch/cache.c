@@ -1,7 +1,5 @@
 #include "utils/patch/cache.h"
 
-#include <elfutils/libdwelf.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -20,15 +18,9 @@ struct cache_header {
 /* Malloc'd, or NULL if the binary has no build id. */
 static char *path_of(const char *folder, const struct image *image)
 {
-	const uint8_t *id;
-	ssize_t size = folder ? dwelf_elf_gnu_build_id(image->elf, (const void **)&id) : 0;
-	char digits[2 * MAX_BUILD_ID + 1];
+	AUTO_FREE char *id = folder ? section_build_id(image->elf) : NULL;
 
-	if (size <= 0 || size > MAX_BUILD_ID)
-		return NULL;
-	for (ssize_t i = 0; i < size; i++)
-		snprintf(digits + 2 * i, 3, "%02x", id[i]);
-	return memory_format("%s/%s", folder, digits);
+	return id && strlen(id) / 2 <= MAX_BUILD_ID ? memory_format("%s/%s", folder, id) : NULL;
 }
 
 static struct cache_header header_for(const struct image *image, const void *functions,
@@ -54,36 +46,33 @@ static bool is_private(const char *path)
 
 bool cache_load(const char *folder, const struct image *image, plan_t *plan)
 {
-	char *path = path_of(folder, image);
+	AUTO_FREE char *path = path_of(folder, image);
 	size_t size = 0, count = image->pieces.count;
-	struct cache_header *stored = path && is_private(path) ? file_read(path, &size) : NULL;
-	bool valid = stored && size == sizeof(*stored) + count * sizeof(struct plan_function);
+	AUTO_FREE struct cache_header *stored =
+		path && is_private(path) ? file_read(path, &size) : NULL;
 
-	if (valid) {
-		struct cache_header expected = header_for(image, stored + 1, count);
+	if (!stored || size != sizeof(*stored) + count * sizeof(struct plan_function))
+		return false;
 
-		valid = memcmp(stored, &expected, sizeof(expected)) == 0;
-	}
-	if (valid)
-		array_append(plan, stored + 1, count);
-	free(stored);
-	free(path);
-	return valid;
+	struct cache_header expected = header_for(image, stored + 1, count);
+
+	if (memcmp(stored, &expected, sizeof(expected)) != 0)
+		return false;
+	array_append(plan, stored + 1, count);
+	return true;
 }
 
 void cache_store(const char *folder, const struct image *image, const plan_t *plan)
 {
-	char *path = path_of(folder, image);
+	AUTO_FREE char *path = path_of(folder, image);
 
 	if (!path)
 		return;
 
 	struct cache_header header = header_for(image, plan->items, plan->count);
-	byte_array file = { 0 };
+	AUTO_FREE byte_array file = { 0 };
 
 	array_append(&file, &header, sizeof(header));
 	array_append(&file, plan->items, plan->count * sizeof(struct plan_function));
 	file_replace(path, file.items, file.count);
-	free(file.items);
-	free(path);
 }

@@ -29,24 +29,6 @@ static void find_exports(struct table *table, const struct image *image)
 	array_sort(&table->exports, compare_numbers);
 }
 
-static uint32_t add_text(struct table *table, const char *text)
-{
-	size_t offset = table->answer.text.count;
-
-	array_append(&table->answer.text, text, strlen(text) + 1);
-	return (uint32_t)offset;
-}
-
-static uint32_t add_name(struct table *table, const struct method *method)
-{
-	char *name = memory_check(
-		name_compose(method->owner ? method->owner : "", name_unfused(method->name), ""));
-	uint32_t offset = add_text(table, name);
-
-	free(name);
-	return offset;
-}
-
 /*
  * Why the function's entries are not the calls of this method, if they are not. The interpreter
  * uses its methods' code wherever it suits it, and its compiler inlines some of those uses. A
@@ -98,11 +80,10 @@ static bool is_shared(const struct method *methods, size_t count)
 }
 
 static struct patch *add_function(struct table *table, const struct plan_function *function,
-				  enum plan_verdict verdict, unsigned flags, uint32_t name)
+				  enum plan_verdict verdict, unsigned flags)
 {
 	struct patch *patch = answer_add(&table->answer, function, verdict, flags);
 
-	patch->name = name;
 	patch->refusal = table->reasons[verdict];
 	return patch;
 }
@@ -125,9 +106,11 @@ static void add_method(struct table *table, const struct plan_function *function
 		*array_add(&table->answer.pointers) =
 			(struct patch_pointer){ function->start, methods[i].place };
 
-	struct patch *patch =
-		add_function(table, function, verdict, flags, add_name(table, methods));
+	AUTO_FREE char *name = memory_check(name_compose(methods->owner ? methods->owner : "",
+							 name_unfused(methods->name), ""));
+	struct patch *patch = add_function(table, function, verdict, flags);
 
+	patch->name = answer_add_text(&table->answer, name);
 	patch->convention = methods->convention;
 	for (size_t i = 1; i < count; i++)
 		if (methods[i].convention != methods->convention)
@@ -152,7 +135,7 @@ static void consider(struct table *table, struct plan_function function)
 	if (methods)
 		add_method(table, &function, methods, count, flags);
 	else if (pointers || exports || (function.flags & PLAN_ADDRESSED))
-		add_function(table, &function, function.verdict, flags, 0);
+		add_function(table, &function, function.verdict, flags);
 }
 
 /* Goes through the plan and the methods together, as either may have what the other lacks. */
@@ -189,7 +172,7 @@ void *callables_make(const struct image *image, const plan_t *plan, bool is_inte
 			intern_string(&table.fused_names, name_unfused(method->name));
 	answer_begin(&table.answer);
 	for (enum plan_verdict verdict = 0; verdict < PLAN_VERDICTS; verdict++)
-		table.reasons[verdict] = add_text(&table, plan_reason(verdict));
+		table.reasons[verdict] = answer_add_text(&table.answer, plan_reason(verdict));
 	consider_all(&table);
 
 	intern_free(&table.fused_names);

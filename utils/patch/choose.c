@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "utils/format/pattern.h"
+#include "utils/format/prefix.h"
 #include "utils/format/search.h"
 #include "utils/patch/answer.h"
 #include "utils/patch/ifuncs.h"
@@ -75,10 +76,10 @@ static bool needs_own_return(const char *symbol)
 static unsigned match_requests(struct choice *choice, const char *name,
 			       const struct binary_function *symbol)
 {
-	char *former = !symbol || !choice->requests.count ? NULL
-		       : symbol->is_embedded
-			       ? binary_name_by_address(choice->subject->path, symbol->start)
-			       : demangle_former_name(symbol->symbol);
+	AUTO_FREE char *former =
+		!symbol || !choice->requests.count ? NULL
+		: symbol->is_embedded ? binary_name_by_address(choice->subject->path, symbol->start)
+				      : demangle_former_name(symbol->symbol);
 	unsigned marks = 0;
 
 	array_for_each(request, &choice->requests) {
@@ -86,7 +87,6 @@ static unsigned match_requests(struct choice *choice, const char *name,
 				   (symbol && pattern_matches(&request->pattern, symbol->symbol));
 		marks |= request->matches ? request->pattern.mark : 0;
 	}
-	free(former);
 	return marks;
 }
 
@@ -116,9 +116,10 @@ static void consider(struct choice *choice, const struct plan_function *function
 
 	size_t count;
 	const struct ifunc_form *form = search_key(&choice->forms, function->start, &count);
-	char *name = form     ? demangle_name(form->name)
-		     : symbol ? demangle_name(symbol->symbol)
-			      : binary_name_by_address(choice->subject->path, function->start);
+	AUTO_FREE char *name =
+		form	 ? demangle_name(form->name)
+		: symbol ? demangle_name(symbol->symbol)
+			 : binary_name_by_address(choice->subject->path, function->start);
 	unsigned marks = match_requests(choice, name, symbol);
 	bool always = choice->everything || (marks & MARK_PATCH);
 	bool is_export = choice->exports && (form || (symbol && symbol->is_exported));
@@ -128,25 +129,21 @@ static void consider(struct choice *choice, const struct plan_function *function
 		verdict = PLAN_PATCHABLE;
 
 	/* A Python frame would open inside 2.7's call_trace, and outlive it. */
-	if (choice->subject->is_interpreter &&
-	    strncmp(name, "call_trace", strlen("call_trace")) == 0)
+	if (choice->subject->is_interpreter && text_starts_with(name, "call_trace"))
 		verdict = PLAN_CALLS_HOOK;
 	if (symbol && needs_own_return(symbol->symbol))
 		verdict = PLAN_OWN_RETURN;
 	note_effects(choice, is_export, always || is_export, verdict, is_instrumented);
-	if ((always || is_export) && !is_instrumented && !(marks & MARK_UNPATCH)) {
-		if (verdict == PLAN_PATCHABLE) {
-			answer_add(&choice->answer, function, verdict,
-				   always ? 0 : PATCH_FROM_OUTSIDE);
-		} else {
-			char *line = memory_format("%s\t%s%s\n", plan_reason(verdict), name,
-						   form ? " (one CPU's form)" : "");
+	if (!(always || is_export) || is_instrumented || (marks & MARK_UNPATCH))
+		return;
+	if (verdict == PLAN_PATCHABLE) {
+		answer_add(&choice->answer, function, verdict, always ? 0 : PATCH_FROM_OUTSIDE);
+	} else {
+		AUTO_FREE char *line = memory_format("%s\t%s%s\n", plan_reason(verdict), name,
+						     form ? " (one CPU's form)" : "");
 
-			array_append(&choice->answer.text, line, strlen(line));
-			free(line);
-		}
+		array_append(&choice->answer.text, line, strlen(line));
 	}
-	free(name);
 }
 
 /* Goes through the plan and the symbols together, as either may have what the other lacks. */
@@ -183,13 +180,10 @@ static void name_forms(struct choice *choice)
 	array_add(&answer->text);
 	array_for_each(patch, &answer->patches) {
 		const struct ifunc_form *form = search_key(&choice->forms, patch->start, &count);
-		char *name = form ? demangle_name(form->name) : NULL;
+		AUTO_FREE char *name = form ? demangle_name(form->name) : NULL;
 
-		if (name) {
-			patch->name = (uint32_t)answer->text.count;
-			array_append(&answer->text, name, strlen(name) + 1);
-		}
-		free(name);
+		if (name)
+			patch->name = answer_add_text(answer, name);
 	}
 }
 

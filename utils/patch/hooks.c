@@ -33,11 +33,6 @@ void hooks_find(struct hooks *hooks, const struct image *image)
 			read_relocations(hooks, section, &header);
 }
 
-void hooks_free(struct hooks *hooks)
-{
-	free(hooks->slots.items);
-}
-
 /* A PLT entry jumps through its slot, perhaps after a marker for indirect branches. */
 static uint64_t slot_behind(const struct hooks *hooks, struct arch_decoder *decoder,
 			    uint64_t address)

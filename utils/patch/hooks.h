@@ -9,8 +9,8 @@ struct hooks {
 	ARRAY(uint64_t) slots; /* the GOT entries that the loader fills with them */
 };
 
+/* The caller frees the slots. */
 void hooks_find(struct hooks *hooks, const struct image *image);
-void hooks_free(struct hooks *hooks);
 
 bool hooks_is_hook(const struct hooks *hooks, struct arch_decoder *decoder,
 		   struct arch_instruction call);

@@ -28,7 +28,7 @@ const uint8_t *image_at(const struct image *image, uint64_t address, size_t *ava
 	return NULL;
 }
 
-static bool read_words(const struct image *image, uint64_t address, int32_t *words, size_t count)
+bool image_read_words(const struct image *image, uint64_t address, int32_t *words, size_t count)
 {
 	size_t available;
 	const uint8_t *bytes = image_at(image, address, &available);
@@ -47,20 +47,21 @@ static void read_pieces(struct image *image, uint64_t table)
 			      (DW_EH_PE_datarel | DW_EH_PE_sdata4) << 24;
 	int32_t header[3], pair[2], entry[4];
 
-	if (!read_words(image, table, header, 3) || header[0] != usual)
+	if (!image_read_words(image, table, header, 3) || header[0] != usual)
 		return;
-	for (uint64_t i = 0; i < (uint32_t)header[2] &&
-			     read_words(image, table + sizeof(header) + i * sizeof(pair), pair, 2);
+	for (uint64_t i = 0;
+	     i < (uint32_t)header[2] &&
+	     image_read_words(image, table + sizeof(header) + i * sizeof(pair), pair, 2);
 	     i++) {
 		uint64_t start = table + (uint64_t)(int64_t)pair[0],
 			 fde = table + (uint64_t)(int64_t)pair[1];
 		size_t available;
 
 		/* An FDE is a length, its CIE, its start and its size. */
-		if (read_words(image, fde, entry, 4) &&
+		if (image_read_words(image, fde, entry, 4) &&
 		    fde + 8 + (uint64_t)(int64_t)entry[2] == start && entry[3] > 0 &&
-		    start >= image->code_start && start < image->code_end &&
-		    image_at(image, start, &available) && available >= (size_t)entry[3] &&
+		    image_is_in_code(image, start) && image_at(image, start, &available) &&
+		    available >= (size_t)entry[3] &&
 		    (!image->pieces.count || start > array_last(&image->pieces)->start))
 			*array_add(&image->pieces) =
 				(struct image_piece){ start, (uint64_t)entry[3] };
@@ -126,9 +127,17 @@ const struct image_piece *image_piece_at(const struct image *image, uint64_t sta
 {
 	size_t found;
 
-	return start >= image->code_start && start < image->code_end
-		       ? search_key(&image->pieces, start, &found)
-		       : NULL;
+	return image_is_in_code(image, start) ? search_key(&image->pieces, start, &found) : NULL;
+}
+
+/* What the unwind table says of an address, malloc'd, or NULL. */
+static Dwarf_Frame *frame_at(const struct image *image, uint64_t address)
+{
+	Dwarf_Frame *frame;
+
+	if (!image->unwind || dwarf_cfi_addrframe(image->unwind, address, &frame) != 0)
+		return NULL;
+	return frame;
 }
 
 static bool is_saved(Dwarf_Frame *frame, int number)
@@ -141,35 +150,26 @@ static bool is_saved(Dwarf_Frame *frame, int number)
 
 bool image_is_unwinder(const struct image *image, uint64_t address)
 {
-	Dwarf_Frame *frame;
+	AUTO_FREE Dwarf_Frame *frame = frame_at(image, address);
 
-	if (!image->unwind || dwarf_cfi_addrframe(image->unwind, address, &frame) != 0)
-		return false;
-
-	bool saves_result = is_saved(frame, ARCH_DWARF_RESULT);
-
-	free(frame);
-	return saves_result;
+	return frame && is_saved(frame, ARCH_DWARF_RESULT);
 }
 
 bool image_is_entry(const struct image *image, uint64_t address)
 {
+	AUTO_FREE Dwarf_Frame *frame = frame_at(image, address);
 	Dwarf_Op *cfa;
 	size_t cfa_count = 0;
-	Dwarf_Frame *frame;
 	bool is_signal;
 
-	if (!image->unwind || dwarf_cfi_addrframe(image->unwind, address, &frame) != 0)
+	if (!frame)
 		return false;
 
 	int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
-	bool is_entry = !is_signal && dwarf_frame_cfa(frame, &cfa, &cfa_count) == 0 &&
-			cfa_count == 1 && cfa->atom == DW_OP_bregx &&
-			cfa->number == ARCH_DWARF_STACK && cfa->number2 == ARCH_ENTRY_CFA &&
-			is_saved(frame, return_register);
 
-	free(frame);
-	return is_entry;
+	return !is_signal && dwarf_frame_cfa(frame, &cfa, &cfa_count) == 0 && cfa_count == 1 &&
+	       cfa->atom == DW_OP_bregx && cfa->number == ARCH_DWARF_STACK &&
+	       cfa->number2 == ARCH_ENTRY_CFA && is_saved(frame, return_register);
 }
 
 const char *image_soname(const struct image *image)

@@ -31,6 +31,14 @@ void image_close(struct image *image);
 /* The bytes at an address, and how many follow in its segment. NULL if the file has none there. */
 const uint8_t *image_at(const struct image *image, uint64_t address, size_t *available);
 
+/* Copies `count` words from an address. False if the file does not have them all. */
+bool image_read_words(const struct image *image, uint64_t address, int32_t *words, size_t count);
+
+static inline bool image_is_in_code(const struct image *image, uint64_t address)
+{
+	return address >= image->code_start && address < image->code_end;
+}
+
 /* The piece that starts at an address, or NULL. */
 const struct image_piece *image_piece_at(const struct image *image, uint64_t start);
 

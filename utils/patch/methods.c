@@ -122,8 +122,7 @@ void methods_find(method_array *methods, const struct data *data)
 				data_word(data, place + METHOD_FLAGS) & METH_CONVENTIONS;
 			method.stands_for_slot =
 				data_word(data, place + METHOD_FLAGS) & METH_COEXIST;
-			if (method.function >= data->image->code_start &&
-			    method.function < data->image->code_end)
+			if (image_is_in_code(data->image, method.function))
 				*array_add(methods) = method;
 			place += METHOD_SIZE;
 		}

@@ -64,9 +64,8 @@ static uint8_t *byte_at(const struct survey *survey, uint64_t address)
 {
 	const struct image *image = survey->image;
 
-	return address >= image->code_start && address < image->code_end
-		       ? &survey->bytes[address - image->code_start]
-		       : NULL;
+	return image_is_in_code(image, address) ? &survey->bytes[address - image->code_start]
+						: NULL;
 }
 
 static bool mark(const struct survey *survey, uint64_t address, uint8_t what)
@@ -102,14 +101,10 @@ static void mark_pointers(const struct survey *survey)
 /* Where an entry of a relative table leads, or 0 past the end of the file. */
 static uint64_t table_target(const struct survey *survey, const struct table *table, size_t index)
 {
-	size_t available;
-	const uint8_t *bytes =
-		image_at(survey->image, table->start + index * sizeof(int32_t), &available);
 	int32_t entry;
 
-	if (available < sizeof(entry))
+	if (!image_read_words(survey->image, table->start + index * sizeof(entry), &entry, 1))
 		return 0;
-	memcpy(&entry, bytes, sizeof(entry));
 	return table->start + (uint64_t)(int64_t)entry;
 }
 
@@ -355,7 +350,7 @@ void plan_make(plan_t *plan, const struct image *image)
 			function->verdict =
 				(uint8_t)judge_entry(&survey, &image->pieces.items[i], function);
 	}
-	hooks_free(&survey.hooks);
+	free(survey.hooks.slots.items);
 	arch_decoder_free(survey.decoder);
 	free(survey.tables.items);
 	free(survey.bytes);
