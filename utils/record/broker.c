@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "utils/base/memory.h"
+#include "utils/base/file.h"
 #include "utils/format/helper.h"
 #include "utils/format/layout.h"
 
@@ -31,13 +31,10 @@ static bool make_key(struct broker_key *key, int folder)
 	char text[sizeof(*key)];
 
 	/* On overlayfs, a file's device may differ from its folder's. */
-	int probe = openat(folder, LAYOUT_CONTROL, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	bool made = probe >= 0 && fstat(probe, &status) == 0 &&
-		    getrandom(random, sizeof(random), 0) == sizeof(random);
+	AUTO_CLOSE int probe = openat(folder, LAYOUT_CONTROL, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
-	if (probe >= 0)
-		close(probe);
-	if (!made)
+	if (probe < 0 || fstat(probe, &status) != 0 ||
+	    getrandom(random, sizeof(random), 0) != sizeof(random))
 		return false;
 
 	char *digits = text + sprintf(text, "%016" PRIx64, (uint64_t)status.st_dev);
@@ -181,10 +178,9 @@ static void serve(const struct broker *broker, struct broker_helper_request *who
 	if (whole->request.service == BROKER_HELPER && files[1] >= 0) {
 		run_helper(broker, whole, files[0], files[1]);
 	} else if (whole->request.service < BROKER_HELPER) {
-		int fd = open_file(broker, &whole->request);
+		AUTO_CLOSE int fd = open_file(broker, &whole->request);
 
 		reply(&broker->key, files[0], fd < 0 ? -errno : 0, fd);
-		close(fd);
 	}
 }
 

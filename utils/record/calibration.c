@@ -8,6 +8,7 @@
 #include "utils/base/file.h"
 #include "utils/format/checksum.h"
 #include "utils/format/log_file.h"
+#include "utils/format/prefix.h"
 #include "utils/record/costs.h"
 
 /* As in python3.14t. An application that embeds Python would not run the script, but itself. */
@@ -15,7 +16,7 @@ static bool is_plain_python(const char *path)
 {
 	const char *rest = path_base(path);
 
-	if (*path != '/' || strncmp(rest, "python", strlen("python")) != 0)
+	if (*path != '/' || !text_starts_with(rest, "python"))
 		return false;
 	rest += strlen("python");
 	rest += strspn(rest, "0123456789.");
@@ -31,7 +32,7 @@ static bool is_open_to_others(const struct stat *status)
 /* The program may have run it as another user, who must not get to run code as this one. */
 static bool is_trusted(const char *executable)
 {
-	char *path = memory_string(executable);
+	AUTO_FREE char *path = memory_string(executable);
 	struct stat status;
 	bool trusted = true;
 
@@ -42,7 +43,6 @@ static bool is_trusted(const char *executable)
 			  (!is_open_to_others(&status) ||
 			   (S_ISDIR(status.st_mode) && status.st_mode & S_ISVTX));
 	}
-	free(path);
 	return trusted;
 }
 
@@ -51,45 +51,40 @@ static char *read_process(const char *run_folder, uint32_t process, uint64_t *fo
 {
 	const char *executable = "";
 	struct log_record record;
-	struct log_file file;
-	char *python = NULL;
+	AUTO(log_file_close) struct log_file file = { 0 };
 
 	log_file_open_process(&file, run_folder, process);
-	while (!python && !*forked_from && log_file_next(&file, &record)) {
+	while (!*forked_from && log_file_next(&file, &record)) {
 		if (record.type == LOG_PROCESS) {
 			executable = record.strings[PROCESS_EXECUTABLE].text;
 			*forked_from = record.numbers[PROCESS_FORKED_FROM];
 		} else if (record.type == LOG_PYTHON) {
-			python = memory_string(executable);
+			return memory_string(executable);
 		}
 	}
-	log_file_close(&file);
-	return python;
+	return NULL;
 }
 
 /* That of the process which, with its forks, made the most events. Malloc'd, or NULL. */
 static char *find_python(const struct drain *drain)
 {
 	size_t count = drain->process_events.count;
-	uint64_t *inherited = memory_zeroed(count, sizeof(*inherited)), most = 0;
+	AUTO_FREE uint64_t *inherited = memory_zeroed(count, sizeof(*inherited));
+	uint64_t most = 0;
 	char *busiest = NULL;
 
 	while (count--) {
 		uint64_t events = drain->process_events.items[count] + inherited[count], parent = 0;
-		char *python =
+		AUTO_FREE char *python =
 			events ? read_process(drain->run_folder, (uint32_t)count, &parent) : NULL;
 
 		if (parent && parent < count)
 			inherited[parent] += events;
 		if (python && events > most) {
-			free(busiest);
-			busiest = python;
+			memory_replace(&busiest, memory_string(python));
 			most = events;
-		} else {
-			free(python);
 		}
 	}
-	free(inherited);
 	return busiest;
 }
 
@@ -142,32 +137,30 @@ static char *find_cached(const char *python, const struct record_options *option
 static bool load(const char *path, struct log_record *costs)
 {
 	struct log_record record;
-	struct log_file file;
+	AUTO(log_file_close) struct log_file file = { 0 };
 	bool found = log_file_open(&file, path) && log_file_next(&file, &record) &&
 		     record.type == LOG_COSTS;
 
 	if (found)
 		memcpy(costs->numbers, record.numbers, sizeof(record.numbers));
-	log_file_close(&file);
 	return found;
 }
 
 static void save(const char *path, const struct log_record *costs)
 {
-	void *bytes = memory_zeroed(log_size(costs), 1);
+	AUTO_FREE void *bytes = memory_zeroed(log_size(costs), 1);
 
 	log_encode(costs, bytes);
 	file_replace(path, bytes, log_size(costs));
-	free(bytes);
 }
 
 void calibration_store(const struct record_options *options, const struct install *install,
 		       const struct drain *drain, struct header *header)
 {
 	struct log_record costs = { .type = LOG_COSTS };
-	char *python = find_python(drain);
+	AUTO_FREE char *python = find_python(drain);
 	bool can_run = python && is_plain_python(python) && is_trusted(python);
-	char *cached = can_run ? find_cached(python, options, install, header) : NULL;
+	AUTO_FREE char *cached = can_run ? find_cached(python, options, install, header) : NULL;
 
 	if (!cached || !load(cached, &costs)) {
 		costs_time_events(header, &costs);
@@ -175,6 +168,4 @@ void calibration_store(const struct record_options *options, const struct instal
 			save(cached, &costs);
 	}
 	header_append(header, &costs);
-	free(cached);
-	free(python);
 }

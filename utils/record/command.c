@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "utils/base/file.h"
+#include "utils/format/prefix.h"
 
 #define MAX_SHEBANG 4096
 #define BLANKS " \t"
@@ -14,26 +15,21 @@
 
 static bool names_python(const char *word)
 {
-	return strncmp(path_base(word), "python", strlen("python")) == 0;
+	return text_starts_with(path_base(word), "python");
 }
 
 /* The first word of a script's "#!" line, or NULL. strtok_r gives the others from `rest`. */
 static const char *read_shebang(struct command *command, const char *script, char **rest)
 {
-	struct stat status;
-
-	/* Even to open a pipe could take the script from Python. */
-	int fd = stat(script, &status) == 0 && S_ISREG(status.st_mode) ? file_open(script, O_RDONLY)
-								       : -1;
+	/* Even to open a pipe could take the script from Python, so only a regular file is read. */
+	AUTO_CLOSE int fd = file_open(script, O_RDONLY);
 
 	if (fd < 0)
 		return NULL;
 
 	char *line = command->storage = memory_zeroed(MAX_SHEBANG + 1, 1);
-	ssize_t length = pread(fd, line, MAX_SHEBANG, 0);
 
-	close(fd);
-	if (length < 2 || strncmp(line, "#!", 2) != 0)
+	if (pread(fd, line, MAX_SHEBANG, 0) < 2 || !text_starts_with(line, "#!"))
 		return NULL;
 	line[strcspn(line, "\r\n")] = '\0';
 	return strtok_r(line + 2, BLANKS, rest);
@@ -118,13 +114,11 @@ static bool is_interpreter(const char *word)
 	if (fnmatch("python*([0-9.])*([dmt])", path_base(word), FNM_EXTMATCH) != 0)
 		return false;
 
-	struct command probe = { 0 };
-	bool found = strchr(word, '/') || access(word, F_OK) == 0
-			     ? check_executable(word) == 0 && !add_shebang(&probe, word)
-			     : search_path(&probe, word) == 0;
+	AUTO(command_free) struct command probe = { 0 };
 
-	command_free(&probe);
-	return found;
+	return strchr(word, '/') || access(word, F_OK) == 0
+		       ? check_executable(word) == 0 && !add_shebang(&probe, word)
+		       : search_path(&probe, word) == 0;
 }
 
 int command_failure(const char *name, int cause, struct error *error)
@@ -150,8 +144,7 @@ int command_resolve(struct command *command, const struct record_options *option
 	}
 	if (options->python || options->module || options->code)
 		add_interpreter(command, options);
-	array_for_each(word, &options->arguments)
-		*array_add(&command->words) = *word;
+	array_append(&command->words, options->arguments.items, options->arguments.count);
 	if (!command->words.count) {
 		error_set(error, "no command to record; see xtrace record --help");
 		return STATUS_FAILED;
@@ -178,11 +171,9 @@ int command_resolve(struct command *command, const struct record_options *option
 	if (!interpreter || !(cause = check_executable(interpreter)))
 		return 0;
 
-	char *both = memory_format("%s, the interpreter of %s", interpreter, name);
-	int status = command_failure(both, cause, error);
+	AUTO_FREE char *both = memory_format("%s, the interpreter of %s", interpreter, name);
 
-	free(both);
-	return status;
+	return command_failure(both, cause, error);
 }
 
 void command_free(struct command *command)

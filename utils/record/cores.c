@@ -23,14 +23,10 @@ static const struct hierarchy hierarchies[] = {
 /* The number that is the file's word with this index, or 0. */
 static double read_number(const char *folder, const char *name, int index)
 {
-	char *path = memory_format("%s/%s", folder, name), line[64] = "", *rest = line;
-	FILE *file = fopen(path, "re");
+	AUTO_FREE char *path = memory_format("%s/%s", folder, name);
+	char line[64] = "", *rest = line;
 
-	if (file && !fgets(line, sizeof(line), file))
-		*line = '\0';
-	if (file)
-		fclose(file);
-	free(path);
+	file_read_start(path, line, sizeof(line) - 1);
 	while (index--)
 		strsep(&rest, " ");
 	return rest ? strtod(rest, NULL) : 0;
@@ -38,12 +34,10 @@ static double read_number(const char *folder, const char *name, int index)
 
 static bool lists(const char *list, const char *word)
 {
-	char *all = memory_format(",%s,", list), *one = memory_format(",%s,", word);
-	bool found = strstr(all, one);
+	AUTO_FREE char *all = memory_format(",%s,", list);
+	AUTO_FREE char *one = memory_format(",%s,", word);
 
-	free(all);
-	free(one);
-	return found;
+	return strstr(all, one);
 }
 
 /* The first malloc'd answer that `take` has for a line of the file, or NULL. */
@@ -103,8 +97,9 @@ static char *take_folder(char *line, const struct hierarchy *hierarchy, const ch
 /* The quota of each group above holds too. */
 static double apply_quotas(const struct hierarchy *hierarchy, double cores)
 {
-	char *group = search("/proc/self/cgroup", take_group, hierarchy, NULL);
-	char *folder = group ? search("/proc/self/mountinfo", take_folder, hierarchy, group) : NULL;
+	AUTO_FREE char *group = search("/proc/self/cgroup", take_group, hierarchy, NULL);
+	AUTO_FREE char *folder =
+		group ? search("/proc/self/mountinfo", take_folder, hierarchy, group) : NULL;
 
 	for (char *end = folder ? strchr(folder, '\0') : NULL; end; end = strrchr(folder, '/')) {
 		*end = '\0';
@@ -116,8 +111,6 @@ static double apply_quotas(const struct hierarchy *hierarchy, double cores)
 		if (quota > 0 && period > 0)
 			cores = MIN(cores, quota / period);
 	}
-	free(folder);
-	free(group);
 	return cores;
 }
 

@@ -163,16 +163,17 @@ static bool time_pair(const char *python, const struct record_options *options,
 		      struct timings *added)
 {
 	const char *parent = getenv("TMPDIR");
-	char *directory =
+	AUTO_FREE char *directory =
 		memory_format("%s/xtrace-costs-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
 	struct timings plain, traced;
-	bool is_made = mkdtemp(directory);
-	bool is_timed = is_made && time_script(python, options, NULL, &plain) &&
+
+	if (!mkdtemp(directory))
+		return false;
+
+	bool is_timed = time_script(python, options, NULL, &plain) &&
 			time_script(python, options, directory, &traced);
 
-	if (is_made)
-		datadir_remove(directory);
-	free(directory);
+	datadir_remove(directory);
 	if (!is_timed)
 		return false;
 	added->unit = 1e12 * (plain.unit + traced.unit) / 2;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "utils/base/file.h"
+#include "utils/base/map.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/record/copy.h"
@@ -44,8 +45,7 @@ static void survey_chunks(struct survey *survey, const struct drain *drain, uint
 /* What is known of the living processes, and of the later ones whose logs were read first. */
 struct population {
 	struct procfs_listing listing;
-	struct intern pids;	/* each with its namespace */
-	ARRAY(uint64_t) births; /* of the latest to have had each */
+	MAP(uint64_t) births; /* by namespace and pid, of the latest to have had them */
 };
 
 /*
@@ -55,25 +55,26 @@ struct population {
 static bool is_pid_reused(struct population *population, const struct log_record *record)
 {
 	const uint64_t key[] = { record->numbers[PROCESS_NAMESPACE], record->numbers[PROCESS_PID] };
-	uint32_t index = intern_add(&population->pids, key, sizeof(key));
+	const uint64_t *latest = map_find(&population->births, key, sizeof(key));
 
-	if (index == population->births.count)
-		*array_add(&population->births) = record->numbers[PROCESS_BIRTH];
-	return population->births.items[index] != record->numbers[PROCESS_BIRTH];
+	if (!latest)
+		*map_at(&population->births, key, sizeof(key)) = record->numbers[PROCESS_BIRTH];
+	return latest && *latest != record->numbers[PROCESS_BIRTH];
 }
 
 /* A process that had no /proc cannot be looked for, as its pid may be another namespace's. */
-static bool is_gone(struct population *population, struct log_file *file)
+static bool is_gone(struct population *population, const char *run_folder, uint32_t process)
 {
+	AUTO(log_file_close) struct log_file file = { 0 };
 	struct log_record record;
 
-	if (!log_file_next(file, &record))
+	if (!log_file_open_process(&file, run_folder, process) || !log_file_next(&file, &record))
 		return false;
 	if (record.numbers[PROCESS_NAMESPACE])
 		return is_pid_reused(population, &record) ||
 		       procfs_is_gone(&population->listing, record.numbers[PROCESS_NAMESPACE],
 				      (pid_t)record.numbers[PROCESS_PID]);
-	while (log_file_next(file, &record))
+	while (log_file_next(&file, &record))
 		if (record.type == LOG_EXIT && !record.numbers[EXIT_RUNS_ON])
 			return true;
 	return false;
@@ -82,35 +83,29 @@ static bool is_gone(struct population *population, struct log_file *file)
 /* Call before looking for rings: only a process that is gone by then can have no more of them. */
 static void survey_processes(struct survey *survey, const char *run_folder)
 {
-	number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
+	AUTO_FREE number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
 	struct population population = { 0 };
-	struct log_file file;
 
 	for (size_t i = numbers.count; i--;) {
 		uint32_t number = numbers.items[i];
 
-		if (number > survey->process_count)
-			continue;
-		survey->is_gone[number] = log_file_open_process(&file, run_folder, number) &&
-					  is_gone(&population, &file);
-		log_file_close(&file);
+		if (number <= survey->process_count)
+			survey->is_gone[number] = is_gone(&population, run_folder, number);
 	}
 	procfs_listing_free(&population.listing);
-	intern_free(&population.pids);
-	free(population.births.items);
-	free(numbers.items);
+	map_free(&population.births);
 }
 
 /* A forked process uses the names that its parent logged, so children are judged first. */
 static void delete_logs(struct survey *survey, const char *run_folder)
 {
-	number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
+	AUTO_FREE number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
 	struct log_record record;
 	struct log_file file;
 
 	for (size_t i = numbers.count; i--;) {
 		uint32_t number = numbers.items[i];
-		char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, number);
+		AUTO_FREE char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, number);
 		bool has_begun = log_file_open(&file, path) && log_file_next(&file, &record);
 
 		if (has_begun && (number > survey->process_count || survey->is_needed[number] ||
@@ -119,32 +114,26 @@ static void delete_logs(struct survey *survey, const char *run_folder)
 		else if (has_begun)
 			unlink(path);
 		log_file_close(&file);
-		free(path);
 	}
-	free(numbers.items);
 }
 
 static bool replace_events(struct drain *drain, const struct datadir *datadir, uint64_t start)
 {
-	char *new_path = memory_format("%s/" LAYOUT_NEW_EVENTS, datadir->run);
-	char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
+	AUTO_FREE char *new_path = memory_format("%s/" LAYOUT_NEW_EVENTS, datadir->run);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
 	int fd = file_open(new_path, O_RDWR | O_CREAT | O_TRUNC);
-	bool replaced = fd >= 0 && copy_bytes(drain->fd, start, drain->size, fd) &&
-			rename(new_path, path) == 0;
 
-	if (replaced) {
-		close(drain->fd);
-		drain->fd = fd;
-		drain->size -= start;
-	} else {
+	if (fd < 0 || !copy_bytes(drain->fd, start, drain->size, fd) ||
+	    rename(new_path, path) != 0) {
 		drain->write_error = errno;
 		unlink(new_path);
-		if (fd >= 0)
-			close(fd);
+		file_close_at(&fd);
+		return false;
 	}
-	free(path);
-	free(new_path);
-	return replaced;
+	close(drain->fd);
+	drain->fd = fd;
+	drain->size -= start;
+	return true;
 }
 
 void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kept)

@@ -9,11 +9,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "utils/base/array.h"
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/format/prefix.h"
+
+#define OR_CHOOSE_ANOTHER ", or choose another directory with -d"
 
 /* Room for the names of the run folder and of a file in it. */
 #define NAME_ROOM 64
@@ -64,7 +65,7 @@ static bool survey_folder(const char *folder, bool in_run, struct survey *survey
 			continue;
 		}
 
-		char *path = memory_format("%s/%s", folder, name);
+		AUTO_FREE char *path = memory_format("%s/%s", folder, name);
 		bool is_run = is_top_folder && text_starts_with(name, LAYOUT_RUN_PREFIX);
 
 		if (is_run)
@@ -77,7 +78,6 @@ static bool survey_folder(const char *folder, bool in_run, struct survey *survey
 		survey->entries += !is_run || !readable;
 		if (survey->remove && !survey->stranger)
 			remove(path);
-		free(path);
 	}
 	if (stream)
 		closedir(stream);
@@ -108,14 +108,12 @@ static bool move_contents(const char *from, const char *to)
 		if (is_of_file_system(entry->d_name) || strcmp(entry->d_name, LAYOUT_OLD_NAME) == 0)
 			continue;
 
-		char *source = memory_format("%s/%s", from, entry->d_name);
-		char *target = memory_format("%s/%s", to, entry->d_name);
+		AUTO_FREE char *source = memory_format("%s/%s", from, entry->d_name);
+		AUTO_FREE char *target = memory_format("%s/%s", to, entry->d_name);
 
 		/* overlayfs renames the files of a lower layer, but not its folders. */
 		moved = rename(source, target) == 0 ||
 			(errno == EXDEV && move_contents(source, target) && rmdir(source) == 0);
-		free(target);
-		free(source);
 	}
 	if (stream)
 		closedir(stream);
@@ -124,38 +122,33 @@ static bool move_contents(const char *from, const char *to)
 
 static bool has_trace_header(const char *header)
 {
-	struct log_file file;
+	AUTO(log_file_close) struct log_file file = { 0 };
 	struct log_record record;
-	bool found = log_file_open(&file, header) && log_file_next(&file, &record) &&
-		     record.type == LOG_TRACE;
 
-	log_file_close(&file);
-	return found;
+	return log_file_open(&file, header) && log_file_next(&file, &record) &&
+	       record.type == LOG_TRACE;
 }
 
 /* Succeeds if the directory is missing, empty, or a finished trace. */
 static bool inspect(const char *path, struct survey *survey, struct error *error)
 {
-	char *header = memory_format("%s/" LAYOUT_HEADER, path);
+	AUTO_FREE char *header = memory_format("%s/" LAYOUT_HEADER, path);
 	bool usable = false;
 
 	if (!survey_folder(path, false, survey) && errno != ENOENT)
 		error_set(error, "cannot use %s for a trace: %s%s", path, strerror(errno),
 			  errno == EACCES && survey->entries ? "; it holds another user's" : "");
 	else if (survey->stranger)
-		error_set(error,
-			  "%s is not part of a trace; move it, or choose another directory with -d",
+		error_set(error, "%s is not part of a trace; move it" OR_CHOOSE_ANOTHER,
 			  survey->stranger);
 	else if (survey->has_old && !survey->entries)
 		error_set(error,
 			  "%s" LAYOUT_OLD_INSIDE
-			  " is not part of a trace; move it, or choose another "
-			  "directory with -d",
+			  " is not part of a trace; move it" OR_CHOOSE_ANOTHER,
 			  path);
 	else if (survey->entries && !has_trace_header(header))
 		error_set(error,
-			  "%s holds files but no readable trace; remove it, or choose another "
-			  "directory with -d",
+			  "%s holds files but no readable trace; remove it" OR_CHOOSE_ANOTHER,
 			  path);
 	else if (file_is_locked(header))
 		error_set(error,
@@ -164,7 +157,6 @@ static bool inspect(const char *path, struct survey *survey, struct error *error
 	else
 		usable = true;
 	free(survey->stranger);
-	free(header);
 	return usable;
 }
 
@@ -174,9 +166,7 @@ static bool may_replace(const char *old, struct error *error)
 	struct stat status;
 
 	if (lstat(old, &status) == 0 && S_ISLNK(status.st_mode))
-		return error_set(
-			error,
-			"%s is a symbolic link; move it, or choose another directory with -d", old);
+		return error_set(error, "%s is a symbolic link; move it" OR_CHOOSE_ANOTHER, old);
 	return inspect(old, &(struct survey){ 0 }, error);
 }
 
@@ -230,7 +220,7 @@ static bool make_folders(struct datadir *datadir, const char *path, struct error
 bool datadir_create(struct datadir *datadir, const char *path, struct error *error)
 {
 	/* Following links, and dropping a last slash, puts PATH.old beside the real directory. */
-	char *real = realpath(path, NULL);
+	AUTO_FREE char *real = realpath(path, NULL);
 	const char *target = real ? real : path;
 	struct survey survey = { 0 };
 	bool usable = inspect(target, &survey, error);
@@ -238,9 +228,7 @@ bool datadir_create(struct datadir *datadir, const char *path, struct error *err
 	datadir->was_there = real && !survey.entries;
 	if (usable && survey.entries)
 		usable = move_aside(datadir, target, survey.has_old || should_stay(target), error);
-	usable = usable && make_folders(datadir, target, error);
-	free(real);
-	return usable;
+	return usable && make_folders(datadir, target, error);
 }
 
 static bool is_coherent(int fd, volatile uint8_t *mapping)
@@ -255,7 +243,7 @@ static bool is_coherent(int fd, volatile uint8_t *mapping)
 
 void *datadir_share(const char *path, const void *data, size_t size, struct error *error)
 {
-	int fd = file_create(path, data, size) ? file_open(path, O_RDWR) : -1;
+	AUTO_CLOSE int fd = file_create(path, data, size) ? file_open(path, O_RDWR) : -1;
 
 	if (fd < 0) {
 		error_set(error, "cannot create %s: %s", path, strerror(errno));
@@ -263,29 +251,26 @@ void *datadir_share(const char *path, const void *data, size_t size, struct erro
 	}
 
 	void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	bool works = shared != MAP_FAILED && is_coherent(fd, shared);
 
-	if (!works)
-		error_set(error,
-			  "the file system of %s cannot share files through memory (%s); choose "
-			  "another directory with -d, and copy the trace afterwards",
-			  path, shared == MAP_FAILED ? strerror(errno) : "reads miss the changes");
-	if (!works && shared != MAP_FAILED)
+	if (shared != MAP_FAILED && is_coherent(fd, shared))
+		return shared;
+	error_set(error,
+		  "the file system of %s cannot share files through memory (%s); choose "
+		  "another directory with -d, and copy the trace afterwards",
+		  path, shared == MAP_FAILED ? strerror(errno) : "reads miss the changes");
+	if (shared != MAP_FAILED)
 		munmap(shared, size);
-	close(fd);
-	return works ? shared : NULL;
+	return NULL;
 }
 
 /* Some network file systems count no links at all. */
 bool datadir_is_deleted(const struct datadir *datadir, int header)
 {
-	char *path = memory_format("%s/" LAYOUT_HEADER, datadir->path);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_HEADER, datadir->path);
 	struct stat own, named;
-	bool is_deleted = fstat(header, &own) == 0 && !own.st_nlink &&
-			  (stat(path, &named) != 0 || named.st_ino != own.st_ino);
 
-	free(path);
-	return is_deleted;
+	return fstat(header, &own) == 0 && !own.st_nlink &&
+	       (stat(path, &named) != 0 || named.st_ino != own.st_ino);
 }
 
 bool datadir_is_exposed(const struct datadir *datadir, int header)

@@ -22,17 +22,14 @@
 
 bool drain_open(struct drain *drain, const struct datadir *datadir, struct error *error)
 {
-	char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
 
 	drain->run_folder = datadir->run;
 	drain->limit = drain->room = drain->short_turns_from = UINT64_MAX;
 	drain->codec = chunk_codec_new();
 	drain->words = memory_resize(NULL, CHUNK_MAX_WORDS, sizeof(*drain->words));
 	drain->fd = file_open(path, O_RDWR | O_CREAT | O_EXCL);
-	if (drain->fd < 0)
-		error_set(error, "cannot create %s: %s", path, strerror(errno));
-	free(path);
-	return drain->fd >= 0;
+	return drain->fd >= 0 || error_set(error, "cannot create %s: %s", path, strerror(errno));
 }
 
 static void close_thread(struct drain_thread *thread)
@@ -74,7 +71,7 @@ static void follow_stack(struct drain *drain, struct drain_thread *thread, const
 
 	size_t closed = (size_t)(opened - (int32_t)sum);
 
-	thread->stack.count -= closed < thread->stack.count ? closed : thread->stack.count;
+	thread->stack.count -= MIN(closed, thread->stack.count);
 	memmove(thread->stack.items + thread->stack.count, end - opened,
 		(size_t)opened * sizeof(*end));
 	thread->stack.count += (size_t)opened;
@@ -143,7 +140,7 @@ static void put_open_frames(struct drain *drain, const struct drain_thread *thre
 static void free_spilled(struct drain *drain, struct drain_thread *thread)
 {
 	const struct ring_header *ring = thread->ring.header;
-	int fd = ring->tail < ring->spilled ? file_open(thread->ring.path, O_RDWR) : -1;
+	AUTO_CLOSE int fd = ring->tail < ring->spilled ? file_open(thread->ring.path, O_RDWR) : -1;
 	struct stat before, after;
 
 	if (fd < 0)
@@ -154,16 +151,6 @@ static void free_spilled(struct drain *drain, struct drain_thread *thread)
 	    fstat(fd, &after) == 0 && after.st_blocks < before.st_blocks)
 		drain->room += MIN((uint64_t)(before.st_blocks - after.st_blocks) * S_BLKSIZE,
 				   UINT64_MAX - drain->room);
-	close(fd);
-}
-
-static void count_events(struct drain *drain, uint32_t process, uint32_t count)
-{
-	if (!drain->control->waits || process > drain->control->processes)
-		return;
-	while (drain->process_events.count <= process)
-		array_add(&drain->process_events);
-	drain->process_events.items[process] += count;
 }
 
 static bool write_chunk(struct drain *drain, struct drain_thread *thread, uint32_t span,
@@ -194,7 +181,8 @@ static bool write_chunk(struct drain *drain, struct drain_thread *thread, uint32
 	if (!append(drain, &header, !span || header.first < thread->ring.header->spilled))
 		return false;
 	follow_stack(drain, thread, events, header.count);
-	count_events(drain, header.thread.process, span);
+	if (drain->control->waits && header.thread.process <= drain->control->processes)
+		*array_at(&drain->process_events, header.thread.process) += span;
 	thread->epoch = times.epoch;
 	thread->last = header.last_ticks;
 	thread->ring.header->tail = header.first + span;
@@ -276,12 +264,9 @@ static int grow_ring(const struct drain *drain, const struct drain_thread *threa
 	if (drain->room < RING_SIZE)
 		return -ENOSPC;
 
-	int fd = file_open(thread->ring.path, O_RDWR);
-	int error = fd < 0 ? errno : posix_fallocate(fd, 0, RING_SIZE);
+	AUTO_CLOSE int fd = file_open(thread->ring.path, O_RDWR);
 
-	if (fd >= 0)
-		close(fd);
-	return -error;
+	return fd < 0 ? -errno : -posix_fallocate(fd, 0, RING_SIZE);
 }
 
 /* Returns whether the thread is over and done with. */

@@ -1,6 +1,5 @@
 #include "utils/record/group_signal_probe.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -25,16 +24,12 @@ enum {
 
 static void close_all_but(int kept)
 {
-	DIR *stream = opendir("/proc/self/fd");
+	AUTO_FREE number_array fds = file_list_numbered("/proc/self/fd", "");
 
-	for (struct dirent *entry; stream && (entry = readdir(stream));) {
-		int fd = (int)path_number(entry->d_name, "");
-
-		if (entry->d_name[0] != '.' && fd != kept && fd != dirfd(stream))
-			close(fd);
-	}
-	if (stream)
-		closedir(stream);
+	*array_add(&fds) = STDIN_FILENO; /* the list has no number 0 */
+	array_for_each(fd, &fds)
+		if ((int)*fd != kept)
+			close((int)*fd);
 }
 
 /*
@@ -43,16 +38,13 @@ static void close_all_but(int kept)
  */
 static void change_name(void)
 {
-	int fd = open("/proc/self/cmdline", O_RDONLY);
+	AUTO_CLOSE int fd = open("/proc/self/cmdline", O_RDONLY);
 	char buffer[4096];
 	size_t size = 0;
 
 	prctl(PR_SET_NAME, "group-witness");
-	if (fd < 0)
-		return;
-	for (ssize_t length; (length = read(fd, buffer, sizeof(buffer))) > 0;)
+	for (ssize_t length; fd >= 0 && (length = read(fd, buffer, sizeof(buffer))) > 0;)
 		size += (size_t)length;
-	close(fd);
 
 	/*
 	 * Blanks the command line, which starts at program_invocation_name. Without AT_BASE, the

@@ -28,17 +28,10 @@ uint64_t header_read_clock(clockid_t id)
 /* The kernel withdraws the counter from this list if it differs between CPUs, or drifts. */
 static bool kernel_trusts_counter(void)
 {
-	char list[256] = "", *rest;
-	int fd = open(KERNEL_CLOCKS, O_RDONLY | O_CLOEXEC);
+	char list[256] = "", *rest = list;
 
-	if (fd < 0)
-		return false;
-
-	bool read_well = read(fd, list, sizeof(list) - 1) > 0;
-
-	close(fd);
-	for (char *name = strtok_r(list, " \n", &rest); read_well && name;
-	     name = strtok_r(NULL, " \n", &rest))
+	file_read_start(KERNEL_CLOCKS, list, sizeof(list) - 1);
+	for (const char *name; (name = strsep(&rest, " \n"));)
 		if (strcmp(name, ARCH_CLOCK_SOURCE) == 0)
 			return true;
 	return false;
@@ -92,6 +85,21 @@ void header_add_gap(struct header *header, int pid, const char *reason)
 	header_append(header, &record);
 }
 
+void header_add_seal(struct header *header, const char *run_folder, uint32_t process)
+{
+	AUTO(log_file_close) struct log_file file = { 0 };
+	struct log_record record;
+
+	log_file_open_process(&file, run_folder, process);
+	while (log_file_next(&file, &record))
+		;
+	record = (struct log_record){ .type = LOG_SEAL };
+	record.numbers[SEAL_PROCESS] = process;
+	record.numbers[SEAL_SIZE] = file.offset;
+	if (file.offset)
+		header_append(header, &record);
+}
+
 void header_update_clock(struct header *header, bool always)
 {
 	uint64_t start = header->first.monotonic;
@@ -115,33 +123,29 @@ uint64_t header_ticks_at_least(const struct header *header, uint64_t nanoseconds
 	return ticks <= 0 ? 0 : ticks >= 0x1p63 ? INT64_MAX : (uint64_t)ticks;
 }
 
-/* The text is malloc'd. */
-static struct log_string pack_words(const string_array *words)
+/* Puts the words in `text`, each with its terminator, and returns them as one string. */
+static struct log_string pack_words(const string_array *words, byte_array *text)
 {
-	size_t size = 0;
-
 	array_for_each(word, words)
-		size += strlen(*word) + 1;
-
-	char *text = memory_zeroed(size, 1), *at = text;
-
-	array_for_each(word, words)
-		at = stpcpy(at, *word) + 1;
-	return (struct log_string){ text, size };
+		array_append(text, *word, strlen(*word) + 1);
+	return (struct log_string){ (const char *)text->items, text->count };
 }
 
 bool header_create(struct header *header, const struct datadir *datadir,
 		   const struct record_options *options, const struct command *command,
 		   const char *project, struct error *error)
 {
-	char *path = memory_format("%s/" LAYOUT_HEADER, datadir->path);
-	char *cwd = getcwd(NULL, 0);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_HEADER, datadir->path);
+	AUTO_FREE char *cwd = getcwd(NULL, 0);
+	AUTO_FREE byte_array command_text = { 0 };
+	AUTO_FREE byte_array options_text = { 0 };
 	struct log_record record = { .type = LOG_TRACE };
 	struct utsname host = { 0 };
 
 	uname(&host);
 
-	char *system = memory_format("%s %s %s", host.sysname, host.release, host.machine);
+	AUTO_FREE char *system =
+		memory_format("%s %s %s", host.sysname, host.release, host.machine);
 
 	record.numbers[TRACE_FORMAT] = FORMAT_VERSION;
 	record.numbers[TRACE_CLOCK] = header->source;
@@ -157,8 +161,8 @@ bool header_create(struct header *header, const struct datadir *datadir,
 	record.numbers[TRACE_CORRECTS_NAMES] = true;
 	record.strings[TRACE_VERSION] = log_text(XTRACE_VERSION);
 	record.strings[TRACE_RUN] = log_text(path_base(datadir->run));
-	record.strings[TRACE_COMMAND] = pack_words(&command->words);
-	record.strings[TRACE_OPTIONS] = pack_words(&options->as_given);
+	record.strings[TRACE_COMMAND] = pack_words(&command->words, &command_text);
+	record.strings[TRACE_OPTIONS] = pack_words(&options->as_given, &options_text);
 	record.strings[TRACE_CWD] = log_text(cwd);
 	record.strings[TRACE_PROJECT] = log_text(project);
 	record.strings[TRACE_HOST] = log_text(host.nodename);
@@ -178,10 +182,5 @@ bool header_create(struct header *header, const struct datadir *datadir,
 		error_set(error, "cannot %s %s: %s",
 			  header->error == ENOLCK || header->error == ENOSYS ? "lock" : "write",
 			  path, strerror(header->error));
-	free((char *)record.strings[TRACE_COMMAND].text);
-	free((char *)record.strings[TRACE_OPTIONS].text);
-	free(system);
-	free(cwd);
-	free(path);
 	return !header->error;
 }

@@ -32,6 +32,9 @@ bool header_create(struct header *header, const struct datadir *datadir,
 void header_append(struct header *header, const struct log_record *record);
 void header_add_gap(struct header *header, int pid, const char *reason);
 
+/* Notes how long the process's log is, if it has one; see format/log.h. */
+void header_add_seal(struct header *header, const char *run_folder, uint32_t process);
+
 /* In nanoseconds. */
 uint64_t header_read_clock(clockid_t id);
 

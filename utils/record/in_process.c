@@ -28,16 +28,12 @@ int in_process_detach(void)
 
 void in_process_open(struct in_process_host *host, int pid, struct command *command)
 {
-	char *path = memory_format("/proc/%d/cmdline", procfs_pid(pid));
+	AUTO_FREE char *path = memory_format("/proc/%d/cmdline", procfs_pid(pid));
 	char *words = command->storage = memory_zeroed(MAX_COMMAND_SIZE + 1, 1);
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd < 0 ? 0 : read(fd, words, MAX_COMMAND_SIZE);
+	ssize_t size = file_read_start(path, words, MAX_COMMAND_SIZE);
 
-	for (const char *at = words; at < words + size; at += strlen(at) + 1)
+	for (const char *at = words; at - words < size; at += strlen(at) + 1)
 		*array_add(&command->words) = at;
-	if (fd >= 0)
-		close(fd);
-	free(path);
 	*host = (struct in_process_host){ pid, (int)syscall(SYS_pidfd_open, pid, 0) };
 }
 
@@ -52,11 +48,10 @@ void in_process_announce(const char *run_folder)
 
 void in_process_keep_warnings(const char *run_folder, int header)
 {
-	char *path = memory_format("%s/" LAYOUT_WARNINGS, run_folder);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_WARNINGS, run_folder);
 
 	dup2(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), STDERR_FILENO);
 	fcntl(header, F_DUPFD_CLOEXEC, 0);
-	free(path);
 }
 
 bool in_process_has_ended(const struct in_process_host *host, const struct control *control)

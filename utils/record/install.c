@@ -11,11 +11,9 @@
 
 static bool links_to(const char *link, const char *target)
 {
-	char *real = realpath(link, NULL);
-	bool same = real && strcmp(real, target) == 0;
+	AUTO_FREE char *real = realpath(link, NULL);
 
-	free(real);
-	return same;
+	return real && strcmp(real, target) == 0;
 }
 
 /*
@@ -24,7 +22,7 @@ static bool links_to(const char *link, const char *target)
  */
 static char *make_plain_link(const char *target, struct error *error)
 {
-	char *folder = memory_format("/tmp/xtrace-%u", (unsigned)geteuid());
+	AUTO_FREE char *folder = memory_format("/tmp/xtrace-%u", (unsigned)geteuid());
 	char *link = memory_format("%s/libmcount-%08lx.so", folder,
 				   crc32(0, (const Bytef *)target, (uInt)strlen(target)));
 	struct stat status;
@@ -38,9 +36,8 @@ static char *make_plain_link(const char *target, struct error *error)
 			  "safely from %s; move xtrace",
 			  target, folder);
 		free(link);
-		link = NULL;
+		return NULL;
 	}
-	free(folder);
 	return link;
 }
 
@@ -64,25 +61,22 @@ static char *find_libraries(void)
 	if (!folders || !*folders)
 		return NULL;
 
-	char *copy = memory_string(folders), *rest = copy, *entry = NULL;
+	AUTO_FREE char *copy = memory_string(folders);
+	char *rest = copy, *entry = NULL;
 
 	for (const char *folder; (folder = strsep(&rest, ":;"));) {
-		char *real = folder[0] == '/' ? NULL : realpath(*folder ? folder : ".", NULL);
-		char *longer = memory_format("%s%s%s",
-					     entry ? entry : "LD_LIBRARY_PATH=", entry ? ":" : "",
-					     real ? real : folder);
+		AUTO_FREE char *real =
+			folder[0] == '/' ? NULL : realpath(*folder ? folder : ".", NULL);
 
-		free(real);
-		free(entry);
-		entry = longer;
+		memory_replace(&entry, memory_format("%s%s%s", entry ? entry : "LD_LIBRARY_PATH=",
+						     entry ? ":" : "", real ? real : folder));
 	}
-	free(copy);
 	return entry;
 }
 
 bool install_find(struct install *install, struct error *error)
 {
-	char *self = realpath("/proc/self/exe", NULL);
+	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
 
 	*install = (struct install){ .libraries = find_libraries(), .cache = find_cache() };
 	if (!self)
@@ -90,18 +84,15 @@ bool install_find(struct install *install, struct error *error)
 				 strerror(errno));
 	*strrchr(self, '/') = '\0';
 
-	char *runtime = memory_format("%s/../lib/xtrace/libmcount.so", self);
-	char *real = realpath(runtime, NULL);
+	AUTO_FREE char *runtime = memory_format("%s/../lib/xtrace/libmcount.so", self);
+	AUTO_FREE char *real = realpath(runtime, NULL);
 
 	install->helper = memory_format("%s/../lib/xtrace/xtrace-helper", self);
 	if (!real)
-		error_set(error, "cannot find its runtime, %s: %s", runtime, strerror(errno));
-	else
-		install->runtime =
-			strpbrk(real, " :$") ? make_plain_link(real, error) : memory_string(real);
-	free(real);
-	free(runtime);
-	free(self);
+		return error_set(error, "cannot find its runtime, %s: %s", runtime,
+				 strerror(errno));
+	install->runtime =
+		strpbrk(real, " :$") ? make_plain_link(real, error) : memory_string(real);
 	return install->runtime != NULL;
 }
 

@@ -1,6 +1,5 @@
 #include "utils/record/launch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -31,23 +30,17 @@ static void on_child(int number)
 static void set_environment(const struct launch *launch)
 {
 	const char *inherited = getenv("LD_PRELOAD");
-	char *others = memory_string(inherited ? inherited : ""), *rest;
-	char *preload = memory_string(launch->runtime);
+	AUTO_FREE char *others = memory_string(inherited ? inherited : "");
+	AUTO_FREE char *preload = memory_string(launch->runtime);
+	char *rest;
 
-	for (char *at = strtok_r(others, ": ", &rest); at; at = strtok_r(NULL, ": ", &rest)) {
-		if (fnmatch(ANY_RUNTIME, at, 0) != 0) {
-			char *longer = memory_format("%s:%s", preload, at);
-
-			free(preload);
-			preload = longer;
-		}
-	}
+	for (char *at = strtok_r(others, ": ", &rest); at; at = strtok_r(NULL, ": ", &rest))
+		if (fnmatch(ANY_RUNTIME, at, 0) != 0)
+			memory_replace(&preload, memory_format("%s:%s", preload, at));
 	setenv("LD_PRELOAD", preload, 1);
 	setenv(LAYOUT_ENVIRONMENT, launch->run_folder, 1);
 	setenv(LAYOUT_KEY, launch->key, 1);
 	unsetenv(LAYOUT_STATE);
-	free(preload);
-	free(others);
 }
 
 static _Noreturn void run_program(const struct launch *launch, int report)
@@ -110,16 +103,11 @@ int launch_start(struct launch *launch, struct error *error)
 /* The recorder's own descriptors are those that close on exec. */
 static void close_inherited(void)
 {
-	DIR *stream = opendir("/proc/self/fd");
+	AUTO_FREE number_array fds = file_list_numbered("/proc/self/fd", "");
 
-	for (struct dirent *entry; stream && (entry = readdir(stream));) {
-		int fd = (int)path_number(entry->d_name, "");
-
-		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
-			close(fd);
-	}
-	if (stream)
-		closedir(stream);
+	array_for_each(fd, &fds)
+		if (*fd > STDERR_FILENO && fcntl((int)*fd, F_GETFD) == 0)
+			close((int)*fd);
 }
 
 void launch_step_aside(bool keep_stdout)
@@ -170,11 +158,6 @@ bool launch_has_ended(const struct launch *launch, int *status)
 	relay_end();
 	signal(SIGCHLD, SIG_DFL);
 	return true;
-}
-
-void launch_restore_signals(void)
-{
-	relay_restore();
 }
 
 int launch_end_like(int status)

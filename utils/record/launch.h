@@ -34,8 +34,5 @@ void launch_step_aside(bool keep_stdout);
  */
 bool launch_has_ended(const struct launch *launch, int *status);
 
-/* Until this, the signals that were passed on cannot stop xtrace from finishing the trace. */
-void launch_restore_signals(void);
-
 /* Dies of the signal that killed the program, without a core, or else returns its exit status. */
 int launch_end_like(int status);

@@ -63,7 +63,8 @@ static void take_pin(struct naming *naming, const char *run_folder, const struct
 	    (step == PIN_ASKED && resolver_pin(naming->resolver, pin)))
 		return;
 
-	char *path = memory_format("%s/%" PRIu64 LAYOUT_COPY, run_folder, pin->numbers[PIN_COPY]);
+	AUTO_FREE char *path =
+		memory_format("%s/%" PRIu64 LAYOUT_COPY, run_folder, pin->numbers[PIN_COPY]);
 
 	if (step == PIN_COPIED)
 		resolver_pin_copy(naming->resolver, pin, path);
@@ -71,14 +72,12 @@ static void take_pin(struct naming *naming, const char *run_folder, const struct
 		file_create(intern_string(&naming->copies, path), "", 0);
 	else
 		unlink(path);
-	free(path);
 }
 
-/* Returns whether the process has native functions. */
-static bool read_modules(struct naming *naming, const char *run_folder, uint32_t process)
+bool naming_pin(struct naming *naming, const char *run_folder, uint32_t process)
 {
 	struct log_record record;
-	struct log_file file;
+	AUTO(log_file_close) struct log_file file = { 0 };
 	bool has_functions = false;
 
 	log_file_open_process(&file, run_folder, process);
@@ -91,13 +90,7 @@ static bool read_modules(struct naming *naming, const char *run_folder, uint32_t
 			take_pin(naming, run_folder, &record);
 		has_functions |= record.type == LOG_NATIVE;
 	}
-	log_file_close(&file);
 	return has_functions;
-}
-
-void naming_pin(struct naming *naming, const char *run_folder, uint32_t process)
-{
-	read_modules(naming, run_folder, process);
 }
 
 static bool is_by_address(struct log_string name)
@@ -136,12 +129,12 @@ static void store_name(struct naming *naming, const struct log_record *native,
 void naming_store(struct naming *naming, const char *run_folder, uint32_t count,
 		  struct header *header)
 {
-	number_array processes = { 0 };
+	AUTO_FREE number_array processes = { 0 };
 	struct log_record record;
 	struct log_file file;
 
 	for (uint32_t process = 1; process <= count; process++)
-		if (read_modules(naming, run_folder, process))
+		if (naming_pin(naming, run_folder, process))
 			*array_add(&processes) = process;
 	array_for_each(process, &processes) {
 		log_file_open_process(&file, run_folder, *process);
@@ -150,5 +143,4 @@ void naming_store(struct naming *naming, const char *run_folder, uint32_t count,
 				store_name(naming, &record, header);
 		log_file_close(&file);
 	}
-	free(processes.items);
 }

@@ -10,9 +10,9 @@ void naming_free(struct naming *naming);
 
 /*
  * Opens the binaries of a process's native functions now, while they are still there. For one that
- * is not, it asks the process for a copy; see LOG_PIN.
+ * is not, it asks the process for a copy; see LOG_PIN. Returns whether there are such functions.
  */
-void naming_pin(struct naming *naming, const char *run_folder, uint32_t process);
+bool naming_pin(struct naming *naming, const char *run_folder, uint32_t process);
 
 /* Appends the names of all native functions that processes 1 to `count` have logged. */
 void naming_store(struct naming *naming, const char *run_folder, uint32_t count,

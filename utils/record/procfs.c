@@ -1,7 +1,6 @@
 #include "utils/record/procfs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -16,24 +15,20 @@
 /* The text is empty if the file cannot be read. */
 static void read_text(const char *path, char text[TEXT_SIZE])
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? 0 : read(fd, text, TEXT_SIZE - 1);
+	ssize_t length = file_read_start(path, text, TEXT_SIZE - 1);
 
 	text[length > 0 ? length : 0] = '\0';
-	if (fd >= 0)
-		close(fd);
 }
 
 pid_t procfs_pid(pid_t pid)
 {
-	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, pid, 0);
 	char path[PATH_SIZE], text[TEXT_SIZE];
 
 	if (fd < 0)
 		return pid;
 	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
 	read_text(path, text);
-	close(fd);
 
 	uint64_t number = proc_parse_pids(text, "\nPid:").last;
 
@@ -60,7 +55,7 @@ static uint64_t namespace_at(const char *path)
 
 static void make_listing(struct procfs_listing *listing)
 {
-	number_array numbers = file_list_numbered("/proc", "");
+	AUTO_FREE number_array numbers = file_list_numbered("/proc", "");
 	char path[PATH_SIZE], text[TEXT_SIZE];
 
 	array_for_each(number, &numbers) {
@@ -80,7 +75,6 @@ static void make_listing(struct procfs_listing *listing)
 		if (pids.before_last || !pids.last)
 			intern_add(&listing->processes, key, sizeof(key));
 	}
-	free(numbers.items);
 	listing->is_made = true;
 }
 

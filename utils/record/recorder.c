@@ -1,7 +1,5 @@
 #include "utils/record/recorder.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,7 +7,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "utils/base/file.h"
 #include "utils/format/layout.h"
 #include "utils/record/broker.h"
 #include "utils/record/calibration.h"
@@ -19,7 +16,7 @@
 #include "utils/record/install.h"
 #include "utils/record/launch.h"
 #include "utils/record/naming.h"
-#include "utils/record/sealing.h"
+#include "utils/record/relay.h"
 #include "utils/record/snapshot.h"
 #include "utils/record/space.h"
 #include "utils/record/switching.h"
@@ -73,11 +70,9 @@ static char *find_project(const char *given, struct error *error)
 		return memory_string("");
 	for (char *end = folder + strlen(folder); !given && end > folder;
 	     end = memrchr(folder, '/', (size_t)(end - folder))) {
-		char *marker = memory_format("%.*s/.git", (int)(end - folder), folder);
-		bool found = access(marker, F_OK) == 0;
+		AUTO_FREE char *marker = memory_format("%.*s/.git", (int)(end - folder), folder);
 
-		free(marker);
-		if (found) {
+		if (access(marker, F_OK) == 0) {
 			*end = '\0';
 			break;
 		}
@@ -85,8 +80,11 @@ static char *find_project(const char *given, struct error *error)
 	return folder;
 }
 
+/* Adds nothing if `text` is NULL. */
 static void add_string(byte_array *file, enum control_tag tag, const char *text)
 {
+	if (!text)
+		return;
 	*array_add(file) = (uint8_t)tag;
 	array_append(file, text, strlen(text) + 1);
 }
@@ -101,20 +99,22 @@ static void add_selections(byte_array *file, enum control_tag tag, const string_
 {
 	array_for_each(text, texts) {
 		const char *at = strrchr(*text, '@');
-		char *pattern = memory_format("%.*s", at ? (int)(at - *text) : INT_MAX, *text);
+		AUTO_FREE char *pattern =
+			memory_format("%.*s", at ? (int)(at - *text) : INT_MAX, *text);
 
 		add_string(file, tag, pattern);
 		add_string(file, CONTROL_FORMATS, at ? at + 1 : "");
-		free(pattern);
 	}
 }
 
 static bool create_control(struct recorder *recorder, struct error *error)
 {
 	const struct record_options *options = recorder->options;
+	AUTO_FREE char *program =
+		options->in_process ? NULL : realpath(recorder->command.path, NULL);
 	struct control settings = { 0 }, *control = &settings;
-	byte_array file = { 0 };
-	char *path = memory_format("%s/" LAYOUT_CONTROL, recorder->datadir.run);
+	AUTO_FREE byte_array file = { 0 };
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_CONTROL, recorder->datadir.run);
 
 	control->magic = CONTROL_MAGIC;
 	control->clock = recorder->header.source;
@@ -145,22 +145,13 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	add_selections(&file, CONTROL_ARGUMENTS, &options->with_arguments);
 	add_selections(&file, CONTROL_RESULT, &options->with_results);
 	add_strings(&file, CONTROL_BACKTRACE, &options->with_backtraces);
-	if (recorder->install.libraries)
-		add_string(&file, CONTROL_LOADER, recorder->install.libraries);
-	if (recorder->install.cache)
-		add_string(&file, CONTROL_CACHE, recorder->install.cache);
-
-	char *program = options->in_process ? NULL : realpath(recorder->command.path, NULL);
-
-	if (program)
-		add_string(&file, CONTROL_PROGRAM, program);
-	free(program);
+	add_string(&file, CONTROL_LOADER, recorder->install.libraries);
+	add_string(&file, CONTROL_CACHE, recorder->install.cache);
+	add_string(&file, CONTROL_PROGRAM, program);
 	array_add(&file);
 
 	recorder->control = datadir_share(path, file.items, file.count, error);
 	recorder->control_size = file.count;
-	free(path);
-	free(file.items);
 	return recorder->control != NULL;
 }
 
@@ -215,7 +206,7 @@ static int start(struct recorder *recorder, struct error *error)
 	if (status)
 		return status;
 
-	char *project = find_project(recorder->options->project, error);
+	AUTO_FREE char *project = find_project(recorder->options->project, error);
 	bool made = project && install_find(&recorder->install, error) &&
 		    datadir_create(&recorder->datadir, recorder->options->directory, error);
 
@@ -236,7 +227,6 @@ static int start(struct recorder *recorder, struct error *error)
 		status = options->in_process ? 0 : launch_start(&recorder->launch, error);
 	}
 	recorder->is_to_undo = made && status;
-	free(project);
 	return status;
 }
 
@@ -320,7 +310,8 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	if (control->modules)
 		naming_store(recorder->naming, recorder->datadir.run, control->processes,
 			     &recorder->header);
-	sealing_store(recorder->datadir.run, control->processes, &recorder->header);
+	for (uint32_t process = 1, last = control->processes; process <= last; process++)
+		header_add_seal(&recorder->header, recorder->datadir.run, process);
 	if (!control->processes)
 		header_add_gap(&recorder->header, recorder->launch.pid,
 			       "the program did not load xtrace's runtime; is it statically "
@@ -369,7 +360,7 @@ int recorder_run(const struct record_options *options, struct record_result *res
 		result->status = drain_until_end(&recorder);
 		finish(&recorder, result);
 		if (!options->in_process)
-			launch_restore_signals();
+			relay_restore();
 		else if (record_has_selections(options))
 			in_process_keep_warnings(recorder.datadir.run, recorder.header.fd);
 	}

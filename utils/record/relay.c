@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "utils/base/array.h"
+#include "utils/base/file.h"
 #include "utils/record/group_signal_probe.h"
 
 /* With the real-time ones. The rest cannot be caught, or tell of what xtrace itself has done. */
@@ -95,13 +95,10 @@ static sigset_t block_all(void)
 /* If xtrace is in the foreground, so should a program be that has taken the job. */
 static bool hand_over_terminal(void)
 {
-	int terminal = has_taken_the_job() ? open("/dev/tty", O_RDWR | O_CLOEXEC) : -1;
-	bool handed = terminal >= 0 && tcgetpgrp(terminal) == getpgrp() &&
-		      tcsetpgrp(terminal, program) == 0;
+	AUTO_CLOSE int terminal = has_taken_the_job() ? open("/dev/tty", O_RDWR | O_CLOEXEC) : -1;
 
-	if (terminal >= 0)
-		close(terminal);
-	return handed;
+	return terminal >= 0 && tcgetpgrp(terminal) == getpgrp() &&
+	       tcsetpgrp(terminal, program) == 0;
 }
 
 static void stop_self(int number)

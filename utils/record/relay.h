@@ -12,7 +12,10 @@ void relay_begin(pid_t pid);
 /* The program has been stopped by this signal. Returns when it goes on. */
 void relay_stop(int number);
 
-/* The program has ended. Signals are dropped from here until relay_restore(). */
+/*
+ * The program has ended. Signals are dropped from here until relay_restore(), so that they cannot
+ * stop xtrace from finishing the trace.
+ */
 void relay_end(void);
 void relay_restore(void);
 

@@ -20,27 +20,24 @@
 /* A daemon records on after the recorder has ended, and any program after it has been killed. */
 static bool has_living_thread(const char *directory, const char *run)
 {
-	char *folder = memory_format("%s/%s", directory, run);
-	number_array rings = file_list_numbered(folder, LAYOUT_RING);
-	bool found = false;
+	AUTO_FREE char *folder = memory_format("%s/%s", directory, run);
+	AUTO_FREE number_array rings = file_list_numbered(folder, LAYOUT_RING);
 
-	for (size_t i = rings.count; i-- && !found;) {
-		struct ring_reader ring;
+	for (size_t i = rings.count; i--;) {
+		AUTO(ring_reader_close) struct ring_reader ring = { 0 };
 
-		found = ring_reader_open(&ring, folder, rings.items[i], false) &&
-			!ring_is_finished(ring.header);
-		ring_reader_close(&ring);
+		if (ring_reader_open(&ring, folder, rings.items[i], false) &&
+		    !ring_is_finished(ring.header))
+			return true;
 	}
-	free(rings.items);
-	free(folder);
-	return found;
+	return false;
 }
 
 /* Malloc'd, or NULL. */
 static char *find_control(const char *directory, const char *header_path, struct error *error)
 {
 	struct log_record record;
-	struct log_file file;
+	AUTO(log_file_close) struct log_file file = { 0 };
 	char *path = NULL;
 
 	if (!log_file_open(&file, header_path))
@@ -57,7 +54,6 @@ static char *find_control(const char *directory, const char *header_path, struct
 	else
 		path = memory_format("%s/%s/" LAYOUT_CONTROL, directory,
 				     record.strings[TRACE_RUN].text);
-	log_file_close(&file);
 	return path;
 }
 
@@ -66,13 +62,12 @@ bool remote_open(struct remote *remote, const char *directory, struct error *err
 	*remote = (struct remote){ .header_path = memory_format("%s/" LAYOUT_HEADER, directory),
 				   .fd = -1 };
 
-	char *path = find_control(directory, remote->header_path, error);
+	AUTO_FREE char *path = find_control(directory, remote->header_path, error);
 	struct stat status;
 
 	if (!path)
 		return false;
 	remote->fd = file_open(path, O_RDWR);
-	free(path);
 	if (remote->fd < 0 || fstat(remote->fd, &status) != 0)
 		return error_set(error, "cannot use %s: %s", directory, strerror(errno));
 

@@ -1,7 +1,6 @@
 #include "utils/record/snapshot.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,22 +13,16 @@
 /* Only its whole records, as its process may be in the middle of writing one. */
 static bool copy_log(const char *from_folder, const char *to_folder, uint32_t process)
 {
-	char *path = memory_format("%s/%u" LAYOUT_LOG, to_folder, process);
+	AUTO_FREE char *path = memory_format("%s/%u" LAYOUT_LOG, to_folder, process);
+	AUTO(log_file_close) struct log_file file = { 0 };
 	struct log_record record;
-	struct log_file file;
-	bool copied = true;
 
-	if (log_file_open_process(&file, from_folder, process)) {
-		size_t whole = 0;
-
-		while (log_file_next(&file, &record))
-			whole = file.offset;
-		memset((char *)file.data + whole, 0, file.size - whole);
-		copied = file_create(path, file.data, file.size - file.size % LAYOUT_LOG_BLOCK);
-	}
-	log_file_close(&file);
-	free(path);
-	return copied;
+	if (!log_file_open_process(&file, from_folder, process))
+		return true;
+	while (log_file_next(&file, &record))
+		;
+	memset((char *)file.data + file.offset, 0, file.size - file.offset);
+	return file_create(path, file.data, file.size - file.size % LAYOUT_LOG_BLOCK);
 }
 
 static bool copy_run_folder(const char *from, const char *to, uint32_t processes)
@@ -69,17 +62,12 @@ int snapshot_write(const char *path, const struct datadir *datadir, struct drain
 	if (!space_has_room(drain, path, drain->size + header->switches_size))
 		return ENOSPC;
 
-	char *run = memory_format("%s/%s", path, path_base(datadir->run));
+	AUTO_FREE char *run = memory_format("%s/%s", path, path_base(datadir->run));
 	uint32_t processes = drain->control->processes;
-	int events = copy_file(datadir->path, path, LAYOUT_EVENTS);
-	bool copied = events >= 0 && drain_end_copy(drain, events) &&
-		      copy_run_folder(datadir->run, run, processes);
-	int error = copied  ? write_header(path, datadir, header, naming, processes)
-		    : errno ? errno
-			    : EIO;
+	AUTO_CLOSE int events = copy_file(datadir->path, path, LAYOUT_EVENTS);
 
-	if (events >= 0)
-		close(events);
-	free(run);
-	return error;
+	if (events < 0 || !drain_end_copy(drain, events) ||
+	    !copy_run_folder(datadir->run, run, processes))
+		return errno ? errno : EIO;
+	return write_header(path, datadir, header, naming, processes);
 }

@@ -33,18 +33,16 @@ uint64_t space_reserve(const char *directory)
 
 static uint64_t measure_logs(const char *run_folder)
 {
-	number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
+	AUTO_FREE number_array numbers = file_list_numbered(run_folder, LAYOUT_LOG);
 	struct stat status;
 	uint64_t size = 0;
 
 	array_for_each(number, &numbers) {
-		char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, *number);
+		AUTO_FREE char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, *number);
 
 		if (stat(path, &status) == 0)
 			size += (uint64_t)status.st_size;
-		free(path);
 	}
-	free(numbers.items);
 	return size;
 }
 

@@ -10,10 +10,7 @@
 /* Ids that share an entry hold a majority vote for it. */
 static void count_tiny(struct tally *tally, uint32_t id, double calls)
 {
-	while (tally->entries.count <= id % MAX_ENTRIES)
-		array_add(&tally->entries);
-
-	struct tally_entry *entry = &tally->entries.items[id % MAX_ENTRIES];
+	struct tally_entry *entry = array_at(&tally->entries, id % MAX_ENTRIES);
 
 	entry->tiny_calls += entry->id == id ? calls : -calls;
 	if (entry->tiny_calls < 0)

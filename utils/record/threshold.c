@@ -1,13 +1,11 @@
 #include "utils/record/threshold.h"
 
-#include <stdlib.h>
-
 #include "utils/base/memory.h"
 #include "utils/format/event.h"
 
 size_t threshold_apply(uint64_t *events, size_t count, uint64_t ticks)
 {
-	uint32_t *entries = memory_resize(NULL, count, sizeof(*entries));
+	AUTO_FREE uint32_t *entries = memory_resize(NULL, count, sizeof(*entries));
 	size_t kept = 0, depth = 0;
 	bool is_of_frame = false; /* the latest note */
 
@@ -35,6 +33,5 @@ size_t threshold_apply(uint64_t *events, size_t count, uint64_t ticks)
 		}
 		events[kept++] = event;
 	}
-	free(entries);
 	return kept;
 }
