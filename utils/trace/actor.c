@@ -44,7 +44,7 @@ static void find_processes(struct trace *trace)
 	const struct process *images = trace->processes.items;
 	size_t unseen = trace->processes.count;
 	uint32_t highest = unseen ? images[unseen - 1].number : 0;
-	pair_map spawned = { 0 };
+	AUTO_FREE_MAP pair_map spawned = { 0 };
 
 	array_for_each(image, &trace->processes)
 		image->actor = (struct actor){ .number = image->first->number, .id = image->pid };
@@ -69,14 +69,12 @@ static void find_processes(struct trace *trace)
 		}
 		thread->of_process = (struct actor){ .number = number, .id = thread->identity.pid };
 	}
-	map_free(&spawned);
 }
 
-/* A main thread goes on through exec. Any other with an id that its process has had is a new one.
- */
+/* A main thread goes on through exec. Any other thread is new, even if its process had its id. */
 static void find_threads(struct trace *trace)
 {
-	pair_map latest = { 0 };
+	AUTO_FREE_MAP pair_map latest = { 0 };
 
 	array_for_each(thread, &trace->threads) {
 		const struct thread_identity *identity = &thread->identity;
@@ -87,7 +85,6 @@ static void find_threads(struct trace *trace)
 			*number = identity->number;
 		thread->of_thread = (struct actor){ .number = *number, .id = identity->tid };
 	}
-	map_free(&latest);
 }
 
 enum kind {

@@ -125,7 +125,7 @@ static bool is_launched(const struct trace *trace, const struct process *image)
 
 void ancestry_link(struct trace *trace)
 {
-	holder_map holders = { 0 };
+	AUTO_FREE_MAP holder_map holders = { 0 };
 	struct process *launched = NULL;
 
 	array_for_each(image, &trace->processes) {
@@ -135,5 +135,4 @@ void ancestry_link(struct trace *trace)
 	}
 	if (trace->has_end && launched && !launched->end)
 		launched->end = trace->end;
-	map_free(&holders);
 }

@@ -1,7 +1,6 @@
 #include "utils/trace/completeness.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "utils/base/file.h"
 #include "utils/format/control.h"
@@ -18,14 +17,11 @@ void completeness_add_seal(struct completeness *completeness, const struct log_r
 
 static bool read_control(const struct trace *trace, struct control *control)
 {
-	char *path = memory_format("%s/" LAYOUT_CONTROL, trace->run_folder);
-	int fd = file_open(path, O_RDONLY);
-	bool read = fd >= 0 && file_read_at(fd, control, CONTROL_STORED_SIZE, 0);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_CONTROL, trace->run_folder);
+	AUTO_CLOSE int fd = file_open(path, O_RDONLY);
 
-	if (fd >= 0)
-		close(fd);
-	free(path);
-	return read && control->magic == CONTROL_MAGIC;
+	return fd >= 0 && file_read_at(fd, control, CONTROL_STORED_SIZE, 0) &&
+	       control->magic == CONTROL_MAGIC;
 }
 
 void completeness_begin(struct completeness *completeness, struct trace *trace)
@@ -38,13 +34,12 @@ void completeness_begin(struct completeness *completeness, struct trace *trace)
 		return;
 	}
 	if (control.unlogged_gaps) {
-		char *reason = memory_format(
+		AUTO_FREE char *reason = memory_format(
 			"a process could not write its log, so calls are left out (%s)",
 			strerror(control.unlogged_errno));
 
 		gaps_put(&trace->gaps,
 			 (struct gap){ reason, { .id = control.unlogged_pid }, false });
-		free(reason);
 	}
 	if (control.ever_paused & PAUSE_ASKED)
 		gaps_add_requested(&trace->gaps, "the recording was paused for some of the run");
@@ -72,13 +67,11 @@ void completeness_compare(const struct completeness *completeness, struct trace 
 	 * calls. That explains a blank ring if the recorder saw the run end, or if a process was
 	 * killed.
 	 */
+	bool are_blanks_explained = trace->has_end || completeness->has_killed_process;
 	uint64_t threads =
-		trace->threads.count + (trace->has_end || completeness->has_killed_process
-						? completeness->blank_rings
-						: 0);
+		trace->threads.count + (are_blanks_explained ? completeness->blank_rings : 0);
 
-	/* A failure that already has a gap also upsets the counts below, and needs no second gap.
-	 */
+	/* A failure that has a gap also upsets the counts below, and needs no second gap. */
 	if (!trace_is_complete(trace))
 		return;
 	if (!completeness->processes)

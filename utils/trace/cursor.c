@@ -235,8 +235,7 @@ static void show_waits(struct cursor *cursor, uint64_t until)
 		make_room(cursor, EVENTS_PER_STEP + 1);
 		show_due(cursor, cursor->rules->threshold);
 
-		/* An estimate may have landed in calls that are too short so far. It goes before.
-		 */
+		/* An estimate that landed in calls that are too short so far goes before them. */
 		if (cursor->shown < cursor->wanted.count) {
 			event.time =
 				MAX(cursor->wanted.items[cursor->shown].start, cursor->rules->from);
@@ -386,8 +385,7 @@ ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 /* Works on copies, which the compiler can keep in registers, and specialises for no filter. */
 static void step(struct cursor *cursor)
 {
-	size_t left = (size_t)(cursor->stream.end - cursor->stream.next);
-	size_t steps = left < EVENTS_PER_STEP ? left : EVENTS_PER_STEP;
+	size_t steps = MIN((size_t)(cursor->stream.end - cursor->stream.next), EVENTS_PER_STEP);
 	const uint64_t *end = cursor->stream.next + steps;
 	const struct cursor_rules *rules = cursor->rules;
 	const struct cursor_rules plain = { .marks = rules->marks, .to = UINT64_MAX };
@@ -414,8 +412,7 @@ static void step(struct cursor *cursor)
 
 static void unwind(struct cursor *cursor)
 {
-	size_t steps =
-		cursor->states.count < EVENTS_PER_STEP ? cursor->states.count : EVENTS_PER_STEP;
+	size_t steps = MIN(cursor->states.count, EVENTS_PER_STEP);
 
 	make_room(cursor, steps);
 	while (steps--)

@@ -49,10 +49,9 @@ struct cursor {
 	bool outlasts;	    /* or as going on after the recording */
 	bool finished;	    /* no more is to be read */
 
-	number_array states; /* of every open frame; see select.h */
-	ARRAY(struct cursor_frame)
-	wanted;	      /* those that the filters on names and depth let through */
-	size_t shown; /* how many of those have been given an entry */
+	number_array states;		   /* of every open frame; see select.h */
+	ARRAY(struct cursor_frame) wanted; /* those that pass the filters on names and depth */
+	size_t shown;			   /* how many of those have been given an entry */
 
 	uint32_t lane;
 	size_t lane_depth; /* that of the last of `lanes`, or 0 */
@@ -61,9 +60,8 @@ struct cursor {
 	struct placing placing;
 	struct note note;
 	ARRAY(struct walk_event) events;
-	ARRAY(struct values *)
-	values;	      /* beside those, if they are kept; an exit owns its frame's */
-	size_t ready; /* how many of them are final */
+	ARRAY(struct values *) values; /* beside those, if kept; an exit owns its frame's */
+	size_t ready;		       /* how many of them are final */
 };
 
 /* Before the first refill, if the rules have waits. */

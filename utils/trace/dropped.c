@@ -6,13 +6,11 @@
 
 bool dropped_meanwhile(const struct trace *trace)
 {
-	char *path = memory_format("%s/" LAYOUT_EVENTS, trace->directory);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_EVENTS, trace->directory);
 	struct stat opened, named;
-	bool is_replaced = trace->is_live && fstat(trace->events_fd, &opened) == 0 &&
-			   stat(path, &named) == 0 && opened.st_ino != named.st_ino;
 
-	free(path);
-	return is_replaced;
+	return trace->is_live && fstat(trace->events_fd, &opened) == 0 && stat(path, &named) == 0 &&
+	       opened.st_ino != named.st_ino;
 }
 
 void dropped_forget_threads(struct trace *trace)

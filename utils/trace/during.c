@@ -58,11 +58,11 @@ struct during during_find(const struct trace *trace, const char *name, struct ga
 {
 	struct search search = { find_region(trace, name), UINT64_MAX, 0 };
 	uint64_t earliest = trace->functions.items[search.region].named;
-	struct stream_pool pool = { .trace = trace, .gaps = gaps };
+	AUTO(stream_pool_free) struct stream_pool pool = { .trace = trace, .gaps = gaps };
 	bool *chosen = memory_zeroed(trace->processes.count, sizeof(*chosen));
 
 	array_for_each(thread, &trace->threads) {
-		struct stream stream = stream_open(&pool, thread);
+		AUTO(stream_close) struct stream stream = stream_open(&pool, thread);
 
 		if (search.region == FUNCTION_UNKNOWN || !thread->process ||
 		    thread->last < earliest)
@@ -70,9 +70,7 @@ struct during during_find(const struct trace *trace, const char *name, struct ga
 		stream_skip(&stream, earliest);
 		if (search_thread(&search, &stream))
 			chosen[thread->process - trace->processes.items] = true;
-		stream_close(&stream);
 	}
-	stream_pool_free(&pool);
 
 	/* A parent comes before its children. */
 	array_for_each(process, &trace->processes)

@@ -39,11 +39,9 @@ static void free_patterns(pattern_array *patterns)
 
 bool filter_check(const struct filter *filter, struct error *error)
 {
-	pattern_array patterns = { 0 };
-	bool valid = compile(filter, &patterns, error);
+	AUTO(free_patterns) pattern_array patterns = { 0 };
 
-	free_patterns(&patterns);
-	return valid;
+	return compile(filter, &patterns, error);
 }
 
 bool filter_fits(const struct filter *filter, const struct trace *trace, struct error *error)
@@ -99,7 +97,7 @@ static unsigned reading_marks(const struct filter *filter, const struct trace *t
 uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *trace)
 {
 	uint8_t *marks = memory_zeroed(trace->functions.count, 1);
-	pattern_array patterns = { 0 };
+	AUTO(free_patterns) pattern_array patterns = { 0 };
 	struct error unused;
 
 	compile(filter, &patterns, &unused);
@@ -114,7 +112,6 @@ uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *
 		    name_joins_import(function->module, function->qualname))
 			marks[i] |= SELECT_JOINS;
 	}
-	free_patterns(&patterns);
 	return marks;
 }
 
@@ -154,7 +151,7 @@ static void check_id(const struct trace *trace, struct actor_pattern pattern, bo
 void filter_find_unused(const struct filter *filter, const struct trace *trace,
 			void (*warn)(const char *format, ...))
 {
-	pattern_array patterns = { 0 };
+	AUTO(free_patterns) pattern_array patterns = { 0 };
 	struct error unused;
 
 	compile(filter, &patterns, &unused);
@@ -165,5 +162,4 @@ void filter_find_unused(const struct filter *filter, const struct trace *trace,
 		check_id(trace, *tid, false, warn);
 	array_for_each(pid, &filter->pids)
 		check_id(trace, *pid, true, warn);
-	free_patterns(&patterns);
 }

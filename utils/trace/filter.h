@@ -40,8 +40,7 @@ enum {
 	FILTER_TRANSPARENT = 128, /* what it calls counts as called by its caller */
 };
 
-/* Each function's enum select_mark bits and those, malloc'd. The filter must have passed its check.
- */
+/* Each function's FILTER_ and enum select_mark bits, malloc'd. Call filter_check() first. */
 uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *trace);
 
 /* Calls `warn` with a message for each pattern and id that matches nothing. */

@@ -1,6 +1,7 @@
 #include "utils/trace/functions.h"
 
 #include <fnmatch.h>
+#include <sys/param.h>
 
 #include "utils/base/file.h"
 #include "utils/base/map.h"
@@ -69,8 +70,7 @@ static uint32_t add_function(struct functions *functions, struct function functi
 
 	struct function *merged = &functions->trace->functions.items[index];
 
-	if (function.named < merged->named)
-		merged->named = function.named;
+	merged->named = MIN(merged->named, function.named);
 	if (!merged->former)
 		merged->former = function.former;
 	return index;
@@ -100,8 +100,10 @@ struct functions *functions_new(struct trace *trace)
 	return functions;
 }
 
-void functions_free(struct functions *functions)
+void functions_free(struct functions **variable)
 {
+	struct functions *functions = *variable;
+
 	intern_free(&functions->keys);
 	intern_free(&functions->environments);
 	intern_free(&functions->patched_paths);
@@ -175,30 +177,29 @@ static void add_native(struct functions *functions, const struct log_record *rec
 
 static void add_named(struct functions *functions, const struct log_record *record)
 {
+	const char *module = record->strings[FUNCTION_MODULE].text;
+	const char *qualname = record->strings[FUNCTION_QUALNAME].text;
+	const char *former_qualname = record->strings[FUNCTION_FORMER_QUALNAME].text;
+	const char *file = record->strings[FUNCTION_FILE].text;
+	AUTO_FREE char *name = memory_check(
+		name_compose(record->numbers[FUNCTION_BARE] ? "" : module, qualname, file));
 	struct function function = {
-		.module = keep(functions, record->strings[FUNCTION_MODULE].text),
-		.qualname = keep(functions, record->strings[FUNCTION_QUALNAME].text),
-		.file = keep(functions, record->strings[FUNCTION_FILE].text),
+		.name = keep(functions, name),
+		.module = keep(functions, module),
+		.qualname = keep(functions, qualname),
+		.file = keep(functions, file),
 		.line = (uint32_t)record->numbers[FUNCTION_LINE],
 		.kind = (enum function_kind)record->numbers[FUNCTION_KIND],
+		.is_import = name_is_import(module),
 		.named = record->numbers[FUNCTION_TICKS],
 	};
-	char *name =
-		memory_check(name_compose(record->numbers[FUNCTION_BARE] ? "" : function.module,
-					  function.qualname, function.file));
-
-	function.name = keep(functions, name);
-	function.is_import = name_is_import(function.module);
-	free(name);
-
-	const char *former_qualname = record->strings[FUNCTION_FORMER_QUALNAME].text;
-	const char *module = function.module;
 
 	if (*former_qualname) {
 		module = record->strings[FUNCTION_FORMER_MODULE].text;
-		name = memory_check(name_compose(module, former_qualname, function.file));
-		function.former = keep_former(functions, name, function.name);
-		free(name);
+
+		AUTO_FREE char *former = memory_check(name_compose(module, former_qualname, file));
+
+		function.former = keep_former(functions, former, name);
 	}
 
 	/*
@@ -212,7 +213,7 @@ static void add_named(struct functions *functions, const struct log_record *reco
 
 static void add_refusals(struct functions *functions, uint32_t patching, const char *text)
 {
-	char *lines = memory_string(text);
+	AUTO_FREE char *lines = memory_string(text);
 
 	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
 		const char *reason = strsep(&line, "\t");
@@ -227,7 +228,6 @@ static void add_refusals(struct functions *functions, uint32_t patching, const c
 		if (intern_add_new(&functions->refusals, key, sizeof(key)))
 			*array_add(&functions->trace->patchings.items[patching].refusals) = refusal;
 	}
-	free(lines);
 }
 
 /* The processes that load a binary patch it alike, though some get further than others. */
@@ -235,13 +235,11 @@ static void add_patching(struct functions *functions, const struct log_record *r
 {
 	const char *path = keep(
 		functions, resolver_path(functions->resolver, record->numbers[PATCHES_MODULE]));
-	struct trace *trace = functions->trace;
 	uint32_t index = intern_add(&functions->patched_paths, &path, sizeof(path));
+	struct patching *patching = array_at(&functions->trace->patchings, index);
 
-	if (index == trace->patchings.count)
-		array_add(&trace->patchings)->path = path;
-	if (record->numbers[PATCHES_APPLIED] > trace->patchings.items[index].patched)
-		trace->patchings.items[index].patched = record->numbers[PATCHES_APPLIED];
+	patching->path = path;
+	patching->patched = MAX(patching->patched, record->numbers[PATCHES_APPLIED]);
 	add_refusals(functions, index, record->strings[PATCHES_REFUSALS].text);
 }
 
@@ -263,10 +261,10 @@ void functions_add(struct functions *functions, const struct log_record *record)
 	} else if (record->type == LOG_NATIVE) {
 		add_native(functions, record);
 	} else if (record->type == LOG_PARAMETERS) {
-		*array_add(&functions->parameters) =
-			(struct parameters){ record->numbers[PARAMETERS_ID],
-					     keep(functions,
-						  record->strings[PARAMETERS_NAMES].text) };
+		struct parameters *parameters = array_add(&functions->parameters);
+
+		parameters->id = record->numbers[PARAMETERS_ID];
+		parameters->names = keep(functions, record->strings[PARAMETERS_NAMES].text);
 	} else if (record->type == LOG_MODULE || record->type == LOG_PIN) {
 		resolver_add_module(functions->resolver, record);
 	} else if (record->type == LOG_PATCHES) {
@@ -333,39 +331,31 @@ static enum place place_of_path(const struct functions *functions, const char *p
 /* The project's path has no symbolic links, so a file's are followed too, where it still exists. */
 static enum place place_of_file(const struct functions *functions, const char *file)
 {
-	char *path = memory_string(file);
+	AUTO_FREE char *path = memory_string(file);
 
 	path_normalize(path);
 
 	enum place place = place_of_path(functions, path);
-	char *real = place == PLACE_OUTSIDE && file[0] == '/' ? realpath(file, NULL) : NULL;
+	AUTO_FREE char *real =
+		place == PLACE_OUTSIDE && file[0] == '/' ? realpath(file, NULL) : NULL;
 
-	if (real)
-		place = place_of_path(functions, real);
-	free(real);
-	free(path);
-	return place;
+	return real ? place_of_path(functions, real) : place;
 }
 
 static void find_own(const struct functions *functions)
 {
-	struct trace *trace = functions->trace;
-	uint8_t *places = memory_zeroed(trace->functions.count, 1);
-	struct intern files = { 0 };
+	AUTO_FREE_MAP MAP(enum place) places = { 0 }; /* by file */
 
-	array_for_each(function, &trace->functions) {
-		uint8_t *place =
-			&places[intern_add(&files, &function->file, sizeof(function->file))];
+	array_for_each(function, &functions->trace->functions) {
+		enum place *place = map_at(&places, &function->file, sizeof(function->file));
 
 		if (*place == PLACE_UNKNOWN)
-			*place = (uint8_t)place_of_file(functions, function->file);
+			*place = place_of_file(functions, function->file);
 		function->is_own =
 			*place == PLACE_PROJECT || (*place == PLACE_OUTSIDE && function->is_own);
 		function->is_stdlib = is_stdlib(function);
 		function->is_standard = is_standard(function);
 	}
-	intern_free(&files);
-	free(places);
 }
 
 static int compare_refusals(const void *left, const void *right)
@@ -376,33 +366,25 @@ static int compare_refusals(const void *left, const void *right)
 	return order ? order : strcmp(a->name, b->name);
 }
 
-static const char *first_name(const struct function *function)
-{
-	return function->former ? function->former : function->name;
-}
-
 /* Names are interned, so that their addresses tell them apart. */
 static void find_shared_formers(struct trace *trace)
 {
-	struct intern formers = { 0 };
-	string_array successors = { 0 }; /* by former name: the new one, or NULL if several */
+	/* By former name: the new name, or NULL if there are several. */
+	AUTO_FREE_MAP MAP(const char *) successors = { 0 };
 
 	array_for_each(function, &trace->functions)
-		if (function->former && intern_add(&formers, &function->former,
-						   sizeof(function->former)) == successors.count)
-			*array_add(&successors) = function->name;
-	for (int pass = 0; pass < 2 && successors.count; pass++) {
-		array_for_each(function, &trace->functions) {
-			const char *name = first_name(function);
-			uint32_t index = intern_find(&formers, &name, sizeof(name));
+		if (function->former)
+			*map_at(&successors, &function->former, sizeof(char *)) = function->name;
+	array_for_each(function, &trace->functions) {
+		const char *first_name = function->former ? function->former : function->name;
+		const char **successor = map_find(&successors, &first_name, sizeof(char *));
 
-			if (index != INTERN_ABSENT && successors.items[index] != function->name)
-				successors.items[index] = NULL;
-			function->shares_former = function->former && !successors.items[index];
-		}
+		if (successor && *successor != function->name)
+			*successor = NULL;
 	}
-	intern_free(&formers);
-	free(successors.items);
+	array_for_each(function, &trace->functions)
+		function->shares_former = function->former &&
+					  !*map_at(&successors, &function->former, sizeof(char *));
 }
 
 void functions_finish(struct functions *functions)

@@ -9,7 +9,7 @@
 struct functions;
 
 struct functions *functions_new(struct trace *trace);
-void functions_free(struct functions *functions);
+void functions_free(struct functions **variable); /* for AUTO() */
 
 /* The header's LOG_SYMBOL records, which must all come first. */
 void functions_add_symbol(struct functions *functions, const struct log_record *record);

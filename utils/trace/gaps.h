@@ -1,5 +1,4 @@
-/* What a trace lacks, and why. A list holds each gap once, in the order in which they were found.
- */
+/* What a trace lacks, and why. A list holds each gap once, in the order of their discovery. */
 #pragma once
 
 #include "utils/base/intern.h"

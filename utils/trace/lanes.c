@@ -31,14 +31,6 @@ uint32_t lanes_find(const struct trace *trace, const struct thread *thread, uint
 	return group ? group->lanes[number % GROUP_LANES] : 0;
 }
 
-static void add_to_index(struct lane_index *index, const struct thread *thread, uint32_t number,
-			 uint32_t lane)
-{
-	const uint32_t key[] = { thread->identity.process, number / GROUP_LANES };
-
-	map_at(&index->groups, key, sizeof(key))->lanes[number % GROUP_LANES] = lane;
-}
-
 static void set_name(struct lane_index *index, struct lane *lane, const char *name)
 {
 	size_t size = strlen(name) + 1;
@@ -58,6 +50,7 @@ static void set_name(struct lane_index *index, struct lane *lane, const char *na
 static struct lane *add_lane(struct trace *trace, const struct thread *thread, uint32_t number,
 			     bool is_greenlet)
 {
+	const uint32_t key[] = { thread->identity.process, number / GROUP_LANES };
 	uint32_t known = lanes_find(trace, thread, number);
 
 	if (known)
@@ -68,7 +61,8 @@ static struct lane *add_lane(struct trace *trace, const struct thread *thread, u
 			 LIMIT_LANES);
 		return NULL;
 	}
-	add_to_index(trace->lane_index, thread, number, (uint32_t)trace->lanes.count + 1);
+	map_at(&trace->lane_index->groups, key, sizeof(key))->lanes[number % GROUP_LANES] =
+		(uint32_t)trace->lanes.count + 1;
 	*array_add(&trace->lanes) = (struct lane){
 		.is_greenlet = is_greenlet,
 		.creator = "",
@@ -97,54 +91,46 @@ static void describe(struct trace *trace, const struct thread *thread, const str
 	}
 }
 
-static void read_thread(struct trace *trace, struct stream *stream, struct note *note)
+static void read_thread(struct trace *trace, struct stream_pool *pool, const struct thread *thread)
 {
-	for (enum stream_result result; (result = stream_advance(stream)) != STREAM_END;) {
-		note->type = result == STREAM_AFTER_LOSS ? 0 : note->type;
-		for (const uint64_t *at = stream->next; at < stream->end; at++) {
+	AUTO(stream_close) struct stream stream = stream_open(pool, thread);
+	AUTO_FREE struct note note = { 0 };
+
+	for (enum stream_result result; (result = stream_advance(&stream)) != STREAM_END;) {
+		note.type = result == STREAM_AFTER_LOSS ? 0 : note.type;
+		for (const uint64_t *at = stream.next; at < stream.end; at++) {
 			enum event_kind kind = event_kind(*at);
 
 			if (kind < EVENT_NOTE)
 				continue;
 			if ((kind == EVENT_TASK || kind == EVENT_GREENLET) && event_operand(*at))
-				add_lane(trace, stream->thread, event_operand(*at),
-					 kind == EVENT_GREENLET);
-			else if (note_has_word(*at) && note_add(note, *at) == NOTE_LANE &&
-				 note->size >= sizeof(struct lane_note))
-				describe(trace, stream->thread, note);
+				add_lane(trace, thread, event_operand(*at), kind == EVENT_GREENLET);
+			else if (note_has_word(*at) && note_add(&note, *at) == NOTE_LANE &&
+				 note.size >= sizeof(struct lane_note))
+				describe(trace, thread, &note);
 		}
 	}
 }
 
 void lanes_load(struct trace *trace)
 {
+	AUTO(stream_pool_free) struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
+
 	if (trace->lane_index)
 		return;
 	trace->lane_index = memory_zeroed(1, sizeof(*trace->lane_index));
-
-	struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
-	struct note note = { 0 };
-
-	array_for_each(thread, &trace->threads) {
-		struct stream stream = stream_open(&pool, thread);
-
-		note.type = 0;
+	array_for_each(thread, &trace->threads)
 		if (thread->process && thread->process->has_lanes)
-			read_thread(trace, &stream, &note);
-		stream_close(&stream);
-	}
+			read_thread(trace, &pool, thread);
 	array_for_each(lane, &trace->lanes) {
 		if (lane->name)
 			continue;
 
-		char *name = memory_format("<%s %u>", lane->is_greenlet ? "greenlet" : "task",
-					   (unsigned)lane->number);
+		AUTO_FREE char *name = memory_format(
+			"<%s %u>", lane->is_greenlet ? "greenlet" : "task", (unsigned)lane->number);
 
 		set_name(trace->lane_index, lane, name);
-		free(name);
 	}
-	free(note.bytes.items);
-	stream_pool_free(&pool);
 }
 
 void lanes_free(struct trace *trace)

@@ -7,8 +7,7 @@
 /* Ids are given out in order, so few are unnamed unless logs are lost. */
 #define LIMIT_UNNAMED_IDS (1u << 22)
 
-/* Of the threads that a walk is in at one time: their number, and the sum of their greatest depths.
- */
+/* Of the threads that a walk is in at once: their number, and the sum of their greatest depths. */
 #define LIMIT_OVERLAPPING_THREADS (1u << 15)
 #define LIMIT_FRAMES (1u << 24)
 

@@ -4,11 +4,11 @@
 #include "utils/base/array.h"
 #include "utils/format/event.h"
 
-/* Starts zeroed. The caller frees the bytes. */
+/* Starts zeroed. The caller frees the bytes, which come first so that AUTO_FREE can. */
 struct note {
+	byte_array bytes;
 	uint32_t type; /* 0 unless one is being read */
 	uint32_t size;
-	byte_array bytes;
 };
 
 static inline bool note_has_word(uint64_t event)

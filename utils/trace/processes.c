@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "utils/base/file.h"
 #include "utils/base/text.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
@@ -24,8 +25,9 @@ static struct process describe(struct trace *trace, uint32_t number,
 			       const struct log_record *record)
 {
 	const struct log_string *words = &record->strings[PROCESS_COMMAND];
-	char *command = text_join_words(words->text, words->length);
-	struct process process = {
+	AUTO_FREE char *command = text_join_words(words->text, words->length);
+
+	return (struct process){
 		.number = number,
 		.pid = (int32_t)record->numbers[PROCESS_PID],
 		.parent_pid = (int32_t)record->numbers[PROCESS_PARENT_PID],
@@ -43,9 +45,6 @@ static struct process describe(struct trace *trace, uint32_t number,
 		.command = intern_string(&trace->strings, command),
 		.start = record->numbers[PROCESS_TICKS],
 	};
-
-	free(command);
-	return process;
 }
 
 /* A process that is killed as it writes may leave part of a record after the end, but no more. */
@@ -72,14 +71,10 @@ static bool has_record_after_end(const struct log_file *file)
 static bool has_grown(const struct trace *trace, uint32_t number, size_t end)
 {
 	struct log_record record;
-	struct log_file file;
+	AUTO(log_file_close) struct log_file file = { 0 };
 
-	log_file_open_process(&file, trace->run_folder, number);
-
-	bool grown = file.size > end && log_decode(file.data, file.size, &end, &record) == LOG_OK;
-
-	log_file_close(&file);
-	return grown;
+	return log_file_open_process(&file, trace->run_folder, number) && file.size > end &&
+	       log_decode(file.data, file.size, &end, &record) == LOG_OK;
 }
 
 /* For a log that has been read to its end. */
@@ -95,7 +90,7 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 		     struct completeness *completeness)
 {
 	struct log_record record;
-	struct log_file file;
+	AUTO(log_file_close) struct log_file file = { 0 };
 
 	completeness->logs++;
 	if (!log_file_open_process(&file, trace->run_folder, number)) {
@@ -132,7 +127,6 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 	}
 	if (!is_whole(trace, number, &file, completeness))
 		gaps_add(&trace->gaps, NULL, "the log of process number %u is damaged", number);
-	log_file_close(&file);
 }
 
 /* These parts of a ring's header have no checksum, but the log has to agree with them. */
@@ -145,10 +139,12 @@ static bool fits_process(const struct trace *trace, const struct thread *thread)
 	       (!identity->stopped || trace->gaps.count);
 }
 
-void processes_load(struct trace *trace, const number_array *logs, struct functions *functions,
+void processes_load(struct trace *trace, struct functions *functions,
 		    struct completeness *completeness)
 {
-	array_for_each(number, logs)
+	AUTO_FREE number_array logs = file_list_numbered(trace->run_folder, LAYOUT_LOG);
+
+	array_for_each(number, &logs)
 		read_log(trace, *number, functions, completeness);
 	ancestry_link(trace);
 	array_for_each(process, &trace->processes)

@@ -1,8 +1,6 @@
 #include "utils/trace/rings.h"
 
-#include <fcntl.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "utils/base/file.h"
 #include "utils/format/event.h"
@@ -108,17 +106,13 @@ struct ring_scan rings_scan(const struct trace *trace, const struct thread *thre
 
 bool rings_is_blank(const struct trace *trace, uint32_t number)
 {
-	char *path = memory_format("%s/%u" LAYOUT_RING, trace->run_folder, number);
-	int fd = file_open(path, O_RDONLY);
+	AUTO_FREE char *path = memory_format("%s/%u" LAYOUT_RING, trace->run_folder, number);
 	union {
 		struct ring_header header;
 		char bytes[MAX_BLANK_SIZE + 1];
 	} start = { .bytes = "" };
-	ssize_t size = fd < 0 ? -1 : read(fd, start.bytes, sizeof(start.bytes));
+	ssize_t size = file_read_start(path, start.bytes, sizeof(start.bytes));
 
-	if (fd >= 0)
-		close(fd);
-	free(path);
 	return size >= 0 && size <= (ssize_t)MAX_BLANK_SIZE && size % RING_HEADER_SIZE == 0 &&
 	       !start.header.magic && !start.header.head;
 }

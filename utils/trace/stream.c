@@ -54,20 +54,16 @@ static bool read_ring(struct stream *stream, size_t count)
 {
 	const struct thread *thread = stream->thread;
 	uint64_t left = thread->ring_end - stream->position;
+	uint64_t *words = array_reserve(&stream->words, count);
 
 	if (left <= thread->copied.count)
-		return memcpy(array_reserve(&stream->words, count),
-			      thread->copied.items + thread->copied.count - left,
+		return memcpy(words, thread->copied.items + thread->copied.count - left,
 			      count * sizeof(uint64_t));
 
-	struct ring_reader ring;
-	bool read = ring_reader_open(&ring, stream->trace->run_folder,
-				     stream->thread->identity.number, false) &&
-		    ring_reader_read(&ring, stream->position, array_reserve(&stream->words, count),
-				     count);
+	AUTO(ring_reader_close) struct ring_reader ring = { 0 };
 
-	ring_reader_close(&ring);
-	return read;
+	return ring_reader_open(&ring, stream->trace->run_folder, thread->identity.number, false) &&
+	       ring_reader_read(&ring, stream->position, words, count);
 }
 
 /* Whether the chunk starts before `ticks`, and repeats its stack. */

@@ -64,16 +64,14 @@ static int compare_owners(const void *left, const void *right)
 
 static void read_schedule(const struct trace *trace, struct schedule *schedule)
 {
-	char *path = memory_format("%s/" LAYOUT_HEADER, trace->directory);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_HEADER, trace->directory);
+	AUTO(log_file_close) struct log_file file = { 0 };
 	struct log_record record;
-	struct log_file file;
 
 	log_file_open(&file, path);
 	while (log_file_next(&file, &record))
 		if (record.type == LOG_SWITCHES)
 			add_record(schedule, &record);
-	log_file_close(&file);
-	free(path);
 	array_sort(&schedule->entries, compare_entries);
 	array_sort(&schedule->owners, compare_owners);
 }
@@ -134,7 +132,6 @@ static uint32_t find_tid(const struct schedule *schedule, const struct thread *t
 static bool take_entries(const struct trace *trace, const struct schedule *schedule,
 			 struct scheduled one, uint64_t end, struct thread_switches *switches)
 {
-	static const enum switch_kind kinds[] = { SWITCH_IN, SWITCH_BLOCKED, SWITCH_PREEMPTED };
 	bool runs = true;
 
 	for (size_t next = find_next(schedule, one.thread, one.tid); next < schedule->entries.count;
@@ -150,7 +147,7 @@ static bool take_entries(const struct trace *trace, const struct schedule *sched
 		runs = !runs;
 		*array_add(&switches->list) =
 			(struct thread_switch){ trace_time(trace, entry->ticks),
-						kinds[entry->kind] };
+						entry->kind == SWITCH_ENTRY_BLOCKED };
 	}
 	return true;
 }
@@ -166,7 +163,7 @@ static int compare_scheduled(const void *left, const void *right)
 static void share_out(const struct trace *trace, const struct schedule *schedule,
 		      struct thread_switches *all)
 {
-	ARRAY(struct scheduled) order = { 0 };
+	AUTO_FREE ARRAY(struct scheduled) order = { 0 };
 
 	array_for_each(thread, &trace->threads)
 		*array_add(&order) = (struct scheduled){ thread, find_tid(schedule, thread) };
@@ -185,7 +182,6 @@ static void share_out(const struct trace *trace, const struct schedule *schedule
 		if (!switches->are_whole)
 			switches->list.count = 0;
 	}
-	free(order.items);
 }
 
 struct thread_switches *switches_load(struct trace *trace)

@@ -3,15 +3,9 @@
 
 #include "utils/trace/trace.h"
 
-enum switch_kind {
-	SWITCH_IN,
-	SWITCH_BLOCKED,
-	SWITCH_PREEMPTED
-};
-
 struct thread_switch {
-	uint64_t time; /* as a walk's */
-	enum switch_kind kind;
+	uint64_t time;	 /* as a walk's */
+	bool is_blocked; /* it went out because it had to wait, and was not preempted */
 };
 
 struct thread_switches {

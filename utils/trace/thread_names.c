@@ -9,16 +9,18 @@
 /* The name comes after the frames of threading that lead to it. */
 #define MAX_WORDS 2048
 
-static bool find_name(struct stream *stream, struct note *note)
+/* The name that is noted among the thread's first events, or NULL. */
+static const char *find_first_name(struct trace *trace, struct stream_pool *pool,
+				   const struct thread *thread)
 {
-	size_t words = 0;
+	AUTO(stream_close) struct stream stream = stream_open(pool, thread);
+	AUTO_FREE struct note note = { 0 };
 
-	while (words < MAX_WORDS && stream_advance(stream) != STREAM_END)
-		for (const uint64_t *at = stream->next; at < stream->end && words++ < MAX_WORDS;
-		     at++)
-			if (note_has_word(*at) && note_add(note, *at) == NOTE_THREAD_NAME)
-				return true;
-	return false;
+	for (size_t words = 0; words < MAX_WORDS && stream_advance(&stream) != STREAM_END;)
+		for (const uint64_t *at = stream.next; at < stream.end && words++ < MAX_WORDS; at++)
+			if (note_has_word(*at) && note_add(&note, *at) == NOTE_THREAD_NAME)
+				return intern_string(&trace->strings, (char *)note.bytes.items);
+	return NULL;
 }
 
 /* The names in the logs that have been read, by process and digest. */
@@ -30,7 +32,7 @@ struct logged {
 static void read_log(struct trace *trace, struct logged *logged, uint32_t process)
 {
 	struct log_record record;
-	struct log_file file;
+	AUTO(log_file_close) struct log_file file = { 0 };
 
 	log_file_open_process(&file, trace->run_folder, process);
 	while (log_file_next(&file, &record)) {
@@ -44,7 +46,6 @@ static void read_log(struct trace *trace, struct logged *logged, uint32_t proces
 			*map_at(&logged->names, key, sizeof(key)) =
 				intern_string(&trace->strings, name->text);
 	}
-	log_file_close(&file);
 }
 
 /* NULL if Python's name for the thread was never replaced, or if the log has lost the new one. */
@@ -73,24 +74,16 @@ static const char *find_later_name(struct trace *trace, struct logged *logged,
 void thread_names_load(struct trace *trace)
 {
 	struct logged logged = { 0 };
-	struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
-	struct note note = { 0 };
+	AUTO(stream_pool_free) struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
 
 	array_for_each(thread, &trace->threads) {
-		struct stream stream = stream_open(&pool, thread);
-		const char *later = find_later_name(trace, &logged, &thread->identity);
+		const char *name = find_later_name(trace, &logged, &thread->identity);
 
-		note.type = 0;
-		if (later)
-			thread->name = later;
-		else if (thread->process && thread->process->names_threads &&
-			 find_name(&stream, &note))
-			thread->name =
-				intern_string(&trace->strings, (const char *)note.bytes.items);
-		stream_close(&stream);
+		if (!name && thread->process && thread->process->names_threads)
+			name = find_first_name(trace, &pool, thread);
+		if (name)
+			thread->name = name;
 	}
 	intern_free(&logged.processes);
 	map_free(&logged.names);
-	free(note.bytes.items);
-	stream_pool_free(&pool);
 }

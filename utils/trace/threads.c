@@ -1,6 +1,7 @@
 #include "utils/trace/threads.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "utils/base/file.h"
@@ -9,8 +10,7 @@
 #include "utils/trace/limits.h"
 #include "utils/trace/rings.h"
 
-/* In a live trace, events move from rings to chunks as they are read, so a read may need retries.
- */
+/* A live trace's events move from rings to chunks as they are read, so a read may need retries. */
 #define LIVE_TRIES 16
 #define MAX_COPIED_EVENTS (32u << 20)
 
@@ -67,8 +67,7 @@ static void add_times(struct thread *thread, uint64_t first, uint64_t last)
 {
 	if (!thread->first)
 		thread->first = first;
-	if (last > thread->last)
-		thread->last = last;
+	thread->last = MAX(thread->last, last);
 }
 
 static void add_chunk(struct trace *trace, struct thread *thread, const struct chunk_header *header,
@@ -101,7 +100,7 @@ static uint64_t next_candidate(int fd, uint64_t from, uint64_t size)
 		if (from >= size)
 			break;
 
-		size_t length = size - from < sizeof(window) ? size - from : sizeof(window);
+		size_t length = MIN(size - from, sizeof(window));
 
 		if (!file_read_at(fd, window, length, from))
 			break;
@@ -130,8 +129,7 @@ static void index_chunks(struct trace *trace, struct index *index)
 
 		uint64_t end = offset + sizeof(header) + header.payload_size;
 
-		/* The recorder died while writing this chunk, so its events are still in the ring.
-		 */
+		/* The recorder died while writing this chunk, so the ring still has its events. */
 		if (end > size)
 			break;
 
@@ -179,7 +177,7 @@ static bool add_ring(struct trace *trace, struct thread *thread, const struct ri
 
 static bool index_ring(struct trace *trace, struct index *index, uint32_t number, bool may_retry)
 {
-	struct ring_reader ring;
+	AUTO(ring_reader_close) struct ring_reader ring = { 0 };
 
 	if (trace->is_live)
 		index_chunks(trace, index);
@@ -187,29 +185,29 @@ static bool index_ring(struct trace *trace, struct index *index, uint32_t number
 		return true;
 
 	struct thread *thread = thread_of(trace, &index->numbers, &ring.header->thread);
-	bool done = !thread || thread->ended || add_ring(trace, thread, &ring, index, may_retry);
 
-	ring_reader_close(&ring);
-	return done;
+	return !thread || thread->ended || add_ring(trace, thread, &ring, index, may_retry);
 }
 
-static void index_all(struct trace *trace, const number_array *rings,
-		      struct completeness *completeness)
+static void index_all(struct trace *trace, struct completeness *completeness)
 {
+	AUTO_FREE number_array rings = file_list_numbered(trace->run_folder, LAYOUT_RING);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_EVENTS, trace->directory);
 	struct index index = { .events = memory_resize(NULL, CHUNK_EVENTS, sizeof(uint64_t)) };
 
+	trace->events_fd = file_open(path, O_RDONLY);
 	index_chunks(trace, &index);
 	if (trace->events_fd < 0 || index.offset < trace->events_size)
 		gaps_add(&trace->gaps, NULL, "the events file is %s",
 			 trace->events_fd < 0 ? "missing" : "cut short");
-	array_for_each(number, rings) {
-		/* A thread may be filling in its ring's header, so ask whether it is blank first.
-		 */
+	array_for_each(number, &rings) {
+		int tries = 1;
+
+		/* A thread may be filling in its ring's header, so first ask if that is blank. */
 		if (rings_is_blank(trace, *number))
 			completeness->blank_rings++;
 		else
-			for (int tries = 1;
-			     !index_ring(trace, &index, *number, tries < LIVE_TRIES);)
+			while (!index_ring(trace, &index, *number, tries < LIVE_TRIES))
 				tries++;
 	}
 	if (trace->is_live)
@@ -226,13 +224,9 @@ static int compare_threads(const void *left, const void *right)
 				    : ORDER(a->identity.number, b->identity.number);
 }
 
-void threads_load(struct trace *trace, const number_array *rings, struct completeness *completeness)
+void threads_load(struct trace *trace, struct completeness *completeness)
 {
-	char *path = memory_format("%s/" LAYOUT_EVENTS, trace->directory);
-
-	trace->events_fd = file_open(path, O_RDONLY);
-	free(path);
-	index_all(trace, rings, completeness);
+	index_all(trace, completeness);
 	if (trace->threads.count < trace->thread_count)
 		threads_note_missing(trace, trace->thread_count - trace->threads.count);
 	array_sort(&trace->threads, compare_threads);

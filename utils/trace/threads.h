@@ -3,9 +3,8 @@
 
 #include "utils/trace/completeness.h"
 
-/* Fills in trace->threads. `rings` holds the numbers of the ring files. */
-void threads_load(struct trace *trace, const number_array *rings,
-		  struct completeness *completeness);
+/* Fills in trace->threads. */
+void threads_load(struct trace *trace, struct completeness *completeness);
 
 /* Adds the gap for a thread whose events cannot all be read. */
 void threads_note_loss(struct gaps *gaps, const struct trace *trace, const struct thread *thread);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "utils/base/file.h"
 #include "utils/base/text.h"
@@ -19,7 +18,7 @@
 /* A gap that was found before the actors were has the number of a process image instead. */
 static void give_gaps_their_actors(struct trace *trace)
 {
-	struct gaps found = trace->gaps;
+	AUTO(gaps_free) struct gaps found = trace->gaps;
 
 	trace->gaps = (struct gaps){ 0 };
 	array_for_each(gap, &found) {
@@ -29,18 +28,16 @@ static void give_gaps_their_actors(struct trace *trace)
 		gap->process = image && image->pid == unknown.id ? image->actor : unknown;
 		gaps_put(&trace->gaps, *gap);
 	}
-	gaps_free(&found);
 }
 
 void trace_add_logged_gap(struct trace *trace, uint32_t log, const struct log_record *record)
 {
 	int cause = (int)record->numbers[GAP_ERRNO];
-	char *reason = memory_format(cause ? "%s (%s)" : "%s", record->strings[GAP_REASON].text,
-				     strerror(cause));
+	AUTO_FREE char *reason = memory_format(cause ? "%s (%s)" : "%s",
+					       record->strings[GAP_REASON].text, strerror(cause));
 	struct actor process = { .number = log, .id = (int32_t)record->numbers[GAP_PID] };
 
 	gaps_put(&trace->gaps, (struct gap){ reason, process, record->numbers[GAP_REQUESTED] });
-	free(reason);
 }
 
 bool trace_is_complete(const struct trace *trace)
@@ -140,14 +137,15 @@ static void take_harness(struct trace *trace, const struct log_record *record)
 			intern_string(&trace->strings, record->strings[HARNESS_PATTERN].text);
 }
 
-static bool read_header(struct trace *trace, struct log_file *file, struct functions *functions,
+static bool read_header(struct trace *trace, struct functions *functions,
 			struct completeness *completeness, struct error *error)
 {
-	const char *path = keep(trace, memory_format("%s/" LAYOUT_HEADER, trace->directory));
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_HEADER, trace->directory);
+	AUTO(log_file_close) struct log_file file = { 0 };
 	struct log_record record;
 
 	trace->is_live = file_is_locked(path);
-	if (!log_file_open(file, path)) {
+	if (!log_file_open(&file, path)) {
 		if (errno == ENOENT || errno == ENOTDIR)
 			return error_set(error,
 					 "there is no trace in %s; make one with xtrace record, or "
@@ -155,14 +153,14 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 					 trace->directory);
 		return error_set(error, "cannot read %s: %s", path, strerror(errno));
 	}
-	if (!log_file_next(file, &record) || record.type != LOG_TRACE)
+	if (!log_file_next(&file, &record) || record.type != LOG_TRACE)
 		return error_set(error, "%s is damaged, or is not from xtrace", path);
 	if (!take_description(trace, &record, error))
 		return false;
 
 	uint64_t monotonic = record.numbers[TRACE_MONOTONIC];
 
-	while (log_file_next(file, &record)) {
+	while (log_file_next(&file, &record)) {
 		if (record.type == LOG_CLOCK)
 			take_clock(trace, &record, monotonic);
 		else if (record.type == LOG_END)
@@ -188,57 +186,38 @@ static bool read_header(struct trace *trace, struct log_file *file, struct funct
 		gaps_add_requested(&trace->gaps, "this is a snapshot, and the program ran on");
 	if (trace->is_live)
 		gaps_add(&trace->gaps, NULL, "the recording is still going on");
-	else if (file->damaged || file->offset < file->size)
+	else if (file.damaged || file.offset < file.size)
 		gaps_add(&trace->gaps, NULL, "the end of the header file is damaged");
 	return trace->tick_scale || error_set(error, "%s is damaged: it has no clock", path);
-}
-
-/* Events first: a process that is still running logs each name before it uses it. */
-static void read_contents(struct trace *trace, struct functions *functions,
-			  struct completeness *completeness)
-{
-	number_array rings, logs;
-
-	completeness_begin(completeness, trace);
-	rings = file_list_numbered(trace->run_folder, LAYOUT_RING);
-	threads_load(trace, &rings, completeness);
-	logs = file_list_numbered(trace->run_folder, LAYOUT_LOG);
-	processes_load(trace, &logs, functions, completeness);
-	actors_find(trace);
-	give_gaps_their_actors(trace);
-	functions_finish(functions);
-	completeness_compare(completeness, trace);
-	free(rings.items);
-	free(logs.items);
 }
 
 struct trace *trace_open(const char *directory, struct error *error)
 {
 	struct trace *trace = memory_zeroed(1, sizeof(*trace));
-	struct functions *functions = functions_new(trace);
-	struct completeness completeness = { 0 };
-	struct log_file header;
+	AUTO(functions_free) struct functions *functions = functions_new(trace);
+	AUTO(completeness_free) struct completeness completeness = { 0 };
 
 	trace->events_fd = -1;
 	trace->directory = intern_string(&trace->strings, directory);
+	if (!read_header(trace, functions, &completeness, error)) {
+		trace_close(trace);
+		return NULL;
+	}
+	completeness_begin(&completeness, trace);
 
-	bool readable = read_header(trace, &header, functions, &completeness, error);
-
-	log_file_close(&header);
-	if (readable)
-		read_contents(trace, functions, &completeness);
-	completeness_free(&completeness);
-	functions_free(functions);
-	if (readable)
-		return trace;
-	trace_close(trace);
-	return NULL;
+	/* Events come first: a process that is still running logs each name before it uses it. */
+	threads_load(trace, &completeness);
+	processes_load(trace, functions, &completeness);
+	actors_find(trace);
+	give_gaps_their_actors(trace);
+	functions_finish(functions);
+	completeness_compare(&completeness, trace);
+	return trace;
 }
 
 void trace_close(struct trace *trace)
 {
-	if (trace->events_fd >= 0)
-		close(trace->events_fd);
+	file_close_at(&trace->events_fd);
 	array_for_each(thread, &trace->threads) {
 		free(thread->chunks.items);
 		free(thread->copied.items);

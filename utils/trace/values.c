@@ -257,9 +257,7 @@ static void put_plain(struct decoder *decoder, enum value_tag tag)
 	if (tag <= VALUE_TRUE) {
 		put(decoder, "%s", words[tag]);
 	} else if (tag == VALUE_INT) {
-		uint64_t folded = take_number(decoder);
-
-		put(decoder, "%" PRId64, (int64_t)varint_unzigzag(folded));
+		put(decoder, "%" PRId64, (int64_t)varint_unzigzag(take_number(decoder)));
 	} else if (tag == VALUE_BIG_INT) {
 		put_big(decoder, take_text(decoder));
 	} else if (tag == VALUE_FLOAT || tag == VALUE_FLOAT32 || tag == VALUE_FLOAT16) {

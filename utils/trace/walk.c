@@ -56,8 +56,7 @@ struct walk *walk_new(const struct trace *trace, const struct filter *filter, en
 		.marks = filter_mark_functions(filter, trace),
 		.own_code = filter->own_code,
 		.has_harness = trace->harness.count && !filter->all_frames,
-		.threshold =
-			filter->threshold > trace->threshold ? filter->threshold : trace->threshold,
+		.threshold = MAX(filter->threshold, trace->threshold),
 		.from = filter->range.from,
 		.to = filter->range.has_to ? filter->range.to : UINT64_MAX,
 	};
@@ -227,8 +226,7 @@ bool walk_next(struct walk *walk, struct walk_batch *batch)
 	size_t end = strand->cursor.ready;
 
 	for (size_t i = 1; i <= 2 && i < walk->heap.count; i++)
-		if (walk->heap.items[i].time < until)
-			until = walk->heap.items[i].time;
+		until = MIN(until, walk->heap.items[i].time);
 	if (events[end - 1].time > until)
 		for (end = strand->taken; events[end].time <= until;)
 			end++;

@@ -105,14 +105,13 @@ static void use_switches(struct finder *finder, const struct thread_switches *sw
 			block && finder->waits->list.count &&
 			array_last(&finder->waits->list)->sync == syncs_index(finder->syncs, block);
 
-		if (out->kind == SWITCH_BLOCKED)
+		if (out->is_blocked)
 			wait.reason = is_tracers(finder, wait.start, wait.end, wait.off)
 					      ? REASON_TRACER
 					      : REASON_UNKNOWN;
-		add(finder, wait,
-		    out->kind == SWITCH_BLOCKED || is_in_wait || (block && sync_is_of_gil(block))
-			    ? block
-			    : NULL);
+		else if (block && !is_in_wait && !sync_is_of_gil(block))
+			block = NULL;
+		add(finder, wait, block);
 	}
 }
 
