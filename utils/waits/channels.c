@@ -24,8 +24,8 @@ typedef ARRAY(struct transfer) transfer_array;
 struct channel {
 	transfer_array writes; /* by when they began */
 	transfer_array reads;
-	ARRAY(struct sync *) endings; /* polls, and reads of no bytes */
-	number_array closes;
+	sync_array endings; /* polls, and reads of no bytes */
+	sync_array closes;
 	bool is_pipe;
 };
 
@@ -109,6 +109,11 @@ static uint64_t bytes_of_first(const transfer_array *transfers, size_t count)
 	return count ? transfers->items[count - 1].until : 0;
 }
 
+static uint64_t bytes_read_by(const struct channel *channel, uint64_t time)
+{
+	return bytes_of_first(&channel->reads, count_by(&channel->reads, time));
+}
+
 /*
  * The write that a read or a poll needed, which should be `expected`. Where untraced code has used
  * the channel too the bytes do not add up, and it is the first to come during the wait.
@@ -145,15 +150,14 @@ static void link_parts(struct syncs *syncs, const struct channel *channel, size_
 	uint64_t offset = bytes_of_first(&channel->reads, index), size = read->until - offset;
 	size_t last = MIN(find_byte(&channel->writes, read->until - 1) + 1,
 			  count_by(&channel->writes, read->sync->time));
-	uint64_t next = read->sync->time;
+	uint64_t next = read->sync->time, end = syncs->threads[read->sync->thread].last->time;
+	uint64_t ending = channel->endings.count ? (*array_last(&channel->endings))->began : 0;
 
 	if (index + 1 < channel->reads.count && read[1].sync->thread == read->sync->thread)
 		next = read[1].sync->began;
 	else if (index + 1 == channel->reads.count && index > 1)
-		next = channel->endings.count && (*array_last(&channel->endings))->began > next
-			       ? (*array_last(&channel->endings))->began
-			       : syncs_at(syncs, syncs->threads[read->sync->thread].last)->time;
-	next = MIN(next, syncs_at(syncs, syncs->threads[read->sync->thread].last)->time);
+		next = ending > next ? ending : end;
+	next = MIN(next, end);
 	for (size_t stride = (last - MIN(first, last)) / MAX_PARTS + 1; last > first + 1;
 	     last -= MIN(stride, last)) {
 		uint64_t before = bytes_of_first(&channel->writes, last - 1) - offset;
@@ -194,8 +198,7 @@ static void link_writes(struct syncs *syncs, const struct channel *channel)
 	uint64_t room = channel->is_pipe ? PIPE_ROOM : SOCKET_ROOM;
 
 	array_for_each(write, &channel->writes) {
-		uint64_t taken = bytes_of_first(&channel->reads,
-						count_by(&channel->reads, write->sync->time));
+		uint64_t taken = bytes_read_by(channel, write->sync->time);
 
 		room = MAX(room, write->until - MIN(taken, write->until));
 	}
@@ -219,21 +222,18 @@ static void link_writes(struct syncs *syncs, const struct channel *channel)
 	}
 }
 
-static const struct sync *latest_by(const struct syncs *syncs, const uint32_t *list, size_t count,
-				    uint64_t time)
+static const struct sync *latest_by(const sync_array *list, uint64_t time)
 {
-	size_t low = search_first(i, 0, count, syncs_at(syncs, list[i])->time > time);
+	size_t later = search_first(i, 0, list->count, list->items[i]->time > time);
 
-	return low ? syncs_at(syncs, list[low - 1]) : NULL;
+	return later ? list->items[later - 1] : NULL;
 }
 
 /* A channel ends when it is closed, or when a process that has it does. */
 static void link_end(struct syncs *syncs, const struct channel *channel, struct sync *wake)
 {
-	const struct sync *close =
-		latest_by(syncs, channel->closes.items, channel->closes.count, wake->time);
-	const struct sync *exit =
-		latest_by(syncs, syncs->exits.items, syncs->exits.count, wake->time);
+	const struct sync *close = latest_by(&channel->closes, wake->time);
+	const struct sync *exit = latest_by(&syncs->exits, wake->time);
 	size_t written = count_by(&channel->writes, wake->time);
 	const struct sync *write = written ? channel->writes.items[written - 1].sync : NULL;
 	const struct thread *threads = syncs->trace->threads.items;
@@ -262,8 +262,7 @@ static void link_endings(struct syncs *syncs, const struct channel *channel)
 {
 	array_for_each(place, &channel->endings) {
 		struct sync *wake = *place;
-		uint64_t taken =
-			bytes_of_first(&channel->reads, count_by(&channel->reads, wake->time));
+		uint64_t taken = bytes_read_by(channel, wake->time);
 		const struct sync *cause = NULL;
 
 		if (wake->outcome == OUTCOME_WRITABLE)
@@ -291,8 +290,7 @@ static void find_pickups(struct syncs *syncs, const struct channel *channel)
 		if (acquire->type != SYNC_ACQUIRE || !(acquire->object & SYNC_SHARED) ||
 		    acquire->partner == NO_SYNC)
 			continue;
-		*array_add(&syncs->pickups) =
-			(struct pickup){ syncs_index(syncs, read->sync), syncs->queue_count };
+		*array_add(&syncs->pickups) = (struct pickup){ read->sync, syncs->queue_count };
 		has_several |= read->sync->thread != channel->reads.items[0].sync->thread;
 	}
 	syncs->queue_count += has_several;
@@ -310,7 +308,7 @@ void channels_link(struct syncs *syncs)
 		} else if (sync->type == SYNC_CLOSE) {
 			struct channel *channel = channel_of(&channels, sync->object);
 
-			*array_add(&channel->closes) = syncs_index(syncs, sync);
+			*array_add(&channel->closes) = sync;
 		} else if (sync_is_wake(sync, CAUSE_FILE)) {
 			sync->reason = REASON_FILE;
 		} else if (sync_is_wake(sync, CAUSE_READ) || sync_is_wake(sync, CAUSE_WRITE) ||

@@ -8,17 +8,16 @@
 /* A condition, barrier or read-write lock. */
 struct signalled {
 	const struct sync *latest;
-	number_array arrivals;
+	sync_array arrivals;
 	const struct sync *opened; /* the first to leave, last time */
 };
 
 struct conditions {
 	struct syncs *syncs;
 	struct waits *waits;
-	number_array
-		*releases; /* by resource: those that notify; of a queue, those without an item */
-	MAP(size_t) seen;  /* by resource and thread: how many of those releases it has had */
-	bool *woken;	   /* by thread: it has just waited for a condition */
+	sync_array *releases; /* by resource: those that notify; of a queue, those with no item */
+	MAP(size_t) seen;     /* by resource and thread: how many of those releases it has had */
+	bool *woken;	      /* by thread: it has just waited for a condition */
 	MAP(struct signalled) signalled;
 };
 
@@ -27,21 +26,22 @@ static struct signalled *signalled_of(struct conditions *conditions, const struc
 	return syncs_slot(conditions->syncs, &conditions->signalled, sync, sync->object);
 }
 
-static void link_each(struct syncs *syncs, const uint32_t *from, size_t count,
+static void link_each(struct syncs *syncs, struct sync *const *from, size_t count,
 		      const struct sync *to, enum link_kind kind)
 {
 	for (size_t i = 0; i < count; i++)
-		if (syncs_at(syncs, from[i])->thread != to->thread)
-			syncs_link(syncs, syncs_at(syncs, from[i]), to, kind);
+		if (from[i]->thread != to->thread)
+			syncs_link(syncs, from[i], to, kind);
 }
 
 static void take_section(struct conditions *conditions, const struct sync *acquire, bool has_waited)
 {
-	number_array *releases = &conditions->releases[acquire->resource - 1];
+	const struct resource *resource = sync_resource(conditions->waits, acquire);
+	sync_array *releases = &conditions->releases[acquire->resource - 1];
 	struct syncs *syncs = conditions->syncs;
 
-	/* Only Queue.join() waits and then does nothing. It needs every thread_done(). */
-	if (conditions->waits->resources.items[acquire->resource - 1].is_queue) {
+	/* Only Queue.join() waits and then does nothing. It needs every task_done(). */
+	if (resource->is_queue) {
 		if (has_waited && !(acquire->flags & (SYNC_HAS_ITEM | SYNC_WAITS))) {
 			link_each(syncs, releases->items, releases->count, acquire, LINK_WAKE);
 			releases->count = 0;
@@ -54,8 +54,7 @@ static void take_section(struct conditions *conditions, const struct sync *acqui
 		before = sync_before(before);
 	if (releases->count && before->type == SYNC_EXPECT && !(acquire->flags & SYNC_WAITS))
 		link_each(syncs, array_last(releases), 1, acquire, LINK_WAKE);
-	if (!releases->count ||
-	    !conditions->waits->resources.items[acquire->resource - 1].is_waited_on)
+	if (!releases->count || !resource->is_waited_on)
 		return;
 
 	const uint32_t key[] = { acquire->resource, acquire->thread };
@@ -65,11 +64,10 @@ static void take_section(struct conditions *conditions, const struct sync *acqui
 		*seen = releases->count;
 	if (has_waited || (acquire->flags & SYNC_WAITS))
 		return;
-	while (*seen < releases->count &&
-	       syncs_at(syncs, releases->items[*seen])->thread == acquire->thread)
+	while (*seen < releases->count && releases->items[*seen]->thread == acquire->thread)
 		++*seen;
 	if (*seen < releases->count)
-		syncs_link(syncs, syncs_at(syncs, releases->items[(*seen)++]), acquire, LINK_WAKE);
+		syncs_link(syncs, releases->items[(*seen)++], acquire, LINK_WAKE);
 }
 
 /* Whether the acquire that a Python condition's waiter goes on with is of a queue's lock. */
@@ -80,7 +78,7 @@ static bool is_for_queue(const struct conditions *conditions, const struct sync 
 	if (sync_is_wake(next, CAUSE_LOCK))
 		next = sync_after(next);
 	return next->type == SYNC_ACQUIRE && next->resource &&
-	       conditions->waits->resources.items[next->resource - 1].is_queue;
+	       sync_resource(conditions->waits, next)->is_queue;
 }
 
 static void take_acquire(struct conditions *conditions, const struct sync *acquire)
@@ -96,15 +94,14 @@ static void take_acquire(struct conditions *conditions, const struct sync *acqui
 		take_section(conditions, acquire, has_waited);
 }
 
-static void take_release(struct conditions *conditions, const struct sync *release)
+static void take_release(struct conditions *conditions, struct sync *release)
 {
 	const struct sync *acquire = syncs_at(conditions->syncs, release->partner);
-	bool is_queue = conditions->waits->resources.items[release->resource - 1].is_queue;
+	bool is_queue = sync_resource(conditions->waits, release)->is_queue;
 
 	if (is_queue ? !(acquire->flags & (SYNC_HAS_ITEM | SYNC_WAITS))
 		     : (acquire->flags & SYNC_NOTIFIES) != 0)
-		*array_add(&conditions->releases[release->resource - 1]) =
-			syncs_index(conditions->syncs, release);
+		*array_add(&conditions->releases[release->resource - 1]) = release;
 }
 
 /* The first to leave a barrier needs all who came. The others need it. */
@@ -134,7 +131,7 @@ static void take_wake(struct conditions *conditions, struct sync *wake)
 
 	wake->reason = wake->detail == CAUSE_CONDITION ? REASON_CONDITION : REASON_LOCK;
 	if (wake->detail == CAUSE_CONDITION && before->type == SYNC_RELEASE && before->resource)
-		conditions->waits->resources.items[before->resource - 1].is_waited_on = true;
+		sync_resource(conditions->waits, before)->is_waited_on = true;
 	if (wake->outcome != OUTCOME_DONE || !signal || signal->time < before->time)
 		return;
 	syncs_explain(syncs, wake, signal);
@@ -166,7 +163,7 @@ static void take_sync(struct conditions *conditions, struct sync *sync)
 		struct signalled *signalled = signalled_of(conditions, sync);
 
 		signalled->latest = sync;
-		*array_add(&signalled->arrivals) = syncs_index(conditions->syncs, sync);
+		*array_add(&signalled->arrivals) = sync;
 	} else if (sync->type == SYNC_GATHER || sync_is_wake(sync, CAUSE_BARRIER)) {
 		take_barrier(conditions, sync);
 	} else if (sync_is_wake(sync, CAUSE_CONDITION) || sync_is_wake(sync, CAUSE_SHARED_LOCK)) {
@@ -181,7 +178,7 @@ void conditions_link(struct syncs *syncs, struct waits *waits)
 	struct conditions conditions = {
 		.syncs = syncs,
 		.waits = waits,
-		.releases = memory_zeroed(waits->resources.count, sizeof(number_array)),
+		.releases = memory_zeroed(waits->resources.count, sizeof(sync_array)),
 		.woken = memory_zeroed(syncs->trace->threads.count, sizeof(bool)),
 	};
 

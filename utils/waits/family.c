@@ -102,8 +102,7 @@ static void find_ends(struct family *family)
 	struct trace *trace = family->syncs->trace;
 
 	array_for_each(thread, &trace->threads) {
-		struct sync *end = syncs_at(
-			family->syncs, family->syncs->threads[thread - trace->threads.items].last);
+		struct sync *end = family->syncs->threads[thread - trace->threads.items].last;
 
 		if (!thread->first || !thread->process || thread->is_vforked)
 			continue;
@@ -145,62 +144,62 @@ static const struct sync *find_process_start(struct family *family, const struct
 					     : member_of(family, &parent->actor)->last_start;
 }
 
+/* The thread of `begin` was started at `from`, and could not run until `delay` after that. */
+static void link_start(struct family *family, struct moment from, const struct sync *begin,
+		       uint64_t delay)
+{
+	family->waits->threads[begin->thread].parent = from.thread;
+	family->waits->threads[begin->thread].started = MIN(from.time, begin->time);
+	*array_add(&family->syncs->links) =
+		(struct link){ from, sync_effect(begin), delay, LINK_DELAY };
+}
+
 /*
  * A sandbox makes its child with clone(), which leaves no sync in the parent. That child is taken
  * to begin at the same point of its parent's run as it did.
  */
 static void link_clone(struct family *family, const struct sync *begin)
 {
-	const struct process *process = thread_of(family, begin)->process;
+	const struct process *parent = thread_of(family, begin)->process->parent;
 	const struct sync *latest =
-		process->parent
-			? family->latest[process->parent - family->syncs->trace->processes.items]
-			: NULL;
+		parent ? family->latest[parent - family->syncs->trace->processes.items] : NULL;
 
 	if (!latest || latest->thread >= begin->thread)
 		return;
 
-	const struct sync *end =
-		syncs_at(family->syncs, family->syncs->threads[latest->thread].last);
-	struct moment from = { MAX(MIN(begin->time, end->time), latest->time + 1) - 1,
-			       latest->thread };
+	const struct sync *end = family->syncs->threads[latest->thread].last;
+	uint64_t time = MAX(MIN(begin->time, end->time), latest->time + 1) - 1;
 
-	family->waits->threads[begin->thread].parent = from.thread;
-	family->waits->threads[begin->thread].started = from.time;
-	*array_add(&family->syncs->links) =
-		(struct link){ from, sync_effect(begin), 0, LINK_DELAY };
+	link_start(family, (struct moment){ time, latest->thread }, begin, 0);
 }
 
 static void take_begin(struct family *family, struct sync *begin)
 {
 	const struct thread *thread = thread_of(family, begin);
 	bool is_main = thread_is_main(thread);
+	bool has_own_image = thread->process && !thread->is_vforked;
 	const struct sync *start = NULL;
 
 	*syncs_slot(family->syncs, &family->joinable, begin, begin->extra) =
-		syncs_at(family->syncs, family->syncs->threads[begin->thread].last);
-	if (thread->process && !thread->is_vforked)
+		family->syncs->threads[begin->thread].last;
+	if (has_own_image)
 		name_member(family, thread->process);
-	if (is_main && thread->process && !thread->is_vforked)
+	if (is_main && has_own_image)
 		start = find_process_start(family, begin);
 	else if (is_main && thread->process)
 		start = member_named_in(family, begin, (uint32_t)thread->identity.pid)->spawn;
 	else if (begin->object)
 		start = *syncs_slot(family->syncs, &family->starts, begin, begin->object);
-	if (!start && is_main && thread->process && !thread->is_vforked)
+	if (!start && is_main && has_own_image)
 		link_clone(family, begin);
 	if (!start || start->thread >= begin->thread)
 		return;
 
 	/* An exec's image is dated from just before its first event. */
-	uint64_t started = MIN(start->time, begin->time);
+	uint64_t passed = begin->time - MIN(start->time, begin->time);
 
-	family->waits->threads[begin->thread].parent = start->thread;
-	family->waits->threads[begin->thread].started = started;
-	*array_add(&family->syncs->links) =
-		(struct link){ sync_effect(start), sync_effect(begin),
-			       MIN(begin->time - started, is_main ? PROCESS_START : THREAD_START),
-			       LINK_DELAY };
+	link_start(family, sync_effect(start), begin,
+		   MIN(passed, is_main ? PROCESS_START : THREAD_START));
 }
 
 static void take_start(struct family *family, const struct sync *start)
@@ -221,7 +220,7 @@ static void take_start(struct family *family, const struct sync *start)
 	}
 }
 
-static void take_end(struct family *family, const struct sync *end)
+static void take_end(struct family *family, struct sync *end)
 {
 	const struct process *process = thread_of(family, end)->process;
 
@@ -241,7 +240,7 @@ static void take_end(struct family *family, const struct sync *end)
 		member->child_end = end;
 		member->nameless_end = process->pid_for_parent ? member->nameless_end : end;
 	}
-	*array_add(&family->syncs->exits) = syncs_index(family->syncs, end);
+	*array_add(&family->syncs->exits) = end;
 }
 
 /* A killed process is dated by when the recorder last saw it, which may be before the signal. */
@@ -324,7 +323,7 @@ static uint32_t find_last_thread(struct family *family)
 		return syncs->order.count ? syncs_at(syncs, *array_last(&syncs->order))->thread
 					  : WAITS_NO_THREAD;
 
-	const struct sync *latest = syncs_at(syncs, *array_last(&syncs->exits));
+	const struct sync *latest = *array_last(&syncs->exits);
 	const struct thread *first = syncs->trace->threads.items;
 
 	while (!first->first && first != array_last(&syncs->trace->threads))

@@ -17,7 +17,7 @@ static void end_hold(struct waits *waits, struct gil *gil, uint64_t time)
 
 void gils_link(struct syncs *syncs, struct waits *waits)
 {
-	MAP(struct gil) gils = { 0 };
+	AUTO_FREE_MAP MAP(struct gil) gils = { 0 };
 
 	syncs_for_each(sync, syncs) {
 		if (!sync_is_of_gil(sync))
@@ -32,7 +32,7 @@ void gils_link(struct syncs *syncs, struct waits *waits)
 
 			/* A forked child has it from the start. */
 			if (sync->type == SYNC_GIL_DROP)
-				gil->taken = &syncs->list.items[syncs->threads[sync->thread].first];
+				gil->taken = syncs->threads[sync->thread].first;
 		}
 		sync->resource = gil->resource;
 		if (sync->flags & SYNC_IS_UNFINISHED)
@@ -49,5 +49,4 @@ void gils_link(struct syncs *syncs, struct waits *waits)
 	array_for_each(gil, &gils)
 		if (gil->taken)
 			end_hold(waits, gil, waits->threads[gil->taken->thread].end);
-	map_free(&gils);
 }

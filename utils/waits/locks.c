@@ -11,8 +11,8 @@
 struct lock {
 	uint32_t capacity;
 	uint32_t resource;
-	number_array holders;  /* their acquires */
-	number_array releases; /* from `used` on, those that no acquire has used */
+	sync_array holders;  /* their acquires */
+	sync_array releases; /* from `used` on, those that no acquire has used */
 	size_t used;
 	uint32_t depth; /* of a reentrant one, beyond the first */
 	bool is_reentrant;
@@ -21,7 +21,7 @@ struct lock {
 };
 
 struct holder {
-	number_array open; /* acquires; those that are closed go when they are on top */
+	sync_array open; /* acquires; those that are closed go when they are on top */
 	const struct sync *released;
 	bool has_notified;
 };
@@ -45,25 +45,20 @@ static struct lock *lock_of(struct locks *locks, const struct sync *sync)
 	return lock;
 }
 
-static struct resource *resource_of(const struct locks *locks, const struct sync *sync)
-{
-	return &locks->waits->resources.items[sync->resource - 1];
-}
-
-static uint32_t *place_of_thread(const struct locks *locks, const struct lock *lock,
-				 uint32_t thread)
+static struct sync **place_of_thread(const struct lock *lock, uint32_t thread)
 {
 	array_for_each(holder, &lock->holders)
-		if (syncs_at(locks->syncs, *holder)->thread == thread)
+		if ((*holder)->thread == thread)
 			return holder;
 	return NULL;
 }
 
-static struct sync *remove_holder(const struct locks *locks, struct lock *lock, uint32_t *place)
+static struct sync *remove_holder(struct lock *lock, struct sync **place)
 {
-	struct sync *acquire = syncs_at(locks->syncs, *place);
+	struct sync *acquire = *place;
 
-	memmove(place, place + 1, (size_t)(array_last(&lock->holders) - place) * sizeof(*place));
+	memmove(place, place + 1,
+		(size_t)(array_last(&lock->holders) - place) * array_item_size(&lock->holders));
 	lock->holders.count--;
 	acquire->flags |= SYNC_IS_CLOSED;
 	return acquire;
@@ -72,15 +67,17 @@ static struct sync *remove_holder(const struct locks *locks, struct lock *lock, 
 /* The innermost section that the thread is in, or NULL. */
 static struct sync *innermost(const struct locks *locks, uint32_t thread)
 {
-	number_array *open = &locks->threads[thread].open;
-
-	for (; open->count; open->count--) {
-		struct sync *acquire = syncs_at(locks->syncs, *array_last(open));
-
-		if (!(acquire->flags & (SYNC_IS_CLOSED | SYNC_IS_SIGNAL)))
-			return acquire;
-	}
+	for (sync_array *open = &locks->threads[thread].open; open->count; open->count--)
+		if (!((*array_last(open))->flags & (SYNC_IS_CLOSED | SYNC_IS_SIGNAL)))
+			return *array_last(open);
 	return NULL;
+}
+
+/* Whether this is the release of the lock that a thread holds for its whole life. */
+static bool ends_life(const struct locks *locks, const struct sync *release)
+{
+	return release->partner != NO_SYNC &&
+	       (syncs_at(locks->syncs, release->partner)->flags & SYNC_LASTS_FOR_LIFE);
 }
 
 static void take_acquire(struct locks *locks, struct sync *acquire)
@@ -90,40 +87,39 @@ static void take_acquire(struct locks *locks, struct sync *acquire)
 	const struct sync *cause = NULL;
 
 	lock->is_reentrant = acquire->detail & SYNC_REENTRANT;
-	if (lock->is_reentrant && place_of_thread(locks, lock, acquire->thread)) {
+	if (lock->is_reentrant && place_of_thread(lock, acquire->thread)) {
 		lock->depth++;
 		return;
 	}
 	lock->depth = 0;
 	acquire->resource = lock->resource;
 	if (left >= lock->capacity)
-		lock->capacity = resource_of(locks, acquire)->capacity = left + 1;
+		lock->capacity = sync_resource(locks->waits, acquire)->capacity = left + 1;
 	while (lock->releases.count - lock->used > left)
-		cause = syncs_at(locks->syncs, lock->releases.items[lock->used++]);
+		cause = lock->releases.items[lock->used++];
 	if (lock->used == lock->releases.count)
 		lock->used = lock->releases.count = 0;
 
 	/* A lock that was freed while it was held leaves its address to another. */
 	if (lock->holders.count >= lock->capacity || lock->holders.count == MAX_HOLDERS)
-		remove_holder(locks, lock, lock->holders.items);
-	*array_add(&lock->holders) = syncs_index(locks->syncs, acquire);
+		remove_holder(lock, lock->holders.items);
+	*array_add(&lock->holders) = acquire;
 	if (cause && cause->partner == NO_SYNC && cause->thread != acquire->thread) {
 		acquire->cause = syncs_index(locks->syncs, cause);
 		if (lock->is_signalling || (cause->flags & SYNC_IS_SIGNAL))
 			acquire->flags |= SYNC_IS_SIGNAL;
 	}
-	if (cause && cause->partner != NO_SYNC &&
-	    (syncs_at(locks->syncs, cause->partner)->flags & SYNC_LASTS_FOR_LIFE))
+	if (cause && ends_life(locks, cause))
 		acquire->cause = syncs_index(locks->syncs, cause);
 	lock->is_signalling = false;
 	innermost(locks, acquire->thread);
-	*array_add(&locks->threads[acquire->thread].open) = syncs_index(locks->syncs, acquire);
+	*array_add(&locks->threads[acquire->thread].open) = acquire;
 }
 
 static void take_release(struct locks *locks, struct sync *release)
 {
 	struct lock *lock = lock_of(locks, release);
-	uint32_t *own = place_of_thread(locks, lock, release->thread);
+	struct sync **own = place_of_thread(lock, release->thread);
 
 	if (lock->is_reentrant && (!own || (lock->depth && !(release->detail & SYNC_REENTRANT)))) {
 		lock->depth -= own != NULL;
@@ -131,10 +127,10 @@ static void take_release(struct locks *locks, struct sync *release)
 	}
 	release->resource = lock->resource;
 	if (!own && lock->holders.count) {
-		remove_holder(locks, lock, lock->holders.items)->flags |= SYNC_IS_SIGNAL;
+		remove_holder(lock, lock->holders.items)->flags |= SYNC_IS_SIGNAL;
 		release->flags |= lock->capacity == 1 ? SYNC_IS_SIGNAL : 0;
 	} else if (own) {
-		struct sync *acquire = remove_holder(locks, lock, own);
+		struct sync *acquire = remove_holder(lock, own);
 
 		/* Python releases such a lock as it frees it. */
 		if (acquire->flags & SYNC_IS_SIGNAL) {
@@ -146,13 +142,11 @@ static void take_release(struct locks *locks, struct sync *release)
 		locks->threads[release->thread].released = release;
 	}
 	lock->released = release;
-	*array_add(&lock->releases) = syncs_index(locks->syncs, release);
+	*array_add(&lock->releases) = release;
 }
 
-static bool is_python_before(const struct locks *locks, const struct sync *sync, unsigned minor)
+static bool is_python_before(const struct process *process, unsigned minor)
 {
-	const struct process *process = locks->syncs->trace->threads.items[sync->thread].process;
-
 	return process && process->python &&
 	       (process->python[0] == '2' ||
 		(strlen(process->python) > 2 && strtoul(process->python + 2, NULL, 10) < minor));
@@ -180,7 +174,7 @@ static void take_wake(struct locks *locks, struct sync *wake)
 
 	wake->reason = REASON_LOCK;
 	wake->resource = lock->resource;
-	resource_of(locks, wake)->is_mutex |= wake->extra != 0;
+	sync_resource(locks->waits, wake)->is_mutex |= wake->extra != 0;
 	if (first && first->partner == NO_SYNC) {
 		first->flags |= SYNC_IS_SIGNAL;
 		lock->is_signalling = true;
@@ -189,7 +183,7 @@ static void take_wake(struct locks *locks, struct sync *wake)
 		if (outer && outer->time > first->time) {
 			wake->partner = outer->partner;
 			syncs_at(locks->syncs, outer->partner)->flags |= SYNC_WAITS;
-			resource_of(locks, outer)->is_waited_on = true;
+			sync_resource(locks->waits, outer)->is_waited_on = true;
 		}
 	}
 	if (wake->outcome != OUTCOME_DONE || !cause || cause->thread == wake->thread ||
@@ -199,7 +193,7 @@ static void take_wake(struct locks *locks, struct sync *wake)
 
 	/* A mutex has no syncs until it is first waited for, so its holder's acquire is missing. */
 	if (wake->extra && cause->partner == NO_SYNC) {
-		hold_array *holds = &resource_of(locks, wake)->holds;
+		hold_array *holds = &sync_resource(locks->waits, wake)->holds;
 
 		wake->flags |= SYNC_WAS_HELD;
 		if (!holds->count && wake->began < cause->time)
@@ -209,8 +203,7 @@ static void take_wake(struct locks *locks, struct sync *wake)
 	}
 	if (cause->partner != NO_SYNC)
 		wake->flags |= SYNC_WAS_HELD;
-	if (cause->partner != NO_SYNC &&
-	    (syncs_at(locks->syncs, cause->partner)->flags & SYNC_LASTS_FOR_LIFE))
+	if (ends_life(locks, cause))
 		wake->reason = REASON_THREAD;
 	else if (wake->reason == REASON_LOCK &&
 		 (lock->capacity > 1 ||
@@ -236,10 +229,10 @@ static void take_notice(struct locks *locks, const struct sync *sync)
 	if (sync->type != SYNC_NOTIFY || holder->has_notified)
 		return;
 	holder->has_notified = true;
-	if (!thread_is_main(thread) && is_python_before(locks, sync, 13))
+	if (!thread_is_main(thread) && is_python_before(thread->process, 13))
 		array_for_each(open, &holder->open)
-			if (syncs_at(locks->syncs, *open) != acquire)
-				syncs_at(locks->syncs, *open)->flags |= SYNC_LASTS_FOR_LIFE;
+			if (*open != acquire)
+				(*open)->flags |= SYNC_LASTS_FOR_LIFE;
 }
 
 /* A queue of Python's goes by the name of its lock. */
@@ -250,7 +243,7 @@ static void take_item(struct locks *locks, struct sync *sync)
 	if (!acquire)
 		return;
 	acquire->flags |= SYNC_HAS_ITEM;
-	resource_of(locks, acquire)->is_queue = true;
+	sync_resource(locks->waits, acquire)->is_queue = true;
 	sync->object = acquire->object;
 	sync->partner = syncs_index(locks->syncs, acquire);
 }
@@ -261,14 +254,13 @@ static void add_holds(struct locks *locks)
 		if (sync->type != SYNC_ACQUIRE || !sync->resource ||
 		    (sync->flags & (SYNC_IS_SIGNAL | SYNC_LASTS_FOR_LIFE)))
 			continue;
-		if (sync->partner != NO_SYNC || !(sync->flags & SYNC_IS_CLOSED))
-			*array_add(&resource_of(locks, sync)->holds) = (struct hold){
-				sync->time,
-				sync->partner == NO_SYNC
-					? locks->waits->threads[sync->thread].end
-					: syncs_at(locks->syncs, sync->partner)->time,
-				sync->thread,
-			};
+
+		const struct sync *release = syncs_at(locks->syncs, sync->partner);
+		uint64_t end = release ? release->time : locks->waits->threads[sync->thread].end;
+
+		if (release || !(sync->flags & SYNC_IS_CLOSED))
+			*array_add(&sync_resource(locks->waits, sync)->holds) =
+				(struct hold){ sync->time, end, sync->thread };
 	}
 	array_for_each(resource, &locks->waits->resources)
 		if (resource->holds.count > 1 &&

@@ -159,17 +159,9 @@ static void explain_child_loop(struct syncs *syncs, struct sync *found)
 			       MIN(last->time - end->time, 2 * length), LINK_DELAY };
 }
 
-static void explain_child_loops(struct syncs *syncs)
-{
-	array_for_each(sync, &syncs->list)
-		if (sync_is_wake(sync, CAUSE_CHILD) && sync->outcome == OUTCOME_DONE &&
-		    sync->cause != NO_SYNC && syncs_at(syncs, sync->cause)->time <= sync->began)
-			explain_child_loop(syncs, sync);
-}
-
 static void guess_flag_loops(struct syncs *syncs)
 {
-	turn_array turns = find_turns(syncs);
+	AUTO_FREE turn_array turns = find_turns(syncs);
 	struct sync *first = NULL, *last = NULL;
 	uint64_t gil_waits = 0; /* since the last nap */
 	size_t naps = 0;
@@ -196,11 +188,13 @@ static void guess_flag_loops(struct syncs *syncs)
 		last = sync;
 		gil_waits = 0;
 	}
-	free(turns.items);
 }
 
 void polling_link(struct syncs *syncs)
 {
-	explain_child_loops(syncs);
+	array_for_each(sync, &syncs->list)
+		if (sync_is_wake(sync, CAUSE_CHILD) && sync->outcome == OUTCOME_DONE &&
+		    sync->cause != NO_SYNC && syncs_at(syncs, sync->cause)->time <= sync->began)
+			explain_child_loop(syncs, sync);
 	guess_flag_loops(syncs);
 }

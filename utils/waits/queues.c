@@ -4,8 +4,8 @@
 #include "utils/waits/syncs.h"
 
 struct queue {
-	number_array puts;
-	number_array gets;
+	sync_array puts;
+	sync_array gets;
 	size_t deepest;
 	bool has_filled;
 };
@@ -15,7 +15,7 @@ static bool is_on_queue(const struct syncs *syncs, const struct waits *waits,
 {
 	const struct sync *outer = wake->type == SYNC_WAKE ? syncs_at(syncs, wake->partner) : NULL;
 
-	return outer && waits->resources.items[outer->resource - 1].is_queue;
+	return outer && sync_resource(waits, outer)->is_queue;
 }
 
 /* Whether the thread had to wait, just before it took the lock under which this is done. */
@@ -41,9 +41,9 @@ static void take_get(struct syncs *syncs, struct queue *queue, struct sync *get)
 	if (queue->gets.count == queue->puts.count)
 		return;
 
-	const struct sync *put = syncs_at(syncs, queue->puts.items[queue->gets.count]);
+	const struct sync *put = queue->puts.items[queue->gets.count];
 
-	*array_add(&queue->gets) = syncs_index(syncs, get);
+	*array_add(&queue->gets) = get;
 	syncs_link(syncs, put, get, LINK_ITEM);
 	for (; sync_is_wake(before, CAUSE_QUEUE) && before->outcome == OUTCOME_DONE;
 	     before = sync_before(before)) {
@@ -57,8 +57,8 @@ static void link_room(struct syncs *syncs, const struct queue *queue)
 {
 	for (size_t i = queue->deepest; queue->has_filled && i < queue->puts.count; i++)
 		if (i - queue->deepest < queue->gets.count)
-			syncs_link(syncs, syncs_at(syncs, queue->gets.items[i - queue->deepest]),
-				   syncs_at(syncs, queue->puts.items[i]), LINK_ITEM);
+			syncs_link(syncs, queue->gets.items[i - queue->deepest],
+				   queue->puts.items[i], LINK_ITEM);
 }
 
 /* Threads that only take from a queue are workers, any of which could have done any job. */
@@ -68,10 +68,9 @@ static void find_pickups(struct syncs *syncs, const struct queue *queue, uint32_
 	size_t workers = 0, returned = 0;
 
 	array_for_each(get, &queue->gets) {
-		uint32_t index = syncs_at(syncs, *get)->thread;
-		const struct thread *thread = &syncs->trace->threads.items[index];
+		uint32_t index = (*get)->thread;
 
-		if (thread_is_main(thread))
+		if (thread_is_main(&syncs->trace->threads.items[index]))
 			return;
 		workers += last_queue[index] != number;
 		last_queue[index] = number;
@@ -79,7 +78,7 @@ static void find_pickups(struct syncs *syncs, const struct queue *queue, uint32_
 
 	/* Each may put back the item that tells them all to stop. */
 	array_for_each(put, &queue->puts)
-		returned += last_queue[syncs_at(syncs, *put)->thread] == number;
+		returned += last_queue[(*put)->thread] == number;
 	if (workers < 2 || returned > workers || 2 * returned >= queue->puts.count)
 		return;
 	array_for_each(get, &queue->gets)
@@ -88,8 +87,8 @@ static void find_pickups(struct syncs *syncs, const struct queue *queue, uint32_
 
 void queues_link(struct syncs *syncs, const struct waits *waits)
 {
-	uint32_t *marks = memory_zeroed(syncs->trace->threads.count, sizeof(*marks));
-	MAP(struct queue) queues = { 0 };
+	AUTO_FREE uint32_t *marks = memory_zeroed(syncs->trace->threads.count, sizeof(*marks));
+	AUTO_FREE_MAP MAP(struct queue) queues = { 0 };
 
 	syncs_for_each(sync, syncs) {
 		if (sync_is_wake(sync, CAUSE_QUEUE) || is_on_queue(syncs, waits, sync))
@@ -103,7 +102,7 @@ void queues_link(struct syncs *syncs, const struct waits *waits)
 			take_get(syncs, queue, sync);
 			continue;
 		}
-		*array_add(&queue->puts) = syncs_index(syncs, sync);
+		*array_add(&queue->puts) = sync;
 		queue->deepest = MAX(queue->deepest, queue->puts.count - queue->gets.count);
 		queue->has_filled |= follows_wait(syncs, sync);
 	}
@@ -113,6 +112,4 @@ void queues_link(struct syncs *syncs, const struct waits *waits)
 		free(queue->puts.items);
 		free(queue->gets.items);
 	}
-	map_free(&queues);
-	free(marks);
 }

@@ -154,7 +154,7 @@ static void use_samples(struct finder *finder)
 	}
 
 	/* No reading follows a wait that the thread ends in. */
-	const struct sync *last = syncs_at(finder->syncs, finder->of_thread->last) - 1;
+	const struct sync *last = finder->of_thread->last - 1;
 
 	if (last->flags & SYNC_IS_UNFINISHED)
 		add(finder,
@@ -170,7 +170,7 @@ void spans_find(const struct syncs *syncs, struct waits *waits)
 
 	for (size_t i = 0; i < syncs->trace->threads.count; i++) {
 		struct finder finder = { syncs, &syncs->threads[i], &waits->threads[i],
-					 syncs_at(syncs, syncs->threads[i].first), 0 };
+					 syncs->threads[i].first, 0 };
 
 		waits->threads[i].has_switches = switches[i].are_whole;
 		if (switches[i].are_whole)

@@ -11,6 +11,7 @@
 struct reader {
 	struct syncs *syncs;
 	uint32_t thread;
+	size_t first; /* the index of its SYNC_BEGIN */
 	uint64_t now; /* that of its last sync */
 	uint64_t words[2 * MAX_NESTING];
 	size_t word_count;
@@ -19,6 +20,7 @@ struct reader {
 	bool is_blocked;	 /* in the last of those, and not interrupted */
 	uint64_t wants_gil_from; /* or 0 */
 	uint32_t job;		 /* a SYNC_JOB_BEGIN that has no task yet, or NO_SYNC */
+	bool has_ended;
 	bool ends_process;
 };
 
@@ -95,8 +97,8 @@ static void take_sync(struct reader *reader, struct sync sync)
 	} else if (sync.type == SYNC_WAKE) {
 		take_wake(reader, sync);
 	} else if (sync.type == SYNC_BEGIN) {
-		syncs->list.items[thread->first].object = sync.object;
-		syncs->list.items[thread->first].extra = sync.extra;
+		syncs->list.items[reader->first].object = sync.object;
+		syncs->list.items[reader->first].extra = sync.extra;
 	} else if (sync.type == SYNC_END) {
 		reader->ends_process |= sync.detail;
 	} else if (sync.type && sync.type < SYNC_TYPES) {
@@ -114,6 +116,7 @@ static void take_word(struct reader *reader, struct stream *stream, uint64_t wor
 {
 	enum event_kind kind = event_kind(word);
 
+	reader->has_ended |= kind == EVENT_SYNC && sync_type_of(word) == SYNC_END;
 	if (kind == EVENT_EPOCH) {
 		stream->epoch = event_clock(word);
 	} else if (kind == EVENT_SYNC_DATA) {
@@ -144,14 +147,14 @@ static void take_word(struct reader *reader, struct stream *stream, uint64_t wor
  * A thread that was not seen to end ran until its process did. But one that calls libc after its
  * end gets another thread, which has no syncs.
  */
-static void end_thread(struct reader *reader, const struct thread *thread, bool has_ended)
+static void end_thread(struct reader *reader, const struct thread *thread)
 {
 	struct syncs *syncs = reader->syncs;
 	uint64_t ticks = thread->last;
 	bool has_syncs = syncs->threads[reader->thread].samples.count ||
-			 syncs->list.count > syncs->threads[reader->thread].first + 1;
+			 syncs->list.count > reader->first + 1;
 
-	if (!has_ended && has_syncs && thread->process && !thread->is_vforked)
+	if (!reader->has_ended && has_syncs && thread->process && !thread->is_vforked)
 		ticks = MAX(ticks, thread->process->end);
 
 	uint64_t end = MIN(trace_time(syncs->trace, ticks), WAITS_END_OF_TIME);
@@ -163,25 +166,23 @@ static void end_thread(struct reader *reader, const struct thread *thread, bool 
 					   .began = reader->wants_gil_from,
 					   .time = end,
 					   .flags = SYNC_IS_UNFINISHED });
-	syncs->threads[reader->thread].last = (uint32_t)syncs->list.count;
 	add(reader, (struct sync){ .type = SYNC_END,
 				   .began = end,
 				   .flags = reader->ends_process ? SYNC_ENDS_PROCESS : 0 });
 }
 
-static void read_thread(struct syncs *syncs, struct stream *stream)
+static void read_thread(struct syncs *syncs, struct stream_pool *pool, const struct thread *thread)
 {
 	struct trace *trace = syncs->trace;
+	AUTO(stream_close) struct stream stream = stream_open(pool, thread);
 	struct reader reader = { .syncs = syncs,
-				 .thread = (uint32_t)(stream->thread - trace->threads.items),
+				 .thread = (uint32_t)(thread - trace->threads.items),
+				 .first = syncs->list.count,
 				 .job = NO_SYNC };
-	bool has_ended = false;
+	uint64_t began = MIN(trace_time(trace, thread->first), WAITS_END_OF_TIME);
 
-	syncs->threads[reader.thread].first = (uint32_t)syncs->list.count;
-	add(&reader, (struct sync){ .type = SYNC_BEGIN,
-				    .began = MIN(trace_time(trace, stream->thread->first),
-						 WAITS_END_OF_TIME) });
-	for (enum stream_result result; (result = stream_advance(stream)) != STREAM_END;) {
+	add(&reader, (struct sync){ .type = SYNC_BEGIN, .began = began });
+	for (enum stream_result result; (result = stream_advance(&stream)) != STREAM_END;) {
 		if (syncs->list.count >= LIMIT_SYNCS) {
 			gaps_add(&trace->gaps, NULL,
 				 "there are more than %u syncs; the rest are not read",
@@ -192,14 +193,11 @@ static void read_thread(struct syncs *syncs, struct stream *stream)
 			reader.word_count = reader.block_count = reader.wants_gil_from = 0;
 			reader.is_blocked = false;
 		}
-		for (const uint64_t *at = stream->next; at < stream->end; at++) {
-			if (event_kind(*at) < EVENT_EPOCH)
-				continue;
-			has_ended |= event_kind(*at) == EVENT_SYNC && sync_type_of(*at) == SYNC_END;
-			take_word(&reader, stream, *at);
-		}
+		for (const uint64_t *at = stream.next; at < stream.end; at++)
+			if (event_kind(*at) >= EVENT_EPOCH)
+				take_word(&reader, &stream, *at);
 	}
-	end_thread(&reader, stream->thread, has_ended);
+	end_thread(&reader, thread);
 }
 
 struct timed {
@@ -216,7 +214,7 @@ static int compare_timed(const void *left, const void *right)
 
 static void put_in_order(struct syncs *syncs)
 {
-	ARRAY(struct timed) all = { 0 };
+	AUTO_FREE ARRAY(struct timed) all = { 0 };
 
 	array_reserve(&all, syncs->list.count);
 	array_for_each(sync, &syncs->list)
@@ -225,23 +223,24 @@ static void put_in_order(struct syncs *syncs)
 	array_reserve(&syncs->order, all.count);
 	array_for_each(timed, &all)
 		*array_add(&syncs->order) = timed->index;
-	free(all.items);
 }
 
 struct syncs *syncs_read(struct trace *trace)
 {
 	struct syncs *syncs = memory_zeroed(1, sizeof(*syncs));
-	struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
+	AUTO(stream_pool_free) struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
 
 	syncs->trace = trace;
 	syncs->threads = memory_zeroed(trace->threads.count, sizeof(*syncs->threads));
-	array_for_each(thread, &trace->threads) {
-		struct stream stream = stream_open(&pool, thread);
+	array_for_each(thread, &trace->threads)
+		read_thread(syncs, &pool, thread);
 
-		read_thread(syncs, &stream);
-		stream_close(&stream);
-	}
-	stream_pool_free(&pool);
+	/* The list has stopped growing, so its items stay in place from here on. */
+	array_for_each(sync, &syncs->list)
+		if (sync->type == SYNC_BEGIN)
+			syncs->threads[sync->thread].first = sync;
+		else if (sync->type == SYNC_END)
+			syncs->threads[sync->thread].last = sync;
 	put_in_order(syncs);
 	return syncs;
 }

@@ -53,6 +53,8 @@ struct sync {
 	uint8_t reason : 5; /* enum wait_reason */
 };
 
+typedef ARRAY(struct sync *) sync_array;
+
 struct cpu_sample {
 	uint64_t time;
 	uint64_t used;
@@ -65,8 +67,8 @@ struct stretch {
 };
 
 struct thread_syncs {
-	uint32_t first; /* its SYNC_BEGIN and SYNC_END */
-	uint32_t last;
+	struct sync *first; /* its SYNC_BEGIN and SYNC_END */
+	struct sync *last;
 	ARRAY(struct cpu_sample) samples;
 	ARRAY(struct stretch) tracer; /* in which the runtime worked for itself */
 };
@@ -93,7 +95,7 @@ struct link {
 
 /* A sync at which one of a queue's consumers goes for its next job. */
 struct pickup {
-	uint32_t sync;
+	const struct sync *sync;
 	uint32_t queue;
 };
 
@@ -105,7 +107,7 @@ struct syncs {
 	ARRAY(struct link) links;
 	ARRAY(struct pickup) pickups; /* by queue, and then by time */
 	uint32_t queue_count;
-	number_array exits; /* the ends of processes, by time */
+	sync_array exits; /* the ends of processes, by time */
 };
 
 struct syncs *syncs_read(struct trace *trace);
@@ -137,6 +139,12 @@ static inline uint32_t syncs_index(const struct syncs *syncs, const struct sync 
 static inline struct sync *syncs_at(const struct syncs *syncs, uint32_t index)
 {
 	return index == NO_SYNC ? NULL : &syncs->list.items[index];
+}
+
+/* The sync must have a resource. */
+static inline struct resource *sync_resource(const struct waits *waits, const struct sync *sync)
+{
+	return &waits->resources.items[sync->resource - 1];
 }
 
 static inline bool sync_is_wake(const struct sync *sync, enum sync_cause cause)

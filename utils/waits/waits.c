@@ -55,8 +55,8 @@ struct waits *waits_load(struct trace *trace)
 	waits->syncs = syncs;
 	waits->threads = memory_zeroed(trace->threads.count, sizeof(*waits->threads));
 	for (size_t i = 0; i < trace->threads.count; i++) {
-		waits->threads[i].start = syncs_at(syncs, syncs->threads[i].first)->time;
-		waits->threads[i].end = syncs_at(syncs, syncs->threads[i].last)->time;
+		waits->threads[i].start = syncs->threads[i].first->time;
+		waits->threads[i].end = syncs->threads[i].last->time;
 		waits->threads[i].parent = WAITS_NO_THREAD;
 	}
 	family_link(syncs, waits);
@@ -95,7 +95,7 @@ uint64_t waits_cpu_at(const struct thread_waits *thread, uint64_t time)
 /* It goes back in time, from a wait to the thread that ended it or from a start to its parent. */
 void waits_critical_path(const struct waits *waits, hold_array *path)
 {
-	size_t *left = memory_zeroed(waits->trace->threads.count, sizeof(*left));
+	AUTO_FREE size_t *left = memory_zeroed(waits->trace->threads.count, sizeof(*left));
 	uint32_t index = waits->last_thread;
 	uint64_t time = index == WAITS_NO_THREAD ? 0 : waits->threads[index].end;
 
@@ -128,5 +128,4 @@ void waits_critical_path(const struct waits *waits, hold_array *path)
 		path->items[i] = path->items[path->count - 1 - i];
 		path->items[path->count - 1 - i] = swapped;
 	}
-	free(left);
 }

@@ -113,8 +113,7 @@ struct waits {
 struct waits *waits_load(struct trace *trace);
 void waits_free(struct waits *waits);
 
-/* Adds the stretches that set the run's length, in order. Each ends where the next thread's begins.
- */
+/* Adds the stretches that set the run's length, in order. Each ends where the next one begins. */
 void waits_critical_path(const struct waits *waits, hold_array *path);
 
 /* As wait_cursor_cpu(), for any time. */

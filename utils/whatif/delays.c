@@ -21,12 +21,11 @@ static uint64_t awaited(const struct syncs *syncs, const struct sync *wake)
 static bool *find_retries(const struct draft *draft, uint32_t thread)
 {
 	const struct syncs *syncs = draft->syncs;
-	const struct sync *first = syncs_at(syncs, syncs->threads[thread].first), *next = NULL;
-	bool *is_retry = memory_zeroed(
-		syncs->threads[thread].last - syncs->threads[thread].first + 1, sizeof(bool));
+	const struct sync *first = syncs->threads[thread].first, *next = NULL;
+	const struct sync *last = syncs->threads[thread].last;
+	bool *is_retry = memory_zeroed((size_t)(last - first) + 1, sizeof(bool));
 
-	for (const struct sync *wake = syncs_at(syncs, syncs->threads[thread].last); wake > first;
-	     wake--) {
+	for (const struct sync *wake = last; wake > first; wake--) {
 		if (wake->type != SYNC_WAKE)
 			continue;
 
@@ -63,7 +62,7 @@ static bool keeps_length(const struct draft *draft, uint32_t thread, const struc
 	const struct job *job = loops_job_at(draft, (struct moment){ sync->time, thread });
 
 	return !(sync->flags & SYNC_IS_EXPLAINED) &&
-	       !is_retry[wait->sync - draft->syncs->threads[thread].first] &&
+	       !is_retry[sync - draft->syncs->threads[thread].first] &&
 	       !(job && sync->time < job->begin->time);
 }
 
@@ -104,8 +103,7 @@ static void note_interval(struct draft *draft, const struct sync *drop)
  * `end`. */
 static void add_gil(struct draft *draft, uint32_t thread, size_t next, size_t end)
 {
-	const struct sync *first = syncs_at(draft->syncs, draft->syncs->threads[thread].first),
-			  *drop = NULL;
+	const struct sync *first = draft->syncs->threads[thread].first, *drop = NULL;
 	bool has_begun = false;
 
 	for (const struct sync *sync = first; sync->type != SYNC_END; sync++) {

@@ -45,7 +45,7 @@ struct job *loops_job_at(const struct draft *draft, struct moment moment)
 static void find_jobs(struct draft *draft, uint32_t thread)
 {
 	const struct sync *loop = NULL, *begin = NULL;
-	const struct sync *sync = syncs_at(draft->syncs, draft->syncs->threads[thread].first);
+	const struct sync *sync = draft->syncs->threads[thread].first;
 	uint64_t start = 0;
 
 	for (size_t depth = 0; sync->type != SYNC_END; sync++) {

@@ -69,9 +69,9 @@ static void add_sections(struct draft *draft)
 static const struct sync *sync_at_moment(const struct syncs *syncs, struct moment moment)
 {
 	const struct thread_syncs *thread = &syncs->threads[moment.thread];
-	const struct sync *list = syncs->list.items;
+	size_t count = (size_t)(thread->last - thread->first);
 
-	return &list[search_first(i, thread->first, thread->last, list[i].time >= moment.time)];
+	return thread->first + search_first(i, 0, count, thread->first[i].time >= moment.time);
 }
 
 /* To wait for an item with its lock held would keep out those whose items come first. */
@@ -190,14 +190,14 @@ static void add_pickups(struct draft *draft)
 
 		for (; end < syncs->pickups.count && syncs->pickups.items[end].queue == queue;
 		     end++) {
-			const struct sync *sync = syncs_at(syncs, syncs->pickups.items[end].sync);
+			const struct sync *sync = syncs->pickups.items[end].sync;
 
 			*array_add(&draft->picks) =
 				(struct pick){ before_guard(draft, sync), queue };
 			latest = sync->time;
 		}
 		for (size_t i = first; i < end; i++) {
-			uint32_t thread = syncs_at(syncs, syncs->pickups.items[i].sync)->thread;
+			uint32_t thread = syncs->pickups.items[i].sync->thread;
 
 			if (!is_seen[thread] && draft->waits->threads[thread].end > latest)
 				*array_add(&draft->picks) = (struct pick){

@@ -134,7 +134,7 @@ static void begin_thread(struct sharer *sharer, uint32_t thread)
 	sharer->time = waits->start;
 	sharer->cursor = (struct wait_cursor){ .thread = waits };
 	sharer->cpu = wait_cursor_cpu(&sharer->cursor, waits->start);
-	sharer->sync = syncs_at(sharer->waits->syncs, sharer->waits->syncs->threads[thread].first);
+	sharer->sync = sharer->waits->syncs->threads[thread].first;
 }
 
 /* A thread may have syncs and no calls. */
