@@ -55,7 +55,7 @@ def trace():
     executed = log(
         LOG_3, record(forge.PROCESS, [PID + 1, PID, 80]), record(forge.GAP, [PID, 2], ["lost"])
     )
-    ring = forge.ring(child, task=2, process=2)
+    ring = forge.ring(child, thread=2, process=2)
     return b"".join(
         [
             part(HEADER, header),
@@ -121,7 +121,7 @@ def waiting_trace():
         first.event(forged_waits.TASK, 1)
         first.sync(forged_waits.JOB_END)
     process = log(LOG_1, record(forge.PROCESS, [PID, 1, 1], ["/app", "app\0"]), *story.names())
-    chunks = b"".join(chunk(thread.words, task=thread.number) for thread in story.threads)
+    chunks = b"".join(chunk(thread.words, thread=thread.number) for thread in story.threads)
     return part(HEADER, story.header()) + part(CONTROL, forge.control(1, 5)) + process + chunks
 
 
@@ -138,7 +138,7 @@ def reader_seeds():
         filters = [command % 3, command % 5 // 4 * 2, 0, command << 2 | command % 7 % 4]
         limits = [command % 4, 9 * (command % 5 == 1), 20 * (command % 7 == 2), 50 * (command % 2)]
         yield part(OPTIONS, bytes(filters + limits)) + whole
-    yield whole + part(EVENTS, b"xcnk" + forge.chunk([event(CALL, 1, 9)], task=3))
+    yield whole + part(EVENTS, b"xcnk" + forge.chunk([event(CALL, 1, 9)], thread=3))
 
 
 # It has a jump table, a cold part, a tail call, a loop, and methods of a module and of a type.

@@ -376,31 +376,33 @@ def test_depth_is_limited_over_all_the_threads_in_a_walk():
     size, count = forge.CHUNK_EVENTS, 384
     opening, late = [event(CALL, 1, 1)] * size, [event(CALL, 2, 9)]
     payload, events = forge.payload_of(opening), b""
-    for task in (1, 2):
-        events += b"".join(chunk(opening, task, n * size, False, 1, payload) for n in range(count))
-        events += chunk(late, task, count * size)
-    write_trace({"events": events, "control": control(tasks=2)})
+    for thread in (1, 2):
+        events += b"".join(
+            chunk(opening, thread, n * size, False, 1, payload) for n in range(count)
+        )
+        events += chunk(late, thread, count * size)
+    write_trace({"events": events, "control": control(threads=2)})
     result = read("replay", "-F", "g", megabytes=400)
     assert (result.returncode, result.stdout.count("g();")) == (0, 1)
     assert "calls nest more than 16777216 deep" in result.stderr
 
 
-def many_tasks(count, events):
+def many_threads(count, events):
     payload = forge.payload_of(events)
-    chunks = b"".join(chunk(events, task, payload=payload) for task in range(1, count + 1))
-    write_trace({"events": chunks, "control": control(tasks=count)})
+    chunks = b"".join(chunk(events, thread, payload=payload) for thread in range(1, count + 1))
+    write_trace({"events": chunks, "control": control(threads=count)})
 
 
 def test_overlapping_threads_do_not_hold_a_chunk_each():
     """Whole chunks would take 160 MB, so most threads get to their later calls by slices."""
     note = event(9, 0, 5)
-    many_tasks(1200, leaves(1, 1, 4) + ([note] * 4090 + leaves(1, 5, 0)) * 4 + leaves(1, 7))
+    many_threads(1200, leaves(1, 1, 4) + ([note] * 4090 + leaves(1, 5, 0)) * 4 + leaves(1, 7))
     result = read("replay", megabytes=130)
     assert (result.returncode, result.stderr, result.stdout.count("f();")) == (0, "", 7200)
 
 
 def test_the_number_of_overlapping_threads_is_limited():
-    many_tasks(32769, [event(CALL, 1, 1), event(RETURN, 0, 9)])
+    many_threads(32769, [event(CALL, 1, 1), event(RETURN, 0, 9)])
     assert calls_and_gaps() == ({"f": 32769}, [])
     result = read("replay")
     assert (result.returncode, result.stdout.count("f();")) == (0, 32768)

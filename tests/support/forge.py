@@ -61,8 +61,10 @@ def mark(text, clock=0):
     return [note] + [int.from_bytes(piece, "little") << 8 | DATA for piece in pieces]
 
 
-def identity(task, process=1):
-    return struct.pack("<IIii16s8x", task, process, PID + process - 1, PID + task - 1, b"forged")
+def identity(thread, process=1):
+    return struct.pack(
+        "<IIii16s8x", thread, process, PID + process - 1, PID + thread - 1, b"forged"
+    )
 
 
 def zstd_frame(data):
@@ -81,26 +83,26 @@ def payload_of(events):
     return b"".join(zstd_frame(data[plane::8]) for plane in range(8))
 
 
-def chunk(events, task=1, first=0, last=True, process=1, payload=None):
+def chunk(events, thread=1, first=0, last=True, process=1, payload=None):
     payload = payload or payload_of(events)
     ticks = [events[0] >> 32, events[-1] >> 32]
-    rest = struct.pack("<II", zlib.crc32(payload), len(payload)) + identity(task, process)
+    rest = struct.pack("<II", zlib.crc32(payload), len(payload)) + identity(thread, process)
     rest += struct.pack("<Q5I4x3Q", first, len(events), 0, len(events), 0, last, *ticks, 0)
     return b"xcnk" + struct.pack("<I", zlib.crc32(rest)) + rest + payload
 
 
-def ring(events, task=1, process=1, tail=0):
+def ring(events, thread=1, process=1, tail=0):
     """The ring of a thread that has written these events, of which `tail` are in chunks."""
     slots = [0] * (512 if len(events) < 512 else RING_EVENTS)
     for number, word in enumerate(events):
         slots[number % RING_EVENTS] = word
-    header = b"xtrring1" + identity(task, process) + struct.pack("<I", 1)
+    header = b"xtrring1" + identity(thread, process) + struct.pack("<I", 1)
     header = header.ljust(128, b"\0") + words([len(events)]).ljust(64, b"\0") + words([tail])
     return padded(header, PAGE) + words(slots)
 
 
-def control(processes=1, tasks=1, gaps=0):
-    return b"xtrctrl1" + bytes(32) + struct.pack("<5I", 0, 0, processes, tasks, gaps) + bytes(84)
+def control(processes=1, threads=1, gaps=0):
+    return b"xtrctrl1" + bytes(32) + struct.pack("<5I", 0, 0, processes, threads, gaps) + bytes(84)
 
 
 def header(*records, version=1):

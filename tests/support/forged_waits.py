@@ -120,7 +120,7 @@ class Story:
 
     def write(self):
         self.main.end()
-        chunks = [forge.chunk(thread.words, task=thread.number) for thread in self.threads]
+        chunks = [forge.chunk(thread.words, thread=thread.number) for thread in self.threads]
         end = record(forge.END, [PID, 0, self.main.now, sum(map(len, chunks)), len(chunks)])
         files = {"events": b"".join(chunks), "header": self.header(end)}
         files |= {"1.log": forge.log(*self.names()), "control": forge.control(1, len(chunks))}

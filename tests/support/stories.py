@@ -41,18 +41,18 @@ def events_of(calls, ids):
 def tell(*threads, directory="xtrace.data", gap=None):
     """Writes a trace in which each thread is a list of calls, and all start at once."""
     ids, chunks = {}, b""
-    for task, calls in enumerate(threads, 1):
+    for thread, calls in enumerate(threads, 1):
         events = events_of(calls, ids)
         for first in range(0, len(events), forge.CHUNK_EVENTS):
             end = first + forge.CHUNK_EVENTS
-            chunks += forge.chunk(events[first:end], task, first, end >= len(events))
+            chunks += forge.chunk(events[first:end], thread, first, end >= len(events))
     records = [
         forge.record(forge.FUNCTION, [number, kind, line, 0, 1], ["__main__", name, file])
         for (name, kind, file, line), number in ids.items()
     ]
     records += [forge.record(forge.GAP, [forge.PID], [gap])] if gap else []
     log = forge.log(*records, forge.record(forge.EXIT, [1]))
-    files = {"events": chunks, "1.log": log, "control": forge.control(tasks=len(threads))}
+    files = {"events": chunks, "1.log": log, "control": forge.control(threads=len(threads))}
     forge.write_trace(files, directory)
 
 
