@@ -11,17 +11,12 @@ struct search {
 	uint64_t last;
 };
 
-static uint32_t find_region(const struct trace *trace, const char *name)
+uint32_t during_find_region(const struct trace *trace, const char *name)
 {
 	array_for_each(function, &trace->functions)
 		if (function->kind == FUNCTION_KIND_REGION && strcmp(function->qualname, name) == 0)
 			return (uint32_t)(function - trace->functions.items);
 	return FUNCTION_UNKNOWN;
-}
-
-bool during_is_known(const struct trace *trace, const char *name)
-{
-	return find_region(trace, name) != FUNCTION_UNKNOWN;
 }
 
 /* Returns whether the thread entered the region. A forked child that inherits it does not. */
@@ -56,7 +51,7 @@ static bool search_thread(struct search *search, struct stream *stream)
 
 struct during during_find(const struct trace *trace, const char *name, struct gaps *gaps)
 {
-	struct search search = { find_region(trace, name), UINT64_MAX, 0 };
+	struct search search = { during_find_region(trace, name), UINT64_MAX, 0 };
 	uint64_t earliest = trace->functions.items[search.region].named;
 	AUTO(stream_pool_free) struct stream_pool pool = { .trace = trace, .gaps = gaps };
 	bool *chosen = memory_zeroed(trace->processes.count, sizeof(*chosen));

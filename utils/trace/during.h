@@ -11,8 +11,8 @@ struct during {
 			    meanwhile */
 };
 
-/* Whether the trace has named such a region. */
-bool during_is_known(const struct trace *trace, const char *name);
+/* The index in trace->functions of the region with this name, or FUNCTION_UNKNOWN. */
+uint32_t during_find_region(const struct trace *trace, const char *name);
 
 /* If it was never entered, no process is chosen. */
 struct during during_find(const struct trace *trace, const char *name, struct gaps *gaps);

@@ -46,7 +46,7 @@ bool filter_check(const struct filter *filter, struct error *error)
 
 bool filter_fits(const struct filter *filter, const struct trace *trace, struct error *error)
 {
-	return !filter->during || during_is_known(trace, filter->during) ||
+	return !filter->during || during_find_region(trace, filter->during) != FUNCTION_UNKNOWN ||
 	       error_set(error, "%s has no region named '%s'", trace->directory, filter->during);
 }
 

@@ -138,14 +138,11 @@ static void add_gil(struct draft *draft, uint32_t thread, size_t next, size_t en
 
 void delays_add(struct draft *draft, uint32_t thread)
 {
-	bool *is_retry = find_retries(draft, thread);
+	AUTO_FREE bool *is_retry = find_retries(draft, thread);
 	size_t first = draft->points[thread].count;
 
 	array_for_each(wait, &draft->waits->threads[thread].list)
 		if (keeps_length(draft, thread, wait, is_retry))
-			draft_add(draft, (struct moment){ wait->end, thread }, RANK_DELAY, OP_DELAY,
-				  0)
-				->delay = wait->off;
+			draft_delay(draft, (struct moment){ wait->end, thread }, wait->off);
 	add_gil(draft, thread, first, draft->points[thread].count);
-	free(is_retry);
 }

@@ -69,6 +69,11 @@ static inline struct point *draft_add(struct draft *draft, struct moment at, enu
 	return point;
 }
 
+static inline void draft_delay(struct draft *draft, struct moment end, uint64_t length)
+{
+	draft_add(draft, end, RANK_DELAY, OP_DELAY, 0)->delay = length;
+}
+
 static inline void draft_await(struct draft *draft, struct moment from, struct moment to,
 			       enum rank rank, enum operation operation, uint64_t delay)
 {

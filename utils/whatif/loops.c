@@ -19,9 +19,8 @@ struct handle {
 
 struct asyncio_task {
 	const struct job *latest;
-	uint32_t parent; /* 1 + its number, or 0 */
-	ARRAY(const struct job *)
-	finished; /* the last jobs of children that it has not waited for */
+	uint32_t parent;		    /* 1 + its number, or 0 */
+	ARRAY(const struct job *) finished; /* last jobs of children that it has not awaited */
 };
 
 struct loops {
@@ -248,14 +247,11 @@ static void link_asyncio_task(struct loops *loops, const struct job *job)
 
 static void link_asyncio_tasks(struct loops *loops, const job_array *jobs)
 {
-	struct intern seen = { 0 };
+	AUTO(intern_free) struct intern seen = { 0 };
 
-	for (size_t i = jobs->count; i--;) {
-
+	for (size_t i = jobs->count; i--;)
 		jobs->items[i].is_last =
 			intern_add_new(&seen, &jobs->items[i].begin->extra, sizeof(uint64_t));
-	}
-	intern_free(&seen);
 	array_for_each(job, jobs)
 		if (job->begin->extra)
 			link_asyncio_task(loops, job);

@@ -16,7 +16,7 @@
 
 static uint64_t find_latency(const struct waits *waits)
 {
-	ARRAY(uint64_t) seen = { 0 };
+	AUTO_FREE ARRAY(uint64_t) seen = { 0 };
 
 	for (size_t i = 0; i < waits->trace->threads.count; i++)
 		array_for_each(wait, &waits->threads[i].list)
@@ -24,11 +24,7 @@ static uint64_t find_latency(const struct waits *waits)
 			    wait->end - wait->woken < MAX_LATENCY)
 				*array_add(&seen) = wait->end - wait->woken;
 	array_sort(&seen, compare_numbers);
-
-	uint64_t latency = seen.count ? seen.items[seen.count / 2] : USUAL_LATENCY;
-
-	free(seen.items);
-	return latency;
+	return seen.count ? seen.items[seen.count / 2] : USUAL_LATENCY;
 }
 
 /* One that can make no difference gets no capacity, and no steps. */
@@ -182,7 +178,7 @@ uint32_t program_mark_at(const struct program *program, struct moment moment)
 static void add_pickups(struct draft *draft)
 {
 	const struct syncs *syncs = draft->syncs;
-	bool *is_seen = memory_zeroed(syncs->trace->threads.count, sizeof(*is_seen));
+	AUTO_FREE bool *is_seen = memory_zeroed(syncs->trace->threads.count, sizeof(*is_seen));
 
 	for (size_t first = 0, end = 0; first < syncs->pickups.count; first = end) {
 		uint32_t queue = syncs->pickups.items[first].queue;
@@ -208,7 +204,6 @@ static void add_pickups(struct draft *draft)
 	}
 	array_for_each(pick, &draft->picks)
 		draft_add(draft, pick->at, RANK_PICK, OP_PICK, pick->queue);
-	free(is_seen);
 }
 
 /* Jobs stay with their workers in a pool where one holds a lock from job to job. */
@@ -231,8 +226,8 @@ static void put_in_order(struct draft *draft)
 {
 	struct program *program = draft->program;
 	size_t count = draft->waits->trace->threads.count, next = 0;
-	bool *is_unfit = memory_zeroed(draft->syncs->queue_count, sizeof(*is_unfit));
-	moment_array awaited = { 0 };
+	AUTO_FREE bool *is_unfit = memory_zeroed(draft->syncs->queue_count, sizeof(*is_unfit));
+	AUTO_FREE moment_array awaited = { 0 };
 
 	program->first_step = memory_zeroed(count + 1, sizeof(*program->first_step));
 	for (uint32_t i = 0; i < count; i++)
@@ -244,8 +239,6 @@ static void put_in_order(struct draft *draft)
 		    next < awaited.count)
 			step->operand = program_mark_at(program, awaited.items[next++]);
 	fill_pools(draft, is_unfit);
-	free(awaited.items);
-	free(is_unfit);
 }
 
 void program_build(struct program *program, const struct waits *waits, const moment_array *marks)
@@ -273,18 +266,15 @@ void program_build(struct program *program, const struct waits *waits, const mom
 
 		/* One that nothing is known to have started begins when it did. */
 		if (thread->parent == WAITS_NO_THREAD)
-			draft_add(&draft, (struct moment){ thread->start, i }, RANK_DELAY, OP_DELAY,
-				  0)
-				->delay = thread->start;
+			draft_delay(&draft, (struct moment){ thread->start, i }, thread->start);
 		draft_add(&draft, (struct moment){ thread->end, i }, RANK_MARK, OP_MARK, 0);
 		delays_add(&draft, i);
 	}
 	put_in_order(&draft);
 	array_for_each(lock, &program->locks)
 		lock->interval = lock->interval ? lock->interval : SWITCH_INTERVAL;
-	program->last_step =
-		program_mark_at(program, (struct moment){ waits->threads[waits->last_thread].end,
-							  waits->last_thread });
+	program->last_step = program_mark_at(
+		program, sync_effect(draft.syncs->threads[waits->last_thread].last));
 	for (uint32_t i = 0; i < count; i++)
 		free(draft.jobs[i].items);
 	free(draft.jobs);

@@ -46,7 +46,7 @@ static bool is_candidate(const struct function *function, const struct weight *w
 void ranking_choose(struct study *study, uint64_t *bits)
 {
 	const struct trace *trace = study->waits->trace;
-	number_array left = { 0 };
+	AUTO_FREE number_array left = { 0 };
 
 	for (uint32_t i = FUNCTION_IMPORT + 1; i < trace->functions.count; i++)
 		if (is_candidate(&trace->functions.items[i], &study->survey.weights[i]))
@@ -64,7 +64,6 @@ void ranking_choose(struct study *study, uint64_t *bits)
 			(struct ranked){ .function = *best, .cpu = weights[*best].cpu };
 		*best = left.items[--left.count];
 	}
-	free(left.items);
 }
 
 /* Of equal gains the inner function comes first, but of those that gain nothing, the hottest. */
@@ -153,7 +152,7 @@ void ranking_make(struct study *study, const uint64_t *bits, size_t top)
 	if (is_rough) {
 		whatif->ranking.count = MIN(whatif->ranking.count, MAX(runs / 2, LEAST_TRIED));
 		warnings_add(
-			whatif, study->waits->trace,
+			whatif,
 			"the trace has so many dependencies that only %zu functions were tried, "
 			"and their curves are drawn through 50%% and 100%%; --top does it all",
 			whatif->ranking.count);

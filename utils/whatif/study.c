@@ -14,15 +14,18 @@ void study_end(struct study *study)
 	free(study->factors);
 }
 
+static double time_of(const struct study *study, uint32_t mark, bool is_measured)
+{
+	return is_measured ? (double)study->program.steps.items[mark].time
+			   : study->scale * simulation_time_of(study->simulation, mark);
+}
+
 struct whatif_outcome study_outcome(const struct study *study, bool is_measured)
 {
-	const uint32_t *marks = study->marks.items;
 	double sum = 0, first = INFINITY, last = 0, count = (double)study->survey.instances.count;
 
 	for (size_t i = 0; i < study->marks.count; i++) {
-		double time = is_measured ? (double)study->program.steps.items[marks[i]].time
-					  : study->scale *
-						    simulation_time_of(study->simulation, marks[i]);
+		double time = time_of(study, study->marks.items[i], is_measured);
 
 		sum += i % 2 ? time : -time;
 		first = fmin(first, time);
@@ -31,9 +34,7 @@ struct whatif_outcome study_outcome(const struct study *study, bool is_measured)
 	if (study->marks.count)
 		return (struct whatif_outcome){ (uint64_t)fmin(fmax(sum / count, 0), 0x1p62),
 						count * 1e9 / fmax(last - first, 1) };
-	last = is_measured ? (double)study->program.steps.items[study->program.last_step].time
-			   : study->scale * simulation_time_of(study->simulation,
-							       study->program.last_step);
+	last = time_of(study, study->program.last_step, is_measured);
 	return (struct whatif_outcome){ .time = (uint64_t)fmin(last, 0x1p62) };
 }
 

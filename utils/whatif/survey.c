@@ -194,6 +194,31 @@ static void take_batch(struct surveyor *surveyor, const struct walk_batch *batch
 	}
 }
 
+/* `path` holds the thread's stretches of the critical path. */
+static void add_up_unexplained(struct survey *survey, const struct waits *waits, size_t thread,
+			       const hold_array *path)
+{
+	const struct wait *list = waits->threads[thread].list.items;
+	size_t next = 0, count = waits->threads[thread].list.count;
+
+	array_for_each(hold, path) {
+		while (next < count && list[next].end <= hold->end) {
+			const struct wait *wait = &list[next++];
+			const struct sync *sync = syncs_at(waits->syncs, wait->sync);
+			enum wait_reason reason = wait->timed_out ? REASON_SLEEP : wait->reason;
+
+			/* The model simulates an event loop's timers, so they need no warning. */
+			if (wait->reason == REASON_SLEEP && sync && sync->detail == CAUSE_POLL)
+				continue;
+			if (wait->waker == WAITS_NO_THREAD &&
+			    !(sync && (sync->flags & SYNC_IS_EXPLAINED) &&
+			      wait->reason != REASON_PROCESS))
+				survey->unexplained[reason] +=
+					wait->off - wait_off_until(wait, hold->start);
+		}
+	}
+}
+
 static void drop_unfinished(struct survey *survey)
 {
 	size_t kept = 0;
@@ -208,6 +233,7 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 {
 	struct trace *trace = waits->trace;
 	const struct filter everything = { .all_frames = true };
+	AUTO_FREE hold_array path = { 0 };
 	struct surveyor surveyor = {
 		.survey = survey,
 		.waits = waits,
@@ -222,8 +248,8 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 
 	*survey = (struct survey){ .weights = memory_zeroed(trace->functions.count,
 							    sizeof(struct weight)) };
-	waits_critical_path(waits, &survey->path);
-	array_for_each(hold, &survey->path)
+	waits_critical_path(waits, &path);
+	array_for_each(hold, &path)
 		*array_add(&surveyor.paths[hold->thread]) = *hold;
 	for (size_t i = 0; i < trace->functions.count; i++) {
 		const struct function *function = &trace->functions.items[i];
@@ -242,8 +268,10 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 	end_loop(&surveyor, 0);
 	walk_end(walk, &trace->gaps);
 	drop_unfinished(survey);
-	for (size_t i = 0; i < trace->threads.count; i++)
+	for (size_t i = 0; i < trace->threads.count; i++) {
+		add_up_unexplained(survey, waits, i, &surveyor.paths[i]);
 		free(surveyor.paths[i].items);
+	}
 	array_for_each(open, &surveyor.unfinished)
 		free(open->items);
 	map_free(&surveyor.unfinished);
@@ -255,7 +283,6 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 
 void survey_free(struct survey *survey)
 {
-	free(survey->path.items);
 	free(survey->weights);
 	free(survey->instances.items);
 	free(survey->loops.items);

@@ -26,7 +26,8 @@ struct tight_loop {
 };
 
 struct survey {
-	hold_array path;
+	/* By reason: the time of the waits on the critical path that no traced thread ended. */
+	uint64_t unexplained[WAIT_REASONS];
 	struct weight *weights; /* by function */
 	ARRAY(struct instance) instances;
 	ARRAY(struct tight_loop) loops;

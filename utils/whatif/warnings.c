@@ -1,7 +1,5 @@
 #include "utils/whatif/warnings.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "utils/base/text.h"
@@ -20,54 +18,9 @@
 #define MAX_LOOPS 32
 #define MAX_SPINNERS 3
 
-void warnings_add(struct whatif *whatif, struct trace *trace, const char *format, ...)
-{
-	struct error sentence;
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(sentence.text, sizeof(sentence.text), format, arguments);
-	va_end(arguments);
-	*array_add(&whatif->doubts) = intern_string(&trace->strings, sentence.text);
-}
-
 static double percent_of_run(const struct waits *waits, uint64_t time)
 {
 	return 100 * (double)time / (double)(waits->threads[waits->last_thread].end + 1);
-}
-
-/* The time, by reason, of the waits on the critical path that no traced thread ended. */
-static void add_up_path(const struct waits *waits, const struct survey *survey, uint64_t *times)
-{
-	size_t *next = memory_zeroed(waits->trace->threads.count, sizeof(*next));
-
-	array_for_each(hold, &survey->path) {
-		const struct thread_waits *thread = &waits->threads[hold->thread];
-
-		for (size_t *at = &next[hold->thread];
-		     *at < thread->list.count && thread->list.items[*at].end <= hold->end; ++*at) {
-			const struct wait *wait = &thread->list.items[*at];
-			const struct sync *sync = syncs_at(waits->syncs, wait->sync);
-
-			/* The model simulates an event loop's timers, so they need no warning. */
-			if (wait->reason == REASON_SLEEP && sync && sync->detail == CAUSE_POLL)
-				continue;
-			if (wait->waker == WAITS_NO_THREAD &&
-			    !(sync && (sync->flags & SYNC_IS_EXPLAINED) &&
-			      wait->reason != REASON_PROCESS))
-				times[wait->timed_out ? REASON_SLEEP : wait->reason] +=
-					wait->off - wait_off_until(wait, hold->start);
-		}
-	}
-	free(next);
-}
-
-uint64_t warnings_tracer_waits(const struct waits *waits, const struct survey *survey)
-{
-	uint64_t times[WAIT_REASONS] = { 0 };
-
-	add_up_path(waits, survey, times);
-	return times[REASON_TRACER];
 }
 
 /*
@@ -86,12 +39,12 @@ static void find_sleeps(struct whatif *whatif, const struct waits *waits, uint64
 	}
 	if (percent_of_run(waits, MAX(fixed, on_path)) >= MUCH)
 		warnings_add(
-			whatif, waits->trace,
+			whatif,
 			"%.0f%% of the run is sleeps and timeouts; if they are part of polling, "
 			"the model cannot see what for, and its gains are too low",
 			percent_of_run(waits, MAX(fixed, on_path)));
 	if (percent_of_run(waits, polling) >= MUCH)
-		warnings_add(whatif, waits->trace,
+		warnings_add(whatif,
 			     "%.0f%% of the run is short sleeps that end when another thread is "
 			     "done; the model guesses that they are polling for it",
 			     percent_of_run(waits, polling));
@@ -100,22 +53,22 @@ static void find_sleeps(struct whatif *whatif, const struct waits *waits, uint64
 static void find_outside(struct whatif *whatif, const struct waits *waits,
 			 const struct survey *survey)
 {
-	uint64_t times[WAIT_REASONS] = { 0 }, outside = 0;
+	const uint64_t *times = survey->unexplained;
+	uint64_t outside = 0;
 	enum wait_reason most = REASON_LOCK;
 
-	add_up_path(waits, survey, times);
 	for (enum wait_reason reason = REASON_LOCK; reason <= REASON_POLL; reason++) {
 		outside += times[reason];
 		most = times[reason] > times[most] ? reason : most;
 	}
 	if (percent_of_run(waits, outside) >= MUCH)
-		warnings_add(whatif, waits->trace,
+		warnings_add(whatif,
 			     "%.0f%% of the run waits for something outside the trace, such as a "
 			     "service, mostly through %s; the model cannot see into it, and takes "
 			     "those times as fixed",
 			     percent_of_run(waits, outside), wait_reasons[most].phrase);
 	if (percent_of_run(waits, times[REASON_UNKNOWN]) >= MUCH)
-		warnings_add(whatif, waits->trace,
+		warnings_add(whatif,
 			     "%.0f%% of the run is blocked where the model cannot see, as in a raw "
 			     "futex or a page fault; it takes those times as fixed",
 			     percent_of_run(waits, times[REASON_UNKNOWN]));
@@ -165,7 +118,7 @@ static void find_spinning(struct whatif *whatif, const struct waits *waits, stru
 		    !(loop->polls || ends_on_cue(waits, survey, loop)))
 			continue;
 		warnings_add(
-			whatif, waits->trace,
+			whatif,
 			"%.200s may be spinning for %s in thread %s; the model cannot see what "
 			"for, and takes that as work",
 			waits->trace->functions.items[loop->function].name,
@@ -177,7 +130,7 @@ static void find_spinning(struct whatif *whatif, const struct waits *waits, stru
 	array_for_each(sync, &waits->syncs->list)
 		yielding += sync->type == SYNC_YIELD ? YIELD_STRIDE : 0;
 	if (!count && percent_of_run(waits, yielding) >= MUCH)
-		warnings_add(whatif, waits->trace,
+		warnings_add(whatif,
 			     "threads are spinning on sched_yield() for about %s; the model cannot "
 			     "see what for, and takes that as work",
 			     units_time(yielding).text);
@@ -196,12 +149,12 @@ static bool was_given(const string_array *words, const char *letter, const char 
  * The hooks also ran for the calls that a filter left out. The trace cannot say how often, so the
  * model cannot take their cost off.
  */
-static void find_filters(struct whatif *whatif, struct trace *trace)
+static void find_filters(struct whatif *whatif, const struct trace *trace)
 {
 	static const char *const options[][2] = { { "-F", "--filter" },
 						  { "-N", "--notrace" },
 						  { "-D", "--depth" } };
-	string_array words = { 0 };
+	AUTO_FREE string_array words = { 0 };
 	char *storage = text_split_words(trace->options, &words);
 	char given[sizeof(" -t -F -N -D")] = "",
 	     *end = stpcpy(given, trace->threshold ? " -t" : "");
@@ -211,12 +164,11 @@ static void find_filters(struct whatif *whatif, struct trace *trace)
 			end = stpcpy(stpcpy(end, " "), options[i][0]);
 	if (*given)
 		warnings_add(
-			whatif, trace,
+			whatif,
 			"the trace was recorded with%s, so gains may be far off: the tracer's cost "
 			"for the calls left out counts as their callers' work, and those calls are "
 			"not made faster; record with --waits and no filter",
 			given);
-	free(words.items);
 	free(storage);
 }
 

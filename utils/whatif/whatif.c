@@ -5,6 +5,7 @@
 
 #include "utils/base/units.h"
 #include "utils/format/select.h"
+#include "utils/trace/during.h"
 #include "utils/whatif/study.h"
 #include "utils/whatif/warnings.h"
 #include "utils/whatif/work.h"
@@ -27,7 +28,7 @@ static bool match(const struct trace *trace, const char *pattern, bool regex, ui
 	if (!filter_check(&filter, error))
 		return false;
 
-	uint8_t *marks = filter_mark_functions(&filter, trace);
+	AUTO_FREE uint8_t *marks = filter_mark_functions(&filter, trace);
 
 	for (size_t i = 0; i < trace->functions.count; i++) {
 		bool matches = (marks[i] & SELECT_ONLY) ||
@@ -36,7 +37,6 @@ static bool match(const struct trace *trace, const char *pattern, bool regex, ui
 		bits[i] |= matches ? bit : 0;
 		is_found |= matches;
 	}
-	free(marks);
 	return is_found ||
 	       error_set(error, "no function in %s matches '%s'; xtrace report lists their names",
 			 trace->directory, pattern);
@@ -46,18 +46,15 @@ static bool match(const struct trace *trace, const char *pattern, bool regex, ui
 static bool *find_region(const struct trace *trace, const char *name)
 {
 	bool *is_region = memory_zeroed(trace->functions.count, sizeof(*is_region));
+	uint32_t region = during_find_region(trace, name);
 
-	array_for_each(function, &trace->functions) {
-		if (function->kind == FUNCTION_KIND_REGION &&
-		    strcmp(function->qualname, name) == 0) {
-			is_region[function - trace->functions.items] = true;
-			return is_region;
-		}
-	}
-	array_for_each(function, &trace->functions)
-		is_region[function - trace->functions.items] =
-			strcmp(function->name, name) == 0 ||
-			(function->former && strcmp(function->former, name) == 0);
+	if (region != FUNCTION_UNKNOWN)
+		is_region[region] = true;
+	else
+		array_for_each(function, &trace->functions)
+			is_region[function - trace->functions.items] =
+				strcmp(function->name, name) == 0 ||
+				(function->former && strcmp(function->former, name) == 0);
 	return is_region;
 }
 
@@ -65,20 +62,19 @@ static bool *find_region(const struct trace *trace, const char *name)
 static void find_baseline(struct study *study)
 {
 	struct whatif *whatif = study->whatif;
-	struct trace *trace = study->waits->trace;
+	const struct trace *trace = study->waits->trace;
 	double cost = 0, work = 0;
 
 	whatif->measured = study_outcome(study, true);
 	study->scale = 1;
 
 	uint64_t replayed = study_simulate(study, NULL, trace->cores, true).time;
-	uint64_t stalled =
-		study->marks.count ? 0 : warnings_tracer_waits(study->waits, &study->survey);
+	uint64_t stalled = study->marks.count ? 0 : study->survey.unexplained[REASON_TRACER];
 
 	if (fabs(whatif_gain(whatif->measured,
 			     (struct whatif_outcome){ .time = replayed + stalled })) > MISFIT)
 		warnings_add(
-			whatif, trace,
+			whatif,
 			"the model replays what was recorded in %s, not %s; other programs may "
 			"have had the cores, or it lacks a dependency",
 			units_time(replayed).text, units_time(whatif->measured.time).text);
@@ -98,7 +94,7 @@ static void find_baseline(struct study *study)
 	whatif->tracer = (uint64_t)cost;
 	if (100 * cost > COSTLY * (cost + work))
 		warnings_add(
-			whatif, trace,
+			whatif,
 			"%.0f%% of the CPU time is taken to be the tracer's; that is an estimate, "
 			"so the gains of functions that make many small calls are rough",
 			100 * cost / (cost + work));
@@ -122,7 +118,7 @@ static void limit_turns(struct study *study)
 
 static void build(struct study *study, const uint64_t *bits)
 {
-	moment_array moments = { 0 };
+	AUTO_FREE moment_array moments = { 0 };
 
 	array_for_each(instance, &study->survey.instances) {
 		*array_add(&moments) = instance->begin;
@@ -131,7 +127,6 @@ static void build(struct study *study, const uint64_t *bits)
 	program_build(&study->program, study->waits, &moments);
 	array_for_each(moment, &moments)
 		*array_add(&study->marks) = program_mark_at(&study->program, *moment);
-	free(moments.items);
 	work_share_out(&study->program, study->waits, bits);
 	limit_turns(study);
 	study_begin(study);
@@ -155,10 +150,15 @@ static void answer(struct study *study, const struct whatif_question *question, 
 		whatif->predicted = study_simulate(study, percents, whatif->cores, false);
 	if (study->got_stuck)
 		warnings_add(
-			whatif, study->waits->trace,
+			whatif,
 			"the trace's dependencies contradict each other, so the model could not "
 			"run to the end, and its times are too short");
 	study_end(study);
+}
+
+static void free_study(struct study *study)
+{
+	survey_free(&study->survey);
 	program_free(&study->program);
 	free(study->marks.items);
 }
@@ -167,32 +167,30 @@ bool whatif_answer(struct whatif *whatif, const struct waits *waits,
 		   const struct whatif_question *question, struct error *error)
 {
 	const struct trace *trace = waits->trace;
-	struct study study = { .whatif = whatif, .waits = waits };
-	uint64_t *bits = memory_zeroed(trace->functions.count, sizeof(*bits));
-	bool *is_region = question->region ? find_region(trace, question->region) : NULL;
-	bool is_fine = waits->last_thread != WAITS_NO_THREAD ||
-		       error_set(error, "%s has no events", trace->directory);
+	AUTO(free_study) struct study study = { .whatif = whatif, .waits = waits };
+	AUTO_FREE uint64_t *bits = memory_zeroed(trace->functions.count, sizeof(*bits));
+	AUTO_FREE bool *is_region = question->region ? find_region(trace, question->region) : NULL;
 
 	*whatif = (struct whatif){ .cores = question->cores ? question->cores : trace->cores };
-	for (size_t i = 0; is_fine && i < question->speedups.count; i++)
-		is_fine = match(trace, question->speedups.items[i].pattern, question->regex, bits,
-				(uint64_t)1 << i, error);
-	if (is_fine)
-		survey_make(&study.survey, waits, is_region);
+	if (waits->last_thread == WAITS_NO_THREAD)
+		return error_set(error, "%s has no events", trace->directory);
+	for (size_t i = 0; i < question->speedups.count; i++)
+		if (!match(trace, question->speedups.items[i].pattern, question->regex, bits,
+			   (uint64_t)1 << i, error))
+			return false;
+	survey_make(&study.survey, waits, is_region);
 	whatif->region_count = study.survey.instances.count;
-	if (is_fine && is_region && !whatif->region_count)
-		is_fine = error_set(error, "no region or function named '%s' begins and ends in %s",
-				    question->region, trace->directory);
-	if (is_fine)
-		answer(&study, question, bits);
-	survey_free(&study.survey);
-	free(is_region);
-	free(bits);
-	return is_fine;
+	if (is_region && !whatif->region_count)
+		return error_set(error, "no region or function named '%s' begins and ends in %s",
+				 question->region, trace->directory);
+	answer(&study, question, bits);
+	return true;
 }
 
 void whatif_free(struct whatif *whatif)
 {
+	array_for_each(doubt, &whatif->doubts)
+		free((char *)*doubt);
 	free(whatif->ranking.items);
 	free(whatif->doubts.items);
 }

@@ -10,7 +10,6 @@
  */
 #pragma once
 
-#include "utils/trace/filter.h"
 #include "utils/waits/waits.h"
 
 #define WHATIF_MAX_SPEEDUPS 64
@@ -53,7 +52,7 @@ struct whatif {
 	uint64_t region_count;
 	uint32_t cores;
 	ARRAY(struct ranked) ranking; /* the greatest gain first */
-	string_array doubts;	      /* sentences, which belong to the trace */
+	string_array doubts;	      /* malloc'd sentences */
 };
 
 /* False if a pattern or the region matches nothing. */

@@ -180,8 +180,7 @@ static void take_batch(struct sharer *sharer, const struct walk_batch *batch, co
 {
 	walk_for_each(event, batch) {
 		uint64_t cost = cost_of(sharer, event) / 4;
-		uint32_t *outer =
-			walk_frame(uint32_t, batch, event); /* the mask around the frame */
+		uint32_t *outer = walk_frame(uint32_t, batch, event); /* the mask around it */
 		uint64_t mask = sharer->program->masks.items[sharer->mask];
 
 		advance(sharer, event->time);
