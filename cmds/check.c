@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -144,11 +143,10 @@ static bool spoils_a_file(const struct check *check)
 static const char *find_misuse(const struct check *check)
 {
 	const struct check_settings *settings = check->settings;
-	string_array recording =
+	AUTO_FREE string_array recording =
 		given_words(check, (const struct option_row *const[]){ record_options, NULL });
 	bool is_timed = check->rules.times.count;
 
-	free(recording.items);
 	if (settings->common.record.arguments.count > 1)
 		return "give one baseline, and put a command or a script after --";
 	if (!check->baseline && (settings->update || settings->exact || settings->times.count ||
@@ -259,11 +257,10 @@ static bool record(struct check *check)
 
 	free(settings.record.as_given.items);
 	if (!status && wait_status) {
-		char *ending = describe_ending(wait_status);
+		AUTO_FREE char *ending = describe_ending(wait_status);
 
 		verdict_fail(&check->verdict, &check->comparison,
 			     (struct failure){ .rule = FAILED_COMMAND }, "the command %s", ending);
-		free(ending);
 	}
 	return !status;
 }
@@ -303,15 +300,11 @@ static bool can_judge(struct check *check, const struct trace *trace, const stru
 static bool read_run(struct check *check)
 {
 	const struct settings *settings = &check->settings->common;
-	struct trace *trace = trace_open(settings->directory, &check->error);
-	struct tree tree;
+	AUTO(trace_close_at) struct trace *trace = trace_open(settings->directory, &check->error);
+	AUTO(tree_free) struct tree tree = { 0 };
 
-	if (!trace)
+	if (!trace || !filter_fits(&check->filter, trace, &check->error))
 		return false;
-	if (!filter_fits(&check->filter, trace, &check->error)) {
-		trace_close(trace);
-		return false;
-	}
 	if (check->rules.budgets.count)
 		budget_collect(&check->spending, &check->rules, &check->comparison, &tree, trace,
 			       &check->filter);
@@ -325,14 +318,11 @@ static bool read_run(struct check *check)
 	if (check->comparison.sides[AFTER].runs == 1)
 		filter_find_unused(&check->filter, trace, command_say);
 	if (trace->has_end && trace->status) {
-		char *ending = describe_ending(trace->status);
+		AUTO_FREE char *ending = describe_ending(trace->status);
 
 		verdict_note(&check->verdict, "the program %s, so it may have made fewer calls",
 			     ending);
-		free(ending);
 	}
-	tree_free(&tree);
-	trace_close(trace);
 	return is_fit;
 }
 

@@ -6,7 +6,8 @@
 
 #define MAX_WARNED_GAPS 10
 
-static const char *const match_choices[] = { "glob", "regex", NULL };
+const char *const match_choices[] = { "glob", "regex", NULL };
+const char *const table_formats[] = { "text", "json", "csv", NULL };
 static const char *const colour_choices[] = { "auto", "always", "never", NULL };
 static const char *const text_or_json[] = { "text", "json", NULL };
 
@@ -68,10 +69,9 @@ void command_say(const char *format, ...)
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
 
-	char *safe = text_escape(message, TEXT_TERMINAL);
+	AUTO_FREE char *safe = text_escape(message, TEXT_TERMINAL);
 
 	fprintf(stderr, "xtrace: %s\n", safe);
-	free(safe);
 }
 
 void command_warn_of_gaps(const struct trace *trace)
@@ -92,33 +92,23 @@ void command_warn_of_gaps(const struct trace *trace)
 			    trace->gaps.count - MAX_WARNED_GAPS);
 }
 
-/* It has one of the two functions. */
-struct reading {
-	void (*print)(struct output *, struct trace *, const struct settings *);
-	bool (*print_waits)(struct output *, struct trace *, const struct waits *,
-			    const struct settings *, struct error *);
-	const char *needs_waits;
-};
-
-static int read_trace(const struct settings *settings, struct reading reading)
+static bool has_waits_needed(const struct settings *settings, const struct trace *trace,
+			     struct error *error)
 {
-	struct error error, refusal;
-	struct trace *trace = trace_open(settings->directory, &error);
+	return !settings->needs_waits || trace->cores ||
+	       error_set(error, "%s has no %s; record it with --waits", trace->directory,
+			 settings->needs_waits);
+}
 
-	if (!trace) {
-		command_say("%s", error.text);
-		return STATUS_USAGE;
-	}
+int command_read(struct settings *settings,
+		 void (*print)(struct output *, struct trace *, struct settings *))
+{
+	struct error error;
+	AUTO(trace_close_at) struct trace *trace = trace_open(settings->directory, &error);
 
-	if (reading.needs_waits && !trace->cores)
-		error_set(&error, "%s has no %s; record it with --waits", trace->directory,
-			  reading.needs_waits);
-	if ((reading.needs_waits && !trace->cores) ||
-	    !filter_fits(&settings->filter, trace, &error)) {
-		command_say("%s", error.text);
-		trace_close(trace);
-		return STATUS_USAGE;
-	}
+	if (!trace || !has_waits_needed(settings, trace, &error) ||
+	    !filter_fits(&settings->filter, trace, &error))
+		return command_fail("%s", error.text);
 
 	struct terminal *terminal = terminal_open(&settings->terminal);
 	struct progress progress;
@@ -126,14 +116,7 @@ static int read_trace(const struct settings *settings, struct reading reading)
 	progress_start(&progress, &terminal->out);
 	trace->on_progress = progress_update;
 	trace->progress_context = &progress;
-
-	struct waits *waits = reading.print_waits ? waits_load(trace) : NULL;
-	bool is_refused = reading.print_waits &&
-			  !reading.print_waits(&terminal->out, trace, waits, settings, &refusal);
-
-	if (reading.print)
-		reading.print(&terminal->out, trace, settings);
-	waits_free(waits);
+	print(&terminal->out, trace, settings);
 
 	bool written = terminal_close(terminal, &error);
 
@@ -141,23 +124,6 @@ static int read_trace(const struct settings *settings, struct reading reading)
 	filter_find_unused(&settings->filter, trace, command_say);
 	command_warn_of_gaps(trace);
 	if (!written)
-		command_say("%s", error.text);
-	if (is_refused)
-		command_say("%s", refusal.text);
-	trace_close(trace);
-	return written && !is_refused ? 0 : STATUS_USAGE;
-}
-
-int command_read(const struct settings *settings,
-		 void (*print)(struct output *, struct trace *, const struct settings *))
-{
-	return read_trace(settings, (struct reading){ .print = print });
-}
-
-int command_read_waits(const struct settings *settings, const char *needs_waits,
-		       bool (*print)(struct output *, struct trace *, const struct waits *,
-				     const struct settings *, struct error *))
-{
-	return read_trace(settings,
-			  (struct reading){ .print_waits = print, .needs_waits = needs_waits });
+		return command_fail("%s", error.text);
+	return settings->has_failed ? STATUS_USAGE : 0;
 }

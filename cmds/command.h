@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cmds/options.h"
+#include "utils/analysis/graph.h"
 #include "utils/record/options.h"
 #include "utils/trace/filter.h"
 #include "utils/view/replay.h"
 #include "utils/view/terminal.h"
-#include "utils/waits/waits.h"
 
 #define STATUS_USAGE 2 /* or a trace that cannot be read */
 
@@ -20,11 +20,16 @@ struct settings {
 	int format; /* enum view_format */
 	struct terminal_options terminal;
 	struct replay_options replay;
+	struct graph_options graph;
 	struct {
 		int key;   /* enum stats_key */
 		int group; /* enum stats_group */
 		uint64_t top;
 	} report;
+
+	/* A command sets these two itself, for command_read(). */
+	const char *needs_waits; /* what it needs --waits for, or NULL if it can do without */
+	bool has_failed;	 /* its `print` has told of a failure */
 };
 
 #define SETTING(field) offsetof(struct settings, field)
@@ -60,23 +65,29 @@ extern const struct option_row terminal_options[];
 extern const struct option_row text_or_json_options[];
 extern const struct option_row source_options[];
 extern const struct option_row replay_options[];
+extern const struct option_row folding_options[];
+
+extern const char *const match_choices[];
+extern const char *const table_formats[];
+
+/* For AUTO(), on a trace that may be NULL. */
+static inline void trace_close_at(struct trace **trace)
+{
+	if (*trace)
+		trace_close(*trace);
+}
 
 /* One line on stderr. It may quote the traced program. */
 void command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Says the same, and gives the status to return. */
+#define command_fail(...) (command_say(__VA_ARGS__), STATUS_USAGE)
+
 void command_warn_of_gaps(const struct trace *trace);
 
 /* Opens the trace and stdout, calls `print`, and gives the warnings. Returns the status. */
-int command_read(const struct settings *settings,
-		 void (*print)(struct output *, struct trace *, const struct settings *));
-
-/*
- * The same for a command that may refuse the trace before it prints anything. `needs_waits` is what
- * it would need --waits for, or NULL if it can do without.
- */
-int command_read_waits(const struct settings *settings, const char *needs_waits,
-		       bool (*print)(struct output *, struct trace *, const struct waits *,
-				     const struct settings *, struct error *));
+int command_read(struct settings *settings,
+		 void (*print)(struct output *, struct trace *, struct settings *));
 
 /* Returns 0 and the program's wait status, or the exit status for a failure that it has told of. */
 int record_program(struct settings *settings, bool will_replay, int *wait_status);

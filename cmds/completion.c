@@ -172,7 +172,7 @@ static void put_choices(struct output *out, const struct option_row *row)
 /* The lower-case words that follow the command's name in its usage, as in "ctl start|stop". */
 static char *find_actions(const struct subcommand *command)
 {
-	char *start = memory_format("xtrace %s ", command->name);
+	AUTO_FREE char *start = memory_format("xtrace %s ", command->name);
 	char *actions = memory_zeroed(strlen(command->usage) + 1, 1), *end = actions;
 
 	for (const char *at = command->usage; (at = strstr(at, start));) {
@@ -182,7 +182,6 @@ static char *find_actions(const struct subcommand *command)
 	}
 	for (char *bar = actions; (bar = strchr(bar, '|'));)
 		*bar = ' ';
-	free(start);
 	return actions;
 }
 
@@ -215,7 +214,7 @@ static void put_bash_value(struct output *out, const struct option_row *row)
 
 static void put_bash_command(struct output *out, const struct subcommand *command)
 {
-	char *actions = find_actions(command);
+	AUTO_FREE char *actions = find_actions(command);
 
 	output_format(out, "\t%s)\n\t\toptions='", command->name);
 
@@ -228,7 +227,6 @@ static void put_bash_command(struct output *out, const struct subcommand *comman
 					     : "nothing");
 	visit_options(out, command, put_bash_value);
 	output_string(out, "\t\tesac ;;\n");
-	free(actions);
 }
 
 static void put_bash(struct output *out)
@@ -286,7 +284,7 @@ static void put_zsh_option(struct output *out, const struct option_row *row)
 
 static void put_zsh_command(struct output *out, const struct subcommand *command)
 {
-	char *actions = find_actions(command);
+	AUTO_FREE char *actions = find_actions(command);
 
 	output_format(out, "\t%s)\n", command->name);
 	if (visit_options(out, command, NULL))
@@ -305,7 +303,6 @@ static void put_zsh_command(struct output *out, const struct subcommand *command
 		output_format(out, " \\\n\t\t\t'%s'",
 			      command->runs_program ? "*::: :_xtrace_program" : "*: :_files");
 	output_string(out, " ;;\n");
-	free(actions);
 }
 
 static void put_zsh(struct output *out)
@@ -329,10 +326,8 @@ static int run(struct settings *settings)
 	const char *shell = words->count == 1 ? words->items[0] : "";
 	struct error error;
 
-	if (strcmp(shell, "bash") != 0 && strcmp(shell, "zsh") != 0) {
-		command_say("give bash or zsh; see xtrace completion --help");
-		return STATUS_USAGE;
-	}
+	if (strcmp(shell, "bash") != 0 && strcmp(shell, "zsh") != 0)
+		return command_fail("give bash or zsh; see xtrace completion --help");
 
 	struct terminal *terminal = terminal_open(&(struct terminal_options){ .no_pager = true });
 
@@ -340,10 +335,7 @@ static int run(struct settings *settings)
 		put_bash(&terminal->out);
 	else
 		put_zsh(&terminal->out);
-	if (terminal_close(terminal, &error))
-		return 0;
-	command_say("%s", error.text);
-	return STATUS_USAGE;
+	return terminal_close(terminal, &error) ? 0 : command_fail("%s", error.text);
 }
 
 const struct subcommand completion_command = {

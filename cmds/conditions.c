@@ -35,11 +35,10 @@ static void add_options(struct comparison *comparison, string_array *options,
 		if (!row || !has_effect(row, value))
 			continue;
 
-		char *option =
+		AUTO_FREE char *option =
 			memory_format("--%s%s%s", row->name, value ? "=" : "", value ? value : "");
 
 		*array_add(options) = intern_string(&comparison->strings, option);
-		free(option);
 	}
 }
 
@@ -48,21 +47,18 @@ void conditions_describe(struct comparison *comparison, enum side side, const st
 {
 	static const struct option_row *const recording[] = { directory_options, record_options,
 							      filter_options, NULL };
-	string_array words = { 0 }, options = { 0 };
-	char *storage = text_split_words(trace->options, &words);
+	AUTO_FREE string_array words = { 0 };
+	AUTO_FREE string_array options = { 0 };
+	AUTO_FREE char *storage = text_split_words(trace->options, &words);
 
 	add_options(comparison, &options, &words, recording);
 	add_options(comparison, &options, &settings->record.as_given, tables);
 	if (trace->is_in_process)
 		*array_add(&options) = "--in-process";
 
-	char *line = words_join(&options);
+	AUTO_FREE char *line = words_join(&options);
 
 	comparison->sides[side].options = intern_string(&comparison->strings, line);
-	free(line);
-	free(options.items);
-	free(words.items);
-	free(storage);
 }
 
 static const char *options_of(const struct compared_side *side)

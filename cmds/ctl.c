@@ -20,22 +20,20 @@ static char *make_sibling(const char *directory)
 		length--;
 
 	/* Added to "." or "..", a number would make a name inside the directory. */
-	char *stem = length && directory[length - 1] == '.'
-			     ? realpath(directory, NULL)
-			     : memory_format("%.*s", length, directory);
-	char *path = NULL;
+	AUTO_FREE char *stem = length && directory[length - 1] == '.'
+				       ? realpath(directory, NULL)
+				       : memory_format("%.*s", length, directory);
 
 	for (unsigned number = 1; stem; number++) {
-		path = memory_format("%s.%u", stem, number);
+		char *path = memory_format("%s.%u", stem, number);
+
 		if (mkdir(path, 0700) == 0)
-			break;
+			return path;
 		free(path);
-		path = NULL;
 		if (errno != EEXIST)
 			break;
 	}
-	free(stem);
-	return path;
+	return NULL;
 }
 
 /* Malloc'd, or NULL with errno set. */
@@ -48,7 +46,7 @@ static char *make_output(const struct settings *settings)
 
 static bool snapshot(struct remote *remote, const struct settings *settings, struct error *error)
 {
-	char *path = make_output(settings);
+	AUTO_FREE char *path = make_output(settings);
 
 	if (!path)
 		return error_set(error, "cannot create %s: %s",
@@ -62,7 +60,6 @@ static bool snapshot(struct remote *remote, const struct settings *settings, str
 		puts(path);
 	else
 		datadir_remove(path);
-	free(path);
 	return taken;
 }
 
@@ -87,17 +84,12 @@ static int run(struct settings *settings)
 	struct error error;
 
 	if (words->count > 2 || (strcmp(action, "start") != 0 && strcmp(action, "stop") != 0 &&
-				 strcmp(action, "snapshot") != 0)) {
-		command_say("give start, stop or snapshot, and a data directory; see xtrace ctl "
-			    "--help");
-		return STATUS_USAGE;
-	}
+				 strcmp(action, "snapshot") != 0))
+		return command_fail("give start, stop or snapshot, and a data directory; see "
+				    "xtrace ctl --help");
 	if (words->count == 2)
 		settings->directory = words->items[1];
-	if (act(action, settings, &error))
-		return 0;
-	command_say("%s", error.text);
-	return STATUS_USAGE;
+	return act(action, settings, &error) ? 0 : command_fail("%s", error.text);
 }
 
 const struct subcommand ctl_command = {

@@ -39,7 +39,7 @@ static bool read_trace(struct comparison *comparison, enum side side, struct tra
 		       const struct settings *settings, struct error *error)
 {
 	struct filter filter = settings->filter;
-	struct tree tree;
+	AUTO(tree_free) struct tree tree = { 0 };
 
 	if (!filter_fits(&filter, trace, error))
 		return false;
@@ -51,7 +51,6 @@ static bool read_trace(struct comparison *comparison, enum side side, struct tra
 	conditions_describe(comparison, side, trace, settings, diff_command.tables);
 	filter_find_unused(&filter, trace, command_say);
 	command_warn_of_gaps(trace);
-	tree_free(&tree);
 	return true;
 }
 
@@ -98,8 +97,7 @@ static bool read_sides(struct comparison *comparison, const char *const *paths,
 	}
 	is_read = is_read && read_traces(comparison, traces, settings, error);
 	for (enum side side = BEFORE; side < SIDES; side++)
-		if (traces[side])
-			trace_close(traces[side]);
+		trace_close_at(&traces[side]);
 	return is_read;
 }
 
@@ -114,12 +112,11 @@ static string_array find_caveats(struct comparison *comparison)
 		if (!sides[side].has_gaps)
 			continue;
 
-		char *note = memory_format(
+		AUTO_FREE char *note = memory_format(
 			"%s %s, so its figures may be too low", sides[side].label,
 			sides[side].is_complete ? "has gaps that were asked for" : "is incomplete");
 
 		*array_add(&notes) = intern_string(&comparison->strings, note);
-		free(note);
 	}
 	if (!conditions_agree(comparison, &error))
 		*array_add(&notes) = intern_string(&comparison->strings, error.text);
@@ -131,8 +128,8 @@ static string_array find_caveats(struct comparison *comparison)
 static bool print(struct comparison *comparison, const struct diff_settings *settings,
 		  const struct tolerance *tolerance, struct error *error)
 {
-	string_array notes = find_caveats(comparison);
-	struct changes changes;
+	AUTO_FREE string_array notes = find_caveats(comparison);
+	AUTO(changes_free) struct changes changes = { 0 };
 
 	array_for_each(note, &notes)
 		command_say("%s", *note);
@@ -146,8 +143,6 @@ static bool print(struct comparison *comparison, const struct diff_settings *set
 						      comparison, settings->top);
 
 	changes_print(&view, &changes, &notes);
-	free(notes.items);
-	changes_free(&changes);
 	return terminal_close(terminal, error);
 }
 
@@ -155,16 +150,14 @@ static int run(struct settings *common)
 {
 	const struct diff_settings *settings = (struct diff_settings *)common;
 	const string_array *words = &common->record.arguments;
-	struct comparison comparison;
+	AUTO(comparison_free) struct comparison comparison = { 0 };
 	struct tolerance tolerance;
 	struct error error;
 
-	if (words->count < 1 || words->count > 2) {
-		command_say(
+	if (words->count < 1 || words->count > 2)
+		return command_fail(
 			"give BEFORE and AFTER, each a data directory or a baseline; see xtrace "
 			"diff --help");
-		return STATUS_USAGE;
-	}
 
 	const char *paths[] = { words->items[0],
 				words->count == 2 ? words->items[1] : common->directory };
@@ -177,10 +170,7 @@ static int run(struct settings *common)
 		    read_sides(&comparison, paths, common, &error) &&
 		    print(&comparison, settings, &tolerance, &error);
 
-	if (!done)
-		command_say("%s", error.text);
-	comparison_free(&comparison);
-	return done ? 0 : STATUS_USAGE;
+	return done ? 0 : command_fail("%s", error.text);
 }
 
 const struct subcommand diff_command = {

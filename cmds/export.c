@@ -1,18 +1,17 @@
 #include <unistd.h>
 
-#include "cmds/graph.h"
+#include "cmds/command.h"
 #include "utils/base/file.h"
 #include "utils/base/outfile.h"
 #include "utils/export/export.h"
 #include "utils/format/layout.h"
 
 struct export_settings {
-	struct folding_settings folding;
+	struct settings common;
 	int format_index; /* in export_format_names */
 	bool no_waits;
 
 	const struct export_format *format;
-	bool *has_failed;
 };
 
 static const struct option_row options[] = {
@@ -31,8 +30,8 @@ static bool write_to(struct output *out, struct trace *trace,
 	struct export_job job = {
 		.out = out,
 		.trace = trace,
-		.filter = &settings->folding.common.filter,
-		.folding = settings->folding.graph,
+		.filter = &settings->common.filter,
+		.folding = settings->common.graph,
 		.no_waits = settings->no_waits,
 		.warn = command_say,
 	};
@@ -49,18 +48,16 @@ static bool write_to(struct output *out, struct trace *trace,
 
 static bool is_of_trace(const char *path, const struct trace *trace)
 {
-	char *file = realpath(path, NULL), *folder = realpath(trace->directory, NULL);
-	bool found = false;
+	AUTO_FREE char *file = realpath(path, NULL);
+	AUTO_FREE char *folder = realpath(trace->directory, NULL);
 
-	if (file && folder && path_is_inside(file, folder)) {
-		const char *rest = file + strlen(folder) + 1;
+	if (!file || !folder || !path_is_inside(file, folder))
+		return false;
 
-		found = strcmp(rest, LAYOUT_HEADER) == 0 || strcmp(rest, LAYOUT_EVENTS) == 0 ||
-			path_is_inside(rest, path_base(trace->run_folder));
-	}
-	free(file);
-	free(folder);
-	return found;
+	const char *rest = file + strlen(folder) + 1;
+
+	return strcmp(rest, LAYOUT_HEADER) == 0 || strcmp(rest, LAYOUT_EVENTS) == 0 ||
+	       path_is_inside(rest, path_base(trace->run_folder));
 }
 
 static bool write_file(const char *path, struct trace *trace,
@@ -79,21 +76,21 @@ static bool write_file(const char *path, struct trace *trace,
 	return false;
 }
 
-static void print(struct output *out, struct trace *trace, const struct settings *common)
+static void print(struct output *out, struct trace *trace, struct settings *common)
 {
 	const struct export_settings *settings = (const struct export_settings *)common;
 	struct error error;
 
-	*settings->has_failed = common->output && strcmp(common->output, "-") != 0
-					? !write_file(common->output, trace, settings, &error)
-					: !write_to(out, trace, settings, &error);
-	if (*settings->has_failed)
+	common->has_failed = common->output && strcmp(common->output, "-") != 0
+				     ? !write_file(common->output, trace, settings, &error)
+				     : !write_to(out, trace, settings, &error);
+	if (common->has_failed)
 		command_say("%s", error.text);
 }
 
 static const char *find_problem(const struct export_settings *settings)
 {
-	const struct graph_options *graph = &settings->folding.graph;
+	const struct graph_options *graph = &settings->common.graph;
 
 	if (!settings->format)
 		return "choose a format with --format, or with a name such as -o trace.pftrace";
@@ -107,20 +104,13 @@ static const char *find_problem(const struct export_settings *settings)
 static int run(struct settings *common)
 {
 	struct export_settings *settings = (struct export_settings *)common;
-	bool has_failed = false;
 
 	settings->format =
 		export_find_format(settings->format_index, common->output ? common->output : "");
-	settings->has_failed = &has_failed;
 	common->terminal.no_pager = true;
-	if (find_problem(settings)) {
-		command_say("%s; see xtrace export --help", find_problem(settings));
-		return STATUS_USAGE;
-	}
-
-	int status = command_read(common, print);
-
-	return has_failed ? STATUS_USAGE : status;
+	if (find_problem(settings))
+		return command_fail("%s; see xtrace export --help", find_problem(settings));
+	return command_read(common, print);
 }
 
 const struct subcommand export_command = {

@@ -1,21 +1,18 @@
-#include "cmds/graph.h"
-
 #include "utils/view/graph.h"
+#include "cmds/command.h"
 
 /* Each costs a pass over the whole tree, and more than these is no longer a view of a function. */
 #define MAX_FUNCTIONS 20u
 
 struct graph_settings {
-	struct folding_settings folding;
-	size_t *matches; /* gets the number of functions that FUNC means */
+	struct settings common;
+	size_t matches; /* the number of functions that FUNC means */
 };
 
 const struct option_row folding_options[] = {
-	{ 0, "fold-recursion", NULL, OPTION_FLAG,
-	  offsetof(struct folding_settings, graph.fold_recursion),
+	{ 0, "fold-recursion", NULL, OPTION_FLAG, SETTING(graph.fold_recursion),
 	  "collapse cycles such as a, b, c, a", NULL },
-	{ 0, "fold-interpreter", NULL, OPTION_FLAG,
-	  offsetof(struct folding_settings, graph.fold_interpreter),
+	{ 0, "fold-interpreter", NULL, OPTION_FLAG, SETTING(graph.fold_interpreter),
 	  "hide CPython's own native functions", NULL },
 	{ 0 },
 };
@@ -25,46 +22,40 @@ static struct graph_style style_of(const struct settings *settings)
 	return (struct graph_style){ (enum view_format)settings->format, settings->replay.source };
 }
 
-static void print_tree(struct output *out, struct trace *trace, const struct settings *common)
+static void print_tree(struct output *out, struct trace *trace, struct settings *settings)
 {
-	const struct graph_settings *settings = (const struct graph_settings *)common;
-	struct tree tree;
+	AUTO(tree_free) struct tree tree = { 0 };
 
-	graph_collect(&tree, trace, &common->filter, &settings->folding.graph);
-	graph_print(out, trace, &tree, style_of(common));
-	tree_free(&tree);
+	graph_collect(&tree, trace, &settings->filter, &settings->graph);
+	graph_print(out, trace, &tree, style_of(settings));
 }
 
-static void print_function(struct output *out, struct trace *trace, const struct settings *common)
+static void print_function(struct output *out, struct trace *trace, struct settings *settings)
 {
-	const struct graph_settings *settings = (const struct graph_settings *)common;
-	struct graph_focus focus;
+	AUTO(graph_focus_free) struct graph_focus focus = { 0 };
 
-	graph_focus(&focus, trace, &common->filter, &settings->folding.graph,
-		    common->record.arguments.items[0]);
-	*settings->matches = focus.functions.count;
+	graph_focus(&focus, trace, &settings->filter, &settings->graph,
+		    settings->record.arguments.items[0]);
+	((struct graph_settings *)settings)->matches = focus.functions.count;
 	if (focus.functions.count > MAX_FUNCTIONS)
 		focus.functions.count = MAX_FUNCTIONS;
 	if (focus.functions.count)
-		graph_print_focus(out, &focus, style_of(common));
-	graph_focus_free(&focus);
+		graph_print_focus(out, &focus, style_of(settings));
 }
 
 static int run(struct settings *settings)
 {
 	const string_array *words = &settings->record.arguments;
-	size_t matches = 0;
 
 	if (!words->count)
 		return command_read(settings, print_tree);
-	if (words->count > 1) {
-		command_say("unexpected argument '%s'; give one function, and quote a pattern",
-			    words->items[1]);
-		return STATUS_USAGE;
-	}
-	((struct graph_settings *)settings)->matches = &matches;
+	if (words->count > 1)
+		return command_fail(
+			"unexpected argument '%s'; give one function, and quote a pattern",
+			words->items[1]);
 
 	int status = command_read(settings, print_function);
+	size_t matches = ((struct graph_settings *)settings)->matches;
 
 	if (matches > MAX_FUNCTIONS)
 		command_say("%zu functions match '%s'; only the %u that took longest are shown",
@@ -81,8 +72,7 @@ static int run(struct settings *settings)
 			&error,
 			"no function that was called matches '%s'; xtrace report lists their names",
 			words->items[0]);
-	command_say("%s", error.text);
-	return STATUS_USAGE;
+	return command_fail("%s", error.text);
 }
 
 const struct subcommand graph_command = {

@@ -1,7 +1,7 @@
 #include "utils/view/info.h"
 #include "cmds/command.h"
 
-static void print(struct output *out, struct trace *trace, const struct settings *settings)
+static void print(struct output *out, struct trace *trace, struct settings *settings)
 {
 	info_print(out, trace, &settings->filter, settings->format);
 }

@@ -33,7 +33,7 @@ static bool replay(struct settings *settings)
 static int run(struct settings *settings)
 {
 	const char *parent = getenv("TMPDIR");
-	char *directory =
+	AUTO_FREE char *directory =
 		memory_format("%s/xtrace-live-XXXXXX", parent && *parent ? parent : "/tmp");
 	int wait_status = 0, status = STATUS_FAILED;
 
@@ -45,7 +45,6 @@ static int run(struct settings *settings)
 	if (!status && !replay(settings))
 		status = STATUS_FAILED;
 	datadir_remove(directory);
-	free(directory);
 	return status ? status : launch_end_like(wait_status);
 }
 

@@ -128,8 +128,8 @@ static enum options_result parse(const struct subcommand *command, char **words,
 static int run(const struct subcommand *command, char **words)
 {
 	int status = memory_failure_status = command->runs_program ? STATUS_FAILED : STATUS_USAGE;
-	struct settings *settings = memory_zeroed(1, command->settings_size ? command->settings_size
-									    : sizeof(*settings));
+	AUTO_FREE struct settings *settings = memory_zeroed(
+		1, command->settings_size ? command->settings_size : sizeof(*settings));
 	struct error error;
 
 	enum options_result result = parse(command, words, settings, &error);
@@ -149,7 +149,6 @@ static int run(const struct subcommand *command, char **words)
 	options_free(command->tables, settings);
 	free(settings->record.as_given.items);
 	free(settings->record.arguments.items);
-	free(settings);
 	return status;
 }
 
@@ -175,7 +174,7 @@ int main(int argc, char **argv)
 		return run(find_command(first), argv + 2);
 	if (first[0] == '-' || strchr(first, '/'))
 		return run(&live_command, argv + 1);
-	command_say("unknown command '%s'; see xtrace --help, or trace it with xtrace %s %s", first,
-		    fnmatch("*.py", first, 0) == 0 ? "--python" : "live", first);
-	return STATUS_USAGE;
+	return command_fail(
+		"unknown command '%s'; see xtrace --help, or trace it with xtrace %s %s", first,
+		fnmatch("*.py", first, 0) == 0 ? "--python" : "live", first);
 }

@@ -82,14 +82,12 @@ static void show_analysis(bool busy)
 static void tell_of_gaps(const char *directory)
 {
 	struct error error;
-	struct trace *trace = trace_open(directory, &error);
+	AUTO(trace_close_at) struct trace *trace = trace_open(directory, &error);
 
-	if (!trace) {
+	if (trace)
+		command_warn_of_gaps(trace);
+	else
 		command_say("%s", error.text);
-		return;
-	}
-	command_warn_of_gaps(trace);
-	trace_close(trace);
 }
 
 static void tell_of_result(const struct record_options *options, const struct record_result *result,

@@ -12,7 +12,7 @@ const struct option_row replay_options[] = {
 	{ 0 },
 };
 
-static void print(struct output *out, struct trace *trace, const struct settings *settings)
+static void print(struct output *out, struct trace *trace, struct settings *settings)
 {
 	if (settings->format == VIEW_JSON)
 		replay_json(out, trace, &settings->filter, &settings->replay);

@@ -1,34 +1,30 @@
 #include "utils/view/report.h"
 #include "cmds/command.h"
 
-static const char *const formats[] = { "text", "json", "csv", NULL };
-
 static const struct option_row options[] = {
 	{ 's', "sort", "KEY", OPTION_CHOICE, SETTING(report.key), "the order", stats_key_names },
 	{ 0, "top", "N", OPTION_COUNT, SETTING(report.top), "only the first N rows", NULL },
 	{ 0, "group-by", "WHAT", OPTION_CHOICE, SETTING(report.group), "a row per",
 	  stats_group_names },
-	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write", formats },
+	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write", table_formats },
 	{ 0 },
 };
 
-static bool print(struct output *out, struct trace *trace, const struct waits *waits,
-		  const struct settings *settings, struct error *error)
+static void print(struct output *out, struct trace *trace, struct settings *settings)
 {
-	struct stats stats;
+	struct waits *waits = waits_load(trace);
+	AUTO(stats_free) struct stats stats = { 0 };
 
-	(void)error;
 	stats_collect(&stats, trace, &settings->filter, settings->report.group, waits);
 	stats_sort(&stats, settings->report.key);
 	report_print(out, trace, &stats, settings->format, settings->report.top);
-	stats_free(&stats);
-	return true;
+	waits_free(waits);
 }
 
 static int run(struct settings *settings)
 {
-	return command_read_waits(
-		settings, settings->report.key >= STATS_CPU ? "CPU times to sort by" : NULL, print);
+	settings->needs_waits = settings->report.key >= STATS_CPU ? "CPU times to sort by" : NULL;
+	return command_read(settings, print);
 }
 
 const struct subcommand report_command = {

@@ -15,16 +15,12 @@ static bool check_patterns(const string_array *specs, const char *suffix, bool r
 			   struct error *error)
 {
 	array_for_each(spec, specs) {
-		const char *pattern = pattern_of(*spec);
-		bool valid = *pattern && strcmp(patch_spec_library(*spec), "@") != 0
-				     ? filter_check(&(struct filter){ .only = { &pattern, 1, 1 },
-								      .regex = regex },
-						    error)
-				     : error_set(error, "'%s' is not PATTERN or PATTERN@%s", *spec,
-						 suffix);
+		AUTO_FREE const char *pattern = pattern_of(*spec);
 
-		free((char *)pattern);
-		if (!valid)
+		if (!*pattern || strcmp(patch_spec_library(*spec), "@") == 0)
+			return error_set(error, "'%s' is not PATTERN or PATTERN@%s", *spec, suffix);
+		if (!filter_check(&(struct filter){ .only = { &pattern, 1, 1 }, .regex = regex },
+				  error))
 			return false;
 	}
 	return true;
@@ -78,7 +74,7 @@ static void warn(const struct trace *trace, const char *option, const string_arr
 		 bool regex)
 {
 	array_for_each(spec, specs) {
-		char *pattern = pattern_of(*spec);
+		AUTO_FREE char *pattern = pattern_of(*spec);
 
 		if (!matches_any(trace, pattern, regex))
 			command_say(
@@ -86,13 +82,13 @@ static void warn(const struct trace *trace, const char *option, const string_arr
 				"--libcall with its library, such as --libcall libc, or -P '%s' "
 				"if it is the program's own",
 				option, pattern, pattern);
-		free(pattern);
 	}
 }
 
 void selections_warn_of_unmatched(const struct record_options *options)
 {
 	struct error error;
+	AUTO(trace_close_at)
 	struct trace *trace =
 		record_has_values(options) ? trace_open(options->directory, &error) : NULL;
 
@@ -101,5 +97,4 @@ void selections_warn_of_unmatched(const struct record_options *options)
 	warn(trace, "-A", &options->with_arguments, options->regex);
 	warn(trace, "-R", &options->with_results, options->regex);
 	warn(trace, "--backtrace", &options->with_backtraces, options->regex);
-	trace_close(trace);
 }

@@ -40,8 +40,8 @@ static void add_flag(byte_array *words, const char *name, bool regex)
 /* Malloc'd, or NULL. */
 static char *advise_on(const struct trace *trace, const struct tally *tally, bool regex)
 {
-	MAP(struct share) shares = { 0 };
-	byte_array words = { 0 };
+	AUTO_FREE_MAP MAP(struct share) shares = { 0 };
+	AUTO_FREE byte_array words = { 0 };
 	double covered = 0;
 
 	array_for_each(entry, &tally->entries) {
@@ -62,29 +62,23 @@ static char *advise_on(const struct trace *trace, const struct tally *tally, boo
 		covered += shares.items[i].calls / tally->calls;
 	}
 
-	char *flags =
+	AUTO_FREE char *flags =
 		covered >= MIN_SHARE ? text_join_words((char *)words.items, words.count) : NULL;
-	char *advice = flags ? memory_format("; about %.0f%% are tiny calls that %s would drop",
-					     100 * covered, flags)
-			     : NULL;
 
-	free(flags);
-	free(words.items);
-	map_free(&shares);
-	return advice;
+	return flags ? memory_format("; about %.0f%% are tiny calls that %s would drop",
+				     100 * covered, flags)
+		     : NULL;
 }
 
 void summary_say(const struct record_options *options, const struct record_result *result)
 {
 	struct error error;
+	AUTO(trace_close_at)
 	struct trace *trace =
 		result->calls >= MIN_CALLS ? trace_open(options->directory, &error) : NULL;
-	char *advice = trace ? advise_on(trace, &result->tally, options->regex) : NULL;
+	AUTO_FREE char *advice = trace ? advise_on(trace, &result->tally, options->regex) : NULL;
 
 	command_say("%" PRIu64 " call%s in %u thread%s, %s in %s%s", result->calls,
 		    result->calls == 1 ? "" : "s", result->threads, result->threads == 1 ? "" : "s",
 		    units_size(result->size).text, options->directory, advice ? advice : "");
-	free(advice);
-	if (trace)
-		trace_close(trace);
 }

@@ -15,15 +15,13 @@ struct usage_settings {
 
 #define OWN(field) offsetof(struct usage_settings, field)
 
-static const char *const formats[] = { "text", "json", "csv", NULL };
-
 static const struct option_row options[] = {
 	{ 0, "from", "PACKAGE", OPTION_STRING, OWN(from), "the package that calls", NULL },
 	{ 0, "to", "PACKAGE", OPTION_STRING, OWN(to), "the package that is called", NULL },
 	{ 'd', "data", "DIR", OPTION_LIST, OWN(directories),
 	  "a data directory; several are added up (default: xtrace.data)", NULL },
 	{ 0, "top", "N", OPTION_COUNT, SETTING(report.top), "only the N most called", NULL },
-	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write", formats },
+	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write", table_formats },
 	{ 0 },
 };
 
@@ -45,21 +43,15 @@ static bool add_trace(struct usage *usage, const struct usage_settings *settings
 		      const char *directory, struct progress *progress, struct error *error)
 {
 	const struct filter *filter = &settings->common.filter;
-	struct trace *trace = trace_open(directory, error);
+	AUTO(trace_close_at) struct trace *trace = trace_open(directory, error);
 
-	if (!trace)
+	if (!trace || !filter_fits(filter, trace, error))
 		return false;
-
-	bool fits = filter_fits(filter, trace, error);
-
-	if (fits) {
-		trace->on_progress = progress_update;
-		trace->progress_context = progress;
-		usage_add(usage, trace, filter, settings->directories.count > 1);
-		filter_find_unused(filter, trace, note_unused);
-	}
-	trace_close(trace);
-	return fits;
+	trace->on_progress = progress_update;
+	trace->progress_context = progress;
+	usage_add(usage, trace, filter, settings->directories.count > 1);
+	filter_find_unused(filter, trace, note_unused);
+	return true;
 }
 
 static void warn(const struct usage *usage, const struct usage_settings *settings)
@@ -84,15 +76,14 @@ static int run(struct settings *common)
 {
 	struct usage_settings *settings = (struct usage_settings *)common;
 
-	if (!settings->from || !settings->to || !*settings->from || !*settings->to) {
-		command_say("name two packages, with --from and --to; see xtrace usage --help");
-		return STATUS_USAGE;
-	}
+	if (!settings->from || !settings->to || !*settings->from || !*settings->to)
+		return command_fail(
+			"name two packages, with --from and --to; see xtrace usage --help");
 	if (!settings->directories.count)
 		*array_add(&settings->directories) = common->directory;
 
-	struct usage usage = { .from = settings->from, .to = settings->to };
-	struct output *nowhere = memory_zeroed(1, sizeof(*nowhere));
+	AUTO(usage_free) struct usage usage = { .from = settings->from, .to = settings->to };
+	AUTO_FREE struct output *nowhere = memory_zeroed(1, sizeof(*nowhere));
 	struct progress progress;
 	struct error error;
 	bool is_fine = true;
@@ -110,12 +101,8 @@ static int run(struct settings *common)
 		is_fine = terminal_close(terminal, &error);
 		warn(&usage, settings);
 	}
-	if (!is_fine)
-		command_say("%s", error.text);
-	usage_free(&usage);
 	map_free(&unused);
-	free(nowhere);
-	return is_fine ? 0 : STATUS_USAGE;
+	return is_fine ? 0 : command_fail("%s", error.text);
 }
 
 const struct subcommand usage_command = {

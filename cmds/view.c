@@ -6,18 +6,16 @@
 
 #define DEFAULT_OUTPUT "xtrace.html"
 
-struct outcome {
-	bool is_written;
-	bool is_for_browser;
-	struct page_result page;
-	struct error error;
-};
-
 struct view_settings {
 	struct settings common;
 	struct page_options page;
 	bool no_open;
-	struct outcome *outcome;
+
+	/* What came of writing the page. */
+	bool is_written;
+	bool is_for_browser;
+	struct page_result result;
+	struct error error;
 };
 
 #define VIEW_SETTING(field) offsetof(struct view_settings, field)
@@ -40,15 +38,11 @@ static const struct option_row options[] = {
 /* Malloc'd. */
 static char *join_options(const string_array *words)
 {
-	ARRAY(char) bytes = { 0 };
+	AUTO_FREE ARRAY(char) bytes = { 0 };
 
 	array_for_each(word, words)
 		array_append(&bytes, *word, strlen(*word) + 1);
-
-	char *line = bytes.count ? text_join_words(bytes.items, bytes.count) : memory_string("");
-
-	free(bytes.items);
-	return line;
+	return bytes.count ? text_join_words(bytes.items, bytes.count) : memory_string("");
 }
 
 static void tell_of_page(const char *path, const struct page_result *result)
@@ -64,57 +58,52 @@ static void tell_of_page(const char *path, const struct page_result *result)
 			    result->valued_calls, result->valued_calls == 1 ? "" : "s");
 }
 
-static bool write_page(const struct view_settings *settings, struct trace *trace,
-		       struct trace *before)
+static bool write_page(struct view_settings *settings, struct trace *trace, struct trace *before)
 {
-	struct outcome *outcome = settings->outcome;
-	struct outfile *file = outfile_open(settings->common.output, &outcome->error);
+	struct outfile *file = outfile_open(settings->common.output, &settings->error);
 
 	if (!file)
 		return false;
-	outcome->is_for_browser = file->target && !file->out.gzip;
-	if (page_write(&file->out, trace, before, &settings->page, &outcome->page, &outcome->error))
-		return outfile_close(file, &outcome->error);
+	settings->is_for_browser = file->target && !file->out.gzip;
+	if (page_write(&file->out, trace, before, &settings->page, &settings->result,
+		       &settings->error))
+		return outfile_close(file, &settings->error);
 	outfile_discard(file);
 	return false;
 }
 
-static void view(struct output *unused, struct trace *trace, const struct settings *common)
+static void view(struct output *unused, struct trace *trace, struct settings *common)
 {
-	const struct view_settings *settings = (const struct view_settings *)common;
+	struct view_settings *settings = (struct view_settings *)common;
 	const string_array *words = &common->record.arguments;
-	struct outcome *outcome = settings->outcome;
 
 	(void)unused;
 	if (words->count < 2) {
-		outcome->is_written = write_page(settings, trace, NULL);
+		settings->is_written = write_page(settings, trace, NULL);
 		return;
 	}
 
-	struct trace *before = trace_open(words->items[0], &outcome->error);
+	AUTO(trace_close_at) struct trace *before = trace_open(words->items[0], &settings->error);
 
 	if (!before)
 		return;
 	before->on_progress = trace->on_progress;
 	before->progress_context = trace->progress_context;
-	outcome->is_written = filter_fits(&common->filter, before, &outcome->error) &&
-			      write_page(settings, trace, before);
+	settings->is_written = filter_fits(&common->filter, before, &settings->error) &&
+			       write_page(settings, trace, before);
 	command_warn_of_gaps(before);
-	trace_close(before);
 }
 
 static int run(struct settings *common)
 {
 	struct view_settings *settings = (struct view_settings *)common;
 	const string_array *words = &common->record.arguments;
-	struct outcome outcome = { 0 };
 
-	if (words->count > 2) {
-		command_say("give one data directory, or two to compare; see xtrace view --help");
-		return STATUS_USAGE;
-	}
+	if (words->count > 2)
+		return command_fail(
+			"give one data directory, or two to compare; see xtrace view --help");
 
-	char *given = join_options(&common->record.as_given);
+	AUTO_FREE char *given = join_options(&common->record.as_given);
 
 	if (words->count)
 		common->directory = *array_last(words);
@@ -123,23 +112,19 @@ static int run(struct settings *common)
 	common->terminal.no_pager = true;
 	settings->page.filter = &common->filter;
 	settings->page.words = given;
-	settings->outcome = &outcome;
 
 	int status = command_read(common, view);
 
-	free(given);
 	if (status)
 		return status;
-	if (!outcome.is_written) {
-		command_say("%s", outcome.error.text);
-		return STATUS_USAGE;
-	}
-	tell_of_page(common->output, &outcome.page);
+	if (!settings->is_written)
+		return command_fail("%s", settings->error.text);
+	tell_of_page(common->output, &settings->result);
 
 	/* The page is there, so this is no failure. */
-	if (outcome.is_for_browser && !settings->no_open &&
-	    !browser_open(common->output, &outcome.error))
-		command_say("%s", outcome.error.text);
+	if (settings->is_for_browser && !settings->no_open &&
+	    !browser_open(common->output, &settings->error))
+		command_say("%s", settings->error.text);
 	return 0;
 }
 

@@ -18,19 +18,19 @@ static const struct option_row options[] = {
 	{ 0 },
 };
 
-static bool print(struct output *out, struct trace *trace, const struct waits *waits,
-		  const struct settings *settings, struct error *error)
+static void print(struct output *out, struct trace *trace, struct settings *settings)
 {
-	(void)trace;
-	(void)error;
-	waits_print(out, waits, &settings->filter, &((const struct waits_settings *)settings)->view,
+	struct waits *waits = waits_load(trace);
+
+	waits_print(out, waits, &settings->filter, &((struct waits_settings *)settings)->view,
 		    settings->format);
-	return true;
+	waits_free(waits);
 }
 
 static int run(struct settings *settings)
 {
-	return command_read_waits(settings, "waits", print);
+	settings->needs_waits = "waits";
+	return command_read(settings, print);
 }
 
 const struct subcommand waits_command = {

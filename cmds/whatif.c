@@ -8,11 +8,10 @@ struct whatif_settings {
 	string_array speedups;
 	uint64_t cores;
 	struct whatif_question question;
+	struct error refusal; /* empty if the question is answered */
 };
 
 #define OWN(field) offsetof(struct whatif_settings, field)
-
-static const char *const match_choices[] = { "glob", "regex", NULL };
 
 static const struct option_row options[] = {
 	{ 0, "speedup", "NAME=PERCENT", OPTION_LIST, OWN(speedups),
@@ -50,18 +49,15 @@ static bool add_speedup(struct whatif_question *question, const char *text)
 	return true;
 }
 
-static bool print(struct output *out, struct trace *trace, const struct waits *waits,
-		  const struct settings *settings, struct error *error)
+static void print(struct output *out, struct trace *trace, struct settings *common)
 {
-	const struct whatif_question *question =
-		&((const struct whatif_settings *)settings)->question;
-	struct whatif whatif;
+	struct whatif_settings *settings = (struct whatif_settings *)common;
+	struct waits *waits = waits_load(trace);
+	AUTO(whatif_free) struct whatif whatif = { 0 };
 
-	if (!whatif_answer(&whatif, waits, question, error))
-		return false;
-	whatif_print(out, trace, question, &whatif, settings->format);
-	whatif_free(&whatif);
-	return true;
+	if (whatif_answer(&whatif, waits, &settings->question, &settings->refusal))
+		whatif_print(out, trace, &settings->question, &whatif, common->format);
+	waits_free(waits);
 }
 
 static int run(struct settings *common)
@@ -75,16 +71,16 @@ static int run(struct settings *common)
 	question->regex = common->filter.regex;
 	question->cores = (uint32_t)settings->cores * 1000;
 	question->top = common->report.top;
+	common->needs_waits = "waits to predict from";
 	array_for_each(text, &settings->speedups)
 		is_fine = is_fine && add_speedup(question, *text);
 
-	int status =
-		is_fine ? command_read_waits(common, "waits to predict from", print) : STATUS_USAGE;
+	int status = is_fine ? command_read(common, print) : STATUS_USAGE;
 
 	array_for_each(speedup, &question->speedups)
 		free((char *)speedup->pattern);
 	free(question->speedups.items);
-	return status;
+	return *settings->refusal.text ? command_fail("%s", settings->refusal.text) : status;
 }
 
 const struct subcommand whatif_command = {

@@ -124,7 +124,7 @@ void critical_collect(struct critical *critical, const struct waits *waits,
 							    sizeof(hold_array)),
 				     .cursor = { .thread = waits->threads } };
 	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
-	hold_array path = { 0 };
+	AUTO_FREE hold_array path = { 0 };
 
 	*critical = (struct critical){ 0 };
 	tree_init(&critical->tree);
@@ -155,7 +155,6 @@ void critical_collect(struct critical *critical, const struct waits *waits,
 		free(follower.paths[i].items);
 	free(follower.paths);
 	free(follower.nodes.items);
-	free(path.items);
 }
 
 void critical_free(struct critical *critical)

@@ -23,27 +23,13 @@ static uint64_t *add_up_calls(const struct tree *tree)
 	return sums;
 }
 
-static int compare_callers(const void *left, const void *right)
-{
-	const struct edge *a = left, *b = right;
-
-	return a->caller != b->caller ? ORDER(a->caller, b->caller) : ORDER(a->callee, b->callee);
-}
-
-static int compare_callees(const void *left, const void *right)
-{
-	const struct edge *a = left, *b = right;
-
-	return a->callee != b->callee ? ORDER(a->callee, b->callee) : ORDER(a->caller, b->caller);
-}
-
 void edges_collect(struct edges *edges, const struct tree *tree, const struct trace *trace,
 		   enum edges_order order)
 {
-	uint32_t *open = memory_zeroed(trace->functions.count, sizeof(*open));
-	uint64_t *all_calls = add_up_calls(tree);
+	AUTO_FREE uint32_t *open = memory_zeroed(trace->functions.count, sizeof(*open));
+	AUTO_FREE uint64_t *all_calls = add_up_calls(tree);
 	uint32_t last = TREE_ROOT; /* the node before this one, whose path `open` counts */
-	struct intern pairs = { 0 };
+	AUTO(intern_free) struct intern pairs = { 0 };
 	uint32_t depth = 0;
 
 	*edges = (struct edges){
@@ -68,10 +54,11 @@ void edges_collect(struct edges *edges, const struct tree *tree, const struct tr
 		count(&edges->functions[node->function], node, all_calls[at], is_recursive);
 		last = at;
 	}
-	array_sort(&edges->all, order == EDGES_BY_CALLER ? compare_callers : compare_callees);
-	intern_free(&pairs);
-	free(all_calls);
-	free(open);
+	array_for_each(edge, &edges->all)
+		edge->order = order == EDGES_BY_CALLER
+				      ? (uint64_t)edge->caller << 32 | edge->callee
+				      : (uint64_t)edge->callee << 32 | edge->caller;
+	array_sort_by(&edges->all, order);
 }
 
 void edges_free(struct edges *edges)

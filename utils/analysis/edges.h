@@ -17,6 +17,7 @@ struct edge_counts {
 struct edge {
 	uint32_t caller; /* or EDGES_NO_CALLER, for an outermost frame */
 	uint32_t callee;
+	uint64_t order; /* the two together, with the one to sort by in the upper half */
 	struct edge_counts counts;
 };
 

@@ -53,19 +53,10 @@ static void find_functions(struct graph_focus *focus, const struct edge_counts *
 	pattern_free(&pattern);
 }
 
-static int compare_longest_first(const void *left, const void *right, void *context)
-{
-	const struct edge_counts *counts = context;
-	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-
-	return counts[a].total != counts[b].total ? ORDER(counts[b].total, counts[a].total)
-						  : ORDER(a, b);
-}
-
 void graph_focus(struct graph_focus *focus, struct trace *trace, const struct filter *filter,
 		 const struct graph_options *options, const char *wanted)
 {
-	struct edges edges;
+	AUTO(edges_free) struct edges edges = { 0 };
 
 	*focus = (struct graph_focus){
 		.trace = trace,
@@ -75,10 +66,7 @@ void graph_focus(struct graph_focus *focus, struct trace *trace, const struct fi
 	collect_all_levels(&focus->tree, trace, *filter, options);
 	edges_collect(&edges, &focus->tree, trace, EDGES_BY_CALLEE);
 	find_functions(focus, edges.functions, wanted, filter->regex);
-	if (focus->functions.count)
-		qsort_r(focus->functions.items, focus->functions.count, sizeof(uint32_t),
-			compare_longest_first, edges.functions);
-	edges_free(&edges);
+	array_sort_with(&focus->functions, compare_indexed, INDEXED_BY(edges.functions, total));
 }
 
 void graph_focus_free(struct graph_focus *focus)

@@ -84,9 +84,7 @@ uint64_t histogram_percentile(struct histogram *histogram, unsigned percent)
 
 			seen += histogram->octaves[octave][step];
 			if (seen >= rank)
-				return value < histogram->min	? histogram->min
-				       : value > histogram->max ? histogram->max
-								: value;
+				return MIN(MAX(value, histogram->min), histogram->max);
 		}
 	}
 	return histogram->max;

@@ -62,11 +62,6 @@ static void leave_out(struct tree *tree, const bool *hidden, uint32_t levels)
 	replace(tree, &to);
 }
 
-void reshape_hide(struct tree *tree, const bool *hidden)
-{
-	leave_out(tree, hidden, UINT32_MAX);
-}
-
 void reshape_cut(struct tree *tree, uint32_t levels)
 {
 	leave_out(tree, NULL, levels);
@@ -81,12 +76,11 @@ bool reshape_is_of_interpreter(const struct function *function)
 
 void reshape_fold_interpreter(struct tree *tree, const struct trace *trace)
 {
-	bool *hidden = memory_zeroed(trace->functions.count, sizeof(*hidden));
+	AUTO_FREE bool *hidden = memory_zeroed(trace->functions.count, sizeof(*hidden));
 
 	for (size_t i = 0; i < trace->functions.count; i++)
 		hidden[i] = reshape_is_of_interpreter(&trace->functions.items[i]);
-	reshape_hide(tree, hidden);
-	free(hidden);
+	leave_out(tree, hidden, UINT32_MAX);
 }
 
 /* What a step down the original tree overwrote, to be put back on the way up. */
@@ -168,7 +162,7 @@ void reshape_fold_recursion(struct tree *tree, const struct trace *trace)
 
 void reshape_callees(struct tree *to, const struct tree *from, uint32_t function)
 {
-	uint32_t *places = memory_zeroed(from->nodes.count, sizeof(*places));
+	AUTO_FREE uint32_t *places = memory_zeroed(from->nodes.count, sizeof(*places));
 
 	tree_init(to);
 	for (size_t i = 1; i < from->nodes.count; i++) {
@@ -177,7 +171,6 @@ void reshape_callees(struct tree *to, const struct tree *from, uint32_t function
 		if (places[node->parent] != TREE_ROOT || node->function == function)
 			places[i] = merge(to, places[node->parent], node);
 	}
-	free(places);
 	add_up_totals(to);
 }
 
@@ -228,7 +221,7 @@ static void climb(struct tree *to, const struct tree *from, climber_array *climb
 
 static climber_array find_calls(const struct tree *from, uint32_t function)
 {
-	bool *is_inside = memory_zeroed(from->nodes.count, sizeof(*is_inside));
+	AUTO_FREE bool *is_inside = memory_zeroed(from->nodes.count, sizeof(*is_inside));
 	climber_array climbers = { 0 };
 
 	for (uint32_t i = 1; i < from->nodes.count; i++) {
@@ -239,7 +232,6 @@ static climber_array find_calls(const struct tree *from, uint32_t function)
 		if (node->function == function)
 			*array_add(&climbers) = (struct climber){ node, time, i, TREE_ROOT };
 	}
-	free(is_inside);
 	return climbers;
 }
 
@@ -254,14 +246,12 @@ void reshape_folded_callers(struct tree *to, const struct tree *from, const stru
 			    uint32_t function, uint32_t levels)
 {
 	climber_array climbers = find_calls(from, function);
-	struct tree folded;
-	uint32_t *places = fold(&folded, from, trace);
+	AUTO(tree_free) struct tree folded = { 0 };
+	AUTO_FREE uint32_t *places = fold(&folded, from, trace);
 
 	array_for_each(climber, &climbers)
 		climber->at = places[climber->at];
 	climb(to, &folded, &climbers, levels, 0, function);
-	tree_free(&folded);
-	free(places);
 }
 
 void reshape_bottom_up(struct tree *to, const struct tree *from, uint32_t levels, uint64_t least)

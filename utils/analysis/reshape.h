@@ -8,10 +8,7 @@
 
 /* These change the tree in place. Fold recursion after hiding and after reshape_callees(). */
 
-/* Leaves out these functions, by index, as -H would. */
-void reshape_hide(struct tree *tree, const bool *hidden);
-
-/* The same, for the native functions of CPython itself, which --interpreter records. */
+/* Leaves out, as -H would, the native functions of CPython itself, which --interpreter records. */
 void reshape_fold_interpreter(struct tree *tree, const struct trace *trace);
 bool reshape_is_of_interpreter(const struct function *function);
 

@@ -96,7 +96,7 @@ static change_array *find_held(const struct waits *waits)
 {
 	size_t count = waits->trace->threads.count;
 	change_array *held = memory_zeroed(count, sizeof(*held));
-	change_array *lines = memory_zeroed(waits->resources.count, sizeof(*lines));
+	AUTO_FREE change_array *lines = memory_zeroed(waits->resources.count, sizeof(*lines));
 
 	for (size_t i = 0; i < count; i++) {
 		array_for_each(wait, &waits->threads[i].list) {
@@ -115,7 +115,6 @@ static change_array *find_held(const struct waits *waits)
 	}
 	for (size_t i = 0; i < count; i++)
 		array_sort_by(&held[i], time);
-	free(lines);
 	return held;
 }
 

@@ -125,7 +125,7 @@ void stats_count(struct stats *stats, const struct trace *trace, const struct fi
 {
 	*stats = (struct stats){ .group = group, .first = UINT64_MAX, .has_cpu = waits != NULL };
 
-	uint32_t *places = add_rows(stats, trace);
+	AUTO_FREE uint32_t *places = add_rows(stats, trace);
 	struct stats_row *rows = stats->rows.items;
 	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
 	struct wait_cursor cursor = { 0 }, *cpu = waits ? &cursor : NULL;
@@ -144,7 +144,6 @@ void stats_count(struct stats *stats, const struct trace *trace, const struct fi
 		stats->last = MAX(stats->last, batch.events[batch.count - 1].time);
 	}
 	walk_end(walk, gaps);
-	free(places);
 }
 
 void stats_merge(struct stats *into, const struct stats *from, const uint32_t *places)
@@ -232,9 +231,7 @@ static int compare_rows(const void *left, const void *right, void *key)
 
 void stats_sort(struct stats *stats, enum stats_key key)
 {
-	if (stats->rows.count)
-		qsort_r(stats->rows.items, stats->rows.count, sizeof(struct stats_row),
-			compare_rows, &key);
+	array_sort_with(&stats->rows, compare_rows, &key);
 }
 
 void stats_free(struct stats *stats)

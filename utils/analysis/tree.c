@@ -109,28 +109,24 @@ uint32_t *tree_merge(struct tree *into, const struct tree *from, const uint32_t 
 	return places;
 }
 
-static int compare_smallest_first(const void *left, const void *right, void *context)
-{
-	const struct tree_node *nodes = context;
-	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-
-	return nodes[a].total != nodes[b].total ? ORDER(nodes[a].total, nodes[b].total)
-						: ORDER(b, a);
-}
-
-void tree_sort(struct tree *tree)
+void tree_sort_with(struct tree *tree, int (*compare)(const void *, const void *, void *),
+		    void *context)
 {
 	size_t count = tree->nodes.count;
-	uint32_t *order = memory_resize(NULL, count, sizeof(*order));
+	AUTO_FREE uint32_t *order = memory_resize(NULL, count, sizeof(*order));
 
 	for (uint32_t i = 0; i < count; i++) {
 		order[i] = i;
 		tree->nodes.items[i].first_child = TREE_ROOT;
 	}
-	qsort_r(order + 1, count - 1, sizeof(*order), compare_smallest_first, tree->nodes.items);
-	for (size_t i = 1; i < count; i++)
+	qsort_r(order + 1, count - 1, sizeof(*order), compare, context);
+	for (size_t i = count; i-- > 1;)
 		link_first(tree, order[i]);
-	free(order);
+}
+
+void tree_sort(struct tree *tree)
+{
+	tree_sort_with(tree, compare_indexed, INDEXED_BY(tree->nodes.items, total));
 }
 
 uint32_t tree_next(const struct tree *tree, uint32_t node, uint32_t top, uint32_t *depth)

@@ -44,5 +44,9 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function);
 /* Links each node's children by total time, largest first. */
 void tree_sort(struct tree *tree);
 
+/* The same in another order. `compare` is given the uint32_t indexes of two nodes. */
+void tree_sort_with(struct tree *tree, int (*compare)(const void *, const void *, void *),
+		    void *context);
+
 /* The node after this one, depth first and within `top`, or TREE_ROOT. Keeps `*depth` in step. */
 uint32_t tree_next(const struct tree *tree, uint32_t node, uint32_t top, uint32_t *depth);

@@ -179,12 +179,12 @@ static void add_losses(struct usage *usage, const struct trace *trace, bool name
 {
 	usage->losses.unchecked_events += trace->unchecked_events;
 	array_for_each(gap, &trace->gaps) {
-		char *reason = names_gaps ? memory_format("%s (%s)", gap->reason, trace->directory)
-					  : memory_string(gap->reason);
+		AUTO_FREE char *reason =
+			names_gaps ? memory_format("%s (%s)", gap->reason, trace->directory)
+				   : memory_string(gap->reason);
 
 		*array_add(&usage->losses.gaps) =
 			(struct gap){ keep(usage, reason), gap->process, gap->requested };
-		free(reason);
 	}
 }
 
@@ -196,13 +196,12 @@ void usage_add(struct usage *usage, struct trace *trace, const struct filter *fi
 		.trace = trace,
 		.roles = memory_zeroed(trace->functions.count, 1),
 	};
-	struct packages packages;
+	AUTO(packages_free) struct packages packages = { 0 };
 	struct filter unhidden = *filter;
 
 	packages_init(&packages, trace);
 	for (size_t i = FUNCTION_IMPORT + 1; i < trace->functions.count; i++)
 		collector.roles[i] = role_of(usage, &packages, &trace->functions.items[i]);
-	packages_free(&packages);
 
 	/* What a hidden harness calls would seem to be called by the test. */
 	unhidden.all_frames = true;

@@ -54,14 +54,18 @@ typedef ARRAY(uint8_t) byte_array;
 	((array)->count ? qsort((array)->items, (array)->count, array_item_size(array), compare)   \
 			: (void)0)
 
+/* The same for a comparison that takes `context` as a third argument. */
+#define array_sort_with(array, compare, context)                                                   \
+	((array)->count ? qsort_r((array)->items, (array)->count, array_item_size(array), compare, \
+				  (void *)(context))                                               \
+			: (void)0)
+
+#define offset_of_number(items, member)                                                            \
+	_Generic((items)->member, uint64_t : offsetof(__typeof__(*(items)), member))
+
 /* Sorts by a member of type uint64_t, smallest first. */
 #define array_sort_by(array, member)                                                               \
-	((array)->count                                                                            \
-		 ? qsort_r((array)->items, (array)->count, array_item_size(array),                 \
-			   compare_numbers_at,                                                     \
-			   (void *)_Generic((array)->items->member, uint64_t                       \
-					    : offsetof(__typeof__(*(array)->items), member)))      \
-		 : (void)0)
+	array_sort_with(array, compare_numbers_at, offset_of_number((array)->items, member))
 
 /* -1, 0 or 1, for comparison functions. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -76,6 +80,28 @@ static inline int compare_numbers_at(const void *left, const void *right, void *
 {
 	return compare_numbers((const char *)left + (size_t)offset,
 			       (const char *)right + (size_t)offset);
+}
+
+struct indexed {
+	const char *items;
+	size_t size;
+	size_t offset;
+};
+
+/* The context with which compare_indexed() goes by a member of type uint64_t of these items. */
+#define INDEXED_BY(items, member)                                                                  \
+	(&(struct indexed){ (const char *)(items), sizeof(*(items)),                               \
+			    offset_of_number(items, member) })
+
+/* Compares uint32_t indexes of items: the largest item first, and then the lowest index. */
+static inline int compare_indexed(const void *left, const void *right, void *context)
+{
+	const struct indexed *by = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	const char *first = by->items + by->offset;
+	int order = compare_numbers(first + b * by->size, first + a * by->size);
+
+	return order ? order : ORDER(a, b);
 }
 
 static inline void *array_grow(void *items, size_t *capacity, size_t wanted, size_t size)

@@ -95,7 +95,7 @@ static void write_callgrind(struct export_job *job, struct tree *tree)
 		.trace = job->trace,
 		.labels = labels_new(job->trace, LABEL_SHORT),
 	};
-	struct edges edges;
+	AUTO(edges_free) struct edges edges = { 0 };
 	size_t edge = 0;
 
 	edges_collect(&edges, tree, job->trace, EDGES_BY_CALLER);
@@ -115,7 +115,6 @@ static void write_callgrind(struct export_job *job, struct tree *tree)
 	}
 	put_function(&callgrind, EDGES_NO_CALLER, false);
 	put_calls(&callgrind, &edges, edge, EDGES_NO_CALLER, 0);
-	edges_free(&edges);
 	labels_free(callgrind.labels);
 	intern_free(&callgrind.functions);
 	intern_free(&callgrind.files);

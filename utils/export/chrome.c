@@ -83,10 +83,9 @@ static void put_name(struct chrome *chrome, const struct timeline_track *track, 
 static void begin_track(void *context, const struct timeline_track *track)
 {
 	if (track->begins_process) {
-		char *title = timeline_process_title(track);
+		AUTO_FREE char *title = timeline_process_title(track);
 
 		put_name(context, track, "process_name", title);
-		free(title);
 	}
 	put_name(context, track, "thread_name", track->name);
 }
@@ -114,9 +113,9 @@ static void put_frame(struct chrome *chrome, uint32_t index)
 	json_remember(json, &chrome->frames[slot]);
 }
 
-/* `values` may be NULL. */
+/* `reader` may be NULL. */
 static void write_valued_edge(void *context, const struct timeline_track *track, uint64_t time,
-			      uint32_t index, uint32_t flags, const struct timeline_values *values)
+			      uint32_t index, uint32_t flags, const struct value_reader *reader)
 {
 	struct json *json = open_event(context, track, flags & WALK_EXIT ? "E" : "B", time);
 
@@ -124,14 +123,14 @@ static void write_valued_edge(void *context, const struct timeline_track *track,
 		put_frame(context, index);
 	if (flags & ~(uint32_t)WALK_EXIT)
 		put_flags(json, flags);
-	if (values)
+	if (reader)
 		open_arguments(json);
-	if (values && (flags & WALK_EXIT)) {
-		json_string(json, "retval", values->items->text);
-	} else if (values) {
+	if (reader && (flags & WALK_EXIT)) {
+		json_string(json, "retval", reader->values.items->text);
+	} else if (reader) {
 		json_open(json, "args", '{');
-		for (size_t i = 0; i < values->count; i++)
-			json_pair(json, values->items[i].name, values->items[i].text);
+		array_for_each(value, &reader->values)
+			json_pair(json, value->name, value->text);
 	}
 	close_event(json);
 }

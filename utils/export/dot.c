@@ -7,7 +7,6 @@
 #include "utils/base/file.h"
 #include "utils/base/units.h"
 #include "utils/export/export.h"
-#include "utils/export/palette.h"
 
 /* Graphviz refuses a string of 16 kB, and a box that is too wide. */
 #define MAX_LINE 80u
@@ -21,7 +20,7 @@ static const char *const escapes[] = {
 
 static void put_text(struct output *out, const char *text, size_t most)
 {
-	char *safe = text_escape(text, TEXT_TERMINAL);
+	AUTO_FREE char *safe = text_escape(text, TEXT_TERMINAL);
 	bool is_cut = strlen(safe) > most;
 
 	while (is_cut && (safe[most] & 0xc0) == 0x80)
@@ -30,7 +29,6 @@ static void put_text(struct output *out, const char *text, size_t most)
 		safe[most] = '\0';
 	export_replacing(out, safe, escapes);
 	output_string(out, is_cut ? "..." : "");
-	free(safe);
 }
 
 static void put_place(struct output *out, const char *file, uint32_t line, size_t most)
@@ -60,7 +58,7 @@ static void put_node(struct output *out, const struct trace *trace, uint32_t ind
 	output_format(out,
 		      "\", fillcolor=\"#%06x\", calls=%" PRIu64 ", total_ns=%" PRIu64
 		      ", self_ns=%" PRIu64 "];\n",
-		      palette_colour(function->kind, sqrt((double)counts->self / whole)),
+		      export_colour(function->kind, sqrt((double)counts->self / whole)),
 		      counts->calls, counts->total, counts->self);
 }
 
@@ -79,7 +77,7 @@ static void put_edge(struct output *out, const struct edge *edge, double whole)
 static void write_dot(struct export_job *job, struct tree *tree)
 {
 	double whole = fmax(1, (double)tree->nodes.items[TREE_ROOT].total);
-	struct edges edges;
+	AUTO(edges_free) struct edges edges = { 0 };
 
 	edges_collect(&edges, tree, job->trace, EDGES_BY_CALLER);
 	output_string(
@@ -97,7 +95,6 @@ static void write_dot(struct export_job *job, struct tree *tree)
 		export_count(job, edge->counts.time);
 	}
 	output_string(job->out, "}\n");
-	edges_free(&edges);
 }
 
 const struct export_format dot_format = {

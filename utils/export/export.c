@@ -11,6 +11,7 @@
 #include "utils/trace/thread_names.h"
 
 #define MAX_PATH_LEVELS 2000u
+#define OTHER_COLOUR 0xa8a8a8
 
 const char *const export_format_names[] = {
 	"auto",	     "perfetto", "chrome", "speedscope", "pprof", "pstats",
@@ -24,16 +25,15 @@ static const struct export_format *const formats[COUNT_OF(export_format_names) -
 
 const struct export_format *export_find_format(int index, const char *path)
 {
-	const struct export_format *found = index ? formats[index - 1] : NULL;
-
-	for (size_t i = 0; !found && i < COUNT_OF(formats); i++) {
-		char *pattern = memory_format("@(%s)?(.gz)", formats[i]->file_names);
+	if (index)
+		return formats[index - 1];
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		AUTO_FREE char *pattern = memory_format("@(%s)?(.gz)", formats[i]->file_names);
 
 		if (fnmatch(pattern, path_base(path), FNM_EXTMATCH) == 0)
-			found = formats[i];
-		free(pattern);
+			return formats[i];
 	}
-	return found;
+	return NULL;
 }
 
 static uint64_t count_items(const struct export_job *job)
@@ -148,4 +148,23 @@ void export_replacing(struct output *out, const char *text, const char *const *p
 			*output_claim(out, 1) = *text;
 		text += *pair ? strlen(*pair) : 1;
 	}
+}
+
+static const uint32_t full_colours[] = {
+	[FUNCTION_KIND_PYTHON] = 0x5b9ff0, [FUNCTION_KIND_BUILTIN] = 0x35c2a0,
+	[FUNCTION_KIND_NATIVE] = 0xf2a12c, [FUNCTION_KIND_REGION] = 0xb58ae8,
+	[FUNCTION_KIND_GC] = 0xee7272,
+};
+
+uint32_t export_colour(enum function_kind kind, double shade)
+{
+	uint32_t full = kind < COUNT_OF(full_colours) ? full_colours[kind] : OTHER_COLOUR;
+	uint32_t colour = 0;
+
+	for (int shift = 0; shift < 24; shift += 8) {
+		double darkness = 0xff - (full >> shift & 0xff);
+
+		colour |= (uint32_t)(0xff - darkness * (0.2 + 0.8 * shade)) << shift;
+	}
+	return colour;
 }

@@ -72,3 +72,6 @@ void export_put_calls(struct output *out, uint64_t calls, uint64_t resumes);
 
 /* Writes the text with each first of these pairs, which end with NULL, replaced by its second. */
 void export_replacing(struct output *out, const char *text, const char *const *pairs);
+
+/* As 0xRRGGBB, to lie under black text. The shade goes from 0, the palest, to 1. */
+uint32_t export_colour(enum function_kind kind, double shade);

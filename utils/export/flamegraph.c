@@ -8,7 +8,6 @@
 #include "utils/analysis/labels.h"
 #include "utils/base/units.h"
 #include "utils/export/export.h"
-#include "utils/export/palette.h"
 
 #define ROW_HEIGHT 18u
 #define HEADER_HEIGHT 52u
@@ -83,7 +82,7 @@ struct flamegraph {
 
 static void lay_out(struct flamegraph *graph, const struct tree *tree)
 {
-	uint64_t *starts = memory_zeroed(tree->nodes.count, sizeof(*starts));
+	AUTO_FREE uint64_t *starts = memory_zeroed(tree->nodes.count, sizeof(*starts));
 	uint32_t depth = 0;
 
 	array_add(&graph->frames);
@@ -101,15 +100,13 @@ static void lay_out(struct flamegraph *graph, const struct tree *tree)
 		graph->rows = depth > graph->rows ? depth : graph->rows;
 	}
 	graph->rows++;
-	free(starts);
 }
 
 static void put_text(struct output *out, const char *text)
 {
-	char *safe = text_escape(text, TEXT_TERMINAL);
+	AUTO_FREE char *safe = text_escape(text, TEXT_TERMINAL);
 
 	export_replacing(out, safe, escapes);
-	free(safe);
 }
 
 /* The same function has the same shade everywhere, so that the eye can follow it. */
@@ -147,8 +144,7 @@ static void put_frame(const struct flamegraph *graph, const struct frame *frame,
 	output_format(out,
 		      "</title><rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/>"
 		      "<text x=\"4\" y=\"13\">",
-		      is_root ? 0xdddddd
-			      : palette_colour(function->kind, shade_of(function->name)));
+		      is_root ? 0xdddddd : export_colour(function->kind, shade_of(function->name)));
 	put_text(out, is_root ? "all threads" : function->name);
 	output_string(out, "</text></svg>\n");
 }
@@ -167,7 +163,7 @@ static void put_legend(const struct flamegraph *graph)
 		output_format(graph->out,
 			      "<rect x=\"%u\" y=\"31\" width=\"12\" height=\"12\" fill=\"#%06x\"/>"
 			      "<text x=\"%u\" y=\"41\">%s</text>\n",
-			      x, palette_colour(kind, 0.7), x + 16, function_kind_name(kind));
+			      x, export_colour(kind, 0.7), x + 16, function_kind_name(kind));
 		x += 72;
 	}
 	output_format(graph->out, "<text x=\"%u\" y=\"41\">%s in all. Click a frame to zoom.", x,

@@ -21,8 +21,8 @@ static void make_safe(char **label)
 static void write_folded(struct export_job *job, struct tree *tree)
 {
 	char **labels = labels_new(job->trace, LABEL_LOCATED);
-	ARRAY(char) path = { 0 };
-	ARRAY(size_t) lengths = { 0 }; /* of the path, by depth */
+	AUTO_FREE ARRAY(char) path = { 0 };
+	AUTO_FREE ARRAY(size_t) lengths = { 0 }; /* of the path, by depth */
 	uint32_t depth = 0;
 
 	export_limit_depth(job, tree);
@@ -46,8 +46,6 @@ static void write_folded(struct export_job *job, struct tree *tree)
 		export_count(job, node->total);
 	}
 	labels_free(labels);
-	free(path.items);
-	free(lengths.items);
 }
 
 const struct export_format folded_format = {

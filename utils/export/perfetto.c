@@ -161,12 +161,11 @@ static inline const struct encoded_frame *find_frame(struct perfetto *perfetto, 
 
 static void describe_process(struct perfetto *perfetto, const struct timeline_track *track)
 {
-	char *title = timeline_process_title(track);
+	AUTO_FREE char *title = timeline_process_title(track);
 
 	proto_number(&perfetto->inner, TRACK_PROCESS_PID,
 		     (uint32_t)track->thread->of_process.unique_id);
 	proto_text(&perfetto->inner, TRACK_PROCESS_NAME, title);
-	free(title);
 	proto_nest(&perfetto->outer, TRACK_PROCESS, &perfetto->inner);
 	proto_number(&perfetto->outer, TRACK_UUID, uuid_of_process(track));
 	send(perfetto, PACKET_TRACK_DESCRIPTOR, NEEDS_STATE);
@@ -252,7 +251,7 @@ static void annotate(byte_array *annotation, const char *name, const char *text)
 }
 
 static void write_valued_edge(void *context, const struct timeline_track *track, uint64_t time,
-			      uint32_t index, uint32_t flags, const struct timeline_values *values)
+			      uint32_t index, uint32_t flags, const struct value_reader *reader)
 {
 	struct perfetto *perfetto = context;
 	uint8_t event[MAX_SLICE_PACKET];
@@ -260,11 +259,11 @@ static void write_valued_edge(void *context, const struct timeline_track *track,
 
 	array_append(&perfetto->outer, event, size);
 	if (flags & WALK_EXIT) {
-		annotate(&perfetto->inner, "retval", values->items->text);
+		annotate(&perfetto->inner, "retval", reader->values.items->text);
 	} else {
 		proto_text(&perfetto->inner, ANNOTATION_NAME, "args");
-		for (size_t i = 0; i < values->count; i++) {
-			annotate(&perfetto->entry, values->items[i].name, values->items[i].text);
+		array_for_each(value, &reader->values) {
+			annotate(&perfetto->entry, value->name, value->text);
 			proto_nest(&perfetto->inner, ANNOTATION_ENTRY, &perfetto->entry);
 		}
 	}

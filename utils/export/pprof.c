@@ -97,7 +97,7 @@ static void write_pprof(struct export_job *job, struct tree *tree)
 	const struct trace *trace = job->trace;
 	struct pprof pprof = { .out = job->out };
 	char **labels = labels_new(trace, LABEL_SHORT);
-	bool *is_written = memory_zeroed(trace->functions.count, sizeof(*is_written));
+	AUTO_FREE bool *is_written = memory_zeroed(trace->functions.count, sizeof(*is_written));
 
 	export_limit_depth(job, tree);
 	output_begin_gzip(job->out);
@@ -124,7 +124,6 @@ static void write_pprof(struct export_job *job, struct tree *tree)
 	output_bytes(job->out, (char *)pprof.outer.items, pprof.outer.count);
 	intern_free(&pprof.strings);
 	labels_free(labels);
-	free(is_written);
 	free(pprof.outer.items);
 	free(pprof.inner.items);
 }

@@ -36,10 +36,9 @@ void proto_fixed(byte_array *message, uint32_t field, uint64_t value)
 
 void proto_text(byte_array *message, uint32_t field, const char *text)
 {
-	char *escaped = text_escape(text, TEXT_TERMINAL);
+	AUTO_FREE char *escaped = text_escape(text, TEXT_TERMINAL);
 
 	add_bytes(message, field, escaped, strlen(escaped));
-	free(escaped);
 }
 
 void proto_nest(byte_array *message, uint32_t field, byte_array *inner)

@@ -62,13 +62,12 @@ static void put_text(struct output *out, const char *text)
 static void put_key(struct output *out, const struct trace *trace, char **labels, uint32_t index)
 {
 	const struct function *function = &trace->functions.items[index];
-	char *file = text_escape(*function->file ? function->file : "~", TEXT_TERMINAL);
+	AUTO_FREE char *file = text_escape(*function->file ? function->file : "~", TEXT_TERMINAL);
 
 	put_coded(out, MARSHAL_TUPLE, 3, 4);
 	put_text(out, file);
 	put_integer(out, function->line);
 	put_text(out, labels[index]);
-	free(file);
 }
 
 /* A caller's tuple has no callers, and its counts the other way round. */
@@ -85,7 +84,7 @@ static void write_pstats(struct export_job *job, struct tree *tree)
 {
 	struct output *out = job->out;
 	char **labels = labels_new(job->trace, LABEL_BARE);
-	struct edges edges;
+	AUTO(edges_free) struct edges edges = { 0 };
 
 	edges_collect(&edges, tree, job->trace, EDGES_BY_CALLEE);
 	output_string(out, MARSHAL_DICTIONARY);
@@ -104,7 +103,6 @@ static void write_pstats(struct export_job *job, struct tree *tree)
 		export_count(job, edge->counts.time);
 	}
 	output_string(out, MARSHAL_END);
-	edges_free(&edges);
 	labels_free(labels);
 }
 

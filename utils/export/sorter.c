@@ -18,7 +18,7 @@ struct run {
 static void store_batch(struct sorter *sorter)
 {
 	size_t count = sorter->batch.count;
-	struct sorter_item *spare = memory_resize(NULL, count, sizeof(*spare));
+	AUTO_FREE struct sorter_item *spare = memory_resize(NULL, count, sizeof(*spare));
 	struct sorter_item *from = sorter->batch.items, *to = spare;
 
 	for (unsigned shift = 0; shift < 32 && sorter->key_bits >> shift; shift += 8) {
@@ -36,7 +36,6 @@ static void store_batch(struct sorter *sorter)
 	}
 	spool_add(&sorter->spool, from, count * sizeof(*from));
 	sorter->batch.count = sorter->key_bits = 0;
-	free(spare);
 }
 
 void sorter_add(struct sorter *sorter, struct sorter_item item)
@@ -73,7 +72,7 @@ void sorter_drain(struct sorter *sorter,
 	free(sorter->batch.items);
 
 	uint64_t total = spool_size(spool) / sizeof(struct sorter_item);
-	ARRAY(struct run) runs = { 0 };
+	AUTO_FREE ARRAY(struct run) runs = { 0 };
 
 	for (uint64_t first = 0; first < total; first += BATCH_ITEMS) {
 		array_add(&runs)->next = first;
@@ -90,7 +89,6 @@ void sorter_drain(struct sorter *sorter,
 			least = MIN(least, next_key(run));
 		}
 	}
-	free(runs.items);
 	spool_clear(spool);
 	*sorter = (struct sorter){ .spool = *spool };
 }

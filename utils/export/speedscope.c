@@ -44,7 +44,7 @@ static void open_profile(struct speedscope *speedscope, uint32_t key)
 static void close_profile(struct speedscope *speedscope)
 {
 	const struct timeline_track *track = &speedscope->track;
-	char *name =
+	AUTO_FREE char *name =
 		memory_format("%s (thread %s of process %s: %s)", track->name,
 			      actor_label(&track->thread->of_thread).text,
 			      actor_label(&track->thread->of_process).text, track->process_name);
@@ -54,7 +54,6 @@ static void close_profile(struct speedscope *speedscope)
 	json_number(&speedscope->json, "startValue", speedscope->start);
 	json_number(&speedscope->json, "endValue", speedscope->end);
 	json_close(&speedscope->json);
-	free(name);
 }
 
 static void write_event(struct speedscope *speedscope, uint64_t time, uint32_t frame, bool is_exit)
@@ -155,12 +154,11 @@ static void write_edge(void *context, const struct timeline_track *track, uint64
 static void write_mark(void *context, const struct timeline_track *track, uint64_t time,
 		       const char *text)
 {
-	char *name = memory_format("mark: %s", text);
+	AUTO_FREE char *name = memory_format("mark: %s", text);
 	uint32_t frame = add_frame(context, (struct timeline_frame){ .name = name, .file = "" });
 
 	put_event(context, track, time, frame, false);
 	put_event(context, track, time, frame, true);
-	free(name);
 }
 
 static void add_to_spool(void *spool, const void *bytes, size_t size)
@@ -173,7 +171,7 @@ static void write_speedscope(struct export_job *job)
 	static const struct timeline_writer writer = { .begin_track = begin_track,
 						       .edge = write_edge,
 						       .mark = write_mark };
-	struct spool spool = { .error = &job->error };
+	AUTO(spool_clear) struct spool spool = { .error = &job->error };
 	struct output spooled = { .divert = add_to_spool, .context = &spool };
 	struct speedscope speedscope = {
 		.json = { job->out, .is_compact = true },
@@ -197,7 +195,6 @@ static void write_speedscope(struct export_job *job)
 	output_flush(&spooled);
 	spool_write_all(&spool, job->out);
 	json_finish(json);
-	spool_clear(&spool);
 	free(speedscope.numbers);
 }
 

@@ -25,14 +25,13 @@ static void fail(struct spool *spool)
 
 static void create_file(struct spool *spool)
 {
-	char *path = memory_format("%s/xtrace-XXXXXX", temporary_folder());
+	AUTO_FREE char *path = memory_format("%s/xtrace-XXXXXX", temporary_folder());
 
 	spool->fd = mkostemp(path, O_CLOEXEC);
 	if (spool->fd < 0)
 		fail(spool);
 	else
 		unlink(path);
-	free(path);
 }
 
 static void store(struct spool *spool, const void *bytes, size_t size)

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "utils/base/map.h"
+
 /* Linux gives out no id as high as this. */
 #define FIRST_SPARE_TID (1 << 22)
 
@@ -47,10 +49,8 @@ struct timeline {
 	struct track_state thread_state;
 	struct track_state *lanes; /* as in the trace; each is for the last thread that ran it */
 
-	struct intern pids; /* numbered as `processes` */
-	struct pid_state *processes;
-	struct intern tids; /* numbered as `tid_ends` */
-	uint64_t *tid_ends;
+	MAP(struct pid_state) processes; /* by pid */
+	MAP(uint64_t) tid_ends;
 	struct value_reader reader;
 
 	/* The rest is for waits. */
@@ -103,17 +103,13 @@ struct timeline_frame timeline_frame(const struct trace *trace, uint32_t index)
 
 static struct pid_state *process_of(struct timeline *timeline, const struct thread *thread)
 {
-	const int32_t *pid = &thread->of_process.unique_id;
-
-	return &timeline->processes[intern_add(&timeline->pids, pid, sizeof(*pid))];
+	return map_at(&timeline->processes, &thread->of_process.unique_id, sizeof(int32_t));
 }
 
 /* A thread keeps its id through exec, and the calls that exec cut short may overlap the next. */
 static uint64_t *end_of_tid(struct timeline *timeline, const struct thread *thread)
 {
-	const int32_t *tid = &thread->of_thread.unique_id;
-
-	return &timeline->tid_ends[intern_add(&timeline->tids, tid, sizeof(*tid))];
+	return map_at(&timeline->tid_ends, &thread->of_thread.unique_id, sizeof(int32_t));
 }
 
 static void begin_thread(struct timeline *timeline, const struct thread *thread, uint64_t time)
@@ -177,9 +173,8 @@ static bool put_values(struct timeline *timeline, const struct track *track, uin
 				      values);
 	if (!reader->values.count)
 		return false;
-	timeline->writer->valued_edge(
-		timeline->context, &track->public, time, frame, flags,
-		&(struct timeline_values){ reader->values.items, reader->values.count });
+	timeline->writer->valued_edge(timeline->context, &track->public, time, frame, flags,
+				      reader);
 	return true;
 }
 
@@ -307,8 +302,6 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 		.writer = writer,
 		.context = context,
 		.lanes = memory_zeroed(trace->lanes.count, sizeof(*timeline.lanes)),
-		.processes = memory_zeroed(trace->threads.count, sizeof(*timeline.processes)),
-		.tid_ends = memory_zeroed(trace->threads.count, sizeof(*timeline.tid_ends)),
 		.waits = writer->wait && !job->no_waits ? waits_load(trace) : NULL,
 	};
 
@@ -332,9 +325,7 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 	free(timeline.tracks);
 	free(timeline.arrows.items);
 	value_reader_free(&timeline.reader);
-	intern_free(&timeline.pids);
-	intern_free(&timeline.tids);
+	map_free(&timeline.processes);
+	map_free(&timeline.tid_ends);
 	free(timeline.lanes);
-	free(timeline.processes);
-	free(timeline.tid_ends);
 }

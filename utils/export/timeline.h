@@ -57,12 +57,6 @@ extern const struct timeline_flag {
 	const char *name;
 } timeline_flags[];
 
-/* Of an entry, its arguments. Of an exit, its result. There is at least one. */
-struct timeline_values {
-	const struct value *items;
-	size_t count;
-};
-
 #define TIMELINE_WAIT_CATEGORY "wait"
 #define TIMELINE_WAKE_CATEGORY "wake"
 
@@ -92,9 +86,12 @@ struct timeline_writer {
 	void (*mark)(void *context, const struct timeline_track *track, uint64_t time,
 		     const char *text);
 
-	/* If set, it is called in place of `edge` for an event that has values. */
+	/*
+	 * If set, this is called in place of `edge` for an event that has values. `reader` holds at
+	 * least one: the arguments of an entry, or the result of an exit.
+	 */
 	void (*valued_edge)(void *context, const struct timeline_track *track, uint64_t time,
-			    uint32_t frame, uint32_t flags, const struct timeline_values *values);
+			    uint32_t frame, uint32_t flags, const struct value_reader *reader);
 
 	/* Both or neither. */
 	void (*wait)(void *context, const struct timeline_track *track,

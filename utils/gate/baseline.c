@@ -107,17 +107,15 @@ static bool take_times(struct reader *reader, const word_array *words, struct er
 
 static void take_options(struct reader *reader, const word_array *words)
 {
-	string_array texts = { 0 };
+	AUTO_FREE string_array texts = { 0 };
 
 	for (size_t i = 1; i < words->count; i++)
 		*array_add(&texts) = words->items[i].text;
 
-	char *line = words_join(&texts);
+	AUTO_FREE char *line = words_join(&texts);
 
 	reader->comparison->sides[reader->side].options =
 		intern_string(&reader->comparison->strings, line);
-	free(line);
-	free(texts.items);
 }
 
 static bool take_line(void *context, const word_array *words, struct error *error)
@@ -201,23 +199,21 @@ static void add_edge(line_array *lines, const struct comparison *comparison,
 	if (!has_line(edge))
 		return;
 
-	char *caller = edge->caller ? words_quote(functions[edge->caller].name) : NULL;
-	char *callee = words_quote(functions[edge->callee].name);
-	char *count = edge->varies[AFTER]
-			      ? memory_string("varies")
-			      : memory_format("%s%" PRIu64, edge->is_rough ? "~" : "", calls);
+	AUTO_FREE char *caller = edge->caller ? words_quote(functions[edge->caller].name) : NULL;
+	AUTO_FREE char *callee = words_quote(functions[edge->callee].name);
+	AUTO_FREE char *count =
+		edge->varies[AFTER] ? memory_string("varies")
+				    : memory_format("%s%" PRIu64, edge->is_rough ? "~" : "", calls);
 
 	*array_add(lines) =
 		memory_format("%s%s" ARROW " %s %s%s", caller ? caller : "", caller ? " " : "",
 			      callee, count, functions[edge->callee].is_library ? " library" : "");
-	free(caller);
-	free(callee);
-	free(count);
 }
 
 static void add_times(line_array *lines, const struct compared_function *function)
 {
-	char *name = words_quote(function->name), *line = memory_format("time %s", name);
+	AUTO_FREE char *name = words_quote(function->name);
+	char *line = memory_format("time %s", name);
 
 	array_for_each(time, &function->times[AFTER]) {
 		struct units_text text = units_time(*time);
@@ -229,7 +225,6 @@ static void add_times(line_array *lines, const struct compared_function *functio
 		line = longer;
 	}
 	*array_add(lines) = line;
-	free(name);
 }
 
 /* Writes a paragraph, and empties the array. */
@@ -263,7 +258,7 @@ bool baseline_write(const struct comparison *comparison, const char *path, struc
 {
 	const struct compared_side *side = &comparison->sides[AFTER];
 	struct outfile *file = outfile_open(path, error);
-	line_array lines = { 0 };
+	AUTO_FREE line_array lines = { 0 };
 
 	if (!file)
 		return false;
@@ -275,10 +270,9 @@ bool baseline_write(const struct comparison *comparison, const char *path, struc
 	if (*side->options)
 		output_format(&file->out, "options %s\n", side->options);
 	if (*side->python) {
-		char *version = words_quote(side->python);
+		AUTO_FREE char *version = words_quote(side->python);
 
 		output_format(&file->out, "python %s\n", version);
-		free(version);
 	}
 	array_for_each(edge, &comparison->edges)
 		add_edge(&lines, comparison, edge);
@@ -287,6 +281,5 @@ bool baseline_write(const struct comparison *comparison, const char *path, struc
 		if (function->times[AFTER].count)
 			add_times(&lines, function);
 	write_sorted(&file->out, &lines);
-	free(lines.items);
 	return outfile_close(file, error);
 }

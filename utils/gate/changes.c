@@ -71,13 +71,6 @@ static int compare_changes(const void *left, const void *right, void *context)
 		      functions[comparison->edges.items[b->edge].caller].name);
 }
 
-static void sort(change_array *changes, const struct comparison *comparison)
-{
-	if (changes->count)
-		qsort_r(changes->items, changes->count, sizeof(*changes->items), compare_changes,
-			(void *)comparison);
-}
-
 void changes_find(struct changes *changes, const struct comparison *comparison, enum change_key key,
 		  const struct tolerance *time_tolerance)
 {
@@ -102,8 +95,8 @@ void changes_find(struct changes *changes, const struct comparison *comparison, 
 						  .edge = i,
 						  .amounts = edge->amounts });
 	}
-	sort(&changes->functions, comparison);
-	sort(&changes->edges, comparison);
+	array_sort_with(&changes->functions, compare_changes, comparison);
+	array_sort_with(&changes->edges, compare_changes, comparison);
 }
 
 void changes_free(struct changes *changes)

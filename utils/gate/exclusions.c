@@ -20,7 +20,7 @@ typedef ARRAY(struct link) link_array;
 /* Passes `mark` on from callers to callees, as far as it goes. Ignored functions stop it. */
 static void spread(const link_array *links, uint8_t *marks, size_t count, unsigned mark)
 {
-	number_array pending = { 0 };
+	AUTO_FREE number_array pending = { 0 };
 
 	for (uint32_t i = 0; i < count; i++)
 		if (marks[i] & mark)
@@ -36,7 +36,6 @@ static void spread(const link_array *links, uint8_t *marks, size_t count, unsign
 			}
 		}
 	}
-	free(pending.items);
 }
 
 /*
@@ -46,8 +45,8 @@ static void spread(const link_array *links, uint8_t *marks, size_t count, unsign
 static void mark_ignored(struct comparison *comparison, const struct rules *rules)
 {
 	size_t count = comparison->functions.count;
-	uint8_t *marks = memory_zeroed(count, 1);
-	link_array links = { 0 };
+	AUTO_FREE uint8_t *marks = memory_zeroed(count, 1);
+	AUTO_FREE link_array links = { 0 };
 
 	array_for_each(edge, &comparison->edges) {
 		*array_add(&links) = (struct link){ edge->caller, edge->callee };
@@ -68,8 +67,6 @@ static void mark_ignored(struct comparison *comparison, const struct rules *rule
 		if ((marks[edge->callee] & IGNORED) ||
 		    (marks[edge->caller] & (FROM_IGNORED | FROM_OUTSIDE)) == FROM_IGNORED)
 			edge->is_set_aside |= !edge->amounts[AFTER].calls;
-	free(links.items);
-	free(marks);
 }
 
 static size_t minor_length(const char *version)

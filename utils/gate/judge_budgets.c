@@ -18,17 +18,16 @@ static void fail_overrun(struct verdict *verdict, const struct comparison *compa
 		.limit = budget->limit,
 		.path = *path,
 	};
-	char *caller = verdict_name_caller(comparison, &failure);
-	char *rule = budget->is_ban ? memory_string("it is forbidden")
-				    : memory_format("the budget is %" PRIu64, budget->limit);
+	AUTO_FREE char *caller = verdict_name_caller(comparison, &failure);
+	AUTO_FREE char *rule = budget->is_ban
+				       ? memory_string("it is forbidden")
+				       : memory_format("the budget is %" PRIu64, budget->limit);
 
 	verdict_fail(verdict, comparison, failure,
 		     " is called%s; '%s' has %" PRIu64 " call%s%s%s, and %s", caller,
 		     budget->pattern, failure.after, failure.after == 1 ? "" : "s",
 		     failure.under ? " in one call of " : "", failure.under ? failure.under : "",
 		     rule);
-	free(caller);
-	free(rule);
 }
 
 void judge_budgets(struct verdict *verdict, const struct comparison *comparison,

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "utils/gate/baseline.h"
 #include "utils/gate/judge.h"
@@ -53,11 +54,11 @@ static void fail(struct judge *judge, const struct compared_edge *edge, const st
 	const struct comparison *comparison = judge->comparison;
 	struct failure failure =
 		verdict_blame(comparison, (uint32_t)(edge - comparison->edges.items));
-	char *caller = verdict_name_caller(comparison, &failure);
-	char *before = describe_baseline(judge, edge, counts);
-	char *bound = counts[AFTER].calls > limit && limit != counts[BEFORE].calls
-			      ? memory_format(", and the limit is %" PRIu64, limit)
-			      : memory_string("");
+	AUTO_FREE char *caller = verdict_name_caller(comparison, &failure);
+	AUTO_FREE char *before = describe_baseline(judge, edge, counts);
+	AUTO_FREE char *bound = counts[AFTER].calls > limit && limit != counts[BEFORE].calls
+					? memory_format(", and the limit is %" PRIu64, limit)
+					: memory_string("");
 
 	failure.rule = judge->rules->exact ? FAILED_EXACT : FAILED_CALLS;
 	failure.before = counts[BEFORE].calls;
@@ -69,9 +70,6 @@ static void fail(struct judge *judge, const struct compared_edge *edge, const st
 		     counts != edge->amounts && *caller ? " in all, with the largest rise" : "",
 		     caller, before, bound);
 	judge->sums[edge->callee].has_failed = true;
-	free(caller);
-	free(before);
-	free(bound);
 }
 
 static const struct tolerance *own_tolerance(const struct judge *judge, uint32_t function)
@@ -112,10 +110,9 @@ static bool is_helpers(const struct judge *judge, const struct compared_edge *ed
 
 static void judge_loosely(struct judge *judge, const struct compared_edge *edge)
 {
-	uint64_t before = edge->amounts[BEFORE].calls, limit = judge->helper_limit;
+	uint64_t before = edge->amounts[BEFORE].calls;
+	uint64_t limit = MAX(judge->helper_limit, ROUGH_FACTOR * before);
 
-	if (ROUGH_FACTOR * before > limit)
-		limit = ROUGH_FACTOR * before;
 	if (own_tolerance(judge, edge->callee))
 		limit += allowance(judge, edge->callee, before);
 	if (edge->amounts[AFTER].calls > limit)
@@ -185,7 +182,7 @@ void judge_calls(struct verdict *verdict, const struct comparison *comparison,
 		.helper_limit = find_helper_limit(comparison),
 		.sums = memory_zeroed(comparison->functions.count, sizeof(struct sum)),
 	};
-	number_array strict = { 0 };
+	AUTO_FREE number_array strict = { 0 };
 
 	array_for_each(edge, &comparison->edges) {
 		if (edge->is_set_aside)
@@ -201,6 +198,5 @@ void judge_calls(struct verdict *verdict, const struct comparison *comparison,
 		judge_edge(&judge, &comparison->edges.items[*index]);
 	for (uint32_t i = 0; i < comparison->functions.count; i++)
 		judge_sum(&judge, i);
-	free(strict.items);
 	free(judge.sums);
 }

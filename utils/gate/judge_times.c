@@ -25,14 +25,13 @@ static uint64_t sort_for_median(time_array *times)
 static struct summary summarise(time_array *times)
 {
 	struct summary summary = { .median = sort_for_median(times) };
-	time_array distances = { 0 };
+	AUTO_FREE time_array distances = { 0 };
 
 	summary.min = times->items[0];
 	summary.max = *array_last(times);
 	array_for_each(time, times)
 		*array_add(&distances) = change_size((int64_t)(*time - summary.median));
 	summary.deviation = DEVIATION_PER_MAD * (double)sort_for_median(&distances);
-	free(distances.items);
 	return summary;
 }
 
@@ -60,14 +59,13 @@ static void judge_time(struct verdict *verdict, struct comparison *comparison, u
 	failure.after = after.median;
 	failure.limit = limit;
 
-	char *caller = verdict_name_caller(comparison, &failure);
+	AUTO_FREE char *caller = verdict_name_caller(comparison, &failure);
 
 	verdict_fail(verdict, comparison, failure,
 		     " takes %s%s%s; the baseline has %s, and with %s of noise the limit is %s",
 		     units_time(after.median).text, *caller ? " when called" : "", caller,
 		     units_time(before.median).text, units_time((uint64_t)noise).text,
 		     units_time(limit).text);
-	free(caller);
 }
 
 static bool has_times(const struct comparison *comparison, enum side side, const char *pattern)

@@ -200,8 +200,9 @@ uint32_t normalize_function(struct comparison *comparison, enum side side,
 			    const struct trace *trace, const struct function *function)
 {
 	enum side other = side == BEFORE ? AFTER : BEFORE;
-	char *name = normalize_name(trace, function, function->name);
-	char *former = function->former ? normalize_name(trace, function, function->former) : NULL;
+	AUTO_FREE char *name = normalize_name(trace, function, function->name);
+	AUTO_FREE char *former =
+		function->former ? normalize_name(trace, function, function->former) : NULL;
 	bool goes_by_former = former && !comparison->sides[other].corrects_names &&
 			      side_has(comparison, other, former);
 	size_t known = comparison->functions.count;
@@ -216,8 +217,6 @@ uint32_t normalize_function(struct comparison *comparison, enum side side,
 	else if (former)
 		compared->alias =
 			intern_string(&comparison->strings, goes_by_former ? name : former);
-	free(former);
-	free(name);
 	compared->is_library = !function->is_own && (index == known || compared->is_library);
 	compared->is_standard = function->is_stdlib;
 	compared->is_builtin = function->kind == FUNCTION_KIND_BUILTIN;

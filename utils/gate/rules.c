@@ -189,15 +189,13 @@ static bool take_rule(struct rules *rules, const char *keyword, word_array words
 
 bool rules_add(struct rules *rules, const char *keyword, const char *value, struct error *error)
 {
-	char *line = memory_string(value);
-	word_array words = { 0 };
+	AUTO_FREE char *line = memory_string(value);
+	AUTO_FREE word_array words = { 0 };
 	struct error problem;
-	bool valid =
-		words_split(line, &words, &problem) && take_rule(rules, keyword, words, &problem);
 
-	free(words.items);
-	free(line);
-	return valid || error_set(error, "--%s '%s': %s", keyword, value, problem.text);
+	return (words_split(line, &words, &problem) &&
+		take_rule(rules, keyword, words, &problem)) ||
+	       error_set(error, "--%s '%s': %s", keyword, value, problem.text);
 }
 
 static bool take_line(void *rules, const word_array *words, struct error *error)

@@ -1,16 +1,6 @@
 #include "utils/gate/verdict.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 const char *const failed_rule_names[] = { "command", "forbid", "budget", "calls", "exact", "time" };
-
-static char *format_text(const char *format, va_list arguments)
-{
-	char *text;
-
-	return memory_check(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-}
 
 static char *name_function(const struct comparison *comparison, const char *before,
 			   uint32_t function, struct source source)
@@ -45,30 +35,14 @@ char *verdict_name_caller(const struct comparison *comparison, const struct fail
 	return name_function(comparison, " by ", failure->caller, failure->caller_source);
 }
 
-void verdict_fail(struct verdict *verdict, const struct comparison *comparison,
-		  struct failure failure, const char *format, ...)
+void verdict_add(struct verdict *verdict, const struct comparison *comparison,
+		 struct failure failure, char *rest)
 {
-	char *subject = name_function(comparison, "", failure.function, failure.source);
-	va_list arguments;
+	AUTO_FREE char *subject = name_function(comparison, "", failure.function, failure.source);
 
-	va_start(arguments, format);
-
-	char *rest = format_text(format, arguments);
-
-	va_end(arguments);
 	failure.message = memory_format("%s%s", subject, rest);
 	*array_add(&verdict->failures) = failure;
-	free(subject);
 	free(rest);
-}
-
-void verdict_note(struct verdict *verdict, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	*array_add(&verdict->notes) = format_text(format, arguments);
-	va_end(arguments);
 }
 
 static int compare_failures(const void *left, const void *right)
@@ -86,7 +60,7 @@ static int compare_failures(const void *left, const void *right)
 
 void verdict_sort(struct verdict *verdict, const struct comparison *comparison)
 {
-	bool *fails = memory_zeroed(comparison->functions.count, sizeof(*fails));
+	AUTO_FREE bool *fails = memory_zeroed(comparison->functions.count, sizeof(*fails));
 
 	array_for_each(failure, &verdict->failures)
 		fails[failure->function] |= failure->rule >= FAILED_CALLS;
@@ -96,7 +70,6 @@ void verdict_sort(struct verdict *verdict, const struct comparison *comparison)
 				failure->path.functions[i] != failure->function &&
 				fails[failure->path.functions[i]];
 	array_sort(&verdict->failures, compare_failures);
-	free(fails);
 }
 
 void verdict_free(struct verdict *verdict)

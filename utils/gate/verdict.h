@@ -40,13 +40,14 @@ extern const char *const failed_rule_names[];
 /* A failure with the functions, sources and path of the edge at this index. */
 struct failure verdict_blame(const struct comparison *comparison, uint32_t index);
 
-/* Adds the failure, with a message of this text after its function and that one's source. */
-void verdict_fail(struct verdict *verdict, const struct comparison *comparison,
-		  struct failure failure, const char *format, ...)
-	__attribute__((format(printf, 4, 5)));
+/* Adds the failure, whose message is its function, the source and `rest`. Frees `rest`. */
+void verdict_add(struct verdict *verdict, const struct comparison *comparison,
+		 struct failure failure, char *rest);
 
-void verdict_note(struct verdict *verdict, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+/* These take their text as printf() does. */
+#define verdict_fail(verdict, comparison, failure, ...)                                            \
+	verdict_add((verdict), (comparison), (failure), memory_format(__VA_ARGS__))
+#define verdict_note(verdict, ...) (*array_add(&(verdict)->notes) = memory_format(__VA_ARGS__))
 
 /* " by NAME (FILE:LINE)", or "" if the failure has no caller. Malloc'd. */
 char *verdict_name_caller(const struct comparison *comparison, const struct failure *failure);

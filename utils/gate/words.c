@@ -125,11 +125,10 @@ char *words_join(string_array *texts)
 		if (i && strcmp(texts->items[i], texts->items[i - 1]) == 0)
 			continue;
 
-		char *word = words_quote(texts->items[i]);
+		AUTO_FREE char *word = words_quote(texts->items[i]);
 
 		array_append(&line, " ", i ? 1 : 0);
 		array_append(&line, word, strlen(word));
-		free(word);
 	}
 	array_add(&line);
 	return (char *)line.items;
@@ -154,8 +153,8 @@ bool words_read_file(const char *path, bool (*take)(void *, const word_array *, 
 		     void *context, struct error *error)
 {
 	FILE *file = fopen(path, "re");
-	byte_array line = { 0 };
-	word_array words = { 0 };
+	AUTO_FREE byte_array line = { 0 };
+	AUTO_FREE word_array words = { 0 };
 	struct error problem;
 	bool valid = true, is_binary = false;
 
@@ -171,7 +170,5 @@ bool words_read_file(const char *path, bool (*take)(void *, const word_array *, 
 		valid = error_set(error, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8",
 				  path);
 	fclose(file);
-	free(line.items);
-	free(words.items);
 	return valid;
 }

@@ -36,20 +36,18 @@ static bool run_shell(const char *script, const char *path)
 /* By convention, commands to try in turn, with colons between them and perhaps %s for the file. */
 static bool run_chosen(const char *choices, const char *path)
 {
-	char *copy = memory_string(choices);
+	AUTO_FREE char *copy = memory_string(choices);
 	bool opened = false;
 
 	for (char *rest = copy, *command; !opened && (command = strsep(&rest, ":"));) {
 		char *place = strstr(command, "%s");
-		char *script =
+		AUTO_FREE char *script =
 			memory_format("%.*s%s\"$1\"%s",
 				      (int)(place ? (size_t)(place - command) : strlen(command)),
 				      command, place ? "" : " ", place ? place + 2 : "");
 
 		opened = *command && run_shell(script, path);
-		free(script);
 	}
-	free(copy);
 	return opened;
 }
 
@@ -58,10 +56,9 @@ bool browser_open(const char *path, struct error *error)
 	const char *choices = getenv("BROWSER");
 
 	/* So that it is taken neither for an option nor for an address. */
-	char *whole = realpath(path, NULL);
+	AUTO_FREE char *whole = realpath(path, NULL);
 	bool opened = whole && (choices && *choices ? run_chosen(choices, whole)
 						    : run_shell(DESKTOP_OPENER, whole));
 
-	free(whole);
 	return opened || error_set(error, "cannot open %s in a browser; check BROWSER", path);
 }

@@ -1,11 +1,11 @@
 #include "utils/page/catalogue.h"
 
+#include "utils/base/map.h"
 #include "utils/page/source.h"
 
 /* Numbers functions by their names, and those with one name in the order of their lines. */
 struct matcher {
-	struct intern names;
-	number_array uses; /* of each name, by the profile in hand */
+	MAP(uint32_t) uses; /* of each name, by the profile in hand */
 	struct intern keys;
 };
 
@@ -19,14 +19,11 @@ static int compare_by_place(const void *left, const void *right)
 
 static uint32_t match(struct matcher *matcher, const struct function *function)
 {
-	char *name =
+	AUTO_FREE char *name =
 		memory_format("%d\n%s\n%s", function->kind, function->name, function->qualname);
-	uint32_t key[] = { intern_add(&matcher->names, name, strlen(name)), 0 };
+	uint32_t *uses = map_at(&matcher->uses, name, strlen(name));
+	uint32_t key[] = { (uint32_t)(uses - matcher->uses.items), (*uses)++ };
 
-	if (key[0] == matcher->uses.count)
-		array_add(&matcher->uses);
-	key[1] = matcher->uses.items[key[0]]++;
-	free(name);
 	return intern_add(&matcher->keys, key, sizeof(key));
 }
 
@@ -82,14 +79,8 @@ void catalogue_init(struct catalogue *catalogue, struct profile *after, struct p
 		if (before)
 			note_place(before, catalogue->entries.items[i].before, i);
 	}
-	intern_free(&matcher.names);
+	map_free(&matcher.uses);
 	intern_free(&matcher.keys);
-	free(matcher.uses.items);
-}
-
-void catalogue_free(struct catalogue *catalogue)
-{
-	free(catalogue->entries.items);
 }
 
 static size_t count_listed(const struct catalogue *catalogue, const struct budget *budget)
@@ -166,7 +157,7 @@ struct source_counts catalogue_write_sources(struct tables *tables,
 					     const struct budget *budget)
 {
 	size_t listed = count_listed(catalogue, budget), bytes = 0, i = 0;
-	struct sources sources = { 0 };
+	AUTO(sources_free) struct sources sources = { 0 };
 
 	for (; i < listed && bytes < budget->source_bytes; i++) {
 		const struct catalogue_entry *entry = &catalogue->entries.items[i];
@@ -184,6 +175,5 @@ struct source_counts catalogue_write_sources(struct tables *tables,
 	struct source_counts counts = { i, tables->rows };
 
 	tables_end(tables, "sources");
-	sources_free(&sources);
 	return counts;
 }

@@ -1,7 +1,6 @@
 /* The functions of a page, which may be of two traces, and their tables: functions and sources. */
 #pragma once
 
-#include "utils/page/budget.h"
 #include "utils/page/profile.h"
 #include "utils/page/tables.h"
 
@@ -19,7 +18,6 @@ struct catalogue {
 
 /* Sets the profiles' `entries`. Functions of the two are the same if their names are. */
 void catalogue_init(struct catalogue *catalogue, struct profile *after, struct profile *before);
-void catalogue_free(struct catalogue *catalogue);
 
 /* Sets the profiles' `rows`. The last row stands for all the functions that are over the budget. */
 void catalogue_write(struct tables *tables, const struct catalogue *catalogue,

@@ -13,9 +13,8 @@ static int compare_edges(const void *left, const void *right)
 {
 	const struct edge *a = left, *b = right;
 
-	if (a->counts.time != b->counts.time)
-		return ORDER(b->counts.time, a->counts.time);
-	return a->caller != b->caller ? ORDER(a->caller, b->caller) : ORDER(a->callee, b->callee);
+	return a->counts.time != b->counts.time ? ORDER(b->counts.time, a->counts.time)
+						: ORDER(a->order, b->order);
 }
 
 static void find_difference(struct graphs *graphs, const struct profile *after,
@@ -23,12 +22,12 @@ static void find_difference(struct graphs *graphs, const struct profile *after,
 {
 	free(tree_merge(&graphs->difference, &after->tree, after->entries));
 
-	uint32_t *places = tree_merge(&graphs->difference, &before->tree, before->entries);
+	AUTO_FREE uint32_t *places =
+		tree_merge(&graphs->difference, &before->tree, before->entries);
 
 	graphs->shares = memory_zeroed(graphs->difference.nodes.count, sizeof(*graphs->shares));
 	for (size_t i = 0; i < before->tree.nodes.count; i++)
 		graphs->shares[places[i]] = before->tree.nodes.items[i].counts;
-	free(places);
 }
 
 void graphs_init(struct graphs *graphs, const struct profile *profile, const struct profile *before)
@@ -53,31 +52,22 @@ void graphs_free(struct graphs *graphs)
 	free(graphs->shares);
 }
 
-/* A parent has no less time than its child, and a smaller index, so it stays before it. */
-static int compare_by_total(const void *left, const void *right, void *context)
-{
-	const struct tree_node *nodes = context;
-	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-
-	return nodes[a].total != nodes[b].total ? ORDER(nodes[b].total, nodes[a].total)
-						: ORDER(a, b);
-}
-
 /* The root, and then the nodes to keep, by total time. */
 static number_array choose_nodes(const struct tree *tree, size_t most)
 {
-	uint32_t *levels = memory_zeroed(tree->nodes.count, sizeof(*levels));
+	AUTO_FREE uint32_t *levels = memory_zeroed(tree->nodes.count, sizeof(*levels));
 	number_array chosen = { 0 };
 
 	*array_add(&chosen) = TREE_ROOT;
 	for (uint32_t i = 1; i < tree->nodes.count; i++)
 		if ((levels[i] = levels[tree->nodes.items[i].parent] + 1) <= MAX_LEVELS)
 			*array_add(&chosen) = i;
-	qsort_r(chosen.items + 1, chosen.count - 1, sizeof(uint32_t), compare_by_total,
-		tree->nodes.items);
+
+	/* A parent has no less time than its child, and a smaller index, so it stays before it. */
+	qsort_r(chosen.items + 1, chosen.count - 1, sizeof(uint32_t), compare_indexed,
+		INDEXED_BY(tree->nodes.items, total));
 	if (chosen.count > most + 1)
 		chosen.count = most + 1;
-	free(levels);
 	return chosen;
 }
 
@@ -86,8 +76,8 @@ static void write_tree(struct tables *tables, const char *name, const struct tre
 		       const uint32_t *rows, const struct counts *shares,
 		       const struct budget *budget)
 {
-	number_array chosen = choose_nodes(tree, budget->nodes);
-	uint32_t *places = memory_zeroed(tree->nodes.count, sizeof(*places));
+	AUTO_FREE number_array chosen = choose_nodes(tree, budget->nodes);
+	AUTO_FREE uint32_t *places = memory_zeroed(tree->nodes.count, sizeof(*places));
 
 	for (uint32_t i = 0; i < chosen.count; i++) {
 		uint32_t index = chosen.items[i];
@@ -106,8 +96,6 @@ static void write_tree(struct tables *tables, const char *name, const struct tre
 			   NUMBER("callsBefore", before.calls));
 	}
 	tables_end(tables, name);
-	free(places);
-	free(chosen.items);
 }
 
 static void write_edges(struct tables *tables, const struct edges *edges, const uint32_t *rows,

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "utils/analysis/edges.h"
-#include "utils/page/budget.h"
 #include "utils/page/profile.h"
 #include "utils/page/tables.h"
 

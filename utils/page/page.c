@@ -13,17 +13,6 @@
 /* Text that repeats itself is small in the file, but not once the browser has unpacked it. */
 #define MAX_UNPACKED 64000000u
 
-/* With these, most pages are within PAGE_MAX_SIZE at the first try. The manual lists them. */
-static const struct budget full_budget = {
-	.functions = 100000,
-	.nodes = 200000,
-	.tracks = 10000,
-	.slices = 1000000,
-	.marks = 50000,
-	.valued_calls = 50000,
-	.source_bytes = 8000000,
-};
-
 #define SMALLEST_SHARE 0.001
 
 struct page {
@@ -35,18 +24,17 @@ struct page {
 	struct predictions predictions;
 };
 
+/* The first try has a share of 1, at which most pages fit. The manual lists these figures. */
 static struct budget budget_for(double share, const struct page_options *options)
 {
 	return (struct budget){
-		.functions = (size_t)(share * (double)full_budget.functions),
-		.nodes = (size_t)(share * (double)full_budget.nodes),
-		.tracks = (size_t)(share * (double)full_budget.tracks),
-		.slices = (size_t)(share * (double)full_budget.slices),
-		.marks = (size_t)(share * (double)full_budget.marks),
-		.valued_calls =
-			options->no_values ? 0 : (size_t)(share * (double)full_budget.valued_calls),
-		.source_bytes =
-			options->no_source ? 0 : (size_t)(share * (double)full_budget.source_bytes),
+		.functions = (size_t)(share * 100000),
+		.nodes = (size_t)(share * 200000),
+		.tracks = (size_t)(share * 10000),
+		.slices = (size_t)(share * 1000000),
+		.marks = (size_t)(share * 50000),
+		.valued_calls = options->no_values ? 0 : (size_t)(share * 50000),
+		.source_bytes = options->no_source ? 0 : (size_t)(share * 8000000),
 	};
 }
 
@@ -117,19 +105,17 @@ static bool write_within(struct output *out, struct page *page, uint64_t most,
 
 	for (bool is_last = false; !is_last;) {
 		struct budget budget = budget_for(share, page->options);
-		struct tables tables = { 0 };
+		AUTO(tables_free) struct tables tables = { 0 };
 
 		write_tables(&tables, page, &budget, result);
 		result->size = assets_size() + tables.html.count;
 
 		double room = ((double)most - (double)assets_size()) / (double)tables.html.count;
-		bool fits = result->size <= most && tables.unpacked <= MAX_UNPACKED;
 
-		if (fits)
+		if (result->size <= most && tables.unpacked <= MAX_UNPACKED) {
 			assets_write(out, &tables.html);
-		tables_free(&tables);
-		if (fits)
 			return true;
+		}
 		is_last = share <= SMALLEST_SHARE;
 		share *= room < 0.8 ? 0.8 * room : 0.64;
 		if (share < SMALLEST_SHARE)
@@ -155,9 +141,9 @@ bool page_write(struct output *out, struct trace *trace, struct trace *before,
 	bool fits = write_within(out, &page, options->max_size ? options->max_size : PAGE_MAX_SIZE,
 				 result);
 
-	predictions_free(&page.predictions);
+	whatif_free(&page.predictions.whatif);
 	graphs_free(&page.graphs);
-	catalogue_free(&page.catalogue);
+	free(page.catalogue.entries.items);
 	for (size_t i = 0; i < page.profile_count; i++)
 		profile_free(&page.profiles[i]);
 	waits_free(waits);

@@ -5,17 +5,9 @@
 void predictions_init(struct predictions *predictions, const struct waits *waits)
 {
 	*predictions = (struct predictions){ .waits = waits };
-	predictions->is_answered =
-		waits && whatif_answer(&predictions->whatif, waits, &(struct whatif_question){ 0 },
-				       &predictions->error);
-	if (!predictions->is_answered)
+	if (waits && !whatif_answer(&predictions->whatif, waits, &(struct whatif_question){ 0 },
+				    &predictions->error))
 		predictions->whatif = (struct whatif){ 0 };
-}
-
-void predictions_free(struct predictions *predictions)
-{
-	if (predictions->is_answered)
-		whatif_free(&predictions->whatif);
 }
 
 /* 1 + its row in the table of functions, or 0 if the filters or the budget have left it out. */
@@ -46,7 +38,7 @@ void predictions_write(struct tables *tables, const struct predictions *predicti
 		tables_add(tables, NUMBER("measured", whatif->measured.time),
 			   NUMBER("baseline", whatif->baseline.time),
 			   NUMBER("cores", whatif->cores), NUMBER("rankedBy", WHATIF_RANKED),
-			   TEXT("error", predictions->is_answered ? "" : predictions->error.text));
+			   TEXT("error", predictions->error.text));
 	tables_end(tables, "whatif");
 	for (size_t i = 0; i < WHATIF_POINTS; i++)
 		tables_add(tables, NUMBER("percent", whatif_points[i]));

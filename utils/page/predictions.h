@@ -6,14 +6,12 @@
 
 struct predictions {
 	const struct waits *waits; /* if this is NULL, the tables are empty */
-	bool is_answered;
 	struct whatif whatif;
-	struct error error;
+	struct error error; /* empty if there is an answer */
 };
 
-/* Of the whole run, whatever the page's filters. */
+/* Of the whole run, whatever the page's filters. The caller frees `whatif`. */
 void predictions_init(struct predictions *predictions, const struct waits *waits);
-void predictions_free(struct predictions *predictions);
 
 /* After catalogue_write(). */
 void predictions_write(struct tables *tables, const struct predictions *predictions,

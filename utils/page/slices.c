@@ -82,12 +82,11 @@ void slices_merge(struct slices *slices, unsigned shift)
 	/* If the track has ended, its spare room would stay unused, and so would a gap in its
 	 * place. */
 	if (!slices->open.count && 2 * kept < slices->list.capacity) {
-		struct slice *old = slices->list.items;
+		AUTO_FREE struct slice *old = slices->list.items;
 
 		slices->list.items = NULL;
 		slices->list.count = slices->list.capacity = 0;
 		array_append(&slices->list, old, kept);
-		free(old);
 	}
 }
 

@@ -76,12 +76,10 @@ static const struct source_file *find_file(struct sources *sources, const struct
 	uint32_t index = intern_add(&sources->paths, name, strlen(name));
 
 	if (index == sources->files.count) {
-		char *path = memory_format("%s/%s", *name == '/' ? "" : trace->cwd, name);
-		char *real = realpath(path, NULL);
+		AUTO_FREE char *path = memory_format("%s/%s", *name == '/' ? "" : trace->cwd, name);
+		AUTO_FREE char *real = realpath(path, NULL);
 
 		*array_add(&sources->files) = real ? read_file(sources, trace, real) : NULL;
-		free(real);
-		free(path);
 	}
 	return sources->files.items[index];
 }
@@ -109,7 +107,7 @@ static char *bare_name(const struct function *function, bool is_python)
 
 static void add_line(byte_array *lines, const char *line, size_t length)
 {
-	byte_array wide = { 0 };
+	AUTO_FREE byte_array wide = { 0 };
 
 	length -= length && line[length - 1] == '\r';
 	array_reserve(&wide, 1);
@@ -117,12 +115,10 @@ static void add_line(byte_array *lines, const char *line, size_t length)
 		array_append(&wide, line[i] == '\t' ? TAB : line + i,
 			     line[i] == '\t' ? strlen(TAB) : 1);
 
-	char *clean = tables_clean_text((char *)wide.items, wide.count, MAX_LINE_SIZE);
+	AUTO_FREE char *clean = tables_clean_text((char *)wide.items, wide.count, MAX_LINE_SIZE);
 
 	array_append(lines, clean, strlen(clean));
 	array_append(lines, "\n", 1);
-	free(clean);
-	free(wide.items);
 }
 
 /* `size` is not 0. */
@@ -154,20 +150,17 @@ struct excerpt sources_find(struct sources *sources, const struct trace *trace,
 	size_t size = left < MAX_EXCERPT_SIZE ? left : MAX_EXCERPT_SIZE;
 
 	/* A copy, so that no search for a blank or a line's end runs through a huge file. */
-	char *text = memory_check(strndup(file->text + start, size));
-	char *name = bare_name(function, file->is_python);
+	AUTO_FREE char *text = memory_check(strndup(file->text + start, size));
+	AUTO_FREE char *name = bare_name(function, file->is_python);
 	size_t length = !*name		  ? 0
 			: file->is_python ? definition_in_python(text, size, name)
 					  : definition_in_braces(text, size, name);
-	struct excerpt excerpt = {
+
+	return (struct excerpt){
 		.text = length ? clean_lines(text, length) : NULL,
 		.is_cut = length == size && size < left,
 		.is_newer = file->is_newer,
 	};
-
-	free(name);
-	free(text);
-	return excerpt;
 }
 
 void sources_free(struct sources *sources)

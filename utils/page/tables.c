@@ -20,19 +20,17 @@ char *tables_clean_text(const char *text, size_t length, size_t most)
 	for (int i = 0; i < 3 && kept && kept < length && (text[kept] & 0xc0) == 0x80; i++)
 		kept--;
 
-	char *cut = memory_format("%.*s%s", (int)kept, text, kept < length ? "…" : "");
-	char *escaped = text_escape(cut, TEXT_TERMINAL);
+	AUTO_FREE char *cut = memory_format("%.*s%s", (int)kept, text, kept < length ? "…" : "");
 
-	free(cut);
-	return escaped;
+	return text_escape(cut, TEXT_TERMINAL);
 }
 
 static void add_text(byte_array *bytes, const char *text)
 {
-	char *clean = tables_clean_text(text, strnlen(text, TABLES_MAX_TEXT + 1), TABLES_MAX_TEXT);
+	AUTO_FREE char *clean =
+		tables_clean_text(text, strnlen(text, TABLES_MAX_TEXT + 1), TABLES_MAX_TEXT);
 
 	array_append(bytes, clean, strlen(clean) + 1);
-	free(clean);
 }
 
 void tables_add_cells(struct tables *tables, const struct cell *cells)
@@ -81,7 +79,7 @@ static void add_markup(struct tables *tables, char *markup)
 static void pack(struct tables *tables, const struct column *column)
 {
 	uLongf size = compressBound(column->bytes.count);
-	uint8_t *packed = memory_resize(NULL, size, 1);
+	AUTO_FREE uint8_t *packed = memory_resize(NULL, size, 1);
 
 	/* With that much room, it fails only for want of memory. */
 	if (compress(packed, &size, column->bytes.items, column->bytes.count) != Z_OK)
@@ -93,7 +91,6 @@ static void pack(struct tables *tables, const struct column *column)
 	add_base64(&tables->html, packed, size);
 	add_markup(tables, memory_string("</script>\n"));
 	tables->unpacked += column->bytes.count;
-	free(packed);
 }
 
 void tables_end(struct tables *tables, const char *name)

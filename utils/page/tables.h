@@ -9,6 +9,17 @@
 
 #define TABLES_MAX_TEXT 1000
 
+/* How much of each thing the tables may hold. The page says what was merged or left out to fit. */
+struct budget {
+	size_t functions;
+	size_t nodes; /* of each tree */
+	size_t tracks;
+	size_t slices;
+	size_t marks;
+	size_t valued_calls;
+	size_t source_bytes;
+};
+
 enum cell_type {
 	CELL_NUMBER,
 	CELL_TEXT,  /* any bytes: they are escaped, and cut to TABLES_MAX_TEXT */
@@ -22,18 +33,9 @@ struct cell {
 	const char *text;
 };
 
-#define NUMBER(column, value)                                                                      \
-	{                                                                                          \
-		(column), CELL_NUMBER, (uint64_t)(value), NULL                                     \
-	}
-#define TEXT(column, value)                                                                        \
-	{                                                                                          \
-		(column), CELL_TEXT, 0, (value)                                                    \
-	}
-#define LINES(column, value)                                                                       \
-	{                                                                                          \
-		(column), CELL_LINES, 0, (value)                                                   \
-	}
+#define NUMBER(column, value) ((struct cell){ (column), CELL_NUMBER, (uint64_t)(value), NULL })
+#define TEXT(column, value) ((struct cell){ (column), CELL_TEXT, 0, (value) })
+#define LINES(column, value) ((struct cell){ (column), CELL_LINES, 0, (value) })
 
 struct column {
 	const char *name;

@@ -17,7 +17,7 @@
 struct shown {
 	uint32_t track;
 	struct slices slices;
-	struct waiting *waiting; /* NULL until it has a wait */
+	struct waiting waiting;
 };
 
 struct mark {
@@ -48,16 +48,6 @@ struct timeline {
 	struct valued valued;
 };
 
-/* This puts a thread before its lanes, so no lane is chosen without its thread. */
-static int compare_busiest_first(const void *left, const void *right, void *context)
-{
-	const struct track *tracks = context;
-	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	int order = ORDER(tracks[b].running, tracks[a].running);
-
-	return order ? order : ORDER(a, b);
-}
-
 static int compare_by_process(const void *left, const void *right, void *context)
 {
 	const struct track *tracks = context;
@@ -87,13 +77,15 @@ static void choose_tracks(struct timeline *timeline)
 {
 	struct track *tracks = timeline->tracks->list.items;
 	size_t count = timeline->tracks->list.count, kept;
-	uint32_t *order = memory_resize(NULL, count + 1, sizeof(*order));
+	AUTO_FREE uint32_t *order = memory_resize(NULL, count + 1, sizeof(*order));
 
 	for (uint32_t i = 0; i < count; i++) {
 		order[i] = i;
 		array_add(&timeline->places);
 	}
-	qsort_r(order, count, sizeof(*order), compare_busiest_first, tracks);
+
+	/* This puts a thread before its lanes, so no lane is chosen without its thread. */
+	qsort_r(order, count, sizeof(*order), compare_indexed, INDEXED_BY(tracks, running));
 	if (count > timeline->budget->tracks)
 		count = timeline->budget->tracks;
 
@@ -101,7 +93,6 @@ static void choose_tracks(struct timeline *timeline)
 
 	for (size_t i = 0; i < count; i++)
 		array_add(&timeline->shown)->track = order[i];
-	free(order);
 	timeline->most_levels = SLICES_MAX_LEVELS;
 	while ((kept = count_fitting(timeline, count)) < count &&
 	       timeline->most_levels / 2 >= LEAST_LEVELS)
@@ -119,9 +110,9 @@ static void merge_all(struct timeline *timeline)
 	timeline->slice_count = 0;
 	array_for_each(shown, &timeline->shown) {
 		slices_merge(&shown->slices, timeline->shift);
-		timeline->slice_count += shown->slices.list.count;
-		if (shown->waiting)
-			timeline->slice_count += waiting_merge(shown->waiting, timeline->shift);
+		slices_merge(&shown->waiting.slices, timeline->shift);
+		timeline->slice_count +=
+			shown->slices.list.count + shown->waiting.slices.list.count;
 	}
 }
 
@@ -223,9 +214,9 @@ static void write_track(struct tables *tables, const struct track *track)
 		   TEXT("file", lane->file), NUMBER("line", lane->line));
 }
 
-/* The levels that a track's slices have, and how many are on each. */
-static uint32_t count_levels(const struct slices *slices, size_t counts[SLICES_MAX_LEVELS])
+static void write_levels(struct tables *tables, const struct slices *slices, size_t track)
 {
+	size_t counts[SLICES_MAX_LEVELS]; /* the slices on each level */
 	uint32_t levels = 0;
 
 	array_for_each(slice, &slices->list) {
@@ -233,14 +224,6 @@ static uint32_t count_levels(const struct slices *slices, size_t counts[SLICES_M
 			counts[levels++] = 0;
 		counts[slice->level]++;
 	}
-	return levels;
-}
-
-static void write_levels(struct tables *tables, const struct slices *slices, size_t track)
-{
-	size_t counts[SLICES_MAX_LEVELS];
-	uint32_t levels = count_levels(slices, counts);
-
 	for (uint32_t level = 0; level < levels; level++)
 		tables_add(tables, NUMBER("track", track), NUMBER("slices", counts[level]));
 }
@@ -258,7 +241,7 @@ static int compare_by_level(const void *left, const void *right, void *context)
 static void write_slices(struct tables *tables, const struct slices *slices, const uint32_t *rows)
 {
 	size_t count = slices->list.count;
-	uint32_t *order = memory_resize(NULL, count + 1, sizeof(*order));
+	AUTO_FREE uint32_t *order = memory_resize(NULL, count + 1, sizeof(*order));
 	const struct slice *before = NULL;
 
 	for (uint32_t i = 0; i < count; i++)
@@ -275,12 +258,11 @@ static void write_slices(struct tables *tables, const struct slices *slices, con
 			   NUMBER("flags", slice->flags));
 		before = slice;
 	}
-	free(order);
 }
 
 static void write_waits(struct tables *tables, const struct timeline *timeline)
 {
-	uint32_t *places = memory_zeroed(timeline->trace->threads.count, sizeof(*places));
+	AUTO_FREE uint32_t *places = memory_zeroed(timeline->trace->threads.count, sizeof(*places));
 	const struct shown *shown = timeline->shown.items;
 
 	for (uint32_t i = 0; i < timeline->shown.count; i++) {
@@ -290,15 +272,12 @@ static void write_waits(struct tables *tables, const struct timeline *timeline)
 			places[track->thread - timeline->trace->threads.items] = i + 1;
 	}
 	for (size_t i = 0; i < timeline->shown.count; i++)
-		if (shown[i].waiting)
-			waiting_write(tables, shown[i].waiting, i, places);
+		waiting_write(tables, &shown[i].waiting, i, places);
 	tables_end(tables, "waits");
 	for (size_t i = 0; i < timeline->shown.count; i++)
-		if (shown[i].waiting)
-			waiting_write_totals(tables, shown[i].waiting, i);
+		waiting_write_totals(tables, &shown[i].waiting, i);
 	tables_end(tables, "waitTotals");
 	waiting_write_reasons(tables);
-	free(places);
 }
 
 static void write_tables(struct tables *tables, const struct timeline *timeline,
@@ -353,7 +332,7 @@ size_t page_timeline_write(struct tables *tables, struct profile *profile,
 	write_waits(tables, &timeline);
 	array_for_each(shown, &timeline.shown) {
 		slices_free(&shown->slices);
-		waiting_free(shown->waiting);
+		slices_free(&shown->waiting.slices);
 	}
 	array_for_each(mark, &timeline.marks)
 		free(mark->text);

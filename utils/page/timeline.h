@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "utils/page/budget.h"
 #include "utils/page/profile.h"
 #include "utils/page/tables.h"
 

@@ -25,11 +25,10 @@ static void keep_longest(struct valued *valued)
 
 static void add_piece(byte_array *lines, const char *text, const char *end)
 {
-	char *clean = tables_clean_text(text, strlen(text), MAX_VALUE_SIZE);
+	AUTO_FREE char *clean = tables_clean_text(text, strlen(text), MAX_VALUE_SIZE);
 
 	array_append(lines, clean, strlen(clean));
 	array_append(lines, end, 1);
-	free(clean);
 }
 
 static void add_line(byte_array *lines, const char *label, const char *text)

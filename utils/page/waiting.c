@@ -2,29 +2,16 @@
 
 #include <sys/param.h>
 
-#include "utils/page/slices.h"
-
-struct waiting {
-	const struct waits *waits;
-	const struct thread *thread;
-	struct slices slices; /* on one level; a `function` is the index of a wait */
-	uint64_t times[WAIT_STATES];
-	uint64_t counts[WAIT_STATES];
-};
-
-void waiting_add(struct waiting **waiting, const struct waits *waits, const struct thread *thread,
+void waiting_add(struct waiting *waiting, const struct waits *waits, const struct thread *thread,
 		 const struct walk_event *event)
 {
 	enum wait_state state = shown_wait(waits, thread, event->wait).reason->state;
 
-	if (!*waiting) {
-		*waiting = memory_zeroed(1, sizeof(**waiting));
-		(*waiting)->waits = waits;
-		(*waiting)->thread = thread;
-	}
-	(*waiting)->times[state] += event->off;
-	(*waiting)->counts[state]++;
-	*array_add(&(*waiting)->slices.list) = (struct slice){
+	waiting->waits = waits;
+	waiting->thread = thread;
+	waiting->times[state] += event->off;
+	waiting->counts[state]++;
+	*array_add(&waiting->slices.list) = (struct slice){
 		.start = event->time,
 		.end = event->time + event->duration,
 		.busy = event->off,
@@ -33,12 +20,6 @@ void waiting_add(struct waiting **waiting, const struct waits *waits, const stru
 		.function = event->wait,
 		.flags = event->flags & (WALK_CUT_START | WALK_CUT_END),
 	};
-}
-
-size_t waiting_merge(struct waiting *waiting, unsigned shift)
-{
-	slices_merge(&waiting->slices, shift);
-	return waiting->slices.list.count;
 }
 
 void waiting_write(struct tables *tables, const struct waiting *waiting, size_t track,
@@ -80,18 +61,10 @@ void waiting_write_totals(struct tables *tables, const struct waiting *waiting, 
 void waiting_write_reasons(struct tables *tables)
 {
 	for (enum wait_reason reason = 0; reason < WAIT_REASONS; reason++) {
-		char *title = shown_wait_title(reason);
+		AUTO_FREE char *title = shown_wait_title(reason);
 
 		tables_add(tables, TEXT("title", title),
 			   TEXT("state", wait_state_keys[wait_reasons[reason].state]));
-		free(title);
 	}
 	tables_end(tables, "waitReasons");
-}
-
-void waiting_free(struct waiting *waiting)
-{
-	if (waiting)
-		slices_free(&waiting->slices);
-	free(waiting);
 }

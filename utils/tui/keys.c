@@ -6,6 +6,7 @@
 #include "utils/tui/screen.h"
 
 #define CONTROL(letter) ((letter)&0x1f)
+#define UNUSED __attribute__((unused))
 #define SHIFT_STEP 8
 #define MAX_SHIFT 4000
 #define MAX_QUERY 200
@@ -36,22 +37,20 @@ static bool is_unfolded(const struct pane *pane)
 	       pane->is_open[node - pane->tree.nodes.items];
 }
 
-static void go_out(struct session *session, int unused)
+static void go_out(struct session *session, int argument UNUSED)
 {
 	struct pane *pane = session_pane(session);
 
-	(void)unused;
 	if (is_unfolded(pane))
 		pane_fold(pane, false, false);
 	else if (pane_node(pane) && pane_node(pane)->parent != TREE_ROOT)
 		pane_go_to(pane, pane_node(pane)->parent);
 }
 
-static void go_in(struct session *session, int unused)
+static void go_in(struct session *session, int argument UNUSED)
 {
 	struct pane *pane = session_pane(session);
 
-	(void)unused;
 	if (is_unfolded(pane))
 		pane_move(pane, 1);
 	else
@@ -83,26 +82,23 @@ static void show_base(struct session *session, int kind)
 	session->base = to;
 }
 
-static void switch_base(struct session *session, int unused)
+static void switch_base(struct session *session, int argument UNUSED)
 {
-	(void)unused;
 	show_base(session, session->base == &session->graph ? PANE_REPORT : PANE_GRAPH);
 }
 
-static void toggle(struct session *session, int unused)
+static void toggle(struct session *session, int argument UNUSED)
 {
 	struct pane *pane = session_pane(session);
 
-	(void)unused;
 	if (pane->kind == PANE_REPORT)
 		show_base(session, PANE_GRAPH);
 	else
 		pane_fold(pane, !is_unfolded(pane), false);
 }
 
-static void follow_hottest(struct session *session, int unused)
+static void follow_hottest(struct session *session, int argument UNUSED)
 {
-	(void)unused;
 	if (session_pane(session)->kind == PANE_REPORT)
 		show_base(session, PANE_GRAPH);
 	if (!pane_follow_hottest(session_pane(session)))
@@ -129,9 +125,8 @@ static void jump(struct session *session, int kind)
 	}
 }
 
-static void go_back(struct session *session, int unused)
+static void go_back(struct session *session, int argument UNUSED)
 {
-	(void)unused;
 	if (session->jumps.count)
 		drop_jumps(session, session->jumps.count - 1);
 	else
@@ -155,9 +150,8 @@ static void set_query_size(struct session *session, size_t size)
 	session->query.count = size;
 }
 
-static void begin_search(struct session *session, int unused)
+static void begin_search(struct session *session, int argument UNUSED)
 {
-	(void)unused;
 	set_query_size(session, 0);
 	session->is_typing = true;
 }
@@ -206,16 +200,14 @@ static void type(struct session *session, unsigned key)
 	}
 }
 
-static void show_help(struct session *session, int unused)
+static void show_help(struct session *session, int argument UNUSED)
 {
-	(void)unused;
 	session->shows_help = true;
 	session->help_top = 0;
 }
 
-static void quit(struct session *session, int unused)
+static void quit(struct session *session, int argument UNUSED)
 {
-	(void)unused;
 	session->is_over = true;
 }
 

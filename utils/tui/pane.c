@@ -61,12 +61,8 @@ void pane_init_report(struct pane *pane, const struct trace *trace, const struct
 	array_for_each(row, &stats->rows) {
 		uint32_t function = (uint32_t)(row->function - trace->functions.items);
 		uint32_t index = tree_child(&tree, TREE_ROOT, function);
-		struct tree_node *node = &tree.nodes.items[index];
 
-		node->calls = row->calls;
-		node->resumes = row->resumes;
-		node->total = row->total;
-		node->self = row->self;
+		tree.nodes.items[index].counts = row->counts;
 	}
 	pane_init_tree(pane, PANE_REPORT, trace, &tree);
 	pane->stats = stats;
@@ -110,35 +106,21 @@ static const char *name_of(const struct pane *pane, uint32_t node)
 	return pane->trace->functions.items[pane->tree.nodes.items[node].function].name;
 }
 
-static int compare_last_first(const void *left, const void *right, void *context)
+static int compare_nodes(const void *left, const void *right, void *context)
 {
 	const struct pane *pane = context;
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	int order = ORDER(pane_value(pane, a, pane->key), pane_value(pane, b, pane->key));
+	int order = ORDER(pane_value(pane, b, pane->key), pane_value(pane, a, pane->key));
 
 	if (!order)
-		order = strcmp(name_of(pane, b), name_of(pane, a));
-	return order ? order : ORDER(b, a);
+		order = strcmp(name_of(pane, a), name_of(pane, b));
+	return order ? order : ORDER(a, b);
 }
 
 void pane_sort(struct pane *pane, enum stats_key key)
 {
-	struct tree_node *nodes = pane->tree.nodes.items;
-	number_array order = { 0 };
-
 	pane->key = key;
-	for (uint32_t i = 0; i < pane->tree.nodes.count; i++)
-		nodes[*array_add(&order) = i].first_child = TREE_ROOT;
-	if (order.count > 1)
-		qsort_r(order.items + 1, order.count - 1, sizeof(uint32_t), compare_last_first,
-			pane);
-	for (size_t i = 1; i < order.count; i++) {
-		struct tree_node *node = &nodes[order.items[i]];
-
-		node->next_sibling = nodes[node->parent].first_child;
-		nodes[node->parent].first_child = order.items[i];
-	}
-	free(order.items);
+	tree_sort_with(&pane->tree, compare_nodes, pane);
 	list_rows(pane, pane->kind == PANE_REPORT ? TREE_ROOT : current(pane));
 }
 

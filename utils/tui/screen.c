@@ -138,7 +138,8 @@ static const char *decode(const char *text, wchar_t *character)
 
 void screen_put(struct screen_line *line, unsigned style, const char *text)
 {
-	char *cut = memory_check(strndup(text, MAX_TEXT)), *safe = text_escape(cut, TEXT_TERMINAL);
+	AUTO_FREE char *cut = memory_check(strndup(text, MAX_TEXT));
+	AUTO_FREE char *safe = text_escape(cut, TEXT_TERMINAL);
 
 	set_style(style | line->style);
 	for (const char *at = safe; *at && line->column <= COLS;) {
@@ -156,8 +157,6 @@ void screen_put(struct screen_line *line, unsigned style, const char *text)
 	}
 	if (line->column > COLS)
 		mvaddch(line->row, COLS - 1, '>');
-	free(safe);
-	free(cut);
 }
 
 void screen_format(struct screen_line *line, unsigned style, const char *format, ...)

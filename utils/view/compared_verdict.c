@@ -64,11 +64,10 @@ static void add_function(struct compared_view *view, bool is_caller, uint32_t fu
 		return;
 	compared_print_text(view, view->comparison->functions.items[function].name);
 	if (source.file) {
-		char *location = memory_format("%s:%u", source.file, source.line);
+		AUTO_FREE char *location = memory_format("%s:%u", source.file, source.line);
 
 		output_string(view->table.out, " at ");
 		compared_print_text(view, location);
-		free(location);
 	}
 }
 

@@ -44,15 +44,9 @@ void format_json_thread(struct json *json, const struct thread *thread)
 
 char *format_location(const struct function *function)
 {
-	char *file = text_escape(function->file, TEXT_TERMINAL);
+	AUTO_FREE char *file = text_escape(function->file, TEXT_TERMINAL);
 
-	if (!function->line)
-		return file;
-
-	char *location = memory_format("%s:%u", file, function->line);
-
-	free(file);
-	return location;
+	return function->line ? memory_format("%s:%u", file, function->line) : memory_string(file);
 }
 
 void format_name(struct output *out, const struct function *function)

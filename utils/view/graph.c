@@ -110,7 +110,7 @@ static void print_tree(struct printer *printer, const struct tree *tree, const c
 		       const char *title)
 {
 	struct table *table = &printer->table;
-	uint32_t *positions = memory_zeroed(tree->nodes.count, sizeof(*positions));
+	AUTO_FREE uint32_t *positions = memory_zeroed(tree->nodes.count, sizeof(*positions));
 	uint32_t depth = 0, count = 0, at = tree_next(tree, TREE_ROOT, TREE_ROOT, &depth);
 
 	printer->has_resumes = false;
@@ -132,7 +132,6 @@ static void print_tree(struct printer *printer, const struct tree *tree, const c
 		if (!table->is_heading)
 			at = tree_next(tree, at, TREE_ROOT, &depth);
 	}
-	free(positions);
 }
 
 void graph_print(struct output *out, const struct trace *trace, const struct tree *tree,

@@ -9,9 +9,9 @@
 #include "utils/trace/switches.h"
 #include "utils/trace/thread_names.h"
 #include "utils/trace/walk.h"
-#include "utils/view/patches.h"
 
 #define MAX_INDENT 32u
+#define NAMES_PER_REASON 3
 #define NONE SIZE_MAX
 
 /* A process in the tree of processes. Links are indexes, of processes or of threads. */
@@ -239,6 +239,38 @@ static void print_tree(struct output *out, const struct summary *summary)
 			      folded);
 }
 
+static void print_refusals(struct output *out, const struct refusal *first, size_t count)
+{
+	output_format(out, "    %zu: ", count);
+	output_escaped(out, first->reason, TEXT_TERMINAL);
+	for (size_t i = 0; i < count && i < NAMES_PER_REASON; i++) {
+		output_string(out, i ? ", " : " (");
+		output_escaped(out, first[i].name, TEXT_TERMINAL);
+	}
+	output_string(out, count > NAMES_PER_REASON ? ", ...)\n" : ")\n");
+}
+
+/* Names only the first few functions for each reason. */
+static void print_patches(struct output *out, const struct trace *trace)
+{
+	output_string(out, trace->patchings.count ? "\npatches\n" : "");
+	array_for_each(patching, &trace->patchings) {
+		const struct refusal *list = patching->refusals.items;
+
+		output_string(out, "  ");
+		output_escaped(out, patching->path, TEXT_TERMINAL);
+		output_format(out, "  %" PRIu64 " patched, %zu refused\n", patching->patched,
+			      patching->refusals.count);
+		for (size_t first = 0, end = 1; end <= patching->refusals.count; end++) {
+			if (end == patching->refusals.count ||
+			    strcmp(list[end].reason, list[first].reason) != 0) {
+				print_refusals(out, &list[first], end - first);
+				first = end;
+			}
+		}
+	}
+}
+
 static void print_text(struct output *out, const struct summary *summary)
 {
 	const struct trace *trace = summary->trace;
@@ -271,7 +303,7 @@ static void print_text(struct output *out, const struct summary *summary)
 		output_string(out, "\n");
 	}
 	print_tree(out, summary);
-	patches_print_text(out, trace);
+	print_patches(out, trace);
 }
 
 static void print_json_process(struct json *json, const struct summary *summary,
@@ -318,6 +350,26 @@ static void print_json_waits(struct json *json, const struct summary *summary)
 	json_close(json);
 }
 
+static void print_json_patches(struct json *json, const struct trace *trace)
+{
+	json_open(json, JSON_LINE "patches", '[');
+	array_for_each(patching, &trace->patchings) {
+		json_open(json, JSON_ROW, '{');
+		json_string(json, "path", patching->path);
+		json_number(json, "patched", patching->patched);
+		json_open(json, "refused", '[');
+		array_for_each(refusal, &patching->refusals) {
+			json_open(json, "", '{');
+			json_string(json, "name", refusal->name);
+			json_string(json, "reason", refusal->reason);
+			json_close(json);
+		}
+		json_close(json);
+		json_close(json);
+	}
+	json_close(json);
+}
+
 static void print_json(struct json *json, const struct summary *summary)
 {
 	const struct trace *trace = summary->trace;
@@ -344,7 +396,7 @@ static void print_json(struct json *json, const struct summary *summary)
 		print_json_waits(json, summary);
 	else
 		json_string(json, "waits", NULL);
-	patches_print_json(json, trace);
+	print_json_patches(json, trace);
 	json_open(json, JSON_LINE "processes", '[');
 	array_for_each(process, &trace->processes)
 		print_json_process(json, summary, process);

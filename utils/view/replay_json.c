@@ -2,7 +2,6 @@
 #include "utils/trace/lanes.h"
 #include "utils/view/format.h"
 #include "utils/view/replay.h"
-#include "utils/view/values.h"
 
 static const struct {
 	uint32_t flag;
@@ -61,6 +60,47 @@ static void print_wait(struct json *json, struct shown_wait shown, const struct 
 		json_bool(json, "clipped", true);
 }
 
+static void print_arguments(struct json *json, struct value_reader *reader,
+			    const struct function *function, const struct values *values)
+{
+	values_read_arguments(reader, function, values);
+	if (!reader->values.count)
+		return;
+	json_open(json, "args", '{');
+	array_for_each(value, &reader->values)
+		json_pair(json, value->name, value->text);
+	json_close(json);
+}
+
+static void print_result(struct json *json, struct value_reader *reader,
+			 const struct values *values)
+{
+	const struct value *result = values_read_result(reader, values);
+
+	if (result)
+		json_string(json, "retval", result->text);
+	if (result && result->is_raised)
+		json_string(json, "exception", result->type);
+}
+
+static void print_backtrace(struct json *json, const struct trace *trace,
+			    const struct values *values)
+{
+	size_t at = 0;
+	const struct function *caller = values_read_caller(trace, values, &at);
+
+	if (!caller)
+		return;
+	json_open(json, "backtrace", '[');
+	for (; caller; caller = values_read_caller(trace, values, &at)) {
+		json_open(json, "", '{');
+		json_string(json, "name", caller->name);
+		json_string(json, "module", caller->module);
+		json_close(json);
+	}
+	json_close(json);
+}
+
 static void print_call(struct printer *printer, const struct walk_event *event,
 		       const struct values *values)
 {
@@ -82,10 +122,10 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 		if ((event->flags & members[i].flag) && members[i].on_exit == is_exit)
 			json_bool(json, members[i].key, true);
 	if (values && is_exit) {
-		values_print_json_result(json, &printer->reader, values);
+		print_result(json, &printer->reader, values);
 	} else if (values) {
-		values_print_json_arguments(json, &printer->reader, function, values);
-		values_print_json_backtrace(json, printer->trace, values);
+		print_arguments(json, &printer->reader, function, values);
+		print_backtrace(json, printer->trace, values);
 	}
 }
 

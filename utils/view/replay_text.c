@@ -5,7 +5,6 @@
 #include "utils/trace/lanes.h"
 #include "utils/view/replay.h"
 #include "utils/view/terminal.h"
-#include "utils/view/values.h"
 
 /* Deeper frames show their depth as a number, or the output would grow with its square. */
 #define MAX_INDENT 256u
@@ -69,12 +68,11 @@ static const struct label *label_of(struct printer *printer, uint32_t index)
 	if (!label->name) {
 		const struct function *function = &printer->trace->functions.items[index];
 		const char *colour = terminal_kind_colour(printer->out, function->kind);
-		char *name = text_escape(function->name, TEXT_TERMINAL);
+		AUTO_FREE char *name = text_escape(function->name, TEXT_TERMINAL);
 
 		label->name = memory_format("%s%s%s", colour, name, *colour ? COLOUR_RESET : "");
 		label->length = strlen(label->name);
 		label->location = format_location(function);
-		free(name);
 	}
 	return label;
 }
@@ -123,16 +121,51 @@ static void print_lane(struct printer *printer, const struct walk_event *event)
 		return;
 	*place = (struct place){ event->lane, event->depth };
 
-	char *text = *lane->creator && !printer->lanes_seen[event->lane - 1]
-			     ? memory_format("%s, created by %s at %s:%u", lane->name,
-					     lane->creator, lane->file, lane->line)
-			     : memory_string(lane->name);
-	char *safe = text_escape(text, TEXT_TERMINAL);
+	AUTO_FREE char *text = *lane->creator && !printer->lanes_seen[event->lane - 1]
+				       ? memory_format("%s, created by %s at %s:%u", lane->name,
+						       lane->creator, lane->file, lane->line)
+				       : memory_string(lane->name);
+	AUTO_FREE char *safe = text_escape(text, TEXT_TERMINAL);
 
 	printer->lanes_seen[event->lane - 1] = true;
 	print_comment(printer->out, COLOUR_BOLD, safe);
-	free(safe);
-	free(text);
+}
+
+static void print_arguments(struct output *out, struct value_reader *reader,
+			    const struct function *function, const struct values *values)
+{
+	values_read_arguments(reader, function, values);
+	array_for_each(value, &reader->values) {
+		output_string(out, value > reader->values.items ? ", " : "");
+		if (value->passing != VALUE_BY_POSITION) {
+			output_escaped(out, value->name, TEXT_TERMINAL);
+			output_string(out, "=");
+		}
+		output_escaped(out, value->text, TEXT_TERMINAL);
+	}
+}
+
+static void print_result(struct output *out, struct value_reader *reader,
+			 const struct values *values)
+{
+	const struct value *result = values_read_result(reader, values);
+
+	if (!result)
+		return;
+	output_string(out, result->is_raised ? " " : " = ");
+	output_escaped(out, result->text, TEXT_TERMINAL);
+}
+
+/* Such as " <- inner <- outer". */
+static void print_backtrace(struct output *out, const struct trace *trace,
+			    const struct values *values)
+{
+	size_t at = 0;
+
+	for (const struct function *caller; (caller = values_read_caller(trace, values, &at));) {
+		output_string(out, " <- ");
+		output_escaped(out, caller->name, TEXT_TERMINAL);
+	}
 }
 
 static void print_call(struct printer *printer, const struct walk_event *event,
@@ -141,16 +174,16 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 	struct output *out = printer->out;
 
 	output_string(out, "(");
-	values_print_arguments(out, &printer->values,
-			       &printer->trace->functions.items[event->function], values);
+	print_arguments(out, &printer->values, &printer->trace->functions.items[event->function],
+			values);
 	output_string(out, ")");
 	if (event->flags & WALK_LEAF)
-		values_print_result(out, &printer->values, values);
+		print_result(out, &printer->values, values);
 	output_string(out, event->flags & WALK_LEAF ? ";" : " {");
 	if (values->backtrace.count) {
 		output_string(out, terminal_colour(out, COLOUR_DIM));
 		output_string(out, " /*");
-		values_print_backtrace(out, printer->trace, values);
+		print_backtrace(out, printer->trace, values);
 		output_string(out, " */");
 		output_string(out, terminal_colour(out, COLOUR_RESET));
 	}
@@ -167,7 +200,7 @@ static void print_line(struct printer *printer, const struct walk_event *event,
 	if (event->flags & WALK_EXIT) {
 		output_string(out, "}");
 		if (values)
-			values_print_result(out, &printer->values, values);
+			print_result(out, &printer->values, values);
 		output_string(out, " /* ");
 		output_bytes(out, label->name, label->length);
 		output_string(out, " */");

@@ -1,5 +1,6 @@
 #include "utils/view/report.h"
 
+#include "utils/base/map.h"
 #include "utils/view/terminal.h"
 
 struct report {
@@ -9,8 +10,7 @@ struct report {
 
 	/* Only for text. */
 	bool has_resumes;
-	struct intern names;
-	uint32_t *uses; /* how many rows have each of those names */
+	MAP(uint32_t) uses; /* how many rows have each name */
 };
 
 static void print_creator(struct output *out, const struct lane *lane)
@@ -24,12 +24,11 @@ static void print_creator(struct output *out, const struct lane *lane)
 	output_format(out, ":%u)%s", lane->line, terminal_colour(out, COLOUR_RESET));
 }
 
-static void print_name(const struct report *report, const struct stats_row *row)
+static void print_name(struct report *report, const struct stats_row *row)
 {
 	struct output *out = report->table.out;
 	const char *colour = row->function ? terminal_kind_colour(out, row->function->kind) : "";
-	bool is_shared =
-		report->uses[intern_find(&report->names, row->name, strlen(row->name))] > 1;
+	bool is_shared = *map_at(&report->uses, row->name, strlen(row->name)) > 1;
 	bool is_overload =
 		is_shared && row->function && row->function->kind == FUNCTION_KIND_NATIVE;
 
@@ -46,11 +45,10 @@ static void print_name(const struct report *report, const struct stats_row *row)
 		output_escaped(out, is_process ? process->command : row->thread->name,
 			       TEXT_TERMINAL);
 	} else if (is_shared && row->function) {
-		char *location = format_location(row->function);
+		AUTO_FREE char *location = format_location(row->function);
 
 		output_format(out, " %s(%s)%s", terminal_colour(out, COLOUR_DIM), location,
 			      terminal_colour(out, COLOUR_RESET));
-		free(location);
 	}
 }
 
@@ -133,8 +131,7 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 		  enum view_format format, size_t top)
 {
 	size_t count = top && top < stats->rows.count ? top : stats->rows.count;
-	struct report report = { table_new(out, format), trace, stats,
-				 .uses = memory_zeroed(stats->rows.count, sizeof(uint32_t)) };
+	struct report report = { table_new(out, format), trace, .stats = stats };
 	const struct stats_row blank = { .name = "",
 					 .function = trace->functions.items,
 					 .thread = &(struct thread){ .name = "" } };
@@ -144,7 +141,7 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 	for (size_t i = 0; format == VIEW_TEXT && i < stats->rows.count; i++) {
 		const struct stats_row *row = &stats->rows.items[i];
 
-		report.uses[intern_add(&report.names, row->name, strlen(row->name))]++;
+		++*map_at(&report.uses, row->name, strlen(row->name));
 		report.has_resumes |= row->resumes > 0;
 	}
 	if (json) {
@@ -158,6 +155,5 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 		add_columns(&report, count ? &stats->rows.items[i] : &blank);
 	if (json)
 		json_finish(json);
-	intern_free(&report.names);
-	free(report.uses);
+	map_free(&report.uses);
 }

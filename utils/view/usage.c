@@ -18,7 +18,7 @@ static void print_text_function(struct output *out, const struct usage_function 
 		output_string(out, "\n");
 	}
 	array_for_each(caller, &function->callers) {
-		char *location = format_location(&caller->function);
+		AUTO_FREE char *location = format_location(&caller->function);
 
 		output_format(out, "%10" PRIu64 "    from %s", caller->calls,
 			      terminal_kind_colour(out, caller->function.kind));
@@ -27,7 +27,6 @@ static void print_text_function(struct output *out, const struct usage_function 
 			      *location ? "  " : "");
 		output_string(out, location);
 		output_format(out, "%s\n", reset);
-		free(location);
 	}
 }
 
@@ -63,24 +62,22 @@ static void add_list(struct table *table, const char *key, byte_array *cell)
 
 static void add_columns(struct table *table, const struct usage_function *function)
 {
-	byte_array cell = { 0 };
+	AUTO_FREE byte_array cell = { 0 };
 
 	table_add(table, "name", NULL, COLUMN_TEXT, .text = function->name);
 	table_add(table, "calls", NULL, COLUMN_COUNT, function->calls);
 	array_for_each(caller, &function->callers) {
-		char *location = format_location(&caller->function);
+		AUTO_FREE char *location = format_location(&caller->function);
 
 		add_entry(&cell,
 			  memory_format("%" PRIu64 " %s%s%s", caller->calls, caller->function.name,
 					*location ? " at " : "", location));
-		free(location);
 	}
 	add_list(table, "callers", &cell);
 	array_for_each(signature, &function->signatures)
 		add_entry(&cell,
 			  memory_format("%" PRIu64 " %s", signature->calls, signature->text));
 	add_list(table, "signatures", &cell);
-	free(cell.items);
 }
 
 static void print_json_signature(struct json *json, const struct usage_signature *signature)

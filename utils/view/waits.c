@@ -135,7 +135,7 @@ static void add_times(const struct printer *printer, const char *heading,
 static void print_threads(const struct printer *printer, const state_rows *rows)
 {
 	struct table *table = printer->table;
-	order sorted = order_threads(printer, rows);
+	AUTO_FREE order sorted = order_threads(printer, rows);
 
 	table_for_each(i, table, JSON_LINE "threads", sorted.count) {
 		const struct state_row *row = sorted.count ? sorted.items[i].row : &blank_row;
@@ -157,13 +157,12 @@ static void print_threads(const struct printer *printer, const state_rows *rows)
 	if (sorted.count < rows->count)
 		output_format(table->out, "and %zu shorter threads; --top shows them\n",
 			      rows->count - sorted.count);
-	free(sorted.items);
 }
 
 static void print_functions(const struct printer *printer, const state_rows *rows)
 {
 	struct table *table = printer->table;
-	order sorted = order_functions(printer, rows);
+	AUTO_FREE order sorted = order_functions(printer, rows);
 	const char *title =
 		printer->options->self ? "Function, by itself" : "Function, with what it calls";
 
@@ -183,13 +182,12 @@ static void print_functions(const struct printer *printer, const state_rows *row
 		if (table_open_cell(table, title))
 			format_name(table->out, &printer->trace->functions.items[row->index]);
 	}
-	free(sorted.items);
 }
 
 static void print_holders(const struct printer *printer, const state_rows *rows, size_t clock)
 {
 	struct table *table = printer->table;
-	order sorted = order_holders(printer, rows, clock);
+	AUTO_FREE order sorted = order_holders(printer, rows, clock);
 	const char *title = clock == HELD_GIL ? "Held the GIL while others waited this long"
 					      : "Held a lock while others waited this long";
 
@@ -208,7 +206,6 @@ static void print_holders(const struct printer *printer, const state_rows *rows,
 		if (table_open_cell(table, title))
 			format_name(table->out, &printer->trace->functions.items[row->index]);
 	}
-	free(sorted.items);
 }
 
 static void print_tracer_waits(const struct printer *printer)
@@ -280,7 +277,7 @@ static void add_step(const struct printer *printer, const struct critical *criti
 	struct table *table = printer->table;
 	struct json *json = printer->json;
 	double share = 100 * (double)states_total(&step->times) / (double)critical->length;
-	number_array stack = { 0 }; /* the innermost first */
+	AUTO_FREE number_array stack = { 0 }; /* the innermost first */
 	size_t most = STATE_RUNNING;
 
 	for (uint32_t at = step->node; at != TREE_ROOT; at = critical->tree.nodes.items[at].parent)
@@ -307,7 +304,6 @@ static void add_step(const struct printer *printer, const struct critical *criti
 			json_string(json, "", functions[stack.items[stack.count]].name);
 		json_close(json);
 	}
-	free(stack.items);
 }
 
 static void print_path(const struct printer *printer, const struct critical *critical)
@@ -341,8 +337,8 @@ void waits_print(struct output *out, const struct waits *waits, const struct fil
 	struct printer printer = { &table, table_json(&table), waits, waits->trace,
 				   .options = options };
 	bool has_states = printer.json || !options->critical_path;
-	struct critical critical = { 0 };
-	struct states states = { 0 };
+	AUTO(critical_free) struct critical critical = { 0 };
+	AUTO(states_free) struct states states = { 0 };
 
 	thread_names_load(waits->trace);
 	if (options->critical_path)
@@ -357,6 +353,4 @@ void waits_print(struct output *out, const struct waits *waits, const struct fil
 		print_path(&printer, &critical);
 	if (printer.json)
 		json_finish(printer.json);
-	states_free(&states);
-	critical_free(&critical);
 }
