@@ -6,6 +6,7 @@
 
 #include "libmcount/code/helper.h"
 #include "libmcount/code/origin.h"
+#include "libmcount/core/feature.h"
 #include "libmcount/core/run_folder.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/os/descriptor.h"
@@ -274,13 +275,24 @@ static void pin(struct thread *thread, struct module *module)
 	ring_pin_modules(&thread->ring);
 }
 
+static struct module *first_unpinned(struct module *module)
+{
+	while (module &&
+	       !(module->end && module->has_functions && module->pinned_in != process.serial))
+		module = module->next;
+	return module;
+}
+
+static void pin_again(void *thread)
+{
+	for (struct module *module = modules; (module = first_unpinned(module));)
+		pin(thread, module);
+}
+
 void modules_pin_again(struct thread *thread)
 {
-	process_lock_patches();
-	for (struct module *module = modules; module; module = module->next)
-		if (module->end && module->has_functions && module->pinned_in != process.serial)
-			pin(thread, module);
-	process_unlock_patches();
+	if (first_unpinned(modules))
+		modules_hold(pin_again, thread);
 }
 
 void modules_need_names(struct thread *thread, struct module *module)
@@ -337,14 +349,14 @@ static void drop_patches(const struct patch_set *set)
 		sys(munmap, set->file.header, set->file.size);
 }
 
-void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
+static void drop_unloaded(void)
 {
 	for (struct module *module = modules; module; module = module->next) {
 		uintptr_t end = module->end;
 
 		if (end && !is_loaded(module)) {
 			module->end = 0;
-			forget(module->start, end);
+			FEATURES_TELL(code_unloaded, module->start, end);
 			drop_patches(&module->chosen);
 			drop_patches(&module->callables);
 
@@ -358,4 +370,32 @@ void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end))
 					 __ATOMIC_RELEASE);
 		}
 	}
+}
+
+struct held_work {
+	void (*function)(void *);
+	void *argument;
+};
+
+/* Must not wait for the patch lock, whose holder may be waiting for the loader's. */
+static int try_work(struct dl_phdr_info *object, size_t size, void *argument)
+{
+	const struct held_work *work = argument;
+
+	(void)object;
+	(void)size;
+	if (!process_try_lock_patches())
+		return -1;
+	drop_unloaded();
+	if (work->function)
+		work->function(work->argument);
+	process_unlock_patches();
+	return 1;
+}
+
+/* dl_iterate_phdr() holds the lock under which the loader unmaps a library. */
+void modules_hold(void (*function)(void *), void *argument)
+{
+	while (dl_iterate_phdr(try_work, &(struct held_work){ function, argument }) < 0)
+		sys_sleep(50);
 }

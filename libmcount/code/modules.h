@@ -29,7 +29,8 @@ struct module {
 	struct log_string build_id; /* points into the module's own memory */
 	const struct match_file *matches;
 	size_t matches_size;
-	uint64_t edition; /* of the patterns that `matches` is for, or 0 */
+	uint64_t edition;   /* of the patterns that `matches` is for, or 0 */
+	uint64_t traced_in; /* the latest edition in which a hook has met one of its functions */
 	const char *path;
 
 	bool is_spare;	    /* unloaded, and may be reused if the same file is loaded again */
@@ -77,5 +78,8 @@ unsigned modules_marks(const struct module *module, uintptr_t address);
 /* The signature of a function that -A or -R selects. */
 const struct signature *modules_signature(const struct module *module, uintptr_t address);
 
-/* Calls `forget` with the addresses of each module that is no longer loaded. */
-void modules_drop_unloaded(void (*forget)(uintptr_t start, uintptr_t end));
+/*
+ * Forgets the modules that are no longer loaded. Then runs `function`, if any, with the patch lock
+ * held and while no thread can unload a library. It must not load one, nor wait for a thread.
+ */
+void modules_hold(void (*function)(void *), void *argument);

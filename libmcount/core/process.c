@@ -42,14 +42,26 @@ static void take(atomic_bool *lock)
 	}
 }
 
+static THREAD_LOCAL unsigned patch_lock_depth;
+
+bool process_try_lock_patches(void)
+{
+	if (!patch_lock_depth && atomic_exchange(&process.patching, true))
+		return false;
+	patch_lock_depth++;
+	return true;
+}
+
 void process_lock_patches(void)
 {
-	take(&process.patching);
+	if (!patch_lock_depth++)
+		take(&process.patching);
 }
 
 void process_unlock_patches(void)
 {
-	atomic_store_explicit(&process.patching, false, memory_order_release);
+	if (!--patch_lock_depth)
+		atomic_store_explicit(&process.patching, false, memory_order_release);
 }
 
 void process_lock(void)

@@ -55,8 +55,13 @@ void process_forget(void);
 void process_lock(void);
 void process_unlock(void);
 bool process_store(struct address_map *map, uintptr_t key, uint64_t value); /* under the lock */
-/* Held while code is analysed and patched, which may take long. Take it before process_lock(). */
+
+/*
+ * Held while code is analysed and patched, which may take long. Take it before process_lock(). Its
+ * holder may take it again.
+ */
 void process_lock_patches(void);
+bool process_try_lock_patches(void);
 void process_unlock_patches(void);
 
 /* A process changes recordings only while no other thread is in a slow path. */

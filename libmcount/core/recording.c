@@ -41,7 +41,8 @@ static const struct patterns *compile_patterns(void)
 		return &none;
 	patterns->items = patterns_from_control(recording.control, &patterns->count);
 	patterns->process = process.first_serial;
-	return recording.patterns = patterns;
+	recording.patterns = patterns;
+	return patterns;
 }
 
 static void free_patterns(struct patterns *patterns)

@@ -70,7 +70,7 @@ static void begin(void *argument)
 	if (request->has_python)
 		objects_call(join_python, request);
 	else
-		python_look();
+		modules_hold(runtime_call_plain, python_expect);
 	if (request->problem)
 		return;
 	workers_note();

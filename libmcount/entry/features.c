@@ -12,6 +12,7 @@
 #include "libmcount/features/builtins/calls.h"
 #include "libmcount/features/lanes/greenlets.h"
 #include "libmcount/features/lanes/tasks.h"
+#include "libmcount/features/waits/bind.h"
 #include "libmcount/features/waits/python.h"
 #include "libmcount/native/native.h"
 #include "libmcount/native/patch.h"
@@ -30,6 +31,7 @@ static void set_actions(void)
 		.is_wary = calls_are_wary,
 		.add_result = calls_add_result,
 		.take_backtrace = backtrace_take,
+		.is_relayed = bind_is_relayed,
 	};
 	python_actions = (struct python_actions){
 		.enter_sync = sync_python_enter,
@@ -55,7 +57,7 @@ FEATURE_TABLE static const struct feature features[] = {
 	{ .recording_ended = switch_stop_soon },
 	{ .program_begins = imports_watch, .block_begins = prepare_block },
 	{ .function_named = sync_python_flag, .block_begins = sync_python_begin_block },
-	{ .settings_changed = functions_forget_handles },
+	{ .settings_changed = functions_forget_handles, .code_unloaded = functions_forget_range },
 	{
 		.settings_changed = patch_forget_plans,
 		.block_begins = patch_running_program,

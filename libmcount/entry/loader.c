@@ -97,12 +97,10 @@ static void bind_imports(void *address)
 	}
 }
 
-static int bind_object(struct dl_phdr_info *object, size_t size, void *unused)
+static void bind_each(void)
 {
-	(void)size;
-	(void)unused;
-	bind_imports(lookup_link_map(object).l_ld);
-	return 0;
+	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
+		bind_imports(object->l_ld);
 }
 
 static void bind_unexported(const char *name, uintptr_t *place)
@@ -141,7 +139,7 @@ static void meet_first_objects(void)
 void loader_bind_all(void)
 {
 	if (runtime.is_late)
-		dl_iterate_phdr(bind_object, NULL);
+		modules_hold(runtime_call_plain, bind_each);
 }
 
 void loader_on_load(void)

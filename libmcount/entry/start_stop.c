@@ -165,4 +165,6 @@ void switch_put_in(bool has_python)
 	choose(PAUSE_FOLLOWS);
 	if (has_python)
 		objects_run(set_hooks);
+	else if (recording.control->libcall)
+		builtins_set_patched(true); /* for an interpreter that starts during the block */
 }

@@ -4,7 +4,6 @@
 #include "arch/stubs.h"
 #include "arch/valgrind.h"
 #include "libmcount/code/apply.h"
-#include "libmcount/core/feature.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/native/native.h"
 #include "libmcount/values/native.h"
@@ -69,6 +68,8 @@ static handle_t log_function(struct thread *thread, struct module *module, uintp
 	record.numbers[NATIVE_MODULE] = module->number;
 	record.numbers[NATIVE_ADDRESS] = address - module->object.dlpi_addr;
 	modules_need_names(thread, module);
+	if (type != FRAME_REGION)
+		module->traced_in = recording.edition;
 	if (!handle && !(handle = action_log_function(&record, type)))
 		return 0;
 	functions_place(handle, module);
@@ -184,18 +185,17 @@ void functions_forget_handles(void)
 	address_map_remove_range(&functions_known, 0, UINTPTR_MAX);
 }
 
-static void forget_range(uintptr_t start, uintptr_t end)
+void functions_forget_range(uintptr_t start, uintptr_t end)
 {
 	process_lock();
 	address_map_remove_range(&functions_known, start, end);
 	address_map_remove_range(&id_of_place, start, end);
 	process_unlock();
-	FEATURES_TELL(code_unloaded, start, end);
 }
 
 static void forget_unloaded(void)
 {
-	modules_drop_unloaded(forget_range);
+	modules_hold(NULL, NULL);
 }
 
 void native_forget_unloaded(void)

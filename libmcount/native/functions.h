@@ -30,6 +30,7 @@ void functions_place(handle_t handle, const struct module *module);
 
 /* The settings have changed, so each function is decided on again at its next call. */
 void functions_forget_handles(void);
+void functions_forget_range(uintptr_t start, uintptr_t end);
 
 /* Returns an address in the module that called a function, even if that was by a tail call. */
 uintptr_t functions_caller(const struct thread *thread, const uintptr_t *slot);

@@ -35,9 +35,10 @@ static bool is_unwanted(const struct thread *thread, const uintptr_t *slot, uint
 		return native_actions.hides(thread, handle);
 
 	/* The runtime's own calls to the interpreter and to libc are not the program's. */
-	return runtime_contains(*slot) ||
-	       ((handle & HANDLE_FROM_OUTSIDE) &&
-		modules_known(functions_caller(thread, slot)) == modules_known(pc));
+	if (runtime_contains(*slot))
+		return !native_actions.is_relayed(pc, handle & HANDLE_FROM_OUTSIDE);
+	return (handle & HANDLE_FROM_OUTSIDE) &&
+	       modules_known(functions_caller(thread, slot)) == modules_known(pc);
 }
 
 ALWAYS_INLINE bool is_paused_for(handle_t handle)

@@ -26,6 +26,7 @@ struct native_actions {
 
 	/* For any function. */
 	void (*take_backtrace)(struct values *frames, struct thread *thread, const uintptr_t *slot);
+	bool (*is_relayed)(uintptr_t function, bool from_outside); /* by a wrapper of ours */
 };
 
 extern struct native_actions native_actions __attribute__((visibility("hidden")));

@@ -180,6 +180,11 @@ void patch_new_binaries(uintptr_t loading)
 		runtime_call(patch_loaded, (void *)loading);
 }
 
+static void patch_in_use(void *quiet)
+{
+	patch_all(0, quiet);
+}
+
 void patch_running_program(bool has_python)
 {
 	struct quiet quiet = { 0 };
@@ -188,15 +193,14 @@ void patch_running_program(bool has_python)
 		return;
 	if (has_python && python.stop_world)
 		python.stop_world(python_interpreter());
-	patch_all(0, &quiet);
+	modules_hold(patch_in_use, &quiet);
 	if (has_python && python.stop_world)
 		python.start_world(python_interpreter());
 	quiet_free(&quiet);
 }
 
-void patch_undo_all(void)
+static void undo_all(void)
 {
-	process_lock_patches();
 	for (struct module *module = recording.patched; module; module = module->next_patched) {
 		struct patch_set *set = &module->chosen;
 
@@ -208,7 +212,12 @@ void patch_undo_all(void)
 				set->applied -= apply_undo(module, set, &set->file.patches[i]);
 		apply_end(module, 0, UINT64_MAX);
 	}
-	process_unlock_patches();
+}
+
+void patch_undo_all(void)
+{
+	if (recording.patched)
+		modules_hold(runtime_call_plain, undo_all);
 }
 
 void patch_forget_plans(void)
@@ -226,7 +235,7 @@ void patch_forget_plans(void)
 	recording.patched = NULL;
 }
 
-static void check_missed(void)
+static void find_missed(void)
 {
 	struct patch_subject subject;
 
@@ -235,6 +244,11 @@ static void check_missed(void)
 			process_gap("a library gave no notice of being loaded, so its functions "
 				    "are not patched",
 				    0);
+}
+
+static void check_missed(void)
+{
+	modules_hold(runtime_call_plain, find_missed);
 }
 
 void patch_check_missed(void)

@@ -157,7 +157,12 @@ static void enter_open_frames(PyObject *frame)
 void profile_hook_install(void)
 {
 	is_removed = false;
-	set_hook(on_profile_event);
+
+	/* A block may begin under the program's own profiler, which must stay. */
+	if (hook_of(python.thread_state()))
+		keep_hook(python.thread_state());
+	else
+		set_hook(on_profile_event);
 	if (python.layout.version != PY(2, 7)) {
 		evaluator_install(on_evaluate);
 		return;

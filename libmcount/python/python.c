@@ -117,10 +117,12 @@ static void install_hook(void)
 static int install(void *unused)
 {
 	static unsigned starts;
+	bool is_wanted = waiting && !recording_is_over() && python.hook != PYTHON_HOOK_DEFAULT;
+
 	(void)unused;
-	if (!waiting || recording_is_over())
-		return 0;
 	waiting = false;
+	if (!is_wanted)
+		return 0;
 	python.at_exit(on_finalised);
 	if (!code_setup()) {
 		python_gap("has no room to keep function ids, so it ran untraced");
@@ -325,13 +327,17 @@ static bool bind_to(const struct link_map *object)
 	return is_bound;
 }
 
+static void expect_start(void)
+{
+	python.hook = choose_hook();
+	if (python.hook != PYTHON_HOOK_DEFAULT && !waiting)
+		wait_for_start();
+}
+
 static void take_control(void *object)
 {
-	if (!bind_to(object))
-		return;
-	python.hook = choose_hook();
-	if (python.hook != PYTHON_HOOK_DEFAULT)
-		wait_for_start();
+	if (bind_to(object))
+		expect_start();
 }
 
 void python_look(void)
@@ -340,6 +346,14 @@ void python_look(void)
 
 	if (object)
 		runtime_call(take_control, (void *)object);
+}
+
+void python_expect(void)
+{
+	if (!python.object)
+		python_look();
+	else if (is_bound && !main_interpreter)
+		expect_start();
 }
 
 void python_note_library(const struct link_map *library)
@@ -372,6 +386,7 @@ void python_forget_unloaded(void)
 
 	if (python.object && !lookup_holder(object_address, &holder)) {
 		python.object = NULL;
+		waiting = false;
 		embedded_close();
 		evaluator_forget();
 	}

@@ -7,6 +7,9 @@
 /* Looks through the loaded objects. Call it from a constructor, or while a library is loading. */
 void python_look(void);
 
+/* Prepares for an interpreter that may start during a block. Call it inside modules_hold(). */
+void python_expect(void);
+
 /*
  * Checks whether a newly loaded object is a virtual machine, or holds an unexported interpreter.
  * Call it when python_look() may be called, inside runtime_call(), with the loader's own link map.

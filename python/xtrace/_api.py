@@ -33,6 +33,11 @@ class record:
         *options: str,
         **keywords: object,
     ) -> None:
+        if isinstance(directory, str) and directory.startswith("-"):
+            import warnings
+
+            message = f"record() takes {directory!r} for the directory; options come after that"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         self.directory = os.path.abspath(os.fsdecode(directory))
         self._options = options
         self._keywords = keywords

@@ -13,9 +13,10 @@ import warnings
 from contextlib import suppress
 from functools import partial
 from io import open
+from numbers import Number
 from posix import getpid, kill, read, unlink
 from time import monotonic
-from typing import Dict, List, Optional, Sequence, Tuple
+from typing import Dict, Iterable, List, Optional, Sequence, Tuple
 
 from . import _files, _runtime
 from ._error import Error
@@ -30,20 +31,29 @@ _SIGKILL = 9
 _claimed_by: Dict[Tuple[int, int], "Recorder"] = {}
 
 
+# The options that take no value. As a bare word, any other would take the next word for its value.
+_FLAGS = "interpreter no-libcall no-switches paused startup types-only waits".split()
+
+
 def words_for(keywords: Dict[str, object]) -> List[str]:
     """The options that the keywords of record() stand for. The command checks them."""
     words = []
     for name, given in keywords.items():
         option = name.replace("_", "-")
-        for value in given if isinstance(given, (list, tuple, set, frozenset)) else [given]:
-            if value is True:
+        is_many = isinstance(given, Iterable) and not isinstance(given, (str, bytes, os.PathLike))
+        for value in given if is_many else [given]:  # type: ignore[attr-defined]
+            if isinstance(value, bool) and f"no-{option}" in _FLAGS:
+                words += [] if value else [f"--no-{option}"]
+            elif value is True and option in _FLAGS:
                 words += [f"--{option}"]
-            elif value is False and option in ("libcall", "switches"):
-                words += [f"--no-{option}"]
-            elif isinstance(value, (bytes, os.PathLike)):
+            elif value is True:
+                raise Error(f"{name}=True: --{option} is unknown, or needs a value")
+            elif isinstance(value, (str, bytes, os.PathLike)):
                 words += [f"--{option}={os.fsdecode(value)}"]
-            elif value is not None and value is not False:
+            elif isinstance(value, Number) and value is not False:
                 words += [f"--{option}={value}"]
+            elif value is not None and value is not False:
+                raise Error(f"{name}= takes text or a number, not a {type(value).__name__}")
     return words
 
 

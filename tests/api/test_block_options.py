@@ -1,11 +1,24 @@
 """The options of xtrace.record(): each block has its own, and gives what the command gives."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 from api import WITH_PACKAGE, record_inside, record_outside, run_script
-from harness import BUILD, Trace, build, interpreter, on_pythons, run, since, succeed, write
+from harness import (
+    BUILD,
+    Trace,
+    build,
+    interpreter,
+    on_pythons,
+    python_home,
+    run,
+    since,
+    succeed,
+    write,
+    xtrace,
+)
 
 LIBRARY = """
     __attribute__((noinline)) static int inner(int x) { __asm__ volatile("nop;nop"); return x * 3; }
@@ -214,6 +227,8 @@ def test_option_that_has_no_effect_warns_in_every_block(python):
     [
         ("wiats=True", "--wiats"),
         ("depth='deep'", "deep"),
+        ("arguments=True, waits=True", "--arguments is unknown, or needs a value"),
+        ("filter=f", "filter= takes text or a number, not a function"),
         ("startup=True", "--startup"),
         ("hook='monitor'", "does not have that hook"),
     ],
@@ -228,6 +243,99 @@ def test_bad_keyword_names_the_cause(python, keywords, cause):
         """
     trace = record_inside(python, source)
     assert cause in trace.result.stdout and trace.calls()["f"] == 1
+
+
+def test_keywords_as_people_write_them(python):
+    source = """
+        import warnings, xtrace
+        def f(): pass
+        def g(): len(repr(f))
+        with xtrace.record(libcall=True, waits=True, notrace=(name for name in "f")): f(), g()
+        with warnings.catch_warnings(record=True) as caught: xtrace.record("--waits")
+        print(caught[0].message)
+        """
+    trace = record_inside(python, source)
+    assert (trace.calls()["f"], trace.calls()["repr"], summary(trace)[2]) == (0, 1, True)
+    assert "takes '--waits' for the directory" in trace.result.stdout
+
+
+def test_every_flag_of_the_command_is_a_keyword(python):
+    flags = re.findall(r"--([a-z-]+)  +[a-z]", xtrace("record", "--help").stdout)
+    script = "from xtrace._recorder import _FLAGS; print(*_FLAGS)"
+    known = succeed(python, "-c", script, env=WITH_PACKAGE).stdout.split()
+    assert set(known) == set(flags) - {"help", "in-process"}
+
+
+def test_libc_calls_are_recorded_with_waits_and_after(python):
+    source = """
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        void io(void) {
+            static pthread_mutex_t mutex;
+            pthread_mutex_lock(&mutex), usleep(20000), pthread_mutex_unlock(&mutex);
+            putchar(10), fflush(stdout);
+        }
+        """
+    build("libio.c", source, "-shared")
+    script = """
+        import ctypes, xtrace
+        io = ctypes.CDLL("./libio.so").io
+        for name, waits in ("before", False), ("with", True), ("after", False):
+            with xtrace.record(name, libcall=["libc", "libio"], waits=waits): io()
+        """
+    run_script(python, script)
+    for name in "before", "with", "after":
+        tree = Trace(name).tree("-F", "io")
+        assert tree == "io(pthread_mutex_lock usleep pthread_mutex_unlock putchar fflush)"
+    assert "slept" in xtrace("replay", "-d", "with", "-F", "io").stdout
+
+
+def test_libraries_may_be_unloaded_as_blocks_begin_and_end(python):
+    build("libwork.c", LIBRARY, "-shared", "-O1")
+    source = """
+        #include <dlfcn.h>
+        #include <unistd.h>
+        volatile int is_done;
+        void churn(void) {
+            while (!is_done) {
+                void *library = dlopen("./libwork.so", RTLD_NOW);
+                usleep(1000), dlclose(library), usleep(300);
+            }
+        }
+        """
+    build("libchurn.c", source, "-shared")
+    script = """
+        import ctypes, threading, warnings, xtrace
+        warnings.simplefilter("ignore")
+        library = ctypes.CDLL("./libwork.so")
+        with xtrace.record(patch="*@libwork"):
+            library.outer(1)
+            ctypes.CDLL("libc.so.6").dlclose(ctypes.c_void_p(library._handle))
+        churn = ctypes.CDLL("./libchurn.so")
+        thread = threading.Thread(target=churn.churn)
+        thread.start()
+        for i in range(20):
+            with xtrace.record("busy", patch="*@libwork", notrace=str(i // 2)): pass
+        ctypes.c_int.in_dll(churn, "is_done").value = 1
+        """
+    run_script(python, script)
+    assert Trace().tree("-F", "outer") == "outer(inner inner)"
+
+
+@on_pythons(*since("3.6"))
+def test_profile_hook_leaves_the_programs_profiler_alone(python):
+    source = """
+        import sys, xtrace
+        def profiler(*event): pass
+        def f(): pass
+        sys.setprofile(profiler)
+        with xtrace.record(hook="profile"): f()
+        f()
+        assert sys.getprofile() is profiler
+        """
+    run_script(python, source)
+    assert "the program's own profiler" in " ".join(Trace().gaps())
 
 
 def with_runtime():
@@ -281,3 +389,29 @@ def test_block_in_c_records_the_python_that_is_running(python):
         """
     succeed(python, write("script.py", script), env=WITH_PACKAGE)
     assert Trace().tree("-F", "work") == "work(leaf leaf)" and Trace().gaps() == []
+
+
+# Each letter is a step: begin a block, or one with the profile hook, and end it; initialise Python,
+# run it, and finalise it. conda-forge's 3.15 has no libpython.
+@on_pythons(*(name for name in since("3.6") if name != "3.15"))
+def test_interpreter_may_start_in_a_later_block(python):
+    source = r"""
+        #include <Python.h>
+        #include <xtrace.h>
+        int main(int argc, char **argv) {
+            for (const char *step = argv[1]; *step; step++) {
+                const char *options[] = { *step == 'p' ? "--hook=profile" : NULL, NULL };
+                if (strchr("bp", *step) && xtrace_record_begin("xtrace.data", options)) return 1;
+                if (*step == 'e') xtrace_record_end();
+                if (*step == 'I') Py_Initialize();
+                if (*step == 'r') PyRun_SimpleString("def leaf(): repr(2)\nleaf(), leaf()");
+                if (*step == 'F') Py_Finalize();
+            }
+        }
+        """
+    library = f"-I{python.include}", python.library, f"-Wl,-rpath,{python.library.parent}"
+    program = build("host.c", source, *library, *with_runtime())
+    for steps in "IbreFbIreF", "IbreFIFbIreF", "beIFbIreF", "IbreFpIreF", "IpreFbIreF":
+        succeed(program, steps, env=python_home(python))
+        assert (Trace().tree("-F", "leaf"), Trace().gaps()) == ("leaf(repr) leaf(repr)", []), steps
+        assert ("profile" in xtrace("info").stdout) == ("p" in steps[-5:]), steps

@@ -109,3 +109,13 @@ def test_region_that_a_finaliser_opens_outlives_the_collection(python):
     trace = showing(record_inside(python, source))
     outermost = [event["name"] for event in trace.events("-D", "2") if event["event"] == "enter"]
     assert outermost == ["<module:__main__>", "<gc:2>", "r", "after"]
+
+
+def test_backtrace_through_the_interpreter_hides_no_collection(python):
+    source = """
+        import gc
+        def collect(): gc.collect()
+        list(map(lambda _: collect(), "x"))
+        """
+    trace = showing(record_python(python, source, "--backtrace", "collect"))
+    assert trace.tree("-F", "collect") == "collect(<gc:2>)"

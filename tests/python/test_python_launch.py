@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import Trace, build, on_pythons, record, write, xtrace
+from harness import Trace, build, on_pythons, python_home, record, write, xtrace
 from interpreters import NAMES
 
 PROGRAM = "import sys\ndef work(): print(' '.join(sys.argv[1:]))\nwork()\n"
@@ -92,10 +92,6 @@ def test_pytest_run(python):
     trace = record("--no-libcall", f"--python={python}", "-m", "pytest", "-q")
     assert "1 passed" in trace.result.stdout
     assert trace.tree("-F", "test_sum.test_total") == "test_sum.test_total(test_sum.total)"
-
-
-def python_home(python):
-    return {"PYTHONHOME": python.evaluate("sys.prefix")}
 
 
 # conda-forge's 3.15 has no libpython.

@@ -202,6 +202,10 @@ def record(*words, status=0, **options):
     return trace
 
 
+def python_home(python):
+    return {"PYTHONHOME": python.evaluate("sys.prefix")}
+
+
 def record_python(python, source, *words, **options):
     """Records a script's Python and instrumented calls."""
     script = write("script.py", source)

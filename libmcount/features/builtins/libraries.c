@@ -189,17 +189,15 @@ static void prepare_if_extension(void *address)
 	}
 }
 
-static int prepare_object(struct dl_phdr_info *object, size_t size, void *unused)
+static void prepare_each(void)
 {
-	(void)size;
-	(void)unused;
-	prepare_if_extension(lookup_link_map(object).l_ld);
-	return 0;
+	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
+		prepare_if_extension(object->l_ld);
 }
 
 void libraries_prepare_all(void)
 {
-	dl_iterate_phdr(prepare_object, NULL);
+	modules_hold(runtime_call_plain, prepare_each);
 }
 
 void builtins_on_load(uintptr_t address)

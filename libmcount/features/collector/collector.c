@@ -41,7 +41,7 @@ static bool is_interpreter_traced(void)
 {
 	const struct module *module = modules_known((uintptr_t)python.object->l_ld);
 
-	return module && module->edition == recording.edition;
+	return module && module->traced_in == recording.edition;
 }
 
 /* With no frame open, the collection is the interpreter's own clean-up, and is left out. */

@@ -85,6 +85,19 @@ static void bind_wrappers(void)
 			lookup_each_binding(object, rebind);
 }
 
+static void bind_all(void)
+{
+	modules_hold(runtime_call_plain, bind_wrappers);
+}
+
+bool bind_is_relayed(uintptr_t function, bool from_outside)
+{
+	EACH_WRAPPER(wrapper)
+		if ((uintptr_t)*wrapper->real == function)
+			return !from_outside || strncmp(wrapper->name, "_IO_", 4) != 0;
+	return false;
+}
+
 void bind_setup(void)
 {
 	static bool is_bound;
@@ -92,7 +105,7 @@ void bind_setup(void)
 	if (recording.waits || !recording.control->waits || recording_is_over())
 		return;
 	if (!is_bound)
-		runtime_run(bind_wrappers);
+		runtime_run(bind_all);
 	is_bound = recording.waits = true;
 	sync_begin_thread(0);
 }

@@ -10,6 +10,9 @@
  */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 struct wrapper {
 	const char *name;
 	void *function;
@@ -33,3 +36,9 @@ extern const struct wrapper lock_wrappers[], thread_wrappers[], io_wrappers[];
 
 /* Turns --waits on, if the recording asks for it. The wrappers then stay for good. */
 void bind_setup(void);
+
+/*
+ * Whether the runtime calls this function only on the program's behalf. With `from_outside`,
+ * stdio's functions do not count, because libc itself calls their wrappers.
+ */
+bool bind_is_relayed(uintptr_t function, bool from_outside);
