@@ -30,12 +30,11 @@ void edges_collect(struct edges *edges, const struct tree *tree, const struct tr
 	AUTO_FREE uint64_t *all_calls = add_up_calls(tree);
 	uint32_t last = TREE_ROOT; /* the node before this one, whose path `open` counts */
 	AUTO(intern_free) struct intern pairs = { 0 };
-	uint32_t depth = 0;
 
 	*edges = (struct edges){
 		.functions = memory_zeroed(trace->functions.count, sizeof(*edges->functions)),
 	};
-	for (uint32_t at = TREE_ROOT; (at = tree_next(tree, at, TREE_ROOT, &depth)) != TREE_ROOT;) {
+	tree_for_each(at, depth, tree) {
 		const struct tree_node *node = &tree->nodes.items[at];
 
 		for (; last != node->parent; last = tree->nodes.items[last].parent)

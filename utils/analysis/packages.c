@@ -8,19 +8,17 @@
 static void add_place(struct packages *packages, const char *place, size_t place_size,
 		      const char *name, size_t name_size)
 {
-	if (intern_add(&packages->places, place, place_size) < packages->names.count)
-		return;
+	char **kept = map_at(&packages->names, place, place_size);
 
-	uint32_t kept = intern_add(&packages->strings, name, name_size);
-
-	*array_add(&packages->names) = packages->strings.keys.items[kept].bytes;
+	if (!*kept)
+		*kept = memory_check(strndup(name, name_size));
 }
 
 static const char *find_place(const struct packages *packages, const char *place, size_t size)
 {
-	uint32_t index = intern_find(&packages->places, place, size);
+	char **name = map_find(&packages->names, place, size);
 
-	return index == INTERN_ABSENT ? NULL : packages->names.items[index];
+	return name ? *name : NULL;
 }
 
 /* A module's file tells which package its folder is. Code that exec() ran has some other file. */
@@ -54,9 +52,9 @@ void packages_init(struct packages *packages, const struct trace *trace)
 
 void packages_free(struct packages *packages)
 {
-	intern_free(&packages->places);
-	intern_free(&packages->strings);
-	free(packages->names.items);
+	array_for_each(name, &packages->names)
+		free(*name);
+	map_free(&packages->names);
 }
 
 static bool ends_with(const char *text, size_t size, const char *end)

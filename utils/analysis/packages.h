@@ -1,13 +1,12 @@
 /* Which package a function is in, whatever its language. */
 #pragma once
 
+#include "utils/base/map.h"
 #include "utils/trace/trace.h"
 
 struct packages {
 	const struct trace *trace;
-	struct intern places; /* folders, and the names of binaries; numbered as `names` */
-	string_array names;
-	struct intern strings;
+	MAP(char *) names; /* by folder, and by the name of a binary */
 };
 
 void packages_init(struct packages *packages, const struct trace *trace);

@@ -42,7 +42,7 @@ static void replace(struct tree *tree, struct tree *by)
 /* A node that is left out adds its self time to the nearest one that is kept. */
 static void leave_out(struct tree *tree, const bool *hidden, uint32_t levels)
 {
-	struct place {
+	AUTO_FREE struct place {
 		uint32_t node;
 		uint32_t level;
 	} *places = memory_zeroed(tree->nodes.count, sizeof(*places));
@@ -58,7 +58,6 @@ static void leave_out(struct tree *tree, const bool *hidden, uint32_t levels)
 		else
 			places[i] = (struct place){ merge(&to, above.node, node), above.level + 1 };
 	}
-	free(places);
 	replace(tree, &to);
 }
 
@@ -138,10 +137,9 @@ static uint32_t *fold(struct tree *to, const struct tree *from, const struct tra
 		.positions = memory_zeroed(trace->functions.count, sizeof(*folding.positions)),
 	};
 	uint32_t *places = memory_zeroed(from->nodes.count, sizeof(*places));
-	uint32_t depth = 0;
 
 	tree_init(to);
-	for (uint32_t at = TREE_ROOT; (at = tree_next(from, at, TREE_ROOT, &depth)) != TREE_ROOT;) {
+	tree_for_each(at, depth, from) {
 		while (folding.undos.count && folding.undos.count >= depth)
 			fold_up(&folding);
 		places[at] = fold_down(&folding, &from->nodes.items[at]);

@@ -50,3 +50,8 @@ void tree_sort_with(struct tree *tree, int (*compare)(const void *, const void *
 
 /* The node after this one, depth first and within `top`, or TREE_ROOT. Keeps `*depth` in step. */
 uint32_t tree_next(const struct tree *tree, uint32_t node, uint32_t top, uint32_t *depth);
+
+/* Visits each node but the root, depth first. Declares its index, and its depth from 1. */
+#define tree_for_each(at, depth, tree)                                                             \
+	for (uint32_t at = TREE_ROOT, depth = 0;                                                   \
+	     ((at) = tree_next((tree), (at), TREE_ROOT, &(depth))) != TREE_ROOT;)

@@ -87,7 +87,7 @@ static void check_size(const struct export_job *job, const struct export_format 
 
 bool export_write(struct export_job *job, const struct export_format *format)
 {
-	struct tree tree;
+	AUTO(tree_free) struct tree tree = { 0 };
 
 	if (format->shape == EXPORT_TIMELINE) {
 		lanes_load(job->trace);
@@ -96,7 +96,6 @@ bool export_write(struct export_job *job, const struct export_format *format)
 	} else {
 		graph_collect(&tree, job->trace, job->filter, &job->folding);
 		format->write_tree(job, &tree);
-		tree_free(&tree);
 	}
 	if (!job->out->error && !*job->error.text)
 		check_size(job, format);
@@ -105,9 +104,7 @@ bool export_write(struct export_job *job, const struct export_format *format)
 
 static bool is_too_deep(const struct tree *tree)
 {
-	uint32_t depth = 0;
-
-	for (uint32_t at = TREE_ROOT; (at = tree_next(tree, at, TREE_ROOT, &depth)) != TREE_ROOT;)
+	tree_for_each(at, depth, tree)
 		if (depth > MAX_PATH_LEVELS)
 			return true;
 	return false;

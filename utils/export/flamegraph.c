@@ -83,10 +83,9 @@ struct flamegraph {
 static void lay_out(struct flamegraph *graph, const struct tree *tree)
 {
 	AUTO_FREE uint64_t *starts = memory_zeroed(tree->nodes.count, sizeof(*starts));
-	uint32_t depth = 0;
 
 	array_add(&graph->frames);
-	for (uint32_t at = TREE_ROOT; (at = tree_next(tree, at, TREE_ROOT, &depth)) != TREE_ROOT;) {
+	tree_for_each(at, depth, tree) {
 		const struct tree_node *node = &graph->nodes[at];
 
 		/* That of a parent moves on to where its next child starts. */

@@ -218,11 +218,9 @@ static void add_times(line_array *lines, const struct compared_function *functio
 	array_for_each(time, &function->times[AFTER]) {
 		struct units_text text = units_time(*time);
 		const char *space = strchr(text.text, ' ');
-		char *longer = memory_format("%s %.*s%s", line, (int)(space - text.text), text.text,
-					     space + 1);
 
-		free(line);
-		line = longer;
+		memory_replace(&line, memory_format("%s %.*s%s", line, (int)(space - text.text),
+						    text.text, space + 1));
 	}
 	*array_add(lines) = line;
 }

@@ -259,7 +259,6 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 		.rules = rules,
 		.treatments = memory_zeroed(trace->functions.count, sizeof(struct treatment)),
 	};
-	uint32_t depth = 0;
 
 	array_for_each(patching, &trace->patchings)
 		array_for_each(refusal, &patching->refusals)
@@ -267,8 +266,7 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 	array_for_each(node, &tree->nodes)
 		collector.treatments[node->function].calls += node->calls;
 	array_add(&collector.stack)->imports = 1;
-	for (uint32_t node = tree_next(tree, TREE_ROOT, TREE_ROOT, &depth); node != TREE_ROOT;
-	     node = tree_next(tree, node, TREE_ROOT, &depth)) {
+	tree_for_each(node, depth, tree) {
 		while (collector.stack.count > depth)
 			leave(&collector);
 		enter(&collector, &tree->nodes.items[node]);

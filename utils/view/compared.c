@@ -31,9 +31,12 @@ void compared_print_omitted(struct compared_view *view, size_t count)
 			      view->table.format == VIEW_MARKDOWN ? "\n" : "", omitted);
 }
 
-void compared_print_text(struct compared_view *view, const char *text)
+void compared_print_text(struct compared_view *view, const char *before, const char *text,
+			 const char *after)
 {
+	output_string(view->table.out, before);
 	output_escaped(view->table.out, text, table_medium(&view->table));
+	output_string(view->table.out, after);
 }
 
 void compared_print_path(struct compared_view *view, const struct call_path *path)
@@ -46,19 +49,14 @@ void compared_print_path(struct compared_view *view, const struct call_path *pat
 		names[count++] = view->comparison->functions.items[path->functions[i]].name;
 	if (view->table.format == VIEW_JSON)
 		json_strings(&view->table.json, "path", names, count);
-	for (size_t i = 0; view->table.format != VIEW_JSON && i < count; i++) {
-		output_string(view->table.out, i ? arrow : "");
-		compared_print_text(view, names[i]);
-	}
+	for (size_t i = 0; view->table.format != VIEW_JSON && i < count; i++)
+		compared_print_text(view, i ? arrow : "", names[i], "");
 }
 
 void compared_print_note(struct compared_view *view, const char *note)
 {
-	if (view->table.format != VIEW_MARKDOWN)
-		return;
-	output_string(view->table.out, "\nNote: ");
-	compared_print_text(view, note);
-	output_string(view->table.out, "\n");
+	if (view->table.format == VIEW_MARKDOWN)
+		compared_print_text(view, "\nNote: ", note, "\n");
 }
 
 void compared_json_opening(struct compared_view *view)

@@ -30,8 +30,9 @@ size_t compared_row_count(struct compared_view *view, size_t count);
 /* Says how many were not shown, if any. */
 void compared_print_omitted(struct compared_view *view, size_t count);
 
-/* Text from a trace, made safe for people to read. */
-void compared_print_text(struct compared_view *view, const char *text);
+/* Text from a trace, made safe for people to read, between two strings of xtrace's own. */
+void compared_print_text(struct compared_view *view, const char *before, const char *text,
+			 const char *after);
 
 /* For people, or else the member "path". */
 void compared_print_path(struct compared_view *view, const struct call_path *path);

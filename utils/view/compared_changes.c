@@ -49,13 +49,11 @@ static void print_name(struct compared_view *view, const struct change *change,
 {
 	const struct compared_function *functions = view->comparison->functions.items;
 
-	if (edge && edge->caller != NO_FUNCTION) {
-		compared_print_text(view, functions[edge->caller].name);
-		output_string(view->table.out, " ");
-	}
+	if (edge && edge->caller != NO_FUNCTION)
+		compared_print_text(view, "", functions[edge->caller].name, " ");
 	if (edge)
 		output_string(view->table.out, view->table.format == VIEW_MARKDOWN ? "→ " : "-> ");
-	compared_print_text(view, functions[change->function].name);
+	compared_print_text(view, "", functions[change->function].name, "");
 	if (strcmp(change->status, "changed") != 0)
 		output_format(view->table.out, " (%s)", change->status);
 }
@@ -121,11 +119,9 @@ void changes_print(struct compared_view *view, const struct changes *changes,
 		compared_json_opening(view);
 	} else {
 		if (is_markdown) {
-			output_string(view->table.out, "### xtrace diff: ");
-			compared_print_text(view, view->comparison->sides[BEFORE].label);
-			output_string(view->table.out, " → ");
-			compared_print_text(view, view->comparison->sides[AFTER].label);
-			output_string(view->table.out, "\n");
+			compared_print_text(view, "### xtrace diff: ",
+					    view->comparison->sides[BEFORE].label, " → ");
+			compared_print_text(view, "", view->comparison->sides[AFTER].label, "\n");
 		}
 		array_for_each(note, notes)
 			compared_print_note(view, *note);

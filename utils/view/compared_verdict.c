@@ -23,10 +23,8 @@ static void print_result(struct compared_view *view, const struct verdict *verdi
 			      verdict->failures.count == 1 ? "" : "s");
 		return;
 	}
-	if (verdict->updated) {
-		output_string(view->table.out, " ");
-		compared_print_text(view, verdict->updated);
-	}
+	if (verdict->updated)
+		compared_print_text(view, " ", verdict->updated, "");
 	if (calls)
 		output_format(view->table.out, ": %" PRIu64 " call%s of %" PRIu64 " function%s",
 			      calls, calls == 1 ? "" : "s", functions, functions == 1 ? "" : "s");
@@ -41,8 +39,7 @@ static void print_text(struct compared_view *view, const struct verdict *verdict
 
 		output_format(out, "%s%s:%s ", terminal_colour(out, COLOUR_RED),
 			      failed_rule_names[failure->rule], terminal_colour(out, COLOUR_RESET));
-		compared_print_text(view, failure->message);
-		output_string(out, "\n");
+		compared_print_text(view, "", failure->message, "\n");
 		if (failure->path.count > 1) {
 			output_format(out, "    %s", terminal_colour(out, COLOUR_DIM));
 			compared_print_path(view, &failure->path);
@@ -62,12 +59,11 @@ static void add_function(struct compared_view *view, bool is_caller, uint32_t fu
 	if (!table_open_cell(&view->table, is_caller ? "Caller" : "Function") ||
 	    function == NO_FUNCTION)
 		return;
-	compared_print_text(view, view->comparison->functions.items[function].name);
+	compared_print_text(view, "", view->comparison->functions.items[function].name, "");
 	if (source.file) {
 		AUTO_FREE char *location = memory_format("%s:%u", source.file, source.line);
 
-		output_string(view->table.out, " at ");
-		compared_print_text(view, location);
+		compared_print_text(view, " at ", location, "");
 	}
 }
 
@@ -79,10 +75,8 @@ static void add_columns(struct compared_view *view, const struct failure *failur
 	const char *rule = failed_rule_names[failure->rule];
 
 	table_add(table, "rule", "Rule", COLUMN_TEXT, .text = rule, .shown = rule);
-	if (failure->under && table->format == VIEW_MARKDOWN && !table->is_heading) {
-		output_string(table->out, " under ");
-		compared_print_text(view, failure->under);
-	}
+	if (failure->under && table->format == VIEW_MARKDOWN && !table->is_heading)
+		compared_print_text(view, " under ", failure->under, "");
 	table_add(table, "message", NULL, COLUMN_TEXT, .text = failure->message);
 	add_function(view, false, failure->function, failure->source);
 	add_function(view, true, failure->caller, failure->caller_source);

@@ -49,11 +49,16 @@ char *format_location(const struct function *function)
 	return function->line ? memory_format("%s:%u", file, function->line) : memory_string(file);
 }
 
+void format_text(struct output *out, const char *before, const char *text, const char *after)
+{
+	output_string(out, before);
+	output_escaped(out, text, TEXT_TERMINAL);
+	output_string(out, after);
+}
+
 void format_name(struct output *out, const struct function *function)
 {
 	const char *colour = terminal_kind_colour(out, function->kind);
 
-	output_string(out, colour);
-	output_escaped(out, function->name, TEXT_TERMINAL);
-	output_string(out, *colour ? COLOUR_RESET : "");
+	format_text(out, colour, function->name, *colour ? COLOUR_RESET : "");
 }

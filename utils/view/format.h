@@ -14,5 +14,8 @@ void format_json_thread(struct json *json, const struct thread *thread);
 /* "file:line", or just the file. Malloc'd, and safe for a terminal. */
 char *format_location(const struct function *function);
 
+/* Text from a trace, made safe for a terminal, between two strings of xtrace's own. */
+void format_text(struct output *out, const char *before, const char *text, const char *after);
+
 /* For a terminal, in the colour of its kind. */
 void format_name(struct output *out, const struct function *function);

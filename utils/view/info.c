@@ -121,8 +121,7 @@ static void print_field(struct output *out, const char *label, const char *value
 	if (!*value)
 		return;
 	output_format(out, "%-12s ", label);
-	output_escaped(out, value, TEXT_TERMINAL);
-	output_string(out, "\n");
+	format_text(out, "", value, "\n");
 }
 
 static void print_ending(struct output *out, const struct trace *trace)
@@ -185,13 +184,10 @@ static void print_process(struct output *out, const struct summary *summary,
 
 	output_format(out, "%*sprocess %s  %s", indent, "", actor_label(&process->actor).text,
 		      origin_of(process));
-	if (!process->forked_from) {
-		output_string(out, "  ");
-		output_escaped(out, process->command, TEXT_TERMINAL);
-	}
+	if (!process->forked_from)
+		format_text(out, "  ", process->command, "");
 	if (!process->forked_from && process->python) {
-		output_string(out, "  (Python ");
-		output_escaped(out, process->python, TEXT_TERMINAL);
+		format_text(out, "  (Python ", process->python, "");
 		output_format(out, ", %s hook)", python_hook_name(process->hook));
 	}
 	output_string(out, "\n");
@@ -243,10 +239,8 @@ static void print_refusals(struct output *out, const struct refusal *first, size
 {
 	output_format(out, "    %zu: ", count);
 	output_escaped(out, first->reason, TEXT_TERMINAL);
-	for (size_t i = 0; i < count && i < NAMES_PER_REASON; i++) {
-		output_string(out, i ? ", " : " (");
-		output_escaped(out, first[i].name, TEXT_TERMINAL);
-	}
+	for (size_t i = 0; i < count && i < NAMES_PER_REASON; i++)
+		format_text(out, i ? ", " : " (", first[i].name, "");
 	output_string(out, count > NAMES_PER_REASON ? ", ...)\n" : ")\n");
 }
 
@@ -257,8 +251,7 @@ static void print_patches(struct output *out, const struct trace *trace)
 	array_for_each(patching, &trace->patchings) {
 		const struct refusal *list = patching->refusals.items;
 
-		output_string(out, "  ");
-		output_escaped(out, patching->path, TEXT_TERMINAL);
+		format_text(out, "  ", patching->path, "");
 		output_format(out, "  %" PRIu64 " patched, %zu refused\n", patching->patched,
 			      patching->refusals.count);
 		for (size_t first = 0, end = 1; end <= patching->refusals.count; end++) {
@@ -299,8 +292,7 @@ static void print_text(struct output *out, const struct summary *summary)
 		output_format(out, "%-12s ", gap == trace->gaps.items ? "losses" : "");
 		if (gap->process.id)
 			output_format(out, "process %s: ", actor_label(&gap->process).text);
-		output_escaped(out, gap->reason, TEXT_TERMINAL);
-		output_string(out, "\n");
+		format_text(out, "", gap->reason, "\n");
 	}
 	print_tree(out, summary);
 	print_patches(out, trace);

@@ -3,6 +3,7 @@
 #include "utils/analysis/shown_waits.h"
 #include "utils/base/units.h"
 #include "utils/trace/lanes.h"
+#include "utils/view/format.h"
 #include "utils/view/replay.h"
 #include "utils/view/terminal.h"
 
@@ -137,10 +138,8 @@ static void print_arguments(struct output *out, struct value_reader *reader,
 	values_read_arguments(reader, function, values);
 	array_for_each(value, &reader->values) {
 		output_string(out, value > reader->values.items ? ", " : "");
-		if (value->passing != VALUE_BY_POSITION) {
-			output_escaped(out, value->name, TEXT_TERMINAL);
-			output_string(out, "=");
-		}
+		if (value->passing != VALUE_BY_POSITION)
+			format_text(out, "", value->name, "=");
 		output_escaped(out, value->text, TEXT_TERMINAL);
 	}
 }
@@ -150,10 +149,8 @@ static void print_result(struct output *out, struct value_reader *reader,
 {
 	const struct value *result = values_read_result(reader, values);
 
-	if (!result)
-		return;
-	output_string(out, result->is_raised ? " " : " = ");
-	output_escaped(out, result->text, TEXT_TERMINAL);
+	if (result)
+		format_text(out, result->is_raised ? " " : " = ", result->text, "");
 }
 
 /* Such as " <- inner <- outer". */
@@ -162,10 +159,8 @@ static void print_backtrace(struct output *out, const struct trace *trace,
 {
 	size_t at = 0;
 
-	for (const struct function *caller; (caller = values_read_caller(trace, values, &at));) {
-		output_string(out, " <- ");
-		output_escaped(out, caller->name, TEXT_TERMINAL);
-	}
+	for (const struct function *caller; (caller = values_read_caller(trace, values, &at));)
+		format_text(out, " <- ", caller->name, "");
 }
 
 static void print_call(struct printer *printer, const struct walk_event *event,
@@ -231,9 +226,7 @@ static void print_mark(struct printer *printer, const struct walk_event *event)
 
 	print_margin(printer, event);
 	output_string(out, terminal_colour(out, COLOUR_DIM));
-	output_string(out, "/* mark: ");
-	output_escaped(out, event->text, TEXT_TERMINAL);
-	output_string(out, " */");
+	format_text(out, "/* mark: ", event->text, " */");
 	output_string(out, terminal_colour(out, COLOUR_RESET));
 	output_string(out, "\n");
 }

@@ -19,8 +19,7 @@ static void print_creator(struct output *out, const struct lane *lane)
 		return;
 	output_format(out, " %s(created by ", terminal_colour(out, COLOUR_DIM));
 	output_escaped(out, lane->creator, TEXT_TERMINAL);
-	output_string(out, " at ");
-	output_escaped(out, lane->file, TEXT_TERMINAL);
+	format_text(out, " at ", lane->file, "");
 	output_format(out, ":%u)%s", lane->line, terminal_colour(out, COLOUR_RESET));
 }
 
@@ -32,18 +31,15 @@ static void print_name(struct report *report, const struct stats_row *row)
 	bool is_overload =
 		is_shared && row->function && row->function->kind == FUNCTION_KIND_NATIVE;
 
-	output_string(out, colour);
-	output_escaped(out, is_overload ? row->function->qualname : row->name, TEXT_TERMINAL);
-	output_string(out, *colour ? COLOUR_RESET : "");
+	format_text(out, colour, is_overload ? row->function->qualname : row->name,
+		    *colour ? COLOUR_RESET : "");
 	if (row->lane) {
 		print_creator(out, row->lane);
 	} else if (row->thread) {
 		const struct process *process = row->thread->process;
 		bool is_process = report->stats->group == STATS_BY_PROCESS && process;
 
-		output_string(out, " ");
-		output_escaped(out, is_process ? process->command : row->thread->name,
-			       TEXT_TERMINAL);
+		format_text(out, " ", is_process ? process->command : row->thread->name, "");
 	} else if (is_shared && row->function) {
 		AUTO_FREE char *location = format_location(row->function);
 

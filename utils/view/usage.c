@@ -14,8 +14,7 @@ static void print_text_function(struct output *out, const struct usage_function 
 	output_format(out, "%s\n", reset);
 	array_for_each(signature, &function->signatures) {
 		output_format(out, "%10" PRIu64 "    with ", signature->calls);
-		output_escaped(out, signature->text, TEXT_TERMINAL);
-		output_string(out, "\n");
+		format_text(out, "", signature->text, "\n");
 	}
 	array_for_each(caller, &function->callers) {
 		AUTO_FREE char *location = format_location(&caller->function);

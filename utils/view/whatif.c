@@ -118,8 +118,8 @@ static void print_prediction(struct output *out, const struct whatif_question *q
 {
 	print_outcome(out, "predicted", whatif->predicted, question->region);
 	array_for_each(speedup, &question->speedups) {
-		output_string(out, speedup == question->speedups.items ? "  with " : ", ");
-		output_escaped(out, speedup->pattern, TEXT_TERMINAL);
+		format_text(out, speedup == question->speedups.items ? "  with " : ", ",
+			    speedup->pattern, "");
 		output_format(out, " taking %g%% less", speedup->percent);
 	}
 	if (question->cores)
@@ -211,11 +211,9 @@ static void print_text(struct table *table, const struct trace *trace,
 	} else {
 		output_string(out, "\nThere are no functions to rank.\n");
 	}
-	array_for_each(doubt, &whatif->doubts) {
-		output_string(out, doubt == whatif->doubts.items ? "\nwarning: " : "warning: ");
-		output_escaped(out, *doubt, TEXT_TERMINAL);
-		output_string(out, "\n");
-	}
+	output_string(out, whatif->doubts.count ? "\n" : "");
+	array_for_each(doubt, &whatif->doubts)
+		format_text(out, "warning: ", *doubt, "\n");
 }
 
 void whatif_print(struct output *out, const struct trace *trace,
