@@ -232,9 +232,8 @@ static bool is_interpreter_starting(PyObject *arguments)
 		return false;
 
 	AUTO_FREE char *name = python_text(python.tuple_get(arguments, 0));
-	bool is_first = name && strcmp(name, "_frozen_importlib_external") == 0;
 
-	return is_first;
+	return name && strcmp(name, "_frozen_importlib_external") == 0;
 }
 
 /*

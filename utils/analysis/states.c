@@ -1,7 +1,5 @@
 #include "utils/analysis/states.h"
 
-#include <sys/param.h>
-
 #include "utils/trace/walk.h"
 
 /* With more holders at once than this, no one of them holds anybody up. */
