@@ -2,8 +2,7 @@
 
 #include "utils/gate/words.h"
 
-/* How to start the program, what to keep with its calls and where, or which part of a run to take.
- */
+/* How to start the program, what to keep with its calls and where, or what part to take. */
 static const char *const without_effect[] = {
 	"python",    "hook",	  "waits",  "project",	  "clock",     "paused",
 	"keep-last", "max-size",  "range",  "tid",	  "pid",       "own-code",

@@ -72,12 +72,11 @@ static bool write_page(struct view_settings *settings, struct trace *trace, stru
 	return false;
 }
 
-static void view(struct output *unused, struct trace *trace, struct settings *common)
+static void view(struct output *unused UNUSED, struct trace *trace, struct settings *common)
 {
 	struct view_settings *settings = (struct view_settings *)common;
 	const string_array *words = &common->record.arguments;
 
-	(void)unused;
 	if (words->count < 2) {
 		settings->is_written = write_page(settings, trace, NULL);
 		return;

@@ -58,8 +58,7 @@ static void write_entry(char *entry, uint64_t bytes)
 		return;
 	}
 
-	/* Otherwise a jump to itself holds back any thread that arrives, until the rest is written.
-	 */
+	/* Otherwise a jump to itself holds back arriving threads until the rest is written. */
 	volatile struct __attribute__((packed)) {
 		uint16_t first, second;
 		uint8_t last;

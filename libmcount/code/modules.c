@@ -378,12 +378,10 @@ struct held_work {
 };
 
 /* Must not wait for the patch lock, whose holder may be waiting for the loader's. */
-static int try_work(struct dl_phdr_info *object, size_t size, void *argument)
+static int try_work(struct dl_phdr_info *object UNUSED, size_t size UNUSED, void *argument)
 {
 	const struct held_work *work = argument;
 
-	(void)object;
-	(void)size;
 	if (!process_try_lock_patches())
 		return -1;
 	drop_unloaded();

@@ -17,6 +17,5 @@ bool origin_stat(const struct module *module, struct stat *status);
 /* Opens the file, or else a copy of it, for reading. Returns a descriptor or -errno. */
 long origin_open(const struct module *module);
 
-/* Writes a copy to `fd`, unless that would leave under `reserve` bytes free. Returns 0 or -errno.
- */
+/* Writes a copy to `fd`, if that leaves `reserve` bytes free. Returns 0 or -errno. */
 long origin_copy(const struct module *module, int fd, uint64_t reserve);

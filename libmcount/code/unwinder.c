@@ -33,13 +33,11 @@ struct accessors {
 
 static THREAD_LOCAL uintptr_t readable_page;
 
-static int access_memory(void *space, uintptr_t address, uintptr_t *value, int writes,
-			 void *argument)
+static int access_memory(void *space UNUSED, uintptr_t address, uintptr_t *value, int writes,
+			 void *argument UNUSED)
 {
 	uintptr_t page = address / ARCH_PAGE_SIZE;
 
-	(void)space;
-	(void)argument;
 	if (address % sizeof(*value) && (address + sizeof(*value) - 1) / ARCH_PAGE_SIZE != page &&
 	    !sys_is_readable((const void *)((page + 1) * ARCH_PAGE_SIZE)))
 		return -1;

@@ -12,8 +12,7 @@
 #include "libmcount/core/thread.h"
 
 struct feature {
-	/* Once, at the first call of runtime_start(). This is the place to call recording_begin().
-	 */
+	/* Once, at the first call of runtime_start(). It may call recording_begin(). */
 	void (*process_starts)(void);
 
 	/* Once, inside runtime_call(), before the first recording's first event. */
@@ -29,8 +28,7 @@ struct feature {
 	void (*block_begins)(bool has_python);
 	void (*block_ended)(void);
 
-	/* A hook has found that another process has ended the block. Must use no vector register.
-	 */
+	/* A hook has found the block ended by another process. Must use no vector register. */
 	void (*recording_ended)(void);
 
 	/* A library has been unloaded from these addresses. Runs inside runtime_call(). */
@@ -47,8 +45,7 @@ struct feature {
 	/* Follows startup_ends, and also comes for a joined interpreter. Runs in objects_call(). */
 	void (*program_begins)(void);
 
-	/* The recording is deciding on a Python function. A feature may add flags, or ask to act.
-	 */
+	/* A Python function is being decided on. A feature may add flags, or ask to act. */
 	void (*function_named)(handle_t *handle, struct action *action, const char *module,
 			       const char *qualname);
 

@@ -170,8 +170,7 @@ static long take_control(struct control *control, size_t size, const char *state
 	recording.patching = control->interpreter || control_string(control, CONTROL_PATCH, NULL) ||
 			     control_string(control, CONTROL_LIBCALL, NULL);
 	if (recording.control) {
-		/* Patches are not planned again in the same edition, so their effects carry over.
-		 */
+		/* An edition plans its patches only once, so their effects carry over. */
 		if (!is_new_edition)
 			control->effects = recording.control->effects;
 		replace_control(control, size);

@@ -35,8 +35,7 @@ bool embedded_is_in(const struct link_map *object)
 	for (size_t i = 0; i < holder.dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &holder.dlpi_phdr[i];
 
-		/* Older linkers put the constants with the code, in a segment that starts the file.
-		 */
+		/* Older linkers put the constants with the code, in the first segment. */
 		bool is_code_alone = (segment->p_flags & PF_X) && segment->p_offset;
 
 		if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&

@@ -42,7 +42,7 @@ static PyObject *call_with_text(void (*function)(const char *), PyObject *object
 }
 
 #define TAKING_TEXT(name, function)                                                                \
-	static PyObject *name(__attribute__((unused)) PyObject *self, PyObject *text)              \
+	static PyObject *name(PyObject *self UNUSED, PyObject *text)                               \
 	{                                                                                          \
 		return call_with_text(function, text);                                             \
 	}
@@ -69,16 +69,14 @@ static PyObject *call_with_name(void (*function)(const char *), PyObject *region
 		return none();
 
 	AUTO_RELEASE PyObject *name = python.attribute(region, "name");
-	PyObject *result = name ? call_with_text(function, name) : NULL;
 
-	return result;
+	return name ? call_with_text(function, name) : NULL;
 }
 
-static PyObject *on_enter_region(PyObject *self, PyObject *region)
+static PyObject *on_enter_region(PyObject *self UNUSED, PyObject *region)
 {
 	PyObject *result = call_with_name(begin_region, region);
 
-	(void)self;
 	if (!result)
 		return NULL;
 	python.release(result);
@@ -86,20 +84,18 @@ static PyObject *on_enter_region(PyObject *self, PyObject *region)
 	return region;
 }
 
-static PyObject *on_exit_region(PyObject *self, PyObject *arguments)
+static PyObject *on_exit_region(PyObject *self UNUSED, PyObject *arguments)
 {
 	PyObject *region = python.tuple_get(arguments, 0);
 
-	(void)self;
 	return region ? call_with_name(end_region, region) : NULL;
 }
 
-static PyObject *on_exit_record(PyObject *self, PyObject *arguments)
+static PyObject *on_exit_record(PyObject *self UNUSED, PyObject *arguments)
 {
 	PyObject *record = python.tuple_get(arguments, 0);
 	PyObject *recorder = record ? python.attribute(record, "_recorder") : NULL;
 
-	(void)self;
 	if (!recorder)
 		return NULL;
 	if (recorder != python.none)
@@ -108,18 +104,16 @@ static PyObject *on_exit_record(PyObject *self, PyObject *arguments)
 	return python.call_method(record, "_finish", NULL);
 }
 
-static PyObject *on_as_method(PyObject *self, PyObject *function)
+static PyObject *on_as_method(PyObject *self UNUSED, PyObject *function)
 {
-	(void)self;
 	return python.method_new(function);
 }
 
-static PyObject *on_begin(PyObject *self, PyObject *folder)
+static PyObject *on_begin(PyObject *self UNUSED, PyObject *folder)
 {
 	AUTO_FREE char *path = python_text(folder);
 	const char *problem = path ? block_begin(path, true) : "out of memory";
 
-	(void)self;
 	return problem ? python.decode_path(problem) : none();
 }
 
@@ -134,8 +128,7 @@ static PyObject *on_directory(void)
 	return python.decode_path(path);
 }
 
-/* Puts the functions in the dictionary of xtrace._runtime. Returns 0 if this Python is not known.
- */
+/* Puts the functions in the dictionary of xtrace._runtime. Returns 0 for an unknown Python. */
 EXPORT int xtrace_python_api_1(PyObject *dictionary);
 int xtrace_python_api_1(PyObject *dictionary)
 {

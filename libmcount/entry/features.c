@@ -43,9 +43,8 @@ static void set_actions(void)
 	stale_python_has_ended = resume_has_ended;
 }
 
-static void prepare_block(bool has_python)
+static void prepare_block(bool has_python UNUSED)
 {
-	(void)has_python;
 	loader_bind_all();
 	unwinder_load();
 }

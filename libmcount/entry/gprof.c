@@ -25,22 +25,17 @@ static void take_over_gmon_start(void)
 	}
 }
 
-EXPORT void __monstartup(unsigned long lowpc, unsigned long highpc)
+EXPORT void __monstartup(unsigned long lowpc UNUSED, unsigned long highpc UNUSED)
 {
-	(void)lowpc;
-	(void)highpc;
 	runtime_run(take_over_gmon_start);
 }
 
-EXPORT void monstartup(unsigned long lowpc, unsigned long highpc)
+EXPORT void monstartup(unsigned long lowpc UNUSED, unsigned long highpc UNUSED)
 {
-	(void)lowpc;
-	(void)highpc;
 }
 
-void moncontrol(int mode)
+void moncontrol(int mode UNUSED)
 {
-	(void)mode;
 }
 
 EXPORT void _mcleanup(void)

@@ -25,13 +25,12 @@ typedef PyObject *(*runner_t)(PyObject *self, PyObject *module);
 
 static runner_t run_dynamic, run_builtin;
 
-static bool take_if_wanted(PyObject *module, void *unused)
+static bool take_if_wanted(PyObject *module, void *unused UNUSED)
 {
 	PyObject *dictionary =
 		object_is_instance(module, python.module_type) ? python.module_dict(module) : NULL;
 	AUTO_FREE char *name = python_text(python_item(dictionary, "__name__"));
 
-	(void)unused;
 	for (size_t i = 0; name && i < COUNT_OF(wanted); i++)
 		if (strcmp(name, wanted[i].name) == 0)
 			wanted[i].take(dictionary);

@@ -27,6 +27,7 @@
 
 /* The recorder needs milliseconds. One that is stopped must not hold up the program for ever. */
 #define PATIENCE_MS 30000
+#define FROM_RUNTIME_TO_COMMAND "/../../bin/xtrace"
 
 static struct keeper *keeper;
 static char said[2 * PATH_MAX]; /* by the recorder */
@@ -40,19 +41,19 @@ static size_t count_words(const char *const *words)
 	return count;
 }
 
-/* Fills `said` with the command's messages, then the recorder's pid and run folder if it started.
- */
+/* Fills `said` with the command's messages, then any recorder's pid and run folder. */
 static int run_command(const char *directory, const char *const *options)
 {
 	size_t given = count_words(options), inherited = count_words((const char **)environ);
-	char command[PATH_MAX], host[32];
+	char command[PATH_MAX + sizeof(FROM_RUNTIME_TO_COMMAND)], host[32];
 	const char *words[given + 6], *variables[inherited + 3];
 	int ends[2], is_subreaper = 0;
 	Dl_info own;
 
 	dladdr(said, &own);
-	snprintf(command, sizeof(command), "%.*s/../../bin/xtrace",
-		 (int)(strrchr(own.dli_fname, '/') - own.dli_fname), own.dli_fname);
+	if (!realpath(own.dli_fname, command))
+		return errno;
+	stpcpy(strrchr(command, '/'), FROM_RUNTIME_TO_COMMAND);
 	memcpy(words, (const char *[]){ command, "record", "--in-process", "-d", directory },
 	       5 * sizeof(*words));
 	for (size_t i = 0; i <= given; i++)
@@ -70,20 +71,22 @@ static int run_command(const char *directory, const char *const *options)
 		return error;
 
 	int writer = (int)sys(fcntl, ends[1], F_DUPFD_CLOEXEC, 3);
-	FILE *reader = fdopen(ends[0], "r");
+	size_t used = 0;
 
 	error = xtrace_keeper_start_1(&keeper, (char **)words, (char **)variables,
 				      (const int[]){ -1, writer, writer },
 				      is_subreaper || getpid() == 1);
 	close(writer);
 	close(ends[1]);
-	said[reader ? fread(said, 1, sizeof(said) - 1, reader) : 0] = '\0';
-	reader ? fclose(reader) : close(ends[0]);
+	for (ssize_t length; (length = TEMP_FAILURE_RETRY(
+				      read(ends[0], said + used, sizeof(said) - 1 - used))) > 0;)
+		used += (size_t)length;
+	said[used] = '\0';
+	close(ends[0]);
 	return error;
 }
 
-/* The recorder holds a lock on the header until the trace is whole. Returns its warnings, or NULL.
- */
+/* The recorder locks the header until the trace is whole. Returns its warnings, or NULL. */
 static const char *wait_for_recorder(const char *run_folder)
 {
 	char path[PATH_MAX + 16];

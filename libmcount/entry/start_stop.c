@@ -57,9 +57,8 @@ static void set_hooks(void)
 	}
 }
 
-static int set_hooks_if_at_hand(void *unused)
+static int set_hooks_if_at_hand(void *unused UNUSED)
 {
-	(void)unused;
 	if (python_is_at_hand())
 		objects_run(set_hooks);
 	return 0;

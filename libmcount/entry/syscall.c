@@ -29,9 +29,8 @@ static long call_syscall(long number, const long words[])
 		number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
-static long call_prctl(long number, const long words[])
+static long call_prctl(long number UNUSED, const long words[])
 {
-	(void)number;
 	return ((typeof(prctl) *)lookup_next(&next_prctl, "prctl"))((int)words[0], words[1],
 								    words[2], words[3], words[4]);
 }

@@ -250,12 +250,11 @@ static enum event_kind unwinding_kind(const struct frame *frame, _Unwind_Action 
 	return is_python && (actions & _UA_FORCE_UNWIND) ? EVENT_ABANDON : EVENT_RAISE;
 }
 
-_Unwind_Reason_Code native_unwind(int version, _Unwind_Action actions)
+_Unwind_Reason_Code native_unwind(int version UNUSED, _Unwind_Action actions)
 {
 	struct thread *thread = actions & _UA_CLEANUP_PHASE ? thread_attach() : NULL;
 	uint32_t depth = thread ? thread_depth(thread) : 0;
 
-	(void)version;
 	while (depth && !(thread->frames[depth].function & FRAME_STUB))
 		depth--;
 	if (depth) {

@@ -17,12 +17,10 @@ struct search {
 };
 
 /* dl_iterate_phdr() calls this with its lock held, so look for a mutex that this thread owns. */
-static int find_held(struct dl_phdr_info *object, size_t size, void *argument)
+static int find_held(struct dl_phdr_info *object UNUSED, size_t size UNUSED, void *argument)
 {
 	const struct search *search = argument;
 
-	(void)object;
-	(void)size;
 	for (size_t i = 0; i < search->count && !lock; i++) {
 		pthread_mutex_t *mutex = (pthread_mutex_t *)&search->words[i];
 

@@ -301,11 +301,10 @@ struct search {
 	struct dl_phdr_info *object;
 };
 
-static int take_if_holder(struct dl_phdr_info *object, size_t size, void *argument)
+static int take_if_holder(struct dl_phdr_info *object, size_t size UNUSED, void *argument)
 {
 	const struct search *search = argument;
 
-	(void)size;
 	memcpy(search->object, object, offsetof(struct dl_phdr_info, dlpi_adds));
 	return lookup_segment(object, search->address) != NULL;
 }

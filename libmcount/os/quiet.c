@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "libmcount/os/sys.h"
 
@@ -11,6 +12,13 @@
 #define MAX_THREADS 4096
 #define NAP_US 200
 #define MAX_NAPS 7500
+
+/*
+ * A thread may wake while the threads after it are being checked. So those that have run lately are
+ * checked last, and there may be only as many as can be checked in the time that waking takes.
+ */
+#define LATELY_NS 20000000
+#define MAX_RESTLESS 8
 
 /* The id of a thread's CPU clock, as pthread_getcpuclockid() makes it. */
 #define CPU_CLOCK_OF(tid) ((int)(~(unsigned)(tid) << 3 | 6))
@@ -20,6 +28,7 @@ struct sleeper {
 	bool is_asleep;
 	uintptr_t pc;
 	uint64_t cpu_ns;
+	uint64_t seen_at;
 };
 
 static void add_thread(int tid, void *argument)
@@ -36,6 +45,7 @@ static bool look_at(struct sleeper *thread)
 	char path[64], text[256] = "";
 
 	stpcpy(sys_put_number(stpcpy(path, THREADS "/"), (uint32_t)thread->tid), "/syscall");
+	thread->seen_at = sys_read_clock(CLOCK_MONOTONIC);
 	thread->cpu_ns = sys_read_clock(CPU_CLOCK_OF(thread->tid));
 	sys_read_path(path, text, sizeof(text) - 1);
 
@@ -56,16 +66,25 @@ static bool is_clear(const struct sleeper *thread, uintptr_t start, size_t size)
 static bool is_quiet(struct quiet *quiet, uintptr_t start, size_t size)
 {
 	struct stat folder = { 0 };
+	uint64_t now = sys_read_clock(CLOCK_MONOTONIC);
+	int restless = 0;
 
 	/* The folder has two links of its own, and one for each thread. */
 	sys(newfstatat, AT_FDCWD, THREADS, &folder, 0);
 
 	bool is_listed = folder.st_nlink == quiet->count + 3, all_clear = is_listed;
 
-	for (size_t i = 0; is_listed && i < quiet->count; i++) {
-		if (!is_clear(&quiet->threads[i], start, size)) {
-			all_clear = false;
-			is_listed = look_at(&quiet->threads[i]);
+	for (int is_restless = 0; is_restless <= 1; is_restless++) {
+		for (size_t i = 0; is_listed && i < quiet->count; i++) {
+			struct sleeper *thread = &quiet->threads[i];
+
+			if ((thread->seen_at + LATELY_NS > now) != is_restless)
+				continue;
+			all_clear &= (restless += is_restless) <= MAX_RESTLESS;
+			if (!is_clear(thread, start, size)) {
+				all_clear = false;
+				is_listed = look_at(thread);
+			}
 		}
 	}
 	if (!is_listed) {

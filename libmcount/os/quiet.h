@@ -1,6 +1,5 @@
 /*
- * Waits until the other threads are asleep outside some bytes of code, so that those can be
- * changed.
+ * Waits until the other threads are asleep outside some code, so that it can be changed.
  *
  * /proc says where a sleeping thread is, and the thread's CPU clock shows that it has not run
  * since. Nothing keeps a thread asleep, so the caller must write the bytes straight away.

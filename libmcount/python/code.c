@@ -135,9 +135,8 @@ static char *module_of(const char *file, PyObject *globals)
 char *code_module(PyObject *code, PyObject *globals)
 {
 	AUTO_FREE char *file = file_of(code);
-	char *module = file ? module_of(file, globals) : NULL;
 
-	return module;
+	return file ? module_of(file, globals) : NULL;
 }
 
 /* Takes over the malloc'd `file`, and returns either it or a malloc'd absolute path. */
@@ -351,7 +350,7 @@ static void name_code(struct naming *naming)
 {
 	PyObject *code = naming->code;
 	AUTO_FREE char *file = make_absolute(file_of(code));
-	AUTO_FREE char *module = file ? module_of(file, naming->globals) : NULL;
+	char *module = file ? module_of(file, naming->globals) : NULL;
 	AUTO_FREE struct qualname *qualname = qualname_of(code);
 
 	/* Hide the API's wrappers. A generator stays to carry its region, and readers hide it. */
@@ -379,6 +378,7 @@ static void name_code(struct naming *naming)
 		if (handle)
 			give_handle(code, handle);
 	}
+	free(module);
 	free(naming->method.module);
 	free(naming->method.qualname);
 }

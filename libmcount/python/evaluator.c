@@ -25,9 +25,8 @@ static PyObject *call_old_hook(PyObject *frame, int throwing)
 	return installed(NULL, frame, throwing);
 }
 
-static PyObject *call_old_loop(PyObject *thread_state, PyObject *frame, int throwing)
+static PyObject *call_old_loop(PyObject *thread_state UNUSED, PyObject *frame, int throwing)
 {
-	(void)thread_state;
 	return ((old_evaluator_t)displaced)(frame, throwing);
 }
 

@@ -142,9 +142,8 @@ static char *qualname_of_type(PyObject *type)
 		getter++;
 
 	AUTO_RELEASE PyObject *value = getter->name ? getter->get(type, NULL) : NULL;
-	char *text = value ? python_text(value) : strdup(type_name(type));
 
-	return text;
+	return value ? python_text(value) : strdup(type_name(type));
 }
 
 /*
@@ -174,10 +173,8 @@ static bool claims_name(PyObject *type, const char *member, const char *qualname
 					  : NULL;
 
 	/* Match the end only: the class may have been given a longer qualified name since. */
-	bool agrees = claimed && strchr(claimed, '.') && strlen(claimed) <= strlen(qualname) &&
-		      strcmp(qualname + strlen(qualname) - strlen(claimed), claimed) == 0;
-
-	return agrees;
+	return claimed && strchr(claimed, '.') && strlen(claimed) <= strlen(qualname) &&
+	       strcmp(qualname + strlen(qualname) - strlen(claimed), claimed) == 0;
 }
 
 static struct name name_in_class(PyObject *type, PyObject *code, const char *own_name)

@@ -14,9 +14,8 @@
 
 /* Callbacks get the code object and the offset first. They return None, which is immortal. */
 #define CALLBACK(name)                                                                             \
-	static PyObject *name(__attribute__((unused)) PyObject *self, PyObject *const *args,       \
-			      __attribute__((unused)) size_t count,                                \
-			      __attribute__((unused)) PyObject *names)
+	static PyObject *name(PyObject *self UNUSED, PyObject *const *args, size_t count UNUSED,   \
+			      PyObject *names UNUSED)
 
 __attribute__((noinline)) static PyObject *enter_slowly(PyObject *code, enum event_kind kind)
 {
@@ -144,9 +143,8 @@ static bool set_events(PyObject *monitoring, int tool, long mask)
  * An ending interpreter frees the callbacks before it runs its last finalisers, so switch to the
  * frame hook to record those. Ignore the callbacks that xtrace itself frees, which it does muted.
  */
-static void on_callback_freed(PyObject *sentinel)
+static void on_callback_freed(PyObject *sentinel UNUSED)
 {
-	(void)sentinel;
 	if (!python.is_initialized() && !thread_is_muted() && !recording_is_over() &&
 	    python_is_in_main())
 		runtime_run(frame_hook_restore);

@@ -94,9 +94,8 @@ static void record(PyObject *frame, int what, PyObject *argument)
 		record_to_3_11(frame, what, argument);
 }
 
-static int on_profile_event(PyObject *self, PyObject *frame, int what, PyObject *argument)
+static int on_profile_event(PyObject *self UNUSED, PyObject *frame, int what, PyObject *argument)
 {
-	(void)self;
 	if (unlikely(is_removed))
 		set_hook(NULL);
 	else
@@ -210,9 +209,8 @@ static void report_no_stack(void)
 		0);
 }
 
-static int on_stand_in_event(PyObject *self, PyObject *frame, int what, PyObject *argument)
+static int on_stand_in_event(PyObject *self UNUSED, PyObject *frame, int what, PyObject *argument)
 {
-	(void)self;
 	if (threads_made() != stand_in.threads_made || hooks_pause_matters())
 		report_no_stack();
 	if (PY_FIELD(PyObject *, frame, python.layout.frame_object_frame) != stand_in.frame)

@@ -114,12 +114,11 @@ static void install_hook(void)
 }
 
 /* Runs with the GIL held, early in the interpreter's initialisation. */
-static int install(void *unused)
+static int install(void *unused UNUSED)
 {
 	static unsigned starts;
 	bool is_wanted = waiting && !recording_is_over() && python.hook != PYTHON_HOOK_DEFAULT;
 
-	(void)unused;
 	waiting = false;
 	if (!is_wanted)
 		return 0;
@@ -256,13 +255,12 @@ static int on_init_module(PyObject *module, PyObject *arguments, PyObject *keywo
  * Unlinks our audit hook, which would slow down every audited operation, and whose entry a debug
  * allocator would abort on freeing. The entry is leaked, because our caller goes on to read it.
  */
-static int on_audit_event(const char *event, PyObject *arguments, void *data)
+static int on_audit_event(const char *event, PyObject *arguments UNUSED, void *data)
 {
 	/* Before the first import there may be no sys module yet. */
 	bool ready = python.layout.version < PY(3, 11) || strcmp(event, "import") == 0 ||
 		     python.is_initialized();
 
-	(void)arguments;
 	if (!waiting || !ready)
 		return 0;
 	if (audit_head && *audit_head && (*audit_head)->hook == on_audit_event) {

@@ -33,8 +33,7 @@ void python_call_soon(int (*function)(void *));
 
 /* The rest run inside objects_call(). */
 
-/* Hooks a running interpreter, for a recording that is beginning. Returns NULL, or why it cannot.
- */
+/* Hooks a running interpreter as a recording begins. Returns NULL, or why it cannot. */
 const char *python_join(void);
 
 /* Takes the hook out, if it can be put back later, or puts it back. */

@@ -26,10 +26,8 @@ static struct qualname *make(const char *scope, const char *separator, PyObject 
 	size_t qualified = python.layout.code_qualname;
 	AUTO_FREE char *name = python_text(
 		PY_FIELD(PyObject *, code, qualified ? qualified : python.layout.code_name));
-	struct qualname *result =
-		qualified ? join("", "", name, variant) : join(scope, separator, name, variant);
 
-	return result;
+	return qualified ? join("", "", name, variant) : join(scope, separator, name, variant);
 }
 
 /* Lambdas, generator expressions and comprehensions, which can share both name and line. */

@@ -137,11 +137,10 @@ static bool exhaust_function_versions(uint32_t version)
 }
 
 /* A specialised subscript checks the function's version, so clearing that undoes it. */
-static void despecialise(PyObject *type, void *unused)
+static void despecialise(PyObject *type, void *unused UNUSED)
 {
 	PyObject *method = python_item(OBJECT_FIELD(PyObject *, type, TYPE_DICT), "__getitem__");
 
-	(void)unused;
 	if (method && python_type(method) == python.function_type)
 		PY_FIELD(uint32_t, method, python.layout.function_version) = 0;
 }

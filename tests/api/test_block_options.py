@@ -373,6 +373,29 @@ def test_blocks_in_c(flags, first):
     assert Trace("first").gaps() == Trace("second").gaps() == []
 
 
+def test_block_in_c_with_signals_many_threads_and_a_linked_runtime():
+    source = """
+        #include <pthread.h>
+        #include <signal.h>
+        #include <unistd.h>
+        #include <xtrace.h>
+        void ignore(int number) {}
+        void *idle(void *unused) { for (sigset_t all;;) sigfillset(&all), sigsuspend(&all); }
+        void step(void) { getpid(); }
+        int main(void) {
+            pthread_t thread;
+            for (int i = 0; i < 30; i++) pthread_create(&thread, NULL, idle, NULL);
+            sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore }, NULL);
+            ualarm(1000, 1000);
+            if (xtrace_record_begin("xtrace.data", (const char *[]){ "-P", "step", 0 })) return 1;
+            step(), xtrace_record_end();
+        }
+        """
+    Path("libmcount.so").symlink_to(BUILD / "lib/xtrace/libmcount.so")
+    succeed(build("app.c", source, *with_runtime()), env={"LD_LIBRARY_PATH": str(Path.cwd())})
+    assert (Trace().tree(), Trace().gaps()) == ("step", [])
+
+
 def test_block_in_c_records_the_python_that_is_running(python):
     source = """
         #include <xtrace.h>

@@ -21,8 +21,7 @@ ssize_t file_read_start(const char *path, void *data, size_t size);
 /* All of a regular file, malloc'd, or NULL. */
 void *file_read(const char *path, size_t *size);
 
-/* Where the next data is, at or after `offset`, in a file that may be sparse; UINT64_MAX if none.
- */
+/* Where a sparse file next has data, at or after `offset`; UINT64_MAX if nowhere. */
 uint64_t file_skip_hole(int fd, uint64_t offset);
 
 /* These transfer all of `size`, or fail. */

@@ -1,7 +1,6 @@
 #include "utils/base/intern.h"
 
-/* The seed is an address, which differs from run to run, so that no trace can be made to collide.
- */
+/* The seed is an address, which differs in each run, so no trace can be made to collide. */
 static uint32_t hash_of(const uint8_t *bytes, size_t size)
 {
 	uint64_t hash = size ^ (uintptr_t)hash_of;

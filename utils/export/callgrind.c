@@ -64,8 +64,7 @@ static size_t put_calls(struct callgrind *callgrind, const struct edges *edges, 
 		const struct edge_counts *counts = &edges->all.items[edge].counts;
 		uint32_t target = put_function(callgrind, edges->all.items[edge].callee, true);
 
-		/* After "calls=0", as for a generator that is only resumed here, comes self time.
-		 */
+		/* Self time follows "calls=0", as for a generator only resumed here. */
 		output_format(callgrind->out, "calls=%" PRIu64 " %u\n%u %" PRIu64 " %" PRIu64 "\n",
 			      counts->calls ? counts->calls : 1, target, line, counts->total,
 			      counts->all_calls);

@@ -245,8 +245,7 @@ enum {
 	PATCHES_REFUSALS
 };
 
-/* LOG_LABEL: a name for the function at an address: for want of a symbol or, with FIRM, over one.
- */
+/* LOG_LABEL: names the function at an address if it has no symbol, or with FIRM always. */
 enum {
 	LABEL_MODULE,
 	LABEL_ADDRESS,

@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+/* Follows a parameter that is there only because the function must have a given type. */
+#define UNUSED __attribute__((unused))
+
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
 
 /*

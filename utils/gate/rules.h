@@ -43,8 +43,7 @@ bool rules_add(struct rules *rules, const char *keyword, const char *value, stru
 bool rules_read_file(struct rules *rules, const char *path, struct error *error);
 void rules_free(struct rules *rules);
 
-/* A glob on the name, or on what follows any dot in it. So too on the alias, unless that is NULL.
- */
+/* Matches a glob against the name and any alias, whole or from after any dot. */
 bool rules_match(const char *pattern, const char *name, const char *alias);
 
 bool rules_ignore(const struct rules *rules, const char *name, const char *alias);

@@ -21,8 +21,7 @@ struct page_result {
 	size_t valued_calls;
 };
 
-/* `before` is a trace to compare with, or NULL. Writes nothing if the size is too small for a page.
- */
+/* `before` is a trace to compare with, or NULL. Writes nothing if no page fits in the size. */
 bool page_write(struct output *out, struct trace *trace, struct trace *before,
 		const struct page_options *options, struct page_result *result,
 		struct error *error);

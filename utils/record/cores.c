@@ -59,9 +59,8 @@ static char *search(const char *path, char *(*take)(char *, const struct hierarc
 }
 
 /* From "NUMBER:CONTROLLERS:GROUP". */
-static char *take_group(char *line, const struct hierarchy *hierarchy, const char *unused)
+static char *take_group(char *line, const struct hierarchy *hierarchy, const char *unused UNUSED)
 {
-	(void)unused;
 	strsep(&line, ":");
 
 	const char *controllers = strsep(&line, ":");

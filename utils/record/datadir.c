@@ -73,8 +73,7 @@ static bool survey_folder(const char *folder, bool in_run, struct survey *survey
 		else if (!S_ISREG(status.st_mode) || !is_trace_file(name, in_run))
 			survey->stranger = memory_string(path);
 
-		/* An empty run folder is all that is left of a trace that was removed while in use.
-		 */
+		/* A trace that was removed while in use leaves only an empty run folder. */
 		survey->entries += !is_run || !readable;
 		if (survey->remove && !survey->stranger)
 			remove(path);

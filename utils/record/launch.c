@@ -20,9 +20,8 @@
 /* For the signal handler. */
 static _Atomic uint32_t *doorbell;
 
-static void on_child(int number)
+static void on_child(int number UNUSED)
 {
-	(void)number;
 	atomic_fetch_add(doorbell, 1);
 }
 
@@ -69,8 +68,7 @@ int launch_start(struct launch *launch, struct error *error)
 	sigaction(SIGCHLD, &action, &original);
 	launch->pid = fork();
 	if (launch->pid == 0) {
-		/* Until the relay has begun, a signal to the group would reach the program twice.
-		 */
+		/* Before the relay begins, a signal to the group would arrive twice. */
 		close(report[0]);
 		recv(report[1], &cause, sizeof(cause), 0);
 		sigaction(SIGCHLD, &original, NULL);

@@ -60,11 +60,10 @@ static void relay(int number, const siginfo_t *info)
 		kill(program, number);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+static void on_signal(int number, siginfo_t *info, void *context UNUSED)
 {
 	int saved = errno;
 
-	(void)context;
 	if (program)
 		relay(number, info);
 	errno = saved;

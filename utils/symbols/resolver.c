@@ -69,8 +69,7 @@ static struct binary_key key_for(const struct module_file *file, enum key_kind k
 				    checksum_bytes(0, file->build_id.text, file->build_id.length) };
 }
 
-/* Gives the module the binary with this key. That is read from `fd` unless it is known. Takes `fd`.
- */
+/* Gives the module the binary with this key, reading it from `fd` if it is new. Takes `fd`. */
 static bool bind_binary(struct resolver *resolver, struct module_file *file,
 			const struct binary_key *key, int fd)
 {
@@ -101,8 +100,7 @@ static bool bind_to_path(struct resolver *resolver, struct module_file *file, bo
 		return false;
 	}
 
-	/* Not by the module's build id, or a forged trace could have one file read again and again.
-	 */
+	/* Not by the module's build id, or a forged trace could have one file read many times. */
 	struct binary_key key = { .kind = KEY_FILE,
 				  .facts = { stamp_of(&status), status.st_dev,
 					     (uint64_t)status.st_ctim.tv_sec << 30 |
@@ -181,8 +179,7 @@ void resolver_pin_copy(struct resolver *resolver, const struct log_record *pin, 
 	if (fd < 0)
 		return;
 
-	/* Many processes may load one deleted library, and each copy that is kept takes disk space.
-	 */
+	/* Many processes may load one deleted library, and each kept copy takes disk space. */
 	struct binary_key key = file->stamp == STAMP_UNSEEN
 					? key_for_contents(file, fd)
 					: key_for(file, KEY_COPY_BY_STAMP, file->stamp);

@@ -6,7 +6,6 @@
 #include "utils/tui/screen.h"
 
 #define CONTROL(letter) ((letter)&0x1f)
-#define UNUSED __attribute__((unused))
 #define SHIFT_STEP 8
 #define MAX_SHIFT 4000
 #define MAX_QUERY 200

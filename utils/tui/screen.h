@@ -66,6 +66,5 @@ void screen_format(struct screen_line *line, unsigned style, const char *format,
 
 void screen_clear(void);
 
-/* Shows what was put, with the cursor at the end of `prompt` unless that is NULL. Waits for a key.
- */
+/* Shows what was put, with the cursor after `prompt` unless that is NULL. Waits for a key. */
 unsigned screen_read_key(const struct screen_line *prompt);

@@ -11,8 +11,7 @@
 #include "libmcount/os/lookup.h"
 #include "utils/format/name.h"
 
-/* pybind11's record of a function has its PyMethodDef within this many words, and then its scope.
- */
+/* pybind11's record of a function has its PyMethodDef within this many words, then its scope. */
 #define PYBIND11_RECORD_WORDS 24
 
 #define CTYPES_BUFFER 0 /* b_ptr, which points at the function's address */

@@ -344,9 +344,8 @@ void builtins_take_module(void *module)
 		add_whole_module(module);
 }
 
-static bool add_loaded_module(PyObject *module, void *unused)
+static bool add_loaded_module(PyObject *module, void *unused UNUSED)
 {
-	(void)unused;
 	add_whole_module(module);
 	return false;
 }
@@ -396,9 +395,8 @@ void builtins_begin(void)
 		runtime_run(begin);
 }
 
-static void add_each_type(PyObject *type, void *unused)
+static void add_each_type(PyObject *type, void *unused UNUSED)
 {
-	(void)unused;
 	add_type(type);
 }
 

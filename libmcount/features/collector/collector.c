@@ -73,14 +73,13 @@ static handle_t *handle_for(PyObject *details)
 }
 
 /* Also copies the program's callbacks into `real`, which the interpreter reads as it goes. */
-static PyObject *on_first(PyObject *self, PyObject *const *args, size_t count, PyObject *names)
+static PyObject *on_first(PyObject *self UNUSED, PyObject *const *args, size_t count,
+			  PyObject *names UNUSED)
 {
 	bool is_phase = (uint32_t)count == 2 && python.text_length(args[0]) > 2;
 	struct thread *thread = is_phase ? resume_thread() : NULL;
 	handle_t *handle = thread ? handle_for(args[1]) : NULL;
 
-	(void)self;
-	(void)names;
 	if (handle && python.text_at(args[0], 2) == 'a') /* "start", not "stop" */
 		open_frame(thread, handle);
 	else if (handle)

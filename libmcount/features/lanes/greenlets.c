@@ -83,9 +83,8 @@ static void stop_listening(void *inner)
 	listening = NULL;
 }
 
-static PyObject *on_set_trace(PyObject *module, PyObject *arguments)
+static PyObject *on_set_trace(PyObject *module UNUSED, PyObject *arguments)
 {
-	(void)module;
 	if (python.tuple_size(arguments) == 1 && listening)
 		return listen_around(python.tuple_get(arguments, 0));
 	return unwrap(python.call_object(greenlet.set_trace, arguments));
@@ -204,11 +203,9 @@ static PyObject *on_switch(PyObject *inner, PyObject *arguments)
 	return pass_on(inner, python.tuple_get(arguments, 0), python.tuple_get(arguments, 1));
 }
 
-static PyObject *on_switch_quickly(PyObject *self, PyObject *const *args, size_t count,
-				   PyObject *names)
+static PyObject *on_switch_quickly(PyObject *self, PyObject *const *args, size_t count UNUSED,
+				   PyObject *names UNUSED)
 {
-	(void)count;
-	(void)names;
 	return pass_on(inner_of(self), args[0], args[1]);
 }
 

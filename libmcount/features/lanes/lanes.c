@@ -29,14 +29,12 @@ void lanes_forget(void)
 	era++;
 }
 
-void lanes_flag_scheduler(handle_t *handle, struct action *action, const char *module,
-			  const char *qualname)
+void lanes_flag_scheduler(handle_t *handle, struct action *action UNUSED, const char *module,
+			  const char *qualname UNUSED)
 {
 	static const char *const packages[] = { "asyncio", "anyio", "gevent", "eventlet" };
 	size_t length = strcspn(module, ".");
 
-	(void)action;
-	(void)qualname;
 	for (size_t i = 0; i < COUNT_OF(packages); i++)
 		if (strlen(packages[i]) == length && strncmp(packages[i], module, length) == 0)
 			*handle |= HANDLE_SCHEDULES;

@@ -39,12 +39,11 @@ static const struct {
 	  false },
 };
 
-void sync_python_flag(handle_t *handle, struct action *action, const char *module,
+void sync_python_flag(handle_t *handle UNUSED, struct action *action, const char *module,
 		      const char *qualname)
 {
 	const char *dot = strrchr(qualname, '.');
 
-	(void)handle;
 	for (size_t i = 0; recording.waits && dot && i < COUNT_OF(functions); i++)
 		if (strcmp(module, functions[i].module) == 0 &&
 		    strcmp(functions[i].name[0] == '.' ? dot : qualname, functions[i].name) == 0 &&
