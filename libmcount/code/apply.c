@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "arch/patch.h"
+#include "libmcount/code/quiet.h"
 #include "libmcount/os/lookup.h"
 
 /* Every trampoline must be within a 32-bit displacement of all of the module. */
@@ -120,7 +122,8 @@ bool apply_patch(struct module *module, const struct patch_set *set, const struc
 		return false;
 	if (leads_into(&module->chosen, entry) || leads_into(&module->callables, entry))
 		return true;
-	if (memcmp(entry, patch->original, patch->length) != 0)
+	if (memcmp(entry, patch->original, patch->length) != 0 ||
+	    (set->quiet && !quiet_wait(set->quiet, (uintptr_t)entry, ARCH_PATCH_SIZE)))
 		return false;
 	arch_write_patch(entry, set->trampolines + patch->trampoline);
 	module->patched++;

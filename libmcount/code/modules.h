@@ -15,7 +15,8 @@ struct patch_set {
 	struct patch_file file;
 	char *trampolines;
 	bool tried;
-	size_t applied; /* how many of a chosen set are in the code */
+	size_t applied;	     /* how many of a chosen set are in the code */
+	struct quiet *quiet; /* while they are applied to code that other threads may be in */
 };
 
 struct module {

@@ -107,6 +107,7 @@ static const char *wait_for_recorder(const char *run_folder)
 	size_t length = sys_read_text(path, said, sizeof(said));
 
 	sys(unlinkat, AT_FDCWD, path, 0);
+	said[length ? length - 1 : 0] = '\0'; /* the last newline */
 	return length ? said : NULL;
 }
 

@@ -3,15 +3,14 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "arch/patch.h"
 #include "libmcount/code/apply.h"
 #include "libmcount/code/helper.h"
 #include "libmcount/code/modules.h"
+#include "libmcount/code/quiet.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/cpython/api.h"
 #include "libmcount/os/address_map.h"
 #include "libmcount/os/lookup.h"
-#include "libmcount/os/quiet.h"
 #include "utils/format/checksum.h"
 #include "utils/format/scope.h"
 
@@ -65,25 +64,22 @@ static void apply_all(struct module *module, struct quiet *quiet)
 	struct patch_set *set = &module->chosen;
 	long result = apply_begin(module, set, 0, UINT64_MAX);
 	size_t before = module->patched;
-	bool all_fit = true, is_safe = true;
+	bool all_fit = true;
 
-	for (size_t i = 0; result == 0 && is_safe && i < set->file.header->count; i++) {
-		const struct patch *patch = &set->file.patches[i];
-
-		is_safe = !quiet || quiet_wait(quiet, module->object.dlpi_addr + patch->start,
-					       ARCH_PATCH_SIZE);
-		all_fit &= !is_safe || apply_patch(module, set, patch);
-	}
+	set->quiet = quiet;
+	for (size_t i = 0; result == 0 && i < set->file.header->count; i++)
+		all_fit &= apply_patch(module, set, &set->file.patches[i]);
+	set->quiet = NULL;
 	set->applied = module->patched - before;
 	apply_end(module, 0, UINT64_MAX);
 	if (result < 0)
 		process_gap("cannot change the code of a binary, so its functions are not patched",
 			    (int)-result);
-	if (!is_safe)
+	if (quiet && quiet->has_given_up)
 		process_gap("other threads kept running as the recording began, or /proc does not "
 			    "say where they are, so some functions are not patched",
 			    0);
-	if (!all_fit)
+	else if (!all_fit)
 		process_gap("a binary's code in memory is not as in its file; some functions are "
 			    "not patched",
 			    0);

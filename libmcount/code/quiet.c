@@ -1,4 +1,4 @@
-#include "libmcount/os/quiet.h"
+#include "libmcount/code/quiet.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "libmcount/os/sys.h"
+#include "libmcount/core/runtime.h"
 
 #define THREADS "/proc/self/task"
 #define MAX_THREADS 4096
@@ -19,6 +19,9 @@
  */
 #define LATELY_NS 20000000
 #define MAX_RESTLESS 8
+
+/* After a check that took longer, as when a waking thread took our CPU, all checks are stale. */
+#define MAX_CHECK_TICKS 20000
 
 /* The id of a thread's CPU clock, as pthread_getcpuclockid() makes it. */
 #define CPU_CLOCK_OF(tid) ((int)(~(unsigned)(tid) << 3 | 6))
@@ -66,7 +69,7 @@ static bool is_clear(const struct sleeper *thread, uintptr_t start, size_t size)
 static bool is_quiet(struct quiet *quiet, uintptr_t start, size_t size)
 {
 	struct stat folder = { 0 };
-	uint64_t now = sys_read_clock(CLOCK_MONOTONIC);
+	uint64_t now = sys_read_clock(CLOCK_MONOTONIC), ticks = runtime_clock();
 	int restless = 0;
 
 	/* The folder has two links of its own, and one for each thread. */
@@ -85,6 +88,11 @@ static bool is_quiet(struct quiet *quiet, uintptr_t start, size_t size)
 				all_clear = false;
 				is_listed = look_at(thread);
 			}
+
+			uint64_t before = ticks;
+
+			ticks = runtime_clock();
+			all_clear &= ticks - before < MAX_CHECK_TICKS;
 		}
 	}
 	if (!is_listed) {
@@ -99,6 +107,10 @@ bool quiet_wait(struct quiet *quiet, uintptr_t start, size_t size)
 	if (!quiet->threads)
 		quiet->threads = sys_map(MAX_THREADS * sizeof(struct sleeper));
 
+	/* Take the page faults now, which would otherwise delay the write. */
+	__atomic_fetch_or((volatile char *)start, 0, __ATOMIC_RELAXED);
+	__atomic_fetch_or((volatile char *)start + size - 1, 0, __ATOMIC_RELAXED);
+
 	/* The first tries only bring what is known about the threads up to date. */
 	for (int tries = 0; quiet->threads && quiet->naps < MAX_NAPS; tries++) {
 		if (is_quiet(quiet, start, size))
@@ -108,6 +120,7 @@ bool quiet_wait(struct quiet *quiet, uintptr_t start, size_t size)
 			sys_sleep(NAP_US);
 		}
 	}
+	quiet->has_given_up = true;
 	return false;
 }
 

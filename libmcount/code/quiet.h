@@ -6,17 +6,16 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "libmcount/os/sys.h"
 
 /* Starts zeroed. */
 struct quiet {
 	struct sleeper *threads;
 	size_t count;
 	unsigned naps;
+	bool has_given_up;
 };
 
-/* False once all the waits with this `quiet` have taken about two seconds. */
+/* The bytes must be writable. False once all waits with this `quiet` have taken two seconds. */
 bool quiet_wait(struct quiet *quiet, uintptr_t start, size_t size);
 void quiet_free(struct quiet *quiet);
