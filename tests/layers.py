@@ -15,6 +15,7 @@ from pathlib import Path
 
 # Lowest first. Each folder that matches a * is on its own, and may not use the others.
 RUNTIME = [
+    ["utils"],
     ["utils/format"],
     ["arch/*"],
     ["libmcount/os"],
@@ -27,6 +28,7 @@ RUNTIME = [
     ["libmcount/entry"],
 ]
 COMMANDS = [
+    ["utils"],
     ["utils/base"],
     ["utils/format"],
     ["utils/symbols"],
@@ -52,7 +54,7 @@ FROM_ASSEMBLY = {
 }
 
 # These rows of RUNTIME must link on their own, with an empty table of features.
-CORE_ROWS = 4
+CORE_ROWS = 5
 FEATURE_BOUNDS = {"__start_xtrace_features", "__stop_xtrace_features"}
 
 Layers = list[list[str]]

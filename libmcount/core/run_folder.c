@@ -9,7 +9,7 @@
 #include "libmcount/os/broker.h"
 #include "libmcount/os/sys.h"
 #include "utils/format/layout.h"
-#include "utils/format/macros.h"
+#include "utils/macros.h"
 
 /* Smaller than PATH_MAX, because the path may be built on a small alternate signal stack. */
 #define PATH_ROOM (strlen(recording.folder) + RUN_FOLDER_NAME_ROOM)

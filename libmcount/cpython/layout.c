@@ -1,5 +1,5 @@
 #include "libmcount/cpython/layout.h"
-#include "utils/format/macros.h"
+#include "utils/macros.h"
 
 #include <stddef.h>
 

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 
 #include "arch/runtime.h"
-#include "utils/format/macros.h"
+#include "utils/macros.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))

@@ -53,5 +53,5 @@ uint32_t tree_next(const struct tree *tree, uint32_t node, uint32_t top, uint32_
 
 /* Visits each node but the root, depth first. Declares its index, and its depth from 1. */
 #define tree_for_each(at, depth, tree)                                                             \
-	for (uint32_t at = TREE_ROOT, depth = 0;                                                   \
+	for (uint32_t(at) = TREE_ROOT, (depth) = 0;                                                \
 	     ((at) = tree_next((tree), (at), TREE_ROOT, &(depth))) != TREE_ROOT;)

@@ -1,7 +1,7 @@
 /* Allocation that cannot fail: with no memory left, the command says so and ends. */
 #pragma once
 
-#include "utils/format/macros.h"
+#include "utils/macros.h"
 
 /* The exit status for that case. */
 extern int memory_failure_status;

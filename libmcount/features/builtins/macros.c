@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "arch/arguments.h"
-#include "utils/format/macros.h"
 #include "utils/format/prefix.h"
+#include "utils/macros.h"
 
 static enum operand_kind pointer_kind(const char *type)
 {
