@@ -123,16 +123,13 @@ function makeHottest() {
 }
 
 function makeAboutPage() {
-  const {
-    version: [version],
-    options: [options],
-  } = data.page;
+  const { version, options } = data.page;
 
   return [
     make('h3', {}, 'This page'),
     makeFacts([
-      ['Made by', make('code', {}, `xtrace view ${options}`)],
-      ['Version', version],
+      ['Made by', make('code', {}, `xtrace view ${options[0]}`)],
+      ['Version', version[0]],
       [
         'Source',
         data.sources.count

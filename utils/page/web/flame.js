@@ -34,12 +34,11 @@ class Flame {
     this.picked = NONE;
     this.drawn = []; // by level: { node, x, width }
     this.note = make('span.note');
-    this.toolbar = makeToolbar(this.note, [['Whole graph', () => this.zoomTo(0)]]);
-    panel.append(this.toolbar);
+    panel.append(makeToolbar(this.note, [['Whole graph', () => this.zoomTo(0)]]));
     this.surface = new Surface(panel, 'Flame graph', this);
     this.element = this.surface.element;
     this.surface.canvas.addEventListener('click', event =>
-      this.pick(this.nodeAt(...this.surface.pointOf(event))),
+      this.pick(this.frameAt(...this.surface.pointOf(event))?.node ?? NONE),
     );
     this.surface.canvas.addEventListener('dblclick', () => this.zoomTo(Math.max(this.picked, 0)));
     this.setWidths(tree.total, tree.self);
@@ -202,10 +201,6 @@ class Flame {
     return this.drawn[Math.floor((y + this.surface.top) / ROW)]?.find(
       frame => frame.x <= x && x < frame.x + frame.width,
     );
-  }
-
-  nodeAt(x, y) {
-    return this.frameAt(x, y)?.node ?? NONE;
   }
 
   describeAt(x, y) {

@@ -38,6 +38,11 @@ const isSought = fn => (state.matches ? state.matches[fn] === 1 : fn === state.s
 // The last row stands for the functions that did not fit, if there are any.
 const listedCount = () => Math.min(data.functions.count, data.page.functions[0]);
 
+// A row for a tab's `keys`. Each key in `values` calls run(view, its value).
+function keysWith(values, help, run) {
+  return { keys: Object.keys(values), help, run: (view, key) => run(view, values[key]) };
+}
+
 // To add a tab, push { id, title, keys, create, isWanted } here; `isWanted` may be left out.
 //
 // Each of `keys` is { keys, help, run(view, key) }, and may have an `isWanted` too. create(panel) is

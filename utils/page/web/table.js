@@ -3,26 +3,14 @@
 const TABLE_ROW = 24;
 
 const TABLE_KEYS = [
-  {
-    keys: ['ArrowUp', 'ArrowDown'],
-    help: 'previous, next row',
-    run: (view, key) => view.move(key === 'ArrowUp' ? -1 : 1),
-  },
-  {
-    keys: ['PageUp', 'PageDown'],
-    help: 'a page at a time',
-    run: (view, key) => view.move((key === 'PageUp' ? -1 : 1) * (view.rowsInSight() - 2)),
-  },
-  {
-    keys: ['Home', 'End'],
-    help: 'first, last row',
-    run: (view, key) => view.move(key === 'Home' ? -Infinity : Infinity),
-  },
-  {
-    keys: ['ArrowLeft', 'ArrowRight'],
-    help: 'sort by the previous, next column',
-    run: (view, key) => view.sortByNeighbour(key === 'ArrowLeft' ? -1 : 1),
-  },
+  keysWith({ ArrowUp: -1, ArrowDown: 1 }, 'previous, next row', (view, by) => view.move(by)),
+  keysWith({ PageUp: -1, PageDown: 1 }, 'a page at a time', (view, by) =>
+    view.move(by * (view.rowsInSight() - 2)),
+  ),
+  keysWith({ Home: -Infinity, End: Infinity }, 'first, last row', (view, by) => view.move(by)),
+  keysWith({ ArrowLeft: -1, ArrowRight: 1 }, 'sort by the previous, next column', (view, by) =>
+    view.sortByNeighbour(by),
+  ),
   { keys: ['r'], help: 'reverse the order', run: view => view.sortBy(view.column) },
   { keys: ['Enter'], help: 'show its longest call', run: () => showTab('timeline') },
 ];
@@ -77,20 +65,16 @@ function tableColumns() {
     },
     share('Total', f.total),
     share('Self', f.self),
-    ...(hasWaits()
-      ? [figure('CPU', f.cpu, formatTime), figure('Self CPU', f.selfCpu, formatTime)]
-      : []),
+    hasWaits() && figure('CPU', f.cpu, formatTime),
+    hasWaits() && figure('Self CPU', f.selfCpu, formatTime),
     figure('Calls', f.calls, formatCount),
-    ...(f.resumes.some(Boolean) ? [figure('Resumes', f.resumes, formatCount)] : []),
-    ...(isComparison()
-      ? [
-          change('Δ total', f.total, f.totalBefore, formatTime),
-          change('Δ self', f.self, f.selfBefore, formatTime),
-          change('Δ calls', f.calls, f.callsBefore, formatCount),
-        ]
-      : []),
+    f.resumes.some(Boolean) && figure('Resumes', f.resumes, formatCount),
+    isComparison() && change('Δ total', f.total, f.totalBefore, formatTime),
+    isComparison() && change('Δ self', f.self, f.selfBefore, formatTime),
+    isComparison() && change('Δ calls', f.calls, f.callsBefore, formatCount),
     spread('Average', f.average),
-    ...(isComparison() ? [] : [spread('Median', f.median), spread('99%', f.p99)]),
+    !isComparison() && spread('Median', f.median),
+    !isComparison() && spread('99%', f.p99),
     spread('Max', f.max),
     {
       title: 'Defined in',
@@ -99,7 +83,7 @@ function tableColumns() {
       value: place,
       cell: fn => make('div.soft', { title: f.file[fn] }, place(fn)),
     },
-  ];
+  ].filter(Boolean);
 }
 
 function asCell(cell, column, role) {

@@ -9,31 +9,17 @@ const TIMELINE_KEYS = [
     help: 'zoom in, out',
     run: (view, key) => view.zoom('s-'.includes(key) ? ZOOM_STEP : 1 / ZOOM_STEP, view.anchor()),
   },
-  {
-    keys: ['a', 'd'],
-    help: 'pan',
-    run: (view, key) => view.pan((view.to - view.from) * (key === 'a' ? -0.2 : 0.2)),
-  },
-  {
-    keys: ['ArrowLeft', 'ArrowRight'],
-    help: 'previous, next call on this level',
-    run: (view, key) => view.moveAlong(key === 'ArrowLeft' ? -1 : 1),
-  },
-  {
-    keys: ['ArrowUp', 'ArrowDown'],
-    help: 'caller, longest callee',
-    run: (view, key) => view.moveAcross(key === 'ArrowUp' ? -1 : 1),
-  },
-  {
-    keys: ['[', ']'],
-    help: 'previous, next thread or task',
-    run: (view, key) => view.moveToTrack(key === '[' ? -1 : 1),
-  },
-  {
-    keys: ['m', 'M'],
-    help: 'next, previous mark',
-    run: (view, key) => view.moveToMark(key === 'm' ? 1 : -1),
-  },
+  keysWith({ a: -0.2, d: 0.2 }, 'pan', (view, share) => view.pan((view.to - view.from) * share)),
+  keysWith({ ArrowLeft: -1, ArrowRight: 1 }, 'previous, next call on this level', (view, by) =>
+    view.moveAlong(by),
+  ),
+  keysWith({ ArrowUp: -1, ArrowDown: 1 }, 'caller, longest callee', (view, by) =>
+    view.moveAcross(by),
+  ),
+  keysWith({ '[': -1, ']': 1 }, 'previous, next thread or task', (view, by) =>
+    view.moveToTrack(by),
+  ),
+  keysWith({ m: 1, M: -1 }, 'next, previous mark', (view, by) => view.moveToMark(by)),
   {
     keys: ['b', 'B'],
     help: 'next, previous wait of the thread',

@@ -142,15 +142,18 @@ class TimelinePainter {
     }
     if (track.isLane) this.paintLife(track, y + 3);
     if (track.waits) this.waits.paintRow(track, y);
-    if (place?.track === track && 'slice' in place && place.level < full) {
-      const [left, right] = this.spanOf(tracks.start[place.slice], tracks.end[place.slice]);
-
-      if (left <= right)
-        surface.outline(left, y + tracks.levelTop(track, place.level), right - left, ROW - 1);
-    }
+    if (place?.track === track && 'slice' in place && place.level < full)
+      this.outlinePlace(y + tracks.levelTop(track, place.level), ROW - 1);
     this.paintMarks(track, y);
     this.paintGutter(track, y);
     surface.box(0, y + track.height - 1, surface.width, 1, palette.line);
+  }
+
+  // Outlines what is in view of the picked call or wait.
+  outlinePlace(y, height) {
+    const [left, right] = this.spanOf(...this.timeline.timesOf(this.timeline.place));
+
+    if (left <= right) this.surface.outline(left, y, right - left, height);
   }
 
   // Clipped to the view; the left is past the right if none of it is there.
@@ -165,10 +168,8 @@ class TimelinePainter {
 
   // A pixel shows the first slice in it, or the first that is sought. `colour` overrides theirs.
   paintLevel({ from, to }, y, height, colour) {
-    const {
-      surface,
-      tracks: { start, end },
-    } = this;
+    const { surface } = this;
+    const { start, end } = this.tracks;
     const { gutter, scale, from: origin, to: limit } = this.timeline;
     const fns = data.slices.function;
     let painted = -1,

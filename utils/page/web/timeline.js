@@ -5,30 +5,23 @@ const REACH = 3; // pixels by which the pointer may miss
 
 function timelineNote() {
   const { mergedBelow, tracks, marks, values, mostLevels } = data.timeline;
-  const deepest = rowsOf(data.tracks).reduce(
-    (most, row) => Math.max(most, data.tracks.levels[row]),
-    0,
-  );
+  const deepest = data.tracks.levels.reduce((most, levels) => Math.max(most, levels));
 
   return [
-    mergedBelow[0]
-      ? `${data.waits.count ? 'Calls and waits' : 'Calls'} under ${formatTime(mergedBelow[0])} ` +
-        'are merged into striped blocks here; the other tabs are exact. For more of a part, use -r.'
-      : '',
-    tracks[0] > data.tracks.count
-      ? `Only the busiest ${formatCount(data.tracks.count)} of ` +
-        `${formatCount(tracks[0])} threads and tasks have a row.`
-      : '',
-    deepest > mostLevels[0]
-      ? `Only the first ${formatCount(mostLevels[0])} of ` +
-        `${formatCount(deepest)} levels are drawn.`
-      : '',
-    values[0] > data.values.count
-      ? `Only the ${formatCount(data.values.count)} longest of ${formatCount(values[0])} calls keep their values.`
-      : '',
-    marks[0] > data.marks.count
-      ? `Only ${formatCount(data.marks.count)} of ` + `${formatCount(marks[0])} marks are shown.`
-      : '',
+    mergedBelow[0] &&
+      `${data.waits.count ? 'Calls and waits' : 'Calls'} under ${formatTime(mergedBelow[0])} ` +
+        'are merged into striped blocks here; the other tabs are exact. ' +
+        'For more of a part, use -r.',
+    tracks[0] > data.tracks.count &&
+      `Only the busiest ${formatCount(data.tracks.count)} of ` +
+        `${formatCount(tracks[0])} threads and tasks have a row.`,
+    deepest > mostLevels[0] &&
+      `Only the first ${formatCount(mostLevels[0])} of ${formatCount(deepest)} levels are drawn.`,
+    values[0] > data.values.count &&
+      `Only the ${formatCount(data.values.count)} longest of ` +
+        `${formatCount(values[0])} calls keep their values.`,
+    marks[0] > data.marks.count &&
+      `Only ${formatCount(data.marks.count)} of ${formatCount(marks[0])} marks are shown.`,
   ]
     .filter(Boolean)
     .join(' ');
@@ -196,7 +189,7 @@ class Timeline {
       return mark !== undefined ? { track: item, mark } : item.isLane ? { track: item } : null;
     }
     if (depth < item.top + tracks.levelTop(item, 0)) {
-      const place = { track: item, wait: tracks.waits.nearest(item, time) };
+      const place = { track: item, wait: nearestSpan(tracks.waits, item.waits, time) };
       const [start, end] = this.timesOf(place);
 
       return start - reach <= time && time <= end + reach ? place : null;

@@ -51,14 +51,8 @@ class Tracks {
       for (const row of new Set([data.marks.thread[mark], data.marks.track[mark]]))
         this.list[row].marks.push(mark);
     this.group();
-    this.first = this.list.reduce(
-      (time, { row }) => Math.min(time, data.tracks.first[row]),
-      Infinity,
-    );
-    this.last = this.list.reduce(
-      (time, { row }) => Math.max(time, data.tracks.last[row]),
-      this.first + 1,
-    );
+    this.first = data.tracks.first.reduce((least, time) => Math.min(least, time));
+    this.last = data.tracks.last.reduce((most, time) => Math.max(most, time), this.first + 1);
     this.layOut();
   }
 

@@ -12,7 +12,7 @@ class WaitsPainter {
 
   // `y` is the top of the track. Its calls are drawn already, and turn grey where it was not running.
   paintRow(track, y) {
-    const { surface, gutter, scale, from: origin, to: limit, painter } = this.timeline;
+    const { surface, gutter, scale, from: origin, to: limit, painter, place } = this.timeline;
     const { start, end } = this.waits;
     const { from, to } = track.waits;
     const [born, gone] = painter.spanOf(data.tracks.first[track.row], data.tracks.last[track.row]);
@@ -37,7 +37,7 @@ class WaitsPainter {
       }
     }
     if (narrow) this.paintPixel(narrow, top);
-    this.paintOutline(track, top);
+    if (place?.track === track && 'wait' in place) painter.outlinePlace(top - 1, WAIT_ROW - 1);
   }
 
   // As tall as the share of its time that was waiting, so that many tiny waits do not look long.
@@ -86,16 +86,6 @@ class WaitsPainter {
     ].find(each => surface.widthOf(each) <= room);
 
     if (text) surface.text(text, x, top + (WAIT_ROW - 3) / 2, room, palette['wait-text']);
-  }
-
-  paintOutline(track, top) {
-    const { surface, place, painter } = this.timeline;
-
-    if (place?.track !== track || !('wait' in place)) return;
-
-    const [left, right] = painter.spanOf(this.waits.start[place.wait], this.waits.end[place.wait]);
-
-    if (left <= right) surface.outline(left, top - 1, right - left, WAIT_ROW - 1);
   }
 
   // After all the rows. `shift` is from a track's top to the canvas.

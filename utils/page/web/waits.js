@@ -59,10 +59,6 @@ class Waits {
     }
   }
 
-  nearest(track, time) {
-    return nearestSpan(this, track.waits, time);
-  }
-
   // The waker's track and when it acted, or null if it has no track or the wait has no one waker.
   wakingOf(wait) {
     const { wakerPlace, delay, merged, flags } = data.waits;

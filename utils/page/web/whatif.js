@@ -1,16 +1,8 @@
 // The "What if" tab: functions ranked by how much the run would gain if they were faster.
 
 const WHATIF_KEYS = [
-  {
-    keys: ['ArrowUp', 'ArrowDown'],
-    help: 'previous, next function',
-    run: (view, key) => view.step(key === 'ArrowUp' ? -1 : 1),
-  },
-  {
-    keys: ['Home', 'End'],
-    help: 'first, last function',
-    run: (view, key) => view.step(key === 'Home' ? -Infinity : Infinity),
-  },
+  keysWith({ ArrowUp: -1, ArrowDown: 1 }, 'previous, next function', (view, by) => view.step(by)),
+  keysWith({ Home: -Infinity, End: Infinity }, 'first, last function', (view, by) => view.step(by)),
   { keys: ['Enter'], help: 'show its longest call', run: view => view.showCall() },
 ];
 
