@@ -23,12 +23,17 @@ struct wrapper {
 #define WRAPPER_REAL(name) static __typeof__(name) *real_##name;
 #define WRAPPER_ROW(name) { #name, (void *)on_##name, (void **)&real_##name },
 
-/* Defines a wrapper that runs `before`, calls the real function, and returns after(its result). */
+/*
+ * Defines a wrapper that runs the statement `before`, which may be empty, then the real function,
+ * and then the statement `after`. That one may use `result`, and whatever `before` has declared.
+ */
 #define WRAPPER(type, name, before, after, parameters, arguments)                                  \
 	static type on_##name parameters                                                           \
 	{                                                                                          \
 		before;                                                                            \
-		return (type)after(real_##name arguments);                                         \
+		type result = real_##name arguments;                                               \
+		after;                                                                             \
+		return result;                                                                     \
 	}
 
 /* Each ends with a row of zeros. */

@@ -48,63 +48,62 @@ static void before_transfer(enum sync_cause cause, int fd)
 			   channels.out == channels.in ? 0 : channels.out);
 }
 
-static ssize_t after_transfer(ssize_t size)
+static void after_transfer(ssize_t size)
 {
 	sync_wake(sync_outcome_of(size < 0 ? errno : 0), size < 0 ? 0 : (uint64_t)size);
-	return size;
 }
 
-WRAPPER(ssize_t, read, before_transfer(CAUSE_READ, fd), after_transfer,
+WRAPPER(ssize_t, read, before_transfer(CAUSE_READ, fd), after_transfer(result),
 	(int fd, void *buffer, size_t size), (fd, buffer, size))
-WRAPPER(ssize_t, __read_chk, before_transfer(CAUSE_READ, fd), after_transfer,
+WRAPPER(ssize_t, __read_chk, before_transfer(CAUSE_READ, fd), after_transfer(result),
 	(int fd, void *buffer, size_t size, size_t room), (fd, buffer, size, room))
-WRAPPER(ssize_t, readv, before_transfer(CAUSE_READ, fd), after_transfer,
+WRAPPER(ssize_t, readv, before_transfer(CAUSE_READ, fd), after_transfer(result),
 	(int fd, const struct iovec *pieces, int count), (fd, pieces, count))
-WRAPPER(ssize_t, recv, before_transfer(CAUSE_READ, fd), after_transfer,
+WRAPPER(ssize_t, recv, before_transfer(CAUSE_READ, fd), after_transfer(result),
 	(int fd, void *buffer, size_t size, int flags), (fd, buffer, size, flags))
-WRAPPER(ssize_t, __recv_chk, before_transfer(CAUSE_READ, fd), after_transfer,
+WRAPPER(ssize_t, __recv_chk, before_transfer(CAUSE_READ, fd), after_transfer(result),
 	(int fd, void *buffer, size_t size, size_t room, int flags),
 	(fd, buffer, size, room, flags))
-WRAPPER(ssize_t, recvfrom, before_transfer(CAUSE_READ, fd), after_transfer,
+WRAPPER(ssize_t, recvfrom, before_transfer(CAUSE_READ, fd), after_transfer(result),
 	(int fd, void *buffer, size_t size, int flags, struct sockaddr *from, socklen_t *from_size),
 	(fd, buffer, size, flags, from, from_size))
-WRAPPER(ssize_t, recvmsg, before_transfer(CAUSE_READ, fd), after_transfer,
+WRAPPER(ssize_t, recvmsg, before_transfer(CAUSE_READ, fd), after_transfer(result),
 	(int fd, struct msghdr *message, int flags), (fd, message, flags))
-WRAPPER(ssize_t, write, before_transfer(CAUSE_WRITE, fd), after_transfer,
+WRAPPER(ssize_t, write, before_transfer(CAUSE_WRITE, fd), after_transfer(result),
 	(int fd, const void *buffer, size_t size), (fd, buffer, size))
-WRAPPER(ssize_t, writev, before_transfer(CAUSE_WRITE, fd), after_transfer,
+WRAPPER(ssize_t, writev, before_transfer(CAUSE_WRITE, fd), after_transfer(result),
 	(int fd, const struct iovec *pieces, int count), (fd, pieces, count))
-WRAPPER(ssize_t, send, before_transfer(CAUSE_WRITE, fd), after_transfer,
+WRAPPER(ssize_t, send, before_transfer(CAUSE_WRITE, fd), after_transfer(result),
 	(int fd, const void *buffer, size_t size, int flags), (fd, buffer, size, flags))
-WRAPPER(ssize_t, sendto, before_transfer(CAUSE_WRITE, fd), after_transfer,
+WRAPPER(ssize_t, sendto, before_transfer(CAUSE_WRITE, fd), after_transfer(result),
 	(int fd, const void *buffer, size_t size, int flags, const struct sockaddr *to,
 	 socklen_t to_size),
 	(fd, buffer, size, flags, to, to_size))
-WRAPPER(ssize_t, sendmsg, before_transfer(CAUSE_WRITE, fd), after_transfer,
+WRAPPER(ssize_t, sendmsg, before_transfer(CAUSE_WRITE, fd), after_transfer(result),
 	(int fd, const struct msghdr *message, int flags), (fd, message, flags))
-WRAPPER(ssize_t, _IO_file_read, before_transfer(CAUSE_READ, stream->_fileno), after_transfer,
-	(FILE * stream, void *buffer, ssize_t size), (stream, buffer, size))
-WRAPPER(ssize_t, _IO_file_write, before_transfer(CAUSE_WRITE, stream->_fileno), after_transfer,
-	(FILE * stream, const void *buffer, ssize_t size), (stream, buffer, size))
-WRAPPER(ssize_t, pread64, sync_block(CAUSE_FILE, 0), after_transfer,
+WRAPPER(ssize_t, _IO_file_read, before_transfer(CAUSE_READ, stream->_fileno),
+	after_transfer(result), (FILE * stream, void *buffer, ssize_t size), (stream, buffer, size))
+WRAPPER(ssize_t, _IO_file_write, before_transfer(CAUSE_WRITE, stream->_fileno),
+	after_transfer(result), (FILE * stream, const void *buffer, ssize_t size),
+	(stream, buffer, size))
+WRAPPER(ssize_t, pread64, sync_block(CAUSE_FILE, 0), after_transfer(result),
 	(int fd, void *buffer, size_t size, off64_t offset), (fd, buffer, size, offset))
-WRAPPER(ssize_t, pwrite64, sync_block(CAUSE_FILE, 0), after_transfer,
+WRAPPER(ssize_t, pwrite64, sync_block(CAUSE_FILE, 0), after_transfer(result),
 	(int fd, const void *buffer, size_t size, off64_t offset), (fd, buffer, size, offset))
-WRAPPER(int, fsync, sync_block(CAUSE_FILE, 0), after_transfer, (int fd), (fd))
-WRAPPER(int, fdatasync, sync_block(CAUSE_FILE, 0), after_transfer, (int fd), (fd))
-WRAPPER(int, flock, sync_block(CAUSE_SHARED_LOCK, 0), after_transfer, (int fd, int operation),
-	(fd, operation))
+WRAPPER(int, fsync, sync_block(CAUSE_FILE, 0), after_transfer(result), (int fd), (fd))
+WRAPPER(int, fdatasync, sync_block(CAUSE_FILE, 0), after_transfer(result), (int fd), (fd))
+WRAPPER(int, flock, sync_block(CAUSE_SHARED_LOCK, 0), after_transfer(result),
+	(int fd, int operation), (fd, operation))
 
 /* A connection counts as one byte on the listener's channel. */
-static int after_connection(int result)
+static void after_connection(int result)
 {
 	after_transfer(result < 0 ? -1 : 1);
-	return result;
 }
 
-WRAPPER(int, accept, before_transfer(CAUSE_READ, fd), after_connection,
+WRAPPER(int, accept, before_transfer(CAUSE_READ, fd), after_connection(result),
 	(int fd, struct sockaddr *from, socklen_t *size), (fd, from, size))
-WRAPPER(int, accept4, before_transfer(CAUSE_READ, fd), after_connection,
+WRAPPER(int, accept4, before_transfer(CAUSE_READ, fd), after_connection(result),
 	(int fd, struct sockaddr *from, socklen_t *size, int flags), (fd, from, size, flags))
 
 static int on_connect(int fd, const struct sockaddr *to, socklen_t size)
@@ -196,12 +195,9 @@ static int on___poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t r
 	return after_list(real___poll_chk(fds, count, timeout, room), fds, count);
 }
 
-static int on_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
-		    const sigset_t *mask)
-{
-	before_poll(count);
-	return after_list(real_ppoll(fds, count, timeout, mask), fds, count);
-}
+WRAPPER(int, ppoll, before_poll(count), after_list(result, fds, count),
+	(struct pollfd * fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask),
+	(fds, count, timeout, mask))
 
 /* The sets may end where the kernel's descriptor table does, so read only up to the first hit. */
 static int after_sets(int count, int limit, const fd_set *readable, const fd_set *writable,
@@ -217,21 +213,13 @@ static int after_sets(int count, int limit, const fd_set *readable, const fd_set
 	return after_poll(count, -1, true);
 }
 
-static int on_select(int limit, fd_set *readable, fd_set *writable, fd_set *urgent,
-		     struct timeval *timeout)
-{
-	before_poll(limit);
-	return after_sets(real_select(limit, readable, writable, urgent, timeout), limit, readable,
-			  writable, urgent);
-}
-
-static int on_pselect(int limit, fd_set *readable, fd_set *writable, fd_set *urgent,
-		      const struct timespec *timeout, const sigset_t *mask)
-{
-	before_poll(limit);
-	return after_sets(real_pselect(limit, readable, writable, urgent, timeout, mask), limit,
-			  readable, writable, urgent);
-}
+WRAPPER(int, select, before_poll(limit), after_sets(result, limit, readable, writable, urgent),
+	(int limit, fd_set *readable, fd_set *writable, fd_set *urgent, struct timeval *timeout),
+	(limit, readable, writable, urgent, timeout))
+WRAPPER(int, pselect, before_poll(limit), after_sets(result, limit, readable, writable, urgent),
+	(int limit, fd_set *readable, fd_set *writable, fd_set *urgent,
+	 const struct timespec *timeout, const sigset_t *mask),
+	(limit, readable, writable, urgent, timeout, mask))
 
 /* An event's data is its descriptor only by convention. If not, readers find no writer. */
 static int after_events(int count, const struct epoll_event *events)

@@ -111,41 +111,23 @@ static bool before_semaphore(const sem_t *semaphore)
 	return true;
 }
 
-static int after_semaphore(int result, const sem_t *semaphore, bool has_blocked)
+static void after_semaphore(int result, const sem_t *semaphore, bool has_blocked)
 {
 	if (has_blocked)
 		sync_wake(sync_outcome_of(result ? errno : 0), 0);
 	if (result == 0 && !locks_owner.object)
 		sync_write(SYNC_ACQUIRE, MIN(tokens_of(semaphore), SYNC_REENTRANT - 1),
 			   identity_of(semaphore), 0);
-	return result;
 }
 
-static int on_sem_wait(sem_t *semaphore)
-{
-	bool blocks = before_semaphore(semaphore);
-
-	return after_semaphore(real_sem_wait(semaphore), semaphore, blocks);
-}
-
-static int on_sem_trywait(sem_t *semaphore)
-{
-	return after_semaphore(real_sem_trywait(semaphore), semaphore, false);
-}
-
-static int on_sem_timedwait(sem_t *semaphore, const struct timespec *end)
-{
-	bool blocks = before_semaphore(semaphore);
-
-	return after_semaphore(real_sem_timedwait(semaphore, end), semaphore, blocks);
-}
-
-static int on_sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *end)
-{
-	bool blocks = before_semaphore(semaphore);
-
-	return after_semaphore(real_sem_clockwait(semaphore, clock, end), semaphore, blocks);
-}
+WRAPPER(int, sem_wait, bool blocks = before_semaphore(sem), after_semaphore(result, sem, blocks),
+	(sem_t * sem), (sem))
+WRAPPER(int, sem_trywait, , after_semaphore(result, sem, false), (sem_t * sem), (sem))
+WRAPPER(int, sem_timedwait, bool blocks = before_semaphore(sem),
+	after_semaphore(result, sem, blocks), (sem_t * sem, const struct timespec *end), (sem, end))
+WRAPPER(int, sem_clockwait, bool blocks = before_semaphore(sem),
+	after_semaphore(result, sem, blocks),
+	(sem_t * sem, clockid_t clock, const struct timespec *end), (sem, clock, end))
 
 static int on_sem_post(sem_t *semaphore)
 {
@@ -174,41 +156,24 @@ static bool before_mutex(const pthread_mutex_t *mutex)
 	return true;
 }
 
-static int after_mutex(int error, const pthread_mutex_t *mutex, bool has_blocked)
+static void after_mutex(int error, const pthread_mutex_t *mutex, bool has_blocked)
 {
 	if (has_blocked)
 		sync_wake(sync_outcome_of(error), 0);
 	if (unlikely(is_contended(mutex)) && !error && mutex->__data.__count <= 1)
 		sync_tell(SYNC_ACQUIRE, (uintptr_t)mutex);
-	return error;
 }
 
-static int on_pthread_mutex_lock(pthread_mutex_t *mutex)
-{
-	bool blocks = before_mutex(mutex);
-
-	return after_mutex(real_pthread_mutex_lock(mutex), mutex, blocks);
-}
-
-static int on_pthread_mutex_trylock(pthread_mutex_t *mutex)
-{
-	return after_mutex(real_pthread_mutex_trylock(mutex), mutex, false);
-}
-
-static int on_pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *end)
-{
-	bool blocks = before_mutex(mutex);
-
-	return after_mutex(real_pthread_mutex_timedlock(mutex, end), mutex, blocks);
-}
-
-static int on_pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
-				      const struct timespec *end)
-{
-	bool blocks = before_mutex(mutex);
-
-	return after_mutex(real_pthread_mutex_clocklock(mutex, clock, end), mutex, blocks);
-}
+WRAPPER(int, pthread_mutex_lock, bool blocks = before_mutex(mutex),
+	after_mutex(result, mutex, blocks), (pthread_mutex_t * mutex), (mutex))
+WRAPPER(int, pthread_mutex_trylock, , after_mutex(result, mutex, false), (pthread_mutex_t * mutex),
+	(mutex))
+WRAPPER(int, pthread_mutex_timedlock, bool blocks = before_mutex(mutex),
+	after_mutex(result, mutex, blocks), (pthread_mutex_t * mutex, const struct timespec *end),
+	(mutex, end))
+WRAPPER(int, pthread_mutex_clocklock, bool blocks = before_mutex(mutex),
+	after_mutex(result, mutex, blocks),
+	(pthread_mutex_t * mutex, clockid_t clock, const struct timespec *end), (mutex, clock, end))
 
 static int on_pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
@@ -247,8 +212,8 @@ static struct gil *before_condition(const pthread_cond_t *condition, const pthre
 }
 
 /* A wait for the GIL goes on until SYNC_GIL_TAKE. */
-static int after_condition(int error, const pthread_cond_t *condition, const pthread_mutex_t *mutex,
-			   struct gil *gil)
+static void after_condition(int error, const pthread_cond_t *condition,
+			    const pthread_mutex_t *mutex, struct gil *gil)
 {
 	if (gil && error == ETIMEDOUT)
 		gil->asked_after = runtime_clock() - wanted_gil_at;
@@ -256,33 +221,20 @@ static int after_condition(int error, const pthread_cond_t *condition, const pth
 		sync_wake(sync_outcome_of(error), 0);
 	if (!gil)
 		sync_tell(SYNC_ACQUIRE, (uintptr_t)mutex);
-	return error;
 }
 
-static int on_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
-{
-	struct gil *gil = before_condition(condition, mutex);
-
-	return after_condition(real_pthread_cond_wait(condition, mutex), condition, mutex, gil);
-}
-
-static int on_pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
-				     const struct timespec *end)
-{
-	struct gil *gil = before_condition(condition, mutex);
-
-	return after_condition(real_pthread_cond_timedwait(condition, mutex, end), condition, mutex,
-			       gil);
-}
-
-static int on_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
-				     clockid_t clock, const struct timespec *end)
-{
-	struct gil *gil = before_condition(condition, mutex);
-
-	return after_condition(real_pthread_cond_clockwait(condition, mutex, clock, end), condition,
-			       mutex, gil);
-}
+WRAPPER(int, pthread_cond_wait, struct gil *gil = before_condition(condition, mutex),
+	after_condition(result, condition, mutex, gil),
+	(pthread_cond_t * condition, pthread_mutex_t *mutex), (condition, mutex))
+WRAPPER(int, pthread_cond_timedwait, struct gil *gil = before_condition(condition, mutex),
+	after_condition(result, condition, mutex, gil),
+	(pthread_cond_t * condition, pthread_mutex_t *mutex, const struct timespec *end),
+	(condition, mutex, end))
+WRAPPER(int, pthread_cond_clockwait, struct gil *gil = before_condition(condition, mutex),
+	after_condition(result, condition, mutex, gil),
+	(pthread_cond_t * condition, pthread_mutex_t *mutex, clockid_t clock,
+	 const struct timespec *end),
+	(condition, mutex, clock, end))
 
 static int on_pthread_cond_signal(pthread_cond_t *condition)
 {

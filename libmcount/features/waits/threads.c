@@ -53,33 +53,29 @@ static int on_pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 	return error;
 }
 
-static int after_join(int error)
-{
-	sync_wake(sync_outcome_of(error), 0);
-	return error;
-}
+WRAPPER(int, pthread_join, sync_block(CAUSE_JOIN, (uintptr_t)thread),
+	sync_wake(sync_outcome_of(result), 0), (pthread_t thread, void **value), (thread, value))
+WRAPPER(int, pthread_timedjoin_np, sync_block(CAUSE_JOIN, (uintptr_t)thread),
+	sync_wake(sync_outcome_of(result), 0),
+	(pthread_t thread, void **value, const struct timespec *end), (thread, value, end))
 
-WRAPPER(int, pthread_join, sync_block(CAUSE_JOIN, (uintptr_t)thread), after_join,
-	(pthread_t thread, void **result), (thread, result))
-WRAPPER(int, pthread_timedjoin_np, sync_block(CAUSE_JOIN, (uintptr_t)thread), after_join,
-	(pthread_t thread, void **result, const struct timespec *end), (thread, result, end))
-
-static pid_t after_child(pid_t pid)
+static void after_child(pid_t pid)
 {
 	sync_wake(pid > 0 ? OUTCOME_DONE
 		  : pid	  ? OUTCOME_FAILED
 			  : OUTCOME_TIMED_OUT,
 		  pid > 0 ? (uint64_t)pid : 0);
-	return pid;
 }
 
-WRAPPER(pid_t, wait, sync_block(CAUSE_CHILD, 0), after_child, (int *status), (status))
-WRAPPER(pid_t, waitpid, sync_block(CAUSE_CHILD, 0), after_child,
+WRAPPER(pid_t, wait, sync_block(CAUSE_CHILD, 0), after_child(result), (int *status), (status))
+WRAPPER(pid_t, waitpid, sync_block(CAUSE_CHILD, 0), after_child(result),
 	(pid_t pid, int *status, int options), (pid, status, options))
-WRAPPER(pid_t, wait3, sync_block(CAUSE_CHILD, 0), after_child,
+WRAPPER(pid_t, wait3, sync_block(CAUSE_CHILD, 0), after_child(result),
 	(int *status, int options, struct rusage *usage), (status, options, usage))
-WRAPPER(pid_t, wait4, sync_block(CAUSE_CHILD, 0), after_child,
+WRAPPER(pid_t, wait4, sync_block(CAUSE_CHILD, 0), after_child(result),
 	(pid_t pid, int *status, int options, struct rusage *usage), (pid, status, options, usage))
+WRAPPER(int, pclose, sync_block(CAUSE_CHILD, 0), sync_wake(OUTCOME_DONE, 0), (FILE * stream),
+	(stream))
 
 static int on_waitid(idtype_t type, id_t id, siginfo_t *information, int options)
 {
@@ -91,36 +87,23 @@ static int on_waitid(idtype_t type, id_t id, siginfo_t *information, int options
 	return result;
 }
 
-static int on_pclose(FILE *stream)
-{
-	sync_block(CAUSE_CHILD, 0);
-
-	int status = real_pclose(stream);
-
-	sync_wake(OUTCOME_DONE, 0);
-	return status;
-}
-
-static long after_sleep(long result)
-{
-	sync_wake(OUTCOME_DONE, 0);
-	return result;
-}
-
-WRAPPER(int, nanosleep, sync_block(CAUSE_SLEEP, 0), after_sleep,
+WRAPPER(int, nanosleep, sync_block(CAUSE_SLEEP, 0), sync_wake(OUTCOME_DONE, 0),
 	(const struct timespec *time, struct timespec *left), (time, left))
-WRAPPER(int, clock_nanosleep, sync_block(CAUSE_SLEEP, 0), after_sleep,
+WRAPPER(int, clock_nanosleep, sync_block(CAUSE_SLEEP, 0), sync_wake(OUTCOME_DONE, 0),
 	(clockid_t clock, int flags, const struct timespec *time, struct timespec *left),
 	(clock, flags, time, left))
-WRAPPER(int, usleep, sync_block(CAUSE_SLEEP, 0), after_sleep, (useconds_t time), (time))
-WRAPPER(unsigned, sleep, sync_block(CAUSE_SLEEP, 0), after_sleep, (unsigned time), (time))
-WRAPPER(int, pause, sync_block(CAUSE_SIGNAL, 0), after_sleep, (void), ())
-WRAPPER(int, sigsuspend, sync_block(CAUSE_SIGNAL, 0), after_sleep, (const sigset_t *mask), (mask))
-WRAPPER(int, sigwait, sync_block(CAUSE_SIGNAL, 0), after_sleep,
+WRAPPER(int, usleep, sync_block(CAUSE_SLEEP, 0), sync_wake(OUTCOME_DONE, 0), (useconds_t time),
+	(time))
+WRAPPER(unsigned, sleep, sync_block(CAUSE_SLEEP, 0), sync_wake(OUTCOME_DONE, 0), (unsigned time),
+	(time))
+WRAPPER(int, pause, sync_block(CAUSE_SIGNAL, 0), sync_wake(OUTCOME_DONE, 0), (void), ())
+WRAPPER(int, sigsuspend, sync_block(CAUSE_SIGNAL, 0), sync_wake(OUTCOME_DONE, 0),
+	(const sigset_t *mask), (mask))
+WRAPPER(int, sigwait, sync_block(CAUSE_SIGNAL, 0), sync_wake(OUTCOME_DONE, 0),
 	(const sigset_t *wanted, int *number), (wanted, number))
-WRAPPER(int, sigwaitinfo, sync_block(CAUSE_SIGNAL, 0), after_sleep,
+WRAPPER(int, sigwaitinfo, sync_block(CAUSE_SIGNAL, 0), sync_wake(OUTCOME_DONE, 0),
 	(const sigset_t *wanted, siginfo_t *information), (wanted, information))
-WRAPPER(int, sigtimedwait, sync_block(CAUSE_SIGNAL, 0), after_sleep,
+WRAPPER(int, sigtimedwait, sync_block(CAUSE_SIGNAL, 0), sync_wake(OUTCOME_DONE, 0),
 	(const sigset_t *wanted, siginfo_t *information, const struct timespec *time),
 	(wanted, information, time))
 
