@@ -372,15 +372,10 @@ static void drop_unloaded(void)
 	}
 }
 
-struct held_work {
-	void (*function)(void *);
-	void *argument;
-};
-
 /* Must not wait for the patch lock, whose holder may be waiting for the loader's. */
 static int try_work(struct dl_phdr_info *object UNUSED, size_t size UNUSED, void *argument)
 {
-	const struct held_work *work = argument;
+	const struct runtime_work *work = argument;
 
 	if (!process_try_lock_patches())
 		return -1;
@@ -392,8 +387,13 @@ static int try_work(struct dl_phdr_info *object UNUSED, size_t size UNUSED, void
 }
 
 /* dl_iterate_phdr() holds the lock under which the loader unmaps a library. */
+static void hold(void *work)
+{
+	while (dl_iterate_phdr(try_work, work) < 0)
+		sys_sleep(50);
+}
+
 void modules_hold(void (*function)(void *), void *argument)
 {
-	while (dl_iterate_phdr(try_work, &(struct held_work){ function, argument }) < 0)
-		sys_sleep(50);
+	runtime_call(hold, &(struct runtime_work){ function, argument });
 }

@@ -82,5 +82,6 @@ const struct signature *modules_signature(const struct module *module, uintptr_t
 /*
  * Forgets the modules that are no longer loaded. Then runs `function`, if any, with the patch lock
  * held and while no thread can unload a library. It must not load one, nor wait for a thread.
+ * This enters runtime_call() itself, so it may be called from outside too.
  */
 void modules_hold(void (*function)(void *), void *argument);

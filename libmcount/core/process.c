@@ -84,6 +84,13 @@ bool process_store(struct address_map *map, uintptr_t key, uint64_t value)
 	return is_stored;
 }
 
+void process_erase(struct address_map *map, uintptr_t start, uintptr_t end)
+{
+	process_lock();
+	address_map_remove_range(map, start, end);
+	process_unlock();
+}
+
 void process_enter_slow_path(void)
 {
 	for (process.slow_paths++; process.barred; process.slow_paths++) {

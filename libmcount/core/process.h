@@ -54,7 +54,8 @@ void process_disown_rings(void); /* makes every thread give up its current ring 
 void process_forget(void);
 void process_lock(void);
 void process_unlock(void);
-bool process_store(struct address_map *map, uintptr_t key, uint64_t value); /* under the lock */
+bool process_store(struct address_map *map, uintptr_t key, uint64_t value);  /* under the lock */
+void process_erase(struct address_map *map, uintptr_t start, uintptr_t end); /* likewise */
 
 /*
  * Held while code is analysed and patched, which may take long. Take it before process_lock(). Its

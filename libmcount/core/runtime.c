@@ -26,14 +26,9 @@ struct runtime runtime;
 static atomic_bool has_started;
 static int (*vdso_clock)(clockid_t, struct timespec *);
 
-struct call {
-	void (*function)(void *);
-	void *argument;
-};
-
 static void call_keeping_errno(void *argument)
 {
-	const struct call *call = argument;
+	const struct runtime_work *call = argument;
 	int saved = errno;
 
 	call->function(call->argument);
@@ -42,7 +37,7 @@ static void call_keeping_errno(void *argument)
 
 void runtime_call(void (*function)(void *), void *argument)
 {
-	struct call call = { function, argument };
+	struct runtime_work call = { function, argument };
 	unsigned long blocked = ~FAULT_SIGNALS, previous = 0;
 
 	/* Nested. We may be in a patched function's hook, so the stack must be aligned again. */

@@ -41,6 +41,12 @@ static inline bool runtime_has_stopped(void)
 	       (recording.control->paused & PAUSE_FOR_GOOD);
 }
 
+/* A call that is handed on through a function that takes only one pointer. */
+struct runtime_work {
+	void (*function)(void *);
+	void *argument;
+};
+
 /*
  * Runs function(argument) as a slow path: with signals held back, with errno and the vector
  * registers kept, and without tracing whatever instrumented code it reaches. It may be nested.

@@ -11,16 +11,15 @@
 
 struct python python;
 
+#define ROW_ONLY(first, last, field, type, symbol)                                                 \
+	{ first, last, offsetof(struct python, field), symbol },
+#define ROW_SINCE(first, field, type, symbol) ROW_ONLY(first, INT_MAX, field, type, symbol)
+
 static const struct {
 	int first, last;
 	size_t offset;
 	const char *symbol;
-} symbols[] = {
-#define PYTHON_ROW(first, last, field, type, symbol)                                               \
-	{ first, last, offsetof(struct python, field), symbol },
-	PYTHON_API(PYTHON_ROW)
-#undef PYTHON_ROW
-};
+} symbols[] = { PYTHON_API(ROW_SINCE, ROW_ONLY) };
 
 void python_gap(const char *problem)
 {
@@ -106,13 +105,13 @@ bool python_bind(const struct link_map *object)
 	return true;
 }
 
-void *python_replace_slot(PyObject *type, size_t slot, void *function)
+void python_wrap_slot(PyObject *type, size_t slot, void *wrapper, void **real)
 {
 	void **place = &PY_FIELD(void *, type, python.layout.object_size + slot);
-	void *previous = *place;
 
-	*place = function;
-	return previous;
+	if (*place != wrapper)
+		*real = *place;
+	*place = wrapper;
 }
 
 char *python_encode(char *at, uint32_t character)

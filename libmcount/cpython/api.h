@@ -27,144 +27,126 @@ struct builtin_module {
 	PyObject *(*make)(void);
 };
 
-/* Rows of: first release, last release, field, type, symbol. */
-#define PYTHON_FOREVER PY(3, 99)
-#define PYTHON_API(X)                                                                              \
-	X(PY(2, 7), PYTHON_FOREVER, none, PyObject, "_Py_NoneStruct")                              \
-	X(PY(2, 7), PYTHON_FOREVER, code_type, PyObject, "PyCode_Type")                            \
-	X(PY(2, 7), PYTHON_FOREVER, is_initialized, int(void), "Py_IsInitialized")                 \
-	X(PY(2, 7), PYTHON_FOREVER, at_exit, int(void (*)(void)), "Py_AtExit")                     \
-	X(PY(2, 7), PYTHON_FOREVER, recursion_limit, int(void), "Py_GetRecursionLimit")            \
-	X(PY(2, 7), PYTHON_FOREVER, release, void(PyObject *), "Py_DecRef")                        \
-	X(PY(2, 7), PYTHON_FOREVER, thread_state, PyObject *(void), "PyThreadState_Get")           \
-	X(PY(2, 7), PYTHON_FOREVER, globals, PyObject *(void), "PyEval_GetGlobals")                \
-	X(PY(2, 7), PYTHON_FOREVER, set_profile, void(profile_t, PyObject *), "PyEval_SetProfile") \
-	X(PY(2, 7), PYTHON_FOREVER, sys_get, PyObject *(const char *), "PySys_GetObject")          \
-	X(PY(2, 7), PYTHON_FOREVER, dict_get, PyObject *(PyObject *, const char *),                \
-	  "PyDict_GetItemString")                                                                  \
-	X(PY(2, 7), PYTHON_FOREVER, tuple_size, ssize_t(PyObject *), "PyTuple_Size")               \
-	X(PY(2, 7), PYTHON_FOREVER, tuple_get, PyObject *(PyObject *, ssize_t), "PyTuple_GetItem") \
-	X(PY(2, 7), PYTHON_FOREVER, error_clear, void(void), "PyErr_Clear")                        \
-	X(PY(2, 7), PYTHON_FOREVER, error_fetch, void(PyObject **, PyObject **, PyObject **),      \
-	  "PyErr_Fetch")                                                                           \
-	X(PY(2, 7), PYTHON_FOREVER, error_restore, void(PyObject *, PyObject *, PyObject *),       \
-	  "PyErr_Restore")                                                                         \
-	X(PY(2, 7), PYTHON_FOREVER, type_type, PyObject, "PyType_Type")                            \
-	X(PY(2, 7), PYTHON_FOREVER, module_type, PyObject, "PyModule_Type")                        \
-	X(PY(2, 7), PYTHON_FOREVER, builtin_type, PyObject, "PyCFunction_Type")                    \
-	X(PY(2, 7), PYTHON_FOREVER, retain, void(PyObject *), "Py_IncRef")                         \
-	X(PY(2, 7), PYTHON_FOREVER, module_dict, PyObject *(PyObject *), "PyModule_GetDict")       \
-	X(PY(2, 7), PYTHON_FOREVER, dict_copy, PyObject *(PyObject *), "PyDict_Copy")              \
-	X(PY(2, 7), PYTHON_FOREVER, dict_next,                                                     \
-	  int(PyObject *, ssize_t *, PyObject **, PyObject **), "PyDict_Next")                     \
-	X(PY(2, 7), PYTHON_FOREVER, dict_of, PyObject **(PyObject *), "_PyObject_GetDictPtr")      \
-	X(PY(2, 7), PYTHON_FOREVER, own_thread, PyObject *(void), "PyGILState_GetThisThreadState") \
-	X(PY(3, 6), PY(3, 12), old_running_thread, PyObject *(void),                               \
-	  "_PyThreadState_UncheckedGet")                                                           \
-	X(PY(3, 13), PYTHON_FOREVER, running_thread, PyObject *(void),                             \
-	  "PyThreadState_GetUnchecked")                                                            \
-	X(PY(2, 7), PYTHON_FOREVER, capsule_type, PyObject, "PyCapsule_Type")                      \
-	X(PY(2, 7), PYTHON_FOREVER, list_as_tuple, PyObject *(PyObject *), "PyList_AsTuple")       \
-	X(PY(3, 11), PYTHON_FOREVER, frame_globals, PyObject *(PyObject *), "PyFrame_GetGlobals")  \
-	X(PY(3, 6), PYTHON_FOREVER, module_definition, void *(PyObject *), "PyModule_GetDef")      \
-	X(PY(3, 10), PYTHON_FOREVER, gc_disable, int(void), "PyGC_Disable")                        \
-	X(PY(3, 10), PYTHON_FOREVER, gc_enable, int(void), "PyGC_Enable")                          \
-	X(PY(2, 7), PY(2, 7), string_text, char *(PyObject *), "PyString_AsString")                \
-	X(PY(2, 7), PYTHON_FOREVER, current_frame, PyObject *(void), "PyEval_GetFrame")            \
-	X(PY(2, 7), PY(2, 7), current_thread, PyObject *, "_PyThreadState_Current")                \
-	X(PY(2, 7), PYTHON_FOREVER, function_type, PyObject, "PyFunction_Type")                    \
-	X(PY(2, 7), PY(2, 7), frame_type, PyObject, "PyFrame_Type")                                \
-	X(PY(2, 7), PYTHON_FOREVER, add_pending_call, int(int (*)(void *), void *),                \
-	  "Py_AddPendingCall")                                                                     \
-	X(PY(3, 7), PY(3, 7), runtime_initialize, struct init_error(void),                         \
-	  "_PyRuntime_Initialize")                                                                 \
-	X(PY(3, 6), PYTHON_FOREVER, text_length, ssize_t(PyObject *), "PyUnicode_GetLength")       \
-	X(PY(3, 6), PYTHON_FOREVER, text_at, uint32_t(PyObject *, ssize_t), "PyUnicode_ReadChar")  \
-	X(PY(3, 6), PY(3, 6), get_extra, int(PyObject *, ssize_t, void **), "_PyCode_GetExtra")    \
-	X(PY(3, 6), PY(3, 11), old_request_extra, ssize_t(void (*)(void *)),                       \
-	  "_PyEval_RequestCodeExtraIndex")                                                         \
-	X(PY(3, 6), PY(3, 11), old_set_extra, int(PyObject *, ssize_t, void *),                    \
-	  "_PyCode_SetExtra")                                                                      \
-	X(PY(3, 8), PYTHON_FOREVER, runtime, void *, "_PyRuntime")                                 \
-	X(PY(3, 8), PYTHON_FOREVER, add_audit_hook,                                                \
-	  int(int (*)(const char *, PyObject *, void *), void *), "PySys_AddAuditHook")            \
-	X(PY(3, 9), PYTHON_FOREVER, get_evaluator, void *(PyObject *),                             \
-	  "_PyInterpreterState_GetEvalFrameFunc")                                                  \
-	X(PY(3, 9), PYTHON_FOREVER, set_evaluator, void(PyObject *, void *),                       \
-	  "_PyInterpreterState_SetEvalFrameFunc")                                                  \
-	X(PY(3, 11), PYTHON_FOREVER, dict_new, PyObject *(void), "PyDict_New")                     \
-	X(PY(3, 11), PYTHON_FOREVER, dict_clear, void(PyObject *), "PyDict_Clear")                 \
-	X(PY(3, 11), PYTHON_FOREVER, call, PyObject *(PyObject *), "PyObject_CallNoArgs")          \
-	X(PY(3, 11), PYTHON_FOREVER, run_string,                                                   \
-	  PyObject *(const char *, int, PyObject *, PyObject *, void *), "PyRun_StringFlags")      \
-	X(PY(3, 12), PYTHON_FOREVER, request_extra, ssize_t(void (*)(void *)),                     \
-	  "PyUnstable_Eval_RequestCodeExtraIndex")                                                 \
-	X(PY(3, 12), PYTHON_FOREVER, capsule_new,                                                  \
-	  PyObject *(void *, const char *, void (*)(PyObject *)), "PyCapsule_New")                 \
-	X(PY(3, 12), PYTHON_FOREVER, set_extra, int(PyObject *, ssize_t, void *),                  \
-	  "PyUnstable_Code_SetExtra")                                                              \
-	X(PY(3, 12), PYTHON_FOREVER, frame_offset, int(PyObject *),                                \
-	  "PyUnstable_InterpreterFrame_GetLasti")                                                  \
-	X(PY(3, 11), PYTHON_FOREVER, frame_code, PyObject *(PyObject *), "PyFrame_GetCode")        \
-	X(PY(3, 11), PYTHON_FOREVER, frame_back, PyObject *(PyObject *), "PyFrame_GetBack")        \
-	X(PY(3, 11), PYTHON_FOREVER, frame_object_offset, int(PyObject *), "PyFrame_GetLasti")     \
-	X(PY(2, 7), PYTHON_FOREVER, attribute, PyObject *(PyObject *, const char *),               \
-	  "PyObject_GetAttrString")                                                                \
-	X(PY(3, 6), PYTHON_FOREVER, call_method,                                                   \
-	  PyObject *(PyObject *, const char *, const char *, ...), "PyObject_CallMethod")          \
-	X(PY(3, 6), PYTHON_FOREVER, as_long, long(PyObject *), "PyLong_AsLong")                    \
-	X(PY(3, 6), PYTHON_FOREVER, import, PyObject *(const char *), "PyImport_ImportModule")     \
-	X(PY(3, 6), PYTHON_FOREVER, function_code, PyObject *(PyObject *), "PyFunction_GetCode")   \
-	X(PY(3, 6), PYTHON_FOREVER, dict_set, int(PyObject *, const char *, PyObject *),           \
-	  "PyDict_SetItemString")                                                                  \
-	X(PY(3, 6), PYTHON_FOREVER, first_interpreter, PyObject *(void),                           \
-	  "PyInterpreterState_Head")                                                               \
-	X(PY(3, 6), PYTHON_FOREVER, next_interpreter, PyObject *(PyObject *),                      \
-	  "PyInterpreterState_Next")                                                               \
-	X(PY(3, 6), PYTHON_FOREVER, first_thread, PyObject *(PyObject *),                          \
-	  "PyInterpreterState_ThreadHead")                                                         \
-	X(PY(3, 6), PYTHON_FOREVER, next_thread, PyObject *(PyObject *), "PyThreadState_Next")     \
-	X(PY(3, 6), PYTHON_FOREVER, decode_path, PyObject *(const char *),                         \
-	  "PyUnicode_DecodeFSDefault")                                                             \
-	X(PY(3, 6), PYTHON_FOREVER, weak_new, PyObject *(PyObject *, PyObject *),                  \
-	  "PyWeakref_NewRef")                                                                      \
-	X(PY(3, 6), PYTHON_FOREVER, call_with, PyObject *(PyObject *, ...),                        \
-	  "PyObject_CallFunctionObjArgs")                                                          \
-	X(PY(3, 6), PYTHON_FOREVER, call_object, PyObject *(PyObject *, PyObject *),               \
-	  "PyObject_CallObject")                                                                   \
-	X(PY(3, 6), PYTHON_FOREVER, method_new, PyObject *(PyObject *), "PyInstanceMethod_New")    \
-	X(PY(3, 6), PYTHON_FOREVER, float_type, PyObject, "PyFloat_Type")                          \
-	X(PY(3, 6), PYTHON_FOREVER, cell_type, PyObject, "PyCell_Type")                            \
-	X(PY(3, 6), PYTHON_FOREVER, as_long_long, long long(PyObject *, int *),                    \
-	  "PyLong_AsLongLongAndOverflow")                                                          \
-	X(PY(3, 6), PYTHON_FOREVER, int_bits, size_t(PyObject *), "_PyLong_NumBits")               \
-	X(PY(3, 6), PYTHON_FOREVER, int_bytes, int(PyObject *, uint8_t *, size_t, int, int, int),  \
-	  "_PyLong_AsByteArray")                                                                   \
-	X(PY(3, 6), PYTHON_FOREVER, text_wide, ssize_t(PyObject *, wchar_t *, ssize_t),            \
-	  "PyUnicode_AsWideChar")                                                                  \
-	X(PY(3, 6), PYTHON_FOREVER, bytearray_data, char *(PyObject *), "PyByteArray_AsString")    \
-	X(PY(3, 6), PYTHON_FOREVER, dict_size, ssize_t(PyObject *), "PyDict_Size")                 \
-	X(PY(3, 6), PYTHON_FOREVER, set_size, ssize_t(PyObject *), "PySet_Size")                   \
-	X(PY(3, 6), PYTHON_FOREVER, error_type, PyObject *(void), "PyErr_Occurred")                \
-	X(PY(3, 6), PYTHON_FOREVER, let_go, PyObject *(void), "PyEval_SaveThread")                 \
-	X(PY(3, 6), PYTHON_FOREVER, take_back, void(PyObject *), "PyEval_RestoreThread")           \
-	X(PY(3, 6), PYTHON_FOREVER, frame_line, int(PyObject *), "PyFrame_GetLineNumber")          \
-	X(PY(3, 8), PYTHON_FOREVER, builtin_modules, struct builtin_module *, "PyImport_Inittab")  \
-	X(PY(3, 8), PYTHON_FOREVER, module_new, PyObject *(const char *), "PyModule_New")          \
-	X(PY(3, 8), PYTHON_FOREVER, module_run, int(PyObject *, void *), "PyModule_ExecDef")       \
-	X(PY(3, 8), PYTHON_FOREVER, list_new, PyObject *(ssize_t), "PyList_New")                   \
-	X(PY(3, 8), PYTHON_FOREVER, list_size, ssize_t(PyObject *), "PyList_Size")                 \
-	X(PY(3, 8), PYTHON_FOREVER, list_get, PyObject *(PyObject *, ssize_t), "PyList_GetItem")   \
-	X(PY(3, 8), PYTHON_FOREVER, list_append, int(PyObject *, PyObject *), "PyList_Append")     \
-	X(PY(3, 8), PYTHON_FOREVER, list_insert, int(PyObject *, ssize_t, PyObject *),             \
-	  "PyList_Insert")                                                                         \
-	X(PY(3, 8), PYTHON_FOREVER, list_set, int(PyObject *, ssize_t, ssize_t, PyObject *),       \
-	  "PyList_SetSlice")                                                                       \
-	X(PY(3, 6), PYTHON_FOREVER, builtin_new, PyObject *(const void *, PyObject *, PyObject *), \
-	  "PyCFunction_NewEx")                                                                     \
-	X(PY(3, 6), PYTHON_FOREVER, no, PyObject, "_Py_FalseStruct")                               \
-	X(PY(3, 13), PYTHON_FOREVER, set_attribute, int(PyObject *, const char *, PyObject *),     \
-	  "PyObject_SetAttrString")
+/* Rows of: first release, field, type, symbol. An ONLY row has a last release after the first. */
+#define PYTHON_API(SINCE, ONLY)                                                                    \
+	SINCE(PY(2, 7), none, PyObject, "_Py_NoneStruct")                                          \
+	SINCE(PY(2, 7), code_type, PyObject, "PyCode_Type")                                        \
+	SINCE(PY(2, 7), is_initialized, int(void), "Py_IsInitialized")                             \
+	SINCE(PY(2, 7), at_exit, int(void (*)(void)), "Py_AtExit")                                 \
+	SINCE(PY(2, 7), recursion_limit, int(void), "Py_GetRecursionLimit")                        \
+	SINCE(PY(2, 7), release, void(PyObject *), "Py_DecRef")                                    \
+	SINCE(PY(2, 7), thread_state, PyObject *(void), "PyThreadState_Get")                       \
+	SINCE(PY(2, 7), globals, PyObject *(void), "PyEval_GetGlobals")                            \
+	SINCE(PY(2, 7), set_profile, void(profile_t, PyObject *), "PyEval_SetProfile")             \
+	SINCE(PY(2, 7), sys_get, PyObject *(const char *), "PySys_GetObject")                      \
+	SINCE(PY(2, 7), dict_get, PyObject *(PyObject *, const char *), "PyDict_GetItemString")    \
+	SINCE(PY(2, 7), tuple_size, ssize_t(PyObject *), "PyTuple_Size")                           \
+	SINCE(PY(2, 7), tuple_get, PyObject *(PyObject *, ssize_t), "PyTuple_GetItem")             \
+	SINCE(PY(2, 7), error_clear, void(void), "PyErr_Clear")                                    \
+	SINCE(PY(2, 7), error_fetch, void(PyObject **, PyObject **, PyObject **), "PyErr_Fetch")   \
+	SINCE(PY(2, 7), error_restore, void(PyObject *, PyObject *, PyObject *), "PyErr_Restore")  \
+	SINCE(PY(2, 7), type_type, PyObject, "PyType_Type")                                        \
+	SINCE(PY(2, 7), module_type, PyObject, "PyModule_Type")                                    \
+	SINCE(PY(2, 7), builtin_type, PyObject, "PyCFunction_Type")                                \
+	SINCE(PY(2, 7), retain, void(PyObject *), "Py_IncRef")                                     \
+	SINCE(PY(2, 7), module_dict, PyObject *(PyObject *), "PyModule_GetDict")                   \
+	SINCE(PY(2, 7), dict_copy, PyObject *(PyObject *), "PyDict_Copy")                          \
+	SINCE(PY(2, 7), dict_next, int(PyObject *, ssize_t *, PyObject **, PyObject **),           \
+	      "PyDict_Next")                                                                       \
+	SINCE(PY(2, 7), dict_of, PyObject **(PyObject *), "_PyObject_GetDictPtr")                  \
+	SINCE(PY(2, 7), own_thread, PyObject *(void), "PyGILState_GetThisThreadState")             \
+	SINCE(PY(2, 7), capsule_type, PyObject, "PyCapsule_Type")                                  \
+	SINCE(PY(2, 7), list_as_tuple, PyObject *(PyObject *), "PyList_AsTuple")                   \
+	SINCE(PY(2, 7), current_frame, PyObject *(void), "PyEval_GetFrame")                        \
+	SINCE(PY(2, 7), function_type, PyObject, "PyFunction_Type")                                \
+	SINCE(PY(2, 7), add_pending_call, int(int (*)(void *), void *), "Py_AddPendingCall")       \
+	SINCE(PY(2, 7), attribute, PyObject *(PyObject *, const char *), "PyObject_GetAttrString") \
+	SINCE(PY(3, 6), module_definition, void *(PyObject *), "PyModule_GetDef")                  \
+	SINCE(PY(3, 6), text_length, ssize_t(PyObject *), "PyUnicode_GetLength")                   \
+	SINCE(PY(3, 6), text_at, uint32_t(PyObject *, ssize_t), "PyUnicode_ReadChar")              \
+	SINCE(PY(3, 6), call_method, PyObject *(PyObject *, const char *, const char *, ...),      \
+	      "PyObject_CallMethod")                                                               \
+	SINCE(PY(3, 6), as_long, long(PyObject *), "PyLong_AsLong")                                \
+	SINCE(PY(3, 6), import, PyObject *(const char *), "PyImport_ImportModule")                 \
+	SINCE(PY(3, 6), function_code, PyObject *(PyObject *), "PyFunction_GetCode")               \
+	SINCE(PY(3, 6), dict_set, int(PyObject *, const char *, PyObject *),                       \
+	      "PyDict_SetItemString")                                                              \
+	SINCE(PY(3, 6), first_interpreter, PyObject *(void), "PyInterpreterState_Head")            \
+	SINCE(PY(3, 6), next_interpreter, PyObject *(PyObject *), "PyInterpreterState_Next")       \
+	SINCE(PY(3, 6), first_thread, PyObject *(PyObject *), "PyInterpreterState_ThreadHead")     \
+	SINCE(PY(3, 6), next_thread, PyObject *(PyObject *), "PyThreadState_Next")                 \
+	SINCE(PY(3, 6), decode_path, PyObject *(const char *), "PyUnicode_DecodeFSDefault")        \
+	SINCE(PY(3, 6), weak_new, PyObject *(PyObject *, PyObject *), "PyWeakref_NewRef")          \
+	SINCE(PY(3, 6), call_with, PyObject *(PyObject *, ...), "PyObject_CallFunctionObjArgs")    \
+	SINCE(PY(3, 6), call_object, PyObject *(PyObject *, PyObject *), "PyObject_CallObject")    \
+	SINCE(PY(3, 6), method_new, PyObject *(PyObject *), "PyInstanceMethod_New")                \
+	SINCE(PY(3, 6), float_type, PyObject, "PyFloat_Type")                                      \
+	SINCE(PY(3, 6), cell_type, PyObject, "PyCell_Type")                                        \
+	SINCE(PY(3, 6), as_long_long, long long(PyObject *, int *),                                \
+	      "PyLong_AsLongLongAndOverflow")                                                      \
+	SINCE(PY(3, 6), int_bits, size_t(PyObject *), "_PyLong_NumBits")                           \
+	SINCE(PY(3, 6), int_bytes, int(PyObject *, uint8_t *, size_t, int, int, int),              \
+	      "_PyLong_AsByteArray")                                                               \
+	SINCE(PY(3, 6), text_wide, ssize_t(PyObject *, wchar_t *, ssize_t),                        \
+	      "PyUnicode_AsWideChar")                                                              \
+	SINCE(PY(3, 6), bytearray_data, char *(PyObject *), "PyByteArray_AsString")                \
+	SINCE(PY(3, 6), dict_size, ssize_t(PyObject *), "PyDict_Size")                             \
+	SINCE(PY(3, 6), set_size, ssize_t(PyObject *), "PySet_Size")                               \
+	SINCE(PY(3, 6), error_type, PyObject *(void), "PyErr_Occurred")                            \
+	SINCE(PY(3, 6), let_go, PyObject *(void), "PyEval_SaveThread")                             \
+	SINCE(PY(3, 6), take_back, void(PyObject *), "PyEval_RestoreThread")                       \
+	SINCE(PY(3, 6), frame_line, int(PyObject *), "PyFrame_GetLineNumber")                      \
+	SINCE(PY(3, 6), builtin_new, PyObject *(const void *, PyObject *, PyObject *),             \
+	      "PyCFunction_NewEx")                                                                 \
+	SINCE(PY(3, 6), no, PyObject, "_Py_FalseStruct")                                           \
+	SINCE(PY(3, 8), runtime, void *, "_PyRuntime")                                             \
+	SINCE(PY(3, 8), add_audit_hook, int(int (*)(const char *, PyObject *, void *), void *),    \
+	      "PySys_AddAuditHook")                                                                \
+	SINCE(PY(3, 8), builtin_modules, struct builtin_module *, "PyImport_Inittab")              \
+	SINCE(PY(3, 8), module_new, PyObject *(const char *), "PyModule_New")                      \
+	SINCE(PY(3, 8), module_run, int(PyObject *, void *), "PyModule_ExecDef")                   \
+	SINCE(PY(3, 8), list_new, PyObject *(ssize_t), "PyList_New")                               \
+	SINCE(PY(3, 8), list_size, ssize_t(PyObject *), "PyList_Size")                             \
+	SINCE(PY(3, 8), list_get, PyObject *(PyObject *, ssize_t), "PyList_GetItem")               \
+	SINCE(PY(3, 8), list_append, int(PyObject *, PyObject *), "PyList_Append")                 \
+	SINCE(PY(3, 8), list_insert, int(PyObject *, ssize_t, PyObject *), "PyList_Insert")        \
+	SINCE(PY(3, 8), list_set, int(PyObject *, ssize_t, ssize_t, PyObject *),                   \
+	      "PyList_SetSlice")                                                                   \
+	SINCE(PY(3, 9), get_evaluator, void *(PyObject *), "_PyInterpreterState_GetEvalFrameFunc") \
+	SINCE(PY(3, 9), set_evaluator, void(PyObject *, void *),                                   \
+	      "_PyInterpreterState_SetEvalFrameFunc")                                              \
+	SINCE(PY(3, 10), gc_disable, int(void), "PyGC_Disable")                                    \
+	SINCE(PY(3, 10), gc_enable, int(void), "PyGC_Enable")                                      \
+	SINCE(PY(3, 11), frame_globals, PyObject *(PyObject *), "PyFrame_GetGlobals")              \
+	SINCE(PY(3, 11), dict_new, PyObject *(void), "PyDict_New")                                 \
+	SINCE(PY(3, 11), dict_clear, void(PyObject *), "PyDict_Clear")                             \
+	SINCE(PY(3, 11), call, PyObject *(PyObject *), "PyObject_CallNoArgs")                      \
+	SINCE(PY(3, 11), run_string,                                                               \
+	      PyObject *(const char *, int, PyObject *, PyObject *, void *), "PyRun_StringFlags")  \
+	SINCE(PY(3, 11), frame_code, PyObject *(PyObject *), "PyFrame_GetCode")                    \
+	SINCE(PY(3, 11), frame_back, PyObject *(PyObject *), "PyFrame_GetBack")                    \
+	SINCE(PY(3, 11), frame_object_offset, int(PyObject *), "PyFrame_GetLasti")                 \
+	SINCE(PY(3, 12), request_extra, ssize_t(void (*)(void *)),                                 \
+	      "PyUnstable_Eval_RequestCodeExtraIndex")                                             \
+	SINCE(PY(3, 12), capsule_new, PyObject *(void *, const char *, void (*)(PyObject *)),      \
+	      "PyCapsule_New")                                                                     \
+	SINCE(PY(3, 12), set_extra, int(PyObject *, ssize_t, void *), "PyUnstable_Code_SetExtra")  \
+	SINCE(PY(3, 12), frame_offset, int(PyObject *), "PyUnstable_InterpreterFrame_GetLasti")    \
+	SINCE(PY(3, 13), running_thread, PyObject *(void), "PyThreadState_GetUnchecked")           \
+	SINCE(PY(3, 13), set_attribute, int(PyObject *, const char *, PyObject *),                 \
+	      "PyObject_SetAttrString")                                                            \
+	ONLY(PY(2, 7), PY(2, 7), string_text, char *(PyObject *), "PyString_AsString")             \
+	ONLY(PY(2, 7), PY(2, 7), current_thread, PyObject *, "_PyThreadState_Current")             \
+	ONLY(PY(2, 7), PY(2, 7), frame_type, PyObject, "PyFrame_Type")                             \
+	ONLY(PY(3, 6), PY(3, 12), old_running_thread, PyObject *(void),                            \
+	     "_PyThreadState_UncheckedGet")                                                        \
+	ONLY(PY(3, 6), PY(3, 6), get_extra, int(PyObject *, ssize_t, void **), "_PyCode_GetExtra") \
+	ONLY(PY(3, 6), PY(3, 11), old_request_extra, ssize_t(void (*)(void *)),                    \
+	     "_PyEval_RequestCodeExtraIndex")                                                      \
+	ONLY(PY(3, 6), PY(3, 11), old_set_extra, int(PyObject *, ssize_t, void *),                 \
+	     "_PyCode_SetExtra")                                                                   \
+	ONLY(PY(3, 7), PY(3, 7), runtime_initialize, struct init_error(void),                      \
+	     "_PyRuntime_Initialize")
 
 struct python {
 	/* The fields that the hooks read on every call come first. */
@@ -177,9 +159,11 @@ struct python {
 	const struct link_map *object;
 	uint32_t hook; /* enum python_hook */
 
-#define PYTHON_FIELD(first, last, field, type, symbol) __typeof__(type) *(field);
-	PYTHON_API(PYTHON_FIELD)
-#undef PYTHON_FIELD
+#define FIELD_SINCE(first, field, type, symbol) __typeof__(type) *(field);
+#define FIELD_ONLY(first, last, field, type, symbol) __typeof__(type) *(field);
+	PYTHON_API(FIELD_SINCE, FIELD_ONLY)
+#undef FIELD_SINCE
+#undef FIELD_ONLY
 
 	/* NULL before 3.14.1. */
 	int (*protect_stack)(PyObject *thread_state, void *start, size_t size);
@@ -237,8 +221,11 @@ static inline PyObject *python_outer_frame(PyObject *frame)
 	return PY_FIELD(PyObject *, frame, python.layout.frame_back);
 }
 
-/* Puts a function in a slot of a type, and returns the one that was there. */
-void *python_replace_slot(PyObject *type, size_t slot, void *function);
+/*
+ * Puts `wrapper` in a slot of a static type, and keeps the slot's function in `*real`. Such a type
+ * outlives its interpreter, so if an earlier one has left the wrapper there, nothing changes.
+ */
+void python_wrap_slot(PyObject *type, size_t slot, void *wrapper, void **real);
 
 /* Writes a character as python_text() does, and returns the end. */
 char *python_encode(char *at, uint32_t character);

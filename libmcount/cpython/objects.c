@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "libmcount/code/modules.h"
-#include "libmcount/core/runtime.h"
 #include "utils/format/name.h"
 
 /* From an object to `type`, by way of its type, a metatype and a type of metatypes. */
@@ -198,14 +197,9 @@ bool objects_may_be_used(void)
 	return running && (version >= PY(3, 12) || running == python.own_thread());
 }
 
-struct call {
-	void (*function)(void *);
-	void *argument;
-};
-
 static void call_unseen(void *argument)
 {
-	const struct call *call = argument;
+	const struct runtime_work *call = argument;
 	PyObject *type, *value, *traceback;
 
 	/* From 3.12 collections start only between instructions, so none can start here. */
@@ -221,5 +215,5 @@ static void call_unseen(void *argument)
 
 void objects_call(void (*function)(void *), void *argument)
 {
-	runtime_call(call_unseen, &(struct call){ function, argument });
+	runtime_call(call_unseen, &(struct runtime_work){ function, argument });
 }

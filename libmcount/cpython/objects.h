@@ -12,6 +12,14 @@ struct method_definition {
 	const char *doc;
 };
 
+/* PyGetSetDef */
+struct accessors {
+	const char *name;
+	PyObject *(*get)(PyObject *object, void *closure);
+	uintptr_t set;
+	const void *rest[2];
+};
+
 /* A field of an object, by its offset past the header. */
 #define OBJECT_FIELD(type, object, offset)                                                         \
 	PY_FIELD(type, object, python.layout.object_size + (offset))
@@ -29,6 +37,14 @@ static inline const char *type_name(PyObject *type)
 static inline PyObject *type_base(PyObject *type)
 {
 	return OBJECT_FIELD(PyObject *, type, TYPE_BASE);
+}
+
+/* The PyMethodDef of a builtin function. NULL for any other object, and for NULL. */
+static inline struct method_definition *object_definition(PyObject *object)
+{
+	return object && python_type(object) == python.builtin_type
+		       ? OBJECT_FIELD(void *, object, BUILTIN_DEFINITION)
+		       : NULL;
 }
 
 /* The binary that holds the interpreter. NULL until its C functions have been hooked. */

@@ -68,10 +68,7 @@ static void wrap_runner(const char *name, runner_t *real, runner_t wrapper)
 	PyObject *builtin = module && python_type(module) == python.module_type
 				    ? python_item(python.module_dict(module), name)
 				    : NULL;
-	struct method_definition *definition =
-		builtin && python_type(builtin) == python.builtin_type
-			? OBJECT_FIELD(void *, builtin, BUILTIN_DEFINITION)
-			: NULL;
+	struct method_definition *definition = object_definition(builtin);
 
 	if (definition && definition->function != (uintptr_t)wrapper) {
 		*real = (runner_t)definition->function;

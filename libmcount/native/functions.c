@@ -187,19 +187,12 @@ void functions_forget_handles(void)
 
 void functions_forget_range(uintptr_t start, uintptr_t end)
 {
-	process_lock();
-	address_map_remove_range(&functions_known, start, end);
-	address_map_remove_range(&id_of_place, start, end);
-	process_unlock();
-}
-
-static void forget_unloaded(void)
-{
-	modules_hold(NULL, NULL);
+	process_erase(&functions_known, start, end);
+	process_erase(&id_of_place, start, end);
 }
 
 void native_forget_unloaded(void)
 {
 	if (functions_known.table->used || id_of_place.table->used || recording.patching)
-		runtime_run(forget_unloaded);
+		modules_hold(NULL, NULL);
 }

@@ -242,13 +242,8 @@ static void find_missed(void)
 				    0);
 }
 
-static void check_missed(void)
-{
-	modules_hold(runtime_call_plain, find_missed);
-}
-
 void patch_check_missed(void)
 {
 	if (recording.patching && !recording_is_over())
-		runtime_run(check_missed);
+		modules_hold(runtime_call_plain, find_missed);
 }

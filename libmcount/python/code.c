@@ -54,10 +54,7 @@ static void on_free_code(PyObject *code)
 bool code_setup(void)
 {
 	if (python.layout.version == PY(2, 7)) {
-		void *previous = python_replace_slot(python.code_type, TYPE_DEALLOC, on_free_code);
-
-		if (previous != on_free_code)
-			free_code = previous;
+		python_wrap_slot(python.code_type, TYPE_DEALLOC, on_free_code, (void **)&free_code);
 		return true;
 	}
 	python.extra_index = python.request_extra(free_value);
@@ -122,7 +119,7 @@ static const char *usual_module(const char *module)
 static char *module_of(const char *file, PyObject *globals)
 {
 	/* importlib calls itself _frozen_importlib until someone imports it. */
-	if (strncmp(file, FROZEN "importlib.", strlen(FROZEN "importlib.")) == 0)
+	if (text_starts_with(file, FROZEN "importlib."))
 		return strndup(file + strlen(FROZEN), strlen(file) - strlen(FROZEN ">"));
 
 	char *module = python_text(python_item(globals, "__name__"));
@@ -155,11 +152,6 @@ static char *make_absolute(char *file)
 	}
 	free(directory);
 	return file;
-}
-
-static int flags_of(PyObject *code)
-{
-	return PY_FIELD(int, code, python.layout.code_flags);
 }
 
 /* All that is logged about a code object. */
@@ -200,7 +192,7 @@ static handle_t log_code(const struct naming *naming)
 {
 	struct log_record record = { .type = LOG_FUNCTION };
 	const char *module = naming->module, *qualname = naming->qualname;
-	int flags = flags_of(naming->code);
+	int flags = code_flags(naming->code);
 	bool awaits = (flags & CODE_AWAITS) || strcmp(module, NAME_API_MODULE) == 0;
 
 	record.numbers[FUNCTION_KIND] = FUNCTION_KIND_PYTHON;
@@ -222,7 +214,7 @@ static uint64_t identify(const struct naming *naming)
 {
 	const char *texts[] = { naming->file, naming->module, naming->qualname,
 				naming->former_module, naming->former_qualname };
-	const uint64_t numbers[] = { line_of(naming->code), (uint64_t)flags_of(naming->code),
+	const uint64_t numbers[] = { line_of(naming->code), (uint64_t)code_flags(naming->code),
 				     naming->variant };
 	uint64_t sum = checksum(1, numbers, COUNT_OF(numbers));
 
@@ -281,7 +273,7 @@ static void correct(struct naming *naming, const char *module, const char *qualn
 
 static bool has_no_file(const struct naming *naming)
 {
-	return naming->file[0] != '/' && strncmp(naming->file, FROZEN, strlen(FROZEN)) != 0;
+	return naming->file[0] != '/' && !text_starts_with(naming->file, FROZEN);
 }
 
 /*
@@ -355,7 +347,7 @@ static void name_code(struct naming *naming)
 
 	/* Hide the API's wrappers. A generator stays to carry its region, and readers hide it. */
 	if (module && strcmp(module, NAME_API_MODULE) == 0 &&
-	    !(flags_of(code) & CODE_IS_GENERATOR)) {
+	    !(code_flags(code) & CODE_IS_GENERATOR)) {
 		code_set(code, CODE_SILENT);
 	} else if (module && qualname) {
 		naming->file = file;

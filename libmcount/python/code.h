@@ -46,6 +46,11 @@ ALWAYS_INLINE uintptr_t code_get(PyObject *code)
 		       : 0;
 }
 
+static inline int code_flags(PyObject *code)
+{
+	return PY_FIELD(int, code, python.layout.code_flags);
+}
+
 /* The number of its positional parameters. */
 static inline int code_argument_count(PyObject *code)
 {

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libmcount/cpython/objects.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/parameters.h"
 #include "utils/format/checksum.h"
@@ -126,17 +125,10 @@ static char *find_member(PyObject *type, PyObject *code, const char *own_name)
 	return found;
 }
 
-/* The start of a PyGetSetDef. */
-struct getter {
-	const char *name;
-	PyObject *(*get)(PyObject *object, void *closure);
-	void *others[3];
-};
-
 /* Calls `type`'s own getter directly, since a metaclass's getter could run the program's code. */
 static char *qualname_of_type(PyObject *type)
 {
-	const struct getter *getter = OBJECT_FIELD(void *, python.type_type, TYPE_GETSET);
+	const struct accessors *getter = OBJECT_FIELD(void *, python.type_type, TYPE_GETSET);
 
 	while (getter->name && strcmp(getter->name, "__qualname__") != 0)
 		getter++;
@@ -266,7 +258,7 @@ static void add_attribute(struct digest *digest, PyObject *code, const char *nam
 static void add_parameters(struct digest *digest, PyObject *code, int depth)
 {
 	add_word(digest, (uint64_t)code_argument_count(code));
-	add_word(digest, (uint64_t)PY_FIELD(int, code, python.layout.code_flags));
+	add_word(digest, (uint64_t)code_flags(code));
 	add_attribute(digest, code, "co_varnames", depth);
 }
 
@@ -276,7 +268,7 @@ static void add_code(struct digest *digest, PyObject *code, int depth)
 	add_object(digest, PY_FIELD(PyObject *, code, python.layout.code_consts + CODE_NAMES),
 		   depth);
 	add_object(digest, PY_FIELD(PyObject *, code, python.layout.code_consts), depth);
-	if (PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_OPTIMIZED)
+	if (code_flags(code) & CODE_IS_OPTIMIZED)
 		add_parameters(digest, code, depth);
 }
 

@@ -147,21 +147,15 @@ static PyObject *on_settrace(PyObject *module, PyObject *function)
 /* Makes `builtin` call `function`, if its convention is in `flags`. Interpreters share guards. */
 static void add_guard(PyObject *builtin, struct guard *guard, void *function, int flags)
 {
-	if (!builtin)
-		return;
+	const struct method_definition *real = object_definition(builtin);
 
-	const struct method_definition **place =
-		&PY_FIELD(const struct method_definition *, builtin,
-			  python.layout.object_size + BUILTIN_DEFINITION);
-	const struct method_definition *real = *place;
-
-	if (real == &guard->definition || (real->flags & ~flags))
+	if (!real || real == &guard->definition || (real->flags & ~flags))
 		return;
 	if ((uintptr_t)guard->real != real->function)
 		*guard =
 			(struct guard){ { real->name, (uintptr_t)function, real->flags, real->doc },
 					(void *)real->function };
-	*place = &guard->definition;
+	OBJECT_FIELD(void *, builtin, BUILTIN_DEFINITION) = &guard->definition;
 }
 
 void monitor_guard_install(PyObject *monitoring)

@@ -20,9 +20,8 @@ struct parameters {
 static size_t number_of(PyObject *code, const char *attribute)
 {
 	AUTO_RELEASE PyObject *object = python.attribute(code, attribute);
-	long number = object ? python.as_long(object) : 0;
 
-	return (size_t)number;
+	return object ? (size_t)python.as_long(object) : 0;
 }
 
 /*

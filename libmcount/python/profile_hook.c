@@ -166,14 +166,9 @@ void profile_hook_install(void)
 		evaluator_install(on_evaluate);
 		return;
 	}
-
-	void *previous = python_replace_slot(python.function_type, TYPE_CALL, on_call_function);
-
-	/* The types are static, so a second interpreter finds their slots replaced already. */
-	if (previous != on_call_function) {
-		call_function = previous;
-		free_frame = python_replace_slot(python.frame_type, TYPE_DEALLOC, on_free_frame);
-	}
+	python_wrap_slot(python.function_type, TYPE_CALL, on_call_function,
+			 (void **)&call_function);
+	python_wrap_slot(python.frame_type, TYPE_DEALLOC, on_free_frame, (void **)&free_frame);
 	enter_open_frames(python.current_frame());
 }
 

@@ -38,6 +38,7 @@ static PyObject *main_interpreter; /* once it is traced */
 static int (*init_module)(PyObject *module, PyObject *arguments, PyObject *keywords);
 
 static void wait_for_start(void);
+static int on_init_module(PyObject *module, PyObject *arguments, PyObject *keywords);
 
 static void on_finalised(void)
 {
@@ -85,17 +86,6 @@ static bool wants_trampolines(void)
 	return python_item(options, "perf") || python_item(options, "perf_jit");
 }
 
-static int on_init_module(PyObject *module, PyObject *arguments, PyObject *keywords);
-
-/* The module type is static, so a second interpreter finds its tp_init replaced already. */
-static void watch_modules(void)
-{
-	void *previous = python_replace_slot(python.module_type, TYPE_INIT, on_init_module);
-
-	if (previous != on_init_module)
-		init_module = previous;
-}
-
 static void install_hook(void)
 {
 	if (python.layout.version >= PY(3, 12) && wants_trampolines())
@@ -110,7 +100,8 @@ static void install_hook(void)
 
 	/* On 2.7 the profile hook reaches every thread state, and so subinterpreters, by itself. */
 	if (python.layout.version != PY(2, 7))
-		watch_modules();
+		python_wrap_slot(python.module_type, TYPE_INIT, on_init_module,
+				 (void **)&init_module);
 }
 
 /* Runs with the GIL held, early in the interpreter's initialisation. */

@@ -40,14 +40,13 @@ static bool is_anonymous(const char *qualname)
 
 static const char *separator_inside(PyObject *code, const char *qualname)
 {
-	bool is_function = PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_OPTIMIZED;
 	const char *last = strrchr(qualname, '<');
 
 	if (is_anonymous(qualname))
 		return last && strcmp(last, "<lambda>") == 0 ? ".<locals>." : ".";
 
 	/* In 2.7 a function that uses exec or `import *` is not optimised; it reads as a class. */
-	return is_function ? ".<locals>." : ".";
+	return code_flags(code) & CODE_IS_OPTIMIZED ? ".<locals>." : ".";
 }
 
 static void name_nested(PyObject *code, const struct qualname *own, bool deeply)
@@ -142,7 +141,7 @@ void qualname_recover(void)
 
 struct qualname *qualname_of(PyObject *code)
 {
-	if (!code_get(code) && (PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_OPTIMIZED))
+	if (!code_get(code) && (code_flags(code) & CODE_IS_OPTIMIZED))
 		qualname_recover();
 
 	const struct qualname *left = (const struct qualname *)code_get(code);

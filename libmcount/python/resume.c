@@ -81,11 +81,6 @@ static void abandon_now(void *thread)
 	thread_abandon(thread, runtime_clock());
 }
 
-static void free_stack(void *stack)
-{
-	free(((struct stack *)stack)->entries);
-}
-
 /* Opens the interpreter's frames. Except under the frame hook, an event's own is among them. */
 static void open_frames(bool is_python_event)
 {
@@ -125,7 +120,7 @@ static void open_frames(bool is_python_event)
 	for (size_t i = skipped; i < stack.count; i++)
 		if (stack.entries[i].handle & HANDLE_RUNS_THREAD)
 			hooks_name_thread(stack.entries[i].frame);
-	runtime_call(free_stack, &stack);
+	runtime_call(free, stack.entries);
 }
 
 static bool has_missed(void)
@@ -163,7 +158,6 @@ bool resume_skips_exit(void)
 		return true;
 	if (!has_missed())
 		return false;
-
 	open_frames(true);
 	return true;
 }

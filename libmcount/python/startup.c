@@ -44,16 +44,15 @@ static enum role role_of(PyObject *code, PyObject *globals)
 		return ROLE_STARTUP;
 
 	AUTO_FREE char *module = code_module(code, globals);
-	bool is_function = PY_FIELD(int, code, python.layout.code_flags) & CODE_IS_OPTIMIZED;
+	bool is_function = code_flags(code) & CODE_IS_OPTIMIZED;
 	bool is_finder = machinery_depth && is_function; /* such as one from a .pth file */
-	enum role role = ROLE_PROGRAM;
 
 	if (module && name_is_import(module))
-		role = ROLE_MACHINERY;
-	else if (is_finder || (module && (is_startup_module(module) ||
-					  (strcmp(module, "runpy") == 0 && !is_function))))
-		role = ROLE_STARTUP;
-	return role;
+		return ROLE_MACHINERY;
+	if (is_finder || (module && (is_startup_module(module) ||
+				     (strcmp(module, "runpy") == 0 && !is_function))))
+		return ROLE_STARTUP;
+	return ROLE_PROGRAM;
 }
 
 void startup_log(void)

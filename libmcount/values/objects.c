@@ -36,11 +36,7 @@ enum shape {
 	SHAPE_SIGNED,
 	SHAPE_UNSIGNED,
 	SHAPE_BOOL,
-	SHAPE_FLOAT,
-	SHAPE_FLOAT32,
-	SHAPE_FLOAT16,
-	SHAPE_COMPLEX,
-	SHAPE_COMPLEX64,
+	SHAPE_RAW, /* its bytes are recorded as they are */
 	SHAPE_BYTEARRAY,
 	SHAPE_SIZED,
 	SHAPE_SET,
@@ -53,33 +49,34 @@ static const struct known {
 	const char *name;
 	uint8_t shape;
 	uint8_t size;
+	uint8_t tag; /* for SHAPE_RAW */
 } known[] = {
-	{ "numpy.ndarray", SHAPE_ARRAY, 0 },
-	{ "numpy.dtype", SHAPE_DTYPE, 0 },
-	{ "numpy.float64", SHAPE_FLOAT, 0 },
-	{ "numpy.float32", SHAPE_FLOAT32, 0 },
-	{ "numpy.complex128", SHAPE_COMPLEX, 0 },
-	{ "numpy.int64", SHAPE_SIGNED, 8 },
-	{ "numpy.longlong", SHAPE_SIGNED, 8 },
-	{ "numpy.int32", SHAPE_SIGNED, 4 },
-	{ "numpy.int16", SHAPE_SIGNED, 2 },
-	{ "numpy.int8", SHAPE_SIGNED, 1 },
-	{ "numpy.uint64", SHAPE_UNSIGNED, 8 },
-	{ "numpy.ulonglong", SHAPE_UNSIGNED, 8 },
-	{ "numpy.uint32", SHAPE_UNSIGNED, 4 },
-	{ "numpy.uint16", SHAPE_UNSIGNED, 2 },
-	{ "numpy.uint8", SHAPE_UNSIGNED, 1 },
-	{ "numpy.float16", SHAPE_FLOAT16, 0 },
-	{ "numpy.complex64", SHAPE_COMPLEX64, 0 },
-	{ "numpy.bool", SHAPE_BOOL, 0 },
-	{ "numpy.bool_", SHAPE_BOOL, 0 },
-	{ "float", SHAPE_FLOAT, 0 },
-	{ "complex", SHAPE_COMPLEX, 0 },
-	{ "bytearray", SHAPE_BYTEARRAY, 0 },
-	{ "set", SHAPE_SET, 0 },
-	{ "frozenset", SHAPE_SET, 0 },
-	{ "collections.deque", SHAPE_SIZED, 0 },
-	{ "array.array", SHAPE_SIZED, 0 },
+	{ "numpy.ndarray", SHAPE_ARRAY, 0, 0 },
+	{ "numpy.dtype", SHAPE_DTYPE, 0, 0 },
+	{ "numpy.float64", SHAPE_RAW, 8, VALUE_FLOAT },
+	{ "numpy.float32", SHAPE_RAW, 4, VALUE_FLOAT32 },
+	{ "numpy.complex128", SHAPE_RAW, 16, VALUE_COMPLEX },
+	{ "numpy.int64", SHAPE_SIGNED, 8, 0 },
+	{ "numpy.longlong", SHAPE_SIGNED, 8, 0 },
+	{ "numpy.int32", SHAPE_SIGNED, 4, 0 },
+	{ "numpy.int16", SHAPE_SIGNED, 2, 0 },
+	{ "numpy.int8", SHAPE_SIGNED, 1, 0 },
+	{ "numpy.uint64", SHAPE_UNSIGNED, 8, 0 },
+	{ "numpy.ulonglong", SHAPE_UNSIGNED, 8, 0 },
+	{ "numpy.uint32", SHAPE_UNSIGNED, 4, 0 },
+	{ "numpy.uint16", SHAPE_UNSIGNED, 2, 0 },
+	{ "numpy.uint8", SHAPE_UNSIGNED, 1, 0 },
+	{ "numpy.float16", SHAPE_RAW, 2, VALUE_FLOAT16 },
+	{ "numpy.complex64", SHAPE_RAW, 8, VALUE_COMPLEX64 },
+	{ "numpy.bool", SHAPE_BOOL, 0, 0 },
+	{ "numpy.bool_", SHAPE_BOOL, 0, 0 },
+	{ "float", SHAPE_RAW, 8, VALUE_FLOAT },
+	{ "complex", SHAPE_RAW, 16, VALUE_COMPLEX },
+	{ "bytearray", SHAPE_BYTEARRAY, 0, 0 },
+	{ "set", SHAPE_SET, 0, 0 },
+	{ "frozenset", SHAPE_SET, 0, 0 },
+	{ "collections.deque", SHAPE_SIZED, 0, 0 },
+	{ "array.array", SHAPE_SIZED, 0, 0 },
 };
 
 /* A Python class may take any name, so it must not match. The heap types above are immutable. */
@@ -90,7 +87,7 @@ static bool is_class(PyObject *type)
 
 static const struct known *find_known(PyObject *type)
 {
-	static const struct known other = { "", SHAPE_OTHER, 0 };
+	static const struct known other = { "", SHAPE_OTHER, 0, 0 };
 
 	for (; type_base(type); type = type_base(type)) {
 		const char *name = type_name(type);
@@ -149,11 +146,11 @@ static void add_characters(struct values *values, PyObject *text, size_t limit)
 	values_text(values, bytes, (size_t)(at - bytes));
 }
 
-static void add_bytes(struct values *values, const char *bytes, size_t size)
+static void add_bytes(struct values *values, const char *bytes, size_t size, size_t limit)
 {
 	values_tag(values, VALUE_BYTES);
 	values_number(values, size);
-	values_text(values, bytes, MIN(size, VALUE_MAX_TEXT));
+	values_text(values, bytes, MIN(size, limit));
 }
 
 static void add_container(struct values *values, PyObject *type, ssize_t length)
@@ -227,29 +224,13 @@ static void add_by_name(struct values *values, PyObject *object, PyObject *type)
 	case SHAPE_BOOL:
 		values_tag(values, *field ? VALUE_TRUE : VALUE_FALSE);
 		break;
-	case SHAPE_FLOAT:
-		add_raw(values, VALUE_FLOAT, field, 8);
-		break;
-	case SHAPE_FLOAT32:
-		add_raw(values, VALUE_FLOAT32, field, 4);
-		break;
-	case SHAPE_FLOAT16:
-		add_raw(values, VALUE_FLOAT16, field, 2);
-		break;
-	case SHAPE_COMPLEX64:
-		add_raw(values, VALUE_COMPLEX64, field, 8);
-		break;
-	case SHAPE_COMPLEX:
-		add_raw(values, VALUE_COMPLEX, field, 16);
+	case SHAPE_RAW:
+		add_raw(values, kind->tag, field, kind->size);
 		break;
 	case SHAPE_BYTEARRAY:
 		/* Without the GIL another thread may be resizing it, so record only the size. */
-		values_tag(values, VALUE_BYTES);
-		values_number(values, *(const size_t *)field);
-		values_text(values, python.bytearray_data(object),
-			    python.layout.free_threaded
-				    ? 0
-				    : MIN(*(const size_t *)field, VALUE_MAX_TEXT));
+		add_bytes(values, python.bytearray_data(object), *(const size_t *)field,
+			  python.layout.free_threaded ? 0 : VALUE_MAX_TEXT);
 		break;
 	case SHAPE_SIZED:
 		add_container(values, type, *(const ssize_t *)field);
@@ -287,7 +268,8 @@ static void add_flagged(struct values *values, PyObject *object, PyObject *type,
 		if (flags & TYPE_IS_INT) {
 			add_int(values, object);
 		} else if (flags & TYPE_IS_BYTES) {
-			add_bytes(values, &OBJECT_FIELD(char, object, BYTES_DATA), (size_t)size);
+			add_bytes(values, &OBJECT_FIELD(char, object, BYTES_DATA), (size_t)size,
+				  VALUE_MAX_TEXT);
 		} else {
 			values_tag(values, VALUE_STR);
 			values_number(values, (uint64_t)python.text_length(object));

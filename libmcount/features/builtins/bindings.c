@@ -210,11 +210,9 @@ static struct name name_by_attributes(PyObject *object)
 /* A property's accessors have no name. */
 static struct name name_nanobind(PyObject *function)
 {
-	char *name = object_text(function, "__name__");
-	bool has_name = name != NULL;
+	AUTO_FREE char *name = object_text(function, "__name__");
 
-	free(name);
-	return has_name ? name_by_attributes(function) : (struct name){ 0 };
+	return name ? name_by_attributes(function) : (struct name){ 0 };
 }
 
 struct name bindings_name_address(const struct module *library, uintptr_t address)

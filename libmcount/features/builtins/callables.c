@@ -81,15 +81,6 @@ static bool is_watched(enum role role)
 	return role >= ROLE_READIES_TYPE;
 }
 
-/* Drops the handles of the function's own calls to hooks, since the patch records it from now. */
-static void forget_instrumented(const struct callable *callable, const struct patch *patch)
-{
-	process_lock();
-	address_map_remove_range(&functions_known, callable->address,
-				 callable->address + patch->size);
-	process_unlock();
-}
-
 /* Patches a callable. Returns its role, or ROLE_NONE if it was left alone. */
 static enum role patch_one(struct callable *callable)
 {
@@ -122,8 +113,10 @@ static enum role patch_one(struct callable *callable)
 	}
 	apply_log(module, log_text(""));
 	callable->flags = patch->flags & (PATCH_INSTRUMENTED | PATCH_DIRECT);
+
+	/* The patch records it from now, so drop the handles of the function's calls to hooks. */
 	if ((callable->flags & PATCH_INSTRUMENTED) && !is_watched(callable->role))
-		forget_instrumented(callable, patch);
+		process_erase(&functions_known, callable->address, callable->address + patch->size);
 	return callable->role;
 }
 
@@ -203,7 +196,5 @@ bool builtins_cover(const struct module *module, uintptr_t address)
 
 void builtins_forget_range(uintptr_t start, uintptr_t end)
 {
-	process_lock();
-	address_map_remove_range(&callables_known, start, end);
-	process_unlock();
+	process_erase(&callables_known, start, end);
 }

@@ -229,9 +229,7 @@ void builtins_forget_subjects(void)
 static void forget_all(void)
 {
 	callables_unsettle();
-	process_lock();
-	address_map_remove_range(&handles, 0, UINTPTR_MAX);
-	process_unlock();
+	process_erase(&handles, 0, UINTPTR_MAX);
 }
 
 /* The last recording may have had --no-libcall, or -P patches that stood in for ours. */

@@ -31,13 +31,6 @@ static const struct slot_table {
 	{ TYPE_AS_MAPPING, "mp", "length subscript ass_subscript" },
 };
 
-/* PyGetSetDef */
-struct accessors {
-	const char *name;
-	uintptr_t get, set;
-	const void *rest[2];
-};
-
 /* The start of NumPy's PyUFuncObject, past the header. It is part of NumPy's ABI. */
 struct ufunc {
 	int inputs, outputs, arguments, identity;
@@ -95,7 +88,8 @@ static void label_type(PyObject *type, void *library)
 	for (size_t i = 0; type_in_c(type) == type && i < COUNT_OF(tables); i++)
 		label_slots(library, type, &tables[i]);
 	for (; type_in_c(type) == type && accessors && accessors->name; accessors++) {
-		label(library, accessors->get, "%s.%s.__get__", type_name(type), accessors->name);
+		label(library, (uintptr_t)accessors->get, "%s.%s.__get__", type_name(type),
+		      accessors->name);
 		label(library, accessors->set, "%s.%s.__set__", type_name(type), accessors->name);
 	}
 }

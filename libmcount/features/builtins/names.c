@@ -1,6 +1,5 @@
 #include "libmcount/features/builtins/names.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,10 +83,7 @@ struct search {
 static bool consider_builtin(PyObject *value, void *context)
 {
 	struct search *search = context;
-	const struct method_definition *method =
-		python_type(value) == python.builtin_type
-			? OBJECT_FIELD(void *, value, BUILTIN_DEFINITION)
-			: NULL;
+	const struct method_definition *method = object_definition(value);
 
 	if (method && method->function == search->function &&
 	    (!search->best || name_compare_aliases(method->name, search->best) < 0)) {

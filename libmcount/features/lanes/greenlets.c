@@ -31,8 +31,7 @@ static const struct method_definition listener = { "xtrace", (uintptr_t)on_switc
 /* A listener's `self` is the program's function, or None. */
 static PyObject *inner_of(PyObject *function)
 {
-	return python_type(function) == python.builtin_type &&
-			       OBJECT_FIELD(const void *, function, BUILTIN_DEFINITION) == &listener
+	return object_definition(function) == &listener
 		       ? OBJECT_FIELD(PyObject *, function, BUILTIN_SELF)
 		       : function;
 }
@@ -213,22 +212,17 @@ static PyObject *on_switch_quickly(PyObject *self, PyObject *const *args, size_t
 static PyObject *add_guard(PyObject *builtin, struct method_definition *guard, uintptr_t function,
 			   int flags)
 {
-	const struct method_definition **place =
-		builtin && python_type(builtin) == python.builtin_type
-			? &OBJECT_FIELD(const struct method_definition *, builtin,
-					BUILTIN_DEFINITION)
-			: NULL;
+	const struct method_definition *real = object_definition(builtin);
 
-	if (!place || *place == guard || (*place)->flags != flags)
+	if (!real || real == guard || real->flags != flags)
 		return NULL;
 
 	PyObject *copy =
-		python.builtin_new(*place, OBJECT_FIELD(PyObject *, builtin, BUILTIN_SELF), NULL);
+		python.builtin_new(real, OBJECT_FIELD(PyObject *, builtin, BUILTIN_SELF), NULL);
 
 	if (copy) {
-		*guard = (struct method_definition){ (*place)->name, function, flags,
-						     (*place)->doc };
-		*place = guard;
+		*guard = (struct method_definition){ real->name, function, flags, real->doc };
+		OBJECT_FIELD(void *, builtin, BUILTIN_DEFINITION) = guard;
 	}
 	return copy;
 }

@@ -161,7 +161,7 @@ static void replace_new(PyObject *type, void *kind)
 	size_t index = (size_t)((const new_t *)kind - stand_ins);
 
 	if (OBJECT_FIELD(new_t, type, TYPE_NEW) == watched[index].real)
-		python_replace_slot(type, TYPE_NEW, stand_ins[index]);
+		OBJECT_FIELD(new_t, type, TYPE_NEW) = stand_ins[index];
 }
 
 static uintptr_t real_new(uintptr_t function)

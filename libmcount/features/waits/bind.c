@@ -85,11 +85,6 @@ static void bind_wrappers(void)
 			lookup_each_binding(object, rebind);
 }
 
-static void bind_all(void)
-{
-	modules_hold(runtime_call_plain, bind_wrappers);
-}
-
 bool bind_is_relayed(uintptr_t function, bool from_outside)
 {
 	EACH_WRAPPER(wrapper)
@@ -105,7 +100,7 @@ void bind_setup(void)
 	if (recording.waits || !recording.control->waits || recording_is_over())
 		return;
 	if (!is_bound)
-		runtime_run(bind_all);
+		modules_hold(runtime_call_plain, bind_wrappers);
 	is_bound = recording.waits = true;
 	sync_begin_thread(0);
 }
