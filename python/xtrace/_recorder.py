@@ -50,9 +50,11 @@ def words_for(keywords: Dict[str, object]) -> List[str]:
                 raise Error(f"{name}=True: --{option} is unknown, or needs a value")
             elif isinstance(value, (str, bytes, os.PathLike)):
                 words += [f"--{option}={os.fsdecode(value)}"]
-            elif isinstance(value, Number) and value is not False:
+            elif value is None or value is False:
+                continue
+            elif isinstance(value, Number):
                 words += [f"--{option}={value}"]
-            elif value is not None and value is not False:
+            else:
                 raise Error(f"{name}= takes text or a number, not a {type(value).__name__}")
     return words
 
