@@ -79,7 +79,7 @@ $(UTILS): $(call objects,$(UTILS_SOURCES))
 
 $(RUNTIME): $(RUNTIME_OBJECTS)
 	$(call say,LINK,$@)
-	$(Q)$(CC) $^ $(RUNTIME_LDFLAGS) -o $@
+	$(Q)$(CC) $^ -Wl,--version-script=libmcount/symbols.map $(RUNTIME_LDFLAGS) -o $@
 
 # Not from the archive, out of which the linker would silently take either of two namesakes.
 $(XTRACE): $(call objects,$(COMMAND_SOURCES) $(UTILS_SOURCES))
