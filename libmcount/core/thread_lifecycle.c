@@ -21,6 +21,7 @@ THREAD_LOCAL struct thread *thread_current = &unborn;
 static THREAD_LOCAL struct thread *own = &unborn; /* thread_current, except while muted */
 static THREAD_LOCAL struct thread *lender;	  /* in a vfork child, the parent's thread */
 
+static THREAD_LOCAL uint64_t exec_ticks; /* of the vfork child's latest exec, or 0 */
 static THREAD_LOCAL bool is_exiting;
 
 static pthread_key_t exit_key;
@@ -183,6 +184,9 @@ static void finish(void *successor)
 
 	if (!is_stand_in(thread)) {
 		pause_close_frames(thread);
+		/* A vfork child's new program may have begun before the parent gets here. */
+		if (lender && exec_ticks)
+			thread_abandon(thread, exec_ticks);
 		while (thread->process == process.serial && thread_depth(thread))
 			thread_exit(thread, EVENT_ABANDON);
 		rseq_detach(thread);
@@ -226,7 +230,13 @@ struct thread *thread_own(void)
 void thread_lend(struct thread *parent)
 {
 	lender = parent;
+	exec_ticks = 0;
 	own = thread_current = &unborn;
+}
+
+void thread_note_exec(void)
+{
+	exec_ticks = runtime_clock();
 }
 
 void thread_reclaim(struct thread *parent)

@@ -35,4 +35,5 @@ void thread_cover_ring(void);
 /* A vfork child borrows its parent's thread-local storage, and gets a ring of its own. */
 struct thread *thread_own(void);
 void thread_lend(struct thread *parent);
+void thread_note_exec(void);
 void thread_reclaim(struct thread *parent);

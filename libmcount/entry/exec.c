@@ -11,6 +11,7 @@
 #include "libmcount/core/process.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/sync.h"
+#include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/entry/environment.h"
 #include "libmcount/os/loadable.h"
 #include "libmcount/os/lookup.h"
@@ -208,6 +209,8 @@ static int execute(const struct request *request, char *const environment[])
 {
 	if (!recording.control)
 		return call_real(request, environment);
+	if (thread_origin() == THREAD_ORIGIN_VFORK && request->route < SPAWN)
+		thread_note_exec();
 
 	const char *run = environment_find(environment, RUN);
 

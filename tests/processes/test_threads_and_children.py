@@ -150,6 +150,22 @@ def test_vfork_child_has_its_own_tree():
     assert child == "^main(^start(become?)?)? main(leaf)"
 
 
+def test_vfork_child_ends_at_its_exec_though_the_parent_runs_later():
+    source = """
+        #include <signal.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        void leaf(void) {}
+        void become(char *self) { kill(getppid(), SIGSTOP), execl(self, self, "child", (char *)0); }
+        int main(int argc, char **argv) {
+            if (argc > 1) return leaf(), kill(getppid(), SIGCONT);
+            if (!fork() && !vfork()) become(argv[0]);
+            wait(0);
+        }
+        """
+    assert "^main(become?)? main(leaf)" in record(build("app.c", source, "-pg")).trees()
+
+
 @pytest.mark.parametrize(
     "call",
     [
