@@ -45,12 +45,12 @@ static void add_thread(int tid, void *argument)
 /* Returns whether the thread is still there. The file says "running", or ends with the pc. */
 static bool look_at(struct sleeper *thread)
 {
-	char path[64], text[256] = "";
+	char path[64], text[256];
 
 	stpcpy(sys_put_number(stpcpy(path, THREADS "/"), (uint32_t)thread->tid), "/syscall");
 	thread->seen_at = sys_read_clock(CLOCK_MONOTONIC);
 	thread->cpu_ns = sys_read_clock(CPU_CLOCK_OF(thread->tid));
-	sys_read_path(path, text, sizeof(text) - 1);
+	sys_read_text(path, text, sizeof(text));
 
 	const char *last = strrchr(text, ' ');
 
@@ -64,6 +64,15 @@ static bool is_clear(const struct sleeper *thread, uintptr_t start, size_t size)
 {
 	return thread->is_asleep && sys_read_clock(CPU_CLOCK_OF(thread->tid)) == thread->cpu_ns &&
 	       (thread->pc <= start || thread->pc >= start + size + ARCH_SYSCALL_SIZE);
+}
+
+/* Whether the step that began at `*ticks` was quick. The next step begins now. */
+static bool was_quick(uint64_t *ticks)
+{
+	uint64_t began = *ticks;
+
+	*ticks = runtime_clock();
+	return *ticks - began < MAX_CHECK_TICKS;
 }
 
 static bool is_quiet(struct quiet *quiet, uintptr_t start, size_t size)
@@ -83,23 +92,19 @@ static bool is_quiet(struct quiet *quiet, uintptr_t start, size_t size)
 
 			if ((thread->seen_at + LATELY_NS > now) != is_restless)
 				continue;
-			all_clear &= (restless += is_restless) <= MAX_RESTLESS;
+			restless += is_restless;
 			if (!is_clear(thread, start, size)) {
 				all_clear = false;
 				is_listed = look_at(thread);
 			}
-
-			uint64_t before = ticks;
-
-			ticks = runtime_clock();
-			all_clear &= ticks - before < MAX_CHECK_TICKS;
+			all_clear &= was_quick(&ticks);
 		}
 	}
 	if (!is_listed) {
 		quiet->count = 0;
 		sys_each_number(THREADS, add_thread, quiet);
 	}
-	return all_clear;
+	return all_clear && restless <= MAX_RESTLESS;
 }
 
 bool quiet_wait(struct quiet *quiet, uintptr_t start, size_t size)

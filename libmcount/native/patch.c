@@ -129,11 +129,11 @@ static void patch_module(struct module *module, const struct patch_subject *subj
 static bool is_single_threaded(void)
 {
 	const char *flag = lookup_anywhere("__libc_single_threaded");
-	char status[2048] = "";
+	char status[2048];
 
 	if (flag && *flag)
 		return true;
-	sys_read_path("/proc/self/status", status, sizeof(status) - 1);
+	sys_read_text("/proc/self/status", status, sizeof(status));
 	return strstr(status, "\nThreads:\t1\n") != NULL;
 }
 
