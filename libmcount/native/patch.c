@@ -137,8 +137,7 @@ static bool is_single_threaded(void)
 	return strstr(status, "\nThreads:\t1\n") != NULL;
 }
 
-/* With `quiet`, every wanted binary is patched. Otherwise only those that no other thread can be
- * in. */
+/* Without `quiet`, this skips the binaries that another thread may be running. */
 static void patch_all(uintptr_t loading, struct quiet *quiet)
 {
 	struct patch_subject subject;

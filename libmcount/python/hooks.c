@@ -130,8 +130,7 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 	if ((hooks_pause_matters() && resume_skips_exit()) || !code_is_handle(value))
 		return;
 
-	/* An earlier recording's frame hook stood around this call, and the present hook has closed
-	 * it. */
+	/* The call began under an earlier recording's frame hook, and is closed already. */
 	if (!handle_is_current(value) && python.hook != PYTHON_HOOK_FRAME)
 		return;
 

@@ -1,5 +1,4 @@
-/* The call graph for Graphviz. A box is darker with more self time, an edge thicker with more time.
- */
+/* The call graph for Graphviz. More self time darkens a box, and more time thickens an edge. */
 #include <inttypes.h>
 #include <math.h>
 

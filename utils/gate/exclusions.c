@@ -99,8 +99,7 @@ static bool is_private(const char *name)
 static bool is_pythons_change(const struct comparison *comparison,
 			      const struct compared_function *function)
 {
-	/* A baseline says only that a function is a library's, not whether that is the standard
-	 * one. */
+	/* A baseline does not tell the standard library from other libraries. */
 	bool may_be_standard =
 		function->is_seen[AFTER] ? function->is_standard : function->is_library;
 

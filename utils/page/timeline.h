@@ -1,5 +1,4 @@
-/* The timeline's tables: timeline, tracks, levels, slices, marks, values, and those of waiting.h.
- */
+/* The timeline's tables: timeline, tracks, levels, slices, marks, values, and waiting.h's. */
 #pragma once
 
 #include "utils/page/profile.h"

@@ -1,5 +1,4 @@
-/* The file that holds a stripped binary's symbols and DWARF: on this machine, or inside the binary.
- */
+/* Finds a stripped binary's symbols and DWARF, on this machine or inside the binary. */
 #pragma once
 
 #include <libelf.h>
