@@ -54,6 +54,11 @@ def best_times(
     return {name: min(times) for name, times in take_turns(commands, runs, folder).items()}
 
 
+def with_empty_cache(command: Command) -> Command:
+    """For a run in an empty folder."""
+    return ["sh", "-c", 'XDG_CACHE_HOME=$PWD exec "$@"', "sh", *command]
+
+
 def slowdown(times: Sequence[float], plain: Sequence[float]) -> float:
     """The median of each turn's ratio, which holds up when the machine's own speed changes."""
     return statistics.median(traced / untraced for traced, untraced in zip(times, plain))
@@ -187,20 +192,14 @@ class Bench:
                 "Default",
                 "Default, first run",
                 "Importing scikit-image",
+                "First `import polars, duckdb`, over a warm one",
             ]
         ]
         for python in filter(None, map(environment_for, PYTHON_TARGETS)):
             commands = {name: [*words, "-c", "pass"] for name, words in self.tools(python).items()}
             del commands["cProfile"]
             best = best_times(commands, 10 * self.runs)
-            first: Command = [
-                "sh",
-                "-c",
-                'XDG_CACHE_HOME=$PWD exec "$@"',
-                "sh",
-                *commands["default"],
-            ]
-            best |= best_times({"first": first}, self.runs)
+            best |= best_times({"first": with_empty_cache(commands["default"])}, self.runs)
             rows.append([version_of(python).split()[1], f"{best['untraced'] * 1e3:.0f} ms"])
             for name, most in (("no-libcall", 15), ("default", 30), ("first", 600)):
                 added = (best[name] - best["untraced"]) * 1e3
@@ -210,7 +209,14 @@ class Bench:
             imports += "color.rgb2gray, draw.line, filters.sobel, measure.label, transform.resize"
             plain, ratio = self.compare(python, ["default"], "-c", imports)
             rows[-1].append(f"{self.at_most(ratio, 1.6)} of {plain * 1e3:.0f} ms")
+            rows[-1].append(self.first_import(python))
         print_table("Starting", rows)
+
+    def first_import(self, python: Path) -> str:
+        warm: Command = [*self.tools(python)["default"], "-c", "import polars, duckdb"]
+        best = best_times({"warm": warm, "first": with_empty_cache(warm)}, 1 + self.runs)
+        added = best["first"] - best["warm"]
+        return self.judge(f"+{added:.2f} s", "≤ 1", added <= 1)
 
     def paused(self) -> None:
         rows = [["Python", "An empty hook", "`--paused`"]]
