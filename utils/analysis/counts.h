@@ -4,7 +4,7 @@
 #include "utils/trace/walk.h"
 
 /* A frame inside another that is counted in the same place adds nothing to `total`. */
-#define COUNTS_MEMBERS uint64_t calls, resumes, total, self
+#define COUNTS_MEMBERS uint64_t calls, resumes, total, self, tracer, self_tracer
 
 struct counts {
 	COUNTS_MEMBERS;
@@ -28,6 +28,8 @@ static inline void counts_add_exit(struct counts *counts, const struct walk_even
 		counts->calls++;
 	counts->total += is_outermost ? exit->duration : 0;
 	counts->self += exit->self;
+	counts->tracer += is_outermost ? exit->tracer : 0;
+	counts->self_tracer += exit->self_tracer;
 }
 
 static inline void counts_merge(struct counts *into, const struct counts *from)
@@ -36,4 +38,6 @@ static inline void counts_merge(struct counts *into, const struct counts *from)
 	into->resumes += from->resumes;
 	into->total += from->total;
 	into->self += from->self;
+	into->tracer += from->tracer;
+	into->self_tracer += from->self_tracer;
 }

@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "utils/format/overhead.h"
 #include "utils/format/ring.h"
 
 #define CHUNK_MAGIC 0x6b6e6378u /* "xcnk" */
@@ -35,7 +36,7 @@ struct chunk_header {
 	uint32_t count; /* the events after them: fewer than `span` if -t dropped some */
 	uint32_t epoch; /* in force at its end */
 	uint32_t flags;
-	uint32_t reserved;
+	struct pace pace;     /* the thread's, when the chunk was written */
 	uint64_t first_ticks; /* of the first and last entry, exit or note that it covers, or 0 */
 	uint64_t last_ticks;
 	uint64_t alive_ticks; /* when the thread was last seen to exist, or 0 */

@@ -36,6 +36,12 @@ enum event_kind {
 	/* See sync.h. These may come between any two other words. */
 	EVENT_SYNC = 13,
 	EVENT_SYNC_DATA = 14,
+
+	/*
+	 * What the runtime has done since the last entry or exit, and has left no event; see
+	 * overhead.h. It has no time of its own, and may come between any two other words.
+	 */
+	EVENT_OVERHEAD = 15,
 };
 
 enum note_type {

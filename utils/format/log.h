@@ -25,6 +25,8 @@ enum log_type {
 	LOG_HARNESS = 8,
 	LOG_SWITCHES = 9,
 	LOG_COSTS = 10,
+	LOG_WEIGHTS = 11,
+	LOG_SAMPLING = 12,
 	/* In process logs */
 	LOG_PROCESS = 16,
 	LOG_PYTHON = 17,
@@ -102,6 +104,20 @@ enum {
 enum {
 	SWITCHES_ENTRIES,
 	SWITCHES_OWNERS
+};
+
+/* LOG_WEIGHTS: a signed weight for each enum cost that has one, and then this. The last holds. */
+enum {
+	WEIGHTS_ARE_TIMED =
+		LOG_MAX_NUMBERS - 1 /* on the program's Python, and not merely typical */
+};
+
+/* LOG_SAMPLING: the trace has --clock sampled. Times are in nanoseconds. The last holds. */
+enum {
+	SAMPLING_PERIOD,
+	SAMPLING_TIME,	       /* for how long, in all, times came from samples */
+	SAMPLING_MISSES,       /* how often a thread found the latest sample overdue */
+	SAMPLING_LONGEST_MISS, /* the age of the oldest such sample */
 };
 
 /* LOG_COSTS: the picoseconds that recording adds to each, and whether a Python was timed for it. */

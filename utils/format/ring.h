@@ -15,6 +15,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "utils/format/overhead.h"
+
 #define RING_MAGIC 0x31676e6972727478u /* "xtrring1" */
 #define RING_HEADER_SIZE 4096u
 #define RING_EVENTS (1u << 18)
@@ -69,6 +71,8 @@ struct ring_header {
 	 * its slots, and sets it to 0, or else to -errno.
 	 */
 	_Atomic int32_t growth_request;
+
+	_Atomic struct pace pace;
 
 	/* The low half of the number of events written, stored with release order. */
 	_Alignas(64) _Atomic uint32_t head;

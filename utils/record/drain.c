@@ -119,6 +119,7 @@ static struct chunk_header begin_chunk(const struct drain_thread *thread, uint32
 		.open = is_deep ? 0 : (uint32_t)thread->stack.count,
 		.epoch = thread->epoch,
 		.flags = flags | (is_deep ? CHUNK_DEEP : 0),
+		.pace = thread->ring.header->pace,
 		.first_ticks = thread->last,
 		.last_ticks = thread->last,
 		.alive_ticks = thread->alive,

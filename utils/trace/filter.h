@@ -23,6 +23,7 @@ struct filter {
 	const char *during; /* a region's name */
 	bool own_code;
 	bool all_frames;
+	bool is_net; /* durations have the tracer's cost taken off */
 };
 
 /* False if a pattern is not valid. */

@@ -31,7 +31,7 @@ static bool is_possible(struct position *position, uint64_t event)
 		return !event_operand(event);
 	}
 	if (kind > EVENT_EPOCH)
-		return kind <= EVENT_SYNC_DATA;
+		return true;
 	if (event_opens(event) ? kind > EVENT_INHERIT || !event_operand(event)
 			       : event_operand(event) != 0)
 		return false;

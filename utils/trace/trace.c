@@ -130,6 +130,24 @@ static void take_costs(struct trace *trace, const struct log_record *record)
 	};
 }
 
+static void take_weights(struct trace *trace, const struct log_record *record)
+{
+	trace->has_weights = true;
+	trace->weights_are_timed = record->numbers[WEIGHTS_ARE_TIMED];
+	for (size_t i = 0; i < COST_WEIGHED; i++)
+		trace->weights[i] = (int32_t)record->numbers[i];
+}
+
+static void take_sampling(struct trace *trace, const struct log_record *record)
+{
+	trace->sampling = (struct sampling){
+		.period = record->numbers[SAMPLING_PERIOD],
+		.time = record->numbers[SAMPLING_TIME],
+		.misses = record->numbers[SAMPLING_MISSES],
+		.longest_miss = record->numbers[SAMPLING_LONGEST_MISS],
+	};
+}
+
 static void take_harness(struct trace *trace, const struct log_record *record)
 {
 	if (trace->harness.count < LIMIT_HARNESS_PATTERNS)
@@ -173,6 +191,10 @@ static bool read_header(struct trace *trace, struct functions *functions,
 			take_harness(trace, &record);
 		else if (record.type == LOG_COSTS)
 			take_costs(trace, &record);
+		else if (record.type == LOG_WEIGHTS)
+			take_weights(trace, &record);
+		else if (record.type == LOG_SAMPLING)
+			take_sampling(trace, &record);
 		else if (record.type == LOG_CUT)
 			trace->is_cut = true;
 		else if (record.type == LOG_SNAPSHOT)

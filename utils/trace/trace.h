@@ -119,6 +119,14 @@ struct tracer_costs {
 	bool are_timed;	 /* on the program's Python; else they are the least that they can be */
 };
 
+/* Of a trace with --clock sampled. Times are in nanoseconds; LOG_SAMPLING describes them. */
+struct sampling {
+	uint64_t period; /* 0 if every event read the clock */
+	uint64_t time;
+	uint64_t misses;
+	uint64_t longest_miss;
+};
+
 struct trace {
 	const char *directory;
 	const char *run_folder;
@@ -140,6 +148,12 @@ struct trace {
 	/* With --waits: how many thousandths of a core the program could use. Else 0. */
 	uint32_t cores;
 	struct tracer_costs costs;
+
+	/* Without weights, as from the first release, net times are the recorded ones. */
+	bool has_weights;
+	bool weights_are_timed;
+	int32_t weights[COST_WEIGHED];
+	struct sampling sampling;
 
 	bool is_cut; /* by --keep-last */
 	bool is_snapshot;

@@ -26,12 +26,18 @@ enum walk_flag {
 
 	WALK_MARK = 512,  /* neither an entry nor an exit; only after walk_keep_marks() */
 	WALK_WAIT = 1024, /* with WALK_MARK, but without a text; only after walk_keep_waits() */
+
+	/* With WALK_MARK, but without a text: a long stretch of the runtime's own work. */
+	WALK_TRACER = 2048, /* only after walk_keep_tracer() */
 };
 
 /* A frame that began with none of these is a call. */
 #define WALK_NOT_A_CALL (WALK_INHERITED | WALK_RESUME | WALK_CUT_START)
 
-/* Times are in nanoseconds. */
+/*
+ * Times are in nanoseconds. `time` is always as recorded. A frame's `duration` and `self` are net
+ * if the filter says so, and `tracer` and `self_tracer` are what net times take off them.
+ */
 struct walk_event {
 	uint64_t time;
 	uint64_t duration; /* in an exit, a leaf's entry and a wait, which ends by the next event */
@@ -40,6 +46,8 @@ struct walk_event {
 		const char *text; /* in a mark */
 		uint64_t off;	  /* in a wait: its time off the CPU, within the time range */
 	};
+	uint64_t tracer;
+	uint64_t self_tracer;
 	union {
 		uint32_t function; /* an index in trace->functions */
 		uint32_t wait;	   /* in a wait: its index for the source */

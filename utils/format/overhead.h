@@ -1,0 +1,74 @@
+/*
+ * What recording costs the program, so that readers can take it off.
+ *
+ * A CPU's speed changes from one moment to the next. So each thread times two small loops every so
+ * often, which is its pace. A cost is so many steps of the one loop, its weight, and so many clock
+ * reads, which are the steps of the other.
+ */
+#pragma once
+
+#include "utils/format/event.h"
+
+enum cost {
+	/* Of an entry and its exit together. */
+	COST_CALL,    /* a Python function's */
+	COST_RESUME,  /* a generator's or a coroutine's */
+	COST_BUILTIN, /* a C function's, under its Python name */
+	COST_NATIVE,  /* any other frame's */
+
+	/* The same, where a filter has kept the frame out of the ring. */
+	COST_HIDDEN_CALL,
+	COST_HIDDEN_RESUME,
+	COST_HIDDEN_NATIVE,
+
+	COST_RAISE,  /* on top of the above, if an exception ends a Python function */
+	COST_TASK,   /* of an EVENT_TASK */
+	COST_VALUES, /* of a note for which note_is_of_frame() holds */
+	COST_SYNC,
+	COST_WEIGHED, /* how many have a weight */
+
+	COST_TICKS = 15, /* a slow path, which was timed */
+};
+
+/* A weight is in thousandths of a step. It may be negative, as a CPU overlaps reads with work. */
+#define WEIGHT_UNIT 1000
+
+/* The ticks that PACE_STEPS steps of each loop took. Both are 0 if that is not known. */
+struct pace {
+	uint16_t work;
+	uint16_t clock; /* 0 while times come from samples */
+};
+
+#define PACE_STEPS 32
+
+static inline unsigned cost_clock_reads(enum cost cost)
+{
+	return cost <= COST_NATIVE ? 2 : cost == COST_SYNC;
+}
+
+/* In ticks, times PACE_STEPS * WEIGHT_UNIT. */
+static inline uint64_t cost_at(enum cost cost, int32_t weight, struct pace pace)
+{
+	int64_t sum = (int64_t)weight * pace.work +
+		      (int64_t)cost_clock_reads(cost) * WEIGHT_UNIT * pace.clock;
+
+	return sum > 0 ? (uint64_t)sum : 0;
+}
+
+/* An EVENT_OVERHEAD's operand is | amount: 24 | enum cost: 4 |. */
+#define OVERHEAD_MAX_AMOUNT 0xffffffu
+
+static inline uint32_t overhead_operand(enum cost cost, uint32_t amount)
+{
+	return amount << 4 | cost;
+}
+
+static inline enum cost overhead_cost(uint64_t event)
+{
+	return (enum cost)(event_operand(event) & 15);
+}
+
+static inline uint32_t overhead_amount(uint64_t event)
+{
+	return event_operand(event) >> 4;
+}
