@@ -32,12 +32,17 @@ static inline void counts_add_exit(struct counts *counts, const struct walk_even
 	counts->self_tracer += exit->self_tracer;
 }
 
+static inline void counts_add_total(struct counts *into, const struct counts *from)
+{
+	into->total += from->total;
+	into->tracer += from->tracer;
+}
+
 static inline void counts_merge(struct counts *into, const struct counts *from)
 {
 	into->calls += from->calls;
 	into->resumes += from->resumes;
-	into->total += from->total;
+	counts_add_total(into, from);
 	into->self += from->self;
-	into->tracer += from->tracer;
 	into->self_tracer += from->self_tracer;
 }

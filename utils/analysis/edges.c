@@ -5,6 +5,7 @@ static void count(struct edge_counts *counts, const struct tree_node *node, uint
 {
 	counts_merge(&counts->counts, &node->counts);
 	counts->total -= is_recursive ? node->total : 0;
+	counts->tracer -= is_recursive ? node->tracer : 0;
 	counts->outermost_calls += is_recursive ? 0 : node->calls;
 	counts->all_calls += is_recursive ? 0 : all_calls;
 	counts->time += node->total;

@@ -11,13 +11,19 @@ static void add_counts(struct tree_node *to, const struct tree_node *from)
 	to->folded += from->folded;
 }
 
+static void add_self(struct tree_node *to, const struct tree_node *from)
+{
+	to->self += from->self;
+	to->self_tracer += from->self_tracer;
+}
+
 /* Adds a node's counts and self time to a child of `parent`, which it returns. */
 static uint32_t merge(struct tree *to, uint32_t parent, const struct tree_node *node)
 {
 	uint32_t child = tree_child(to, parent, node->function);
 
 	add_counts(&to->nodes.items[child], node);
-	to->nodes.items[child].self += node->self;
+	add_self(&to->nodes.items[child], node);
 	return child;
 }
 
@@ -25,10 +31,11 @@ static void add_up_totals(struct tree *tree)
 {
 	struct tree_node *nodes = tree->nodes.items;
 
-	nodes[TREE_ROOT].self = 0;
+	nodes[TREE_ROOT].self = nodes[TREE_ROOT].self_tracer = 0;
 	for (size_t i = tree->nodes.count - 1; i != TREE_ROOT; i--) {
 		nodes[i].total += nodes[i].self;
-		nodes[nodes[i].parent].total += nodes[i].total;
+		nodes[i].tracer += nodes[i].self_tracer;
+		counts_add_total(&nodes[nodes[i].parent].counts, &nodes[i].counts);
 	}
 }
 
@@ -54,7 +61,7 @@ static void leave_out(struct tree *tree, const bool *hidden, uint32_t levels)
 		struct place above = places[i] = places[node->parent];
 
 		if ((hidden && hidden[node->function]) || above.level == levels)
-			to.nodes.items[above.node].self += node->self;
+			add_self(&to.nodes.items[above.node], node);
 		else
 			places[i] = (struct place){ merge(&to, above.node, node), above.level + 1 };
 	}
@@ -176,11 +183,18 @@ void reshape_callees(struct tree *to, const struct tree *from, uint32_t function
 struct climber {
 	const struct tree_node *origin;
 	uint64_t time;
+	uint64_t tracer;
 	uint32_t at;
 	uint32_t place; /* in the new tree */
 };
 
 typedef ARRAY(struct climber) climber_array;
+
+static void add_climber(struct tree_node *place, const struct climber *climber)
+{
+	place->total += climber->time;
+	place->tracer += climber->tracer;
+}
 
 /* All climb a level at a time, so that a node's total is known before it gets children. */
 static void climb(struct tree *to, const struct tree *from, climber_array *climbers,
@@ -190,7 +204,7 @@ static void climb(struct tree *to, const struct tree *from, climber_array *climb
 
 	tree_init(to);
 	array_for_each(climber, climbers)
-		to->nodes.items[TREE_ROOT].total += climber->time;
+		add_climber(&to->nodes.items[TREE_ROOT], climber);
 	for (uint32_t left = levels ? levels : RESHAPE_LEVELS; climbers->count; left--) {
 		size_t going_on = 0;
 
@@ -198,7 +212,7 @@ static void climb(struct tree *to, const struct tree *from, climber_array *climb
 			climber->place =
 				tree_child(to, climber->place, nodes[climber->at].function);
 			add_counts(&to->nodes.items[climber->place], climber->origin);
-			to->nodes.items[climber->place].total += climber->time;
+			add_climber(&to->nodes.items[climber->place], climber);
 		}
 		array_for_each(climber, climbers) {
 			struct tree_node *place = &to->nodes.items[climber->place];
@@ -207,10 +221,12 @@ static void climb(struct tree *to, const struct tree *from, climber_array *climb
 
 			climber->at = nodes[climber->at].parent;
 			if (left == 1 || is_last || climber->at == TREE_ROOT ||
-			    place->total < least)
+			    place->total < least) {
 				place->self += climber->time;
-			else
+				place->self_tracer += climber->tracer;
+			} else {
 				climbers->items[going_on++] = *climber;
+			}
 		}
 		climbers->count = going_on;
 	}
@@ -225,10 +241,12 @@ static climber_array find_calls(const struct tree *from, uint32_t function)
 	for (uint32_t i = 1; i < from->nodes.count; i++) {
 		const struct tree_node *node = &from->nodes.items[i];
 		uint64_t time = is_inside[node->parent] ? 0 : node->total;
+		uint64_t tracer = is_inside[node->parent] ? 0 : node->tracer;
 
 		is_inside[i] = is_inside[node->parent] || node->function == function;
 		if (node->function == function)
-			*array_add(&climbers) = (struct climber){ node, time, i, TREE_ROOT };
+			*array_add(&climbers) =
+				(struct climber){ node, time, tracer, i, TREE_ROOT };
 	}
 	return climbers;
 }
@@ -260,7 +278,8 @@ void reshape_bottom_up(struct tree *to, const struct tree *from, uint32_t levels
 		const struct tree_node *node = &from->nodes.items[i];
 
 		if (!node->folded)
-			*array_add(&climbers) = (struct climber){ node, node->self, i, TREE_ROOT };
+			*array_add(&climbers) = (struct climber){ node, node->self,
+								  node->self_tracer, i, TREE_ROOT };
 	}
 	climb(to, from, &climbers, levels, least, NO_FUNCTION);
 }

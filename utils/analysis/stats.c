@@ -18,6 +18,33 @@ struct frame {
 	uint64_t inside;
 };
 
+/*
+ * A thread's CPU time. The tracer's cost includes any wait for xtrace itself. So for net times
+ * this clock runs on through those waits, and stats_finish() can then take the whole cost off.
+ */
+struct cpu_clock {
+	struct wait_cursor cursor;
+	bool is_net;
+	size_t passed;	  /* how many waits have ended */
+	uint64_t stalled; /* the time in those of them that were for xtrace */
+};
+
+static uint64_t cpu_clock_read(struct cpu_clock *clock, uint64_t time)
+{
+	const struct thread_waits *thread = clock->cursor.thread;
+	uint64_t now = wait_cursor_cpu(&clock->cursor, time);
+
+	for (; clock->is_net && clock->passed < thread->list.count; clock->passed++) {
+		const struct wait *wait = &thread->list.items[clock->passed];
+		uint64_t off = wait->reason == REASON_TRACER ? wait_off_until(wait, time) : 0;
+
+		if (wait->end > time)
+			return now + clock->stalled + off;
+		clock->stalled += off;
+	}
+	return now + clock->stalled;
+}
+
 static bool is_by_thread(enum stats_group group)
 {
 	return group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE;
@@ -72,10 +99,10 @@ static uint32_t *add_rows(struct stats *stats, const struct trace *trace)
 	return places;
 }
 
-static void count_cpu(struct stats_row *row, struct wait_cursor *cursor, struct frame *frame,
+static void count_cpu(struct stats_row *row, struct cpu_clock *clock, struct frame *frame,
 		      const struct walk_event *event)
 {
-	uint64_t now = wait_cursor_cpu(cursor, event->time);
+	uint64_t now = cpu_clock_read(clock, event->time);
 
 	if (!(event->flags & WALK_EXIT)) {
 		*frame = (struct frame){ .start = now };
@@ -87,7 +114,7 @@ static void count_cpu(struct stats_row *row, struct wait_cursor *cursor, struct 
 }
 
 /* `cpu` is NULL if CPU time is not counted. */
-static inline void count_event(struct stats_row *row, struct wait_cursor *cpu,
+static inline void count_event(struct stats_row *row, struct cpu_clock *cpu,
 			       const struct walk_batch *batch, const struct walk_event *event)
 {
 	if (cpu)
@@ -102,8 +129,8 @@ static inline void count_event(struct stats_row *row, struct wait_cursor *cpu,
 		histogram_add(&row->durations, event->duration);
 }
 
-static void count_by_thread(struct stats *stats, struct stats_row *of_thread,
-			    struct wait_cursor *cpu, const struct walk_batch *batch)
+static void count_by_thread(struct stats *stats, struct stats_row *of_thread, struct cpu_clock *cpu,
+			    const struct walk_batch *batch)
 {
 	/* Of a process that has called exec, the last program describes it best. */
 	of_thread->thread = batch->thread;
@@ -123,17 +150,21 @@ static void count_by_thread(struct stats *stats, struct stats_row *of_thread,
 void stats_count(struct stats *stats, const struct trace *trace, const struct filter *filter,
 		 enum stats_group group, const struct waits *waits, struct gaps *gaps)
 {
-	*stats = (struct stats){ .group = group, .first = UINT64_MAX, .has_cpu = waits != NULL };
+	*stats = (struct stats){ .group = group,
+				 .first = UINT64_MAX,
+				 .has_cpu = waits != NULL,
+				 .is_net = filter->is_net };
 
 	AUTO_FREE uint32_t *places = add_rows(stats, trace);
 	struct stats_row *rows = stats->rows.items;
 	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
-	struct wait_cursor cursor = { 0 }, *cpu = waits ? &cursor : NULL;
+	struct cpu_clock clock = { 0 }, *cpu = waits ? &clock : NULL;
 
 	walk_keep_frames(walk, waits ? sizeof(struct frame) : 0);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
-		if (waits && cursor.thread != waits_of(waits, batch.thread))
-			cursor = (struct wait_cursor){ .thread = waits_of(waits, batch.thread) };
+		if (waits && clock.cursor.thread != waits_of(waits, batch.thread))
+			clock = (struct cpu_clock){ .cursor.thread = waits_of(waits, batch.thread),
+						    .is_net = filter->is_net };
 		if (is_by_thread(group))
 			count_by_thread(stats, &rows[places[batch.thread - trace->threads.items]],
 					cpu, &batch);
@@ -173,6 +204,11 @@ void stats_merge(struct stats *into, const struct stats *from, const uint32_t *p
 	into->last = MAX(into->last, from->last);
 }
 
+static uint64_t less(uint64_t time, uint64_t part)
+{
+	return time > part ? time - part : 0;
+}
+
 void stats_finish(struct stats *stats)
 {
 	size_t kept = 0;
@@ -182,7 +218,12 @@ void stats_finish(struct stats *stats)
 
 		if (!row->is_seen)
 			continue;
-		row->suspended = MAX(row->last - row->first, row->total) - row->total;
+		row->suspended = less(row->last - row->first, row->total);
+		if (stats->is_net) {
+			row->suspended = less(row->suspended, row->tracer);
+			row->cpu = MIN(less(row->cpu, row->tracer), row->total);
+			row->self_cpu = MIN(less(row->self_cpu, row->self_tracer), row->self);
+		}
 		row->min = durations->min;
 		row->median = histogram_percentile(durations, 50);
 		row->p99 = histogram_percentile(durations, 99);
@@ -190,6 +231,7 @@ void stats_finish(struct stats *stats)
 		row->average = durations->count ? durations->sum / durations->count : 0;
 		histogram_free(durations);
 		stats->total += row->self;
+		stats->tracer += row->self_tracer;
 		stats->rows.items[kept++] = *row;
 	}
 	stats->rows.count = kept;

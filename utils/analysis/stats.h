@@ -48,7 +48,7 @@ struct stats_row {
 	struct histogram durations; /* of the calls and resumes, each on its own */
 
 	/* What it works out. */
-	uint64_t suspended; /* of a lane: from its first event to its last, less `total` */
+	uint64_t suspended; /* of a lane: from its first event to its last, less the time it ran */
 	uint64_t min;
 	uint64_t median;
 	uint64_t p99;
@@ -58,11 +58,13 @@ struct stats_row {
 
 struct stats {
 	enum stats_group group;
-	uint64_t total; /* of the outermost frames, and so of every row's self time */
-	uint64_t wall;
-	uint64_t first; /* the times of the first and last events */
+	uint64_t total;	 /* of the outermost frames, and so of every row's self time */
+	uint64_t tracer; /* what net times take off that */
+	uint64_t wall;	 /* as recorded */
+	uint64_t first;	 /* the times of the first and last events */
 	uint64_t last;
 	bool has_cpu;
+	bool is_net;
 	ARRAY(struct stats_row) rows;
 	struct intern names;
 };

@@ -77,8 +77,10 @@ void tree_add(struct tree *tree, const struct walk_batch *batch)
 
 		counts_add_exit(&node->counts, event, true);
 		tree->current = node->parent;
-		if (node->parent == TREE_ROOT)
+		if (node->parent == TREE_ROOT) {
 			tree->nodes.items[TREE_ROOT].total += event->duration;
+			tree->nodes.items[TREE_ROOT].tracer += event->tracer;
+		}
 	}
 }
 
