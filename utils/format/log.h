@@ -40,6 +40,7 @@ enum log_type {
 	LOG_PARAMETERS = 25,
 	LOG_THREAD_NAMES = 26, /* the process's events name threads */
 	LOG_PIN = 29,
+	LOG_DIRECT = 30, /* some Python calls bypass sys.monitoring's dispatcher */
 	/* In both */
 	LOG_GAP = 32,
 };

@@ -56,6 +56,7 @@ static void inherit(struct process *image, const struct process *origin)
 	if (!image->python) {
 		image->python = origin->python;
 		image->hook = origin->hook;
+		image->is_direct |= origin->is_direct;
 	}
 }
 

@@ -118,6 +118,8 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 				process->has_lanes = true;
 			} else if (record.type == LOG_THREAD_NAMES) {
 				process->names_threads = true;
+			} else if (record.type == LOG_DIRECT) {
+				process->is_direct = true;
 			} else if (record.type == LOG_PYTHON) {
 				process->hook = (uint32_t)record.numbers[PYTHON_USED_HOOK];
 				process->python = intern_string(

@@ -63,6 +63,7 @@ struct process {
 	const char *python; /* the version, or NULL */
 	uint32_t hook;	    /* enum python_hook */
 	bool is_nested;	    /* it is known to be in a PID namespace inside the recorder's */
+	bool is_direct;	    /* the monitor hook has used the direct path */
 	bool has_lanes;
 	bool names_threads;
 	bool has_left;	/* it ended an in-process recording, and ran on */

@@ -188,7 +188,8 @@ static void print_process(struct output *out, const struct summary *summary,
 		format_text(out, "  ", process->command, "");
 	if (!process->forked_from && process->python) {
 		format_text(out, "  (Python ", process->python, "");
-		output_format(out, ", %s hook)", python_hook_name(process->hook));
+		output_format(out, ", %s hook%s)", python_hook_name(process->hook),
+			      process->is_direct ? ", direct" : "");
 	}
 	output_string(out, "\n");
 	print_threads(out, summary, process, indent + 2);
@@ -313,6 +314,7 @@ static void print_json_process(struct json *json, const struct summary *summary,
 	json_string(json, "command", process->command);
 	json_string(json, "python", process->python);
 	json_string(json, "hook", process->python ? python_hook_name(process->hook) : NULL);
+	json_bool(json, "direct", process->is_direct);
 	json_open(json, "threads", '[');
 	for (size_t i = node_of(summary, process)->first_thread; i != NONE;
 	     i = summary->next_thread[i]) {
