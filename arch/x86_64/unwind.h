@@ -9,6 +9,8 @@
 #define ARCH_UNWIND_GET_ACCESSORS "_Ux86_64_get_accessors"
 #define ARCH_UNWIND_CURSOR_WORDS 127
 
+/* These are DWARF's numbers too. */
+#define ARCH_UNWIND_FP 6
 #define ARCH_UNWIND_SP 7
 #define ARCH_UNWIND_IP 16
 

@@ -18,28 +18,29 @@
 	.frame_object_frame = (head) + 8, .builtin_vectorcall = (head) + 32,                       \
 	.thread_interpreter = 16
 
-#define FROM_3_12(head, firsttraceable)                                                            \
-	CODE_FROM_3_11(head, 52, firsttraceable), .code_extra = (head) + (firsttraceable) + 8,     \
-						  .frame_code = 0, .frame_back = 8,                \
-						  .frame_globals = 24
+#define FROM_3_12(head, firsttraceable, monitoring, active)                                        \
+	CODE_FROM_3_11(head, 52, firsttraceable),                                                  \
+		.code_monitoring = (head) + (monitoring), .monitoring_active = (active),           \
+		.code_extra = (head) + (firsttraceable) + 8, .frame_code = 0, .frame_back = 8,     \
+		.frame_globals = 24
 
 #define RELEASE_3_13(head)                                                                         \
-	PY(3, 13), FROM_3_12(head, 168), .frame_owner = 70, .frame_locals = 72,                    \
-					 .first_suspended = -2, .last_suspended = -1,              \
-					 .thread_profile = 80, .thread_what_event = 64,            \
-					 .thread_frame = 72, .thread_c_recursion = 52
+	PY(3, 13), FROM_3_12(head, 168, 160, 10),                                                  \
+		.thread_tracing = 60, .frame_owner = 70, .frame_locals = 72,                       \
+		.first_suspended = -2, .last_suspended = -1, .thread_profile = 80,                 \
+		.thread_what_event = 64, .thread_frame = 72, .thread_c_recursion = 52
 
 #define RELEASE_3_14(head, owner)                                                                  \
-	PY(3, 14), FROM_3_12(head, 176), .frame_owner = (owner), .frame_locals = 80,               \
-					 .first_suspended = -2, .last_suspended = -1,              \
-					 .thread_profile = 80, .thread_what_event = 64,            \
-					 .thread_frame = 72
+	PY(3, 14), FROM_3_12(head, 176, 160, 11), .thread_tracing = 60, .frame_owner = (owner),    \
+						  .frame_locals = 80, .first_suspended = -2,       \
+						  .last_suspended = -1, .thread_profile = 80,      \
+						  .thread_what_event = 64, .thread_frame = 72
 
 #define RELEASE_3_15(head, owner)                                                                  \
-	PY(3, 15), FROM_3_12(head, 176), .frame_owner = (owner), .frame_locals = 80,               \
-					 .first_suspended = 1, .last_suspended = 3,                \
-					 .thread_profile = 104, .thread_what_event = 68,           \
-					 .thread_frame = 72
+	PY(3, 15), FROM_3_12(head, 176, 160, 16), .thread_tracing = 64, .frame_owner = (owner),    \
+						  .frame_locals = 80, .first_suspended = 1,        \
+						  .last_suspended = 3, .thread_profile = 104,      \
+						  .thread_what_event = 68, .thread_frame = 72
 
 static const struct python_layout layouts[] = {
 	{ PY(2, 7), CODE_TO_3_10(28, 88, 96, 40), .frame_position = 120, .frame_state = 72,
@@ -63,8 +64,8 @@ static const struct python_layout layouts[] = {
 	  .frame_locals = 72, .first_suspended = -1, .last_suspended = -1, .frame_back = 48,
 	  .thread_frame = 56, .c_frame_frame = 8, .function_version = 128,
 	  .interpreter_threads_made = 8, .thread_profile = 64 },
-	{ PY(3, 12), FROM_3_12(16, 160), .frame_owner = 70, .frame_locals = 72,
-	  .first_suspended = -1, .last_suspended = -1, .thread_profile = 64,
+	{ PY(3, 12), FROM_3_12(16, 160, 152, 15), .thread_tracing = 44, .frame_owner = 70,
+	  .frame_locals = 72, .first_suspended = -1, .last_suspended = -1, .thread_profile = 64,
 	  .thread_what_event = 48, .thread_frame = 56, .thread_c_recursion = 36 },
 	{ RELEASE_3_13(16) },
 	{ RELEASE_3_13(32) },

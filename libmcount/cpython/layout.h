@@ -19,6 +19,8 @@ struct python_layout {
 	uint16_t code_consts, code_argcount;
 	uint16_t code_qualname, code_firsttraceable; /* 3.11+ */
 	uint16_t code_bytecode;			     /* 3.11 */
+	uint16_t code_monitoring,
+		monitoring_active; /* 3.12+: a pointer, and a field where it points */
 
 	/* A PyFrameObject up to 3.10, and a _PyInterpreterFrame after. */
 	uint16_t frame_code, frame_globals;
@@ -38,10 +40,10 @@ struct python_layout {
 	uint16_t interpreter_threads_made; /* 3.11 */
 
 	uint16_t thread_interpreter, thread_profile;
-	uint16_t thread_frame;	     /* 3.11+: the running frame, or up to 3.12 a _PyCFrame */
-	uint16_t c_frame_frame;	     /* 3.11 and 3.12: the running frame in a _PyCFrame */
-	uint16_t thread_what_event;  /* 3.12+ */
-	uint16_t thread_c_recursion; /* 3.12 and 3.13 */
+	uint16_t thread_frame;	/* 3.11+: the running frame, or up to 3.12 a _PyCFrame */
+	uint16_t c_frame_frame; /* 3.11 and 3.12: the running frame in a _PyCFrame */
+	uint16_t thread_what_event, thread_tracing; /* 3.12+ */
+	uint16_t thread_c_recursion;		    /* 3.12 and 3.13 */
 };
 
 /* Offsets in a type object, past the object header. The same in every release. */

@@ -16,6 +16,7 @@
 #include "libmcount/features/waits/python.h"
 #include "libmcount/native/native.h"
 #include "libmcount/native/patch.h"
+#include "libmcount/python/direct.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/resume.h"
 
@@ -55,6 +56,7 @@ FEATURE_TABLE static const struct feature features[] = {
 	{ .set_up = fork_setup },
 	{ .recording_ended = switch_stop_soon },
 	{ .program_begins = imports_watch, .block_begins = prepare_block },
+	{ .block_ended = direct_undo },
 	{ .function_named = sync_python_flag, .block_begins = sync_python_begin_block },
 	{ .settings_changed = functions_forget_handles, .code_unloaded = functions_forget_range },
 	{

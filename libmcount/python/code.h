@@ -33,17 +33,20 @@ bool code_extend(void);
 uintptr_t code_get_slowly(PyObject *code);
 void code_set(PyObject *code, uintptr_t value);
 
-ALWAYS_INLINE uintptr_t code_get(PyObject *code)
+/* As code_get(), from 3.7. */
+ALWAYS_INLINE uintptr_t code_get_extra(PyObject *code)
 {
-	if (unlikely(!python.layout.code_extra))
-		return code_get_slowly(code);
-
 	const struct code_extras *extras =
 		PY_FIELD(const struct code_extras *, code, python.layout.code_extra);
 
 	return likely(extras && python.extra_index < extras->count)
 		       ? extras->items[python.extra_index]
 		       : 0;
+}
+
+ALWAYS_INLINE uintptr_t code_get(PyObject *code)
+{
+	return likely(python.layout.code_extra) ? code_get_extra(code) : code_get_slowly(code);
 }
 
 static inline int code_flags(PyObject *code)

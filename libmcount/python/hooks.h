@@ -88,19 +88,23 @@ ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind)
 	return hooks_try_record(value, kind);
 }
 
-ALWAYS_INLINE void hooks_exit_frame(uintptr_t value, enum event_kind kind, PyObject *frame)
+/* If this returns false, call hooks_exit_slowly(). */
+ALWAYS_INLINE bool hooks_try_exit(uintptr_t value, enum event_kind kind)
 {
-	if (hooks_pause_matters()) {
-		if (!hooks_are_idle())
-			hooks_exit_slowly(value, kind, frame);
-		return;
-	}
+	if (hooks_pause_matters())
+		return hooks_are_idle();
+
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 
-	if (unlikely(!handle_is_current(value) || python.starting ||
-		     thread_top(thread, state)->function != (uint32_t)value ||
-		     !thread_try_exit(thread, state, kind)))
+	return likely(handle_is_current(value) && !python.starting &&
+		      thread_top(thread, state)->function == (uint32_t)value) &&
+	       thread_try_exit(thread, state, kind);
+}
+
+ALWAYS_INLINE void hooks_exit_frame(uintptr_t value, enum event_kind kind, PyObject *frame)
+{
+	if (unlikely(!hooks_try_exit(value, kind)))
 		hooks_exit_slowly(value, kind, frame);
 }
 
@@ -159,10 +163,15 @@ ALWAYS_INLINE bool hooks_builds_generator(PyObject *frame)
 	return python.layout.frame_owner && !PY_FIELD(char, frame, python.layout.frame_owner);
 }
 
-/* From 3.14 the reference carries tags in its low bits. */
+/* From 3.14 a frame's references carry tags in their low bits. */
+ALWAYS_INLINE PyObject *hooks_untagged(uintptr_t reference)
+{
+	return (PyObject *)(reference & ~(uintptr_t)3);
+}
+
 ALWAYS_INLINE PyObject *hooks_frame_code(PyObject *frame)
 {
-	return (PyObject *)(PY_FIELD(uintptr_t, frame, python.layout.frame_code) & ~(uintptr_t)3);
+	return hooks_untagged(PY_FIELD(uintptr_t, frame, python.layout.frame_code));
 }
 
 ALWAYS_INLINE PyObject *hooks_frame_globals(PyObject *frame)

@@ -5,6 +5,7 @@
 
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/cpython/objects.h"
+#include "libmcount/python/direct.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/monitor_guard.h"
 #include "libmcount/python/python.h"
@@ -40,10 +41,7 @@ ALWAYS_INLINE bool is_code(PyObject *object)
 
 ALWAYS_INLINE PyObject *enter(PyObject *code, enum event_kind kind)
 {
-	if (!is_code(code))
-		return python.none;
-
-	uintptr_t value = code_get(code);
+	uintptr_t value = code_get_extra(code);
 
 	if (value & (HANDLE_AWAITS | HANDLE_LOOKED_INTO))
 		return enter_unusual(code, kind, value);
@@ -52,10 +50,7 @@ ALWAYS_INLINE PyObject *enter(PyObject *code, enum event_kind kind)
 
 ALWAYS_INLINE PyObject *leave(PyObject *const *args, enum event_kind kind)
 {
-	if (!is_code(args[0]))
-		return python.none;
-
-	uintptr_t value = code_get(args[0]);
+	uintptr_t value = code_get_extra(args[0]);
 
 	if (kind == EVENT_RETURN && unlikely(value & HANDLE_ACTS_AT_EXIT))
 		hooks_exit_with(value, kind, NULL, args[2]);
@@ -64,14 +59,23 @@ ALWAYS_INLINE PyObject *leave(PyObject *const *args, enum event_kind kind)
 	return python.none;
 }
 
+/* Whether to record an event that a gate could have taken. */
+ALWAYS_INLINE bool admit(PyObject *const *args, enum gate_event event)
+{
+	if (!is_code(args[0]))
+		return false;
+	direct_notice(args, event);
+	return true;
+}
+
 CALLBACK(on_start)
 {
-	return enter(args[0], EVENT_CALL);
+	return admit(args, GATE_START) ? enter(args[0], EVENT_CALL) : python.none;
 }
 
 CALLBACK(on_resume)
 {
-	return enter(args[0], EVENT_RESUME);
+	return admit(args, GATE_RESUME) ? enter(args[0], EVENT_RESUME) : python.none;
 }
 
 CALLBACK(on_throw)
@@ -83,12 +87,12 @@ CALLBACK(on_throw)
 
 CALLBACK(on_return)
 {
-	return leave(args, EVENT_RETURN);
+	return admit(args, GATE_RETURN) ? leave(args, EVENT_RETURN) : python.none;
 }
 
 CALLBACK(on_yield)
 {
-	return leave(args, EVENT_SUSPEND);
+	return admit(args, GATE_YIELD) ? leave(args, EVENT_SUSPEND) : python.none;
 }
 
 CALLBACK(on_unwind)
@@ -145,8 +149,10 @@ static bool set_events(PyObject *monitoring, int tool, long mask)
  */
 static void on_callback_freed(PyObject *sentinel UNUSED)
 {
-	if (!python.is_initialized() && !thread_is_muted() && !recording_is_over() &&
-	    python_is_in_main())
+	if (python.is_initialized() || thread_is_muted() || !python_is_in_main())
+		return;
+	direct_close();
+	if (!recording_is_over())
 		runtime_run(frame_hook_restore);
 }
 
@@ -178,8 +184,11 @@ static long register_callback(PyObject *monitoring, int tool,
 
 static bool subscribe(PyObject *monitoring, int tool, bool wanted)
 {
+	bool is_in_main = python_is_in_main();
 	long mask = 0;
 
+	if (is_in_main)
+		direct_close();
 	for (size_t i = 0; i < COUNT_OF(callbacks); i++) {
 		long event = register_callback(monitoring, tool, &callbacks[i], wanted);
 
@@ -187,7 +196,11 @@ static bool subscribe(PyObject *monitoring, int tool, bool wanted)
 			return false;
 		mask |= event;
 	}
-	return set_events(monitoring, tool, wanted ? mask : 0);
+	if (!set_events(monitoring, tool, wanted ? mask : 0))
+		return false;
+	if (is_in_main && wanted)
+		direct_open(tool);
+	return true;
 }
 
 static void release_tool(PyObject *monitoring, int tool)

@@ -12,6 +12,7 @@
 #include "libmcount/cpython/objects.h"
 #include "libmcount/os/lookup.h"
 #include "libmcount/python/code.h"
+#include "libmcount/python/direct.h"
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/profile_hook.h"
@@ -44,6 +45,7 @@ static void on_finalised(void)
 {
 	main_interpreter = NULL;
 	is_unhooked = false;
+	direct_close();
 	evaluator_forget();
 	startup_begin();
 	FEATURES_TELL(interpreter_ended);
@@ -88,6 +90,7 @@ static bool wants_trampolines(void)
 
 static void install_hook(void)
 {
+	main_interpreter = python_interpreter();
 	if (python.layout.version >= PY(3, 12) && wants_trampolines())
 		python.hook = PYTHON_HOOK_MONITOR;
 	if (python.hook == PYTHON_HOOK_FRAME)
@@ -96,7 +99,6 @@ static void install_hook(void)
 		monitor_hook_install();
 	else
 		profile_hook_install();
-	main_interpreter = python_interpreter();
 
 	/* On 2.7 the profile hook reaches every thread state, and so subinterpreters, by itself. */
 	if (python.layout.version != PY(2, 7))
@@ -376,6 +378,7 @@ void python_forget_unloaded(void)
 		python.object = NULL;
 		waiting = false;
 		embedded_close();
+		direct_forget();
 		evaluator_forget();
 	}
 }

@@ -88,6 +88,9 @@ FACTS = [
     ((3, 12), (3, 13), "row->thread_c_recursion", offset(THREAD, "c_recursion_remaining")),
     ((3, 8), LAST, "row->builtin_vectorcall", offset("PyCFunctionObject", "vectorcall")),
     ((3, 12), LAST, "row->thread_what_event", offset(THREAD, "what_event")),
+    ((3, 12), LAST, "row->thread_tracing", offset(THREAD, "tracing")),
+    ((3, 12), LAST, "row->code_monitoring", offset(CODE, "_co_monitoring")),
+    ((3, 12), LAST, "row->monitoring_active", offset("_PyCoMonitoringData", "active_monitors")),
     ((3, 13), LAST, "row->frame_code", offset(IFRAME, "f_executable")),
 ]
 
@@ -97,6 +100,7 @@ HEADERS = [
     ((3, 11), "internal/pycore_frame.h"),
     ((3, 11), "internal/pycore_interp.h"),
     ((3, 14), "internal/pycore_interpframe.h"),
+    ((3, 14), "internal/pycore_instruments.h"),
 ]
 
 

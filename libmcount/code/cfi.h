@@ -1,0 +1,27 @@
+/*
+ * Steps up a few frames of ordinary compiled C, by the binaries' own unwind tables. Unlike
+ * unwinder.h, this loads no library. It follows only the stack and frame pointers, and gives up at
+ * anything else, such as a return stub or a signal's frame. For use inside runtime_call().
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "arch/runtime.h"
+
+/* A function's registers, as they are when the call that it is making returns. */
+struct cfi_frame {
+	uintptr_t ip;
+	uintptr_t sp;
+	uintptr_t fp;
+};
+
+/* The frame of the running function's caller. The running function must not be inlined. */
+#define cfi_caller()                                                                               \
+	((struct cfi_frame){ (uintptr_t)__builtin_return_address(0),                               \
+			     (uintptr_t)arch_caller_stack(),                                       \
+			     *(const uintptr_t *)__builtin_frame_address(0) })
+
+/* Finds the frame's caller. Returns the start of the frame's own function, or 0 on failure. */
+uintptr_t cfi_step(const struct cfi_frame *frame, struct cfi_frame *caller);
