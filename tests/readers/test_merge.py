@@ -4,16 +4,13 @@ import collections
 
 import forge
 import pytest
-from harness import BUILD, ROOT, record_python, succeed
+from harness import record_python, succeed
 from stories import call, tell
 
 
 @pytest.fixture(scope="module")
-def merge(tmp_path_factory):
-    program = tmp_path_factory.mktemp("merge") / "merge"
-    sources = [ROOT / "tests/readers/merge.c", BUILD / "objects/utils.a"]
-    libraries = ["-ldw", "-lelf", "-lzstd", "-lz", "-llzma", "-liberty", "-lm", "-pthread"]
-    succeed("gcc", "-D_GNU_SOURCE", f"-I{ROOT}", *sources, *libraries, "-o", program)
+def merge(build_reader):
+    program = build_reader("merge")
 
     def figures(group, *parts):
         found = collections.defaultdict(dict)

@@ -5,11 +5,19 @@ import struct
 import zlib
 from pathlib import Path
 
-TRACE, CLOCK, SYMBOL, END, SEAL = 1, 2, 3, 4, 5
+TRACE, CLOCK, SYMBOL, END, SEAL, WEIGHTS, SAMPLING = 1, 2, 3, 4, 5, 11, 12
 PROCESS, PYTHON, MODULE, NATIVE, FUNCTION, EXIT, PATCHES, GAP = 16, 17, 18, 19, 20, 21, 22, 32
 CALL, RESUME, INHERIT, RETURN, SUSPEND, RAISE, ABANDON, EPOCH = 0, 1, 2, 4, 5, 6, 7, 8
 
-NOTE, DATA, MARK = 9, 10, 1
+NOTE, DATA, TASK, GREENLET, SYNC, SYNC_DATA, OVERHEAD = range(9, 16)
+MARK, ARGUMENTS = 1, 3
+
+# Kinds of cost, in the order of their weights
+COSTS = ["call", "resume", "builtin", "native", "hidden_call", "hidden_resume", "hidden_native"]
+COSTS += ["raised", "task", "values", "sync"]
+
+# At this pace a step is a tick, and reading the clock is free.
+UNIT_PACE = (32, 0)
 
 PAGE = 4096
 RING_EVENTS = 1 << 18
@@ -61,6 +69,19 @@ def mark(text, clock=0):
     return [note] + [int.from_bytes(piece, "little") << 8 | DATA for piece in pieces]
 
 
+def overhead(cost, amount):
+    return event(OVERHEAD, amount << 4 | (15 if cost == "ticks" else COSTS.index(cost)))
+
+
+def slow_path(ticks, clock):
+    """The sync that follows a long stretch of the runtime's own work."""
+    return [ticks << 8 | SYNC_DATA, event(SYNC, 1 << 6 | 2, clock)]
+
+
+def weights(**steps):
+    return record(WEIGHTS, [round(1000 * steps.get(cost, 0)) % 2**64 for cost in COSTS])
+
+
 def identity(thread, process=1):
     return struct.pack(
         "<IIii16s8x", thread, process, PID + process - 1, PID + thread - 1, b"forged"
@@ -83,20 +104,21 @@ def payload_of(events):
     return b"".join(zstd_frame(data[plane::8]) for plane in range(8))
 
 
-def chunk(events, thread=1, first=0, last=True, process=1, payload=None):
+def chunk(events, thread=1, first=0, last=True, process=1, payload=None, pace=(0, 0)):
     payload = payload or payload_of(events)
     ticks = [events[0] >> 32, events[-1] >> 32]
     rest = struct.pack("<II", zlib.crc32(payload), len(payload)) + identity(thread, process)
-    rest += struct.pack("<Q5I4x3Q", first, len(events), 0, len(events), 0, last, *ticks, 0)
+    rest += struct.pack("<Q5I2H3Q", first, len(events), 0, len(events), 0, last, *pace, *ticks, 0)
     return b"xcnk" + struct.pack("<I", zlib.crc32(rest)) + rest + payload
 
 
-def ring(events, thread=1, process=1, tail=0):
+def ring(events, thread=1, process=1, tail=0, pace=(0, 0)):
     """The ring of a thread that has written these events, of which `tail` are in chunks."""
     slots = [0] * (512 if len(events) < 512 else RING_EVENTS)
     for number, word in enumerate(events):
         slots[number % RING_EVENTS] = word
     header = b"xtrring1" + identity(thread, process) + struct.pack("<I", 1)
+    header = header.ljust(80, b"\0") + struct.pack("<2H", *pace)
     header = header.ljust(128, b"\0") + words([len(events)]).ljust(64, b"\0") + words([tail])
     return padded(header, PAGE) + words(slots)
 

@@ -10,6 +10,9 @@
 
 #define EVENTS_PER_STEP 256
 
+/* Between two events. Any more are joined to the last. */
+#define MAX_STRETCHES 64
+
 /* In a state, above the levels that select.h counts: whose function it is. */
 #define STATE_OWN (1u << 31)
 #define STATE_HARNESS (1u << 30)
@@ -22,6 +25,11 @@ ALWAYS_INLINE bool is_entry(const struct walk_event *event)
 	return !(event->flags & (WALK_EXIT | WALK_MARK));
 }
 
+ALWAYS_INLINE uint32_t innermost_state(const struct cursor *cursor)
+{
+	return cursor->levels.count ? array_last(&cursor->levels)->state : 0;
+}
+
 /* Callers of the functions that add events and frames have made room for them. */
 static void make_room(struct cursor *cursor, size_t steps)
 {
@@ -30,7 +38,7 @@ static void make_room(struct cursor *cursor, size_t steps)
 	array_reserve(&cursor->events, cursor->events.count + unshown + steps);
 	if (cursor->rules->keeps_values)
 		array_reserve(&cursor->values, cursor->events.capacity);
-	array_reserve(&cursor->states, cursor->states.count + steps);
+	array_reserve(&cursor->levels, cursor->levels.count + steps);
 	array_reserve(&cursor->wanted, cursor->wanted.count + steps);
 }
 
@@ -86,7 +94,12 @@ ALWAYS_INLINE uint32_t function_of(struct cursor *cursor, uint32_t id)
 static size_t count_launchers(const struct trace *trace, const uint8_t *marks, const uint64_t *at,
 			      const uint64_t *end)
 {
-	for (size_t count = 0; at < end && event_kind(*at) == EVENT_INHERIT; at++, count++) {
+	for (size_t count = 0; at < end; at++) {
+		if (event_kind(*at) >= EVENT_SYNC)
+			continue;
+		if (event_kind(*at) != EVENT_INHERIT)
+			break;
+
 		uint32_t index = trace_function(trace, event_operand(*at));
 
 		if (marks[index] & FILTER_HARNESS)
@@ -95,25 +108,26 @@ static size_t count_launchers(const struct trace *trace, const uint8_t *marks, c
 		    strcmp(trace->functions.items[index].name, "<module:" NAME_MAIN_MODULE ">") !=
 			    0)
 			break;
+		count++;
 	}
 	return 0;
 }
 
-ALWAYS_INLINE void open_frame(struct cursor *cursor, uint64_t event)
+ALWAYS_INLINE void open_frame(struct cursor *cursor, uint64_t event, uint32_t function,
+			      enum cost cost)
 {
 	static const uint8_t flags[4] = {
 		[EVENT_RESUME] = WALK_RESUME, [EVENT_INHERIT] = WALK_INHERITED
 	};
 	const struct cursor_rules *rules = cursor->rules;
-	uint32_t function = function_of(cursor, event_operand(event));
-	uint32_t caller = cursor->states.count ? *array_last(&cursor->states) : 0;
+	uint32_t caller = innermost_state(cursor);
 	unsigned marks = rules->marks[function];
 	uint32_t own = 0;
 
-	if (rules->has_harness && !cursor->states.count && !cursor->stream.has_skipped)
+	if (rules->has_harness && !cursor->levels.count && !cursor->stream.has_skipped)
 		cursor->launchers = count_launchers(cursor->stream.trace, rules->marks,
 						    cursor->stream.next, cursor->stream.end);
-	if (rules->has_harness && cursor->states.count < cursor->launchers &&
+	if (rules->has_harness && cursor->levels.count < cursor->launchers &&
 	    event_kind(event) == EVENT_INHERIT)
 		marks |= FILTER_HARNESS;
 	if ((rules->own_code || rules->has_harness) && (marks & FILTER_TRANSPARENT)) {
@@ -131,10 +145,11 @@ ALWAYS_INLINE void open_frame(struct cursor *cursor, uint64_t event)
 
 	uint32_t state = select_enter(&rules->select, caller & ~STATE_OWNERS, marks);
 
-	cursor->states.items[cursor->states.count++] = state | own;
+	cursor->levels.items[cursor->levels.count++] = (struct cursor_level){ state | own, cost };
 	if (!(state & (SELECT_HIDDEN | SELECT_MERGED)))
 		cursor->wanted.items[cursor->wanted.count++] = (struct cursor_frame){
 			.start = cursor->now,
+			.paid = cursor->net.paid,
 			.lane = cursor->lane,
 			.function = marks & SELECT_IMPORT ? FUNCTION_IMPORT : function,
 			.flags = flags[event_kind(event)] &
@@ -152,9 +167,9 @@ ALWAYS_INLINE void leave_lane(struct cursor *cursor)
 
 ALWAYS_INLINE void close_frame(struct cursor *cursor, uint32_t how)
 {
-	if (__builtin_expect(cursor->states.count == cursor->lane_depth, 0))
+	if (__builtin_expect(cursor->levels.count == cursor->lane_depth, 0))
 		leave_lane(cursor);
-	if (cursor->states.items[--cursor->states.count] & (SELECT_HIDDEN | SELECT_MERGED))
+	if (cursor->levels.items[--cursor->levels.count].state & (SELECT_HIDDEN | SELECT_MERGED))
 		return;
 
 	/* However short it is so far, a call that never finished is of interest. */
@@ -174,25 +189,31 @@ ALWAYS_INLINE void close_frame(struct cursor *cursor, uint32_t how)
 	}
 
 	struct walk_event *event = &cursor->events.items[cursor->events.count];
-	uint64_t duration = end - frame->start;
+	uint64_t tracer = cursor->net.paid - frame->paid;
+	uint64_t duration = end - frame->start - (cursor->rules->is_net ? tracer : 0);
 
 	if (cursor->events.count++ && is_entry(&event[-1])) {
 		how |= WALK_LEAF;
 		event[-1].flags |= how;
 		event[-1].duration = duration;
+		event[-1].tracer = tracer;
 	}
 	*event = (struct walk_event){
 		.time = end,
 		.duration = duration,
 		.self = duration - frame->inside,
+		.tracer = tracer,
+		.self_tracer = tracer - frame->tracer_inside,
 		.function = frame->function,
 		.depth = (uint32_t)--cursor->shown,
 		.flags = frame->flags | how | WALK_EXIT,
 		.lane = frame->lane,
 	};
 	set_values(cursor, frame->values);
-	if (cursor->shown)
+	if (cursor->shown) {
 		frame[-1].inside += duration;
+		frame[-1].tracer_inside += tracer;
+	}
 }
 
 void cursor_begin_waits(struct cursor *cursor)
@@ -214,24 +235,51 @@ void cursor_begin_waits(struct cursor *cursor)
 /* Where code is hidden for whose it is, a wait needs a frame that is shown to lie in. */
 static bool wants_waits(const struct cursor *cursor)
 {
-	uint32_t state = cursor->states.count ? *array_last(&cursor->states) : 0;
+	uint32_t state = innermost_state(cursor);
 
 	if (!cursor->wanted.count && (cursor->rules->own_code || (state & STATE_HARNESS)))
 		return false;
 	return !(select_enter(&cursor->rules->select, state & ~STATE_OWNERS, 0) & SELECT_HIDDEN);
 }
 
-/* Moves on to the time of the next event, and shows the waits before it. */
+/* Shows the parts of the tracer's stretches that lie between these times. */
+static void show_stretches(struct cursor *cursor, uint64_t since, uint64_t until)
+{
+	const struct cursor_rules *rules = cursor->rules;
+
+	array_for_each(stretch, &cursor->stretches) {
+		uint64_t start = MAX(MAX(stretch->start, since), rules->from);
+		uint64_t end = MIN(MIN(stretch->end, until), rules->to);
+
+		if (start >= end || end - start < rules->threshold || !wants_waits(cursor))
+			continue;
+		make_room(cursor, EVENTS_PER_STEP + 1);
+		show_due(cursor, rules->threshold);
+		cursor->events.items[cursor->events.count++] = (struct walk_event){
+			.time = start,
+			.duration = end - start,
+			.depth = (uint32_t)cursor->shown,
+			.flags = WALK_MARK | WALK_TRACER,
+			.lane = cursor->lane,
+		};
+		set_values(cursor, NULL);
+	}
+}
+
+/* Moves on to the time of the next event, and shows the waits and the stretches before it. */
 static void show_waits(struct cursor *cursor, uint64_t until)
 {
-	uint64_t since = cursor->now;
+	uint64_t since = cursor->now, shown_until = since;
 	uint64_t opened = cursor->wanted.count ? array_last(&cursor->wanted)->start : 0;
 
 	cursor->now = until;
 	for (struct walk_event event;
+	     cursor->rules->waits &&
 	     placing_take(&cursor->placing, since, until, opened, &event);) {
 		if (!wants_waits(cursor))
 			continue;
+		show_stretches(cursor, shown_until, event.time);
+		shown_until = event.time + event.duration;
 		make_room(cursor, EVENTS_PER_STEP + 1);
 		show_due(cursor, cursor->rules->threshold);
 
@@ -246,24 +294,55 @@ static void show_waits(struct cursor *cursor, uint64_t until)
 		cursor->events.items[cursor->events.count++] = event;
 		set_values(cursor, NULL);
 	}
+	show_stretches(cursor, shown_until, until);
+	cursor->stretches.count = 0;
+}
+
+/* The part of an interval's payment that falls within the time range. */
+static uint64_t share_in_range(const struct cursor_rules *rules, uint64_t payment, uint64_t since,
+			       uint64_t until)
+{
+	uint64_t start = MAX(since, rules->from), end = MIN(until, rules->to);
+
+	return start < end
+		       ? (uint64_t)((unsigned __int128)payment * (end - start) / (until - since))
+		       : 0;
 }
 
 ALWAYS_INLINE void advance_to(struct cursor *cursor, uint64_t ticks)
 {
+	const struct cursor_rules *rules = cursor->rules;
 	uint64_t time = trace_time(cursor->stream.trace, ticks);
 
 	if (time <= cursor->now)
 		return;
-	if (cursor->rules->waits && time > cursor->placing.wait.start)
+
+	uint64_t payment = net_clock_pay(&cursor->net, &cursor->prices, time - cursor->now);
+
+	cursor->net.paid += cursor->now >= rules->from && time <= rules->to
+				    ? payment
+				    : share_in_range(rules, payment, cursor->now, time);
+	if ((rules->waits && time > cursor->placing.wait.start) ||
+	    (rules->keeps_tracer && cursor->stretches.count))
 		show_waits(cursor, time);
 	cursor->now = time;
+}
+
+/* An entry and an exit each have half of a frame's cost: a quarter on either side of the time. */
+ALWAYS_INLINE void advance_at_cost(struct cursor *cursor, uint64_t event, enum cost cost)
+{
+	uint64_t quarter = cursor->prices.of[cost] / 4;
+
+	cursor->net.debt += quarter;
+	advance_to(cursor, event_ticks(event, cursor->stream.epoch));
+	cursor->net.debt += quarter;
 }
 
 /* The calls around a mark are shown however short they are, as the recorder's -t keeps them. */
 static void show_mark(struct cursor *cursor)
 {
 	const struct cursor_rules *rules = cursor->rules;
-	uint32_t state = cursor->states.count ? *array_last(&cursor->states) : 0;
+	uint32_t state = innermost_state(cursor);
 
 	if ((state & SELECT_MUTED) || (rules->select.has_only && !(state & SELECT_INSIDE)) ||
 	    cursor->now < rules->from || cursor->now > rules->to)
@@ -283,8 +362,8 @@ static void show_mark(struct cursor *cursor)
 
 static void add_values(struct cursor *cursor, uint32_t type)
 {
-	if (!cursor->rules->keeps_values || !cursor->states.count ||
-	    (*array_last(&cursor->states) & (SELECT_HIDDEN | SELECT_MERGED)))
+	if (!cursor->rules->keeps_values || !cursor->levels.count ||
+	    (innermost_state(cursor) & (SELECT_HIDDEN | SELECT_MERGED)))
 		return;
 
 	struct cursor_frame *frame = array_last(&cursor->wanted);
@@ -308,10 +387,10 @@ static void add_values(struct cursor *cursor, uint32_t type)
 /* The frame's entry has been held back, unless a signal handler came between. */
 static void enter_task(struct cursor *cursor, uint32_t lane)
 {
-	if (!lane || lane == cursor->lane || cursor->states.count <= cursor->lane_depth)
+	if (!lane || lane == cursor->lane || cursor->levels.count <= cursor->lane_depth)
 		return;
 
-	bool is_wanted = !(*array_last(&cursor->states) & (SELECT_HIDDEN | SELECT_MERGED));
+	bool is_wanted = !(innermost_state(cursor) & (SELECT_HIDDEN | SELECT_MERGED));
 	bool is_shown = is_wanted && cursor->shown == cursor->wanted.count;
 
 	if (is_shown && !(cursor->events.count && is_entry(array_last(&cursor->events))))
@@ -320,8 +399,8 @@ static void enter_task(struct cursor *cursor, uint32_t lane)
 		array_last(&cursor->events)->lane = lane;
 	if (is_wanted)
 		array_last(&cursor->wanted)->lane = lane;
-	*array_add(&cursor->lanes) = (struct cursor_lane){ cursor->states.count, cursor->lane };
-	cursor->lane_depth = cursor->states.count;
+	*array_add(&cursor->lanes) = (struct cursor_lane){ cursor->levels.count, cursor->lane };
+	cursor->lane_depth = cursor->levels.count;
 	cursor->lane = lane;
 }
 
@@ -334,10 +413,15 @@ static void take_other(struct cursor *cursor)
 
 	if (event_has_time(event))
 		advance_to(cursor, event_ticks(event, stream->epoch));
-	if (kind == EVENT_TASK)
+	if (kind == EVENT_TASK) {
+		net_clock_charge(&cursor->net, &cursor->prices, COST_TASK, 1);
 		enter_task(cursor, lanes_find(stream->trace, stream->thread, event_operand(event)));
-	else if (kind == EVENT_GREENLET && !cursor->states.count)
+	} else if (kind == EVENT_GREENLET && !cursor->levels.count) {
 		cursor->lane = lanes_find(stream->trace, stream->thread, event_operand(event));
+	} else if (kind == EVENT_NOTE && note_is_of_frame(event_note_type(event))) {
+		net_clock_charge(&cursor->net, &cursor->prices, COST_VALUES, 1);
+	}
+
 	uint32_t type = note_has_word(event) ? note_add(&cursor->note, event) : 0;
 
 	if (type == NOTE_MARK)
@@ -346,39 +430,101 @@ static void take_other(struct cursor *cursor)
 		add_values(cursor, type);
 }
 
+static void keep_stretch(struct cursor *cursor, uint64_t end_ticks, uint64_t ticks)
+{
+	const struct trace *trace = cursor->stream.trace;
+	uint64_t start_ticks = MAX(end_ticks - MIN(ticks, end_ticks), cursor->stream.thread->first);
+	struct cursor_stretch stretch = { trace_time(trace, start_ticks),
+					  trace_time(trace, end_ticks) };
+	struct cursor_stretch *last =
+		cursor->stretches.count ? array_last(&cursor->stretches) : NULL;
+
+	if (last && (stretch.start < last->end || cursor->stretches.count == MAX_STRETCHES))
+		last->end = MAX(last->end, stretch.end);
+	else
+		*array_add(&cursor->stretches) = stretch;
+}
+
+static void take_sync(struct cursor *cursor, uint64_t event)
+{
+	uint64_t values[2];
+
+	cursor->last_sync = event_ticks(event, cursor->stream.epoch);
+	net_clock_charge(&cursor->net, &cursor->prices, COST_SYNC, 1);
+	if (!sync_words_take(&cursor->sync_words, event, values) ||
+	    sync_type_of(event) != SYNC_TRACER)
+		return;
+	net_clock_charge(&cursor->net, &cursor->prices, COST_TICKS, values[0]);
+	if (cursor->rules->keeps_tracer)
+		keep_stretch(cursor, cursor->last_sync, values[0]);
+}
+
+/* Takes a word that may come between any two others. */
+static void take_aside(struct cursor *cursor, uint64_t event)
+{
+	if (event_kind(event) == EVENT_EPOCH)
+		cursor->stream.epoch = event_clock(event);
+	else if (event_kind(event) == EVENT_SYNC)
+		take_sync(cursor, event);
+	else if (event_kind(event) == EVENT_SYNC_DATA)
+		sync_words_add(&cursor->sync_words, event);
+	else
+		net_clock_charge(&cursor->net, &cursor->prices, overhead_cost(event),
+				 overhead_amount(event));
+}
+
 ALWAYS_INLINE bool needs_own_step(enum event_kind kind)
 {
-	return kind > EVENT_EPOCH && kind != EVENT_SYNC && kind != EVENT_SYNC_DATA;
+	return kind > EVENT_EPOCH && kind < EVENT_SYNC;
+}
+
+ALWAYS_INLINE void take_entry(struct cursor *cursor, uint64_t event)
+{
+	uint32_t function = function_of(cursor, event_operand(event));
+	enum cost cost = cursor->rules->costs[function];
+
+	if (event_kind(event) >= EVENT_INHERIT)
+		cost = NET_FREE;
+	else if (event_kind(event) == EVENT_RESUME && cost == COST_CALL)
+		cost = COST_RESUME;
+	advance_at_cost(cursor, event, cost);
+	open_frame(cursor, event, function, cost);
+	show_due(cursor, cursor->rules->threshold);
+}
+
+ALWAYS_INLINE void take_exit(struct cursor *cursor, uint64_t event)
+{
+	static const uint8_t endings[4] = { 0, WALK_SUSPEND, WALK_RAISED, WALK_UNFINISHED };
+	const struct stream *stream = &cursor->stream;
+	enum event_kind kind = event_kind(event);
+	enum cost cost = cursor->levels.count && kind != EVENT_ABANDON
+				 ? array_last(&cursor->levels)->cost
+				 : NET_FREE;
+
+	if (kind == EVENT_RAISE && cost <= COST_RESUME)
+		cursor->net.debt += cursor->prices.of[COST_RAISE];
+	advance_at_cost(cursor, event, cost);
+	if (cursor->levels.count) {
+		close_frame(cursor, endings[kind - EVENT_RETURN]);
+	} else if (!cursor->lacks_entries) {
+		cursor->lacks_entries = true;
+		threads_note_loss(stream->pool->gaps, stream->trace, stream->thread);
+	}
 }
 
 ALWAYS_INLINE void take_events(struct cursor *cursor, const uint64_t *end)
 {
-	static const uint8_t endings[4] = { 0, WALK_SUSPEND, WALK_RAISED, WALK_UNFINISHED };
-	struct stream *stream = &cursor->stream;
-
-	for (; stream->next < end; stream->next++) {
+	for (struct stream *stream = &cursor->stream; stream->next < end; stream->next++) {
 		uint64_t event = *stream->next;
-		enum event_kind kind = event_kind(event);
 
-		if (kind >= EVENT_EPOCH) {
-			if (needs_own_step(kind))
-				return;
-			if (kind == EVENT_EPOCH)
-				stream->epoch = event_clock(event);
-			else if (kind == EVENT_SYNC)
-				cursor->last_sync = event_ticks(event, stream->epoch);
-			continue;
-		}
-		advance_to(cursor, event_ticks(event, stream->epoch));
-		if (event_opens(event)) {
-			open_frame(cursor, event);
-			show_due(cursor, cursor->rules->threshold);
-		} else if (cursor->states.count) {
-			close_frame(cursor, endings[kind - EVENT_RETURN]);
-		} else if (!cursor->lacks_entries) {
-			cursor->lacks_entries = true;
-			threads_note_loss(stream->pool->gaps, stream->trace, stream->thread);
-		}
+		if (event_opens(event))
+			take_entry(cursor, event);
+		else if (event_closes(event))
+			take_exit(cursor, event);
+		else if (needs_own_step(event_kind(event)))
+			return;
+		else
+			take_aside(cursor, event);
 	}
 }
 
@@ -388,7 +534,10 @@ static void step(struct cursor *cursor)
 	size_t steps = MIN((size_t)(cursor->stream.end - cursor->stream.next), EVENTS_PER_STEP);
 	const uint64_t *end = cursor->stream.next + steps;
 	const struct cursor_rules *rules = cursor->rules;
-	const struct cursor_rules plain = { .marks = rules->marks, .to = UINT64_MAX };
+	const struct cursor_rules plain = { .marks = rules->marks,
+					    .costs = rules->costs,
+					    .is_net = rules->is_net,
+					    .to = UINT64_MAX };
 
 	make_room(cursor, steps);
 	if (needs_own_step(event_kind(*cursor->stream.next))) {
@@ -397,7 +546,7 @@ static void step(struct cursor *cursor)
 	}
 	if (rules->select.has_only || rules->select.max_depth || rules->own_code ||
 	    rules->has_harness || rules->keeps_values || rules->threshold || rules->from ||
-	    rules->to != UINT64_MAX || rules->waits) {
+	    rules->to != UINT64_MAX || rules->waits || rules->keeps_tracer) {
 		take_events(cursor, end);
 		return;
 	}
@@ -412,12 +561,12 @@ static void step(struct cursor *cursor)
 
 static void unwind(struct cursor *cursor)
 {
-	size_t steps = MIN(cursor->states.count, EVENTS_PER_STEP);
+	size_t steps = MIN(cursor->levels.count, EVENTS_PER_STEP);
 
 	make_room(cursor, steps);
 	while (steps--)
 		close_frame(cursor, cursor->outlasts ? WALK_CUT_END : WALK_UNFINISHED);
-	cursor->unwinding = cursor->states.count > 0;
+	cursor->unwinding = cursor->levels.count > 0;
 }
 
 static void finish(struct cursor *cursor)
@@ -429,10 +578,10 @@ static void finish(struct cursor *cursor)
 /* A stack keeps the memory of its greatest depth. */
 static void limit_depth(struct cursor *cursor)
 {
-	if (cursor->states.count <= cursor->deepest)
+	if (cursor->levels.count <= cursor->deepest)
 		return;
-	*cursor->all_frames += cursor->states.count - cursor->deepest;
-	cursor->deepest = cursor->states.count;
+	*cursor->all_frames += cursor->levels.count - cursor->deepest;
+	cursor->deepest = cursor->levels.count;
 	if (*cursor->all_frames <= LIMIT_FRAMES)
 		return;
 	gaps_add(cursor->stream.pool->gaps, cursor->stream.thread,
@@ -448,8 +597,9 @@ static void load_block(struct cursor *cursor)
 	if (result == STREAM_AFTER_LOSS) {
 		advance_to(cursor, cursor->last_sync);
 		cursor->unwinding = true;
-		cursor->note.type = 0;
+		cursor->note.type = cursor->sync_words.count = 0;
 	}
+	net_clock_begin_block(&cursor->net, &cursor->prices, cursor->stream.pace);
 	if (result != STREAM_END)
 		return;
 
@@ -461,7 +611,7 @@ static void load_block(struct cursor *cursor)
 		end = MAX(end, thread->process->end);
 		cursor->outlasts = thread->process->has_left;
 	}
-	if (cursor->rules->waits && !cursor->states.count)
+	if (cursor->rules->waits && !cursor->levels.count)
 		show_waits(cursor, UINT64_MAX);
 	advance_to(cursor, end);
 	finish(cursor);
@@ -513,7 +663,8 @@ void cursor_close(struct cursor *cursor)
 	free(cursor->values.items);
 	free(cursor->note.bytes.items);
 	free(cursor->lanes.items);
-	free(cursor->states.items);
+	free(cursor->stretches.items);
+	free(cursor->levels.items);
 	free(cursor->wanted.items);
 	free(cursor->events.items);
 }

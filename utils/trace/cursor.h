@@ -1,18 +1,23 @@
 /* The walk through one thread: pairs its events, and applies the filters. For walk.c alone. */
 #pragma once
 
+#include "utils/trace/net_clock.h"
 #include "utils/trace/notes.h"
 #include "utils/trace/placing.h"
 #include "utils/trace/stream.h"
+#include "utils/trace/sync_words.h"
 
 /* What all the cursors of a walk share. */
 struct cursor_rules {
 	struct select_rule select;
 	const uint8_t *marks; /* by function */
+	const uint8_t *costs; /* by function: the enum cost of a call */
+	bool is_net;
 	bool own_code;
 	bool has_harness;
 	bool keeps_marks;
 	bool keeps_values;
+	bool keeps_tracer;
 	uint64_t threshold;
 	uint64_t from;
 	uint64_t to;
@@ -20,9 +25,22 @@ struct cursor_rules {
 	const void *waits_context;
 };
 
+/* An open frame, whether or not it is wanted. */
+struct cursor_level {
+	uint32_t state; /* see select.h */
+	uint32_t cost;	/* enum cost */
+};
+
+struct cursor_stretch {
+	uint64_t start;
+	uint64_t end;
+};
+
 struct cursor_frame {
 	uint64_t start;
+	uint64_t paid;	 /* by the net clock, at the start */
 	uint64_t inside; /* the time of the frames shown inside it so far */
+	uint64_t tracer_inside;
 	uint32_t function;
 	uint32_t flags;
 	uint32_t lane;
@@ -49,13 +67,18 @@ struct cursor {
 	bool outlasts;	    /* or as going on after the recording */
 	bool finished;	    /* no more is to be read */
 
-	number_array states;		   /* of every open frame; see select.h */
+	ARRAY(struct cursor_level) levels;
 	ARRAY(struct cursor_frame) wanted; /* those that pass the filters on names and depth */
 	size_t shown;			   /* how many of those have been given an entry */
 
 	uint32_t lane;
 	size_t lane_depth; /* that of the last of `lanes`, or 0 */
 	ARRAY(struct cursor_lane) lanes;
+
+	struct net_clock net;
+	struct net_prices prices;
+	struct sync_words sync_words;
+	ARRAY(struct cursor_stretch) stretches; /* the tracer's since `now`, if they are kept */
 
 	struct placing placing;
 	struct note note;

@@ -43,6 +43,7 @@ static void take_words(struct stream *stream, const struct chunk_header *header,
 		stream->next = memcpy(array_reserve(&stream->words, count),
 				      stream->pool->words.items + first, count * sizeof(uint64_t));
 	stream->end = stream->next + count;
+	stream->pace = header->pace;
 	stream->words_read = count < left ? first + count : 0;
 	if (count == left) {
 		stream->chunks_read++;
@@ -129,6 +130,7 @@ static enum stream_result load_block(struct stream *stream)
 		return STREAM_END;
 	}
 	stream->position += count;
+	stream->pace = thread->ring_pace;
 	stream->next = stream->words.items;
 	stream->end = stream->next + count;
 	return STREAM_MORE;

@@ -22,7 +22,8 @@ struct stream {
 
 	const uint64_t *next; /* the block, which the caller consumes */
 	const uint64_t *end;
-	uint32_t epoch; /* the caller keeps it up to date */
+	uint32_t epoch;	  /* the caller keeps it up to date */
+	struct pace pace; /* the block's */
 
 	bool is_roomy;
 	bool has_skipped;

@@ -70,6 +70,12 @@ static void add_times(struct thread *thread, uint64_t first, uint64_t last)
 	thread->last = MAX(thread->last, last);
 }
 
+static void add_pace(struct trace *trace, struct pace pace)
+{
+	if (!trace->first_pace.work && pace.work)
+		trace->first_pace = pace;
+}
+
 static void add_chunk(struct trace *trace, struct thread *thread, const struct chunk_header *header,
 		      uint64_t offset)
 {
@@ -87,6 +93,7 @@ static void add_chunk(struct trace *trace, struct thread *thread, const struct c
 	thread->alive = header->alive_ticks;
 	thread->ended = header->flags & CHUNK_LAST;
 	add_times(thread, header->first_ticks, header->last_ticks);
+	add_pace(trace, header->pace);
 }
 
 /* The next offset after `from` that holds a chunk's magic number, or `size`. */
@@ -172,6 +179,8 @@ static bool add_ring(struct trace *trace, struct thread *thread, const struct ri
 	thread->ended = true;
 	trace->unchecked_events += scan.end - thread->chunks_end;
 	add_times(thread, scan.times.first, scan.times.last);
+	thread->ring_pace = ring->header->pace;
+	add_pace(trace, thread->ring_pace);
 	return true;
 }
 

@@ -83,6 +83,7 @@ struct thread {
 	uint64_t ring_end;	 /* the same for its ring, if that has more */
 	/* Of a live trace: the ring's last events up to there, before the recorder takes them. */
 	ARRAY(uint64_t) copied;
+	struct pace ring_pace;
 	uint32_t epoch; /* after the last chunk */
 	bool ended;	/* its last chunk, or its ring, has been found */
 	uint64_t first; /* the ticks of its first and last events, or 0 */
@@ -154,6 +155,7 @@ struct trace {
 	bool has_weights;
 	bool weights_are_timed;
 	int32_t weights[COST_WEIGHED];
+	struct pace first_pace; /* of any thread; it serves for one whose own is not known yet */
 	struct sampling sampling;
 
 	bool is_cut; /* by --keep-last */

@@ -43,6 +43,20 @@ static bool wants_thread(const struct walk *walk, const struct thread *thread)
 		(thread->process && processes[thread->process - walk->trace->processes.items]));
 }
 
+static uint8_t *find_costs(const struct trace *trace)
+{
+	uint8_t *costs = memory_zeroed(trace->functions.count, 1);
+
+	for (size_t i = 0; i < trace->functions.count; i++) {
+		enum function_kind kind = trace->functions.items[i].kind;
+
+		costs[i] = kind == FUNCTION_KIND_PYTHON	   ? COST_CALL
+			   : kind == FUNCTION_KIND_BUILTIN ? COST_BUILTIN
+							   : COST_NATIVE;
+	}
+	return costs;
+}
+
 struct walk *walk_new(const struct trace *trace, const struct filter *filter, enum walk_order order)
 {
 	struct walk *walk = memory_zeroed(1, sizeof(*walk));
@@ -54,6 +68,8 @@ struct walk *walk_new(const struct trace *trace, const struct filter *filter, en
 	walk->rules = (struct cursor_rules){
 		.select = { filter->only.count > 0, (uint32_t)filter->depth },
 		.marks = filter_mark_functions(filter, trace),
+		.costs = find_costs(trace),
+		.is_net = filter->is_net,
 		.own_code = filter->own_code,
 		.has_harness = trace->harness.count && !filter->all_frames,
 		.threshold = MAX(filter->threshold, trace->threshold),
@@ -92,6 +108,11 @@ void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *co
 	walk->rules.waits_context = context;
 }
 
+void walk_keep_tracer(struct walk *walk)
+{
+	walk->rules.keeps_tracer = true;
+}
+
 bool walk_covers(const struct walk *walk, const struct thread *thread, uint64_t *from, uint64_t *to)
 {
 	*from = MAX(*from, walk->rules.from);
@@ -119,6 +140,7 @@ void walk_end(struct walk *walk, struct gaps *gaps)
 	free(walk->during.processes);
 	free(walk->heap.items);
 	free((void *)walk->rules.marks);
+	free((void *)walk->rules.costs);
 	stream_pool_free(&walk->pool);
 	free(walk);
 }
@@ -182,6 +204,7 @@ static void begin_next_thread(struct walk *walk)
 	entry.strand->cursor.rules = &walk->rules;
 	entry.strand->cursor.all_frames = &walk->all_frames;
 	entry.strand->cursor.stream = stream_open(&walk->pool, thread);
+	entry.strand->cursor.prices = net_prices_new(walk->trace, false);
 	if (walk->frame_size)
 		memset(array_reserve(&entry.strand->frames, walk->frame_size), 0, walk->frame_size);
 	if (walk->rules.waits)

@@ -36,11 +36,12 @@ enum walk_flag {
 
 /*
  * Times are in nanoseconds. `time` is always as recorded. A frame's `duration` and `self` are net
- * if the filter says so, and `tracer` and `self_tracer` are what net times take off them.
+ * if the filter says so, and `tracer` and `self_tracer` are what net times take off them. A wait
+ * or a stretch ends by the next event.
  */
 struct walk_event {
 	uint64_t time;
-	uint64_t duration; /* in an exit, a leaf's entry and a wait, which ends by the next event */
+	uint64_t duration; /* in an exit, a leaf's entry, a wait and a stretch of the tracer's */
 	union {
 		uint64_t self;	  /* in an exit: the duration less that of the frames shown in it */
 		const char *text; /* in a mark */
@@ -100,8 +101,12 @@ void walk_keep_marks(struct walk *walk);
 void walk_keep_values(struct walk *walk);
 void walk_keep_frames(struct walk *walk, size_t size); /* see walk_frame() */
 
-/* The filters treat a wait as they would a call of a function that no pattern matches. */
+/*
+ * The filters treat a wait, or a stretch of the tracer's, as they would a call of a function that
+ * no pattern matches. The two never overlap: a stretch is given in pieces around the waits in it.
+ */
 void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *context);
+void walk_keep_tracer(struct walk *walk);
 
 bool walk_next(struct walk *walk, struct walk_batch *batch);
 

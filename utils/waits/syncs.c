@@ -4,18 +4,15 @@
 
 #include "utils/trace/limits.h"
 #include "utils/trace/stream.h"
-
-/* Signal handlers may come between a sync's words, and between a block and its wake. */
-#define MAX_NESTING 8
+#include "utils/trace/sync_words.h"
 
 struct reader {
 	struct syncs *syncs;
 	uint32_t thread;
 	size_t first; /* the index of its SYNC_BEGIN */
 	uint64_t now; /* that of its last sync */
-	uint64_t words[2 * MAX_NESTING];
-	size_t word_count;
-	struct sync blocks[MAX_NESTING];
+	struct sync_words words;
+	struct sync blocks[SYNC_MAX_NESTING]; /* a signal handler may come before a block's wake */
 	size_t block_count;
 	bool is_blocked;	 /* in the last of those, and not interrupted */
 	uint64_t wants_gil_from; /* or 0 */
@@ -55,7 +52,7 @@ static void take_block(struct reader *reader, struct sync sync)
 	}
 
 	/* Cancellation and longjmp leave blocks that never wake. */
-	if (reader->block_count == MAX_NESTING)
+	if (reader->block_count == SYNC_MAX_NESTING)
 		memmove(reader->blocks, reader->blocks + 1, --reader->block_count * sizeof(sync));
 	reader->blocks[reader->block_count++] = sync;
 	reader->is_blocked = true;
@@ -115,31 +112,28 @@ static void take_sync(struct reader *reader, struct sync sync)
 static void take_word(struct reader *reader, struct stream *stream, uint64_t word)
 {
 	enum event_kind kind = event_kind(word);
+	uint64_t values[2];
 
 	reader->has_ended |= kind == EVENT_SYNC && sync_type_of(word) == SYNC_END;
 	if (kind == EVENT_EPOCH) {
 		stream->epoch = event_clock(word);
 	} else if (kind == EVENT_SYNC_DATA) {
-		reader->word_count %= COUNT_OF(reader->words);
-		reader->words[reader->word_count++] = word >> 8;
+		sync_words_add(&reader->words, word);
 	} else if (kind == EVENT_TASK && reader->job != NO_SYNC) {
 		reader->syncs->list.items[reader->job].extra = event_operand(word);
 		reader->job = NO_SYNC;
-	} else if (kind == EVENT_SYNC && sync_words_of(word) <= reader->word_count) {
-		unsigned count = sync_words_of(word);
+	} else if (kind == EVENT_SYNC && sync_words_take(&reader->words, word, values)) {
 		uint64_t time = MIN(trace_time(stream->trace, event_ticks(word, stream->epoch)),
 				    WAITS_END_OF_TIME);
 
-		reader->word_count -= count;
-		take_sync(reader,
-			  (struct sync){
-				  .began = time,
-				  .time = time,
-				  .object = count ? reader->words[reader->word_count] : 0,
-				  .extra = count > 1 ? reader->words[reader->word_count + 1] : 0,
-				  .detail = sync_detail_of(word),
-				  .type = (uint8_t)sync_type_of(word),
-			  });
+		take_sync(reader, (struct sync){
+					  .began = time,
+					  .time = time,
+					  .object = values[0],
+					  .extra = values[1],
+					  .detail = sync_detail_of(word),
+					  .type = (uint8_t)sync_type_of(word),
+				  });
 	}
 }
 
@@ -190,7 +184,7 @@ static void read_thread(struct syncs *syncs, struct stream_pool *pool, const str
 			break;
 		}
 		if (result == STREAM_AFTER_LOSS) {
-			reader.word_count = reader.block_count = reader.wants_gil_from = 0;
+			reader.words.count = reader.block_count = reader.wants_gil_from = 0;
 			reader.is_blocked = false;
 		}
 		for (const uint64_t *at = stream.next; at < stream.end; at++)

@@ -1,0 +1,59 @@
+/*
+ * Prints the events of a walk through xtrace.data, with the tracer's stretches.
+ * Usage: events [-n] [-F PATTERN] [-N PATTERN] [-D DEPTH] [-t NS] [-f FROM] [-u UNTIL]
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "utils/trace/walk.h"
+
+static struct filter filter;
+
+static void take_option(int letter)
+{
+	uint64_t number = optarg ? strtoull(optarg, NULL, 10) : 0;
+
+	if (letter == 'n')
+		filter.is_net = true;
+	else if (letter == 'F' || letter == 'N')
+		*array_add(letter == 'F' ? &filter.only : &filter.exclude) = optarg;
+	else if (letter == 'u')
+		filter.range = (struct time_range){ filter.range.from, number, true };
+	else
+		*(letter == 'D'	  ? &filter.depth
+		  : letter == 't' ? &filter.threshold
+				  : &filter.range.from) = number;
+}
+
+static void print(const struct trace *trace, const struct walk_event *event)
+{
+	if (!(event->flags & (WALK_EXIT | WALK_TRACER)))
+		return;
+	printf("%s %u %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
+	       event->flags & WALK_TRACER ? "<tracer>"
+					  : trace->functions.items[event->function].name,
+	       event->depth, event->time, event->duration, event->self, event->tracer,
+	       event->self_tracer);
+}
+
+int main(int argc, char **argv)
+{
+	struct error error;
+	struct trace *trace = trace_open("xtrace.data", &error);
+
+	if (!trace)
+		return 1;
+	for (int letter; (letter = getopt(argc, argv, "nF:N:D:t:f:u:")) != -1;)
+		take_option(letter);
+
+	struct walk *walk = walk_new(trace, &filter, WALK_BY_THREAD);
+
+	walk_keep_tracer(walk);
+	for (struct walk_batch batch; walk_next(walk, &batch);)
+		walk_for_each(event, &batch)
+			print(trace, event);
+	walk_end(walk, &trace->gaps);
+	trace_close(trace);
+	return 0;
+}

@@ -1,0 +1,52 @@
+/*
+ * Takes the tracer's cost off one thread's time. For cursor.c alone.
+ *
+ * Costs add to a debt, and each interval between two events pays as much of it as the interval is
+ * long. So net time, which is recorded time less all that has been paid, never goes back.
+ */
+#pragma once
+
+#include <sys/param.h>
+
+#include "utils/trace/trace.h"
+
+/* Prices and debts are in nanoseconds, with this many bits of fraction. */
+#define NET_FRACTION_BITS 16
+#define NET_FRACTION_MASK ((1u << NET_FRACTION_BITS) - 1)
+
+/* The cost of an inherited frame. Like every cost without a weight, its price is 0. */
+#define NET_FREE COST_WEIGHED
+
+struct net_prices {
+	const struct trace *trace;
+	bool are_fixed; /* they are those of trace->costs, whatever the pace */
+	struct pace pace;
+	uint64_t max_carried; /* in whole nanoseconds: the debt that may outlast an interval */
+	uint64_t of[COST_TICKS];
+};
+
+/* Starts zeroed. */
+struct net_clock {
+	uint64_t debt;
+	uint64_t paid; /* in whole nanoseconds */
+};
+
+struct net_prices net_prices_new(const struct trace *trace, bool are_fixed);
+
+/* Call this before each block of events. A pace that is not known leaves the prices as they are. */
+void net_clock_begin_block(struct net_clock *clock, struct net_prices *prices, struct pace pace);
+
+/* Adds a cost `amount` times, or for COST_TICKS that many ticks. */
+void net_clock_charge(struct net_clock *clock, const struct net_prices *prices, enum cost cost,
+		      uint64_t amount);
+
+/* Lets an interval pass, and returns what it pays. The caller adds that to `paid`. */
+static inline uint64_t net_clock_pay(struct net_clock *clock, const struct net_prices *prices,
+				     uint64_t interval)
+{
+	uint64_t owed = clock->debt >> NET_FRACTION_BITS, payment = MIN(owed, interval);
+
+	clock->debt = MIN(owed - payment, prices->max_carried) << NET_FRACTION_BITS |
+		      (clock->debt & NET_FRACTION_MASK);
+	return payment;
+}
