@@ -31,16 +31,16 @@
 		.thread_what_event = 64, .thread_frame = 72, .thread_c_recursion = 52
 
 #define RELEASE_3_14(head, owner)                                                                  \
-	PY(3, 14), FROM_3_12(head, 176, 160, 11), .thread_tracing = 60, .frame_owner = (owner),    \
-						  .frame_locals = 80, .first_suspended = -2,       \
-						  .last_suspended = -1, .thread_profile = 80,      \
-						  .thread_what_event = 64, .thread_frame = 72
+	PY(3, 14), FROM_3_12(head, 176, 160, 11),                                                  \
+		.thread_task = 864, .thread_tracing = 60, .frame_owner = (owner),                  \
+		.frame_locals = 80, .first_suspended = -2, .last_suspended = -1,                   \
+		.thread_profile = 80, .thread_what_event = 64, .thread_frame = 72
 
 #define RELEASE_3_15(head, owner)                                                                  \
-	PY(3, 15), FROM_3_12(head, 176, 160, 16), .thread_tracing = 64, .frame_owner = (owner),    \
-						  .frame_locals = 80, .first_suspended = 1,        \
-						  .last_suspended = 3, .thread_profile = 104,      \
-						  .thread_what_event = 68, .thread_frame = 72
+	PY(3, 15), FROM_3_12(head, 176, 160, 16),                                                  \
+		.thread_task = 1032, .thread_tracing = 64, .frame_owner = (owner),                 \
+		.frame_locals = 80, .first_suspended = 1, .last_suspended = 3,                     \
+		.thread_profile = 104, .thread_what_event = 68, .thread_frame = 72
 
 static const struct python_layout layouts[] = {
 	{ PY(2, 7), CODE_TO_3_10(28, 88, 96, 40), .frame_position = 120, .frame_state = 72,

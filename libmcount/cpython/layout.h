@@ -44,7 +44,11 @@ struct python_layout {
 	uint16_t c_frame_frame; /* 3.11 and 3.12: the running frame in a _PyCFrame */
 	uint16_t thread_what_event, thread_tracing; /* 3.12+ */
 	uint16_t thread_c_recursion;		    /* 3.12 and 3.13 */
+	uint16_t thread_task; /* 3.14+: the running asyncio task, which comes just after its loop */
 };
+
+/* How much later than `thread_task` a patch release may have that field. */
+#define THREAD_TASK_DRIFT 32u
 
 /* Offsets in a type object, past the object header. The same in every release. */
 #define TYPE_NAME 8

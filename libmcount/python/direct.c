@@ -7,7 +7,8 @@
 #include "libmcount/os/lookup.h"
 #include "libmcount/python/hooks.h"
 
-#define MAX_TRIES 8
+/* Each probe uses up one, because it passes its call on. */
+#define MAX_TRIES GATE_SITES
 
 /* Between direct_search() and the interpreter's loop, in builds that inline nothing. */
 #define MAX_FRAMES 12
@@ -91,13 +92,21 @@ static int probe(GATE_PARAMETERS)
 	return ((gate_t)gates.calls[index].callee)(GATE_ARGUMENTS);
 }
 
-/* Returns whether that has changed the call. */
-static bool take_call(const struct detour *call, bool is_exit)
+/* The index of the call that returns to `after`, or `site_count` if it is new. */
+static size_t find_site(uintptr_t after)
 {
 	size_t index = 0;
 
-	while (index < site_count && gates.calls[index].after != call->after)
+	while (index < site_count && gates.calls[index].after != after)
 		index++;
+	return index;
+}
+
+/* Returns whether that has changed the call. */
+static bool take_call(const struct detour *call, bool is_exit)
+{
+	size_t index = find_site(call->after);
+
 	if (index == GATE_SITES)
 		return false;
 
@@ -115,6 +124,20 @@ static bool take_call(const struct detour *call, bool is_exit)
 			  : move(index, site->probe, SITE_PROBED);
 }
 
+/* As detour_find(), even for a call that has been aimed elsewhere. */
+static bool describe_call(struct detour *call, uintptr_t after)
+{
+	size_t index = find_site(after);
+	struct dl_phdr_info interpreter;
+
+	if (index < site_count) {
+		*call = gates.calls[index];
+		return true;
+	}
+	return lookup_holder((uintptr_t)python.thread_state, &interpreter) &&
+	       detour_find(call, &interpreter, after);
+}
+
 struct search {
 	struct cfi_frame frame;
 	uintptr_t args;
@@ -129,10 +152,7 @@ struct search {
 static bool find_call(const struct search *search, struct detour *call)
 {
 	struct cfi_frame frame = search->frame, caller;
-	struct dl_phdr_info interpreter;
 
-	if (!lookup_holder((uintptr_t)python.thread_state, &interpreter))
-		return false;
 	for (int i = 0; i < MAX_FRAMES && frame.sp <= search->args; i++, frame = caller) {
 		uintptr_t function = cfi_step(&frame, &caller);
 
@@ -141,9 +161,9 @@ static bool find_call(const struct search *search, struct detour *call)
 		if (caller.sp <= search->args)
 			continue;
 		if (function != (uintptr_t)python_symbol("_PyEval_EvalFrameDefault") &&
-		    detour_find(call, &interpreter, caller.ip) && call->callee == function)
+		    describe_call(call, caller.ip) && call->callee == function)
 			return true;
-		return detour_find(call, &interpreter, frame.ip);
+		return describe_call(call, frame.ip);
 	}
 	return false;
 }

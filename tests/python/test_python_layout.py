@@ -15,6 +15,8 @@ def offset(structure, member):
     return f"offsetof({structure}, {member})"
 
 
+RUNNING_TASK = offset("_PyThreadStateImpl", "asyncio_running_task")
+
 TYPE_SLOTS = {
     FIRST: "name dealloc as_number as_sequence as_mapping call flags methods getset "
     "base dict init new mro",
@@ -91,6 +93,8 @@ FACTS = [
     ((3, 12), LAST, "row->thread_tracing", offset(THREAD, "tracing")),
     ((3, 12), LAST, "row->code_monitoring", offset(CODE, "_co_monitoring")),
     ((3, 12), LAST, "row->monitoring_active", offset("_PyCoMonitoringData", "active_monitors")),
+    ((3, 14), LAST, f"{RUNNING_TASK} - row->thread_task <= THREAD_TASK_DRIFT", "1"),
+    ((3, 14), LAST, "row->thread_task + THREAD_TASK_DRIFT < sizeof(_PyThreadStateImpl)", "1"),
     ((3, 13), LAST, "row->frame_code", offset(IFRAME, "f_executable")),
 ]
 

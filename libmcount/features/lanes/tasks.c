@@ -10,6 +10,7 @@ static struct {
 	PyObject *get_loop;
 	PyObject *get_task; /* from 3.12 */
 	PyObject *by_loop;  /* before 3.12: the running task of each loop */
+	size_t task_field;  /* its offset in a thread state, once a task has been seen there */
 } asyncio;
 
 THREAD_LOCAL struct task_frames tasks_open;
@@ -21,6 +22,7 @@ static const struct thread *last_asker;
 void tasks_forget(void)
 {
 	asyncio.interpreter = NULL;
+	asyncio.task_field = 0;
 }
 
 /* From 3.12 a task may start eagerly. Unmark its creator, or the start would look like an await. */
@@ -54,16 +56,20 @@ void tasks_take_module(PyObject *dictionary)
 /* Calls `function` unrecorded. The result, a running loop or task, is borrowed. None gives NULL. */
 static PyObject *ask(PyObject *function, PyObject *argument)
 {
-	PyObject *type, *value, *traceback;
+	PyObject *type = NULL, *value, *traceback;
 
-	python.error_fetch(&type, &value, &traceback);
+	if (python.error_type())
+		python.error_fetch(&type, &value, &traceback);
 	pause_missed |= PAUSE_OWN_CALL;
 
 	PyObject *answer = python.call_with(function, argument, NULL);
 
 	pause_missed &= ~(uint32_t)PAUSE_OWN_CALL;
 	python.release(answer);
-	python.error_restore(type, value, traceback);
+	if (type)
+		python.error_restore(type, value, traceback);
+	else if (!answer)
+		python.error_clear();
 	return answer == python.none ? NULL : answer;
 }
 
@@ -86,14 +92,36 @@ static PyObject *find_in_dictionary(const struct thread *thread)
 	return NULL;
 }
 
-static PyObject *running_task(const struct thread *thread)
+static PyObject *loop_beside(PyObject *state, size_t task_field)
 {
+	return PY_FIELD(PyObject *, state, task_field - sizeof(PyObject *));
+}
+
+/* From 3.14 the thread state holds what _asyncio has answered, so it need not be asked again. */
+static void find_task_field(PyObject *state, PyObject *loop, PyObject *task)
+{
+	size_t first = python.layout.thread_task;
+
+	for (size_t at = first; first && at <= first + THREAD_TASK_DRIFT; at += sizeof(task))
+		if (PY_FIELD(PyObject *, state, at) == task && loop_beside(state, at) == loop)
+			asyncio.task_field = at;
+}
+
+static PyObject *running_task(const struct thread *thread, PyObject *state)
+{
+	size_t field = asyncio.task_field;
+
+	if (field)
+		return loop_beside(state, field) ? PY_FIELD(PyObject *, state, field) : NULL;
 	if (asyncio.by_loop)
 		return find_in_dictionary(thread);
 
 	PyObject *loop = ask(asyncio.get_loop, NULL);
+	PyObject *task = loop ? ask(asyncio.get_task, loop) : NULL;
 
-	return loop ? ask(asyncio.get_task, loop) : NULL;
+	if (task)
+		find_task_field(state, loop, task);
+	return task;
 }
 
 struct request {
@@ -148,11 +176,16 @@ void tasks_note_reentry(struct thread *thread)
 
 void tasks_note_entry(struct thread *thread)
 {
-	if (!asyncio.interpreter || asyncio.interpreter != python_interpreter() ||
+	if (!asyncio.interpreter ||
 	    (thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN))
 		return;
 
-	struct request request = { running_task(thread), NULL };
+	PyObject *state = python.thread_state();
+
+	if (PY_FIELD(PyObject *, state, python.layout.thread_interpreter) != asyncio.interpreter)
+		return;
+
+	struct request request = { running_task(thread, state), NULL };
 
 	request.lane = request.task ? lanes_find(request.task) : NULL;
 	remember(thread, request.lane ? request.lane->note.number : 0);
