@@ -17,6 +17,8 @@ events, so it also finds any damage.
 The task tree gives each process with its origin (start, fork, exec or spawn),
 and each thread that made calls. Processes that a wrapper ran on its way to the
 program are only counted. The filters decide which threads and calls count.
+A Python process has its version and hook, and then *direct* if any of its calls
+could take the direct path; see *--hook* in *xtrace-record*(1).
 
 For each patched binary it gives the number of functions that were patched, and
 those that were refused, by reason.
@@ -27,10 +29,10 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 
 *--format* text|json
 	JSON lists every process, with its *id*, *pid*, *parent* (an id), *origin*,
-	*command*, *python*, *hook* and *threads*. An exec begins a new entry, and
-	*process* is the *id* of the first in such a chain. Of *exit_status* and *signal*, at
-	most one is not null. *patches* has each binary's *path*, *patched* and every
-	*refused* function.
+	*command*, *python*, *hook*, *direct* and *threads*. An exec begins a new
+	entry, and *process* is the *id* of the first in such a chain. Of
+	*exit_status* and *signal*, at most one is not null. *patches* has each
+	binary's *path*, *patched* and every *refused* function.
 
 # EXAMPLES
 

@@ -49,6 +49,12 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	3.12. *frame* works from 3.6 and *profile* everywhere. Where the hook is
 	missing or cannot be exact, the trace says so.
 
+	From 3.12 the default also takes a *direct path*, which bypasses
+	sys.monitoring's dispatcher for the events that no other tool wants. It
+	changes a few bytes of the interpreter's code. *--hook=monitor* records the
+	same calls through the dispatcher, more slowly. *xtrace-info*(1) says which
+	was used.
+
 *--startup*
 	Also record the interpreter's start-up, such as *site* and *encodings*.
 

@@ -31,6 +31,7 @@ def record_as_untraced(*command, options=(), **rest):
         ("wheels", "ctrace"),
         ("wheels", "pytrace"),
         ("wheels-3.14", "ctrace"),
+        ("wheels-3.14", "pytrace"),
         ("wheels-3.14", "sysmon"),
     ],
     indirect=["python"],
