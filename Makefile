@@ -84,7 +84,6 @@ $(RUNTIME): $(RUNTIME_OBJECTS)
 # Not from the archive, out of which the linker would silently take either of two namesakes.
 $(XTRACE): $(call objects,$(COMMAND_SOURCES) $(UTILS_SOURCES))
 $(HELPER): $(call objects,$(HELPER_SOURCES)) $(UTILS)
-$(HELPER): LIBRARIES += -lcapstone
 $(LAUNCHER): $(call objects,cmds/launcher/main.c)
 $(LAUNCHER): LIBRARIES =
 $(XTRACE) $(HELPER) $(LAUNCHER):

@@ -63,7 +63,7 @@ def test_from_git():
     pip_install(f"git+file://{checkout}")
     shutil.rmtree(checkout)
     assert_works(environment)
-    assert list(environment.glob("lib/*/site-packages/xtrace.libs/libcapstone*"))
+    assert list(environment.glob("lib/*/site-packages/xtrace.libs/libelf*"))
 
 
 def test_from_an_sdist_where_no_notices_can_be_found(python):

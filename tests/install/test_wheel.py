@@ -54,7 +54,7 @@ def test_every_bundled_library_has_its_notice_and_its_source(wheel):
     archive = zipfile.ZipFile(wheel)
     names = archive.namelist()
     shared = {found[1] for name in names if (found := re.search(r"/(lib\w+)[^/]*\.so", name))}
-    assert {"libcapstone", "libdw", "libz"} <= shared
+    assert {"libdw", "libelf", "libz"} <= shared
     (index,) = [name for name in names if name.endswith("/BUNDLED.txt")]
     folder, text = os.path.dirname(index), archive.read(index).decode()
     listed = re.findall(
@@ -147,9 +147,9 @@ def test_pytest_finds_the_plugin(wheel):
 
 
 def test_source_install_names_a_missing_library():
-    write("picky", '#!/bin/sh\ncase "$*" in *-lcapstone*) exit 1;; esac\n').chmod(0o755)
+    write("picky", '#!/bin/sh\ncase "$*" in *-lzstd*) exit 1;; esac\n').chmod(0o755)
     words = "-m", "pip", "install", "--no-build-isolation", "--no-index", "--target=target", ROOT
     result = run(interpreter("tools"), *words, env={"CC": os.path.abspath("picky")})
     assert result.returncode != 0
-    assert "missing, to build: libcapstone-dev\n" in result.stdout + result.stderr
+    assert "missing, to build: libzstd-dev\n" in result.stdout + result.stderr
     assert "Traceback" not in result.stdout + result.stderr

@@ -64,7 +64,7 @@ $(BUILD)/fuzz-reader: $(call objects,tests/fuzz/reader.c) $(UTILS)
 $(BUILD)/fuzz-reader: LIBRARIES += -fsanitize=fuzzer -Wl,--wrap=binary_open,--wrap=realpath
 
 $(BUILD)/fuzz-planner: $(call objects,tests/fuzz/planner.c $(filter-out cmds/%,$(HELPER_SOURCES))) $(UTILS)
-$(BUILD)/fuzz-planner: LIBRARIES += -fsanitize=fuzzer -lcapstone
+$(BUILD)/fuzz-planner: LIBRARIES += -fsanitize=fuzzer
 
 $(BUILD)/ring-race: $(call objects,tests/recorder/ring_race.c libmcount/core/ring.c \
 	$(addprefix libmcount/os/,sys.c descriptor.c lineage.c watch.c filters.c bpf.c) arch/$(ARCH)/calls.S \

@@ -31,18 +31,18 @@ def helper():
     return Path("tree/lib/xtrace/xtrace-helper")
 
 
-def move_capstone(helper):
+def move_library(helper):
     """Makes the helper need a library that is in libs/ alone."""
     listed = succeed("ldd", helper).stdout
-    name, path = re.search(r"(libcapstone\S*) => (\S+)", listed).groups()
-    moved = name.replace("capstone", "sidelong")
+    name, path = re.search(r"(libdw\S*) => (\S+)", listed).groups()
+    moved = name.replace("dw", "xx")
     helper.write_bytes(helper.read_bytes().replace(name.encode(), moved.encode()))
     os.mkdir("libs")
     shutil.copy(path, f"libs/{moved}")
 
 
 def test_it_has_the_library_path_that_xtrace_had(helper):
-    move_capstone(helper)
+    move_library(helper)
     command = ["env", "-u", "LD_LIBRARY_PATH", app('chdir("/")')]
     succeed("tree/bin/xtrace", "record", "-N", "noisy", *command, env={"LD_LIBRARY_PATH": "libs"})
     assert (Trace().tree(), Trace().gaps()) == ("work", [])
@@ -55,7 +55,7 @@ def crash(helper):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (move_capstone, "error while loading shared libraries: libsidelong"),
+        (move_library, "error while loading shared libraries: libxx"),
         (os.unlink, "cannot run xtrace-helper (No such file or directory)"),
         (crash, "xtrace-helper was killed by signal 4"),
     ],

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import ROOT, succeed
 
-# Hooking math.sqrt takes the helper and capstone, and storing the calls takes zstd.
+# Hooking math.sqrt takes the helper and libelf, and storing the calls takes zstd.
 PROGRAM = "import math\ndef f(): math.sqrt(2)\nf()"
 
 USE = """

@@ -1,10 +1,12 @@
 #include "utils/patch/answer.h"
 
+#include "arch/helper/trampoline.h"
+
 #define TRAMPOLINE_ALIGNMENT 16
 
 void answer_begin(struct answer *answer)
 {
-	*answer = (struct answer){ .decoder = arch_decoder_new() };
+	*answer = (struct answer){ 0 };
 	array_append(&answer->code, &(uint64_t){ 0 }, sizeof(uint64_t)); /* the hook's address */
 }
 
@@ -20,8 +22,8 @@ struct patch *answer_add(struct answer *answer, const struct plan_function *func
 	while (answer->code.count % TRAMPOLINE_ALIGNMENT)
 		array_add(&answer->code);
 	if (verdict != PLAN_PATCHABLE ||
-	    !arch_make_trampoline(answer->decoder, function->original, function->length,
-				  function->start, (uint32_t)answer->code.count, &trampoline))
+	    !arch_make_trampoline(function->original, function->length, function->start,
+				  (uint32_t)answer->code.count, &trampoline))
 		return patch;
 	patch->trampoline = (uint32_t)(answer->code.count + trampoline.entry);
 	patch->length = function->length;
@@ -70,8 +72,6 @@ void *answer_finish(struct answer *answer, uint64_t stamp, size_t *size)
 	struct patch_header *whole = (struct patch_header *)file.items;
 
 	whole->check = patch_check(whole, file.count);
-
-	arch_decoder_free(answer->decoder);
 	*size = file.count;
 	return whole;
 }

@@ -1,11 +1,9 @@
 /* Building what the helper hands the runtime; see format/patch.h. */
 #pragma once
 
-#include "arch/helper/decode.h"
 #include "utils/patch/plan.h"
 
 struct answer {
-	struct arch_decoder *decoder;
 	ARRAY(struct patch) patches;
 	ARRAY(struct patch_pointer) pointers;
 	ARRAY(patch_fixup) fixups;

@@ -34,14 +34,12 @@ void hooks_find(struct hooks *hooks, const struct image *image)
 }
 
 /* A PLT entry jumps through its slot, perhaps after a marker for indirect branches. */
-static uint64_t slot_behind(const struct hooks *hooks, struct arch_decoder *decoder,
-			    uint64_t address)
+static uint64_t slot_behind(const struct hooks *hooks, uint64_t address)
 {
 	for (int i = 0; i < 2; i++) {
 		size_t available;
 		const uint8_t *code = image_at(hooks->image, address, &available);
-		struct arch_instruction instruction =
-			arch_decode(decoder, code, available, address);
+		struct arch_instruction instruction = arch_decode(code, available, address);
 
 		if (instruction.flow == ARCH_JUMP_INDIRECT)
 			return instruction.target;
@@ -50,14 +48,12 @@ static uint64_t slot_behind(const struct hooks *hooks, struct arch_decoder *deco
 	return 0;
 }
 
-bool hooks_is_hook(const struct hooks *hooks, struct arch_decoder *decoder,
-		   struct arch_instruction call)
+bool hooks_is_hook(const struct hooks *hooks, struct arch_instruction call)
 {
 	if (!hooks->slots.count)
 		return false;
 
-	uint64_t used =
-		call.flow == ARCH_CALL ? slot_behind(hooks, decoder, call.target) : call.target;
+	uint64_t used = call.flow == ARCH_CALL ? slot_behind(hooks, call.target) : call.target;
 
 	array_for_each(slot, &hooks->slots)
 		if (*slot == used)

@@ -12,5 +12,4 @@ struct hooks {
 /* The caller frees the slots. */
 void hooks_find(struct hooks *hooks, const struct image *image);
 
-bool hooks_is_hook(const struct hooks *hooks, struct arch_decoder *decoder,
-		   struct arch_instruction call);
+bool hooks_is_hook(const struct hooks *hooks, struct arch_instruction call);

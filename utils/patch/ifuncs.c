@@ -7,8 +7,8 @@
 #define MAX_RESOLVER_SIZE 4096
 
 /* Every function whose address the resolver takes is one that it may choose. */
-static void read_resolver(ifunc_forms *forms, const struct image *image,
-			  struct arch_decoder *decoder, const GElf_Sym *symbol, const char *name)
+static void read_resolver(ifunc_forms *forms, const struct image *image, const GElf_Sym *symbol,
+			  const char *name)
 {
 	const struct image_piece *piece = image_piece_at(image, symbol->st_value);
 	size_t available;
@@ -18,7 +18,7 @@ static void read_resolver(ifunc_forms *forms, const struct image *image,
 
 	for (uint64_t at = 0; code && at < piece->size;) {
 		struct arch_instruction instruction =
-			arch_decode(decoder, code + at, piece->size - at, piece->start + at);
+			arch_decode(code + at, piece->size - at, piece->start + at);
 
 		if (instruction.flow == ARCH_ADDRESS && image_piece_at(image, instruction.target))
 			*array_add(forms) =
@@ -41,7 +41,6 @@ static int compare_forms(const void *left, const void *right)
 
 void ifuncs_find(ifunc_forms *forms, const struct image *image)
 {
-	struct arch_decoder *decoder = arch_decoder_new();
 	GElf_Shdr header;
 	GElf_Sym symbol;
 	Elf_Data *symbols = elf_getdata(section_named(image->elf, ".dynsym", &header), NULL);
@@ -50,8 +49,7 @@ void ifuncs_find(ifunc_forms *forms, const struct image *image)
 		const char *name = elf_strptr(image->elf, header.sh_link, symbol.st_name);
 
 		if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC && name)
-			read_resolver(forms, image, decoder, &symbol, name);
+			read_resolver(forms, image, &symbol, name);
 	}
 	array_sort(forms, compare_forms);
-	arch_decoder_free(decoder);
 }

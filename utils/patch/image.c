@@ -14,6 +14,8 @@
 #define MAX_COVERAGE 8
 #define MAX_CODE_GAPS (1u << 30)
 
+#define STRETCHES_PER_PIECE 2
+
 const uint8_t *image_at(const struct image *image, uint64_t address, size_t *available)
 {
 	array_for_each(segment, &image->segments) {
@@ -62,10 +64,28 @@ static void read_pieces(struct image *image, uint64_t table)
 		    fde + 8 + (uint64_t)(int64_t)entry[2] == start && entry[3] > 0 &&
 		    image_is_in_code(image, start) && image_at(image, start, &available) &&
 		    available >= (size_t)entry[3] &&
-		    (!image->pieces.count || start > array_last(&image->pieces)->start))
+		    (!image->pieces.count || start > array_last(&image->pieces)->start)) {
 			*array_add(&image->pieces) =
 				(struct image_piece){ start, (uint64_t)entry[3] };
+			*array_add(&image->fdes) = fde;
+		}
 	}
+}
+
+static void index_pieces(struct image *image)
+{
+	uint64_t span = image->code_end - image->code_start;
+
+	while (span >> image->index_shift > STRETCHES_PER_PIECE * image->pieces.count)
+		image->index_shift++;
+
+	size_t count = (span >> image->index_shift) + 2;
+
+	image->index = memory_zeroed(count, sizeof(*image->index));
+	array_for_each(piece, &image->pieces)
+		image->index[((piece->start - image->code_start) >> image->index_shift) + 1]++;
+	for (size_t i = 1; i < count; i++)
+		image->index[i] += image->index[i - 1];
 }
 
 static bool is_in_proportion(const struct image *image)
@@ -94,6 +114,7 @@ bool image_open(struct image *image, int fd)
 	    header.e_machine != ARCH_ELF_MACHINE)
 		return false;
 	image->is_fixed = header.e_type == ET_EXEC;
+	image->entry = header.e_entry;
 	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
 		if (segment.p_type == PT_GNU_EH_FRAME)
 			table = segment.p_vaddr;
@@ -110,66 +131,38 @@ bool image_open(struct image *image, int fd)
 	}
 	if (table)
 		read_pieces(image, table);
-	image->unwind = dwarf_getcfi_elf(image->elf);
-	return image->code_start < image->code_end && is_in_proportion(image);
+	if (image->code_start >= image->code_end || !is_in_proportion(image))
+		return false;
+	index_pieces(image);
+	return true;
 }
 
 void image_close(struct image *image)
 {
-	if (image->unwind)
-		dwarf_cfi_end(image->unwind);
 	elf_end(image->elf);
 	free(image->segments.items);
 	free(image->pieces.items);
+	free(image->fdes.items);
+	free(image->index);
+}
+
+const struct image_piece *image_piece_before(const struct image *image, uint64_t address)
+{
+	if (!image_is_in_code(image, address))
+		return NULL;
+
+	const struct image_piece *pieces = image->pieces.items;
+	const uint32_t *range = &image->index[(address - image->code_start) >> image->index_shift];
+	size_t next = search_first(i, range[0], range[1], pieces[i].start > address);
+
+	return next ? &pieces[next - 1] : NULL;
 }
 
 const struct image_piece *image_piece_at(const struct image *image, uint64_t start)
 {
-	size_t found;
+	const struct image_piece *piece = image_piece_before(image, start);
 
-	return image_is_in_code(image, start) ? search_key(&image->pieces, start, &found) : NULL;
-}
-
-/* What the unwind table says of an address, malloc'd, or NULL. */
-static Dwarf_Frame *frame_at(const struct image *image, uint64_t address)
-{
-	Dwarf_Frame *frame;
-
-	if (!image->unwind || dwarf_cfi_addrframe(image->unwind, address, &frame) != 0)
-		return NULL;
-	return frame;
-}
-
-static bool is_saved(Dwarf_Frame *frame, int number)
-{
-	Dwarf_Op *saved, storage[3];
-	size_t count = 0;
-
-	return dwarf_frame_register(frame, number, storage, &saved, &count) == 0 && count > 0;
-}
-
-bool image_is_unwinder(const struct image *image, uint64_t address)
-{
-	AUTO_FREE Dwarf_Frame *frame = frame_at(image, address);
-
-	return frame && is_saved(frame, ARCH_DWARF_RESULT);
-}
-
-bool image_is_entry(const struct image *image, uint64_t address)
-{
-	AUTO_FREE Dwarf_Frame *frame = frame_at(image, address);
-	Dwarf_Op *cfa;
-	size_t cfa_count = 0;
-	bool is_signal;
-
-	if (!frame)
-		return false;
-
-	int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
-
-	return !is_signal && dwarf_frame_cfa(frame, &cfa, &cfa_count) == 0 && cfa_count == 1 &&
-	       cfa->atom == DW_OP_bregx && cfa->number == ARCH_DWARF_STACK &&
-	       cfa->number2 == ARCH_ENTRY_CFA && is_saved(frame, return_register);
+	return piece && piece->start == start ? piece : NULL;
 }
 
 const char *image_soname(const struct image *image)

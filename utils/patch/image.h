@@ -1,8 +1,8 @@
 /* A binary's bytes by address, and the pieces of code that its unwind table lists. */
 #pragma once
 
-#include <elfutils/libdw.h>
 #include <gelf.h>
+#include <stdbool.h>
 
 #include "utils/base/array.h"
 #include "utils/symbols/sections.h"
@@ -18,10 +18,15 @@ struct image {
 	size_t size;
 	bool is_fixed;		   /* in address, so its code and constants may hold pointers */
 	ARRAY(GElf_Phdr) segments; /* the loaded ones */
+	uint64_t entry;		   /* of the program */
 	uint64_t code_start;
 	uint64_t code_end;
 	ARRAY(struct image_piece) pieces; /* in address order */
-	Dwarf_CFI *unwind;
+	ARRAY(uint64_t) fdes;		  /* the address of each piece's entry in .eh_frame */
+
+	/* For each stretch of 1 << `index_shift` bytes of code, how many pieces start before it. */
+	uint32_t *index;
+	unsigned index_shift;
 };
 
 /* False if it is no sound ELF file for this CPU. Either way, close it. `fd` stays open. */
@@ -39,17 +44,11 @@ static inline bool image_is_in_code(const struct image *image, uint64_t address)
 	return address >= image->code_start && address < image->code_end;
 }
 
+/* The last piece that starts at or before an address in the code, or NULL. */
+const struct image_piece *image_piece_before(const struct image *image, uint64_t address);
+
 /* The piece that starts at an address, or NULL. */
 const struct image_piece *image_piece_at(const struct image *image, uint64_t start);
-
-/* Whether the unwind table says that the stack at `address` is as a call leaves it. */
-bool image_is_entry(const struct image *image, uint64_t address);
-
-/*
- * Whether the function around `address` is one of an unwinder's, which rewrite their own return.
- * They alone have saved the result register, to pass the exception in it.
- */
-bool image_is_unwinder(const struct image *image, uint64_t address);
 
 /* The name that a library has for itself, or NULL. */
 const char *image_soname(const struct image *image);

@@ -1,270 +1,253 @@
 #include "arch/helper/decode.h"
 
-#include <capstone/capstone.h>
-#include <stdlib.h>
+#include <endian.h>
+#include <stdatomic.h>
 #include <string.h>
 
-#include "utils/base/memory.h"
+#include "arch/helper/encoding.h"
+#include "utils/macros.h"
 
-#define MODRM_OPERATION 0x38
-#define MODRM_JUMP 0x20
+/* A flow, and the way in which the instruction's last bytes give its target. */
+enum kind {
+	KIND_PLAIN,
+	KIND_CONSTANT,
+	KIND_LONG_CONSTANT,
+	KIND_PADDING,
+	KIND_ADDRESS,
+	KIND_CALL,
+	KIND_CALL_BY_SLOT,
+	KIND_CALL_COMPUTED,
+	KIND_JUMP,
+	KIND_SHORT_JUMP,
+	KIND_JUMP_BY_SLOT,
+	KIND_JUMP_COMPUTED,
+	KIND_BRANCH,
+	KIND_SHORT_BRANCH,
+	KIND_END,
+	KIND_UNKNOWN,
+};
 
-#define MEMO_BITS 16
+static const struct {
+	uint8_t flow;
+	uint8_t width; /* of the target, or of the distance to it */
+} kinds[] = {
+	[KIND_PLAIN] = { ARCH_PLAIN, 0 },
+	[KIND_CONSTANT] = { ARCH_CONSTANT, 4 },
+	[KIND_LONG_CONSTANT] = { ARCH_CONSTANT, 8 },
+	[KIND_PADDING] = { ARCH_PADDING, 0 },
+	[KIND_ADDRESS] = { ARCH_ADDRESS, 4 },
+	[KIND_CALL] = { ARCH_CALL, 4 },
+	[KIND_CALL_BY_SLOT] = { ARCH_CALL_INDIRECT, 4 },
+	[KIND_CALL_COMPUTED] = { ARCH_CALL_INDIRECT, 0 },
+	[KIND_JUMP] = { ARCH_JUMP, 4 },
+	[KIND_SHORT_JUMP] = { ARCH_JUMP, 1 },
+	[KIND_JUMP_BY_SLOT] = { ARCH_JUMP_INDIRECT, 4 },
+	[KIND_JUMP_COMPUTED] = { ARCH_JUMP_INDIRECT, 0 },
+	[KIND_BRANCH] = { ARCH_BRANCH, 4 },
+	[KIND_SHORT_BRANCH] = { ARCH_BRANCH, 1 },
+	[KIND_END] = { ARCH_END, 0 },
+	[KIND_UNKNOWN] = { ARCH_UNKNOWN, 0 },
+};
 
-/* An instruction of up to 8 bytes that means the same wherever it is. */
-struct memo {
+/* An instruction's kind and size in one byte, which is never 0. */
+#define SHAPE(kind, size) ((unsigned)(kind) << 4 | (size))
+#define SHAPE_KIND(shape) ((shape) >> 4)
+#define SHAPE_SIZE(shape) ((shape) % 16)
+
+static enum kind constant_kind(const struct encoding *encoding)
+{
+	/* A shorter number is no address. */
+	return encoding->immediate_size == 8   ? KIND_LONG_CONSTANT
+	       : encoding->immediate_size == 4 ? KIND_CONSTANT
+					       : KIND_PLAIN;
+}
+
+static enum kind one_byte_kind(const struct encoding *encoding)
+{
+	unsigned operation = MODRM_OPERATION(encoding->modrm);
+	bool is_relative =
+		encoding_is_relative(encoding) && !(encoding->prefixes & PREFIX_ADDRESS_SIZE);
+
+	switch (encoding->opcode) {
+	case 0x70 ... 0x7f:
+	case 0xe0 ... 0xe3: /* loop, jrcxz */
+		return KIND_SHORT_BRANCH;
+	case 0xe8:
+		return KIND_CALL;
+	case 0xe9:
+		return KIND_JUMP;
+	case 0xeb:
+		return KIND_SHORT_JUMP;
+	case 0xff:
+		if (operation == 2)
+			return is_relative ? KIND_CALL_BY_SLOT : KIND_CALL_COMPUTED;
+		if (operation == 4)
+			return is_relative ? KIND_JUMP_BY_SLOT : KIND_JUMP_COMPUTED;
+		return KIND_PLAIN;
+	case 0x8d: /* lea */
+		return is_relative ? KIND_ADDRESS : KIND_PLAIN;
+	case 0x3d:	    /* cmp */
+	case 0xb8 ... 0xbf: /* mov */
+		return constant_kind(encoding);
+	case 0x81:
+		return operation == 7 ? constant_kind(encoding) : KIND_PLAIN; /* cmp */
+	case 0xc7:
+		if (operation == 7) /* xbegin */
+			return encoding->immediate_size == 4 ? KIND_BRANCH : KIND_UNKNOWN;
+		return constant_kind(encoding);
+	case 0x90: /* nop, or with a prefix xchg or pause */
+		return encoding->rex || (encoding->prefixes & PREFIX_REPEAT) ? KIND_PLAIN
+									     : KIND_PADDING;
+	case 0xcc: /* int3 */
+		return KIND_PADDING;
+	case 0xc2:
+	case 0xc3:
+	case 0xf4: /* hlt */
+		return KIND_END;
+	default:
+		return KIND_PLAIN;
+	}
+}
+
+static enum kind kind_of(const struct encoding *encoding)
+{
+	if (encoding->map == MAP_ONE_BYTE)
+		return one_byte_kind(encoding);
+	if (encoding->map != MAP_0F)
+		return KIND_PLAIN;
+	if ((encoding->opcode & 0xf0) == 0x80)
+		return KIND_BRANCH;
+	if (encoding->opcode == 0x1f) /* a long nop */
+		return KIND_PADDING;
+	return encoding->opcode == 0x0b ? KIND_END : KIND_PLAIN; /* ud2 */
+}
+
+static inline struct arch_instruction describe(const uint8_t *code, uint64_t address,
+					       unsigned shape)
+{
+	unsigned size = SHAPE_SIZE(shape), width = kinds[SHAPE_KIND(shape)].width;
+	struct arch_instruction instruction = { address, 0, kinds[SHAPE_KIND(shape)].flow, size };
+	const uint8_t *field = code + size - width;
+	int32_t number;
+
+	if (width == 1) {
+		instruction.target = address + size + (uint64_t)(int64_t)(int8_t)*field;
+	} else if (width == 4) {
+		memcpy(&number, field, sizeof(number));
+		instruction.target = instruction.flow == ARCH_CONSTANT
+					     ? (uint32_t)number
+					     : address + size + (uint64_t)(int64_t)number;
+	} else if (width == 8) {
+		memcpy(&instruction.target, field, sizeof(instruction.target));
+	}
+	return instruction;
+}
+
+static unsigned read_shape(struct encoding *encoding, const uint8_t *code, size_t size)
+{
+	return encoding_read(encoding, code, size) ? SHAPE(kind_of(encoding), encoding->size)
+						   : SHAPE(KIND_UNKNOWN, 1);
+}
+
+struct arch_instruction arch_decode(const uint8_t *code, size_t size, uint64_t address)
+{
+	struct encoding encoding;
+
+	return describe(code, address, read_shape(&encoding, code, size));
+}
+
+/*
+ * Taking an instruction apart is slow, as the CPU cannot predict its branches. So a sweep remembers
+ * shapes. Most instructions are a lead of prefixes and escapes, and then two bytes that settle the
+ * shape. Each row here is a set of leads after which those two bytes mean the same.
+ */
+static const struct {
+	uint16_t mask, value; /* of the first two bytes; the last row that matches counts */
+	uint8_t size;
+} leads[] = {
+	{ 0x0000, 0x0000, 0 }, { 0xf800, 0x4000, 1 }, /* REX */
+	{ 0xf800, 0x4800, 1 },			      /* REX.W */
+	{ 0xff00, 0x0f00, 1 }, { 0xf8ff, 0x400f, 2 }, { 0xf8ff, 0x480f, 2 },
+	{ 0xff00, 0x6600, 1 }, { 0xfff8, 0x6640, 2 }, { 0xffff, 0x660f, 2 },
+	{ 0xffff, 0xf20f, 2 }, { 0xffff, 0xf30f, 2 }, { 0xff00, 0xc500, 2 }, /* VEX */
+	{ 0xff1f, 0xc401, 3 }, { 0xff1f, 0xc402, 3 }, { 0xff1f, 0xc403, 3 },
+	{ 0xff0f, 0x6201, 4 }, /* EVEX */
+	{ 0xff0f, 0x6202, 4 }, { 0xff0f, 0x6203, 4 },
+};
+
+/* By the first two bytes: the row of the lead, times 8, plus its size. */
+static uint8_t lead_of[1 << 16];
+
+/* By the row and the two bytes, or 0. Threads that race store the same. */
+static _Atomic uint8_t known_shapes[COUNT_OF(leads)][1 << 16];
+
+__attribute__((constructor)) static void index_leads(void)
+{
+	for (size_t row = 1; row < COUNT_OF(leads); row++) {
+		uint16_t free_bits = (uint16_t)~leads[row].mask, bits = 0;
+
+		/* This counts through every combination of the free bits. */
+		do {
+			lead_of[leads[row].value | bits] = (uint8_t)(row * 8 + leads[row].size);
+			bits = (bits - free_bits) & free_bits;
+		} while (bits);
+	}
+}
+
+/* Stores the shape in `known` if the first `key_size` bytes have settled it. */
+static __attribute__((noinline)) unsigned learn_shape(_Atomic uint8_t *known, size_t key_size,
+						      const uint8_t *code, size_t size)
+{
+	struct encoding encoding;
+	unsigned shape = read_shape(&encoding, code, size);
+
+	if (SHAPE_KIND(shape) != KIND_UNKNOWN && encoding.head_size <= key_size)
+		atomic_store_explicit(known, (uint8_t)shape, memory_order_relaxed);
+	return shape;
+}
+
+/* The shape of the instruction at `code`, where `size` bytes are its stretch's. */
+static inline unsigned find_shape(const uint8_t *code, size_t size, size_t available)
+{
 	uint64_t bytes;
-	struct arch_instruction instruction;
-};
 
-/* Details are slow to work out, and only moving an instruction needs them. */
-struct arch_decoder {
-	csh quick, detailed;
-	cs_insn *instruction, *detailed_instruction;
+	if (available >= sizeof(bytes)) {
+		memcpy(&bytes, code, sizeof(bytes));
+		bytes = be64toh(bytes);
 
-	/* Most instructions are repeats, and capstone is slow. */
-	uint8_t likely_sizes[1 << MEMO_BITS]; /* by the first three bytes */
-	struct memo memos[1 << MEMO_BITS];
-};
+		unsigned lead = lead_of[bytes >> 48], lead_size = lead % 8;
+		uint64_t rest = bytes << 8 * lead_size;
+		_Atomic uint8_t *known = &known_shapes[lead / 8][rest >> 48];
+		unsigned shape = atomic_load_explicit(known, memory_order_relaxed);
 
-struct arch_decoder *arch_decoder_new(void)
-{
-	struct arch_decoder *decoder = memory_zeroed(1, sizeof(*decoder));
-
-	cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->quick);
-	cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->detailed);
-	cs_option(decoder->detailed, CS_OPT_DETAIL, CS_OPT_ON);
-	decoder->instruction = memory_check(cs_malloc(decoder->quick));
-	decoder->detailed_instruction = memory_check(cs_malloc(decoder->detailed));
-	return decoder;
-}
-
-void arch_decoder_free(struct arch_decoder *decoder)
-{
-	cs_free(decoder->instruction, 1);
-	cs_free(decoder->detailed_instruction, 1);
-	cs_close(&decoder->quick);
-	cs_close(&decoder->detailed);
-	free(decoder);
-}
-
-static uint64_t displaced(uint64_t from, const uint8_t *field)
-{
-	int32_t displacement;
-
-	memcpy(&displacement, field, sizeof(displacement));
-	return from + (uint64_t)(int64_t)displacement;
-}
-
-/* The plain forms of calls and jumps, which rarely repeat. Anything else is ARCH_UNKNOWN. */
-static struct arch_instruction decode_relative(const uint8_t *code, size_t size, uint64_t address)
-{
-	if (size >= 5 && (code[0] == 0xe8 || code[0] == 0xe9))
-		return (struct arch_instruction){ code[0] == 0xe8 ? ARCH_CALL : ARCH_JUMP, 5,
-						  displaced(address + 5, code + 1) };
-	if (size >= 6 && code[0] == 0x0f && (code[1] & 0xf0) == 0x80)
-		return (struct arch_instruction){ ARCH_BRANCH, 6,
-						  displaced(address + 6, code + 2) };
-	if (size >= 2 && (code[0] == 0xeb || (code[0] & 0xf0) == 0x70))
-		return (struct arch_instruction){ code[0] == 0xeb ? ARCH_JUMP : ARCH_BRANCH, 2,
-						  address + 2 +
-							  (uint64_t)(int64_t)(int8_t)code[1] };
-	return (struct arch_instruction){ ARCH_UNKNOWN, 1, 0 };
-}
-
-static bool is_branch(const cs_insn *instruction)
-{
-	const char *name = strrchr(instruction->mnemonic, ' ');
-
-	name = name ? name + 1 : instruction->mnemonic;
-	return name[0] == 'j' || strncmp(name, "loop", 4) == 0 || instruction->id == X86_INS_XBEGIN;
-}
-
-static struct arch_instruction classify(const cs_insn *instruction)
-{
-	struct arch_instruction result = { ARCH_PLAIN, instruction->size, 0 };
-	bool is_call = instruction->id == X86_INS_CALL, is_jump = instruction->id == X86_INS_JMP;
-	bool direct = instruction->op_str[0] >= '0' && instruction->op_str[0] <= '9';
-	const char *comma = strstr(instruction->op_str, ", 0x");
-
-	if ((is_call || is_jump || instruction->id == X86_INS_LEA) &&
-	    strstr(instruction->op_str, "[rip"))
-		result.target = displaced(instruction->address + instruction->size,
-					  instruction->bytes + instruction->size - 4);
-	if (direct && (is_call || is_branch(instruction))) {
-		result.flow = is_call ? ARCH_CALL : is_jump ? ARCH_JUMP : ARCH_BRANCH;
-		result.target = strtoull(instruction->op_str, NULL, 0);
-	} else if (is_call || is_jump) {
-		result.flow = is_call ? ARCH_CALL_INDIRECT : ARCH_JUMP_INDIRECT;
-	} else if (result.target) {
-		result.flow = ARCH_ADDRESS;
-	} else if ((instruction->id == X86_INS_MOV || instruction->id == X86_INS_CMP) && comma) {
-		result.flow = ARCH_CONSTANT;
-		result.target = strtoull(comma + 2, NULL, 0);
-	} else if (instruction->id == X86_INS_NOP || instruction->id == X86_INS_INT3) {
-		result.flow = ARCH_PADDING;
-	} else if (instruction->id == X86_INS_RET || instruction->id == X86_INS_HLT ||
-		   instruction->id == X86_INS_UD2) {
-		result.flow = ARCH_END;
+		/* With such a ModRM and SIB, the third byte adds to the size. */
+		if ((rest >> 40 & 0xc707) != 0x0405)
+			return (size_t)SHAPE_SIZE(shape) - 1 < size
+				       ? shape
+				       : learn_shape(known, lead_size + 2, code, size);
 	}
-	return result;
+	return read_shape(&(struct encoding){ 0 }, code, size);
 }
 
-static size_t memo_index(uint64_t bytes)
+size_t arch_sweep_next(struct arch_sweep *sweep, struct arch_instruction found[ARCH_SWEEP_BATCH])
 {
-	return bytes * 0x9e3779b97f4a7c15u >> (64 - MEMO_BITS);
-}
+	const uint8_t *code = sweep->code;
+	const size_t size = sweep->size, available = sweep->available;
+	const unsigned least = SHAPE(sweep->wants_constants ? KIND_CONSTANT : KIND_PADDING, 0);
+	size_t at = sweep->done, count = 0;
 
-static uint64_t first_bytes(uint64_t word, size_t count)
-{
-	return count < sizeof(word) ? word & (((uint64_t)1 << 8 * count) - 1) : word;
-}
+	/* Each instruction is stored, and the next overwrites a plain one. That takes no branch. */
+	while (at < size && count < ARCH_SWEEP_BATCH) {
+		unsigned shape = find_shape(code + at, size - at, available - at);
 
-struct arch_instruction arch_decode(struct arch_decoder *decoder, const uint8_t *code, size_t size,
-				    uint64_t address)
-{
-	struct arch_instruction result = decode_relative(code, size, address);
-	uint64_t word = 0;
-
-	if (result.flow != ARCH_UNKNOWN)
-		return result;
-	if (size >= sizeof(word))
-		memcpy(&word, code, sizeof(word));
-
-	uint8_t *likely_size = &decoder->likely_sizes[memo_index(first_bytes(word, 3))];
-	const struct memo *memo = &decoder->memos[memo_index(first_bytes(word, *likely_size))];
-
-	if (size >= sizeof(word) && memo->instruction.size &&
-	    memo->bytes == first_bytes(word, memo->instruction.size))
-		return memo->instruction;
-	if (!cs_disasm_iter(decoder->quick, &(const uint8_t *){ code }, &(size_t){ size },
-			    &(uint64_t){ address }, decoder->instruction))
-		return result;
-	result = classify(decoder->instruction);
-	if (size >= sizeof(word) && result.size <= sizeof(word) &&
-	    (!result.target || result.flow == ARCH_CONSTANT) && result.flow != ARCH_CALL &&
-	    result.flow != ARCH_JUMP && result.flow != ARCH_BRANCH) {
-		*likely_size = (uint8_t)result.size;
-		word = first_bytes(word, result.size);
-		decoder->memos[memo_index(word)] = (struct memo){ word, result };
+		found[count].address = at;
+		found[count].size = shape;
+		count += shape >= least;
+		at += SHAPE_SIZE(shape);
 	}
-	return result;
-}
-
-struct builder {
-	struct arch_trampoline *trampoline;
-	uint32_t offset;
-};
-
-static uint8_t *put(struct builder *builder, const void *bytes, size_t size)
-{
-	uint8_t *at = builder->trampoline->code + builder->trampoline->size;
-
-	builder->trampoline->size += size;
-	return memcpy(at, bytes, size);
-}
-
-/* Aims a displacement, in the instruction that was put last, at an address in the binary. */
-static void aim(struct builder *builder, uint8_t *field, uint64_t target)
-{
-	struct arch_trampoline *trampoline = builder->trampoline;
-	uint32_t displacement = (uint32_t)(target - builder->offset - trampoline->size);
-
-	memcpy(field, &displacement, sizeof(displacement));
-	trampoline->fixups[trampoline->fixup_count++] =
-		builder->offset + (uint32_t)(field - trampoline->code);
-}
-
-static void put_aimed(struct builder *builder, const void *opcode, size_t size, uint64_t target)
-{
-	put(builder, opcode, size);
-	aim(builder, put(builder, "\0\0\0", 4), target);
-}
-
-/* A call becomes a push and a jump, so as to return to code that unwinders know. */
-static void put_return_address(struct builder *builder, uint64_t address)
-{
-	put(builder, "\x50\x50", 2);			/* push %rax, twice */
-	put_aimed(builder, "\x48\x8d\x05", 3, address); /* lea address(%rip), %rax */
-	put(builder, "\x48\x89\x44\x24\x08\x58", 6);	/* mov %rax, 8(%rsp); pop %rax */
-}
-
-static bool put_branch(struct builder *builder, const cs_insn *instruction, uint64_t target)
-{
-	const uint8_t *opcode = instruction->detail->x86.opcode;
-	bool is_short = (opcode[0] & 0xf0) == 0x70,
-	     is_near = opcode[0] == 0x0f && (opcode[1] & 0xf0) == 0x80;
-
-	if (is_short || is_near)
-		put_aimed(builder, (uint8_t[]){ 0x0f, 0x80 | (opcode[is_near] & 0x0f) }, 2, target);
-	return is_short || is_near;
-}
-
-static bool put_copy(struct builder *builder, const cs_insn *instruction, bool call_as_jump)
-{
-	const cs_x86 *x86 = &instruction->detail->x86;
-	uint8_t *copy = put(builder, instruction->bytes, instruction->size);
-	size_t modrm = x86->encoding.modrm_offset;
-
-	if (call_as_jump) {
-		if (!modrm || strstr(instruction->op_str, "rsp"))
-			return false;
-		copy[modrm] = (uint8_t)((copy[modrm] & ~MODRM_OPERATION) | MODRM_JUMP);
-	}
-	for (size_t i = 0; i < x86->op_count; i++) {
-		const cs_x86_op *operand = &x86->operands[i];
-		uint64_t end = instruction->address + instruction->size;
-
-		if (operand->type != X86_OP_MEM ||
-		    (operand->mem.base != X86_REG_RIP && operand->mem.base != X86_REG_EIP))
-			continue;
-
-		/* Trust the decoder only if its displacement follows the ModRM byte. */
-		if (operand->mem.base == X86_REG_EIP || !modrm || modrm + 5 > instruction->size ||
-		    (copy[modrm] & 0xc7) != 5 ||
-		    displaced(0, copy + modrm + 1) != (uint64_t)operand->mem.disp)
-			return false;
-		aim(builder, copy + modrm + 1, end + (uint64_t)operand->mem.disp);
-	}
-	return true;
-}
-
-static bool put_moved(struct builder *builder, const cs_insn *instruction, bool is_last)
-{
-	struct arch_instruction kind = classify(instruction);
-	bool is_call = kind.flow == ARCH_CALL || kind.flow == ARCH_CALL_INDIRECT;
-
-	/* Neither a return nor a restarted system call may land inside the jump. */
-	if ((is_call && !is_last) || instruction->id == X86_INS_SYSCALL)
-		return false;
-	if (is_call)
-		put_return_address(builder, instruction->address + instruction->size);
-
-	if (kind.flow == ARCH_BRANCH)
-		return put_branch(builder, instruction, kind.target);
-	if (kind.flow == ARCH_CALL || kind.flow == ARCH_JUMP)
-		put_aimed(builder, "\xe9", 1, kind.target);
-	else if (instruction->id != X86_INS_NOP)
-		return put_copy(builder, instruction, is_call);
-	return true;
-}
-
-/* The function's address, as a displacement, lies just before the call, for the hook to find. */
-bool arch_make_trampoline(struct arch_decoder *decoder, const uint8_t *code, size_t length,
-			  uint64_t address, uint32_t offset, struct arch_trampoline *trampoline)
-{
-	struct builder builder = { trampoline, offset };
-
-	*trampoline = (struct arch_trampoline){ 0 };
-	put_aimed(&builder, "", 0, address);
-	trampoline->entry = trampoline->size;
-	put(&builder, "\xff\x15", 2); /* call *area(%rip) */
-	put(&builder, &(uint32_t){ -(offset + (uint32_t)trampoline->size + 4) }, 4);
-	while (length)
-		if (!cs_disasm_iter(decoder->detailed, &code, &length, &address,
-				    decoder->detailed_instruction) ||
-		    !put_moved(&builder, decoder->detailed_instruction, length == 0))
-			return false;
-	put_aimed(&builder, "\xe9", 1, address);
-	return true;
+	for (size_t i = 0; i < count; i++)
+		found[i] = describe(code + found[i].address, sweep->address + found[i].address,
+				    found[i].size);
+	sweep->done = at;
+	return count;
 }

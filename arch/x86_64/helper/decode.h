@@ -1,4 +1,4 @@
-/* Reading machine code, and moving a function's first instructions. For xtrace-helper. */
+/* Reading machine code, for xtrace-helper. Any thread may call these. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,34 +33,25 @@ enum arch_flow {
 };
 
 struct arch_instruction {
-	enum arch_flow flow;
-	size_t size; /* 1 for an unknown one */
+	uint64_t address;
 	uint64_t target;
+	enum arch_flow flow;
+	uint32_t size; /* 1 for an unknown one */
 };
 
-struct arch_decoder;
+struct arch_instruction arch_decode(const uint8_t *code, size_t size, uint64_t address);
 
-struct arch_decoder *arch_decoder_new(void);
-void arch_decoder_free(struct arch_decoder *decoder);
-
-struct arch_instruction arch_decode(struct arch_decoder *decoder, const uint8_t *code, size_t size,
-				    uint64_t address);
-
-#define ARCH_MAX_TRAMPOLINE 96
-#define ARCH_MAX_FIXUPS 8
-
-struct arch_trampoline {
-	uint8_t code[ARCH_MAX_TRAMPOLINE];
+/* Reads a stretch of code from its start, and is quickest at what it can pass over. */
+struct arch_sweep {
+	const uint8_t *code;
+	uint64_t address;
 	size_t size;
-	size_t entry; /* where in the code to jump to */
-	uint32_t fixups[ARCH_MAX_FIXUPS];
-
-	size_t fixup_count;
+	size_t available;     /* the bytes that may be read, which are no fewer */
+	bool wants_constants; /* if not, it takes ARCH_CONSTANT for ARCH_PLAIN */
+	size_t done;
 };
 
-/*
- * Makes code, for `offset` in the trampolines' area, that calls the hook whose address is first in
- * that area, does what the `length` bytes at `address` do, and goes on after them.
- */
-bool arch_make_trampoline(struct arch_decoder *decoder, const uint8_t *code, size_t length,
-			  uint64_t address, uint32_t offset, struct arch_trampoline *trampoline);
+#define ARCH_SWEEP_BATCH 128
+
+/* Stores the next instructions that are not ARCH_PLAIN, and returns how many. 0 at the end. */
+size_t arch_sweep_next(struct arch_sweep *sweep, struct arch_instruction found[ARCH_SWEEP_BATCH]);
