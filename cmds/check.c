@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cmds/conditions.h"
+#include "cmds/times.h"
 #include "utils/base/outfile.h"
 #include "utils/format/name.h"
 #include "utils/gate/baseline.h"
@@ -163,6 +164,21 @@ static const char *find_misuse(const struct check *check)
 	return NULL;
 }
 
+/* The baseline remembers which times it has, so that net ones are never held to recorded ones. */
+static bool follow_baseline_times(struct check *check)
+{
+	bool is_net = check->comparison.sides[BEFORE].times.is_net;
+
+	if (!check->rules.times.count || !comparison_has_timed(&check->comparison, BEFORE))
+		return true;
+	if (check->settings->common.times != TIMES_UNSAID && check->filter.is_net != is_net)
+		return error_set(&check->error,
+				 "%s has %s times; leave out --times, or give it to --update",
+				 check->baseline, times_name(is_net));
+	check->filter.is_net = is_net;
+	return true;
+}
+
 /* Finds the mistakes that it can before the command has taken its time. */
 static bool prepare(struct check *check)
 {
@@ -183,6 +199,9 @@ static bool prepare(struct check *check)
 	/* The coverage sees to this, and needs the frames that it would hide. */
 	check->filter = settings->common.filter;
 	check->filter.own_code = false;
+	check->filter.is_net = check->rules.times.count && times_wants_net(&settings->common);
+	if (!check->rules.times.count)
+		times_warn_ignored(&settings->common, "there is no time rule");
 
 	if (find_misuse(check))
 		return error_set(&check->error, "%s; see xtrace check --help", find_misuse(check));
@@ -201,7 +220,7 @@ static bool prepare(struct check *check)
 	if (check->rules.all_code && sides[BEFORE].coverage != COVER_ALL_CODE)
 		return error_set(&check->error, "%s was made without --all-code", check->baseline);
 	sides[AFTER].coverage = sides[BEFORE].coverage;
-	return true;
+	return follow_baseline_times(check);
 }
 
 /* Puts back what the recorder changes for itself, so that each run starts as the first did. */
@@ -284,6 +303,10 @@ static bool can_judge(struct check *check, const struct trace *trace, const stru
 		return error_set(&check->error, "cannot judge: %s",
 				 trace->threads.count ? "no call passed the filters"
 						      : "the trace is empty");
+	if (check->filter.is_net && !trace->has_weights)
+		return error_set(&check->error,
+				 "cannot judge net times: %s does not have the tracer's cost",
+				 trace->directory);
 	if (!check->baseline)
 		return true;
 	if (!check->settings->update && !conditions_agree(&check->comparison, &check->error))
@@ -310,13 +333,16 @@ static bool read_run(struct check *check)
 			       &check->filter);
 	else
 		tree_collect(&tree, trace, &check->filter);
+	check->comparison.sides[AFTER].times.is_net = check->filter.is_net;
 	collect_run(&check->comparison, AFTER, trace, &tree, &check->rules);
 	conditions_describe(&check->comparison, AFTER, trace, settings, check_command.tables);
 
 	bool is_fit = can_judge(check, trace, &tree);
 
-	if (check->comparison.sides[AFTER].runs == 1)
+	if (check->comparison.sides[AFTER].runs == 1) {
 		filter_find_unused(&check->filter, trace, command_say);
+		times_warn_of_threshold(&check->filter, trace);
+	}
 	if (trace->has_end && trace->status) {
 		AUTO_FREE char *ending = describe_ending(trace->status);
 
@@ -360,7 +386,7 @@ static void note_varying(struct check *check)
 /* A pass says little if the baseline is of another program, or if its times were not looked at. */
 static void note_unjudged(struct check *check)
 {
-	bool has_own = false, shares_own = false, has_times = false;
+	bool has_own = false, shares_own = false;
 
 	array_for_each(function, &check->comparison.functions) {
 		bool is_own = function->places[BEFORE] == PLACE_PROJECT &&
@@ -368,14 +394,13 @@ static void note_unjudged(struct check *check)
 
 		has_own |= is_own;
 		shares_own |= is_own && function->is_seen[AFTER];
-		has_times |= function->times[BEFORE].count != 0;
 	}
 	if (has_own && !shares_own)
 		verdict_note(&check->verdict,
 			     "none of the project's functions in %s was called; is it the "
 			     "baseline of this program?",
 			     check->baseline);
-	if (has_times && !check->rules.times.count)
+	if (comparison_has_timed(&check->comparison, BEFORE) && !check->rules.times.count)
 		verdict_note(&check->verdict, "the times in %s are judged only with a time rule",
 			     check->baseline);
 }
@@ -497,8 +522,8 @@ const struct subcommand check_command = {
 		    "  xtrace check --budget 'db.query 3 under checkout' --forbid time.sleep\n"
 		    "  xtrace check --exact --format markdown -d after.data calls.baseline\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
-						      reading_filter_options, record_options,
-						      terminal_options, NULL },
+						      reading_filter_options, times_options,
+						      record_options, terminal_options, NULL },
 	.settings_size = sizeof(struct check_settings),
 	.takes_words = true,
 	.run = run,

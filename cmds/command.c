@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "cmds/times.h"
 #include "utils/view/progress.h"
 
 #define MAX_WARNED_GAPS 10
@@ -113,6 +114,7 @@ int command_read(struct settings *settings,
 	struct terminal *terminal = terminal_open(&settings->terminal);
 	struct progress progress;
 
+	settings->filter.is_net = times_wants_net(settings) && trace->has_weights;
 	progress_start(&progress, &terminal->out);
 	trace->on_progress = progress_update;
 	trace->progress_context = &progress;
@@ -122,6 +124,11 @@ int command_read(struct settings *settings,
 
 	/* After the pager has gone, so that they are seen. */
 	filter_find_unused(&settings->filter, trace, command_say);
+	if (settings->ignores_times)
+		times_warn_ignored(settings, settings->ignores_times);
+	times_warn(settings, trace);
+	if (settings->is_bare)
+		times_tell_of_clock(trace);
 	command_warn_of_gaps(trace);
 	if (!written)
 		return command_fail("%s", error.text);

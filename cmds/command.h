@@ -10,7 +10,15 @@
 
 #define STATUS_USAGE 2 /* or a trace that cannot be read */
 
-/* Every option sets a field of this. A field of 0 is the default, but for `directory`. */
+/* The choices of --times. */
+enum times_choice {
+	TIMES_NET,
+	TIMES_RECORDED,
+	TIMES_UNSAID
+};
+
+/* Every option sets a field of this. A field of 0 is the default, but for `directory` and `times`.
+ */
 struct settings {
 	const char *directory;
 	const char *output;
@@ -18,6 +26,7 @@ struct settings {
 	struct filter filter;
 	int match;  /* an index in the choices of --match */
 	int format; /* enum view_format */
+	int times;  /* enum times_choice */
 	struct terminal_options terminal;
 	struct replay_options replay;
 	struct graph_options graph;
@@ -27,9 +36,12 @@ struct settings {
 		uint64_t top;
 	} report;
 
-	/* A command sets these two itself, for command_read(). */
-	const char *needs_waits; /* what it needs --waits for, or NULL if it can do without */
-	bool has_failed;	 /* its `print` has told of a failure */
+	/* A command sets these itself, for command_read(). */
+	const char *needs_waits;   /* what it needs --waits for, or NULL if it can do without */
+	bool prefers_net;	   /* people read its output, so it has net times by default */
+	const char *ignores_times; /* why --times has no effect on it, or NULL */
+	bool is_bare;		   /* its output has no place for a note that a person would read */
+	bool has_failed;	   /* its `print` has told of a failure */
 };
 
 #define SETTING(field) offsetof(struct settings, field)
@@ -61,6 +73,7 @@ extern const struct option_row directory_options[];
 extern const struct option_row record_options[];
 extern const struct option_row filter_options[];	 /* for recording and reading */
 extern const struct option_row reading_filter_options[]; /* for reading alone */
+extern const struct option_row times_options[];
 extern const struct option_row terminal_options[];
 extern const struct option_row text_or_json_options[];
 extern const struct option_row source_options[];

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "cmds/conditions.h"
+#include "cmds/times.h"
 #include "utils/gate/baseline.h"
 #include "utils/gate/collect.h"
 #include "utils/view/compared.h"
@@ -44,12 +45,14 @@ static bool read_trace(struct comparison *comparison, enum side side, struct tra
 	if (!filter_fits(&filter, trace, error))
 		return false;
 	filter.own_code = false; /* the coverage sees to that */
+	filter.is_net = comparison->sides[side].times.is_net;
 	tree_collect(&tree, trace, &filter);
 	comparison->sides[side].is_excerpt = filter.during != NULL;
 	collect_run(comparison, side, trace, &tree, &(struct rules){ 0 });
 	comparison->sides[side].is_complete = trace_is_complete(trace);
 	conditions_describe(comparison, side, trace, settings, diff_command.tables);
 	filter_find_unused(&filter, trace, command_say);
+	times_warn(settings, trace);
 	command_warn_of_gaps(trace);
 	return true;
 }
@@ -60,7 +63,11 @@ static bool read_traces(struct comparison *comparison, struct trace *const *trac
 {
 	bool is_reversed = traces[BEFORE] && traces[AFTER] && traces[BEFORE]->corrects_names &&
 			   !traces[AFTER]->corrects_names;
+	bool is_net = times_wants_net(settings) && traces[BEFORE] && traces[BEFORE]->has_weights &&
+		      traces[AFTER] && traces[AFTER]->has_weights;
 
+	for (enum side side = BEFORE; side < SIDES; side++)
+		comparison->sides[side].times.is_net = is_net;
 	for (int turn = 0; turn < SIDES; turn++) {
 		enum side side = (turn == 0) != is_reversed ? BEFORE : AFTER;
 
@@ -120,6 +127,9 @@ static string_array find_caveats(struct comparison *comparison)
 	}
 	if (!conditions_agree(comparison, &error))
 		*array_add(&notes) = intern_string(&comparison->strings, error.text);
+	if (sides[BEFORE].runs && sides[AFTER].runs &&
+	    sides[BEFORE].has_weights != sides[AFTER].has_weights)
+		*array_add(&notes) = TIMES_MIXED_NOTE;
 	if (sides[BEFORE].coverage != sides[AFTER].coverage)
 		*array_add(&notes) = "only one of the baselines was made with --all-code";
 	return notes;
@@ -162,6 +172,11 @@ static int run(struct settings *common)
 	const char *paths[] = { words->items[0],
 				words->count == 2 ? words->items[1] : common->directory };
 
+	common->prefers_net = compared_formats[common->format] != VIEW_JSON;
+	if (!is_directory(paths[BEFORE]) || !is_directory(paths[AFTER])) {
+		common->ignores_times = "against a baseline, only calls are compared";
+		times_warn_ignored(common, common->ignores_times);
+	}
 	comparison_init(&comparison);
 
 	bool done = tolerance_parse(settings->time_tolerance ? settings->time_tolerance
@@ -181,8 +196,8 @@ const struct subcommand diff_command = {
 		    "  xtrace diff --own-code --sort self before.data after.data\n"
 		    "  xtrace diff --format markdown calls.baseline >> \"$GITHUB_STEP_SUMMARY\"\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
-						      reading_filter_options, terminal_options,
-						      NULL },
+						      reading_filter_options, times_options,
+						      terminal_options, NULL },
 	.settings_size = sizeof(struct diff_settings),
 	.takes_words = true,
 	.directory_word = 2,

@@ -110,6 +110,9 @@ static int run(struct settings *common)
 	common->terminal.no_pager = true;
 	if (find_problem(settings))
 		return command_fail("%s; see xtrace export --help", find_problem(settings));
+	common->is_bare = true;
+	if (common->times == TIMES_NET && settings->format->shape == EXPORT_TIMELINE)
+		common->ignores_times = "a timeline keeps the real timestamps";
 	return command_read(common, print);
 }
 
@@ -120,9 +123,9 @@ const struct subcommand export_command = {
 	.examples = "  xtrace export --format perfetto -o trace.pftrace.gz -t 10us\n"
 		    "  xtrace export -o flame.svg --fold-recursion\n"
 		    "  xtrace export --format dot --own-code | dot -Tsvg > calls.svg\n",
-	.tables =
-		(const struct option_row *const[]){ directory_options, options, folding_options,
-						    filter_options, reading_filter_options, NULL },
+	.tables = (const struct option_row *const[]){ directory_options, options, folding_options,
+						      filter_options, reading_filter_options,
+						      times_options, NULL },
 	.settings_size = sizeof(struct export_settings),
 	.run = run,
 };

@@ -19,7 +19,8 @@ const struct option_row folding_options[] = {
 
 static struct graph_style style_of(const struct settings *settings)
 {
-	return (struct graph_style){ (enum view_format)settings->format, settings->replay.source };
+	return (struct graph_style){ (enum view_format)settings->format, settings->replay.source,
+				     settings->filter.is_net };
 }
 
 static void print_tree(struct output *out, struct trace *trace, struct settings *settings)
@@ -47,6 +48,7 @@ static int run(struct settings *settings)
 {
 	const string_array *words = &settings->record.arguments;
 
+	settings->prefers_net = settings->format == VIEW_TEXT;
 	if (!words->count)
 		return command_read(settings, print_tree);
 	if (words->count > 1)
@@ -85,7 +87,7 @@ const struct subcommand graph_command = {
 	.tables = (const struct option_row *const[]){ directory_options, folding_options,
 						      source_options, text_or_json_options,
 						      filter_options, reading_filter_options,
-						      terminal_options, NULL },
+						      times_options, terminal_options, NULL },
 	.settings_size = sizeof(struct graph_settings),
 	.takes_words = true,
 	.run = run,

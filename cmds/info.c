@@ -8,6 +8,7 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 
 static int run(struct settings *settings)
 {
+	settings->ignores_times = "info shows no times of calls";
 	return command_read(settings, print);
 }
 
@@ -19,6 +20,6 @@ const struct subcommand info_command = {
 		    "  xtrace info -d xtrace.data.old --format json\n",
 	.tables = (const struct option_row *const[]){ directory_options, text_or_json_options,
 						      filter_options, reading_filter_options,
-						      terminal_options, NULL },
+						      times_options, terminal_options, NULL },
 	.run = run,
 };

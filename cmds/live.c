@@ -59,10 +59,11 @@ const struct subcommand live_command = {
 		    "  xtrace -D 3 -c 'import json; json.dumps([1])'\n"
 		    "  xtrace live -t 1ms --own-code pytest -q\n"
 		    "  xtrace ./app\n",
-	.tables = (const struct option_row *const[]){ record_options, filter_options,
-						      reading_filter_options, source_options,
-						      replay_options, text_or_json_options,
-						      terminal_options, NULL },
+	.tables =
+		(const struct option_row *const[]){ record_options, filter_options,
+						    reading_filter_options, times_options,
+						    source_options, replay_options,
+						    text_or_json_options, terminal_options, NULL },
 	.runs_program = true,
 	.run = run,
 };

@@ -132,6 +132,8 @@ static int run(const struct subcommand *command, char **words)
 		1, command->settings_size ? command->settings_size : sizeof(*settings));
 	struct error error;
 
+	settings->times = TIMES_UNSAID;
+
 	enum options_result result = parse(command, words, settings, &error);
 
 	if (result == OPTIONS_HELP) {

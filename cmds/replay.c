@@ -22,6 +22,7 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 
 static int run(struct settings *settings)
 {
+	settings->is_bare = settings->format == VIEW_JSON;
 	return command_read(settings, print);
 }
 
@@ -36,6 +37,6 @@ const struct subcommand replay_command = {
 	.tables = (const struct option_row *const[]){ directory_options, source_options,
 						      replay_options, text_or_json_options,
 						      filter_options, reading_filter_options,
-						      terminal_options, NULL },
+						      times_options, terminal_options, NULL },
 	.run = run,
 };

@@ -24,6 +24,8 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 static int run(struct settings *settings)
 {
 	settings->needs_waits = settings->report.key >= STATS_CPU ? "CPU times to sort by" : NULL;
+	settings->prefers_net = settings->format == VIEW_TEXT;
+	settings->is_bare = settings->format == VIEW_CSV;
 	return command_read(settings, print);
 }
 
@@ -36,7 +38,7 @@ const struct subcommand report_command = {
 		    "  xtrace report --group-by package\n"
 		    "  xtrace report -F 'shop.checkout' --format csv > checkout.csv\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
-						      reading_filter_options, terminal_options,
-						      NULL },
+						      reading_filter_options, times_options,
+						      terminal_options, NULL },
 	.run = run,
 };

@@ -19,6 +19,7 @@ static int run(struct settings *settings)
 	if (!screen_check(&error))
 		return command_fail("%s", error.text);
 	settings->terminal.no_pager = true;
+	settings->prefers_net = true;
 	return command_read(settings, browse);
 }
 
@@ -31,6 +32,6 @@ const struct subcommand tui_command = {
 		    "  ssh -t server xtrace tui -d /tmp/xtrace.data\n",
 	.tables = (const struct option_row *const[]){ directory_options, folding_options,
 						      filter_options, reading_filter_options,
-						      terminal_options, NULL },
+						      times_options, terminal_options, NULL },
 	.run = run,
 };

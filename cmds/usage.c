@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "cmds/command.h"
+#include "cmds/times.h"
 #include "utils/base/map.h"
 #include "utils/view/progress.h"
 
@@ -51,6 +51,7 @@ static bool add_trace(struct usage *usage, const struct usage_settings *settings
 	trace->progress_context = progress;
 	usage_add(usage, trace, filter, settings->directories.count > 1);
 	filter_find_unused(filter, trace, note_unused);
+	times_warn(&settings->common, trace);
 	return true;
 }
 
@@ -69,6 +70,7 @@ static void warn(const struct usage *usage, const struct usage_settings *setting
 			    settings->common.filter.only.count
 				    ? "-F must keep the callers too"
 				    : "-H looks through functions that stand between them");
+	times_warn_ignored(&settings->common, settings->common.ignores_times);
 	command_warn_of_gaps(&usage->losses);
 }
 
@@ -79,6 +81,7 @@ static int run(struct settings *common)
 	if (!settings->from || !settings->to || !*settings->from || !*settings->to)
 		return command_fail(
 			"name two packages, with --from and --to; see xtrace usage --help");
+	common->ignores_times = "usage shows no times";
 	if (!settings->directories.count)
 		*array_add(&settings->directories) = common->directory;
 
@@ -115,7 +118,7 @@ const struct subcommand usage_command = {
 		"  xtrace usage --from shop --to requests -d unit.data -d web.data --format csv\n",
 	.tables =
 		(const struct option_row *const[]){ options, filter_options, reading_filter_options,
-						    terminal_options, NULL },
+						    times_options, terminal_options, NULL },
 	.settings_size = sizeof(struct usage_settings),
 	.run = run,
 };

@@ -1,4 +1,5 @@
-#include "cmds/command.h"
+#include "cmds/times.h"
+#include "utils/analysis/times.h"
 #include "utils/base/outfile.h"
 #include "utils/base/units.h"
 #include "utils/page/browser.h"
@@ -88,8 +89,12 @@ static void view(struct output *unused UNUSED, struct trace *trace, struct setti
 		return;
 	before->on_progress = trace->on_progress;
 	before->progress_context = trace->progress_context;
+	common->filter.is_net &= before->has_weights;
 	settings->is_written = filter_fits(&common->filter, before, &settings->error) &&
 			       write_page(settings, trace, before);
+	if (trace->has_weights != before->has_weights)
+		command_say(TIMES_MIXED_NOTE);
+	times_warn(common, before);
 	command_warn_of_gaps(before);
 }
 
@@ -109,6 +114,7 @@ static int run(struct settings *common)
 	if (!common->output)
 		common->output = DEFAULT_OUTPUT;
 	common->terminal.no_pager = true;
+	common->prefers_net = true;
 	settings->page.filter = &common->filter;
 	settings->page.words = given;
 
@@ -136,7 +142,7 @@ const struct subcommand view_command = {
 		    "  xtrace view --own-code --no-source -o checkout.html\n"
 		    "  xtrace view xtrace.data.old xtrace.data\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
-						      reading_filter_options, NULL },
+						      reading_filter_options, times_options, NULL },
 	.settings_size = sizeof(struct view_settings),
 	.takes_words = true,
 	.directory_word = 1,

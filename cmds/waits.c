@@ -30,6 +30,9 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 static int run(struct settings *settings)
 {
 	settings->needs_waits = "waits";
+	if (settings->times == TIMES_NET)
+		settings->ignores_times =
+			"waits are as recorded; xtrace whatif simulates the run without the tracer";
 	return command_read(settings, print);
 }
 
@@ -42,8 +45,8 @@ const struct subcommand waits_command = {
 		    "  xtrace waits --critical-path\n",
 	.tables = (const struct option_row *const[]){ directory_options, options,
 						      text_or_json_options, filter_options,
-						      reading_filter_options, terminal_options,
-						      NULL },
+						      reading_filter_options, times_options,
+						      terminal_options, NULL },
 	.settings_size = sizeof(struct waits_settings),
 	.run = run,
 };

@@ -72,6 +72,7 @@ static int run(struct settings *common)
 	question->cores = (uint32_t)settings->cores * 1000;
 	question->top = common->report.top;
 	common->needs_waits = "waits to predict from";
+	common->ignores_times = "what is measured is always as recorded, and what is predicted net";
 	array_for_each(text, &settings->speedups)
 		is_fine = is_fine && add_speedup(question, *text);
 
@@ -91,7 +92,7 @@ const struct subcommand whatif_command = {
 		    "  xtrace whatif --speedup shop.parse=50 --speedup 'json.*=20'\n"
 		    "  xtrace whatif --region request --speedup db.query=30 --format json\n",
 	.tables =
-		(const struct option_row *const[]){ directory_options, options,
+		(const struct option_row *const[]){ directory_options, options, times_options,
 						    text_or_json_options, terminal_options, NULL },
 	.settings_size = sizeof(struct whatif_settings),
 	.run = run,

@@ -118,6 +118,10 @@ A pattern is a glob on a function's name, or on what follows any dot in it:
 	more than the tolerance (10% by default) plus the noise. That is three standard
 	deviations, estimated from the median absolute deviations of both sides.
 
+	Times are as recorded, unless *--update* is given *--times net*. The baseline
+	remembers that, and a check that asks for the other kind cannot judge. A note
+	says if a time is rough or estimated, or if only one side has a sampled clock.
+
 *--exact*
 	Demand the same call graph.
 
@@ -126,7 +130,7 @@ A pattern is a glob on a function's name, or on what follows any dot in it:
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, the filters, colour and the pager.
+See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 
 *--update*
 	Store the baseline instead of comparing with it. Budgets are still judged, and
@@ -173,10 +177,10 @@ time shop.checkout 12.104ms 12.330ms 11.987ms
 ```
 
 A baseline starts with its version. Then come *all-code*, *corrected-names*,
-*options* and *python* where they apply, and the edges in order of their bytes, each as
-_caller_ -> _function_ _calls_, with no caller if it has none, and then *library* if
-the function is not the project's. *corrected-names* says that some of its functions
-have former names, and are stored under their new ones.
+*net-times*, *sampled-clock*, *options* and *python* where they apply, and the edges
+in order of their bytes, each as _caller_ -> _function_ _calls_, with no caller if it
+has none, and then *library* if the function is not the project's. *corrected-names*
+says that some of its functions have former names, and are stored under their new ones.
 
 The options are those of the recording and the filters, and a check must have the
 same ones. *-d*, *--python*, *--hook*, *--project*, *--clock*, *--paused*, the
@@ -184,8 +188,9 @@ sizes, those for values, *--own-code*, *-r*, *--during*, *--tid* and *--pid* are
 
 # JSON
 
-The document has *version*, *complete*, *gaps*, *result* (passed, failed or
-updated), *notes* and *failures*. Notes also go to standard error. A failure has
+The document has *version*, *complete*, *gaps*, *times*, *result* (passed, failed or
+updated), *notes* and *failures*, and for a sampled clock the members that
+*xtrace-diff*(1) has. Notes also go to standard error. A failure has
 these members, which are null where they do not apply:
 
 *rule*

@@ -23,14 +23,19 @@ Functions are matched by their names as a baseline has them, so two with one nam
 are one row. Two traces are compared in all their frames. With *--own-code*, or
 against a baseline, a trace is read as *xtrace-check*(1) reads it.
 
+Text and Markdown have net times by default, and JSON recorded ones. If only one
+trace knows the tracer's cost, both have their recorded times, with a warning. A
+change is marked *~* if the longer time is rough, or if a sampled clock's error
+could explain it.
+
 Sides with different recording options get a warning, and so does a loss, or a
 function that is the project's on one side and a library's on the other. Markdown
 repeats these warnings.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, colour, the pager and the filters, which apply to each
-side that is a trace.
+See *xtrace*(1) for *-d*, *--times*, colour, the pager and the filters, which
+apply to each side that is a trace.
 
 *-s*, *--sort* calls|total|self
 	The change to sort by. The default is *calls*; ties go by total time.
@@ -47,8 +52,10 @@ side that is a trace.
 
 # JSON
 
-The document has *version*, *complete*, *gaps* (of both sides), *functions* and
-*edges*. What is not known is null. A row has:
+The document has *version*, *complete*, *gaps* (of both sides), *times*,
+*tracer_ns*, *functions* and *edges*. If a side has a sampled clock, it also has
+*estimated*, and *sampling* with *before* and *after*. What is not known is null.
+A row has:
 
 *status*
 	appeared, vanished or changed.
@@ -59,8 +66,9 @@ The document has *version*, *complete*, *gaps* (of both sides), *functions* and
 *caller*, *caller_file*, *caller_line*
 	In an edge. They are null for an outermost frame.
 
-*calls*, *total_ns*, *self_ns*
-	Each has *before*, *after* and *change*. An edge has no *self_ns*.
+*calls*, *total_ns*, *self_ns*, *net_total_ns*, *net_self_ns*
+	Each has *before*, *after* and *change*, as *tracer_ns* does. An edge has no
+	self times. The net ones are null if only one trace knows the tracer's cost.
 
 *path*
 	Names, outermost first. Only the last 24 are given, after "...".

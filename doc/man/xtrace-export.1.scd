@@ -14,9 +14,29 @@ Writes what the filters leave of a trace, with the counts and times of
 *xtrace-report*(1). The file appears only once it is whole, so an export that
 fails or is interrupted leaves an earlier one as it was.
 
+Times are as recorded, unless a profile is given *--times net*. A profile with net
+times says so, and so does every export of a trace whose times are estimated:
+
+[[ *Format*
+:[ *Where*
+|  perfetto
+:  the end of each process's name, and its labels
+|  chrome
+:  the end of each process's name, and *otherData*
+|  speedscope
+:  the end of each profile's name, and the members *estimated* and *sampling*
+|  pprof
+:  comments
+|  callgrind
+:  *desc* lines
+|  pstats, folded
+:  an entry with no calls and no time, whose name is the note
+|  dot, flamegraph
+:  a caption, and *~* before a rough figure
+
 # OPTIONS
 
-See *xtrace*(1) for *-d* and the filters.
+See *xtrace*(1) for *-d*, *--times* and the filters.
 
 *-o*, *--output* _file_
 	Where it goes. The default, or *-*, is standard output. A name that ends in
@@ -42,6 +62,10 @@ These have every call, with its file and line, and regions, marks and the names
 of processes and threads. Times count from the trace's first event. They are
 streamed, so memory does not follow the length of the trace. It grows by about
 70 bytes for each asyncio task or greenlet.
+
+Timestamps are always real. A long stretch of the runtime's own work is a slice
+*<xtrace>*, of category *tracer*, inside the call that it held up. It is not a
+call; in *chrome* it is one *X* event.
 
 Viewers merge what has the same id. So where several processes or threads had one
 id, all but the first get ids from 1000000000 up, in *waker_pid* and *waker_tid*

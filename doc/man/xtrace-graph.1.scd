@@ -30,7 +30,7 @@ the status is 2.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, the filters, colour and the pager. *-D* counts the
+See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager. *-D* counts the
 levels that are left after folding, and with _func_, from _func_.
 
 *--fold-recursion*
@@ -53,15 +53,16 @@ levels that are left after folding, and with _func_, from _func_.
 
 # JSON
 
-The document has *version*, *complete*, *gaps*, *total_ns* and *nodes*. With
+The document has *version*, *complete*, *gaps*, *total_ns*, *times*, *tracer_ns*
+and *nodes*. By default its times are recorded, and those of the text net. With
 _func_ it has *functions* in place of *nodes*, each with *id*, *name*, *kind*,
 *file*, *line*, and the lists of nodes *callers* and *callees*.
 
 A list of nodes is flat, in the order of the text. A node has *depth*, *parent*
 (a position in the list, or null), the same five members for its function,
-*calls*, *resumes*, *total_ns* and, except among callers, *self_ns*. Where a
-cycle was folded there is a node with no calls and no time, whose *folded*
-counts the calls and resumes that went back.
+*calls*, *resumes*, *total_ns*, *net_total_ns* and, except among callers, *self_ns*
+and *net_self_ns*. Where a cycle was folded there is a node with no calls and no
+time, whose *folded* counts the calls and resumes that went back.
 
 # EXAMPLES
 

@@ -20,12 +20,17 @@ program are only counted. The filters decide which threads and calls count.
 A Python process has its version and hook, and then *direct* if any of its calls
 could take the direct path; see *--hook* in *xtrace-record*(1).
 
+*overhead* is the tracer's mean cost for each kind of call in this run, and all
+that net times take off. It says "typically" if the costs are not from the
+program's own Python. For a sampled clock, *sampled* gives for how long times came
+from samples, and any that came late.
+
 For each patched binary it gives the number of functions that were patched, and
 those that were refused, by reason.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, the filters, colour and the pager.
+See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 
 *--format* text|json
 	JSON lists every process, with its *id*, *pid*, *parent* (an id), *origin*,
@@ -33,6 +38,10 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 	entry, and *process* is the *id* of the first in such a chain. Of
 	*exit_status* and *signal*, at most one is not null. *patches* has each
 	binary's *path*, *patched* and every *refused* function.
+
+	*tracer_ns* is what net times take off. *overhead* has *python_call_ns*,
+	*builtin_call_ns*, *native_call_ns*, *sync_ns* and *costs_are_timed*, or is null
+	for a trace without net times. With *record --waits*, *waits* has them too.
 
 # EXAMPLES
 

@@ -15,6 +15,14 @@ takes one line. Indentation stops growing at 256 levels, after which the depth
 is given as a number. The calls that never finished are listed at the end.
 The outermost frame of an asyncio task or a greenlet has its name in a comment.
 
+Durations are as recorded, unless *--times net* is given. A long stretch of the
+runtime's own work, such as analysing a library, has a line inside the call that
+it held up, and the filters treat it like a wait:
+
+```
+ 412.093 ms [  4711] |     /* xtrace's own work */
+```
+
 A comment marks a frame that was not an ordinary call and return:
 
 [[ *Text*
@@ -66,7 +74,7 @@ call that is shown.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, the filters, colour and the pager.
+See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 
 *--srcline*
 	Add each function's file and line. Native functions need debugging
@@ -83,6 +91,10 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 	when true. *lane* names the task or greenlet, if any. *id* is the same as
 	in *xtrace-report*(1). A mark has *event* mark,
 	and *text* in place of the last three. Other kinds of event may be added.
+
+	*time_ns* is always as recorded. With *--times net*, an exit has the call's net
+	*duration_ns*, and a stretch of the runtime's work is an *event* tracer with a
+	*duration_ns*. Where times come from samples, each event has *estimated*.
 
 	Where values were recorded, an entry has *args*, from each name to a text, and
 	an exit has the text *retval*, and the type in *exception* if it raised.

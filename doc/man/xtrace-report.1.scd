@@ -11,6 +11,8 @@ xtrace-report - add up calls and times by function
 # DESCRIPTION
 
 Prints a row for each function. In JSON and CSV, times are whole nanoseconds.
+Text has net times by default, and the other two recorded ones; see TIMES in
+*xtrace*(1). The choice holds for every column, and for the order.
 
 *calls*
 	Entries, whether or not they returned. A generator or coroutine counts one
@@ -37,18 +39,26 @@ Prints a row for each function. In JSON and CSV, times are whole nanoseconds.
 	the time lost to preemption is shared evenly among the calls between two
 	readings of the thread's CPU time.
 
+*net_total_ns*, *net_self_ns*
+	The total and the self time without the tracer's cost, whatever *--times* is.
+
+*estimated*
+	Only for a trace from *record --clock sampled*: whether the times come from
+	samples.
+
 Rows also have *id*, *name*, *module*, *qualname*, *kind* (python, builtin,
 native, region or gc), *file* and *line*. A native function's *module* is its library, and its
 *qualname* is its whole signature. In JSON, a function that an earlier release
 named otherwise also has *former_name*.
 
 The JSON document has *version*, *complete*, *gaps*, *total_ns*, *wall_ns* (from
-the first event to the last) and *functions*. CSV has the same columns. There, a
-cell that a spreadsheet would take for a formula gets a leading apostrophe.
+the first event to the last, as recorded), *times*, *tracer_ns* and *functions*.
+CSV has the same columns. There, a cell that a spreadsheet would take for a
+formula gets a leading apostrophe.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, the filters, colour and the pager.
+See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 
 *-s*, *--sort* total|self|calls|avg|max|name|cpu|self-cpu
 	The order: largest first, or by name. The default is *total*. The last two are
@@ -77,6 +87,7 @@ See *xtrace*(1) for *-d*, the filters, colour and the pager.
 ```
 xtrace report --sort self --top 20
 xtrace report --sort self-cpu
+xtrace report --times recorded
 xtrace report --group-by package
 xtrace report -F 'shop.checkout' --format csv > checkout.csv
 ```

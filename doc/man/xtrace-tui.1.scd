@@ -18,7 +18,9 @@ is. A deep tree slides left to keep the cursor in sight, and *<* then marks the
 rows that are further out. A narrow terminal has fewer columns, but keeps the one
 that is sorted by. The last lines give the function's kind and source line.
 
-If the trace lacks anything, the first line says so and *?* says what.
+If the trace lacks anything, the first line says so and *?* says what. Times are
+net by default, and the next lines say how much was taken off and what is
+estimated.
 
 # KEYS
 
@@ -62,7 +64,7 @@ If the trace lacks anything, the first line says so and *?* says what.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, the filters and colour. *NO_COLOR* is honoured.
+See *xtrace*(1) for *-d*, *--times*, the filters and colour. *NO_COLOR* is honoured.
 
 *--fold-recursion*, *--fold-interpreter*
 	As in *xtrace-graph*(1). They do not change the report.

@@ -32,7 +32,7 @@ If there are no such calls, a message says why, and the status is still 0.
 
 # OPTIONS
 
-See *xtrace*(1) for the filters, colour and the pager.
+See *xtrace*(1) for *--times*, the filters, colour and the pager.
 
 *--from* _package_, *--to* _package_
 	The package that calls, and the one that is called. See PACKAGES.

@@ -53,6 +53,10 @@ garbage collections red. The selected function stays selected in every tab, with
 its callers, callees and source below. A search finds any part of the name of a
 function, a mark or a row, in any case. What the trace lacks is told at the top.
 
+The table and the flame graphs have net times by default, and the top of the page
+says how much was taken off and what is estimated. The timeline is always as
+recorded, with a grey block for each long stretch of xtrace's own work.
+
 Everything works by keyboard, and *?* lists the keys. The theme follows the
 system's until *t* changes it.
 
@@ -86,7 +90,7 @@ line. The bodies of modules and classes are never included.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d* and the filters, which apply to both traces.
+See *xtrace*(1) for *-d*, *--times* and the filters, which apply to both traces.
 
 *-o*, *--output* _file_
 	The page to write. The default is _xtrace.html_. It appears whole or not at

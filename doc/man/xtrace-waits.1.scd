@@ -63,7 +63,7 @@ shown. Filters choose the frames that are named, but never change the path.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, the filters, colour and the pager.
+See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 
 *--critical-path*
 	Show the critical path, in text instead of the tables.

@@ -43,7 +43,7 @@ doc/waits.md has the method and its limits.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, colour and the pager.
+See *xtrace*(1) for *-d*, *--times*, colour and the pager.
 
 *--speedup* _name_=_percent_
 	Take from 0 to 100 percent off the functions that match the pattern. It can

@@ -83,6 +83,9 @@ another.
 	The data directory. The default is _xtrace.data_. It is an error to give a
 	reading command two different ones, except for *usage*, which adds them up.
 
+*--times* net|recorded
+	Whether a reading command takes the tracer's cost off the times. See TIMES.
+
 *--color* auto|always|never
 	When to use colour. *auto* means on a terminal, unless *NO_COLOR* is set.
 
@@ -108,8 +111,8 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 	At most this many levels, counting frames as they are shown.
 
 *-t*, *--threshold* _time_
-	Only calls that take at least this long, never finished or contain a mark. A
-	time has a unit: ns, us, ms, s, m or h.
+	Only calls that take at least this long, never finished or contain a mark.
+	This goes by recorded times. A time has a unit: ns, us, ms, s, m or h.
 
 *--match* glob|regex
 	Patterns are globs on the whole name, or POSIX extended regular expressions
@@ -140,6 +143,63 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 	Show the frames of importlib and zipimport and the builtins that they call,
 	instead of one *<import>* for each run of them, and those that *--harness*
 	hides.
+
+# TIMES
+
+*Recorded* times are those that the clock gave. *Net* times have the tracer's
+cost taken off: that of each call, shown or filtered out, and the runtime's own
+slow work. No net time is negative, and net self times add up to the net total.
+A line says how much was taken off, and its share of the recorded time.
+
+[[ *Output*
+:[ *Default*
+|  The text of report, graph and diff; diff's Markdown; tui; view's tables and flame graphs
+:  net
+|  JSON, CSV and the profiles of export
+:  recorded
+|  The durations of replay and live; the time rules of check
+:  recorded
+|  Timestamps, timelines and waits
+:  always recorded
+
+Where *--times* can have no effect, the command says so on standard error. That
+is the case in *info*, *usage* and *whatif*, and for a trace from a release that
+did not measure its cost, whose net times are the recorded ones. Such a trace is
+compared with a newer one by the recorded times of both.
+
+The JSON of *report*, *graph* and *diff* says in *times* which it has. *tracer_ns*
+is what net times take off, and rows have *net_total_ns* and *net_self_ns*.
+
+For people, *~* marks a rough figure: more was taken off it than is left.
+
+## The sampled clock
+
+With *record --clock sampled*, calls and their order are exact, but times are
+estimates, and every view says so. A total's relative error is about
+1 / sqrt(total / period), so *~* also marks one of up to 25 periods. A single
+call is timed within a millisecond or two, and a shorter one is shown as *<1 ms*.
+A *-t* below that gets a warning.
+
+Such a trace's JSON has *estimated*, which is false if calls were so few that
+every event read the clock, and *sampling*:
+
+*period_ns*
+	The time between two samples.
+
+*resolution_ns*
+	Below this, the time of a single call says nothing. That holds for a
+	minimum, a median, a percentile and a maximum too.
+
+*sampled_ns*
+	For how long times came from samples.
+
+*misses*, *longest_miss_ns*
+	How often a sample came late, and by how much at most. No call is lost, so
+	this is not a gap, but a call's time may be off by that much.
+
+*final*
+	False if the recorder did not see the end. The last three may then be out of
+	date.
 
 # NAMES
 

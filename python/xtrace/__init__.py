@@ -6,7 +6,7 @@ PYTEST_DONT_REWRITE: or pytest would warn if this was imported before it loaded 
 from ._api import mark, record, recording, region, start, stop
 from ._error import Error
 from ._files import get_include
-from ._reading import Event, Gap, Group, Row, Trace, load
+from ._reading import Event, Gap, Group, Row, Sampling, Trace, load
 
 __all__ = [
     "Error",
@@ -14,6 +14,7 @@ __all__ = [
     "Gap",
     "Group",
     "Row",
+    "Sampling",
     "Trace",
     "get_include",
     "load",

@@ -75,7 +75,7 @@ class record:
             recorder.finish()
             recorder.pass_on_warnings()
 
-    def load(self) -> "Trace":
+    def load(self, *, times: "Optional[str]" = None) -> "Trace":
         """What this block recorded, as from xtrace.load().
 
         The next recording into the same directory moves it to DIRECTORY.old, or to
@@ -85,7 +85,8 @@ class record:
         from ._reading import Trace
 
         directory = self._find()
-        trace = Trace(directory, [])  # One more call would misplace its warnings.
+        # One more call would misplace its warnings.
+        trace = Trace(directory, [] if times is None else [f"--times={times}"])
         if self._find() != directory:
             raise Error(f"the trace in {directory} was replaced while it was being read")
         return trace

@@ -33,6 +33,8 @@ class Row(NamedTuple):
     cpu_ns: Optional[int] = None  # these two need record --waits
     self_cpu_ns: Optional[int] = None
     former_name: Optional[str] = None  # if an earlier release named the function otherwise
+    net_total_ns: int = 0  # these two are without the tracer's cost
+    net_self_ns: int = 0
 
 
 class Group(NamedTuple):
@@ -54,6 +56,19 @@ class Group(NamedTuple):
     self_cpu_ns: Optional[int] = None
     process: Optional[int] = None  # unlike pid and tid, these two are unique in the trace
     thread: Optional[int] = None
+    net_total_ns: int = 0  # these two are without the tracer's cost
+    net_self_ns: int = 0
+
+
+class Sampling(NamedTuple):
+    """The figures of record --clock sampled."""
+
+    period_ns: int
+    resolution_ns: int  # below this, the time of a single call says nothing
+    sampled_ns: int
+    misses: int
+    longest_miss_ns: int
+    final: bool  # if not, the last three may be out of date
 
 
 class Gap(NamedTuple):
@@ -66,7 +81,7 @@ class Gap(NamedTuple):
 
 
 class Event(NamedTuple):
-    """An entry, an exit, a mark or a wait. What does not apply to it is None or False."""
+    """An entry, exit, mark, wait or stretch of the tracer's. Other fields are None or False."""
 
     event: str
     time_ns: int
@@ -98,6 +113,7 @@ class Event(NamedTuple):
     thread: int = 0
     waker_process: Optional[int] = None
     waker_thread: Optional[int] = None
+    estimated: bool = False
 
 
 class Trace:
@@ -109,6 +125,10 @@ class Trace:
     gaps: List[Gap]
     total_ns: int
     wall_ns: int
+    times: str
+    tracer_ns: int
+    estimated: bool
+    sampling: Optional[Sampling]
 
     def __init__(self, directory: str, filters: List[str]) -> None:
         self.directory = directory
@@ -122,6 +142,11 @@ class Trace:
         self.gaps = [Gap._make(map(gap.get, Gap._fields)) for gap in report["gaps"]]
         self.total_ns = report["total_ns"]
         self.wall_ns = report["wall_ns"]
+        self.times = report["times"]
+        self.tracer_ns = report["tracer_ns"]
+        self.estimated = report.get("estimated", False)
+        sampling = report.get("sampling")
+        self.sampling = sampling and Sampling._make(map(sampling.get, Sampling._fields))
 
     def __repr__(self) -> str:
         return (
@@ -152,7 +177,7 @@ class Trace:
             if event["event"] == "enter":
                 entered[place] = event["time_ns"]
             elif event["event"] == "exit":
-                event["duration_ns"] = event["time_ns"] - entered.pop(place)
+                event.setdefault("duration_ns", event["time_ns"] - entered.pop(place))
             yield Event._make(map(event.get, Event._fields, defaults))
 
     def _report(self, *options: str) -> Tuple[Any, List[str]]:
@@ -206,8 +231,11 @@ def load(
     tid: Ids = (),
     own_code: bool = False,
     all_frames: bool = False,
+    times: Optional[str] = None,
 ) -> Trace:
     """Reads the trace in a data directory, with the filters of xtrace(1).
+
+    With times="net", every duration has the tracer's cost taken off. The default is "recorded".
 
     Raises Error if it cannot be read. What the trace lacks, and a pattern that matches nothing,
     each give a RuntimeWarning.
@@ -219,6 +247,7 @@ def load(
         "threshold": None if threshold is None else _time(threshold),
         "range": None if since is None and until is None else f"{_time(since)}~{_time(until)}",
         "during": during,
+        "times": times,
     }
     flags = {"own-code": own_code, "all-frames": all_frames}
     words = [f"--{name}={value}" for name, given in lists.items() for value in _each(given)]

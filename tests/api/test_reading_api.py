@@ -8,6 +8,7 @@ import forge
 import pytest
 from api import WITH_PACKAGE, record_outside
 from harness import BUILD, Trace, interpreter, on_pythons, record_python, succeed, write
+from stories import MS, tell_of_cost, tell_of_samples
 
 PROGRAM = """
     import json, threading
@@ -174,3 +175,26 @@ def test_pandas(python):
         print(xtrace.load(tid=events.tid.iloc[0], since=events.time_ns.min()).calls("leaf"))
         """
     assert run_with_package(interpreter("wheels"), source) == "3\n"
+
+
+def test_times_are_recorded_unless_net_ones_are_asked_for(xtrace):
+    tell_of_cost()
+    for times, total, kinds in [(None, 40, set()), ("net", 24, {"tracer"})]:
+        trace = xtrace.load(times=times)
+        assert (trace.times, trace.total_ns) == (times or "recorded", total * MS)
+        assert (trace.tracer_ns, trace.estimated, trace.sampling) == (16 * MS, False, None)
+        for row in trace.rows[0], trace.groups("thread")[0]:
+            assert (row.total_ns, row.net_total_ns) == (total * MS, 24 * MS)
+        events = list(trace.events())
+        assert (events[-1].time_ns, events[-1].duration_ns) == (40 * MS, total * MS)
+        assert {event.event for event in events} == {"enter", "exit"} | kinds
+    tell_of_cost(header=[])
+    with pytest.warns(RuntimeWarning, match="--times net has no effect"):
+        assert xtrace.load(times="net").times == "recorded"
+
+
+def test_a_sampled_clock(xtrace):
+    tell_of_samples(misses=3)
+    trace = xtrace.load()
+    assert trace.estimated and all(event.estimated for event in trace.events())
+    assert trace.sampling == xtrace.Sampling(MS // 4, MS, 100 * MS, 3, 4 * MS, True)

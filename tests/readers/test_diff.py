@@ -59,6 +59,7 @@ def test_functions_and_edges_come_largest_first(traces):
         **{"caller": "save", "caller_file": None, "caller_line": None},
         "calls": {"before": 1, "after": 9, "change": 8},
         "total_ns": {"before": 1000, "after": 9000, "change": 8000},
+        "net_total_ns": {"before": 1000, "after": 9000, "change": 8000},
         "path": ["main", "save", "query"],
     }
     assert ("load", "query") not in [(row["caller"], row["function"]) for row in result["edges"]]

@@ -3,7 +3,7 @@
 import pytest
 from forged_waits import turns_at_lock
 from harness import record_python
-from stories import HOSTILE, MS, call, page_size, tell, tell_of_shop
+from stories import HOSTILE, MS, call, page_size, tell, tell_of_cost, tell_of_samples, tell_of_shop
 
 
 @pytest.fixture
@@ -224,3 +224,46 @@ def test_what_if_ranks_functions(page):
     page.view()
     assert page.picked("5", "ArrowDown") == "tail"
     assert page.facts()["50% less"].endswith("a gain of 27.0%")
+
+
+def cells_of(page, name):
+    return page.texts(".rows .row")[page.names().index(name)].split("\n")[1:-1]
+
+
+def test_tables_are_net_and_the_timeline_is_as_recorded(page):
+    tell_of_cost()
+    page.view()
+    assert "cost is taken off, 16.000 ms (40.0%)" in page.text("#notices")
+    assert "~ marks a rough figure" in page.text("#notices")
+    page.click(*page.point_of(25, 2))
+    assert (page.picked(), page.facts()["Duration"]) == ("xtrace's own work", "5.00 ms")
+    assert (page.picked("ArrowRight"), page.facts()["Duration"]) == ("work", "12.00 ms")
+    page.press("2")
+    assert page.facts()["Total"] == "9.00 ms (37.5%)"
+    assert (page.picked("ArrowRight"), page.facts()["Total"]) == ("tiny", "~2.00 ms (8.3%)")
+    page.press("4")
+    assert cells_of(page, "tiny") == ["~2.00 ms (8.3%)"] * 2 + ["2"] + ["~1.00 ms"] * 4
+    page.view("--times=recorded")
+    page.press("4")
+    assert (page.text("#notices"), cells_of(page, "tiny")[0]) == ("", "10.00 ms (25.0%)")
+
+
+def test_a_trace_of_an_earlier_release_is_compared_as_recorded(page):
+    tell_of_cost(directory="old", header=[])
+    tell_of_cost()
+    page.view("old", "xtrace.data")
+    assert "only one of the traces knows the tracer's cost" in page.text("#notices")
+    assert page.picked("ArrowDown") == "run"
+    assert page.facts()["Total"] == "40.00 ms → 40.00 ms (same)"
+
+
+def test_estimates_are_marked(page):
+    tell_of_samples(misses=3)
+    page.view()
+    assert "times are estimates" in page.text("#notices")
+    assert "3 samples came late" in page.text("#notices")
+    page.click(*page.point_of(52, 1))
+    assert (page.picked(), page.facts()["Duration"]) == ("middle", "~3.00 ms")
+    assert (page.picked("ArrowLeft"), page.facts()["Duration"]) == ("short", "<1 ms")
+    page.press("4")
+    assert cells_of(page, "short")[2:] == ["4", "~62.50 µs"] + ["<1 ms"] * 3

@@ -10,7 +10,7 @@ from harness import build, record_python
 
 COLUMNS = (
     "id name module qualname kind file line calls resumes "
-    "total_ns self_ns min_ns median_ns p99_ns max_ns avg_ns"
+    "total_ns self_ns min_ns median_ns p99_ns max_ns avg_ns net_total_ns net_self_ns"
 ).split()
 
 
@@ -72,7 +72,8 @@ def test_every_number_follows_from_the_events(trace):
     events, report = trace.events(), trace.report()
     assert_agree(report["functions"], add_up(events, lambda event: event["id"]), "id")
     assert report["wall_ns"] == events[-1]["time_ns"] - events[0]["time_ns"]
-    assert list(report) == ["version", "complete", "gaps", "total_ns", "wall_ns", "functions"]
+    members = ["version", "complete", "gaps", "total_ns", "wall_ns", "times", "tracer_ns"]
+    assert list(report) == [*members, "functions"]
 
 
 @pytest.mark.parametrize("group", ["module", "package", "kind", "thread", "process"])
@@ -117,7 +118,7 @@ def test_csv_has_the_columns_and_values_of_json(trace):
 
 
 def test_text_table(trace):
-    header, line = trace.read("report", "--sort", "calls", "-F", "fib").splitlines()
+    header, line = trace.read("report", "--times=recorded", "-F", "fib").splitlines()
     assert header.split() == "TOTAL SELF SELF% CALLS AVG MIN MEDIAN P99 MAX FUNCTION".split()
     words = line.split()
     assert (words[4], words[5], words[-1]) == ("100.0%", str(3 * 1219), "fib")

@@ -11,7 +11,7 @@ import time
 
 import pytest
 from harness import PATIENCE, XTRACE, succeed, xtrace
-from stories import HOSTILE, MS, call, tell, tell_of_shop
+from stories import HOSTILE, MS, call, tell, tell_of_cost, tell_of_samples, tell_of_shop
 
 
 class Terminal:
@@ -206,3 +206,20 @@ def test_ends_when_its_terminal_does():
     assert os.read(ours, 4096)
     os.close(ours)
     assert process.communicate()[1] == "" and process.returncode == 0
+
+
+def test_times_are_net_and_rough_ones_are_marked(terminal):
+    tell_of_cost()
+    terminal.start(size=(140, 24))
+    first = terminal.expect(r"cost is taken off, 16.000 ms \(40.0%\)", r"24.000 ms 100.0% .* run$")
+    assert "~" not in first
+    terminal.expect(r"~2.000 ms +8.3% +~2.000 ms +2 +~1.000 ms +~1.000 ms +tiny$", keys=["r"])
+    terminal.expect(r"FUNCTION +\[~ rough: \?\]")
+    terminal.expect("~ marks a rough figure", keys=["?"])
+
+
+def test_estimates_are_marked(terminal):
+    tell_of_samples(misses=3)
+    terminal.start("--times=recorded", size=(140, 24))
+    assert "Net times" not in terminal.expect("times are estimates", "3 samples came late")
+    terminal.expect(r"~62.500 us +<1 ms +short$", r" 40.000 ms +long$", keys=["r"])

@@ -17,9 +17,11 @@ HOSTILE = [
 ]
 
 
-def call(name, self_time, *inside, kind=PYTHON, file="app.py", line=0):
-    """Its own time passes first, and then what is inside: calls, and the texts of marks."""
-    return (name, kind, file, line), self_time, inside
+def call(name, self_time, *inside, kind=PYTHON, file="app.py", line=0, tracer=0):
+    """Its own time passes first, and then what is inside: calls, the texts of marks, and the
+    lengths of the tracer's long stretches. `tracer` is the part of its own time that is cost.
+    """
+    return (name, kind, file, line), self_time, tracer, inside
 
 
 def events_of(calls, ids):
@@ -30,22 +32,30 @@ def events_of(calls, ids):
             events.append(event(RETURN, 0, now))
         elif isinstance(step, str):
             events += forge.mark(step, now)
+        elif isinstance(step, int):
+            now += step
+            events += forge.slow_path(step, now)
         else:
-            function, self_time, inside = step
+            function, self_time, tracer, inside = step
             events.append(event(CALL, ids.setdefault(function, len(ids) + 1), now))
+            events += [forge.overhead("ticks", tracer)] if tracer else []
             now += self_time
             pending += [None, *reversed(inside)]
     return events
 
 
-def tell(*threads, directory="xtrace.data", gap=None):
-    """Writes a trace in which each thread is a list of calls, and all start at once."""
+def tell(*threads, directory="xtrace.data", gap=None, header=(), ended=False):
+    """Writes a trace in which each thread is a list of calls, and all start at once.
+
+    `header` has more records for the header.
+    """
     ids, chunks = {}, b""
     for thread, calls in enumerate(threads, 1):
         events = events_of(calls, ids)
         for first in range(0, len(events), forge.CHUNK_EVENTS):
             end = first + forge.CHUNK_EVENTS
-            chunks += forge.chunk(events[first:end], thread, first, end >= len(events))
+            is_last = end >= len(events)
+            chunks += forge.chunk(events[first:end], thread, first, is_last, pace=forge.UNIT_PACE)
     records = [
         forge.record(forge.FUNCTION, [number, kind, line, 0, 1], ["__main__", name, file])
         for (name, kind, file, line), number in ids.items()
@@ -53,7 +63,9 @@ def tell(*threads, directory="xtrace.data", gap=None):
     records += [forge.record(forge.GAP, [forge.PID], [gap])] if gap else []
     log = forge.log(*records, forge.record(forge.EXIT, [1]))
     files = {"events": chunks, "1.log": log, "control": forge.control(threads=len(threads))}
-    forge.write_trace(files, directory)
+    if ended:
+        header = [*header, forge.record(forge.END, [forge.PID, 0, 0, len(chunks), len(threads)])]
+    forge.write_trace(files | {"header": forge.header(*header)}, directory)
 
 
 def page_size(data_bytes):
@@ -62,6 +74,22 @@ def page_size(data_bytes):
 
 
 MS = 10**6
+
+
+def tell_of_cost(work=9 * MS, header=None, **options):
+    """40 ms, of which 16 are the tracer's: nearly all of `tiny`, and a stretch of 5 ms in `main`."""
+    tiny = call("tiny", 5 * MS, tracer=4 * MS)
+    main = call("main", 10 * MS, tiny, tiny, 5 * MS, call("work", work + 3 * MS, tracer=3 * MS))
+    header = [forge.weights()] if header is None else header
+    tell([call("run", 3 * MS, main)], header=header, ended=True, **options)
+
+
+def tell_of_samples(time=100 * MS, misses=0, ended=True, **options):
+    """By a clock with a period of 250 us, which saw one of four calls of `short`."""
+    short = [call("short", time) for time in (0, 0, MS // 4, 0)]
+    sampling = forge.record(forge.SAMPLING, [MS // 4, time, misses, 4 * MS * bool(misses)])
+    main = call("main", 50 * MS, *short, call("middle", 3 * MS), call("long", 40 * MS))
+    tell([main], header=[forge.weights(), sampling], ended=ended, **options)
 
 
 def tell_of_shop(query_time=10 * MS, extra="audit", **options):

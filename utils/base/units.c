@@ -75,6 +75,19 @@ void units_format_time(char *text, uint64_t nanoseconds)
 		text[at] = (char)('0' + rest % 10);
 }
 
+void units_mark_rough(char *text)
+{
+	size_t blanks = 0;
+
+	while (text[blanks] == ' ')
+		blanks++;
+
+	/* The last decimal makes room. */
+	if (!blanks)
+		memmove(text + 1, text, strlen("9999.99"));
+	text[blanks ? blanks - 1 : 0] = *UNITS_ROUGH;
+}
+
 struct units_text units_time(uint64_t nanoseconds)
 {
 	char padded[UNITS_TIME_WIDTH + 1] = "";

@@ -13,6 +13,11 @@ bool units_parse_time(const char *text, size_t length, uint64_t *nanoseconds);
 /* Writes exactly UNITS_TIME_WIDTH characters, such as "  18.930 us", and no terminator. */
 void units_format_time(char *text, uint64_t nanoseconds);
 
+#define UNITS_ROUGH "~"
+
+/* Puts that mark before such a time, in the same width. */
+void units_mark_rough(char *text);
+
 struct units_text {
 	char text[24];
 };

@@ -72,14 +72,17 @@ static size_t put_calls(struct callgrind *callgrind, const struct edges *edges, 
 	return edge;
 }
 
-static void put_header(struct output *out, const struct trace *trace, const struct tree *tree)
+static void put_header(const struct export_job *job, const struct tree *tree)
 {
+	struct output *out = job->out;
 	uint64_t calls = 0;
 
 	array_for_each(node, &tree->nodes)
 		calls += node->calls;
 	output_string(out, "# callgrind format\nversion: 1\ncreator: xtrace\ncmd: ");
-	output_escaped(out, trace->command, TEXT_TERMINAL);
+	output_escaped(out, job->trace->command, TEXT_TERMINAL);
+	for (size_t i = 0; i < job->notes.count; i++)
+		output_format(out, "\ndesc: Note: %s", job->notes.items[i]);
 	output_format(
 		out,
 		"\npositions: line\nevent: ns : Wall time in nanoseconds\nevent: Calls : Calls\n"
@@ -98,7 +101,7 @@ static void write_callgrind(struct export_job *job, struct tree *tree)
 	size_t edge = 0;
 
 	edges_collect(&edges, tree, job->trace, EDGES_BY_CALLER);
-	put_header(job->out, job->trace, tree);
+	put_header(job, tree);
 	for (uint32_t i = 0; i < job->trace->functions.count; i++) {
 		const struct edge_counts *counts = &edges.functions[i];
 

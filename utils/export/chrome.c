@@ -28,6 +28,17 @@ static void put_ids(struct chrome *chrome, const struct timeline_track *track)
 	json_remember(&chrome->json, &chrome->ids);
 }
 
+JSON_INLINE void put_microseconds(struct json *json, const char *key, uint64_t time)
+{
+	json_number(json, key, time / 1000);
+
+	char *fraction = output_claim(json->out, 4);
+
+	fraction[0] = '.';
+	for (int i = 3; i; i--, time /= 10)
+		fraction[i] = (char)('0' + time % 10);
+}
+
 JSON_INLINE struct json *open_event(struct chrome *chrome, const struct timeline_track *track,
 				    const char *phase, uint64_t time)
 {
@@ -35,13 +46,7 @@ JSON_INLINE struct json *open_event(struct chrome *chrome, const struct timeline
 
 	json_open(json, "\n", '{');
 	json_word(json, "ph", phase);
-	json_number(json, "ts", time / 1000);
-
-	char *fraction = output_claim(json->out, 4);
-
-	fraction[0] = '.';
-	for (int i = 3; i; i--, time /= 10)
-		fraction[i] = (char)('0' + time % 10);
+	put_microseconds(json, "ts", time);
 	put_ids(chrome, track);
 	return json;
 }
@@ -152,6 +157,18 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 	close_event(json);
 }
 
+/* In one event, so that a script which counts beginnings still counts calls. */
+static void write_stretch(void *context, const struct timeline_track *track, uint64_t start,
+			  uint64_t end)
+{
+	struct json *json = open_event(context, track, "X", start);
+
+	put_microseconds(json, "dur", end - start);
+	json_word(json, "cat", TIMES_TRACER_KIND);
+	json_word(json, "name", TIMES_TRACER_NAME);
+	close_event(json);
+}
+
 /* A slice that takes no time, since an instant cannot have an arrow. */
 static void put_arrow_end(struct chrome *chrome, const struct timeline_track *track, uint64_t time,
 			  uint64_t arrow, bool is_start)
@@ -201,8 +218,7 @@ static void start_arrow(void *context, const struct timeline_track *track, uint6
 
 static void write_chrome(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track,	  write_edge, write_mark,
-						       write_valued_edge, write_wait, start_arrow };
+	static const struct timeline_writer writer = { begin_track, write_edge, write_mark, write_stretch, write_valued_edge, write_wait, start_arrow };
 	size_t count = timeline_slot_count(job->trace);
 	struct chrome chrome = {
 		/* Perfetto rejects the whole file if a string ends in an escaped backslash. */
@@ -217,6 +233,10 @@ static void write_chrome(struct export_job *job)
 	timeline_write(job, &writer, &chrome);
 	json_close(&chrome.json);
 	json_word(&chrome.json, "\ndisplayTimeUnit", "ns");
+	if (job->times.sampling.period) {
+		json_open(&chrome.json, "otherData", '{');
+		times_json_clock(&chrome.json, &job->times);
+	}
 	json_finish(&chrome.json);
 	json_free_memos(chrome.frames, count);
 	free(chrome.indexes);

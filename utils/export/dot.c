@@ -40,16 +40,17 @@ static void put_place(struct output *out, const char *file, uint32_t line, size_
 		output_format(out, ":%u", line);
 }
 
-static void put_node(struct output *out, const struct trace *trace, uint32_t index,
+static void put_node(struct export_job *job, uint32_t index,
 		     const struct edge_counts *counts, double whole)
 {
-	const struct function *function = &trace->functions.items[index];
+	struct output *out = job->out;
+	const struct function *function = &job->trace->functions.items[index];
 
 	output_format(out, "  f%u [label=\"", index);
 	put_text(out, function->name, MAX_LINE);
 	put_place(out, path_base(function->file), function->line, MAX_LINE);
-	output_format(out, "\\n%s (%.1f%%), self %s\\n", units_time(counts->total).text,
-		      100 * (double)counts->total / whole, units_time(counts->self).text);
+	output_format(out, "\\n%s (%.1f%%), self %s\\n", export_time(job, counts->total, counts->tracer).text,
+		      100 * (double)counts->total / whole, export_time(job, counts->self, counts->self_tracer).text);
 	export_put_calls(out, counts->calls, counts->resumes);
 	output_string(out, "\", tooltip=\"");
 	put_text(out, function->name, MAX_TOOLTIP);
@@ -61,16 +62,27 @@ static void put_node(struct output *out, const struct trace *trace, uint32_t ind
 		      counts->calls, counts->total, counts->self);
 }
 
-static void put_edge(struct output *out, const struct edge *edge, double whole)
+static void put_edge(struct export_job *job, const struct edge *edge, double whole)
 {
+	struct output *out = job->out;
 	const struct edge_counts *counts = &edge->counts;
 
 	output_format(out, "  f%u -> f%u [label=\" ", edge->caller, edge->callee);
 	export_put_calls(out, counts->calls, counts->resumes);
 	if (counts->total)
-		output_format(out, "\\n %s", units_time(counts->total).text);
+		output_format(out, "\\n %s", export_time(job, counts->total, counts->tracer).text);
 	output_format(out, "\", penwidth=%.1f, calls=%" PRIu64 ", total_ns=%" PRIu64 "];\n",
 		      1 + 4 * (double)counts->total / whole, counts->calls, counts->total);
+}
+
+static void put_caption(const struct export_job *job)
+{
+	if (!job->notes.count)
+		return;
+	output_string(job->out, "  graph [fontname=Helvetica, fontsize=11, labelloc=t, label=\"");
+	for (size_t line = 0; export_caption(job, line); line++)
+		output_format(job->out, "%s\\l", export_caption(job, line));
+	output_string(job->out, "\"];\n");
 }
 
 static void write_dot(struct export_job *job, struct tree *tree)
@@ -87,12 +99,13 @@ static void write_dot(struct export_job *job, struct tree *tree)
 		"  edge [color=gray40, fontname=Helvetica, fontsize=9];\n");
 	for (uint32_t i = 0; i < job->trace->functions.count; i++)
 		if (edges.functions[i].is_seen)
-			put_node(job->out, job->trace, i, &edges.functions[i], whole);
+			put_node(job, i, &edges.functions[i], whole);
 	array_for_each(edge, &edges.all) {
 		if (edge->caller != EDGES_NO_CALLER)
-			put_edge(job->out, edge, whole);
+			put_edge(job, edge, whole);
 		export_count(job, edge->counts.time);
 	}
+	put_caption(job);
 	output_string(job->out, "}\n");
 }
 

@@ -90,11 +90,18 @@ bool export_write(struct export_job *job, const struct export_format *format)
 	AUTO(tree_free) struct tree tree = { 0 };
 
 	if (format->shape == EXPORT_TIMELINE) {
+		job->times = times_recorded(job->trace);
+		job->notes = times_notes(&job->times);
 		lanes_load(job->trace);
 		thread_names_load(job->trace);
 		format->write_timeline(job);
 	} else {
 		graph_collect(&tree, job->trace, job->filter, &job->folding);
+
+		const struct tree_node *root = &tree.nodes.items[TREE_ROOT];
+
+		job->times = times_of(job->trace, job->filter->is_net, root->total, root->tracer);
+		job->notes = times_notes(&job->times);
 		format->write_tree(job, &tree);
 	}
 	if (!job->out->error && !*job->error.text)
@@ -121,6 +128,23 @@ void export_limit_depth(struct export_job *job, struct tree *tree)
 			  MAX_PATH_LEVELS);
 		reshape_cut(tree, MAX_PATH_LEVELS);
 	}
+}
+
+struct units_text export_time(struct export_job *job, uint64_t time, uint64_t tracer)
+{
+	bool is_rough = times_is_rough(&job->times, time, tracer);
+	struct units_text result;
+
+	job->has_rough |= is_rough;
+	stpcpy(stpcpy(result.text, is_rough ? UNITS_ROUGH : ""), units_time(time).text);
+	return result;
+}
+
+const char *export_caption(const struct export_job *job, size_t line)
+{
+	if (line < job->notes.count)
+		return job->notes.items[line];
+	return line == job->notes.count && job->has_rough ? times_legend(&job->times) : NULL;
 }
 
 void export_put_calls(struct output *out, uint64_t calls, uint64_t resumes)

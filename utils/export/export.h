@@ -2,6 +2,7 @@
 #pragma once
 
 #include "utils/analysis/graph.h"
+#include "utils/analysis/times.h"
 #include "utils/base/output.h"
 
 #define EXPORT_DECADES 20
@@ -14,10 +15,15 @@ struct export_job {
 	bool no_waits;
 	void (*warn)(const char *format, ...);
 
+	/* export_write() sets these, and each format has to carry the notes. */
+	struct times times;
+	struct times_notes notes;
+
 	/* The rest starts zeroed, and is for the formats. */
 	struct error error; /* its text is empty unless something other than `out` failed */
 	uint64_t items[EXPORT_DECADES]; /* what was written, by the digits of its nanoseconds, less
 					   1 */
+	bool has_rough; /* export_time() has marked a figure */
 	uint32_t depth;			/* the greatest number of levels in a timeline */
 };
 
@@ -66,6 +72,12 @@ static inline void export_count(struct export_job *job, uint64_t nanoseconds)
 
 /* For a format that spells out each path, and so would grow with the square of the depth. */
 void export_limit_depth(struct export_job *job, struct tree *tree);
+
+/* A time for people to read, with a mark if it is rough. */
+struct units_text export_time(struct export_job *job, uint64_t time, uint64_t tracer);
+
+/* A line of a picture's caption: the notes, and then what that mark means. NULL after the last. */
+const char *export_caption(const struct export_job *job, size_t line);
 
 /* Such as "1 call, 20 resumes". */
 void export_put_calls(struct output *out, uint64_t calls, uint64_t resumes);

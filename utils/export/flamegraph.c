@@ -71,12 +71,14 @@ struct frame {
 };
 
 struct flamegraph {
+	struct export_job *job;
 	struct output *out;
 	const struct trace *trace;
 	const struct tree_node *nodes;
 	double whole;
 	ARRAY(struct frame) frames; /* depth first */
 	uint32_t rows;
+	uint32_t top; /* of the first row */
 	size_t left_out;
 };
 
@@ -132,12 +134,12 @@ static void put_frame(const struct flamegraph *graph, const struct frame *frame,
 		      "data-self-ns=\"%" PRIu64 "\"><title>",
 		      share * THINNEST_NAMED < 100 ? " thin" : "",
 		      100 * (double)frame->start / graph->whole,
-		      HEADER_HEIGHT + frame->depth * ROW_HEIGHT, share, ROW_HEIGHT, node->calls,
+		      graph->top + frame->depth * ROW_HEIGHT, share, ROW_HEIGHT, node->calls,
 		      node->total, node->self);
 	put_text(out, is_root ? "all threads" : labels[node->function]);
-	output_format(out, "\n%s (%.2f%%)", units_time(node->total).text, share);
+	output_format(out, "\n%s (%.2f%%)", export_time(graph->job, node->total, node->tracer).text, share);
 	if (!is_root) {
-		output_format(out, ", self %s, ", units_time(node->self).text);
+		output_format(out, ", self %s, ", export_time(graph->job, node->self, node->self_tracer).text);
 		export_put_calls(out, node->calls, node->resumes);
 	}
 	output_format(out,
@@ -180,23 +182,34 @@ static void put_header(const struct flamegraph *graph)
 		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"1200\" height=\"%u\">\n%s"
 		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
 		      "<text x=\"4\" y=\"19\" style=\"font-size:15px\">",
-		      HEADER_HEIGHT + graph->rows * ROW_HEIGHT + 4, style);
+		      graph->top + graph->rows * ROW_HEIGHT + 4, style);
 	put_text(graph->out, graph->trace->command);
 	output_string(graph->out,
 		      "</text>\n<text id=\"search\" x=\"99.5%\" y=\"41\" text-anchor=\"end\"/>\n");
 	put_legend(graph);
 }
 
+/* It comes last in the file, since only then is it known whether a figure is rough. */
+static void put_caption(const struct flamegraph *graph)
+{
+	for (size_t line = 0; export_caption(graph->job, line); line++)
+		output_format(graph->out, "<text x=\"4\" y=\"%zu\">%s</text>\n",
+			      HEADER_HEIGHT + 9 + line * ROW_HEIGHT,
+			      export_caption(graph->job, line));
+}
+
 static void write_flamegraph(struct export_job *job, struct tree *tree)
 {
 	char **labels = labels_new(job->trace, LABEL_LOCATED);
 	struct flamegraph graph = {
+		.job = job,
 		.out = job->out,
 		.trace = job->trace,
 		.nodes = tree->nodes.items,
 		.whole = fmax(1, (double)tree->nodes.items[TREE_ROOT].total),
 	};
 
+	graph.top = HEADER_HEIGHT + (job->notes.count ? (uint32_t)job->notes.count + 1 : 0) * ROW_HEIGHT;
 	lay_out(&graph, tree);
 	put_header(&graph);
 	array_for_each(frame, &graph.frames) {
@@ -204,6 +217,7 @@ static void write_flamegraph(struct export_job *job, struct tree *tree)
 		if (frame->node != TREE_ROOT)
 			export_count(job, graph.nodes[frame->node].total);
 	}
+	put_caption(&graph);
 	output_string(job->out, script);
 	output_string(job->out, "</svg>\n");
 	labels_free(labels);

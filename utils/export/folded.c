@@ -28,6 +28,10 @@ static void write_folded(struct export_job *job, struct tree *tree)
 	export_limit_depth(job, tree);
 	for (char **label = labels; *label; label++)
 		make_safe(label);
+
+	/* The format has no comments, so a note is a path that takes no time. */
+	for (size_t i = 0; i < job->notes.count; i++)
+		output_format(job->out, "[%s] 0\n", job->notes.items[i]);
 	array_add(&lengths);
 	for (uint32_t at = TREE_ROOT;
 	     !job->out->error && (at = tree_next(tree, at, TREE_ROOT, &depth)) != TREE_ROOT;) {

@@ -25,6 +25,7 @@ enum {
 
 	TRACK_PROCESS_PID = 1,
 	TRACK_PROCESS_NAME = 6,
+	TRACK_PROCESS_LABEL = 8,
 	TRACK_THREAD_PID = 1,
 	TRACK_THREAD_TID = 2,
 	TRACK_THREAD_NAME = 5,
@@ -83,6 +84,7 @@ struct encoded_frame {
 struct perfetto {
 	struct output *out;
 	const struct trace *trace;
+	const struct times_notes *notes;
 	struct encoded_frame *frames; /* by timeline_slot() */
 	bool *is_interned;	      /* by frame */
 	struct intern categories;
@@ -166,6 +168,8 @@ static void describe_process(struct perfetto *perfetto, const struct timeline_tr
 	proto_number(&perfetto->inner, TRACK_PROCESS_PID,
 		     (uint32_t)track->thread->of_process.unique_id);
 	proto_text(&perfetto->inner, TRACK_PROCESS_NAME, title);
+	for (size_t i = 0; i < perfetto->notes->count; i++)
+		proto_text(&perfetto->inner, TRACK_PROCESS_LABEL, perfetto->notes->items[i]);
 	proto_nest(&perfetto->outer, TRACK_PROCESS, &perfetto->inner);
 	proto_number(&perfetto->outer, TRACK_UUID, uuid_of_process(track));
 	send(perfetto, PACKET_TRACK_DESCRIPTOR, NEEDS_STATE);
@@ -292,6 +296,13 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 	send_event(context, track, time, INSTANT, "mark", text);
 }
 
+static void write_stretch(void *context, const struct timeline_track *track, uint64_t start,
+			  uint64_t end)
+{
+	send_event(context, track, start, SLICE_BEGIN, TIMES_TRACER_KIND, TIMES_TRACER_NAME);
+	send_event(context, track, end, SLICE_END, NULL, NULL);
+}
+
 static void add_text(struct perfetto *perfetto, const char *name, const char *text)
 {
 	annotate(&perfetto->inner, name, text);
@@ -348,11 +359,11 @@ static void start_arrow(void *context, const struct timeline_track *track, uint6
 
 static void write_perfetto(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track,	  write_edge, write_mark,
-						       write_valued_edge, write_wait, start_arrow };
+	static const struct timeline_writer writer = { begin_track, write_edge, write_mark, write_stretch, write_valued_edge, write_wait, start_arrow };
 	struct perfetto perfetto = {
 		.out = job->out,
 		.trace = job->trace,
+		.notes = &job->notes,
 		.frames = memory_zeroed(timeline_slot_count(job->trace), sizeof(*perfetto.frames)),
 		.is_interned = memory_zeroed(timeline_frame_count(job->trace), sizeof(bool)),
 	};

@@ -12,6 +12,7 @@ enum {
 	PROFILE_FUNCTION = 5,
 	PROFILE_STRING = 6,
 	PROFILE_TIME = 9,
+	PROFILE_COMMENT = 13,
 
 	TYPE_NAME = 1,
 	TYPE_UNIT = 2,
@@ -118,6 +119,8 @@ static void write_pprof(struct export_job *job, struct tree *tree)
 		write_sample(&pprof, tree->nodes.items, i);
 		export_count(job, node->total);
 	}
+	for (size_t i = 0; i < job->notes.count; i++)
+		add_string(&pprof, PROFILE_COMMENT, job->notes.items[i]);
 	array_for_each(string, &pprof.strings.keys)
 		proto_text(&pprof.outer, PROFILE_STRING, string->bytes);
 	proto_number(&pprof.outer, PROFILE_TIME, trace->realtime);

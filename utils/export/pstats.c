@@ -59,15 +59,14 @@ static void put_text(struct output *out, const char *text)
 	output_string(out, text);
 }
 
-static void put_key(struct output *out, const struct trace *trace, char **labels, uint32_t index)
+static void put_key(struct output *out, const struct function *function, const char *label)
 {
-	const struct function *function = &trace->functions.items[index];
 	AUTO_FREE char *file = text_escape(*function->file ? function->file : "~", TEXT_TERMINAL);
 
 	put_coded(out, MARSHAL_TUPLE, 3, 4);
 	put_text(out, file);
 	put_integer(out, function->line);
-	put_text(out, labels[index]);
+	put_text(out, label);
 }
 
 /* A caller's tuple has no callers, and its counts the other way round. */
@@ -80,22 +79,33 @@ static void put_counts(struct output *out, const struct edge_counts *counts, boo
 	put_seconds(out, counts->total);
 }
 
+/* The format has no comments, so a note is a function that was never called. */
+static void put_note(struct output *out, const char *note)
+{
+	put_key(out, &(struct function){ .file = "" }, note);
+	put_counts(out, &(struct edge_counts){ 0 }, false);
+	output_string(out, MARSHAL_DICTIONARY MARSHAL_END);
+}
+
 static void write_pstats(struct export_job *job, struct tree *tree)
 {
 	struct output *out = job->out;
+	const struct function *functions = job->trace->functions.items;
 	char **labels = labels_new(job->trace, LABEL_BARE);
 	AUTO(edges_free) struct edges edges = { 0 };
 
 	edges_collect(&edges, tree, job->trace, EDGES_BY_CALLEE);
 	output_string(out, MARSHAL_DICTIONARY);
+	for (size_t i = 0; i < job->notes.count; i++)
+		put_note(out, job->notes.items[i]);
 	array_for_each(edge, &edges.all) {
 		if (edge == edges.all.items || edge[-1].callee != edge->callee) {
-			put_key(out, job->trace, labels, edge->callee);
+			put_key(out, &functions[edge->callee], labels[edge->callee]);
 			put_counts(out, &edges.functions[edge->callee], false);
 			output_string(out, MARSHAL_DICTIONARY);
 		}
 		if (edge->caller != EDGES_NO_CALLER) {
-			put_key(out, job->trace, labels, edge->caller);
+			put_key(out, &functions[edge->caller], labels[edge->caller]);
 			put_counts(out, &edge->counts, true);
 		}
 		if (edge == array_last(&edges.all) || edge[1].callee != edge->callee)

@@ -27,6 +27,7 @@ struct speedscope {
 	struct sorter lane_events;
 
 	uint32_t *numbers; /* by frame of the timeline: 1 + its number here, or 0 */
+	uint32_t tracer;   /* the same for a stretch of the tracer's */
 	uint32_t frame_count;
 	struct json frames; /* the items of their array, written to the spool */
 };
@@ -45,9 +46,10 @@ static void close_profile(struct speedscope *speedscope)
 {
 	const struct timeline_track *track = &speedscope->track;
 	AUTO_FREE char *name =
-		memory_format("%s (thread %s of process %s: %s)", track->name,
+		memory_format("%s (thread %s of process %s: %s%s)", track->name,
 			      actor_label(&track->thread->of_thread).text,
-			      actor_label(&track->thread->of_process).text, track->process_name);
+			      actor_label(&track->thread->of_process).text, track->process_name,
+			      track->is_estimated ? TIMELINE_ESTIMATED : "");
 
 	json_close(&speedscope->json);
 	json_string(&speedscope->json, "\nname", name);
@@ -161,6 +163,18 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 	put_event(context, track, time, frame, true);
 }
 
+static void write_stretch(void *context, const struct timeline_track *track, uint64_t start,
+			  uint64_t end)
+{
+	static const struct timeline_frame frame = { .name = TIMES_TRACER_NAME, .file = "" };
+	struct speedscope *speedscope = context;
+
+	if (!speedscope->tracer)
+		speedscope->tracer = 1 + add_frame(speedscope, frame);
+	put_event(speedscope, track, start, speedscope->tracer - 1, false);
+	put_event(speedscope, track, end, speedscope->tracer - 1, true);
+}
+
 static void add_to_spool(void *spool, const void *bytes, size_t size)
 {
 	spool_add(spool, bytes, size);
@@ -170,7 +184,8 @@ static void write_speedscope(struct export_job *job)
 {
 	static const struct timeline_writer writer = { .begin_track = begin_track,
 						       .edge = write_edge,
-						       .mark = write_mark };
+						       .mark = write_mark,
+						       .stretch = write_stretch };
 	AUTO(spool_clear) struct spool spool = { .error = &job->error };
 	struct output spooled = { .divert = add_to_spool, .context = &spool };
 	struct speedscope speedscope = {
@@ -186,6 +201,7 @@ static void write_speedscope(struct export_job *job)
 	json_word(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
 	json_word(json, "exporter", "xtrace");
 	json_string(json, "name", job->trace->command);
+	times_json_clock(json, &job->times);
 	json_open(json, "profiles", '[');
 	timeline_write(job, &writer, &speedscope);
 	end_thread(&speedscope);

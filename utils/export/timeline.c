@@ -68,10 +68,11 @@ static uint32_t suspended_frame(const struct trace *trace)
 char *timeline_process_title(const struct timeline_track *track)
 {
 	const struct actor *process = &track->thread->of_process;
+	const char *ending = track->is_estimated ? TIMELINE_ESTIMATED : "";
 
-	return process->shares_id ? memory_format("%s (pid %s)", track->process_name,
-						  actor_label(process).text)
-				  : memory_string(track->process_name);
+	return process->shares_id ? memory_format("%s (pid %s)%s", track->process_name,
+						  actor_label(process).text, ending)
+				  : memory_format("%s%s", track->process_name, ending);
 }
 
 size_t timeline_frame_count(const struct trace *trace)
@@ -128,6 +129,7 @@ static void begin_thread(struct timeline *timeline, const struct thread *thread,
 		.tid = is_taken ? FIRST_SPARE_TID + (int32_t)number : thread->of_thread.unique_id,
 		.begins_process = !process->is_begun,
 		.process_name = process->last ? process->last->command : thread->name,
+		.is_estimated = times_are_estimated(&timeline->job->times),
 	};
 	process->is_begun = true;
 	if (timeline->tracks)
@@ -259,6 +261,8 @@ take(struct timeline *timeline, const struct walk_event *event, const struct val
 			track = &timeline->own;
 		if (event->flags & WALK_WAIT)
 			put_wait(timeline, track, event);
+		else if (event->flags & WALK_TRACER)
+			timeline->writer->stretch(timeline->context, &track->public, event->time, event->time + event->duration);
 		else
 			timeline->writer->mark(timeline->context, &track->public, event->time,
 					       event->text);
@@ -311,6 +315,7 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 		if (thread->process)
 			process_of(&timeline, thread)->last = thread->process;
 	walk_keep_marks(walk);
+	walk_keep_tracer(walk);
 	shown_waits_keep(walk, timeline.waits);
 	if (writer->valued_edge)
 		walk_keep_values(walk);

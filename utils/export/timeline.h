@@ -5,6 +5,7 @@
  * track, with a slice for each time that it was suspended between them. On the thread's track, a
  * slice with the lane's name stands for each of its runs. A wait is a slice inside the call that
  * waited, and an arrow leads from the moment that another thread let it go on to the slice's end.
+ * A stretch of the runtime's own work is a slice inside the call that it held up.
  */
 #pragma once
 
@@ -20,7 +21,11 @@ struct timeline_track {
 	int32_t tid; /* the thread's, or one that no thread can have if that would be confused */
 	bool begins_process;
 	const char *process_name; /* of the last program that ran in its process */
+	bool is_estimated;	  /* its times come from samples */
 };
+
+/* Viewers show no notes about a whole file, so the names of tracks end in this where it applies. */
+#define TIMELINE_ESTIMATED " [times estimated]"
 
 /* A name for the track's process that tells it from others with its pid. Malloc'd. */
 char *timeline_process_title(const struct timeline_track *track);
@@ -85,6 +90,8 @@ struct timeline_writer {
 		     uint32_t frame, uint32_t flags);
 	void (*mark)(void *context, const struct timeline_track *track, uint64_t time,
 		     const char *text);
+	void (*stretch)(void *context, const struct timeline_track *track, uint64_t start,
+			uint64_t end);
 
 	/*
 	 * If set, this is called in place of `edge` for an event that has values. `reader` holds at

@@ -139,6 +139,10 @@ static bool take_line(void *context, const word_array *words, struct error *erro
 		side->coverage = COVER_ALL_CODE;
 	else if (words_match(words, 0, "corrected-names") && words->count == 1)
 		side->corrects_names = true;
+	else if (words_match(words, 0, "net-times") && words->count == 1)
+		side->times.is_net = true;
+	else if (words_match(words, 0, "sampled-clock") && words->count == 1)
+		side->is_sampled = true;
 	else
 		return error_set(error, "expected [CALLER] " ARROW " FUNCTION CALLS [library]");
 	return is_first_for(reader, words->items[0].text[0], 0, error);
@@ -252,6 +256,17 @@ static bool has_corrected_names(const struct comparison *comparison)
 	return false;
 }
 
+/* Only a baseline with times says what kind they are, for the same reason. */
+static void write_kind_of_times(struct output *out, const struct comparison *comparison)
+{
+	if (!comparison_has_timed(comparison, AFTER))
+		return;
+	if (comparison->sides[AFTER].times.is_net)
+		output_string(out, "net-times\n");
+	if (comparison->sides[AFTER].is_sampled)
+		output_string(out, "sampled-clock\n");
+}
+
 bool baseline_write(const struct comparison *comparison, const char *path, struct error *error)
 {
 	const struct compared_side *side = &comparison->sides[AFTER];
@@ -265,6 +280,7 @@ bool baseline_write(const struct comparison *comparison, const char *path, struc
 		output_string(&file->out, "all-code\n");
 	if (has_corrected_names(comparison))
 		output_string(&file->out, "corrected-names\n");
+	write_kind_of_times(&file->out, comparison);
 	if (*side->options)
 		output_format(&file->out, "options %s\n", side->options);
 	if (*side->python) {

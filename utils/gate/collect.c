@@ -129,10 +129,10 @@ static void count(struct collector *collector, struct frame *frame, const struct
 		run->calls += (double)node->calls / (double)frame->imports;
 	on_path->calls += node->calls;
 	if (!array_at(&collector->functions, frame->counted)->depth++)
-		function->amounts[side].total += node->total;
+		counts_add_total(&function->amounts[side], &node->counts);
 	if (!run->depth++) {
-		edge->amounts[side].total += node->total;
-		on_path->total += node->total;
+		counts_add_total(&edge->amounts[side], &node->counts);
+		counts_add_total(on_path, &node->counts);
 	}
 }
 
@@ -185,8 +185,12 @@ static void enter(struct collector *collector, const struct tree_node *node)
 		run->time += run->timed_depth++ ? 0 : node->total;
 	}
 	decide(collector, &frame, node, treatment);
-	collector->comparison->functions.items[frame.counted].amounts[collector->side].self +=
-		node->self;
+
+	struct counts *counted =
+		&collector->comparison->functions.items[frame.counted].amounts[collector->side];
+
+	counted->self += node->self;
+	counted->self_tracer += node->self_tracer;
 	*array_add(&collector->stack) = frame;
 }
 
@@ -227,7 +231,7 @@ static void end_run(struct collector *collector)
 	}
 }
 
-static void describe(const struct collector *collector)
+static void describe(const struct collector *collector, const struct tree_node *root)
 {
 	struct comparison *comparison = collector->comparison;
 	const struct trace *trace = collector->trace;
@@ -247,6 +251,10 @@ static void describe(const struct collector *collector)
 	comparison->sides[side].has_gaps |= trace->gaps.count != 0;
 	comparison->sides[side].corrects_names = trace->corrects_names;
 	comparison->sides[side].is_in_process = trace->is_in_process;
+	comparison->sides[side].has_weights = trace->has_weights;
+	comparison->sides[side].is_sampled = trace->sampling.period != 0;
+	comparison->sides[side].times =
+		times_of(trace, comparison->sides[side].times.is_net, root->total, root->tracer);
 }
 
 void collect_run(struct comparison *comparison, enum side side, const struct trace *trace,
@@ -272,7 +280,7 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 		enter(&collector, &tree->nodes.items[node]);
 	}
 	end_run(&collector);
-	describe(&collector);
+	describe(&collector, &tree->nodes.items[TREE_ROOT]);
 	intern_free(&collector.refused);
 	free(collector.treatments);
 	free(collector.stack.items);

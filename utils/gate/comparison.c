@@ -71,6 +71,14 @@ uint32_t comparison_path(struct comparison *comparison, uint32_t parent, uint32_
 	return node;
 }
 
+bool comparison_has_timed(const struct comparison *comparison, enum side side)
+{
+	array_for_each(function, &comparison->functions)
+		if (function->times[side].count)
+			return true;
+	return false;
+}
+
 /*
  * Whether a part of the whole moved further its way than the best part so far. Against a baseline,
  * which has no paths, that is the part with the most calls.

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "utils/analysis/times.h"
 #include "utils/analysis/tree.h"
 
 enum side {
@@ -79,7 +80,11 @@ struct compared_side {
 	bool is_complete;    /* for diff: its gaps were all asked for */
 	bool corrects_names; /* no function of it goes by a former name */
 	bool is_excerpt; /* of a longer run, which may or may not have imported a module already */
-	unsigned runs;	 /* 0 for a baseline */
+	/* Of a baseline, only `is_net` is known. Over several runs, these are the last one's. */
+	struct times times;
+	bool has_weights;
+	bool is_sampled;
+	unsigned runs; /* 0 for a baseline */
 };
 
 /* A function that is judged together with others, under the one name that they all had. */
@@ -118,6 +123,9 @@ void comparison_free(struct comparison *comparison);
 uint32_t comparison_function(struct comparison *comparison, const char *name);
 uint32_t comparison_edge(struct comparison *comparison, uint32_t caller, uint32_t callee);
 uint32_t comparison_path(struct comparison *comparison, uint32_t parent, uint32_t edge);
+
+/* Whether the side has the times of a time rule. */
+bool comparison_has_timed(const struct comparison *comparison, enum side side);
 
 /* Once both sides are filled: adds up each function's calls, and finds what explains changes. */
 void comparison_finish(struct comparison *comparison, bool by_time);

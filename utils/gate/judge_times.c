@@ -77,6 +77,33 @@ static bool has_times(const struct comparison *comparison, enum side side, const
 	return false;
 }
 
+/* Estimates may pass or fail by chance, which the spread of a few runs need not show. */
+static void note_estimates(struct verdict *verdict, struct comparison *comparison)
+{
+	const struct compared_side *sides = comparison->sides;
+	struct times_notes notes = times_clock_notes(&sides[AFTER].times);
+
+	for (size_t i = 0; i < notes.count; i++)
+		verdict_note(verdict, "%s", notes.items[i]);
+	if (comparison_has_timed(comparison, BEFORE) &&
+	    sides[BEFORE].is_sampled != sides[AFTER].is_sampled)
+		verdict_note(verdict,
+			     "only %s has --clock sampled, which costs less, so the times may "
+			     "differ for that reason",
+			     sides[sides[AFTER].is_sampled ? AFTER : BEFORE].label);
+	array_for_each(function, &comparison->functions) {
+		const struct counts *sum = &function->amounts[AFTER];
+		size_t runs = function->times[AFTER].count;
+		uint64_t time = runs ? *array_last(&function->times[AFTER]) : 0;
+
+		if (runs && times_is_rough(&sides[AFTER].times, time, sum->tracer / runs))
+			verdict_note(
+				verdict,
+				"the time of %s is rough, so its rule may pass or fail by chance",
+				function->name);
+	}
+}
+
 bool judge_times(struct verdict *verdict, struct comparison *comparison, const struct rules *rules,
 		 struct error *error)
 {
@@ -90,6 +117,8 @@ bool judge_times(struct verdict *verdict, struct comparison *comparison, const s
 					 "%s has no times for '%s'; run --update with this rule",
 					 comparison->sides[BEFORE].label, rule->pattern);
 	}
+	if (rules->times.count)
+		note_estimates(verdict, comparison);
 	for (uint32_t i = 0; i < comparison->functions.count; i++) {
 		const struct compared_function *function = &comparison->functions.items[i];
 

@@ -20,6 +20,7 @@ __asm__(".pushsection .rodata\n"
 	FROM_FILE("data.js")
 	FROM_FILE("format.js")
 	FROM_FILE("dom.js")
+	FROM_FILE("times.js")
 	FROM_FILE("state.js")
 	FROM_FILE("palette.js")
 	FROM_FILE("surface.js")

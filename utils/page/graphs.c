@@ -71,36 +71,47 @@ static number_array choose_nodes(const struct tree *tree, size_t most)
 	return chosen;
 }
 
-/* `rows` is NULL for a tree by entry in the catalogue, and `shares` for any other. */
-static void write_tree(struct tables *tables, const char *name, const struct tree *tree,
-		       const uint32_t *rows, const struct counts *shares,
-		       const struct budget *budget)
+static struct counts counts_without(const struct counts *sum, const struct counts *part)
 {
+	return (struct counts){ .calls = sum->calls - part->calls,
+				.total = sum->total - part->total,
+				.self = sum->self - part->self,
+				.tracer = sum->tracer - part->tracer,
+				.self_tracer = sum->self_tracer - part->self_tracer };
+}
+
+static void write_tree(struct tables *tables, const char *name, const struct graphs *graphs,
+		       const struct tree *tree, const struct budget *budget)
+{
+	bool is_difference = tree == &graphs->difference;
 	AUTO_FREE number_array chosen = choose_nodes(tree, budget->nodes);
 	AUTO_FREE uint32_t *places = memory_zeroed(tree->nodes.count, sizeof(*places));
 
 	for (uint32_t i = 0; i < chosen.count; i++) {
 		uint32_t index = chosen.items[i];
 		const struct tree_node *node = &tree->nodes.items[index];
-		struct counts before = shares ? shares[index] : (struct counts){ 0 };
-		size_t row = rows ? rows[node->function] : node->function;
+		struct counts before = is_difference ? graphs->shares[index] : (struct counts){ 0 };
+		struct counts own = counts_without(&node->counts, &before);
+		size_t row = is_difference ? node->function : graphs->profile->rows[node->function];
 
 		places[index] = i;
 		tables_add(tables, NUMBER("parent", places[node->parent]),
 			   NUMBER("function", row < budget->functions ? row : budget->functions),
-			   NUMBER("total", node->total - before.total),
-			   NUMBER("self", node->self - before.self),
-			   NUMBER("calls", node->calls - before.calls),
-			   NUMBER("resumes", shares ? 0 : node->resumes),
+			   NUMBER("total", own.total),
+			   NUMBER("self", own.self),
+			   NUMBER("calls", own.calls),
+			   NUMBER("resumes", is_difference ? 0 : node->resumes),
 			   NUMBER("totalBefore", before.total), NUMBER("selfBefore", before.self),
-			   NUMBER("callsBefore", before.calls));
+			   NUMBER("callsBefore", before.calls), profile_rough_cell(graphs->profile, &own, is_difference ? graphs->before : NULL, &before));
 	}
 	tables_end(tables, name);
 }
 
-static void write_edges(struct tables *tables, const struct edges *edges, const uint32_t *rows,
-			const struct budget *budget)
+static void write_edges(struct tables *tables, const struct graphs *graphs, const struct budget *budget)
 {
+	const struct edges *edges = &graphs->edges;
+	const uint32_t *rows = graphs->profile->rows;
+
 	for (size_t i = 0; i < edges->all.count && i < budget->nodes; i++) {
 		const struct edge *edge = &edges->all.items[i];
 
@@ -108,18 +119,16 @@ static void write_edges(struct tables *tables, const struct edges *edges, const 
 			tables_add(tables, NUMBER("caller", rows[edge->caller]),
 				   NUMBER("callee", rows[edge->callee]),
 				   NUMBER("total", edge->counts.total),
-				   NUMBER("entries", edge->counts.calls + edge->counts.resumes));
+				   NUMBER("entries", edge->counts.calls + edge->counts.resumes), profile_rough_cell(graphs->profile, &edge->counts.counts, NULL, NULL));
 	}
 	tables_end(tables, "edges");
 }
 
 void graphs_write(struct tables *tables, const struct graphs *graphs, const struct budget *budget)
 {
-	const uint32_t *rows = graphs->profile->rows;
-
-	write_tree(tables, "topDown", &graphs->profile->tree, rows, NULL, budget);
-	write_tree(tables, "bottomUp", &graphs->bottom_up, rows, NULL, budget);
-	write_edges(tables, &graphs->edges, rows, budget);
+	write_tree(tables, "topDown", graphs, &graphs->profile->tree, budget);
+	write_tree(tables, "bottomUp", graphs, &graphs->bottom_up, budget);
+	write_edges(tables, graphs, budget);
 	if (graphs->before)
-		write_tree(tables, "difference", &graphs->difference, NULL, graphs->shares, budget);
+		write_tree(tables, "difference", graphs, &graphs->difference, budget);
 }

@@ -41,6 +41,7 @@ static struct budget budget_for(double share, const struct page_options *options
 static void write_trace(struct tables *tables, const struct profile *profile)
 {
 	const struct trace *trace = profile->trace;
+	const struct times *times = &profile->times;
 	uint64_t calls = 0;
 
 	array_for_each(row, &profile->stats.rows)
@@ -50,7 +51,9 @@ static void write_trace(struct tables *tables, const struct profile *profile)
 		   NUMBER("total", profile->stats.total), NUMBER("wall", profile->stats.wall),
 		   NUMBER("calls", calls), NUMBER("paths", profile->tree.nodes.count - 1),
 		   NUMBER("threshold", trace->threshold), NUMBER("gaps", trace->gaps.count),
-		   NUMBER("complete", trace_is_complete(trace)));
+		   NUMBER("complete", trace_is_complete(trace)), NUMBER("isNet", times->is_net),
+		   NUMBER("resolution", times_resolution(times)), NUMBER("roughLimit", times_rough_limit(times)),
+		   TEXT("unresolved", times_unresolved(times).text), TEXT("legend", times_legend(times)));
 }
 
 /* After the walks, which may find more gaps. */
@@ -74,6 +77,20 @@ static void write_traces(struct tables *tables, const struct page *page)
 	tables_end(tables, "gaps");
 }
 
+static void write_notes(struct tables *tables, const struct page *page)
+{
+	for (size_t i = 0; i < page->profile_count; i++) {
+		struct times_notes notes = times_notes(&page->profiles[i].times);
+
+		for (size_t at = 0; at < notes.count; at++)
+			tables_add(tables, NUMBER("trace", i), TEXT("text", notes.items[at]));
+	}
+	if (page->profile_count > 1 &&
+	    page->profiles[0].trace->has_weights != page->profiles[1].trace->has_weights)
+		tables_add(tables, NUMBER("trace", page->profile_count), TEXT("text", TIMES_MIXED_NOTE));
+	tables_end(tables, "notes");
+}
+
 static void write_tables(struct tables *tables, struct page *page, const struct budget *budget,
 			 struct page_result *result)
 {
@@ -88,6 +105,7 @@ static void write_tables(struct tables *tables, struct page *page, const struct 
 	result->valued_calls = page_timeline_write(tables, profile, page->options->filter, budget);
 	predictions_write(tables, &page->predictions, &page->catalogue, budget);
 	write_traces(tables, page);
+	write_notes(tables, page);
 	tables_add(tables, TEXT("version", XTRACE_VERSION), TEXT("options", page->options->words),
 		   NUMBER("functions", page->catalogue.entries.count),
 		   NUMBER("lacksEdges", page->graphs.edges.all.count > budget->nodes),

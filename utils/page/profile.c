@@ -16,6 +16,7 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 	lanes_load(trace);
 	thread_names_load(trace);
 	stats_collect(&profile->stats, trace, filter, STATS_BY_FUNCTION, waits);
+	profile->times = times_of(trace, filter->is_net, profile->stats.total, profile->stats.tracer);
 	tree_init(&profile->tree);
 
 	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
@@ -36,4 +37,23 @@ void profile_free(struct profile *profile)
 	tracks_free(&profile->tracks);
 	free(profile->entries);
 	free(profile->rows);
+}
+
+struct cell profile_rough_cell(const struct profile *profile, const struct counts *counts,
+			       const struct profile *before, const struct counts *earlier)
+{
+	const struct times *times = &profile->times;
+	struct compared_time total = { times, counts->total, counts->tracer };
+	struct compared_time self = { times, counts->self, counts->self_tracer };
+	unsigned bits = times_is_rough(times, total.time, total.tracer) |
+			times_is_rough(times, self.time, self.tracer) << 1;
+
+	if (before) {
+		struct compared_time total_before = { &before->times, earlier->total, earlier->tracer };
+		struct compared_time self_before = { &before->times, earlier->self, earlier->self_tracer };
+
+		bits |= times_change_is_rough(total_before, total) << 2 |
+			times_change_is_rough(self_before, self) << 3;
+	}
+	return NUMBER("rough", bits);
 }

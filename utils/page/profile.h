@@ -2,13 +2,16 @@
 #pragma once
 
 #include "utils/analysis/stats.h"
+#include "utils/analysis/times.h"
 #include "utils/analysis/tree.h"
+#include "utils/page/tables.h"
 #include "utils/page/tracks.h"
 
 struct profile {
 	struct trace *trace;
 	const struct waits *waits; /* or NULL */
 	struct stats stats;
+	struct times times;
 	struct tree tree;
 	struct tracks tracks;
 
@@ -20,3 +23,10 @@ struct profile {
 void profile_collect(struct profile *profile, struct trace *trace, const struct filter *filter,
 		     const struct waits *waits);
 void profile_free(struct profile *profile);
+
+/*
+ * The column `rough` of a row that has these counts, with a bit for each figure that is rough.
+ * `before` is the earlier trace, or NULL if `earlier` is not of one. web/times.js names the bits.
+ */
+struct cell profile_rough_cell(const struct profile *profile, const struct counts *counts,
+			       const struct profile *before, const struct counts *earlier);

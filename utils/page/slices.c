@@ -4,7 +4,7 @@
 
 _Static_assert(WALK_INHERITED == 4 && WALK_RESUME == 8 && WALK_CUT_START == 16 &&
 		       WALK_SUSPEND == 32 && WALK_RAISED == 64 && WALK_UNFINISHED == 128 &&
-		       WALK_CUT_END == 256,
+		       WALK_CUT_END == 256 && WALK_TRACER == 2048,
 	       "web/tracks.js has these numbers too");
 
 bool slices_add(struct slices *slices, const struct walk_event *event)
@@ -37,6 +37,22 @@ bool slices_add(struct slices *slices, const struct walk_event *event)
 	return false;
 }
 
+bool slices_add_stretch(struct slices *slices, const struct walk_event *event)
+{
+	if (!slices->open.count || slices->open.count == slices->most_levels)
+		return false;
+	*array_add(&slices->list) = (struct slice){
+		.start = event->time,
+		.end = event->time + event->duration,
+		.busy = event->duration,
+		.longest = event->duration,
+		.frames = 1,
+		.level = (uint16_t)slices->open.count,
+		.flags = WALK_TRACER,
+	};
+	return true;
+}
+
 static bool is_tiny(const struct slice *slice, unsigned shift)
 {
 	return slice->frames && !(slice->longest >> shift);
@@ -63,6 +79,9 @@ void slices_merge(struct slices *slices, unsigned shift)
 
 	latest[0] = NULL;
 	array_for_each(slice, &slices->list) {
+		if ((slice->flags & WALK_TRACER) && is_tiny(slice, shift))
+			continue;
+
 		struct slice *before = latest[slice->level];
 
 		/* NOLINTNEXTLINE(clang-analyzer-core.*): a level is set by the slice above it. */

@@ -28,7 +28,13 @@ struct slices {
 /* Takes an entry or an exit. True if the list grew. */
 bool slices_add(struct slices *slices, const struct walk_event *event);
 
-/* Merges frames shorter than 2^shift nanoseconds that start in the same stretch of that length. */
+/* The same for a stretch of the tracer's, which gets a slice only inside a frame. */
+bool slices_add_stretch(struct slices *slices, const struct walk_event *event);
+
+/*
+ * Merges frames shorter than 2^shift nanoseconds that start in the same span of that length. A
+ * stretch of the tracer's that is so short is dropped, as it would pass for a call.
+ */
 void slices_merge(struct slices *slices, unsigned shift);
 
 void slices_free(struct slices *slices);

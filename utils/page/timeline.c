@@ -179,6 +179,12 @@ static void add_batch(struct timeline *timeline, const struct walk_batch *batch)
 			timeline->slice_count++;
 			continue;
 		}
+		if (event->flags & WALK_TRACER) {
+			timeline->slice_count += slices_add_stretch(&shown[own - 1].slices, event);
+			if (lane)
+				timeline->slice_count += slices_add_stretch(&shown[lane - 1].slices, event);
+			continue;
+		}
 		if (event->flags & WALK_MARK) {
 			add_mark(timeline, event, own, lane);
 			continue;
@@ -317,10 +323,15 @@ size_t page_timeline_write(struct tables *tables, struct profile *profile,
 		.mark_step = 1,
 		.valued.most = budget->valued_calls,
 	};
-	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
+	struct filter recorded = *filter;
+
+	recorded.is_net = false;
+
+	struct walk *walk = walk_new(trace, &recorded, WALK_BY_THREAD);
 
 	choose_tracks(&timeline);
 	walk_keep_marks(walk);
+	walk_keep_tracer(walk);
 	shown_waits_keep(walk, profile->waits);
 	if (budget->valued_calls)
 		walk_keep_values(walk);

@@ -6,7 +6,7 @@
 
 /*
  * Walks the trace, in memory that follows the budget. The profile is from the same filter, and has
- * its `rows` set.
+ * its `rows` set. Times are as recorded, whatever the filter says.
  * Returns the number of calls whose values it wrote.
  */
 size_t page_timeline_write(struct tables *tables, struct profile *profile,

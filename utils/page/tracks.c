@@ -33,10 +33,11 @@ static inline void count(struct track *track, const struct walk_event *event)
 	}
 	if (!(event->flags & WALK_EXIT)) {
 		track->frames++;
+		track->entered = track->open ? track->entered : event->time;
 		if (++track->open > track->levels)
 			track->levels = track->open;
 	} else if (track->open && !--track->open) {
-		track->running += event->duration;
+		track->running += event->time - track->entered;
 	}
 }
 

@@ -9,7 +9,8 @@ struct track {
 	const struct lane *lane; /* NULL for a thread */
 	uint64_t first;
 	uint64_t last;
-	uint64_t running; /* the time of its outermost frames */
+	uint64_t running; /* the recorded time of its outermost frames */
+	uint64_t entered; /* when the latest of those began */
 	uint64_t frames;
 	uint32_t levels;
 	uint32_t open;

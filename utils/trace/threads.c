@@ -70,10 +70,15 @@ static void add_times(struct thread *thread, uint64_t first, uint64_t last)
 	thread->last = MAX(thread->last, last);
 }
 
-static void add_pace(struct trace *trace, struct pace pace)
+static void add_pace(struct trace *trace, struct pace pace, uint64_t events)
 {
-	if (!trace->first_pace.work && pace.work)
+	if (!pace.work)
+		return;
+	if (!trace->first_pace.work)
 		trace->first_pace = pace;
+	trace->pace_sums.work += pace.work * (double)events;
+	trace->pace_sums.clock += pace.clock * (double)events;
+	trace->pace_sums.events += (double)events;
 }
 
 static void add_chunk(struct trace *trace, struct thread *thread, const struct chunk_header *header,
@@ -93,7 +98,7 @@ static void add_chunk(struct trace *trace, struct thread *thread, const struct c
 	thread->alive = header->alive_ticks;
 	thread->ended = header->flags & CHUNK_LAST;
 	add_times(thread, header->first_ticks, header->last_ticks);
-	add_pace(trace, header->pace);
+	add_pace(trace, header->pace, header->span);
 }
 
 /* The next offset after `from` that holds a chunk's magic number, or `size`. */
@@ -180,7 +185,7 @@ static bool add_ring(struct trace *trace, struct thread *thread, const struct ri
 	trace->unchecked_events += scan.end - thread->chunks_end;
 	add_times(thread, scan.times.first, scan.times.last);
 	thread->ring_pace = ring->header->pace;
-	add_pace(trace, thread->ring_pace);
+	add_pace(trace, thread->ring_pace, scan.end - thread->chunks_end);
 	return true;
 }
 

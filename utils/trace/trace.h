@@ -121,6 +121,13 @@ struct tracer_costs {
 	bool are_timed;	 /* on the program's Python; else they are the least that they can be */
 };
 
+/* The threads' paces, each times the number of events that it holds for. */
+struct pace_sums {
+	double work;
+	double clock;
+	double events;
+};
+
 /* Of a trace with --clock sampled. Times are in nanoseconds; LOG_SAMPLING describes them. */
 struct sampling {
 	uint64_t period; /* 0 if every event read the clock */
@@ -156,6 +163,7 @@ struct trace {
 	bool weights_are_timed;
 	int32_t weights[COST_WEIGHED];
 	struct pace first_pace; /* of any thread; it serves for one whose own is not known yet */
+	struct pace_sums pace_sums;
 	struct sampling sampling;
 
 	bool is_cut; /* by --keep-last */

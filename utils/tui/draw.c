@@ -9,6 +9,9 @@
 #define ROWS_AROUND 4
 #define INDENT 2
 
+/* The notes on times go below the title if they leave the list this many rows. The help has them. */
+#define LEAST_LIST_HEIGHT 6
+
 #define HINTS "? help  / search  s sort  p hottest path  c callers  Tab graph/report  q quit"
 
 enum column_type {
@@ -71,14 +74,21 @@ static struct layout lay_out(const struct pane *pane)
 	return layout;
 }
 
-int draw_list_height(void)
+static int note_rows(const struct session *session)
 {
-	return screen_rows() > ROWS_AROUND ? screen_rows() - ROWS_AROUND : 1;
+	int count = (int)session->notes.count;
+
+	return screen_rows() - ROWS_AROUND - count >= LEAST_LIST_HEIGHT ? count : 0;
 }
 
-static void scroll_to_cursor(struct pane *pane, const struct layout *layout)
+int draw_list_height(const struct session *session)
 {
-	size_t height = (size_t)draw_list_height(), count = pane->rows.count;
+	return screen_rows() > ROWS_AROUND ? screen_rows() - ROWS_AROUND - note_rows(session) : 1;
+}
+
+static void scroll_to_cursor(struct pane *pane, const struct layout *layout, size_t height)
+{
+	size_t count = pane->rows.count;
 	uint32_t depth = count ? pane->rows.items[pane->cursor].depth : 0;
 	uint32_t levels = (uint32_t)layout->name_width / INDENT / 2;
 
@@ -107,11 +117,15 @@ static void draw_title(struct session *session, const struct pane *pane)
 		screen_format(&line, SCREEN_BOLD, "%s ",
 			      session->labels[pane->tree.nodes.items[1].function]);
 	screen_format(&line, 0, "by %s | %s", stats_key_names[pane->key], trace->command);
+	for (int i = 0; i < note_rows(session); i++) {
+		line = screen_line(1 + i, 0);
+		screen_format(&line, SCREEN_DIM, " %s", session->notes.items[i]);
+	}
 }
 
-static void draw_heading(const struct pane *pane, const struct layout *layout)
+static void draw_heading(const struct pane *pane, const struct layout *layout, int y, bool has_rough)
 {
-	struct screen_line line = screen_line(1, 0);
+	struct screen_line line = screen_line(y, 0);
 
 	for (size_t i = 0; i < COUNT_OF(columns); i++) {
 		if (!layout->is_shown[i])
@@ -125,27 +139,50 @@ static void draw_heading(const struct pane *pane, const struct layout *layout)
 	line.column += pane->kind == PANE_REPORT ? 1 : 1 + INDENT;
 	screen_put(&line, SCREEN_BOLD | (pane->key == STATS_NAME ? SCREEN_UNDERLINE : 0),
 		   "FUNCTION");
+	if (has_rough)
+		screen_put(&line, SCREEN_DIM, "  [" UNITS_ROUGH " rough: ?]");
 }
 
-static void draw_cell(struct screen_line *line, const struct session *session,
+/* This and its callers return whether they have marked a figure as rough. */
+static bool draw_time(struct screen_line *line, const struct times *times, const struct pane *pane,
+		      uint32_t index, enum stats_key key)
+{
+	const struct tree_node *node = &pane->tree.nodes.items[index];
+	uint64_t time = pane_value(pane, index, key);
+	char text[UNITS_TIME_WIDTH + 1] = "";
+	bool is_rough = key == STATS_SELF ? times_is_rough(times, node->self, node->self_tracer)
+					  : times_is_rough(times, node->total, node->tracer);
+
+	if (key == STATS_MAX && (!is_rough || time < times_resolution(times))) {
+		is_rough = times_format_call(times, text, time, 0);
+	} else {
+		units_format_time(text, time);
+		if (is_rough)
+			units_mark_rough(text);
+	}
+	screen_put(line, 0, text);
+	return is_rough;
+}
+
+static bool draw_cell(struct screen_line *line, const struct session *session,
 		      const struct pane *pane, uint32_t node, const struct column *column)
 {
 	uint64_t value = column->type == COLUMN_RESUMES ? pane->tree.nodes.items[node].resumes
 							: pane_value(pane, node, column->key);
 	double whole = session->stats.total ? (double)session->stats.total : 1;
-	char time[UNITS_TIME_WIDTH + 1] = "";
+	bool is_rough = false;
 
 	if (pane->tree.nodes.items[node].folded) {
 		line->column += column->width;
 	} else if (column->type == COLUMN_TIME) {
-		units_format_time(time, value);
-		screen_put(line, 0, time);
+		is_rough = draw_time(line, &session->times, pane, node, column->key);
 	} else if (column->type == COLUMN_SHARE) {
 		screen_format(line, 0, "%5.1f%%", 100 * (double)value / whole);
 	} else {
 		screen_format(line, 0, "%*" PRIu64, column->width, value);
 	}
 	line->column++;
+	return is_rough;
 }
 
 /* A row whose indentation is out of sight has "<" in its place, and one too far in has ">". */
@@ -165,7 +202,7 @@ static void draw_indentation(struct screen_line *line, const struct pane *pane,
 	screen_put(line, 0, is_leaf ? "  " : pane->is_open[row->node] ? "- " : "+ ");
 }
 
-static void draw_row(const struct session *session, const struct pane *pane, size_t index, int y,
+static bool draw_row(const struct session *session, const struct pane *pane, size_t index, int y,
 		     const struct layout *layout)
 {
 	const struct pane_row *row = &pane->rows.items[index];
@@ -173,10 +210,11 @@ static void draw_row(const struct session *session, const struct pane *pane, siz
 	const char *label = session->labels[node->function];
 	unsigned style = screen_kind_style(session->trace->functions.items[node->function].kind);
 	struct screen_line line = screen_line(y, index == pane->cursor ? SCREEN_REVERSE : 0);
+	bool has_rough = false;
 
 	for (size_t i = 0; i < COUNT_OF(columns); i++)
 		if (layout->is_shown[i])
-			draw_cell(&line, session, pane, row->node, &columns[i]);
+			has_rough |= draw_cell(&line, session, pane, row->node, &columns[i]);
 	draw_indentation(&line, pane, row, layout);
 	if (session->matches[node->function])
 		style |= SCREEN_BOLD | SCREEN_UNDERLINE;
@@ -185,6 +223,7 @@ static void draw_row(const struct session *session, const struct pane *pane, siz
 			      node->folded, node->folded == 1 ? "" : "s");
 	else
 		screen_put(&line, style, label);
+	return has_rough;
 }
 
 /* The kind in words, for a screen without colour, and the end of the path if not all of it fits. */
@@ -213,19 +252,20 @@ static void draw_place(const struct session *session, const struct pane *pane)
 static void draw_pane(struct session *session, struct pane *pane)
 {
 	struct layout layout = lay_out(pane);
-	bool has_frame = screen_rows() > ROWS_AROUND;
+	bool has_frame = screen_rows() > ROWS_AROUND, has_rough = false;
+	int height = draw_list_height(session), first = has_frame ? 2 + note_rows(session) : 0;
 
-	scroll_to_cursor(pane, &layout);
-	for (int y = 0; y < draw_list_height() && pane->top + (size_t)y < pane->rows.count; y++)
-		draw_row(session, pane, pane->top + (size_t)y, has_frame ? y + 2 : y, &layout);
+	scroll_to_cursor(pane, &layout, (size_t)height);
+	for (int y = 0; y < height && pane->top + (size_t)y < pane->rows.count; y++)
+		has_rough |= draw_row(session, pane, pane->top + (size_t)y, first + y, &layout);
 	if (!has_frame)
 		return;
 	draw_title(session, pane);
-	draw_heading(pane, &layout);
+	draw_heading(pane, &layout, first - 1, has_rough);
 	if (pane->rows.count) {
 		draw_place(session, pane);
 	} else {
-		struct screen_line line = screen_line(2, 0);
+		struct screen_line line = screen_line(first, 0);
 
 		screen_put(&line, 0, " There are no calls to show.");
 	}
@@ -276,6 +316,12 @@ static int draw_help(const struct session *session)
 				 ? memory_format("in process %s, %s",
 						 actor_label(&gap->process).text, gap->reason)
 				 : memory_string(gap->reason));
+	if (session->notes.count)
+		add_help(&sheet, SCREEN_BOLD, memory_string("Times"));
+	for (size_t i = 0; i < session->notes.count; i++)
+		add_help(&sheet, 0, memory_string(session->notes.items[i]));
+	if (session->times.is_net || times_are_estimated(&session->times))
+		add_help(&sheet, 0, memory_string(times_legend(&session->times)));
 	add_help(&sheet, SCREEN_BOLD, memory_string("Keys"));
 	for (const struct binding *binding = bindings; binding->act; binding++)
 		if (binding->label)

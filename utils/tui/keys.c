@@ -17,7 +17,7 @@ static void move_rows(struct session *session, int rows)
 
 static void move_pages(struct session *session, int pages)
 {
-	move_rows(session, pages * draw_list_height());
+	move_rows(session, pages * draw_list_height(session));
 }
 
 static void shift_names(struct session *session, int columns)
@@ -260,7 +260,7 @@ static void press_in_help(struct session *session, const struct binding *binding
 	if (binding && binding->act == move_rows)
 		top += binding->argument;
 	else if (binding && binding->act == move_pages)
-		top += (long)binding->argument * draw_list_height();
+		top += (long)binding->argument * draw_list_height(session);
 	else
 		session->shows_help = false;
 	session->help_top = (int)(top < 0 ? 0 : top > INT_MAX ? INT_MAX : top);

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "utils/analysis/graph.h"
+#include "utils/analysis/times.h"
 #include "utils/tui/pane.h"
 
 struct session {
 	const struct trace *trace;
 	struct stats stats;
+	struct times times;
+	struct times_notes notes;
 	struct graph_focus whole; /* from which callers and callees are derived */
 	char **labels;		  /* by function */
 

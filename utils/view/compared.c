@@ -6,13 +6,12 @@
 #define PATH_CUT "..."
 
 const char *const compared_format_names[] = { "text", "json", "markdown", NULL };
+const enum view_format compared_formats[] = { VIEW_TEXT, VIEW_JSON, VIEW_MARKDOWN };
 
 struct compared_view compared_view_new(struct output *out, int choice,
 				       const struct comparison *comparison, uint64_t top)
 {
-	static const enum view_format formats[] = { VIEW_TEXT, VIEW_JSON, VIEW_MARKDOWN };
-
-	return (struct compared_view){ table_new(out, formats[choice]), comparison, top };
+	return (struct compared_view){ table_new(out, compared_formats[choice]), comparison, top };
 }
 
 size_t compared_row_count(struct compared_view *view, size_t count)
@@ -62,10 +61,20 @@ void compared_print_note(struct compared_view *view, const char *note)
 void compared_json_opening(struct compared_view *view)
 {
 	const struct comparison *comparison = view->comparison;
+	const struct times *before = &comparison->sides[BEFORE].times;
+	const struct times *after = &comparison->sides[AFTER].times;
+	struct json *json = &view->table.json;
 
-	format_json_opening(&view->table.json,
-			    &(struct trace){ .gaps = { .items = comparison->gaps.items,
-						       .count = comparison->gaps.count } });
+	format_json_opening(json, &(struct trace){ .gaps = { .items = comparison->gaps.items,
+							     .count = comparison->gaps.count } });
+	json_word(json, "times", times_name(after->is_net));
+	if (!before->sampling.period && !after->sampling.period)
+		return;
+	json_bool(json, "estimated", times_are_estimated(before) || times_are_estimated(after));
+	json_open(json, "sampling", '{');
+	times_json_sampling(json, "before", before);
+	times_json_sampling(json, "after", after);
+	json_close(json);
 }
 
 void compared_json_function(struct compared_view *view, bool is_caller, uint32_t function,

@@ -7,6 +7,7 @@
 
 /* The choices of --format, ending with NULL. The first is text. */
 extern const char *const compared_format_names[];
+extern const enum view_format compared_formats[];
 
 struct compared_view {
 	struct table table;

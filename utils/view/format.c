@@ -21,6 +21,10 @@ void format_json_opening(struct json *json, const struct trace *trace)
 	json_close(json);
 	if (trace->unchecked_events)
 		json_number(json, "unchecked_events", trace->unchecked_events);
+
+	struct times times = times_recorded(trace);
+
+	times_json_clock(json, &times);
 }
 
 void format_json_function(struct json *json, const struct trace *trace, uint32_t index)
@@ -40,6 +44,31 @@ void format_json_thread(struct json *json, const struct thread *thread)
 	json_number(json, "tid", (uint32_t)thread->identity.tid);
 	json_number(json, "process", thread->of_process.number);
 	json_number(json, "thread", thread->of_thread.number);
+}
+
+void format_note(struct table *table, const char *note)
+{
+	struct output *out = table->out;
+
+	if (table->format == VIEW_MARKDOWN)
+		output_format(out, "\n%s.\n", note);
+	else if (table->format == VIEW_TEXT)
+		output_format(out, "%s# %s%s\n", terminal_colour(out, COLOUR_DIM), note,
+			      terminal_colour(out, COLOUR_RESET));
+}
+
+void format_times_notes(struct table *table, const struct times *times)
+{
+	struct times_notes notes = times_notes(times);
+
+	for (size_t i = 0; i < notes.count; i++)
+		format_note(table, notes.items[i]);
+}
+
+void format_times_legend(struct table *table, const struct times *times)
+{
+	if (table->has_rough)
+		format_note(table, times_legend(times));
 }
 
 char *format_location(const struct function *function)

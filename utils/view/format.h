@@ -1,15 +1,22 @@
 /* What the views of a trace have in common. */
 #pragma once
 
-#include "utils/trace/trace.h"
+#include "utils/analysis/times.h"
 #include "utils/view/table.h"
 
-/* Opens a document with the members that all have: its version, and what the trace lacks. */
+/* Opens a document with its version, what the trace lacks, and whether times are estimated. */
 void format_json_opening(struct json *json, const struct trace *trace);
 
 /* The members that say which function it is, and those that say which thread of which process. */
 void format_json_function(struct json *json, const struct trace *trace, uint32_t index);
 void format_json_thread(struct json *json, const struct thread *thread);
+
+/* A line of xtrace's own above or below a table. Only people are shown it. */
+void format_note(struct table *table, const char *note);
+
+/* Those that go above the tables, and the one that goes below if they have a rough figure. */
+void format_times_notes(struct table *table, const struct times *times);
+void format_times_legend(struct table *table, const struct times *times);
 
 /* "file:line", or just the file. Malloc'd, and safe for a terminal. */
 char *format_location(const struct function *function);

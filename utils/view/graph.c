@@ -21,7 +21,7 @@ struct printer {
 	const struct trace *trace;
 	char **labels; /* only for text */
 	bool is_utf8;
-	uint64_t total; /* the trace's */
+	struct times times; /* of the whole trace */
 
 	/* Of the tree that is being printed */
 	bool is_upside_down;
@@ -42,20 +42,25 @@ static bool locale_is_utf8(void)
 static struct printer begin(struct output *out, const struct trace *trace, const struct tree *whole,
 			    struct graph_style style)
 {
+	const struct tree_node *root = &whole->nodes.items[TREE_ROOT];
 	struct printer printer = { table_new(out, style.format), trace, .is_utf8 = locale_is_utf8(),
-				   .total = whole->nodes.items[TREE_ROOT].total };
+				   .times = times_of(trace, style.is_net, root->total,
+						     root->tracer) };
 
 	if (style.format == VIEW_JSON) {
 		format_json_opening(&printer.table.json, trace);
-		json_number(&printer.table.json, "total_ns", printer.total);
+		json_number(&printer.table.json, "total_ns", root->total);
+		times_json(&printer.table.json, &printer.times);
 	} else {
 		printer.labels = labels_new(trace, style.source ? LABEL_LOCATED : LABEL_SHORT);
+		format_times_notes(&printer.table, &printer.times);
 	}
 	return printer;
 }
 
 static void end(struct printer *printer)
 {
+	format_times_legend(&printer->table, &printer->times);
 	if (printer->labels)
 		labels_free(printer->labels);
 	else
@@ -87,22 +92,30 @@ static void print_name(struct printer *printer, const struct tree_node *node, ui
 static void add_figures(struct printer *printer, const struct tree_node *node)
 {
 	struct table *table = &printer->table;
-	double share = printer->total ? 100.0 * (double)node->total / (double)printer->total : 0;
+	const struct times *times = &printer->times;
+	double share = times->total ? 100.0 * (double)node->total / (double)times->total : 0;
 	const char *blank = node->folded ? "" : NULL;
 
 	table_add(table, "calls", NULL, COLUMN_COUNT, node->calls);
 	table_add(table, "resumes", NULL, COLUMN_COUNT, node->resumes);
-	table_add(table, "total_ns", "Total", COLUMN_TIME, node->total, .shown = blank);
+	table_add(table, "total_ns", "Total", COLUMN_TIME, node->total, .shown = blank,
+		  .is_rough = times_is_rough(times, node->total, node->tracer));
 	table_add(table, NULL, "Total%", COLUMN_PERCENT, .percent = share, .shown = blank);
 	if (printer->is_upside_down)
 		table_add(table, NULL, "", COLUMN_TIME, .shown = "");
 	else
-		table_add(table, "self_ns", "Self", COLUMN_TIME, node->self, .shown = blank);
+		table_add(table, "self_ns", "Self", COLUMN_TIME, node->self, .shown = blank,
+			  .is_rough = times_is_rough(times, node->self, node->self_tracer));
 	table_add(table, NULL, "Calls", COLUMN_COUNT, node->calls, .shown = blank);
 	if (printer->has_resumes)
 		table_add(table, NULL, "Resumes", COLUMN_COUNT, node->resumes, .shown = blank);
 	if (node->folded)
 		table_add(table, "folded", NULL, COLUMN_COUNT, node->folded);
+	table_add(table, "net_total_ns", NULL, COLUMN_TIME,
+		  times_net(times, node->total, node->tracer));
+	if (!printer->is_upside_down)
+		table_add(table, "net_self_ns", NULL, COLUMN_TIME,
+			  times_net(times, node->self, node->self_tracer));
 }
 
 /* In JSON it is a flat list, since many readers give up on deep nesting. */

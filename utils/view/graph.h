@@ -7,6 +7,7 @@
 struct graph_style {
 	enum view_format format;
 	bool source;
+	bool is_net; /* as the tree's filter was */
 };
 
 void graph_print(struct output *out, const struct trace *trace, const struct tree *tree,

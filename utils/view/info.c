@@ -9,6 +9,7 @@
 #include "utils/trace/switches.h"
 #include "utils/trace/thread_names.h"
 #include "utils/trace/walk.h"
+#include "utils/view/overhead.h"
 
 #define MAX_INDENT 32u
 #define NAMES_PER_REASON 3
@@ -25,6 +26,7 @@ struct node {
 
 struct summary {
 	const struct trace *trace;
+	struct times times;
 	uint64_t calls;
 	uint64_t *thread_calls;
 	size_t switched_threads; /* those whose scheduler switches are all there */
@@ -40,8 +42,10 @@ static void count_calls(struct summary *summary, struct trace *trace, const stru
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		uint64_t calls = 0;
 
-		for (size_t i = 0; i < batch.count; i++)
-			calls += !(batch.events[i].flags & (WALK_EXIT | WALK_NOT_A_CALL));
+		walk_for_each(event, &batch) {
+			calls += !(event->flags & (WALK_EXIT | WALK_NOT_A_CALL));
+			times_add(&summary->times, event);
+		}
 		summary->thread_calls[batch.thread - trace->threads.items] += calls;
 		summary->calls += calls;
 	}
@@ -141,6 +145,16 @@ static void print_ending(struct output *out, const struct trace *trace)
 		print_field(out, "duration", units_time(duration_of(trace)).text);
 }
 
+static void print_sampling(struct output *out, const struct times *times)
+{
+	struct times_notes notes = times_clock_notes(times);
+
+	if (notes.count)
+		output_format(out, "sampled      for %s\n", units_time(times->sampling.time).text);
+	for (size_t i = 0; i < notes.count; i++)
+		print_field(out, "", notes.items[i]);
+}
+
 static void print_waits(struct output *out, const struct summary *summary)
 {
 	const struct trace *trace = summary->trace;
@@ -152,13 +166,6 @@ static void print_waits(struct output *out, const struct summary *summary)
 		output_format(out, ", and from CPU times for %zu of %zu threads", others,
 			      trace->threads.count);
 	output_format(out, "\ncores        %g\n", trace->cores / 1000.0);
-	if (trace->costs.python)
-		output_format(out,
-			      "overhead     %s%.0f ns a Python call, %.0f ns a native call, %.0f "
-			      "ns a lock or wait event\n",
-			      trace->costs.are_timed ? "" : "at least ",
-			      (double)trace->costs.python / 1000,
-			      (double)trace->costs.native / 1000, (double)trace->costs.sync / 1000);
 }
 
 static void print_threads(struct output *out, const struct summary *summary,
@@ -280,8 +287,10 @@ static void print_text(struct output *out, const struct summary *summary)
 	print_field(out, "xtrace", trace->version);
 	output_format(out, "format       %" PRIu64 "\n", trace->format);
 	print_field(out, "clock", clock_name(trace));
+	print_sampling(out, &summary->times);
 	if (trace->cores)
 		print_waits(out, summary);
+	overhead_print(out, trace, &summary->times);
 	output_format(out, "calls        %" PRIu64 "\n", summary->calls);
 	if (trace->unchecked_events)
 		output_format(out,
@@ -337,10 +346,7 @@ static void print_json_waits(struct json *json, const struct summary *summary)
 	json_number(json, "threads_with_switches", summary->switched_threads);
 	json_number(json, "threads_with_cpu_times",
 		    trace->threads.count - summary->switched_threads);
-	json_format(json, "python_call_ns", "%g", (double)trace->costs.python / 1000);
-	json_format(json, "native_call_ns", "%g", (double)trace->costs.native / 1000);
-	json_format(json, "sync_ns", "%g", (double)trace->costs.sync / 1000);
-	json_bool(json, "costs_are_timed", trace->costs.are_timed);
+	overhead_json(json, trace);
 	json_close(json);
 }
 
@@ -386,6 +392,14 @@ static void print_json(struct json *json, const struct summary *summary)
 	json_number(json, "format", trace->format);
 	json_word(json, "clock", clock_name(trace));
 	json_number(json, "calls", summary->calls);
+	json_number(json, "tracer_ns", summary->times.tracer);
+	if (trace->has_weights) {
+		json_open(json, JSON_LINE "overhead", '{');
+		overhead_json(json, trace);
+		json_close(json);
+	} else {
+		json_string(json, "overhead", NULL);
+	}
 	if (trace->cores)
 		print_json_waits(json, summary);
 	else
@@ -404,6 +418,7 @@ void info_print(struct output *out, struct trace *trace, const struct filter *fi
 
 	struct summary summary = {
 		.trace = trace,
+		.times = times_recorded(trace),
 		.thread_calls = memory_zeroed(trace->threads.count, sizeof(uint64_t)),
 		.next_thread = memory_zeroed(trace->threads.count, sizeof(size_t)),
 		.nodes = memory_zeroed(trace->processes.count + 1, sizeof(struct node)),

@@ -18,6 +18,8 @@ struct printer {
 	struct json json;
 	const struct trace *trace;
 	bool has_source;
+	bool is_net;
+	bool is_estimated;
 	struct json_memo *threads; /* these two are by their indexes in the trace */
 	struct json_memo *functions;
 	struct value_reader reader;
@@ -32,6 +34,8 @@ static void open_event(struct printer *printer, const char *name, const struct t
 	json_open(json, "", '{');
 	json_word(json, "event", name);
 	json_number(json, "time_ns", event->time);
+	if (printer->is_estimated)
+		json_bool(json, "estimated", true);
 	if (!json_repeat(json, memo)) {
 		format_json_thread(json, thread);
 		json_remember(json, memo);
@@ -121,6 +125,8 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 	for (size_t i = 0; i < COUNT_OF(members); i++)
 		if ((event->flags & members[i].flag) && members[i].on_exit == is_exit)
 			json_bool(json, members[i].key, true);
+	if (printer->is_net && is_exit)
+		json_number(json, "duration_ns", event->duration);
 	if (values && is_exit) {
 		print_result(json, &printer->reader, values);
 	} else if (values) {
@@ -132,10 +138,13 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 void replay_json(struct output *out, struct trace *trace, const struct filter *filter,
 		 const struct replay_options *options)
 {
+	struct times times = times_recorded(trace);
 	struct printer printer = {
 		.json.out = out,
 		.trace = trace,
 		.has_source = options->source,
+		.is_net = filter->is_net,
+		.is_estimated = times_are_estimated(&times),
 		.threads = memory_zeroed(trace->threads.count, sizeof(struct json_memo)),
 		.functions = memory_zeroed(trace->functions.count, sizeof(struct json_memo)),
 	};
@@ -146,6 +155,10 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 	walk_keep_values(walk);
 	walk_keep_marks(walk);
 	shown_waits_keep(walk, waits);
+
+	/* A script that has not asked for net times may expect entries and exits alone. */
+	if (filter->is_net)
+		walk_keep_tracer(walk);
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);) {
 		for (size_t i = 0; i < batch.count; i++) {
 			const struct walk_event *event = &batch.events[i];
@@ -158,6 +171,9 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 				open_event(&printer, "wait", batch.thread, event);
 				print_wait(&printer.json,
 					   shown_wait(waits, batch.thread, event->wait), event);
+			} else if (event->flags & WALK_TRACER) {
+				open_event(&printer, TIMES_TRACER_KIND, batch.thread, event);
+				json_number(&printer.json, "duration_ns", event->duration);
 			} else {
 				open_event(&printer, "mark", batch.thread, event);
 				json_string(&printer.json, "text", event->text);

@@ -39,6 +39,9 @@ struct printer {
 	const struct waits *waits;
 	bool source;
 	struct label *labels;
+	struct table notes; /* it has no rows */
+	struct times times; /* its figures grow as calls end */
+	bool may_be_rough;
 
 	const struct thread *thread;
 	char column[32]; /* the thread's */
@@ -102,10 +105,13 @@ static void print_margin(struct printer *printer, const struct walk_event *event
 	size_t indent = 2 * (size_t)(event->depth < MAX_INDENT ? event->depth : MAX_INDENT);
 	char *at = output_claim(printer->out, UNITS_TIME_WIDTH + printer->column_length + indent);
 
-	if (event->flags & (WALK_EXIT | WALK_LEAF))
-		units_format_time(at, event->duration);
-	else
+	if (!(event->flags & (WALK_EXIT | WALK_LEAF)))
 		memset(at, ' ', UNITS_TIME_WIDTH);
+	else if (printer->may_be_rough)
+		printer->notes.has_rough |=
+			times_format_call(&printer->times, at, event->duration, event->tracer);
+	else
+		units_format_time(at, event->duration);
 	at = mempcpy(at + UNITS_TIME_WIDTH, printer->column, printer->column_length);
 	memset(at, ' ', indent);
 	if (event->depth > MAX_INDENT)
@@ -220,6 +226,24 @@ static void print_line(struct printer *printer, const struct walk_event *event,
 	output_string(out, "\n");
 }
 
+/* For a wait or a stretch of the tracer's. */
+static void print_margin_of(struct printer *printer, const struct walk_event *event,
+			    uint64_t duration)
+{
+	print_margin(printer, &(struct walk_event){ .duration = duration,
+						    .depth = event->depth,
+						    .flags = WALK_LEAF });
+}
+
+static void print_stretch(struct printer *printer, const struct walk_event *event)
+{
+	struct output *out = printer->out;
+
+	print_margin_of(printer, event, event->duration);
+	output_format(out, "%s/* xtrace's own work */%s\n", terminal_colour(out, COLOUR_DIM),
+		      terminal_colour(out, COLOUR_RESET));
+}
+
 static void print_mark(struct printer *printer, const struct walk_event *event)
 {
 	struct output *out = printer->out;
@@ -269,9 +293,7 @@ static void print_wait(struct printer *printer, const struct walk_event *event)
 	struct shown_wait shown = shown_wait(printer->waits, printer->thread, event->wait);
 	struct output *out = printer->out;
 
-	print_margin(printer, &(struct walk_event){ .duration = event->off,
-						    .depth = event->depth,
-						    .flags = WALK_LEAF });
+	print_margin_of(printer, event, event->off);
 	output_string(out, terminal_colour(out, COLOUR_WAIT));
 	output_string(out, "/* ");
 	describe_wait(out, &shown, event->off);
@@ -333,12 +355,15 @@ static void print_batch(struct printer *printer, const struct walk_batch *batch)
 					 actor_label(&batch->thread->of_thread).text);
 	}
 	walk_for_each(event, batch) {
+		times_add(&printer->times, event);
 		if ((event->flags & (WALK_EXIT | WALK_LEAF)) == (WALK_EXIT | WALK_LEAF))
 			continue;
 		if (!(event->flags & WALK_MARK))
 			print_line(printer, event, walk_values(batch, event));
 		else if (event->flags & WALK_WAIT)
 			print_wait(printer, event);
+		else if (event->flags & WALK_TRACER)
+			print_stretch(printer, event);
 		else
 			print_mark(printer, event);
 		if (event->flags & WALK_UNFINISHED)
@@ -356,6 +381,8 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 		.trace = trace,
 		.waits = waits,
 		.source = options->source,
+		.notes = table_new(out, VIEW_TEXT),
+		.times = times_recorded(trace),
 		.labels = memory_zeroed(trace->functions.count, sizeof(struct label)),
 		.unfinished_counts = memory_zeroed(trace->threads.count, sizeof(size_t)),
 		.places = memory_zeroed(trace->threads.count, sizeof(struct place)),
@@ -365,10 +392,19 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	printer.lanes_seen = memory_zeroed(trace->lanes.count, sizeof(bool));
 	walk_keep_marks(walk);
 	walk_keep_values(walk);
+	walk_keep_tracer(walk);
 	shown_waits_keep(walk, waits);
+	format_times_notes(&printer.notes, &printer.times);
+	printer.times.is_net = filter->is_net;
+	printer.may_be_rough = filter->is_net || times_are_estimated(&printer.times);
 	output_string(out, "# DURATION     TID     FUNCTION\n");
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);)
 		print_batch(&printer, &batch);
+
+	/* How much was taken off is known only now. */
+	if (filter->is_net)
+		format_note(&printer.notes, times_notes(&printer.times).items[0]);
+	format_times_legend(&printer.notes, &printer.times);
 	list_unfinished(&printer);
 	for (size_t i = 0; i < trace->functions.count; i++) {
 		free(printer.labels[i].name);

@@ -7,6 +7,7 @@ struct report {
 	struct table table;
 	const struct trace *trace;
 	const struct stats *stats;
+	struct times times;
 
 	/* Only for text. */
 	bool has_resumes;
@@ -83,40 +84,75 @@ static void add_identity(struct report *report, const struct stats_row *row)
 	}
 }
 
+/* The figures of a row's calls and resumes, each on its own. */
+static void add_spread(struct report *report, const struct stats_row *row)
+{
+	const struct times *times = &report->times;
+	struct units_text unresolved = times_unresolved(times);
+	const struct {
+		const char *key;
+		const char *heading;
+		uint64_t time;
+	} columns[] = {
+		{ "min_ns", "Min", row->min },
+		{ "median_ns", "Median", row->median },
+		{ "p99_ns", "P99", row->p99 },
+		{ "max_ns", "Max", row->max },
+	};
+	bool is_rough = times_is_rough(times, row->total, row->tracer);
+
+	/* A row of inherited or clipped frames alone has no call whose time could be shown. */
+	const char *dash = row->calls || row->resumes ? NULL : "-";
+
+	table_add(&report->table, NULL, "Avg", COLUMN_TIME, row->average, .shown = dash,
+		  .is_rough = is_rough);
+	for (size_t i = 0; i < COUNT_OF(columns); i++) {
+		uint64_t time = columns[i].time;
+
+		table_add(&report->table, columns[i].key, columns[i].heading, COLUMN_TIME, time,
+			  .shown = !dash && time < times_resolution(times) ? unresolved.text : dash,
+			  .is_rough = is_rough || times_is_rough(times, time, 0));
+	}
+	table_add(&report->table, "avg_ns", NULL, COLUMN_TIME, row->average);
+}
+
 static void add_columns(struct report *report, const struct stats_row *row)
 {
 	struct table *table = &report->table;
 	const struct stats *stats = report->stats;
 	enum stats_group group = stats->group;
 	double share = stats->total ? 100.0 * (double)row->self / (double)stats->total : 0;
-
-	/* A row of inherited or clipped frames alone has no call whose time could be shown. */
-	const char *dash = row->calls || row->resumes ? NULL : "-";
+	const struct times *times = &report->times;
 
 	add_identity(report, row);
 	table_add(table, "calls", NULL, COLUMN_COUNT, row->calls);
 	table_add(table, "resumes", NULL, COLUMN_COUNT, row->resumes);
-	table_add(table, "total_ns", "Total", COLUMN_TIME, row->total);
+	table_add(table, "total_ns", "Total", COLUMN_TIME, row->total,
+		  .is_rough = times_is_rough(times, row->total, row->tracer));
 	table_add(table, NULL, group == STATS_BY_LANE ? "Suspended" : NULL, COLUMN_TIME,
 		  row->suspended);
-	table_add(table, "self_ns", "Self", COLUMN_TIME, row->self);
+	table_add(table, "self_ns", "Self", COLUMN_TIME, row->self,
+		  .is_rough = times_is_rough(times, row->self, row->self_tracer));
 	table_add(table, NULL, "Self%", COLUMN_PERCENT, .percent = share);
-	table_add(table, NULL, stats->has_cpu ? "CPU" : NULL, COLUMN_TIME, row->cpu);
-	table_add(table, NULL, stats->has_cpu ? "Self-CPU" : NULL, COLUMN_TIME, row->self_cpu);
+	table_add(table, NULL, stats->has_cpu ? "CPU" : NULL, COLUMN_TIME, row->cpu,
+		  .is_rough = times_is_rough(times, row->cpu, row->tracer));
+	table_add(table, NULL, stats->has_cpu ? "Self-CPU" : NULL, COLUMN_TIME, row->self_cpu,
+		  .is_rough = times_is_rough(times, row->self_cpu, row->self_tracer));
 	table_add(table, NULL, "Calls", COLUMN_COUNT, row->calls);
 	table_add(table, NULL, report->has_resumes ? "Resumes" : NULL, COLUMN_COUNT, row->resumes);
-	table_add(table, NULL, "Avg", COLUMN_TIME, row->average, .shown = dash);
-	table_add(table, "min_ns", "Min", COLUMN_TIME, row->min, .shown = dash);
-	table_add(table, "median_ns", "Median", COLUMN_TIME, row->median, .shown = dash);
-	table_add(table, "p99_ns", "P99", COLUMN_TIME, row->p99, .shown = dash);
-	table_add(table, "max_ns", "Max", COLUMN_TIME, row->max, .shown = dash);
-	table_add(table, "avg_ns", NULL, COLUMN_TIME, row->average);
+	add_spread(report, row);
 	table_add(table, stats->has_cpu ? "cpu_ns" : NULL, NULL, COLUMN_TIME, row->cpu);
 	table_add(table, stats->has_cpu ? "self_cpu_ns" : NULL, NULL, COLUMN_TIME, row->self_cpu);
 	if (group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE)
 		table_add(table, "process", NULL, COLUMN_COUNT, row->thread->of_process.number);
 	if (group == STATS_BY_THREAD || group == STATS_BY_LANE)
 		table_add(table, "thread", NULL, COLUMN_COUNT, row->thread->of_thread.number);
+	table_add(table, "net_total_ns", NULL, COLUMN_TIME,
+		  times_net(times, row->total, row->tracer));
+	table_add(table, "net_self_ns", NULL, COLUMN_TIME,
+		  times_net(times, row->self, row->self_tracer));
+	if (times->sampling.period)
+		table_add(table, "estimated", NULL, COLUMN_FLAG, times_are_estimated(times));
 	if (table_json(table) && group == STATS_BY_FUNCTION && row->function->former)
 		json_string(&table->json, "former_name", row->function->former);
 	if (table_open_cell(table, stats_group_names[group]))
@@ -127,7 +163,9 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 		  enum view_format format, size_t top)
 {
 	size_t count = top && top < stats->rows.count ? top : stats->rows.count;
-	struct report report = { table_new(out, format), trace, .stats = stats };
+	struct report report = { table_new(out, format), trace, .stats = stats,
+				 .times = times_of(trace, stats->is_net, stats->total,
+						   stats->tracer) };
 	const struct stats_row blank = { .name = "",
 					 .function = trace->functions.items,
 					 .thread = &(struct thread){ .name = "" } };
@@ -144,11 +182,14 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 		format_json_opening(json, trace);
 		json_number(json, "total_ns", stats->total);
 		json_number(json, "wall_ns", stats->wall);
+		times_json(json, &report.times);
 		if (is_grouped)
 			json_word(json, JSON_LINE "group_by", stats_group_names[stats->group]);
 	}
+	format_times_notes(&report.table, &report.times);
 	table_for_each(i, &report.table, is_grouped ? "groups" : JSON_LINE "functions", count)
 		add_columns(&report, count ? &stats->rows.items[i] : &blank);
+	format_times_legend(&report.table, &report.times);
 	if (json)
 		json_finish(json);
 	map_free(&report.uses);

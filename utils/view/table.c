@@ -107,8 +107,12 @@ static char *spell_heading(const struct table *table, const char *heading)
 static void show(struct table *table, const struct table_column *column)
 {
 	const char *words = column->is_unknown ? "" : column->shown;
-	char figure[48] = "", *at = stpcpy(figure, column->sign ? column->sign : ""), *text = NULL;
+	bool is_rough = column->is_rough && !words && !table->is_heading;
+	char figure[48] = "", *at = figure, *text = NULL;
 
+	if (is_rough && column->kind == COLUMN_SHORT_TIME)
+		at = stpcpy(at, UNITS_ROUGH);
+	at = stpcpy(at, column->sign ? column->sign : "");
 	if (table->is_heading)
 		words = text = spell_heading(table, column->heading);
 	else if (column->kind == COLUMN_COUNT)
@@ -121,6 +125,9 @@ static void show(struct table *table, const struct table_column *column)
 		snprintf(figure, sizeof(figure), "%.1f%%", column->percent);
 	else if (!words)
 		words = text = text_escape(column->text, table_medium(table));
+	if (is_rough && column->kind == COLUMN_TIME)
+		units_mark_rough(at);
+	table->has_rough |= is_rough;
 	put_cell(table, column, words ? words : figure);
 	free(text);
 }
@@ -133,6 +140,8 @@ static void put_csv(struct table *table, const struct table_column *column)
 		output_string(table->out, column->key);
 	else if (!column->is_unknown && column->kind == COLUMN_TEXT)
 		output_escaped(table->out, column->text, TEXT_CSV);
+	else if (column->kind == COLUMN_FLAG)
+		output_string(table->out, column->number ? "true" : "false");
 	else if (!column->is_unknown)
 		output_number(table->out, column->number);
 }
@@ -147,6 +156,8 @@ void table_add_column(struct table *table, const struct table_column *column)
 		put_csv(table, column);
 	else if (column->kind == COLUMN_TEXT)
 		json_string(&table->json, column->key, column->is_unknown ? NULL : column->text);
+	else if (column->kind == COLUMN_FLAG)
+		json_bool(&table->json, column->key, column->number);
 	else
 		json_number_if(&table->json, column->key, !column->is_unknown, column->number);
 }

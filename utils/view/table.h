@@ -28,6 +28,7 @@ enum column_kind {
 	COLUMN_TIME,	   /* nanoseconds, with the decimal points in line */
 	COLUMN_SHORT_TIME, /* the same, with one space before any unit */
 	COLUMN_PERCENT,	   /* from `percent`, and only for people */
+	COLUMN_FLAG,	   /* true or false, and only for programs */
 	COLUMN_TEXT,	   /* from `text`, which is any bytes at all */
 };
 
@@ -42,6 +43,7 @@ struct table_column {
 	bool is_unknown; /* null in JSON, and otherwise empty */
 
 	/* The rest is for people, and is optional. */
+	bool is_rough;	    /* a time gets a mark */
 	int width;	    /* a negative width aligns to the left */
 	const char *shown;  /* a few words of xtrace's own, in place of the value */
 	const char *sign;   /* goes before the value */
@@ -56,6 +58,7 @@ struct table {
 	struct json json;
 	bool has_titles; /* in text, headings keep their case and each is bold by itself */
 
+	bool has_rough;	 /* a time has been given the mark */
 	bool is_heading; /* this pass of the loop gives the headings */
 	size_t passes;
 	size_t cells;	       /* those written in this row */

@@ -43,8 +43,8 @@ static int compare_ordered(const void *left, const void *right)
 				  : ORDER(a->row, b->row);
 }
 
-static const struct state_times *times_of(const struct printer *printer,
-					  const struct state_row *row)
+static const struct state_times *shown_times(const struct printer *printer,
+					     const struct state_row *row)
 {
 	return printer->options->self ? &row->self : &row->total;
 }
@@ -75,7 +75,7 @@ static order order_functions(const struct printer *printer, const state_rows *ro
 	order sorted = { 0 };
 
 	array_for_each(row, rows) {
-		const struct state_times *times = times_of(printer, row);
+		const struct state_times *times = shown_times(printer, row);
 
 		if (printer->json || printer->options->self ||
 		    is_telling(printer, row, waiting(&row->total), waiting(&row->self)))
@@ -91,10 +91,11 @@ static order order_holders(const struct printer *printer, const state_rows *rows
 	order sorted = { 0 };
 
 	array_for_each(row, rows)
-		if (times_of(printer, row)->of[clock] &&
+		if (shown_times(printer, row)->of[clock] &&
 		    is_telling(printer, row, row->total.of[clock], row->self.of[clock]))
-			*array_add(&sorted) = (struct ordered){ times_of(printer, row)->of[clock],
-								row->self.of[clock], row };
+			*array_add(&sorted) =
+				(struct ordered){ shown_times(printer, row)->of[clock],
+						  row->self.of[clock], row };
 	cut(printer, &sorted, DEFAULT_HOLDERS);
 	return sorted;
 }
@@ -177,7 +178,7 @@ static void print_functions(const struct printer *printer, const state_rows *row
 			add_times(printer, NULL, &row->self);
 			json_close(printer->json);
 		} else {
-			add_times(printer, "Total", times_of(printer, row));
+			add_times(printer, "Total", shown_times(printer, row));
 		}
 		if (table_open_cell(table, title))
 			format_name(table->out, &printer->trace->functions.items[row->index]);
@@ -339,6 +340,7 @@ void waits_print(struct output *out, const struct waits *waits, const struct fil
 	bool has_states = printer.json || !options->critical_path;
 	AUTO(critical_free) struct critical critical = { 0 };
 	AUTO(states_free) struct states states = { 0 };
+	struct times times = times_recorded(waits->trace);
 
 	thread_names_load(waits->trace);
 	if (options->critical_path)
@@ -347,6 +349,7 @@ void waits_print(struct output *out, const struct waits *waits, const struct fil
 		states_collect(&states, waits, filter);
 	if (printer.json)
 		format_json_opening(printer.json, waits->trace);
+	format_times_notes(&table, &times);
 	if (has_states)
 		print_states(&printer, &states);
 	if (options->critical_path)

@@ -4,17 +4,17 @@ const MOST_NEIGHBOURS = 50;
 const MOST_HOTTEST = 30;
 
 // A recursive call adds no time to its function's.
-const formatCallsAndTime = (time, calls) => [
+const formatCallsAndTime = (time, calls, mark) => [
   `${formatCount(calls)}×`,
-  time ? formatTime(time) : '–',
+  time ? mark + formatTime(time) : '–',
 ];
 
-const formatChanges = (time, calls) => [
+const formatChanges = (time, calls, mark) => [
   calls ? `${formatChange(calls, formatCount)}×` : '',
-  formatChange(time, formatTime),
+  mark + formatChange(time, formatTime),
 ];
 
-// From rows of [function, time, calls].
+// From rows of [function, time, calls, the time's mark].
 function makeFunctionList(title, rows, isPartial, formatFigures = formatCallsAndTime) {
   const choose = fn => {
     select(fn);
@@ -24,13 +24,13 @@ function makeFunctionList(title, rows, isPartial, formatFigures = formatCallsAnd
 
   return [
     make('h3', {}, title),
-    ...rows.slice(0, MOST_NEIGHBOURS).map(([fn, time, calls]) =>
+    ...rows.slice(0, MOST_NEIGHBOURS).map(([fn, ...figures]) =>
       make(
         'button.neighbour',
         { click: () => choose(fn), title: data.functions.name[fn] },
         makeKind(data.functions.kind[fn]),
         make('span.name', {}, data.functions.name[fn]),
-        formatFigures(time, calls).map(figure => make('span.figure', {}, figure)),
+        formatFigures(...figures).map(figure => make('span.figure', {}, figure)),
       ),
     ),
     rows.length > MOST_NEIGHBOURS &&
@@ -44,12 +44,13 @@ function makeFunctionList(title, rows, isPartial, formatFigures = formatCallsAnd
 function makeNeighbours(fn) {
   const { count, caller, callee, total, entries } = data.edges;
   const isPartial = data.page.lacksEdges[0];
+  const figuresOf = edge => [total[edge], entries[edge], roughMark(data.edges, edge, 'total')];
   const callers = [],
     callees = [];
 
   for (let edge = 0; edge < count; edge++) {
-    if (callee[edge] === fn) callers.push([caller[edge], total[edge], entries[edge]]);
-    if (caller[edge] === fn) callees.push([callee[edge], total[edge], entries[edge]]);
+    if (callee[edge] === fn) callers.push([caller[edge], ...figuresOf(edge)]);
+    if (caller[edge] === fn) callees.push([callee[edge], ...figuresOf(edge)]);
   }
   for (const rows of [callers, callees]) rows.sort((a, b) => b[1] - a[1]);
   return [
@@ -60,15 +61,20 @@ function makeNeighbours(fn) {
 
 function makeFigures(fn) {
   const f = data.functions;
+  const mark = roughMark(f, fn, 'total');
   const own = isComparison()
     ? comparisonFacts(f, fn)
     : [
-        ['Total', formatPart(f.total[fn])],
-        ['Self', formatPart(f.self[fn])],
-        hasWaits() && ['CPU', `${formatTime(f.cpu[fn])}; self ${formatTime(f.selfCpu[fn])}`],
+        ['Total', formatPart(f, fn, 'total')],
+        ['Self', formatPart(f, fn, 'self')],
+        hasWaits() && [
+          'CPU',
+          `${mark}${formatTime(f.cpu[fn])}; ` +
+            `self ${roughMark(f, fn, 'self')}${formatTime(f.selfCpu[fn])}`,
+        ],
         ['Calls', formatCalls(f.calls[fn], f.resumes[fn])],
       ];
-  const each = `${formatTime(f.min[fn])} to ${formatTime(f.max[fn])}`;
+  const each = [...new Set([f.min[fn], f.max[fn]].map(time => formatSingle(time, mark)))];
 
   return [
     make('h2', {}, makeKind(f.kind[fn]), f.name[fn]),
@@ -85,20 +91,20 @@ function makeFigures(fn) {
     ),
     ...(state.spot ? [make('h3', {}, state.spot.heading), makeFacts(state.spot.facts)] : []),
     make('h3', {}, 'In the whole trace'),
-    makeFacts([...own, f.calls[fn] + f.resumes[fn] > 1 && ['Each', each]]),
+    makeFacts([...own, f.calls[fn] + f.resumes[fn] > 1 && ['Each', each.join(' to ')]]),
   ];
 }
 
 function makeTraceFacts(trace) {
-  const { command, recordedAt, wall, total, calls, threshold } = data.traces;
+  const { command, recordedAt, wall, total, calls, threshold, isNet } = data.traces;
 
   return [
     make('h3', {}, !isComparison() ? 'The trace' : trace ? 'Before' : 'After'),
     makeFacts([
       ['Command', make('code', {}, command[trace])],
       recordedAt[trace] && ['Recorded', new Date(recordedAt[trace]).toLocaleString()],
-      ['Elapsed', formatTime(wall[trace])],
-      ['In calls', `${formatTime(total[trace])}, summed over threads`],
+      ['Elapsed', formatTime(wall[trace]) + (isNet[trace] ? ', as recorded' : '')],
+      ['In calls', `${formatTime(total[trace])}${isNet[trace] ? ' net' : ''}, summed over threads`],
       ['Calls', formatCount(calls[trace])],
       threshold[trace] && [
         'Left out',
@@ -110,10 +116,11 @@ function makeTraceFacts(trace) {
 
 function makeHottest() {
   const { self, calls, resumes, selfBefore, callsBefore } = data.functions;
+  const markOf = fn => roughMark(data.functions, fn, isComparison() ? 'selfChange' : 'self');
   const rows = rowsOf({ count: listedCount() }).map(fn =>
     isComparison()
-      ? [fn, self[fn] - selfBefore[fn], calls[fn] - callsBefore[fn]]
-      : [fn, self[fn], calls[fn] + resumes[fn]],
+      ? [fn, self[fn] - selfBefore[fn], calls[fn] - callsBefore[fn], markOf(fn)]
+      : [fn, self[fn], calls[fn] + resumes[fn], markOf(fn)],
   );
   const top = rows.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1])).slice(0, MOST_HOTTEST);
 

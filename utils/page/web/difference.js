@@ -58,7 +58,9 @@ class DifferenceFlame extends Flame {
   }
 
   figureOf(node) {
-    return formatChange(this.tree.total[node] - this.tree.totalBefore[node], formatTime);
+    const change = this.tree.total[node] - this.tree.totalBefore[node];
+
+    return roughMark(this.tree, node, 'totalChange') + formatChange(change, formatTime);
   }
 
   factsOf(node) {
@@ -68,9 +70,13 @@ class DifferenceFlame extends Flame {
 
 // Of a row of any table that has both traces' figures.
 function comparisonFacts(table, row) {
+  const compare = figure =>
+    roughMark(table, row, `${figure}Change`) +
+    formatComparison(table[`${figure}Before`][row], table[figure][row], formatTime);
+
   return [
-    ['Total', formatComparison(table.totalBefore[row], table.total[row], formatTime)],
-    ['Self', formatComparison(table.selfBefore[row], table.self[row], formatTime)],
+    ['Total', compare('total')],
+    ['Self', compare('self')],
     ['Calls', formatComparison(table.callsBefore[row], table.calls[row], formatCount)],
   ];
 }

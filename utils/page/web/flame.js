@@ -173,15 +173,15 @@ class Flame {
   }
 
   figureOf(node) {
-    return formatTime(this.total[node]);
+    return formatFigure(this.tree, node, 'total');
   }
 
   factsOf(node) {
-    const { total, self, calls, resumes } = this.tree;
+    const { calls, resumes } = this.tree;
 
     return [
-      ['Total', formatPart(total[node])],
-      node && ['Self', formatPart(self[node])],
+      ['Total', formatPart(this.tree, node, 'total')],
+      node && ['Self', formatPart(this.tree, node, 'self')],
       node && ['Calls', formatCalls(calls[node], resumes[node])],
     ];
   }
@@ -277,13 +277,13 @@ class Flame {
 
 class BottomUpFlame extends Flame {
   factsOf(node) {
-    const { total, calls, resumes, parent } = this.tree;
+    const { calls, resumes, parent } = this.tree;
     let top = node;
 
     while (parent[top]) top = parent[top];
     return [
       node !== top && ['Leads to', data.functions.name[this.tree.function[top]]],
-      [node === top ? 'Self' : 'Its self time', formatPart(total[node])],
+      [node === top ? 'Self' : 'Its self time', formatPart(this.tree, node, 'total')],
       node && [node === top ? 'Calls' : 'Its calls', formatCalls(calls[node], resumes[node])],
     ];
   }

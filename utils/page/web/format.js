@@ -62,5 +62,3 @@ function formatComparison(before, after, format) {
 function formatCalls(calls, resumes) {
   return formatCount(calls) + (resumes ? `, and ${plural(resumes, 'resume')}` : '');
 }
-
-const formatPart = time => `${formatTime(time)} (${formatShare(time, data.traces.total[0])})`;

@@ -1,4 +1,4 @@
-// The top of the page: what was traced, the legend, and what the trace lacks.
+// The top of the page: what was traced, the legend, what the trace lacks, and which times it has.
 
 function makeGapNotice(trace) {
   const { gaps, traces } = data;
@@ -55,6 +55,6 @@ function startNotices() {
       .filter(kind => kinds.has(kind))
       .map(kind => make('span', {}, makeKind(kind), kindLabel(kind))),
   );
-  fill(byId('notices'), rowsOf(data.traces).map(makeGapNotice));
+  fill(byId('notices'), rowsOf(data.traces).map(makeGapNotice), makeTimesNotice());
   listeners.push(change => change === 'search' && showMatchCount());
 }

@@ -84,6 +84,7 @@ const isFaded = fn => state.matches !== null && !state.matches[fn];
 function frameColour(fn) {
   const { kind, module, name } = data.functions;
 
+  if (fn === NONE) return palette.line;
   if (fn === state.selected) return kindColour(kind[fn], palette['strong-lightness']);
   if (isFaded(fn)) return palette.faded;
   return (palette.frames[fn] ??= kindColour(

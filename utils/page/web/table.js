@@ -18,18 +18,20 @@ const TABLE_KEYS = [
 // A column is { title, width, value(fn), cell(fn), isText }.
 function tableColumns() {
   const f = data.functions;
-  const figure = (title, values, format) => ({
+  const markOf = (fn, rough) => roughMark(f, fn, rough);
+  const figure = (title, values, format, rough) => ({
     title,
     width: '92px',
     value: fn => values[fn],
-    cell: fn => make('div', {}, format(values[fn])),
+    cell: fn => make('div', {}, markOf(fn, rough) + format(values[fn])),
   });
-  const spread = (title, values) => ({
+  const hasSpread = fn => f.max[fn] || (data.notes.count && f.calls[fn] + f.resumes[fn]);
+  const spread = (title, values, format = formatSingle) => ({
     ...figure(title, values),
     width: '82px',
-    cell: fn => make('div', {}, f.max[fn] ? formatTime(values[fn]) : '–'),
+    cell: fn => make('div', {}, hasSpread(fn) ? format(values[fn], markOf(fn, 'total')) : '–'),
   });
-  const change = (title, after, before, format) => ({
+  const change = (title, after, before, format, rough) => ({
     title,
     width: '100px',
     value: fn => after[fn] - before[fn],
@@ -37,17 +39,17 @@ function tableColumns() {
       make(
         after[fn] > before[fn] ? 'div.worse' : after[fn] < before[fn] ? 'div.better' : 'div',
         {},
-        formatChange(after[fn] - before[fn], format),
+        markOf(fn, rough) + formatChange(after[fn] - before[fn], format),
       ),
   });
-  const share = (title, values) => ({
+  const share = (title, key) => ({
     title,
     width: '140px',
-    value: fn => values[fn],
+    value: fn => f[key][fn],
     cell: fn => {
-      const cell = make('div.share', {}, formatPart(values[fn]));
+      const cell = make('div.share', {}, formatPart(f, fn, key));
 
-      cell.style.setProperty('--share', formatShare(values[fn], data.traces.total[0]));
+      cell.style.setProperty('--share', formatShare(f[key][fn], data.traces.total[0]));
       cell.style.setProperty('--bar', kindColour(f.kind[fn], palette['frame-lightness']));
       return cell;
     },
@@ -63,16 +65,16 @@ function tableColumns() {
       cell: fn =>
         make('div', { title: f.signature[fn] || f.name[fn] }, makeKind(f.kind[fn]), f.name[fn]),
     },
-    share('Total', f.total),
-    share('Self', f.self),
-    hasWaits() && figure('CPU', f.cpu, formatTime),
-    hasWaits() && figure('Self CPU', f.selfCpu, formatTime),
+    share('Total', 'total'),
+    share('Self', 'self'),
+    hasWaits() && figure('CPU', f.cpu, formatTime, 'total'),
+    hasWaits() && figure('Self CPU', f.selfCpu, formatTime, 'self'),
     figure('Calls', f.calls, formatCount),
     f.resumes.some(Boolean) && figure('Resumes', f.resumes, formatCount),
-    isComparison() && change('Δ total', f.total, f.totalBefore, formatTime),
-    isComparison() && change('Δ self', f.self, f.selfBefore, formatTime),
+    isComparison() && change('Δ total', f.total, f.totalBefore, formatTime, 'totalChange'),
+    isComparison() && change('Δ self', f.self, f.selfBefore, formatTime, 'selfChange'),
     isComparison() && change('Δ calls', f.calls, f.callsBefore, formatCount),
-    spread('Average', f.average),
+    spread('Average', f.average, (time, mark) => mark + formatTime(time)),
     !isComparison() && spread('Median', f.median),
     !isComparison() && spread('99%', f.p99),
     spread('Max', f.max),

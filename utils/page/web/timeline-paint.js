@@ -199,9 +199,9 @@ class TimelinePainter {
     surface.box(x, y, inner, height, colour ?? frameColour(fns[slice]));
     if (isMerged) surface.box(x, y, inner, height, palette.stripes);
     if (height < ROW - 1 || width < LEAST_LABEL) return;
-    if (isMerged) {
+    if (isMerged || fns[slice] === NONE) {
       surface.text(
-        `${formatCount(frames[slice])} calls`,
+        isMerged ? `${formatCount(frames[slice])} calls` : TRACER_WORK,
         x + 4,
         y + ROW / 2,
         width - 7,
@@ -214,7 +214,7 @@ class TimelinePainter {
       x,
       y,
       width,
-      formatTime(length[slice]) +
+      formatSingle(length[slice]) +
         (flags[slice] & FLAGS.raised
           ? ', raised'
           : flags[slice] & FLAGS.unfinished

@@ -11,6 +11,9 @@ const FLAGS = {
   cutEnd: 256,
 };
 
+// A slice with this flag is a stretch of the tracer's, and its function is NONE.
+const TRACER_FLAG = 2048;
+
 const FLAG_TEXTS = {
   inherited: 'began before this thread was recorded',
   resume: 'resumed',
@@ -67,6 +70,7 @@ class Tracks {
       for (let time = 0; at < level.to; at++) {
         this.start[at] = time += slices.gap[at];
         this.end[at] = time += slices.length[at];
+        if (slices.flags[at] & TRACER_FLAG) slices.function[at] = NONE;
       }
       this.list[levels.track[row]].levels.push(level);
     }
@@ -235,6 +239,15 @@ class Tracks {
       lane && [this.laneKind(lane), data.tracks.name[lane.row]],
     ];
 
+    if (fn[slice] === NONE)
+      return {
+        title: TRACER_WORK,
+        facts: [
+          ['Duration', formatTime(length[slice])],
+          ...where,
+          ['Note', 'analysing code, naming functions or waiting for the recorder'],
+        ],
+      };
     if (frames[slice] > 1)
       return {
         heading: 'These calls',
@@ -243,7 +256,7 @@ class Tracks {
           ['Merged', `${formatCount(frames[slice])} calls; the longest is ${name}`],
           [
             'Duration',
-            `${formatTime(length[slice] - idle[slice])} in all, ` +
+            `${formatSingle(length[slice] - idle[slice])} in all, ` +
               `over ${formatTime(length[slice])}`,
           ],
           ...where,
@@ -254,7 +267,7 @@ class Tracks {
       title: name,
       kind: data.functions.kind[fn[slice]],
       facts: [
-        ['Duration', formatTime(length[slice])],
+        ['Duration', formatSingle(length[slice])],
         ...this.valuesOf(track, slice),
         ...where,
         remarks.length && ['Note', remarks.map(flag => FLAG_TEXTS[flag]).join('; ')],
