@@ -77,7 +77,7 @@ MS = 10**6
 
 
 def tell_of_cost(work=9 * MS, header=None, **options):
-    """40 ms, of which 16 are the tracer's: nearly all of `tiny`, and a stretch of 5 ms in `main`."""
+    """40 ms, of which 16 are the tracer's: most of `tiny`, and a stretch of 5 ms in `main`."""
     tiny = call("tiny", 5 * MS, tracer=4 * MS)
     main = call("main", 10 * MS, tiny, tiny, 5 * MS, call("work", work + 3 * MS, tracer=3 * MS))
     header = [forge.weights()] if header is None else header

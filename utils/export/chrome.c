@@ -218,7 +218,9 @@ static void start_arrow(void *context, const struct timeline_track *track, uint6
 
 static void write_chrome(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track, write_edge, write_mark, write_stretch, write_valued_edge, write_wait, start_arrow };
+	static const struct timeline_writer writer = { begin_track,   write_edge,	 write_mark,
+						       write_stretch, write_valued_edge, write_wait,
+						       start_arrow };
 	size_t count = timeline_slot_count(job->trace);
 	struct chrome chrome = {
 		/* Perfetto rejects the whole file if a string ends in an escaped backslash. */

@@ -40,8 +40,8 @@ static void put_place(struct output *out, const char *file, uint32_t line, size_
 		output_format(out, ":%u", line);
 }
 
-static void put_node(struct export_job *job, uint32_t index,
-		     const struct edge_counts *counts, double whole)
+static void put_node(struct export_job *job, uint32_t index, const struct edge_counts *counts,
+		     double whole)
 {
 	struct output *out = job->out;
 	const struct function *function = &job->trace->functions.items[index];
@@ -49,8 +49,10 @@ static void put_node(struct export_job *job, uint32_t index,
 	output_format(out, "  f%u [label=\"", index);
 	put_text(out, function->name, MAX_LINE);
 	put_place(out, path_base(function->file), function->line, MAX_LINE);
-	output_format(out, "\\n%s (%.1f%%), self %s\\n", export_time(job, counts->total, counts->tracer).text,
-		      100 * (double)counts->total / whole, export_time(job, counts->self, counts->self_tracer).text);
+	output_format(out, "\\n%s (%.1f%%), self %s\\n",
+		      export_time(job, counts->total, counts->tracer).text,
+		      100 * (double)counts->total / whole,
+		      export_time(job, counts->self, counts->self_tracer).text);
 	export_put_calls(out, counts->calls, counts->resumes);
 	output_string(out, "\", tooltip=\"");
 	put_text(out, function->name, MAX_TOOLTIP);

@@ -23,7 +23,7 @@ struct export_job {
 	struct error error; /* its text is empty unless something other than `out` failed */
 	uint64_t items[EXPORT_DECADES]; /* what was written, by the digits of its nanoseconds, less
 					   1 */
-	bool has_rough; /* export_time() has marked a figure */
+	bool has_rough;			/* export_time() has marked a figure */
 	uint32_t depth;			/* the greatest number of levels in a timeline */
 };
 

@@ -137,9 +137,11 @@ static void put_frame(const struct flamegraph *graph, const struct frame *frame,
 		      graph->top + frame->depth * ROW_HEIGHT, share, ROW_HEIGHT, node->calls,
 		      node->total, node->self);
 	put_text(out, is_root ? "all threads" : labels[node->function]);
-	output_format(out, "\n%s (%.2f%%)", export_time(graph->job, node->total, node->tracer).text, share);
+	output_format(out, "\n%s (%.2f%%)", export_time(graph->job, node->total, node->tracer).text,
+		      share);
 	if (!is_root) {
-		output_format(out, ", self %s, ", export_time(graph->job, node->self, node->self_tracer).text);
+		output_format(out, ", self %s, ",
+			      export_time(graph->job, node->self, node->self_tracer).text);
 		export_put_calls(out, node->calls, node->resumes);
 	}
 	output_format(out,
@@ -209,7 +211,8 @@ static void write_flamegraph(struct export_job *job, struct tree *tree)
 		.whole = fmax(1, (double)tree->nodes.items[TREE_ROOT].total),
 	};
 
-	graph.top = HEADER_HEIGHT + (job->notes.count ? (uint32_t)job->notes.count + 1 : 0) * ROW_HEIGHT;
+	graph.top = HEADER_HEIGHT +
+		    (job->notes.count ? (uint32_t)job->notes.count + 1 : 0) * ROW_HEIGHT;
 	lay_out(&graph, tree);
 	put_header(&graph);
 	array_for_each(frame, &graph.frames) {

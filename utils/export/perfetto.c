@@ -359,7 +359,9 @@ static void start_arrow(void *context, const struct timeline_track *track, uint6
 
 static void write_perfetto(struct export_job *job)
 {
-	static const struct timeline_writer writer = { begin_track, write_edge, write_mark, write_stretch, write_valued_edge, write_wait, start_arrow };
+	static const struct timeline_writer writer = { begin_track,   write_edge,	 write_mark,
+						       write_stretch, write_valued_edge, write_wait,
+						       start_arrow };
 	struct perfetto perfetto = {
 		.out = job->out,
 		.trace = job->trace,

@@ -262,7 +262,8 @@ take(struct timeline *timeline, const struct walk_event *event, const struct val
 		if (event->flags & WALK_WAIT)
 			put_wait(timeline, track, event);
 		else if (event->flags & WALK_TRACER)
-			timeline->writer->stretch(timeline->context, &track->public, event->time, event->time + event->duration);
+			timeline->writer->stretch(timeline->context, &track->public, event->time,
+						  event->time + event->duration);
 		else
 			timeline->writer->mark(timeline->context, &track->public, event->time,
 					       event->text);

@@ -96,8 +96,8 @@ static void set_rows(struct profile *profile, uint32_t listed)
 		profile->rows[i] = profile->entries[i] < listed ? profile->entries[i] : listed;
 }
 
-static void write_entry(struct tables *tables, const struct catalogue *catalogue, const struct catalogue_entry *entry,
-			const char *kind)
+static void write_entry(struct tables *tables, const struct catalogue *catalogue,
+			const struct catalogue_entry *entry, const char *kind)
 {
 	static const struct stats_row none;
 	const struct function *function = entry->function;
@@ -114,7 +114,9 @@ static void write_entry(struct tables *tables, const struct catalogue *catalogue
 		   NUMBER("median", row->median), NUMBER("p99", row->p99), NUMBER("max", row->max),
 		   NUMBER("average", row->average), NUMBER("cpu", row->cpu),
 		   NUMBER("selfCpu", row->self_cpu), NUMBER("callsBefore", before->calls),
-		   NUMBER("totalBefore", before->total), NUMBER("selfBefore", before->self), profile_rough_cell(catalogue->after, &row->counts, catalogue->before, &before->counts));
+		   NUMBER("totalBefore", before->total), NUMBER("selfBefore", before->self),
+		   profile_rough_cell(catalogue->after, &row->counts, catalogue->before,
+				      &before->counts));
 }
 
 static void add_row(struct stats_row *sum, const struct stats_row *row)
@@ -143,13 +145,15 @@ void catalogue_write(struct tables *tables, const struct catalogue *catalogue,
 		const struct catalogue_entry *entry = &catalogue->entries.items[i];
 
 		if (i < listed) {
-			write_entry(tables, catalogue, entry, function_kind_name(entry->function->kind));
+			write_entry(tables, catalogue, entry,
+				    function_kind_name(entry->function->kind));
 		} else {
 			add_row(&after, entry->after);
 			add_row(&before, entry->before);
 		}
 	}
-	write_entry(tables, catalogue, &(struct catalogue_entry){ &others, &after, &before }, "other");
+	write_entry(tables, catalogue, &(struct catalogue_entry){ &others, &after, &before },
+		    "other");
 	tables_end(tables, "functions");
 }
 

@@ -97,17 +97,19 @@ static void write_tree(struct tables *tables, const char *name, const struct gra
 		places[index] = i;
 		tables_add(tables, NUMBER("parent", places[node->parent]),
 			   NUMBER("function", row < budget->functions ? row : budget->functions),
-			   NUMBER("total", own.total),
-			   NUMBER("self", own.self),
+			   NUMBER("total", own.total), NUMBER("self", own.self),
 			   NUMBER("calls", own.calls),
 			   NUMBER("resumes", is_difference ? 0 : node->resumes),
 			   NUMBER("totalBefore", before.total), NUMBER("selfBefore", before.self),
-			   NUMBER("callsBefore", before.calls), profile_rough_cell(graphs->profile, &own, is_difference ? graphs->before : NULL, &before));
+			   NUMBER("callsBefore", before.calls),
+			   profile_rough_cell(graphs->profile, &own,
+					      is_difference ? graphs->before : NULL, &before));
 	}
 	tables_end(tables, name);
 }
 
-static void write_edges(struct tables *tables, const struct graphs *graphs, const struct budget *budget)
+static void write_edges(struct tables *tables, const struct graphs *graphs,
+			const struct budget *budget)
 {
 	const struct edges *edges = &graphs->edges;
 	const uint32_t *rows = graphs->profile->rows;
@@ -119,7 +121,9 @@ static void write_edges(struct tables *tables, const struct graphs *graphs, cons
 			tables_add(tables, NUMBER("caller", rows[edge->caller]),
 				   NUMBER("callee", rows[edge->callee]),
 				   NUMBER("total", edge->counts.total),
-				   NUMBER("entries", edge->counts.calls + edge->counts.resumes), profile_rough_cell(graphs->profile, &edge->counts.counts, NULL, NULL));
+				   NUMBER("entries", edge->counts.calls + edge->counts.resumes),
+				   profile_rough_cell(graphs->profile, &edge->counts.counts, NULL,
+						      NULL));
 	}
 	tables_end(tables, "edges");
 }

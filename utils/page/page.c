@@ -52,8 +52,10 @@ static void write_trace(struct tables *tables, const struct profile *profile)
 		   NUMBER("calls", calls), NUMBER("paths", profile->tree.nodes.count - 1),
 		   NUMBER("threshold", trace->threshold), NUMBER("gaps", trace->gaps.count),
 		   NUMBER("complete", trace_is_complete(trace)), NUMBER("isNet", times->is_net),
-		   NUMBER("resolution", times_resolution(times)), NUMBER("roughLimit", times_rough_limit(times)),
-		   TEXT("unresolved", times_unresolved(times).text), TEXT("legend", times_legend(times)));
+		   NUMBER("resolution", times_resolution(times)),
+		   NUMBER("roughLimit", times_rough_limit(times)),
+		   TEXT("unresolved", times_unresolved(times).text),
+		   TEXT("legend", times_legend(times)));
 }
 
 /* After the walks, which may find more gaps. */
@@ -87,7 +89,8 @@ static void write_notes(struct tables *tables, const struct page *page)
 	}
 	if (page->profile_count > 1 &&
 	    page->profiles[0].trace->has_weights != page->profiles[1].trace->has_weights)
-		tables_add(tables, NUMBER("trace", page->profile_count), TEXT("text", TIMES_MIXED_NOTE));
+		tables_add(tables, NUMBER("trace", page->profile_count),
+			   TEXT("text", TIMES_MIXED_NOTE));
 	tables_end(tables, "notes");
 }
 

@@ -16,7 +16,8 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 	lanes_load(trace);
 	thread_names_load(trace);
 	stats_collect(&profile->stats, trace, filter, STATS_BY_FUNCTION, waits);
-	profile->times = times_of(trace, filter->is_net, profile->stats.total, profile->stats.tracer);
+	profile->times =
+		times_of(trace, filter->is_net, profile->stats.total, profile->stats.tracer);
 	tree_init(&profile->tree);
 
 	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
@@ -49,8 +50,10 @@ struct cell profile_rough_cell(const struct profile *profile, const struct count
 			times_is_rough(times, self.time, self.tracer) << 1;
 
 	if (before) {
-		struct compared_time total_before = { &before->times, earlier->total, earlier->tracer };
-		struct compared_time self_before = { &before->times, earlier->self, earlier->self_tracer };
+		struct compared_time total_before = { &before->times, earlier->total,
+						      earlier->tracer };
+		struct compared_time self_before = { &before->times, earlier->self,
+						     earlier->self_tracer };
 
 		bits |= times_change_is_rough(total_before, total) << 2 |
 			times_change_is_rough(self_before, self) << 3;

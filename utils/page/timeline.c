@@ -182,7 +182,8 @@ static void add_batch(struct timeline *timeline, const struct walk_batch *batch)
 		if (event->flags & WALK_TRACER) {
 			timeline->slice_count += slices_add_stretch(&shown[own - 1].slices, event);
 			if (lane)
-				timeline->slice_count += slices_add_stretch(&shown[lane - 1].slices, event);
+				timeline->slice_count +=
+					slices_add_stretch(&shown[lane - 1].slices, event);
 			continue;
 		}
 		if (event->flags & WALK_MARK) {

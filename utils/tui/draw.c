@@ -9,7 +9,7 @@
 #define ROWS_AROUND 4
 #define INDENT 2
 
-/* The notes on times go below the title if they leave the list this many rows. The help has them. */
+/* The notes on times go below the title only if they leave the list this many rows. */
 #define LEAST_LIST_HEIGHT 6
 
 #define HINTS "? help  / search  s sort  p hottest path  c callers  Tab graph/report  q quit"
@@ -123,7 +123,8 @@ static void draw_title(struct session *session, const struct pane *pane)
 	}
 }
 
-static void draw_heading(const struct pane *pane, const struct layout *layout, int y, bool has_rough)
+static void draw_heading(const struct pane *pane, const struct layout *layout, int y,
+			 bool has_rough)
 {
 	struct screen_line line = screen_line(y, 0);
 

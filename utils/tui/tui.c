@@ -18,7 +18,8 @@ static void read_trace(struct session *session, struct trace *trace,
 	graph_collect(&tree, trace, options->filter, &options->graph);
 	pane_init_tree(&session->graph, PANE_GRAPH, trace, &tree);
 	stats_collect(&session->stats, trace, options->filter, STATS_BY_FUNCTION, NULL);
-	session->times = times_of(trace, options->filter->is_net, session->stats.total, session->stats.tracer);
+	session->times = times_of(trace, options->filter->is_net, session->stats.total,
+				  session->stats.tracer);
 	session->notes = times_notes(&session->times);
 	pane_init_report(&session->report, trace, &session->stats);
 	graph_focus(&session->whole, trace, options->filter, &options->graph, "");

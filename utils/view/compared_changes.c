@@ -70,7 +70,8 @@ static void add_time(struct compared_view *view, const char *key, const char *he
 	char net_key[32];
 
 	for (enum side side = BEFORE; side < SIDES; side++) {
-		of[side] = (struct compared_time){ &sides[side].times, time.of[side], tracer.of[side] };
+		of[side] = (struct compared_time){ &sides[side].times, time.of[side],
+						   tracer.of[side] };
 		net.of[side] = times_net(&sides[side].times, time.of[side], tracer.of[side]);
 	}
 	stpcpy(stpcpy(net_key, "net_"), key);
@@ -196,7 +197,9 @@ void changes_print(struct compared_view *view, const struct changes *changes,
 	view->table.has_titles = true;
 	print_table(view, changes, false);
 	print_table(view, changes, true);
-	format_times_legend(&view->table, &sides[times_are_estimated(&sides[BEFORE].times) ? BEFORE : AFTER].times);
+	format_times_legend(
+		&view->table,
+		&sides[times_are_estimated(&sides[BEFORE].times) ? BEFORE : AFTER].times);
 	if (view->table.format == VIEW_JSON)
 		json_finish(&view->table.json);
 }
