@@ -6,7 +6,7 @@ import re
 
 import forge
 import pytest
-from forged_waits import turns_at_lock
+from forged_waits import SLEEP, TRACER, Story, turns_at_lock
 from harness import Trace, xtrace
 from stories import MS, call, tell, tell_of_cost, tell_of_samples
 
@@ -118,6 +118,29 @@ def test_replay_shows_the_tracers_work_and_has_net_durations_on_request():
     net.remove(stretch)
     assert [event["time_ns"] for event in net] == [event["time_ns"] for event in recorded]
     assert net[-1]["duration_ns"] == 24 * MS
+
+
+def test_a_trace_of_an_earlier_release_shows_no_work_of_the_tracers():
+    tell_of_cost(header=[])
+    assert "own work" not in output("replay")
+    assert "<xtrace>" not in output("export", "--format=chrome")
+
+
+def test_net_cpu_time_lacks_the_tracers_work_but_not_its_waiting():
+    story = Story()
+    main, usual = story.main, story.header
+    story.header = lambda *records: usual(forge.weights(), *records)
+    with main.inside("load"):
+        main.work(30)
+        main.stop(until=130)
+        main.work(10)
+        main.sync(TRACER, 110 * MS)
+        main.wait(SLEEP, 160)
+    story.write()
+    for times, total, cpu in ("recorded", 160, 40), ("net", 50, 30):
+        row = Trace().rows(f"--times={times}")["load"]
+        figures = [row[key] / MS for key in ("total_ns", "cpu_ns", "self_cpu_ns")]
+        assert figures == pytest.approx([total, cpu, cpu], abs=0.1)
 
 
 def test_diff_is_not_misled_by_a_change_in_the_tracers_cost():

@@ -316,7 +316,7 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 		if (thread->process)
 			process_of(&timeline, thread)->last = thread->process;
 	walk_keep_marks(walk);
-	walk_keep_tracer(walk);
+	times_keep_stretches(walk, trace);
 	shown_waits_keep(walk, timeline.waits);
 	if (writer->valued_edge)
 		walk_keep_values(walk);

@@ -332,7 +332,7 @@ size_t page_timeline_write(struct tables *tables, struct profile *profile,
 
 	choose_tracks(&timeline);
 	walk_keep_marks(walk);
-	walk_keep_tracer(walk);
+	times_keep_stretches(walk, trace);
 	shown_waits_keep(walk, profile->waits);
 	if (budget->valued_calls)
 		walk_keep_values(walk);

@@ -392,7 +392,7 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	printer.lanes_seen = memory_zeroed(trace->lanes.count, sizeof(bool));
 	walk_keep_marks(walk);
 	walk_keep_values(walk);
-	walk_keep_tracer(walk);
+	times_keep_stretches(walk, trace);
 	shown_waits_keep(walk, waits);
 	format_times_notes(&printer.notes, &printer.times);
 	printer.times.is_net = filter->is_net;

@@ -340,7 +340,6 @@ void waits_print(struct output *out, const struct waits *waits, const struct fil
 	bool has_states = printer.json || !options->critical_path;
 	AUTO(critical_free) struct critical critical = { 0 };
 	AUTO(states_free) struct states states = { 0 };
-	struct times times = times_recorded(waits->trace);
 
 	thread_names_load(waits->trace);
 	if (options->critical_path)
@@ -349,7 +348,6 @@ void waits_print(struct output *out, const struct waits *waits, const struct fil
 		states_collect(&states, waits, filter);
 	if (printer.json)
 		format_json_opening(printer.json, waits->trace);
-	format_times_notes(&table, &times);
 	if (has_states)
 		print_states(&printer, &states);
 	if (options->critical_path)

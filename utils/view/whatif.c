@@ -189,9 +189,7 @@ static void print_text(struct table *table, const struct trace *trace,
 		       const struct whatif_question *question, const struct whatif *whatif)
 {
 	struct output *out = table->out;
-	struct times times = times_recorded(trace);
 
-	format_times_notes(table, &times);
 	if (question->region) {
 		output_escaped(out, question->region, TEXT_TERMINAL);
 		output_format(out, ", %" PRIu64 " time%s\n%s%*s %14s%s\n", whatif->region_count,
