@@ -179,19 +179,17 @@ static bool runs_on(enum arch_flow last)
 }
 
 static void read_piece(const struct survey *survey, const struct image_piece *piece,
-		       table_array *tables)
+		       struct arch_sweep *sweep, table_array *tables)
 {
 	struct reading reading = { .piece = piece, .tables = tables };
-	struct arch_sweep sweep = { .address = piece->start,
-				    .size = piece->size,
-				    .wants_constants = survey->image->is_fixed };
 	struct arch_instruction found[ARCH_SWEEP_BATCH];
-	size_t earlier_tables = tables->count;
+	size_t earlier_tables = tables->count, available;
 	uint64_t at = piece->start, end = piece->start + piece->size;
 	enum arch_flow last = ARCH_END;
+	const uint8_t *code = image_at(survey->image, piece->start, &available);
 
-	sweep.code = image_at(survey->image, piece->start, &sweep.available);
-	for (size_t count; (count = arch_sweep_next(&sweep, found));)
+	arch_sweep_begin(sweep, code, piece->size, available, piece->start);
+	for (size_t count; (count = arch_sweep_next(sweep, found));)
 		for (const struct arch_instruction *one = found; one < found + count; one++) {
 			follow(survey, &reading, one);
 			if (one->flow != ARCH_PADDING)
@@ -230,11 +228,12 @@ static void read_share(void *context, size_t index)
 {
 	const struct survey *survey = context;
 	struct share *share = &survey->shares.items[index];
+	struct arch_sweep sweep = { .wants_constants = survey->image->is_fixed };
 	table_array tables = { 0 };
 
 	mark_pointers(survey, share);
 	for (size_t i = share->first_piece; i < share->end_piece; i++)
-		read_piece(survey, &survey->image->pieces.items[i], &tables);
+		read_piece(survey, &survey->image->pieces.items[i], &sweep, &tables);
 	share->tables = tables;
 }
 

@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "arch/helper/encoding.h"
 #include "utils/macros.h"
@@ -196,50 +197,93 @@ __attribute__((constructor)) static void index_leads(void)
 
 /* Stores the shape in `known` if the first `key_size` bytes have settled it. */
 static __attribute__((noinline)) unsigned learn_shape(_Atomic uint8_t *known, size_t key_size,
-						      const uint8_t *code, size_t size)
+						      const uint8_t *code)
 {
 	struct encoding encoding;
-	unsigned shape = read_shape(&encoding, code, size);
+	unsigned shape = read_shape(&encoding, code, ENCODING_WINDOW);
 
 	if (SHAPE_KIND(shape) != KIND_UNKNOWN && encoding.head_size <= key_size)
 		atomic_store_explicit(known, (uint8_t)shape, memory_order_relaxed);
 	return shape;
 }
 
-/* The shape of the instruction at `code`, where `size` bytes are its stretch's. */
-static inline unsigned find_shape(const uint8_t *code, size_t size, size_t available)
+/* `code` has ENCODING_WINDOW bytes. */
+static inline unsigned find_shape(const uint8_t *code)
 {
 	uint64_t bytes;
 
-	if (available >= sizeof(bytes)) {
-		memcpy(&bytes, code, sizeof(bytes));
-		bytes = be64toh(bytes);
+	memcpy(&bytes, code, sizeof(bytes));
+	bytes = be64toh(bytes);
 
-		unsigned lead = lead_of[bytes >> 48], lead_size = lead % 8;
-		uint64_t rest = bytes << 8 * lead_size;
-		_Atomic uint8_t *known = &known_shapes[lead / 8][rest >> 48];
-		unsigned shape = atomic_load_explicit(known, memory_order_relaxed);
+	unsigned lead = lead_of[bytes >> 48], lead_size = lead % 8;
+	uint64_t rest = bytes << 8 * lead_size;
+	_Atomic uint8_t *known = &known_shapes[lead / 8][rest >> 48];
+	unsigned shape = atomic_load_explicit(known, memory_order_relaxed);
 
-		/* With such a ModRM and SIB, the third byte adds to the size. */
-		if ((rest >> 40 & 0xc707) != 0x0405)
-			return (size_t)SHAPE_SIZE(shape) - 1 < size
-				       ? shape
-				       : learn_shape(known, lead_size + 2, code, size);
+	/* With such a ModRM and SIB, the third byte adds to the size. */
+	if ((rest >> 40 & 0xc707) == 0x0405)
+		return learn_shape(known, 0, code);
+	return shape ? shape : learn_shape(known, lead_size + 2, code);
+}
+
+/*
+ * Each instruction's place depends on the size of the last, so a CPU that reads them in turn mostly
+ * waits for its cache. This reads ahead from several places at once. One that is in the middle of
+ * an instruction soon falls into step, and the shapes that it finds until then are never asked for.
+ */
+static void fill_window(struct arch_sweep *sweep, const uint8_t *code)
+{
+	size_t quarter =
+		MIN((size_t)(sweep->limit - code) - ENCODING_WINDOW, ARCH_SWEEP_WINDOW) / 4;
+	size_t a = 0, b = quarter, c = 2 * quarter, d = 3 * quarter;
+	uint8_t *shapes = memset(sweep->shapes, 0, 4 * quarter);
+
+	sweep->window = code;
+	sweep->window_size = 4 * quarter;
+	while (a < quarter && b < 2 * quarter && c < 3 * quarter && d < 4 * quarter) {
+		a += SHAPE_SIZE(shapes[a] = (uint8_t)find_shape(code + a));
+		b += SHAPE_SIZE(shapes[b] = (uint8_t)find_shape(code + b));
+		c += SHAPE_SIZE(shapes[c] = (uint8_t)find_shape(code + c));
+		d += SHAPE_SIZE(shapes[d] = (uint8_t)find_shape(code + d));
 	}
-	return read_shape(&(struct encoding){ 0 }, code, size);
+}
+
+/* The shape of the next instruction, when the window does not have it. */
+static __attribute__((noinline)) unsigned find_next_shape(struct arch_sweep *sweep,
+							  const uint8_t *at)
+{
+	if (sweep->limit - at < ENCODING_WINDOW)
+		return read_shape(&(struct encoding){ 0 }, at, (size_t)(sweep->limit - at));
+	if (!sweep->window || at >= sweep->window + sweep->window_size)
+		fill_window(sweep, at);
+	return find_shape(at);
+}
+
+void arch_sweep_begin(struct arch_sweep *sweep, const uint8_t *code, size_t size, size_t available,
+		      uint64_t address)
+{
+	sweep->at = code;
+	sweep->end = code + size;
+	sweep->limit = code + available;
+	sweep->address = address;
 }
 
 size_t arch_sweep_next(struct arch_sweep *sweep, struct arch_instruction found[ARCH_SWEEP_BATCH])
 {
-	const uint8_t *code = sweep->code;
-	const size_t size = sweep->size, available = sweep->available;
+	const uint8_t *const code = sweep->at;
+	const size_t size = (size_t)(sweep->end - code);
 	const unsigned least = SHAPE(sweep->wants_constants ? KIND_CONSTANT : KIND_PADDING, 0);
-	size_t at = sweep->done, count = 0;
+	size_t at = 0, count = 0;
 
 	/* Each instruction is stored, and the next overwrites a plain one. That takes no branch. */
 	while (at < size && count < ARCH_SWEEP_BATCH) {
-		unsigned shape = find_shape(code + at, size - at, available - at);
+		size_t inside = (uintptr_t)code - (uintptr_t)sweep->window + at;
+		unsigned shape = inside < sweep->window_size ? sweep->shapes[inside] : 0;
 
+		if (!shape)
+			shape = find_next_shape(sweep, code + at);
+		if (__builtin_expect(SHAPE_SIZE(shape) > size - at, 0))
+			shape = read_shape(&(struct encoding){ 0 }, code + at, size - at);
 		found[count].address = at;
 		found[count].size = shape;
 		count += shape >= least;
@@ -248,6 +292,7 @@ size_t arch_sweep_next(struct arch_sweep *sweep, struct arch_instruction found[A
 	for (size_t i = 0; i < count; i++)
 		found[i] = describe(code + found[i].address, sweep->address + found[i].address,
 				    found[i].size);
-	sweep->done = at;
+	sweep->at += at;
+	sweep->address += at;
 	return count;
 }

@@ -41,15 +41,26 @@ struct arch_instruction {
 
 struct arch_instruction arch_decode(const uint8_t *code, size_t size, uint64_t address);
 
-/* Reads a stretch of code from its start, and is quickest at what it can pass over. */
+#define ARCH_SWEEP_WINDOW 16384
+
+/*
+ * Reads stretches of one file's code, and is quickest if they come in address order. Zero it
+ * first, and set `wants_constants`. The other members are its own.
+ */
 struct arch_sweep {
-	const uint8_t *code;
-	uint64_t address;
-	size_t size;
-	size_t available;     /* the bytes that may be read, which are no fewer */
 	bool wants_constants; /* if not, it takes ARCH_CONSTANT for ARCH_PLAIN */
-	size_t done;
+
+	const uint8_t *at, *end, *limit;
+	uint64_t address; /* of `at` */
+
+	const uint8_t *window;
+	size_t window_size;
+	uint8_t shapes[ARCH_SWEEP_WINDOW]; /* of what starts at each of its bytes, where known */
 };
+
+/* Begins a stretch of `size` bytes. The sweep may look at all that are `available`. */
+void arch_sweep_begin(struct arch_sweep *sweep, const uint8_t *code, size_t size, size_t available,
+		      uint64_t address);
 
 #define ARCH_SWEEP_BATCH 128
 

@@ -144,9 +144,6 @@ static const struct {
 	[0xff] = { 0x80, REGISTERS(0xd8, 0xdf) | REGISTERS(0xe8, 0xef) | REGISTERS(0xf8, 0xff) },
 };
 
-/* More than the longest run of prefixes and all that can be read after it. */
-#define WINDOW 32
-
 /* For `escape` 0xc4 and 0xc5 (VEX), 0x62 (EVEX) and 0x8f (XOP). */
 static char vector_form(uint8_t escape, unsigned map, uint8_t opcode)
 {
@@ -260,7 +257,7 @@ static int immediate_size(const struct encoding *encoding, char form)
 	}
 }
 
-/* `code` has WINDOW bytes. */
+/* `code` has ENCODING_WINDOW bytes. */
 static bool read_parts(struct encoding *encoding, const uint8_t *code)
 {
 	while (encoding->size < ENCODING_MAX_SIZE && prefix_of[code[encoding->size]])
@@ -290,10 +287,10 @@ static bool read_parts(struct encoding *encoding, const uint8_t *code)
 
 bool encoding_read(struct encoding *encoding, const uint8_t *code, size_t size)
 {
-	uint8_t padded[WINDOW] = { 0 };
+	uint8_t padded[ENCODING_WINDOW] = { 0 };
 
 	*encoding = (struct encoding){ 0 };
-	if (size && size < WINDOW)
+	if (size && size < ENCODING_WINDOW)
 		code = memcpy(padded, code, size);
 	return size && read_parts(encoding, code) && encoding->size <= size &&
 	       encoding->size <= ENCODING_MAX_SIZE;

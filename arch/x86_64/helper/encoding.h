@@ -10,6 +10,9 @@
 
 #define ENCODING_MAX_SIZE 15
 
+/* Reading is quicker with this many bytes, which outlast any run of prefixes and what follows. */
+#define ENCODING_WINDOW 32
+
 /* A ModRM byte is a mode, a register or an operation, and a register or a base. */
 #define MODRM_MODE(modrm) ((modrm) >> 6)
 #define MODRM_OPERATION(modrm) ((modrm) >> 3 & 7)
