@@ -2,14 +2,36 @@
 
 #include "cmds/helper/prototype.h"
 #include "utils/base/array.h"
+#include "utils/base/parallel.h"
 #include "utils/format/pattern.h"
 #include "utils/symbols/demangle.h"
 
+/* How many functions a thread names at a time. */
+#define SHARE 512
+
+struct matching {
+	const struct pattern *patterns;
+	size_t pattern_count;
+	const struct binary_function *functions;
+	unsigned *marks; /* of each function */
+};
+
+static void match_function(void *context, size_t index)
+{
+	const struct matching *matching = context;
+	AUTO_FREE char *former = NULL;
+	AUTO_FREE char *name = demangle_names(matching->functions[index].symbol, &former);
+
+	matching->marks[index] =
+		patterns_mark_either(matching->patterns, matching->pattern_count, name, former);
+}
+
 /* What the user has specified overrules DWARF, and the last specification overrules the others. */
 static void store_signature(struct binary *binary, const struct binary_function *function,
-			    const char *name, const char *former, const struct pattern *patterns,
-			    size_t count, byte_array *signatures)
+			    const struct pattern *patterns, size_t count, byte_array *signatures)
 {
+	AUTO_FREE char *former = NULL;
+	AUTO_FREE char *name = demangle_names(function->symbol, &former);
 	struct prototype prototype = { 0 };
 
 	prototype_read(&prototype, binary, function);
@@ -31,19 +53,20 @@ void *match_make(const struct control *control, struct binary *binary, size_t *s
 	const struct binary_function *functions = binary_functions(binary, &function_count);
 	AUTO_FREE ARRAY(struct match_range) ranges = { 0 };
 	AUTO_FREE byte_array signatures = { 0 };
+	AUTO_FREE unsigned *all_marks = memory_zeroed(function_count, sizeof(*all_marks));
 
+	parallel_for(function_count, SHARE, match_function,
+		     &(struct matching){ patterns, pattern_count, functions, all_marks });
 	for (size_t i = 0; i < function_count; i++) {
-		AUTO_FREE char *name = demangle_name(functions[i].symbol);
-		AUTO_FREE char *former = demangle_former_name(functions[i].symbol);
-		unsigned marks = patterns_mark_either(patterns, pattern_count, name, former);
+		unsigned marks = all_marks[i];
 
 		if (marks)
 			*array_add(&ranges) =
 				(struct match_range){ functions[i].start, functions[i].end, marks,
 						      signatures.count };
 		if (marks & (SELECT_ARGUMENTS | SELECT_RESULT))
-			store_signature(binary, &functions[i], name, former, patterns,
-					pattern_count, &signatures);
+			store_signature(binary, &functions[i], patterns, pattern_count,
+					&signatures);
 	}
 	for (size_t i = 0; i < pattern_count; i++)
 		pattern_free(&patterns[i]);

@@ -1,12 +1,15 @@
 #include "utils/patch/cache.h"
 
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "utils/base/file.h"
+#include "utils/base/parallel.h"
 
 #define MAX_BUILD_ID 64
+#define PART_SIZE ((size_t)1 << 20)
 
 struct cache_header {
 	uint32_t version;
@@ -23,15 +26,38 @@ static char *path_of(const char *folder, const struct image *image)
 	return id && strlen(id) / 2 <= MAX_BUILD_ID ? memory_format("%s/%s", folder, id) : NULL;
 }
 
+struct code {
+	const uint8_t *bytes;
+	size_t size;
+	uint32_t *checks; /* of each part */
+};
+
+static void check_part(void *context, size_t index)
+{
+	const struct code *code = context;
+	size_t start = index * PART_SIZE;
+
+	code->checks[index] =
+		(uint32_t)crc32_z(0, code->bytes + start, MIN(PART_SIZE, code->size - start));
+}
+
+static uint32_t check_code(const struct image *image)
+{
+	size_t size;
+	const uint8_t *bytes = image_at(image, image->code_start, &size);
+	size_t count = howmany(size, PART_SIZE);
+	AUTO_FREE uint32_t *checks = memory_zeroed(count, sizeof(*checks));
+
+	parallel_for(count, 1, check_part, &(struct code){ bytes, size, checks });
+	return (uint32_t)crc32_z(0, (const Bytef *)checks, count * sizeof(*checks));
+}
+
 static struct cache_header header_for(const struct image *image, const void *functions,
 				      size_t count)
 {
-	size_t available;
-	const uint8_t *code = image_at(image, image->code_start, &available);
-
 	return (struct cache_header){
 		.version = PATCH_VERSION,
-		.code_check = (uint32_t)crc32_z(0, code, available),
+		.code_check = check_code(image),
 		.plan_check = (uint32_t)crc32_z(0, functions, count * sizeof(struct plan_function)),
 		.count = (uint32_t)count,
 	};

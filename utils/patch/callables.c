@@ -1,6 +1,7 @@
 #include "utils/patch/callables.h"
 
 #include "utils/base/intern.h"
+#include "utils/base/radix.h"
 #include "utils/format/name.h"
 #include "utils/format/search.h"
 #include "utils/patch/answer.h"
@@ -26,7 +27,7 @@ static void find_exports(struct table *table, const struct image *image)
 	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
 			*array_add(&table->exports) = symbol.st_value;
-	array_sort(&table->exports, compare_numbers);
+	radix_sort(&table->exports);
 }
 
 /*

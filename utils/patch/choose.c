@@ -2,12 +2,16 @@
 
 #include <fnmatch.h>
 
+#include "utils/base/parallel.h"
 #include "utils/format/pattern.h"
 #include "utils/format/prefix.h"
 #include "utils/format/search.h"
 #include "utils/patch/answer.h"
 #include "utils/patch/ifuncs.h"
 #include "utils/symbols/demangle.h"
+
+/* How many candidates a thread takes at a time. */
+#define SHARE 512
 
 enum {
 	MARK_PATCH = 1,
@@ -19,7 +23,27 @@ struct request {
 	struct pattern pattern;
 	enum effect_kind kind;
 	size_t index;
-	bool matches; /* the function that is being considered */
+};
+
+/* A function that the plan or the symbols have. */
+struct candidate {
+	const struct plan_function *function; /* NULL without unwind information */
+	const struct binary_function *symbol; /* or NULL */
+
+	bool is_patched;
+	uint8_t patch_flags;
+	char *refusal; /* the line that says why, if it was asked for in vain */
+};
+
+/* What is worked out for one candidate. Names are slow to make, so that waits until they are
+ * needed. */
+struct hearing {
+	uint64_t start;
+	const struct binary_function *symbol;
+	const struct ifunc_form *form;
+	char *name;
+	char *former;
+	bool *matches; /* for each request */
 };
 
 struct choice {
@@ -27,8 +51,9 @@ struct choice {
 	const struct patch_subject *subject;
 	bool everything; /* --interpreter */
 	bool exports;	 /* --libcall */
-	unsigned effect_of_exports;
+	_Atomic unsigned effect_of_exports;
 	ARRAY(struct request) requests;
+	ARRAY(struct candidate) candidates;
 	ifunc_forms forms;
 	struct answer answer;
 };
@@ -54,6 +79,17 @@ static void add_requests(struct choice *choice, enum control_tag tag, enum effec
 	}
 }
 
+/* fnmatch() is slow on long symbols, so this first looks for the glob's first plain part. */
+static bool matches_glob(const char *glob, const char *symbol)
+{
+	const char *part = glob + (*glob == '*');
+	size_t length = strcspn(part, "*");
+
+	return (part == glob ? strncmp(symbol, part, length) == 0
+			     : memmem(symbol, strlen(symbol), part, length) != NULL) &&
+	       fnmatch(glob, symbol, 0) == 0;
+}
+
 /* These return twice or on another stack, or ask who called them. */
 static bool needs_own_return(const char *symbol)
 {
@@ -67,87 +103,136 @@ static bool needs_own_return(const char *symbol)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(globs); i++)
-		if (fnmatch(globs[i], symbol, 0) == 0)
+		if (matches_glob(globs[i], symbol))
 			return true;
 	return false;
 }
 
-/* Patterns are tried on the name, the former name and the raw symbol. */
-static unsigned match_requests(struct choice *choice, const char *name,
-			       const struct binary_function *symbol)
+static void end_hearing(struct hearing *hearing)
 {
-	AUTO_FREE char *former =
-		!symbol || !choice->requests.count ? NULL
-		: symbol->is_embedded ? binary_name_by_address(choice->subject->path, symbol->start)
-				      : demangle_former_name(symbol->symbol);
+	free(hearing->name);
+	free(hearing->former);
+	free(hearing->matches);
+}
+
+/* Also fills in the former name. */
+static const char *name_of(const struct choice *choice, struct hearing *hearing)
+{
+	const struct binary_function *symbol = hearing->symbol;
+	const char *path = choice->subject->path;
+
+	if (hearing->name)
+		return hearing->name;
+	hearing->name = symbol ? demangle_names(symbol->symbol, &hearing->former)
+			       : binary_name_by_address(path, hearing->start);
+	if (hearing->form)
+		memory_replace(&hearing->name, demangle_name(hearing->form->name));
+	if (symbol && symbol->is_embedded)
+		memory_replace(&hearing->former, binary_name_by_address(path, hearing->start));
+	return hearing->name;
+}
+
+/* Patterns are tried on the raw symbol, the name and the former name. */
+static unsigned match_requests(const struct choice *choice, struct hearing *hearing)
+{
 	unsigned marks = 0;
 
-	array_for_each(request, &choice->requests) {
-		request->matches = patterns_mark_either(&request->pattern, 1, name, former) ||
-				   (symbol && pattern_matches(&request->pattern, symbol->symbol));
-		marks |= request->matches ? request->pattern.mark : 0;
+	hearing->matches = memory_zeroed(choice->requests.count, sizeof(bool));
+	for (size_t i = 0; i < choice->requests.count; i++) {
+		const struct pattern *pattern = &choice->requests.items[i].pattern;
+		bool matches = hearing->symbol && pattern_matches(pattern, hearing->symbol->symbol);
+		const char *name = matches ? NULL : name_of(choice, hearing);
+
+		hearing->matches[i] =
+			matches || patterns_mark_either(pattern, 1, name, hearing->former);
+		marks |= hearing->matches[i] ? pattern->mark : 0;
 	}
 	return marks;
 }
 
-/* An instrumented function is traced without a patch, and so -U cannot take it out. */
-static void note_effects(struct choice *choice, bool is_export, bool is_asked,
-			 enum plan_verdict verdict, bool is_instrumented)
+/* The verdict on a function that is asked for, now that its symbol is known. */
+static enum plan_verdict revise(const struct choice *choice, struct hearing *hearing,
+				enum plan_verdict verdict)
 {
-	unsigned of_asking =
-		EFFECT_MATCHED | (verdict == PLAN_PATCHABLE || is_instrumented ? EFFECT_TAKEN : 0);
-	unsigned of_unpatch = is_asked && !is_instrumented ? EFFECT_TAKEN : 0;
+	if (hearing->symbol && needs_own_return(hearing->symbol->symbol))
+		return PLAN_OWN_RETURN;
 
-	choice->effect_of_exports |= is_export ? of_asking : 0;
-	array_for_each(request, &choice->requests)
-		if (request->matches)
-			effects_note(&choice->control->effects, request->kind, request->index,
-				     request->kind == EFFECTS_OF_UNPATCH ? of_unpatch : of_asking);
+	/* A Python frame would open inside 2.7's call_trace, and outlive it. */
+	if (choice->subject->is_interpreter &&
+	    text_starts_with(name_of(choice, hearing), "call_trace"))
+		return PLAN_CALLS_HOOK;
+	return (hearing->symbol || hearing->form) && verdict == PLAN_MAYBE_COLD ? PLAN_PATCHABLE
+										: verdict;
 }
 
-static void consider(struct choice *choice, const struct plan_function *function,
-		     const struct binary_function *symbol)
+static void note_effects(struct choice *choice, const struct hearing *hearing, unsigned of_asking,
+			 unsigned of_unpatch)
 {
-	enum plan_verdict verdict = function->verdict;
+	for (size_t i = 0; i < choice->requests.count; i++) {
+		const struct request *request = &choice->requests.items[i];
+
+		if (hearing->matches[i])
+			effects_note(&choice->control->effects, request->kind, request->index,
+				     request->kind == EFFECTS_OF_UNPATCH ? of_unpatch : of_asking);
+	}
+}
+
+/* Decides on one candidate. Several threads do this at once. */
+static void consider(void *context, size_t index)
+{
+	struct choice *choice = context;
+	struct candidate *candidate = &choice->candidates.items[index];
+	const struct plan_function *function = candidate->function;
+	const struct binary_function *symbol = candidate->symbol;
+	enum plan_verdict verdict = function ? function->verdict : PLAN_NO_UNWIND_INFO;
 
 	if (verdict == PLAN_NO_FUNCTION ||
 	    (symbol && strstr(demangle_suffix(symbol->symbol), ".cold")))
 		return;
 
 	size_t count;
-	const struct ifunc_form *form = search_key(&choice->forms, function->start, &count);
-	AUTO_FREE char *name =
-		form	 ? demangle_name(form->name)
-		: symbol ? demangle_name(symbol->symbol)
-			 : binary_name_by_address(choice->subject->path, function->start);
-	unsigned marks = match_requests(choice, name, symbol);
+	uint64_t start = function ? function->start : symbol->start;
+	AUTO(end_hearing)
+	struct hearing hearing = {
+		.start = start,
+		.symbol = symbol,
+		.form = search_key(&choice->forms, start, &count),
+	};
+	unsigned marks = match_requests(choice, &hearing);
 	bool always = choice->everything || (marks & MARK_PATCH);
-	bool is_export = choice->exports && (form || (symbol && symbol->is_exported));
-	bool is_instrumented = function->flags & PLAN_INSTRUMENTED;
+	bool is_export = choice->exports && (hearing.form || (symbol && symbol->is_exported));
+	bool is_instrumented = function && (function->flags & PLAN_INSTRUMENTED);
 
-	if ((symbol || form) && verdict == PLAN_MAYBE_COLD)
-		verdict = PLAN_PATCHABLE;
-
-	/* A Python frame would open inside 2.7's call_trace, and outlive it. */
-	if (choice->subject->is_interpreter && text_starts_with(name, "call_trace"))
-		verdict = PLAN_CALLS_HOOK;
-	if (symbol && needs_own_return(symbol->symbol))
-		verdict = PLAN_OWN_RETURN;
-	note_effects(choice, is_export, always || is_export, verdict, is_instrumented);
-	if (!(always || is_export) || is_instrumented || (marks & MARK_UNPATCH))
+	if (!always && !is_export)
 		return;
-	if (verdict == PLAN_PATCHABLE) {
-		answer_add(&choice->answer, function, verdict, always ? 0 : PATCH_FROM_OUTSIDE);
-	} else {
-		AUTO_FREE char *line = memory_format("%s\t%s%s\n", plan_reason(verdict), name,
-						     form ? " (one CPU's form)" : "");
+	verdict = revise(choice, &hearing, verdict);
 
-		array_append(&choice->answer.text, line, strlen(line));
-	}
+	/* An instrumented function is traced without a patch, and so -U cannot take it out. */
+	unsigned effect =
+		EFFECT_MATCHED | (verdict == PLAN_PATCHABLE || is_instrumented ? EFFECT_TAKEN : 0);
+
+	note_effects(choice, &hearing, effect, is_instrumented ? 0 : EFFECT_TAKEN);
+	if (is_export)
+		choice->effect_of_exports |= effect;
+	if (is_instrumented || (marks & MARK_UNPATCH))
+		return;
+	candidate->is_patched = verdict == PLAN_PATCHABLE;
+	candidate->patch_flags = always ? 0 : PATCH_FROM_OUTSIDE;
+	if (!candidate->is_patched)
+		candidate->refusal =
+			memory_format("%s\t%s%s\n", plan_reason(verdict), name_of(choice, &hearing),
+				      hearing.form ? " (one CPU's form)" : "");
+}
+
+static void add_candidate(struct choice *choice, const struct plan_function *function,
+			  const struct binary_function *symbol)
+{
+	*array_add(&choice->candidates) =
+		(struct candidate){ .function = function, .symbol = symbol };
 }
 
 /* Goes through the plan and the symbols together, as either may have what the other lacks. */
-static void consider_all(struct choice *choice, const struct binary *binary, const plan_t *plan)
+static void list_candidates(struct choice *choice, const struct binary *binary, const plan_t *plan)
 {
 	size_t count, next = 0;
 	const struct binary_function *symbols = binary_functions(binary, &count);
@@ -156,18 +241,28 @@ static void consider_all(struct choice *choice, const struct binary *binary, con
 		uint64_t start = i < plan->count ? plan->items[i].start : UINT64_MAX;
 
 		for (; next < count && symbols[next].start < start; next++)
-			consider(choice,
-				 &(struct plan_function){ .start = symbols[next].start,
-							  .verdict = PLAN_NO_UNWIND_INFO },
-				 &symbols[next]);
+			add_candidate(choice, NULL, &symbols[next]);
 		if (i == plan->count)
 			break;
 
 		/* A piece that starts in the middle of a symbol is no function of its own. */
 		if (next < count && symbols[next].start == start)
-			consider(choice, &plan->items[i], &symbols[next++]);
+			add_candidate(choice, &plan->items[i], &symbols[next++]);
 		else if (!binary_function_at(binary, start))
-			consider(choice, &plan->items[i], NULL);
+			add_candidate(choice, &plan->items[i], NULL);
+	}
+}
+
+static void add_chosen(struct choice *choice)
+{
+	array_for_each(candidate, &choice->candidates) {
+		if (candidate->is_patched)
+			answer_add(&choice->answer, candidate->function, PLAN_PATCHABLE,
+				   candidate->patch_flags);
+		else if (candidate->refusal)
+			array_append(&choice->answer.text, candidate->refusal,
+				     strlen(candidate->refusal));
+		free(candidate->refusal);
 	}
 }
 
@@ -208,9 +303,12 @@ void *choose_patches(struct control *control, const struct patch_subject *subjec
 	add_requests(&choice, CONTROL_UNPATCH, EFFECTS_OF_UNPATCH, MARK_UNPATCH);
 
 	ifuncs_find(&choice.forms, image);
-	consider_all(&choice, binary, plan);
+	list_candidates(&choice, binary, plan);
+	parallel_for(choice.candidates.count, SHARE, consider, &choice);
+	add_chosen(&choice);
 	name_forms(&choice);
 	free(choice.forms.items);
+	free(choice.candidates.items);
 
 	patch_note(control, EFFECTS_OF_PATCH, &named, EFFECT_SEARCHED);
 	patch_note(control, EFFECTS_OF_LIBCALL, &named, EFFECT_SEARCHED | choice.effect_of_exports);

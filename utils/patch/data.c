@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "arch/helper/decode.h"
+#include "utils/base/radix.h"
 #include "utils/format/search.h"
 
 #define MAX_NAME 512
@@ -68,13 +69,6 @@ static void read_section(struct data *data, Elf_Scn *section, const GElf_Shdr *h
 		*array_add(&data->code) = (struct image_piece){ header->sh_addr, header->sh_size };
 }
 
-static int compare_pointers(const void *left, const void *right)
-{
-	const struct data_pointer *a = left, *b = right;
-
-	return a->target != b->target ? ORDER(a->target, b->target) : ORDER(a->place, b->place);
-}
-
 void data_read(struct data *data, const struct image *image)
 {
 	GElf_Shdr header;
@@ -93,7 +87,7 @@ void data_read(struct data *data, const struct image *image)
 				*array_add(&data->pointers) =
 					(struct data_pointer){ block->words[i],
 							       block->start + 8 * i };
-	array_sort(&data->pointers, compare_pointers);
+	radix_sort(&data->pointers);
 }
 
 void data_free(struct data *data)

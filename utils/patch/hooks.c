@@ -18,7 +18,8 @@ static void read_relocations(struct hooks *hooks, Elf_Scn *section, const GElf_S
 	if (!relocations || !symbols || !gelf_getshdr(table, &table_header))
 		return;
 	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++)
-		if (gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol) &&
+		if (GELF_R_SYM(relocation.r_info) &&
+		    gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol) &&
 		    is_hook_name(elf_strptr(elf, table_header.sh_link, symbol.st_name)))
 			*array_add(&hooks->slots) = relocation.r_offset;
 }
@@ -50,9 +51,6 @@ static uint64_t slot_behind(const struct hooks *hooks, uint64_t address)
 
 bool hooks_is_hook(const struct hooks *hooks, struct arch_instruction call)
 {
-	if (!hooks->slots.count)
-		return false;
-
 	uint64_t used = call.flow == ARCH_CALL ? slot_behind(hooks, call.target) : call.target;
 
 	array_for_each(slot, &hooks->slots)

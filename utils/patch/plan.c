@@ -1,7 +1,5 @@
 #include "utils/patch/plan.h"
 
-#include <sys/param.h>
-
 #include "arch/helper/decode.h"
 #include "arch/helper/trampoline.h"
 #include "utils/base/parallel.h"
@@ -98,27 +96,24 @@ static uint8_t flags_of(unsigned marks)
 	       (marks & MARK_DIRECT ? PLAN_DIRECT : 0) | (marks & MARK_FOLDED ? PLAN_FOLDED : 0);
 }
 
-static void judge_share(void *context, size_t share)
+static void judge_piece(void *context, size_t index)
 {
 	const struct planning *planning = context;
 	const struct image *image = planning->image;
+	const struct image_piece *piece = &image->pieces.items[index];
+	struct plan_function *function = &planning->plan->items[index];
+	unsigned marks = planning->marks[index];
 
-	for (size_t i = share * SHARE; i < MIN((share + 1) * SHARE, image->pieces.count); i++) {
-		const struct image_piece *piece = &image->pieces.items[i];
-		struct plan_function *function = &planning->plan->items[i];
-		unsigned marks = planning->marks[i];
-
-		*function = (struct plan_function){ .start = piece->start,
-						    .size = (uint32_t)piece->size,
-						    .flags = flags_of(marks) };
-		if ((marks & MARK_LINKAGE) || piece->start == image->entry ||
-		    !unwind_is_entry(image, piece))
-			function->verdict = PLAN_NO_FUNCTION;
-		else if (planning->is_go)
-			function->verdict = PLAN_FOREIGN_STACKS;
-		else
-			function->verdict = (uint8_t)judge_function(image, marks, function);
-	}
+	*function = (struct plan_function){ .start = piece->start,
+					    .size = (uint32_t)piece->size,
+					    .flags = flags_of(marks) };
+	if ((marks & MARK_LINKAGE) || piece->start == image->entry ||
+	    !unwind_is_entry(image, piece))
+		function->verdict = PLAN_NO_FUNCTION;
+	else if (planning->is_go)
+		function->verdict = PLAN_FOREIGN_STACKS;
+	else
+		function->verdict = (uint8_t)judge_function(image, marks, function);
 }
 
 void plan_make(plan_t *plan, const struct image *image)
@@ -134,6 +129,6 @@ void plan_make(plan_t *plan, const struct image *image)
 
 	array_reserve(plan, image->pieces.count);
 	plan->count = image->pieces.count;
-	parallel_for(howmany(plan->count, SHARE), judge_share, &planning);
+	parallel_for(plan->count, SHARE, judge_piece, &planning);
 	free(planning.marks);
 }

@@ -5,6 +5,7 @@
 
 #include "arch/helper/decode.h"
 #include "utils/base/parallel.h"
+#include "utils/base/radix.h"
 #include "utils/format/search.h"
 #include "utils/patch/hooks.h"
 #include "utils/patch/unwind.h"
@@ -158,7 +159,7 @@ static void follow(const struct survey *survey, struct reading *reading,
 	} else if (flow == ARCH_CALL || flow == ARCH_CALL_INDIRECT) {
 		if (flow == ARCH_CALL)
 			follow_call(survey, reading, instruction);
-		if (hooks_is_hook(&survey->hooks, *instruction))
+		if (survey->hooks.slots.count && hooks_is_hook(&survey->hooks, *instruction))
 			reading->marks |= MARK_INSTRUMENTED;
 	} else if (flow == ARCH_ADDRESS || flow == ARCH_CONSTANT) {
 		mark_target(survey, instruction->target, MARK_ADDRESSED);
@@ -169,6 +170,33 @@ static void follow(const struct survey *survey, struct reading *reading,
 	} else if (flow == ARCH_UNKNOWN) {
 		reading->marks |= MARK_UNDECODABLE;
 	}
+}
+
+/* Where an entry of a relative table leads. */
+static uint64_t table_target(uint64_t start, const uint8_t *entries, size_t index)
+{
+	int32_t entry;
+
+	memcpy(&entry, entries + index * sizeof(entry), sizeof(entry));
+	return start + (uint64_t)(int64_t)entry;
+}
+
+/* Of the tables from `first` on, keeps those whose first entry leads to code. */
+static void keep_tables(const struct image *image, table_array *tables, size_t first)
+{
+	size_t kept = first, available;
+
+	for (size_t i = first; i < tables->count; i++) {
+		const struct table *table = &tables->items[i];
+		const uint8_t *entries = image_at(image, table->start, &available);
+		uint64_t target = available >= sizeof(int32_t)
+					  ? table_target(table->start, entries, 0)
+					  : UINT64_MAX;
+
+		if (image_is_in_code(image, target))
+			tables->items[kept++] = *table;
+	}
+	tables->count = kept;
 }
 
 /* Whether a piece that ends so goes on into the next. A call there does not return. */
@@ -198,7 +226,9 @@ static void read_piece(const struct survey *survey, const struct image_piece *pi
 				last = ARCH_PLAIN;
 			at = one->address + one->size;
 		}
-	if (!reading.has_table)
+	if (reading.has_table)
+		keep_tables(survey->image, tables, earlier_tables);
+	else
 		tables->count = earlier_tables;
 
 	const struct image_piece *next =
@@ -260,61 +290,31 @@ static void cut_shares(struct survey *survey)
 	}
 }
 
-/* Where an entry of a relative table leads. */
-static uint64_t table_target(const struct table *table, const uint8_t *entries, size_t index)
-{
-	int32_t entry;
-
-	memcpy(&entry, entries + index * sizeof(entry), sizeof(entry));
-	return table->start + (uint64_t)(int64_t)entry;
-}
-
-static const uint8_t *table_entries(const struct survey *survey, const struct table *table,
-				    size_t *count)
-{
-	const uint8_t *entries = image_at(survey->image, table->start, count);
-
-	*count = MIN(*count / sizeof(int32_t), MAX_TABLE_ENTRIES);
-	return entries;
-}
-
 /* Its length is not known, so it is read for as long as it leads into the piece. */
-static void mark_table(const struct survey *survey, const struct table *table)
+static void mark_table(void *context, size_t index)
 {
-	size_t count;
-	const uint8_t *entries = table_entries(survey, table, &count);
+	const struct survey *survey = context;
+	const struct table table = survey->tables.items[index];
+	size_t available;
+	const uint8_t *entries = image_at(survey->image, table.start, &available);
+	const size_t count = MIN(available / sizeof(int32_t), MAX_TABLE_ENTRIES);
+	const struct image_piece piece = *table.piece;
+	const uint64_t low = survey->image->code_start, span = survey->image->code_end - low;
 
 	for (size_t i = 0, strays = 0; i < count; i++) {
-		uint64_t target = table_target(table, entries, i);
-		bool may_be_own = table->start + i * sizeof(int32_t) < table->next;
+		uint64_t target = table_target(table.start, entries, i);
+		bool may_be_own = table.start + i * sizeof(int32_t) < table.next;
 
-		if (is_inside(table->piece, target)) {
-			if (!is_harmless(survey, table->piece, target))
+		if (is_inside(&piece, target)) {
+			if (!is_harmless(survey, table.piece, target))
 				mark_target(survey, target, 0);
 		} else if (may_be_own && image_piece_at(survey->image, target)) {
 			/* It is a case in the function's cold part. */
 			mark_target(survey, target, MARK_BRANCHED);
-		} else if (!image_is_in_code(survey->image, target) ||
-			   ++strays > MAX_TABLE_STRAYS) {
+		} else if (target - low >= span || ++strays > MAX_TABLE_STRAYS) {
 			break;
 		}
 	}
-}
-
-static void mark_some_tables(void *context, size_t share)
-{
-	const struct survey *survey = context;
-	size_t end = MIN((share + 1) * SHARE_TABLES, survey->tables.count);
-
-	for (size_t i = share * SHARE_TABLES; i < end; i++)
-		mark_table(survey, &survey->tables.items[i]);
-}
-
-static int compare_tables(const void *left, const void *right)
-{
-	const struct table *a = left, *b = right;
-
-	return a->start != b->start ? ORDER(a->start, b->start) : ORDER(a->piece, b->piece);
 }
 
 static void mark_tables(struct survey *survey)
@@ -325,19 +325,19 @@ static void mark_tables(struct survey *survey)
 		array_append(&survey->tables, share->tables.items, share->tables.count);
 		free(share->tables.items);
 	}
-	array_sort(&survey->tables, compare_tables);
-	for (size_t i = survey->tables.count, count; i--;) {
+	radix_sort(&survey->tables);
+	for (size_t i = survey->tables.count, available; i--;) {
 		struct table *table = &survey->tables.items[i];
-		const uint8_t *entries = table_entries(survey, table, &count);
+		const uint8_t *entries = image_at(survey->image, table->start, &available);
 
 		table->next = table->start < next ? next : after_next;
-		if (table->start < next && count &&
-		    is_inside(table->piece, table_target(table, entries, 0))) {
+		if (table->start < next &&
+		    is_inside(table->piece, table_target(table->start, entries, 0))) {
 			after_next = next;
 			next = table->start;
 		}
 	}
-	parallel_for(howmany(survey->tables.count, SHARE_TABLES), mark_some_tables, survey);
+	parallel_for(survey->tables.count, SHARE_TABLES, mark_table, survey);
 }
 
 survey_marks *survey_take(const struct image *image)
@@ -353,7 +353,7 @@ survey_marks *survey_take(const struct image *image)
 			survey.linkage[i] = (struct image_piece){ header.sh_addr, header.sh_size };
 	hooks_find(&survey.hooks, image);
 	cut_shares(&survey);
-	parallel_for(survey.shares.count, read_share, &survey);
+	parallel_for(survey.shares.count, 1, read_share, &survey);
 	mark_tables(&survey);
 	free(survey.hooks.slots.items);
 	free(survey.shares.items);

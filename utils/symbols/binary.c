@@ -8,6 +8,7 @@
 #include "utils/base/array.h"
 #include "utils/base/file.h"
 #include "utils/base/intern.h"
+#include "utils/base/radix.h"
 #include "utils/format/search.h"
 #include "utils/format/stamp.h"
 #include "utils/symbols/debug_file.h"
@@ -63,13 +64,10 @@ static void read_symbols(struct binary *binary, Elf *elf, Elf_Scn *section, cons
 	}
 }
 
-static int compare_functions(const void *left, const void *right)
+/* Of two symbols at one address. */
+static bool is_better(const struct binary_function *a, const struct binary_function *b)
 {
-	const struct binary_function *a = left, *b = right;
-
-	if (a->start != b->start)
-		return ORDER(a->start, b->start);
-	return a->rank != b->rank ? ORDER(a->rank, b->rank) : strcmp(a->symbol, b->symbol);
+	return a->rank != b->rank ? a->rank < b->rank : strcmp(a->symbol, b->symbol) < 0;
 }
 
 static void read_tables(struct binary *binary, Elf *elf)
@@ -91,10 +89,17 @@ static void read_functions(struct binary *binary)
 	if (!binary->has_all_symbols)
 		debug_file_open_embedded(&binary->embedded, binary->elf);
 	read_tables(binary, binary->embedded.elf);
-	array_sort(&binary->functions, compare_functions);
-	array_for_each(function, &binary->functions)
-		if (!kept || function->start >= binary->functions.items[kept - 1].end)
+	radix_sort(&binary->functions);
+	array_for_each(function, &binary->functions) {
+		struct binary_function *last = kept ? &binary->functions.items[kept - 1] : NULL;
+
+		if (last && function->start == last->start) {
+			if (is_better(function, last))
+				*last = *function;
+		} else if (!last || function->start >= last->end) {
 			binary->functions.items[kept++] = *function;
+		}
+	}
 	binary->functions.count = kept;
 }
 

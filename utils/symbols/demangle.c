@@ -103,9 +103,10 @@ char *demangle_name(const char *symbol)
 	return name ? name : name_unless_rust(symbol);
 }
 
-char *demangle_former_name(const char *symbol)
+char *demangle_names(const char *symbol, char **former)
 {
-	AUTO_FREE char *name = demangle_rust(symbol, 0);
+	char *name = demangle_rust(symbol, 0);
 
-	return name ? name_unless_rust(symbol) : NULL;
+	*former = name ? name_unless_rust(symbol) : NULL;
+	return name ? name : name_unless_rust(symbol);
 }

@@ -212,10 +212,10 @@ bool resolver_name(struct resolver *resolver, const struct log_record *native,
 	if (function) {
 		binary_find_source(binary, function);
 		resolver->signature = demangle_signature(function->symbol);
-		resolver->name = demangle_name(function->symbol);
-		resolver->former = function->is_embedded || file->is_copy
-					   ? binary_name_by_address(file->path, address)
-					   : demangle_former_name(function->symbol);
+		resolver->name = demangle_names(function->symbol, &resolver->former);
+		if (function->is_embedded || file->is_copy)
+			memory_replace(&resolver->former,
+				       binary_name_by_address(file->path, address));
 		symbol->numbers[SYMBOL_START] = function->start;
 		symbol->numbers[SYMBOL_LINE] = function->line;
 		symbol->strings[SYMBOL_FILE] = log_text(function->file ? function->file : "");

@@ -287,11 +287,11 @@ static bool read_parts(struct encoding *encoding, const uint8_t *code)
 
 bool encoding_read(struct encoding *encoding, const uint8_t *code, size_t size)
 {
-	uint8_t padded[ENCODING_WINDOW] = { 0 };
+	uint8_t padded[ENCODING_WINDOW];
 
 	*encoding = (struct encoding){ 0 };
 	if (size && size < ENCODING_WINDOW)
-		code = memcpy(padded, code, size);
+		code = memcpy(memset(padded, 0, sizeof(padded)), code, size);
 	return size && read_parts(encoding, code) && encoding->size <= size &&
 	       encoding->size <= ENCODING_MAX_SIZE;
 }
