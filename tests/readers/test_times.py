@@ -57,6 +57,12 @@ def test_a_report_for_people_is_net_and_marks_what_is_mostly_correction():
     assert "~" not in output("report", "--top=3")
 
 
+def test_a_short_call_is_rough_even_where_the_total_is_not():
+    tell([call("f", time * MS, tracer=2 * MS) for time in (3, 3, 50)], header=[forge.weights()])
+    spread = ["~1.000 ms", "~1.000 ms", "48.000 ms", "48.000 ms"]
+    assert times_in(output("report"))["f"] == ["50.000 ms", "50.000 ms", "16.666 ms", *spread]
+
+
 @pytest.mark.parametrize("command", [["report"], ["graph"], ["graph", "tiny"]])
 def test_recorded_times_read_as_a_trace_of_an_earlier_release_does(command):
     tell_of_cost()

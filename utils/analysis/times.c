@@ -35,6 +35,14 @@ bool times_is_rough(const struct times *times, uint64_t time, uint64_t tracer)
 	       (double)time * (double)time <= noise_of(times, time, tracer);
 }
 
+/* What was taken off that one call is not kept, so the mean stands in for it. */
+bool times_call_is_rough(const struct times *times, const struct counts *counts, uint64_t time)
+{
+	return times_is_rough(times, counts->total, counts->tracer) ||
+	       times_is_rough(times, time,
+			      counts->self_tracer / MAX(counts->calls + counts->resumes, 1));
+}
+
 bool times_change_is_rough(struct compared_time before, struct compared_time after)
 {
 	struct compared_time longer = after.time > before.time ? after : before;
@@ -62,23 +70,25 @@ struct units_text times_unresolved(const struct times *times)
 	return result;
 }
 
-bool times_format_call(const struct times *times, char *text, uint64_t time, uint64_t tracer)
+bool times_format(char *text, uint64_t time, bool is_rough)
 {
-	if (time < times_resolution(times)) {
-		struct units_text bound = times_unresolved(times);
-		size_t length = MIN(strlen(bound.text), UNITS_TIME_WIDTH);
-
-		memset(text, ' ', UNITS_TIME_WIDTH);
-		memcpy(text + UNITS_TIME_WIDTH - length, bound.text, length);
-		return false;
-	}
-
-	bool is_rough = times_is_rough(times, time, tracer);
-
 	units_format_time(text, time);
 	if (is_rough)
 		units_mark_rough(text);
 	return is_rough;
+}
+
+bool times_format_call(const struct times *times, char *text, uint64_t time, bool is_rough)
+{
+	if (time >= times_resolution(times))
+		return times_format(text, time, is_rough);
+
+	struct units_text bound = times_unresolved(times);
+	size_t length = MIN(strlen(bound.text), UNITS_TIME_WIDTH);
+
+	memset(text, ' ', UNITS_TIME_WIDTH);
+	memcpy(text + UNITS_TIME_WIDTH - length, bound.text, length);
+	return false;
 }
 
 struct times_cost times_cost(const struct times *times)

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "utils/analysis/counts.h"
 #include "utils/base/json.h"
 #include "utils/base/units.h"
-#include "utils/trace/walk.h"
 
 /* Times are in nanoseconds. A zeroed one stands for exact times, as they were recorded. */
 struct times {
@@ -66,6 +66,9 @@ static inline bool times_are_estimated(const struct times *times)
 /* Whether the figure is mostly correction, or rests on too few samples. */
 bool times_is_rough(const struct times *times, uint64_t time, uint64_t tracer);
 
+/* The same for a figure of one call among those of these counts, such as their median. */
+bool times_call_is_rough(const struct times *times, const struct counts *counts, uint64_t time);
+
 /* A time up to this rests on too few samples. It is 0 unless times are estimated. */
 uint64_t times_rough_limit(const struct times *times);
 
@@ -85,8 +88,12 @@ uint64_t times_resolution(const struct times *times);
 /* What to show in place of such a time, as in "<1 ms". */
 struct units_text times_unresolved(const struct times *times);
 
-/* Writes a single call's time as units_format_time() does. True if it has marked it as rough. */
-bool times_format_call(const struct times *times, char *text, uint64_t time, uint64_t tracer);
+/*
+ * These write as units_format_time() does, with the mark if `is_rough`, and return whether it is
+ * there. The second is for the time of a single call.
+ */
+bool times_format(char *text, uint64_t time, bool is_rough);
+bool times_format_call(const struct times *times, char *text, uint64_t time, bool is_rough);
 
 /* Sentences for the reader, without a full stop. They have no text from the trace. */
 struct times_notes {

@@ -104,6 +104,13 @@ static void write_entry(struct tables *tables, const struct catalogue *catalogue
 	const struct stats_row *row = entry->after ? entry->after : &none;
 	const struct stats_row *before = entry->before ? entry->before : &none;
 	bool is_native = function->kind == FUNCTION_KIND_NATIVE;
+	const uint64_t spread[] = { row->min, row->median, row->p99, row->max };
+	struct cell rough = profile_rough_cell(catalogue->after, &row->counts, catalogue->before,
+					       &before->counts);
+
+	for (size_t i = 0; i < COUNT_OF(spread); i++)
+		if (times_call_is_rough(&catalogue->after->times, &row->counts, spread[i]))
+			rough.number |= (uint64_t)PROFILE_ROUGH_NEXT << i;
 
 	tables_add(tables, TEXT("name", function->name), TEXT("kind", kind),
 		   TEXT("module", function->module),
@@ -114,9 +121,7 @@ static void write_entry(struct tables *tables, const struct catalogue *catalogue
 		   NUMBER("median", row->median), NUMBER("p99", row->p99), NUMBER("max", row->max),
 		   NUMBER("average", row->average), NUMBER("cpu", row->cpu),
 		   NUMBER("selfCpu", row->self_cpu), NUMBER("callsBefore", before->calls),
-		   NUMBER("totalBefore", before->total), NUMBER("selfBefore", before->self),
-		   profile_rough_cell(catalogue->after, &row->counts, catalogue->before,
-				      &before->counts));
+		   NUMBER("totalBefore", before->total), NUMBER("selfBefore", before->self), rough);
 }
 
 static void add_row(struct stats_row *sum, const struct stats_row *row)

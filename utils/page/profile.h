@@ -30,3 +30,6 @@ void profile_free(struct profile *profile);
  */
 struct cell profile_rough_cell(const struct profile *profile, const struct counts *counts,
 			       const struct profile *before, const struct counts *earlier);
+
+/* The first bit that is left for a table's other figures. */
+#define PROFILE_ROUGH_NEXT 16

@@ -154,13 +154,11 @@ static bool draw_time(struct screen_line *line, const struct times *times, const
 	bool is_rough = key == STATS_SELF ? times_is_rough(times, node->self, node->self_tracer)
 					  : times_is_rough(times, node->total, node->tracer);
 
-	if (key == STATS_MAX && (!is_rough || time < times_resolution(times))) {
-		is_rough = times_format_call(times, text, time, 0);
-	} else {
-		units_format_time(text, time);
-		if (is_rough)
-			units_mark_rough(text);
-	}
+	if (key == STATS_MAX)
+		is_rough = times_format_call(times, text, time,
+					     times_call_is_rough(times, &node->counts, time));
+	else
+		times_format(text, time, is_rough);
 	screen_put(line, 0, text);
 	return is_rough;
 }

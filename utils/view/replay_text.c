@@ -108,8 +108,9 @@ static void print_margin(struct printer *printer, const struct walk_event *event
 	if (!(event->flags & (WALK_EXIT | WALK_LEAF)))
 		memset(at, ' ', UNITS_TIME_WIDTH);
 	else if (printer->may_be_rough)
-		printer->notes.has_rough |=
-			times_format_call(&printer->times, at, event->duration, event->tracer);
+		printer->notes.has_rough |= times_format_call(
+			&printer->times, at, event->duration,
+			times_is_rough(&printer->times, event->duration, event->tracer));
 	else
 		units_format_time(at, event->duration);
 	at = mempcpy(at + UNITS_TIME_WIDTH, printer->column, printer->column_length);

@@ -99,19 +99,18 @@ static void add_spread(struct report *report, const struct stats_row *row)
 		{ "p99_ns", "P99", row->p99 },
 		{ "max_ns", "Max", row->max },
 	};
-	bool is_rough = times_is_rough(times, row->total, row->tracer);
 
 	/* A row of inherited or clipped frames alone has no call whose time could be shown. */
 	const char *dash = row->calls || row->resumes ? NULL : "-";
 
 	table_add(&report->table, NULL, "Avg", COLUMN_TIME, row->average, .shown = dash,
-		  .is_rough = is_rough);
+		  .is_rough = times_is_rough(times, row->total, row->tracer));
 	for (size_t i = 0; i < COUNT_OF(columns); i++) {
 		uint64_t time = columns[i].time;
 
 		table_add(&report->table, columns[i].key, columns[i].heading, COLUMN_TIME, time,
 			  .shown = !dash && time < times_resolution(times) ? unresolved.text : dash,
-			  .is_rough = is_rough || times_is_rough(times, time, 0));
+			  .is_rough = times_call_is_rough(times, &row->counts, time));
 	}
 	table_add(&report->table, "avg_ns", NULL, COLUMN_TIME, row->average);
 }

@@ -61,7 +61,6 @@ function makeNeighbours(fn) {
 
 function makeFigures(fn) {
   const f = data.functions;
-  const mark = roughMark(f, fn, 'total');
   const own = isComparison()
     ? comparisonFacts(f, fn)
     : [
@@ -69,12 +68,12 @@ function makeFigures(fn) {
         ['Self', formatPart(f, fn, 'self')],
         hasWaits() && [
           'CPU',
-          `${mark}${formatTime(f.cpu[fn])}; ` +
+          `${roughMark(f, fn, 'total')}${formatTime(f.cpu[fn])}; ` +
             `self ${roughMark(f, fn, 'self')}${formatTime(f.selfCpu[fn])}`,
         ],
         ['Calls', formatCalls(f.calls[fn], f.resumes[fn])],
       ];
-  const each = [...new Set([f.min[fn], f.max[fn]].map(time => formatSingle(time, mark)))];
+  const each = [...new Set([formatSpread(fn, 'min'), formatSpread(fn, 'max')])];
 
   return [
     make('h2', {}, makeKind(f.kind[fn]), f.name[fn]),

@@ -26,10 +26,10 @@ function tableColumns() {
     cell: fn => make('div', {}, markOf(fn, rough) + format(values[fn])),
   });
   const hasSpread = fn => f.max[fn] || (data.notes.count && f.calls[fn] + f.resumes[fn]);
-  const spread = (title, values, format = formatSingle) => ({
-    ...figure(title, values),
+  const spread = (title, key, format = fn => formatSpread(fn, key)) => ({
+    ...figure(title, f[key]),
     width: '82px',
-    cell: fn => make('div', {}, hasSpread(fn) ? format(values[fn], markOf(fn, 'total')) : '–'),
+    cell: fn => make('div', {}, hasSpread(fn) ? format(fn) : '–'),
   });
   const change = (title, after, before, format, rough) => ({
     title,
@@ -74,10 +74,10 @@ function tableColumns() {
     isComparison() && change('Δ total', f.total, f.totalBefore, formatTime, 'totalChange'),
     isComparison() && change('Δ self', f.self, f.selfBefore, formatTime, 'selfChange'),
     isComparison() && change('Δ calls', f.calls, f.callsBefore, formatCount),
-    spread('Average', f.average, (time, mark) => mark + formatTime(time)),
-    !isComparison() && spread('Median', f.median),
-    !isComparison() && spread('99%', f.p99),
-    spread('Max', f.max),
+    spread('Average', 'average', fn => markOf(fn, 'total') + formatTime(f.average[fn])),
+    !isComparison() && spread('Median', 'median'),
+    !isComparison() && spread('99%', 'p99'),
+    spread('Max', 'max'),
     {
       title: 'Defined in',
       width: 'minmax(120px, 1fr)',

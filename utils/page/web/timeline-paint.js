@@ -214,7 +214,7 @@ class TimelinePainter {
       x,
       y,
       width,
-      formatSingle(length[slice]) +
+      formatSpan(length[slice]) +
         (flags[slice] & FLAGS.raised
           ? ', raised'
           : flags[slice] & FLAGS.unfinished

@@ -1,25 +1,40 @@
 // How far a time can be trusted. utils/analysis/times.h has the rules and the words.
 
-// The bits of a table's column `rough`, as profile.c sets them.
-const ROUGH = { total: 1, self: 2, totalChange: 4, selfChange: 8 };
+// The bits of a table's column `rough`, as profile.c and catalogue.c set them.
+const ROUGH = {
+  total: 1,
+  self: 2,
+  totalChange: 4,
+  selfChange: 8,
+  min: 16,
+  median: 32,
+  p99: 64,
+  max: 128,
+};
 
 const TRACER_WORK = "xtrace's own work";
 
 // What goes before a figure of this row.
 const roughMark = (table, row, figure) => (table.rough[row] & ROUGH[figure] ? '~' : '');
 
-// A row's 'total' or 'self', alone or with its share of the whole.
+// A figure of a row, alone or with its share of the whole.
 const formatFigure = (table, row, figure) =>
   roughMark(table, row, figure) + formatTime(table[figure][row]);
 const formatPart = (table, row, figure) =>
   `${formatFigure(table, row, figure)} (${formatShare(table[figure][row], data.traces.total[0])})`;
 
-// A span of the timeline, or one call of a function whose total has this mark.
-function formatSingle(time, mark = '') {
-  const { resolution, unresolved, roughLimit } = data.traces;
+const unlessUnresolved = (time, text) =>
+  time < data.traces.resolution[0] ? data.traces.unresolved[0] : text;
 
-  if (time < resolution[0]) return unresolved[0];
-  return (roughLimit[0] && time <= roughLimit[0] ? '~' : mark) + formatTime(time);
+// A function's 'min', 'median', 'p99' or 'max'.
+const formatSpread = (fn, figure) =>
+  unlessUnresolved(data.functions[figure][fn], formatFigure(data.functions, fn, figure));
+
+// A span of the timeline.
+function formatSpan(time) {
+  const [limit] = data.traces.roughLimit;
+
+  return unlessUnresolved(time, (limit && time <= limit ? '~' : '') + formatTime(time));
 }
 
 function makeTimesNotice() {

@@ -256,7 +256,7 @@ class Tracks {
           ['Merged', `${formatCount(frames[slice])} calls; the longest is ${name}`],
           [
             'Duration',
-            `${formatSingle(length[slice] - idle[slice])} in all, ` +
+            `${formatSpan(length[slice] - idle[slice])} in all, ` +
               `over ${formatTime(length[slice])}`,
           ],
           ...where,
@@ -267,7 +267,7 @@ class Tracks {
       title: name,
       kind: data.functions.kind[fn[slice]],
       facts: [
-        ['Duration', formatSingle(length[slice])],
+        ['Duration', formatSpan(length[slice])],
         ...this.valuesOf(track, slice),
         ...where,
         remarks.length && ['Note', remarks.map(flag => FLAG_TEXTS[flag]).join('; ')],
