@@ -26,7 +26,7 @@ struct frame {
 	uint32_t selection; /* see utils/format/select.h; 0 where nothing is filtered */
 };
 
-/* The position of a coroutine's frame. That of most other Python frames is 0. */
+/* Set in the position of a coroutine's frame. The rest is the hook's: 0, or an aligned address. */
 #define POSITION_COROUTINE 1u
 
 /* In a native frame's selection, above all that select.h uses. */
