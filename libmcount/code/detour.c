@@ -27,8 +27,7 @@ static uintptr_t page_of(uintptr_t address)
 	return address & -(uintptr_t)ARCH_PAGE_SIZE;
 }
 
-/* A page there could stop the main stack from growing. The kernel's random bytes lie in that stack.
- */
+/* A page there could stop the main stack, which holds AT_RANDOM's bytes, from growing. */
 static bool is_near_stack(const struct detour *detour, uintptr_t place)
 {
 	return place > detour->after && getauxval(AT_RANDOM) - place < UINT32_MAX;

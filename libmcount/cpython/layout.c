@@ -16,7 +16,7 @@
 	.code_argcount = (head) + (firstlineno)-16,                                                \
 	.code_firsttraceable = (head) + (firsttraceable), .frame_state = -5,                       \
 	.frame_object_frame = (head) + 8, .builtin_vectorcall = (head) + 32,                       \
-	.thread_interpreter = 16
+	.thread_interpreter = THREAD_INTERPRETER
 
 #define FROM_3_12(head, firsttraceable, monitoring, active)                                        \
 	CODE_FROM_3_11(head, 52, firsttraceable),                                                  \

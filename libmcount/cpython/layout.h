@@ -47,6 +47,9 @@ struct python_layout {
 	uint16_t thread_task; /* 3.14+: the running asyncio task, which comes just after its loop */
 };
 
+/* `thread_interpreter` from 3.6, for hot paths. */
+#define THREAD_INTERPRETER 16
+
 /* How much later than `thread_task` a patch release may have that field. */
 #define THREAD_TASK_DRIFT 32u
 

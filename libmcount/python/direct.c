@@ -24,7 +24,9 @@ enum state {
 static struct site {
 	_Atomic enum state state;
 	bool is_exit;
-	uintptr_t probe, gate; /* the jumps that lead to them, or 0 */
+
+	/* The jumps that lead to these, or 0. `recording.filtering` says which gate. */
+	uintptr_t probe, gate[2];
 } sites[GATE_SITES];
 
 static size_t site_count;
@@ -41,6 +43,8 @@ static void log_use(void)
 {
 	static uint32_t logged_in;
 
+	if (runtime_has_stopped())
+		return;
 	process_begin();
 	if (logged_in != process.serial && process_log(&(struct log_record){ .type = LOG_DIRECT }))
 		logged_in = process.serial;
@@ -74,11 +78,12 @@ static void fit_gate(void *argument)
 		return;
 	if (site->state == SITE_PROBED) {
 		gate_t gate = gates_choose(probing->arguments, site->is_exit);
+		uintptr_t *jump = &site->gate[recording.filtering];
 
 		if (gate)
-			site->gate = detour_make_jump(&gates.calls[probing->index],
-						      (void (*)(void))gate);
-		move(probing->index, site->gate, SITE_GATED);
+			*jump = detour_make_jump(&gates.calls[probing->index],
+						 (void (*)(void))gate);
+		move(probing->index, *jump, SITE_GATED);
 	}
 	process_unlock_patches();
 }
@@ -87,7 +92,7 @@ static int probe(GATE_PARAMETERS)
 {
 	size_t index = gates_site(__builtin_return_address(0));
 
-	if (sites[index].state == SITE_PROBED && !thread_is_muted() && !hooks_pause_matters())
+	if (sites[index].state == SITE_PROBED && !thread_is_muted())
 		runtime_call(fit_gate, &(struct probing){ index, { a, b, c, d } });
 	return ((gate_t)gates.calls[index].callee)(GATE_ARGUMENTS);
 }
@@ -120,8 +125,10 @@ static bool take_call(const struct detour *call, bool is_exit)
 	}
 	if (site->state != SITE_UNTOUCHED)
 		return false;
-	return site->gate ? move(index, site->gate, SITE_GATED)
-			  : move(index, site->probe, SITE_PROBED);
+
+	uintptr_t gate = site->gate[recording.filtering];
+
+	return gate ? move(index, gate, SITE_GATED) : move(index, site->probe, SITE_PROBED);
 }
 
 /* As detour_find(), even for a call that has been aimed elsewhere. */
@@ -175,8 +182,8 @@ static void search_stack(void *argument)
 
 	if (!process_try_lock_patches())
 		return;
-	if (!recording_is_over() && direct_tries[search->event] &&
-	    !(find_call(search, &call) && take_call(&call, search->event >= GATE_RETURN)))
+	if (direct_tries[search->event] && (recording_is_over() || !find_call(search, &call) ||
+					    !take_call(&call, search->event >= GATE_RETURN)))
 		direct_tries[search->event]--;
 	process_unlock_patches();
 }
@@ -197,8 +204,7 @@ __attribute__((noinline)) void direct_search(PyObject *const *args, enum gate_ev
 	/* An extension may fire events for code that the interpreter has never run. */
 	if (!PY_FIELD(void *, code, python.layout.code_monitoring) ||
 	    gates_tools(code)[event] != gates.tool_bit || !has_own_events(gates_tools(code)) ||
-	    python_interpreter() != gates.interpreter || python.starting || hooks_pause_matters() ||
-	    thread_is_muted())
+	    python_interpreter() != gates.interpreter || python.starting || thread_is_muted())
 		return;
 
 	PyObject *frame = python_running_frame();

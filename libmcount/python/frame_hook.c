@@ -14,14 +14,14 @@ ALWAYS_INLINE void leave(uintptr_t value, PyObject *frame, bool generator, PyObj
 		    result ? result : python.error_type());
 }
 
-__attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_state, PyObject *frame,
+__attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *tstate, PyObject *frame,
 							   int throwing)
 {
 	PyObject *code = hooks_frame_code(frame);
 	bool generator = hooks_is_generator(code);
 
 	if (generator && hooks_builds_generator(frame))
-		return evaluator_run(thread_state, frame, throwing);
+		return evaluator_run(tstate, frame, throwing);
 	hooks_enter_slowly(code, hooks_frame_globals(frame),
 			   generator ? hooks_generator_entry(frame, code) : EVENT_CALL, frame);
 	if (hooks_pause_matters())
@@ -29,59 +29,46 @@ __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *thread_stat
 
 	/* The code object may not outlive the evaluation. */
 	uintptr_t value = code_get(code);
-	PyObject *result = evaluator_run(thread_state, frame, throwing);
+	PyObject *result = evaluator_run(tstate, frame, throwing);
 
 	leave(value, frame, generator, result);
 	return result;
 }
 
-__attribute__((noinline)) static PyObject *evaluate_unusual(PyObject *thread_state, PyObject *frame,
-							    int throwing, uintptr_t value)
+__attribute__((noinline)) static PyObject *evaluate_generator(PyObject *tstate, PyObject *frame,
+							      int throwing, uintptr_t value)
 {
-	if (unlikely(value & HANDLE_LOOKED_INTO))
-		return evaluate_slowly(thread_state, frame, throwing);
 	if (hooks_builds_generator(frame))
-		return evaluator_run(thread_state, frame, throwing);
-	if (!hooks_try_enter(value, hooks_generator_entry(frame, hooks_frame_code(frame))))
-		return evaluate_slowly(thread_state, frame, throwing);
+		return evaluator_run(tstate, frame, throwing);
+	if (!hooks_try_enter(value, hooks_generator_entry(frame, hooks_frame_code(frame)), 0))
+		return evaluate_slowly(tstate, frame, throwing);
 	hooks_entered(value, frame);
 
-	PyObject *result = evaluator_run(thread_state, frame, throwing);
+	PyObject *result = evaluator_run(tstate, frame, throwing);
 
 	hooks_exit_frame(value, exit_kind(frame, true, result), frame);
 	return result;
 }
 
-ALWAYS_INLINE PyObject *evaluate_usually(PyObject *thread_state, PyObject *frame, int throwing,
-					 bool pause_may_matter)
+__attribute__((noinline)) static PyObject *finish(uintptr_t value, PyObject *result)
 {
-	uintptr_t value = code_get(hooks_frame_code(frame));
-
-	/* Even in a pause a function needs its handle, as recording may resume before it ends. */
-	if (unlikely(!handle_is_current(value)))
-		return evaluate_slowly(thread_state, frame, throwing);
-	if (value & (HANDLE_GENERATOR | HANDLE_LOOKED_INTO))
-		return evaluate_unusual(thread_state, frame, throwing, value);
-	if (pause_may_matter ? !hooks_try_enter(value, EVENT_CALL)
-			     : !hooks_try_record(value, EVENT_CALL))
-		return evaluate_slowly(thread_state, frame, throwing);
-
-	PyObject *result = evaluator_run(thread_state, frame, throwing);
-
 	hooks_exit(value, result ? EVENT_RETURN : EVENT_RAISE);
 	return result;
 }
 
-__attribute__((noinline)) static PyObject *evaluate_recording(PyObject *thread_state,
-							      PyObject *frame, int throwing)
+__attribute__((noinline)) static PyObject *evaluate_generally(PyObject *tstate, PyObject *frame,
+							      int throwing)
 {
-	return evaluate_usually(thread_state, frame, throwing, false);
-}
+	uintptr_t value = code_get(hooks_frame_code(frame));
 
-__attribute__((noinline)) static PyObject *evaluate_around_pause(PyObject *thread_state,
-								 PyObject *frame, int throwing)
-{
-	return evaluate_usually(thread_state, frame, throwing, true);
+	/* Even in a pause a function needs its handle, as recording may resume before it ends. */
+	if (unlikely(!handle_is_current(value) || (value & HANDLE_LOOKED_INTO)))
+		return evaluate_slowly(tstate, frame, throwing);
+	if (value & HANDLE_GENERATOR)
+		return evaluate_generator(tstate, frame, throwing, value);
+	if (unlikely(!hooks_try_enter(value, EVENT_CALL, 0)))
+		return evaluate_slowly(tstate, frame, throwing);
+	return finish(value, evaluator_run(tstate, frame, throwing));
 }
 
 __attribute__((noinline)) static PyObject *exit_after_pause(PyObject *frame, PyObject *result)
@@ -98,22 +85,57 @@ __attribute__((noinline)) static PyObject *exit_after_pause(PyObject *frame, PyO
  * The quick way in a pause, for 3.11 only. Earlier releases need each code object as it runs, to
  * name the code nested in it. Later ones clear the frame before its exit could be read.
  */
-__attribute__((noinline)) static PyObject *evaluate_paused(PyObject *thread_state, PyObject *frame,
+__attribute__((noinline)) static PyObject *evaluate_paused(PyObject *tstate, PyObject *frame,
 							   int throwing)
 {
-	PyObject *result = evaluator_run(thread_state, frame, throwing);
+	PyObject *result = evaluator_run(tstate, frame, throwing);
 
 	return likely(pause_is_settled()) ? result : exit_after_pause(frame, result);
 }
 
-/* This only dispatches, so that it has no registers to save. */
-static PyObject *evaluate(PyObject *thread_state, PyObject *frame, int throwing)
+/* A filter takes many registers, so the hot path has a copy with one and a copy without. */
+ALWAYS_INLINE PyObject *evaluate_plainly(PyObject *tstate, PyObject *frame, bool filters)
 {
-	if (!hooks_pause_matters())
-		return evaluate_recording(thread_state, frame, throwing);
+	uintptr_t value = code_get_extra(hooks_frame_code(frame));
+	struct thread *thread = thread_current;
+	uint64_t state = thread_state(thread);
+
+	if (unlikely(!hooks_is_plain_entry(thread, state, value,
+					   HANDLE_GENERATOR | HANDLE_LOOKED_INTO) ||
+		     recording.filtering != filters ||
+		     !thread_try_enter(thread, state, value, EVENT_CALL, 0)))
+		return evaluate_generally(tstate, frame, false);
+
+	PyObject *result = evaluator_run(tstate, frame, false);
+
+	thread = thread_current;
+	state = thread_state(thread);
+	if (unlikely(!result || hooks_pause_matters() ||
+		     !hooks_is_plain_exit(thread, state, value) || recording.filtering != filters ||
+		     !thread_try_exit(thread, state, EVENT_RETURN)))
+		return finish(value, result);
+	return result;
+}
+
+__attribute__((noinline)) static PyObject *evaluate_unfiltered(PyObject *tstate, PyObject *frame)
+{
+	return evaluate_plainly(tstate, frame, false);
+}
+
+__attribute__((noinline)) static PyObject *evaluate_filtered(PyObject *tstate, PyObject *frame)
+{
+	return evaluate_plainly(tstate, frame, true);
+}
+
+/* This only dispatches, so that it has no registers to save. */
+static PyObject *evaluate(PyObject *tstate, PyObject *frame, int throwing)
+{
+	if (!hooks_pause_matters() && likely(!throwing && python.layout.code_extra))
+		return unlikely(recording.filtering) ? evaluate_filtered(tstate, frame)
+						     : evaluate_unfiltered(tstate, frame);
 	if (python.layout.version == PY(3, 11) && hooks_are_idle())
-		return evaluate_paused(thread_state, frame, throwing);
-	return evaluate_around_pause(thread_state, frame, throwing);
+		return evaluate_paused(tstate, frame, throwing);
+	return evaluate_generally(tstate, frame, throwing);
 }
 
 void frame_hook_install(void)

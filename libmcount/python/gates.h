@@ -55,5 +55,8 @@ ALWAYS_INLINE size_t gates_site(const void *after)
 	return site;
 }
 
-/* The gate for a call that is now passing these as its first four arguments, or NULL. */
+/*
+ * The gate for a call that is now passing these as its first four arguments, or NULL. It works in
+ * any recording, but is quick only while `recording.filtering` stays as it is.
+ */
 gate_t gates_choose(const uintptr_t arguments[4], bool is_exit);

@@ -96,9 +96,9 @@ void hooks_note_coroutine(uintptr_t value, PyObject *frame)
 
 	if (!code_is_handle(value) || top->function != (uint32_t)value)
 		return;
-	top->position = POSITION_COROUTINE;
+	top->position |= POSITION_COROUTINE;
 	if ((top[-1].function & FRAME_TYPES) != FRAME_PYTHON ||
-	    top[-1].position != POSITION_COROUTINE)
+	    !(top[-1].position & POSITION_COROUTINE))
 		python_actions.enter_task(thread);
 	if (unlikely(regions_waiting))
 		regions_wake(thread, identity_of(frame));

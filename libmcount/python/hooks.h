@@ -69,23 +69,41 @@ ALWAYS_INLINE bool hooks_are_idle(void)
 	return pause_is_settled() && !python.starting;
 }
 
-/* As hooks_try_enter(), when hooks_pause_matters() is known to be false. */
-ALWAYS_INLINE bool hooks_try_record(uintptr_t value, enum event_kind kind)
+ALWAYS_INLINE bool hooks_is_ready(uintptr_t value)
 {
-	struct thread *thread = thread_current;
-	uint64_t state = thread_state(thread);
+	return likely(handle_is_current(value)) && likely(!python.starting);
+}
 
-	return likely(handle_is_current(value) && !python.starting &&
-		      stale_is_ruled_out(thread_top(thread, state), arch_stack_pointer())) &&
-	       thread_try_enter(thread, state, value, kind, 0);
+/*
+ * Whether an entry needs nothing but thread_try_enter(), given that hooks_pause_matters() is false.
+ * A hook that leaves all other entries to a separate function has few registers to save.
+ */
+ALWAYS_INLINE bool hooks_is_plain_entry(const struct thread *thread, uint64_t state,
+					uintptr_t value, handle_t unusual_flags)
+{
+	return hooks_is_ready(value) && likely(!(value & unusual_flags)) &&
+	       likely(!(thread_top(thread, state)->function & (FRAME_NATIVE | FRAME_DOUBTFUL)));
+}
+
+/* The same for an exit and thread_try_exit(). */
+ALWAYS_INLINE bool hooks_is_plain_exit(const struct thread *thread, uint64_t state, uintptr_t value)
+{
+	return hooks_is_ready(value) &&
+	       likely(thread_top(thread, state)->function == (uint32_t)value);
 }
 
 /* `value` is from code_get(). If this returns false, call hooks_enter_slowly(). */
-ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind)
+ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind, uintptr_t position)
 {
 	if (hooks_pause_matters())
 		return hooks_are_idle() && (python.layout.code_qualname || code_is_handle(value));
-	return hooks_try_record(value, kind);
+
+	struct thread *thread = thread_current;
+	uint64_t state = thread_state(thread);
+
+	return hooks_is_ready(value) &&
+	       likely(stale_is_ruled_out(thread_top(thread, state), arch_stack_pointer())) &&
+	       thread_try_enter(thread, state, value, kind, position);
 }
 
 /* If this returns false, call hooks_exit_slowly(). */
@@ -97,9 +115,7 @@ ALWAYS_INLINE bool hooks_try_exit(uintptr_t value, enum event_kind kind)
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 
-	return likely(handle_is_current(value) && !python.starting &&
-		      thread_top(thread, state)->function == (uint32_t)value) &&
-	       thread_try_exit(thread, state, kind);
+	return hooks_is_plain_exit(thread, state, value) && thread_try_exit(thread, state, kind);
 }
 
 ALWAYS_INLINE void hooks_exit_frame(uintptr_t value, enum event_kind kind, PyObject *frame)

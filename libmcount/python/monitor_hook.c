@@ -27,7 +27,7 @@ __attribute__((noinline)) static PyObject *enter_slowly(PyObject *code, enum eve
 __attribute__((noinline)) static PyObject *enter_unusual(PyObject *code, enum event_kind kind,
 							 uintptr_t value)
 {
-	if ((value & HANDLE_LOOKED_INTO) || !hooks_try_enter(value, kind))
+	if ((value & HANDLE_LOOKED_INTO) || !hooks_try_enter(value, kind, 0))
 		return enter_slowly(code, kind);
 	hooks_note_coroutine(value, NULL);
 	return python.none;
@@ -45,7 +45,7 @@ ALWAYS_INLINE PyObject *enter(PyObject *code, enum event_kind kind)
 
 	if (value & (HANDLE_AWAITS | HANDLE_LOOKED_INTO))
 		return enter_unusual(code, kind, value);
-	return hooks_try_enter(value, kind) ? python.none : enter_slowly(code, kind);
+	return hooks_try_enter(value, kind, 0) ? python.none : enter_slowly(code, kind);
 }
 
 ALWAYS_INLINE PyObject *leave(PyObject *const *args, enum event_kind kind)

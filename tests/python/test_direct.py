@@ -216,6 +216,12 @@ def test_a_subinterpreter_may_give_the_id_of_xtrace_to_another_tool(python):
 
 
 @on_pythons("3.12", "3.14")
+def test_a_paused_recording_bypasses_the_dispatcher(python):
+    script = write("script.py", counting(python, ONCE))
+    assert xtrace("record", "--paused", python, script).stdout == "0\n"
+
+
+@on_pythons("3.12", "3.14")
 def test_a_forked_child_stays_direct(python):
     source = """
         import os

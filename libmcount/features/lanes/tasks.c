@@ -30,8 +30,8 @@ static void expect_eager_start(void)
 {
 	struct frame *top = thread_top(thread_current, thread_state(thread_current));
 
-	if (top->position == POSITION_COROUTINE && (top->function & FRAME_PYTHON))
-		top->position = 0;
+	if (top->function & FRAME_PYTHON)
+		top->position &= ~(uintptr_t)POSITION_COROUTINE;
 }
 
 void tasks_take_module(PyObject *dictionary)
