@@ -13,7 +13,7 @@
 #define ANALYSIS_PATIENCE 6
 
 static const char *const hook_choices[] = { "default", "frame", "monitor", "profile", NULL };
-static const char *const clock_choices[] = { "auto", "tsc", "monotonic", NULL };
+static const char *const clock_choices[] = { "auto", "tsc", "monotonic", "sampled", NULL };
 
 const struct option_row record_options[] = {
 	{ 0, "python", "EXE", OPTION_OPTIONAL, SETTING(record.python),
@@ -154,12 +154,16 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 
 	options->on_analysis = isatty(STDERR_FILENO) ? show_analysis : NULL;
 
-	options->wants_tally = isatty(STDERR_FILENO) && !will_replay;
+	options->wants_tally =
+		isatty(STDERR_FILENO) && !will_replay && options->clock != RECORD_CLOCK_SAMPLED;
 
 	bool valid = (!options->keep_last || !options->max_size ||
 		      error_set(&error, "give either --keep-last or --max-size")) &&
 		     (options->waits || !options->no_switches ||
 		      error_set(&error, "--no-switches needs --waits")) &&
+		     (!options->waits || options->clock != RECORD_CLOCK_SAMPLED ||
+		      error_set(&error, "--waits needs the exact order of events among threads, "
+					"which --clock sampled does not give")) &&
 		     selections_check(options, &error);
 	int status = valid ? recorder_run(options, &result, &error) : STATUS_FAILED;
 

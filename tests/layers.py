@@ -42,12 +42,20 @@ COMMANDS = [
 ]
 
 # The only references that may point upward. The assembly in arch/ is the first few instructions of
-# a hook or a wrapper, and names the C that does the rest.
+# a hook or a wrapper, and names the C that does the rest, and the data that the hot path reads.
 FROM_ASSEMBLY = {
     "native_enter",
     "native_exit",
     "native_is_dormant",
     "native_unwind",
+    "pause_missed",
+    "process",
+    "recent_functions",
+    "recording",
+    "sampling_doubts",
+    "stubs_recent",
+    "thread_current",
+    "thread_generation",
     "loader_before_call",
     "fork_before_vfork",
     "fork_after_vfork",

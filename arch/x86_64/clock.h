@@ -11,12 +11,20 @@
 /* The name of clock_gettime in the vDSO. */
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
 
+/* Returns the low 32 bits. */
+static inline uint64_t arch_ticks_in_halves(uint64_t *high)
+{
+	uint64_t low;
+
+	__asm__ volatile("rdtsc" : "=a"(low), "=d"(*high) : : "memory");
+	return low;
+}
+
 static inline uint64_t arch_ticks(void)
 {
-	uint32_t low, high;
+	uint64_t high, low = arch_ticks_in_halves(&high);
 
-	__asm__ volatile("rdtsc" : "=a"(low), "=d"(high) : : "memory");
-	return (uint64_t)high << 32 | low;
+	return high << 32 | low;
 }
 
 /* Whether the counter keeps its rate through every change of frequency and every sleep state. */

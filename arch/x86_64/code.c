@@ -6,6 +6,7 @@
 #include "arch/stubs.h"
 
 void arch_exit_trampoline(void);
+void arch_paired_exit(void);
 
 static char *emit(char *at, const char *opcode, size_t size, uintptr_t target)
 {
@@ -16,9 +17,15 @@ static char *emit(char *at, const char *opcode, size_t size, uintptr_t target)
 	return at + size + sizeof(offset);
 }
 
-void arch_stub_write(char *stub)
+void arch_stub_write(char *stub, bool is_paired)
 {
 	memset(stub, 0xcc, ARCH_STUB_SIZE);
+	if (is_paired) {
+		/* call *-16(%rsp); jmp arch_paired_exit */
+		memcpy(stub, (const uint8_t[]){ 0xff, 0x54, 0x24, 0xf0 }, ARCH_STUB_PAIRED);
+		emit(stub + ARCH_STUB_PAIRED, "\xe9", 1, (uintptr_t)arch_paired_exit);
+		return;
+	}
 
 	/* call arch_exit_trampoline; jmp *target(%rip) */
 	char *at = emit(stub, "\xe8", 1, (uintptr_t)arch_exit_trampoline);
@@ -39,10 +46,11 @@ void arch_write_thunk(char *code, void (*target)(void))
 	void (*hook)(void) = arch_patched_entry;
 	char *entry = code + ARCH_THUNK_ENTRY;
 
-	/* The hook's address, a displacement of 0 to the function, and then call *hook(%rip) */
+	/* The hook's address, a displacement of 0 to the function, and then the way to the hook. */
 	memset(code, 0, ARCH_THUNK_ENTRY);
 	memcpy(code, &hook, sizeof(hook));
-	arch_write_jump(emit(entry, "\xff\x15", 2, (uintptr_t)code), target);
+	arch_write_jump(emit(entry, ARCH_HOOK_CODE, sizeof(ARCH_HOOK_CODE) - 1, (uintptr_t)code),
+			target);
 }
 
 /* In one store where it can be, so that no other core fetches half of the jump. */

@@ -97,7 +97,25 @@ changed:
 	return false;
 }
 
-/* The same, and also stores two words at `pair`. */
+/* The same, with a second store. */
+static inline __attribute__((always_inline)) bool
+arch_commit_two(uint64_t *section, uint64_t *state, uint64_t before, uint64_t after, uint64_t *slot,
+		uint64_t value, uint64_t *other, uint64_t other_value)
+{
+	__asm__ goto(ARCH_SEQUENCE("mov %[value], (%[slot])\n"
+				   "mov %[other_value], (%[other])\n")
+		     :
+		     : [section] "r"(section), [state] "r"(state), [before] "r"(before),
+		       [after] "r"(after), [slot] "r"(slot), [value] "r"(value), [other] "r"(other),
+		       [other_value] "r"(other_value)
+		     : "rax", "cc", "memory"
+		     : changed);
+	return true;
+changed:
+	return false;
+}
+
+/* The same as arch_commit(), and also stores two words at `pair`. */
 static inline __attribute__((always_inline)) bool
 arch_commit_pair(uint64_t *section, uint64_t *state, uint64_t before, uint64_t after,
 		 uint64_t *slot, uint64_t value, void *pair, uint64_t first, uint64_t second)

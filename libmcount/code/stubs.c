@@ -3,20 +3,24 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "arch/stubs.h"
+#include "arch/valgrind.h"
 #include "libmcount/core/process.h"
 #include "libmcount/core/runtime.h"
 
-struct address_map stubs_known = ADDRESS_MAP_EMPTY;
+uintptr_t stubs_recent[2][STUBS_RECENT];
 
-/* Byte offsets in arch_stubs. */
-static size_t next_free = ARCH_STUB_SIZE;
+/* Each page has stubs of one kind. Offsets are in arch_stubs. */
+static struct kind {
+	struct address_map known;
+	size_t next_free; /* at the start of a page if the kind needs a new one */
+} kinds[2] = { { ADDRESS_MAP_EMPTY, 0 }, { ADDRESS_MAP_EMPTY, 0 } };
+
 static size_t executable_end;
 
 static long failure; /* never cleared, so that a full table does not make every call slow */
 
 /* A whole page is written before it may run, so none is ever writable and executable at once. */
-static long prepare_page(void)
+static long prepare_page(bool is_paired)
 {
 	char *page = arch_stubs + executable_end;
 
@@ -31,39 +35,66 @@ static long prepare_page(void)
 	if (result < 0)
 		return result;
 	for (size_t at = 0; at < ARCH_PAGE_SIZE; at += ARCH_STUB_SIZE)
-		arch_stub_write(page + at);
+		arch_stub_write(page + at, is_paired);
 	result = sys(mprotect, page, ARCH_PAGE_SIZE, PROT_READ | PROT_EXEC);
 	if (result == 0)
 		executable_end += ARCH_PAGE_SIZE;
 	return result;
 }
 
-static long make_stub(uintptr_t return_address)
-{
-	uintptr_t stub = (uintptr_t)arch_stubs + next_free;
-	long result = next_free < executable_end ? 0 : prepare_page();
+struct request {
+	uintptr_t return_address;
+	bool to_pair;
+};
 
-	if (result < 0)
-		return result;
-	next_free += ARCH_STUB_SIZE;
-	*arch_stub_target(stub) = return_address;
-	return address_map_set(&stubs_known, return_address, stub) ? 0 : -ENOMEM;
+/* Valgrind takes what is below the stack pointer for undefined after a return, as no CPU does. */
+static long make_stub(const struct request *request)
+{
+	struct kind *kind = &kinds[request->to_pair];
+	bool is_paired = request->to_pair && !arch_is_under_valgrind();
+
+	if (kind->next_free % ARCH_PAGE_SIZE == 0) {
+		size_t first = executable_end ? executable_end : ARCH_STUB_SIZE;
+		long result = prepare_page(is_paired);
+
+		if (result < 0)
+			return result;
+		kind->next_free = first;
+	}
+
+	uintptr_t stub =
+		(uintptr_t)arch_stubs + kind->next_free + (is_paired ? ARCH_STUB_PAIRED : 0);
+
+	kind->next_free += ARCH_STUB_SIZE;
+	*arch_stub_target(stub) = request->return_address;
+	return address_map_set(&kind->known, request->return_address, stub) ? 0 : -ENOMEM;
 }
 
-static void add(void *return_address)
+static void add(void *argument)
 {
+	const struct request *request = argument;
+
 	process_lock();
-	if (!failure && !address_map_get(&stubs_known, (uintptr_t)return_address))
-		failure = make_stub((uintptr_t)return_address);
+	if (!failure && !stubs_find(request->return_address, request->to_pair))
+		failure = make_stub(request);
 	process_unlock();
 }
 
-uintptr_t stubs_add(uintptr_t return_address)
+uintptr_t stubs_find(uintptr_t return_address, bool to_pair)
+{
+	uintptr_t stub = stubs_guess(return_address, to_pair);
+
+	if (!stub && (stub = address_map_get(&kinds[to_pair].known, return_address)))
+		__atomic_store_n(stubs_recent_for(return_address, to_pair), stub, __ATOMIC_RELEASE);
+	return stub;
+}
+
+uintptr_t stubs_add(uintptr_t return_address, bool to_pair)
 {
 	if (!failure)
-		runtime_call(add, (void *)return_address);
+		runtime_call(add, &(struct request){ return_address, to_pair });
 
-	uintptr_t stub = address_map_get(&stubs_known, return_address);
+	uintptr_t stub = stubs_find(return_address, to_pair);
 
 	if (!stub && failure == -ENOSPC)
 		process_gap("there are too many call sites; calls from later ones are left out", 0);

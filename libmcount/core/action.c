@@ -2,6 +2,7 @@
 
 #include "libmcount/core/feature.h"
 #include "libmcount/core/name_replay.h"
+#include "libmcount/core/sampling.h"
 #include "utils/format/name.h"
 
 #define BLOCK_SIZE (ACTION_BLOCK * sizeof(struct action))
@@ -56,6 +57,7 @@ static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 
 	handle = (handle & HANDLE_PERMANENT) | recording.edition << HANDLE_EDITION_SHIFT |
 		 (handle_t)(marks & HANDLE_MARKS) << HANDLE_MARKS_SHIFT;
+	sampling_meet((uint32_t)handle);
 	if (!map_block(handle, acts))
 		return handle;
 

@@ -60,6 +60,10 @@ enum frame_type {
 #define HANDLE_RELAYS HANDLE_FLAG(6)	   /* see is_relayed() in features/builtins/choose.c */
 #define HANDLE_VALGRIND HANDLE_FLAG(7)	   /* from -finstrument-functions, under valgrind */
 
+/* With any of these, a native function's entry is never on the hot path. */
+#define HANDLE_SPECIAL                                                                             \
+	(HANDLE_ACTS | HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE | HANDLE_SILENT | HANDLE_ASK)
+
 static inline unsigned handle_marks(handle_t handle)
 {
 	return handle >> HANDLE_MARKS_SHIFT & HANDLE_MARKS;

@@ -28,8 +28,9 @@ struct recording {
 	uint64_t settings; /* their checksum */
 
 	struct select_rule rule;
-	bool filtering; /* some frames are to be left out */
-	bool waits;	/* syncs are being written; see sync.h */
+	uint32_t deepest_selection; /* that of a frame whose callees are too deep; see thread.h */
+	bool filtering;		    /* some frames are to be left out */
+	bool waits;		    /* syncs are being written; see sync.h */
 
 	bool patching;		/* -P, --libcall or --interpreter may want some binaries */
 	struct module *patched; /* the binaries that they have wanted; see native/patch.h */

@@ -1,6 +1,7 @@
 #include "libmcount/core/ring.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/statfs.h>
 
 #include "libmcount/core/process.h"
@@ -20,6 +21,8 @@
 
 /* How far past the size limit a thread may spill, since the recorder may only be behind. */
 #define SPILL_ALLOWANCE ((uint64_t)256 << 20)
+
+#define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, from Linux 5.14 */
 
 #define WAIT_STEP_US 50
 #define DRAIN_WAIT_STEPS 500
@@ -211,6 +214,21 @@ static void wait_for_recorder(struct ring *ring, uint64_t unsaved)
 	ring->stalled_at = tail + 1;
 }
 
+/*
+ * During the first lap. Returns how many slots are ready from `head` on. To fault their pages in
+ * here is cheaper than one by one, and is timed as the tracer's own work.
+ */
+static long touch(struct ring *ring, uint32_t head)
+{
+	uint32_t end = MIN(head - head % WAKE_EVENTS + WAKE_EVENTS, ring->allocated);
+
+	if (head == ring->touched && head)
+		sys(madvise, ring_slot(ring->header, head), (end - head) * sizeof(uint64_t),
+		    POPULATE_WRITE);
+	ring->touched = end;
+	return end - head;
+}
+
 long ring_make_room(struct ring *ring, uint32_t head)
 {
 	uint64_t unsaved = first_unsaved(ring->header);
@@ -221,8 +239,12 @@ long ring_make_room(struct ring *ring, uint32_t head)
 	if (ring->allocated < RING_EVENTS) {
 		long result = head < ring->allocated ? 0 : grow_somehow(ring);
 
-		return result < 0 ? result : (long)(ring->allocated - head);
+		if (result < 0)
+			return result;
 	}
+	if (head < ring->allocated && !ring->has_lapped)
+		return touch(ring, head);
+	ring->has_lapped = true;
 	if (waiting == RING_EVENTS) {
 		wait_for_recorder(ring, unsaved);
 

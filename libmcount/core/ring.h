@@ -8,7 +8,9 @@
 struct ring {
 	struct ring_header *header; /* NULL when there is no file; the slots follow it */
 	uint32_t number;
-	uint32_t allocated;  /* slots that have disk blocks */
+	uint32_t allocated; /* slots that have disk blocks */
+	uint32_t touched;   /* those whose pages are mapped */
+	bool has_lapped;
 	uint64_t stalled_at; /* 1 + the tail at which a wait for the recorder last timed out */
 };
 

@@ -7,8 +7,9 @@
 
 #include "arch/clock.h"
 #include "libmcount/core/feature.h"
+#include "libmcount/core/overhead.h"
+#include "libmcount/core/pause.h"
 #include "libmcount/core/process.h"
-#include "libmcount/core/sync.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/core/thread_names.h"
 #include "libmcount/os/filters.h"
@@ -47,6 +48,8 @@ void runtime_call(void (*function)(void *), void *argument)
 	}
 	filters_meet_thread();
 
+	uint64_t began = recording.control && !pause_is_on() ? runtime_clock() : 0;
+
 	/* Block signals only if the seccomp filters will let us unblock them again. */
 	atomic_int *stretch = sys_begin_stretch();
 	const long release[6] = { SIG_SETMASK, (long)&previous, 0, sizeof(previous) };
@@ -57,7 +60,6 @@ void runtime_call(void (*function)(void *), void *argument)
 	thread_mute();
 
 	bool is_counted = recording.control && recording.control->in_process;
-	uint64_t began = recording.waits && recording.control ? runtime_clock() : 0;
 
 	if (is_counted)
 		process_enter_slow_path();
@@ -69,7 +71,7 @@ void runtime_call(void (*function)(void *), void *argument)
 		arch_syscall(SYS_rt_sigprocmask, release[0], release[1], 0, release[3], 0, 0);
 	sys_end_stretch(stretch);
 	if (began)
-		sync_after_slow_path(began);
+		overhead_after_slow_path(began);
 }
 
 void runtime_call_plain(void *function)

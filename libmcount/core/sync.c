@@ -15,9 +15,6 @@
 #define EDGE_STRIDE (1u << 16)
 #define PLAIN_STRIDE (1u << 21)
 
-/* A slow path that takes this many ticks is recorded as the tracer's own time. */
-#define LONG_SLOW_PATH (1u << 16)
-
 static THREAD_LOCAL uint64_t sampled_at;
 static THREAD_LOCAL uint32_t begun_in; /* the process's serial at the thread's SYNC_BEGIN */
 static THREAD_LOCAL bool is_writing;
@@ -97,25 +94,19 @@ void sync_yield(void)
 	sync_tell(SYNC_YIELD, 0);
 }
 
-/* A thread that makes calls takes slow paths often, so its CPU time is read even without waits. */
-void sync_after_slow_path(uint64_t began)
+/* A thread that is older than an in-process recording begins when it gets its ring. */
+void sync_catch_up(void)
 {
-	struct thread *thread = thread_current;
-
-	if (is_writing || !thread->process || thread->process != process.serial ||
-	    !sync_is_wanted())
-		return;
-
-	/* A thread that is older than an in-process recording begins when it gets its ring. */
-	if (begun_in != process.serial && recording.control->in_process)
+	if (begun_in != process.serial && recording.control->in_process && !is_writing &&
+	    sync_is_wanted())
 		sync_begin_thread(0);
+}
 
-	uint64_t now = runtime_clock();
+/* A thread that makes calls takes slow paths often, so its CPU time is read even without waits. */
+void sync_after_slow_path(void)
+{
+	uint64_t now = !is_writing && sync_is_wanted() ? runtime_clock() : sampled_at;
 
-	is_writing = true;
-	if (now - began >= LONG_SLOW_PATH)
-		thread_sync(thread, SYNC_TRACER, 0, now - began, 0);
 	if (now - sampled_at >= PLAIN_STRIDE)
-		write_sample(thread, now);
-	is_writing = false;
+		write_sample(thread_current, now);
 }

@@ -56,5 +56,6 @@ void sync_begin_thread(uint64_t number);
 /* Writes SYNC_YIELD, unless this thread has just written one. */
 void sync_yield(void);
 
-/* Called as runtime_call() ends. `began` is the time at which it started, in ticks. */
-void sync_after_slow_path(uint64_t began);
+/* These two stand around what is written as runtime_call() ends, in a thread that has a ring. */
+void sync_catch_up(void);
+void sync_after_slow_path(void);

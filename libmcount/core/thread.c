@@ -4,17 +4,24 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "libmcount/core/hidden.h"
+#include "libmcount/core/overhead.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread_lifecycle.h"
 
 uint32_t thread_generation;
+
+static bool has_room(const struct thread *thread, uint64_t state)
+{
+	return thread_is_before(state, thread_limit_at(thread->room_end));
+}
 
 static void stop(struct thread *thread, long result)
 {
 	thread->stopped = true;
 	if (thread->ring.header)
 		thread->ring.header->thread.stopped = true;
-	thread->key = THREAD_CLOSED;
+	thread_renew_key(thread);
 	process_gap("cannot write a thread's events; its later calls are left out", (int)-result);
 }
 
@@ -43,19 +50,24 @@ static bool make_room(struct thread *thread)
 	uint32_t head = (uint32_t)(thread->state >> 32);
 	long room = -ENOMEM;
 
-	if (thread_reserve_frames(thread, thread_depth(thread) + 1))
+	if (thread_reserve_frames(thread, thread_depth(thread) + 2))
 		room = thread->stopped ? 0 : ring_make_room(&thread->ring, head);
 	if (room < 0)
 		stop(thread, room);
 	else
-		thread->limit = head + (room < THREAD_STRIDE ? (uint32_t)room : THREAD_STRIDE);
+		thread->room_end = head + (uint32_t)MIN(room, THREAD_STRIDE);
+	thread->limit = thread_limit_at(thread->room_end);
+	if (!thread->stopped) {
+		sampling_review(thread);
+		overhead_measure_pace(thread);
+	}
 	return !thread->stopped;
 }
 
 /* Writes an event that opens and closes no frame of `frames`. */
 static void put(struct thread *thread, uint64_t event)
 {
-	if (thread->stopped || (!thread_has_room(thread, thread->state) && !make_room(thread)))
+	if (thread->stopped || (!has_room(thread, thread->state) && !make_room(thread)))
 		return;
 
 	uint32_t head = (uint32_t)(thread->state >> 32);
@@ -67,11 +79,15 @@ static void put(struct thread *thread, uint64_t event)
 
 void thread_renew_key(struct thread *thread)
 {
-	bool plain = !recording.filtering && recording.control->clock == CLOCK_SOURCE_COUNTER;
+	bool is_open = !thread->stopped && thread->process && thread->process == process.serial;
 
-	thread->key = plain && !thread->stopped && thread->process == process.serial
+	thread->key = is_open && recording.control->clock == CLOCK_SOURCE_COUNTER
 			      ? process.key | thread->epoch
 			      : THREAD_CLOSED;
+	thread->sampled.key = THREAD_CLOSED;
+	thread->sampled.now = 0;
+	thread->sampled.process_key = process.key;
+	thread->limit = thread_limit_at(thread->room_end);
 }
 
 static void begin_epoch(struct thread *thread, uint64_t now)
@@ -92,7 +108,10 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 
 	thread->process = process.serial;
 	thread->state = depth;
-	thread->limit = 0;
+	thread->limit = thread->room_end = 0;
+	thread->hidden = 0;
+	thread->frames[0].selection = recording.rule.has_only ? SELECT_HIDDEN : 0;
+	thread->sampled = (struct sampled_clock){ .checked_at = now };
 	thread->stopped = false;
 	if (result < 0)
 		stop(thread, result);
@@ -108,8 +127,12 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 /* The last event's time. A thread may have written it after a pause began, before noticing. */
 static uint64_t last_ticks(const struct thread *thread)
 {
-	uint64_t event = *ring_slot(thread->ring.header, (uint32_t)(thread->state >> 32) - 1);
+	uint32_t head = (uint32_t)(thread->state >> 32);
+	uint64_t event = *ring_slot(thread->ring.header, head - 1);
 
+	for (uint32_t back = 2; event_kind(event) == EVENT_OVERHEAD && back <= THREAD_STRIDE;
+	     back++)
+		event = *ring_slot(thread->ring.header, head - back);
 	return event_has_time(event) || event_kind(event) == EVENT_TASK
 		       ? event_ticks(event, thread->epoch)
 		       : 0;
@@ -120,6 +143,8 @@ void thread_abandon(struct thread *thread, uint64_t ticks)
 	/* A forked child that has recorded nothing has no ring, so only drop its frames. */
 	bool has_ring = thread->process == process.serial;
 
+	if (thread->sampled.now)
+		thread_renew_key(thread);
 	if (has_ring && ticks >> 32 > thread->epoch)
 		begin_epoch(thread, ticks);
 	if (ticks >> 32 < thread->epoch)
@@ -147,6 +172,10 @@ void thread_note(struct thread *thread, enum note_type type, const void *bytes, 
 {
 	uint64_t now = runtime_clock();
 
+	if (thread->sampled.now && !sampling_check(thread, thread->state))
+		sampling_review(thread);
+	if (thread->sampled.now)
+		now = thread->sampled.now;
 	if (now >> 32 != thread->epoch)
 		begin_epoch(thread, now);
 	size = MIN(size, NOTE_MAX_SIZE);
@@ -159,15 +188,96 @@ void thread_note(struct thread *thread, enum note_type type, const void *bytes, 
 	}
 }
 
-/* Reads the clock, and returns whether an event can be written. If not, prepares for a retry. */
+/* Gives the time, and returns whether an event can be written. If not, prepares for a retry. */
 static bool is_ready(struct thread *thread, uint64_t state, uint64_t *now)
 {
-	*now = runtime_clock();
-	if (thread->process == process.serial && *now >> 32 == thread->epoch &&
-	    thread_has_room(thread, state))
-		return true;
+	if (thread->process == process.serial && has_room(thread, state)) {
+		if (thread->hidden) {
+			hidden_commit_count(thread, state);
+			return false;
+		}
+
+		bool is_sampled = thread->sampled.now && sampling_check(thread, state);
+
+		*now = is_sampled ? thread->sampled.now : runtime_clock();
+		if ((is_sampled || !thread->sampled.now) && *now >> 32 == thread->epoch)
+			return true;
+	}
 	runtime_call(refresh, thread);
 	return false;
+}
+
+/* Makes room in the counts of hidden frames. A thread may do little else, so renew its pace too. */
+static void empty_hidden(void *argument)
+{
+	struct thread *thread = argument;
+
+	refresh(thread);
+	while (thread->hidden && !thread->stopped &&
+	       (has_room(thread, thread->state) || make_room(thread)))
+		hidden_commit_count(thread, thread->state);
+	thread->hidden = 0;
+}
+
+/* A hidden frame takes no slot of the ring, so there must be a stride of places beyond it. */
+ALWAYS_INLINE bool has_place(const struct thread *thread, uint64_t state)
+{
+	return (uint32_t)state + 2 + THREAD_STRIDE <= thread->capacity;
+}
+
+ALWAYS_INLINE uint64_t selection_of(const struct frame *caller, handle_t handle)
+{
+	return recording.filtering
+		       ? select_enter(&recording.rule, caller->selection & ~SELECTION_OWN,
+				      handle_marks(handle))
+		       : 0;
+}
+
+ALWAYS_INLINE bool is_doubted(const struct thread *thread, uint32_t function)
+{
+	return thread->sampled.now && *sampling_doubt(function);
+}
+
+/* Does what SELECTION_ATTEND asks for, as far as the hot path can. Updates `state`. */
+ALWAYS_INLINE bool try_to_attend(struct thread *thread, uint64_t *state)
+{
+	struct frame *top = thread_top(thread, *state);
+
+	for (; thread->hidden; *state += STATE_EVENT)
+		if (thread->process != process.serial || !has_room(thread, *state) ||
+		    !hidden_commit_count(thread, *state))
+			return false;
+	if (is_doubted(thread, top->function))
+		return false;
+	if (top->selection & SELECTION_ATTEND)
+		top->selection &= ~SELECTION_ATTEND;
+	return true;
+}
+
+bool thread_try_other_enter(struct thread *thread, uint64_t state, handle_t handle,
+			    enum event_kind kind, uintptr_t position)
+{
+	uint64_t selection = selection_of(thread_top(thread, state), handle);
+	uint64_t frame = selection << 32 | (uint32_t)handle, now;
+
+	if (selection & SELECT_HIDDEN) {
+		uint64_t counts = hidden_plus(thread, kind);
+
+		return has_place(thread, state) && !(counts & HIDDEN_FULL) &&
+		       thread->generation == thread_generation &&
+		       hidden_commit_enter(thread, state, counts, position, frame);
+	}
+	return try_to_attend(thread, &state) &&
+	       thread_is_open(thread, state, (uint32_t)handle, &now) &&
+	       thread_commit_enter(thread, state, event_make(kind, event_operand(handle), now),
+				   position, frame);
+}
+
+bool thread_try_other_exit(struct thread *thread, uint64_t state, enum event_kind kind)
+{
+	if (thread_top(thread, state)->selection & SELECT_HIDDEN)
+		return thread->generation == thread_generation && hidden_commit_exit(thread, state);
+	return try_to_attend(thread, &state) && thread_try_plain_exit(thread, state, kind);
 }
 
 /* If `kept` is not NULL, `*kept` is the frame's selection, and the filters are not asked. */
@@ -176,23 +286,27 @@ static bool enter(struct thread *thread, handle_t handle, enum event_kind kind, 
 {
 	for (;;) {
 		uint64_t state = thread_state(thread), now;
-		struct frame *top = thread_top(thread, state);
-		uint64_t selection = kept ? *kept : 0;
 
-		if (unlikely((uint32_t)state + 1 >= thread->capacity)) {
+		if (unlikely(!has_place(thread, state))) {
 			runtime_call(refresh, thread);
-			if (thread_depth(thread) + 1 >= thread->capacity)
+			if (!has_place(thread, thread_state(thread)))
 				return false;
 			continue;
 		}
-		if (recording.filtering && !kept)
-			selection = select_enter(&recording.rule, top->selection & ~SELECTION_OWN,
-						 handle_marks(handle));
+
+		uint64_t selection = kept ? *kept : selection_of(thread_top(thread, state), handle);
+
+		if (is_doubted(thread, (uint32_t)handle))
+			selection |= SELECTION_ATTEND;
 
 		uint64_t rest = selection << 32 | (uint32_t)handle;
 
 		if ((selection & SELECT_HIDDEN) || thread->stopped) {
-			if (thread_commit_hidden_enter(thread, state, position, rest))
+			uint64_t hidden = thread->stopped ? 0 : hidden_plus(thread, kind);
+
+			if (hidden & HIDDEN_FULL)
+				runtime_call(empty_hidden, thread);
+			else if (hidden_commit_enter(thread, state, hidden, position, rest))
 				return true;
 		} else if (is_ready(thread, state, &now) &&
 			   thread_commit_enter(thread, state,
@@ -232,7 +346,7 @@ ALWAYS_INLINE void put_safely(struct thread *thread, uint64_t word, bool repeats
 		uint64_t state = thread_state(thread);
 		uint32_t last = (uint32_t)(state >> 32) - 1;
 
-		if (unlikely(thread->process != process.serial || !thread_has_room(thread, state)))
+		if (unlikely(thread->process != process.serial || !has_room(thread, state)))
 			runtime_call(refresh, thread);
 		else if (commit_word(thread, state,
 				     repeats ? word | *ring_slot(thread->ring.header, last) >>
@@ -292,7 +406,7 @@ void thread_exit(struct thread *thread, enum event_kind kind)
 		if ((uint32_t)state == 0)
 			return;
 		if ((thread_top(thread, state)->selection & SELECT_HIDDEN) || thread->stopped) {
-			if (thread_commit_hidden_exit(thread, state))
+			if (hidden_commit_exit(thread, state))
 				return;
 		} else if (is_ready(thread, state, &now) &&
 			   thread_commit_exit(thread, state, event_make(kind, 0, now))) {

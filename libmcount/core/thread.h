@@ -15,46 +15,55 @@
 #include "libmcount/core/handle.h"
 #include "libmcount/core/process.h"
 #include "libmcount/core/ring.h"
+#include "libmcount/core/sampling.h"
 #include "libmcount/os/sys.h"
 #include "utils/format/event.h"
+#include "utils/format/overhead.h"
 #include "utils/format/select.h"
 #include "utils/format/sync.h"
 
 struct frame {
 	uintptr_t position; /* of a native frame: the stack slot of its return address */
 	uint32_t function;  /* the low half of its handle */
-	uint32_t selection; /* see utils/format/select.h; 0 where nothing is filtered */
+	uint32_t selection; /* see utils/format/select.h */
 };
 
 /* Set in the position of a coroutine's frame. The rest is the hook's: 0, or an aligned address. */
 #define POSITION_COROUTINE 1u
 
-/* In a native frame's selection, above all that select.h uses. */
+/* In a frame's selection, above all that select.h uses. The first two are for native frames. */
 #define SELECTION_RESULT (1u << 31) /* record the function's result */
 #define SELECTION_WARY (1u << 30)   /* see calls_are_wary() */
-#define SELECTION_OWN (SELECTION_RESULT | SELECTION_WARY)
+#define SELECTION_ATTEND                                                                           \
+	(1u << 29) /* its next event has hidden frames to count, or a time to check */
+#define SELECTION_OWN (SELECTION_RESULT | SELECTION_WARY | SELECTION_ATTEND)
 
 #define STATE_EVENT ((uint64_t)1 << 32)
 
 struct thread {
 	uint64_t state; /* head << 32 | depth */
 
-	/* process.key | epoch while the hot path may be used, else THREAD_CLOSED. */
+	/* process.key | epoch while the hot path may read the counter, else THREAD_CLOSED. */
 	uint64_t key;
 
-	/* Up to this head, there is room for events in the ring and for their frames. */
-	uint32_t limit;
-
-	uint32_t epoch;
+	uint64_t limit;	      /* the state at which the hot path closes, at `room_end` or before */
 	struct frame *frames; /* frames[depth] is the innermost; frames[0] is no function */
 	uint64_t *section;    /* for arch_commit() */
 	struct ring ring;
+	uint64_t hidden; /* counts the calls that filters have hidden since the last event */
+	struct sampled_clock sampled;
+	uint32_t generation; /* see pause.h */
 
+	/* Up to this head, there is room for events in the ring and for their frames. */
+	uint32_t room_end;
+
+	uint32_t epoch;
+	uint32_t paced_stride; /* see overhead.c */
+	int32_t paces;
 	uint32_t capacity; /* of frames */
 	uint32_t process;  /* the serial of the process that the ring belongs to */
 	bool stopped;	   /* the ring failed; frames are only counted */
 	uint8_t exit_rounds;
-	uint32_t generation;	/* see pause.h */
 	uintptr_t signal_stack; /* the alternate stack, as last seen */
 	size_t signal_stack_size;
 	uint64_t spare;	     /* takes the stores that have nowhere to go */
@@ -82,14 +91,40 @@ ALWAYS_INLINE struct frame *thread_top(const struct thread *thread, uint64_t sta
 	return &thread->frames[(uint32_t)state];
 }
 
-ALWAYS_INLINE bool thread_has_room(const struct thread *thread, uint64_t state)
+/* A head as a `limit`. */
+ALWAYS_INLINE uint64_t thread_limit_at(uint32_t head)
 {
-	return (int32_t)(thread->limit - (uint32_t)(state >> 32)) > 0;
+	return head * STATE_EVENT;
 }
 
-ALWAYS_INLINE bool thread_is_open(const struct thread *thread, uint64_t state, uint64_t now)
+ALWAYS_INLINE bool thread_is_before(uint64_t state, uint64_t limit)
 {
-	return (process.key | now >> 32) == thread->key && thread_has_room(thread, state);
+	return (int64_t)(state - limit) < 0;
+}
+
+/*
+ * Gives the time for an event, or at least its low half, and returns whether the hot path may write
+ * one. `function` is the one that it enters, or 0.
+ */
+ALWAYS_INLINE bool thread_is_open(const struct thread *thread, uint64_t state, uint32_t function,
+				  uint64_t *now)
+{
+	if (thread->key != THREAD_CLOSED) {
+		uint64_t epoch;
+
+		*now = arch_ticks_in_halves(&epoch);
+		if (unlikely((process.key | epoch) != thread->key))
+			return false;
+	} else {
+		uint64_t sample =
+			atomic_load_explicit(&recording.control->sample, memory_order_relaxed);
+
+		if (unlikely(process.key + sample != thread->sampled.key ||
+			     (function && *sampling_doubt(function))))
+			return false;
+		*now = thread->sampled.now;
+	}
+	return likely(thread_is_before(state, thread->limit));
 }
 
 ALWAYS_INLINE bool thread_commit_enter(struct thread *thread, uint64_t state, uint64_t event,
@@ -118,60 +153,61 @@ ALWAYS_INLINE bool thread_commit_exit(struct thread *thread, uint64_t state, uin
 	return true;
 }
 
-/* Opens or closes a frame that leaves no event. */
-ALWAYS_INLINE bool thread_commit_hidden_enter(struct thread *thread, uint64_t state,
-					      uintptr_t position, uint64_t function_and_selection)
+/*
+ * Whether the filters will show a call just as they show its caller, one level deeper. That is
+ * tested even without filters, so that one which keeps a call adds nothing to its cost.
+ */
+ALWAYS_INLINE bool thread_entry_is_plain(const struct frame *caller, handle_t handle)
 {
-	return arch_commit_pair(thread->section, &thread->state, state, state + 1, &thread->spare,
-				0, thread_top(thread, state) + 1, position, function_and_selection);
+	return likely(!handle_marks(handle)) &&
+	       likely(!(caller->selection & (SELECT_HIDDEN | SELECT_IN_RUN))) &&
+	       likely(caller->selection < recording.deepest_selection);
 }
 
-ALWAYS_INLINE bool thread_commit_hidden_exit(struct thread *thread, uint64_t state)
+ALWAYS_INLINE bool thread_exit_is_plain(const struct frame *frame)
 {
-	return arch_commit(thread->section, &thread->state, state, state - 1, &thread->spare, 0);
-}
-
-/* The hot path for a call that the filters hide, which must cost less than a recorded call. */
-ALWAYS_INLINE bool thread_try_hide(struct thread *thread, uint64_t state, handle_t handle,
-				   uintptr_t position)
-{
-	uint64_t selection =
-		select_enter(&recording.rule, thread_top(thread, state)->selection & ~SELECTION_OWN,
-			     handle_marks(handle));
-
-	return (selection & SELECT_HIDDEN) && (uint32_t)state + 1 < thread->capacity &&
-	       thread->generation == thread_generation &&
-	       thread_commit_hidden_enter(thread, state, position,
-					  selection << 32 | (uint32_t)handle);
+	return likely(!(frame->selection & (SELECT_HIDDEN | SELECTION_OWN)));
 }
 
 /* The hot path. These return false if they did nothing; then call thread_enter or thread_exit. */
 
+ALWAYS_INLINE bool thread_try_plain_enter(struct thread *thread, uint64_t state, handle_t handle,
+					  enum event_kind kind, uintptr_t position)
+{
+	uint64_t selection = thread_top(thread, state)->selection + SELECT_LEVEL, now;
+
+	return thread_is_open(thread, state, (uint32_t)handle, &now) &&
+	       likely(thread_commit_enter(thread, state,
+					  event_make(kind, event_operand(handle), now), position,
+					  selection << 32 | (uint32_t)handle));
+}
+
+ALWAYS_INLINE bool thread_try_plain_exit(struct thread *thread, uint64_t state,
+					 enum event_kind kind)
+{
+	uint64_t now;
+
+	return thread_is_open(thread, state, 0, &now) &&
+	       likely(thread_commit_exit(thread, state, event_make(kind, 0, now)));
+}
+
+bool thread_try_other_enter(struct thread *thread, uint64_t state, handle_t handle,
+			    enum event_kind kind, uintptr_t position);
+bool thread_try_other_exit(struct thread *thread, uint64_t state, enum event_kind kind);
+
 ALWAYS_INLINE bool thread_try_enter(struct thread *thread, uint64_t state, handle_t handle,
 				    enum event_kind kind, uintptr_t position)
 {
-	if (unlikely(thread->key == THREAD_CLOSED))
-		return thread_try_hide(thread, state, handle, position);
-
-	uint64_t now = arch_ticks();
-
-	return likely(thread_is_open(thread, state, now)) &&
-	       likely(thread_commit_enter(thread, state,
-					  event_make(kind, event_operand(handle), now), position,
-					  (uint32_t)handle));
+	return thread_entry_is_plain(thread_top(thread, state), handle)
+		       ? thread_try_plain_enter(thread, state, handle, kind, position)
+		       : thread_try_other_enter(thread, state, handle, kind, position);
 }
 
 ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum event_kind kind)
 {
-	if (unlikely(thread->key == THREAD_CLOSED))
-		return (thread_top(thread, state)->selection & SELECT_HIDDEN) &&
-		       thread->generation == thread_generation &&
-		       thread_commit_hidden_exit(thread, state);
-
-	uint64_t now = arch_ticks();
-
-	return likely(thread_is_open(thread, state, now)) &&
-	       likely(thread_commit_exit(thread, state, event_make(kind, 0, now)));
+	return thread_exit_is_plain(thread_top(thread, state))
+		       ? thread_try_plain_exit(thread, state, kind)
+		       : thread_try_other_exit(thread, state, kind);
 }
 
 /* The general functions. They use no vector register, and are safe in signal handlers. */
@@ -207,7 +243,7 @@ void thread_abandon(struct thread *thread, uint64_t ticks);
 /* Writes a note, cut to NOTE_MAX_SIZE. */
 void thread_note(struct thread *thread, enum note_type type, const void *bytes, size_t size);
 
-/* Opens the hot path again after the process's key has changed. */
+/* Opens the hot path with the real clock if it may be used, and else closes it. */
 void thread_renew_key(struct thread *thread);
 
 /* The most events between two visits to the slow path, which is what wakes the recorder. */

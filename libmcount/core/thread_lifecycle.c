@@ -138,8 +138,8 @@ void thread_leave_recording(void)
 	if (has_own_ring(own))
 		ring_close(&own->ring);
 	own->ring.header = NULL;
-	own->key = THREAD_CLOSED;
-	own->state = own->process = 0;
+	own->state = own->process = own->room_end = 0;
+	thread_renew_key(own);
 }
 
 static void attach(void)

@@ -34,7 +34,10 @@ ALWAYS_INLINE struct thread *recording_thread(void)
 		       : NULL;
 }
 
-/* An inlined function gets no backtrace, because it has no frame to step out of. */
+/*
+ * An inlined function gets no backtrace, because it has no frame to step out of. For the others,
+ * any address above the stack pointer tells that they have one.
+ */
 __attribute__((noinline)) static void enter_with_backtrace(struct thread *thread, handle_t handle,
 							   uintptr_t position,
 							   const uintptr_t *stack)
@@ -43,7 +46,7 @@ __attribute__((noinline)) static void enter_with_backtrace(struct thread *thread
 
 	values_begin(&callers);
 	if (!(handle & FRAME_INLINED) && values_wanted(thread, handle))
-		native_actions.take_backtrace(&callers, thread, stack - 1);
+		native_actions.take_backtrace(&callers, thread, stack + 1);
 	if (thread_enter(thread, handle, EVENT_CALL, position))
 		values_write(thread, NOTE_BACKTRACE, &callers);
 }

@@ -6,6 +6,7 @@
 #include "libmcount/code/apply.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/native/native.h"
+#include "libmcount/native/recent.h"
 #include "libmcount/values/native.h"
 #include "utils/format/checksum.h"
 
@@ -180,14 +181,31 @@ uintptr_t functions_caller(const struct thread *thread, const uintptr_t *slot)
 	return arch_is_stub(*slot) ? address_map_get(&module_of_id, id) : *slot;
 }
 
+bool functions_replace(uintptr_t address, handle_t handle)
+{
+	bool was_known = address_map_get(&functions_known, address);
+	bool is_stored = address_map_set(&functions_known, address, handle);
+
+	if (was_known)
+		recent_forget(address, address + 1);
+	return is_stored;
+}
+
+void functions_forget_handles_in(uintptr_t start, uintptr_t end)
+{
+	process_erase(&functions_known, start, end);
+	recent_forget(start, end);
+}
+
 void functions_forget_handles(void)
 {
 	address_map_remove_range(&functions_known, 0, UINTPTR_MAX);
+	recent_forget(0, UINTPTR_MAX);
 }
 
 void functions_forget_range(uintptr_t start, uintptr_t end)
 {
-	process_erase(&functions_known, start, end);
+	functions_forget_handles_in(start, end);
 	process_erase(&id_of_place, start, end);
 }
 

@@ -28,6 +28,10 @@ uint32_t functions_id_at(struct thread *thread, uintptr_t address);
 /* Notes which module a function is in. For use inside runtime_call(). */
 void functions_place(handle_t handle, const struct module *module);
 
+/* Gives an address another handle, with the process's lock held. False if memory ran out. */
+bool functions_replace(uintptr_t address, handle_t handle);
+void functions_forget_handles_in(uintptr_t start, uintptr_t end);
+
 /* The settings have changed, so each function is decided on again at its next call. */
 void functions_forget_handles(void);
 void functions_forget_range(uintptr_t start, uintptr_t end);

@@ -7,6 +7,7 @@
 #include "libmcount/core/stale_frames.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/native.h"
+#include "libmcount/native/recent.h"
 #include "libmcount/values/native.h"
 
 /*
@@ -77,22 +78,33 @@ __attribute__((noinline)) static bool enter_with_values(struct thread *thread, u
 	return true;
 }
 
-__attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc, handle_t handle,
-						   struct arch_site_registers registers)
+/* How a function was entered. Only a trampoline can go on through a paired stub. */
+struct site {
+	uintptr_t *slot;
+	uintptr_t pc;
+	struct arch_site_registers registers;
+	bool to_pair;
+};
+
+/* These return the stub that they have put in the slot, or 0. */
+
+__attribute__((noinline)) static uintptr_t enter_slowly(const struct site *site, handle_t handle)
 {
+	uintptr_t *slot = site->slot, pc = site->pc, stub = 0;
+
 	if (!recording.control && !runtime_start_for_call())
-		return;
+		return 0;
 	pause_notice();
 
 	struct thread *thread = is_paused_for(handle) ? NULL : thread_attach();
 	if (thread && !handle)
 		handle = functions_add(thread, pc, 0);
 	if (!thread || !handle || (handle & HANDLE_SILENT))
-		return;
+		return 0;
 	if (handle & HANDLE_UNUSUAL)
-		slot = arch_site_return_slot(pc, slot, registers);
+		slot = arch_site_return_slot(pc, slot, site->registers);
 	if (is_unwanted(thread, slot, pc, handle))
-		return;
+		return 0;
 
 	uintptr_t return_address = *slot;
 
@@ -100,68 +112,66 @@ __attribute__((noinline)) static void enter_slowly(uintptr_t *slot, uintptr_t pc
 		stale_close(thread, (uintptr_t)slot - 1);
 		limit_tail_calls(thread, slot);
 	} else {
-		uintptr_t stub = address_map_get(&stubs_known, return_address);
-
+		stub = stubs_find(return_address, site->to_pair);
 		if (!stub) {
 			rseq_check_caller(thread, return_address);
-			stub = stubs_add(return_address);
+			stub = stubs_add(return_address, site->to_pair);
 		}
 		if (!stub)
-			return;
+			return 0;
 		stale_close(thread, (uintptr_t)slot);
 		*slot = stub;
 	}
-	if (handle & HANDLE_ACTS ? !enter_with_values(thread, slot, pc, handle, registers.saved)
-				 : !thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
-		*slot = return_address;
+	if (handle & HANDLE_ACTS
+		    ? enter_with_values(thread, slot, pc, handle, site->registers.saved)
+		    : thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
+		return stub;
+	*slot = return_address;
+	return 0;
 }
 
-ALWAYS_INLINE void enter(uintptr_t *slot, uintptr_t pc, handle_t handle,
-			 struct arch_site_registers registers)
+ALWAYS_INLINE uintptr_t try_enter(uintptr_t *slot, handle_t handle, bool to_pair)
 {
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
-	uintptr_t stub = address_map_get(&stubs_known, *slot);
-	handle_t special = HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE | HANDLE_ACTS |
-			   ((uint32_t)state ? 0 : HANDLE_BUILTIN);
+	const struct frame *top = thread_top(thread, state);
 
-	if (likely(handle && !(handle & special) && stub &&
-		   stale_is_ruled_out(thread_top(thread, state), (uintptr_t)slot))) {
-		/* Set the stub first, or a signal handler could take the new frame for unwound. */
-		*slot = stub;
-		if (thread_try_enter(thread, state, handle, EVENT_CALL, (uintptr_t)slot))
-			return;
-		*slot = *arch_stub_target(stub);
-	}
-	enter_slowly(slot, pc, handle, registers);
+	if (unlikely(handle & HANDLE_SPECIAL) ||
+	    (unlikely(!(uint32_t)state) && (handle & HANDLE_BUILTIN)) ||
+	    unlikely(!stale_is_ruled_out(top, (uintptr_t)slot)))
+		return 0;
+
+	uintptr_t stub = stubs_guess(*slot, to_pair);
+
+	if (unlikely(!stub))
+		return 0;
+
+	/* Set the stub first, or a signal handler could take the new frame for unwound. */
+	*slot = stub;
+	if (thread_try_enter(thread, state, handle, EVENT_CALL, (uintptr_t)slot))
+		return stub;
+	*slot = *arch_stub_target(stub);
+	return 0;
 }
 
-/* Kept out of line, so that native_enter() makes only tail calls and saves few registers. */
-__attribute__((noinline)) static void enter_if_wanted(uintptr_t *slot, uintptr_t pc,
-						      handle_t handle,
-						      struct arch_site_registers registers)
+uintptr_t native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers,
+		       bool to_pair)
 {
-	if ((pause_missed & PAUSE_OWN_CALL) && (handle & (HANDLE_ASK | HANDLE_BUILTIN)))
-		return;
+	handle_t handle = likely(recording.control) ? address_map_get(&functions_known, pc) : 0;
+
+	if ((handle & (HANDLE_ASK | HANDLE_BUILTIN)) && (pause_missed & PAUSE_OWN_CALL))
+		return 0;
 	if (handle & HANDLE_ASK)
 		handle = native_actions.choose(slot, pc);
-	if (!(handle & HANDLE_SILENT) && !is_paused_for(handle))
-		enter(slot, pc, handle, registers);
-}
+	else if (handle)
+		recent_note(pc, handle);
+	if ((handle & HANDLE_SILENT) || (likely(recording.control) && is_paused_for(handle)))
+		return 0;
 
-void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers)
-{
-	if (unlikely(!recording.control)) {
-		enter_slowly(slot, pc, 0, registers);
-		return;
-	}
+	uintptr_t stub = likely(handle) ? try_enter(slot, handle, to_pair) : 0;
 
-	handle_t handle = address_map_get(&functions_known, pc);
-
-	if (unlikely(handle & (HANDLE_ASK | HANDLE_SILENT)) || pause_matters(~0u))
-		enter_if_wanted(slot, pc, handle, registers);
-	else
-		enter(slot, pc, handle, registers);
+	return likely(stub) ? stub
+			    : enter_slowly(&(struct site){ slot, pc, registers, to_pair }, handle);
 }
 
 static bool returns_by(const struct frame *frame, const uintptr_t *slot)

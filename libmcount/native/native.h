@@ -34,8 +34,12 @@ extern struct native_actions native_actions __attribute__((visibility("hidden"))
 /* While this is set, a patch or a thunk that is still in place does not call native_enter(). */
 extern bool native_is_dormant __attribute__((visibility("hidden")));
 
-/* A function has begun. `pc` is inside it, and `slot` holds its return address. */
-void native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers);
+/*
+ * A function has begun. `pc` is inside it, and `slot` holds its return address. Returns the stub
+ * that it has put there, or 0.
+ */
+uintptr_t native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers,
+		       bool to_pair);
 
 /* A function has returned into a stub through `slot`. */
 void native_exit(uintptr_t *slot);

@@ -13,21 +13,23 @@
 #include "utils/base/file.h"
 #include "utils/base/memory.h"
 #include "utils/format/event.h"
+#include "utils/format/planes.h"
 
-#define CLOCK_FIELD (~(uint64_t)UINT32_MAX)
-#define PLANES 8u
 /* These planes, the clock's low bytes, are noise: to seek repeats in them triples the time. */
 #define FIRST_NOISY_PLANE 4u
 #define NOISY_PLANES 2u
+#define NOISE_PROBES 61u
 
 /* Smaller planes are not worth a frame, with its own code table, each. */
 #define MIN_FRAME_SIZE 1024u
+
+#define TIMES_BLOCK 256u
 
 struct chunk_codec {
 	ZSTD_CCtx *compressor;
 	ZSTD_CCtx *noise_compressor;
 	ZSTD_DCtx *decompressor;
-	uint64_t planes[CHUNK_MAX_WORDS];
+	uint8_t planes[CHUNK_MAX_WORDS * PLANES];
 	struct chunk_header header;
 	uint8_t payload[CHUNK_MAX_PAYLOAD];
 };
@@ -45,79 +47,6 @@ void chunk_codec_free(struct chunk_codec *codec)
 	ZSTD_freeCCtx(codec->noise_compressor);
 	ZSTD_freeDCtx(codec->decompressor);
 	free(codec);
-}
-
-static inline void swap_fields(uint64_t *a, uint64_t *b, unsigned bits, uint64_t mask)
-{
-	uint64_t difference = (*a >> bits ^ *b) & mask;
-
-	*a ^= difference << bits;
-	*b ^= difference;
-}
-
-/* Transposes 8 words as a matrix of bytes. */
-static inline __attribute__((always_inline)) void transpose(uint64_t rows[PLANES])
-{
-#pragma GCC unroll 4
-	for (unsigned i = 0; i < 4; i++)
-		swap_fields(&rows[i], &rows[i + 4], 32, 0x00000000ffffffffu);
-#pragma GCC unroll 4
-	for (unsigned i = 0; i < 4; i++)
-		swap_fields(&rows[i + (i & 2)], &rows[i + (i & 2) + 2], 16, 0x0000ffff0000ffffu);
-#pragma GCC unroll 4
-	for (unsigned i = 0; i < PLANES; i += 2)
-		swap_fields(&rows[i], &rows[i + 1], 8, 0x00ff00ff00ff00ffu);
-}
-
-static size_t groups_of(size_t count)
-{
-	return (count + PLANES - 1) / PLANES;
-}
-
-static void split(const uint64_t *words, size_t count, uint64_t *planes)
-{
-	size_t groups = groups_of(count);
-	uint64_t clock = 0;
-
-	for (size_t group = 0; group < groups; group++) {
-		uint64_t rows[PLANES];
-
-#pragma GCC unroll 8
-		for (size_t i = 0; i < PLANES; i++) {
-			size_t at = group * PLANES + i;
-			uint64_t word = at < count ? words[at] : clock;
-
-			rows[i] = word - clock;
-			clock = word & CLOCK_FIELD;
-		}
-		transpose(rows);
-#pragma GCC unroll 8
-		for (size_t i = 0; i < PLANES; i++)
-			planes[i * groups + group] = rows[i];
-	}
-}
-
-static void join(const uint64_t *planes, size_t count, uint64_t *words)
-{
-	size_t groups = groups_of(count);
-	uint64_t clock = 0;
-
-	for (size_t group = 0; group < groups; group++) {
-		uint64_t rows[PLANES];
-
-#pragma GCC unroll 8
-		for (size_t i = 0; i < PLANES; i++)
-			rows[i] = planes[i * groups + group];
-		transpose(rows);
-#pragma GCC unroll 8
-		for (size_t i = 0; i < PLANES; i++) {
-			size_t at = group * PLANES + i;
-
-			if (at < count)
-				words[at] = rows[i] + clock;
-			clock += rows[i] & CLOCK_FIELD;
-		}
-	}
 }
 
 static uint32_t check_of(const void *data, size_t size)
@@ -148,6 +77,16 @@ static ZSTD_CCtx *new_compressor(bool for_noise)
 	return compressor;
 }
 
+/* Where times are samples, or calls are short, even these planes are nearly all zeros. */
+static bool is_noisy(const uint8_t *plane, size_t size)
+{
+	unsigned others = 0;
+
+	for (size_t i = 0; i < NOISE_PROBES; i++)
+		others += plane[size / NOISE_PROBES * i] != 0;
+	return others > NOISE_PROBES / 16;
+}
+
 /* Returns the payload's size, or 0. */
 static size_t compress_planes(struct chunk_codec *codec, size_t plane_size)
 {
@@ -158,11 +97,12 @@ static size_t compress_planes(struct chunk_codec *codec, size_t plane_size)
 		codec->noise_compressor = new_compressor(true);
 	}
 	for (size_t plane = 0; plane < PLANES; plane += step) {
-		bool noisy = plane - FIRST_NOISY_PLANE < NOISY_PLANES;
+		const uint8_t *bytes = codec->planes + plane * plane_size;
+		bool noisy =
+			plane - FIRST_NOISY_PLANE < NOISY_PLANES && is_noisy(bytes, plane_size);
 		size_t size = ZSTD_compress2(noisy ? codec->noise_compressor : codec->compressor,
 					     codec->payload + used, sizeof(codec->payload) - used,
-					     (char *)codec->planes + plane * plane_size,
-					     step * plane_size);
+					     bytes, step * plane_size);
 
 		if (ZSTD_isError(size))
 			return 0;
@@ -176,9 +116,9 @@ const void *chunk_encode(struct chunk_codec *codec, const struct chunk_header *h
 {
 	size_t count = (size_t)header->open + header->count;
 
-	split(words, count, codec->planes);
+	planes_split(words, count, codec->planes);
 
-	size_t payload_size = compress_planes(codec, groups_of(count) * sizeof(uint64_t));
+	size_t payload_size = compress_planes(codec, planes_size(count));
 
 	if (!payload_size)
 		return NULL;
@@ -204,7 +144,7 @@ bool chunk_read_words(struct chunk_codec *codec, int fd, uint64_t offset,
 		      const struct chunk_header *header, uint64_t *words)
 {
 	size_t count = (size_t)header->open + header->count;
-	size_t size = groups_of(count) * PLANES * sizeof(uint64_t);
+	size_t size = PLANES * planes_size(count);
 
 	if (!codec->decompressor)
 		codec->decompressor = memory_check(ZSTD_createDCtx());
@@ -213,30 +153,35 @@ bool chunk_read_words(struct chunk_codec *codec, int fd, uint64_t offset,
 	    ZSTD_decompressDCtx(codec->decompressor, codec->planes, size, codec->payload,
 				header->payload_size) != size)
 		return false;
-	join(codec->planes, count, words);
+	planes_join(codec->planes, count, words);
 	return true;
 }
 
-void chunk_times_add(struct chunk_times *times, const uint64_t *events, size_t count)
+static void add_each_time(struct chunk_times *times, const uint64_t *events, size_t count,
+			  size_t stride)
 {
-	struct chunk_times now = *times;
-	uint64_t kinds = 0;
-
-#pragma GCC unroll 8
-	for (size_t i = 0; i < count; i++)
-		kinds |= events[i];
-
-	/* Nearly always there are only entries and exits, and then only the two ends matter. */
-	size_t stride = event_kind(kinds) < EVENT_EPOCH && count > 1 ? count - 1 : 1;
-
 	for (size_t i = 0; i < count; i += stride) {
 		if (event_has_time(events[i])) {
-			now.last = event_ticks(events[i], now.epoch);
-			if (!now.first)
-				now.first = now.last;
+			times->last = event_ticks(events[i], times->epoch);
+			if (!times->first)
+				times->first = times->last;
 		} else if (event_kind(events[i]) == EVENT_EPOCH) {
-			now.epoch = event_clock(events[i]);
+			times->epoch = event_clock(events[i]);
 		}
 	}
-	*times = now;
+}
+
+/* Nearly always a block has only entries and exits, and then only its two ends matter. */
+void chunk_times_add(struct chunk_times *times, const uint64_t *events, size_t count)
+{
+	for (; count >= TIMES_BLOCK; events += TIMES_BLOCK, count -= TIMES_BLOCK) {
+		uint64_t kinds = 0;
+
+#pragma GCC unroll 16
+		for (size_t i = 0; i < TIMES_BLOCK; i++)
+			kinds |= events[i];
+		add_each_time(times, events, TIMES_BLOCK,
+			      event_kind(kinds) < EVENT_EPOCH ? TIMES_BLOCK - 1 : 1);
+	}
+	add_each_time(times, events, count, 1);
 }

@@ -86,6 +86,14 @@ struct control {
 	uint32_t waits;
 	uint32_t in_process; /* xtrace.record() began this in a running program */
 
+	/* For --clock sampled; see libmcount/core/sampling.h. Times are in ticks. */
+	_Atomic uint64_t sample; /* the clock a moment ago, or 0 while the recorder takes none */
+	uint64_t sample_period;	 /* 0 without that option */
+	_Alignas(64) _Atomic uint32_t
+		wants_samples; /* a futex, which the recorder clears at times */
+	_Atomic uint64_t misses;
+	_Atomic uint64_t longest_miss;
+
 	/* xtrace ctl fills in the path and sets the flag. The recorder answers and clears it. */
 	_Alignas(64) _Atomic uint32_t wants_snapshot;
 	_Atomic int32_t snapshot_error;

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "utils/format/event.h"
+#include "utils/format/log.h"
 
 enum cost {
 	/* Of an entry and its exit together. */
@@ -40,6 +41,14 @@ struct pace {
 };
 
 #define PACE_STEPS 32
+
+/* Of a call, and not a resume. */
+static inline enum cost cost_of_kind(enum function_kind kind)
+{
+	return kind == FUNCTION_KIND_PYTHON    ? COST_CALL
+	       : kind == FUNCTION_KIND_BUILTIN ? COST_BUILTIN
+					       : COST_NATIVE;
+}
 
 static inline unsigned cost_clock_reads(enum cost cost)
 {

@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 
 /* Goes up whenever the same binary would get other patches, which makes cached ones stale. */
-#define PATCH_VERSION 6
+#define PATCH_VERSION 7
 
 /* The longest that instructions covering a jump can be. */
 #define PATCH_MAX_DISPLACED 19

@@ -16,6 +16,7 @@
 #include "utils/base/file.h"
 #include "utils/format/helper.h"
 #include "utils/format/layout.h"
+#include "utils/record/background.h"
 
 /* One run of the helper. It has a thread of its own, which may outlast the broker. */
 struct errand {
@@ -210,18 +211,12 @@ static void *serve_all(void *argument)
 
 void broker_start(struct broker *broker)
 {
-	sigset_t all, mask;
-
-	/* Signals are for the main thread, which passes them on to the program. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &mask);
 	broker->is_serving = broker->socket >= 0;
-	if (broker->is_serving && pthread_create(&broker->thread, NULL, serve_all, broker) != 0) {
+	if (broker->is_serving && !background_start(&broker->thread, serve_all, broker)) {
 		broker->is_serving = false;
 		close(broker->socket);
 		broker->socket = -1;
 	}
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
 void broker_close(struct broker *broker)

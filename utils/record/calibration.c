@@ -11,6 +11,9 @@
 #include "utils/format/prefix.h"
 #include "utils/record/costs.h"
 
+/* With fewer, the whole cost is some milliseconds, and typical weights will do. */
+#define MIN_EVENTS 100000
+
 /* As in python3.14t. An application that embeds Python would not run the script, but itself. */
 static bool is_plain_python(const char *path)
 {
@@ -125,7 +128,8 @@ static char *find_cached(const char *python, const struct record_options *option
 			 const struct install *install, const struct header *header)
 {
 	const uint64_t settings[] = { (uint64_t)options->hook, options->no_libcall,
-				      header->source };
+				      options->waits,	       (uint64_t)options->clock,
+				      header->source,	       record_has_filters(options) };
 	uint64_t key = checksum(0, settings, COUNT_OF(settings));
 
 	key = add_machine(add_file(add_file(key, python), install->runtime));
@@ -139,7 +143,7 @@ static bool load(const char *path, struct log_record *costs)
 	struct log_record record;
 	AUTO(log_file_close) struct log_file file = { 0 };
 	bool found = log_file_open(&file, path) && log_file_next(&file, &record) &&
-		     record.type == LOG_COSTS;
+		     record.type == LOG_WEIGHTS;
 
 	if (found)
 		memcpy(costs->numbers, record.numbers, sizeof(record.numbers));
@@ -154,18 +158,32 @@ static void save(const char *path, const struct log_record *costs)
 	file_replace(path, bytes, log_size(costs));
 }
 
+/* Under a filter, the events do not tell how many calls there were. */
+static bool is_worthwhile(const struct record_options *options, const struct drain *drain)
+{
+	uint64_t events = 0;
+
+	array_for_each(count, &drain->process_events)
+		events += *count;
+	return events >= MIN_EVENTS || record_has_filters(options) || options->waits;
+}
+
 void calibration_store(const struct record_options *options, const struct install *install,
 		       const struct drain *drain, struct header *header)
 {
-	struct log_record costs = { .type = LOG_COSTS };
-	AUTO_FREE char *python = find_python(drain);
-	bool can_run = python && is_plain_python(python) && is_trusted(python);
-	AUTO_FREE char *cached = can_run ? find_cached(python, options, install, header) : NULL;
+	AUTO_FREE char *python = is_worthwhile(options, drain) ? find_python(drain) : NULL;
 
-	if (!cached || !load(cached, &costs)) {
-		costs_time_events(header, &costs);
-		if (can_run && costs_time_python(python, options, &costs) && cached)
-			save(cached, &costs);
+	if (!python || !is_plain_python(python) || !is_trusted(python))
+		return;
+
+	AUTO_FREE char *cached = find_cached(python, options, install, header);
+	struct log_record weights = costs_typical();
+
+	if (!cached || !load(cached, &weights)) {
+		if (!costs_time_python(python, options, header, &weights))
+			return;
+		if (cached)
+			save(cached, &weights);
 	}
-	header_append(header, &costs);
+	header_append(header, &weights);
 }

@@ -1,4 +1,4 @@
-/* Storing in the header what recording costs, for predictions to subtract. */
+/* Storing in the header the weights of the tracer's costs, as timed on the program's Python. */
 #pragma once
 
 #include "utils/record/drain.h"

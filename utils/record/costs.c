@@ -3,79 +3,126 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "arch/clock.h"
-#include "utils/format/event.h"
+#include "utils/base/file.h"
 #include "utils/format/layout.h"
+#include "utils/format/ring_reader.h"
 #include "utils/record/recorder.h"
 
-#define PATIENCE 2000 /* milliseconds, for each run */
-
-#define EVENT_ROUNDS 9
-#define ROUND_EVENTS 2048
+#define PATIENCE 3000 /* milliseconds, for all of it */
+#define WARM_ROUNDS 3
+#define ROUNDS 21
 
 /*
- * For 2.7 and later. A CPU's speed changes from one run to the next, so each time is taken in units
- * of one long call of C, which no hook slows. It prints the medians, as struct timings has them.
+ * For 2.7 and later. It prints its pid and its run folder. Then for each enum cost that it reads,
+ * it does work of that kind, and prints the CPU time of one. -N hides all that "hide" calls.
  */
 static const char script[] =
-	"import sys\n"
-	"import time\n"
+	"import posix, sys, time\n"
 	"old = sys.version_info[0] < 3\n"
 	"clock = time.clock if old else time.process_time\n"
 	"lock = __import__('thread' if old else '_thread').allocate_lock()\n"
-	"turns = range(2000)\n"
-	"many = list(turns) * 10\n"
+	"turns = range(1000)\n"
 	"def add(a, b): return a + b\n"
 	"class Item(object):\n"
 	"    def __init__(self, n): self.n = add(n, 1)\n"
 	"    def get(self): return add(self.n, 2)\n"
-	"def items():\n"
-	"    for i in turns: yield Item(i)\n"
-	"def python():\n"
-	"    for item in items(): item.get()\n"
+	"    @property\n"
+	"    def size(self): return self.n\n"
+	"def calls():\n"
+	"    for i in turns:\n"
+	"        item = Item(i)\n"
+	"        if item.get() < item.size: add(i, i)\n"
 	"    return 5\n"
-	"def native(table={1: 2}, text='a b'):\n"
-	"    for i in turns: table.get(i); abs(i); text.split(); getattr(text, 'x', i)\n"
-	"    return 4\n"
-	"def sync():\n"
+	"def items(source):\n"
+	"    for i in source: yield i + 1\n"
+	"def resumes():\n"
+	"    for i in items(items(items(turns))): pass\n"
+	"    sum(items(items(turns)))\n"
+	"    return 5\n"
+	"def builtins(table={1: 2}, text='a b'):\n"
+	"    for i in turns: table.get(i); abs(i); text.split(); getattr(text, 'strip')()\n"
+	"    return 5\n"
+	"def fail(n): raise KeyError(n)\n"
+	"def raises():\n"
+	"    for i in turns:\n"
+	"        try: fail(i)\n"
+	"        except KeyError: pass\n"
+	"    return 1\n"
+	"def syncs():\n"
 	"    for i in turns: lock.acquire(); lock.release()\n"
 	"    return 2\n"
-	"def unit():\n"
-	"    max(many)\n"
-	"    return 1\n"
-	"def timed(work):\n"
+	"def hide(work): return lambda: xtrace_hide(work)\n"
+	"def xtrace_hide(work): return work()\n"
+	"works = [calls, resumes, builtins, None, hide(calls), hide(resumes), hide(builtins),\n"
+	"         raises, None, None, syncs]\n"
+	"def say(*words): posix.write(1, (' '.join(map(str, words)) + '\\n').encode())\n"
+	"say(posix.getpid(), posix.environ[b'" LAYOUT_ENVIRONMENT
+	"'].decode('latin-1').split('/')[-1])\n"
+	"while True:\n"
+	"    work = works[ord(posix.read(0, 1))]\n"
 	"    start = clock()\n"
 	"    count = work() * len(turns)\n"
-	"    return (clock() - start) / count\n"
-	"rounds = []\n"
-	"for i in range(11):\n"
-	"    first = timed(unit)\n"
-	"    rounds.append([first] + [timed(work) / first for work in (python, native, sync)])\n"
-	"print(' '.join(repr(sorted(column)[5]) for column in zip(*rounds)))\n";
+	"    say(1e9 * (clock() - start) / count)\n";
 
-struct timings {
-	double unit; /* in seconds */
-	double python;
-	double native;
-	double sync; /* with the call that makes it */
+/* A process that runs the script. */
+struct worker {
+	pid_t child;
+	int socket;
+	int64_t deadline;
+	char line[128];
 };
+
+struct log_record costs_typical(void)
+{
+	return (struct log_record){
+		.type = LOG_WEIGHTS,
+		.numbers = {
+			[COST_CALL] = 3000,
+			[COST_RESUME] = 3000,
+			[COST_BUILTIN] = 3000,
+			[COST_NATIVE] = 1500,
+			[COST_HIDDEN_CALL] = 3000,
+			[COST_HIDDEN_RESUME] = 3000,
+			[COST_HIDDEN_NATIVE] = 3000,
+			[COST_RAISE] = 3000,
+			[COST_TASK] = 3000,
+			[COST_VALUES] = 12000,
+			[COST_SYNC] = 3000,
+		},
+	};
+}
+
+static bool is_timed(enum cost cost, const struct record_options *options)
+{
+	bool hides = record_has_filters(options);
+
+	return cost == COST_CALL || cost == COST_RESUME || cost == COST_RAISE ||
+	       (cost == COST_BUILTIN && !options->no_libcall) ||
+	       ((cost == COST_HIDDEN_CALL || cost == COST_HIDDEN_RESUME) && hides) ||
+	       (cost == COST_HIDDEN_NATIVE && hides && !options->no_libcall) ||
+	       (cost == COST_SYNC && options->waits);
+}
 
 /* With a `directory`, it is recorded there. No terminal, nor an xtrace around this, hears of it. */
 static _Noreturn void run_script(const char *python, const struct record_options *given,
-				 const char *directory, int answer)
+				 const char *directory, int socket)
 {
 	const char *words[] = { python, "-E", "-S", "-B", "-c", script, NULL };
+	const char *hidden[] = { "*xtrace_hide" };
 	const struct record_options options = {
 		.directory = directory,
 		.hook = given->hook,
 		.clock = given->clock,
 		.no_libcall = given->no_libcall,
-		.waits = true,
+		.waits = given->waits,
+		.exclude = { hidden, record_has_filters(given), 0 },
 		.is_calibration = true,
 		.arguments = { words, COUNT_OF(words) - 1, 0 },
 	};
@@ -83,155 +130,172 @@ static _Noreturn void run_script(const char *python, const struct record_options
 	struct error error;
 
 	setsid();
-	dup2(answer, STDOUT_FILENO);
+	dup2(socket, STDIN_FILENO);
+	dup2(socket, STDOUT_FILENO);
 
 	int null = open("/dev/null", O_RDWR);
 
-	if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDERR_FILENO) < 0)
-		_exit(STATUS_FAILED);
 	unsetenv("LD_PRELOAD");
 	setenv(LAYOUT_ENVIRONMENT, "", 1);
 
 	/* With -c, modules are looked for in the working directory too. */
-	if (chdir("/") != 0)
+	if (null < 0 || dup2(null, STDERR_FILENO) < 0 || chdir("/") != 0)
 		_exit(STATUS_FAILED);
 	if (directory)
-		_exit(recorder_run(&options, &result, &error) || result.status || result.has_gaps ||
-		      !result.calls);
+		_exit(recorder_run(&options, &result, &error));
 	execv(python, (char *const *)words);
 	_exit(STATUS_FAILED);
 }
 
-/* Reads until the pipe closes. False if that takes too long. */
-static bool read_answer(int fd, char *text, size_t size)
+static int64_t milliseconds(void)
 {
-	int64_t end = (int64_t)(header_read_clock(CLOCK_MONOTONIC) / 1000000) + PATIENCE;
-
-	for (size_t used = 0; used + 1 < size;) {
-		int64_t left = end - (int64_t)(header_read_clock(CLOCK_MONOTONIC) / 1000000);
-
-		if (left <= 0)
-			break;
-		if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, (int)left) <= 0)
-			continue;
-
-		ssize_t count = read(fd, text + used, size - used - 1);
-
-		if (count <= 0)
-			return !count;
-		used += (size_t)count;
-	}
-	return false;
+	return (int64_t)(header_read_clock(CLOCK_MONOTONIC) / 1000000);
 }
 
-static bool parse_timings(char *text, struct timings *timings)
+static struct worker start_worker(const char *python, const struct record_options *options,
+				  const char *directory)
 {
-	double *fields[] = { &timings->unit, &timings->python, &timings->native, &timings->sync };
+	struct worker worker = { .socket = -1, .deadline = milliseconds() + PATIENCE };
+	int ends[2];
 
-	for (size_t i = 0; i < COUNT_OF(fields); i++) {
-		*fields[i] = strtod(text, &text);
-		if (!(*fields[i] > 0 && *fields[i] < 1000))
-			return false;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+		return worker;
+	worker.child = fork();
+	if (worker.child == 0) {
+		close(ends[0]);
+		run_script(python, options, directory, ends[1]);
+	}
+	close(ends[1]);
+	worker.socket = ends[0];
+	return worker;
+}
+
+static void end_worker(struct worker *worker)
+{
+	if (worker->child > 0 && kill(-worker->child, SIGKILL) != 0)
+		kill(worker->child, SIGKILL);
+	while (worker->child > 0 && waitpid(worker->child, NULL, 0) < 0 && errno == EINTR)
+		;
+	if (worker->socket >= 0)
+		close(worker->socket);
+}
+
+/* Reads the next line, and the number that it begins with. */
+static bool hear(struct worker *worker, double *number)
+{
+	int64_t left = worker->deadline - milliseconds();
+	ssize_t size =
+		worker->child > 0 && left > 0 &&
+				poll(&(struct pollfd){ .fd = worker->socket, .events = POLLIN }, 1,
+				     (int)left) > 0
+			? read(worker->socket, worker->line, sizeof(worker->line))
+			: 0;
+
+	if (size <= 0)
+		return false;
+	worker->line[size - 1] = '\0';
+	*number = strtod(worker->line, NULL);
+	return *number >= 0 && *number < INT_MAX;
+}
+
+/* Cores differ in speed from moment to moment, so both workers get the same one. */
+static bool greet(struct worker *worker, int core)
+{
+	cpu_set_t cores;
+	double pid;
+
+	CPU_ZERO(&cores);
+	CPU_SET(core, &cores);
+	if (!hear(worker, &pid))
+		return false;
+	sched_setaffinity((pid_t)pid, sizeof(cores), &cores);
+	return true;
+}
+
+static bool time_work(struct worker *worker, enum cost cost, double *nanoseconds)
+{
+	return send(worker->socket, &(uint8_t){ cost }, 1, MSG_NOSIGNAL) == 1 &&
+	       hear(worker, nanoseconds);
+}
+
+static int compare_weights(const void *left, const void *right)
+{
+	return ORDER(*(const double *)left, *(const double *)right);
+}
+
+/* The work for some costs has one of another as well. */
+static double others_in(enum cost cost, const double added[COST_WEIGHED])
+{
+	return cost == COST_RAISE ? added[COST_CALL] : cost == COST_SYNC ? added[COST_BUILTIN] : 0;
+}
+
+static bool take_turns(struct worker *plain, struct worker *traced, const struct ring_header *ring,
+		       const struct record_options *options, double ticks_per_nanosecond,
+		       double weights[COST_WEIGHED][ROUNDS])
+{
+	for (int round = -WARM_ROUNDS; round < ROUNDS; round++) {
+		double added[COST_WEIGHED] = { 0 };
+
+		for (enum cost cost = 0; cost < COST_WEIGHED; cost++) {
+			double without, with;
+
+			if (!is_timed(cost, options))
+				continue;
+			if (!time_work(plain, cost, &without) || !time_work(traced, cost, &with))
+				return false;
+
+			struct pace pace = ring->pace;
+
+			added[cost] = (with - without) * ticks_per_nanosecond * PACE_STEPS;
+			if (round >= 0)
+				weights[cost][round] = (added[cost] - others_in(cost, added) -
+							cost_clock_reads(cost) * pace.clock) /
+						       MAX(pace.work, 1);
+		}
 	}
 	return true;
 }
 
-static bool time_script(const char *python, const struct record_options *options,
-			const char *directory, struct timings *timings)
+static bool time_pair(const char *python, const struct record_options *options,
+		      const struct header *header, const char *directory,
+		      double weights[COST_WEIGHED][ROUNDS])
 {
-	char text[256] = "";
-	int ends[2], status = 1;
+	AUTO(end_worker) struct worker traced = start_worker(python, options, directory);
+	AUTO(end_worker) struct worker plain = start_worker(python, options, NULL);
+	AUTO(ring_reader_close) struct ring_reader ring = { 0 };
+	int core = MAX(sched_getcpu(), 0);
 
-	if (pipe2(ends, O_CLOEXEC) != 0)
+	if (!greet(&plain, core) || !greet(&traced, core) || !strchr(traced.line, ' '))
 		return false;
 
-	pid_t child = fork();
+	AUTO_FREE char *run_folder =
+		memory_format("%s/%s", directory, strchr(traced.line, ' ') + 1);
 
-	if (child == 0)
-		run_script(python, options, directory, ends[1]);
-	close(ends[1]);
-	if (child > 0 && !read_answer(ends[0], text, sizeof(text)) && kill(-child, SIGKILL) != 0)
-		kill(child, SIGKILL);
-	close(ends[0]);
-	while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
-		;
-	return status == 0 && parse_timings(text, timings);
+	return ring_reader_open(&ring, run_folder, 1, false) &&
+	       take_turns(&plain, &traced, ring.header, options, header_rate(header), weights);
 }
 
-/* The differences, in picoseconds. */
-static bool time_pair(const char *python, const struct record_options *options,
-		      struct timings *added)
+bool costs_time_python(const char *python, const struct record_options *options,
+		       const struct header *header, struct log_record *record)
 {
 	const char *parent = getenv("TMPDIR");
 	AUTO_FREE char *directory =
 		memory_format("%s/xtrace-costs-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
-	struct timings plain, traced;
+	double weights[COST_WEIGHED][ROUNDS];
 
 	if (!mkdtemp(directory))
 		return false;
 
-	bool is_timed = time_script(python, options, NULL, &plain) &&
-			time_script(python, options, directory, &traced);
+	bool is_done = time_pair(python, options, header, directory, weights);
 
 	datadir_remove(directory);
-	if (!is_timed)
-		return false;
-	added->unit = 1e12 * (plain.unit + traced.unit) / 2;
-	added->python = added->unit * (traced.python - plain.python);
-	added->native = added->unit * (traced.native - plain.native);
-	added->sync = added->unit * (traced.sync - plain.sync) - added->native;
-	return true;
-}
-
-static void raise_to_median(uint64_t *cost, double a, double b, double c)
-{
-	double median = MAX(MIN(a, b), MIN(MAX(a, b), c));
-
-	*cost = (uint64_t)MAX(median, (double)*cost);
-}
-
-/* Where a process's memory happens to lie changes its speed, so one pair of runs is too few. */
-bool costs_time_python(const char *python, const struct record_options *options,
-		       struct log_record *costs)
-{
-	uint64_t end = header_read_clock(CLOCK_MONOTONIC) + (uint64_t)PATIENCE * 1000000;
-	struct timings pairs[3];
-
-	for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-		if (i && header_read_clock(CLOCK_MONOTONIC) > end)
-			pairs[i] = pairs[0];
-		else if (!time_pair(python, options, &pairs[i]))
-			return false;
+	for (enum cost cost = 0; is_done && cost < COST_WEIGHED; cost++) {
+		if (!is_timed(cost, options))
+			continue;
+		qsort(weights[cost], ROUNDS, sizeof(double), compare_weights);
+		record->numbers[cost] =
+			(uint64_t)(int64_t)(WEIGHT_UNIT * weights[cost][ROUNDS / 2]);
 	}
-	raise_to_median(&costs->numbers[COSTS_PYTHON], pairs[0].python, pairs[1].python,
-			pairs[2].python);
-	raise_to_median(&costs->numbers[COSTS_NATIVE], pairs[0].native, pairs[1].native,
-			pairs[2].native);
-	raise_to_median(&costs->numbers[COSTS_SYNC], pairs[0].sync, pairs[1].sync, pairs[2].sync);
-	costs->numbers[COSTS_ARE_TIMED] = true;
-	return true;
-}
-
-void costs_time_events(const struct header *header, struct log_record *costs)
-{
-	volatile uint64_t slots[ROUND_EVENTS];
-	uint64_t best = UINT64_MAX;
-
-	for (int round = 0; round < EVENT_ROUNDS; round++) {
-		uint64_t start = header_read_clock(CLOCK_MONOTONIC);
-
-		for (uint32_t i = 0; i < ROUND_EVENTS; i++)
-			slots[i] = event_make(EVENT_CALL, i,
-					      header->source == CLOCK_SOURCE_COUNTER
-						      ? arch_ticks()
-						      : header_read_clock(CLOCK_MONOTONIC));
-
-		uint64_t spent = header_read_clock(CLOCK_MONOTONIC) - start;
-
-		best = MIN(best, spent);
-	}
-	(void)slots[0];
-	costs->numbers[COSTS_SYNC] = 1000 * best / ROUND_EVENTS;
-	costs->numbers[COSTS_PYTHON] = costs->numbers[COSTS_NATIVE] =
-		2 * costs->numbers[COSTS_SYNC];
+	record->numbers[WEIGHTS_ARE_TIMED] = is_done;
+	return is_done;
 }

@@ -1,14 +1,14 @@
-/* Measuring what recording adds to a call and to a sync, on this machine. */
+/* Finding the weights of the tracer's costs; see utils/format/overhead.h. */
 #pragma once
 
 #include "utils/record/header.h"
 
-/* Fills in a LOG_COSTS record from the clock reads and stores alone: the least that they can be. */
-void costs_time_events(const struct header *header, struct log_record *costs);
+/* A LOG_WEIGHTS record with weights that are typical of current CPUs and Pythons. */
+struct log_record costs_typical(void);
 
 /*
- * Raises those by timing a script under this interpreter, recorded and not. It shows nothing,
- * leaves nothing, and gives up after a few seconds.
+ * Replaces those that matter under these options, by timing a script under this interpreter,
+ * recorded and not. It shows nothing, leaves nothing, and gives up after a few seconds.
  */
 bool costs_time_python(const char *python, const struct record_options *options,
-		       struct log_record *costs);
+		       const struct header *header, struct log_record *record);

@@ -9,7 +9,6 @@
 #include "utils/base/file.h"
 #include "utils/format/event.h"
 #include "utils/format/layout.h"
-#include "utils/record/threshold.h"
 
 /* A ring that is still not there after this many tries is looked for only on thorough passes. */
 #define EAGER_OPENS 100
@@ -25,6 +24,8 @@ bool drain_open(struct drain *drain, const struct datadir *datadir, struct error
 	AUTO_FREE char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
 
 	drain->run_folder = datadir->run;
+	drain->threshold =
+		(struct threshold){ .control = drain->control, .run_folder = datadir->run };
 	drain->limit = drain->room = drain->short_turns_from = UINT64_MAX;
 	drain->codec = chunk_codec_new();
 	drain->words = memory_resize(NULL, CHUNK_MAX_WORDS, sizeof(*drain->words));
@@ -44,6 +45,7 @@ void drain_close(struct drain *drain)
 		close_thread(thread);
 	free(drain->threads.items);
 	free(drain->process_events.items);
+	threshold_free(&drain->threshold);
 	free(drain->words);
 	chunk_codec_free(drain->codec);
 	if (drain->fd >= 0)
@@ -177,12 +179,13 @@ static bool write_chunk(struct drain *drain, struct drain_thread *thread, uint32
 	put_open_frames(drain, thread, &header);
 	if (drain->tally)
 		tally_add(drain->tally, events, span);
-	if (drain->threshold)
-		header.count = (uint32_t)threshold_apply(events, span, drain->threshold);
+	if (drain->threshold.ticks)
+		header.count = (uint32_t)threshold_apply(&drain->threshold, header.thread.process,
+							 events, span);
 	if (!append(drain, &header, !span || header.first < thread->ring.header->spilled))
 		return false;
 	follow_stack(drain, thread, events, header.count);
-	if (drain->control->waits && header.thread.process <= drain->control->processes)
+	if (header.thread.process <= drain->control->processes)
 		*array_at(&drain->process_events, header.thread.process) += span;
 	thread->epoch = times.epoch;
 	thread->last = header.last_ticks;

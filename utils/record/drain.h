@@ -8,6 +8,7 @@
 #include "utils/format/ring_reader.h"
 #include "utils/record/datadir.h"
 #include "utils/record/tally.h"
+#include "utils/record/threshold.h"
 
 struct drain_thread {
 	uint32_t number;
@@ -35,9 +36,9 @@ struct drain {
 	/* After a pass: `write_error`, or else why a pass that was to take everything could not. */
 	int error;
 
-	/* In ticks. The caller sets these before each pass. */
+	/* The caller sets the ticks of these before each pass. */
 	uint64_t now;
-	uint64_t threshold;
+	struct threshold threshold;
 
 	/* At this size of the file it sets `is_full`, and from then on drops events. */
 	uint64_t limit;
@@ -56,7 +57,7 @@ struct drain {
 
 	uint64_t size; /* of the events file */
 	uint64_t calls;
-	ARRAY(uint64_t) process_events; /* by process number; only with --waits */
+	ARRAY(uint64_t) process_events; /* by process number */
 	uint32_t threads_opened;	/* less those that --keep-last has dropped */
 
 	uint32_t threads_numbered;

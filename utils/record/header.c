@@ -37,6 +37,12 @@ static bool kernel_trusts_counter(void)
 	return false;
 }
 
+uint64_t header_read_ticks(const struct header *header)
+{
+	return header->source == CLOCK_SOURCE_COUNTER ? arch_ticks()
+						      : header_read_clock(CLOCK_MONOTONIC);
+}
+
 /* Takes the tightest of a few pairs, in case the thread is interrupted in one. */
 struct clock_sample header_sample_clock(const struct header *header)
 {
@@ -59,7 +65,7 @@ struct clock_sample header_sample_clock(const struct header *header)
 
 void header_start_clock(struct header *header, enum record_clock wanted)
 {
-	bool counter = wanted == RECORD_CLOCK_AUTO
+	bool counter = wanted == RECORD_CLOCK_AUTO || wanted == RECORD_CLOCK_SAMPLED
 			       ? arch_ticks_are_steady() && kernel_trusts_counter()
 			       : wanted == RECORD_CLOCK_COUNTER;
 
@@ -114,10 +120,15 @@ void header_update_clock(struct header *header, bool always)
 	header_append(header, &record);
 }
 
+double header_rate(const struct header *header)
+{
+	return (double)(header->latest.ticks - header->first.ticks) /
+	       (double)(header->latest.monotonic - header->first.monotonic + 1);
+}
+
 uint64_t header_ticks_at_least(const struct header *header, uint64_t nanoseconds)
 {
-	double rate = (double)(header->latest.ticks - header->first.ticks) /
-		      (double)(header->latest.monotonic - header->first.monotonic + 1);
+	double rate = header_rate(header);
 	double ticks = 0.98 * rate * (double)nanoseconds - rate;
 
 	return ticks <= 0 ? 0 : ticks >= 0x1p63 ? INT64_MAX : (uint64_t)ticks;

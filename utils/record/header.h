@@ -38,10 +38,14 @@ void header_add_seal(struct header *header, const char *run_folder, uint32_t pro
 /* In nanoseconds. */
 uint64_t header_read_clock(clockid_t id);
 
+uint64_t header_read_ticks(const struct header *header);
 struct clock_sample header_sample_clock(const struct header *header);
 
 /* Writes a sample if `always`, or if the recording has become twice as long as at the last one. */
 void header_update_clock(struct header *header, bool always);
+
+/* Ticks in a nanosecond, as far as that is known yet. */
+double header_rate(const struct header *header);
 
 /* A duration in ticks, rounded down by more than the estimate can be wrong. */
 uint64_t header_ticks_at_least(const struct header *header, uint64_t nanoseconds);

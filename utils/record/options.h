@@ -9,7 +9,8 @@
 enum record_clock {
 	RECORD_CLOCK_AUTO,
 	RECORD_CLOCK_COUNTER,
-	RECORD_CLOCK_MONOTONIC
+	RECORD_CLOCK_MONOTONIC,
+	RECORD_CLOCK_SAMPLED
 };
 
 struct record_options {
@@ -64,10 +65,15 @@ static inline bool record_has_values(const struct record_options *options)
 	       options->with_backtraces.count;
 }
 
+/* Whether the runtime is to leave some calls out. */
+static inline bool record_has_filters(const struct record_options *options)
+{
+	return options->only.count || options->exclude.count || options->depth;
+}
+
 /* Whether there is an option that may turn out to select nothing. */
 static inline bool record_has_selections(const struct record_options *options)
 {
 	return record_has_values(options) || options->patch.count || options->unpatch.count ||
-	       options->libcalls.count || options->interpreter || options->only.count ||
-	       options->exclude.count || options->depth;
+	       options->libcalls.count || options->interpreter || record_has_filters(options);
 }

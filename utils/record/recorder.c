@@ -10,6 +10,7 @@
 #include "utils/format/layout.h"
 #include "utils/record/broker.h"
 #include "utils/record/calibration.h"
+#include "utils/record/costs.h"
 #include "utils/record/drain.h"
 #include "utils/record/header.h"
 #include "utils/record/in_process.h"
@@ -17,6 +18,7 @@
 #include "utils/record/launch.h"
 #include "utils/record/naming.h"
 #include "utils/record/relay.h"
+#include "utils/record/sampler.h"
 #include "utils/record/snapshot.h"
 #include "utils/record/space.h"
 #include "utils/record/switching.h"
@@ -46,6 +48,7 @@ struct recorder {
 	size_t control_size;
 	struct broker broker;
 	struct drain drain;
+	struct sampler sampler;
 	struct space space;
 	struct switching switching;
 	struct tally tally;
@@ -133,6 +136,9 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->types_only = options->types_only;
 	control->waits = options->waits;
 	control->in_process = options->in_process;
+	if (options->clock == RECORD_CLOCK_SAMPLED)
+		control->sample_period =
+			(uint64_t)(SAMPLER_PERIOD * header_rate(&recorder->header));
 	array_append(&file, control, offsetof(struct control, strings));
 	add_string(&file, CONTROL_RUNTIME, recorder->install.runtime);
 	add_string(&file, CONTROL_HELPER, recorder->install.helper);
@@ -181,6 +187,13 @@ static bool create_trace(struct recorder *recorder, const char *project, struct 
 			   &recorder->command, project, error) ||
 	    !create_control(recorder, error))
 		return false;
+
+	struct log_record weights = costs_typical();
+
+	header_append(&recorder->header, &weights);
+	recorder->sampler.control = recorder->control->sample_period ? recorder->control : NULL;
+	recorder->sampler.header = &recorder->header;
+	sampler_log(&recorder->sampler, true);
 	recorder->drain.control = recorder->control;
 	recorder->drain.pin = pin_modules;
 	recorder->drain.context = recorder;
@@ -234,6 +247,7 @@ static void take_snapshot(struct recorder *recorder)
 {
 	struct control *control = recorder->control;
 
+	sampler_log(&recorder->sampler, true);
 	control->snapshot_path[sizeof(control->snapshot_path) - 1] = '\0';
 	control->snapshot_error =
 		snapshot_write(control->snapshot_path, &recorder->datadir, &recorder->drain,
@@ -263,8 +277,9 @@ static int drain_until_end(struct recorder *recorder)
 		if (sweep && recorder->options->on_analysis)
 			recorder->options->on_analysis(control->analyses > 0);
 		header_update_clock(&recorder->header, false);
+		sampler_log(&recorder->sampler, false);
 		recorder->drain.now = sample.ticks;
-		recorder->drain.threshold =
+		recorder->drain.threshold.ticks =
 			header_ticks_at_least(&recorder->header, recorder->options->threshold);
 		recorder->tally.tiny = header_ticks_at_least(&recorder->header, TINY_CALL);
 		space_keep(&recorder->space, sample);
@@ -299,6 +314,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	end.numbers[END_TICKS] = recorder->drain.now = header_sample_clock(&recorder->header).ticks;
 	control->recorder = RECORDER_GONE;
 	control->is_unattended = true;
+	sampler_stop(&recorder->sampler);
 	/* The second pass ends the threads that the first found no room for. */
 	for (int pass = 0; pass == 0 || (pass == 1 && recorder->drain.is_full); pass++) {
 		recorder->space.next_measure = 0;
@@ -317,13 +333,14 @@ static void finish(struct recorder *recorder, struct record_result *result)
 			       "the program did not load xtrace's runtime; is it statically "
 			       "linked, setuid, or built for another CPU?");
 	header_update_clock(&recorder->header, true);
+	sampler_log(&recorder->sampler, true);
 	end.numbers[END_PID] = (uint64_t)recorder->launch.pid;
 	end.numbers[END_STATUS] = (uint64_t)result->status;
 	end.numbers[END_EVENTS_SIZE] = recorder->drain.size;
 	end.numbers[END_THREADS] = recorder->drain.threads_opened;
 	header_append(&recorder->header, &end);
 	broker_close(&recorder->broker);
-	if (recorder->options->waits && !recorder->options->is_calibration)
+	if (!recorder->options->is_calibration)
 		calibration_store(recorder->options, &recorder->install, &recorder->drain,
 				  &recorder->header);
 
@@ -357,6 +374,7 @@ int recorder_run(const struct record_options *options, struct record_result *res
 		else
 			launch_step_aside(options->keep_stdout);
 		broker_start(&recorder.broker);
+		sampler_start(&recorder.sampler);
 		result->status = drain_until_end(&recorder);
 		finish(&recorder, result);
 		if (!options->in_process)

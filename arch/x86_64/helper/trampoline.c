@@ -146,7 +146,7 @@ bool arch_make_trampoline(const uint8_t *code, size_t length, uint64_t address, 
 	*trampoline = (struct arch_trampoline){ 0 };
 	put_aimed(&builder, "", 0, address);
 	trampoline->entry = trampoline->size;
-	put(&builder, "\xff\x15", 2); /* call *area(%rip) */
+	put(&builder, ARCH_HOOK_CODE, sizeof(ARCH_HOOK_CODE) - 1);
 	put(&builder, &(uint32_t){ -(offset + (uint32_t)trampoline->size + 4) }, 4);
 	return put_displaced(&builder, code, length, address);
 }

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define ARCH_MAX_TRAMPOLINE 96
+#define ARCH_MAX_TRAMPOLINE 108
 #define ARCH_MAX_FIXUPS 8
 
 struct arch_trampoline {

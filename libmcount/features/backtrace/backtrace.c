@@ -84,9 +84,11 @@ static bool leave_python_function(struct unwinder *unwinder)
 	return has_more;
 }
 
-/* After mcount, the function has a frame of its own. A patch's trampoline has no unwind table. */
+/* After mcount, the function has a frame of its own. A trampoline's hook stands in its place. */
 static bool leave_native_function(struct unwinder *unwinder, const uintptr_t *slot)
 {
+	if (unwinder->sp > (uintptr_t)slot)
+		return true;
 	return unwinder->sp == (uintptr_t)slot ? unwinder_return(unwinder, slot)
 					       : unwinder_step(unwinder);
 }

@@ -41,8 +41,7 @@ struct callable *callables_add(const struct callable *callable)
 		kept->number = count - 1;
 	}
 	if (kept && (!address_map_set(&callables_known, kept->address, (uintptr_t)kept) ||
-		     (kept->role != ROLE_NONE &&
-		      !address_map_set(&functions_known, kept->address, HANDLE_ASK))))
+		     (kept->role != ROLE_NONE && !functions_replace(kept->address, HANDLE_ASK))))
 		kept = NULL;
 	process_unlock();
 	if (!kept)
@@ -52,7 +51,9 @@ struct callable *callables_add(const struct callable *callable)
 
 void callables_settle(const struct callable *callable, handle_t handle)
 {
-	process_store(&functions_known, callable->address, handle);
+	process_lock();
+	functions_replace(callable->address, handle);
+	process_unlock();
 }
 
 void callables_unsettle(void)
@@ -64,7 +65,7 @@ void callables_unsettle(void)
 		callable->handle = 0;
 		if (recording.control->libcall && callable->role != ROLE_NONE &&
 		    callables_find(callable->address) == callable)
-			address_map_set(&functions_known, callable->address, HANDLE_ASK);
+			functions_replace(callable->address, HANDLE_ASK);
 	}
 	process_unlock();
 }
@@ -116,7 +117,7 @@ static enum role patch_one(struct callable *callable)
 
 	/* The patch records it from now, so drop the handles of the function's calls to hooks. */
 	if ((callable->flags & PATCH_INSTRUMENTED) && !is_watched(callable->role))
-		process_erase(&functions_known, callable->address, callable->address + patch->size);
+		functions_forget_handles_in(callable->address, callable->address + patch->size);
 	return callable->role;
 }
 
