@@ -102,7 +102,7 @@ static void find_task_field(PyObject *state, PyObject *loop, PyObject *task)
 {
 	size_t first = python.layout.thread_task;
 
-	for (size_t at = first; first && at <= first + THREAD_TASK_DRIFT; at += sizeof(task))
+	for (size_t at = first; first && at <= first + THREAD_TASK_DRIFT; at += sizeof(void *))
 		if (PY_FIELD(PyObject *, state, at) == task && loop_beside(state, at) == loop)
 			asyncio.task_field = at;
 }
