@@ -69,6 +69,12 @@ static inline unsigned handle_marks(handle_t handle)
 	return handle >> HANDLE_MARKS_SHIFT & HANDLE_MARKS;
 }
 
+/* Those that matter outside a run of import frames. */
+ALWAYS_INLINE unsigned handle_plain_marks(handle_t handle)
+{
+	return handle_marks(handle) & ~(unsigned)SELECT_JOINS;
+}
+
 /* False for a handle of an earlier edition, and also for 0 and for any pointer. */
 ALWAYS_INLINE bool handle_is_current(handle_t handle)
 {

@@ -4,6 +4,7 @@
 
 #include "libmcount/core/regions.h"
 
+bool stale_knows_signal_stack;
 bool (*stale_python_has_ended)(const struct frame *frame);
 
 static bool on_signal_stack(const struct thread *thread, uintptr_t position)
@@ -17,6 +18,7 @@ static void learn_signal_stack(struct thread *thread)
 
 	sys(sigaltstack, NULL, &stack);
 	if (stack.ss_flags & SS_ONSTACK) {
+		stale_knows_signal_stack = true;
 		thread->signal_stack = (uintptr_t)stack.ss_sp;
 		thread->signal_stack_size = stack.ss_size;
 	}

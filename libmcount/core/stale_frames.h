@@ -21,13 +21,19 @@
 /* How far a function's stack pointer may rise when it pops the arguments of earlier calls. */
 #define STALE_SLACK 64
 
-/* Whether code that runs at stack address `position` is certainly inside the frame. */
+/* Whether any thread has been seen on an alternate stack, which may lie above its own. */
+extern bool stale_knows_signal_stack __attribute__((visibility("hidden")));
+
+/* Whether code that runs at stack address `position` is inside the frame, as far as can be told. */
 ALWAYS_INLINE bool stale_is_ruled_out(const struct frame *frame, uintptr_t position)
 {
 	if (!(frame->function & (FRAME_NATIVE | FRAME_DOUBTFUL)))
 		return true;
-	return frame->position - position - 1 < STALE_REACH &&
-	       (!(frame->function & FRAME_STUB) || arch_is_stub(*(uintptr_t *)frame->position));
+	if (likely(frame->position - position - 1 < STALE_REACH))
+		return !(frame->function & FRAME_STUB) ||
+		       arch_is_stub(*(uintptr_t *)frame->position);
+	return (frame->function & FRAME_NATIVE) && frame->position > position &&
+	       !stale_knows_signal_stack;
 }
 
 /* Closes frames, innermost first, until code at `position` could be inside the one on top. */

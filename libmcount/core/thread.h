@@ -159,7 +159,7 @@ ALWAYS_INLINE bool thread_commit_exit(struct thread *thread, uint64_t state, uin
  */
 ALWAYS_INLINE bool thread_entry_is_plain(const struct frame *caller, handle_t handle)
 {
-	return likely(!handle_marks(handle)) &&
+	return likely(!handle_plain_marks(handle)) &&
 	       likely(!(caller->selection & (SELECT_HIDDEN | SELECT_IN_RUN))) &&
 	       likely(caller->selection < recording.deepest_selection);
 }

@@ -62,7 +62,7 @@ static _Atomic uint64_t *place_of(uintptr_t pc)
 
 void recent_note(uintptr_t pc, handle_t handle)
 {
-	unsigned marks = handle_marks(handle);
+	unsigned marks = handle_plain_marks(handle);
 	uint64_t word = (handle | (marks & SELECT_NOT ? HOT_RECENT_IS_EXCLUDED : 0)) << 32 |
 			pc >> TAG_SHIFT;
 
