@@ -1,4 +1,4 @@
-/* The walk through one thread: pairs its events, and applies the filters. For walk.c alone. */
+/* The walk through one thread: pairs its events, and applies the filters. For this folder alone. */
 #pragma once
 
 #include "utils/trace/net_clock.h"
@@ -6,41 +6,25 @@
 #include "utils/trace/placing.h"
 #include "utils/trace/stream.h"
 #include "utils/trace/sync_words.h"
-
-/* What all the cursors of a walk share. */
-struct cursor_rules {
-	struct select_rule select;
-	const uint8_t *marks; /* by function */
-	const uint8_t *costs; /* by function: the enum cost of a call */
-	bool is_net;
-	bool own_code;
-	bool has_harness;
-	bool keeps_marks;
-	bool keeps_values;
-	bool keeps_tracer;
-	uint64_t threshold;
-	uint64_t from;
-	uint64_t to;
-	walk_wait_source *waits; /* or NULL */
-	const void *waits_context;
-};
+#include "utils/trace/walk_rules.h"
 
 /* An open frame, whether or not it is wanted. */
 struct cursor_level {
 	uint32_t state; /* see select.h */
-	uint32_t cost;	/* enum cost */
+	uint32_t kind;	/* enum net_frame */
 };
 
-struct cursor_stretch {
-	uint64_t start;
-	uint64_t end;
+/* Of the frames that have been shown inside a frame so far. */
+struct cursor_inside {
+	uint64_t duration;
+	uint64_t tracer;
 };
 
+/* An open frame that passes the filters on names and depth. */
 struct cursor_frame {
 	uint64_t start;
-	uint64_t paid;	 /* by the net clock, at the start */
-	uint64_t inside; /* the time of the frames shown inside it so far */
-	uint64_t tracer_inside;
+	uint64_t paid; /* by the net clock, at the start */
+	struct cursor_inside inside;
 	uint32_t function;
 	uint32_t flags;
 	uint32_t lane;
@@ -53,11 +37,24 @@ struct cursor_lane {
 	uint32_t outer;
 };
 
+struct cursor_stretch {
+	uint64_t start;
+	uint64_t end;
+};
+
+/* The end of a frame that another cursor has opened; see seam.h. */
+struct cursor_ending {
+	uint64_t time;
+	uint64_t paid;
+	struct cursor_inside inside;
+	uint32_t how;
+	bool is_shown;
+};
+
 struct cursor {
 	struct stream stream;
-	const struct cursor_rules *rules;
-	size_t *all_frames; /* the sum of `deepest` over the walk's cursors */
-	size_t launchers;   /* how many of the outermost frames count as the harness's */
+	const struct walk_rules *rules;
+	size_t launchers; /* how many of the outermost frames count as the harness's */
 	size_t deepest;
 	bool lacks_names; /* these two have been made gaps, which is slow */
 	bool lacks_entries;
@@ -68,8 +65,8 @@ struct cursor {
 	bool finished;	    /* no more is to be read */
 
 	ARRAY(struct cursor_level) levels;
-	ARRAY(struct cursor_frame) wanted; /* those that pass the filters on names and depth */
-	size_t shown;			   /* how many of those have been given an entry */
+	ARRAY(struct cursor_frame) wanted;
+	size_t shown; /* how many of those have been given an entry */
 
 	uint32_t lane;
 	size_t lane_depth; /* that of the last of `lanes`, or 0 */
@@ -80,6 +77,10 @@ struct cursor {
 	struct sync_words sync_words;
 	ARRAY(struct cursor_stretch) stretches; /* the tracer's since `now`, if they are kept */
 
+	bool is_warming; /* see seam.h for these three */
+	size_t borrowed; /* how many of `levels` another cursor has opened */
+	ARRAY(struct cursor_ending) endings;
+
 	struct placing placing;
 	struct note note;
 	ARRAY(struct walk_event) events;
@@ -87,9 +88,12 @@ struct cursor {
 	size_t ready;		       /* how many of them are final */
 };
 
-/* Before the first refill, if the rules have waits. */
-void cursor_begin_waits(struct cursor *cursor);
+void cursor_open(struct cursor *cursor, const struct walk_rules *rules, struct stream_pool *pool,
+		 const struct thread *thread);
 
-/* Replaces the ready events by the next ones. False when there are no more. */
+/* Replaces the ready events by the next ones. False at the stream's end, or at its pause. */
 bool cursor_refill(struct cursor *cursor);
 void cursor_close(struct cursor *cursor);
+
+/* The ready events. `frames` is the consumer's stack, whose items have this size, or 0. */
+struct walk_batch cursor_batch(const struct cursor *cursor, byte_array *frames, size_t frame_size);

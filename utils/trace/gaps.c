@@ -38,9 +38,17 @@ void gaps_add(struct gaps *gaps, const struct thread *thread, const char *format
 	gaps_put(gaps, gap);
 }
 
+void gaps_move(struct gaps *into, struct gaps *from)
+{
+	array_for_each(gap, from)
+		gaps_put(into, *gap);
+	gaps_free(from);
+}
+
 void gaps_free(struct gaps *gaps)
 {
 	free(gaps->items);
 	intern_free(&gaps->keys);
 	intern_free(&gaps->reasons);
+	*gaps = (struct gaps){ 0 };
 }

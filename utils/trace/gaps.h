@@ -28,4 +28,7 @@ void gaps_add_requested(struct gaps *gaps, const char *reason);
 void gaps_add(struct gaps *gaps, const struct thread *thread, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
+/* Adds all of `from` to `into`, and leaves `from` empty. */
+void gaps_move(struct gaps *into, struct gaps *from);
+
 void gaps_free(struct gaps *gaps);

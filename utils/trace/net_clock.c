@@ -24,6 +24,21 @@ static unsigned __int128 price_of_ticks(const struct trace *trace, uint64_t tick
 	return ((unsigned __int128)ticks * trace->tick_scale >> (32 - NET_FRACTION_BITS)) / unit;
 }
 
+/* An exit's price goes by its own kind, as a chunk does not repeat how its open frames began. */
+static void set_quarters(struct net_prices *prices)
+{
+	static const enum cost costs[] = { COST_CALL, COST_BUILTIN, COST_NATIVE };
+
+	for (enum net_frame frame = 0; frame < NET_FREE; frame++) {
+		uint64_t *quarters = prices->quarters[frame];
+
+		quarters[EVENT_CALL] = quarters[EVENT_RETURN] = quarters[EVENT_RAISE] =
+			prices->of[costs[frame]] / 4;
+		quarters[EVENT_RESUME] = quarters[EVENT_SUSPEND] =
+			prices->of[frame == NET_PYTHON ? COST_RESUME : costs[frame]] / 4;
+	}
+}
+
 struct net_prices net_prices_new(const struct trace *trace, bool are_fixed)
 {
 	uint64_t period = MIN(trace->sampling.period, MAX_PERIOD_NS);
@@ -39,6 +54,7 @@ struct net_prices net_prices_new(const struct trace *trace, bool are_fixed)
 		prices.of[COST_BUILTIN] = prices.of[COST_NATIVE] =
 			price_of_picoseconds(trace->costs.native);
 		prices.of[COST_SYNC] = price_of_picoseconds(trace->costs.sync);
+		set_quarters(&prices);
 	}
 	return prices;
 }
@@ -47,7 +63,7 @@ void net_clock_begin_block(struct net_clock *clock, struct net_prices *prices, s
 {
 	const struct trace *trace = prices->trace;
 
-	clock->debt = MIN(clock->debt, MAX_DEBT);
+	clock->debt = MIN(clock->debt, MAX_DEBT) & ~(uint64_t)NET_FRACTION_MASK;
 	if (!pace.work)
 		pace = prices->pace.work ? prices->pace : trace->first_pace;
 	if (!trace->has_weights ||
@@ -60,6 +76,7 @@ void net_clock_begin_block(struct net_clock *clock, struct net_prices *prices, s
 
 		prices->of[cost] = (uint64_t)MIN(price, MAX_PRICE);
 	}
+	set_quarters(prices);
 }
 
 void net_clock_charge(struct net_clock *clock, const struct net_prices *prices, enum cost cost,

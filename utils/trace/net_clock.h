@@ -1,5 +1,5 @@
 /*
- * Takes the tracer's cost off one thread's time. For cursor.c alone.
+ * Takes the tracer's cost off one thread's time. For cursors alone.
  *
  * Costs add to a debt, and each interval between two events pays as much of it as the interval is
  * long. So net time, which is recorded time less all that has been paid, never goes back.
@@ -14,15 +14,21 @@
 #define NET_FRACTION_BITS 16
 #define NET_FRACTION_MASK ((1u << NET_FRACTION_BITS) - 1)
 
-/* The cost of an inherited frame. Like every cost without a weight, its price is 0. */
-#define NET_FREE COST_WEIGHED
+enum net_frame {
+	NET_PYTHON,
+	NET_BUILTIN,
+	NET_NATIVE,
+	NET_FREE, /* an inherited one */
+	NET_FRAMES
+};
 
 struct net_prices {
 	const struct trace *trace;
 	bool are_fixed; /* they are those of trace->costs, whatever the pace */
 	struct pace pace;
-	uint64_t max_carried; /* in whole nanoseconds: the debt that may outlast an interval */
-	uint64_t of[COST_TICKS];
+	uint64_t max_carried;	 /* in whole nanoseconds: the debt that may outlast an interval */
+	uint64_t of[COST_TICKS]; /* 0 for a cost without a weight */
+	uint64_t quarters[NET_FRAMES][EVENT_EPOCH]; /* of a frame's cost, by the kind of event */
 };
 
 /* Starts zeroed. */
@@ -33,7 +39,11 @@ struct net_clock {
 
 struct net_prices net_prices_new(const struct trace *trace, bool are_fixed);
 
-/* Call this before each block of events. A pace that is not known leaves the prices as they are. */
+/*
+ * Call this before each chunk, and each block from a ring. A pace that is not known leaves the
+ * prices as they are. The debt loses its fraction, so that a reader who starts later can come to
+ * agree.
+ */
 void net_clock_begin_block(struct net_clock *clock, struct net_prices *prices, struct pace pace);
 
 /* Adds a cost `amount` times, or for COST_TICKS that many ticks. */

@@ -99,6 +99,8 @@ static enum stream_result load_block(struct stream *stream)
 			threads_note_loss(stream->pool->gaps, stream->trace, thread);
 			stream->chunks_read++;
 			stream->words_read = 0;
+			if (stream_is_paused(stream))
+				return STREAM_MORE;
 			continue;
 		}
 
@@ -155,6 +157,7 @@ void stream_close(struct stream *stream)
 	stream->is_roomy = false;
 	free(stream->words.items);
 	stream->words.items = NULL;
+	stream->words.capacity = 0;
 	stream->next = stream->end = NULL;
 }
 

@@ -11,8 +11,9 @@ struct stream_pool {
 	struct chunk_codec *codec;
 	size_t roomy; /* how many streams may hold a whole chunk */
 	ARRAY(uint64_t) words;
-	uint64_t done; /* of the events that the walk has to read */
-	uint64_t total;
+	size_t frames;	       /* the sum of the greatest depths of the streams' cursors */
+	_Atomic uint64_t done; /* of the events that the walk has to read */
+	uint64_t total;	       /* if this is set, the streams call trace->on_progress */
 };
 
 struct stream {
@@ -28,6 +29,7 @@ struct stream {
 	bool is_roomy;
 	bool has_skipped;
 	size_t chunks_read;
+	size_t pause;	   /* the reader stops once it has read so many chunks; 0 for never */
 	size_t words_read; /* of the next chunk, if it is being taken in slices */
 	uint64_t position; /* the number of the event that should come next */
 	ARRAY(uint64_t) words;
@@ -46,6 +48,11 @@ static inline struct stream stream_open(struct stream_pool *pool, const struct t
 
 /* Before the first block: passes over the chunks that end before these ticks. */
 void stream_skip(struct stream *stream, uint64_t ticks);
+
+static inline bool stream_is_paused(const struct stream *stream)
+{
+	return stream->pause && stream->chunks_read >= stream->pause;
+}
 
 /* Loads the next block, which may be empty. */
 enum stream_result stream_advance(struct stream *stream);

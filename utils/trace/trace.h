@@ -222,6 +222,12 @@ static inline bool thread_is_main(const struct thread *thread)
 	return thread->identity.tid == thread->identity.pid;
 }
 
+/* With those that are lost, or that -t has dropped. */
+static inline uint64_t thread_event_count(const struct thread *thread)
+{
+	return thread->chunks_end > thread->ring_end ? thread->chunks_end : thread->ring_end;
+}
+
 const char *function_kind_name(enum function_kind kind);
 
 static inline uint64_t trace_nanoseconds(const struct trace *trace, uint64_t ticks)

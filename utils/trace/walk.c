@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "utils/trace/cursor.h"
-#include "utils/trace/during.h"
 #include "utils/trace/limits.h"
 
 /* A thread that the walk has reached. */
@@ -21,69 +20,26 @@ struct entry {
 
 struct walk {
 	const struct trace *trace;
-	const struct filter *filter;
 	enum walk_order order;
-	struct cursor_rules rules;
-	struct during during;
+	struct walk_rules rules;
 	struct stream_pool pool;
 	struct gaps gaps;
 	size_t frame_size;
-	size_t all_frames;
 	size_t next_thread;
 	ARRAY(struct entry) heap;
 	bool top_is_stale; /* the last batch came from it */
 };
-
-static bool wants_thread(const struct walk *walk, const struct thread *thread)
-{
-	const bool *processes = walk->during.processes;
-
-	return filter_wants_thread(walk->filter, thread) &&
-	       (!processes ||
-		(thread->process && processes[thread->process - walk->trace->processes.items]));
-}
-
-static uint8_t *find_costs(const struct trace *trace)
-{
-	uint8_t *costs = memory_zeroed(trace->functions.count, 1);
-
-	for (size_t i = 0; i < trace->functions.count; i++) {
-		enum function_kind kind = trace->functions.items[i].kind;
-
-		costs[i] = kind == FUNCTION_KIND_PYTHON	   ? COST_CALL
-			   : kind == FUNCTION_KIND_BUILTIN ? COST_BUILTIN
-							   : COST_NATIVE;
-	}
-	return costs;
-}
 
 struct walk *walk_new(const struct trace *trace, const struct filter *filter, enum walk_order order)
 {
 	struct walk *walk = memory_zeroed(1, sizeof(*walk));
 
 	walk->trace = trace;
-	walk->filter = filter;
 	walk->order = order;
-	walk->pool = (struct stream_pool){ .trace = trace, .gaps = &walk->gaps };
-	walk->rules = (struct cursor_rules){
-		.select = { filter->only.count > 0, (uint32_t)filter->depth },
-		.marks = filter_mark_functions(filter, trace),
-		.costs = find_costs(trace),
-		.is_net = filter->is_net,
-		.own_code = filter->own_code,
-		.has_harness = trace->harness.count && !filter->all_frames,
-		.threshold = MAX(filter->threshold, trace->threshold),
-		.from = filter->range.from,
-		.to = filter->range.has_to ? filter->range.to : UINT64_MAX,
-	};
-	if (filter->during) {
-		walk->during = during_find(trace, filter->during, &walk->gaps);
-		walk->rules.from = MAX(walk->rules.from, walk->during.from);
-		walk->rules.to = MIN(walk->rules.to, walk->during.to);
-	}
-	array_for_each(thread, &trace->threads)
-		if (wants_thread(walk, thread))
-			walk->pool.total += MAX(thread->chunks_end, thread->ring_end);
+	walk_rules_init(&walk->rules, trace, filter, &walk->gaps);
+	walk->pool = (struct stream_pool){ .trace = trace,
+					   .gaps = &walk->gaps,
+					   .total = walk_rules_count_events(&walk->rules) };
 	return walk;
 }
 
@@ -113,11 +69,16 @@ void walk_keep_tracer(struct walk *walk)
 	walk->rules.keeps_tracer = true;
 }
 
+void walk_keep_payments(struct walk *walk)
+{
+	walk->rules.keeps_payments = true;
+}
+
 bool walk_covers(const struct walk *walk, const struct thread *thread, uint64_t *from, uint64_t *to)
 {
 	*from = MAX(*from, walk->rules.from);
 	*to = MIN(*to, walk->rules.to);
-	return wants_thread(walk, thread);
+	return walk_rules_want_thread(&walk->rules, thread);
 }
 
 static void free_strand(struct strand *strand)
@@ -134,13 +95,9 @@ void walk_end(struct walk *walk, struct gaps *gaps)
 	if (walk->trace->on_progress)
 		walk->trace->on_progress(walk->trace->progress_context, walk->pool.total,
 					 walk->pool.total);
-	array_for_each(gap, &walk->gaps)
-		gaps_put(gaps, *gap);
-	gaps_free(&walk->gaps);
-	free(walk->during.processes);
+	gaps_move(gaps, &walk->gaps);
 	free(walk->heap.items);
-	free((void *)walk->rules.marks);
-	free((void *)walk->rules.costs);
+	walk_rules_free(&walk->rules);
 	stream_pool_free(&walk->pool);
 	free(walk);
 }
@@ -189,7 +146,7 @@ static void begin_next_thread(struct walk *walk)
 {
 	const struct thread *thread = &walk->trace->threads.items[walk->next_thread++];
 
-	if (!wants_thread(walk, thread) || walk->rules.from > walk->rules.to)
+	if (!walk_rules_want_thread(&walk->rules, thread) || walk->rules.from > walk->rules.to)
 		return;
 	if (walk->heap.count == LIMIT_OVERLAPPING_THREADS) {
 		gaps_add(&walk->gaps, NULL,
@@ -201,19 +158,7 @@ static void begin_next_thread(struct walk *walk)
 
 	struct entry entry = { .strand = memory_zeroed(1, sizeof(struct strand)) };
 
-	entry.strand->cursor.rules = &walk->rules;
-	entry.strand->cursor.all_frames = &walk->all_frames;
-	entry.strand->cursor.stream = stream_open(&walk->pool, thread);
-	entry.strand->cursor.prices = net_prices_new(walk->trace, false);
-	if (walk->frame_size)
-		memset(array_reserve(&entry.strand->frames, walk->frame_size), 0, walk->frame_size);
-	if (walk->rules.waits)
-		cursor_begin_waits(&entry.strand->cursor);
-
-	/* A chunk repeats its open frames, but not when they began, for -t, nor their lanes. */
-	if (walk->filter->during && !walk->rules.threshold &&
-	    !(walk->trace->lanes.count && thread->process && thread->process->has_lanes))
-		stream_skip(&entry.strand->cursor.stream, walk->during.first);
+	cursor_open(&entry.strand->cursor, &walk->rules, &walk->pool, thread);
 	if (look_ahead(&entry))
 		push(walk, entry);
 }
@@ -253,19 +198,11 @@ bool walk_next(struct walk *walk, struct walk_batch *batch)
 	if (events[end - 1].time > until)
 		for (end = strand->taken; events[end].time <= until;)
 			end++;
-
-	/* No event is deeper than the cursor has made room for. */
-	if (walk->frame_size)
-		array_reserve(&strand->frames,
-			      (1 + strand->cursor.wanted.capacity) * walk->frame_size);
-	*batch = (struct walk_batch){
-		.thread = strand->cursor.stream.thread,
-		.events = events + strand->taken,
-		.count = end - strand->taken,
-		.values = walk->rules.keeps_values ? strand->cursor.values.items + strand->taken
-						   : NULL,
-		.frames = strand->frames.items,
-	};
+	*batch = cursor_batch(&strand->cursor, &strand->frames, walk->frame_size);
+	batch->events += strand->taken;
+	batch->count = end - strand->taken;
+	if (batch->values)
+		batch->values += strand->taken;
 	strand->taken = end;
 	return true;
 }

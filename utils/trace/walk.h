@@ -28,7 +28,9 @@ enum walk_flag {
 	WALK_WAIT = 1024, /* with WALK_MARK, but without a text; only after walk_keep_waits() */
 
 	/* With WALK_MARK, but without a text: a long stretch of the runtime's own work. */
-	WALK_TRACER = 2048, /* only after walk_keep_tracer() */
+	WALK_TRACER = 2048,    /* only after walk_keep_tracer() */
+	WALK_PAYMENT = 4096,   /* with WALK_MARK; see walk_keep_payments() */
+	WALK_ELSEWHERE = 8192, /* see parts.h */
 };
 
 /* A frame that began with none of these is a call. */
@@ -107,6 +109,13 @@ void walk_keep_frames(struct walk *walk, size_t size); /* see walk_frame() */
  */
 void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *context);
 void walk_keep_tracer(struct walk *walk);
+
+/*
+ * For a walk without filters. Gives each interval between two events from which net times take
+ * something, with its recorded `duration`, and what they take as `tracer`. A trace without weights
+ * is then priced by trace->costs.
+ */
+void walk_keep_payments(struct walk *walk);
 
 bool walk_next(struct walk *walk, struct walk_batch *batch);
 

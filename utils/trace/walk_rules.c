@@ -1,0 +1,73 @@
+#include "utils/trace/walk_rules.h"
+
+#include <sys/param.h>
+
+#include "utils/trace/net_clock.h"
+
+/* These change nothing unless the caller is the harness's, or part of the import machinery. */
+#define PLAIN_MARKS (FILTER_STANDARD | SELECT_JOINS)
+
+static uint8_t *find_traits(const struct trace *trace, const uint8_t *marks)
+{
+	uint8_t *traits = memory_zeroed(trace->functions.count, 1);
+
+	for (size_t i = 0; i < trace->functions.count; i++) {
+		enum function_kind kind = trace->functions.items[i].kind;
+
+		traits[i] = kind == FUNCTION_KIND_PYTHON    ? NET_PYTHON
+			    : kind == FUNCTION_KIND_BUILTIN ? NET_BUILTIN
+							    : NET_NATIVE;
+		if (i != FUNCTION_UNKNOWN && !(marks[i] & ~PLAIN_MARKS))
+			traits[i] |= TRAIT_PLAIN;
+	}
+	return traits;
+}
+
+void walk_rules_init(struct walk_rules *rules, const struct trace *trace,
+		     const struct filter *filter, struct gaps *gaps)
+{
+	*rules = (struct walk_rules){
+		.trace = trace,
+		.filter = filter,
+		.select = { filter->only.count > 0, (uint32_t)filter->depth },
+		.marks = filter_mark_functions(filter, trace),
+		.is_net = filter->is_net,
+		.own_code = filter->own_code,
+		.has_harness = trace->harness.count && !filter->all_frames,
+		.threshold = MAX(filter->threshold, trace->threshold),
+		.from = filter->range.from,
+		.to = filter->range.has_to ? filter->range.to : UINT64_MAX,
+	};
+	rules->traits = find_traits(trace, rules->marks);
+	if (filter->during) {
+		rules->during = during_find(trace, filter->during, gaps);
+		rules->from = MAX(rules->from, rules->during.from);
+		rules->to = MIN(rules->to, rules->during.to);
+	}
+}
+
+void walk_rules_free(struct walk_rules *rules)
+{
+	free(rules->during.processes);
+	free(rules->marks);
+	free(rules->traits);
+}
+
+bool walk_rules_want_thread(const struct walk_rules *rules, const struct thread *thread)
+{
+	const bool *processes = rules->during.processes;
+
+	return filter_wants_thread(rules->filter, thread) &&
+	       (!processes ||
+		(thread->process && processes[thread->process - rules->trace->processes.items]));
+}
+
+uint64_t walk_rules_count_events(const struct walk_rules *rules)
+{
+	uint64_t count = 0;
+
+	array_for_each(thread, &rules->trace->threads)
+		if (walk_rules_want_thread(rules, thread))
+			count += thread_event_count(thread);
+	return count;
+}

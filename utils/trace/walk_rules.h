@@ -1,0 +1,48 @@
+/* What a filter comes to for one trace, and what else a walk is to give. Cursors share these. */
+#pragma once
+
+#include "utils/trace/during.h"
+#include "utils/trace/walk.h"
+
+/* A function's traits are an enum net_frame, and this if it is neither unknown nor filtered. */
+#define TRAIT_PLAIN 4u
+
+struct walk_rules {
+	const struct trace *trace;
+	const struct filter *filter;
+	struct during during;
+	struct select_rule select;
+	uint8_t *marks; /* these two are by function */
+	uint8_t *traits;
+	bool is_net;
+	bool own_code;
+	bool has_harness;
+	uint64_t threshold;
+	uint64_t from;
+	uint64_t to;
+
+	/* The walk_keep_ functions set these. */
+	bool keeps_marks;
+	bool keeps_values;
+	bool keeps_tracer;
+	bool keeps_payments;
+	walk_wait_source *waits; /* or NULL */
+	const void *waits_context;
+};
+
+/* Adds to `gaps` any damage that it meets in the search for a --during region. */
+void walk_rules_init(struct walk_rules *rules, const struct trace *trace,
+		     const struct filter *filter, struct gaps *gaps);
+void walk_rules_free(struct walk_rules *rules);
+
+bool walk_rules_want_thread(const struct walk_rules *rules, const struct thread *thread);
+
+/* How many events the wanted threads have. */
+uint64_t walk_rules_count_events(const struct walk_rules *rules);
+
+/* Whether the thread's events will be given lanes. */
+static inline bool walk_rules_have_lanes(const struct walk_rules *rules,
+					 const struct thread *thread)
+{
+	return rules->trace->lanes.count && thread->process && thread->process->has_lanes;
+}
