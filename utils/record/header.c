@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "arch/clock.h"
+#include "utils/base/cores.h"
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
-#include "utils/record/cores.h"
 #include "version.h"
 
 #define KERNEL_CLOCKS "/sys/devices/system/clocksource/clocksource0/available_clocksource"

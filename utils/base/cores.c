@@ -1,4 +1,4 @@
-#include "utils/record/cores.h"
+#include "utils/base/cores.h"
 
 #include <sched.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* How much a program that is started from here can run at once. */
+/* How much this process, and a program that it starts, can run at once. */
 #pragma once
 
 #include <stdint.h>
