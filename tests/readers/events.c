@@ -1,30 +1,14 @@
 /*
  * Prints the events of a walk through xtrace.data, with the tracer's stretches.
- * Usage: events [-n] [-F PATTERN] [-N PATTERN] [-D DEPTH] [-t NS] [-f FROM] [-u UNTIL]
+ * Usage: events [FILTER...]
  */
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
+#include "tests/readers/options.h"
 #include "utils/trace/walk.h"
 
 static struct filter filter;
-
-static void take_option(int letter)
-{
-	uint64_t number = optarg ? strtoull(optarg, NULL, 10) : 0;
-
-	if (letter == 'n')
-		filter.is_net = true;
-	else if (letter == 'F' || letter == 'N')
-		*array_add(letter == 'F' ? &filter.only : &filter.exclude) = optarg;
-	else if (letter == 'u')
-		filter.range = (struct time_range){ filter.range.from, number, true };
-	else
-		*(letter == 'D'	  ? &filter.depth
-		  : letter == 't' ? &filter.threshold
-				  : &filter.range.from) = number;
-}
 
 static void print(const struct trace *trace, const struct walk_event *event)
 {
@@ -44,8 +28,8 @@ int main(int argc, char **argv)
 
 	if (!trace)
 		return 1;
-	for (int letter; (letter = getopt(argc, argv, "nF:N:D:t:f:u:")) != -1;)
-		take_option(letter);
+	for (int letter; (letter = getopt(argc, argv, FILTER_LETTERS)) != -1;)
+		take_filter_option(&filter, letter);
 
 	struct walk *walk = walk_new(trace, &filter, WALK_BY_THREAD);
 

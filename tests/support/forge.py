@@ -5,7 +5,7 @@ import struct
 import zlib
 from pathlib import Path
 
-TRACE, CLOCK, SYMBOL, END, SEAL, WEIGHTS, SAMPLING = 1, 2, 3, 4, 5, 11, 12
+TRACE, CLOCK, SYMBOL, END, SEAL, HARNESS, WEIGHTS, SAMPLING = 1, 2, 3, 4, 5, 8, 11, 12
 PROCESS, PYTHON, MODULE, NATIVE, FUNCTION, EXIT, PATCHES, GAP = 16, 17, 18, 19, 20, 21, 22, 32
 CALL, RESUME, INHERIT, RETURN, SUSPEND, RAISE, ABANDON, EPOCH = 0, 1, 2, 4, 5, 6, 7, 8
 
@@ -22,6 +22,7 @@ UNIT_PACE = (32, 0)
 PAGE = 4096
 RING_EVENTS = 1 << 18
 CHUNK_EVENTS = 1 << 15
+CHUNK_MAX_OPEN = 4096
 CHUNK_HEADER = 112
 RUN = "run-forged"
 PID = 100
@@ -104,12 +105,38 @@ def payload_of(events):
     return b"".join(zstd_frame(data[plane::8]) for plane in range(8))
 
 
-def chunk(events, thread=1, first=0, last=True, process=1, payload=None, pace=(0, 0)):
-    payload = payload or payload_of(events)
-    ticks = [events[0] >> 32, events[-1] >> 32]
+def sealed(payload, thread, process, fields):
     rest = struct.pack("<II", zlib.crc32(payload), len(payload)) + identity(thread, process)
-    rest += struct.pack("<Q5I2H3Q", first, len(events), 0, len(events), 0, last, *pace, *ticks, 0)
+    rest += struct.pack("<Q5I2H3Q", *fields, 0)
     return b"xcnk" + struct.pack("<I", zlib.crc32(rest)) + rest + payload
+
+
+def chunk(events, thread=1, first=0, last=True, process=1, payload=None, pace=(0, 0)):
+    ticks = [events[0] >> 32, events[-1] >> 32]
+    fields = [first, len(events), 0, len(events), 0, last, *pace, *ticks]
+    return sealed(payload or payload_of(events), thread, process, fields)
+
+
+def chunks(events, size, thread=1, pace=lambda number: (0, 0)):
+    """All of a thread's, as the recorder writes them: each repeats the frames that are open."""
+    made, stack, epoch, now = [], [], 0, 0
+    for first in range(0, len(events), size):
+        own, times, is_deep = events[first : first + size], [], len(stack) > CHUNK_MAX_OPEN
+        repeated = [] if is_deep else list(stack)
+        for word in own:
+            kind = word & 15
+            epoch = word >> 32 if kind == EPOCH else epoch
+            times += [epoch << 32 | word >> 32] if kind < EPOCH or kind in (NOTE, SYNC) else []
+            if kind < RETURN:
+                stack.append(word % 2**32 >> 4)
+            elif kind < EPOCH:
+                del stack[-1:]
+        start, now = (times[0], times[-1]) if times else (now, now)
+        flags = (first + size >= len(events)) | 2 * is_deep
+        fields = [first, len(own), len(repeated), len(own), epoch, flags, *pace(len(made))]
+        payload = payload_of([event(INHERIT, id_, start % 2**32) for id_ in repeated] + own)
+        made.append(sealed(payload, thread, 1, [*fields, start, now]))
+    return made
 
 
 def ring(events, thread=1, process=1, tail=0, pace=(0, 0)):

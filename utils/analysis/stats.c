@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "utils/analysis/row_sums.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/thread_names.h"
 
@@ -11,44 +12,6 @@ const char *const stats_group_names[] = {
 
 const char *const stats_key_names[] = { "total", "self", "calls",    "avg", "max",
 					"name",	 "cpu",	 "self-cpu", NULL };
-
-/* An open frame, on the clock of its thread's CPU time. */
-struct frame {
-	uint64_t start;
-	uint64_t inside;
-};
-
-/*
- * A thread's CPU time. The tracer's cost includes any wait for xtrace itself. So for net times
- * this clock runs on through those waits, and stats_finish() can then take the whole cost off.
- */
-struct cpu_clock {
-	struct wait_cursor cursor;
-	bool is_net;
-	size_t passed;	  /* how many waits have ended */
-	uint64_t stalled; /* the time in those of them that were for xtrace */
-};
-
-static uint64_t cpu_clock_read(struct cpu_clock *clock, uint64_t time)
-{
-	const struct thread_waits *thread = clock->cursor.thread;
-	uint64_t now = wait_cursor_cpu(&clock->cursor, time);
-
-	for (; clock->is_net && clock->passed < thread->list.count; clock->passed++) {
-		const struct wait *wait = &thread->list.items[clock->passed];
-		uint64_t off = wait->reason == REASON_TRACER ? wait_off_until(wait, time) : 0;
-
-		if (wait->end > time)
-			return now + clock->stalled + off;
-		clock->stalled += off;
-	}
-	return now + clock->stalled;
-}
-
-static bool is_by_thread(enum stats_group group)
-{
-	return group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE;
-}
 
 /* Finds or adds the row of a group, and returns its index. */
 static uint32_t row_named(struct stats *stats, const char *name, size_t length)
@@ -85,7 +48,7 @@ static uint32_t row_of_thread(struct stats *stats, const struct thread *thread)
 /* Returns the row of each thread or of each function, malloc'd. Lanes follow the named rows. */
 static uint32_t *add_rows(struct stats *stats, const struct trace *trace)
 {
-	bool by_thread = is_by_thread(stats->group);
+	bool by_thread = stats_are_by_thread(stats->group);
 	size_t count = by_thread ? trace->threads.count : trace->functions.count;
 	uint32_t *places = memory_zeroed(count, sizeof(*places));
 
@@ -99,117 +62,13 @@ static uint32_t *add_rows(struct stats *stats, const struct trace *trace)
 	return places;
 }
 
-static void count_cpu(struct stats_row *row, struct cpu_clock *clock, struct frame *frame,
-		      const struct walk_event *event)
-{
-	uint64_t now = cpu_clock_read(clock, event->time);
-
-	if (!(event->flags & WALK_EXIT)) {
-		*frame = (struct frame){ .start = now };
-		return;
-	}
-	row->cpu += row->open == 1 ? now - frame->start : 0;
-	row->self_cpu += now - frame->start - frame->inside;
-	frame[-1].inside += now - frame->start;
-}
-
-/* `cpu` is NULL if CPU time is not counted. */
-static inline void count_event(struct stats_row *row, struct cpu_clock *cpu,
-			       const struct walk_batch *batch, const struct walk_event *event)
-{
-	if (cpu)
-		count_cpu(row, cpu, walk_frame(struct frame, batch, event), event);
-	if (!(event->flags & WALK_EXIT)) {
-		row->open++;
-		return;
-	}
-	row->is_seen = true;
-	counts_add_exit(&row->counts, event, !--row->open);
-	if (!(event->flags & (WALK_INHERITED | WALK_CUT_START)))
-		histogram_add(&row->durations, event->duration);
-}
-
-static void count_by_thread(struct stats *stats, struct stats_row *of_thread, struct cpu_clock *cpu,
-			    const struct walk_batch *batch)
-{
-	/* Of a process that has called exec, the last program describes it best. */
-	of_thread->thread = batch->thread;
-	walk_for_each(event, batch) {
-		struct stats_row *row = of_thread;
-
-		if (event->lane && stats->group == STATS_BY_LANE) {
-			row = &stats->rows.items[stats->names.keys.count + event->lane - 1];
-			row->first = row->thread ? MIN(row->first, event->time) : event->time;
-			row->last = MAX(row->last, event->time);
-			row->thread = batch->thread;
-		}
-		count_event(row, cpu, batch, event);
-	}
-}
-
-void stats_count(struct stats *stats, const struct trace *trace, const struct filter *filter,
-		 enum stats_group group, const struct waits *waits, struct gaps *gaps)
-{
-	*stats = (struct stats){ .group = group,
-				 .first = UINT64_MAX,
-				 .has_cpu = waits != NULL,
-				 .is_net = filter->is_net };
-
-	AUTO_FREE uint32_t *places = add_rows(stats, trace);
-	struct stats_row *rows = stats->rows.items;
-	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
-	struct cpu_clock clock = { 0 }, *cpu = waits ? &clock : NULL;
-
-	walk_keep_frames(walk, waits ? sizeof(struct frame) : 0);
-	for (struct walk_batch batch; walk_next(walk, &batch);) {
-		if (waits && clock.cursor.thread != waits_of(waits, batch.thread))
-			clock = (struct cpu_clock){ .cursor.thread = waits_of(waits, batch.thread),
-						    .is_net = filter->is_net };
-		if (is_by_thread(group))
-			count_by_thread(stats, &rows[places[batch.thread - trace->threads.items]],
-					cpu, &batch);
-		else
-			walk_for_each(event, &batch)
-				count_event(&rows[places[event->function]], cpu, &batch, event);
-		stats->first = MIN(stats->first, batch.events[0].time);
-		stats->last = MAX(stats->last, batch.events[batch.count - 1].time);
-	}
-	walk_end(walk, gaps);
-}
-
-void stats_merge(struct stats *into, const struct stats *from, const uint32_t *places)
-{
-	for (size_t i = 0; i < from->rows.count; i++) {
-		const struct stats_row *part = &from->rows.items[i];
-
-		if (!part->is_seen)
-			continue;
-
-		struct stats_row *row = array_at(&into->rows, places ? places[i] : i);
-
-		if (!row->name)
-			*row = (struct stats_row){ .name = part->name,
-						   .function = part->function,
-						   .lane = part->lane };
-		row->thread = part->thread;
-		counts_merge(&row->counts, &part->counts);
-		row->cpu += part->cpu;
-		row->self_cpu += part->self_cpu;
-		row->first = row->is_seen ? MIN(row->first, part->first) : part->first;
-		row->last = MAX(row->last, part->last);
-		row->is_seen = true;
-		histogram_merge(&row->durations, &part->durations);
-	}
-	into->first = MIN(into->first, from->first);
-	into->last = MAX(into->last, from->last);
-}
-
 static uint64_t less(uint64_t time, uint64_t part)
 {
 	return time > part ? time - part : 0;
 }
 
-void stats_finish(struct stats *stats)
+/* Drops the rows that were not seen, and works out the rest. */
+static void finish(struct stats *stats)
 {
 	size_t kept = 0;
 
@@ -218,7 +77,7 @@ void stats_finish(struct stats *stats)
 
 		if (!row->is_seen)
 			continue;
-		row->suspended = less(row->last - row->first, row->total);
+		row->suspended = less(less(row->last, row->first), row->total);
 		if (stats->is_net) {
 			row->suspended = less(row->suspended, row->tracer);
 			row->cpu = MIN(less(row->cpu, row->tracer), row->total);
@@ -243,10 +102,16 @@ void stats_collect(struct stats *stats, struct trace *trace, const struct filter
 {
 	if (group == STATS_BY_LANE)
 		lanes_load(trace);
-	if (is_by_thread(group))
+	if (stats_are_by_thread(group))
 		thread_names_load(trace);
-	stats_count(stats, trace, filter, group, waits, &trace->gaps);
-	stats_finish(stats);
+	*stats = (struct stats){ .group = group,
+				 .has_cpu = waits != NULL,
+				 .is_net = filter->is_net };
+
+	AUTO_FREE uint32_t *places = add_rows(stats, trace);
+
+	row_sums_collect(stats, trace, filter, places, waits);
+	finish(stats);
 }
 
 static uint64_t value_of(const struct stats_row *row, enum stats_key key)

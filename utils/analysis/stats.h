@@ -15,6 +15,11 @@ enum stats_group {
 	STATS_BY_LANE, /* and by thread, for what is in none */
 };
 
+static inline bool stats_are_by_thread(enum stats_group group)
+{
+	return group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE;
+}
+
 enum stats_key {
 	STATS_TOTAL,
 	STATS_SELF,
@@ -40,14 +45,12 @@ struct stats_row {
 	uint64_t cpu; /* the parts of `total` and `self` that were spent on a CPU */
 	uint64_t self_cpu;
 
-	/* What stats_finish() works from. */
-	uint64_t open; /* frames */
+	/* What the figures below are worked out from. */
 	bool is_seen;
 	uint64_t first; /* of a lane: the times of its first and last events */
 	uint64_t last;
 	struct histogram durations; /* of the calls and resumes, each on its own */
 
-	/* What it works out. */
 	uint64_t suspended; /* of a lane: from its first event to its last, less the time it ran */
 	uint64_t min;
 	uint64_t median;
@@ -70,28 +73,11 @@ struct stats {
 };
 
 /*
- * Gives finished statistics of the whole trace, with CPU times unless `waits` is NULL. Rows point
+ * Gives statistics of the whole trace, with CPU times unless `waits` is NULL. Rows point
  * into the trace, which must outlive them.
  */
 void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
 		   enum stats_group group, const struct waits *waits);
-
-/*
- * The same in steps, so that parts can be read in parallel. stats_count() reads the part that the
- * filter chooses, and only reads the trace. It makes a row for every function or group, seen or
- * not, so all parts of one trace number their rows alike.
- */
-void stats_count(struct stats *stats, const struct trace *trace, const struct filter *filter,
-		 enum stats_group group, const struct waits *waits, struct gaps *gaps);
-
-/*
- * Neither may be finished. For statistics of another trace, `places` gives the row of `into` for
- * each row of `from`, and may name new rows; `from` must then outlive `into`. Otherwise it is NULL.
- */
-void stats_merge(struct stats *into, const struct stats *from, const uint32_t *places);
-
-/* Drops the rows that were not seen, and works out the rest. */
-void stats_finish(struct stats *stats);
 
 /* Largest first, or in the order of the alphabet. */
 void stats_sort(struct stats *stats, enum stats_key key);

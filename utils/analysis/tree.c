@@ -1,5 +1,7 @@
 #include "utils/analysis/tree.h"
 
+#include "utils/trace/parts.h"
+
 #define FIRST_SLOT_COUNT 1024u
 
 void tree_init(struct tree *tree)
@@ -84,14 +86,42 @@ void tree_add(struct tree *tree, const struct walk_batch *batch)
 	}
 }
 
+static void *new_part(const void *context)
+{
+	struct tree *tree = memory_resize(NULL, 1, sizeof(*tree));
+
+	(void)context;
+	tree_init(tree);
+	return tree;
+}
+
+static void add_to_part(void *tree, const struct walk_batch *batch)
+{
+	tree_add(tree, batch);
+}
+
+static void merge_part(void *whole, const void *part)
+{
+	free(tree_merge(whole, part, NULL));
+}
+
+static void free_part(void *tree)
+{
+	tree_free(tree);
+	free(tree);
+}
+
 void tree_collect(struct tree *tree, struct trace *trace, const struct filter *filter)
 {
-	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
+	static const struct parts_consumer consumer = {
+		.new_sum = new_part,
+		.add = add_to_part,
+		.merge = merge_part,
+		.free_sum = free_part,
+	};
 
 	tree_init(tree);
-	for (struct walk_batch batch; walk_next(walk, &batch);)
-		tree_add(tree, &batch);
-	walk_end(walk, &trace->gaps);
+	parts_add_up(trace, filter, &consumer, tree);
 }
 
 uint32_t *tree_merge(struct tree *into, const struct tree *from, const uint32_t *functions)

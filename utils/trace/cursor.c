@@ -148,9 +148,9 @@ static inline bool needs_own_step(enum event_kind kind)
 }
 
 /* An entry and an exit each have half of a frame's cost: a quarter on either side of the time. */
-static inline void advance_at_cost(struct cursor *cursor, uint64_t event, enum net_frame frame)
+static inline void advance_at_cost(struct cursor *cursor, uint64_t event, enum cost cost)
 {
-	uint64_t quarter = cursor->prices.quarters[frame][event_kind(event)];
+	uint64_t quarter = cursor->prices.quarters[cost][event_kind(event)];
 
 	cursor->net.debt += quarter;
 	intervals_advance(cursor, event_ticks(event, cursor->stream.epoch));
@@ -170,11 +170,11 @@ static void take_exit(struct cursor *cursor, uint64_t event)
 {
 	static const uint8_t endings[4] = { 0, WALK_SUSPEND, WALK_RAISED, WALK_UNFINISHED };
 	const struct stream *stream = &cursor->stream;
-	enum net_frame frame = cursor->levels.count ? array_last(&cursor->levels)->kind : NET_FREE;
+	enum cost cost = cursor->levels.count ? array_last(&cursor->levels)->cost : NET_FREE;
 
-	if (event_kind(event) == EVENT_RAISE && frame == NET_PYTHON)
+	if (event_kind(event) == EVENT_RAISE && cost == COST_CALL)
 		cursor->net.debt += cursor->prices.of[COST_RAISE];
-	advance_at_cost(cursor, event, frame);
+	advance_at_cost(cursor, event, cost);
 	if (cursor->levels.count) {
 		frames_close(cursor, endings[event_kind(event) - EVENT_RETURN]);
 	} else if (!cursor->lacks_entries) {
@@ -288,10 +288,7 @@ void cursor_open(struct cursor *cursor, const struct walk_rules *rules, struct s
 	};
 	if (rules->waits)
 		intervals_begin_waits(cursor);
-
-	/* A chunk repeats its open frames, but not when they began, for -t, nor their lanes. */
-	if (rules->filter->during && !rules->threshold && !walk_rules_have_lanes(rules, thread))
-		stream_skip(&cursor->stream, rules->during.first);
+	stream_skip(&cursor->stream, walk_rules_first_chunk(rules, thread));
 }
 
 bool cursor_refill(struct cursor *cursor)
@@ -344,10 +341,16 @@ struct walk_batch cursor_batch(const struct cursor *cursor, byte_array *frames, 
 	};
 }
 
-void cursor_close(struct cursor *cursor)
+void cursor_leave_pool(struct cursor *cursor)
 {
 	cursor->stream.pool->frames -= cursor->deepest;
+	cursor->deepest = 0;
 	stream_close(&cursor->stream);
+}
+
+void cursor_close(struct cursor *cursor)
+{
+	cursor_leave_pool(cursor);
 	free_values(cursor, cursor->events.count);
 	array_for_each(frame, &cursor->wanted)
 		values_free(frame->values);

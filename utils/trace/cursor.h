@@ -11,7 +11,7 @@
 /* An open frame, whether or not it is wanted. */
 struct cursor_level {
 	uint32_t state; /* see select.h */
-	uint32_t kind;	/* enum net_frame */
+	uint32_t cost;	/* see NET_FREE */
 };
 
 /* Of the frames that have been shown inside a frame so far. */
@@ -94,6 +94,10 @@ void cursor_open(struct cursor *cursor, const struct walk_rules *rules, struct s
 /* Replaces the ready events by the next ones. False at the stream's end, or at its pause. */
 bool cursor_refill(struct cursor *cursor);
 void cursor_close(struct cursor *cursor);
+
+/* After a refill has failed: gives back all that the cursor has of its pool, to go on in another.
+ */
+void cursor_leave_pool(struct cursor *cursor);
 
 /* The ready events. `frames` is the consumer's stack, whose items have this size, or 0. */
 struct walk_batch cursor_batch(const struct cursor *cursor, byte_array *frames, size_t frame_size);

@@ -62,7 +62,7 @@ struct during during_find(const struct trace *trace, const char *name, struct ga
 		if (search.region == FUNCTION_UNKNOWN || !thread->process ||
 		    thread->last < earliest)
 			continue;
-		stream_skip(&stream, earliest);
+		stream_skip(&stream, stream_find_chunk(thread, earliest));
 		if (search_thread(&search, &stream))
 			chosen[thread->process - trace->processes.items] = true;
 	}

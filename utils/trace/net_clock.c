@@ -27,15 +27,13 @@ static unsigned __int128 price_of_ticks(const struct trace *trace, uint64_t tick
 /* An exit's price goes by its own kind, as a chunk does not repeat how its open frames began. */
 static void set_quarters(struct net_prices *prices)
 {
-	static const enum cost costs[] = { COST_CALL, COST_BUILTIN, COST_NATIVE };
-
-	for (enum net_frame frame = 0; frame < NET_FREE; frame++) {
-		uint64_t *quarters = prices->quarters[frame];
+	for (enum cost cost = 0; cost < NET_FREE; cost++) {
+		uint64_t *quarters = prices->quarters[cost];
 
 		quarters[EVENT_CALL] = quarters[EVENT_RETURN] = quarters[EVENT_RAISE] =
-			prices->of[costs[frame]] / 4;
+			prices->of[cost] / 4;
 		quarters[EVENT_RESUME] = quarters[EVENT_SUSPEND] =
-			prices->of[frame == NET_PYTHON ? COST_RESUME : costs[frame]] / 4;
+			prices->of[cost == COST_CALL ? COST_RESUME : cost] / 4;
 	}
 }
 

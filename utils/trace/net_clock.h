@@ -14,13 +14,8 @@
 #define NET_FRACTION_BITS 16
 #define NET_FRACTION_MASK ((1u << NET_FRACTION_BITS) - 1)
 
-enum net_frame {
-	NET_PYTHON,
-	NET_BUILTIN,
-	NET_NATIVE,
-	NET_FREE, /* an inherited one */
-	NET_FRAMES
-};
+/* A frame's cost is cost_of_kind(), or this if the frame is inherited. */
+#define NET_FREE (COST_NATIVE + 1)
 
 struct net_prices {
 	const struct trace *trace;
@@ -28,7 +23,7 @@ struct net_prices {
 	struct pace pace;
 	uint64_t max_carried;	 /* in whole nanoseconds: the debt that may outlast an interval */
 	uint64_t of[COST_TICKS]; /* 0 for a cost without a weight */
-	uint64_t quarters[NET_FRAMES][EVENT_EPOCH]; /* of a frame's cost, by the kind of event */
+	uint64_t quarters[NET_FREE + 1][EVENT_EPOCH]; /* of a frame's cost, by the kind of event */
 };
 
 /* Starts zeroed. */

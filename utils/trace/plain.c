@@ -25,9 +25,9 @@ static inline void advance(struct run *run, const struct net_prices *prices, uin
 }
 
 static inline void enter(struct run *run, uint32_t function, uint32_t flags, uint32_t lane,
-			 enum net_frame kind)
+			 enum cost cost)
 {
-	run->level[1] = (struct cursor_level){ run->level->state + SELECT_LEVEL, kind };
+	run->level[1] = (struct cursor_level){ run->level->state + SELECT_LEVEL, cost };
 	run->level++;
 	*++run->frame = (struct cursor_frame){ .start = run->now,
 					       .paid = run->net.paid,
@@ -110,7 +110,7 @@ bool plain_take(struct cursor *cursor, const uint64_t *end)
 		} else {
 			if (run.level < floor || (run.level[-1].state & PLAIN_UNLESS))
 				break;
-			advance(&run, prices, prices->quarters[run.level->kind][kind], time);
+			advance(&run, prices, prices->quarters[run.level->cost][kind], time);
 			leave(&run, kind == EVENT_SUSPEND ? WALK_SUSPEND : 0, is_leaf,
 			      rules->is_net);
 			is_leaf = false;

@@ -1,5 +1,6 @@
 #include "utils/trace/stream.h"
 
+#include <stdatomic.h>
 #include <sys/param.h>
 
 #include "utils/format/ring_reader.h"
@@ -67,22 +68,16 @@ static bool read_ring(struct stream *stream, size_t count)
 	       ring_reader_read(&ring, stream->position, words, count);
 }
 
-/* Whether the chunk starts before `ticks`, and repeats its stack. */
-static bool can_skip_to(const struct stream *stream, size_t chunk, uint64_t ticks)
+static bool can_skip_to(const struct chunk_place *chunk, uint64_t ticks)
 {
-	struct chunk_header header;
-
-	return chunk_read_header(stream->trace->events_fd, stream->thread->chunks.items[chunk],
-				 &header) &&
-	       header.first_ticks && header.first_ticks < ticks && !(header.flags & CHUNK_DEEP);
+	return chunk->first_ticks && chunk->first_ticks < ticks && !chunk->is_deep;
 }
 
-void stream_skip(struct stream *stream, uint64_t ticks)
+size_t stream_find_chunk(const struct thread *thread, uint64_t ticks)
 {
-	size_t count = stream->thread->chunks.count;
-
-	stream->chunks_read = search_first(i, 1, count, !can_skip_to(stream, i, ticks)) - 1;
-	stream->has_skipped = stream->chunks_read > 0;
+	return search_first(i, 1, thread->chunks.count,
+			    !can_skip_to(&thread->chunks.items[i], ticks)) -
+	       1;
 }
 
 static enum stream_result load_block(struct stream *stream)
@@ -95,7 +90,8 @@ static enum stream_result load_block(struct stream *stream)
 		stream->pool->roomy++;
 	}
 	while (stream->chunks_read < thread->chunks.count) {
-		if (!read_chunk(stream, thread->chunks.items[stream->chunks_read], &header)) {
+		if (!read_chunk(stream, thread->chunks.items[stream->chunks_read].offset,
+				&header)) {
 			threads_note_loss(stream->pool->gaps, stream->trace, thread);
 			stream->chunks_read++;
 			stream->words_read = 0;
@@ -138,16 +134,33 @@ static enum stream_result load_block(struct stream *stream)
 	return STREAM_MORE;
 }
 
+static void add_progress(struct stream_progress *progress, const struct trace *trace,
+			 uint64_t events)
+{
+	progress->done += events;
+	if (atomic_exchange(&progress->is_telling, true))
+		return;
+
+	uint64_t done = progress->done;
+
+	if (done < progress->total)
+		trace->on_progress(trace->progress_context, done, progress->total);
+	progress->is_telling = false;
+}
+
+void stream_progress_end(const struct stream_progress *progress, const struct trace *trace)
+{
+	if (trace->on_progress)
+		trace->on_progress(trace->progress_context, progress->total, progress->total);
+}
+
 enum stream_result stream_advance(struct stream *stream)
 {
-	struct stream_pool *pool = stream->pool;
 	uint64_t before = stream->position;
 	enum stream_result result = load_block(stream);
 
-	pool->done += stream->position - before;
-	if (stream->trace->on_progress && pool->done < pool->total)
-		stream->trace->on_progress(stream->trace->progress_context, pool->done,
-					   pool->total);
+	if (stream->pool->progress && stream->trace->on_progress)
+		add_progress(stream->pool->progress, stream->trace, stream->position - before);
 	return result;
 }
 

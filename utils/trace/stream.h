@@ -4,6 +4,15 @@
 #include "utils/format/chunk.h"
 #include "utils/trace/trace.h"
 
+/* For trace->on_progress. Pools in several threads may share one. Starts zeroed but for `total`. */
+struct stream_progress {
+	uint64_t total; /* the events that are to be read */
+	_Atomic uint64_t done;
+	_Atomic bool is_telling;
+};
+
+void stream_progress_end(const struct stream_progress *progress, const struct trace *trace);
+
 /* What the streams of one reader share. Starts zeroed but for the first two. */
 struct stream_pool {
 	const struct trace *trace;
@@ -11,9 +20,8 @@ struct stream_pool {
 	struct chunk_codec *codec;
 	size_t roomy; /* how many streams may hold a whole chunk */
 	ARRAY(uint64_t) words;
-	size_t frames;	       /* the sum of the greatest depths of the streams' cursors */
-	_Atomic uint64_t done; /* of the events that the walk has to read */
-	uint64_t total;	       /* if this is set, the streams call trace->on_progress */
+	size_t frames; /* the sum of the greatest depths of the streams' cursors */
+	struct stream_progress *progress; /* or NULL */
 };
 
 struct stream {
@@ -46,8 +54,15 @@ static inline struct stream stream_open(struct stream_pool *pool, const struct t
 	return (struct stream){ .trace = pool->trace, .thread = thread, .pool = pool };
 }
 
-/* Before the first block: passes over the chunks that end before these ticks. */
-void stream_skip(struct stream *stream, uint64_t ticks);
+/* The last chunk at which a stream can start, and still have all the events from these ticks on. */
+size_t stream_find_chunk(const struct thread *thread, uint64_t ticks);
+
+/* Before the first block: passes over the chunks before this one. */
+static inline void stream_skip(struct stream *stream, size_t chunk)
+{
+	stream->chunks_read = chunk;
+	stream->has_skipped = chunk > 0;
+}
 
 static inline bool stream_is_paused(const struct stream *stream)
 {

@@ -92,7 +92,9 @@ static void add_chunk(struct trace *trace, struct thread *thread, const struct c
 	if (header->first < thread->chunks_end)
 		return;
 	update_identity(trace, thread, &header->thread);
-	*array_add(&thread->chunks) = offset;
+	*array_add(&thread->chunks) =
+		(struct chunk_place){ offset, header->first_ticks, header->count,
+				      header->flags & CHUNK_DEEP };
 	thread->chunks_end = header->first + header->span;
 	thread->epoch = header->epoch;
 	thread->alive = header->alive_ticks;

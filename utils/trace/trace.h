@@ -71,6 +71,14 @@ struct process {
 	uint64_t end;	/* the latest at which it is known to have been running */
 };
 
+/* What a reader keeps of a chunk's header. */
+struct chunk_place {
+	uint64_t offset; /* in the events file */
+	uint64_t first_ticks;
+	uint32_t words;
+	bool is_deep;
+};
+
 struct thread {
 	struct thread_identity identity;
 	struct actor of_process;
@@ -78,9 +86,9 @@ struct thread {
 	bool is_vforked; /* it is a child that has yet to call exec, and `process` is its parent */
 	const char *name;
 	struct process *process; /* NULL if its log is missing */
-	ARRAY(uint64_t) chunks;	 /* offsets in the events file */
-	uint64_t chunks_end;	 /* the number of the event after the last chunk's */
-	uint64_t ring_end;	 /* the same for its ring, if that has more */
+	ARRAY(struct chunk_place) chunks;
+	uint64_t chunks_end; /* the number of the event after the last chunk's */
+	uint64_t ring_end;   /* the same for its ring, if that has more */
 	/* Of a live trace: the ring's last events up to there, before the recorder takes them. */
 	ARRAY(uint64_t) copied;
 	struct pace ring_pace;
@@ -134,6 +142,12 @@ struct sampling {
 	uint64_t time;
 	uint64_t misses;
 	uint64_t longest_miss;
+};
+
+/* How parts.h shares out the reading: on so many cores, in parts of about so many words. */
+struct sharing {
+	uint32_t cores;
+	uint32_t words;
 };
 
 struct trace {
@@ -194,7 +208,12 @@ struct trace {
 	struct gaps gaps;
 	uint64_t unchecked_events; /* those read from rings, which have no checksum */
 
-	/* If set, a walk calls it now and then, and last with `done` equal to `total`. */
+	struct sharing sharing; /* zeroed, to go by the machine and the trace's size */
+
+	/*
+	 * If set, a walk calls it now and then, and last with `done` equal to `total`. The calls
+	 * may come from any thread, but one at a time.
+	 */
 	void (*on_progress)(void *context, uint64_t done, uint64_t total);
 	void *progress_context;
 

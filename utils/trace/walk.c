@@ -22,6 +22,7 @@ struct walk {
 	const struct trace *trace;
 	enum walk_order order;
 	struct walk_rules rules;
+	struct stream_progress progress;
 	struct stream_pool pool;
 	struct gaps gaps;
 	size_t frame_size;
@@ -37,9 +38,10 @@ struct walk *walk_new(const struct trace *trace, const struct filter *filter, en
 	walk->trace = trace;
 	walk->order = order;
 	walk_rules_init(&walk->rules, trace, filter, &walk->gaps);
+	walk->progress.total = walk_rules_count_events(&walk->rules);
 	walk->pool = (struct stream_pool){ .trace = trace,
 					   .gaps = &walk->gaps,
-					   .total = walk_rules_count_events(&walk->rules) };
+					   .progress = &walk->progress };
 	return walk;
 }
 
@@ -92,9 +94,7 @@ void walk_end(struct walk *walk, struct gaps *gaps)
 {
 	array_for_each(entry, &walk->heap)
 		free_strand(entry->strand);
-	if (walk->trace->on_progress)
-		walk->trace->on_progress(walk->trace->progress_context, walk->pool.total,
-					 walk->pool.total);
+	stream_progress_end(&walk->progress, walk->trace);
 	gaps_move(gaps, &walk->gaps);
 	free(walk->heap.items);
 	walk_rules_free(&walk->rules);
@@ -146,7 +146,7 @@ static void begin_next_thread(struct walk *walk)
 {
 	const struct thread *thread = &walk->trace->threads.items[walk->next_thread++];
 
-	if (!walk_rules_want_thread(&walk->rules, thread) || walk->rules.from > walk->rules.to)
+	if (!walk_rules_want_thread(&walk->rules, thread))
 		return;
 	if (walk->heap.count == LIMIT_OVERLAPPING_THREADS) {
 		gaps_add(&walk->gaps, NULL,

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "utils/trace/net_clock.h"
+#include "utils/trace/stream.h"
 
 /* These change nothing unless the caller is the harness's, or part of the import machinery. */
 #define PLAIN_MARKS (FILTER_STANDARD | SELECT_JOINS)
@@ -12,11 +12,7 @@ static uint8_t *find_traits(const struct trace *trace, const uint8_t *marks)
 	uint8_t *traits = memory_zeroed(trace->functions.count, 1);
 
 	for (size_t i = 0; i < trace->functions.count; i++) {
-		enum function_kind kind = trace->functions.items[i].kind;
-
-		traits[i] = kind == FUNCTION_KIND_PYTHON    ? NET_PYTHON
-			    : kind == FUNCTION_KIND_BUILTIN ? NET_BUILTIN
-							    : NET_NATIVE;
+		traits[i] = (uint8_t)cost_of_kind(trace->functions.items[i].kind);
 		if (i != FUNCTION_UNKNOWN && !(marks[i] & ~PLAIN_MARKS))
 			traits[i] |= TRAIT_PLAIN;
 	}
@@ -57,9 +53,17 @@ bool walk_rules_want_thread(const struct walk_rules *rules, const struct thread 
 {
 	const bool *processes = rules->during.processes;
 
-	return filter_wants_thread(rules->filter, thread) &&
+	return rules->from <= rules->to && filter_wants_thread(rules->filter, thread) &&
 	       (!processes ||
 		(thread->process && processes[thread->process - rules->trace->processes.items]));
+}
+
+size_t walk_rules_first_chunk(const struct walk_rules *rules, const struct thread *thread)
+{
+	/* A chunk repeats its open frames, but not when they began, for -t, nor their lanes. */
+	if (!rules->filter->during || rules->threshold || walk_rules_have_lanes(rules, thread))
+		return 0;
+	return stream_find_chunk(thread, rules->during.first);
 }
 
 uint64_t walk_rules_count_events(const struct walk_rules *rules)

@@ -4,8 +4,8 @@
 #include "utils/trace/during.h"
 #include "utils/trace/walk.h"
 
-/* A function's traits are an enum net_frame, and this if it is neither unknown nor filtered. */
-#define TRAIT_PLAIN 4u
+/* A function's traits are its cost_of_kind(), and this if it is neither unknown nor filtered. */
+#define TRAIT_PLAIN 8u
 
 struct walk_rules {
 	const struct trace *trace;
@@ -36,6 +36,9 @@ void walk_rules_init(struct walk_rules *rules, const struct trace *trace,
 void walk_rules_free(struct walk_rules *rules);
 
 bool walk_rules_want_thread(const struct walk_rules *rules, const struct thread *thread);
+
+/* The thread's chunks before this one need not be read. */
+size_t walk_rules_first_chunk(const struct walk_rules *rules, const struct thread *thread);
 
 /* How many events the wanted threads have. */
 uint64_t walk_rules_count_events(const struct walk_rules *rules);

@@ -1,0 +1,257 @@
+#include "utils/analysis/row_sums.h"
+
+#include <sys/param.h>
+
+#include "utils/trace/parts.h"
+
+/*
+ * A thread's CPU time. The tracer's cost includes any wait for xtrace itself. So for net times
+ * this clock runs on through those waits, and stats.c can then take the whole cost off.
+ */
+struct cpu_clock {
+	struct wait_cursor cursor;
+	bool is_net;
+	size_t passed;	  /* how many waits have ended */
+	uint64_t stalled; /* the time in those of them that were for xtrace */
+};
+
+static uint64_t cpu_clock_read(struct cpu_clock *clock, uint64_t time)
+{
+	const struct thread_waits *thread = clock->cursor.thread;
+	uint64_t now = wait_cursor_cpu(&clock->cursor, time);
+
+	for (; clock->is_net && clock->passed < thread->list.count; clock->passed++) {
+		const struct wait *wait = &thread->list.items[clock->passed];
+		uint64_t off = wait->reason == REASON_TRACER ? wait_off_until(wait, time) : 0;
+
+		if (wait->end > time)
+			return now + clock->stalled + off;
+		clock->stalled += off;
+	}
+	return now + clock->stalled;
+}
+
+/* What one part of the trace adds to a row. */
+struct row_sum {
+	uint64_t open; /* frames */
+	struct counts counts;
+	struct histogram durations;
+	uint64_t cpu;
+	uint64_t self_cpu; /* a part may have a frame's callees and not the frame, so this wraps */
+	uint64_t first;
+	uint64_t last;
+	const struct thread *thread;
+	uint32_t row;
+};
+
+/* An open frame, on the clock of its thread's CPU time. */
+struct frame {
+	uint64_t start;
+	struct row_sum *sum;
+};
+
+struct layout {
+	const struct stats *stats;
+	const struct trace *trace;
+	const uint32_t *places;
+	const struct waits *waits;
+};
+
+/* A part meets few of a large program's functions, so it makes their sums as it does. */
+struct part {
+	const struct layout *layout;
+	struct row_sum **by_row;
+	struct row_sum **by_function;
+	ARRAY(struct row_sum *) sums;
+	struct cpu_clock clock;
+	uint64_t first;
+	uint64_t last;
+};
+
+static void *new_part(const void *context)
+{
+	const struct layout *layout = context;
+	struct part *part = memory_zeroed(1, sizeof(*part));
+
+	part->layout = layout;
+	part->by_row = memory_zeroed(layout->stats->rows.count, sizeof(struct row_sum *));
+	part->by_function = memory_zeroed(layout->trace->functions.count, sizeof(struct row_sum *));
+	part->first = UINT64_MAX;
+	return part;
+}
+
+static void free_part(void *argument)
+{
+	struct part *part = argument;
+
+	array_for_each(sum, &part->sums) {
+		histogram_free(&(*sum)->durations);
+		free(*sum);
+	}
+	free(part->sums.items);
+	free(part->by_row);
+	free(part->by_function);
+	free(part);
+}
+
+static struct row_sum *sum_of_row(struct part *part, uint32_t row)
+{
+	if (!part->by_row[row]) {
+		part->by_row[row] = *array_add(&part->sums) =
+			memory_zeroed(1, sizeof(struct row_sum));
+		part->by_row[row]->row = row;
+		part->by_row[row]->first = UINT64_MAX;
+	}
+	return part->by_row[row];
+}
+
+static inline struct row_sum *sum_of_function(struct part *part, uint32_t function)
+{
+	if (__builtin_expect(!part->by_function[function], 0))
+		part->by_function[function] = sum_of_row(part, part->layout->places[function]);
+	return part->by_function[function];
+}
+
+/* Of a process that has called exec, the last program describes it best. */
+static struct row_sum *sum_of_thread(struct part *part, const struct thread *thread,
+				     const struct walk_event *event)
+{
+	const struct layout *layout = part->layout;
+	bool is_lane = event->lane && layout->stats->group == STATS_BY_LANE;
+	struct row_sum *sum = sum_of_row(
+		part, is_lane ? (uint32_t)layout->stats->names.keys.count + event->lane - 1
+			      : layout->places[thread - layout->trace->threads.items]);
+
+	sum->thread = thread;
+	if (is_lane) {
+		sum->first = MIN(sum->first, event->time);
+		sum->last = MAX(sum->last, event->time);
+	}
+	return sum;
+}
+
+static inline void count_exit(struct row_sum *sum, const struct walk_event *event)
+{
+	counts_add_exit(&sum->counts, event, !sum->open);
+	if (!(event->flags & (WALK_INHERITED | WALK_CUT_START)))
+		histogram_add(&sum->durations, event->duration);
+}
+
+static void count_cpu(struct row_sum *sum, uint64_t now, struct frame *frame,
+		      const struct walk_event *event)
+{
+	if (!(event->flags & WALK_EXIT)) {
+		*frame = (struct frame){ now, sum };
+	} else if (!(event->flags & WALK_ELSEWHERE)) {
+		sum->cpu += sum->open ? 0 : now - frame->start;
+		sum->self_cpu += now - frame->start;
+		if (frame[-1].sum)
+			frame[-1].sum->self_cpu -= now - frame->start;
+	}
+}
+
+static void count_events(struct part *part, const struct walk_batch *batch)
+{
+	const struct stats *stats = part->layout->stats;
+	const struct waits *waits = part->layout->waits;
+
+	if (waits && part->clock.cursor.thread != waits_of(waits, batch->thread))
+		part->clock = (struct cpu_clock){ .cursor.thread = waits_of(waits, batch->thread),
+						  .is_net = stats->is_net };
+	walk_for_each(event, batch) {
+		struct row_sum *sum = stats_are_by_thread(stats->group)
+					      ? sum_of_thread(part, batch->thread, event)
+					      : sum_of_function(part, event->function);
+
+		sum->open += event->flags & WALK_EXIT ? -1 : 1;
+		if (event->flags & WALK_EXIT)
+			count_exit(sum, event);
+		if (waits)
+			count_cpu(sum, cpu_clock_read(&part->clock, event->time),
+				  walk_frame(struct frame, batch, event), event);
+	}
+}
+
+/* The usual case, by function and without CPU time, takes a leaf's two events at once. */
+static void count_calls(struct part *part, const struct walk_batch *batch)
+{
+	walk_for_each(event, batch) {
+		struct row_sum *sum = sum_of_function(part, event->function);
+
+		if (event->flags & WALK_LEAF) {
+			count_exit(sum, ++event);
+		} else if (event->flags & WALK_EXIT) {
+			sum->open--;
+			count_exit(sum, event);
+		} else {
+			sum->open++;
+		}
+	}
+}
+
+static void add_batch(void *argument, const struct walk_batch *batch)
+{
+	struct part *part = argument;
+
+	if (part->layout->waits || stats_are_by_thread(part->layout->stats->group))
+		count_events(part, batch);
+	else
+		count_calls(part, batch);
+	part->first = MIN(part->first, batch->events[0].time);
+	part->last = MAX(part->last, batch->events[batch->count - 1].time);
+}
+
+static void merge_part(void *into, const void *from)
+{
+	struct part *whole = into;
+	const struct part *part = from;
+
+	array_for_each(item, &part->sums) {
+		const struct row_sum *added = *item;
+		struct row_sum *sum = sum_of_row(whole, added->row);
+
+		counts_merge(&sum->counts, &added->counts);
+		histogram_merge(&sum->durations, &added->durations);
+		sum->cpu += added->cpu;
+		sum->self_cpu += added->self_cpu;
+		sum->first = MIN(sum->first, added->first);
+		sum->last = MAX(sum->last, added->last);
+		sum->thread = added->thread;
+	}
+	whole->first = MIN(whole->first, part->first);
+	whole->last = MAX(whole->last, part->last);
+}
+
+void row_sums_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
+		      const uint32_t *places, const struct waits *waits)
+{
+	const struct layout layout = { stats, trace, places, waits };
+	const struct parts_consumer consumer = {
+		.new_sum = new_part,
+		.add = add_batch,
+		.merge = merge_part,
+		.free_sum = free_part,
+		.context = &layout,
+		.frame_size = waits ? sizeof(struct frame) : 0,
+	};
+	struct part *whole = new_part(&layout);
+
+	parts_add_up(trace, filter, &consumer, whole);
+	array_for_each(item, &whole->sums) {
+		struct row_sum *sum = *item;
+		struct stats_row *row = &stats->rows.items[sum->row];
+
+		row->is_seen = true;
+		row->thread = sum->thread;
+		row->counts = sum->counts;
+		row->cpu = sum->cpu;
+		row->self_cpu = sum->self_cpu;
+		row->first = sum->first;
+		row->last = sum->last;
+		row->durations = sum->durations;
+		sum->durations = (struct histogram){ 0 };
+	}
+	stats->first = whole->first;
+	stats->last = whole->last;
+	free_part(whole);
+}
