@@ -65,6 +65,7 @@ MOVABLE = {
     "jumps": "inc %edi; jmp 1f; nop; nop; 1: mov %edi, %eax; ret",
     "calls": f"push %rax; {PUSHED}; call inner; pop %rcx; {POPPED}; ret",
     "calls_by_pointer": f"push %rax; {PUSHED}; call *pointer(%rip); pop %rcx; {POPPED}; ret",
+    "has_avx512": "mov $8, %eax; ret; kmovd %k1, %eax; vpcmpeqb (%rdi), %ymm16, %k0; ret",
     "padded": "mov %edi, %eax; ret; .cfi_endproc; int3; int3; .cfi_startproc; ret",
 }
 
@@ -78,6 +79,12 @@ REFUSED = {
         "add %rdx, %rax; jmp *%rax; .section .rodata; 4: .long 2b - 4b; .text",
         "jumps into its first",
     ),
+    "pointed_into": (
+        "xor %eax, %eax; 1: add $6, %eax; ret; .section .data.rel; .align 8; .quad 1b; .text",
+        "jumps into its first",
+    ),
+    "holds_data": ("mov $2, %eax; ret; .byte 0xff, 0xff", "cannot be decoded"),
+    "ends_in_data": ("mov $2, %eax; ret; .byte 0xb8, 1", "cannot be decoded"),
 }
 
 
@@ -97,6 +104,19 @@ def test_prologues_are_moved_or_refused():
     refused = trace.refusals()
     assert [name for name, (_, why) in REFUSED.items() if not re.search(why, refused[name])] == []
     assert "1: a loop returns to its entry (loops_to_entry)" in trace.read("info")
+
+
+def test_a_jump_from_the_far_end_of_a_large_binary_counts():
+    """Threads share such a binary, so one thread reads the jump and another its target."""
+    source = assembly(
+        entered="xor %eax, %eax; .Linside: add $6, %eax; ret",
+        filler=".fill 2 << 20, 1, 0x90; ret",
+        enters="mov $100, %eax; jmp .Linside",
+    )
+    main = "int entered(void), enters(void); int main(void) { return entered() + enters(); }"
+    trace = record("-P", "ente*", build("app.c", source + main), status=112)
+    assert trace.tree() == "enters"
+    assert "jumps into its first" in trace.refusals()["entered"]
 
 
 def test_exception_passes_through_a_moved_call():

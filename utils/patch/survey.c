@@ -16,7 +16,7 @@
 /* A jump, and a marker for indirect branches before it. */
 #define MAX_FOLDED_SIZE (ARCH_PATCH_SIZE + 4)
 
-/* How much a thread takes at a time. That must be worth starting one for. */
+/* How much a thread takes at a time. For less code than twice that, none is started. */
 #define SHARE_BYTES ((uint64_t)256 << 10)
 #define SHARE_TABLES 2048
 
@@ -58,6 +58,8 @@ struct reading {
 	unsigned marks;
 	bool has_called;
 	bool has_table;
+	uint64_t end;	     /* of the last instruction that the sweep has reported */
+	enum arch_flow last; /* of all instructions so far, apart from padding */
 };
 
 static bool is_inside(const struct image_piece *piece, uint64_t address)
@@ -95,12 +97,15 @@ static bool mark_target(const struct survey *survey, uint64_t address, unsigned 
 	return piece->start == address;
 }
 
-/* Whether an address is past the piece's patch and before any other's, as most targets are. */
-static bool is_harmless(const struct survey *survey, const struct image_piece *piece,
-			uint64_t address)
+/* The bytes past the piece's patch and before any other's. Most jumps lead there. */
+static struct image_piece harmless_part(const struct image *image, const struct image_piece *piece)
 {
-	return address >= piece->start + ARCH_PATCH_SIZE && is_inside(piece, address) &&
-	       (piece == array_last(&survey->image->pieces) || address < piece[1].start);
+	uint64_t size = piece == array_last(&image->pieces)
+				? piece->size
+				: MIN(piece->size, piece[1].start - piece->start);
+
+	return (struct image_piece){ piece->start + ARCH_PATCH_SIZE,
+				     size - MIN(size, ARCH_PATCH_SIZE) };
 }
 
 static bool is_linkage(const struct survey *survey, uint64_t address)
@@ -120,10 +125,6 @@ static void follow_jump(const struct survey *survey, struct reading *reading,
 			const struct arch_instruction *jump)
 {
 	const struct image_piece *piece = reading->piece;
-
-	if (is_harmless(survey, piece, jump->target))
-		return;
-
 	bool leaves = !is_inside(piece, jump->target);
 	unsigned how = jump->flow == ARCH_BRANCH ? MARK_BRANCHED : MARK_JUMPED;
 	bool is_start = mark_target(survey, jump->target, direct_marks(piece) | (leaves ? how : 0));
@@ -206,33 +207,65 @@ static bool runs_on(enum arch_flow last)
 	       last == ARCH_BRANCH;
 }
 
+static void note_last(struct reading *reading, const struct arch_instruction *found, size_t count)
+{
+	size_t padding = count;
+
+	while (padding && found[padding - 1].flow == ARCH_PADDING)
+		padding--;
+	if (padding)
+		reading->last = found[padding - 1].flow;
+	for (size_t i = padding ? padding - 1 : 0; i < count; i++) {
+		if (i >= padding && found[i].address != reading->end)
+			reading->last = ARCH_PLAIN;
+		reading->end = found[i].address + found[i].size;
+	}
+}
+
+static void follow_all(const struct survey *survey, struct reading *reading,
+		       const struct arch_instruction *found, size_t count)
+{
+	const struct image_piece harmless = harmless_part(survey->image, reading->piece);
+	const unsigned jumps = 1 << ARCH_JUMP | 1 << ARCH_BRANCH;
+	const unsigned idle = 1 << ARCH_PADDING | 1 << ARCH_END;
+	const struct arch_instruction *kept[ARCH_SWEEP_BATCH];
+	size_t kept_count = 0;
+
+	/* Which of them matter is hard to predict, so they are sifted without a branch. */
+	for (size_t i = 0; i < count; i++) {
+		unsigned dropped = idle | jumps * is_inside(&harmless, found[i].target);
+
+		kept[kept_count] = &found[i];
+		kept_count += ~dropped >> found[i].flow & 1;
+	}
+	for (size_t i = 0; i < kept_count; i++)
+		follow(survey, reading, kept[i]);
+}
+
 static void read_piece(const struct survey *survey, const struct image_piece *piece,
 		       struct arch_sweep *sweep, table_array *tables)
 {
-	struct reading reading = { .piece = piece, .tables = tables };
+	struct reading reading = {
+		.piece = piece, .tables = tables, .end = piece->start, .last = ARCH_END
+	};
 	struct arch_instruction found[ARCH_SWEEP_BATCH];
 	size_t earlier_tables = tables->count, available;
-	uint64_t at = piece->start, end = piece->start + piece->size;
-	enum arch_flow last = ARCH_END;
+	uint64_t end = piece->start + piece->size;
 	const uint8_t *code = image_at(survey->image, piece->start, &available);
 
 	arch_sweep_begin(sweep, code, piece->size, available, piece->start);
-	for (size_t count; (count = arch_sweep_next(sweep, found));)
-		for (const struct arch_instruction *one = found; one < found + count; one++) {
-			follow(survey, &reading, one);
-			if (one->flow != ARCH_PADDING)
-				last = one->flow;
-			else if (one->address != at)
-				last = ARCH_PLAIN;
-			at = one->address + one->size;
-		}
+	for (size_t count; (count = arch_sweep_next(sweep, found));) {
+		follow_all(survey, &reading, found, count);
+		note_last(&reading, found, count);
+	}
 	if (reading.has_table)
 		keep_tables(survey->image, tables, earlier_tables);
 	else
 		tables->count = earlier_tables;
 
-	const struct image_piece *next =
-		at != end || runs_on(last) ? image_piece_at(survey->image, end) : NULL;
+	const struct image_piece *next = reading.end != end || runs_on(reading.last)
+						 ? image_piece_at(survey->image, end)
+						 : NULL;
 
 	if (next)
 		mark(survey, next, MARK_BRANCHED);
@@ -298,7 +331,8 @@ static void mark_table(void *context, size_t index)
 	size_t available;
 	const uint8_t *entries = image_at(survey->image, table.start, &available);
 	const size_t count = MIN(available / sizeof(int32_t), MAX_TABLE_ENTRIES);
-	const struct image_piece piece = *table.piece;
+	const struct image_piece piece = *table.piece,
+				 harmless = harmless_part(survey->image, table.piece);
 	const uint64_t low = survey->image->code_start, span = survey->image->code_end - low;
 
 	for (size_t i = 0, strays = 0; i < count; i++) {
@@ -306,7 +340,7 @@ static void mark_table(void *context, size_t index)
 		bool may_be_own = table.start + i * sizeof(int32_t) < table.next;
 
 		if (is_inside(&piece, target)) {
-			if (!is_harmless(survey, table.piece, target))
+			if (!is_inside(&harmless, target))
 				mark_target(survey, target, 0);
 		} else if (may_be_own && image_piece_at(survey->image, target)) {
 			/* It is a case in the function's cold part. */
@@ -346,6 +380,7 @@ survey_marks *survey_take(const struct image *image)
 		.image = image,
 		.marks = memory_zeroed(image->pieces.count, sizeof(survey_marks)),
 	};
+	bool is_small = image->code_end - image->code_start < 2 * SHARE_BYTES;
 	GElf_Shdr header;
 
 	for (size_t i = 0; i < COUNT_OF(linkage_names); i++)
@@ -353,7 +388,8 @@ survey_marks *survey_take(const struct image *image)
 			survey.linkage[i] = (struct image_piece){ header.sh_addr, header.sh_size };
 	hooks_find(&survey.hooks, image);
 	cut_shares(&survey);
-	parallel_for(survey.shares.count, 1, read_share, &survey);
+	parallel_for(survey.shares.count, is_small ? survey.shares.count + 1 : 1, read_share,
+		     &survey);
 	mark_tables(&survey);
 	free(survey.hooks.slots.items);
 	free(survey.shares.items);
