@@ -38,7 +38,6 @@ sanitize: sanitize-commands sanitize-ring
 sanitized-build:
 	+$(Q)$(call make_with,asan,$(SANITIZERS)) all
 
-# In one run, the tests share a cache of plans, which a sanitized helper is slow to fill.
 sanitize-commands: sanitized-build
 	XTRACE_BUILD=$(BUILD)/asan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q $(PYTEST_FLAGS) \
 		$(SANITIZED_TESTS:%=tests/%)

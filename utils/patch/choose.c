@@ -27,6 +27,7 @@ struct request {
 
 /* A function that the plan or the symbols have. */
 struct candidate {
+	uint64_t start;
 	const struct plan_function *function; /* NULL without unwind information */
 	const struct binary_function *symbol; /* or NULL */
 
@@ -191,12 +192,11 @@ static void consider(void *context, size_t index)
 		return;
 
 	size_t count;
-	uint64_t start = function ? function->start : symbol->start;
 	AUTO(end_hearing)
 	struct hearing hearing = {
-		.start = start,
+		.start = candidate->start,
 		.symbol = symbol,
-		.form = search_key(&choice->forms, start, &count),
+		.form = search_key(&choice->forms, candidate->start, &count),
 	};
 	unsigned marks = match_requests(choice, &hearing);
 	bool always = choice->everything || (marks & MARK_PATCH);
@@ -224,11 +224,12 @@ static void consider(void *context, size_t index)
 				      hearing.form ? " (one CPU's form)" : "");
 }
 
-static void add_candidate(struct choice *choice, const struct plan_function *function,
+static void add_candidate(struct choice *choice, uint64_t start,
+			  const struct plan_function *function,
 			  const struct binary_function *symbol)
 {
 	*array_add(&choice->candidates) =
-		(struct candidate){ .function = function, .symbol = symbol };
+		(struct candidate){ .start = start, .function = function, .symbol = symbol };
 }
 
 /* Goes through the plan and the symbols together, as either may have what the other lacks. */
@@ -241,15 +242,15 @@ static void list_candidates(struct choice *choice, const struct binary *binary, 
 		uint64_t start = i < plan->count ? plan->items[i].start : UINT64_MAX;
 
 		for (; next < count && symbols[next].start < start; next++)
-			add_candidate(choice, NULL, &symbols[next]);
+			add_candidate(choice, symbols[next].start, NULL, &symbols[next]);
 		if (i == plan->count)
 			break;
 
 		/* A piece that starts in the middle of a symbol is no function of its own. */
 		if (next < count && symbols[next].start == start)
-			add_candidate(choice, &plan->items[i], &symbols[next++]);
+			add_candidate(choice, start, &plan->items[i], &symbols[next++]);
 		else if (!binary_function_at(binary, start))
-			add_candidate(choice, &plan->items[i], NULL);
+			add_candidate(choice, start, &plan->items[i], NULL);
 	}
 }
 
