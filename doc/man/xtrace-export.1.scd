@@ -64,8 +64,7 @@ streamed, so memory does not follow the length of the trace. It grows by about
 70 bytes for each asyncio task or greenlet.
 
 Timestamps are always real. A long stretch of the runtime's own work is a slice
-*<xtrace>*, of category *tracer*, inside the call that it held up. It is not a
-call; in *chrome* it is one *X* event.
+*<xtrace>*, of category *tracer*, inside the call that it held up. It is not a call.
 
 Viewers merge what has the same id. So where several processes or threads had one
 id, all but the first get ids from 1000000000 up, in *waker_pid* and *waker_tid*

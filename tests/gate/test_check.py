@@ -309,10 +309,12 @@ def test_each_run_starts_as_the_first_did():
     assert first == second
 
 
+NAP = "#include <unistd.h>\nvoid nap(void) { usleep(20000); }\nint main(void) { nap(); }"
+
+
 def test_time_gates():
     """The baseline's times are set far from any that the program can take."""
-    source = "#include <unistd.h>\nvoid nap(void) { usleep(20000); }\nint main(void) { nap(); }"
-    words = ["base", "--time=nap", "--runs=3", "--", build("app.c", source, "-pg")]
+    words = ["base", "--time=nap", "--runs=3", "--", build("app.c", NAP, "-pg")]
     check("--update", "base", *words[3:])
     assert "base has no times for 'nap'" in refusal(*words)
     check("--update", *words)
@@ -331,6 +333,23 @@ def test_time_gates():
     failure = next(f for _ in range(50) for f in verdict("1us 2us 3us")["failures"])
     assert (failure["rule"], failure["function"], failure["caller"]) == ("time", "nap", "main")
     assert failure["before"] == 2000 < failure["limit"] < failure["after"] >= 19e6
+
+
+@pytest.mark.parametrize("times, other", [("net", "recorded"), ("recorded", "net")])
+def test_a_baseline_remembers_which_times_it_has(times, other):
+    words = ["base", "--time=nap 1h", "--runs=3", "--", build("app.c", NAP, "-pg")]
+    assert check("--update", f"--times={times}", *words)["times"] == times
+    assert ("\nnet-times\n" in Path("base").read_text()) == (times == "net")
+    assert check(*words)["times"] == times
+    assert f"base has {times} times" in refusal(f"--times={other}", *words)
+    assert check("--update", *words)["times"] == "recorded"
+
+
+def test_a_time_rule_notes_a_clock_that_only_one_side_has():
+    words = ["base", "--time=nap 1h", "--runs=3", "--", build("app.c", NAP, "-pg")]
+    check("--update", "--clock=sampled", *words)
+    assert "\nsampled-clock\n" in Path("base").read_text()
+    assert any("only base has --clock sampled" in note for note in check(*words)["notes"])
 
 
 HOSTILE = [

@@ -94,7 +94,7 @@ def test_children_that_are_each_process_1_stay_apart(python):
         assert trace.calls("--pid", name)["step"] == 11 * count
         (thread,) = (f"2#{t['thread']}" for t in job["threads"] if t["tid"] == 2)
         assert trace.calls("--tid", thread)["step"] == 10 * count
-        assert trace.read("replay", "-F", "step").count(f" {thread}] |") == 10 * count
+        assert trace.replay("-F", "step").count(f" {thread}] |") == 10 * count
 
     assert trace.calls("--pid", "1")["step"] == 33
     assert "several processes had the id 1" in xtrace("report", "--pid=1").stderr

@@ -75,13 +75,14 @@ def test_figures_are_those_of_the_report(python):
         """
     trace = record(f"--python={python}", write("script.py", source))
     for filters in ([], ["-F", "down", "-D", "4"], ["--own-code", "-H", "numbers"]):
-        page, report = view(*filters), trace.report(*filters)
+        page, report = view(*filters), trace.report("--times=net", *filters)
         keys = ["name", "kind", "line", "calls", "resumes", "total", "self", "median", "max"]
         assert sorted([row[key] for key in keys] for row in page["functions"][:-1]) == sorted(
             [row.get(key, row.get(f"{key}_ns")) for key in keys] for row in report["functions"]
         )
         outermost = [levels_of(page, track)[0] for track in range(len(page["tracks"]))]
-        assert sum(row["length"] for rows in outermost for row in rows) == report["total_ns"]
+        recorded = report["total_ns"] + report["tracer_ns"]
+        assert sum(row["length"] for rows in outermost for row in rows) == recorded
         assert page["topDown"][0]["total"] == page["bottomUp"][0]["total"] == report["total_ns"]
 
 

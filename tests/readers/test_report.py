@@ -93,7 +93,7 @@ def test_groups_add_up_exactly(trace, group):
     report = trace.report("--group-by", group)
     assert_agree(report["groups"], add_up(trace.events(), key), "name")
     assert report["total_ns"] == trace.report()["total_ns"]
-    assert trace.read("report", "--group-by", group).split("\n")[0].endswith(group.upper())
+    assert trace.read("report", "--group-by", group).split("\n")[1].endswith(group.upper())
 
 
 def test_sort_and_top(trace):

@@ -1,12 +1,12 @@
 """Net and estimated times in the exports, as the programs that they are for read them."""
 
 import gzip
-import json
 from pathlib import Path
 
+import forge
 import pytest
 from harness import XTRACE, succeed
-from stories import MS, tell_of_cost, tell_of_samples
+from stories import MS, call, tell, tell_of_cost, tell_of_samples
 from viewers import READERS, TIMELINES
 
 PROFILES = [name for name in READERS if name not in TIMELINES]
@@ -44,7 +44,7 @@ def test_a_picture_marks_rough_figures(name):
 def test_a_timeline_shows_the_tracers_work_at_its_real_time(name):
     tell_of_cost()
     export(name, "--times=net")
-    (track,) = TIMELINES[name]("out")
+    (track,) = TIMELINES[name]("out", with_tracer=True)
     assert [(s.name, s.start / MS, s.end / MS, s.depth) for s in track.slices[3:]] == [
         ("tiny", 18, 23, 2),
         ("<xtrace>", 23, 28, 2),
@@ -53,10 +53,15 @@ def test_a_timeline_shows_the_tracers_work_at_its_real_time(name):
     assert track.slices[4].category in ("tracer", None)
 
 
-def test_the_tracers_work_begins_no_call_in_chromes_format():
-    tell_of_cost()
-    events = json.loads(export("chrome")[0])["traceEvents"]
-    assert [event["ph"] for event in events].count("B") == 5
+@pytest.mark.parametrize("name", TIMELINES)
+def test_calls_that_take_no_time_keep_their_nesting_beside_the_tracers_work(name):
+    instant = call("outer", 0, call("inner", 0))
+    tell([call("main", MS, instant, 2 * MS, instant)], [instant], header=[forge.weights()])
+    export(name)
+    track = max(TIMELINES[name]("out", with_tracer=True), key=lambda track: len(track.slices))
+    pair = [("outer", 1, 0), ("inner", 2, 0)]
+    found = [(s.name, s.depth, s.end - s.start) for s in track.slices]
+    assert found == [("main", 0, 3 * MS), *pair, ("<xtrace>", 1, 2 * MS), *pair]
 
 
 @pytest.mark.parametrize("name", READERS)

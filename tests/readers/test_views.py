@@ -33,7 +33,7 @@ def test_replay_text(python):
         """,
     )
     script, tid = os.path.abspath("script.py"), trace.events()[0]["tid"]
-    assert without_times(trace.read("replay", "-F", "main")).splitlines() == [
+    assert without_times(trace.replay("-F", "main")).splitlines() == [
         "# DURATION     TID     FUNCTION",
         "- main() {",
         "-   fail() {",
@@ -69,7 +69,7 @@ def test_replay_interleaves_threads_in_time_order(python):
     )
     moves = ["-F", "p?ng"]
     assert (
-        without_times(trace.read("replay", *moves)).split()[4:]
+        without_times(trace.replay(*moves)).split()[4:]
         == "T ping(); T pong();".split() * 300
     )
     tid = trace.events("-F", "pong")[0]["tid"]
@@ -78,7 +78,7 @@ def test_replay_interleaves_threads_in_time_order(python):
 
 def test_deep_replay_stays_linear_in_size(python):
     source = "import sys\nsys.setrecursionlimit(9999)\ndef f(n): n and f(n - 1)\nf(5000)"
-    lines = record_python(python, source).read("replay", "-F", "f").splitlines()
+    lines = record_python(python, source).replay("-F", "f").splitlines()
     assert max(map(len, lines)) < 600
     assert lines[5001].endswith("[5000] f();")
 

@@ -123,6 +123,11 @@ class Trace:
     def read(self, command, *options):
         return succeed(XTRACE, command, "-d", self.directory, *options).stdout
 
+    def replay(self, *options):
+        """The text, less the tracer's own work, which a busy machine can make long anywhere."""
+        lines = self.read("replay", *options).splitlines(keepends=True)
+        return "".join(line for line in lines if not line.endswith("/* xtrace's own work */\n"))
+
     def report(self, *options):
         report = json.loads(self.read("report", "--format=json", *options))
         rows = report["groups"] if "group_by" in report else report["functions"]

@@ -41,7 +41,14 @@ def perfetto_rows(path, *queries):
     return [json.loads(line) for line in output.split("\n") if line]
 
 
-def perfetto_tracks(path):
+def keep(tracks, with_tracer):
+    """A busy machine can make the tracer's own work long anywhere, so most tests leave it out."""
+    for track in tracks:
+        track.slices[:] = [s for s in track.slices if with_tracer or s.name != "<xtrace>"]
+    return tracks
+
+
+def perfetto_tracks(path, with_tracer=False):
     problems = "select json_array(name) from stats where value > 0 and severity != 'info'"
     slices = """
         select json_array(s.track_id, coalesce(h.name, t.name), p.pid, h.tid, p.name,
@@ -64,17 +71,17 @@ def perfetto_tracks(path):
         flags = {key for key, value in args.items() if value == "true"}
         track = tracks.setdefault(row[0], Track(*row[1:5], []))
         track.slices.append(Slice(name, category, file, line, start, end, depth, flags))
-    return list(tracks.values())
+    return keep(list(tracks.values()), with_tracer)
 
 
-def chrome_tracks(path):
+def chrome_tracks(path, with_tracer=False):
     """Perfetto leaves the escapes in the strings of a slice, but for those with a quote."""
 
     def decode(text):
         return text if '"' in text else json.loads(f'"{text}"')
 
     assert json.loads(Path(path).read_text())["traceEvents"]
-    tracks = perfetto_tracks(path)
+    tracks = perfetto_tracks(path, with_tracer)
     for track in tracks:
         track.slices[:] = [
             s._replace(name=decode(s.name), file=decode(s.file)) for s in track.slices
@@ -82,7 +89,7 @@ def chrome_tracks(path):
     return tracks
 
 
-def speedscope_tracks(path):
+def speedscope_tracks(path, with_tracer=False):
     """Checks the rules of speedscope's schema, and those that its importer adds."""
     document = json.loads(Path(path).read_text())
     assert document["$schema"] == "https://www.speedscope.app/file-format-schema.json"
@@ -106,7 +113,7 @@ def speedscope_tracks(path):
         pattern = r"(?s)(.*) \(thread (\d+) of process (\d+): (.*)\)"
         name, tid, pid, process = re.fullmatch(pattern, profile["name"]).groups()
         tracks.append(Track(name, int(pid), int(tid), process, slices))
-    return tracks
+    return keep(tracks, with_tracer)
 
 
 TIMELINES = {

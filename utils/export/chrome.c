@@ -28,17 +28,6 @@ static void put_ids(struct chrome *chrome, const struct timeline_track *track)
 	json_remember(&chrome->json, &chrome->ids);
 }
 
-JSON_INLINE void put_microseconds(struct json *json, const char *key, uint64_t time)
-{
-	json_number(json, key, time / 1000);
-
-	char *fraction = output_claim(json->out, 4);
-
-	fraction[0] = '.';
-	for (int i = 3; i; i--, time /= 10)
-		fraction[i] = (char)('0' + time % 10);
-}
-
 JSON_INLINE struct json *open_event(struct chrome *chrome, const struct timeline_track *track,
 				    const char *phase, uint64_t time)
 {
@@ -46,7 +35,13 @@ JSON_INLINE struct json *open_event(struct chrome *chrome, const struct timeline
 
 	json_open(json, "\n", '{');
 	json_word(json, "ph", phase);
-	put_microseconds(json, "ts", time);
+	json_number(json, "ts", time / 1000);
+
+	char *fraction = output_claim(json->out, 4);
+
+	fraction[0] = '.';
+	for (int i = 3; i; i--, time /= 10)
+		fraction[i] = (char)('0' + time % 10);
 	put_ids(chrome, track);
 	return json;
 }
@@ -157,16 +152,16 @@ static void write_mark(void *context, const struct timeline_track *track, uint64
 	close_event(json);
 }
 
-/* In one event, so that a script which counts beginnings still counts calls. */
+/* Not an "X" event: once it has seen one, Perfetto misorders the calls that take no time. */
 static void write_stretch(void *context, const struct timeline_track *track, uint64_t start,
 			  uint64_t end)
 {
-	struct json *json = open_event(context, track, "X", start);
+	struct json *json = open_event(context, track, "B", start);
 
-	put_microseconds(json, "dur", end - start);
 	json_word(json, "cat", TIMES_TRACER_KIND);
 	json_word(json, "name", TIMES_TRACER_NAME);
 	close_event(json);
+	close_event(open_event(context, track, "E", end));
 }
 
 /* A slice that takes no time, since an instant cannot have an arrow. */

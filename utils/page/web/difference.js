@@ -71,8 +71,11 @@ class DifferenceFlame extends Flame {
 // Of a row of any table that has both traces' figures.
 function comparisonFacts(table, row) {
   const compare = figure =>
-    roughMark(table, row, `${figure}Change`) +
-    formatComparison(table[`${figure}Before`][row], table[figure][row], formatTime);
+    formatComparison(
+      table[`${figure}Before`][row],
+      table[figure][row],
+      time => roughMark(table, row, `${figure}Change`) + formatTime(time),
+    );
 
   return [
     ['Total', compare('total')],
