@@ -24,9 +24,7 @@ enum state {
 static struct site {
 	_Atomic enum state state;
 	bool is_exit;
-
-	/* The jumps that lead to these, or 0. `recording.filtering` says which gate. */
-	uintptr_t probe, gate[2];
+	uintptr_t probe, gate; /* the jumps that lead to them, or 0 */
 } sites[GATE_SITES];
 
 static size_t site_count;
@@ -78,12 +76,11 @@ static void fit_gate(void *argument)
 		return;
 	if (site->state == SITE_PROBED) {
 		gate_t gate = gates_choose(probing->arguments, site->is_exit);
-		uintptr_t *jump = &site->gate[recording.filtering];
 
 		if (gate)
-			*jump = detour_make_jump(&gates.calls[probing->index],
-						 (void (*)(void))gate);
-		move(probing->index, *jump, SITE_GATED);
+			site->gate = detour_make_jump(&gates.calls[probing->index],
+						      (void (*)(void))gate);
+		move(probing->index, site->gate, SITE_GATED);
 	}
 	process_unlock_patches();
 }
@@ -125,10 +122,8 @@ static bool take_call(const struct detour *call, bool is_exit)
 	}
 	if (site->state != SITE_UNTOUCHED)
 		return false;
-
-	uintptr_t gate = site->gate[recording.filtering];
-
-	return gate ? move(index, gate, SITE_GATED) : move(index, site->probe, SITE_PROBED);
+	return site->gate ? move(index, site->gate, SITE_GATED)
+			  : move(index, site->probe, SITE_PROBED);
 }
 
 /* As detour_find(), even for a call that has been aimed elsewhere. */

@@ -93,8 +93,7 @@ __attribute__((noinline)) static PyObject *evaluate_paused(PyObject *tstate, PyO
 	return likely(pause_is_settled()) ? result : exit_after_pause(frame, result);
 }
 
-/* A filter takes many registers, so the hot path has a copy with one and a copy without. */
-ALWAYS_INLINE PyObject *evaluate_plainly(PyObject *tstate, PyObject *frame, bool filters)
+__attribute__((noinline)) static PyObject *evaluate_plainly(PyObject *tstate, PyObject *frame)
 {
 	uintptr_t value = code_get_extra(hooks_frame_code(frame));
 	struct thread *thread = thread_current;
@@ -102,7 +101,6 @@ ALWAYS_INLINE PyObject *evaluate_plainly(PyObject *tstate, PyObject *frame, bool
 
 	if (unlikely(!hooks_is_plain_entry(thread, state, value,
 					   HANDLE_GENERATOR | HANDLE_LOOKED_INTO) ||
-		     recording.filtering != filters ||
 		     !thread_try_enter(thread, state, value, EVENT_CALL, 0)))
 		return evaluate_generally(tstate, frame, false);
 
@@ -111,28 +109,17 @@ ALWAYS_INLINE PyObject *evaluate_plainly(PyObject *tstate, PyObject *frame, bool
 	thread = thread_current;
 	state = thread_state(thread);
 	if (unlikely(!result || hooks_pause_matters() ||
-		     !hooks_is_plain_exit(thread, state, value) || recording.filtering != filters ||
+		     !hooks_is_plain_exit(thread, state, value) ||
 		     !thread_try_exit(thread, state, EVENT_RETURN)))
 		return finish(value, result);
 	return result;
-}
-
-__attribute__((noinline)) static PyObject *evaluate_unfiltered(PyObject *tstate, PyObject *frame)
-{
-	return evaluate_plainly(tstate, frame, false);
-}
-
-__attribute__((noinline)) static PyObject *evaluate_filtered(PyObject *tstate, PyObject *frame)
-{
-	return evaluate_plainly(tstate, frame, true);
 }
 
 /* This only dispatches, so that it has no registers to save. */
 static PyObject *evaluate(PyObject *tstate, PyObject *frame, int throwing)
 {
 	if (!hooks_pause_matters() && likely(!throwing && python.layout.code_extra))
-		return unlikely(recording.filtering) ? evaluate_filtered(tstate, frame)
-						     : evaluate_unfiltered(tstate, frame);
+		return evaluate_plainly(tstate, frame);
 	if (python.layout.version == PY(3, 11) && hooks_are_idle())
 		return evaluate_paused(tstate, frame, throwing);
 	return evaluate_generally(tstate, frame, throwing);

@@ -59,7 +59,7 @@ __attribute__((noinline)) static int leave_generally(uintptr_t value, enum event
 }
 
 /* The frame's position is its code's address, so that its exit need not read the handle. */
-ALWAYS_INLINE int enter(PyObject *code, enum event_kind kind, bool filters)
+ALWAYS_INLINE int enter(PyObject *code, enum event_kind kind)
 {
 	uintptr_t value = code_get_extra(code);
 	struct thread *thread = thread_current;
@@ -67,32 +67,30 @@ ALWAYS_INLINE int enter(PyObject *code, enum event_kind kind, bool filters)
 
 	if (hooks_pause_matters() ||
 	    unlikely(!hooks_is_plain_entry(thread, state, value,
-					   HANDLE_AWAITS | HANDLE_LOOKED_INTO) ||
-		     recording.filtering != filters))
+					   HANDLE_AWAITS | HANDLE_LOOKED_INTO)))
 		return enter_generally(value, kind, code);
-	return likely(thread_try_enter(thread, state, value, kind, (uintptr_t)code))
-		       ? 0
-		       : enter_slowly(kind);
+	if (unlikely(!thread_try_enter(thread, state, value, kind, (uintptr_t)code)))
+		return enter_slowly(kind);
+	return 0;
 }
 
 /* False if the dispatcher must take the exit, since only callbacks are given the result. */
-ALWAYS_INLINE bool leave(PyObject *code, enum event_kind kind, bool filters, int *result)
+ALWAYS_INLINE bool leave(PyObject *code, enum event_kind kind, int *result)
 {
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
+	const struct frame *top = thread_top(thread, state);
 
-	if (!hooks_pause_matters() &&
-	    likely((thread_top(thread, state)->position ^ (uintptr_t)code) <= POSITION_COROUTINE) &&
-	    likely(recording.filtering == filters)) {
+	if (hooks_pause_matters() ||
+	    unlikely((top->position ^ (uintptr_t)code) > POSITION_COROUTINE)) {
+		uintptr_t value = code_get_extra(code);
+
+		if (value & HANDLE_ACTS_AT_EXIT)
+			return false;
+		*result = leave_generally(value, kind);
+	} else {
 		*result = likely(thread_try_exit(thread, state, kind)) ? 0 : exit_slowly(kind);
-		return true;
 	}
-
-	uintptr_t value = code_get_extra(code);
-
-	if (value & HANDLE_ACTS_AT_EXIT)
-		return false;
-	*result = leave_generally(value, kind);
 	return true;
 }
 
@@ -102,7 +100,7 @@ ALWAYS_INLINE bool leave(PyObject *code, enum event_kind kind, bool filters, int
 _Static_assert(EVENT_CALL + 1 == EVENT_RESUME && EVENT_RETURN + 1 == EVENT_SUSPEND,
 	       "the kinds are in the order of enum gate_event");
 
-#define DEFINE_GATES(name, filters, thread_state, event, code)                                     \
+#define DEFINE_GATES(name, thread_state, event, code)                                              \
 	static int enter_##name(GATE_PARAMETERS)                                                   \
 	{                                                                                          \
 		unsigned resumes = (unsigned)(event)-GATE_START;                                   \
@@ -110,7 +108,7 @@ _Static_assert(EVENT_CALL + 1 == EVENT_RESUME && EVENT_RETURN + 1 == EVENT_SUSPE
 		if (unlikely(resumes > 1) ||                                                       \
 		    !is_ours_alone((PyObject *)(thread_state), code, (unsigned)(event)))           \
 			return PASS_ON();                                                          \
-		return enter(code, EVENT_CALL + resumes, filters);                                 \
+		return enter(code, EVENT_CALL + resumes);                                          \
 	}                                                                                          \
 	static int leave_##name(GATE_PARAMETERS)                                                   \
 	{                                                                                          \
@@ -119,44 +117,31 @@ _Static_assert(EVENT_CALL + 1 == EVENT_RESUME && EVENT_RETURN + 1 == EVENT_SUSPE
                                                                                                    \
 		if (unlikely(yields > 1) ||                                                        \
 		    !is_ours_alone((PyObject *)(thread_state), code, (unsigned)(event)) ||         \
-		    !leave(code, EVENT_RETURN + yields, filters, &result))                         \
+		    !leave(code, EVENT_RETURN + yields, &result))                                  \
 			return PASS_ON();                                                          \
 		return result;                                                                     \
-	}
-
-/* A filter takes many registers, so each gate has a copy for use with one and a copy without. */
-#define DEFINE_SHAPE(name, ...)                                                                    \
-	DEFINE_GATES(name, false, __VA_ARGS__)                                                     \
-	DEFINE_GATES(name##_filtered, true, __VA_ARGS__)
-
-#define GATES_OF(name)                                                                             \
-	{                                                                                          \
-		{ enter_##name, leave_##name },                                                    \
-		{                                                                                  \
-			enter_##name##_filtered, leave_##name##_filtered                           \
-		}                                                                                  \
 	}
 
 /* From 3.12 the reference to its code comes first in a frame. */
 #define CODE_OF(frame) hooks_untagged(*(const uintptr_t *)(frame))
 
 /* _Py_call_instrumentation(), the same with _arg, and before 3.14 the function that they share. */
-DEFINE_SHAPE(usual, a, b, CODE_OF(c))
+DEFINE_GATES(usual, a, b, CODE_OF(c))
 
 /* The shared function, where the compiler has seen that it needs only the frame's code. */
-DEFINE_SHAPE(given_code, a, b, hooks_untagged(c))
+DEFINE_GATES(given_code, a, b, hooks_untagged(c))
 
 /* The shared function from 3.14, which takes an instruction first. */
-DEFINE_SHAPE(shifted, b, c, CODE_OF(d))
+DEFINE_GATES(shifted, b, c, CODE_OF(d))
 
 static const struct shape {
 	unsigned first; /* the thread state's place. The event and the frame follow it */
 	bool is_given_code;
-	gate_t gates[2][2]; /* without a filter and with one; for entries and for exits */
+	gate_t enter, leave;
 } shapes[] = {
-	{ 0, false, GATES_OF(usual) },
-	{ 0, true, GATES_OF(given_code) },
-	{ 1, false, GATES_OF(shifted) },
+	{ 0, false, enter_usual, leave_usual },
+	{ 0, true, enter_given_code, leave_given_code },
+	{ 1, false, enter_shifted, leave_shifted },
 };
 
 gate_t gates_choose(const uintptr_t arguments[4], bool is_exit)
@@ -171,7 +156,7 @@ gate_t gates_choose(const uintptr_t arguments[4], bool is_exit)
 		    (unsigned)given[1] < MAX_EVENTS &&
 		    (shape->is_given_code ? hooks_untagged(given[2]) == hooks_frame_code(frame)
 					  : (PyObject *)given[2] == frame))
-			return shape->gates[recording.filtering][is_exit];
+			return is_exit ? shape->leave : shape->enter;
 	}
 	return NULL;
 }

@@ -55,8 +55,5 @@ ALWAYS_INLINE size_t gates_site(const void *after)
 	return site;
 }
 
-/*
- * The gate for a call that is now passing these as its first four arguments, or NULL. It works in
- * any recording, but is quick only while `recording.filtering` stays as it is.
- */
+/* The gate for a call that is now passing these as its first four arguments, or NULL. */
 gate_t gates_choose(const uintptr_t arguments[4], bool is_exit);
