@@ -96,8 +96,9 @@ class Thread:
 
 
 class Story:
-    def __init__(self, cores=2, call_cost_ns=0):
-        self.cores, self.call_cost_ns = cores, call_cost_ns
+    def __init__(self, cores=2, call_cost_ns=0, weights=None):
+        """The first release stored `call_cost_ns`, and later ones store `weights`."""
+        self.cores, self.call_cost_ns, self.weights = cores, call_cost_ns, weights
         self.functions = {}
         self.threads = []
         self.main = Thread(self, 1, 1000)
@@ -107,6 +108,7 @@ class Story:
         strings = ["9.9", forge.RUN, "app\0", "", "/work", "/work"]
         first = record(forge.TRACE, [1, 0, 0, 0, 0, 0, 0, 0, 1000 * self.cores], strings)
         costs = record(COSTS, [1000 * self.call_cost_ns] * 2 + [0, 1])
+        costs = costs if self.weights is None else forge.weights(**self.weights)
         return first + record(forge.CLOCK, [10**9, 10**9]) + costs + b"".join(records)
 
     def names(self):
@@ -120,7 +122,7 @@ class Story:
 
     def write(self):
         self.main.end()
-        chunks = [forge.chunk(thread.words, thread=thread.number) for thread in self.threads]
+        chunks = [forge.chunk(t.words, t.number, pace=forge.UNIT_PACE) for t in self.threads]
         end = record(forge.END, [PID, 0, self.main.now, sum(map(len, chunks)), len(chunks)])
         files = {"events": b"".join(chunks), "header": self.header(end)}
         files |= {"1.log": forge.log(*self.names()), "control": forge.control(1, len(chunks))}

@@ -5,10 +5,11 @@ import os
 import random
 from pathlib import Path
 
+import forge
 import forged_waits as forged
 import pytest
 from forged_waits import MS, Story, fork_and_join, turns_at_gil, turns_at_lock
-from harness import XTRACE, on_pythons, record, record_python, succeed, write, xtrace
+from harness import XTRACE, Trace, on_pythons, record, record_python, succeed, write, xtrace
 
 
 def ask(*options):
@@ -67,8 +68,14 @@ def test_a_lock_goes_to_whoever_comes_first():
     assert predicted("dawdle=100") == 590
 
 
-def test_the_tracers_cost_is_taken_off_first():
-    story = Story(call_cost_ns=100000)
+with_costs = pytest.mark.parametrize(
+    "costs", [{"call_cost_ns": 100000}, {"weights": {"call": 100000, "builtin": 100000}}]
+)
+
+
+@with_costs
+def test_the_tracers_cost_is_taken_off_first(costs):
+    story = Story(**costs)
     with story.main.inside("chatty"):
         for _ in range(1000):
             story.main.call("tiny", 0.2)
@@ -80,8 +87,38 @@ def test_the_tracers_cost_is_taken_off_first():
     assert times == pytest.approx([700, 100, 600, 300], abs=1)
 
 
-def test_a_loop_with_a_deadline_is_no_shorter_untraced():
-    story = Story(call_cost_ns=100000)
+@with_costs
+def test_the_tracers_own_work_and_waiting_are_taken_off_once(costs):
+    story = Story(**costs)
+    with story.main.inside("load"):
+        story.main.work(80)
+        story.main.stop(until=180)
+        story.main.sync(forged.TRACER, 130 * MS)
+        story.main.work(150)
+    story.write()
+    answer = ask()
+    assert [answer["tracer_ns"] / MS, answer["baseline_ns"] / MS] == pytest.approx([30, 200], abs=1)
+
+
+def test_whatif_takes_off_what_net_times_do():
+    story = Story(weights={"call": 30000, "hidden_call": 1000, "sync": 2000})
+    with story.main.inside("main"):
+        for _ in range(100):
+            story.main.words.append(forge.overhead("hidden_call", 200))
+            story.main.work(1)
+            story.main.sync(forged.ACQUIRE, 1)
+            story.main.work(1)
+            story.main.sync(forged.RELEASE, 1)
+            story.main.call("leaf", 1)
+    story.write()
+    row = Trace().rows()["main"]
+    assert row["total_ns"] - row["net_total_ns"] > 23 * MS
+    assert ask()["baseline_ns"] == pytest.approx(row["net_total_ns"], abs=MS / 20)
+
+
+@with_costs
+def test_a_loop_with_a_deadline_is_no_shorter_untraced(costs):
+    story = Story(**costs)
     for _ in range(1000):
         story.main.call("time.thread_time", 0.2)
     story.write()

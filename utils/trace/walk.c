@@ -74,6 +74,9 @@ void walk_keep_tracer(struct walk *walk)
 void walk_keep_payments(struct walk *walk)
 {
 	walk->rules.keeps_payments = true;
+
+	/* An entry that waited to be long enough would come after the payments inside it. */
+	walk->rules.threshold = 0;
 }
 
 bool walk_covers(const struct walk *walk, const struct thread *thread, uint64_t *from, uint64_t *to)

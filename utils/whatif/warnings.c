@@ -163,12 +163,12 @@ static void find_filters(struct whatif *whatif, const struct trace *trace)
 		if (was_given(&words, options[i][0], options[i][1]))
 			end = stpcpy(stpcpy(end, " "), options[i][0]);
 	if (*given)
-		warnings_add(
-			whatif,
-			"the trace was recorded with%s, so gains may be far off: the tracer's cost "
-			"for the calls left out counts as their callers' work, and those calls are "
-			"not made faster; record with --waits and no filter",
-			given);
+		warnings_add(whatif,
+			     "the trace was recorded with%s, so gains may be far off: the calls "
+			     "left out "
+			     "count as their callers' work, and are not made faster; record with "
+			     "--waits and no filter",
+			     given);
 	free(storage);
 }
 

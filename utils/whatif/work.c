@@ -10,7 +10,7 @@
 
 struct share {
 	uint64_t cpu;
-	uint64_t cost; /* picoseconds */
+	double cost;
 	bool is_used;
 };
 
@@ -28,7 +28,7 @@ struct sharer {
 	uint64_t time;
 	uint64_t cpu;
 	struct wait_cursor cursor;
-	const struct sync *sync;
+	double rate; /* the tracer's share of the CPU time that is passing, but for its stretches */
 	size_t stretch;
 	uint32_t last_function;
 	uint64_t repeats; /* of its events, in a row */
@@ -60,32 +60,44 @@ static struct share *current_share(struct sharer *sharer)
 	return share;
 }
 
-static void pass_time(struct sharer *sharer, uint64_t time)
+/* The part of some time that lies in the tracer's long stretches, and how much of it on a CPU. */
+struct own_work {
+	uint64_t time;
+	uint64_t cpu;
+};
+
+/* From the sharer's time up to this one. */
+static struct own_work own_work_until(struct sharer *sharer, uint64_t time)
 {
 	const struct thread_syncs *thread = &sharer->waits->syncs->threads[sharer->thread];
+	const struct stretch *list = thread->tracer.items;
+	struct own_work own = { 0 };
+
+	while (sharer->stretch < thread->tracer.count && list[sharer->stretch].end <= sharer->time)
+		sharer->stretch++;
+	for (size_t i = sharer->stretch; i < thread->tracer.count && list[i].start < time; i++) {
+		uint64_t start = MAX(list[i].start, sharer->time), end = MIN(list[i].end, time);
+
+		own.time += end - start;
+		own.cpu += waits_cpu_at(sharer->cursor.thread, end) -
+			   waits_cpu_at(sharer->cursor.thread, start);
+	}
+	return own;
+}
+
+static void pass_time(struct sharer *sharer, uint64_t time)
+{
 	struct share *share = current_share(sharer);
 
 	if (time <= sharer->time)
 		return;
 
-	uint64_t cpu = wait_cursor_cpu(&sharer->cursor, time);
+	uint64_t cpu = wait_cursor_cpu(&sharer->cursor, time) - sharer->cpu;
+	uint64_t own = own_work_until(sharer, time).cpu;
 
-	for (; sharer->sync->type != SYNC_END && sharer->sync->time <= time; sharer->sync++)
-		share->cost += sharer->waits->trace->costs.sync;
-	for (; sharer->stretch < thread->tracer.count &&
-	       thread->tracer.items[sharer->stretch].start < time;
-	     sharer->stretch++) {
-		const struct stretch *stretch = &thread->tracer.items[sharer->stretch];
-
-		share->cost +=
-			1000 *
-			(waits_cpu_at(sharer->cursor.thread, MIN(stretch->end, time)) -
-			 waits_cpu_at(sharer->cursor.thread, MAX(stretch->start, sharer->time)));
-		if (stretch->end > time)
-			break;
-	}
-	share->cpu += cpu - sharer->cpu;
-	sharer->cpu = cpu;
+	share->cost += (double)own + sharer->rate * (double)(cpu - own);
+	share->cpu += cpu;
+	sharer->cpu += cpu;
 	sharer->time = time;
 }
 
@@ -100,8 +112,7 @@ static void end_step(struct sharer *sharer)
 		step->operand = sharer->mask;
 	array_for_each(mask, &sharer->used) {
 		struct share *share = &sharer->shares.items[*mask];
-		double cost =
-			MIN((double)share->cost / 1000, (double)share->cpu * (1 - LEAST_WORK));
+		double cost = MIN(share->cost, (double)share->cpu * (1 - LEAST_WORK));
 
 		if (share->cpu)
 			*array_add(&program->pieces) =
@@ -134,7 +145,8 @@ static void begin_thread(struct sharer *sharer, uint32_t thread)
 	sharer->time = waits->start;
 	sharer->cursor = (struct wait_cursor){ .thread = waits };
 	sharer->cpu = wait_cursor_cpu(&sharer->cursor, waits->start);
-	sharer->sync = sharer->waits->syncs->threads[thread].first;
+	sharer->repeats = 0;
+	sharer->has_deadline = false;
 }
 
 /* A thread may have syncs and no calls. */
@@ -160,31 +172,52 @@ static bool is_clock(const struct function *function)
 }
 
 /* A loop that calls nothing but a clock runs until a deadline, traced or not. */
-static uint64_t cost_of(struct sharer *sharer, const struct walk_event *event)
+static void follow_deadline(struct sharer *sharer, uint32_t function)
 {
-	const struct trace *trace = sharer->waits->trace;
-	const struct function *function = &trace->functions.items[event->function];
-
-	if (event->function != sharer->last_function)
+	if (function != sharer->last_function) {
 		sharer->repeats = 0;
-	else if (++sharer->repeats == DEADLINE_EVENTS)
-		sharer->has_deadline = is_clock(function);
-	sharer->last_function = event->function;
-	if (sharer->repeats >= DEADLINE_EVENTS && sharer->has_deadline)
-		return 0;
-	return function->kind == FUNCTION_KIND_PYTHON ? trace->costs.python : trace->costs.native;
+		sharer->has_deadline = false;
+	} else if (++sharer->repeats == DEADLINE_EVENTS) {
+		sharer->has_deadline = is_clock(&sharer->waits->trace->functions.items[function]);
+	}
+	sharer->last_function = function;
 }
 
-/* Half of what an event costs comes before its clock is read, and half after. */
+/*
+ * What net times take off an interval includes the tracer's long stretches, whose places are known
+ * and which may be spent waiting. The rest is spread over the interval's other CPU time.
+ */
+static void take_payment(struct sharer *sharer, const struct walk_event *event)
+{
+	uint64_t end = event->time + event->duration;
+
+	advance(sharer, event->time);
+	if (sharer->has_deadline || end <= sharer->time)
+		return;
+
+	struct wait_cursor ahead = sharer->cursor;
+	struct own_work own = own_work_until(sharer, end);
+	uint64_t cpu = wait_cursor_cpu(&ahead, end) - sharer->cpu - own.cpu;
+
+	if (cpu && event->tracer > own.time)
+		sharer->rate = (double)(event->tracer - own.time) / (double)cpu;
+	advance(sharer, end);
+	sharer->rate = 0;
+}
+
 static void take_batch(struct sharer *sharer, const struct walk_batch *batch, const uint64_t *bits)
 {
 	walk_for_each(event, batch) {
-		uint64_t cost = cost_of(sharer, event) / 4;
+		if (event->flags & WALK_PAYMENT) {
+			take_payment(sharer, event);
+			continue;
+		}
+
 		uint32_t *outer = walk_frame(uint32_t, batch, event); /* the mask around it */
 		uint64_t mask = sharer->program->masks.items[sharer->mask];
 
+		follow_deadline(sharer, event->function);
 		advance(sharer, event->time);
-		current_share(sharer)->cost += cost;
 		if (event->flags & WALK_EXIT) {
 			sharer->mask = *outer;
 		} else {
@@ -194,7 +227,6 @@ static void take_batch(struct sharer *sharer, const struct walk_batch *batch, co
 			else if (bits[event->function] & ~mask)
 				sharer->mask = number_of(sharer, mask | bits[event->function]);
 		}
-		current_share(sharer)->cost += cost;
 	}
 }
 
@@ -205,6 +237,7 @@ void work_share_out(struct program *program, const struct waits *waits, const ui
 	struct sharer sharer = { .program = program, .waits = waits };
 
 	walk_keep_frames(walk, sizeof(uint32_t));
+	walk_keep_payments(walk);
 	begin_thread(&sharer, 0);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		skip_to_thread(&sharer, (uint32_t)(batch.thread - waits->trace->threads.items));
