@@ -15,9 +15,9 @@ takes one line. Indentation stops growing at 256 levels, after which the depth
 is given as a number. The calls that never finished are listed at the end.
 The outermost frame of an asyncio task or a greenlet has its name in a comment.
 
-Durations are as recorded, unless *--times net* is given. A long stretch of the
-runtime's own work, such as analysing a library, has a line inside the call that
-it held up, and the filters treat it like a wait:
+Durations are as recorded, unless *--times net* is given. A millisecond or more of
+the runtime's own work, such as analysing a library, has a line inside the call
+that it held up. The filters treat such a stretch like a wait:
 
 ```
  412.093 ms [  4711] |     /* xtrace's own work */

@@ -33,7 +33,7 @@ int main(int argc, char **argv)
 
 	struct walk *walk = walk_new(trace, &filter, WALK_BY_THREAD);
 
-	walk_keep_tracer(walk);
+	walk_keep_tracer(walk, 0);
 	for (struct walk_batch batch; walk_next(walk, &batch);)
 		walk_for_each(event, &batch)
 			print(trace, event);

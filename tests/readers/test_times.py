@@ -126,6 +126,12 @@ def test_replay_shows_the_tracers_work_and_has_net_durations_on_request():
     assert net[-1]["duration_ns"] == 24 * MS
 
 
+def test_a_short_stretch_is_taken_off_but_not_shown():
+    tell([call("f", 2 * MS, MS // 2)], header=[forge.weights()])
+    assert output("replay").splitlines()[1:] == ["   2.500 ms [   100] | f();"]
+    assert document("report")["tracer_ns"] == MS // 2
+
+
 def test_a_trace_of_an_earlier_release_shows_no_work_of_the_tracers():
     tell_of_cost(header=[])
     assert "own work" not in output("replay")

@@ -11,9 +11,18 @@
 
 #define RESOLUTION_SAMPLES 4
 
+/* Naming a function often takes a tenth of this, which would clutter a timeline. */
+#define SHORTEST_STRETCH MILLISECOND
+
 #define LEGEND UNITS_ROUGH " marks a rough figure: "
 #define MOSTLY_CORRECTION "more was taken off it than is left"
 #define FEW_SAMPLES "it rests on few samples"
+
+void times_keep_stretches(struct walk *walk, const struct trace *trace)
+{
+	if (trace->has_weights)
+		walk_keep_tracer(walk, SHORTEST_STRETCH);
+}
 
 uint64_t times_rough_limit(const struct times *times)
 {

@@ -38,11 +38,7 @@ static inline void times_add(struct times *times, const struct walk_event *event
 }
 
 /* For a timeline. A trace without weights shows no stretches, as in the release that made it. */
-static inline void times_keep_stretches(struct walk *walk, const struct trace *trace)
-{
-	if (trace->has_weights)
-		walk_keep_tracer(walk);
-}
+void times_keep_stretches(struct walk *walk, const struct trace *trace);
 
 static inline const char *times_name(bool is_net)
 {

@@ -140,6 +140,8 @@ void intervals_add_stretch(struct cursor *cursor, uint64_t end_ticks, uint64_t t
 	struct cursor_stretch *last =
 		cursor->stretches.count ? array_last(&cursor->stretches) : NULL;
 
+	if (stretch.end - stretch.start < cursor->rules->shortest_stretch)
+		return;
 	if (last && (stretch.start < last->end || cursor->stretches.count == MAX_STRETCHES))
 		last->end = MAX(last->end, stretch.end);
 	else

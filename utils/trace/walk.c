@@ -66,9 +66,10 @@ void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *co
 	walk->rules.waits_context = context;
 }
 
-void walk_keep_tracer(struct walk *walk)
+void walk_keep_tracer(struct walk *walk, uint64_t shortest)
 {
 	walk->rules.keeps_tracer = true;
+	walk->rules.shortest_stretch = shortest;
 }
 
 void walk_keep_payments(struct walk *walk)

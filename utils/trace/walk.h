@@ -108,7 +108,7 @@ void walk_keep_frames(struct walk *walk, size_t size); /* see walk_frame() */
  * no pattern matches. The two never overlap: a stretch is given in pieces around the waits in it.
  */
 void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *context);
-void walk_keep_tracer(struct walk *walk);
+void walk_keep_tracer(struct walk *walk, uint64_t shortest);
 
 /*
  * For a walk without filters. Gives each interval between two events from which net times take

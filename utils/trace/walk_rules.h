@@ -25,6 +25,7 @@ struct walk_rules {
 	bool keeps_marks;
 	bool keeps_values;
 	bool keeps_tracer;
+	uint64_t shortest_stretch;
 	bool keeps_payments;
 	walk_wait_source *waits; /* or NULL */
 	const void *waits_context;

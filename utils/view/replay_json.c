@@ -158,7 +158,7 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 
 	/* A script that has not asked for net times may expect entries and exits alone. */
 	if (filter->is_net)
-		walk_keep_tracer(walk);
+		times_keep_stretches(walk, trace);
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);) {
 		for (size_t i = 0; i < batch.count; i++) {
 			const struct walk_event *event = &batch.events[i];
