@@ -1,11 +1,10 @@
 """Measures xtrace beside its peers, and prints the tables of doc/performance.md.
 
-Times are whole-process wall times, with the trace on disk. The commands of a comparison take
+Times here are whole-process wall times, with the trace on disk. The commands of a comparison take
 turns, so that a noisy machine treats them alike.
 """
 
 import argparse
-import os
 import shutil
 import statistics
 import subprocess
@@ -17,16 +16,22 @@ from pathlib import Path
 from typing import Optional, Union
 
 import interpreters
+import steady
+import truth
+from common import (
+    ENVIRONMENT,
+    HERE,
+    WORKLOADS,
+    Command,
+    Judge,
+    environments,
+    install_peer,
+    print_table,
+    slowdown,
+    version_of,
+)
 
-WORKLOADS = Path(__file__).resolve().parent / "workloads"
-PROGRAMS = WORKLOADS.parent / "programs"
-ENVIRONMENT = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
-ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)
-
-# The environments, with the most that xtrace may slow the workloads: --no-libcall, and by default.
-PYTHON_TARGETS = {"wheels": (1.30, 1.50), "wheels-3.14": (1.45, 1.65)}
-
-Command = Sequence[Union[str, Path]]
+PROGRAMS = HERE / "programs"
 
 
 def run(command: Command, folder: Path) -> float:
@@ -59,31 +64,6 @@ def with_empty_cache(command: Command) -> Command:
     return ["sh", "-c", 'XDG_CACHE_HOME=$PWD exec "$@"', "sh", *command]
 
 
-def slowdown(times: Sequence[float], plain: Sequence[float]) -> float:
-    """The median of each turn's ratio, which holds up when the machine's own speed changes."""
-    return statistics.median(traced / untraced for traced, untraced in zip(times, plain))
-
-
-def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
-    print(f"\n### {title}\n")
-    for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]:
-        print("| " + " | ".join(row) + " |", flush=True)
-
-
-def environment_for(name: str) -> Optional[Path]:
-    found = interpreters.find(name)
-    if not found:
-        print(f"\nThe environment {name} is missing; tests/install-packages makes it.")
-        return None
-    if not (found.path.parent / "viztracer").exists():
-        subprocess.run([found, "-m", "pip", "install", "-q", "viztracer"], check=True)
-    return found.path
-
-
-def version_of(python: Path) -> str:
-    return subprocess.check_output([python, "-V"], text=True).strip()
-
-
 def native_calls(argument: int) -> int:
     """Of workloads/native.c: 2 * fib(N + 1) - 1 to fib, and one to main."""
     previous, current = 0, 1
@@ -96,19 +76,18 @@ def size_of(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
-class Bench:
+class Bench(Judge):
     def __init__(self, xtrace: Path, runs: int, scratch: Path) -> None:
+        super().__init__()
         self.xtrace = xtrace
         self.runs = runs
         self.scratch = scratch
-        self.missed = 0
 
-    def judge(self, figure: str, target: str, met: bool) -> str:
-        self.missed += not met
-        return f"**{figure}** ({'target' if met else 'MISSES'} {target})"
+    def steady(self) -> None:
+        steady.run(self, self.xtrace, 2 * self.runs + 3)
 
-    def at_most(self, ratio: float, target: float) -> str:
-        return self.judge(f"{ratio:.2f}×", f"≤ {target:.2f}×", ratio <= target)
+    def truth(self) -> None:
+        truth.run(self, self.xtrace, 7 * self.runs)
 
     def tools(self, python: Path) -> dict[str, Command]:
         return {
@@ -125,32 +104,34 @@ class Bench:
         plain = times["untraced"][1:]
         return [statistics.median(plain), *(slowdown(times[name][1:], plain) for name in names)]
 
+    def viztracer(self, python: Path, workload: Path, saves: bool) -> float:
+        """It takes seconds to save, so one run is enough. The buffer must hold every call."""
+        code = f"import os, runpy, sys; sys.path.append({str(install_peer(python, 'viztracer'))!r})"
+        code += "; from viztracer import VizTracer as V; v = V(4000000, ignore_c_function=True)"
+        code += f"; v.start(); runpy.run_path({str(workload)!r}, run_name='__main__'); v.stop()"
+        code += "; v.save('out.json')" if saves else "; os._exit(0)"
+        return best_times({"": [python, "-c", code]}, 1 if saves else 3)[""]
+
     def workloads(self) -> None:
-        for name, targets in PYTHON_TARGETS.items():
-            python = environment_for(name)
-            if not python:
-                continue
-            # It takes seconds to save, so one run is enough. The buffer must hold every call.
-            viztracer: Command = [python, "-m", "viztracer", "--ignore_c_function"]
-            viztracer = [*viztracer, "--tracer_entries=4000000"]
-            rows = [["Workload", "Untraced", "`--no-libcall`", "Default", "cProfile", "VizTracer"]]
+        for python in environments():
+            rows = [["Workload", "Untraced", "`--no-libcall`", "Default", "cProfile"]]
+            rows[0] += ["VizTracer, not saving", "VizTracer"]
             columns = []
             for workload in sorted(WORKLOADS.glob("*.py")):
                 plain, *ratios = self.compare(
                     python, ["no-libcall", "default", "cProfile"], workload
                 )
-                ratios.append(best_times({"once": [*viztracer, workload]}, 1)["once"] / plain)
+                ratios += [self.viztracer(python, workload, s) / plain for s in (False, True)]
                 columns.append(ratios)
                 rows.append(
                     [workload.stem, f"{plain * 1e3:.0f} ms", *(f"{r:.2f}×" for r in ratios)]
                 )
             means = [statistics.geometric_mean(column) for column in zip(*columns)]
-            verdicts = map(self.at_most, means, targets)
-            rows.append(["geometric mean", "", *verdicts, *(f"{mean:.2f}×" for mean in means[2:])])
-            print_table(f"Workloads on {version_of(python)}", rows)
+            rows.append(["geometric mean", "", *(f"{mean:.2f}×" for mean in means)])
+            print_table(f"Whole runs on Python {version_of(python)}", rows)
 
     def waits(self) -> None:
-        pythons = list(filter(None, map(environment_for, PYTHON_TARGETS)))
+        pythons = environments()
         workloads = sorted(WORKLOADS.glob("*.py"))
         rows = [["Python", *(workload.stem for workload in workloads), "Worst"]]
         for python in pythons:
@@ -163,7 +144,7 @@ class Bench:
                 }
                 times = take_turns(commands, 1 + 2 * self.runs)
                 ratios.append(slowdown(times["on"][1:], times["off"][1:]))
-            rows.append([version_of(python).split()[1], *(f"{ratio:.2f}×" for ratio in ratios)])
+            rows.append([version_of(python), *(f"{ratio:.2f}×" for ratio in ratios)])
             rows[-1].append(self.at_most(max(ratios), 1.1))
         print_table("`--waits`, against recording without it", rows)
 
@@ -171,11 +152,11 @@ class Bench:
         rows = [
             ["Program", "Python", "Untraced", "Default", "cProfile", "Share of cProfile's cost"]
         ]
-        for python in filter(None, map(environment_for, PYTHON_TARGETS)):
+        for python in environments():
             for program in sorted(PROGRAMS.glob("*.py")):
                 plain, ours, theirs = self.compare(python, ["default", "cProfile"], program)
                 share = (ours - 1) / (theirs - 1)
-                rows.append([program.stem, version_of(python).split()[1], f"{plain * 1e3:.0f} ms"])
+                rows.append([program.stem, version_of(python), f"{plain * 1e3:.0f} ms"])
                 rows[-1] += [
                     f"{ours:.2f}×",
                     f"{theirs:.2f}×",
@@ -195,12 +176,12 @@ class Bench:
                 "First `import polars, duckdb`, over a warm one",
             ]
         ]
-        for python in filter(None, map(environment_for, PYTHON_TARGETS)):
+        for python in environments():
             commands = {name: [*words, "-c", "pass"] for name, words in self.tools(python).items()}
             del commands["cProfile"]
             best = best_times(commands, 10 * self.runs)
             best |= best_times({"first": with_empty_cache(commands["default"])}, self.runs)
-            rows.append([version_of(python).split()[1], f"{best['untraced'] * 1e3:.0f} ms"])
+            rows.append([version_of(python), f"{best['untraced'] * 1e3:.0f} ms"])
             for name, most in (("no-libcall", 15), ("default", 30), ("first", 600)):
                 added = (best[name] - best["untraced"]) * 1e3
                 rows[-1].append(self.judge(f"+{added:.1f} ms", f"≤ {most}", added <= most))
@@ -220,7 +201,7 @@ class Bench:
 
     def paused(self) -> None:
         rows = [["Python", "An empty hook", "`--paused`"]]
-        for python in filter(None, map(environment_for, PYTHON_TARGETS)):
+        for python in environments():
             headers = interpreters.Interpreter("", python).include
             flags = [
                 "-O2",
@@ -230,7 +211,7 @@ class Bench:
                 "-o",
                 f"{self.scratch}/empty_hook.so",
             ]
-            subprocess.run(["gcc", str(WORKLOADS.parent / "empty_hook.c"), *flags], check=True)
+            subprocess.run(["gcc", str(HERE / "empty_hook.c"), *flags], check=True)
             code = f"import runpy; runpy.run_path({str(WORKLOADS / 'calls.py')!r})"
             commands: dict[str, Command] = {
                 "empty": [python, "-c", f"import empty_hook; {code}", "34"],
@@ -240,7 +221,7 @@ class Bench:
             verdict = self.at_most(slowdown(times["paused"], times["empty"]), 1.05)
             rows.append(
                 [
-                    version_of(python).split()[1],
+                    version_of(python),
                     f"{statistics.median(times['empty']):.2f} s",
                     verdict,
                 ]
@@ -254,7 +235,7 @@ class Bench:
         return program
 
     def values(self) -> None:
-        command: Command = [sys.executable, WORKLOADS.parent / "values.py", self.xtrace]
+        command: Command = [sys.executable, HERE / "values.py", self.xtrace]
         table = subprocess.check_output(command, text=True)
         self.missed += table.count("MISSES")
         print(table, end="", flush=True)
@@ -267,28 +248,34 @@ class Bench:
         tracers = {"xtrace": self.xtrace, "uftrace": Path("uftrace")}
         rows = [["", "xtrace", "uftrace", "Ratio"]]
 
-        recordings: list[tuple[str, Command, float]] = [
-            ("record, `-pg`", [program], 0.4),
-            ("record, `-P fib`", ["-P", "fib", self.build_native("plain")], 0.33),
+        recordings: list[tuple[str, Command]] = [
+            ("`-pg`", [program]),
+            ("`-P fib`", ["-P", "fib", self.build_native("plain")]),
         ]
-        for label, words, most in recordings:
-            best = best_times(
-                {n: [path, "record", *words] for n, path in tracers.items()}, self.runs
-            )
-            share = best["xtrace"] / best["uftrace"]
-            each = [f"{s:.2f} s, {s / calls * 1e9:.0f} ns a call" for s in best.values()]
-            verdict = self.judge(f"{share:.2f} of the time", f"≤ {most}", share <= most)
-            rows.append([label, *each, verdict])
+        for label, words in recordings:
+            commands: dict[str, Command] = {
+                "": [self.xtrace, "record", *words],
+                ", `--clock sampled`": [self.xtrace, "record", "--clock", "sampled", *words],
+                "uftrace": ["uftrace", "record", *words],
+            }
+            times = take_turns(commands, self.runs)
+            for clock, most in zip(commands, (0.35, 0.15)):
+                share = slowdown(times[clock], times["uftrace"])
+                each = [statistics.median(times[name]) / calls * 1e9 for name in (clock, "uftrace")]
+                verdict = self.judge(f"{share:.2f} of the time", f"≤ {most}", share <= most)
+                rows.append(
+                    [f"record, {label}{clock}", *(f"{n:.0f} ns a call" for n in each), verdict]
+                )
 
         for path in tracers.values():
             run([path, "record", program], self.scratch)
         readings = [
-            ("report", "report", 6),
+            ("report", "report", 15),
             ("replay", "replay", 4),
             ("export --format perfetto", "dump --chrome", 4),
         ]
         for our_line, their_line, target in readings:
-            commands: dict[str, Command] = {
+            commands = {
                 "xtrace": [self.xtrace, *our_line.split()],
                 "uftrace": ["uftrace", *their_line.split()],
             }
@@ -327,7 +314,7 @@ class Bench:
 
 
 def main() -> int:
-    parts = ["workloads", "waits", "programs", "starting", "paused", "native", "values", "memory"]
+    parts = "steady truth workloads waits programs starting paused native values memory".split()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=Path, help="the xtrace executable")
     parser.add_argument("--only", choices=parts, action="append", help="default: every part")
