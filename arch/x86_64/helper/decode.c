@@ -128,18 +128,18 @@ static inline struct arch_instruction describe(const uint8_t *code, uint64_t add
 {
 	unsigned size = SHAPE_SIZE(shape), width = kinds[SHAPE_KIND(shape)].width;
 	struct arch_instruction instruction = { address, 0, kinds[SHAPE_KIND(shape)].flow, size };
-	const uint8_t *field = code + size - width;
+	size_t field = size - width;
 	int32_t number;
 
 	if (width == 1) {
-		instruction.target = address + size + (uint64_t)(int64_t)(int8_t)*field;
+		instruction.target = address + size + (uint64_t)(int64_t)(int8_t)code[field];
 	} else if (width == 4) {
-		memcpy(&number, field, sizeof(number));
+		memcpy(&number, code + field, sizeof(number));
 		instruction.target = instruction.flow == ARCH_CONSTANT
 					     ? (uint32_t)number
 					     : address + size + (uint64_t)(int64_t)number;
 	} else if (width == 8) {
-		memcpy(&instruction.target, field, sizeof(instruction.target));
+		memcpy(&instruction.target, code + field, sizeof(instruction.target));
 	}
 	return instruction;
 }
