@@ -68,10 +68,7 @@ def test_replay_interleaves_threads_in_time_order(python):
         """,
     )
     moves = ["-F", "p?ng"]
-    assert (
-        without_times(trace.replay(*moves)).split()[4:]
-        == "T ping(); T pong();".split() * 300
-    )
+    assert without_times(trace.replay(*moves)).split()[4:] == "T ping(); T pong();".split() * 300
     tid = trace.events("-F", "pong")[0]["tid"]
     assert "ping" not in trace.read("replay", *moves, "--tid", tid)
 
