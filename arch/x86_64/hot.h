@@ -1,6 +1,6 @@
 /*
- * What hot.inc knows of the runtime's data. libmcount/native/recent.c checks each of these against
- * the declaration that it stands for.
+ * What the assembly knows of the runtime's data. libmcount/native/recent.c and python/gates.c check
+ * each of these against the declaration that it stands for.
  */
 #pragma once
 
@@ -22,6 +22,7 @@
 
 #define HOT_RECORDING_CONTROL 0
 #define HOT_RECORDING_PAUSED 8
+#define HOT_RECORDING_EDITION 16
 #define HOT_RECORDING_MAX_DEPTH 36
 #define HOT_RECORDING_DEEPEST 40
 #define HOT_CONTROL_SAMPLE 184
@@ -50,3 +51,20 @@
 #define HOT_RECENT_IS_EXCLUDED 1 /* in a handle there: it matches -N */
 #define HOT_RECENT_STUBS 0x1000
 #define HOT_DOUBTS 0x1000
+
+#define HOT_GATES_INTERPRETER 0
+#define HOT_GATES_TOOL_BIT 8
+#define HOT_GATE_RETURN 2
+#define HOT_STATE_INTERPRETER 16
+#define HOT_PYTHON_STARTING 0
+#define HOT_PYTHON_EXTRA_INDEX 8
+#define HOT_PYTHON_CODE_EXTRA 0x1e
+#define HOT_PYTHON_CODE_MONITORING 0x2a
+#define HOT_PYTHON_MONITORING_ACTIVE 0x2c
+#define HOT_PYTHON_THREAD_TRACING 0x52
+#define HOT_PLAIN_HANDLE_MASK 0xffff0d2f
+#define HOT_POSITION_COROUTINE 1
+
+#ifndef __ASSEMBLER__
+#define HOT_CHECK(known, declared) _Static_assert((known) == (declared), #known " is out of date")
+#endif

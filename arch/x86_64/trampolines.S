@@ -7,7 +7,7 @@
 #include "arch/macros.inc"
 #include "arch/patch.h"
 #include "arch/stubs.h"
-#include "arch/hot.inc"
+#include "arch/native.inc"
 
 /*
  * The hot path saves the first registers, and the way into C the rest. arch_argument(),

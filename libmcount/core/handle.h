@@ -80,3 +80,15 @@ ALWAYS_INLINE bool handle_is_current(handle_t handle)
 {
 	return handle >> HANDLE_EDITION_SHIFT == recording.edition;
 }
+
+/* For the high half of a handle: its edition, its plain marks, and these flags. */
+#define HANDLE_PLAIN_MASK(flags)                                                                   \
+	((uint32_t)((flags) >> 32) | (HANDLE_MARKS & ~SELECT_JOINS) |                              \
+	 ~0u << (HANDLE_EDITION_SHIFT - 32))
+
+/* Whether it is current, and has neither plain marks nor any of these flags, in one test. */
+ALWAYS_INLINE bool handle_is_plain(handle_t handle, handle_t flags)
+{
+	return likely(((uint32_t)(handle >> 32) & HANDLE_PLAIN_MASK(flags)) ==
+		      (uint32_t)recording.edition << (HANDLE_EDITION_SHIFT - 32));
+}

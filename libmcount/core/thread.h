@@ -154,13 +154,12 @@ ALWAYS_INLINE bool thread_commit_exit(struct thread *thread, uint64_t state, uin
 }
 
 /*
- * Whether the filters will show a call just as they show its caller, one level deeper. That is
+ * Whether the filters will show an unmarked call as they show its caller, one level deeper. That is
  * tested even without filters, so that one which keeps a call adds nothing to its cost.
  */
-ALWAYS_INLINE bool thread_entry_is_plain(const struct frame *caller, handle_t handle)
+ALWAYS_INLINE bool thread_caller_is_plain(const struct frame *caller)
 {
-	return likely(!handle_plain_marks(handle)) &&
-	       likely(!(caller->selection & (SELECT_HIDDEN | SELECT_IN_RUN))) &&
+	return likely(!(caller->selection & (SELECT_HIDDEN | SELECT_IN_RUN))) &&
 	       likely(caller->selection < recording.deepest_selection);
 }
 
@@ -198,7 +197,8 @@ bool thread_try_other_exit(struct thread *thread, uint64_t state, enum event_kin
 ALWAYS_INLINE bool thread_try_enter(struct thread *thread, uint64_t state, handle_t handle,
 				    enum event_kind kind, uintptr_t position)
 {
-	return thread_entry_is_plain(thread_top(thread, state), handle)
+	return likely(!handle_plain_marks(handle)) &&
+			       thread_caller_is_plain(thread_top(thread, state))
 		       ? thread_try_plain_enter(thread, state, handle, kind, position)
 		       : thread_try_other_enter(thread, state, handle, kind, position);
 }

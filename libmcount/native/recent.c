@@ -6,46 +6,44 @@
 #include "libmcount/core/stale_frames.h"
 #include "libmcount/native/functions.h"
 
-#define SAME(known, declared) _Static_assert((known) == (declared), #known " is out of date")
-
-SAME(HOT_THREAD_STATE, offsetof(struct thread, state));
-SAME(HOT_THREAD_KEY, offsetof(struct thread, key));
-SAME(HOT_THREAD_LIMIT, offsetof(struct thread, limit));
-SAME(HOT_THREAD_FRAMES, offsetof(struct thread, frames));
-SAME(HOT_THREAD_SECTION, offsetof(struct thread, section));
-SAME(HOT_THREAD_RING, offsetof(struct thread, ring.header));
-SAME(HOT_THREAD_HIDDEN, offsetof(struct thread, hidden));
-SAME(HOT_THREAD_SAMPLED_KEY, offsetof(struct thread, sampled.key));
-SAME(HOT_THREAD_SAMPLED_NOW, offsetof(struct thread, sampled.now));
-SAME(HOT_THREAD_GENERATION, offsetof(struct thread, generation));
-SAME(HOT_FRAME_POSITION, offsetof(struct frame, position));
-SAME(HOT_FRAME_FUNCTION, offsetof(struct frame, function));
-SAME(HOT_FRAME_SELECTION, offsetof(struct frame, selection));
-SAME(HOT_FRAME_SIZE, sizeof(struct frame));
-SAME(HOT_RECORDING_CONTROL, offsetof(struct recording, control));
-SAME(HOT_RECORDING_PAUSED, offsetof(struct recording, paused));
-SAME(HOT_RECORDING_MAX_DEPTH, offsetof(struct recording, rule.max_depth));
-SAME(HOT_RECORDING_DEEPEST, offsetof(struct recording, deepest_selection));
-SAME(HOT_CONTROL_SAMPLE, offsetof(struct control, sample));
-SAME(HOT_PROCESS_KEY, offsetof(struct process, key));
-SAME(HOT_RING_HEAD, offsetof(struct ring_header, head));
-SAME(HOT_RING_SLOTS, RING_HEADER_SIZE);
-SAME(HOT_RING_EVENTS, RING_EVENTS);
-SAME(HOT_EVENT_RETURN, EVENT_RETURN);
-SAME(HOT_FRAME_STUB, FRAME_STUB);
-SAME(HOT_FRAME_OBJECT, FRAME_OBJECT);
-SAME(HOT_FRAME_MAY_BE_STALE, FRAME_NATIVE | FRAME_DOUBTFUL);
-SAME(HOT_STALE_REACH, STALE_REACH);
-SAME(HOT_SELECT_HIDDEN, SELECT_HIDDEN);
-SAME(HOT_SELECT_MUTED, SELECT_MUTED);
-SAME(HOT_SELECT_IN_RUN, SELECT_IN_RUN);
-SAME(HOT_SELECT_LEVEL, SELECT_LEVEL);
-SAME(HOT_SELECTION_ATTEND, SELECTION_ATTEND);
-SAME(HOT_SELECTION_OWN, SELECTION_OWN);
-SAME(HOT_HIDDEN_FULL_BIT, HIDDEN_BITS - 1);
-SAME(HOT_HIDDEN_UNFRAMED_SHIFT, (COST_HIDDEN_NATIVE - COST_HIDDEN_CALL) * HIDDEN_BITS);
-SAME(HOT_RECENT_STUBS, STUBS_RECENT);
-SAME(HOT_DOUBTS, SAMPLING_DOUBTS);
+HOT_CHECK(HOT_THREAD_STATE, offsetof(struct thread, state));
+HOT_CHECK(HOT_THREAD_KEY, offsetof(struct thread, key));
+HOT_CHECK(HOT_THREAD_LIMIT, offsetof(struct thread, limit));
+HOT_CHECK(HOT_THREAD_FRAMES, offsetof(struct thread, frames));
+HOT_CHECK(HOT_THREAD_SECTION, offsetof(struct thread, section));
+HOT_CHECK(HOT_THREAD_RING, offsetof(struct thread, ring.header));
+HOT_CHECK(HOT_THREAD_HIDDEN, offsetof(struct thread, hidden));
+HOT_CHECK(HOT_THREAD_SAMPLED_KEY, offsetof(struct thread, sampled.key));
+HOT_CHECK(HOT_THREAD_SAMPLED_NOW, offsetof(struct thread, sampled.now));
+HOT_CHECK(HOT_THREAD_GENERATION, offsetof(struct thread, generation));
+HOT_CHECK(HOT_FRAME_POSITION, offsetof(struct frame, position));
+HOT_CHECK(HOT_FRAME_FUNCTION, offsetof(struct frame, function));
+HOT_CHECK(HOT_FRAME_SELECTION, offsetof(struct frame, selection));
+HOT_CHECK(HOT_FRAME_SIZE, sizeof(struct frame));
+HOT_CHECK(HOT_RECORDING_CONTROL, offsetof(struct recording, control));
+HOT_CHECK(HOT_RECORDING_PAUSED, offsetof(struct recording, paused));
+HOT_CHECK(HOT_RECORDING_MAX_DEPTH, offsetof(struct recording, rule.max_depth));
+HOT_CHECK(HOT_RECORDING_DEEPEST, offsetof(struct recording, deepest_selection));
+HOT_CHECK(HOT_CONTROL_SAMPLE, offsetof(struct control, sample));
+HOT_CHECK(HOT_PROCESS_KEY, offsetof(struct process, key));
+HOT_CHECK(HOT_RING_HEAD, offsetof(struct ring_header, head));
+HOT_CHECK(HOT_RING_SLOTS, RING_HEADER_SIZE);
+HOT_CHECK(HOT_RING_EVENTS, RING_EVENTS);
+HOT_CHECK(HOT_EVENT_RETURN, EVENT_RETURN);
+HOT_CHECK(HOT_FRAME_STUB, FRAME_STUB);
+HOT_CHECK(HOT_FRAME_OBJECT, FRAME_OBJECT);
+HOT_CHECK(HOT_FRAME_MAY_BE_STALE, FRAME_NATIVE | FRAME_DOUBTFUL);
+HOT_CHECK(HOT_STALE_REACH, STALE_REACH);
+HOT_CHECK(HOT_SELECT_HIDDEN, SELECT_HIDDEN);
+HOT_CHECK(HOT_SELECT_MUTED, SELECT_MUTED);
+HOT_CHECK(HOT_SELECT_IN_RUN, SELECT_IN_RUN);
+HOT_CHECK(HOT_SELECT_LEVEL, SELECT_LEVEL);
+HOT_CHECK(HOT_SELECTION_ATTEND, SELECTION_ATTEND);
+HOT_CHECK(HOT_SELECTION_OWN, SELECTION_OWN);
+HOT_CHECK(HOT_HIDDEN_FULL_BIT, HIDDEN_BITS - 1);
+HOT_CHECK(HOT_HIDDEN_UNFRAMED_SHIFT, (COST_HIDDEN_NATIVE - COST_HIDDEN_CALL) * HIDDEN_BITS);
+HOT_CHECK(HOT_RECENT_STUBS, STUBS_RECENT);
+HOT_CHECK(HOT_DOUBTS, SAMPLING_DOUBTS);
 
 /* No two calls of a hook are within four bytes of each other. */
 #define PLACE_SHIFT 2

@@ -101,7 +101,7 @@ __attribute__((noinline)) static PyObject *evaluate_plainly(PyObject *tstate, Py
 
 	if (unlikely(!hooks_is_plain_entry(thread, state, value,
 					   HANDLE_GENERATOR | HANDLE_LOOKED_INTO) ||
-		     !thread_try_enter(thread, state, value, EVENT_CALL, 0)))
+		     !thread_try_plain_enter(thread, state, value, EVENT_CALL, 0)))
 		return evaluate_generally(tstate, frame, false);
 
 	PyObject *result = evaluator_run(tstate, frame, false);
@@ -110,7 +110,8 @@ __attribute__((noinline)) static PyObject *evaluate_plainly(PyObject *tstate, Py
 	state = thread_state(thread);
 	if (unlikely(!result || hooks_pause_matters() ||
 		     !hooks_is_plain_exit(thread, state, value) ||
-		     !thread_try_exit(thread, state, EVENT_RETURN)))
+		     !thread_exit_is_plain(thread_top(thread, state)) ||
+		     !thread_try_plain_exit(thread, state, EVENT_RETURN)))
 		return finish(value, result);
 	return result;
 }

@@ -1,11 +1,28 @@
 #include "libmcount/python/gates.h"
 
+#include "arch/hot.h"
 #include "libmcount/python/hooks.h"
 
 /* More than any release has. */
 #define MAX_EVENTS 32
 
 struct gates gates;
+
+#define LAYOUT_AT(field) offsetof(struct python, layout.field)
+
+HOT_CHECK(HOT_GATES_INTERPRETER, offsetof(struct gates, interpreter));
+HOT_CHECK(HOT_GATES_TOOL_BIT, offsetof(struct gates, tool_bit));
+HOT_CHECK(HOT_GATE_RETURN, GATE_RETURN);
+HOT_CHECK(HOT_STATE_INTERPRETER, THREAD_INTERPRETER);
+HOT_CHECK(HOT_PYTHON_STARTING, offsetof(struct python, starting));
+HOT_CHECK(HOT_PYTHON_EXTRA_INDEX, offsetof(struct python, extra_index));
+HOT_CHECK(HOT_PYTHON_CODE_EXTRA, LAYOUT_AT(code_extra));
+HOT_CHECK(HOT_PYTHON_CODE_MONITORING, LAYOUT_AT(code_monitoring));
+HOT_CHECK(HOT_PYTHON_MONITORING_ACTIVE, LAYOUT_AT(monitoring_active));
+HOT_CHECK(HOT_PYTHON_THREAD_TRACING, LAYOUT_AT(thread_tracing));
+HOT_CHECK(HOT_RECORDING_EDITION, offsetof(struct recording, edition));
+HOT_CHECK(HOT_PLAIN_HANDLE_MASK, HANDLE_PLAIN_MASK(HANDLE_AWAITS | HANDLE_LOOKED_INTO));
+HOT_CHECK(HOT_POSITION_COROUTINE, POSITION_COROUTINE);
 
 /* The dispatcher sets this during a callback, so that tools miss any code which that runs. */
 ALWAYS_INLINE int *tracing_of(PyObject *thread_state)
@@ -33,19 +50,21 @@ __attribute__((noinline, cold)) static int enter_slowly(enum event_kind kind)
 	return 0;
 }
 
-__attribute__((noinline, cold)) static int exit_slowly(enum event_kind kind)
+__attribute__((noinline, cold)) static void exit_slowly(enum event_kind kind)
 {
 	int *tracing = tracing_of(python.thread_state());
 
 	++*tracing;
 	hooks_exit_slowly(code_get_extra(hooks_frame_code(python_running_frame())), kind, NULL);
 	--*tracing;
-	return 0;
 }
 
-__attribute__((noinline)) static int enter_generally(uintptr_t value, enum event_kind kind,
-						     PyObject *code)
+/* The frame's position is its code's address, so that the assembly need not read the handle to
+ * leave. */
+int gates_enter(PyObject *code, enum event_kind kind)
 {
+	uintptr_t value = code_get_extra(code);
+
 	if (unlikely((value & HANDLE_LOOKED_INTO) ||
 		     !hooks_try_enter(value, kind, (uintptr_t)code)))
 		return enter_slowly(kind);
@@ -53,44 +72,15 @@ __attribute__((noinline)) static int enter_generally(uintptr_t value, enum event
 	return 0;
 }
 
-__attribute__((noinline)) static int leave_generally(uintptr_t value, enum event_kind kind)
-{
-	return likely(hooks_try_exit(value, kind)) ? 0 : exit_slowly(kind);
-}
-
-/* The frame's position is its code's address, so that its exit need not read the handle. */
-ALWAYS_INLINE int enter(PyObject *code, enum event_kind kind)
+/* False if the dispatcher must take the exit, since only callbacks are given the result. */
+ALWAYS_INLINE bool leave(PyObject *code, enum event_kind kind)
 {
 	uintptr_t value = code_get_extra(code);
-	struct thread *thread = thread_current;
-	uint64_t state = thread_state(thread);
 
-	if (hooks_pause_matters() ||
-	    unlikely(!hooks_is_plain_entry(thread, state, value,
-					   HANDLE_AWAITS | HANDLE_LOOKED_INTO)))
-		return enter_generally(value, kind, code);
-	if (unlikely(!thread_try_enter(thread, state, value, kind, (uintptr_t)code)))
-		return enter_slowly(kind);
-	return 0;
-}
-
-/* False if the dispatcher must take the exit, since only callbacks are given the result. */
-ALWAYS_INLINE bool leave(PyObject *code, enum event_kind kind, int *result)
-{
-	struct thread *thread = thread_current;
-	uint64_t state = thread_state(thread);
-	const struct frame *top = thread_top(thread, state);
-
-	if (hooks_pause_matters() ||
-	    unlikely((top->position ^ (uintptr_t)code) > POSITION_COROUTINE)) {
-		uintptr_t value = code_get_extra(code);
-
-		if (value & HANDLE_ACTS_AT_EXIT)
-			return false;
-		*result = leave_generally(value, kind);
-	} else {
-		*result = likely(thread_try_exit(thread, state, kind)) ? 0 : exit_slowly(kind);
-	}
+	if (value & HANDLE_ACTS_AT_EXIT)
+		return false;
+	if (unlikely(!hooks_try_exit(value, kind)))
+		exit_slowly(kind);
 	return true;
 }
 
@@ -100,48 +90,47 @@ ALWAYS_INLINE bool leave(PyObject *code, enum event_kind kind, int *result)
 _Static_assert(EVENT_CALL + 1 == EVENT_RESUME && EVENT_RETURN + 1 == EVENT_SUSPEND,
 	       "the kinds are in the order of enum gate_event");
 
-#define DEFINE_GATES(name, thread_state, event, code)                                              \
-	static int enter_##name(GATE_PARAMETERS)                                                   \
+#define DEFINE_GATES(storage, name, tstate, event, code)                                           \
+	storage int gates_enter_##name(GATE_PARAMETERS)                                            \
 	{                                                                                          \
 		unsigned resumes = (unsigned)(event)-GATE_START;                                   \
                                                                                                    \
 		if (unlikely(resumes > 1) ||                                                       \
-		    !is_ours_alone((PyObject *)(thread_state), code, (unsigned)(event)))           \
+		    !is_ours_alone((PyObject *)(tstate), code, (unsigned)(event)))                 \
 			return PASS_ON();                                                          \
-		return enter(code, EVENT_CALL + resumes);                                          \
+		return gates_enter(code, EVENT_CALL + resumes);                                    \
 	}                                                                                          \
-	static int leave_##name(GATE_PARAMETERS)                                                   \
+	storage int gates_leave_##name(GATE_PARAMETERS)                                            \
 	{                                                                                          \
 		unsigned yields = (unsigned)(event)-GATE_RETURN;                                   \
-		int result;                                                                        \
                                                                                                    \
 		if (unlikely(yields > 1) ||                                                        \
-		    !is_ours_alone((PyObject *)(thread_state), code, (unsigned)(event)) ||         \
-		    !leave(code, EVENT_RETURN + yields, &result))                                  \
+		    !is_ours_alone((PyObject *)(tstate), code, (unsigned)(event)) ||               \
+		    !leave(code, EVENT_RETURN + yields))                                           \
 			return PASS_ON();                                                          \
-		return result;                                                                     \
+		return 0;                                                                          \
 	}
 
 /* From 3.12 the reference to its code comes first in a frame. */
 #define CODE_OF(frame) hooks_untagged(*(const uintptr_t *)(frame))
 
 /* _Py_call_instrumentation(), the same with _arg, and before 3.14 the function that they share. */
-DEFINE_GATES(usual, a, b, CODE_OF(c))
+DEFINE_GATES(extern, usual, a, b, CODE_OF(c))
 
 /* The shared function, where the compiler has seen that it needs only the frame's code. */
-DEFINE_GATES(given_code, a, b, hooks_untagged(c))
+DEFINE_GATES(static, given_code, a, b, hooks_untagged(c))
 
 /* The shared function from 3.14, which takes an instruction first. */
-DEFINE_GATES(shifted, b, c, CODE_OF(d))
+DEFINE_GATES(static, shifted, b, c, CODE_OF(d))
 
 static const struct shape {
 	unsigned first; /* the thread state's place. The event and the frame follow it */
 	bool is_given_code;
 	gate_t enter, leave;
 } shapes[] = {
-	{ 0, false, enter_usual, leave_usual },
-	{ 0, true, enter_given_code, leave_given_code },
-	{ 1, false, enter_shifted, leave_shifted },
+	{ 0, false, arch_enter_gate, arch_leave_gate },
+	{ 0, true, gates_enter_given_code, gates_leave_given_code },
+	{ 1, false, gates_enter_shifted, gates_leave_shifted },
 };
 
 gate_t gates_choose(const uintptr_t arguments[4], bool is_exit)

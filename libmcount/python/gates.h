@@ -8,6 +8,7 @@
 
 #include "libmcount/code/detour.h"
 #include "libmcount/cpython/api.h"
+#include "utils/format/event.h"
 
 /* sys.monitoring's numbers for the events that gates record. */
 enum gate_event {
@@ -57,3 +58,11 @@ ALWAYS_INLINE size_t gates_site(const void *after)
 
 /* The gate for a call that is now passing these as its first four arguments, or NULL. */
 gate_t gates_choose(const uintptr_t arguments[4], bool is_exit);
+
+/* The gates for the usual arguments begin in assembly, which leaves the unusual cases to the rest.
+ */
+int arch_enter_gate(GATE_PARAMETERS);
+int arch_leave_gate(GATE_PARAMETERS);
+int gates_enter_usual(GATE_PARAMETERS);
+int gates_leave_usual(GATE_PARAMETERS);
+int gates_enter(PyObject *code, enum event_kind kind);

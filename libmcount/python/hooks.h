@@ -75,14 +75,17 @@ ALWAYS_INLINE bool hooks_is_ready(uintptr_t value)
 }
 
 /*
- * Whether an entry needs nothing but thread_try_enter(), given that hooks_pause_matters() is false.
- * A hook that leaves all other entries to a separate function has few registers to save.
+ * Whether an entry needs nothing but thread_try_plain_enter(), given that hooks_pause_matters() is
+ * false. A hook that leaves all other entries to a separate function has few registers to save.
  */
 ALWAYS_INLINE bool hooks_is_plain_entry(const struct thread *thread, uint64_t state,
 					uintptr_t value, handle_t unusual_flags)
 {
-	return hooks_is_ready(value) && likely(!(value & unusual_flags)) &&
-	       likely(!(thread_top(thread, state)->function & (FRAME_NATIVE | FRAME_DOUBTFUL)));
+	const struct frame *top = thread_top(thread, state);
+
+	return handle_is_plain(value, unusual_flags) && likely(!python.starting) &&
+	       likely(!(top->function & (FRAME_NATIVE | FRAME_DOUBTFUL))) &&
+	       thread_caller_is_plain(top);
 }
 
 /* The same for an exit and thread_try_exit(). */

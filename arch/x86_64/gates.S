@@ -1,0 +1,116 @@
+/*
+ * The hot path of the usual gates, as in libmcount/python/gates.c.
+ * They are given the thread state in rdi, the event in esi and the interpreter's frame in rdx.
+ */
+#include "arch/macros.inc"
+#include "arch/stubs.h"
+#include "arch/hot.inc"
+
+/* As is_ours_alone(). Keeps the arguments, and puts the code in r10 and the event in r11. */
+.macro CHECK_TOOLS first_event, fail
+	lea -\first_event(%rsi), %eax
+	cmp $1, %eax
+	ja \fail
+	mov (gates+HOT_GATES_INTERPRETER)(%rip), %rax
+	cmp %rax, HOT_STATE_INTERPRETER(%rdi)
+	jne \fail
+	movzwl (python+HOT_PYTHON_THREAD_TRACING)(%rip), %eax
+	cmpl $0, (%rdi, %rax)
+	jne \fail
+	mov (%rdx), %r10
+	and $-4, %r10
+	movzwl (python+HOT_PYTHON_CODE_MONITORING)(%rip), %r11d
+	movzwl (python+HOT_PYTHON_MONITORING_ACTIVE)(%rip), %eax
+	add (%r10, %r11), %rax
+	mov %esi, %r11d
+	movzbl (%rax, %r11), %eax
+	cmp (gates+HOT_GATES_TOOL_BIT)(%rip), %al
+	jne \fail
+.endm
+
+.macro FINISH_ENTRY name, read, fail
+	BEGIN_SEQUENCE \name, \fail
+	CHECK_STATE \fail
+	mov %r10, (HOT_FRAME_SIZE+HOT_FRAME_POSITION)(%rdi)
+	mov %r8d, (HOT_FRAME_SIZE+HOT_FRAME_FUNCTION)(%rdi)
+	mov %r9d, (HOT_FRAME_SIZE+HOT_FRAME_SELECTION)(%rdi)
+	\read \fail
+	and $-16, %r8d
+	or %r11d, %r8d
+	shl $32, %rax
+	or %r8, %rax
+	WRITE_EVENT \name, .Lstep_in, \fail
+	xor %eax, %eax
+	ret
+.endm
+
+FUNCTION arch_enter_gate
+	CHECK_TOOLS 0, gates_enter_usual
+
+	/* As code_get_extra(). */
+	movzwl (python+HOT_PYTHON_CODE_EXTRA)(%rip), %eax
+	mov (%r10, %rax), %rax
+	test %rax, %rax
+	jz 2f
+	mov (python+HOT_PYTHON_EXTRA_INDEX)(%rip), %rdx
+	cmp (%rax), %rdx
+	jge 2f
+	mov 8(%rax, %rdx, 8), %r8
+
+	/* As hooks_is_plain_entry(). */
+	mov %r8, %rax
+	shr $32, %rax
+	and $HOT_PLAIN_HANDLE_MASK, %eax
+	ror $16, %eax
+	cmp (recording+HOT_RECORDING_EDITION)(%rip), %eax
+	jne 2f
+	cmpb $0, (python+HOT_PYTHON_STARTING)(%rip)
+	jne 2f
+	FIND_THREAD 2f
+	CHECK_INSIDE gate, 0, %rsp, 2f
+	mov HOT_FRAME_SELECTION(%rdi), %r9d
+	test $(HOT_SELECT_HIDDEN | HOT_SELECT_IN_RUN), %r9b
+	jnz 2f
+	cmp (recording+HOT_RECORDING_DEEPEST)(%rip), %r9d
+	jae 2f
+	add $HOT_SELECT_LEVEL, %r9d
+	cmpq $-1, HOT_THREAD_KEY(%rcx)
+	jne 1f
+	CHECK_DOUBTS 2f
+	FINISH_ENTRY enter_sampled, READ_SAMPLE, 2f
+1:	FINISH_ENTRY enter_counted, READ_COUNTER, 2f
+	ABORT_SEQUENCE
+2:	mov %r10, %rdi
+	mov %r11d, %esi
+	jmp gates_enter
+END arch_enter_gate
+
+FUNCTION arch_leave_gate
+	CHECK_TOOLS HOT_GATE_RETURN, gates_leave_usual
+
+	/* The C may have to pass the call on, so keep the arguments, below the stack pointer. */
+	mov %rdi, -8(%rsp)
+	mov %rdx, -16(%rsp)
+	mov %rcx, -24(%rsp)
+	add $(HOT_EVENT_RETURN - HOT_GATE_RETURN), %r11d
+	FIND_THREAD 2f
+	xor HOT_FRAME_POSITION(%rdi), %r10
+	cmp $HOT_POSITION_COROUTINE, %r10
+	ja 2f
+	testl $(HOT_SELECT_HIDDEN | HOT_SELECTION_OWN), HOT_FRAME_SELECTION(%rdi)
+	jnz 2f
+	cmpq $-1, HOT_THREAD_KEY(%rcx)
+	jne 1f
+	FINISH_EXIT leave_sampled, READ_SAMPLE, %r11, 2f
+	xor %eax, %eax
+	ret
+1:	FINISH_EXIT leave_counted, READ_COUNTER, %r11, 2f
+	xor %eax, %eax
+	ret
+	ABORT_SEQUENCE
+2:	mov -8(%rsp), %rdi
+	lea -(HOT_EVENT_RETURN - HOT_GATE_RETURN)(%r11), %esi
+	mov -16(%rsp), %rdx
+	mov -24(%rsp), %rcx
+	jmp gates_leave_usual
+END arch_leave_gate
