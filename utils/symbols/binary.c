@@ -12,6 +12,7 @@
 #include "utils/format/search.h"
 #include "utils/format/stamp.h"
 #include "utils/symbols/debug_file.h"
+#include "utils/symbols/sections.h"
 #include "utils/symbols/types.h"
 
 #define MAX_SCOPE_DEPTH 64
@@ -171,6 +172,21 @@ char *binary_name_by_address(const char *path, uint64_t address)
 	return memory_format("%s+0x%" PRIx64, path_base(path), address);
 }
 
+/* libdw 0.188 reads past the end of a section whose last string has no terminator. */
+static bool has_whole_strings(Elf *elf)
+{
+	static const char *const names[] = { ".debug_str", ".debug_line_str" };
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		const Elf_Data *data = elf_getdata(section_named(elf, names[i], &header), NULL);
+
+		if (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
+			return false;
+	}
+	return true;
+}
+
 /* clang writes no .debug_aranges, so the units are indexed here. */
 static void index_units(struct binary *binary)
 {
@@ -184,6 +200,8 @@ static void index_units(struct binary *binary)
 		return;
 	binary->dwarf = dwarf_begin_elf(binary->debug.elf ? binary->debug.elf : binary->elf,
 					DWARF_C_READ, NULL);
+	if (binary->dwarf && !has_whole_strings(dwarf_getelf(binary->dwarf)))
+		return;
 	for (Dwarf_CU *at = NULL; binary->dwarf && dwarf_get_units(binary->dwarf, at, &at, NULL,
 								   NULL, &unit, NULL) == 0;)
 		for (ptrdiff_t i = 0; (i = dwarf_ranges(&unit, i, &base, &start, &end)) > 0;)
