@@ -1,6 +1,7 @@
 #include "utils/patch/data.h"
 
 #include <ctype.h>
+#include <sys/param.h>
 
 #include "arch/helper/decode.h"
 #include "utils/base/radix.h"
@@ -69,6 +70,26 @@ static void read_section(struct data *data, Elf_Scn *section, const GElf_Shdr *h
 		*array_add(&data->code) = (struct image_piece){ header->sh_addr, header->sh_size };
 }
 
+static void find_pointers(struct data *data)
+{
+	uint64_t low = data->image->code_start, high = data->image->code_end;
+
+	array_for_each(block, &data->blocks) {
+		low = MIN(low, block->start);
+		high = MAX(high, block->start + 8 * block->count);
+	}
+	array_for_each(block, &data->blocks)
+		for (size_t i = 0; i < block->count; i++) {
+			uint64_t word = block->words[i];
+
+			if (word - low < high - low &&
+			    (word_at(data, word) || image_piece_at(data->image, word)))
+				*array_add(&data->pointers) =
+					(struct data_pointer){ word, block->start + 8 * i };
+		}
+	radix_sort(&data->pointers);
+}
+
 void data_read(struct data *data, const struct image *image)
 {
 	GElf_Shdr header;
@@ -80,14 +101,7 @@ void data_read(struct data *data, const struct image *image)
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
 		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_ALLOC))
 			read_section(data, section, &header);
-	array_for_each(block, &data->blocks)
-		for (size_t i = 0; i < block->count; i++)
-			if (word_at(data, block->words[i]) ||
-			    image_piece_at(image, block->words[i]))
-				*array_add(&data->pointers) =
-					(struct data_pointer){ block->words[i],
-							       block->start + 8 * i };
-	radix_sort(&data->pointers);
+	find_pointers(data);
 }
 
 void data_free(struct data *data)

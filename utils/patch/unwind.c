@@ -46,6 +46,14 @@ static void skip(struct reader *reader, uint64_t size)
 	reader->at = reader->is_broken ? reader->end : reader->at + size;
 }
 
+static inline uint64_t read_byte(struct reader *reader)
+{
+	if (reader->at != reader->end)
+		return *reader->at++;
+	reader->is_broken = true;
+	return 0;
+}
+
 static uint64_t read_fixed(struct reader *reader, size_t size)
 {
 	const uint8_t *bytes = reader->at;
@@ -62,7 +70,7 @@ static uint64_t read_leb(struct reader *reader, bool is_signed)
 	uint64_t number = 0, weight = 1, byte;
 
 	do {
-		byte = read_fixed(reader, 1);
+		byte = read_byte(reader);
 		number += (byte & 0x7f) * weight;
 		weight <<= 7;
 	} while (byte & 0x80);
@@ -168,7 +176,7 @@ static bool change_cfa(struct frame *frame, struct reader *reader, uint64_t oper
 /* Carries out one operation. False if it is unknown or impossible. */
 static bool step(struct frame *frame, struct reader *reader)
 {
-	uint64_t operation = read_fixed(reader, 1), operand = operation & INLINE_OPERAND;
+	uint64_t operation = read_byte(reader), operand = operation & INLINE_OPERAND;
 
 	switch (operation > INLINE_OPERAND ? operation - operand : operation) {
 	case DW_CFA_nop:
@@ -222,14 +230,14 @@ static bool read_common(struct frame *frame, struct reader reader, bool *has_ext
 	    read_fixed(&reader, 4) != 0)
 		return false;
 
-	uint64_t version = read_fixed(&reader, 1), letter = read_fixed(&reader, 1);
+	uint64_t version = read_byte(&reader), letter = read_byte(&reader);
 
-	for (*has_extras = letter == 'z'; letter; letter = read_fixed(&reader, 1))
+	for (*has_extras = letter == 'z'; letter; letter = read_byte(&reader))
 		frame->is_signal |= letter == 'S';
 	skip(&reader, version >= 4 ? 2 : 0); /* the sizes of addresses and segments */
 	frame->code_factor = read_number(&reader);
 	frame->data_factor = read_leb(&reader, true);
-	frame->return_register = version == 1 ? read_fixed(&reader, 1) : read_number(&reader);
+	frame->return_register = version == 1 ? read_byte(&reader) : read_number(&reader);
 	skip(&reader, *has_extras ? read_number(&reader) : 0);
 	return run(frame, &reader, UINT64_MAX);
 }

@@ -1,5 +1,6 @@
 #include "arch/helper/decode.h"
 
+#include <emmintrin.h>
 #include <endian.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -238,25 +239,98 @@ static void fill_window(struct arch_sweep *sweep, const uint8_t *code)
 	size_t a = 0, b = quarter, c = 2 * quarter, d = 3 * quarter;
 	uint8_t *shapes = memset(sweep->shapes, 0, 4 * quarter);
 
-	sweep->window = code;
-	sweep->window_size = 4 * quarter;
 	while (a < quarter && b < 2 * quarter && c < 3 * quarter && d < 4 * quarter) {
 		a += SHAPE_SIZE(shapes[a] = (uint8_t)find_shape(code + a));
 		b += SHAPE_SIZE(shapes[b] = (uint8_t)find_shape(code + b));
 		c += SHAPE_SIZE(shapes[c] = (uint8_t)find_shape(code + c));
 		d += SHAPE_SIZE(shapes[d] = (uint8_t)find_shape(code + d));
 	}
+	sweep->window = code;
+	sweep->quarter = quarter;
+	memcpy(sweep->stops, (size_t[]){ a, b, c, d }, sizeof(sweep->stops));
+	for (size_t i = 0; i < COUNT_OF(sweep->stops); i++) {
+		size_t at = sweep->stops[i];
+
+		while (at < (i + 1) * quarter)
+			at += SHAPE_SIZE(shapes[at] = (uint8_t)find_shape(code + at));
+		sweep->stops[i] = at;
+	}
 }
 
-/* The shape of the next instruction, when the window does not have it. */
-static __attribute__((noinline)) unsigned find_next_shape(struct arch_sweep *sweep,
-							  const uint8_t *at)
+/* A bit for each of 64 shapes, if it is at least `least`. */
+static uint64_t select_shapes(const uint8_t *shapes, uint8_t least)
 {
-	if (sweep->limit - at < ENCODING_WINDOW)
-		return read_shape(&(struct encoding){ 0 }, at, (size_t)(sweep->limit - at));
-	if (!sweep->window || at >= sweep->window + sweep->window_size)
-		fill_window(sweep, at);
-	return find_shape(at);
+	uint64_t bits = 0;
+
+	for (unsigned i = 0; i < 64; i += 16) {
+		__m128i some = _mm_loadu_si128((const __m128i *)(shapes + i));
+		__m128i raised = _mm_max_epu8(some, _mm_set1_epi8((char)least));
+
+		bits |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(some, raised)) << i;
+	}
+	return bits;
+}
+
+/* The instructions that have been found, as their offsets in the stretch and their shapes. */
+struct batch {
+	struct arch_instruction *found;
+	size_t count;
+	uint8_t least; /* of the shapes that are wanted */
+};
+
+/*
+ * Once the sweep is at an instruction that was read ahead, so are all the rest in that quarter.
+ * This takes as many as it can, and returns their size, which may be 0.
+ */
+static size_t take_from_window(const struct arch_sweep *sweep, struct batch *batch, size_t offset)
+{
+	const size_t first = (uintptr_t)sweep->at + offset - (uintptr_t)sweep->window;
+
+	if (first >= 4 * sweep->quarter || !sweep->shapes[first])
+		return 0;
+
+	const size_t lane = first / sweep->quarter, lane_end = (lane + 1) * sweep->quarter;
+	const size_t end = (size_t)(sweep->end - sweep->window);
+	size_t stop = sweep->stops[lane], count = batch->count, at = first;
+
+	/* The stretch may end within an instruction, which is then left out. */
+	if (end < stop)
+		for (stop = MIN(end, lane_end - 1); !sweep->shapes[stop];)
+			stop--;
+
+	const size_t last = MIN(stop, lane_end);
+
+	for (; at < last && count + 64 <= ARCH_SWEEP_BATCH; at += 64) {
+		uint64_t bits = select_shapes(sweep->shapes + at, batch->least);
+
+		for (bits &= last - at < 64 ? ((uint64_t)1 << (last - at)) - 1 : UINT64_MAX; bits;
+		     bits &= bits - 1) {
+			size_t place = at + (size_t)__builtin_ctzll(bits);
+
+			batch->found[count].address = offset + place - first;
+			batch->found[count++].size = sweep->shapes[place];
+		}
+	}
+	batch->count = count;
+
+	/* If the batch is full, the next begins with the next instruction. */
+	while (at < last && !sweep->shapes[at])
+		at++;
+	return (at < last ? at : stop) - first;
+}
+
+/* Takes one instruction, and returns its size. */
+static size_t take_one(const struct arch_sweep *sweep, struct batch *batch, size_t offset)
+{
+	const uint8_t *code = sweep->at + offset;
+	size_t size = (size_t)(sweep->end - code);
+	unsigned shape = size >= ENCODING_WINDOW ? find_shape(code)
+						 : read_shape(&(struct encoding){ 0 }, code, size);
+
+	if (shape >= batch->least)
+		batch->found[batch->count++] =
+			(struct arch_instruction){ .address = offset, .size = shape };
+	return SHAPE_SIZE(shape);
 }
 
 void arch_sweep_begin(struct arch_sweep *sweep, const uint8_t *code, size_t size, size_t available,
@@ -271,28 +345,25 @@ void arch_sweep_begin(struct arch_sweep *sweep, const uint8_t *code, size_t size
 size_t arch_sweep_next(struct arch_sweep *sweep, struct arch_instruction found[ARCH_SWEEP_BATCH])
 {
 	const uint8_t *const code = sweep->at;
-	const size_t size = (size_t)(sweep->end - code);
-	const unsigned least = SHAPE(sweep->wants_constants ? KIND_CONSTANT : KIND_PADDING, 0);
-	size_t at = 0, count = 0;
+	struct batch batch = {
+		.found = found,
+		.least = SHAPE(sweep->wants_constants ? KIND_CONSTANT : KIND_PADDING, 0),
+	};
+	size_t at = 0;
 
-	/* Each instruction is stored, and the next overwrites a plain one. That takes no branch. */
-	while (at < size && count < ARCH_SWEEP_BATCH) {
-		size_t inside = (uintptr_t)code - (uintptr_t)sweep->window + at;
-		unsigned shape = inside < sweep->window_size ? sweep->shapes[inside] : 0;
+	while (code + at < sweep->end && batch.count + 64 <= ARCH_SWEEP_BATCH) {
+		if (sweep->limit - (code + at) > ENCODING_WINDOW &&
+		    (!sweep->window || code + at >= sweep->window + 4 * sweep->quarter))
+			fill_window(sweep, code + at);
 
-		if (!shape)
-			shape = find_next_shape(sweep, code + at);
-		if (__builtin_expect(SHAPE_SIZE(shape) > size - at, 0))
-			shape = read_shape(&(struct encoding){ 0 }, code + at, size - at);
-		found[count].address = at;
-		found[count].size = shape;
-		count += shape >= least;
-		at += SHAPE_SIZE(shape);
+		size_t taken = take_from_window(sweep, &batch, at);
+
+		at += taken ? taken : take_one(sweep, &batch, at);
 	}
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < batch.count; i++)
 		found[i] = describe(code + found[i].address, sweep->address + found[i].address,
 				    found[i].size);
 	sweep->at += at;
 	sweep->address += at;
-	return count;
+	return batch.count;
 }
