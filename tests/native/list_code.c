@@ -1,15 +1,18 @@
 /*
- * list_code decode|sweep FILE
+ * list_code decode|sweep FILE STRIDE
  *
  * Prints the instructions in a file of raw code: an offset, a size, a flow and a target each.
+ * It reads the file in stretches of STRIDE bytes.
  */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "arch/helper/decode.h"
+#include "arch/helper/sweep.h"
 #include "utils/base/file.h"
+#include "utils/macros.h"
 
 static const char *const flows[] = {
 	[ARCH_PLAIN] = "plain",	    [ARCH_PADDING] = "padding",
@@ -28,24 +31,35 @@ static uint64_t print_one(struct arch_instruction instruction)
 	return instruction.address + instruction.size;
 }
 
+static void decode(const uint8_t *code, uint64_t start, uint64_t end)
+{
+	for (uint64_t at = start; at < end;)
+		at = print_one(arch_decode(code + at, end - at, at));
+}
+
+static void sweep(const uint8_t *code, uint64_t start, uint64_t end, size_t size)
+{
+	static struct arch_sweep state = { .wants_constants = true };
+	struct arch_instruction found[ARCH_SWEEP_BATCH];
+
+	arch_sweep_begin(&state, code + start, end - start, size - start, start);
+	for (size_t count; (count = arch_sweep_next(&state, found));)
+		for (size_t i = 0; i < count; i++)
+			print_one(found[i]);
+}
+
 int main(int argc, char **argv)
 {
-	static struct arch_sweep sweep = { .wants_constants = true };
-	struct arch_instruction found[ARCH_SWEEP_BATCH];
 	size_t size = 0;
-	uint8_t *code = argc == 3 ? file_read(argv[2], &size) : NULL;
+	AUTO_FREE uint8_t *code = argc == 4 ? file_read(argv[2], &size) : NULL;
 
 	if (!code)
 		return 1;
-	if (strcmp(argv[1], "decode") == 0) {
-		for (uint64_t at = 0; at < size;)
-			at = print_one(arch_decode(code + at, size - at, at));
-	} else {
-		arch_sweep_begin(&sweep, code, size, size, 0);
-		for (size_t count; (count = arch_sweep_next(&sweep, found));)
-			for (size_t i = 0; i < count; i++)
-				print_one(found[i]);
+	for (size_t at = 0, stride = strtoul(argv[3], NULL, 10); at < size; at += stride) {
+		if (strcmp(argv[1], "decode") == 0)
+			decode(code, at, MIN(at + stride, size));
+		else
+			sweep(code, at, MIN(at + stride, size), size);
 	}
-	free(code);
 	return 0;
 }

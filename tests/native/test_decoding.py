@@ -39,12 +39,12 @@ def build_tool(folder, name, *sources):
 @pytest.fixture(scope="module")
 def decode(tmp_path_factory):
     """From raw code to its instructions by offset. Checks that a sweep finds the same."""
-    sources = "arch/x86_64/helper/decode.c", "arch/x86_64/helper/encoding.c"
+    sources = [f"arch/x86_64/helper/{name}.c" for name in ("decode", "encoding", "sweep")]
     program = build_tool(tmp_path_factory.mktemp("tools"), "list_code", *sources)
 
-    def instructions(path):
-        lines = succeed(program, "decode", path).stdout.splitlines()
-        swept = succeed(program, "sweep", path).stdout.splitlines()
+    def instructions(path, stride=1 << 30):
+        lines = succeed(program, "decode", path, str(stride)).stdout.splitlines()
+        swept = succeed(program, "sweep", path, str(stride)).stdout.splitlines()
         assert swept == [line for line in lines if "plain" not in line]
         return {
             int(offset): Instruction(int(size), flow, int(target))
@@ -139,6 +139,14 @@ def test_every_opcode_has_the_size_that_objdump_gives_it(decode):
     accepted = [row for row in known if row[0].flow != "unknown" and 0x9B not in row[1][:3]]
     assert len(accepted) > 20000
     assert [(code.hex(), text) for mine, code, text in accepted if mine.size != len(code)] == []
+
+
+@pytest.mark.parametrize("stride", [23, 100, 5000])
+def test_a_sweep_stops_where_each_stretch_ends(decode, stride):
+    """The stretches end anywhere, so some cut an instruction in two."""
+    succeed("objcopy", "-Obinary", "--only-section=.text", library("libmvec.so.1"), "code")
+    cut = [at for at, found in decode("code", stride).items() if found.flow == "unknown"]
+    assert cut and all(-at % stride < 15 for at in cut[:1])
 
 
 def test_data_is_not_taken_for_code(decode):

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <sys/param.h>
 
-#include "arch/helper/decode.h"
+#include "arch/helper/sweep.h"
 #include "utils/base/parallel.h"
 #include "utils/base/radix.h"
 #include "utils/format/search.h"

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "arch/helper/decode.h"
-#include "arch/helper/encoding.h"
+#include "arch/helper/shape.h"
 
 /* The bits of the ModRM byte in which an indirect call and an indirect jump differ. */
 #define CALL_TO_JUMP 0x30
@@ -122,13 +121,12 @@ static bool put_displaced(struct builder *builder, const uint8_t *code, size_t l
 			  uint64_t address)
 {
 	for (size_t at = 0; at < length;) {
-		struct original original = {
-			.code = code + at,
-			.instruction = arch_decode(code + at, length - at, address + at),
-		};
+		struct original original = { .code = code + at };
+		unsigned shape = shape_read(&original.encoding, code + at, length - at);
 
-		if (!encoding_read(&original.encoding, code + at, length - at))
+		if (SHAPE_KIND(shape) == KIND_UNKNOWN)
 			return false;
+		original.instruction = shape_describe(code + at, address + at, shape);
 		at += original.encoding.size;
 		if (!put_moved(builder, &original, at == length))
 			return false;
