@@ -15,9 +15,13 @@
 #include "utils/format/ring_reader.h"
 #include "utils/record/recorder.h"
 
-#define PATIENCE 3000 /* milliseconds, for all of it */
-#define WARM_ROUNDS 3
-#define ROUNDS 21
+#define PATIENCE 3000 /* milliseconds, for a pair */
+
+/* Where a process's memory happens to lie changes its speed, so one pair of workers is too few. */
+#define PAIRS 5
+#define ROUNDS 7
+#define WARM_ROUNDS 2
+#define MAX_LAP_TURNS 50
 
 /*
  * For 2.7 and later. It prints its pid and its run folder. Then for each enum cost that it reads,
@@ -223,6 +227,12 @@ static int compare_weights(const void *left, const void *right)
 	return ORDER(*(const double *)left, *(const double *)right);
 }
 
+static double median(double *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), compare_weights);
+	return values[count / 2];
+}
+
 /* The work for some costs has one of another as well. */
 static double others_in(enum cost cost, const double added[COST_WEIGHED])
 {
@@ -233,6 +243,10 @@ static bool take_turns(struct worker *plain, struct worker *traced, const struct
 		       const struct record_options *options, double ticks_per_nanosecond,
 		       double weights[COST_WEIGHED][ROUNDS])
 {
+	/* The first lap of a ring is slower. */
+	for (int turn = 0; turn < MAX_LAP_TURNS && ring->head < RING_EVENTS; turn++)
+		if (!time_work(traced, COST_RESUME, &(double){ 0 }))
+			return false;
 	for (int round = -WARM_ROUNDS; round < ROUNDS; round++) {
 		double added[COST_WEIGHED] = { 0 };
 
@@ -275,13 +289,12 @@ static bool time_pair(const char *python, const struct record_options *options,
 	       take_turns(&plain, &traced, ring.header, options, header_rate(header), weights);
 }
 
-bool costs_time_python(const char *python, const struct record_options *options,
-		       const struct header *header, struct log_record *record)
+static bool time_pair_apart(const char *python, const struct record_options *options,
+		      const struct header *header, double weights[COST_WEIGHED][ROUNDS])
 {
 	const char *parent = getenv("TMPDIR");
 	AUTO_FREE char *directory =
 		memory_format("%s/xtrace-costs-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
-	double weights[COST_WEIGHED][ROUNDS];
 
 	if (!mkdtemp(directory))
 		return false;
@@ -289,13 +302,25 @@ bool costs_time_python(const char *python, const struct record_options *options,
 	bool is_done = time_pair(python, options, header, directory, weights);
 
 	datadir_remove(directory);
-	for (enum cost cost = 0; is_done && cost < COST_WEIGHED; cost++) {
-		if (!is_timed(cost, options))
-			continue;
-		qsort(weights[cost], ROUNDS, sizeof(double), compare_weights);
-		record->numbers[cost] =
-			(uint64_t)(int64_t)(WEIGHT_UNIT * weights[cost][ROUNDS / 2]);
-	}
-	record->numbers[WEIGHTS_ARE_TIMED] = is_done;
 	return is_done;
+}
+
+bool costs_time_python(const char *python, const struct record_options *options,
+		       const struct header *header, struct log_record *record)
+{
+	double rounds[COST_WEIGHED][ROUNDS] = { 0 }, pairs[COST_WEIGHED][PAIRS];
+	int64_t deadline = milliseconds() + PATIENCE;
+	size_t count = 0;
+
+	for (; count < PAIRS && milliseconds() < deadline; count++) {
+		if (!time_pair_apart(python, options, header, rounds))
+			return false;
+		for (enum cost cost = 0; cost < COST_WEIGHED; cost++)
+			pairs[cost][count] = median(rounds[cost], ROUNDS);
+	}
+	for (enum cost cost = 0; cost < COST_WEIGHED; cost++)
+		if (is_timed(cost, options))
+			record->numbers[cost] = (uint64_t)(int64_t)(WEIGHT_UNIT * median(pairs[cost], count));
+	record->numbers[WEIGHTS_ARE_TIMED] = true;
+	return true;
 }
