@@ -2,8 +2,8 @@
  * What recording costs the program, so that readers can take it off.
  *
  * A CPU's speed changes from one moment to the next. So each thread times two small loops every so
- * often, which is its pace. A cost is so many steps of the one loop, its weight, and so many clock
- * reads, which are the steps of the other.
+ * often, which is its pace. A cost is so many steps of the one loop, its weight, and a part of its
+ * clock reads, which are the steps of the other.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ enum cost {
 	COST_TICKS = 15, /* a slow path, which was timed */
 };
 
-/* A weight is in thousandths of a step. It may be negative, as a CPU overlaps reads with work. */
+/* A weight is in thousandths of a step. */
 #define WEIGHT_UNIT 1000
 
 /* The ticks that PACE_STEPS steps of each loop took. Both are 0 if that is not known. */
@@ -55,11 +55,22 @@ static inline unsigned cost_clock_reads(enum cost cost)
 	return cost <= COST_NATIVE ? 2 : cost == COST_SYNC;
 }
 
+/*
+ * What the clock reads add, in ticks times PACE_STEPS. A CPU overlaps a read with the work around
+ * it: up to three quarters of the read, and up to two and a half steps.
+ */
+static inline unsigned cost_of_clock(enum cost cost, struct pace pace)
+{
+	unsigned most = 3u * pace.clock / 4, room = 5u * pace.work / 2;
+
+	return cost_clock_reads(cost) * (pace.clock - (most < room ? most : room));
+}
+
 /* In ticks, times PACE_STEPS * WEIGHT_UNIT. */
 static inline uint64_t cost_at(enum cost cost, int32_t weight, struct pace pace)
 {
-	int64_t sum = (int64_t)weight * pace.work +
-		      (int64_t)cost_clock_reads(cost) * WEIGHT_UNIT * pace.clock;
+	int64_t sum =
+		(int64_t)weight * pace.work + (int64_t)cost_of_clock(cost, pace) * WEIGHT_UNIT;
 
 	return sum > 0 ? (uint64_t)sum : 0;
 }

@@ -11,8 +11,15 @@
 #include "utils/format/prefix.h"
 #include "utils/record/costs.h"
 
-/* With fewer, the whole cost is some milliseconds, and typical weights will do. */
-#define MIN_EVENTS 100000
+/*
+ * Timing the weights takes about 0.3 s. With fewer events than these, the whole cost is some
+ * milliseconds, and typical weights will do. Looking for cached ones is quick, but not free.
+ */
+#define EVENTS_TO_TIME 1000000
+#define EVENTS_TO_LOOK 20000
+
+/* A filter hides how many calls there were, so reckon with an event in so many nanoseconds. */
+#define HIDDEN_EVENT_TIME 1000
 
 /* As in python3.14t. An application that embeds Python would not run the script, but itself. */
 static bool is_plain_python(const char *path)
@@ -158,20 +165,23 @@ static void save(const char *path, const struct log_record *costs)
 	file_replace(path, bytes, log_size(costs));
 }
 
-/* Under a filter, the events do not tell how many calls there were. */
-static bool is_worthwhile(const struct record_options *options, const struct drain *drain)
+static uint64_t events_at_stake(const struct record_options *options, const struct drain *drain,
+				const struct header *header)
 {
-	uint64_t events = 0;
+	uint64_t events = options->waits ? EVENTS_TO_TIME : 0;
 
+	if (record_has_filters(options))
+		events += (header->latest.monotonic - header->first.monotonic) / HIDDEN_EVENT_TIME;
 	array_for_each(count, &drain->process_events)
 		events += *count;
-	return events >= MIN_EVENTS || record_has_filters(options) || options->waits;
+	return events;
 }
 
 void calibration_store(const struct record_options *options, const struct install *install,
 		       const struct drain *drain, struct header *header)
 {
-	AUTO_FREE char *python = is_worthwhile(options, drain) ? find_python(drain) : NULL;
+	uint64_t events = events_at_stake(options, drain, header);
+	AUTO_FREE char *python = events >= EVENTS_TO_LOOK ? find_python(drain) : NULL;
 
 	if (!python || !is_plain_python(python) || !is_trusted(python))
 		return;
@@ -180,7 +190,8 @@ void calibration_store(const struct record_options *options, const struct instal
 	struct log_record weights = costs_typical();
 
 	if (!cached || !load(cached, &weights)) {
-		if (!costs_time_python(python, options, header, &weights))
+		if (events < EVENTS_TO_TIME ||
+		    !costs_time_python(python, options, header, &weights))
 			return;
 		if (cached)
 			save(cached, &weights);

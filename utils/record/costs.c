@@ -88,17 +88,17 @@ struct log_record costs_typical(void)
 	return (struct log_record){
 		.type = LOG_WEIGHTS,
 		.numbers = {
-			[COST_CALL] = 3000,
-			[COST_RESUME] = 3000,
-			[COST_BUILTIN] = 3000,
-			[COST_NATIVE] = 1500,
-			[COST_HIDDEN_CALL] = 3000,
-			[COST_HIDDEN_RESUME] = 3000,
-			[COST_HIDDEN_NATIVE] = 3000,
-			[COST_RAISE] = 3000,
-			[COST_TASK] = 3000,
-			[COST_VALUES] = 12000,
-			[COST_SYNC] = 3000,
+			[COST_CALL] = 5500,
+			[COST_RESUME] = 5200,
+			[COST_BUILTIN] = 5500,
+			[COST_NATIVE] = 5200,
+			[COST_HIDDEN_CALL] = 4000,
+			[COST_HIDDEN_RESUME] = 4500,
+			[COST_HIDDEN_NATIVE] = 1200,
+			[COST_RAISE] = 8000,
+			[COST_TASK] = 15000,
+			[COST_VALUES] = 13000,
+			[COST_SYNC] = 8000,
 		},
 	};
 }
@@ -263,7 +263,7 @@ static bool take_turns(struct worker *plain, struct worker *traced, const struct
 			added[cost] = (with - without) * ticks_per_nanosecond * PACE_STEPS;
 			if (round >= 0)
 				weights[cost][round] = (added[cost] - others_in(cost, added) -
-							cost_clock_reads(cost) * pace.clock) /
+							cost_of_clock(cost, pace)) /
 						       MAX(pace.work, 1);
 		}
 	}
@@ -290,7 +290,7 @@ static bool time_pair(const char *python, const struct record_options *options,
 }
 
 static bool time_pair_apart(const char *python, const struct record_options *options,
-		      const struct header *header, double weights[COST_WEIGHED][ROUNDS])
+			    const struct header *header, double weights[COST_WEIGHED][ROUNDS])
 {
 	const char *parent = getenv("TMPDIR");
 	AUTO_FREE char *directory =
@@ -320,7 +320,8 @@ bool costs_time_python(const char *python, const struct record_options *options,
 	}
 	for (enum cost cost = 0; cost < COST_WEIGHED; cost++)
 		if (is_timed(cost, options))
-			record->numbers[cost] = (uint64_t)(int64_t)(WEIGHT_UNIT * median(pairs[cost], count));
+			record->numbers[cost] =
+				(uint64_t)(int64_t)(WEIGHT_UNIT * median(pairs[cost], count));
 	record->numbers[WEIGHTS_ARE_TIMED] = true;
 	return true;
 }
