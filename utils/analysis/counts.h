@@ -4,7 +4,7 @@
 #include "utils/trace/walk.h"
 
 /* A frame inside another that is counted in the same place adds nothing to `total`. */
-#define COUNTS_MEMBERS uint64_t calls, resumes, total, self, tracer, self_tracer
+#define COUNTS_MEMBERS uint64_t calls, resumes, total, tracer, self, self_tracer
 
 struct counts {
 	COUNTS_MEMBERS;
@@ -26,9 +26,11 @@ static inline void counts_add_exit(struct counts *counts, const struct walk_even
 		counts->resumes += (exit->flags & WALK_NOT_A_CALL) == WALK_RESUME;
 	else
 		counts->calls++;
-	counts->total += is_outermost ? exit->duration : 0;
+	if (is_outermost) {
+		counts->total += exit->duration;
+		counts->tracer += exit->tracer;
+	}
 	counts->self += exit->self;
-	counts->tracer += is_outermost ? exit->tracer : 0;
 	counts->self_tracer += exit->self_tracer;
 }
 

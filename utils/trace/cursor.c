@@ -152,16 +152,16 @@ static inline void advance_at_cost(struct cursor *cursor, uint64_t event, enum c
 {
 	uint64_t quarter = cursor->prices.quarters[cost][event_kind(event)];
 
-	cursor->net.debt += quarter;
+	cursor->net.charged += quarter;
 	intervals_advance(cursor, event_ticks(event, cursor->stream.epoch));
-	cursor->net.debt += quarter;
+	cursor->net.charged += quarter;
 }
 
 static void take_entry(struct cursor *cursor, uint64_t event)
 {
 	uint32_t function = function_of(cursor, event_operand(event));
 
-	advance_at_cost(cursor, event, cursor->rules->traits[function] % TRAIT_PLAIN);
+	advance_at_cost(cursor, event, cursor->rules->costs[function]);
 	frames_open(cursor, event_kind(event), function);
 	frames_show_due(cursor, cursor->rules->threshold);
 }
@@ -173,7 +173,7 @@ static void take_exit(struct cursor *cursor, uint64_t event)
 	enum cost cost = cursor->levels.count ? array_last(&cursor->levels)->cost : NET_FREE;
 
 	if (event_kind(event) == EVENT_RAISE && cost == COST_CALL)
-		cursor->net.debt += cursor->prices.of[COST_RAISE];
+		cursor->net.charged += cursor->prices.of[COST_RAISE];
 	advance_at_cost(cursor, event, cost);
 	if (cursor->levels.count) {
 		frames_close(cursor, endings[event_kind(event) - EVENT_RETURN]);

@@ -64,8 +64,7 @@ void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function)
 	bool is_free = kind == EVENT_INHERIT && !cursor->is_warming;
 
 	cursor->levels.items[cursor->levels.count++] =
-		(struct cursor_level){ state,
-				       is_free ? NET_FREE : rules->traits[function] % TRAIT_PLAIN };
+		(struct cursor_level){ state, is_free ? NET_FREE : rules->costs[function] };
 	if (!(state & (SELECT_HIDDEN | SELECT_MERGED)))
 		cursor->wanted.items[cursor->wanted.count++] = (struct cursor_frame){
 			.start = cursor->now,

@@ -119,7 +119,8 @@ void intervals_advance(struct cursor *cursor, uint64_t ticks)
 	if (time <= cursor->now)
 		return;
 
-	uint64_t payment = net_clock_pay(&cursor->net, &cursor->prices, time - cursor->now);
+	uint64_t payment =
+		net_clock_pay(&cursor->net, &cursor->prices, MIN(time - cursor->now, INT64_MAX));
 
 	if (cursor->now < rules->from || time > rules->to)
 		payment = share_in_range(rules, payment, cursor->now, time);

@@ -43,7 +43,7 @@ struct net_prices net_prices_new(const struct trace *trace, bool are_fixed)
 	struct net_prices prices = {
 		.trace = trace,
 		.are_fixed = are_fixed,
-		.max_carried = MAX(CARRIED_PERIODS * period, MAX_CARRIED_NS),
+		.max_carried = (int64_t)MAX(CARRIED_PERIODS * period, MAX_CARRIED_NS),
 	};
 
 	if (are_fixed) {
@@ -57,11 +57,17 @@ struct net_prices net_prices_new(const struct trace *trace, bool are_fixed)
 	return prices;
 }
 
+static void set_debt(struct net_clock *clock, unsigned __int128 debt)
+{
+	clock->charged = (uint64_t)MIN(debt, MAX_DEBT);
+	clock->settled = 0;
+}
+
 void net_clock_begin_block(struct net_clock *clock, struct net_prices *prices, struct pace pace)
 {
 	const struct trace *trace = prices->trace;
 
-	clock->debt = MIN(clock->debt, MAX_DEBT) & ~(uint64_t)NET_FRACTION_MASK;
+	set_debt(clock, net_clock_debt(clock) & ~(uint64_t)NET_FRACTION_MASK);
 	if (!pace.work)
 		pace = prices->pace.work ? prices->pace : trace->first_pace;
 	if (!trace->has_weights ||
@@ -80,11 +86,11 @@ void net_clock_begin_block(struct net_clock *clock, struct net_prices *prices, s
 void net_clock_charge(struct net_clock *clock, const struct net_prices *prices, enum cost cost,
 		      uint64_t amount)
 {
-	unsigned __int128 debt = clock->debt;
+	unsigned __int128 debt = net_clock_debt(clock);
 
 	if (cost != COST_TICKS)
 		debt += (unsigned __int128)prices->of[cost] * amount;
 	else if (prices->trace->has_weights || prices->are_fixed)
 		debt += price_of_ticks(prices->trace, amount, 1);
-	clock->debt = (uint64_t)MIN(debt, MAX_DEBT);
+	set_debt(clock, debt);
 }

@@ -21,16 +21,22 @@ struct net_prices {
 	const struct trace *trace;
 	bool are_fixed; /* they are those of trace->costs, whatever the pace */
 	struct pace pace;
-	uint64_t max_carried;	 /* in whole nanoseconds: the debt that may outlast an interval */
+	int64_t max_carried;	 /* in whole nanoseconds: the debt that may outlast an interval */
 	uint64_t of[COST_TICKS]; /* 0 for a cost without a weight */
 	uint64_t quarters[NET_FREE + 1][EVENT_EPOCH]; /* of a frame's cost, by the kind of event */
 };
 
-/* Starts zeroed. */
+/* The debt is `charged` less `settled`. Kept apart, they make a short chain from event to event. */
 struct net_clock {
-	uint64_t debt;
-	uint64_t paid; /* in whole nanoseconds */
+	uint64_t charged;
+	int64_t settled; /* paid or forgiven; this and `paid` are in whole nanoseconds */
+	uint64_t paid;
 };
+
+static inline uint64_t net_clock_debt(const struct net_clock *clock)
+{
+	return clock->charged - ((uint64_t)clock->settled << NET_FRACTION_BITS);
+}
 
 struct net_prices net_prices_new(const struct trace *trace, bool are_fixed);
 
@@ -45,13 +51,14 @@ void net_clock_begin_block(struct net_clock *clock, struct net_prices *prices, s
 void net_clock_charge(struct net_clock *clock, const struct net_prices *prices, enum cost cost,
 		      uint64_t amount);
 
-/* Lets an interval pass, and returns what it pays. The caller adds that to `paid`. */
+/* Lets an interval below 2^63 pass, and returns what it pays. The caller adds that to `paid`. */
 static inline uint64_t net_clock_pay(struct net_clock *clock, const struct net_prices *prices,
 				     uint64_t interval)
 {
-	uint64_t owed = clock->debt >> NET_FRACTION_BITS, payment = MIN(owed, interval);
+	int64_t due = (int64_t)(clock->charged >> NET_FRACTION_BITS);
+	uint64_t reached = MIN((uint64_t)due, (uint64_t)clock->settled + interval);
+	uint64_t payment = reached - (uint64_t)clock->settled;
 
-	clock->debt = MIN(owed - payment, prices->max_carried) << NET_FRACTION_BITS |
-		      (clock->debt & NET_FRACTION_MASK);
+	clock->settled = MAX((int64_t)reached, due - prices->max_carried);
 	return payment;
 }

@@ -12,7 +12,7 @@ static struct seam_state state_of(const struct cursor *cursor)
 		.position = cursor->stream.position,
 		.now = cursor->now,
 		.last_sync = MAX(trace_time(cursor->stream.trace, cursor->last_sync), cursor->now),
-		.debt = cursor->net.debt >> NET_FRACTION_BITS,
+		.debt = net_clock_debt(&cursor->net) >> NET_FRACTION_BITS,
 		.launchers = cursor->launchers,
 		.note_left = note->type ? note->size - note->bytes.count : 0,
 		.note_type = note->type,

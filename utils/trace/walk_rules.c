@@ -7,16 +7,22 @@
 /* These change nothing unless the caller is the harness's, or part of the import machinery. */
 #define PLAIN_MARKS (FILTER_STANDARD | SELECT_JOINS)
 
-static uint8_t *find_traits(const struct trace *trace, const uint8_t *marks)
-{
-	uint8_t *traits = memory_zeroed(trace->functions.count, 1);
+_Static_assert(COST_NATIVE < PLAIN_COSTS, "a plain id has room for any frame's cost");
 
-	for (size_t i = 0; i < trace->functions.count; i++) {
-		traits[i] = (uint8_t)cost_of_kind(trace->functions.items[i].kind);
-		if (i != FUNCTION_UNKNOWN && !(marks[i] & ~PLAIN_MARKS))
-			traits[i] |= TRAIT_PLAIN;
+static void describe_functions(struct walk_rules *rules)
+{
+	const struct trace *trace = rules->trace;
+
+	rules->costs = memory_zeroed(trace->functions.count, 1);
+	for (size_t i = 0; i < trace->functions.count; i++)
+		rules->costs[i] = (uint8_t)cost_of_kind(trace->functions.items[i].kind);
+	rules->plain_ids = memory_zeroed(trace->id_count, sizeof(*rules->plain_ids));
+	for (size_t id = 0; id < trace->id_count; id++) {
+		uint32_t function = trace_function(trace, id);
+
+		if (function != FUNCTION_UNKNOWN && !(rules->marks[function] & ~PLAIN_MARKS))
+			rules->plain_ids[id] = function * PLAIN_COSTS + rules->costs[function];
 	}
-	return traits;
 }
 
 void walk_rules_init(struct walk_rules *rules, const struct trace *trace,
@@ -34,7 +40,7 @@ void walk_rules_init(struct walk_rules *rules, const struct trace *trace,
 		.from = filter->range.from,
 		.to = filter->range.has_to ? filter->range.to : UINT64_MAX,
 	};
-	rules->traits = find_traits(trace, rules->marks);
+	describe_functions(rules);
 	if (filter->during) {
 		rules->during = during_find(trace, filter->during, gaps);
 		rules->from = MAX(rules->from, rules->during.from);
@@ -46,7 +52,8 @@ void walk_rules_free(struct walk_rules *rules)
 {
 	free(rules->during.processes);
 	free(rules->marks);
-	free(rules->traits);
+	free(rules->costs);
+	free(rules->plain_ids);
 }
 
 bool walk_rules_want_thread(const struct walk_rules *rules, const struct thread *thread)

@@ -4,16 +4,17 @@
 #include "utils/trace/during.h"
 #include "utils/trace/walk.h"
 
-/* A function's traits are its cost_of_kind(), and this if it is neither unknown nor filtered. */
-#define TRAIT_PLAIN 8u
+/* A plain id is a function's index times this, plus its cost. See plain.h. */
+#define PLAIN_COSTS 4u
 
 struct walk_rules {
 	const struct trace *trace;
 	const struct filter *filter;
 	struct during during;
 	struct select_rule select;
-	uint8_t *marks; /* these two are by function */
-	uint8_t *traits;
+	uint8_t *marks;	     /* these two are by function */
+	uint8_t *costs;	     /* cost_of_kind() */
+	uint32_t *plain_ids; /* by id; 0 if the function is unknown, or a filter looks at it */
 	bool is_net;
 	bool own_code;
 	bool has_harness;
