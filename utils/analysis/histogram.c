@@ -1,7 +1,5 @@
 #include "utils/analysis/histogram.h"
 
-#include <sys/param.h>
-
 #include "utils/base/array.h"
 
 static uint64_t *steps_of(struct histogram *histogram, unsigned octave)
@@ -11,11 +9,11 @@ static uint64_t *steps_of(struct histogram *histogram, unsigned octave)
 	return histogram->octaves[octave];
 }
 
-static void count_value(struct histogram *histogram, uint64_t value)
+static uint64_t *step_of(struct histogram *histogram, uint64_t value)
 {
 	unsigned octave = histogram_octave(value);
 
-	steps_of(histogram, octave)[histogram_step(value, octave)]++;
+	return &steps_of(histogram, octave)[histogram_step(value, octave)];
 }
 
 static void give_up_samples(struct histogram *histogram)
@@ -24,19 +22,21 @@ static void give_up_samples(struct histogram *histogram)
 		return;
 	histogram->octaves = memory_zeroed(HISTOGRAM_OCTAVES, sizeof(uint64_t *));
 	for (unsigned i = 0; i < histogram->count; i++)
-		count_value(histogram, histogram->samples[i]);
+		++*step_of(histogram, histogram->samples[i]);
 }
 
-void histogram_add_slowly(struct histogram *histogram, uint64_t value)
+uint64_t *histogram_find_step(struct histogram *histogram, uint64_t value)
 {
+	if (!histogram->count)
+		histogram->min = value;
 	if (histogram->count < HISTOGRAM_SAMPLES) {
 		histogram->samples =
 			memory_resize(histogram->samples, histogram->count + 1, sizeof(value));
 		histogram->samples[histogram->count] = value;
-		return;
+		return &histogram->unused;
 	}
 	give_up_samples(histogram);
-	count_value(histogram, value);
+	return step_of(histogram, value);
 }
 
 void histogram_merge(struct histogram *into, const struct histogram *from)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/param.h>
 
 #define HISTOGRAM_SAMPLES 16
 #define HISTOGRAM_STEP_BITS 6
@@ -15,6 +16,7 @@ struct histogram {
 	uint64_t min;
 	uint64_t max;
 	uint64_t *samples;
+	uint64_t unused;    /* stands for the step of a value that is kept as a sample */
 	uint64_t **octaves; /* once there are too many samples; each has HISTOGRAM_STEPS counts */
 };
 
@@ -29,21 +31,31 @@ static inline unsigned histogram_step(uint64_t value, unsigned octave)
 	return (unsigned)(value >> (octave - (octave > 0))) % HISTOGRAM_STEPS;
 }
 
-void histogram_add_slowly(struct histogram *histogram, uint64_t value);
+/* For histogram_begin_add(). */
+uint64_t *histogram_find_step(struct histogram *histogram, uint64_t value);
+
+/*
+ * Adds the value, but for the count of its step, whose address it returns. The caller adds 1 to
+ * that before the histogram is read. A loop does so a turn later: the address takes long to work
+ * out, and a CPU may hold back all loads until it knows where the stores before them go.
+ */
+static inline uint64_t *histogram_begin_add(struct histogram *histogram, uint64_t value)
+{
+	unsigned octave = histogram_octave(value);
+	uint64_t *step = histogram->octaves && histogram->octaves[octave]
+				 ? &histogram->octaves[octave][histogram_step(value, octave)]
+				 : histogram_find_step(histogram, value);
+
+	histogram->min = MIN(histogram->min, value);
+	histogram->max = MAX(histogram->max, value);
+	histogram->count++;
+	histogram->sum += value;
+	return step;
+}
 
 static inline void histogram_add(struct histogram *histogram, uint64_t value)
 {
-	unsigned octave = histogram_octave(value);
-
-	if (histogram->octaves && histogram->octaves[octave])
-		histogram->octaves[octave][histogram_step(value, octave)]++;
-	else
-		histogram_add_slowly(histogram, value);
-	if (!histogram->count++ || value < histogram->min)
-		histogram->min = value;
-	if (value > histogram->max)
-		histogram->max = value;
-	histogram->sum += value;
+	++*histogram_begin_add(histogram, value);
 }
 
 void histogram_merge(struct histogram *into, const struct histogram *from);

@@ -130,11 +130,9 @@ static struct row_sum *sum_of_thread(struct part *part, const struct thread *thr
 	return sum;
 }
 
-static inline void count_exit(struct row_sum *sum, const struct walk_event *event)
+static inline bool has_own_duration(const struct walk_event *exit)
 {
-	counts_add_exit(&sum->counts, event, !sum->open);
-	if (!(event->flags & (WALK_INHERITED | WALK_CUT_START)))
-		histogram_add(&sum->durations, event->duration);
+	return !(exit->flags & (WALK_INHERITED | WALK_CUT_START));
 }
 
 static void count_cpu(struct row_sum *sum, uint64_t now, struct frame *frame,
@@ -165,7 +163,9 @@ static void count_events(struct part *part, const struct walk_batch *batch)
 
 		sum->open += event->flags & WALK_EXIT ? -1 : 1;
 		if (event->flags & WALK_EXIT)
-			count_exit(sum, event);
+			counts_add_exit(&sum->counts, event, !sum->open);
+		if ((event->flags & WALK_EXIT) && has_own_duration(event))
+			histogram_add(&sum->durations, event->duration);
 		if (waits)
 			count_cpu(sum, cpu_clock_read(&part->clock, event->time),
 				  walk_frame(struct frame, batch, event), event);
@@ -175,18 +175,28 @@ static void count_events(struct part *part, const struct walk_batch *batch)
 /* The usual case, by function and without CPU time, takes a leaf's two events at once. */
 static void count_calls(struct part *part, const struct walk_batch *batch)
 {
+	uint64_t none = 0, *step = &none;
+
 	walk_for_each(event, batch) {
 		struct row_sum *sum = sum_of_function(part, event->function);
 
 		if (event->flags & WALK_LEAF) {
-			count_exit(sum, ++event);
+			event++;
 		} else if (event->flags & WALK_EXIT) {
 			sum->open--;
-			count_exit(sum, event);
 		} else {
 			sum->open++;
+			continue;
+		}
+		counts_add_exit(&sum->counts, event, !sum->open);
+		if (has_own_duration(event)) {
+			uint64_t *before = step;
+
+			step = histogram_begin_add(&sum->durations, event->duration);
+			++*before;
 		}
 	}
+	++*step;
 }
 
 static void add_batch(void *argument, const struct walk_batch *batch)
