@@ -7,7 +7,7 @@
 #include "utils/trace/intervals.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
-#include "utils/trace/plain.h"
+#include "utils/trace/runs.h"
 #include "utils/trace/threads.h"
 
 static inline uint32_t function_of(struct cursor *cursor, uint32_t id)
@@ -47,7 +47,7 @@ static void show_mark(struct cursor *cursor)
 static void add_values(struct cursor *cursor, uint32_t type)
 {
 	if (!cursor->rules->keeps_values || !cursor->levels.count ||
-	    (frames_state(cursor) & (SELECT_HIDDEN | SELECT_MERGED)))
+	    (frames_state(cursor) & STATE_UNWANTED))
 		return;
 
 	struct cursor_frame *frame = array_last(&cursor->wanted);
@@ -74,7 +74,7 @@ static void enter_task(struct cursor *cursor, uint32_t lane)
 	if (!lane || lane == cursor->lane || cursor->levels.count <= cursor->lane_depth)
 		return;
 
-	bool is_wanted = !(frames_state(cursor) & (SELECT_HIDDEN | SELECT_MERGED));
+	bool is_wanted = !(frames_state(cursor) & STATE_UNWANTED);
 	bool is_shown = is_wanted && cursor->shown == cursor->wanted.count;
 
 	if (is_shown && !(cursor->events.count && frames_is_entry(array_last(&cursor->events))))
@@ -188,7 +188,6 @@ static void step(struct cursor *cursor)
 	struct stream *stream = &cursor->stream;
 	size_t steps = MIN((size_t)(stream->end - stream->next), EVENTS_PER_STEP);
 	const uint64_t *end = stream->next + steps;
-	bool may_be_plain = plain_is_allowed(cursor->rules);
 
 	frames_make_room(cursor, steps);
 	if (needs_own_step(event_kind(*stream->next))) {
@@ -196,7 +195,8 @@ static void step(struct cursor *cursor)
 		return;
 	}
 	for (; stream->next < end; stream->next++) {
-		if (may_be_plain && plain_can_begin(cursor) && plain_take(cursor, end))
+		runs_take(cursor, end);
+		if (stream->next == end)
 			return;
 
 		uint64_t event = *stream->next;

@@ -30,28 +30,16 @@ size_t frames_count_launchers(const struct walk_rules *rules, const struct strea
 static uint32_t state_of_entry(struct cursor *cursor, enum event_kind kind, uint32_t function)
 {
 	const struct walk_rules *rules = cursor->rules;
-	uint32_t caller = frames_state(cursor);
 	unsigned marks = rules->marks[function];
-	uint32_t own = 0;
 
 	if (rules->has_harness && !cursor->levels.count && !cursor->stream.has_skipped &&
 	    !cursor->is_warming)
 		cursor->launchers = frames_count_launchers(rules, &cursor->stream);
 	if (cursor->levels.count < cursor->launchers && kind == EVENT_INHERIT)
 		marks |= FILTER_HARNESS;
-	if ((rules->own_code || rules->has_harness) && (marks & FILTER_TRANSPARENT)) {
-		own = caller & STATE_OWNERS;
-	} else if (rules->has_harness && ((marks & FILTER_HARNESS) || ((marks & FILTER_STANDARD) &&
-								       (caller & STATE_HARNESS)))) {
-		own = STATE_HARNESS;
-		marks |= SELECT_HIDE;
-	} else if (rules->own_code) {
-		own = cursor->stream.trace->functions.items[function].is_own ? STATE_OWN : 0;
-		marks |= own || (caller & STATE_OWN) ? 0 : SELECT_HIDE;
-	}
 	if (cursor->now > rules->to)
 		marks |= SELECT_NOT;
-	return select_enter(&rules->select, caller & ~STATE_OWNERS, marks) | own;
+	return frames_select(rules, frames_state(cursor), function, marks);
 }
 
 void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function)
@@ -65,13 +53,12 @@ void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function)
 
 	cursor->levels.items[cursor->levels.count++] =
 		(struct cursor_level){ state, is_free ? NET_FREE : rules->costs[function] };
-	if (!(state & (SELECT_HIDDEN | SELECT_MERGED)))
+	if (!(state & STATE_UNWANTED))
 		cursor->wanted.items[cursor->wanted.count++] = (struct cursor_frame){
 			.start = cursor->now,
 			.paid = cursor->net.paid,
 			.lane = cursor->lane,
-			.function =
-				rules->marks[function] & SELECT_IMPORT ? FUNCTION_IMPORT : function,
+			.function = frames_shown_as(rules, function),
 			.flags = flags[kind] &
 				 ~(cursor->stream.has_skipped && cursor->now < rules->from
 					   ? WALK_INHERITED
@@ -144,7 +131,7 @@ void frames_close(struct cursor *cursor, uint32_t how)
 
 	if (cursor->levels.count == cursor->lane_depth)
 		leave_lane(cursor);
-	if (cursor->levels.items[--cursor->levels.count].state & (SELECT_HIDDEN | SELECT_MERGED))
+	if (cursor->levels.items[--cursor->levels.count].state & STATE_UNWANTED)
 		return;
 
 	/* However short it is so far, a call that never finished is of interest. */

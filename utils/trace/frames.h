@@ -11,6 +11,9 @@
 #define STATE_HARNESS (1u << 30)
 #define STATE_OWNERS (STATE_OWN | STATE_HARNESS)
 
+/* A frame whose state has either of these is not among the wanted. */
+#define STATE_UNWANTED (SELECT_HIDDEN | SELECT_MERGED)
+
 static inline bool frames_is_entry(const struct walk_event *event)
 {
 	return !(event->flags & (WALK_EXIT | WALK_MARK));
@@ -19,6 +22,30 @@ static inline bool frames_is_entry(const struct walk_event *event)
 static inline uint32_t frames_state(const struct cursor *cursor)
 {
 	return cursor->levels.count ? array_last(&cursor->levels)->state : 0;
+}
+
+/* The state of a new frame, from its caller's and from the marks that hold for it. */
+static inline uint32_t frames_select(const struct walk_rules *rules, uint32_t caller,
+				     uint32_t function, unsigned marks)
+{
+	uint32_t own = 0;
+
+	if ((rules->own_code || rules->has_harness) && (marks & FILTER_TRANSPARENT)) {
+		own = caller & STATE_OWNERS;
+	} else if (rules->has_harness && ((marks & FILTER_HARNESS) || ((marks & FILTER_STANDARD) &&
+								       (caller & STATE_HARNESS)))) {
+		own = STATE_HARNESS;
+		marks |= SELECT_HIDE;
+	} else if (rules->own_code) {
+		own = rules->trace->functions.items[function].is_own ? STATE_OWN : 0;
+		marks |= own || (caller & STATE_OWN) ? 0 : SELECT_HIDE;
+	}
+	return select_enter(&rules->select, caller & ~STATE_OWNERS, marks) | own;
+}
+
+static inline uint32_t frames_shown_as(const struct walk_rules *rules, uint32_t function)
+{
+	return rules->marks[function] & SELECT_IMPORT ? FUNCTION_IMPORT : function;
 }
 
 /* Callers of the functions that add events and frames have made room for them. */

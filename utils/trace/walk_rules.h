@@ -4,7 +4,7 @@
 #include "utils/trace/during.h"
 #include "utils/trace/walk.h"
 
-/* A plain id is a function's index times this, plus its cost. See plain.h. */
+/* A plain id is a function's index times this, plus its cost. See runs.h. */
 #define PLAIN_COSTS 4u
 
 struct walk_rules {
