@@ -46,7 +46,7 @@ static bool is_wanted(const struct thread *thread)
 		       : (uint32_t)state > 0;
 }
 
-void overhead_after_slow_path(uint64_t began)
+void overhead_since(uint64_t began)
 {
 	static THREAD_LOCAL uint64_t owed;
 	static THREAD_LOCAL bool is_writing;

@@ -6,5 +6,6 @@
 /* Measures the thread's pace, for its ring's header. For use inside runtime_call(). */
 void overhead_measure_pace(struct thread *thread);
 
-/* Called as runtime_call() ends. `began` is the time at which it started, in ticks. */
-void overhead_after_slow_path(uint64_t began);
+/* The runtime has been working for itself since these ticks. runtime_call() calls this as it ends.
+ */
+void overhead_since(uint64_t began);

@@ -23,6 +23,7 @@
 	 SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 struct runtime runtime;
+THREAD_LOCAL uint64_t runtime_began;
 
 static atomic_bool has_started;
 static int (*vdso_clock)(clockid_t, struct timespec *);
@@ -58,6 +59,7 @@ void runtime_call(void (*function)(void *), void *argument)
 		sys(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked)) == 0;
 
 	thread_mute();
+	runtime_began = began;
 
 	bool is_counted = recording.control && recording.control->in_process;
 
@@ -71,7 +73,7 @@ void runtime_call(void (*function)(void *), void *argument)
 		arch_syscall(SYS_rt_sigprocmask, release[0], release[1], 0, release[3], 0, 0);
 	sys_end_stretch(stretch);
 	if (began)
-		overhead_after_slow_path(began);
+		overhead_since(began);
 }
 
 void runtime_call_plain(void *function)

@@ -53,7 +53,10 @@ struct runtime_work {
  */
 void runtime_call(void (*function)(void *), void *argument);
 
-/* The same for a function that takes no argument. */
+/* Inside that: the ticks at which the outermost one began, or 0 if nothing was being recorded. */
+extern THREAD_LOCAL uint64_t runtime_began __attribute__((visibility("hidden")));
+
+/* As runtime_call(), for a function that takes no argument. */
 void runtime_call_plain(void *function);
 #define runtime_run(function) runtime_call(runtime_call_plain, (void (*)(void)){ function })
 

@@ -174,8 +174,13 @@ void thread_note(struct thread *thread, enum note_type type, const void *bytes, 
 
 	if (thread->sampled.now && !sampling_check(thread, thread->state))
 		sampling_review(thread);
+
+	/* The slow path's cost is written after it, so all of its time must come after it too. */
 	if (thread->sampled.now)
 		now = thread->sampled.now;
+	else if (runtime_began && runtime_began >> 32 == thread->epoch && thread_depth(thread) &&
+		 !thread->stopped)
+		now = MAX(runtime_began, last_ticks(thread));
 	if (now >> 32 != thread->epoch)
 		begin_epoch(thread, now);
 	size = MIN(size, NOTE_MAX_SIZE);

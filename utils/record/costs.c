@@ -96,7 +96,7 @@ struct log_record costs_typical(void)
 			[COST_HIDDEN_RESUME] = 4500,
 			[COST_HIDDEN_NATIVE] = 1200,
 			[COST_RAISE] = 8000,
-			[COST_TASK] = 15000,
+			[COST_TASK] = 30000,
 			[COST_VALUES] = 13000,
 			[COST_SYNC] = 8000,
 		},

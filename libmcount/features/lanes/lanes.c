@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libmcount/core/overhead.h"
 #include "libmcount/core/pause.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/cpython/objects.h"
@@ -135,10 +136,13 @@ static PyObject *note_new(enum lane_kind kind, PyObject *object)
 	struct lane *lane = object && is_wanted ? renew(object) : NULL;
 
 	if (lane && !pause_is_on()) {
+		uint64_t began = runtime_clock();
+
 		lane->is_saved = true;
 		lane->generation = thread_generation;
 		note_creator(lane);
 		watched[kind].made();
+		overhead_since(began);
 	}
 	return object;
 }
@@ -192,15 +196,25 @@ static void adopt(void *argument)
 		process_gap("out of memory; some tasks or greenlets are not told apart", 0);
 }
 
-struct lane *lanes_find(PyObject *object)
+struct lane *lanes_find_quickly(PyObject *object)
 {
 	struct lane *lane = (struct lane *)address_map_get(&by_object, (uintptr_t)object);
 
+	return likely(lane && lane->era == era && lane->weak &&
+		      OBJECT_FIELD(PyObject *, lane->weak, WEAK_OBJECT) == object)
+		       ? lane
+		       : NULL;
+}
+
+struct lane *lanes_find(PyObject *object)
+{
+	struct lane *lane = lanes_find_quickly(object);
+
+	if (likely(lane))
+		return lane;
+	lane = (struct lane *)address_map_get(&by_object, (uintptr_t)object);
 	if (lane && lane->era != era)
 		lane = renew(object);
-	if (likely(lane && lane->weak &&
-		   OBJECT_FIELD(PyObject *, lane->weak, WEAK_OBJECT) == object))
-		return lane;
 
 	/* A greenlet that is being freed runs once more, with its weak references cleared. */
 	if (lane && lane->weak && lane->count)

@@ -54,6 +54,9 @@ void lanes_watch_type(enum lane_kind kind, PyObject *type, void (*made)(void));
 /* The object's lane, which is made if need be. NULL, with a gap, if memory ran out. */
 struct lane *lanes_find(PyObject *object);
 
+/* The same, but NULL where that would take a slow path. */
+struct lane *lanes_find_quickly(PyObject *object);
+
 /* Whether lanes_describe() has yet to be called in this process and recording. */
 static inline bool lanes_is_new(const struct lane *lane)
 {

@@ -124,24 +124,16 @@ static PyObject *running_task(const struct thread *thread, PyObject *state)
 	return task;
 }
 
-struct request {
-	PyObject *task;
-	struct lane *lane;
-};
-
 /* Avoids a subclass's get_name(). A task that is written in Python keeps its name in `_name`. */
-static void describe(void *argument)
+static void describe(PyObject *task, struct lane *lane)
 {
-	const struct request *request = argument;
-	bool is_in_c = object_is_instance(request->task, asyncio.task_type);
+	bool is_in_c = object_is_instance(task, asyncio.task_type);
 	PyObject *object =
-		is_in_c ? python.call_method(asyncio.task_type, "get_name", "O", request->task)
-			: NULL;
-	AUTO_FREE char *name =
-		is_in_c ? python_text(object) : object_own_text(request->task, "_name");
+		is_in_c ? python.call_method(asyncio.task_type, "get_name", "O", task) : NULL;
+	AUTO_FREE char *name = is_in_c ? python_text(object) : object_own_text(task, "_name");
 
 	python.release(object);
-	lanes_describe(request->lane, LANE_TASK, name);
+	lanes_describe(lane, LANE_TASK, name);
 }
 
 static bool is_open(const struct thread *thread, const struct task_frame *task)
@@ -174,6 +166,23 @@ void tasks_note_reentry(struct thread *thread)
 			thread_tell(thread, EVENT_TASK, tasks_open.items[i].number);
 }
 
+static void enter_lane(struct thread *thread, const struct lane *lane)
+{
+	remember(thread, lane ? lane->note.number : 0);
+	if (lane)
+		thread_tell(thread, EVENT_TASK, lane->note.number);
+}
+
+/* A task's first step has two things to do on a slow path, which share one. */
+static void enter_new_task(void *task)
+{
+	struct lane *lane = lanes_find(task);
+
+	enter_lane(thread_own(), lane);
+	if (lane && lanes_is_new(lane))
+		describe(task, lane);
+}
+
 void tasks_note_entry(struct thread *thread)
 {
 	if (!asyncio.interpreter ||
@@ -185,13 +194,11 @@ void tasks_note_entry(struct thread *thread)
 	if (PY_FIELD(PyObject *, state, python.layout.thread_interpreter) != asyncio.interpreter)
 		return;
 
-	struct request request = { running_task(thread, state), NULL };
+	PyObject *task = running_task(thread, state);
+	const struct lane *lane = task ? lanes_find_quickly(task) : NULL;
 
-	request.lane = request.task ? lanes_find(request.task) : NULL;
-	remember(thread, request.lane ? request.lane->note.number : 0);
-	if (!request.lane)
-		return;
-	thread_tell(thread, EVENT_TASK, request.lane->note.number);
-	if (lanes_is_new(request.lane))
-		objects_call(describe, &request);
+	if (!task || (lane && !lanes_is_new(lane)))
+		enter_lane(thread, lane);
+	else
+		objects_call(enter_new_task, task);
 }
