@@ -39,14 +39,6 @@ static void *match(const struct control *control, const char *path, size_t *size
 	return answer;
 }
 
-/* The recorder tells the user why the program is waiting, if this takes long. */
-static void make_plan(struct control *control, plan_t *plan, const struct image *image)
-{
-	control->analyses++;
-	plan_make(plan, image);
-	control->analyses--;
-}
-
 static void *analyse(struct control *control, bool callables, const struct patch_subject *subject,
 		     size_t *size)
 {
@@ -57,17 +49,19 @@ static void *analyse(struct control *control, bool callables, const struct patch
 
 	if (!image_open(&image, HELPER_BINARY))
 		return NULL;
+	if (!cache_load(cache, &image, &plan)) {
+		control->analyses++;
+		plan_make(&plan, &image);
+		control->analyses--;
 
-	/* The table itself is cached, so its plan need not be. */
+		/* A table is cached itself, so its plan need not be. */
+		if (!callables)
+			cache_store(cache, &image, &plan);
+	}
 	if (callables) {
-		make_plan(control, &plan, &image);
 		fstat(HELPER_BINARY, &status);
 		return callables_make(&image, &plan, subject->is_interpreter,
 				      patch_stamp(&status, subject->is_interpreter), size);
-	}
-	if (!cache_load(cache, &image, &plan)) {
-		make_plan(control, &plan, &image);
-		cache_store(cache, &image, &plan);
 	}
 
 	struct binary *binary = binary_open(HELPER_BINARY, subject->path);
