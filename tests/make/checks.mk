@@ -17,7 +17,7 @@ make_with = $(MAKE) --no-print-directory CC=clang BUILD=$(BUILD)/$(1) \
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 .PHONY: fuzz fuzzers fuzz-reader fuzz-planner sanitize sanitized-build sanitize-commands sanitize-ring
-.PHONY: clang-runtime test-clang
+.PHONY: sanitize-parts clang-runtime test-clang
 
 fuzz: fuzz-reader fuzz-planner
 
@@ -33,7 +33,7 @@ fuzz-reader fuzz-planner: fuzz-%: fuzzers
 		{ tail -n 100 $*.log; exit 1; }
 	@tail -n 1 $(BUILD)/fuzz/$*.log
 
-sanitize: sanitize-commands sanitize-ring
+sanitize: sanitize-commands sanitize-ring sanitize-parts
 
 sanitized-build:
 	+$(Q)$(call make_with,asan,$(SANITIZERS)) all
@@ -45,6 +45,15 @@ sanitize-commands: sanitized-build
 sanitize-ring:
 	+$(Q)$(call make_with,tsan,-fsanitize=thread) $(BUILD)/tsan/ring-race
 	cd $(BUILD)/tsan && rm -f ./*.ring && $(FIXED_ADDRESSES) ./ring-race
+
+# This shares its builds with the two above, and so waits for them.
+sanitize-parts: all sanitized-build sanitize-ring
+	+$(Q)$(call make_with,asan,$(SANITIZERS)) $(BUILD)/asan/sums $(BUILD)/asan/events
+	+$(Q)$(call make_with,tsan,-fsanitize=thread) $(BUILD)/tsan/sums
+	XTRACE_BUILD=$(BUILD) XTRACE_READERS=$(BUILD)/asan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q \
+		--system-python-only tests/readers/test_parts.py tests/readers/test_net_clock.py
+	XTRACE_BUILD=$(BUILD) XTRACE_READERS=$(BUILD)/tsan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q \
+		--system-python-only tests/readers/test_parts.py
 
 # The hooks depend on what the compiler makes of them, so they are also tested as clang builds them.
 # The commands do not, and the sanitized build has shown that clang can compile those.
@@ -70,6 +79,9 @@ $(BUILD)/ring-race: $(call objects,tests/recorder/ring_race.c libmcount/core/rin
 	utils/format/ring_reader.c utils/base/file.c utils/base/memory.c)
 $(BUILD)/ring-race: LIBRARIES = -pthread -Wl,--wrap=mmap,--wrap=munmap,--wrap=pread,--wrap=sys_sleep
 
-$(BUILD)/fuzz-reader $(BUILD)/fuzz-planner $(BUILD)/ring-race:
+$(BUILD)/sums: $(call objects,tests/readers/sums.c) $(UTILS)
+$(BUILD)/events: $(call objects,tests/readers/events.c) $(UTILS)
+
+$(addprefix $(BUILD)/,fuzz-reader fuzz-planner ring-race sums events):
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@

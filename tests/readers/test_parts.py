@@ -99,6 +99,20 @@ def test_parts_of_threads_under_every_filter(compare, options):
     assert parts.merged > 0.9 * parts.read > 1
 
 
+@pytest.mark.parametrize("tick", [0.4077, 1, 3])
+def test_the_fast_paths_give_what_the_general_one_does(build_reader, tick):
+    """Whether a frame has ended in a fast path depends on where the cuts are."""
+    program = build_reader("events")
+    write(wander(11), records=[forge.record(forge.CLOCK, [10**9, round(tick * 10**9)])], size=999)
+    for options in [], ["-D", "3"], ["-o"], ["-f", "30000", "-u", "90001"]:
+        fast, general = (succeed(program, "-n", *p, *options).stdout for p in ([], ["-p"]))
+        assert fast == general != ""
+    everything = succeed(program, "-p").stdout.splitlines()
+    long = [line.split() for line in succeed(program, "-t", "2000").stdout.splitlines()]
+    expected = [fields for fields in map(str.split, everything) if int(fields[3]) >= 2000]
+    assert [f[:4] + f[5:6] for f in long if int(f[3]) >= 2000] == [f[:4] + f[5:6] for f in expected]
+
+
 def test_progress_goes_on_to_the_end(compare):
     write(wander(1), wander(2))
     assert compare()[1].percent >= 90

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "utils/format/sync.h"
+#include "utils/macros.h"
 
 #define SYNC_MAX_NESTING 8
 
@@ -16,7 +17,7 @@ struct sync_words {
 /* Takes an EVENT_SYNC_DATA. */
 static inline void sync_words_add(struct sync_words *words, uint64_t event)
 {
-	words->count %= 2 * SYNC_MAX_NESTING;
+	words->count %= COUNT_OF(words->items);
 	words->items[words->count++] = event >> 8;
 }
 
