@@ -12,6 +12,8 @@
 
 #define ANALYSIS_PATIENCE 6
 
+#define MIN_SAMPLED_THRESHOLD 1000000 /* nanoseconds */
+
 static const char *const hook_choices[] = { "default", "frame", "monitor", "profile", NULL };
 static const char *const clock_choices[] = { "auto", "tsc", "monotonic", "sampled", NULL };
 
@@ -165,6 +167,11 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 		      error_set(&error, "--waits needs the exact order of events among threads, "
 					"which --clock sampled does not give")) &&
 		     selections_check(options, &error);
+
+	if (valid && !will_replay && options->clock == RECORD_CLOCK_SAMPLED && options->threshold &&
+	    options->threshold < MIN_SAMPLED_THRESHOLD)
+		command_say("with --clock sampled, a -t below 1 ms keeps calls by chance");
+
 	int status = valid ? recorder_run(options, &result, &error) : STATUS_FAILED;
 
 	show_analysis(false);

@@ -136,9 +136,15 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Serve xtrace.record() or xtrace_record_begin(), which give this option
 	themselves.
 
-*--clock* auto|tsc|monotonic
+*--clock* auto|tsc|monotonic|sampled
 	*auto* uses the CPU's time-stamp counter where both the CPU and the kernel
 	vouch for it, and the slower CLOCK_MONOTONIC elsewhere.
+
+	*sampled* is the cheapest. While a thread makes many calls, it copies a time
+	that the recorder publishes about every 250 us, which takes the recorder some
+	5% of a core. Calls, their order and their nesting stay exact. Totals become
+	estimates, and a single call is timed within about 2 ms. The order of events
+	in different threads is no more exact than that, so *--waits* is refused.
 
 # VALUES
 
@@ -251,39 +257,18 @@ asyncio's callbacks and timers. No data that is read or written is kept.
 The filters *-F*, *-N* and *-D* leave out calls, but not the waits in them. Without
 *--waits* no function of libc is wrapped for this, so it costs nothing.
 
-Once the program has ended, xtrace measures its own cost by running a short
-script under the program's Python, with and without the hook. That takes a
-fraction of a second, once for each interpreter; the result is cached.
+# THE TRACER'S COST
 
-# DISK
-
-While it runs, each busy thread also has a ring of 2 MiB, which the sizes above
-do not count. Nor does *--keep-last* count the names that living processes have
-logged.
-
-Recording always stops before the disk is full. It leaves 256 MiB, or a quarter
-of what was free at the start if that is less; what the rings then hold is still
-stored, and may use half of that. If the recorder is gone, the sizes bound each
-thread, which stops once it has stored 256 MiB more than the size.
-
-On a terminal, the summary names up to five functions whose calls of under a
-microsecond make most of a large trace, with the *-N* flags that drop them.
-
-# SIGNALS
-
-A signal reaches the program once, whether it is sent to xtrace, to their process
-group or from the terminal, and xtrace stops when the program does. KILL and STOP
-that are sent to xtrace alone cannot be passed on.
-
-As a container's process 1, xtrace also reaps orphans. Process 1 cannot die of its
-own signal, so where a signal has killed the program, xtrace exits with 128 plus
-that signal's number.
+For net times, xtrace needs to know what each kind of call costs in the program's
+Python. So after a recording with a million events, or with *--waits*, it runs a
+short script under the same executable, traced and untraced. That takes about
+0.3 s, once for each interpreter and set of options; the result is cached.
 
 # FILES
 
 _~/.cache/xtrace/plans_, or under *XDG_CACHE_HOME*
-	The analysis of each patched binary, by build id. It may be deleted at any
-	time.
+	The analysis of each patched binary, by build id, and the tracer's costs. It
+	may be deleted at any time.
 
 # EXIT STATUS
 
