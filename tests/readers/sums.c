@@ -74,6 +74,12 @@ static void merge(void *whole, const void *sum)
 	parts_merged++;
 }
 
+static size_t count_items(const void *sum)
+{
+	(void)sum;
+	return 0;
+}
+
 static void free_sum(void *sum)
 {
 	(void)sum;
@@ -88,7 +94,8 @@ static void note_progress(void *context, uint64_t done, uint64_t total)
 
 static void print_parts(struct trace *trace)
 {
-	const struct parts_consumer consumer = { new_sum, add, merge, free_sum, NULL, 0 };
+	const struct parts_consumer consumer = { new_sum,  add,	   merge, count_items,
+						 free_sum, "part", 0 };
 
 	trace->on_progress = note_progress;
 	parts_add_up(trace, &filter, &consumer, NULL);

@@ -174,6 +174,18 @@ def test_a_stack_too_deep_to_be_repeated(compare):
     assert parts.merged == parts.read > 10
 
 
+def test_parts_that_grow_too_large_are_read_into_the_whole(compare):
+    def dive(start):
+        calls = [event(CALL, 1, start + n) for n in range(100300)]
+        return calls + [event(RETURN, 0, start + 200000)] * len(calls)
+
+    write(wander(12, start=1000) + dive(10**6), wander(13, count=9), dive(1000), size=2000)
+    for sizes in (1, 3000), (205000, 205000):
+        figures, parts = compare("-n", "-F", "a", sizes=sizes)
+        assert int(next(line for line in figures if line.startswith("a ")).split()[1]) > 200600
+        assert parts.merged < parts.read
+
+
 def test_chunks_that_repeat_another_stack(compare):
     other = forge.chunks(wander(10), CHUNK)
     write(wander(9), spoil=lambda chunks: chunks[:40] + other[40:])

@@ -31,23 +31,10 @@ static uint64_t cpu_clock_read(struct cpu_clock *clock, uint64_t time)
 	return now + clock->stalled;
 }
 
-/* What one part of the trace adds to a row. */
-struct row_sum {
-	uint64_t open; /* frames */
-	struct counts counts;
-	struct histogram durations;
-	uint64_t cpu;
-	uint64_t self_cpu; /* a part may have a frame's callees and not the frame, so this wraps */
-	uint64_t first;
-	uint64_t last;
-	const struct thread *thread;
-	uint32_t row;
-};
-
 /* An open frame, on the clock of its thread's CPU time. */
 struct frame {
 	uint64_t start;
-	struct row_sum *sum;
+	struct stats_row *sum;
 };
 
 struct layout {
@@ -57,12 +44,16 @@ struct layout {
 	const struct waits *waits;
 };
 
-/* A part meets few of a large program's functions, so it makes their sums as it does. */
+/*
+ * A part meets few of a large program's functions, so it makes its rows as it does. The whole uses
+ * those of the statistics.
+ */
 struct part {
 	const struct layout *layout;
-	struct row_sum **by_row;
-	struct row_sum **by_function;
-	ARRAY(struct row_sum *) sums;
+	struct stats_row *all_rows; /* in the whole */
+	struct stats_row **by_row;  /* in the others */
+	number_array made;	    /* indexes in that */
+	struct stats_row **by_function;
 	struct cpu_clock clock;
 	uint64_t first;
 	uint64_t last;
@@ -74,38 +65,47 @@ static void *new_part(const void *context)
 	struct part *part = memory_zeroed(1, sizeof(*part));
 
 	part->layout = layout;
-	part->by_row = memory_zeroed(layout->stats->rows.count, sizeof(struct row_sum *));
-	part->by_function = memory_zeroed(layout->trace->functions.count, sizeof(struct row_sum *));
+	part->by_row = memory_zeroed(layout->stats->rows.count, sizeof(struct stats_row *));
+	part->by_function =
+		memory_zeroed(layout->trace->functions.count, sizeof(struct stats_row *));
 	part->first = UINT64_MAX;
 	return part;
+}
+
+static size_t count_rows(const void *part)
+{
+	return ((const struct part *)part)->made.count;
 }
 
 static void free_part(void *argument)
 {
 	struct part *part = argument;
 
-	array_for_each(sum, &part->sums) {
-		histogram_free(&(*sum)->durations);
-		free(*sum);
+	array_for_each(row, &part->made) {
+		histogram_free(&part->by_row[*row]->durations);
+		free(part->by_row[*row]);
 	}
-	free(part->sums.items);
+	free(part->made.items);
 	free(part->by_row);
 	free(part->by_function);
 	free(part);
 }
 
-static struct row_sum *sum_of_row(struct part *part, uint32_t row)
+static struct stats_row *sum_of_row(struct part *part, uint32_t row)
 {
-	if (!part->by_row[row]) {
-		part->by_row[row] = *array_add(&part->sums) =
-			memory_zeroed(1, sizeof(struct row_sum));
-		part->by_row[row]->row = row;
-		part->by_row[row]->first = UINT64_MAX;
+	struct stats_row *sum = part->all_rows ? &part->all_rows[row] : part->by_row[row];
+
+	if (!sum) {
+		sum = part->by_row[row] = memory_zeroed(1, sizeof(*sum));
+		*array_add(&part->made) = row;
 	}
-	return part->by_row[row];
+	if (!sum->is_seen)
+		sum->first = UINT64_MAX;
+	sum->is_seen = true;
+	return sum;
 }
 
-static inline struct row_sum *sum_of_function(struct part *part, uint32_t function)
+static inline struct stats_row *sum_of_function(struct part *part, uint32_t function)
 {
 	if (__builtin_expect(!part->by_function[function], 0))
 		part->by_function[function] = sum_of_row(part, part->layout->places[function]);
@@ -113,12 +113,12 @@ static inline struct row_sum *sum_of_function(struct part *part, uint32_t functi
 }
 
 /* Of a process that has called exec, the last program describes it best. */
-static struct row_sum *sum_of_thread(struct part *part, const struct thread *thread,
-				     const struct walk_event *event)
+static struct stats_row *sum_of_thread(struct part *part, const struct thread *thread,
+				       const struct walk_event *event)
 {
 	const struct layout *layout = part->layout;
 	bool is_lane = event->lane && layout->stats->group == STATS_BY_LANE;
-	struct row_sum *sum = sum_of_row(
+	struct stats_row *sum = sum_of_row(
 		part, is_lane ? (uint32_t)layout->stats->names.keys.count + event->lane - 1
 			      : layout->places[thread - layout->trace->threads.items]);
 
@@ -135,7 +135,8 @@ static inline bool has_own_duration(const struct walk_event *exit)
 	return !(exit->flags & (WALK_INHERITED | WALK_CUT_START));
 }
 
-static void count_cpu(struct row_sum *sum, uint64_t now, struct frame *frame,
+/* A part may have a frame's callees and not the frame, so its `self_cpu` may wrap. */
+static void count_cpu(struct stats_row *sum, uint64_t now, struct frame *frame,
 		      const struct walk_event *event)
 {
 	if (!(event->flags & WALK_EXIT)) {
@@ -157,9 +158,9 @@ static void count_events(struct part *part, const struct walk_batch *batch)
 		part->clock = (struct cpu_clock){ .cursor.thread = waits_of(waits, batch->thread),
 						  .is_net = stats->is_net };
 	walk_for_each(event, batch) {
-		struct row_sum *sum = stats_are_by_thread(stats->group)
-					      ? sum_of_thread(part, batch->thread, event)
-					      : sum_of_function(part, event->function);
+		struct stats_row *sum = stats_are_by_thread(stats->group)
+						? sum_of_thread(part, batch->thread, event)
+						: sum_of_function(part, event->function);
 
 		sum->open += event->flags & WALK_EXIT ? -1 : 1;
 		if (event->flags & WALK_EXIT)
@@ -178,7 +179,7 @@ static void count_calls(struct part *part, const struct walk_batch *batch)
 	uint64_t none = 0, *step = &none;
 
 	walk_for_each(event, batch) {
-		struct row_sum *sum = sum_of_function(part, event->function);
+		struct stats_row *sum = sum_of_function(part, event->function);
 
 		if (event->flags & WALK_LEAF) {
 			event++;
@@ -216,9 +217,9 @@ static void merge_part(void *into, const void *from)
 	struct part *whole = into;
 	const struct part *part = from;
 
-	array_for_each(item, &part->sums) {
-		const struct row_sum *added = *item;
-		struct row_sum *sum = sum_of_row(whole, added->row);
+	array_for_each(row, &part->made) {
+		const struct stats_row *added = part->by_row[*row];
+		struct stats_row *sum = sum_of_row(whole, *row);
 
 		counts_merge(&sum->counts, &added->counts);
 		histogram_merge(&sum->durations, &added->durations);
@@ -240,27 +241,15 @@ void row_sums_collect(struct stats *stats, struct trace *trace, const struct fil
 		.new_sum = new_part,
 		.add = add_batch,
 		.merge = merge_part,
+		.count_items = count_rows,
 		.free_sum = free_part,
 		.context = &layout,
 		.frame_size = waits ? sizeof(struct frame) : 0,
 	};
 	struct part *whole = new_part(&layout);
 
+	whole->all_rows = stats->rows.items;
 	parts_add_up(trace, filter, &consumer, whole);
-	array_for_each(item, &whole->sums) {
-		struct row_sum *sum = *item;
-		struct stats_row *row = &stats->rows.items[sum->row];
-
-		row->is_seen = true;
-		row->thread = sum->thread;
-		row->counts = sum->counts;
-		row->cpu = sum->cpu;
-		row->self_cpu = sum->self_cpu;
-		row->first = sum->first;
-		row->last = sum->last;
-		row->durations = sum->durations;
-		sum->durations = (struct histogram){ 0 };
-	}
 	stats->first = whole->first;
 	stats->last = whole->last;
 	free_part(whole);

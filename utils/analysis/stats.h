@@ -46,6 +46,7 @@ struct stats_row {
 	uint64_t self_cpu;
 
 	/* What the figures below are worked out from. */
+	uint64_t open; /* frames */
 	bool is_seen;
 	uint64_t first; /* of a lane: the times of its first and last events */
 	uint64_t last;

@@ -105,6 +105,11 @@ static void merge_part(void *whole, const void *part)
 	free(tree_merge(whole, part, NULL));
 }
 
+static size_t count_nodes(const void *tree)
+{
+	return ((const struct tree *)tree)->nodes.count;
+}
+
 static void free_part(void *tree)
 {
 	tree_free(tree);
@@ -117,6 +122,7 @@ void tree_collect(struct tree *tree, struct trace *trace, const struct filter *f
 		.new_sum = new_part,
 		.add = add_to_part,
 		.merge = merge_part,
+		.count_items = count_nodes,
 		.free_sum = free_part,
 	};
 

@@ -9,6 +9,12 @@
 #define MIN_PART_WORDS (1u << 18)
 #define MAX_PART_WORDS (1u << 21)
 
+/*
+ * A part is given up once its sum and its stack have more, and is then read straight into the
+ * whole. Many such parts would take much memory, and as long to merge as to read.
+ */
+#define MAX_PART_ITEMS 100000u
+
 /* With this many, no core is idle for long at the end. */
 #define PARTS_PER_CORE 8u
 
@@ -18,8 +24,9 @@ struct reader {
 	byte_array frames;
 };
 
-/* One that has been read, and is waiting to be merged. */
+/* One that is waiting to be merged. */
 struct part {
+	bool is_read; /* and not given up */
 	void *sum;
 	struct gaps gaps;
 	struct seam seam;
@@ -54,14 +61,21 @@ static void flush(const struct reading *reading, struct cursor *cursor, byte_arr
 	cursor->events.count = cursor->ready = 0;
 }
 
-static void read_to_pause(const struct reading *reading, struct reader *reader, void *sum)
+/* False if it has given up, which it never does for the whole. */
+static bool read_to_pause(const struct reading *reading, struct reader *reader, void *sum)
 {
-	while (cursor_refill(&reader->cursor)) {
-		struct walk_batch batch = cursor_batch(&reader->cursor, &reader->frames,
-						       reading->consumer->frame_size);
+	const struct parts_consumer *consumer = reading->consumer;
 
-		reading->consumer->add(sum, &batch);
+	while (cursor_refill(&reader->cursor)) {
+		struct walk_batch batch =
+			cursor_batch(&reader->cursor, &reader->frames, consumer->frame_size);
+
+		consumer->add(sum, &batch);
+		if (sum != reading->whole &&
+		    consumer->count_items(sum) + reader->cursor.levels.count > MAX_PART_ITEMS)
+			return false;
 	}
+	return true;
 }
 
 static void close_reader(struct reader *reader)
@@ -71,22 +85,25 @@ static void close_reader(struct reader *reader)
 	reader->frames = (byte_array){ 0 };
 }
 
-static void read_threads(const struct reading *reading, const struct cut *cut,
+static bool read_threads(const struct reading *reading, const struct cut *cut,
 			 struct stream_pool *pool, void *sum)
 {
-	for (size_t i = cut->thread; i < cut->end_thread; i++) {
+	bool is_read = true;
+
+	for (size_t i = cut->thread; is_read && i < cut->end_thread; i++) {
 		const struct thread *thread = &pool->trace->threads.items[i];
 		struct reader reader = { 0 };
 
 		if (!walk_rules_want_thread(&reading->rules, thread))
 			continue;
 		cursor_open(&reader.cursor, &reading->rules, pool, thread);
-		read_to_pause(reading, &reader, sum);
+		is_read = read_to_pause(reading, &reader, sum);
 		close_reader(&reader);
 	}
+	return is_read;
 }
 
-static void read_chunks(const struct reading *reading, const struct cut *cut,
+static bool read_chunks(const struct reading *reading, const struct cut *cut,
 			struct stream_pool *pool, struct part *part)
 {
 	struct reader reader = { 0 };
@@ -96,12 +113,16 @@ static void read_chunks(const struct reading *reading, const struct cut *cut,
 	if (cut->chunk)
 		seam_warm_up(&part->seam, cursor, cut->warm_up, cut->chunk);
 	cursor->stream.pause = cut->pause;
-	read_to_pause(reading, &reader, part->sum);
+	if (!read_to_pause(reading, &reader, part->sum)) {
+		close_reader(&reader);
+		return false;
+	}
 	seam_leave(cursor);
 	flush(reading, cursor, &reader.frames, part->sum);
 	cursor_leave_pool(cursor);
 	part->cursor = *cursor;
 	free(reader.frames.items);
+	return true;
 }
 
 static void read_part(void *context, size_t index, size_t worker)
@@ -115,10 +136,8 @@ static void read_part(void *context, size_t index, size_t worker)
 	pool->trace = reading->rules.trace;
 	pool->gaps = &part->gaps;
 	pool->progress = &reading->progress;
-	if (cut->chunk || cut->pause)
-		read_chunks(reading, cut, pool, part);
-	else
-		read_threads(reading, cut, pool, part->sum);
+	part->is_read = cut->chunk || cut->pause ? read_chunks(reading, cut, pool, part)
+						 : read_threads(reading, cut, pool, part->sum);
 }
 
 static void keep_part(struct reading *reading, struct part *part)
@@ -135,8 +154,9 @@ static void follow_thread(struct reading *reading, const struct cut *cut, struct
 
 	part->cursor.stream.pool = &reading->pool;
 	if (!cut->chunk)
-		cursor_open(cursor, &reading->rules, &reading->pool, part->cursor.stream.thread);
-	if (!cut->chunk || seam_fits(&part->seam, cursor, &part->cursor)) {
+		cursor_open(cursor, &reading->rules, &reading->pool,
+			    &reading->rules.trace->threads.items[cut->thread]);
+	if (part->is_read && (!cut->chunk || seam_fits(&part->seam, cursor, &part->cursor))) {
 		seam_join(cursor, &part->cursor);
 		flush(reading, cursor, &reader->frames, reading->whole);
 		keep_part(reading, part);
@@ -144,7 +164,8 @@ static void follow_thread(struct reading *reading, const struct cut *cut, struct
 		*cursor = part->cursor;
 		flush(reading, cursor, &reader->frames, reading->whole);
 	} else {
-		cursor_close(&part->cursor);
+		if (part->is_read)
+			cursor_close(&part->cursor);
 		cursor->stream.pause = cut->pause;
 		read_to_pause(reading, reader, reading->whole);
 	}
@@ -158,10 +179,13 @@ static void merge_part(void *context, size_t index)
 	const struct cut *cut = &reading->cuts.items[index];
 	struct part *part = reading->parts[index];
 
+	reading->pool.progress = part->is_read ? NULL : &reading->progress;
 	if (cut->chunk || cut->pause)
 		follow_thread(reading, cut, part);
-	else
+	else if (part->is_read)
 		keep_part(reading, part);
+	else
+		read_threads(reading, cut, &reading->pool, reading->whole);
 	reading->consumer->free_sum(part->sum);
 	gaps_free(&part->gaps);
 	seam_free(&part->seam);

@@ -16,6 +16,7 @@ struct parts_consumer {
 	void *(*new_sum)(const void *context);
 	void (*add)(void *sum, const struct walk_batch *batch);
 	void (*merge)(void *whole, const void *sum); /* the whole may have open frames */
+	size_t (*count_items)(const void *sum);	     /* its rows or nodes, for a limit on memory */
 	void (*free_sum)(void *sum);
 	const void *context;
 	size_t frame_size; /* as for walk_keep_frames() */
