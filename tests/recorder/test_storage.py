@@ -7,7 +7,9 @@ import signal
 import subprocess
 from pathlib import Path
 
+import forge
 import pytest
+import stored
 from harness import (
     ROOT,
     XTRACE,
@@ -190,9 +192,10 @@ def test_damage_is_never_passed_off_as_whole(damage, name):
 
 def test_chunks_after_a_damaged_one_keep_their_stack():
     record(build("app.c", ON_DEMAND, "-pg"), stdin="\n")
+    calls = {sum(word & 15 == forge.CALL for word in chunk.words) for chunk in stored.chunks()}
     flip_a_bit(Path("xtrace.data/events"))
     assert Trace().tree("-D", "2") == "main(batch?)? ^main(^batch)"
-    assert Trace().calls("-F", "batch")["leaf"] == 1000000 - 16384
+    assert 1000000 - Trace().calls("-F", "batch")["leaf"] in calls
 
 
 def test_stored_sample_of_format_1_opens_whole():
