@@ -21,9 +21,14 @@ void arch_stub_write(char *stub, bool is_paired)
 {
 	memset(stub, 0xcc, ARCH_STUB_SIZE);
 	if (is_paired) {
-		/* call *-16(%rsp); jmp arch_paired_exit */
+		char *after_call = stub + ARCH_STUB_PAIRED;
+		uintptr_t *own_address = arch_stub_target((uintptr_t)stub) + 1;
+
+		/* call *-16(%rsp); push own_address(%rip); jmp arch_paired_exit */
+		*own_address = (uintptr_t)after_call;
 		memcpy(stub, (const uint8_t[]){ 0xff, 0x54, 0x24, 0xf0 }, ARCH_STUB_PAIRED);
-		emit(stub + ARCH_STUB_PAIRED, "\xe9", 1, (uintptr_t)arch_paired_exit);
+		emit(emit(after_call, "\xff\x35", 2, (uintptr_t)own_address), "\xe9", 1,
+		     (uintptr_t)arch_paired_exit);
 		return;
 	}
 

@@ -135,19 +135,20 @@ FUNCTION arch_exit_trampoline
 	LEAVE plain, RETURN_FROM_EXIT
 END arch_exit_trampoline
 
-/* A paired stub jumps here, and this returns to the function's caller. */
+/*
+ * A paired stub jumps here, and this returns to the function's caller. The stub has pushed its own
+ * address, since a function that returns twice, as setjmp does, leaves another one in the slot.
+ */
 FUNCTION arch_paired_exit
-	.cfi_def_cfa_offset 0
-	sub $8, %rsp
-	.cfi_adjust_cfa_offset 8
 	LEAVE paired, RETURN_TO_CALLER
 END arch_paired_exit
 
 /*
  * A stub's frame takes no stack, but libgcc tells frames apart by their CFA, so it gets one of its
- * own and the stack pointer is given separately. Stub 0 is never used: unwinders look up the
- * address before a return address. Each half of the area has an FDE, since valgrind warns of one
- * that covers more than 5 MB.
+ * own and the stack pointer is given separately. Only a paired stub's jump, which follows its push,
+ * begins in a stub's second 8 bytes. Stub 0 is never used: unwinders look up the address before a
+ * return address. Each half of the area has an FDE, since valgrind warns of one that covers more
+ * than 5 MB.
  */
 	.bss
 	.balign 4096
@@ -159,8 +160,8 @@ arch_stubs:
 	.cfi_startproc simple
 	.cfi_personality 0x1b, native_unwind /* pc-relative, 4 bytes */
 	.cfi_def_cfa %rsp, 8
-	/* val_expression rsp: breg7(0) */
-	.cfi_escape 0x16, 7, 2, 0x77, 0
+	/* val_expression rsp: breg7(0), breg16(0), lit8, and, plus */
+	.cfi_escape 0x16, 7, 7, 0x77, 0, 0x80, 0, 0x38, 0x1a, 0x22
 	/* val_expression rip: breg16(0), const1s(-SIZE), and, const4u(AREA), plus, deref */
 	.cfi_escape 0x16, 16, 12, 0x80, 0, 0x09, 256 - ARCH_STUB_SIZE, 0x1a, 0x0c, \
 		0, 0, (ARCH_STUB_AREA >> 16) & 255, ARCH_STUB_AREA >> 24, 0x22, 0x06

@@ -1,7 +1,7 @@
 """Native calls that do not simply return: exceptions, longjmp, tail calls and signals."""
 
 import pytest
-from harness import KEEP, STYLES, Trace, build, on_pythons, record, record_python, xtrace
+from harness import KEEP, PATCHED, STYLES, Trace, build, on_pythons, record, record_python, xtrace
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -56,6 +56,29 @@ def test_longjmp(instrument):
         instrument.record(program).tree()
         == "main(deep(deep(deep!)!)! large catcher(deep(deep!)!) large)"
     )
+
+
+def test_a_setjmp_of_the_programs_own_returns_to_the_right_place():
+    source = r"""
+        #include <stdio.h>
+        __attribute__((returns_twice)) int save(void **state);
+        void go_back(void **state);
+        __asm__(".text; .type save, @function; save: .cfi_startproc;"
+                "mov %rbp, (%rdi); lea 8(%rsp), %rax; mov %rax, 8(%rdi);"
+                "mov (%rsp), %rax; mov %rax, 16(%rdi); xor %eax, %eax; ret;"
+                ".cfi_endproc; .size save, . - save;"
+                "go_back: mov (%rdi), %rbp; mov 8(%rdi), %rsp; mov $1, %eax; jmp *16(%rdi)");
+        void *state[3];
+        void leave(void) { go_back(state); }
+        int main(void) {
+            if (save(state)) return puts("second") < 0;
+            leave();
+            puts("not reached");
+        }
+        """
+    result = xtrace("record", "-P", "save", "-P", "leave", build("app.c", source, "-O0"))
+    assert (result.returncode, result.stdout) == (0, "second\n")
+    assert Trace().calls() == {"save": 1, "leave": 1}
 
 
 def test_tail_calls(instrument):
@@ -124,6 +147,40 @@ def test_unwinders_step_over_the_stubs():
     assert "(main+" in trace.result.stdout and "(_start+" in trace.result.stdout
     assert trace.result.stdout.endswith("tidied\n")
     assert trace.trees() == ["main(show)", "body(wait_here! tidy)?"]
+
+
+def test_a_profiler_unwinds_from_anywhere_in_the_hooks_and_stubs(instrument):
+    """Only a trampoline has no unwind table, and there the backtrace ends at once."""
+    program = instrument(
+        "app.c",
+        r"""
+        #include <execinfo.h>
+        #include <signal.h>
+        #include <stdio.h>
+        #include <sys/time.h>
+        void *outermost;
+        volatile int samples, lost;
+        __attribute__((no_instrument_function)) void sample(int number) {
+            void *stack[64];
+            int count = backtrace(stack, 64);
+            if (!number) outermost = stack[count - 1];
+            lost += stack[count - 1] != outermost && count > 3;
+            samples++;
+        }
+        KEEP void leaf(void) { EFFECT; }
+        KEEP void branch(void) { leaf(); leaf(); EFFECT; }
+        int main(void) {
+            sample(0);
+            signal(SIGALRM, sample);
+            setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 100 }, { 0, 100 } }, 0);
+            while (samples < 3000) branch();
+            signal(SIGALRM, SIG_IGN);
+            printf("%d\n", lost);
+        }
+        """,
+    )
+    options = ["-U", "sample"] * (instrument.style in PATCHED)
+    assert instrument.record(*options, "-t", "1s", program).result.stdout == "0\n"
 
 
 @pytest.mark.parametrize(
