@@ -6,6 +6,5 @@
 /* Measures the thread's pace, for its ring's header. For use inside runtime_call(). */
 void overhead_measure_pace(struct thread *thread);
 
-/* The runtime has been working for itself since these ticks. runtime_call() calls this as it ends.
- */
+/* Records the time since these ticks as the tracer's own. runtime_call() ends with this. */
 void overhead_since(uint64_t began);

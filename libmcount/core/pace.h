@@ -1,5 +1,4 @@
-/* Timing the two loops that make a pace; see utils/format/overhead.h. It uses no vector register.
- */
+/* Times the two loops of a pace, without vector registers; see utils/format/overhead.h. */
 #pragma once
 
 #include <sys/param.h>

@@ -34,8 +34,7 @@ struct frame {
 /* In a frame's selection, above all that select.h uses. The first two are for native frames. */
 #define SELECTION_RESULT (1u << 31) /* record the function's result */
 #define SELECTION_WARY (1u << 30)   /* see calls_are_wary() */
-#define SELECTION_ATTEND                                                                           \
-	(1u << 29) /* its next event has hidden frames to count, or a time to check */
+#define SELECTION_ATTEND (1u << 29) /* its next event must write counts, or check the time */
 #define SELECTION_OWN (SELECTION_RESULT | SELECTION_WARY | SELECTION_ATTEND)
 
 #define STATE_EVENT ((uint64_t)1 << 32)

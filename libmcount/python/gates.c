@@ -59,8 +59,7 @@ __attribute__((noinline, cold)) static void exit_slowly(enum event_kind kind)
 	--*tracing;
 }
 
-/* The frame's position is its code's address, so that the assembly need not read the handle to
- * leave. */
+/* The frame's position is its code's address, so the assembly can leave without the handle. */
 int gates_enter(PyObject *code, enum event_kind kind)
 {
 	uintptr_t value = code_get_extra(code);
