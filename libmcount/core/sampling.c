@@ -6,8 +6,7 @@
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread.h"
 
-/* In periods: the age at which a sample is overdue, and the length of a long interval. */
-#define OVERDUE 5
+/* In periods: a function that takes this long is checked at each of its next events. */
 #define LONG_INTERVAL 3
 
 #define MAX_UNCHECKED_EVENTS 512u
@@ -28,7 +27,8 @@ void sampling_meet(uint32_t function)
 static bool is_usable(const struct thread *thread, uint64_t sample, uint64_t real)
 {
 	return sample && real >> 32 == thread->epoch && sample >> 32 <= thread->epoch &&
-	       (int64_t)(real - sample) < (int64_t)(OVERDUE * recording.control->sample_period);
+	       (int64_t)(real - sample) <
+		       (int64_t)(SAMPLE_OVERDUE * recording.control->sample_period);
 }
 
 /* As many as should take half a period, at the rate since the last check. */
@@ -66,27 +66,10 @@ bool sampling_check(struct thread *thread, uint64_t state)
 	return true;
 }
 
-static void note_miss(uint64_t age)
+static void leave(struct thread *thread, uint64_t real)
 {
-	struct control *control = recording.control;
-	uint64_t longest = control->longest_miss;
-
-	control->misses++;
-	while (age > longest &&
-	       !atomic_compare_exchange_weak(&control->longest_miss, &longest, age))
-		;
-}
-
-/* If a newer sample has come meanwhile, the thread knows where the time went. */
-static void leave(struct thread *thread, uint64_t sample, uint64_t real)
-{
-	uint64_t age = real - thread->sampled.now;
-
-	if (age >= LONG_INTERVAL * recording.control->sample_period)
+	if (real - thread->sampled.now >= LONG_INTERVAL * recording.control->sample_period)
 		*sampling_doubt(thread_top(thread, thread->state)->function) = UINT8_MAX;
-	if (sample && sample <= thread->sampled.now &&
-	    age >= (OVERDUE - 1) * recording.control->sample_period)
-		note_miss(age);
 	thread_renew_key(thread);
 }
 
@@ -107,7 +90,7 @@ void sampling_review(struct thread *thread)
 	uint32_t head = (uint32_t)(thread->state >> 32), events = head - clock->checked_head;
 
 	if (clock->now && !is_usable(thread, sample, real)) {
-		leave(thread, sample, real);
+		leave(thread, real);
 	} else if (clock->now) {
 		ask_for_samples();
 	} else if (period && events >= MIN_JUDGED_EVENTS && !thread->stopped) {

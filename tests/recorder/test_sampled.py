@@ -88,6 +88,26 @@ def test_a_recorder_that_stalls_is_disclosed():
     assert "came late" in trace.read("report")
 
 
+def test_a_sleep_that_no_thread_has_checked_is_disclosed():
+    """nap() has always been quick, and samples come again before the thread's next check."""
+    source = """
+        #include <signal.h>
+        #include <unistd.h>
+        void nap(int time) { if (time) usleep(time); }
+        int main(void) {
+            for (int i = 0; i < 3000000; i++) nap(0);
+            kill(getppid(), SIGSTOP);
+            for (int i = 0; i < 3000; i++) nap(0);
+            nap(200000);
+            kill(getppid(), SIGCONT);
+            usleep(50000);
+        }
+        """
+    trace = record(*SAMPLED, build("app.c", source, "-pg"))
+    error = 2 * MILLISECOND + trace.report()["sampling"]["longest_miss_ns"]
+    assert trace.rows()["nap"]["max_ns"] + error >= 200 * MILLISECOND
+
+
 def test_a_program_with_few_calls_has_exact_times(python):
     trace = record_default(python, "def f(): pass\nf()", *SAMPLED)
     assert not has_samples()

@@ -48,6 +48,9 @@ enum pause_reason {
 	PAUSE_FOR_GOOD = PAUSE_SIZE | PAUSE_DISK | PAUSE_ENDED,
 };
 
+/* With --clock sampled, the age in periods at which a sample is no longer to be used. */
+#define SAMPLE_OVERDUE 5
+
 struct control {
 	uint64_t magic;
 	uint32_t clock;	      /* enum clock_source */
@@ -89,10 +92,9 @@ struct control {
 	/* For --clock sampled; see libmcount/core/sampling.h. Times are in ticks. */
 	_Atomic uint64_t sample; /* the clock a moment ago, or 0 while the recorder takes none */
 	uint64_t sample_period;	 /* 0 without that option */
-	_Alignas(64) _Atomic uint32_t
-		wants_samples; /* a futex, which the recorder clears at times */
-	_Atomic uint64_t misses;
-	_Atomic uint64_t longest_miss;
+
+	/* A futex, which the recorder clears at times. */
+	_Alignas(64) _Atomic uint32_t wants_samples;
 
 	/* xtrace ctl fills in the path and sets the flag. The recorder answers and clears it. */
 	_Alignas(64) _Atomic uint32_t wants_snapshot;

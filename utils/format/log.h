@@ -117,7 +117,7 @@ enum {
 enum {
 	SAMPLING_PERIOD,
 	SAMPLING_TIME,	       /* for how long, in all, times came from samples */
-	SAMPLING_MISSES,       /* how often a thread found the latest sample overdue */
+	SAMPLING_MISSES,       /* how often a sample was overdue before the next one came */
 	SAMPLING_LONGEST_MISS, /* the age of the oldest such sample */
 };
 

@@ -15,15 +15,30 @@
 #define TIMER_SLACK 1000
 #define SHORT_TURN 100000
 
+/*
+ * Replaces the sample, with 0 for none, and counts a miss if the old one was overdue. Threads
+ * cannot count misses, since one that sleeps may not check until samples come again.
+ */
+static void publish(struct sampler *sampler, uint64_t sample)
+{
+	uint64_t before = atomic_exchange(&sampler->control->sample, sample);
+	uint64_t age = before ? header_read_ticks(sampler->header) - before : 0;
+
+	sampler->ticks += age;
+	if (age < SAMPLE_OVERDUE * sampler->control->sample_period)
+		return;
+	if (age > sampler->longest_miss)
+		sampler->longest_miss = age;
+	sampler->misses++;
+}
+
 /* The sleeps vary, so that the samples cannot fall in step with a loop of the program. */
 static void publish_for_a_while(struct sampler *sampler, unsigned *seed)
 {
 	for (unsigned i = 0; i < SAMPLES_UNASKED && !sampler->is_to_stop; i++) {
-		uint64_t now = header_read_ticks(sampler->header);
-		uint64_t before = atomic_exchange(&sampler->control->sample, now);
 		long sleep = SAMPLER_PERIOD * 3 / 4 + rand_r(seed) % (SAMPLER_PERIOD / 2);
 
-		sampler->ticks += before ? now - before : 0;
+		publish(sampler, header_read_ticks(sampler->header));
 		nanosleep(&(struct timespec){ .tv_nsec = sleep }, NULL);
 	}
 }
@@ -61,7 +76,7 @@ static void *run(void *argument)
 		if (is_wanted) {
 			publish_for_a_while(sampler, &seed);
 		} else {
-			control->sample = 0;
+			publish(sampler, 0);
 			syscall(SYS_futex, &control->wants_samples, FUTEX_WAIT, false, NULL);
 		}
 	}
@@ -81,7 +96,7 @@ void sampler_stop(struct sampler *sampler)
 	syscall(SYS_futex, &sampler->control->wants_samples, FUTEX_WAKE, 1);
 	pthread_join(sampler->thread, NULL);
 	sampler->is_running = false;
-	sampler->control->sample = 0;
+	publish(sampler, 0);
 }
 
 static uint64_t nanoseconds(const struct sampler *sampler, uint64_t ticks)
@@ -93,17 +108,16 @@ static uint64_t nanoseconds(const struct sampler *sampler, uint64_t ticks)
 
 void sampler_log(struct sampler *sampler, bool always)
 {
-	const struct control *control = sampler->control;
 	struct log_record record = { .type = LOG_SAMPLING };
 
-	if (!control || (!always && sampler->ticks <= 2 * sampler->logged_ticks &&
-			 control->misses <= 2 * sampler->logged_misses))
+	if (!sampler->control || (!always && sampler->ticks <= 2 * sampler->logged_ticks &&
+				  sampler->misses <= 2 * sampler->logged_misses))
 		return;
 	sampler->logged_ticks = sampler->ticks;
-	sampler->logged_misses = control->misses;
+	sampler->logged_misses = sampler->misses;
 	record.numbers[SAMPLING_PERIOD] = SAMPLER_PERIOD;
 	record.numbers[SAMPLING_TIME] = nanoseconds(sampler, sampler->logged_ticks);
 	record.numbers[SAMPLING_MISSES] = sampler->logged_misses;
-	record.numbers[SAMPLING_LONGEST_MISS] = nanoseconds(sampler, control->longest_miss);
+	record.numbers[SAMPLING_LONGEST_MISS] = nanoseconds(sampler, sampler->longest_miss);
 	header_append(sampler->header, &record);
 }

@@ -1,5 +1,4 @@
-/* The recorder's side of --clock sampled: a thread that publishes the clock while that is wanted.
- */
+/* The recorder's side of --clock sampled: a thread that publishes the clock on demand. */
 #pragma once
 
 #include <pthread.h>
@@ -16,6 +15,8 @@ struct sampler {
 	bool is_running;
 	atomic_bool is_to_stop;
 	_Atomic uint64_t ticks; /* for how long it has published samples */
+	_Atomic uint64_t misses;
+	_Atomic uint64_t longest_miss; /* in ticks */
 	uint64_t logged_ticks;
 	uint64_t logged_misses;
 };
