@@ -1,5 +1,7 @@
 #include "utils/trace/runs.h"
 
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 /* A call, a resume, a return and a suspension have neither of these bits in their kind. */
 #define UNUSUAL_KINDS 0xau
 
@@ -26,7 +28,7 @@ static bool find_scale(struct epoch_scale *scale, const struct trace *trace, uin
 	return start >> 94 == 0 || start >> 94 == -1;
 }
 
-static inline int64_t time_of(const struct epoch_scale *scale, uint64_t word)
+ALWAYS_INLINE int64_t time_of(const struct epoch_scale *scale, uint64_t word)
 {
 	return scale->start +
 	       (int64_t)((scale->start_fraction + event_clock(word) * scale->tick_scale) >> 32);
@@ -50,8 +52,7 @@ struct run {
 	uint32_t lane;
 };
 
-static inline __attribute__((always_inline)) bool begin(struct run *run,
-							const struct cursor *cursor)
+ALWAYS_INLINE bool begin(struct run *run, const struct cursor *cursor)
 {
 	const struct walk_rules *rules = cursor->rules;
 	uint64_t latest = MIN(rules->to, INT64_MAX);
@@ -77,7 +78,7 @@ static inline __attribute__((always_inline)) bool begin(struct run *run,
 	return cursor->now <= latest && find_scale(&run->scale, rules->trace, cursor->stream.epoch);
 }
 
-static inline void finish(const struct run *run, struct cursor *cursor)
+ALWAYS_INLINE void finish(const struct run *run, struct cursor *cursor)
 {
 	cursor->stream.next = run->next;
 	cursor->now = (uint64_t)run->now;
@@ -87,7 +88,7 @@ static inline void finish(const struct run *run, struct cursor *cursor)
 	cursor->events.count = (size_t)(run->event - cursor->events.items);
 }
 
-static inline void advance(struct run *run, enum cost cost, uint64_t word, int64_t time)
+ALWAYS_INLINE void advance(struct run *run, enum cost cost, uint64_t word, int64_t time)
 {
 	uint64_t quarter = run->prices->quarters[cost][word % EVENT_EPOCH];
 
@@ -102,7 +103,7 @@ static inline void advance(struct run *run, enum cost cost, uint64_t word, int64
 }
 
 /* Member by member: a compiler builds a whole struct on the stack, and stalls on copying it. */
-static inline void open_frame(struct cursor_frame *frame, const struct run *run, uint32_t function,
+ALWAYS_INLINE void open_frame(struct cursor_frame *frame, const struct run *run, uint32_t function,
 			      uint64_t word)
 {
 	frame->start = (uint64_t)run->now;
@@ -114,7 +115,7 @@ static inline void open_frame(struct cursor_frame *frame, const struct run *run,
 	frame->values = NULL;
 }
 
-static inline void add_entry(struct run *run, uint64_t time, uint32_t function, uint32_t flags)
+ALWAYS_INLINE void add_entry(struct run *run, uint64_t time, uint32_t function, uint32_t flags)
 {
 	*run->event++ = (struct walk_event){ .time = time,
 					     .function = function,
@@ -124,7 +125,7 @@ static inline void add_entry(struct run *run, uint64_t time, uint32_t function, 
 }
 
 /* Adds the exit of a frame that `run` has left, or never entered. */
-static inline void add_exit(struct run *run, const struct cursor_frame *frame, uint32_t how)
+ALWAYS_INLINE void add_exit(struct run *run, const struct cursor_frame *frame, uint32_t how)
 {
 	uint64_t tracer = run->net.paid - frame->paid;
 	uint64_t duration = (uint64_t)run->now - frame->start - (tracer & run->net_mask);
@@ -145,7 +146,7 @@ static inline void add_exit(struct run *run, const struct cursor_frame *frame, u
 }
 
 /* An entry and the exit after it need no place on the stacks. */
-static inline void take_leaf(struct run *run, uint32_t function, enum cost cost, uint64_t entry)
+ALWAYS_INLINE void take_leaf(struct run *run, uint32_t function, enum cost cost, uint64_t entry)
 {
 	uint64_t exit = *run->next++;
 	struct cursor_frame frame;
@@ -159,7 +160,7 @@ static inline void take_leaf(struct run *run, uint32_t function, enum cost cost,
 	run->event[-2].tracer = run->event[-1].tracer;
 }
 
-static inline void take_plain_entry(struct run *run, uint32_t plain_id, int64_t time,
+ALWAYS_INLINE void take_plain_entry(struct run *run, uint32_t plain_id, int64_t time,
 				    const uint64_t *end)
 {
 	uint32_t function = plain_id / PLAIN_COSTS;
@@ -178,45 +179,60 @@ static inline void take_plain_entry(struct run *run, uint32_t plain_id, int64_t 
 	run->level++;
 }
 
+ALWAYS_INLINE void take_plain(struct run *run, const struct walk_rules *rules, uint32_t max_depth,
+			      const uint64_t *end)
+{
+	const uint32_t *plain_ids = rules->plain_ids;
+	size_t id_count = rules->trace->id_count;
+
+	run->paid_mask = UINT64_MAX;
+	while (run->next < end) {
+		uint64_t word = *run->next;
+		int64_t time = time_of(&run->scale, word);
+		uint32_t id = event_operand(word);
+
+		if ((word & UNUSUAL_KINDS) || time > run->latest)
+			break;
+		if (!(word & EXIT_BIT)) {
+			if (id >= id_count || !plain_ids[id] ||
+			    (max_depth && run->level->state / SELECT_LEVEL >= max_depth))
+				break;
+			take_plain_entry(run, plain_ids[id], time, end);
+			continue;
+		}
+		if (run->level < run->floor || (run->level[-1].state & PLAIN_UNLESS))
+			break;
+		advance(run, run->level->cost, word, time);
+		run->level--;
+		add_exit(run, --run->frames, (word & YIELD_BIT) * WALK_SUSPEND);
+		run->next++;
+	}
+}
+
 void runs_take_plain(struct cursor *cursor, const uint64_t *end)
 {
 	const struct walk_rules *rules = cursor->rules;
-	const uint32_t *plain_ids = rules->plain_ids;
-	size_t id_count = rules->trace->id_count;
-	uint64_t deepest_state = (rules->select.max_depth ? rules->select.max_depth : UINT32_MAX) *
-				 (uint64_t)SELECT_LEVEL;
 	struct run run;
 
-	/* An entry that is already there may turn out to be a leaf's, which this loop cannot mend.
+	/* An entry that is already there may turn out to be a leaf's, which the loop cannot mend.
 	 */
 	if (!begin(&run, cursor) ||
 	    (event_closes(*run.next) && cursor->events.count && frames_is_entry(run.event - 1)))
 		return;
-	while (run.next < end) {
-		uint64_t word = *run.next;
-		int64_t time = time_of(&run.scale, word);
-		uint32_t id = event_operand(word);
 
-		if ((word & UNUSUAL_KINDS) || time > run.latest)
-			break;
-		if (!(word & EXIT_BIT)) {
-			if (id >= id_count || !plain_ids[id] || run.level->state >= deepest_state)
-				break;
-			take_plain_entry(&run, plain_ids[id], time, end);
-			continue;
-		}
-		if (run.level < run.floor || (run.level[-1].state & PLAIN_UNLESS))
-			break;
-		advance(&run, run.level->cost, word, time);
-		run.level--;
-		add_exit(&run, --run.frames, (word & YIELD_BIT) * WALK_SUSPEND);
-		run.next++;
+	/* The usual case gets a loop of its own, in which these are constants. */
+	if (run.latest == INT64_MAX && !run.lane && !rules->select.max_depth) {
+		run.latest = INT64_MAX;
+		run.lane = 0;
+		take_plain(&run, rules, 0, end);
+	} else {
+		take_plain(&run, rules, rules->select.max_depth, end);
 	}
 	finish(&run, cursor);
 	cursor->shown = cursor->wanted.count;
 }
 
-static inline bool take_unseen_entry(struct run *run, const struct walk_rules *rules, int64_t time,
+ALWAYS_INLINE bool take_unseen_entry(struct run *run, const struct walk_rules *rules, int64_t time,
 				     uint64_t threshold)
 {
 	uint32_t function = trace_function(rules->trace, event_operand(*run->next));
@@ -231,7 +247,7 @@ static inline bool take_unseen_entry(struct run *run, const struct walk_rules *r
 	return true;
 }
 
-static inline bool take_unseen_exit(struct run *run, const struct cursor_frame *unshown,
+ALWAYS_INLINE bool take_unseen_exit(struct run *run, const struct cursor_frame *unshown,
 				    int64_t time, uint64_t threshold)
 {
 	if (run->level < run->floor)
