@@ -68,13 +68,18 @@
 	FINISH_ENTRY \name\()_counted, READ_COUNTER, \offset, \base, .L\name\()_undo
 	\done
 
-	/* What a hidden frame calls is hidden just as it is, and so needs a count but no frame. */
+	/*
+	 * What a hidden frame calls is hidden just as it is, and so needs a count but no frame. But
+	 * only a frame tells --libcall who has made a tail call, which -F may show.
+	 */
 .L\name\()_in_hidden:
 	test $HOT_SELECT_HIDDEN, %al
 	jz \fail
 	test $HOT_SELECT_MUTED, %al
 	jnz .L\name\()_count
-	test $HOT_RECENT_IS_EXCLUDED, %r8b
+	mov %r8d, %eax
+	and $HOT_RECENT_IS_EXCLUDED, %eax
+	or (recording+HOT_RECORDING_HAS_LIBCALL)(%rip), %al
 	jnz \fail
 .L\name\()_count:
 	CHECK_GENERATION \fail

@@ -171,8 +171,9 @@ static long take_control(struct control *control, size_t size, const char *state
 	recording.filtering = control->rule.has_only || control->rule.max_depth ||
 			      control_string(control, CONTROL_NOT, NULL);
 	recording.waits = false;
+	recording.has_libcall = control_string(control, CONTROL_LIBCALL, NULL) != NULL;
 	recording.patching = control->interpreter || control_string(control, CONTROL_PATCH, NULL) ||
-			     control_string(control, CONTROL_LIBCALL, NULL);
+			     recording.has_libcall;
 	if (recording.control) {
 		/* An edition plans its patches only once, so their effects carry over. */
 		if (!is_new_edition)

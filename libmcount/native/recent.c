@@ -24,6 +24,7 @@ HOT_CHECK(HOT_RECORDING_CONTROL, offsetof(struct recording, control));
 HOT_CHECK(HOT_RECORDING_PAUSED, offsetof(struct recording, paused));
 HOT_CHECK(HOT_RECORDING_MAX_DEPTH, offsetof(struct recording, rule.max_depth));
 HOT_CHECK(HOT_RECORDING_DEEPEST, offsetof(struct recording, deepest_selection));
+HOT_CHECK(HOT_RECORDING_HAS_LIBCALL, offsetof(struct recording, has_libcall));
 HOT_CHECK(HOT_CONTROL_SAMPLE, offsetof(struct control, sample));
 HOT_CHECK(HOT_PROCESS_KEY, offsetof(struct process, key));
 HOT_CHECK(HOT_RING_HEAD, offsetof(struct ring_header, head));

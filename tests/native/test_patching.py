@@ -174,6 +174,18 @@ def test_libcall_records_only_what_enters_from_outside(linking):
     assert trace.tree() == "outer inner relay last(inner)"
 
 
+def test_libcall_sees_a_tail_call_from_a_hidden_callback():
+    """The return address is then in the library, though the call comes from outside."""
+    visit = "int visit(int (*callback)(int)) { return callback(1) + 1; }"
+    library = build("libmath.c", LIBRARY + visit, "-O2", "-shared")
+    source = """
+        int last(int n) { return inner(n + 1000); }
+        int main(void) { for (int i = 0; i < 5; i++) visit(last); }
+        """
+    program = build("app.c", source, "-O2", library)
+    assert record("--libcall", "math", "-P", "last", "-F", "inner", program).calls() == {"inner": 5}
+
+
 def test_libcall_of_functions_that_an_ifunc_chooses():
     source = """
         #include <math.h>
