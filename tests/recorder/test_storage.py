@@ -218,3 +218,11 @@ def test_stored_sample_with_waits_values_and_tasks_opens_whole():
     assert "young" in [row["name"] for row in trace.report("--group-by=task")["groups"]]
     answer = json.loads(trace.read("whatif", "--speedup=work=100", "--format=json"))
     assert round((answer["baseline_ns"] - answer["predicted_ns"]) / 1e7) == 5
+
+
+def test_stored_sample_with_costs_and_a_sampled_clock_opens_whole():
+    shutil.copytree(ROOT / "tests/samples/format-1-net", "xtrace.data")
+    report = Trace().report()
+    assert Trace().calls() == {"main": 1, "leaf": 499500}
+    assert report["complete"] and report["estimated"]
+    assert (report["total_ns"], report["tracer_ns"]) == (26528149, 17525626)
