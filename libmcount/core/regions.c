@@ -104,9 +104,17 @@ void regions_end(struct thread *thread, const char *name)
 		return;
 	thread->frames[depth].function |= FRAME_DOUBTFUL;
 
-	/* The region closes after the function inside it, so make that one exit the slow way. */
-	if (depth < thread_depth(thread) && (thread->frames[depth + 1].function & FRAME_PYTHON))
-		thread->frames[depth + 1].function |= FRAME_DOUBTFUL;
+	/*
+	 * The region closes after the function inside it, so make that one exit the slow way. A
+	 * gate goes by the address in its position, which in a doubtful frame would mean something
+	 * else.
+	 */
+	struct frame *inner = &thread->frames[depth + 1];
+
+	if (depth < thread_depth(thread) && (inner->function & FRAME_TYPES) == FRAME_PYTHON) {
+		inner->function |= FRAME_DOUBTFUL;
+		inner->position &= POSITION_COROUTINE;
+	}
 	stale_close_ended(thread);
 }
 

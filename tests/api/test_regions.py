@@ -14,6 +14,24 @@ def main_tree(python, source, *words):
 
 
 @on_pythons(*HOOKED)
+def test_a_region_that_a_callee_ends_again_and_again(python):
+    """Only a function's later calls take the hot path."""
+    source = """
+        import xtrace
+        def f(): pass
+        def finish(region): region.__exit__(None, None, None); f()
+        def main():
+            for _ in range(3):
+                region = xtrace.region("r")
+                region.__enter__()
+                finish(region)
+                f()
+        main()
+        """
+    assert main_tree(python, source) == "main(r(finish(f)) f r(finish(f)) f r(finish(f)) f)"
+
+
+@on_pythons(*HOOKED)
 def test_block_and_decorator(python):
     source = """
         import xtrace
