@@ -264,6 +264,30 @@ Python. So after a recording with a million events, or with *--waits*, it runs a
 short script under the same executable, traced and untraced. That takes about
 0.3 s, once for each interpreter and set of options; the result is cached.
 
+# DISK
+
+While it runs, each busy thread also has a ring of 2 MiB, which the sizes above
+do not count. Nor does *--keep-last* count the names that living processes have
+logged.
+
+Recording always stops before the disk is full. It leaves 256 MiB, or a quarter
+of what was free at the start if that is less; what the rings then hold is still
+stored, and may use half of that. If the recorder is gone, the sizes bound each
+thread, which stops once it has stored 256 MiB more than the size.
+
+On a terminal, the summary names up to five functions whose calls of under a
+microsecond make most of a large trace, with the *-N* flags that drop them.
+
+# SIGNALS
+
+A signal reaches the program once, whether it is sent to xtrace, to their process
+group or from the terminal, and xtrace stops when the program does. KILL and STOP
+that are sent to xtrace alone cannot be passed on.
+
+As a container's process 1, xtrace also reaps orphans. Process 1 cannot die of its
+own signal, so where a signal has killed the program, xtrace exits with 128 plus
+that signal's number.
+
 # FILES
 
 _~/.cache/xtrace/plans_, or under *XDG_CACHE_HOME*
