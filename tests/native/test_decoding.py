@@ -56,7 +56,7 @@ def decode(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def compare_unwind(tmp_path_factory):
-    sources = "utils/patch/image.c", "utils/patch/unwind.c"
+    sources = "utils/patch/image.c", "utils/patch/unwind.c", "utils/format/eh_frame.c"
     return build_tool(tmp_path_factory.mktemp("tools"), "compare_unwind", *sources)
 
 

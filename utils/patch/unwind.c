@@ -1,280 +1,42 @@
 #include "utils/patch/unwind.h"
 
-#include <dwarf.h>
-
 #include "arch/helper/decode.h"
+#include "utils/format/eh_frame.h"
 
-/* Far above any compiler's output. They keep the work on a broken file in proportion to its size.
- */
-#define MAX_COMMON_SIZE 1024
-#define MAX_SIZE_PER_BYTE 64
-#define MAX_REMEMBERED 32
-
-/* The operand of the three commonest operations is in their own byte. */
-#define INLINE_OPERAND 0x3f
-
-/* Reading past the end gives zeros, and breaks it. */
-struct reader {
-	const uint8_t *at, *end;
-	bool is_broken;
-};
-
-/* As much as we need of the rules for one address. */
-struct rules {
-	bool has_plain_cfa; /* a register and an offset, not an expression */
-	uint64_t cfa_register;
-	uint64_t cfa_offset;
-	uint64_t saved; /* a bit for each of the first registers */
-};
-
-struct frame {
-	uint64_t code_factor;
-	uint64_t data_factor;
-	uint64_t return_register;
-	bool is_signal;
-
-	uint64_t offset; /* in the piece, from which `rules` hold */
-	struct rules rules;
-	uint64_t saved_at_first;
-	size_t depth;
-	struct rules remembered[MAX_REMEMBERED];
-};
-
-static void skip(struct reader *reader, uint64_t size)
+static struct eh_record record_at(const struct image *image, uint64_t address)
 {
-	reader->is_broken |= size > (uint64_t)(reader->end - reader->at);
-	reader->at = reader->is_broken ? reader->end : reader->at + size;
+	struct eh_record record;
+
+	record.bytes = image_at(image, address, &record.available);
+	return record;
 }
 
-static inline uint64_t read_byte(struct reader *reader)
-{
-	if (reader->at != reader->end)
-		return *reader->at++;
-	reader->is_broken = true;
-	return 0;
-}
-
-static uint64_t read_fixed(struct reader *reader, size_t size)
-{
-	const uint8_t *bytes = reader->at;
-	uint64_t number = 0;
-
-	skip(reader, size);
-	while (!reader->is_broken && size--)
-		number = number << 8 | bytes[size];
-	return number;
-}
-
-static uint64_t read_leb(struct reader *reader, bool is_signed)
-{
-	uint64_t number = 0, weight = 1, byte;
-
-	do {
-		byte = read_byte(reader);
-		number += (byte & 0x7f) * weight;
-		weight <<= 7;
-	} while (byte & 0x80);
-	return is_signed && (byte & 0x40) ? number - weight : number;
-}
-
-static uint64_t read_number(struct reader *reader)
-{
-	return read_leb(reader, false);
-}
-
-/* The contents of a CIE or an FDE, after its length. */
-static struct reader open_record(const struct image *image, uint64_t address)
-{
-	size_t available;
-	const uint8_t *bytes = image_at(image, address, &available);
-	struct reader whole = { bytes, bytes, true };
-
-	if (!bytes)
-		return whole;
-	whole = (struct reader){ bytes, bytes + available, false };
-
-	uint64_t size = read_fixed(&whole, 4);
-
-	bytes = whole.at;
-	skip(&whole, size);
-	return (struct reader){ bytes, whole.at, whole.is_broken };
-}
-
-static uint64_t bit_of(uint64_t number)
-{
-	return number < 64 ? (uint64_t)1 << number : 0;
-}
-
-static void restore(struct frame *frame, uint64_t number)
-{
-	frame->rules.saved &= ~bit_of(number);
-	frame->rules.saved |= frame->saved_at_first & bit_of(number);
-}
-
-/* False if it is no operation that we know. */
-static bool change_register(struct frame *frame, struct reader *reader, uint64_t operation)
-{
-	switch (operation) {
-	case DW_CFA_offset_extended:
-	case DW_CFA_offset_extended_sf:
-	case DW_CFA_GNU_negative_offset_extended:
-	case DW_CFA_val_offset:
-	case DW_CFA_val_offset_sf:
-	case DW_CFA_register:
-		frame->rules.saved |= bit_of(read_number(reader));
-		read_number(reader);
-		return true;
-	case DW_CFA_expression:
-	case DW_CFA_val_expression:
-		frame->rules.saved |= bit_of(read_number(reader));
-		skip(reader, read_number(reader));
-		return true;
-	case DW_CFA_undefined:
-	case DW_CFA_same_value:
-		frame->rules.saved &= ~bit_of(read_number(reader));
-		return true;
-	case DW_CFA_restore_extended:
-		restore(frame, read_number(reader));
-		return true;
-	default:
-		return false;
-	}
-}
-
-/* Likewise. */
-static bool change_cfa(struct frame *frame, struct reader *reader, uint64_t operation)
-{
-	struct rules *rules = &frame->rules;
-
-	switch (operation) {
-	case DW_CFA_def_cfa:
-	case DW_CFA_def_cfa_sf:
-		rules->has_plain_cfa = true;
-		rules->cfa_register = read_number(reader);
-		rules->cfa_offset = operation == DW_CFA_def_cfa
-					    ? read_number(reader)
-					    : read_leb(reader, true) * frame->data_factor;
-		return true;
-	case DW_CFA_def_cfa_register:
-		rules->cfa_register = read_number(reader);
-		return true;
-	case DW_CFA_def_cfa_offset:
-		rules->cfa_offset = read_number(reader);
-		return true;
-	case DW_CFA_def_cfa_offset_sf:
-		rules->cfa_offset = read_leb(reader, true) * frame->data_factor;
-		return true;
-	case DW_CFA_def_cfa_expression:
-		rules->has_plain_cfa = false;
-		skip(reader, read_number(reader));
-		return true;
-	default:
-		return false;
-	}
-}
-
-/* Carries out one operation. False if it is unknown or impossible. */
-static bool step(struct frame *frame, struct reader *reader)
-{
-	uint64_t operation = read_byte(reader), operand = operation & INLINE_OPERAND;
-
-	switch (operation > INLINE_OPERAND ? operation - operand : operation) {
-	case DW_CFA_nop:
-		return true;
-	case DW_CFA_advance_loc1:
-	case DW_CFA_advance_loc2:
-	case DW_CFA_advance_loc4:
-		operand = read_fixed(reader, (size_t)1 << (operation - DW_CFA_advance_loc1));
-		__attribute__((fallthrough));
-	case DW_CFA_advance_loc:
-		frame->offset += operand * frame->code_factor;
-		return true;
-	case DW_CFA_offset:
-		frame->rules.saved |= bit_of(operand);
-		__attribute__((fallthrough));
-	case DW_CFA_GNU_args_size:
-		read_number(reader);
-		return true;
-	case DW_CFA_restore:
-		restore(frame, operand);
-		return true;
-	case DW_CFA_remember_state:
-		if (frame->depth == MAX_REMEMBERED)
-			return false;
-		frame->remembered[frame->depth++] = frame->rules;
-		return true;
-	case DW_CFA_restore_state:
-		if (!frame->depth)
-			return false;
-		frame->rules = frame->remembered[--frame->depth];
-		return true;
-	default:
-		return change_cfa(frame, reader, operation) ||
-		       change_register(frame, reader, operation);
-	}
-}
-
-/* Carries out the operations that bear on `offset`. */
-static bool run(struct frame *frame, struct reader *reader, uint64_t offset)
-{
-	while (reader->at != reader->end && frame->offset <= offset)
-		if (!step(frame, reader))
-			return false;
-	return !reader->is_broken;
-}
-
-/* Reads a CIE. `has_extras` says whether it and its FDEs have data before their operations. */
-static bool read_common(struct frame *frame, struct reader reader, bool *has_extras)
-{
-	if (reader.is_broken || reader.end - reader.at > MAX_COMMON_SIZE ||
-	    read_fixed(&reader, 4) != 0)
-		return false;
-
-	uint64_t version = read_byte(&reader), letter = read_byte(&reader);
-
-	for (*has_extras = letter == 'z'; letter; letter = read_byte(&reader))
-		frame->is_signal |= letter == 'S';
-	skip(&reader, version >= 4 ? 2 : 0); /* the sizes of addresses and segments */
-	frame->code_factor = read_number(&reader);
-	frame->data_factor = read_leb(&reader, true);
-	frame->return_register = version == 1 ? read_byte(&reader) : read_number(&reader);
-	skip(&reader, *has_extras ? read_number(&reader) : 0);
-	return run(frame, &reader, UINT64_MAX);
-}
-
-static bool read_frame(struct frame *frame, const struct image *image,
+static bool find_rules(struct eh_rules *rules, const struct image *image,
 		       const struct image_piece *piece, uint64_t offset)
 {
 	uint64_t address = image->fdes.items[piece - image->pieces.items];
-	struct reader reader = open_record(image, address);
-	uint64_t common = address + 4 - read_fixed(&reader, 4);
-	bool has_extras;
+	uint64_t link_address = address + offsetof(struct eh_description, link);
+	int32_t link;
 
-	memset(frame, 0, offsetof(struct frame, remembered));
-	if (reader.is_broken || !read_common(frame, open_record(image, common), &has_extras) ||
-	    (uint64_t)(reader.end - reader.at) > MAX_COMMON_SIZE + MAX_SIZE_PER_BYTE * piece->size)
-		return false;
-	frame->saved_at_first = frame->rules.saved;
-	skip(&reader, 8); /* the piece's start and size */
-	skip(&reader, has_extras ? read_number(&reader) : 0);
-	return run(frame, &reader, offset);
+	return image_read_words(image, link_address, &link, 1) &&
+	       eh_find_rules(rules, record_at(image, link_address - (uint32_t)link),
+			     record_at(image, address), offset);
 }
 
 bool unwind_is_entry(const struct image *image, const struct image_piece *piece)
 {
-	struct frame frame;
+	struct eh_rules rules;
 
-	return read_frame(&frame, image, piece, 0) && !frame.is_signal &&
-	       frame.rules.has_plain_cfa && frame.rules.cfa_register == ARCH_DWARF_STACK &&
-	       frame.rules.cfa_offset == ARCH_ENTRY_CFA &&
-	       (frame.rules.saved & bit_of(frame.return_register));
+	return find_rules(&rules, image, piece, 0) && !rules.is_signal && rules.has_plain_cfa &&
+	       rules.cfa_register == ARCH_DWARF_STACK && rules.cfa_offset == ARCH_ENTRY_CFA &&
+	       eh_is_saved(&rules, rules.return_register);
 }
 
 bool unwind_is_unwinder(const struct image *image, const struct image_piece *piece,
 			uint64_t address)
 {
-	struct frame frame;
+	struct eh_rules rules;
 
-	return !read_frame(&frame, image, piece, address - piece->start) ||
-	       (frame.rules.saved & bit_of(ARCH_DWARF_RESULT));
+	return !find_rules(&rules, image, piece, address - piece->start) ||
+	       eh_is_saved(&rules, ARCH_DWARF_RESULT);
 }
