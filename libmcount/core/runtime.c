@@ -24,6 +24,7 @@
 
 struct runtime runtime;
 THREAD_LOCAL uint64_t runtime_began;
+THREAD_LOCAL uint64_t runtime_child_clock_stopped_at;
 
 static atomic_bool has_started;
 static int (*vdso_clock)(clockid_t, struct timespec *);
@@ -87,6 +88,8 @@ uint64_t runtime_clock(void)
 
 	if (unlikely(runtime.clock_stopped_at))
 		return runtime.clock_stopped_at;
+	if (unlikely(runtime_child_clock_stopped_at))
+		return runtime_child_clock_stopped_at;
 	if (recording.control->clock == CLOCK_SOURCE_COUNTER)
 		return arch_ticks();
 	if (vdso_clock)

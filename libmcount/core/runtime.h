@@ -56,6 +56,9 @@ void runtime_call(void (*function)(void *), void *argument);
 /* Inside that: the ticks at which the outermost one began, or 0 if nothing was being recorded. */
 extern THREAD_LOCAL uint64_t runtime_began __attribute__((visibility("hidden")));
 
+/* As runtime.clock_stopped_at, for a vfork child, whose parent may still read the clock. */
+extern THREAD_LOCAL uint64_t runtime_child_clock_stopped_at __attribute__((visibility("hidden")));
+
 /* As runtime_call(), for a function that takes no argument. */
 void runtime_call_plain(void *function);
 #define runtime_run(function) runtime_call(runtime_call_plain, (void (*)(void)){ function })

@@ -239,8 +239,18 @@ void thread_note_exec(void)
 	exec_ticks = runtime_clock();
 }
 
+void thread_stop_child_clock(uint64_t ticks)
+{
+	runtime_child_clock_stopped_at = ticks;
+	thread_mute();
+}
+
 void thread_reclaim(struct thread *parent)
 {
+	if (runtime_child_clock_stopped_at) {
+		runtime_child_clock_stopped_at = 0;
+		thread_unmute();
+	}
 	if (own != parent && !is_stand_in(own))
 		runtime_call(finish, parent);
 	own = thread_current = parent;

@@ -37,3 +37,6 @@ struct thread *thread_own(void);
 void thread_lend(struct thread *parent);
 void thread_note_exec(void);
 void thread_reclaim(struct thread *parent);
+
+/* The vfork child may no longer read the clock, so it records nothing after these ticks. */
+void thread_stop_child_clock(uint64_t ticks);

@@ -165,7 +165,9 @@ void sandbox_after(struct sandbox_change *change, long result)
 	if (!is_done)
 		return;
 	environment_withdraw();
-	if (change->stops_clock && !is_vfork_child)
+	if (change->stops_clock && is_vfork_child)
+		thread_stop_child_clock(change->ticks);
+	else if (change->stops_clock)
 		runtime.clock_stopped_at = change->ticks;
 	if (change->stops_clock || sandbox_is_too_tight(filters_binding()))
 		runtime_call(stop_recording,

@@ -109,6 +109,20 @@ def test_reading_the_clock_would_kill(call, cause, options):
     assert Trace().calls()["leaf"] == 1
 
 
+@pytest.mark.parametrize("call", ["PR_SET_SECCOMP, 1", "PR_SET_TSC, PR_TSC_SIGSEGV"])
+def test_a_vfork_child_gives_up_the_clock_for_itself_alone(call):
+    main = f"""
+        int status;
+        if (!vfork()) {{ leaf(0); prctl({call}); work((void *)9); syscall(SYS_exit, 7); }}
+        wait(&status);
+        work((void *)5);
+        return status != 7 << 8;
+        """
+    result = xtrace("record", native(main))
+    assert result.returncode == 0 and "later calls are left out" in result.stderr
+    assert Trace().calls()["leaf"] == 6
+
+
 def test_the_program_is_still_punished_for_its_own_calls():
     main = 'lock(ALLOW, KILL, "getppid", 0); leaf(0); getppid();'
     assert record(native(main), status=-signal.SIGSYS).calls()["leaf"] == 1
