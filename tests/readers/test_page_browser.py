@@ -1,7 +1,7 @@
 """The page of xtrace view, used by keyboard and mouse in headless Chromium."""
 
 import pytest
-from forged_waits import turns_at_lock
+from forged_waits import SLEEP, TRACER, Story, turns_at_lock
 from harness import record_python
 from stories import HOSTILE, MS, call, page_size, tell, tell_of_cost, tell_of_samples, tell_of_shop
 
@@ -267,3 +267,15 @@ def test_estimates_are_marked(page):
     assert (page.picked("ArrowLeft"), page.facts()["Duration"]) == ("short", "<1 ms")
     page.press("4")
     assert cells_of(page, "short")[2:] == ["4", "~62.50 µs"] + ["<1 ms"] * 3
+
+
+def test_cpu_time_is_rough_by_its_own_size(page):
+    story = Story(weights={})
+    with story.main.inside("load"):
+        story.main.work(30)
+        story.main.sync(TRACER, 20 * MS)
+        story.main.wait(SLEEP, 130)
+    story.write()
+    page.view()
+    page.press("4")
+    assert [cell[0] for cell in cells_of(page, "load")[:4]] == ["1", "1", "~", "~"]

@@ -104,12 +104,21 @@ static void write_entry(struct tables *tables, const struct catalogue *catalogue
 	const struct stats_row *row = entry->after ? entry->after : &none;
 	const struct stats_row *before = entry->before ? entry->before : &none;
 	bool is_native = function->kind == FUNCTION_KIND_NATIVE;
-	const uint64_t spread[] = { row->min, row->median, row->p99, row->max };
+	const struct times *times = &catalogue->after->times;
+	bool has_cpu = catalogue->after->stats.has_cpu;
+	const bool are_rough[] = {
+		times_call_is_rough(times, &row->counts, row->min),
+		times_call_is_rough(times, &row->counts, row->median),
+		times_call_is_rough(times, &row->counts, row->p99),
+		times_call_is_rough(times, &row->counts, row->max),
+		has_cpu && times_is_rough(times, row->cpu, row->tracer),
+		has_cpu && times_is_rough(times, row->self_cpu, row->self_tracer),
+	};
 	struct cell rough = profile_rough_cell(catalogue->after, &row->counts, catalogue->before,
 					       &before->counts);
 
-	for (size_t i = 0; i < COUNT_OF(spread); i++)
-		if (times_call_is_rough(&catalogue->after->times, &row->counts, spread[i]))
+	for (size_t i = 0; i < COUNT_OF(are_rough); i++)
+		if (are_rough[i])
 			rough.number |= (uint64_t)PROFILE_ROUGH_NEXT << i;
 
 	tables_add(tables, TEXT("name", function->name), TEXT("kind", kind),

@@ -68,8 +68,7 @@ function makeFigures(fn) {
         ['Self', formatPart(f, fn, 'self')],
         hasWaits() && [
           'CPU',
-          `${roughMark(f, fn, 'total')}${formatTime(f.cpu[fn])}; ` +
-            `self ${roughMark(f, fn, 'self')}${formatTime(f.selfCpu[fn])}`,
+          `${formatFigure(f, fn, 'cpu')}; self ${formatFigure(f, fn, 'selfCpu')}`,
         ],
         ['Calls', formatCalls(f.calls[fn], f.resumes[fn])],
       ];

@@ -10,6 +10,8 @@ const ROUGH = {
   median: 32,
   p99: 64,
   max: 128,
+  cpu: 256,
+  selfCpu: 512,
 };
 
 const TRACER_WORK = "xtrace's own work";
