@@ -7,18 +7,32 @@
  */
 #include "arch/hot.h"
 
-.macro FIND_THREAD fail
+/* Defines the label `again`, if one is given, for RECHECK_PAUSE to come back to. */
+.macro FIND_THREAD fail, again
 	mov (recording+HOT_RECORDING_PAUSED)(%rip), %rax
 	mov pause_missed@gottpoff(%rip), %rdx
 	mov (%rax), %eax
 	or %fs:(%rdx), %eax
 	jnz \fail
+	.ifnb \again
+\again:
+	.endif
 	mov thread_current@gottpoff(%rip), %rcx
 	mov %fs:(%rcx), %rcx
 	mov HOT_THREAD_STATE(%rcx), %rsi
 	mov %esi, %edi
 	shl $4, %rdi
 	add HOT_THREAD_FRAMES(%rcx), %rdi
+.endm
+
+/* A native function need not wait for Python's frames to be found, which may never happen. */
+.macro RECHECK_PAUSE again, fail
+	cmpl $HOT_PAUSE_MISSED_PYTHON, %fs:(%rdx)
+	jne \fail
+	mov (recording+HOT_RECORDING_PAUSED)(%rip), %rax
+	cmpl $0, (%rax)
+	jne \fail
+	jmp \again
 .endm
 
 /* A restartable sequence, as in ARCH_SEQUENCE(). ABORT_SEQUENCE stands before the label `fail`. */

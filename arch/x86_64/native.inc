@@ -40,7 +40,7 @@
 	jne \fail
 	shr $32, %r8
 	jz \fail
-	FIND_THREAD \fail
+	FIND_THREAD .L\name\()_after_pause, .L\name\()_found
 	test %esi, %esi
 	jz \fail
 
@@ -67,6 +67,12 @@
 .L\name\()_counted:
 	FINISH_ENTRY \name\()_counted, READ_COUNTER, \offset, \base, .L\name\()_undo
 	\done
+
+	/* A builtin is called from Python, whose frames must come first. */
+.L\name\()_after_pause:
+	test $HOT_FRAME_OF_BUILTIN, %r8b
+	jnz \fail
+	RECHECK_PAUSE .L\name\()_found, \fail
 
 	/*
 	 * What a hidden frame calls is hidden just as it is, and so needs a count but no frame. But
@@ -133,7 +139,7 @@
 
 /* The slot is at offset(%rsp), and the function's result below it. `done` and `fail` are as above. */
 .macro EXIT name, offset, done, fail
-	FIND_THREAD \fail
+	FIND_THREAD .L\name\()_after_pause, .L\name\()_found
 	lea \offset(%rsp), %rax
 	cmp %rax, HOT_FRAME_POSITION(%rdi)
 	jne \fail
@@ -160,6 +166,9 @@
 .L\name\()_counted:
 	FINISH_EXIT \name\()_counted, READ_COUNTER, $HOT_EVENT_RETURN, \fail
 	\done
+
+.L\name\()_after_pause:
+	RECHECK_PAUSE .L\name\()_found, \fail
 
 .L\name\()_maybe_hidden:
 	testl $HOT_SELECTION_OWN, HOT_FRAME_SELECTION(%rdi)

@@ -3,6 +3,7 @@
 #include "arch/hot.h"
 #include "libmcount/code/stubs.h"
 #include "libmcount/core/hidden.h"
+#include "libmcount/core/pause.h"
 #include "libmcount/core/stale_frames.h"
 #include "libmcount/native/functions.h"
 
@@ -27,12 +28,14 @@ HOT_CHECK(HOT_RECORDING_DEEPEST, offsetof(struct recording, deepest_selection));
 HOT_CHECK(HOT_RECORDING_HAS_LIBCALL, offsetof(struct recording, has_libcall));
 HOT_CHECK(HOT_CONTROL_SAMPLE, offsetof(struct control, sample));
 HOT_CHECK(HOT_PROCESS_KEY, offsetof(struct process, key));
+HOT_CHECK(HOT_PAUSE_MISSED_PYTHON, PAUSE_MISSED_PYTHON);
 HOT_CHECK(HOT_RING_HEAD, offsetof(struct ring_header, head));
 HOT_CHECK(HOT_RING_SLOTS, RING_HEADER_SIZE);
 HOT_CHECK(HOT_RING_EVENTS, RING_EVENTS);
 HOT_CHECK(HOT_EVENT_RETURN, EVENT_RETURN);
 HOT_CHECK(HOT_FRAME_STUB, FRAME_STUB);
 HOT_CHECK(HOT_FRAME_OBJECT, FRAME_OBJECT);
+HOT_CHECK(HOT_FRAME_OF_BUILTIN, FRAME_CALLABLE & ~FRAME_STUB);
 HOT_CHECK(HOT_FRAME_MAY_BE_STALE, FRAME_NATIVE | FRAME_DOUBTFUL);
 HOT_CHECK(HOT_STALE_REACH, STALE_REACH);
 HOT_CHECK(HOT_SELECT_HIDDEN, SELECT_HIDDEN);

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import stored
-from harness import KEEP, build, on_pythons, record, record_default, record_python
+from harness import BUILD, KEEP, build, on_pythons, record, record_default, record_python, xtrace
 
 TREE = """
     KEEP void leaf(void) { EFFECT; }
@@ -45,6 +45,14 @@ def test_millions_of_hidden_calls_in_a_row_are_all_counted(instrument, hidden):
     instrument.record("-N", hidden, instrument("app.c", source, "-DTURNS=1100000"))
     assert hidden_calls() == 1100000 * (3 if hidden == "branch" else 1)
     assert Path("xtrace.data/events").stat().st_size < 2000
+
+
+def test_a_native_program_is_back_on_the_hot_path_after_a_pause():
+    """Only the assembly hides a call without a frame, and counts it as native."""
+    source = "#include <xtrace.h>\n" + KEEP + TREE.replace("{ for", "{ xtrace_start(); for")
+    program = build("app.c", source, "-DTURNS=5000", "-pg", f"-I{BUILD}/include")
+    assert xtrace("record", "--paused", "-N", "branch", program).returncode == 0
+    assert stored.overheads()["hidden_native"] > 5000
 
 
 MIXED = """
