@@ -159,3 +159,11 @@ def test_a_small_recording_has_typical_weights(python):
     assert not overhead["costs_are_timed"]
     assert overhead["python_call_ns"] > 0
     assert not list(Path("cache").rglob("*.costs"))
+
+
+def test_a_python_that_the_program_has_made_is_not_run_again(python):
+    script = write("script.py", BUSY)
+    command = f"sleep 0.1; cp {os.path.realpath(python.path)} python3; ./python3 {script}"
+    env = {"XDG_CACHE_HOME": os.path.abspath("cache"), **python_home(python)}
+    assert not record("sh", "-c", command, env=env).info()["overhead"]["costs_are_timed"]
+    assert record("./python3", script, env=env).info()["overhead"]["costs_are_timed"]

@@ -56,6 +56,18 @@ static bool is_trusted(const char *executable)
 	return trusted;
 }
 
+/* One that the program has written itself must not get to run outside the program's sandbox. */
+static bool is_older(const char *executable, const struct header *header)
+{
+	uint64_t elapsed = header_read_clock(CLOCK_MONOTONIC) - header->first.monotonic;
+	uint64_t start = header_read_clock(CLOCK_REALTIME) - elapsed;
+	struct stat status;
+
+	return stat(executable, &status) == 0 &&
+	       (uint64_t)status.st_ctim.tv_sec * 1000000000 + (uint64_t)status.st_ctim.tv_nsec <
+		       start;
+}
+
 /* The executable of a process that ran Python and was not forked, malloc'd; or NULL. */
 static char *read_process(const char *run_folder, uint32_t process, uint64_t *forked_from)
 {
@@ -183,7 +195,7 @@ void calibration_store(const struct record_options *options, const struct instal
 	uint64_t events = events_at_stake(options, drain, header);
 	AUTO_FREE char *python = events >= EVENTS_TO_LOOK ? find_python(drain) : NULL;
 
-	if (!python || !is_plain_python(python) || !is_trusted(python))
+	if (!python || !is_plain_python(python) || !is_trusted(python) || !is_older(python, header))
 		return;
 
 	AUTO_FREE char *cached = find_cached(python, options, install, header);
