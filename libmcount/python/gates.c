@@ -89,8 +89,8 @@ ALWAYS_INLINE bool leave(PyObject *code, enum event_kind kind)
 _Static_assert(EVENT_CALL + 1 == EVENT_RESUME && EVENT_RETURN + 1 == EVENT_SUSPEND,
 	       "the kinds are in the order of enum gate_event");
 
-#define DEFINE_GATES(storage, name, tstate, event, code)                                           \
-	storage int gates_enter_##name(GATE_PARAMETERS)                                            \
+#define DEFINE_GATES(name, tstate, event, code)                                                    \
+	int gates_enter_##name(GATE_PARAMETERS)                                                    \
 	{                                                                                          \
 		unsigned resumes = (unsigned)(event)-GATE_START;                                   \
                                                                                                    \
@@ -99,7 +99,7 @@ _Static_assert(EVENT_CALL + 1 == EVENT_RESUME && EVENT_RETURN + 1 == EVENT_SUSPE
 			return PASS_ON();                                                          \
 		return gates_enter(code, EVENT_CALL + resumes);                                    \
 	}                                                                                          \
-	storage int gates_leave_##name(GATE_PARAMETERS)                                            \
+	int gates_leave_##name(GATE_PARAMETERS)                                                    \
 	{                                                                                          \
 		unsigned yields = (unsigned)(event)-GATE_RETURN;                                   \
                                                                                                    \
@@ -114,13 +114,16 @@ _Static_assert(EVENT_CALL + 1 == EVENT_RESUME && EVENT_RETURN + 1 == EVENT_SUSPE
 #define CODE_OF(frame) hooks_untagged(*(const uintptr_t *)(frame))
 
 /* _Py_call_instrumentation(), the same with _arg, and before 3.14 the function that they share. */
-DEFINE_GATES(extern, usual, a, b, CODE_OF(c))
+DEFINE_GATES(usual, a, b, CODE_OF(c))
+
+static int gates_enter_given_code(GATE_PARAMETERS), gates_leave_given_code(GATE_PARAMETERS);
+static int gates_enter_shifted(GATE_PARAMETERS), gates_leave_shifted(GATE_PARAMETERS);
 
 /* The shared function, where the compiler has seen that it needs only the frame's code. */
-DEFINE_GATES(static, given_code, a, b, hooks_untagged(c))
+DEFINE_GATES(given_code, a, b, hooks_untagged(c))
 
 /* The shared function from 3.14, which takes an instruction first. */
-DEFINE_GATES(static, shifted, b, c, CODE_OF(d))
+DEFINE_GATES(shifted, b, c, CODE_OF(d))
 
 static const struct shape {
 	unsigned first; /* the thread state's place. The event and the frame follow it */

@@ -5,7 +5,18 @@ from pathlib import Path
 
 import pytest
 import stored
-from harness import BUILD, KEEP, build, on_pythons, record, record_default, record_python, xtrace
+from harness import (
+    BUILD,
+    KEEP,
+    build,
+    on_pythons,
+    python_home,
+    record,
+    record_default,
+    record_python,
+    write,
+    xtrace,
+)
 
 TREE = """
     KEEP void leaf(void) { EFFECT; }
