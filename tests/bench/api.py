@@ -6,17 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from run import (
-    ENVIRONMENT,
-    PYTHON_TARGETS,
-    WORKLOADS,
-    Bench,
-    Command,
-    environment_for,
-    print_table,
-    slowdown,
-    version_of,
-)
+from common import ENVIRONMENT, WORKLOADS, Command, environments, print_table, slowdown, version_of
+from run import Bench
 
 # The workload runs once as `before` has it, and then prints the best of three CPU times.
 TIMED = """
@@ -76,9 +67,9 @@ def main() -> None:
     package = bench.xtrace.parent.parent / "python"
     rows = [["Python", "After `stop()`", "After a block", "First block", "Later ones"]]
     rows[0] += ["Region", "Mark", "`stop()` and `start()`"]
-    for python in filter(None, map(environment_for, PYTHON_TARGETS)):
+    for python in environments():
         first, later, region, mark, cycle = figures([python, "-c", COSTS], package)
-        rows.append([version_of(python).split()[1], *after_stopping(bench, python, package)])
+        rows.append([version_of(python), *after_stopping(bench, python, package)])
         rows[-1] += [f"{first * 1e3:.0f} ms", f"{later * 1e3:.0f} ms", f"{region * 1e9:.0f} ns"]
         rows[-1] += [f"{mark * 1e9:.0f} ns", f"{cycle * 1e3:.1f} ms"]
     print_table("The API", rows)
