@@ -138,13 +138,13 @@ def test_a_trace_of_an_earlier_release_shows_no_work_of_the_tracers():
     assert "<xtrace>" not in output("export", "--format=chrome")
 
 
-def test_net_cpu_time_lacks_the_tracers_work_but_not_its_waiting():
-    story = Story()
-    main, usual = story.main, story.header
-    story.header = lambda *records: usual(forge.weights(), *records)
+@pytest.mark.parametrize("sleeps", [1, 0], ids=["blocked", "preempted"])
+def test_net_cpu_time_lacks_the_tracers_work_but_not_its_waiting(sleeps):
+    story = Story(weights={})
+    main = story.main
     with main.inside("load"):
         main.work(30)
-        main.stop(until=130)
+        main.stop(until=130, sleeps=sleeps)
         main.work(10)
         main.sync(TRACER, 110 * MS)
         main.wait(SLEEP, 160)
@@ -153,6 +153,19 @@ def test_net_cpu_time_lacks_the_tracers_work_but_not_its_waiting():
         row = Trace().rows(f"--times={times}")["load"]
         figures = [row[key] / MS for key in ("total_ns", "cpu_ns", "self_cpu_ns")]
         assert figures == pytest.approx([total, cpu, cpu], abs=0.1)
+
+
+def test_net_cpu_time_is_never_below_self_cpu_time():
+    story = Story(weights={})
+    main = story.main
+    with main.inside("outer"):
+        main.work(10)
+        with main.inside("inner"):
+            main.stop(until=110, sleeps=0)
+            main.words.append(forge.overhead("ticks", 15 * MS))
+    story.write()
+    row = Trace().rows("--times=net")["outer"]
+    assert [row["cpu_ns"] / MS, row["self_cpu_ns"] / MS] == pytest.approx([10, 10], abs=0.1)
 
 
 def test_diff_is_not_misled_by_a_change_in_the_tracers_cost():

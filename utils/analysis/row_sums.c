@@ -4,33 +4,6 @@
 
 #include "utils/trace/parts.h"
 
-/*
- * A thread's CPU time. The tracer's cost includes any wait for xtrace itself. So for net times
- * this clock runs on through those waits, and stats.c can then take the whole cost off.
- */
-struct cpu_clock {
-	struct wait_cursor cursor;
-	bool is_net;
-	size_t passed;	  /* how many waits have ended */
-	uint64_t stalled; /* the time in those of them that were for xtrace */
-};
-
-static uint64_t cpu_clock_read(struct cpu_clock *clock, uint64_t time)
-{
-	const struct thread_waits *thread = clock->cursor.thread;
-	uint64_t now = wait_cursor_cpu(&clock->cursor, time);
-
-	for (; clock->is_net && clock->passed < thread->list.count; clock->passed++) {
-		const struct wait *wait = &thread->list.items[clock->passed];
-		uint64_t off = wait->reason == REASON_TRACER ? wait_off_until(wait, time) : 0;
-
-		if (wait->end > time)
-			return now + clock->stalled + off;
-		clock->stalled += off;
-	}
-	return now + clock->stalled;
-}
-
 /* An open frame, on the clock of its thread's CPU time. */
 struct frame {
 	uint64_t start;
@@ -54,7 +27,8 @@ struct part {
 	struct stats_row **by_row;  /* in the others */
 	number_array made;	    /* indexes in that */
 	struct stats_row **by_function;
-	struct cpu_clock clock;
+	struct wait_cursor cursor;
+	struct stall_cursor stalls;
 	uint64_t first;
 	uint64_t last;
 };
@@ -149,14 +123,25 @@ static void count_cpu(struct stats_row *sum, uint64_t now, struct frame *frame,
 	}
 }
 
+/*
+ * The tracer's cost includes any time off the CPU during its own work. So for net times this clock
+ * runs on through that time, and stats.c can then take the whole cost off.
+ */
+static uint64_t read_cpu_clock(struct part *part, uint64_t time)
+{
+	return wait_cursor_cpu(&part->cursor, time) +
+	       (part->layout->stats->is_net ? stall_cursor_read(&part->stalls, time) : 0);
+}
+
 static void count_events(struct part *part, const struct walk_batch *batch)
 {
 	const struct stats *stats = part->layout->stats;
 	const struct waits *waits = part->layout->waits;
 
-	if (waits && part->clock.cursor.thread != waits_of(waits, batch->thread))
-		part->clock = (struct cpu_clock){ .cursor.thread = waits_of(waits, batch->thread),
-						  .is_net = stats->is_net };
+	if (waits && part->cursor.thread != waits_of(waits, batch->thread)) {
+		part->cursor = (struct wait_cursor){ .thread = waits_of(waits, batch->thread) };
+		part->stalls = (struct stall_cursor){ .waits = waits, .thread = batch->thread };
+	}
 	walk_for_each(event, batch) {
 		struct stats_row *sum = stats_are_by_thread(stats->group)
 						? sum_of_thread(part, batch->thread, event)
@@ -168,7 +153,7 @@ static void count_events(struct part *part, const struct walk_batch *batch)
 		if ((event->flags & WALK_EXIT) && has_own_duration(event))
 			histogram_add(&sum->durations, event->duration);
 		if (waits)
-			count_cpu(sum, cpu_clock_read(&part->clock, event->time),
+			count_cpu(sum, read_cpu_clock(part, event->time),
 				  walk_frame(struct frame, batch, event), event);
 	}
 }

@@ -80,8 +80,8 @@ static void finish(struct stats *stats)
 		row->suspended = less(less(row->last, row->first), row->total);
 		if (stats->is_net) {
 			row->suspended = less(row->suspended, row->tracer);
-			row->cpu = MIN(less(row->cpu, row->tracer), row->total);
 			row->self_cpu = MIN(less(row->self_cpu, row->self_tracer), row->self);
+			row->cpu = MAX(MIN(less(row->cpu, row->tracer), row->total), row->self_cpu);
 		}
 		row->min = durations->min;
 		row->median = histogram_percentile(durations, 50);

@@ -92,6 +92,29 @@ uint64_t waits_cpu_at(const struct thread_waits *thread, uint64_t time)
 	return wait_cursor_cpu(&(struct wait_cursor){ thread, later - 1 }, time);
 }
 
+static uint64_t off_between(const struct thread_waits *thread, uint64_t start, uint64_t end)
+{
+	return end - start - (waits_cpu_at(thread, end) - waits_cpu_at(thread, start));
+}
+
+uint64_t stall_cursor_read(struct stall_cursor *cursor, uint64_t time)
+{
+	size_t index = (size_t)(cursor->thread - cursor->waits->trace->threads.items);
+	const struct thread_waits *thread = &cursor->waits->threads[index];
+	const struct thread_syncs *syncs = &cursor->waits->syncs->threads[index];
+
+	for (; cursor->passed < syncs->tracer.count; cursor->passed++) {
+		const struct stretch *stretch = &syncs->tracer.items[cursor->passed];
+
+		if (stretch->start >= time)
+			break;
+		if (stretch->end > time)
+			return cursor->stalled + off_between(thread, stretch->start, time);
+		cursor->stalled += off_between(thread, stretch->start, stretch->end);
+	}
+	return cursor->stalled;
+}
+
 /* It goes back in time, from a wait to the thread that ended it or from a start to its parent. */
 void waits_critical_path(const struct waits *waits, hold_array *path)
 {

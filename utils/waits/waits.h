@@ -153,3 +153,14 @@ static inline uint64_t wait_cursor_cpu(struct wait_cursor *cursor, uint64_t time
 		cursor->next++;
 	return time - list[cursor->next].off_before - wait_off_until(&list[cursor->next], time);
 }
+
+/* Goes along one thread's stretches of the tracer's own work. The last two members start at 0. */
+struct stall_cursor {
+	const struct waits *waits;
+	const struct thread *thread;
+	size_t passed;	  /* how many stretches have ended */
+	uint64_t stalled; /* in those */
+};
+
+/* For how long the thread was off the CPU in those stretches by a time, which must not go back. */
+uint64_t stall_cursor_read(struct stall_cursor *cursor, uint64_t time);
