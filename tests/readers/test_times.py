@@ -286,3 +286,11 @@ def test_a_change_that_sampling_could_explain_is_rough():
         "great": ["+160.000 ms"],
         "slight": ["~+10.000 ms"],
     }
+
+
+def test_a_change_to_a_time_that_no_sample_hit_is_rough():
+    sampling = forge.record(forge.SAMPLING, [MS // 4, 100 * MS])
+    tell([call("missed", MS // 5)], directory="a")
+    tell([call("missed", 0)], header=[sampling], ended=True, directory="b")
+    changes = output("diff", "a", "b", "--time-tolerance=1%+1us")
+    assert times_in(changes) == {"missed": ["~-200.000 us"]}

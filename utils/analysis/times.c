@@ -29,11 +29,15 @@ uint64_t times_rough_limit(const struct times *times)
 	return times_are_estimated(times) ? FIRM_SAMPLES * times->sampling.period : 0;
 }
 
-/* The square of the least figure that stands out from the error of sampling this time. */
+/*
+ * The square of the least figure that stands out from the error of sampling this time. A time that
+ * no sample has hit is as uncertain as one with a single sample.
+ */
 static double noise_of(const struct times *times, uint64_t time, uint64_t tracer)
 {
-	return ((double)time + (times->is_net ? (double)tracer : 0)) *
-	       (double)times_rough_limit(times);
+	double recorded = (double)time + (times->is_net ? (double)tracer : 0);
+
+	return MAX(recorded, (double)times->sampling.period) * (double)times_rough_limit(times);
 }
 
 bool times_is_rough(const struct times *times, uint64_t time, uint64_t tracer)
