@@ -115,9 +115,11 @@
 	BEGIN_SEQUENCE \name\()_muted, .L\name\()_undo
 	PUT_FRAME \offset, \base, .L\name\()_undo
 	orl $HOT_SELECTION_ATTEND, HOT_FRAME_SELECTION(%rdi)
-	incq HOT_THREAD_HIDDEN(%rcx)
 	inc %rsi
 	END_SEQUENCE \name\()_muted
+
+	/* Inside the sequence, a restart would count the call twice. */
+	incq HOT_THREAD_HIDDEN(%rcx)
 	\done
 
 	ABORT_SEQUENCE

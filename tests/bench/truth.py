@@ -58,7 +58,7 @@ def measure(
     (scratch / "worker.py").write_text(CODE + Worker.LOOP)
     words: Command = ["worker.py", program]
     spy = install_peer(python, "py-spy==0.4.4") / "bin/py-spy"
-    spy_options = f"record --idle --nonblocking --rate {SPY_RATE} --format raw -o spy".split()
+    spy_options = f"record --idle --rate {SPY_RATE} --format raw -o spy".split()
     commands: list[Command] = [
         [xtrace, "record", "-d", "exact", "--", python, *words],
         [xtrace, "record", "-d", "sampled", "--clock", "sampled", "--", python, *words],
