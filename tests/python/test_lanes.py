@@ -1,6 +1,7 @@
 """Asyncio tasks and greenlets, each in a lane of its own."""
 
 import collections
+import subprocess
 
 import pytest
 from api import WITH_PACKAGE, record_inside, record_outside
@@ -65,6 +66,35 @@ def test_task_at_an_old_address_is_new(python, kind):
     trace = record_python(python, source)
     assert lanes_of(trace, "-F", "job")["job"] == {f"job {i}" for i in range(50)}
     assert trace.result.stdout == ""
+
+
+@on_pythons("system", "3.13")
+def test_tasks_of_several_types_may_share_addresses(python):
+    source = """
+        import asyncio
+        class OwnNew(asyncio.Task):
+            __slots__ = ()
+            def __new__(cls, *args, **options): return super().__new__(cls)
+        async def job(): await asyncio.sleep(0)
+        async def main():
+            for i in range(90):
+                kind = [asyncio.Task, OwnNew, asyncio.tasks._PyTask][i // 2 % 3]
+                await kind(job(), name=f"job {i}")
+        asyncio.run(main())
+        """
+    trace = record_python(python, source)
+    assert lanes_of(trace, "-F", "job")["job"] == {f"job {i}" for i in range(90)}
+
+
+@on_pythons("system", "3.13")
+def test_a_task_has_no_weak_reference_of_ours(python):
+    source = """
+        import asyncio, weakref
+        async def job(): return weakref.getweakrefcount(asyncio.current_task())
+        print(asyncio.run(job()))
+        """
+    untraced = subprocess.check_output([python.path, write("plain.py", source)], text=True)
+    assert record_python(python, source).result.stdout == untraced
 
 
 @on_pythons("3.13")

@@ -129,15 +129,25 @@ static void note_creator(struct lane *lane)
 	python.error_clear();
 }
 
+static PyObject *on_new_task(PyObject *type, PyObject *arguments, PyObject *keywords);
+
+/* Not so for greenlets: each thread's main one is made without tp_new. */
+static bool is_always_seen_new(PyObject *object)
+{
+	return OBJECT_FIELD(new_t, python_type(object), TYPE_NEW) == on_new_task;
+}
+
 static PyObject *note_new(enum lane_kind kind, PyObject *object)
 {
 	/* Even in a pause, renew a known address, or the object would inherit an old lane. */
-	bool is_wanted = !pause_is_on() || address_map_get(&by_object, (uintptr_t)object);
+	bool is_on = !pause_is_on();
+	bool is_wanted = is_on || address_map_get(&by_object, (uintptr_t)object);
+	uint64_t began = is_on ? runtime_clock() : 0;
 	struct lane *lane = object && is_wanted ? renew(object) : NULL;
 
-	if (lane && !pause_is_on()) {
-		uint64_t began = runtime_clock();
-
+	if (lane)
+		lane->needs_no_weak = is_always_seen_new(object);
+	if (lane && is_on) {
 		lane->is_saved = true;
 		lane->generation = thread_generation;
 		note_creator(lane);
@@ -188,7 +198,7 @@ static void adopt(void *argument)
 {
 	struct adoption *adoption = argument;
 
-	if (!adoption->lane || adoption->lane->weak)
+	if (!adoption->lane || adoption->lane->weak || adoption->lane->needs_no_weak)
 		adoption->lane = renew(adoption->object);
 	if (adoption->lane)
 		adoption->lane->weak = python.weak_new(adoption->object, NULL);
@@ -200,10 +210,12 @@ struct lane *lanes_find_quickly(PyObject *object)
 {
 	struct lane *lane = (struct lane *)address_map_get(&by_object, (uintptr_t)object);
 
-	return likely(lane && lane->era == era && lane->weak &&
-		      OBJECT_FIELD(PyObject *, lane->weak, WEAK_OBJECT) == object)
-		       ? lane
-		       : NULL;
+	if (unlikely(!lane || lane->era != era))
+		return NULL;
+	if (lane->needs_no_weak)
+		return is_always_seen_new(object) ? lane : NULL;
+	return lane->weak && OBJECT_FIELD(PyObject *, lane->weak, WEAK_OBJECT) == object ? lane
+											 : NULL;
 }
 
 struct lane *lanes_find(PyObject *object)

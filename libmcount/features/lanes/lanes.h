@@ -24,6 +24,7 @@ struct lane {
 	struct lane_note note;
 	uint32_t era;	    /* `weak` must not be touched once its interpreter has ended */
 	uint32_t described; /* process.serial at the last lanes_describe() */
+	bool needs_no_weak; /* another task of its type would renew the lane as it is made */
 
 	/* The rest is for greenlets only. */
 	bool is_main;
