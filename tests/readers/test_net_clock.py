@@ -9,7 +9,7 @@ from forge import ABANDON, CALL, INHERIT, RAISE, RESUME, RETURN, SUSPEND, UNIT_P
 from harness import Trace, succeed
 from stories import BUILTIN, NATIVE
 
-F, G, LEN, SIN = 1, 2, 3, 4
+F, G, LEN, SIN, FETCH = 1, 2, 3, 4, 5
 START = 1000
 
 # The trace begins with this, at time 0, so that there is an interval before the first call.
@@ -44,6 +44,7 @@ def write(*blocks, paces=(UNIT_PACE,), period=0, ring=None, **weights):
         forge.record(forge.FUNCTION, [number, kind], ["__main__", name, ""])
         for number, kind, name in [(LEN, BUILTIN, "len"), (SIN, NATIVE, "sin")]
     ]
+    names.append(forge.record(forge.FUNCTION, [FETCH, 0, 0, 0, 0, 0, 1], ["__main__", "fetch", ""]))
     log = forge.log(*names, forge.record(forge.EXIT, [1]))
     files = {"events": chunks, "header": forge.header(*records), "1.log": log}
     forge.write_trace(files | ({"1.ring": ring} if ring else {}))
@@ -57,7 +58,7 @@ def call_of_g(time, length=1000):
     return [at(time, CALL, G), at(time + length, RETURN)]
 
 
-WEIGHTS = {"call": 40, "resume": 80, "builtin": 120, "native": 160, "raised": 7}
+WEIGHTS = {"call": 40, "resume": 80, "coroutine": 100, "builtin": 120, "native": 160, "raised": 7}
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,8 @@ WEIGHTS = {"call": 40, "resume": 80, "builtin": 120, "native": 160, "raised": 7}
     [
         (CALL, G, RETURN, 20, 20),
         (RESUME, G, SUSPEND, 40, 40),
+        (CALL, FETCH, SUSPEND, 50, 50),
+        (RESUME, FETCH, RAISE, 57, 50),
         (CALL, LEN, RETURN, 60, 60),
         (CALL, SIN, RETURN, 80, 80),
         (CALL, G, RAISE, 27, 20),

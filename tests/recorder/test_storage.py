@@ -225,4 +225,4 @@ def test_stored_sample_with_costs_and_a_sampled_clock_opens_whole():
     report = Trace().report()
     assert Trace().calls() == {"main": 1, "leaf": 499500}
     assert report["complete"] and report["estimated"]
-    assert (report["total_ns"], report["tracer_ns"]) == (26528149, 17525626)
+    assert (report["total_ns"], report["tracer_ns"]) == (9492011, 7192808)

@@ -13,8 +13,8 @@ NOTE, DATA, TASK, GREENLET, SYNC, SYNC_DATA, OVERHEAD = range(9, 16)
 MARK, ARGUMENTS = 1, 3
 
 # Kinds of cost, in the order of their weights
-COSTS = ["call", "resume", "builtin", "native", "hidden_call", "hidden_resume", "hidden_native"]
-COSTS += ["raised", "task", "values", "sync"]
+COSTS = ["call", "resume", "coroutine", "builtin", "native", "hidden_call", "hidden_resume"]
+COSTS += ["hidden_native", "raised", "task", "values", "sync"]
 
 # At this pace a step is a tick, and reading the clock is free.
 UNIT_PACE = (32, 0)

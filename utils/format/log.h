@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LOG_MAX_NUMBERS 12
+#define LOG_MAX_NUMBERS 13
 #define LOG_MAX_STRINGS 8
 
 /* Each type is followed by the indexes of its numbers and of its strings. */
@@ -213,7 +213,8 @@ enum {
 
 /*
  * LOG_FUNCTION: a function known by name. VARIANT tells apart namesakes on one line. With BARE, it
- * is shown without its module. A region has TICKS, before which it was not entered.
+ * is shown without its module. A region has TICKS, before which it was not entered. AWAITS is set
+ * for a coroutine or an asynchronous generator, though not by the first release.
  */
 enum {
 	FUNCTION_ID,
@@ -221,7 +222,8 @@ enum {
 	FUNCTION_LINE,
 	FUNCTION_VARIANT,
 	FUNCTION_BARE,
-	FUNCTION_TICKS
+	FUNCTION_TICKS,
+	FUNCTION_AWAITS
 };
 enum {
 	FUNCTION_MODULE,

@@ -12,10 +12,11 @@
 
 enum cost {
 	/* Of an entry and its exit together. */
-	COST_CALL,    /* a Python function's */
-	COST_RESUME,  /* a generator's or a coroutine's */
-	COST_BUILTIN, /* a C function's, under its Python name */
-	COST_NATIVE,  /* any other frame's */
+	COST_CALL,	/* a Python function's */
+	COST_RESUME,	/* a generator's */
+	COST_COROUTINE, /* a coroutine's, both at its start and when it goes on */
+	COST_BUILTIN,	/* a C function's, under its Python name */
+	COST_NATIVE,	/* any other frame's */
 
 	/* The same, where a filter has kept the frame out of the ring. */
 	COST_HIDDEN_CALL,
@@ -43,11 +44,18 @@ struct pace {
 #define PACE_STEPS 32
 
 /* Of a call, and not a resume. */
-static inline enum cost cost_of_kind(enum function_kind kind)
+static inline enum cost cost_of_function(enum function_kind kind, bool awaits)
 {
+	if (awaits)
+		return COST_COROUTINE;
 	return kind == FUNCTION_KIND_PYTHON    ? COST_CALL
 	       : kind == FUNCTION_KIND_BUILTIN ? COST_BUILTIN
 					       : COST_NATIVE;
+}
+
+static inline bool cost_is_of_python(enum cost cost)
+{
+	return cost <= COST_COROUTINE;
 }
 
 static inline unsigned cost_clock_reads(enum cost cost)

@@ -50,6 +50,18 @@ static const char script[] =
 	"    for i in items(items(items(turns))): pass\n"
 	"    sum(items(items(turns)))\n"
 	"    return 5\n"
+	"if not old: exec('''\n"
+	"class Turn: __await__ = (None,).__iter__\n"
+	"async def inner(turn): await turn\n"
+	"async def middle(turn): await inner(turn); return 1\n"
+	"async def outer(turn): return await middle(turn)\n"
+	"async def task(turn=Turn()):\n"
+	"    for i in turns[::2]: await outer(turn)\n"
+	"''')\n"
+	"def coroutines():\n"
+	"    if old: return resumes()\n"
+	"    for i in task().__await__(): pass\n"
+	"    return 3.5\n"
 	"def builtins(table={1: 2}, text='a b'):\n"
 	"    for i in turns: table.get(i); abs(i); text.split(); getattr(text, 'strip')()\n"
 	"    return 5\n"
@@ -64,8 +76,8 @@ static const char script[] =
 	"    return 2\n"
 	"def hide(work): return lambda: xtrace_hide(work)\n"
 	"def xtrace_hide(work): return work()\n"
-	"works = [calls, resumes, builtins, None, hide(calls), hide(resumes), hide(builtins),\n"
-	"         raises, None, None, syncs]\n"
+	"works = [calls, resumes, coroutines, builtins, None, hide(calls), hide(resumes),\n"
+	"         hide(builtins), raises, None, None, syncs]\n"
 	"def say(*words): posix.write(1, (' '.join(map(str, words)) + '\\n').encode())\n"
 	"say(posix.getpid(), posix.environ[b'" LAYOUT_ENVIRONMENT
 	"'].decode('latin-1').split('/')[-1])\n"
@@ -90,6 +102,7 @@ struct log_record costs_typical(void)
 		.numbers = {
 			[COST_CALL] = 5500,
 			[COST_RESUME] = 5200,
+			[COST_COROUTINE] = 8000,
 			[COST_BUILTIN] = 5500,
 			[COST_NATIVE] = 5200,
 			[COST_HIDDEN_CALL] = 4000,
@@ -107,7 +120,7 @@ static bool is_timed(enum cost cost, const struct record_options *options)
 {
 	bool hides = record_has_filters(options);
 
-	return cost == COST_CALL || cost == COST_RESUME || cost == COST_RAISE ||
+	return cost_is_of_python(cost) || cost == COST_RAISE ||
 	       (cost == COST_BUILTIN && !options->no_libcall) ||
 	       ((cost == COST_HIDDEN_CALL || cost == COST_HIDDEN_RESUME) && hides) ||
 	       (cost == COST_HIDDEN_NATIVE && hides && !options->no_libcall) ||

@@ -27,7 +27,9 @@ static void read_log(struct threshold *threshold, uint32_t process)
 				(uint32_t)record.numbers[PROCESS_FORKED_FROM];
 		else if (record.type == LOG_FUNCTION && id <= threshold->control->functions)
 			*array_at(&threshold->costs, id) =
-				1 + cost_of_kind((enum function_kind)record.numbers[FUNCTION_KIND]);
+				1 +
+				cost_of_function((enum function_kind)record.numbers[FUNCTION_KIND],
+						 record.numbers[FUNCTION_AWAITS]);
 	}
 }
 
@@ -70,7 +72,7 @@ static uint64_t *drop(struct threshold *threshold, uint32_t process, const uint6
 	dropped.kinds = 0;
 	if (event_kind(*entry) != EVENT_INHERIT)
 		add(&dropped, cost, 1);
-	if (event_kind(exit) == EVENT_RAISE && cost <= COST_RESUME)
+	if (event_kind(exit) == EVENT_RAISE && cost_is_of_python(cost))
 		add(&dropped, COST_RAISE, 1);
 	while (at > first && event_kind(at[-1]) == EVENT_OVERHEAD)
 		at--;

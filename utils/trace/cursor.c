@@ -172,7 +172,7 @@ static void take_exit(struct cursor *cursor, uint64_t event)
 	const struct stream *stream = &cursor->stream;
 	enum cost cost = cursor->levels.count ? array_last(&cursor->levels)->cost : NET_FREE;
 
-	if (event_kind(event) == EVENT_RAISE && cost == COST_CALL)
+	if (event_kind(event) == EVENT_RAISE && cost_is_of_python(cost))
 		cursor->net.charged += cursor->prices.of[COST_RAISE];
 	advance_at_cost(cursor, event, cost);
 	if (cursor->levels.count) {

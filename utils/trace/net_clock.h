@@ -14,7 +14,7 @@
 #define NET_FRACTION_BITS 16
 #define NET_FRACTION_MASK ((1u << NET_FRACTION_BITS) - 1)
 
-/* A frame's cost is cost_of_kind(), or this if the frame is inherited. */
+/* A frame's cost is cost_of_function(), or this if the frame is inherited. */
 #define NET_FREE (COST_NATIVE + 1)
 
 struct net_prices {

@@ -23,6 +23,7 @@ struct function {
 	const char *parameters; /* if its arguments are recorded by name: each with a newline */
 	uint32_t line;
 	enum function_kind kind;
+	bool awaits;	  /* a coroutine or an asynchronous generator */
 	bool is_import;	  /* part of the import machinery */
 	bool is_own;	  /* part of the project */
 	bool is_stdlib;	  /* part of Python's standard library, in Python or in C */

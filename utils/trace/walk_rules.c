@@ -15,7 +15,8 @@ static void describe_functions(struct walk_rules *rules)
 
 	rules->costs = memory_zeroed(trace->functions.count, 1);
 	for (size_t i = 0; i < trace->functions.count; i++)
-		rules->costs[i] = (uint8_t)cost_of_kind(trace->functions.items[i].kind);
+		rules->costs[i] = (uint8_t)cost_of_function(trace->functions.items[i].kind,
+							    trace->functions.items[i].awaits);
 	rules->plain_ids = memory_zeroed(trace->id_count, sizeof(*rules->plain_ids));
 	for (size_t id = 0; id < trace->id_count; id++) {
 		uint32_t function = trace_function(trace, id);

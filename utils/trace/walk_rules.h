@@ -5,7 +5,7 @@
 #include "utils/trace/walk.h"
 
 /* A plain id is a function's index times this, plus its cost. See runs.h. */
-#define PLAIN_COSTS 4u
+#define PLAIN_COSTS 8u
 
 struct walk_rules {
 	const struct trace *trace;
@@ -13,7 +13,7 @@ struct walk_rules {
 	struct during during;
 	struct select_rule select;
 	uint8_t *marks;	     /* these two are by function */
-	uint8_t *costs;	     /* cost_of_kind() */
+	uint8_t *costs;	     /* cost_of_function() */
 	uint32_t *plain_ids; /* by id; 0 if the function is unknown, or a filter looks at it */
 	bool is_net;
 	bool own_code;
