@@ -34,7 +34,7 @@ COMMANDS = [
     ["utils/symbols"],
     ["arch/*/helper"],
     ["utils/patch", "utils/record", "utils/trace"],
-    ["utils/waits"],
+    ["utils/source", "utils/waits"],
     ["utils/analysis", "utils/whatif"],
     ["utils/gate"],
     ["utils/view", "utils/export", "utils/page", "utils/tui"],

@@ -5,16 +5,7 @@
  */
 #pragma once
 
-#include "utils/trace/trace.h"
-
-struct source_file;
-
-/* Starts zeroed. */
-struct sources {
-	struct intern paths;
-	ARRAY(struct source_file *) files; /* numbered as the paths; NULL if of no use */
-	uint64_t bytes_read;
-};
+#include "utils/source/sources.h"
 
 struct excerpt {
 	char *text;    /* lines, safe to show; malloc'd, or NULL if there is none */
@@ -24,4 +15,3 @@ struct excerpt {
 
 struct excerpt sources_find(struct sources *sources, const struct trace *trace,
 			    const struct function *function);
-void sources_free(struct sources *sources);

@@ -1,4 +1,4 @@
-#include "utils/page/definition.h"
+#include "utils/source/definition.h"
 
 #include <ctype.h>
 #include <stdbool.h>
