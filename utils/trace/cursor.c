@@ -162,7 +162,8 @@ static void take_entry(struct cursor *cursor, uint64_t event)
 	uint32_t function = function_of(cursor, event_operand(event));
 
 	advance_at_cost(cursor, event, cursor->rules->costs[function]);
-	frames_open(cursor, event_kind(event), function);
+	frames_open(cursor, event_kind(event), function,
+		    trace_site(cursor->stream.trace, event_operand(event)));
 	frames_show_due(cursor, cursor->rules->threshold);
 }
 

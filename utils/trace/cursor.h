@@ -28,6 +28,7 @@ struct cursor_frame {
 	uint32_t function;
 	uint32_t flags;
 	uint32_t lane;
+	uint32_t site;
 	struct values *values; /* or NULL */
 };
 

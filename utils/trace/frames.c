@@ -42,7 +42,7 @@ static uint32_t state_of_entry(struct cursor *cursor, enum event_kind kind, uint
 	return frames_select(rules, frames_state(cursor), function, marks);
 }
 
-void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function)
+void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function, uint32_t site)
 {
 	static const uint8_t flags[4] = {
 		[EVENT_RESUME] = WALK_RESUME, [EVENT_INHERIT] = WALK_INHERITED
@@ -58,6 +58,7 @@ void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function)
 			.start = cursor->now,
 			.paid = cursor->net.paid,
 			.lane = cursor->lane,
+			.site = site,
 			.function = frames_shown_as(rules, function),
 			.flags = flags[kind] &
 				 ~(cursor->stream.has_skipped && cursor->now < rules->from
@@ -79,6 +80,7 @@ void frames_add_empty_exit(struct cursor *cursor, size_t depth)
 		.function = cursor->wanted.items[depth].function,
 		.depth = (uint32_t)depth,
 		.flags = WALK_EXIT | WALK_CUT_START | WALK_ELSEWHERE,
+		.site = cursor->wanted.items[depth].site,
 	};
 }
 
@@ -107,6 +109,7 @@ static void add_exit(struct cursor *cursor, struct cursor_frame *frame, uint32_t
 		.depth = (uint32_t)cursor->shown,
 		.flags = frame->flags | how | WALK_EXIT,
 		.lane = frame->lane,
+		.site = frame->site,
 	};
 	frames_set_values(cursor, frame->values);
 	if (cursor->shown) {

@@ -81,6 +81,7 @@ static inline void frames_show_next(struct cursor *cursor)
 		.depth = (uint32_t)cursor->shown++,
 		.flags = frame->flags,
 		.lane = frame->lane,
+		.site = frame->site,
 	};
 	frames_set_values(cursor, frame->values);
 }
@@ -100,7 +101,7 @@ static inline void frames_show_due(struct cursor *cursor, uint64_t threshold)
 size_t frames_count_launchers(const struct walk_rules *rules, const struct stream *stream);
 
 /* Opens a frame at the cursor's time. */
-void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function);
+void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function, uint32_t site);
 
 /* Closes the innermost at the cursor's time. `how` is 0, or an enum walk_flag for an ending. */
 void frames_close(struct cursor *cursor, uint32_t how);

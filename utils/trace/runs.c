@@ -104,7 +104,7 @@ ALWAYS_INLINE void advance(struct run *run, enum cost cost, uint64_t word, int64
 
 /* Member by member: a compiler builds a whole struct on the stack, and stalls on copying it. */
 ALWAYS_INLINE void open_frame(struct cursor_frame *frame, const struct run *run, uint32_t function,
-			      uint64_t word)
+			      uint32_t site, uint64_t word)
 {
 	frame->start = (uint64_t)run->now;
 	frame->paid = run->net.paid;
@@ -112,16 +112,19 @@ ALWAYS_INLINE void open_frame(struct cursor_frame *frame, const struct run *run,
 	frame->function = function;
 	frame->flags = (word & YIELD_BIT) * WALK_RESUME;
 	frame->lane = run->lane;
+	frame->site = site;
 	frame->values = NULL;
 }
 
-ALWAYS_INLINE void add_entry(struct run *run, uint64_t time, uint32_t function, uint32_t flags)
+ALWAYS_INLINE void add_entry(struct run *run, uint64_t time, uint32_t function, uint32_t site,
+			     uint32_t flags)
 {
 	*run->event++ = (struct walk_event){ .time = time,
 					     .function = function,
 					     .depth = run->level->state / SELECT_LEVEL,
 					     .flags = flags,
-					     .lane = run->lane };
+					     .lane = run->lane,
+					     .site = site };
 }
 
 /* Adds the exit of a frame that `run` has left, or never entered. */
@@ -140,41 +143,43 @@ ALWAYS_INLINE void add_exit(struct run *run, const struct cursor_frame *frame, u
 		.depth = run->level->state / SELECT_LEVEL,
 		.flags = frame->flags | how | WALK_EXIT,
 		.lane = frame->lane,
+		.site = frame->site,
 	};
 	run->frames[-1].inside.duration += duration;
 	run->frames[-1].inside.tracer += tracer;
 }
 
 /* An entry and the exit after it need no place on the stacks. */
-ALWAYS_INLINE void take_leaf(struct run *run, uint32_t function, enum cost cost, uint64_t entry)
+ALWAYS_INLINE void take_leaf(struct run *run, uint32_t function, uint32_t site, enum cost cost,
+			     uint64_t entry)
 {
 	uint64_t exit = *run->next++;
 	struct cursor_frame frame;
 
-	open_frame(&frame, run, function, entry);
+	open_frame(&frame, run, function, site, entry);
 	frame.flags |= WALK_LEAF | (exit & YIELD_BIT) * WALK_SUSPEND;
-	add_entry(run, frame.start, function, frame.flags);
+	add_entry(run, frame.start, function, site, frame.flags);
 	advance(run, cost, exit, time_of(&run->scale, exit));
 	add_exit(run, &frame, 0);
 	run->event[-2].duration = run->event[-1].duration;
 	run->event[-2].tracer = run->event[-1].tracer;
 }
 
-ALWAYS_INLINE void take_plain_entry(struct run *run, uint32_t plain_id, int64_t time,
+ALWAYS_INLINE void take_plain_entry(struct run *run, struct plain_id id, int64_t time,
 				    const uint64_t *end)
 {
-	uint32_t function = plain_id / PLAIN_COSTS;
-	enum cost cost = plain_id % PLAIN_COSTS;
+	uint32_t function = id.function_and_cost / PLAIN_COSTS;
+	enum cost cost = id.function_and_cost % PLAIN_COSTS;
 	uint64_t word = *run->next++;
 
 	advance(run, cost, word, time);
 	if (run->next < end && (*run->next & (UNUSUAL_KINDS | EXIT_BIT)) == EXIT_BIT &&
 	    time_of(&run->scale, *run->next) <= run->latest) {
-		take_leaf(run, function, cost, word);
+		take_leaf(run, function, id.site, cost, word);
 		return;
 	}
-	open_frame(run->frames++, run, function, word);
-	add_entry(run, (uint64_t)run->now, function, (word & YIELD_BIT) * WALK_RESUME);
+	open_frame(run->frames++, run, function, id.site, word);
+	add_entry(run, (uint64_t)run->now, function, id.site, (word & YIELD_BIT) * WALK_RESUME);
 	run->level[1] = (struct cursor_level){ run->level->state + SELECT_LEVEL, cost };
 	run->level++;
 }
@@ -182,7 +187,7 @@ ALWAYS_INLINE void take_plain_entry(struct run *run, uint32_t plain_id, int64_t 
 ALWAYS_INLINE void take_plain(struct run *run, const struct walk_rules *rules, uint32_t max_depth,
 			      const uint64_t *end)
 {
-	const uint32_t *plain_ids = rules->plain_ids;
+	const struct plain_id *plain_ids = rules->plain_ids;
 	size_t id_count = rules->trace->id_count;
 
 	run->paid_mask = UINT64_MAX;
@@ -194,7 +199,7 @@ ALWAYS_INLINE void take_plain(struct run *run, const struct walk_rules *rules, u
 		if ((word & UNUSUAL_KINDS) || time > run->latest)
 			break;
 		if (!(word & EXIT_BIT)) {
-			if (id >= id_count || !plain_ids[id] ||
+			if (id >= id_count || !plain_ids[id].function_and_cost ||
 			    (max_depth && run->level->state / SELECT_LEVEL >= max_depth))
 				break;
 			take_plain_entry(run, plain_ids[id], time, end);
@@ -243,7 +248,8 @@ ALWAYS_INLINE bool take_unseen_entry(struct run *run, const struct walk_rules *r
 	advance(run, rules->costs[function], *run->next, time);
 	*++run->level = (struct cursor_level){ state, rules->costs[function] };
 	if (!(state & STATE_UNWANTED))
-		open_frame(run->frames++, run, frames_shown_as(rules, function), *run->next);
+		open_frame(run->frames++, run, frames_shown_as(rules, function),
+			   trace_site(rules->trace, event_operand(*run->next)), *run->next);
 	return true;
 }
 

@@ -248,6 +248,8 @@ void trace_close(struct trace *trace)
 	free(trace->processes.items);
 	free(trace->functions.items);
 	free(trace->function_of_id);
+	free(trace->sites.items);
+	free(trace->site_of_id);
 	array_for_each(patching, &trace->patchings)
 		free(patching->refusals.items);
 	free(trace->patchings.items);

@@ -37,6 +37,16 @@ enum {
 	FUNCTION_IMPORT
 };
 
+/*
+ * A line that made calls, from record --call-sites. `caller` is the function that the line is in.
+ * That need not be the frame around the call, which a filter may have hidden.
+ */
+struct call_site {
+	const char *file;
+	uint32_t line;
+	uint32_t caller; /* an index in trace->functions */
+};
+
 /* What /proc said of a process, or zeros. LOG_PROCESS describes the fields. */
 struct proc_view {
 	uint64_t namespace;
@@ -203,6 +213,8 @@ struct trace {
 	ARRAY(struct function) functions;
 	uint32_t *function_of_id; /* a function has an id in each process that named it */
 	size_t id_count;
+	ARRAY(struct call_site) sites; /* empty without --call-sites; the first stands for none */
+	uint32_t *site_of_id;	       /* as function_of_id, or NULL if there are no sites */
 	ARRAY(struct lane) lanes;      /* empty until lanes_load() */
 	struct lane_index *lane_index; /* for lanes.c */
 	ARRAY(struct patching) patchings;
@@ -235,6 +247,12 @@ void trace_add_logged_gap(struct trace *trace, uint32_t log, const struct log_re
 static inline uint32_t trace_function(const struct trace *trace, uint64_t id)
 {
 	return id < trace->id_count ? trace->function_of_id[id] : FUNCTION_UNKNOWN;
+}
+
+/* The index in trace->sites for an id that an event carries, or 0. */
+static inline uint32_t trace_site(const struct trace *trace, uint64_t id)
+{
+	return trace->site_of_id && id < trace->id_count ? trace->site_of_id[id] : 0;
 }
 
 static inline bool thread_is_main(const struct thread *thread)

@@ -63,7 +63,10 @@ struct walk_event {
 	 * call is in the lane.
 	 */
 	uint32_t lane;
+	uint32_t site; /* in an entry and an exit: an index in trace->sites, or 0 */
 };
+
+_Static_assert(sizeof(struct walk_event) <= 64, "an event fits in a cache line");
 
 /* Some consecutive events of one thread, valid until the next batch. */
 struct walk_batch {

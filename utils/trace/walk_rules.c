@@ -22,7 +22,9 @@ static void describe_functions(struct walk_rules *rules)
 		uint32_t function = trace_function(trace, id);
 
 		if (function != FUNCTION_UNKNOWN && !(rules->marks[function] & ~PLAIN_MARKS))
-			rules->plain_ids[id] = function * PLAIN_COSTS + rules->costs[function];
+			rules->plain_ids[id] =
+				(struct plain_id){ function * PLAIN_COSTS + rules->costs[function],
+						   trace_site(trace, id) };
 	}
 }
 

@@ -4,17 +4,22 @@
 #include "utils/trace/during.h"
 #include "utils/trace/walk.h"
 
-/* A plain id is a function's index times this, plus its cost. See runs.h. */
 #define PLAIN_COSTS 8u
+
+/* All that runs.h needs of an id. Zeroed if the function is unknown, or a filter looks at it. */
+struct plain_id {
+	uint32_t function_and_cost; /* the function's index times PLAIN_COSTS, plus its cost */
+	uint32_t site;
+};
 
 struct walk_rules {
 	const struct trace *trace;
 	const struct filter *filter;
 	struct during during;
 	struct select_rule select;
-	uint8_t *marks;	     /* these two are by function */
-	uint8_t *costs;	     /* cost_of_function() */
-	uint32_t *plain_ids; /* by id; 0 if the function is unknown, or a filter looks at it */
+	uint8_t *marks;		    /* these two are by function */
+	uint8_t *costs;		    /* cost_of_function() */
+	struct plain_id *plain_ids; /* by id */
 	bool is_net;
 	bool own_code;
 	bool has_harness;
