@@ -13,6 +13,7 @@
 #include "utils/gate/collect.h"
 #include "utils/gate/exclusions.h"
 #include "utils/gate/judge.h"
+#include "utils/gate/unmatched.h"
 #include "utils/view/compared.h"
 
 #define STATUS_REGRESSION 1
@@ -445,6 +446,7 @@ static bool judge(struct check *check)
 	if (compares)
 		judge_calls(&check->verdict, comparison, &check->rules);
 	verdict_sort(&check->verdict, comparison);
+	unmatched_find(comparison, &check->rules, command_say);
 
 	if (exclusions_has_other_minor(comparison))
 		verdict_note(
@@ -479,8 +481,8 @@ static bool print(struct check *check)
 
 	bool written = terminal_close(terminal, &check->error);
 
-	array_for_each(note, &check->verdict.notes)
-		command_say("%s", *note);
+	for (size_t i = 0; i < check->verdict.notes.count; i++)
+		command_say("%s%s", check->verdict.notes.items[i], check->verdict.hints.items[i]);
 	if (!written || !settings->output)
 		return written;
 

@@ -1,12 +1,14 @@
 #include "utils/view/graph.h"
 #include "cmds/command.h"
+#include "utils/trace/suggest.h"
 
 /* Each costs a pass over the whole tree, and more than these is no longer a view of a function. */
 #define MAX_FUNCTIONS 20u
 
 struct graph_settings {
 	struct settings common;
-	size_t matches; /* the number of functions that FUNC means */
+	size_t matches;		  /* the number of functions that FUNC means */
+	struct nearest_hint hint; /* if there is none */
 };
 
 const struct option_row folding_options[] = {
@@ -33,15 +35,18 @@ static void print_tree(struct output *out, struct trace *trace, struct settings 
 
 static void print_function(struct output *out, struct trace *trace, struct settings *settings)
 {
+	struct graph_settings *own = (struct graph_settings *)settings;
+	const char *wanted = settings->record.arguments.items[0];
 	AUTO(graph_focus_free) struct graph_focus focus = { 0 };
 
-	graph_focus(&focus, trace, &settings->filter, &settings->graph,
-		    settings->record.arguments.items[0]);
-	((struct graph_settings *)settings)->matches = focus.functions.count;
+	graph_focus(&focus, trace, &settings->filter, &settings->graph, wanted);
+	own->matches = focus.functions.count;
 	if (focus.functions.count > MAX_FUNCTIONS)
 		focus.functions.count = MAX_FUNCTIONS;
 	if (focus.functions.count)
 		graph_print_focus(out, &focus, style_of(settings));
+	else
+		own->hint = suggest_function(trace, wanted, settings->filter.regex, SUGGEST_REPORT);
 }
 
 static int run(struct settings *settings)
@@ -70,10 +75,8 @@ static int run(struct settings *settings)
 	/* Not before, as an exact name need not be a valid pattern. */
 	if (filter_check(&(struct filter){ .only = *words, .regex = settings->filter.regex },
 			 &error))
-		error_set(
-			&error,
-			"no function that was called matches '%s'; xtrace report lists their names",
-			words->items[0]);
+		error_set(&error, "no function that was called matches '%s'%s", words->items[0],
+			  ((struct graph_settings *)settings)->hint.text);
 	return command_fail("%s", error.text);
 }
 

@@ -133,6 +133,8 @@ static void tell_of_result(const struct record_options *options, const struct re
 		command_say("nothing was traced: no call passed the filters");
 	else if (isatty(STDERR_FILENO) && !will_replay)
 		summary_say(options, result);
+	if (!result->calls && !result->was_paused && !will_replay)
+		selections_warn_of_filters(options);
 }
 
 int record_program(struct settings *settings, bool will_replay, int *wait_status)

@@ -1,12 +1,11 @@
 #include "cmds/selections.h"
 
 #include "cmds/command.h"
-#include "utils/format/pattern.h"
 #include "utils/format/scope.h"
 #include "utils/format/signature.h"
+#include "utils/trace/suggest.h"
 
-/* What comes before the last @. Malloc'd. */
-static char *pattern_of(const char *spec)
+char *selections_pattern_of(const char *spec)
 {
 	return memory_check(strndup(spec, (size_t)(patch_spec_library(spec) - spec)));
 }
@@ -15,7 +14,7 @@ static bool check_patterns(const string_array *specs, const char *suffix, bool r
 			   struct error *error)
 {
 	array_for_each(spec, specs) {
-		AUTO_FREE const char *pattern = pattern_of(*spec);
+		AUTO_FREE const char *pattern = selections_pattern_of(*spec);
 
 		if (!*pattern || strcmp(patch_spec_library(*spec), "@") == 0)
 			return error_set(error, "'%s' is not PATTERN or PATTERN@%s", *spec, suffix);
@@ -56,32 +55,21 @@ bool selections_check(const struct record_options *options, struct error *error)
 		error_set(error, "--types-only needs -A or -R, such as -A '*'"));
 }
 
-static bool matches_any(const struct trace *trace, const char *text, bool regex)
-{
-	struct pattern pattern;
-	bool found = false;
-
-	if (!pattern_compile(&pattern, text, regex, SELECT_ONLY, NULL, 0))
-		return false;
-	for (size_t i = 0; !found && i < trace->functions.count; i++)
-		found = patterns_mark_either(&pattern, 1, trace->functions.items[i].name,
-					     trace->functions.items[i].former);
-	pattern_free(&pattern);
-	return found;
-}
-
 static void warn(const struct trace *trace, const char *option, const string_array *specs,
 		 bool regex)
 {
 	array_for_each(spec, specs) {
-		AUTO_FREE char *pattern = pattern_of(*spec);
+		AUTO_FREE char *pattern = selections_pattern_of(*spec);
 
-		if (!matches_any(trace, pattern, regex))
-			command_say(
-				"%s '%s' matched no traced function; to trace a native one, add "
-				"--libcall with its library, such as --libcall libc, or -P '%s' "
-				"if it is the program's own",
-				option, pattern, pattern);
+		if (suggest_has_match(trace, pattern, regex))
+			continue;
+
+		struct nearest_hint hint = suggest_function(trace, pattern, regex, "");
+
+		command_say("%s '%s' matched no traced function%s%s trace a native one, add "
+			    "--libcall with its library, such as --libcall libc, or -P '%s' "
+			    "if it is the program's own",
+			    option, pattern, hint.text, *hint.text ? " To" : "; to", pattern);
 	}
 }
 
@@ -97,4 +85,15 @@ void selections_warn_of_unmatched(const struct record_options *options)
 	warn(trace, "-A", &options->with_arguments, options->regex);
 	warn(trace, "-R", &options->with_results, options->regex);
 	warn(trace, "--backtrace", &options->with_backtraces, options->regex);
+}
+
+void selections_warn_of_filters(const struct record_options *options)
+{
+	struct error error;
+	AUTO(trace_close_at) struct trace *trace = trace_open(options->directory, &error);
+
+	if (trace)
+		filter_find_unused(
+			&(struct filter){ .only = options->only, .regex = options->regex }, trace,
+			command_say);
 }

@@ -13,6 +13,8 @@ struct usage_settings {
 	const char *to;
 };
 
+#define PACKAGE_ADVICE "; give the name that is imported, as in xtrace report --group-by package"
+
 #define OWN(field) offsetof(struct usage_settings, field)
 
 static const struct option_row options[] = {
@@ -25,8 +27,13 @@ static const struct option_row options[] = {
 	{ 0 },
 };
 
+struct warning {
+	struct error message;
+	size_t traces; /* that gave it */
+};
+
 /* A filter is worth a warning only if it is of no use in any trace. */
-static MAP(uint32_t) unused;
+static MAP(struct warning) unused;
 
 __attribute__((format(printf, 1, 2))) static void note_unused(const char *format, ...)
 {
@@ -36,7 +43,14 @@ __attribute__((format(printf, 1, 2))) static void note_unused(const char *format
 	va_start(arguments, format);
 	vsnprintf(message.text, sizeof(message.text), format, arguments);
 	va_end(arguments);
-	++*map_at(&unused, message.text, strlen(message.text));
+
+	/* Each trace may suggest other names for one pattern. */
+	const char *hint = strstr(message.text, NEAREST_OPENING);
+	struct warning *warning = map_at(
+		&unused, message.text, hint ? (size_t)(hint - message.text) : strlen(message.text));
+
+	if (!warning->traces++ || hint)
+		warning->message = message;
 }
 
 static bool add_trace(struct usage *usage, const struct usage_settings *settings,
@@ -57,14 +71,14 @@ static bool add_trace(struct usage *usage, const struct usage_settings *settings
 
 static void warn(const struct usage *usage, const struct usage_settings *settings)
 {
-	for (size_t i = 0; i < unused.count; i++)
-		if (unused.items[i] >= settings->directories.count)
-			command_say("%s", unused.keys.keys.items[i].bytes);
+	const char *unknown = usage->knows_from ? usage->to : usage->from;
+
+	array_for_each(warning, &unused)
+		if (warning->traces >= settings->directories.count)
+			command_say("%s", warning->message.text);
 	if (!usage->knows_from || !usage->knows_to)
-		command_say(
-			"no recorded function is in '%s'; give the name that is imported, as in "
-			"xtrace report --group-by package",
-			usage->knows_from ? usage->to : usage->from);
+		command_say("no recorded function is in '%s'%s", unknown,
+			    usage_suggest(usage, unknown, PACKAGE_ADVICE).text);
 	else if (!usage->calls)
 		command_say("'%s' made no direct call of '%s'; %s", usage->from, usage->to,
 			    settings->common.filter.only.count

@@ -189,8 +189,9 @@ sizes, those for values, *--own-code*, *-r*, *--during*, *--tid* and *--pid* are
 # JSON
 
 The document has *version*, *complete*, *gaps*, *times*, *result* (passed, failed or
-updated), *notes* and *failures*, and for a sampled clock the members that
-*xtrace-diff*(1) has. Notes also go to standard error. A failure has
+updated), *notes*, *hints* and *failures*, and for a sampled clock the members that
+*xtrace-diff*(1) has. For each note, *hints* has an ending that suggests the
+nearest names, or an empty one. Notes also go to standard error. A failure has
 these members, which are null where they do not apply:
 
 *rule*

@@ -117,6 +117,8 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 *--match* glob|regex
 	Patterns are globs on the whole name, or POSIX extended regular expressions
 	on any part of it. One that matches no function gets a warning when reading.
+	Wherever a pattern or a name matches nothing, the message suggests the nearest
+	names, allowing for typos, case, a missing or wrong module, and a part of a name.
 
 *-H*, *--hide* _pattern_
 	Hide these functions, but keep what they call.

@@ -76,7 +76,7 @@ class Run:
         rules = {failure["rule"] for failure in result["failures"]}
         return Verdict(
             [_describe(failure) for failure in result["failures"]],
-            result["notes"],
+            [note + hint for note, hint in zip(result["notes"], result["hints"])],
             bool(rules) and rules <= {"calls", "exact"},
         )
 

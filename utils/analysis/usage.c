@@ -188,6 +188,17 @@ static void add_losses(struct usage *usage, const struct trace *trace, bool name
 	}
 }
 
+static void add_modules(struct usage *usage, const struct trace *trace)
+{
+	array_for_each(function, &trace->functions) {
+		const char *module = function->module, *end = module + strlen(module);
+
+		while (end && end > module &&
+		       intern_add_new(&usage->modules, module, (size_t)(end - module)))
+			end = memrchr(module, '.', (size_t)(end - module));
+	}
+}
+
 void usage_add(struct usage *usage, struct trace *trace, const struct filter *filter,
 	       bool names_gaps)
 {
@@ -202,6 +213,9 @@ void usage_add(struct usage *usage, struct trace *trace, const struct filter *fi
 	packages_init(&packages, trace);
 	for (size_t i = FUNCTION_IMPORT + 1; i < trace->functions.count; i++)
 		collector.roles[i] = role_of(usage, &packages, &trace->functions.items[i]);
+
+	if (!usage->knows_from || !usage->knows_to)
+		add_modules(usage, trace);
 
 	/* What a hidden harness calls would seem to be called by the test. */
 	unhidden.all_frames = true;
@@ -253,6 +267,16 @@ void usage_sort(struct usage *usage)
 	}
 }
 
+struct nearest_hint usage_suggest(const struct usage *usage, const char *package,
+				  const char *otherwise)
+{
+	struct nearest nearest = nearest_new(package, false);
+
+	array_for_each(module, &usage->modules.keys)
+		nearest_offer(&nearest, module->bytes, false);
+	return nearest_hint(&nearest, otherwise);
+}
+
 void usage_free(struct usage *usage)
 {
 	array_for_each(function, &usage->functions) {
@@ -264,5 +288,6 @@ void usage_free(struct usage *usage)
 	map_free(&usage->functions);
 	free(usage->losses.gaps.items);
 	map_free(&usage->parts);
+	intern_free(&usage->modules);
 	intern_free(&usage->strings);
 }

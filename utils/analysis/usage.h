@@ -2,6 +2,7 @@
 #pragma once
 
 #include "utils/base/map.h"
+#include "utils/base/nearest.h"
 #include "utils/trace/filter.h"
 
 struct usage_caller {
@@ -38,7 +39,8 @@ struct usage {
 	uint64_t compiled_calls; /* those that no Python function made */
 	bool knows_from;	 /* some function of a trace is in it */
 	bool knows_to;
-	struct trace losses; /* it has nothing but the gaps and unchecked events of all traces */
+	struct intern modules; /* of all the functions, with the packages above them */
+	struct trace losses;   /* it has nothing but the gaps and unchecked events of all traces */
 
 	struct intern strings;
 	MAP(uint32_t) parts; /* for each caller and signature: 1 + its place in its list */
@@ -50,5 +52,9 @@ void usage_add(struct usage *usage, struct trace *trace, const struct filter *fi
 
 /* Puts the most calls first in every list. Nothing can be added afterwards. */
 void usage_sort(struct usage *usage);
+
+/* For a `from` or a `to` that is not known: "; did you mean 'a'?", or `otherwise`. */
+struct nearest_hint usage_suggest(const struct usage *usage, const char *package,
+				  const char *otherwise);
 
 void usage_free(struct usage *usage);

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "utils/gate/judge.h"
+#include "utils/gate/unmatched.h"
 
 static void fail_overrun(struct verdict *verdict, const struct comparison *comparison,
 			 const struct overrun *overrun)
@@ -44,7 +45,10 @@ void judge_budgets(struct verdict *verdict, const struct comparison *comparison,
 				: NULL;
 
 		if (unmatched)
-			verdict_note(verdict, "no function matches '%s', so its rule has no effect",
-				     unmatched);
+			verdict_add_note(
+				verdict,
+				memory_format("no function matches '%s', so its rule has no effect",
+					      unmatched),
+				unmatched_hint(comparison, unmatched).text);
 	}
 }

@@ -2,6 +2,7 @@
 
 #include "utils/base/units.h"
 #include "utils/gate/judge.h"
+#include "utils/gate/unmatched.h"
 
 /* The median absolute deviation of normal noise, times this, is its standard deviation. */
 #define DEVIATION_PER_MAD 1.4826
@@ -109,8 +110,9 @@ bool judge_times(struct verdict *verdict, struct comparison *comparison, const s
 {
 	array_for_each(rule, &rules->times) {
 		if (!has_times(comparison, AFTER, rule->pattern))
-			return error_set(error, "no function matches the time rule '%s'",
-					 rule->pattern);
+			return error_set(error, "no function matches the time rule '%s'%s",
+					 rule->pattern,
+					 unmatched_hint(comparison, rule->pattern).text);
 		if (comparison->sides[BEFORE].label &&
 		    !has_times(comparison, BEFORE, rule->pattern))
 			return error_set(error,

@@ -45,6 +45,12 @@ void verdict_add(struct verdict *verdict, const struct comparison *comparison,
 	free(rest);
 }
 
+void verdict_add_note(struct verdict *verdict, char *note, const char *hint)
+{
+	*array_add(&verdict->notes) = note;
+	*array_add(&verdict->hints) = memory_string(hint);
+}
+
 static int compare_failures(const void *left, const void *right)
 {
 	const struct failure *a = left, *b = right;
@@ -78,6 +84,9 @@ void verdict_free(struct verdict *verdict)
 		free(failure->message);
 	array_for_each(note, &verdict->notes)
 		free(*note);
+	array_for_each(hint, &verdict->hints)
+		free(*hint);
 	free(verdict->failures.items);
 	free(verdict->notes.items);
+	free(verdict->hints.items);
 }

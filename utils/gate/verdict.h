@@ -32,6 +32,7 @@ struct failure {
 struct verdict {
 	ARRAY(struct failure) failures;
 	ARRAY(char *) notes;
+	ARRAY(char *) hints; /* what follows each note, such as "; did you mean 'a'?", or "" */
 	const char *updated; /* the baseline that was written, or NULL */
 };
 
@@ -47,7 +48,10 @@ void verdict_add(struct verdict *verdict, const struct comparison *comparison,
 /* These take their text as printf() does. */
 #define verdict_fail(verdict, comparison, failure, ...)                                            \
 	verdict_add((verdict), (comparison), (failure), memory_format(__VA_ARGS__))
-#define verdict_note(verdict, ...) (*array_add(&(verdict)->notes) = memory_format(__VA_ARGS__))
+#define verdict_note(verdict, ...) verdict_add_note((verdict), memory_format(__VA_ARGS__), "")
+
+/* Takes over the malloc'd note. */
+void verdict_add_note(struct verdict *verdict, char *note, const char *hint);
 
 /* " by NAME (FILE:LINE)", or "" if the failure has no caller. Malloc'd. */
 char *verdict_name_caller(const struct comparison *comparison, const struct failure *failure);

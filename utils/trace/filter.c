@@ -4,6 +4,7 @@
 
 #include "utils/format/name.h"
 #include "utils/trace/during.h"
+#include "utils/trace/suggest.h"
 
 typedef ARRAY(struct pattern) pattern_array;
 
@@ -47,7 +48,8 @@ bool filter_check(const struct filter *filter, struct error *error)
 bool filter_fits(const struct filter *filter, const struct trace *trace, struct error *error)
 {
 	return !filter->during || during_find_region(trace, filter->during) != FUNCTION_UNKNOWN ||
-	       error_set(error, "%s has no region named '%s'", trace->directory, filter->during);
+	       error_set(error, "%s has no region named '%s'%s", trace->directory, filter->during,
+			 suggest_region(trace, filter->during).text);
 }
 
 static bool allows(const actor_pattern_array *patterns, const struct actor *actor)
@@ -157,7 +159,8 @@ void filter_find_unused(const struct filter *filter, const struct trace *trace,
 	compile(filter, &patterns, &unused);
 	array_for_each(pattern, &patterns)
 		if (!matches_a_function(pattern, trace))
-			warn("no function matches '%s'", pattern->text);
+			warn("no function matches '%s'%s", pattern->text,
+			     suggest_function(trace, pattern->text, filter->regex, "").text);
 	array_for_each(tid, &filter->tids)
 		check_id(trace, *tid, false, warn);
 	array_for_each(pid, &filter->pids)

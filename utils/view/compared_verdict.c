@@ -105,6 +105,7 @@ static void print_json(struct compared_view *view, const struct verdict *verdict
 	json_word(json, "result", result_of(verdict));
 	json_strings(json, JSON_LINE "notes", (const char **)verdict->notes.items,
 		     verdict->notes.count);
+	json_strings(json, "hints", (const char **)verdict->hints.items, verdict->hints.count);
 	print_table(view, verdict);
 	json_finish(json);
 }
@@ -121,8 +122,12 @@ static void print_markdown(struct compared_view *view, const struct verdict *ver
 	else if (verdict->failures.count)
 		print_table(view, verdict);
 	compared_print_omitted(view, verdict->failures.count);
-	array_for_each(note, &verdict->notes)
-		compared_print_note(view, *note);
+	for (size_t i = 0; i < verdict->notes.count; i++) {
+		AUTO_FREE char *note =
+			memory_format("%s%s", verdict->notes.items[i], verdict->hints.items[i]);
+
+		compared_print_note(view, note);
+	}
 }
 
 void verdict_print(struct compared_view *view, const struct verdict *verdict)

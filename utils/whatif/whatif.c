@@ -6,6 +6,7 @@
 #include "utils/base/units.h"
 #include "utils/format/select.h"
 #include "utils/trace/during.h"
+#include "utils/trace/suggest.h"
 #include "utils/whatif/study.h"
 #include "utils/whatif/warnings.h"
 #include "utils/whatif/work.h"
@@ -38,8 +39,8 @@ static bool match(const struct trace *trace, const char *pattern, bool regex, ui
 		is_found |= matches;
 	}
 	return is_found ||
-	       error_set(error, "no function in %s matches '%s'; xtrace report lists their names",
-			 trace->directory, pattern);
+	       error_set(error, "no function in %s matches '%s'%s", trace->directory, pattern,
+			 suggest_function(trace, pattern, regex, SUGGEST_REPORT).text);
 }
 
 /* Where no region has the name, a function may. */
@@ -181,8 +182,9 @@ bool whatif_answer(struct whatif *whatif, const struct waits *waits,
 	survey_make(&study.survey, waits, is_region);
 	whatif->region_count = study.survey.instances.count;
 	if (is_region && !whatif->region_count)
-		return error_set(error, "no region or function named '%s' begins and ends in %s",
-				 question->region, trace->directory);
+		return error_set(error, "no region or function named '%s' begins and ends in %s%s",
+				 question->region, trace->directory,
+				 suggest_function(trace, question->region, false, "").text);
 	answer(&study, question, bits);
 	return true;
 }
