@@ -4,9 +4,9 @@
 
 /* How to start the program, what to keep with its calls and where, or what part to take. */
 static const char *const without_effect[] = {
-	"python",    "hook",	  "waits",  "project",	  "clock",     "paused",
-	"keep-last", "max-size",  "range",  "tid",	  "pid",       "own-code",
-	"during",    "arguments", "result", "types-only", "backtrace", "no-switches",
+	"python",   "hook",	  "waits",     "project",     "clock",	    "paused", "keep-last",
+	"max-size", "range",	  "tid",       "pid",	      "own-code",   "during", "arguments",
+	"result",   "types-only", "backtrace", "no-switches", "call-sites",
 };
 
 static bool has_effect(const struct option_row *row, const char *value)

@@ -43,6 +43,8 @@ const struct option_row record_options[] = {
 	  "of those values, record nothing but the types", NULL },
 	{ 0, "backtrace", "PATTERN", OPTION_LIST, SETTING(record.with_backtraces),
 	  "record the untraced native frames that call these functions", NULL },
+	{ 0, "call-sites", NULL, OPTION_FLAG, SETTING(record.call_sites),
+	  "record the line that makes each call", NULL },
 	{ 0, "waits", NULL, OPTION_FLAG, SETTING(record.waits),
 	  "also record why threads stop, and who wakes them", NULL },
 	{ 0, "no-switches", NULL, OPTION_FLAG, SETTING(record.no_switches),

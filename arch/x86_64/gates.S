@@ -28,12 +28,17 @@
 	jne \fail
 .endm
 
-.macro FINISH_ENTRY name, read, fail
+/* With `is_sited`, the high half of r8 has the site. */
+.macro FINISH_ENTRY name, is_sited, read, fail
 	BEGIN_SEQUENCE \name, \fail
 	CHECK_STATE \fail
 	mov %r10, (HOT_FRAME_SIZE+HOT_FRAME_POSITION)(%rdi)
 	mov %r8d, (HOT_FRAME_SIZE+HOT_FRAME_FUNCTION)(%rdi)
 	mov %r9d, (HOT_FRAME_SIZE+HOT_FRAME_SELECTION)(%rdi)
+	.if \is_sited
+	mov %r8, (HOT_FRAME_SIZE+HOT_FRAME_SITED)(%rdi)
+	shr $(32 - 4), %r8
+	.endif
 	\read \fail
 	and $-16, %r8d
 	or %r11d, %r8d
@@ -44,6 +49,31 @@
 	ret
 .endm
 
+/* The handle is in r8, and has nothing unusual. */
+.macro ENTER name, is_sited, fail
+	cmpb $0, (python+HOT_PYTHON_STARTING)(%rip)
+	jne \fail
+	FIND_THREAD \fail
+	.if \is_sited
+	/* Leave sites_refined() to the C. */
+	testb $HOT_FRAME_MAY_BE_STALE, HOT_FRAME_FUNCTION(%rdi)
+	jnz \fail
+	.else
+	CHECK_INSIDE \name, 0, %rsp, \fail
+	.endif
+	mov HOT_FRAME_SELECTION(%rdi), %r9d
+	test $(HOT_SELECT_HIDDEN | HOT_SELECT_IN_RUN), %r9b
+	jnz \fail
+	cmp (recording+HOT_RECORDING_DEEPEST)(%rip), %r9d
+	jae \fail
+	add $HOT_SELECT_LEVEL, %r9d
+	cmpq $-1, HOT_THREAD_KEY(%rcx)
+	jne 1f
+	CHECK_DOUBTS \fail
+	FINISH_ENTRY \name\()_sampled, \is_sited, READ_SAMPLE, \fail
+1:	FINISH_ENTRY \name\()_counted, \is_sited, READ_COUNTER, \fail
+.endm
+
 FUNCTION arch_enter_gate
 	CHECK_TOOLS 0, gates_enter_usual
 
@@ -52,10 +82,10 @@ FUNCTION arch_enter_gate
 	mov (%r10, %rax), %rax
 	test %rax, %rax
 	jz 2f
-	mov (python+HOT_PYTHON_EXTRA_INDEX)(%rip), %rdx
-	cmp (%rax), %rdx
+	mov (python+HOT_PYTHON_EXTRA_INDEX)(%rip), %rcx
+	cmp (%rax), %rcx
 	jge 2f
-	mov 8(%rax, %rdx, 8), %r8
+	mov 8(%rax, %rcx, 8), %r8
 
 	/* As hooks_is_plain_entry(). */
 	mov %r8, %rax
@@ -63,22 +93,33 @@ FUNCTION arch_enter_gate
 	and $HOT_PLAIN_HANDLE_MASK, %eax
 	ror $16, %eax
 	cmp (recording+HOT_RECORDING_EDITION)(%rip), %eax
+	jne .Lmaybe_sited
+	ENTER plain, 0, 2f
+
+.Lmaybe_sited:
+	xor $(HOT_HANDLE_SITED << 16), %eax
+	cmp (recording+HOT_RECORDING_EDITION)(%rip), %eax
 	jne 2f
-	cmpb $0, (python+HOT_PYTHON_STARTING)(%rip)
-	jne 2f
-	FIND_THREAD 2f
-	CHECK_INSIDE gate, 0, %rsp, 2f
-	mov HOT_FRAME_SELECTION(%rdi), %r9d
-	test $(HOT_SELECT_HIDDEN | HOT_SELECT_IN_RUN), %r9b
-	jnz 2f
-	cmp (recording+HOT_RECORDING_DEEPEST)(%rip), %r9d
-	jae 2f
-	add $HOT_SELECT_LEVEL, %r9d
-	cmpq $-1, HOT_THREAD_KEY(%rcx)
-	jne 1f
-	CHECK_DOUBTS 2f
-	FINISH_ENTRY enter_sampled, READ_SAMPLE, 2f
-1:	FINISH_ENTRY enter_counted, READ_COUNTER, 2f
+
+	/* As callers_guess(). */
+	movzwl (python+HOT_PYTHON_FRAME_BACK)(%rip), %eax
+	movzwl (python+HOT_PYTHON_FRAME_OWNER)(%rip), %ecx
+1:	mov (%rdx, %rax), %rdx
+	test %rdx, %rdx
+	jz 2f
+	cmpb $HOT_FRAME_OWNER_IS_C, (%rdx, %rcx)
+	jae 1b
+	movzwl (python+HOT_PYTHON_FRAME_POSITION)(%rip), %eax
+	movabs $HOT_SITES_PLACE_FACTOR, %rsi
+	imul (%rdx), %rsi
+	add (%rdx, %rax), %rsi
+	ADD_CALLEE_TO_KEY
+	LOOK_UP caller, callers_known, 2f
+	shl $32, %rax
+	mov %r8d, %r8d
+	or %rax, %r8
+	ENTER sited, 1, 2f
+
 	ABORT_SEQUENCE
 2:	mov %r10, %rdi
 	mov %r11d, %esi

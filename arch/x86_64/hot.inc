@@ -21,7 +21,7 @@
 	mov %fs:(%rcx), %rcx
 	mov HOT_THREAD_STATE(%rcx), %rsi
 	mov %esi, %edi
-	shl $4, %rdi
+	shl $5, %rdi
 	add HOT_THREAD_FRAMES(%rcx), %rdi
 .endm
 
@@ -134,6 +134,35 @@
 	lea sampling_doubts(%rip), %rdx
 	cmpb $0, (%rdx, %rax)
 	jne \fail
+.endm
+
+/* As address_map_get(), with the key in rsi. Puts the value's low half, which is not 0, in eax. */
+.macro LOOK_UP name, map, fail
+	mov \map(%rip), %rcx
+	imul $HOT_MAP_FACTOR, %rsi, %rax
+	shr $HOT_MAP_SHIFT, %rax
+.L\name\()_probe:
+	and HOT_MAP_MASK(%rcx), %rax
+	lea (%rax, %rax), %rdx
+	mov HOT_MAP_KEY(%rcx, %rdx, 8), %rdi
+	cmp %rsi, %rdi
+	je .L\name\()_has_key
+	inc %rax
+	test %rdi, %rdi
+	jnz .L\name\()_probe
+	jmp \fail
+.L\name\()_has_key:
+	mov HOT_MAP_VALUE(%rcx, %rdx, 8), %eax
+	test %eax, %eax
+	jz \fail
+.endm
+
+/* As sites_key(). Adds the part of the callee, which is in r8d, to rsi. */
+.macro ADD_CALLEE_TO_KEY
+	mov %r8d, %eax
+	movabs $HOT_SITES_CALLEE_FACTOR, %rcx
+	imul %rcx, %rax
+	add %rax, %rsi
 .endm
 
 .macro FINISH_EXIT name, read, kind, fail

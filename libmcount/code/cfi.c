@@ -77,34 +77,48 @@ static bool can_follow(const struct eh_rules *rules)
 	       (rules->distances[ARCH_UNWIND_FP] || !eh_is_saved(rules, ARCH_UNWIND_FP));
 }
 
-static uintptr_t saved_value(const struct eh_rules *rules, uintptr_t cfa, unsigned number)
+uintptr_t cfi_find_rule(uintptr_t ip, union cfi_rule *rule)
 {
-	return *(const uintptr_t *)(cfa + (uintptr_t)rules->distances[number]);
-}
-
-uintptr_t cfi_step(const struct cfi_frame *frame, struct cfi_frame *caller)
-{
-	const struct index *index = find_index(frame->ip - 1);
-	const struct index_entry *entry = index ? find_entry(index, frame->ip) : NULL;
+	const struct index *index = find_index(ip - 1);
+	const struct index_entry *entry = index ? find_entry(index, ip) : NULL;
 	const uint8_t *origin = (const uint8_t *)index;
 	struct eh_rules rules;
 
 	if (!entry ||
 	    !find_rules(&rules, origin + entry->description, (uintptr_t)(origin + entry->function),
-			frame->ip) ||
-	    !can_follow(&rules))
+			ip) ||
+	    !can_follow(&rules) || rules.cfa_offset >= MAX_FRAME_SIZE)
 		return 0;
+	*rule = (union cfi_rule){
+		.offset = (int32_t)rules.cfa_offset,
+		.is_from_fp = rules.cfa_register == ARCH_UNWIND_FP,
+		.fp = (int16_t)rules.distances[ARCH_UNWIND_FP],
+		.ip = (int16_t)rules.distances[ARCH_UNWIND_IP],
+	};
+	return rule->fp == rules.distances[ARCH_UNWIND_FP] &&
+			       rule->ip == rules.distances[ARCH_UNWIND_IP]
+		       ? (uintptr_t)(origin + entry->function)
+		       : 0;
+}
 
-	uintptr_t sp =
-		(rules.cfa_register == ARCH_UNWIND_SP ? frame->sp : frame->fp) + rules.cfa_offset;
+bool cfi_follow(union cfi_rule rule, const struct cfi_frame *frame, struct cfi_frame *caller)
+{
+	uintptr_t sp = (rule.is_from_fp ? frame->fp : frame->sp) + (uintptr_t)rule.offset;
 
 	if (sp - frame->sp - 1 >= MAX_FRAME_SIZE)
-		return 0;
+		return false;
 	*caller = (struct cfi_frame){
-		.ip = saved_value(&rules, sp, ARCH_UNWIND_IP),
+		.ip = *(const uintptr_t *)(sp + (uintptr_t)rule.ip),
 		.sp = sp,
-		.fp = eh_is_saved(&rules, ARCH_UNWIND_FP) ? saved_value(&rules, sp, ARCH_UNWIND_FP)
-							  : frame->fp,
+		.fp = rule.fp ? *(const uintptr_t *)(sp + (uintptr_t)rule.fp) : frame->fp,
 	};
-	return (uintptr_t)(origin + entry->function);
+	return true;
+}
+
+uintptr_t cfi_step(const struct cfi_frame *frame, struct cfi_frame *caller)
+{
+	union cfi_rule rule;
+	uintptr_t function = cfi_find_rule(frame->ip, &rule);
+
+	return function && cfi_follow(rule, frame, caller) ? function : 0;
 }

@@ -1,7 +1,8 @@
 /*
  * Steps up a few frames of ordinary compiled C, by the binaries' own unwind tables. Unlike
  * unwinder.h, this loads no library. It follows only the stack and frame pointers, and gives up at
- * anything else, such as a return stub or a signal's frame. For use inside runtime_call().
+ * anything else, such as a return stub or a signal's frame. Only cfi_follow() may be used outside
+ * runtime_call().
  */
 #pragma once
 
@@ -22,6 +23,23 @@ struct cfi_frame {
 	((struct cfi_frame){ (uintptr_t)__builtin_return_address(0),                               \
 			     (uintptr_t)arch_caller_stack(),                                       \
 			     *(const uintptr_t *)__builtin_frame_address(0) })
+
+/* How to step out of a function from one return address. As a word, it is more than 1. */
+union cfi_rule {
+	uint64_t word;
+	struct {
+		int32_t offset : 31; /* of the caller's stack pointer, from the register below */
+		bool is_from_fp : 1;
+		int16_t fp; /* from there to the saved registers; `fp` is 0 if it is not saved */
+		int16_t ip;
+	};
+};
+
+/* Returns the start of the function that `ip` returns into, or 0 if no rule can be followed. */
+uintptr_t cfi_find_rule(uintptr_t ip, union cfi_rule *rule);
+
+/* `caller` may be `frame`. */
+bool cfi_follow(union cfi_rule rule, const struct cfi_frame *frame, struct cfi_frame *caller);
 
 /* Finds the frame's caller. Returns the start of the frame's own function, or 0 on failure. */
 uintptr_t cfi_step(const struct cfi_frame *frame, struct cfi_frame *caller);

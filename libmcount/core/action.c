@@ -28,7 +28,8 @@ handle_t action_log_function(struct log_record *record, handle_t kind)
 {
 	uint32_t id = new_id();
 
-	_Static_assert((int)FUNCTION_ID == (int)NATIVE_ID, "both records begin with the id");
+	_Static_assert((int)FUNCTION_ID == (int)NATIVE_ID && (int)FUNCTION_ID == (int)SITE_ID,
+		       "these records begin with the id");
 	record->numbers[FUNCTION_ID] = id;
 	return id && process_log(record) ? kind | id << EVENT_KIND_BITS : 0;
 }
@@ -56,7 +57,8 @@ static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 	bool acts = values || wanted.sync;
 
 	handle = (handle & HANDLE_PERMANENT) | recording.edition << HANDLE_EDITION_SHIFT |
-		 (handle_t)(marks & HANDLE_MARKS) << HANDLE_MARKS_SHIFT;
+		 (handle_t)(marks & HANDLE_MARKS) << HANDLE_MARKS_SHIFT |
+		 (recording.control->call_sites ? HANDLE_SITED : 0);
 	sampling_meet((uint32_t)handle);
 	if (!map_block(handle, acts))
 		return handle;

@@ -42,8 +42,8 @@ ALWAYS_INLINE unsigned action_values(handle_t handle)
 /* The rest are for use inside runtime_call(). */
 
 /*
- * Gives a LOG_FUNCTION or a LOG_NATIVE a new id, and logs it. Returns a handle with that id, which
- * has yet to be decided on, or else 0 and leaves a gap. `kind` has its type and flags.
+ * Gives a LOG_FUNCTION, LOG_NATIVE or LOG_SITE a new id, and logs it. Returns a handle with that
+ * id, which has yet to be decided on, or else 0 and leaves a gap. `kind` has its type and flags.
  */
 handle_t action_log_function(struct log_record *record, handle_t kind);
 

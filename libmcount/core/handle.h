@@ -1,7 +1,7 @@
 /*
  * A handle is all that a hook needs to record a plain call of a function, in one word:
  *
- * | edition: 16 | flags: 9 | acts: 2 | enum select_mark: 5 | id: 28 | enum frame_type: 4 |
+ * | edition: 16 | sited: 1 | flags: 8 | acts: 2 | enum select_mark: 5 | id: 28 | frame_type: 4 |
  *
  * The id, the type and the flags last as long as the process. The rest is what one edition of the
  * settings has decided about the function; see action.h.
@@ -40,8 +40,11 @@ enum frame_type {
 #define HANDLE_ACTS ((handle_t)1 << 37)
 #define HANDLE_ACTS_AT_EXIT ((handle_t)1 << 38)
 
+/* Its entries carry the line that made the call; see sites.h. */
+#define HANDLE_SITED ((handle_t)1 << 47)
+
 #define HANDLE_FLAG(bit) ((handle_t)1 << (39 + (bit)))
-#define HANDLE_PERMANENT ((HANDLE_FLAG(9) - HANDLE_FLAG(0)) | UINT32_MAX)
+#define HANDLE_PERMANENT ((HANDLE_FLAG(8) - HANDLE_FLAG(0)) | UINT32_MAX)
 
 /* The flags of a Python function. */
 #define HANDLE_GENERATOR HANDLE_FLAG(0)	     /* or a coroutine of either kind */
@@ -60,9 +63,10 @@ enum frame_type {
 #define HANDLE_RELAYS HANDLE_FLAG(6)	   /* see is_relayed() in features/builtins/choose.c */
 #define HANDLE_VALGRIND HANDLE_FLAG(7)	   /* from -finstrument-functions, under valgrind */
 
-/* With any of these, a native function's entry is never on the hot path. */
+/* With any of these, a native function's entry is never on the plain path. */
 #define HANDLE_SPECIAL                                                                             \
-	(HANDLE_ACTS | HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE | HANDLE_SILENT | HANDLE_ASK)
+	(HANDLE_ACTS | HANDLE_UNUSUAL | HANDLE_FROM_OUTSIDE | HANDLE_SILENT | HANDLE_ASK |         \
+	 HANDLE_SITED)
 
 static inline unsigned handle_marks(handle_t handle)
 {

@@ -80,10 +80,9 @@ static void repeat(const struct memo *memo, bool (*append)(const struct log_reco
 
 	for (size_t at = 0;
 	     memo && log_decode(memo->records, memo->used, &at, &record) == LOG_OK;) {
-		if (record.type == LOG_FUNCTION)
+		if (record.type == LOG_FUNCTION || record.type == LOG_NATIVE ||
+		    record.type == LOG_SITE)
 			control->functions = MAX(control->functions, record.numbers[FUNCTION_ID]);
-		else if (record.type == LOG_NATIVE)
-			control->functions = MAX(control->functions, record.numbers[NATIVE_ID]);
 		else if (record.type == LOG_MODULE)
 			control->modules = MAX(control->modules, record.numbers[MODULE_NUMBER]);
 		else if (record.type == LOG_GAP)

@@ -120,7 +120,7 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 		const struct frame *frame = &thread->frames[i];
 
 		if (!(frame->selection & SELECT_HIDDEN))
-			put(thread, event_make(EVENT_INHERIT, event_operand(frame->function), now));
+			put(thread, event_make(EVENT_INHERIT, frame_site(frame), now));
 	}
 }
 
@@ -259,7 +259,7 @@ ALWAYS_INLINE bool try_to_attend(struct thread *thread, uint64_t *state)
 	return true;
 }
 
-bool thread_try_other_enter(struct thread *thread, uint64_t state, handle_t handle,
+bool thread_try_other_enter(struct thread *thread, uint64_t state, handle_t handle, uint32_t id,
 			    enum event_kind kind, uintptr_t position)
 {
 	uint64_t selection = selection_of(thread_top(thread, state), handle);
@@ -274,8 +274,7 @@ bool thread_try_other_enter(struct thread *thread, uint64_t state, handle_t hand
 	}
 	return try_to_attend(thread, &state) &&
 	       thread_is_open(thread, state, (uint32_t)handle, &now) &&
-	       thread_commit_enter(thread, state, event_make(kind, event_operand(handle), now),
-				   position, frame);
+	       thread_commit_enter(thread, state, event_make(kind, id, now), position, frame);
 }
 
 bool thread_try_other_exit(struct thread *thread, uint64_t state, enum event_kind kind)
@@ -286,8 +285,8 @@ bool thread_try_other_exit(struct thread *thread, uint64_t state, enum event_kin
 }
 
 /* If `kept` is not NULL, `*kept` is the frame's selection, and the filters are not asked. */
-static bool enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position,
-		  const uint32_t *kept)
+static bool enter(struct thread *thread, handle_t handle, uint32_t site, enum event_kind kind,
+		  uintptr_t position, const uint32_t *kept)
 {
 	for (;;) {
 		uint64_t state = thread_state(thread), now;
@@ -306,6 +305,7 @@ static bool enter(struct thread *thread, handle_t handle, enum event_kind kind, 
 
 		uint64_t rest = selection << 32 | (uint32_t)handle;
 
+		thread_put_site(thread, state, handle, site);
 		if ((selection & SELECT_HIDDEN) || thread->stopped) {
 			uint64_t hidden = thread->stopped ? 0 : hidden_plus(thread, kind);
 
@@ -314,9 +314,8 @@ static bool enter(struct thread *thread, handle_t handle, enum event_kind kind, 
 			else if (hidden_commit_enter(thread, state, hidden, position, rest))
 				return true;
 		} else if (is_ready(thread, state, &now) &&
-			   thread_commit_enter(thread, state,
-					       event_make(kind, event_operand(handle), now),
-					       position, rest)) {
+			   thread_commit_enter(thread, state, event_make(kind, site, now), position,
+					       rest)) {
 			return true;
 		}
 	}
@@ -324,12 +323,19 @@ static bool enter(struct thread *thread, handle_t handle, enum event_kind kind, 
 
 bool thread_enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position)
 {
-	return enter(thread, handle, kind, position, NULL);
+	return enter(thread, handle, event_operand(handle), kind, position, NULL);
+}
+
+bool thread_enter_from(struct thread *thread, handle_t handle, uint32_t site, enum event_kind kind,
+		       uintptr_t position)
+{
+	return enter(thread, handle, site, kind, position, NULL);
 }
 
 bool thread_reenter(struct thread *thread, const struct frame *frame)
 {
-	return enter(thread, frame->function, EVENT_RESUME, frame->position, &frame->selection);
+	return enter(thread, frame->function, frame_site(frame), EVENT_RESUME, frame->position,
+		     &frame->selection);
 }
 
 ALWAYS_INLINE bool commit_word(struct thread *thread, uint64_t state, uint64_t word)

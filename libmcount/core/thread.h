@@ -26,7 +26,20 @@ struct frame {
 	uintptr_t position; /* of a native frame: the stack slot of its return address */
 	uint32_t function;  /* the low half of its handle */
 	uint32_t selection; /* see utils/format/select.h */
+
+	/* The plain path does not write these, so `site` counts only if `sited` is `function`. */
+	_Alignas(16) uint32_t sited;
+	uint32_t site; /* see sites.h */
 };
+
+/* The id that the frame's entry had. */
+static inline uint32_t frame_site(const struct frame *frame)
+{
+	return recording.control->call_sites &&
+			       event_operand(frame->sited) == event_operand(frame->function)
+		       ? frame->site
+		       : event_operand(frame->function);
+}
 
 /* Set in the position of a coroutine's frame. The rest is the hook's: 0, or an aligned address. */
 #define POSITION_COROUTINE 1u
@@ -169,15 +182,32 @@ ALWAYS_INLINE bool thread_exit_is_plain(const struct frame *frame)
 
 /* The hot path. These return false if they did nothing; then call thread_enter or thread_exit. */
 
-ALWAYS_INLINE bool thread_try_plain_enter(struct thread *thread, uint64_t state, handle_t handle,
-					  enum event_kind kind, uintptr_t position)
+/* `id` is what the event is to carry. */
+ALWAYS_INLINE bool thread_try_plain_enter_as(struct thread *thread, uint64_t state, handle_t handle,
+					     uint32_t id, enum event_kind kind, uintptr_t position)
 {
 	uint64_t selection = thread_top(thread, state)->selection + SELECT_LEVEL, now;
 
 	return thread_is_open(thread, state, (uint32_t)handle, &now) &&
-	       likely(thread_commit_enter(thread, state,
-					  event_make(kind, event_operand(handle), now), position,
+	       likely(thread_commit_enter(thread, state, event_make(kind, id, now), position,
 					  selection << 32 | (uint32_t)handle));
+}
+
+ALWAYS_INLINE bool thread_try_plain_enter(struct thread *thread, uint64_t state, handle_t handle,
+					  enum event_kind kind, uintptr_t position)
+{
+	return thread_try_plain_enter_as(thread, state, handle, event_operand(handle), kind,
+					 position);
+}
+
+/* Notes the site in the frame that is about to be opened. */
+ALWAYS_INLINE void thread_put_site(struct thread *thread, uint64_t state, handle_t handle,
+				   uint32_t site)
+{
+	struct frame *next = thread_top(thread, state) + 1;
+
+	next->sited = (uint32_t)handle;
+	next->site = site;
 }
 
 ALWAYS_INLINE bool thread_try_plain_exit(struct thread *thread, uint64_t state,
@@ -189,7 +219,7 @@ ALWAYS_INLINE bool thread_try_plain_exit(struct thread *thread, uint64_t state,
 	       likely(thread_commit_exit(thread, state, event_make(kind, 0, now)));
 }
 
-bool thread_try_other_enter(struct thread *thread, uint64_t state, handle_t handle,
+bool thread_try_other_enter(struct thread *thread, uint64_t state, handle_t handle, uint32_t id,
 			    enum event_kind kind, uintptr_t position);
 bool thread_try_other_exit(struct thread *thread, uint64_t state, enum event_kind kind);
 
@@ -199,7 +229,21 @@ ALWAYS_INLINE bool thread_try_enter(struct thread *thread, uint64_t state, handl
 	return likely(!handle_plain_marks(handle)) &&
 			       thread_caller_is_plain(thread_top(thread, state))
 		       ? thread_try_plain_enter(thread, state, handle, kind, position)
-		       : thread_try_other_enter(thread, state, handle, kind, position);
+		       : thread_try_other_enter(thread, state, handle, event_operand(handle), kind,
+						position);
+}
+
+/* The same for a handle with HANDLE_SITED. A `site` of 0 fails. */
+ALWAYS_INLINE bool thread_try_enter_from(struct thread *thread, uint64_t state, handle_t handle,
+					 uint32_t site, enum event_kind kind, uintptr_t position)
+{
+	if (unlikely(!site || (uint32_t)state + 1 >= thread->capacity))
+		return false;
+	thread_put_site(thread, state, handle, site);
+	return likely(!handle_plain_marks(handle)) &&
+			       thread_caller_is_plain(thread_top(thread, state))
+		       ? thread_try_plain_enter_as(thread, state, handle, site, kind, position)
+		       : thread_try_other_enter(thread, state, handle, site, kind, position);
 }
 
 ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum event_kind kind)
@@ -213,6 +257,8 @@ ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum e
 
 /* False if no frame was opened. */
 bool thread_enter(struct thread *thread, handle_t handle, enum event_kind kind, uintptr_t position);
+bool thread_enter_from(struct thread *thread, handle_t handle, uint32_t site, enum event_kind kind,
+		       uintptr_t position);
 void thread_exit(struct thread *thread, enum event_kind kind);
 
 /* Resumes a frame that was copied from this place in `frames`. */

@@ -61,6 +61,7 @@ struct builtin_module {
 	SINCE(PY(2, 7), function_type, PyObject, "PyFunction_Type")                                \
 	SINCE(PY(2, 7), add_pending_call, int(int (*)(void *), void *), "Py_AddPendingCall")       \
 	SINCE(PY(2, 7), attribute, PyObject *(PyObject *, const char *), "PyObject_GetAttrString") \
+	SINCE(PY(2, 7), code_line, int(PyObject *, int), "PyCode_Addr2Line")                       \
 	SINCE(PY(3, 6), module_definition, void *(PyObject *), "PyModule_GetDef")                  \
 	SINCE(PY(3, 6), text_length, ssize_t(PyObject *), "PyUnicode_GetLength")                   \
 	SINCE(PY(3, 6), text_at, uint32_t(PyObject *, ssize_t), "PyUnicode_ReadChar")              \
@@ -195,17 +196,47 @@ static inline PyObject *python_interpreter(void)
 	return PY_FIELD(PyObject *, python.thread_state(), python.layout.thread_interpreter);
 }
 
-/* The calling thread's running frame, of the type that the frame hook gets. Allocates nothing. */
-static inline PyObject *python_running_frame(void)
+/* The thread state that has the GIL, or NULL. Before 3.12 it may be another thread's. */
+static inline PyObject *python_running_state(void)
+{
+	int version = python.layout.version;
+
+	return version >= PY(3, 13)  ? python.running_thread()
+	       : version >= PY(3, 6) ? python.old_running_thread()
+				     : *python.current_thread;
+}
+
+/* As python_running_frame(), given the calling thread's state. Before 3.11 that may be NULL. */
+static inline PyObject *python_frame_in(PyObject *thread_state)
 {
 	if (python.layout.version < PY(3, 11))
 		return python.current_frame();
 
-	PyObject *frame = PY_FIELD(PyObject *, python.thread_state(), python.layout.thread_frame);
+	PyObject *frame = PY_FIELD(PyObject *, thread_state, python.layout.thread_frame);
 
 	return python.layout.version < PY(3, 13)
 		       ? PY_FIELD(PyObject *, frame, python.layout.c_frame_frame)
 		       : frame;
+}
+
+/* The calling thread's running frame, of the type that the frame hook gets. Allocates nothing. */
+static inline PyObject *python_running_frame(void)
+{
+	return python_frame_in(python.layout.version < PY(3, 11) ? NULL : python.thread_state());
+}
+
+/* Where such a frame is in its code, in bytes, as python.code_line() takes it. */
+static inline int python_frame_offset(PyObject *frame, PyObject *code)
+{
+	const struct python_layout *layout = &python.layout;
+
+	if (layout->version > PY(3, 11))
+		return python.frame_offset(frame);
+	if (layout->version == PY(3, 11))
+		return (int)(PY_FIELD(char *, frame, layout->frame_position) -
+			     ((char *)code + layout->code_bytecode));
+	return PY_FIELD(int, frame, layout->frame_position) *
+	       (layout->version == PY(3, 10) ? 2 : 1);
 }
 
 static inline void python_release_variable(PyObject **variable)

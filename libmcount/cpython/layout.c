@@ -22,7 +22,7 @@
 	CODE_FROM_3_11(head, 52, firsttraceable),                                                  \
 		.code_monitoring = (head) + (monitoring), .monitoring_active = (active),           \
 		.code_extra = (head) + (firsttraceable) + 8, .frame_code = 0, .frame_back = 8,     \
-		.frame_globals = 24
+		.frame_globals = 24, .frame_position = 56
 
 #define RELEASE_3_13(head)                                                                         \
 	PY(3, 13), FROM_3_12(head, 168, 160, 10),                                                  \

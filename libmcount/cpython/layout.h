@@ -24,7 +24,7 @@ struct python_layout {
 
 	/* A PyFrameObject up to 3.10, and a _PyInterpreterFrame after. */
 	uint16_t frame_code, frame_globals;
-	uint16_t frame_position; /* f_lasti to 3.10; prev_instr in 3.11 */
+	uint16_t frame_position; /* f_lasti to 3.10; then a pointer to an instruction */
 	uint16_t frame_owner;	 /* 3.11+ */
 	uint16_t frame_back;
 	uint16_t frame_locals;
@@ -49,6 +49,9 @@ struct python_layout {
 
 /* `thread_interpreter` from 3.6, for hot paths. */
 #define THREAD_INTERPRETER 16
+
+/* From 3.12, a frame whose `frame_owner` is at least this stands for a call from C. */
+#define FRAME_OWNER_IS_C 3
 
 /* How much later than `thread_task` a patch release may have that field. */
 #define THREAD_TASK_DRIFT 32u

@@ -188,13 +188,10 @@ PyObject *objects_modules(void)
 /* Avoids PyGILState_Check, which is always true after finalisation or with subinterpreters. */
 bool objects_may_be_used(void)
 {
-	int version = python.layout.version;
-	PyObject *running = version >= PY(3, 13)  ? python.running_thread()
-			    : version >= PY(3, 6) ? python.old_running_thread()
-						  : *python.current_thread;
+	PyObject *running = python_running_state();
 
 	/* Before 3.12 the running state is global, so check that it is this thread's. */
-	return running && (version >= PY(3, 12) || running == python.own_thread());
+	return running && (python.layout.version >= PY(3, 12) || running == python.own_thread());
 }
 
 static void call_unseen(void *argument)

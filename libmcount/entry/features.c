@@ -10,10 +10,12 @@
 #include "libmcount/features/backtrace/backtrace.h"
 #include "libmcount/features/builtins/builtins.h"
 #include "libmcount/features/builtins/calls.h"
+#include "libmcount/features/cython/cython.h"
 #include "libmcount/features/lanes/greenlets.h"
 #include "libmcount/features/lanes/tasks.h"
 #include "libmcount/features/waits/bind.h"
 #include "libmcount/features/waits/python.h"
+#include "libmcount/native/callers.h"
 #include "libmcount/native/native.h"
 #include "libmcount/native/patch.h"
 #include "libmcount/python/direct.h"
@@ -31,6 +33,8 @@ static void set_actions(void)
 		.add_arguments = calls_add_arguments,
 		.is_wary = calls_are_wary,
 		.add_result = calls_add_result,
+		.guess_python_site = callers_guess_running,
+		.find_python_site = callers_find_running,
 		.take_backtrace = backtrace_take,
 		.is_relayed = bind_is_relayed,
 	};
@@ -41,6 +45,7 @@ static void set_actions(void)
 		.may_switch_stacks = greenlets_are_imported,
 		.take_backtrace = backtrace_take,
 	};
+	sites_refine = cython_refine_site;
 	stale_python_has_ended = resume_has_ended;
 }
 
@@ -59,6 +64,8 @@ FEATURE_TABLE static const struct feature features[] = {
 	{ .block_ended = direct_undo },
 	{ .function_named = sync_python_flag, .block_begins = sync_python_begin_block },
 	{ .settings_changed = functions_forget_handles, .code_unloaded = functions_forget_range },
+	{ .code_unloaded = native_caller_forget, .interpreter_ended = callers_forget_all },
+	{ .code_unloaded = cython_forget_range },
 	{
 		.settings_changed = patch_forget_plans,
 		.block_begins = patch_running_program,

@@ -3,6 +3,7 @@
 #include "libmcount/core/pause.h"
 #include "libmcount/core/rseq.h"
 #include "libmcount/core/stale_frames.h"
+#include "libmcount/native/callers.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/native.h"
 
@@ -36,18 +37,21 @@ ALWAYS_INLINE struct thread *recording_thread(void)
 
 /*
  * An inlined function gets no backtrace, because it has no frame to step out of. For the others,
- * any address above the stack pointer tells that they have one.
+ * any address above the stack pointer tells that they have one. The hook's own return address is
+ * just below `stack`.
  */
-__attribute__((noinline)) static void enter_with_backtrace(struct thread *thread, handle_t handle,
-							   uintptr_t position,
-							   const uintptr_t *stack)
+__attribute__((noinline)) static void enter_with_callers(struct thread *thread, handle_t handle,
+							 uintptr_t position, const uintptr_t *stack,
+							 uintptr_t call_site)
 {
+	uint32_t site = native_caller_find(
+		thread, handle, handle & FRAME_INLINED ? stack[-1] : call_site, position);
 	struct values callers;
 
 	values_begin(&callers);
-	if (!(handle & FRAME_INLINED) && values_wanted(thread, handle))
+	if (!(handle & FRAME_INLINED) && (values_wanted(thread, handle) & SELECT_BACKTRACE))
 		native_actions.take_backtrace(&callers, thread, stack + 1);
-	if (thread_enter(thread, handle, EVENT_CALL, position))
+	if (thread_enter_from(thread, handle, site, EVENT_CALL, position))
 		values_write(thread, NOTE_BACKTRACE, &callers);
 }
 
@@ -73,8 +77,8 @@ ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, const uintptr_t
 
 	uint64_t state = thread_state(thread);
 
-	if (unlikely(action_values(handle) & SELECT_BACKTRACE))
-		enter_with_backtrace(thread, handle, position, stack);
+	if (unlikely(handle & (HANDLE_ACTS | HANDLE_SITED)))
+		enter_with_callers(thread, handle, position, stack, (uintptr_t)call_site);
 	else if (!thread_try_enter(thread, state, handle, EVENT_CALL, position))
 		thread_enter(thread, handle, EVENT_CALL, position);
 }

@@ -13,7 +13,8 @@
 struct address_map functions_known = ADDRESS_MAP_EMPTY;
 
 static struct address_map module_of_id = ADDRESS_MAP_EMPTY;
-static struct address_map id_of_place = ADDRESS_MAP_EMPTY;
+static struct address_map id_of_place = ADDRESS_MAP_EMPTY; /* as a function */
+static struct address_map id_of_call = ADDRESS_MAP_EMPTY;
 
 /*
  * By lasting_key(), the handles of functions that may have to be looked up again: after their
@@ -49,7 +50,7 @@ void functions_place(handle_t handle, const struct module *module)
 	process_store(&module_of_id, event_operand(handle), module->start);
 }
 
-static uintptr_t lasting_key(const struct module *module, uintptr_t address, enum frame_type type)
+static uintptr_t lasting_key(const struct module *module, uintptr_t address, unsigned type)
 {
 	return checksum(1,
 			(const uint64_t[]){ module->number, address - module->object.dlpi_addr,
@@ -60,14 +61,15 @@ static uintptr_t lasting_key(const struct module *module, uintptr_t address, enu
 
 /* Decides on a function, after logging it if it is new. */
 static handle_t log_function(struct thread *thread, struct module *module, uintptr_t address,
-			     enum frame_type type)
+			     enum frame_type type, enum native_use use)
 {
 	struct log_record record = { .type = LOG_NATIVE };
-	uintptr_t key = lasting_key(module, address, type);
+	uintptr_t key = lasting_key(module, address, use << EVENT_KIND_BITS | type);
 	handle_t handle = address_map_get(&lasting, key);
 
 	record.numbers[NATIVE_MODULE] = module->number;
 	record.numbers[NATIVE_ADDRESS] = address - module->object.dlpi_addr;
+	record.numbers[NATIVE_USE] = use;
 	modules_need_names(thread, module);
 	if (type != FRAME_REGION)
 		module->traced_in = recording.edition;
@@ -84,14 +86,15 @@ static handle_t log_function(struct thread *thread, struct module *module, uintp
 	return handle;
 }
 
-uint32_t functions_id_at(struct thread *thread, uintptr_t address)
+uint32_t functions_id_at(struct thread *thread, uintptr_t address, enum native_use use)
 {
-	uint64_t id = address_map_get(&id_of_place, address);
+	struct address_map *ids = use == NATIVE_AS_FUNCTION ? &id_of_place : &id_of_call;
+	uint64_t id = address_map_get(ids, address);
 
 	if (!id) {
 		id = event_operand(
-			log_function(thread, modules_find(address), address, FRAME_REGION));
-		process_store(&id_of_place, address, id);
+			log_function(thread, modules_find(address), address, FRAME_REGION, use));
+		process_store(ids, address, id);
 	}
 	return (uint32_t)id;
 }
@@ -113,7 +116,7 @@ handle_t functions_log_patched(struct thread *thread, uintptr_t start)
 	const struct patch *patch = apply_chosen(module, start);
 	bool is_new = !handle_is_current(
 		address_map_get(&lasting, lasting_key(module, start, FRAME_STUB)));
-	handle_t handle = log_function(thread, module, start, FRAME_STUB);
+	handle_t handle = log_function(thread, module, start, FRAME_STUB, NATIVE_AS_FUNCTION);
 
 	if (is_new && patch && patch->name)
 		log_exported_name(module, patch);
@@ -130,7 +133,7 @@ static handle_t add_profiled(struct thread *thread, uintptr_t pc)
 	if (native_actions.covers(module, pc))
 		return HANDLE_SILENT;
 
-	handle_t handle = log_function(thread, module, pc, FRAME_STUB);
+	handle_t handle = log_function(thread, module, pc, FRAME_STUB, NATIVE_AS_FUNCTION);
 
 	return handle && arch_site_is_unusual(pc, modules_code_start(module, pc))
 		       ? handle | HANDLE_UNUSUAL
@@ -146,7 +149,8 @@ static handle_t add_instrumented(struct thread *thread, uintptr_t pc, uintptr_t 
 
 		handle = native_actions.covers(module, functions_key(start))
 				 ? HANDLE_SILENT
-				 : log_function(thread, module, start, FRAME_CYG);
+				 : log_function(thread, module, start, FRAME_CYG,
+						NATIVE_AS_FUNCTION);
 		handle = handle ? remember(functions_key(start), handle) : 0;
 	}
 	if (handle &&
@@ -174,11 +178,16 @@ handle_t functions_add(struct thread *thread, uintptr_t pc, uintptr_t start)
 	return request.handle;
 }
 
+uintptr_t functions_module_start(handle_t handle)
+{
+	return address_map_get(&module_of_id, event_operand(handle));
+}
+
 uintptr_t functions_caller(const struct thread *thread, const uintptr_t *slot)
 {
-	uint32_t id = event_operand(thread_top(thread, thread_state(thread))->function);
-
-	return arch_is_stub(*slot) ? address_map_get(&module_of_id, id) : *slot;
+	return arch_is_stub(*slot)
+		       ? functions_module_start(thread_top(thread, thread_state(thread))->function)
+		       : *slot;
 }
 
 bool functions_replace(uintptr_t address, handle_t handle)
@@ -207,6 +216,7 @@ void functions_forget_range(uintptr_t start, uintptr_t end)
 {
 	functions_forget_handles_in(start, end);
 	process_erase(&id_of_place, start, end);
+	process_erase(&id_of_call, start, end);
 }
 
 void native_forget_unloaded(void)

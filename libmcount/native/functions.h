@@ -23,10 +23,13 @@ handle_t functions_add(struct thread *thread, uintptr_t pc, uintptr_t start);
 handle_t functions_log_patched(struct thread *thread, uintptr_t start);
 
 /* An id by which readers can name any address of code, or 0. For use inside runtime_call(). */
-uint32_t functions_id_at(struct thread *thread, uintptr_t address);
+uint32_t functions_id_at(struct thread *thread, uintptr_t address, enum native_use use);
 
 /* Notes which module a function is in. For use inside runtime_call(). */
 void functions_place(handle_t handle, const struct module *module);
+
+/* Where that module begins, or 0. */
+uintptr_t functions_module_start(handle_t handle);
 
 /* Gives an address another handle, with the process's lock held. False if memory ran out. */
 bool functions_replace(uintptr_t address, handle_t handle);

@@ -5,6 +5,7 @@
 #include "libmcount/core/regions.h"
 #include "libmcount/core/rseq.h"
 #include "libmcount/core/stale_frames.h"
+#include "libmcount/native/callers.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/native.h"
 #include "libmcount/native/recent.h"
@@ -52,7 +53,7 @@ ALWAYS_INLINE bool is_paused_for(handle_t handle)
 /* Reads the values before the entry is timed, so that their cost is not charged to the function. */
 __attribute__((noinline)) static bool enter_with_values(struct thread *thread, uintptr_t *slot,
 							uintptr_t pc, handle_t handle,
-							const uintptr_t *saved)
+							uint32_t from, const uintptr_t *saved)
 {
 	bool is_builtin = (handle & FRAME_TYPES) != FRAME_STUB;
 	unsigned wanted = values_wanted(thread, handle);
@@ -66,7 +67,7 @@ __attribute__((noinline)) static bool enter_with_values(struct thread *thread, u
 		native_actions.add_arguments(&arguments, slot, pc);
 	else if (wanted & SELECT_ARGUMENTS)
 		values_add_native_arguments(&arguments, handle, slot, saved);
-	if (!thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
+	if (!thread_enter_from(thread, handle, from, EVENT_CALL, (uintptr_t)slot))
 		return false;
 	if (wanted & SELECT_ARGUMENTS)
 		values_write(thread, NOTE_ARGUMENTS, &arguments);
@@ -122,21 +123,24 @@ __attribute__((noinline)) static uintptr_t enter_slowly(const struct site *site,
 		stale_close(thread, (uintptr_t)slot);
 		*slot = stub;
 	}
+
+	uint32_t from = native_caller_find(thread, handle, return_address, (uintptr_t)slot);
+
 	if (handle & HANDLE_ACTS
-		    ? enter_with_values(thread, slot, pc, handle, site->registers.saved)
-		    : thread_enter(thread, handle, EVENT_CALL, (uintptr_t)slot))
+		    ? enter_with_values(thread, slot, pc, handle, from, site->registers.saved)
+		    : thread_enter_from(thread, handle, from, EVENT_CALL, (uintptr_t)slot))
 		return stub;
 	*slot = return_address;
 	return 0;
 }
 
-ALWAYS_INLINE uintptr_t try_enter(uintptr_t *slot, handle_t handle, bool to_pair)
+ALWAYS_INLINE uintptr_t try_enter(uintptr_t *slot, handle_t handle, bool to_pair, bool is_sited)
 {
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 	const struct frame *top = thread_top(thread, state);
 
-	if (unlikely(handle & HANDLE_SPECIAL) ||
+	if (unlikely(handle & HANDLE_SPECIAL & ~(is_sited ? HANDLE_SITED : 0)) ||
 	    (unlikely(!(uint32_t)state) && (handle & HANDLE_BUILTIN)) ||
 	    unlikely(!stale_is_ruled_out(top, (uintptr_t)slot)))
 		return 0;
@@ -146,12 +150,22 @@ ALWAYS_INLINE uintptr_t try_enter(uintptr_t *slot, handle_t handle, bool to_pair
 	if (unlikely(!stub))
 		return 0;
 
+	uint32_t from = is_sited ? native_caller_guess(thread, handle, *slot, (uintptr_t)slot) : 0;
+
 	/* Set the stub first, or a signal handler could take the new frame for unwound. */
 	*slot = stub;
-	if (thread_try_enter(thread, state, handle, EVENT_CALL, (uintptr_t)slot))
+	if (is_sited ? thread_try_enter_from(thread, state, handle, from, EVENT_CALL,
+					     (uintptr_t)slot)
+		     : thread_try_enter(thread, state, handle, EVENT_CALL, (uintptr_t)slot))
 		return stub;
 	*slot = *arch_stub_target(stub);
 	return 0;
+}
+
+__attribute__((noinline)) static uintptr_t try_enter_sited(uintptr_t *slot, handle_t handle,
+							   bool to_pair)
+{
+	return try_enter(slot, handle, to_pair, true);
 }
 
 uintptr_t native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers,
@@ -168,8 +182,10 @@ uintptr_t native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers
 	if ((handle & HANDLE_SILENT) || (likely(recording.control) && is_paused_for(handle)))
 		return 0;
 
-	uintptr_t stub = likely(handle) ? try_enter(slot, handle, to_pair) : 0;
+	uintptr_t stub = likely(handle) ? try_enter(slot, handle, to_pair, false) : 0;
 
+	if (unlikely(!stub) && (handle & HANDLE_SITED))
+		stub = try_enter_sited(slot, handle, to_pair);
 	return likely(stub) ? stub
 			    : enter_slowly(&(struct site){ slot, pc, registers, to_pair }, handle);
 }

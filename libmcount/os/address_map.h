@@ -36,13 +36,16 @@ extern struct address_table address_table_empty __attribute__((visibility("hidde
 		&address_table_empty, true                                                         \
 	}
 
+#define ADDRESS_MAP_FACTOR 0x61c88647
+#define ADDRESS_MAP_SHIFT 24
+
 /* Returns the key's entry, or else the free entry where the key belongs. */
 ALWAYS_INLINE struct address_entry *address_table_find(struct address_table *table, uintptr_t key,
 						       bool *found)
 {
 	struct address_entry *entries = table->entries;
 
-	for (uint64_t i = key * 0x61c88647 >> 24;; i++) {
+	for (uint64_t i = key * ADDRESS_MAP_FACTOR >> ADDRESS_MAP_SHIFT;; i++) {
 		struct address_entry *entry = &entries[i & table->mask];
 		uintptr_t there = __atomic_load_n(&entry->key, __ATOMIC_ACQUIRE);
 

@@ -10,6 +10,7 @@
 #include "libmcount/core/runtime.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/os/address_map.h"
+#include "libmcount/python/callers.h"
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/generated.h"
 #include "libmcount/python/parameters.h"
@@ -29,6 +30,7 @@
 /* 2.7 has no co_extra, so values are kept by address, and removed when the code is freed. */
 static struct address_map by_address = ADDRESS_MAP_EMPTY;
 static void (*free_code)(PyObject *);
+static bool watches_frees;
 
 /* Handles and counts of namesakes, by checksum; see find_or_log(). Needs the process lock. */
 static struct address_map logged = ADDRESS_MAP_LOCKED;
@@ -46,15 +48,24 @@ static void free_value(void *value)
 
 static void on_free_code(PyObject *code)
 {
-	if (code_get_slowly(code))
+	if (python.layout.version == PY(2, 7) && code_get_slowly(code))
 		code_set(code, 0);
+	callers_forget_code(code);
 	free_code(code);
+}
+
+void code_watch_frees(void)
+{
+	if (!watches_frees)
+		python_wrap_slot(python.code_type, TYPE_DEALLOC, on_free_code, (void **)&free_code);
+	watches_frees = true;
 }
 
 bool code_setup(void)
 {
+	watches_frees = false;
 	if (python.layout.version == PY(2, 7)) {
-		python_wrap_slot(python.code_type, TYPE_DEALLOC, on_free_code, (void **)&free_code);
+		code_watch_frees();
 		return true;
 	}
 	python.extra_index = python.request_extra(free_value);

@@ -10,6 +10,9 @@
 /* Functions with any of these flags go through hooks_enter_slowly() and hooks_exit_with(). */
 #define HANDLE_LOOKED_INTO (HANDLE_ACTS | HANDLE_RUNS_THREAD | HANDLE_RENAMES_THREAD)
 
+/* With any of these, an entry cannot take hooks_try_enter(). */
+#define HANDLE_NOT_PLAIN (HANDLE_LOOKED_INTO | HANDLE_SITED)
+
 #define CODE_IS_OPTIMIZED 0x1
 #define CODE_IS_GENERATOR 0x2a0
 #define CODE_AWAITS 0x380
@@ -28,6 +31,9 @@ bool code_setup(void);
 
 /* Prepares a subinterpreter. False if another tool has taken our co_extra index there. */
 bool code_extend(void);
+
+/* From now on, callers_forget_code() hears of each code object that is freed. */
+void code_watch_frees(void);
 
 /* The value stored with a code object: 0, a handle (odd), CODE_SILENT or a struct qualname *. */
 uintptr_t code_get_slowly(PyObject *code);

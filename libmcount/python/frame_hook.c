@@ -35,12 +35,19 @@ __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *tstate, PyO
 	return result;
 }
 
+ALWAYS_INLINE bool try_enter(PyObject *tstate, uintptr_t value, enum event_kind kind)
+{
+	return unlikely(value & HANDLE_SITED)
+		       ? hooks_try_enter_from(true, python_frame_in(tstate), value, kind, 0)
+		       : hooks_try_enter(value, kind, 0);
+}
+
 __attribute__((noinline)) static PyObject *evaluate_generator(PyObject *tstate, PyObject *frame,
 							      int throwing, uintptr_t value)
 {
 	if (hooks_builds_generator(frame))
 		return evaluator_run(tstate, frame, throwing);
-	if (!hooks_try_enter(value, hooks_generator_entry(frame, hooks_frame_code(frame)), 0))
+	if (!try_enter(tstate, value, hooks_generator_entry(frame, hooks_frame_code(frame))))
 		return evaluate_slowly(tstate, frame, throwing);
 	hooks_entered(value, frame);
 
@@ -66,7 +73,7 @@ __attribute__((noinline)) static PyObject *evaluate_generally(PyObject *tstate, 
 		return evaluate_slowly(tstate, frame, throwing);
 	if (value & HANDLE_GENERATOR)
 		return evaluate_generator(tstate, frame, throwing, value);
-	if (unlikely(!hooks_try_enter(value, EVENT_CALL, 0)))
+	if (unlikely(!try_enter(tstate, value, EVENT_CALL)))
 		return evaluate_slowly(tstate, frame, throwing);
 	return finish(value, evaluator_run(tstate, frame, throwing));
 }
@@ -93,21 +100,13 @@ __attribute__((noinline)) static PyObject *evaluate_paused(PyObject *tstate, PyO
 	return likely(pause_is_settled()) ? result : exit_after_pause(frame, result);
 }
 
-__attribute__((noinline)) static PyObject *evaluate_plainly(PyObject *tstate, PyObject *frame)
+/* Runs a frame that is no generator's, and whose entry has been recorded. */
+ALWAYS_INLINE PyObject *run_plainly(PyObject *tstate, PyObject *frame, uintptr_t value)
 {
-	uintptr_t value = code_get_extra(hooks_frame_code(frame));
+	PyObject *result = evaluator_run(tstate, frame, false);
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
 
-	if (unlikely(!hooks_is_plain_entry(thread, state, value,
-					   HANDLE_GENERATOR | HANDLE_LOOKED_INTO) ||
-		     !thread_try_plain_enter(thread, state, value, EVENT_CALL, 0)))
-		return evaluate_generally(tstate, frame, false);
-
-	PyObject *result = evaluator_run(tstate, frame, false);
-
-	thread = thread_current;
-	state = thread_state(thread);
 	if (unlikely(!result || hooks_pause_matters() ||
 		     !hooks_is_plain_exit(thread, state, value) ||
 		     !thread_exit_is_plain(thread_top(thread, state)) ||
@@ -116,14 +115,55 @@ __attribute__((noinline)) static PyObject *evaluate_plainly(PyObject *tstate, Py
 	return result;
 }
 
+__attribute__((noinline)) static PyObject *evaluate_plainly(PyObject *tstate, PyObject *frame)
+{
+	uintptr_t value = code_get_extra(hooks_frame_code(frame));
+	struct thread *thread = thread_current;
+	uint64_t state = thread_state(thread);
+
+	if (unlikely(!hooks_is_plain_entry(thread, state, value,
+					   HANDLE_GENERATOR | HANDLE_NOT_PLAIN) ||
+		     !thread_try_plain_enter(thread, state, value, EVENT_CALL, 0)))
+		return evaluate_generally(tstate, frame, false);
+	return run_plainly(tstate, frame, value);
+}
+
+/* As evaluate_plainly(), for a handle that has HANDLE_SITED. */
+__attribute__((noinline)) static PyObject *evaluate_from_site(PyObject *tstate, PyObject *frame)
+{
+	uintptr_t value = code_get_extra(hooks_frame_code(frame));
+	struct thread *thread = thread_current;
+	uint64_t state = thread_state(thread);
+
+	if (unlikely(!hooks_is_plain_entry(thread, state, value ^ HANDLE_SITED,
+					   HANDLE_GENERATOR | HANDLE_NOT_PLAIN) ||
+		     !thread_try_enter_from(thread, state, value,
+					    callers_guess(python_frame_in(tstate), value),
+					    EVENT_CALL, 0)))
+		return evaluate_generally(tstate, frame, false);
+	return run_plainly(tstate, frame, value);
+}
+
 /* This only dispatches, so that it has no registers to save. */
-static PyObject *evaluate(PyObject *tstate, PyObject *frame, int throwing)
+ALWAYS_INLINE PyObject *dispatch(PyObject *tstate, PyObject *frame, int throwing, bool has_sites)
 {
 	if (!hooks_pause_matters() && likely(!throwing && python.layout.code_extra))
-		return evaluate_plainly(tstate, frame);
+		return has_sites ? evaluate_from_site(tstate, frame)
+				 : evaluate_plainly(tstate, frame);
 	if (python.layout.version == PY(3, 11) && hooks_are_idle())
 		return evaluate_paused(tstate, frame, throwing);
 	return evaluate_generally(tstate, frame, throwing);
+}
+
+/* Each of these two is right for any recording, and is the faster for one kind. */
+static PyObject *evaluate(PyObject *tstate, PyObject *frame, int throwing)
+{
+	return dispatch(tstate, frame, throwing, false);
+}
+
+static PyObject *evaluate_with_sites(PyObject *tstate, PyObject *frame, int throwing)
+{
+	return dispatch(tstate, frame, throwing, true);
 }
 
 void frame_hook_install(void)
@@ -131,10 +171,10 @@ void frame_hook_install(void)
 	if (!shortcuts_close())
 		python_gap("makes some specialised calls, such as to __init__, behind the frame "
 			   "hook's back, so counts may be too low; use another --hook");
-	evaluator_install(evaluate);
+	frame_hook_restore();
 }
 
 void frame_hook_restore(void)
 {
-	evaluator_install(evaluate);
+	evaluator_install(recording.control->call_sites ? evaluate_with_sites : evaluate);
 }

@@ -21,7 +21,21 @@ HOT_CHECK(HOT_PYTHON_CODE_MONITORING, LAYOUT_AT(code_monitoring));
 HOT_CHECK(HOT_PYTHON_MONITORING_ACTIVE, LAYOUT_AT(monitoring_active));
 HOT_CHECK(HOT_PYTHON_THREAD_TRACING, LAYOUT_AT(thread_tracing));
 HOT_CHECK(HOT_RECORDING_EDITION, offsetof(struct recording, edition));
-HOT_CHECK(HOT_PLAIN_HANDLE_MASK, HANDLE_PLAIN_MASK(HANDLE_AWAITS | HANDLE_LOOKED_INTO));
+HOT_CHECK(HOT_PLAIN_HANDLE_MASK, HANDLE_PLAIN_MASK(HANDLE_AWAITS | HANDLE_NOT_PLAIN));
+HOT_CHECK(HOT_HANDLE_SITED, HANDLE_SITED >> 32);
+HOT_CHECK(HOT_PYTHON_FRAME_POSITION, LAYOUT_AT(frame_position));
+HOT_CHECK(HOT_PYTHON_FRAME_OWNER, LAYOUT_AT(frame_owner));
+HOT_CHECK(HOT_PYTHON_FRAME_BACK, LAYOUT_AT(frame_back));
+HOT_CHECK(HOT_FRAME_OWNER_IS_C, FRAME_OWNER_IS_C);
+HOT_CHECK(HOT_FRAME_SITED, offsetof(struct frame, sited));
+HOT_CHECK(HOT_FRAME_SITE, offsetof(struct frame, site));
+HOT_CHECK(HOT_SITES_PLACE_FACTOR, SITES_PLACE_FACTOR);
+HOT_CHECK(HOT_SITES_CALLEE_FACTOR, SITES_CALLEE_FACTOR);
+HOT_CHECK(HOT_MAP_FACTOR, ADDRESS_MAP_FACTOR);
+HOT_CHECK(HOT_MAP_SHIFT, ADDRESS_MAP_SHIFT);
+HOT_CHECK(HOT_MAP_MASK, offsetof(struct address_table, mask));
+HOT_CHECK(HOT_MAP_KEY, offsetof(struct address_table, entries[0].key));
+HOT_CHECK(HOT_MAP_VALUE, offsetof(struct address_table, entries[0].value));
 HOT_CHECK(HOT_POSITION_COROUTINE, POSITION_COROUTINE);
 
 /* The dispatcher sets this during a callback, so that tools miss any code which that runs. */
@@ -64,8 +78,7 @@ int gates_enter(PyObject *code, enum event_kind kind)
 {
 	uintptr_t value = code_get_extra(code);
 
-	if (unlikely((value & HANDLE_LOOKED_INTO) ||
-		     !hooks_try_enter(value, kind, (uintptr_t)code)))
+	if (unlikely(!hooks_try_enter_running(code, value, kind, (uintptr_t)code)))
 		return enter_slowly(kind);
 	hooks_entered(value, NULL);
 	return 0;

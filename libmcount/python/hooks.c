@@ -36,9 +36,27 @@ static void rename_thread(void *frame)
 		thread_names_change((pthread_t)python.as_long(ident), self, name);
 }
 
+bool hooks_try_enter_sited(PyObject *code, uintptr_t value, enum event_kind kind,
+			   uintptr_t position)
+{
+	return hooks_try_enter_from(true, callers_of_running(code), value, kind, position);
+}
+
+/* The frame hook's frame is not running yet, so its caller's is. */
+static uint32_t find_site(struct thread *thread, PyObject *code, handle_t handle, PyObject *frame)
+{
+	if (!(handle & HANDLE_SITED))
+		return event_operand(handle);
+
+	PyObject *caller = frame ? python_running_frame() : callers_of_running(code);
+
+	return sites_refined(thread, handle, callers_find(caller, handle), 0);
+}
+
 /* Reads the values before the entry is timed, so that their cost is not charged to the function. */
 __attribute__((noinline)) static void enter_looking(struct thread *thread, handle_t handle,
-						    enum event_kind kind, PyObject *frame)
+						    uint32_t site, enum event_kind kind,
+						    PyObject *frame)
 {
 	unsigned wanted = kind == EVENT_CALL ? values_wanted(thread, handle) : 0;
 	struct values arguments, callers;
@@ -53,7 +71,7 @@ __attribute__((noinline)) static void enter_looking(struct thread *thread, handl
 		objects_call(rename_thread, frame ? frame : python_running_frame());
 	if (wanted & SELECT_ARGUMENTS)
 		parameters_add(&arguments, handle, frame);
-	if (!thread_enter(thread, handle, kind, 0))
+	if (!thread_enter_from(thread, handle, site, kind, 0))
 		return;
 	hooks_entered(handle, frame);
 	if (wanted & SELECT_ARGUMENTS)
@@ -75,11 +93,14 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 
 	if (thread)
 		stale_close(thread, arch_stack_pointer());
+
+	uint32_t site = find_site(thread, code, handle, frame);
+
 	if ((handle & HANDLE_ACTS) && action_of(handle)->sync && kind == EVENT_CALL)
 		python_actions.enter_sync(handle, frame);
 	if (action_values(handle) || (handle & HANDLE_LOOKED_INTO & ~HANDLE_ACTS))
-		enter_looking(thread, handle, kind, frame);
-	else if (handle && thread_enter(thread, handle, kind, 0))
+		enter_looking(thread, handle, site, kind, frame);
+	else if (handle && thread_enter_from(thread, handle, site, kind, 0))
 		hooks_entered(handle, frame);
 }
 

@@ -4,6 +4,7 @@
 #include "libmcount/core/pause.h"
 #include "libmcount/core/regions.h"
 #include "libmcount/core/stale_frames.h"
+#include "libmcount/python/callers.h"
 #include "libmcount/python/code.h"
 #include "libmcount/values/buffer.h"
 
@@ -95,8 +96,9 @@ ALWAYS_INLINE bool hooks_is_plain_exit(const struct thread *thread, uint64_t sta
 	       likely(thread_top(thread, state)->function == (uint32_t)value);
 }
 
-/* `value` is from code_get(). If this returns false, call hooks_enter_slowly(). */
-ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind, uintptr_t position)
+/* As hooks_try_enter(). If `is_sited`, the value has HANDLE_SITED, and `caller` makes the call. */
+ALWAYS_INLINE bool hooks_try_enter_from(bool is_sited, PyObject *caller, uintptr_t value,
+					enum event_kind kind, uintptr_t position)
 {
 	if (hooks_pause_matters())
 		return hooks_are_idle() && (python.layout.code_qualname || code_is_handle(value));
@@ -106,7 +108,29 @@ ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind, uintpt
 
 	return hooks_is_ready(value) &&
 	       likely(stale_is_ruled_out(thread_top(thread, state), arch_stack_pointer())) &&
-	       thread_try_enter(thread, state, value, kind, position);
+	       (is_sited ? thread_try_enter_from(
+				   thread, state, value,
+				   sites_refined(thread, value, callers_guess(caller, value), 0),
+				   kind, position)
+			 : thread_try_enter(thread, state, value, kind, position));
+}
+
+/* `value` is from code_get(). If this returns false, call hooks_enter_slowly(). */
+ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind, uintptr_t position)
+{
+	return hooks_try_enter_from(false, NULL, value, kind, position);
+}
+
+bool hooks_try_enter_sited(PyObject *code, uintptr_t value, enum event_kind kind,
+			   uintptr_t position);
+
+/* As hooks_try_enter(), for any value, once the frame of `code` is the running one. */
+ALWAYS_INLINE bool hooks_try_enter_running(PyObject *code, uintptr_t value, enum event_kind kind,
+					   uintptr_t position)
+{
+	if (likely(!(value & HANDLE_NOT_PLAIN)))
+		return hooks_try_enter(value, kind, position);
+	return !(value & HANDLE_LOOKED_INTO) && hooks_try_enter_sited(code, value, kind, position);
 }
 
 /* If this returns false, call hooks_exit_slowly(). */
@@ -154,11 +178,8 @@ ALWAYS_INLINE enum event_kind hooks_generator_entry(PyObject *frame, PyObject *c
 {
 	const struct python_layout *layout = &python.layout;
 
-	if (layout->version == PY(3, 11))
-		return hooks_entry_at(code, PY_FIELD(char *, frame, layout->frame_position) -
-						    ((char *)code + layout->code_bytecode));
-	if (layout->version > PY(3, 11))
-		return hooks_entry_at(code, python.frame_offset(frame));
+	if (layout->version >= PY(3, 11))
+		return hooks_entry_at(code, python_frame_offset(frame, code));
 	return PY_FIELD(int, frame, layout->frame_position) < 0 ? EVENT_CALL : EVENT_RESUME;
 }
 

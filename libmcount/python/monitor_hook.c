@@ -27,9 +27,9 @@ __attribute__((noinline)) static PyObject *enter_slowly(PyObject *code, enum eve
 __attribute__((noinline)) static PyObject *enter_unusual(PyObject *code, enum event_kind kind,
 							 uintptr_t value)
 {
-	if ((value & HANDLE_LOOKED_INTO) || !hooks_try_enter(value, kind, 0))
+	if (!hooks_try_enter_running(code, value, kind, 0))
 		return enter_slowly(code, kind);
-	hooks_note_coroutine(value, NULL);
+	hooks_entered(value, NULL);
 	return python.none;
 }
 
@@ -43,7 +43,7 @@ ALWAYS_INLINE PyObject *enter(PyObject *code, enum event_kind kind)
 {
 	uintptr_t value = code_get_extra(code);
 
-	if (value & (HANDLE_AWAITS | HANDLE_LOOKED_INTO))
+	if (value & (HANDLE_AWAITS | HANDLE_NOT_PLAIN))
 		return enter_unusual(code, kind, value);
 	return hooks_try_enter(value, kind, 0) ? python.none : enter_slowly(code, kind);
 }

@@ -28,7 +28,7 @@ static void enter(PyObject *code, enum event_kind kind)
 {
 	uintptr_t value = code_get(code);
 
-	if ((value & HANDLE_LOOKED_INTO) || !hooks_try_enter(value, kind, 0))
+	if (!hooks_try_enter_running(code, value, kind, 0))
 		hooks_enter_slowly(code, python.globals(), kind, NULL);
 	else
 		hooks_entered(value, NULL);

@@ -110,8 +110,14 @@ static void open_frames(bool is_python_event)
 
 		if (!entry->handle)
 			continue;
-		thread_enter(thread, entry->handle | (is_doubtful ? FRAME_DOUBTFUL : 0),
-			     EVENT_INHERIT, is_doubtful ? (uintptr_t)entry->frame : 0);
+
+		uint32_t site =
+			entry->handle & HANDLE_SITED
+				? callers_find(python_outer_frame(entry->frame), entry->handle)
+				: event_operand(entry->handle);
+
+		thread_enter_from(thread, entry->handle | (is_doubtful ? FRAME_DOUBTFUL : 0), site,
+				  EVENT_INHERIT, is_doubtful ? (uintptr_t)entry->frame : 0);
 		if (entry->handle & HANDLE_AWAITS)
 			python_actions.enter_task(thread);
 	}

@@ -93,6 +93,8 @@ struct control {
 	_Atomic uint64_t sample; /* the clock a moment ago, or 0 while the recorder takes none */
 	uint64_t sample_period;	 /* 0 without that option */
 
+	uint32_t call_sites;
+
 	/* A futex, which the recorder clears at times. */
 	_Alignas(64) _Atomic uint32_t wants_samples;
 

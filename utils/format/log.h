@@ -27,6 +27,7 @@ enum log_type {
 	LOG_COSTS = 10,
 	LOG_WEIGHTS = 11,
 	LOG_SAMPLING = 12,
+	LOG_HAS_SITES = 33, /* it is recorded with --call-sites */
 	/* In process logs */
 	LOG_PROCESS = 16,
 	LOG_PYTHON = 17,
@@ -41,6 +42,7 @@ enum log_type {
 	LOG_THREAD_NAMES = 26, /* the process's events name threads */
 	LOG_PIN = 29,
 	LOG_DIRECT = 30, /* some Python calls bypass sys.monitoring's dispatcher */
+	LOG_SITE = 31,
 	/* In both */
 	LOG_GAP = 32,
 };
@@ -75,17 +77,23 @@ enum {
 	CLOCK_AT_MONOTONIC
 };
 
-/* LOG_SYMBOL names a LOG_NATIVE. START, the function's first address, tells namesakes apart. */
+/*
+ * LOG_SYMBOL names a LOG_NATIVE. START, the function's first address, tells namesakes apart. The
+ * CALL fields are for one that stands for a call, if the DWARF has its line.
+ */
 enum {
 	SYMBOL_ID,
 	SYMBOL_START,
-	SYMBOL_LINE
+	SYMBOL_LINE,
+	SYMBOL_CALL_LINE,
+	SYMBOL_CALL_IS_CYTHON
 };
 enum {
 	SYMBOL_NAME,
 	SYMBOL_SIGNATURE,
 	SYMBOL_FILE,
-	SYMBOL_FORMER_NAME /* see name.h; empty if the name has not changed */
+	SYMBOL_FORMER_NAME, /* see name.h; empty if the name has not changed */
+	SYMBOL_CALL_FILE
 };
 
 /* LOG_HARNESS: a glob from --harness. A regular expression in a trace could take for ever. */
@@ -208,7 +216,27 @@ enum pin_step {
 enum {
 	NATIVE_ID,
 	NATIVE_MODULE,
-	NATIVE_ADDRESS
+	NATIVE_ADDRESS,
+	NATIVE_USE
+};
+enum native_use {
+	NATIVE_AS_FUNCTION,
+	NATIVE_AS_CALL,	   /* the id stands for the call that is made at the address */
+	NATIVE_AS_INLINED, /* or for the call that the code there was inlined in place of */
+};
+
+/*
+ * LOG_SITE: an id that entries carry in place of the function id CALLEE, when that function is
+ * called from LINE of the function CALLER. In native code, CALLER is a LOG_NATIVE that stands for
+ * the call. With OTHERWISE, that call counts only if it has a line of Cython source; if not, the
+ * line is that of the id OTHERWISE.
+ */
+enum {
+	SITE_ID,
+	SITE_CALLEE,
+	SITE_CALLER,
+	SITE_LINE,
+	SITE_OTHERWISE
 };
 
 /*

@@ -148,7 +148,8 @@ static char *find_cached(const char *python, const struct record_options *option
 {
 	const uint64_t settings[] = { (uint64_t)options->hook, options->no_libcall,
 				      options->waits,	       (uint64_t)options->clock,
-				      header->source,	       record_has_filters(options) };
+				      header->source,	       record_has_filters(options),
+				      options->call_sites };
 	uint64_t key = checksum(0, settings, COUNT_OF(settings));
 
 	key = add_machine(add_file(add_file(key, python), install->runtime));

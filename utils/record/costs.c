@@ -139,6 +139,7 @@ static _Noreturn void run_script(const char *python, const struct record_options
 		.clock = given->clock,
 		.no_libcall = given->no_libcall,
 		.waits = given->waits,
+		.call_sites = given->call_sites,
 		.exclude = { hidden, record_has_filters(given), 0 },
 		.is_calibration = true,
 		.arguments = { words, COUNT_OF(words) - 1, 0 },

@@ -186,6 +186,8 @@ bool header_create(struct header *header, const struct datadir *datadir,
 		header->error = errno;
 	header_append(header, &record);
 	header_update_clock(header, true);
+	if (options->call_sites)
+		header_append(header, &(struct log_record){ .type = LOG_HAS_SITES });
 	array_for_each(pattern, &options->harness)
 		header_append(header, &(struct log_record){ LOG_HARNESS,
 							    .strings = { log_text(*pattern) } });

@@ -44,6 +44,7 @@ struct record_options {
 	string_array with_results;
 	string_array with_backtraces;
 	bool types_only;
+	bool call_sites;
 
 	string_array harness;
 	string_array only;

@@ -134,6 +134,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 		control_pause(control, PAUSE_ASKED, recorder->header.first.ticks);
 	control->halted = 0;
 	control->types_only = options->types_only;
+	control->call_sites = options->call_sites;
 	control->waits = options->waits;
 	control->in_process = options->in_process;
 	if (options->clock == RECORD_CLOCK_SAMPLED)

@@ -30,7 +30,17 @@ static void read_log(struct threshold *threshold, uint32_t process)
 				1 +
 				cost_of_function((enum function_kind)record.numbers[FUNCTION_KIND],
 						 record.numbers[FUNCTION_AWAITS]);
+		else if (record.type == LOG_SITE && id <= threshold->control->functions &&
+			 record.numbers[SITE_CALLEE] < id)
+			*array_at(&threshold->callees, id) = (uint32_t)record.numbers[SITE_CALLEE];
 	}
+}
+
+static uint8_t *cost_of_id(struct threshold *threshold, uint32_t id)
+{
+	bool is_site = id < threshold->callees.count && threshold->callees.items[id];
+
+	return array_at(&threshold->costs, is_site ? threshold->callees.items[id] : id);
 }
 
 static enum cost cost_of_entry(struct threshold *threshold, uint32_t process, uint64_t entry)
@@ -41,13 +51,13 @@ static enum cost cost_of_entry(struct threshold *threshold, uint32_t process, ui
 		return COST_NATIVE;
 
 	/* A function that a child has inherited is in an ancestor's log. */
-	for (; !*array_at(&threshold->costs, id) && process;
+	for (; !*cost_of_id(threshold, id) && process;
 	     process = *array_at(&threshold->parents, process))
 		read_log(threshold, process);
-	if (!threshold->costs.items[id])
-		threshold->costs.items[id] = 1 + COST_NATIVE;
+	if (!*cost_of_id(threshold, id))
+		*cost_of_id(threshold, id) = 1 + COST_NATIVE;
 
-	enum cost cost = threshold->costs.items[id] - 1;
+	enum cost cost = *cost_of_id(threshold, id) - 1;
 
 	return cost == COST_CALL && event_kind(entry) == EVENT_RESUME ? COST_RESUME : cost;
 }
@@ -133,6 +143,7 @@ size_t threshold_apply(struct threshold *threshold, uint32_t process, uint64_t *
 void threshold_free(struct threshold *threshold)
 {
 	free(threshold->costs.items);
+	free(threshold->callees.items);
 	free(threshold->log_offsets.items);
 	free(threshold->parents.items);
 }

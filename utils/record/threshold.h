@@ -10,6 +10,7 @@ struct threshold {
 	const char *run_folder;
 
 	byte_array costs; /* by function id: 1 + the enum cost of a call, or 0 if not looked up */
+	number_array callees; /* by id: for a call site, its function's id */
 
 	/* By process: how far its log has been read, and which it was forked from. */
 	ARRAY(size_t) log_offsets;

@@ -11,6 +11,7 @@
 #include "utils/base/radix.h"
 #include "utils/format/search.h"
 #include "utils/format/stamp.h"
+#include "utils/symbols/call_line.h"
 #include "utils/symbols/debug_file.h"
 #include "utils/symbols/sections.h"
 #include "utils/symbols/types.h"
@@ -38,6 +39,7 @@ struct binary {
 	ARRAY(struct unit_range) ranges;
 	struct intern units_read; /* by offset */
 	struct intern files;
+	struct cython_sources cython;
 };
 
 static void read_symbols(struct binary *binary, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
@@ -143,6 +145,7 @@ void binary_close(struct binary *binary)
 		close(binary->fd);
 	intern_free(&binary->units_read);
 	intern_free(&binary->files);
+	cython_sources_free(&binary->cython);
 	free(binary->ranges.items);
 	free(binary->functions.items);
 	free(binary);
@@ -211,10 +214,16 @@ static void index_units(struct binary *binary)
 	array_sort_by(&binary->ranges, start);
 }
 
-static const char *absolute_file(struct binary *binary, Dwarf_Die *unit, const char *file)
+static const char *folder_of(Dwarf_Die *unit)
 {
 	Dwarf_Attribute attribute;
-	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+
+	return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+}
+
+static const char *absolute_file(struct binary *binary, Dwarf_Die *unit, const char *file)
+{
+	const char *folder = folder_of(unit);
 	AUTO_FREE char *path = file[0] == '/' || !folder ? memory_string(file)
 							 : memory_format("%s/%s", folder, file);
 
@@ -284,4 +293,31 @@ bool binary_find_entry(struct binary *binary, const struct binary_function *func
 {
 	binary_find_source(binary, function);
 	return function->entry && dwarf_offdie(binary->dwarf, function->entry, entry);
+}
+
+struct source_line binary_find_call(struct binary *binary, const struct binary_function *function,
+				    uint64_t address, bool is_inlined, bool *is_cython)
+{
+	Dwarf_Die entry;
+	bool has_entry = binary_find_entry(binary, function, &entry);
+	struct unit_range *range =
+		search_range(binary->ranges.items, binary->ranges.count, address);
+	struct call_lines lines =
+		range ? call_lines_find(&range->unit, has_entry ? &entry : NULL, address)
+		      : (struct call_lines){ 0 };
+	struct source_line place = is_inlined ? lines.inlining : lines.innermost;
+	struct stat status;
+
+	*is_cython = false;
+	if (!place.line)
+		return (struct source_line){ "", 0 };
+	if (lines.cython.line && !is_inlined && fstat(binary->fd, &status) == 0) {
+		const char *folder = folder_of(&range->unit);
+
+		lines.cython.file = absolute_file(binary, &range->unit, lines.cython.file);
+		*is_cython = cython_source_find(&binary->cython, &lines.cython,
+						folder ? folder : "/", status.st_mtime);
+	}
+	place.file = absolute_file(binary, &range->unit, place.file);
+	return *is_cython ? lines.cython : place;
 }

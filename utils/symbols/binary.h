@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "utils/symbols/cython_source.h"
+
 /* Addresses are the file's own, before relocation. Strings belong to the binary. */
 struct binary_function {
 	uint64_t start;
@@ -40,6 +42,14 @@ char *binary_name_by_address(const char *path, uint64_t address);
 
 /* Fills in the function's file and line, if the binary has them. */
 void binary_find_source(struct binary *binary, const struct binary_function *function);
+
+/*
+ * The line that makes the call at an address in the function, or with `is_inlined`, the line where
+ * the code at that address was inlined. It is 0 if it is not known. Cython source comes before the
+ * C that was made from it, and sets `*is_cython`.
+ */
+struct source_line binary_find_call(struct binary *binary, const struct binary_function *function,
+				    uint64_t address, bool is_inlined, bool *is_cython);
 
 /* Finds the function's entry in the DWARF, if it has one. */
 bool binary_find_entry(struct binary *binary, const struct binary_function *function,

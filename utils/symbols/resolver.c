@@ -194,6 +194,19 @@ const char *resolver_path(const struct resolver *resolver, uint64_t module)
 	return file ? file->path : "";
 }
 
+static void add_call(struct binary *binary, const struct binary_function *function,
+		     const struct log_record *native, struct log_record *symbol)
+{
+	bool is_cython;
+	struct source_line call =
+		binary_find_call(binary, function, native->numbers[NATIVE_ADDRESS],
+				 native->numbers[NATIVE_USE] == NATIVE_AS_INLINED, &is_cython);
+
+	symbol->numbers[SYMBOL_CALL_LINE] = call.line;
+	symbol->numbers[SYMBOL_CALL_IS_CYTHON] = is_cython;
+	symbol->strings[SYMBOL_CALL_FILE] = log_text(call.file);
+}
+
 bool resolver_name(struct resolver *resolver, const struct log_record *native,
 		   struct log_record *symbol)
 {
@@ -208,7 +221,7 @@ bool resolver_name(struct resolver *resolver, const struct log_record *native,
 	free(resolver->former);
 	*symbol = (struct log_record){ .type = LOG_SYMBOL };
 	symbol->numbers[SYMBOL_ID] = native->numbers[NATIVE_ID];
-	symbol->strings[SYMBOL_FILE] = log_text("");
+	symbol->strings[SYMBOL_FILE] = symbol->strings[SYMBOL_CALL_FILE] = log_text("");
 	if (function) {
 		binary_find_source(binary, function);
 		resolver->signature = demangle_signature(function->symbol);
@@ -219,6 +232,8 @@ bool resolver_name(struct resolver *resolver, const struct log_record *native,
 		symbol->numbers[SYMBOL_START] = function->start;
 		symbol->numbers[SYMBOL_LINE] = function->line;
 		symbol->strings[SYMBOL_FILE] = log_text(function->file ? function->file : "");
+		if (native->numbers[NATIVE_USE] != NATIVE_AS_FUNCTION)
+			add_call(binary, function, native, symbol);
 	} else {
 		resolver->name = binary_name_by_address(file ? file->path : "?", address);
 		resolver->former = NULL;

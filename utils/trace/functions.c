@@ -9,6 +9,13 @@
 #include "utils/format/name.h"
 #include "utils/symbols/resolver.h"
 #include "utils/trace/limits.h"
+#include "utils/trace/sites.h"
+
+/* The strings must be the trace's own, so that equal ones have equal addresses. */
+struct function_key {
+	const char *module, *qualname, *file;
+	uint64_t line, kind, variant;
+};
 
 struct symbol {
 	const char *name;
@@ -17,6 +24,13 @@ struct symbol {
 	const char *file;
 	uint64_t start;
 	uint64_t line;
+	struct call_site call; /* if it was logged as one */
+};
+
+/* The native function that holds a call. It is in the trace only if it is traced itself. */
+struct holder {
+	uint64_t id;
+	struct function_key key;
 };
 
 struct identity {
@@ -35,6 +49,8 @@ struct functions {
 	ARRAY(struct identity) identities;
 	ARRAY(struct parameters) parameters;
 	MAP(struct symbol) symbols; /* by id */
+	struct sites sites;
+	ARRAY(struct holder) holders;
 	struct resolver *resolver;
 	struct intern patched_paths; /* numbered as trace->patchings */
 	struct intern refusals;	     /* those that the trace has */
@@ -51,19 +67,17 @@ static const char *keep_former(struct functions *functions, const char *former, 
 	return *former && strcmp(former, name) != 0 ? keep(functions, former) : NULL;
 }
 
-/* The strings must be the trace's own, so that equal ones have equal addresses. */
+static struct function_key key_of(const struct function *function, uint64_t variant)
+{
+	return (struct function_key){ function->module, function->qualname, function->file,
+				      function->line,	function->kind,	    variant };
+}
+
 static uint32_t add_function(struct functions *functions, struct function function,
 			     uint64_t variant)
 {
-	const uint64_t key[] = {
-		(uintptr_t)function.module,
-		(uintptr_t)function.qualname,
-		(uintptr_t)function.file,
-		function.line,
-		function.kind,
-		variant,
-	};
-	uint32_t index = intern_add(&functions->keys, key, sizeof(key));
+	const struct function_key key = key_of(&function, variant);
+	uint32_t index = intern_add(&functions->keys, &key, sizeof(key));
 
 	if (index == functions->trace->functions.count)
 		*array_add(&functions->trace->functions) = function;
@@ -111,6 +125,8 @@ void functions_free(struct functions **variable)
 	free(functions->identities.items);
 	free(functions->parameters.items);
 	map_free(&functions->symbols);
+	sites_free(&functions->sites);
+	free(functions->holders.items);
 	resolver_free(functions->resolver);
 	free(functions);
 }
@@ -131,6 +147,9 @@ static struct symbol symbol_from(struct functions *functions, const struct log_r
 		.file = keep(functions, record->strings[SYMBOL_FILE].text),
 		.start = record->numbers[SYMBOL_START],
 		.line = record->numbers[SYMBOL_LINE],
+		.call.file = keep(functions, record->strings[SYMBOL_CALL_FILE].text),
+		.call.line = (uint32_t)record->numbers[SYMBOL_CALL_LINE],
+		.call.is_cython = record->numbers[SYMBOL_CALL_IS_CYTHON],
 	};
 }
 
@@ -170,9 +189,15 @@ static void add_native(struct functions *functions, const struct log_record *rec
 		.line = (uint32_t)symbol.line,
 		.kind = FUNCTION_KIND_NATIVE,
 	};
+	uint64_t id = record->numbers[NATIVE_ID];
 
-	identify(functions, record->numbers[NATIVE_ID],
-		 add_function(functions, function, symbol.start));
+	if (record->numbers[NATIVE_USE] == NATIVE_AS_FUNCTION) {
+		identify(functions, id, add_function(functions, function, symbol.start));
+		return;
+	}
+	identify(functions, id, FUNCTION_UNKNOWN);
+	*map_at(&functions->sites.places, &id, sizeof(id)) = symbol.call;
+	*array_add(&functions->holders) = (struct holder){ id, key_of(&function, symbol.start) };
 }
 
 static void add_named(struct functions *functions, const struct log_record *record)
@@ -261,6 +286,9 @@ void functions_add(struct functions *functions, const struct log_record *record)
 		add_named(functions, record);
 	} else if (record->type == LOG_NATIVE) {
 		add_native(functions, record);
+	} else if (record->type == LOG_SITE) {
+		identify(functions, record->numbers[SITE_ID], FUNCTION_UNKNOWN);
+		sites_add(&functions->sites, record);
 	} else if (record->type == LOG_PARAMETERS) {
 		struct parameters *parameters = array_add(&functions->parameters);
 
@@ -388,6 +416,53 @@ static void find_shared_formers(struct trace *trace)
 					  !*map_at(&successors, &function->former, sizeof(char *));
 }
 
+static void find_holders(struct functions *functions)
+{
+	array_for_each(holder, &functions->holders) {
+		uint32_t index = intern_find(&functions->keys, &holder->key, sizeof(holder->key));
+
+		if (index != INTERN_ABSENT)
+			map_at(&functions->sites.places, &holder->id, sizeof(holder->id))->caller =
+				index;
+	}
+}
+
+/* From the top of its package, of the standard library or of the project. */
+static const char *shorten(const char *file, const char *project)
+{
+	static const char *const tops[] = { "/site-packages/", "/dist-packages/", "/lib/python",
+					    "/lib64/python" };
+
+	for (size_t i = 0; i < COUNT_OF(tops); i++) {
+		const char *top = strstr(file, tops[i]);
+		const char *slash = top ? strchr(top + strlen(tops[i]) - 1, '/') : NULL;
+
+		if (slash && (is_in_packages(file) || is_in_python_library(file)))
+			return slash + 1;
+	}
+	return path_is_inside(file, project)
+		       ? file + strlen(project) + (file[strlen(project)] == '/')
+		       : file;
+}
+
+/* A site's file may be no function's, such as a header or Cython source. */
+static void describe_sites(const struct functions *functions)
+{
+	struct trace *trace = functions->trace;
+	AUTO_FREE_MAP MAP(enum place) places = { 0 }; /* by file */
+
+	array_for_each(site, &trace->sites) {
+		const struct function *caller = &trace->functions.items[site->caller];
+		enum place *place = map_at(&places, &site->file, sizeof(site->file));
+
+		if (site->file != caller->file && *place == PLACE_UNKNOWN)
+			*place = place_of_file(functions, site->file);
+		site->is_own =
+			site->file == caller->file ? caller->is_own : *place == PLACE_PROJECT;
+		site->short_file = shorten(site->file, trace->project);
+	}
+}
+
 void functions_finish(struct functions *functions)
 {
 	struct trace *trace = functions->trace;
@@ -409,4 +484,7 @@ void functions_finish(struct functions *functions)
 		if (parameters->id < trace->id_count)
 			trace->functions.items[trace->function_of_id[parameters->id]].parameters =
 				parameters->names;
+	find_holders(functions);
+	sites_finish(&functions->sites, trace);
+	describe_sites(functions);
 }

@@ -197,6 +197,8 @@ static bool read_header(struct trace *trace, struct functions *functions,
 			take_sampling(trace, &record);
 		else if (record.type == LOG_CUT)
 			trace->is_cut = true;
+		else if (record.type == LOG_HAS_SITES)
+			array_at(&trace->sites, 0)->file = "";
 		else if (record.type == LOG_SNAPSHOT)
 			trace->is_snapshot = true;
 		else if (record.type == LOG_SEAL)

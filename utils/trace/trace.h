@@ -39,12 +39,16 @@ enum {
 
 /*
  * A line that made calls, from record --call-sites. `caller` is the function that the line is in.
- * That need not be the frame around the call, which a filter may have hidden.
+ * That need not be the frame around the call, which may be a builtin's, or hidden by a filter. In
+ * native code that is not traced, and in Cython code, it may be FUNCTION_UNKNOWN.
  */
 struct call_site {
 	const char *file;
+	const char *short_file; /* the end of that, from the top of the project or the library */
 	uint32_t line;
 	uint32_t caller; /* an index in trace->functions */
+	bool is_own;	 /* part of the project */
+	bool is_cython;
 };
 
 /* What /proc said of a process, or zeros. LOG_PROCESS describes the fields. */
@@ -253,6 +257,15 @@ static inline uint32_t trace_function(const struct trace *trace, uint64_t id)
 static inline uint32_t trace_site(const struct trace *trace, uint64_t id)
 {
 	return trace->site_of_id && id < trace->id_count ? trace->site_of_id[id] : 0;
+}
+
+/* Whether a site is a line of the function. A Cython function is a builtin in the trace. */
+static inline bool trace_site_is_in(const struct trace *trace, uint32_t site, uint32_t function)
+{
+	return site && function != FUNCTION_UNKNOWN &&
+	       (trace->sites.items[site].caller == function ||
+		(trace->sites.items[site].is_cython &&
+		 trace->functions.items[function].kind == FUNCTION_KIND_BUILTIN));
 }
 
 static inline bool thread_is_main(const struct thread *thread)

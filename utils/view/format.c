@@ -46,6 +46,12 @@ void format_json_thread(struct json *json, const struct thread *thread)
 	json_number(json, "thread", thread->of_thread.number);
 }
 
+void format_json_site(struct json *json, const struct trace *trace, uint32_t site)
+{
+	json_string(json, "call_file", trace->sites.items[site].file);
+	json_number(json, "call_line", trace->sites.items[site].line);
+}
+
 void format_note(struct table *table, const char *note)
 {
 	struct output *out = table->out;

@@ -11,6 +11,9 @@ void format_json_opening(struct json *json, const struct trace *trace);
 void format_json_function(struct json *json, const struct trace *trace, uint32_t index);
 void format_json_thread(struct json *json, const struct thread *thread);
 
+/* The members call_file and call_line, for a site other than 0. */
+void format_json_site(struct json *json, const struct trace *trace, uint32_t site);
+
 /* A line of xtrace's own above or below a table. Only people are shown it. */
 void format_note(struct table *table, const char *note);
 

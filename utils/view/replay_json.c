@@ -122,6 +122,8 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 		}
 		json_remember(json, &printer->functions[event->function]);
 	}
+	if (event->site && !is_exit)
+		format_json_site(json, printer->trace, event->site);
 	for (size_t i = 0; i < COUNT_OF(members); i++)
 		if ((event->flags & members[i].flag) && members[i].on_exit == is_exit)
 			json_bool(json, members[i].key, true);

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "utils/analysis/shown_waits.h"
+#include "utils/analysis/site_labels.h"
 #include "utils/base/units.h"
 #include "utils/trace/lanes.h"
 #include "utils/view/format.h"
@@ -39,6 +40,7 @@ struct printer {
 	const struct waits *waits;
 	bool source;
 	struct label *labels;
+	struct site_labels sites;
 	struct table notes; /* it has no rows */
 	struct times times; /* its figures grow as calls end */
 	bool may_be_rough;
@@ -191,9 +193,22 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 	}
 }
 
-static void print_line(struct printer *printer, const struct walk_event *event,
-		       const struct values *values)
+/* Where the trace has sites, a frame's item in the walk is its function. */
+static void print_site(struct printer *printer, const struct walk_batch *batch,
+		       const struct walk_event *event)
 {
+	uint32_t *frame = walk_frame(uint32_t, batch, event);
+
+	*frame = event->function;
+	if (event->site)
+		print_comment(printer->out, COLOUR_DIM,
+			      site_label(&printer->sites, printer->trace, event->site, frame[-1]));
+}
+
+static void print_line(struct printer *printer, const struct walk_batch *batch,
+		       const struct walk_event *event)
+{
+	const struct values *values = walk_values(batch, event);
 	const struct label *label = label_of(printer, event->function);
 	struct output *out = printer->out;
 	uint32_t noted = event->flags & ~(uint32_t)(WALK_EXIT | WALK_LEAF);
@@ -215,6 +230,8 @@ static void print_line(struct printer *printer, const struct walk_event *event,
 			output_string(out, "();");
 		else
 			output_string(out, "() {");
+		if (printer->trace->sites.count)
+			print_site(printer, batch, event);
 		if (printer->source && *label->location)
 			print_comment(out, COLOUR_DIM, label->location);
 		if (event->lane)
@@ -360,7 +377,7 @@ static void print_batch(struct printer *printer, const struct walk_batch *batch)
 		if ((event->flags & (WALK_EXIT | WALK_LEAF)) == (WALK_EXIT | WALK_LEAF))
 			continue;
 		if (!(event->flags & WALK_MARK))
-			print_line(printer, event, walk_values(batch, event));
+			print_line(printer, batch, event);
 		else if (event->flags & WALK_WAIT)
 			print_wait(printer, event);
 		else if (event->flags & WALK_TRACER)
@@ -393,6 +410,8 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	printer.lanes_seen = memory_zeroed(trace->lanes.count, sizeof(bool));
 	walk_keep_marks(walk);
 	walk_keep_values(walk);
+	if (trace->sites.count)
+		walk_keep_frames(walk, sizeof(uint32_t));
 	times_keep_stretches(walk, trace);
 	shown_waits_keep(walk, waits);
 	format_times_notes(&printer.notes, &printer.times);
@@ -412,6 +431,7 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 		free(printer.labels[i].location);
 	}
 	free(printer.labels);
+	site_labels_free(&printer.sites);
 	free(printer.unfinished.items);
 	free(printer.unfinished_counts);
 	free(printer.places);

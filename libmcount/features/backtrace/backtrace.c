@@ -128,7 +128,8 @@ static void walk(struct unwinder *unwinder, void *argument)
 			return;
 		}
 		if (!runtime_contains(ip))
-			values_number(request->frames, functions_id_at(request->thread, ip - 1));
+			values_number(request->frames,
+				      functions_id_at(request->thread, ip - 1, NATIVE_AS_FUNCTION));
 	}
 }
 

@@ -1,0 +1,167 @@
+#include "libmcount/python/callers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "libmcount/cpython/objects.h"
+#include "libmcount/python/hooks.h"
+#include "utils/format/name.h"
+
+/* One of a code object's keys in `callers_known`. */
+struct use {
+	struct use *next;
+	uintptr_t key;
+};
+
+struct address_map callers_known = ADDRESS_MAP_EMPTY;
+
+static struct address_map uses = ADDRESS_MAP_EMPTY; /* by code object */
+
+/* A thread state that has been found to be this thread's. It is only compared. */
+static THREAD_LOCAL PyObject *own_state;
+
+static void forget(void *code)
+{
+	process_lock();
+
+	struct use *first = (struct use *)address_map_get(&uses, (uintptr_t)code);
+
+	for (const struct use *use = first; use; use = use->next)
+		address_map_set(&callers_known, use->key, 0);
+	address_map_set(&uses, (uintptr_t)code, 0);
+	process_unlock();
+	for (struct use *next; first; first = next) {
+		next = first->next;
+		free(first);
+	}
+}
+
+void callers_forget_code(PyObject *code)
+{
+	if (address_map_get(&uses, (uintptr_t)code))
+		runtime_call(forget, code);
+}
+
+static void forget_all(void)
+{
+	const struct address_table *table = uses.table;
+	const struct address_entry *entries = table->entries;
+
+	for (uint64_t i = 0; i <= table->mask; i++)
+		if (entries[i].value)
+			forget((void *)entries[i].key);
+}
+
+void callers_forget_all(void)
+{
+	if (uses.table->used)
+		runtime_run(forget_all);
+}
+
+static void remember(PyObject *code, uintptr_t key, uint64_t site)
+{
+	struct use *use = malloc(sizeof(*use));
+
+	if (!use)
+		return;
+	process_lock();
+	code_watch_frees();
+	*use = (struct use){ (struct use *)address_map_get(&uses, (uintptr_t)code), key };
+
+	bool is_kept = address_map_set(&uses, (uintptr_t)code, (uintptr_t)use);
+
+	if (is_kept)
+		address_map_set(&callers_known, key, site);
+	process_unlock();
+	if (!is_kept)
+		free(use);
+}
+
+/* As Python's own f_back, this passes over a frame that has not begun, and the shim of __init__. */
+static bool has_begun(PyObject *code, int offset)
+{
+	return python.layout.version < PY(3, 11) ||
+	       offset >= 2 * PY_FIELD(int, code, python.layout.code_firsttraceable);
+}
+
+static bool is_of_api(PyObject *frame)
+{
+	AUTO_FREE char *module = code_module(hooks_frame_code(frame), hooks_frame_globals(frame));
+
+	return module && strcmp(module, NAME_API_MODULE) == 0;
+}
+
+/* What `callers_known` is to hold for the frame, or 0. */
+static uint64_t decide(PyObject *frame, handle_t callee)
+{
+	PyObject *code = hooks_frame_code(frame);
+	int offset = python_frame_offset(frame, code);
+
+	if (!has_begun(code, offset) || is_of_api(frame))
+		return CALLERS_PASS;
+
+	handle_t caller = code_handle(code, hooks_frame_globals(frame));
+	int line = python.code_line(code, offset);
+
+	if (!caller)
+		return 0;
+	return line > 0 ? sites_log(callee, event_operand(caller), (uint32_t)line, 0)
+			: event_operand(callee);
+}
+
+struct request {
+	PyObject *frame;
+	handle_t callee;
+	uint32_t site;
+};
+
+static void find(void *argument)
+{
+	struct request *request = argument;
+	uint64_t site = CALLERS_PASS;
+
+	for (PyObject *frame = request->frame; frame && site == CALLERS_PASS;
+	     frame = python_outer_frame(frame)) {
+		if (callers_is_entry_frame(frame))
+			continue;
+
+		uintptr_t key = callers_key(frame, request->callee);
+
+		site = address_map_get(&callers_known, key);
+		if (!site && (site = decide(frame, request->callee)))
+			remember(hooks_frame_code(frame), key, site);
+	}
+	request->site = (uint32_t)site;
+}
+
+uint32_t callers_find(PyObject *frame, handle_t callee)
+{
+	struct request request = { frame, callee, callers_guess(frame, callee) };
+
+	if (!request.site)
+		objects_call(find, &request);
+	return request.site ? request.site : event_operand(callee);
+}
+
+PyObject *callers_of_running(PyObject *code)
+{
+	PyObject *frame = python_running_frame();
+
+	return frame && hooks_frame_code(frame) == code ? python_outer_frame(frame) : NULL;
+}
+
+uint32_t callers_guess_running(handle_t callee)
+{
+	PyObject *state = python_running_state();
+
+	return likely(state && state == own_state) ? callers_guess(python_frame_in(state), callee)
+						   : 0;
+}
+
+uint32_t callers_find_running(handle_t callee)
+{
+	if (!objects_may_be_used())
+		return event_operand(callee);
+	own_state = python_running_state();
+	return callers_find(python_frame_in(own_state), callee);
+}
