@@ -31,8 +31,8 @@ struct settings {
 	struct replay_options replay;
 	struct graph_options graph;
 	struct {
-		int key;   /* enum stats_key */
-		int group; /* enum stats_group */
+		int key;		    /* enum stats_key */
+		struct option_naming group; /* enum stats_group */
 		uint64_t top;
 	} report;
 

@@ -116,8 +116,20 @@ static void warn_of_each(const struct record_options *options, const string_arra
 		warn(options, specs->items[i], effects[i]);
 }
 
+static void warn_of_value_size(const struct record_options *options)
+{
+	if (!options->value_size || options->logs)
+		return;
+	if (!options->with_arguments.count && !options->with_results.count)
+		command_say(
+			"--value-size had no effect: it needs -A, -R or --logs, such as -A '*'");
+	else if (options->types_only)
+		command_say("--value-size had no effect: --types-only keeps no text");
+}
+
 void effects_warn(const struct record_options *options, const struct effects *effects)
 {
+	warn_of_value_size(options);
 	if (options->interpreter && !effects->of[EFFECTS_OF_INTERPRETER][0])
 		command_say("--interpreter had no effect: no traced process loaded CPython");
 	warn_of_each(options, &options->patch, effects->of[EFFECTS_OF_PATCH], warn_of_patch);

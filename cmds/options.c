@@ -89,6 +89,17 @@ static bool parse_choice(const char *text, const char *const *choices, int *inde
 	return false;
 }
 
+static bool parse_naming(const char *text, const char *const *choices, struct option_naming *naming)
+{
+	size_t length = strcspn(text, ":") + 1;
+
+	naming->name = text[length - 1] ? text + length : NULL;
+	for (naming->choice = 0; choices[naming->choice]; naming->choice++)
+		if (strncmp(choices[naming->choice], text, length) == 0)
+			return !naming->name || *naming->name;
+	return false;
+}
+
 static const char *join_choices(const char *const *choices, char *buffer, size_t size)
 {
 	size_t used = 0;
@@ -122,6 +133,10 @@ static const char *set_field(const struct option_row *row, const char *value, vo
 		return *value ? NULL : "a pattern";
 	case OPTION_CHOICE:
 		return parse_choice(value, row->choices, field)
+			       ? NULL
+			       : join_choices(row->choices, buffer, size);
+	case OPTION_NAMING:
+		return parse_naming(value, row->choices, field)
 			       ? NULL
 			       : join_choices(row->choices, buffer, size);
 	case OPTION_COUNT:

@@ -14,12 +14,18 @@ enum option_type {
 	OPTION_FINAL,	 /* the same, and options end after it */
 	OPTION_LIST,	 /* string_array */
 	OPTION_CHOICE,	 /* int: an index in `choices` */
+	OPTION_NAMING,	 /* struct option_naming: the same, but a choice may end in ":NAME" */
 	OPTION_COUNT,	 /* uint64_t, at least 1 */
 	OPTION_IDS,	 /* actor_pattern_array */
 	OPTION_TIME,	 /* uint64_t, nanoseconds */
 	OPTION_SIZE,	 /* uint64_t, bytes, at least 1 */
 	OPTION_RANGE,	 /* struct time_range */
 	OPTION_REST,	 /* string_array: the words after options have ended; its name is "" */
+};
+
+struct option_naming {
+	int choice;
+	const char *name; /* what was given for NAME, or NULL */
 };
 
 /* A table ends with a row that has no help. */

@@ -1,10 +1,16 @@
 #include "utils/view/report.h"
 #include "cmds/command.h"
+#include "cmds/grouping.h"
+
+struct report_settings {
+	struct settings common;
+	struct argument_findings findings;
+};
 
 static const struct option_row options[] = {
 	{ 's', "sort", "KEY", OPTION_CHOICE, SETTING(report.key), "the order", stats_key_names },
 	{ 0, "top", "N", OPTION_COUNT, SETTING(report.top), "only the first N rows", NULL },
-	{ 0, "group-by", "WHAT", OPTION_CHOICE, SETTING(report.group), "a row per",
+	{ 0, "group-by", "WHAT", OPTION_NAMING, SETTING(report.group), "a row per",
 	  stats_group_names },
 	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write", table_formats },
 	{ 0 },
@@ -12,12 +18,22 @@ static const struct option_row options[] = {
 
 static void print(struct output *out, struct trace *trace, struct settings *settings)
 {
+	struct argument_findings *findings = &((struct report_settings *)settings)->findings;
+	const struct option_naming *group = &settings->report.group;
 	struct waits *waits = waits_load(trace);
 	AUTO(stats_free) struct stats stats = { 0 };
 
-	stats_collect(&stats, trace, &settings->filter, settings->report.group, waits);
+	if (group->name)
+		arguments_collect(&stats, findings, trace, &settings->filter, group->name, waits);
+	else
+		stats_collect(&stats, trace, &settings->filter, group->choice, waits);
 	stats_sort(&stats, settings->report.key);
-	report_print(out, trace, &stats, settings->format, settings->report.top);
+	settings->has_failed = group->name && !stats.rows.count;
+	if (settings->has_failed)
+		grouping_tell_of_absence(findings, group->name);
+	else
+		report_print(out, trace, &stats, settings->format, settings->report.top);
+	map_free(&findings->names);
 	waits_free(waits);
 }
 
@@ -26,7 +42,11 @@ static int run(struct settings *settings)
 	settings->needs_waits = settings->report.key >= STATS_CPU ? "CPU times to sort by" : NULL;
 	settings->prefers_net = settings->format == VIEW_TEXT;
 	settings->is_bare = settings->format == VIEW_CSV;
-	return command_read(settings, print);
+
+	int status = command_read(settings, print);
+
+	grouping_tell_of_rows(&((struct report_settings *)settings)->findings);
+	return status;
 }
 
 const struct subcommand report_command = {
@@ -36,9 +56,11 @@ const struct subcommand report_command = {
 	.examples = "  xtrace report --sort self --top 20\n"
 		    "  xtrace report --sort self-cpu\n"
 		    "  xtrace report --group-by package\n"
+		    "  xtrace report --group-by argument:sql --sort calls\n"
 		    "  xtrace report -F 'shop.checkout' --format csv > checkout.csv\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
 						      reading_filter_options, times_options,
 						      terminal_options, NULL },
+	.settings_size = sizeof(struct report_settings),
 	.run = run,
 };

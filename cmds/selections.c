@@ -3,6 +3,7 @@
 #include "cmds/command.h"
 #include "utils/format/scope.h"
 #include "utils/format/signature.h"
+#include "utils/format/value.h"
 #include "utils/trace/suggest.h"
 
 char *selections_pattern_of(const char *spec)
@@ -50,6 +51,8 @@ bool selections_check(const struct record_options *options, struct error *error)
 	       filter_check(&(struct filter){ .only = options->with_backtraces,
 					      .regex = options->regex },
 			    error) &&
+	       (options->value_size <= VALUE_LONGEST_TEXT ||
+		error_set(error, "--value-size takes at most %u", VALUE_LONGEST_TEXT)) &&
 	       (!options->types_only || options->with_arguments.count ||
 		options->with_results.count ||
 		error_set(error, "--types-only needs -A or -R, such as -A '*'"));

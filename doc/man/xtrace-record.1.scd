@@ -92,6 +92,13 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 *--types-only*
 	Of those values, record the types alone: no contents, lengths or shapes.
 
+*--value-size* _n_
+	Keep _n_ characters of each string, and _n_ bytes of bytes and of C strings,
+	in place of 64. The most is 65536.
+
+*--logs*
+	Put the records of Python's *logging* on the timeline as marks. See LOGS.
+
 *--backtrace* _pattern_
 	Record the native frames through which the matching functions were called.
 	See BACKTRACES.
@@ -155,18 +162,23 @@ runs none of the program's code, and keeps no object alive. It needs Python 3.6.
 A Python function's arguments go by parameter name, defaults included, and a
 generator has them at its first step. A C callable's are shown as they were
 passed: *self*, then *arg1*, *arg2* and so on, then keywords. A call keeps 1,024
-bytes of them, and shows the rest as "...".
+bytes of them, and shows the rest as "...". Items, and text beyond 64
+characters, have room of their own: 4 kB, and 12 bytes for each character of
+*--value-size*. When that is full, they give way to a length and to the first 64
+characters. *xtrace report --group-by argument:*_name_ counts calls by value.
 
 [[ *Value*
 :[ *Is shown as*
 |  None, a boolean, a number of up to 255 bits
 :  None, True, 42, 0.1, (1+2j)
-|  A string or bytes, cut to 64 characters
+|  A string or bytes, cut to *--value-size*
 :  'abc', b'abc'...(len=1000)
 |  A subclass of one of those, or a NumPy number of up to double precision
 :  Colour(1), numpy.int8(3)
-|  A list, tuple, dict, set, deque or array.array
-:  list(len=3)
+|  A list or tuple of up to 8 items, but no subclass
+:  [1, 'a', <Cart>, list(len=2)], (0.5,)
+|  Any other list or tuple, or a dict, set, deque or array.array
+:  list(len=30)
 |  A NumPy array
 :  numpy.ndarray(float64, shape=(2, 3))
 |  A type or a dtype
@@ -178,6 +190,30 @@ bytes of them, and shows the rest as "...".
 
 *-A* and *-R* select among the functions that are traced, and add none. A
 pattern that matches no traced function gets a warning.
+
+Without the GIL, a list that another thread has locked shows only its length.
+
+# LOGS
+
+With *--logs*, each record that passes its logger's level and filters is one
+mark, however many handlers there are, and whatever their levels. The mark comes
+when they have finished, and has the record's level, logger and message, and the
+type of its exception:
+
+```
+/* log: WARNING shop.db: slow query, 812 ms */
+```
+
+xtrace adds no handler, and runs none of the program's code. So the message is
+the one that a formatter has made. If none has, the reader fills in the template
+with the arguments, which are recorded as VALUES describes: an object is then
+<Cart>, and arguments that do not fit the template are shown after it. That is
+also so with *--hook frame* from Python 3.12, and with *--types-only*, which keeps
+the template and the arguments' types. A message keeps 1,024 characters, or
+*--value-size* if that is more.
+
+*-F* limits the records to those inside its functions. *-N* and *-D* hide none,
+so *-N 'logging.\*'* leaves the records without the calls that made them.
 
 # NATIVE VALUES
 
@@ -191,7 +227,7 @@ backtraces.
 :[ *Is shown as*
 |  An integer, bool, char, enum, float or double
 :  -5, true, 'x', BLUE, 0.1
-|  char \*, cut to 64 bytes
+|  char \*, cut to *--value-size*
 :  "abc", "abc"..., NULL, <bad pointer 0x18>
 |  PyObject \* and its relatives
 :  The Python value, or the address if the thread cannot use Python

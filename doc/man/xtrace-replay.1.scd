@@ -90,7 +90,9 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 	*kind*, with *file* and *line* under *--srcline*. The flags above appear only
 	when true. *lane* names the task or greenlet, if any. *id* is the same as
 	in *xtrace-report*(1). A mark has *event* mark,
-	and *text* in place of the last three. Other kinds of event may be added.
+	and *text* in place of the last three. One from *record --logs* also has
+	*level*, *logger*, *message* and perhaps *exception*. Other kinds of event may
+	be added.
 
 	*time_ns* is always as recorded. With *--times net*, an exit has the call's net
 	*duration_ns*, and a stretch of the runtime's work is an *event* tracer with a

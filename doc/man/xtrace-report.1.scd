@@ -67,7 +67,7 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 *--top* _n_
 	Only the first _n_ rows.
 
-*--group-by* function|module|package|kind|thread|process|task
+*--group-by* function|module|package|kind|thread|process|task|argument:_name_
 	Add up by this instead. A frame inside another of its own group adds nothing
 	to the group's total. JSON then has *group_by* and *groups* in place of
 	*functions*, and the rows of threads and processes have *pid* and *tid*, and
@@ -79,8 +79,37 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 	is task, greenlet or thread; *creator*, *file* and *line* say where it was
 	made.
 
+	*argument:*_name_ gives a row for each value of an argument. See BY VALUE.
+
 *--format* text|json|csv
 	What to write.
+
+# BY VALUE
+
+*--group-by argument:*_name_ counts the calls that were recorded with *-A* by the
+value of that parameter. A builtin's arguments are *self*, *arg1*, *arg2* and so
+on, and its keywords. If no call has the argument, the names that the trace has
+are listed, and the status is 2.
+
+```
+xtrace record -A '*.CursorWrapper.execute' --value-size 4000 -m django test
+xtrace report --group-by argument:sql --sort calls
+
+xtrace record -A 'sqlite3.*.execute' --value-size 4000 --python app.py
+xtrace report --group-by argument:arg1
+```
+
+A row's *name* is the value as *replay* writes it, and so on one line. *cut* is
+true if the value lacks its end, and the row may then stand for several.
+
+All other frames are as if hidden, so a row's self time is its total less that of
+the calls inside that have the argument too. A call that passes its value on to
+another function adds its time, but only the inner call is counted. A generator
+or coroutine has only the time of its first step, unless *--awaits* makes its
+call whole.
+
+Beyond 100,000 values, or 32 MB of them, about 5,000 with most calls and 5,000
+with most time keep their rows, with exact figures. The rest are *<other values>*.
 
 # EXAMPLES
 

@@ -93,6 +93,9 @@ A C callable's signature has the types that were passed by position, with
 *self* first, and then its keywords in alphabetical order. A Python function's
 has every parameter by name, however it was passed, and defaults too.
 
+Where an argument was a short tuple or list, the types of its items follow the
+signature, as in "arg1 holds int, str". *--types-only* records no items.
+
 # JSON AND CSV
 
 The document has *version*, *complete*, *gaps*, *from*, *to*, *calls*,
@@ -107,7 +110,8 @@ A function has:
 
 *signatures*
 	Each with *signature* (as in the text), *args* (a list of types), *keywords*
-	(types by name) and *calls*.
+	(types by name) and *calls*. If short tuples or lists were passed, *items* has
+	an object for each such *argument*, with the *types* that it held.
 
 CSV has a row for each function, with those four columns. The last two are lists
 of a count and a text, separated by "; ".

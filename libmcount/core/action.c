@@ -54,7 +54,7 @@ static bool map_block(handle_t handle, bool is_needed)
 static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 {
 	uint8_t values = (uint8_t)(marks & ~HANDLE_MARKS);
-	bool acts = values || wanted.sync;
+	bool acts = values || wanted.logs || wanted.sync;
 
 	handle = (handle & HANDLE_PERMANENT) | recording.edition << HANDLE_EDITION_SHIFT |
 		 (handle_t)(marks & HANDLE_MARKS) << HANDLE_MARKS_SHIFT |
@@ -66,10 +66,13 @@ static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 	struct action *action = action_of(handle);
 
 	action->values = values;
+	action->logs = wanted.logs;
 	action->sync = wanted.sync;
 	action->syncs_at_exit = wanted.syncs_at_exit;
 	return handle | (acts ? HANDLE_ACTS : 0) |
-	       ((values & SELECT_RESULT) || wanted.syncs_at_exit ? HANDLE_ACTS_AT_EXIT : 0);
+	       ((values & SELECT_RESULT) || wanted.logs || wanted.syncs_at_exit
+			? HANDLE_ACTS_AT_EXIT
+			: 0);
 }
 
 handle_t action_decide(handle_t handle, unsigned marks)

@@ -14,6 +14,7 @@ struct action {
 	uint8_t values; /* SELECT_ARGUMENTS, SELECT_RESULT and SELECT_BACKTRACE */
 	uint8_t sync;	/* 0, or the sync that a call writes; see features/waits/python.h */
 	bool syncs_at_exit;
+	bool logs; /* its argument is a record; see features/logging/records.h */
 
 	/* Where the values are. Whoever asks for a decision fills these in afterwards. */
 	const struct parameters *parameters; /* of a Python function */

@@ -132,8 +132,9 @@ static long map_control(const char *folder, const char *key, struct control **co
 /* A checksum of the settings that decide what is done at each function. */
 static uint64_t settings_of(const struct control *control)
 {
-	const uint64_t flags[] = { control->hook,  control->libcall, control->interpreter,
-				   control->regex, control->waits,   control->call_sites };
+	const uint64_t flags[] = { control->hook,      control->libcall, control->interpreter,
+				   control->regex,     control->logs,	 control->waits,
+				   control->call_sites };
 	uint64_t sum = checksum(1, flags, COUNT_OF(flags));
 
 	for (const char *at = control->strings; *at; at += strlen(at) + 1)

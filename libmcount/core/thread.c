@@ -183,7 +183,7 @@ void thread_note(struct thread *thread, enum note_type type, const void *bytes, 
 		now = MAX(runtime_began, last_ticks(thread));
 	if (now >> 32 != thread->epoch)
 		begin_epoch(thread, now);
-	size = MIN(size, NOTE_MAX_SIZE);
+	size = MIN(size, NOTE_LONGEST);
 	put(thread, event_make(EVENT_NOTE, (uint32_t)size << NOTE_TYPE_BITS | type, now));
 	for (size_t at = 0; at < size; at += NOTE_BYTES_PER_WORD) {
 		uint64_t word = 0;

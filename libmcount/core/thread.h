@@ -285,7 +285,7 @@ static inline uint32_t thread_depth(const struct thread *thread)
 /* Closes every frame as unfinished, at a time that may have passed. */
 void thread_abandon(struct thread *thread, uint64_t ticks);
 
-/* Writes a note, cut to NOTE_MAX_SIZE. */
+/* Writes a note, cut to NOTE_LONGEST. */
 void thread_note(struct thread *thread, enum note_type type, const void *bytes, size_t size);
 
 /* Opens the hot path with the real clock if it may be used, and else closes it. */

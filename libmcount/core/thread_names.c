@@ -143,7 +143,7 @@ void thread_names_adopt(const void *object, const char *name)
 	if (announced != process.serial &&
 	    process_log(&(struct log_record){ .type = LOG_THREAD_NAMES }))
 		announced = process.serial;
-	thread_note(thread_own(), NOTE_THREAD_NAME, name, strlen(name));
+	thread_note(thread_own(), NOTE_THREAD_NAME, name, strnlen(name, NOTE_MAX_SIZE));
 	process_lock();
 	own.object = object;
 	note_python_name(&own, name);

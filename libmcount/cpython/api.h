@@ -81,9 +81,11 @@ struct builtin_module {
 	SINCE(PY(3, 6), call_with, PyObject *(PyObject *, ...), "PyObject_CallFunctionObjArgs")    \
 	SINCE(PY(3, 6), call_object, PyObject *(PyObject *, PyObject *), "PyObject_CallObject")    \
 	SINCE(PY(3, 6), method_new, PyObject *(PyObject *), "PyInstanceMethod_New")                \
-	SINCE(PY(3, 6), float_type, PyObject, "PyFloat_Type")                                      \
+	SINCE(PY(2, 7), float_type, PyObject, "PyFloat_Type")                                      \
+	SINCE(PY(3, 6), tuple_type, PyObject, "PyTuple_Type")                                      \
+	SINCE(PY(3, 6), list_type, PyObject, "PyList_Type")                                        \
 	SINCE(PY(3, 6), cell_type, PyObject, "PyCell_Type")                                        \
-	SINCE(PY(3, 6), as_long_long, long long(PyObject *, int *),                                \
+	SINCE(PY(2, 7), as_long_long, long long(PyObject *, int *),                                \
 	      "PyLong_AsLongLongAndOverflow")                                                      \
 	SINCE(PY(3, 6), int_bits, size_t(PyObject *), "_PyLong_NumBits")                           \
 	SINCE(PY(3, 6), int_bytes, int(PyObject *, uint8_t *, size_t, int, int, int),              \
@@ -134,6 +136,7 @@ struct builtin_module {
 	SINCE(PY(3, 12), set_extra, int(PyObject *, ssize_t, void *), "PyUnstable_Code_SetExtra")  \
 	SINCE(PY(3, 12), frame_offset, int(PyObject *), "PyUnstable_InterpreterFrame_GetLasti")    \
 	SINCE(PY(3, 13), running_thread, PyObject *(void), "PyThreadState_GetUnchecked")           \
+	SINCE(PY(3, 13), unlock, void(void *), "PyMutex_Unlock")                                   \
 	SINCE(PY(3, 13), set_attribute, int(PyObject *, const char *, PyObject *),                 \
 	      "PyObject_SetAttrString")                                                            \
 	ONLY(PY(2, 7), PY(2, 7), string_text, char *(PyObject *), "PyString_AsString")             \

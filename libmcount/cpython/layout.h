@@ -93,6 +93,12 @@ struct python_layout {
 /* In a code object, past co_consts. */
 #define CODE_NAMES 8
 
+/* In a PyListObject, past the header. */
+#define LIST_ITEMS 8
+
+/* In the header of a free-threaded build's object. */
+#define OBJECT_MUTEX 10
+
 /* In a PyWeakReference, past the header. */
 #define WEAK_OBJECT 0
 

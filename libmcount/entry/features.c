@@ -13,6 +13,7 @@
 #include "libmcount/features/cython/cython.h"
 #include "libmcount/features/lanes/greenlets.h"
 #include "libmcount/features/lanes/tasks.h"
+#include "libmcount/features/logging/records.h"
 #include "libmcount/features/waits/bind.h"
 #include "libmcount/features/waits/python.h"
 #include "libmcount/native/callers.h"
@@ -41,6 +42,7 @@ static void set_actions(void)
 	python_actions = (struct python_actions){
 		.enter_sync = sync_python_enter,
 		.exit_sync = sync_python_exit,
+		.note_record = records_note,
 		.enter_task = tasks_note_entry,
 		.may_switch_stacks = greenlets_are_imported,
 		.take_backtrace = backtrace_take,
@@ -63,6 +65,7 @@ FEATURE_TABLE static const struct feature features[] = {
 	{ .program_begins = imports_watch, .block_begins = prepare_block },
 	{ .block_ended = direct_undo },
 	{ .function_named = sync_python_flag, .block_begins = sync_python_begin_block },
+	{ .function_named = records_flag },
 	{ .settings_changed = functions_forget_handles, .code_unloaded = functions_forget_range },
 	{ .code_unloaded = native_caller_forget, .interpreter_ended = callers_forget_all },
 	{ .code_unloaded = cython_forget_range },

@@ -57,7 +57,8 @@ __attribute__((noinline)) static bool enter_with_values(struct thread *thread, u
 {
 	bool is_builtin = (handle & FRAME_TYPES) != FRAME_STUB;
 	unsigned wanted = values_wanted(thread, handle);
-	struct values arguments, callers;
+	AUTO(values_end) struct values arguments;
+	struct values callers;
 
 	values_begin(&arguments);
 	values_begin(&callers);
@@ -209,7 +210,7 @@ ALWAYS_INLINE enum event_kind exit_kind(const struct frame *frame, const uintptr
 __attribute__((noinline)) static void write_result(struct thread *thread, const uintptr_t *slot)
 {
 	const struct frame *top = thread_top(thread, thread_state(thread));
-	struct values result;
+	AUTO(values_end) struct values result;
 
 	values_begin(&result);
 	if ((top->function & FRAME_TYPES) == FRAME_STUB)

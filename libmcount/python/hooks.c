@@ -59,7 +59,8 @@ __attribute__((noinline)) static void enter_looking(struct thread *thread, handl
 						    PyObject *frame)
 {
 	unsigned wanted = kind == EVENT_CALL ? values_wanted(thread, handle) : 0;
-	struct values arguments, callers;
+	AUTO(values_end) struct values arguments;
+	struct values callers;
 
 	values_begin(&arguments);
 	values_begin(&callers);
@@ -98,6 +99,8 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 
 	if ((handle & HANDLE_ACTS) && action_of(handle)->sync && kind == EVENT_CALL)
 		python_actions.enter_sync(handle, frame);
+	if ((handle & HANDLE_ACTS) && action_of(handle)->logs && kind == EVENT_CALL)
+		python_actions.note_record(frame, false);
 	if (action_values(handle) || (handle & HANDLE_LOOKED_INTO & ~HANDLE_ACTS))
 		enter_looking(thread, handle, site, kind, frame);
 	else if (handle && thread_enter_from(thread, handle, site, kind, 0))
@@ -128,7 +131,7 @@ void hooks_note_coroutine(uintptr_t value, PyObject *frame)
 __attribute__((noinline)) static void write_outcome(struct thread *thread, enum event_kind kind,
 						    PyObject *outcome)
 {
-	struct values result;
+	AUTO(values_end) struct values result;
 
 	values_begin(&result);
 	if (kind == EVENT_RAISE)
@@ -169,6 +172,8 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 		stale_close_ended(thread);
 		if ((value & HANDLE_ACTS) && action_of(value)->syncs_at_exit)
 			python_actions.exit_sync(value);
+		if ((value & HANDLE_ACTS) && action_of(value)->logs)
+			python_actions.note_record(frame, true);
 		if (open.count && kind == EVENT_SUSPEND && (value & HANDLE_AWAITS))
 			regions_put_aside(&open, identity_of(frame));
 		else

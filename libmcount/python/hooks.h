@@ -12,6 +12,7 @@
 struct python_actions {
 	void (*enter_sync)(handle_t handle, PyObject *frame); /* action.sync */
 	void (*exit_sync)(handle_t handle);		      /* action.syncs_at_exit */
+	void (*note_record)(PyObject *frame, bool is_exit);   /* action.logs */
 	void (*enter_task)(struct thread *thread);	      /* HANDLE_AWAITS */
 	bool (*may_switch_stacks)(void);		      /* as greenlets do */
 	void (*take_backtrace)(struct values *frames, struct thread *thread, const uintptr_t *slot);

@@ -13,16 +13,44 @@
 /* The names of types and keywords are cut to this length. */
 #define VALUES_MAX_NAME 100u
 
+/* Declare one with AUTO(values_end) if objects or strings are added to it. */
 struct values {
+	uint8_t *bytes; /* `own`, or those of the loan */
 	size_t size;
+	size_t extra; /* the part of `size` that is items and long text, and so crowds out no value */
+	uint32_t text_limit;
 	bool is_full;
-	uint8_t bytes[NOTE_MAX_SIZE + VALUES_ROOM];
+	struct values_loan *loan;
+	uint8_t own[NOTE_MAX_SIZE + VALUES_ROOM];
 };
 
 ALWAYS_INLINE void values_begin(struct values *values)
 {
-	values->size = 0;
+	values->bytes = values->own;
+	values->size = values->extra = 0;
+	values->text_limit = recording.control->value_size;
 	values->is_full = false;
+	values->loan = NULL;
+}
+
+void values_give_back(struct values_loan *loan);
+
+ALWAYS_INLINE void values_end(struct values *values)
+{
+	if (unlikely(values->loan))
+		values_give_back(values->loan);
+}
+
+/* Whether `size` extra bytes may be added, with VALUES_ROOM left. This may move `bytes`. */
+bool values_make_room(struct values *values, size_t size);
+
+/* How many of a text's characters, of up to `width` bytes each, to keep. Makes room for them. */
+size_t values_keep(struct values *values, size_t length, size_t width);
+
+/* Call after adding a text that took `size` bytes. */
+ALWAYS_INLINE void values_count_extra(struct values *values, size_t size)
+{
+	values->extra += size > VALUE_MAX_TEXT ? size - VALUE_MAX_TEXT : 0;
 }
 
 ALWAYS_INLINE void values_tag(struct values *values, enum value_tag tag)
@@ -68,7 +96,8 @@ static inline void values_name(struct values *values, const char *name)
 /* Call after each value, with the size before it. A value that overflows becomes VALUE_MORE. */
 ALWAYS_INLINE bool values_fit(struct values *values, size_t before)
 {
-	if (unlikely(values->size >= NOTE_MAX_SIZE)) {
+	if (unlikely(values->size >= NOTE_MAX_SIZE) &&
+	    (values->size - values->extra >= NOTE_MAX_SIZE || !values_make_room(values, 0))) {
 		values->size = before;
 		values_tag(values, VALUE_MORE);
 		values->is_full = true;
@@ -87,11 +116,18 @@ ALWAYS_INLINE unsigned values_wanted(const struct thread *thread, handle_t handl
 		       : action_values(handle);
 }
 
+/* Writes in a slow path, whose time is measured: a note's own weight is that of a short one. */
+void values_write_long(struct thread *thread, enum note_type type, const struct values *values);
+
 /* Attaches values to the innermost frame, unless it is hidden. An empty argument list is kept. */
 ALWAYS_INLINE void values_write(struct thread *thread, enum note_type type,
 				const struct values *values)
 {
-	if ((values->size || type == NOTE_ARGUMENTS) &&
-	    !(thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN))
+	if ((!values->size && type != NOTE_ARGUMENTS) ||
+	    (thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN))
+		return;
+	if (unlikely(values->size > NOTE_MAX_SIZE))
+		values_write_long(thread, type, values);
+	else
 		thread_attach_note(thread, type, values->bytes, values->size);
 }

@@ -38,7 +38,7 @@ static void add_string(struct values *values, uintptr_t address)
 	size_t size = 0;
 	bool is_whole = false;
 
-	for (; size <= VALUE_MAX_TEXT; size++) {
+	for (; size <= values->text_limit; size++) {
 		uintptr_t at = address + size;
 
 		if ((!size || at % ARCH_PAGE_SIZE == 0) &&
@@ -52,8 +52,12 @@ static void add_string(struct values *values, uintptr_t address)
 		add_number(values, VALUE_BAD, address);
 		return;
 	}
-	add_number(values, VALUE_C_STRING, !is_whole);
-	values_text(values, (const void *)address, size > VALUE_MAX_TEXT ? VALUE_MAX_TEXT : size);
+
+	size_t kept = values_keep(values, size, 1);
+
+	add_number(values, VALUE_C_STRING, !is_whole || kept < size);
+	values_text(values, (const void *)address, kept);
+	values_count_extra(values, kept);
 }
 
 struct object {

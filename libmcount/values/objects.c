@@ -17,6 +17,12 @@
 
 #define MAX_DIMENSIONS 32
 
+/* The most bytes that the size of a text takes. */
+#define SIZE_ROOM 3
+
+/* About what a sequence takes without its items. */
+#define SEQUENCE_SIZE 8u
+
 /* The starts of NumPy's array and dtype, past the header. They are part of NumPy's ABI. */
 struct array {
 	const void *data;
@@ -131,26 +137,85 @@ static void add_int(struct values *values, PyObject *object)
 }
 
 /* Surrogates are encoded like any other character, and readers show them as escapes. */
-static void add_characters(struct values *values, PyObject *text, size_t limit)
+static size_t encode(char *bytes, const wchar_t *characters, ssize_t count)
 {
-	wchar_t characters[VALUES_MAX_NAME];
-	ssize_t count = python.text_wide(text, characters, (ssize_t)limit);
-	char bytes[4 * VALUES_MAX_NAME], *at = bytes;
+	char *at = bytes;
 
-	for (ssize_t i = 0; i < count && at - bytes < 4 * (ssize_t)VALUE_MAX_TEXT; i++) {
+	for (ssize_t i = 0; i < count; i++) {
 		if (characters[i] < 0x80)
 			*at++ = (char)characters[i];
 		else
 			at = python_encode(at, (uint32_t)characters[i]);
 	}
-	values_text(values, bytes, (size_t)(at - bytes));
+	return (size_t)(at - bytes);
 }
 
-static void add_bytes(struct values *values, const char *bytes, size_t size, size_t limit)
+/* The characters are fetched into the buffer, a little ahead of where they are then encoded. */
+static size_t add_start_of(struct values *values, PyObject *text, size_t count,
+			   values_widener widen)
 {
-	values_tag(values, VALUE_BYTES);
+	uint8_t *ahead = values->bytes + values->size + SIZE_ROOM;
+	wchar_t *characters = (wchar_t *)(ahead + -(uintptr_t)ahead % sizeof(wchar_t));
+	char *bytes = (char *)values->bytes + values->size + 1;
+	size_t size = encode(bytes, characters, widen(text, characters, (ssize_t)count));
+
+	if (size >= 0x80) {
+		uint8_t number[SIZE_ROOM];
+
+		memmove(bytes - 1 + (varint_put(number, size) - number), bytes, size);
+	}
 	values_number(values, size);
-	values_text(values, bytes, MIN(size, limit));
+	values->size += size;
+	return size;
+}
+
+/* Adds all of a text's value but its bytes, and returns how many characters they are to hold. */
+static size_t begin_text(struct values *values, enum value_tag tag, size_t length, size_t width)
+{
+	size_t kept = values_keep(values, length, width);
+
+	if (kept != MIN(length, VALUE_MAX_TEXT)) {
+		values_tag(values, VALUE_CUT_AT);
+		values_number(values, kept);
+	}
+	values_tag(values, tag);
+	values_number(values, length);
+	return kept;
+}
+
+void values_add_characters(struct values *values, PyObject *text, size_t length,
+			   values_widener widen)
+{
+	size_t kept = begin_text(values, VALUE_STR, length, sizeof(wchar_t));
+	size_t size = add_start_of(values, text, kept, widen);
+
+	if (kept > VALUE_MAX_TEXT)
+		values_count_extra(values, size);
+}
+
+void values_add_text(struct values *values, PyObject *text)
+{
+	values_add_characters(values, text, (size_t)python.text_length(text), python.text_wide);
+}
+
+void values_add_bytes(struct values *values, enum value_tag tag, const char *bytes, size_t size)
+{
+	size_t kept = begin_text(values, tag, size, 1);
+
+	values_text(values, bytes, kept);
+	values_count_extra(values, kept);
+}
+
+/* Without the GIL another thread may be resizing it, so only its size is recorded. */
+static void add_bytearray(struct values *values, PyObject *object, size_t size)
+{
+	if (python.layout.free_threaded) {
+		values_tag(values, VALUE_BYTES);
+		values_number(values, size);
+		values_number(values, 0);
+	} else {
+		values_add_bytes(values, VALUE_BYTES, python.bytearray_data(object), size);
+	}
 }
 
 static void add_container(struct values *values, PyObject *type, ssize_t length)
@@ -228,9 +293,7 @@ static void add_by_name(struct values *values, PyObject *object, PyObject *type)
 		add_raw(values, kind->tag, field, kind->size);
 		break;
 	case SHAPE_BYTEARRAY:
-		/* Without the GIL another thread may be resizing it, so record only the size. */
-		add_bytes(values, python.bytearray_data(object), *(const size_t *)field,
-			  python.layout.free_threaded ? 0 : VALUE_MAX_TEXT);
+		add_bytearray(values, object, *(const size_t *)field);
 		break;
 	case SHAPE_SIZED:
 		add_container(values, type, *(const ssize_t *)field);
@@ -265,20 +328,18 @@ static void add_flagged(struct values *values, PyObject *object, PyObject *type,
 		/* Name a subclass. Only int, bytes and str derive directly from `object`. */
 		if (type_base(type_base(type)))
 			add_named(values, VALUE_OF_TYPE, type);
-		if (flags & TYPE_IS_INT) {
+		if (flags & TYPE_IS_INT)
 			add_int(values, object);
-		} else if (flags & TYPE_IS_BYTES) {
-			add_bytes(values, &OBJECT_FIELD(char, object, BYTES_DATA), (size_t)size,
-				  VALUE_MAX_TEXT);
-		} else {
-			values_tag(values, VALUE_STR);
-			values_number(values, (uint64_t)python.text_length(object));
-			add_characters(values, object, VALUE_MAX_TEXT);
-		}
+		else if (flags & TYPE_IS_BYTES)
+			values_add_bytes(values, VALUE_BYTES,
+					 &OBJECT_FIELD(char, object, BYTES_DATA), (size_t)size);
+		else
+			values_add_text(values, object);
 	}
 }
 
-void values_add_object(struct values *values, PyObject *object)
+/* As values_add_object(), but without the items of a sequence. */
+static void add_flat(struct values *values, PyObject *object)
 {
 	const unsigned long flagged = TYPE_IS_INT | TYPE_IS_LIST | TYPE_IS_TUPLE | TYPE_IS_BYTES |
 				      TYPE_IS_TEXT | TYPE_IS_DICT | TYPE_IS_TYPE;
@@ -301,6 +362,70 @@ void values_add_object(struct values *values, PyObject *object)
 		add_flagged(values, object, type, flags);
 	else
 		add_by_name(values, object, type);
+}
+
+/* Returns false if it has added nothing. With `is_wary`, the sequence may be half built. */
+static bool add_items(struct values *values, PyObject *sequence, bool is_list, bool is_wary)
+{
+	size_t count = OBJECT_FIELD(size_t, sequence, OBJECT_FIRST);
+	size_t before = values->size, extra = values->extra;
+	PyObject **items = is_list ? OBJECT_FIELD(PyObject **, sequence, LIST_ITEMS) : NULL;
+
+	if (count > VALUE_MAX_ITEMS)
+		return false;
+	values_tag(values, is_list ? VALUE_LIST : VALUE_TUPLE);
+	values_number(values, count);
+	for (size_t i = 0; i < count; i++) {
+		bool is_there = !is_list || !is_wary || sys_is_readable(items + i);
+		PyObject *item = !is_there ? NULL
+				 : is_list ? items[i]
+					   : python.tuple_get(sequence, (ssize_t)i);
+
+		if (!values_make_room(values, 0) || (is_wary && !values_can_read(item))) {
+			values->size = before;
+			values->extra = extra;
+			return false;
+		}
+		add_flat(values, item);
+		values->extra = extra + MAX(values->size - before, SEQUENCE_SIZE) - SEQUENCE_SIZE;
+	}
+	return true;
+}
+
+/*
+ * Without the GIL, a list's own lock keeps other threads from changing it. Waiting for that could
+ * deadlock, so a list that is locked already goes without its items.
+ */
+static bool add_list(struct values *values, PyObject *list, bool is_wary)
+{
+	if (!python.layout.free_threaded)
+		return add_items(values, list, true, is_wary);
+
+	_Atomic uint8_t *lock = &PY_FIELD(_Atomic uint8_t, list, OBJECT_MUTEX);
+
+	if (is_wary || !atomic_compare_exchange_strong(lock, &(uint8_t){ 0 }, 1))
+		return false;
+
+	bool is_added = add_items(values, list, true, false);
+
+	python.unlock(lock);
+	return is_added;
+}
+
+static void add_whole(struct values *values, PyObject *object, bool is_wary)
+{
+	PyObject *type = object && !recording.control->types_only ? python_type(object) : NULL;
+	bool is_added = type == python.tuple_type
+				? add_items(values, object, false, is_wary)
+				: type == python.list_type && add_list(values, object, is_wary);
+
+	if (!is_added)
+		add_flat(values, object);
+}
+
+void values_add_object(struct values *values, PyObject *object)
+{
+	add_whole(values, object, false);
 }
 
 /* A dying object has a reference count of 0. In a freed object, that word holds a pointer. */
@@ -331,7 +456,7 @@ static bool is_built(PyObject *object)
 	if (find_known(type)->shape != SHAPE_BYTEARRAY)
 		return true;
 
-	size_t size = MIN(OBJECT_FIELD(size_t, object, OBJECT_FIRST), VALUE_MAX_TEXT);
+	size_t size = MIN(OBJECT_FIELD(size_t, object, OBJECT_FIRST), recording.control->value_size);
 	const char *bytes = python.bytearray_data(object);
 
 	return !size || (is_readable(bytes) && is_readable(bytes + size - 1));
@@ -355,7 +480,7 @@ bool values_can_read(const void *pointer)
 void values_add_pointer(struct values *values, const void *pointer)
 {
 	if (pointer && values_can_read(pointer)) {
-		values_add_object(values, (PyObject *)pointer);
+		add_whole(values, (PyObject *)pointer, true);
 	} else if (recording.control->types_only) {
 		values_tag(values, VALUE_UNKNOWN);
 	} else {
@@ -382,7 +507,7 @@ void values_add_keyword(struct values *values, PyObject *name)
 {
 	values_tag(values, VALUE_KEYWORD);
 	if (name && type_has(python_type(name), TYPE_IS_TEXT))
-		add_characters(values, name, VALUE_MAX_TEXT);
+		add_start_of(values, name, VALUE_MAX_TEXT, python.text_wide);
 	else
 		values_name(values, "?");
 }

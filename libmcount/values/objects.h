@@ -20,5 +20,15 @@ bool values_can_read(const void *pointer);
 void values_add_result(struct values *values, PyObject *result);
 void values_add_raised(struct values *values, PyObject *type);
 
+/* Adds a str, or the text of an instance of a subclass, even with --types-only. */
+void values_add_text(struct values *values, PyObject *text);
+
+/* These two are the parts of that which python2.c shares. `tag` is VALUE_STR or VALUE_BYTES. */
+typedef ssize_t (*values_widener)(PyObject *text, wchar_t *characters, ssize_t count);
+
+void values_add_characters(struct values *values, PyObject *text, size_t length,
+			   values_widener widen);
+void values_add_bytes(struct values *values, enum value_tag tag, const char *bytes, size_t size);
+
 /* Adds a keyword. Call this just before adding the value that was passed under it. */
 void values_add_keyword(struct values *values, PyObject *name);

@@ -58,6 +58,7 @@ class Group(NamedTuple):
     thread: Optional[int] = None
     net_total_ns: int = 0  # these two are without the tracer's cost
     net_self_ns: int = 0
+    cut: Optional[bool] = None  # by argument: whether the value lacks its end
 
 
 class Sampling(NamedTuple):
@@ -114,6 +115,9 @@ class Event(NamedTuple):
     waker_process: Optional[int] = None
     waker_thread: Optional[int] = None
     estimated: bool = False
+    level: Optional[str] = None  # these three are of a mark from record --logs
+    logger: Optional[str] = None
+    message: Optional[str] = None
 
 
 class Trace:
@@ -160,7 +164,7 @@ class Trace:
         return sum(row.calls for row in named or self.rows if name in (row.name, row.former_name))
 
     def groups(self, by: str) -> List[Group]:
-        """The report by "module", "package", "kind", "thread" or "process"."""
+        """The report by "module", "package", "kind", "thread", "process" or "argument:NAME"."""
         report, _ = self._report(f"--group-by={by}")
         rows = report["functions" if by == "function" else "groups"]
         return [Group._make(map(row.get, Group._fields)) for row in rows]

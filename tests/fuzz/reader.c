@@ -15,6 +15,7 @@
 #include "utils/format/event.h"
 #include "utils/symbols/binary.h"
 #include "utils/trace/lanes.h"
+#include "utils/trace/logged.h"
 #include "utils/trace/walk.h"
 #include "utils/view/info.h"
 #include "utils/view/replay.h"
@@ -194,8 +195,11 @@ static void check_event(struct checker *checker, const struct walk_event *event)
 	REQUIRE(event->time >= checker->now);
 	checker->now = event->time;
 	if (event->flags & WALK_MARK) {
-		REQUIRE(event->depth == checker->stack.count &&
-			strlen(event->text) <= NOTE_MAX_SIZE);
+		REQUIRE(event->depth == checker->stack.count);
+		if (event->logged)
+			free(logged_split(event).level);
+		else
+			REQUIRE(strlen(event->text) <= NOTE_LONGEST);
 		return;
 	}
 	if (!(event->flags & WALK_EXIT)) {

@@ -146,6 +146,11 @@ def test_strings_at_the_edge_of_memory_and_types_only():
         """
     options = ("app.c", source, "gcc", "-pg", "-A", "t_f", "-R", "t_f")
     assert calls(record_built(*options)) == ['t_f(s="zzz"...) = 1', f't_f(s="{"z" * 64}"...) = 1']
+    for size, kept in (100, 100), (5000, 4096):
+        assert (
+            calls(record_built(*options, f"--value-size={size}"))[1]
+            == f't_f(s="{"z" * kept}"...) = 1'
+        )
     assert calls(record_built(*options, "--types-only")) == ["t_f(s=<char *>) = <int>"] * 2
 
 
@@ -189,9 +194,9 @@ def test_numpy_c_api(python):
     script = f"import numpy, ctypes as c; c.PyDLL('{library}').t_size(c.py_object([1.5, 2]))"
     patterns = ["-A", "*PyArray_*", "-R", "*PyArray_*", "-A", "t_size"]
     text = record_default(python, script, "-F", "t_size", *patterns).read("replay")
-    assert "t_size(list=list(len=2))" in text
+    assert "t_size(list=[1.5, 2])" in text
     array = "numpy.ndarray(float64, shape=(2,))"
-    assert f"PyArray_FromAny(list(len=2), NULL, 0, 2, 0, NULL) = {array}" in text
+    assert f"PyArray_FromAny([1.5, 2], NULL, 0, 2, 0, NULL) = {array}" in text
     assert f"PyArray_Size({array}) = 2" in text
 
 

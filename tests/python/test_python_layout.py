@@ -41,6 +41,7 @@ FACTS = [
     (FIRST, LAST, "row->object_size + BUILTIN_SELF", offset("PyCFunctionObject", "m_self")),
     (FIRST, LAST, "row->object_size + BUILTIN_MODULE", offset("PyCFunctionObject", "m_module")),
     (FIRST, LAST, "row->object_size + WEAK_OBJECT", offset("PyWeakReference", "wr_object")),
+    (FIRST, LAST, "row->object_size + LIST_ITEMS", offset("PyListObject", "ob_item")),
     (FIRST, LAST, "row->code_flags", offset(CODE, "co_flags")),
     (FIRST, LAST, "row->code_consts + CODE_NAMES", offset(CODE, "co_names")),
     (FIRST, LAST, "row->code_argcount", offset(CODE, "co_argcount")),

@@ -36,8 +36,13 @@ DESCRIBED = {
     "10**100": "<int>",
     "'ab' * 500": "'" + "ab" * 32 + "'...(len=1000)",
     "bytes(65)": "b'" + r"\x00" * 64 + "'...(len=65)",
-    "[1, 2]": "list(len=2)",
-    "()": "tuple(len=0)",
+    "[1, 'a', None, 0.5]": "[1, 'a', None, 0.5]",
+    "()": "()",
+    "(b'a',)": "(b'a',)",
+    "[(1, 2), [], object(), True]": "[tuple(len=2), list(len=0), <object>, True]",
+    "[0] * 9": "list(len=9)",
+    "collections.namedtuple('Point', 'x y')(1, 2)": "Point(len=2)",
+    "type('list', (list,), {})([1])": "list(len=1)",
     "{1: 2}": "dict(len=1)",
     "{1, 2, 3}": "set(len=3)",
     "collections.deque('ab')": "collections.deque(len=2)",
@@ -93,7 +98,7 @@ def test_parameters(python):
         """
     trace = record_python(python, source, "--match=regex", "-A", "^[psg]", "-R", "^[fg]")
     assert arguments_of(trace, "plain") == [
-        {"a": "1", "b": "2", "key": "3", "*rest": "tuple(len=0)", "**more": "dict(len=1)"}
+        {"a": "1", "b": "2", "key": "3", "*rest": "()", "**more": "dict(len=1)"}
     ]
     assert arguments_of(trace, "shared") == [{"a": "1", "b": "2"}]
     assert arguments_of(trace, "generator") == [{"a": "1", "b": "2"}, None]
@@ -126,7 +131,7 @@ def test_every_calling_convention(python):
         "math.sqrt(4) = 2.0;",
         "math.hypot(3, 4) = 5.0;",
         "sorted('ba', reverse=True) {",
-        "str.split(self='a b', ' ', maxsplit=1) = list(len=2);",
+        "str.split(self='a b', ' ', maxsplit=1) = ['a', 'b'];",
         "Pattern>, 'a', pos=0) = <",
         "dict.fromkeys('a', 1) = dict(len=1);",
         "collections.deque('a', maxlen=2) = ",
@@ -187,6 +192,60 @@ def test_too_many_values_are_cut(python):
     trace = record_default(python, "max(*['x' * 60] * 100)", "-A", "max")
     (arguments,) = arguments_of(trace, "max")
     assert 10 < len(arguments) < 20 and list(arguments.values())[-1] == "..."
+
+
+@on_pythons(*HOOKED)
+def test_value_size(python):
+    expected = {
+        "'a' * 65": repr("a" * 65),
+        "'😀é' * 2500": repr("😀é" * 2500),
+        "'a' * 5001": repr("a" * 5000) + "...(len=5001)",
+        "b'a' * 5001": repr(b"a" * 5000) + "...(len=5001)",
+        "['a' * 3000, 1]": repr(["a" * 3000, 1]),
+    }
+    assert texts_of(python, expected, "--value-size=5000") == list(expected.values())
+
+
+def test_value_size_at_its_bounds(python):
+    assert texts_of(python, ["'abc'", "'abcd'"], "--value-size=3") == ["'abc'", "'abc'...(len=4)"]
+    assert texts_of(python, ["'😀' * 65536"], "--value-size=65536") == [repr("😀" * 65536)]
+    assert "at most 65536" in xtrace("record", "--value-size=65537", "-A", "f", "true").stderr
+    for options in (), ("-A", "*", "--types-only"):
+        result = xtrace("record", "--value-size=100", *options, "-c", "pass")
+        assert result.returncode == 0 and "--value-size had no effect" in result.stderr
+
+
+def test_long_texts_and_items_crowd_out_no_argument(python):
+    source = "'a'.format(*['x' * 3000] * 13); 'b'.format(*[['y' * 64] * 8] * 40)"
+    trace = record_default(python, source, "-A", "str.format", "--value-size=3000")
+    texts, lists = (list(each.values())[1:] for each in arguments_of(trace, "str.format"))
+    assert texts[0] == repr("x" * 3000) and len(texts) == 13 and "..." not in texts
+    assert lists == [repr(["y" * 64] * 8)] * 40
+    trace = record_default(python, source, "-A", "str.format")
+    lists = list(arguments_of(trace, "str.format")[1].values())[1:]
+    assert len(lists) == 40 and (lists[0], lists[-1]) == (repr(["y" * 64] * 8), "list(len=8)")
+
+
+@on_pythons("system", "3.13t", "3.14t")
+def test_lists_that_other_threads_change(python):
+    source = """
+        import threading
+        shared = []
+        def f(items, text): pass
+        def work(n):
+            for i in range(3000):
+                shared[:] = [str(i % 7 + 10) * 2] * (i % 5)
+                f(shared, str(n) * 2000)
+        threads = [threading.Thread(target=work, args=(n,)) for n in range(3)]
+        for thread in threads: thread.start()
+        for thread in threads: thread.join()
+        """
+    found = arguments_of(record_python(python, source, "-A", "f", "--value-size=2000"), "f")
+    possible = {repr([str(i) * 2] * n) for i in range(10, 17) for n in range(5)}
+    assert len(found) == 9000
+    assert {each["text"] for each in found} == {repr(str(n) * 2000) for n in range(3)}
+    seen = {each["items"] for each in found if not each["items"].startswith("list(len=")}
+    assert len(seen) > 1 and seen <= possible
 
 
 def test_values_stay_text(python):

@@ -104,6 +104,17 @@ def test_a_hidden_harness_and_a_package_run_as_main(python, packages):
     assert edges("app", "lib") == {("<module:__main__>", "lib.helper"): 1}
 
 
+def test_signatures_tell_what_short_sequences_held(python):
+    record_default(
+        python, "import math\nmath.fsum([1, 2.0]), math.fsum([True] * 2)", "-A", "math.*"
+    )
+    (signature,) = usage("__main__", "math")["functions"][0]["signatures"]
+    assert (signature["signature"], signature["calls"]) == ("(list)", 2)
+    assert signature["items"] == [{"argument": "arg1", "types": ["int", "float", "bool"]}]
+    text = succeed(XTRACE, "usage", "--from=__main__", "--to=math").stdout
+    assert "with (list)  arg1 holds int, float, bool\n" in text
+
+
 def test_signatures_and_formats_over_several_traces(python, packages):
     source = """
         import lib, math

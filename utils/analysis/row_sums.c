@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "utils/analysis/cpu_clock.h"
 #include "utils/trace/parts.h"
 
 /* An open frame, on the clock of its thread's CPU time. */
@@ -27,8 +28,7 @@ struct part {
 	struct stats_row **by_row;  /* in the others */
 	number_array made;	    /* indexes in that */
 	struct stats_row **by_function;
-	struct wait_cursor cursor;
-	struct stall_cursor stalls;
+	struct cpu_clock clock;
 	uint64_t first;
 	uint64_t last;
 };
@@ -123,25 +123,13 @@ static void count_cpu(struct stats_row *sum, uint64_t now, struct frame *frame,
 	}
 }
 
-/*
- * The tracer's cost includes any time off the CPU during its own work. So for net times this clock
- * runs on through that time, and stats.c can then take the whole cost off.
- */
-static uint64_t read_cpu_clock(struct part *part, uint64_t time)
-{
-	return wait_cursor_cpu(&part->cursor, time) +
-	       (part->layout->stats->is_net ? stall_cursor_read(&part->stalls, time) : 0);
-}
-
 static void count_events(struct part *part, const struct walk_batch *batch)
 {
 	const struct stats *stats = part->layout->stats;
 	const struct waits *waits = part->layout->waits;
 
-	if (waits && part->cursor.thread != waits_of(waits, batch->thread)) {
-		part->cursor = (struct wait_cursor){ .thread = waits_of(waits, batch->thread) };
-		part->stalls = (struct stall_cursor){ .waits = waits, .thread = batch->thread };
-	}
+	if (waits)
+		cpu_clock_follow(&part->clock, waits, batch->thread);
 	walk_for_each(event, batch) {
 		struct stats_row *sum = stats_are_by_thread(stats->group)
 						? sum_of_thread(part, batch->thread, event)
@@ -153,7 +141,7 @@ static void count_events(struct part *part, const struct walk_batch *batch)
 		if ((event->flags & WALK_EXIT) && has_own_duration(event))
 			histogram_add(&sum->durations, event->duration);
 		if (waits)
-			count_cpu(sum, read_cpu_clock(part, event->time),
+			count_cpu(sum, cpu_clock_read(&part->clock, event->time, stats->is_net),
 				  walk_frame(struct frame, batch, event), event);
 	}
 }

@@ -7,14 +7,13 @@
 #include "utils/trace/thread_names.h"
 
 const char *const stats_group_names[] = {
-	"function", "module", "package", "kind", "thread", "process", "task", NULL,
+	"function", "module", "package", "kind", "thread", "process", "task", "argument:NAME", NULL,
 };
 
 const char *const stats_key_names[] = { "total", "self", "calls",    "avg", "max",
 					"name",	 "cpu",	 "self-cpu", NULL };
 
-/* Finds or adds the row of a group, and returns its index. */
-static uint32_t row_named(struct stats *stats, const char *name, size_t length)
+uint32_t stats_row_named(struct stats *stats, const char *name, size_t length)
 {
 	uint32_t index = intern_add(&stats->names, name, length);
 
@@ -34,7 +33,7 @@ static uint32_t row_of_function(struct stats *stats, const struct function *func
 	}
 	if (stats->group == STATS_BY_KIND)
 		name = function_kind_name(function->kind);
-	return row_named(stats, name, is_cut ? strcspn(name, ".") : strlen(name));
+	return stats_row_named(stats, name, is_cut ? strcspn(name, ".") : strlen(name));
 }
 
 static uint32_t row_of_thread(struct stats *stats, const struct thread *thread)
@@ -42,7 +41,7 @@ static uint32_t row_of_thread(struct stats *stats, const struct thread *thread)
 	struct actor_label label = actor_label(
 		stats->group == STATS_BY_PROCESS ? &thread->of_process : &thread->of_thread);
 
-	return row_named(stats, label.text, strlen(label.text));
+	return stats_row_named(stats, label.text, strlen(label.text));
 }
 
 /* Returns the row of each thread or of each function, malloc'd. Lanes follow the named rows. */
@@ -68,7 +67,7 @@ static uint64_t less(uint64_t time, uint64_t part)
 }
 
 /* Drops the rows that were not seen, and works out the rest. */
-static void finish(struct stats *stats)
+void stats_finish(struct stats *stats)
 {
 	size_t kept = 0;
 
@@ -111,7 +110,7 @@ void stats_collect(struct stats *stats, struct trace *trace, const struct filter
 	AUTO_FREE uint32_t *places = add_rows(stats, trace);
 
 	row_sums_collect(stats, trace, filter, places, waits);
-	finish(stats);
+	stats_finish(stats);
 }
 
 static uint64_t value_of(const struct stats_row *row, enum stats_key key)

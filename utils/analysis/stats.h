@@ -12,7 +12,8 @@ enum stats_group {
 	STATS_BY_KIND,
 	STATS_BY_THREAD,
 	STATS_BY_PROCESS,
-	STATS_BY_LANE, /* and by thread, for what is in none */
+	STATS_BY_LANE,	   /* and by thread, for what is in none */
+	STATS_BY_ARGUMENT, /* see arguments.h */
 };
 
 static inline bool stats_are_by_thread(enum stats_group group)
@@ -41,6 +42,7 @@ struct stats_row {
 	const struct function *function; /* by function */
 	const struct thread *thread;	 /* by thread, process or lane: one of its threads */
 	const struct lane *lane;
+	bool is_cut; /* by argument: the value lacks its end */
 	WITH_COUNTS;
 	uint64_t cpu; /* the parts of `total` and `self` that were spent on a CPU */
 	uint64_t self_cpu;
@@ -62,10 +64,11 @@ struct stats_row {
 
 struct stats {
 	enum stats_group group;
-	uint64_t total;	 /* of the outermost frames, and so of every row's self time */
-	uint64_t tracer; /* what net times take off that */
-	uint64_t wall;	 /* as recorded */
-	uint64_t first;	 /* the times of the first and last events */
+	const char *argument; /* by argument: its name */
+	uint64_t total;	      /* of the outermost frames, and so of every row's self time */
+	uint64_t tracer;      /* what net times take off that */
+	uint64_t wall;	      /* as recorded */
+	uint64_t first;	      /* the times of the first and last events */
 	uint64_t last;
 	bool has_cpu;
 	bool is_net;
@@ -79,6 +82,10 @@ struct stats {
  */
 void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
 		   enum stats_group group, const struct waits *waits);
+
+/* For a collector in another file: finds or adds a row, and works out the figures at the end. */
+uint32_t stats_row_named(struct stats *stats, const char *name, size_t length);
+void stats_finish(struct stats *stats);
 
 /* Largest first, or in the order of the alphabet. */
 void stats_sort(struct stats *stats, enum stats_key key);

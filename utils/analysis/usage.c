@@ -5,6 +5,8 @@
 #include "utils/format/name.h"
 #include "utils/trace/walk.h"
 
+#define MAX_ITEM_TYPES 32
+
 enum role {
 	ROLE_CALLER = 1,
 	ROLE_CALLEE = 2,
@@ -116,6 +118,25 @@ static const char *spell_signature(struct collector *collector)
 	return keep(collector->usage, (const char *)text->items);
 }
 
+/* `lines` is as in struct value. */
+static void add_item_types(struct usage *usage, struct usage_argument *argument, const char *lines)
+{
+	for (size_t length; *lines; lines += length + 1) {
+		length = strcspn(lines, "\n");
+
+		uint32_t number = intern_add(&usage->strings, lines, length);
+		const char *type = usage->strings.keys.items[number].bytes;
+		size_t at = 0;
+
+		while (at < argument->item_types.count && argument->item_types.items[at] != type)
+			at++;
+		if (at == argument->item_types.count && at < MAX_ITEM_TYPES)
+			*array_add(&argument->item_types) = type;
+		if (!lines[length])
+			return;
+	}
+}
+
 static void count_signature(struct collector *collector, struct usage_function *callee,
 			    const struct function *function, const struct values *values)
 {
@@ -136,9 +157,17 @@ static void count_signature(struct collector *collector, struct usage_function *
 			*array_add(&signature->arguments) = (struct usage_argument){
 				value->passing == VALUE_BY_NAME ? keep(usage, value->name) : NULL,
 				keep(usage, type_of(value)),
+				.name = keep(usage, value->name),
 			};
 	}
-	callee->signatures.items[at].calls++;
+
+	struct usage_signature *signature = &callee->signatures.items[at];
+
+	signature->calls++;
+	for (size_t i = 0; i < signature->arguments.count && i < collector->reader.values.count;
+	     i++)
+		add_item_types(usage, &signature->arguments.items[i],
+			       collector->reader.values.items[i].item_types);
 }
 
 static void count_call(struct collector *collector, const struct function *caller,
@@ -280,8 +309,11 @@ struct nearest_hint usage_suggest(const struct usage *usage, const char *package
 void usage_free(struct usage *usage)
 {
 	array_for_each(function, &usage->functions) {
-		array_for_each(signature, &function->signatures)
+		array_for_each(signature, &function->signatures) {
+			array_for_each(argument, &signature->arguments)
+				free(argument->item_types.items);
 			free(signature->arguments.items);
+		}
 		free(function->signatures.items);
 		free(function->callers.items);
 	}

@@ -14,6 +14,8 @@ struct usage_caller {
 struct usage_argument {
 	const char *keyword; /* NULL if it was passed by position */
 	const char *type;
+	const char *name;	 /* the keyword, or as in replay's JSON */
+	string_array item_types; /* those seen in it when it was a short tuple or list */
 };
 
 struct usage_signature {

@@ -95,6 +95,9 @@ struct control {
 
 	uint32_t call_sites;
 
+	uint32_t value_size; /* the most characters of a text that are kept */
+	uint32_t logs;
+
 	/* A futex, which the recorder clears at times. */
 	_Alignas(64) _Atomic uint32_t wants_samples;
 

@@ -54,6 +54,10 @@ enum note_type {
 	NOTE_BACKTRACE = 5,
 
 	NOTE_THREAD_NAME = 6, /* a text, among the thread's first events */
+
+	/* Values: a logging record's exception, level, logger, message, and any arguments of that.
+	 */
+	NOTE_LOGGED = 16,
 };
 
 struct lane_note {
@@ -64,7 +68,8 @@ struct lane_note {
 };
 
 #define NOTE_TYPE_BITS 8
-#define NOTE_MAX_SIZE 1024u
+#define NOTE_MAX_SIZE 1024u /* but for values, whose long texts and items may fill NOTE_LONGEST */
+#define NOTE_LONGEST ((1u << 20) - 64)
 #define NOTE_BYTES_PER_WORD 7u /* the upper ones */
 
 #define EVENT_KIND_BITS 4

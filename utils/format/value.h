@@ -4,8 +4,12 @@
  */
 #pragma once
 
-/* The most characters of a string, or bytes, that are kept. */
+/* The most characters of a string, or bytes, that are kept: by default, and with --value-size. */
 #define VALUE_MAX_TEXT 64u
+#define VALUE_LONGEST_TEXT 65536u
+
+/* The most items of a tuple or a list that is kept by value. */
+#define VALUE_MAX_ITEMS 8
 
 /* The most bytes of an integer that is kept by value. */
 #define VALUE_MAX_BIG 32u
@@ -42,8 +46,12 @@ enum value_tag {
 	VALUE_FLOAT16,	 /* 2 bytes */
 	VALUE_COMPLEX64, /* two floats */
 
+	VALUE_TUPLE, /* the number of items, and each one; no item is of these two tags */
+	VALUE_LIST,
+
 	/* These come before a value. */
 	VALUE_OF_TYPE = 32, /* text: its type, where the tag does not tell */
 	VALUE_KEYWORD,	    /* text: the name that it was passed by */
 	VALUE_SELF,	    /* it is the object of a method of C */
+	VALUE_CUT_AT,	    /* a number, which stands for VALUE_MAX_TEXT in this value */
 };

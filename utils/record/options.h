@@ -44,6 +44,8 @@ struct record_options {
 	string_array with_results;
 	string_array with_backtraces;
 	bool types_only;
+	uint64_t value_size; /* 0 unless it was given */
+	bool logs;
 	bool call_sites;
 
 	string_array harness;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "utils/format/layout.h"
+#include "utils/format/value.h"
 #include "utils/record/broker.h"
 #include "utils/record/calibration.h"
 #include "utils/record/costs.h"
@@ -135,6 +136,8 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->halted = 0;
 	control->types_only = options->types_only;
 	control->call_sites = options->call_sites;
+	control->value_size = options->value_size ? (uint32_t)options->value_size : VALUE_MAX_TEXT;
+	control->logs = options->logs;
 	control->waits = options->waits;
 	control->in_process = options->in_process;
 	if (options->clock == RECORD_CLOCK_SAMPLED)

@@ -7,6 +7,7 @@
 #include "utils/trace/intervals.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
+#include "utils/trace/logged.h"
 #include "utils/trace/runs.h"
 #include "utils/trace/threads.h"
 
@@ -22,20 +23,28 @@ static inline uint32_t function_of(struct cursor *cursor, uint32_t id)
 	return function;
 }
 
-/* The calls around a mark are shown however short they are, as the recorder's -t keeps them. */
-static void show_mark(struct cursor *cursor)
+/*
+ * The calls around a mark are shown however short they are, as the recorder's -t keeps them. A
+ * record is made deep inside logging's own calls, so it stays if -N or -D hides those.
+ */
+static void show_mark(struct cursor *cursor, bool is_logged)
 {
 	const struct walk_rules *rules = cursor->rules;
 	uint32_t state = frames_state(cursor);
 
-	if ((state & SELECT_MUTED) || (rules->select.has_only && !(state & SELECT_INSIDE)) ||
-	    cursor->now < rules->from || cursor->now > rules->to)
+	if (((state & SELECT_MUTED) && !is_logged) ||
+	    (rules->select.has_only && !(state & SELECT_INSIDE)) || cursor->now < rules->from ||
+	    cursor->now > rules->to)
 		return;
 	frames_show_due(cursor, 0);
 	if (!rules->keeps_marks)
 		return;
+
+	uint32_t logged = is_logged ? logged_spell(&cursor->note.bytes, cursor->note.size) : 0;
+
 	cursor->events.items[cursor->events.count++] = (struct walk_event){
 		.time = cursor->now,
+		.logged = logged,
 		.text = (const char *)cursor->note.bytes.items,
 		.depth = (uint32_t)cursor->shown,
 		.flags = WALK_MARK,
@@ -108,8 +117,8 @@ static void take_other(struct cursor *cursor)
 
 	uint32_t type = note_has_word(event) ? note_add(&cursor->note, event) : 0;
 
-	if (type == NOTE_MARK)
-		show_mark(cursor);
+	if (type == NOTE_MARK || type == NOTE_LOGGED)
+		show_mark(cursor, type == NOTE_LOGGED);
 	else if (note_is_of_frame(type))
 		add_values(cursor, type);
 }

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "utils/format/value.h"
 #include "utils/format/varint.h"
 
 struct span {
@@ -19,7 +18,21 @@ struct decoder {
 	const uint8_t *at;
 	const uint8_t *end;
 	byte_array *strings;
+	byte_array *item_types;
+
+	/* Of the value that is being decoded. */
 	struct span type;
+	struct span raw;
+	uint64_t cut_at;
+	bool is_cut;
+};
+
+/* What comes before a value's fields. */
+struct head {
+	enum value_tag tag;
+	struct span own_type;
+	struct span keyword;
+	enum value_passing passing; /* VALUE_BY_POSITION unless the head says otherwise */
 };
 
 void values_free(struct values *values)
@@ -36,6 +49,7 @@ void value_reader_free(struct value_reader *reader)
 {
 	free(reader->values.items);
 	free(reader->strings.items);
+	free(reader->item_types.items);
 }
 
 static uint64_t take_number(struct decoder *decoder)
@@ -195,12 +209,14 @@ static void put_quoted(struct decoder *decoder, struct span span, char quote, bo
 static void put_string(struct decoder *decoder, bool is_text)
 {
 	uint64_t length = take_number(decoder);
-	struct span span = take_text(decoder);
+	struct span span = decoder->raw = take_text(decoder);
 
 	put(decoder, "%s", is_text ? "" : "b");
 	put_quoted(decoder, span, '\'', is_text);
-	if (length > VALUE_MAX_TEXT || (length && !span.size))
+	if (length > decoder->cut_at || (length && !span.size)) {
 		put(decoder, "...(len=%" PRIu64 ")", length);
+		decoder->is_cut = true;
+	}
 }
 
 static void put_array(struct decoder *decoder)
@@ -244,6 +260,7 @@ static void put_native(struct decoder *decoder, enum value_tag tag)
 	} else if (tag == VALUE_C_STRING) {
 		put_quoted(decoder, take_text(decoder), '"', true);
 		put(decoder, "%s", number ? "..." : "");
+		decoder->is_cut |= number != 0;
 	} else {
 		put(decoder, tag == VALUE_BAD ? "<bad pointer %#" PRIx64 ">" : "0x%" PRIx64,
 		    number);
@@ -314,39 +331,95 @@ static const char *keep(struct decoder *decoder, struct span span)
 	return (const char *)offset;
 }
 
+static struct head take_head(struct decoder *decoder)
+{
+	struct head head = { VALUE_UNKNOWN, { "", 0 }, { "self", 4 }, VALUE_BY_POSITION };
+
+	decoder->cut_at = VALUE_MAX_TEXT;
+	while (decoder->at < decoder->end && (head.tag = *decoder->at++) >= VALUE_OF_TYPE &&
+	       head.tag <= VALUE_CUT_AT) {
+		if (head.tag == VALUE_OF_TYPE) {
+			head.own_type = take_text(decoder);
+		} else if (head.tag == VALUE_CUT_AT) {
+			decoder->cut_at = take_number(decoder);
+		} else if (head.tag == VALUE_KEYWORD) {
+			head.passing = VALUE_BY_NAME;
+			head.keyword = take_text(decoder);
+		} else {
+			head.passing = VALUE_AS_SELF;
+		}
+	}
+	return head;
+}
+
+/* Writes any value but a sequence with items, and leaves its type in the decoder. */
+static void put_flat(struct decoder *decoder, const struct head *head)
+{
+	struct span own_type = head->own_type;
+
+	decoder->type = type_of(head->tag);
+	if (own_type.size)
+		put(decoder, "%.*s(", own_type.size, own_type.bytes);
+	put_plain(decoder, head->tag);
+	if (own_type.size) {
+		put(decoder, ")");
+		decoder->type = own_type;
+	}
+}
+
+static void put_items(struct decoder *decoder, bool is_list)
+{
+	uint64_t count = take_number(decoder);
+
+	put(decoder, is_list ? "[" : "(");
+	for (uint64_t i = 0; i < count && decoder->at < decoder->end; i++) {
+		struct head head = take_head(decoder);
+
+		array_append(decoder->strings, ", ", i ? 2 : 0);
+		put_flat(decoder, &head);
+		array_append(decoder->item_types, decoder->type.bytes, (size_t)decoder->type.size);
+		array_append(decoder->item_types, "\n", decoder->type.size > 0);
+	}
+	put(decoder, is_list ? "]" : count == 1 ? ",)" : ")");
+	decoder->type = is_list ? (struct span){ "list", 4 } : (struct span){ "tuple", 5 };
+}
+
 /* Leaves offsets in the value's strings. `name` is that of its parameter, if it has one. */
 static void take_value(struct decoder *decoder, struct value *value, struct span name,
 		       unsigned *position)
 {
-	struct span own_type = { "", 0 };
-	enum value_tag tag = VALUE_UNKNOWN;
+	struct head head = take_head(decoder);
 	char numbered[16];
 
-	value->passing = name.size ? VALUE_BY_NAME : VALUE_BY_POSITION;
-	while (decoder->at < decoder->end && (tag = *decoder->at++) >= VALUE_OF_TYPE &&
-	       tag <= VALUE_SELF) {
-		if (tag == VALUE_OF_TYPE) {
-			own_type = take_text(decoder);
-		} else {
-			value->passing = tag == VALUE_SELF ? VALUE_AS_SELF : VALUE_BY_NAME;
-			name = tag == VALUE_SELF ? (struct span){ "self", 4 } : take_text(decoder);
-		}
-	}
-	if (value->passing == VALUE_BY_POSITION)
+	value->passing = head.passing ? head.passing
+			 : name.size  ? VALUE_BY_NAME
+				      : VALUE_BY_POSITION;
+	if (head.passing)
+		name = head.keyword;
+	else if (!name.size)
 		name = (struct span){ numbered,
 				      snprintf(numbered, sizeof(numbered), "arg%u", ++*position) };
 	value->name = keep(decoder, name);
 	value->text = (const char *)decoder->strings->count;
-	value->is_raised = tag == VALUE_RAISED;
-	decoder->type = type_of(tag);
-	put(decoder, "%.*s%s", own_type.size, own_type.bytes, own_type.size ? "(" : "");
-	put_plain(decoder, tag);
-	put(decoder, "%s", own_type.size ? ")" : "");
+	decoder->is_cut = false;
+	decoder->item_types->count = 0;
+	decoder->raw = (struct span){ "", 0 };
+	if (head.tag == VALUE_TUPLE || head.tag == VALUE_LIST)
+		put_items(decoder, head.tag == VALUE_LIST);
+	else
+		put_flat(decoder, &head);
 	array_add(decoder->strings);
-	value->type = keep(decoder, own_type.size ? own_type : decoder->type);
+	value->type = keep(decoder, decoder->type);
+	value->item_types = keep(decoder, (struct span){ (const char *)decoder->item_types->items,
+							 (int)decoder->item_types->count });
+	value->is_raised = head.tag == VALUE_RAISED;
+	value->is_cut = decoder->is_cut;
+	value->tag = head.own_type.size ? VALUE_OBJECT : head.tag;
+	value->raw = decoder->raw.bytes;
+	value->raw_size = (size_t)decoder->raw.size;
 }
 
-static void read_values(struct value_reader *reader, const byte_array *bytes, const char *names)
+void values_read(struct value_reader *reader, const byte_array *bytes, const char *names)
 {
 	unsigned position = 0;
 
@@ -354,9 +427,10 @@ static void read_values(struct value_reader *reader, const byte_array *bytes, co
 	if (!bytes->count)
 		return;
 
-	struct decoder decoder = {
-		bytes->items, bytes->items + bytes->count, &reader->strings, { "", 0 }
-	};
+	struct decoder decoder = { .at = bytes->items,
+				   .end = bytes->items + bytes->count,
+				   .strings = &reader->strings,
+				   .item_types = &reader->item_types };
 
 	while (decoder.at < decoder.end) {
 		struct span name = { names, (int)strcspn(names, "\n") };
@@ -368,18 +442,19 @@ static void read_values(struct value_reader *reader, const byte_array *bytes, co
 		value->name = (const char *)reader->strings.items + (size_t)value->name;
 		value->text = (const char *)reader->strings.items + (size_t)value->text;
 		value->type = (const char *)reader->strings.items + (size_t)value->type;
+		value->item_types = (const char *)reader->strings.items + (size_t)value->item_types;
 	}
 }
 
 void values_read_arguments(struct value_reader *reader, const struct function *function,
 			   const struct values *values)
 {
-	read_values(reader, &values->arguments, function->parameters ? function->parameters : "");
+	values_read(reader, &values->arguments, function->parameters ? function->parameters : "");
 }
 
 const struct value *values_read_result(struct value_reader *reader, const struct values *values)
 {
-	read_values(reader, &values->result, "");
+	values_read(reader, &values->result, "");
 	return reader->values.count ? reader->values.items : NULL;
 }
 

@@ -1,6 +1,7 @@
 /* What was recorded with a call, and how it reads. */
 #pragma once
 
+#include "utils/format/value.h"
 #include "utils/trace/trace.h"
 
 /* As in the trace. The result is there only once the frame has ended. */
@@ -25,13 +26,26 @@ struct value {
 	const char *type; /* "" if it is not known */
 	enum value_passing passing;
 	bool is_raised; /* then `type` is the exception's */
+	bool is_cut;	/* some text in it lacks its end */
+	const char *item_types; /* of a short tuple or list: each one, followed by a newline */
+
+	/* VALUE_OBJECT for an instance of a subclass, whatever it holds. */
+	enum value_tag tag;
+
+	/* Of VALUE_STR: its characters as they are. These point into the recorded bytes. */
+	const char *raw;
+	size_t raw_size;
 };
 
 /* Decodes values. Starts zeroed. Each call replaces what the one before gave. */
 struct value_reader {
 	ARRAY(struct value) values;
 	byte_array strings;
+	byte_array item_types;
 };
+
+/* Decodes any values into `reader->values`. `names` has those of the first, each on a line. */
+void values_read(struct value_reader *reader, const byte_array *bytes, const char *names);
 
 /* These leave them in `reader->values`. The second returns the only one, or NULL. */
 void values_read_arguments(struct value_reader *reader, const struct function *function,

@@ -54,6 +54,7 @@ struct walk_event {
 	union {
 		uint32_t function; /* an index in trace->functions */
 		uint32_t wait;	   /* in a wait: its index for the source */
+		uint32_t logged;   /* in a mark with a text: not 0 for a record; see logged.h */
 	};
 	uint32_t depth; /* 0 for an outermost frame */
 	uint32_t flags;

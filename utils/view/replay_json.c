@@ -1,5 +1,6 @@
 #include "utils/analysis/shown_waits.h"
 #include "utils/trace/lanes.h"
+#include "utils/trace/logged.h"
 #include "utils/view/format.h"
 #include "utils/view/replay.h"
 
@@ -62,6 +63,22 @@ static void print_wait(struct json *json, struct shown_wait shown, const struct 
 		json_bool(json, "approximate", true);
 	if (event->flags & (WALK_CUT_START | WALK_CUT_END))
 		json_bool(json, "clipped", true);
+}
+
+static void print_mark(struct json *json, const struct walk_event *event)
+{
+	json_string(json, "text", event->text);
+	if (!event->logged)
+		return;
+
+	struct logged record = logged_split(event);
+
+	json_string(json, "level", record.level);
+	json_string(json, "logger", record.logger);
+	json_string(json, "message", record.message);
+	if (*record.exception)
+		json_string(json, "exception", record.exception);
+	free(record.level);
 }
 
 static void print_arguments(struct json *json, struct value_reader *reader,
@@ -178,7 +195,7 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 				json_number(&printer.json, "duration_ns", event->duration);
 			} else {
 				open_event(&printer, "mark", batch.thread, event);
-				json_string(&printer.json, "text", event->text);
+				print_mark(&printer.json, event);
 			}
 			json_finish(&printer.json);
 		}

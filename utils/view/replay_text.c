@@ -268,7 +268,7 @@ static void print_mark(struct printer *printer, const struct walk_event *event)
 
 	print_margin(printer, event);
 	output_string(out, terminal_colour(out, COLOUR_DIM));
-	format_text(out, "/* mark: ", event->text, " */");
+	format_text(out, event->logged ? "/* log: " : "/* mark: ", event->text, " */");
 	output_string(out, terminal_colour(out, COLOUR_RESET));
 	output_string(out, "\n");
 }

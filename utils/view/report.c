@@ -154,8 +154,18 @@ static void add_columns(struct report *report, const struct stats_row *row)
 		table_add(table, "estimated", NULL, COLUMN_FLAG, times_are_estimated(times));
 	if (table_json(table) && group == STATS_BY_FUNCTION && row->function->former)
 		json_string(&table->json, "former_name", row->function->former);
-	if (table_open_cell(table, stats_group_names[group]))
+	if (group == STATS_BY_ARGUMENT)
+		table_add(table, "cut", NULL, COLUMN_FLAG, row->is_cut);
+	if (table_open_cell(table, stats->argument ? "value" : stats_group_names[group]))
 		print_name(report, row);
+}
+
+static void write_grouping(struct json *json, const struct stats *stats)
+{
+	AUTO_FREE char *name = stats->argument ? memory_format("argument:%s", stats->argument)
+					       : memory_string(stats_group_names[stats->group]);
+
+	json_string(json, JSON_LINE "group_by", name);
 }
 
 void report_print(struct output *out, const struct trace *trace, const struct stats *stats,
@@ -183,7 +193,7 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 		json_number(json, "wall_ns", stats->wall);
 		times_json(json, &report.times);
 		if (is_grouped)
-			json_word(json, JSON_LINE "group_by", stats_group_names[stats->group]);
+			write_grouping(json, stats);
 	}
 	format_times_notes(&report.table, &report.times);
 	table_for_each(i, &report.table, is_grouped ? "groups" : JSON_LINE "functions", count)

@@ -4,6 +4,16 @@
 
 #include "utils/view/terminal.h"
 
+/* Such as "  arg1 holds int, str". */
+static void print_text_items(struct output *out, const struct usage_argument *argument)
+{
+	array_for_each(type, &argument->item_types) {
+		if (type == argument->item_types.items)
+			format_text(out, "  ", argument->name, " holds");
+		format_text(out, type == argument->item_types.items ? " " : ", ", *type, "");
+	}
+}
+
 static void print_text_function(struct output *out, const struct usage_function *function)
 {
 	const char *reset = terminal_colour(out, COLOUR_RESET);
@@ -14,7 +24,10 @@ static void print_text_function(struct output *out, const struct usage_function 
 	output_format(out, "%s\n", reset);
 	array_for_each(signature, &function->signatures) {
 		output_format(out, "%10" PRIu64 "    with ", signature->calls);
-		format_text(out, "", signature->text, "\n");
+		format_text(out, "", signature->text, terminal_colour(out, COLOUR_DIM));
+		array_for_each(argument, &signature->arguments)
+			print_text_items(out, argument);
+		output_format(out, "%s\n", reset);
 	}
 	array_for_each(caller, &function->callers) {
 		AUTO_FREE char *location = format_location(&caller->function);
@@ -79,6 +92,28 @@ static void add_columns(struct table *table, const struct usage_function *functi
 	add_list(table, "signatures", &cell);
 }
 
+static void print_json_items(struct json *json, const struct usage_signature *signature)
+{
+	bool is_open = false;
+
+	array_for_each(argument, &signature->arguments) {
+		if (!argument->item_types.count)
+			continue;
+		if (!is_open)
+			json_open(json, "items", '[');
+		is_open = true;
+		json_open(json, "", '{');
+		json_string(json, "argument", argument->name);
+		json_open(json, "types", '[');
+		array_for_each(type, &argument->item_types)
+			json_string(json, "", *type);
+		json_close(json);
+		json_close(json);
+	}
+	if (is_open)
+		json_close(json);
+}
+
 static void print_json_signature(struct json *json, const struct usage_signature *signature)
 {
 	json_open(json, "", '{');
@@ -94,6 +129,7 @@ static void print_json_signature(struct json *json, const struct usage_signature
 			json_pair(json, argument->keyword, argument->type);
 	json_close(json);
 	json_number(json, "calls", signature->calls);
+	print_json_items(json, signature);
 	json_close(json);
 }
 

@@ -103,7 +103,8 @@ static void add_arguments(void *argument)
 
 	if (has_self(call, self)) {
 		values_tag(call->values, VALUE_SELF);
-		values_add_object(call->values, self);
+		if (!add(call, NULL, self))
+			return;
 	}
 	if (convention & METH_FASTCALL)
 		add_vector(call, convention & METH_METHOD ? 2 : 1, has_keywords);
