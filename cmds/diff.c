@@ -151,7 +151,9 @@ static bool print(struct comparison *comparison, const struct diff_settings *set
 	struct terminal *terminal = terminal_open(&settings->common.terminal);
 	struct compared_view view = compared_view_new(&terminal->out, settings->common.format,
 						      comparison, settings->top);
+	AUTO_FREE char *sorted_by = memory_format("%s change", keys[settings->key]);
 
+	view.table.sorted_by = sorted_by;
 	changes_print(&view, &changes, &notes);
 	return terminal_close(terminal, error);
 }

@@ -7,6 +7,8 @@
 
 struct graph_settings {
 	struct settings common;
+	const char *share_text;
+	double min_share;
 	size_t matches;		  /* the number of functions that FUNC means */
 	struct nearest_hint hint; /* if there is none */
 };
@@ -19,10 +21,30 @@ const struct option_row folding_options[] = {
 	{ 0 },
 };
 
-static struct graph_style style_of(const struct settings *settings)
+static const struct option_row options[] = {
+	{ 0, "min-share", "PERCENT", OPTION_STRING, offsetof(struct graph_settings, share_text),
+	  "only call paths with this much of the time; 0 for all", NULL },
+	{ 0 },
+};
+
+static bool parse_share(struct graph_settings *settings)
 {
+	const char *text = settings->share_text;
+	char *end;
+
+	settings->min_share = strtod(text, &end);
+	return end > text && !end[*end == '%'] && settings->min_share >= 0 &&
+	       settings->min_share <= 100;
+}
+
+static struct graph_style style_of(const struct settings *settings, const struct output *out)
+{
+	const struct graph_settings *own = (const struct graph_settings *)settings;
+	bool is_any = !own->share_text && out->columns && settings->format == VIEW_TEXT;
+
 	return (struct graph_style){ (enum view_format)settings->format, settings->replay.source,
-				     settings->filter.is_net };
+				     settings->filter.is_net,
+				     is_any ? GRAPH_ANY_SHARE : own->min_share };
 }
 
 static void print_tree(struct output *out, struct trace *trace, struct settings *settings)
@@ -30,7 +52,7 @@ static void print_tree(struct output *out, struct trace *trace, struct settings 
 	AUTO(tree_free) struct tree tree = { 0 };
 
 	graph_collect(&tree, trace, &settings->filter, &settings->graph);
-	graph_print(out, trace, &tree, style_of(settings));
+	graph_print(out, trace, &tree, style_of(settings, out));
 }
 
 static void print_function(struct output *out, struct trace *trace, struct settings *settings)
@@ -44,15 +66,20 @@ static void print_function(struct output *out, struct trace *trace, struct setti
 	if (focus.functions.count > MAX_FUNCTIONS)
 		focus.functions.count = MAX_FUNCTIONS;
 	if (focus.functions.count)
-		graph_print_focus(out, &focus, style_of(settings));
+		graph_print_focus(out, &focus, style_of(settings, out));
 	else
 		own->hint = suggest_function(trace, wanted, settings->filter.regex, SUGGEST_REPORT);
 }
 
 static int run(struct settings *settings)
 {
+	struct graph_settings *own = (struct graph_settings *)settings;
 	const string_array *words = &settings->record.arguments;
 
+	if (own->share_text && !parse_share(own))
+		return command_fail(
+			"--min-share takes a percentage from 0 to 100, such as 0.5, not '%s'",
+			own->share_text);
 	settings->prefers_net = settings->format == VIEW_TEXT;
 	if (!words->count)
 		return command_read(settings, print_tree);
@@ -62,7 +89,7 @@ static int run(struct settings *settings)
 			words->items[1]);
 
 	int status = command_read(settings, print_function);
-	size_t matches = ((struct graph_settings *)settings)->matches;
+	size_t matches = own->matches;
 
 	if (matches > MAX_FUNCTIONS)
 		command_say("%zu functions match '%s'; only the %u that took longest are shown",
@@ -76,7 +103,7 @@ static int run(struct settings *settings)
 	if (filter_check(&(struct filter){ .only = *words, .regex = settings->filter.regex },
 			 &error))
 		error_set(&error, "no function that was called matches '%s'%s", words->items[0],
-			  ((struct graph_settings *)settings)->hint.text);
+			  own->hint.text);
 	return command_fail("%s", error.text);
 }
 
@@ -84,10 +111,10 @@ const struct subcommand graph_command = {
 	.name = "graph",
 	.summary = "show the merged call tree, or a function's callers and callees",
 	.usage = "xtrace graph [OPTIONS] [FUNC]",
-	.examples = "  xtrace graph -t 1ms --fold-recursion\n"
+	.examples = "  xtrace graph --min-share 1 --fold-recursion\n"
 		    "  xtrace graph shop.Cart.add -D 3\n"
 		    "  xtrace graph --own-code --format json\n",
-	.tables = (const struct option_row *const[]){ directory_options, folding_options,
+	.tables = (const struct option_row *const[]){ directory_options, options, folding_options,
 						      source_options, text_or_json_options,
 						      filter_options, reading_filter_options,
 						      times_options, terminal_options, NULL },

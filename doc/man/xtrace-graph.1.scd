@@ -13,7 +13,12 @@ xtrace-graph - show the merged call tree, or a function's callers and callees
 Prints a line for each call path, with all its calls in all threads added up,
 longest first. The counts and times are those of *xtrace-report*(1), and
 *TOTAL%* is of the whole trace. A line's total is its self time plus the totals
-of the lines directly under it.
+of the lines directly under it, plus its *PRUNED* time if it has any.
+
+On a terminal, a tree of more than 120 lines is pruned to about that many, by a
+*--min-share* of at most 5 that a note gives. In a deep tree, a line that is the
+only one under another is not indented further, and has no branch. A total with
+inherited time is marked as in *xtrace-report*(1). A pipe gets the whole tree.
 
 _func_ is a function's exact name, or else a pattern as for *-F*. Each function
 that it means gets two trees, up to the 20 that took longest. If there is none,
@@ -32,6 +37,15 @@ the status is 2.
 
 See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager. *-D* counts the
 levels that are left after folding, and with _func_, from _func_.
+
+*--min-share* _percent_
+	Leave out each call path that has less than this share of the time, or with
+	_func_, of that function's time. 0 leaves out nothing. *PRUNED* is the time
+	of the paths that were left out directly under a line; its other figures do
+	not change.
+
+	This goes by a path's sum, so it keeps a thousand quick queries that add up
+	to much. *-t* goes by each call on its own, and would hide them.
 
 *--fold-recursion*
 	Merge a call into the call of the same function that it is inside, so that
@@ -60,14 +74,19 @@ _func_ it has *functions* in place of *nodes*, each with *id*, *name*, *kind*,
 
 A list of nodes is flat, in the order of the text. A node has *depth*, *parent*
 (a position in the list, or null), the same five members for its function,
-*calls*, *resumes*, *total_ns*, *net_total_ns* and, except among callers, *self_ns*
-and *net_self_ns*. Where a cycle was folded there is a node with no calls and no
+*calls*, *resumes*, *total_ns*, *net_total_ns*, *inherited_ns* and, except among
+callers, *self_ns* and *net_self_ns*. Where a cycle was folded there is a node with no calls and no
 time, whose *folded* counts the calls and resumes that went back.
+
+With *--min-share*, the document has *min_share_percent*, and each node has
+*pruned_ns*, *net_pruned_ns* and *pruned_paths*, the number of nodes left out at
+any depth under it and not under one that is shown. Without _func_, the document
+has those three too, for the outermost frames.
 
 # EXAMPLES
 
 ```
-xtrace graph -t 1ms --fold-recursion
+xtrace graph --min-share 1 --fold-recursion
 xtrace graph shop.Cart.add -D 3
 xtrace graph --own-code --format json
 ```

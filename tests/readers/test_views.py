@@ -3,11 +3,10 @@
 import csv
 import io
 import os
-import pty
 import re
-import subprocess
 
 from harness import XTRACE, record, record_python, succeed, write
+from terminals import on_terminal
 
 MARGIN = re.compile(r"^( {11}|[ \d]{3}\d\.\d{3} (?:us|ms| s)) \[ *\d+\] \| ", re.MULTILINE)
 
@@ -127,20 +126,6 @@ def test_hostile_names_stay_text(python):
         row["name"] for row in csv.DictReader(io.StringIO(trace.read("report", "--format=csv")))
     ]
     assert {'\'=cmd|"a,b"', "two\nlines", r"\x1b[2Jwipe"} <= set(cells)
-
-
-def on_terminal(*words, **variables):
-    controller, terminal = pty.openpty()
-    env = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
-    with subprocess.Popen([XTRACE, *words], stdout=terminal, stderr=terminal, env=env):
-        os.close(terminal)
-        output = b""
-        try:
-            while chunk := os.read(controller, 4096):
-                output += chunk
-        except OSError:  # the last writer has gone
-            os.close(controller)
-    return output.decode()
 
 
 def test_colour_pager_and_summary_appear_on_a_terminal_only(python):

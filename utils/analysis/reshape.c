@@ -1,6 +1,7 @@
 #include "utils/analysis/reshape.h"
 
 #include <fnmatch.h>
+#include <sys/param.h>
 
 #define NO_FUNCTION UINT32_MAX
 
@@ -24,6 +25,7 @@ static uint32_t merge(struct tree *to, uint32_t parent, const struct tree_node *
 
 	add_counts(&to->nodes.items[child], node);
 	add_self(&to->nodes.items[child], node);
+	to->nodes.items[child].inherited += node->inherited;
 	return child;
 }
 
@@ -35,6 +37,7 @@ static void add_up_totals(struct tree *tree)
 	for (size_t i = tree->nodes.count - 1; i != TREE_ROOT; i--) {
 		nodes[i].total += nodes[i].self;
 		nodes[i].tracer += nodes[i].self_tracer;
+		nodes[i].inherited = MIN(nodes[i].inherited, nodes[i].total); /* after folding */
 		counts_add_total(&nodes[nodes[i].parent].counts, &nodes[i].counts);
 	}
 }
@@ -118,6 +121,8 @@ static uint32_t fold_down(struct folding *folding, const struct tree_node *node)
 	if (position && position <= folding->level &&
 	    to->nodes.items[path[position]].function == node->function) {
 		to->nodes.items[place].folded += node->calls + node->resumes;
+		to->nodes.items[path[position]].inherited -=
+			node->inherited; /* it has that already */
 		folding->level = position;
 	} else {
 		folding->positions[node->function] = ++folding->level;
@@ -194,6 +199,7 @@ static void add_climber(struct tree_node *place, const struct climber *climber)
 {
 	place->total += climber->time;
 	place->tracer += climber->tracer;
+	place->inherited += MIN(climber->origin->inherited, climber->time);
 }
 
 /* All climb a level at a time, so that a node's total is known before it gets children. */

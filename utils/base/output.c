@@ -49,6 +49,10 @@ static void send_compressed(struct output *out, const char *bytes, size_t size, 
 
 static void send(struct output *out, const char *bytes, size_t size)
 {
+	if (out->capture) {
+		array_append(&out->capture->bytes, bytes, size);
+		return;
+	}
 	out->flushed += size;
 	if (!out->gzip)
 		send_raw(out, bytes, size);
@@ -82,6 +86,25 @@ void output_flush(struct output *out)
 {
 	send(out, out->buffer, out->used);
 	out->used = 0;
+}
+
+void output_begin_capture(struct output *out, struct output_capture *capture)
+{
+	output_flush(out);
+	*capture = (struct output_capture){ .outer = out->capture };
+	out->capture = capture;
+}
+
+void output_end_capture(struct output *out, struct output_capture *capture)
+{
+	output_flush(out);
+	out->capture = capture->outer;
+}
+
+void output_spaces(struct output *out, size_t count)
+{
+	for (size_t some; (some = MIN(count, OUTPUT_BUFFER_SIZE)); count -= some)
+		memset(output_claim(out, some), ' ', some);
 }
 
 void output_bytes_slowly(struct output *out, const char *bytes, size_t size)

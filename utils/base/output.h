@@ -10,10 +10,18 @@
 #define OUTPUT_BUFFER_SIZE (1u << 16)
 #define OUTPUT_MAX_DIGITS 20
 
+/* Holds what is written to an output for a while, in place of its reader. */
+struct output_capture {
+	ARRAY(char) bytes; /* up to date after a flush */
+	struct output_capture *outer;
+};
+
 struct output {
 	int fd;
 	int error;	  /* the errno of the first failure */
 	bool colour;	  /* the reader is a terminal that wants it */
+	bool is_utf8;	  /* the reader's locale is */
+	size_t columns;	  /* the width of the terminal that reads it, or 0 if none does */
 	uint64_t flushed; /* bytes, before any compression */
 	struct z_stream_s *gzip;
 
@@ -22,6 +30,7 @@ struct output {
 	/* If set, it takes the bytes in place of `fd`. */
 	void (*divert)(void *context, const void *bytes, size_t size);
 	void *context;
+	struct output_capture *capture;
 
 	size_t used;
 	char buffer[OUTPUT_BUFFER_SIZE];
@@ -39,6 +48,13 @@ char *output_put_number(char *at, uint64_t number);
 /* What is written between these two is compressed. Neither does anything a second time. */
 void output_begin_gzip(struct output *out);
 void output_end_gzip(struct output *out);
+
+/* These may nest. The first initialises `capture`, whose bytes the caller frees after the second.
+ */
+void output_begin_capture(struct output *out, struct output_capture *capture);
+void output_end_capture(struct output *out, struct output_capture *capture);
+
+void output_spaces(struct output *out, size_t count);
 
 /* For text that comes from a trace. */
 void output_escaped(struct output *out, const char *text, enum text_medium medium);

@@ -44,15 +44,17 @@ static void add_change(struct table *table, const char *heading, enum column_kin
 	const char *sign = rise > 0 ? "+" : rise ? "-" : NULL;
 
 	table_add(table, NULL, heading, kind, change_size(rise), .width = CELL_WIDTH, .sign = sign,
-		  .colour = colour, .is_rough = is_rough);
+		  .worth = 1, .colour = colour, .is_rough = is_rough);
 }
 
 static void add_calls(struct table *table, struct pair calls)
 {
 	add_pair(table, "calls", calls, true);
 	add_change(table, "Calls change", COLUMN_COUNT, calls, false);
-	table_add(table, NULL, "Before", COLUMN_COUNT, calls.of[BEFORE], .width = CELL_WIDTH);
-	table_add(table, NULL, "After", COLUMN_COUNT, calls.of[AFTER], .width = CELL_WIDTH);
+	table_add(table, NULL, "Before", COLUMN_COUNT, calls.of[BEFORE], .width = CELL_WIDTH,
+		  .worth = -1);
+	table_add(table, NULL, "After", COLUMN_COUNT, calls.of[AFTER], .width = CELL_WIDTH,
+		  .worth = -1);
 }
 
 /* A trace without weights has no net times to compare with those of another. */

@@ -59,8 +59,7 @@ void format_note(struct table *table, const char *note)
 	if (table->format == VIEW_MARKDOWN)
 		output_format(out, "\n%s.\n", note);
 	else if (table->format == VIEW_TEXT)
-		output_format(out, "%s# %s%s\n", terminal_colour(out, COLOUR_DIM), note,
-			      terminal_colour(out, COLOUR_RESET));
+		terminal_note(out, note);
 }
 
 void format_times_notes(struct table *table, const struct times *times)
@@ -75,6 +74,13 @@ void format_times_legend(struct table *table, const struct times *times)
 {
 	if (table->has_rough)
 		format_note(table, times_legend(times));
+}
+
+void format_inherited_legend(struct table *table)
+{
+	format_note(table, FORMAT_INHERITED_MARK
+		    " includes INHERITED time, which is in no call: a forked process went on in "
+		    "the frame, or it was open when recording began");
 }
 
 char *format_location(const struct function *function)

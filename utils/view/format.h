@@ -21,6 +21,17 @@ void format_note(struct table *table, const char *note);
 void format_times_notes(struct table *table, const struct times *times);
 void format_times_legend(struct table *table, const struct times *times);
 
+#define FORMAT_INHERITED_MARK "*"
+
+/* For the `after` of a total: on a terminal, the mark of one that has inherited time. */
+static inline const char *format_inherited_mark(const struct table *table, uint64_t inherited)
+{
+	return inherited && table->fit && !table->is_heading ? FORMAT_INHERITED_MARK : NULL;
+}
+
+/* Goes below a table with such a mark. */
+void format_inherited_legend(struct table *table);
+
 /* "file:line", or just the file. Malloc'd, and safe for a terminal. */
 char *format_location(const struct function *function);
 

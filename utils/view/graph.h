@@ -4,13 +4,18 @@
 #include "utils/analysis/graph.h"
 #include "utils/view/format.h"
 
+/* As `min_share`: whatever leaves a readable number of lines. */
+#define GRAPH_ANY_SHARE (-1)
+
 struct graph_style {
 	enum view_format format;
 	bool source;
-	bool is_net; /* as the tree's filter was */
+	bool is_net;	  /* as the tree's filter was */
+	double min_share; /* the percentage of a tree's time below which a path is left out */
 };
 
-void graph_print(struct output *out, const struct trace *trace, const struct tree *tree,
+/* Prunes the tree. */
+void graph_print(struct output *out, const struct trace *trace, struct tree *tree,
 		 struct graph_style style);
 
 /* The callers and callees of each of its functions. */

@@ -1,17 +1,18 @@
 #include "utils/view/table.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #include "utils/base/units.h"
+#include "utils/view/table_fit.h"
 #include "utils/view/terminal.h"
 
-/* Aligned to the left, and not padded. */
-#define ANY_WIDTH (-1)
-
 static const int usual_widths[] = {
-	[COLUMN_COUNT] = 10,	   [COLUMN_TIME] = UNITS_TIME_WIDTH,
-	[COLUMN_PERCENT] = 6,	   [COLUMN_SHORT_TIME] = UNITS_TIME_WIDTH,
-	[COLUMN_TEXT] = ANY_WIDTH,
+	[COLUMN_COUNT] = 10,
+	[COLUMN_TIME] = UNITS_TIME_WIDTH,
+	[COLUMN_PERCENT] = 6,
+	[COLUMN_SHORT_TIME] = UNITS_TIME_WIDTH,
+	[COLUMN_TEXT] = TABLE_ANY_WIDTH,
 };
 
 static bool is_for_people(const struct table *table)
@@ -27,6 +28,10 @@ static bool is_in_capitals(const struct table *table)
 
 static void end_row(struct table *table)
 {
+	if (table->fit) {
+		table_fit_end_row(table->fit);
+		return;
+	}
 	if (is_in_capitals(table))
 		output_string(table->out, terminal_colour(table->out, COLOUR_RESET));
 	output_string(table->out, table->format == VIEW_MARKDOWN ? " |\n" : "\n");
@@ -35,6 +40,15 @@ static void end_row(struct table *table)
 	for (size_t i = 0; i < table->cells; i++)
 		output_string(table->out, table->left_aligned >> i & 1 ? "|---" : "|--:");
 	output_string(table->out, "|\n");
+}
+
+static void end_fit(struct table *table)
+{
+	AUTO_FREE char *note = table_fit_end(table->fit);
+
+	table->fit = NULL;
+	if (note)
+		terminal_note(table->out, note);
 }
 
 bool table_next_row(struct table *table, const char *key, bool has_more)
@@ -49,20 +63,37 @@ bool table_next_row(struct table *table, const char *key, bool has_more)
 		json_open(json, key, '[');
 	table->is_heading = !table->passes && !json;
 	table->cells = table->left_aligned = 0;
-	if (is_in_capitals(table))
+	if (table->is_heading && table->format == VIEW_TEXT && table->out->columns)
+		table->fit = table_fit_begin(table->out, is_in_capitals(table));
+	else if (is_in_capitals(table))
 		output_string(table->out, terminal_colour(table->out, COLOUR_BOLD));
 	if (json && has_more)
 		json_open(json, JSON_ROW, '{');
 	else if (json && key)
 		json_close(json);
 	table->passes = has_more || table->is_heading ? table->passes + 1 : 0;
+	if (table->fit && !table->passes)
+		end_fit(table);
 	return table->passes;
 }
 
 static void pad(struct output *out, size_t length, size_t width)
 {
 	if (length < width)
-		memset(output_claim(out, width - length), ' ', width - length);
+		output_spaces(out, width - length);
+}
+
+static void put_fitted(struct table *table, const struct table_column *column, const char *text,
+		       int width, const char *colour)
+{
+	struct output *out = table->out;
+	bool is_key = table->sorted_by && strcasecmp(table->sorted_by, column->heading) == 0;
+
+	table_fit_open_cell(table->fit, width, is_key ? TABLE_ESSENTIAL : column->worth,
+			    column->after);
+	output_string(out, colour ? terminal_colour(out, colour) : "");
+	output_string(out, text + (column->kind == COLUMN_TIME ? strspn(text, " ") : 0));
+	output_string(out, colour ? terminal_colour(out, COLOUR_RESET) : "");
 }
 
 /* In text, a second space sets off a cell that is aligned to the left from the figures. */
@@ -73,8 +104,13 @@ static void put_cell(struct table *table, const struct table_column *column, con
 	bool is_text = table->format == VIEW_TEXT, is_left = width < 0;
 	const char *title_colour = table->has_titles ? COLOUR_BOLD : NULL;
 	const char *colour = table->is_heading ? title_colour : column->colour;
-	size_t length = strlen(text), size = is_text && width != ANY_WIDTH ? (size_t)abs(width) : 0;
+	size_t length = strlen(text),
+	       size = is_text && width != TABLE_ANY_WIDTH ? (size_t)abs(width) : 0;
 
+	if (table->fit) {
+		put_fitted(table, column, text, width, colour);
+		return;
+	}
 	if (table->cells && is_text && table->after)
 		output_string(out, table->after);
 	else if (table->cells)

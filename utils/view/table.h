@@ -10,6 +10,10 @@
  * Except in JSON, the body first runs once more, with `i` at 0, to give the headings. A table that
  * can be empty therefore needs a blank row to read then. Every row must have the same columns,
  * except in JSON, where a row may also write members of its own to table_json().
+ *
+ * On a terminal, text is made to fit the width: columns are narrowed, then dropped by their
+ *`worth`, and the names in the last one are shortened. Rows are held back for that, so never leave
+ *the loop with `break` or `return`.
  */
 #pragma once
 
@@ -32,6 +36,9 @@ enum column_kind {
 	COLUMN_TEXT,	   /* from `text`, which is any bytes at all */
 };
 
+#define TABLE_ANY_WIDTH (-1) /* aligned to the left, and not padded */
+#define TABLE_ESSENTIAL 100  /* the worth of a column that is never dropped */
+
 /* If people see a column in another place than programs do, add it twice: once for each name. */
 struct table_column {
 	const char *key;     /* its name in JSON and CSV, or NULL to leave it out of those */
@@ -43,11 +50,12 @@ struct table_column {
 	bool is_unknown; /* null in JSON, and otherwise empty */
 
 	/* The rest is for people, and is optional. */
-	bool is_rough;	    /* a time gets a mark */
-	int width;	    /* a negative width aligns to the left */
-	const char *shown;  /* a few words of xtrace's own, in place of the value */
-	const char *sign;   /* goes before the value */
-	const char *after;  /* takes the place of the space after the value */
+	bool is_rough;	   /* a time gets a mark */
+	int width;	   /* a negative width aligns to the left */
+	int worth;	   /* the least is dropped first; below 0, just to spare long names a cut */
+	const char *shown; /* a few words of xtrace's own, in place of the value */
+	const char *sign;  /* goes before the value */
+	const char *after; /* takes the place of the space after the value */
 	const char *colour; /* an escape sequence */
 };
 
@@ -57,9 +65,12 @@ struct table {
 	enum view_format format;
 	struct json json;
 	bool has_titles; /* in text, headings keep their case and each is bold by itself */
+	const char
+		*sorted_by; /* the heading, in any case, of a column that is essential; or NULL */
 
-	bool has_rough;	 /* a time has been given the mark */
-	bool is_heading; /* this pass of the loop gives the headings */
+	struct table_fit *fit; /* while rows are written to a terminal */
+	bool has_rough;	       /* a time has been given the mark */
+	bool is_heading;       /* this pass of the loop gives the headings */
 	size_t passes;
 	size_t cells;	       /* those written in this row */
 	uint32_t left_aligned; /* a bit for each of those cells */

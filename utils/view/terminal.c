@@ -1,8 +1,11 @@
 #include "utils/view/terminal.h"
 
 #include <errno.h>
+#include <langinfo.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +15,7 @@
 #define DEFAULT_PAGER "if command -v less >/dev/null; then exec less -FRX; else exec cat; fi"
 
 #define SHELL_CANNOT_RUN 126
+#define USUAL_COLUMNS 80
 
 static bool is_set(const char *variable)
 {
@@ -27,6 +31,29 @@ bool terminal_is_capable(int fd)
 	return isatty(fd) && !(type && strcmp(type, "dumb") == 0);
 }
 
+static bool locale_is_utf8(void)
+{
+	locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
+	bool is_utf8 = locale && strcmp(nl_langinfo_l(CODESET, locale), "UTF-8") == 0;
+
+	if (locale)
+		freelocale(locale);
+	return is_utf8;
+}
+
+static size_t count_columns(void)
+{
+	const char *variable = getenv("COLUMNS");
+	unsigned long asked = variable ? strtoul(variable, NULL, 10) : 0;
+	struct winsize window;
+
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) != 0)
+		return 0;
+	if (asked && asked <= UINT16_MAX)
+		return asked;
+	return window.ws_col ? window.ws_col : USUAL_COLUMNS;
+}
+
 struct terminal *terminal_open(const struct terminal_options *options)
 {
 	struct terminal *terminal = memory_zeroed(1, sizeof(*terminal));
@@ -35,6 +62,8 @@ struct terminal *terminal_open(const struct terminal_options *options)
 
 	terminal->out.colour = options->colour == COLOUR_AUTO ? capable && !is_set("NO_COLOR")
 							      : options->colour == COLOUR_ALWAYS;
+	terminal->out.is_utf8 = locale_is_utf8();
+	terminal->out.columns = count_columns();
 	if (capable && !options->no_pager && (!pager || *pager)) {
 		setenv("LESS", "FRX", 0);
 		/* NOLINTNEXTLINE(cert-env33-c): PAGER is a shell command by convention. */
@@ -71,4 +100,20 @@ const char *terminal_kind_colour(const struct output *out, enum function_kind ki
 	return terminal_colour(out, kind == FUNCTION_KIND_NATIVE    ? "\033[33m"
 				    : kind == FUNCTION_KIND_BUILTIN ? "\033[36m"
 								    : "");
+}
+
+void terminal_note(struct output *out, const char *note)
+{
+	size_t room = out->columns > strlen("# ") ? out->columns - strlen("# ") : SIZE_MAX;
+
+	do {
+		const char *space = strlen(note) > room ? memrchr(note, ' ', room + 1) : NULL;
+		const char *end = strlen(note) <= room ? strchr(note, '\0')
+				  : space	       ? space
+						       : strchrnul(note, ' ');
+
+		output_format(out, "%s# %.*s%s\n", terminal_colour(out, COLOUR_DIM),
+			      (int)(end - note), note, terminal_colour(out, COLOUR_RESET));
+		note = end + (*end == ' ');
+	} while (*note);
 }

@@ -43,3 +43,6 @@ static inline const char *terminal_colour(const struct output *out, const char *
 }
 
 const char *terminal_kind_colour(const struct output *out, enum function_kind kind);
+
+/* A line of xtrace's own, dim and after "# ". On a terminal it is wrapped between words. */
+void terminal_note(struct output *out, const char *note);

@@ -1,0 +1,19 @@
+/*
+ * Making text fit a terminal. The text is valid UTF-8, as text_escape() gives, and may have colour
+ * sequences, which take no room and are all kept.
+ */
+#pragma once
+
+#include "utils/base/output.h"
+
+/* The columns that it takes. Of several lines, the last counts. */
+size_t shorten_measure(const char *text, size_t size);
+
+/*
+ * Writes one line in at most `room` columns. It gives up a path's folders first, then the middle of
+ * the longest names, and last the middle of the line.
+ */
+void shorten_line(struct output *out, const char *text, size_t size, size_t room);
+
+/* The same for each of several lines. All but the first have the whole terminal for room. */
+void shorten_lines(struct output *out, const char *text, size_t size, size_t room);
