@@ -49,6 +49,8 @@ const struct option_row record_options[] = {
 	  "record the untraced native frames that call these functions", NULL },
 	{ 0, "call-sites", NULL, OPTION_FLAG, SETTING(record.call_sites),
 	  "record the line that makes each call", NULL },
+	{ 0, "lines", "PATTERN", OPTION_LIST, SETTING(record.with_lines),
+	  "time each line of these Python functions, for xtrace annotate", NULL },
 	{ 0, "waits", NULL, OPTION_FLAG, SETTING(record.waits),
 	  "also record why threads stop, and who wakes them", NULL },
 	{ 0, "no-switches", NULL, OPTION_FLAG, SETTING(record.no_switches),

@@ -53,6 +53,9 @@ bool selections_check(const struct record_options *options, struct error *error)
 			    error) &&
 	       (options->value_size <= VALUE_LONGEST_TEXT ||
 		error_set(error, "--value-size takes at most %u", VALUE_LONGEST_TEXT)) &&
+	       filter_check(
+		       &(struct filter){ .only = options->with_lines, .regex = options->regex },
+		       error) &&
 	       (!options->types_only || options->with_arguments.count ||
 		options->with_results.count ||
 		error_set(error, "--types-only needs -A or -R, such as -A '*'"));
@@ -76,18 +79,45 @@ static void warn(const struct trace *trace, const char *option, const string_arr
 	}
 }
 
+static void warn_of_lines(const struct trace *trace, const char *text, bool regex)
+{
+	bool has_match = false, has_python = false;
+	struct pattern pattern;
+
+	if (!pattern_compile(&pattern, text, regex, SELECT_LINES, NULL, 0))
+		return;
+	array_for_each(function, &trace->functions) {
+		bool matches = patterns_mark_either(&pattern, 1, function->name, function->former);
+
+		has_match |= matches;
+		has_python |= matches && function->kind == FUNCTION_KIND_PYTHON;
+	}
+	pattern_free(&pattern);
+	if (!has_match)
+		command_say("--lines '%s' matched no traced function%s", text,
+			    suggest_function(trace, text, regex, "").text);
+	else if (!has_python)
+		command_say(
+			"--lines '%s' matched no Python function, and only their lines can be "
+			"timed; --call-sites gives the calls that each line of native code makes",
+			text);
+}
+
 void selections_warn_of_unmatched(const struct record_options *options)
 {
 	struct error error;
 	AUTO(trace_close_at)
-	struct trace *trace =
-		record_has_values(options) ? trace_open(options->directory, &error) : NULL;
+	struct trace *trace = record_has_values(options) || options->with_lines.count
+				      ? trace_open(options->directory, &error)
+				      : NULL;
 
 	if (!trace)
 		return;
 	warn(trace, "-A", &options->with_arguments, options->regex);
 	warn(trace, "-R", &options->with_results, options->regex);
 	warn(trace, "--backtrace", &options->with_backtraces, options->regex);
+	array_for_each(pattern, &options->with_lines)
+		warn_of_lines(trace, *pattern, options->regex);
 }
 
 void selections_warn_of_filters(const struct record_options *options)

@@ -1,4 +1,4 @@
-/* Checking the patterns of -P, -A, -R and --backtrace. */
+/* Checking the patterns of -P, -A, -R, --backtrace and --lines. */
 #pragma once
 
 #include "utils/base/error.h"

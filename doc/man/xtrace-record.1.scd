@@ -103,6 +103,11 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Record the native frames through which the matching functions were called.
 	See BACKTRACES.
 
+*--lines* _pattern_
+	Time each line of the matching Python functions, for *xtrace-annotate*(1).
+	Other functions keep their speed, and net times have the lines' cost taken
+	off. With *-t*, the lines of a short call or resume are dropped with it.
+
 *--waits*
 	Also record why each thread stopped and who woke it. See WAITS.
 

@@ -39,6 +39,10 @@ patched with *-P*.
 	Show the merged call tree, or a function's callers and callees. See
 	*xtrace-graph*(1).
 
+*annotate*
+	Show a function's source, with the hits and times of each line. See
+	*xtrace-annotate*(1).
+
 *waits*
 	Show what threads and functions waited for. See *xtrace-waits*(1).
 
@@ -155,7 +159,7 @@ A line says how much was taken off, and its share of the recorded time.
 
 [[ *Output*
 :[ *Default*
-|  The text of report, graph and diff; diff's Markdown; tui; view's tables and flame graphs
+|  The text of report, annotate, graph and diff; diff's Markdown; tui; view's tables and flame graphs
 :  net
 |  JSON, CSV and the profiles of export
 :  recorded

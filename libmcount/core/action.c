@@ -54,7 +54,7 @@ static bool map_block(handle_t handle, bool is_needed)
 static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 {
 	uint8_t values = (uint8_t)(marks & ~HANDLE_MARKS);
-	bool acts = values || wanted.logs || wanted.sync;
+	bool acts = values || wanted.logs || wanted.sync || wanted.lines;
 
 	handle = (handle & HANDLE_PERMANENT) | recording.edition << HANDLE_EDITION_SHIFT |
 		 (handle_t)(marks & HANDLE_MARKS) << HANDLE_MARKS_SHIFT |
@@ -68,6 +68,7 @@ static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 	action->values = values;
 	action->logs = wanted.logs;
 	action->sync = wanted.sync;
+	action->lines = wanted.lines;
 	action->syncs_at_exit = wanted.syncs_at_exit;
 	return handle | (acts ? HANDLE_ACTS : 0) |
 	       ((values & SELECT_RESULT) || wanted.logs || wanted.syncs_at_exit
@@ -105,8 +106,11 @@ handle_t action_name(handle_t earlier, struct log_record *record, handle_t kind)
 	if (record->numbers[FUNCTION_KIND] == FUNCTION_KIND_BUILTIN &&
 	    name_joins_import(text_of(record, FUNCTION_MODULE), qualname))
 		marks |= SELECT_JOINS;
+	wanted.lines = is_python && (marks & SELECT_LINES);
 	if (is_python)
 		FEATURES_TELL(function_named, &handle, &wanted, module, qualname);
+	else if (record->numbers[FUNCTION_KIND] == FUNCTION_KIND_BUILTIN)
+		FEATURES_TELL(builtin_named, &wanted, qualname);
 	return decide(handle, marks, wanted);
 }
 

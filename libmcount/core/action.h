@@ -14,7 +14,12 @@ struct action {
 	uint8_t values; /* SELECT_ARGUMENTS, SELECT_RESULT and SELECT_BACKTRACE */
 	uint8_t sync;	/* 0, or the sync that a call writes; see features/waits/python.h */
 	bool syncs_at_exit;
-	bool logs; /* its argument is a record; see features/logging/records.h */
+	bool logs;  /* its argument is a record; see features/logging/records.h */
+	bool lines; /* --lines has chosen it; for a builtin, see features/lines/tracer.h */
+
+	/* With that: its name, and the serial of the last process that left a gap for its lines. */
+	uint32_t lines_lost_in;
+	const char *name;
 
 	/* Where the values are. Whoever asks for a decision fills these in afterwards. */
 	const struct parameters *parameters; /* of a Python function */
@@ -38,6 +43,11 @@ ALWAYS_INLINE struct action *action_of(handle_t handle)
 ALWAYS_INLINE unsigned action_values(handle_t handle)
 {
 	return handle & HANDLE_ACTS ? action_of(handle)->values : 0;
+}
+
+ALWAYS_INLINE bool action_has_lines(handle_t handle)
+{
+	return (handle & HANDLE_ACTS) && action_of(handle)->lines;
 }
 
 /* The rest are for use inside runtime_call(). */

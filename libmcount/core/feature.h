@@ -49,11 +49,21 @@ struct feature {
 	void (*function_named)(handle_t *handle, struct action *action, const char *module,
 			       const char *qualname);
 
+	/* The same for a builtin. */
+	void (*builtin_named)(struct action *action, const char *qualname);
+
 	/* After a pause, inside objects_call(): the thread's Python stack is about to be read. */
 	void (*thread_wakes)(void);
 
 	/* The stack has been read, and its frames are about to be opened. */
 	void (*thread_resumes)(struct thread *thread);
+
+	/* The thread goes on in another greenlet. */
+	void (*stack_switched)(void);
+
+	/* xtrace has taken this id in an interpreter's sys.monitoring, or is about to give it up.
+	 */
+	void (*tool_changed)(int tool, bool is_taken);
 };
 
 #define FEATURE_TABLE __attribute__((used, section("xtrace_features")))

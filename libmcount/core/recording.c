@@ -172,6 +172,7 @@ static long take_control(struct control *control, size_t size, const char *state
 	recording.filtering = control->rule.has_only || control->rule.max_depth ||
 			      control_string(control, CONTROL_NOT, NULL);
 	recording.waits = false;
+	recording.has_lines = control_string(control, CONTROL_LINES, NULL) != NULL;
 	recording.has_libcall = control_string(control, CONTROL_LIBCALL, NULL) != NULL;
 	recording.patching = control->interpreter || control_string(control, CONTROL_PATCH, NULL) ||
 			     recording.has_libcall;

@@ -30,6 +30,7 @@ struct recording {
 	struct select_rule rule;
 	uint32_t deepest_selection; /* that of a frame whose callees are too deep; see thread.h */
 	bool has_libcall;	    /* --libcall names a library */
+	bool has_lines;		    /* --lines has a pattern */
 	bool filtering;		    /* some frames are to be left out */
 	bool waits;		    /* syncs are being written; see sync.h */
 

@@ -388,25 +388,40 @@ void thread_attach_note(struct thread *thread, enum note_type type, const uint8_
 	}
 }
 
+/* Returns the event's ticks. */
+static uint64_t put_timed(struct thread *thread, enum event_kind kind, uint32_t operand)
+{
+	uint64_t now = 0;
+
+	while (!thread->stopped) {
+		uint64_t state = thread_state(thread);
+
+		if (is_ready(thread, state, &now) &&
+		    commit_word(thread, state, event_make(kind, operand, now)))
+			break;
+	}
+	return now;
+}
+
+void thread_stamp(struct thread *thread, uint32_t operand)
+{
+	uint64_t state = thread_state(thread), now;
+
+	if (unlikely(!try_to_attend(thread, &state) || !thread_is_open(thread, state, 0, &now) ||
+		     !commit_word(thread, state, event_make(EVENT_NOTE, operand, now))))
+		put_timed(thread, EVENT_NOTE, operand);
+}
+
 uint64_t thread_sync(struct thread *thread, enum sync_type type, uint32_t detail, uint64_t first,
 		     uint64_t second)
 {
 	unsigned words = second ? 2 : first != 0;
-	uint64_t now = 0;
 
 	if (words)
 		put_safely(thread, first << 8 | EVENT_SYNC_DATA, false);
 	if (second)
 		put_safely(thread, second << 8 | EVENT_SYNC_DATA, false);
-	while (!thread->stopped) {
-		uint64_t state = thread_state(thread);
-
-		if (is_ready(thread, state, &now) &&
-		    commit_word(thread, state,
-				event_make(EVENT_SYNC, sync_operand(type, words, detail), now)))
-			break;
-	}
-	return now;
+	return put_timed(thread, EVENT_SYNC, sync_operand(type, words, detail));
 }
 
 void thread_exit(struct thread *thread, enum event_kind kind)

@@ -267,6 +267,9 @@ bool thread_reenter(struct thread *thread, const struct frame *frame);
 /* Writes an event that opens and closes nothing. */
 void thread_tell(struct thread *thread, enum event_kind kind, uint32_t operand);
 
+/* Writes a note of one word, with the time. */
+void thread_stamp(struct thread *thread, uint32_t operand);
+
 /* Writes a note of a type for which note_is_of_frame() holds. May read 8 bytes past the end. */
 void thread_attach_note(struct thread *thread, enum note_type type, const uint8_t *bytes,
 			size_t size);

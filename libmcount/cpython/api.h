@@ -139,6 +139,8 @@ struct builtin_module {
 	SINCE(PY(3, 13), unlock, void(void *), "PyMutex_Unlock")                                   \
 	SINCE(PY(3, 13), set_attribute, int(PyObject *, const char *, PyObject *),                 \
 	      "PyObject_SetAttrString")                                                            \
+	SINCE(PY(3, 12), interpreter_dict, PyObject *(PyObject *), "PyInterpreterState_GetDict")   \
+	ONLY(PY(2, 7), PY(3, 7), set_trace, void(profile_t, PyObject *), "PyEval_SetTrace")        \
 	ONLY(PY(2, 7), PY(2, 7), string_text, char *(PyObject *), "PyString_AsString")             \
 	ONLY(PY(2, 7), PY(2, 7), current_thread, PyObject *, "_PyThreadState_Current")             \
 	ONLY(PY(2, 7), PY(2, 7), frame_type, PyObject, "PyFrame_Type")                             \

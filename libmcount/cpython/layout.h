@@ -40,15 +40,22 @@ struct python_layout {
 	uint16_t interpreter_threads_made; /* 3.11 */
 
 	uint16_t thread_interpreter, thread_profile;
-	uint16_t thread_frame;	/* 3.11+: the running frame, or up to 3.12 a _PyCFrame */
-	uint16_t c_frame_frame; /* 3.11 and 3.12: the running frame in a _PyCFrame */
-	uint16_t thread_what_event, thread_tracing; /* 3.12+ */
-	uint16_t thread_c_recursion;		    /* 3.12 and 3.13 */
+	uint16_t thread_frame;	    /* 3.11+: the running frame, or up to 3.12 a _PyCFrame */
+	uint16_t c_frame_frame;	    /* 3.11 and 3.12: the running frame in a _PyCFrame */
+	uint16_t thread_what_event; /* 3.12+ */
+	uint16_t thread_tracing;
+	uint16_t thread_c_recursion; /* 3.12 and 3.13 */
 	uint16_t thread_task; /* 3.14+: the running asyncio task, which comes just after its loop */
+	uint16_t thread_use_tracing; /* 3.8 to 3.11: that flag, or from 3.10 a pointer to it */
+	uint16_t tracer_count; /* `tracing_possible`: in 3.8's runtime, and in 3.9's interpreter */
 };
 
 /* `thread_interpreter` from 3.6, for hot paths. */
 #define THREAD_INTERPRETER 16
+
+/* In a thread state, past `thread_profile`. */
+#define THREAD_TRACE_FUNCTION 8
+#define THREAD_TRACE_OBJECT 24
 
 /* From 3.12, a frame whose `frame_owner` is at least this stands for a call from C. */
 #define FRAME_OWNER_IS_C 3
@@ -92,6 +99,10 @@ struct python_layout {
 
 /* In a code object, past co_consts. */
 #define CODE_NAMES 8
+#define CODE_BYTES (-8) /* co_code, to 3.10 */
+
+/* In a bytes object, past the header. */
+#define BYTES_DATA 16
 
 /* In a PyListObject, past the header. */
 #define LIST_ITEMS 8

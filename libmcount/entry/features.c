@@ -13,6 +13,9 @@
 #include "libmcount/features/cython/cython.h"
 #include "libmcount/features/lanes/greenlets.h"
 #include "libmcount/features/lanes/tasks.h"
+#include "libmcount/features/lines/lines.h"
+#include "libmcount/features/lines/monitor.h"
+#include "libmcount/features/lines/tracer.h"
 #include "libmcount/features/logging/records.h"
 #include "libmcount/features/waits/bind.h"
 #include "libmcount/features/waits/python.h"
@@ -23,11 +26,16 @@
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/resume.h"
 
+static bool hides_builtin(const struct thread *thread, handle_t handle)
+{
+	return builtins_hides(thread, handle) || line_tracer_hides(thread, handle);
+}
+
 static void set_actions(void)
 {
 	native_actions = (struct native_actions){
 		.choose = builtins_choose,
-		.hides = builtins_hides,
+		.hides = hides_builtin,
 		.covers = builtins_cover,
 		.adopt = builtins_adopt,
 		.is_paused = resume_skips_builtin,
@@ -45,6 +53,8 @@ static void set_actions(void)
 		.note_record = records_note,
 		.enter_task = tasks_note_entry,
 		.may_switch_stacks = greenlets_are_imported,
+		.prepare_lines = lines_prepare,
+		.enter_lines = lines_enter,
 		.take_backtrace = backtrace_take,
 	};
 	sites_refine = cython_refine_site;
@@ -84,4 +94,11 @@ FEATURE_TABLE static const struct feature features[] = {
 		.thread_wakes = builtins_catch_up,
 	},
 	{ .function_named = lanes_flag_scheduler, .thread_resumes = greenlets_catch_up },
+	{
+		.settings_changed = line_tracer_remove,
+		.builtin_named = line_tracer_flag_builtin,
+		.thread_resumes = line_tracer_adopt,
+		.stack_switched = line_tracer_switch,
+		.tool_changed = line_monitor_change_tool,
+	},
 };

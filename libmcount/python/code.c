@@ -13,6 +13,7 @@
 #include "libmcount/python/callers.h"
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/generated.h"
+#include "libmcount/python/hooks.h"
 #include "libmcount/python/parameters.h"
 #include "libmcount/python/qualname.h"
 #include "utils/format/checksum.h"
@@ -348,6 +349,8 @@ static void give_handle(PyObject *code, handle_t handle)
 	if ((action_values(handle) & SELECT_ARGUMENTS) && !action_of(handle)->parameters)
 		parameters_prepare(code, handle);
 	code_set(code, handle);
+	if (action_has_lines(handle))
+		python_actions.prepare_lines(code, handle);
 }
 
 static void name_code(struct naming *naming)

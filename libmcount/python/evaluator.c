@@ -7,9 +7,9 @@
 /* What 3.12 and 3.13 take from their allowance of C recursion for each entry to the loop. */
 #define LOOP_RECURSION_COST 2
 
-evaluator_t evaluator_next;
+evaluator_t evaluator_next, evaluator_wrapped;
 
-static evaluator_t installed;
+static evaluator_t installed, wrapping;
 static void *displaced; /* what the main interpreter's slot held before us */
 static void *inner;	/* `displaced`, or call_tool() */
 
@@ -80,9 +80,16 @@ static void use_tool(PyObject *interpreter, void *function)
 	tool = function;
 	tool_interpreter = function ? interpreter : NULL;
 	inner = function ? (void *)call_tool : displaced;
-	evaluator_next = is_old()			    ? call_old_loop
-			 : python.layout.thread_c_recursion ? call_loop_for_free
-							    : (evaluator_t)inner;
+	evaluator_wrapped = is_old()			       ? call_old_loop
+			    : python.layout.thread_c_recursion ? call_loop_for_free
+							       : (evaluator_t)inner;
+	evaluator_wrap(wrapping);
+}
+
+void evaluator_wrap(evaluator_t wrapper)
+{
+	wrapping = wrapper;
+	evaluator_next = wrapper ? wrapper : evaluator_wrapped;
 }
 
 static void report_displaced(void)

@@ -15,6 +15,11 @@ typedef PyObject *(*old_evaluator_t)(PyObject *frame, int throwing); /* to 3.8 *
 /* What would be in the slot untraced: the interpreter's own loop, or another tool's hook. */
 extern evaluator_t evaluator_next __attribute__((visibility("hidden")));
 
+/* Puts `wrapper`, or with NULL nothing, between the hook and that, which it calls as this. */
+extern evaluator_t evaluator_wrapped __attribute__((visibility("hidden")));
+
+void evaluator_wrap(evaluator_t wrapper);
+
 /* Puts `hook` in the slot. Up to 3.8 the hook gets NULL for its thread state. */
 void evaluator_install(evaluator_t hook);
 /* Gives the slot back. False if another tool has since written to it directly. */

@@ -105,6 +105,8 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 		enter_looking(thread, handle, site, kind, frame);
 	else if (handle && thread_enter_from(thread, handle, site, kind, 0))
 		hooks_entered(handle, frame);
+	if (action_has_lines(handle))
+		python_actions.enter_lines(thread, handle, kind, frame);
 }
 
 /* A coroutine is identified by the address of its frame. */

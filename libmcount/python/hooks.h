@@ -15,6 +15,14 @@ struct python_actions {
 	void (*note_record)(PyObject *frame, bool is_exit);   /* action.logs */
 	void (*enter_task)(struct thread *thread);	      /* HANDLE_AWAITS */
 	bool (*may_switch_stacks)(void);		      /* as greenlets do */
+
+	/* For action.lines. `follow_frame` may be NULL; the profile hook tells it which frame runs.
+	 */
+	void (*prepare_lines)(PyObject *code, handle_t handle);
+	void (*enter_lines)(struct thread *thread, handle_t handle, enum event_kind kind,
+			    PyObject *frame);
+	void (*follow_frame)(PyObject *frame);
+
 	void (*take_backtrace)(struct values *frames, struct thread *thread, const uintptr_t *slot);
 };
 

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "libmcount/core/feature.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/python/direct.h"
@@ -12,11 +13,6 @@
 #include "utils/format/method.h"
 
 #define TOOL_NAME "xtrace"
-
-/* Callbacks get the code object and the offset first. They return None, which is immortal. */
-#define CALLBACK(name)                                                                             \
-	static PyObject *name(PyObject *self UNUSED, PyObject *const *args, size_t count UNUSED,   \
-			      PyObject *names UNUSED)
 
 __attribute__((noinline)) static PyObject *enter_slowly(PyObject *code, enum event_kind kind)
 {
@@ -68,34 +64,34 @@ ALWAYS_INLINE bool admit(PyObject *const *args, enum gate_event event)
 	return true;
 }
 
-CALLBACK(on_start)
+MONITOR_CALLBACK(on_start)
 {
 	return admit(args, GATE_START) ? enter(args[0], EVENT_CALL) : python.none;
 }
 
-CALLBACK(on_resume)
+MONITOR_CALLBACK(on_resume)
 {
 	return admit(args, GATE_RESUME) ? enter(args[0], EVENT_RESUME) : python.none;
 }
 
-CALLBACK(on_throw)
+MONITOR_CALLBACK(on_throw)
 {
 	if (!is_code(args[0]))
 		return python.none;
 	return enter(args[0], hooks_entry_at(args[0], python.as_long(args[1])));
 }
 
-CALLBACK(on_return)
+MONITOR_CALLBACK(on_return)
 {
 	return admit(args, GATE_RETURN) ? leave(args, EVENT_RETURN) : python.none;
 }
 
-CALLBACK(on_yield)
+MONITOR_CALLBACK(on_yield)
 {
 	return admit(args, GATE_YIELD) ? leave(args, EVENT_SUSPEND) : python.none;
 }
 
-CALLBACK(on_unwind)
+MONITOR_CALLBACK(on_unwind)
 {
 	if (is_code(args[0]))
 		hooks_unwind(args[0], python.as_long(args[1]), python_type(args[2]));
@@ -156,9 +152,8 @@ static void on_callback_freed(PyObject *sentinel UNUSED)
 		runtime_run(frame_hook_restore);
 }
 
-/* Registers the callback, or with `wanted` false removes it. Returns the event's bit, or 0. */
-static long register_callback(PyObject *monitoring, int tool,
-			      const struct method_definition *callback, bool wanted)
+long monitor_register(PyObject *monitoring, int tool, const struct method_definition *callback,
+		      bool wanted)
 {
 	AUTO_RELEASE PyObject *events = python.attribute(monitoring, "events");
 	AUTO_RELEASE PyObject *number = events ? python.attribute(events, callback->name) : NULL;
@@ -182,7 +177,7 @@ static long register_callback(PyObject *monitoring, int tool,
 	return event;
 }
 
-static bool subscribe(PyObject *monitoring, int tool, bool wanted)
+static bool subscribe_to_calls(PyObject *monitoring, int tool, bool wanted)
 {
 	bool is_in_main = python_is_in_main();
 	long mask = 0;
@@ -190,7 +185,7 @@ static bool subscribe(PyObject *monitoring, int tool, bool wanted)
 	if (is_in_main)
 		direct_close();
 	for (size_t i = 0; i < COUNT_OF(callbacks); i++) {
-		long event = register_callback(monitoring, tool, &callbacks[i], wanted);
+		long event = monitor_register(monitoring, tool, &callbacks[i], wanted);
 
 		if (!event)
 			return false;
@@ -201,6 +196,13 @@ static bool subscribe(PyObject *monitoring, int tool, bool wanted)
 	if (is_in_main && wanted)
 		direct_open(tool);
 	return true;
+}
+
+/* Under another hook, xtrace has an id only for the sake of a feature. */
+static bool subscribe(PyObject *monitoring, int tool, bool wanted)
+{
+	FEATURES_TELL(tool_changed, tool, wanted);
+	return python.hook != PYTHON_HOOK_MONITOR || subscribe_to_calls(monitoring, tool, wanted);
 }
 
 static void release_tool(PyObject *monitoring, int tool)
@@ -248,15 +250,24 @@ void monitor_hook_install(void)
 		python_gap("refused xtrace a place in sys.monitoring, so it ran untraced");
 }
 
-void monitor_hook_remove(void)
+int monitor_own_tool(void)
 {
 	PyObject *monitoring = python.sys_get("monitoring");
 
-	for (int tool = 0; monitoring && tool < MONITOR_TOOLS; tool++) {
-		if (monitor_may_own(tool) && monitor_owns(monitoring, tool)) {
-			subscribe(monitoring, tool, false);
-			release_tool(monitoring, tool);
-		}
+	for (int tool = 0; monitoring && tool < MONITOR_TOOLS; tool++)
+		if (monitor_may_own(tool) && monitor_owns(monitoring, tool))
+			return tool;
+	return -1;
+}
+
+void monitor_hook_remove(void)
+{
+	PyObject *monitoring = python.sys_get("monitoring");
+	int tool = monitor_own_tool();
+
+	if (tool >= 0) {
+		subscribe(monitoring, tool, false);
+		release_tool(monitoring, tool);
 	}
 }
 

@@ -8,11 +8,6 @@
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
 
-enum {
-	TRACE_CALL = 0,
-	TRACE_RETURN = 3
-};
-
 /* From 3.12 the hook is built on sys.monitoring, and the thread state says which event it is. */
 enum {
 	MONITORING_YIELD = 3,
@@ -73,6 +68,8 @@ static void record_to_3_11(PyObject *frame, int what, PyObject *result)
 			    : generator ? hooks_generator_exit(frame)
 					: EVENT_RETURN,
 			    NULL, result);
+	if (unlikely(python_actions.follow_frame))
+		python_actions.follow_frame(what == TRACE_CALL ? frame : python_outer_frame(frame));
 }
 
 static void set_hook(profile_t hook)

@@ -3,6 +3,13 @@
 
 #include "libmcount/cpython/api.h"
 
+/* What a profile function or a trace function is told of. */
+enum {
+	TRACE_CALL = 0,
+	TRACE_LINE = 2,
+	TRACE_RETURN = 3
+};
+
 /* Has each thread give up the hook at its next event. Call evaluator_remove() first. */
 void profile_hook_remove(void);
 

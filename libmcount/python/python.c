@@ -88,6 +88,13 @@ static bool wants_trampolines(void)
 	return python_item(options, "perf") || python_item(options, "perf_jit");
 }
 
+/* From 3.12, lines come through sys.monitoring under every hook. */
+static bool monitors_only_lines(void)
+{
+	return recording.has_lines && python.layout.version >= PY(3, 12) &&
+	       python.hook != PYTHON_HOOK_MONITOR;
+}
+
 static void install_hook(void)
 {
 	main_interpreter = python_interpreter();
@@ -99,6 +106,8 @@ static void install_hook(void)
 		monitor_hook_install();
 	else
 		profile_hook_install();
+	if (monitors_only_lines())
+		monitor_hook_install();
 
 	/* On 2.7 the profile hook reaches every thread state, and so subinterpreters, by itself. */
 	if (python.layout.version != PY(2, 7))
@@ -190,6 +199,8 @@ static bool remove_hook(void)
 		return false;
 	if (python.hook == PYTHON_HOOK_PROFILE)
 		profile_hook_remove();
+	if (monitors_only_lines())
+		monitor_hook_remove();
 	return true;
 }
 
@@ -215,6 +226,8 @@ static void install_in_subinterpreter(void)
 		monitor_hook_install();
 	else if (python.hook == PYTHON_HOOK_PROFILE)
 		profile_hook_extend();
+	if (monitors_only_lines())
+		monitor_hook_install();
 }
 
 /* Each interpreter makes this module once, before it has streams or has imported any file. */

@@ -5,9 +5,8 @@
 
 #include "libmcount/cpython/objects.h"
 
-/* Offsets past the header: of ob_size or a float's or NumPy scalar's value; of a bytes' data. */
+/* The offset past the header of ob_size, and of a float's or a NumPy scalar's value. */
 #define OBJECT_FIRST 0
-#define BYTES_DATA 16
 
 /* A string has no characters yet if its state is 0 or, up to 3.11, if its kind is 0. */
 #define TEXT_STATE 16
@@ -456,7 +455,8 @@ static bool is_built(PyObject *object)
 	if (find_known(type)->shape != SHAPE_BYTEARRAY)
 		return true;
 
-	size_t size = MIN(OBJECT_FIELD(size_t, object, OBJECT_FIRST), recording.control->value_size);
+	size_t size =
+		MIN(OBJECT_FIELD(size_t, object, OBJECT_FIRST), recording.control->value_size);
 	const char *bytes = python.bytearray_data(object);
 
 	return !size || (is_readable(bytes) && is_readable(bytes + size - 1));

@@ -6,13 +6,15 @@ PYTEST_DONT_REWRITE: or pytest would warn if this was imported before it loaded 
 from ._api import mark, record, recording, region, start, stop
 from ._error import Error
 from ._files import get_include
-from ._reading import Event, Gap, Group, Row, Sampling, Trace, load
+from ._reading import Event, Gap, Group, Line, Listing, Row, Sampling, Trace, load
 
 __all__ = [
     "Error",
     "Event",
     "Gap",
     "Group",
+    "Line",
+    "Listing",
     "Row",
     "Sampling",
     "Trace",

@@ -120,6 +120,38 @@ class Event(NamedTuple):
     message: Optional[str] = None
 
 
+class Line(NamedTuple):
+    """A line of a function. From call sites, the hits and the self and suspended times are None."""
+
+    file: str
+    line: int
+    hits: Optional[int]
+    calls: int  # those that it made
+    total_ns: int
+    self_ns: Optional[int]
+    suspended_ns: Optional[int]
+    net_total_ns: int
+    net_self_ns: Optional[int]
+    text: Optional[str]  # None if the source is missing or different
+
+
+class Listing(NamedTuple):
+    """A function with its lines, as xtrace annotate shows it."""
+
+    id: int
+    name: str
+    kind: str
+    file: str
+    line: int
+    calls: int
+    resumes: int
+    total_ns: int
+    unplaced_ns: int
+    basis: str  # "lines" or "call_sites"
+    source: str  # "current", "newer", "different" or "missing"
+    lines: List[Line]
+
+
 class Trace:
     """What `load` returns: a trace, as its filters show it."""
 
@@ -138,8 +170,8 @@ class Trace:
         self.directory = directory
         self._words = [f"--data={directory}", *filters]
         self._recording = _identify(directory)
-        report, said = self._report()
-        for warning in said:
+        report, self._said = self._report()
+        for warning in self._said:
             warnings.warn(warning, RuntimeWarning, stacklevel=3)
         self.rows = [Row._make(map(row.get, Row._fields)) for row in report["functions"]]
         self.complete = report["complete"]
@@ -168,6 +200,20 @@ class Trace:
         report, _ = self._report(f"--group-by={by}")
         rows = report["functions" if by == "function" else "groups"]
         return [Group._make(map(row.get, Group._fields)) for row in rows]
+
+    def lines(self, function: Optional[str] = None) -> List[Listing]:
+        """The functions with this name or pattern, or else all that record --lines chose."""
+        from ._reader_process import read_document
+
+        self._check_unchanged()
+        wanted = [] if function is None else ["--", function]
+        document, said = read_document("annotate", *self._words, *wanted)
+        for warning in said:
+            if warning not in self._said:
+                warnings.warn(warning, RuntimeWarning, stacklevel=2)
+        for listing in document["functions"]:
+            listing["lines"] = [Line._make(map(row.get, Line._fields)) for row in listing["lines"]]
+        return [Listing._make(map(one.get, Listing._fields)) for one in document["functions"]]
 
     def events(self) -> Iterator[Event]:
         """Every thread's events in time order, read as they are asked for."""

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Optional, Union
 
 import interpreters
+import lines
 import steady
 import truth
 from common import (
@@ -85,6 +86,9 @@ class Bench(Judge):
 
     def steady(self) -> None:
         steady.run(self, self.xtrace, 2 * self.runs + 3)
+
+    def lines(self) -> None:
+        lines.run(self, self.xtrace, 2 * self.runs + 3)
 
     def truth(self) -> None:
         truth.run(self, self.xtrace, 7 * self.runs)
@@ -314,7 +318,9 @@ class Bench(Judge):
 
 
 def main() -> int:
-    parts = "steady truth workloads waits programs starting paused native values memory".split()
+    parts = (
+        "steady truth lines workloads waits programs starting paused native values memory".split()
+    )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=Path, help="the xtrace executable")
     parser.add_argument("--only", choices=parts, action="append", help="default: every part")

@@ -17,6 +17,7 @@
 #include "utils/trace/lanes.h"
 #include "utils/trace/logged.h"
 #include "utils/trace/walk.h"
+#include "utils/view/annotate.h"
 #include "utils/view/info.h"
 #include "utils/view/replay.h"
 #include "utils/view/report.h"
@@ -309,6 +310,29 @@ static void print_waits(struct output *out, struct trace *trace, const struct fi
 	waits_free(waits);
 }
 
+/* A function's lines can have no more time than the function. */
+static void print_lines(struct output *out, struct trace *trace, const struct filter *filter,
+			size_t variant)
+{
+	AUTO_FREE number_array functions = { 0 };
+	AUTO(lines_free) struct listings listings = { 0 };
+
+	while (functions.count < trace->functions.count && functions.count < 8) {
+		uint32_t function = (uint32_t)functions.count;
+
+		*array_add(&functions) = function;
+	}
+	lines_collect(&listings, trace, filter, &functions);
+	array_for_each(listing, &listings.all) {
+		uint64_t placed = 0;
+
+		array_for_each(line, &listing->lines)
+			placed += line->total.time;
+		REQUIRE(placed <= listing->total.time || listings.threshold || !listing->has_lines);
+	}
+	annotate_print(out, trace, &listings, listings.all.count, variant % 2);
+}
+
 /* One command for each input keeps the runs short. */
 static void print(struct trace *trace, const struct filter *filter, const struct options *options)
 {
@@ -335,6 +359,7 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 		stats_free(&stats);
 	}
 	print_waits(&out, trace, filter, choice);
+	print_lines(&out, trace, filter, choice);
 	output_flush(&out);
 	REQUIRE(!out.error);
 }

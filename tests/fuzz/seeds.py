@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import forge
+import forged_lines
 import forged_waits
 from forge import CALL, EPOCH, INHERIT, PID, RAISE, RESUME, RETURN, SUSPEND, event, record
 
@@ -125,7 +126,27 @@ def waiting_trace():
     return part(HEADER, story.header()) + part(CONTROL, forge.control(1, 5)) + process + chunks
 
 
+def trace_with_lines():
+    """A generator that is resumed, recurses, and has a line inside a region."""
+    line, entry = forged_lines.line, forged_lines.entry
+    events = [event(CALL, 1, 10), *entry(8), line(3, 12, 2), event(SUSPEND, 0, 20)]
+    events += [line(0, 25, 1, forged_lines.LINE_HIDDEN), event(RESUME, 1, 30), *entry(8, 3)]
+    events += [event(CALL, 2, 35), forged_lines.place(40, 1, 2**14), line(4, 40)]
+    events += [event(CALL, 1, 50), *entry(), line(3, 55), event(RAISE, 0, 60)]
+    events += [event(RETURN, 0, 70), line(5, 80), event(RETURN, 0, 90)]
+    process = log(
+        LOG_1,
+        record(forge.PROCESS, [PID, 1, 1], ["/app", "app\0"]),
+        forge.function(1, "f") + record(forge.FUNCTION, [2, 3, 0, 0, 1], ["", "step", ""]),
+    )
+    header = part(HEADER, forge.header(forged_lines.weights(2, 1, 3)))
+    return header + part(CONTROL, forge.control()) + process + chunk(events, pace=forge.UNIT_PACE)
+
+
 def reader_seeds():
+    for choice in range(4):
+        options = [0, 0, 0, choice << 2, 0, 15 * (choice == 2), 20 * (choice == 3)]
+        yield part(OPTIONS, bytes(options)) + trace_with_lines()
     for choice in range(8):
         yield part(OPTIONS, bytes([0, 0, 0, choice << 2])) + waiting_trace()
     annotated = annotated_trace()

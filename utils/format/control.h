@@ -130,6 +130,7 @@ enum control_tag {
 	CONTROL_RESULT = 'V',	 /* a -R pattern */
 	CONTROL_FORMATS = 'S',	 /* follows each of those two: what came after its @, or "" */
 	CONTROL_BACKTRACE = 'B', /* a --backtrace pattern */
+	CONTROL_LINES = 'I',	 /* a --lines pattern */
 	CONTROL_CACHE = 'C',	 /* the folder of cached plans */
 };
 

@@ -55,6 +55,12 @@ enum note_type {
 
 	NOTE_THREAD_NAME = 6, /* a text, among the thread's first events */
 
+	/* See lines.h. */
+	NOTE_LINE = 12,
+	NOTE_LINE_HIDDEN = 13, /* a line of a frame that a filter hides, for its cost */
+	NOTE_LINE_PLACE = 14,
+	NOTE_LINE_ENTRY = 15, /* a frame has lines; this stays or goes with it */
+
 	/* Values: a logging record's exception, level, logger, message, and any arguments of that.
 	 */
 	NOTE_LOGGED = 16,
@@ -103,7 +109,7 @@ static inline uint32_t event_note_type(uint64_t event)
 
 static inline bool note_is_of_frame(uint32_t type)
 {
-	return type >= NOTE_ARGUMENTS && type <= NOTE_BACKTRACE;
+	return (type >= NOTE_ARGUMENTS && type <= NOTE_BACKTRACE) || type == NOTE_LINE_ENTRY;
 }
 
 /* Other words have no time, or only repeat one. */

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LOG_MAX_NUMBERS 13
+#define LOG_MAX_NUMBERS 16
 #define LOG_MAX_STRINGS 8
 
 /* Each type is followed by the indexes of its numbers and of its strings. */
@@ -115,10 +115,9 @@ enum {
 	SWITCHES_OWNERS
 };
 
-/* LOG_WEIGHTS: a signed weight for each enum cost that has one, and then this. The last holds. */
+/* LOG_WEIGHTS: a signed weight for each enum cost, on both sides of this. The last holds. */
 enum {
-	WEIGHTS_ARE_TIMED =
-		LOG_MAX_NUMBERS - 1 /* on the program's Python, and not merely typical */
+	WEIGHTS_ARE_TIMED = 12 /* on the program's Python, and not merely typical */
 };
 
 /* LOG_SAMPLING: the trace has --clock sampled. Times are in nanoseconds. The last holds. */

@@ -25,9 +25,14 @@ enum cost {
 
 	COST_RAISE,  /* on top of the above, if an exception ends a Python function */
 	COST_TASK,   /* of an EVENT_TASK */
-	COST_VALUES, /* of a note for which note_is_of_frame() holds */
+	COST_VALUES, /* of a note of values, or of a backtrace */
 	COST_SYNC,
-	COST_WEIGHED, /* how many have a weight */
+
+	/* See lines.h. */
+	COST_LINE,
+	COST_LINE_STEP,	 /* on top of that, for each step of the line's length */
+	COST_LINE_ENTRY, /* on top of the cost of a call or a resume whose lines are recorded */
+	COST_WEIGHED,	 /* how many have a weight */
 
 	COST_TICKS = 15, /* a slow path, which was timed */
 };
@@ -60,7 +65,19 @@ static inline bool cost_is_of_python(enum cost cost)
 
 static inline unsigned cost_clock_reads(enum cost cost)
 {
-	return cost <= COST_NATIVE ? 2 : cost == COST_SYNC;
+	return cost <= COST_NATIVE ? 2 : cost == COST_SYNC || cost == COST_LINE;
+}
+
+/* Of a note for which note_is_of_frame() holds. */
+static inline enum cost cost_of_note(uint32_t type)
+{
+	return type == NOTE_LINE_ENTRY ? COST_LINE_ENTRY : COST_VALUES;
+}
+
+/* Where a LOG_WEIGHTS has its weight. */
+static inline unsigned cost_place(enum cost cost)
+{
+	return cost + (cost >= (enum cost)WEIGHTS_ARE_TIMED);
 }
 
 /*

@@ -34,10 +34,10 @@ void pattern_free(struct pattern *pattern)
 
 static unsigned mark_of(char tag)
 {
-	static const uint8_t marks[UINT8_MAX + 1] = {
+	static const uint16_t marks[UINT8_MAX + 1] = {
 		[CONTROL_ONLY] = SELECT_ONLY,		[CONTROL_NOT] = SELECT_NOT,
 		[CONTROL_ARGUMENTS] = SELECT_ARGUMENTS, [CONTROL_RESULT] = SELECT_RESULT,
-		[CONTROL_BACKTRACE] = SELECT_BACKTRACE,
+		[CONTROL_BACKTRACE] = SELECT_BACKTRACE, [CONTROL_LINES] = SELECT_LINES,
 	};
 
 	return marks[(uint8_t)tag];

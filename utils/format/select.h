@@ -18,6 +18,7 @@ enum select_mark {
 	SELECT_ARGUMENTS = 32,	/* matches -A */
 	SELECT_RESULT = 64,	/* -R */
 	SELECT_BACKTRACE = 128, /* --backtrace */
+	SELECT_LINES = 256,	/* --lines */
 };
 
 struct select_rule {

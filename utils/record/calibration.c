@@ -146,10 +146,11 @@ static uint64_t add_machine(uint64_t key)
 static char *find_cached(const char *python, const struct record_options *options,
 			 const struct install *install, const struct header *header)
 {
-	const uint64_t settings[] = { (uint64_t)options->hook, options->no_libcall,
-				      options->waits,	       (uint64_t)options->clock,
-				      header->source,	       record_has_filters(options),
-				      options->call_sites };
+	const uint64_t settings[] = {
+		(uint64_t)options->hook,       options->no_libcall, options->waits,
+		(uint64_t)options->clock,      header->source,	    record_has_filters(options),
+		options->with_lines.count > 0, options->call_sites
+	};
 	uint64_t key = checksum(0, settings, COUNT_OF(settings));
 
 	key = add_machine(add_file(add_file(key, python), install->runtime));
@@ -203,7 +204,9 @@ void calibration_store(const struct record_options *options, const struct instal
 	struct log_record weights = costs_typical();
 
 	if (!cached || !load(cached, &weights)) {
-		if (events < EVENTS_TO_TIME ||
+		/* What a line costs differs too much between releases for a typical weight to do.
+		 */
+		if ((events < EVENTS_TO_TIME && !options->with_lines.count) ||
 		    !costs_time_python(python, options, header, &weights))
 			return;
 		if (cached)

@@ -12,6 +12,7 @@
 
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
+#include "utils/format/lines.h"
 #include "utils/format/ring_reader.h"
 #include "utils/record/recorder.h"
 
@@ -23,9 +24,12 @@
 #define WARM_ROUNDS 2
 #define MAX_LAP_TURNS 50
 
+#define TURNS 1000 /* as in the script */
+
 /*
  * For 2.7 and later. It prints its pid and its run folder. Then for each enum cost that it reads,
  * it does work of that kind, and prints the CPU time of one. -N hides all that "hide" calls.
+ * --lines is for the functions that are named after it.
  */
 static const char script[] =
 	"import posix, sys, time\n"
@@ -74,10 +78,29 @@ static const char script[] =
 	"def syncs():\n"
 	"    for i in turns: lock.acquire(); lock.release()\n"
 	"    return 2\n"
+	"def xtrace_lines_short(n=0):\n"
+	"    for i in turns:\n"
+	"        a = i\n"
+	"        if a:\n"
+	"            n = a\n"
+	"        b = -1\n"
+	"    return 1\n"
+	"def xtrace_lines_long(item=Item(0), row=[1, 2, 3], table={1: 2}):\n"
+	"    for i in turns:\n"
+	"        a = item.n + row[i & 1] * table[1] - (i >> 3)\n"
+	"        if a < item.n + 9 and i in table: a = 0\n"
+	"        item.last, row[2] = (a, i), a * 0.5 + len(row)\n"
+	"    return 1\n"
+	"def xtrace_lines_entry(a):\n"
+	"    return a\n"
+	"def entries():\n"
+	"    for i in turns: xtrace_lines_entry(i)\n"
+	"    return 1\n"
 	"def hide(work): return lambda: xtrace_hide(work)\n"
 	"def xtrace_hide(work): return work()\n"
 	"works = [calls, resumes, coroutines, builtins, None, hide(calls), hide(resumes),\n"
-	"         hide(builtins), raises, None, None, syncs]\n"
+	"         hide(builtins), raises, None, None, syncs,\n"
+	"         xtrace_lines_short, xtrace_lines_long, entries]\n"
 	"def say(*words): posix.write(1, (' '.join(map(str, words)) + '\\n').encode())\n"
 	"say(posix.getpid(), posix.environ[b'" LAYOUT_ENVIRONMENT
 	"'].decode('latin-1').split('/')[-1])\n"
@@ -112,6 +135,9 @@ struct log_record costs_typical(void)
 			[COST_TASK] = 30000,
 			[COST_VALUES] = 13000,
 			[COST_SYNC] = 8000,
+			[WEIGHTS_ARE_TIMED + 1] = 5000, /* COST_LINE, and the two after it */
+			1000,
+			15000,
 		},
 	};
 }
@@ -124,7 +150,8 @@ static bool is_timed(enum cost cost, const struct record_options *options)
 	       (cost == COST_BUILTIN && !options->no_libcall) ||
 	       ((cost == COST_HIDDEN_CALL || cost == COST_HIDDEN_RESUME) && hides) ||
 	       (cost == COST_HIDDEN_NATIVE && hides && !options->no_libcall) ||
-	       (cost == COST_SYNC && options->waits);
+	       (cost == COST_SYNC && options->waits) ||
+	       (cost >= COST_LINE && options->with_lines.count);
 }
 
 /* With a `directory`, it is recorded there. No terminal, nor an xtrace around this, hears of it. */
@@ -132,7 +159,7 @@ static _Noreturn void run_script(const char *python, const struct record_options
 				 const char *directory, int socket)
 {
 	const char *words[] = { python, "-E", "-S", "-B", "-c", script, NULL };
-	const char *hidden[] = { "*xtrace_hide" };
+	const char *hidden[] = { "*xtrace_hide" }, *lined[] = { "xtrace_lines_*" };
 	const struct record_options options = {
 		.directory = directory,
 		.hook = given->hook,
@@ -141,6 +168,7 @@ static _Noreturn void run_script(const char *python, const struct record_options
 		.waits = given->waits,
 		.call_sites = given->call_sites,
 		.exclude = { hidden, record_has_filters(given), 0 },
+		.with_lines = { lined, given->with_lines.count > 0, 0 },
 		.is_calibration = true,
 		.arguments = { words, COUNT_OF(words) - 1, 0 },
 	};
@@ -247,39 +275,84 @@ static double median(double *values, size_t count)
 	return values[count / 2];
 }
 
-/* The work for some costs has one of another as well. */
-static double others_in(enum cost cost, const double added[COST_WEIGHED])
+/* What one round found for one kind of work, for each of its units. */
+struct timing {
+	double added; /* in ticks times PACE_STEPS */
+	double lines;
+	double steps; /* of those lines' lengths */
+	struct pace pace;
+};
+
+/* Releases compile the same work differently, so count its lines in the ring. */
+static bool count_lines(struct timing *timing, const struct ring_reader *ring, uint64_t from)
 {
-	return cost == COST_RAISE ? added[COST_CALL] : cost == COST_SYNC ? added[COST_BUILTIN] : 0;
+	size_t count = MIN(ring_reader_end(ring) - from, RING_EVENTS);
+	AUTO_FREE uint64_t *events = memory_zeroed(count, sizeof(*events));
+
+	if (!ring_reader_read(ring, from, events, count))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		if (line_is_hit(events[i])) {
+			timing->lines += 1.0 / TURNS;
+			timing->steps += (double)line_length(events[i]) / TURNS;
+		}
+	}
+	return true;
 }
 
-static bool take_turns(struct worker *plain, struct worker *traced, const struct ring_header *ring,
+/* The work with short lines and the work with long ones make two equations for two costs. */
+static void separate_lines(struct timing timings[COST_WEIGHED])
+{
+	struct timing brief = timings[COST_LINE], full = timings[COST_LINE_STEP];
+	struct timing *entry = &timings[COST_LINE_ENTRY];
+	double divisor = full.steps * brief.lines - brief.steps * full.lines;
+	double step =
+		divisor > 0 ? (full.added * brief.lines - brief.added * full.lines) / divisor : 0;
+	double line = (brief.added + full.added - MAX(step, 0) * (brief.steps + full.steps)) /
+		      MAX(brief.lines + full.lines, 1);
+
+	timings[COST_LINE].added = line;
+	timings[COST_LINE_STEP].added = MAX(step, 0);
+	entry->added -= entry->lines * line + entry->steps * MAX(step, 0);
+}
+
+/* The work for some costs has one of another as well. */
+static double others_in(enum cost cost, const struct timing timings[COST_WEIGHED])
+{
+	if (cost == COST_RAISE || cost == COST_LINE_ENTRY)
+		return timings[COST_CALL].added;
+	return cost == COST_SYNC ? timings[COST_BUILTIN].added : 0;
+}
+
+static bool take_turns(struct worker *plain, struct worker *traced, const struct ring_reader *ring,
 		       const struct record_options *options, double ticks_per_nanosecond,
 		       double weights[COST_WEIGHED][ROUNDS])
 {
 	/* The first lap of a ring is slower. */
-	for (int turn = 0; turn < MAX_LAP_TURNS && ring->head < RING_EVENTS; turn++)
+	for (int turn = 0; turn < MAX_LAP_TURNS && ring->header->head < RING_EVENTS; turn++)
 		if (!time_work(traced, COST_RESUME, &(double){ 0 }))
 			return false;
 	for (int round = -WARM_ROUNDS; round < ROUNDS; round++) {
-		double added[COST_WEIGHED] = { 0 };
+		struct timing timings[COST_WEIGHED] = { 0 };
 
 		for (enum cost cost = 0; cost < COST_WEIGHED; cost++) {
+			uint64_t from = ring_reader_end(ring);
 			double without, with;
 
 			if (!is_timed(cost, options))
 				continue;
 			if (!time_work(plain, cost, &without) || !time_work(traced, cost, &with))
 				return false;
-
-			struct pace pace = ring->pace;
-
-			added[cost] = (with - without) * ticks_per_nanosecond * PACE_STEPS;
-			if (round >= 0)
-				weights[cost][round] = (added[cost] - others_in(cost, added) -
-							cost_of_clock(cost, pace)) /
-						       MAX(pace.work, 1);
+			timings[cost].added = (with - without) * ticks_per_nanosecond * PACE_STEPS;
+			timings[cost].pace = ring->header->pace;
+			if (cost >= COST_LINE && !count_lines(&timings[cost], ring, from))
+				return false;
 		}
+		separate_lines(timings);
+		for (enum cost cost = 0; round >= 0 && cost < COST_WEIGHED; cost++)
+			weights[cost][round] = (timings[cost].added - others_in(cost, timings) -
+						cost_of_clock(cost, timings[cost].pace)) /
+					       MAX(timings[cost].pace.work, 1);
 	}
 	return true;
 }
@@ -300,7 +373,7 @@ static bool time_pair(const char *python, const struct record_options *options,
 		memory_format("%s/%s", directory, strchr(traced.line, ' ') + 1);
 
 	return ring_reader_open(&ring, run_folder, 1, false) &&
-	       take_turns(&plain, &traced, ring.header, options, header_rate(header), weights);
+	       take_turns(&plain, &traced, &ring, options, header_rate(header), weights);
 }
 
 static bool time_pair_apart(const char *python, const struct record_options *options,
@@ -334,7 +407,7 @@ bool costs_time_python(const char *python, const struct record_options *options,
 	}
 	for (enum cost cost = 0; cost < COST_WEIGHED; cost++)
 		if (is_timed(cost, options))
-			record->numbers[cost] =
+			record->numbers[cost_place(cost)] =
 				(uint64_t)(int64_t)(WEIGHT_UNIT * median(pairs[cost], count));
 	record->numbers[WEIGHTS_ARE_TIMED] = true;
 	return true;

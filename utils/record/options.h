@@ -43,6 +43,7 @@ struct record_options {
 	string_array with_arguments; /* these two are PATTERN[@FORMATS] */
 	string_array with_results;
 	string_array with_backtraces;
+	string_array with_lines;
 	bool types_only;
 	uint64_t value_size; /* 0 unless it was given */
 	bool logs;
@@ -78,5 +79,6 @@ static inline bool record_has_filters(const struct record_options *options)
 static inline bool record_has_selections(const struct record_options *options)
 {
 	return record_has_values(options) || options->patch.count || options->unpatch.count ||
-	       options->libcalls.count || options->interpreter || record_has_filters(options);
+	       options->libcalls.count || options->interpreter || options->with_lines.count ||
+	       record_has_filters(options);
 }

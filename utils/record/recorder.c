@@ -155,6 +155,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	add_selections(&file, CONTROL_ARGUMENTS, &options->with_arguments);
 	add_selections(&file, CONTROL_RESULT, &options->with_results);
 	add_strings(&file, CONTROL_BACKTRACE, &options->with_backtraces);
+	add_strings(&file, CONTROL_LINES, &options->with_lines);
 	add_string(&file, CONTROL_LOADER, recorder->install.libraries);
 	add_string(&file, CONTROL_CACHE, recorder->install.cache);
 	add_string(&file, CONTROL_PROGRAM, program);

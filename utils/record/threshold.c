@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "utils/format/lines.h"
 #include "utils/format/log_file.h"
 #include "utils/format/overhead.h"
 
@@ -68,9 +69,23 @@ static void add(struct dropped *dropped, enum cost cost, uint32_t amount)
 	dropped->kinds |= 1u << cost;
 }
 
+static void add_word(struct dropped *dropped, uint64_t word)
+{
+	if (event_kind(word) == EVENT_OVERHEAD) {
+		add(dropped, overhead_cost(word), overhead_amount(word));
+	} else if (event_kind(word) == EVENT_TASK) {
+		add(dropped, COST_TASK, 1);
+	} else if (line_is_hit(word)) {
+		add(dropped, COST_LINE, 1);
+		add(dropped, COST_LINE_STEP, line_length(word));
+	} else if (event_kind(word) == EVENT_NOTE) {
+		add(dropped, cost_of_note(event_note_type(word)), 1);
+	}
+}
+
 /*
- * Replaces a call, from its entry up to `end`, with what it cost, and returns the new end. There is
- * room, since each word that goes adds to at most one amount, and the exit has not been kept.
+ * Replaces a call, from its entry up to `end`, with what it cost, and returns the new end. Nearly
+ * always there is room, since the exit has not been kept, and only a line adds to two amounts.
  */
 static uint64_t *drop(struct threshold *threshold, uint32_t process, const uint64_t *first,
 		      uint64_t *entry, const uint64_t *end, uint64_t exit)
@@ -87,14 +102,12 @@ static uint64_t *drop(struct threshold *threshold, uint32_t process, const uint6
 	while (at > first && event_kind(at[-1]) == EVENT_OVERHEAD)
 		at--;
 	for (const uint64_t *word = at; word < end; word++) {
-		if (event_kind(*word) == EVENT_OVERHEAD)
-			add(&dropped, overhead_cost(*word), overhead_amount(*word));
-		else if (event_kind(*word) == EVENT_TASK || event_kind(*word) == EVENT_NOTE)
-			add(&dropped, event_kind(*word) == EVENT_TASK ? COST_TASK : COST_VALUES, 1);
+		add_word(&dropped, *word);
 	}
 	for (uint32_t kinds = dropped.kinds; kinds; kinds &= kinds - 1) {
 		cost = (enum cost)__builtin_ctz(kinds);
-		for (uint64_t left = dropped.amounts[cost], amount; left; left -= amount) {
+		for (uint64_t left = dropped.amounts[cost], amount; left && at <= end;
+		     left -= amount) {
 			amount = MIN(left, OVERHEAD_MAX_AMOUNT);
 			*at++ = event_make(EVENT_OVERHEAD, overhead_operand(cost, (uint32_t)amount),
 					   event_clock(exit));
@@ -121,6 +134,7 @@ size_t threshold_apply(struct threshold *threshold, uint32_t process, uint64_t *
 		if (event_opens(event)) {
 			entries[depth++] = kept;
 		} else if (event_kind(event) == EVENT_TASK || event_kind(event) == EVENT_OVERHEAD ||
+			   line_is_hit(event) ||
 			   (is_of_frame &&
 			    (event_kind(event) == EVENT_NOTE || event_kind(event) == EVENT_DATA))) {
 			/* It stays or goes with its frame. */

@@ -90,16 +90,31 @@ static size_t expression_in_python(const char *text, const char *end, const char
 	return is_there ? (size_t)(end_of_line(text, end) - text) : 0;
 }
 
+static const char *skip_decorators(const char *text, const char *end)
+{
+	const char *at = text;
+
+	while (at < end && at[strspn(at, BLANKS)] &&
+	       strchr(at == text ? "@" : "@#\n", at[strspn(at, BLANKS)]))
+		at = skip_python_statement(at, end);
+	return at;
+}
+
+bool definition_is_class(const char *text, size_t size, const char *name)
+{
+	const char *end = text + size, *at = skip_decorators(text, end);
+
+	at += strspn(at, BLANKS);
+	return at < end && starts_with_word(at, "class") && after_word(at, end, name);
+}
+
 size_t definition_in_python(const char *text, size_t size, const char *name)
 {
-	const char *end = text + size, *at = text;
+	const char *end = text + size, *at = skip_decorators(text, end);
 	size_t indent = strspn(text, BLANKS);
 
 	if (*name == '<')
 		return expression_in_python(text, end, name);
-	while (at < end && at[strspn(at, BLANKS)] &&
-	       strchr(at == text ? "@" : "@#\n", at[strspn(at, BLANKS)]))
-		at = skip_python_statement(at, end);
 	if (at + indent >= end || !is_python_def(at + indent, end, name))
 		return 0;
 

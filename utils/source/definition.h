@@ -1,6 +1,7 @@
 /* Finding where a function's definition ends, in source code that may not have it at all. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /*
@@ -10,3 +11,6 @@
  */
 size_t definition_in_python(const char *text, size_t size, const char *name);
 size_t definition_in_braces(const char *text, size_t size, const char *name);
+
+/* Whether the line begins a Python class `name`. */
+bool definition_is_class(const char *text, size_t size, const char *name);

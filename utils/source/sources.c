@@ -146,3 +146,11 @@ size_t source_definition(const struct source_file *file, const struct function *
 	       : file->is_python ? definition_in_python(text, size, name)
 				 : definition_in_braces(text, size, name);
 }
+
+bool source_defines_class(const struct source_file *file, const struct function *function)
+{
+	const char *start = start_of(file, function->line);
+	AUTO_FREE char *name = bare_name(function, true);
+
+	return start && *name && definition_is_class(start, strlen(start), name);
+}

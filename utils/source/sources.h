@@ -36,3 +36,6 @@ char *source_line(const struct source_file *file, uint32_t number);
  */
 size_t source_definition(const struct source_file *file, const struct function *function,
 			 size_t most);
+
+/* Whether the function is the body of a class that its line defines. */
+bool source_defines_class(const struct source_file *file, const struct function *function);

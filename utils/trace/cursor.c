@@ -7,6 +7,7 @@
 #include "utils/trace/intervals.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
+#include "utils/trace/line_notes.h"
 #include "utils/trace/logged.h"
 #include "utils/trace/runs.h"
 #include "utils/trace/threads.h"
@@ -112,13 +113,16 @@ static void take_other(struct cursor *cursor)
 	} else if (kind == EVENT_GREENLET && !cursor->levels.count) {
 		cursor->lane = lanes_find(stream->trace, stream->thread, event_operand(event));
 	} else if (kind == EVENT_NOTE && note_is_of_frame(event_note_type(event))) {
-		net_clock_charge(&cursor->net, &cursor->prices, COST_VALUES, 1);
+		net_clock_charge(&cursor->net, &cursor->prices,
+				 cost_of_note(event_note_type(event)), 1);
 	}
 
 	uint32_t type = note_has_word(event) ? note_add(&cursor->note, event) : 0;
 
 	if (type == NOTE_MARK || type == NOTE_LOGGED)
 		show_mark(cursor, type == NOTE_LOGGED);
+	else if (type == NOTE_LINE_ENTRY)
+		line_notes_take_entry(cursor);
 	else if (note_is_of_frame(type))
 		add_values(cursor, type);
 }
@@ -151,9 +155,10 @@ static void take_aside(struct cursor *cursor, uint64_t event)
 				 overhead_amount(event));
 }
 
-static inline bool needs_own_step(enum event_kind kind)
+static inline bool needs_own_step(uint64_t event)
 {
-	return kind > EVENT_EPOCH && kind < EVENT_SYNC;
+	return event_kind(event) > EVENT_EPOCH && event_kind(event) < EVENT_SYNC &&
+	       !line_is_word(event);
 }
 
 /* An entry and an exit each have half of a frame's cost: a quarter on either side of the time. */
@@ -200,7 +205,7 @@ static void step(struct cursor *cursor)
 	const uint64_t *end = stream->next + steps;
 
 	frames_make_room(cursor, steps);
-	if (needs_own_step(event_kind(*stream->next))) {
+	if (needs_own_step(*stream->next)) {
 		take_other(cursor);
 		return;
 	}
@@ -215,7 +220,9 @@ static void step(struct cursor *cursor)
 			take_entry(cursor, event);
 		else if (event_closes(event))
 			take_exit(cursor, event);
-		else if (needs_own_step(event_kind(event)))
+		else if (line_is_word(event))
+			line_notes_take_word(cursor, event);
+		else if (needs_own_step(event))
 			return;
 		else
 			take_aside(cursor, event);
@@ -262,6 +269,7 @@ static void load_block(struct cursor *cursor)
 		intervals_advance(cursor, cursor->last_sync);
 		cursor->unwinding = true;
 		cursor->note.type = cursor->sync_words.count = 0;
+		cursor->line_place = 0;
 	}
 	if (!is_slice)
 		net_clock_begin_block(&cursor->net, &cursor->prices, cursor->stream.pace);

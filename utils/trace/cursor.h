@@ -84,6 +84,7 @@ struct cursor {
 
 	struct placing placing;
 	struct note note;
+	uint64_t line_place; /* a NOTE_LINE_PLACE that waits for its note, or 0 */
 	ARRAY(struct walk_event) events;
 	ARRAY(struct values *) values; /* beside those, if kept; an exit owns its frame's */
 	size_t ready;		       /* how many of them are final */

@@ -135,7 +135,7 @@ static void take_weights(struct trace *trace, const struct log_record *record)
 	trace->has_weights = true;
 	trace->weights_are_timed = record->numbers[WEIGHTS_ARE_TIMED];
 	for (size_t i = 0; i < COST_WEIGHED; i++)
-		trace->weights[i] = (int32_t)record->numbers[i];
+		trace->weights[i] = (int32_t)record->numbers[cost_place(i)];
 }
 
 static void take_sampling(struct trace *trace, const struct log_record *record)

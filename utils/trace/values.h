@@ -9,6 +9,11 @@ struct values {
 	byte_array arguments;
 	byte_array result;
 	byte_array backtrace;
+
+	/* After walk_keep_lines(), in a frame that began before the time range: how far it had got.
+	 */
+	uint32_t line;
+	uint64_t generator;
 };
 
 void values_free(struct values *values);
@@ -25,8 +30,8 @@ struct value {
 	const char *text;
 	const char *type; /* "" if it is not known */
 	enum value_passing passing;
-	bool is_raised; /* then `type` is the exception's */
-	bool is_cut;	/* some text in it lacks its end */
+	bool is_raised;		/* then `type` is the exception's */
+	bool is_cut;		/* some text in it lacks its end */
 	const char *item_types; /* of a short tuple or list: each one, followed by a newline */
 
 	/* VALUE_OBJECT for an instance of a subclass, whatever it holds. */

@@ -31,6 +31,10 @@ enum walk_flag {
 	WALK_TRACER = 2048,    /* only after walk_keep_tracer() */
 	WALK_PAYMENT = 4096,   /* with WALK_MARK; see walk_keep_payments() */
 	WALK_ELSEWHERE = 8192, /* see parts.h */
+
+	/* With WALK_MARK, but without a text; see walk_keep_lines(). */
+	WALK_LINE = 1 << 24,
+	WALK_LINE_ENTRY = 1 << 25,
 };
 
 /* A frame that began with none of these is a call. */
@@ -47,10 +51,14 @@ struct walk_event {
 	union {
 		uint64_t self;	  /* in an exit: the duration less that of the frames shown in it */
 		const char *text; /* in a mark */
+		uint64_t line;	  /* see walk_keep_lines() */
 		uint64_t off;	  /* in a wait: its time off the CPU, within the time range */
 	};
 	uint64_t tracer;
-	uint64_t self_tracer;
+	union {
+		uint64_t self_tracer;
+		uint64_t generator; /* see walk_keep_lines() */
+	};
 	union {
 		uint32_t function; /* an index in trace->functions */
 		uint32_t wait;	   /* in a wait: its index for the source */
@@ -120,6 +128,14 @@ void walk_keep_tracer(struct walk *walk, uint64_t shortest);
  * is then priced by trace->costs.
  */
 void walk_keep_payments(struct walk *walk);
+
+/*
+ * For record --lines. A WALK_LINE says that a `line` begins. A WALK_LINE_ENTRY follows the entry of
+ * a frame that has lines, with the fields of struct line_entry. Each has the function and the depth
+ * of its frame, and that frame's `duration` and `tracer` so far. Such frames are shown even if they
+ * are shorter than the threshold.
+ */
+void walk_keep_lines(struct walk *walk);
 
 bool walk_next(struct walk *walk, struct walk_batch *batch);
 

@@ -30,6 +30,7 @@ struct walk_rules {
 	/* The walk_keep_ functions set these. */
 	bool keeps_marks;
 	bool keeps_values;
+	bool keeps_lines;
 	bool keeps_tracer;
 	uint64_t shortest_stretch;
 	bool keeps_payments;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libmcount/core/feature.h"
 #include "libmcount/core/pause.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/cpython/name.h"
@@ -180,6 +181,7 @@ static PyObject *pass_on(PyObject *inner, PyObject *event, PyObject *pair)
 {
 	if (!thread_is_muted() && python.tuple_size(pair) == 2)
 		note_switch(python.tuple_get(pair, 0), python.tuple_get(pair, 1));
+	FEATURES_TELL(stack_switched);
 	python.retain(inner);
 	if (pause_chosen() == PAUSE_STOPPED)
 		objects_call(stop_listening, inner);
