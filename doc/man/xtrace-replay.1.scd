@@ -83,6 +83,18 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 *--no-waits*
 	Leave the waits out.
 
+*--timestamps*
+	Begin each line with the time of day, to line it up with logs. That is when
+	the call or the wait began, or for a closing brace when the call ended. A line
+	gives the date and the offset from UTC, at first and whenever one changes.
+
+	The time zone is the reader's, so set *TZ* to that of the logs. Times count
+	on from the wall clock at the start of the recording: they do not follow a
+	clock that was set meanwhile, nor a machine's sleep.
+
+	In JSON each event gains *timestamp*, such as
+	"2026-03-01T14:03:22.123456+01:00", and *unix_ns*, the nanoseconds since 1970.
+
 *--format* text|json
 	*json* writes one object a line, balanced in each thread. Its members are
 	*event* (enter or exit), *time_ns*, *pid*, *tid*, *process*, *thread*,
@@ -133,6 +145,7 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 xtrace replay --tid 4711 --srcline
 xtrace replay -F 'shop.Cart.*' -D 3
 xtrace replay --own-code -t 1ms --no-waits
+TZ=UTC xtrace replay --timestamps -F '*.handle_request' -D 1
 xtrace replay --format json -r 2s~2.1s
 ```
 

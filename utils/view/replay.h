@@ -7,6 +7,7 @@
 struct replay_options {
 	bool source; /* add each function's file and line */
 	bool no_waits;
+	bool timestamps; /* only for a trace that has `realtime` */
 };
 
 void replay_text(struct output *out, struct trace *trace, const struct filter *filter,

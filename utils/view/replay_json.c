@@ -3,6 +3,7 @@
 #include "utils/trace/logged.h"
 #include "utils/view/format.h"
 #include "utils/view/replay.h"
+#include "utils/view/wall_clock.h"
 
 static const struct {
 	uint32_t flag;
@@ -19,12 +20,23 @@ struct printer {
 	struct json json;
 	const struct trace *trace;
 	bool has_source;
+	struct wall_clock *clock; /* or NULL */
 	bool is_net;
 	bool is_estimated;
 	struct json_memo *threads; /* these two are by their indexes in the trace */
 	struct json_memo *functions;
 	struct value_reader reader;
 };
+
+static void print_timestamp(struct json *json, struct wall_clock *clock, uint64_t time)
+{
+	char text[sizeof(clock->date) + sizeof(clock->time) + sizeof(clock->zone)];
+
+	wall_clock_read(clock, time);
+	stpcpy(stpcpy(stpcpy(stpcpy(text, clock->date), "T"), clock->time), clock->zone);
+	json_word(json, "timestamp", text);
+	json_number(json, "unix_ns", clock->nanoseconds);
+}
 
 static void open_event(struct printer *printer, const char *name, const struct thread *thread,
 		       const struct walk_event *event)
@@ -35,6 +47,8 @@ static void open_event(struct printer *printer, const char *name, const struct t
 	json_open(json, "", '{');
 	json_word(json, "event", name);
 	json_number(json, "time_ns", event->time);
+	if (printer->clock)
+		print_timestamp(json, printer->clock, event->time);
 	if (printer->is_estimated)
 		json_bool(json, "estimated", true);
 	if (!json_repeat(json, memo)) {
@@ -158,10 +172,12 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 		 const struct replay_options *options)
 {
 	struct times times = times_recorded(trace);
+	struct wall_clock clock = wall_clock_new(trace);
 	struct printer printer = {
 		.json.out = out,
 		.trace = trace,
 		.has_source = options->source,
+		.clock = options->timestamps ? &clock : NULL,
 		.is_net = filter->is_net,
 		.is_estimated = times_are_estimated(&times),
 		.threads = memory_zeroed(trace->threads.count, sizeof(struct json_memo)),

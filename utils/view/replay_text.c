@@ -7,6 +7,7 @@
 #include "utils/view/format.h"
 #include "utils/view/replay.h"
 #include "utils/view/terminal.h"
+#include "utils/view/wall_clock.h"
 
 /* Deeper frames show their depth as a number, or the output would grow with its square. */
 #define MAX_INDENT 256u
@@ -39,6 +40,7 @@ struct printer {
 	const struct trace *trace;
 	const struct waits *waits;
 	bool source;
+	struct wall_clock *clock; /* or NULL */
 	struct label *labels;
 	struct site_labels sites;
 	struct table notes; /* it has no rows */
@@ -102,8 +104,23 @@ static void print_notes(struct output *out, uint32_t flags)
 				      notes[i].word);
 }
 
+/* A line above it gives the date, at first and whenever that changes. */
+static void print_timestamp(struct printer *printer, uint64_t time)
+{
+	struct wall_clock *clock = printer->clock;
+
+	wall_clock_read(clock, time);
+	if (clock->is_new_day)
+		output_format(printer->out, "# %s, UTC%s\n", clock->date, clock->zone);
+	output_bytes(printer->out, clock->time, WALL_TIME_WIDTH);
+	output_string(printer->out, " ");
+}
+
 static void print_margin(struct printer *printer, const struct walk_event *event)
 {
+	if (printer->clock)
+		print_timestamp(printer, event->time);
+
 	size_t indent = 2 * (size_t)(event->depth < MAX_INDENT ? event->depth : MAX_INDENT);
 	char *at = output_claim(printer->out, UNITS_TIME_WIDTH + printer->column_length + indent);
 
@@ -248,7 +265,8 @@ static void print_line(struct printer *printer, const struct walk_batch *batch,
 static void print_margin_of(struct printer *printer, const struct walk_event *event,
 			    uint64_t duration)
 {
-	print_margin(printer, &(struct walk_event){ .duration = duration,
+	print_margin(printer, &(struct walk_event){ .time = event->time,
+						    .duration = duration,
 						    .depth = event->depth,
 						    .flags = WALK_LEAF });
 }
@@ -394,11 +412,13 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 {
 	struct waits *waits = options->no_waits ? NULL : waits_load(trace);
 	struct walk *walk = walk_new(trace, filter, WALK_BY_TIME);
+	struct wall_clock clock = wall_clock_new(trace);
 	struct printer printer = {
 		.out = out,
 		.trace = trace,
 		.waits = waits,
 		.source = options->source,
+		.clock = options->timestamps ? &clock : NULL,
 		.notes = table_new(out, VIEW_TEXT),
 		.times = times_recorded(trace),
 		.labels = memory_zeroed(trace->functions.count, sizeof(struct label)),
@@ -417,7 +437,8 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	format_times_notes(&printer.notes, &printer.times);
 	printer.times.is_net = filter->is_net;
 	printer.may_be_rough = filter->is_net || times_are_estimated(&printer.times);
-	output_string(out, "# DURATION     TID     FUNCTION\n");
+	output_format(out, "# %sDURATION     TID     FUNCTION\n",
+		      printer.clock ? "TIME             " : "");
 	for (struct walk_batch batch; !out->error && walk_next(walk, &batch);)
 		print_batch(&printer, &batch);
 
