@@ -4,8 +4,10 @@
 
 #include "cmds/times.h"
 #include "utils/view/progress.h"
+#include "utils/view/shorten.h"
 
 #define MAX_WARNED_GAPS 10
+#define BRIEF_REASON_COLUMNS 50
 
 const char *const match_choices[] = { "glob", "regex", NULL };
 const char *const table_formats[] = { "text", "json", "csv", NULL };
@@ -93,6 +95,23 @@ void command_warn_of_gaps(const struct trace *trace)
 			    trace->gaps.count - MAX_WARNED_GAPS);
 }
 
+static void warn_of_first_gap(const struct trace *trace)
+{
+	const struct gap *gap = trace->gaps.items;
+
+	if (!trace->gaps.count)
+		return;
+	while (gap->requested && gap < array_last(&trace->gaps))
+		gap++;
+
+	AUTO_FREE struct output *plain = memory_zeroed(1, sizeof(*plain));
+	AUTO_FREE char *reason = text_escape(gap->reason, TEXT_TERMINAL);
+	AUTO_FREE char *shown = shorten_text(plain, reason, BRIEF_REASON_COLUMNS);
+
+	command_say("the trace %s: %s; see xtrace info",
+		    gap->requested ? "has a gap" : "is incomplete", shown);
+}
+
 static bool has_waits_needed(const struct settings *settings, const struct trace *trace,
 			     struct error *error)
 {
@@ -129,7 +148,10 @@ int command_read(struct settings *settings,
 	times_warn(settings, trace);
 	if (settings->is_bare)
 		times_tell_of_clock(trace);
-	command_warn_of_gaps(trace);
+	if (settings->is_brief)
+		warn_of_first_gap(trace);
+	else
+		command_warn_of_gaps(trace);
 	if (!written)
 		return command_fail("%s", error.text);
 	return settings->has_failed ? STATUS_USAGE : 0;

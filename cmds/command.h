@@ -41,6 +41,7 @@ struct settings {
 	bool prefers_net;	   /* people read its output, so it has net times by default */
 	const char *ignores_times; /* why --times has no effect on it, or NULL */
 	bool is_bare;		   /* its output has no place for a note that a person would read */
+	bool is_brief;		   /* its output fits a screen, so the gaps get one line */
 	bool has_failed;	   /* its `print` has told of a failure */
 };
 
@@ -61,8 +62,8 @@ struct subcommand {
 };
 
 extern const struct subcommand record_command, live_command, replay_command, report_command,
-	info_command, ctl_command, usage_command, diff_command, check_command, graph_command,
-	export_command, view_command, tui_command, completion_command, waits_command,
+	summary_command, info_command, ctl_command, usage_command, diff_command, check_command,
+	graph_command, export_command, view_command, tui_command, completion_command, waits_command,
 	annotate_command, whatif_command;
 
 /* All of them, ending with NULL. */

@@ -9,12 +9,25 @@
 #include "version.h"
 
 const struct subcommand *const subcommands[] = {
-	&record_command, &live_command,	      &replay_command,
-	&report_command, &graph_command,      &annotate_command,
-	&view_command,	 &tui_command,	      &export_command,
-	&diff_command,	 &check_command,      &usage_command,
-	&waits_command,	 &whatif_command,     &info_command,
-	&ctl_command,	 &completion_command, NULL,
+	&record_command,
+	&live_command,
+	&summary_command,
+	&replay_command,
+	&report_command,
+	&graph_command,
+	&annotate_command,
+	&view_command,
+	&tui_command,
+	&export_command,
+	&diff_command,
+	&check_command,
+	&usage_command,
+	&waits_command,
+	&whatif_command,
+	&info_command,
+	&ctl_command,
+	&completion_command,
+	NULL,
 };
 
 static void print_overview(FILE *stream)
@@ -26,7 +39,7 @@ static void print_overview(FILE *stream)
 		fprintf(stream, "  %-10s %s\n", subcommands[i]->name, subcommands[i]->summary);
 	fputs("\nexamples:\n"
 	      "  xtrace --python app.py\n"
-	      "  xtrace record --python app.py && xtrace report --sort self --top 20\n\n"
+	      "  xtrace record --python app.py && xtrace summary\n\n"
 	      "xtrace COMMAND --help lists a command's options, and xtrace --version the "
 	      "version.\n",
 	      stream);

@@ -2,10 +2,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cmds/closing_line.h"
 #include "cmds/command.h"
 #include "cmds/effects.h"
 #include "cmds/selections.h"
-#include "cmds/summary.h"
 #include "utils/record/in_process.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
@@ -140,7 +140,7 @@ static void tell_of_result(const struct record_options *options, const struct re
 	else if (!result->calls && !will_replay)
 		command_say("nothing was traced: no call passed the filters");
 	else if (isatty(STDERR_FILENO) && !will_replay)
-		summary_say(options, result);
+		closing_line_say(options, result);
 	if (!result->calls && !result->was_paused && !will_replay)
 		selections_warn_of_filters(options);
 }

@@ -1,84 +1,58 @@
-#include "cmds/summary.h"
-
-#include <inttypes.h>
-
+#include "utils/view/summary.h"
 #include "cmds/command.h"
-#include "utils/base/map.h"
-#include "utils/base/text.h"
-#include "utils/base/units.h"
 
-/* Advice is given on a trace of this many calls, if so few functions make so large a share. */
-#define MIN_CALLS 100000
-#define MAX_NAMED 5
-#define MIN_SHARE_EACH 0.05
-#define MIN_SHARE 0.5
+static const char *const format_names[] = { "text", "json", "markdown", NULL };
+static const enum view_format formats[] = { VIEW_TEXT, VIEW_JSON, VIEW_MARKDOWN };
 
-struct share {
-	const char *name;
-	double calls;
+static const struct option_row options[] = {
+	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write", format_names },
+	{ 0 },
 };
 
-static int compare_shares(const void *left, const void *right)
+/* The options that say what to read, so that a finding's command reads the same. */
+static string_array find_shared_words(const string_array *given)
 {
-	return ORDER(((const struct share *)right)->calls, ((const struct share *)left)->calls);
-}
+	static const struct option_row *const shared[] = {
+		directory_options, filter_options, reading_filter_options, times_options, NULL,
+	};
+	string_array words = { 0 };
 
-/* Appends -N and a pattern that matches the name alone. */
-static void add_flag(byte_array *words, const char *name, bool regex)
-{
-	array_append(words, "-N", strlen("-N") + 1);
-	array_append(words, "^", regex ? 1 : 0);
-	for (; *name; name++) {
-		if (strchr(regex ? ".[]()*+?{}|^$\\" : "*?[\\", *name))
-			*array_add(words) = '\\';
-		*array_add(words) = (uint8_t)*name;
+	for (size_t used = 0, first = 0; used < given->count; first = used) {
+		const char *value;
+		const struct option_row *row =
+			options_next(summary_command.tables, given, &used, &value);
+
+		if (row && options_include(shared, row))
+			array_append(&words, given->items + first, used - first);
 	}
-	array_append(words, "$", regex ? 1 : 0);
-	array_add(words);
+	return words;
 }
 
-/* Malloc'd, or NULL. */
-static char *advise_on(const struct trace *trace, const struct tally *tally, bool regex)
+static void print(struct output *out, struct trace *trace, struct settings *settings)
 {
-	AUTO_FREE_MAP MAP(struct share) shares = { 0 };
-	AUTO_FREE byte_array words = { 0 };
-	double covered = 0;
+	AUTO_FREE string_array words = find_shared_words(&settings->record.as_given);
+	AUTO(summary_free) struct summary summary = { 0 };
 
-	array_for_each(entry, &tally->entries) {
-		if (entry->id >= trace->id_count)
-			continue;
-
-		const char *name = trace->functions.items[trace->function_of_id[entry->id]].name;
-		struct share *share = map_at(&shares, name, strlen(name));
-
-		share->name = name;
-		share->calls += entry->tiny_calls;
-	}
-	array_sort(&shares, compare_shares);
-	for (size_t i = 0; i < shares.count && i < MAX_NAMED &&
-			   shares.items[i].calls >= MIN_SHARE_EACH * tally->calls;
-	     i++) {
-		add_flag(&words, shares.items[i].name, regex);
-		covered += shares.items[i].calls / tally->calls;
-	}
-
-	AUTO_FREE char *flags =
-		covered >= MIN_SHARE ? text_join_words((char *)words.items, words.count) : NULL;
-
-	return flags ? memory_format("; about %.0f%% are tiny calls that %s would drop",
-				     100 * covered, flags)
-		     : NULL;
+	summary_collect(&summary, trace, &settings->filter, &words);
+	summary_print(out, &summary, formats[settings->format]);
 }
 
-void summary_say(const struct record_options *options, const struct record_result *result)
+static int run(struct settings *settings)
 {
-	struct error error;
-	AUTO(trace_close_at)
-	struct trace *trace =
-		result->calls >= MIN_CALLS ? trace_open(options->directory, &error) : NULL;
-	AUTO_FREE char *advice = trace ? advise_on(trace, &result->tally, options->regex) : NULL;
-
-	command_say("%" PRIu64 " call%s in %u thread%s, %s in %s%s", result->calls,
-		    result->calls == 1 ? "" : "s", result->threads, result->threads == 1 ? "" : "s",
-		    units_size(result->size).text, options->directory, advice ? advice : "");
+	settings->prefers_net = formats[settings->format] != VIEW_JSON;
+	settings->is_brief = formats[settings->format] == VIEW_TEXT;
+	return command_read(settings, print);
 }
+
+const struct subcommand summary_command = {
+	.name = "summary",
+	.summary = "show on one screen where the time went, and what looks wrong",
+	.usage = "xtrace summary [OPTIONS]",
+	.examples = "  xtrace summary\n"
+		    "  xtrace summary -F shop.views.checkout\n"
+		    "  xtrace summary --format markdown >> \"$GITHUB_STEP_SUMMARY\"\n",
+	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
+						      reading_filter_options, times_options,
+						      terminal_options, NULL },
+	.run = run,
+};

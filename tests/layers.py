@@ -36,7 +36,7 @@ COMMANDS = [
     ["utils/patch", "utils/record", "utils/trace"],
     ["utils/source", "utils/waits"],
     ["utils/analysis", "utils/whatif"],
-    ["utils/gate"],
+    ["utils/gate", "utils/summary"],
     ["utils/view", "utils/export", "utils/page", "utils/tui"],
     ["cmds", "cmds/helper"],
 ]

@@ -29,6 +29,10 @@ patched with *-P*.
 	Record to a temporary directory, then replay. The word may be left out when
 	the next one is an option or contains a slash. See *xtrace-live*(1).
 
+*summary*
+	Show on one screen where the time went, and what looks wrong. See
+	*xtrace-summary*(1).
+
 *replay*
 	Show the calls in time order. See *xtrace-replay*(1).
 
@@ -159,7 +163,7 @@ A line says how much was taken off, and its share of the recorded time.
 
 [[ *Output*
 :[ *Default*
-|  The text of report, annotate, graph and diff; diff's Markdown; tui; view's tables and flame graphs
+|  The text of summary, report, annotate, graph and diff; summary's and diff's Markdown; tui; view's tables and flame graphs
 :  net
 |  JSON, CSV and the profiles of export
 :  recorded
@@ -312,6 +316,7 @@ a trace that cannot be read or output that cannot be written. For *record* and *
 
 ```
 xtrace record --python app.py
+xtrace summary
 xtrace report --sort self --top 20
 xtrace replay -F 'shop.checkout' -t 1ms
 ```

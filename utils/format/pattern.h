@@ -4,6 +4,7 @@
 #include <regex.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "utils/format/control.h"
 
@@ -19,6 +20,12 @@ bool pattern_compile(struct pattern *pattern, const char *text, bool is_regex, u
 		     char *problem, size_t size);
 bool pattern_matches(const struct pattern *pattern, const char *name);
 void pattern_free(struct pattern *pattern);
+
+/* Whether a character needs a backslash before it to stand for itself. */
+static inline bool pattern_is_special(char c, bool is_regex)
+{
+	return strchr(is_regex ? ".[]()*+?{}|^$\\" : "*?[\\", c);
+}
 
 /* The patterns of a recording. Returns a malloc'd array, or NULL if there are none. */
 struct pattern *patterns_from_control(const struct control *control, size_t *count);

@@ -83,6 +83,16 @@ void format_inherited_legend(struct table *table)
 		    "the frame, or it was open when recording began");
 }
 
+const char *format_branch(const struct output *out, bool is_own, bool goes_on)
+{
+	static const char *const lines[2][2][2] = {
+		{ { "  ", "| " }, { "`-", "|-" } },
+		{ { "  ", "│ " }, { "└ ", "├ " } },
+	};
+
+	return lines[out->is_utf8][is_own][goes_on];
+}
+
 char *format_location(const struct function *function)
 {
 	AUTO_FREE char *file = text_escape(function->file, TEXT_TERMINAL);

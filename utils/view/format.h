@@ -32,6 +32,9 @@ static inline const char *format_inherited_mark(const struct table *table, uint6
 /* Goes below a table with such a mark. */
 void format_inherited_legend(struct table *table);
 
+/* Two columns of a tree's lines: a node's own or an ancestor's, and whether a sibling follows. */
+const char *format_branch(const struct output *out, bool is_own, bool goes_on);
+
 /* "file:line", or just the file. Malloc'd, and safe for a terminal. */
 char *format_location(const struct function *function);
 

@@ -201,6 +201,17 @@ void shorten_line(struct output *out, const char *text, size_t size, size_t room
 	free(line.glyphs.items);
 }
 
+char *shorten_text(struct output *out, const char *text, size_t room)
+{
+	struct output_capture capture;
+
+	output_begin_capture(out, &capture);
+	shorten_line(out, text, strlen(text), room);
+	output_bytes(out, "", 1);
+	output_end_capture(out, &capture);
+	return capture.bytes.items;
+}
+
 void shorten_lines(struct output *out, const char *text, size_t size, size_t room)
 {
 	for (const char *end; (end = memchr(text, '\n', size)); room = out->columns) {

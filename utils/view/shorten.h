@@ -15,5 +15,8 @@ size_t shorten_measure(const char *text, size_t size);
  */
 void shorten_line(struct output *out, const char *text, size_t size, size_t room);
 
+/* The same as a malloc'd string. */
+char *shorten_text(struct output *out, const char *text, size_t room);
+
 /* The same for each of several lines. All but the first have the whole terminal for room. */
 void shorten_lines(struct output *out, const char *text, size_t size, size_t room);

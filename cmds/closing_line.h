@@ -3,4 +3,4 @@
 
 #include "utils/record/recorder.h"
 
-void summary_say(const struct record_options *options, const struct record_result *result);
+void closing_line_say(const struct record_options *options, const struct record_result *result);

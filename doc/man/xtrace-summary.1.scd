@@ -1,0 +1,153 @@
+xtrace-summary(1)
+
+# NAME
+
+xtrace-summary - show on one screen where the time went, and what looks wrong
+
+# SYNOPSIS
+
+*xtrace summary* [_options_]
+
+# DESCRIPTION
+
+Prints findings, a pruned call tree, idle time and the functions with most self
+time. The text fits 60 lines of 100 columns. Counts are exact. Text and Markdown
+have net times by default, and JSON recorded ones; see TIMES in *xtrace*(1).
+
+*Busy* time is the time in calls, less idle time, added up over threads. It
+includes what a request waits for. If the trace has coroutines or work that was
+handed to other threads, the summary is of the tree that *--awaits* shows.
+
+# THE CALL TREE
+
+A row with a file and a line is a function of the project; see *--project* in
+*xtrace-record*(1). Its recursion and its comprehensions are folded into it. If
+none of the project's code ran, the busiest package is shown in its place.
+
+\[django\] QuerySet.get > sqlite3.Cursor.execute (40x)
+	A run of library frames: the packages that it is in, the function that was
+	called, and what it ends in. That is the frame that calls the project, or
+	else a query or another round trip, or else the deepest frame that has much
+	of the time. The row's figures are those of the whole run. The number of
+	calls of the last function follows if it is another.
+
+<import> numpy, pandas
+	Imports, and the packages that took longest.
+
+(12 more)
+	The siblings that have no row, together.
+
+(8 deeper) _name_
+	So many rows are left out above this one, each of which passes nearly all
+	its time on to the next. This happens only where there is no room for them.
+
+A row needs 1% of the busy time.
+
+# IDLE TIME
+
+Idle time is spent waiting for work. It is known by the names of the blocking
+functions and by their callers, so it needs no *record --waits*.
+
+[[ *Caller*
+:[ *Idle*
+|  A server's, an event loop's or a pool's own code
+:  Any wait between its jobs
+|  Other library code that the project did not call
+:  Any wait but a read or a round trip
+|  The project's lasting code, such as main() or a thread's target
+:  A wait for a queue, an event, a thread or a child; its own select or epoll; the repeated sleep of a thread's target
+|  A request, a test, a job, or a coroutine that blocks
+:  Nothing
+|  Any other
+:  accept, a wait for a signal, and input()
+
+uvloop and gevent wait where no call shows, so all the self time of their loops
+counts as idle, though some of it is work. A blocking function that xtrace does
+not know counts as busy; *xtrace-waits*(1) measures such waits.
+
+# FINDINGS
+
+Each has a command that shows more, with the summary's own *-d*, filters and
+*--times*. One cause gives one finding, and there are at most three of a kind. The
+longest comes first, and imports last. Shares below leave out the libraries'
+imports, except for that of the imports.
+
+*N+1* (n+1)
+	A loop within one call of the project's function makes ten or more round
+	trips: queries, HTTP requests or commands. A function of the project counts
+	as one if it mostly sleeps or reads, or if its name begins with the word
+	query, fetch or sql. The loop has a fifth of its caller's time and 1% of
+	all. A loop that takes its turns from a queue or a socket is none. With
+	*record --call-sites*, the finding has the line.
+
+*Blocked loop* (blocked-loop)
+	A coroutine of the project ran for 100 ms without awaiting, or for 50 ms in
+	a function that blocks.
+
+*Outlier* (outlier)
+	Of ten or more calls of the project's function, one took ten times the
+	median, and three times the 90th percentile. It was slower by 100 ms, or by
+	20 ms and 5% of all the time. Time that imports, collections or a blocked
+	loop explain does not count, and recursive functions are left out.
+
+*Exceptions* (exceptions)
+	The project's function caught a thousand exceptions from a tenth or more of
+	its calls of another, and the two have 5% of the time. Those of iteration,
+	attribute look-up and non-blocking I/O do not count. An exception that leaves
+	no call, such as a KeyError that is caught where it is raised, is not in the
+	trace.
+
+*Garbage collection* (garbage-collection)
+	Collections took 10 ms and a tenth of the time, or one in the project's
+	calls took 100 ms.
+
+*Slow imports* (imports)
+	Imports took 100 ms and a fifth of the time.
+
+# JSON
+
+The document has *version*, *complete*, *gaps*, *times* and *tracer_ns*, as that of
+*xtrace-report*(1) does, and *command*, *wall_ns*, *busy_ns*, *idle_ns*, *calls*,
+*processes* and *threads*. *awaits* says whether it is of the logical tree, and
+*adopted* names the package that stands for the project, or is null.
+
+Each item of the four lists has *id*, *name*, *file*, *line* and *own*, which say
+which function it is about. The first three are null if there is none.
+
+*findings*
+	*kind*, as in brackets above; *title*, *text* and *command*; *time_ns*, the time
+	at stake; *cause*, the name of the function that is repeated, slow or raises;
+	*count*, of those calls, stalls, exceptions, collections or modules; and
+	*call_line*, or null.
+
+*tree*
+	At most 30 rows, depth first: *depth*; *kind*, which is frame, library, import
+	or rest; *calls*; *total_ns*, without idle time; *others*, the number that the
+	row stands for or that are left out above it; *libraries*; *ends_in* and
+	*end_calls*.
+
+*idle*
+	At most ten waits: *waiter*, the name of the function that they are for;
+	*calls*; and *idle_ns*.
+
+*functions*
+	The ten with most self time that is not idle: *calls* and *self_ns*.
+
+# OPTIONS
+
+See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
+
+*--format* text|json|markdown
+	What to write. Markdown has every finding, and does not break lines.
+
+# EXAMPLES
+
+```
+xtrace summary
+xtrace summary -F shop.views.checkout
+xtrace summary --format markdown >> "$GITHUB_STEP_SUMMARY"
+```
+
+# SEE ALSO
+
+*xtrace*(1), *xtrace-graph*(1), *xtrace-report*(1), *xtrace-slowest*(1)

@@ -1,0 +1,40 @@
+/*
+ * The call tree as the summary shows it: a node for each of the project's functions, and one for
+ * each run of library frames, without idle time or recursion. For this folder alone.
+ */
+#pragma once
+
+#include "utils/summary/paths.h"
+#include "utils/summary/summary.h"
+
+/* Beside a node of the outline's tree, whose `total` is the time that its row shows. */
+struct outline_node {
+	enum summary_row_kind kind;
+	bool is_in_import;
+	struct summary_time bound; /* the totals of its frames, which concurrent work can exceed */
+};
+
+struct outline {
+	struct paths paths;
+	struct tree tree;
+	ARRAY(struct outline_node) of_node;
+	uint32_t *places; /* the outline's node for each of the paths' */
+	const char *adopted;
+};
+
+/* Fills in all the rest from `outline->paths`. */
+void outline_build(struct outline *outline, struct intern *strings);
+void outline_free(struct outline *outline);
+
+/* The package of a Python function or a builtin, or the binary of a native function. */
+const char *outline_package(const struct function *function, struct intern *strings);
+
+/* The node's self time, unless that is idle. */
+static inline struct summary_time outline_busy_self(const struct paths *paths, uint32_t at)
+{
+	const struct tree_node *node = paths_node(paths, at);
+
+	return paths->idle.nodes[at].is_idle
+		       ? (struct summary_time){ 0 }
+		       : (struct summary_time){ node->self, node->self_tracer };
+}

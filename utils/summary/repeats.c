@@ -1,0 +1,238 @@
+/*
+ * The search for an N+1: a loop, within one call of the project's, that makes a round trip in each
+ * turn. A loop that only computes is what programs do, and is no finding.
+ */
+#include <inttypes.h>
+
+#include "utils/base/file.h"
+#include "utils/summary/findings.h"
+
+#define MANY 10
+
+/* In percent: the loop's share of its caller's time, and of all the work. */
+#define CALLER_SHARE 20
+#define WORK_SHARE 1
+
+/* One node whose calls repeat, and the most telling thing that they do. */
+struct loop {
+	uint32_t trip;
+	uint64_t trips;
+	enum blocking_role role;
+};
+
+/* Such as fetch_user(). Its body may stand for a query, or reach a store that is not in the table.
+ */
+static bool is_named_as_query(const struct paths *paths, uint32_t at)
+{
+	static const char *const words[] = { "query", "fetch", "sql" };
+	const char *name = paths_function(paths, at)->qualname, *dot = strrchr(name, '.');
+
+	if (!paths_is(paths, at, TRAIT_OWN))
+		return false;
+	name = dot ? dot + 1 : name;
+	name += strspn(name, "_");
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		size_t length = strlen(words[i]);
+
+		if (strncmp(name, words[i], length) == 0 && strchr("_(", name[length]))
+			return paths_node(paths, at)->total >= paths_node(paths, at)->calls * 20000;
+	}
+	return false;
+}
+
+/*
+ * Whether the node may be a round trip. A sleep or a read is one only in a function that the
+ * project calls for it; in the loop itself, it polls or reads a stream.
+ */
+static bool is_trip(const struct paths *paths, uint32_t at)
+{
+	enum blocking_role role = paths_role(paths, at);
+
+	return blocking_is_trip(role) || is_named_as_query(paths, at) ||
+	       ((role == BLOCKING_SLEEP || role == BLOCKING_READ) &&
+		!paths->idle.nodes[at].is_idle);
+}
+
+/* Whether the loop takes its turns from outside, as a server's or a test runner's does. */
+static bool serves(const struct paths *paths, const uint64_t *idle_calls, uint32_t loop,
+		   uint32_t trip)
+{
+	uint32_t parent = paths_node(paths, loop)->parent;
+
+	if (idle_calls[parent] >= paths_node(paths, loop)->calls / 4)
+		return true;
+	if (paths_is(paths, parent, TRAIT_OWN))
+		return false;
+	for (uint32_t at = trip, caller = findings_own_caller(paths, parent); at != caller;
+	     at = paths_node(paths, at)->parent)
+		if (paths_role(paths, at) == BLOCKING_JOB ||
+		    blocking_is_loop(paths_role(paths, at)))
+			return true;
+	return false;
+}
+
+/* The innermost node, from the trip's up, whose repeats make many trips. TREE_ROOT if none does. */
+static uint32_t find_loop(const struct paths *paths, uint32_t trip)
+{
+	uint64_t trips = paths_node(paths, trip)->calls;
+
+	for (uint32_t at = trip; at != TREE_ROOT && !paths_is(paths, at, TRAIT_IMPORT);
+	     at = paths_node(paths, at)->parent) {
+		uint64_t repeats = paths->of_node.items[at].most_repeats;
+		uint64_t calls = paths_node(paths, at)->calls;
+
+		if (repeats >= MANY && (double)repeats * (double)trips >= MANY * (double)calls &&
+		    trips >= calls / 10)
+			return at;
+	}
+	return TREE_ROOT;
+}
+
+static bool is_worth_telling(const struct search *search, uint32_t at, const struct loop *loop)
+{
+	const struct paths *paths = search->paths;
+	const struct tree_node *node = paths_node(paths, at);
+	uint32_t caller = findings_own_caller(paths, node->parent);
+	uint64_t whole = paths_node(paths, caller)->total;
+
+	if (!caller || node->total < whole / 100 * CALLER_SHARE ||
+	    node->total < search->work / 100 * WORK_SHARE)
+		return false;
+
+	/* Calls that overlap do not wait for each other, but queries still load the database. */
+	if (node->total > whole + whole / 2 && loop->role != BLOCKING_QUERY)
+		return false;
+	return blocking_is_trip(loop->role) ||
+	       (paths_is(paths, at, TRAIT_OWN) &&
+		paths_node(paths, loop->trip)->total >= node->total / 2);
+}
+
+/* A driver's own function says more than the frameworks' wrappers of it. */
+static uint32_t innermost_of(const struct paths *paths, uint32_t trip)
+{
+	uint32_t best = trip, depth = 0;
+
+	for (uint32_t at = trip; (at = tree_next(&paths->tree, at, trip, &depth)) != TREE_ROOT;)
+		if (paths_role(paths, trip) == BLOCKING_QUERY &&
+		    paths_role(paths, at) == BLOCKING_QUERY &&
+		    paths_node(paths, at)->calls == paths_node(paths, trip)->calls)
+			best = at;
+	return best;
+}
+
+/* The site of the innermost call that the project's code makes on the way to a node, or 0. */
+static uint32_t find_own_site(const struct paths *paths, uint32_t at)
+{
+	while (at && !paths_is(paths, paths_node(paths, at)->parent, TRAIT_OWN))
+		at = paths_node(paths, at)->parent;
+	return paths->of_node.items[at].site;
+}
+
+static void say_site(struct search *search, struct finding *finding, const char *word,
+		     uint32_t index)
+{
+	const struct call_site *site = index ? &search->paths->trace->sites.items[index] : NULL;
+	AUTO_FREE char *place =
+		site ? memory_format("%s:%u", path_base(site->file), site->line) : NULL;
+
+	if (site)
+		findings_say(finding, " %s %s", word, findings_quote(search, place));
+}
+
+static void say_counts(struct search *search, struct finding *finding, uint32_t caller, uint32_t at)
+{
+	uint64_t calls = paths_node(search->paths, at)->calls;
+	uint64_t callers = MAX(paths_node(search->paths, caller)->calls, 1);
+	uint64_t most = search->paths->of_node.items[at].most_repeats;
+
+	findings_say(finding, "%s calls %s", findings_name(search, caller),
+		     findings_name(search, at));
+	say_site(search, finding, "at", finding->site);
+	findings_say(finding, " ");
+	if (callers == 1)
+		findings_say(finding, "%" PRIu64 " times in one call", calls);
+	else if (most * callers == calls)
+		findings_say(finding, "%" PRIu64 " times in each of its %" PRIu64 " calls", most,
+			     callers);
+	else if (most * callers > calls)
+		findings_say(finding, "up to %" PRIu64 " times a call, %" PRIu64 " in all", most,
+			     calls);
+	else
+		findings_say(finding, "%" PRIu64 " times in its %" PRIu64 " calls", calls, callers);
+}
+
+static void tell(struct search *search, uint32_t at, const struct loop *loop)
+{
+	static const char *const deeds[] = {
+		[BLOCKING_SLEEP] = "waits",	 [BLOCKING_READ] = "reads",
+		[BLOCKING_QUERY] = "queries",	 [BLOCKING_REQUEST] = "requests",
+		[BLOCKING_COMMAND] = "commands",
+	};
+	const struct paths *paths = search->paths;
+	const struct tree_node *node = paths_node(paths, at);
+	uint32_t caller = findings_own_caller(paths, node->parent);
+	uint32_t trip = innermost_of(paths, loop->trip);
+
+	/* What a library repeats inside itself would mean nothing to the reader. */
+	uint32_t repeated =
+		paths_is(paths, node->parent, TRAIT_OWN) || paths_is(paths, at, TRAIT_OWN) ? at
+											   : trip;
+	struct finding *finding = findings_add(search, FINDING_REPEATED, caller, repeated,
+					       node->total, paths_node(paths, repeated)->calls);
+
+	finding->site = find_own_site(paths, at);
+	finding->trip_site = find_own_site(paths, trip);
+	say_counts(search, finding, caller, repeated);
+	findings_say(finding, ", for %s", findings_time(search, node->total, node->tracer));
+	if (repeated != trip && loop->role)
+		findings_say(finding, ": %" PRIu64 " %s in %s", paths_node(paths, trip)->calls,
+			     deeds[loop->role], findings_name(search, trip));
+	if (finding->trip_site != finding->site)
+		say_site(search, finding, "from", finding->trip_site);
+	if (!paths->trace->sites.count)
+		findings_say(finding, "; record --call-sites gives the line");
+	findings_suggest(search, finding, "graph", findings_pattern(search, caller),
+			 paths_is(paths, node->parent, TRAIT_OWN) ? "--own-code" : "--min-share=2",
+			 NULL);
+	for (; at != caller; at = paths_node(paths, at)->parent)
+		search->marks[at] |= NODE_EXPLAINED;
+}
+
+static bool is_better(const struct loop *offer, const struct loop *kept)
+{
+	if (!kept->trip || blocking_is_trip(offer->role) != blocking_is_trip(kept->role))
+		return !kept->trip || blocking_is_trip(offer->role);
+	return !offer->role != !kept->role ? !kept->role : offer->trips > kept->trips;
+}
+
+void repeats_search(struct search *search)
+{
+	const struct paths *paths = search->paths;
+	size_t count = paths->tree.nodes.count;
+	AUTO_FREE struct loop *loops = memory_zeroed(count, sizeof(*loops));
+	AUTO_FREE uint64_t *idle_calls = memory_zeroed(count, sizeof(*idle_calls));
+	AUTO_FREE bool *is_in_trip = memory_zeroed(count, sizeof(*is_in_trip));
+
+	for (uint32_t at = (uint32_t)count; at-- > 1;) {
+		idle_calls[at] += paths->idle.nodes[at].is_first ? paths_node(paths, at)->calls : 0;
+		idle_calls[paths_node(paths, at)->parent] += idle_calls[at];
+	}
+	for (uint32_t at = 1; at < count; at++) {
+		const struct tree_node *node = paths_node(paths, at);
+		struct loop offer = { at, node->calls, paths_role(paths, at) };
+
+		is_in_trip[at] = is_in_trip[node->parent] ||
+				 blocking_is_trip(paths_role(paths, node->parent));
+		if (node->calls < MANY || is_in_trip[at] || !is_trip(paths, at))
+			continue;
+
+		uint32_t loop = find_loop(paths, at);
+
+		if (loop && is_better(&offer, &loops[loop]) &&
+		    !serves(paths, idle_calls, loop, at) && is_worth_telling(search, loop, &offer))
+			loops[loop] = offer;
+	}
+	for (uint32_t at = 1; at < count; at++)
+		if (loops[at].trip)
+			tell(search, at, &loops[at]);
+}

@@ -1,0 +1,151 @@
+#include "utils/summary/summary.h"
+
+#include "utils/summary/findings.h"
+
+#define DEFAULT_ROWS 30
+#define MAX_FUNCTIONS 10
+
+const char *const summary_finding_titles[FINDING_KINDS] = {
+	[FINDING_REPEATED] = "N+1",	     [FINDING_BLOCKED] = "Blocked loop",
+	[FINDING_OUTLIER] = "Outlier",	     [FINDING_EXCEPTIONS] = "Exceptions",
+	[FINDING_GC] = "Garbage collection", [FINDING_IMPORTS] = "Slow imports",
+};
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct summary_function *a = left, *b = right;
+	int order = ORDER(b->spent.time, a->spent.time);
+
+	order = order ? order : ORDER(a->function, b->function);
+	return order ? order : ORDER(a->waiter, b->waiter);
+}
+
+static void keep_longest(summary_functions *list, struct summary_function *items, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (items[i].spent.time)
+			*array_add(list) = items[i];
+	array_sort(list, compare_times);
+	list->count = MIN(list->count, MAX_FUNCTIONS);
+}
+
+static void list_functions(struct summary *summary)
+{
+	const struct paths *paths = &summary->outline->paths;
+	size_t count = summary->trace->functions.count;
+	AUTO_FREE struct summary_function *sums = memory_zeroed(count, sizeof(*sums));
+
+	for (uint32_t at = 1; at < paths->tree.nodes.count; at++) {
+		const struct tree_node *node = paths_node(paths, at);
+		struct summary_function *sum = &sums[node->function];
+		struct summary_time self = outline_busy_self(paths, at);
+
+		summary->times.total += node->self;
+		summary->times.tracer += node->self_tracer;
+		if (paths_is(paths, at, TRAIT_AWAIT))
+			continue;
+		summary->calls += node->calls;
+		*sum = (struct summary_function){
+			node->function,
+			SUMMARY_NO_FUNCTION,
+			sum->calls + node->calls,
+			{ sum->spent.time + self.time, sum->spent.tracer + self.tracer },
+		};
+	}
+	keep_longest(&summary->functions, sums, count);
+}
+
+/* The nearest caller that says whose wait it is: a loop, or code outside the standard library. */
+static uint32_t find_waiter(const struct paths *paths, uint32_t at)
+{
+	if (blocking_is_loop(paths_role(paths, at)))
+		return SUMMARY_NO_FUNCTION;
+	while ((at = paths_node(paths, at)->parent) != TREE_ROOT)
+		if (blocking_is_loop(paths_role(paths, at)) ||
+		    !paths_function(paths, at)->is_stdlib)
+			return paths_node(paths, at)->function;
+	return SUMMARY_NO_FUNCTION;
+}
+
+static void list_waits(struct summary *summary)
+{
+	const struct paths *paths = &summary->outline->paths;
+	AUTO_FREE_MAP MAP(struct summary_function) waits = { 0 };
+	AUTO_FREE uint32_t *wait_of = memory_zeroed(paths->tree.nodes.count, sizeof(*wait_of));
+
+	for (uint32_t at = 1; at < paths->tree.nodes.count; at++) {
+		const struct tree_node *node = paths_node(paths, at);
+
+		if (!paths->idle.nodes[at].is_idle)
+			continue;
+		wait_of[at] = wait_of[node->parent];
+		if (paths->idle.nodes[at].is_first) {
+			const uint32_t key[] = { node->function, find_waiter(paths, at) };
+			struct summary_function *wait = map_at(&waits, key, sizeof(key));
+
+			wait->function = key[0];
+			wait->waiter = key[1];
+			wait->calls += node->calls;
+			wait_of[at] = (uint32_t)(wait - waits.items);
+		}
+		waits.items[wait_of[at]].spent.time += node->self;
+		waits.items[wait_of[at]].spent.tracer += node->self_tracer;
+		summary->idle.time += node->self;
+		summary->idle.tracer += node->self_tracer;
+	}
+	keep_longest(&summary->waits, waits.items, waits.count);
+}
+
+static void count_actors(struct summary *summary)
+{
+	AUTO(intern_free) struct intern processes = { 0 };
+	AUTO(intern_free) struct intern threads = { 0 };
+
+	array_for_each(index, &summary->outline->paths.threads) {
+		const struct thread *thread = &summary->trace->threads.items[*index];
+
+		summary->processes +=
+			intern_add_new(&processes, &thread->of_process.number, sizeof(uint32_t));
+		summary->threads +=
+			intern_add_new(&threads, &thread->of_thread.number, sizeof(uint32_t));
+	}
+}
+
+void summary_collect(struct summary *summary, struct trace *trace, const struct filter *filter,
+		     const string_array *words)
+{
+	struct outline *outline = memory_zeroed(1, sizeof(*outline));
+	struct paths *paths = &outline->paths;
+
+	*summary = (struct summary){ trace, times_of(trace, filter->is_net, 0, 0),
+				     .outline = outline };
+	paths_collect(paths, trace, filter);
+	outline_build(outline, &summary->strings);
+
+	const struct tree_node *root = &outline->tree.nodes.items[TREE_ROOT];
+
+	summary->busy = (struct summary_time){ root->total, root->tracer };
+	summary->wall = paths->last > paths->first ? paths->last - paths->first : 0;
+	summary->adopted = outline->adopted;
+	count_actors(summary);
+	list_functions(summary);
+	list_waits(summary);
+	findings_collect(summary, filter, words);
+	summary_prune(summary, DEFAULT_ROWS);
+}
+
+void summary_free(struct summary *summary)
+{
+	array_for_each(finding, &summary->findings) {
+		free(finding->text);
+		free(finding->command.items);
+	}
+	if (summary->outline)
+		outline_free(summary->outline);
+	free(summary->outline);
+	free(summary->findings.items);
+	free(summary->waits.items);
+	free(summary->functions.items);
+	free(summary->rows.items);
+	intern_free(&summary->strings);
+}

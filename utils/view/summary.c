@@ -1,0 +1,389 @@
+#include "utils/view/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "utils/base/file.h"
+#include "utils/view/format.h"
+#include "utils/view/shorten.h"
+#include "utils/view/summary_findings.h"
+#include "utils/view/terminal.h"
+
+/* In lines. */
+#define MAX_FINDINGS 19
+#define MAX_WAITS 3
+#define MAX_FUNCTIONS 7
+#define MAX_ROWS 30
+
+#define LEAST_COLUMNS 80
+#define SHARE_COLUMNS 6
+#define LEAST_CALLS_COLUMNS 7
+#define MAX_LEVELS 12 /* deeper rows are indented no further, and give their depth */
+
+struct printer {
+	struct table table;
+	struct summary *summary;
+	const struct function *functions;
+	size_t columns;
+	int calls_columns;
+};
+
+static size_t width_of(const char *text)
+{
+	return shorten_measure(text, strlen(text));
+}
+
+static const char *plural(uint64_t count, const char *ending)
+{
+	return count == 1 ? "" : ending;
+}
+
+static void put_coloured(struct output *out, const char *colour, const char *text)
+{
+	output_format(out, "%s%s%s", terminal_colour(out, colour), text,
+		      terminal_colour(out, *colour ? COLOUR_RESET : ""));
+}
+
+/* Text from the trace, safe for a terminal and in at most so many columns. Malloc'd. */
+static char *fit(const struct printer *printer, const char *text, size_t columns)
+{
+	AUTO_FREE char *safe = text_escape(text, TEXT_TERMINAL);
+
+	return shorten_text(printer->table.out, safe, columns);
+}
+
+static struct units_text spell(struct printer *printer, struct summary_time spent)
+{
+	bool is_rough = times_is_rough(&printer->summary->times, spent.time, spent.tracer);
+	struct units_text result;
+
+	printer->table.has_rough |= is_rough;
+	snprintf(result.text, sizeof(result.text), "%s%.20s", is_rough ? UNITS_ROUGH : "",
+		 units_time(spent.time).text);
+	return result;
+}
+
+/* The program is known by its name, and its folder would take the arguments' room. */
+static void print_command(struct printer *printer)
+{
+	struct output *out = printer->table.out;
+	const char *command = printer->summary->trace->command;
+
+	for (const char *c = command; *c && *c != ' ' && *c != '\''; c++)
+		command = *c == '/' ? c + 1 : command;
+
+	AUTO_FREE char *title = fit(printer, command, printer->columns);
+
+	if (printer->table.format == VIEW_MARKDOWN) {
+		output_string(out, "### ");
+		output_escaped(out, title, TEXT_MARKDOWN);
+	} else {
+		put_coloured(out, COLOUR_BOLD, title);
+	}
+	output_string(out, "\n");
+}
+
+static void print_heading(struct printer *printer)
+{
+	const struct summary *summary = printer->summary;
+	AUTO_FREE char *processes = memory_format(" of %u processes", summary->processes);
+	AUTO_FREE char *idle = memory_format(" and idle %s", spell(printer, summary->idle).text);
+	bool are_summed = summary->threads > 1 || summary->has_awaits;
+	AUTO_FREE char *totals = memory_format(
+		"%s, %" PRIu64 " call%s in %u thread%s%s; busy %s%s%s",
+		units_time(summary->wall).text, summary->calls, plural(summary->calls, "s"),
+		summary->threads, plural(summary->threads, "s"),
+		summary->processes > 1 ? processes : "", spell(printer, summary->busy).text,
+		summary->idle.time ? idle : "", are_summed ? " in all" : "");
+	struct table *table = &printer->table;
+
+	print_command(printer);
+	format_note(table, totals);
+	format_times_notes(table, &summary->times);
+	if (summary->has_awaits)
+		format_note(table, "Calls include their awaits, and concurrent ones can add up to "
+				   "more than their caller");
+	if (summary->adopted)
+		format_note(
+			table,
+			"None of the project's code ran, so the busiest package takes its place");
+	if (!trace_is_complete(summary->trace))
+		format_note(table, "The trace is incomplete, so figures may be too low");
+}
+
+/* Ends the capture, and passes on what it holds unless that is more than `room` lines. */
+static size_t release(struct output *out, struct output_capture *capture, size_t room)
+{
+	size_t lines = 0;
+
+	output_end_capture(out, capture);
+	array_for_each(byte, &capture->bytes)
+		lines += *byte == '\n';
+	if (lines && lines <= room)
+		output_bytes(out, capture->bytes.items, capture->bytes.count);
+	free(capture->bytes.items);
+	return lines <= room ? lines : 0;
+}
+
+static void print_findings(struct printer *printer)
+{
+	struct output *out = printer->table.out;
+	size_t room = MAX_FINDINGS, left_out = 0;
+
+	output_string(out, printer->summary->findings.count ? "\n" : "\nNo findings.\n");
+	array_for_each(finding, &printer->summary->findings) {
+		struct output_capture capture;
+
+		if (printer->table.format == VIEW_MARKDOWN) {
+			summary_findings_markdown(out, finding);
+			continue;
+		}
+		output_begin_capture(out, &capture);
+		summary_findings_text(out, finding);
+
+		size_t lines = release(out, &capture, room);
+
+		room -= lines;
+		left_out += !lines;
+	}
+	if (left_out)
+		output_format(out, "%zu more finding%s; --format markdown has them all\n", left_out,
+			      plural(left_out, "s"));
+}
+
+/* Returns the columns that are left for the name. */
+static size_t add_figures(struct printer *printer, struct table *table, const char *heading,
+			  struct summary_time spent, uint64_t whole, uint64_t calls)
+{
+	const struct times *times = &printer->summary->times;
+
+	table_add(table, NULL, heading, COLUMN_TIME, spent.time,
+		  .is_rough = times_is_rough(times, spent.time, spent.tracer));
+	table_add(table, NULL, "Share", COLUMN_PERCENT, .width = SHARE_COLUMNS,
+		  .percent = whole ? 100 * (double)spent.time / (double)whole : 0);
+	table_add(table, NULL, "Calls", COLUMN_COUNT, calls, .width = printer->calls_columns);
+	return printer->columns - UNITS_TIME_WIDTH - SHARE_COLUMNS -
+	       (size_t)printer->calls_columns - strlen("    ");
+}
+
+/* One of the project's is bold, and has its place if there is room. */
+static void print_function(struct printer *printer, const struct table *table, uint32_t index,
+			   size_t columns)
+{
+	const struct function *function = &printer->functions[index];
+	struct output *out = table->out;
+	AUTO_FREE char *name = fit(printer, function->name, columns);
+	AUTO_FREE char *file = fit(printer, path_base(function->file), columns);
+	AUTO_FREE char *place = memory_format("  %s:%u", file, function->line);
+
+	if (table->format == VIEW_MARKDOWN) {
+		output_escaped(out, name, TEXT_MARKDOWN);
+		return;
+	}
+	put_coloured(out,
+		     function->is_own ? COLOUR_BOLD : terminal_kind_colour(out, function->kind),
+		     name);
+	if (function->is_own && function->line && width_of(name) + width_of(place) <= columns)
+		put_coloured(out, COLOUR_DIM, place);
+}
+
+/* Without its module, where the brackets have said which library it is in. */
+static const char *name_in_run(const struct function *function, const struct summary_row *row)
+{
+	for (size_t i = 0; i < SUMMARY_LIBRARIES && row->libraries[i]; i++) {
+		size_t length = strlen(row->libraries[i]);
+
+		if (function->kind == FUNCTION_KIND_PYTHON && function->qualname[0] != '<' &&
+		    strncmp(function->module, row->libraries[i], length) == 0 &&
+		    strchr(".", function->module[length]))
+			return function->qualname;
+	}
+	return function->name;
+}
+
+static char *join_libraries(const struct summary_row *row)
+{
+	char *text = memory_string("");
+
+	for (size_t i = 0; i < SUMMARY_LIBRARIES && row->libraries[i]; i++)
+		memory_replace(&text,
+			       memory_format("%s%s%s", text, i ? ", " : "", row->libraries[i]));
+	return text;
+}
+
+/* As in "[django] QuerySet.get > sqlite3.Cursor.execute (20 calls)". Malloc'd. */
+static char *describe_run(const struct printer *printer, const struct summary_row *row,
+			  size_t columns)
+{
+	AUTO_FREE char *joined = join_libraries(row);
+	AUTO_FREE char *libraries = fit(printer, joined, columns / 2);
+	AUTO_FREE char *count = row->end_calls == row->calls
+					? memory_string("")
+					: memory_format(" (%" PRIu64 "x)", row->end_calls);
+	size_t used = width_of(libraries) + strlen(count) + strlen("[]  > ");
+	size_t left = columns > used ? columns - used : 0;
+	AUTO_FREE char *whole =
+		fit(printer, name_in_run(&printer->functions[row->function], row), SIZE_MAX);
+	size_t share = MIN(width_of(whole), left / 3);
+	AUTO_FREE char *end =
+		fit(printer, name_in_run(&printer->functions[row->end], row), left - share);
+
+	/* How a thread begins says little. */
+	AUTO_FREE char *first = fit(printer, row->depth ? whole : "", left - width_of(end));
+
+	return memory_format("[%s] %s%s> %s%s", libraries, first, *first ? " " : "", end, count);
+}
+
+static void print_row_name(struct printer *printer, const struct table *table,
+			   const struct summary_row *row, size_t columns)
+{
+	AUTO_FREE char *libraries = join_libraries(row);
+	AUTO_FREE char *text = NULL;
+
+	if (row->kind == SUMMARY_REST)
+		text = memory_format("(%u more)", row->others);
+	else if (row->kind == SUMMARY_IMPORT)
+		text = memory_format("<import>%s%s", *libraries ? " " : "", libraries);
+	else if (row->end != SUMMARY_NO_FUNCTION)
+		text = describe_run(printer, row, columns);
+	if (!text) {
+		print_function(printer, table, row->function, columns);
+		return;
+	}
+
+	AUTO_FREE char *cut = fit(printer, text, columns);
+
+	put_coloured(table->out, COLOUR_DIM, cut);
+}
+
+static bool has_later_sibling(const struct summary *summary, size_t at, uint32_t depth)
+{
+	while (++at < summary->rows.count && summary->rows.items[at].depth > depth)
+		;
+	return at < summary->rows.count && summary->rows.items[at].depth == depth;
+}
+
+static void print_row(struct printer *printer, const struct table *table, size_t at, size_t columns)
+{
+	const struct summary_row *row = &printer->summary->rows.items[at];
+	AUTO_FREE char *lead = memory_string("");
+
+	for (uint32_t depth = 1; depth <= MIN(row->depth, MAX_LEVELS); depth++) {
+		bool is_last = depth == MIN(row->depth, MAX_LEVELS);
+		bool goes_on =
+			has_later_sibling(printer->summary, at, is_last ? row->depth : depth);
+
+		memory_replace(&lead, memory_format("%s%s", lead,
+						    format_branch(table->out, is_last, goes_on)));
+	}
+	if (row->depth > MAX_LEVELS)
+		memory_replace(&lead, memory_format("%s[%u] ", lead, row->depth));
+	if (row->others && row->kind != SUMMARY_REST)
+		memory_replace(&lead, memory_format("%s(%u deeper) ", lead, row->others));
+	put_coloured(table->out, *lead ? COLOUR_DIM : "", lead);
+	print_row_name(printer, table, row, columns - width_of(lead));
+}
+
+/* Markdown has no other way to keep the indentation. No line can end the fence: figures lead each.
+ */
+static void print_tree(struct printer *printer)
+{
+	const struct summary *summary = printer->summary;
+	const char *fence = printer->table.format == VIEW_MARKDOWN ? "```\n" : "";
+	struct table table = table_new(printer->table.out, VIEW_TEXT);
+
+	if (!summary->rows.count)
+		return;
+	output_format(table.out, "\n%s", fence);
+	table_for_each(i, &table, NULL, summary->rows.count) {
+		const struct summary_row *row = &summary->rows.items[i];
+		size_t columns = add_figures(printer, &table, "Busy", row->spent,
+					     summary->busy.time, row->calls);
+
+		if (table_open_cell(&table, "Call tree"))
+			print_row(printer, &table, i, columns);
+	}
+	output_string(table.out, fence);
+	printer->table.has_rough |= table.has_rough;
+}
+
+static void print_list(struct printer *printer, const summary_functions *list, size_t count,
+		       bool is_idle)
+{
+	struct table *table = &printer->table;
+	uint64_t whole = is_idle ? printer->summary->idle.time : printer->summary->busy.time;
+
+	if (!count)
+		return;
+	output_string(table->out, "\n");
+	table_for_each(i, table, NULL, count) {
+		const struct summary_function *item = &list->items[i];
+		size_t columns = add_figures(printer, table, is_idle ? "Idle" : "Self", item->spent,
+					     whole, item->calls);
+
+		if (!table_open_cell(table, is_idle ? "Waiting for work" : "Function"))
+			continue;
+		if (item->waiter != SUMMARY_NO_FUNCTION) {
+			AUTO_FREE char *name =
+				fit(printer, printer->functions[item->function].name, columns / 2);
+			AUTO_FREE char *waiter = fit(printer, printer->functions[item->waiter].name,
+						     columns - width_of(name) - strlen(" > "));
+
+			output_escaped(table->out, waiter, table_medium(table));
+			output_string(table->out, " > ");
+			columns -= width_of(waiter) + strlen(" > ");
+		}
+		print_function(printer, table, item->function, columns);
+	}
+}
+
+/* Those with less than a hundredth of `whole` are not worth a line. */
+static size_t count_worthy(const summary_functions *list, size_t limit, uint64_t whole)
+{
+	size_t count = 0;
+
+	while (count < MIN(list->count, limit) && list->items[count].spent.time >= whole / 100)
+		count++;
+	return count;
+}
+
+void summary_print(struct output *out, struct summary *summary, enum view_format format)
+{
+	size_t columns = format == VIEW_TEXT && out->columns ? out->columns : SUMMARY_COLUMNS;
+	struct output_capture top;
+	struct printer printer = { table_new(out, format), summary, summary->trace->functions.items,
+				   MIN(MAX(columns, LEAST_COLUMNS), SUMMARY_COLUMNS),
+				   .calls_columns =
+					   MAX(snprintf(NULL, 0, "%" PRIu64, summary->calls),
+					       LEAST_CALLS_COLUMNS) };
+	size_t waits = count_worthy(&summary->waits, MAX_WAITS, summary->idle.time);
+	size_t functions =
+		count_worthy(&summary->functions, MAX_FUNCTIONS, summary->busy.time / 10);
+
+	if (format == VIEW_JSON) {
+		format_json_opening(&printer.table.json, summary->trace);
+		summary_json(&printer.table.json, summary);
+		json_finish(&printer.table.json);
+		return;
+	}
+	out->colour &= format == VIEW_TEXT;
+	printer.table.has_rough = summary->has_rough_finding;
+	out->columns = printer.columns;
+	output_begin_capture(out, &top);
+	print_heading(&printer);
+	print_findings(&printer);
+
+	/* Each table has a blank line and a heading. The legend and a warning may follow. */
+	size_t lines = release(out, &top, SIZE_MAX) + 3 * (size_t)2 + waits + functions + 3;
+	size_t rows = format == VIEW_TEXT ? SUMMARY_LINES - lines : MAX_ROWS;
+
+	/* The three tables are to line up, so none is fitted on its own. */
+	out->columns = 0;
+	summary_prune(summary, MIN(rows, MAX_ROWS));
+	print_tree(&printer);
+	print_list(&printer, &summary->waits, waits, true);
+	print_list(&printer, &summary->functions, functions, false);
+	out->columns = printer.columns;
+	format_times_legend(&printer.table, &summary->times);
+}
