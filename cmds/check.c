@@ -336,6 +336,7 @@ static bool read_run(struct check *check)
 		tree_collect(&tree, trace, &check->filter);
 	check->comparison.sides[AFTER].times.is_net = check->filter.is_net;
 	collect_run(&check->comparison, AFTER, trace, &tree, &check->rules);
+	call_sites_collect(&check->comparison, trace, &check->filter, &tree);
 	conditions_describe(&check->comparison, AFTER, trace, settings, check_command.tables);
 
 	bool is_fit = can_judge(check, trace, &tree);

@@ -80,6 +80,7 @@ static int run(struct settings *settings)
 		return command_fail(
 			"--min-share takes a percentage from 0 to 100, such as 0.5, not '%s'",
 			own->share_text);
+	settings->graph.is_by_site = true;
 	settings->prefers_net = settings->format == VIEW_TEXT;
 	if (!words->count)
 		return command_read(settings, print_tree);

@@ -20,6 +20,14 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 {
 	struct argument_findings *findings = &((struct report_settings *)settings)->findings;
 	const struct option_naming *group = &settings->report.group;
+
+	if (group->choice == STATS_BY_LINE && !trace->sites.count) {
+		settings->has_failed = true;
+		command_say("%s has no lines to group by; record it with --call-sites",
+			    trace->directory);
+		return;
+	}
+
 	struct waits *waits = waits_load(trace);
 	AUTO(stats_free) struct stats stats = { 0 };
 
@@ -56,6 +64,7 @@ const struct subcommand report_command = {
 	.examples = "  xtrace report --sort self --top 20\n"
 		    "  xtrace report --sort self-cpu\n"
 		    "  xtrace report --group-by package\n"
+		    "  xtrace report --group-by line --own-code\n"
 		    "  xtrace report --group-by argument:sql --sort calls\n"
 		    "  xtrace report -F 'shop.checkout' --format csv > checkout.csv\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,

@@ -19,6 +19,7 @@ static int run(struct settings *settings)
 	if (!screen_check(&error))
 		return command_fail("%s", error.text);
 	settings->terminal.no_pager = true;
+	settings->graph.is_by_site = true;
 	settings->prefers_net = true;
 	return command_read(settings, browse);
 }

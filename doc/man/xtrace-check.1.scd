@@ -17,6 +17,10 @@ function, its caller, their source lines, both counts and the call path. Causes
 come before their consequences. Without a baseline, only budgets and forbidden
 calls are judged.
 
+With *--call-sites*, a failure also names the lines that made the calls. Where a
+library made them, that is the project's line that led there. Lines change no
+verdict, and no baseline holds them.
+
 With a command, or *-m* or *-c*, it first records into the data directory, and
 takes the options of *xtrace-record*(1). It sets *PYTHONHASHSEED* to 0 unless that
 is set. If the command fails, so does the check, and no baseline is stored.
@@ -203,6 +207,9 @@ these members, which are null where they do not apply:
 *function*, *file*, *line*, *caller*, *caller_file*, *caller_line*, *path*
 	As in *xtrace-diff*(1). For a budget, they are of a call on the path that most of
 	its calls took.
+
+*call_file*, *call_line*
+	Only with *--call-sites*: the line that made most of the calls.
 
 *under*
 	The function or region whose call broke a budget.

@@ -106,7 +106,9 @@ file and line added, and a number too if they share a line.
 
 *pprof* (_.pprof_, _.pb_)
 	A sample for each call path, with the sample types *calls* and *wall*, its
-	self nanoseconds. It is always compressed.
+	self nanoseconds. It is always compressed. With *record --call-sites*, a
+	caller is at the line of its call, for *pprof -lines* and *-list*. Self time
+	is at the function's first line.
 
 *pstats* (_.pstats_, _.prof_)
 	What cProfile saves, for Python's *pstats* module and SnakeViz. Unlike
@@ -117,7 +119,8 @@ file and line added, and a number too if they share a line.
 	The outermost frames are called by *<all threads>*. A caller that only
 	resumed or inherited a function shows as calling it once, though not in
 	*Calls*. With *--inclusive* or *--tree*, run *callgrind_annotate* from
-	outside the project, or it lists some functions twice.
+	outside the project, or it lists some functions twice. With
+	*record --call-sites*, calls are at their lines.
 
 *folded* (_.folded_, _.collapsed_)
 	A line for each call path, with its self nanoseconds, for flamegraph.pl and

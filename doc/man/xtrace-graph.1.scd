@@ -20,6 +20,12 @@ On a terminal, a tree of more than 120 lines is pruned to about that many, by a
 only one under another is not indented further, and has no branch. A total with
 inherited time is marked as in *xtrace-report*(1). A pipe gets the whole tree.
 
+In a trace from *record --call-sites*, the calls from each line are a path of
+their own. A name is followed by "from line 12", with a file in place of "line"
+if the line is not in the function above. Among callers, "at line 12" is the
+line at which that caller made its call. In JSON, such nodes have *call_file*
+and *call_line*.
+
 _func_ is a function's exact name, or else a pattern as for *-F*. Each function
 that it means gets two trees, up to the 20 that took longest. If there is none,
 the status is 2.

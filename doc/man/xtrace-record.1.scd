@@ -108,6 +108,9 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Other functions keep their speed, and net times have the lines' cost taken
 	off. With *-t*, the lines of a short call or resume are dropped with it.
 
+*--call-sites*
+	Record the line that makes each call. See CALL SITES.
+
 *--waits*
 	Also record why each thread stopped and who woke it. See WAITS.
 
@@ -157,6 +160,28 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	5% of a core. Calls, their order and their nesting stay exact. Totals become
 	estimates, and a single call is timed within about 2 ms. The order of events
 	in different threads is no more exact than that, so *--waits* is refused.
+
+# CALL SITES
+
+With *--call-sites*, each call has the line that made it. *replay*, *graph*,
+*tui*, *report --group-by line*, *usage*, *check*, *view* and the pprof and
+callgrind exports show it.
+
+[[ *A call of*
+:[ *Has*
+|  A Python function or a builtin
+:  The line that the innermost Python frame is at, as its f_lineno gives it. For
+   a callback from C, such as a sort's key, that is the line that called the C
+|  A generator or a coroutine
+:  At its start and at each resume, the line that iterates or awaits it
+|  A native function
+:  The line of its return address, if the caller has DWARF. If the interpreter
+   calls it from Python, as for an operator, the Python line
+|  Any of those, from Cython
+:  The line of Cython source, if the module has DWARF and either its C file is
+   still there or it was made with --line-directives
+
+A thread's first call, a tail call, a region and a collection have no line.
 
 # VALUES
 

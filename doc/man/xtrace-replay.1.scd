@@ -15,6 +15,9 @@ takes one line. Indentation stops growing at 256 levels, after which the depth
 is given as a number. The calls that never finished are listed at the end.
 The outermost frame of an asyncio task or a greenlet has its name in a comment.
 
+In a trace from *record --call-sites*, a comment gives the line that made each
+call. It names the file unless the line is in the call that is shown around it.
+
 Durations are as recorded, unless *--times net* is given. A millisecond or more of
 the runtime's own work, such as analysing a library, has a line inside the call
 that it held up. The filters treat such a stretch like a wait:
@@ -109,6 +112,9 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 	*time_ns* is always as recorded. With *--times net*, an exit has the call's net
 	*duration_ns*, and a stretch of the runtime's work is an *event* tracer with a
 	*duration_ns*. Where times come from samples, each event has *estimated*.
+
+	With *record --call-sites*, an entry has *call_file* and *call_line*, if its
+	line is known.
 
 	Where values were recorded, an entry has *args*, from each name to a text, and
 	an exit has the text *retval*, and the type in *exception* if it raised.

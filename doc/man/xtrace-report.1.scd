@@ -67,7 +67,7 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 *--top* _n_
 	Only the first _n_ rows.
 
-*--group-by* function|module|package|kind|thread|process|task|argument:_name_
+*--group-by* function|module|package|kind|thread|process|task|line|argument:_name_
 	Add up by this instead. A frame inside another of its own group adds nothing
 	to the group's total. JSON then has *group_by* and *groups* in place of
 	*functions*, and the rows of threads and processes have *pid* and *tid*, and
@@ -78,6 +78,12 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 	*suspended_ns* the rest of the time from its first event to its last. *kind*
 	is task, greenlet or thread; *creator*, *file* and *line* say where it was
 	made.
+
+	*line* needs a trace from *record --call-sites*. It gives a row for each line
+	that made calls, with the figures of those calls; the line's own work is not
+	in them. Rows have *file*, *line* and *caller*, the function that the line is
+	in. Calls without a line share the row <no line>. With *--own-code*, the rows
+	are the project's lines, and <outside the project> has the calls into it.
 
 	*argument:*_name_ gives a row for each value of an argument. See BY VALUE.
 
@@ -118,6 +124,7 @@ xtrace report --sort self --top 20
 xtrace report --sort self-cpu
 xtrace report --times recorded
 xtrace report --group-by package
+xtrace report --group-by line --own-code
 xtrace report -F 'shop.checkout' --format csv > checkout.csv
 ```
 

@@ -17,6 +17,8 @@ In a tree, *+* is before a function that can be unfolded and *-* before one that
 is. A deep tree slides left to keep the cursor in sight, and *<* then marks the
 rows that are further out. A narrow terminal has fewer columns, but keeps the one
 that is sorted by. The last lines give the function's kind and source line.
+With *record --call-sites*, trees keep the calls from each line apart, and name
+the line.
 
 If the trace lacks anything, the first line says so and *?* says what. Times are
 net by default, and the next lines say how much was taken off and what is

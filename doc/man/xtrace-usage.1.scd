@@ -25,7 +25,9 @@ skimage made 120237 calls of 171 functions in numpy, 8530 (7.1%) from compiled c
        106    from skimage.graph._mcp._offset_edge_map  .../graph/_mcp.cpython-311-x86_64-linux-gnu.so
 ```
 
-A caller's place is where it is defined, not the line of the call. Compiled code
+A caller's place is where it is defined. In a trace from *record --call-sites* it
+is the line of the call, and a caller is listed for each of its lines; in JSON,
+those have *call_file* and *call_line* too. Compiled code
 without DWARF has only its binary. Functions of one name share an entry.
 
 If there are no such calls, a message says why, and the status is still 0.

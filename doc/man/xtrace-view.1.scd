@@ -52,6 +52,8 @@ Python frames are blue, builtins green, native frames orange, regions purple and
 garbage collections red. The selected function stays selected in every tab, with
 its callers, callees and source below. A search finds any part of the name of a
 function, a mark or a row, in any case. What the trace lacks is told at the top.
+With *record --call-sites*, each line of source has the time and the number of
+the calls that it made.
 
 The table and the flame graphs have net times by default, and the top of the page
 says how much was taken off and what is estimated. The timeline is always as

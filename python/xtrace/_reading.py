@@ -38,7 +38,7 @@ class Row(NamedTuple):
 
 
 class Group(NamedTuple):
-    """The row of a module, package, kind, thread or process."""
+    """The row of a module, package, kind, thread, process or line."""
 
     name: str
     pid: Optional[int]
@@ -59,6 +59,9 @@ class Group(NamedTuple):
     net_total_ns: int = 0  # these two are without the tracer's cost
     net_self_ns: int = 0
     cut: Optional[bool] = None  # by argument: whether the value lacks its end
+    file: Optional[str] = None  # these three are of a line
+    line: Optional[int] = None
+    caller: Optional[str] = None
 
 
 class Sampling(NamedTuple):
@@ -118,6 +121,8 @@ class Event(NamedTuple):
     level: Optional[str] = None  # these three are of a mark from record --logs
     logger: Optional[str] = None
     message: Optional[str] = None
+    call_file: Optional[str] = None  # these two are of an entry, with record --call-sites
+    call_line: Optional[int] = None
 
 
 class Line(NamedTuple):
@@ -196,7 +201,7 @@ class Trace:
         return sum(row.calls for row in named or self.rows if name in (row.name, row.former_name))
 
     def groups(self, by: str) -> List[Group]:
-        """The report by "module", "package", "kind", "thread", "process" or "argument:NAME"."""
+        """The report by any choice of its --group-by, such as "module" or "line"."""
         report, _ = self._report(f"--group-by={by}")
         rows = report["functions" if by == "function" else "groups"]
         return [Group._make(map(row.get, Group._fields)) for row in rows]

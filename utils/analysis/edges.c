@@ -30,7 +30,7 @@ void edges_collect(struct edges *edges, const struct tree *tree, const struct tr
 	AUTO_FREE uint32_t *open = memory_zeroed(trace->functions.count, sizeof(*open));
 	AUTO_FREE uint64_t *all_calls = add_up_calls(tree);
 	uint32_t last = TREE_ROOT; /* the node before this one, whose path `open` counts */
-	AUTO(intern_free) struct intern pairs = { 0 };
+	AUTO(intern_free) struct intern keys = { 0 };
 
 	*edges = (struct edges){
 		.functions = memory_zeroed(trace->functions.count, sizeof(*edges->functions)),
@@ -41,15 +41,17 @@ void edges_collect(struct edges *edges, const struct tree *tree, const struct tr
 		for (; last != node->parent; last = tree->nodes.items[last].parent)
 			open[tree->nodes.items[last].function]--;
 
-		const uint32_t pair[] = { last == TREE_ROOT ? EDGES_NO_CALLER
-							    : tree->nodes.items[last].function,
-					  node->function };
-		uint32_t index = intern_add(&pairs, pair, sizeof(pair));
+		uint32_t caller = tree->nodes.items[last].function;
+		const uint32_t key[] = { last == TREE_ROOT ? EDGES_NO_CALLER : caller,
+					 node->function,
+					 trace_site_is_in(trace, node->site, caller) ? node->site
+										     : 0 };
+		uint32_t index = intern_add(&keys, key, sizeof(key));
 		bool is_recursive = open[node->function]++ > 0;
 
 		if (index == edges->all.count)
 			*array_add(&edges->all) =
-				(struct edge){ .caller = pair[0], .callee = pair[1] };
+				(struct edge){ .caller = key[0], .callee = key[1], .site = key[2] };
 		count(&edges->all.items[index].counts, node, all_calls[at], is_recursive);
 		count(&edges->functions[node->function], node, all_calls[at], is_recursive);
 		last = at;

@@ -17,7 +17,8 @@ struct edge_counts {
 struct edge {
 	uint32_t caller; /* or EDGES_NO_CALLER, for an outermost frame */
 	uint32_t callee;
-	uint64_t order; /* the two together, with the one to sort by in the upper half */
+	uint32_t site;	/* in a tree by site: the caller's own line that makes the calls, or 0 */
+	uint64_t order; /* caller and callee together, with the one to sort by in the upper half */
 	struct edge_counts counts;
 };
 

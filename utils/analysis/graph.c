@@ -3,11 +3,17 @@
 #include "utils/analysis/edges.h"
 #include "utils/analysis/reshape.h"
 
+static void collect(struct tree *tree, struct trace *trace, const struct filter *filter,
+		    const struct graph_options *options)
+{
+	(options->is_by_site ? tree_collect_by_site : tree_collect)(tree, trace, filter);
+}
+
 static void collect_all_levels(struct tree *tree, struct trace *trace, struct filter filter,
 			       const struct graph_options *options)
 {
 	filter.depth = 0;
-	tree_collect(tree, trace, &filter);
+	collect(tree, trace, &filter, options);
 	if (options->fold_interpreter)
 		reshape_fold_interpreter(tree, trace);
 }
@@ -24,7 +30,7 @@ void graph_collect(struct tree *tree, struct trace *trace, const struct filter *
 		   const struct graph_options *options)
 {
 	if (!options->fold_interpreter && !options->fold_recursion) {
-		tree_collect(tree, trace, filter);
+		collect(tree, trace, filter, options);
 	} else {
 		collect_all_levels(tree, trace, *filter, options);
 		finish(tree, trace, options->fold_recursion, (uint32_t)filter->depth);

@@ -6,6 +6,7 @@
 struct graph_options {
 	bool fold_recursion;
 	bool fold_interpreter;
+	bool is_by_site; /* see tree_collect_by_site() */
 };
 
 /* The filter's depth counts the levels that are shown, so it is applied after folding. */

@@ -18,15 +18,19 @@ static void add_self(struct tree_node *to, const struct tree_node *from)
 	to->self_tracer += from->self_tracer;
 }
 
-/* Adds a node's counts and self time to a child of `parent`, which it returns. */
+/* Adds a node's counts and self time to the node `place`, which it returns. */
+static uint32_t add_to(struct tree *to, uint32_t place, const struct tree_node *node)
+{
+	add_counts(&to->nodes.items[place], node);
+	add_self(&to->nodes.items[place], node);
+	to->nodes.items[place].inherited += node->inherited;
+	return place;
+}
+
+/* The same for a child of `parent`. */
 static uint32_t merge(struct tree *to, uint32_t parent, const struct tree_node *node)
 {
-	uint32_t child = tree_child(to, parent, node->function);
-
-	add_counts(&to->nodes.items[child], node);
-	add_self(&to->nodes.items[child], node);
-	to->nodes.items[child].inherited += node->inherited;
-	return child;
+	return add_to(to, tree_child_at(to, parent, node->function, node->site), node);
 }
 
 static void add_up_totals(struct tree *tree)
@@ -114,7 +118,7 @@ static uint32_t fold_down(struct folding *folding, const struct tree_node *node)
 {
 	struct tree *to = folding->to;
 	uint32_t *path = folding->path, position = folding->positions[node->function];
-	uint32_t place = tree_child(to, path[folding->level], node->function);
+	uint32_t place = tree_child_at(to, path[folding->level], node->function, node->site);
 
 	*array_add(&folding->undos) =
 		(struct undo){ node->function, folding->level, path[folding->level + 1], position };
@@ -126,8 +130,9 @@ static uint32_t fold_down(struct folding *folding, const struct tree_node *node)
 		folding->level = position;
 	} else {
 		folding->positions[node->function] = ++folding->level;
+		path[folding->level] = place;
 	}
-	path[folding->level] = merge(to, path[folding->level - 1], node);
+	add_to(to, path[folding->level], node);
 	return place;
 }
 
@@ -178,8 +183,10 @@ void reshape_callees(struct tree *to, const struct tree *from, uint32_t function
 	for (size_t i = 1; i < from->nodes.count; i++) {
 		const struct tree_node *node = &from->nodes.items[i];
 
-		if (places[node->parent] != TREE_ROOT || node->function == function)
+		if (places[node->parent] != TREE_ROOT)
 			places[i] = merge(to, places[node->parent], node);
+		else if (node->function == function)
+			places[i] = add_to(to, tree_child(to, TREE_ROOT, function), node);
 	}
 	add_up_totals(to);
 }
@@ -191,6 +198,7 @@ struct climber {
 	uint64_t tracer;
 	uint32_t at;
 	uint32_t place; /* in the new tree */
+	uint32_t site;	/* of the call that `at` has made on the way to `origin` */
 };
 
 typedef ARRAY(struct climber) climber_array;
@@ -215,8 +223,8 @@ static void climb(struct tree *to, const struct tree *from, climber_array *climb
 		size_t going_on = 0;
 
 		array_for_each(climber, climbers) {
-			climber->place =
-				tree_child(to, climber->place, nodes[climber->at].function);
+			climber->place = tree_child_at(to, climber->place,
+						       nodes[climber->at].function, climber->site);
 			add_counts(&to->nodes.items[climber->place], climber->origin);
 			add_climber(&to->nodes.items[climber->place], climber);
 		}
@@ -225,6 +233,7 @@ static void climb(struct tree *to, const struct tree *from, climber_array *climb
 			bool is_last =
 				place->function == last_function && place->parent != TREE_ROOT;
 
+			climber->site = nodes[climber->at].site;
 			climber->at = nodes[climber->at].parent;
 			if (left == 1 || is_last || climber->at == TREE_ROOT ||
 			    place->total < least) {
@@ -252,7 +261,7 @@ static climber_array find_calls(const struct tree *from, uint32_t function)
 		is_inside[i] = is_inside[node->parent] || node->function == function;
 		if (node->function == function)
 			*array_add(&climbers) =
-				(struct climber){ node, time, tracer, i, TREE_ROOT };
+				(struct climber){ node, time, tracer, i, TREE_ROOT, 0 };
 	}
 	return climbers;
 }
@@ -284,8 +293,9 @@ void reshape_bottom_up(struct tree *to, const struct tree *from, uint32_t levels
 		const struct tree_node *node = &from->nodes.items[i];
 
 		if (!node->folded)
-			*array_add(&climbers) = (struct climber){ node, node->self,
-								  node->self_tracer, i, TREE_ROOT };
+			*array_add(&climbers) =
+				(struct climber){ node, node->self, node->self_tracer,
+						  i,	TREE_ROOT,  0 };
 	}
 	climb(to, from, &climbers, levels, least, NO_FUNCTION);
 }

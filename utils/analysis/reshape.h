@@ -30,7 +30,7 @@ void reshape_callees(struct tree *to, const struct tree *from, uint32_t function
 /*
  * In a tree that is upside down, a node's children are its callers. Its counts and its total are
  * those of the first function on its path, when called along that path, and its self time is the
- * part for which no further caller is shown.
+ * part for which no further caller is shown. Its site is that of the call that it makes.
  *
  * Such a tree can have the square of the original's nodes, so it has at most `levels`, or this many
  * if that is 0.

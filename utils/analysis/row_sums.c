@@ -104,6 +104,17 @@ static struct stats_row *sum_of_thread(struct part *part, const struct thread *t
 	return sum;
 }
 
+static inline struct stats_row *sum_of_event(struct part *part, const struct thread *thread,
+					     const struct walk_event *event)
+{
+	enum stats_group group = part->layout->stats->group;
+
+	if (group == STATS_BY_LINE)
+		return sum_of_row(part, part->layout->places[event->site]);
+	return stats_are_by_thread(group) ? sum_of_thread(part, thread, event)
+					  : sum_of_function(part, event->function);
+}
+
 static inline bool has_own_duration(const struct walk_event *exit)
 {
 	return !(exit->flags & (WALK_INHERITED | WALK_CUT_START));
@@ -131,9 +142,7 @@ static void count_events(struct part *part, const struct walk_batch *batch)
 	if (waits)
 		cpu_clock_follow(&part->clock, waits, batch->thread);
 	walk_for_each(event, batch) {
-		struct stats_row *sum = stats_are_by_thread(stats->group)
-						? sum_of_thread(part, batch->thread, event)
-						: sum_of_function(part, event->function);
+		struct stats_row *sum = sum_of_event(part, batch->thread, event);
 
 		sum->open += event->flags & WALK_EXIT ? -1 : 1;
 		if (event->flags & WALK_EXIT)
@@ -176,8 +185,9 @@ static void count_calls(struct part *part, const struct walk_batch *batch)
 static void add_batch(void *argument, const struct walk_batch *batch)
 {
 	struct part *part = argument;
+	enum stats_group group = part->layout->stats->group;
 
-	if (part->layout->waits || stats_are_by_thread(part->layout->stats->group))
+	if (part->layout->waits || stats_are_by_thread(group) || group == STATS_BY_LINE)
 		count_events(part, batch);
 	else
 		count_calls(part, batch);

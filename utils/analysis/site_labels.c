@@ -21,6 +21,15 @@ const char *site_label(struct site_labels *labels, const struct trace *trace, ui
 	return *text;
 }
 
+const char *site_label_in_tree(struct site_labels *labels, const struct trace *trace,
+			       const struct tree *tree, uint32_t node, bool is_upside_down)
+{
+	const struct tree_node *nodes = tree->nodes.items;
+
+	return site_label(labels, trace, nodes[node].site,
+			  nodes[is_upside_down ? node : nodes[node].parent].function);
+}
+
 void site_labels_free(struct site_labels *labels)
 {
 	array_for_each(text, &labels->texts)

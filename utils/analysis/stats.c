@@ -7,7 +7,8 @@
 #include "utils/trace/thread_names.h"
 
 const char *const stats_group_names[] = {
-	"function", "module", "package", "kind", "thread", "process", "task", "argument:NAME", NULL,
+	"function", "module", "package", "kind",	  "thread",
+	"process",  "task",   "line",	 "argument:NAME", NULL,
 };
 
 const char *const stats_key_names[] = { "total", "self", "calls",    "avg", "max",
@@ -42,6 +43,34 @@ static uint32_t row_of_thread(struct stats *stats, const struct thread *thread)
 		stats->group == STATS_BY_PROCESS ? &thread->of_process : &thread->of_thread);
 
 	return stats_row_named(stats, label.text, strlen(label.text));
+}
+
+/* A line may be in several functions, as a lambda's is. Two files may have one short name. */
+static uint32_t row_of_site(struct stats *stats, const struct call_site *site, bool own_code)
+{
+	if (!site->line || (own_code && !site->is_own)) {
+		const char *rest = site->line ? "<outside the project>" : "<no line>";
+
+		return stats_row_named(stats, rest, strlen(rest));
+	}
+
+	AUTO_FREE char *name = memory_format("%s:%u", site->file, site->line);
+	uint32_t index = stats_row_named(stats, name, strlen(name));
+	struct stats_row *row = &stats->rows.items[index];
+
+	row->name += site->short_file - site->file;
+	row->site = row->site ? row->site : site;
+	return index;
+}
+
+/* Returns the row of each site, malloc'd. */
+static uint32_t *add_line_rows(struct stats *stats, const struct trace *trace, bool own_code)
+{
+	uint32_t *places = memory_zeroed(trace->sites.count, sizeof(*places));
+
+	for (size_t i = 0; i < trace->sites.count; i++)
+		places[i] = row_of_site(stats, &trace->sites.items[i], own_code);
+	return places;
 }
 
 /* Returns the row of each thread or of each function, malloc'd. Lanes follow the named rows. */
@@ -107,7 +136,9 @@ void stats_collect(struct stats *stats, struct trace *trace, const struct filter
 				 .has_cpu = waits != NULL,
 				 .is_net = filter->is_net };
 
-	AUTO_FREE uint32_t *places = add_rows(stats, trace);
+	AUTO_FREE uint32_t *places = group == STATS_BY_LINE
+					     ? add_line_rows(stats, trace, filter->own_code)
+					     : add_rows(stats, trace);
 
 	row_sums_collect(stats, trace, filter, places, waits);
 	stats_finish(stats);
@@ -131,7 +162,8 @@ static int compare_rows(const void *left, const void *right, void *key)
 	int order = ORDER(value_of(b, *(enum stats_key *)key), value_of(a, *(enum stats_key *)key));
 
 	if (!order)
-		order = a->thread ? strverscmp(a->name, b->name) : strcmp(a->name, b->name);
+		order = a->thread || a->site || b->site ? strverscmp(a->name, b->name)
+							: strcmp(a->name, b->name);
 	return order ? order : ORDER((uintptr_t)a->function, (uintptr_t)b->function);
 }
 

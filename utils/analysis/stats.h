@@ -13,6 +13,7 @@ enum stats_group {
 	STATS_BY_THREAD,
 	STATS_BY_PROCESS,
 	STATS_BY_LANE,	   /* and by thread, for what is in none */
+	STATS_BY_LINE,	   /* that made the call; the trace must have sites */
 	STATS_BY_ARGUMENT, /* see arguments.h */
 };
 
@@ -42,7 +43,8 @@ struct stats_row {
 	const struct function *function; /* by function */
 	const struct thread *thread;	 /* by thread, process or lane: one of its threads */
 	const struct lane *lane;
-	bool is_cut; /* by argument: the value lacks its end */
+	const struct call_site *site; /* by line: one of its sites, or NULL for a row of the rest */
+	bool is_cut;		      /* by argument: the value lacks its end */
 	WITH_COUNTS;
 	uint64_t cpu; /* the parts of `total` and `self` that were spent on a CPU */
 	uint64_t self_cpu;

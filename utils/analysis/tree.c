@@ -19,15 +19,19 @@ void tree_free(struct tree *tree)
 	free(tree->slots);
 }
 
-static inline uint32_t *find_slot(const struct tree *tree, uint32_t parent, uint32_t function)
+static inline uint32_t *find_slot(const struct tree *tree, uint32_t parent, uint32_t function,
+				  uint32_t site)
 {
-	size_t at = ((uint64_t)parent << 32 | function) * 0x9e3779b97f4a7c15u >> 32;
+	size_t at = (((uint64_t)parent << 32 | function) + ((uint64_t)site << 16)) *
+			    0x9e3779b97f4a7c15u >>
+		    32;
 
 	for (;; at++) {
 		uint32_t *slot = &tree->slots[at & (tree->slot_count - 1)];
 		const struct tree_node *node = &tree->nodes.items[*slot];
 
-		if (*slot == TREE_ROOT || (node->parent == parent && node->function == function))
+		if (*slot == TREE_ROOT ||
+		    (node->parent == parent && node->function == function && node->site == site))
 			return slot;
 	}
 }
@@ -38,7 +42,8 @@ static void grow(struct tree *tree)
 	tree->slot_count *= 2;
 	tree->slots = memory_zeroed(tree->slot_count, sizeof(*tree->slots));
 	for (uint32_t i = 1; i < tree->nodes.count; i++)
-		*find_slot(tree, tree->nodes.items[i].parent, tree->nodes.items[i].function) = i;
+		*find_slot(tree, tree->nodes.items[i].parent, tree->nodes.items[i].function,
+			   tree->nodes.items[i].site) = i;
 }
 
 static void link_first(struct tree *tree, uint32_t index)
@@ -49,29 +54,36 @@ static void link_first(struct tree *tree, uint32_t index)
 	tree->nodes.items[node->parent].first_child = index;
 }
 
-uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function)
+uint32_t tree_child_at(struct tree *tree, uint32_t parent, uint32_t function, uint32_t site)
 {
-	uint32_t *slot = find_slot(tree, parent, function);
+	uint32_t *slot = find_slot(tree, parent, function, site);
 
 	if (*slot != TREE_ROOT)
 		return *slot;
 
 	uint32_t index = *slot = (uint32_t)tree->nodes.count;
 
-	*array_add(&tree->nodes) = (struct tree_node){ .function = function, .parent = parent };
+	*array_add(&tree->nodes) =
+		(struct tree_node){ .function = function, .parent = parent, .site = site };
 	link_first(tree, index);
 	if (2 * tree->nodes.count > tree->slot_count)
 		grow(tree);
 	return index;
 }
 
-void tree_add(struct tree *tree, const struct walk_batch *batch)
+uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function)
+{
+	return tree_child_at(tree, parent, function, 0);
+}
+
+static inline void add(struct tree *tree, const struct walk_batch *batch, bool is_by_site)
 {
 	walk_for_each(event, batch) {
 		if (event->flags & WALK_MARK)
 			continue;
 		if (!(event->flags & WALK_EXIT)) {
-			tree->current = tree_child(tree, tree->current, event->function);
+			tree->current = tree_child_at(tree, tree->current, event->function,
+						      is_by_site ? event->site : 0);
 			continue;
 		}
 
@@ -86,6 +98,11 @@ void tree_add(struct tree *tree, const struct walk_batch *batch)
 	}
 }
 
+void tree_add(struct tree *tree, const struct walk_batch *batch)
+{
+	add(tree, batch, false);
+}
+
 static void *new_part(const void *context)
 {
 	struct tree *tree = memory_resize(NULL, 1, sizeof(*tree));
@@ -98,6 +115,11 @@ static void *new_part(const void *context)
 static void add_to_part(void *tree, const struct walk_batch *batch)
 {
 	tree_add(tree, batch);
+}
+
+static void add_to_part_by_site(void *tree, const struct walk_batch *batch)
+{
+	add(tree, batch, true);
 }
 
 static void merge_part(void *whole, const void *part)
@@ -116,11 +138,12 @@ static void free_part(void *tree)
 	free(tree);
 }
 
-void tree_collect(struct tree *tree, struct trace *trace, const struct filter *filter)
+static void collect(struct tree *tree, struct trace *trace, const struct filter *filter,
+		    bool is_by_site)
 {
-	static const struct parts_consumer consumer = {
+	const struct parts_consumer consumer = {
 		.new_sum = new_part,
-		.add = add_to_part,
+		.add = is_by_site ? add_to_part_by_site : add_to_part,
 		.merge = merge_part,
 		.count_items = count_nodes,
 		.free_sum = free_part,
@@ -128,6 +151,16 @@ void tree_collect(struct tree *tree, struct trace *trace, const struct filter *f
 
 	tree_init(tree);
 	parts_add_up(trace, filter, &consumer, tree);
+}
+
+void tree_collect(struct tree *tree, struct trace *trace, const struct filter *filter)
+{
+	collect(tree, trace, filter, false);
+}
+
+void tree_collect_by_site(struct tree *tree, struct trace *trace, const struct filter *filter)
+{
+	collect(tree, trace, filter, true);
 }
 
 uint32_t *tree_merge(struct tree *into, const struct tree *from, const uint32_t *functions)
@@ -138,9 +171,10 @@ uint32_t *tree_merge(struct tree *into, const struct tree *from, const uint32_t 
 		const struct tree_node *node = &from->nodes.items[i];
 
 		if (i != TREE_ROOT)
-			places[i] =
-				tree_child(into, places[node->parent],
-					   functions ? functions[node->function] : node->function);
+			places[i] = tree_child_at(into, places[node->parent],
+						  functions ? functions[node->function]
+							    : node->function,
+						  functions ? 0 : node->site);
 		counts_merge(&into->nodes.items[places[i]].counts, &node->counts);
 		into->nodes.items[places[i]].folded += node->folded;
 	}

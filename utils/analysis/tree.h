@@ -11,6 +11,7 @@ struct tree_node {
 	uint32_t parent;
 	uint32_t first_child; /* these two are TREE_ROOT where there is none */
 	uint32_t next_sibling;
+	uint32_t site; /* an index in trace->sites; 0 unless the tree is by site */
 	WITH_COUNTS;
 	uint64_t folded; /* see reshape_fold_recursion() */
 };
@@ -18,7 +19,7 @@ struct tree_node {
 struct tree {
 	ARRAY(struct tree_node) nodes;
 
-	uint32_t *slots; /* the nodes, by parent and function */
+	uint32_t *slots; /* the nodes, by parent, function and site */
 	size_t slot_count;
 	uint32_t current; /* of the innermost open frame */
 };
@@ -28,6 +29,9 @@ void tree_free(struct tree *tree);
 
 /* Initialises the tree, and fills it from a walk of its own. */
 void tree_collect(struct tree *tree, struct trace *trace, const struct filter *filter);
+
+/* The same, with a node for each line that calls a function, if the trace has sites. */
+void tree_collect_by_site(struct tree *tree, struct trace *trace, const struct filter *filter);
 
 /* For a caller with its own WALK_BY_THREAD. Marks are skipped. */
 void tree_add(struct tree *tree, const struct walk_batch *batch);
@@ -40,6 +44,7 @@ uint32_t *tree_merge(struct tree *into, const struct tree *from, const uint32_t 
 
 /* Finds or adds a node, for a tree that is derived from another. Adding moves the nodes. */
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function);
+uint32_t tree_child_at(struct tree *tree, uint32_t parent, uint32_t function, uint32_t site);
 
 /* Links each node's children by total time, largest first. */
 void tree_sort(struct tree *tree);

@@ -53,20 +53,28 @@ static size_t find_part(struct usage *usage, const void *key, size_t size, size_
 }
 
 static void count_caller(struct usage *usage, struct usage_function *callee,
-			 const struct function *function)
+			 const struct function *function, const struct call_site *site)
 {
+	const char *call_file = site ? keep(usage, site->file) : "";
+	uint32_t call_line = site ? site->line : 0;
 	struct function caller = {
 		.name = keep(usage, function->name),
 		.file = keep(usage, function->file),
 		.line = function->line,
 		.kind = function->kind,
 	};
-	const uintptr_t key[] = { (uintptr_t)callee->name, (uintptr_t)caller.name,
-				  (uintptr_t)caller.file, caller.line, caller.kind };
+	const uintptr_t key[] = { (uintptr_t)callee->name,
+				  (uintptr_t)caller.name,
+				  (uintptr_t)caller.file,
+				  caller.line,
+				  caller.kind,
+				  site ? (uintptr_t)call_file : 0,
+				  call_line };
 	size_t at = find_part(usage, key, sizeof(key), callee->callers.count);
 
 	if (at == callee->callers.count)
-		array_add(&callee->callers)->function = caller;
+		*array_add(&callee->callers) =
+			(struct usage_caller){ caller, call_file, call_line, 0 };
 	callee->callers.items[at].calls++;
 }
 
@@ -171,7 +179,8 @@ static void count_signature(struct collector *collector, struct usage_function *
 }
 
 static void count_call(struct collector *collector, const struct function *caller,
-		       const struct function *function, const struct values *values)
+		       const struct call_site *site, const struct function *function,
+		       const struct values *values)
 {
 	struct usage *usage = collector->usage;
 	struct usage_function *callee =
@@ -182,7 +191,7 @@ static void count_call(struct collector *collector, const struct function *calle
 	callee->calls++;
 	usage->calls++;
 	usage->compiled_calls += caller->kind != FUNCTION_KIND_PYTHON;
-	count_caller(usage, callee, caller);
+	count_caller(usage, callee, caller, site);
 	/* With -R alone there are values too; a call without arguments has an empty array. */
 	if (values && values->arguments.items)
 		count_signature(collector, callee, function, values);
@@ -192,7 +201,8 @@ static void count_call(struct collector *collector, const struct function *calle
 static void take(struct collector *collector, const struct walk_batch *batch,
 		 const struct walk_event *event)
 {
-	const struct function *functions = collector->trace->functions.items;
+	const struct trace *trace = collector->trace;
+	const struct function *functions = trace->functions.items;
 	uint32_t *frame = walk_frame(uint32_t, batch, event), caller = frame[-1];
 	uint8_t role = collector->roles[event->function];
 
@@ -200,8 +210,11 @@ static void take(struct collector *collector, const struct walk_batch *batch,
 		*frame = role & ROLE_TRANSPARENT ? caller : event->function;
 	else if ((role & ROLE_CALLEE) && (collector->roles[caller] & ROLE_CALLER) &&
 		 !(event->flags & WALK_NOT_A_CALL))
-		count_call(collector, &functions[caller], &functions[event->function],
-			   walk_values(batch, event));
+		count_call(collector, &functions[caller],
+			   trace_site_is_in(trace, event->site, caller)
+				   ? &trace->sites.items[event->site]
+				   : NULL,
+			   &functions[event->function], walk_values(batch, event));
 }
 
 static void add_losses(struct usage *usage, const struct trace *trace, bool names_gaps)
@@ -277,7 +290,9 @@ static int compare_callers(const void *left, const void *right)
 
 	order = order ? order : strcmp(a->function.name, b->function.name);
 	order = order ? order : strcmp(a->function.file, b->function.file);
-	return order ? order : ORDER(a->function.line, b->function.line);
+	order = order ? order : ORDER(a->function.line, b->function.line);
+	order = order ? order : strcmp(a->call_file, b->call_file);
+	return order ? order : ORDER(a->call_line, b->call_line);
 }
 
 static int compare_signatures(const void *left, const void *right)

@@ -7,6 +7,8 @@
 
 struct usage_caller {
 	struct function function; /* only its name, kind, file and line */
+	const char *call_file;	  /* with sites, a function is a caller for each of its lines */
+	uint32_t call_line;	  /* or 0 */
 	uint64_t calls;
 };
 

@@ -14,7 +14,7 @@ struct callgrind {
 	struct output *out;
 	const struct trace *trace;
 	char **labels;
-	const char *file;			 /* of the caller */
+	const char *file;			 /* that the caller's lines are now in */
 	struct intern functions, files, objects; /* those that have been given a number */
 };
 
@@ -56,12 +56,29 @@ static uint32_t put_function(struct callgrind *callgrind, uint32_t index, bool i
 	return function->line;
 }
 
+/* Returns the line of the call. It may be in another file than its function, such as a header. */
+static uint32_t put_site(struct callgrind *callgrind, uint32_t site, const char *own_file,
+			 uint32_t own_line)
+{
+	const char *file = site ? callgrind->trace->sites.items[site].file : own_file;
+
+	if (strcmp(file, callgrind->file) != 0)
+		put_name(callgrind->out, strcmp(file, own_file) != 0 ? "fi" : "fe",
+			 &callgrind->files, file);
+	callgrind->file = file;
+	return site ? callgrind->trace->sites.items[site].line : own_line;
+}
+
 /* `edge` is the first of the caller's, if it has any. Returns the one after its last. */
 static size_t put_calls(struct callgrind *callgrind, const struct edges *edges, size_t edge,
-			uint32_t caller, uint32_t line)
+			uint32_t caller, uint32_t own_line)
 {
+	const char *own_file = callgrind->file;
+
 	for (; edge < edges->all.count && edges->all.items[edge].caller == caller; edge++) {
 		const struct edge_counts *counts = &edges->all.items[edge].counts;
+		uint32_t line =
+			put_site(callgrind, edges->all.items[edge].site, own_file, own_line);
 		uint32_t target = put_function(callgrind, edges->all.items[edge].callee, true);
 
 		/* Self time follows "calls=0", as for a generator only resumed here. */
@@ -125,6 +142,7 @@ static void write_callgrind(struct export_job *job, struct tree *tree)
 
 const struct export_format callgrind_format = {
 	.shape = EXPORT_GRAPH,
+	.has_sites = true,
 	.file_names = "callgrind.out*|*.callgrind",
 	.write_tree = write_callgrind,
 };

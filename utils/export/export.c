@@ -96,6 +96,7 @@ bool export_write(struct export_job *job, const struct export_format *format)
 		thread_names_load(job->trace);
 		format->write_timeline(job);
 	} else {
+		job->folding.is_by_site = format->has_sites;
 		graph_collect(&tree, job->trace, job->filter, &job->folding);
 
 		const struct tree_node *root = &tree.nodes.items[TREE_ROOT];

@@ -36,6 +36,7 @@ enum export_shape {
 struct export_format {
 	enum export_shape shape;
 	bool is_binary;
+	bool has_sites;		/* its tree is by site */
 	const char *file_names; /* an extended glob for its usual names, less any .gz */
 	void (*write_timeline)(struct export_job *job);
 	void (*write_tree)(struct export_job *job, struct tree *tree); /* for the other shapes */

@@ -39,7 +39,11 @@ enum {
 
 struct pprof {
 	struct output *out;
+	const struct trace *trace;
+	char **labels;
 	struct intern strings;
+	struct intern functions,
+		locations;	 /* those that are written; an id is 1 more than a number */
 	byte_array outer, inner; /* messages in the making */
 };
 
@@ -65,30 +69,63 @@ static void write_mapping(struct pprof *pprof)
 	proto_write(pprof->out, PROFILE_MAPPING, &pprof->outer);
 }
 
-static void write_function(struct pprof *pprof, uint32_t id, const struct function *function,
-			   const char *label)
+/* To pprof a function has one file, so a call in another, such as a header, needs a namesake. */
+static uint32_t find_function(struct pprof *pprof, uint32_t index, const char *file)
 {
+	const struct function *function = &pprof->trace->functions.items[index];
+	const uintptr_t key[] = { index, (uintptr_t)file };
+	size_t known = pprof->functions.keys.count;
+	uint32_t id = 1 + intern_add(&pprof->functions, key, sizeof(key));
+
+	if (id <= known)
+		return id;
 	proto_number(&pprof->outer, ENTRY_ID, id);
-	add_string(pprof, ENTRY_NAME, label);
-	add_string(pprof, ENTRY_FILE, function->file);
-	proto_number(&pprof->outer, ENTRY_START_LINE, function->line);
+	add_string(pprof, ENTRY_NAME, pprof->labels[index]);
+	add_string(pprof, ENTRY_FILE, file);
+	proto_number(&pprof->outer, ENTRY_START_LINE, file == function->file ? function->line : 0);
 	proto_write(pprof->out, PROFILE_FUNCTION, &pprof->outer);
+	return id;
+}
+
+/* The site's line if that is in the function, and else the function's first. */
+static uint32_t find_location(struct pprof *pprof, uint32_t index, uint32_t site)
+{
+	const struct trace *trace = pprof->trace;
+	const uint32_t key[] = { index, trace_site_is_in(trace, site, index) ? site : 0 };
+	size_t known = pprof->locations.keys.count;
+	uint32_t id = 1 + intern_add(&pprof->locations, key, sizeof(key));
+
+	if (id <= known)
+		return id;
+
+	const struct function *function = &trace->functions.items[index];
+	uint32_t function_id = find_function(
+		pprof, index, key[1] ? trace->sites.items[site].file : function->file);
 
 	proto_number(&pprof->outer, ENTRY_ID, id);
 	proto_number(&pprof->outer, LOCATION_MAPPING, 1);
-	proto_number(&pprof->inner, LINE_FUNCTION, id);
-	proto_number(&pprof->inner, LINE_NUMBER, function->line);
+	proto_number(&pprof->inner, LINE_FUNCTION, function_id);
+	proto_number(&pprof->inner, LINE_NUMBER,
+		     key[1] ? trace->sites.items[site].line : function->line);
 	proto_nest(&pprof->outer, LOCATION_LINE, &pprof->inner);
 	proto_write(pprof->out, PROFILE_LOCATION, &pprof->outer);
+	return id;
 }
 
-static void write_sample(struct pprof *pprof, const struct tree_node *nodes, uint32_t index)
+/* `called_from` has, by node, the location in its parent. This adds the node's own. */
+static void write_sample(struct pprof *pprof, const struct tree_node *nodes, uint32_t index,
+			 uint32_t *called_from)
 {
-	for (uint32_t at = index; at != TREE_ROOT; at = nodes[at].parent)
-		proto_varint(&pprof->inner, nodes[at].function + 1);
+	const struct tree_node *node = &nodes[index];
+
+	if (node->parent != TREE_ROOT)
+		called_from[index] = find_location(pprof, nodes[node->parent].function, node->site);
+	proto_varint(&pprof->inner, find_location(pprof, node->function, 0));
+	for (uint32_t at = index; nodes[at].parent != TREE_ROOT; at = nodes[at].parent)
+		proto_varint(&pprof->inner, called_from[at]);
 	proto_nest(&pprof->outer, SAMPLE_LOCATIONS, &pprof->inner);
-	proto_varint(&pprof->inner, nodes[index].calls);
-	proto_varint(&pprof->inner, nodes[index].self);
+	proto_varint(&pprof->inner, node->calls);
+	proto_varint(&pprof->inner, node->self);
 	proto_nest(&pprof->outer, SAMPLE_VALUES, &pprof->inner);
 	proto_write(pprof->out, PROFILE_SAMPLE, &pprof->outer);
 }
@@ -96,11 +133,14 @@ static void write_sample(struct pprof *pprof, const struct tree_node *nodes, uin
 static void write_pprof(struct export_job *job, struct tree *tree)
 {
 	const struct trace *trace = job->trace;
-	struct pprof pprof = { .out = job->out };
-	char **labels = labels_new(trace, LABEL_SHORT);
-	AUTO_FREE bool *is_written = memory_zeroed(trace->functions.count, sizeof(*is_written));
+	struct pprof pprof = { .out = job->out,
+			       .trace = trace,
+			       .labels = labels_new(trace, LABEL_SHORT) };
 
 	export_limit_depth(job, tree);
+
+	AUTO_FREE uint32_t *called_from = memory_zeroed(tree->nodes.count, sizeof(*called_from));
+
 	output_begin_gzip(job->out);
 	intern_string(&pprof.strings, "");
 	write_sample_type(&pprof, "calls", "count");
@@ -111,12 +151,7 @@ static void write_pprof(struct export_job *job, struct tree *tree)
 
 		if (node->folded)
 			continue;
-		if (!is_written[node->function])
-			write_function(&pprof, node->function + 1,
-				       &trace->functions.items[node->function],
-				       labels[node->function]);
-		is_written[node->function] = true;
-		write_sample(&pprof, tree->nodes.items, i);
+		write_sample(&pprof, tree->nodes.items, i, called_from);
 		export_count(job, node->total);
 	}
 	for (size_t i = 0; i < job->notes.count; i++)
@@ -126,7 +161,9 @@ static void write_pprof(struct export_job *job, struct tree *tree)
 	proto_number(&pprof.outer, PROFILE_TIME, trace->realtime);
 	output_bytes(job->out, (char *)pprof.outer.items, pprof.outer.count);
 	intern_free(&pprof.strings);
-	labels_free(labels);
+	intern_free(&pprof.functions);
+	intern_free(&pprof.locations);
+	labels_free(pprof.labels);
 	free(pprof.outer.items);
 	free(pprof.inner.items);
 }
@@ -134,6 +171,7 @@ static void write_pprof(struct export_job *job, struct tree *tree)
 const struct export_format pprof_format = {
 	.shape = EXPORT_TREE,
 	.is_binary = true,
+	.has_sites = true,
 	.file_names = "*.pprof|*.pb",
 	.write_tree = write_pprof,
 	.viewer = "pprof",

@@ -1,6 +1,7 @@
 #include "utils/gate/budget.h"
 
 #include "utils/base/map.h"
+#include "utils/gate/call_sites.h"
 #include "utils/gate/normalize.h"
 #include "utils/trace/lanes.h"
 
@@ -9,6 +10,12 @@ enum {
 	MATCH_CALLEE = 2,
 	MATCH_SCOPE = 4,
 	MATCH_COLLECTION = 8,
+};
+
+/* A majority vote. */
+struct vote {
+	uint64_t leader;
+	uint64_t lead;
 };
 
 /*
@@ -21,8 +28,8 @@ struct account {
 	uint64_t holders;
 	uint64_t suspended;
 	uint64_t calls;
-	uint32_t node; /* the leader of a majority vote among the calls */
-	uint64_t lead;
+	struct vote node; /* among the calls */
+	struct vote site; /* likewise, for a node with a site above it */
 };
 
 struct meter {
@@ -41,6 +48,7 @@ struct metering {
 	const struct tree *tree;
 	const struct trace *trace;
 	ARRAY(struct meter) meters;
+	uint32_t site; /* to blame for the event in hand */
 };
 
 static const struct function *function_at(const struct metering *metering, uint32_t node)
@@ -54,10 +62,14 @@ static void trace_back(const struct metering *metering, const struct account *ac
 {
 	const struct tree_node *nodes = metering->tree->nodes.items;
 	struct call_path *path = &overrun->path;
+	uint32_t site = (uint32_t)(account->site.leader >> 32);
 
 	*path = (struct call_path){ 0 };
 	overrun->caller_source = (struct source){ 0 };
-	for (uint32_t node = account->node; node != TREE_ROOT; node = nodes[node].parent) {
+	if (site && (uint32_t)account->site.leader == account->node.leader)
+		overrun->line = call_sites_source(metering->comparison, metering->trace, site);
+	for (uint32_t node = (uint32_t)account->node.leader; node != TREE_ROOT;
+	     node = nodes[node].parent) {
 		const struct function *function = function_at(metering, node);
 		uint32_t parent = nodes[node].parent;
 		bool is_wanted = path->count < 2 || function->is_own ||
@@ -98,15 +110,15 @@ static void settle(struct metering *metering, const struct budget *budget,
 	trace_back(metering, account, overrun);
 }
 
-static void vote(struct account *account, uint32_t node, uint64_t votes)
+static void vote_for(struct vote *vote, uint64_t candidate, uint64_t votes)
 {
-	if (node == account->node) {
-		account->lead += votes;
-	} else if (votes > account->lead) {
-		account->node = node;
-		account->lead = votes - account->lead;
+	if (candidate == vote->leader) {
+		vote->lead += votes;
+	} else if (votes > vote->lead) {
+		vote->leader = candidate;
+		vote->lead = votes - vote->lead;
 	} else {
-		account->lead -= votes;
+		vote->lead -= votes;
 	}
 }
 
@@ -152,7 +164,8 @@ static void close_scope(struct metering *metering, struct meter *meter, const st
 	parked->holders += account->holders;
 	parked->suspended += account->suspended;
 	parked->calls += account->calls;
-	vote(parked, account->node, account->lead);
+	vote_for(&parked->node, account->node.leader, account->node.lead);
+	vote_for(&parked->site, account->site.leader, account->site.lead);
 }
 
 static bool matches(const struct metering *metering, const char *pattern,
@@ -195,8 +208,20 @@ static void take_event(struct metering *metering, struct meter *meter, const str
 	} else if ((*found & MATCH_CALLEE) && !(event->flags & WALK_NOT_A_CALL) &&
 		   !meter->collections) {
 		meter->account.calls++;
-		vote(&meter->account, metering->tree->current, 1);
+		vote_for(&meter->account.node, metering->tree->current, 1);
+		vote_for(&meter->account.site,
+			 (uint64_t)metering->site << 32 | metering->tree->current, 1);
 	}
+}
+
+/* The project's innermost line, or else the call's own. A frame's item is the former, or 0. */
+static uint32_t site_to_blame(const struct trace *trace, const struct walk_batch *batch,
+			      const struct walk_event *event)
+{
+	uint32_t *own = walk_frame(uint32_t, batch, event);
+
+	*own = event->site && trace->sites.items[event->site].is_own ? event->site : own[-1];
+	return *own ? *own : event->site;
 }
 
 static void finish_meter(struct metering *metering, struct meter *meter)
@@ -214,7 +239,7 @@ void budget_collect(struct spending *spending, const struct rules *rules,
 		    struct comparison *comparison, struct tree *tree, struct trace *trace,
 		    const struct filter *filter)
 {
-	struct metering metering = { spending, comparison, tree, trace, { 0 } };
+	struct metering metering = { spending, comparison, tree, trace, { 0 }, 0 };
 
 	lanes_load(trace);
 
@@ -228,10 +253,12 @@ void budget_collect(struct spending *spending, const struct rules *rules,
 			.account = { .scope = UINT32_MAX, .holders = 1 },
 		};
 	tree_init(tree);
+	walk_keep_frames(walk, sizeof(uint32_t));
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
 		for (size_t i = 0; i < batch.count; i++) {
 			tree_add(tree,
 				 &(struct walk_batch){ .events = &batch.events[i], .count = 1 });
+			metering.site = site_to_blame(trace, &batch, &batch.events[i]);
 			array_for_each(meter, &metering.meters)
 				take_event(&metering, meter, batch.thread, &batch.events[i]);
 		}

@@ -13,6 +13,7 @@ struct overrun {
 	struct call_path path; /* which most of those calls took, if most took any one */
 	struct source source;  /* of its last function */
 	struct source caller_source;
+	struct source line; /* with sites: one from which calls took that path, if known */
 };
 
 /* Starts zeroed, and gathers over several traces. */

@@ -274,10 +274,13 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 	array_for_each(node, &tree->nodes)
 		collector.treatments[node->function].calls += node->calls;
 	array_add(&collector.stack)->imports = 1;
+	comparison->node_edges.count = 0;
+	*array_add(&comparison->node_edges) = NO_EDGE;
 	tree_for_each(node, depth, tree) {
 		while (collector.stack.count > depth)
 			leave(&collector);
 		enter(&collector, &tree->nodes.items[node]);
+		*array_at(&comparison->node_edges, node) = array_last(&collector.stack)->edge;
 	}
 	end_run(&collector);
 	describe(&collector, &tree->nodes.items[TREE_ROOT]);

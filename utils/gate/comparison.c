@@ -28,6 +28,8 @@ void comparison_free(struct comparison *comparison)
 	free(comparison->path_amounts.items);
 	free(comparison->gaps.items);
 	free(comparison->folded.items);
+	free(comparison->node_edges.items);
+	free(comparison->lines.items);
 	tree_free(&comparison->paths);
 	intern_free(&comparison->names);
 	intern_free(&comparison->edge_keys);

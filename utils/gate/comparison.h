@@ -70,6 +70,13 @@ struct compared_path {
 	struct counts amounts[SIDES];
 };
 
+/* The calls along an edge that one line has made; see call_sites.h. */
+struct compared_line {
+	uint32_t edge;
+	struct source source;
+	uint64_t calls;
+};
+
 struct compared_side {
 	const char *label;   /* its file or directory */
 	const char *options; /* those that decide what is counted, as a line of words */
@@ -101,6 +108,10 @@ struct comparison {
 	ARRAY(struct compared_path) path_amounts; /* numbered as the nodes of `paths` */
 	ARRAY(struct gap) gaps;			  /* of all the traces */
 	ARRAY(struct folded_name) folded;
+
+	/* These two are of the latest run. */
+	number_array node_edges; /* by node of its tree: the edge that counts it, or NO_EDGE */
+	ARRAY(struct compared_line) lines; /* those with the most calls first */
 
 	struct intern names;
 	struct intern edge_keys;

@@ -14,6 +14,7 @@ static void fail_overrun(struct verdict *verdict, const struct comparison *compa
 		.caller = path->count > 1 ? path->functions[path->count - 2] : NO_FUNCTION,
 		.source = overrun->source,
 		.caller_source = overrun->caller_source,
+		.lines = { .sources = { overrun->line }, .count = overrun->line.file != NULL },
 		.under = budget->under ? comparison->functions.items[overrun->scope].name : NULL,
 		.after = overrun->calls,
 		.limit = budget->limit,

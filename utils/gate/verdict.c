@@ -21,6 +21,7 @@ struct failure verdict_blame(const struct comparison *comparison, uint32_t index
 		.caller = edge->caller,
 		.source = edge->source.file ? edge->source
 					    : comparison->functions.items[edge->callee].source,
+		.lines = call_sites_of_edge(comparison, index),
 		.path = comparison_explain(comparison, index),
 	};
 
@@ -32,7 +33,11 @@ struct failure verdict_blame(const struct comparison *comparison, uint32_t index
 
 char *verdict_name_caller(const struct comparison *comparison, const struct failure *failure)
 {
-	return name_function(comparison, " by ", failure->caller, failure->caller_source);
+	AUTO_FREE char *caller =
+		name_function(comparison, " by ", failure->caller, failure->caller_source);
+	AUTO_FREE char *lines = call_sites_describe(&failure->lines);
+
+	return memory_format("%s%s", caller, lines);
 }
 
 void verdict_add(struct verdict *verdict, const struct comparison *comparison,

@@ -1,7 +1,7 @@
 /* What a check found. Its functions are those of a comparison, which must outlive it. */
 #pragma once
 
-#include "utils/gate/comparison.h"
+#include "utils/gate/call_sites.h"
 
 enum failed_rule {
 	FAILED_COMMAND,
@@ -20,6 +20,7 @@ struct failure {
 	uint32_t caller;
 	struct source source;
 	struct source caller_source;
+	struct blamed_lines lines;
 	const char *under; /* the function that a budget is under, or NULL */
 	uint64_t before;   /* if the rule is from FAILED_CALLS on */
 	uint64_t after;
@@ -53,7 +54,7 @@ void verdict_add(struct verdict *verdict, const struct comparison *comparison,
 /* Takes over the malloc'd note. */
 void verdict_add_note(struct verdict *verdict, char *note, const char *hint);
 
-/* " by NAME (FILE:LINE)", or "" if the failure has no caller. Malloc'd. */
+/* " by NAME (FILE:LINE) at FILE:LINE", with as much as the failure has. Malloc'd. */
 char *verdict_name_caller(const struct comparison *comparison, const struct failure *failure);
 
 /* By rule, causes before their consequences, and then the largest first. */

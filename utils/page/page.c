@@ -2,6 +2,7 @@
 
 #include "utils/base/units.h"
 #include "utils/page/assets.h"
+#include "utils/page/call_lines.h"
 #include "utils/page/catalogue.h"
 #include "utils/page/graphs.h"
 #include "utils/page/predictions.h"
@@ -21,6 +22,7 @@ struct page {
 	size_t profile_count;
 	struct catalogue catalogue;
 	struct graphs graphs;
+	call_line_array call_lines;
 	struct predictions predictions;
 };
 
@@ -104,6 +106,7 @@ static void write_tables(struct tables *tables, struct page *page, const struct 
 	struct source_counts sources = catalogue_write_sources(tables, &page->catalogue, budget);
 
 	graphs_write(tables, &page->graphs, budget);
+	call_lines_write(tables, &page->call_lines, profile, budget);
 	result->sources = sources.found;
 	result->valued_calls = page_timeline_write(tables, profile, page->options->filter, budget);
 	predictions_write(tables, &page->predictions, &page->catalogue, budget);
@@ -157,6 +160,7 @@ bool page_write(struct output *out, struct trace *trace, struct trace *before,
 		profile_collect(earlier, before, options->filter, NULL);
 	catalogue_init(&page.catalogue, &page.profiles[0], earlier);
 	graphs_init(&page.graphs, &page.profiles[0], earlier);
+	page.call_lines = call_lines_collect(page.profiles[0].trace, options->filter);
 	predictions_init(&page.predictions, waits);
 
 	bool fits = write_within(out, &page, options->max_size ? options->max_size : PAGE_MAX_SIZE,
@@ -164,6 +168,7 @@ bool page_write(struct output *out, struct trace *trace, struct trace *before,
 
 	whatif_free(&page.predictions.whatif);
 	graphs_free(&page.graphs);
+	free(page.call_lines.items);
 	free(page.catalogue.entries.items);
 	for (size_t i = 0; i < page.profile_count; i++)
 		profile_free(&page.profiles[i]);

@@ -201,7 +201,7 @@ static void draw_indentation(struct screen_line *line, const struct pane *pane,
 	screen_put(line, 0, is_leaf ? "  " : pane->is_open[row->node] ? "- " : "+ ");
 }
 
-static bool draw_row(const struct session *session, const struct pane *pane, size_t index, int y,
+static bool draw_row(struct session *session, const struct pane *pane, size_t index, int y,
 		     const struct layout *layout)
 {
 	const struct pane_row *row = &pane->rows.items[index];
@@ -222,6 +222,11 @@ static bool draw_row(const struct session *session, const struct pane *pane, siz
 			      node->folded, node->folded == 1 ? "" : "s");
 	else
 		screen_put(&line, style, label);
+	if (node->site)
+		screen_format(&line, SCREEN_DIM, "  %s %s",
+			      site_preposition(pane->kind == PANE_CALLERS),
+			      site_label_in_tree(&session->sites, session->trace, &pane->tree,
+						 row->node, pane->kind == PANE_CALLERS));
 	return has_rough;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "utils/analysis/graph.h"
+#include "utils/analysis/site_labels.h"
 #include "utils/analysis/times.h"
 #include "utils/tui/pane.h"
 
@@ -12,6 +13,7 @@ struct session {
 	struct times_notes notes;
 	struct graph_focus whole; /* from which callers and callees are derived */
 	char **labels;		  /* by function */
+	struct site_labels sites;
 
 	struct pane graph;
 	struct pane report;

@@ -34,6 +34,7 @@ static void free_session(struct session *session)
 	stats_free(&session->stats);
 	graph_focus_free(&session->whole);
 	labels_free(session->labels);
+	site_labels_free(&session->sites);
 	free(session->jumps.items);
 	free(session->query.items);
 	free(session->matches);

@@ -67,6 +67,22 @@ static void add_function(struct compared_view *view, bool is_caller, uint32_t fu
 	}
 }
 
+/* The one that made the most calls. In a table it goes in the caller's cell. */
+static void add_line(struct compared_view *view, const struct blamed_lines *lines)
+{
+	struct json *json = table_json(&view->table);
+
+	if (lines->count && json) {
+		json_string(json, "call_file", lines->sources->file);
+		json_number(json, "call_line", lines->sources->line);
+	} else if (lines->count && !view->table.is_heading) {
+		AUTO_FREE char *location =
+			memory_format("%s:%u", lines->sources->file, lines->sources->line);
+
+		compared_print_text(view, " (calling at ", location, ")");
+	}
+}
+
 static void add_columns(struct compared_view *view, const struct failure *failure)
 {
 	struct table *table = &view->table;
@@ -80,6 +96,7 @@ static void add_columns(struct compared_view *view, const struct failure *failur
 	table_add(table, "message", NULL, COLUMN_TEXT, .text = failure->message);
 	add_function(view, false, failure->function, failure->source);
 	add_function(view, true, failure->caller, failure->caller_source);
+	add_line(view, &failure->lines);
 	table_add(table, "under", NULL, COLUMN_TEXT, .text = failure->under);
 	table_add(table, "before", "Baseline", kind, failure->before,
 		  .is_unknown = failure->rule < FAILED_CALLS);

@@ -5,6 +5,7 @@
 
 #include "utils/analysis/labels.h"
 #include "utils/analysis/prune.h"
+#include "utils/analysis/site_labels.h"
 #include "utils/view/terminal.h"
 
 /* Deeper nodes show their depth as a number, or the output would grow with its square. */
@@ -25,6 +26,7 @@ struct printer {
 	const struct trace *trace;
 	char **labels;	    /* only for text */
 	struct times times; /* of the whole trace */
+	struct site_labels sites;
 	double min_share;
 	bool is_focused; /* on a function, which is all that each tree has outermost */
 	bool has_marked; /* a total, for its inherited time */
@@ -72,6 +74,7 @@ static void end(struct printer *printer)
 	if (printer->has_joined)
 		format_note(&printer->table,
 			    "A line without a branch is the only one under the line above it");
+	site_labels_free(&printer->sites);
 	if (printer->labels)
 		labels_free(printer->labels);
 	else
@@ -103,6 +106,12 @@ static void print_name(struct printer *printer, const struct tree *tree, uint32_
 	else
 		output_format(out, "%s%s%s%s", terminal_colour(out, COLOUR_RESET), colour,
 			      printer->labels[node->function], *colour ? COLOUR_RESET : "");
+	if (node->site)
+		output_format(out, "  %s%s %s%s", terminal_colour(out, COLOUR_DIM),
+			      site_preposition(printer->is_upside_down),
+			      site_label_in_tree(&printer->sites, printer->trace, tree, index,
+						 printer->is_upside_down),
+			      terminal_colour(out, COLOUR_RESET));
 }
 
 static void add_pruned(struct printer *printer, const struct pruned *pruned)
@@ -235,6 +244,8 @@ static void print_tree(struct printer *printer, struct tree *tree, const char *k
 			json_number_if(&table->json, "parent", node->parent != TREE_ROOT,
 				       positions[node->parent]);
 			format_json_function(&table->json, printer->trace, node->function);
+			if (node->site)
+				format_json_site(&table->json, printer->trace, node->site);
 		}
 		add_figures(printer, node, printer->pruned ? &printer->pruned[at] : NULL);
 		if (table_open_cell(table, title))

@@ -24,6 +24,14 @@ static void print_creator(struct output *out, const struct lane *lane)
 	output_format(out, ":%u)%s", lane->line, terminal_colour(out, COLOUR_RESET));
 }
 
+/* The name of the function that the row's line is in, or "". */
+static const char *holder_of(const struct trace *trace, const struct stats_row *row)
+{
+	return row->site && row->site->caller != FUNCTION_UNKNOWN
+		       ? trace->functions.items[row->site->caller].name
+		       : "";
+}
+
 static void print_name(struct report *report, const struct stats_row *row)
 {
 	struct output *out = report->table.out;
@@ -36,6 +44,10 @@ static void print_name(struct report *report, const struct stats_row *row)
 		    *colour ? COLOUR_RESET : "");
 	if (row->lane) {
 		print_creator(out, row->lane);
+	} else if (*holder_of(report->trace, row)) {
+		output_string(out, terminal_colour(out, COLOUR_DIM));
+		format_text(out, " in ", holder_of(report->trace, row),
+			    terminal_colour(out, COLOUR_RESET));
 	} else if (row->thread) {
 		const struct process *process = row->thread->process;
 		bool is_process = report->stats->group == STATS_BY_PROCESS && process;
@@ -73,6 +85,13 @@ static void add_identity(struct report *report, const struct stats_row *row)
 		table_add(table, "pid", NULL, COLUMN_COUNT, (uint32_t)row->thread->identity.pid);
 	if (group == STATS_BY_THREAD || group == STATS_BY_LANE)
 		table_add(table, "tid", NULL, COLUMN_COUNT, (uint32_t)row->thread->identity.tid);
+	if (group == STATS_BY_LINE) {
+		table_add(table, "file", NULL, COLUMN_TEXT,
+			  .text = row->site ? row->site->file : "");
+		table_add(table, "line", NULL, COLUMN_COUNT, row->site ? row->site->line : 0);
+		table_add(table, "caller", NULL, COLUMN_TEXT,
+			  .text = holder_of(report->trace, row));
+	}
 	if (group == STATS_BY_LANE) {
 		const char *kind = !lane ? "thread" : lane->is_greenlet ? "greenlet" : "task";
 

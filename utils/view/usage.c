@@ -4,6 +4,14 @@
 
 #include "utils/view/terminal.h"
 
+/* The line of the calls, or else that of the function. Malloc'd. */
+static char *locate(const struct usage_caller *caller)
+{
+	const struct function call = { .file = caller->call_file, .line = caller->call_line };
+
+	return format_location(call.line ? &call : &caller->function);
+}
+
 /* Such as "  arg1 holds int, str". */
 static void print_text_items(struct output *out, const struct usage_argument *argument)
 {
@@ -30,7 +38,7 @@ static void print_text_function(struct output *out, const struct usage_function 
 		output_format(out, "%s\n", reset);
 	}
 	array_for_each(caller, &function->callers) {
-		AUTO_FREE char *location = format_location(&caller->function);
+		AUTO_FREE char *location = locate(caller);
 
 		output_format(out, "%10" PRIu64 "    from %s", caller->calls,
 			      terminal_kind_colour(out, caller->function.kind));
@@ -79,7 +87,7 @@ static void add_columns(struct table *table, const struct usage_function *functi
 	table_add(table, "name", NULL, COLUMN_TEXT, .text = function->name);
 	table_add(table, "calls", NULL, COLUMN_COUNT, function->calls);
 	array_for_each(caller, &function->callers) {
-		AUTO_FREE char *location = format_location(&caller->function);
+		AUTO_FREE char *location = locate(caller);
 
 		add_entry(&cell,
 			  memory_format("%" PRIu64 " %s%s%s", caller->calls, caller->function.name,
@@ -146,6 +154,10 @@ static void print_json_function(struct json *json, const struct usage_function *
 		json_string(json, "file", caller->function.file);
 		json_number(json, "line", caller->function.line);
 		json_number(json, "calls", caller->calls);
+		if (caller->call_line) {
+			json_string(json, "call_file", caller->call_file);
+			json_number(json, "call_line", caller->call_line);
+		}
 		json_close(json);
 	}
 	json_close(json);

@@ -58,6 +58,24 @@ function whyNoSource(fn) {
     : 'It was left out to fit the page.';
 }
 
+// What a line's calls took, from record --call-sites. `row` is undefined if it made none.
+function makeLineFigures(fn, row) {
+  const { callLines, functions } = data;
+
+  if (row === undefined) return make('span.calls');
+
+  const share = Math.min(callLines.total[row] / (functions.total[fn] || 1), 1);
+  const figures = make(
+    'span.calls',
+    { title: `Calls from this line: ${formatCalls(callLines.calls[row], callLines.resumes[row])}` },
+    make('span', {}, formatFigure(callLines, row, 'total')),
+    make('span.soft', {}, `${formatCount(callLines.calls[row])}×`),
+  );
+
+  figures.style.setProperty('--share', `${100 * share}%`);
+  return figures;
+}
+
 function makeSource(fn) {
   const { file, line, kind } = data.functions;
   const row = data.sources.count ? data.sources.function.indexOf(fn) : NONE;
@@ -69,15 +87,24 @@ function makeSource(fn) {
   const indent = new RegExp(`^ {0,${text.search(/[^ ]|$/)}}`, 'gm');
   const isPython = kind[fn] === 'python' || /\.p(yx|xd|xi)$/.test(file[fn]);
   const lines = colourLines(text.replace(indent, ''), isPython ? PYTHON_SYNTAX : C_SYNTAX);
+  const ownRows = rowsOf(data.callLines).filter(at => data.callLines.function[at] === fn);
+  const byLine = new Map(ownRows.map(at => [data.callLines.line[at], at]));
 
   return [
     heading,
+    byLine.size && make('p.soft', {}, 'Beside each line are the time and number of its calls.'),
     data.sources.isNewer[row] && make('p.worse', {}, 'The file has changed since recording began.'),
     make(
       'pre',
       {},
       lines.map((nodes, i) =>
-        make('div', {}, make('span.number', {}, String(line[fn] + i)), nodes),
+        make(
+          'div',
+          {},
+          byLine.size && makeLineFigures(fn, byLine.get(line[fn] + i)),
+          make('span.number', {}, String(line[fn] + i)),
+          nodes,
+        ),
       ),
     ),
     data.sources.isCut[row] && make('p.soft', {}, 'The rest of this long function is left out.'),
