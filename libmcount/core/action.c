@@ -1,5 +1,7 @@
 #include "libmcount/core/action.h"
 
+#include <string.h>
+
 #include "libmcount/core/feature.h"
 #include "libmcount/core/name_replay.h"
 #include "libmcount/core/sampling.h"
@@ -54,7 +56,7 @@ static bool map_block(handle_t handle, bool is_needed)
 static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 {
 	uint8_t values = (uint8_t)(marks & ~HANDLE_MARKS);
-	bool acts = values || wanted.logs || wanted.sync || wanted.lines;
+	bool acts = values || wanted.logs || wanted.sync || wanted.lines || wanted.imports;
 
 	handle = (handle & HANDLE_PERMANENT) | recording.edition << HANDLE_EDITION_SHIFT |
 		 (handle_t)(marks & HANDLE_MARKS) << HANDLE_MARKS_SHIFT |
@@ -66,6 +68,7 @@ static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 	struct action *action = action_of(handle);
 
 	action->values = values;
+	action->imports = wanted.imports;
 	action->logs = wanted.logs;
 	action->sync = wanted.sync;
 	action->lines = wanted.lines;
@@ -106,6 +109,8 @@ handle_t action_name(handle_t earlier, struct log_record *record, handle_t kind)
 	if (record->numbers[FUNCTION_KIND] == FUNCTION_KIND_BUILTIN &&
 	    name_joins_import(text_of(record, FUNCTION_MODULE), qualname))
 		marks |= SELECT_JOINS;
+	wanted.imports = is_python && strcmp(qualname, NAME_IMPORTER) == 0 &&
+			 strcmp(module, NAME_IMPORTER_MODULE) == 0;
 	wanted.lines = is_python && (marks & SELECT_LINES);
 	if (is_python)
 		FEATURES_TELL(function_named, &handle, &wanted, module, qualname);

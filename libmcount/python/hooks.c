@@ -53,12 +53,18 @@ static uint32_t find_site(struct thread *thread, PyObject *code, handle_t handle
 	return sites_refined(thread, handle, callers_find(caller, handle), 0);
 }
 
+static bool is_importer(handle_t handle)
+{
+	return (handle & HANDLE_ACTS) && action_of(handle)->imports;
+}
+
 /* Reads the values before the entry is timed, so that their cost is not charged to the function. */
 __attribute__((noinline)) static void enter_looking(struct thread *thread, handle_t handle,
 						    uint32_t site, enum event_kind kind,
 						    PyObject *frame)
 {
 	unsigned wanted = kind == EVENT_CALL ? values_wanted(thread, handle) : 0;
+	bool imports = kind == EVENT_CALL && is_importer(handle);
 	AUTO(values_end) struct values arguments;
 	struct values callers;
 
@@ -72,10 +78,12 @@ __attribute__((noinline)) static void enter_looking(struct thread *thread, handl
 		objects_call(rename_thread, frame ? frame : python_running_frame());
 	if (wanted & SELECT_ARGUMENTS)
 		parameters_add(&arguments, handle, frame);
+	else if (imports)
+		parameters_add_module(&arguments, frame);
 	if (!thread_enter_from(thread, handle, site, kind, 0))
 		return;
 	hooks_entered(handle, frame);
-	if (wanted & SELECT_ARGUMENTS)
+	if ((wanted & SELECT_ARGUMENTS) || imports)
 		values_write(thread, NOTE_ARGUMENTS, &arguments);
 	values_write(thread, NOTE_BACKTRACE, &callers);
 }
@@ -101,7 +109,8 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 		python_actions.enter_sync(handle, frame);
 	if ((handle & HANDLE_ACTS) && action_of(handle)->logs && kind == EVENT_CALL)
 		python_actions.note_record(frame, false);
-	if (action_values(handle) || (handle & HANDLE_LOOKED_INTO & ~HANDLE_ACTS))
+	if (action_values(handle) || is_importer(handle) ||
+	    (handle & HANDLE_LOOKED_INTO & ~HANDLE_ACTS))
 		enter_looking(thread, handle, site, kind, frame);
 	else if (handle && thread_enter_from(thread, handle, site, kind, 0))
 		hooks_entered(handle, frame);

@@ -9,6 +9,8 @@
 #define CODE_HAS_VARARGS 0x4
 #define CODE_HAS_VARKEYWORDS 0x8
 
+#define LONGEST_MODULE_NAME 250
+
 struct parameters {
 	size_t count;
 	struct parameter {
@@ -114,4 +116,13 @@ void parameters_add(struct values *values, handle_t handle, PyObject *frame)
 		if (!values_fit(values, before))
 			break;
 	}
+}
+
+void parameters_add_module(struct values *values, PyObject *frame)
+{
+	PyObject *name = parameters_local(frame ? frame : python_running_frame(), 0);
+
+	values->text_limit = LONGEST_MODULE_NAME;
+	if (name && type_has(python_type(name), TYPE_IS_TEXT))
+		values_add_text(values, name);
 }

@@ -15,3 +15,6 @@ static inline PyObject *parameters_local(PyObject *frame, uint32_t slot)
 
 /* `frame` is the frame hook's, which has yet to run, or else NULL for the one that is running. */
 void parameters_add(struct values *values, handle_t handle, PyObject *frame);
+
+/* In place of that, for a frame of NAME_IMPORTER: adds the module's name, with its own limit. */
+void parameters_add_module(struct values *values, PyObject *frame);

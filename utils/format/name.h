@@ -14,6 +14,10 @@
 #define NAME_BUILTINS_MODULE "builtins"
 #define NAME_IMPORT "<import>"
 
+/* From Python 3, each import is a call of this function. The runtime records its first argument. */
+#define NAME_IMPORTER_MODULE "importlib._bootstrap"
+#define NAME_IMPORTER "_find_and_load"
+
 /* The qualified names of a module's body, and of other code that exec() or eval() runs. */
 #define NAME_BODY "<module>"
 #define NAME_STRING "<string>"

@@ -55,6 +55,11 @@ void walk_keep_values(struct walk *walk)
 	walk->rules.keeps_values = walk->trace->has_values;
 }
 
+void walk_keep_imports(struct walk *walk)
+{
+	walk->rules.keeps_values = true;
+}
+
 void walk_keep_lines(struct walk *walk)
 {
 	walk->rules.keeps_lines = walk->rules.keeps_values = true;

@@ -113,6 +113,7 @@ struct walk *walk_new(const struct trace *trace, const struct filter *filter,
 /* Call these before the first batch. */
 void walk_keep_marks(struct walk *walk);
 void walk_keep_values(struct walk *walk);
+void walk_keep_imports(struct walk *walk); /* as that, in any trace; see NAME_IMPORTER */
 void walk_keep_frames(struct walk *walk, size_t size); /* see walk_frame() */
 
 /*
