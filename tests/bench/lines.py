@@ -51,6 +51,7 @@ import line_profiler
 profiler = line_profiler.LineProfiler(*map(eval, WORKS))
 profiler.enable_by_count()
 def save():
+    profiler.disable_by_count()
     timings = profiler.get_stats().timings
     json.dump({{key[2].split(".")[-1]: rows for key, rows in timings.items()}}, open("peer", "w"))
 atexit.register(save)

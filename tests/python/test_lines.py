@@ -1,6 +1,7 @@
 """record --lines: the hits are those of sys.settrace, and the program notices nothing."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -417,3 +418,12 @@ def test_call_sites_stand_in_for_lines(python):
         """
     trace = record("--call-sites", build("app.c", source, "-pg"))
     assert [row["calls"] for row in functions(trace, "main")[0]["lines"]] == [0, 0, 3, 1, 0]
+
+
+@on_pythons("2.7", *BOTH_WAYS)
+def test_the_cost_of_lines_is_timed_also_for_a_short_recording(python):
+    source = "def chosen():\n  for i in range(20000):\n    a = i\nchosen()"
+    cache = {"XDG_CACHE_HOME": os.path.abspath("cache")}
+    trace = record_python(python, source, "--lines=chosen", env=cache)
+    row = trace.rows()["chosen"]
+    assert trace.info()["overhead"]["costs_are_timed"] and row["net_total_ns"] < row["total_ns"]

@@ -62,12 +62,12 @@ def test_the_text():
     tell(call_of_f())
     assert Trace().read("annotate").replace(os.getcwd(), "").splitlines() == [
         "f: 1.000 us in 1 call  /app.py:2",
-        "      HITS       TOTAL        SELF     PER HIT  SHARE             LINE  SOURCE",
-        "                                                                     2  def f():",
-        "         1    0.100 us    0.100 us    0.100 us  10.0% #              3      a = 1",
-        "                                                                     4      # remark",
-        "         1    0.800 us    0.200 us    0.800 us  80.0% ########       5      g()",
-        "         1    0.100 us    0.100 us    0.100 us  10.0% #              6      return 'é'",
+        " HITS       TOTAL        SELF     PER HIT  SHARE        LINE  SOURCE",
+        "                                                           2  def f():",
+        "    1    0.100 us    0.100 us    0.100 us  10.0% #         3      a = 1",
+        "                                                           4      # remark",
+        "    1    0.800 us    0.200 us    0.800 us  80.0% ####      5      g()",
+        "    1    0.100 us    0.100 us    0.100 us  10.0% #         6      return 'é'",
     ]
 
 

@@ -361,11 +361,15 @@ void lines_collect(struct listings *listings, struct trace *trace, const struct 
 
 	walk_keep_lines(walk);
 	walk_keep_frames(walk, sizeof(struct activation));
-	while (walk_next(walk, &batch))
-		walk_for_each(event, &batch)
+	*listings = (struct listings){ .threshold = collector.threshold,
+				       .times = times_of(trace, filter->is_net, 0, 0) };
+	while (walk_next(walk, &batch)) {
+		walk_for_each(event, &batch) {
+			times_add(&listings->times, event);
 			take(&collector, event);
+		}
+	}
 	walk_end(walk, &trace->gaps);
-	*listings = (struct listings){ .threshold = collector.threshold, .is_net = filter->is_net };
 	for (size_t i = 0; i < functions->count; i++)
 		*array_add(&listings->all) = finish(functions->items[i], &sums[i]);
 	map_free(&collector.innermost);

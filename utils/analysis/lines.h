@@ -40,7 +40,7 @@ struct listing {
 struct listings {
 	ARRAY(struct listing) all; /* beside the functions that were asked for */
 	uint64_t threshold;	   /* shorter calls and resumes are left out */
-	bool is_net;
+	struct times times;	   /* of all that the filter shows */
 };
 
 void lines_collect(struct listings *listings, struct trace *trace, const struct filter *filter,

@@ -18,8 +18,10 @@
 #define LINE_MAX_FRAMES 1023u
 
 /*
- * Before 3.12 a traced frame is slower at every instruction, so a line's cost goes by the length of
- * its bytecode. That is counted in steps of so many bytes. From 3.12 it is 0.
+ * A line's length, in steps, is what makes one line cost more than another. Before 3.12 a traced
+ * frame is slower at every instruction, so there is a step for so many bytes of the line's code.
+ * Before 3.10 there are more for a line that is far into its function. From 3.12 there is one if
+ * Python has to allocate the line's number for each event.
  */
 #define LINE_LENGTH_STEP 4
 #define LINE_MAX_LENGTH 63u

@@ -204,8 +204,7 @@ void calibration_store(const struct record_options *options, const struct instal
 	struct log_record weights = costs_typical();
 
 	if (!cached || !load(cached, &weights)) {
-		/* What a line costs differs too much between releases for a typical weight to do.
-		 */
+		/* What a line costs differs too much between releases for typical weights. */
 		if ((events < EVENTS_TO_TIME && !options->with_lines.count) ||
 		    !costs_time_python(python, options, header, &weights))
 			return;

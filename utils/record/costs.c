@@ -78,19 +78,16 @@ static const char script[] =
 	"def syncs():\n"
 	"    for i in turns: lock.acquire(); lock.release()\n"
 	"    return 2\n"
-	"def xtrace_lines_short(n=0):\n"
-	"    for i in turns:\n"
-	"        a = i\n"
-	"        if a:\n"
-	"            n = a\n"
-	"        b = -1\n"
-	"    return 1\n"
-	"def xtrace_lines_long(item=Item(0), row=[1, 2, 3], table={1: 2}):\n"
-	"    for i in turns:\n"
-	"        a = item.n + row[i & 1] * table[1] - (i >> 3)\n"
-	"        if a < item.n + 9 and i in table: a = 0\n"
-	"        item.last, row[2] = (a, i), a * 0.5 + len(row)\n"
-	"    return 1\n"
+	"def lined(first, body):\n"
+	"    head = 'def xtrace_lines_%d(item=Item(0), row=[1, 2, 3], table={1: 2}):' % first\n"
+	"    lines = [''] * first + [head, ' for i in turns:'] + ['  ' + line for line in body]\n"
+	"    eval(compile('\\n'.join(lines + [' return 1']), '<lines>', 'exec'), globals())\n"
+	"    return globals()['xtrace_lines_%d' % first]\n"
+	"brief = ['a = i', 'if a & 2:', ' n = a', 'elif a in table:', ' continue', 'b, n = i, a']\n"
+	"full = ['a = item.n + row[i & 1] * table[1]', 'if a < item.n or old:', ' a = 0',\n"
+	"        'item.n, row[2] = 0, (a, Item)', 'if a > 0 and sys.path is not turns:',\n"
+	"        ' a, b = row[2]']\n"
+	"if sys.version_info >= (3, 12): brief = full = brief + full\n"
 	"def xtrace_lines_entry(a):\n"
 	"    return a\n"
 	"def entries():\n"
@@ -100,7 +97,7 @@ static const char script[] =
 	"def xtrace_hide(work): return work()\n"
 	"works = [calls, resumes, coroutines, builtins, None, hide(calls), hide(resumes),\n"
 	"         hide(builtins), raises, None, None, syncs,\n"
-	"         xtrace_lines_short, xtrace_lines_long, entries]\n"
+	"         lined(0, brief), lined(2000, full), entries]\n"
 	"def say(*words): posix.write(1, (' '.join(map(str, words)) + '\\n').encode())\n"
 	"say(posix.getpid(), posix.environ[b'" LAYOUT_ENVIRONMENT
 	"'].decode('latin-1').split('/')[-1])\n"
@@ -135,9 +132,9 @@ struct log_record costs_typical(void)
 			[COST_TASK] = 30000,
 			[COST_VALUES] = 13000,
 			[COST_SYNC] = 8000,
-			[WEIGHTS_ARE_TIMED + 1] = 5000, /* COST_LINE, and the two after it */
-			1000,
-			15000,
+			[WEIGHTS_ARE_TIMED + 1] = 5500, /* COST_LINE, and the two after it */
+			1900,
+			20000,
 		},
 	};
 }
@@ -283,24 +280,29 @@ struct timing {
 	struct pace pace;
 };
 
-/* Releases compile the same work differently, so count its lines in the ring. */
+/*
+ * Releases compile the same work differently, so count its lines. The worker is idle, and so its
+ * slots still have them, even if its recorder has taken them.
+ */
 static bool count_lines(struct timing *timing, const struct ring_reader *ring, uint64_t from)
 {
-	size_t count = MIN(ring_reader_end(ring) - from, RING_EVENTS);
-	AUTO_FREE uint64_t *events = memory_zeroed(count, sizeof(*events));
+	size_t size;
+	AUTO_FREE uint64_t *words = file_read(ring->path, &size);
 
-	if (!ring_reader_read(ring, from, events, count))
+	if (!words || size < RING_SIZE)
 		return false;
-	for (size_t i = 0; i < count; i++) {
-		if (line_is_hit(events[i])) {
+	for (uint64_t end = MIN(ring_reader_end(ring), from + RING_EVENTS); from < end; from++) {
+		uint64_t event = words[RING_HEADER_SIZE / sizeof(*words) + from % RING_EVENTS];
+
+		if (line_is_hit(event)) {
 			timing->lines += 1.0 / TURNS;
-			timing->steps += (double)line_length(events[i]) / TURNS;
+			timing->steps += (double)line_length(event) / TURNS;
 		}
 	}
 	return true;
 }
 
-/* The work with short lines and the work with long ones make two equations for two costs. */
+/* The two works with lines differ in their steps, and so make two equations for two costs. */
 static void separate_lines(struct timing timings[COST_WEIGHED])
 {
 	struct timing brief = timings[COST_LINE], full = timings[COST_LINE_STEP];
@@ -328,13 +330,13 @@ static bool take_turns(struct worker *plain, struct worker *traced, const struct
 		       const struct record_options *options, double ticks_per_nanosecond,
 		       double weights[COST_WEIGHED][ROUNDS])
 {
+	struct timing timings[COST_WEIGHED] = { 0 };
+
 	/* The first lap of a ring is slower. */
 	for (int turn = 0; turn < MAX_LAP_TURNS && ring->header->head < RING_EVENTS; turn++)
 		if (!time_work(traced, COST_RESUME, &(double){ 0 }))
 			return false;
 	for (int round = -WARM_ROUNDS; round < ROUNDS; round++) {
-		struct timing timings[COST_WEIGHED] = { 0 };
-
 		for (enum cost cost = 0; cost < COST_WEIGHED; cost++) {
 			uint64_t from = ring_reader_end(ring);
 			double without, with;
@@ -345,7 +347,8 @@ static bool take_turns(struct worker *plain, struct worker *traced, const struct
 				return false;
 			timings[cost].added = (with - without) * ticks_per_nanosecond * PACE_STEPS;
 			timings[cost].pace = ring->header->pace;
-			if (cost >= COST_LINE && !count_lines(&timings[cost], ring, from))
+			if (cost >= COST_LINE && round == -WARM_ROUNDS &&
+			    !count_lines(&timings[cost], ring, from))
 				return false;
 		}
 		separate_lines(timings);

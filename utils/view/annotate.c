@@ -13,9 +13,9 @@
 /* Without a definition to go by, lines that have no figures are shown in runs up to this long. */
 #define MAX_FILLED_LINES 8
 
-/* A line is hot from this share of the function's time, and each mark of its bar is this much. */
+/* A line is hot from this share of the function's time, which rounds to one mark of its bar. */
 #define HOT_PERCENT 10
-#define BAR "##########"
+#define BAR "#####"
 
 enum source_state {
 	SOURCE_CURRENT,
@@ -44,6 +44,7 @@ struct sheet {
 	struct line_time unplaced; /* the part of its total that is on no row */
 	bool has_calls;
 	bool has_suspensions;
+	uint64_t most; /* the highest count on a row */
 };
 
 struct annotation {
@@ -84,6 +85,7 @@ static void add_row(struct sheet *sheet, const struct source_file *file, const s
 	*array_add(&sheet->rows) = (struct row){ *sum, file, has_figures, follows_gap };
 	sheet->has_calls |= sum->calls || sum->self.time < sum->total.time;
 	sheet->has_suspensions |= sum->suspended > 0;
+	sheet->most = MAX(sheet->most, sheet->listing->has_lines ? sum->hits : sum->calls);
 	sheet->unplaced.time -= MIN(sum->total.time, sheet->unplaced.time);
 	sheet->unplaced.tracer -= MIN(sum->total.tracer, sheet->unplaced.tracer);
 }
@@ -186,14 +188,15 @@ static void add_columns(struct annotation *annotation, const struct sheet *sheet
 	const char *colour = share >= HOT_PERCENT ? COLOUR_RED : NULL;
 	AUTO_FREE char *text = row->file ? source_line(row->file, sum->line) : NULL;
 	char bar[] = BAR;
+	int width = MAX(snprintf(NULL, 0, "%ju", (uintmax_t)sheet->most), (int)strlen("Calls"));
 
-	bar[(size_t)(share / HOT_PERCENT)] = '\0';
+	bar[(size_t)((share + HOT_PERCENT) / (2 * HOT_PERCENT))] = '\0';
 	table_add(table, "file", NULL, COLUMN_TEXT, .text = sum->file);
 	table_add(table, "line", NULL, COLUMN_COUNT, sum->line);
 	table_add(table, "hits", has_lines ? "Hits" : NULL, COLUMN_COUNT, sum->hits, .shown = blank,
-		  .is_unknown = !has_lines);
+		  .width = width, .is_unknown = !has_lines);
 	table_add(table, "calls", has_lines ? NULL : "Calls", COLUMN_COUNT, sum->calls,
-		  .shown = blank);
+		  .width = width, .shown = blank);
 	add_time(annotation, "total_ns", "Total", sum->total, false, blank);
 	add_time(annotation, "self_ns", has_lines && sheet->has_calls ? "Self" : NULL, sum->self,
 		 !has_lines, blank);
@@ -212,7 +215,7 @@ static void add_columns(struct annotation *annotation, const struct sheet *sheet
 	table_add(table, NULL, "", COLUMN_TEXT, .shown = bar, .width = -(int)strlen(BAR),
 		  .colour = colour);
 	table_add(table, NULL, "Line", COLUMN_COUNT, sum->line, .width = 5, .colour = COLOUR_DIM);
-	if (table_open_cell(table, "Source") && text) {
+	if ((table->is_heading || (text && *text)) && table_open_cell(table, "Source")) {
 		const char *weight = colour ? COLOUR_BOLD : blank ? COLOUR_DIM : "";
 
 		output_string(table->out, terminal_colour(table->out, weight));
@@ -326,15 +329,10 @@ static void print_sheet(struct annotation *annotation, const struct listing *lis
 void annotate_print(struct output *out, const struct trace *trace, const struct listings *listings,
 		    size_t count, enum view_format format)
 {
-	struct annotation annotation = { table_new(out, format), trace,
-					 .times = times_of(trace, listings->is_net, 0, 0) };
+	struct annotation annotation = { table_new(out, format), trace, .times = listings->times };
 	struct table *table = &annotation.table;
 	struct json *json = table_json(table);
 
-	for (size_t i = 0; i < count; i++) {
-		annotation.times.total += listings->all.items[i].total.time;
-		annotation.times.tracer += listings->all.items[i].total.tracer;
-	}
 	if (json) {
 		format_json_opening(json, trace);
 		times_json(json, &annotation.times);

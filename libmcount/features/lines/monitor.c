@@ -13,6 +13,9 @@
 #define LIST_KEY "xtrace.lines"
 #define MIN_SWEPT_SIZE 64
 
+/* Python keeps an object for each int up to this. */
+#define LAST_SMALL_INT(version) ((version) >= PY(3, 15) ? 1024u : 256u)
+
 static long own_events; /* their bits, once they have callbacks */
 static PyObject *disable;
 
@@ -26,8 +29,12 @@ MONITOR_CALLBACK(on_line)
 {
 	handle_t handle = chosen(args[0]);
 
-	if (likely(handle))
-		lines_begin(handle, (uint32_t)python.as_long(args[1]), 0);
+	if (unlikely(!handle))
+		return python.none;
+
+	uint32_t line = (uint32_t)python.as_long(args[1]);
+
+	lines_begin(handle, line, line > LAST_SMALL_INT(python.layout.version));
 	return python.none;
 }
 

@@ -12,6 +12,12 @@
 /* A slot is | tag: 32 | length: 6 | line: 26 |, so that threads need no lock. */
 #define LINE_BITS 26
 
+/*
+ * Before 3.10, Python searches its table of lines from the start at each new line. This many bytes
+ * of code have about three entries there, which take as long as one step of a line's length.
+ */
+#define SEARCHED_IN_A_STEP 32
+
 static _Atomic uint64_t slots[SLOTS];
 
 static uint64_t hash_of(PyObject *code)
@@ -55,7 +61,9 @@ static void fill_slot(void *argument)
 	struct search *search = argument;
 	long end = python.layout.version < PY(3, 12) ? size_of(search->code) : 0;
 	int line = python.code_line(search->code, (int)search->offset);
-	uint64_t length = 0;
+	uint64_t length = python.layout.version < PY(3, 10)
+				  ? MIN(search->offset / SEARCHED_IN_A_STEP, LINE_MAX_LENGTH)
+				  : 0;
 
 	for (long at = search->offset; at < end && length < LINE_MAX_LENGTH &&
 				       python.code_line(search->code, (int)at) == line;
