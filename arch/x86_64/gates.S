@@ -28,7 +28,10 @@
 	jne \fail
 .endm
 
-/* With `is_sited`, the high half of r8 has the site. */
+/* With --call-sites, two of the arguments are kept beside SITE. */
+#define OWNER -16(%rsp)
+#define INTERPRETER_FRAME -24(%rsp)
+
 .macro FINISH_ENTRY name, is_sited, read, fail
 	BEGIN_SEQUENCE \name, \fail
 	CHECK_STATE \fail
@@ -36,8 +39,9 @@
 	mov %r8d, (HOT_FRAME_SIZE+HOT_FRAME_FUNCTION)(%rdi)
 	mov %r9d, (HOT_FRAME_SIZE+HOT_FRAME_SELECTION)(%rdi)
 	.if \is_sited
-	mov %r8, (HOT_FRAME_SIZE+HOT_FRAME_SITED)(%rdi)
-	shr $(32 - 4), %r8
+	mov OWNER, %rax
+	mov %rax, (HOT_FRAME_SIZE+HOT_FRAME_OWNER)(%rdi)
+	PUT_SITE
 	.endif
 	\read \fail
 	and $-16, %r8d
@@ -49,6 +53,21 @@
 	ret
 .endm
 
+/* As callers_guess(), but for CALLERS_PASS. */
+.macro FIND_CALLER fail
+	mov INTERPRETER_FRAME, %rax
+	movzwl (python+HOT_PYTHON_FRAME_BACK)(%rip), %edx
+	movzwl (python+HOT_PYTHON_FRAME_OWNER)(%rip), %ecx
+.Lstep_to_caller:
+	mov (%rax, %rdx), %rax
+	test %rax, %rax
+	jz \fail
+	cmpb $HOT_FRAME_OWNER_IS_C, (%rax, %rcx)
+	jae .Lstep_to_caller
+	KEY_OF_FRAME
+	FIND_SITE caller, callers_known, \fail
+.endm
+
 /* The handle is in r8, and has nothing unusual. */
 .macro ENTER name, is_sited, fail
 	cmpb $0, (python+HOT_PYTHON_STARTING)(%rip)
@@ -58,6 +77,7 @@
 	/* Leave sites_refined() to the C. */
 	testb $HOT_FRAME_MAY_BE_STALE, HOT_FRAME_FUNCTION(%rdi)
 	jnz \fail
+	FIND_CALLER \fail
 	.else
 	CHECK_INSIDE \name, 0, %rsp, \fail
 	.endif
@@ -95,35 +115,26 @@ FUNCTION arch_enter_gate
 	cmp (recording+HOT_RECORDING_EDITION)(%rip), %eax
 	jne .Lmaybe_sited
 	ENTER plain, 0, 2f
-
-.Lmaybe_sited:
-	xor $(HOT_HANDLE_SITED << 16), %eax
-	cmp (recording+HOT_RECORDING_EDITION)(%rip), %eax
-	jne 2f
-
-	/* As callers_guess(). */
-	movzwl (python+HOT_PYTHON_FRAME_BACK)(%rip), %eax
-	movzwl (python+HOT_PYTHON_FRAME_OWNER)(%rip), %ecx
-1:	mov (%rdx, %rax), %rdx
-	test %rdx, %rdx
-	jz 2f
-	cmpb $HOT_FRAME_OWNER_IS_C, (%rdx, %rcx)
-	jae 1b
-	movzwl (python+HOT_PYTHON_FRAME_POSITION)(%rip), %eax
-	movabs $HOT_SITES_PLACE_FACTOR, %rsi
-	imul (%rdx), %rsi
-	add (%rdx, %rax), %rsi
-	ADD_CALLEE_TO_KEY
-	LOOK_UP caller, callers_known, 2f
-	shl $32, %rax
-	mov %r8d, %r8d
-	or %rax, %r8
-	ENTER sited, 1, 2f
-
 	ABORT_SEQUENCE
 2:	mov %r10, %rdi
 	mov %r11d, %esi
 	jmp gates_enter
+
+.Lmaybe_sited:
+	bt $HOT_HANDLE_SITED_BIT, %r8
+	jnc 2b
+	mov %rdi, OWNER
+	mov %rdx, INTERPRETER_FRAME
+	btc $(HOT_HANDLE_SITED_BIT - 16), %eax
+	cmp (recording+HOT_RECORDING_EDITION)(%rip), %eax
+	jne 3f
+	ENTER sited, 1, 3f
+	ABORT_SEQUENCE
+3:	mov %r10, %rdi
+	mov %r11d, %esi
+	mov INTERPRETER_FRAME, %rdx
+	mov OWNER, %rcx
+	jmp gates_enter_sited
 END arch_enter_gate
 
 FUNCTION arch_leave_gate

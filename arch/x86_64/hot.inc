@@ -110,6 +110,10 @@
 	.quad 0x100000001
 .Lstep_out:
 	.quad 0xffffffff
+.Lplace_factor:
+	.quad HOT_SITES_PLACE_FACTOR
+.Lcallee_factor:
+	.quad HOT_SITES_CALLEE_FACTOR
 
 /* As stale_is_ruled_out(), for code that runs at offset(base). */
 .macro CHECK_INSIDE name, offset, base, fail
@@ -136,33 +140,54 @@
 	jne \fail
 .endm
 
-/* As address_map_get(), with the key in rsi. Puts the value's low half, which is not 0, in eax. */
-.macro LOOK_UP name, map, fail
+/* With --call-sites, the next macros keep the site just below the stack pointer. */
+#define SITE -8(%rsp)
+
+/*
+ * As address_map_get() of sites_key(). The callee is in r8d, and the rest of the key in rdx. This
+ * uses rcx too, and puts the thread back there unless it fails.
+ */
+.macro FIND_SITE name, map, fail
+	mov %r8d, %eax
+	imul .Lcallee_factor(%rip), %rax
+	add %rax, %rdx
 	mov \map(%rip), %rcx
-	imul $HOT_MAP_FACTOR, %rsi, %rax
+	imul $HOT_MAP_FACTOR, %rdx, %rax
 	shr $HOT_MAP_SHIFT, %rax
 .L\name\()_probe:
 	and HOT_MAP_MASK(%rcx), %rax
-	lea (%rax, %rax), %rdx
-	mov HOT_MAP_KEY(%rcx, %rdx, 8), %rdi
-	cmp %rsi, %rdi
+	add %rax, %rax
+	cmp HOT_MAP_KEY(%rcx, %rax, 8), %rdx
 	je .L\name\()_has_key
+	cmpq $0, HOT_MAP_KEY(%rcx, %rax, 8)
+	je \fail
+	shr %rax
 	inc %rax
-	test %rdi, %rdi
-	jnz .L\name\()_probe
-	jmp \fail
+	jmp .L\name\()_probe
 .L\name\()_has_key:
-	mov HOT_MAP_VALUE(%rcx, %rdx, 8), %eax
+	mov HOT_MAP_VALUE(%rcx, %rax, 8), %eax
 	test %eax, %eax
 	jz \fail
+	mov %rax, SITE
+	mov thread_current@gottpoff(%rip), %rcx
+	mov %fs:(%rcx), %rcx
 .endm
 
-/* As sites_key(). Adds the part of the callee, which is in r8d, to rsi. */
-.macro ADD_CALLEE_TO_KEY
-	mov %r8d, %eax
-	movabs $HOT_SITES_CALLEE_FACTOR, %rcx
-	imul %rcx, %rax
-	add %rax, %rsi
+/* As callers_key() less the callee, from 3.11. The interpreter's frame is in rax; this sets rdx. */
+.macro KEY_OF_FRAME
+	movzwl (python+HOT_PYTHON_FRAME_CODE)(%rip), %edx
+	mov (%rax, %rdx), %rdx
+	imul .Lplace_factor(%rip), %rdx
+	movzwl (python+HOT_PYTHON_FRAME_POSITION)(%rip), %ecx
+	add (%rax, %rcx), %rdx
+.endm
+
+/* As frame_set_site(), but for the owner. Puts the site in r8d, in the place of the id. */
+.macro PUT_SITE
+	mov %r8d, (HOT_FRAME_SIZE+HOT_FRAME_SITED)(%rdi)
+	mov SITE, %r8d
+	mov %r8d, (HOT_FRAME_SIZE+HOT_FRAME_SITE)(%rdi)
+	shl $4, %r8d
 .endm
 
 .macro FINISH_EXIT name, read, kind, fail

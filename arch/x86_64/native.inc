@@ -37,7 +37,56 @@
 	mov (%rcx, %rax, 8), %r8
 	mov %r8d, %eax
 	cmp %rax, %rdx
+	jne .L\name\()_maybe_sited
+	ENTER_KNOWN \name, 0, \offset, \base, \paired, \done, \skip, \fail
+	jmp \fail
+.L\name\()_maybe_sited:
+	btc $HOT_RECENT_SITED_BIT, %eax
+	cmp %rax, %rdx
 	jne \fail
+	ENTER_KNOWN \name\()_sited, 1, \offset, \base, \paired, \done, \skip, \fail
+.endm
+
+/*
+ * As native_caller_guess(), for a builtin that a Python frame calls, and a native function that a
+ * native frame does.
+ */
+.macro FIND_CALLER name, offset, base, fail
+	mov HOT_FRAME_FUNCTION(%rdi), %eax
+	test $HOT_FRAME_OF_BUILTIN, %r8b
+	jnz .L\name\()_of_builtin
+	test $HOT_FRAME_NATIVE, %al
+	jz \fail
+	mov \offset(\base), %rdx
+	FIND_SITE \name\()_native, native_callers_known, \fail
+	jmp .L\name\()_has_site
+
+	/* As thread_top_owner() and python_frame_in(). */
+.L\name\()_of_builtin:
+	cmp HOT_FRAME_SITED(%rdi), %eax
+	jne \fail
+	CHECK_GENERATION \fail
+	mov HOT_FRAME_OWNER(%rdi), %rax
+	test %rax, %rax
+	jz \fail
+	movzwl (python+HOT_PYTHON_THREAD_FRAME)(%rip), %edx
+	mov (%rax, %rdx), %rax
+	cmpw $313, (python+HOT_PYTHON_VERSION)(%rip)
+	jae .L\name\()_has_frame
+	cmpw $311, (python+HOT_PYTHON_VERSION)(%rip)
+	jb \fail
+	movzwl (python+HOT_PYTHON_C_FRAME_FRAME)(%rip), %edx
+	mov (%rax, %rdx), %rax
+.L\name\()_has_frame:
+	test %rax, %rax
+	jz \fail
+	KEY_OF_FRAME
+	FIND_SITE \name\()_python, callers_known, \fail
+.L\name\()_has_site:
+.endm
+
+/* The rest of ENTER, once r8 has the function's word from recent_functions. */
+.macro ENTER_KNOWN name, is_sited, offset, base, paired, done, skip, fail
 	shr $32, %r8
 	jz \fail
 	FIND_THREAD .L\name\()_after_pause, .L\name\()_found
@@ -57,15 +106,18 @@
 	add $HOT_SELECT_LEVEL, %eax
 	shl $32, %rax
 	or %rax, %r8
+	.if \is_sited
+	FIND_CALLER \name, \offset, \base, \fail
+	.endif
 	PUT_STUB \offset, \base, \paired, \fail
 	cmpq $-1, HOT_THREAD_KEY(%rcx)
 	jne .L\name\()_counted
 
 	CHECK_DOUBTS .L\name\()_undo
-	FINISH_ENTRY \name\()_sampled, READ_SAMPLE, \offset, \base, .L\name\()_undo
+	FINISH_ENTRY \name\()_sampled, \is_sited, READ_SAMPLE, \offset, \base, .L\name\()_undo
 	\done
 .L\name\()_counted:
-	FINISH_ENTRY \name\()_counted, READ_COUNTER, \offset, \base, .L\name\()_undo
+	FINISH_ENTRY \name\()_counted, \is_sited, READ_COUNTER, \offset, \base, .L\name\()_undo
 	\done
 
 	/* A builtin is called from Python, whose frames must come first. */
@@ -129,9 +181,13 @@
 	mov %rax, \offset(\base)
 .endm
 
-.macro FINISH_ENTRY name, read, offset, base, fail
+.macro FINISH_ENTRY name, is_sited, read, offset, base, fail
 	BEGIN_SEQUENCE \name, \fail
 	PUT_FRAME \offset, \base, \fail
+	.if \is_sited
+	movq $0, (HOT_FRAME_SIZE+HOT_FRAME_OWNER)(%rdi)
+	PUT_SITE
+	.endif
 	\read \fail
 	and $-16, %r8d
 	shl $32, %rax

@@ -305,7 +305,7 @@ static bool enter(struct thread *thread, handle_t handle, uint32_t site, enum ev
 
 		uint64_t rest = selection << 32 | (uint32_t)handle;
 
-		thread_put_site(thread, state, handle, site);
+		frame_set_site(thread_top(thread, state) + 1, handle, site, NULL);
 		if ((selection & SELECT_HIDDEN) || thread->stopped) {
 			uint64_t hidden = thread->stopped ? 0 : hidden_plus(thread, kind);
 

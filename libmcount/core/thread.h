@@ -27,10 +27,18 @@ struct frame {
 	uint32_t function;  /* the low half of its handle */
 	uint32_t selection; /* see utils/format/select.h */
 
-	/* The plain path does not write these, so `site` counts only if `sited` is `function`. */
-	_Alignas(16) uint32_t sited;
+	/* The plain path does not write the rest, so it counts only if `sited` is `function`. */
+	uint32_t sited;
 	uint32_t site; /* see sites.h */
+	void *owner;   /* NULL, or the thread state that runs a Python frame */
 };
+
+ALWAYS_INLINE void frame_set_site(struct frame *frame, handle_t handle, uint32_t site, void *owner)
+{
+	frame->owner = owner;
+	frame->site = site;
+	frame->sited = (uint32_t)handle;
+}
 
 /* The id that the frame's entry had. */
 static inline uint32_t frame_site(const struct frame *frame)
@@ -200,16 +208,6 @@ ALWAYS_INLINE bool thread_try_plain_enter(struct thread *thread, uint64_t state,
 					 position);
 }
 
-/* Notes the site in the frame that is about to be opened. */
-ALWAYS_INLINE void thread_put_site(struct thread *thread, uint64_t state, handle_t handle,
-				   uint32_t site)
-{
-	struct frame *next = thread_top(thread, state) + 1;
-
-	next->sited = (uint32_t)handle;
-	next->site = site;
-}
-
 ALWAYS_INLINE bool thread_try_plain_exit(struct thread *thread, uint64_t state,
 					 enum event_kind kind)
 {
@@ -235,15 +233,28 @@ ALWAYS_INLINE bool thread_try_enter(struct thread *thread, uint64_t state, handl
 
 /* The same for a handle with HANDLE_SITED. A `site` of 0 fails. */
 ALWAYS_INLINE bool thread_try_enter_from(struct thread *thread, uint64_t state, handle_t handle,
-					 uint32_t site, enum event_kind kind, uintptr_t position)
+					 uint32_t site, void *owner, enum event_kind kind,
+					 uintptr_t position)
 {
-	if (unlikely(!site || (uint32_t)state + 1 >= thread->capacity))
-		return false;
-	thread_put_site(thread, state, handle, site);
-	return likely(!handle_plain_marks(handle)) &&
-			       thread_caller_is_plain(thread_top(thread, state))
-		       ? thread_try_plain_enter_as(thread, state, handle, site, kind, position)
-		       : thread_try_other_enter(thread, state, handle, site, kind, position);
+	struct frame *caller = thread_top(thread, state);
+	bool is_entered =
+		likely(site) &&
+		(likely(!handle_plain_marks(handle)) && thread_caller_is_plain(caller)
+			 ? thread_try_plain_enter_as(thread, state, handle, site, kind, position)
+			 : thread_try_other_enter(thread, state, handle, site, kind, position));
+
+	if (likely(is_entered))
+		frame_set_site(caller + 1, handle, site, owner);
+	return is_entered;
+}
+
+/* The innermost frame's `owner`. After a stop, the frame may have ended and that may be freed. */
+ALWAYS_INLINE void *thread_top_owner(const struct thread *thread)
+{
+	const struct frame *top = thread_top(thread, thread_state(thread));
+
+	return top->sited == top->function && thread->generation == thread_generation ? top->owner
+										      : NULL;
 }
 
 ALWAYS_INLINE bool thread_try_exit(struct thread *thread, uint64_t state, enum event_kind kind)

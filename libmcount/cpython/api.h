@@ -211,23 +211,19 @@ static inline PyObject *python_running_state(void)
 				     : *python.current_thread;
 }
 
-/* As python_running_frame(), given the calling thread's state. Before 3.11 that may be NULL. */
+/* A thread's running frame, of the type that the frame hook gets. Allocates nothing. */
 static inline PyObject *python_frame_in(PyObject *thread_state)
 {
-	if (python.layout.version < PY(3, 11))
-		return python.current_frame();
-
 	PyObject *frame = PY_FIELD(PyObject *, thread_state, python.layout.thread_frame);
 
-	return python.layout.version < PY(3, 13)
+	return python.layout.version == PY(3, 11) || python.layout.version == PY(3, 12)
 		       ? PY_FIELD(PyObject *, frame, python.layout.c_frame_frame)
 		       : frame;
 }
 
-/* The calling thread's running frame, of the type that the frame hook gets. Allocates nothing. */
 static inline PyObject *python_running_frame(void)
 {
-	return python_frame_in(python.layout.version < PY(3, 11) ? NULL : python.thread_state());
+	return python_frame_in(python.thread_state());
 }
 
 /* Where such a frame is in its code, in bytes, as python.code_line() takes it. */

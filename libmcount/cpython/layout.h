@@ -40,7 +40,7 @@ struct python_layout {
 	uint16_t interpreter_threads_made; /* 3.11 */
 
 	uint16_t thread_interpreter, thread_profile;
-	uint16_t thread_frame;	    /* 3.11+: the running frame, or up to 3.12 a _PyCFrame */
+	uint16_t thread_frame;	    /* the running frame, or in 3.11 and 3.12 a _PyCFrame */
 	uint16_t c_frame_frame;	    /* 3.11 and 3.12: the running frame in a _PyCFrame */
 	uint16_t thread_what_event; /* 3.12+ */
 	uint16_t thread_tracing;

@@ -1,10 +1,14 @@
 /*
  * The place that is calling a native function; see core/sites.h. That is its return address, which
- * readers look up in the DWARF. For a call that the interpreter makes, it is the Python line.
+ * readers look up in the DWARF. For a builtin it is the Python line. So it is for a call straight
+ * from a Python frame, if the address is the interpreter's or turns out to have no line.
  */
 #pragma once
 
 #include "libmcount/core/thread.h"
+
+/* The sites, by sites_key() of the Python line's site or 0, the address and the callee. */
+extern struct address_map native_callers_known __attribute__((visibility("hidden")));
 
 /*
  * The site of a call that is about to be entered, or 0 if it is not at hand. `address` is the

@@ -155,7 +155,7 @@ ALWAYS_INLINE uintptr_t try_enter(uintptr_t *slot, handle_t handle, bool to_pair
 
 	/* Set the stub first, or a signal handler could take the new frame for unwound. */
 	*slot = stub;
-	if (is_sited ? thread_try_enter_from(thread, state, handle, from, EVENT_CALL,
+	if (is_sited ? thread_try_enter_from(thread, state, handle, from, NULL, EVENT_CALL,
 					     (uintptr_t)slot)
 		     : thread_try_enter(thread, state, handle, EVENT_CALL, (uintptr_t)slot))
 		return stub;

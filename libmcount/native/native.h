@@ -23,7 +23,8 @@ struct native_actions {
 	void (*add_arguments)(struct values *values, const uintptr_t *slot, uintptr_t pc);
 	bool (*is_wary)(uintptr_t pc);
 	void (*add_result)(struct values *values, const uintptr_t *slot, const struct frame *frame);
-	uint32_t (*guess_python_site)(handle_t callee); /* HANDLE_SITED */
+	uint32_t (*guess_python_site)(const struct thread *thread,
+				      handle_t callee); /* HANDLE_SITED */
 	uint32_t (*find_python_site)(handle_t callee);
 
 	/* For any function. */

@@ -34,6 +34,7 @@ HOT_CHECK(HOT_RING_SLOTS, RING_HEADER_SIZE);
 HOT_CHECK(HOT_RING_EVENTS, RING_EVENTS);
 HOT_CHECK(HOT_EVENT_RETURN, EVENT_RETURN);
 HOT_CHECK(HOT_FRAME_STUB, FRAME_STUB);
+HOT_CHECK(HOT_FRAME_NATIVE, FRAME_NATIVE);
 HOT_CHECK(HOT_FRAME_OBJECT, FRAME_OBJECT);
 HOT_CHECK(HOT_FRAME_OF_BUILTIN, FRAME_CALLABLE & ~FRAME_STUB);
 HOT_CHECK(HOT_FRAME_MAY_BE_STALE, FRAME_NATIVE | FRAME_DOUBTFUL);
@@ -65,11 +66,15 @@ static _Atomic uint64_t *place_of(uintptr_t pc)
 void recent_note(uintptr_t pc, handle_t handle)
 {
 	unsigned marks = handle_plain_marks(handle);
+	bool is_sited = handle & HANDLE_SITED;
 	uint64_t word = (handle | (marks & SELECT_NOT ? HOT_RECENT_IS_EXCLUDED : 0)) << 32 |
-			pc >> TAG_SHIFT;
+			(uint64_t)is_sited << HOT_RECENT_SITED_BIT | pc >> TAG_SHIFT;
 
-	if ((handle & HANDLE_SPECIAL) || (marks && !(marks & SELECT_NOT)) ||
-	    (handle & FRAME_TYPES) == FRAME_CALLABLE || pc >> TAG_SHIFT > UINT32_MAX ||
+	/* The assembly tells a builtin by its type. */
+	if (is_sited && !(handle & HANDLE_BUILTIN) != ((handle & FRAME_TYPES) == FRAME_STUB))
+		return;
+	if ((handle & HANDLE_SPECIAL & ~HANDLE_SITED) || (marks && !(marks & SELECT_NOT)) ||
+	    (handle & FRAME_TYPES) == FRAME_CALLABLE || pc >> TAG_SHIFT >> HOT_RECENT_SITED_BIT ||
 	    *place_of(pc) == word)
 		return;
 	if (!is_used)

@@ -84,26 +84,28 @@ static bool has_begun(PyObject *code, int offset)
 	       offset >= 2 * PY_FIELD(int, code, python.layout.code_firsttraceable);
 }
 
-static bool is_of_api(PyObject *frame)
+/* Without the GIL, only the package's plain functions can be told. */
+static bool is_of_api(PyObject *frame, bool has_gil)
 {
-	AUTO_FREE char *module = code_module(hooks_frame_code(frame), hooks_frame_globals(frame));
+	PyObject *code = hooks_frame_code(frame);
+	AUTO_FREE char *module = has_gil ? code_module(code, hooks_frame_globals(frame)) : NULL;
 
-	return module && strcmp(module, NAME_API_MODULE) == 0;
+	return code_get(code) == CODE_SILENT || (module && strcmp(module, NAME_API_MODULE) == 0);
 }
 
 /* What `callers_known` is to hold for the frame, or 0. */
-static uint64_t decide(PyObject *frame, handle_t callee)
+static uint64_t decide(PyObject *frame, handle_t callee, bool has_gil)
 {
 	PyObject *code = hooks_frame_code(frame);
 	int offset = python_frame_offset(frame, code);
 
-	if (!has_begun(code, offset) || is_of_api(frame))
+	if (!has_begun(code, offset) || is_of_api(frame, has_gil))
 		return CALLERS_PASS;
 
-	handle_t caller = code_handle(code, hooks_frame_globals(frame));
+	uintptr_t caller = has_gil ? code_handle(code, hooks_frame_globals(frame)) : code_get(code);
 	int line = python.code_line(code, offset);
 
-	if (!caller)
+	if (!code_is_handle(caller))
 		return 0;
 	return line > 0 ? sites_log(callee, event_operand(caller), (uint32_t)line, 0)
 			: event_operand(callee);
@@ -113,6 +115,7 @@ struct request {
 	PyObject *frame;
 	handle_t callee;
 	uint32_t site;
+	bool has_gil;
 };
 
 static void find(void *argument)
@@ -128,7 +131,7 @@ static void find(void *argument)
 		uintptr_t key = callers_key(frame, request->callee);
 
 		site = address_map_get(&callers_known, key);
-		if (!site && (site = decide(frame, request->callee)))
+		if (!site && (site = decide(frame, request->callee, request->has_gil)))
 			remember(hooks_frame_code(frame), key, site);
 	}
 	request->site = (uint32_t)site;
@@ -136,32 +139,60 @@ static void find(void *argument)
 
 uint32_t callers_find(PyObject *frame, handle_t callee)
 {
-	struct request request = { frame, callee, callers_guess(frame, callee) };
+	struct request request = { frame, callee, callers_guess(frame, callee), true };
 
 	if (!request.site)
 		objects_call(find, &request);
 	return request.site ? request.site : event_operand(callee);
 }
 
-PyObject *callers_of_running(PyObject *code)
+PyObject *callers_of_running(PyObject *thread_state, PyObject *code)
 {
-	PyObject *frame = python_running_frame();
+	PyObject *frame = python_frame_in(thread_state);
 
 	return frame && hooks_frame_code(frame) == code ? python_outer_frame(frame) : NULL;
 }
 
-uint32_t callers_guess_running(handle_t callee)
+uint32_t callers_guess_running(const struct thread *thread, handle_t callee)
 {
-	PyObject *state = python_running_state();
+	PyObject *state = thread_top_owner(thread);
 
-	return likely(state && state == own_state) ? callers_guess(python_frame_in(state), callee)
-						   : 0;
+	if (!state && (callee & HANDLE_BUILTIN) && python_running_state() == own_state)
+		state = own_state;
+	return likely(state) ? callers_guess(python_frame_in(state), callee) : 0;
+}
+
+/*
+ * A thread that has let go of the GIL, as ctypes does, may still read its own frames and their
+ * code. A free-threaded build may lock the code to find a line, which such a thread must not do.
+ */
+static void find_running(void *argument)
+{
+	struct request *request = argument;
+
+	if (objects_may_be_used()) {
+		own_state = python_running_state();
+		request->site = callers_find(python_frame_in(own_state), request->callee);
+		return;
+	}
+
+	PyObject *state = python.layout.free_threaded || !python.is_initialized()
+				  ? NULL
+				  : python.own_thread();
+
+	request->frame = state ? python_frame_in(state) : NULL;
+	request->site = callers_guess(request->frame, request->callee);
+	if (!request->site)
+		runtime_call(find, request);
 }
 
 uint32_t callers_find_running(handle_t callee)
 {
-	if (!objects_may_be_used())
-		return event_operand(callee);
-	own_state = python_running_state();
-	return callers_find(python_frame_in(own_state), callee);
+	struct request request = { .callee = callee };
+
+	if (callee & HANDLE_BUILTIN)
+		find_running(&request);
+	else
+		arch_call_preserving(find_running, &request);
+	return request.site ? request.site : event_operand(callee);
 }

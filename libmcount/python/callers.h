@@ -51,10 +51,13 @@ ALWAYS_INLINE uint32_t callers_guess(PyObject *frame, handle_t callee)
 uint32_t callers_find(PyObject *frame, handle_t callee);
 
 /* The frame that has called the running one, if that runs `code`. Else NULL. */
-PyObject *callers_of_running(PyObject *code);
+PyObject *callers_of_running(PyObject *thread_state, PyObject *code);
 
-/* As callers_guess() and callers_find(), for a C function. The thread need not hold the GIL. */
-uint32_t callers_guess_running(handle_t callee);
+/*
+ * As callers_guess() and callers_find(), for a C function. The thread need not hold the GIL. The
+ * first calls the interpreter only for a builtin, and the second keeps the vector registers.
+ */
+uint32_t callers_guess_running(const struct thread *thread, handle_t callee);
 uint32_t callers_find_running(handle_t callee);
 
 /* A code object is being freed, and another may get its address. */

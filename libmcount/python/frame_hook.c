@@ -35,11 +35,18 @@ __attribute__((noinline)) static PyObject *evaluate_slowly(PyObject *tstate, PyO
 	return result;
 }
 
+/* Up to 3.8 the hook is given no thread state. */
+__attribute__((noinline)) static bool try_enter_sited(PyObject *tstate, uintptr_t value,
+						      enum event_kind kind)
+{
+	tstate = tstate ? tstate : python.thread_state();
+	return hooks_try_enter_from(true, tstate, python_frame_in(tstate), value, kind, 0);
+}
+
 ALWAYS_INLINE bool try_enter(PyObject *tstate, uintptr_t value, enum event_kind kind)
 {
-	return unlikely(value & HANDLE_SITED)
-		       ? hooks_try_enter_from(true, python_frame_in(tstate), value, kind, 0)
-		       : hooks_try_enter(value, kind, 0);
+	return unlikely(value & HANDLE_SITED) ? try_enter_sited(tstate, value, kind)
+					      : hooks_try_enter(value, kind, 0);
 }
 
 __attribute__((noinline)) static PyObject *evaluate_generator(PyObject *tstate, PyObject *frame,
@@ -128,19 +135,27 @@ __attribute__((noinline)) static PyObject *evaluate_plainly(PyObject *tstate, Py
 	return run_plainly(tstate, frame, value);
 }
 
-/* As evaluate_plainly(), for a handle that has HANDLE_SITED. */
+/* As evaluate_plainly(), for a handle that has HANDLE_SITED. It serves 3.11 alone, for speed. */
 __attribute__((noinline)) static PyObject *evaluate_from_site(PyObject *tstate, PyObject *frame)
 {
+	if (python.layout.version != PY(3, 11))
+		return evaluate_generally(tstate, frame, false);
+
 	uintptr_t value = code_get_extra(hooks_frame_code(frame));
+	PyObject *caller = python_frame_in(tstate);
+	uint32_t site = likely(caller) ? (uint32_t)address_map_get(&callers_known,
+								   callers_key(caller, value))
+				       : 0;
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);
+	struct frame *next = thread_top(thread, state) + 1;
 
-	if (unlikely(!hooks_is_plain_entry(thread, state, value ^ HANDLE_SITED,
+	if (unlikely(!site ||
+		     !hooks_is_plain_entry(thread, state, value ^ HANDLE_SITED,
 					   HANDLE_GENERATOR | HANDLE_NOT_PLAIN) ||
-		     !thread_try_enter_from(thread, state, value,
-					    callers_guess(python_frame_in(tstate), value),
-					    EVENT_CALL, 0)))
+		     !thread_try_plain_enter_as(thread, state, value, site, EVENT_CALL, 0)))
 		return evaluate_generally(tstate, frame, false);
+	frame_set_site(next, value, site, tstate);
 	return run_plainly(tstate, frame, value);
 }
 

@@ -22,11 +22,16 @@ HOT_CHECK(HOT_PYTHON_MONITORING_ACTIVE, LAYOUT_AT(monitoring_active));
 HOT_CHECK(HOT_PYTHON_THREAD_TRACING, LAYOUT_AT(thread_tracing));
 HOT_CHECK(HOT_RECORDING_EDITION, offsetof(struct recording, edition));
 HOT_CHECK(HOT_PLAIN_HANDLE_MASK, HANDLE_PLAIN_MASK(HANDLE_AWAITS | HANDLE_NOT_PLAIN));
-HOT_CHECK(HOT_HANDLE_SITED, HANDLE_SITED >> 32);
+HOT_CHECK((handle_t)1 << HOT_HANDLE_SITED_BIT, HANDLE_SITED);
 HOT_CHECK(HOT_PYTHON_FRAME_POSITION, LAYOUT_AT(frame_position));
 HOT_CHECK(HOT_PYTHON_FRAME_OWNER, LAYOUT_AT(frame_owner));
 HOT_CHECK(HOT_PYTHON_FRAME_BACK, LAYOUT_AT(frame_back));
 HOT_CHECK(HOT_FRAME_OWNER_IS_C, FRAME_OWNER_IS_C);
+HOT_CHECK(HOT_PYTHON_VERSION, LAYOUT_AT(version));
+HOT_CHECK(HOT_PYTHON_FRAME_CODE, LAYOUT_AT(frame_code));
+HOT_CHECK(HOT_PYTHON_THREAD_FRAME, LAYOUT_AT(thread_frame));
+HOT_CHECK(HOT_PYTHON_C_FRAME_FRAME, LAYOUT_AT(c_frame_frame));
+HOT_CHECK(HOT_FRAME_OWNER, offsetof(struct frame, owner));
 HOT_CHECK(HOT_FRAME_SITED, offsetof(struct frame, sited));
 HOT_CHECK(HOT_FRAME_SITE, offsetof(struct frame, site));
 HOT_CHECK(HOT_SITES_PLACE_FACTOR, SITES_PLACE_FACTOR);
@@ -79,6 +84,18 @@ int gates_enter(PyObject *code, enum event_kind kind)
 	uintptr_t value = code_get_extra(code);
 
 	if (unlikely(!hooks_try_enter_running(code, value, kind, (uintptr_t)code)))
+		return enter_slowly(kind);
+	hooks_entered(value, NULL);
+	return 0;
+}
+
+int gates_enter_sited(PyObject *code, enum event_kind kind, PyObject *frame, PyObject *thread_state)
+{
+	uintptr_t value = code_get_extra(code);
+
+	if (unlikely((value & HANDLE_LOOKED_INTO) ||
+		     !hooks_try_enter_from(true, thread_state, python_outer_frame(frame), value,
+					   kind, (uintptr_t)code)))
 		return enter_slowly(kind);
 	hooks_entered(value, NULL);
 	return 0;

@@ -59,9 +59,11 @@ ALWAYS_INLINE size_t gates_site(const void *after)
 /* The gate for a call that is now passing these as its first four arguments, or NULL. */
 gate_t gates_choose(const uintptr_t arguments[4], bool is_exit);
 
-/* The first two are the usual gates, in assembly. They leave unusual cases to the other three. */
+/* The first two are the usual gates, in assembly. They leave unusual cases to the others. */
 int arch_enter_gate(GATE_PARAMETERS);
 int arch_leave_gate(GATE_PARAMETERS);
 int gates_enter_usual(GATE_PARAMETERS);
 int gates_leave_usual(GATE_PARAMETERS);
 int gates_enter(PyObject *code, enum event_kind kind);
+int gates_enter_sited(PyObject *code, enum event_kind kind, PyObject *frame,
+		      PyObject *thread_state);

@@ -39,7 +39,10 @@ static void rename_thread(void *frame)
 bool hooks_try_enter_sited(PyObject *code, uintptr_t value, enum event_kind kind,
 			   uintptr_t position)
 {
-	return hooks_try_enter_from(true, callers_of_running(code), value, kind, position);
+	PyObject *state = python.thread_state();
+
+	return hooks_try_enter_from(true, hooks_owner(state), callers_of_running(state, code),
+				    value, kind, position);
 }
 
 /* The frame hook's frame is not running yet, so its caller's is. */
@@ -48,7 +51,8 @@ static uint32_t find_site(struct thread *thread, PyObject *code, handle_t handle
 	if (!(handle & HANDLE_SITED))
 		return event_operand(handle);
 
-	PyObject *caller = frame ? python_running_frame() : callers_of_running(code);
+	PyObject *caller =
+		frame ? python_running_frame() : callers_of_running(python.thread_state(), code);
 
 	return sites_refined(thread, handle, callers_find(caller, handle), 0);
 }
@@ -56,6 +60,15 @@ static uint32_t find_site(struct thread *thread, PyObject *code, handle_t handle
 static bool is_importer(handle_t handle)
 {
 	return (handle & HANDLE_ACTS) && action_of(handle)->imports;
+}
+
+/* Lets the C functions that the new frame calls find their line quickly. */
+static void note_owner(struct thread *thread, handle_t handle)
+{
+	struct frame *top = thread_top(thread, thread_state(thread));
+
+	if (top->function == (uint32_t)handle)
+		top->owner = hooks_owner(python.thread_state());
 }
 
 /* Reads the values before the entry is timed, so that their cost is not charged to the function. */
@@ -114,6 +127,8 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 		enter_looking(thread, handle, site, kind, frame);
 	else if (handle && thread_enter_from(thread, handle, site, kind, 0))
 		hooks_entered(handle, frame);
+	if (handle & HANDLE_SITED)
+		note_owner(thread, handle);
 	if (action_has_lines(handle))
 		python_actions.enter_lines(thread, handle, kind, frame);
 }

@@ -105,9 +105,18 @@ ALWAYS_INLINE bool hooks_is_plain_exit(const struct thread *thread, uint64_t sta
 	       likely(thread_top(thread, state)->function == (uint32_t)value);
 }
 
+/*
+ * What a frame may keep as its `owner`. The profile hook can be displaced and so miss the frame's
+ * exit, after which the state may be freed.
+ */
+ALWAYS_INLINE PyObject *hooks_owner(PyObject *thread_state)
+{
+	return python.hook == PYTHON_HOOK_PROFILE ? NULL : thread_state;
+}
+
 /* As hooks_try_enter(). If `is_sited`, the value has HANDLE_SITED, and `caller` makes the call. */
-ALWAYS_INLINE bool hooks_try_enter_from(bool is_sited, PyObject *caller, uintptr_t value,
-					enum event_kind kind, uintptr_t position)
+ALWAYS_INLINE bool hooks_try_enter_from(bool is_sited, PyObject *owner, PyObject *caller,
+					uintptr_t value, enum event_kind kind, uintptr_t position)
 {
 	if (hooks_pause_matters())
 		return hooks_are_idle() && (python.layout.code_qualname || code_is_handle(value));
@@ -120,14 +129,14 @@ ALWAYS_INLINE bool hooks_try_enter_from(bool is_sited, PyObject *caller, uintptr
 	       (is_sited ? thread_try_enter_from(
 				   thread, state, value,
 				   sites_refined(thread, value, callers_guess(caller, value), 0),
-				   kind, position)
+				   owner, kind, position)
 			 : thread_try_enter(thread, state, value, kind, position));
 }
 
 /* `value` is from code_get(). If this returns false, call hooks_enter_slowly(). */
 ALWAYS_INLINE bool hooks_try_enter(uintptr_t value, enum event_kind kind, uintptr_t position)
 {
-	return hooks_try_enter_from(false, NULL, value, kind, position);
+	return hooks_try_enter_from(false, NULL, NULL, value, kind, position);
 }
 
 bool hooks_try_enter_sited(PyObject *code, uintptr_t value, enum event_kind kind,

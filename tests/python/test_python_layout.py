@@ -68,6 +68,7 @@ FACTS = [
     ((3, 13), LAST, "row->frame_position", offset(IFRAME, "instr_ptr")),
     ((3, 11), LAST, "FRAME_OWNER_IS_C", "FRAME_OWNED_BY_FRAME_OBJECT + 1"),
     ((3, 11), LAST, "row->frame_back", offset(IFRAME, "previous")),
+    (FIRST, (3, 10), "row->thread_frame", offset(THREAD, "frame")),
     ((3, 11), (3, 12), "row->thread_frame", offset(THREAD, "cframe")),
     ((3, 13), LAST, "row->thread_frame", offset(THREAD, "current_frame")),
     ((3, 11), (3, 12), "row->c_frame_frame", offset("_PyCFrame", "current_frame")),

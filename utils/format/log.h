@@ -227,8 +227,8 @@ enum native_use {
 /*
  * LOG_SITE: an id that entries carry in place of the function id CALLEE, when that function is
  * called from LINE of the function CALLER. In native code, CALLER is a LOG_NATIVE that stands for
- * the call. With OTHERWISE, that call counts only if it has a line of Cython source; if not, the
- * line is that of the id OTHERWISE.
+ * the call. With OTHERWISE, that call counts only if it has a line, which unless CALLEE is native
+ * must be of Cython source. If not, the line is that of the id OTHERWISE.
  */
 enum {
 	SITE_ID,

@@ -17,9 +17,12 @@ static struct call_site locate(const struct sites *sites, const struct trace *tr
 {
 	const struct call_site *place =
 		map_find(&sites->places, &logged->caller, sizeof(logged->caller));
+	const struct function *callee =
+		&trace->functions.items[trace_function(trace, logged->callee)];
 	uint32_t caller = trace_function(trace, logged->caller);
 
-	if (place && (place->is_cython || !logged->otherwise))
+	if (place && (!logged->otherwise || place->is_cython ||
+		      (place->line && callee->kind == FUNCTION_KIND_NATIVE)))
 		return *place;
 	if (logged->otherwise)
 		return trace->sites.items[trace_site(trace, logged->otherwise)];
