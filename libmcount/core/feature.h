@@ -63,7 +63,7 @@ struct feature {
 
 	/* xtrace has taken this id in an interpreter's sys.monitoring, or is about to give it up.
 	 */
-	void (*tool_changed)(int tool, bool is_taken);
+	void (*tool_changed)(void *monitoring, int tool, bool is_taken);
 };
 
 #define FEATURE_TABLE __attribute__((used, section("xtrace_features")))

@@ -134,7 +134,7 @@ static int claim_tool(PyObject *monitoring, int taken)
 	return -1;
 }
 
-static bool set_events(PyObject *monitoring, int tool, long mask)
+bool monitor_set_events(PyObject *monitoring, int tool, long mask)
 {
 	return succeeded(python.call_method(monitoring, "set_events", "il", tool, mask));
 }
@@ -191,7 +191,7 @@ static bool subscribe_to_calls(PyObject *monitoring, int tool, bool wanted)
 			return false;
 		mask |= event;
 	}
-	if (!set_events(monitoring, tool, wanted ? mask : 0))
+	if (!monitor_set_events(monitoring, tool, wanted ? mask : 0))
 		return false;
 	if (is_in_main && wanted)
 		direct_open(tool);
@@ -201,7 +201,7 @@ static bool subscribe_to_calls(PyObject *monitoring, int tool, bool wanted)
 /* Under another hook, xtrace has an id only for the sake of a feature. */
 static bool subscribe(PyObject *monitoring, int tool, bool wanted)
 {
-	FEATURES_TELL(tool_changed, tool, wanted);
+	FEATURES_TELL(tool_changed, monitoring, tool, wanted);
 	return python.hook != PYTHON_HOOK_MONITOR || subscribe_to_calls(monitoring, tool, wanted);
 }
 
@@ -281,8 +281,8 @@ void monitor_skip_versions(unsigned earlier_interpreters)
 
 	/* Each change of the events is a new version. */
 	for (unsigned i = 0; i < earlier_interpreters; i++) {
-		set_events(monitoring, tool, 1);
-		set_events(monitoring, tool, 0);
+		monitor_set_events(monitoring, tool, 1);
+		monitor_set_events(monitoring, tool, 0);
 	}
 	release_tool(monitoring, tool);
 }

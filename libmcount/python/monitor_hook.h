@@ -17,6 +17,8 @@
 long monitor_register(PyObject *monitoring, int tool, const struct method_definition *callback,
 		      bool wanted);
 
+bool monitor_set_events(PyObject *monitoring, int tool, long mask);
+
 /* xtrace's id in the calling thread's interpreter, or -1. Runs inside runtime_call(). */
 int monitor_own_tool(void);
 

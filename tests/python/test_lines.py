@@ -227,6 +227,45 @@ def test_other_code_is_not_instrumented_and_the_tool_can_move(python):
     assert trace.info()["processes"][0]["direct"]
 
 
+@on_pythons("3.12", "3.13", "3.15")
+def test_another_tool_keeps_its_instruction_events(python):
+    source = """
+        import sys
+        def chosen():
+            a = 1
+            return a
+        tools, seen = sys.monitoring, []
+        tools.use_tool_id(2, "mine")
+        for event in tools.events.LINE, tools.events.INSTRUCTION:
+            tools.register_callback(2, event, lambda code, at: seen.append((code.co_name, at)))
+        tools.set_events(2, tools.events.LINE | tools.events.INSTRUCTION)
+        chosen()
+        tools.set_events(2, 0)
+        print([at for name, at in seen if name == "chosen"])
+        """
+    trace = record_python(python, source, "--lines=chosen")
+    assert trace.result.stdout == succeed(python, "script.py").stdout
+    assert hits(trace, "chosen") == {"a = 1": 1, "return a": 1}
+
+
+@on_pythons("wheels", "wheels-3.14")
+def test_coverage_measures_what_it_does_untraced(python):
+    write("shapes.py", SHAPES)
+    source = """
+        import coverage
+        measure = coverage.Coverage(branch=True, include=["shapes.py"], data_file=None)
+        measure.start()
+        import shapes
+        shapes.main()
+        measure.stop()
+        print(sorted(measure.get_data().arcs(shapes.__file__)))
+        """
+    trace = record_python(python, source, "--lines=shapes.t_*")
+    assert trace.result.stdout == succeed(python, "script.py").stdout
+    expected = succeed(python, write("count.py", COUNT), "count").stdout
+    assert hits_by_number(trace) == json.loads(expected)
+
+
 SLEEPS = """
     import time
     def nap(): time.sleep(0.02)

@@ -99,7 +99,7 @@ void lines_enter(struct thread *thread, handle_t handle, enum event_kind kind, P
 		return;
 	}
 	if (frame && python.hook == PYTHON_HOOK_MONITOR)
-		lines_note_loss(handle, "it ran after Python had shut sys.monitoring down");
+		lines_note_loss(handle, LINES_TOO_LATE);
 	if (handle & HANDLE_GENERATOR) {
 		frame = frame ? frame : python_running_frame();
 		note.entry.generator = (uintptr_t)frame;

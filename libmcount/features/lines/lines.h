@@ -29,3 +29,5 @@ void lines_begin(handle_t handle, uint32_t line, uint32_t length);
 
 /* Leaves a gap that names the function, once in each recording. */
 void lines_note_loss(handle_t handle, const char *why);
+
+#define LINES_TOO_LATE "it ran late in Python's shutdown"

@@ -13,6 +13,8 @@
 #define LIST_KEY "xtrace.lines"
 #define MIN_SWEPT_SIZE 64
 
+#define INSTRUCTION_EVENT (1L << 6)
+
 /* Python keeps an object for each int up to this. */
 #define LAST_SMALL_INT(version) ((version) >= PY(3, 15) ? 1024u : 256u)
 
@@ -67,17 +69,17 @@ static PyObject *private_dictionary(void)
 	return python.interpreter_dict(python_interpreter());
 }
 
-static bool set_events(int tool, PyObject *code, long events)
+static bool set_events(PyObject *monitoring, int tool, PyObject *code, long events)
 {
-	AUTO_RELEASE PyObject *result = python.call_method(
-		python.sys_get("monitoring"), "set_local_events", "iOl", tool, code, events);
+	AUTO_RELEASE PyObject *result =
+		python.call_method(monitoring, "set_local_events", "iOl", tool, code, events);
 
 	python.error_clear();
 	return result != NULL;
 }
 
 /* Sets the events of all the listed code. Returns a new list of what is still wanted, borrowed. */
-static PyObject *sweep(int tool, long events)
+static PyObject *sweep(PyObject *monitoring, int tool, long events)
 {
 	PyObject *old = python_item(private_dictionary(), LIST_KEY);
 	AUTO_RELEASE PyObject *list = python.list_new(0);
@@ -85,7 +87,7 @@ static PyObject *sweep(int tool, long events)
 	for (ssize_t i = 0; old && list && i < python.list_size(old); i++) {
 		AUTO_RELEASE PyObject *code = python.call(python.list_get(old, i));
 
-		if (code && chosen(code) && set_events(tool, code, events))
+		if (code && chosen(code) && set_events(monitoring, tool, code, events))
 			python.list_append(list, python.list_get(old, i));
 	}
 
@@ -96,13 +98,13 @@ static PyObject *sweep(int tool, long events)
 	return is_kept ? list : NULL;
 }
 
-static bool keep(int tool, PyObject *code)
+static bool keep(PyObject *monitoring, int tool, PyObject *code)
 {
 	static _Atomic ssize_t sweep_at = MIN_SWEPT_SIZE;
 	PyObject *list = python_item(private_dictionary(), LIST_KEY);
 
 	if (!list || python.list_size(list) >= sweep_at) {
-		list = sweep(tool, own_events);
+		list = sweep(monitoring, tool, own_events);
 		sweep_at = list ? 2 * python.list_size(list) + MIN_SWEPT_SIZE : 0;
 	}
 
@@ -111,26 +113,59 @@ static bool keep(int tool, PyObject *code)
 	return reference && python.list_append(list, reference) == 0;
 }
 
+static long events_of(PyObject *result)
+{
+	long events = result ? python.as_long(result) : 0;
+
+	python.release(result);
+	python.error_clear();
+	return events;
+}
+
+/*
+ * When two tools first want the same event of a code object, Python forgets who wanted its
+ * INSTRUCTION events. So ask for those again, in the name of each tool that has them.
+ */
+static void renew_instruction_events(PyObject *monitoring, PyObject *code)
+{
+	for (int tool = 0; tool < MONITOR_TOOLS; tool++) {
+		long all = events_of(python.call_method(monitoring, "get_events", "i", tool));
+		long own = events_of(
+			python.call_method(monitoring, "get_local_events", "iO", tool, code));
+
+		if (!((all | own) & INSTRUCTION_EVENT))
+			continue;
+		monitor_set_events(monitoring, tool, all & ~INSTRUCTION_EVENT);
+		set_events(monitoring, tool, code, own & ~INSTRUCTION_EVENT);
+		set_events(monitoring, tool, code, own);
+		monitor_set_events(monitoring, tool, all);
+	}
+}
+
 void line_monitor_add(void *code)
 {
+	PyObject *monitoring = python.sys_get("monitoring");
 	int tool = monitor_own_tool();
 
-	if (tool < 0 || !keep(tool, code) || !set_events(tool, code, own_events))
-		lines_note_loss(lines_chosen(code), "sys.monitoring had no place for xtrace");
+	if (tool >= 0 && keep(monitoring, tool, code) &&
+	    set_events(monitoring, tool, code, own_events))
+		renew_instruction_events(monitoring, code);
+	else
+		lines_note_loss(lines_chosen(code),
+				python.is_initialized() ? "sys.monitoring had no place for xtrace"
+							: LINES_TOO_LATE);
 	python.error_clear();
 }
 
-void line_monitor_change_tool(int tool, bool is_taken)
+void line_monitor_change_tool(void *monitoring, int tool, bool is_taken)
 {
 	if (!recording.has_lines)
 		return;
-
-	PyObject *monitoring = python.sys_get("monitoring");
 
 	/* The module keeps this object, which is the same in every interpreter. */
 	disable = python_item(python.module_dict(monitoring), "DISABLE");
 	disable = disable ? disable : python.none;
 	for (size_t i = 0; i < COUNT_OF(callbacks); i++)
 		own_events |= monitor_register(monitoring, tool, &callbacks[i], is_taken);
-	sweep(tool, is_taken ? own_events : 0);
+	sweep(monitoring, tool, is_taken ? own_events : 0);
 }

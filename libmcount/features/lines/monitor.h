@@ -7,4 +7,4 @@
 void line_monitor_add(void *code);
 
 /* See `tool_changed` in core/feature.h. */
-void line_monitor_change_tool(int tool, bool is_taken);
+void line_monitor_change_tool(void *monitoring, int tool, bool is_taken);
