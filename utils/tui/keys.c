@@ -223,7 +223,7 @@ const struct binding bindings[] = {
 	{ { '\n', ' ' }, "Enter Space", "fold or unfold; from the report, go to the graph", toggle, 0 },
 	{ { '+', '=' }, "+ -", "unfold, fold all below", fold_all, true },
 	{ { '-' }, NULL, NULL, fold_all, false },
-	{ { 'p' }, "p", "follow the hottest path", follow_hottest, 0 },
+	{ { 'p' }, "p", "follow the hottest path, less idle time", follow_hottest, 0 },
 	{ { 'c' }, "c", "the function's callers", jump, PANE_CALLERS },
 	{ { 'd' }, "d", "its callees, from all its calls", jump, PANE_CALLEES },
 	{ { SCREEN_BACKSPACE, SCREEN_ESCAPE }, "Backspace Esc", "go back from those", go_back, 0 },

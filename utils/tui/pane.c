@@ -1,5 +1,7 @@
 #include "utils/tui/pane.h"
 
+#include "utils/analysis/idle.h"
+
 /* Lists the rows anew, and puts the cursor on this node if it is among them. */
 static void list_rows(struct pane *pane, uint32_t wanted)
 {
@@ -148,25 +150,48 @@ void pane_go_to(struct pane *pane, uint32_t node)
 	list_rows(pane, node);
 }
 
-static uint32_t hottest_child(const struct tree_node *nodes, uint32_t parent)
+/* `idle` is NULL where idle time counts like any other. */
+static uint64_t heat_of(const struct tree *tree, const struct idle *idle, uint32_t node)
 {
+	return idle ? idle_busy_time(idle, tree, node) : tree->nodes.items[node].total;
+}
+
+static uint64_t own_heat_of(const struct tree *tree, const struct idle *idle, uint32_t node)
+{
+	return idle && idle->nodes[node].is_idle ? 0 : tree->nodes.items[node].self;
+}
+
+static uint32_t hottest_child(const struct tree *tree, const struct idle *idle, uint32_t parent)
+{
+	const struct tree_node *nodes = tree->nodes.items;
 	uint32_t best = nodes[parent].first_child;
 
 	for (uint32_t at = best; at != TREE_ROOT; at = nodes[at].next_sibling)
-		if (nodes[at].total > nodes[best].total)
+		if (heat_of(tree, idle, at) > heat_of(tree, idle, best))
 			best = at;
 	return best;
 }
 
 bool pane_follow_hottest(struct pane *pane)
 {
-	const struct tree_node *nodes = pane->tree.nodes.items;
+	const struct tree *tree = &pane->tree;
 	uint32_t start = current(pane), at = start;
+	AUTO(idle_free) struct idle found = { 0 };
+	const struct idle *idle = NULL;
+
+	/* A tree of callers is upside down. */
+	if (pane->kind != PANE_CALLERS) {
+		idle_find(&found, tree, pane->trace);
+		if (!pane->cursor && !pane->has_followed)
+			at = hottest_child(tree, &found, TREE_ROOT);
+		idle = idle_busy_time(&found, tree, at) ? &found : NULL;
+	}
 
 	/* The first step is always taken, so that asking again goes on. */
-	for (uint32_t child; (child = hottest_child(nodes, at)) != TREE_ROOT; at = child)
-		if (at != start && nodes[child].total < nodes[at].self)
+	for (uint32_t child; (child = hottest_child(tree, idle, at)) != TREE_ROOT; at = child)
+		if (at != start && heat_of(tree, idle, child) < own_heat_of(tree, idle, at))
 			break;
+	pane->has_followed = true;
 	pane_go_to(pane, at);
 	return at != start;
 }

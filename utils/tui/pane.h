@@ -23,6 +23,7 @@ struct pane {
 	const struct stats *stats; /* of the report: node n is its row n - 1 */
 	enum stats_key key;
 	bool has_resumes;
+	bool has_followed; /* the hottest path */
 
 	bool *is_open;		     /* by node */
 	ARRAY(struct pane_row) rows; /* the nodes that no fold hides */
@@ -57,7 +58,10 @@ void pane_fold(struct pane *pane, bool open, bool is_deep);
 /* Puts the cursor on a node, unfolding what hides it. */
 void pane_go_to(struct pane *pane, uint32_t node);
 
-/* Goes down from the cursor for as long as a child takes more time than the node itself. */
+/*
+ * Goes down from the cursor for as long as a child takes more time than the node itself. Idle time
+ * does not count, unless there is no other. A first search from the top row covers all threads.
+ */
 bool pane_follow_hottest(struct pane *pane);
 
 /* Goes to the function's node with the most time. False if it has none. */
