@@ -35,15 +35,34 @@ void grouping_tell_of_rows(const struct argument_findings *findings)
 			    "with a larger --value-size",
 			    findings->cut, findings->cut == 1 ? "was" : "were");
 	if (findings->passed_on)
-		command_say("a call that passes its value on to another function counts once with it; "
-			    "%" PRIu64 " did",
-			    findings->passed_on);
+		command_say(
+			"a call that passes its value on to another function counts once with it; "
+			"%" PRIu64 " did",
+			findings->passed_on);
 	if (findings->suspended)
-		command_say("%" PRIu64 " of the calls were suspended, and only their first steps are "
+		command_say("%" PRIu64
+			    " of the calls were suspended, and only their first steps are "
 			    "timed; --awaits times a coroutine's whole call",
 			    findings->suspended);
 	if (findings->others)
 		command_say("there are too many values for a row each; " ARGUMENTS_OTHERS
 			    " has %" PRIu64 " calls with the rarer and quicker ones",
 			    findings->others);
+}
+
+void grouping_tell_of_imports(const struct import_findings *findings, bool is_empty)
+{
+	if (is_empty)
+		command_say("no import was recorded that passes the filters; record --startup adds "
+			    "those of the interpreter's start-up");
+	if (findings->unnamed)
+		command_say(
+			"the trace does not name the modules of %" PRIu64 " import%s that ran no "
+			"Python body, such as an extension's; " IMPORTS_UNNAMED " has the time, "
+			"and a new recording without --types-only has the names",
+			findings->unnamed, findings->unnamed == 1 ? "" : "s");
+	if (findings->has_python_2)
+		command_say(
+			"of Python 2's imports, only the bodies of Python modules are seen: not "
+			"extensions, nor the time to find and compile a module");
 }

@@ -5,6 +5,8 @@
 struct report_settings {
 	struct settings common;
 	struct argument_findings findings;
+	struct import_findings imports;
+	bool lacks_imports;
 };
 
 static const struct option_row options[] = {
@@ -18,7 +20,8 @@ static const struct option_row options[] = {
 
 static void print(struct output *out, struct trace *trace, struct settings *settings)
 {
-	struct argument_findings *findings = &((struct report_settings *)settings)->findings;
+	struct report_settings *own = (struct report_settings *)settings;
+	struct argument_findings *findings = &own->findings;
 	const struct option_naming *group = &settings->report.group;
 
 	if (group->choice == STATS_BY_LINE && !trace->sites.count) {
@@ -33,9 +36,12 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 
 	if (group->name)
 		arguments_collect(&stats, findings, trace, &settings->filter, group->name, waits);
+	else if (group->choice == STATS_BY_IMPORT)
+		imports_collect(&stats, &own->imports, trace, &settings->filter, waits);
 	else
 		stats_collect(&stats, trace, &settings->filter, group->choice, waits);
 	stats_sort(&stats, settings->report.key);
+	own->lacks_imports = group->choice == STATS_BY_IMPORT && !stats.rows.count;
 	settings->has_failed = group->name && !stats.rows.count;
 	if (settings->has_failed)
 		grouping_tell_of_absence(findings, group->name);
@@ -51,9 +57,11 @@ static int run(struct settings *settings)
 	settings->prefers_net = settings->format == VIEW_TEXT;
 	settings->is_bare = settings->format == VIEW_CSV;
 
+	const struct report_settings *own = (struct report_settings *)settings;
 	int status = command_read(settings, print);
 
-	grouping_tell_of_rows(&((struct report_settings *)settings)->findings);
+	grouping_tell_of_rows(&own->findings);
+	grouping_tell_of_imports(&own->imports, own->lacks_imports);
 	return status;
 }
 
@@ -64,6 +72,7 @@ const struct subcommand report_command = {
 	.examples = "  xtrace report --sort self --top 20\n"
 		    "  xtrace report --sort self-cpu\n"
 		    "  xtrace report --group-by package\n"
+		    "  xtrace report --group-by import --top 20\n"
 		    "  xtrace report --group-by line --own-code\n"
 		    "  xtrace report --group-by argument:sql --sort calls\n"
 		    "  xtrace report -F 'shop.checkout' --format csv > checkout.csv\n",

@@ -33,6 +33,14 @@ Text has net times by default, and the other two recorded ones; see TIMES in
 	Of each call or resume on its own. The median and the 99th percentile are
 	within 1%; the others are exact.
 
+*inherited_ns*
+	The part of *total_ns* in frames that were open when their thread's events
+	began: each forked process goes on in its parent's frames, and a recording may
+	begin inside a call. Such a frame is no call, so this time is not in *max_ns*
+	or the others above. A server that forks three workers has one call of its
+	main function, with a total of about four times its maximum. On a terminal
+	such a total is marked \*, and *INHERITED* gives that part.
+
 *cpu_ns*, *self_cpu_ns*
 	Only for a trace from *record --waits*: the parts of *total_ns* and *self_ns*
 	in which the thread was on a CPU. Where scheduler switches were not recorded,
@@ -67,7 +75,7 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 *--top* _n_
 	Only the first _n_ rows.
 
-*--group-by* function|module|package|kind|thread|process|task|line|argument:_name_
+*--group-by* function|module|package|kind|thread|process|task|line|import|argument:_name_
 	Add up by this instead. A frame inside another of its own group adds nothing
 	to the group's total. JSON then has *group_by* and *groups* in place of
 	*functions*, and the rows of threads and processes have *pid* and *tid*, and
@@ -85,10 +93,38 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 	in. Calls without a line share the row <no line>. With *--own-code*, the rows
 	are the project's lines, and <outside the project> has the calls into it.
 
+	*import* gives a row for each module that was imported. See BY IMPORT.
+
 	*argument:*_name_ gives a row for each value of an argument. See BY VALUE.
 
 *--format* text|json|csv
 	What to write.
+
+# BY IMPORT
+
+*--group-by import* answers as *python -X importtime* does, for Python, extension,
+builtin and frozen modules and for namespace packages. A row's total is the
+cumulative time, from the search for the module to the end of its body. Its self
+time lacks that of the imports in it.
+
+```
+xtrace record -c 'import shop'
+xtrace report --group-by import --top 20
+```
+
+Rows have *imported_by*, the module whose import first made this one, or null, and
+*failures*, the number of *calls* that raised. As in *-X importtime*, a package that
+is loaded for _package_._module_ counts as imported by that module. A module has
+one row for all processes. Unlike *-X importtime*, this also lists what
+*importlib.import_module* loads, and lacks the interpreter's own start-up unless
+it was recorded with *--startup*.
+
+*-D* counts imports, so *-D 1* gives the outermost. *--own-code* keeps those that the
+project's code makes.
+
+A trace from the first release names only the modules that have a Python body; the
+row <unnamed> has the self time of the rest. For Python 2 there are only the
+bodies. A warning says so in both cases.
 
 # BY VALUE
 

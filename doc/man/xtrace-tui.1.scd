@@ -24,6 +24,9 @@ If the trace lacks anything, the first line says so and *?* says what. Times are
 net by default, and the next lines say how much was taken off and what is
 estimated.
 
+A total that is marked \* has time that was inherited, as through fork, and the line
+below the list says how much. See *inherited_ns* in *xtrace-report*(1).
+
 # KEYS
 
 *Up*, *Down*, *k*, *j*, *PgUp*, *PgDn*, *Home*, *End*
@@ -41,6 +44,10 @@ estimated.
 *p*
 	Follow the hottest path: go down to the child with the most time, until a
 	function's self time is more than that of any child. Press it again to go on.
+
+	Idle time does not count, such as an event loop's *epoll* or a worker's wait
+	for a task, unless there is no other under the cursor. If the cursor is on the
+	top row at the first press, the path begins at the busiest outermost frame.
 
 *c*, *d*
 	Show the function's callers, or its callees, over all its calls.

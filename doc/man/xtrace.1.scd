@@ -103,6 +103,14 @@ another.
 *-h*, *--help*
 	List the command's options, with examples.
 
+# ON A TERMINAL
+
+A table is fitted to the terminal's width. If need be, its least useful columns
+are dropped, never the one that it is sorted by, and a note names them. Then paths
+lose their first folders and long names their middle, where an ellipsis stands. *graph*
+also prunes a large tree. Output to a pipe or a file is always whole, so add
+*| less -S* to see everything.
+
 # FILTERS
 
 Every reading command takes all of these. *record* takes the first five, and
@@ -297,6 +305,9 @@ a trace that cannot be read or output that cannot be written. For *record* and *
 
 *PAGER*
 	The pager for output to a terminal. The default is *less*; empty means none.
+
+*COLUMNS*
+	The width to fit tables to on a terminal, in place of the terminal's own.
 
 *NO_COLOR*
 	Turns colour off.

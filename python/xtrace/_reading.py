@@ -35,10 +35,11 @@ class Row(NamedTuple):
     former_name: Optional[str] = None  # if an earlier release named the function otherwise
     net_total_ns: int = 0  # these two are without the tracer's cost
     net_self_ns: int = 0
+    inherited_ns: int = 0  # the part of total_ns that is in no call, as after a fork
 
 
 class Group(NamedTuple):
-    """The row of a module, package, kind, thread, process or line."""
+    """The row of a module, package, kind, thread, process, line or import."""
 
     name: str
     pid: Optional[int]
@@ -62,6 +63,9 @@ class Group(NamedTuple):
     file: Optional[str] = None  # these three are of a line
     line: Optional[int] = None
     caller: Optional[str] = None
+    inherited_ns: int = 0
+    imported_by: Optional[str] = None  # these two are of an import
+    failures: Optional[int] = None
 
 
 class Sampling(NamedTuple):
@@ -123,6 +127,8 @@ class Event(NamedTuple):
     message: Optional[str] = None
     call_file: Optional[str] = None  # these two are of an entry, with record --call-sites
     call_line: Optional[int] = None
+    timestamp: Optional[str] = None  # these two are from events(timestamps=True)
+    unix_ns: Optional[int] = None
 
 
 class Line(NamedTuple):
@@ -202,7 +208,10 @@ class Trace:
 
     def groups(self, by: str) -> List[Group]:
         """The report by any choice of its --group-by, such as "module" or "line"."""
-        report, _ = self._report(f"--group-by={by}")
+        report, said = self._report(f"--group-by={by}")
+        for warning in said:
+            if warning not in self._said:
+                warnings.warn(warning, RuntimeWarning, stacklevel=2)
         rows = report["functions" if by == "function" else "groups"]
         return [Group._make(map(row.get, Group._fields)) for row in rows]
 
@@ -220,14 +229,14 @@ class Trace:
             listing["lines"] = [Line._make(map(row.get, Line._fields)) for row in listing["lines"]]
         return [Listing._make(map(one.get, Listing._fields)) for one in document["functions"]]
 
-    def events(self) -> Iterator[Event]:
+    def events(self, *, timestamps: bool = False) -> Iterator[Event]:
         """Every thread's events in time order, read as they are asked for."""
         from ._reader_process import read_lines
 
         self._check_unchanged()
         defaults = [Event._field_defaults.get(field) for field in Event._fields]
         entered: Dict[Tuple[int, int], int] = {}
-        for event in read_lines("replay", *self._words):
+        for event in read_lines("replay", *self._words, *["--timestamps"] * timestamps):
             place = event["thread"], event["depth"]
             if event["event"] == "enter":
                 entered[place] = event["time_ns"]

@@ -10,7 +10,7 @@ import tempfile
 import time
 
 import pytest
-from harness import PATIENCE, XTRACE, succeed, xtrace
+from harness import PATIENCE, XTRACE, record_python, succeed, xtrace
 from stories import HOSTILE, MS, call, tell, tell_of_cost, tell_of_samples, tell_of_shop
 
 
@@ -72,6 +72,29 @@ def test_fold_and_follow_the_hottest_path(terminal):
     terminal.expect(folded, keys=["Enter"])
     terminal.expect(rows(". . .   len", ". .   <gc>"), " 1/13 ", keys=["+"])
     terminal.expect("^status 0", keys=["q"])
+
+
+def test_the_hottest_path_skips_idleness(terminal, python):
+    source = """
+        import asyncio, threading, time
+        def block(): time.sleep(0.2)
+        async def handle(): block(); await asyncio.sleep(0.4)
+        loop = asyncio.new_event_loop()
+        for _ in range(2):
+            threading.Thread(target=asyncio.new_event_loop().run_forever, daemon=True).start()
+        loop.run_until_complete(handle())
+        """
+    record_python(python, source)
+    terminal.start("-N", "<import>", size=(150, 40))
+    terminal.expect(r"FUNCTION.*\n.* - threading.Thread._bootstrap$")
+    terminal.expect(r" block$", r"script.py:2$", keys=["p"])
+
+
+def test_inherited_time_is_marked(terminal, python):
+    record_python(python, "import os\ndef serve(): os.fork() and os.wait()\nserve()")
+    terminal.start()
+    terminal.expect(r"s\* *\d.* serve$", r" python  \* [\d.]+ .?s inherited ")
+    terminal.expect("marks a total with inherited time", keys=["?"])
 
 
 def test_sort_search_and_jump(terminal):

@@ -7,8 +7,8 @@
 #include "utils/trace/thread_names.h"
 
 const char *const stats_group_names[] = {
-	"function", "module", "package", "kind",	  "thread",
-	"process",  "task",   "line",	 "argument:NAME", NULL,
+	"function", "module", "package", "kind",	  "thread", "process",
+	"task",	    "line",   "import",	 "argument:NAME", NULL,
 };
 
 const char *const stats_key_names[] = { "total", "self", "calls",    "avg", "max",
@@ -169,6 +169,7 @@ static int compare_rows(const void *left, const void *right, void *key)
 
 void stats_sort(struct stats *stats, enum stats_key key)
 {
+	stats->key = key;
 	array_sort_with(&stats->rows, compare_rows, &key);
 }
 

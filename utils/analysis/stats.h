@@ -14,6 +14,7 @@ enum stats_group {
 	STATS_BY_PROCESS,
 	STATS_BY_LANE,	   /* and by thread, for what is in none */
 	STATS_BY_LINE,	   /* that made the call; the trace must have sites */
+	STATS_BY_IMPORT,   /* see imports.h */
 	STATS_BY_ARGUMENT, /* see arguments.h */
 };
 
@@ -45,6 +46,8 @@ struct stats_row {
 	const struct lane *lane;
 	const struct call_site *site; /* by line: one of its sites, or NULL for a row of the rest */
 	bool is_cut;		      /* by argument: the value lacks its end */
+	const char *importer; /* by import: the module whose import first made this one, or NULL */
+	uint64_t failures;    /* and how many of its calls raised */
 	WITH_COUNTS;
 	uint64_t cpu; /* the parts of `total` and `self` that were spent on a CPU */
 	uint64_t self_cpu;
@@ -66,6 +69,7 @@ struct stats_row {
 
 struct stats {
 	enum stats_group group;
+	enum stats_key key;   /* after stats_sort() */
 	const char *argument; /* by argument: its name */
 	uint64_t total;	      /* of the outermost frames, and so of every row's self time */
 	uint64_t tracer;      /* what net times take off that */

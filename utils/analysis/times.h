@@ -114,6 +114,12 @@ struct times_cost times_cost(const struct times *times);
 #define TIMES_TRACER_NAME "<xtrace>"
 #define TIMES_TRACER_KIND "tracer"
 
+/* What follows a total that has inherited time (see counts.h), and the note that explains it. */
+#define TIMES_INHERITED "*"
+#define TIMES_INHERITED_NOTE                                                                       \
+	TIMES_INHERITED " marks a total with inherited time, which is in no call: the frame went " \
+			"on in a forked process, or was open when recording began"
+
 #define TIMES_NET_NOTE "Net times: the tracer's cost is taken off, "
 #define TIMES_MIXED_NOTE                                                                           \
 	"only one of the traces knows the tracer's cost, so the times of both are as recorded"

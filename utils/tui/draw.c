@@ -180,7 +180,10 @@ static bool draw_cell(struct screen_line *line, const struct session *session,
 	} else {
 		screen_format(line, 0, "%*" PRIu64, column->width, value);
 	}
-	line->column++;
+	if (column == columns && pane->tree.nodes.items[node].inherited)
+		screen_put(line, 0, TIMES_INHERITED);
+	else
+		line->column++;
 	return is_rough;
 }
 
@@ -240,6 +243,9 @@ static void draw_place(const struct session *session, const struct pane *pane)
 
 	screen_format(&line, 0, " %zu/%zu  %s  ", pane->cursor + 1, pane->rows.count,
 		      function_kind_name(function->kind));
+	if (pane_node(pane)->inherited)
+		screen_format(&line, 0, TIMES_INHERITED " %s inherited  ",
+			      units_time(pane_node(pane)->inherited).text);
 	if (pane->hidden_levels)
 		screen_format(&line, 0, "level %u  ", pane->rows.items[pane->cursor].depth + 1);
 
@@ -306,6 +312,14 @@ static void add_help(struct sheet *sheet, unsigned style, char *text)
 	free(text);
 }
 
+static bool has_inherited(const struct stats *stats)
+{
+	array_for_each(row, &stats->rows)
+		if (row->inherited)
+			return true;
+	return false;
+}
+
 /* Returns its number of lines. */
 static int draw_help(const struct session *session)
 {
@@ -326,6 +340,8 @@ static int draw_help(const struct session *session)
 		add_help(&sheet, 0, memory_string(session->notes.items[i]));
 	if (session->times.is_net || times_are_estimated(&session->times))
 		add_help(&sheet, 0, memory_string(times_legend(&session->times)));
+	if (has_inherited(&session->stats))
+		add_help(&sheet, 0, memory_string(TIMES_INHERITED_NOTE));
 	add_help(&sheet, SCREEN_BOLD, memory_string("Keys"));
 	for (const struct binding *binding = bindings; binding->act; binding++)
 		if (binding->label)

@@ -76,13 +76,6 @@ void format_times_legend(struct table *table, const struct times *times)
 		format_note(table, times_legend(times));
 }
 
-void format_inherited_legend(struct table *table)
-{
-	format_note(table, FORMAT_INHERITED_MARK
-		    " includes INHERITED time, which is in no call: a forked process went on in "
-		    "the frame, or it was open when recording began");
-}
-
 const char *format_branch(const struct output *out, bool is_own, bool goes_on)
 {
 	static const char *const lines[2][2][2] = {

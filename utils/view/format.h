@@ -21,16 +21,11 @@ void format_note(struct table *table, const char *note);
 void format_times_notes(struct table *table, const struct times *times);
 void format_times_legend(struct table *table, const struct times *times);
 
-#define FORMAT_INHERITED_MARK "*"
-
 /* For the `after` of a total: on a terminal, the mark of one that has inherited time. */
 static inline const char *format_inherited_mark(const struct table *table, uint64_t inherited)
 {
-	return inherited && table->fit && !table->is_heading ? FORMAT_INHERITED_MARK : NULL;
+	return inherited && table->fit && !table->is_heading ? TIMES_INHERITED : NULL;
 }
-
-/* Goes below a table with such a mark. */
-void format_inherited_legend(struct table *table);
 
 /* Two columns of a tree's lines: a node's own or an ancestor's, and whether a sibling follows. */
 const char *format_branch(const struct output *out, bool is_own, bool goes_on);

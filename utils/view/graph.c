@@ -70,7 +70,7 @@ static void end(struct printer *printer)
 {
 	format_times_legend(&printer->table, &printer->times);
 	if (printer->has_marked)
-		format_inherited_legend(&printer->table);
+		format_note(&printer->table, TIMES_INHERITED_NOTE);
 	if (printer->has_joined)
 		format_note(&printer->table,
 			    "A line without a branch is the only one under the line above it");

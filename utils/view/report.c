@@ -3,6 +3,21 @@
 #include "utils/base/map.h"
 #include "utils/view/terminal.h"
 
+/* Which columns give way on a narrow terminal. Total, Self and Calls are the last to go. */
+enum {
+	WORTH_MIN = -6,
+	WORTH_P99,
+	WORTH_MEDIAN,
+	WORTH_AVERAGE,
+	WORTH_RESUMES,
+	WORTH_INHERITED,
+	WORTH_MAX,
+	WORTH_SHARE,
+	WORTH_CPU,
+	WORTH_CALLS,
+	WORTH_TIME,
+};
+
 struct report {
 	struct table table;
 	const struct trace *trace;
@@ -11,7 +26,9 @@ struct report {
 
 	/* Only for text. */
 	bool has_resumes;
-	MAP(uint32_t) uses; /* how many rows have each name */
+	bool shows_inherited;
+	bool hides_inherited; /* some calls' total has such time, and there is no column for it */
+	MAP(uint32_t) uses;   /* how many rows have each name */
 };
 
 static void print_creator(struct output *out, const struct lane *lane)
@@ -22,6 +39,18 @@ static void print_creator(struct output *out, const struct lane *lane)
 	output_escaped(out, lane->creator, TEXT_TERMINAL);
 	format_text(out, " at ", lane->file, "");
 	output_format(out, ":%u)%s", lane->line, terminal_colour(out, COLOUR_RESET));
+}
+
+static void print_import(struct output *out, const struct stats_row *row)
+{
+	const char *failed = !row->failures		  ? ""
+			     : row->failures < row->calls ? "some failed"
+							  : "failed";
+
+	output_format(out, " %s(%s", terminal_colour(out, COLOUR_DIM), failed);
+	if (row->importer)
+		format_text(out, *failed ? ", by " : "by ", row->importer, "");
+	output_format(out, ")%s", terminal_colour(out, COLOUR_RESET));
 }
 
 /* The name of the function that the row's line is in, or "". */
@@ -44,6 +73,8 @@ static void print_name(struct report *report, const struct stats_row *row)
 		    *colour ? COLOUR_RESET : "");
 	if (row->lane) {
 		print_creator(out, row->lane);
+	} else if (row->importer || row->failures) {
+		print_import(out, row);
 	} else if (*holder_of(report->trace, row)) {
 		output_string(out, terminal_colour(out, COLOUR_DIM));
 		format_text(out, " in ", holder_of(report->trace, row),
@@ -85,6 +116,11 @@ static void add_identity(struct report *report, const struct stats_row *row)
 		table_add(table, "pid", NULL, COLUMN_COUNT, (uint32_t)row->thread->identity.pid);
 	if (group == STATS_BY_THREAD || group == STATS_BY_LANE)
 		table_add(table, "tid", NULL, COLUMN_COUNT, (uint32_t)row->thread->identity.tid);
+	if (group == STATS_BY_IMPORT) {
+		table_add(table, "imported_by", NULL, COLUMN_TEXT, .text = row->importer,
+			  .is_unknown = !row->importer);
+		table_add(table, "failures", NULL, COLUMN_COUNT, row->failures);
+	}
 	if (group == STATS_BY_LINE) {
 		table_add(table, "file", NULL, COLUMN_TEXT,
 			  .text = row->site ? row->site->file : "");
@@ -112,22 +148,25 @@ static void add_spread(struct report *report, const struct stats_row *row)
 		const char *key;
 		const char *heading;
 		uint64_t time;
+		int worth;
 	} columns[] = {
-		{ "min_ns", "Min", row->min },
-		{ "median_ns", "Median", row->median },
-		{ "p99_ns", "P99", row->p99 },
-		{ "max_ns", "Max", row->max },
+		{ "min_ns", "Min", row->min, WORTH_MIN },
+		{ "median_ns", "Median", row->median, WORTH_MEDIAN },
+		{ "p99_ns", "P99", row->p99, WORTH_P99 },
+		{ "max_ns", "Max", row->max, WORTH_MAX },
 	};
 
 	/* A row of inherited or clipped frames alone has no call whose time could be shown. */
 	const char *dash = row->calls || row->resumes ? NULL : "-";
 
 	table_add(&report->table, NULL, "Avg", COLUMN_TIME, row->average, .shown = dash,
+		  .worth = WORTH_AVERAGE,
 		  .is_rough = times_is_rough(times, row->total, row->tracer));
 	for (size_t i = 0; i < COUNT_OF(columns); i++) {
 		uint64_t time = columns[i].time;
 
 		table_add(&report->table, columns[i].key, columns[i].heading, COLUMN_TIME, time,
+			  .worth = columns[i].worth,
 			  .shown = !dash && time < times_resolution(times) ? unresolved.text : dash,
 			  .is_rough = times_call_is_rough(times, &row->counts, time));
 	}
@@ -145,19 +184,24 @@ static void add_columns(struct report *report, const struct stats_row *row)
 	add_identity(report, row);
 	table_add(table, "calls", NULL, COLUMN_COUNT, row->calls);
 	table_add(table, "resumes", NULL, COLUMN_COUNT, row->resumes);
-	table_add(table, "total_ns", "Total", COLUMN_TIME, row->total,
-		  .is_rough = times_is_rough(times, row->total, row->tracer));
+	table_add(table, "total_ns", "Total", COLUMN_TIME, row->total, .worth = WORTH_TIME,
+		  .is_rough = times_is_rough(times, row->total, row->tracer),
+		  .after = format_inherited_mark(table, row->inherited));
+	table_add(table, NULL, report->shows_inherited ? "Inherited" : NULL, COLUMN_TIME,
+		  row->inherited, .shown = row->inherited ? NULL : "-", .worth = WORTH_INHERITED);
 	table_add(table, NULL, group == STATS_BY_LANE ? "Suspended" : NULL, COLUMN_TIME,
-		  row->suspended);
-	table_add(table, "self_ns", "Self", COLUMN_TIME, row->self,
+		  row->suspended, .worth = WORTH_CPU);
+	table_add(table, "self_ns", "Self", COLUMN_TIME, row->self, .worth = WORTH_TIME,
 		  .is_rough = times_is_rough(times, row->self, row->self_tracer));
-	table_add(table, NULL, "Self%", COLUMN_PERCENT, .percent = share);
+	table_add(table, NULL, "Self%", COLUMN_PERCENT, .percent = share, .worth = WORTH_SHARE);
 	table_add(table, NULL, stats->has_cpu ? "CPU" : NULL, COLUMN_TIME, row->cpu,
-		  .is_rough = times_is_rough(times, row->cpu, row->tracer));
+		  .worth = WORTH_CPU, .is_rough = times_is_rough(times, row->cpu, row->tracer));
 	table_add(table, NULL, stats->has_cpu ? "Self-CPU" : NULL, COLUMN_TIME, row->self_cpu,
+		  .worth = WORTH_CPU,
 		  .is_rough = times_is_rough(times, row->self_cpu, row->self_tracer));
-	table_add(table, NULL, "Calls", COLUMN_COUNT, row->calls);
-	table_add(table, NULL, report->has_resumes ? "Resumes" : NULL, COLUMN_COUNT, row->resumes);
+	table_add(table, NULL, "Calls", COLUMN_COUNT, row->calls, .worth = WORTH_CALLS);
+	table_add(table, NULL, report->has_resumes ? "Resumes" : NULL, COLUMN_COUNT, row->resumes,
+		  .worth = WORTH_RESUMES);
 	add_spread(report, row);
 	table_add(table, stats->has_cpu ? "cpu_ns" : NULL, NULL, COLUMN_TIME, row->cpu);
 	table_add(table, stats->has_cpu ? "self_cpu_ns" : NULL, NULL, COLUMN_TIME, row->self_cpu);
@@ -171,6 +215,7 @@ static void add_columns(struct report *report, const struct stats_row *row)
 		  times_net(times, row->self, row->self_tracer));
 	if (times->sampling.period)
 		table_add(table, "estimated", NULL, COLUMN_FLAG, times_are_estimated(times));
+	table_add(table, "inherited_ns", NULL, COLUMN_TIME, row->inherited);
 	if (table_json(table) && group == STATS_BY_FUNCTION && row->function->former)
 		json_string(&table->json, "former_name", row->function->former);
 	if (group == STATS_BY_ARGUMENT)
@@ -205,7 +250,13 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 
 		++*map_at(&report.uses, row->name, strlen(row->name));
 		report.has_resumes |= row->resumes > 0;
+		if (i < count && row->inherited) {
+			report.shows_inherited = out->columns;
+			report.hides_inherited |= !out->columns && (row->calls || row->resumes);
+		}
 	}
+	report.table.sorted_by = stats_key_names[stats->key];
+	report.table.keeps_text_whole = stats->argument;
 	if (json) {
 		format_json_opening(json, trace);
 		json_number(json, "total_ns", stats->total);
@@ -218,6 +269,12 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 	table_for_each(i, &report.table, is_grouped ? "groups" : JSON_LINE "functions", count)
 		add_columns(&report, count ? &stats->rows.items[i] : &blank);
 	format_times_legend(&report.table, &report.times);
+	if (report.shows_inherited)
+		format_note(&report.table, TIMES_INHERITED_NOTE);
+	if (report.hides_inherited)
+		format_note(&report.table,
+			    "Some totals include inherited time, as through fork, which is in no "
+			    "call and so not in MAX; see inherited_ns in --format csv");
 	if (json)
 		json_finish(json);
 	map_free(&report.uses);

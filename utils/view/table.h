@@ -67,6 +67,7 @@ struct table {
 	bool has_titles; /* in text, headings keep their case and each is bold by itself */
 	const char
 		*sorted_by; /* the heading, in any case, of a column that is essential; or NULL */
+	bool keeps_text_whole; /* on a terminal, the last column wraps and is not shortened */
 
 	struct table_fit *fit; /* while rows are written to a terminal */
 	bool has_rough;	       /* a time has been given the mark */

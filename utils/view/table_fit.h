@@ -7,7 +7,7 @@
 #include "utils/view/table.h"
 
 /* From here on, all that is written to `out` is part of the cell that was last opened. */
-struct table_fit *table_fit_begin(struct output *out, bool has_bold_heading);
+struct table_fit *table_fit_begin(struct output *out, bool has_bold_heading, bool shortens);
 
 /* `width` is as in struct table_column, but never 0. The first row has the headings. */
 void table_fit_open_cell(struct table_fit *fit, int width, int worth, const char *after);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "utils/view/shorten.h"
 #include "utils/view/terminal.h"
 
 /* The line of the calls, or else that of the function. Malloc'd. */
@@ -50,6 +51,17 @@ static void print_text_function(struct output *out, const struct usage_function 
 	}
 }
 
+static void print_fitted(struct output *out, const struct usage_function *function)
+{
+	struct output_capture capture;
+
+	output_begin_capture(out, &capture);
+	print_text_function(out, function);
+	output_end_capture(out, &capture);
+	shorten_lines(out, capture.bytes.items, capture.bytes.count, out->columns);
+	free(capture.bytes.items);
+}
+
 static void print_text(struct output *out, const struct usage *usage, size_t count)
 {
 	if (!usage->calls)
@@ -62,7 +74,8 @@ static void print_text(struct output *out, const struct usage *usage, size_t cou
 	output_format(out, ", %" PRIu64 " (%.1f%%) from compiled code\n", usage->compiled_calls,
 		      100.0 * (double)usage->compiled_calls / (double)usage->calls);
 	for (size_t i = 0; i < count; i++)
-		print_text_function(out, &usage->functions.items[i]);
+		(out->columns ? print_fitted : print_text_function)(out,
+								    &usage->functions.items[i]);
 }
 
 /* Adds a malloc'd entry to a cell's list, and frees it. */
