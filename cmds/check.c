@@ -327,7 +327,7 @@ static bool read_run(struct check *check)
 	AUTO(trace_close_at) struct trace *trace = trace_open(settings->directory, &check->error);
 	AUTO(tree_free) struct tree tree = { 0 };
 
-	if (!trace || !filter_fits(&check->filter, trace, &check->error))
+	if (!trace || !filter_prepare(&check->filter, trace, &check->error))
 		return false;
 	if (check->rules.budgets.count)
 		budget_collect(&check->spending, &check->rules, &check->comparison, &tree, trace,

@@ -41,6 +41,10 @@ const struct option_row reading_filter_options[] = {
 	  "only this part of the run, such as 1s~1.5s", NULL },
 	{ 0, "during", "REGION", OPTION_STRING, SETTING(filter.during),
 	  "only while this region was open, in all its process's threads", NULL },
+	{ 0, "call", "ID", OPTION_STRING, SETTING(filter.call),
+	  "only this call, by its id from xtrace slowest", NULL },
+	{ 0, "awaits", NULL, OPTION_FLAG, SETTING(filter.awaits),
+	  "show coroutines whole, with their awaits and the work that they hand on", NULL },
 	{ 0, "tid", "TID,...", OPTION_IDS, SETTING(filter.tids), "only these threads", NULL },
 	{ 0, "pid", "PID,...", OPTION_IDS, SETTING(filter.pids), "only these processes", NULL },
 	{ 0, "own-code", NULL, OPTION_FLAG, SETTING(filter.own_code),
@@ -127,7 +131,7 @@ int command_read(struct settings *settings,
 	AUTO(trace_close_at) struct trace *trace = trace_open(settings->directory, &error);
 
 	if (!trace || !has_waits_needed(settings, trace, &error) ||
-	    !filter_fits(&settings->filter, trace, &error))
+	    !filter_prepare(&settings->filter, trace, &error))
 		return command_fail("%s", error.text);
 
 	struct terminal *terminal = terminal_open(&settings->terminal);

@@ -42,7 +42,7 @@ static bool read_trace(struct comparison *comparison, enum side side, struct tra
 	struct filter filter = settings->filter;
 	AUTO(tree_free) struct tree tree = { 0 };
 
-	if (!filter_fits(&filter, trace, error))
+	if (!filter_prepare(&filter, trace, error))
 		return false;
 	filter.own_code = false; /* the coverage sees to that */
 	filter.is_net = comparison->sides[side].times.is_net;

@@ -1,6 +1,7 @@
 #include "utils/view/report.h"
 #include "cmds/command.h"
 #include "cmds/grouping.h"
+#include "utils/analysis/elapsed.h"
 
 struct report_settings {
 	struct settings common;
@@ -31,7 +32,9 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 		return;
 	}
 
-	struct waits *waits = waits_load(trace);
+	/* CPU times are read off one thread's clock, which the logical tree does not follow. */
+	struct waits *waits =
+		settings->filter.awaits && trace->await_function ? NULL : waits_load(trace);
 	AUTO(stats_free) struct stats stats = { 0 };
 
 	if (group->name)
@@ -40,6 +43,15 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 		imports_collect(&stats, &own->imports, trace, &settings->filter, waits);
 	else
 		stats_collect(&stats, trace, &settings->filter, group->choice, waits);
+	elapsed_add(&stats, trace, &settings->filter);
+	if (settings->report.key == STATS_ELAPSED && !stats.has_elapsed)
+		command_say("the rows are in the order of their totals, as %s",
+			    trace->threshold
+				    ? "a trace that was recorded with -t has no elapsed times"
+				    : "this grouping has elapsed times only with --awaits");
+	if (settings->report.key >= STATS_CPU && !stats.has_cpu)
+		command_say("whole calls have no CPU times; leave out --awaits and --call to sort "
+			    "by those");
 	stats_sort(&stats, settings->report.key);
 	own->lacks_imports = group->choice == STATS_BY_IMPORT && !stats.rows.count;
 	settings->has_failed = group->name && !stats.rows.count;

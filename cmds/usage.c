@@ -56,15 +56,15 @@ __attribute__((format(printf, 1, 2))) static void note_unused(const char *format
 static bool add_trace(struct usage *usage, const struct usage_settings *settings,
 		      const char *directory, struct progress *progress, struct error *error)
 {
-	const struct filter *filter = &settings->common.filter;
+	struct filter filter = settings->common.filter;
 	AUTO(trace_close_at) struct trace *trace = trace_open(directory, error);
 
-	if (!trace || !filter_fits(filter, trace, error))
+	if (!trace || !filter_prepare(&filter, trace, error))
 		return false;
 	trace->on_progress = progress_update;
 	trace->progress_context = progress;
-	usage_add(usage, trace, filter, settings->directories.count > 1);
-	filter_find_unused(filter, trace, note_unused);
+	usage_add(usage, trace, &filter, settings->directories.count > 1);
+	filter_find_unused(&filter, trace, note_unused);
 	times_warn(&settings->common, trace);
 	return true;
 }

@@ -22,6 +22,10 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 {
 	struct waits *waits = waits_load(trace);
 
+	if (settings->filter.awaits && trace->await_function)
+		command_say("it is threads that wait, so each run of a coroutine counts on its own "
+			    "here; xtrace graph --awaits shows whole calls");
+	settings->filter.awaits &= !trace->await_function;
 	waits_print(out, waits, &settings->filter, &((struct waits_settings *)settings)->view,
 		    settings->format);
 	waits_free(waits);

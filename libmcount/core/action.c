@@ -56,7 +56,8 @@ static bool map_block(handle_t handle, bool is_needed)
 static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 {
 	uint8_t values = (uint8_t)(marks & ~HANDLE_MARKS);
-	bool acts = values || wanted.logs || wanted.sync || wanted.lines || wanted.imports;
+	bool acts = values || wanted.logs || wanted.sync || wanted.handoff || wanted.lines ||
+		    wanted.imports;
 
 	handle = (handle & HANDLE_PERMANENT) | recording.edition << HANDLE_EDITION_SHIFT |
 		 (handle_t)(marks & HANDLE_MARKS) << HANDLE_MARKS_SHIFT |
@@ -72,6 +73,7 @@ static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 	action->logs = wanted.logs;
 	action->sync = wanted.sync;
 	action->lines = wanted.lines;
+	action->handoff = wanted.handoff;
 	action->syncs_at_exit = wanted.syncs_at_exit;
 	return handle | (acts ? HANDLE_ACTS : 0) |
 	       ((values & SELECT_RESULT) || wanted.logs || wanted.syncs_at_exit

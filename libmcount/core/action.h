@@ -14,9 +14,10 @@ struct action {
 	uint8_t values; /* SELECT_ARGUMENTS, SELECT_RESULT and SELECT_BACKTRACE */
 	uint8_t sync;	/* 0, or the sync that a call writes; see features/waits/python.h */
 	bool syncs_at_exit;
-	bool imports; /* it is NAME_IMPORTER */
-	bool logs;    /* its argument is a record; see features/logging/records.h */
-	bool lines;   /* --lines has chosen it; for a builtin, see features/lines/tracer.h */
+	uint8_t handoff; /* 0, or its row in features/lanes/handoffs.c */
+	bool imports;	 /* it is NAME_IMPORTER */
+	bool logs;	 /* its argument is a record; see features/logging/records.h */
+	bool lines;	 /* --lines has chosen it; for a builtin, see features/lines/tracer.h */
 
 	/* With that: its name, and the serial of the last process that left a gap for its lines. */
 	uint32_t lines_lost_in;

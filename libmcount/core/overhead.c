@@ -35,15 +35,9 @@ void overhead_measure_pace(struct thread *thread)
 /* Outside every frame that is shown, there is no time to take it off, but --waits has a use. */
 static bool is_wanted(const struct thread *thread)
 {
-	uint64_t state = thread_state(thread);
-
 	if (!thread->process || thread->process != process.serial || pause_is_on())
 		return false;
-	if (sync_is_wanted())
-		return true;
-	return recording.filtering
-		       ? (thread_top(thread, state)->selection & ~SELECTION_OWN) >= SELECT_LEVEL
-		       : (uint32_t)state > 0;
+	return sync_is_wanted() || thread_shows_any_frame(thread);
 }
 
 void overhead_since(uint64_t began)

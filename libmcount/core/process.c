@@ -276,8 +276,8 @@ bool process_log_for(const struct log_record *record, enum replay replay)
 bool process_log(const struct log_record *record)
 {
 	bool is_name = record->type != LOG_GAP && record->type != LOG_EXIT &&
-		       record->type != LOG_LANES && record->type != LOG_PIN &&
-		       record->type != LOG_PYTHON;
+		       record->type != LOG_LANES && record->type != LOG_LINKS &&
+		       record->type != LOG_PIN && record->type != LOG_PYTHON;
 
 	return process_log_for(record, is_name ? REPLAY_ALWAYS : REPLAY_NEVER);
 }

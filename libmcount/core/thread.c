@@ -372,6 +372,11 @@ void thread_tell(struct thread *thread, enum event_kind kind, uint32_t operand)
 	put_safely(thread, event_make(kind, operand, 0), true);
 }
 
+void thread_link(struct thread *thread, enum note_type type, uint32_t number)
+{
+	put_safely(thread, event_make(EVENT_NOTE, type, number), false);
+}
+
 void thread_attach_note(struct thread *thread, enum note_type type, const uint8_t *bytes,
 			size_t size)
 {

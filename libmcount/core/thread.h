@@ -281,6 +281,19 @@ void thread_tell(struct thread *thread, enum event_kind kind, uint32_t operand);
 /* Writes a note of one word, with the time. */
 void thread_stamp(struct thread *thread, uint32_t operand);
 
+/* Whether any of its open frames has passed the filters. */
+static inline bool thread_shows_any_frame(const struct thread *thread)
+{
+	uint64_t state = thread_state(thread);
+
+	return recording.filtering
+		       ? (thread_top(thread, state)->selection & ~SELECTION_OWN) >= SELECT_LEVEL
+		       : (uint32_t)state > 0;
+}
+
+/* Writes a note for which note_is_link() holds. */
+void thread_link(struct thread *thread, enum note_type type, uint32_t number);
+
 /* Writes a note of a type for which note_is_of_frame() holds. May read 8 bytes past the end. */
 void thread_attach_note(struct thread *thread, enum note_type type, const uint8_t *bytes,
 			size_t size);

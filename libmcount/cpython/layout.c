@@ -20,9 +20,9 @@
 
 #define FROM_3_12(head, firsttraceable, monitoring, active)                                        \
 	CODE_FROM_3_11(head, 52, firsttraceable),                                                  \
-		.code_monitoring = (head) + (monitoring), .monitoring_active = (active),           \
-		.code_extra = (head) + (firsttraceable) + 8, .frame_code = 0, .frame_back = 8,     \
-		.frame_globals = 24, .frame_position = 56
+		.code_monitoring = (head) + (monitoring), .generator_frame = (head) + 56,          \
+		.monitoring_active = (active), .code_extra = (head) + (firsttraceable) + 8,        \
+		.frame_code = 0, .frame_back = 8, .frame_globals = 24, .frame_position = 56
 
 #define RELEASE_3_13(head)                                                                         \
 	PY(3, 13), FROM_3_12(head, 168, 160, 10),                                                  \
@@ -65,11 +65,25 @@ static const struct python_layout layouts[] = {
 	  .frame_state = 108, .frame_locals = 352, .first_suspended = -1, .last_suspended = -1,
 	  .thread_interpreter = 16, .thread_frame = 24, .thread_profile = 56, .thread_tracing = 44,
 	  .thread_use_tracing = 48 },
-	{ PY(3, 11), CODE_FROM_3_11(16, 56, 152), .code_extra = 176, .code_bytecode = 184,
-	  .frame_code = 32, .frame_globals = 8, .frame_position = 56, .frame_owner = 69,
-	  .frame_locals = 72, .first_suspended = -1, .last_suspended = -1, .frame_back = 48,
-	  .thread_frame = 56, .c_frame_frame = 8, .function_version = 128,
-	  .interpreter_threads_made = 8, .thread_tracing = 44, .thread_use_tracing = 56,
+	{ PY(3, 11),
+	  CODE_FROM_3_11(16, 56, 152),
+	  .code_extra = 176,
+	  .code_bytecode = 184,
+	  .generator_frame = 80,
+	  .frame_code = 32,
+	  .frame_globals = 8,
+	  .frame_position = 56,
+	  .frame_owner = 69,
+	  .frame_locals = 72,
+	  .first_suspended = -1,
+	  .last_suspended = -1,
+	  .frame_back = 48,
+	  .thread_frame = 56,
+	  .c_frame_frame = 8,
+	  .function_version = 128,
+	  .interpreter_threads_made = 8,
+	  .thread_tracing = 44,
+	  .thread_use_tracing = 56,
 	  .thread_profile = 64 },
 	{ PY(3, 12), FROM_3_12(16, 160, 152, 15), .thread_tracing = 44, .frame_owner = 70,
 	  .frame_locals = 72, .first_suspended = -1, .last_suspended = -1, .thread_profile = 64,

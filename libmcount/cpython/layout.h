@@ -48,6 +48,9 @@ struct python_layout {
 	uint16_t thread_task; /* 3.14+: the running asyncio task, which comes just after its loop */
 	uint16_t thread_use_tracing; /* 3.8 to 3.11: that flag, or from 3.10 a pointer to it */
 	uint16_t tracer_count; /* `tracing_possible`: in 3.8's runtime, and in 3.9's interpreter */
+
+	/* 3.11+: from a coroutine to its frame. Before, a pointer to that follows the header. */
+	uint16_t generator_frame;
 };
 
 /* `thread_interpreter` from 3.6, for hot paths. */

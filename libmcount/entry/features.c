@@ -12,6 +12,7 @@
 #include "libmcount/features/builtins/calls.h"
 #include "libmcount/features/cython/cython.h"
 #include "libmcount/features/lanes/greenlets.h"
+#include "libmcount/features/lanes/handoffs.h"
 #include "libmcount/features/lanes/tasks.h"
 #include "libmcount/features/lines/lines.h"
 #include "libmcount/features/lines/monitor.h"
@@ -51,6 +52,7 @@ static void set_actions(void)
 		.enter_sync = sync_python_enter,
 		.exit_sync = sync_python_exit,
 		.note_record = records_note,
+		.enter_handoff = handoffs_enter,
 		.enter_task = tasks_note_entry,
 		.may_switch_stacks = greenlets_are_imported,
 		.prepare_lines = lines_prepare,
@@ -101,4 +103,5 @@ FEATURE_TABLE static const struct feature features[] = {
 		.stack_switched = line_tracer_switch,
 		.tool_changed = line_monitor_change_tool,
 	},
+	{ .function_named = handoffs_flag },
 };

@@ -65,6 +65,16 @@ ALWAYS_INLINE uint64_t address_map_get(const struct address_map *map, uintptr_t 
 	return found ? __atomic_load_n(&entry->value, __ATOMIC_RELAXED) : 0;
 }
 
+/* The same, and removes the key. If a writer is growing the table just then, the key may stay. */
+ALWAYS_INLINE uint64_t address_map_take(const struct address_map *map, uintptr_t key)
+{
+	bool found;
+	struct address_entry *entry =
+		address_table_find(__atomic_load_n(&map->table, __ATOMIC_ACQUIRE), key, &found);
+
+	return found ? __atomic_exchange_n(&entry->value, 0, __ATOMIC_RELAXED) : 0;
+}
+
 /* A value of 0 removes the key. False if memory ran out. */
 bool address_map_set(struct address_map *map, uintptr_t key, uint64_t value);
 

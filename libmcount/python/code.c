@@ -210,7 +210,9 @@ static handle_t log_code(const struct naming *naming)
 	record.numbers[FUNCTION_KIND] = FUNCTION_KIND_PYTHON;
 	record.numbers[FUNCTION_LINE] = line_of(naming->code);
 	record.numbers[FUNCTION_VARIANT] = naming->variant + naming->contents;
-	record.numbers[FUNCTION_AWAITS] = (flags & CODE_AWAITS) != 0;
+	record.numbers[FUNCTION_AWAITS] = flags & CODE_IS_ASYNC_GENERATOR ? AWAITS_AND_YIELDS
+					  : flags & CODE_AWAITS		  ? AWAITS_ONLY
+									  : AWAITS_NEVER;
 	record.strings[FUNCTION_MODULE] = log_text(module);
 	record.strings[FUNCTION_QUALNAME] = log_text(qualname);
 	record.strings[FUNCTION_FILE] = log_text(naming->file);

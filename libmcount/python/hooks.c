@@ -122,6 +122,8 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 		python_actions.enter_sync(handle, frame);
 	if ((handle & HANDLE_ACTS) && action_of(handle)->logs && kind == EVENT_CALL)
 		python_actions.note_record(frame, false);
+	if ((handle & HANDLE_ACTS) && action_of(handle)->handoff && kind == EVENT_CALL)
+		python_actions.enter_handoff(handle, frame);
 	if (action_values(handle) || is_importer(handle) ||
 	    (handle & HANDLE_LOOKED_INTO & ~HANDLE_ACTS))
 		enter_looking(thread, handle, site, kind, frame);
@@ -148,8 +150,8 @@ void hooks_note_coroutine(uintptr_t value, PyObject *frame)
 		return;
 	top->position |= POSITION_COROUTINE;
 	if ((top[-1].function & FRAME_TYPES) != FRAME_PYTHON ||
-	    !(top[-1].position & POSITION_COROUTINE))
-		python_actions.enter_task(thread);
+	    !(top[-1].position & POSITION_COROUTINE) || (top[-1].selection & SELECT_HIDDEN))
+		python_actions.enter_task(thread, frame);
 	if (unlikely(regions_waiting))
 		regions_wake(thread, identity_of(frame));
 }

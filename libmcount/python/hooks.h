@@ -10,11 +10,12 @@
 
 /* As struct native_actions in native/native.h, for Python functions. */
 struct python_actions {
-	void (*enter_sync)(handle_t handle, PyObject *frame); /* action.sync */
-	void (*exit_sync)(handle_t handle);		      /* action.syncs_at_exit */
-	void (*note_record)(PyObject *frame, bool is_exit);   /* action.logs */
-	void (*enter_task)(struct thread *thread);	      /* HANDLE_AWAITS */
-	bool (*may_switch_stacks)(void);		      /* as greenlets do */
+	void (*enter_sync)(handle_t handle, PyObject *frame);	    /* action.sync */
+	void (*exit_sync)(handle_t handle);			    /* action.syncs_at_exit */
+	void (*note_record)(PyObject *frame, bool is_exit);	    /* action.logs */
+	void (*enter_handoff)(handle_t handle, PyObject *frame);    /* action.handoff */
+	void (*enter_task)(struct thread *thread, PyObject *frame); /* HANDLE_AWAITS */
+	bool (*may_switch_stacks)(void);			    /* as greenlets do */
 
 	/* For action.lines. `follow_frame` may be NULL; the profile hook tells it which frame runs.
 	 */

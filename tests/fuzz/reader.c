@@ -377,7 +377,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!trace)
 		return 0;
 	trace->sharing = (struct sharing){ .cores = 1 + size % 2, .words = 1 };
-	if (filter_fits(&filter, trace, &error)) {
+	if (filter_prepare(&filter, trace, &error)) {
 		check_walk(trace, &filter);
 		print(trace, &filter, &options);
 	}

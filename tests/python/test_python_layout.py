@@ -72,6 +72,8 @@ FACTS = [
     ((3, 11), (3, 12), "row->thread_frame", offset(THREAD, "cframe")),
     ((3, 13), LAST, "row->thread_frame", offset(THREAD, "current_frame")),
     ((3, 11), (3, 12), "row->c_frame_frame", offset("_PyCFrame", "current_frame")),
+    ((3, 11), LAST, "row->generator_frame", offset("PyCoroObject", "cr_iframe")),
+    ((3, 6), (3, 10), "row->object_size", offset("PyCoroObject", "cr_frame")),
     ((3, 11), LAST, "row->frame_object_frame", offset(FRAME, "f_frame")),
     ((3, 11), (3, 11), "row->function_version", offset("PyFunctionObject", "func_version")),
     (

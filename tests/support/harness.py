@@ -163,7 +163,7 @@ class Trace:
         events = [json.loads(line) for line in lines]
         stacks = collections.defaultdict(list)
         for event in events:
-            stack = stacks[event["tid"]]
+            stack = stacks[0 if "--awaits" in options else event["tid"]]
             if event["event"] == "exit":
                 assert stack.pop() == event["id"]
             assert event["depth"] == len(stack)
@@ -171,7 +171,7 @@ class Trace:
                 stack.append(event["id"])
         assert not any(stacks.values())
         times = [event["time_ns"] for event in events]
-        assert times == sorted(times)
+        assert times == sorted(times) or "--awaits" in options
         return [event for event in events if event.get("kind", "") != self.hidden_kind]
 
     def trees(self, *options):

@@ -140,7 +140,8 @@ size_t packages_match(const struct packages *packages, const struct function *fu
 {
 	bool is_native = function->kind == FUNCTION_KIND_NATIVE;
 
-	if (function->kind == FUNCTION_KIND_REGION || function->kind == FUNCTION_KIND_GC)
+	if (function->kind == FUNCTION_KIND_REGION || function->kind == FUNCTION_KIND_GC ||
+	    function->kind == FUNCTION_KIND_AWAIT)
 		return 0;
 	if (is_inside(name_of_module(packages, function), package) ||
 	    (!is_native &&

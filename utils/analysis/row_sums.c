@@ -142,7 +142,7 @@ static void count_events(struct part *part, const struct walk_batch *batch)
 	if (waits)
 		cpu_clock_follow(&part->clock, waits, batch->thread);
 	walk_for_each(event, batch) {
-		struct stats_row *sum = sum_of_event(part, batch->thread, event);
+		struct stats_row *sum = sum_of_event(part, batch->runner, event);
 
 		sum->open += event->flags & WALK_EXIT ? -1 : 1;
 		if (event->flags & WALK_EXIT)

@@ -11,8 +11,8 @@ const char *const stats_group_names[] = {
 	"task",	    "line",   "import",	 "argument:NAME", NULL,
 };
 
-const char *const stats_key_names[] = { "total", "self", "calls",    "avg", "max",
-					"name",	 "cpu",	 "self-cpu", NULL };
+const char *const stats_key_names[] = { "total", "self",    "calls", "avg",	 "max",
+					"name",	 "elapsed", "cpu",   "self-cpu", NULL };
 
 uint32_t stats_row_named(struct stats *stats, const char *name, size_t length)
 {
@@ -116,6 +116,9 @@ void stats_finish(struct stats *stats)
 		row->p99 = histogram_percentile(durations, 99);
 		row->max = durations->max;
 		row->average = durations->count ? durations->sum / durations->count : 0;
+		row->elapsed = row->total;
+		row->max_elapsed = row->max;
+		row->place = (uint32_t)(row - stats->rows.items);
 		histogram_free(durations);
 		stats->total += row->self;
 		stats->tracer += row->self_tracer;
@@ -136,21 +139,25 @@ void stats_collect(struct stats *stats, struct trace *trace, const struct filter
 				 .has_cpu = waits != NULL,
 				 .is_net = filter->is_net };
 
-	AUTO_FREE uint32_t *places = group == STATS_BY_LINE
-					     ? add_line_rows(stats, trace, filter->own_code)
-					     : add_rows(stats, trace);
+	uint32_t *places = group == STATS_BY_LINE ? add_line_rows(stats, trace, filter->own_code)
+						  : add_rows(stats, trace);
 
 	row_sums_collect(stats, trace, filter, places, waits);
 	stats_finish(stats);
+	if (stats_are_by_thread(group) || group == STATS_BY_LINE)
+		free(places);
+	else
+		stats->places = places;
 }
 
 static uint64_t value_of(const struct stats_row *row, enum stats_key key)
 {
 	const uint64_t values[] = {
-		[STATS_TOTAL] = row->total, [STATS_SELF] = row->self,
-		[STATS_CALLS] = row->calls, [STATS_AVERAGE] = row->average,
-		[STATS_MAX] = row->max,	    [STATS_NAME] = 0,
-		[STATS_CPU] = row->cpu,	    [STATS_SELF_CPU] = row->self_cpu,
+		[STATS_TOTAL] = row->total,	[STATS_SELF] = row->self,
+		[STATS_CALLS] = row->calls,	[STATS_AVERAGE] = row->average,
+		[STATS_MAX] = row->max,		[STATS_NAME] = 0,
+		[STATS_CPU] = row->cpu,		[STATS_SELF_CPU] = row->self_cpu,
+		[STATS_ELAPSED] = row->elapsed,
 	};
 
 	return values[key];
@@ -179,4 +186,6 @@ void stats_free(struct stats *stats)
 		histogram_free(&row->durations);
 	free(stats->rows.items);
 	intern_free(&stats->names);
+	free(stats->places);
+	suspensions_free(&stats->suspensions);
 }

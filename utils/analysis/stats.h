@@ -3,6 +3,7 @@
 
 #include "utils/analysis/counts.h"
 #include "utils/analysis/histogram.h"
+#include "utils/trace/suspensions.h"
 #include "utils/waits/waits.h"
 
 enum stats_group {
@@ -30,6 +31,7 @@ enum stats_key {
 	STATS_AVERAGE,
 	STATS_MAX,
 	STATS_NAME,
+	STATS_ELAPSED,
 	STATS_CPU, /* these two need `has_cpu` */
 	STATS_SELF_CPU
 };
@@ -55,6 +57,7 @@ struct stats_row {
 	/* What the figures below are worked out from. */
 	uint64_t open; /* frames */
 	bool is_seen;
+	uint32_t place; /* its index before any row was dropped or moved */
 	uint64_t first; /* of a lane: the times of its first and last events */
 	uint64_t last;
 	struct histogram durations; /* of the calls and resumes, each on its own */
@@ -65,6 +68,10 @@ struct stats_row {
 	uint64_t p99;
 	uint64_t max;
 	uint64_t average;
+
+	/* These two are `total` and `max`, until elapsed.h adds the time suspended. */
+	uint64_t elapsed;
+	uint64_t max_elapsed;
 };
 
 struct stats {
@@ -77,9 +84,12 @@ struct stats {
 	uint64_t first;	      /* the times of the first and last events */
 	uint64_t last;
 	bool has_cpu;
+	bool has_elapsed;
 	bool is_net;
 	ARRAY(struct stats_row) rows;
 	struct intern names;
+	uint32_t *places; /* by function: its row's `place`; NULL unless rows go by functions */
+	struct suspensions suspensions; /* from elapsed.h */
 };
 
 /*

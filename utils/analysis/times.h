@@ -31,9 +31,9 @@ static inline struct times times_recorded(const struct trace *trace)
 
 static inline void times_add(struct times *times, const struct walk_event *event)
 {
-	if (!event->depth && (event->flags & WALK_EXIT)) {
-		times->total += event->duration;
-		times->tracer += event->tracer;
+	if (event->flags & WALK_EXIT) {
+		times->total += event->self;
+		times->tracer += event->self_tracer;
 	}
 }
 

@@ -175,7 +175,7 @@ void export_replacing(struct output *out, const char *text, const char *const *p
 static const uint32_t full_colours[] = {
 	[FUNCTION_KIND_PYTHON] = 0x5b9ff0, [FUNCTION_KIND_BUILTIN] = 0x35c2a0,
 	[FUNCTION_KIND_NATIVE] = 0xf2a12c, [FUNCTION_KIND_REGION] = 0xb58ae8,
-	[FUNCTION_KIND_GC] = 0xee7272,
+	[FUNCTION_KIND_GC] = 0xee7272,	   [FUNCTION_KIND_AWAIT] = 0xa9b4c2,
 };
 
 uint32_t export_colour(enum function_kind kind, double shade)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "utils/export/spool.h"
+#include "utils/base/spool.h"
 
 struct sorter_item {
 	uint32_t key;

@@ -271,10 +271,10 @@ take(struct timeline *timeline, const struct walk_event *event, const struct val
 		export_count(timeline->job, event->duration);
 		put(timeline, track, event->time, event->function, event->flags & EXIT_FLAGS,
 		    values);
-		if (event->lane && !track->state->depth)
+		if (event->lane && !track->state->depth && !timeline->job->filter->awaits)
 			switch_lane(timeline, track, event);
 	} else {
-		if (event->lane && !track->state->depth)
+		if (event->lane && !track->state->depth && !timeline->job->filter->awaits)
 			switch_lane(timeline, track, event);
 		put(timeline, track, event->time, event->function, event->flags & ENTRY_FLAGS,
 		    values);

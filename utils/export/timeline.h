@@ -6,6 +6,9 @@
  * slice with the lane's name stands for each of its runs. A wait is a slice inside the call that
  * waited, and an arrow leads from the moment that another thread let it go on to the slice's end.
  * A stretch of the runtime's own work is a slice inside the call that it held up.
+ *
+ * In the logical tree, all work that is handed on has a lane, whose track is with its host's
+ * thread. Its calls are whole, and the thread's track has no slices for them.
  */
 #pragma once
 

@@ -55,6 +55,14 @@ enum note_type {
 
 	NOTE_THREAD_NAME = 6, /* a text, among the thread's first events */
 
+	/*
+	 * These link work together. They have no bytes, and their clock field is a number. A ticket
+	 * is a lane's number, another number from the same series, or a coroutine's identity.
+	 */
+	NOTE_GIVE = 7,	    /* the innermost frame hands on the work that has this ticket */
+	NOTE_TAKE = 8,	    /* the thread is about to do that work */
+	NOTE_COROUTINE = 9, /* the identity of the one that was just entered outside a task */
+
 	/* See lines.h. */
 	NOTE_LINE = 12,
 	NOTE_LINE_HIDDEN = 13, /* a line of a frame that a filter hides, for its cost */
@@ -112,11 +120,17 @@ static inline bool note_is_of_frame(uint32_t type)
 	return (type >= NOTE_ARGUMENTS && type <= NOTE_BACKTRACE) || type == NOTE_LINE_ENTRY;
 }
 
+static inline bool note_is_link(uint32_t type)
+{
+	return type >= NOTE_GIVE && type <= NOTE_COROUTINE;
+}
+
 /* Other words have no time, or only repeat one. */
 static inline bool event_has_time(uint64_t event)
 {
 	return event_kind(event) < EVENT_EPOCH || event_kind(event) == EVENT_SYNC ||
-	       (event_kind(event) == EVENT_NOTE && !note_is_of_frame(event_note_type(event)));
+	       (event_kind(event) == EVENT_NOTE && !note_is_of_frame(event_note_type(event)) &&
+		!note_is_link(event_note_type(event)));
 }
 
 /* The whole clock value of an event, given the latest epoch before it. */

@@ -43,6 +43,7 @@ enum log_type {
 	LOG_PIN = 29,
 	LOG_DIRECT = 30, /* some Python calls bypass sys.monitoring's dispatcher */
 	LOG_SITE = 31,
+	LOG_LINKS = 34,
 	/* In both */
 	LOG_GAP = 32,
 };
@@ -240,8 +241,8 @@ enum {
 
 /*
  * LOG_FUNCTION: a function known by name. VARIANT tells apart namesakes on one line. With BARE, it
- * is shown without its module. A region has TICKS, before which it was not entered. AWAITS is set
- * for a coroutine or an asynchronous generator, though not by the first release.
+ * is shown without its module. A region has TICKS, before which it was not entered. AWAITS is an
+ * enum awaits; the first release left it 0.
  */
 enum {
 	FUNCTION_ID,
@@ -317,6 +318,23 @@ enum function_kind {
 	FUNCTION_KIND_NATIVE,
 	FUNCTION_KIND_REGION,
 	FUNCTION_KIND_GC,
+	FUNCTION_KIND_AWAIT, /* only readers make one */
+};
+
+enum awaits {
+	AWAITS_NEVER,
+	AWAITS_ONLY,	   /* a coroutine */
+	AWAITS_AND_YIELDS, /* an asynchronous generator */
+};
+
+/* LOG_LINKS: the process's events have notes of this kind. */
+enum {
+	LINKS_KIND
+};
+enum links_kind {
+	LINKS_HANDOFFS,	  /* NOTE_GIVE and NOTE_TAKE */
+	LINKS_COROUTINES, /* NOTE_COROUTINE */
+	LINKS_KINDS
 };
 
 /* Bytes that may hold NULs. Those that log_decode() gives are terminated too. */

@@ -95,6 +95,8 @@ enum role normalize_role(const struct function *function)
 		return ROLE_TRANSPARENT;
 	if (function->kind == FUNCTION_KIND_GC)
 		return ROLE_COLLECTION;
+	if (function->kind == FUNCTION_KIND_AWAIT)
+		return ROLE_TRANSPARENT;
 	if (function->is_import || strcmp(function->name, NAME_IMPORT) == 0)
 		return ROLE_UNSTEADY;
 	if (function->kind == FUNCTION_KIND_NATIVE)

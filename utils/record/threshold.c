@@ -130,7 +130,8 @@ size_t threshold_apply(struct threshold *threshold, uint32_t process, uint64_t *
 		uint64_t event = events[i];
 
 		if (event_kind(event) == EVENT_NOTE)
-			is_of_frame = note_is_of_frame(event_note_type(event));
+			is_of_frame = note_is_link(event_note_type(event)) ||
+				      note_is_of_frame(event_note_type(event));
 		if (event_opens(event)) {
 			entries[depth++] = kept;
 		} else if (event_kind(event) == EVENT_TASK || event_kind(event) == EVENT_OVERHEAD ||

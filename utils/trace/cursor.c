@@ -9,6 +9,7 @@
 #include "utils/trace/limits.h"
 #include "utils/trace/line_notes.h"
 #include "utils/trace/logged.h"
+#include "utils/trace/nesting.h"
 #include "utils/trace/runs.h"
 #include "utils/trace/threads.h"
 
@@ -33,7 +34,7 @@ static void show_mark(struct cursor *cursor, bool is_logged)
 	const struct walk_rules *rules = cursor->rules;
 	uint32_t state = frames_state(cursor);
 
-	if (((state & SELECT_MUTED) && !is_logged) ||
+	if (((state & SELECT_MUTED) && !is_logged) || state == STATE_OUTSIDE ||
 	    (rules->select.has_only && !(state & SELECT_INSIDE)) || cursor->now < rules->from ||
 	    cursor->now > rules->to)
 		return;
@@ -110,6 +111,8 @@ static void take_other(struct cursor *cursor)
 	if (kind == EVENT_TASK) {
 		net_clock_charge(&cursor->net, &cursor->prices, COST_TASK, 1);
 		enter_task(cursor, lanes_find(stream->trace, stream->thread, event_operand(event)));
+	} else if (kind == EVENT_GREENLET && cursor->strands.count) {
+		nesting_take(cursor, event);
 	} else if (kind == EVENT_GREENLET && !cursor->levels.count) {
 		cursor->lane = lanes_find(stream->trace, stream->thread, event_operand(event));
 	} else if (kind == EVENT_NOTE && note_is_of_frame(event_note_type(event))) {
@@ -276,11 +279,9 @@ static void load_block(struct cursor *cursor)
 	if (result != STREAM_END)
 		return;
 
-	/* Unless events are missing, what is still open was so until the process ended. */
 	uint64_t end = cursor->last_sync;
 
-	if (thread->process && !thread->identity.stopped &&
-	    cursor->stream.position >= thread->chunks_end) {
+	if (stream_has_all(&cursor->stream)) {
 		end = MAX(end, thread->process->end);
 		cursor->outlasts = thread->process->has_left;
 	}
@@ -301,12 +302,22 @@ void cursor_open(struct cursor *cursor, const struct walk_rules *rules, struct s
 	*cursor = (struct cursor){
 		.stream = stream_open(pool, thread),
 		.rules = rules,
+		.runner = thread,
 		.prices = net_prices_new(rules->trace,
 					 rules->keeps_payments && !rules->trace->has_weights),
 	};
 	if (rules->waits)
 		intervals_begin_waits(cursor);
-	stream_skip(&cursor->stream, walk_rules_first_chunk(rules, thread));
+	nesting_begin(cursor);
+	if (!cursor->strands.count)
+		stream_skip(&cursor->stream, walk_rules_first_chunk(rules, thread));
+}
+
+/* Between two blocks: whether every event so far is to go to the consumer. */
+static bool must_hand_over(const struct cursor *cursor)
+{
+	return cursor->strands.count ? cursor->events.count && nesting_changes_thread(cursor)
+				     : stream_is_paused(&cursor->stream);
 }
 
 bool cursor_refill(struct cursor *cursor)
@@ -320,17 +331,19 @@ bool cursor_refill(struct cursor *cursor)
 	for (cursor->ready = 0; !cursor->ready && (cursor->unwinding || !cursor->finished);) {
 		if (cursor->unwinding) {
 			unwind(cursor);
-		} else if (cursor->now > cursor->rules->to &&
+		} else if (cursor->now > cursor->rules->to && !cursor->strands.count &&
 			   cursor->shown == cursor->wanted.count) {
 			finish(cursor);
 		} else if (cursor->stream.next != cursor->stream.end) {
 			step(cursor);
 			limit_depth(cursor);
-		} else if (!stream_is_paused(&cursor->stream)) {
-			load_block(cursor);
-		} else {
+		} else if (must_hand_over(cursor)) {
 			cursor->ready = cursor->events.count;
 			break;
+		} else if (!cursor->strands.count) {
+			load_block(cursor);
+		} else if (!nesting_advance(cursor)) {
+			finish(cursor);
 		}
 
 		/* Whether a last entry is a leaf's is not known yet. */
@@ -352,6 +365,7 @@ struct walk_batch cursor_batch(const struct cursor *cursor, byte_array *frames, 
 		memset(frames->items, 0, frame_size);
 	return (struct walk_batch){
 		.thread = cursor->stream.thread,
+		.runner = cursor->runner,
 		.events = cursor->events.items,
 		.count = cursor->ready,
 		.values = cursor->rules->keeps_values ? cursor->values.items : NULL,
@@ -375,6 +389,7 @@ void cursor_close(struct cursor *cursor)
 	free(cursor->values.items);
 	free(cursor->note.bytes.items);
 	free(cursor->lanes.items);
+	free(cursor->strands.items);
 	free(cursor->stretches.items);
 	free(cursor->endings.items);
 	free(cursor->levels.items);

@@ -52,10 +52,33 @@ struct cursor_ending {
 	bool is_shown;
 };
 
+/* How the cursor was, just before it went into a strand that lies in the frame in hand. */
+struct cursor_host {
+	uint64_t now;
+	struct net_clock net;
+	struct cursor_inside inside; /* of the innermost wanted frame */
+	uint64_t covered;	     /* in nanoseconds; see struct logical_nest */
+	size_t levels;
+	uint32_t epoch;
+	struct pace pace;
+	uint32_t lane;
+};
+
+/* The cursor's place in a strand of the logical tree; see logical_store.h. */
+struct cursor_strand {
+	uint32_t number;
+	uint32_t segment;
+	uint32_t taken; /* of that segment's words */
+	uint32_t nest;
+	uint64_t position;
+	struct cursor_host host;
+};
+
 struct cursor {
 	struct stream stream;
 	const struct walk_rules *rules;
-	size_t launchers; /* how many of the outermost frames count as the harness's */
+	const struct thread *runner; /* see struct walk_batch */
+	size_t launchers;	     /* how many of the outermost frames count as the harness's */
 	size_t deepest;
 	bool lacks_names; /* these two have been made gaps, which is slow */
 	bool lacks_entries;
@@ -81,6 +104,9 @@ struct cursor {
 	bool is_warming; /* see seam.h for these three */
 	size_t borrowed; /* how many of `levels` another cursor has opened */
 	ARRAY(struct cursor_ending) endings;
+
+	ARRAY(struct cursor_strand) strands; /* empty unless it reads the logical tree */
+	uint32_t twins; /* of the call that the filter asks for, so far; see struct call_id */
 
 	struct placing placing;
 	struct note note;

@@ -90,8 +90,7 @@ cut_array cuts_find(const struct walk_rules *rules, uint64_t words_per_part)
 		if (!words)
 			continue;
 
-		/* A chunk does not repeat the lanes of its open frames. */
-		if (words > words_per_part && !walk_rules_have_lanes(rules, thread)) {
+		if (words > words_per_part && !walk_rules_need_start(rules, thread)) {
 			cut_thread(&cuts, rules, i, words_per_part);
 			room = 0;
 			continue;

@@ -3,7 +3,9 @@
 #include <fnmatch.h>
 
 #include "utils/format/name.h"
+#include "utils/trace/call_id.h"
 #include "utils/trace/during.h"
+#include "utils/trace/logical.h"
 #include "utils/trace/suggest.h"
 
 typedef ARRAY(struct pattern) pattern_array;
@@ -45,11 +47,17 @@ bool filter_check(const struct filter *filter, struct error *error)
 	return compile(filter, &patterns, error);
 }
 
-bool filter_fits(const struct filter *filter, const struct trace *trace, struct error *error)
+bool filter_prepare(struct filter *filter, struct trace *trace, struct error *error)
 {
-	return !filter->during || during_find_region(trace, filter->during) != FUNCTION_UNKNOWN ||
-	       error_set(error, "%s has no region named '%s'%s", trace->directory, filter->during,
-			 suggest_region(trace, filter->during).text);
+	if (filter->during && during_find_region(trace, filter->during) == FUNCTION_UNKNOWN)
+		return error_set(error, "%s has no region named '%s'%s", trace->directory,
+				 filter->during, suggest_region(trace, filter->during).text);
+	if (filter->call && !call_id_parse(trace, filter->call, &(struct call_id){ 0 }))
+		return error_set(error, "%s has no call with the id '%s'; xtrace slowest gives ids",
+				 trace->directory, filter->call);
+	filter->awaits |=
+		filter->call && logical_has_suspensions(trace) && logical_is_of_use(trace);
+	return !filter->awaits || logical_load(trace, error);
 }
 
 static bool allows(const actor_pattern_array *patterns, const struct actor *actor)
@@ -161,6 +169,9 @@ void filter_find_unused(const struct filter *filter, const struct trace *trace,
 		if (!matches_a_function(pattern, trace))
 			warn("no function matches '%s'%s", pattern->text,
 			     suggest_function(trace, pattern->text, filter->regex, "").text);
+	if (filter->awaits && !trace->await_function)
+		warn("--awaits changes nothing, as the trace has no coroutine, greenlet or work "
+		     "that was handed on");
 	array_for_each(tid, &filter->tids)
 		check_id(trace, *tid, false, warn);
 	array_for_each(pid, &filter->pids)

@@ -21,6 +21,8 @@ struct filter {
 	actor_pattern_array tids;
 	actor_pattern_array pids;
 	const char *during; /* a region's name */
+	const char *call;   /* see call_id.h */
+	bool awaits;	    /* see logical.h */
 	bool own_code;
 	bool all_frames;
 	bool is_net; /* durations have the tracer's cost taken off */
@@ -29,8 +31,11 @@ struct filter {
 /* False if a pattern is not valid. */
 bool filter_check(const struct filter *filter, struct error *error);
 
-/* False if the trace has no region for --during. */
-bool filter_fits(const struct filter *filter, const struct trace *trace, struct error *error);
+/*
+ * Call this before a walk. It sets `awaits` if the call that is asked for may need it. False if the
+ * trace has no such region or call, or its logical tree cannot be had.
+ */
+bool filter_prepare(struct filter *filter, struct trace *trace, struct error *error);
 
 bool filter_wants_thread(const struct filter *filter, const struct thread *thread);
 
@@ -47,3 +52,4 @@ uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *
 /* Calls `warn` with a message for each pattern and id that matches nothing. */
 void filter_find_unused(const struct filter *filter, const struct trace *trace,
 			void (*warn)(const char *format, ...));
+#define filter_fits filter_prepare

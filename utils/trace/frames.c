@@ -27,6 +27,16 @@ size_t frames_count_launchers(const struct walk_rules *rules, const struct strea
 	return 0;
 }
 
+static bool is_asked_for(struct cursor *cursor, enum event_kind kind, uint32_t function)
+{
+	const struct call_id *call = &cursor->rules->call;
+
+	return function == call->function && function && kind == EVENT_CALL &&
+	       cursor->now == call->start &&
+	       cursor->runner == &cursor->stream.trace->threads.items[call->thread] &&
+	       cursor->twins++ == call->twin;
+}
+
 static uint32_t state_of_entry(struct cursor *cursor, enum event_kind kind, uint32_t function)
 {
 	const struct walk_rules *rules = cursor->rules;
@@ -37,9 +47,12 @@ static uint32_t state_of_entry(struct cursor *cursor, enum event_kind kind, uint
 		cursor->launchers = frames_count_launchers(rules, &cursor->stream);
 	if (cursor->levels.count < cursor->launchers && kind == EVENT_INHERIT)
 		marks |= FILTER_HARNESS;
-	if (cursor->now > rules->to)
+
+	/* In the logical tree, work that began in time may lie in a frame that began too late. */
+	if (cursor->now > rules->to && !cursor->strands.count)
 		marks |= SELECT_NOT;
-	return frames_select(rules, frames_state(cursor), function, marks);
+	return frames_select(rules, is_asked_for(cursor, kind, function) ? 0 : frames_state(cursor),
+			     function, marks);
 }
 
 void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function, uint32_t site)

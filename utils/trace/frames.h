@@ -11,6 +11,9 @@
 #define STATE_HARNESS (1u << 30)
 #define STATE_OWNERS (STATE_OWN | STATE_HARNESS)
 
+/* The filter asks for one call, and this frame is not in it. */
+#define STATE_OUTSIDE (1u << 29 | SELECT_HIDDEN)
+
 /* A frame whose state has either of these is not among the wanted. */
 #define STATE_UNWANTED (SELECT_HIDDEN | SELECT_MERGED)
 
@@ -21,7 +24,9 @@ static inline bool frames_is_entry(const struct walk_event *event)
 
 static inline uint32_t frames_state(const struct cursor *cursor)
 {
-	return cursor->levels.count ? array_last(&cursor->levels)->state : 0;
+	return cursor->levels.count	      ? array_last(&cursor->levels)->state
+	       : cursor->rules->call.function ? STATE_OUTSIDE
+					      : 0;
 }
 
 /* The state of a new frame, from its caller's and from the marks that hold for it. */
@@ -30,6 +35,8 @@ static inline uint32_t frames_select(const struct walk_rules *rules, uint32_t ca
 {
 	uint32_t own = 0;
 
+	if (caller == STATE_OUTSIDE)
+		return caller;
 	if ((rules->own_code || rules->has_harness) && (marks & FILTER_TRANSPARENT)) {
 		own = caller & STATE_OWNERS;
 	} else if (rules->has_harness && ((marks & FILTER_HARNESS) || ((marks & FILTER_STANDARD) &&
@@ -90,7 +97,8 @@ static inline void frames_show_next(struct cursor *cursor)
 static inline void frames_show_due(struct cursor *cursor, uint64_t threshold)
 {
 	while (cursor->shown < cursor->wanted.count && cursor->now >= cursor->rules->from &&
-	       cursor->now - cursor->wanted.items[cursor->shown].start >= threshold)
+	       cursor->now - cursor->wanted.items[cursor->shown].start >= threshold &&
+	       cursor->wanted.items[cursor->shown].start <= cursor->rules->to)
 		frames_show_next(cursor);
 }
 

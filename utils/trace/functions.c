@@ -215,7 +215,7 @@ static void add_named(struct functions *functions, const struct log_record *reco
 		.file = keep(functions, file),
 		.line = (uint32_t)record->numbers[FUNCTION_LINE],
 		.kind = (enum function_kind)record->numbers[FUNCTION_KIND],
-		.awaits = record->numbers[FUNCTION_AWAITS],
+		.awaits = (uint8_t)record->numbers[FUNCTION_AWAITS],
 		.is_import = name_is_import(module),
 		.named = record->numbers[FUNCTION_TICKS],
 	};

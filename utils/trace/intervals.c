@@ -26,6 +26,8 @@ static bool wants_waits(const struct cursor *cursor)
 {
 	uint32_t state = frames_state(cursor);
 
+	if (state == STATE_OUTSIDE)
+		return false;
 	if (!cursor->wanted.count && (cursor->rules->own_code || (state & STATE_HARNESS)))
 		return false;
 	return !(select_enter(&cursor->rules->select, state & ~STATE_OWNERS, 0) & SELECT_HIDDEN);

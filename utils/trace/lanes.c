@@ -4,6 +4,7 @@
 
 #include "utils/base/map.h"
 #include "utils/trace/limits.h"
+#include "utils/trace/logical_store.h"
 #include "utils/trace/notes.h"
 #include "utils/trace/stream.h"
 
@@ -112,6 +113,25 @@ static void read_thread(struct trace *trace, struct stream_pool *pool, const str
 	}
 }
 
+/* Timelines need a lane for whatever runs beside its host. */
+static void give_lane(struct trace *trace, struct logical_strand *strand, uint32_t number)
+{
+	enum strand_kind kind = (enum strand_kind)(strand->key >> 32);
+
+	if (kind == STRAND_TASK || kind == STRAND_GREENLET)
+		strand->lane = lanes_find(trace, &trace->threads.items[strand->thread],
+					  (uint32_t)strand->key);
+	if (strand->lane || kind == STRAND_THREAD || trace->lanes.count == LIMIT_LANES)
+		return;
+
+	AUTO_FREE char *name = memory_format("<%s %u>", kind == STRAND_JOB ? "job" : "coroutine",
+					     (unsigned)number);
+
+	*array_add(&trace->lanes) = (struct lane){ .creator = "", .file = "", .number = number };
+	set_name(trace->lane_index, array_last(&trace->lanes), name);
+	strand->lane = (uint32_t)trace->lanes.count;
+}
+
 void lanes_load(struct trace *trace)
 {
 	AUTO(stream_pool_free) struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
@@ -131,6 +151,8 @@ void lanes_load(struct trace *trace)
 
 		set_name(trace->lane_index, lane, name);
 	}
+	for (uint32_t i = 1; trace->logical && i < trace->logical->strands.count; i++)
+		give_lane(trace, &trace->logical->strands.items[i], i);
 }
 
 void lanes_free(struct trace *trace)

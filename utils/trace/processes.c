@@ -116,6 +116,11 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 				process->has_left = record.numbers[EXIT_RUNS_ON];
 			} else if (record.type == LOG_LANES) {
 				process->has_lanes = true;
+			} else if (record.type == LOG_LINKS) {
+				process->has_handoffs |=
+					record.numbers[LINKS_KIND] == LINKS_HANDOFFS;
+				process->has_coroutines |=
+					record.numbers[LINKS_KIND] == LINKS_COROUTINES;
 			} else if (record.type == LOG_THREAD_NAMES) {
 				process->names_threads = true;
 			} else if (record.type == LOG_DIRECT) {

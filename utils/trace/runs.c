@@ -243,7 +243,8 @@ ALWAYS_INLINE bool take_unseen_entry(struct run *run, const struct walk_rules *r
 	uint32_t function = trace_function(rules->trace, event_operand(*run->next));
 	uint32_t state = frames_select(rules, run->level->state, function, rules->marks[function]);
 
-	if (function == FUNCTION_UNKNOWN || !((state & STATE_UNWANTED) || threshold))
+	if (function == FUNCTION_UNKNOWN || function == rules->call.function ||
+	    !((state & STATE_UNWANTED) || threshold))
 		return false;
 	advance(run, rules->costs[function], *run->next, time);
 	*++run->level = (struct cursor_level){ state, rules->costs[function] };

@@ -69,6 +69,16 @@ static inline bool stream_is_paused(const struct stream *stream)
 	return stream->pause && stream->chunks_read >= stream->pause;
 }
 
+/* At the end: whether no events are missing, so that what is open was so until the process ended.
+ */
+static inline bool stream_has_all(const struct stream *stream)
+{
+	const struct thread *thread = stream->thread;
+
+	return thread->process && !thread->identity.stopped &&
+	       stream->position >= thread->chunks_end;
+}
+
 /* Loads the next block, which may be empty. */
 enum stream_result stream_advance(struct stream *stream);
 void stream_close(struct stream *stream);

@@ -12,6 +12,7 @@
 #include "utils/trace/functions.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
+#include "utils/trace/logical.h"
 #include "utils/trace/processes.h"
 #include "utils/trace/threads.h"
 
@@ -50,7 +51,9 @@ bool trace_is_complete(const struct trace *trace)
 
 const char *function_kind_name(enum function_kind kind)
 {
-	static const char *const names[] = { "python", "builtin", "native", "region", "gc" };
+	static const char *const names[] = {
+		"python", "builtin", "native", "region", "gc", "await"
+	};
 
 	return (size_t)kind < COUNT_OF(names) ? names[kind] : "unknown";
 }
@@ -235,6 +238,7 @@ struct trace *trace_open(const char *directory, struct error *error)
 	actors_find(trace);
 	give_gaps_their_actors(trace);
 	functions_finish(functions);
+	logical_add_function(trace);
 	completeness_compare(&completeness, trace);
 	return trace;
 }
@@ -257,6 +261,7 @@ void trace_close(struct trace *trace)
 	free(trace->patchings.items);
 	free(trace->harness.items);
 	lanes_free(trace);
+	logical_free(trace);
 	gaps_free(&trace->gaps);
 	intern_free(&trace->strings);
 	free(trace);

@@ -23,7 +23,7 @@ struct function {
 	const char *parameters; /* if its arguments are recorded by name: each with a newline */
 	uint32_t line;
 	enum function_kind kind;
-	bool awaits;	  /* a coroutine or an asynchronous generator */
+	uint8_t awaits;	  /* enum awaits */
 	bool is_import;	  /* part of the import machinery */
 	bool is_own;	  /* part of the project */
 	bool is_stdlib;	  /* part of Python's standard library, in Python or in C */
@@ -80,6 +80,8 @@ struct process {
 	bool is_nested;	    /* it is known to be in a PID namespace inside the recorder's */
 	bool is_direct;	    /* the monitor hook has used the direct path */
 	bool has_lanes;
+	bool has_handoffs;
+	bool has_coroutines; /* outside asyncio's tasks */
 	bool names_threads;
 	bool has_left;	/* it ended an in-process recording, and ran on */
 	uint64_t start; /* in ticks */
@@ -221,6 +223,8 @@ struct trace {
 	uint32_t *site_of_id;	       /* as function_of_id, or NULL if there are no sites */
 	ARRAY(struct lane) lanes;      /* empty until lanes_load() */
 	struct lane_index *lane_index; /* for lanes.c */
+	uint32_t await_function;       /* the index of <await>, or 0; see logical.h */
+	struct logical *logical;       /* NULL until logical_load() */
 	ARRAY(struct patching) patchings;
 	struct gaps gaps;
 	uint64_t unchecked_events; /* those read from rings, which have no checksum */

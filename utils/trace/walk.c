@@ -36,8 +36,8 @@ struct walk *walk_new(const struct trace *trace, const struct filter *filter, en
 	struct walk *walk = memory_zeroed(1, sizeof(*walk));
 
 	walk->trace = trace;
-	walk->order = order;
 	walk_rules_init(&walk->rules, trace, filter, &walk->gaps);
+	walk->order = walk->rules.awaits ? WALK_BY_THREAD : order;
 	walk->progress.total = walk_rules_count_events(&walk->rules);
 	walk->pool = (struct stream_pool){ .trace = trace,
 					   .gaps = &walk->gaps,
@@ -72,7 +72,7 @@ void walk_keep_frames(struct walk *walk, size_t size)
 
 void walk_keep_waits(struct walk *walk, walk_wait_source *source, const void *context)
 {
-	walk->rules.waits = source;
+	walk->rules.waits = walk->rules.awaits ? NULL : source;
 	walk->rules.waits_context = context;
 }
 

@@ -2,6 +2,9 @@
  * The one walk. It turns a trace into entries and exits that are balanced in every thread, and it
  * alone knows about filters, fork, unfinished calls, lost events and self time.
  *
+ * If the filter has `awaits`, the walk gives the logical tree, which logical.h describes. It then
+ * goes by thread, and has no waits.
+ *
  * A walk only reads its trace, so several can run at the same time, each in its own thread.
  */
 #pragma once
@@ -80,6 +83,8 @@ _Static_assert(sizeof(struct walk_event) <= 64, "an event fits in a cache line")
 /* Some consecutive events of one thread, valid until the next batch. */
 struct walk_batch {
 	const struct thread *thread;
+	const struct thread
+		*runner; /* the same; with `awaits`, the one that it handed the work to */
 	const struct walk_event *events;
 	size_t count;
 

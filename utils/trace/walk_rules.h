@@ -1,6 +1,7 @@
 /* What a filter comes to for one trace, and what else a walk is to give. Cursors share these. */
 #pragma once
 
+#include "utils/trace/call_id.h"
 #include "utils/trace/during.h"
 #include "utils/trace/walk.h"
 
@@ -20,6 +21,8 @@ struct walk_rules {
 	uint8_t *marks;		    /* these two are by function */
 	uint8_t *costs;		    /* cost_of_function() */
 	struct plain_id *plain_ids; /* by id */
+	struct call_id call; /* its function is FUNCTION_UNKNOWN unless the filter asks for one */
+	bool awaits;
 	bool is_net;
 	bool own_code;
 	bool has_harness;
@@ -51,9 +54,5 @@ size_t walk_rules_first_chunk(const struct walk_rules *rules, const struct threa
 /* How many events the wanted threads have. */
 uint64_t walk_rules_count_events(const struct walk_rules *rules);
 
-/* Whether the thread's events will be given lanes. */
-static inline bool walk_rules_have_lanes(const struct walk_rules *rules,
-					 const struct thread *thread)
-{
-	return rules->trace->lanes.count && thread->process && thread->process->has_lanes;
-}
+/* Whether the thread can be read only from its start: chunks do not repeat lanes or strands. */
+bool walk_rules_need_start(const struct walk_rules *rules, const struct thread *thread);

@@ -43,10 +43,12 @@ static void count_calls(struct summary *summary, struct trace *trace, const stru
 		uint64_t calls = 0;
 
 		walk_for_each(event, &batch) {
-			calls += !(event->flags & (WALK_EXIT | WALK_NOT_A_CALL));
+			calls += !(event->flags & (WALK_EXIT | WALK_NOT_A_CALL)) &&
+				 (!trace->await_function ||
+				  event->function != trace->await_function);
 			times_add(&summary->times, event);
 		}
-		summary->thread_calls[batch.thread - trace->threads.items] += calls;
+		summary->thread_calls[batch.runner - trace->threads.items] += calls;
 		summary->calls += calls;
 	}
 	walk_end(walk, &trace->gaps);

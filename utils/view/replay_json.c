@@ -200,17 +200,17 @@ void replay_json(struct output *out, struct trace *trace, const struct filter *f
 
 			if (!(event->flags & WALK_MARK)) {
 				open_event(&printer, event->flags & WALK_EXIT ? "exit" : "enter",
-					   batch.thread, event);
+					   batch.runner, event);
 				print_call(&printer, event, walk_values(&batch, event));
 			} else if (waits && (event->flags & WALK_WAIT)) {
-				open_event(&printer, "wait", batch.thread, event);
+				open_event(&printer, "wait", batch.runner, event);
 				print_wait(&printer.json,
-					   shown_wait(waits, batch.thread, event->wait), event);
+					   shown_wait(waits, batch.runner, event->wait), event);
 			} else if (event->flags & WALK_TRACER) {
-				open_event(&printer, TIMES_TRACER_KIND, batch.thread, event);
+				open_event(&printer, TIMES_TRACER_KIND, batch.runner, event);
 				json_number(&printer.json, "duration_ns", event->duration);
 			} else {
-				open_event(&printer, "mark", batch.thread, event);
+				open_event(&printer, "mark", batch.runner, event);
 				print_mark(&printer.json, event);
 			}
 			json_finish(&printer.json);

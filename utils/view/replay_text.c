@@ -7,6 +7,7 @@
 #include "utils/view/format.h"
 #include "utils/view/replay.h"
 #include "utils/view/terminal.h"
+#include "utils/view/waiting.h"
 #include "utils/view/wall_clock.h"
 
 /* Deeper frames show their depth as a number, or the output would grow with its square. */
@@ -29,12 +30,6 @@ struct unfinished {
 	size_t order;
 };
 
-/* The lane that was last named, and the depth of its outermost frame. */
-struct place {
-	uint32_t lane;
-	uint32_t depth;
-};
-
 struct printer {
 	struct output *out;
 	const struct trace *trace;
@@ -54,7 +49,6 @@ struct printer {
 	ARRAY(struct unfinished) unfinished;
 	size_t *unfinished_counts; /* by thread */
 
-	struct place *places; /* by thread */
 	bool *lanes_seen;
 	struct value_reader values;
 };
@@ -141,13 +135,7 @@ static void print_margin(struct printer *printer, const struct walk_event *event
 /* At a lane's outermost frame. The first time, it also says where the lane was made. */
 static void print_lane(struct printer *printer, const struct walk_event *event)
 {
-	struct place *place = &printer->places[printer->thread - printer->trace->threads.items];
 	const struct lane *lane = &printer->trace->lanes.items[event->lane - 1];
-
-	if (place->lane == event->lane && place->depth < event->depth)
-		return;
-	*place = (struct place){ event->lane, event->depth };
-
 	AUTO_FREE char *text = *lane->creator && !printer->lanes_seen[event->lane - 1]
 				       ? memory_format("%s, created by %s at %s:%u", lane->name,
 						       lane->creator, lane->file, lane->line)
@@ -251,7 +239,10 @@ static void print_line(struct printer *printer, const struct walk_batch *batch,
 			print_site(printer, batch, event);
 		if (printer->source && *label->location)
 			print_comment(out, COLOUR_DIM, label->location);
-		if (event->lane)
+		uint32_t *lane = walk_frame(uint32_t, batch, event);
+
+		*lane = event->lane;
+		if (event->lane && event->lane != lane[-1])
 			print_lane(printer, event);
 	}
 	if (values && values->result.count)
@@ -382,13 +373,23 @@ static void list_unfinished(struct printer *printer)
 	}
 }
 
+/* The logical tree has them among the calls that never finished. */
+static void list_waiting(struct output *out, struct trace *trace, const struct filter *filter)
+{
+	AUTO(suspensions_free) struct suspensions suspensions = { 0 };
+
+	if (!filter->awaits && !out->error)
+		suspensions_find(&suspensions, trace, filter);
+	waiting_print(out, trace, &suspensions);
+}
+
 static void print_batch(struct printer *printer, const struct walk_batch *batch)
 {
-	if (batch->thread != printer->thread) {
-		printer->thread = batch->thread;
+	if (batch->runner != printer->thread) {
+		printer->thread = batch->runner;
 		printer->column_length =
 			(size_t)snprintf(printer->column, sizeof(printer->column), " [%6s] | ",
-					 actor_label(&batch->thread->of_thread).text);
+					 actor_label(&batch->runner->of_thread).text);
 	}
 	walk_for_each(event, batch) {
 		times_add(&printer->times, event);
@@ -423,11 +424,11 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 		.times = times_recorded(trace),
 		.labels = memory_zeroed(trace->functions.count, sizeof(struct label)),
 		.unfinished_counts = memory_zeroed(trace->threads.count, sizeof(size_t)),
-		.places = memory_zeroed(trace->threads.count, sizeof(struct place)),
 	};
 
 	lanes_load(trace);
 	printer.lanes_seen = memory_zeroed(trace->lanes.count, sizeof(bool));
+	walk_keep_frames(walk, sizeof(uint32_t));
 	walk_keep_marks(walk);
 	walk_keep_values(walk);
 	if (trace->sites.count)
@@ -447,6 +448,7 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 		format_note(&printer.notes, times_notes(&printer.times).items[0]);
 	format_times_legend(&printer.notes, &printer.times);
 	list_unfinished(&printer);
+	list_waiting(out, trace, filter);
 	for (size_t i = 0; i < trace->functions.count; i++) {
 		free(printer.labels[i].name);
 		free(printer.labels[i].location);
@@ -455,7 +457,6 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	site_labels_free(&printer.sites);
 	free(printer.unfinished.items);
 	free(printer.unfinished_counts);
-	free(printer.places);
 	value_reader_free(&printer.values);
 	free(printer.lanes_seen);
 	walk_end(walk, &trace->gaps);

@@ -2,6 +2,7 @@
 
 #include "utils/base/map.h"
 #include "utils/view/terminal.h"
+#include "utils/view/waiting.h"
 
 /* Which columns give way on a narrow terminal. Total, Self and Calls are the last to go. */
 enum {
@@ -26,6 +27,7 @@ struct report {
 
 	/* Only for text. */
 	bool has_resumes;
+	bool has_suspended; /* some row's elapsed time is not its total */
 	bool shows_inherited;
 	bool hides_inherited; /* some calls' total has such time, and there is no column for it */
 	MAP(uint32_t) uses;   /* how many rows have each name */
@@ -189,6 +191,9 @@ static void add_columns(struct report *report, const struct stats_row *row)
 		  .after = format_inherited_mark(table, row->inherited));
 	table_add(table, NULL, report->shows_inherited ? "Inherited" : NULL, COLUMN_TIME,
 		  row->inherited, .shown = row->inherited ? NULL : "-", .worth = WORTH_INHERITED);
+	table_add(table, NULL, report->has_suspended ? "Elapsed" : NULL, COLUMN_TIME, row->elapsed,
+		  .worth = WORTH_CALLS,
+		  .is_rough = times_is_rough(times, row->elapsed, row->tracer));
 	table_add(table, NULL, group == STATS_BY_LANE ? "Suspended" : NULL, COLUMN_TIME,
 		  row->suspended, .worth = WORTH_CPU);
 	table_add(table, "self_ns", "Self", COLUMN_TIME, row->self, .worth = WORTH_TIME,
@@ -203,6 +208,10 @@ static void add_columns(struct report *report, const struct stats_row *row)
 	table_add(table, NULL, report->has_resumes ? "Resumes" : NULL, COLUMN_COUNT, row->resumes,
 		  .worth = WORTH_RESUMES);
 	add_spread(report, row);
+	table_add(table, NULL, report->has_suspended ? "Max-elapsed" : NULL, COLUMN_TIME,
+		  row->max_elapsed, .worth = WORTH_CPU,
+		  .shown = row->calls || row->resumes ? NULL : "-",
+		  .is_rough = times_is_rough(times, row->elapsed, row->tracer));
 	table_add(table, stats->has_cpu ? "cpu_ns" : NULL, NULL, COLUMN_TIME, row->cpu);
 	table_add(table, stats->has_cpu ? "self_cpu_ns" : NULL, NULL, COLUMN_TIME, row->self_cpu);
 	if (group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE)
@@ -216,6 +225,10 @@ static void add_columns(struct report *report, const struct stats_row *row)
 	if (times->sampling.period)
 		table_add(table, "estimated", NULL, COLUMN_FLAG, times_are_estimated(times));
 	table_add(table, "inherited_ns", NULL, COLUMN_TIME, row->inherited);
+	table_add(table, "elapsed_ns", NULL, COLUMN_TIME, row->elapsed,
+		  .is_unknown = !stats->has_elapsed);
+	table_add(table, "max_elapsed_ns", NULL, COLUMN_TIME, row->max_elapsed,
+		  .is_unknown = !stats->has_elapsed);
 	if (table_json(table) && group == STATS_BY_FUNCTION && row->function->former)
 		json_string(&table->json, "former_name", row->function->former);
 	if (group == STATS_BY_ARGUMENT)
@@ -254,6 +267,8 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 			report.shows_inherited = out->columns;
 			report.hides_inherited |= !out->columns && (row->calls || row->resumes);
 		}
+		report.has_suspended |=
+			stats->key == STATS_ELAPSED || (!row->lane && row->elapsed != row->total);
 	}
 	report.table.sorted_by = stats_key_names[stats->key];
 	report.table.keeps_text_whole = stats->argument;
@@ -275,7 +290,11 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 		format_note(&report.table,
 			    "Some totals include inherited time, as through fork, which is in no "
 			    "call and so not in MAX; see inherited_ns in --format csv");
-	if (json)
+	if (format == VIEW_TEXT)
+		waiting_print(out, trace, &stats->suspensions);
+	if (json) {
+		waiting_json(json, trace, &stats->suspensions);
 		json_finish(json);
+	}
 	map_free(&report.uses);
 }

@@ -7,6 +7,7 @@
 #include "libmcount/core/pause.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/cpython/objects.h"
+#include "libmcount/features/lanes/handoffs.h"
 #include "libmcount/os/address_map.h"
 #include "libmcount/python/code.h"
 
@@ -28,6 +29,11 @@ static uint32_t era; /* counts the interpreters that have started */
 void lanes_forget(void)
 {
 	era++;
+}
+
+uint32_t lanes_new_number(void)
+{
+	return latest_number++ % EVENT_MAX_ID + 1;
 }
 
 void lanes_flag_scheduler(handle_t *handle, struct action *action UNUSED, const char *module,
@@ -84,7 +90,7 @@ static struct lane *renew(PyObject *object)
 		}
 	}
 	if (lane) {
-		lane->note.number = latest_number++ % EVENT_MAX_ID + 1;
+		lane->note.number = lanes_new_number();
 		lane->era = era;
 	}
 	return lane;
@@ -151,6 +157,7 @@ static PyObject *note_new(enum lane_kind kind, PyObject *object)
 		lane->is_saved = true;
 		lane->generation = thread_generation;
 		note_creator(lane);
+		handoffs_give(lane->note.number);
 		watched[kind].made();
 		overhead_since(began);
 	}

@@ -39,6 +39,9 @@ struct lane {
 /* Marks every lane as stale. Call this when a new interpreter has started. */
 void lanes_forget(void);
 
+/* For a lane, or for a ticket. */
+uint32_t lanes_new_number(void);
+
 /* Adds HANDLE_SCHEDULES if the module's functions make tasks or greenlets for others. */
 void lanes_flag_scheduler(handle_t *handle, struct action *action, const char *module,
 			  const char *qualname);

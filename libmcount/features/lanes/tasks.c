@@ -3,6 +3,7 @@
 #include "libmcount/core/pause.h"
 #include "libmcount/core/stale_frames.h"
 #include "libmcount/cpython/objects.h"
+#include "libmcount/features/lanes/handoffs.h"
 
 static struct {
 	PyObject *interpreter;
@@ -183,16 +184,14 @@ static void enter_new_task(void *task)
 		describe(task, lane);
 }
 
-void tasks_note_entry(struct thread *thread)
+/* Returns whether the frame that was just entered is a task's outermost. */
+static bool note_task(struct thread *thread)
 {
-	if (!asyncio.interpreter ||
-	    (thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN))
-		return;
+	PyObject *state = asyncio.interpreter ? python.thread_state() : NULL;
 
-	PyObject *state = python.thread_state();
-
-	if (PY_FIELD(PyObject *, state, python.layout.thread_interpreter) != asyncio.interpreter)
-		return;
+	if (!state ||
+	    PY_FIELD(PyObject *, state, python.layout.thread_interpreter) != asyncio.interpreter)
+		return false;
 
 	PyObject *task = running_task(thread, state);
 	const struct lane *lane = task ? lanes_find_quickly(task) : NULL;
@@ -201,4 +200,13 @@ void tasks_note_entry(struct thread *thread)
 		enter_lane(thread, lane);
 	else
 		objects_call(enter_new_task, task);
+	return tasks_open.count &&
+	       tasks_open.items[tasks_open.count - 1].depth == thread_depth(thread);
+}
+
+void tasks_note_entry(struct thread *thread, PyObject *frame)
+{
+	if (!(thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN) &&
+	    !note_task(thread))
+		handoffs_name_coroutine(thread, frame);
 }

@@ -1,4 +1,4 @@
-#include "utils/export/spool.h"
+#include "utils/base/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
