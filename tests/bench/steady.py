@@ -27,7 +27,9 @@ TARGETS = {
     "3.11": {"Default": 1.45, "`--no-libcall`": 1.33, "`--clock sampled`": 1.28},
     "3.14": {"Default": 1.38, "`--no-libcall`": 1.26, "`--clock sampled`": 1.18},
 }
-KEEPS_ALL = "`-D 1000`"
+
+# The most that each of these may slow them, against the default.
+ADDITIONS = {"`-D 1000`": 1.03, "`--call-sites`": 1.10}
 
 # The most that each may add to the dense programs, as a share of what trace0 adds.
 SHARES = {"Default": 0.6, "`--clock sampled`": 0.3}
@@ -102,11 +104,12 @@ def print_workloads(judge: Judge, python: Path, workers: Mapping[str, Worker], t
     ]
     rows.append(["geometric mean", *cells])
     print_table(f"Once warm, on Python {version_of(python)}", rows)
-    print(f"\n{KEEPS_ALL} against none:", judge.at_most(means[KEEPS_ALL] / means["Default"], 1.03))
+    for mode, most in ADDITIONS.items():
+        print(f"\n{mode} against none:", judge.at_most(means[mode] / means["Default"], most))
 
 
 def print_dense(judge: Judge, python: Path, workers: Mapping[str, Worker], turns: int) -> None:
-    chosen = {name: worker for name, worker in workers.items() if name != KEEPS_ALL}
+    chosen = {name: worker for name, worker in workers.items() if name not in ADDITIONS}
     paths = sorted((HERE / "dense").glob("*.py"))
     rows, means = table_of({path.stem: measure(chosen, str(path), turns) for path in paths})
     shares = {name: (mean - 1) / (means["trace0"] - 1) for name, mean in means.items()}
@@ -121,7 +124,7 @@ def print_dense(judge: Judge, python: Path, workers: Mapping[str, Worker], turns
 def run(judge: Judge, xtrace: Path, turns: int) -> None:
     for python in environments():
         with tempfile.TemporaryDirectory() as scratch:
-            modes = [*TARGETS[release_of(python)], KEEPS_ALL]
+            modes = [*TARGETS[release_of(python)], *ADDITIONS]
             workers = start_workers(xtrace, python, modes, Path(scratch))
             print_workloads(judge, python, workers, turns)
             if "trace0" in workers:

@@ -143,7 +143,28 @@ def trace_with_lines():
     return header + part(CONTROL, forge.control()) + process + chunk(events, pace=forge.UNIT_PACE)
 
 
+def trace_with_sites():
+    """Calls from Python, from native code and from Cython."""
+    site, has_sites = 31, 33  # records
+    header = forge.header(
+        record(has_sites),
+        record(forge.SYMBOL, [3, 16, 3, 5, 1], ["h", "h()", "/work/h.c", "", "/work/h.pyx"]),
+    )
+    process = log(
+        LOG_1,
+        record(forge.PROCESS, [PID, 1, 1], ["/app", "app\0"]),
+        forge.function(1, "f") + forge.function(2, "g") + record(forge.NATIVE, [3, 1, 20, 1]),
+        record(site, [4, 2, 1, 7]) + record(site, [5, 1, 3]) + record(site, [6, 2, 3, 0, 4]),
+        record(forge.EXIT, [100]),
+    )
+    events = [event(CALL, id_, 10 + n) for n, id_ in enumerate([1, 4, 5, 6, 4])]
+    events += [event(RETURN, 0, 20 + n) for n in range(5)]
+    return part(HEADER, header) + part(CONTROL, forge.control()) + process + chunk(events)
+
+
 def reader_seeds():
+    for choice in range(64):
+        yield part(OPTIONS, bytes([0, 0, 0, choice << 2])) + trace_with_sites()
     for choice in range(4):
         options = [0, 0, 0, choice << 2, 0, 15 * (choice == 2), 20 * (choice == 3)]
         yield part(OPTIONS, bytes(options)) + trace_with_lines()
