@@ -19,7 +19,7 @@
 /* In percent of the time: what earns a finding. */
 #define IMPORTS_SHARE 20
 #define GC_SHARE 10
-#define EXCEPTIONS_SHARE 5
+#define EXCEPTIONS_SHARE 2
 
 struct finding *findings_add(struct search *search, enum finding_kind kind, uint32_t node,
 			     uint32_t cause, uint64_t time, uint64_t count)
@@ -242,6 +242,22 @@ static void search_collections(struct search *search)
 			 "--min-share=1", NULL);
 }
 
+/* A module of the project is not to blame for the time of those that it imports. */
+static bool is_mostly_imports(const struct search *search, uint32_t at)
+{
+	const struct outline *outline = search->summary->outline;
+	const struct tree_node *nodes = outline->tree.nodes.items;
+	uint32_t place = outline->places[at], depth = 0;
+	uint64_t imports = 0;
+
+	if (outline->of_node.items[place].kind != SUMMARY_FRAME)
+		return false;
+	for (uint32_t below = place; (below = tree_next(&outline->tree, below, place, &depth));)
+		imports += outline->of_node.items[below].kind == SUMMARY_IMPORT ? nodes[below].self
+										: 0;
+	return imports > nodes[place].total / 2;
+}
+
 static void search_imports(struct search *search)
 {
 	const struct paths *paths = search->paths;
@@ -259,7 +275,7 @@ static void search_imports(struct search *search)
 		if (!paths_is(paths, at, TRAIT_BODY) || !(search->marks[at] & NODE_IN_IMPORT))
 			continue;
 		sum.calls += node->calls;
-		if (!paths_is(paths, node->parent, TRAIT_BODY))
+		if (!paths_is(paths, node->parent, TRAIT_BODY) && !is_mostly_imports(search, at))
 			*array_add(&bodies) = at;
 	}
 

@@ -89,6 +89,21 @@ static uint32_t place_frame(struct outline *outline, uint32_t parent, uint32_t a
 	return add_node(outline, parent, at, SUMMARY_FRAME);
 }
 
+/* As in sum(x for x in y), which people read as one loop of the function that it is in. */
+static bool drives_comprehension(const struct paths *paths, uint32_t at)
+{
+	if (paths_function(paths, at)->kind != FUNCTION_KIND_BUILTIN)
+		return false;
+	paths_for_each_child(
+		child, paths,
+		at) if (paths_is(paths, child, TRAIT_INLINE) &&
+			paths_function(paths, child)->file ==
+				paths_function(paths, paths_node(paths, at)->parent)->file &&
+			paths_node(paths, child)->total >
+				paths_node(paths, at)->total / 2) return true;
+	return false;
+}
+
 static uint32_t place_node(struct outline *outline, uint32_t at, const bool *is_front)
 {
 	const struct tree_node *from = paths_node(&outline->paths, at);
@@ -99,7 +114,9 @@ static uint32_t place_node(struct outline *outline, uint32_t at, const bool *is_
 		return place_frame(outline, parent, at);
 	if (above != SUMMARY_IMPORT && paths_is(&outline->paths, at, TRAIT_IMPORT))
 		return add_node(outline, parent, at, SUMMARY_IMPORT);
-	return above == SUMMARY_FRAME ? add_node(outline, parent, at, SUMMARY_LIBRARY) : parent;
+	if (above != SUMMARY_FRAME || (parent && drives_comprehension(&outline->paths, at)))
+		return parent;
+	return add_node(outline, parent, at, SUMMARY_LIBRARY);
 }
 
 static void add_up(struct outline *outline)

@@ -11,7 +11,7 @@
 #define EXAMPLES_SHARE 10
 
 /* To leave out a node with this share is worse than to leave out the middle of a chain. */
-#define VITAL_SHARE 10
+#define VITAL_SHARE 2
 
 /* What an import runs counts for less, since the import's own row and finding cover it. */
 #define IMPORT_DISCOUNT 10

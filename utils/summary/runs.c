@@ -116,6 +116,22 @@ void runs_name_imports(const struct paths *paths, const number_array *bodies,
 			packages[i] = shares.items[shares.count - 1 - i].package;
 }
 
+/* A decorator's wrapper, as the first frame, is less use than the function that it wraps. */
+static uint32_t unwrap(const struct outline *outline, const struct summary_row *row, uint32_t end)
+{
+	const struct paths *paths = &outline->paths;
+	uint32_t first = row->function;
+
+	if (!strstr(paths->trace->functions.items[first].qualname, ".<locals>."))
+		return first;
+	for (uint32_t at = end; at && outline->places[at] == outline->places[end];
+	     at = paths_node(paths, at)->parent)
+		if (paths_node(paths, at)->calls == row->calls &&
+		    !strstr(paths_function(paths, at)->qualname, ".<locals>."))
+			first = paths_node(paths, at)->function;
+	return first;
+}
+
 static void finish(struct summary *summary, struct summary_row *row, uint32_t place,
 		   const struct choice *choice)
 {
@@ -123,6 +139,7 @@ static void finish(struct summary *summary, struct summary_row *row, uint32_t pl
 	uint32_t end = paths_node(paths, choice->node)->function;
 
 	name_libraries(summary, row, choice->node);
+	row->function = unwrap(summary->outline, row, choice->node);
 	if (!choice->ending || end == row->function)
 		return;
 	row->end = end;

@@ -48,7 +48,7 @@ static void list_functions(struct summary *summary)
 		*sum = (struct summary_function){
 			node->function,
 			SUMMARY_NO_FUNCTION,
-			sum->calls + node->calls,
+			sum->calls + (paths->idle.nodes[at].is_idle ? 0 : node->calls),
 			{ sum->spent.time + self.time, sum->spent.tracer + self.tracer },
 		};
 	}

@@ -84,6 +84,11 @@ static void print_command(struct printer *printer)
 	output_string(out, "\n");
 }
 
+static bool has_idle(const struct summary *summary)
+{
+	return summary->idle.time > summary->busy.time / 100;
+}
+
 static void print_heading(struct printer *printer)
 {
 	const struct summary *summary = printer->summary;
@@ -95,7 +100,7 @@ static void print_heading(struct printer *printer)
 		units_time(summary->wall).text, summary->calls, plural(summary->calls, "s"),
 		summary->threads, plural(summary->threads, "s"),
 		summary->processes > 1 ? processes : "", spell(printer, summary->busy).text,
-		summary->idle.time ? idle : "", are_summed ? " in all" : "");
+		has_idle(summary) ? idle : "", are_summed ? " in all" : "");
 	struct table *table = &printer->table;
 
 	print_command(printer);
@@ -357,7 +362,8 @@ void summary_print(struct output *out, struct summary *summary, enum view_format
 				   .calls_columns =
 					   MAX(snprintf(NULL, 0, "%" PRIu64, summary->calls),
 					       LEAST_CALLS_COLUMNS) };
-	size_t waits = count_worthy(&summary->waits, MAX_WAITS, summary->idle.time);
+	size_t waits = count_worthy(&summary->waits, has_idle(summary) ? MAX_WAITS : 0,
+				    summary->idle.time);
 	size_t functions =
 		count_worthy(&summary->functions, MAX_FUNCTIONS, summary->busy.time / 10);
 
