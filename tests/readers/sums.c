@@ -1,5 +1,6 @@
 /*
- * Prints the statistics, the tree and the gaps of xtrace.data, in the order in which they are kept.
+ * Prints the statistics, the tree, the summary's paths and the gaps of xtrace.data, each in the
+ * order in which they are kept.
  * The last line says how many parts were read, how many of those were merged, and how far the
  * progress had got before the end.
  * Usage: sums -c CORES -w WORDS [-g GROUP] [FILTER...]
@@ -10,6 +11,7 @@
 #include "tests/readers/options.h"
 #include "utils/analysis/stats.h"
 #include "utils/analysis/tree.h"
+#include "utils/summary/paths.h"
 #include "utils/trace/parts.h"
 
 static struct filter filter;
@@ -55,6 +57,21 @@ static void print_tree(struct trace *trace)
 		printf(" in %u\n", node->parent);
 	}
 	tree_free(&tree);
+}
+
+static void print_paths(struct trace *trace)
+{
+	struct paths paths;
+
+	paths_collect(&paths, trace, &filter);
+	for (uint32_t at = 1; at < paths.of_node.count; at++) {
+		const struct path *path = &paths.of_node.items[at];
+
+		print_counts("path", &paths_node(&paths, at)->counts);
+		printf(" %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", path->longest,
+		       path->raised, path->most_repeats, paths.idle.nodes[at].time);
+	}
+	paths_free(&paths);
 }
 
 static void *new_sum(const void *context)
@@ -122,6 +139,7 @@ int main(int argc, char **argv)
 	}
 	print_stats(trace, group);
 	print_tree(trace);
+	print_paths(trace);
 	array_for_each(gap, &trace->gaps)
 		printf("gap: %s\n", gap->reason);
 	print_parts(trace);

@@ -23,12 +23,21 @@ struct survey {
 	const struct function *functions;
 	const uint8_t *roles;
 	struct place *places;
+	const uint64_t *waited;
 	uint64_t wall;
 };
 
 static bool is_own(const struct survey *survey, uint32_t at)
 {
 	return at != TREE_ROOT && survey->functions[survey->nodes[at].function].is_own;
+}
+
+static bool is_awaited(const struct survey *survey, uint32_t at)
+{
+	uint32_t parent = survey->nodes[at].parent;
+
+	return parent != TREE_ROOT &&
+	       survey->roles[survey->nodes[parent].function] == BLOCKING_AWAIT;
 }
 
 static bool is_standing(const struct survey *survey, uint32_t at)
@@ -51,7 +60,8 @@ static bool only_fetches(const struct survey *survey, uint32_t at, uint64_t wait
 	    waited < nodes[at].total / 10 * 9)
 		return false;
 	for (uint32_t other = nodes[loop].first_child; other; other = nodes[other].next_sibling)
-		if (other != at && is_own(survey, other) && nodes[other].calls >= nodes[at].calls / 2)
+		if (other != at && is_own(survey, other) &&
+		    nodes[other].calls >= nodes[at].calls / 2)
 			return true;
 	return false;
 }
@@ -89,6 +99,10 @@ static enum context context_of(const struct survey *survey, uint32_t at, enum bl
 {
 	enum context above = survey->places[survey->nodes[at].parent].context;
 
+	/* What is inside an <await> is the work that it waits for. */
+	if (above == IN_IDLE && is_awaited(survey, at))
+		above = IN_LOOP;
+
 	if (is_own(survey, at))
 		return is_standing(survey, at) ? IN_STANDING : IN_WORK;
 	if (role == BLOCKING_START)
@@ -99,8 +113,21 @@ static enum context context_of(const struct survey *survey, uint32_t at, enum bl
 	/* A loop that a request runs waits for that request's answers. */
 	if (blocking_is_loop(role))
 		return above == IN_WORK ? IN_WORK : IN_LOOP;
-	return above != IN_IDLE && blocking_blocks(role) && waits_for_work(survey, at, role) ?
-		       IN_IDLE : above;
+	return above != IN_IDLE && blocking_blocks(role) && waits_for_work(survey, at, role)
+		       ? IN_IDLE
+		       : above;
+}
+
+/* As in native code whose calls of libc are not traced. */
+static bool waits_unseen(const struct survey *survey, uint32_t at)
+{
+	const struct place *place = &survey->places[at];
+
+	if (!survey->waited[at] || place->is_async)
+		return false;
+	if (!is_own(survey, at))
+		return place->context == IN_LIBRARY || place->context == IN_LOOP;
+	return place->context == IN_STANDING || only_fetches(survey, at, survey->waited[at]);
 }
 
 static void place_node(const struct survey *survey, uint32_t at, struct idle_node *result)
@@ -109,20 +136,33 @@ static void place_node(const struct survey *survey, uint32_t at, struct idle_nod
 	const struct place *above = &survey->places[node->parent];
 	struct place *place = &survey->places[at];
 	enum blocking_role role = survey->roles[node->function];
-	bool is_fresh = role == BLOCKING_START || blocking_is_loop(role);
+	bool is_fresh = role == BLOCKING_START || blocking_is_loop(role) || is_awaited(survey, at);
 
 	place->is_target = node->parent == TREE_ROOT ||
 			   survey->roles[survey->nodes[node->parent].function] == BLOCKING_START;
 	place->is_served = role != BLOCKING_START &&
 			   (above->is_served || role == BLOCKING_JOB || blocking_is_loop(role));
-	place->is_async = survey->functions[node->function].awaits || (above->is_async && !is_fresh);
+	place->is_async =
+		survey->functions[node->function].awaits || (above->is_async && !is_fresh);
 	place->context = (uint8_t)context_of(survey, at, role);
 	result->is_idle = place->context == IN_IDLE ||
 			  (place->context == IN_LOOP && role == BLOCKING_OPAQUE_LOOP);
-	result->is_first = result->is_idle && above->context != IN_IDLE;
+	result->is_first = result->is_idle && (above->context != IN_IDLE || is_awaited(survey, at));
+	result->self = result->is_idle ? node->self : 0;
+	if (survey->waited && place->context != IN_IDLE &&
+	    (result->is_idle || waits_unseen(survey, at))) {
+		result->self = MIN(survey->waited[at], node->self);
+		result->is_idle = result->is_first = true;
+	}
 }
 
 void idle_find(struct idle *idle, const struct tree *tree, const struct trace *trace)
+{
+	idle_find_with(idle, tree, trace, NULL);
+}
+
+void idle_find_with(struct idle *idle, const struct tree *tree, const struct trace *trace,
+		    const uint64_t *waited)
 {
 	size_t count = tree->nodes.count;
 	AUTO_FREE struct place *places = memory_zeroed(count, sizeof(*places));
@@ -130,14 +170,16 @@ void idle_find(struct idle *idle, const struct tree *tree, const struct trace *t
 	*idle = (struct idle){ memory_zeroed(count, sizeof(*idle->nodes)),
 			       blocking_find_roles(trace) };
 
-	struct survey survey = { tree->nodes.items, trace->functions.items, idle->roles, places, 0 };
+	struct survey survey = {
+		tree->nodes.items, trace->functions.items, idle->roles, places, waited, 0
+	};
 
 	array_for_each(thread, &trace->threads)
 		survey.wall = MAX(survey.wall, trace_time(trace, thread->last));
 	for (uint32_t at = 1; at < count; at++)
 		place_node(&survey, at, &idle->nodes[at]);
 	for (size_t at = count; at-- > 1;) {
-		idle->nodes[at].time += idle->nodes[at].is_idle ? survey.nodes[at].self : 0;
+		idle->nodes[at].time += idle->nodes[at].self;
 		idle->nodes[survey.nodes[at].parent].time += idle->nodes[at].time;
 	}
 }

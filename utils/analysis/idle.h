@@ -1,6 +1,7 @@
 /*
- * Which time in a call tree is idle: spent waiting for work, as in a loop's epoll, a pool's queue or
- * accept. A wait inside the project's request is not idle, because it is why the request was slow.
+ * Which time in a call tree is idle: spent waiting for work, as in a loop's epoll, a pool's queue
+ * or accept. A wait inside the project's request is not idle, because it is why the request was
+ * slow.
  *
  * This goes by the names in blocking.c and by the callers of each node, so it needs no --waits. The
  * tree must have its callers above their callees.
@@ -12,7 +13,8 @@
 
 struct idle_node {
 	uint64_t time; /* the idle part of the node's total, in nanoseconds */
-	bool is_idle;  /* its self time is */
+	uint64_t self; /* that of its self time */
+	bool is_idle;  /* it waits for work, or is called by a frame that does */
 	bool is_first; /* and it is the outermost such frame, which best names the wait */
 };
 
@@ -22,6 +24,13 @@ struct idle {
 };
 
 void idle_find(struct idle *idle, const struct tree *tree, const struct trace *trace);
+
+/*
+ * The same with what record --waits knows. `waited` has, for each node, the part of its self time
+ * in which it waited for another thread or in a poll.
+ */
+void idle_find_with(struct idle *idle, const struct tree *tree, const struct trace *trace,
+		    const uint64_t *waited);
 void idle_free(struct idle *idle);
 
 /* The node's total, less its idle time. */

@@ -130,8 +130,13 @@ static void add_up(struct outline *outline)
 		nodes[at].tracer += nodes[at].self_tracer;
 		if (at == TREE_ROOT)
 			break;
-		nodes[at].total = MIN(nodes[at].total, bound->time);
-		nodes[at].tracer = MIN(nodes[at].tracer, bound->tracer);
+
+		/* A server's requests add up, as its threads would. */
+		if (nodes[at].parent != TREE_ROOT ||
+		    outline->of_node.items[at].kind != SUMMARY_LIBRARY) {
+			nodes[at].total = MIN(nodes[at].total, bound->time);
+			nodes[at].tracer = MIN(nodes[at].tracer, bound->tracer);
+		}
 		counts_add_total(&nodes[nodes[at].parent].counts, &nodes[at].counts);
 	}
 }

@@ -29,12 +29,13 @@ void outline_free(struct outline *outline);
 /* The package of a Python function or a builtin, or the binary of a native function. */
 const char *outline_package(const struct function *function, struct intern *strings);
 
-/* The node's self time, unless that is idle. */
+/* The node's self time, less what is idle. */
 static inline struct summary_time outline_busy_self(const struct paths *paths, uint32_t at)
 {
 	const struct tree_node *node = paths_node(paths, at);
 
-	return paths->idle.nodes[at].is_idle
-		       ? (struct summary_time){ 0 }
-		       : (struct summary_time){ node->self, node->self_tracer };
+	uint64_t idle = paths->idle.nodes[at].self;
+
+	return (struct summary_time){ node->self - idle,
+				      idle && idle == node->self ? 0 : node->self_tracer };
 }

@@ -16,6 +16,9 @@ struct frame {
 	uint64_t tracer;
 };
 
+/* The waits of a shorter frame count as its caller's. */
+#define SHORTEST_WAIT 10000
+
 /* What a frame must lack to be one whole call. */
 #define PARTIAL (WALK_NOT_A_CALL | WALK_SUSPEND | WALK_UNFINISHED | WALK_CUT_END)
 
@@ -51,7 +54,8 @@ static uint8_t traits_of(const struct trace *trace, size_t index)
 
 static void start_sum(struct paths *paths, const struct paths *like)
 {
-	*paths = (struct paths){ like->trace, like->traits, like->is_net, .first = UINT64_MAX };
+	*paths = (struct paths){ like->trace, like->traits, like->waits, like->is_net,
+				 .first = UINT64_MAX };
 	tree_init(&paths->tree);
 	array_add(&paths->of_node);
 }
@@ -173,12 +177,16 @@ static void leave_in_coroutine(struct paths *paths, const struct walk_batch *bat
 			       const struct walk_event *exit)
 {
 	struct frame *frame = walk_frame(struct frame, batch, exit), *caller = frame - 1;
+	uint64_t start = span_of(paths, batch, exit).start;
 
+	/* Work that was handed on comes last in its host, though it ran earlier. */
+	if (start < caller->running_since)
+		return;
 	if (!frame->has_awaited) {
 		caller->tracer += exit->tracer;
 		return;
 	}
-	end_run(paths, batch, caller, span_of(paths, batch, exit).start);
+	end_run(paths, batch, caller, start);
 	caller->running_since = exit->time;
 	caller->tracer = 0;
 }
@@ -190,7 +198,8 @@ static void leave_at_cut(struct paths *paths, uint32_t node, uint64_t time)
 	paths_for_each_child(child, paths,
 			     node) if (of_node[child].repeats_in == of_node[node].exits) *
 		array_add(&paths->cuts) =
-		(struct cut_repeats){ child, of_node[child].repeats, time };
+		(struct cut_repeats){ child, of_node[child].repeats,
+				      of_node[node].exits ? UINT64_MAX : time };
 	of_node[node].exits++;
 }
 
@@ -207,6 +216,22 @@ static void time_call(struct paths *paths, struct path *path, const struct walk_
 	if (exit->duration >=
 	    MAX(spread->slowest[PATHS_SLOWEST - 1].duration, PATHS_SHORTEST_PAUSE))
 		keep_if_slow(spread, span_of(paths, batch, exit));
+}
+
+static void count_waits(struct paths *paths, const struct walk_batch *batch,
+			const struct walk_event *exit)
+{
+	const struct thread_waits *thread = waits_of(paths->waits, batch->thread);
+	struct span span = span_of(paths, batch, exit);
+
+	if (!thread->list.count)
+		return;
+
+	uint64_t waited = span.end - span.start -
+			  (waits_cpu_at(thread, span.end) - waits_cpu_at(thread, span.start));
+
+	paths->of_node.items[span.node].waited += waited;
+	paths->of_node.items[paths_node(paths, span.node)->parent].waited -= waited;
 }
 
 static inline void leave(struct paths *paths, const struct walk_batch *batch,
@@ -231,8 +256,8 @@ static inline void leave(struct paths *paths, const struct walk_batch *batch,
 	path->exits++;
 	path->last_exit = exit->time;
 	path->raised += !!(exit->flags & WALK_RAISED);
-	if (!(exit->flags & WALK_NOT_A_CALL))
-		add_repeats(path, paths->of_node.items[node->parent].exits, 1);
+	if (!(exit->flags & WALK_NOT_A_CALL) && node->parent != TREE_ROOT)
+add_repeats(path, paths->of_node.items[node->parent].exits, 1);
 	if (exit->site) {
 		path->site = !path->site || exit->site == path->last_site ? exit->site : path->site;
 		path->last_site = exit->site;
@@ -245,6 +270,8 @@ static inline void leave(struct paths *paths, const struct walk_batch *batch,
 		time_call(paths, path, batch, exit);
 	if ((traits & (TRAIT_IMPORT | TRAIT_GC)) && exit->duration >= PATHS_SHORTEST_PAUSE)
 		*array_add(&paths->pauses) = span_of(paths, batch, exit);
+	if (paths->waits && exit->duration >= SHORTEST_WAIT)
+		count_waits(paths, batch, exit);
 	if (frame->is_watched)
 		end_run(paths, batch, frame, exit->time);
 	if (frame[-1].is_watched)
@@ -276,6 +303,7 @@ static void merge_paths(struct paths *whole, const struct paths *part, const uin
 		struct path *path = array_at(&whole->of_node, places[i]);
 
 		path->raised += added->raised;
+		path->waited += added->waited;
 		path->site = added->site && (!path->site || added->most_repeats > 1) ? added->site
 										     : path->site;
 		path->most_repeats = MAX(path->most_repeats, added->most_repeats);
@@ -325,9 +353,46 @@ static void merge_part(void *into, const void *from)
 	whole->last = MAX(whole->last, part->last);
 }
 
+/* Only the waits for other threads, and those in a poll. NULL without --waits. */
+static struct waits *load_waits(struct trace *trace)
+{
+	struct waits *waits = waits_load(trace);
+
+	for (size_t i = 0; waits && i < trace->threads.count; i++) {
+		struct thread_waits *thread = &waits->threads[i];
+		uint64_t off = 0;
+		size_t kept = 0;
+
+		array_for_each(wait, &thread->list) {
+			bool is_meeting = wait_reasons[wait->reason].state == STATE_LOCK &&
+					  wait->reason != REASON_LOCK;
+
+			if (!is_meeting && wait->reason != REASON_THREAD &&
+			    wait->reason != REASON_POLL)
+				continue;
+			wait->off_before = off;
+			off += wait->off;
+			thread->list.items[kept++] = *wait;
+		}
+		thread->list.count = kept;
+	}
+	return waits;
+}
+
+static void find_idle(struct paths *paths)
+{
+	AUTO_FREE uint64_t *waited =
+		paths->waits ? memory_zeroed(paths->of_node.count, sizeof(*waited)) : NULL;
+
+	for (size_t i = 0; waited && i < paths->of_node.count; i++)
+		waited[i] = paths->of_node.items[i].waited;
+	idle_find_with(&paths->idle, &paths->tree, paths->trace, waited);
+}
+
 void paths_collect(struct paths *paths, struct trace *trace, const struct filter *filter)
 {
-	const struct paths blank = { trace, memory_zeroed(trace->functions.count, 1),
+	struct waits *waits = load_waits(trace);
+	const struct paths blank = { trace, memory_zeroed(trace->functions.count, 1), waits,
 				     .is_net = filter->is_net };
 	const struct parts_consumer consumer = {
 		.new_sum = new_part,
@@ -343,7 +408,9 @@ void paths_collect(struct paths *paths, struct trace *trace, const struct filter
 		blank.traits[i] = traits_of(trace, i);
 	start_sum(paths, &blank);
 	parts_add_up(trace, filter, &consumer, paths);
-	idle_find(&paths->idle, &paths->tree, trace);
+	find_idle(paths);
+	waits_free(waits);
+	paths->waits = NULL;
 }
 
 void paths_free(struct paths *paths)

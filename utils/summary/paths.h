@@ -11,6 +11,7 @@
 #include "utils/analysis/histogram.h"
 #include "utils/analysis/idle.h"
 #include "utils/base/map.h"
+#include "utils/waits/waits.h"
 
 #define PATHS_SLOWEST 8
 
@@ -28,6 +29,7 @@ struct path {
 	uint64_t longest; /* of its frames */
 	uint64_t longest_end;
 	uint64_t raised;
+	uint64_t waited;       /* as for idle_find_with(); it may wrap until all parts are merged */
 	uint64_t most_repeats; /* the most calls that it had within one frame of its parent */
 	uint32_t site;	       /* of a call that repeats, if the trace has call sites */
 
@@ -58,7 +60,7 @@ struct stall {
 struct cut_repeats {
 	uint32_t node;
 	uint64_t count;
-	uint64_t time; /* at which the part left the parent's frame */
+	uint64_t time; /* at which the part left the parent's frame, if that was its first there */
 };
 
 /* A shorter run is no stall, and a shorter pause explains no slow call. */
@@ -77,7 +79,8 @@ enum path_trait {
 
 struct paths {
 	const struct trace *trace;
-	uint8_t *traits; /* by function */
+	uint8_t *traits;	   /* by function */
+	const struct waits *waits; /* only those that `waited` counts; or NULL */
 	bool is_net;
 
 	struct tree tree;

@@ -48,7 +48,8 @@ static void list_functions(struct summary *summary)
 		*sum = (struct summary_function){
 			node->function,
 			SUMMARY_NO_FUNCTION,
-			sum->calls + (paths->idle.nodes[at].is_idle ? 0 : node->calls),
+			sum->calls +
+				(paths->idle.nodes[at].is_idle && !self.time ? 0 : node->calls),
 			{ sum->spent.time + self.time, sum->spent.tracer + self.tracer },
 		};
 	}
@@ -58,7 +59,7 @@ static void list_functions(struct summary *summary)
 /* The nearest caller that says whose wait it is: a loop, or code outside the standard library. */
 static uint32_t find_waiter(const struct paths *paths, uint32_t at)
 {
-	if (blocking_is_loop(paths_role(paths, at)))
+	if (!blocking_blocks(paths_role(paths, at)))
 		return SUMMARY_NO_FUNCTION;
 	while ((at = paths_node(paths, at)->parent) != TREE_ROOT)
 		if (blocking_is_loop(paths_role(paths, at)) ||
@@ -88,10 +89,13 @@ static void list_waits(struct summary *summary)
 			wait->calls += node->calls;
 			wait_of[at] = (uint32_t)(wait - waits.items);
 		}
-		waits.items[wait_of[at]].spent.time += node->self;
-		waits.items[wait_of[at]].spent.tracer += node->self_tracer;
-		summary->idle.time += node->self;
-		summary->idle.tracer += node->self_tracer;
+
+		uint64_t tracer = node->self_tracer - outline_busy_self(paths, at).tracer;
+
+		waits.items[wait_of[at]].spent.time += paths->idle.nodes[at].self;
+		waits.items[wait_of[at]].spent.tracer += tracer;
+		summary->idle.time += paths->idle.nodes[at].self;
+		summary->idle.tracer += tracer;
 	}
 	keep_longest(&summary->waits, waits.items, waits.count);
 }

@@ -17,7 +17,7 @@
 #define MAX_ROWS 30
 
 #define LEAST_COLUMNS 80
-#define SHARE_COLUMNS 6
+
 #define LEAST_CALLS_COLUMNS 7
 #define MAX_LEVELS 12 /* deeper rows are indented no further, and give their depth */
 
@@ -27,6 +27,7 @@ struct printer {
 	const struct function *functions;
 	size_t columns;
 	int calls_columns;
+	int share_columns;
 };
 
 static size_t width_of(const char *text)
@@ -165,11 +166,11 @@ static size_t add_figures(struct printer *printer, struct table *table, const ch
 
 	table_add(table, NULL, heading, COLUMN_TIME, spent.time,
 		  .is_rough = times_is_rough(times, spent.time, spent.tracer));
-	table_add(table, NULL, "Share", COLUMN_PERCENT, .width = SHARE_COLUMNS,
+	table_add(table, NULL, "Share", COLUMN_PERCENT, .width = printer->share_columns,
 		  .percent = whole ? 100 * (double)spent.time / (double)whole : 0);
 	table_add(table, NULL, "Calls", COLUMN_COUNT, calls, .width = printer->calls_columns);
-	return printer->columns - UNITS_TIME_WIDTH - SHARE_COLUMNS -
-	       (size_t)printer->calls_columns - strlen("    ");
+	return printer->columns - UNITS_TIME_WIDTH -
+	       (size_t)(printer->share_columns + printer->calls_columns) - strlen("    ");
 }
 
 /* One of the project's is bold, and has its place if there is room. */
@@ -353,6 +354,18 @@ static size_t count_worthy(const summary_functions *list, size_t limit, uint64_t
 	return count;
 }
 
+/* Concurrent calls can have many times the busy time. */
+static int measure_shares(const struct summary *summary)
+{
+	uint64_t whole = MAX(summary->busy.time, 1), most = whole;
+
+	array_for_each(row, &summary->rows)
+		most = MAX(most, row->spent.time);
+	array_for_each(item, &summary->functions)
+		most = MAX(most, item->spent.time);
+	return snprintf(NULL, 0, "%.1f%%", 100 * (double)most / (double)whole);
+}
+
 void summary_print(struct output *out, struct summary *summary, enum view_format format)
 {
 	size_t columns = format == VIEW_TEXT && out->columns ? out->columns : SUMMARY_COLUMNS;
@@ -387,6 +400,7 @@ void summary_print(struct output *out, struct summary *summary, enum view_format
 	/* The three tables are to line up, so none is fitted on its own. */
 	out->columns = 0;
 	summary_prune(summary, MIN(rows, MAX_ROWS));
+	printer.share_columns = measure_shares(summary);
 	print_tree(&printer);
 	print_list(&printer, &summary->waits, waits, true);
 	print_list(&printer, &summary->functions, functions, false);
