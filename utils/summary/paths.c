@@ -191,15 +191,14 @@ static void leave_in_coroutine(struct paths *paths, const struct walk_batch *bat
 	caller->tracer = 0;
 }
 
-static void leave_at_cut(struct paths *paths, uint32_t node, uint64_t time)
+static void leave_at_cut(struct paths *paths, uint32_t node, bool has_ended)
 {
 	struct path *of_node = paths->of_node.items;
 
 	paths_for_each_child(child, paths,
 			     node) if (of_node[child].repeats_in == of_node[node].exits) *
 		array_add(&paths->cuts) =
-		(struct cut_repeats){ child, of_node[child].repeats,
-				      of_node[node].exits ? UINT64_MAX : time };
+		(struct cut_repeats){ child, of_node[child].repeats, has_ended };
 	of_node[node].exits++;
 }
 
@@ -250,14 +249,14 @@ static inline void leave(struct paths *paths, const struct walk_batch *batch,
 		return;
 	}
 	if (exit->flags & WALK_ELSEWHERE) {
-		leave_at_cut(paths, frame->node, exit->time);
+		leave_at_cut(paths, frame->node, !(exit->flags & WALK_CUT_END));
 		return;
 	}
 	path->exits++;
-	path->last_exit = exit->time;
+
 	path->raised += !!(exit->flags & WALK_RAISED);
 	if (!(exit->flags & WALK_NOT_A_CALL) && node->parent != TREE_ROOT)
-add_repeats(path, paths->of_node.items[node->parent].exits, 1);
+		add_repeats(path, paths->of_node.items[node->parent].exits, 1);
 	if (exit->site) {
 		path->site = !path->site || exit->site == path->last_site ? exit->site : path->site;
 		path->last_site = exit->site;
@@ -318,8 +317,8 @@ static void merge_paths(struct paths *whole, const struct paths *part, const uin
 		uint32_t node = places[cut->node];
 		const struct path *parent = &whole->of_node.items[paths_node(whole, node)->parent];
 
-		add_repeats(&whole->of_node.items[node],
-			    parent->exits - (parent->last_exit == cut->time), cut->count);
+		add_repeats(&whole->of_node.items[node], parent->exits - cut->has_ended,
+			    cut->count);
 	}
 }
 

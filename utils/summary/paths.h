@@ -38,7 +38,7 @@ struct path {
 	uint64_t repeats;
 	uint64_t repeats_in; /* the parent's `exits` while those were counted */
 	uint64_t exits;
-	uint64_t last_exit;
+
 	uint32_t spread; /* 1 + an index in `spreads`, or 0 */
 };
 
@@ -60,7 +60,7 @@ struct stall {
 struct cut_repeats {
 	uint32_t node;
 	uint64_t count;
-	uint64_t time; /* at which the part left the parent's frame, if that was its first there */
+	bool has_ended; /* the parent's frame, within the part */
 };
 
 /* A shorter run is no stall, and a shorter pause explains no slow call. */

@@ -6,6 +6,7 @@
  * Each sum is given balanced events, with all the callers of each frame. So a frame that crosses a
  * cut shows in several sums. Only its exit in the whole has its figures. Its other exits have
  * WALK_ELSEWHERE and WALK_CUT_START, and durations of 0, and its other entries may be too late.
+ * Such an exit also has WALK_CUT_END if the frame goes on after the part.
  */
 #pragma once
 

@@ -78,8 +78,10 @@ void seam_free(struct seam *seam)
 void seam_leave(struct cursor *cursor)
 {
 	frames_make_room(cursor, cursor->shown);
-	for (size_t depth = cursor->shown; depth--;)
+	for (size_t depth = cursor->shown; depth--;) {
 		frames_add_empty_exit(cursor, depth);
+		array_last(&cursor->events)->flags |= WALK_CUT_END;
+	}
 }
 
 bool seam_fits(const struct seam *seam, const struct cursor *earlier, const struct cursor *later)
