@@ -27,7 +27,8 @@ refused.
 
 Standard input and output belong to the program. xtrace writes to standard error
 only to report a loss, to say why nothing was traced, or, on a terminal, for a
-one-line summary. Descendants that outlive the program keep recording.
+closing line that points to *xtrace-summary*(1). Descendants that outlive the
+program keep recording.
 
 # OPTIONS
 
@@ -341,7 +342,7 @@ of what was free at the start if that is less; what the rings then hold is still
 stored, and may use half of that. If the recorder is gone, the sizes bound each
 thread, which stops once it has stored 256 MiB more than the size.
 
-On a terminal, the summary names up to five functions whose calls of under a
+On a terminal, the closing line names up to five functions whose calls of under a
 microsecond make most of a large trace, with the *-N* flags that drop them.
 
 # SIGNALS

@@ -17,11 +17,18 @@ HOSTILE = [
 ]
 
 
-def call(name, self_time, *inside, kind=PYTHON, file="app.py", line=0, tracer=0):
+def call(name, self_time, *inside, kind=PYTHON, file="app.py", line=0, tracer=0, module="__main__"):
     """Its own time passes first, and then what is inside: calls, the texts of marks, and the
     lengths of the tracer's long stretches. `tracer` is the part of its own time that is cost.
     """
-    return (name, kind, file, line), self_time, tracer, inside
+    return (name, kind, file, line, module), self_time, tracer, inside
+
+
+def library(name, self_time, *inside, **options):
+    """A call in an installed package. Its name is "module:qualname"."""
+    module, qualname = name.split(":")
+    file = f"/env/site-packages/{module}.py"
+    return call(qualname, self_time, *inside, file=file, module=module, **options)
 
 
 def events_of(calls, ids):
@@ -57,8 +64,8 @@ def tell(*threads, directory="xtrace.data", gap=None, header=(), ended=False):
             is_last = end >= len(events)
             chunks += forge.chunk(events[first:end], thread, first, is_last, pace=forge.UNIT_PACE)
     records = [
-        forge.record(forge.FUNCTION, [number, kind, line, 0, 1], ["__main__", name, file])
-        for (name, kind, file, line), number in ids.items()
+        forge.record(forge.FUNCTION, [number, kind, line, 0, module == "__main__"], [module, name, file])
+        for (name, kind, file, line, module), number in ids.items()
     ]
     records += [forge.record(forge.GAP, [forge.PID], [gap])] if gap else []
     log = forge.log(*records, forge.record(forge.EXIT, [1]))

@@ -1,0 +1,198 @@
+"""What xtrace summary finds, and what it keeps quiet about."""
+
+import pytest
+from apps import record_app
+from harness import ROOT, Trace, on_pythons, record_default
+from stories import BUILTIN, GC, MS, call, library, tell
+from summaries import findings, run_commands, summary
+
+
+def found():
+    """Each finding's kind, function, cause and count. Its command must work, too."""
+    told = [(one["kind"], one["name"], one["cause"], one["count"]) for one in findings()]
+    assert len(run_commands(Trace().read("summary", "--times=recorded"))) == len(told)
+    return told
+
+
+def builtin(name, time=MS):
+    return library(name, time, kind=BUILTIN)
+
+
+def load(package, time):
+    return library("importlib._bootstrap:_load", 0, library(f"{package}:<module>", time))
+
+
+SQL = builtin("sqlite3:Cursor.execute")
+GET = library("orm:get", MS, library("django.db.backends.utils:CursorWrapper.execute", 0, SQL))
+SLEEP = builtin("time:sleep")
+
+
+def test_an_n_plus_one_names_the_caller_the_call_and_the_query():
+    view = call("view", MS, GET, *[call("describe", 0, GET, call("format", MS))] * 20)
+    tell([call("main", 0, *[view] * 30)])
+    assert found() == [("n+1", "view", "describe", 600)]
+    assert findings()[0]["text"] == (
+        "view calls describe 20 times in each of its 30 calls, for 1.800 s: 600 queries in "
+        "sqlite3.Cursor.execute; record --call-sites gives the line"
+    )
+
+
+@pytest.mark.parametrize(
+    "inside, cause",
+    [
+        ([library("templates:render", 0, *[GET] * 12)], "sqlite3.Cursor.execute"),
+        ([call("view.<locals>.<listcomp>", 0, *[GET] * 12)], "orm.get"),
+        ([call("ask_bank", 0, SLEEP)] * 12, "ask_bank"),
+        ([call("fetch_user", MS)] * 12, "fetch_user"),
+        ([library("subprocess:run", MS)] * 12, "subprocess.run"),
+    ],
+    ids=["in-a-library", "comprehension", "waits", "named", "commands"],
+)
+def test_kinds_of_n_plus_one(inside, cause):
+    tell([call("view", MS, *inside)])
+    assert found() == [("n+1", "view", cause, 12)]
+
+
+def test_an_n_plus_one_in_one_call_of_many_is_not_an_outlier_too():
+    usual, long = call("view", MS, GET), call("view", MS, *[GET] * 200)
+    tell([library("server:run", 0, *[usual] * 299, long)])
+    assert found() == [("n+1", "view", "orm.get", 499)]
+    assert findings()[0]["text"].startswith("view calls orm.get up to 200 times a call, 499 in all")
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        [call("compute", MS)] * 1000,
+        [SLEEP] * 100,
+        [builtin("_socket:socket.recv")] * 100,
+        [GET] * 9,
+        [call("step", 100 * MS), *[SQL] * 10],
+        [builtin("socket:socket.accept"), call("handle", 0, GET)] * 100,
+        [
+            library(
+                "runner:run",
+                0,
+                *[library("unittest.case:TestCase.run", 0, call("up", 0, GET))] * 99,
+            )
+        ],
+    ],
+    ids=["computes", "polls", "streams", "few", "cheap", "serves", "tests"],
+)
+def test_an_ordinary_loop_is_no_finding(inside):
+    tell([call("main", 0, *inside)])
+    assert found() == []
+
+
+def requests(slow):
+    usual = call("view", 0, call("convert", MS))
+    return library("server:run", 0, *[usual] * 99, slow, *[usual] * 100)
+
+
+def test_an_outlier_is_told_once_with_its_cause():
+    slow = call("convert", MS, call("fetch_rate", 0, builtin("time:sleep", 300 * MS)))
+    tell([requests(call("view", 0, slow))])
+    assert found() == [("outlier", "view", "fetch_rate", 200)]
+    (finding,) = findings()
+    assert finding["text"].startswith("one of 200 calls of view took 301.000 ms (median 1.00")
+    assert finding["text"].endswith("mostly in fetch_rate and its time.sleep")
+    assert finding["command"] == "xtrace slowest -d xtrace.data view"
+
+
+@pytest.mark.parametrize(
+    "inside, expected",
+    [
+        (load("heavy", 300 * MS), ("imports", None, None, 1)),
+        (call("<gc:2>", 300 * MS, kind=GC, module="gc"), ("garbage-collection", "view", None, 1)),
+    ],
+    ids=["import", "collection"],
+)
+def test_a_slow_call_with_a_known_cause_is_told_as_that(inside, expected):
+    tell([requests(call("view", 0, call("convert", MS, inside)))])
+    assert found() == [expected]
+
+
+def test_calls_that_differ_by_design_are_no_outliers():
+    tree = call("visit", MS)
+    for _ in range(8):
+        tree = call("visit", MS, tree, tree)
+    steps = [call("small", 0, *[call("step", MS)] * 50), call("large", 0, call("step", 900 * MS))]
+    varied = [call("job", n * n * MS // 100) for n in range(100)]
+    tell([call("main", 0, tree, *steps, *varied)])
+    assert found() == []
+
+
+def test_slow_imports_name_the_packages_and_not_their_importer():
+    app = call("<module>", MS, load("small", MS), load("big", 200 * MS), load("next", 90 * MS))
+    tell([call("main", 100 * MS, library("importlib._bootstrap:_load", 0, app))])
+    assert findings()[0]["text"] == "loading 4 modules took 292.000 ms (74%), led by big, next"
+
+
+@on_pythons("system", "3.14")
+def test_exceptions_in_a_hot_loop_but_not_those_of_iteration(python):
+    source = """
+        def check(n): raise ValueError
+        def parse(n): check(n)
+        def clean():
+            for n in range(20000):
+                try: parse(n)
+                except ValueError: pass
+        class Empty:
+            def __iter__(self): return self
+            def __next__(self): raise StopIteration
+            def __getattr__(self, name): raise AttributeError
+        def iterate():
+            for n in range(20000):
+                for item in Empty(): pass
+                hasattr(Empty(), "absent")
+                try: next(iter(()))
+                except StopIteration: pass
+        clean(), iterate()
+        """
+    record_default(python, source)
+    (finding,) = findings(kind="exceptions")
+    assert (
+        finding["text"] == "clean catches 20000 exceptions in 20000 calls of parse, raised in check"
+    )
+    assert "parse" in "".join(run_commands(Trace().read("summary")))
+
+
+@on_pythons("system", "3.14")
+def test_a_coroutine_that_blocks_its_loop_but_not_one_that_awaits(python):
+    source = """
+        import asyncio, time
+        def legacy(): time.sleep(0.06)
+        async def inner(): legacy()
+        async def blocks():
+            await asyncio.sleep(0)
+            await inner()
+        async def awaits():
+            task = asyncio.create_task(asyncio.sleep(0.01))
+            await asyncio.sleep(0.1)
+            await asyncio.to_thread(legacy)
+        async def main(): await asyncio.gather(blocks(), awaits())
+        asyncio.run(main())
+        """
+    record_default(python, source)
+    stalls = [one for one in findings(kind="blocked-loop") if one["cause"] == "time.sleep"]
+    assert [(one["name"], one["count"]) for one in stalls] == [("inner", 1)]
+    assert summary()["awaits"]
+    assert "legacy" in "".join(run_commands(Trace().read("summary")))
+
+
+@on_pythons("wheels")
+@pytest.mark.parametrize("app", ["django", "fastapi"])
+def test_the_n_plus_one_and_the_slow_request_of_a_real_app(python, app):
+    record_app(app, python, "--call-sites")
+    (loop,) = findings(kind="n+1")
+    assert (loop["name"], loop["cause"]) == ("shop.views.list_orders", "shop.views.describe")
+    assert "20 times in each of its 50 calls" in loop["text"] and "1000 queries" in loop["text"]
+    lines = ["", *(ROOT / "tests/apps" / app / "shop/views.py").read_text().splitlines()]
+    assert "describe(" in lines[loop["call_line"]] and "The N+1" in lines[loop["trip_line"]]
+
+    outliers = {one["name"]: one["cause"] for one in findings(kind="outlier")}
+    assert outliers["shop.views.quote"] == "shop.rates.fetch_rate"
+    assert not {"epoll", "select", "get"} & {
+        row["name"].split(".")[-1] for row in summary()["functions"][:3]
+    }
+    assert "shop.rates.fetch_rate" in "".join(run_commands(Trace().read("summary")))
