@@ -103,7 +103,7 @@ def test_an_outlier_is_told_once_with_its_cause():
     "inside, expected",
     [
         (load("heavy", 300 * MS), ("imports", None, None, 1)),
-        (call("<gc:2>", 300 * MS, kind=GC, module="gc"), ("garbage-collection", "view", None, 1)),
+        (call("<gc:2>", 300 * MS, kind=GC), ("garbage-collection", "convert", None, 1)),
     ],
     ids=["import", "collection"],
 )

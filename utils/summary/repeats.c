@@ -205,6 +205,21 @@ static bool is_better(const struct loop *offer, const struct loop *kept)
 	return !offer->role != !kept->role ? !kept->role : offer->trips > kept->trips;
 }
 
+/* A loop around an N+1 repeats its first query too, which is not the one to mend. */
+static void tell_of_innermost(struct search *search, const struct loop *loops)
+{
+	const struct paths *paths = search->paths;
+	AUTO_FREE uint64_t *told = memory_zeroed(paths->tree.nodes.count, sizeof(*told));
+
+	for (uint32_t at = (uint32_t)paths->tree.nodes.count; at-- > 1;) {
+		if (loops[at].trips > told[at]) {
+			tell(search, at, &loops[at]);
+			told[at] = loops[at].trips;
+		}
+		told[paths_node(paths, at)->parent] += told[at];
+	}
+}
+
 void repeats_search(struct search *search)
 {
 	const struct paths *paths = search->paths;
@@ -232,7 +247,5 @@ void repeats_search(struct search *search)
 		    !serves(paths, idle_calls, loop, at) && is_worth_telling(search, loop, &offer))
 			loops[loop] = offer;
 	}
-	for (uint32_t at = 1; at < count; at++)
-		if (loops[at].trip)
-			tell(search, at, &loops[at]);
+	tell_of_innermost(search, loops);
 }
