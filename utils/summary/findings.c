@@ -57,6 +57,8 @@ void findings_suggest(struct search *search, struct finding *finding, const char
 	*array_add(&finding->command) = name;
 	if (search->words)
 		array_append(&finding->command, search->words->items, search->words->count);
+	if (search->summary->has_awaits && !search->filter->awaits && strcmp(name, "graph") == 0)
+		*array_add(&finding->command) = "--awaits";
 	va_start(arguments, name);
 	for (const char *word; (word = va_arg(arguments, const char *));)
 		if (*word)

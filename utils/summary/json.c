@@ -115,6 +115,7 @@ void summary_json(struct json *json, const struct summary *summary)
 	json_number(json, "processes", summary->processes);
 	json_number(json, "threads", summary->threads);
 	json_bool(json, "awaits", summary->has_awaits);
+	json_number(json, "suspended_task_count", summary->suspensions.waiting_count);
 	json_string(json, "adopted", summary->adopted);
 	json_open(json, JSON_LINE "findings", '[');
 	array_for_each(finding, &summary->findings)

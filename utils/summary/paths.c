@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "utils/format/name.h"
+#include "utils/trace/logical.h"
 #include "utils/trace/parts.h"
 
 struct frame {
@@ -14,6 +15,8 @@ struct frame {
 	/* If so: when it last went on, and the tracer's cost in its calls since then. */
 	uint64_t running_since;
 	uint64_t tracer;
+
+	const struct thread *runner;
 };
 
 /* The waits of a shorter frame count as its caller's. */
@@ -49,7 +52,7 @@ static uint8_t traits_of(const struct trace *trace, size_t index)
 	       (function->is_import || index == FUNCTION_IMPORT ? TRAIT_IMPORT : 0) |
 	       (function->kind == FUNCTION_KIND_GC ? TRAIT_GC : 0) |
 	       (function->awaits ? TRAIT_COROUTINE : 0) |
-	       (strcmp(function->name, "<await>") == 0 ? TRAIT_AWAIT : 0);
+	       (function->kind == FUNCTION_KIND_AWAIT ? TRAIT_AWAIT : 0);
 }
 
 static void start_sum(struct paths *paths, const struct paths *like)
@@ -130,7 +133,8 @@ static inline void add_repeats(struct path *path, uint64_t parent_exits, uint64_
 	path->most_repeats = MAX(path->most_repeats, path->repeats);
 }
 
-static inline void enter(struct paths *paths, struct frame *frame, const struct walk_event *entry)
+static inline void enter(struct paths *paths, struct frame *frame, const struct walk_event *entry,
+			 const struct thread *runner)
 {
 	unsigned traits = paths->traits[entry->function];
 	uint32_t body = frame[-1].body, parent = body ? body : frame[-1].node;
@@ -149,7 +153,8 @@ static inline void enter(struct paths *paths, struct frame *frame, const struct 
 				 traits & TRAIT_AWAIT,
 				 (traits & TRAIT_OWN) && (traits & TRAIT_COROUTINE),
 				 entry->time,
-				 0 };
+				 0,
+				 runner };
 }
 
 static struct span span_of(const struct paths *paths, const struct walk_batch *batch,
@@ -180,7 +185,7 @@ static void leave_in_coroutine(struct paths *paths, const struct walk_batch *bat
 	uint64_t start = span_of(paths, batch, exit).start;
 
 	/* Work that was handed on comes last in its host, though it ran earlier. */
-	if (start < caller->running_since)
+	if (start < caller->running_since || frame->runner != caller->runner)
 		return;
 	if (!frame->has_awaited) {
 		caller->tracer += exit->tracer;
@@ -220,7 +225,7 @@ static void time_call(struct paths *paths, struct path *path, const struct walk_
 static void count_waits(struct paths *paths, const struct walk_batch *batch,
 			const struct walk_event *exit)
 {
-	const struct thread_waits *thread = waits_of(paths->waits, batch->thread);
+	const struct thread_waits *thread = waits_of(paths->waits, batch->runner);
 	struct span span = span_of(paths, batch, exit);
 
 	if (!thread->list.count)
@@ -230,7 +235,8 @@ static void count_waits(struct paths *paths, const struct walk_batch *batch,
 			  (waits_cpu_at(thread, span.end) - waits_cpu_at(thread, span.start));
 
 	paths->of_node.items[span.node].waited += waited;
-	paths->of_node.items[paths_node(paths, span.node)->parent].waited -= waited;
+	if (walk_frame(struct frame, batch, exit)[-1].runner == batch->runner)
+		paths->of_node.items[paths_node(paths, span.node)->parent].waited -= waited;
 }
 
 static inline void leave(struct paths *paths, const struct walk_batch *batch,
@@ -253,6 +259,8 @@ static inline void leave(struct paths *paths, const struct walk_batch *batch,
 		return;
 	}
 	path->exits++;
+	if ((traits & TRAIT_AWAIT) && (exit->flags & (WALK_UNFINISHED | WALK_CUT_END)))
+		paths->has_open_await = true;
 
 	path->raised += !!(exit->flags & WALK_RAISED);
 	if (!(exit->flags & WALK_NOT_A_CALL) && node->parent != TREE_ROOT)
@@ -281,7 +289,7 @@ static inline void leave(struct paths *paths, const struct walk_batch *batch,
 static void add_batch(void *sum, const struct walk_batch *batch)
 {
 	struct paths *paths = sum;
-	uint32_t thread = (uint32_t)(batch->thread - paths->trace->threads.items);
+	uint32_t thread = (uint32_t)(batch->runner - paths->trace->threads.items);
 
 	if (!paths->threads.count || *array_last(&paths->threads) != thread)
 		*array_add(&paths->threads) = thread;
@@ -291,7 +299,7 @@ static void add_batch(void *sum, const struct walk_batch *batch)
 		if (event->flags & WALK_EXIT)
 			leave(paths, batch, event);
 		else
-			enter(paths, walk_frame(struct frame, batch, event), event);
+			enter(paths, walk_frame(struct frame, batch, event), event, batch->runner);
 	}
 }
 
@@ -350,6 +358,7 @@ static void merge_part(void *into, const void *from)
 	array_append(&whole->threads, part->threads.items, part->threads.count);
 	whole->first = MIN(whole->first, part->first);
 	whole->last = MAX(whole->last, part->last);
+	whole->has_open_await |= part->has_open_await;
 }
 
 /* Only the waits for other threads, and those in a poll. NULL without --waits. */
@@ -390,7 +399,8 @@ static void find_idle(struct paths *paths)
 
 void paths_collect(struct paths *paths, struct trace *trace, const struct filter *filter)
 {
-	struct waits *waits = load_waits(trace);
+	struct waits *waits =
+		filter->awaits && logical_has_suspensions(trace) ? NULL : load_waits(trace);
 	const struct paths blank = { trace, memory_zeroed(trace->functions.count, 1), waits,
 				     .is_net = filter->is_net };
 	const struct parts_consumer consumer = {

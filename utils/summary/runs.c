@@ -67,31 +67,38 @@ static void consider(struct choice *choice, const struct outline *outline, uint3
 		*choice = offer;
 }
 
-/* The packages from the run's first frame to `end`. The standard library's count only if alone. */
+/*
+ * The packages on the way to `end`: the first and the last of a run that the project calls, and
+ * the last few of one that begins a thread. The standard library's count only if there is no other.
+ */
 static void name_libraries(struct summary *summary, struct summary_row *row, uint32_t end)
 {
 	const struct outline *outline = summary->outline;
-	AUTO_FREE string_array packages = { 0 };
-	size_t count = 0;
+	AUTO(intern_free) struct intern seen = { 0 };
+	AUTO_FREE string_array packages = { 0 }; /* innermost first */
+	const char *first = NULL;
 
 	for (uint32_t at = end; at && outline->places[at] == outline->places[end];
 	     at = paths_node(&outline->paths, at)->parent) {
 		const struct function *function = paths_function(&outline->paths, at);
 
-		if (!function->is_stdlib && !function->is_own && function->file[0] == '/')
-			*array_add(&packages) = outline_package(function, &summary->strings);
+		if (function->is_stdlib || function->is_own || function->file[0] != '/' ||
+		    (function->kind == FUNCTION_KIND_BUILTIN && at != end))
+			continue;
+		first = outline_package(function, &summary->strings);
+		if (intern_add_new(&seen, &first, sizeof(first)))
+			*array_add(&packages) = first;
 	}
-	while (packages.count-- && count < SUMMARY_LIBRARIES) {
-		bool is_new = true;
-
-		for (size_t i = 0; i < count; i++)
-			is_new &= row->libraries[i] != packages.items[packages.count];
-		if (is_new)
-			row->libraries[count++] = packages.items[packages.count];
-	}
-	if (!count)
+	if (!first) {
 		row->libraries[0] = outline_package(&summary->trace->functions.items[row->function],
 						    &summary->strings);
+	} else if (row->depth) {
+		row->libraries[0] = first;
+		row->libraries[1] = packages.items[0] != first ? packages.items[0] : NULL;
+	} else {
+		for (size_t count = MIN(packages.count, SUMMARY_LIBRARIES), i = 0; i < count; i++)
+			row->libraries[i] = packages.items[count - 1 - i];
+	}
 }
 
 void runs_name_imports(const struct paths *paths, const number_array *bodies,

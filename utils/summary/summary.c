@@ -1,6 +1,7 @@
 #include "utils/summary/summary.h"
 
 #include "utils/summary/findings.h"
+#include "utils/trace/logical.h"
 
 #define DEFAULT_ROWS 30
 #define MAX_FUNCTIONS 10
@@ -76,11 +77,12 @@ static void list_waits(struct summary *summary)
 
 	for (uint32_t at = 1; at < paths->tree.nodes.count; at++) {
 		const struct tree_node *node = paths_node(paths, at);
+		const struct idle_node *idle = &paths->idle.nodes[at];
 
-		if (!paths->idle.nodes[at].is_idle)
+		if (!idle->is_idle)
 			continue;
 		wait_of[at] = wait_of[node->parent];
-		if (paths->idle.nodes[at].is_first) {
+		if (idle->is_first) {
 			const uint32_t key[] = { node->function, find_waiter(paths, at) };
 			struct summary_function *wait = map_at(&waits, key, sizeof(key));
 
@@ -90,11 +92,17 @@ static void list_waits(struct summary *summary)
 			wait_of[at] = (uint32_t)(wait - waits.items);
 		}
 
+		struct summary_function *wait = &waits.items[wait_of[at]];
 		uint64_t tracer = node->self_tracer - outline_busy_self(paths, at).tracer;
 
-		waits.items[wait_of[at]].spent.time += paths->idle.nodes[at].self;
-		waits.items[wait_of[at]].spent.tracer += tracer;
-		summary->idle.time += paths->idle.nodes[at].self;
+		/* A library's idle task says nothing that its loop's idle time does not. */
+		if (paths_is(paths, at, TRAIT_AWAIT | TRAIT_COROUTINE) &&
+		    (wait->waiter == SUMMARY_NO_FUNCTION ||
+		     !(paths->traits[wait->waiter] & TRAIT_OWN)))
+			continue;
+		wait->spent.time += idle->self;
+		wait->spent.tracer += tracer;
+		summary->idle.time += idle->self;
 		summary->idle.tracer += tracer;
 	}
 	keep_longest(&summary->waits, waits.items, waits.count);
@@ -120,10 +128,17 @@ void summary_collect(struct summary *summary, struct trace *trace, const struct 
 {
 	struct outline *outline = memory_zeroed(1, sizeof(*outline));
 	struct paths *paths = &outline->paths;
+	struct filter logical = *filter;
+	struct error unused;
 
 	*summary = (struct summary){ trace, times_of(trace, filter->is_net, 0, 0),
 				     .outline = outline };
-	paths_collect(paths, trace, filter);
+	logical.awaits |= logical_is_of_use(trace) && logical_load(trace, &unused);
+	summary->has_awaits = logical.awaits && trace->await_function;
+	summary->lacks_awaits = !logical.awaits && logical_has_suspensions(trace);
+	paths_collect(paths, trace, &logical);
+	if (paths->has_open_await)
+		suspensions_find(&summary->suspensions, trace, filter);
 	outline_build(outline, &summary->strings);
 
 	const struct tree_node *root = &outline->tree.nodes.items[TREE_ROOT];
@@ -147,6 +162,7 @@ void summary_free(struct summary *summary)
 	if (summary->outline)
 		outline_free(summary->outline);
 	free(summary->outline);
+	suspensions_free(&summary->suspensions);
 	free(summary->findings.items);
 	free(summary->waits.items);
 	free(summary->functions.items);

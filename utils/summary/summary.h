@@ -6,6 +6,7 @@
 #pragma once
 
 #include "utils/analysis/times.h"
+#include "utils/trace/suspensions.h"
 
 #define SUMMARY_NO_FUNCTION UINT32_MAX
 #define SUMMARY_LIBRARIES 3
@@ -79,8 +80,9 @@ typedef ARRAY(struct summary_function) summary_functions;
 struct summary {
 	const struct trace *trace;
 	struct times times;
-	bool has_awaits; /* it is of the logical tree */
-	uint64_t wall;	 /* as recorded */
+	bool has_awaits;   /* it is of the logical tree */
+	bool lacks_awaits; /* it would be, if that could be had */
+	uint64_t wall;	   /* as recorded */
 	uint64_t calls;
 	uint32_t processes;
 	uint32_t threads;
@@ -97,13 +99,15 @@ struct summary {
 	summary_functions functions;
 	ARRAY(struct summary_row) rows;
 
+	struct suspensions suspensions; /* for the tasks that were left waiting */
+
 	struct outline *outline; /* what the rows are chosen from */
 	struct intern strings;
 };
 
 /*
- * Reads the trace once. `words` are options for the findings' commands, such as -d and the filters,
- * or NULL; they must outlive the summary.
+ * Reads the trace, as its logical tree if that differs. `words` are options for the findings'
+ * commands, such as -d and the filters, or NULL; they must outlive the summary.
  */
 void summary_collect(struct summary *summary, struct trace *trace, const struct filter *filter,
 		     const string_array *words);

@@ -11,7 +11,7 @@
 #include "utils/view/terminal.h"
 
 /* In lines. */
-#define MAX_FINDINGS 19
+#define MAX_FINDINGS 18
 #define MAX_WAITS 3
 #define MAX_FUNCTIONS 7
 #define MAX_ROWS 30
@@ -108,8 +108,11 @@ static void print_heading(struct printer *printer)
 	format_note(table, totals);
 	format_times_notes(table, &summary->times);
 	if (summary->has_awaits)
-		format_note(table, "Calls include their awaits, and concurrent ones can add up to "
-				   "more than their caller");
+		format_note(table, "Awaits and handed-on work are inside their callers, and may "
+				   "add up to more");
+	if (summary->lacks_awaits)
+		format_note(table, "Coroutines are shown without their awaits; xtrace graph "
+				   "--awaits says why");
 	if (summary->adopted)
 		format_note(
 			table,
@@ -156,6 +159,35 @@ static void print_findings(struct printer *printer)
 	if (left_out)
 		output_format(out, "%zu more finding%s; --format markdown has them all\n", left_out,
 			      plural(left_out, "s"));
+}
+
+/* The innermost frame of the project's says most of where a task is stuck. */
+static void print_suspended(struct printer *printer)
+{
+	const struct suspensions *suspensions = &printer->summary->suspensions;
+	const struct waiting_task *task = suspensions->waiting.items;
+	struct output *out = printer->table.out;
+
+	if (!suspensions->waiting.count)
+		return;
+
+	uint32_t function = *array_last(&task->stack);
+
+	array_for_each(frame, &task->stack)
+		function = printer->functions[*frame].is_own ? *frame : function;
+
+	AUTO_FREE char *name =
+		fit(printer, printer->functions[function].name, printer->columns / 2);
+
+	output_format(
+		out,
+		"%s%" PRIu64 " task%s still suspended at the end; xtrace report lists %s.\n    The "
+		"longest had waited %s in ",
+		printer->table.format == VIEW_MARKDOWN ? "\n" : "", suspensions->waiting_count,
+		suspensions->waiting_count == 1 ? " was" : "s were",
+		suspensions->waiting_count == 1 ? "it" : "them", units_time(task->waited).text);
+	output_escaped(out, name, table_medium(&printer->table));
+	output_string(out, "\n");
 }
 
 /* Returns the columns that are left for the name. */
@@ -392,6 +424,7 @@ void summary_print(struct output *out, struct summary *summary, enum view_format
 	output_begin_capture(out, &top);
 	print_heading(&printer);
 	print_findings(&printer);
+	print_suspended(&printer);
 
 	/* Each table has a blank line and a heading. The legend and a warning may follow. */
 	size_t lines = release(out, &top, SIZE_MAX) + 3 * (size_t)2 + waits + functions + 3;
