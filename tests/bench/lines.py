@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from common import (
     WORKLOADS,
@@ -72,7 +73,7 @@ def start_workers(xtrace: Path, python: Path, scratch: Path) -> dict[str, Worker
     return {name: Worker(command, scratch) for name, command in commands.items()}
 
 
-def read(xtrace: Path, scratch: Path, *words: str) -> dict[str, dict]:  # type: ignore[type-arg]
+def read(xtrace: Path, scratch: Path, *words: str) -> dict[str, Any]:
     command: Command = [xtrace, *words, "--format=json", "--times=net"]
     document = json.loads(subprocess.check_output(command, cwd=scratch))
     return {function["name"]: function for function in document["functions"]}

@@ -79,7 +79,10 @@ const struct source_file *sources_open(struct sources *sources, const struct tra
 		AUTO_FREE char *path = memory_format("%s/%s", *name == '/' ? "" : trace->cwd, name);
 		AUTO_FREE char *real = realpath(path, NULL);
 
-		file->problem = real ? read_file(sources, trace, real, file) : problem_of_errno();
+		if (real)
+			file->problem = read_file(sources, trace, real, file);
+		else
+			file->problem = *name == '<' ? "is not a file" : problem_of_errno();
 		*array_add(&sources->files) = file;
 	}
 	return sources->files.items[index];

@@ -215,7 +215,9 @@ static void add_columns(struct annotation *annotation, const struct sheet *sheet
 	table_add(table, NULL, "", COLUMN_TEXT, .shown = bar, .width = -(int)strlen(BAR),
 		  .colour = colour);
 	table_add(table, NULL, "Line", COLUMN_COUNT, sum->line, .width = 5, .colour = COLOUR_DIM);
-	if ((table->is_heading || (text && *text)) && table_open_cell(table, "Source")) {
+	if (table->is_heading) {
+		table_open_cell(table, "Source");
+	} else if (text && *text && table_open_cell(table, "Source")) {
 		const char *weight = colour ? COLOUR_BOLD : blank ? COLOUR_DIM : "";
 
 		output_string(table->out, terminal_colour(table->out, weight));
