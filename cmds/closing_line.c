@@ -83,9 +83,10 @@ void closing_line_say(const struct record_options *options, const struct record_
 		text_join_words(options->directory, strlen(options->directory) + 1);
 	bool is_usual = strcmp(options->directory, LAYOUT_DEFAULT_DIRECTORY) == 0;
 
-	command_say("%" PRIu64 " call%s in %u thread%s, %s in %s%s; see xtrace summary%s%s",
+	command_say("%" PRIu64 " call%s in %u thread%s, %s in %s%s; see xtrace %s%s%s",
 		    result->calls, result->calls == 1 ? "" : "s", result->threads,
 		    result->threads == 1 ? "" : "s", units_size(result->size).text,
-		    options->directory, advice ? advice : "", is_usual ? "" : " -d ",
+		    options->directory, advice ? advice : "",
+		    options->with_lines.count ? "annotate" : "summary", is_usual ? "" : " -d ",
 		    is_usual ? "" : directory);
 }

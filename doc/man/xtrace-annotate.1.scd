@@ -36,7 +36,9 @@ show, the command says how to record it, and the status is 2.
 *SUSPENDED*
 	The time from each *yield*, *await* or greenlet switch on the line until
 	the function went on. It is no part of the total, and calls that wait at
-	the same time each count in full. It is left out with *-t*.
+	the same time each count in full. It is left out with *-t*. With
+	*--awaits*, a coroutine's suspended time is part of its lines' totals
+	instead.
 
 *SHARE*
 	The line's part of the function's time. A line with 10% or more has a bar,

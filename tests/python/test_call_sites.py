@@ -2,6 +2,7 @@
 
 import ast
 import collections
+import json
 import os
 import re
 
@@ -286,6 +287,8 @@ def test_cython_has_its_own_lines(python, flags, directives):
     assert places_of(trace, "f") == [("shop.pyx", line["function"])] * 4
     assert places_of(trace, "math.sqrt") == [("shop.pyx", line["sqrt"])] * 2
     assert places_of(trace, "math.floor") == [("shop.pyx", line["floor"])] * 2
+    (listing,) = json.loads(trace.read("annotate", "shop.apply", "--format=json"))["functions"]
+    assert {row["line"]: row["calls"] for row in listing["lines"]}[line["function"]] == 4
     if patch:
         assert places_of(trace, "shop.root") == [("shop.pyx", line["root"])] * 2
 

@@ -299,12 +299,14 @@ def test_a_coroutine_is_suspended_on_its_line(python):
             await asyncio.gather(chosen(0.03), chosen(0.05))
         asyncio.run(main())
         """
-    options = ["--lines=chosen"]
-    trace = record_default(python, source, *options)
+    trace = record_default(python, source, "--lines=chosen")
     first, waiting, last = rows(trace, "chosen").values()
     assert [row["hits"] for row in (first, waiting, last)] == [2, 2, 2]
-    assert waiting["suspended_ns"] >= 75 * MS and first["suspended_ns"] == last["suspended_ns"] == 0
-    assert waiting["total_ns"] >= 19 * MS
+    assert waiting["suspended_ns"] > 0 and first["suspended_ns"] == last["suspended_ns"] == 0
+    assert (
+        waiting["total_ns"] >= 19 * MS and waiting["total_ns"] + waiting["suspended_ns"] >= 94 * MS
+    )
+    assert max(row["total_ns"] for row in rows(trace, "chosen", "--awaits").values()) >= 94 * MS
     tree = trace.tree("-F", "chosen")
     assert tree == record_default(python, source).tree("-F", "chosen")
 

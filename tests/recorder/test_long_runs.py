@@ -300,6 +300,11 @@ def summary_of(*words):
     return text
 
 
+def test_after_lines_the_closing_line_points_to_annotate(python):
+    said = summary_of("--lines=<module:__main__>", f"--python={python}", "-c", "pass")
+    assert "; see xtrace annotate" in said
+
+
 @pytest.mark.parametrize("match", ["glob", "regex"])
 def test_the_summary_gives_the_flags_that_drop_tiny_functions(python, match):
     source = """

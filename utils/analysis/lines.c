@@ -25,6 +25,7 @@ struct activation {
 	uint32_t line;	  /* that is running, or 0 */
 	bool is_fresh;	  /* it was entered just now, and nothing more is known of it */
 	bool is_starting; /* it is a call, whose first line has yet to begin */
+	bool is_python;
 	uint64_t start;
 	uint64_t generator;
 
@@ -252,6 +253,7 @@ static void take_entry(struct collector *collector, struct activation *frame,
 		.line = earlier ? earlier->line : 0,
 		.is_fresh = (event->flags & WALK_NOT_A_CALL) == WALK_RESUME,
 		.is_starting = !(event->flags & WALK_NOT_A_CALL),
+		.is_python = function->kind == FUNCTION_KIND_PYTHON,
 		.start = event->time,
 		.generator = earlier ? earlier->generator : 0,
 		.held = collector->threshold ? memory_zeroed(1, sizeof(struct sums)) : NULL,
@@ -286,6 +288,16 @@ static void leave_listed(struct collector *collector, struct activation *frame,
 	}
 }
 
+/* A site in Cython code or in untraced C names no function, and belongs to the C frame around it.
+ */
+static bool is_site_of(const struct collector *collector, const struct call_site *site,
+		       const struct activation *frame)
+{
+	return site->caller == FUNCTION_UNKNOWN
+		       ? !frame->is_python
+		       : collector->listing_of[site->caller] == frame->listing;
+}
+
 /* Counts a frame that has ended for the line that called it. */
 static void add_callee(struct collector *collector, struct activation *caller,
 		       const struct walk_event *event)
@@ -297,7 +309,7 @@ static void add_callee(struct collector *collector, struct activation *caller,
 
 	add_time(&caller->called, time_of(event));
 	caller->calls += is_call;
-	if (site && collector->listing_of[site->caller] == caller->listing)
+	if (site && is_site_of(collector, site, caller))
 		add_line(&sums_of(collector, caller)->sites,
 			 &(struct line_sum){
 				 site->file, site->line, .calls = is_call,
