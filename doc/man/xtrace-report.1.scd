@@ -33,6 +33,14 @@ Text has net times by default, and the other two recorded ones; see TIMES in
 	Of each call or resume on its own. The median and the 99th percentile are
 	within 1%; the others are exact.
 
+*elapsed_ns*, *max_elapsed_ns*
+	The total and the longest call, counting each call from its first entry to its
+	last exit. They add the time for which a coroutine, a region in one, or a
+	greenlet was suspended, but not a generator's time between items. Text has them
+	if they differ from *total_ns* in any row. They are null in a trace with
+	coroutines that was recorded with *-t*, and by line, import or argument they
+	then need *--awaits*.
+
 *inherited_ns*
 	The part of *total_ns* in frames that were open when their thread's events
 	began: each forked process goes on in its parent's frames, and a recording may
@@ -55,7 +63,7 @@ Text has net times by default, and the other two recorded ones; see TIMES in
 	samples.
 
 Rows also have *id*, *name*, *module*, *qualname*, *kind* (python, builtin,
-native, region or gc), *file* and *line*. A native function's *module* is its library, and its
+native, region, gc or await), *file* and *line*. A native function's *module* is its library, and its
 *qualname* is its whole signature. In JSON, a function that an earlier release
 named otherwise also has *former_name*.
 
@@ -64,11 +72,16 @@ the first event to the last, as recorded), *times*, *tracer_ns* and *functions*.
 CSV has the same columns. There, a cell that a spreadsheet would take for a
 formula gets a leading apostrophe.
 
+Tasks that were still suspended at the end are listed below the table. JSON then
+has *suspended_task_count*, and in *suspended_tasks* the 10,000 that have waited
+longest, with *name*, *pid*, *tid*, *since_ns*, *waited_ns* and *stack*, outermost
+first.
+
 # OPTIONS
 
 See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 
-*-s*, *--sort* total|self|calls|avg|max|name|cpu|self-cpu
+*-s*, *--sort* total|self|calls|avg|max|name|elapsed|cpu|self-cpu
 	The order: largest first, or by name. The default is *total*. The last two are
 	an error unless the trace is from *record --waits*.
 
@@ -157,6 +170,7 @@ with most time keep their rows, with exact figures. The rest are *<other values>
 
 ```
 xtrace report --sort self --top 20
+xtrace report --sort elapsed --own-code
 xtrace report --sort self-cpu
 xtrace report --times recorded
 xtrace report --group-by package

@@ -43,6 +43,10 @@ patched with *-P*.
 	Show the merged call tree, or a function's callers and callees. See
 	*xtrace-graph*(1).
 
+*slowest*
+	List a function's slowest calls, and show why the slowest was slow. See
+	*xtrace-slowest*(1).
+
 *annotate*
 	Show a function's source, with the hits and times of each line. See
 	*xtrace-annotate*(1).
@@ -149,6 +153,13 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 	exactly this name. That takes in every thread of the processes that entered
 	it, and of those that they started meanwhile.
 
+*--call* _id_
+	Only this call and what it calls. *xtrace-slowest*(1) gives the ids. If the
+	trace has coroutines or greenlets, this implies *--awaits*.
+
+*--awaits*
+	Show the logical tree; see AWAITS. The other filters then go by that tree.
+
 *--tid* _tid_[,...], *--pid* _pid_[,...]
 	Only these threads, or these processes. An id that several had takes them all,
 	with a warning; _id_#_number_ takes one. See IDS.
@@ -162,6 +173,40 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 	instead of one *<import>* for each run of them, and those that *--harness*
 	hides.
 
+# AWAITS
+
+A coroutine runs in several pieces, and each is ordinarily a frame of its own,
+beneath the event loop. *--awaits* shows what the program means instead:
+
+- Each call is whole, from its first entry to its last exit. A generator, also an
+  asynchronous one, still has a frame for each item.
+- The time for which it was suspended is a frame named *<await>*, of the kind
+  await, in the call that awaited.
+- Work that a call hands on is shown beneath it: tasks of asyncio, uvloop, anyio
+  and trio; jobs for their worker threads and for a ThreadPoolExecutor; threads;
+  and greenlets.
+
+Such work lies in the innermost call that was open at the hand-off and that lasts
+until the work ends. If that call is waiting for it, as in *gather*, the work is
+inside the *<await>*. If no call lasts so long, it is an outermost frame, or stays
+in its worker. A greenlet that a coroutine makes and switches to, as SQLAlchemy
+does, is shown like a plain call, with its awaits inside.
+
+Work that is handed on runs beside its host, so children may add up to more than
+their parent, and self times to more than the run took. An *<await>* keeps as self
+time what no work beneath it covers. The loop's or the worker's own frames keep
+their totals, but not that work's self time.
+
+*replay* gives such work last in its host, with the thread that ran it, so time
+may go back there. Timelines give it a track of its own. *--tid* chooses the thread
+of the outermost frame. Waits and CPU times are left out, and *xtrace waits* always
+goes by threads.
+
+The events are sorted in a temporary file of 8 bytes each, in *$TMPDIR*. A trace
+that was recorded with *-t* lacks short runs, and is refused. In one from the first
+release, only asyncio's tasks and greenlets are whole, and none lies in the call
+that made it.
+
 # TIMES
 
 *Recorded* times are those that the clock gave. *Net* times have the tracer's
@@ -171,7 +216,7 @@ A line says how much was taken off, and its share of the recorded time.
 
 [[ *Output*
 :[ *Default*
-|  The text of summary, report, annotate, graph and diff; summary's and diff's Markdown; tui; view's tables and flame graphs
+|  The text of summary, slowest, report, annotate, graph and diff; summary's and diff's Markdown; tui; view's tables and flame graphs
 :  net
 |  JSON, CSV and the profiles of export
 :  recorded

@@ -6,9 +6,22 @@ PYTEST_DONT_REWRITE: or pytest would warn if this was imported before it loaded 
 from ._api import mark, record, recording, region, start, stop
 from ._error import Error
 from ._files import get_include
-from ._reading import Event, Gap, Group, Line, Listing, Row, Sampling, Trace, load
+from ._reading import (
+    Call,
+    Event,
+    Gap,
+    Group,
+    Line,
+    Listing,
+    Row,
+    Sampling,
+    SuspendedTask,
+    Trace,
+    load,
+)
 
 __all__ = [
+    "Call",
     "Error",
     "Event",
     "Gap",
@@ -17,6 +30,7 @@ __all__ = [
     "Listing",
     "Row",
     "Sampling",
+    "SuspendedTask",
     "Trace",
     "get_include",
     "load",

@@ -36,6 +36,8 @@ class Row(NamedTuple):
     net_total_ns: int = 0  # these two are without the tracer's cost
     net_self_ns: int = 0
     inherited_ns: int = 0  # the part of total_ns that is in no call, as after a fork
+    elapsed_ns: Optional[int] = None  # these two include the time suspended
+    max_elapsed_ns: Optional[int] = None
 
 
 class Group(NamedTuple):
@@ -66,6 +68,31 @@ class Group(NamedTuple):
     inherited_ns: int = 0
     imported_by: Optional[str] = None  # these two are of an import
     failures: Optional[int] = None
+    elapsed_ns: Optional[int] = None
+    max_elapsed_ns: Optional[int] = None
+
+
+class Call(NamedTuple):
+    """One of a function's slowest calls. `load(call=...)` takes its id."""
+
+    id: str
+    name: str
+    start_ns: int
+    elapsed_ns: int
+    pid: int
+    tid: int
+    args: Optional[Dict[str, str]] = None
+
+
+class SuspendedTask(NamedTuple):
+    """A task that was still suspended when its thread ended."""
+
+    name: str
+    pid: int
+    tid: int
+    since_ns: int
+    waited_ns: int
+    stack: List[str]  # outermost first
 
 
 class Sampling(NamedTuple):
@@ -176,12 +203,13 @@ class Trace:
     tracer_ns: int
     estimated: bool
     sampling: Optional[Sampling]
+    suspended_tasks: List[SuspendedTask]
 
     def __init__(self, directory: str, filters: List[str]) -> None:
         self.directory = directory
         self._words = [f"--data={directory}", *filters]
         self._recording = _identify(directory)
-        report, self._said = self._report()
+        report, self._said = self._read("report")
         for warning in self._said:
             warnings.warn(warning, RuntimeWarning, stacklevel=3)
         self.rows = [Row._make(map(row.get, Row._fields)) for row in report["functions"]]
@@ -194,6 +222,10 @@ class Trace:
         self.estimated = report.get("estimated", False)
         sampling = report.get("sampling")
         self.sampling = sampling and Sampling._make(map(sampling.get, Sampling._fields))
+        tasks = report.get("suspended_tasks", [])
+        self.suspended_tasks = [
+            SuspendedTask._make(map(t.get, SuspendedTask._fields)) for t in tasks
+        ]
 
     def __repr__(self) -> str:
         return (
@@ -208,29 +240,24 @@ class Trace:
 
     def groups(self, by: str) -> List[Group]:
         """The report by any choice of its --group-by, such as "module" or "line"."""
-        report, said = self._report(f"--group-by={by}")
-        for warning in said:
-            if warning not in self._said:
-                warnings.warn(warning, RuntimeWarning, stacklevel=2)
+        report = self._read_more("report", f"--group-by={by}")
         rows = report["functions" if by == "function" else "groups"]
         return [Group._make(map(row.get, Group._fields)) for row in rows]
 
     def lines(self, function: Optional[str] = None) -> List[Listing]:
         """The functions with this name or pattern, or else all that record --lines chose."""
-        from ._reader_process import read_document
-
-        self._check_unchanged()
-        wanted = [] if function is None else ["--", function]
-        document, said = read_document("annotate", *self._words, *wanted)
-        for warning in said:
-            if warning not in self._said:
-                warnings.warn(warning, RuntimeWarning, stacklevel=2)
+        document = self._read_more("annotate", *([] if function is None else ["--", function]))
         for listing in document["functions"]:
             listing["lines"] = [Line._make(map(row.get, Line._fields)) for row in listing["lines"]]
         return [Listing._make(map(one.get, Listing._fields)) for one in document["functions"]]
 
+    def slowest(self, function: str, top: int = 10) -> List[Call]:
+        """The slowest calls of the functions with this name or pattern, slowest first."""
+        calls = self._read_more("slowest", f"--top={top}", "--", function)["calls"]
+        return [Call._make(map(call.get, Call._fields)) for call in calls]
+
     def events(self, *, timestamps: bool = False) -> Iterator[Event]:
-        """Every thread's events in time order, read as they are asked for."""
+        """Every thread's events in time order, or with `awaits` in the logical tree's."""
         from ._reader_process import read_lines
 
         self._check_unchanged()
@@ -244,12 +271,19 @@ class Trace:
                 event.setdefault("duration_ns", event["time_ns"] - entered.pop(place))
             yield Event._make(map(event.get, Event._fields, defaults))
 
-    def _report(self, *options: str) -> Tuple[Any, List[str]]:
+    def _read(self, command: str, *options: str) -> Tuple[Any, List[str]]:
         # Most programs that import xtrace read no trace, and need not pay for subprocess and json.
         from ._reader_process import read_document
 
         self._check_unchanged()
-        return read_document("report", *self._words, *options)
+        return read_document(command, *self._words, *options)
+
+    def _read_more(self, command: str, *options: str) -> Any:
+        document, said = self._read(command, *options)
+        for warning in said:
+            if warning not in self._said:
+                warnings.warn(warning, RuntimeWarning, stacklevel=3)
+        return document
 
     def _check_unchanged(self) -> None:
         if _identify(self.directory) != self._recording:
@@ -296,6 +330,8 @@ def load(
     own_code: bool = False,
     all_frames: bool = False,
     times: Optional[str] = None,
+    awaits: bool = False,
+    call: Optional[str] = None,
 ) -> Trace:
     """Reads the trace in a data directory, with the filters of xtrace(1).
 
@@ -312,8 +348,9 @@ def load(
         "range": None if since is None and until is None else f"{_time(since)}~{_time(until)}",
         "during": during,
         "times": times,
+        "call": call,
     }
-    flags = {"own-code": own_code, "all-frames": all_frames}
+    flags = {"own-code": own_code, "all-frames": all_frames, "awaits": awaits}
     words = [f"--{name}={value}" for name, given in lists.items() for value in _each(given)]
     words += [f"--{name}={value}" for name, value in values.items() if value is not None]
     words += [f"--{name}" for name, given in flags.items() if given]

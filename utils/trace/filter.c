@@ -133,6 +133,23 @@ static bool matches_a_function(const struct pattern *pattern, const struct trace
 	return false;
 }
 
+bool filter_find_functions(const struct trace *trace, const char *wanted, bool is_regex,
+			   bool *found)
+{
+	const struct function *functions = trace->functions.items;
+	struct pattern pattern;
+	bool has_any = false;
+
+	for (size_t i = FUNCTION_IMPORT; i < trace->functions.count; i++)
+		has_any |= found[i] = strcmp(functions[i].name, wanted) == 0;
+	if (has_any || !pattern_compile(&pattern, wanted, is_regex, 1, NULL, 0))
+		return has_any;
+	for (size_t i = FUNCTION_IMPORT; i < trace->functions.count; i++)
+		has_any |= found[i] = marks_of(&pattern, 1, &functions[i]);
+	pattern_free(&pattern);
+	return has_any;
+}
+
 static void check_id(const struct trace *trace, struct actor_pattern pattern, bool is_pid,
 		     void (*warn)(const char *format, ...))
 {

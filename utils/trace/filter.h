@@ -49,6 +49,11 @@ enum {
 /* Each function's FILTER_ and enum select_mark bits, malloc'd. Call filter_check() first. */
 uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *trace);
 
+/* Sets `found` for the functions with exactly this name, or else for those that it matches, if any.
+ */
+bool filter_find_functions(const struct trace *trace, const char *wanted, bool is_regex,
+			   bool *found);
+
 /* Calls `warn` with a message for each pattern and id that matches nothing. */
 void filter_find_unused(const struct filter *filter, const struct trace *trace,
 			void (*warn)(const char *format, ...));

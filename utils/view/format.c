@@ -106,3 +106,23 @@ void format_name(struct output *out, const struct function *function)
 
 	format_text(out, colour, function->name, *colour ? COLOUR_RESET : "");
 }
+
+void format_arguments(struct output *out, const struct value_reader *reader)
+{
+	array_for_each(value, &reader->values) {
+		output_string(out, value > reader->values.items ? ", " : "");
+		if (value->passing != VALUE_BY_POSITION)
+			format_text(out, "", value->name, "=");
+		output_escaped(out, value->text, TEXT_TERMINAL);
+	}
+}
+
+void format_json_arguments(struct json *json, const struct value_reader *reader)
+{
+	if (!reader->values.count)
+		return;
+	json_open(json, "args", '{');
+	array_for_each(value, &reader->values)
+		json_pair(json, value->name, value->text);
+	json_close(json);
+}

@@ -95,18 +95,6 @@ static void print_mark(struct json *json, const struct walk_event *event)
 	free(record.level);
 }
 
-static void print_arguments(struct json *json, struct value_reader *reader,
-			    const struct function *function, const struct values *values)
-{
-	values_read_arguments(reader, function, values);
-	if (!reader->values.count)
-		return;
-	json_open(json, "args", '{');
-	array_for_each(value, &reader->values)
-		json_pair(json, value->name, value->text);
-	json_close(json);
-}
-
 static void print_result(struct json *json, struct value_reader *reader,
 			 const struct values *values)
 {
@@ -163,7 +151,8 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 	if (values && is_exit) {
 		print_result(json, &printer->reader, values);
 	} else if (values) {
-		print_arguments(json, &printer->reader, function, values);
+		values_read_arguments(&printer->reader, function, values);
+		format_json_arguments(json, &printer->reader);
 		print_backtrace(json, printer->trace, values);
 	}
 }

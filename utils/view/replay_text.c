@@ -146,18 +146,6 @@ static void print_lane(struct printer *printer, const struct walk_event *event)
 	print_comment(printer->out, COLOUR_BOLD, safe);
 }
 
-static void print_arguments(struct output *out, struct value_reader *reader,
-			    const struct function *function, const struct values *values)
-{
-	values_read_arguments(reader, function, values);
-	array_for_each(value, &reader->values) {
-		output_string(out, value > reader->values.items ? ", " : "");
-		if (value->passing != VALUE_BY_POSITION)
-			format_text(out, "", value->name, "=");
-		output_escaped(out, value->text, TEXT_TERMINAL);
-	}
-}
-
 static void print_result(struct output *out, struct value_reader *reader,
 			 const struct values *values)
 {
@@ -183,8 +171,9 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 	struct output *out = printer->out;
 
 	output_string(out, "(");
-	print_arguments(out, &printer->values, &printer->trace->functions.items[event->function],
-			values);
+	values_read_arguments(&printer->values, &printer->trace->functions.items[event->function],
+			      values);
+	format_arguments(out, &printer->values);
 	output_string(out, ")");
 	if (event->flags & WALK_LEAF)
 		print_result(out, &printer->values, values);
