@@ -9,10 +9,11 @@ import re
 import pytest
 import stored
 from api import record_inside
-from harness import Trace, on_pythons, record_default, record_python, succeed, write
+from harness import XTRACE, Trace, on_pythons, record_default, record_python, succeed, write
 from interpreters import NAMES
 from lanes import GREENLETS
 from sites import entries, lines_of, marked, places_of
+from viewers import viewer
 
 HOOKS = [
     *((name, "default") for name in NAMES),
@@ -291,6 +292,10 @@ def test_cython_has_its_own_lines(python, flags, directives):
     assert {row["line"]: row["calls"] for row in listing["lines"]}[line["function"]] == 4
     if patch:
         assert places_of(trace, "shop.root") == [("shop.pyx", line["root"])] * 2
+
+    succeed(XTRACE, "export", "-o", "callgrind.out")
+    annotated = succeed(viewer("callgrind_annotate"), "callgrind.out").stdout
+    assert re.search(r"# @function\n.*=> \S+:f \(4x", annotated)
 
     succeed("strip", "shop.so")
     trace = record_default(python, source, "--call-sites")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import forge
 import pytest
+from apps import record_app
 from forge import CALL, RETURN, event
 from harness import ROOT, XTRACE, Trace, record_default, succeed, write, xtrace
 from sites import lines_of, marked
@@ -204,3 +205,21 @@ def test_stored_sample_with_call_sites_opens_whole():
     assert trace.gaps() == []
     found = {name: lines_of(trace, name) for name in ("numbers", "abs", "bounce", "leaf")}
     assert found == {"numbers": [5, 5], "abs": [6], "bounce": [7], "leaf": [3, 4]}
+
+
+@pytest.mark.parametrize(
+    "app, python, query",
+    [
+        ("django", "wheels", "ManyToOneDescriptor.__get__"),
+        ("fastapi", "wheels-3.14", "AsyncSession.get"),
+    ],
+    indirect=["python"],
+)
+def test_the_line_of_a_web_app_s_n_plus_one(app, python, query):
+    record_app(app, python, "--call-sites", "-F", "shop.views.list_orders", requests=8)
+    views = ROOT / "tests/apps" / app / "shop/views.py"
+    (line,) = [n for n, text in enumerate(views.read_text().splitlines(), 1) if "# The N+1" in text]
+    found = [node[2:] for node in nodes("--own-code") if node[1].endswith(query)]
+    assert found == [(line, 40)]
+    rows = Trace().report("--group-by=line", "--own-code")["groups"]
+    assert {row["name"]: row["calls"] for row in rows}[f"shop/views.py:{line}"] >= 40

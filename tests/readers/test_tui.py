@@ -10,7 +10,7 @@ import tempfile
 import time
 
 import pytest
-from harness import PATIENCE, XTRACE, record_python, succeed, xtrace
+from harness import PATIENCE, ROOT, XTRACE, record_python, succeed, xtrace
 from stories import HOSTILE, MS, call, tell, tell_of_cost, tell_of_samples, tell_of_shop
 
 
@@ -59,6 +59,15 @@ def terminal():
         terminal = Terminal(f"{folder}/socket")
         yield terminal
         terminal.tmux("kill-server")
+
+
+def test_call_sites_are_kept_apart(terminal):
+    shutil.copytree(ROOT / "tests/samples/format-1-sites", "xtrace.data")
+    terminal.start()
+    terminal.expect(
+        " leaf  from line 3$", " leaf  from line 4$", " main  from sites.py:8$", keys=["+"]
+    )
+    terminal.expect(" bounce  at line 3$", " bounce  at line 4$", keys=["/", *"leaf", "Enter", "c"])
 
 
 def test_fold_and_follow_the_hottest_path(terminal):

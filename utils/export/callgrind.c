@@ -66,7 +66,12 @@ static uint32_t put_site(struct callgrind *callgrind, uint32_t site, const char 
 		put_name(callgrind->out, strcmp(file, own_file) != 0 ? "fi" : "fe",
 			 &callgrind->files, file);
 	callgrind->file = file;
-	return site ? callgrind->trace->sites.items[site].line : own_line;
+	if (!site)
+		return own_line;
+
+	/* callgrind_annotate shows only the source near lines that have a cost of their own. */
+	output_format(callgrind->out, "%u 0 0\n", callgrind->trace->sites.items[site].line);
+	return callgrind->trace->sites.items[site].line;
 }
 
 /* `edge` is the first of the caller's, if it has any. Returns the one after its last. */
