@@ -3,78 +3,46 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libmcount/core/owned_keys.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/python/hooks.h"
 #include "utils/format/name.h"
 
-/* One of a code object's keys in `callers_known`. */
-struct use {
-	struct use *next;
-	uintptr_t key;
-};
-
 struct address_map callers_known = ADDRESS_MAP_EMPTY;
 
-static struct address_map uses = ADDRESS_MAP_EMPTY; /* by code object */
+static struct owned_keys by_code = OWNED_KEYS_OF(&callers_known);
 
 /* A thread state that has been found to be this thread's. It is only compared. */
 static THREAD_LOCAL PyObject *own_state;
 
 static void forget(void *code)
 {
-	process_lock();
-
-	struct use *first = (struct use *)address_map_get(&uses, (uintptr_t)code);
-
-	for (const struct use *use = first; use; use = use->next)
-		address_map_set(&callers_known, use->key, 0);
-	address_map_set(&uses, (uintptr_t)code, 0);
-	process_unlock();
-	for (struct use *next; first; first = next) {
-		next = first->next;
-		free(first);
-	}
+	owned_keys_forget(&by_code, code);
 }
 
 void callers_forget_code(PyObject *code)
 {
-	if (address_map_get(&uses, (uintptr_t)code))
+	if (owned_keys_has(&by_code, code))
 		runtime_call(forget, code);
 }
 
 static void forget_all(void)
 {
-	const struct address_table *table = uses.table;
-	const struct address_entry *entries = table->entries;
-
-	for (uint64_t i = 0; i <= table->mask; i++)
-		if (entries[i].value)
-			forget((void *)entries[i].key);
+	owned_keys_forget_all(&by_code);
 }
 
 void callers_forget_all(void)
 {
-	if (uses.table->used)
+	if (callers_known.table->used)
 		runtime_run(forget_all);
 }
 
 static void remember(PyObject *code, uintptr_t key, uint64_t site)
 {
-	struct use *use = malloc(sizeof(*use));
-
-	if (!use)
-		return;
 	process_lock();
 	code_watch_frees();
-	*use = (struct use){ (struct use *)address_map_get(&uses, (uintptr_t)code), key };
-
-	bool is_kept = address_map_set(&uses, (uintptr_t)code, (uintptr_t)use);
-
-	if (is_kept)
-		address_map_set(&callers_known, key, site);
 	process_unlock();
-	if (!is_kept)
-		free(use);
+	owned_keys_set(&by_code, code, key, site);
 }
 
 /* As Python's own f_back, this passes over a frame that has not begun, and the shim of __init__. */

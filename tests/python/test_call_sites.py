@@ -294,7 +294,7 @@ def test_cython_has_its_own_lines(python, flags, directives):
         assert places_of(trace, "shop.root") == [("shop.pyx", line["root"])] * 2
 
     succeed(XTRACE, "export", "-o", "callgrind.out")
-    annotated = succeed(viewer("callgrind_annotate"), "callgrind.out").stdout
+    annotated = succeed(viewer("callgrind_annotate"), "callgrind.out", "shop.pyx").stdout
     assert re.search(r"# @function\n.*=> \S+:f \(4x", annotated)
 
     succeed("strip", "shop.so")

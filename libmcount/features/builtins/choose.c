@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "libmcount/code/apply.h"
+#include "libmcount/core/owned_keys.h"
 #include "libmcount/core/pause.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread_lifecycle.h"
@@ -16,13 +17,8 @@
  * A subject is the object that decides a call's name: a ufunc, a module, or a method's type. Its
  * address may be reused, so we watch the function that frees it, and then drop its handles.
  */
-struct use {
-	struct use *next;
-	uintptr_t key;
-};
-
 static struct address_map handles = ADDRESS_MAP_EMPTY; /* by subject and callable */
-static struct address_map uses = ADDRESS_MAP_EMPTY;    /* by subject */
+static struct owned_keys by_subject = OWNED_KEYS_OF(&handles);
 
 ALWAYS_INLINE uintptr_t key_of(const struct callable *callable, PyObject *subject)
 {
@@ -46,18 +42,7 @@ ALWAYS_INLINE PyObject *subject_of(const struct callable *callable, PyObject *se
 
 static void forget(void *subject)
 {
-	process_lock();
-
-	struct use *first = (struct use *)address_map_get(&uses, (uintptr_t)subject);
-
-	for (const struct use *use = first; use; use = use->next)
-		address_map_set(&handles, use->key, 0);
-	address_map_set(&uses, (uintptr_t)subject, 0);
-	process_unlock();
-	for (struct use *next; first; first = next) {
-		next = first->next;
-		free(first);
-	}
+	owned_keys_forget(&by_subject, subject);
 }
 
 /* Watches the function that frees the subject. If that fails, keeps the subject alive instead. */
@@ -81,17 +66,12 @@ static void watch(PyObject *subject)
 
 static void remember(const struct callable *callable, PyObject *subject, handle_t handle)
 {
-	struct use *use = subject ? malloc(sizeof(*use)) : NULL;
-
-	if (use)
+	if (subject) {
 		watch(subject);
-	process_lock();
-	if (use)
-		*use = (struct use){ (struct use *)address_map_get(&uses, (uintptr_t)subject),
-				     key_of(callable, subject) };
-	if (!subject || (use && address_map_set(&uses, (uintptr_t)subject, (uintptr_t)use)))
-		address_map_set(&handles, key_of(callable, subject), handle);
-	process_unlock();
+		owned_keys_set(&by_subject, subject, key_of(callable, subject), handle);
+	} else {
+		process_store(&handles, key_of(callable, subject), handle);
+	}
 }
 
 struct request {
@@ -177,7 +157,7 @@ __attribute__((noinline)) static handle_t watch_call(struct callable *callable,
 
 	if (callable->role != ROLE_FREES)
 		discover_from_call(callable, slot);
-	else if (address_map_get(&uses, (uintptr_t)first))
+	else if (owned_keys_has(&by_subject, first))
 		runtime_call(forget, first);
 	if (!callable->handle && recording.patching && !pause_is_on() && thread_attach())
 		runtime_call(decide_on_watched, callable);
@@ -219,11 +199,7 @@ handle_t builtins_choose(const uintptr_t *slot, uintptr_t pc)
 
 void builtins_forget_subjects(void)
 {
-	struct address_table *table = uses.table;
-
-	for (uint64_t i = 0; i <= table->mask; i++)
-		if (table->entries[i].value)
-			forget((void *)table->entries[i].key);
+	owned_keys_forget_all(&by_subject);
 }
 
 static void forget_all(void)
