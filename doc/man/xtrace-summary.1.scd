@@ -11,7 +11,8 @@ xtrace-summary - show on one screen where the time went, and what looks wrong
 # DESCRIPTION
 
 Prints findings, a pruned call tree, idle time and the functions with most self
-time. The text fits 60 lines of 100 columns. Counts are exact. Text and Markdown
+time. The text fits 60 lines of 100 columns, or of a terminal's width down to 80.
+Counts are exact. Text and Markdown
 have net times by default, and JSON recorded ones; see TIMES in *xtrace*(1).
 
 *Busy* time is the time in calls, less idle time, added up over threads. It
@@ -41,7 +42,11 @@ none of the project's code ran, the busiest package is shown in its place.
 	So many rows are left out above this one, each of which passes nearly all
 	its time on to the next. This happens only where there is no room for them.
 
-A row needs 1% of the busy time.
+(concurrent) _name_
+	Its calls overlap, so they add up to more than the row that they are in.
+
+A row needs 1% of the busy time. If the project's tasks were still suspended at
+the end, two lines above the tree say so.
 
 # IDLE TIME
 
@@ -63,7 +68,9 @@ functions and by their callers, so it needs no *record --waits*.
 
 uvloop and gevent wait where no call shows, so all the self time of their loops
 counts as idle, though some of it is work. A blocking function that xtrace does
-not know counts as busy; *xtrace-waits*(1) measures such waits.
+not know counts as busy, as does a wait in a native function whose calls of libc
+are not traced. With *record --waits*, such waits for other threads, and polls,
+are judged as those above, unless the trace has coroutines.
 
 # FINDINGS
 
@@ -75,10 +82,12 @@ imports, except for that of the imports.
 *N+1* (n+1)
 	A loop within one call of the project's function makes ten or more round
 	trips: queries, HTTP requests or commands. A function of the project counts
-	as one if it mostly sleeps or reads, or if its name begins with the word
-	query, fetch or sql. The loop has a fifth of its caller's time and 1% of
-	all. A loop that takes its turns from a queue or a socket is none. With
-	*record --call-sites*, the finding has the line.
+	as one if it mostly reads a socket or a pipe, if its name begins with the word
+	query, fetch or sql, or if it mostly sleeps and has a name such as get_user.
+	The loop has a fifth of its caller's time and 1% of all. A loop that takes
+	its turns from a queue or a socket is none. With *record --call-sites*, the
+	finding has the loop's line, and the project's last line on the way to the
+	round trip.
 
 *Blocked loop* (blocked-loop)
 	A coroutine of the project ran for 100 ms without awaiting, or for 50 ms in
@@ -92,7 +101,7 @@ imports, except for that of the imports.
 
 *Exceptions* (exceptions)
 	The project's function caught a thousand exceptions from a tenth or more of
-	its calls of another, and the two have 5% of the time. Those of iteration,
+	its calls of another, and the two have 2% of the time. Those of iteration,
 	attribute look-up and non-blocking I/O do not count. An exception that leaves
 	no call, such as a KeyError that is caught where it is raised, is not in the
 	trace.
@@ -110,6 +119,7 @@ The document has *version*, *complete*, *gaps*, *times* and *tracer_ns*, as that
 *xtrace-report*(1) does, and *command*, *wall_ns*, *busy_ns*, *idle_ns*, *calls*,
 *processes* and *threads*. *awaits* says whether it is of the logical tree, and
 *adopted* names the package that stands for the project, or is null.
+*suspended_task_count* is the number of tasks that were still suspended at the end.
 
 Each item of the four lists has *id*, *name*, *file*, *line* and *own*, which say
 which function it is about. The first three are null if there is none.
@@ -118,7 +128,8 @@ which function it is about. The first three are null if there is none.
 	*kind*, as in brackets above; *title*, *text* and *command*; *time_ns*, the time
 	at stake; *cause*, the name of the function that is repeated, slow or raises;
 	*count*, of those calls, stalls, exceptions, collections or modules; and
-	*call_line*, or null.
+	*call_file*, *call_line*, *trip_file* and *trip_line*, the two lines of an N+1,
+	or null.
 
 *tree*
 	At most 30 rows, depth first: *depth*; *kind*, which is frame, library, import

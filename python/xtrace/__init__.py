@@ -19,17 +19,22 @@ from ._reading import (
     Trace,
     load,
 )
+from ._summary import Branch, Finding, Share, Summary
 
 __all__ = [
+    "Branch",
     "Call",
     "Error",
     "Event",
+    "Finding",
     "Gap",
     "Group",
     "Line",
     "Listing",
     "Row",
     "Sampling",
+    "Share",
+    "Summary",
     "SuspendedTask",
     "Trace",
     "get_include",

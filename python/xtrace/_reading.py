@@ -5,6 +5,7 @@ import warnings
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple, Union
 
 from ._error import Error
+from ._summary import Summary, summary_from
 
 Patterns = Union[str, Iterable[str]]
 Ids = Union[int, str, Iterable[Union[int, str]]]  # such as 4711, or "1#7" where an id is shared
@@ -250,6 +251,10 @@ class Trace:
         for listing in document["functions"]:
             listing["lines"] = [Line._make(map(row.get, Line._fields)) for row in listing["lines"]]
         return [Listing._make(map(one.get, Listing._fields)) for one in document["functions"]]
+
+    def summary(self) -> Summary:
+        """The findings, the pruned call tree, idle time, and the functions with most self time."""
+        return summary_from(self._read_more("summary"))
 
     def slowest(self, function: str, top: int = 10) -> List[Call]:
         """The slowest calls of the functions with this name or pattern, slowest first."""

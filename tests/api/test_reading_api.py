@@ -8,7 +8,7 @@ import forge
 import pytest
 from api import WITH_PACKAGE, record_outside
 from harness import BUILD, Trace, interpreter, on_pythons, record_python, succeed, write
-from stories import MS, tell_of_cost, tell_of_samples
+from stories import MS, call, library, tell, tell_of_cost, tell_of_samples
 
 PROGRAM = """
     import json, threading
@@ -191,6 +191,15 @@ def test_times_are_recorded_unless_net_ones_are_asked_for(xtrace):
     tell_of_cost(header=[])
     with pytest.warns(RuntimeWarning, match="--times net has no effect"):
         assert xtrace.load(times="net").times == "recorded"
+
+
+def test_the_summary(xtrace):
+    tell([call("view", MS, *[library("sqlite3:Cursor.execute", MS)] * 12), call("other", MS)])
+    summary = xtrace.load(only="view").summary()
+    (finding,) = summary.findings
+    assert (finding.kind, finding.name, finding.count) == ("n+1", "view", 12)
+    assert [(row.depth, row.total_ns) for row in summary.tree] == [(0, 13 * MS), (1, 12 * MS)]
+    assert (summary.busy_ns, summary.idle, summary.functions[0].self_ns) == (13 * MS, [], 12 * MS)
 
 
 def test_a_sampled_clock(xtrace):

@@ -21,6 +21,7 @@
 #include "utils/view/info.h"
 #include "utils/view/replay.h"
 #include "utils/view/report.h"
+#include "utils/view/summary.h"
 #include "utils/view/usage.h"
 #include "utils/view/waits.h"
 #include "utils/view/whatif.h"
@@ -333,6 +334,17 @@ static void print_lines(struct output *out, struct trace *trace, const struct fi
 	annotate_print(out, trace, &listings, listings.all.count, variant % 2);
 }
 
+static void print_summary(struct output *out, struct trace *trace, const struct filter *filter,
+			  size_t variant)
+{
+	static const enum view_format formats[] = { VIEW_TEXT, VIEW_JSON, VIEW_MARKDOWN };
+	AUTO(summary_free) struct summary summary = { 0 };
+
+	summary_collect(&summary, trace, filter, NULL);
+	summary_print(out, &summary, formats[variant % COUNT_OF(formats)]);
+	out->columns = 0;
+}
+
 /* One command for each input keeps the runs short. */
 static void print(struct trace *trace, const struct filter *filter, const struct options *options)
 {
@@ -360,6 +372,7 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 	}
 	print_waits(&out, trace, filter, choice);
 	print_lines(&out, trace, filter, choice);
+	print_summary(&out, trace, filter, choice);
 	output_flush(&out);
 	REQUIRE(!out.error);
 }

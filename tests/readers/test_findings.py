@@ -42,7 +42,7 @@ def test_an_n_plus_one_names_the_caller_the_call_and_the_query():
     [
         ([library("templates:render", 0, *[GET] * 12)], "sqlite3.Cursor.execute"),
         ([call("view.<locals>.<listcomp>", 0, *[GET] * 12)], "orm.get"),
-        ([call("ask_bank", 0, SLEEP)] * 12, "ask_bank"),
+        ([call("get_rate", 0, SLEEP)] * 12, "get_rate"),
         ([call("fetch_user", MS)] * 12, "fetch_user"),
         ([library("subprocess:run", MS)] * 12, "subprocess.run"),
     ],
@@ -65,6 +65,7 @@ def test_an_n_plus_one_in_one_call_of_many_is_not_an_outlier_too():
     [
         [call("compute", MS)] * 1000,
         [SLEEP] * 100,
+        [call("tick", 0, SLEEP)] * 100,
         [builtin("_socket:socket.recv")] * 100,
         [GET] * 9,
         [call("step", 100 * MS), *[SQL] * 10],
@@ -77,7 +78,7 @@ def test_an_n_plus_one_in_one_call_of_many_is_not_an_outlier_too():
             )
         ],
     ],
-    ids=["computes", "polls", "streams", "few", "cheap", "serves", "tests"],
+    ids=["computes", "polls", "paces", "streams", "few", "cheap", "serves", "tests"],
 )
 def test_an_ordinary_loop_is_no_finding(inside):
     tell([call("main", 0, *inside)])
@@ -103,7 +104,7 @@ def test_an_outlier_is_told_once_with_its_cause():
     "inside, expected",
     [
         (load("heavy", 300 * MS), ("imports", None, None, 1)),
-        (call("<gc:2>", 300 * MS, kind=GC), ("garbage-collection", "convert", None, 1)),
+        (library("builtins:<gc:2>", 300 * MS, kind=GC), ("garbage-collection", "convert", None, 1)),
     ],
     ids=["import", "collection"],
 )

@@ -220,3 +220,24 @@ def test_the_closing_line_of_record_points_to_it(python):
     (line,) = screen("record", "-d", "my data", f"--python={python}", script)
     assert line.endswith("; see xtrace summary -d 'my data'")
     assert json.loads(succeed(XTRACE, "summary", "-d", "my data", "--format=json").stdout)["calls"]
+
+
+def test_concurrent_calls_and_tasks_that_are_left_waiting(python):
+    source = """
+        import asyncio, os
+        async def fetch(): await asyncio.sleep(0.05)
+        async def crawl(): await asyncio.gather(*[fetch() for n in range(50)])
+        async def consume(): await asyncio.Queue().get()
+        async def main():
+            tasks = [asyncio.create_task(consume()) for n in range(3)]
+            await crawl()
+            os._exit(0)
+        asyncio.run(main())
+        """
+    text = record_default(python, source).read("summary", "-N", "<import>")
+    assert "3 tasks were still suspended at the end" in text and " in consume\n" in text
+    assert "(concurrent) fetch" in text and "N+1" not in text
+    rows = {row["name"]: row for row in summary()["tree"]}
+    assert rows["fetch"]["calls"] == 50 and rows["fetch"]["total_ns"] >= 50 * 49 * MS
+    assert rows["crawl"]["total_ns"] <= summary()["wall_ns"]
+    assert idle()["consume", "asyncio.queues.Queue.get"] >= 3 * 49

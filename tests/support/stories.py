@@ -6,6 +6,9 @@ from harness import XTRACE, succeed
 
 PYTHON, BUILTIN, NATIVE, REGION, GC = range(5)
 
+# Their functions are named without them.
+BARE = "__main__", "builtins"
+
 HOSTILE = [
     "</script><script>window.broken = 1</script>",
     "<img src=x onerror='window.broken = 1'><!--",
@@ -26,7 +29,7 @@ def call(name, self_time, *inside, kind=PYTHON, file="app.py", line=0, tracer=0,
 
 def library(name, self_time, *inside, **options):
     """A call in an installed package. Its name is "module:qualname"."""
-    module, qualname = name.split(":")
+    module, qualname = name.split(":", 1)
     file = f"/env/site-packages/{module}.py"
     return call(qualname, self_time, *inside, file=file, module=module, **options)
 
@@ -64,7 +67,7 @@ def tell(*threads, directory="xtrace.data", gap=None, header=(), ended=False):
             is_last = end >= len(events)
             chunks += forge.chunk(events[first:end], thread, first, is_last, pace=forge.UNIT_PACE)
     records = [
-        forge.record(forge.FUNCTION, [number, kind, line, 0, module == "__main__"], [module, name, file])
+        forge.record(forge.FUNCTION, [number, kind, line, 0, module in BARE], [module, name, file])
         for (name, kind, file, line, module), number in ids.items()
     ]
     records += [forge.record(forge.GAP, [forge.PID], [gap])] if gap else []

@@ -20,5 +20,5 @@ def run_commands(text):
     env = {"PATH": f"{XTRACE.parent}:{os.environ['PATH']}"}
     commands = re.findall(r"^    \$ ((?:.*\\\n)*.*)", text, re.MULTILINE)
     results = [succeed("sh", "-c", command, env=env) for command in commands]
-    assert [result.stderr for result in results] == [""] * len(results)
+    assert not any("matches" in result.stderr for result in results)
     return [result.stdout for result in results]

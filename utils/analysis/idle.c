@@ -12,6 +12,8 @@ enum context {
 };
 
 struct place {
+	uint64_t
+		life; /* how long the nearest standing code or single loop lasts, or else the run */
 	uint8_t context;
 	bool is_served; /* a loop or a job is among its callers */
 	bool is_target; /* it is the first function of a thread or a process */
@@ -24,7 +26,6 @@ struct survey {
 	const uint8_t *roles;
 	struct place *places;
 	const uint64_t *waited;
-	uint64_t wall;
 };
 
 static bool is_own(const struct survey *survey, uint32_t at)
@@ -40,6 +41,11 @@ static bool is_awaited(const struct survey *survey, uint32_t at)
 	       survey->roles[survey->nodes[parent].function] == BLOCKING_AWAIT;
 }
 
+static uint64_t mean_of(const struct tree_node *node)
+{
+	return (node->total + node->tracer) / MAX(node->calls, 1);
+}
+
 static bool is_standing(const struct survey *survey, uint32_t at)
 {
 	const struct tree_node *node = &survey->nodes[at];
@@ -47,7 +53,7 @@ static bool is_standing(const struct survey *survey, uint32_t at)
 
 	return survey->places[at].is_target ||
 	       (node->calls <= 1 && !above->is_served && above->context != IN_WORK) ||
-	       (node->total + node->tracer) / MAX(node->calls, 1) >= survey->wall / 2;
+	       mean_of(node) >= above->life / 2;
 }
 
 /* Such as a queue's pop(): standing code calls it to get work, and then calls another to do it. */
@@ -145,6 +151,10 @@ static void place_node(const struct survey *survey, uint32_t at, struct idle_nod
 	place->is_async =
 		survey->functions[node->function].awaits || (above->is_async && !is_fresh);
 	place->context = (uint8_t)context_of(survey, at, role);
+	place->life = node->calls <= 1 && (is_own(survey, at) ? place->context == IN_STANDING
+							      : blocking_is_loop(role))
+			      ? mean_of(node)
+			      : above->life;
 	result->is_idle = place->context == IN_IDLE ||
 			  (place->context == IN_LOOP && role == BLOCKING_OPAQUE_LOOP);
 	result->is_first = result->is_idle && (above->context != IN_IDLE || is_awaited(survey, at));
@@ -170,12 +180,12 @@ void idle_find_with(struct idle *idle, const struct tree *tree, const struct tra
 	*idle = (struct idle){ memory_zeroed(count, sizeof(*idle->nodes)),
 			       blocking_find_roles(trace) };
 
-	struct survey survey = {
-		tree->nodes.items, trace->functions.items, idle->roles, places, waited, 0
-	};
+	struct survey survey = { tree->nodes.items, trace->functions.items, idle->roles, places,
+				 waited };
 
 	array_for_each(thread, &trace->threads)
-		survey.wall = MAX(survey.wall, trace_time(trace, thread->last));
+		places[TREE_ROOT].life =
+			MAX(places[TREE_ROOT].life, trace_time(trace, thread->last));
 	for (uint32_t at = 1; at < count; at++)
 		place_node(&survey, at, &idle->nodes[at]);
 	for (size_t at = count; at-- > 1;) {

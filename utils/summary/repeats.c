@@ -20,37 +20,42 @@ struct loop {
 	enum blocking_role role;
 };
 
-/* Such as fetch_user(). Its body may stand for a query, or reach a store that is not in the table.
- */
-static bool is_named_as_query(const struct paths *paths, uint32_t at)
+/* The first words of the names of functions that get data. The first few say so by themselves. */
+static const char *const verbs[] = { "query",  "fetch", "sql",	  "get",     "load",
+				     "lookup", "find",	"select", "execute", "request" };
+#define SURE_VERBS 3
+
+/* Anything that leaves the process takes longer. */
+#define SHORTEST_TRIP 20000
+
+static bool is_named_with(const struct paths *paths, uint32_t at, size_t verb_count)
 {
-	static const char *const words[] = { "query", "fetch", "sql" };
 	const char *name = paths_function(paths, at)->qualname, *dot = strrchr(name, '.');
 
-	if (!paths_is(paths, at, TRAIT_OWN))
-		return false;
 	name = dot ? dot + 1 : name;
 	name += strspn(name, "_");
-	for (size_t i = 0; i < COUNT_OF(words); i++) {
-		size_t length = strlen(words[i]);
-
-		if (strncmp(name, words[i], length) == 0 && strchr("_(", name[length]))
-			return paths_node(paths, at)->total >= paths_node(paths, at)->calls * 20000;
-	}
+	for (size_t i = 0; paths_is(paths, at, TRAIT_OWN) && i < verb_count; i++)
+		if (strncmp(name, verbs[i], strlen(verbs[i])) == 0 &&
+		    strchr("_(", name[strlen(verbs[i])]))
+			return true;
 	return false;
 }
 
 /*
- * Whether the node may be a round trip. A sleep or a read is one only in a function that the
- * project calls for it; in the loop itself, it polls or reads a stream.
+ * Whether the node may be a round trip. A function such as fetch_user() may reach a store that is
+ * not in the table, and one such as get_user() that sleeps stands in for a store.
  */
 static bool is_trip(const struct paths *paths, uint32_t at)
 {
+	const struct tree_node *node = paths_node(paths, at);
 	enum blocking_role role = paths_role(paths, at);
 
-	return blocking_is_trip(role) || is_named_as_query(paths, at) ||
-	       ((role == BLOCKING_SLEEP || role == BLOCKING_READ) &&
-		!paths->idle.nodes[at].is_idle);
+	if (paths->idle.nodes[at].is_idle)
+		return false;
+	if (role == BLOCKING_SLEEP)
+		return is_named_with(paths, node->parent, COUNT_OF(verbs));
+	return blocking_is_trip(role) || role == BLOCKING_READ ||
+	       (node->total / SHORTEST_TRIP >= node->calls && is_named_with(paths, at, SURE_VERBS));
 }
 
 /* Whether the loop takes its turns from outside, as a server's or a test runner's does. */
@@ -102,6 +107,8 @@ static bool is_worth_telling(const struct search *search, uint32_t at, const str
 	/* Calls that overlap do not wait for each other, but queries still load the database. */
 	if (node->total > whole + whole / 2 && loop->role != BLOCKING_QUERY)
 		return false;
+
+	/* A sleep or a read in the loop itself polls, or reads a stream. */
 	return blocking_is_trip(loop->role) ||
 	       (paths_is(paths, at, TRAIT_OWN) &&
 		paths_node(paths, loop->trip)->total >= node->total / 2);

@@ -41,10 +41,10 @@ static void list_functions(struct summary *summary)
 		struct summary_function *sum = &sums[node->function];
 		struct summary_time self = outline_busy_self(paths, at);
 
-		summary->times.total += node->self;
-		summary->times.tracer += node->self_tracer;
 		if (paths_is(paths, at, TRAIT_AWAIT))
 			continue;
+		summary->times.total += node->self;
+		summary->times.tracer += node->self_tracer;
 		summary->calls += node->calls;
 		*sum = (struct summary_function){
 			node->function,

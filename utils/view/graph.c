@@ -15,12 +15,6 @@
 /* For GRAPH_ANY_SHARE. */
 #define READABLE_LINES 120
 
-/* By whether it is the node's own or an ancestor's, and whether that has a later sibling. */
-static const char *const lines[2][2][2] = {
-	{ { "  ", "| " }, { "`-", "|-" } },
-	{ { "  ", "│ " }, { "└ ", "├ " } },
-};
-
 struct printer {
 	struct table table;
 	const struct trace *trace;
@@ -96,7 +90,7 @@ static void print_name(struct printer *printer, const struct tree *tree, uint32_
 	output_string(out, terminal_colour(out, COLOUR_DIM));
 	for (uint32_t i = 1; i <= indent; i++)
 		output_string(out,
-			      lines[out->is_utf8][i == indent && !is_joined][printer->goes_on[i]]);
+			      format_branch(out, i == indent && !is_joined, printer->goes_on[i]));
 	if (depth > MAX_INDENT)
 		output_format(out, "[%u] ", depth);
 	if (node->folded)

@@ -17,6 +17,7 @@
 #define MAX_ROWS 30
 
 #define LEAST_COLUMNS 80
+#define SHORT_NAME 30
 
 #define LEAST_CALLS_COLUMNS 7
 #define MAX_LEVELS 12 /* deeper rows are indented no further, and give their depth */
@@ -161,28 +162,37 @@ static void print_findings(struct printer *printer)
 			      plural(left_out, "s"));
 }
 
-/* The innermost frame of the project's says most of where a task is stuck. */
-static void print_suspended(struct printer *printer)
+/* The innermost of the project's functions in the task's stack, if it has any. */
+static uint32_t find_own_frame(const struct printer *printer, const struct waiting_task *task)
 {
-	const struct suspensions *suspensions = &printer->summary->suspensions;
-	const struct waiting_task *task = suspensions->waiting.items;
-	struct output *out = printer->table.out;
-
-	if (!suspensions->waiting.count)
-		return;
-
-	uint32_t function = *array_last(&task->stack);
+	uint32_t function = SUMMARY_NO_FUNCTION;
 
 	array_for_each(frame, &task->stack)
 		function = printer->functions[*frame].is_own ? *frame : function;
+	return function;
+}
 
+/* Libraries leave tasks of their own behind as a matter of course. */
+static void print_suspended(struct printer *printer)
+{
+	const struct suspensions *suspensions = &printer->summary->suspensions;
+	const struct waiting_task *task = NULL;
+	struct output *out = printer->table.out;
+
+	array_for_each(other, &suspensions->waiting)
+		if (!task && find_own_frame(printer, other) != SUMMARY_NO_FUNCTION)
+			task = other;
+	if (!task)
+		return;
+
+	uint32_t function = find_own_frame(printer, task);
 	AUTO_FREE char *name =
 		fit(printer, printer->functions[function].name, printer->columns / 2);
 
 	output_format(
 		out,
-		"%s%" PRIu64 " task%s still suspended at the end; xtrace report lists %s.\n    The "
-		"longest had waited %s in ",
+		"%s%" PRIu64 " task%s still suspended at the end; xtrace report lists %s.\n    One "
+		"had waited %s in ",
 		printer->table.format == VIEW_MARKDOWN ? "\n" : "", suspensions->waiting_count,
 		suspensions->waiting_count == 1 ? " was" : "s were",
 		suspensions->waiting_count == 1 ? "it" : "them", units_time(task->waited).text);
@@ -229,10 +239,14 @@ static void print_function(struct printer *printer, const struct table *table, u
 /* Without its module, where the brackets have said which library it is in. */
 static const char *name_in_run(const struct function *function, const struct summary_row *row)
 {
+	bool can_drop =
+		function->kind == FUNCTION_KIND_PYTHON ||
+		(function->kind == FUNCTION_KIND_BUILTIN && strlen(function->name) > SHORT_NAME);
+
 	for (size_t i = 0; i < SUMMARY_LIBRARIES && row->libraries[i]; i++) {
 		size_t length = strlen(row->libraries[i]);
 
-		if (function->kind == FUNCTION_KIND_PYTHON && function->qualname[0] != '<' &&
+		if (can_drop && function->qualname[0] != '<' &&
 		    strncmp(function->module, row->libraries[i], length) == 0 &&
 		    strchr(".", function->module[length]))
 			return function->qualname;
@@ -302,6 +316,16 @@ static bool has_later_sibling(const struct summary *summary, size_t at, uint32_t
 	return at < summary->rows.count && summary->rows.items[at].depth == depth;
 }
 
+/* Whether the row's calls clearly add up to more than the row that they are in. */
+static bool overlaps(const struct summary *summary, size_t at)
+{
+	const struct summary_row *row = &summary->rows.items[at], *above = row;
+
+	while (row->depth && above->depth >= row->depth)
+		above--;
+	return summary->has_awaits && row->spent.time - row->spent.time / 10 > above->spent.time;
+}
+
 static void print_row(struct printer *printer, const struct table *table, size_t at, size_t columns)
 {
 	const struct summary_row *row = &printer->summary->rows.items[at];
@@ -319,6 +343,9 @@ static void print_row(struct printer *printer, const struct table *table, size_t
 		memory_replace(&lead, memory_format("%s[%u] ", lead, row->depth));
 	if (row->others && row->kind != SUMMARY_REST)
 		memory_replace(&lead, memory_format("%s(%u deeper) ", lead, row->others));
+	if (overlaps(printer->summary, at))
+		memory_replace(&lead, memory_format("%s(concurrent) ", lead));
+	memory_replace(&lead, shorten_text(table->out, lead, columns - SHORT_NAME / 2));
 	put_coloured(table->out, *lead ? COLOUR_DIM : "", lead);
 	print_row_name(printer, table, row, columns - width_of(lead));
 }

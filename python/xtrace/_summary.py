@@ -1,0 +1,66 @@
+"""What `Trace.summary` returns. xtrace-summary(1) describes the members."""
+
+from typing import Any, List, NamedTuple, Optional
+
+
+class Finding(NamedTuple):
+    """Something that looks wrong, with the command that shows more."""
+
+    kind: str
+    text: str
+    command: str
+    name: Optional[str]
+    file: Optional[str]
+    line: int
+    cause: Optional[str]
+    count: int  # type: ignore[assignment]
+    time_ns: int
+    call_file: Optional[str]  # these four need record --call-sites
+    call_line: Optional[int]
+    trip_file: Optional[str]
+    trip_line: Optional[int]
+
+
+class Branch(NamedTuple):
+    """A row of the pruned call tree."""
+
+    depth: int
+    kind: str
+    name: Optional[str]
+    own: bool
+    calls: int
+    total_ns: int
+    others: int
+    libraries: List[str]
+    ends_in: Optional[str]
+    end_calls: int
+
+
+class Share(NamedTuple):
+    """A function's self time that is not idle, or its idle time for one waiter."""
+
+    name: str
+    own: bool
+    calls: int
+    self_ns: Optional[int]
+    idle_ns: Optional[int]
+    waiter: Optional[str]
+
+
+class Summary(NamedTuple):
+    """Where the time went, and what looks wrong."""
+
+    wall_ns: int
+    busy_ns: int
+    idle_ns: int
+    findings: List[Finding]
+    tree: List[Branch]
+    idle: List[Share]
+    functions: List[Share]
+
+
+def summary_from(document: Any) -> Summary:
+    kinds: Any = {"findings": Finding, "tree": Branch, "idle": Share, "functions": Share}
+    for key, kind in kinds.items():
+        document[key] = [kind._make(map(item.get, kind._fields)) for item in document[key]]
+    return Summary._make(map(document.get, Summary._fields))
