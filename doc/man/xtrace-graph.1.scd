@@ -24,7 +24,8 @@ In a trace from *record --call-sites*, the calls from each line are a path of
 their own. A name is followed by "from line 12", with a file in place of "line"
 if the line is not in the function above. Among callers, "at line 12" is the
 line at which that caller made its call. In JSON, such nodes have *call_file*
-and *call_line*.
+and *call_line*. A function that calls itself from several lines may then have a
+path for every call, and memory grows with those; *-D* or *-t* keeps them few.
 
 _func_ is a function's exact name, or else a pattern as for *-F*. Each function
 that it means gets two trees, up to the 20 that took longest. If there is none,

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "utils/base/map.h"
+
 struct source call_sites_source(struct comparison *comparison, const struct trace *trace,
 				uint32_t site)
 {
@@ -11,17 +13,45 @@ struct source call_sites_source(struct comparison *comparison, const struct trac
 				place->line };
 }
 
-/* A library's frames between two of the project's do not count, and nor do their lines. */
-static uint32_t site_to_blame(const struct comparison *comparison, const struct trace *trace,
-			      const struct tree *sited, const uint32_t *places, uint32_t node)
-{
-	const struct tree_node *nodes = sited->nodes.items;
+/* An open frame. */
+struct frame {
+	uint32_t node;
+	uint32_t edge; /* that counts it, plus 1; or 0 */
+	uint32_t site; /* to blame for it */
+};
 
-	for (uint32_t at = node; at != TREE_ROOT; at = nodes[at].parent)
-		if (trace->sites.items[nodes[at].site].is_own ||
-		    comparison->node_edges.items[places[nodes[at].parent]] != NO_EDGE)
-			return nodes[at].site ? nodes[at].site : nodes[node].site;
-	return nodes[node].site;
+struct tally {
+	uint32_t edge;
+	uint32_t site;
+	uint64_t calls;
+};
+
+typedef MAP(struct tally) tally_map;
+
+/* A library's frames between two of the project's do not count, and nor do their lines. */
+static void take_entry(tally_map *tallies, const struct comparison *comparison,
+		       const struct trace *trace, struct tree *tree, struct frame *frame,
+		       const struct walk_event *event)
+{
+	bool is_direct =
+		frame[-1].edge || !frame[-1].site || trace->sites.items[event->site].is_own;
+
+	frame->node = tree_child(tree, frame[-1].node, event->function);
+	frame->site = is_direct ? event->site : frame[-1].site;
+
+	/* A trace that is still being recorded may have grown since. */
+	uint32_t edge = frame->node < comparison->node_edges.count
+				? comparison->node_edges.items[frame->node]
+				: NO_EDGE;
+
+	frame->edge = edge == NO_EDGE ? 0 : edge + 1;
+	if (!frame->edge || !frame->site || (event->flags & WALK_NOT_A_CALL))
+		return;
+
+	const uint32_t key[] = { edge, frame->site };
+	struct tally *tally = map_at(tallies, key, sizeof(key));
+
+	*tally = (struct tally){ edge, frame->site, tally->calls + 1 };
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -40,36 +70,26 @@ void call_sites_collect(struct comparison *comparison, struct trace *trace,
 	if (!trace->sites.count)
 		return;
 
-	AUTO(tree_free) struct tree sited = { 0 };
+	AUTO_FREE_MAP tally_map tallies = { 0 };
 	AUTO(intern_free) struct intern keys = { 0 };
+	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
 
-	tree_collect_by_site(&sited, trace, filter);
+	walk_keep_frames(walk, sizeof(struct frame));
+	for (struct walk_batch batch; walk_next(walk, &batch);)
+		walk_for_each(event, &batch)
+			if (!(event->flags & (WALK_EXIT | WALK_MARK)))
+				take_entry(&tallies, comparison, trace, tree,
+					   walk_frame(struct frame, &batch, event), event);
+	walk_end(walk, &trace->gaps);
 
-	AUTO_FREE uint32_t *places = memory_zeroed(sited.nodes.count, sizeof(*places));
-
-	for (uint32_t i = 1; i < sited.nodes.count; i++) {
-		const struct tree_node *node = &sited.nodes.items[i];
-
-		places[i] = tree_child(tree, places[node->parent], node->function);
-
-		/* A trace that is still being recorded may have grown since. */
-		if (places[i] >= comparison->node_edges.count)
-			break;
-
-		uint32_t edge = comparison->node_edges.items[places[i]];
-		uint32_t site = edge == NO_EDGE || !node->calls
-					? 0
-					: site_to_blame(comparison, trace, &sited, places, i);
-
-		if (!site)
-			continue;
-
-		struct source source = call_sites_source(comparison, trace, site);
-		const uintptr_t key[] = { edge, (uintptr_t)source.file, source.line };
+	/* A line may be in several functions, as a lambda's is. */
+	array_for_each(tally, &tallies) {
+		struct source source = call_sites_source(comparison, trace, tally->site);
+		const uintptr_t key[] = { tally->edge, (uintptr_t)source.file, source.line };
 		struct compared_line *line =
 			array_at(&comparison->lines, intern_add(&keys, key, sizeof(key)));
 
-		*line = (struct compared_line){ edge, source, line->calls + node->calls };
+		*line = (struct compared_line){ tally->edge, source, line->calls + tally->calls };
 	}
 	array_sort(&comparison->lines, compare_lines);
 }

@@ -1,12 +1,11 @@
-/* The table callLines: the calls that each line of a function has made, from record --call-sites.
+/* The table callLines: the calls that each line has made, from record --call-sites.
  */
 #pragma once
 
 #include "utils/page/profile.h"
 
 struct call_line {
-	uint32_t function;
-	uint32_t line;
+	const struct call_site *site;
 	WITH_COUNTS;
 };
 
@@ -15,6 +14,5 @@ typedef ARRAY(struct call_line) call_line_array;
 
 call_line_array call_lines_collect(struct trace *trace, const struct filter *filter);
 
-/* After catalogue_write(). */
 void call_lines_write(struct tables *tables, const call_line_array *lines,
 		      const struct profile *profile, const struct budget *budget);

@@ -30,6 +30,11 @@ struct unfinished {
 	size_t order;
 };
 
+struct frame {
+	uint32_t function;
+	uint32_t lane;
+};
+
 struct printer {
 	struct output *out;
 	const struct trace *trace;
@@ -187,18 +192,6 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 	}
 }
 
-/* Where the trace has sites, a frame's item in the walk is its function. */
-static void print_site(struct printer *printer, const struct walk_batch *batch,
-		       const struct walk_event *event)
-{
-	uint32_t *frame = walk_frame(uint32_t, batch, event);
-
-	*frame = event->function;
-	if (event->site)
-		print_comment(printer->out, COLOUR_DIM,
-			      site_label(&printer->sites, printer->trace, event->site, frame[-1]));
-}
-
 static void print_line(struct printer *printer, const struct walk_batch *batch,
 		       const struct walk_event *event)
 {
@@ -224,14 +217,17 @@ static void print_line(struct printer *printer, const struct walk_batch *batch,
 			output_string(out, "();");
 		else
 			output_string(out, "() {");
-		if (printer->trace->sites.count)
-			print_site(printer, batch, event);
+
+		struct frame *frame = walk_frame(struct frame, batch, event);
+
+		*frame = (struct frame){ event->function, event->lane };
+		if (event->site)
+			print_comment(out, COLOUR_DIM,
+				      site_label(&printer->sites, printer->trace, event->site,
+						 frame[-1].function));
 		if (printer->source && *label->location)
 			print_comment(out, COLOUR_DIM, label->location);
-		uint32_t *lane = walk_frame(uint32_t, batch, event);
-
-		*lane = event->lane;
-		if (event->lane && event->lane != lane[-1])
+		if (event->lane && event->lane != frame[-1].lane)
 			print_lane(printer, event);
 	}
 	if (values && values->result.count)
@@ -417,11 +413,9 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 
 	lanes_load(trace);
 	printer.lanes_seen = memory_zeroed(trace->lanes.count, sizeof(bool));
-	walk_keep_frames(walk, sizeof(uint32_t));
+	walk_keep_frames(walk, sizeof(struct frame));
 	walk_keep_marks(walk);
 	walk_keep_values(walk);
-	if (trace->sites.count)
-		walk_keep_frames(walk, sizeof(uint32_t));
 	times_keep_stretches(walk, trace);
 	shown_waits_keep(walk, waits);
 	format_times_notes(&printer.notes, &printer.times);

@@ -87,7 +87,10 @@ function makeSource(fn) {
   const indent = new RegExp(`^ {0,${text.search(/[^ ]|$/)}}`, 'gm');
   const isPython = kind[fn] === 'python' || /\.p(yx|xd|xi)$/.test(file[fn]);
   const lines = colourLines(text.replace(indent, ''), isPython ? PYTHON_SYNTAX : C_SYNTAX);
-  const ownRows = rowsOf(data.callLines).filter(at => data.callLines.function[at] === fn);
+  const isInside = number => number >= line[fn] && number < line[fn] + lines.length;
+  const ownRows = rowsOf(data.callLines).filter(
+    at => isInside(data.callLines.line[at]) && data.callLines.file[at] === file[fn],
+  );
   const byLine = new Map(ownRows.map(at => [data.callLines.line[at], at]));
 
   return [
