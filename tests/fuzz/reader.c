@@ -370,6 +370,12 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 		report_print(&out, trace, &stats, variant % (VIEW_CSV + 1), 0);
 		stats_free(&stats);
 	}
+	if (trace->sites.count) {
+		stats_collect(&stats, trace, filter, STATS_BY_LINE, NULL);
+		stats_sort(&stats, STATS_NAME);
+		report_print(&out, trace, &stats, variant % (VIEW_CSV + 1), 0);
+		stats_free(&stats);
+	}
 	print_waits(&out, trace, filter, choice);
 	print_lines(&out, trace, filter, choice);
 	print_summary(&out, trace, filter, choice);
