@@ -26,13 +26,13 @@ process. *baseline* is the simulation of it without the tracer's cost, and witho
 other programs on the cores. The gain is 100 × (1 - predicted / baseline).
 
 A speed-up takes its share off the function's CPU time, its sleeps and its waits
-for what is outside the trace, and off those of what it calls. Waits for other
-traced threads last as long as those make them, and asyncio's timers keep their
-length. Speed-ups of functions that call each other multiply.
+for what is outside the trace, and off those of what it calls. A coroutine's awaits
+count likewise, with the tasks and jobs that it hands on and awaits. Waits for other
+traced threads and tasks last as long as those make them. Speed-ups of functions that call each other multiply.
 
 With neither *--speedup* nor *--cores*, it ranks functions by the gain from
 halving their time, and draws the gain of the first five against speed-up. It tries
-the 64 with most time on a CPU and on the critical path. It passes over the main
+the 64 with most time on a CPU, and on the critical path or in awaits. It passes over the main
 module, the standard library's functions that only lead to the project's, and what
 runs only inside a library's import.
 

@@ -40,7 +40,7 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
         (
             ["report", "--sort", "speed"],
             2,
-            "takes total, self, calls, avg, max, name, cpu or self-cpu, not 'speed'",
+            "takes total, self, calls, avg, max, name, elapsed, cpu or self-cpu, not 'speed'",
         ),
         (["report", "--top", "0"], 2, "--top takes a whole number from 1 up"),
         (["report", "--so", "self"], 2, "unknown option --so"),

@@ -316,7 +316,7 @@ void cursor_open(struct cursor *cursor, const struct walk_rules *rules, struct s
 /* Between two blocks: whether every event so far is to go to the consumer. */
 static bool must_hand_over(const struct cursor *cursor)
 {
-	return cursor->strands.count ? cursor->events.count && nesting_changes_thread(cursor)
+	return cursor->strands.count ? cursor->events.count && nesting_ends_batch(cursor)
 				     : stream_is_paused(&cursor->stream);
 }
 
@@ -366,6 +366,7 @@ struct walk_batch cursor_batch(const struct cursor *cursor, byte_array *frames, 
 	return (struct walk_batch){
 		.thread = cursor->stream.thread,
 		.runner = cursor->runner,
+		.strand = cursor->strands.count ? array_last(&cursor->strands)->number : 0,
 		.events = cursor->events.items,
 		.count = cursor->ready,
 		.values = cursor->rules->keeps_values ? cursor->values.items : NULL,

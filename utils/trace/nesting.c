@@ -53,7 +53,7 @@ static void set_runner(struct cursor *cursor)
 				  .items[logical_of(cursor)->strands.items[number].thread];
 }
 
-bool nesting_changes_thread(const struct cursor *cursor)
+bool nesting_ends_batch(const struct cursor *cursor)
 {
 	const struct logical *logical = logical_of(cursor);
 	const struct cursor_strand *place = array_last(&cursor->strands);
@@ -62,6 +62,8 @@ bool nesting_changes_thread(const struct cursor *cursor)
 			: !place->segment && cursor->strands.count > 1 ? place[-1].number
 								       : place->number;
 
+	if (cursor->rules->keeps_strands)
+		return next != place->number;
 	return logical->strands.items[next].thread != logical->strands.items[place->number].thread;
 }
 
@@ -197,7 +199,7 @@ bool nesting_advance(struct cursor *cursor)
 
 		if (enters)
 			show_host(cursor, nest);
-		if (cursor->events.count && nesting_changes_thread(cursor))
+		if (cursor->events.count && nesting_ends_batch(cursor))
 			return true;
 		place->nest++;
 		if (enters)

@@ -6,8 +6,8 @@
 /* Before the first block. Does nothing for a thread that is read as it is. */
 void nesting_begin(struct cursor *cursor);
 
-/* Whether the events so far should go to the consumer first, as the next are another thread's. */
-bool nesting_changes_thread(const struct cursor *cursor);
+/* Whether the events so far should go to the consumer first, as the next need another batch. */
+bool nesting_ends_batch(const struct cursor *cursor);
 
 /* Loads the next block, which may be empty. False after the last. */
 bool nesting_advance(struct cursor *cursor);

@@ -24,12 +24,18 @@ static void add_pause(void *context, struct strand_call *call, uint64_t now)
 	call->paused += time_in_range(rules, now) - time_in_range(rules, call->paused_at);
 }
 
+static uint32_t group_of(const struct search *search, const struct strand_call *call)
+{
+	uint32_t function = frames_shown_as(&search->rules, call->function);
+
+	return search->found->groups ? search->found->groups[function] : function;
+}
+
 static void add_call(void *context, const struct strand *strand, uint64_t now)
 {
 	const struct search *search = context;
 	const struct walk_rules *rules = &search->rules;
 	const struct strand_call *call = array_last(&strand->calls);
-	const uint32_t *groups = search->found->groups;
 	struct suspended_call found = {
 		.function = frames_shown_as(rules, call->function),
 		.is_outermost = true,
@@ -43,9 +49,8 @@ static void add_call(void *context, const struct strand *strand, uint64_t now)
 	for (const struct strand_call *outer = call;
 	     found.is_outermost && outer > strand->calls.items;) {
 		outer--;
-		found.is_outermost =
-			groups[frames_shown_as(rules, outer->function)] != groups[found.function] ||
-			(outer->state & STATE_UNWANTED);
+		found.is_outermost = group_of(search, outer) != group_of(search, call) ||
+				     (outer->state & STATE_UNWANTED);
 	}
 	search->found->add(search->found->context, &found);
 }

@@ -25,7 +25,8 @@ struct waiting_task {
 };
 
 struct suspensions {
-	/* The caller sets these. `add` may be NULL; `groups` has a number for each function. */
+	/* The caller sets these. `add` may be NULL; `groups` is by function, or NULL for a group
+	 * each. */
 	void (*add)(void *context, const struct suspended_call *call);
 	void *context;
 	const uint32_t *groups;

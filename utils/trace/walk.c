@@ -50,6 +50,11 @@ void walk_keep_marks(struct walk *walk)
 	walk->rules.keeps_marks = true;
 }
 
+void walk_keep_strands(struct walk *walk)
+{
+	walk->rules.keeps_strands = true;
+}
+
 void walk_keep_values(struct walk *walk)
 {
 	walk->rules.keeps_values = walk->trace->has_values;

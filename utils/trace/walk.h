@@ -85,6 +85,8 @@ struct walk_batch {
 	const struct thread *thread;
 	const struct thread
 		*runner; /* the same; with `awaits`, the one that it handed the work to */
+	uint32_t strand; /* after walk_keep_strands(): a number for the task or the job, or the
+			    thread */
 	const struct walk_event *events;
 	size_t count;
 
@@ -117,6 +119,7 @@ struct walk *walk_new(const struct trace *trace, const struct filter *filter,
 
 /* Call these before the first batch. */
 void walk_keep_marks(struct walk *walk);
+void walk_keep_strands(struct walk *walk); /* with `awaits`, a batch then has only one */
 void walk_keep_values(struct walk *walk);
 void walk_keep_imports(struct walk *walk); /* as that, in any trace; see NAME_IMPORTER */
 void walk_keep_frames(struct walk *walk, size_t size); /* see walk_frame() */

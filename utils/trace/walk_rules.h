@@ -32,6 +32,7 @@ struct walk_rules {
 
 	/* The walk_keep_ functions set these. */
 	bool keeps_marks;
+	bool keeps_strands;
 	bool keeps_values;
 	bool keeps_lines;
 	bool keeps_tracer;

@@ -132,7 +132,8 @@ static void add_difference(struct view *view, const struct contrast_row *row)
 	if (table_json(table)) {
 		json_format(&table->json, "typical_calls", compares ? "%g" : "null",
 			    row->typical_calls);
-		format_json_site(&table->json, view->trace, row->site);
+		if (row->site)
+			format_json_site(&table->json, view->trace, row->site);
 	}
 	if (table_open_cell(table, "Function"))
 		print_path(view, row);

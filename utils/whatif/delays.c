@@ -15,7 +15,8 @@ static uint64_t awaited(const struct syncs *syncs, const struct sync *wake)
 }
 
 /*
- * A wait that times out and is tried again until it succeeds is as long as others make it.
+ * A wait that times out and is tried again until it succeeds is as long as others make it. A
+ * poll after which a task goes on was a timer instead.
  * Returns a flag for each of the thread's syncs.
  */
 static bool *find_retries(const struct draft *draft, uint32_t thread)
@@ -31,11 +32,13 @@ static bool *find_retries(const struct draft *draft, uint32_t thread)
 
 		uint64_t length = wake->time - wake->began;
 
-		is_retry[wake - first] = next && wake->outcome == OUTCOME_TIMED_OUT &&
-					 wake->detail == next->detail &&
-					 awaited(syncs, wake) == awaited(syncs, next) &&
-					 draft_cpu(draft, thread, wake->time, next->began) <=
-						 MAX(length / 4, TRIFLE);
+		is_retry[wake - first] =
+			next && wake->outcome == OUTCOME_TIMED_OUT &&
+			wake->detail == next->detail &&
+			awaited(syncs, wake) == awaited(syncs, next) &&
+			draft_cpu(draft, thread, wake->time, next->began) <=
+				MAX(length / 4, TRIFLE) &&
+			!awaits_ending(&draft->awaits[thread], wake->time, next->began);
 		if (is_retry[wake - first] ||
 		    ((wake->flags & SYNC_IS_EXPLAINED) &&
 		     (length >= SYNC_SLEPT || wake->detail == CAUSE_CHILD)))
@@ -136,13 +139,38 @@ static void add_gil(struct draft *draft, uint32_t thread, size_t next, size_t en
 		draft_add(draft, sync_effect(drop), RANK_GIL, OP_NONE, 0);
 }
 
+static uint64_t next_poll(const struct draft *draft, uint32_t thread, const struct wait *wait)
+{
+	const struct thread_waits *waits = &draft->waits->threads[thread];
+
+	while (wait++ < array_last(&waits->list)) {
+		const struct sync *sync = syncs_at(draft->syncs, wait->sync);
+
+		if (sync && sync->detail == CAUSE_POLL)
+			return wait->start;
+	}
+	return waits->end;
+}
+
 void delays_add(struct draft *draft, uint32_t thread)
 {
 	AUTO_FREE bool *is_retry = find_retries(draft, thread);
 	size_t first = draft->points[thread].count;
 
-	array_for_each(wait, &draft->waits->threads[thread].list)
-		if (keeps_length(draft, thread, wait, is_retry))
+	array_for_each(wait, &draft->waits->threads[thread].list) {
+		if (!keeps_length(draft, thread, wait, is_retry))
+			continue;
+
+		const struct sync *sync = syncs_at(draft->syncs, wait->sync);
+		struct point *point =
 			draft_delay(draft, (struct moment){ wait->end, thread }, wait->off);
+
+		/* In a loop whose jobs are not seen, such as uvloop, a poll is for whoever wakes
+		 * next. */
+		if (sync && sync->detail == CAUSE_POLL) {
+			point->wakes_from = wait->end;
+			point->wakes_to = next_poll(draft, thread, wait);
+		}
+	}
 	add_gil(draft, thread, first, draft->points[thread].count);
 }

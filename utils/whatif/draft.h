@@ -22,6 +22,8 @@ struct point {
 	uint64_t time;
 	uint64_t from; /* of an await: the time of a mark, in the thread that is its operand */
 	uint64_t delay;
+	uint64_t wakes_from; /* these two as in struct waking, or 0 */
+	uint64_t wakes_to;
 	uint32_t operand;
 	uint8_t operation;
 	uint8_t rank;
@@ -36,6 +38,7 @@ struct job {
 	const struct sync *end;
 	const struct sync *loop; /* its SYNC_LOOP_BEGIN */
 	const struct job *root;	 /* the job of an asyncio task that led straight to it, or NULL */
+	size_t delayed; /* 1 + the index of the point whose timer or input led to it, or 0 */
 	uint32_t lock;
 	uint32_t timers;      /* that it set, and that never fell due */
 	bool is_from_outside; /* what led to it was done while the loop was not running */
@@ -52,6 +55,7 @@ struct pick {
 struct draft {
 	const struct waits *waits;
 	const struct syncs *syncs;
+	const struct thread_awaits *awaits;
 	struct program *program;
 	point_array *points; /* by thread */
 	job_array *jobs;     /* by thread, and then by time */
@@ -69,9 +73,12 @@ static inline struct point *draft_add(struct draft *draft, struct moment at, enu
 	return point;
 }
 
-static inline void draft_delay(struct draft *draft, struct moment end, uint64_t length)
+static inline struct point *draft_delay(struct draft *draft, struct moment end, uint64_t length)
 {
-	draft_add(draft, end, RANK_DELAY, OP_DELAY, 0)->delay = length;
+	struct point *point = draft_add(draft, end, RANK_DELAY, OP_DELAY, 0);
+
+	point->delay = length;
+	return point;
 }
 
 static inline void draft_await(struct draft *draft, struct moment from, struct moment to,

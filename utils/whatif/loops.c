@@ -157,6 +157,17 @@ static void await_input(struct loops *loops, const struct handle *handle, const 
 		      : 0);
 }
 
+/* The delay is shortened with the await of the first task that it lets go on. */
+static void note_woken_task(struct draft *draft, const struct job *job)
+{
+	struct point *point = &draft->points[job->begin->thread].items[job->delayed - 1];
+
+	if (point->wakes_to)
+		return;
+	point->wakes_from = job->begin->time;
+	point->wakes_to = job->end->time;
+}
+
 static void take_job(struct loops *loops, struct job *job)
 {
 	struct handle *handle = handle_of(loops, job->begin);
@@ -176,8 +187,14 @@ static void take_job(struct loops *loops, struct job *job)
 
 		job->is_from_outside = !maker || (!maker->begin->extra && maker->is_from_outside);
 		job->root = !maker || maker->begin->extra ? maker : maker->root;
+		if (maker && !maker->begin->extra && maker->begin->thread == start.thread)
+			job->delayed = maker->delayed;
 		await(loops->draft, handle->made, job, 0);
 	}
+	if (handle->made && is_polled)
+		job->delayed = loops->draft->points[start.thread].count;
+	if (job->delayed && job->begin->extra)
+		note_woken_task(loops->draft, job);
 	draft_add(loops->draft, start, RANK_JOB_LOCK, is_polled ? OP_POLL : OP_LOCK, job->lock)
 		->delay = lateness;
 	*handle = (struct handle){ .made = job->end };

@@ -137,9 +137,13 @@ static void add_steps(struct draft *draft, uint32_t thread, moment_array *awaite
 			continue;
 		if (point->operation == OP_START)
 			*array_add(&program->starts) = (uint32_t)program->steps.count;
-		*array_add(&program->steps) =
-			(struct step){ point->time, point->delay, point->operand,
-				       0,	    gil,	  point->operation };
+		if (point->wakes_to)
+			*array_add(&program->wakings) =
+				(struct waking){ (uint32_t)program->steps.count, thread,
+						 point->wakes_from, point->wakes_to };
+		*array_add(&program->steps) = (struct step){
+			point->time, point->delay, point->operand, 0, gil, point->operation, 0
+		};
 		if (point->operation == OP_AWAIT || point->operation == OP_AFTER)
 			*array_add(awaited) = (struct moment){ point->from, point->operand };
 		gil = point->rank == RANK_GIL ? point->operand : gil;
@@ -241,12 +245,14 @@ static void put_in_order(struct draft *draft)
 	fill_pools(draft, is_unfit);
 }
 
-void program_build(struct program *program, const struct waits *waits, const moment_array *marks)
+void program_build(struct program *program, const struct waits *waits,
+		   const struct thread_awaits *awaits, const moment_array *marks)
 {
 	uint32_t count = (uint32_t)waits->trace->threads.count;
 	struct draft draft = {
 		.waits = waits,
 		.syncs = waits->syncs,
+		.awaits = awaits,
 		.program = program,
 		.points = memory_zeroed(count, sizeof(point_array)),
 		.jobs = memory_zeroed(count, sizeof(job_array)),
@@ -290,6 +296,7 @@ void program_free(struct program *program)
 	free(program->steps.items);
 	free(program->first_step);
 	free(program->starts.items);
+	free(program->wakings.items);
 	free(program->locks.items);
 	free(program->pieces.items);
 	free(program->masks.items);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "utils/waits/syncs.h"
+#include "utils/whatif/awaits.h"
 
 enum operation {
 	OP_NONE,
@@ -27,7 +28,16 @@ struct step {
 	uint32_t operand;
 	uint32_t first_piece; /* its pieces end where the next step's begin */
 	uint32_t gil;	      /* that its work needs: 1 + an index in `locks`, or 0 */
-	uint8_t operation;
+	uint32_t operation : 8;
+	uint32_t mask : 24; /* of an OP_AFTER: the number of the one that shortens its delay */
+};
+
+/* A step whose delay is an await's: that of the first to end between these times in its thread. */
+struct waking {
+	uint32_t step;
+	uint32_t thread;
+	uint64_t from;
+	uint64_t to;
 };
 
 /* CPU time, in nanoseconds, that was spent with a certain set of the chosen functions open. */
@@ -50,8 +60,9 @@ struct program {
 	number_array starts;
 	ARRAY(struct program_lock) locks; /* waits->resources, and then two for each event loop */
 	ARRAY(number_array) pools;	  /* each one's OP_PICKs, in the order of their jobs */
-	uint32_t last_step;		  /* the mark that ends the run */
-	uint64_t latency;		  /* from a wake-up to running */
+	ARRAY(struct waking) wakings;
+	uint32_t last_step; /* the mark that ends the run */
+	uint64_t latency;   /* from a wake-up to running */
 
 	/* From work.h. */
 	ARRAY(struct piece) pieces;
@@ -61,7 +72,8 @@ struct program {
 typedef ARRAY(struct moment) moment_array;
 
 /* There is a mark at each of the moments. The trace must have a thread. */
-void program_build(struct program *program, const struct waits *waits, const moment_array *marks);
+void program_build(struct program *program, const struct waits *waits,
+		   const struct thread_awaits *awaits, const moment_array *marks);
 void program_free(struct program *program);
 
 uint32_t program_mark_at(const struct program *program, struct moment moment);

@@ -36,13 +36,18 @@ struct helper {
 /* Not what merely leads to the project's code, nor what a library's import does inside. */
 static bool is_candidate(const struct function *function, const struct weight *weight)
 {
+	/* An await passes through many of a library's frames, and one is enough. */
+	if (weight->awaited > weight->cpu && !function->is_own && !weight->is_called_by_project)
+		return false;
 	return !(function->is_standard && 2 * weight->in_own > weight->cpu) &&
 	       strcmp(function->name, "<module:" NAME_MAIN_MODULE ">") != 0 &&
 	       strcmp(function->module, NAME_API_MODULE) != 0 && !function->is_import &&
-	       (weight->is_outside_imports || function->is_own) && (weight->cpu || weight->on_path);
+	       (weight->is_outside_imports || function->is_own) &&
+	       (weight->cpu || weight->on_path || weight->awaited);
 }
 
-/* By turns, the function with most time on the critical path, and that with most CPU time. */
+/* By turns, the function with most time on the critical path or in awaits, and that with most CPU
+ * time. */
 void ranking_choose(struct study *study, uint64_t *bits)
 {
 	const struct trace *trace = study->waits->trace;
@@ -57,7 +62,8 @@ void ranking_choose(struct study *study, uint64_t *bits)
 
 		array_for_each(index, &left)
 			if (turn % 2 ? weights[*index].cpu > weights[*best].cpu
-				     : weights[*index].on_path > weights[*best].on_path)
+				     : weights[*index].on_path + weights[*index].awaited >
+					       weights[*best].on_path + weights[*best].awaited)
 				best = index;
 		bits[*best] = (uint64_t)1 << turn;
 		*array_add(&study->whatif->ranking) =

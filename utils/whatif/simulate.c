@@ -211,6 +211,11 @@ static void finish_step(struct strand *strand)
 	strand->left = NAN;
 }
 
+static double delay_of(const struct simulation *sim, const struct step *step)
+{
+	return (double)step->delay * sim->scenario->factors[step->mask];
+}
+
 static void pass_mark(struct simulation *sim, struct mark *mark)
 {
 	mark->time = sim->now;
@@ -219,8 +224,8 @@ static void pass_mark(struct simulation *sim, struct mark *mark)
 
 		finish_step(&sim->strands[index]);
 		wake_at(sim, index,
-			sim->now + (double)(step->operation == OP_AFTER ? step->delay
-									: sim->program->latency));
+			sim->now + (step->operation == OP_AFTER ? delay_of(sim, step)
+								: (double)sim->program->latency));
 	}
 }
 
@@ -229,12 +234,12 @@ static bool await_mark(struct simulation *sim, uint32_t index, const struct step
 	struct mark *mark = &sim->marks[step->operand];
 	struct strand *strand = &sim->strands[index];
 
-	if (mark->time >= 0 && mark->time + (double)step->delay <= sim->now)
+	if (mark->time >= 0 && mark->time + delay_of(sim, step) <= sim->now)
 		return true;
 	drop_gil(sim, strand);
 	if (mark->time >= 0) {
 		finish_step(strand);
-		wake_at(sim, index, mark->time + (double)step->delay);
+		wake_at(sim, index, mark->time + delay_of(sim, step));
 	} else {
 		strand->next = mark->waiters;
 		mark->waiters = index;

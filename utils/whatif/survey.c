@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "utils/trace/suspensions.h"
+
 #include "utils/base/map.h"
 #include "utils/format/name.h"
 #include "utils/whatif/work.h"
@@ -185,6 +187,8 @@ static void take_batch(struct surveyor *surveyor, const struct walk_batch *batch
 			continue;
 		}
 		surveyor->survey->weights[event->function].is_outside_imports |= !surveyor->modules;
+		surveyor->survey->weights[event->function].is_called_by_project |=
+			surveyor->waits->trace->functions.items[frame[-1].function].is_own;
 		surveyor->modules += surveyor->is_library_module[event->function];
 		if (work_is_forked_frame(batch->thread, event) && surveyor->forked == event->depth)
 			surveyor->forked++;
@@ -229,6 +233,20 @@ static void drop_unfinished(struct survey *survey)
 	survey->instances.count = kept;
 }
 
+static void add_suspension(void *survey, const struct suspended_call *call)
+{
+	if (call->is_outermost)
+		((struct survey *)survey)->weights[call->function].awaited += call->suspended;
+}
+
+static void weigh_awaits(struct survey *survey, struct trace *trace)
+{
+	AUTO(suspensions_free)
+	struct suspensions suspensions = { .add = add_suspension, .context = survey };
+
+	suspensions_find(&suspensions, trace, &(struct filter){ .all_frames = true });
+}
+
 void survey_make(struct survey *survey, const struct waits *waits, const bool *is_region)
 {
 	struct trace *trace = waits->trace;
@@ -267,6 +285,7 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 		take_batch(&surveyor, &batch);
 	end_loop(&surveyor, 0);
 	walk_end(walk, &trace->gaps);
+	weigh_awaits(survey, waits->trace);
 	drop_unfinished(survey);
 	for (size_t i = 0; i < trace->threads.count; i++) {
 		add_up_unexplained(survey, waits, i, &surveyor.paths[i]);

@@ -7,8 +7,10 @@
 struct weight {
 	uint64_t cpu;
 	uint64_t on_path; /* the critical one */
-	uint64_t in_own;  /* of its CPU time, that in functions that are not standard */
+	uint64_t awaited;
+	uint64_t in_own; /* of its CPU time, that in functions that are not standard */
 	uint64_t open;
+	bool is_called_by_project;
 	bool is_outside_imports; /* it has been called while no library's module was running */
 };
 

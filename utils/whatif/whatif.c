@@ -120,15 +120,17 @@ static void limit_turns(struct study *study)
 static void build(struct study *study, const uint64_t *bits)
 {
 	AUTO_FREE moment_array moments = { 0 };
+	struct thread_awaits *awaits = awaits_find(study->waits->trace, bits);
 
 	array_for_each(instance, &study->survey.instances) {
 		*array_add(&moments) = instance->begin;
 		*array_add(&moments) = instance->end;
 	}
-	program_build(&study->program, study->waits, &moments);
+	program_build(&study->program, study->waits, awaits, &moments);
 	array_for_each(moment, &moments)
 		*array_add(&study->marks) = program_mark_at(&study->program, *moment);
-	work_share_out(&study->program, study->waits, bits);
+	work_share_out(&study->program, study->waits, awaits, bits);
+	awaits_free(awaits, study->waits->trace);
 	limit_turns(study);
 	study_begin(study);
 }

@@ -4,6 +4,7 @@
  *   survey.c     finds the functions that are worth trying, and the region's instances
  *   program.c    turns each thread's syncs into steps, with delays.c, and loops.c for asyncio
  *   work.c       shares out the CPU time between steps among the functions that were open
+ *   awaits.c     finds which of them each await was inside
  *   simulate.c   runs the steps, with the GIL, locks and cores as resources
  *   ranking.c    tries many functions, with study.c
  *   warnings.c   finds what the model cannot see

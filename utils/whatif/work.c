@@ -7,6 +7,7 @@
 
 #define RECENT_MASKS 256
 #define DEADLINE_EVENTS 16
+#define MAX_STEP_MASKS (1u << 24)
 
 struct share {
 	uint64_t cpu;
@@ -17,6 +18,7 @@ struct share {
 struct sharer {
 	struct program *program;
 	const struct waits *waits;
+	const struct thread_awaits *awaits;
 	struct intern numbers; /* of masks */
 	uint32_t recent[RECENT_MASKS];
 	ARRAY(struct share) shares; /* by mask, of the step in hand */
@@ -33,7 +35,8 @@ struct sharer {
 	uint32_t last_function;
 	uint64_t repeats; /* of its events, in a row */
 	bool has_deadline;
-	uint32_t mask; /* the number of the mask inside the innermost open frame */
+	uint64_t open; /* the mask of the open frames */
+	uint32_t mask; /* the number of that, with the mask of any await that the work is for */
 };
 
 static uint32_t number_of(struct sharer *sharer, uint64_t mask)
@@ -140,6 +143,7 @@ static void begin_thread(struct sharer *sharer, uint32_t thread)
 	array_for_each(mask, &sharer->used)
 		sharer->shares.items[*mask] = (struct share){ 0 };
 	sharer->used.count = sharer->stretch = 0;
+	sharer->open = 0;
 	sharer->mask = number_of(sharer, 0);
 	sharer->thread = thread;
 	sharer->time = waits->start;
@@ -213,30 +217,52 @@ static void take_batch(struct sharer *sharer, const struct walk_batch *batch, co
 			continue;
 		}
 
-		uint32_t *outer = walk_frame(uint32_t, batch, event); /* the mask around it */
-		uint64_t mask = sharer->program->masks.items[sharer->mask];
+		uint64_t *outer = walk_frame(uint64_t, batch, event); /* the mask around it */
 
 		follow_deadline(sharer, event->function);
 		advance(sharer, event->time);
 		if (event->flags & WALK_EXIT) {
-			sharer->mask = *outer;
+			sharer->open = *outer;
 		} else {
-			*outer = sharer->mask;
-			if (work_is_forked_frame(batch->thread, event))
-				sharer->mask = number_of(sharer, bits[event->function]);
-			else if (bits[event->function] & ~mask)
-				sharer->mask = number_of(sharer, mask | bits[event->function]);
+			*outer = sharer->open;
+			sharer->open = bits[event->function] |
+				       (work_is_forked_frame(batch->thread, event) ? 0 : *outer);
 		}
+
+		uint64_t mask =
+			sharer->open | awaits_running(&sharer->awaits[sharer->thread], event->time);
+
+		if (mask != sharer->program->masks.items[sharer->mask])
+			sharer->mask = number_of(sharer, mask);
 	}
 }
 
-void work_share_out(struct program *program, const struct waits *waits, const uint64_t *bits)
+static void shorten_awaits(struct sharer *sharer)
+{
+	struct program *program = sharer->program;
+
+	array_for_each(waking, &program->wakings) {
+		struct step *step = &program->steps.items[waking->step];
+		const struct masked_span *await =
+			awaits_ending(&sharer->awaits[waking->thread], waking->from, waking->to);
+		uint64_t mask = await ? await->mask : 0;
+
+		if (step->operation == OP_DELAY)
+			step->operand =
+				number_of(sharer, mask | program->masks.items[step->operand]);
+		else if (program->masks.count < MAX_STEP_MASKS)
+			step->mask = number_of(sharer, mask);
+	}
+}
+
+void work_share_out(struct program *program, const struct waits *waits,
+		    const struct thread_awaits *awaits, const uint64_t *bits)
 {
 	const struct filter everything = { .all_frames = true };
 	struct walk *walk = walk_new(waits->trace, &everything, WALK_BY_THREAD);
-	struct sharer sharer = { .program = program, .waits = waits };
+	struct sharer sharer = { .program = program, .waits = waits, .awaits = awaits };
 
-	walk_keep_frames(walk, sizeof(uint32_t));
+	walk_keep_frames(walk, sizeof(uint64_t));
 	walk_keep_payments(walk);
 	begin_thread(&sharer, 0);
 	for (struct walk_batch batch; walk_next(walk, &batch);) {
@@ -246,6 +272,7 @@ void work_share_out(struct program *program, const struct waits *waits, const ui
 	skip_to_thread(&sharer, UINT32_MAX);
 	array_last(&program->steps)->first_piece = (uint32_t)program->pieces.count;
 	walk_end(walk, &waits->trace->gaps);
+	shorten_awaits(&sharer);
 	intern_free(&sharer.numbers);
 	free(sharer.shares.items);
 	free(sharer.used.items);

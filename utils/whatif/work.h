@@ -5,7 +5,8 @@
 #include "utils/whatif/program.h"
 
 /* `bits` says, for each function, which of the speed-ups apply to it and to what it calls. */
-void work_share_out(struct program *program, const struct waits *waits, const uint64_t *bits);
+void work_share_out(struct program *program, const struct waits *waits,
+		    const struct thread_awaits *awaits, const uint64_t *bits);
 
 /*
  * A forked child runs the code of the innermost frame that it inherited, and those around that
