@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "tests/fuzz/fuzz.h"
+#include "utils/analysis/elapsed.h"
 #include "utils/base/file.h"
 #include "utils/export/export.h"
 #include "utils/format/checksum.h"
@@ -16,11 +17,13 @@
 #include "utils/symbols/binary.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/logged.h"
+#include "utils/trace/logical.h"
 #include "utils/trace/walk.h"
 #include "utils/view/annotate.h"
 #include "utils/view/info.h"
 #include "utils/view/replay.h"
 #include "utils/view/report.h"
+#include "utils/view/slowest.h"
 #include "utils/view/summary.h"
 #include "utils/view/usage.h"
 #include "utils/view/waits.h"
@@ -244,6 +247,57 @@ static void check_walk(struct trace *trace, const struct filter *filter)
 	free(checkers);
 }
 
+static uint64_t count_calls(struct trace *trace, const struct filter *filter)
+{
+	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
+	uint64_t calls = 0;
+
+	walk_keep_frames(walk, sizeof(struct walk_event));
+	for (struct walk_batch batch; walk_next(walk, &batch);) {
+		walk_for_each(event, &batch) {
+			struct walk_event *entry = walk_frame(struct walk_event, &batch, event);
+
+			if (!(event->flags & WALK_EXIT)) {
+				*entry = *event;
+				continue;
+			}
+			REQUIRE(event->function == entry->function && event->lane == entry->lane);
+			REQUIRE(event->duration == event->time - entry->time);
+			REQUIRE(event->self <= event->duration);
+			calls += !(event->flags & WALK_NOT_A_CALL) &&
+				 event->function != trace->await_function;
+		}
+	}
+	walk_end(walk, &trace->gaps);
+	return calls;
+}
+
+/* The logical tree is balanced too, and has every call once. */
+static void check_logical_walk(struct trace *trace, struct filter filter)
+{
+	struct filter everything = { .all_frames = true };
+	uint64_t calls = count_calls(trace, &everything);
+
+	filter.awaits = everything.awaits = true;
+	count_calls(trace, &filter);
+	REQUIRE(count_calls(trace, &everything) == calls);
+}
+
+static void print_slowest(struct output *out, struct trace *trace, const struct filter *filter,
+			  size_t variant)
+{
+	AUTO_FREE bool *is_wanted = memory_zeroed(trace->functions.count, sizeof(bool));
+	AUTO(slowest_free) struct slowest slowest = { 0 };
+	AUTO(contrast_free) struct contrast contrast = { 0 };
+
+	filter_find_functions(trace, "[fg]", false, is_wanted);
+	slowest_collect(&slowest, trace, filter, is_wanted, 2);
+	if (!slowest.count)
+		return;
+	contrast_collect(&contrast, &slowest, trace, filter);
+	slowest_print(out, trace, &slowest, &contrast, variant % 2, false, "");
+}
+
 static void ignore_warning(const char *format, ...)
 {
 	(void)format;
@@ -366,6 +420,7 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 		stats_collect(&stats, trace, filter,
 			      choice % 2 ? variant / 3 % (STATS_BY_PROCESS + 1) : STATS_BY_FUNCTION,
 			      NULL);
+		elapsed_add(&stats, trace, filter);
 		stats_sort(&stats, STATS_SELF);
 		report_print(&out, trace, &stats, variant % (VIEW_CSV + 1), 0);
 		stats_free(&stats);
@@ -376,9 +431,11 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 		report_print(&out, trace, &stats, variant % (VIEW_CSV + 1), 0);
 		stats_free(&stats);
 	}
-	print_waits(&out, trace, filter, choice);
+	if (!filter->awaits)
+		print_waits(&out, trace, filter, choice);
 	print_lines(&out, trace, filter, choice);
 	print_summary(&out, trace, filter, choice);
+	print_slowest(&out, trace, filter, choice);
 	output_flush(&out);
 	REQUIRE(!out.error);
 }
@@ -397,7 +454,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	trace->sharing = (struct sharing){ .cores = 1 + size % 2, .words = 1 };
 	if (filter_prepare(&filter, trace, &error)) {
+		bool is_logical = logical_is_of_use(trace) && logical_load(trace, &error);
+
 		check_walk(trace, &filter);
+		if (is_logical)
+			check_logical_walk(trace, filter);
+		filter.awaits = is_logical && size % 3 == 0;
 		print(trace, &filter, &options);
 	}
 	trace_close(trace);

@@ -162,7 +162,44 @@ def trace_with_sites():
     return part(HEADER, header) + part(CONTROL, forge.control()) + process + chunk(events)
 
 
+def trace_with_links():
+    """A task awaits a job, a greenlet, a coroutine that is driven by hand, and a cancelled task."""
+    give, take, identity, task, greenlet = 7, 8, 9, 11, 12
+    f, g, run, submit, switch, items = range(1, 7)
+    steps = [(CALL, f), (forge.NOTE, give, 1), (CALL, g), (task, 1), (forge.NOTE, give, 2)]
+    steps += [(forge.NOTE, give, 3), (CALL, submit), (forge.NOTE, give, 4), (RETURN, 0)]
+    steps += [(forge.NOTE, give, 3), (CALL, switch), *[(SUSPEND, 0)] * 3, (greenlet, 3), (CALL, f)]
+    steps += [(SUSPEND, 0), (greenlet, 0), (RESUME, f), (RESUME, g), (task, 1), (RESUME, switch)]
+    steps += [(RETURN, 0), (CALL, items), (CALL, g), *[(SUSPEND, 0)] * 3]
+    steps += [(CALL, g), (task, 2), (CALL, g), (SUSPEND, 0), (SUSPEND, 0)]
+    steps += [(CALL, g), (forge.NOTE, identity, 2**31), (SUSPEND, 0)]
+    steps += [(RESUME, g), (task, 2), (RAISE, 0), (RESUME, g), (task, 2), (RAISE, 0)]
+    steps += [(RESUME, g), (task, 1), (RESUME, items), (RESUME, g), (RETURN, 0), (SUSPEND, 0)]
+    steps += [(RETURN, 0), (RESUME, g), (forge.NOTE, identity, 2**31), (SUSPEND, 0), (RETURN, 0)]
+    first = [event(*(*step, 10 + 4 * n)[:3]) for n, step in enumerate(steps)]
+    second = [event(forge.NOTE, take, 4), event(CALL, run, 60), event(CALL, f, 62)]
+    second += [event(RETURN, 0, 150), event(RETURN, 0, 152)]
+    pool = "concurrent.futures.thread"
+    process = log(
+        LOG_1,
+        record(forge.PROCESS, [PID, 1, 1], ["/app", "app\0"]),
+        record(24) + record(34, [0]) + record(34, [1]) + forge.function(f, "f"),
+        record(forge.FUNCTION, [g, 0, 0, 0, 0, 0, 1], ["__main__", "g", "app.py"]),
+        record(forge.FUNCTION, [items, 0, 0, 0, 0, 0, 2], ["__main__", "items", "app.py"]),
+        record(forge.FUNCTION, [run], [pool, "_WorkItem.run", ""]),
+        record(forge.FUNCTION, [submit], [pool, "submit", ""]),
+        record(forge.FUNCTION, [switch, 1], ["greenlet", "switch", ""]),
+        record(forge.EXIT, [300]),
+    )
+    chunks = chunk(first) + chunk(second, thread=2)
+    return part(HEADER, forge.header()) + part(CONTROL, forge.control(1, 2)) + process + chunks
+
+
 def reader_seeds():
+    for choice in range(24):
+        limits = [choice % 4, 9 * (choice % 5 == 1), 20 * (choice % 7 == 2), 90 * (choice % 2)]
+        options = bytes([0, 0, 0, choice << 2, *limits, 0, choice % 3])
+        yield part(OPTIONS, options) + trace_with_links() + bytes(choice % 3)
     for choice in range(64):
         yield part(OPTIONS, bytes([0, 0, 0, choice << 2])) + trace_with_sites()
     for choice in range(4):

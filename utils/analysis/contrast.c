@@ -21,6 +21,7 @@ struct comparison {
 	ARRAY(struct sums) typical; /* beside its nodes */
 	uint64_t typical_count;
 	double least;
+	bool skips_own; /* the project's frames may be skipped too */
 };
 
 static void add_event(struct comparison *comparison, const struct walk_event *event,
@@ -109,7 +110,8 @@ static bool is_library(const struct comparison *comparison, uint32_t node)
 	const struct function *function =
 		&comparison->trace->functions.items[comparison->tree.nodes.items[node].function];
 
-	return !function->is_own && function->kind != FUNCTION_KIND_AWAIT;
+	return (!function->is_own || comparison->skips_own) &&
+	       function->kind != FUNCTION_KIND_AWAIT;
 }
 
 /* The first frame of a library says what the project asked for, and the last what it came to. */
@@ -176,11 +178,13 @@ void contrast_collect(struct contrast *contrast, const struct slowest *slowest, 
 	uint32_t top = comparison.tree.nodes.items[TREE_ROOT].first_child;
 	double whole = MAX(extra_of(&comparison, top), 1);
 
-	/* A deep chain of the project's own frames is cut short instead. */
-	for (comparison.least = LEAST_SHARE * whole;
-	     !add_rows(contrast, &comparison, top, 0) && comparison.least < whole / 3;
-	     comparison.least *= 1.5)
+	/* With too many rows, more frames are skipped, and then more paths are left out. */
+	comparison.least = LEAST_SHARE * whole;
+	while (!add_rows(contrast, &comparison, top, 0) && comparison.least < whole) {
 		contrast->rows.count = 0;
+		comparison.least *= comparison.skips_own ? 1.5 : 1;
+		comparison.skips_own = !comparison.skips_own;
+	}
 	array_for_each(row, &contrast->rows)
 		if (row->own_extra > contrast->rows.items[contrast->cause].own_extra)
 			contrast->cause = (uint32_t)(row - contrast->rows.items);

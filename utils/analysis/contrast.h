@@ -11,7 +11,7 @@ struct contrast_row {
 	uint32_t site;
 	uint32_t depth;
 	uint32_t parent;  /* its row; the first row's is 0 */
-	uint32_t skipped; /* the libraries' frames between that and this, which merely lead here */
+	uint32_t skipped; /* frames between that and this, which merely lead here */
 	bool is_last;	  /* of its parent's */
 	uint64_t time;	  /* these two in the slowest call */
 	uint64_t calls;
