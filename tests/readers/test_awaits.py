@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from api import WITH_PACKAGE
 from harness import (
     ROOT,
     Trace,
@@ -13,6 +14,7 @@ from harness import (
     record_default,
     record_python,
     since,
+    succeed,
     xtrace,
 )
 from lanes import GREENLETS
@@ -23,7 +25,7 @@ WHEELS = ("wheels", "wheels-3.14")
 PRELUDE = """
     import asyncio, time
     def f(): pass
-    def work(): time.sleep(0.05)
+    def work(): time.sleep(0.2)
     async def tick(): await asyncio.sleep(0)
 """
 
@@ -51,7 +53,10 @@ def test_a_coroutine_is_whole_with_the_tasks_that_it_awaits(python):
     assert logical_tree(trace, "-F", "handler") == HANDLER_TREE
 
 
-@pytest.mark.parametrize("option", ["--no-libcall", "--clock=sampled", "--waits", "--call-sites", "--lines=*", "-A*", "-Fhandler"])
+@pytest.mark.parametrize(
+    "option",
+    ["--no-libcall", "--clock=sampled", "--waits", "--call-sites", "--lines=*", "-A*", "-Fhandler"],
+)
 def test_the_tree_is_the_same_however_it_is_recorded(option):
     source = f"{HANDLER}async def outer(): await handler()\n    asyncio.run(outer())"
     tree = logical_tree(record_default(interpreter("system"), source, option), "-F", "handler")
@@ -353,3 +358,26 @@ def test_a_trace_from_the_first_release():
     plain, whole = Trace().calls(), Trace().calls("--awaits")
     assert whole.pop("<await>") > 0
     assert whole == plain
+
+
+def test_stored_sample_with_links_opens_whole():
+    shutil.copytree(ROOT / "tests/samples/format-1-links", "xtrace.data")
+    assert Trace().gaps() == []
+    assert (
+        logical_tree(Trace()) == "main(handle(<await>(<await>(work) tick(<await>))) tick(<await>))"
+    )
+
+
+def test_the_python_api_has_it(busy):
+    code = """if True:
+        import xtrace
+        plain = xtrace.load()
+        (call,) = plain.slowest("main")
+        (row,) = [row for row in plain.rows if row.name == "main"]
+        assert call.elapsed_ns == row.max_elapsed_ns > row.max_ns
+        assert plain.suspended_tasks == []
+        assert xtrace.load(call=call.id).calls("f") == 12000
+        events = xtrace.load(awaits=True, only="main").events()
+        assert [event.duration_ns for event in events][-1] == call.elapsed_ns
+        """
+    succeed(interpreter("system").path, "-c", code, env=WITH_PACKAGE)

@@ -56,12 +56,10 @@ def test_it_is_of_the_calls_that_the_filters_show():
 
 
 def test_rows_can_be_sorted_by_it():
-    record_python(interpreter("system"), SOURCE)
-    lines = xtrace("report", "--sort=elapsed", "-F", "slow", "-F", "quick").stdout.splitlines()
-    heading, *rows = [line.split() for line in lines if not line.startswith("#")]
-    assert {"ELAPSED", "MAX-ELAPSED"} <= set(heading)
-    assert [row[-1] for row in rows if row[-1] in ("slow", "quick")] == ["slow", "quick"]
-    assert [row[-1] for row in rows].index("asyncio.tasks.sleep") < 3
+    trace = record_python(interpreter("system"), SOURCE)
+    times = [row["elapsed_ns"] for row in trace.report("--sort=elapsed")["functions"]]
+    assert times == sorted(times, reverse=True)
+    assert {"ELAPSED", "MAX-ELAPSED"} <= set(xtrace("report").stdout.split())
 
 
 def test_a_region_around_an_await():

@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+from apps import record_app
 from harness import Trace, interpreter, record_default, record_python, xtrace
 from logical import logical_tree
 from stories import HOSTILE, MS, call, tell
@@ -140,3 +141,26 @@ def test_mistakes_are_named(requests, words, message):
     result = xtrace(*words)
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("app", "python", "cause"),
+    [("django", "wheels-3.14", "time.sleep"), ("fastapi", "wheels", "<await>")],
+)
+def test_it_explains_a_servers_slow_request(app, python, cause):
+    record_app(app, interpreter(python), "-A", "shop.views.quote", requests=130)
+    calls = slowest("shop.views.quote", "--top=130")["calls"]
+    (planted,) = [found for found in calls if found["args"]["currency"] == "'CHF'"]
+    assert planted["elapsed_ns"] >= 400 * MS
+    names = [
+        row["name"] for row in slowest("shop.views.quote", "--call", planted["id"])["difference"]
+    ]
+    assert names.index("shop.rates.fetch_rate") < names.index(
+        cause, names.index("shop.rates.fetch_rate")
+    )
+
+    # The logical tree has the same calls, and its totals are the elapsed times.
+    plain, whole = Trace().rows(), Trace().rows("--awaits")
+    assert all(whole[name]["calls"] == row["calls"] for name, row in plain.items())
+    for name in ("shop.views.quote", "shop.views.list_orders", "shop.views.describe"):
+        assert whole[name]["total_ns"] == plain[name]["elapsed_ns"]
