@@ -1,5 +1,5 @@
 #include "utils/view/summary.h"
-#include "cmds/command.h"
+#include "cmds/shared_words.h"
 
 static const char *const format_names[] = { "text", "json", "markdown", NULL };
 static const enum view_format formats[] = { VIEW_TEXT, VIEW_JSON, VIEW_MARKDOWN };
@@ -9,28 +9,9 @@ static const struct option_row options[] = {
 	{ 0 },
 };
 
-/* The options that say what to read, so that a finding's command reads the same. */
-static string_array find_shared_words(const string_array *given)
-{
-	static const struct option_row *const shared[] = {
-		directory_options, filter_options, reading_filter_options, times_options, NULL,
-	};
-	string_array words = { 0 };
-
-	for (size_t used = 0, first = 0; used < given->count; first = used) {
-		const char *value;
-		const struct option_row *row =
-			options_next(summary_command.tables, given, &used, &value);
-
-		if (row && options_include(shared, row))
-			array_append(&words, given->items + first, used - first);
-	}
-	return words;
-}
-
 static void print(struct output *out, struct trace *trace, struct settings *settings)
 {
-	AUTO_FREE string_array words = find_shared_words(&settings->record.as_given);
+	AUTO_FREE string_array words = shared_words_find(&summary_command, settings);
 	AUTO(summary_free) struct summary summary = { 0 };
 
 	summary_collect(&summary, trace, &settings->filter, &words);

@@ -1,3 +1,4 @@
+#include "cmds/shared_words.h"
 #include "cmds/times.h"
 #include "utils/analysis/times.h"
 #include "utils/base/outfile.h"
@@ -118,6 +119,10 @@ static int run(struct settings *common)
 	settings->page.filter = &common->filter;
 	settings->page.words = given;
 
+	AUTO_FREE string_array reading_words = shared_words_find(&view_command, common);
+
+	settings->page.reading_words = &reading_words;
+
 	int status = command_read(common, view);
 
 	if (status)
@@ -135,7 +140,7 @@ static int run(struct settings *common)
 
 const struct subcommand view_command = {
 	.name = "view",
-	.summary = "write a page with a timeline, flame graphs and a table",
+	.summary = "write a page with a summary, a timeline and flame graphs",
 	.usage = "xtrace view [OPTIONS] [DIR]\n"
 		 "       xtrace view [OPTIONS] BEFORE AFTER",
 	.examples = "  xtrace view\n"

@@ -54,6 +54,11 @@ static void link_first(struct tree *tree, uint32_t index)
 	tree->nodes.items[node->parent].first_child = index;
 }
 
+uint32_t tree_find(const struct tree *tree, uint32_t parent, uint32_t function)
+{
+	return *find_slot(tree, parent, function, 0);
+}
+
 uint32_t tree_child_at(struct tree *tree, uint32_t parent, uint32_t function, uint32_t site)
 {
 	uint32_t *slot = find_slot(tree, parent, function, site);

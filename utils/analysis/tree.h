@@ -46,6 +46,9 @@ uint32_t *tree_merge(struct tree *into, const struct tree *from, const uint32_t 
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function);
 uint32_t tree_child_at(struct tree *tree, uint32_t parent, uint32_t function, uint32_t site);
 
+/* As tree_child(), but gives TREE_ROOT if there is no such node. */
+uint32_t tree_find(const struct tree *tree, uint32_t parent, uint32_t function);
+
 /* Links each node's children by total time, largest first. */
 void tree_sort(struct tree *tree);
 

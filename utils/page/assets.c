@@ -11,6 +11,7 @@ __asm__(".pushsection .rodata\n"
 	LINE("<style>")
 	FROM_FILE("theme.css")
 	FROM_FILE("layout.css")
+	FROM_FILE("summary.css")
 	LINE("</style>")
 	FROM_FILE("body.html")
 	".byte 0\n"
@@ -23,6 +24,7 @@ __asm__(".pushsection .rodata\n"
 	FROM_FILE("times.js")
 	FROM_FILE("state.js")
 	FROM_FILE("palette.js")
+	FROM_FILE("folding.js")
 	FROM_FILE("surface.js")
 	FROM_FILE("tracks.js")
 	FROM_FILE("waits.js")
@@ -37,6 +39,7 @@ __asm__(".pushsection .rodata\n"
 	FROM_FILE("whatif.js")
 	FROM_FILE("source.js")
 	FROM_FILE("details.js")
+	FROM_FILE("summary.js")
 	FROM_FILE("notices.js")
 	FROM_FILE("help.js")
 	FROM_FILE("main.js")

@@ -2,6 +2,7 @@
 
 #include "utils/base/map.h"
 #include "utils/page/source.h"
+#include "utils/summary/summary.h"
 
 /* Numbers functions by their names, and those with one name in the order of their lines. */
 struct matcher {
@@ -121,7 +122,16 @@ static void write_entry(struct tables *tables, const struct catalogue *catalogue
 		if (are_rough[i])
 			rough.number |= (uint64_t)PROFILE_ROUGH_NEXT << i;
 
+	const struct profile *after = catalogue->after;
+	uint64_t idle = row->function
+				? after->idle_selves[row->function - after->trace->functions.items]
+				: 0;
+
 	tables_add(tables, TEXT("name", function->name), TEXT("kind", kind),
+		   NUMBER("isOwn", summary_counts_as_own(function)), NUMBER("idleSelf", idle),
+		   NUMBER("inherited", row->inherited),
+		   NUMBER("elapsed", after->stats.has_elapsed ? row->elapsed : row->total),
+		   NUMBER("maxElapsed", after->stats.has_elapsed ? row->max_elapsed : row->max),
 		   TEXT("module", function->module),
 		   TEXT("signature", is_native ? function->qualname : ""),
 		   TEXT("file", function->file), NUMBER("line", function->line),

@@ -30,6 +30,41 @@ static void find_difference(struct graphs *graphs, const struct profile *after,
 		graphs->shares[places[i]] = before->tree.nodes.items[i].counts;
 }
 
+/* Turns the idle time alone upside down, and looks its paths up in the whole. */
+static void find_bottom_up_idle(struct graphs *graphs)
+{
+	const struct profile *profile = graphs->profile;
+	const struct tree *tree = &profile->tree, *whole = &graphs->bottom_up;
+	AUTO_FREE uint32_t *copies = memory_zeroed(tree->nodes.count, sizeof(*copies));
+	struct tree alone, turned;
+
+	tree_init(&alone);
+	for (uint32_t i = 1; i < tree->nodes.count; i++) {
+		const struct tree_node *node = &tree->nodes.items[i];
+
+		if (!profile->idle.nodes[i].time)
+			continue;
+		copies[i] = tree_child(&alone, copies[node->parent], node->function);
+		alone.nodes.items[copies[i]].self = profile->idle.nodes[i].self;
+	}
+	reshape_bottom_up(&turned, &alone, 0, 1);
+
+	AUTO_FREE uint32_t *places = memory_zeroed(turned.nodes.count, sizeof(*places));
+	struct idle_node *idle = memory_zeroed(whole->nodes.count, sizeof(*idle));
+
+	for (uint32_t i = 1; i < turned.nodes.count; i++) {
+		const struct tree_node *node = &turned.nodes.items[i];
+
+		if (node->parent == TREE_ROOT || places[node->parent] != TREE_ROOT)
+			places[i] = tree_find(whole, places[node->parent], node->function);
+		idle[places[i]].time = node->total;
+	}
+	idle[TREE_ROOT].time = profile->idle.nodes[TREE_ROOT].time;
+	graphs->bottom_up_idle = idle;
+	tree_free(&alone);
+	tree_free(&turned);
+}
+
 void graphs_init(struct graphs *graphs, const struct profile *profile, const struct profile *before)
 {
 	const struct tree *tree = &profile->tree;
@@ -37,6 +72,7 @@ void graphs_init(struct graphs *graphs, const struct profile *profile, const str
 
 	*graphs = (struct graphs){ .profile = profile, .before = before };
 	reshape_bottom_up(&graphs->bottom_up, tree, 0, tree->nodes.count > FEW_NODES ? least : 0);
+	find_bottom_up_idle(graphs);
 	edges_collect(&graphs->edges, tree, profile->trace, EDGES_BY_CALLER);
 	array_sort(&graphs->edges.all, compare_edges);
 	tree_init(&graphs->difference);
@@ -47,13 +83,43 @@ void graphs_init(struct graphs *graphs, const struct profile *profile, const str
 void graphs_free(struct graphs *graphs)
 {
 	tree_free(&graphs->bottom_up);
+	free(graphs->bottom_up_idle);
 	edges_free(&graphs->edges);
 	tree_free(&graphs->difference);
 	free(graphs->shares);
 }
 
-/* The root, and then the nodes to keep, by total time. */
-static number_array choose_nodes(const struct tree *tree, size_t most)
+/*
+ * The self times of a node and of all below it. That is its total, except with --awaits, where
+ * concurrent work adds to it, and work that is shown elsewhere does not.
+ */
+struct width {
+	uint64_t both;
+	uint64_t before; /* the earlier trace's part */
+};
+
+/* `shares` is as in struct graphs, or NULL. Malloc'd. */
+static struct width *find_widths(const struct tree *tree, const struct counts *shares)
+{
+	struct width *widths = memory_zeroed(tree->nodes.count, sizeof(*widths));
+
+	for (size_t i = tree->nodes.count; i-- > 1;) {
+		const struct tree_node *node = &tree->nodes.items[i];
+
+		widths[node->parent].both += widths[i].both += node->self;
+		widths[node->parent].before += widths[i].before += shares ? shares[i].self : 0;
+	}
+	return widths;
+}
+
+/* 0 for the usual width, which so takes no room in the page, or else 1 + the width. */
+static uint64_t unless_usual(uint64_t width, uint64_t total)
+{
+	return width == total ? 0 : width + 1;
+}
+
+/* The root, and then the nodes to keep, the widest first. */
+static number_array choose_nodes(const struct tree *tree, const struct width *widths, size_t most)
 {
 	AUTO_FREE uint32_t *levels = memory_zeroed(tree->nodes.count, sizeof(*levels));
 	number_array chosen = { 0 };
@@ -63,9 +129,10 @@ static number_array choose_nodes(const struct tree *tree, size_t most)
 		if ((levels[i] = levels[tree->nodes.items[i].parent] + 1) <= MAX_LEVELS)
 			*array_add(&chosen) = i;
 
-	/* A parent has no less time than its child, and a smaller index, so it stays before it. */
+	/* A parent is no narrower than its child, and has a smaller index, so it stays before it.
+	 */
 	qsort_r(chosen.items + 1, chosen.count - 1, sizeof(uint32_t), compare_indexed,
-		INDEXED_BY(tree->nodes.items, total));
+		INDEXED_BY(widths, both));
 	if (chosen.count > most + 1)
 		chosen.count = most + 1;
 	return chosen;
@@ -81,10 +148,12 @@ static struct counts counts_without(const struct counts *sum, const struct count
 }
 
 static void write_tree(struct tables *tables, const char *name, const struct graphs *graphs,
-		       const struct tree *tree, const struct budget *budget)
+		       const struct tree *tree, const struct idle_node *idle,
+		       const struct budget *budget)
 {
 	bool is_difference = tree == &graphs->difference;
-	AUTO_FREE number_array chosen = choose_nodes(tree, budget->nodes);
+	AUTO_FREE struct width *widths = find_widths(tree, is_difference ? graphs->shares : NULL);
+	AUTO_FREE number_array chosen = choose_nodes(tree, widths, budget->nodes);
 	AUTO_FREE uint32_t *places = memory_zeroed(tree->nodes.count, sizeof(*places));
 
 	for (uint32_t i = 0; i < chosen.count; i++) {
@@ -97,7 +166,13 @@ static void write_tree(struct tables *tables, const char *name, const struct gra
 		places[index] = i;
 		tables_add(tables, NUMBER("parent", places[node->parent]),
 			   NUMBER("function", row < budget->functions ? row : budget->functions),
+			   NUMBER("width", unless_usual(widths[index].both - widths[index].before,
+							own.total)),
+			   NUMBER("widthBefore", unless_usual(widths[index].before, before.total)),
 			   NUMBER("total", own.total), NUMBER("self", own.self),
+			   NUMBER("idle", idle ? idle[index].time : 0),
+			   NUMBER("idleSelf", idle ? idle[index].self : 0),
+			   NUMBER("inherited", is_difference ? 0 : node->inherited),
 			   NUMBER("calls", own.calls),
 			   NUMBER("resumes", is_difference ? 0 : node->resumes),
 			   NUMBER("totalBefore", before.total), NUMBER("selfBefore", before.self),
@@ -121,7 +196,7 @@ static void write_edges(struct tables *tables, const struct graphs *graphs,
 			tables_add(tables, NUMBER("caller", rows[edge->caller]),
 				   NUMBER("callee", rows[edge->callee]),
 				   NUMBER("total", edge->counts.total),
-				   NUMBER("entries", edge->counts.calls + edge->counts.resumes),
+				   NUMBER("calls", edge->counts.calls),
 				   profile_rough_cell(graphs->profile, &edge->counts.counts, NULL,
 						      NULL));
 	}
@@ -130,9 +205,10 @@ static void write_edges(struct tables *tables, const struct graphs *graphs,
 
 void graphs_write(struct tables *tables, const struct graphs *graphs, const struct budget *budget)
 {
-	write_tree(tables, "topDown", graphs, &graphs->profile->tree, budget);
-	write_tree(tables, "bottomUp", graphs, &graphs->bottom_up, budget);
+	write_tree(tables, "topDown", graphs, &graphs->profile->tree, graphs->profile->idle.nodes,
+		   budget);
+	write_tree(tables, "bottomUp", graphs, &graphs->bottom_up, graphs->bottom_up_idle, budget);
 	write_edges(tables, graphs, budget);
 	if (graphs->before)
-		write_tree(tables, "difference", graphs, &graphs->difference, budget);
+		write_tree(tables, "difference", graphs, &graphs->difference, NULL, budget);
 }

@@ -1,7 +1,7 @@
 /*
  * The page's trees, as the tables topDown, bottomUp and difference, and its edges. Of a tree that
  * is over the budget the nodes with the most time are kept. Their figures stay exact, so a node's
- * total less its self time and its children's totals is the time of the children that were left
+ * width less its self time and its children's widths is the time of the children that were left
  * out.
  */
 #pragma once
@@ -14,9 +14,10 @@ struct graphs {
 	const struct profile *profile;
 	const struct profile *before; /* or NULL */
 	struct tree bottom_up;
-	struct edges edges;	/* those with the most time first */
-	struct tree difference; /* the sum of both traces, by entry in the catalogue */
-	struct counts *shares;	/* by its node: what the earlier trace added */
+	struct idle_node *bottom_up_idle; /* by its node */
+	struct edges edges;		  /* those with the most time first */
+	struct tree difference;		  /* the sum of both traces, by entry in the catalogue */
+	struct counts *shares;		  /* by its node: what the earlier trace added */
 };
 
 /* After catalogue_init(). */

@@ -5,6 +5,7 @@
 #include "utils/page/call_lines.h"
 #include "utils/page/catalogue.h"
 #include "utils/page/graphs.h"
+#include "utils/page/overview.h"
 #include "utils/page/predictions.h"
 #include "utils/page/timeline.h"
 #include "version.h"
@@ -24,6 +25,7 @@ struct page {
 	struct graphs graphs;
 	call_line_array call_lines;
 	struct predictions predictions;
+	struct summary summary; /* empty in a comparison */
 };
 
 /* The first try has a share of 1, at which most pages fit. The manual lists these figures. */
@@ -47,7 +49,7 @@ static void write_trace(struct tables *tables, const struct profile *profile)
 	uint64_t calls = 0;
 
 	array_for_each(row, &profile->stats.rows)
-		calls += row->calls;
+		calls += row->function->kind == FUNCTION_KIND_AWAIT ? 0 : row->calls;
 	tables_add(tables, TEXT("command", trace->command), TEXT("project", trace->project),
 		   NUMBER("recordedAt", trace->realtime / 1000000),
 		   NUMBER("total", profile->stats.total), NUMBER("wall", profile->stats.wall),
@@ -110,12 +112,14 @@ static void write_tables(struct tables *tables, struct page *page, const struct 
 	result->sources = sources.found;
 	result->valued_calls = page_timeline_write(tables, profile, page->options->filter, budget);
 	predictions_write(tables, &page->predictions, &page->catalogue, budget);
+	overview_write(tables, &page->summary, profile);
 	write_traces(tables, page);
 	write_notes(tables, page);
 	tables_add(tables, TEXT("version", XTRACE_VERSION), TEXT("options", page->options->words),
 		   NUMBER("functions", page->catalogue.entries.count),
 		   NUMBER("lacksEdges", page->graphs.edges.all.count > budget->nodes),
 		   NUMBER("hasWaits", profile->waits != NULL),
+		   NUMBER("isLogical", profile->tracks.is_logical),
 		   NUMBER("noSource", page->options->no_source),
 		   NUMBER("sourcesSought", sources.sought));
 	tables_end(tables, "page");
@@ -153,11 +157,14 @@ bool page_write(struct output *out, struct trace *trace, struct trace *before,
 {
 	struct page page = { .options = options, .profile_count = before ? 2 : 1 };
 	struct profile *earlier = before ? &page.profiles[1] : NULL;
-	struct waits *waits = options->no_waits ? NULL : waits_load(trace);
+	bool is_logical = options->filter->awaits && trace->await_function;
+	struct waits *waits = options->no_waits || is_logical ? NULL : waits_load(trace);
 
 	profile_collect(&page.profiles[0], trace, options->filter, waits);
 	if (earlier)
 		profile_collect(earlier, before, options->filter, NULL);
+	else
+		overview_init(&page.summary, trace, options->filter, options->reading_words);
 	catalogue_init(&page.catalogue, &page.profiles[0], earlier);
 	graphs_init(&page.graphs, &page.profiles[0], earlier);
 	page.call_lines = call_lines_collect(page.profiles[0].trace, options->filter);
@@ -167,6 +174,7 @@ bool page_write(struct output *out, struct trace *trace, struct trace *before,
 				 result);
 
 	whatif_free(&page.predictions.whatif);
+	summary_free(&page.summary);
 	graphs_free(&page.graphs);
 	free(page.call_lines.items);
 	free(page.catalogue.entries.items);

@@ -8,7 +8,8 @@
 
 struct page_options {
 	const struct filter *filter;
-	const char *words; /* the options as they were given, for the reader */
+	const char *words;		   /* the options as they were given, for the reader */
+	const string_array *reading_words; /* those that choose what to read; see summary.h */
 	bool no_source;
 	bool no_values;
 	bool no_waits;

@@ -1,5 +1,6 @@
 #include "utils/page/profile.h"
 
+#include "utils/analysis/elapsed.h"
 #include "utils/analysis/shown_waits.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/thread_names.h"
@@ -10,12 +11,17 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 	*profile = (struct profile){
 		.trace = trace,
 		.waits = waits,
+		.idle_selves = memory_zeroed(trace->functions.count, sizeof(*profile->idle_selves)),
 		.entries = memory_zeroed(trace->functions.count, sizeof(*profile->entries)),
 		.rows = memory_zeroed(trace->functions.count, sizeof(*profile->rows)),
 	};
+	for (size_t i = 0; i < trace->functions.count; i++)
+		profile->entries[i] = PROFILE_NO_ENTRY;
 	lanes_load(trace);
 	thread_names_load(trace);
 	stats_collect(&profile->stats, trace, filter, STATS_BY_FUNCTION, waits);
+	elapsed_add(&profile->stats, trace, filter);
+	profile->tracks.is_logical = filter->awaits && trace->await_function;
 	profile->times =
 		times_of(trace, filter->is_net, profile->stats.total, profile->stats.tracer);
 	tree_init(&profile->tree);
@@ -29,12 +35,20 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 		tracks_add(&profile->tracks, trace, &batch);
 	}
 	walk_end(walk, &trace->gaps);
+	idle_find(&profile->idle, &profile->tree, trace);
+	for (size_t i = 1; i < profile->tree.nodes.count; i++) {
+		const struct tree_node *node = &profile->tree.nodes.items[i];
+
+		profile->idle_selves[node->function] += profile->idle.nodes[i].self;
+	}
 }
 
 void profile_free(struct profile *profile)
 {
 	stats_free(&profile->stats);
 	tree_free(&profile->tree);
+	idle_free(&profile->idle);
+	free(profile->idle_selves);
 	tracks_free(&profile->tracks);
 	free(profile->entries);
 	free(profile->rows);

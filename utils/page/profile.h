@@ -1,11 +1,14 @@
 /* The exact aggregates of one trace, from which a page is written. */
 #pragma once
 
+#include "utils/analysis/idle.h"
 #include "utils/analysis/stats.h"
 #include "utils/analysis/times.h"
 #include "utils/analysis/tree.h"
 #include "utils/page/tables.h"
 #include "utils/page/tracks.h"
+
+#define PROFILE_NO_ENTRY UINT32_MAX /* of a function that has no frame */
 
 struct profile {
 	struct trace *trace;
@@ -13,6 +16,8 @@ struct profile {
 	struct stats stats;
 	struct times times;
 	struct tree tree;
+	struct idle idle;
+	uint64_t *idle_selves; /* by function: the part of its self time that is idle */
 	struct tracks tracks;
 
 	/* By function: its place in the catalogue, and its row in the page. See catalogue.h. */

@@ -2,12 +2,13 @@
 
 #define SHOWN_FLAGS (WALK_NOT_A_CALL | WALK_SUSPEND | WALK_RAISED | WALK_UNFINISHED | WALK_CUT_END)
 
-_Static_assert(WALK_INHERITED == 4 && WALK_RESUME == 8 && WALK_CUT_START == 16 &&
-		       WALK_SUSPEND == 32 && WALK_RAISED == 64 && WALK_UNFINISHED == 128 &&
-		       WALK_CUT_END == 256 && WALK_TRACER == 2048,
+_Static_assert(SLICE_IDLE == 1 && SLICE_FIRST_IDLE == 2 && WALK_INHERITED == 4 &&
+		       WALK_RESUME == 8 && WALK_CUT_START == 16 && WALK_SUSPEND == 32 &&
+		       WALK_RAISED == 64 && WALK_UNFINISHED == 128 && WALK_CUT_END == 256 &&
+		       WALK_TRACER == 2048,
 	       "web/tracks.js has these numbers too");
 
-bool slices_add(struct slices *slices, const struct walk_event *event)
+bool slices_add(struct slices *slices, const struct walk_event *event, unsigned flags)
 {
 	number_array *open = &slices->open;
 
@@ -32,7 +33,8 @@ bool slices_add(struct slices *slices, const struct walk_event *event)
 		slice->end = event->time;
 		slice->busy = slice->longest = event->duration;
 		slice->frames = 1;
-		slice->flags = event->flags & SHOWN_FLAGS;
+		slice->resumes = (event->flags & WALK_RESUME) != 0;
+		slice->flags = (uint16_t)((event->flags & SHOWN_FLAGS) | flags);
 	}
 	return false;
 }
@@ -67,7 +69,8 @@ static void absorb(struct slice *into, const struct slice *slice)
 	into->end = slice->end;
 	into->busy += slice->busy;
 	into->frames += slice->frames;
-	into->flags = 0;
+	into->resumes += slice->resumes;
+	into->flags &= slice->flags & (SLICE_IDLE | SLICE_FIRST_IDLE);
 }
 
 void slices_merge(struct slices *slices, unsigned shift)

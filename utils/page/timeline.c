@@ -16,6 +16,7 @@
 /* A track that the page has. */
 struct shown {
 	uint32_t track;
+	uint64_t idle; /* except in a lane: the recorded time in which it waited for work */
 	struct slices slices;
 	struct waiting waiting;
 };
@@ -25,10 +26,12 @@ struct mark {
 	uint32_t thread; /* these two are as in `places` */
 	uint32_t lane;
 	char *text;
+	bool is_logged;
 };
 
 struct timeline {
 	struct trace *trace;
+	const struct profile *profile;
 	const struct waits *waits;
 	struct tracks *tracks;
 	const struct budget *budget;
@@ -46,6 +49,10 @@ struct timeline {
 	uint64_t mark_step; /* one is kept in this many */
 
 	struct valued valued;
+
+	/* The innermost open frame that has a node with idle time, and how many are open in it. */
+	uint32_t node;
+	uint64_t below;
 };
 
 static int compare_by_process(const void *left, const void *right, void *context)
@@ -152,7 +159,8 @@ static void add_mark(struct timeline *timeline, const struct walk_event *event, 
 		return;
 	*array_add(&timeline->marks) =
 		(struct mark){ event->time, own, lane,
-			       memory_check(strndup(event->text, TABLES_MAX_TEXT + 1)) };
+			       memory_check(strndup(event->text, TABLES_MAX_TEXT + 1)),
+			       event->logged != 0 };
 	if (timeline->marks.count > timeline->budget->marks)
 		thin_marks(timeline);
 }
@@ -165,6 +173,48 @@ static uint32_t place_of(struct timeline *timeline, const struct thread *thread,
 	return track < timeline->places.count ? timeline->places.items[track] : 0;
 }
 
+/* Follows the frames through the profile's tree. Returns an exit's enum slice_flag. */
+static unsigned follow_idleness(struct timeline *timeline, struct shown *shown,
+				const struct walk_event *event)
+{
+	const struct tree *tree = &timeline->profile->tree;
+	const struct idle_node *idle = timeline->profile->idle.nodes;
+	uint32_t node = timeline->node;
+
+	if (!(event->flags & WALK_EXIT)) {
+		node = timeline->below ? TREE_ROOT : tree_find(tree, node, event->function);
+		if (node != TREE_ROOT && idle[node].time)
+			timeline->node = node;
+		else
+			timeline->below++;
+		return 0;
+	}
+	if (timeline->below) {
+		timeline->below--;
+		return 0;
+	}
+	timeline->node = tree->nodes.items[node].parent;
+	if (!idle[node].self && !idle[node].is_idle)
+		return 0;
+	shown->idle += event->self;
+	if (idle_busy_time(&timeline->profile->idle, tree, node))
+		return 0;
+	return SLICE_IDLE | (idle[node].is_first ? SLICE_FIRST_IDLE : 0);
+}
+
+/* `place` is as in `places`. */
+static void add_slice(struct timeline *timeline, uint32_t place, const struct walk_event *event,
+		      unsigned flags)
+{
+	if (!place)
+		return;
+
+	struct slices *slices = &timeline->shown.items[place - 1].slices;
+
+	timeline->slice_count += event->flags & WALK_TRACER ? slices_add_stretch(slices, event)
+							    : slices_add(slices, event, flags);
+}
+
 static void add_batch(struct timeline *timeline, const struct walk_batch *batch)
 {
 	uint32_t own = place_of(timeline, batch->thread, 0);
@@ -172,53 +222,57 @@ static void add_batch(struct timeline *timeline, const struct walk_batch *batch)
 
 	for (size_t i = 0; own && i < batch->count; i++) {
 		const struct walk_event *event = &batch->events[i];
-		uint32_t lane = event->lane ? place_of(timeline, batch->thread, event->lane) : 0;
+		uint32_t number = tracks_lane_of(timeline->tracks, batch, event);
+		uint32_t lane = number ? place_of(timeline, batch->thread, number) : 0;
+		bool is_repeated = tracks_repeat(timeline->tracks, number);
+		unsigned flags = 0;
 
 		if (event->flags & WALK_WAIT) {
 			waiting_add(&shown[own - 1].waiting, timeline->waits, batch->thread, event);
 			timeline->slice_count++;
 			continue;
 		}
-		if (event->flags & WALK_TRACER) {
-			timeline->slice_count += slices_add_stretch(&shown[own - 1].slices, event);
-			if (lane)
-				timeline->slice_count +=
-					slices_add_stretch(&shown[lane - 1].slices, event);
-			continue;
-		}
-		if (event->flags & WALK_MARK) {
+		if ((event->flags & (WALK_MARK | WALK_TRACER)) == WALK_MARK) {
 			add_mark(timeline, event, own, lane);
 			continue;
 		}
 		if ((event->flags & WALK_EXIT) && walk_values(batch, event))
 			valued_add(&timeline->valued, timeline->trace, own - 1, event,
 				   walk_values(batch, event));
-		timeline->slice_count += slices_add(&shown[own - 1].slices, event);
-		if (lane)
-			timeline->slice_count += slices_add(&shown[lane - 1].slices, event);
+		if (!(event->flags & WALK_MARK))
+			flags = follow_idleness(
+				timeline, &shown[(lane && !is_repeated ? lane : own) - 1], event);
+		add_slice(timeline, is_repeated ? own : 0, event, flags);
+		add_slice(timeline, lane, event, flags);
 	}
 	if (timeline->slice_count > timeline->merge_at)
 		fit(timeline);
 }
 
-static void write_track(struct tables *tables, const struct track *track)
+static void write_track(struct tables *tables, const struct track *track, uint64_t idle)
 {
 	static const struct lane no_lane = { .creator = "", .file = "" };
 	const struct lane *lane = track->lane ? track->lane : &no_lane;
 	const struct thread *thread = track->thread;
-	const char *kind = !track->lane ? "thread" : lane->is_greenlet ? "greenlet" : "task";
-	bool has_command = thread->process && !track->lane;
+	const char *kind = track->spare	       ? "spare"
+			   : !track->lane      ? "thread"
+			   : lane->is_greenlet ? "greenlet"
+					       : "task";
+	bool has_command = thread->process && !track->lane && !track->spare;
+	AUTO_FREE char *name = track->spare
+				       ? memory_format("concurrent %u", track->spare)
+				       : memory_string(track->lane ? lane->name : thread->name);
 
-	tables_add(tables, TEXT("kind", kind),
-		   TEXT("name", track->lane ? lane->name : thread->name),
+	tables_add(tables, TEXT("kind", kind), TEXT("name", name),
 		   NUMBER("process", thread->identity.process),
 		   TEXT("pid", actor_label(&thread->of_process).text),
 		   TEXT("tid", actor_label(&thread->of_thread).text),
 		   TEXT("command", has_command ? thread->process->command : ""),
 		   NUMBER("first", track->first), NUMBER("last", track->last),
-		   NUMBER("running", track->running), NUMBER("frames", track->frames),
-		   NUMBER("levels", track->levels), TEXT("creator", lane->creator),
-		   TEXT("file", lane->file), NUMBER("line", lane->line));
+		   NUMBER("running", track->running), NUMBER("idle", idle),
+		   NUMBER("frames", track->frames), NUMBER("levels", track->levels),
+		   TEXT("creator", lane->creator), TEXT("file", lane->file),
+		   NUMBER("line", lane->line));
 }
 
 static void write_levels(struct tables *tables, const struct slices *slices, size_t track)
@@ -261,6 +315,7 @@ static void write_slices(struct tables *tables, const struct slices *slices, con
 
 		tables_add(tables, NUMBER("gap", slice->start - since), NUMBER("length", length),
 			   NUMBER("idle", length - slice->busy), NUMBER("frames", slice->frames),
+			   NUMBER("resumes", slice->resumes),
 			   NUMBER("function", rows[slice->function]),
 			   NUMBER("flags", slice->flags));
 		before = slice;
@@ -275,7 +330,7 @@ static void write_waits(struct tables *tables, const struct timeline *timeline)
 	for (uint32_t i = 0; i < timeline->shown.count; i++) {
 		const struct track *track = &timeline->tracks->list.items[shown[i].track];
 
-		if (!track->lane)
+		if (!track->lane && !track->spare)
 			places[track->thread - timeline->trace->threads.items] = i + 1;
 	}
 	for (size_t i = 0; i < timeline->shown.count; i++)
@@ -296,7 +351,7 @@ static void write_tables(struct tables *tables, const struct timeline *timeline,
 		   NUMBER("marks", timeline->marks_seen), NUMBER("values", timeline->valued.seen));
 	tables_end(tables, "timeline");
 	array_for_each(shown, &timeline->shown)
-		write_track(tables, &timeline->tracks->list.items[shown->track]);
+		write_track(tables, &timeline->tracks->list.items[shown->track], shown->idle);
 	tables_end(tables, "tracks");
 	array_for_each(shown, &timeline->shown)
 		write_levels(tables, &shown->slices, (size_t)(shown - timeline->shown.items));
@@ -307,7 +362,7 @@ static void write_tables(struct tables *tables, const struct timeline *timeline,
 	array_for_each(mark, &timeline->marks)
 		tables_add(tables, NUMBER("time", mark->time), NUMBER("thread", mark->thread - 1),
 			   NUMBER("track", (mark->lane ? mark->lane : mark->thread) - 1),
-			   TEXT("text", mark->text));
+			   TEXT("text", mark->text), NUMBER("isLogged", mark->is_logged));
 	tables_end(tables, "marks");
 }
 
@@ -317,6 +372,7 @@ size_t page_timeline_write(struct tables *tables, struct profile *profile,
 	struct trace *trace = profile->trace;
 	struct timeline timeline = {
 		.trace = trace,
+		.profile = profile,
 		.waits = profile->waits,
 		.tracks = &profile->tracks,
 		.budget = budget,
@@ -332,7 +388,9 @@ size_t page_timeline_write(struct tables *tables, struct profile *profile,
 
 	choose_tracks(&timeline);
 	walk_keep_marks(walk);
-	times_keep_stretches(walk, trace);
+	if (!profile->tracks.is_logical)
+		times_keep_stretches(walk, trace);
+	tracks_rewind(&profile->tracks);
 	shown_waits_keep(walk, profile->waits);
 	if (budget->valued_calls)
 		walk_keep_values(walk);

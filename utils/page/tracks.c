@@ -1,5 +1,7 @@
 #include "utils/page/tracks.h"
 
+#include <sys/param.h>
+
 uint32_t tracks_find(struct tracks *tracks, const struct trace *trace, const struct thread *thread,
 		     uint32_t lane)
 {
@@ -16,7 +18,8 @@ uint32_t tracks_find(struct tracks *tracks, const struct trace *trace, const str
 	if (recent->track == tracks->list.count)
 		*array_add(&tracks->list) = (struct track){
 			.thread = thread,
-			.lane = lane ? &trace->lanes.items[lane - 1] : NULL,
+			.lane = lane && lane < TRACKS_SPARE ? &trace->lanes.items[lane - 1] : NULL,
+			.spare = lane < TRACKS_SPARE ? 0 : lane - TRACKS_SPARE,
 			.first = UINT64_MAX,
 		};
 	return recent->track;
@@ -26,11 +29,10 @@ static inline void count(struct track *track, const struct walk_event *event)
 {
 	if (event->time < track->first)
 		track->first = event->time;
-	track->last = event->time;
-	if (event->flags & WALK_MARK) {
-		track->last += event->duration;
+	track->last =
+		MAX(track->last, event->time + (event->flags & WALK_MARK ? event->duration : 0));
+	if (event->flags & WALK_MARK)
 		return;
-	}
 	if (!(event->flags & WALK_EXIT)) {
 		track->frames++;
 		track->entered = track->open ? track->entered : event->time;
@@ -46,11 +48,14 @@ void tracks_add(struct tracks *tracks, const struct trace *trace, const struct w
 	uint32_t own = tracks_find(tracks, trace, batch->thread, 0);
 
 	walk_for_each(event, batch) {
-		count(&tracks->list.items[own], event);
-		if (event->lane) {
-			uint32_t lane = tracks_find(tracks, trace, batch->thread, event->lane);
+		uint32_t lane = tracks_lane_of(tracks, batch, event);
 
-			count(&tracks->list.items[lane], event);
+		if (tracks_repeat(tracks, lane))
+			count(&tracks->list.items[own], event);
+		if (lane) {
+			uint32_t other = tracks_find(tracks, trace, batch->thread, lane);
+
+			count(&tracks->list.items[other], event);
 		}
 	}
 }
@@ -58,5 +63,6 @@ void tracks_add(struct tracks *tracks, const struct trace *trace, const struct w
 void tracks_free(struct tracks *tracks)
 {
 	free(tracks->list.items);
+	packing_free(&tracks->packing);
 	intern_free(&tracks->keys);
 }

@@ -1,7 +1,12 @@
 #include "utils/page/valued.h"
 
+#include <sys/param.h>
+
 #define MAX_ARGUMENTS 16
-#define MAX_VALUE_SIZE 200
+
+/* A value may take more than the least only while its call's values are within CALL_SIZE. */
+#define LEAST_VALUE_SIZE 200
+#define CALL_SIZE 4000
 
 static int compare_longest_first(const void *left, const void *right)
 {
@@ -25,7 +30,8 @@ static void keep_longest(struct valued *valued)
 
 static void add_piece(byte_array *lines, const char *text, const char *end)
 {
-	AUTO_FREE char *clean = tables_clean_text(text, strlen(text), MAX_VALUE_SIZE);
+	size_t room = lines->count < CALL_SIZE ? CALL_SIZE - lines->count : 0;
+	AUTO_FREE char *clean = tables_clean_text(text, strlen(text), MAX(room, LEAST_VALUE_SIZE));
 
 	array_append(lines, clean, strlen(clean));
 	array_append(lines, end, 1);

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "utils/format/name.h"
+#include "utils/summary/summary.h"
 #include "utils/trace/logical.h"
 #include "utils/trace/parts.h"
 
@@ -33,6 +34,11 @@ static bool is_launcher(const struct function *function)
 		fnmatch("*/bin/*[!.]??", function->file, 0) == 0);
 }
 
+bool summary_counts_as_own(const struct function *function)
+{
+	return function->is_own ? !is_launcher(function) : function->kind == FUNCTION_KIND_REGION;
+}
+
 static bool is_comprehension(const char *qualname)
 {
 	const char *last = strrchr(qualname, '<');
@@ -43,10 +49,8 @@ static bool is_comprehension(const char *qualname)
 static uint8_t traits_of(const struct trace *trace, size_t index)
 {
 	const struct function *function = &trace->functions.items[index];
-	bool is_own =
-		function->is_own ? !is_launcher(function) : function->kind == FUNCTION_KIND_REGION;
 
-	return (is_own ? TRAIT_OWN : 0) |
+	return (summary_counts_as_own(function) ? TRAIT_OWN : 0) |
 	       (is_comprehension(function->qualname) ? TRAIT_INLINE : 0) |
 	       (strcmp(function->qualname, NAME_BODY) == 0 ? TRAIT_BODY : 0) |
 	       (function->is_import || index == FUNCTION_IMPORT ? TRAIT_IMPORT : 0) |

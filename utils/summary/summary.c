@@ -153,6 +153,17 @@ void summary_collect(struct summary *summary, struct trace *trace, const struct 
 	summary_prune(summary, DEFAULT_ROWS);
 }
 
+bool summary_find_longest(const struct summary *summary, uint32_t function, uint64_t *start,
+			  uint64_t *end)
+{
+	const struct spread *spread =
+		map_find(&summary->outline->paths.spreads, &function, sizeof(function));
+
+	*start = spread ? spread->slowest[0].start : 0;
+	*end = spread ? spread->slowest[0].end : 0;
+	return *end > *start;
+}
+
 void summary_free(struct summary *summary)
 {
 	array_for_each(finding, &summary->findings) {

@@ -112,6 +112,13 @@ struct summary {
 void summary_collect(struct summary *summary, struct trace *trace, const struct filter *filter,
 		     const string_array *words);
 
+/* Whether it is the project's or a region, and no launcher such as pytest's __main__. */
+bool summary_counts_as_own(const struct function *function);
+
+/* The recorded times of the longest whole call of one of the project's functions, if it has one. */
+bool summary_find_longest(const struct summary *summary, uint32_t function, uint64_t *start,
+			  uint64_t *end);
+
 /* Chooses the rows anew, so that there are at most so many. */
 void summary_prune(struct summary *summary, size_t rows);
 

@@ -3,9 +3,9 @@
 const MOST_NEIGHBOURS = 50;
 const MOST_HOTTEST = 30;
 
-// A recursive call adds no time to its function's.
+// A recursive call adds no time to its function's. A caller may only have resumed the function.
 const formatCallsAndTime = (time, calls, mark) => [
-  `${formatCount(calls)}×`,
+  calls ? `${formatCount(calls)}×` : '',
   time ? mark + formatTime(time) : '–',
 ];
 
@@ -14,22 +14,21 @@ const formatChanges = (time, calls, mark) => [
   mark + formatChange(time, formatTime),
 ];
 
+function choose(fn) {
+  select(fn);
+  currentView()?.reveal();
+  currentView()?.element.focus();
+}
+
 // From rows of [function, time, calls, the time's mark].
 function makeFunctionList(title, rows, isPartial, formatFigures = formatCallsAndTime) {
-  const choose = fn => {
-    select(fn);
-    currentView()?.reveal();
-    currentView()?.element.focus();
-  };
-
   return [
     make('h3', {}, title),
     ...rows.slice(0, MOST_NEIGHBOURS).map(([fn, ...figures]) =>
       make(
         'button.neighbour',
         { click: () => choose(fn), title: data.functions.name[fn] },
-        makeKind(data.functions.kind[fn]),
-        make('span.name', {}, data.functions.name[fn]),
+        makeName(fn),
         formatFigures(...figures).map(figure => make('span.figure', {}, figure)),
       ),
     ),
@@ -42,9 +41,9 @@ function makeFunctionList(title, rows, isPartial, formatFigures = formatCallsAnd
 }
 
 function makeNeighbours(fn) {
-  const { count, caller, callee, total, entries } = data.edges;
+  const { count, caller, callee, total, calls } = data.edges;
   const isPartial = data.page.lacksEdges[0];
-  const figuresOf = edge => [total[edge], entries[edge], roughMark(data.edges, edge, 'total')];
+  const figuresOf = edge => [total[edge], calls[edge], roughMark(data.edges, edge, 'total')];
   const callers = [],
     callees = [];
 
@@ -64,8 +63,14 @@ function makeFigures(fn) {
   const own = isComparison()
     ? comparisonFacts(f, fn)
     : [
+        hasAwaited(fn) && [
+          'Elapsed',
+          `${formatTime(f.elapsed[fn])} with its awaits; at most ${formatTime(f.maxElapsed[fn])}`,
+        ],
         ['Total', formatPart(f, fn, 'total')],
+        inheritedFact(f, fn),
         ['Self', formatPart(f, fn, 'self')],
+        f.idleSelf[fn] && ['Idle', `${formatTime(f.idleSelf[fn])} of its self time`],
         hasWaits() && [
           'CPU',
           `${formatFigure(f, fn, 'cpu')}; self ${formatFigure(f, fn, 'selfCpu')}`,
@@ -75,12 +80,13 @@ function makeFigures(fn) {
   const each = [...new Set([formatSpread(fn, 'min'), formatSpread(fn, 'max')])];
 
   return [
-    make('h2', {}, makeKind(f.kind[fn]), f.name[fn]),
+    make('h2', {}, makeSwatch(fn), f.name[fn]),
     make(
       'p.soft',
       {},
       [
         kindLabel(f.kind[fn]),
+        hasBothSides() && (isOwn(fn) ? 'project' : 'library'),
         f.signature[fn] !== f.name[fn] && f.signature[fn],
         formatPlace(inProject(f.file[fn]), f.line[fn]),
       ]
@@ -88,8 +94,11 @@ function makeFigures(fn) {
         .join(' · '),
     ),
     ...(state.spot ? [make('h3', {}, state.spot.heading), makeFacts(state.spot.facts)] : []),
-    make('h3', {}, 'In the whole trace'),
-    makeFacts([...own, f.calls[fn] + f.resumes[fn] > 1 && ['Each', each.join(' to ')]]),
+    make('h3', {}, `In the whole trace${hasIdleTime() ? ', with idle time' : ''}`),
+    makeFacts([
+      ...own,
+      f.calls[fn] + f.resumes[fn] > 1 && [f.resumes[fn] ? 'Each step' : 'Each', each.join(' to ')],
+    ]),
   ];
 }
 
@@ -113,18 +122,18 @@ function makeTraceFacts(trace) {
 }
 
 function makeHottest() {
-  const { self, calls, resumes, selfBefore, callsBefore } = data.functions;
+  const { self, idleSelf, calls, selfBefore, callsBefore } = data.functions;
   const markOf = fn => roughMark(data.functions, fn, isComparison() ? 'selfChange' : 'self');
   const rows = rowsOf({ count: listedCount() }).map(fn =>
     isComparison()
       ? [fn, self[fn] - selfBefore[fn], calls[fn] - callsBefore[fn], markOf(fn)]
-      : [fn, self[fn], calls[fn] + resumes[fn], markOf(fn)],
+      : [fn, self[fn] - idleSelf[fn], calls[fn], markOf(fn)],
   );
   const top = rows.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1])).slice(0, MOST_HOTTEST);
 
   return isComparison()
     ? makeFunctionList('Greatest changes in self time', top, false, formatChanges)
-    : makeFunctionList('Most self time', top);
+    : makeFunctionList(`Most self time${hasIdleTime() ? ', without idle time' : ''}`, top);
 }
 
 function makeAboutPage() {

@@ -9,14 +9,14 @@ class DifferenceFlame extends Flame {
         'the stronger the colour, the greater the change. Frames that are not Python are underlined.',
     );
 
-    const { total, self, totalBefore, selfBefore } = this.tree;
+    const { width, self, widthBefore, selfBefore } = this.tree;
     const add = (a, b) => a.map((value, node) => value + b[node]);
 
     // With both, a path that only one trace has is still in sight.
     this.choices = [
-      ['Both', add(total, totalBefore), add(self, selfBefore)],
-      ['Before', totalBefore, selfBefore],
-      ['After', total, self],
+      ['Both', add(width, widthBefore), add(self, selfBefore)],
+      ['Before', widthBefore, selfBefore],
+      ['After', width, self],
     ];
     this.buttons = this.choices.map(([label], i) =>
       make('button', { click: () => this.choose(i) }, label),
@@ -39,6 +39,10 @@ class DifferenceFlame extends Flame {
     return isFaded(this.tree.function[node])
       ? palette.faded
       : changeColour((after - before) / Math.max(after, before));
+  }
+
+  inkOf(node) {
+    return isFaded(this.tree.function[node]) ? palette.soft : palette.text;
   }
 
   paintFrame(frame, y) {

@@ -32,17 +32,19 @@ function makeFacts(facts) {
   );
 }
 
-// A line of text with buttons, each a label and an action, after it.
+// A line of text with buttons, each a label, an action and perhaps a name, after it.
 function makeToolbar(note, buttons) {
   return make(
     'div.toolbar',
     {},
     note,
-    buttons.map(([label, click]) => make('button', { click }, label)),
+    buttons.map(([label, click, title = label]) =>
+      make('button', { click, title, 'aria-label': title }, label),
+    ),
   );
 }
 
-// A description, here and elsewhere, is { title, facts, kind }; the last may be left out.
+// A description, here and elsewhere, is { title, facts, fn }; the last may be left out.
 function showTooltip(event, description) {
   const tooltip = byId('tooltip');
 
@@ -50,7 +52,7 @@ function showTooltip(event, description) {
   if (!description) return;
   fill(
     tooltip,
-    make('b', {}, description.kind && makeKind(description.kind), description.title),
+    make('b', {}, description.fn >= 0 && makeSwatch(description.fn), description.title),
     makeFacts(description.facts),
   );
   tooltip.style.left = '0';

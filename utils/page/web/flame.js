@@ -24,11 +24,31 @@ const FLAME_KEYS = [
   { keys: ['0'], help: 'the whole graph', run: view => view.zoomTo(0) },
 ];
 
+const IDLE_KEY = {
+  keys: ['x'],
+  help: 'leave out or include idle time',
+  isWanted: () => hasIdleTime(),
+  run: view => view.toggleIdle(),
+};
+
+// A trace that only waits has nothing else to show.
+const hasIdleTime = () => data.topDown.idle[0] > 0 && data.topDown.idle[0] < data.traces.total[0];
+
 const LEAST_FRAME = 0.7;
+
+// Undoes unless_usual() in graphs.c.
+function readWidths() {
+  for (const tree of [data.topDown, data.bottomUp, data.difference].filter(Boolean))
+    for (const side of ['', 'Before'])
+      tree[`width${side}`] = tree[`width${side}`].map((width, node) =>
+        width ? width - 1 : tree[`total${side}`][node],
+      );
+}
 
 class Flame {
   constructor(panel, tree, about) {
-    this.tree = tree;
+    this.whole = this.tree = tree;
+    this.leavesOutIdle = tree.idle[0] > 0 && hasIdleTime();
     this.about = about;
     this.zoomed = 0;
     this.picked = NONE;
@@ -41,7 +61,32 @@ class Flame {
       this.pick(this.frameAt(...this.surface.pointOf(event))?.node ?? NONE),
     );
     this.surface.canvas.addEventListener('dblclick', () => this.zoomTo(Math.max(this.picked, 0)));
-    this.setWidths(tree.total, tree.self);
+    this.idleButton = make(
+      'button',
+      { click: () => this.toggleIdle(), title: `Key x: ${IDLE_KEY.help}` },
+      'Without idle time',
+    );
+    if (this.leavesOutIdle) this.note.after(this.idleButton);
+    this.measure();
+  }
+
+  toggleIdle() {
+    this.leavesOutIdle = !this.leavesOutIdle;
+    this.measure();
+    this.update();
+  }
+
+  measure() {
+    const { width, self, idle, idleSelf, hidden } = this.tree;
+    const without = (times, part) =>
+      this.leavesOutIdle ? times.map((time, node) => Math.max(time - part[node], 0)) : times;
+
+    this.idleButton.setAttribute('aria-pressed', this.leavesOutIdle);
+    this.setWidths(
+      without(width, idle),
+      without(self, idleSelf).map((time, node) => time + (hidden?.[node] ?? 0)),
+    );
+    if (!this.total[this.picked]) this.picked = NONE;
   }
 
   // Links each node's children, widest first. Nodes of no width are left out.
@@ -152,20 +197,33 @@ class Flame {
       return;
     }
 
-    // Those above the frame that is zoomed to are not to scale.
-    const isStretched = this.level[node] < this.level[this.zoomed];
+    const colour = node && !this.isStretched(node) ? this.colourOf(node) : palette.faded;
 
-    surface.box(x, y, inner, ROW - 1, node && !isStretched ? this.colourOf(node) : palette.faded);
+    surface.box(x, y, inner, ROW - 1, colour);
     if (!node) surface.text(this.describeWhole(), 4, y + ROW / 2, width, palette.text);
     else if (width >= LEAST_LABEL)
-      surface.label(this.tree.function[node], x, y, width, this.figureOf(node));
+      surface.label(this.tree.function[node], x, y, width, this.figureOf(node), this.inkOf(node));
     if (node === this.picked) surface.outline(x, y, width, ROW - 1);
+  }
+
+  // The frames above the one that is zoomed to are not to scale.
+  isStretched(node) {
+    return this.level[node] < this.level[this.zoomed];
+  }
+
+  inkOf(node) {
+    return this.isStretched(node) ? palette.quiet : labelColour(this.tree.function[node]);
   }
 
   describeWhole() {
     const share = formatShare(this.total[this.zoomed], this.total[0]);
+    const idleness = data.page.isLogical[0] ? 'idle threads and tasks' : 'idle time';
 
-    return `All  ${this.figureOf(0)}${this.zoomed ? `  (zoomed in on ${share} of it)` : ''}`;
+    return (
+      `All  ${this.figureOf(0)}` +
+      (this.leavesOutIdle ? `, without ${formatTime(this.tree.idle[0])} of ${idleness}` : '') +
+      (this.zoomed ? `  (zoomed in on ${share} of it)` : '')
+    );
   }
 
   colourOf(node) {
@@ -173,7 +231,10 @@ class Flame {
   }
 
   figureOf(node) {
-    return formatFigure(this.tree, node, 'total');
+    // Concurrent work makes a frame wider, but its call no longer.
+    const time = node ? Math.min(this.total[node], this.tree.total[node]) : this.total[node];
+
+    return roughMark(this.tree, node, 'total') + formatTime(time);
   }
 
   factsOf(node) {
@@ -181,19 +242,32 @@ class Flame {
 
     return [
       ['Total', formatPart(this.tree, node, 'total')],
+      inheritedFact(this.tree, node),
       node && ['Self', formatPart(this.tree, node, 'self')],
       node && ['Calls', formatCalls(calls[node], resumes[node])],
     ];
   }
 
   describe(node) {
-    const fn = this.functionOf(node);
+    const fn = this.functionOf(node),
+      busy = this.total[node];
 
     return {
       heading: 'On this path',
       title: node ? data.functions.name[fn] : 'All',
-      kind: data.functions.kind[fn],
-      facts: this.factsOf(node),
+      fn,
+      facts: [
+        this.leavesOutIdle && [
+          'Busy',
+          `${formatTime(busy)} (${formatShare(busy, this.total[0])} of busy time)`,
+        ],
+        this.tree.idle[node] && ['Idle', formatTime(this.tree.idle[node])],
+        ...this.factsOf(node),
+        this.tree.width[node] > this.tree.total[node] && [
+          'With concurrent work',
+          formatTime(this.tree.width[node]),
+        ],
+      ],
     };
   }
 
@@ -267,11 +341,35 @@ class Flame {
   }
 
   reveal() {
+    const hasWidth = node => this.tree.function[node] === state.selected;
+
+    if (this.leavesOutIdle && data.functions.idleSelf[state.selected] && !this.order.some(hasWidth))
+      this.toggleIdle();
     this.goToAny(
-      this.functionOf(this.picked) === state.selected
-        ? this.picked
-        : this.order.find(node => this.tree.function[node] === state.selected),
+      this.functionOf(this.picked) === state.selected ? this.picked : this.order.find(hasWidth),
     );
+  }
+}
+
+class TopDownFlame extends Flame {
+  constructor(panel) {
+    super(panel, data.topDown, topDownNote());
+    if (hasBothSides()) this.note.after(makeFoldButton());
+  }
+
+  update() {
+    const tree = state.isFolded ? (this.folded ??= foldTree(this.whole)) : this.whole;
+
+    if (tree !== this.tree) {
+      Object.assign(this, { tree, zoomed: 0, picked: NONE });
+      this.measure();
+    }
+    super.update();
+  }
+
+  reveal() {
+    if (state.isFolded && !this.tree.function.includes(state.selected, 1)) toggleFolding();
+    super.reveal();
   }
 }
 
@@ -294,7 +392,11 @@ function topDownNote() {
     [paths] = data.traces.paths;
 
   return (
-    'Callees are below their caller, and width is total time. Double-click to zoom.' +
+    'Callees are below their caller, and width is total time' +
+    `${data.page.isLogical[0] ? ', in which concurrent work adds up' : ''}. Double-click to zoom.` +
+    (data.functions.elapsed.some((unused, fn) => hasAwaited(fn))
+      ? ' xtrace view --awaits adds the time awaited.'
+      : '') +
     (kept < paths
       ? ` The page has the ${formatCount(kept)} largest of ${formatCount(paths)} ` +
         'call paths, with exact figures; the rest are striped.'
@@ -306,13 +408,13 @@ tabs.push(
   {
     id: 'flame',
     title: 'Flame graph',
-    keys: FLAME_KEYS,
-    create: panel => new Flame(panel, data.topDown, topDownNote()),
+    keys: [...FLAME_KEYS, IDLE_KEY, FOLD_KEY],
+    create: panel => new TopDownFlame(panel),
   },
   {
     id: 'bottom-up',
     title: 'Bottom-up',
-    keys: FLAME_KEYS,
+    keys: [...FLAME_KEYS, IDLE_KEY],
     create: panel =>
       new BottomUpFlame(
         panel,

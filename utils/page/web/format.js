@@ -15,6 +15,9 @@ const formatShare = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFix
 const formatPlace = (file, line) => (line ? `${file}:${line}` : file);
 const baseName = path => path.slice(path.lastIndexOf('/') + 1);
 
+// Without the program's folder, which would take the arguments' room.
+const shortCommand = command => command.replace(/^[^ ']*\//, '');
+
 function inProject(path) {
   const folder = `${data.traces.project[0]}/`;
 
@@ -58,6 +61,12 @@ function formatComparison(before, after, format) {
 
   return `${format(before)} → ${format(after)} (${remark})`;
 }
+
+// Such as "3 calls and 5 resumes".
+const formatEntries = (calls, resumes) =>
+  [(calls || !resumes) && plural(calls, 'call'), resumes && plural(resumes, 'resume')]
+    .filter(Boolean)
+    .join(' and ');
 
 function formatCalls(calls, resumes) {
   return formatCount(calls) + (resumes ? `, and ${plural(resumes, 'resume')}` : '');

@@ -12,6 +12,7 @@ function showTab(id) {
     tab.button.setAttribute('aria-selected', tab === currentTab);
   }
   showTooltip();
+  placeSummary();
   currentTab.view ??= currentTab.create(currentTab.panel);
   currentTab.view.element.focus();
 
@@ -36,7 +37,11 @@ function clearOneThing() {
 }
 
 function openHelp() {
-  const distinct = shownTabs.filter((tab, i) => tab.keys !== shownTabs[i - 1]?.keys);
+  const flames = shownTabs.filter(tab => tab.keys[0] === FLAME_KEYS[0]);
+  const keys = [...new Set(flames.flatMap(tab => tab.keys))];
+  const distinct = shownTabs.flatMap(tab =>
+    !flames.includes(tab) ? tab : tab === flames[0] ? { title: 'Flame graphs', keys } : [],
+  );
 
   showHelp([{ title: 'Everywhere', keys: pageKeys() }, ...distinct]);
 }
@@ -56,6 +61,7 @@ function pageKeys() {
     },
     { keys: ['Escape'], help: 'clear the search, then the selection', run: clearOneThing },
     { keys: ['Tab'], help: 'on to the callers and callees' },
+    { keys: ['u'], help: 'hide or show the summary', isWanted: hasSummary, run: toggleSummary },
     { keys: ['i'], help: 'hide or show the details', run: toggleDetails },
     { keys: ['t'], help: 'light or dark', run: toggleTheme },
     { keys: ['?'], help: 'this list', run: openHelp },
@@ -121,7 +127,10 @@ async function start() {
   followSystem();
   dark.addEventListener('change', followSystem);
   await loadData();
+  readWidths();
+  startFolding();
   startNotices();
+  startSummary();
   startDetails();
   startTabs();
   byId('search').addEventListener('input', event => search(event.target.value));

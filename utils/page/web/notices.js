@@ -37,7 +37,7 @@ function startNotices() {
 
   document.title = `${command[0]} – xtrace`;
   byId('command').title = command[0];
-  fill(byId('command'), command[0]);
+  fill(byId('command'), shortCommand(command[0]));
   fill(
     byId('summary'),
     [
@@ -51,6 +51,10 @@ function startNotices() {
   );
   fill(
     byId('legend'),
+    hasBothSides() && [
+      make('span.own', {}, makeKind(), 'Project'),
+      make('span.library.parted', {}, makeKind(undefined, true), 'Libraries'),
+    ],
     Object.keys(KINDS)
       .filter(kind => kinds.has(kind))
       .map(kind => make('span', {}, makeKind(kind), kindLabel(kind))),

@@ -1,4 +1,5 @@
-// Colours: a hue for each kind of frame, and a shade of it for each module.
+// Colours: a hue for each kind of frame, and a shade of it for each module. The project's frames
+// are strong and their names bold; those of libraries are pale.
 
 const KINDS = {
   python: { label: 'Python', hue: 212 },
@@ -10,6 +11,7 @@ const KINDS = {
   },
   native: { label: 'Native', hue: 33 },
   region: { label: 'Region', hue: 278 },
+  await: { label: 'Await', hue: 48, about: 'The time for which a coroutine was suspended' },
   gc: { label: 'Garbage collection', hue: 356 },
 };
 
@@ -20,6 +22,7 @@ const THEME_COLOURS = [
   'grid',
   'text',
   'soft',
+  'quiet',
   'accent',
   'chosen',
   'faded',
@@ -29,6 +32,9 @@ const THEME_COLOURS = [
   'frame-lightness',
   'frame-saturation',
   'strong-lightness',
+  'own-lightness',
+  'library-lightness',
+  'selected-lightness',
   'curve-lightness',
   ...['gil', 'lock', 'io', 'child', 'sleep', 'preempted', 'other', 'text'].map(key => `wait-${key}`),
 ];
@@ -58,17 +64,28 @@ function makeStripes() {
 
 const kindLabel = kind => KINDS[kind]?.label ?? kind;
 
-function kindColour(kind, lightness, turn = 0) {
+function kindColour(kind, lightness, turn = 0, strength = 1) {
   const { hue, vividness = 1 } = KINDS[kind] ?? { hue: 0, vividness: 0 };
 
-  return `hsl(${hue + turn} ${vividness * palette['frame-saturation']}% ${lightness}%)`;
+  return `hsl(${hue + turn} ${strength * vividness * palette['frame-saturation']}% ${lightness}%)`;
 }
 
-function makeKind(kind) {
-  const swatch = make('span.kind', { title: KINDS[kind]?.about ?? kindLabel(kind) });
+function makeKind(kind, isHollow) {
+  const swatch = make(isHollow ? 'span.kind.hollow' : 'span.kind', {
+    title: KINDS[kind]?.about ?? kindLabel(kind),
+  });
 
-  swatch.style.background = KINDS[kind] ? `hsl(${KINDS[kind].hue} 62% 52%)` : 'gray';
+  swatch.style.setProperty('--swatch', KINDS[kind] ? `hsl(${KINDS[kind].hue} 62% 52%)` : 'gray');
   return swatch;
+}
+
+const makeSwatch = fn => makeKind(data.functions.kind[fn], standsBack(fn));
+
+// A function's swatch and name.
+function makeName(fn) {
+  const side = standsOut(fn) ? '.own' : standsBack(fn) ? '.library' : '';
+
+  return [makeSwatch(fn), make(`span.name${side}`, {}, data.functions.name[fn])];
 }
 
 // From -1 to 1.
@@ -85,13 +102,26 @@ function frameColour(fn) {
   const { kind, module, name } = data.functions;
 
   if (fn === NONE) return palette.line;
-  if (fn === state.selected) return kindColour(kind[fn], palette['strong-lightness']);
+  if (fn === state.selected) return kindColour(kind[fn], palette['selected-lightness']);
   if (isFaded(fn)) return palette.faded;
+
+  // Among faded frames, a match must be strong whoever's it is.
+  if (state.matches) return kindColour(kind[fn], palette['own-lightness']);
+
+  const side = standsOut(fn) ? 'own' : standsBack(fn) ? 'library' : 'frame';
+
   return (palette.frames[fn] ??= kindColour(
     kind[fn],
-    Number(palette['frame-lightness']) + 3 * scatter(module[fn]) + 2 * scatter(name[fn]),
+    Number(palette[`${side}-lightness`]) + 2 * scatter(module[fn]) + 1.5 * scatter(name[fn]),
     9 * scatter(`${module[fn]}.`),
+    { own: 1.2, library: 0.6, frame: 1 }[side],
   ));
+}
+
+// Of a name that lies on frameColour().
+function labelColour(fn) {
+  if (fn === state.selected) return palette.page;
+  return isFaded(fn) || (standsBack(fn) && !state.matches) ? palette.quiet : palette.text;
 }
 
 // `change` is from -1, all gone, to 1, all new. Red and blue suit the colour-blind too.

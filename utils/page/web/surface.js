@@ -25,7 +25,8 @@ class Surface {
       this.spacer,
     );
     this.context = this.canvas.getContext('2d', { alpha: false });
-    this.widths = new Map();
+    this.widths = [new Map(), new Map()]; // of plain and of bold texts
+    this.isBold = false;
     this.pictureHeight = 0;
     panel.append(this.element);
     this.measure();
@@ -95,9 +96,16 @@ class Surface {
   }
 
   widthOf(text) {
-    if (this.widths.size > 50000) this.widths.clear();
-    if (!this.widths.has(text)) this.widths.set(text, this.context.measureText(text).width);
-    return this.widths.get(text);
+    const widths = this.widths[Number(this.isBold)];
+
+    if (widths.size > 50000) widths.clear();
+    if (!widths.has(text)) widths.set(text, this.context.measureText(text).width);
+    return widths.get(text);
+  }
+
+  setBold(isBold) {
+    if (isBold !== this.isBold) this.context.font = isBold ? `bold ${FONT}` : FONT;
+    this.isBold = isBold;
   }
 
   // Centred on y, and cut to fit in `room`.
@@ -116,12 +124,13 @@ class Surface {
   }
 
   // A frame's name, which loses its module before it loses its end. `extra` follows if it fits.
-  label(fn, x, y, width, extra) {
+  label(fn, x, y, width, extra, colour = labelColour(fn)) {
+    this.setBold(standsOut(fn));
+
     const name = data.functions.name[fn],
       prefix = `${data.functions.module[fn]}.`;
     const room = width - 7,
       spare = room - this.widthOf(name) - 8;
-    const colour = isFaded(fn) ? palette.soft : palette.text;
 
     this.text(
       spare < -8 && name.startsWith(prefix) ? name.slice(prefix.length) : name,
@@ -130,8 +139,9 @@ class Surface {
       room,
       colour,
     );
+    this.setBold(false);
     if (spare > 40 && this.widthOf(extra) < spare) {
-      this.context.globalAlpha = 0.65;
+      this.context.globalAlpha = 0.75;
       this.text(extra, x + 4 + room - spare, y + ROW / 2, spare, colour);
       this.context.globalAlpha = 1;
     }

@@ -12,6 +12,12 @@ const TABLE_KEYS = [
     view.sortByNeighbour(by),
   ),
   { keys: ['r'], help: 'reverse the order', run: view => view.sortBy(view.column) },
+  {
+    keys: ['l'],
+    help: "hide or show libraries' functions",
+    isWanted: () => hasBothSides(),
+    run: view => view.toggleOwn(),
+  },
   { keys: ['Enter'], help: 'show its longest call', run: () => showTab('timeline') },
 ];
 
@@ -21,7 +27,7 @@ function tableColumns() {
   const markOf = (fn, rough) => roughMark(f, fn, rough);
   const figure = (title, values, format, rough) => ({
     title,
-    width: '92px',
+    width: title.length > 9 ? '108px' : '92px',
     value: fn => values[fn],
     cell: fn => make('div', {}, markOf(fn, rough) + format(values[fn])),
   });
@@ -47,13 +53,17 @@ function tableColumns() {
     width: '140px',
     value: fn => f[key][fn],
     cell: fn => {
-      const cell = make('div.share', {}, formatPart(f, fn, key));
+      const isMarked = key === 'total' && f.inherited[fn];
+      const cell = make('div.share', {}, (isMarked ? '* ' : '') + formatPart(f, fn, key));
 
+      if (isMarked) cell.title = `${formatTime(f.inherited[fn])} of it is ${INHERITED_NOTE}`;
       cell.style.setProperty('--share', formatShare(f[key][fn], data.traces.total[0]));
       cell.style.setProperty('--bar', kindColour(f.kind[fn], palette['frame-lightness']));
       return cell;
     },
   });
+  const busy = f.self.map((time, fn) => time - f.idleSelf[fn]);
+  const hasElapsed = !isComparison() && f.elapsed.some((unused, fn) => hasAwaited(fn));
   const place = fn => formatPlace(baseName(f.file[fn]), f.line[fn]);
 
   return [
@@ -62,13 +72,15 @@ function tableColumns() {
       width: 'minmax(220px, 3fr)',
       isText: true,
       value: fn => f.name[fn],
-      cell: fn =>
-        make('div', { title: f.signature[fn] || f.name[fn] }, makeKind(f.kind[fn]), f.name[fn]),
+      cell: fn => make('div', { title: f.signature[fn] || f.name[fn] }, makeName(fn)),
     },
     share('Total', 'total'),
     share('Self', 'self'),
+    hasIdleTime() && figure('Busy self', busy, formatTime, 'self'),
     hasWaits() && figure('CPU', f.cpu, formatTime, 'cpu'),
     hasWaits() && figure('Self CPU', f.selfCpu, formatTime, 'selfCpu'),
+    hasElapsed && figure('Elapsed', f.elapsed, formatTime),
+    hasElapsed && figure('Max elapsed', f.maxElapsed, formatTime),
     figure('Calls', f.calls, formatCount),
     f.resumes.some(Boolean) && figure('Resumes', f.resumes, formatCount),
     isComparison() && change('Δ total', f.total, f.totalBefore, formatTime, 'totalChange'),
@@ -107,9 +119,14 @@ class FunctionTable {
       this.body,
     );
     this.element.style.setProperty('--columns', this.columns.map(column => column.width).join(' '));
-    panel.append(makeToolbar(this.note, []), this.element);
+    this.ownButton = make(
+      'button',
+      { click: () => this.toggleOwn(), title: 'Key l', 'aria-pressed': false },
+      'Project only',
+    );
+    panel.append(makeToolbar([this.note, hasBothSides() && this.ownButton], []), this.element);
     new ResizeObserver(() => this.draw()).observe(this.element);
-    this.sortBy(this.columns.find(column => column.title === 'Self'));
+    this.sortBy(this.columns.findLast(column => ['Self', 'Busy self'].includes(column.title)));
   }
 
   sortBy(column) {
@@ -141,6 +158,12 @@ class FunctionTable {
     this.update('search');
   }
 
+  toggleOwn() {
+    this.isOwnOnly = !this.isOwnOnly;
+    this.ownButton.setAttribute('aria-pressed', this.isOwnOnly);
+    this.update('search');
+  }
+
   sortByNeighbour(direction) {
     this.sortBy(
       this.columns.at((this.columns.indexOf(this.column) + direction) % this.columns.length),
@@ -150,14 +173,17 @@ class FunctionTable {
   update(change) {
     const [all] = data.page.functions;
 
-    if (change !== 'selection') this.rows = this.sorted.filter(fn => !isFaded(fn));
+    if (change !== 'selection')
+      this.rows = this.sorted.filter(fn => !isFaded(fn) && (!this.isOwnOnly || isOwn(fn)));
     fill(
       this.note,
-      state.matches && `${formatCount(this.rows.length)} of `,
+      (state.matches || this.isOwnOnly) && `${formatCount(this.rows.length)} of `,
       `${plural(all, 'function')}. `,
       all >= data.functions.count &&
         `The page lists the ${formatCount(data.functions.count - 1)} ` + 'with the most time. ',
       'Recursion adds to a total once.',
+      data.functions.inherited.some(Boolean) && ` * Some of the total is ${INHERITED_NOTE}.`,
+      hasIdleTime() && ' Busy self leaves out waiting for work.',
     );
     this.element.setAttribute('aria-rowcount', this.rows.length + 1);
     this.draw();
@@ -219,5 +245,6 @@ tabs.push({
   id: 'functions',
   title: 'Functions',
   keys: TABLE_KEYS,
+  isWide: true,
   create: panel => new FunctionTable(panel),
 });

@@ -39,6 +39,7 @@ const TIMELINE_KEYS = [
     run: view => view.toggleArrows(),
   },
   { keys: ['Enter', 'f'], help: 'zoom to the call', run: view => view.zoomToPlace() },
+  FOLD_KEY,
   { keys: ['0'], help: 'the whole run', run: view => view.showAll() },
   {
     keys: ['e'],

@@ -4,6 +4,14 @@ const OVERVIEW = 26;
 const TIMELINE_HEAD = OVERVIEW + 20;
 const OVERVIEW_BINS = 1000;
 
+// The first of these that a slice has follows its duration.
+const SLICE_REMARKS = [
+  [IDLE_FLAG, ', idle'],
+  [FLAGS.raised, ', raised'],
+  [FLAGS.unfinished, ', unfinished'],
+  [FLAGS.resume, ', resumed'],
+];
+
 class TimelinePainter {
   constructor(timeline) {
     this.timeline = timeline;
@@ -12,10 +20,10 @@ class TimelinePainter {
     this.depths = this.measureDepths();
   }
 
-  // How many frames are open in each stretch of the run, from 0 to 1.
+  // How many frames are open in each stretch of the run, from 0 to 1. An idle thread has none.
   measureDepths() {
     const { start, end, first, last } = this.tracks;
-    const { length, idle } = data.slices;
+    const { length, idle, flags } = data.slices;
     const scale = OVERVIEW_BINS / (last - first);
     const steps = new Float64Array(OVERVIEW_BINS + 2);
 
@@ -27,8 +35,9 @@ class TimelinePainter {
       steps[bin + 1] += height * (at - bin);
     };
 
-    this.tracks.forEachSlice(slice => {
-      const density = length[slice] ? 1 - idle[slice] / length[slice] : 0;
+    this.tracks.forEachSlice((slice, track, level) => {
+      const frames = flags[slice] & FIRST_IDLE_FLAG ? -level : flags[slice] & IDLE_FLAG ? 0 : 1;
+      const density = length[slice] ? frames * (1 - idle[slice] / length[slice]) : 0;
 
       addStep(start[slice], density);
       addStep(end[slice], -density);
@@ -140,7 +149,7 @@ class TimelinePainter {
       if (top + ROW > TIMELINE_HEAD && top < surface.height)
         this.paintLevel(track.levels[level], top, level < full ? ROW - 1 : THIN_ROW);
     }
-    if (track.isLane) this.paintLife(track, y + 3);
+    if (track.isLane && !track.isSpare) this.paintLife(track, y + 3);
     if (track.waits) this.waits.paintRow(track, y);
     if (place?.track === track && 'slice' in place && place.level < full)
       this.outlinePlace(y + tracks.levelTop(track, place.level), ROW - 1);
@@ -183,11 +192,17 @@ class TimelinePainter {
       if (right - left >= 2) {
         this.paintSlice(at, left, y, right - left, height, colour);
       } else if (pixel > painted || (pixel > paintedSought && isSought(fns[at]))) {
-        surface.box(pixel, y, Math.max(right - pixel, 1), height, colour ?? frameColour(fns[at]));
+        surface.box(pixel, y, Math.max(right - pixel, 1), height, colour ?? this.colourOf(at));
         painted = pixel;
         if (isSought(fns[at])) paintedSought = pixel;
       }
     }
+  }
+
+  colourOf(slice) {
+    const fn = data.slices.function[slice];
+
+    return data.slices.flags[slice] & IDLE_FLAG && !isSought(fn) ? palette.panel : frameColour(fn);
   }
 
   paintSlice(slice, x, y, width, height, colour) {
@@ -196,16 +211,16 @@ class TimelinePainter {
     const isMerged = frames[slice] > 1,
       inner = width - (width > 4 ? 1 : 0);
 
-    surface.box(x, y, inner, height, colour ?? frameColour(fns[slice]));
+    surface.box(x, y, inner, height, colour ?? this.colourOf(slice));
     if (isMerged) surface.box(x, y, inner, height, palette.stripes);
     if (height < ROW - 1 || width < LEAST_LABEL) return;
     if (isMerged || fns[slice] === NONE) {
       surface.text(
-        isMerged ? `${formatCount(frames[slice])} calls` : TRACER_WORK,
+        isMerged ? formatMerged(slice) : TRACER_WORK,
         x + 4,
         y + ROW / 2,
         width - 7,
-        palette.text,
+        fns[slice] === NONE ? palette.text : labelColour(fns[slice]),
       );
       return;
     }
@@ -214,12 +229,7 @@ class TimelinePainter {
       x,
       y,
       width,
-      formatSpan(length[slice]) +
-        (flags[slice] & FLAGS.raised
-          ? ', raised'
-          : flags[slice] & FLAGS.unfinished
-            ? ', unfinished'
-            : ''),
+      formatSpan(length[slice]) + (SLICE_REMARKS.find(([flag]) => flags[slice] & flag)?.[1] ?? ''),
     );
   }
 
@@ -254,7 +264,7 @@ class TimelinePainter {
       painted = x;
       surface.box(x, y, 1, room > 0 || isPicked ? track.height : STRIP, `${colour}80`);
       surface.box(x, y + 1, 5, 6, colour);
-      if (!track.isLane) surface.text(text[mark], x + 8, y + 5, room, colour);
+      if (!track.isLane || track.isSpare) surface.text(text[mark], x + 8, y + 5, room, colour);
     });
   }
 

@@ -10,8 +10,7 @@ function timelineNote() {
   return [
     mergedBelow[0] &&
       `${data.waits.count ? 'Calls and waits' : 'Calls'} under ${formatTime(mergedBelow[0])} ` +
-        'are merged into striped blocks here; the other tabs are exact. ' +
-        'For more of a part, use -r.',
+        'are merged into striped blocks; other tabs are exact. For detail, use -r.',
     tracks[0] > data.tracks.count &&
       `Only the busiest ${formatCount(data.tracks.count)} of ` +
         `${formatCount(tracks[0])} threads and tasks have a row.`,
@@ -48,10 +47,10 @@ class Timeline {
 
     panel.append(
       makeToolbar(
-        [note, this.advice],
+        [note, this.advice, makeFoldButton()].filter(Boolean),
         [
-          ['Zoom in', () => this.zoom(1 / ZOOM_STEP, this.anchor())],
-          ['Zoom out', () => this.zoom(ZOOM_STEP, this.anchor())],
+          ['+', () => this.zoom(1 / ZOOM_STEP, this.anchor()), 'Zoom in'],
+          ['−', () => this.zoom(ZOOM_STEP, this.anchor()), 'Zoom out'],
           ['Whole run', () => this.showAll()],
         ],
       ),
@@ -103,6 +102,11 @@ class Timeline {
   }
 
   update() {
+    if (this.tracks.isFolded !== state.isFolded) {
+      this.place = null;
+      this.tracks.setFolded(state.isFolded);
+      this.layOut();
+    }
     if (!isStillPicked(this.pickedFunction())) this.place = null;
     this.surface.invalidate();
   }
@@ -171,6 +175,24 @@ class Timeline {
     const [start, end] = this.timesOf(this.place) ?? [this.tracks.first, this.tracks.last];
 
     this.show(start - margin * (end - start), end + margin * (end - start));
+  }
+
+  // After reveal(): fills the view with the selected function's longest call, and what that calls.
+  zoomToLongest() {
+    const fn = state.selected,
+      row = data.longest.function?.indexOf(fn) ?? NONE;
+    const whole = row !== NONE && [data.longest.start[row], data.longest.end[row]];
+    const place = whole ? this.tracks.firstStepAt(fn, ...whole) : null;
+
+    if (place) this.goTo(place);
+    else if (this.pickedFunction() !== fn) return;
+
+    const { track, level = 0 } = this.place;
+    const [start, end] = whole || this.timesOf(this.place);
+
+    this.show(start - 0.15 * (end - start), end + 0.15 * (end - start));
+    this.element.scrollTop = track.top + Math.max(this.tracks.levelTop(track, level) - 4 * ROW, 0);
+    if (state.selected !== fn) select(fn);
   }
 
   placeAt(x, y) {
@@ -259,7 +281,7 @@ class Timeline {
   // Starts from the top of the picked track, or of the first, if no call is picked.
   hasPickedCall() {
     if (this.place && 'slice' in this.place) return true;
-    this.goToLevel(this.place?.track ?? this.tracks.list[0], 0);
+    this.goToLevel(this.place?.track ?? this.tracks.order[0], 0);
     return false;
   }
 
@@ -324,11 +346,10 @@ class Timeline {
   }
 
   moveToTrack(direction) {
-    const { list } = this.tracks;
+    const { order } = this.tracks;
+    const at = this.place ? order.indexOf(this.place.track) + direction : 0;
 
-    this.goTo({
-      track: list[this.place ? clamp(this.place.track.row + direction, 0, list.length - 1) : 0],
-    });
+    this.goTo({ track: order[clamp(at, 0, order.length - 1)] });
   }
 
   // Goes to the place after the picked one in order of time, or before it, and round at the ends.
@@ -390,8 +411,8 @@ class Timeline {
 
   tellOfAbsence() {
     showToast(
-      timelineNote()
-        ? 'No such call is drawn. It may be merged with others, or left out.'
+      timelineNote() || state.isFolded
+        ? 'No such call is drawn. It may be merged with others, hidden or left out.'
         : 'The timeline has no such call.',
     );
   }
@@ -410,8 +431,14 @@ class Timeline {
       if (fns[slice] === state.selected && (!best || weight(slice) > weight(best.slice)))
         best = { track, level, slice };
     });
-    if (best) this.goTo(best, true);
-    else this.tellOfAbsence();
+    if (best) {
+      this.goTo(best, true);
+    } else if (state.isFolded && !isOwn(state.selected)) {
+      toggleFolding();
+      this.reveal();
+    } else {
+      this.tellOfAbsence();
+    }
   }
 }
 

@@ -32,6 +32,15 @@ const unlessUnresolved = (time, text) =>
 const formatSpread = (fn, figure) =>
   unlessUnresolved(data.functions[figure][fn], formatFigure(data.functions, fn, figure));
 
+// Whether suspended calls make a function's elapsed time more than its total.
+const hasAwaited = fn => data.functions.elapsed[fn] > data.functions.total[fn];
+
+const INHERITED_NOTE = 'in frames that began before their thread was recorded, as through fork';
+
+// Such frames are no calls, so their time is in a total and not in the figures of single calls.
+const inheritedFact = (table, row) =>
+  table.inherited[row] && ['Inherited', `${formatTime(table.inherited[row])}, ${INHERITED_NOTE}`];
+
 // A span of the timeline.
 function formatSpan(time) {
   const [limit] = data.traces.roughLimit;

@@ -14,6 +14,10 @@ const FLAGS = {
 // A slice with this flag is a stretch of the tracer's, and its function is NONE.
 const TRACER_FLAG = 2048;
 
+// As in slices.h.
+const IDLE_FLAG = 1;
+const FIRST_IDLE_FLAG = 2;
+
 const FLAG_TEXTS = {
   inherited: 'began before this thread was recorded',
   resume: 'resumed',
@@ -29,6 +33,24 @@ const STRIP = 10; // above a track's levels, for its marks and a lane's life
 const THIN_ROW = 2;
 const MOST_THIN_ROWS = 12;
 
+// A thread with more tasks and greenlets than this starts with their rows hidden.
+const MOST_OPEN_LANES = 12;
+
+// A thread is idle if it mostly waits for work, and does less than this share of the busiest's.
+const IDLE_THREAD_SHARE = 0.05;
+
+const ownBusyTime = ({ row }) => data.tracks.running[row] - data.tracks.idle[row];
+const busyTime = thread =>
+  thread.lanes
+    .filter(lane => lane.isSpare)
+    .reduce((sum, lane) => sum + ownBusyTime(lane), ownBusyTime(thread));
+
+function formatMerged(slice) {
+  const { frames, resumes } = data.slices;
+
+  return formatEntries(frames[slice] - resumes[slice], resumes[slice]);
+}
+
 // Among some spans that are in order, the one that is at this time, or else the nearest.
 function nearestSpan({ start, end }, { from, to }, time) {
   const next = lowerBound(end, time, from, to - 1);
@@ -36,23 +58,28 @@ function nearestSpan({ start, end }, { from, to }, time) {
   return next > from && time - end[next - 1] < start[next] - time ? next - 1 : next;
 }
 
-// A track is { row, isLane, levels, marks, waits, groups, thread, lanes, isOpen, top, height }, and a
-// level { from, to } in data.slices. A group is a heading that can hide the tracks below it.
+// A track is { row, isLane, isSpare, levels, marks, waits, groups, thread, lanes, isOpen, top,
+// height }, and a level { from, to } in data.slices. A group is a heading that can hide the tracks
+// below it. A lane repeats some of its thread's frames, unless it is a spare row; see packing.h.
 class Tracks {
   constructor() {
     this.list = rowsOf(data.tracks).map(row => ({
       row,
       isLane: data.tracks.kind[row] !== 'thread',
+      isSpare: data.tracks.kind[row] === 'spare',
       levels: [],
       marks: [],
       lanes: [],
     }));
-    this.threadCount = this.list.filter(track => !track.isLane).length;
-    this.readSlices();
+    this.unfolded = this.readSlices();
+    this.setFolded(state.isFolded);
     this.waits = new Waits(this);
-    for (const mark of rowsOf(data.marks))
-      for (const row of new Set([data.marks.thread[mark], data.marks.track[mark]]))
-        this.list[row].marks.push(mark);
+    for (const mark of rowsOf(data.marks).sort((a, b) => data.marks.time[a] - data.marks.time[b])) {
+      const track = this.list[data.marks.track[mark]];
+
+      track.marks.push(mark);
+      if (track.isLane && !track.isSpare) this.list[data.marks.thread[mark]].marks.push(mark);
+    }
     this.group();
     this.first = data.tracks.first.reduce((least, time) => Math.min(least, time));
     this.last = data.tracks.last.reduce((most, time) => Math.max(most, time), this.first + 1);
@@ -61,54 +88,107 @@ class Tracks {
 
   readSlices() {
     const { slices, levels } = data;
+    const start = (slices.start = new Float64Array(slices.count)),
+      end = (slices.end = new Float64Array(slices.count));
+    const byTrack = this.list.map(() => []);
 
-    this.start = new Float64Array(slices.count);
-    this.end = new Float64Array(slices.count);
     for (let row = 0, at = 0; row < levels.count; row++) {
       const level = { from: at, to: at + levels.slices[row] };
 
       for (let time = 0; at < level.to; at++) {
-        this.start[at] = time += slices.gap[at];
-        this.end[at] = time += slices.length[at];
+        start[at] = time += slices.gap[at];
+        end[at] = time += slices.length[at];
         if (slices.flags[at] & TRACER_FLAG) slices.function[at] = NONE;
       }
-      this.list[levels.track[row]].levels.push(level);
+      byTrack[levels.track[row]].push(level);
     }
+    delete slices.gap;
+    return { slices, levels: byTrack };
   }
 
-  group() {
-    const { process, pid, command } = data.tracks;
-    let group, thread, lanes;
+  // This replaces data.slices, so the numbers of slices change.
+  setFolded(isFolded) {
+    if (isFolded) this.folded ??= foldSlices(this.unfolded);
+
+    const { slices, levels } = isFolded ? this.folded : this.unfolded;
+
+    data.slices = slices;
+    Object.assign(this, { isFolded, start: slices.start, end: slices.end });
+    for (const track of this.list) track.levels = levels[track.row];
+  }
+
+  // An array of threads for each process. The busiest come first, in both.
+  findProcesses() {
+    const { process, pid } = data.tracks;
+    const processes = [];
+    let thread;
 
     for (const track of this.list) {
       const { row } = track;
 
       if (track.isLane) {
         thread.lanes.push(track);
-        lanes.title = `Tasks and greenlets of thread ${data.tracks.tid[row]}`;
-        lanes.note = formatCount(thread.lanes.length);
       } else {
         if (!thread || process[row] !== process[thread.row] || pid[row] !== pid[thread.row])
-          group = {
-            title: `Process ${pid[row]}`,
-            note: command[row],
-            isOpen: true,
-            gaps: rowsOf(data.gaps).filter(
-              gap => !data.gaps.trace[gap] && data.gaps.pid[gap] === pid[row],
-            ),
-          };
-        thread = track;
-        lanes = { isOpen: true, isInner: true, gaps: [] };
+          processes.push([]);
+        processes.at(-1).push((thread = track));
       }
       track.thread = thread;
-      track.groups = track.isLane ? [group, lanes] : [group];
-      track.isOpen = this.list.length === 1;
+    }
+    for (const threads of processes) threads.sort((a, b) => busyTime(b) - busyTime(a));
+    return processes.sort((a, b) => busyTime(b[0]) - busyTime(a[0]));
+  }
+
+  // Sets `order`, which has the tracks from the top, and their groups.
+  group() {
+    const { pid, tid, command, idle } = data.tracks;
+    const processes = this.findProcesses();
+    const least = IDLE_THREAD_SHARE * busyTime(processes[0][0]);
+    const isIdle = thread => busyTime(thread) < Math.min(least, idle[thread.row]);
+    const makeInner = (title, count, isOpen) => ({
+      title,
+      note: formatCount(count),
+      isOpen,
+      isInner: true,
+      gaps: [],
+    });
+
+    this.order = [];
+    this.busyCount = 0;
+    for (const threads of processes) {
+      const [{ row }] = threads;
+      const busy = threads.filter(thread => !isIdle(thread));
+      const process = {
+        title: `Process ${pid[row]}${busy.length ? '' : ' (idle)'}`,
+        note: shortCommand(command[row]),
+        isOpen: busy.length > 0,
+        gaps: rowsOf(data.gaps).filter(
+          gap => !data.gaps.trace[gap] && data.gaps.pid[gap] === pid[row],
+        ),
+      };
+      const idlers = makeInner('Idle threads', threads.length - busy.length, false);
+
+      this.busyCount += busy.length;
+      for (const thread of [...busy, ...threads.filter(isIdle)]) {
+        const { length } = thread.lanes;
+        const isSpare = length > 0 && thread.lanes[0].isSpare;
+        const kind = isSpare ? 'Concurrent work' : 'Tasks and greenlets';
+        const title = `${kind} of thread ${tid[thread.row]}`;
+        const lanes = makeInner(title, length, isSpare || length <= MOST_OPEN_LANES);
+
+        if (isSpare) thread.lanes.sort((a, b) => ownBusyTime(b) - ownBusyTime(a));
+        thread.groups = busy.length && isIdle(thread) ? [process, idlers] : [process];
+        thread.isOpen = this.list.length === 1;
+        for (const lane of thread.lanes) lane.groups = [...thread.groups, lanes];
+        this.order.push(thread, ...thread.lanes);
+      }
     }
   }
 
   // How many of its levels are of full height.
   fullLevels(track) {
-    const folded = track.isLane ? 3 : clamp(Math.round(30 / this.threadCount), 6, 15);
+    const share = clamp(Math.round(30 / this.busyCount), 6, 15);
+    const folded = track.isLane && !track.isSpare ? 3 : track.thread.lanes[0]?.isSpare ? 6 : share;
 
     return track.isOpen ? track.levels.length : Math.min(folded, track.levels.length);
   }
@@ -133,7 +213,7 @@ class Tracks {
       this.height += height;
     };
 
-    for (const track of this.list) {
+    for (const track of this.order) {
       const isShown = track.groups.every(group => {
         if (!seen.has(group)) place(group, GROUP_HEIGHT);
         seen.add(group);
@@ -187,14 +267,32 @@ class Tracks {
     return best;
   }
 
-  // Calls `visit` for the slices of threads, which include those of their lanes.
+  // Calls `visit` for the slices of threads, which include those of their lanes, and of spare rows.
   forEachSlice(visit) {
     for (const track of this.list) {
-      if (track.isLane) continue;
+      if (track.isLane && !track.isSpare) continue;
       track.levels.forEach(({ from, to }, level) => {
         for (let slice = from; slice < to; slice++) visit(slice, track, level);
       });
     }
+  }
+
+  // The place of a coroutine's first step, in the row of the task that ran from `start` to `end`.
+  // It is that of the task if the step has been merged, and undefined if the task has no row.
+  firstStepAt(fn, start, end) {
+    const stepsAt = track =>
+      track.levels
+        .map((slices, level) => ({ track, level, slice: this.nearest(slices, start + 0.25) }))
+        .filter(({ slice }) => this.start[slice] <= start && start <= this.end[slice]);
+    const tasks = this.list
+      .filter(({ isLane, row }) => isLane && data.tracks.last[row] >= end)
+      .map(stepsAt)
+      .filter(steps => steps.length);
+
+    return (
+      tasks.flat().find(({ slice }) => data.slices.function[slice] === fn) ??
+      (tasks.length ? { track: tasks[0][0].track } : undefined)
+    );
   }
 
   laneAt(thread, slice) {
@@ -236,7 +334,7 @@ class Tracks {
     const where = [
       ['Starts at', formatMoment(this.start[slice], Math.max(length[slice] / 100, 1))],
       ['Thread', this.threadName(track.thread)],
-      lane && [this.laneKind(lane), data.tracks.name[lane.row]],
+      lane && !lane.isSpare && [this.laneKind(lane), data.tracks.name[lane.row]],
     ];
 
     if (fn[slice] === NONE)
@@ -251,9 +349,9 @@ class Tracks {
     if (frames[slice] > 1)
       return {
         heading: 'These calls',
-        title: `${formatCount(frames[slice])} short calls, merged`,
+        title: `${formatMerged(slice)}, merged`,
         facts: [
-          ['Merged', `${formatCount(frames[slice])} calls; the longest is ${name}`],
+          ['Merged', `${formatMerged(slice)}; the longest is ${name}`],
           [
             'Duration',
             `${formatSpan(length[slice] - idle[slice])} in all, ` +
@@ -263,13 +361,14 @@ class Tracks {
         ],
       };
     return {
-      heading: 'This call',
+      heading: flags[slice] & (FLAGS.resume | FLAGS.suspend) ? 'This step of a call' : 'This call',
       title: name,
-      kind: data.functions.kind[fn[slice]],
+      fn: fn[slice],
       facts: [
         ['Duration', formatSpan(length[slice])],
         ...this.valuesOf(track, slice),
         ...where,
+        flags[slice] & IDLE_FLAG && ['Idle', 'it waits for work'],
         remarks.length && ['Note', remarks.map(flag => FLAG_TEXTS[flag]).join('; ')],
       ],
     };
@@ -288,12 +387,18 @@ class Tracks {
     const { row } = track;
     const size = ['Frames', `${formatCount(frames[row])}, on ${plural(levels[row], 'level')}`];
 
+    if (track.isSpare)
+      return {
+        title: 'Work that ran beside its caller, or beside other work of that call',
+        facts: [['In calls', formatTime(running[row])], size],
+      };
     if (!track.isLane)
       return {
         title: `Thread ${this.threadName(track)}`,
         facts: [
           ['Process', pid[row]],
           ['In calls', formatTime(running[row])],
+          data.tracks.idle[row] && ['Busy', `${formatTime(busyTime(track))}; the rest is idle`],
           size,
           ...this.waits.totalsOf(track),
         ],
@@ -313,7 +418,7 @@ class Tracks {
 
   describeMark({ track, mark }) {
     return {
-      title: `Mark: ${data.marks.text[mark]}`,
+      title: `${data.marks.isLogged[mark] ? 'Log' : 'Mark'}: ${data.marks.text[mark]}`,
       facts: [
         ['At', formatMoment(data.marks.time[mark], 1000)],
         ['Thread', this.threadName(track.thread)],

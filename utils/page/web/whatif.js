@@ -105,7 +105,12 @@ class WhatIf {
         title: name[row],
         click: event => (event.detail > 1 ? this.showCall() : this.pick(row)),
       },
-      cell('div.cell.text', makeKind(kind[row]), name[row]),
+      cell(
+        'div.cell.text',
+        functionOfRanked(row) === NONE
+          ? [makeKind(kind[row]), name[row]]
+          : makeName(functionOfRanked(row)),
+      ),
       cell('div.cell', formatTime(cpu[row])),
       gains,
     );
@@ -115,7 +120,6 @@ class WhatIf {
     return {
       heading: 'The run, if this took',
       title: data.ranking.name[row],
-      kind: data.ranking.kind[row],
       facts: rowsOf(data.speedups).map(point => [
         `${data.speedups.percent[point]}% less`,
         `${formatTime(predictedTime(row, point))}, a gain of ${formatGain(gainOf(row, point))}`,
@@ -149,6 +153,7 @@ class WhatIf {
 tabs.push({
   id: 'whatif',
   title: 'What if',
+  isWide: true,
   isWanted: hasWaits,
   keys: WHATIF_KEYS,
   create: panel => new WhatIf(panel),

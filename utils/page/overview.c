@@ -1,0 +1,128 @@
+#include "utils/page/overview.h"
+
+#include "utils/base/text.h"
+#include "utils/trace/logical.h"
+
+/* The page can scroll, so it has more than a terminal. */
+#define OUTLINE_ROWS 45
+
+void overview_init(struct summary *summary, struct trace *trace, const struct filter *filter,
+		   const string_array *words)
+{
+	summary_collect(summary, trace, filter, words);
+	summary_prune(summary, OUTLINE_ROWS);
+}
+
+/* 1 + the function's row in the page, or 0 if it has none. */
+static uint32_t link_to(const struct profile *profile, uint32_t function)
+{
+	if (function == SUMMARY_NO_FUNCTION ||
+	    profile->rows[function] != profile->entries[function] ||
+	    profile->entries[function] == PROFILE_NO_ENTRY)
+		return 0;
+	return profile->rows[function] + 1;
+}
+
+static const char *name_of(const struct summary *summary, uint32_t function)
+{
+	return function == SUMMARY_NO_FUNCTION ? ""
+					       : summary->trace->functions.items[function].name;
+}
+
+static struct cell rough_cell(const struct summary *summary, struct summary_time spent)
+{
+	return NUMBER("rough", times_is_rough(&summary->times, spent.time, spent.tracer));
+}
+
+static void write_findings(struct tables *tables, const struct summary *summary,
+			   const struct profile *profile)
+{
+	array_for_each(finding, &summary->findings) {
+		AUTO_FREE byte_array words = { 0 };
+
+		array_for_each(word, &finding->command)
+			array_append(&words, *word, strlen(*word) + 1);
+
+		AUTO_FREE char *command = text_join_words((const char *)words.items, words.count);
+
+		tables_add(tables, TEXT("title", summary_finding_titles[finding->kind]),
+			   LINES("text", finding->text), TEXT("command", command),
+			   NUMBER("link", link_to(profile, finding->function)),
+			   NUMBER("causeLink", link_to(profile, finding->cause)));
+	}
+	tables_end(tables, "findings");
+}
+
+static void write_row(struct tables *tables, const struct summary *summary,
+		      const struct profile *profile, const struct summary_row *row)
+{
+	static const char *const kinds[] = { [SUMMARY_FRAME] = "frame",
+					     [SUMMARY_LIBRARY] = "library",
+					     [SUMMARY_IMPORT] = "import",
+					     [SUMMARY_REST] = "rest" };
+	AUTO_FREE char *libraries = memory_string("");
+
+	for (size_t i = 0; i < SUMMARY_LIBRARIES && row->libraries[i]; i++)
+		memory_replace(&libraries, memory_format("%s%s%s", libraries, i ? ", " : "",
+							 row->libraries[i]));
+	tables_add(tables, TEXT("kind", kinds[row->kind]), NUMBER("depth", row->depth),
+		   TEXT("name", name_of(summary, row->function)),
+		   NUMBER("link", link_to(profile, row->function)), NUMBER("calls", row->calls),
+		   NUMBER("total", row->spent.time), rough_cell(summary, row->spent),
+		   NUMBER("others", row->others), TEXT("libraries", libraries),
+		   TEXT("end", name_of(summary, row->end)),
+		   NUMBER("endLink", link_to(profile, row->end)),
+		   NUMBER("endCalls", row->end_calls));
+}
+
+static void write_functions(struct tables *tables, const char *name, const struct summary *summary,
+			    const struct profile *profile, const summary_functions *functions)
+{
+	array_for_each(item, functions)
+		tables_add(tables, TEXT("name", name_of(summary, item->function)),
+			   NUMBER("link", link_to(profile, item->function)),
+			   TEXT("waiter", name_of(summary, item->waiter)),
+			   NUMBER("waiterLink", link_to(profile, item->waiter)),
+			   NUMBER("calls", item->calls), NUMBER("total", item->spent.time),
+			   rough_cell(summary, item->spent));
+	tables_end(tables, name);
+}
+
+/* A timeline that has coroutines in steps cannot tell which of their calls took longest. */
+static void write_longest(struct tables *tables, const struct summary *summary,
+			  const struct profile *profile)
+{
+	uint64_t start, end;
+
+	array_for_each(row, &profile->stats.rows) {
+		uint32_t function = (uint32_t)(row->function - profile->trace->functions.items);
+
+		if (summary->has_awaits && row->resumes && link_to(profile, function) &&
+		    summary_find_longest(summary, function, &start, &end))
+			tables_add(tables, NUMBER("function", profile->rows[function]),
+				   NUMBER("start", start), NUMBER("end", end));
+	}
+	tables_end(tables, "longest");
+}
+
+void overview_write(struct tables *tables, const struct summary *summary,
+		    const struct profile *profile)
+{
+	if (summary->trace)
+		tables_add(tables, NUMBER("busy", summary->busy.time),
+			   NUMBER("idle", summary->idle.time), NUMBER("wall", summary->wall),
+			   NUMBER("processes", summary->processes),
+			   NUMBER("threads", summary->threads),
+			   NUMBER("hasAwaits",
+				  summary->has_awaits && logical_has_suspensions(summary->trace)),
+			   NUMBER("suspended", summary->suspensions.waiting_count),
+			   TEXT("adopted", summary->adopted ? summary->adopted : ""));
+	tables_end(tables, "summary");
+	write_findings(tables, summary, profile);
+	array_for_each(row, &summary->rows)
+		write_row(tables, summary, profile, row);
+	tables_end(tables, "outline");
+	write_longest(tables, summary, profile);
+	write_functions(tables, "leaders", summary, profile, &summary->functions);
+	write_functions(tables, "idlers", summary, profile, &summary->waits);
+}
