@@ -45,8 +45,8 @@ none of the project's code ran, the busiest package is shown in its place.
 (concurrent) _name_
 	Its calls overlap, so they add up to more than the row that they are in.
 
-A row needs 1% of the busy time. If the project's tasks were still suspended at
-the end, two lines above the tree say so.
+A row needs 1% of the busy time outside imports. If the project's tasks were still
+suspended at the end, two lines above the tree say so.
 
 # IDLE TIME
 
@@ -77,7 +77,7 @@ are judged as those above, unless the trace has coroutines.
 Each has a command that shows more, with the summary's own *-d*, filters and
 *--times*. One cause gives one finding, and there are at most three of a kind. The
 longest comes first, and imports last. Shares below leave out the libraries'
-imports, except for that of the imports.
+imports, except for those of the last two kinds.
 
 *N+1* (n+1)
 	A loop within one call of the project's function makes ten or more round

@@ -7,7 +7,7 @@
 FUZZ_RUNS_reader = 6000
 FUZZ_RUNS_planner = 3000
 SANITIZED_TESTS = cli/test_cli.py recorder/test_storage.py waits/test_whatif.py \
-	$(patsubst %,readers/test_%.py,damage filters views report)
+	$(patsubst %,readers/test_%.py,damage filters views report summary)
 
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 make_with = $(MAKE) --no-print-directory CC=clang BUILD=$(BUILD)/$(1) \

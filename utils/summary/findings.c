@@ -225,7 +225,7 @@ static void search_collections(struct search *search)
 		worst = by_caller[caller] > by_caller[worst] ? caller : worst;
 	}
 
-	double share = percent_of(sum.total, search->work);
+	double share = percent_of(sum.total, search->summary->busy.time);
 
 	if (longest < LONG_COLLECTION && (sum.total < LEAST_GC || share < GC_SHARE))
 		return;
@@ -235,7 +235,7 @@ static void search_collections(struct search *search)
 
 	findings_say(finding, "%" PRIu64 " collection%s took %s (%.0f%%)", sum.calls,
 		     sum.calls == 1 ? "" : "s", findings_time(search, sum.total, sum.tracer),
-		     percent_of(sum.total, search->summary->busy.time));
+		     share);
 	if (worst && by_caller[worst] > sum.total / 2)
 		findings_say(finding, ", mostly in %s", findings_name(search, worst));
 	if (longest >= LEAST_GC && sum.calls > 1)
@@ -342,17 +342,14 @@ void findings_collect(struct summary *summary, const struct filter *filter,
 	};
 	struct paths *paths = &summary->outline->paths;
 	AUTO_FREE uint8_t *marks = memory_zeroed(paths->tree.nodes.count, sizeof(*marks));
-	struct search search = { summary, paths, filter, words, marks, summary->busy.time };
+	struct search search = { summary, paths, filter, words, marks, summary->outline->work };
 
 	for (uint32_t at = 1; at < paths->tree.nodes.count; at++) {
 		uint32_t parent = paths_node(paths, at)->parent;
 
 		marks[at] = paths_is(paths, parent, TRAIT_IMPORT) ? NODE_IN_IMPORT : marks[parent];
 	}
-	for (size_t at = 1; at < summary->outline->tree.nodes.count; at++)
-		if (summary->outline->of_node.items[at].kind == SUMMARY_IMPORT)
-			search.work -=
-				MIN(summary->outline->tree.nodes.items[at].self, search.work);
+
 	for (size_t i = 0; i < COUNT_OF(searches); i++)
 		searches[i](&search);
 	keep_distinct(summary);

@@ -21,7 +21,7 @@ struct search {
 	const struct filter *filter;
 	const string_array *words;
 	uint8_t *marks; /* by node */
-	uint64_t work;	/* the busy time, less that of the libraries' imports */
+	uint64_t work;	/* the outline's */
 };
 
 void findings_collect(struct summary *summary, const struct filter *filter,

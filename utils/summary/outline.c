@@ -160,6 +160,10 @@ void outline_build(struct outline *outline, struct intern *strings)
 		outline->tree.nodes.items[place].self_tracer += self.tracer;
 	}
 	add_up(outline);
+	outline->work = outline->tree.nodes.items[TREE_ROOT].total;
+	for (size_t at = 1; at < outline->tree.nodes.count; at++)
+		if (outline->of_node.items[at].kind == SUMMARY_IMPORT)
+			outline->work -= MIN(outline->tree.nodes.items[at].self, outline->work);
 	tree_sort(&outline->tree);
 }
 

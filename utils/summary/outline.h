@@ -20,6 +20,7 @@ struct outline {
 	ARRAY(struct outline_node) of_node;
 	uint32_t *places; /* the outline's node for each of the paths' */
 	const char *adopted;
+	uint64_t work; /* the busy time, less that of the libraries' imports */
 };
 
 /* Fills in all the rest from `outline->paths`. */

@@ -263,8 +263,10 @@ static inline void leave(struct paths *paths, const struct walk_batch *batch,
 		return;
 	}
 	path->exits++;
-	if ((traits & TRAIT_AWAIT) && (exit->flags & (WALK_UNFINISHED | WALK_CUT_END)))
-		paths->has_open_await = true;
+	if (traits & TRAIT_AWAIT) {
+		paths->has_links = true;
+		paths->has_open_await |= exit->flags & (WALK_UNFINISHED | WALK_CUT_END);
+	}
 
 	path->raised += !!(exit->flags & WALK_RAISED);
 	if (!(exit->flags & WALK_NOT_A_CALL) && node->parent != TREE_ROOT)
@@ -297,6 +299,7 @@ static void add_batch(void *sum, const struct walk_batch *batch)
 
 	if (!paths->threads.count || *array_last(&paths->threads) != thread)
 		*array_add(&paths->threads) = thread;
+	paths->has_links |= batch->runner != batch->thread;
 	paths->first = MIN(paths->first, batch->events[0].time);
 	paths->last = MAX(paths->last, batch->events[batch->count - 1].time);
 	walk_for_each(event, batch) {
@@ -362,6 +365,7 @@ static void merge_part(void *into, const void *from)
 	array_append(&whole->threads, part->threads.items, part->threads.count);
 	whole->first = MIN(whole->first, part->first);
 	whole->last = MAX(whole->last, part->last);
+	whole->has_links |= part->has_links;
 	whole->has_open_await |= part->has_open_await;
 }
 

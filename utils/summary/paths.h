@@ -92,6 +92,7 @@ struct paths {
 
 	uint64_t first; /* the times of the first and last events */
 	uint64_t last;
+	bool has_links;	      /* there was an await, or work that was handed on */
 	bool has_open_await;  /* a task was left waiting */
 	number_array threads; /* indexes of those that had events, in order and perhaps repeated */
 

@@ -1,7 +1,10 @@
 /* Chooses which of the outline's nodes get a row. */
 #include "utils/summary/runs.h"
 
-/* In percent of the busy time: what earns a row, and what earns one for siblings together. */
+/*
+ * What earns a row, and what earns one for siblings together. These are percentages of the time
+ * outside imports, so that a slow start does not crowd out the rest.
+ */
 #define LEAST_SHARE 1
 #define LEAST_REST 3
 
@@ -164,7 +167,7 @@ void summary_prune(struct summary *summary, size_t rows)
 	struct pruning pruning = {
 		summary->outline,
 		tree->nodes.items,
-		.percent = MAX(summary->busy.time / 100, 1),
+		.percent = MAX(MAX(summary->outline->work, summary->busy.time / 4) / 100, 1),
 		.ranks = memory_zeroed(tree->nodes.count, sizeof(*pruning.ranks)),
 	};
 

@@ -89,7 +89,7 @@ static void name_libraries(struct summary *summary, struct summary_row *row, uin
 		if (intern_add_new(&seen, &first, sizeof(first)))
 			*array_add(&packages) = first;
 	}
-	if (!first) {
+	if (!packages.count) {
 		row->libraries[0] = outline_package(&summary->trace->functions.items[row->function],
 						    &summary->strings);
 	} else if (row->depth) {

@@ -181,7 +181,7 @@ static bool *find_recursive(const struct paths *paths)
 	tree_for_each(at, depth, &paths->tree) {
 		uint32_t function = paths_node(paths, at)->function, last = depths[function];
 
-		if (last && last < depth && stack.items[last] == function)
+		if (last && last < depth && *array_at(&stack, last) == function)
 			is_recursive[function] = true;
 		*array_at(&stack, depth) = function;
 		depths[function] = depth;

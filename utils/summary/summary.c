@@ -92,7 +92,7 @@ static void list_waits(struct summary *summary)
 			wait_of[at] = (uint32_t)(wait - waits.items);
 		}
 
-		struct summary_function *wait = &waits.items[wait_of[at]];
+		struct summary_function *wait = map_item(&waits, wait_of[at]);
 		uint64_t tracer = node->self_tracer - outline_busy_self(paths, at).tracer;
 
 		/* A library's idle task says nothing that its loop's idle time does not. */
@@ -134,9 +134,10 @@ void summary_collect(struct summary *summary, struct trace *trace, const struct 
 	*summary = (struct summary){ trace, times_of(trace, filter->is_net, 0, 0),
 				     .outline = outline };
 	logical.awaits |= logical_is_of_use(trace) && logical_load(trace, &unused);
-	summary->has_awaits = logical.awaits && trace->await_function;
+
 	summary->lacks_awaits = !logical.awaits && logical_has_suspensions(trace);
 	paths_collect(paths, trace, &logical);
+	summary->has_awaits = paths->has_links;
 	if (paths->has_open_await)
 		suspensions_find(&summary->suspensions, trace, filter);
 	outline_build(outline, &summary->strings);

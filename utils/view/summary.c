@@ -75,7 +75,12 @@ static void print_command(struct printer *printer)
 	for (const char *c = command; *c && *c != ' ' && *c != '\''; c++)
 		command = *c == '/' ? c + 1 : command;
 
-	AUTO_FREE char *title = fit(printer, command, printer->columns);
+	size_t length = strcspn(command, " ");
+	AUTO_FREE char *word = memory_format("%.*s", (int)length, command);
+	AUTO_FREE char *program = fit(printer, word, printer->columns / 2);
+	AUTO_FREE char *rest = fit(printer, command + length + !!command[length],
+				   printer->columns - width_of(program) - 1);
+	AUTO_FREE char *title = memory_format("%s%s%s", program, *rest ? " " : "", rest);
 
 	if (printer->table.format == VIEW_MARKDOWN) {
 		output_string(out, "### ");
@@ -94,15 +99,15 @@ static bool has_idle(const struct summary *summary)
 static void print_heading(struct printer *printer)
 {
 	const struct summary *summary = printer->summary;
-	AUTO_FREE char *processes = memory_format(" of %u processes", summary->processes);
-	AUTO_FREE char *idle = memory_format(" and idle %s", spell(printer, summary->idle).text);
-	bool are_summed = summary->threads > 1 || summary->has_awaits;
+	AUTO_FREE char *processes = memory_format(" in %u processes", summary->processes);
+	AUTO_FREE char *idle =
+		has_idle(summary) ? memory_format(", idle %s", spell(printer, summary->idle).text)
+				  : NULL;
 	AUTO_FREE char *totals = memory_format(
-		"%s, %" PRIu64 " call%s in %u thread%s%s; busy %s%s%s",
-		units_time(summary->wall).text, summary->calls, plural(summary->calls, "s"),
-		summary->threads, plural(summary->threads, "s"),
-		summary->processes > 1 ? processes : "", spell(printer, summary->busy).text,
-		has_idle(summary) ? idle : "", are_summed ? " in all" : "");
+		"%s, %" PRIu64 " call%s; %u thread%s%s: busy %s%s", units_time(summary->wall).text,
+		summary->calls, plural(summary->calls, "s"), summary->threads,
+		plural(summary->threads, "s"), summary->processes > 1 ? processes : "",
+		spell(printer, summary->busy).text, idle ? idle : "");
 	struct table *table = &printer->table;
 
 	print_command(printer);
