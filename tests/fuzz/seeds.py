@@ -1,5 +1,6 @@
 """Writes the fuzzers' first inputs into FOLDER/reader and FOLDER/planner."""
 
+import random
 import struct
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from forge import CALL, EPOCH, INHERIT, PID, RAISE, RESUME, RETURN, SUSPEND, eve
 
 # The kinds of part in reader.c
 HEADER, EVENTS, CONTROL, LOG_1, LOG_2, LOG_3, RING_1, RING_2, CHUNK, OPTIONS = range(10)
+
+CHANCE = random.Random(1)
 
 
 def part(kind, data):
@@ -162,8 +165,11 @@ def trace_with_sites():
     return part(HEADER, header) + part(CONTROL, forge.control()) + process + chunk(events)
 
 
-def trace_with_links():
-    """A task awaits a job, a greenlet, a coroutine that is driven by hand, and a cancelled task."""
+def trace_with_links(changes=0):
+    """A task awaits a job, a greenlet, a coroutine that is driven by hand, and a cancelled task.
+
+    Each change repeats, drops or moves some steps, which a fuzzer of bytes rarely does.
+    """
     give, take, identity, task, greenlet = 7, 8, 9, 11, 12
     f, g, run, submit, switch, items = range(1, 7)
     steps = [(CALL, f), (forge.NOTE, give, 1), (CALL, g), (task, 1), (forge.NOTE, give, 2)]
@@ -176,6 +182,9 @@ def trace_with_links():
     steps += [(RESUME, g), (task, 2), (RAISE, 0), (RESUME, g), (task, 2), (RAISE, 0)]
     steps += [(RESUME, g), (task, 1), (RESUME, items), (RESUME, g), (RETURN, 0), (SUSPEND, 0)]
     steps += [(RETURN, 0), (RESUME, g), (forge.NOTE, identity, 2**31), (SUSPEND, 0), (RETURN, 0)]
+    for _ in range(changes):
+        at, start = CHANCE.randrange(len(steps)), CHANCE.randrange(len(steps))
+        steps[at : at + CHANCE.randrange(3)] = steps[start : start + CHANCE.randrange(6)]
     first = [event(*(*step, 10 + 4 * n)[:3]) for n, step in enumerate(steps)]
     second = [event(forge.NOTE, take, 4), event(CALL, run, 60), event(CALL, f, 62)]
     second += [event(RETURN, 0, 150), event(RETURN, 0, 152)]
@@ -196,10 +205,10 @@ def trace_with_links():
 
 
 def reader_seeds():
-    for choice in range(24):
+    for choice in range(300):
         limits = [choice % 4, 9 * (choice % 5 == 1), 20 * (choice % 7 == 2), 90 * (choice % 2)]
-        options = bytes([0, 0, 0, choice << 2, *limits, 0, choice % 3])
-        yield part(OPTIONS, options) + trace_with_links() + bytes(choice % 3)
+        options = bytes([0, 0, 0, choice % 64 << 2, *limits, 0, choice % 3])
+        yield part(OPTIONS, options) + trace_with_links(choice // 12 % 25) + bytes(choice % 3)
     for choice in range(64):
         yield part(OPTIONS, bytes([0, 0, 0, choice << 2])) + trace_with_sites()
     for choice in range(4):

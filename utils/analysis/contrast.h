@@ -17,7 +17,7 @@ struct contrast_row {
 	uint64_t calls;
 	uint64_t typical_time;
 	double typical_calls;
-	int64_t own_extra; /* of the difference, the part that no row beneath it has */
+	double own_extra; /* of the difference, the part that no row beneath it has */
 };
 
 struct contrast {
@@ -25,9 +25,9 @@ struct contrast {
 	uint32_t cause;			 /* the row with most `own_extra` */
 };
 
-static inline int64_t contrast_extra(const struct contrast_row *row)
+static inline double contrast_extra(const struct contrast_row *row)
 {
-	return (int64_t)(row->time - row->typical_time);
+	return (double)row->time - (double)row->typical_time;
 }
 
 /* `slowest` has a call, and was collected with this filter. */

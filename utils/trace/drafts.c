@@ -39,7 +39,8 @@ static void give_number(struct drafts *drafts, struct strand *strand)
 	*array_add(&logical->strands) = (struct logical_strand){ .key = strand->key,
 								 .start = strand->start,
 								 .thread = drafts->thread };
-	*array_add(&drafts->origins) = (struct origin){ strand->ticket, given ? *given : 0, 0, 0 };
+	*array_add(&drafts->origins) =
+		(struct origin){ .ticket = strand->ticket, .given = given ? *given : 0 };
 
 	/* A coroutine's ticket is its address, which another may get. */
 	if (strand_kind(strand) == STRAND_COROUTINE) {

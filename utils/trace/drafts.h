@@ -36,6 +36,7 @@ struct origin {
 	uint32_t given;	 /* the innermost anchor at its hand-off */
 	uint32_t ran_in; /* the same where it first ran, if its hand-off was not known by then */
 	uint32_t host;
+	bool is_placed;
 };
 
 struct drafts {
@@ -43,6 +44,7 @@ struct drafts {
 	const uint16_t *roles;
 	uint32_t thread; /* the index of the one in hand */
 	struct pace pace;
+	uint64_t slack;	       /* how stale a reading of the clock may be */
 	uint32_t first_strand; /* of the process */
 
 	ARRAY(struct anchor) anchors;
@@ -127,4 +129,4 @@ void drafts_take_back(struct drafts *drafts, struct strand *outer, struct strand
 void drafts_give(struct drafts *drafts, struct strand *strand, uint32_t ticket);
 
 /* Once all the threads of the process are stitched: adds a nest for each of their strands. */
-void hosts_find(struct drafts *drafts, uint64_t slack);
+void hosts_find(struct drafts *drafts);

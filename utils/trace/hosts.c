@@ -9,18 +9,29 @@ static struct origin *origin_of(const struct drafts *drafts, uint32_t strand)
 	return &drafts->origins.items[strand - drafts->first_strand];
 }
 
-/* Goes outwards from an anchor, and on through its strand's host, to one that lasts until `end`. */
-static uint32_t find_lasting(const struct drafts *drafts, uint32_t at, uint32_t strand,
-			     uint64_t end)
+/*
+ * Goes outwards from an anchor, and on through its strand's host, to one that lasts until `end`.
+ * Only a strand that has its own place may host, so that none comes to lie inside itself.
+ */
+static uint32_t find_lasting(const struct drafts *drafts, uint32_t at, uint64_t end)
 {
-	for (size_t steps = 0; at && steps < drafts->anchors.count; steps++) {
+	while (at) {
 		const struct anchor *anchor = &drafts->anchors.items[at];
+		const struct origin *origin = origin_of(drafts, anchor->strand);
 
-		if (anchor->end >= end && anchor->strand != strand)
+		if (!origin->is_placed)
+			break;
+		if (anchor->end >= end)
 			return at;
-		at = anchor->parent ? anchor->parent : origin_of(drafts, anchor->strand)->host;
+		at = anchor->parent ? anchor->parent : origin->host;
 	}
 	return 0;
+}
+
+/* Two threads' readings of a sampled clock may be out of order by `drafts->slack`. */
+static uint64_t slack_of(const struct drafts *drafts, const struct logical_strand *strand)
+{
+	return strand->key >> 32 == STRAND_JOB ? MIN(drafts->slack, strand->start) : 0;
 }
 
 static int compare_awaits(const void *left, const void *right)
@@ -54,20 +65,20 @@ static const struct anchored_await *find_await(const struct drafts *drafts, uint
 }
 
 /* `covered` is left as the start of the <await>, or as its end where there is none. */
-static struct logical_nest find_nest(const struct drafts *drafts, uint32_t number, uint64_t slack)
+static struct logical_nest find_nest(const struct drafts *drafts, uint32_t number)
 {
 	const struct logical *logical = drafts->logical;
 	const struct logical_strand *strand = &logical->strands.items[number];
 	struct origin *origin = origin_of(drafts, number);
 	const uint32_t *given = map_find(&drafts->tickets, &origin->ticket, sizeof(origin->ticket));
+	uint64_t slack = slack_of(drafts, strand);
 
-	/* Two threads' readings of a sampled clock may be out of order. */
-	slack = strand->key >> 32 == STRAND_JOB ? MIN(slack, strand->end) : 0;
 	if (!origin->given && origin->ticket && given)
 		origin->given = *given;
-	origin->host = find_lasting(drafts, origin->given, number, strand->end - slack);
+	origin->host = find_lasting(drafts, origin->given, strand->end - slack);
 	if (!origin->host)
-		origin->host = find_lasting(drafts, origin->ran_in, number, strand->end);
+		origin->host = find_lasting(drafts, origin->ran_in, strand->end);
+	origin->is_placed = true;
 	if (!origin->host)
 		return (struct logical_nest){
 			logical->of_thread[strand->thread], number, UINT64_MAX, strand->start, 0, 0
@@ -117,29 +128,37 @@ static void finish_nests(struct logical *logical, size_t first)
 	}
 }
 
-static int compare_starts(const void *left, const void *right, void *strands)
+static uint64_t latest_start(const struct drafts *drafts, uint32_t number)
 {
-	const struct logical_strand *items = strands;
-	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	const struct logical_strand *strand = &drafts->logical->strands.items[number];
 
-	return items[a].start != items[b].start ? ORDER(items[a].start, items[b].start)
-						: ORDER(a, b);
+	return strand->start + slack_of(drafts, strand);
 }
 
-void hosts_find(struct drafts *drafts, uint64_t slack)
+static int compare_starts(const void *left, const void *right, void *drafts)
+{
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	int order = ORDER(latest_start(drafts, a), latest_start(drafts, b));
+
+	return order ? order : ORDER(a, b);
+}
+
+void hosts_find(struct drafts *drafts)
 {
 	struct logical *logical = drafts->logical;
 	size_t first_nest = logical->nests.count;
 	AUTO_FREE number_array order = { 0 };
 
 	for (uint32_t i = drafts->first_strand; i < logical->strands.count; i++)
-		if (logical->strands.items[i].key >> 32 != STRAND_THREAD)
+		if (logical->strands.items[i].key >> 32 == STRAND_THREAD)
+			origin_of(drafts, i)->is_placed = true;
+		else
 			*array_add(&order) = i;
 
 	/* A strand's host is found after that of the strand which made it. */
-	array_sort_with(&order, compare_starts, logical->strands.items);
+	array_sort_with(&order, compare_starts, drafts);
 	array_sort(&drafts->awaits, compare_awaits);
 	array_for_each(number, &order)
-		*array_add(&logical->nests) = find_nest(drafts, *number, slack);
+		*array_add(&logical->nests) = find_nest(drafts, *number);
 	finish_nests(logical, first_nest);
 }

@@ -67,7 +67,8 @@ static void read_process(struct trace *trace, const uint16_t *roles, const uint3
 		stitch_thread(&pool, &trace->threads.items[threads[i]], roles,
 			      &(struct stitch_follower){ .drafts = &drafts });
 	}
-	hosts_find(&drafts, 2 * ((period << 32) / MAX(trace->tick_scale, 1)));
+	drafts.slack = 2 * ((period << 32) / MAX(trace->tick_scale, 1));
+	hosts_find(&drafts);
 }
 
 static void read_processes(struct trace *trace)

@@ -61,10 +61,13 @@ static inline struct strand_call *stitcher_call(const struct slot *slot)
 		       : NULL;
 }
 
+/* Where a new call goes. Only in a damaged trace does a strand end while it has frames. */
 static inline struct strand *stitcher_current(const struct stitcher *stitcher)
 {
-	return stitcher->stack.count ? array_last(&stitcher->stack)->strand
-				     : stitcher->running->home.strand;
+	struct strand *strand = stitcher->stack.count ? array_last(&stitcher->stack)->strand
+						      : stitcher->running->home.strand;
+
+	return strand->is_open ? strand : stitcher->own;
 }
 
 /* strands.c: the life of strands and their calls. */

@@ -1,6 +1,7 @@
 #include "utils/view/slowest.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "utils/view/terminal.h"
 #include "utils/view/wall_clock.h"
@@ -111,7 +112,6 @@ static void add_difference(struct view *view, const struct contrast_row *row)
 {
 	struct table *table = &view->table;
 	bool compares = view->slowest->typical.count > 0;
-	int64_t extra = contrast_extra(row);
 	char calls[32];
 
 	snprintf(calls, sizeof(calls), row->typical_calls < 100 ? "%.3g" : "%.0f",
@@ -120,7 +120,7 @@ static void add_difference(struct view *view, const struct contrast_row *row)
 	table_add(table, "depth", NULL, COLUMN_COUNT, row->depth);
 	table_add(table, "skipped", NULL, COLUMN_COUNT, row->skipped);
 	table_add(table, NULL, compares ? "Extra" : NULL, COLUMN_TIME,
-		  extra > 0 ? (uint64_t)extra : 0, .worth = TABLE_ESSENTIAL);
+		  row->time - MIN(row->typical_time, row->time), .worth = TABLE_ESSENTIAL);
 	table_add(table, "elapsed_ns", "Slowest", COLUMN_TIME, row->time,
 		  .worth = compares ? 1 : TABLE_ESSENTIAL);
 	table_add(table, "typical_elapsed_ns", compares ? "Typical" : NULL, COLUMN_TIME,
@@ -160,7 +160,8 @@ static void print_cause(const struct view *view)
 		callee && callee->site ? &view->trace->sites.items[callee->site] : NULL;
 
 	output_format(out, "\n# %s of the difference is %s ",
-		      units_time((uint64_t)cause->own_extra).text, awaits ? "awaiting in" : "in");
+		      units_time((uint64_t)MIN(cause->own_extra, 0x1p63)).text,
+		      awaits ? "awaiting in" : "in");
 	format_name(out, function_at(view, named->function));
 	if (!function_at(view, own->function)->is_own) {
 		output_string(out, "\n");
