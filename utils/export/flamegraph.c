@@ -80,7 +80,20 @@ struct flamegraph {
 	uint32_t rows;
 	uint32_t top; /* of the first row */
 	size_t left_out;
+	uint64_t *widths; /* by node */
 };
+
+/* In the logical tree, children may take longer than their parent. Their self times always fit. */
+static uint64_t *find_widths(const struct tree *tree)
+{
+	uint64_t *widths = memory_zeroed(tree->nodes.count, sizeof(*widths));
+
+	for (size_t i = tree->nodes.count; i-- > 1;) {
+		widths[i] += tree->nodes.items[i].self;
+		widths[tree->nodes.items[i].parent] += widths[i];
+	}
+	return widths;
+}
 
 static void lay_out(struct flamegraph *graph, const struct tree *tree)
 {
@@ -92,8 +105,8 @@ static void lay_out(struct flamegraph *graph, const struct tree *tree)
 
 		/* That of a parent moves on to where its next child starts. */
 		starts[at] = starts[node->parent];
-		starts[node->parent] += node->total;
-		if ((double)node->total * THINNEST < graph->whole) {
+		starts[node->parent] += graph->widths[at];
+		if ((double)graph->widths[at] * THINNEST < graph->whole) {
 			graph->left_out += !node->folded;
 			continue;
 		}
@@ -126,7 +139,7 @@ static void put_frame(const struct flamegraph *graph, const struct frame *frame,
 	const struct tree_node *node = &graph->nodes[frame->node];
 	const struct function *function = &graph->trace->functions.items[node->function];
 	bool is_root = frame->node == TREE_ROOT;
-	double share = is_root ? 100 : 100 * (double)node->total / graph->whole;
+	double share = is_root ? 100 : 100 * (double)graph->widths[frame->node] / graph->whole;
 
 	output_format(out,
 		      "<svg class=\"frame%s\" x=\"%.7f%%\" y=\"%u\" width=\"%.7f%%\" height=\"%u\" "
@@ -208,6 +221,7 @@ static void write_flamegraph(struct export_job *job, struct tree *tree)
 		.out = job->out,
 		.trace = job->trace,
 		.nodes = tree->nodes.items,
+		.widths = find_widths(tree),
 		.whole = fmax(1, (double)tree->nodes.items[TREE_ROOT].total),
 	};
 
@@ -225,6 +239,7 @@ static void write_flamegraph(struct export_job *job, struct tree *tree)
 	output_string(job->out, "</svg>\n");
 	labels_free(labels);
 	free(graph.frames.items);
+	free(graph.widths);
 }
 
 const struct export_format flamegraph_format = {

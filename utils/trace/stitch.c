@@ -38,6 +38,8 @@ static inline struct strand *drop_slot(struct stitcher *stitcher)
 
 static void return_to(struct stitcher *stitcher, struct strand *outer, struct strand *left)
 {
+	if (left == stitcher->own)
+		return;
 	if (!left->calls.count)
 		strands_end(stitcher, left, EVENT_RETURN, outer);
 	else if (stitcher->follower.drafts)
