@@ -9,6 +9,7 @@
 
 #include "tests/fuzz/fuzz.h"
 #include "utils/analysis/elapsed.h"
+#include "utils/analysis/imports.h"
 #include "utils/base/file.h"
 #include "utils/export/export.h"
 #include "utils/format/checksum.h"
@@ -20,6 +21,7 @@
 #include "utils/trace/logical.h"
 #include "utils/trace/walk.h"
 #include "utils/view/annotate.h"
+#include "utils/view/graph.h"
 #include "utils/view/info.h"
 #include "utils/view/replay.h"
 #include "utils/view/report.h"
@@ -399,12 +401,28 @@ static void print_summary(struct output *out, struct trace *trace, const struct 
 	out->columns = 0;
 }
 
+static void print_on_terminal(struct output *out, struct trace *trace, const struct filter *filter,
+			      size_t choice)
+{
+	AUTO(stats_free) struct stats stats = { 0 };
+	AUTO(tree_free) struct tree tree = { 0 };
+	struct import_findings findings;
+
+	out->columns = 1 + 2 * choice;
+	imports_collect(&stats, &findings, trace, filter, NULL);
+	report_print(out, trace, &stats, VIEW_TEXT, 0);
+	graph_collect(&tree, trace, filter,
+		      &(struct graph_options){ .fold_recursion = choice % 2 });
+	graph_print(out, trace, &tree, (struct graph_style){ .min_share = GRAPH_ANY_SHARE });
+	out->columns = 0;
+}
+
 /* One command for each input keeps the runs short. */
 static void print(struct trace *trace, const struct filter *filter, const struct options *options)
 {
 	static struct output out;
 	size_t choice = options->flags >> 2;
-	const struct replay_options replay = { .source = true };
+	const struct replay_options replay = { .source = true, .timestamps = choice / 8 % 2 };
 	size_t variant = choice / 4;
 	struct stats stats;
 
@@ -436,6 +454,7 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 	print_lines(&out, trace, filter, choice);
 	print_summary(&out, trace, filter, choice);
 	print_slowest(&out, trace, filter, choice);
+	print_on_terminal(&out, trace, filter, choice);
 	output_flush(&out);
 	REQUIRE(!out.error);
 }

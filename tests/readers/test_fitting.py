@@ -64,6 +64,31 @@ def test_names_lose_their_middle_and_paths_their_folders():
     assert "django...For" in "\n".join(screen("report", columns=94, LC_ALL="C"))
 
 
+def test_a_remark_and_outer_calls_give_way_to_the_name():
+    for directory, count in (("after", 2), ("xtrace.data", 1)):
+        inner = call("shop.db.query", MS, *[call("shop.db.connect", MS)] * count)
+        twins = [call("shop.payments.cards.authorize", MS, file=FILE, line=n) for n in (1, 2)]
+        tell([call(LONG, MS, call(LONG + "2", MS, inner, *twins))], directory=directory)
+    assert " " * 12 + "… > shop.db.query > shop.db.connect" in screen(
+        "diff", "xtrace.data", "after", columns=60
+    )
+    assert (
+        sum(
+            line.endswith(" shop.payments.cards.authorize …")
+            for line in screen("report", columns=55)
+        )
+        == 2
+    )
+
+
+def test_waits_keeps_the_states_with_most_time(python):
+    source = "import select, time\ntime.sleep(0.001); select.select([], [], [], 0.3)"
+    record_python(python, source, "--waits")
+    threads = json.loads(Trace().read("waits", "--format=json"))["threads"]
+    most = max("running io sleep preempted other".split(), key=lambda s: threads[0][f"{s}_ns"])
+    assert most.upper() in heading(screen("waits", columns=40))
+
+
 def test_a_pipe_and_a_wide_terminal_get_everything():
     tell_of_shop()
     assert screen("report", columns=200) == Trace().read("report").splitlines()

@@ -33,7 +33,7 @@ static void simplify(char *to, const char *text, const char *dropped)
 	char *at = to;
 
 	for (; *text && at < to + NEAREST_LONGEST; text++) {
-		char c = strchr(":/", *text) ? '.' : (char)tolower((unsigned char)*text);
+		char c = (char)(strchr(":/", *text) ? '.' : tolower((unsigned char)*text));
 
 		if (!strchr(dropped, c) && (c != '.' || (at > to && at[-1] != '.')))
 			*at++ = c;
@@ -135,7 +135,7 @@ static int compare_names(const void *left, const void *right)
 void nearest_offer(struct nearest *nearest, const char *name, bool is_favoured)
 {
 	struct nearest_name *added = &nearest->best[nearest->count];
-	char simple[NEAREST_LONGEST + 1];
+	char simple[NEAREST_LONGEST + 1] = "";
 
 	if (strlen(name) > NEAREST_LONGEST)
 		return;
@@ -148,8 +148,12 @@ void nearest_offer(struct nearest *nearest, const char *name, bool is_favoured)
 		return;
 
 	unsigned distance = count_typos(nearest->wanted, simple, PLACE_WHOLE, FAR);
+	unsigned unshared = NEAREST_LONGEST;
 
-	added->rank = (is_favoured ? 0 : FAR) + distance;
+	/* The right start counts for more than the right length. */
+	for (size_t i = 0; simple[i] && simple[i] == nearest->wanted[i]; i++)
+		unshared--;
+	added->rank = (is_favoured ? 0 : 2 * FAR) + 2 * unshared + distance;
 	stpcpy(added->text, name);
 	qsort(nearest->best, nearest->count + 1, sizeof(*added), compare_names);
 	nearest->count += nearest->count < NEAREST_SHOWN;

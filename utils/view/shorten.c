@@ -6,6 +6,7 @@
 
 /* One of several names on a line is not cut to less, as it could no longer be told from others. */
 #define SHORTEST_NAME 24
+#define SHORTEST_REMARK 16
 
 /* A character or a colour sequence. */
 struct glyph {
@@ -153,31 +154,90 @@ static size_t find_longest(const struct line *line, size_t room, size_t excess)
 	return longest;
 }
 
-static void cut_to_fit(struct line *line, size_t room)
+static void cut_paths(struct line *line, size_t excess)
 {
-	size_t excess = excess_of(line, room);
-
 	for_each_word(word, end, line) {
-		if (!excess || find(word, end, '/') == end)
-			continue;
-
 		size_t before = width_of(line, word, end);
 
 		cut_folders(line, word, end, excess);
 		excess -= MIN(excess, before - width_of(line, word, end));
 	}
-	if (!excess)
+}
+
+/* The next space that is followed by this character, in any colour, or else `to`. */
+static struct glyph *find_spaced(struct glyph *from, struct glyph *to, char wanted)
+{
+	for (; (from = find(from, to, ' ')) + 2 < to; from++)
+		if (*from[1 + (*from[1].bytes == '\033')].bytes == wanted)
+			return from;
+	return to;
+}
+
+/* Where a closing remark such as " (by shop.db)" begins, or else `to`. */
+static struct glyph *find_remark(struct glyph *from, struct glyph *to)
+{
+	const struct glyph *end = to;
+
+	while (end > from && !end[-1].width)
+		end--;
+	return end > from && *end[-1].bytes == ')' ? find_spaced(from, to, '(') : to;
+}
+
+/* Cuts the outer calls of a line such as "a > b > c", and returns where the rest begins. */
+static struct glyph *cut_callers(const struct line *line, struct glyph *from, struct glyph *to,
+				 size_t room)
+{
+	struct glyph *first = from, *rest = from;
+	size_t width = width_of(line, from, to);
+
+	while (first < to && (*first->bytes == ' ' || !first->width))
+		first++;
+	for (struct glyph *arrow; width + line->ellipsis_width > room &&
+				  (arrow = find_spaced(MAX(rest, first), to, '>')) < to;) {
+		width -= width_of(line, rest == from ? first : rest - 1, arrow);
+		rest = arrow + 1;
+	}
+	if (rest == from)
+		return from;
+	cut(first, rest - 1);
+	return rest + 2;
+}
+
+/* For a line whose names cannot all be shortened enough: the one that matters gets the room. */
+static void cut_to_name(const struct line *line, struct glyph *remark, size_t room)
+{
+	struct glyph *first = line->glyphs.items, *end = first + line->glyphs.count;
+	size_t used = width_of(line, first, remark);
+
+	if (remark < end && used + SHORTEST_REMARK <= room) {
+		cut_middle(line, remark + 1, end, room - used - 1);
 		return;
+	}
+	cut(remark + (remark < end), end);
+	room -= MIN(room, width_of(line, remark, end));
 
-	size_t longest = find_longest(line, room, excess);
+	struct glyph *name = cut_callers(line, first, remark, room);
 
-	for_each_word(word, end, line)
-		cut_middle(line, word, end, longest);
+	cut_middle(line, name, remark, room - MIN(room, width_of(line, first, name)));
+}
+
+static void cut_to_fit(struct line *line, size_t room)
+{
+	struct glyph *first = line->glyphs.items;
+	struct glyph *remark = find_remark(first, first + line->glyphs.count);
+
+	cut_paths(line, excess_of(line, room));
+	if (width_of(line, first, remark) + line->ellipsis_width > room && excess_of(line, room)) {
+		size_t longest = find_longest(line, room, excess_of(line, room));
+
+		for_each_word(word, end, line)
+			cut_middle(line, word, end, longest);
+	}
 	if (!excess_of(line, room))
 		return;
 	array_for_each(glyph, &line->glyphs)
 		glyph->is_cut = false;
-	cut_middle(line, line->glyphs.items, line->glyphs.items + line->glyphs.count, room);
+	cut_to_name(line, remark, room);
 }
 
 void shorten_line(struct output *out, const char *text, size_t size, size_t room)

@@ -10,8 +10,9 @@
 size_t shorten_measure(const char *text, size_t size);
 
 /*
- * Writes one line in at most `room` columns. It gives up a path's folders first, then the middle of
- * the longest names, and last the middle of the line.
+ * Writes one line in at most `room` columns. It gives up a path's folders first, and then the
+ * middle of the longest names. A closing remark in brackets gives way to the name before it, and
+ * the outer calls of "a > b > c" to the inner ones.
  */
 void shorten_line(struct output *out, const char *text, size_t size, size_t room);
 

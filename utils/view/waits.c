@@ -22,6 +22,7 @@ struct printer {
 	const struct trace *trace;
 	const struct waits_options *options;
 	bool is_shown[WAIT_STATES]; /* in text, which states have a column */
+	uint64_t sums[WAIT_STATES]; /* of all threads; a narrow terminal keeps the largest */
 };
 
 struct ordered {
@@ -115,9 +116,20 @@ static order order_threads(const struct printer *printer, const state_rows *rows
 	return sorted;
 }
 
-static void add_time(struct table *table, const char *key, const char *heading, uint64_t time)
+static void add_time(struct table *table, const char *key, const char *heading, uint64_t time,
+		     int worth)
 {
-	table_add(table, key, heading, COLUMN_SHORT_TIME, time, .shown = time ? NULL : "-");
+	table_add(table, key, heading, COLUMN_SHORT_TIME, time, .worth = worth,
+		  .shown = time ? NULL : "-");
+}
+
+static int worth_of(const struct printer *printer, size_t state)
+{
+	int smaller = 0;
+
+	for (size_t i = 0; i < WAIT_STATES; i++)
+		smaller += printer->sums[i] < printer->sums[state];
+	return smaller;
 }
 
 static void add_times(const struct printer *printer, const char *heading,
@@ -125,11 +137,11 @@ static void add_times(const struct printer *printer, const char *heading,
 {
 	char key[32];
 
-	add_time(printer->table, "total_ns", heading, states_total(times));
+	add_time(printer->table, "total_ns", heading, states_total(times), TABLE_ESSENTIAL);
 	for (size_t i = 0; i < WAIT_STATES; i++) {
 		stpcpy(stpcpy(key, wait_state_keys[i]), "_ns");
 		add_time(printer->table, key, printer->is_shown[i] ? wait_state_keys[i] : NULL,
-			 times->of[i]);
+			 times->of[i], worth_of(printer, i));
 	}
 }
 
@@ -202,8 +214,8 @@ static void print_holders(const struct printer *printer, const state_rows *rows,
 			format_json_function(printer->json, printer->trace, row->index);
 		table_add(table, "held", NULL, COLUMN_TEXT,
 			  .text = clock == HELD_GIL ? "gil" : "lock");
-		add_time(table, "waited_ns", "Total", row->total.of[clock]);
-		add_time(table, "self_waited_ns", "Self", row->self.of[clock]);
+		add_time(table, "waited_ns", "Total", row->total.of[clock], TABLE_ESSENTIAL);
+		add_time(table, "self_waited_ns", "Self", row->self.of[clock], 0);
 		if (table_open_cell(table, title))
 			format_name(table->out, &printer->trace->functions.items[row->index]);
 	}
@@ -230,8 +242,10 @@ static void print_states(struct printer *printer, const struct states *states)
 	printer->is_shown[STATE_RUNNING] = true;
 	array_for_each(row, &states->threads) {
 		has_switches &= printer->waits->threads[row->index].has_switches;
-		for (size_t i = 0; i < WAIT_STATES; i++)
+		for (size_t i = 0; i < WAIT_STATES; i++) {
 			printer->is_shown[i] |= row->total.of[i] > 0;
+			printer->sums[i] += row->total.of[i];
+		}
 	}
 	print_threads(printer, &states->threads);
 	print_functions(printer, &states->functions);
@@ -291,10 +305,11 @@ static void add_step(const struct printer *printer, const struct critical *criti
 		json_bool(json, "shared", step->is_shared);
 	}
 	table_add(table, "start_ns", "From", COLUMN_SHORT_TIME, step->start);
-	add_time(table, "end_ns", "To", step->end);
+	add_time(table, "end_ns", "To", step->end, -1);
 	add_times(printer, "Time", &step->times);
 	table_add(table, NULL, "Share", COLUMN_PERCENT, .percent = share);
-	table_add(table, NULL, "Mostly", COLUMN_TEXT, .text = wait_state_keys[most], .width = -9);
+	table_add(table, NULL, "Mostly", COLUMN_TEXT, .text = wait_state_keys[most], .width = -9,
+		  .worth = 1);
 	table_add(table, NULL, "Thread", COLUMN_TEXT, .text = actor_label(&thread->of_thread).text,
 		  .width = 8, .after = step->is_shared ? "+" : NULL);
 	if (table_open_cell(table, "Calls"))
