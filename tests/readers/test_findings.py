@@ -162,7 +162,7 @@ def test_exceptions_in_a_hot_loop_but_not_those_of_iteration(python):
 def test_a_coroutine_that_blocks_its_loop_but_not_one_that_awaits(python):
     source = """
         import asyncio, time
-        def legacy(): time.sleep(0.06)
+        def legacy(): time.sleep(0.2)
         async def inner(): legacy()
         async def blocks():
             await asyncio.sleep(0)
@@ -193,7 +193,8 @@ def test_the_n_plus_one_and_the_slow_request_of_a_real_app(python, app):
 
     outliers = {one["name"]: one["cause"] for one in findings(kind="outlier")}
     assert outliers["shop.views.quote"] == "shop.rates.fetch_rate"
-    assert not {"epoll", "select", "get"} & {
-        row["name"].split(".")[-1] for row in summary()["functions"][:3]
-    }
+    waits = {"select.select", "select.epoll.poll", "uvloop.loop.Loop.run_forever"}
+    document = summary()
+    assert not waits & {row["name"] for row in document["functions"]}
+    assert waits & {row["name"] for row in document["idle"]}
     assert "shop.rates.fetch_rate" in "".join(run_commands(Trace().read("summary")))

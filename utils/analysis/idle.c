@@ -63,7 +63,7 @@ static bool only_fetches(const struct survey *survey, uint32_t at, uint64_t wait
 	uint32_t loop = nodes[at].parent;
 
 	if (!survey->places[loop].is_target || survey->places[loop].context != IN_STANDING ||
-	    waited < nodes[at].total / 10 * 9)
+	    waited <= nodes[at].total / 2)
 		return false;
 	for (uint32_t other = nodes[loop].first_child; other; other = nodes[other].next_sibling)
 		if (other != at && is_own(survey, other) &&
