@@ -207,3 +207,17 @@ def test_a_sampled_clock(xtrace):
     trace = xtrace.load()
     assert trace.estimated and all(event.estimated for event in trace.events())
     assert trace.sampling == xtrace.Sampling(MS // 4, MS, 100 * MS, 3, 4 * MS, True)
+
+
+def test_imports_inherited_time_timestamps_and_suggestions(xtrace, python):
+    record_python(python, "import os, colorsys\ndef serve(): os.fork() and os.wait()\nserve()")
+    trace = xtrace.load()
+    (serve,) = [row for row in trace.rows if row.name == "serve"]
+    assert serve.total_ns - serve.max_ns == serve.inherited_ns > 0
+    assert [(g.name, g.imported_by, g.failures) for g in trace.groups("import")] == [
+        ("colorsys", None, 0)
+    ]
+    events = list(trace.events(timestamps=True))
+    assert len({event.unix_ns - event.time_ns for event in events}) == 1 and events[0].timestamp
+    with pytest.warns(RuntimeWarning, match="did you mean 'serve'"):
+        xtrace.load(only="sreve")
