@@ -131,7 +131,9 @@ def test_hostile_names_stay_text(python):
 def test_colour_pager_and_summary_appear_on_a_terminal_only(python):
     record(f"--python={python}", "-c", "pass")  # or a first analysis might show its progress
     summary = on_terminal("record", f"--python={python}", "-c", "pass")
-    assert re.fullmatch(r"xtrace: \d+ calls? in 1 thread, .* in xtrace.data\r\n", summary)
+    assert re.fullmatch(
+        r"xtrace: \d+ calls? in 1 thread, .* in xtrace.data; see xtrace summary\r\n", summary
+    )
     assert "\x1b[" in on_terminal("report", PAGER="")
     assert "\x1b[" not in on_terminal("report", PAGER="", NO_COLOR="1")
     assert on_terminal("report", PAGER="sed s/^/paged/").startswith("paged")
