@@ -152,10 +152,9 @@ static void say_counts(struct search *search, struct finding *finding, uint32_t 
 	uint64_t callers = MAX(paths_node(search->paths, caller)->calls, 1);
 	uint64_t most = search->paths->of_node.items[at].most_repeats;
 
-	findings_say(finding, "%s calls %s", findings_name(search, caller),
-		     findings_name(search, at));
+	findings_say(finding, "%s", findings_name(search, caller));
 	say_site(search, finding, "at", finding->site);
-	findings_say(finding, " ");
+	findings_say(finding, " calls %s ", findings_name(search, at));
 	if (callers == 1)
 		findings_say(finding, "%" PRIu64 " times in one call", calls);
 	else if (most * callers == calls)
