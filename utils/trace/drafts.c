@@ -106,6 +106,13 @@ void drafts_prepare(struct drafts *drafts, struct strand *strand, uint32_t epoch
 	draft->pace = drafts->pace;
 }
 
+void drafts_add_run(struct drafts *drafts, struct strand *strand, const uint64_t *words,
+		    size_t count, uint32_t epoch)
+{
+	drafts_prepare(drafts, strand, epoch);
+	array_append(&strand->draft.words, words, count);
+}
+
 /* Gives an anchor to the strand's calls: all, or those that may host. Returns the innermost, or 0.
  */
 static uint32_t anchor_calls(struct drafts *drafts, struct strand *strand, bool takes_all)

@@ -81,6 +81,9 @@ static inline void drafts_add(struct drafts *drafts, struct strand *strand, uint
 	draft->words.items[draft->words.count++] = word;
 }
 
+void drafts_add_run(struct drafts *drafts, struct strand *strand, const uint64_t *words,
+		    size_t count, uint32_t epoch);
+
 /* `word` has a kind and an operand. */
 static inline void drafts_add_at(struct drafts *drafts, struct strand *strand, uint32_t word,
 				 uint64_t ticks)

@@ -1,6 +1,8 @@
 #include "utils/trace/frames.h"
 #include "utils/trace/stitcher.h"
 
+#define MAX_PLAIN_DEPTH 256u
+
 static inline void add_word(struct stitcher *stitcher, uint64_t word)
 {
 	if (stitcher->follower.drafts)
@@ -183,8 +185,8 @@ static void lend_to(struct stitcher *stitcher, const struct strand *strand)
 		drafts_lend(stitcher->follower.drafts, stitcher_current(stitcher), stitcher->now);
 }
 
-static inline void begin_call(struct stitcher *stitcher, struct strand *strand, uint64_t word,
-			      uint32_t function)
+static inline void add_call(struct stitcher *stitcher, struct strand *strand, uint64_t word,
+			    uint32_t function)
 {
 	struct strand_call *call = array_add(&strand->calls);
 
@@ -193,6 +195,12 @@ static inline void begin_call(struct stitcher *stitcher, struct strand *strand, 
 				      .function = function,
 				      .is_whole = event_kind(word) != EVENT_INHERIT };
 	call->state = add_slot(stitcher, strand, strand->calls.count - 1)->state;
+}
+
+static inline void begin_call(struct stitcher *stitcher, struct strand *strand, uint64_t word,
+			      uint32_t function)
+{
+	add_call(stitcher, strand, word, function);
 	if (stitcher->follower.drafts)
 		drafts_add_at(stitcher->follower.drafts, strand, (uint32_t)word, stitcher->now);
 }
@@ -433,9 +441,59 @@ static void take_other(struct stitcher *stitcher, uint64_t word)
 	}
 }
 
+/*
+ * Most calls are of plain functions, and return without anything else happening. This takes a run
+ * of those, and keeps only the ones that are still open at its end. Returns the word after the run.
+ */
+static const uint64_t *take_plain(struct stitcher *stitcher, const uint64_t *first,
+				  const uint64_t *end)
+{
+	const struct trace *trace = stitcher->trace;
+	const uint64_t *at = first;
+	uint64_t open[MAX_PLAIN_DEPTH];
+	size_t depth = 0;
+
+	for (; at < end; at++) {
+		enum event_kind kind = event_kind(*at);
+
+		if (kind == EVENT_CALL && depth < MAX_PLAIN_DEPTH &&
+		    !(stitcher->roles[trace_function(trace, event_operand(*at))] &
+		      ROLE_MAY_BE_ROOT))
+			open[depth++] = *at;
+		else if (depth && (kind == EVENT_RETURN || kind == EVENT_RAISE))
+			depth--;
+		else
+			break;
+	}
+	if (at == first)
+		return at;
+
+	struct strand *strand = stitcher_current(stitcher);
+
+	if (stitcher->follower.drafts)
+		drafts_add_run(stitcher->follower.drafts, strand, first, (size_t)(at - first),
+			       stitcher->epoch);
+	for (size_t i = 0; i < depth; i++) {
+		set_time(stitcher, open[i]);
+		add_call(stitcher, strand, open[i], trace_function(trace, event_operand(open[i])));
+	}
+	set_time(stitcher, at[-1]);
+	return at;
+}
+
+static inline bool is_settled(const struct stitcher *stitcher)
+{
+	return !stitcher->is_holding && !stitcher->pending && !stitcher->waking && !stitcher->job &&
+	       !stitcher->is_cut && !stitcher->running->saved.count;
+}
+
 static void take_block(struct stitcher *stitcher, const struct stream *stream)
 {
 	for (const uint64_t *at = stream->next; at < stream->end; at++) {
+		if (event_kind(*at) == EVENT_CALL && is_settled(stitcher))
+			at = take_plain(stitcher, at, stream->end);
+		if (at == stream->end)
+			break;
 		if (event_opens(*at))
 			take_entry(stitcher, *at);
 		else if (event_kind(*at) == EVENT_SUSPEND)
