@@ -10,6 +10,7 @@ import pytest
 from forge import CALL, INHERIT, RESUME, RETURN, SUSPEND, event
 from forged_lines import LINE_HIDDEN, entry, line, place, weights
 from harness import ROOT, Trace, write, xtrace
+from terminals import screen
 
 F, G, REGION = 1, 2, 3
 BEGAN = 10**9  # in seconds, as the forged recording did
@@ -69,6 +70,15 @@ def test_the_text():
         "    1    0.800 us    0.200 us    0.800 us  80.0% ####      5      g()",
         "    1    0.100 us    0.100 us    0.100 us  10.0% #         6      return 'é'",
     ]
+
+
+@pytest.mark.parametrize("columns", [80, 100])
+def test_a_narrow_terminal_keeps_the_line_numbers_and_the_source(columns):
+    statement = "a = first_argument + second_argument"
+    tell(call_of_f(), source=SOURCE.replace("a = 1", statement).encode())
+    assert any(
+        row.endswith(f" 3      {statement}") for row in screen("annotate", "f", columns=columns)
+    )
 
 
 def test_net_times_lack_the_cost_of_lines():

@@ -168,10 +168,10 @@ static void print_source(struct output *out, const char *text)
 }
 
 static void add_time(struct annotation *annotation, const char *key, const char *heading,
-		     struct line_time time, bool is_unknown, const char *shown)
+		     struct line_time time, bool is_unknown, const char *shown, int worth)
 {
 	table_add(&annotation->table, key, heading, COLUMN_TIME, time.time,
-		  .is_unknown = is_unknown, .shown = shown,
+		  .is_unknown = is_unknown, .shown = shown, .worth = worth,
 		  .is_rough = times_is_rough(&annotation->times, time.time, time.tracer));
 }
 
@@ -197,11 +197,11 @@ static void add_columns(struct annotation *annotation, const struct sheet *sheet
 		  .width = width, .is_unknown = !has_lines);
 	table_add(table, "calls", has_lines ? NULL : "Calls", COLUMN_COUNT, sum->calls,
 		  .width = width, .shown = blank);
-	add_time(annotation, "total_ns", "Total", sum->total, false, blank);
+	add_time(annotation, "total_ns", "Total", sum->total, false, blank, TABLE_ESSENTIAL);
 	add_time(annotation, "self_ns", has_lines && sheet->has_calls ? "Self" : NULL, sum->self,
-		 !has_lines, blank);
+		 !has_lines, blank, -1);
 	table_add(table, NULL, has_lines ? "Per hit" : "Per call", COLUMN_TIME,
-		  count ? sum->total.time / count : 0, .shown = count ? NULL : "",
+		  count ? sum->total.time / count : 0, .shown = count ? NULL : "", .worth = -2,
 		  .is_rough = times_is_rough(times, sum->total.time, sum->total.tracer));
 	table_add(table, "suspended_ns", sheet->has_suspensions ? "Suspended" : NULL, COLUMN_TIME,
 		  sum->suspended, .is_unknown = !has_lines, .shown = sum->suspended ? NULL : "");
@@ -214,7 +214,8 @@ static void add_columns(struct annotation *annotation, const struct sheet *sheet
 		  .colour = colour, .after = "");
 	table_add(table, NULL, "", COLUMN_TEXT, .shown = bar, .width = -(int)strlen(BAR),
 		  .colour = colour);
-	table_add(table, NULL, "Line", COLUMN_COUNT, sum->line, .width = 5, .colour = COLOUR_DIM);
+	table_add(table, NULL, "Line", COLUMN_COUNT, sum->line, .width = 5,
+		  .worth = TABLE_ESSENTIAL, .colour = COLOUR_DIM);
 	if (table->is_heading) {
 		table_open_cell(table, "Source");
 	} else if (text && *text && table_open_cell(table, "Source")) {
