@@ -176,6 +176,10 @@ int main(int argc, char **argv)
 		return run(find_command(first), argv + 2);
 	if (first[0] == '-' || strchr(first, '/'))
 		return run(&live_command, argv + 1);
+	if (strcmp(first, "attach") == 0)
+		return command_fail(
+			"a running process cannot be traced; start it with xtrace record "
+			"--paused, then use xtrace ctl");
 	return command_fail(
 		"unknown command '%s'; see xtrace --help, or trace it with xtrace %s %s", first,
 		fnmatch("*.py", first, 0) == 0 ? "--python" : "live", first);

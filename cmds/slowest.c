@@ -19,7 +19,11 @@ static const struct option_row options[] = {
 static void explain_absence(struct error *error, const struct trace *trace, const char *wanted,
 			    bool is_regex, bool is_known)
 {
-	if (is_known)
+	if (is_known && trace->threshold)
+		error_set(error,
+			  "no call of '%s' begins in what record -t and the filters leave of %s",
+			  wanted, trace->directory);
+	else if (is_known)
 		error_set(error, "no call of '%s' begins in what the filters leave of %s", wanted,
 			  trace->directory);
 	else if (filter_check(&(struct filter){ .only = { &wanted, 1, 1 }, .regex = is_regex },

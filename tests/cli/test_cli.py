@@ -36,6 +36,7 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
     "words, status, message",
     [
         (["frobnicate"], 2, "unknown command 'frobnicate'"),
+        (["attach", "1234"], 2, "a running process cannot be traced"),
         (["report"], 2, "there is no trace in xtrace.data"),
         (
             ["report", "--sort", "speed"],

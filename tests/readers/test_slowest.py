@@ -164,3 +164,9 @@ def test_it_explains_a_servers_slow_request(app, python, cause):
     assert all(whole[name]["calls"] == row["calls"] for name, row in plain.items())
     for name in ("shop.views.quote", "shop.views.list_orders", "shop.views.describe"):
         assert whole[name]["total_ns"] == plain[name]["elapsed_ns"]
+
+
+def test_calls_that_the_recording_dropped_are_blamed_on_it(python):
+    record_python(python, "import os\ndef quick(): pass\nquick()\nos._exit(0)", "-t", "1h")
+    result = xtrace("slowest", "quick")
+    assert result.returncode == 2 and "record -t" in result.stderr
