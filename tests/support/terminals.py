@@ -11,12 +11,12 @@ import unicodedata
 from harness import XTRACE
 
 
-def on_terminal(*words, columns=200, **variables):
+def run_on_terminal(command, columns=200, cwd=None, **variables):
     """All that it writes, to both streams."""
     controller, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 50, columns, 0, 0))
     env = {**os.environ, "TERM": "xterm", "NO_COLOR": "", "COLUMNS": "", **variables}
-    with subprocess.Popen([XTRACE, *words], stdout=terminal, stderr=terminal, env=env):
+    with subprocess.Popen(command, stdout=terminal, stderr=terminal, env=env, cwd=cwd):
         os.close(terminal)
         output = b""
         try:
@@ -25,6 +25,10 @@ def on_terminal(*words, columns=200, **variables):
         except OSError:  # the last writer has gone
             os.close(controller)
     return output.decode()
+
+
+def on_terminal(*words, **options):
+    return run_on_terminal([XTRACE, *words], **options)
 
 
 def screen(*words, **options):
