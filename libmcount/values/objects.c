@@ -380,7 +380,8 @@ static bool add_items(struct values *values, PyObject *sequence, bool is_list, b
 				 : is_list ? items[i]
 					   : python.tuple_get(sequence, (ssize_t)i);
 
-		if (!values_make_room(values, 0) || (is_wary && !values_can_read(item))) {
+		if (!values_make_room(values, 0) ||
+		    (is_wary && (!item || !values_can_read(item)))) {
 			values->size = before;
 			values->extra = extra;
 			return false;

@@ -73,7 +73,7 @@ def open_page(chromium: browser.Browser) -> tuple[float, float]:
 
 def measure(xtrace: str, chromium: browser.Browser, name: str) -> bool:
     subprocess.run([xtrace, "record", *WORKLOADS[name]], check=True)
-    report = json.loads(subprocess.check_output([xtrace, "report", "--format=json"]))
+    report = json.loads(subprocess.check_output([xtrace, "report", "--format=json", "--times=net"]))
     sums = [
         sum(row[key] for row in report["functions"]) for key in ("calls", "self_ns", "total_ns")
     ]

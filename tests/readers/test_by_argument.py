@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 from harness import record_default, record_python, xtrace
 
@@ -62,6 +63,16 @@ def test_cut_values_are_marked_and_all_stay_text(python):
     text = trace.read("report", "--group-by=argument:sql", "--format=csv")
     assert AWKWARD in [row["name"] for row in csv.DictReader(io.StringIO(text))]
     assert text.count("\n") == 5
+
+
+def test_a_coroutine_is_timed_whole_with_awaits(python):
+    source = "import asyncio\nasync def f(sql): await asyncio.sleep(0.05)\nasyncio.run(f('a'))"
+    record_python(python, source, "-A", "f")
+    words = ("report", "--group-by=argument:sql", "--format=json")
+    assert "--awaits times" in xtrace(*words).stderr
+    result = xtrace(*words, "--awaits")
+    (row,) = json.loads(result.stdout)["groups"]
+    assert (result.stderr, row["calls"]) == ("", 1) and row["elapsed_ns"] >= 0.05e9
 
 
 def test_an_argument_that_the_trace_lacks(python):

@@ -1,16 +1,30 @@
 #include "utils/page/overview.h"
 
 #include "utils/base/text.h"
-#include "utils/trace/logical.h"
 
 /* The page can scroll, so it has more than a terminal. */
 #define OUTLINE_ROWS 45
 
-void overview_init(struct summary *summary, struct trace *trace, const struct filter *filter,
+void overview_init(struct overview *overview, struct trace *trace, const struct filter *filter,
 		   const string_array *words)
 {
+	struct summary *summary = &overview->summary;
+
 	summary_collect(summary, trace, filter, words);
 	summary_prune(summary, OUTLINE_ROWS);
+	for (uint32_t i = 0; summary->has_awaits && i < trace->functions.count; i++) {
+		struct longest_call call = { .function = i };
+
+		if (summary_find_longest(summary, i, &call.start, &call.end))
+			*array_add(&overview->longest) = call;
+	}
+	summary_drop_outline(summary);
+}
+
+void overview_free(struct overview *overview)
+{
+	summary_free(&overview->summary);
+	free(overview->longest.items);
 }
 
 /* 1 + the function's row in the page, or 0 if it has none. */
@@ -23,10 +37,10 @@ static uint32_t link_to(const struct profile *profile, uint32_t function)
 	return profile->rows[function] + 1;
 }
 
-static const char *name_of(const struct summary *summary, uint32_t function)
+static const char *name_of(const struct profile *profile, uint32_t function)
 {
 	return function == SUMMARY_NO_FUNCTION ? ""
-					       : summary->trace->functions.items[function].name;
+					       : profile->trace->functions.items[function].name;
 }
 
 static struct cell rough_cell(const struct summary *summary, struct summary_time spent)
@@ -66,11 +80,11 @@ static void write_row(struct tables *tables, const struct summary *summary,
 		memory_replace(&libraries, memory_format("%s%s%s", libraries, i ? ", " : "",
 							 row->libraries[i]));
 	tables_add(tables, TEXT("kind", kinds[row->kind]), NUMBER("depth", row->depth),
-		   TEXT("name", name_of(summary, row->function)),
+		   TEXT("name", name_of(profile, row->function)),
 		   NUMBER("link", link_to(profile, row->function)), NUMBER("calls", row->calls),
 		   NUMBER("total", row->spent.time), rough_cell(summary, row->spent),
 		   NUMBER("others", row->others), TEXT("libraries", libraries),
-		   TEXT("end", name_of(summary, row->end)),
+		   TEXT("end", name_of(profile, row->end)),
 		   NUMBER("endLink", link_to(profile, row->end)),
 		   NUMBER("endCalls", row->end_calls));
 }
@@ -79,42 +93,26 @@ static void write_functions(struct tables *tables, const char *name, const struc
 			    const struct profile *profile, const summary_functions *functions)
 {
 	array_for_each(item, functions)
-		tables_add(tables, TEXT("name", name_of(summary, item->function)),
+		tables_add(tables, TEXT("name", name_of(profile, item->function)),
 			   NUMBER("link", link_to(profile, item->function)),
-			   TEXT("waiter", name_of(summary, item->waiter)),
+			   TEXT("waiter", name_of(profile, item->waiter)),
 			   NUMBER("waiterLink", link_to(profile, item->waiter)),
 			   NUMBER("calls", item->calls), NUMBER("total", item->spent.time),
 			   rough_cell(summary, item->spent));
 	tables_end(tables, name);
 }
 
-/* A timeline that has coroutines in steps cannot tell which of their calls took longest. */
-static void write_longest(struct tables *tables, const struct summary *summary,
-			  const struct profile *profile)
-{
-	uint64_t start, end;
-
-	array_for_each(row, &profile->stats.rows) {
-		uint32_t function = (uint32_t)(row->function - profile->trace->functions.items);
-
-		if (summary->has_awaits && row->resumes && link_to(profile, function) &&
-		    summary_find_longest(summary, function, &start, &end))
-			tables_add(tables, NUMBER("function", profile->rows[function]),
-				   NUMBER("start", start), NUMBER("end", end));
-	}
-	tables_end(tables, "longest");
-}
-
-void overview_write(struct tables *tables, const struct summary *summary,
+void overview_write(struct tables *tables, const struct overview *overview,
 		    const struct profile *profile)
 {
+	const struct summary *summary = &overview->summary;
+
 	if (summary->trace)
 		tables_add(tables, NUMBER("busy", summary->busy.time),
 			   NUMBER("idle", summary->idle.time), NUMBER("wall", summary->wall),
 			   NUMBER("processes", summary->processes),
 			   NUMBER("threads", summary->threads),
-			   NUMBER("hasAwaits",
-				  summary->has_awaits && logical_has_suspensions(summary->trace)),
+			   NUMBER("hasAwaits", summary->has_awaits),
 			   NUMBER("suspended", summary->suspensions.waiting_count),
 			   TEXT("adopted", summary->adopted ? summary->adopted : ""));
 	tables_end(tables, "summary");
@@ -122,7 +120,10 @@ void overview_write(struct tables *tables, const struct summary *summary,
 	array_for_each(row, &summary->rows)
 		write_row(tables, summary, profile, row);
 	tables_end(tables, "outline");
-	write_longest(tables, summary, profile);
+	array_for_each(call, &overview->longest)
+		tables_add(tables, NUMBER("link", link_to(profile, call->function)),
+			   NUMBER("start", call->start), NUMBER("end", call->end));
+	tables_end(tables, "longest");
 	write_functions(tables, "leaders", summary, profile, &summary->functions);
 	write_functions(tables, "idlers", summary, profile, &summary->waits);
 }

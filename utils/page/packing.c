@@ -26,16 +26,23 @@ static uint32_t find_spare(struct packing *packing, uint64_t time)
 	return (uint32_t)packing->rows.count - 1;
 }
 
+static void begin_thread(struct packing *packing, const struct thread *thread)
+{
+	array_for_each(row, &packing->rows)
+		free(row->free_from.items);
+	packing->rows.count = packing->stack.count = 0;
+	packing->thread = thread;
+	array_add(&packing->rows);
+}
+
 uint32_t packing_place(struct packing *packing, const struct thread *thread,
 		       const struct walk_event *event)
 {
-	if (packing->thread != thread) {
-		packing_free(packing);
-		*packing = (struct packing){ .thread = thread };
-	}
+	if (packing->thread != thread)
+		begin_thread(packing, thread);
 
 	uint32_t number = packing->stack.count ? *array_last(&packing->stack) : 0;
-	struct packed_row *row = array_at(&packing->rows, number);
+	struct packed_row *row = &packing->rows.items[number];
 
 	if (event->flags & WALK_MARK)
 		return number;

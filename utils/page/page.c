@@ -25,7 +25,7 @@ struct page {
 	struct graphs graphs;
 	call_line_array call_lines;
 	struct predictions predictions;
-	struct summary summary; /* empty in a comparison */
+	struct overview overview; /* empty in a comparison */
 };
 
 /* The first try has a share of 1, at which most pages fit. The manual lists these figures. */
@@ -112,7 +112,7 @@ static void write_tables(struct tables *tables, struct page *page, const struct 
 	result->sources = sources.found;
 	result->valued_calls = page_timeline_write(tables, profile, page->options->filter, budget);
 	predictions_write(tables, &page->predictions, &page->catalogue, budget);
-	overview_write(tables, &page->summary, profile);
+	overview_write(tables, &page->overview, profile);
 	write_traces(tables, page);
 	write_notes(tables, page);
 	tables_add(tables, TEXT("version", XTRACE_VERSION), TEXT("options", page->options->words),
@@ -160,11 +160,11 @@ bool page_write(struct output *out, struct trace *trace, struct trace *before,
 	bool is_logical = options->filter->awaits && trace->await_function;
 	struct waits *waits = options->no_waits || is_logical ? NULL : waits_load(trace);
 
+	if (!earlier)
+		overview_init(&page.overview, trace, options->filter, options->reading_words);
 	profile_collect(&page.profiles[0], trace, options->filter, waits);
 	if (earlier)
 		profile_collect(earlier, before, options->filter, NULL);
-	else
-		overview_init(&page.summary, trace, options->filter, options->reading_words);
 	catalogue_init(&page.catalogue, &page.profiles[0], earlier);
 	graphs_init(&page.graphs, &page.profiles[0], earlier);
 	page.call_lines = call_lines_collect(page.profiles[0].trace, options->filter);
@@ -174,7 +174,7 @@ bool page_write(struct output *out, struct trace *trace, struct trace *before,
 				 result);
 
 	whatif_free(&page.predictions.whatif);
-	summary_free(&page.summary);
+	overview_free(&page.overview);
 	graphs_free(&page.graphs);
 	free(page.call_lines.items);
 	free(page.catalogue.entries.items);

@@ -165,15 +165,21 @@ bool summary_find_longest(const struct summary *summary, uint32_t function, uint
 	return *end > *start;
 }
 
+void summary_drop_outline(struct summary *summary)
+{
+	if (summary->outline)
+		outline_free(summary->outline);
+	free(summary->outline);
+	summary->outline = NULL;
+}
+
 void summary_free(struct summary *summary)
 {
 	array_for_each(finding, &summary->findings) {
 		free(finding->text);
 		free(finding->command.items);
 	}
-	if (summary->outline)
-		outline_free(summary->outline);
-	free(summary->outline);
+	summary_drop_outline(summary);
 	suspensions_free(&summary->suspensions);
 	free(summary->findings.items);
 	free(summary->waits.items);

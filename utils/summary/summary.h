@@ -125,4 +125,7 @@ void summary_prune(struct summary *summary, size_t rows);
 /* Writes its members, as xtrace-summary(1) describes them, into an object that is open. */
 void summary_json(struct json *json, const struct summary *summary);
 
+/* Frees most of its memory. After this it can only be read, written and freed. */
+void summary_drop_outline(struct summary *summary);
+
 void summary_free(struct summary *summary);

@@ -394,9 +394,7 @@ function topDownNote() {
   return (
     'Callees are below their caller, and width is total time' +
     `${data.page.isLogical[0] ? ', in which concurrent work adds up' : ''}. Double-click to zoom.` +
-    (data.functions.elapsed.some((unused, fn) => hasAwaited(fn))
-      ? ' xtrace view --awaits adds the time awaited.'
-      : '') +
+    (hasAnyAwaited() ? ' xtrace view --awaits adds the time awaited.' : '') +
     (kept < paths
       ? ` The page has the ${formatCount(kept)} largest of ${formatCount(paths)} ` +
         'call paths, with exact figures; the rest are striped.'

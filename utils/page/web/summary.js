@@ -116,7 +116,8 @@ function labelOfOutline(row) {
 }
 
 function makeSummaryHead() {
-  const { wall, busy, idle, processes, threads, adopted, hasAwaits, suspended } = data.summary;
+  const { wall, busy, idle, processes, threads, adopted, suspended } = data.summary;
+  const hasAwaits = data.summary.hasAwaits[0] && (data.page.isLogical[0] || hasAnyAwaited());
   const figure = (value, label) => make('div', {}, make('b', {}, value), makeSoft(label));
 
   return [
@@ -124,12 +125,12 @@ function makeSummaryHead() {
       'div.headline',
       {},
       figure(formatTime(wall[0]), 'elapsed'),
-      figure(formatTime(busy[0]), hasAwaits[0] ? 'busy or awaiting' : 'busy'),
+      figure(formatTime(busy[0]), hasAwaits ? 'busy or awaiting' : 'busy'),
       idle[0] && figure(formatTime(idle[0]), 'idle'),
       processes[0] > 1 && figure(formatCount(processes[0]), 'processes'),
       threads[0] > processes[0] && figure(formatCount(threads[0]), 'threads'),
     ),
-    hasAwaits[0] &&
+    hasAwaits &&
       make(
         'p.soft',
         {},

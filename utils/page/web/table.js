@@ -63,7 +63,7 @@ function tableColumns() {
     },
   });
   const busy = f.self.map((time, fn) => time - f.idleSelf[fn]);
-  const hasElapsed = !isComparison() && f.elapsed.some((unused, fn) => hasAwaited(fn));
+  const hasElapsed = !isComparison() && hasAnyAwaited();
   const place = fn => formatPlace(baseName(f.file[fn]), f.line[fn]);
 
   return [

@@ -180,7 +180,7 @@ class Timeline {
   // After reveal(): fills the view with the selected function's longest call, and what that calls.
   zoomToLongest() {
     const fn = state.selected,
-      row = data.longest.function?.indexOf(fn) ?? NONE;
+      row = data.functions.resumes[fn] ? (data.longest.link?.indexOf(fn + 1) ?? NONE) : NONE;
     const whole = row !== NONE && [data.longest.start[row], data.longest.end[row]];
     const place = whole ? this.tracks.firstStepAt(fn, ...whole) : null;
 

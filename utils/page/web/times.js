@@ -34,6 +34,7 @@ const formatSpread = (fn, figure) =>
 
 // Whether suspended calls make a function's elapsed time more than its total.
 const hasAwaited = fn => data.functions.elapsed[fn] > data.functions.total[fn];
+const hasAnyAwaited = () => rowsOf(data.functions).some(hasAwaited);
 
 const INHERITED_NOTE = 'in frames that began before their thread was recorded, as through fork';
 
