@@ -91,7 +91,7 @@ static void view(struct output *unused UNUSED, struct trace *trace, struct setti
 	before->on_progress = trace->on_progress;
 	before->progress_context = trace->progress_context;
 	common->filter.is_net &= before->has_weights;
-	settings->is_written = filter_fits(&common->filter, before, &settings->error) &&
+	settings->is_written = filter_prepare(&common->filter, before, &settings->error) &&
 			       write_page(settings, trace, before);
 	if (trace->has_weights != before->has_weights)
 		command_say(TIMES_MIXED_NOTE);

@@ -36,8 +36,9 @@ Text has net times by default, and the other two recorded ones; see TIMES in
 *elapsed_ns*, *max_elapsed_ns*
 	The total and the longest call, counting each call from its first entry to its
 	last exit. They add the time for which a coroutine, a region in one, or a
-	greenlet was suspended, but not a generator's time between items. Text has them
-	if they differ from *total_ns* in any row. They are null in a trace with
+	greenlet was suspended, but not a generator's time between items. A terminal shows
+	them if they differ from *total_ns* in any row, and a pipe with *--sort elapsed*.
+	They are null in a trace with
 	coroutines that was recorded with *-t*, and by line, import or argument they
 	then need *--awaits*.
 

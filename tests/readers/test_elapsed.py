@@ -59,7 +59,10 @@ def test_rows_can_be_sorted_by_it():
     trace = record_python(interpreter("system"), SOURCE)
     times = [row["elapsed_ns"] for row in trace.report("--sort=elapsed")["functions"]]
     assert times == sorted(times, reverse=True)
-    assert {"ELAPSED", "MAX-ELAPSED"} <= set(xtrace("report").stdout.split())
+    assert {"ELAPSED", "MAX-ELAPSED"} <= set(xtrace("report", "--sort=elapsed").stdout.split())
+    piped = xtrace("report").stdout
+    assert "ELAPSED" not in piped
+    assert "--sort elapsed" in piped
 
 
 def test_a_region_around_an_await():

@@ -111,7 +111,7 @@ def test_a_coroutine_is_timed_with_its_awaits():
     found = slowest("handle")
     assert found["calls"][0]["args"] == {"n": "7"}
     assert found["calls"][0]["elapsed_ns"] == trace.rows()["handle"]["max_elapsed_ns"]
-    assert found["difference"][-1]["name"] == "work"
+    assert "work" in [row["name"] for row in found["difference"]]
     assert logical_tree(trace, "--call", found["calls"][0]["id"]) == "handle(rare(<await>(work)))"
     assert trace.calls("--call", found["calls"][0]["id"])["work"] == 1
     (job,) = slowest("work")["calls"]

@@ -96,10 +96,10 @@ static inline void add(struct tree *tree, const struct walk_batch *batch, bool i
 
 		counts_add_exit(&node->counts, event, true);
 		tree->current = node->parent;
-		if (node->parent == TREE_ROOT) {
-			tree->nodes.items[TREE_ROOT].total += event->duration;
-			tree->nodes.items[TREE_ROOT].tracer += event->tracer;
-		}
+
+		/* These add up to the outermost frames' times, and to those of work beside them. */
+		tree->nodes.items[TREE_ROOT].total += event->self;
+		tree->nodes.items[TREE_ROOT].tracer += event->self_tracer;
 	}
 }
 

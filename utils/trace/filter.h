@@ -57,4 +57,3 @@ bool filter_find_functions(const struct trace *trace, const char *wanted, bool i
 /* Calls `warn` with a message for each pattern and id that matches nothing. */
 void filter_find_unused(const struct filter *filter, const struct trace *trace,
 			void (*warn)(const char *format, ...));
-#define filter_fits filter_prepare

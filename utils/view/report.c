@@ -28,6 +28,7 @@ struct report {
 	/* Only for text. */
 	bool has_resumes;
 	bool has_suspended; /* some row's elapsed time is not its total */
+	bool shows_elapsed;
 	bool shows_inherited;
 	bool hides_inherited; /* some calls' total has such time, and there is no column for it */
 	MAP(uint32_t) uses;   /* how many rows have each name */
@@ -191,7 +192,7 @@ static void add_columns(struct report *report, const struct stats_row *row)
 		  .after = format_inherited_mark(table, row->inherited));
 	table_add(table, NULL, report->shows_inherited ? "Inherited" : NULL, COLUMN_TIME,
 		  row->inherited, .shown = row->inherited ? NULL : "-", .worth = WORTH_INHERITED);
-	table_add(table, NULL, report->has_suspended ? "Elapsed" : NULL, COLUMN_TIME, row->elapsed,
+	table_add(table, NULL, report->shows_elapsed ? "Elapsed" : NULL, COLUMN_TIME, row->elapsed,
 		  .worth = WORTH_CALLS,
 		  .is_rough = times_is_rough(times, row->elapsed, row->tracer));
 	table_add(table, NULL, group == STATS_BY_LANE ? "Suspended" : NULL, COLUMN_TIME,
@@ -208,7 +209,7 @@ static void add_columns(struct report *report, const struct stats_row *row)
 	table_add(table, NULL, report->has_resumes ? "Resumes" : NULL, COLUMN_COUNT, row->resumes,
 		  .worth = WORTH_RESUMES);
 	add_spread(report, row);
-	table_add(table, NULL, report->has_suspended ? "Max-elapsed" : NULL, COLUMN_TIME,
+	table_add(table, NULL, report->shows_elapsed ? "Max-elapsed" : NULL, COLUMN_TIME,
 		  row->max_elapsed, .worth = WORTH_CPU,
 		  .shown = row->calls || row->resumes ? NULL : "-",
 		  .is_rough = times_is_rough(times, row->elapsed, row->tracer));
@@ -267,9 +268,10 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 			report.shows_inherited = out->columns;
 			report.hides_inherited |= !out->columns && (row->calls || row->resumes);
 		}
-		report.has_suspended |=
-			stats->key == STATS_ELAPSED || (!row->lane && row->elapsed != row->total);
+		report.has_suspended |= !row->lane && row->elapsed != row->total;
 	}
+	report.shows_elapsed =
+		stats->key == STATS_ELAPSED || (report.has_suspended && out->columns);
 	report.table.sorted_by = stats_key_names[stats->key];
 	report.table.keeps_text_whole = stats->argument;
 	if (json) {
@@ -284,6 +286,9 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 	table_for_each(i, &report.table, is_grouped ? "groups" : JSON_LINE "functions", count)
 		add_columns(&report, count ? &stats->rows.items[i] : &blank);
 	format_times_legend(&report.table, &report.times);
+	if (report.has_suspended && !report.shows_elapsed)
+		format_note(&report.table, "These times leave out awaits; --sort elapsed shows how "
+					   "long whole calls took");
 	if (report.shows_inherited)
 		format_note(&report.table, TIMES_INHERITED_NOTE);
 	if (report.hides_inherited)
