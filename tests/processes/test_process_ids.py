@@ -247,7 +247,7 @@ def test_keep_last_drops_the_logs_of_just_those_that_have_gone(python):
         def step(): pass
         def other(): pass
         (run,) = (name for name in os.listdir("xtrace.data") if name.startswith("run-"))
-        while os.path.exists(f"xtrace.data/{run}/3.log"):
+        while any(os.path.exists(f"xtrace.data/{run}/{n}.log") for n in (2, 3, 4)):
             for _ in range(20000): random.choice([step, other])()
         print(*os.listdir(f"xtrace.data/{run}"))
         """,

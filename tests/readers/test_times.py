@@ -84,7 +84,7 @@ def test_scripts_get_recorded_times_and_net_ones_beside_them():
     ]:
         report, graph = document("report", *options), document("graph", *options)
         table = list(csv.DictReader(output("report", "--format=csv", *options).splitlines()))
-        assert list(table[0])[-3:] == ["avg_ns", "net_total_ns", "net_self_ns"]
+        assert list(table[0])[15:18] == ["avg_ns", "net_total_ns", "net_self_ns"]
         for whole in report, graph:
             assert (whole["times"], whole["total_ns"]) == (times, total * MS)
             assert whole["tracer_ns"] == 16 * MS and "estimated" not in whole
