@@ -122,7 +122,8 @@ def test_resumes_are_not_calls(page, python):
     assert page.texts("#neighbours .name + .figure") == ["1×", "1×"]
     assert page.picked("ArrowDown") == "main"
     assert page.texts("#neighbours .name + .figure") == ["1×"]
-    merged = page.evaluate("rowsOf(data.slices).slice(1).map(formatMerged)")
+    steps = "rowsOf(data.slices).filter(at => data.functions.resumes[data.slices.function[at]])"
+    merged = page.evaluate(f"{steps}.map(formatMerged)")
     assert merged[0].startswith("1 call") and not any("call" in text for text in merged[1:])
     assert page.picked("ArrowDown") == "numbers"
     assert page.facts("#figures dl:last-child")["Calls"] == "1, and 9,999 resumes"
