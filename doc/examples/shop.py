@@ -19,7 +19,7 @@ def load_items(order: int) -> list[tuple[str, int]]:
 def exchange_rate(currency: str) -> float:
     if currency == "EUR":
         return 1.0
-    time.sleep(0.3)  # Asking the bank.
+    time.sleep(1)  # Asking the bank.
     return 0.9
 
 

@@ -28,7 +28,7 @@ VARYING = re.compile(
     | \d+\ calls\ of\ \d+\ functions
     | (?<=[a-z]\]\ ).*\ >\ .*                                          # a library's insides
     | (?<!\S)/\S*/                                                     # folders
-    | \#\ (No\ room|~\ marks).* | [~│├└\#]                             # the layout
+    | \#\ (No\ room|~\ marks).* | [~,│├└\#]                            # the layout
     """,
     re.VERBOSE,
 )
