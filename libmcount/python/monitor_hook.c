@@ -239,11 +239,14 @@ void monitor_move(PyObject *monitoring, int tool, bool must)
 			    0);
 }
 
+/* Another thread's start() may have installed it just as a block began. */
 void monitor_hook_install(void)
 {
 	PyObject *monitoring = python.sys_get("monitoring");
-	int tool = monitoring ? claim_tool(monitoring, -1) : -1;
+	int tool = monitor_own_tool();
 
+	if (tool < 0 && monitoring)
+		tool = claim_tool(monitoring, -1);
 	if (tool >= 0 && subscribe(monitoring, tool, true))
 		monitor_guard_install(monitoring);
 	else
