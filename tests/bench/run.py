@@ -17,6 +17,7 @@ from typing import Optional, Union
 
 import interpreters
 import lines
+import servers
 import steady
 import truth
 from common import (
@@ -86,6 +87,9 @@ class Bench(Judge):
 
     def steady(self) -> None:
         steady.run(self, self.xtrace, 2 * self.runs + 3)
+
+    def servers(self) -> None:
+        servers.run(self, self.xtrace, 2 * self.runs + 1)
 
     def lines(self) -> None:
         lines.run(self, self.xtrace, 2 * self.runs + 3)
@@ -318,9 +322,8 @@ class Bench(Judge):
 
 
 def main() -> int:
-    parts = (
-        "steady truth lines workloads waits programs starting paused native values memory".split()
-    )
+    parts = "steady truth lines workloads waits programs servers starting paused".split()
+    parts += ["native", "values", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=Path, help="the xtrace executable")
     parser.add_argument("--only", choices=parts, action="append", help="default: every part")

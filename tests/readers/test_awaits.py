@@ -381,3 +381,11 @@ def test_the_python_api_has_it(busy):
         assert [event.duration_ns for event in events][-1] == call.elapsed_ns
         """
     succeed(interpreter("system").path, "-c", code, env=WITH_PACKAGE)
+
+
+@pytest.mark.parametrize("options", [[], ["--fold-recursion"], ["-D", "2"]], ids=str)
+def test_a_functions_graph_keeps_its_total_beside_concurrent_children(busy, options):
+    document = json.loads(xtrace("graph", "--awaits", "--format=json", "main", *options).stdout)
+    (found,) = document["functions"]
+    total = busy.rows()["main"]["elapsed_ns"]
+    assert found["callers"][0]["total_ns"] == found["callees"][0]["total_ns"] == total

@@ -50,17 +50,18 @@ def fill_database(path):
             database.execute("INSERT INTO shop_order VALUES (?, ?, ?)", (n, n, 100 * n))
 
 
-def fetch(port, request):
+def fetch(port, request, pause=PAUSE):
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
     with contextlib.closing(connection):
         connection.request("GET", path_of(request), headers={"Connection": "close"})
         response = connection.getresponse()
         assert response.read() and response.status == 200
-    time.sleep(PAUSE)
+    time.sleep(pause)
 
 
-def serve(name, command, requests=200):
-    """Runs `command` followed by "-m", the app's server and its options."""
+@contextlib.contextmanager
+def serving(name, command):
+    """Runs `command` followed by "-m", the app's server and its options. Gives the port."""
     with tempfile.TemporaryDirectory() as scratch:
         log, database = Path(scratch, "log"), Path(scratch, "shop.db")
         fill_database(database)
@@ -85,8 +86,7 @@ def serve(name, command, requests=200):
 
         try:
             wait_until(address)
-            with concurrent.futures.ThreadPoolExecutor(CLIENTS) as pool:
-                list(pool.map(fetch, [int(address()[1])] * requests, range(requests)))
+            yield int(address()[1])
             server.terminate()
             # Once it has shut down, uvicorn raises the signal again.
             assert server.wait(PATIENCE) in (0, -signal.SIGTERM, 128 + signal.SIGTERM)
@@ -95,6 +95,11 @@ def serve(name, command, requests=200):
                 os.killpg(server.pid, signal.SIGKILL)
                 server.wait()
         assert "xtrace:" not in log.read_text(), log.read_text()
+
+
+def serve(name, command, requests=200):
+    with serving(name, command) as port, concurrent.futures.ThreadPoolExecutor(CLIENTS) as pool:
+        list(pool.map(fetch, [port] * requests, range(requests)))
 
 
 def record_app(name, python, *options, requests=200):

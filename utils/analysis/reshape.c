@@ -12,25 +12,40 @@ static void add_counts(struct tree_node *to, const struct tree_node *from)
 	to->folded += from->folded;
 }
 
-static void add_self(struct tree_node *to, const struct tree_node *from)
+/*
+ * In the logical tree, a total is not the sum of the self time and the children's totals. The
+ * difference goes along with the self time, and may wrap until add_up_totals().
+ */
+static void add_self(struct tree_node *to, const struct tree *from, const struct tree_node *node)
 {
-	to->self += from->self;
-	to->self_tracer += from->self_tracer;
+	const struct tree_node *nodes = from->nodes.items;
+
+	to->self += node->self;
+	to->self_tracer += node->self_tracer;
+	to->total += node->total;
+	to->tracer += node->tracer;
+	for (uint32_t child = node->first_child; child != TREE_ROOT;
+	     child = nodes[child].next_sibling) {
+		to->total -= nodes[child].total;
+		to->tracer -= nodes[child].tracer;
+	}
 }
 
 /* Adds a node's counts and self time to the node `place`, which it returns. */
-static uint32_t add_to(struct tree *to, uint32_t place, const struct tree_node *node)
+static uint32_t add_to(struct tree *to, uint32_t place, const struct tree *from,
+		       const struct tree_node *node)
 {
 	add_counts(&to->nodes.items[place], node);
-	add_self(&to->nodes.items[place], node);
+	add_self(&to->nodes.items[place], from, node);
 	to->nodes.items[place].inherited += node->inherited;
 	return place;
 }
 
 /* The same for a child of `parent`. */
-static uint32_t merge(struct tree *to, uint32_t parent, const struct tree_node *node)
+static uint32_t merge(struct tree *to, uint32_t parent, const struct tree *from,
+		      const struct tree_node *node)
 {
-	return add_to(to, tree_child_at(to, parent, node->function, node->site), node);
+	return add_to(to, tree_child_at(to, parent, node->function, node->site), from, node);
 }
 
 static void add_up_totals(struct tree *tree)
@@ -38,9 +53,14 @@ static void add_up_totals(struct tree *tree)
 	struct tree_node *nodes = tree->nodes.items;
 
 	nodes[TREE_ROOT].self = nodes[TREE_ROOT].self_tracer = 0;
+	nodes[TREE_ROOT].total = nodes[TREE_ROOT].tracer = 0;
 	for (size_t i = tree->nodes.count - 1; i != TREE_ROOT; i--) {
-		nodes[i].total += nodes[i].self;
-		nodes[i].tracer += nodes[i].self_tracer;
+		/* Folding may have taken away children that ran beside it. */
+		if ((int64_t)nodes[i].total < 0)
+			nodes[i].total = nodes[i].self;
+		if ((int64_t)nodes[i].tracer < 0)
+			nodes[i].tracer = nodes[i].self_tracer;
+		nodes[i].self = MIN(nodes[i].self, nodes[i].total);
 		nodes[i].inherited = MIN(nodes[i].inherited, nodes[i].total); /* after folding */
 		counts_add_total(&nodes[nodes[i].parent].counts, &nodes[i].counts);
 	}
@@ -68,9 +88,10 @@ static void leave_out(struct tree *tree, const bool *hidden, uint32_t levels)
 		struct place above = places[i] = places[node->parent];
 
 		if ((hidden && hidden[node->function]) || above.level == levels)
-			add_self(&to.nodes.items[above.node], node);
+			add_self(&to.nodes.items[above.node], tree, node);
 		else
-			places[i] = (struct place){ merge(&to, above.node, node), above.level + 1 };
+			places[i] = (struct place){ merge(&to, above.node, tree, node),
+						    above.level + 1 };
 	}
 	replace(tree, &to);
 }
@@ -107,6 +128,7 @@ struct undo {
 /* The path through the folded tree. A cycle shortens it, and leaving the cycle restores it. */
 struct folding {
 	struct tree *to;
+	const struct tree *from;
 	uint32_t *path;	     /* nodes of `to`, by level; the root is at level 0 */
 	uint32_t level;	     /* of the last */
 	uint32_t *positions; /* by function: the level at which it was last put on the path */
@@ -132,7 +154,7 @@ static uint32_t fold_down(struct folding *folding, const struct tree_node *node)
 		folding->positions[node->function] = ++folding->level;
 		path[folding->level] = place;
 	}
-	add_to(to, path[folding->level], node);
+	add_to(to, path[folding->level], folding->from, node);
 	return place;
 }
 
@@ -150,6 +172,7 @@ static uint32_t *fold(struct tree *to, const struct tree *from, const struct tra
 {
 	struct folding folding = {
 		.to = to,
+		.from = from,
 		.path = memory_zeroed(trace->functions.count + 2, sizeof(*folding.path)),
 		.positions = memory_zeroed(trace->functions.count, sizeof(*folding.positions)),
 	};
@@ -184,9 +207,9 @@ void reshape_callees(struct tree *to, const struct tree *from, uint32_t function
 		const struct tree_node *node = &from->nodes.items[i];
 
 		if (places[node->parent] != TREE_ROOT)
-			places[i] = merge(to, places[node->parent], node);
+			places[i] = merge(to, places[node->parent], from, node);
 		else if (node->function == function)
-			places[i] = add_to(to, tree_child(to, TREE_ROOT, function), node);
+			places[i] = add_to(to, tree_child(to, TREE_ROOT, function), from, node);
 	}
 	add_up_totals(to);
 }

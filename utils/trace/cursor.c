@@ -289,6 +289,12 @@ static void load_block(struct cursor *cursor)
 	finish(cursor);
 }
 
+static void load_logical_block(struct cursor *cursor)
+{
+	if (!nesting_advance(cursor))
+		finish(cursor);
+}
+
 static void free_values(struct cursor *cursor, size_t count)
 {
 	for (size_t i = 0; cursor->rules->keeps_values && i < count; i++)
@@ -340,10 +346,8 @@ bool cursor_refill(struct cursor *cursor)
 		} else if (must_hand_over(cursor)) {
 			cursor->ready = cursor->events.count;
 			break;
-		} else if (!cursor->strands.count) {
-			load_block(cursor);
-		} else if (!nesting_advance(cursor)) {
-			finish(cursor);
+		} else {
+			(cursor->strands.count ? load_logical_block : load_block)(cursor);
 		}
 
 		/* Whether a last entry is a leaf's is not known yet. */
