@@ -4,6 +4,7 @@
 
 #include "cmds/command.h"
 #include "utils/base/file.h"
+#include "utils/base/nearest.h"
 #include "utils/format/layout.h"
 #include "utils/record/command.h"
 #include "version.h"
@@ -180,7 +181,13 @@ int main(int argc, char **argv)
 		return command_fail(
 			"a running process cannot be traced; start it with xtrace record "
 			"--paused, then use xtrace ctl");
+
+	struct nearest nearest = nearest_new(first, false);
+
+	for (size_t i = 0; subcommands[i]; i++)
+		nearest_offer(&nearest, subcommands[i]->name, false);
 	return command_fail(
-		"unknown command '%s'; see xtrace --help, or trace it with xtrace %s %s", first,
+		"unknown command '%s'%s %cee xtrace --help, or trace it with xtrace %s %s", first,
+		nearest_hint(&nearest, ";").text, nearest.count ? 'S' : 's',
 		fnmatch("*.py", first, 0) == 0 ? "--python" : "live", first);
 }

@@ -35,7 +35,8 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
 @pytest.mark.parametrize(
     "words, status, message",
     [
-        (["frobnicate"], 2, "unknown command 'frobnicate'"),
+        (["frobnicate"], 2, "unknown command 'frobnicate'; see"),
+        (["sumary"], 2, "unknown command 'sumary'; did you mean 'summary'? See"),
         (["attach", "1234"], 2, "a running process cannot be traced"),
         (["report"], 2, "there is no trace in xtrace.data"),
         (
