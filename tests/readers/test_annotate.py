@@ -185,6 +185,13 @@ def test_nothing_to_show_is_an_error(words, said):
     assert (result.returncode, result.stdout) == (2, "") and said in result.stderr
 
 
+def test_a_line_that_is_too_long_for_a_terminal_only_loses_its_end():
+    long = "    a = total/count/2 > limit and " + "x" * 80
+    tell(call_of_f(), source=SOURCE.replace("    a = 1", long).encode())
+    (row,) = [row for row in screen("annotate", columns=80) if "…" in row]
+    assert len(row) == 80 and row.endswith("…") and " 3      a = total/count/2 > limit" in row
+
+
 def test_stored_sample():
     shutil.copytree(ROOT / "tests/samples/format-1-lines", "xtrace.data")
     document = json.loads(Trace().read("annotate", "--format=json", "--times=net"))

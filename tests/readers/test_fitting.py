@@ -81,6 +81,20 @@ def test_a_remark_and_outer_calls_give_way_to_the_name():
     )
 
 
+@pytest.mark.parametrize("columns", [45, 60, 80])
+def test_a_row_of_a_tree_keeps_its_branches_and_its_name(python, columns):
+    source = """
+        import json, time
+        def convert_what_the_encoder_cannot_write(it): time.sleep(0.01)
+        json.dumps(object(), default=convert_what_the_encoder_cannot_write, indent=1)
+        """
+    record_python(python, source, "--call-sites")
+    lines = screen("graph", "--min-share=0", "-F", "json.dumps", "-D5", columns=columns)
+    rows = [line for line in lines if not line.startswith("#")][2:]
+    assert all(re.search("[├└] ", row) for row in rows) and max(map(width_of, lines)) <= columns
+    assert any(re.search("[├└] .*_write ", row) for row in rows), rows
+
+
 def test_waits_keeps_the_states_with_most_time(python):
     source = "import select, time\ntime.sleep(0.001); select.select([], [], [], 0.3)"
     record_python(python, source, "--waits")

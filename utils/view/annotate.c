@@ -336,6 +336,7 @@ void annotate_print(struct output *out, const struct trace *trace, const struct 
 	struct table *table = &annotation.table;
 	struct json *json = table_json(table);
 
+	table->overflow = TABLE_CUTS_ENDS;
 	if (json) {
 		format_json_opening(json, trace);
 		times_json(json, &annotation.times);

@@ -273,7 +273,7 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 	report.shows_elapsed =
 		stats->key == STATS_ELAPSED || (report.has_suspended && out->columns);
 	report.table.sorted_by = stats_key_names[stats->key];
-	report.table.keeps_text_whole = stats->argument;
+	report.table.overflow = stats->argument ? TABLE_WRAPS : TABLE_SHORTENS_NAMES;
 	if (json) {
 		format_json_opening(json, trace);
 		json_number(json, "total_ns", stats->total);

@@ -8,6 +8,9 @@
 #define SHORTEST_NAME 24
 #define SHORTEST_REMARK 16
 
+/* What format_branch() draws with. */
+#define BRANCHES " │├└|+`-"
+
 /* A character or a colour sequence. */
 struct glyph {
 	const char *bytes;
@@ -203,12 +206,50 @@ static struct glyph *cut_callers(const struct line *line, struct glyph *from, st
 	return rest + 2;
 }
 
+/* Where the name begins after a tree's branches, unless those leave it too little room. */
+static struct glyph *skip_branches(const struct line *line, size_t room)
+{
+	struct glyph *first = line->glyphs.items, *name = first;
+
+	while (name < array_last(&line->glyphs) &&
+	       (!name->width || memmem(BRANCHES, strlen(BRANCHES), name->bytes, name->size)))
+		name++;
+	return width_of(line, first, name) + SHORTEST_REMARK / 2 <= room ? name : first;
+}
+
+static bool begins_with(const struct glyph *from, const struct glyph *to, const char *text)
+{
+	for (; from < to && *text; from++)
+		if (from->width && *from->bytes != *text++)
+			return false;
+	return !*text;
+}
+
+/* Where a call site such as "  from line 7" follows the name, or else `to`. */
+static struct glyph *find_place(struct glyph *from, struct glyph *to)
+{
+	for (struct glyph *at = from + 1; at < to; at++)
+		if (*at->bytes == ' ' && *at[-1].bytes != ' ' &&
+		    (begins_with(at, to, "  from ") || begins_with(at, to, "  at ")))
+			return at;
+	return to;
+}
+
 /* For a line whose names cannot all be shortened enough: the one that matters gets the room. */
 static void cut_to_name(const struct line *line, struct glyph *remark, size_t room)
 {
-	struct glyph *first = line->glyphs.items, *end = first + line->glyphs.count;
-	size_t used = width_of(line, first, remark);
+	struct glyph *first = skip_branches(line, room);
+	struct glyph *end = line->glyphs.items + line->glyphs.count;
+	struct glyph *place = remark < end ? end : find_place(first, end);
+	size_t used = width_of(line, first, MIN(remark, place));
 
+	room -= width_of(line, line->glyphs.items, first);
+	if (place < end) {
+		if (MIN(used, SHORTEST_REMARK) + width_of(line, place, end) > room)
+			cut(place + 1, end);
+		cut_middle(line, first, place, room - MIN(room, width_of(line, place, end)));
+		return;
+	}
 	if (remark < end && used + SHORTEST_REMARK <= room) {
 		cut_middle(line, remark + 1, end, room - used - 1);
 		return;
@@ -240,7 +281,17 @@ static void cut_to_fit(struct line *line, size_t room)
 	cut_to_name(line, remark, room);
 }
 
-void shorten_line(struct output *out, const char *text, size_t size, size_t room)
+static void cut_end(struct line *line, size_t room)
+{
+	struct glyph *at = line->glyphs.items, *end = at + line->glyphs.count;
+
+	for (size_t used = line->ellipsis_width; at < end && (used += at->width) <= room;)
+		at++;
+	cut(at, end);
+}
+
+static void write_cut(struct output *out, const char *text, size_t size, size_t room,
+		      void (*choose_cuts)(struct line *, size_t))
 {
 	struct line line = { .ellipsis = out->is_utf8 ? "…" : "...",
 			     .ellipsis_width = out->is_utf8 ? 1 : 3 };
@@ -251,7 +302,7 @@ void shorten_line(struct output *out, const char *text, size_t size, size_t room
 	}
 	for (const char *at = text; at < text + size; at += array_last(&line.glyphs)->size)
 		*array_add(&line.glyphs) = read_glyph(at, text + size);
-	cut_to_fit(&line, room);
+	choose_cuts(&line, room);
 	array_for_each(glyph, &line.glyphs) {
 		if (begins_cut(&line, glyph))
 			output_string(out, line.ellipsis);
@@ -259,6 +310,11 @@ void shorten_line(struct output *out, const char *text, size_t size, size_t room
 			output_bytes(out, glyph->bytes, glyph->size);
 	}
 	free(line.glyphs.items);
+}
+
+void shorten_line(struct output *out, const char *text, size_t size, size_t room)
+{
+	write_cut(out, text, size, room, cut_to_fit);
 }
 
 char *shorten_text(struct output *out, const char *text, size_t room)
@@ -281,4 +337,14 @@ void shorten_lines(struct output *out, const char *text, size_t size, size_t roo
 		text = end + 1;
 	}
 	shorten_line(out, text, size, room);
+}
+
+void shorten_end(struct output *out, const char *text, size_t size, size_t room)
+{
+	const char *newline = memchr(text, '\n', size);
+	size_t first = newline ? (size_t)(newline - text) : size;
+
+	write_cut(out, text, first, room, cut_end);
+	if (first < size)
+		shorten_lines(out, text + first, size - first, room);
 }

@@ -64,8 +64,7 @@ bool table_next_row(struct table *table, const char *key, bool has_more)
 	table->is_heading = !table->passes && !json;
 	table->cells = table->left_aligned = 0;
 	if (table->is_heading && table->format == VIEW_TEXT && table->out->columns)
-		table->fit = table_fit_begin(table->out, is_in_capitals(table),
-					     !table->keeps_text_whole);
+		table->fit = table_fit_begin(table->out, is_in_capitals(table), table->overflow);
 	else if (is_in_capitals(table))
 		output_string(table->out, terminal_colour(table->out, COLOUR_BOLD));
 	if (json && has_more)

@@ -12,8 +12,8 @@
  * except in JSON, where a row may also write members of its own to table_json().
  *
  * On a terminal, text is made to fit the width: columns are narrowed, then dropped by their
- *`worth`, and the names in the last one are shortened. Rows are held back for that, so never leave
- *the loop with `break` or `return`.
+ * `worth`, and the names in the last one are shortened. Rows are held back for that, so never
+ * leave the loop with `break` or `return`.
  */
 #pragma once
 
@@ -59,6 +59,13 @@ struct table_column {
 	const char *colour; /* an escape sequence */
 };
 
+/* What becomes of the last column's text if a terminal has no room for it. */
+enum table_overflow {
+	TABLE_SHORTENS_NAMES,
+	TABLE_CUTS_ENDS,
+	TABLE_WRAPS,
+};
+
 /* One of these writes all the tables of a document, one after another. */
 struct table {
 	struct output *out;
@@ -67,7 +74,7 @@ struct table {
 	bool has_titles; /* in text, headings keep their case and each is bold by itself */
 	const char
 		*sorted_by; /* the heading, in any case, of a column that is essential; or NULL */
-	bool keeps_text_whole; /* on a terminal, the last column wraps and is not shortened */
+	enum table_overflow overflow;
 
 	struct table_fit *fit; /* while rows are written to a terminal */
 	bool has_rough;	       /* a time has been given the mark */

@@ -42,17 +42,18 @@ struct table_fit {
 	size_t next_column;
 	size_t rows;
 	bool is_heading_bold; /* until it has been written */
-	bool shortens;
+	enum table_overflow overflow;
 	bool is_laid_out;
 	char *dropped; /* the headings, or NULL */
 };
 
-struct table_fit *table_fit_begin(struct output *out, bool has_bold_heading, bool shortens)
+struct table_fit *table_fit_begin(struct output *out, bool has_bold_heading,
+				  enum table_overflow overflow)
 {
 	struct table_fit *fit = memory_zeroed(1, sizeof(*fit));
 
 	fit->out = out;
-	fit->shortens = shortens;
+	fit->overflow = overflow;
 	fit->is_heading_bold = has_bold_heading;
 	output_begin_capture(out, &fit->capture);
 	return fit;
@@ -180,9 +181,13 @@ static size_t write_cell(struct table_fit *fit, const struct cell *cell, size_t 
 	size_t size = cell->end - cell->start, width = shorten_measure(text_of(fit, cell), size);
 	size_t padding = MAX(column->width, width) - width;
 
-	if (is_of_names(fit, column) && fit->shortens) {
-		shorten_lines(fit->out, text_of(fit, cell), size,
-			      MAX(fit->out->columns, used + LEAST_ROOM) - used);
+	if (is_of_names(fit, column) && fit->overflow != TABLE_WRAPS) {
+		size_t room = MAX(fit->out->columns, used + LEAST_ROOM) - used;
+
+		if (fit->overflow == TABLE_CUTS_ENDS)
+			shorten_end(fit->out, text_of(fit, cell), size, room);
+		else
+			shorten_lines(fit->out, text_of(fit, cell), size, room);
 		return 0;
 	}
 	output_spaces(fit->out, column->is_left ? 0 : padding);

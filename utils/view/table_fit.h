@@ -7,7 +7,8 @@
 #include "utils/view/table.h"
 
 /* From here on, all that is written to `out` is part of the cell that was last opened. */
-struct table_fit *table_fit_begin(struct output *out, bool has_bold_heading, bool shortens);
+struct table_fit *table_fit_begin(struct output *out, bool has_bold_heading,
+				  enum table_overflow overflow);
 
 /* `width` is as in struct table_column, but never 0. The first row has the headings. */
 void table_fit_open_cell(struct table_fit *fit, int width, int worth, const char *after);
