@@ -12,8 +12,8 @@ xtrace-summary - show on one screen where the time went, and what looks wrong
 
 Prints findings, a pruned call tree, idle time and the functions with most self
 time. The text fits 60 lines of 100 columns, or of a terminal's width down to 80.
-Counts are exact. Text and Markdown
-have net times by default, and JSON recorded ones; see TIMES in *xtrace*(1).
+Counts are exact. Text and Markdown have net times by default, and JSON recorded
+ones; see TIMES in *xtrace*(1).
 
 *Busy* time is the time in calls, less idle time, added up over threads. It
 includes what a request waits for. If the trace has coroutines or work that was
@@ -84,14 +84,16 @@ imports, except for those of the last two kinds.
 	trips: queries, HTTP requests or commands. A function of the project counts
 	as one if it mostly reads a socket or a pipe, if its name begins with the word
 	query, fetch or sql, or if it mostly sleeps and has a name such as get_user.
-	The loop has a fifth of its caller's time and 1% of all. A loop that takes
-	its turns from a queue or a socket is none. With *record --call-sites*, the
+	The loop has a fifth of its caller's time outside imports, and 1% of all. A
+	loop that takes its turns from a queue or a socket is none, nor is one that
+	sends requests through Flask's or Django's test client. With *record --call-sites*, the
 	finding has the loop's line, and the project's last line on the way to the
 	round trip.
 
 *Blocked loop* (blocked-loop)
 	A coroutine of the project ran for 100 ms without awaiting, or for 50 ms in
-	a function that blocks.
+	a function that blocks. Shorter calls of such a function count if they take
+	5 ms on average and 100 ms in all.
 
 *Outlier* (outlier)
 	Of ten or more calls of the project's function, one took ten times the

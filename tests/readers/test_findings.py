@@ -1,5 +1,7 @@
 """What xtrace summary finds, and what it keeps quiet about."""
 
+from pathlib import Path
+
 import pytest
 from apps import record_app
 from harness import ROOT, Trace, on_pythons, record_default
@@ -53,6 +55,66 @@ def test_kinds_of_n_plus_one(inside, cause):
     assert found() == [("n+1", "view", cause, 12)]
 
 
+def test_a_script_s_imports_and_fetches_do_not_hide_its_n_plus_one():
+    turn = SQL, builtin("sqlite3:Cursor.fetchone", 9 * MS)
+    tell([call("script", 0, load("small", 0), load("big", 900 * MS), *turn * 12)])
+    assert ("n+1", "script", "sqlite3.Cursor.execute", 12) in found()
+
+
+@on_pythons("system")
+def test_an_n_plus_one_in_a_generator_such_as_a_template(python):
+    source = """
+        import contextlib, sqlite3
+        db = sqlite3.connect(":memory:")
+        SLOW = "SELECT length(hex(randomblob(99999)))"
+        def render():
+            for n in range(30): yield str(db.execute(SLOW))
+        @contextlib.contextmanager
+        def session():
+            db.execute(SLOW); yield; db.execute(SLOW)
+        def view():
+            with session(): "".join(render())
+        for n in range(3): view()
+        """
+    record_default(python, source)
+    assert [(one["name"], one["count"]) for one in findings(kind="n+1")] == [("render", 90)]
+
+
+@on_pythons("system")
+def test_a_count_is_not_put_on_one_line_if_others_have_a_part_in_it(python):
+    source = """
+        import sqlite3
+        def view(db):
+            db.execute("SELECT 1")
+            for n in range(30): db.execute("SELECT length(hex(randomblob(99999)))")
+        view(sqlite3.connect(":memory:"))
+        """
+    record_default(python, source, "--call-sites")
+    (finding,) = findings(kind="n+1")
+    assert " and other lines calls sqlite3.Connection.execute 31 times" in finding["text"]
+    assert (
+        "range(30)" in Path(finding["call_file"]).read_text().split("\n")[finding["call_line"] - 1]
+    )
+
+
+@pytest.mark.parametrize("queries", [1, 12])
+def test_a_test_client_s_loop_is_no_n_plus_one_but_its_handler_s_is(queries):
+    view = call("view", 0, *[GET] * queries)
+    request = library("flask.app:Flask.wsgi_app", 0, view)
+    tell([call("test", 0, *[library("werkzeug.test:Client.get", 0, request)] * 20)])
+    assert found() == [("n+1", "view", "orm.get", 240)] * (queries > 1)
+
+
+def test_an_n_plus_one_inside_a_request_to_the_process_itself():
+    tell([call("test", 0, library("httpx._client:Client.send", 0, call("view", 0, *[GET] * 12)))])
+    assert found() == [("n+1", "view", "orm.get", 12)]
+
+
+def test_a_command_keeps_all_of_a_name_that_a_terminal_can_show():
+    tell([call("注文\x1b\x07一覧", MS, *[GET] * 12)])
+    assert "'注文*一覧'" in findings()[0]["command"] and len(found()) == 1
+
+
 def test_an_n_plus_one_in_one_call_of_many_is_not_an_outlier_too():
     usual, long = call("view", MS, GET), call("view", MS, *[GET] * 200)
     tell([library("server:run", 0, *[usual] * 299, long)])
@@ -98,6 +160,14 @@ def test_an_outlier_is_told_once_with_its_cause():
     assert finding["text"].startswith("one of 200 calls of view took 301.000 ms (median 1.00")
     assert finding["text"].endswith("mostly in fetch_rate and its time.sleep")
     assert finding["command"] == "xtrace slowest -d xtrace.data view"
+
+
+def test_a_slow_request_does_not_hide_another_that_runs_meanwhile():
+    def serve(name, time):
+        return [library("server:run", 0, *[call(name, MS)] * 20, call(name, time))]
+
+    tell(serve("export", 900 * MS), serve("login", 300 * MS))
+    assert found() == [("outlier", "export", None, 21), ("outlier", "login", None, 21)]
 
 
 @pytest.mark.parametrize(
@@ -179,6 +249,40 @@ def test_a_coroutine_that_blocks_its_loop_but_not_one_that_awaits(python):
     assert [(one["name"], one["count"]) for one in stalls] == [("inner", 1)]
     assert summary()["awaits"]
     assert "legacy" in "".join(run_commands(Trace().read("summary")))
+
+
+@on_pythons("system")
+def test_a_coroutine_that_blocks_briefly_but_often(python):
+    source = """
+        import asyncio, concurrent.futures, time
+        def legacy(): time.sleep(0.01)
+        async def blocks(): legacy()
+        async def hands_on(pool):
+            pool.submit(legacy)
+            await asyncio.to_thread(legacy)
+            await asyncio.sleep(0.01)
+        async def main(pool):
+            for n in range(12): await blocks(), await hands_on(pool)
+        with concurrent.futures.ThreadPoolExecutor() as pool: asyncio.run(main(pool))
+        """
+    record_default(python, source)
+    stalls = [one for one in findings(kind="blocked-loop") if one["cause"] == "time.sleep"]
+    assert [one["name"] for one in stalls] == ["blocks"]
+    assert "legacy" in "".join(run_commands(Trace().read("summary")))
+
+
+@on_pythons("system")
+def test_a_slow_request_that_only_awaits_names_what_it_awaited(python):
+    source = """
+        import asyncio
+        async def view(n):
+            if n == 5: await asyncio.wait([asyncio.Future()], timeout=0.2)
+        async def main():
+            for n in range(20): await view(n)
+        asyncio.run(main())
+        """
+    record_default(python, source)
+    assert [one["cause"] for one in findings(kind="outlier")] == ["asyncio.tasks.wait"]
 
 
 @on_pythons("wheels")

@@ -211,7 +211,7 @@ def test_filters_hold_for_it_and_for_its_commands():
     (finding,) = findings("-r", "1ms~", "--color=never")
     assert finding["command"] == "xtrace graph -d xtrace.data -r '1ms~' second --own-code"
     assert summary("-N", "*")["tree"] == []
-    assert "No findings" in Trace().read("summary", "-N", "*")
+    assert Trace().read("summary", "-N", "*").endswith("\n# There are no calls to show\n")
 
 
 def test_the_closing_line_of_record_points_to_it(python):

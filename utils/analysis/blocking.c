@@ -58,18 +58,20 @@ static const char *const known[] = {
 		"pthread_barrier_wait sem_wait sem_timedwait std::thread::join "
 		"std::condition_variable::wait",
 
-	[BLOCKING_LOCK] = "*thread.*ock.acquire *thread.*ock.__enter__ threading.*Semaphore.acquire "
-			  "_multiprocessing.SemLock.acquire _multiprocessing.SemLock.__enter__ "
-			  "pthread_mutex_lock flock",
+	[BLOCKING_LOCK] =
+		"*thread.*ock.acquire *thread.*ock.__enter__ threading.*Semaphore.acquire "
+		"_multiprocessing.SemLock.acquire _multiprocessing.SemLock.__enter__ "
+		"pthread_mutex_lock flock",
 
 	[BLOCKING_SLEEP] = "time.sleep asyncio.tasks.sleep trio.*.sleep anyio.*.sleep "
 			   "gevent.hub.sleep sleep usleep nanosleep clock_nanosleep",
 
-	[BLOCKING_READ] = "*socket.socket.recv *socket.socket.recv_into *socket.socket.recvfrom "
-			  "*socket.socket.recvmsg socket.SocketIO.readinto _ssl._SSLSocket.read "
-			  "multiprocessing.connection.*.recv multiprocessing.connection.*.recv_bytes "
-			  "asyncio.streams.StreamReader._wait_for_data posix.read os.read "
-			  "recv recvfrom recvmsg",
+	[BLOCKING_READ] =
+		"*socket.socket.recv *socket.socket.recv_into *socket.socket.recvfrom "
+		"*socket.socket.recvmsg socket.SocketIO.readinto _ssl._SSLSocket.read "
+		"multiprocessing.connection.*.recv multiprocessing.connection.*.recv_bytes "
+		"asyncio.streams.StreamReader._wait_for_data posix.read os.read "
+		"recv recvfrom recvmsg",
 
 	[BLOCKING_AWAIT] = "<await>",
 
@@ -83,7 +85,8 @@ static const char *const known[] = {
 		"PQexecParams PQexecPrepared mysql_query mysql_real_query redisCommand",
 
 	[BLOCKING_REQUEST] =
-		"urllib.request.urlopen urllib2.urlopen http.client.HTTPConnection.getresponse "
+		"urllib.request.urlopen urllib.request.OpenerDirector.open urllib2.urlopen "
+		"http.client.HTTPConnection.getresponse "
 		"httplib.HTTPConnection.getresponse requests.sessions.Session.request "
 		"urllib3.connectionpool.*.urlopen httpx.*Client.send "
 		"aiohttp.client.ClientSession._request botocore.*._make_api_call "
@@ -128,7 +131,8 @@ uint8_t *blocking_find_roles(const struct trace *trace)
 	for (size_t i = 0; i < trace->functions.count; i++) {
 		const struct function *function = &trace->functions.items[i];
 		const char *part = last_part(function->name);
-		const uint32_t *slot = function->is_own ? NULL : map_find(&latest, part, strlen(part));
+		const uint32_t *slot =
+			function->is_own ? NULL : map_find(&latest, part, strlen(part));
 
 		for (uint32_t at = slot ? *slot : 0; at; at = globs.items[at - 1].previous)
 			if (fnmatch(globs.items[at - 1].text, function->name, 0) == 0)

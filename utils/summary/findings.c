@@ -61,8 +61,7 @@ void findings_suggest(struct search *search, struct finding *finding, const char
 		*array_add(&finding->command) = "--awaits";
 	va_start(arguments, name);
 	for (const char *word; (word = va_arg(arguments, const char *));)
-		if (*word)
-			*array_add(&finding->command) = word;
+		*array_add(&finding->command) = word;
 	va_end(arguments);
 }
 
@@ -96,12 +95,19 @@ const char *findings_time(struct search *search, uint64_t time, uint64_t tracer)
 		    memory_format("%s%s", is_rough ? UNITS_ROUGH : "", units_time(time).text));
 }
 
+static bool can_be_shown(const char *text, size_t size)
+{
+	AUTO_FREE char *copy = memory_format("%.*s", (int)size, text);
+	AUTO_FREE char *safe = text_escape(copy, TEXT_TERMINAL);
+
+	return strcmp(copy, safe) == 0;
+}
+
 /* What a terminal cannot show becomes a wildcard, as does a dash that would begin an option. */
 const char *findings_pattern(struct search *search, uint32_t node)
 {
 	const char *name = paths_function(search->paths, node)->name;
-	AUTO_FREE char *safe = text_escape(name, TEXT_TERMINAL);
-	bool is_regex = search->filter->regex, is_plain = strcmp(name, safe) == 0;
+	bool is_regex = search->filter->regex;
 	size_t length = strlen(name),
 	       skipped = length > LONGEST_PATTERN ? length - LONGEST_PATTERN : 0;
 	const char *any = is_regex ? ".*" : "*";
@@ -109,15 +115,24 @@ const char *findings_pattern(struct search *search, uint32_t node)
 
 	while ((name[skipped] & 0xc0) == 0x80)
 		skipped++;
+
+	bool ends_in_any = skipped || *name == '-';
+
 	array_append(&pattern, "^", is_regex);
-	array_append(&pattern, any, skipped || *name == '-' ? strlen(any) : 0);
-	for (const char *c = name + skipped; *c; c++) {
-		if (!is_plain && (*c < ' ' || *c > '~')) {
+	array_append(&pattern, any, ends_in_any ? strlen(any) : 0);
+	for (const char *c = name + skipped; *c; c += length) {
+		for (length = 1; (c[length] & 0xc0) == 0x80;)
+			length++;
+
+		bool is_shown = can_be_shown(c, length);
+
+		if (is_shown) {
+			array_append(&pattern, "\\", pattern_is_special(*c, is_regex));
+			array_append(&pattern, c, length);
+		} else if (!ends_in_any) {
 			array_append(&pattern, any, strlen(any));
-			continue;
 		}
-		array_append(&pattern, "\\", pattern_is_special(*c, is_regex));
-		array_append(&pattern, c, 1);
+		ends_in_any = !is_shown;
 	}
 	array_append(&pattern, "$", is_regex);
 	array_add(&pattern);
@@ -217,8 +232,7 @@ static void search_collections(struct search *search)
 
 		uint32_t caller = findings_own_caller(paths, at);
 
-		/* Outside the project's calls, a long one is mostly that of the interpreter's exit.
-		 */
+		/* A long collection outside the project's calls is mostly the one at exit. */
 		longest = MAX(longest, caller ? paths->of_node.items[at].longest : 0);
 		counts_merge(&sum, &paths_node(paths, at)->counts);
 		by_caller[caller] += paths_node(paths, at)->total;
@@ -332,13 +346,11 @@ static void keep_distinct(struct summary *summary)
 void findings_collect(struct summary *summary, const struct filter *filter,
 		      const string_array *words)
 {
-	static void (*const searches[FINDING_KINDS])(struct search *) = {
-		[FINDING_REPEATED] = repeats_search,
-		[FINDING_BLOCKED] = slow_calls_search_stalls,
-		[FINDING_OUTLIER] = slow_calls_search_outliers,
-		[FINDING_EXCEPTIONS] = search_exceptions,
-		[FINDING_GC] = search_collections,
-		[FINDING_IMPORTS] = search_imports,
+	static void (*const searches[])(struct search *) = {
+		repeats_search,	     slow_calls_search_stalls,
+		brief_blocks_search, slow_calls_search_outliers,
+		search_exceptions,   search_collections,
+		search_imports,
 	};
 	struct paths *paths = &summary->outline->paths;
 	AUTO_FREE uint8_t *marks = memory_zeroed(paths->tree.nodes.count, sizeof(*marks));

@@ -30,6 +30,7 @@ void findings_collect(struct summary *summary, const struct filter *filter,
 /* The searches that have a file of their own. */
 void repeats_search(struct search *search);
 void slow_calls_search_stalls(struct search *search);
+void brief_blocks_search(struct search *search);
 void slow_calls_search_outliers(struct search *search);
 
 /* Adds a finding, which stays in place until the next. Its nodes may be TREE_ROOT. */
@@ -40,8 +41,7 @@ struct finding *findings_add(struct search *search, enum finding_kind kind, uint
 void findings_say(struct finding *finding, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* Gives it the command "xtrace NAME", the user's options, and the words up to NULL that are not
- * empty. */
+/* Gives it a command: "xtrace NAME", the user's options, and the words up to NULL. */
 void findings_suggest(struct search *search, struct finding *finding, const char *name, ...)
 	__attribute__((sentinel));
 

@@ -268,10 +268,13 @@ static inline void leave(struct paths *paths, const struct walk_batch *batch,
 		paths->has_open_await |= exit->flags & (WALK_UNFINISHED | WALK_CUT_END);
 	}
 
+	path->has_awaited |= frame->has_awaited;
+	path->is_handed_on |= frame->runner != frame[-1].runner;
 	path->raised += !!(exit->flags & WALK_RAISED);
 	if (!(exit->flags & WALK_NOT_A_CALL) && node->parent != TREE_ROOT)
 		add_repeats(path, paths->of_node.items[node->parent].exits, 1);
 	if (exit->site) {
+		path->has_other_sites |= path->site && path->site != exit->site;
 		path->site = !path->site || exit->site == path->last_site ? exit->site : path->site;
 		path->last_site = exit->site;
 	}
@@ -318,6 +321,10 @@ static void merge_paths(struct paths *whole, const struct paths *part, const uin
 
 		path->raised += added->raised;
 		path->waited += added->waited;
+		path->has_awaited |= added->has_awaited;
+		path->is_handed_on |= added->is_handed_on;
+		path->has_other_sites |= added->has_other_sites ||
+					 (path->site && added->site && path->site != added->site);
 		path->site = added->site && (!path->site || added->most_repeats > 1) ? added->site
 										     : path->site;
 		path->most_repeats = MAX(path->most_repeats, added->most_repeats);

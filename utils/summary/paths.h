@@ -32,6 +32,9 @@ struct path {
 	uint64_t waited;       /* as for idle_find_with(); it may wrap until all parts are merged */
 	uint64_t most_repeats; /* the most calls that it had within one frame of its parent */
 	uint32_t site;	       /* of a call that repeats, if the trace has call sites */
+	bool has_other_sites;
+	bool has_awaited;  /* in one of its frames, or below */
+	bool is_handed_on; /* it ran in another thread or task than its parent */
 
 	/* For paths.c alone. */
 	uint32_t last_site;
@@ -124,5 +127,5 @@ static inline enum blocking_role paths_role(const struct paths *paths, uint32_t 
 }
 
 #define paths_for_each_child(child, paths, at)                                                     \
-	for (uint32_t(child) = paths_node((paths), (at))->first_child; (child) != TREE_ROOT;       \
+	for (uint32_t child = paths_node((paths), (at))->first_child; (child) != TREE_ROOT;        \
 	     (child) = paths_node((paths), (child))->next_sibling)

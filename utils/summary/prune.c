@@ -8,8 +8,7 @@
 #define LEAST_SHARE 1
 #define LEAST_REST 3
 
-/* So many siblings get a row anyway, if they are too small one by one but have this much together.
- */
+/* Siblings that are each too small still get EXAMPLES rows, if they have this share together. */
 #define EXAMPLES 3
 #define EXAMPLES_SHARE 10
 

@@ -2,6 +2,7 @@
  * The search for an N+1: a loop, within one call of the project's, that makes a round trip in each
  * turn. A loop that only computes is what programs do, and is no finding.
  */
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "utils/base/file.h"
@@ -18,6 +19,12 @@ struct loop {
 	uint32_t trip;
 	uint64_t trips;
 	enum blocking_role role;
+};
+
+/* What a node and all its callees have together. */
+struct below {
+	uint64_t idle_calls;
+	uint64_t imports; /* their time */
 };
 
 /* The first words of the names of functions that get data. The first few say so by themselves. */
@@ -58,22 +65,33 @@ static bool is_trip(const struct paths *paths, uint32_t at)
 	       (node->total / SHORTEST_TRIP >= node->calls && is_named_with(paths, at, SURE_VERBS));
 }
 
-/* Whether the loop takes its turns from outside, as a server's or a test runner's does. */
-static bool serves(const struct paths *paths, const uint64_t *idle_calls, uint32_t loop,
+/* Whether the loop takes its turns from outside, as a server's or a test client's does. */
+static bool serves(const struct paths *paths, const struct below *below, uint32_t loop,
 		   uint32_t trip)
 {
 	uint32_t parent = paths_node(paths, loop)->parent;
 
-	if (idle_calls[parent] >= paths_node(paths, loop)->calls / 4)
+	if (below[parent].idle_calls >= paths_node(paths, loop)->calls / 4)
 		return true;
-	if (paths_is(paths, parent, TRAIT_OWN))
-		return false;
+
+	/* The project's own loop may start an event loop in each turn, as with asyncio.run(). */
 	for (uint32_t at = trip, caller = findings_own_caller(paths, parent); at != caller;
 	     at = paths_node(paths, at)->parent)
 		if (paths_role(paths, at) == BLOCKING_JOB ||
-		    blocking_is_loop(paths_role(paths, at)))
+		    (blocking_is_loop(paths_role(paths, at)) &&
+		     !paths_is(paths, parent, TRAIT_OWN)))
 			return true;
 	return false;
+}
+
+/* Each step of a generator is a frame of its own, so only the counts show a loop that yields. */
+static uint64_t count_repeats(const struct paths *paths, uint32_t at)
+{
+	const struct tree_node *node = paths_node(paths, at);
+	const struct tree_node *parent = paths_node(paths, node->parent);
+
+	return MAX(paths->of_node.items[at].most_repeats,
+		   parent->resumes && parent->calls ? node->calls / parent->calls : 0);
 }
 
 /* The innermost node, from the trip's up, whose repeats make many trips. TREE_ROOT if none does. */
@@ -83,7 +101,7 @@ static uint32_t find_loop(const struct paths *paths, uint32_t trip)
 
 	for (uint32_t at = trip; at != TREE_ROOT && !paths_is(paths, at, TRAIT_IMPORT);
 	     at = paths_node(paths, at)->parent) {
-		uint64_t repeats = paths->of_node.items[at].most_repeats;
+		uint64_t repeats = count_repeats(paths, at);
 		uint64_t calls = paths_node(paths, at)->calls;
 
 		if (repeats >= MANY && (double)repeats * (double)trips >= MANY * (double)calls &&
@@ -93,15 +111,31 @@ static uint32_t find_loop(const struct paths *paths, uint32_t trip)
 	return TREE_ROOT;
 }
 
-static bool is_worth_telling(const struct search *search, uint32_t at, const struct loop *loop)
+/* A driver may do a query's work only when the rows are asked for, as sqlite3 does. */
+static uint64_t time_with_fetches(const struct paths *paths, uint32_t at)
+{
+	uint64_t time = paths_node(paths, at)->total;
+
+	if (paths_role(paths, at) != BLOCKING_QUERY)
+		return time;
+	paths_for_each_child(
+		other, paths,
+		paths_node(paths, at)->parent) if (fnmatch("*[cC]ursor.fetch*",
+							   paths_function(paths, other)->name, 0) ==
+						   0) time += paths_node(paths, other)->total;
+	return time;
+}
+
+static bool is_worth_telling(const struct search *search, const struct below *below, uint32_t at,
+			     const struct loop *loop)
 {
 	const struct paths *paths = search->paths;
 	const struct tree_node *node = paths_node(paths, at);
 	uint32_t caller = findings_own_caller(paths, node->parent);
-	uint64_t whole = paths_node(paths, caller)->total;
+	uint64_t whole = paths_node(paths, caller)->total, time = time_with_fetches(paths, at);
 
-	if (!caller || node->total < whole / 100 * CALLER_SHARE ||
-	    node->total < search->work / 100 * WORK_SHARE)
+	if (!caller || time < (whole - MIN(below[caller].imports, whole)) / 100 * CALLER_SHARE ||
+	    time < search->work / 100 * WORK_SHARE)
 		return false;
 
 	/* Calls that overlap do not wait for each other, but queries still load the database. */
@@ -127,23 +161,25 @@ static uint32_t innermost_of(const struct paths *paths, uint32_t trip)
 	return best;
 }
 
-/* The site of the innermost call that the project's code makes on the way to a node, or 0. */
-static uint32_t find_own_site(const struct paths *paths, uint32_t at)
+/* The innermost call that the project's code makes on the way to a node. */
+static const struct path *find_own_call(const struct paths *paths, uint32_t at)
 {
 	while (at && !paths_is(paths, paths_node(paths, at)->parent, TRAIT_OWN))
 		at = paths_node(paths, at)->parent;
-	return paths->of_node.items[at].site;
+	return &paths->of_node.items[at];
 }
 
 static void say_site(struct search *search, struct finding *finding, const char *word,
-		     uint32_t index)
+		     const struct path *call)
 {
-	const struct call_site *site = index ? &search->paths->trace->sites.items[index] : NULL;
+	const struct call_site *site =
+		call->site ? &search->paths->trace->sites.items[call->site] : NULL;
 	AUTO_FREE char *place =
 		site ? memory_format("%s:%u", path_base(site->file), site->line) : NULL;
 
 	if (site)
-		findings_say(finding, " %s %s", word, findings_quote(search, place));
+		findings_say(finding, " %s %s%s", word, findings_quote(search, place),
+			     call->has_other_sites ? " and other lines" : "");
 }
 
 static void say_counts(struct search *search, struct finding *finding, uint32_t caller, uint32_t at)
@@ -152,8 +188,6 @@ static void say_counts(struct search *search, struct finding *finding, uint32_t 
 	uint64_t callers = MAX(paths_node(search->paths, caller)->calls, 1);
 	uint64_t most = search->paths->of_node.items[at].most_repeats;
 
-	findings_say(finding, "%s", findings_name(search, caller));
-	say_site(search, finding, "at", finding->site);
 	findings_say(finding, " calls %s ", findings_name(search, at));
 	if (callers == 1)
 		findings_say(finding, "%" PRIu64 " times in one call", calls);
@@ -186,15 +220,17 @@ static void tell(struct search *search, uint32_t at, const struct loop *loop)
 	struct finding *finding = findings_add(search, FINDING_REPEATED, caller, repeated,
 					       node->total, paths_node(paths, repeated)->calls);
 
-	finding->site = find_own_site(paths, at);
-	finding->trip_site = find_own_site(paths, trip);
+	finding->site = find_own_call(paths, at)->site;
+	finding->trip_site = find_own_call(paths, trip)->site;
+	findings_say(finding, "%s", findings_name(search, caller));
+	say_site(search, finding, "at", find_own_call(paths, at));
 	say_counts(search, finding, caller, repeated);
 	findings_say(finding, ", for %s", findings_time(search, node->total, node->tracer));
 	if (repeated != trip && loop->role)
 		findings_say(finding, ": %" PRIu64 " %s in %s", paths_node(paths, trip)->calls,
 			     deeds[loop->role], findings_name(search, trip));
 	if (finding->trip_site != finding->site)
-		say_site(search, finding, "from", finding->trip_site);
+		say_site(search, finding, "from", find_own_call(paths, trip));
 	if (!paths->trace->sites.count)
 		findings_say(finding, "; record --call-sites gives the line");
 	findings_suggest(search, finding, "graph", findings_pattern(search, caller),
@@ -226,31 +262,45 @@ static void tell_of_innermost(struct search *search, const struct loop *loops)
 	}
 }
 
+/* Malloc'd, by node. */
+static struct below *measure_below(const struct paths *paths)
+{
+	struct below *below = memory_zeroed(paths->tree.nodes.count, sizeof(*below));
+
+	for (uint32_t at = (uint32_t)paths->tree.nodes.count; at-- > 1;) {
+		const struct tree_node *node = paths_node(paths, at);
+
+		below[at].idle_calls += paths->idle.nodes[at].is_first ? node->calls : 0;
+		below[node->parent].idle_calls += below[at].idle_calls;
+		below[node->parent].imports +=
+			paths_is(paths, at, TRAIT_IMPORT) ? node->total : below[at].imports;
+	}
+	return below;
+}
+
 void repeats_search(struct search *search)
 {
 	const struct paths *paths = search->paths;
 	size_t count = paths->tree.nodes.count;
 	AUTO_FREE struct loop *loops = memory_zeroed(count, sizeof(*loops));
-	AUTO_FREE uint64_t *idle_calls = memory_zeroed(count, sizeof(*idle_calls));
+	AUTO_FREE struct below *below = measure_below(paths);
 	AUTO_FREE bool *is_in_trip = memory_zeroed(count, sizeof(*is_in_trip));
 
-	for (uint32_t at = (uint32_t)count; at-- > 1;) {
-		idle_calls[at] += paths->idle.nodes[at].is_first ? paths_node(paths, at)->calls : 0;
-		idle_calls[paths_node(paths, at)->parent] += idle_calls[at];
-	}
 	for (uint32_t at = 1; at < count; at++) {
 		const struct tree_node *node = paths_node(paths, at);
 		struct loop offer = { at, node->calls, paths_role(paths, at) };
 
-		is_in_trip[at] = is_in_trip[node->parent] ||
-				 blocking_is_trip(paths_role(paths, node->parent));
+		/* A test client's request runs a handler, which has trips of its own. */
+		is_in_trip[at] = !paths_is(paths, node->parent, TRAIT_OWN) &&
+				 (is_in_trip[node->parent] ||
+				  blocking_is_trip(paths_role(paths, node->parent)));
 		if (node->calls < MANY || is_in_trip[at] || !is_trip(paths, at))
 			continue;
 
 		uint32_t loop = find_loop(paths, at);
 
-		if (loop && is_better(&offer, &loops[loop]) &&
-		    !serves(paths, idle_calls, loop, at) && is_worth_telling(search, loop, &offer))
+		if (loop && is_better(&offer, &loops[loop]) && !serves(paths, below, loop, at) &&
+		    is_worth_telling(search, below, loop, &offer))
 			loops[loop] = offer;
 	}
 	tell_of_innermost(search, loops);

@@ -9,8 +9,7 @@
 #define LEAST_CALLS 10
 #define OUTLIER_FACTOR 10
 
-/* A call must be slower than the median by the first, or by the second and this share of the work.
- */
+/* An outlier exceeds the median by LONG_DELAY, or by LEAST_DELAY and DELAY_SHARE% of the work. */
 #define LONG_DELAY (100 * FINDINGS_MS)
 #define LEAST_DELAY (20 * FINDINGS_MS)
 #define DELAY_SHARE 5
@@ -45,6 +44,13 @@ static uint32_t find_culprit(const struct paths *paths, uint32_t at, const struc
 	return best;
 }
 
+/* Whether a library's frame names the cause better than one of its callers does. */
+static bool says_more(const struct paths *paths, uint32_t at, uint32_t caller)
+{
+	return blocking_blocks(paths_role(paths, at)) && !paths_is(paths, at, TRAIT_AWAIT) &&
+	       !blocking_blocks(paths_role(paths, caller));
+}
+
 static struct cause find_cause(const struct search *search, const struct span *span)
 {
 	const struct paths *paths = search->paths;
@@ -54,8 +60,7 @@ static struct cause find_cause(const struct search *search, const struct span *s
 	for (uint32_t next; (next = find_culprit(paths, at, span)); at = next) {
 		if (paths_is(paths, next, TRAIT_OWN))
 			cause = (struct cause){ .own = findings_own_caller(paths, next) };
-		else if (!cause.last || (blocking_blocks(paths_role(paths, next)) &&
-					 !blocking_blocks(paths_role(paths, cause.last))))
+		else if (!cause.last || says_more(paths, next, cause.last))
 			cause.last = next;
 	}
 	cause.own = cause.own == span->node ? TREE_ROOT : cause.own;
@@ -75,8 +80,7 @@ static void say_cause(struct search *search, struct finding *finding, const stru
 		findings_say(finding, " and its %s", findings_name(search, cause->last));
 }
 
-/* The span's duration, less that of the imports, collections and stalls in its process meanwhile.
- */
+/* The span's duration, less the imports, collections and stalls in its process meanwhile. */
 static uint64_t unexplained(const struct paths *paths, const struct span *span)
 {
 	const struct span *pauses = paths->pauses.items;
@@ -195,8 +199,7 @@ static bool stands_out(const struct search *search, const struct outlier *outlie
 	uint64_t time = unexplained(search->paths, &outlier->call);
 	uint64_t delay = time - MIN(time, outlier->median);
 
-	/* Other callers may give the function other work, so it must stand out on its own path too.
-	 */
+	/* Other callers may give it other work, so the call must stand out on its own path too. */
 	return node->calls >= LEAST_CALLS && time / OUTLIER_FACTOR >= outlier->median &&
 	       time / 3 >= node->total / node->calls &&
 	       time / 3 >= histogram_percentile(&outlier->spread->durations, 90) &&
@@ -247,6 +250,17 @@ static int compare_outliers(const void *left, const void *right)
 					  : ORDER(a->node, b->node);
 }
 
+/* The times alone do not tell, since a server runs other requests during a slow one. */
+static bool is_part_of(const struct paths *paths, const struct span *call, const struct span *outer)
+{
+	uint32_t at = call->node;
+
+	while (at > outer->node)
+		at = paths_node(paths, at)->parent;
+	return at == outer->node && call->process == outer->process &&
+	       is_within(call->start, outer) && is_within(call->end, outer);
+}
+
 void slow_calls_search_outliers(struct search *search)
 {
 	const struct paths *paths = search->paths;
@@ -265,13 +279,10 @@ void slow_calls_search_outliers(struct search *search)
 	/* A slow call makes outliers of its callers and callees. The outermost is the request. */
 	array_sort(&outliers, compare_outliers);
 	array_for_each(outlier, &outliers) {
-		const struct span *call = &outlier->call;
 		bool is_inside = false;
 
 		for (const struct outlier *outer = outliers.items; outer < outlier; outer++)
-			is_inside |= outer->call.process == call->process &&
-				     is_within(call->start, &outer->call) &&
-				     is_within(call->end, &outer->call);
+			is_inside |= is_part_of(paths, &outlier->call, &outer->call);
 		if (!is_inside)
 			tell_of_outlier(search, outlier);
 	}

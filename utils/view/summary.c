@@ -31,11 +31,6 @@ struct printer {
 	int share_columns;
 };
 
-static size_t width_of(const char *text)
-{
-	return shorten_measure(text, strlen(text));
-}
-
 static const char *plural(uint64_t count, const char *ending)
 {
 	return count == 1 ? "" : ending;
@@ -79,7 +74,7 @@ static void print_command(struct printer *printer)
 	AUTO_FREE char *word = memory_format("%.*s", (int)length, command);
 	AUTO_FREE char *program = fit(printer, word, printer->columns / 2);
 	AUTO_FREE char *rest = fit(printer, command + length + !!command[length],
-				   printer->columns - width_of(program) - 1);
+				   printer->columns - shorten_width(program) - 1);
 	AUTO_FREE char *title = memory_format("%s%s%s", program, *rest ? " " : "", rest);
 
 	if (printer->table.format == VIEW_MARKDOWN) {
@@ -111,6 +106,13 @@ static void print_heading(struct printer *printer)
 	struct table *table = &printer->table;
 
 	print_command(printer);
+	if (!summary->threads) {
+		format_note(table,
+			    trace_is_complete(summary->trace)
+				    ? "There are no calls to show"
+				    : "There are no calls to show, but the trace is incomplete");
+		return;
+	}
 	format_note(table, totals);
 	format_times_notes(table, &summary->times);
 	if (summary->has_awaits)
@@ -146,6 +148,8 @@ static void print_findings(struct printer *printer)
 	struct output *out = printer->table.out;
 	size_t room = MAX_FINDINGS, left_out = 0;
 
+	if (!printer->summary->threads)
+		return;
 	output_string(out, printer->summary->findings.count ? "\n" : "\nNo findings.\n");
 	array_for_each(finding, &printer->summary->findings) {
 		struct output_capture capture;
@@ -237,7 +241,8 @@ static void print_function(struct printer *printer, const struct table *table, u
 	put_coloured(out,
 		     function->is_own ? COLOUR_BOLD : terminal_kind_colour(out, function->kind),
 		     name);
-	if (function->is_own && function->line && width_of(name) + width_of(place) <= columns)
+	if (function->is_own && function->line &&
+	    shorten_width(name) + shorten_width(place) <= columns)
 		put_coloured(out, COLOUR_DIM, place);
 }
 
@@ -269,7 +274,7 @@ static char *join_libraries(const struct summary_row *row)
 	return text;
 }
 
-/* As in "[django] QuerySet.get > sqlite3.Cursor.execute (20 calls)". Malloc'd. */
+/* As in "[django] QuerySet.get > sqlite3.Cursor.execute (20x)". Malloc'd. */
 static char *describe_run(const struct printer *printer, const struct summary_row *row,
 			  size_t columns)
 {
@@ -278,16 +283,16 @@ static char *describe_run(const struct printer *printer, const struct summary_ro
 	AUTO_FREE char *count = row->end_calls == row->calls
 					? memory_string("")
 					: memory_format(" (%" PRIu64 "x)", row->end_calls);
-	size_t used = width_of(libraries) + strlen(count) + strlen("[]  > ");
+	size_t used = shorten_width(libraries) + strlen(count) + strlen("[]  > ");
 	size_t left = columns > used ? columns - used : 0;
 	AUTO_FREE char *whole =
 		fit(printer, name_in_run(&printer->functions[row->function], row), SIZE_MAX);
-	size_t share = MIN(width_of(whole), left / 3);
+	size_t share = MIN(shorten_width(whole), left / 3);
 	AUTO_FREE char *end =
 		fit(printer, name_in_run(&printer->functions[row->end], row), left - share);
 
 	/* How a thread begins says little. */
-	AUTO_FREE char *first = fit(printer, row->depth ? whole : "", left - width_of(end));
+	AUTO_FREE char *first = fit(printer, row->depth ? whole : "", left - shorten_width(end));
 
 	return memory_format("[%s] %s%s> %s%s", libraries, first, *first ? " " : "", end, count);
 }
@@ -352,11 +357,10 @@ static void print_row(struct printer *printer, const struct table *table, size_t
 		memory_replace(&lead, memory_format("%s(concurrent) ", lead));
 	memory_replace(&lead, shorten_text(table->out, lead, columns - SHORT_NAME / 2));
 	put_coloured(table->out, *lead ? COLOUR_DIM : "", lead);
-	print_row_name(printer, table, row, columns - width_of(lead));
+	print_row_name(printer, table, row, columns - shorten_width(lead));
 }
 
-/* Markdown has no other way to keep the indentation. No line can end the fence: figures lead each.
- */
+/* Only a fence keeps the indentation in Markdown. No row can end it, since figures lead each. */
 static void print_tree(struct printer *printer)
 {
 	const struct summary *summary = printer->summary;
@@ -398,11 +402,11 @@ static void print_list(struct printer *printer, const summary_functions *list, s
 			AUTO_FREE char *name =
 				fit(printer, printer->functions[item->function].name, columns / 2);
 			AUTO_FREE char *waiter = fit(printer, printer->functions[item->waiter].name,
-						     columns - width_of(name) - strlen(" > "));
+						     columns - shorten_width(name) - strlen(" > "));
 
 			output_escaped(table->out, waiter, table_medium(table));
 			output_string(table->out, " > ");
-			columns -= width_of(waiter) + strlen(" > ");
+			columns -= shorten_width(waiter) + strlen(" > ");
 		}
 		print_function(printer, table, item->function, columns);
 	}

@@ -16,15 +16,10 @@ struct line {
 	size_t used;
 };
 
-static size_t width_of(const char *text)
-{
-	return shorten_measure(text, strlen(text));
-}
-
 static void put(struct line *line, const char *text)
 {
 	output_string(line->out, text);
-	line->used = (strchr(text, '\n') ? 0 : line->used) + width_of(text);
+	line->used = (strchr(text, '\n') ? 0 : line->used) + shorten_width(text);
 }
 
 /* A number stays with its unit, and a name with the punctuation after it. */
@@ -53,7 +48,8 @@ static void put_sentence(struct line *line, const char *text)
 		AUTO_FREE char *word =
 			memory_format("%s%.*s", name, (int)(length - quoted), text + quoted);
 
-		put(line, line->used + 1 + width_of(word) > line->out->columns ? "\n" INDENT : " ");
+		put(line,
+		    line->used + 1 + shorten_width(word) > line->out->columns ? "\n" INDENT : " ");
 		put(line, word);
 	}
 }
@@ -72,10 +68,11 @@ static void put_word(struct line *line, const char *word)
 {
 	size_t limit = line->out->columns - strlen(" \\");
 	AUTO_FREE char *whole = quote_for_shell(word, strlen(word));
-	bool is_split = strlen(INDENT INDENT) + width_of(whole) > limit;
+	bool is_split = strlen(INDENT INDENT) + shorten_width(whole) > limit;
 
-	put(line, line->used + 1 + (is_split ? 0 : width_of(whole)) > limit ? " \\\n" INDENT INDENT
-									    : " ");
+	put(line, line->used + 1 + (is_split ? 0 : shorten_width(whole)) > limit
+			  ? " \\\n" INDENT INDENT
+			  : " ");
 	if (!is_split) {
 		put(line, whole);
 		return;
@@ -87,7 +84,7 @@ static void put_word(struct line *line, const char *word)
 
 		AUTO_FREE char *piece = quote_for_shell(word, length);
 
-		put(line, line->used + width_of(piece) > limit ? "\\\n" : "");
+		put(line, line->used + shorten_width(piece) > limit ? "\\\n" : "");
 		put(line, piece);
 	}
 }
