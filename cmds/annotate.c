@@ -116,10 +116,8 @@ static int run(struct settings *settings)
 	const struct error *remark = &((struct annotate_settings *)settings)->remark;
 	const string_array *words = &settings->record.arguments;
 
-	if (words->count > 1)
-		return command_fail(
-			"unexpected argument '%s'; give one function, and quote a pattern",
-			words->items[1]);
+	if (command_refuses_more_functions(words))
+		return STATUS_USAGE;
 	settings->prefers_net = settings->format == VIEW_TEXT;
 
 	int status = command_read(settings, print);

@@ -81,6 +81,14 @@ void command_say(const char *format, ...)
 	fprintf(stderr, "xtrace: %s\n", safe);
 }
 
+bool command_refuses_more_functions(const string_array *words)
+{
+	if (words->count > 1)
+		command_say("unexpected argument '%s'; give one function, and quote a pattern",
+			    words->items[1]);
+	return words->count > 1;
+}
+
 void command_warn_of_gaps(const struct trace *trace)
 {
 	for (size_t i = 0; i < trace->gaps.count && i < MAX_WARNED_GAPS; i++) {

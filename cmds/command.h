@@ -17,7 +17,8 @@ enum times_choice {
 	TIMES_UNSAID
 };
 
-/* Every option sets a field of this. A field of 0 is the default, but for `directory` and `times`.
+/*
+ * Every option sets a field of this. A field of 0 is the default, but for `directory` and `times`.
  */
 struct settings {
 	const char *directory;
@@ -96,6 +97,9 @@ void command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Says the same, and gives the status to return. */
 #define command_fail(...) (command_say(__VA_ARGS__), STATUS_USAGE)
+
+/* For a command that takes one function: true, with a message, if there are more words. */
+bool command_refuses_more_functions(const string_array *words);
 
 void command_warn_of_gaps(const struct trace *trace);
 

@@ -84,10 +84,8 @@ static int run(struct settings *settings)
 	settings->prefers_net = settings->format == VIEW_TEXT;
 	if (!words->count)
 		return command_read(settings, print_tree);
-	if (words->count > 1)
-		return command_fail(
-			"unexpected argument '%s'; give one function, and quote a pattern",
-			words->items[1]);
+	if (command_refuses_more_functions(words))
+		return STATUS_USAGE;
 
 	int status = command_read(settings, print_function);
 	size_t matches = own->matches;

@@ -74,10 +74,8 @@ static int run(struct settings *settings)
 	if (!words->count)
 		return command_fail("slowest needs a function's name, or a pattern; xtrace summary "
 				    "names those that have outliers");
-	if (words->count > 1)
-		return command_fail(
-			"unexpected argument '%s'; give one function, and quote a pattern",
-			words->items[1]);
+	if (command_refuses_more_functions(words))
+		return STATUS_USAGE;
 	settings->prefers_net = settings->format == VIEW_TEXT;
 
 	int status = command_read(settings, print);

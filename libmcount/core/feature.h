@@ -61,7 +61,8 @@ struct feature {
 	/* The thread goes on in another greenlet. */
 	void (*stack_switched)(void);
 
-	/* xtrace has taken this id in an interpreter's sys.monitoring, or is about to give it up.
+	/*
+	 * xtrace has taken this id in an interpreter's sys.monitoring, or is about to give it up.
 	 */
 	void (*tool_changed)(void *monitoring, int tool, bool is_taken);
 };

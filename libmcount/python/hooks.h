@@ -17,7 +17,8 @@ struct python_actions {
 	void (*enter_task)(struct thread *thread, PyObject *frame); /* HANDLE_AWAITS */
 	bool (*may_switch_stacks)(void);			    /* as greenlets do */
 
-	/* For action.lines. `follow_frame` may be NULL; the profile hook tells it which frame runs.
+	/*
+	 * For action.lines. `follow_frame` may be NULL; the profile hook tells it which frame runs.
 	 */
 	void (*prepare_lines)(PyObject *code, handle_t handle);
 	void (*enter_lines)(struct thread *thread, handle_t handle, enum event_kind kind,

@@ -288,7 +288,8 @@ static void leave_listed(struct collector *collector, struct activation *frame,
 	}
 }
 
-/* A site in Cython code or in untraced C names no function, and belongs to the C frame around it.
+/*
+ * A site in Cython code or in untraced C names no function, and belongs to the C frame around it.
  */
 static bool is_site_of(const struct collector *collector, const struct call_site *site,
 		       const struct activation *frame)

@@ -49,7 +49,8 @@ char *output_put_number(char *at, uint64_t number);
 void output_begin_gzip(struct output *out);
 void output_end_gzip(struct output *out);
 
-/* These may nest. The first initialises `capture`, whose bytes the caller frees after the second.
+/*
+ * These may nest. The first initialises `capture`, whose bytes the caller frees after the second.
  */
 void output_begin_capture(struct output *out, struct output_capture *capture);
 void output_end_capture(struct output *out, struct output_capture *capture);

@@ -69,7 +69,8 @@ enum note_type {
 	NOTE_LINE_PLACE = 14,
 	NOTE_LINE_ENTRY = 15, /* a frame has lines; this stays or goes with it */
 
-	/* Values: a logging record's exception, level, logger, message, and any arguments of that.
+	/*
+	 * Values: a logging record's exception, level, logger, message, and any arguments of that.
 	 */
 	NOTE_LOGGED = 16,
 };

@@ -1,4 +1,5 @@
-/* The table callLines: the calls that each line has made, from record --call-sites.
+/*
+ * The table callLines: the calls that each line has made, from record --call-sites.
  */
 #pragma once
 

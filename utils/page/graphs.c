@@ -129,7 +129,8 @@ static number_array choose_nodes(const struct tree *tree, const struct width *wi
 		if ((levels[i] = levels[tree->nodes.items[i].parent] + 1) <= MAX_LEVELS)
 			*array_add(&chosen) = i;
 
-	/* A parent is no narrower than its child, and has a smaller index, so it stays before it.
+	/*
+	 * A parent is no narrower than its child, and has a smaller index, so it stays before it.
 	 */
 	qsort_r(chosen.items + 1, chosen.count - 1, sizeof(uint32_t), compare_indexed,
 		INDEXED_BY(widths, both));

@@ -75,7 +75,8 @@ static void absorb(struct slice *into, const struct slice *slice)
 
 void slices_merge(struct slices *slices, unsigned shift)
 {
-	/* By level: the latest slice that is kept, if it is inside the latest of the level above.
+	/*
+	 * By level: the latest slice that is kept, if it is inside the latest of the level above.
 	 */
 	struct slice *latest[SLICES_MAX_LEVELS + 1];
 	size_t kept = 0;

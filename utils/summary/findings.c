@@ -176,9 +176,10 @@ static uint32_t find_raiser(const struct paths *paths, uint32_t at)
 		next = TREE_ROOT;
 		if (raises_by_design(paths, at))
 			return TREE_ROOT;
-		paths_for_each_child(child, paths, at) if (paths->of_node.items[child].raised >
-							   paths->of_node.items[at].raised / 2)
-			next = child;
+		paths_for_each_child(child, paths, at)
+			if (paths->of_node.items[child].raised >
+			    paths->of_node.items[at].raised / 2)
+				next = child;
 	}
 	return at;
 }

@@ -94,13 +94,12 @@ static bool drives_comprehension(const struct paths *paths, uint32_t at)
 {
 	if (paths_function(paths, at)->kind != FUNCTION_KIND_BUILTIN)
 		return false;
-	paths_for_each_child(
-		child, paths,
-		at) if (paths_is(paths, child, TRAIT_INLINE) &&
-			paths_function(paths, child)->file ==
-				paths_function(paths, paths_node(paths, at)->parent)->file &&
-			paths_node(paths, child)->total >
-				paths_node(paths, at)->total / 2) return true;
+	paths_for_each_child(child, paths, at)
+		if (paths_is(paths, child, TRAIT_INLINE) &&
+		    paths_function(paths, child)->file ==
+			    paths_function(paths, paths_node(paths, at)->parent)->file &&
+		    paths_node(paths, child)->total > paths_node(paths, at)->total / 2)
+			return true;
 	return false;
 }
 

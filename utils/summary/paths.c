@@ -204,10 +204,10 @@ static void leave_at_cut(struct paths *paths, uint32_t node, bool has_ended)
 {
 	struct path *of_node = paths->of_node.items;
 
-	paths_for_each_child(child, paths,
-			     node) if (of_node[child].repeats_in == of_node[node].exits) *
-		array_add(&paths->cuts) =
-		(struct cut_repeats){ child, of_node[child].repeats, has_ended };
+	paths_for_each_child(child, paths, node)
+		if (of_node[child].repeats_in == of_node[node].exits)
+			*array_add(&paths->cuts) =
+				(struct cut_repeats){ child, of_node[child].repeats, has_ended };
 	of_node[node].exits++;
 }
 

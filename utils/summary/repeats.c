@@ -118,11 +118,9 @@ static uint64_t time_with_fetches(const struct paths *paths, uint32_t at)
 
 	if (paths_role(paths, at) != BLOCKING_QUERY)
 		return time;
-	paths_for_each_child(
-		other, paths,
-		paths_node(paths, at)->parent) if (fnmatch("*[cC]ursor.fetch*",
-							   paths_function(paths, other)->name, 0) ==
-						   0) time += paths_node(paths, other)->total;
+	paths_for_each_child(other, paths, paths_node(paths, at)->parent)
+		if (fnmatch("*[cC]ursor.fetch*", paths_function(paths, other)->name, 0) == 0)
+			time += paths_node(paths, other)->total;
 	return time;
 }
 

@@ -31,8 +31,7 @@ static uint32_t find_culprit(const struct paths *paths, uint32_t at, const struc
 {
 	uint32_t best = TREE_ROOT;
 
-	paths_for_each_child(child, paths, at)
-	{
+	paths_for_each_child(child, paths, at) {
 		const struct path *path = &paths->of_node.items[child];
 
 		if (path->longest > span->duration / 2 && is_within(path->longest_end, span) &&
@@ -65,9 +64,10 @@ static struct cause find_cause(const struct search *search, const struct span *s
 	}
 	cause.own = cause.own == span->node ? TREE_ROOT : cause.own;
 	cause.is_excused = paths->idle.nodes[at].is_idle;
-	paths_for_each_child(child, paths, at) cause.is_excused |=
-		(search->marks[child] & NODE_EXPLAINED) &&
-		paths_node(paths, child)->total > paths_node(paths, at)->total / 2;
+	paths_for_each_child(child, paths, at)
+		cause.is_excused |=
+			(search->marks[child] & NODE_EXPLAINED) &&
+			paths_node(paths, child)->total > paths_node(paths, at)->total / 2;
 	return cause;
 }
 

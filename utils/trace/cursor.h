@@ -123,7 +123,8 @@ void cursor_open(struct cursor *cursor, const struct walk_rules *rules, struct s
 bool cursor_refill(struct cursor *cursor);
 void cursor_close(struct cursor *cursor);
 
-/* After a refill has failed: gives back all that the cursor has of its pool, to go on in another.
+/*
+ * After a refill has failed: gives back all that the cursor has of its pool, to go on in another.
  */
 void cursor_leave_pool(struct cursor *cursor);
 

@@ -113,7 +113,8 @@ void drafts_add_run(struct drafts *drafts, struct strand *strand, const uint64_t
 	array_append(&strand->draft.words, words, count);
 }
 
-/* Gives an anchor to the strand's calls: all, or those that may host. Returns the innermost, or 0.
+/*
+ * Gives an anchor to the strand's calls: all, or those that may host. Returns the innermost, or 0.
  */
 static uint32_t anchor_calls(struct drafts *drafts, struct strand *strand, bool takes_all)
 {

@@ -49,7 +49,8 @@ enum {
 /* Each function's FILTER_ and enum select_mark bits, malloc'd. Call filter_check() first. */
 uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *trace);
 
-/* Sets `found` for the functions with exactly this name, or else for those that it matches, if any.
+/*
+ * Sets `found` for the functions with exactly this name, or else for those that it matches, if any.
  */
 bool filter_find_functions(const struct trace *trace, const char *wanted, bool is_regex,
 			   bool *found);

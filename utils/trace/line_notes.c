@@ -53,7 +53,8 @@ static void show(struct cursor *cursor, uint32_t flag, uint32_t line, uint64_t g
 	frames_set_values(cursor, NULL);
 }
 
-/* As with a call, half of an event's cost comes before its time. A line's instructions come after.
+/*
+ * As with a call, half of an event's cost comes before its time. A line's instructions come after.
  */
 void line_notes_take_word(struct cursor *cursor, uint64_t event)
 {

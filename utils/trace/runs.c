@@ -219,7 +219,8 @@ void runs_take_plain(struct cursor *cursor, const uint64_t *end)
 	const struct walk_rules *rules = cursor->rules;
 	struct run run;
 
-	/* An entry that is already there may turn out to be a leaf's, which the loop cannot mend.
+	/*
+	 * An entry that is already there may turn out to be a leaf's, which the loop cannot mend.
 	 */
 	if (!begin(&run, cursor) ||
 	    (event_closes(*run.next) && cursor->events.count && frames_is_entry(run.event - 1)))

@@ -12,7 +12,8 @@
 /* Takes plain frames, about which the filters have nothing to say. Each word gives an event. */
 void runs_take_plain(struct cursor *cursor, const uint64_t *end);
 
-/* Takes words that give no event: their frames are hidden, too short so far, or before the range.
+/*
+ * Takes words that give no event: their frames are hidden, too short so far, or before the range.
  */
 void runs_take_unseen(struct cursor *cursor, const uint64_t *end);
 

@@ -69,7 +69,8 @@ static inline bool stream_is_paused(const struct stream *stream)
 	return stream->pause && stream->chunks_read >= stream->pause;
 }
 
-/* At the end: whether no events are missing, so that what is open was so until the process ended.
+/*
+ * At the end: whether no events are missing, so that what is open was so until the process ended.
  */
 static inline bool stream_has_all(const struct stream *stream)
 {

@@ -37,7 +37,8 @@ struct suspensions {
 
 #define SUSPENSIONS_MAX_WAITING 10000u
 
-/* Reads the threads that have coroutines or greenlets. Finds nothing in a trace recorded with -t.
+/*
+ * Reads the threads that have coroutines or greenlets. Finds nothing in a trace recorded with -t.
  */
 void suspensions_find(struct suspensions *suspensions, struct trace *trace,
 		      const struct filter *filter);

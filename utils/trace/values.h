@@ -10,7 +10,8 @@ struct values {
 	byte_array result;
 	byte_array backtrace;
 
-	/* After walk_keep_lines(), in a frame that began before the time range: how far it had got.
+	/*
+	 * After walk_keep_lines(), in a frame that began before the time range: how far it had got.
 	 */
 	uint32_t line;
 	uint64_t generator;

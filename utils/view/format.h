@@ -39,7 +39,8 @@ void format_text(struct output *out, const char *before, const char *text, const
 /* For a terminal, in the colour of its kind. */
 void format_name(struct output *out, const struct function *function);
 
-/* The arguments that the reader holds: for a terminal, and as the member "args" if there are any.
+/*
+ * The arguments that the reader holds: for a terminal, and as the member "args" if there are any.
  */
 void format_arguments(struct output *out, const struct value_reader *reader);
 void format_json_arguments(struct json *json, const struct value_reader *reader);

@@ -172,7 +172,7 @@ static void print_cause(const struct view *view)
 
 	if (own != named)
 		format_text(out, ", called from ", function_at(view, own->function)->name, "");
-	output_string(out, "\n#   at ");
+	output_string(out, site ? "\n#   at " : "\n#   which is defined at ");
 	if (site) {
 		format_text(out, "", site->file, "");
 		output_format(out, ":%u\n", site->line);

@@ -263,7 +263,8 @@ static bool read_parts(struct encoding *encoding, const uint8_t *code)
 	while (encoding->size < ENCODING_MAX_SIZE && prefix_of[code[encoding->size]])
 		encoding->prefixes |= prefix_of[code[encoding->size++]];
 
-	/* A CPU ignores a REX that another prefix follows. No assembler writes one, so it is data.
+	/*
+	 * A CPU ignores a REX that another prefix follows. No assembler writes one, so it is data.
 	 */
 	if ((code[encoding->size] & 0xf0) == 0x40)
 		encoding->rex = code[encoding->size++];
