@@ -17,11 +17,11 @@
 #define SAVED_TO_ENTER 48
 #define SAVED 72
 
+/* Each way out gives the next code's offset itself, as clang loses count at .cfi_restore_state. */
 .macro RETURN_TO_FUNCTION
-	.cfi_remember_state
 	POP_ALL r8, rdi, rsi, rdx, rcx, rax
 	ret
-	.cfi_restore_state
+	.cfi_def_cfa_offset SAVED_TO_ENTER + 8
 .endm
 
 .macro ENTRY name, offset, base, offset_in_c
@@ -61,7 +61,6 @@ END __fentry__
 
 /* The stub's call puts back the address that the slot now holds. */
 .macro GO_THROUGH_STUB
-	.cfi_remember_state
 	mov (SAVED_TO_ENTER+8)(%rsp), %rax
 	sub $ARCH_STUB_PAIRED, %rax
 	mov (SAVED_TO_ENTER-SAVED)(%rsp), %r11
@@ -70,7 +69,7 @@ END __fentry__
 	add $16, %rsp
 	.cfi_def_cfa_offset 0
 	jmp *-(SAVED_TO_ENTER+24)(%rsp)
-	.cfi_restore_state
+	.cfi_def_cfa_offset SAVED_TO_ENTER + 16
 .endm
 
 /*
@@ -105,10 +104,9 @@ FUNCTION arch_patched_entry
 END arch_patched_entry
 
 .macro RETURN_FROM_EXIT
-	.cfi_remember_state
 	POP_ALL rdi, rsi, rdx, rcx, rax
 	ret
-	.cfi_restore_state
+	.cfi_def_cfa_offset SAVED_TO_EXIT + 8
 .endm
 
 .macro RETURN_TO_CALLER

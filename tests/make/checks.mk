@@ -49,7 +49,7 @@ sanitize-ring:
 # This shares its builds with the two above, and so waits for them.
 sanitize-parts: all sanitized-build sanitize-ring
 	+$(Q)$(call make_with,asan,$(SANITIZERS)) $(BUILD)/asan/sums $(BUILD)/asan/events
-	+$(Q)$(call make_with,tsan,-fsanitize=thread) $(BUILD)/tsan/sums
+	+$(Q)$(call make_with,tsan,-fsanitize=thread) $(BUILD)/tsan/sums $(BUILD)/tsan/events
 	XTRACE_BUILD=$(BUILD) XTRACE_READERS=$(BUILD)/asan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q \
 		--system-python-only tests/readers/test_parts.py tests/readers/test_net_clock.py
 	XTRACE_BUILD=$(BUILD) XTRACE_READERS=$(BUILD)/tsan $(FIXED_ADDRESSES) $(PYTHON) -m pytest -q \
