@@ -6,6 +6,7 @@
 #include "libmcount/core/owned_keys.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/python/hooks.h"
+#include "libmcount/python/python.h"
 #include "utils/format/name.h"
 
 struct address_map callers_known = ADDRESS_MAP_EMPTY;
@@ -70,7 +71,10 @@ static uint64_t decide(PyObject *frame, handle_t callee, bool has_gil)
 	if (!has_begun(code, offset) || is_of_api(frame, has_gil))
 		return CALLERS_PASS;
 
-	uintptr_t caller = has_gil ? code_handle(code, hooks_frame_globals(frame)) : code_get(code);
+	/* A subinterpreter calls builtins before it has our hook, or a place for code's handles. */
+	bool may_name = has_gil && (code_is_handle(code_get(code)) || python_is_in_main());
+	uintptr_t caller =
+		may_name ? code_handle(code, hooks_frame_globals(frame)) : code_get(code);
 	int line = python.code_line(code, offset);
 
 	if (!code_is_handle(caller))

@@ -300,3 +300,17 @@ def test_cython_has_its_own_lines(python, flags, directives):
     succeed("strip", "shop.so")
     trace = record_default(python, source, "--call-sites")
     assert places_of(trace, "f") + places_of(trace, "math.floor") == [outer] * 6
+
+
+@on_pythons("3.12", "3.13", "3.14t")
+def test_a_subinterpreter_leaves_no_gap(python):
+    source = """
+    try: import _interpreters as interpreters
+    except ImportError: import _xxsubinterpreters as interpreters
+    other = interpreters.create()
+    interpreters.run_string(other, "def f(): pass\\nf()")
+    interpreters.destroy(other)
+    """
+    trace = record_default(python, source, "--call-sites")
+    assert trace.gaps() == []
+    assert [e["call_line"] for e in trace.events("-F", "f") if e["event"] == "enter"] == [2]
