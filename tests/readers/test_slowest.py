@@ -98,6 +98,25 @@ def test_a_deep_difference_is_cut_short():
     assert rows[-1]["name"] == "leaf"
 
 
+def test_a_task_that_waits_for_another_is_not_the_cause():
+    source = """
+    import asyncio
+    async def view(seconds, done):
+        await asyncio.sleep(seconds)
+        done.set()
+    async def middleware(done):
+        await done.wait()
+    async def handle(seconds):
+        done = asyncio.Event()
+        await asyncio.gather(middleware(done), view(seconds, done))
+    async def main():
+        for seconds in (0.001, 0.001, 0.001, 1): await handle(seconds)
+    asyncio.run(main())
+    """
+    record_python(interpreter("system"), source)
+    assert "awaiting in asyncio.tasks.sleep, called from view" in xtrace("slowest", "handle").stdout
+
+
 def test_a_coroutine_is_timed_with_its_awaits():
     source = """
         import asyncio, time

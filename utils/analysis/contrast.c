@@ -10,6 +10,9 @@
 /* A frame merely leads to its one row if that has this much of its difference. */
 #define LEADING_SHARE 0.9
 
+/* Another row may be the cause if it has this much of the greatest `own_extra`. */
+#define RIVAL_SHARE 0.75
+
 struct sums {
 	uint64_t time;
 	uint64_t calls;
@@ -164,6 +167,35 @@ static bool add_rows(struct contrast *contrast, const struct comparison *compari
 	return true;
 }
 
+static bool is_await(const struct contrast_row *row, const struct trace *trace)
+{
+	return trace->functions.items[row->function].kind == FUNCTION_KIND_AWAIT;
+}
+
+/*
+ * One task often awaits an event that another sets, as in Starlette's middleware, and then both are
+ * late by about as much. The one that waits for the other takes the longer, and is not the cause.
+ */
+static uint32_t find_cause(const struct contrast *contrast, const struct trace *trace)
+{
+	const struct contrast_row *most = contrast->rows.items;
+
+	array_for_each(row, &contrast->rows)
+		if (row->own_extra > most->own_extra)
+			most = row;
+
+	const struct contrast_row *cause = most;
+
+	/* They ran side by side if their differences would not both fit in the whole. */
+	array_for_each(row, &contrast->rows)
+		if (is_await(cause, trace) && row->time < cause->time &&
+		    row->own_extra >= RIVAL_SHARE * most->own_extra &&
+		    RIVAL_SHARE * (row->own_extra + most->own_extra) >
+			    contrast_extra(contrast->rows.items))
+			cause = row;
+	return (uint32_t)(cause - contrast->rows.items);
+}
+
 void contrast_collect(struct contrast *contrast, const struct slowest *slowest, struct trace *trace,
 		      const struct filter *filter)
 {
@@ -185,9 +217,7 @@ void contrast_collect(struct contrast *contrast, const struct slowest *slowest, 
 		comparison.least *= comparison.skips_own ? 1.5 : 1;
 		comparison.skips_own = !comparison.skips_own;
 	}
-	array_for_each(row, &contrast->rows)
-		if (row->own_extra > contrast->rows.items[contrast->cause].own_extra)
-			contrast->cause = (uint32_t)(row - contrast->rows.items);
+	contrast->cause = find_cause(contrast, trace);
 	tree_free(&comparison.tree);
 	free(comparison.typical.items);
 }

@@ -22,7 +22,7 @@ struct contrast_row {
 
 struct contrast {
 	ARRAY(struct contrast_row) rows; /* depth first, and the greatest difference first */
-	uint32_t cause;			 /* the row with most `own_extra` */
+	uint32_t cause; /* the row whose `own_extra` best explains the difference */
 };
 
 static inline double contrast_extra(const struct contrast_row *row)
