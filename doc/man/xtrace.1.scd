@@ -184,7 +184,9 @@ beneath the event loop. *--awaits* shows what the program means instead:
   await, in the call that awaited.
 - Work that a call hands on is shown beneath it: tasks of asyncio, uvloop, anyio
   and trio; jobs for their worker threads and for a ThreadPoolExecutor; threads;
-  and greenlets.
+  greenlets; and what Django passes between threads and its loop.
+- Where trio resumes a task through a generator's *send*, that call comes after
+  the *<await>*, and has no time of its own.
 
 Such work lies in the innermost call that was open at the hand-off and that lasts
 until the work ends. If that call is waiting for it, as in *gather*, the work is

@@ -130,6 +130,92 @@ def test_trio_tasks_are_told_apart(python):
 
 
 @on_pythons(*WHEELS)
+@pytest.mark.parametrize("options", [[], ["-A*", "-R*"]], ids=["plain", "values"])
+def test_trio_resumes_through_generators_and_awaitables(python, options):
+    source = """
+    import trio
+    async def nap(): await trio.lowlevel.cancel_shielded_checkpoint()
+    async def twice():
+        await nap()
+        f()
+        await nap()
+    async def items():
+        await twice()
+        yield 1
+    class Awaitable:
+        def __await__(self): return (yield from twice().__await__())
+    async def child():
+        async for item in items(): f()
+        await Awaitable()
+    async def main():
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(child)
+            nursery.start_soon(child)
+    """
+    trace = record_default(python, run(source, "trio.run(main)"), *options)
+    twice = "twice(nap(<await>) f nap(<await>))"
+    child = f"child(items({twice})~ f >items {twice})"
+    assert logical_tree(trace, "-F", "child") == f"{child} {child}"
+    plain, whole = trace.calls(), trace.calls("--awaits")
+    assert whole["coroutine_wrapper.send"] == plain["coroutine_wrapper.send"] == 4
+
+
+@on_pythons("wheels")
+def test_djangos_way_from_a_thread_back_to_the_loop(python):
+    source = """
+    from asgiref.sync import async_to_sync, sync_to_async
+    async def view(): await sync_to_async(work)()
+    def middleware(): async_to_sync(view)()
+    async def main(): await sync_to_async(middleware)()
+    """
+    trace = record_python(python, run(source))
+    assert "view(<await>(work))" in logical_tree(trace, "-F", "main")
+
+
+@on_pythons("system", "3.13")
+def test_a_filter_hides_the_end_of_what_is_cancelled(python):
+    source = """
+    async def forever(): await asyncio.Event().wait()
+    async def handler():
+        asyncio.get_running_loop().call_soon(asyncio.current_task().cancel)
+        try: await forever()
+        except asyncio.CancelledError: f()
+        await tick()
+    """
+    trace = record_python(python, run(source, "asyncio.run(handler())"), "-F", "handler")
+    assert logical_tree(trace) == "handler(forever(<await>)? f tick(<await>))"
+    assert trace.rows()["forever"]["max_elapsed_ns"] > trace.rows()["forever"]["max_ns"]
+
+
+@on_pythons("system", "3.13")
+def test_a_generator_yields_after_a_throw_into_a_recursion(python):
+    source = """
+    async def items():
+        asyncio.get_running_loop().call_soon(asyncio.current_task().cancel)
+        try: await asyncio.Event().wait()
+        except asyncio.CancelledError: yield 1
+    async def down(n):
+        await (down(n - 1) if n else items().__anext__())
+        f()
+    """
+    tree = logical_tree(record_python(python, run(source, "asyncio.run(down(1))")), "-F", "down")
+    assert tree == "down(down(items(<await>)~ <await> f) f)"
+
+
+@on_pythons("wheels")
+def test_gevents_hub_is_no_suspended_task(python):
+    source = """
+    import gevent
+    def stuck(): gevent.sleep(600)
+    gevent.spawn(stuck)
+    gevent.sleep(0.01)
+    """
+    record_python(python, source)
+    (task,) = json.loads(xtrace("report", "--format=json").stdout)["suspended_tasks"]
+    assert "stuck" in task["stack"]
+
+
+@on_pythons(*WHEELS)
 def test_sqlalchemys_greenlet_lies_in_the_coroutine_and_holds_its_awaits(python):
     source = """
     from sqlalchemy.util import await_only, greenlet_spawn
@@ -338,6 +424,11 @@ def test_each_track_of_a_timeline_is_in_order(busy):
         assert [event["ts"] for event in events] == sorted(event["ts"] for event in events)
     names = [[event.get("name") for event in events] for events in tracks.values()]
     assert [each.count("<await>") >= 1 for each in names if each[0] == "child"] == [True] * 4
+
+
+def test_tasks_are_not_said_to_be_suspended_for_no_time(busy):
+    assert "SUSPENDED" in xtrace("report", "--group-by=task").stdout
+    assert "SUSPENDED" not in xtrace("report", "--group-by=task", "--awaits").stdout
 
 
 def test_it_says_when_it_changes_nothing():

@@ -36,6 +36,7 @@ void elapsed_add(struct stats *stats, struct trace *trace, const struct filter *
 	bool lacks_pauses = logical_has_suspensions(trace) && !filter->awaits;
 	struct sums sums = { .stats = stats };
 
+	stats->has_awaits = filter->awaits;
 	stats->has_elapsed =
 		!lacks_pauses ||
 		(!trace->threshold && (stats->places || stats_are_by_thread(stats->group)));

@@ -85,6 +85,7 @@ struct stats {
 	uint64_t last;
 	bool has_cpu;
 	bool has_elapsed;
+	bool has_awaits; /* totals include the time for which calls were suspended */
 	bool is_net;
 	ARRAY(struct stats_row) rows;
 	struct intern names;

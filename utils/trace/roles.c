@@ -1,5 +1,7 @@
 #include "utils/trace/roles.h"
 
+#include <fnmatch.h>
+
 /* A row covers a module and those inside it. */
 static const struct {
 	const char *module;
@@ -15,6 +17,7 @@ static const struct {
 	{ "eventlet", ROLE_SCHEDULES },
 	{ "concurrent.futures", ROLE_SCHEDULES | ROLE_BOOKKEEPING },
 	{ "concurrent.futures.thread", ROLE_WORKER | ROLE_CALLS_BUILTINS },
+	{ "asgiref.current_thread_executor", ROLE_SCHEDULES | ROLE_BOOKKEEPING | ROLE_WORKER },
 	{ "threading", ROLE_SCHEDULES | ROLE_BOOKKEEPING },
 	{ "_thread", ROLE_BOOKKEEPING },
 	{ "queue", ROLE_SCHEDULES | ROLE_BOOKKEEPING },
@@ -36,6 +39,9 @@ static const struct {
 	{ "uvloop.loop.Loop.run_forever", ROLE_HOSTS, 0 },
 	{ "trio._core._run.run", ROLE_HOSTS, 0 },
 
+	{ "gevent.hub.Hub.run", ROLE_HUB, 0 },
+	{ "eventlet.hubs.hub.BaseHub.run", ROLE_HUB, 0 },
+
 	/* Work that ends during a sleep is not what the sleep waited for. */
 	{ "asyncio.tasks.sleep", 0, ROLE_SCHEDULES },
 	{ "anyio._core._eventloop.sleep", 0, ROLE_SCHEDULES },
@@ -46,6 +52,7 @@ static const struct {
 	{ "threading.Thread._bootstrap_inner", ROLE_JOB, 0 },
 	{ "outcome._impl.capture", ROLE_JOB, 0 },
 	{ "_contextvars.Context.run", ROLE_JOB, 0 },
+	{ "asgiref.sync.AsyncToSync.main_wrap", ROLE_GIVEN_TASK, 0 },
 };
 
 static bool is_within(const char *module, const char *package)
@@ -66,6 +73,9 @@ static unsigned roles_of(const struct function *function)
 			roles |= modules[i].roles;
 	if (function->kind == FUNCTION_KIND_GC || function->is_import)
 		roles |= ROLE_BOOKKEEPING;
+	if (!is_python && (fnmatch("*generator*.send", function->name, 0) == 0 ||
+			   fnmatch("*coroutine*.send", function->name, 0) == 0))
+		roles |= ROLE_RELAYS;
 	if (function->awaits)
 		roles |= ROLE_MAY_BE_ROOT | ROLE_HOSTS;
 	if (function->awaits == AWAITS_ONLY)

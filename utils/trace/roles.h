@@ -15,6 +15,10 @@ enum role {
 	ROLE_WORKER = 64,	   /* it calls the job's function */
 	ROLE_BOOKKEEPING = 128,	   /* a worker calls it too, before and after the job's function */
 	ROLE_CALLS_BUILTINS = 256, /* a worker in which any other builtin is the job's function */
+
+	ROLE_RELAYS = 512,	/* a send(), through which an await passes a value inwards */
+	ROLE_GIVEN_TASK = 1024, /* as a task's outermost call, it is the work that was just taken */
+	ROLE_HUB = 2048, /* the loop among greenlets, which is suspended whenever another runs */
 };
 
 /* Each function's enum role bits, malloc'd. */

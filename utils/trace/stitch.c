@@ -18,18 +18,18 @@ static inline struct slot *add_slot(struct stitcher *stitcher, struct strand *st
 	struct slot *slot = array_add(&stitcher->stack);
 
 	*slot = (struct slot){
-		strand,
-		call->serial,
-		(uint32_t)index,
-		call->function,
-		rules ? frames_select(rules, caller, call->function, rules->marks[call->function])
-		      : 0,
+		.strand = strand,
+		.serial = call->serial,
+		.index = (uint32_t)index,
+		.function = call->function,
+		.state = rules ? frames_select(rules, caller, call->function,
+					       rules->marks[call->function])
+			       : 0,
 	};
 	return slot;
 }
 
-/* Takes a frame off the stack. If its strand has thereby stopped running, returns the one outside.
- */
+/* Takes a frame off the stack. If its strand thereby stops running, returns the one outside. */
 static inline struct strand *drop_slot(struct stitcher *stitcher)
 {
 	const struct strand *strand = stitcher->stack.items[--stitcher->stack.count].strand;
@@ -115,21 +115,41 @@ static void settle_suspensions(struct stitcher *stitcher)
 
 /*
  * An exception that is thrown into a task resumes its innermost frame alone. In a recursion, that
- * has been taken for the outermost.
+ * has been taken for the outermost. Generators that have yielded since may lie further in.
  */
 static void mend_throw(struct stitcher *stitcher, struct strand *strand)
 {
 	struct slot *top = array_last(&stitcher->stack);
 	struct strand_call *taken = stitcher_call(top), *innermost = array_last(&strand->calls);
 
-	if (!taken || !innermost->is_parked || innermost->function != taken->function ||
-	    (stitcher->stack.count > 1 && top[-1].strand == strand))
+	if (!taken || (stitcher->stack.count > 1 && top[-1].strand == strand))
+		return;
+	while (innermost->function != taken->function &&
+	       !(stitcher->roles[innermost->function] & ROLE_COROUTINE))
+		innermost--;
+	if (!innermost->is_parked || innermost->function != taken->function)
 		return;
 	taken->is_parked = true;
 	innermost->is_parked = false;
 	innermost->resumed_at = taken->resumed_at;
-	top->index = (uint32_t)strand->calls.count - 1;
+	top->index = (uint32_t)(innermost - strand->calls.items);
 	top->serial = innermost->serial;
+}
+
+/* A relay lies in the middle of calls that began before it, so it is shown after the await. */
+static void write_relays(struct stitcher *stitcher, struct strand *strand)
+{
+	struct drafts *drafts = stitcher->follower.drafts;
+
+	for (size_t i = stitcher->stack.count; i-- && stitcher->stack.items[i].strand == strand;) {
+		struct slot *slot = &stitcher->stack.items[i];
+
+		if (drafts && slot->unwritten) {
+			drafts_add_at(drafts, strand, slot->unwritten, stitcher->now);
+			drafts_add_at(drafts, strand, EVENT_RETURN, stitcher->now);
+		}
+		slot->unwritten = 0;
+	}
 }
 
 /* The strand has been resumed as far as it will be. */
@@ -156,6 +176,24 @@ static void settle_waking(struct stitcher *stitcher)
 		strands_end_call(stitcher, strand, EVENT_SUSPEND, call->paused_at);
 	}
 	strands_end_await(stitcher, strand);
+	write_relays(stitcher, strand);
+}
+
+/*
+ * As settle_waking(), once the innermost frame is seen to run code of its own. If that frame can
+ * await, what it awaited is over. A throw resumes such calls without their callers, so a filter
+ * such as -F may have hidden their ends.
+ */
+static void settle_woken(struct stitcher *stitcher)
+{
+	struct strand *strand = stitcher->waking;
+	const struct slot *top = array_last(&stitcher->stack);
+
+	settle_waking(stitcher);
+	if (!stitcher_call(top) || !stitcher->trace->functions.items[top->function].awaits)
+		return;
+	while (strand->calls.count > top->index + 1u && array_last(&strand->calls)->is_parked)
+		strands_end_call(stitcher, strand, EVENT_ABANDON, stitcher->now);
 }
 
 static bool resume_parked(struct stitcher *stitcher, struct strand *strand, uint32_t function)
@@ -232,6 +270,8 @@ static inline void enter(struct stitcher *stitcher, uint64_t word, uint32_t func
 		return;
 	if (stitcher->waking)
 		settle_waking(stitcher);
+	if (stitcher->roles[function] & ROLE_GIVEN_TASK)
+		stitcher->job = 0;
 	if (stitcher->job && roles_is_job(stitcher->roles[function],
 					  caller ? stitcher->roles[caller->function] : 0)) {
 		enter_strand(stitcher, strands_begin(stitcher, STRAND_JOB, stitcher->job), word);
@@ -260,6 +300,14 @@ static inline void settle_all(struct stitcher *stitcher)
 		settle_waking(stitcher);
 }
 
+/* Before an exit or a suspension. */
+static inline void settle_for_exit(struct stitcher *stitcher)
+{
+	settle(stitcher);
+	if (stitcher->waking)
+		settle_woken(stitcher);
+}
+
 static inline void set_time(struct stitcher *stitcher, uint64_t word)
 {
 	stitcher->now = MAX(stitcher->now, event_ticks(word, stitcher->epoch));
@@ -282,6 +330,36 @@ static void end_everything(struct stitcher *stitcher, enum event_kind exit, bool
 	stitcher->job = 0;
 }
 
+/*
+ * To resume a task with a value, as trio does, Python calls send() on each awaited object that is
+ * no coroutine, such as an asynchronous generator. That call is a relay: the task goes on waking.
+ */
+static bool take_relay(struct stitcher *stitcher, uint64_t word, uint32_t function)
+{
+	const struct strand *strand = stitcher->waking;
+
+	if (!(stitcher->roles[function] & ROLE_RELAYS) || !strand->calls.count ||
+	    !array_last(&strand->calls)->is_parked ||
+	    !(stitcher->roles[array_last(&strand->calls)->function] & ROLE_COROUTINE))
+		return false;
+
+	struct slot relay = *array_last(&stitcher->stack);
+
+	relay.serial = 0;
+	relay.function = function;
+	relay.is_relay = true;
+	relay.unwritten = (uint32_t)word;
+	*array_add(&stitcher->stack) = relay;
+	return true;
+}
+
+/* Whether the innermost frame that has not just been suspended is a relay. */
+static inline bool is_in_relay(const struct stitcher *stitcher)
+{
+	return !stitcher->is_holding && stitcher->stack.count > stitcher->pending &&
+	       (array_last(&stitcher->stack) - stitcher->pending)->is_relay;
+}
+
 static inline void take_entry(struct stitcher *stitcher, uint64_t word)
 {
 	uint32_t function = trace_function(stitcher->trace, event_operand(word));
@@ -289,8 +367,18 @@ static inline void take_entry(struct stitcher *stitcher, uint64_t word)
 	settle(stitcher);
 	if (stitcher->is_cut)
 		end_everything(stitcher, EVENT_ABANDON, false);
-	if (stitcher->waking && event_kind(word) != EVENT_RESUME)
-		settle_waking(stitcher);
+	if (stitcher->waking && event_kind(word) != EVENT_RESUME) {
+		if (take_relay(stitcher, word, function))
+			return;
+
+		/* A collection or native code may run between two frames that are being resumed. */
+		enum function_kind kind = stitcher->trace->functions.items[function].kind;
+
+		if (kind == FUNCTION_KIND_GC || kind == FUNCTION_KIND_NATIVE)
+			settle_waking(stitcher);
+		else
+			settle_woken(stitcher);
+	}
 	set_time(stitcher, word);
 	if (stitcher->running->saved.count &&
 	    greenlets_restore(stitcher, event_kind(word), function))
@@ -304,7 +392,7 @@ static inline void take_entry(struct stitcher *stitcher, uint64_t word)
 static void take_suspension(struct stitcher *stitcher, uint64_t word)
 {
 	if (!stitcher->pending)
-		settle_all(stitcher);
+		settle_for_exit(stitcher);
 	set_time(stitcher, word);
 	if (stitcher->pending == stitcher->stack.count)
 		return;
@@ -320,7 +408,12 @@ static void take_suspension(struct stitcher *stitcher, uint64_t word)
 
 static inline void take_exit(struct stitcher *stitcher, uint64_t word)
 {
-	settle_all(stitcher);
+	/* A relay returns when what it has resumed awaits again. */
+	if (stitcher->pending && event_kind(word) == EVENT_RETURN && is_in_relay(stitcher)) {
+		take_suspension(stitcher, word);
+		return;
+	}
+	settle_for_exit(stitcher);
 	set_time(stitcher, word);
 
 	/* The walk tells of an exit that has no entry. */
@@ -340,8 +433,17 @@ static void take_task(struct stitcher *stitcher, uint32_t number)
 
 	if (!stitcher->is_holding || !number || strand == stitcher_current(stitcher))
 		return;
+
+	uint32_t function = trace_function(stitcher->trace, event_operand(stitcher->held));
+	uint32_t ticket = number;
+
+	if (stitcher->job && (stitcher->roles[function] & ROLE_GIVEN_TASK)) {
+		ticket = stitcher->job;
+		stitcher->job = 0;
+	}
 	stitcher->is_holding = false;
-	enter_strand(stitcher, strand ? strand : strands_begin(stitcher, STRAND_TASK, number),
+	enter_strand(stitcher,
+		     strand ? strand : strands_begin_given(stitcher, STRAND_TASK, number, ticket),
 		     stitcher->held);
 	if (!stitcher->waking)
 		add_word(stitcher, event_make(EVENT_OVERHEAD, overhead_operand(COST_TASK, 1), 0));
@@ -367,7 +469,8 @@ static void take_coroutine(struct stitcher *stitcher, uint32_t identity)
 	struct strand *strand = strands_find(stitcher, STRAND_COROUTINE, identity);
 	bool is_resume = event_kind(stitcher->held) == EVENT_RESUME;
 
-	if (!stitcher->is_holding || strand == stitcher_current(stitcher))
+	if (!stitcher->is_holding || strand == stitcher_current(stitcher) ||
+	    (stitcher->stack.count && array_last(&stitcher->stack)->is_relay))
 		return;
 
 	/* It is awaited through a generator, such as an __await__ method. */
@@ -400,6 +503,10 @@ static void take_note(struct stitcher *stitcher, uint64_t word)
 
 	/* It comes in the middle of a switch to a new greenlet, and lanes.h reads it. */
 	if (type == NOTE_LANE)
+		return;
+
+	/* A relay is shown without its values, which would be taken for another call's. */
+	if (note_is_of_frame(type) && is_in_relay(stitcher))
 		return;
 	settle(stitcher);
 
@@ -436,7 +543,7 @@ static void take_other(struct stitcher *stitcher, uint64_t word)
 			settle_all(stitcher);
 		if (stitcher->pending == stitcher->stack.count)
 			greenlets_switch(stitcher, event_operand(word));
-	} else {
+	} else if (kind != EVENT_DATA || !is_in_relay(stitcher)) {
 		add_word(stitcher, word);
 	}
 }

@@ -12,6 +12,8 @@ struct slot {
 	uint32_t index; /* in the strand's calls */
 	uint32_t function;
 	uint32_t state;
+	uint32_t unwritten; /* a relay's entry, without its time, until that is in the draft */
+	bool is_relay;	    /* see take_relay(); it has no call */
 };
 
 typedef ARRAY(struct slot) slot_array;
@@ -72,12 +74,20 @@ static inline struct strand *stitcher_current(const struct stitcher *stitcher)
 
 /* strands.c: the life of strands and their calls. */
 
-struct strand *strands_begin(struct stitcher *stitcher, enum strand_kind kind, uint32_t number);
+struct strand *strands_begin_given(struct stitcher *stitcher, enum strand_kind kind,
+				   uint32_t number, uint32_t ticket);
+
+/* Most strands have their own number for a ticket. */
+static inline struct strand *strands_begin(struct stitcher *stitcher, enum strand_kind kind,
+					   uint32_t number)
+{
+	return strands_begin_given(stitcher, kind, number, number);
+}
+
 struct strand *strands_find(const struct stitcher *stitcher, enum strand_kind kind,
 			    uint32_t number);
 
-/* Ends any calls that it still has, with this exit. `outer` is the strand that it ran in, or NULL.
- */
+/* Ends its remaining calls with this exit. `outer` is the strand that it ran in, or NULL. */
 void strands_end(struct stitcher *stitcher, struct strand *strand, enum event_kind exit,
 		 struct strand *outer);
 

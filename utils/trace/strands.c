@@ -16,7 +16,8 @@ struct strand *strands_find(const struct stitcher *stitcher, enum strand_kind ki
 }
 
 /* Slots may outlast their strand, so a strand is used again, and never freed. */
-struct strand *strands_begin(struct stitcher *stitcher, enum strand_kind kind, uint32_t number)
+struct strand *strands_begin_given(struct stitcher *stitcher, enum strand_kind kind,
+				   uint32_t number, uint32_t ticket)
 {
 	if (!stitcher->spare.count)
 		*array_add(&stitcher->spare) = *array_add(&stitcher->strands) =
@@ -26,7 +27,7 @@ struct strand *strands_begin(struct stitcher *stitcher, enum strand_kind kind, u
 
 	*strand = (struct strand){
 		.key = strand_key(kind, number),
-		.ticket = number,
+		.ticket = ticket,
 		.is_open = true,
 		.start = stitcher->now,
 		.calls = { strand->calls.items, 0, strand->calls.capacity },
@@ -119,7 +120,8 @@ void strands_end_all(struct stitcher *stitcher, enum event_kind exit, bool is_la
 		if (!strand->is_open || strand == stitcher->own)
 			continue;
 		if (is_last && strand->is_awaiting && strand->calls.count && !has_yielded &&
-		    follower->left_waiting)
+		    follower->left_waiting &&
+		    !(stitcher->roles[strand->calls.items[0].function] & ROLE_HUB))
 			follower->left_waiting(follower->context, strand, stitcher->now);
 		strands_end(stitcher, strand, has_yielded ? EVENT_SUSPEND : exit, NULL);
 	}

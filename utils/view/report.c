@@ -195,8 +195,9 @@ static void add_columns(struct report *report, const struct stats_row *row)
 	table_add(table, NULL, report->shows_elapsed ? "Elapsed" : NULL, COLUMN_TIME, row->elapsed,
 		  .worth = WORTH_CALLS,
 		  .is_rough = times_is_rough(times, row->elapsed, row->tracer));
-	table_add(table, NULL, group == STATS_BY_LANE ? "Suspended" : NULL, COLUMN_TIME,
-		  row->suspended, .worth = WORTH_CPU);
+	table_add(table, NULL,
+		  group == STATS_BY_LANE && !report->stats->has_awaits ? "Suspended" : NULL,
+		  COLUMN_TIME, row->suspended, .worth = WORTH_CPU);
 	table_add(table, "self_ns", "Self", COLUMN_TIME, row->self, .worth = WORTH_TIME,
 		  .is_rough = times_is_rough(times, row->self, row->self_tracer));
 	table_add(table, NULL, "Self%", COLUMN_PERCENT, .percent = share, .worth = WORTH_SHARE);

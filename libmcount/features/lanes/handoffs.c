@@ -9,7 +9,7 @@
 #include "libmcount/python/parameters.h"
 
 /* How far outwards to look for a pool's own code. */
-#define MAX_POOL_DISTANCE 6
+#define POOL_REACH 6
 
 enum deed {
 	GIVES,
@@ -37,18 +37,26 @@ static const struct {
 	{ "trio._core._thread_cache", "ThreadCache.start_thread_soon", GIVES, 1 },
 	{ "outcome._impl", "capture", TAKES, 0 },
 	{ "trio.lowlevel", "Task.__init__", GIVES_COROUTINE, 2 },
+
+	/* Django's async_to_sync() makes a future for its task, and does that task's sync calls. */
+	{ "concurrent.futures._base", "Future.__init__", GIVES_IN_POOL, 0 },
+	{ "asgiref.sync", "AsyncToSync.main_wrap", TAKES, 1 },
+	{ "asgiref.current_thread_executor", "_WorkItem.__init__", GIVES, 0 },
+	{ "asgiref.current_thread_executor", "_WorkItem.run", TAKES, 0 },
 };
 
 /* These start a pool's threads, or give them jobs. */
 static struct {
 	const char *module;
 	const char *name;
+	uint8_t reach; /* how many frames outwards to look for it */
 	handle_t handle;
 } pools[] = {
-	{ "concurrent.futures.thread", "ThreadPoolExecutor._adjust_thread_count", 0 },
-	{ "anyio._backends._asyncio", "AsyncIOBackend.run_sync_in_worker_thread", 0 },
-	{ "anyio._backends._asyncio", "run_sync_in_worker_thread", 0 },
-	{ "trio._core._thread_cache", "WorkerThread.__init__", 0 },
+	{ "concurrent.futures.thread", "ThreadPoolExecutor._adjust_thread_count", POOL_REACH, 0 },
+	{ "anyio._backends._asyncio", "AsyncIOBackend.run_sync_in_worker_thread", POOL_REACH, 0 },
+	{ "anyio._backends._asyncio", "run_sync_in_worker_thread", POOL_REACH, 0 },
+	{ "trio._core._thread_cache", "WorkerThread.__init__", POOL_REACH, 0 },
+	{ "asgiref.sync", "AsyncToSync.__call__", 1, 0 },
 };
 
 static struct address_map tickets = ADDRESS_MAP_EMPTY;
@@ -114,9 +122,10 @@ static bool is_in_pool(void)
 	const struct thread *thread = thread_current;
 	uint32_t depth = thread_depth(thread);
 
-	for (uint32_t at = depth; at && depth - at < MAX_POOL_DISTANCE; at--)
+	for (uint32_t at = depth; at && depth - at < POOL_REACH; at--)
 		for (size_t i = 0; i < COUNT_OF(pools); i++)
-			if (pools[i].handle && stale_is_of(&thread->frames[at], pools[i].handle))
+			if (pools[i].handle && depth - at < pools[i].reach &&
+			    stale_is_of(&thread->frames[at], pools[i].handle))
 				return true;
 	return false;
 }
@@ -169,4 +178,6 @@ void handoffs_enter(handle_t handle, PyObject *frame)
 	else if (deed == GIVES ||
 		 (deed != GIVES_COROUTINE && is_in_pool() == (deed == GIVES_IN_POOL)))
 		give_object(object);
+	else /* A job that was cancelled may have left its ticket at this address. */
+		address_map_take(&tickets, (uintptr_t)object);
 }

@@ -1,7 +1,7 @@
 /*
  * Records who hands on work, and who takes it up: to tasks and greenlets, to threads, and to the
- * pools of concurrent.futures, anyio and trio. A ticket is a number that both notes carry. Call
- * these functions with the GIL held.
+ * pools of concurrent.futures, anyio, trio and asgiref. A ticket is a number that both notes carry.
+ * Call these functions with the GIL held.
  */
 #pragma once
 
