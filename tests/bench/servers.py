@@ -38,7 +38,8 @@ def measure(
         [*record, "-d", data.with_name("paused"), "--paused", python],
     ]
     with contextlib.ExitStack() as stack:
-        ports = [stack.enter_context(apps.serving(app, command)) for command in commands]
+        servers = [apps.serving(app, words, "--paused" not in words) for words in commands]
+        ports = list(map(stack.enter_context, servers))
         rounds = [[time_batch(port) for port in ports] for _ in range(1 + turns)]
     plain, traced, paused = zip(*rounds[1:])
     requests = BATCH * len(rounds)

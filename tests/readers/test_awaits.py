@@ -480,3 +480,8 @@ def test_a_functions_graph_keeps_its_total_beside_concurrent_children(busy, opti
     (found,) = document["functions"]
     total = busy.rows()["main"]["elapsed_ns"]
     assert found["callers"][0]["total_ns"] == found["callees"][0]["total_ns"] == total
+
+
+def test_a_graphs_whole_is_its_outermost_frames(busy):
+    graph = json.loads(xtrace("graph", "--awaits", "--format=json", "-F", "main").stdout)
+    assert graph["total_ns"] == busy.rows()["main"]["elapsed_ns"]

@@ -60,7 +60,7 @@ def fetch(port, request, pause=PAUSE):
 
 
 @contextlib.contextmanager
-def serving(name, command):
+def serving(name, command, is_quiet=True):
     """Runs `command` followed by "-m", the app's server and its options. Gives the port."""
     with tempfile.TemporaryDirectory() as scratch:
         log, database = Path(scratch, "log"), Path(scratch, "shop.db")
@@ -94,7 +94,7 @@ def serving(name, command):
             if server.poll() is None:
                 os.killpg(server.pid, signal.SIGKILL)
                 server.wait()
-        assert "xtrace:" not in log.read_text(), log.read_text()
+        assert not (is_quiet and "xtrace:" in log.read_text()), log.read_text()
 
 
 def serve(name, command, requests=200):

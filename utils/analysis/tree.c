@@ -97,9 +97,11 @@ static inline void add(struct tree *tree, const struct walk_batch *batch, bool i
 		counts_add_exit(&node->counts, event, true);
 		tree->current = node->parent;
 
-		/* These add up to the outermost frames' times, and to those of work beside them. */
-		tree->nodes.items[TREE_ROOT].total += event->self;
+		/* In the logical tree, a frame's own figure lacks the cost of the work beside it.
+		 */
 		tree->nodes.items[TREE_ROOT].tracer += event->self_tracer;
+		if (node->parent == TREE_ROOT)
+			tree->nodes.items[TREE_ROOT].total += event->duration;
 	}
 }
 
@@ -184,6 +186,15 @@ uint32_t *tree_merge(struct tree *into, const struct tree *from, const uint32_t 
 		into->nodes.items[places[i]].folded += node->folded;
 	}
 	return places;
+}
+
+uint64_t tree_self_time(const struct tree *tree)
+{
+	uint64_t sum = 0;
+
+	array_for_each(node, &tree->nodes)
+		sum += node->self;
+	return sum;
 }
 
 void tree_sort_with(struct tree *tree, int (*compare)(const void *, const void *, void *),

@@ -49,6 +49,9 @@ uint32_t tree_child_at(struct tree *tree, uint32_t parent, uint32_t function, ui
 /* As tree_child(), but gives TREE_ROOT if there is no such node. */
 uint32_t tree_find(const struct tree *tree, uint32_t parent, uint32_t function);
 
+/* The sum over all nodes. It is the root's total, but for work that runs beside its host. */
+uint64_t tree_self_time(const struct tree *tree);
+
 /* Links each node's children by total time, largest first. */
 void tree_sort(struct tree *tree);
 

@@ -109,7 +109,7 @@ static void put_header(const struct export_job *job, const struct tree *tree)
 		out,
 		"\npositions: line\nevent: ns : Wall time in nanoseconds\nevent: Calls : Calls\n"
 		"events: ns Calls\nsummary: %" PRIu64 " %" PRIu64 "\n",
-		tree->nodes.items[TREE_ROOT].total, calls);
+		tree_self_time(tree), calls);
 }
 
 static void write_callgrind(struct export_job *job, struct tree *tree)

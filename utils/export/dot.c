@@ -89,7 +89,7 @@ static void put_caption(const struct export_job *job)
 
 static void write_dot(struct export_job *job, struct tree *tree)
 {
-	double whole = fmax(1, (double)tree->nodes.items[TREE_ROOT].total);
+	double whole = fmax(1, (double)tree_self_time(tree));
 	AUTO(edges_free) struct edges edges = { 0 };
 
 	edges_collect(&edges, tree, job->trace, EDGES_BY_CALLER);

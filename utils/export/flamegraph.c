@@ -183,7 +183,7 @@ static void put_legend(const struct flamegraph *graph)
 		x += 72;
 	}
 	output_format(graph->out, "<text x=\"%u\" y=\"41\">%s in all. Click a frame to zoom.", x,
-		      units_time(graph->nodes[TREE_ROOT].total).text);
+		      units_time(graph->widths[TREE_ROOT]).text);
 	if (graph->left_out)
 		output_format(graph->out, " Too thin to draw: %zu call path%s.", graph->left_out,
 			      graph->left_out == 1 ? "" : "s");
@@ -222,7 +222,7 @@ static void write_flamegraph(struct export_job *job, struct tree *tree)
 		.trace = job->trace,
 		.nodes = tree->nodes.items,
 		.widths = find_widths(tree),
-		.whole = fmax(1, (double)tree->nodes.items[TREE_ROOT].total),
+		.whole = fmax(1, (double)tree_self_time(tree)),
 	};
 
 	graph.top = HEADER_HEIGHT +
