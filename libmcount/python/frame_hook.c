@@ -54,9 +54,12 @@ __attribute__((noinline)) static PyObject *evaluate_generator(PyObject *tstate, 
 {
 	if (hooks_builds_generator(frame))
 		return evaluator_run(tstate, frame, throwing);
-	if (!try_enter(tstate, value, hooks_generator_entry(frame, hooks_frame_code(frame))))
+
+	enum event_kind kind = hooks_generator_entry(frame, hooks_frame_code(frame));
+
+	if (!try_enter(tstate, value, kind))
 		return evaluate_slowly(tstate, frame, throwing);
-	hooks_entered(value, frame);
+	hooks_entered(value, kind, frame);
 
 	PyObject *result = evaluator_run(tstate, frame, throwing);
 

@@ -85,7 +85,7 @@ int gates_enter(PyObject *code, enum event_kind kind)
 
 	if (unlikely(!hooks_try_enter_running(code, value, kind, (uintptr_t)code)))
 		return enter_slowly(kind);
-	hooks_entered(value, NULL);
+	hooks_entered(value, kind, NULL);
 	return 0;
 }
 
@@ -97,7 +97,7 @@ int gates_enter_sited(PyObject *code, enum event_kind kind, PyObject *frame, PyO
 		     !hooks_try_enter_from(true, thread_state, python_outer_frame(frame), value,
 					   kind, (uintptr_t)code)))
 		return enter_slowly(kind);
-	hooks_entered(value, NULL);
+	hooks_entered(value, kind, NULL);
 	return 0;
 }
 

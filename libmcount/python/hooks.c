@@ -95,7 +95,7 @@ __attribute__((noinline)) static void enter_looking(struct thread *thread, handl
 		parameters_add_module(&arguments, frame);
 	if (!thread_enter_from(thread, handle, site, kind, 0))
 		return;
-	hooks_entered(handle, frame);
+	hooks_entered(handle, kind, frame);
 	if ((wanted & SELECT_ARGUMENTS) || imports)
 		values_write(thread, NOTE_ARGUMENTS, &arguments);
 	values_write(thread, NOTE_BACKTRACE, &callers);
@@ -128,7 +128,7 @@ void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind,
 	    (handle & HANDLE_LOOKED_INTO & ~HANDLE_ACTS))
 		enter_looking(thread, handle, site, kind, frame);
 	else if (handle && thread_enter_from(thread, handle, site, kind, 0))
-		hooks_entered(handle, frame);
+		hooks_entered(handle, kind, frame);
 	if (handle & HANDLE_SITED)
 		note_owner(thread, handle);
 	if (action_has_lines(handle))
@@ -141,7 +141,7 @@ static uintptr_t identity_of(PyObject *frame)
 	return (uintptr_t)(frame ? frame : python.current_frame());
 }
 
-void hooks_note_coroutine(uintptr_t value, PyObject *frame)
+void hooks_note_coroutine(uintptr_t value, enum event_kind kind, PyObject *frame)
 {
 	struct thread *thread = thread_current;
 	struct frame *top = thread_top(thread, thread_state(thread));
@@ -151,7 +151,7 @@ void hooks_note_coroutine(uintptr_t value, PyObject *frame)
 	top->position |= POSITION_COROUTINE;
 	if ((top[-1].function & FRAME_TYPES) != FRAME_PYTHON ||
 	    !(top[-1].position & POSITION_COROUTINE) || (top[-1].selection & SELECT_HIDDEN))
-		python_actions.enter_task(thread, frame);
+		python_actions.enter_task(thread, kind, frame);
 	if (unlikely(regions_waiting))
 		regions_wake(thread, identity_of(frame));
 }

@@ -10,12 +10,13 @@
 
 /* As struct native_actions in native/native.h, for Python functions. */
 struct python_actions {
-	void (*enter_sync)(handle_t handle, PyObject *frame);	    /* action.sync */
-	void (*exit_sync)(handle_t handle);			    /* action.syncs_at_exit */
-	void (*note_record)(PyObject *frame, bool is_exit);	    /* action.logs */
-	void (*enter_handoff)(handle_t handle, PyObject *frame);    /* action.handoff */
-	void (*enter_task)(struct thread *thread, PyObject *frame); /* HANDLE_AWAITS */
-	bool (*may_switch_stacks)(void);			    /* as greenlets do */
+	void (*enter_sync)(handle_t handle, PyObject *frame);	 /* action.sync */
+	void (*exit_sync)(handle_t handle);			 /* action.syncs_at_exit */
+	void (*note_record)(PyObject *frame, bool is_exit);	 /* action.logs */
+	void (*enter_handoff)(handle_t handle, PyObject *frame); /* action.handoff */
+	void (*enter_task)(struct thread *thread, enum event_kind kind,
+			   PyObject *frame); /* HANDLE_AWAITS */
+	bool (*may_switch_stacks)(void);     /* as greenlets do */
 
 	/*
 	 * For action.lines. `follow_frame` may be NULL; the profile hook tells it which frame runs.
@@ -62,12 +63,12 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 void hooks_name_thread(PyObject *frame);
 
 /* Notes the task and resumes regions, after the entry of a function that has HANDLE_AWAITS. */
-void hooks_note_coroutine(uintptr_t value, PyObject *frame);
+void hooks_note_coroutine(uintptr_t value, enum event_kind kind, PyObject *frame);
 
-ALWAYS_INLINE void hooks_entered(uintptr_t value, PyObject *frame)
+ALWAYS_INLINE void hooks_entered(uintptr_t value, enum event_kind kind, PyObject *frame)
 {
 	if (value & HANDLE_AWAITS)
-		hooks_note_coroutine(value, frame);
+		hooks_note_coroutine(value, kind, frame);
 }
 
 ALWAYS_INLINE bool hooks_pause_matters(void)

@@ -25,7 +25,7 @@ __attribute__((noinline)) static PyObject *enter_unusual(PyObject *code, enum ev
 {
 	if (!hooks_try_enter_running(code, value, kind, 0))
 		return enter_slowly(code, kind);
-	hooks_entered(value, NULL);
+	hooks_entered(value, kind, NULL);
 	return python.none;
 }
 

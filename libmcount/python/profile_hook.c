@@ -26,7 +26,7 @@ static void enter(PyObject *code, enum event_kind kind)
 	if (!hooks_try_enter_running(code, value, kind, 0))
 		hooks_enter_slowly(code, python.globals(), kind, NULL);
 	else
-		hooks_entered(value, NULL);
+		hooks_entered(value, kind, NULL);
 }
 
 static void record_from_3_12(PyObject *frame, int what, PyObject *result)

@@ -119,7 +119,7 @@ static void open_frames(bool is_python_event)
 		thread_enter_from(thread, entry->handle | (is_doubtful ? FRAME_DOUBTFUL : 0), site,
 				  EVENT_INHERIT, is_doubtful ? (uintptr_t)entry->frame : 0);
 		if (entry->handle & HANDLE_AWAITS)
-			python_actions.enter_task(thread, entry->frame);
+			python_actions.enter_task(thread, EVENT_INHERIT, entry->frame);
 	}
 
 	/* Name it last, so as not to break the run of inherited frames that readers search. */

@@ -431,8 +431,9 @@ def test_tasks_are_not_said_to_be_suspended_for_no_time(busy):
     assert "SUSPENDED" not in xtrace("report", "--group-by=task", "--awaits").stdout
 
 
-def test_it_says_when_it_changes_nothing():
-    record_python(interpreter("system"), "pass")
+@on_pythons("system", "3.13")
+def test_it_says_when_it_changes_nothing(python):
+    record_python(python, "import types\nasync def unused(): pass\nunused().close()")
     assert "--awaits changes nothing" in xtrace("report", "--awaits").stderr
 
 

@@ -333,7 +333,7 @@ enum {
 };
 enum links_kind {
 	LINKS_HANDOFFS,	  /* NOTE_GIVE and NOTE_TAKE */
-	LINKS_COROUTINES, /* NOTE_COROUTINE */
+	LINKS_COROUTINES, /* NOTE_COROUTINE, after a resume */
 	LINKS_KINDS
 };
 

@@ -105,10 +105,16 @@ static uint32_t identity_of(const void *frame)
 	return (uint32_t)((uintptr_t)frame >> 4) | 1u << 31;
 }
 
-void handoffs_name_coroutine(struct thread *thread, PyObject *frame)
+void handoffs_name_coroutine(struct thread *thread, enum event_kind kind, PyObject *frame)
 {
-	tell(thread, LINKS_COROUTINES, NOTE_COROUTINE,
-	     identity_of(frame ? frame : python_running_frame()));
+	uint32_t identity = identity_of(frame ? frame : python_running_frame());
+
+	/* Importing `types` starts a coroutine and closes it. That is not worth a reader's search.
+	 */
+	if (kind == EVENT_RESUME)
+		tell(thread, LINKS_COROUTINES, NOTE_COROUTINE, identity);
+	else
+		thread_link(thread, NOTE_COROUTINE, identity);
 }
 
 static const void *frame_of(PyObject *coroutine)

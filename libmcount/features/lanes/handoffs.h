@@ -13,7 +13,7 @@
 void handoffs_give(uint32_t ticket);
 
 /* The innermost frame is a coroutine's that something other than a task or an await has entered. */
-void handoffs_name_coroutine(struct thread *thread, PyObject *frame);
+void handoffs_name_coroutine(struct thread *thread, enum event_kind kind, PyObject *frame);
 
 /* Asks to act at the functions through which work is handed on. */
 void handoffs_flag(handle_t *handle, struct action *action, const char *module,

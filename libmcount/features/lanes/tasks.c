@@ -204,9 +204,9 @@ static bool note_task(struct thread *thread)
 	       tasks_open.items[tasks_open.count - 1].depth == thread_depth(thread);
 }
 
-void tasks_note_entry(struct thread *thread, PyObject *frame)
+void tasks_note_entry(struct thread *thread, enum event_kind kind, PyObject *frame)
 {
 	if (!(thread_top(thread, thread_state(thread))->selection & SELECT_HIDDEN) &&
 	    !note_task(thread))
-		handoffs_name_coroutine(thread, frame);
+		handoffs_name_coroutine(thread, kind, frame);
 }

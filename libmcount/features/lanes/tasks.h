@@ -7,7 +7,7 @@
  * Records the running task, or else the coroutine's identity. Call this when a coroutine is entered
  * other than by an await that is shown. `frame` is its frame, or NULL for the one that is running.
  */
-void tasks_note_entry(struct thread *thread, PyObject *frame);
+void tasks_note_entry(struct thread *thread, enum event_kind kind, PyObject *frame);
 
 /* The calling thread's tasks, which are saved with each greenlet. The last ones may have ended. */
 extern THREAD_LOCAL struct task_frames tasks_open __attribute__((visibility("hidden")));
