@@ -17,7 +17,7 @@
 struct values {
 	uint8_t *bytes; /* `own`, or those of the loan */
 	size_t size;
-	size_t extra; /* the part of `size` that is items and long text, and so crowds out no value */
+	size_t extra; /* the part of `size` that is items and long text; it crowds out no value */
 	uint32_t text_limit;
 	bool is_full;
 	struct values_loan *loan;

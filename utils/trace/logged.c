@@ -113,8 +113,8 @@ static void append_text(byte_array *text, const struct conversion *conversion,
 static bool append_number(byte_array *text, const struct conversion *conversion,
 			  const struct value *value)
 {
-	bool is_whole = value->tag == VALUE_INT || value->tag == VALUE_TRUE ||
-			value->tag == VALUE_FALSE;
+	bool is_whole =
+		value->tag == VALUE_INT || value->tag == VALUE_TRUE || value->tag == VALUE_FALSE;
 	const char *digits = value->tag == VALUE_TRUE ? "1" : value->text;
 	double real = strtod(digits, NULL);
 	char letter = conversion->letter, format[16], figure[2 * MAX_WIDTH + 320];
@@ -142,7 +142,8 @@ static const struct value *find_key(const struct value *value, const struct valu
 				    const struct conversion *conversion)
 {
 	for (; value < end; value++)
-		if (value->passing == VALUE_BY_NAME && strlen(value->name) == conversion->key_size &&
+		if (value->passing == VALUE_BY_NAME &&
+		    strlen(value->name) == conversion->key_size &&
 		    strncmp(value->name, conversion->key, conversion->key_size) == 0)
 			return value;
 	return NULL;

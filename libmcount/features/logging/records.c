@@ -131,7 +131,7 @@ static void write_record(void *record)
 
 void records_note(PyObject *frame, bool is_exit)
 {
-	/* Only the exit sees a formatted message, but from 3.12 the frame hook has no locals then. */
+	/* Only the exit sees a formatted message. From 3.12 the frame hook has no locals then. */
 	bool waits_for_exit = !frame || python.layout.version < PY(3, 12);
 	const struct thread *thread = thread_current;
 	uint32_t selection = thread_top(thread, thread_state(thread))->selection;
