@@ -89,7 +89,7 @@ void changes_find(struct changes *changes, const struct comparison *comparison, 
 	for (uint32_t i = 0; i < comparison->edges.count; i++) {
 		const struct compared_edge *edge = &comparison->edges.items[i];
 
-		if (!edge->is_set_aside)
+		if (edge_is_plain(edge))
 			consider(&finder, &changes->edges,
 				 (struct change){ .function = edge->callee,
 						  .edge = i,

@@ -23,6 +23,12 @@ void comparison_free(struct comparison *comparison)
 		free(function->times[BEFORE].items);
 		free(function->times[AFTER].items);
 	}
+	array_for_each(test, &comparison->tests) {
+		free(test->sides[BEFORE].calls.items);
+		free(test->sides[AFTER].calls.items);
+	}
+	map_free(&comparison->tests);
+	map_free(&comparison->libraries);
 	free(comparison->functions.items);
 	free(comparison->edges.items);
 	free(comparison->path_amounts.items);
@@ -48,14 +54,32 @@ uint32_t comparison_function(struct comparison *comparison, const char *name)
 	return index;
 }
 
-uint32_t comparison_edge(struct comparison *comparison, uint32_t caller, uint32_t callee)
+uint32_t comparison_edge_of(struct comparison *comparison, uint32_t caller, uint32_t callee,
+			    enum edge_kind kind)
 {
-	const uint32_t key[] = { caller, callee };
+	const uint32_t key[] = { caller, callee, kind };
 	uint32_t index = intern_add(&comparison->edge_keys, key, sizeof(key));
 
 	if (index == comparison->edges.count)
-		*array_add(&comparison->edges) =
-			(struct compared_edge){ .caller = caller, .callee = callee };
+		*array_add(&comparison->edges) = (struct compared_edge){
+			.caller = caller,
+			.callee = callee,
+			.kind = kind,
+			.is_rough = kind == EDGE_INSIDE,
+		};
+	return index;
+}
+
+uint32_t comparison_edge(struct comparison *comparison, uint32_t caller, uint32_t callee)
+{
+	return comparison_edge_of(comparison, caller, callee, EDGE_DIRECT);
+}
+
+uint32_t comparison_test(struct comparison *comparison, const char *name)
+{
+	uint32_t index = intern_add(&comparison->tests.keys, name, strlen(name));
+
+	map_item(&comparison->tests, index)->name = comparison->tests.keys.keys.items[index].bytes;
 	return index;
 }
 
@@ -117,12 +141,12 @@ void comparison_finish(struct comparison *comparison, bool by_time)
 	struct compared_edge *edges = comparison->edges.items;
 
 	array_for_each(edge, &comparison->edges)
-		for (enum side side = BEFORE; side < SIDES && !edge->is_set_aside; side++)
+		for (enum side side = BEFORE; side < SIDES && edge_is_plain(edge); side++)
 			functions[edge->callee].amounts[side].calls += edge->amounts[side].calls;
 	array_for_each(edge, &comparison->edges) {
 		struct compared_function *callee = &functions[edge->callee];
 
-		if (edge->is_set_aside)
+		if (!edge_is_plain(edge))
 			continue;
 
 		/* Recursion does not tell how a function was reached. */

@@ -6,6 +6,7 @@
 
 #include "utils/analysis/times.h"
 #include "utils/analysis/tree.h"
+#include "utils/base/map.h"
 
 enum side {
 	BEFORE,
@@ -48,15 +49,23 @@ struct compared_function {
 	bool is_builtin;
 	bool is_refused; /* a trace says that it could not hook this */
 	bool is_seen[SIDES];
+	bool is_known; /* where one test is judged alone: the baseline of another has this */
 	uint8_t places[SIDES]; /* a trace leaves it 0 if the name does not tell which code it is */
 	struct counts amounts[SIDES]; /* resumes are not counted, and a baseline has no times */
 	time_array times[SIDES];      /* if a time rule matches it: the total of each run */
 	uint32_t main_edge;	      /* of those that lead to it, the one that changed most */
 };
 
+enum edge_kind {
+	EDGE_DIRECT,
+	EDGE_DEEP,   /* a call that leaves the process, which a library makes for the caller */
+	EDGE_INSIDE, /* all the calls that a library's function makes for the caller; it is rough */
+};
+
 struct compared_edge {
 	uint32_t caller;
 	uint32_t callee;
+	enum edge_kind kind;
 	struct source source; /* of the callee, since several functions may have its name */
 	bool is_rough;	      /* only its order of magnitude repeats */
 	bool varies[SIDES];   /* between the runs of that side */
@@ -77,12 +86,35 @@ struct compared_line {
 	uint64_t calls;
 };
 
+struct edge_calls {
+	uint32_t edge;
+	uint64_t calls;
+};
+
+struct test_side {
+	uint64_t runs;			/* 0 if the side lacks the test */
+	uint32_t fingerprint;		/* of its source, or 0 if that is not known */
+	ARRAY(struct edge_calls) calls; /* its share of each edge's amount */
+};
+
+struct compared_test {
+	const char *name;
+	struct test_side sides[SIDES];
+};
+
+struct compared_library {
+	const char *module;	     /* the first part of its functions' names */
+	const char *name;	     /* of its distribution */
+	const char *versions[SIDES]; /* NULL where that is not known */
+};
+
 struct compared_side {
 	const char *label;   /* its file or directory */
 	const char *options; /* those that decide what is counted, as a line of words */
 	const char *python;  /* the version, or "" */
 	enum coverage coverage;
 	bool is_in_process;
+	bool is_shallow; /* a baseline of format 1: it has only direct edges, and no tests */
 	bool has_gaps;
 	bool is_complete;    /* for diff: its gaps were all asked for */
 	bool corrects_names; /* no function of it goes by a former name */
@@ -108,6 +140,8 @@ struct comparison {
 	ARRAY(struct compared_path) path_amounts; /* numbered as the nodes of `paths` */
 	ARRAY(struct gap) gaps;			  /* of all the traces */
 	ARRAY(struct folded_name) folded;
+	MAP(struct compared_test) tests;	/* by name */
+	MAP(struct compared_library) libraries; /* by module */
 
 	/* These two are of the latest run. */
 	number_array node_edges; /* by node of its tree: the edge that counts it, or NO_EDGE */
@@ -133,6 +167,9 @@ void comparison_free(struct comparison *comparison);
 /* These find or add an entry, and return its index. Adding moves the entries. */
 uint32_t comparison_function(struct comparison *comparison, const char *name);
 uint32_t comparison_edge(struct comparison *comparison, uint32_t caller, uint32_t callee);
+uint32_t comparison_edge_of(struct comparison *comparison, uint32_t caller, uint32_t callee,
+			    enum edge_kind kind);
+uint32_t comparison_test(struct comparison *comparison, const char *name);
 uint32_t comparison_path(struct comparison *comparison, uint32_t parent, uint32_t edge);
 
 /* Whether the side has the times of a time rule. */
@@ -146,6 +183,12 @@ struct call_path comparison_explain(const struct comparison *comparison, uint32_
 
 /* For building a path from its end. False if it is full. */
 bool call_path_prepend(struct call_path *path, uint32_t function);
+
+/* Whether the edge adds to its function's calls. */
+static inline bool edge_is_plain(const struct compared_edge *edge)
+{
+	return edge->kind == EDGE_DIRECT && !edge->is_set_aside;
+}
 
 static inline int64_t amount_change(const struct counts *amounts, bool of_time)
 {

@@ -185,7 +185,7 @@ void judge_calls(struct verdict *verdict, const struct comparison *comparison,
 	AUTO_FREE number_array strict = { 0 };
 
 	array_for_each(edge, &comparison->edges) {
-		if (edge->is_set_aside)
+		if (!edge_is_plain(edge))
 			continue;
 		if (edge->is_rough || is_helpers(&judge, edge)) {
 			judge_loosely(&judge, edge);

@@ -38,6 +38,25 @@ static const char *skip_string(const char *at, const char *end, const char *quot
 	return at < end && *at != '\n' && at + length <= end ? at + length : at;
 }
 
+static const char *skip_python_string(const char *start, const char *end)
+{
+	size_t length = start + 3 <= end && start[1] == *start && start[2] == *start ? 3 : 1;
+
+	return skip_string(start + length, end, start, length);
+}
+
+void definition_blank_comments(char *text)
+{
+	const char *end = text + strlen(text);
+
+	for (char *at = text; *(at += strcspn(at, "\"'#"));) {
+		if (*at == '#')
+			memset(at, ' ', strcspn(at, "\n"));
+		else
+			at += skip_python_string(at, end) - at;
+	}
+}
+
 /* To the start of the next line that is in no string or bracket. */
 static const char *skip_python_statement(const char *at, const char *end)
 {
@@ -47,9 +66,7 @@ static const char *skip_python_statement(const char *at, const char *end)
 		if (*start == '\n' && brackets <= 0)
 			break;
 		if (*start == '"' || *start == '\'') {
-			size_t length = at + 2 <= end && at[0] == *start && at[1] == *start ? 3 : 1;
-
-			at = skip_string(start + length, end, start, length);
+			at = skip_python_string(start, end);
 		} else if (*start == '#') {
 			while (at < end && *at != '\n')
 				at++;

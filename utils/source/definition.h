@@ -12,5 +12,8 @@
 size_t definition_in_python(const char *text, size_t size, const char *name);
 size_t definition_in_braces(const char *text, size_t size, const char *name);
 
+/* Overwrites the comments of some Python code with spaces. */
+void definition_blank_comments(char *text);
+
 /* Whether the line begins a Python class `name`. */
 bool definition_is_class(const char *text, size_t size, const char *name);
