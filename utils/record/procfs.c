@@ -9,7 +9,7 @@
 #include "utils/base/file.h"
 #include "utils/format/proc.h"
 
-#define TEXT_SIZE 8192
+#define TEXT_SIZE sizeof(struct procfs_text)
 #define PATH_SIZE 64
 
 /* The text is empty if the file cannot be read. */
@@ -35,14 +35,35 @@ pid_t procfs_pid(pid_t pid)
 	return number ? (pid_t)number : pid;
 }
 
+struct procfs_text procfs_read(pid_t number, const char *file)
+{
+	char path[PATH_SIZE];
+	struct procfs_text content;
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", number, file);
+	read_text(path, content.text);
+	return content;
+}
+
+const char *procfs_field(const struct procfs_text *status, const char *key)
+{
+	AUTO_FREE char *start = memory_format("\n%s:\t", key);
+	const char *at = strstr(status->text, start);
+
+	return at ? at + strlen(start) : "";
+}
+
+uint64_t procfs_number(const struct procfs_text *status, const char *key)
+{
+	return strtoull(procfs_field(status, key), NULL, 10);
+}
+
 bool procfs_is_stopped(pid_t number)
 {
-	char path[PATH_SIZE], text[TEXT_SIZE];
+	struct procfs_text content = procfs_read(number, "stat");
 	struct proc_stat stat;
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", number);
-	read_text(path, text);
-	return proc_parse_stat(text, &stat) && stat.state == 'T';
+	return proc_parse_stat(content.text, &stat) && stat.state == 'T';
 }
 
 /* 0 if this user may not know it. */

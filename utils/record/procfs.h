@@ -13,6 +13,17 @@ pid_t procfs_pid(pid_t pid);
 /* Takes such a number. */
 bool procfs_is_stopped(pid_t number);
 
+struct procfs_text {
+	char text[8192];
+};
+
+/* The start of a file such as "status", of a process or a thread. Empty if it cannot be read. */
+struct procfs_text procfs_read(pid_t number, const char *file);
+
+/* What follows a key in such a file, to the end of the text, or "". Then the same as a number. */
+const char *procfs_field(const struct procfs_text *status, const char *key);
+uint64_t procfs_number(const struct procfs_text *status, const char *key);
+
 /* The processes in other PID namespaces, listed when they are first needed. Starts zeroed. */
 struct procfs_listing {
 	uint64_t own_namespace;
