@@ -6,8 +6,8 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include "libmcount/cpython/layout.h"
 #include "libmcount/os/sys.h"
+#include "utils/format/python_layout.h"
 
 /* The runtime is built without Python's headers, so this type stands for all their structures. */
 typedef struct opaque PyObject;

@@ -1,4 +1,4 @@
-"""The runtime's table of offsets agrees with each interpreter's own headers."""
+"""The table of offsets agrees with each interpreter's own headers."""
 
 from harness import ROOT, build, on_pythons, succeed
 
@@ -19,7 +19,7 @@ RUNNING_TASK = offset("_PyThreadStateImpl", "asyncio_running_task")
 
 TYPE_SLOTS = {
     FIRST: "name dealloc as_number as_sequence as_mapping call flags methods getset "
-    "base dict init new mro",
+    "base dict init new mro basicsize dictoffset",
     (3, 8): "vectorcall_offset",
     (3, 9): "vectorcall",
 }
@@ -63,7 +63,7 @@ FACTS = [
     ((3, 10), (3, 10), "row->frame_state", offset(FRAME, "f_state")),
     ((3, 10), LAST, "row->first_suspended", "FRAME_SUSPENDED"),
     ((3, 10), LAST, "row->last_suspended", "FRAME_EXECUTING - 1"),
-    ((3, 11), (3, 11), "row->code_bytecode", offset(CODE, "co_code_adaptive")),
+    ((3, 11), LAST, "row->code_bytecode", offset(CODE, "co_code_adaptive")),
     ((3, 11), (3, 12), "row->frame_position", offset(IFRAME, "prev_instr")),
     ((3, 13), LAST, "row->frame_position", offset(IFRAME, "instr_ptr")),
     ((3, 11), LAST, "FRAME_OWNER_IS_C", "FRAME_OWNED_BY_FRAME_OBJECT + 1"),
@@ -100,7 +100,7 @@ FACTS = [
     (FIRST, (3, 11), "row->thread_profile + THREAD_TRACE_FUNCTION", offset(THREAD, "c_tracefunc")),
     (FIRST, (3, 11), "row->thread_profile + THREAD_TRACE_OBJECT", offset(THREAD, "c_traceobj")),
     (FIRST, (3, 10), "row->code_consts + CODE_BYTES", offset(CODE, "co_code")),
-    ((3, 10), (3, 10), "row->object_size + BYTES_DATA", offset("PyBytesObject", "ob_sval")),
+    ((3, 6), LAST, "row->object_size + BYTES_DATA", offset("PyBytesObject", "ob_sval")),
     ((3, 8), (3, 9), "row->thread_use_tracing", offset(THREAD, "use_tracing")),
     ((3, 10), (3, 11), "row->thread_use_tracing", offset(THREAD, "cframe")),
     ((3, 10), (3, 10), "0", offset("CFrame", "use_tracing")),
@@ -114,11 +114,79 @@ FACTS = [
     ((3, 13), LAST, "row->frame_code", offset(IFRAME, "f_executable")),
 ]
 
+INTERPRETER, DEBUG, KEYS = "PyInterpreterState", "_Py_DebugOffsets", "PyDictKeysObject"
+SINCE = (3, 6)
+
+
+def text_state(members):
+    return f"({{ PyASCIIObject text = {{ .state = {{ {members} }} }}; *(int *)&text.state; }})"
+
+
+# What xtrace stacks reads. No header has asyncio's objects, nor a dict's keys before 3.11, so only
+# test_stacks.py covers those.
+FACTS += [
+    (SINCE, (3, 12), "row->interpreter_next", offset(INTERPRETER, "next")),
+    (SINCE, (3, 10), "row->interpreter_threads", offset(INTERPRETER, "tstate_head")),
+    ((3, 11), (3, 12), "row->interpreter_threads", offset(INTERPRETER, "threads.head")),
+    (SINCE, (3, 11), "row->interpreter_modules", offset(INTERPRETER, "modules")),
+    ((3, 12), (3, 12), "row->interpreter_modules", offset(INTERPRETER, "imports.modules")),
+    *(
+        ((3, 13), LAST, f"row->interpreter_{ours}", offset(DEBUG, f"interpreter_state.{theirs}"))
+        for ours, theirs in [
+            ("next", "next"),
+            ("threads", "threads_head"),
+            ("modules", "imports_modules"),
+        ]
+    ),
+    (SINCE, LAST, "THREAD_NEXT", offset(THREAD, "next")),
+    (SINCE, LAST, "row->thread_ident", offset(THREAD, "thread_id")),
+    ((3, 11), LAST, "row->thread_ident + THREAD_NATIVE_ID", offset(THREAD, "native_thread_id")),
+    ((3, 11), (3, 12), "row->c_frame_frame + C_FRAME_PREVIOUS", offset("_PyCFrame", "previous")),
+    (SINCE, (3, 9), "row->code_lines", offset(CODE, "co_lnotab")),
+    ((3, 10), LAST, "row->code_lines", offset(CODE, "co_linetable")),
+    (SINCE, (3, 9), "row->frame_top", offset(FRAME, "f_stacktop")),
+    ((3, 10), (3, 10), "row->frame_top", offset(FRAME, "f_stackdepth")),
+    ((3, 10), (3, 10), "row->frame_top + FRAME_VALUES", offset(FRAME, "f_valuestack")),
+    ((3, 11), (3, 13), "row->frame_top", offset(IFRAME, "stacktop")),
+    ((3, 14), LAST, "row->frame_top", offset(IFRAME, "stackpointer")),
+    ((3, 11), (3, 11), "row->frame_is_entry", offset(IFRAME, "is_entry")),
+    ((3, 14), LAST, "row->frame_copy", f"WITHOUT_GIL({offset(IFRAME, 'tlbc_index')})"),
+    (
+        (3, 14),
+        LAST,
+        "WITHOUT_GIL(row->code_bytecode + CODE_COPIES)",
+        f"WITHOUT_GIL({offset(CODE, 'co_tlbc')})",
+    ),
+    (SINCE, LAST, "row->ascii_size", "sizeof(PyASCIIObject)"),
+    (SINCE, LAST, "row->compact_size", "sizeof(PyCompactUnicodeObject)"),
+    (SINCE, LAST, "row->object_size + TEXT_STATE", offset("PyASCIIObject", "state")),
+    (SINCE, LAST, "(4 | 8) << row->text_kind_bit", text_state(".kind = 4, .compact = 1")),
+    (SINCE, LAST, "16 << row->text_kind_bit", text_state(".ascii = 1")),
+    (SINCE, LAST, "row->object_size + DICT_KEYS", offset("PyDictObject", "ma_keys")),
+    (SINCE, LAST, "row->object_size + DICT_VALUES", offset("PyDictObject", "ma_values")),
+    (SINCE, LAST, "row->object_size + SET_MASK", offset("PySetObject", "mask")),
+    (SINCE, LAST, "row->object_size + SET_TABLE", offset("PySetObject", "table")),
+    ((3, 11), LAST, "KEYS_INDEX_BITS", offset(KEYS, "dk_log2_index_bytes")),
+    ((3, 11), LAST, "KEYS_KIND", offset(KEYS, "dk_kind")),
+    ((3, 11), LAST, "KEYS_COUNT", offset(KEYS, "dk_nentries")),
+    ((3, 11), LAST, "KEYS_INDEXES", offset(KEYS, "dk_indices")),
+    ((3, 11), LAST, "row->type_cached_keys", offset("PyHeapTypeObject", "ht_cached_keys")),
+    ((3, 11), LAST, "TYPE_HAS_MANAGED_DICT", "Py_TPFLAGS_MANAGED_DICT"),
+    ((3, 13), LAST, "TYPE_HAS_INLINE_VALUES", "Py_TPFLAGS_INLINE_VALUES"),
+    ((3, 13), LAST, "MANAGED_DICT(row->free_threaded)", "MANAGED_DICT_OFFSET"),
+    ((3, 13), LAST, "VALUES_ARE_VALID", offset("PyDictValues", "valid")),
+    ((3, 13), LAST, "VALUES_ITEMS", offset("PyDictValues", "values")),
+    (SINCE, (3, 10), "row->function_code", offset("PyFunctionObject", "func_code")),
+]
+
 HEADERS = [
     (FIRST, "frameobject.h"),
     ((3, 8), "internal/pycore_pystate.h"),
     ((3, 11), "internal/pycore_frame.h"),
     ((3, 9), "internal/pycore_interp.h"),
+    ((3, 11), "internal/pycore_dict.h"),
+    ((3, 13), "internal/pycore_object.h"),
+    ((3, 13), "internal/pycore_runtime.h"),
     ((3, 14), "internal/pycore_interpframe.h"),
     ((3, 14), "internal/pycore_instruments.h"),
 ]
@@ -136,7 +204,12 @@ def mismatches(python, *flags):
         #include <Python.h>
         #include <stddef.h>
         {includes}
-        #include "libmcount/cpython/layout.c"
+        #include "utils/format/python_layout.c"
+        #ifdef Py_GIL_DISABLED
+        #define WITHOUT_GIL(value) (value)
+        #else
+        #define WITHOUT_GIL(value) 0
+        #endif
         int main(void) {{
             const struct python_layout *row =
                 python_layout_find(PY{release}, sizeof(PyObject) == 32);

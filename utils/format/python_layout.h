@@ -1,6 +1,7 @@
 /*
  * The facts about each CPython release's private structures. The tests check every row against
- * that release's own headers. Fields are byte offsets, 0 where a release has no use for one.
+ * that release's own headers. The runtime reads its own process with them, and xtrace stacks
+ * another. Fields are byte offsets, 0 where a release has no use for one.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ struct python_layout {
 	uint16_t code_extra; /* 3.7+ */
 	uint16_t code_consts, code_argcount;
 	uint16_t code_qualname, code_firsttraceable; /* 3.11+ */
-	uint16_t code_bytecode;			     /* 3.11 */
+	uint16_t code_bytecode;			     /* 3.11+ */
 	uint16_t code_monitoring,
 		monitoring_active; /* 3.12+: a pointer, and a field where it points */
 
@@ -51,10 +52,38 @@ struct python_layout {
 
 	/* 3.11+: from a coroutine to its frame. Before, a pointer to that follows the header. */
 	uint16_t generator_frame;
+
+	/*
+	 * The rest are for reading from outside, where no function can be called. From 3.13, patch
+	 * releases move the interpreter's fields, so these three say where in _Py_DebugOffsets the
+	 * offsets are.
+	 */
+	uint16_t interpreter_next, interpreter_threads, interpreter_modules;
+	uint16_t thread_ident; /* its pthread_t */
+	uint16_t code_lines;
+	uint16_t frame_top; /* of its values: a depth from 3.10 to 3.13, and otherwise a pointer */
+	uint16_t frame_is_entry; /* 3.11 */
+	uint16_t frame_copy;	 /* 3.14t+: which of the threads' copies of the bytecode it runs */
+	uint16_t ascii_size, compact_size; /* of a str's header, which its characters follow */
+	uint16_t text_kind_bit; /* in its state; the flags `compact` and `ascii` follow the kind */
+	uint16_t type_cached_keys; /* 3.11+ */
+	uint16_t function_code;	   /* to 3.10 */
+	uint16_t task_waiter; /* past the size of a Future; the coroutine and the name follow */
 };
 
 /* `thread_interpreter` from 3.6, for hot paths. */
 #define THREAD_INTERPRETER 16
+
+#define THREAD_NEXT 8
+
+/* 3.11+: in a thread state, past `thread_ident`. */
+#define THREAD_NATIVE_ID 8
+
+/* 3.11 and 3.12: in a _PyCFrame, past `c_frame_frame`. */
+#define C_FRAME_PREVIOUS 8
+
+/* 3.10: in a frame, past `frame_top`. */
+#define FRAME_VALUES (-16)
 
 /* In a thread state, past `thread_profile`. */
 #define THREAD_TRACE_FUNCTION 8
@@ -68,6 +97,7 @@ struct python_layout {
 
 /* Offsets in a type object, past the object header. The same in every release. */
 #define TYPE_NAME 8
+#define TYPE_BASICSIZE 16
 #define TYPE_DEALLOC 32
 #define TYPE_VECTORCALL_OFFSET 40 /* 3.8+ */
 #define TYPE_AS_NUMBER 80
@@ -79,12 +109,15 @@ struct python_layout {
 #define TYPE_GETSET 232
 #define TYPE_BASE 240
 #define TYPE_DICT 248
+#define TYPE_DICTOFFSET 272
 #define TYPE_INIT 280
 #define TYPE_NEW 296
 #define TYPE_MRO 328
 #define TYPE_VECTORCALL 384 /* 3.9+ */
 
 /* Bits of tp_flags. */
+#define TYPE_HAS_INLINE_VALUES (1ul << 2) /* 3.13+ */
+#define TYPE_HAS_MANAGED_DICT (1ul << 4)  /* 3.11+ */
 #define TYPE_IS_IMMUTABLE (1ul << 8)
 #define TYPE_IS_ON_HEAP (1ul << 9)
 #define TYPE_IS_INT (1ul << 24)
@@ -103,6 +136,31 @@ struct python_layout {
 /* In a code object, past co_consts. */
 #define CODE_NAMES 8
 #define CODE_BYTES (-8) /* co_code, to 3.10 */
+
+/* 3.14t+: in a code object, past `code_bytecode`. The array of copies begins with its size. */
+#define CODE_COPIES (-8)
+
+/* In a str, past the header. */
+#define TEXT_STATE 16
+
+/* In a dict and in a set, past the header. */
+#define DICT_KEYS 16
+#define DICT_VALUES 24
+#define SET_MASK 16
+#define SET_TABLE 24
+
+/* 3.11+: in a dict's keys. */
+#define KEYS_INDEX_BITS 9
+#define KEYS_KIND 10
+#define KEYS_COUNT 24
+#define KEYS_INDEXES 32
+
+/* 3.13+: in an instance's values. */
+#define VALUES_ARE_VALID 3
+#define VALUES_ITEMS 8
+
+/* 3.11+: from an instance to its managed dict. In 3.11, its values are a word before that. */
+#define MANAGED_DICT(free_threaded) ((free_threaded) ? -8 : -24)
 
 /* In a bytes object, past the header. */
 #define BYTES_DATA 16
