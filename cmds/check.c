@@ -29,6 +29,8 @@ static const struct option_row options[] = {
 	  "no call at all: 'PATTERN [under PATTERN]'", NULL },
 	{ 0, "ignore", "PATTERN", OPTION_LIST, CHECK(ignores),
 	  "leave these functions out of the comparison", NULL },
+	{ 0, "external", "RULE", OPTION_LIST, CHECK(externals),
+	  "these calls leave the process: 'PATTERN [KIND]'", NULL },
 	{ 0, "time", "RULE", OPTION_LIST, CHECK(times), "also judge time: 'PATTERN [10%+1ms]'",
 	  NULL },
 	{ 0, "runs", "N", OPTION_COUNT, CHECK(runs), "run the command N times", NULL },

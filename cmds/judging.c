@@ -21,7 +21,7 @@ static bool read_rules(struct judging *judging)
 	} flags[] = {
 		{ "tolerance", &settings->tolerances }, { "budget", &settings->budgets },
 		{ "forbid", &settings->forbids },	{ "ignore", &settings->ignores },
-		{ "time", &settings->times },
+		{ "time", &settings->times },		{ "external", &settings->externals },
 	};
 
 	judging->rules.exact = settings->exact;

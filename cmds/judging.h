@@ -18,6 +18,7 @@ struct check_settings {
 	string_array forbids;
 	string_array ignores;
 	string_array times;
+	string_array externals;
 	uint64_t runs;
 	uint64_t top;
 	string_array command;

@@ -115,6 +115,10 @@ A pattern is a glob on a function's name, or on what follows any dot in it:
 	Do not count these functions, nor, for the project's own, what they call. Give
 	it to *--update* too.
 
+*--external* '_pattern_ [_kind_]'
+	Calls of these functions leave the process. The kind is one word, such as sql,
+	network, subprocess, file or sleep, and external by default.
+
 *--time* '_pattern_ [_percent_%+_time_]'
 	Also judge the total time of each matching function. The command runs once to
 	warm up, and then 5 times, and the baseline holds each run's time. It fails if

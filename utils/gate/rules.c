@@ -1,10 +1,13 @@
 #include "utils/gate/rules.h"
 
+#include <ctype.h>
+
 #include "utils/base/units.h"
 #include "utils/format/pattern.h"
 #include "utils/gate/words.h"
 
 #define DEFAULT_TIME_PERCENT 10
+#define DEFAULT_EXTERNAL_KIND "external"
 
 bool tolerance_parse(const char *text, bool is_time, struct tolerance *tolerance,
 		     struct error *error)
@@ -37,10 +40,16 @@ uint64_t tolerance_allowance(const struct tolerance *tolerance, uint64_t base)
 const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name,
 				       const char *alias)
 {
-	for (size_t i = rules->count; i--;)
-		if (rules_match(rules->items[i].pattern, name, alias))
-			return &rules->items[i].tolerance;
-	return NULL;
+	uint32_t last = globs_find_last(&rules->index, name, alias);
+
+	return last < rules->count ? &rules->items[last].tolerance : NULL;
+}
+
+const char *rules_external_kind(const struct rules *rules, const char *name, const char *alias)
+{
+	uint32_t last = globs_find_last(&rules->externals.index, name, alias);
+
+	return last == GLOBS_NONE ? NULL : rules->externals.items[last].kind;
 }
 
 static bool matches(const char *pattern, const char *name)
@@ -61,10 +70,7 @@ bool rules_match(const char *pattern, const char *name, const char *alias)
 
 bool rules_ignore(const struct rules *rules, const char *name, const char *alias)
 {
-	array_for_each(pattern, &rules->ignores)
-		if (rules_match(*pattern, name, alias))
-			return true;
-	return false;
+	return globs_find_last(&rules->ignores.index, name, alias) != GLOBS_NONE;
 }
 
 /* One rule: the words after its keyword. */
@@ -79,6 +85,11 @@ static const char *keep(const struct parse *parse, size_t index)
 {
 	return intern_string(&parse->rules->strings, parse->words.items[index].text);
 }
+
+/* Adds a zeroed rule to a RULE_ARRAY, for the pattern that is the first word. */
+#define add_indexed(parse, array)                                                                  \
+	(globs_add(&(array)->index, (parse)->words.items->text, (uint32_t)(array)->count),         \
+	 array_add(array))
 
 static bool misused(const struct parse *parse)
 {
@@ -117,7 +128,7 @@ static bool take_forbid(const struct parse *parse)
 
 static bool take_ignore(const struct parse *parse)
 {
-	*array_add(&parse->rules->ignores) = keep(parse, 0);
+	*add_indexed(parse, &parse->rules->ignores) = keep(parse, 0);
 	return true;
 }
 
@@ -128,7 +139,7 @@ static bool take_tolerance(const struct parse *parse)
 	if (parse->words.count == 1) {
 		parse->rules->has_tolerance = true;
 	} else {
-		array_add(&parse->rules->tolerances)->pattern = keep(parse, 0);
+		add_indexed(parse, &parse->rules->tolerances)->pattern = keep(parse, 0);
 		tolerance = &array_last(&parse->rules->tolerances)->tolerance;
 	}
 	return tolerance_parse(array_last(&parse->words)->text, false, tolerance, parse->error);
@@ -136,11 +147,29 @@ static bool take_tolerance(const struct parse *parse)
 
 static bool take_time(const struct parse *parse)
 {
-	struct tolerance_rule *rule = array_add(&parse->rules->times);
+	struct tolerance_rule *rule = add_indexed(parse, &parse->rules->times);
 
 	*rule = (struct tolerance_rule){ keep(parse, 0), { .percent = DEFAULT_TIME_PERCENT } };
 	return parse->words.count == 1 ||
 	       tolerance_parse(parse->words.items[1].text, true, &rule->tolerance, parse->error);
+}
+
+static bool take_external(const struct parse *parse)
+{
+	const char *word =
+		parse->words.count > 1 ? parse->words.items[1].text : DEFAULT_EXTERNAL_KIND;
+	AUTO_FREE char *kind = memory_string(word);
+
+	for (char *at = kind; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	if (!islower((unsigned char)*kind) ||
+	    kind[strspn(kind, "abcdefghijklmnopqrstuvwxyz0123456789_-")])
+		return error_set(parse->error,
+				 "'%s' is not a kind, which is a plain word such as sql", word);
+	*add_indexed(parse, &parse->rules->externals) =
+		(struct external_rule){ keep(parse, 0),
+					intern_string(&parse->rules->strings, kind) };
+	return true;
 }
 
 static bool take_exact(const struct parse *parse)
@@ -165,6 +194,7 @@ static const struct {
 	{ "ignore", 1, 1, "ignore PATTERN", take_ignore },
 	{ "tolerance", 1, 2, "tolerance [PATTERN] PERCENT%+CALLS", take_tolerance },
 	{ "time", 1, 2, "time PATTERN [PERCENT%+TIME]", take_time },
+	{ "external", 1, 2, "external PATTERN [KIND]", take_external },
 	{ "exact", 0, 0, "nothing after exact", take_exact },
 	{ "all-code", 0, 0, "nothing after all-code", take_all_code },
 };
@@ -183,7 +213,7 @@ static bool take_rule(struct rules *rules, const char *keyword, word_array words
 	}
 	return error_set(error,
 			 "unknown rule '%s'; the rules are budget, forbid, ignore, tolerance, "
-			 "time, exact and all-code",
+			 "time, external, exact and all-code",
 			 keyword);
 }
 
@@ -216,5 +246,10 @@ void rules_free(struct rules *rules)
 	free(rules->times.items);
 	free(rules->budgets.items);
 	free(rules->ignores.items);
+	free(rules->externals.items);
+	globs_free(&rules->tolerances.index);
+	globs_free(&rules->times.index);
+	globs_free(&rules->ignores.index);
+	globs_free(&rules->externals.index);
 	intern_free(&rules->strings);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "utils/base/error.h"
-#include "utils/base/intern.h"
+#include "utils/gate/globs.h"
 
 /* How far a count or a time may rise: a share of it, and a fixed amount on top. */
 struct tolerance {
@@ -22,7 +22,22 @@ struct budget {
 	bool is_ban; /* it was written as `forbid` */
 };
 
-typedef ARRAY(struct tolerance_rule) tolerance_array;
+/* Calls of the matching functions leave the process. */
+struct external_rule {
+	const char *pattern;
+	const char *kind; /* a word in lower case, such as "sql" */
+};
+
+/* An array of rules, with an index from their patterns to their places in it. */
+#define RULE_ARRAY(type)                                                                           \
+	struct {                                                                                   \
+		__typeof__(type) *items;                                                           \
+		size_t count;                                                                      \
+		size_t capacity;                                                                   \
+		struct globs index;                                                                \
+	}
+
+typedef RULE_ARRAY(struct tolerance_rule) tolerance_array;
 
 /* Starts zeroed. */
 struct rules {
@@ -33,7 +48,8 @@ struct rules {
 	tolerance_array tolerances;
 	tolerance_array times;
 	ARRAY(struct budget) budgets;
-	string_array ignores;
+	RULE_ARRAY(const char *) ignores;
+	RULE_ARRAY(struct external_rule) externals;
 	struct intern strings;
 };
 
@@ -48,7 +64,8 @@ bool rules_match(const char *pattern, const char *name, const char *alias);
 
 bool rules_ignore(const struct rules *rules, const char *name, const char *alias);
 
-/* That of the last rule that matches, or NULL. */
+/* These give that of the last rule that matches, or NULL. */
+const char *rules_external_kind(const struct rules *rules, const char *name, const char *alias);
 const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name,
 				       const char *alias);
 

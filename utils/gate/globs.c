@@ -1,0 +1,234 @@
+/* The patterns form a trie. A search keeps the set of nodes that the name has reached so far. */
+#include "utils/gate/globs.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+
+#define ROOT 0u
+
+/* A label below this is a byte. From here on, it is this plus the number of a class. */
+#define FIRST_CLASS (UCHAR_MAX + 1u)
+
+struct glob_class {
+	bool has[UCHAR_MAX + 1];
+};
+
+struct branch {
+	uint32_t label;
+	uint32_t node;
+};
+
+struct glob_node {
+	ARRAY(struct branch) branches;
+	uint32_t star;	     /* where a * leads, or ROOT */
+	number_array values; /* of the patterns that end here */
+};
+
+static uint32_t add_node(struct globs *globs)
+{
+	array_add(&globs->nodes);
+	return (uint32_t)globs->nodes.count - 1;
+}
+
+static uint32_t add_branch(struct globs *globs, uint32_t from, uint32_t label)
+{
+	array_for_each(branch, &globs->nodes.items[from].branches)
+		if (branch->label == label)
+			return branch->node;
+
+	uint32_t node = add_node(globs);
+
+	*array_add(&globs->nodes.items[from].branches) = (struct branch){ label, node };
+	return node;
+}
+
+static uint32_t add_star(struct globs *globs, uint32_t from)
+{
+	if (!globs->nodes.items[from].star) {
+		uint32_t node = add_node(globs);
+
+		globs->nodes.items[from].star = node;
+	}
+	return globs->nodes.items[from].star;
+}
+
+/* The length of the ? or the […] that starts here, or 0. A [ that is not closed is a plain one. */
+static size_t class_length(const char *start)
+{
+	if (*start != '[')
+		return *start == '?';
+
+	const char *at = start + 1 + (start[1] == '!' || start[1] == '^');
+
+	for (at += *at == ']'; *at && *at != ']'; at++) {
+		size_t letters = at[0] == '[' && at[1] == ':'
+					 ? strspn(at + 2, "abcdefghijklmnopqrstuvwxyz")
+					 : 0;
+
+		if (letters && strncmp(at + 2 + letters, ":]", 2) == 0)
+			at += letters + 3;
+		else if (at[0] == '\\' && at[1])
+			at++;
+	}
+	return *at ? (size_t)(at + 1 - start) : 0;
+}
+
+static uint32_t add_class(struct globs *globs, const char *text, size_t length)
+{
+	uint32_t number = intern_add(&globs->classes.keys, text, length);
+
+	if (number == globs->classes.count) {
+		struct glob_class *class = array_add(&globs->classes);
+
+		for (unsigned c = 1; c <= UCHAR_MAX; c++)
+			class->has[c] = fnmatch(globs->classes.keys.keys.items[number].bytes,
+						(char[]){ (char)c, '\0' }, 0) == 0;
+	}
+	return FIRST_CLASS + number;
+}
+
+static uint32_t add_glob(struct globs *globs, const char *at)
+{
+	uint32_t node = ROOT;
+
+	while (*at) {
+		size_t length = class_length(at);
+
+		if (length) {
+			node = add_branch(globs, node, add_class(globs, at, length));
+			at += length;
+		} else if (*at == '*') {
+			node = add_star(globs, node);
+			at += strspn(at, "*");
+		} else {
+			at += at[0] == '\\' && at[1];
+			node = add_branch(globs, node, (uint8_t)*at++);
+		}
+	}
+	return node;
+}
+
+static uint32_t add_text(struct globs *globs, const char *at)
+{
+	uint32_t node = ROOT;
+
+	while (*at)
+		node = add_branch(globs, node, (uint8_t)*at++);
+	return node;
+}
+
+void globs_add(struct globs *globs, const char *pattern, uint32_t value)
+{
+	if (!globs->nodes.count)
+		add_node(globs);
+
+	uint32_t as_glob = add_glob(globs, pattern);
+	uint32_t as_text = strpbrk(pattern, "[\\") ? add_text(globs, pattern) : as_glob;
+
+	*array_add(&globs->nodes.items[as_glob].values) = value;
+	if (as_text != as_glob)
+		*array_add(&globs->nodes.items[as_text].values) = value;
+}
+
+struct search {
+	const struct globs *globs;
+	number_array reached; /* the stars first: once reached, a star takes any further byte */
+	size_t stars;
+	number_array next; /* the other nodes that the byte in hand leads to */
+};
+
+static void reach(struct search *search, uint32_t node)
+{
+	uint32_t star = search->globs->nodes.items[node].star;
+
+	*array_add(&search->reached) = node;
+	for (size_t i = 0; star && i < search->stars; i++)
+		if (search->reached.items[i] == star)
+			return;
+	if (star) {
+		uint32_t displaced = search->reached.items[search->stars];
+
+		search->reached.items[search->stars++] = star;
+		*array_add(&search->reached) = displaced;
+	}
+}
+
+static void take_byte(struct search *search, uint8_t byte)
+{
+	const struct globs *globs = search->globs;
+
+	search->next.count = 0;
+	array_for_each(node, &search->reached)
+		array_for_each(branch, &globs->nodes.items[*node].branches)
+			if (branch->label == byte ||
+			    (branch->label >= FIRST_CLASS &&
+			     globs->classes.items[branch->label - FIRST_CLASS].has[byte]))
+				*array_add(&search->next) = branch->node;
+	search->reached.count = search->stars;
+	array_for_each(node, &search->next)
+		reach(search, *node);
+	if (byte == '.')
+		reach(search, ROOT);
+}
+
+/* Adds the values of the patterns that match, or only the last of each node's. */
+static void add_values(const struct globs *globs, const char *name, bool wants_all,
+		       number_array *values)
+{
+	struct search search = { .globs = globs };
+
+	if (!name || !globs->nodes.count)
+		return;
+	reach(&search, ROOT);
+	while (*name)
+		take_byte(&search, (uint8_t)*name++);
+	array_for_each(node, &search.reached) {
+		const number_array *own = &globs->nodes.items[*node].values;
+		size_t count = wants_all ? own->count : 1;
+
+		if (own->count)
+			array_append(values, own->items + own->count - count, count);
+	}
+	free(search.reached.items);
+	free(search.next.items);
+}
+
+static int compare_values(const void *left, const void *right)
+{
+	return ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+void globs_find(const struct globs *globs, const char *name, const char *alias,
+		number_array *values)
+{
+	size_t kept = 0;
+
+	values->count = 0;
+	add_values(globs, name, true, values);
+	add_values(globs, alias, true, values);
+	array_sort(values, compare_values);
+	array_for_each(value, values)
+		if (!kept || *value != values->items[kept - 1])
+			values->items[kept++] = *value;
+	values->count = kept;
+}
+
+uint32_t globs_find_last(const struct globs *globs, const char *name, const char *alias)
+{
+	AUTO_FREE number_array values = { 0 };
+
+	add_values(globs, name, false, &values);
+	add_values(globs, alias, false, &values);
+	array_sort(&values, compare_values);
+	return values.count ? *array_last(&values) : GLOBS_NONE;
+}
+
+void globs_free(struct globs *globs)
+{
+	array_for_each(node, &globs->nodes) {
+		free(node->branches.items);
+		free(node->values.items);
+	}
+	free(globs->nodes.items);
+	map_free(&globs->classes);
+}
