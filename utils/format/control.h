@@ -131,6 +131,8 @@ enum control_tag {
 	CONTROL_FORMATS = 'S',	 /* follows each of those two: what came after its @, or "" */
 	CONTROL_BACKTRACE = 'B', /* a --backtrace pattern */
 	CONTROL_LINES = 'I',	 /* a --lines pattern */
+	CONTROL_START = 'T',	 /* a --start-on pattern */
+	CONTROL_STOP = 'O',	 /* a --stop-on pattern */
 	CONTROL_CACHE = 'C',	 /* the folder of cached plans */
 };
 

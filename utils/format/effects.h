@@ -23,6 +23,8 @@ enum effect_kind {
 	EFFECTS_OF_UNPATCH,
 	EFFECTS_OF_LIBCALL,
 	EFFECTS_OF_INTERPRETER,
+	EFFECTS_OF_START, /* for these two, the first has EFFECT_TAKEN if any pattern has fired */
+	EFFECTS_OF_STOP,
 	EFFECT_KINDS,
 };
 

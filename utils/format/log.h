@@ -27,7 +27,9 @@ enum log_type {
 	LOG_COSTS = 10,
 	LOG_WEIGHTS = 11,
 	LOG_SAMPLING = 12,
-	LOG_HAS_SITES = 33, /* it is recorded with --call-sites */
+	LOG_COPIED = 13,
+	LOG_LACKS_RUNS = 14, /* --keep-slow has dropped some runs of a coroutine, and not others */
+	LOG_HAS_SITES = 33,  /* it is recorded with --call-sites */
 	/* In process logs */
 	LOG_PROCESS = 16,
 	LOG_PYTHON = 17,
@@ -95,6 +97,15 @@ enum {
 	SYMBOL_FILE,
 	SYMBOL_FORMER_NAME, /* see name.h; empty if the name has not changed */
 	SYMBOL_CALL_FILE
+};
+
+/*
+ * LOG_SNAPSHOT has a CAUSE if --snapshot-on made the copy. LOG_COPIED is then added to the
+ * original's header, with the copy's PATH too.
+ */
+enum {
+	SNAPSHOT_CAUSE,
+	SNAPSHOT_PATH
 };
 
 /* LOG_HARNESS: a glob from --harness. A regular expression in a trace could take for ever. */
@@ -243,6 +254,9 @@ enum {
  * LOG_FUNCTION: a function known by name. VARIANT tells apart namesakes on one line. With BARE, it
  * is shown without its module. A region has TICKS, before which it was not entered. AWAITS is an
  * enum awaits; the first release left it 0.
+ *
+ * The header has one for each stand-in, whose frames take the place of the calls that --keep-slow
+ * drops. STANDS_FOR is the name of their function.
  */
 enum {
 	FUNCTION_ID,
@@ -258,7 +272,8 @@ enum {
 	FUNCTION_QUALNAME,
 	FUNCTION_FILE,
 	FUNCTION_FORMER_MODULE, /* see name.h; these two are empty if the name has not changed */
-	FUNCTION_FORMER_QUALNAME
+	FUNCTION_FORMER_QUALNAME,
+	FUNCTION_STANDS_FOR
 };
 
 /* LOG_PARAMETERS: the names of a function's recorded arguments, each followed by a newline. */

@@ -19,6 +19,8 @@ enum select_mark {
 	SELECT_RESULT = 64,	/* -R */
 	SELECT_BACKTRACE = 128, /* --backtrace */
 	SELECT_LINES = 256,	/* --lines */
+	SELECT_START = 512,	/* --start-on */
+	SELECT_STOP = 1024,	/* --stop-on */
 };
 
 struct select_rule {
