@@ -37,6 +37,10 @@ const struct option_row filter_options[] = {
 const struct option_row reading_filter_options[] = {
 	{ 'H', "hide", "PATTERN", OPTION_LIST, SETTING(filter.hide),
 	  "hide these functions, but keep what they call", NULL },
+	{ 'C', "path-to", "PATTERN", OPTION_LIST, SETTING(filter.targets),
+	  "only these functions and the calls that lead to them", NULL },
+	{ 'L', "file", "PATH[@hide]", OPTION_LIST, SETTING(filter.files),
+	  "only the functions of this source file or folder, or all but those", NULL },
 	{ 'r', "range", "FROM~TO", OPTION_RANGE, SETTING(filter.range),
 	  "only this part of the run, such as 1s~1.5s", NULL },
 	{ 0, "during", "REGION", OPTION_STRING, SETTING(filter.during),

@@ -162,7 +162,10 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 	options->threshold = filter->threshold;
 
 	/* Depth counts the frames that are shown, and the runtime cannot tell which those hide. */
-	options->depth = filter->hide.count || filter->own_code ? 0 : filter->depth;
+	options->depth = filter->hide.count || filter->files.count || filter->targets.count ||
+					 filter->own_code
+				 ? 0
+				 : filter->depth;
 
 	options->on_analysis = isatty(STDERR_FILENO) ? show_analysis : NULL;
 

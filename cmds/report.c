@@ -48,6 +48,8 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 		command_say("the rows are in the order of their totals, as %s",
 			    trace->threshold
 				    ? "a trace that was recorded with -t has no elapsed times"
+			    : settings->filter.targets.count
+				    ? "-C gives elapsed times only with --awaits"
 				    : "this grouping has elapsed times only with --awaits");
 	if (settings->report.key >= STATS_CPU && !stats.has_cpu)
 		command_say("whole calls have no CPU times; leave out --awaits and --call to sort "

@@ -143,6 +143,21 @@ self time of the nearest frame that is shown. Patterns may be repeated.
 *-H*, *--hide* _pattern_
 	Hide these functions, but keep what they call.
 
+*-C*, *--path-to* _pattern_
+	Only these functions, and the calls that lead to them. What they call is left
+	out, so a caller's count says how many of its calls got there. Marks, waits and
+	lines are shown only directly in these functions. With *-t*, their own calls must
+	take that long. One that *-D*, *-H*, *-L* or *--own-code* hides still brings in
+	its callers. A coroutine leads there only in some of its runs, unless *--awaits*
+	makes it whole.
+
+*-L*, *--file* _path_[@hide]
+	Only the functions of this source file, or of the files in this folder. With
+	*@hide*, all but those. Like *-H*, it decides on each function alone, whatever
+	calls it. _path_ is a glob on any run of whole names in the file's path, such as
+	*db.py*, *shop/views* or *'\*.c'*. A builtin goes by the file of its library, and so
+	does a native function without DWARF. A region has no file.
+
 *-r*, *--range* _from_~_to_
 	Only this part of the run, counting from its first event. Either end may be
 	left out. Frames are clipped to the range, and one that began before it is

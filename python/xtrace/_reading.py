@@ -8,6 +8,7 @@ from ._error import Error
 from ._summary import Summary, summary_from
 
 Patterns = Union[str, Iterable[str]]
+Paths = Union[str, "os.PathLike[str]", Iterable[Union[str, "os.PathLike[str]"]]]
 Ids = Union[int, str, Iterable[Union[int, str]]]  # such as 4711, or "1#7" where an id is shared
 Time = Union[int, str]  # nanoseconds, or a number with a unit
 
@@ -305,7 +306,7 @@ def _identify(directory: str) -> List[str]:
         return []  # the reader will say why
 
 
-def _each(values: Union[Patterns, Ids]) -> List[object]:
+def _each(values: Union[Paths, Ids]) -> List[object]:
     return (
         list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     )
@@ -324,6 +325,8 @@ def load(
     only: Patterns = (),
     exclude: Patterns = (),
     hide: Patterns = (),
+    path_to: Patterns = (),
+    file: Paths = (),
     regex: bool = False,
     depth: Optional[int] = None,
     threshold: Optional[Time] = None,
@@ -345,7 +348,15 @@ def load(
     Raises Error if it cannot be read. What the trace lacks, and a pattern that matches nothing,
     each give a RuntimeWarning.
     """
-    lists = {"filter": only, "notrace": exclude, "hide": hide, "pid": pid, "tid": tid}
+    lists: Dict[str, Union[Paths, Ids]] = {
+        "filter": only,
+        "notrace": exclude,
+        "hide": hide,
+        "path-to": path_to,
+        "file": file,
+        "pid": pid,
+        "tid": tid,
+    }
     values = {
         "match": "regex" if regex else None,
         "depth": depth,

@@ -38,15 +38,15 @@ void elapsed_add(struct stats *stats, struct trace *trace, const struct filter *
 
 	stats->has_awaits = filter->awaits;
 	stats->has_elapsed =
-		!lacks_pauses ||
-		(!trace->threshold && (stats->places || stats_are_by_thread(stats->group)));
+		!lacks_pauses || (!trace->threshold && !filter->targets.count &&
+				  (stats->places || stats_are_by_thread(stats->group)));
 	array_for_each(row, &stats->rows) {
 		*array_at(&sums.rows, row->place) = row;
 		if (row->lane && lacks_pauses)
 			row->max_elapsed = row->elapsed = row->total + row->suspended;
 	}
 	stats->suspensions = (struct suspensions){
-		.add = lacks_pauses && stats->places ? add_call : NULL,
+		.add = lacks_pauses && stats->places && stats->has_elapsed ? add_call : NULL,
 		.context = &sums,
 		.groups = stats->places,
 	};

@@ -36,7 +36,7 @@ static void show_mark(struct cursor *cursor, bool is_logged)
 
 	if (((state & SELECT_MUTED) && !is_logged) || state == STATE_OUTSIDE ||
 	    (rules->select.has_only && !(state & SELECT_INSIDE)) || cursor->now < rules->from ||
-	    cursor->now > rules->to)
+	    cursor->now > rules->to || !frames_admit_marks(cursor))
 		return;
 	frames_show_due(cursor, 0);
 	if (!rules->keeps_marks)
@@ -332,7 +332,7 @@ bool cursor_refill(struct cursor *cursor)
 	cursor->events.count -= cursor->ready;
 	if (cursor->events.count) {
 		cursor->events.items[0] = cursor->events.items[cursor->ready];
-		frames_set_values(cursor, array_last(&cursor->wanted)->values);
+		frames_set_values(cursor, cursor->wanted.items[cursor->shown - 1].values);
 	}
 	for (cursor->ready = 0; !cursor->ready && (cursor->unwinding || !cursor->finished);) {
 		if (cursor->unwinding) {

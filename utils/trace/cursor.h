@@ -92,6 +92,10 @@ struct cursor {
 	ARRAY(struct cursor_frame) wanted;
 	size_t shown; /* how many of those have been given an entry */
 
+	/* For -C. Each is 1 + an index, or 0. */
+	size_t target;	 /* in `wanted`: the next frame that is to be shown, with its callers */
+	size_t excluded; /* in `levels`: the outermost frame that -N leaves out */
+
 	uint32_t lane;
 	size_t lane_depth; /* that of the last of `lanes`, or 0 */
 	ARRAY(struct cursor_lane) lanes;

@@ -5,6 +5,7 @@
 #include "utils/format/name.h"
 #include "utils/trace/call_id.h"
 #include "utils/trace/during.h"
+#include "utils/trace/file_filter.h"
 #include "utils/trace/logical.h"
 #include "utils/trace/suggest.h"
 
@@ -33,6 +34,12 @@ static bool compile(const struct filter *filter, pattern_array *patterns, struct
 	       compile_list(filter, &filter->hide, SELECT_HIDE, patterns, error);
 }
 
+static bool compile_targets(const struct filter *filter, pattern_array *patterns,
+			    struct error *error)
+{
+	return compile_list(filter, &filter->targets, SELECT_ONLY, patterns, error);
+}
+
 static void free_patterns(pattern_array *patterns)
 {
 	array_for_each(pattern, patterns)
@@ -44,7 +51,8 @@ bool filter_check(const struct filter *filter, struct error *error)
 {
 	AUTO(free_patterns) pattern_array patterns = { 0 };
 
-	return compile(filter, &patterns, error);
+	return compile(filter, &patterns, error) && compile_targets(filter, &patterns, error) &&
+	       file_filter_check(filter, error);
 }
 
 bool filter_prepare(struct filter *filter, struct trace *trace, struct error *error)
@@ -122,7 +130,23 @@ uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *
 		    name_joins_import(function->module, function->qualname))
 			marks[i] |= SELECT_JOINS;
 	}
+	file_filter_mark(filter, trace, marks);
 	return marks;
+}
+
+bool *filter_find_targets(const struct filter *filter, const struct trace *trace)
+{
+	if (!filter->targets.count)
+		return NULL;
+
+	bool *targets = memory_zeroed(trace->functions.count, sizeof(*targets));
+	AUTO(free_patterns) pattern_array patterns = { 0 };
+	struct error unused;
+
+	compile_targets(filter, &patterns, &unused);
+	for (size_t i = 0; i < trace->functions.count; i++)
+		targets[i] = marks_of(patterns.items, patterns.count, &trace->functions.items[i]);
+	return targets;
 }
 
 static bool matches_a_function(const struct pattern *pattern, const struct trace *trace)
@@ -182,10 +206,12 @@ void filter_find_unused(const struct filter *filter, const struct trace *trace,
 	struct error unused;
 
 	compile(filter, &patterns, &unused);
+	compile_targets(filter, &patterns, &unused);
 	array_for_each(pattern, &patterns)
 		if (!matches_a_function(pattern, trace))
 			warn("no function matches '%s'%s", pattern->text,
 			     suggest_function(trace, pattern->text, filter->regex, "").text);
+	file_filter_find_unused(filter, trace, warn);
 	if (filter->awaits && !trace->await_function)
 		warn("--awaits changes nothing, as the trace has no coroutine, greenlet or work "
 		     "that was handed on");

@@ -14,6 +14,8 @@ struct filter {
 	string_array only;
 	string_array exclude;
 	string_array hide;
+	string_array targets; /* -C */
+	string_array files;   /* -L */
 	bool regex;
 	uint64_t depth;
 	uint64_t threshold;
@@ -48,6 +50,9 @@ enum {
 
 /* Each function's FILTER_ and enum select_mark bits, malloc'd. Call filter_check() first. */
 uint8_t *filter_mark_functions(const struct filter *filter, const struct trace *trace);
+
+/* Whether each function matches -C, malloc'd. NULL if there is no such pattern. */
+bool *filter_find_targets(const struct filter *filter, const struct trace *trace);
 
 /*
  * Sets `found` for the functions with exactly this name, or else for those that it matches, if any.

@@ -55,6 +55,32 @@ static uint32_t state_of_entry(struct cursor *cursor, enum event_kind kind, uint
 			     function, marks);
 }
 
+void frames_show_paths(struct cursor *cursor, uint64_t threshold)
+{
+	while (cursor->target && (cursor->target <= cursor->shown ||
+				  frames_is_due(cursor, cursor->target - 1, threshold))) {
+		while (cursor->shown < cursor->target)
+			frames_show_next(cursor);
+		cursor->target = 0;
+		for (size_t i = cursor->shown; i < cursor->wanted.count && !cursor->target; i++)
+			if (cursor->rules->targets[cursor->wanted.items[i].function])
+				cursor->target = i + 1;
+	}
+}
+
+/* For the frame that was just opened. If it is hidden or too deep, its callers still lead to it. */
+static void look_for_target(struct cursor *cursor, uint32_t function, uint32_t state)
+{
+	const struct walk_rules *rules = cursor->rules;
+	bool is_in_range = cursor->now >= rules->from && cursor->now <= rules->to;
+
+	if (!cursor->excluded && (rules->marks[function] & SELECT_NOT))
+		cursor->excluded = cursor->levels.count;
+	if (rules->targets[function] && !cursor->excluded && !cursor->target &&
+	    (is_in_range || !(state & STATE_UNWANTED)))
+		cursor->target = cursor->wanted.count;
+}
+
 void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function, uint32_t site)
 {
 	static const uint8_t flags[4] = {
@@ -78,6 +104,8 @@ void frames_open(struct cursor *cursor, enum event_kind kind, uint32_t function,
 					   ? WALK_INHERITED
 					   : 0),
 		};
+	if (rules->targets)
+		look_for_target(cursor, function, state);
 }
 
 static void leave_lane(struct cursor *cursor)
@@ -147,6 +175,8 @@ void frames_close(struct cursor *cursor, uint32_t how)
 
 	if (cursor->levels.count == cursor->lane_depth)
 		leave_lane(cursor);
+	if (cursor->levels.count == cursor->excluded)
+		cursor->excluded = 0;
 	if (cursor->levels.items[--cursor->levels.count].state & STATE_UNWANTED)
 		return;
 
@@ -155,6 +185,8 @@ void frames_close(struct cursor *cursor, uint32_t how)
 
 	struct cursor_frame *frame = &cursor->wanted.items[--cursor->wanted.count];
 
+	if (cursor->target > cursor->wanted.count)
+		cursor->target = 0;
 	if (cursor->shown <= cursor->wanted.count) {
 		if (frame->values)
 			values_free(frame->values);

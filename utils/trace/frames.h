@@ -94,12 +94,32 @@ static inline void frames_show_next(struct cursor *cursor)
 }
 
 /* A frame's entry is held back until it has lasted long enough, and into the time range. */
+static inline bool frames_is_due(const struct cursor *cursor, size_t index, uint64_t threshold)
+{
+	return cursor->now >= cursor->rules->from &&
+	       cursor->now - cursor->wanted.items[index].start >= threshold &&
+	       cursor->wanted.items[index].start <= cursor->rules->to;
+}
+
+/* With -C, it is also held back until a target in it is due. */
+void frames_show_paths(struct cursor *cursor, uint64_t threshold);
+
 static inline void frames_show_due(struct cursor *cursor, uint64_t threshold)
 {
-	while (cursor->shown < cursor->wanted.count && cursor->now >= cursor->rules->from &&
-	       cursor->now - cursor->wanted.items[cursor->shown].start >= threshold &&
-	       cursor->wanted.items[cursor->shown].start <= cursor->rules->to)
-		frames_show_next(cursor);
+	if (cursor->rules->targets)
+		frames_show_paths(cursor, threshold);
+	else
+		while (cursor->shown < cursor->wanted.count &&
+		       frames_is_due(cursor, cursor->shown, threshold))
+			frames_show_next(cursor);
+}
+
+/* Whether a mark or a wait may be shown here. With -C, only those directly in a target are. */
+static inline bool frames_admit_marks(const struct cursor *cursor)
+{
+	return !cursor->rules->targets ||
+	       (cursor->wanted.count &&
+		cursor->rules->targets[array_last(&cursor->wanted)->function]);
 }
 
 /*

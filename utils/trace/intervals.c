@@ -26,7 +26,7 @@ static bool wants_waits(const struct cursor *cursor)
 {
 	uint32_t state = frames_state(cursor);
 
-	if (state == STATE_OUTSIDE)
+	if (state == STATE_OUTSIDE || !frames_admit_marks(cursor))
 		return false;
 	if (!cursor->wanted.count && (cursor->rules->own_code || (state & STATE_HARNESS)))
 		return false;

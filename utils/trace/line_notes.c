@@ -26,7 +26,7 @@ static void show(struct cursor *cursor, uint32_t flag, uint32_t line, uint64_t g
 					     : NULL;
 
 	cursor->line_place = 0;
-	if (!frame)
+	if (!frame || (rules->targets && !rules->targets[frame->function]))
 		return;
 	if (cursor->now < rules->from) {
 		if (!frame->values)

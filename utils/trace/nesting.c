@@ -78,6 +78,11 @@ static void set_pace(struct cursor *cursor, struct pace pace)
 	net_clock_begin_block(&cursor->net, &cursor->prices, pace);
 }
 
+static bool leads_to_target(const struct walk_rules *rules, const struct logical_nest *nest)
+{
+	return !rules->targets || rules->leading_strands[nest->strand];
+}
+
 static bool is_wanted(const struct cursor *cursor, const struct logical_nest *nest)
 {
 	const struct walk_rules *rules = cursor->rules;
@@ -86,7 +91,7 @@ static bool is_wanted(const struct cursor *cursor, const struct logical_nest *ne
 	uint64_t end = trace_time(rules->trace, strand->end);
 
 	return end - start >= rules->threshold && end >= rules->from && start <= rules->to &&
-	       !(frames_state(cursor) & SELECT_MUTED) &&
+	       !(frames_state(cursor) & SELECT_MUTED) && leads_to_target(rules, nest) &&
 	       (!cursor->wanted.count || trace_time(rules->trace, nest->time) >= rules->from);
 }
 

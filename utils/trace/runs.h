@@ -22,7 +22,7 @@ static inline void runs_take(struct cursor *cursor, const uint64_t *end)
 	const struct walk_rules *rules = cursor->rules;
 
 	if (!cursor->levels.count || cursor->stretches.count || rules->keeps_values ||
-	    rules->keeps_payments)
+	    rules->keeps_payments || rules->targets)
 		return;
 	if (rules->threshold || cursor->now < rules->from ||
 	    (frames_state(cursor) & STATE_UNWANTED))

@@ -84,8 +84,12 @@ static void add_waiting(void *context, const struct strand *strand, uint64_t now
 	array_for_each(call, &strand->calls)
 		if (!(call->state & STATE_UNWANTED))
 			*array_add(&task.stack) = frames_shown_as(rules, call->function);
-	if (!task.stack.count)
+	while (rules->targets && task.stack.count && !rules->targets[*array_last(&task.stack)])
+		task.stack.count--;
+	if (!task.stack.count) {
+		free(task.stack.items);
 		return;
+	}
 	*array_add(&found->waiting) = task;
 	found->waiting_count++;
 	if (found->waiting.count == 2 * (size_t)SUSPENSIONS_MAX_WAITING)

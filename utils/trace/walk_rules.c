@@ -32,6 +32,49 @@ static void describe_functions(struct walk_rules *rules)
 	}
 }
 
+static bool has_target(const struct walk_rules *rules, const struct logical_strand *strand)
+{
+	const struct trace *trace = rules->trace;
+	struct logical *logical = trace->logical;
+	AUTO_FREE ARRAY(uint64_t) words = { 0 };
+
+	for (uint32_t at = strand->first_segment; at; at = logical->segments.items[at].next) {
+		const struct logical_segment *segment = &logical->segments.items[at];
+
+		words.count = segment->words;
+
+		/* The cursor tells of the failure when it comes here. */
+		if (!spool_read(&logical->spool, array_reserve(&words, words.count),
+				words.count * sizeof(uint64_t), segment->offset))
+			return true;
+		array_for_each(word, &words) {
+			bool awaits = event_kind(*word) == EVENT_GREENLET &&
+				      event_operand(*word) == LOGICAL_BEGIN_AWAIT;
+
+			if (awaits ? rules->targets[trace->await_function]
+				   : event_opens(*word) && rules->targets[trace_function(
+								   trace, event_operand(*word))])
+				return true;
+		}
+	}
+	return false;
+}
+
+/* A cursor shows a strand's host before it goes in, so it must know what it will find there. */
+static void find_leading_strands(struct walk_rules *rules)
+{
+	const struct logical *logical = rules->trace->logical;
+	AUTO_FREE uint32_t *hosts = memory_zeroed(logical->strands.count, sizeof(*hosts));
+	bool *leads = rules->leading_strands = memory_zeroed(logical->strands.count, sizeof(bool));
+
+	array_for_each(nest, &logical->nests)
+		hosts[nest->strand] = nest->host;
+	for (uint32_t i = 1; i < logical->strands.count; i++)
+		if (hosts[i] && !leads[i] && has_target(rules, &logical->strands.items[i]))
+			for (uint32_t at = i; at && !leads[at]; at = hosts[at])
+				leads[at] = true;
+}
+
 void walk_rules_init(struct walk_rules *rules, const struct trace *trace,
 		     const struct filter *filter, struct gaps *gaps)
 {
@@ -40,6 +83,7 @@ void walk_rules_init(struct walk_rules *rules, const struct trace *trace,
 		.filter = filter,
 		.select = { filter->only.count > 0, (uint32_t)filter->depth },
 		.marks = filter_mark_functions(filter, trace),
+		.targets = filter_find_targets(filter, trace),
 		.awaits = filter->awaits && trace->await_function && trace->logical,
 		.is_net = filter->is_net,
 		.own_code = filter->own_code,
@@ -49,6 +93,8 @@ void walk_rules_init(struct walk_rules *rules, const struct trace *trace,
 		.to = filter->range.has_to ? filter->range.to : UINT64_MAX,
 	};
 	describe_functions(rules);
+	if (rules->targets && rules->awaits)
+		find_leading_strands(rules);
 	if (filter->call)
 		call_id_parse(trace, filter->call, &rules->call);
 	if (filter->during) {
@@ -62,6 +108,8 @@ void walk_rules_free(struct walk_rules *rules)
 {
 	free(rules->during.processes);
 	free(rules->marks);
+	free(rules->targets);
+	free(rules->leading_strands);
 	free(rules->costs);
 	free(rules->plain_ids);
 }
@@ -81,7 +129,8 @@ bool walk_rules_want_thread(const struct walk_rules *rules, const struct thread 
 bool walk_rules_need_start(const struct walk_rules *rules, const struct thread *thread)
 {
 	return (rules->trace->lanes.count && thread->process && thread->process->has_lanes) ||
-	       (rules->awaits && logical_strand_of(rules->trace, thread)) || rules->call.function;
+	       (rules->awaits && logical_strand_of(rules->trace, thread)) || rules->call.function ||
+	       rules->targets;
 }
 
 size_t walk_rules_first_chunk(const struct walk_rules *rules, const struct thread *thread)

@@ -21,7 +21,9 @@ struct walk_rules {
 	uint8_t *marks;		    /* these two are by function */
 	uint8_t *costs;		    /* cost_of_function() */
 	struct plain_id *plain_ids; /* by id */
-	struct call_id call; /* its function is FUNCTION_UNKNOWN unless the filter asks for one */
+	bool *targets;	       /* by function: whether it matches -C. NULL without that filter */
+	bool *leading_strands; /* with that and `awaits`: whether a target lies in each strand */
+	struct call_id call;   /* its function is FUNCTION_UNKNOWN unless the filter asks for one */
 	bool awaits;
 	bool is_net;
 	bool own_code;
@@ -55,5 +57,8 @@ size_t walk_rules_first_chunk(const struct walk_rules *rules, const struct threa
 /* How many events the wanted threads have. */
 uint64_t walk_rules_count_events(const struct walk_rules *rules);
 
-/* Whether the thread can be read only from its start: chunks do not repeat lanes or strands. */
+/*
+ * Whether the thread can be read only from its start. Chunks do not repeat lanes or strands, nor
+ * which of their open frames have led to a target.
+ */
 bool walk_rules_need_start(const struct walk_rules *rules, const struct thread *thread);
