@@ -53,7 +53,8 @@ bool words_split(char *line, word_array *words, struct error *error)
 	words->count = 0;
 	for (char *at = line; *at && *at != '#';) {
 		if (!blank_size(at)) {
-			*array_add(words) = (struct word){ at, *at == '"' || *at == '\'' };
+			*array_add(words) =
+				(struct word){ .text = at, .is_quoted = *at == '"' || *at == '\'' };
 			if (array_last(words)->is_quoted && !(at = unquote(at)))
 				return error_set(error, "a quote is not closed");
 			if (array_last(words)->is_quoted && *at && !blank_size(at))
@@ -84,18 +85,26 @@ bool words_parse_number(const char *text, uint64_t *number)
 	return length && length <= MAX_DIGITS && !text[length];
 }
 
+static bool is_all_printable(const char *text)
+{
+	AUTO_FREE char *shown = text_escape(text, TEXT_TERMINAL);
+
+	return strcmp(shown, text) == 0;
+}
+
 char *words_quote(const char *text)
 {
-	char *shown = text_escape(text, TEXT_TERMINAL);
-	bool is_printable = strcmp(shown, text) == 0;
-	bool is_plain = is_printable && *text && !strchr("#\"'", *text) && strcmp(text, "->") != 0;
+	bool is_plain = *text && !strchr("#\"'", *text) && strcmp(text, "->") != 0 &&
+			is_all_printable(text);
 
 	for (const char *at = text; is_plain && *at; at++)
 		is_plain = !blank_size(at);
-	if (is_plain)
-		return shown;
-	free(shown);
+	return is_plain ? memory_string(text) : words_quote_always(text);
+}
 
+char *words_quote_always(const char *text)
+{
+	bool is_printable = is_all_printable(text);
 	char *word = memory_zeroed(strlen(text) + 1, strlen("\\xNN")), *to = word;
 
 	*to++ = '"';
@@ -160,10 +169,13 @@ bool words_read_file(const char *path, bool (*take)(void *, const word_array *, 
 
 	if (!file)
 		return error_set(error, "cannot read %s: %s", path, strerror(errno));
-	for (size_t number = 1; valid && read_line(file, &line, &is_binary); number++)
-		if (!words_split((char *)line.items, &words, &problem) ||
-		    (words.count && !take(context, &words, &problem)))
+	for (size_t number = 1; valid && read_line(file, &line, &is_binary); number++) {
+		valid = words_split((char *)line.items, &words, &problem);
+		array_for_each(word, &words)
+			word->line = number;
+		if (!valid || (words.count && !take(context, &words, &problem)))
 			valid = error_set(error, "%s:%zu: %s", path, number, problem.text);
+	}
 	if (ferror(file))
 		valid = error_set(error, "cannot read %s: %s", path, strerror(errno));
 	else if (is_binary)

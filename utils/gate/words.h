@@ -10,6 +10,7 @@
 struct word {
 	const char *text;
 	bool is_quoted;
+	size_t line; /* in its file, for a mistake that shows only later */
 };
 
 typedef ARRAY(struct word) word_array;
@@ -25,6 +26,9 @@ bool words_parse_number(const char *text, uint64_t *number);
 
 /* The word that words_split() reads as this text. Malloc'd, valid UTF-8, and safe to print. */
 char *words_quote(const char *text);
+
+/* The same, but in quotes even if it needs none, so that it is no keyword. */
+char *words_quote_always(const char *text);
 
 /* Sorts the texts, and quotes each distinct one into a line. Malloc'd. */
 char *words_join(string_array *texts);
