@@ -107,5 +107,8 @@ void command_warn_of_gaps(const struct trace *trace);
 int command_read(struct settings *settings,
 		 void (*print)(struct output *, struct trace *, struct settings *));
 
+/* Completes `settings->record`, and checks that its options go together. */
+bool record_prepare(struct settings *settings, bool will_replay, struct error *error);
+
 /* Returns 0 and the program's wait status, or the exit status for a failure that it has told of. */
 int record_program(struct settings *settings, bool will_replay, int *wait_status);

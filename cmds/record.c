@@ -145,12 +145,10 @@ static void tell_of_result(const struct record_options *options, const struct re
 		selections_warn_of_filters(options);
 }
 
-int record_program(struct settings *settings, bool will_replay, int *wait_status)
+bool record_prepare(struct settings *settings, bool will_replay, struct error *error)
 {
 	struct record_options *options = &settings->record;
 	const struct filter *filter = &settings->filter;
-	struct record_result result;
-	struct error error;
 
 	options->directory = settings->directory;
 	options->keep_stdout = will_replay;
@@ -172,14 +170,22 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 	options->wants_tally =
 		isatty(STDERR_FILENO) && !will_replay && options->clock != RECORD_CLOCK_SAMPLED;
 
-	bool valid = (!options->keep_last || !options->max_size ||
-		      error_set(&error, "give either --keep-last or --max-size")) &&
-		     (options->waits || !options->no_switches ||
-		      error_set(&error, "--no-switches needs --waits")) &&
-		     (!options->waits || options->clock != RECORD_CLOCK_SAMPLED ||
-		      error_set(&error, "--waits needs the exact order of events among threads, "
-					"which --clock sampled does not give")) &&
-		     selections_check(options, &error);
+	return (!options->keep_last || !options->max_size ||
+		error_set(error, "give either --keep-last or --max-size")) &&
+	       (options->waits || !options->no_switches ||
+		error_set(error, "--no-switches needs --waits")) &&
+	       (!options->waits || options->clock != RECORD_CLOCK_SAMPLED ||
+		error_set(error, "--waits needs the exact order of events among threads, "
+				 "which --clock sampled does not give")) &&
+	       selections_check(options, error);
+}
+
+int record_program(struct settings *settings, bool will_replay, int *wait_status)
+{
+	const struct record_options *options = &settings->record;
+	struct record_result result;
+	struct error error;
+	bool valid = record_prepare(settings, will_replay, &error);
 
 	if (valid && !will_replay && options->clock == RECORD_CLOCK_SAMPLED && options->threshold &&
 	    options->threshold < MIN_SAMPLED_THRESHOLD)

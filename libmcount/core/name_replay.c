@@ -16,9 +16,12 @@ struct memo {
 	uint64_t records[];
 };
 
+/* The records of functions and sites, which a reader may have already, and then all the others. */
+static struct memo *names;
 static struct memo *memos[REPLAY_NEVER];
+static uint32_t highest_name;
 
-/* From a function's id to 1 more than the offset of its record in memos[REPLAY_ALWAYS]. */
+/* From a function's id to 1 more than the offset of its record in `names`. */
 static struct address_map offsets = ADDRESS_MAP_LOCKED;
 
 /* An outgrown memo stays mapped, since name_replay_find() may have given out its strings. */
@@ -45,11 +48,14 @@ static struct memo *make_room(struct memo **place, size_t more)
 bool name_replay_keep(const struct log_record *record, enum replay replay)
 {
 	size_t size = log_size(record);
-	struct memo *memo = make_room(&memos[replay], size);
+	bool is_name = record->type == LOG_FUNCTION || record->type == LOG_SITE;
+	struct memo *memo = make_room(is_name ? &names : &memos[replay], size);
 
 	if (!memo || (record->type == LOG_FUNCTION &&
 		      !address_map_set(&offsets, record->numbers[FUNCTION_ID], memo->used + 1)))
 		return false;
+	if (is_name)
+		highest_name = MAX(highest_name, (uint32_t)record->numbers[FUNCTION_ID]);
 	log_encode(record, memset((char *)memo->records + memo->used, 0, size));
 	__atomic_store_n(&memo->used, memo->used + size, __ATOMIC_RELEASE);
 	return true;
@@ -59,11 +65,10 @@ void name_replay_find(uint32_t id, struct log_record *record)
 {
 	process_lock();
 
-	const struct memo *memo = memos[REPLAY_ALWAYS];
 	size_t offset = address_map_get(&offsets, id);
 
 	if (offset--)
-		log_decode(memo->records, memo->used, &offset, record);
+		log_decode(names->records, names->used, &offset, record);
 	process_unlock();
 }
 
@@ -73,15 +78,14 @@ void name_replay_forget_edition(void)
 		memos[REPLAY_IN_EDITION]->used = 0;
 }
 
-static void repeat(const struct memo *memo, bool (*append)(const struct log_record *record))
+static void repeat(const struct memo *memo, size_t at,
+		   bool (*append)(const struct log_record *record))
 {
 	struct control *control = recording.control;
 	struct log_record record;
 
-	for (size_t at = 0;
-	     memo && log_decode(memo->records, memo->used, &at, &record) == LOG_OK;) {
-		if (record.type == LOG_FUNCTION || record.type == LOG_NATIVE ||
-		    record.type == LOG_SITE)
+	while (memo && log_decode(memo->records, memo->used, &at, &record) == LOG_OK) {
+		if (record.type == LOG_NATIVE)
 			control->functions = MAX(control->functions, record.numbers[FUNCTION_ID]);
 		else if (record.type == LOG_MODULE)
 			control->modules = MAX(control->modules, record.numbers[MODULE_NUMBER]);
@@ -93,6 +97,11 @@ static void repeat(const struct memo *memo, bool (*append)(const struct log_reco
 
 void name_replay_repeat(bool (*append)(const struct log_record *record))
 {
-	repeat(memos[REPLAY_ALWAYS], append);
-	repeat(memos[REPLAY_IN_EDITION], append);
+	struct control *control = recording.control;
+
+	control->functions = MAX(control->functions, highest_name);
+	repeat(memos[REPLAY_ALWAYS], 0, append);
+	repeat(names, names && control->known_names <= names->used ? control->known_names : 0,
+	       append);
+	repeat(memos[REPLAY_IN_EDITION], 0, append);
 }

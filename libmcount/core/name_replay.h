@@ -1,6 +1,6 @@
 /*
  * A copy of the records that name things. Functions keep their ids from one in-process recording
- * to the next, so each new log begins with all of these.
+ * to the next, so each new log begins with all of these, but for `known_names` in the control file.
  */
 #pragma once
 

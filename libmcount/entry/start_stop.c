@@ -17,6 +17,18 @@ static bool has_other_threads(void)
 	return python.next_thread(python.first_thread(python_interpreter())) != NULL;
 }
 
+/* Patching takes milliseconds, so a series of recordings leaves the patches in, and dormant. */
+static void set_patched(bool wanted)
+{
+	static bool are_kept;
+	bool were_kept = are_kept;
+
+	are_kept = !wanted && recording.control->keeps_patches && recording.control->libcall &&
+		   !recording.patching;
+	if (wanted ? !were_kept : !are_kept)
+		builtins_set_patched(wanted);
+}
+
 /* The GIL, or stopping the world, keeps other threads out of the code that is being patched. */
 static void set_builtins(bool wanted)
 {
@@ -32,7 +44,7 @@ static void set_builtins(bool wanted)
 	}
 	if (python.stop_world)
 		python.stop_world(python_interpreter());
-	builtins_set_patched(wanted);
+	set_patched(wanted);
 	if (wanted)
 		builtins_find_unseen();
 	if (python.stop_world)
@@ -165,5 +177,5 @@ void switch_put_in(bool has_python)
 	if (has_python)
 		objects_run(set_hooks);
 	else if (recording.control->libcall)
-		builtins_set_patched(true); /* for an interpreter that starts during the block */
+		set_patched(true); /* for an interpreter that starts during the block */
 }

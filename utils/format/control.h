@@ -98,6 +98,10 @@ struct control {
 	uint32_t value_size; /* the most characters of a text that are kept */
 	uint32_t logs;
 
+	/* For a series of in-process recordings; see utils/trace/name_book.h. */
+	uint32_t keeps_patches; /* the builtins stay patched after this one, for the next */
+	uint64_t known_names;	/* the bytes of the process's names that need not be logged again */
+
 	/* A futex, which the recorder clears at times. */
 	_Alignas(64) _Atomic uint32_t wants_samples;
 

@@ -99,7 +99,7 @@ int launch_start(struct launch *launch, struct error *error)
 }
 
 /* The recorder's own descriptors are those that close on exec. */
-static void close_inherited(void)
+void launch_close_inherited(void)
 {
 	AUTO_FREE number_array fds = file_list_numbered("/proc/self/fd", "");
 
@@ -119,7 +119,7 @@ void launch_step_aside(bool keep_stdout)
 			dup2(null, STDOUT_FILENO);
 		close(null);
 	}
-	close_inherited();
+	launch_close_inherited();
 
 	/* Every binary with traced functions takes one. */
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {

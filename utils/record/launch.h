@@ -36,3 +36,6 @@ bool launch_has_ended(const struct launch *launch, int *status);
 
 /* Dies of the signal that killed the program, without a core, or else returns its exit status. */
 int launch_end_like(int status);
+
+/* Closes the descriptors above 2 that this process was started with. */
+void launch_close_inherited(void);

@@ -13,6 +13,14 @@ enum record_clock {
 	RECORD_CLOCK_SAMPLED
 };
 
+/* An in-process recording whose recorder is one thread of a process that serves many. */
+struct record_guest {
+	void (*on_ready)(void *context, const char *run_folder);
+	void *context;
+	uint64_t known_names; /* see struct control */
+	_Atomic bool is_cancelled;
+};
+
 struct record_options {
 	const char *directory;
 	const char *project; /* NULL to find it */
@@ -31,6 +39,8 @@ struct record_options {
 	int host;	  /* with that, the pid of the program, which is running already */
 	bool wants_tally; /* of the tiny functions, for the summary */
 	bool keep_stdout; /* the caller has more to print afterwards */
+
+	struct record_guest *guest; /* or NULL */
 
 	string_array patch;
 	string_array unpatch;

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "utils/base/file.h"
 #include "utils/format/layout.h"
 #include "utils/format/value.h"
 #include "utils/record/broker.h"
@@ -140,6 +141,8 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->logs = options->logs;
 	control->waits = options->waits;
 	control->in_process = options->in_process;
+	control->keeps_patches = options->guest != NULL;
+	control->known_names = options->guest ? options->guest->known_names : 0;
 	if (options->clock == RECORD_CLOCK_SAMPLED)
 		control->sample_period =
 			(uint64_t)(SAMPLER_PERIOD * header_rate(&recorder->header));
@@ -273,6 +276,8 @@ static int drain_until_end(struct recorder *recorder)
 		if (recorder->options->in_process ? in_process_has_ended(&recorder->host, control)
 						  : launch_has_ended(&recorder->launch, &status))
 			return status;
+		if (recorder->options->guest && recorder->options->guest->is_cancelled)
+			return status;
 
 		struct clock_sample sample = header_sample_clock(&recorder->header);
 		uint64_t now = sample.monotonic;
@@ -345,7 +350,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	end.numbers[END_THREADS] = recorder->drain.threads_opened;
 	header_append(&recorder->header, &end);
 	broker_close(&recorder->broker);
-	if (!recorder->options->is_calibration)
+	if (!recorder->options->is_calibration && !recorder->options->guest)
 		calibration_store(recorder->options, &recorder->install, &recorder->drain,
 				  &recorder->header);
 
@@ -366,7 +371,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 int recorder_run(const struct record_options *options, struct record_result *result,
 		 struct error *error)
 {
-	struct recorder recorder = { .options = options, .drain.fd = -1 };
+	struct recorder recorder = { .options = options, .drain.fd = -1, .host.fd = -1 };
 
 	header_start_clock(&recorder.header, options->clock);
 	recorder.naming = naming_new();
@@ -374,7 +379,9 @@ int recorder_run(const struct record_options *options, struct record_result *res
 	int status = start(&recorder, error);
 
 	if (!status) {
-		if (options->in_process)
+		if (options->guest)
+			options->guest->on_ready(options->guest->context, recorder.datadir.run);
+		else if (options->in_process)
 			in_process_announce(recorder.datadir.run);
 		else
 			launch_step_aside(options->keep_stdout);
@@ -384,7 +391,7 @@ int recorder_run(const struct record_options *options, struct record_result *res
 		finish(&recorder, result);
 		if (!options->in_process)
 			relay_restore();
-		else if (record_has_selections(options))
+		else if (record_has_selections(options) && !options->guest)
 			in_process_keep_warnings(recorder.datadir.run, recorder.header.fd);
 	}
 	broker_close(&recorder.broker);
@@ -392,8 +399,8 @@ int recorder_run(const struct record_options *options, struct record_result *res
 	drain_close(&recorder.drain);
 	if (recorder.control)
 		munmap(recorder.control, recorder.control_size);
-	if (recorder.header.fd >= 0)
-		close(recorder.header.fd);
+	file_close_at(&recorder.header.fd);
+	file_close_at(&recorder.host.fd);
 
 	/* Only now, as NFS and FUSE keep a folder for as long as a file in it is open. */
 	if (recorder.is_to_undo)

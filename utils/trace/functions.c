@@ -9,6 +9,7 @@
 #include "utils/format/name.h"
 #include "utils/symbols/resolver.h"
 #include "utils/trace/limits.h"
+#include "utils/trace/name_book.h"
 #include "utils/trace/sites.h"
 
 /* The strings must be the trace's own, so that equal ones have equal addresses. */
@@ -301,6 +302,39 @@ void functions_add(struct functions *functions, const struct log_record *record)
 	} else if (record->type == LOG_PYTHON) {
 		add_environment(functions, record->strings[PYTHON_PREFIX].text);
 		add_environment(functions, record->strings[PYTHON_BASE_PREFIX].text);
+	}
+}
+
+static void borrow(struct functions *functions, const struct name_book *book, bool *is_named,
+		   uint64_t id)
+{
+	struct log_record record;
+
+	if (id >= book->offsets.count || is_named[id])
+		return;
+	is_named[id] = true;
+	if (name_book_find(book, id, &record))
+		functions_add(functions, &record);
+}
+
+void functions_borrow(struct functions *functions, const struct name_book *book)
+{
+	AUTO_FREE number_array used = name_book_find_used(book, functions->trace);
+	AUTO_FREE bool *is_named = memory_zeroed(book->offsets.count, sizeof(*is_named));
+
+	array_for_each(identity, &functions->identities)
+		if (identity->id < book->offsets.count)
+			is_named[identity->id] = true;
+	array_for_each(id, &used)
+		borrow(functions, book, is_named, *id);
+
+	/* This may add more sites. */
+	for (size_t i = 0; i < functions->sites.logged.count; i++) {
+		struct logged_site site = functions->sites.logged.items[i];
+
+		borrow(functions, book, is_named, site.callee);
+		borrow(functions, book, is_named, site.caller);
+		borrow(functions, book, is_named, site.otherwise);
 	}
 }
 

@@ -17,5 +17,8 @@ void functions_add_symbol(struct functions *functions, const struct log_record *
 /* Any record of a process log. Those that say nothing of functions are ignored. */
 void functions_add(struct functions *functions, const struct log_record *record);
 
+/* After the logs: adds those names of the book that the trace uses, and has not logged. */
+void functions_borrow(struct functions *functions, const struct name_book *book);
+
 /* Decides which functions are the project's own. */
 void functions_finish(struct functions *functions);

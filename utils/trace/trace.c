@@ -220,6 +220,12 @@ static bool read_header(struct trace *trace, struct functions *functions,
 
 struct trace *trace_open(const char *directory, struct error *error)
 {
+	return trace_open_with(directory, NULL, error);
+}
+
+struct trace *trace_open_with(const char *directory, const struct name_book *book,
+			      struct error *error)
+{
 	struct trace *trace = memory_zeroed(1, sizeof(*trace));
 	AUTO(functions_free) struct functions *functions = functions_new(trace);
 	AUTO(completeness_free) struct completeness completeness = { 0 };
@@ -237,6 +243,8 @@ struct trace *trace_open(const char *directory, struct error *error)
 	processes_load(trace, functions, &completeness);
 	actors_find(trace);
 	give_gaps_their_actors(trace);
+	if (book)
+		functions_borrow(functions, book);
 	functions_finish(functions);
 	logical_add_function(trace);
 	completeness_compare(&completeness, trace);

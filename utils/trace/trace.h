@@ -245,6 +245,11 @@ struct trace {
 struct trace *trace_open(const char *directory, struct error *error);
 void trace_close(struct trace *trace);
 
+/* The same for a recording that left out the names in this book, if there is one. */
+struct name_book;
+struct trace *trace_open_with(const char *directory, const struct name_book *book,
+			      struct error *error);
+
 /* A walk may find more gaps, so ask after walk_end() has added them. */
 bool trace_is_complete(const struct trace *trace);
 
