@@ -1,4 +1,5 @@
 import collections
+import functools
 import gc
 import os
 import shutil
@@ -13,8 +14,10 @@ sys.path.insert(0, str(Path(__file__).parent / "support"))
 pytest.register_assert_rewrite("harness", "pages")
 
 import harness  # noqa: E402
-from harness import KEEP, PATCHED, STYLES, build, record  # noqa: E402
+from harness import BUILD, KEEP, PATCHED, ROOT, STYLES, build, record, succeed  # noqa: E402
 from pages import chromium, page  # noqa: E402, F401
+
+LIBRARIES = ["-ldw", "-lelf", "-lzstd", "-lz", "-llzma", "-liberty", "-lm", "-pthread"]
 
 # Some tests hold a million rows, which the collector would otherwise go through again and again.
 gc.set_threshold(100000)
@@ -83,6 +86,22 @@ def instrument(request):
     compile_instrumented.style = style
     compile_instrumented.record = lambda *words, **rest: record(*options, *words, **rest)
     return compile_instrumented
+
+
+@pytest.fixture(scope="session")
+def build_reader(tmp_path_factory):
+    """Builds a C program of the tests that uses utils/, unless make sanitize has."""
+
+    @functools.cache
+    def build_once(name, tests="readers"):
+        if folder := os.environ.get("XTRACE_READERS"):
+            return ROOT / folder / name
+        program = tmp_path_factory.mktemp(name) / name
+        sources = [ROOT / f"tests/{tests}/{name}.c", BUILD / "objects/utils.a"]
+        succeed("gcc", "-D_GNU_SOURCE", f"-I{ROOT}", *sources, *LIBRARIES, "-o", program)
+        return program
+
+    return build_once
 
 
 @pytest.hookimpl(hookwrapper=True)

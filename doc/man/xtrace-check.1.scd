@@ -170,28 +170,10 @@ Baselines and rules files are lines of words, in UTF-8, with comments from *#*.
 Line endings, a byte order mark, blank lines and extra spaces make no difference.
 A word that has spaces goes in quotes. Double quotes understand \\", \\\\ and \\xNN.
 
-```
-xtrace baseline 1
-options --no-libcall
-python 3.12.4
+*xtrace-baseline*(5) describes what a baseline holds.
 
--> <module:__main__> 1
--> shop.Item.__eq__ ~4096
-shop.checkout -> shop.db.query 3
-shop.db.query -> json.dumps 3 library
-shop.wait -> shop.is_ready varies
-
-time shop.checkout 12.104ms 12.330ms 11.987ms
-```
-
-A baseline starts with its version. Then come *all-code*, *corrected-names*,
-*net-times*, *sampled-clock*, *options* and *python* where they apply, and the edges
-in order of their bytes, each as _caller_ -> _function_ _calls_, with no caller if it
-has none, and then *library* if the function is not the project's. *corrected-names*
-says that some of its functions have former names, and are stored under their new ones.
-
-The options are those of the recording and the filters, and a check must have the
-same ones. *-d*, *--python*, *--hook*, *--project*, *--clock*, *--paused*, the
+A baseline has the options of the recording and the filters, and a check must have
+the same ones. *-d*, *--python*, *--hook*, *--project*, *--clock*, *--paused*, the
 sizes, those for values, *--own-code*, *-r*, *--during*, *--tid* and *--pid* are not among them.
 
 # JSON
@@ -247,4 +229,4 @@ xtrace check --exact --format markdown -d after.data calls.baseline
 
 # SEE ALSO
 
-*xtrace*(1), *xtrace-diff*(1), *xtrace-record*(1)
+*xtrace*(1), *xtrace-baseline*(5), *xtrace-diff*(1), *xtrace-record*(1)

@@ -120,7 +120,7 @@ def test_a_baseline_and_a_failure_in_each_format(shop, python):
     updated = succeed(XTRACE, "check", "--update", "base", *shop, "1")
     assert updated.stdout == "done\nupdated base: 6 calls of 6 functions\n"
     assert Path("base").read_text().split("\n") == [
-        "xtrace baseline 1",
+        "xtrace baseline 2",
         f"python {'.'.join(map(str, python.version))}",
         "",
         "-> <module:__main__> 1",
@@ -385,11 +385,11 @@ def test_hostile_names_survive_a_baseline_and_stay_text(python):
         assert re.fullmatch(r"[\w\s|:→#()+-]*", outside) and "me" not in outside
 
 
-def test_the_stored_sample_still_reads_and_is_written_the_same():
+def test_the_stored_sample_still_reads_and_an_update_migrates_it():
     sample, trace = SAMPLES / "baseline-1", SAMPLES / "format-1"
     assert failures("-d", trace, sample, "--exact") == []
-    check("-d", trace, "--update", "base")
-    assert Path("base").read_text() == sample.read_text()
+    check("-d", trace, "--update", write("base", sample.read_text()))
+    assert Path("base").read_text() == sample.read_text().replace(" 1\n", " 2\nformer-names\n", 1)
 
 
 RULES = "# the shop\ntolerance f 100%\nbudget g 2 under m  # why\nignore h\n"
@@ -431,7 +431,7 @@ HEAD = "xtrace baseline 1\r\n\r\n"
         ("rules", "e\0x\0", "rules is not UTF-8 text"),
         ("base", "", "base is empty"),
         ("base", "m -> f 1", "base:1: this is not a baseline"),
-        ("base", "xtrace baseline 2", "base:1: this baseline has version 2"),
+        ("base", "xtrace baseline 3", "base:1: this baseline has version 3"),
         ("base", HEAD + "m -> f", "base:3: expected [CALLER] -> FUNCTION CALLS"),
         ("base", HEAD + "m -> f 1.5", "base:3: '1.5' is not a number of calls"),
         ("base", HEAD + "m -> f " + "9" * 20, "is not a number of calls"),

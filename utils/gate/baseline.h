@@ -16,3 +16,8 @@ bool baseline_write(const struct comparison *comparison, const char *path, struc
 
 /* What a baseline holds for a rough edge: 0, and so no line, for up to that many calls. */
 uint64_t baseline_round(uint64_t calls);
+
+static inline uint64_t baseline_stored_calls(const struct compared_edge *edge, uint64_t calls)
+{
+	return edge->is_rough ? baseline_round(calls) : calls;
+}
