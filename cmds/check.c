@@ -178,6 +178,9 @@ static bool record(struct judging *judging)
 	int wait_status;
 
 	settings.filter = judging->filter;
+
+	/* Failures name their lines, unless the cost of that would go into a time. */
+	settings.record.call_sites |= !judging->rules.times.count;
 	settings.record.arguments = judging->settings->command;
 	settings.record.as_given =
 		given_words(judging, (const struct option_row *const[]){ record_options,

@@ -7,7 +7,12 @@
 #include "utils/format/name.h"
 #include "utils/gate/collect.h"
 #include "utils/gate/exclusions.h"
+#include "utils/gate/external.h"
+#include "utils/gate/likeness.h"
+#include "utils/gate/renames.h"
+#include "utils/gate/tests.h"
 #include "utils/gate/unmatched.h"
+#include "utils/gate/upgrades.h"
 
 #define MAX_NAMED_VARYING 10
 #define MAIN_BODY "<module:" NAME_MAIN_MODULE ">"
@@ -54,6 +59,7 @@ bool judging_begin(struct judging *judging, const struct check_settings *setting
 	judging->filter.own_code = false;
 	judging->filter.is_net = judging->rules.times.count && times_wants_net(&settings->common);
 	after->label = settings->common.directory;
+	after->externals = externals_list(&judging->comparison, &judging->rules);
 	after->is_excerpt = judging->filter.during != NULL;
 	after->coverage = judging->rules.all_code ? COVER_ALL_CODE : COVER_OWN_CODE;
 	return true;
@@ -82,6 +88,16 @@ bool judging_follow_baseline(struct judging *judging)
 		return error_set(&judging->error, "%s was made without --all-code",
 				 judging->baseline);
 	sides[AFTER].coverage = sides[BEFORE].coverage;
+	sides[AFTER].externals = sides[BEFORE].externals;
+
+	const char *unlisted = externals_find_unlisted(&judging->rules, sides[BEFORE].externals);
+
+	if (unlisted)
+		verdict_note(
+			&judging->verdict,
+			"the baseline was made without the external rule '%s', so the calls that "
+			"libraries make of that are not judged; run --update",
+			unlisted);
 	return follow_baseline_times(judging);
 }
 
@@ -141,6 +157,8 @@ bool judging_add_run(struct judging *judging, struct trace *trace)
 		tree_collect(&tree, trace, &judging->filter);
 	judging->comparison.sides[AFTER].times.is_net = judging->filter.is_net;
 	collect_run(&judging->comparison, AFTER, trace, &tree, &judging->rules);
+	if (judging->baseline)
+		tests_collect(&judging->comparison, AFTER, trace, &judging->filter, &tree);
 	call_sites_collect(&judging->comparison, trace, &judging->filter, &tree);
 	conditions_describe(&judging->comparison, AFTER, trace, settings, check_command.tables);
 
@@ -224,11 +242,39 @@ static void note_former_names(struct judging *judging)
 			     "and names some functions otherwise; record it again");
 }
 
+static void note_likeness(struct judging *judging, struct likeness likeness)
+{
+	if (likeness.added || likeness.changed || likeness.gone)
+		verdict_note(&judging->verdict,
+			     "%zu of the tests %s compared; --update takes in the %zu new, %zu "
+			     "changed and %zu "
+			     "removed",
+			     likeness.alike, likeness.alike == 1 ? "is" : "are", likeness.added,
+			     likeness.changed, likeness.gone);
+}
+
+/* A library may be the cause though it is on no failure's path, as when it returns more items. */
+static void note_upgrades(struct judging *judging)
+{
+	AUTO_FREE char *upgrades = upgrades_describe_all(&judging->comparison);
+	bool is_unexplained = false;
+
+	array_for_each(failure, &judging->verdict.failures)
+		is_unexplained |= !failure->upgrade;
+	if (upgrades && is_unexplained)
+		verdict_note(&judging->verdict, "this check comes with %s", upgrades);
+}
+
 bool judging_conclude(struct judging *judging)
 {
 	struct comparison *comparison = &judging->comparison;
 	bool compares = judging->baseline && !judging->settings->update;
+	bool weighs = compares && !judging->rules.exact;
 
+	if (weighs) {
+		note_likeness(judging, likeness_apply(comparison));
+		renames_follow(comparison);
+	}
 	if (compares)
 		exclusions_mark(comparison, &judging->rules);
 	comparison_finish(comparison, false);
@@ -236,7 +282,8 @@ bool judging_conclude(struct judging *judging)
 	if (!judge_times(&judging->verdict, comparison, &judging->rules, &judging->error))
 		return false;
 	if (compares)
-		judge_calls(&judging->verdict, comparison, &judging->rules);
+		(weighs ? judge_calls : judge_exactly)(&judging->verdict, comparison,
+						       &judging->rules);
 	verdict_sort(&judging->verdict, comparison);
 	unmatched_find(comparison, &judging->rules, judging->warn);
 
@@ -249,6 +296,7 @@ bool judging_conclude(struct judging *judging)
 	if (compares) {
 		note_unjudged(judging);
 		note_former_names(judging);
+		note_upgrades(judging);
 	}
 	if (!judging->settings->update)
 		return true;

@@ -62,18 +62,16 @@ def judge(before, after, *words):
     [
         ({"m f": 100}, {"m f": 123}, [], []),
         ({"m f": 100}, {"m f": 124}, [], [("m", "f", 100, 124)]),
-        ({"m f": 1}, {"m f": 5}, [], [("m", "f", 1, 5)]),
         ({"m f": 100}, {"m g": 1}, [], []),
         # A busy caller does not hide another's rise, but calls may move.
         ({"a f": 900, "b f": 1}, {"a f": 900, "b f": 20}, [], [("b", "f", 1, 20)]),
         ({"a f": 900, "b f": 1}, {"a f": 1, "b f": 900}, [], []),
         ({"m f": 50}, {"m new f": 50}, [], []),
         ({"m f": 1}, {"m new f": 50}, [], [("new", "f", 0, 50)]),
-        ({"a f": 1, "b f": 1}, {"a f": 3, "b f": 4}, [], [("b", "f", 2, 7)]),
-        # A new function may run twice as often as the busiest, or 1000 times.
+        ({"a f": 1, "b f": 1}, {"a f": 4, "b f": 5}, [], [("b", "f", 2, 9)]),
+        # A new function may run 1000 times in any program.
         ({"m f": 1}, {"m f": 1, "m new": 1000}, [], []),
         ({"m f": 1}, {"m f": 1, "m new": 1001}, [], [("m", "new", 0, 1001)]),
-        ({"m f": 900}, {"m f": 900, "m new": 1800}, [], []),
         ({"m f": 1}, {"m f": 1, "m new": 9}, ["--tolerance=new 5"], [("m", "new", 0, 9)]),
         ({"m f": 10}, {"m f": 11}, ["--tolerance=0"], [("m", "f", 10, 11)]),
         ({"m f": 10}, {"m f": 21}, ["--tolerance=100%+1"], []),
@@ -131,28 +129,35 @@ def test_a_baseline_and_a_failure_in_each_format(shop, python):
         "query -> json.dumps 1 library",
         "",
     ]
-    result = xtrace("check", "base", "--top=1", "--format=markdown", "-o", "out.md", *shop, "9")
+    result = xtrace("check", "base", "--format=markdown", "-o", "out.md", *shop, "9")
     message = (
-        "query (shop.py:2) is called 9 times by checkout (shop.py:3); "
-        "the baseline has 1, and the limit is 4"
+        "query (shop.py:2) is called 9 times by checkout (shop.py:3) at shop.py:4; "
+        "the baseline has 1, and the limit is 4; that adds the work of 56 calls"
     )
     assert result.returncode == 1
     assert result.stdout.split("\n") == [
         "done",
         f"calls: {message}",
         "    <module:__main__> > main > checkout > query",
-        "... and 1 more; --top shows them",
-        "failed: 2 failures",
+        "    with it: json.dumps by query, from 1 to 9",
+        "failed: 1 failure",
         "",
     ]
-    row = "| calls | `query` at `shop.py:2` | `checkout` at `shop.py:3` | 1 | 9 | 4 | `<module:"
+    row = "| calls | `query` at `shop.py:2` | `checkout` at `shop.py:3` (calling at `shop.py:4`) | 1 | 9 | 4 | `<module:"
     assert row in Path("out.md").read_text()
     assert check("base", *shop, "9")["failures"][0] == {
         **{"rule": "calls", "message": message, "function": "query", "file": "shop.py", "line": 2},
         **{"caller": "checkout", "caller_file": "shop.py", "caller_line": 3, "under": None},
         **{"before": 1, "after": 9, "limit": 4},
         "path": ["<module:__main__>", "main", "checkout", "query"],
+        **{"call_file": "shop.py", "call_line": 4, "weight": 56, "test": None, "upgrade": None},
+        **{"external": None, "external_calls": None},
+        "consequences": [{"function": "json.dumps", "caller": "query", "before": 1, "after": 9}],
     }
+    assert (
+        "\n... and 1 more; --top shows them\n"
+        in xtrace("check", "base", "--exact", "--top=1").stdout
+    )
 
 
 def test_libraries_are_judged_inside_only_on_request(python):
@@ -373,11 +378,11 @@ def test_hostile_names_survive_a_baseline_and_stay_text(python):
         line.isprintable() for line in re.split("[\n\u00a0\ufeff]", Path("base").read_text())
     )
     assert failures("base", "--exact") == []
-    found = failures("base", *command, "9")
+    found = failures("base", "--exact", *command, "9")
     assert sorted(name for caller, name, *_ in found if caller == name) == sorted(HOSTILE)
     assert failures('--forbid="new\\x0aline"', "--forbid='a b'")[0][3] == 18
 
-    for words in (["check", "base"], ["diff", "base"]):
+    for words in (["check", "--exact", "base"], ["diff", "base"]):
         assert "\x1b" not in xtrace(*words, "--top=99").stdout
         markdown = xtrace(*words, "--top=99", "--format=markdown").stdout
         assert "`\\x60\\|\\\\x7c\\x60`" in markdown
@@ -479,7 +484,7 @@ def test_a_deep_path_is_cut():
     path = " ".join(f"f{number:04}" for number in range(5000))
     forge_calls({path: 1})
     check("--update", "base")
-    forge_calls({path: 9})
+    forge_calls({path: 99})
     paths = [failure["path"] for failure in check("base", "--forbid=f4999")["failures"]]
     assert paths == [["...", *path.split()[-24:]]] * 2
 

@@ -54,7 +54,7 @@ def test_what_another_python_may_change(python):
 
     def new_functions(version):
         write("base", f"xtrace baseline 1\npython {version}\n-> <module:__main__> 1\n")
-        return sorted(failure[1] for failure in failures("base"))
+        return sorted(failure[1] for failure in failures("base", "--exact"))
 
     major, minor, patch = python.version
     assert len(new_functions(f"{major}.{minor}.{patch}")) == 4
@@ -148,5 +148,5 @@ def test_the_suite_of_a_real_package():
     suite = shutil.copy(package / "utils/tests/test_unionfind.py", ".")
     words = ["base", "--project", package, f"--python={python}", "-m", "pytest", "-q", suite]
     check("--update", *words)
-    assert "UnionFind.union -> " in Path("base").read_text()
+    assert "\ntest test_unionfind.test_subtree_union " in Path("base").read_text()
     assert failures("--exact", *words) == []

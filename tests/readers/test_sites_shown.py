@@ -169,14 +169,15 @@ def test_check_points_to_the_line_and_judges_without_it(python):
     assert (verdict["result"], verdict["notes"]) == ("passed", [])
 
     slower = SHOP.replace("query(0)", "for n in range(9): query(n)")
-    (failure,) = check("--call-sites", "base", python=python, source=slower)["failures"]
+    (failure,) = check("base", python=python, source=slower)["failures"]
     line = marked("script.py")
     assert (failure["call_file"], failure["call_line"]) == ("script.py", line["first"])
     assert (
         f" at script.py:{line['first']} (9), script.py:{line['last']} (2) and "
         in failure["message"]
     )
-    (plain,) = check("base", python=python, source=slower)["failures"]
+    xtrace("record", "--", python, "script.py")
+    (plain,) = json.loads(xtrace("check", "--format=json", "base").stdout)["failures"]
     assert {**failure, "message": ""}.items() > {**plain, "message": ""}.items()
 
 

@@ -1,10 +1,7 @@
 #include "utils/analysis/blocking.h"
 
-#include <fnmatch.h>
+#include "utils/analysis/name_table.h"
 
-#include "utils/base/map.h"
-
-/* Globs, with spaces between them. What follows the last dot of each must have no wildcard. */
 static const char *const known[] = {
 	[BLOCKING_START] = "threading.Thread.run multiprocessing.process.*Process.run",
 
@@ -97,48 +94,13 @@ static const char *const known[] = {
 			     "subprocess.Popen.wait posix.system os.system system pclose",
 };
 
-struct glob {
-	const char *text;
-	enum blocking_role role;
-	uint32_t previous; /* 1 + the index of another with the same last part, or 0 */
-};
-
-static const char *last_part(const char *name)
-{
-	const char *dot = strrchr(name, '.');
-
-	return dot ? dot + 1 : name;
-}
-
-/* To try every glob on every name would take longer than to read a trace. */
 uint8_t *blocking_find_roles(const struct trace *trace)
 {
 	uint8_t *roles = memory_zeroed(trace->functions.count, sizeof(*roles));
-	AUTO_FREE_MAP MAP(uint32_t) latest = { 0 }; /* as `previous`, by last part */
-	AUTO_FREE ARRAY(struct glob) globs = { 0 };
-	char *copies[COUNT_OF(known)] = { 0 };
+	AUTO(name_table_free) struct name_table table = name_table_new(known, COUNT_OF(known));
 
-	for (enum blocking_role role = BLOCKING_START; role < COUNT_OF(known); role++) {
-		char *rest = copies[role] = memory_string(known[role]);
-
-		for (const char *text; (text = strsep(&rest, " "));) {
-			uint32_t *slot = map_at(&latest, last_part(text), strlen(last_part(text)));
-
-			*array_add(&globs) = (struct glob){ text, role, *slot };
-			*slot = (uint32_t)globs.count;
-		}
-	}
-	for (size_t i = 0; i < trace->functions.count; i++) {
-		const struct function *function = &trace->functions.items[i];
-		const char *part = last_part(function->name);
-		const uint32_t *slot =
-			function->is_own ? NULL : map_find(&latest, part, strlen(part));
-
-		for (uint32_t at = slot ? *slot : 0; at; at = globs.items[at - 1].previous)
-			if (fnmatch(globs.items[at - 1].text, function->name, 0) == 0)
-				roles[i] = (uint8_t)globs.items[at - 1].role;
-	}
-	for (size_t i = 0; i < COUNT_OF(copies); i++)
-		free(copies[i]);
+	for (size_t i = 0; i < trace->functions.count; i++)
+		if (!trace->functions.items[i].is_own)
+			roles[i] = (uint8_t)name_table_find(&table, trace->functions.items[i].name);
 	return roles;
 }

@@ -108,7 +108,8 @@ static bool take_library(struct reader *reader, const word_array *words, struct 
 	return is_first_for(reader, 'l', index, error);
 }
 
-static void take_options(struct reader *reader, const word_array *words)
+/* The words after the first, as a line. */
+static const char *take_list(struct reader *reader, const word_array *words)
 {
 	AUTO_FREE string_array texts = { 0 };
 
@@ -117,8 +118,7 @@ static void take_options(struct reader *reader, const word_array *words)
 
 	AUTO_FREE char *line = words_join(&texts);
 
-	reader->comparison->sides[reader->side].options =
-		intern_string(&reader->comparison->strings, line);
+	return intern_string(&reader->comparison->strings, line);
 }
 
 static bool take_line(void *context, const word_array *words, struct error *error)
@@ -143,7 +143,9 @@ static bool take_line(void *context, const word_array *words, struct error *erro
 		return true;
 	}
 	if (words_match(words, 0, "options"))
-		take_options(reader, words);
+		side->options = take_list(reader, words);
+	else if (words_match(words, 0, "external"))
+		side->externals = take_list(reader, words);
 	else if (words_match(words, 0, "python") && words->count == 2)
 		side->python = intern_string(&reader->comparison->strings, words->items[1].text);
 	else if (words_match(words, 0, "all-code") && words->count == 1)

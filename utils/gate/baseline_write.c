@@ -105,6 +105,8 @@ bool baseline_write(const struct comparison *comparison, const char *path, struc
 	write_kind_of_times(&file->out, comparison);
 	if (*side->options)
 		output_format(&file->out, "options %s\n", side->options);
+	if (*side->externals)
+		output_format(&file->out, "external %s\n", side->externals);
 	if (*side->python) {
 		AUTO_FREE char *version = words_quote(side->python);
 

@@ -16,8 +16,8 @@ struct source call_sites_source(struct comparison *comparison, const struct trac
 /* An open frame. */
 struct frame {
 	uint32_t node;
-	uint32_t edge; /* that counts it, plus 1; or 0 */
-	uint32_t site; /* to blame for it */
+	uint32_t site;	/* to blame for it */
+	bool is_judged; /* so are the calls that it makes */
 };
 
 struct tally {
@@ -28,30 +28,38 @@ struct tally {
 
 typedef MAP(struct tally) tally_map;
 
+static void add_call(tally_map *tallies, uint32_t edge, uint32_t site)
+{
+	const uint32_t key[] = { edge, site };
+	struct tally *tally = map_at(tallies, key, sizeof(key));
+
+	*tally = (struct tally){ edge, site, tally->calls + 1 };
+}
+
 /* A library's frames between two of the project's do not count, and nor do their lines. */
 static void take_entry(tally_map *tallies, const struct comparison *comparison,
 		       const struct trace *trace, struct tree *tree, struct frame *frame,
 		       const struct walk_event *event)
 {
 	bool is_direct =
-		frame[-1].edge || !frame[-1].site || trace->sites.items[event->site].is_own;
+		frame[-1].is_judged || !frame[-1].site || trace->sites.items[event->site].is_own;
 
 	frame->node = tree_child(tree, frame[-1].node, event->function);
 	frame->site = is_direct ? event->site : frame[-1].site;
+	frame->is_judged = trace->functions.items[event->function].is_own ||
+			   comparison->sides[AFTER].coverage != COVER_OWN_CODE;
 
 	/* A trace that is still being recorded may have grown since. */
-	uint32_t edge = frame->node < comparison->node_edges.count
-				? comparison->node_edges.items[frame->node]
-				: NO_EDGE;
-
-	frame->edge = edge == NO_EDGE ? 0 : edge + 1;
-	if (!frame->edge || !frame->site || (event->flags & WALK_NOT_A_CALL))
+	if (frame->node >= comparison->counted_nodes.count || !frame->site ||
+	    (event->flags & WALK_NOT_A_CALL))
 		return;
 
-	const uint32_t key[] = { edge, frame->site };
-	struct tally *tally = map_at(tallies, key, sizeof(key));
+	const struct counted_node *node = &comparison->counted_nodes.items[frame->node];
 
-	*tally = (struct tally){ edge, frame->site, tally->calls + 1 };
+	if (node->direct != NO_EDGE)
+		add_call(tallies, node->direct, frame->site);
+	if (node->other != NO_EDGE)
+		add_call(tallies, node->other, frame->site);
 }
 
 static int compare_lines(const void *left, const void *right)

@@ -1,8 +1,10 @@
 #include "utils/gate/collect.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "utils/format/name.h"
+#include "utils/gate/external.h"
 #include "utils/gate/normalize.h"
 
 /* What is decided once for each function of the trace. */
@@ -10,7 +12,9 @@ struct treatment {
 	uint32_t function; /* in the comparison; NO_FUNCTION until it is decided */
 	struct source source;
 	enum role role;
-	bool is_own;
+	enum opacity opacity;
+	bool is_own;	/* or is counted as if it were */
+	bool is_sought; /* deep in libraries too */
 	bool is_ignored;
 	bool is_timed;
 	uint64_t calls; /* in the whole trace */
@@ -24,6 +28,13 @@ enum state {
 	IN_UNSTEADY, /* none at any depth, until a module's body */
 };
 
+/* What is counted beneath a call of a library. */
+struct depth {
+	enum opacity opacity;
+	uint32_t owner; /* the nearest function of the project */
+	uint32_t entry; /* the library's function that it has called, or NO_FUNCTION */
+};
+
 /* An open node of the trace's tree. */
 struct frame {
 	enum state state;
@@ -32,7 +43,9 @@ struct frame {
 	uint32_t path;
 	uint64_t imports; /* how often the module around it ran, since that is to count once */
 	uint32_t edge;	  /* its own, or NO_EDGE */
+	uint32_t other;	  /* its deep or inside edge, or NO_EDGE */
 	uint32_t timed;	  /* its function if a time rule matches that, or NO_FUNCTION */
+	struct depth depth;
 };
 
 /* The depths make recursion add to a total once. */
@@ -53,8 +66,10 @@ struct collector {
 	struct comparison *comparison;
 	enum side side;
 	const struct trace *trace;
+	const struct tree *tree;
 	const struct rules *rules;
 	struct treatment *treatments;
+	struct externals externals;
 	struct intern refused; /* names */
 	ARRAY(struct frame) stack;
 	ARRAY(struct function_run) functions; /* these two are numbered as in the comparison */
@@ -99,6 +114,14 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 		treatment->role = ROLE_TRANSPARENT;
 	treatment->is_own = function->is_own || coverage != COVER_OWN_CODE;
 	treatment->is_ignored = rules_ignore(collector->rules, compared->name, compared->alias);
+	compared->external = externals_kind(&collector->externals, compared);
+	treatment->is_sought =
+		!function->is_own && externals_are_sought(&collector->externals, compared);
+	if (!function->is_own)
+		treatment->opacity =
+			treatment->is_ignored || treatment->is_sought
+				? OPACITY_EXTERNAL
+				: externals_opacity(&collector->externals, compared->name);
 	treatment->is_timed =
 		tolerance_find(&collector->rules->times, compared->name, compared->alias) != NULL;
 	return treatment;
@@ -171,12 +194,62 @@ static void decide(struct collector *collector, struct frame *frame, const struc
 					       : IN_LIBRARY;
 }
 
+static void count_other(struct collector *collector, struct frame *frame,
+			const struct tree_node *node, uint32_t callee, enum edge_kind kind)
+{
+	struct comparison *comparison = collector->comparison;
+
+	frame->other = comparison_edge_of(comparison, frame->depth.owner, callee, kind);
+	array_at(&collector->edges, frame->other)->calls +=
+		(double)node->calls / (double)frame->imports;
+	if (kind == EDGE_DEEP) {
+		frame->path = comparison_path(comparison, frame->path, frame->other);
+		comparison->path_amounts.items[frame->path].amounts[collector->side].calls +=
+			node->calls;
+	}
+}
+
+/* After decide(). Finds the calls that leave the process, and adds up the others. */
+static void look_inside(struct collector *collector, struct frame *frame,
+			const struct tree_node *node, const struct treatment *treatment)
+{
+	struct comparison *comparison = collector->comparison;
+	const char *external = comparison->functions.items[treatment->function].external;
+	struct depth *depth = &frame->depth;
+
+	if (frame->state == IN_UNSTEADY || treatment->role == ROLE_TRANSPARENT)
+		return;
+	if (collector->trace->functions.items[node->function].is_own) {
+		*depth = (struct depth){ .owner = treatment->function };
+		return;
+	}
+	if (treatment->role == ROLE_DISPATCHER || treatment->role == ROLE_MODULE ||
+	    treatment->role == ROLE_MAIN) {
+		*depth = (struct depth){ .opacity = treatment->role == ROLE_MODULE
+							    ? OPACITY_EXTERNAL
+							    : treatment->opacity };
+		return;
+	}
+	if (frame->edge != NO_EDGE && depth->owner != NO_FUNCTION &&
+	    comparison->edges.items[frame->edge].caller == depth->owner) {
+		if (comparison->sides[collector->side].coverage == COVER_OWN_CODE)
+			depth->entry = treatment->function;
+	} else if (treatment->is_sought) {
+		if (depth->opacity < OPACITY_EXTERNAL && !treatment->is_ignored &&
+		    (depth->owner != NO_FUNCTION || externals_need_no_caller(external)))
+			count_other(collector, frame, node, treatment->function, EDGE_DEEP);
+	} else if (depth->entry != NO_FUNCTION && !depth->opacity && !treatment->opacity) {
+		count_other(collector, frame, node, depth->entry, EDGE_INSIDE);
+	}
+	depth->opacity = MAX(depth->opacity, treatment->opacity);
+}
+
 static void enter(struct collector *collector, const struct tree_node *node)
 {
 	const struct treatment *treatment = treat(collector, node->function);
 	struct frame frame = *array_last(&collector->stack);
 
-	frame.edge = NO_EDGE;
+	frame.edge = frame.other = NO_EDGE;
 	frame.timed = treatment->is_timed ? treatment->function : NO_FUNCTION;
 	if (treatment->is_timed) {
 		struct function_run *run = array_at(&collector->functions, frame.timed);
@@ -185,6 +258,12 @@ static void enter(struct collector *collector, const struct tree_node *node)
 		run->time += run->timed_depth++ ? 0 : node->total;
 	}
 	decide(collector, &frame, node, treatment);
+	if (collector->comparison->sides[collector->side].coverage != COVER_EVERYTHING)
+		look_inside(collector, &frame, node, treatment);
+	*array_at(&collector->comparison->counted_nodes, node - collector->tree->nodes.items) =
+		(struct counted_node){ frame.edge, frame.other,
+				       treatment->role == ROLE_STRING ? 0
+								      : 1 / (double)frame.imports };
 
 	struct counts *counted =
 		&collector->comparison->functions.items[frame.counted].amounts[collector->side];
@@ -246,8 +325,11 @@ static void describe(const struct collector *collector, const struct tree_node *
 		array_last(&comparison->gaps)->reason =
 			intern_string(&comparison->strings, gap->reason);
 	}
-	array_for_each(function, &comparison->functions)
+	array_for_each(function, &comparison->functions) {
 		function->is_refused |= is_refused(collector, function->name);
+		if (!function->is_seen[side])
+			function->external = externals_kind(&collector->externals, function);
+	}
 	comparison->sides[side].has_gaps |= trace->gaps.count != 0;
 	comparison->sides[side].corrects_names = trace->corrects_names;
 	comparison->sides[side].is_in_process = trace->is_in_process;
@@ -264,7 +346,9 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 		.comparison = comparison,
 		.side = side,
 		.trace = trace,
+		.tree = tree,
 		.rules = rules,
+		.externals = externals_new(rules, comparison->sides[side].externals),
 		.treatments = memory_zeroed(trace->functions.count, sizeof(struct treatment)),
 	};
 
@@ -274,16 +358,15 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 	array_for_each(node, &tree->nodes)
 		collector.treatments[node->function].calls += node->calls;
 	array_add(&collector.stack)->imports = 1;
-	comparison->node_edges.count = 0;
-	*array_add(&comparison->node_edges) = NO_EDGE;
+	comparison->counted_nodes.count = 0;
 	tree_for_each(node, depth, tree) {
 		while (collector.stack.count > depth)
 			leave(&collector);
 		enter(&collector, &tree->nodes.items[node]);
-		*array_at(&comparison->node_edges, node) = array_last(&collector.stack)->edge;
 	}
 	end_run(&collector);
 	describe(&collector, &tree->nodes.items[TREE_ROOT]);
+	externals_free(&collector.externals);
 	intern_free(&collector.refused);
 	free(collector.treatments);
 	free(collector.stack.items);

@@ -4,7 +4,8 @@ void comparison_init(struct comparison *comparison)
 {
 	*comparison = (struct comparison){ 0 };
 	for (enum side side = BEFORE; side < SIDES; side++)
-		comparison->sides[side] = (struct compared_side){ .options = "", .python = "" };
+		comparison->sides[side] =
+			(struct compared_side){ .options = "", .externals = "", .python = "" };
 	tree_init(&comparison->paths);
 	array_add(&comparison->path_amounts);
 
@@ -34,7 +35,7 @@ void comparison_free(struct comparison *comparison)
 	free(comparison->path_amounts.items);
 	free(comparison->gaps.items);
 	free(comparison->folded.items);
-	free(comparison->node_edges.items);
+	free(comparison->counted_nodes.items);
 	free(comparison->lines.items);
 	tree_free(&comparison->paths);
 	intern_free(&comparison->names);
@@ -73,6 +74,26 @@ uint32_t comparison_edge_of(struct comparison *comparison, uint32_t caller, uint
 uint32_t comparison_edge(struct comparison *comparison, uint32_t caller, uint32_t callee)
 {
 	return comparison_edge_of(comparison, caller, callee, EDGE_DIRECT);
+}
+
+uint32_t comparison_find_edge(const struct comparison *comparison, uint32_t caller, uint32_t callee,
+			      enum edge_kind kind)
+{
+	const uint32_t key[] = { caller, callee, kind };
+	uint32_t index = intern_find(&comparison->edge_keys, key, sizeof(key));
+
+	return index == INTERN_ABSENT ? NO_EDGE : index;
+}
+
+int comparison_order_edges(const struct comparison *comparison, uint32_t left, uint32_t right)
+{
+	const struct compared_function *functions = comparison->functions.items;
+	const struct compared_edge *a = &comparison->edges.items[left];
+	const struct compared_edge *b = &comparison->edges.items[right];
+	int order = strcmp(functions[a->callee].name, functions[b->callee].name);
+
+	order = order ? order : strcmp(functions[a->caller].name, functions[b->caller].name);
+	return order ? order : ORDER(a->kind, b->kind);
 }
 
 uint32_t comparison_test(struct comparison *comparison, const char *name)
@@ -158,6 +179,15 @@ void comparison_finish(struct comparison *comparison, bool by_time)
 			callee->main_edge = (uint32_t)(edge - edges);
 	}
 	choose_paths(comparison, by_time);
+	array_for_each(edge, &comparison->edges) {
+		uint32_t direct = edge->kind == EDGE_INSIDE
+					  ? comparison_find_edge(comparison, edge->caller,
+								 edge->callee, EDGE_DIRECT)
+					  : NO_EDGE;
+
+		if (direct != NO_EDGE)
+			edge->path = edges[direct].path;
+	}
 }
 
 bool call_path_prepend(struct call_path *path, uint32_t function)
@@ -183,9 +213,13 @@ struct call_path comparison_explain(const struct comparison *comparison, uint32_
 	const struct compared_edge *edges = comparison->edges.items;
 	const struct tree_node *nodes = comparison->paths.nodes.items;
 	struct call_path path = { 0 };
+	uint32_t node = edges[edge].path;
 
-	for (uint32_t node = edges[edge].path;
-	     node != TREE_ROOT && call_path_prepend(&path, nodes[node].function);)
+	/* With --all-code, a deep edge's node lies beneath that of the same call's direct edge. */
+	if (edges[edge].kind == EDGE_DEEP &&
+	    nodes[nodes[node].parent].function == edges[edge].callee)
+		node = nodes[node].parent;
+	while (node != TREE_ROOT && call_path_prepend(&path, nodes[node].function))
 		node = nodes[node].parent;
 	if (path.count)
 		return path;

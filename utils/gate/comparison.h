@@ -42,6 +42,8 @@ struct compared_function {
 	const char *name;
 	const char *alias; /* its former name, or the new one if `name` is the former; or NULL */
 	struct source source;
+	const char *external;  /* if its calls leave the process, their kind; see external.h */
+	uint32_t renamed_from; /* the function whose calls it has taken over; see renames.h */
 	bool is_library;
 	/* Only a trace tells the next four; a baseline does not. */
 	bool is_standard; /* of Python's standard library */
@@ -71,12 +73,20 @@ struct compared_edge {
 	bool varies[SIDES];   /* between the runs of that side */
 	bool is_set_aside;
 	struct counts amounts[SIDES]; /* over several runs, the fewest calls */
-	uint32_t path;		      /* the node that explains its change, or TREE_ROOT */
+	uint64_t inherited; /* new calls that have only moved from tests that are not compared */
+	uint32_t path;	    /* the node that explains its change, or TREE_ROOT */
 };
 
 struct compared_path {
 	uint32_t edge;
 	struct counts amounts[SIDES];
+};
+
+/* How a node of a trace's tree is counted. Either edge may be NO_EDGE. */
+struct counted_node {
+	uint32_t direct;
+	uint32_t other; /* a deep or an inside edge */
+	double share;	/* what one call adds to them */
 };
 
 /* The calls along an edge that one line has made; see call_sites.h. */
@@ -109,9 +119,10 @@ struct compared_library {
 };
 
 struct compared_side {
-	const char *label;   /* its file or directory */
-	const char *options; /* those that decide what is counted, as a line of words */
-	const char *python;  /* the version, or "" */
+	const char *label;     /* its file or directory */
+	const char *options;   /* those that decide what is counted, as a line of words */
+	const char *externals; /* likewise, the user's patterns for which it has deep edges */
+	const char *python;    /* the version, or "" */
 	enum coverage coverage;
 	bool is_in_process;
 	bool is_shallow; /* a baseline of format 1: it has only direct edges, and no tests */
@@ -144,8 +155,8 @@ struct comparison {
 	MAP(struct compared_library) libraries; /* by module */
 
 	/* These two are of the latest run. */
-	number_array node_edges; /* by node of its tree: the edge that counts it, or NO_EDGE */
-	ARRAY(struct compared_line) lines; /* those with the most calls first */
+	ARRAY(struct counted_node) counted_nodes; /* numbered as the nodes of its tree */
+	ARRAY(struct compared_line) lines;	  /* those with the most calls first */
 
 	struct intern names;
 	struct intern edge_keys;
@@ -171,6 +182,13 @@ uint32_t comparison_edge_of(struct comparison *comparison, uint32_t caller, uint
 			    enum edge_kind kind);
 uint32_t comparison_test(struct comparison *comparison, const char *name);
 uint32_t comparison_path(struct comparison *comparison, uint32_t parent, uint32_t edge);
+
+/* NO_EDGE if there is none. */
+uint32_t comparison_find_edge(const struct comparison *comparison, uint32_t caller, uint32_t callee,
+			      enum edge_kind kind);
+
+/* An order that does not depend on which was called first. */
+int comparison_order_edges(const struct comparison *comparison, uint32_t left, uint32_t right);
 
 /* Whether the side has the times of a time rule. */
 bool comparison_has_timed(const struct comparison *comparison, enum side side);

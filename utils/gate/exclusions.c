@@ -1,6 +1,7 @@
 #include "utils/gate/exclusions.h"
 
 #include "utils/format/search.h"
+#include "utils/gate/upgrades.h"
 
 enum {
 	IGNORED = 1,
@@ -111,18 +112,33 @@ static bool is_pythons_change(const struct comparison *comparison,
 	/* Which builtins can be hooked in a running interpreter depends on how it was compiled. */
 	bool may_be_hidden = comparison->sides[AFTER].is_in_process && function->is_builtin;
 
-	return may_be_standard &&
+	/* Calls that leave the process are judged by their kind, whatever their names. */
+	return may_be_standard && (may_be_hidden || !function->external) &&
 	       strcmp(comparison->sides[BEFORE].python, comparison->sides[AFTER].python) != 0 &&
 	       (is_private(function->name) || may_be_hidden ||
 		exclusions_has_other_minor(comparison));
 }
 
+/* The same for a private function that only one version of a library has. */
+static bool is_librarys_change(const struct comparison *comparison,
+			       const struct compared_function *function)
+{
+	return function->is_seen[BEFORE] != function->is_seen[AFTER] && !function->external &&
+	       is_private(function->name) && upgrades_have(comparison, function);
+}
+
 void exclusions_mark(struct comparison *comparison, const struct rules *rules)
 {
-	array_for_each(edge, &comparison->edges)
+	array_for_each(edge, &comparison->edges) {
+		const struct compared_function *callee = &comparison->functions.items[edge->callee];
+
 		edge->is_set_aside =
-			edge->varies[BEFORE] ||
-			is_pythons_change(comparison, &comparison->functions.items[edge->callee]);
+			edge->varies[BEFORE] || is_pythons_change(comparison, callee) ||
+			(edge->kind != EDGE_DIRECT && comparison->sides[BEFORE].is_shallow) ||
+			(edge->kind == EDGE_DEEP && !callee->external) ||
+			(callee->external && false) ||
+			(!rules->exact && is_librarys_change(comparison, callee));
+	}
 	if (rules->ignores.count)
 		mark_ignored(comparison, rules);
 }

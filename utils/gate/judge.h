@@ -7,8 +7,13 @@
 /* Fewer runs say nothing of the noise. */
 #define JUDGE_MIN_RUNS 3
 
+/* By weight, with one failure for each cause. */
 void judge_calls(struct verdict *verdict, const struct comparison *comparison,
 		 const struct rules *rules);
+
+/* For --exact, with one failure for each edge. */
+void judge_exactly(struct verdict *verdict, const struct comparison *comparison,
+		   const struct rules *rules);
 
 void judge_budgets(struct verdict *verdict, const struct comparison *comparison,
 		   const struct rules *rules, const struct spending *spending);

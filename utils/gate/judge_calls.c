@@ -1,202 +1,173 @@
 #include <inttypes.h>
-#include <sys/param.h>
+#include <math.h>
 
-#include "utils/gate/baseline.h"
 #include "utils/gate/judge.h"
+#include "utils/gate/upgrades.h"
+#include "utils/gate/weighing.h"
 
-static const struct tolerance usual_tolerance = { .percent = 20, .amount = 3 };
-static const struct tolerance no_tolerance = { 0 };
-
-/* A new helper may run once or twice for each item, and the busiest function tells of how many. */
-#define HELPER_FACTOR 2
-#define HELPER_MIN_LIMIT 1000
-
-#define ROUGH_FACTOR 2
-
-/* Of the edges that are held to a tolerance. */
-struct sum {
-	struct counts amounts[SIDES];
-	const struct compared_edge *most_risen;
-	bool has_failed;
-};
+/* A failure tells its weight if that is this many times its own calls, or more. */
+#define NOTABLE_WEIGHT 3
 
 struct judge {
 	struct verdict *verdict;
 	const struct comparison *comparison;
-	const struct rules *rules;
-	uint64_t helper_limit;
-	struct sum *sums; /* for each function */
+	const struct rise *rises;
 };
 
-static const struct compared_function *function_at(const struct judge *judge, uint32_t index)
+static const struct compared_edge *edge_at(const struct judge *judge, uint32_t index)
 {
-	return &judge->comparison->functions.items[index];
+	return &judge->comparison->edges.items[index];
 }
 
-/* Malloc'd. */
-static char *describe_baseline(const struct judge *judge, const struct compared_edge *edge,
-			       const struct counts *counts)
+static const struct compared_function *callee_of(const struct judge *judge, uint32_t edge)
 {
-	uint64_t calls = counts[BEFORE].calls;
-	uint64_t all = function_at(judge, edge->callee)->amounts[BEFORE].calls;
-
-	if (edge->is_rough)
-		return memory_format("at most %" PRIu64, calls ? calls : BASELINE_ROUGH_MIN);
-	if (counts != edge->amounts || all == calls)
-		return memory_format("%" PRIu64, calls);
-	return memory_format("%" PRIu64 " (%" PRIu64 " by all callers)", calls, all);
+	return &judge->comparison->functions.items[edge_at(judge, edge)->callee];
 }
 
-/* The counts are the edge's own, or those of all that lead to its function. */
-static void fail(struct judge *judge, const struct compared_edge *edge, const struct counts *counts,
-		 uint64_t limit)
+static bool is_multiple(uint64_t left, uint64_t right)
 {
-	const struct comparison *comparison = judge->comparison;
-	struct failure failure =
-		verdict_blame(comparison, (uint32_t)(edge - comparison->edges.items));
-	AUTO_FREE char *caller = verdict_name_caller(comparison, &failure);
-	AUTO_FREE char *before = describe_baseline(judge, edge, counts);
-	AUTO_FREE char *bound = counts[AFTER].calls > limit && limit != counts[BEFORE].calls
-					? memory_format(", and the limit is %" PRIu64, limit)
-					: memory_string("");
-
-	failure.rule = judge->rules->exact ? FAILED_EXACT : FAILED_CALLS;
-	failure.before = counts[BEFORE].calls;
-	failure.after = counts[AFTER].calls;
-	failure.limit = limit;
-	verdict_fail(judge->verdict, comparison, failure,
-		     " is called %" PRIu64 " time%s%s%s; the baseline has %s%s", failure.after,
-		     failure.after == 1 ? "" : "s",
-		     counts != edge->amounts && *caller ? " in all, with the largest rise" : "",
-		     caller, before, bound);
-	judge->sums[edge->callee].has_failed = true;
+	return left && right && (left % right == 0 || right % left == 0);
 }
 
-static const struct tolerance *own_tolerance(const struct judge *judge, uint32_t function)
+/*
+ * Whether one change is likely to have made both rise, though neither is beneath the other. The
+ * calls in one loop rise in step, and so do a call that hands work on and that work.
+ */
+static bool rise_together(const struct judge *judge, uint32_t left, uint32_t right)
 {
-	const struct compared_function *compared = function_at(judge, function);
+	const struct compared_edge *a = edge_at(judge, left), *b = edge_at(judge, right);
+	uint64_t a_rise = change_size(amount_change(a->amounts, false));
+	uint64_t b_rise = change_size(amount_change(b->amounts, false));
 
-	return tolerance_find(&judge->rules->tolerances, compared->name, compared->alias);
+	if (a->caller == NO_FUNCTION || b->caller == NO_FUNCTION)
+		return a_rise == b_rise;
+	return a->caller == b->caller &&
+	       (a_rise == b_rise || (is_multiple(a_rise, b_rise) &&
+				     (double)a->amounts[BEFORE].calls * (double)b_rise ==
+					     (double)b->amounts[BEFORE].calls * (double)a_rise &&
+				     a->amounts[BEFORE].calls));
 }
 
-static uint64_t allowance(const struct judge *judge, uint32_t function, uint64_t base)
+static void absorb(struct cause *cause, const struct cause *other)
 {
-	const struct rules *rules = judge->rules;
-	const struct tolerance *tolerance = own_tolerance(judge, function);
-
-	if (!tolerance)
-		tolerance = rules->has_tolerance ? &rules->tolerance
-			    : rules->exact	 ? &no_tolerance
-						 : &usual_tolerance;
-	return tolerance_allowance(tolerance, base);
+	array_append(&cause->effects, other->leads.items, other->leads.count);
+	array_append(&cause->effects, other->effects.items, other->effects.count);
+	cause->weight += other->weight;
 }
 
-static bool rose_by_more(const struct counts *amounts, uint64_t allowed)
+static int compare_effects(const void *left, const void *right, void *context)
 {
-	return amounts[AFTER].calls > amounts[BEFORE].calls + allowed;
+	const struct judge *judge = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	int order = ORDER(rises_external(judge->comparison, edge_at(judge, b)) != NULL,
+			  rises_external(judge->comparison, edge_at(judge, a)) != NULL);
+
+	order = order ? order
+		      : ORDER(judge->rises[b].gain *
+				      (judge->rises[b].weight - judge->rises[b].inside),
+			      judge->rises[a].gain *
+				      (judge->rises[a].weight - judge->rises[a].inside));
+	return order ? order : comparison_order_edges(judge->comparison, a, b);
 }
 
-/* A call of a new function of the project, or that one's call of a builtin or of anything new. */
-static bool is_helpers(const struct judge *judge, const struct compared_edge *edge)
+/* Sets `external` and `external_calls`. The edges are sorted, and `shown` is not among them. */
+static void find_external(const struct judge *judge, struct failure *failure, uint32_t shown)
 {
-	const struct compared_function *callee = function_at(judge, edge->callee);
-	bool is_new = !callee->is_seen[BEFORE];
+	failure->external = rises_external(judge->comparison, edge_at(judge, shown));
 
-	if (judge->rules->exact || own_tolerance(judge, edge->callee))
-		return false;
-	return function_at(judge, edge->caller)->is_seen[BEFORE] ? is_new && !callee->is_library
-								 : is_new || callee->is_language;
-}
+	double calls = failure->external ? judge->rises[shown].gain : 0;
 
-static void judge_loosely(struct judge *judge, const struct compared_edge *edge)
-{
-	uint64_t before = edge->amounts[BEFORE].calls;
-	uint64_t limit = MAX(judge->helper_limit, ROUGH_FACTOR * before);
+	array_for_each(index, &failure->consequences) {
+		const struct compared_edge *edge = edge_at(judge, *index);
+		const char *kind = rises_external(judge->comparison, edge);
 
-	if (own_tolerance(judge, edge->callee))
-		limit += allowance(judge, edge->callee, before);
-	if (edge->amounts[AFTER].calls > limit)
-		fail(judge, edge, edge->amounts, limit);
-}
+		if (!failure->external)
+			failure->external = kind;
 
-static void judge_edge(struct judge *judge, const struct compared_edge *edge)
-{
-	const struct counts *amounts = edge->amounts, *all = judge->sums[edge->callee].amounts;
-	bool is_exact = judge->rules->exact;
-
-	/* A new caller has no count of its own to go by. */
-	const struct counts *base =
-		is_exact || function_at(judge, edge->caller)->is_seen[BEFORE] ? amounts : all;
-	uint64_t allowed = allowance(judge, edge->callee, base[BEFORE].calls);
-
-	/* Calls that only moved from one caller to another are no rise. */
-	if (is_exact ? change_size(amount_change(amounts, false)) > allowed
-		     : rose_by_more(amounts, allowed) && rose_by_more(all, allowed))
-		fail(judge, edge, amounts, amounts[BEFORE].calls + allowed);
-}
-
-static void add_to_sum(struct sum *sum, const struct compared_edge *edge)
-{
-	for (enum side side = BEFORE; side < SIDES; side++)
-		sum->amounts[side].calls += edge->amounts[side].calls;
-	if (!sum->most_risen ||
-	    amount_change(edge->amounts, false) > amount_change(sum->most_risen->amounts, false))
-		sum->most_risen = edge;
-}
-
-/* Catches a rise that is spread over many callers. */
-static void judge_sum(struct judge *judge, uint32_t function)
-{
-	const struct sum *sum = &judge->sums[function];
-
-	if (judge->rules->exact || !sum->most_risen || sum->has_failed ||
-	    !function_at(judge, function)->is_seen[BEFORE])
-		return;
-
-	uint64_t allowed = allowance(judge, function, sum->amounts[BEFORE].calls);
-
-	if (rose_by_more(sum->amounts, allowed))
-		fail(judge, sum->most_risen, sum->amounts, sum->amounts[BEFORE].calls + allowed);
-}
-
-static uint64_t find_helper_limit(const struct comparison *comparison)
-{
-	uint64_t limit = HELPER_MIN_LIMIT;
-
-	array_for_each(edge, &comparison->edges) {
-		uint64_t calls = comparison->functions.items[edge->callee].amounts[BEFORE].calls;
-
-		if (!edge->is_rough && HELPER_FACTOR * calls > limit)
-			limit = HELPER_FACTOR * calls;
+		/* Without a caller, it may be the same call again, in a library's own thread. */
+		if (kind && strcmp(kind, failure->external) == 0 && (edge->caller || !calls))
+			calls += judge->rises[*index].gain;
 	}
-	return limit;
+	failure->external_calls = (uint64_t)llround(calls);
+}
+
+/* What follows the counts in the message. Malloc'd. */
+static char *describe_weight(const struct failure *failure)
+{
+	char *text = failure->external_calls
+			     ? memory_format("; that adds %" PRIu64 " %s call%s",
+					     failure->external_calls, failure->external,
+					     failure->external_calls == 1 ? "" : "s")
+		     : failure->weight >= NOTABLE_WEIGHT * (failure->after - failure->before)
+			     ? memory_format("; that adds the work of %" PRIu64 " calls",
+					     failure->weight)
+			     : memory_string("");
+
+	if (failure->test)
+		memory_replace(&text, memory_format("%s; see %s", text, failure->test));
+	if (failure->upgrade)
+		memory_replace(&text,
+			       memory_format("%s; it comes with %s", text, failure->upgrade));
+	return text;
+}
+
+static void fail(struct judge *judge, const struct cause *cause, const char *test)
+{
+	uint32_t shown = cause->shown;
+	const struct rise *rise = &judge->rises[shown];
+	const struct counts *all = callee_of(judge, shown)->amounts;
+	bool is_spread = shown == *cause->leads.items && cause->leads.count > 1 &&
+			 edge_at(judge, shown)->kind == EDGE_DIRECT &&
+			 !edge_at(judge, shown)->is_rough &&
+			 !rises_external(judge->comparison, edge_at(judge, shown)) &&
+			 all[AFTER].calls > rise->shared_limit;
+	const struct counts *counts = is_spread ? all : edge_at(judge, shown)->amounts;
+	struct failure failure = {
+		.rule = FAILED_CALLS,
+		.before = counts[BEFORE].calls,
+		.after = counts[AFTER].calls,
+		.limit = is_spread ? rise->shared_limit : rise->limit,
+		.weight = (uint64_t)llround(cause->weight),
+		.test = test,
+	};
+
+	/* A few calls may fail for what they lead to. */
+	if (failure.after <= failure.limit)
+		failure.limit = failure.before;
+	array_append(&failure.consequences, cause->leads.items + 1, cause->leads.count - 1);
+	array_for_each(effect, &cause->effects)
+		if (*effect != shown)
+			*array_add(&failure.consequences) = *effect;
+	array_sort_with(&failure.consequences, compare_effects, judge);
+	find_external(judge, &failure, shown);
+	failure.upgrade = upgrades_describe(judge->comparison, shown, &failure.consequences);
+
+	AUTO_FREE char *ending = describe_weight(&failure);
+
+	verdict_fail_edge(judge->verdict, judge->comparison, shown, failure, is_spread, ending);
 }
 
 void judge_calls(struct verdict *verdict, const struct comparison *comparison,
 		 const struct rules *rules)
 {
-	struct judge judge = {
-		.verdict = verdict,
-		.comparison = comparison,
-		.rules = rules,
-		.helper_limit = find_helper_limit(comparison),
-		.sums = memory_zeroed(comparison->functions.count, sizeof(struct sum)),
-	};
-	AUTO_FREE number_array strict = { 0 };
+	AUTO_FREE struct rise *rises = rises_find(comparison, rules);
+	AUTO(causes_free) cause_array causes = causes_find(comparison, rises);
+	AUTO_FREE struct weighed *results = weigh_causes(comparison, rises, &causes);
+	struct judge judge = { verdict, comparison, rises };
 
-	array_for_each(edge, &comparison->edges) {
-		if (!edge_is_plain(edge))
+	for (size_t i = 0; i < causes.count; i++) {
+		struct cause *cause = &causes.items[i];
+
+		if (!results[i].fails)
 			continue;
-		if (edge->is_rough || is_helpers(&judge, edge)) {
-			judge_loosely(&judge, edge);
-		} else {
-			add_to_sum(&judge.sums[edge->callee], edge);
-			*array_add(&strict) = (uint32_t)(edge - comparison->edges.items);
+		for (size_t other = i + 1; other < causes.count; other++) {
+			if (results[other].fails &&
+			    rise_together(&judge, *cause->leads.items,
+					  *causes.items[other].leads.items)) {
+				absorb(cause, &causes.items[other]);
+				results[other].fails = false;
+			}
 		}
+		fail(&judge, cause, results[i].test);
 	}
-	array_for_each(index, &strict)
-		judge_edge(&judge, &comparison->edges.items[*index]);
-	for (uint32_t i = 0; i < comparison->functions.count; i++)
-		judge_sum(&judge, i);
-	free(judge.sums);
 }

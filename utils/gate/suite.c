@@ -81,6 +81,7 @@ static void copy_heading(struct comparison *to, enum side to_side, const struct 
 	const struct compared_side *side = &from->sides[from_side];
 
 	copy->options = intern_string(&to->strings, side->options);
+	copy->externals = intern_string(&to->strings, side->externals);
 	copy->python = intern_string(&to->strings, side->python);
 	copy->coverage = side->coverage;
 	copy->corrects_names = side->corrects_names;

@@ -1,5 +1,9 @@
 #include "utils/gate/verdict.h"
 
+#include <inttypes.h>
+
+#include "utils/gate/baseline.h"
+
 const char *const failed_rule_names[] = { "command", "forbid", "budget", "calls", "exact", "time" };
 
 static char *name_function(const struct comparison *comparison, const char *before,
@@ -13,21 +17,26 @@ static char *name_function(const struct comparison *comparison, const char *befo
 			   : memory_format("%s%s", before, name);
 }
 
-struct failure verdict_blame(const struct comparison *comparison, uint32_t index)
+static void blame(struct failure *failure, const struct comparison *comparison, uint32_t index)
 {
 	const struct compared_edge *edge = &comparison->edges.items[index];
-	struct failure failure = {
-		.function = edge->callee,
-		.caller = edge->caller,
-		.source = edge->source.file ? edge->source
-					    : comparison->functions.items[edge->callee].source,
-		.lines = call_sites_of_edge(comparison, index),
-		.path = comparison_explain(comparison, index),
-	};
+	const struct compared_function *functions = comparison->functions.items;
 
-	if (failure.caller == NO_FUNCTION && failure.path.count > 1)
-		failure.caller = failure.path.functions[failure.path.count - 2];
-	failure.caller_source = comparison->functions.items[failure.caller].source;
+	failure->function = edge->callee;
+	failure->caller = edge->caller;
+	failure->source = edge->source.file ? edge->source : functions[edge->callee].source;
+	failure->lines = call_sites_of_edge(comparison, index);
+	failure->path = comparison_explain(comparison, index);
+	if (failure->caller == NO_FUNCTION && failure->path.count > 1)
+		failure->caller = failure->path.functions[failure->path.count - 2];
+	failure->caller_source = functions[failure->caller].source;
+}
+
+struct failure verdict_blame(const struct comparison *comparison, uint32_t index)
+{
+	struct failure failure = { 0 };
+
+	blame(&failure, comparison, index);
 	return failure;
 }
 
@@ -50,6 +59,56 @@ void verdict_add(struct verdict *verdict, const struct comparison *comparison,
 	free(rest);
 }
 
+/* Malloc'd. */
+static char *describe_baseline(const struct comparison *comparison,
+			       const struct compared_edge *edge, uint64_t calls, bool is_spread)
+{
+	const struct compared_function *callee = &comparison->functions.items[edge->callee];
+	uint64_t all = callee->amounts[BEFORE].calls;
+	char *text =
+		edge->is_rough
+			? memory_format("at most %" PRIu64, calls ? calls : BASELINE_ROUGH_MIN)
+		: is_spread || edge->kind != EDGE_DIRECT || all == calls
+			? memory_format("%" PRIu64, calls)
+			: memory_format("%" PRIu64 " (%" PRIu64 " by all callers)", calls, all);
+
+	if (callee->renamed_from)
+		memory_replace(
+			&text,
+			memory_format("%s under the name %s", text,
+				      comparison->functions.items[callee->renamed_from].name));
+	return text;
+}
+
+void verdict_fail_edge(struct verdict *verdict, const struct comparison *comparison, uint32_t index,
+		       struct failure failure, bool is_spread, const char *ending)
+{
+	const struct compared_edge *edge = &comparison->edges.items[index];
+
+	blame(&failure, comparison, index);
+
+	AUTO_FREE char *count =
+		edge->kind == EDGE_INSIDE
+			? memory_format("makes %" PRIu64 " calls inside libraries when called",
+					failure.after)
+			: memory_format("is called %" PRIu64 " time%s", failure.after,
+					failure.after == 1 ? "" : "s");
+	AUTO_FREE char *caller = verdict_name_caller(comparison, &failure);
+	AUTO_FREE char *before = describe_baseline(comparison, edge, failure.before, is_spread);
+	AUTO_FREE char *bound =
+		failure.after > failure.limit && failure.limit != failure.before
+			? memory_format(", and the limit is %" PRIu64, failure.limit)
+			: memory_string("");
+
+	verdict_fail(verdict, comparison, failure, " %s%s%s; the baseline has %s%s%s", count,
+		     is_spread && *caller ? " in all, with the largest rise" : "", caller, before,
+		     bound, ending);
+
+	struct failure *added = array_last(&verdict->failures);
+
+	added->ending = *ending ? added->message + strlen(added->message) - strlen(ending) : NULL;
+}
+
 void verdict_add_note(struct verdict *verdict, char *note, const char *hint)
 {
 	*array_add(&verdict->notes) = note;
@@ -64,6 +123,10 @@ static int compare_failures(const void *left, const void *right)
 
 	if (a->rule != b->rule)
 		return ORDER(a->rule, b->rule);
+	if (!a->external != !b->external)
+		return a->external ? -1 : 1;
+	if (a->weight != b->weight)
+		return ORDER(b->weight, a->weight);
 	if (a->is_consequence != b->is_consequence)
 		return ORDER(a->is_consequence, b->is_consequence);
 	return by_size ? by_size : strcmp(a->message, b->message);
@@ -85,8 +148,11 @@ void verdict_sort(struct verdict *verdict, const struct comparison *comparison)
 
 void verdict_free(struct verdict *verdict)
 {
-	array_for_each(failure, &verdict->failures)
+	array_for_each(failure, &verdict->failures) {
 		free(failure->message);
+		free(failure->consequences.items);
+		free(failure->upgrade);
+	}
 	array_for_each(note, &verdict->notes)
 		free(*note);
 	array_for_each(hint, &verdict->hints)

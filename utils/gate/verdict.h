@@ -16,7 +16,8 @@ enum failed_rule {
 struct failure {
 	enum failed_rule rule;
 	char *message;
-	uint32_t function; /* these two may be NO_FUNCTION */
+	const char *ending; /* the part of that after the counts, from "; ", or NULL */
+	uint32_t function;  /* these two may be NO_FUNCTION */
 	uint32_t caller;
 	struct source source;
 	struct source caller_source;
@@ -27,6 +28,16 @@ struct failure {
 	uint64_t limit;
 	struct call_path path;
 	bool is_consequence; /* a function on its path fails too */
+
+	/* The rest is for FAILED_CALLS. The failure owns `consequences` and `upgrade`. */
+	number_array
+		consequences; /* other edges that have risen because of it, the gravest first */
+	uint64_t weight;      /* of all that it adds, in calls */
+	const char *external; /* the kind of the calls it adds that leave the process, or NULL */
+	uint64_t external_calls;
+	const char
+		*test; /* in which it weighs too much, if it does not in the whole run; or NULL */
+	char *upgrade; /* see upgrades_describe() */
 };
 
 /* Starts zeroed. */
@@ -46,6 +57,13 @@ struct failure verdict_blame(const struct comparison *comparison, uint32_t index
 void verdict_add(struct verdict *verdict, const struct comparison *comparison,
 		 struct failure failure, char *rest);
 
+/*
+ * Adds a failure of the edge at this index, which has its rule and counts. Those are of all the
+ * calls of its function if `is_spread`. The message ends with `ending`.
+ */
+void verdict_fail_edge(struct verdict *verdict, const struct comparison *comparison, uint32_t index,
+		       struct failure failure, bool is_spread, const char *ending);
+
 /* These take their text as printf() does. */
 #define verdict_fail(verdict, comparison, failure, ...)                                            \
 	verdict_add((verdict), (comparison), (failure), memory_format(__VA_ARGS__))
@@ -57,6 +75,6 @@ void verdict_add_note(struct verdict *verdict, char *note, const char *hint);
 /* " by NAME (FILE:LINE) at FILE:LINE", with as much as the failure has. Malloc'd. */
 char *verdict_name_caller(const struct comparison *comparison, const struct failure *failure);
 
-/* By rule, causes before their consequences, and then the largest first. */
+/* By rule, and then those that leave the process, the heaviest, causes and the largest first. */
 void verdict_sort(struct verdict *verdict, const struct comparison *comparison);
 void verdict_free(struct verdict *verdict);

@@ -30,6 +30,65 @@ static void print_result(struct compared_view *view, const struct verdict *verdi
 			      calls, calls == 1 ? "" : "s", functions, functions == 1 ? "" : "s");
 }
 
+#define SHOWN_CONSEQUENCES 3
+
+static void print_consequences(struct compared_view *view, const struct failure *failure)
+{
+	const struct compared_function *functions = view->comparison->functions.items;
+	size_t count = failure->consequences.count;
+
+	for (size_t i = 0; i < count && i < SHOWN_CONSEQUENCES; i++) {
+		const struct compared_edge *edge =
+			&view->comparison->edges.items[failure->consequences.items[i]];
+
+		compared_print_text(view, "    with it: ", functions[edge->callee].name, "");
+		if (edge->caller != NO_FUNCTION)
+			compared_print_text(view, " by ", functions[edge->caller].name, "");
+		output_format(view->table.out, ", from %s%" PRIu64 " to %" PRIu64 "\n",
+			      edge->is_rough ? "about " : "", edge->amounts[BEFORE].calls,
+			      edge->amounts[AFTER].calls);
+	}
+	if (count > SHOWN_CONSEQUENCES)
+		output_format(view->table.out, "    and %zu more\n", count - SHOWN_CONSEQUENCES);
+}
+
+static void json_consequences(struct compared_view *view, const struct failure *failure)
+{
+	const struct compared_function *functions = view->comparison->functions.items;
+	struct json *json = &view->table.json;
+
+	json_open(json, "consequences", '[');
+	array_for_each(index, &failure->consequences) {
+		const struct compared_edge *edge = &view->comparison->edges.items[*index];
+
+		json_open(json, "", '{');
+		json_string(json, "function", functions[edge->callee].name);
+		json_string(json, "caller", edge->caller ? functions[edge->caller].name : NULL);
+		json_number(json, "before", edge->amounts[BEFORE].calls);
+		json_number(json, "after", edge->amounts[AFTER].calls);
+		json_close(json);
+	}
+	json_close(json);
+}
+
+/* In a table it goes in the path's cell. */
+static void add_weight(struct compared_view *view, const struct failure *failure)
+{
+	struct table *table = &view->table;
+
+	table_add(table, "weight", NULL, COLUMN_COUNT, failure->weight,
+		  .is_unknown = failure->rule != FAILED_CALLS);
+	table_add(table, "external", NULL, COLUMN_TEXT, .text = failure->external);
+	table_add(table, "external_calls", NULL, COLUMN_COUNT, failure->external_calls,
+		  .is_unknown = !failure->external);
+	table_add(table, "test", NULL, COLUMN_TEXT, .text = failure->test);
+	table_add(table, "upgrade", NULL, COLUMN_TEXT, .text = failure->upgrade);
+	if (table_json(table))
+		json_consequences(view, failure);
+	else if (failure->ending && !table->is_heading)
+		compared_print_text(view, " (", failure->ending + strlen("; "), ")");
+}
+
 static void print_text(struct compared_view *view, const struct verdict *verdict)
 {
 	struct output *out = view->table.out;
@@ -45,6 +104,7 @@ static void print_text(struct compared_view *view, const struct verdict *verdict
 			compared_print_path(view, &failure->path);
 			output_format(out, "%s\n", terminal_colour(out, COLOUR_RESET));
 		}
+		print_consequences(view, failure);
 	}
 	compared_print_omitted(view, verdict->failures.count);
 	print_result(view, verdict);
@@ -104,6 +164,7 @@ static void add_columns(struct compared_view *view, const struct failure *failur
 	table_add(table, "limit", "Limit", kind, failure->limit, .is_unknown = is_command);
 	if (table_json(table) || table_open_cell(table, "Path"))
 		compared_print_path(view, &failure->path);
+	add_weight(view, failure);
 }
 
 static void print_table(struct compared_view *view, const struct verdict *verdict)

@@ -1,0 +1,188 @@
+"""xtrace check fails for what matters: much new work, and calls that leave the process."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from harness import write
+from test_check import check, judge
+
+BUSY = {"m hot": 10_000}
+
+
+@pytest.mark.parametrize(
+    "before, after, expected",
+    [
+        # A few more cheap calls pass, however small the program is.
+        ({"m f": 1}, {"m f": 6}, []),
+        ({"m f": 1}, {"m f": 7}, [("m", "f", 1, 7)]),
+        # Calls that multiply fail at a hundredth of the program, and others at a fifth.
+        ({**BUSY, "m f": 3}, {**BUSY, "m f": 100}, []),
+        ({**BUSY, "m f": 3}, {**BUSY, "m f": 150}, [("m", "f", 3, 150)]),
+        ({**BUSY, "m f": 1000}, {**BUSY, "m f": 1500}, []),
+        (BUSY, {"m hot": 12_500}, [("m", "hot", 10_000, 12_500)]),
+        # One more call is not cheap if it does much.
+        ({"m a f": 100}, {"m a": 1, "m a f": 200}, [("m", "a", 1, 2)]),
+        # New work counts wherever it is, and however it is divided.
+        (BUSY, {**BUSY, "m new": 1900}, []),
+        (BUSY, {**BUSY, "m new": 2100}, [("m", "new", 0, 2100)]),
+        (BUSY, {**BUSY, "m new inner": 2100}, [("m", "new", 0, 1)]),
+        (BUSY, {**BUSY, "m a": 700, "m b": 900, "m c": 800}, [("m", "b", 0, 900)]),
+        # Unless it takes the place of other work.
+        ({"m old a": 5000}, {"m b": 2500, "m c": 2600}, []),
+        ({"x old": 5000, "m f": 1}, {"m f": 1, "m b": 2500}, [("m", "b", 0, 2500)]),
+    ],
+    ids=str,
+)
+def test_weights(before, after, expected):
+    assert judge(before, after) == expected
+
+
+@pytest.mark.parametrize(
+    "before, after, expected",
+    [
+        # Its callees rise with a function that is called more, from however many places.
+        (
+            {"a f g h": 3, "b x": 1},
+            {"a f": 20, "a f g": 40, "a f g h": 90, "b x": 1, "b f": 9, "b f g": 30},
+            [("a", "f", 1, 31)],
+        ),
+        # The calls in one loop rise in step.
+        ({"m f": 10, "m g": 20}, {"m f": 50, "m g": 100}, [("m", "g", 20, 100)]),
+        # Two causes are two failures, even if one lies beneath the other's caller.
+        (
+            {"m f": 10, "m a g": 7},
+            {"m f": 50, "m a g": 100},
+            [("a", "g", 7, 100), ("m", "f", 10, 50)],
+        ),
+        # A new wrapper is not to blame for a rise beneath a function that it calls as before.
+        ({"m a f": 3}, {"m new a f": 90}, [("a", "f", 3, 90)]),
+        # In a recursion, the call from outside leads.
+        (
+            {"m a b a b": 50},
+            {"m a": 1, "m a b": 1, "m a b a": 1, "m a b a b": 100},
+            [("m", "a", 1, 2)],
+        ),
+    ],
+    ids=str,
+)
+def test_one_cause_is_one_failure(before, after, expected):
+    assert judge(before, after) == expected
+
+
+LIBRARY = """
+    import asyncio, socket, sqlite3, subprocess, time
+    database = sqlite3.connect(":memory:")
+    ends = socket.socketpair()
+    def sql(): database.execute("select 1")
+    def network(): ends[0].sendall(b"x")
+    def subprocess_(): subprocess.run("true", timeout=60)
+    def file(): open(__file__).close()
+    def sleep(): time.sleep(0)
+    def render(): pass
+    def inner(kind): globals()[kind]()
+    def run(kind, count):
+        for _ in range(count): inner(kind)
+    """
+
+APP = """
+    import orm, sys
+    def hot(): pass
+    def view():
+        for _ in range(10000): hot()
+        orm.run(sys.argv[1], int(sys.argv[2]))
+    view()
+    """
+
+
+@pytest.fixture
+def run_app(python):
+    write("site-packages/orm.py", LIBRARY)
+    write("app.py", APP)
+
+    def run(kind, count, *words):
+        command = ["--", python, "app.py", kind, str(count)]
+        return check("base", *words, *command, env={"PYTHONPATH": "site-packages"})
+
+    return run
+
+
+@pytest.mark.parametrize("kind", ["sql", "network", "subprocess_", "file", "sleep"])
+def test_one_more_call_that_leaves_the_process_fails_however_deep(run_app, kind):
+    run_app(kind, 2, "--update")
+    assert run_app(kind, 2)["failures"] == []
+    (failure,) = run_app(kind, 3)["failures"]
+    assert (failure["caller"], failure["before"], failure["after"]) == ("view", 2, 3)
+    assert (failure["external"], failure["external_calls"]) == (kind.rstrip("_"), 1)
+    assert (failure["call_file"], failure["call_line"]) == ("app.py", 5)
+    assert failure["path"][-3:] == ["view", "orm.run", failure["function"]]
+    assert check("base", "--exact")["failures"] == []
+
+
+def test_rules_loosen_and_extend_the_table(run_app):
+    run_app("sql", 2, "--update")
+    assert run_app("sql", 4)["failures"]
+    for rule in [
+        "--tolerance=<sql> 2",
+        "--tolerance=execute 2",
+        "--ignore=<sql>",
+        "--ignore=orm.run",
+    ]:
+        assert check("base", rule)["failures"] == [], rule
+    assert check("base", "--tolerance=<file> 2")["failures"]
+
+    rule = "--external=orm.render gpu"
+    run_app("render", 2, "--update")
+    verdict = run_app("render", 3, rule)
+    assert verdict["failures"] == [] and "orm.render" in verdict["notes"][0]
+    run_app("render", 2, "--update", rule)
+    assert run_app("render", 3)["failures"] == []
+    assert check("base", rule)["failures"][0]["message"].endswith("that adds 1 gpu call")
+
+
+def test_the_inside_of_a_library_fails_only_for_a_leap(run_app):
+    run_app("render", 200, "--update")
+    assert run_app("render", 2000)["failures"] == []
+    (failure,) = run_app("render", 20_000)["failures"]
+    assert failure["message"].startswith("orm.run (site-packages/orm.py:11) makes 60000 calls")
+
+
+def test_all_code_has_each_external_call_once(run_app):
+    run_app("sql", 2, "--update", "--all-code")
+    (failure,) = run_app("sql", 3)["failures"]
+    assert (failure["function"], failure["external_calls"]) == ("orm.inner", 1)
+
+
+def test_a_baseline_of_format_1_is_judged_by_what_it_holds(run_app):
+    lines = ["-> <module:__main__> 1", "<module:__main__> -> view 1", "view -> orm.run 1 library"]
+    Path("base").write_text("\n".join(["xtrace baseline 1", *lines, "view -> hot 10000"]))
+    assert run_app("sql", 5000)["failures"] == []
+    assert run_app("sql", 5000, "--update")["result"] == "updated"
+    assert run_app("sql", 5001)["failures"]
+
+
+def test_a_new_helper_with_its_queries_and_a_few_cheap_calls():
+    source = """
+        import posixpath, sqlite3, sys
+        def hot(): pass
+        def audit():
+            database = sqlite3.connect(":memory:")
+            for _ in range(1500): database.execute("select 1")
+        def view(change):
+            for _ in range(10000): hot()
+            if change == "audit": audit()
+            if change == "names": [posixpath.basename("a/b") for _ in range(4)]
+        view(sys.argv[1])
+        """
+    command = ["--", sys.executable, write("app.py", source)]
+    check("--update", "base", *command, "none")
+    assert check("base", *command, "names")["failures"] == []
+    (failure,) = check("base", *command, "audit")["failures"]
+    assert failure["message"] == (
+        "audit (app.py:3) is called 1 time by view (app.py:6) at app.py:8; the baseline has 0; "
+        "that adds 1501 sql calls"
+    )
+    assert failure["consequences"][0] == {
+        **{"function": "sqlite3.Connection.execute", "caller": "audit"},
+        **{"before": 0, "after": 1500},
+    }

@@ -1,0 +1,139 @@
+#include "utils/gate/likeness.h"
+
+#include <sys/param.h>
+
+#include "utils/gate/fingerprint.h"
+#include "utils/gate/tests.h"
+
+static bool is_only_on(const struct compared_test *test, enum side side)
+{
+	return test->sides[side].runs && !test_is_alike(test);
+}
+
+/* A test that has moved to another file or class has the same source under another name. */
+static void follow_moves(struct comparison *comparison)
+{
+	AUTO_FREE_MAP MAP(struct compared_test *) gone = { 0 };
+
+	array_for_each(test, &comparison->tests)
+		if (is_only_on(test, BEFORE) && test->sides[BEFORE].fingerprint)
+			*map_at(&gone, &test->sides[BEFORE].fingerprint, sizeof(uint32_t)) = test;
+	array_for_each(test, &comparison->tests) {
+		struct compared_test **old =
+			map_find(&gone, &test->sides[AFTER].fingerprint, sizeof(uint32_t));
+
+		if (old && is_only_on(test, AFTER) && is_only_on(*old, BEFORE)) {
+			struct test_side empty = test->sides[BEFORE];
+
+			test->sides[BEFORE] = (*old)->sides[BEFORE];
+			(*old)->sides[BEFORE] = empty;
+		}
+	}
+}
+
+static bool differs(const struct compared_test *test)
+{
+	const struct test_side *sides = test->sides;
+
+	return sides[BEFORE].runs != sides[AFTER].runs ||
+	       fingerprints_differ(sides[BEFORE].fingerprint, sides[AFTER].fingerprint);
+}
+
+/* Of one edge. */
+struct legacy {
+	uint64_t tests; /* that differ, and no longer take it */
+	uint64_t calls; /* that those made */
+	const struct compared_test *marked;
+};
+
+static void mark(struct legacy *legacies, const struct compared_test *test, enum side side)
+{
+	array_for_each(share, &test->sides[side].calls)
+		legacies[share->edge].marked = test;
+}
+
+/* Work that is done once, such as filling a cache, falls on the next test if the first one goes. */
+static void hand_down(struct comparison *comparison)
+{
+	AUTO_FREE struct legacy *legacies =
+		memory_zeroed(comparison->edges.count, sizeof(*legacies));
+
+	array_for_each(test, &comparison->tests) {
+		if (!differs(test))
+			continue;
+		mark(legacies, test, AFTER);
+		array_for_each(share, &test->sides[BEFORE].calls) {
+			if (legacies[share->edge].marked != test) {
+				legacies[share->edge].tests++;
+				legacies[share->edge].calls += share->calls;
+			}
+		}
+	}
+	array_for_each(test, &comparison->tests) {
+		if (differs(test))
+			continue;
+		mark(legacies, test, BEFORE);
+		array_for_each(share, &test->sides[AFTER].calls) {
+			struct legacy *legacy = &legacies[share->edge];
+			uint64_t calls = MIN(share->calls, legacy->calls);
+
+			if (legacy->marked != test && legacy->tests) {
+				legacy->tests--;
+				legacy->calls -= calls;
+				comparison->edges.items[share->edge].inherited += calls;
+			}
+		}
+	}
+}
+
+/* A baseline's rough counts are upper bounds, so nothing can be taken off them. */
+static void take_out(struct comparison *comparison, struct test_side *test, enum side side)
+{
+	array_for_each(share, &test->calls) {
+		struct compared_edge *edge = &comparison->edges.items[share->edge];
+
+		if (side == AFTER || !edge->is_rough)
+			edge->amounts[side].calls -= MIN(share->calls, edge->amounts[side].calls);
+	}
+	test->runs = test->calls.count = 0;
+}
+
+static bool has_tests(const struct comparison *comparison, enum side side)
+{
+	array_for_each(test, &comparison->tests)
+		if (test->sides[side].runs)
+			return true;
+	return false;
+}
+
+struct likeness likeness_apply(struct comparison *comparison)
+{
+	struct likeness likeness = { 0 };
+
+	if (!has_tests(comparison, BEFORE) || !has_tests(comparison, AFTER))
+		return likeness;
+	follow_moves(comparison);
+
+	uint32_t set_up = comparison_test(comparison, TESTS_SET_UP);
+
+	array_for_each(test, &comparison->tests) {
+		if (test == &comparison->tests.items[set_up])
+			continue;
+		likeness.added += is_only_on(test, AFTER);
+		likeness.gone += is_only_on(test, BEFORE);
+		likeness.changed += test_is_alike(test) && differs(test);
+		likeness.alike += test_is_alike(test) && !differs(test);
+	}
+
+	/* Other tests need another set-up, so that differs too. */
+	if (likeness.added || likeness.gone || likeness.changed)
+		comparison->tests.items[set_up].sides[AFTER].runs = 0;
+	hand_down(comparison);
+	array_for_each(test, &comparison->tests) {
+		if (differs(test)) {
+			take_out(comparison, &test->sides[BEFORE], BEFORE);
+			take_out(comparison, &test->sides[AFTER], AFTER);
+		}
+	}
+	return likeness;
+}

@@ -1,0 +1,328 @@
+#include "utils/gate/tests.h"
+
+#include <fnmatch.h>
+#include <math.h>
+
+#include "utils/analysis/name_table.h"
+#include "utils/base/file.h"
+#include "utils/gate/fingerprint.h"
+#include "utils/gate/normalize.h"
+
+enum part {
+	PART_NONE,
+	PART_SESSION,
+	PART_TEST,    /* with its fixtures */
+	PART_FIXTURE, /* its functions give the test no name */
+	PART_TEST_MODULE,
+	PART_MODULE,
+	PART_HELPER, /* any function in a file of tests, which names a test for want of the next */
+	PART_BODY,
+};
+
+static const char *const runners[] = {
+	[PART_SESSION] = "_pytest.config.main _pytest.main.wrap_session "
+			 "unittest.main.TestProgram.__init__ unittest.suite.TestSuite.run "
+			 "django.test.runner.DiscoverRunner.run_tests",
+	[PART_TEST] = "_pytest.runner.runtestprotocol unittest.case.TestCase.run "
+		      "django.test.testcases.SimpleTestCase.__call__",
+	[PART_FIXTURE] = "_pytest.fixtures.FixtureDef.execute _pytest.fixtures.FixtureDef.finish "
+			 "_pytest.runner.SetupState.setup _pytest.runner.SetupState.teardown_exact",
+};
+
+#define TEST_FILES "@(test*|*_test|*_tests|conftest).py"
+
+/* Whose calls a frame makes. */
+enum owner {
+	OWNER_BY_TIME, /* nothing above it on its stack tells */
+	OWNER_NONE,
+	OWNER_SET_UP,
+	OWNER_TEST, /* the one that this thread is running */
+};
+
+struct frame {
+	uint32_t node;
+	enum owner owner;
+	bool is_fixture;
+	bool begins; /* a session or a test */
+};
+
+/* A time in which a process ran a test, or a whole session. */
+struct window {
+	uint64_t start;
+	uint64_t end;
+	uint32_t test;
+};
+
+typedef ARRAY(struct window) window_array;
+
+/* Each is in order. */
+struct windows {
+	window_array tests;
+	window_array sessions;
+};
+
+struct tally {
+	uint32_t test;
+	uint32_t edge;
+	double calls;
+};
+
+struct finder {
+	struct comparison *comparison;
+	enum side side;
+	const struct trace *trace;
+	struct tree *tree;
+	uint8_t *parts;		 /* by function */
+	struct windows *windows; /* by process */
+	MAP(struct tally) tallies;
+	struct sources sources;
+	uint32_t set_up;
+
+	/* Of the test that is running. Its name is not known until its function is called. */
+	uint32_t function;
+	double *calls; /* by edge */
+	number_array called;
+};
+
+static enum part find_part(const struct name_table *table, const struct function *function)
+{
+	enum part part = function->is_own ? PART_NONE : name_table_find(table, function->name);
+
+	if (part || function->kind != FUNCTION_KIND_PYTHON)
+		return part;
+
+	bool is_in_tests = !function->is_stdlib &&
+			   fnmatch(TEST_FILES, path_base(function->file), FNM_EXTMATCH) == 0;
+
+	if (normalize_role(function) == ROLE_MODULE)
+		return is_in_tests ? PART_TEST_MODULE : PART_MODULE;
+	if ((is_in_tests || function->is_own) &&
+	    fnmatch("test*", name_last_part(function->name), 0) == 0)
+		return PART_BODY;
+	return is_in_tests && function->is_own ? PART_HELPER : PART_NONE;
+}
+
+/* False if the trace has no runner of tests. */
+static bool find_parts(struct finder *finder)
+{
+	AUTO(name_table_free) struct name_table table = name_table_new(runners, COUNT_OF(runners));
+	const struct trace *trace = finder->trace;
+	bool has_tests = false;
+
+	for (size_t i = 0; i < trace->functions.count; i++) {
+		enum part part = find_part(&table, &trace->functions.items[i]);
+
+		has_tests |= part == PART_TEST;
+		finder->parts[i] = (uint8_t)part;
+	}
+	return has_tests;
+}
+
+static struct windows *windows_of(const struct finder *finder, const struct process *process)
+{
+	return &finder->windows[process - finder->trace->processes.items];
+}
+
+static const struct window *find_window(const window_array *windows, uint64_t time)
+{
+	size_t low = 0, high = windows->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (windows->items[middle].end < time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < windows->count && windows->items[low].start <= time ? &windows->items[low]
+									 : NULL;
+}
+
+/* The thread that runs the tests begins before those that they start, and so is walked first. */
+static const struct window *window_at(const struct finder *finder, const struct process *process,
+				      uint64_t time)
+{
+	const struct window *found = NULL;
+
+	for (; process && !found; process = process->parent) {
+		found = find_window(&windows_of(finder, process)->tests, time);
+		if (!found)
+			found = find_window(&windows_of(finder, process)->sessions, time);
+	}
+	return found;
+}
+
+static void tally(struct finder *finder, uint32_t test, uint32_t edge, double calls)
+{
+	const uint32_t key[] = { test, edge };
+	struct tally *tally = map_at(&finder->tallies, key, sizeof(key));
+
+	*tally = (struct tally){ test, edge, tally->calls + calls };
+}
+
+static void count_on(struct finder *finder, const struct thread *thread, enum owner owner,
+		     uint64_t time, uint32_t edge, double calls)
+{
+	const struct window *window;
+
+	if (edge == NO_EDGE || !calls)
+		return;
+	if (owner == OWNER_TEST) {
+		if (!finder->calls[edge])
+			*array_add(&finder->called) = edge;
+		finder->calls[edge] += calls;
+	} else if (owner == OWNER_SET_UP) {
+		tally(finder, finder->set_up, edge, calls);
+	} else if (owner == OWNER_BY_TIME && (window = window_at(finder, thread->process, time))) {
+		tally(finder, window->test, edge, calls);
+	}
+}
+
+static void enter(struct finder *finder, const struct thread *thread, struct frame *frame,
+		  const struct walk_event *event)
+{
+	enum part part = finder->parts[event->function];
+	bool is_call = !(event->flags & WALK_NOT_A_CALL);
+	enum owner outer = frame[-1].owner;
+
+	*frame = (struct frame){
+		.node = tree_child(finder->tree, frame[-1].node, event->function),
+		.owner = outer,
+		.is_fixture = frame[-1].is_fixture || part == PART_FIXTURE,
+	};
+
+	/* A test may run a session of its own, in a thread or a child too. */
+	if (is_call && (part == PART_SESSION || part == PART_TEST) &&
+	    (outer == OWNER_BY_TIME || (outer == OWNER_SET_UP && part == PART_TEST))) {
+		const struct window *window = window_at(finder, thread->process, event->time);
+
+		frame->begins = !window || window->test == finder->set_up;
+		if (frame->begins)
+			frame->owner = part == PART_TEST ? OWNER_TEST : OWNER_SET_UP;
+	} else if (part == PART_MODULE) {
+		frame->owner = OWNER_NONE;
+	} else if (part == PART_TEST_MODULE) {
+		frame->owner = OWNER_SET_UP;
+	}
+	if (frame->owner == OWNER_TEST && !frame->is_fixture && part >= PART_HELPER &&
+	    part > finder->parts[finder->function])
+		finder->function = event->function;
+
+	/* A trace that is still being recorded may have grown since its tree was made. */
+	if (is_call && frame->node < finder->comparison->counted_nodes.count) {
+		const struct counted_node *node =
+			&finder->comparison->counted_nodes.items[frame->node];
+
+		count_on(finder, thread, frame->owner, event->time, node->direct, node->share);
+		count_on(finder, thread, frame->owner, event->time, node->other, node->share);
+	}
+}
+
+static uint32_t end_test(struct finder *finder)
+{
+	struct comparison *comparison = finder->comparison;
+	const struct function *function = &finder->trace->functions.items[finder->function];
+	const char *name = TESTS_UNNAMED;
+
+	if (finder->function) {
+		uint32_t index =
+			normalize_function(comparison, finder->side, finder->trace, function);
+
+		name = comparison->functions.items[index].name;
+	}
+
+	uint32_t index = comparison_test(comparison, name);
+	struct test_side *test = &comparison->tests.items[index].sides[finder->side];
+
+	if (!test->runs++ && finder->function)
+		test->fingerprint = fingerprint_function(&finder->sources, finder->trace, function);
+	array_for_each(edge, &finder->called) {
+		tally(finder, index, *edge, finder->calls[*edge]);
+		finder->calls[*edge] = 0;
+	}
+	finder->called.count = 0;
+	finder->function = FUNCTION_UNKNOWN;
+	return index;
+}
+
+static void leave(struct finder *finder, const struct thread *thread, const struct frame *frame,
+		  const struct walk_event *event)
+{
+	bool is_test = frame->owner == OWNER_TEST;
+	struct window window = { event->time - event->duration, event->time,
+				 is_test ? end_test(finder) : finder->set_up };
+
+	if (thread->process) {
+		struct windows *windows = windows_of(finder, thread->process);
+		window_array *list = is_test ? &windows->tests : &windows->sessions;
+
+		if (!list->count || array_last(list)->end <= window.start)
+			*array_add(list) = window;
+	}
+}
+
+static void walk_tests(struct finder *finder, struct trace *trace, const struct filter *filter)
+{
+	struct filter recorded = *filter;
+
+	recorded.is_net = false;
+
+	struct walk *walk = walk_new(trace, &recorded, WALK_BY_THREAD);
+
+	walk_keep_frames(walk, sizeof(struct frame));
+	for (struct walk_batch batch; walk_next(walk, &batch);) {
+		walk_for_each(event, &batch) {
+			struct frame *frame = walk_frame(struct frame, &batch, event);
+
+			if (!(event->flags & WALK_EXIT))
+				enter(finder, batch.thread, frame, event);
+			else if (frame->begins)
+				leave(finder, batch.thread, frame, event);
+		}
+	}
+	walk_end(walk, &trace->gaps);
+}
+
+static void store_tallies(struct finder *finder)
+{
+	struct comparison *comparison = finder->comparison;
+
+	comparison->tests.items[finder->set_up].sides[finder->side].runs = 1;
+	array_for_each(tally, &finder->tallies) {
+		struct test_side *test = &comparison->tests.items[tally->test].sides[finder->side];
+		uint64_t calls = (uint64_t)llround(tally->calls);
+
+		if (calls && !comparison->edges.items[tally->edge].varies[finder->side])
+			*array_add(&test->calls) = (struct edge_calls){ tally->edge, calls };
+	}
+}
+
+void tests_collect(struct comparison *comparison, enum side side, struct trace *trace,
+		   const struct filter *filter, struct tree *tree)
+{
+	if (comparison->sides[side].is_excerpt)
+		return;
+
+	AUTO_FREE uint8_t *parts = memory_zeroed(trace->functions.count, 1);
+	struct finder finder = { comparison, side, trace, tree, .parts = parts };
+
+	array_for_each(test, &comparison->tests)
+		test->sides[side].runs = test->sides[side].calls.count = 0;
+	if (!find_parts(&finder))
+		return;
+	finder.windows = memory_zeroed(trace->processes.count, sizeof(*finder.windows));
+	finder.calls = memory_zeroed(comparison->edges.count, sizeof(*finder.calls));
+	finder.set_up = comparison_test(comparison, TESTS_SET_UP);
+	walk_tests(&finder, trace, filter);
+	store_tallies(&finder);
+	for (size_t i = 0; i < trace->processes.count; i++) {
+		free(finder.windows[i].tests.items);
+		free(finder.windows[i].sessions.items);
+	}
+	free(finder.windows);
+	free(finder.calls);
+	free(finder.called.items);
+	map_free(&finder.tallies);
+	sources_free(&finder.sources);
+}
