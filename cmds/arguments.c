@@ -83,6 +83,7 @@ struct settings *arguments_parse(const struct subcommand *command, char **words,
 	enum options_result result = parse(command, words, settings, &problem);
 
 	if (result == OPTIONS_PARSED && check_settings(command, settings, error)) {
+		settings->has_directory = settings->directory;
 		if (!settings->directory)
 			settings->directory = LAYOUT_DEFAULT_DIRECTORY;
 		return settings;

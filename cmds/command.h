@@ -22,6 +22,7 @@ enum times_choice {
  */
 struct settings {
 	const char *directory;
+	bool has_directory; /* -d was given */
 	const char *output;
 	struct record_options record;
 	struct filter filter;
@@ -65,7 +66,7 @@ struct subcommand {
 extern const struct subcommand record_command, live_command, replay_command, report_command,
 	summary_command, info_command, ctl_command, usage_command, diff_command, check_command,
 	graph_command, export_command, view_command, tui_command, completion_command, waits_command,
-	annotate_command, slowest_command, whatif_command;
+	annotate_command, slowest_command, whatif_command, stacks_command;
 
 /* All of them, ending with NULL. */
 extern const struct subcommand *const subcommands[];

@@ -75,6 +75,9 @@ patched with *-P*.
 *check*
 	Fail if calls have risen above a baseline or a budget. See *xtrace-check*(1).
 
+*stacks*
+	Show what each thread and task is doing. See *xtrace-stacks*(1).
+
 *info*
 	Show the command, its tasks and any losses. See *xtrace-info*(1).
 

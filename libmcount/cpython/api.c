@@ -8,6 +8,7 @@
 #include "libmcount/core/recording.h"
 #include "libmcount/cpython/embedded.h"
 #include "libmcount/os/lookup.h"
+#include "utils/format/utf8.h"
 
 struct python python;
 
@@ -114,23 +115,6 @@ void python_wrap_slot(PyObject *type, size_t slot, void *wrapper, void **real)
 	*place = wrapper;
 }
 
-char *python_encode(char *at, uint32_t character)
-{
-	static const uint8_t leads[] = { 0xc0, 0xe0, 0xf0 };
-
-	if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {
-		*at++ = (char)(character ? character : '?');
-		return at;
-	}
-
-	int following = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-
-	*at++ = (char)(leads[following - 1] | character >> 6 * following);
-	while (following--)
-		*at++ = (char)(0x80 | (character >> 6 * following & 0x3f));
-	return at;
-}
-
 char *python_text(PyObject *text)
 {
 	unsigned long flags = text ? PY_FIELD(unsigned long, python_type(text),
@@ -141,12 +125,12 @@ char *python_text(PyObject *text)
 		return strdup(flags & TYPE_IS_BYTES ? python.string_text(text) : "");
 
 	ssize_t length = flags & TYPE_IS_TEXT ? python.text_length(text) : 0;
-	char *result = malloc(4 * (size_t)length + 1), *at = result;
+	char *result = malloc(UTF8_MAX_SIZE * (size_t)length + 1), *at = result;
 
 	if (!result)
 		return NULL;
 	for (ssize_t i = 0; i < length; i++)
-		at = python_encode(at, python.text_at(text, i));
+		at = utf8_encode(at, python.text_at(text, i));
 	*at = '\0';
 	return result;
 }

@@ -259,9 +259,6 @@ static inline PyObject *python_outer_frame(PyObject *frame)
  */
 void python_wrap_slot(PyObject *type, size_t slot, void *wrapper, void **real);
 
-/* Writes a character as python_text() does, and returns the end. */
-char *python_encode(char *at, uint32_t character);
-
 /*
  * A str as malloc'd UTF-8, with the bytes of an undecodable file name restored. Runs no Python code
  * and raises nothing. Anything else, or NULL, gives "". NULL if memory ran out.

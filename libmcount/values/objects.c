@@ -1,4 +1,5 @@
 #include "libmcount/values/objects.h"
+#include "utils/format/utf8.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -144,7 +145,7 @@ static size_t encode(char *bytes, const wchar_t *characters, ssize_t count)
 		if (characters[i] < 0x80)
 			*at++ = (char)characters[i];
 		else
-			at = python_encode(at, (uint32_t)characters[i]);
+			at = utf8_encode(at, (uint32_t)characters[i]);
 	}
 	return (size_t)(at - bytes);
 }

@@ -34,6 +34,8 @@ struct binary {
 	bool has_all_symbols;
 	ARRAY(struct binary_function) functions;
 
+	Dwarf_CFI *eh_frame;
+
 	bool dwarf_tried;
 	Dwarf *dwarf;
 	ARRAY(struct unit_range) ranges;
@@ -137,6 +139,7 @@ void binary_close(struct binary *binary)
 {
 	if (!binary)
 		return;
+	dwarf_cfi_end(binary->eh_frame);
 	dwarf_end(binary->dwarf);
 	debug_file_close(&binary->debug);
 	debug_file_close(&binary->embedded);
@@ -295,8 +298,14 @@ bool binary_find_entry(struct binary *binary, const struct binary_function *func
 	return function->entry && dwarf_offdie(binary->dwarf, function->entry, entry);
 }
 
-struct source_line binary_find_call(struct binary *binary, const struct binary_function *function,
-				    uint64_t address, bool is_inlined, bool *is_cython)
+enum which_line {
+	LINE_INNERMOST,
+	LINE_INLINING,
+	LINE_OUTERMOST,
+};
+
+static struct source_line find_line(struct binary *binary, const struct binary_function *function,
+				    uint64_t address, enum which_line which, bool *is_cython)
 {
 	Dwarf_Die entry;
 	bool has_entry = binary_find_entry(binary, function, &entry);
@@ -305,13 +314,15 @@ struct source_line binary_find_call(struct binary *binary, const struct binary_f
 	struct call_lines lines =
 		range ? call_lines_find(&range->unit, has_entry ? &entry : NULL, address)
 		      : (struct call_lines){ 0 };
-	struct source_line place = is_inlined ? lines.inlining : lines.innermost;
+	struct source_line place = which == LINE_INLINING    ? lines.inlining
+				   : which == LINE_OUTERMOST ? lines.outermost
+							     : lines.innermost;
 	struct stat status;
 
 	*is_cython = false;
 	if (!place.line)
 		return (struct source_line){ "", 0 };
-	if (lines.cython.line && !is_inlined && fstat(binary->fd, &status) == 0) {
+	if (lines.cython.line && which != LINE_INLINING && fstat(binary->fd, &status) == 0) {
 		const char *folder = folder_of(&range->unit);
 
 		lines.cython.file = absolute_file(binary, &range->unit, lines.cython.file);
@@ -320,4 +331,33 @@ struct source_line binary_find_call(struct binary *binary, const struct binary_f
 	}
 	place.file = absolute_file(binary, &range->unit, place.file);
 	return *is_cython ? lines.cython : place;
+}
+
+struct source_line binary_find_call(struct binary *binary, const struct binary_function *function,
+				    uint64_t address, bool is_inlined, bool *is_cython)
+{
+	return find_line(binary, function, address, is_inlined ? LINE_INLINING : LINE_INNERMOST,
+			 is_cython);
+}
+
+struct source_line binary_find_line(struct binary *binary, const struct binary_function *function,
+				    uint64_t address)
+{
+	bool is_cython;
+
+	return find_line(binary, function, address, LINE_OUTERMOST, &is_cython);
+}
+
+Dwarf_Frame *binary_unwind_rules(struct binary *binary, uint64_t address)
+{
+	Dwarf_Frame *rules;
+
+	if (!binary->eh_frame)
+		binary->eh_frame = dwarf_getcfi_elf(binary->elf);
+	if (dwarf_cfi_addrframe(binary->eh_frame, address, &rules) == 0)
+		return rules;
+	if (!binary->dwarf_tried)
+		index_units(binary);
+	return dwarf_cfi_addrframe(dwarf_getcfi(binary->dwarf), address, &rules) == 0 ? rules
+										      : NULL;
 }

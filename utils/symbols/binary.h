@@ -51,6 +51,13 @@ void binary_find_source(struct binary *binary, const struct binary_function *fun
 struct source_line binary_find_call(struct binary *binary, const struct binary_function *function,
 				    uint64_t address, bool is_inlined, bool *is_cython);
 
+/* As that, but where code is inlined, the line is the function's own. */
+struct source_line binary_find_line(struct binary *binary, const struct binary_function *function,
+				    uint64_t address);
+
+/* How to find the caller's registers at an address. Malloc'd, or NULL. */
+Dwarf_Frame *binary_unwind_rules(struct binary *binary, uint64_t address);
+
 /* Finds the function's entry in the DWARF, if it has one. */
 bool binary_find_entry(struct binary *binary, const struct binary_function *function,
 		       Dwarf_Die *entry);

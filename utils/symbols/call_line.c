@@ -45,6 +45,7 @@ struct call_lines call_lines_find(Dwarf_Die *unit, Dwarf_Die *function, uint64_t
 
 	if (lines.innermost.file && dwarf_lineno(row, &line) == 0)
 		lines.innermost.line = (unsigned)line;
+	lines.outermost = lines.innermost;
 	if (!function)
 		return lines;
 
@@ -54,6 +55,8 @@ struct call_lines call_lines_find(Dwarf_Die *unit, Dwarf_Die *function, uint64_t
 	for (int depth = 0; depth < MAX_SCOPE_DEPTH && descend(&scope, address); depth++) {
 		if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
 			continue;
+		if (!lines.inlining.line)
+			lines.outermost = line_of_inlining(unit, &scope);
 		lines.inlining = line_of_inlining(unit, &scope);
 		if (is_cython)
 			lines.cython = lines.inlining;

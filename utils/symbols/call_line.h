@@ -10,6 +10,7 @@
 struct call_lines {
 	struct source_line innermost; /* as in the table of lines */
 	struct source_line inlining;  /* that calls the innermost inlined function there */
+	struct source_line outermost; /* in the function itself */
 	struct source_line cython;    /* in the innermost function that is not a Cython helper */
 };
 

@@ -91,6 +91,8 @@ static void add_chunk(struct trace *trace, struct thread *thread, const struct c
 		threads_note_loss(&trace->gaps, trace, thread);
 	if (header->first < thread->chunks_end)
 		return;
+	if (trace->is_cut && !thread->chunks.count)
+		thread->dropped = header->first;
 	update_identity(trace, thread, &header->thread);
 	*array_add(&thread->chunks) =
 		(struct chunk_place){ offset, header->first_ticks, header->count,
@@ -184,6 +186,7 @@ static bool add_ring(struct trace *trace, struct thread *thread, const struct ri
 	if (!scan.whole)
 		threads_note_loss(&trace->gaps, trace, thread);
 	thread->ended = true;
+	thread->is_running = trace->is_live && !ring_is_finished(ring->header);
 	trace->unchecked_events += scan.end - thread->chunks_end;
 	add_times(thread, scan.times.first, scan.times.last);
 	thread->ring_pace = ring->header->pace;

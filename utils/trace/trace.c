@@ -212,7 +212,7 @@ static bool read_header(struct trace *trace, struct functions *functions,
 	if (trace->is_snapshot)
 		gaps_add_requested(&trace->gaps, "this is a snapshot, and the program ran on");
 	if (trace->is_live)
-		gaps_add(&trace->gaps, NULL, "the recording is still going on");
+		gaps_add(&trace->gaps, NULL, TRACE_LIVE_REASON);
 	else if (file.damaged || file.offset < file.size)
 		gaps_add(&trace->gaps, NULL, "the end of the header file is damaged");
 	return trace->tick_scale || error_set(error, "%s is damaged: it has no clock", path);
@@ -249,6 +249,13 @@ struct trace *trace_open_with(const char *directory, const struct name_book *boo
 	logical_add_function(trace);
 	completeness_compare(&completeness, trace);
 	return trace;
+}
+
+void trace_extend(struct trace *trace, uint64_t now)
+{
+	array_for_each(thread, &trace->threads)
+		if (thread->is_running && thread->process && !thread->process->has_left)
+			thread->process->end = MAX(thread->process->end, now);
 }
 
 void trace_close(struct trace *trace)

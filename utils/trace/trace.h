@@ -105,13 +105,15 @@ struct thread {
 	struct process *process; /* NULL if its log is missing */
 	ARRAY(struct chunk_place) chunks;
 	uint64_t chunks_end; /* the number of the event after the last chunk's */
+	uint64_t dropped;    /* how many of its first events --keep-last has dropped */
 	uint64_t ring_end;   /* the same for its ring, if that has more */
 	/* Of a live trace: the ring's last events up to there, before the recorder takes them. */
 	ARRAY(uint64_t) copied;
 	struct pace ring_pace;
-	uint32_t epoch; /* after the last chunk */
-	bool ended;	/* its last chunk, or its ring, has been found */
-	uint64_t first; /* the ticks of its first and last events, or 0 */
+	uint32_t epoch;	 /* after the last chunk */
+	bool ended;	 /* its last chunk, or its ring, has been found */
+	bool is_running; /* in a live trace: it has not exited */
+	uint64_t first;	 /* the ticks of its first and last events, or 0 */
 	uint64_t last;
 	uint64_t alive; /* when the recorder last saw it, or 0 */
 };
@@ -249,6 +251,12 @@ void trace_close(struct trace *trace);
 struct name_book;
 struct trace *trace_open_with(const char *directory, const struct name_book *book,
 			      struct error *error);
+
+/* The gap that every live trace has. */
+#define TRACE_LIVE_REASON "the recording is still going on"
+
+/* In a live trace, has the running threads' open frames last until these ticks. */
+void trace_extend(struct trace *trace, uint64_t now);
 
 /* A walk may find more gaps, so ask after walk_end() has added them. */
 bool trace_is_complete(const struct trace *trace);

@@ -2,12 +2,10 @@
 
 #include "utils/view/terminal.h"
 
-#define JSON_VERSION 1
-
 void format_json_opening(struct json *json, const struct trace *trace)
 {
 	json_open(json, "", '{');
-	json_number(json, "version", JSON_VERSION);
+	json_number(json, "version", FORMAT_JSON_VERSION);
 	json_bool(json, "complete", trace_is_complete(trace));
 	json_open(json, "gaps", '[');
 	array_for_each(gap, &trace->gaps) {

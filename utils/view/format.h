@@ -4,6 +4,8 @@
 #include "utils/analysis/times.h"
 #include "utils/view/table.h"
 
+#define FORMAT_JSON_VERSION 1
+
 /* Opens a document with its version, what the trace lacks, and whether times are estimated. */
 void format_json_opening(struct json *json, const struct trace *trace);
 

@@ -1,0 +1,90 @@
+/* What xtrace stacks needs to know of the CPU, to unwind the threads of another process. */
+#pragma once
+
+#include <elf.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+
+#include "arch/unwind.h"
+
+#define ARCH_ELF_MACHINE EM_X86_64
+
+/* By DWARF's numbers. */
+#define ARCH_REGISTERS 17
+
+/* Those that a function leaves as they were, unless its unwind rules say more. */
+#define ARCH_CALLEE_SAVED (1u << 3 | 1u << ARCH_UNWIND_FP | 0xfu << 12)
+
+static inline void arch_number_registers(const struct user_regs_struct *from,
+					 uint64_t to[ARCH_REGISTERS])
+{
+	const uint64_t numbered[ARCH_REGISTERS] = {
+		from->rax, from->rdx, from->rcx, from->rbx, from->rsi, from->rdi,
+		from->rbp, from->rsp, from->r8,	 from->r9,  from->r10, from->r11,
+		from->r12, from->r13, from->r14, from->r15, from->rip,
+	};
+
+	memcpy(to, numbered, sizeof(numbered));
+}
+
+/*
+ * If a stop has made a system call fail with EINTR, has the kernel make the call again unless a
+ * signal handler runs first. False if there is no such call.
+ */
+static inline bool arch_undo_interruption(struct user_regs_struct *registers)
+{
+	const long long restart_unless_handled = -514; /* the kernel's ERESTARTNOHAND */
+
+	if ((long long)registers->orig_rax < 0 || (long long)registers->rax != -EINTR ||
+	    registers->orig_rax == SYS_close)
+		return false;
+	registers->rax = (unsigned long long)restart_unless_handled;
+	return true;
+}
+
+/* A frame pointer points at its caller's, and the return address is this far above. */
+#define ARCH_RECORD_RETURN 8
+#define ARCH_RECORD_SIZE 16
+
+/* Code without a frame has its return address at the stack pointer, and a return pops this much. */
+#define ARCH_RETURN_SIZE 8
+
+#define ARCH_CALL_SIZE 7
+
+/* Whether the bytes before an address end in a call. `*target` is 0 for an indirect one. */
+static inline bool arch_ends_in_call(const uint8_t before[ARCH_CALL_SIZE], uint64_t address,
+				     uint64_t *target)
+{
+	const uint8_t *end = before + ARCH_CALL_SIZE;
+	int32_t distance;
+
+	memcpy(&distance, end - sizeof(distance), sizeof(distance));
+	*target = end[-5] == 0xe8 ? address + (uint64_t)(int64_t)distance : 0;
+	for (int size = 2; size <= ARCH_CALL_SIZE; size++)
+		if (end[-size] == 0xff && (end[1 - size] & 0x38) == 0x10)
+			return true;
+	return *target != 0;
+}
+
+#define ARCH_PROLOGUE_SIZE 64
+
+/* The room for locals that a function's first instructions make, or 0 if none is seen. */
+static inline uint64_t arch_locals_size(const uint8_t *code, size_t size)
+{
+	for (size_t at = 0; at + 4 <= size; at++) {
+		int32_t amount = (int8_t)code[at + 3];
+
+		/* sub $amount, %rsp, with one byte or four */
+		if (code[at] != 0x48 || (code[at + 1] | 2) != 0x83 || code[at + 2] != 0xec)
+			continue;
+		if (code[at + 1] == 0x81 && at + 7 <= size)
+			memcpy(&amount, code + at + 3, sizeof(amount));
+		return amount > 0 ? (uint64_t)amount : 0;
+	}
+	return 0;
+}

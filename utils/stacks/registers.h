@@ -1,0 +1,36 @@
+/*
+ * The registers of a thread in another process. A stop would make some blocked calls fail with
+ * EINTR, so a blocked thread is never stopped: /proc gives two of its registers. A running thread
+ * is stopped with ptrace.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "arch/inspect.h"
+
+struct registers {
+	uint64_t values[ARCH_REGISTERS];
+	uint32_t known; /* a bit for each */
+};
+
+static inline bool registers_have(const struct registers *registers, uint64_t number)
+{
+	return number < ARCH_REGISTERS && (registers->known >> number & 1);
+}
+
+static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
+{
+	registers->values[number] = value;
+	registers->known |= 1u << number;
+}
+
+/* False if the thread is running, or gone. */
+bool registers_of_blocked(pid_t tid, struct registers *registers);
+
+/*
+ * Stops the thread until registers_release(), which takes `*signal`. False, with errno set, if it
+ * cannot. After ETIMEDOUT the thread is released only when the calling thread ends.
+ */
+bool registers_stop(pid_t tid, struct registers *registers, int *signal);
+void registers_release(pid_t tid, int signal);

@@ -1,0 +1,230 @@
+#include "utils/stacks/unwind.h"
+
+#include <dwarf.h>
+#include <sys/param.h>
+
+#include "arch/stubs.h"
+#include "utils/stacks/expression.h"
+
+#define MAX_FRAMES (1u << 16)
+#define STEP_COST 64
+
+/* How much stack is searched for a frame pointer, and for a better one after the first. */
+#define SEARCHED_SIZE (256u << 10)
+#define SEARCHED_FURTHER (16u << 10)
+
+/* The most that the registers which a function saves take, with their alignment. */
+#define SAVED_SIZE 64
+
+struct position {
+	struct registers registers;
+	bool is_in_call; /* the instruction pointer is a return address */
+	bool is_guessed; /* at this frame or an earlier one */
+};
+
+enum step {
+	STEP_TAKEN,
+	STEP_OUTERMOST,
+	STEP_NO_RULES,
+	STEP_NO_BASE, /* the rules need a register that is not known */
+	STEP_FAILED,
+};
+
+static uint64_t address_of(const struct position *position)
+{
+	return position->registers.values[ARCH_UNWIND_IP] - position->is_in_call;
+}
+
+/* Sets a register of the caller's if it can. False if the rules say that it has no value. */
+static bool restore(const struct expression_context *context, Dwarf_Frame *rules, unsigned number,
+		    struct registers *caller)
+{
+	Dwarf_Op room[3], *operations;
+	size_t count;
+	uint64_t value;
+
+	if (dwarf_frame_register(rules, (int)number, room, &operations, &count) != 0)
+		return true;
+	if (!count) {
+		if ((!operations || (ARCH_CALLEE_SAVED >> number & 1)) &&
+		    registers_have(context->registers, number))
+			registers_set(caller, number, context->registers->values[number]);
+		return !operations;
+	}
+
+	unsigned last = operations[count - 1].atom;
+
+	if (expression_evaluate(context, operations, count, &value) &&
+	    (last == DW_OP_stack_value || last == DW_OP_regx ||
+	     target_read(context->target, value, &value, sizeof(value))))
+		registers_set(caller, number, value);
+	return true;
+}
+
+/* Malloc'd, or NULL. */
+static Dwarf_Frame *rules_at(struct images *images, uint64_t address)
+{
+	struct image *image = images_at(images, address);
+	struct binary *binary = image ? images_binary(images, image) : NULL;
+
+	return binary ? binary_unwind_rules(binary, address - image->bias) : NULL;
+}
+
+static enum step step_by_rules(struct images *images, struct position *position)
+{
+	AUTO_FREE Dwarf_Frame *rules = rules_at(images, address_of(position));
+	struct expression_context context = { images->target, &position->registers, 0 };
+	struct registers caller = { 0 };
+	bool is_signal;
+	Dwarf_Op *operations;
+	size_t count;
+
+	if (!rules)
+		return STEP_NO_RULES;
+
+	int link = dwarf_frame_info(rules, NULL, NULL, &is_signal);
+
+	if (!target_spend(images->target, STEP_COST) || link < 0 || link >= ARCH_REGISTERS ||
+	    dwarf_frame_cfa(rules, &operations, &count) != 0)
+		return STEP_FAILED;
+	if (!expression_evaluate(&context, operations, count, &context.cfa))
+		return STEP_NO_BASE;
+	for (unsigned number = 0; number < ARCH_REGISTERS; number++)
+		if (!restore(&context, rules, number, &caller) && number == (unsigned)link)
+			return STEP_OUTERMOST;
+	if (!registers_have(&caller, (unsigned)link))
+		return STEP_FAILED;
+	if (!caller.values[link])
+		return STEP_OUTERMOST;
+	if (!registers_have(&caller, ARCH_UNWIND_SP))
+		registers_set(&caller, ARCH_UNWIND_SP, context.cfa);
+	registers_set(&caller, ARCH_UNWIND_IP, caller.values[link]);
+	if (memcmp(caller.values, position->registers.values, sizeof(caller.values)) == 0)
+		return STEP_FAILED;
+	position->registers = caller;
+	position->is_in_call = !is_signal;
+	return STEP_TAKEN;
+}
+
+static bool is_code(const struct images *images, uint64_t address)
+{
+	const struct mapping *mapping = images_mapping_at(images, address);
+
+	return mapping && mapping->is_code;
+}
+
+static bool ends_signal_handler(struct images *images, uint64_t address)
+{
+	AUTO_FREE Dwarf_Frame *rules = rules_at(images, address - 1);
+	bool is_signal;
+
+	return dwarf_frame_info(rules, NULL, NULL, &is_signal) >= 0 && is_signal;
+}
+
+/* `*callee` is 0 if the call is indirect. xtrace's return stubs are code among a binary's data. */
+static bool is_return_address(struct images *images, uint64_t address, uint64_t *callee)
+{
+	const struct image *image = images_at(images, address);
+	uint8_t before[ARCH_CALL_SIZE];
+
+	*callee = 0;
+	if (image && address >= image->data && is_code(images, address))
+		address = target_word(images->target, (uintptr_t)arch_stub_target(address));
+	return is_code(images, address) &&
+	       ((target_read(images->target, address - sizeof(before), before, sizeof(before)) &&
+		 arch_ends_in_call(before, address, callee)) ||
+		ends_signal_handler(images, address));
+}
+
+/*
+ * /proc does not give a blocked thread's frame pointer. It points at the first return address above
+ * the function's locals. Those may hold old return addresses, and alloca() hides their size, so a
+ * call of this very function is preferred to a direct call of another. Returns 0 if there is none.
+ */
+static uint64_t search_for_frame_pointer(struct images *images, struct position *position)
+{
+	uint64_t function = images_function_start(images, address_of(position));
+	uint8_t prologue[ARCH_PROLOGUE_SIZE];
+	size_t size = MIN(sizeof(prologue), address_of(position) - function);
+	uint64_t start = position->registers.values[ARCH_UNWIND_SP], found = 0, callee, address;
+
+	if (function && target_read(images->target, function, prologue, size))
+		start += arch_locals_size(prologue, size);
+	for (uint64_t at = start, end = start + SEARCHED_SIZE;
+	     at < end &&
+	     target_read(images->target, at + ARCH_RECORD_RETURN, &address, sizeof(address));
+	     at += sizeof(address)) {
+		if (!is_return_address(images, address, &callee))
+			continue;
+		if (function && callee == function)
+			return at;
+		if (!found) {
+			found = at;
+			end = callee ? at + SEARCHED_FURTHER : at;
+		}
+	}
+	position->is_guessed |= found - start > SAVED_SIZE;
+	return found;
+}
+
+static bool return_through(struct images *images, struct position *position, uint64_t slot,
+			   uint64_t stack_pointer)
+{
+	uint64_t address = target_word(images->target, slot), callee;
+
+	if (!is_return_address(images, address, &callee))
+		return false;
+	registers_set(&position->registers, ARCH_UNWIND_IP, address);
+	registers_set(&position->registers, ARCH_UNWIND_SP, stack_pointer);
+	position->is_in_call = true;
+	return true;
+}
+
+/* Code that a compiler makes at run time may be without a frame, or have a frame pointer. */
+static bool step_without_rules(struct images *images, struct position *position)
+{
+	struct registers *registers = &position->registers;
+	uint64_t top = registers->values[ARCH_UNWIND_SP], base = registers->values[ARCH_UNWIND_FP];
+
+	if (!position->is_in_call && return_through(images, position, top, top + ARCH_RETURN_SIZE))
+		return true;
+	if (!registers_have(registers, ARCH_UNWIND_FP) || base < top ||
+	    !return_through(images, position, base + ARCH_RECORD_RETURN, base + ARCH_RECORD_SIZE))
+		return false;
+	registers->known &= ~ARCH_CALLEE_SAVED;
+	registers_set(registers, ARCH_UNWIND_FP, target_word(images->target, base));
+	return true;
+}
+
+static enum step step(struct images *images, struct position *position)
+{
+	enum step result = step_by_rules(images, position);
+
+	if (result == STEP_NO_BASE && !registers_have(&position->registers, ARCH_UNWIND_FP)) {
+		registers_set(&position->registers, ARCH_UNWIND_FP,
+			      search_for_frame_pointer(images, position));
+		result = step_by_rules(images, position);
+	}
+	return result == STEP_NO_RULES && step_without_rules(images, position) ? STEP_TAKEN
+									       : result;
+}
+
+enum unwound unwind_thread(struct images *images, const struct registers *registers,
+			   native_frames *frames)
+{
+	struct position position = { .registers = *registers };
+	enum step result = STEP_TAKEN;
+
+	while (result == STEP_TAKEN && frames->count < MAX_FRAMES) {
+		struct native_frame *frame = array_add(frames);
+
+		frame->address = address_of(&position);
+		frame->start = position.registers.values[ARCH_UNWIND_SP];
+		result = step(images, &position);
+		if (result == STEP_TAKEN)
+			frame->end = position.registers.values[ARCH_UNWIND_SP];
+	}
+	return result != STEP_OUTERMOST ? UNWOUND_IN_PART
+	       : position.is_guessed	? UNWOUND_BY_GUESS
+					: UNWOUND_WHOLLY;
+}
