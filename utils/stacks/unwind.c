@@ -13,6 +13,8 @@
 #define SEARCHED_SIZE (256u << 10)
 #define SEARCHED_FURTHER (16u << 10)
 
+#define TRIAL_STEPS 8
+
 /* The most that the registers which a function saves take, with their alignment. */
 #define SAVED_SIZE 64
 
@@ -136,6 +138,21 @@ static bool is_return_address(struct images *images, uint64_t address, uint64_t 
 		ends_signal_handler(images, address));
 }
 
+/* Whether, with this frame pointer, the next few frames all have a return address. */
+static bool leads_on(struct images *images, struct position trial, uint64_t frame_pointer)
+{
+	enum step result = STEP_TAKEN;
+	uint64_t callee;
+
+	registers_set(&trial.registers, ARCH_UNWIND_FP, frame_pointer);
+	for (int i = 0; i < TRIAL_STEPS && (result = step_by_rules(images, &trial)) == STEP_TAKEN;
+	     i++)
+		if (trial.is_in_call &&
+		    !is_return_address(images, trial.registers.values[ARCH_UNWIND_IP], &callee))
+			return false;
+	return result != STEP_FAILED;
+}
+
 /*
  * /proc does not give a blocked thread's frame pointer. It points at the first return address above
  * the function's locals. Those may hold old return addresses, and alloca() hides their size, so a
@@ -154,7 +171,8 @@ static uint64_t search_for_frame_pointer(struct images *images, struct position 
 	     at < end &&
 	     target_read(images->target, at + ARCH_RECORD_RETURN, &address, sizeof(address));
 	     at += sizeof(address)) {
-		if (!is_return_address(images, address, &callee))
+		if (!is_return_address(images, address, &callee) ||
+		    !leads_on(images, *position, at))
 			continue;
 		if (function && callee == function)
 			return at;
