@@ -8,7 +8,7 @@
 #include "cmds/times.h"
 #include "utils/base/outfile.h"
 #include "utils/gate/baseline.h"
-#include "utils/view/compared.h"
+#include "utils/view/verdict_ci.h"
 
 #define STATUS_REGRESSION 1
 #define DEFAULT_TIMED_RUNS 5
@@ -35,7 +35,7 @@ static const struct option_row options[] = {
 	  NULL },
 	{ 0, "runs", "N", OPTION_COUNT, CHECK(runs), "run the command N times", NULL },
 	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write",
-	  compared_format_names },
+	  verdict_format_names },
 	{ 'o', "output", "FILE", OPTION_STRING, SETTING(output),
 	  "write that to FILE, and text to standard output", NULL },
 	{ 0, "top", "N", OPTION_COUNT, CHECK(top), "only the first N failures", NULL },
@@ -234,15 +234,14 @@ static bool print(struct judging *judging)
 {
 	const struct settings *settings = &judging->settings->common;
 	struct terminal *terminal = terminal_open(&settings->terminal);
-	struct compared_view view =
-		compared_view_new(&terminal->out, settings->output ? VIEW_TEXT : settings->format,
-				  &judging->comparison, judging->settings->top);
+	int format = settings->output ? VIEW_TEXT : settings->format;
+	uint64_t top = judging->settings->top;
 
-	verdict_print(&view, &judging->verdict);
+	verdict_print_as(&terminal->out, format, &judging->comparison, &judging->verdict, top);
 
 	bool written = terminal_close(terminal, &judging->error);
 
-	for (size_t i = 0; i < judging->verdict.notes.count; i++)
+	for (size_t i = 0; i < judging->verdict.notes.count && !verdict_logs_notes(format); i++)
 		command_say("%s%s", judging->verdict.notes.items[i],
 			    judging->verdict.hints.items[i]);
 	if (!written || !settings->output)
@@ -252,8 +251,8 @@ static bool print(struct judging *judging)
 
 	if (!file)
 		return false;
-	view = compared_view_new(&file->out, settings->format, &judging->comparison, view.top);
-	verdict_print(&view, &judging->verdict);
+	verdict_print_as(&file->out, settings->format, &judging->comparison, &judging->verdict,
+			 top);
 	return outfile_close(file, &judging->error);
 }
 

@@ -184,6 +184,18 @@ bool path_is_inside(const char *path, const char *folder)
 	       (path[length] == '/' || folder[length - 1] == '/');
 }
 
+char *path_checkout(const char *folder)
+{
+	for (const char *end = folder + strlen(folder); end && end > folder;
+	     end = memrchr(folder, '/', (size_t)(end - folder))) {
+		AUTO_FREE char *marker = memory_format("%.*s/.git", (int)(end - folder), folder);
+
+		if (access(marker, F_OK) == 0)
+			return memory_format("%.*s", (int)(end - folder), folder);
+	}
+	return memory_string(folder);
+}
+
 uint32_t path_number(const char *name, const char *suffix)
 {
 	char *end;

@@ -10,9 +10,9 @@
 /* The most that one byte can become, as in \u001b. */
 #define MAX_GROWTH 6
 
-/* The length of the character at `at`, or 0 if that is not valid UTF-8. */
-static size_t decode(const uint8_t *at, uint32_t *character)
+size_t text_decode(const char *text, uint32_t *character)
 {
+	const uint8_t *at = (const uint8_t *)text;
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	size_t length = *at < 0x80 ? 1 : *at < 0xc0 ? 0 : *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : 4;
 
@@ -62,6 +62,32 @@ static char *make_code_span(const char *shown)
 	return result;
 }
 
+/* Malloc'd. The two characters that XML cannot hold in any form become escapes, as controls are. */
+static char *make_xml(const char *shown)
+{
+	static const char *const replacements[][2] = {
+		{ "&", "&amp;" },
+		{ "<", "&lt;" },
+		{ ">", "&gt;" },
+		{ "\"", "&quot;" },
+		{ "\xef\xbf\xbe", "\\ufffe" },
+		{ "\xef\xbf\xbf", "\\uffff" },
+	};
+	char *result = memory_zeroed(strlen(shown) + 1, MAX_GROWTH), *at = result;
+
+	while (*shown) {
+		size_t i = 0;
+
+		while (i < COUNT_OF(replacements) &&
+		       strncmp(shown, replacements[i][0], strlen(replacements[i][0])) != 0)
+			i++;
+		at = i < COUNT_OF(replacements) ? stpcpy(at, replacements[i][1])
+						: mempcpy(at, shown, 1);
+		shown += i < COUNT_OF(replacements) ? strlen(replacements[i][0]) : 1;
+	}
+	return result;
+}
+
 char *text_escape(const char *text, enum text_medium medium)
 {
 	char *result = memory_resize(NULL, strlen(text) + 1, MAX_GROWTH), *at = result;
@@ -73,7 +99,7 @@ char *text_escape(const char *text, enum text_medium medium)
 		*at++ = '\'';
 	while (*text) {
 		uint32_t c;
-		size_t length = decode((const uint8_t *)text, &c);
+		size_t length = text_decode(text, &c);
 
 		if (!length) {
 			at += sprintf(at, medium == TEXT_JSON ? "\\\\x%02x" : "\\x%02x",
@@ -94,6 +120,8 @@ char *text_escape(const char *text, enum text_medium medium)
 	stpcpy(at, quoted ? "\"" : "");
 	if (medium == TEXT_MARKDOWN)
 		memory_replace(&result, make_code_span(result));
+	if (medium == TEXT_XML)
+		memory_replace(&result, make_xml(result));
 	return result;
 }
 

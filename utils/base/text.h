@@ -11,7 +11,11 @@ enum text_medium {
 	TEXT_JSON,     /* a string, with its quotes */
 	TEXT_CSV,      /* a field, which no spreadsheet takes for a formula */
 	TEXT_MARKDOWN, /* as for a terminal, in a code span that a table's cell can hold */
+	TEXT_XML, /* as for a terminal, in an element or between an attribute's double quotes */
 };
+
+/* The length of the text's first character, or 0 if that is not valid UTF-8. */
+size_t text_decode(const char *text, uint32_t *character);
 
 /* Returns a malloc'd string. */
 char *text_escape(const char *text, enum text_medium medium);

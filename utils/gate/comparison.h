@@ -123,6 +123,7 @@ struct compared_side {
 	const char *options;   /* those that decide what is counted, as a line of words */
 	const char *externals; /* likewise, the user's patterns for which it has deep edges */
 	const char *python;    /* the version, or "" */
+	const char *project;   /* the folder that its sources start from, or NULL */
 	enum coverage coverage;
 	bool is_in_process;
 	bool is_shallow; /* a baseline of format 1: it has only direct edges, and no tests */

@@ -23,7 +23,11 @@ void changes_print(struct compared_view *view, const struct changes *changes,
 		   const string_array *notes);
 void verdict_print(struct compared_view *view, const struct verdict *verdict);
 
-/* The rest is what those two share. */
+/* A failure's lines of text, without its rule; and such as "passed: 1200 calls of 35 functions". */
+void verdict_print_failure(struct compared_view *view, const struct failure *failure);
+void verdict_print_result(struct compared_view *view, const struct verdict *verdict);
+
+/* The rest is what those share. */
 
 /* How many of so many rows to show. */
 size_t compared_row_count(struct compared_view *view, size_t count);

@@ -8,8 +8,7 @@ static const char *result_of(const struct verdict *verdict)
 	return verdict->failures.count ? "failed" : verdict->updated ? "updated" : "passed";
 }
 
-/* Such as "passed: 1200 calls of 35 functions". */
-static void print_result(struct compared_view *view, const struct verdict *verdict)
+void verdict_print_result(struct compared_view *view, const struct verdict *verdict)
 {
 	uint64_t calls = 0, functions = 0;
 
@@ -89,6 +88,19 @@ static void add_weight(struct compared_view *view, const struct failure *failure
 		compared_print_text(view, " (", failure->ending + strlen("; "), ")");
 }
 
+void verdict_print_failure(struct compared_view *view, const struct failure *failure)
+{
+	struct output *out = view->table.out;
+
+	compared_print_text(view, "", failure->message, "\n");
+	if (failure->path.count > 1) {
+		output_format(out, "    %s", terminal_colour(out, COLOUR_DIM));
+		compared_print_path(view, &failure->path);
+		output_format(out, "%s\n", terminal_colour(out, COLOUR_RESET));
+	}
+	print_consequences(view, failure);
+}
+
 static void print_text(struct compared_view *view, const struct verdict *verdict)
 {
 	struct output *out = view->table.out;
@@ -98,16 +110,10 @@ static void print_text(struct compared_view *view, const struct verdict *verdict
 
 		output_format(out, "%s%s:%s ", terminal_colour(out, COLOUR_RED),
 			      failed_rule_names[failure->rule], terminal_colour(out, COLOUR_RESET));
-		compared_print_text(view, "", failure->message, "\n");
-		if (failure->path.count > 1) {
-			output_format(out, "    %s", terminal_colour(out, COLOUR_DIM));
-			compared_print_path(view, &failure->path);
-			output_format(out, "%s\n", terminal_colour(out, COLOUR_RESET));
-		}
-		print_consequences(view, failure);
+		verdict_print_failure(view, failure);
 	}
 	compared_print_omitted(view, verdict->failures.count);
-	print_result(view, verdict);
+	verdict_print_result(view, verdict);
 	output_string(out, "\n");
 }
 
@@ -191,7 +197,7 @@ static void print_json(struct compared_view *view, const struct verdict *verdict
 static void print_markdown(struct compared_view *view, const struct verdict *verdict)
 {
 	output_string(view->table.out, "### xtrace check ");
-	print_result(view, verdict);
+	verdict_print_result(view, verdict);
 	output_string(view->table.out, verdict->failures.count ? "\n\n" : "\n");
 
 	/* If the command failed, nothing else is judged, and the message has none of its text. */
