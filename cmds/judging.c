@@ -156,6 +156,8 @@ bool judging_add_run(struct judging *judging, struct trace *trace)
 	else
 		tree_collect(&tree, trace, &judging->filter);
 	judging->comparison.sides[AFTER].times.is_net = judging->filter.is_net;
+	judging->comparison.sides[AFTER].project =
+		intern_string(&judging->comparison.strings, trace->project);
 	collect_run(&judging->comparison, AFTER, trace, &tree, &judging->rules);
 	if (judging->baseline)
 		tests_collect(&judging->comparison, AFTER, trace, &judging->filter, &tree);
@@ -278,6 +280,9 @@ bool judging_conclude(struct judging *judging)
 	if (compares)
 		exclusions_mark(comparison, &judging->rules);
 	comparison_finish(comparison, false);
+	if (!unmatched_judge(&judging->verdict, comparison, &judging->rules, &judging->spending,
+			     judging->warn, &judging->error))
+		return false;
 	judge_budgets(&judging->verdict, comparison, &judging->rules, &judging->spending);
 	if (!judge_times(&judging->verdict, comparison, &judging->rules, &judging->error))
 		return false;
@@ -285,7 +290,6 @@ bool judging_conclude(struct judging *judging)
 		(weighs ? judge_calls : judge_exactly)(&judging->verdict, comparison,
 						       &judging->rules);
 	verdict_sort(&judging->verdict, comparison);
-	unmatched_find(comparison, &judging->rules, judging->warn);
 
 	if (exclusions_has_other_minor(comparison))
 		verdict_note(

@@ -95,17 +95,22 @@ tolerances that match, the last wins.
 A pattern is a glob on a function's name, or on what follows any dot in it:
 *db.query* matches shop.db.query. *--match* does not apply.
 
+A pattern that matches no function is noted, with the nearest names. For *forbid*,
+that is none in the trace or the baseline. If one would match but for a slip, the
+rule is refused with its line. Slips are parentheses as in *time.sleep()*, stray
+punctuation, typographic quotes, invisible characters, a list of names, and quotes
+around the whole rule. A pattern that matches as it is written has no slip, and nor
+has one with a backslash, such as *load\\()* for a region that may not run. A rule
+that is not UTF-8 is always refused.
+
 *--tolerance* '[_pattern_] _percent_%+_calls_'
 	The rise to allow. Either part of the sum may be left out. With a pattern, it
 	also holds for new functions. With *--exact*, it allows a fall too.
 
 *--budget* '_pattern_ _calls_ [*under* _pattern_]'
 	At most so many calls of the matching functions together, in the whole trace.
-	With *under*: in each one call of that function or region, at any depth in its
-	thread, but not inside a collection. Recursion is part of the outermost call,
-	and a generator's or coroutine's call includes its resumes. Those of one function
-	that are suspended at the same time in one task or greenlet are judged by their
-	mean. What another task does for it is not part of a call. "at most 3 calls" may stand for 3.
+	With *under*: in each one call of that function or region, and in the work that
+	it hands on; see SCOPES. "at most 3 calls" may stand for 3.
 
 *--forbid* '_pattern_ [*under* _pattern_]'
 	A budget of no calls. Budgets see every call that the filters pass, also inside
@@ -136,6 +141,37 @@ A pattern is a glob on a function's name, or on what follows any dot in it:
 *--all-code*
 	Count the calls inside libraries too. The baseline remembers this.
 
+# SCOPES
+
+The pattern after *under* is a budget's scope. A call of it spends what it calls at
+any depth, but not inside a collection. Recursion is part of the outermost call, and
+a generator's or coroutine's call includes its resumes.
+
+A call also spends the work that it hands on, and what that work hands on, whether
+or not it waits for it: tasks of asyncio, uvloop, anyio and trio, greenlets,
+*threading*'s threads, and jobs for the thread pools of concurrent.futures, anyio,
+trio and asgiref. With *--during*, such work counts even after the region has ended.
+A call that runs an event loop spends the loop's other tasks too, except those of
+another call of the scope.
+
+A *worker* is a thread or a task that loops over a queue or a wait, accepts
+connections, or runs an event loop for others. The call that starts one spends its
+work only if the worker stops before the call ends, or if the call has put at least
+as many items into queues as its workers have taken.
+
+A budget that holds gets a note if calls may be missing from it:
+
+- They are made by a worker that is not the scope's own, such as aiosqlite's thread.
+  Put the budget on the function that feeds the queue.
+- They are made by a loop's callback, in another process, or in a thread that
+  *threading* did not start.
+- The trace has no links, as one from the first release has not; or *-t*, *-C* or
+  *--call* is given. A call then spends only what runs inside it, in its thread.
+- Generators of one function were suspended at the same time in one task or thread.
+  They cannot be told apart, so their mean is judged.
+
+A greenlet belongs to the call that made it, not to one that switches to it.
+
 # OPTIONS
 
 See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
@@ -153,16 +189,17 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 	marks the counts that differ as varying, and they are not judged. A check takes
 	the fewest calls of any run, and the worst run for a budget.
 
-*--format* text|json|markdown
+*--format* text|json|markdown|junit|github
 	What to write. Unless it is text or *-o* is given, the command's standard output
 	goes to standard error. In Markdown, all text from the program is in code spans.
+	For the last two, see CI FORMATS.
 
 *-o*, *--output* _file_
 	Write that format to this file, and text to standard output. It cannot be the
 	baseline or a rules file.
 
 *--top* _n_
-	Only the first _n_ failures. The default is 20, or all in JSON.
+	Only the first _n_ failures. The default is 20, or all in JSON and JUnit.
 
 # FILES
 
@@ -202,6 +239,22 @@ these members, which are null where they do not apply:
 
 *before*, *after*, *limit*
 	Calls, or median nanoseconds for a time.
+
+# CI FORMATS
+
+*junit*
+	JUnit XML, with a test case for each failure, or one that passes. A case is named
+	by its rule, function, caller and scope. Notes are in *system-out*.
+
+*github*
+	Workflow commands for GitHub Actions, which shows each failure as an error
+	annotation and each note as a notice. They work only on standard output, so give
+	no *-o*.
+
+In both, a failure's file and line are those of the call if they are known, else of
+the caller, else of the nearest function of the project. The path starts at the top
+of the git checkout that holds the project. If the check cannot judge, neither is
+written.
 
 # EXIT STATUS
 

@@ -187,7 +187,10 @@ def test_a_budget_is_for_each_call_of_its_scope(shop):
     ]
     verdict = check("--forbid=print under checkout", "--forbid=umps", "--budget=quary 1")
     assert verdict["result"] == "passed"
-    assert verdict["notes"] == ["no function matches 'quary', so its rule has no effect"]
+    assert verdict["notes"] == [
+        "no function matches 'quary', so its rule has no effect",
+        "no function matches 'umps' in the trace, so its rule forbids nothing here",
+    ]
 
 
 def test_a_budget_follows_a_generator_through_its_resumes(python):

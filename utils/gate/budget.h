@@ -16,10 +16,22 @@ struct overrun {
 	struct source line; /* with sites: one from which calls took that path, if known */
 };
 
+/* Why a budget that holds may not have been given all that its scope has spent, as bits. */
+enum doubt {
+	DOUBT_FILTERED = 1,   /* no work can be followed under -t and the like */
+	DOUBT_UNLINKED = 2,   /* the trace does not say who started its threads and tasks */
+	DOUBT_WORKER = 4,     /* see workers.h */
+	DOUBT_MEAN = 8,	      /* see struct account in ledger.h */
+	DOUBT_NO_TICKET = 16, /* work is handed on in a way that the runtime does not link */
+};
+
+#define DOUBT_OF_ANY_SCOPE (DOUBT_FILTERED | DOUBT_UNLINKED)
+
 /* Starts zeroed, and gathers over several traces. */
 struct spending {
 	MAP(struct overrun) overruns; /* by budget and scope */
 	struct intern matched;	      /* the addresses of the patterns that matched a frame */
+	byte_array doubts;	      /* numbered as the budgets are, but it may be shorter */
 };
 
 /* Initialises the tree and fills it, as tree_collect() does, in the same walk. */

@@ -136,7 +136,7 @@ void exclusions_mark(struct comparison *comparison, const struct rules *rules)
 			edge->varies[BEFORE] || is_pythons_change(comparison, callee) ||
 			(edge->kind != EDGE_DIRECT && comparison->sides[BEFORE].is_shallow) ||
 			(edge->kind == EDGE_DEEP && !callee->external) ||
-			(callee->external && false) ||
+			(callee->external && rules_ignore_kind(rules, callee->external)) ||
 			(!rules->exact && is_librarys_change(comparison, callee));
 	}
 	if (rules->ignores.count)

@@ -1,7 +1,6 @@
 #include <inttypes.h>
 
 #include "utils/gate/judge.h"
-#include "utils/gate/unmatched.h"
 
 static void fail_overrun(struct verdict *verdict, const struct comparison *comparison,
 			 const struct overrun *overrun)
@@ -32,24 +31,39 @@ static void fail_overrun(struct verdict *verdict, const struct comparison *compa
 		     rule);
 }
 
+static const struct {
+	enum doubt doubt;
+	const char *reason;
+} doubts[] = {
+	{ DOUBT_FILTERED,
+	  "with -t, -C or --call, work is not followed into other tasks and threads" },
+	{ DOUBT_UNLINKED, "the trace does not say which call started its threads and tasks" },
+	{ DOUBT_WORKER, "some are made by a worker that serves others too, as from a queue" },
+	{ DOUBT_NO_TICKET,
+	  "work is not followed into a loop's callbacks, a bare thread or a process" },
+	{ DOUBT_MEAN,
+	  "several of its calls were suspended at once, and only their mean is judged" },
+};
+
 void judge_budgets(struct verdict *verdict, const struct comparison *comparison,
 		   const struct rules *rules, const struct spending *spending)
 {
-	array_for_each(overrun, &spending->overruns)
-		fail_overrun(verdict, comparison, overrun);
-	array_for_each(budget, &rules->budgets) {
-		const char *unmatched =
-			budget->under && !budget_has_matched(spending, budget->under)
-				? budget->under
-			: budget->limit && !budget_has_matched(spending, budget->pattern)
-				? budget->pattern
-				: NULL;
+	AUTO_FREE bool *is_broken = memory_zeroed(rules->budgets.count, sizeof(*is_broken));
 
-		if (unmatched)
-			verdict_add_note(
-				verdict,
-				memory_format("no function matches '%s', so its rule has no effect",
-					      unmatched),
-				unmatched_hint(comparison, unmatched).text);
+	array_for_each(overrun, &spending->overruns) {
+		fail_overrun(verdict, comparison, overrun);
+		is_broken[overrun->budget - rules->budgets.items] = true;
+	}
+	for (size_t i = 0; i < spending->doubts.count; i++) {
+		const struct budget *budget = &rules->budgets.items[i];
+
+		if (is_broken[i] || !budget->under || !budget_has_matched(spending, budget->under))
+			continue;
+		for (size_t row = 0; row < COUNT_OF(doubts); row++)
+			if (spending->doubts.items[i] & doubts[row].doubt)
+				verdict_note(
+					verdict,
+					"'%s' may have more calls under '%s' than were judged: %s",
+					budget->pattern, budget->under, doubts[row].reason);
 	}
 }

@@ -2,7 +2,6 @@
 
 #include "utils/base/units.h"
 #include "utils/gate/judge.h"
-#include "utils/gate/unmatched.h"
 
 /* The median absolute deviation of normal noise, times this, is its standard deviation. */
 #define DEVIATION_PER_MAD 1.4826
@@ -69,13 +68,24 @@ static void judge_time(struct verdict *verdict, struct comparison *comparison, u
 		     units_time(limit).text);
 }
 
-static bool has_times(const struct comparison *comparison, enum side side, const char *pattern)
+/* The first time rule for which the side has too few times, or NULL. */
+static const struct tolerance_rule *find_untimed(const struct comparison *comparison,
+						 enum side side, const tolerance_array *rules)
 {
-	array_for_each(function, &comparison->functions)
-		if (function->times[side].count >= JUDGE_MIN_RUNS &&
-		    rules_match(pattern, function->name, function->alias))
-			return true;
-	return false;
+	AUTO_FREE bool *is_timed = memory_zeroed(rules->count, sizeof(*is_timed));
+	AUTO_FREE number_array found = { 0 };
+
+	array_for_each(function, &comparison->functions) {
+		if (!rules->count || function->times[side].count < JUDGE_MIN_RUNS)
+			continue;
+		globs_find(&rules->index, function->name, function->alias, &found);
+		array_for_each(index, &found)
+			is_timed[*index] = true;
+	}
+	for (size_t i = 0; i < rules->count; i++)
+		if (!is_timed[i])
+			return &rules->items[i];
+	return NULL;
 }
 
 /* Estimates may pass or fail by chance, which the spread of a few runs need not show. */
@@ -108,17 +118,14 @@ static void note_estimates(struct verdict *verdict, struct comparison *compariso
 bool judge_times(struct verdict *verdict, struct comparison *comparison, const struct rules *rules,
 		 struct error *error)
 {
-	array_for_each(rule, &rules->times) {
-		if (!has_times(comparison, AFTER, rule->pattern))
-			return error_set(error, "no function matches the time rule '%s'%s",
-					 rule->pattern,
-					 unmatched_hint(comparison, rule->pattern).text);
-		if (comparison->sides[BEFORE].label &&
-		    !has_times(comparison, BEFORE, rule->pattern))
-			return error_set(error,
-					 "%s has no times for '%s'; run --update with this rule",
-					 comparison->sides[BEFORE].label, rule->pattern);
-	}
+	const char *baseline = comparison->sides[BEFORE].label;
+	const struct tolerance_rule *untimed = find_untimed(comparison, AFTER, &rules->times);
+
+	if (untimed)
+		return error_set(error, "no function matches the time rule '%s'", untimed->pattern);
+	if (baseline && (untimed = find_untimed(comparison, BEFORE, &rules->times)))
+		return error_set(error, "%s has no times for '%s'; run --update with this rule",
+				 baseline, untimed->pattern);
 	if (rules->times.count)
 		note_estimates(verdict, comparison);
 	for (uint32_t i = 0; i < comparison->functions.count; i++) {

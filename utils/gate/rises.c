@@ -55,7 +55,7 @@ static const struct tolerance *own_tolerance(const struct finder *finder,
 	const struct tolerance *tolerance =
 		tolerance_find(&finder->rules->tolerances, callee->name, callee->alias);
 
-	return tolerance || !kind ? tolerance : NULL;
+	return tolerance || !kind ? tolerance : rules_kind_tolerance(finder->rules, kind);
 }
 
 static struct pool *pool_of(struct finder *finder, const struct compared_edge *edge)

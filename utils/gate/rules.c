@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
+#include "utils/base/text.h"
 #include "utils/base/units.h"
-#include "utils/format/pattern.h"
 #include "utils/gate/words.h"
 
 #define DEFAULT_TIME_PERCENT 10
@@ -52,38 +52,82 @@ const char *rules_external_kind(const struct rules *rules, const char *name, con
 	return last == GLOBS_NONE ? NULL : rules->externals.items[last].kind;
 }
 
-static bool matches(const char *pattern, const char *name)
-{
-	const struct pattern glob = { .text = pattern };
-
-	/* A leading star already covers every tail. */
-	for (const char *tail = name; !pattern_matches(&glob, tail); tail++)
-		if (*pattern == '*' || !(tail = strchr(tail, '.')))
-			return false;
-	return true;
-}
-
-bool rules_match(const char *pattern, const char *name, const char *alias)
-{
-	return matches(pattern, name) || (alias && matches(pattern, alias));
-}
-
 bool rules_ignore(const struct rules *rules, const char *name, const char *alias)
 {
 	return globs_find_last(&rules->ignores.index, name, alias) != GLOBS_NONE;
+}
+
+bool rules_ignore_kind(const struct rules *rules, const char *kind)
+{
+	AUTO_FREE char *pattern = memory_format("<%s>", kind);
+	AUTO_FREE number_array found = { 0 };
+
+	globs_find(&rules->ignores.index, pattern, NULL, &found);
+	array_for_each(index, &found)
+		if (strcmp(rules->ignores.items[*index], pattern) == 0)
+			return true;
+	return false;
+}
+
+const struct tolerance *rules_kind_tolerance(const struct rules *rules, const char *kind)
+{
+	AUTO_FREE char *pattern = memory_format("<%s>", kind);
+	AUTO_FREE number_array found = { 0 };
+	const struct tolerance *last = NULL;
+
+	globs_find(&rules->tolerances.index, pattern, NULL, &found);
+	array_for_each(index, &found)
+		if (strcmp(rules->tolerances.items[*index].pattern, pattern) == 0)
+			last = &rules->tolerances.items[*index].tolerance;
+	return last;
+}
+
+static bool spells_kind(const char *pattern, const char *kind)
+{
+	size_t length = strlen(kind);
+
+	return *pattern == '<' && strncmp(pattern + 1, kind, length) == 0 &&
+	       strcmp(pattern + 1 + length, ">") == 0;
+}
+
+bool rules_is_kind(const struct rules *rules, const char *pattern)
+{
+	static const char *const usual[] = { "sql",  "network", "subprocess",
+					     "file", "sleep",	DEFAULT_EXTERNAL_KIND };
+
+	if (*pattern != '<')
+		return false;
+	for (size_t i = 0; i < COUNT_OF(usual); i++)
+		if (spells_kind(pattern, usual[i]))
+			return true;
+	array_for_each(rule, &rules->externals)
+		if (spells_kind(pattern, rule->kind))
+			return true;
+	return false;
 }
 
 /* One rule: the words after its keyword. */
 struct parse {
 	struct rules *rules;
 	word_array words;
+	const char *origin;
+	const char *keyword;
 	const char *usage;
 	struct error *error;
 };
 
-static const char *keep(const struct parse *parse, size_t index)
+/* Notes that this word is a pattern, and returns its lasting copy. */
+static const char *keep(const struct parse *parse, size_t index, enum pattern_use use)
 {
-	return intern_string(&parse->rules->strings, parse->words.items[index].text);
+	struct rules *rules = parse->rules;
+
+	*array_add(&rules->mentions) = (struct mention){
+		.pattern = intern_string(&rules->strings, parse->words.items[index].text),
+		.use = use,
+		.keyword = parse->keyword,
+		.origin = intern_string(&rules->strings, parse->origin),
+	};
+	return array_last(&rules->mentions)->pattern;
 }
 
 /* Adds a zeroed rule to a RULE_ARRAY, for the pattern that is the first word. */
@@ -91,9 +135,22 @@ static const char *keep(const struct parse *parse, size_t index)
 	(globs_add(&(array)->index, (parse)->words.items->text, (uint32_t)(array)->count),         \
 	 array_add(array))
 
+static bool has_typographic_quote(const word_array *words)
+{
+	static const char *const quotes[] = { "“", "”", "„", "‘", "’", "«", "»" };
+
+	array_for_each(word, words)
+		for (size_t i = 0; !word->is_quoted && i < COUNT_OF(quotes); i++)
+			if (strstr(word->text, quotes[i]))
+				return true;
+	return false;
+}
+
 static bool misused(const struct parse *parse)
 {
-	return error_set(parse->error, "expected %s", parse->usage);
+	return error_set(parse->error, "expected %s%s", parse->usage,
+			 has_typographic_quote(&parse->words) ? "; quotes must be straight ones"
+							      : "");
 }
 
 /* Takes what may follow the first `used` words: "under PATTERN". */
@@ -103,8 +160,9 @@ static bool add_budget(const struct parse *parse, struct budget budget, size_t u
 
 	if (parse->words.count != used + (has_scope ? 2 : 0))
 		return misused(parse);
-	budget.pattern = keep(parse, 0);
-	budget.under = has_scope ? keep(parse, used + 1) : NULL;
+	budget.under = has_scope ? keep(parse, used + 1, USE_BUDGET) : NULL;
+	budget.pattern = keep(parse, 0, budget.limit ? USE_BUDGET : USE_BAN);
+	array_last(&parse->rules->mentions)->under = budget.under;
 	*array_add(&parse->rules->budgets) = budget;
 	return true;
 }
@@ -128,7 +186,7 @@ static bool take_forbid(const struct parse *parse)
 
 static bool take_ignore(const struct parse *parse)
 {
-	*add_indexed(parse, &parse->rules->ignores) = keep(parse, 0);
+	*add_indexed(parse, &parse->rules->ignores) = keep(parse, 0, USE_IGNORE);
 	return true;
 }
 
@@ -139,7 +197,8 @@ static bool take_tolerance(const struct parse *parse)
 	if (parse->words.count == 1) {
 		parse->rules->has_tolerance = true;
 	} else {
-		add_indexed(parse, &parse->rules->tolerances)->pattern = keep(parse, 0);
+		add_indexed(parse, &parse->rules->tolerances)->pattern =
+			keep(parse, 0, USE_TOLERANCE);
 		tolerance = &array_last(&parse->rules->tolerances)->tolerance;
 	}
 	return tolerance_parse(array_last(&parse->words)->text, false, tolerance, parse->error);
@@ -149,7 +208,8 @@ static bool take_time(const struct parse *parse)
 {
 	struct tolerance_rule *rule = add_indexed(parse, &parse->rules->times);
 
-	*rule = (struct tolerance_rule){ keep(parse, 0), { .percent = DEFAULT_TIME_PERCENT } };
+	*rule = (struct tolerance_rule){ keep(parse, 0, USE_TIME),
+					 { .percent = DEFAULT_TIME_PERCENT } };
 	return parse->words.count == 1 ||
 	       tolerance_parse(parse->words.items[1].text, true, &rule->tolerance, parse->error);
 }
@@ -167,7 +227,7 @@ static bool take_external(const struct parse *parse)
 		return error_set(parse->error,
 				 "'%s' is not a kind, which is a plain word such as sql", word);
 	*add_indexed(parse, &parse->rules->externals) =
-		(struct external_rule){ keep(parse, 0),
+		(struct external_rule){ keep(parse, 0, USE_EXTERNAL),
 					intern_string(&parse->rules->strings, kind) };
 	return true;
 }
@@ -199,17 +259,42 @@ static const struct {
 	{ "all-code", 0, 0, "nothing after all-code", take_all_code },
 };
 
-static bool take_rule(struct rules *rules, const char *keyword, word_array words,
-		      struct error *error)
+static bool is_utf8(const char *text)
+{
+	uint32_t character;
+
+	for (size_t length; *text; text += length)
+		if (!(length = text_decode(text, &character)))
+			return false;
+	return true;
+}
+
+static bool check_words(const word_array *words, struct error *error)
+{
+	array_for_each(word, words) {
+		if (!*word->text)
+			return error_set(error, "there is nothing between the quotes");
+		if (!word->has_bytes && !is_utf8(word->text))
+			return error_set(error,
+					 "'%s' is not UTF-8; save it as that, or write each other "
+					 "byte as \\xNN between double quotes",
+					 word->text);
+	}
+	return true;
+}
+
+static bool take_rule(struct rules *rules, const char *origin, const char *keyword,
+		      word_array words, struct error *error)
 {
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-		const struct parse parse = { rules, words, kinds[i].usage, error };
+		const struct parse parse = { rules,	     words, origin, kinds[i].keyword,
+					     kinds[i].usage, error };
 
 		if (strcasecmp(keyword, kinds[i].keyword) != 0)
 			continue;
 		if (words.count < kinds[i].min_words || words.count > kinds[i].max_words)
 			return misused(&parse);
-		return kinds[i].take(&parse);
+		return check_words(&words, error) && kinds[i].take(&parse);
 	}
 	return error_set(error,
 			 "unknown rule '%s'; the rules are budget, forbid, ignore, tolerance, "
@@ -220,24 +305,33 @@ static bool take_rule(struct rules *rules, const char *keyword, word_array words
 bool rules_add(struct rules *rules, const char *keyword, const char *value, struct error *error)
 {
 	AUTO_FREE char *line = memory_string(value);
+	AUTO_FREE char *origin = memory_format("--%s", keyword);
 	AUTO_FREE word_array words = { 0 };
 	struct error problem;
 
 	return (words_split(line, &words, &problem) &&
-		take_rule(rules, keyword, words, &problem)) ||
-	       error_set(error, "--%s '%s': %s", keyword, value, problem.text);
+		take_rule(rules, origin, keyword, words, &problem)) ||
+	       error_set(error, "%s '%s': %s", origin, value, problem.text);
 }
 
-static bool take_line(void *rules, const word_array *words, struct error *error)
+struct rules_file {
+	struct rules *rules;
+	const char *path;
+};
+
+static bool take_line(void *context, const word_array *words, struct error *error)
 {
-	return take_rule(rules, words->items[0].text,
+	const struct rules_file *file = context;
+	AUTO_FREE char *origin = memory_format("%s:%zu", file->path, words->items->line);
+
+	return take_rule(file->rules, origin, words->items->text,
 			 (word_array){ .items = words->items + 1, .count = words->count - 1 },
 			 error);
 }
 
 bool rules_read_file(struct rules *rules, const char *path, struct error *error)
 {
-	return words_read_file(path, take_line, rules, error);
+	return words_read_file(path, take_line, &(struct rules_file){ rules, path }, error);
 }
 
 void rules_free(struct rules *rules)
@@ -247,6 +341,7 @@ void rules_free(struct rules *rules)
 	free(rules->budgets.items);
 	free(rules->ignores.items);
 	free(rules->externals.items);
+	free(rules->mentions.items);
 	globs_free(&rules->tolerances.index);
 	globs_free(&rules->times.index);
 	globs_free(&rules->ignores.index);

@@ -28,6 +28,25 @@ struct external_rule {
 	const char *kind; /* a word in lower case, such as "sql" */
 };
 
+/* Those up to USE_BAN are a budget's. */
+enum pattern_use {
+	USE_BUDGET, /* its pattern or its scope */
+	USE_BAN,    /* the pattern of a budget of no calls */
+	USE_IGNORE,
+	USE_TOLERANCE,
+	USE_TIME,
+	USE_EXTERNAL,
+};
+
+/* One pattern of one rule. */
+struct mention {
+	const char *pattern;
+	enum pattern_use use;
+	const char *keyword;
+	const char *under;  /* for a budget's own pattern: its scope, or NULL */
+	const char *origin; /* such as "calls.rules:3" or "--forbid" */
+};
+
 /* An array of rules, with an index from their patterns to their places in it. */
 #define RULE_ARRAY(type)                                                                           \
 	struct {                                                                                   \
@@ -50,7 +69,8 @@ struct rules {
 	ARRAY(struct budget) budgets;
 	RULE_ARRAY(const char *) ignores;
 	RULE_ARRAY(struct external_rule) externals;
-	struct intern strings;
+	ARRAY(struct mention) mentions;
+	struct intern strings; /* so patterns with one text have one address */
 };
 
 /* Adds the rule of a flag: `keyword` is its name, and `value` the rest of a line in a file. */
@@ -59,15 +79,20 @@ bool rules_add(struct rules *rules, const char *keyword, const char *value, stru
 bool rules_read_file(struct rules *rules, const char *path, struct error *error);
 void rules_free(struct rules *rules);
 
-/* Matches a glob against the name and any alias, whole or from after any dot. */
-bool rules_match(const char *pattern, const char *name, const char *alias);
-
+/* globs.h says how patterns match. `alias` may be NULL. */
 bool rules_ignore(const struct rules *rules, const char *name, const char *alias);
 
 /* These give that of the last rule that matches, or NULL. */
 const char *rules_external_kind(const struct rules *rules, const char *name, const char *alias);
 const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name,
 				       const char *alias);
+
+/* For a kind of external call, such as "sql". Only a rule that has <sql> as its pattern counts. */
+bool rules_ignore_kind(const struct rules *rules, const char *kind);
+const struct tolerance *rules_kind_tolerance(const struct rules *rules, const char *kind);
+
+/* Whether the pattern is such a kind: a usual one, or that of an external rule. */
+bool rules_is_kind(const struct rules *rules, const char *pattern);
 
 /* Such as "20%", "3" or "20%+3"; or for a time, "10%+1ms". */
 bool tolerance_parse(const char *text, bool is_time, struct tolerance *tolerance,

@@ -1,13 +1,13 @@
 /* Rules whose patterns match no function of a comparison. */
 #pragma once
 
-#include "utils/base/nearest.h"
-#include "utils/gate/comparison.h"
-#include "utils/gate/rules.h"
+#include "utils/gate/budget.h"
+#include "utils/gate/verdict.h"
 
-/* The end of a message: "; did you mean 'a'?", or "". */
-struct nearest_hint unmatched_hint(const struct comparison *comparison, const char *pattern);
-
-/* Calls `warn` with a message for each such `ignore` and `tolerance`. */
-void unmatched_find(const struct comparison *comparison, const struct rules *rules,
-		    void (*warn)(const char *format, ...));
+/*
+ * Tells of each such pattern: for a budget in a note of the verdict, and else through `warn`. False
+ * if a function would match one but for a slip (see slips.h), or if one is a time rule's.
+ */
+bool unmatched_judge(struct verdict *verdict, const struct comparison *comparison,
+		     const struct rules *rules, const struct spending *spending,
+		     void (*warn)(const char *format, ...), struct error *error);

@@ -25,7 +25,7 @@ static size_t blank_size(const char *at)
 }
 
 /* Returns what follows the closing quote, or NULL. Other backslashes stay, for globs. */
-static char *unquote(char *start)
+static char *unquote(char *start, struct word *word)
 {
 	char quote = *start, *at = start + 1, *to = start;
 
@@ -35,9 +35,10 @@ static char *unquote(char *start)
 		if (is_escape && (at[1] == '"' || at[1] == '\\')) {
 			*to++ = *++at;
 		} else if (is_escape && at[1] == 'x' && isxdigit((unsigned char)at[2]) &&
-			   isxdigit((unsigned char)at[3])) {
+			   isxdigit((unsigned char)at[3]) && strncmp(at + 2, "00", 2) != 0) {
 			*to++ = (char)strtoul((char[]){ at[2], at[3], '\0' }, NULL, 16);
 			at += 3;
+			word->has_bytes = true;
 		} else {
 			*to++ = *at;
 		}
@@ -55,7 +56,7 @@ bool words_split(char *line, word_array *words, struct error *error)
 		if (!blank_size(at)) {
 			*array_add(words) =
 				(struct word){ .text = at, .is_quoted = *at == '"' || *at == '\'' };
-			if (array_last(words)->is_quoted && !(at = unquote(at)))
+			if (array_last(words)->is_quoted && !(at = unquote(at, array_last(words))))
 				return error_set(error, "a quote is not closed");
 			if (array_last(words)->is_quoted && *at && !blank_size(at))
 				return error_set(error, "a space must follow a closing quote");

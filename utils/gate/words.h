@@ -10,7 +10,8 @@
 struct word {
 	const char *text;
 	bool is_quoted;
-	size_t line; /* in its file, for a mistake that shows only later */
+	bool has_bytes; /* it has a \xNN */
+	size_t line;	/* in its file, for a mistake that shows only later */
 };
 
 typedef ARRAY(struct word) word_array;

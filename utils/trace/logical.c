@@ -4,7 +4,7 @@
 #include "utils/trace/roles.h"
 #include "utils/trace/stitch.h"
 
-static bool has_links(const struct process *process)
+bool logical_has_links(const struct process *process)
 {
 	return process->has_lanes || process->has_coroutines || process->has_handoffs;
 }
@@ -20,7 +20,7 @@ bool logical_has_suspensions(const struct trace *trace)
 static bool any_has_links(const struct trace *trace)
 {
 	array_for_each(process, &trace->processes)
-		if (has_links(process))
+		if (logical_has_links(process))
 			return true;
 	return false;
 }
@@ -78,7 +78,7 @@ static void read_processes(struct trace *trace)
 	const struct thread *threads = trace->threads.items;
 
 	for (uint32_t i = 0; i < trace->threads.count; i++)
-		if (threads[i].process && has_links(threads[i].process))
+		if (threads[i].process && logical_has_links(threads[i].process))
 			*array_add(&order) = i;
 	array_sort_with(&order, compare_processes, threads);
 	for (size_t first = 0, end = 0; first < order.count; first = end) {

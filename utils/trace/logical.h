@@ -19,6 +19,9 @@
 
 #define LOGICAL_AWAIT "<await>"
 
+/* Whether the process has tasks, greenlets, other coroutines or hand-offs. */
+bool logical_has_links(const struct process *process);
+
 /* Whether any of the trace's calls may have been suspended by an await or a greenlet. */
 bool logical_has_suspensions(const struct trace *trace);
 

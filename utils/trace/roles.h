@@ -1,4 +1,4 @@
-/* What part each function plays in suspending work and in handing it on. For this folder alone. */
+/* What part each function plays in suspending work and in handing it on. */
 #pragma once
 
 #include "utils/trace/trace.h"

@@ -219,8 +219,14 @@ static void lend_to(struct stitcher *stitcher, const struct strand *strand)
 {
 	if (stitcher->waking)
 		settle_waking(stitcher);
-	if (stitcher->follower.drafts && strand != stitcher_current(stitcher))
+	if (strand == stitcher_current(stitcher))
+		return;
+	if (stitcher->follower.drafts)
 		drafts_lend(stitcher->follower.drafts, stitcher_current(stitcher), stitcher->now);
+	if (stitcher->follower.lent)
+		stitcher->follower.lent(
+			stitcher->follower.context, strand,
+			stitcher->stack.count ? stitcher_call(array_last(&stitcher->stack)) : NULL);
 }
 
 static inline void add_call(struct stitcher *stitcher, struct strand *strand, uint64_t word,
@@ -235,12 +241,41 @@ static inline void add_call(struct stitcher *stitcher, struct strand *strand, ui
 	call->state = add_slot(stitcher, strand, strand->calls.count - 1)->state;
 }
 
+static enum sight sight_of(const struct walk_rules *rules, const struct strand_call *call)
+{
+	if (!(call->state & STATE_UNWANTED))
+		return SIGHT_SHOWN;
+	if (!rules->select.has_only || (call->state & (SELECT_INSIDE | SELECT_MUTED)))
+		return SIGHT_HIDDEN;
+	return frames_select(rules, SELECT_INSIDE, call->function, rules->marks[call->function]) &
+			       STATE_UNWANTED
+		       ? SIGHT_HIDDEN
+		       : SIGHT_OUTSIDE;
+}
+
+static void tell_of_call(struct stitcher *stitcher, struct strand *strand, uint64_t word)
+{
+	const struct stitch_follower *follower = &stitcher->follower;
+	const struct strand_call *call = array_last(&strand->calls);
+	const struct stitch_entry entry = {
+		.kind = event_kind(word),
+		.shown_as = frames_shown_as(follower->rules, call->function),
+		.site = trace_site(stitcher->trace, event_operand(word)),
+		.sight = sight_of(follower->rules, call),
+		.ticks = stitcher->now,
+	};
+
+	follower->began(follower->context, strand, &entry);
+}
+
 static inline void begin_call(struct stitcher *stitcher, struct strand *strand, uint64_t word,
 			      uint32_t function)
 {
 	add_call(stitcher, strand, word, function);
 	if (stitcher->follower.drafts)
 		drafts_add_at(stitcher->follower.drafts, strand, (uint32_t)word, stitcher->now);
+	if (stitcher->follower.began)
+		tell_of_call(stitcher, strand, word);
 }
 
 /* Takes an entry that is the outermost of a strand. */
@@ -523,6 +558,10 @@ static void take_note(struct stitcher *stitcher, uint64_t word)
 		if (stitcher->follower.drafts)
 			drafts_give(stitcher->follower.drafts, stitcher_current(stitcher),
 				    event_clock(word));
+		if (stitcher->follower.gave)
+			stitcher->follower.gave(stitcher->follower.context,
+						stitcher_current(stitcher), event_clock(word),
+						stitcher->now);
 	} else {
 		add_word(stitcher, word);
 	}
@@ -597,7 +636,8 @@ static inline bool is_settled(const struct stitcher *stitcher)
 static void take_block(struct stitcher *stitcher, const struct stream *stream)
 {
 	for (const uint64_t *at = stream->next; at < stream->end; at++) {
-		if (event_kind(*at) == EVENT_CALL && is_settled(stitcher))
+		if (event_kind(*at) == EVENT_CALL && is_settled(stitcher) &&
+		    !stitcher->follower.began)
 			at = take_plain(stitcher, at, stream->end);
 		if (at == stream->end)
 			break;
@@ -623,6 +663,7 @@ void stitch_thread(struct stream_pool *pool, const struct thread *thread, const 
 		.last_parked = memory_zeroed(pool->trace->functions.count, sizeof(struct strand *)),
 	};
 
+	stream_skip(&stream, follower->first_chunk);
 	stitcher.own = strands_begin(&stitcher, STRAND_THREAD, 0);
 	greenlets_begin(&stitcher);
 	for (enum stream_result result; (result = stream_advance(&stream)) != STREAM_END;) {

@@ -1,7 +1,7 @@
 /*
  * A strand is one line of work that can be suspended or handed on: an asyncio task, a coroutine
  * that something else drives, a greenlet, or a worker's job. The rest of a thread is a strand too.
- * These are the strands that stitch.h has open. For this folder alone.
+ * These are the strands that stitch.h has open.
  */
 #pragma once
 

@@ -62,6 +62,8 @@ void strands_end_call(struct stitcher *stitcher, struct strand *strand, enum eve
 				call->is_paused ? call->paused_at : ticks);
 	if (follower->drafts)
 		drafts_add_exit(follower->drafts, strand, exit, ticks);
+	if (follower->finished)
+		follower->finished(follower->context, strand, exit, ticks);
 	strand->calls.count--;
 }
 
