@@ -5,6 +5,7 @@
 
 #include "utils/format/name.h"
 #include "utils/gate/external.h"
+#include "utils/gate/libraries.h"
 #include "utils/gate/normalize.h"
 
 /* What is decided once for each function of the trace. */
@@ -366,6 +367,8 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 	}
 	end_run(&collector);
 	describe(&collector, &tree->nodes.items[TREE_ROOT]);
+	if (comparison->sides[side].coverage != COVER_EVERYTHING)
+		libraries_collect(comparison, side, trace, tree);
 	externals_free(&collector.externals);
 	intern_free(&collector.refused);
 	free(collector.treatments);

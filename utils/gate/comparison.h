@@ -43,6 +43,7 @@ struct compared_function {
 	const char *alias; /* its former name, or the new one if `name` is the former; or NULL */
 	struct source source;
 	const char *external;  /* if its calls leave the process, their kind; see external.h */
+	const char *library;   /* its module in `libraries`, if a trace has told that */
 	uint32_t renamed_from; /* the function whose calls it has taken over; see renames.h */
 	bool is_library;
 	/* Only a trace tells the next four; a baseline does not. */
@@ -126,6 +127,7 @@ struct compared_side {
 	const char *project;   /* the folder that its sources start from, or NULL */
 	enum coverage coverage;
 	bool is_in_process;
+	bool is_commit;	 /* from --against, so that no --update can change it */
 	bool is_shallow; /* a baseline of format 1: it has only direct edges, and no tests */
 	bool has_gaps;
 	bool is_complete;    /* for diff: its gaps were all asked for */
