@@ -1,10 +1,8 @@
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cmds/judging.h"
+#include "cmds/against.h"
+#include "cmds/check_recording.h"
 #include "cmds/times.h"
 #include "utils/base/outfile.h"
 #include "utils/gate/baseline.h"
@@ -17,6 +15,8 @@
 
 static const struct option_row options[] = {
 	{ 0, "update", NULL, OPTION_FLAG, CHECK(update), "store the baseline", NULL },
+	{ 0, "against", "GIT_REF", OPTION_STRING, CHECK(against),
+	  "compare with a run of this commit, not with a baseline", NULL },
 	{ 0, "exact", NULL, OPTION_FLAG, CHECK(exact), "demand the same call graph", NULL },
 	{ 0, "all-code", NULL, OPTION_FLAG, CHECK(all_code), "also judge calls inside libraries",
 	  NULL },
@@ -49,24 +49,6 @@ struct check {
 	uint64_t runs;
 };
 
-/* The words of those options given that are in the tables. */
-static string_array given_words(const struct judging *judging,
-				const struct option_row *const *tables)
-{
-	const string_array *given = &judging->settings->common.record.as_given;
-	string_array words = { 0 };
-
-	for (size_t used = 0, start = 0; used < given->count; start = used) {
-		const char *value;
-		const struct option_row *row =
-			options_next(check_command.tables, given, &used, &value);
-
-		if (row && row->type != OPTION_FINAL && options_include(tables, row))
-			array_append(&words, given->items + start, used - start);
-	}
-	return words;
-}
-
 static bool is_same_file(const char *left, const char *right)
 {
 	struct stat a, b;
@@ -86,19 +68,24 @@ static bool spoils_a_file(const struct judging *judging)
 	array_for_each(path, &judging->settings->files)
 		if (is_same_file(output, *path))
 			return true;
-	return judging->baseline && is_same_file(output, judging->baseline);
+	return judging->baseline && !judging->settings->against &&
+	       is_same_file(output, judging->baseline);
 }
 
 /* Returns NULL, or what is wrong with the command line. */
 static const char *find_misuse(const struct check *check)
 {
 	const struct check_settings *settings = check->judging.settings;
-	AUTO_FREE string_array recording = given_words(
+	AUTO_FREE string_array recording = check_given_words(
 		&check->judging, (const struct option_row *const[]){ record_options, NULL });
 	bool is_timed = check->judging.rules.times.count;
 
 	if (settings->common.record.arguments.count > 1)
 		return "give one baseline, and put a command or a script after --";
+	if (settings->against && (settings->update || settings->common.record.arguments.count))
+		return "--against takes the place of a baseline, and so of --update";
+	if (settings->against && !check->records)
+		return "--against needs a command, after --";
 	if (!check->judging.baseline &&
 	    (settings->update || settings->exact || settings->times.count ||
 	     !check->judging.rules.budgets.count))
@@ -121,7 +108,7 @@ static bool prepare(struct check *check, const struct check_settings *settings)
 	const char *baseline = record->arguments.count ? record->arguments.items[0] : NULL;
 	struct judging *judging = &check->judging;
 
-	if (!judging_begin(judging, settings, baseline))
+	if (!judging_begin(judging, settings, baseline ? baseline : settings->against))
 		return false;
 	check->records = settings->command.count || record->module || record->code;
 	check->runs = settings->runs		   ? settings->runs
@@ -132,6 +119,9 @@ static bool prepare(struct check *check, const struct check_settings *settings)
 	if (find_misuse(check))
 		return error_set(&judging->error, "%s; see xtrace check --help",
 				 find_misuse(check));
+
+	/* The order of a set decides how many calls some programs make. */
+	setenv("PYTHONHASHSEED", "0", 0);
 	if (!baseline)
 		return true;
 	if (settings->update)
@@ -141,64 +131,6 @@ static bool prepare(struct check *check, const struct check_settings *settings)
 				 baseline);
 	return baseline_read(&judging->comparison, BEFORE, baseline, &judging->error) &&
 	       judging_follow_baseline(judging);
-}
-
-/* Puts back what the recorder changes for itself, so that each run starts as the first did. */
-static int record_quietly(struct settings *settings, int *wait_status)
-{
-	static const int changed[] = { SIGPIPE, SIGXFSZ };
-	struct sigaction actions[COUNT_OF(changed)];
-	struct rlimit limit;
-
-	/* The program's output would spoil a document. */
-	bool is_document = settings->format != VIEW_TEXT && !settings->output;
-	int saved = is_document ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
-
-	if (saved >= 0)
-		dup2(STDERR_FILENO, STDOUT_FILENO);
-	getrlimit(RLIMIT_NOFILE, &limit);
-	for (size_t i = 0; i < COUNT_OF(changed); i++)
-		sigaction(changed[i], NULL, &actions[i]);
-
-	int status = record_program(settings, true, wait_status);
-
-	for (size_t i = 0; i < COUNT_OF(changed); i++)
-		sigaction(changed[i], &actions[i], NULL);
-	setrlimit(RLIMIT_NOFILE, &limit);
-	if (saved >= 0) {
-		dup2(saved, STDOUT_FILENO);
-		close(saved);
-	}
-	return status;
-}
-
-static bool record(struct judging *judging)
-{
-	struct settings settings = judging->settings->common;
-	int wait_status;
-
-	settings.filter = judging->filter;
-
-	/* Failures name their lines, unless the cost of that would go into a time. */
-	settings.record.call_sites |= !judging->rules.times.count;
-	settings.record.arguments = judging->settings->command;
-	settings.record.as_given =
-		given_words(judging, (const struct option_row *const[]){ record_options,
-									 filter_options, NULL });
-
-	/* The order of a set decides how many calls some programs make. */
-	setenv("PYTHONHASHSEED", "0", 0);
-
-	int status = record_quietly(&settings, &wait_status);
-
-	free(settings.record.as_given.items);
-	if (!status && wait_status) {
-		AUTO_FREE char *ending = judging_describe_ending(wait_status);
-
-		verdict_fail(&judging->verdict, &judging->comparison,
-			     (struct failure){ .rule = FAILED_COMMAND }, "the command %s", ending);
-	}
-	return !status;
 }
 
 static bool read_run(struct judging *judging)
@@ -212,8 +144,11 @@ static bool read_run(struct judging *judging)
 /* A timed command first runs once more, to warm the caches. */
 static bool read_runs(struct check *check)
 {
+	if (check->judging.settings->against)
+		return against_read_runs(&check->judging, check->runs);
 	for (uint64_t run = check->judging.rules.times.count ? 0 : 1; run <= check->runs; run++) {
-		if (check->records && !record(&check->judging))
+		if (check->records &&
+		    !check_record_after(&check->judging, check->judging.settings->common.directory))
 			return false;
 		if (check->judging.verdict.failures.count)
 			break;
@@ -276,9 +211,11 @@ const struct subcommand check_command = {
 	.name = "check",
 	.summary = "fail if calls have risen above a baseline or a budget",
 	.usage = "xtrace check [OPTIONS] --update BASELINE [-- COMMAND [ARGS]]\n"
-		 "       xtrace check [OPTIONS] [BASELINE] [-- COMMAND [ARGS]]",
+		 "       xtrace check [OPTIONS] [BASELINE] [-- COMMAND [ARGS]]\n"
+		 "       xtrace check [OPTIONS] --against GIT_REF -- COMMAND [ARGS]",
 	.examples = "  xtrace check --update calls.baseline -- pytest -q\n"
 		    "  xtrace check calls.baseline --rules calls.rules -- pytest -q\n"
+		    "  xtrace check --against main -- pytest -q\n"
 		    "  xtrace check --budget 'db.query 3 under checkout' --forbid time.sleep\n"
 		    "  xtrace check --exact --format markdown -d after.data calls.baseline\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,

@@ -247,12 +247,13 @@ static void note_former_names(struct judging *judging)
 static void note_likeness(struct judging *judging, struct likeness likeness)
 {
 	if (likeness.added || likeness.changed || likeness.gone)
-		verdict_note(&judging->verdict,
-			     "%zu of the tests %s compared; --update takes in the %zu new, %zu "
-			     "changed and %zu "
-			     "removed",
-			     likeness.alike, likeness.alike == 1 ? "is" : "are", likeness.added,
-			     likeness.changed, likeness.gone);
+		verdict_note(
+			&judging->verdict,
+			"%zu of the tests %s compared; %s the %zu new, %zu changed and %zu removed",
+			likeness.alike, likeness.alike == 1 ? "is" : "are",
+			judging->comparison.sides[BEFORE].is_commit ? "that leaves out"
+								    : "--update takes in",
+			likeness.added, likeness.changed, likeness.gone);
 }
 
 /* A library may be the cause though it is on no failure's path, as when it returns more items. */

@@ -9,6 +9,7 @@
 
 struct check_settings {
 	struct settings common;
+	const char *against;
 	bool update;
 	bool exact;
 	bool all_code;

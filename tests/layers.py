@@ -34,7 +34,7 @@ COMMANDS = [
     ["utils/symbols"],
     ["arch/*/helper"],
     ["utils/patch", "utils/record", "utils/trace"],
-    ["utils/source", "utils/stacks", "utils/waits"],
+    ["utils/source", "utils/worktree", "utils/stacks", "utils/waits"],
     ["utils/analysis", "utils/whatif"],
     ["utils/gate", "utils/summary"],
     ["utils/view", "utils/export", "utils/page", "utils/tui"],

@@ -10,6 +10,8 @@ xtrace-check - fail if calls have risen above a baseline or a budget
 
 *xtrace check* [_options_] [_baseline_] [*--* _command_ [_arguments_]]
 
+*xtrace check* [_options_] *--against* _ref_ *--* _command_ [_arguments_]
+
 # DESCRIPTION
 
 Holds the calls of a trace to a baseline and to rules. Each failure names the
@@ -181,6 +183,9 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 	if one is broken, nothing is stored. A file that is not a baseline is never
 	replaced.
 
+*--against* _ref_
+	Compare with a run of this Git commit, in place of a baseline. See AGAINST A COMMIT.
+
 *--rules* _file_
 	Read rules from this file. It may be repeated.
 
@@ -201,6 +206,44 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 *--top* _n_
 	Only the first _n_ failures. The default is 20, or all in JSON and JUnit.
 
+# AGAINST A COMMIT
+
+*--against* runs the command in a temporary copy of the commit, in the folder that
+matches the working directory, and then in the working tree. The first run serves as
+the baseline. Budgets hold only the second. With *--runs* or a time rule, the sides
+take turns. Both get standard input if that is a file, and otherwise neither does.
+
+The copy is a repository of its own in *TMPDIR*, with the history, the tags and the
+submodules that the checkout has set up. It is removed however xtrace ends. xtrace
+writes nothing in the checkout or its repository, and runs no hook, though Git
+fetches what a partial clone lacks. Without a time rule, it sets
+*PYTHONDONTWRITEBYTECODE* unless that is set. No trace is kept, unless *-d* _dir_ is
+given: the working tree's is then _dir_, and the commit's is _dir_.old.
+
+The copy gets these from the checkout, where the commit has no such file:
+
+- A link to each virtual environment. So both sides have the same libraries, but
+  *uv run* makes an environment of its own.
+- Ignored files of up to 256 MB, such as a generated \_version.py or an extension
+  that was built in place.
+- Ignored folders that are in a package, have Python files, or end in .egg-info.
+  Others, such as build/, stay behind; name a folder of data by its absolute path.
+- Any file that the command names, such as a new benchmark.
+
+A note names those that have run. Paths into the checkout are aimed at the copy: in
+the command, in the environment, and in Python's imports, whichever kind of editable
+install leads there. For the imports, *PYTHONPATH* gains a sitecustomize module, which
+then runs the one that it hides.
+
+Each trace is then searched for the wrong code. It cannot judge if:
+
+- The commit ran a file of the working tree, as it does under *python -I*, or with a
+  program that was built there.
+- The commit ran a binary from the checkout, and a native source file has changed.
+  Make the build a part of the command, as in *sh -c 'make && ./app'*.
+- A side ran an installed copy of a module that has changed. Use *pip install -e*.
+- The command fails in the commit.
+
 # FILES
 
 Baselines and rules files are lines of words, in UTF-8, with comments from *#*.
@@ -208,6 +251,11 @@ Line endings, a byte order mark, blank lines and extra spaces make no difference
 A word that has spaces goes in quotes. Double quotes understand \\", \\\\ and \\xNN.
 
 *xtrace-baseline*(5) describes what a baseline holds.
+
+A baseline notes the version of each library that is called. That comes from the
+.dist-info or .egg-info beside the function's file, or from a native library's file
+name. A Python library gets none if it was installed after the trace was recorded, if
+the trace is from another host, or if two distributions claim the file.
 
 A baseline has the options of the recording and the filters, and a check must have
 the same ones. *-d*, *--python*, *--hook*, *--project*, *--clock*, *--paused*, the
@@ -276,6 +324,7 @@ written.
 ```
 xtrace check --update calls.baseline -- pytest -q
 xtrace check calls.baseline --rules calls.rules -- pytest -q
+xtrace check --against main -- pytest -q
 xtrace check --budget 'db.query 3 under checkout' --forbid time.sleep
 xtrace check --exact --format markdown -d after.data calls.baseline
 ```
