@@ -1,19 +1,21 @@
 #include "cmds/conditions.h"
 
+#include "cmds/triggers.h"
 #include "utils/gate/words.h"
 
 /* How to start the program, what to keep with its calls and where, or what part to take. */
 static const char *const without_effect[] = {
-	"python",     "hook",	   "waits",  "project",	   "clock",	"paused",
-	"keep-last",  "max-size",  "range",  "tid",	   "pid",	"own-code",
-	"during",     "arguments", "result", "types-only", "backtrace", "no-switches",
-	"value-size", "logs",	   "lines",  "call-sites",
+	"python",     "hook",	   "waits",  "project",	   "clock",	  "paused",
+	"keep-last",  "max-size",  "range",  "tid",	   "pid",	  "own-code",
+	"during",     "arguments", "result", "types-only", "backtrace",	  "no-switches",
+	"value-size", "logs",	   "lines",  "call-sites", "snapshot-on", "max-snapshots",
 };
 
 static bool has_effect(const struct option_row *row, const char *value)
 {
-	static const struct option_row *const tables[] = { record_options, filter_options,
-							   reading_filter_options, NULL };
+	static const struct option_row *const tables[] = { record_options, trigger_options,
+							   filter_options, reading_filter_options,
+							   NULL };
 
 	if (!options_include(tables, row) || !row->name ||
 	    (row->choices && value && strcmp(value, row->choices[0]) == 0))
@@ -46,7 +48,8 @@ void conditions_describe(struct comparison *comparison, enum side side, const st
 			 const struct settings *settings, const struct option_row *const *tables)
 {
 	static const struct option_row *const recording[] = { directory_options, record_options,
-							      filter_options, NULL };
+							      trigger_options, filter_options,
+							      NULL };
 	AUTO_FREE string_array words = { 0 };
 	AUTO_FREE string_array options = { 0 };
 	AUTO_FREE char *storage = text_split_words(trace->options, &words);

@@ -11,36 +11,11 @@ static const struct option_row ctl_options[] = {
 	{ 0 },
 };
 
-/* The first free one of DIR.1, DIR.2 and so on. Malloc'd, or NULL with errno set. */
-static char *make_sibling(const char *directory)
-{
-	int length = (int)strlen(directory);
-
-	while (length > 1 && directory[length - 1] == '/')
-		length--;
-
-	/* Added to "." or "..", a number would make a name inside the directory. */
-	AUTO_FREE char *stem = length && directory[length - 1] == '.'
-				       ? realpath(directory, NULL)
-				       : memory_format("%.*s", length, directory);
-
-	for (unsigned number = 1; stem; number++) {
-		char *path = memory_format("%s.%u", stem, number);
-
-		if (mkdir(path, 0700) == 0)
-			return path;
-		free(path);
-		if (errno != EEXIST)
-			break;
-	}
-	return NULL;
-}
-
 /* Malloc'd, or NULL with errno set. */
 static char *make_output(const struct settings *settings)
 {
 	if (!settings->output)
-		return make_sibling(settings->directory);
+		return datadir_make_sibling(settings->directory);
 	return mkdir(settings->output, 0700) == 0 ? memory_string(settings->output) : NULL;
 }
 

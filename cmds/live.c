@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cmds/command.h"
+#include "cmds/triggers.h"
 #include "utils/record/datadir.h"
 #include "utils/record/launch.h"
 
@@ -60,7 +61,7 @@ const struct subcommand live_command = {
 		    "  xtrace live -t 1ms --own-code pytest -q\n"
 		    "  xtrace ./app\n",
 	.tables =
-		(const struct option_row *const[]){ record_options, filter_options,
+		(const struct option_row *const[]){ record_options, trigger_options, filter_options,
 						    reading_filter_options, times_options,
 						    source_options, replay_options,
 						    text_or_json_options, terminal_options, NULL },

@@ -6,6 +6,7 @@
 #include "cmds/command.h"
 #include "cmds/effects.h"
 #include "cmds/selections.h"
+#include "cmds/triggers.h"
 #include "utils/record/in_process.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
@@ -57,6 +58,10 @@ const struct option_row record_options[] = {
 	  "with --waits, go by CPU times and not by the scheduler", NULL },
 	{ 0, "paused", NULL, OPTION_FLAG, SETTING(record.paused),
 	  "record nothing until xtrace ctl start", NULL },
+	{ 0, "start-on", "PATTERN", OPTION_LIST, SETTING(record.start_on),
+	  "record nothing until one of these functions is called", NULL },
+	{ 0, "stop-on", "PATTERN", OPTION_LIST, SETTING(record.stop_on),
+	  "pause when one of these functions is called", NULL },
 	{ 0, "keep-last", "SIZE", OPTION_SIZE, SETTING(record.keep_last),
 	  "drop the oldest calls, to stay within SIZE", NULL },
 	{ 0, "max-size", "SIZE", OPTION_SIZE, SETTING(record.max_size), "stop recording at SIZE",
@@ -119,11 +124,14 @@ static void tell_of_result(const struct record_options *options, const struct re
 	if (result->has_gaps && !will_replay && !options->in_process)
 		tell_of_gaps(options->directory);
 	effects_warn(options, &result->effects);
+	trigger_options_warn(options, result);
 	if (result->has_gaps || result->write_error)
 		return;
 	if (!result->was_paused)
 		selections_warn_of_unmatched(options);
-	if (!result->calls && result->was_paused)
+	if (!result->calls && options->start_on.count && !result->effects.of[EFFECTS_OF_START][0])
+		command_say("nothing was traced: --start-on did not begin the recording");
+	else if (!result->calls && result->was_paused)
 		command_say(
 			"nothing was traced: the recording was paused; xtrace ctl start begins it");
 	else if (!result->threads && options->keep_last)
@@ -157,7 +165,9 @@ bool record_prepare(struct settings *settings, bool will_replay, struct error *e
 		options->only = filter->only;
 	options->exclude = filter->exclude;
 	options->regex = filter->regex;
-	options->threshold = filter->threshold;
+
+	/* For live, which applies it as it reads. */
+	options->threshold = will_replay && options->keep_slow.count ? 0 : filter->threshold;
 
 	/* Depth counts the frames that are shown, and the runtime cannot tell which those hide. */
 	options->depth = filter->hide.count || filter->files.count || filter->targets.count ||
@@ -166,6 +176,7 @@ bool record_prepare(struct settings *settings, bool will_replay, struct error *e
 				 : filter->depth;
 
 	options->on_analysis = isatty(STDERR_FILENO) ? show_analysis : NULL;
+	options->on_snapshot = options->in_process ? NULL : trigger_options_announce;
 
 	options->wants_tally =
 		isatty(STDERR_FILENO) && !will_replay && options->clock != RECORD_CLOCK_SAMPLED;
@@ -177,7 +188,8 @@ bool record_prepare(struct settings *settings, bool will_replay, struct error *e
 	       (!options->waits || options->clock != RECORD_CLOCK_SAMPLED ||
 		error_set(error, "--waits needs the exact order of events among threads, "
 				 "which --clock sampled does not give")) &&
-	       selections_check(options, error);
+	       selections_check(options, error) &&
+	       trigger_options_check(options, will_replay, error);
 }
 
 int record_program(struct settings *settings, bool will_replay, int *wait_status)
@@ -200,7 +212,7 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 		return status;
 	}
 	tell_of_result(options, &result, will_replay);
-	tally_free(&result.tally);
+	record_result_free(&result);
 	*wait_status = result.status;
 	return 0;
 }
@@ -248,7 +260,8 @@ const struct subcommand record_command = {
 		    "  xtrace record -P '*' --libcall libsqlite3 ./app\n"
 		    "  cc -pg -o app app.c && xtrace record ./app\n",
 	.tables = (const struct option_row *const[]){ directory_options, record_options,
-						      filter_options, own_options, NULL },
+						      trigger_options, filter_options, own_options,
+						      NULL },
 	.runs_program = true,
 	.run = run,
 };

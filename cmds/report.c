@@ -45,12 +45,13 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 		stats_collect(&stats, trace, &settings->filter, group->choice, waits);
 	elapsed_add(&stats, trace, &settings->filter);
 	if (settings->report.key == STATS_ELAPSED && !stats.has_elapsed)
-		command_say("the rows are in the order of their totals, as %s",
-			    trace->threshold
-				    ? "a trace that was recorded with -t has no elapsed times"
-			    : settings->filter.targets.count
-				    ? "-C gives elapsed times only with --awaits"
-				    : "this grouping has elapsed times only with --awaits");
+		command_say(
+			"the rows are in the order of their totals, as %s",
+			trace->threshold ? "a trace that was recorded with -t has no elapsed times"
+			: trace->runs_dropped_by ? "--keep-slow has dropped some runs of coroutines"
+			: settings->filter.targets.count
+				? "-C gives elapsed times only with --awaits"
+				: "this grouping has elapsed times only with --awaits");
 	if (settings->report.key >= STATS_CPU && !stats.has_cpu)
 		command_say("whole calls have no CPU times; leave out --awaits and --call to sort "
 			    "by those");

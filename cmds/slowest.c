@@ -48,6 +48,13 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 	if (is_known)
 		slowest_collect(&slowest, trace, &filter, is_wanted,
 				settings->report.top ? settings->report.top : DEFAULT_TOP);
+	if (slowest.dropped && !slowest.calls.count) {
+		error_set(refusal,
+			  "no call of '%s' was slow enough for --keep-slow to keep it; xtrace "
+			  "report has the times of those that it dropped",
+			  wanted);
+		return;
+	}
 	if (!slowest.count) {
 		explain_absence(refusal, trace, wanted, filter.regex, is_known);
 		return;
@@ -61,9 +68,10 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 
 	contrast_collect(&contrast, &slowest, trace, &filter);
 	slowest_print(out, trace, &slowest, &contrast, settings->format, filter.is_net, words);
-	if (trace->threshold && logical_has_suspensions(trace))
-		command_say("the trace was recorded with -t, so a coroutine is timed only until it "
-			    "first awaits");
+	if (trace->runs_dropped_by && logical_has_suspensions(trace))
+		command_say("the trace was recorded with %s, so a coroutine is timed only until it "
+			    "first awaits",
+			    trace->runs_dropped_by);
 }
 
 static int run(struct settings *settings)

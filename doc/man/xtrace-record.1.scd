@@ -26,7 +26,7 @@ one whose parent is not writable. A directory that holds anything else is
 refused.
 
 Standard input and output belong to the program. xtrace writes to standard error
-only to report a loss, to say why nothing was traced, or, on a terminal, for a
+only to report a loss or a snapshot, to say why nothing was traced, or, on a terminal, for a
 closing line that points to *xtrace-summary*(1). Descendants that outlive the
 program keep recording.
 
@@ -127,6 +127,23 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Record nothing until *xtrace ctl start*, or until the program itself calls
 	xtrace.start(). See *xtrace-ctl*(1).
 
+*--start-on* _pattern_
+	Record nothing until a matching function is called. See TRIGGERS.
+
+*--stop-on* _pattern_
+	Pause the recording when a matching function is called.
+
+*--keep-slow* '_pattern_>_time_'
+	Keep the whole tree of each matching call that takes longer than _time_, and
+	drop the other matching calls.
+
+*--snapshot-on* '_pattern_>_time_' | _pattern_@raise
+	Copy the trace to _dir_.1, _dir_.2 and so on when a matching call takes longer
+	than _time_, or ends with an exception. It is meant for *--keep-last*.
+
+*--max-snapshots* _n_
+	Make only the first _n_ such copies. The default is 5.
+
 *--keep-last* _size_
 	Be a flight recorder: drop each thread's oldest calls, so that the trace stays
 	within _size_ and holds at least a third of that. The frames that were open
@@ -161,6 +178,70 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	5% of a core. Calls, their order and their nesting stay exact. Totals become
 	estimates, and a single call is timed within about 2 ms. The order of events
 	in different threads is no more exact than that, so *--waits* is refused.
+
+# TRIGGERS
+
+A trigger's pattern matches Python functions, builtins, native functions that are
+traced, and regions, in every process. Each option may be repeated. Quote a *>*,
+or the shell takes it. A trigger that has had no effect gets a warning when the
+recording ends, which gives the longest call that it saw. Functions without a
+trigger cost the program no more than they do otherwise.
+
+## Starting and stopping
+
+*--start-on* and *--stop-on* act as *xtrace ctl start* and *stop* do, on all
+threads and processes, each time that a matching call begins. So the call that
+starts is recorded, and the one that stops is not. A function that matches both
+starts. They also fire for calls that the filters leave out, but not for a resume,
+and not while the program has called xtrace.stop().
+
+A window begins with the Python frames that are open, as inherited ones. Native
+frames and regions that were opened before it are missing, and so are the Python
+frames around a native function that starts it.
+
+## Slow calls
+
+*--keep-slow* and *--snapshot-on* go by the recorded time from a call's first entry
+to its last exit. So a coroutine, a region in one and a call in a greenlet have
+their elapsed time, while each item of a generator counts as a call. They see only
+the calls that *-F*, *-N* and *-D* let through.
+
+With *--keep-slow*, a dropped call leaves a frame named *<dropped:*_name_*>*, with its
+times and nothing in it. Its caller's figures are therefore right, and the rows
+of *report* for _name_ and for that frame together have all its calls. What it
+called is in no figure, which is a requested gap. Its values, lines, marks and log
+records go too, and its waits stay.
+
+[[ *Of the calls that match*
+:[ *What happens*
+|  One that is slow
+:  It stays, with all that it calls and hands on, matching or not
+|  One around a slow one
+:  It stays, to show how the slow one was reached
+|  One whose start or end is not recorded
+:  It stays
+|  Any other
+:  It is dropped, with the work that it hands on and that ends before it does
+
+Work is a task, a greenlet, a thread or a pool's job, as for *--awaits* in
+*xtrace*(1). Calls outside the matching ones are all stored, so name the outermost
+function of a request. *-F* or *--keep-last* bounds the rest, and *-t* is refused.
+If the function runs an event loop's tasks without having made them, the trace
+lacks some of their runs, and so has no elapsed times.
+
+The recorder holds a call's events in memory until the call ends or is known to be
+slow. Past 256 MiB in all, it keeps the oldest such call, and says so.
+
+## Snapshots
+
+A snapshot is made within about 50 ms of the call's end, and has all that the
+trace then holds. One serves for all the calls that end in that time. A slow call
+that does not end gets one when its thread or the recording ends, or before
+*--keep-last* would drop its start. A region never raises.
+
+Each snapshot gets a line on standard error, and its gap gives the cause.
+The first free number is taken, so
+those of earlier runs stay. The directory around _dir_ must be writable.
 
 # CALL SITES
 
@@ -372,6 +453,7 @@ that cannot be run 126, and one that is not found 127.
 ```
 xtrace record --python=.venv/bin/python -m pytest tests
 xtrace record -d checkout.data -F 'shop.checkout' ./run-server.sh
+xtrace record --keep-last 50M --snapshot-on 'shop.checkout>2s' ./run-server.sh
 xtrace record -P '*' --libcall sqlite3 ./app
 cc -g -pg -o app app.c && xtrace record ./app
 ```

@@ -22,7 +22,8 @@ time range is left out, and one that never ended has its time so far.
 
 A second table shows where the slowest call took longer than a typical call of its
 function. That is the mean of the middle half of those calls, by elapsed time, and
-of at most 2,048 of them.
+of at most 2,048 of them. Calls that *record --keep-slow* has dropped are in the
+count and the median, but leave no typical call to compare with.
 
 [[ *Column*
 :[ *Meaning*
@@ -56,7 +57,8 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 *process*, *thread* and *id*, and where they apply *args*, *raised*, *suspend*,
 *unfinished* and *clipped*, as in *xtrace-replay*(1). An id holds for one recording.
 
-*call_count* counts all calls that matched. *median_ns* and *typical_count* are of
+*call_count* counts all calls that matched, and *dropped_count*, if present, those
+of them that were dropped. *median_ns* and *typical_count* are of
 the slowest call's function. *difference* has the second table's rows, depth first,
 with *name*, *depth*, *skipped*, *elapsed_ns*, *calls*, *typical_elapsed_ns* and
 *typical_calls*; the last two are null if there is no other call. With call sites,

@@ -118,8 +118,9 @@ static void log_module(struct discovery *found)
 
 static void find_matches(struct module *module)
 {
-	static const char tags[] = { CONTROL_ONLY, CONTROL_NOT, CONTROL_ARGUMENTS, CONTROL_RESULT,
-				     CONTROL_BACKTRACE };
+	static const char tags[] = { CONTROL_ONLY,   CONTROL_NOT,	CONTROL_ARGUMENTS,
+				     CONTROL_RESULT, CONTROL_BACKTRACE, CONTROL_START,
+				     CONTROL_STOP };
 	bool has_patterns = false;
 	const struct match_file *old = module->matches;
 

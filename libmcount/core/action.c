@@ -56,8 +56,9 @@ static bool map_block(handle_t handle, bool is_needed)
 static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 {
 	uint8_t values = (uint8_t)(marks & ~HANDLE_MARKS);
-	bool acts = values || wanted.logs || wanted.sync || wanted.handoff || wanted.lines ||
-		    wanted.imports;
+	uint16_t triggers = marks & (SELECT_START | SELECT_STOP);
+	bool acts = values || triggers || wanted.logs || wanted.sync || wanted.handoff ||
+		    wanted.lines || wanted.imports;
 
 	handle = (handle & HANDLE_PERMANENT) | recording.edition << HANDLE_EDITION_SHIFT |
 		 (handle_t)(marks & HANDLE_MARKS) << HANDLE_MARKS_SHIFT |
@@ -69,6 +70,7 @@ static handle_t decide(handle_t handle, unsigned marks, struct action wanted)
 	struct action *action = action_of(handle);
 
 	action->values = values;
+	action->triggers = triggers;
 	action->imports = wanted.imports;
 	action->logs = wanted.logs;
 	action->sync = wanted.sync;

@@ -11,8 +11,9 @@
 #include "utils/format/log.h"
 
 struct action {
-	uint8_t values; /* SELECT_ARGUMENTS, SELECT_RESULT and SELECT_BACKTRACE */
-	uint8_t sync;	/* 0, or the sync that a call writes; see features/waits/python.h */
+	uint16_t triggers; /* SELECT_START and SELECT_STOP; see triggers.h */
+	uint8_t values;	   /* SELECT_ARGUMENTS, SELECT_RESULT and SELECT_BACKTRACE */
+	uint8_t sync;	   /* 0, or the sync that a call writes; see features/waits/python.h */
 	bool syncs_at_exit;
 	uint8_t handoff; /* 0, or its row in features/lanes/handoffs.c */
 	bool imports;	 /* it is NAME_IMPORTER */

@@ -173,6 +173,8 @@ static long take_control(struct control *control, size_t size, const char *state
 			      control_string(control, CONTROL_NOT, NULL);
 	recording.waits = false;
 	recording.has_lines = control_string(control, CONTROL_LINES, NULL) != NULL;
+	recording.has_start = control_string(control, CONTROL_START, NULL) != NULL;
+	recording.has_triggers = recording.has_start || control_string(control, CONTROL_STOP, NULL);
 	recording.has_libcall = control_string(control, CONTROL_LIBCALL, NULL) != NULL;
 	recording.patching = control->interpreter || control_string(control, CONTROL_PATCH, NULL) ||
 			     recording.has_libcall;

@@ -31,6 +31,8 @@ struct recording {
 	uint32_t deepest_selection; /* that of a frame whose callees are too deep; see thread.h */
 	bool has_libcall;	    /* --libcall names a library */
 	bool has_lines;		    /* --lines has a pattern */
+	bool has_start;		    /* so has --start-on */
+	bool has_triggers;	    /* that or --stop-on; see triggers.h */
 	bool filtering;		    /* some frames are to be left out */
 	bool waits;		    /* syncs are being written; see sync.h */
 

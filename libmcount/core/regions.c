@@ -58,14 +58,18 @@ void regions_enter(struct thread *thread, handle_t handle, enum event_kind kind)
 	thread_enter(thread, handle, kind, position.word);
 }
 
-void regions_begin(struct thread *thread, const char *name)
+handle_t regions_handle(const char *name)
 {
 	uintptr_t key = key_of(name);
 
 	if (!handle_is_current(address_map_get(&by_name, key)))
 		runtime_call(name_region, (void *)name);
+	return address_map_get(&by_name, key);
+}
 
-	handle_t handle = address_map_get(&by_name, key);
+void regions_begin(struct thread *thread, const char *name)
+{
+	handle_t handle = regions_handle(name);
 
 	if (handle)
 		regions_enter(thread, handle, EVENT_CALL);

@@ -9,6 +9,9 @@
 
 #include "libmcount/core/thread.h"
 
+/* Names the region if it is new. 0 if that fails. */
+handle_t regions_handle(const char *name);
+
 /* `thread` is the calling thread, with its frames up to date, as from resume_thread(). */
 void regions_begin(struct thread *thread, const char *name);
 void regions_end(struct thread *thread, const char *name);

@@ -3,6 +3,7 @@
 
 #include "include/xtrace.h"
 #include "libmcount/core/regions.h"
+#include "libmcount/core/triggers.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/entry/block.h"
 #include "libmcount/entry/start_stop.h"
@@ -19,9 +20,16 @@
 			function(thread, text);                                                    \
 	}
 
-IF_RECORDED(begin_region, regions_begin)
+IF_RECORDED(enter_region, regions_begin)
 IF_RECORDED(end_region, regions_end)
 IF_RECORDED(mark, regions_mark)
+
+static void begin_region(const char *name)
+{
+	if (name && runtime_start() && triggers_are_watching())
+		triggers_meet(regions_handle(name));
+	enter_region(name);
+}
 
 EXPORT const struct xtrace_api xtrace_api_1 = {
 	begin_region, end_region, mark, switch_start, switch_stop,

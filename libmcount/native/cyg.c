@@ -3,6 +3,7 @@
 #include "libmcount/core/pause.h"
 #include "libmcount/core/rseq.h"
 #include "libmcount/core/stale_frames.h"
+#include "libmcount/core/triggers.h"
 #include "libmcount/native/callers.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/native.h"
@@ -44,6 +45,9 @@ __attribute__((noinline)) static void enter_with_callers(struct thread *thread, 
 							 uintptr_t position, const uintptr_t *stack,
 							 uintptr_t call_site)
 {
+	if (triggers_meet(handle) && pause_holds())
+		return;
+
 	uint32_t site = native_caller_find(
 		thread, handle, handle & FRAME_INLINED ? stack[-1] : call_site, position);
 	struct values callers;
@@ -89,12 +93,27 @@ __attribute__((noinline)) static void enter_under_valgrind(struct thread *thread
 	enter(thread, handle, stack, call_site, true);
 }
 
+/* In a pause: returns the thread if this function's call ends it, and else NULL. */
+__attribute__((noinline)) static struct thread *start_at(uintptr_t pc, void *function)
+{
+	handle_t handle = address_map_get(&functions_known, pc);
+	struct thread *thread = !handle && triggers_are_watching() ? thread_attach() : NULL;
+
+	if (thread)
+		handle = functions_add(thread, pc, (uintptr_t)function);
+	return !(handle & HANDLE_SILENT) && !thread_is_muted() && triggers_meet(handle)
+		       ? recording_thread()
+		       : NULL;
+}
+
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
 	struct thread *thread = recording_thread();
 	uintptr_t pc = (uintptr_t)__builtin_return_address(0);
 	const uintptr_t *stack = arch_caller_stack();
 
+	if (unlikely(!thread) && recording.has_start)
+		thread = start_at(pc, function);
 	if (!thread)
 		return;
 

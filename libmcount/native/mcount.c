@@ -5,6 +5,7 @@
 #include "libmcount/core/regions.h"
 #include "libmcount/core/rseq.h"
 #include "libmcount/core/stale_frames.h"
+#include "libmcount/core/triggers.h"
 #include "libmcount/native/callers.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/native.h"
@@ -88,6 +89,19 @@ struct site {
 	bool to_pair;
 };
 
+/* Returns the function's handle, for which `handle` may be 0. */
+static handle_t meet_triggers(const struct site *site, handle_t handle)
+{
+	struct thread *thread = !handle || triggers_of(handle) ? thread_attach() : NULL;
+
+	if (thread && !handle)
+		handle = functions_add(thread, site->pc, 0);
+	if (thread && !(handle & HANDLE_SILENT) && triggers_of(handle) &&
+	    !is_unwanted(thread, site->slot, site->pc, handle))
+		triggers_meet(handle);
+	return handle;
+}
+
 /* These return the stub that they have put in the slot, or 0. */
 
 __attribute__((noinline)) static uintptr_t enter_slowly(const struct site *site, handle_t handle)
@@ -97,6 +111,8 @@ __attribute__((noinline)) static uintptr_t enter_slowly(const struct site *site,
 	if (!recording.control && !runtime_start_for_call())
 		return 0;
 	pause_notice();
+	if (triggers_are_watching())
+		handle = meet_triggers(site, handle);
 
 	struct thread *thread = is_paused_for(handle) ? NULL : thread_attach();
 	if (thread && !handle)
@@ -169,6 +185,11 @@ __attribute__((noinline)) static uintptr_t try_enter_sited(uintptr_t *slot, hand
 	return try_enter(slot, handle, to_pair, true);
 }
 
+ALWAYS_INLINE bool may_start(handle_t handle)
+{
+	return unlikely(recording.has_start) && (!handle || (handle & HANDLE_ACTS));
+}
+
 uintptr_t native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers,
 		       bool to_pair)
 {
@@ -180,7 +201,8 @@ uintptr_t native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers
 		handle = native_actions.choose(slot, pc);
 	else if (handle)
 		recent_note(pc, handle);
-	if ((handle & HANDLE_SILENT) || (likely(recording.control) && is_paused_for(handle)))
+	if ((handle & HANDLE_SILENT) ||
+	    (likely(recording.control) && is_paused_for(handle) && !may_start(handle)))
 		return 0;
 
 	uintptr_t stub = likely(handle) ? try_enter(slot, handle, to_pair, false) : 0;

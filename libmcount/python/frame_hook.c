@@ -162,13 +162,23 @@ __attribute__((noinline)) static PyObject *evaluate_from_site(PyObject *tstate, 
 	return run_plainly(tstate, frame, value);
 }
 
+ALWAYS_INLINE bool may_start(PyObject *frame)
+{
+	if (likely(!recording.has_start))
+		return false;
+
+	uintptr_t value = code_get_extra(hooks_frame_code(frame));
+
+	return !handle_is_current(value) || (value & HANDLE_ACTS);
+}
+
 /* This only dispatches, so that it has no registers to save. */
 ALWAYS_INLINE PyObject *dispatch(PyObject *tstate, PyObject *frame, int throwing, bool has_sites)
 {
 	if (!hooks_pause_matters() && likely(!throwing && python.layout.code_extra))
 		return has_sites ? evaluate_from_site(tstate, frame)
 				 : evaluate_plainly(tstate, frame);
-	if (python.layout.version == PY(3, 11) && hooks_are_idle())
+	if (python.layout.version == PY(3, 11) && hooks_are_idle() && !may_start(frame))
 		return evaluate_paused(tstate, frame, throwing);
 	return evaluate_generally(tstate, frame, throwing);
 }

@@ -1,6 +1,7 @@
 #include "libmcount/python/hooks.h"
 
 #include "libmcount/core/thread_names.h"
+#include "libmcount/core/triggers.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/python/parameters.h"
 #include "libmcount/python/resume.h"
@@ -101,11 +102,22 @@ __attribute__((noinline)) static void enter_looking(struct thread *thread, handl
 	values_write(thread, NOTE_BACKTRACE, &callers);
 }
 
+/* A resume fires nothing, but its function is named too, so that the next is quick. */
+static void meet_triggers(PyObject *code, PyObject *globals, enum event_kind kind, PyObject *frame)
+{
+	handle_t handle = code_handle_entering(code, globals, frame);
+
+	if (kind == EVENT_CALL)
+		triggers_meet(handle);
+}
+
 void hooks_enter_slowly(PyObject *code, PyObject *globals, enum event_kind kind, PyObject *frame)
 {
 	if (python.starting && startup_hides_entry(code, globals))
 		return;
 	pause_notice();
+	if (triggers_are_watching())
+		meet_triggers(code, globals, kind, frame);
 	if (hooks_pause_matters() && resume_skips_entry(code, globals, frame))
 		return;
 

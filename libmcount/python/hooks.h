@@ -82,6 +82,13 @@ ALWAYS_INLINE bool hooks_are_idle(void)
 	return pause_is_settled() && !python.starting;
 }
 
+/* In a pause: whether a function must be named, for --start-on or for the code nested in it. */
+ALWAYS_INLINE bool hooks_must_name(uintptr_t value)
+{
+	return recording.has_start ? !handle_is_current(value)
+				   : !python.layout.code_qualname && !code_is_handle(value);
+}
+
 ALWAYS_INLINE bool hooks_is_ready(uintptr_t value)
 {
 	return likely(handle_is_current(value)) && likely(!python.starting);
@@ -122,7 +129,7 @@ ALWAYS_INLINE bool hooks_try_enter_from(bool is_sited, PyObject *owner, PyObject
 					uintptr_t value, enum event_kind kind, uintptr_t position)
 {
 	if (hooks_pause_matters())
-		return hooks_are_idle() && (python.layout.code_qualname || code_is_handle(value));
+		return hooks_are_idle() && !hooks_must_name(value);
 
 	struct thread *thread = thread_current;
 	uint64_t state = thread_state(thread);

@@ -38,7 +38,7 @@ void elapsed_add(struct stats *stats, struct trace *trace, const struct filter *
 
 	stats->has_awaits = filter->awaits;
 	stats->has_elapsed =
-		!lacks_pauses || (!trace->threshold && !filter->targets.count &&
+		!lacks_pauses || (!trace->runs_dropped_by && !filter->targets.count &&
 				  (stats->places || stats_are_by_thread(stats->group)));
 	array_for_each(row, &stats->rows) {
 		*array_at(&sums.rows, row->place) = row;

@@ -10,8 +10,8 @@
 struct tally {
 	uint32_t open;
 	uint64_t calls;
-	unsigned
-		shift; /* the sample has each call whose ordinal is a multiple of 2 to this power */
+	uint64_t dropped;
+	unsigned shift; /* the sample has one call in 2 to this power */
 	ARRAY(struct sampled_call) sample;
 };
 
@@ -50,7 +50,7 @@ static void keep_slowest(struct search *search)
 
 static void add_to_sample(struct tally *tally, uint64_t elapsed)
 {
-	if (tally->calls % ((uint64_t)1 << tally->shift))
+	if ((tally->calls + tally->dropped) % ((uint64_t)1 << tally->shift))
 		return;
 	*array_add(&tally->sample) = (struct sampled_call){ elapsed, tally->calls };
 	if (tally->sample.count < MAX_SAMPLE)
@@ -104,14 +104,39 @@ static void take_exit(struct search *search, const struct walk_batch *batch,
 	slowest->tracer += event->tracer;
 }
 
+/* A call that --keep-slow has dropped still counts, and so does its time. */
+static void take_stand_in(struct search *search, const struct walk_event *exit, uint32_t function)
+{
+	struct tally *tally = &search->tallies[function];
+
+	if (!slowest_counts(exit, tally->open))
+		return;
+	add_to_sample(tally, exit->duration);
+	tally->dropped++;
+	search->slowest->dropped++;
+	search->slowest->count++;
+}
+
+/* For each stand-in of a wanted function: that function. Malloc'd. */
+static uint32_t *find_originals(const struct trace *trace, const bool *is_wanted)
+{
+	uint32_t *originals = memory_zeroed(trace->functions.count, sizeof(*originals));
+
+	for (uint32_t i = 0; i < trace->functions.count; i++)
+		if (is_wanted[i] && trace->functions.items[i].stand_in)
+			originals[trace->functions.items[i].stand_in] = i;
+	return originals;
+}
+
 static void find_typical(struct slowest *slowest, struct tally *tally)
 {
 	size_t count = tally->sample.count;
 
 	array_sort_by(&tally->sample, elapsed);
-	slowest->peers = tally->calls;
+	slowest->peers = tally->calls + tally->dropped;
+	slowest->dropped_peers = tally->dropped;
 	slowest->median = tally->sample.items[(count - 1) / 2].elapsed;
-	for (size_t i = count / 4; i < count - count / 4; i++)
+	for (size_t i = count / 4; !tally->dropped && i < count - count / 4; i++)
 		if (tally->sample.items[i].ordinal != slowest->calls.items->ordinal)
 			*array_add(&slowest->typical) = tally->sample.items[i];
 	array_sort_by(&slowest->typical, ordinal);
@@ -121,6 +146,7 @@ void slowest_collect(struct slowest *slowest, struct trace *trace, const struct 
 		     const bool *is_wanted, size_t top)
 {
 	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
+	AUTO_FREE uint32_t *originals = find_originals(trace, is_wanted);
 	struct search search = {
 		.slowest = slowest,
 		.trace = trace,
@@ -131,10 +157,15 @@ void slowest_collect(struct slowest *slowest, struct trace *trace, const struct 
 	walk_keep_values(walk);
 	walk_keep_frames(walk, sizeof(struct frame));
 	for (struct walk_batch batch; walk_next(walk, &batch);)
-		walk_for_each(event, &batch)
-			if (is_wanted[event->function])
+		walk_for_each(event, &batch) {
+			uint32_t original = originals[event->function];
+
+			if (original && (event->flags & WALK_EXIT))
+				take_stand_in(&search, event, original);
+			else if (!original && is_wanted[event->function])
 				(event->flags & WALK_EXIT ? take_exit : take_entry)(&search, &batch,
 										    event);
+		}
 	walk_end(walk, &trace->gaps);
 	keep_slowest(&search);
 	if (slowest->calls.count)

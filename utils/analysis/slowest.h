@@ -21,11 +21,13 @@ struct sampled_call {
 struct slowest {
 	ARRAY(struct slow_call) calls; /* slowest first */
 	uint64_t count;		       /* of all that matched */
+	uint64_t dropped; /* those of them that --keep-slow has left only a stand-in for */
 	uint64_t total;
 	uint64_t tracer;
 
 	/* The rest is of the slowest call's function. */
-	uint64_t peers; /* its calls */
+	uint64_t peers;		/* its calls */
+	uint64_t dropped_peers; /* if there are any, no call that is left is typical */
 	uint64_t median;
 	ARRAY(struct sampled_call)
 	typical; /* some of the middle half, in order, but not the slowest */

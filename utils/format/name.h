@@ -14,6 +14,9 @@
 #define NAME_BUILTINS_MODULE "builtins"
 #define NAME_IMPORT "<import>"
 
+/* With a function's name: what stands in for its calls that --keep-slow has dropped. */
+#define NAME_DROPPED "<dropped:%s>"
+
 /* From Python 3, each import is a call of this function. The runtime records its first argument. */
 #define NAME_IMPORTER_MODULE "importlib._bootstrap"
 #define NAME_IMPORTER "_find_and_load"

@@ -297,3 +297,27 @@ void datadir_free(struct datadir *datadir)
 	free(datadir->run);
 	free(datadir->old);
 }
+
+char *datadir_make_sibling(const char *directory)
+{
+	int length = (int)strlen(directory);
+
+	while (length > 1 && directory[length - 1] == '/')
+		length--;
+
+	/* Added to "." or "..", a number would make a name inside the directory. */
+	AUTO_FREE char *stem = length && directory[length - 1] == '.'
+				       ? realpath(directory, NULL)
+				       : memory_format("%.*s", length, directory);
+
+	for (unsigned number = 1; stem; number++) {
+		char *path = memory_format("%s.%u", stem, number);
+
+		if (mkdir(path, 0700) == 0)
+			return path;
+		free(path);
+		if (errno != EEXIST)
+			break;
+	}
+	return NULL;
+}

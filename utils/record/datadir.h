@@ -32,5 +32,8 @@ void *datadir_share(const char *path, const void *data, size_t size, struct erro
 bool datadir_is_deleted(const struct datadir *datadir, int header);
 bool datadir_is_exposed(const struct datadir *datadir, int header);
 
+/* Makes the first free one of DIR.1, DIR.2 and so on. Malloc'd, or NULL with errno set. */
+char *datadir_make_sibling(const char *directory);
+
 /* Deletes a directory that holds a trace and nothing else. Sets errno. */
 bool datadir_remove(const char *path);

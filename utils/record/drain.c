@@ -19,13 +19,14 @@
 /* One busy thread's turn, before the others have theirs. */
 #define CHUNKS_PER_TURN (RING_EVENTS / CHUNK_EVENTS)
 
+/* Events stay in their ring while the sieve holds them, where readers find them, up to so many. */
+#define MAX_HELD_IN_RING ((uint64_t)3 * CHUNK_EVENTS)
+
 bool drain_open(struct drain *drain, const struct datadir *datadir, struct error *error)
 {
 	AUTO_FREE char *path = memory_format("%s/" LAYOUT_EVENTS, datadir->path);
 
 	drain->run_folder = datadir->run;
-	drain->threshold =
-		(struct threshold){ .control = drain->control, .run_folder = datadir->run };
 	drain->limit = drain->room = drain->short_turns_from = UINT64_MAX;
 	drain->codec = chunk_codec_new();
 	drain->words = memory_resize(NULL, CHUNK_MAX_WORDS, sizeof(*drain->words));
@@ -36,6 +37,7 @@ bool drain_open(struct drain *drain, const struct datadir *datadir, struct error
 static void close_thread(struct drain_thread *thread)
 {
 	ring_reader_close(&thread->ring);
+	sieve_free(thread->sieve);
 	free(thread->stack.items);
 }
 
@@ -45,16 +47,17 @@ void drain_close(struct drain *drain)
 		close_thread(thread);
 	free(drain->threads.items);
 	free(drain->process_events.items);
-	threshold_free(&drain->threshold);
 	free(drain->words);
 	chunk_codec_free(drain->codec);
 	if (drain->fd >= 0)
 		close(drain->fd);
 }
 
-/* Going backwards, an entry is still open if it takes the balance to a new high, which is rare. */
-static void follow_stack(struct drain *drain, struct drain_thread *thread, const uint64_t *events,
-			 size_t count)
+/*
+ * Returns the number of calls. Going backwards, an entry is still open if it takes the balance to a
+ * new high, which is rare.
+ */
+static uint64_t follow_stack(struct drain_thread *thread, const uint64_t *events, size_t count)
 {
 	/* Added up, these count the calls in their high half and the change of depth in the low. */
 	static const int64_t steps[EVENT_KIND_MASK + 1] = {
@@ -77,7 +80,7 @@ static void follow_stack(struct drain *drain, struct drain_thread *thread, const
 	memmove(thread->stack.items + thread->stack.count, end - opened,
 		(size_t)opened * sizeof(*end));
 	thread->stack.count += (size_t)opened;
-	drain->calls += (uint64_t)(sum - (int32_t)sum) >> 32;
+	return (uint64_t)(sum - (int32_t)sum) >> 32;
 }
 
 static bool append(struct drain *drain, const struct chunk_header *header, bool frees_space)
@@ -117,7 +120,7 @@ static struct chunk_header begin_chunk(const struct drain_thread *thread, uint32
 
 	return (struct chunk_header){
 		.thread = thread->ring.header->thread,
-		.first = thread->ring.header->tail,
+		.first = thread->stored,
 		.open = is_deep ? 0 : (uint32_t)thread->stack.count,
 		.epoch = thread->epoch,
 		.flags = flags | (is_deep ? CHUNK_DEEP : 0),
@@ -156,49 +159,131 @@ static void free_spilled(struct drain *drain, struct drain_thread *thread)
 				   UINT64_MAX - drain->room);
 }
 
+/* Lets the thread write over the events that are stored, or else held in memory. */
+static void move_tail(struct drain *drain, struct drain_thread *thread)
+{
+	uint64_t tail = thread->stored;
+
+	if (sieve_drops(thread->sieve) && thread->sieve->end - tail > MAX_HELD_IN_RING)
+		tail = thread->sieve->end;
+	if (tail <= thread->ring.header->tail)
+		return;
+	thread->ring.header->tail = tail;
+	free_spilled(drain, thread);
+}
+
+static bool note_read(struct drain_thread *thread, bool has_succeeded)
+{
+	if (!has_succeeded)
+		thread->read_error = errno ? errno : EIO;
+	thread->failed_reads = has_succeeded ? 0 : thread->failed_reads + 1;
+	return has_succeeded;
+}
+
+/* For a chunk whose `count` events are in place. */
+static void complete_chunk(struct drain *drain, const struct drain_thread *thread,
+			   struct chunk_header *header)
+{
+	struct chunk_times times = { .epoch = thread->epoch };
+
+	chunk_times_add(&times, drain->words + header->open, header->count);
+	header->epoch = times.epoch;
+	header->first_ticks = times.first ? times.first : thread->last;
+	header->last_ticks = times.first ? times.last : thread->last;
+	put_open_frames(drain, thread, header);
+}
+
+static void sift_chunk(struct drain *drain, struct sieve *sieve, struct sieve_cursor *cursor,
+		       struct chunk_header *header)
+{
+	header->count =
+		(uint32_t)sieve_give(sieve, cursor, header->span, drain->words + header->open);
+	header->span = (uint32_t)(cursor->position - header->first);
+}
+
+/* Returns the number of calls in the chunk. */
+static uint64_t pass_chunk(const struct drain *drain, struct drain_thread *thread,
+			   const struct chunk_header *header)
+{
+	thread->epoch = header->epoch;
+	thread->last = header->last_ticks;
+	thread->stored = header->first + header->span;
+	return follow_stack(thread, drain->words + header->open, header->count);
+}
+
+/* With a sieve, it may take less than a full chunk's `span`. */
 static bool write_chunk(struct drain *drain, struct drain_thread *thread, uint32_t span,
 			uint32_t flags)
 {
-	struct chunk_times times = { .epoch = thread->epoch };
 	struct chunk_header header = begin_chunk(thread, flags);
 	uint64_t *events = drain->words + header.open;
+	bool is_sifted = span && sieve_drops(thread->sieve);
+	struct sieve_cursor cursor;
 
 	errno = 0;
-	if (span && !ring_reader_read(&thread->ring, header.first, events, span)) {
-		thread->read_error = errno ? errno : EIO;
-		thread->failed_reads++;
+	header.span = header.count = span;
+	if (is_sifted) {
+		cursor = thread->sieve->cursor;
+		sift_chunk(drain, thread->sieve, &cursor, &header);
+	} else if (span && !note_read(thread, ring_reader_read(&thread->ring, header.first, events,
+							       span))) {
 		return false;
 	}
-	if (span)
-		thread->failed_reads = 0;
-	chunk_times_add(&times, events, span);
-	header.span = header.count = span;
-	header.epoch = times.epoch;
-	header.first_ticks = times.first ? times.first : thread->last;
-	header.last_ticks = times.first ? times.last : thread->last;
-	put_open_frames(drain, thread, &header);
+	complete_chunk(drain, thread, &header);
 	if (drain->tally)
-		tally_add(drain->tally, events, span);
+		tally_add(drain->tally, events, header.count);
 	if (drain->threshold.ticks)
 		header.count = (uint32_t)threshold_apply(&drain->threshold, header.thread.process,
-							 events, span);
+							 events, header.count);
 	if (!append(drain, &header, !span || header.first < thread->ring.header->spilled))
 		return false;
-	follow_stack(drain, thread, events, header.count);
+	drain->calls += pass_chunk(drain, thread, &header);
 	if (header.thread.process <= drain->control->processes)
-		*array_at(&drain->process_events, header.thread.process) += span;
-	thread->epoch = times.epoch;
-	thread->last = header.last_ticks;
-	thread->ring.header->tail = header.first + span;
-	free_spilled(drain, thread);
+		*array_at(&drain->process_events, header.thread.process) += header.span;
+	if (is_sifted)
+		sieve_commit(thread->sieve, &cursor);
+	move_tail(drain, thread);
 	return true;
 }
 
 void drain_restate_stacks(struct drain *drain)
 {
 	array_for_each(thread, &drain->threads)
-		if (!drain->write_error && thread->ring.header && thread->ring.header->tail)
+		if (!drain->write_error && thread->stored)
 			write_chunk(drain, thread, 0, 0);
+}
+
+void drain_find_overdue(struct drain *drain, uint64_t before)
+{
+	array_for_each(thread, &drain->threads)
+		if (thread->sieve)
+			watcher_find_overdue(thread->sieve->watcher, before);
+}
+
+/* `thread` is a copy, as the original has yet to store these events. */
+static bool end_copy(struct drain *drain, struct drain_thread *thread, int fd)
+{
+	struct sieve *sieve = sieve_drops(thread->sieve) ? thread->sieve : NULL;
+	struct sieve_cursor cursor = sieve ? sieve->cursor : (struct sieve_cursor){ 0 };
+
+	for (uint64_t left = 1; left;) {
+		left = sieve ? sieve->end - thread->stored : 0;
+
+		struct chunk_header header = begin_chunk(thread, left ? 0 : CHUNK_LAST);
+		size_t size;
+
+		header.span = (uint32_t)MIN(left, CHUNK_EVENTS);
+		if (left)
+			sift_chunk(drain, sieve, &cursor, &header);
+		complete_chunk(drain, thread, &header);
+
+		const void *chunk = chunk_encode(drain->codec, &header, drain->words, &size);
+
+		if (!chunk || !file_write(fd, chunk, size))
+			return false;
+		pass_chunk(drain, thread, &header);
+	}
+	return true;
 }
 
 bool drain_end_copy(struct drain *drain, int fd)
@@ -207,14 +292,15 @@ bool drain_end_copy(struct drain *drain, int fd)
 		if (!thread->ring.header || thread->failed_reads || thread->is_cut_off)
 			continue;
 
-		struct chunk_header header = begin_chunk(thread, CHUNK_LAST);
-		size_t size;
+		struct drain_thread copy = *thread;
 
-		put_open_frames(drain, thread, &header);
+		copy.stack = (number_array){ 0 };
+		array_append(&copy.stack, thread->stack.items, thread->stack.count);
 
-		const void *chunk = chunk_encode(drain->codec, &header, drain->words, &size);
+		bool is_copied = end_copy(drain, &copy, fd);
 
-		if (!chunk || !file_write(fd, chunk, size))
+		free(copy.stack.items);
+		if (!is_copied)
 			return false;
 	}
 	return true;
@@ -246,6 +332,8 @@ static bool open_ring(struct drain *drain, struct drain_thread *thread, enum dra
 		thread->failed_opens++;
 		return false;
 	}
+	if (drain->triggers)
+		thread->sieve = sieve_new(drain->triggers, &thread->ring.header->thread);
 	drain->threads_opened++;
 	return true;
 }
@@ -273,6 +361,11 @@ static int grow_ring(const struct drain *drain, const struct drain_thread *threa
 	return fd < 0 ? -errno : -posix_fallocate(fd, 0, RING_SIZE);
 }
 
+static bool is_seen_to_end(const struct drain_thread *thread, enum drain_effort effort)
+{
+	return effort != DRAIN_FULL_CHUNKS && ring_is_finished(thread->ring.header);
+}
+
 /* Returns whether the thread is over and done with. */
 static bool visit(struct drain *drain, struct drain_thread *thread, enum drain_effort effort,
 		  bool *busy)
@@ -298,20 +391,27 @@ static bool visit(struct drain *drain, struct drain_thread *thread, enum drain_e
 	if (thread->failed_reads && effort == DRAIN_FULL_CHUNKS)
 		return false;
 
-	bool finished = effort != DRAIN_FULL_CHUNKS && ring_is_finished(ring);
+	bool has_ended = drain->triggers ? thread->has_ended : is_seen_to_end(thread, effort);
+	uint64_t end = thread->sieve ? sieve_ready(thread->sieve) : ring_reader_end(&thread->ring);
+	bool finished = has_ended && (!thread->sieve || end == thread->goal);
 	bool take_all = finished || effort == DRAIN_EVERYTHING;
-	uint64_t left = ring_reader_end(&thread->ring) - ring->tail;
 
-	if (effort != DRAIN_FULL_CHUNKS && !finished && ring->is_watched)
+	if (effort != DRAIN_FULL_CHUNKS && !has_ended && ring->is_watched)
 		thread->alive = drain->now;
 	for (unsigned turn = 0;
-	     left >= CHUNK_EVENTS &&
+	     end - thread->stored >= CHUNK_EVENTS &&
 	     (take_all || turn < (drain->size < drain->short_turns_from ? CHUNKS_PER_TURN : 1));
-	     turn++, left -= CHUNK_EVENTS) {
+	     turn++) {
 		if (!write_chunk(drain, thread, CHUNK_EVENTS, 0))
 			return false;
 		*busy = true;
 	}
+
+	uint64_t left = end - thread->stored;
+
+	/* Readers of a live trace go on in the ring, which they cannot from inside a dropped frame.
+	 */
+	take_all |= thread->sieve && thread->sieve->cursor.nesting && left && left < CHUNK_EVENTS;
 	if (!take_all || !write_chunk(drain, thread, (uint32_t)left, finished ? CHUNK_LAST : 0))
 		return false;
 	if (finished)
@@ -332,13 +432,68 @@ void drain_find_threads(struct drain *drain)
 		open_ring(drain, thread, DRAIN_FINISHED_THREADS);
 }
 
-bool drain_pass(struct drain *drain, enum drain_effort effort)
+/* Returns whether the rings are worth reading now. */
+static bool set_goals(struct drain *drain, enum drain_effort effort)
+{
+	bool is_due = effort != DRAIN_FULL_CHUNKS;
+
+	array_for_each(thread, &drain->threads) {
+		if (!open_ring(drain, thread, effort))
+			continue;
+		thread->has_ended |= is_seen_to_end(thread, effort);
+		thread->goal = ring_reader_end(&thread->ring);
+		is_due |= thread->goal - thread->sieve->end >= CHUNK_EVENTS;
+	}
+	return is_due;
+}
+
+/* Reads no further ahead of the chunks than a ring holds, unless a verdict waits for that. */
+static void watch_thread(struct drain *drain, struct drain_thread *thread, bool *busy)
+{
+	struct sieve *sieve = thread->sieve;
+
+	while (sieve->end < thread->goal && sieve_ready(sieve) - thread->stored < RING_EVENTS) {
+		size_t count = MIN(thread->goal - sieve->end, CHUNK_EVENTS);
+
+		errno = 0;
+		if (!note_read(thread, sieve_read(sieve, &thread->ring, count, drain->words)))
+			return;
+		*busy |= count == CHUNK_EVENTS;
+		move_tail(drain, thread);
+	}
+	if (sieve->end == thread->goal && (thread->has_ended || drain->control->is_unattended))
+		watcher_end(sieve->watcher, thread->has_ended ? thread->alive : drain->now);
+}
+
+/* Gives all threads' new events to the triggers. Returns whether some have had to wait. */
+static bool watch_threads(struct drain *drain, enum drain_effort effort, bool *busy)
+{
+	uint64_t horizon = drain->now;
+	bool is_behind = false;
+
+	array_for_each(thread, &drain->threads) {
+		if (!thread->sieve)
+			continue;
+		if (!thread->failed_reads || effort != DRAIN_FULL_CHUNKS)
+			watch_thread(drain, thread, busy);
+		if (thread->sieve->end < thread->goal)
+			horizon = MIN(horizon, watcher_ticks(thread->sieve->watcher));
+		is_behind |= thread->sieve->end < thread->goal && !thread->failed_reads;
+	}
+
+	/* An event may have the time of a sample that is that old. */
+	horizon -= MIN(horizon, SAMPLE_OVERDUE * drain->control->sample_period);
+	drain->triggers->horizon =
+		drain->control->is_unattended && !is_behind ? UINT64_MAX : horizon;
+	return is_behind;
+}
+
+static bool visit_threads(struct drain *drain, enum drain_effort effort)
 {
 	int read_error = 0;
 	bool busy = false;
 	size_t kept = 0;
 
-	number_threads(drain);
 	array_for_each(thread, &drain->threads) {
 		if (!drain->write_error && open_ring(drain, thread, effort) &&
 		    visit(drain, thread, effort, &busy)) {
@@ -353,4 +508,16 @@ bool drain_pass(struct drain *drain, enum drain_effort effort)
 	if (!drain->error && effort == DRAIN_EVERYTHING)
 		drain->error = read_error ? read_error : drain->dropped_error;
 	return busy;
+}
+
+bool drain_pass(struct drain *drain, enum drain_effort effort)
+{
+	bool busy = false;
+
+	number_threads(drain);
+	if (drain->triggers && set_goals(drain, effort))
+		while (!drain->write_error && !drain->is_full &&
+		       watch_threads(drain, effort, &busy) && effort == DRAIN_EVERYTHING)
+			visit_threads(drain, DRAIN_FULL_CHUNKS);
+	return visit_threads(drain, effort) || busy;
 }

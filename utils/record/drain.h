@@ -7,6 +7,7 @@
 #include "utils/format/control.h"
 #include "utils/format/ring_reader.h"
 #include "utils/record/datadir.h"
+#include "utils/record/sieve.h"
 #include "utils/record/tally.h"
 #include "utils/record/threshold.h"
 
@@ -17,16 +18,24 @@ struct drain_thread {
 	int read_error;
 	bool is_cut_off;	 /* its last chunk is written, though its thread goes on */
 	struct ring_reader ring; /* not open until the thread has set the file up */
+	uint64_t stored;	 /* how many of its events are in chunks */
 	uint32_t epoch;
 	uint64_t last;	    /* the ticks of its latest event in a chunk */
 	uint64_t alive;	    /* when it was last found not to have finished */
 	number_array stack; /* the low halves of the events that opened its frames */
+
+	/* With triggers. A pass first reads up to `goal`, which is the thread's end if it
+	 * `has_ended`. */
+	struct sieve *sieve;
+	uint64_t goal;
+	bool has_ended;
 };
 
 struct drain {
 	const struct control *control;
 	const char *run_folder;
-	struct tally *tally; /* or NULL */
+	struct tally *tally;	   /* or NULL */
+	struct triggers *triggers; /* or NULL */
 	int fd;
 
 	/* An errno that stops it until drain_retry(). The rings keep everything meanwhile. */
@@ -66,7 +75,7 @@ struct drain {
 	uint64_t *words;
 };
 
-/* Creates the events file. Set `control`, `pin` and `context` first. */
+/* Creates the events file. Set `control`, `threshold.catalog`, `pin` and `context` first. */
 bool drain_open(struct drain *drain, const struct datadir *datadir, struct error *error);
 void drain_close(struct drain *drain);
 
@@ -79,7 +88,13 @@ void drain_find_threads(struct drain *drain);
 /* Adds a chunk without events for each living thread, to stand in for earlier ones. */
 void drain_restate_stacks(struct drain *drain);
 
-/* Writes to another file a last chunk for each living thread that it has read. Sets errno. */
+/* Calls for a snapshot if a call that began before these ticks is too slow already. */
+void drain_find_overdue(struct drain *drain, uint64_t before);
+
+/*
+ * Writes to another file what each living thread's sieve still holds, and then a last chunk. Sets
+ * errno.
+ */
 bool drain_end_copy(struct drain *drain, int fd);
 
 enum drain_effort {
@@ -89,5 +104,5 @@ enum drain_effort {
 	DRAIN_EVERYTHING,	/* and takes from the living all that they have so far */
 };
 
-/* Visits every ring once. Returns whether it wrote a full chunk. */
+/* Visits every ring once. Returns whether it took a full chunk. */
 bool drain_pass(struct drain *drain, enum drain_effort effort);

@@ -111,26 +111,29 @@ static void apply_label(const struct label *label, struct log_record *symbol)
 	}
 }
 
-static void store_name(struct naming *naming, const struct log_record *native,
-		       struct header *header)
+bool naming_resolve(struct naming *naming, const struct log_record *native,
+		    struct log_record *symbol)
 {
 	const uint64_t place[] = { native->numbers[NATIVE_MODULE],
 				   native->numbers[NATIVE_ADDRESS] };
 	const struct label *label = map_find(&naming->labels, place, sizeof(place));
-	struct log_record symbol;
+	bool is_named = resolver_name(naming->resolver, native, symbol);
 
-	if (!resolver_name(naming->resolver, native, &symbol))
-		return;
-	if (label)
-		apply_label(label, &symbol);
-	header_append(header, &symbol);
+	if (is_named && label)
+		apply_label(label, symbol);
+	return is_named;
+}
+
+const char *naming_library(const struct naming *naming, const struct log_record *native)
+{
+	return resolver_path(naming->resolver, native->numbers[NATIVE_MODULE]);
 }
 
 void naming_store(struct naming *naming, const char *run_folder, uint32_t count,
 		  struct header *header)
 {
 	AUTO_FREE number_array processes = { 0 };
-	struct log_record record;
+	struct log_record record, symbol;
 	struct log_file file;
 
 	for (uint32_t process = 1; process <= count; process++)
@@ -139,8 +142,8 @@ void naming_store(struct naming *naming, const char *run_folder, uint32_t count,
 	array_for_each(process, &processes) {
 		log_file_open_process(&file, run_folder, *process);
 		while (log_file_next(&file, &record))
-			if (record.type == LOG_NATIVE)
-				store_name(naming, &record, header);
+			if (record.type == LOG_NATIVE && naming_resolve(naming, &record, &symbol))
+				header_append(header, &symbol);
 		log_file_close(&file);
 	}
 }

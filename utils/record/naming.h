@@ -14,6 +14,13 @@ void naming_free(struct naming *naming);
  */
 bool naming_pin(struct naming *naming, const char *run_folder, uint32_t process);
 
+/* Makes the LOG_SYMBOL for a LOG_NATIVE of a process that is pinned, as resolver_name() does. */
+bool naming_resolve(struct naming *naming, const struct log_record *native,
+		    struct log_record *symbol);
+
+/* The path of its binary, or "". */
+const char *naming_library(const struct naming *naming, const struct log_record *native);
+
 /* Appends the names of all native functions that processes 1 to `count` have logged. */
 void naming_store(struct naming *naming, const char *run_folder, uint32_t count,
 		  struct header *header);

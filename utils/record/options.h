@@ -6,6 +6,8 @@
 
 #include "utils/base/array.h"
 
+#define RECORD_MAX_SNAPSHOTS 5
+
 enum record_clock {
 	RECORD_CLOCK_AUTO,
 	RECORD_CLOCK_COUNTER,
@@ -69,6 +71,15 @@ struct record_options {
 	uint64_t max_size; /* bytes, or 0 */
 	uint64_t keep_last;
 
+	string_array start_on;
+	string_array stop_on;
+	string_array keep_slow; /* as they were given; see triggers.h */
+	string_array snapshot_on;
+	uint64_t max_snapshots; /* 0 unless it was given */
+
+	/* If set, it is told of each copy that --snapshot-on has made. */
+	void (*on_snapshot)(const char *path, const char *cause);
+
 	string_array as_given;	/* the options' own words, for the trace's header */
 	string_array arguments; /* the words after them */
 };
@@ -85,10 +96,21 @@ static inline bool record_has_filters(const struct record_options *options)
 	return options->only.count || options->exclude.count || options->depth;
 }
 
+static inline bool record_has_triggers(const struct record_options *options)
+{
+	return options->start_on.count || options->stop_on.count || options->keep_slow.count ||
+	       options->snapshot_on.count;
+}
+
+static inline uint64_t record_max_snapshots(const struct record_options *options)
+{
+	return options->max_snapshots ? options->max_snapshots : RECORD_MAX_SNAPSHOTS;
+}
+
 /* Whether there is an option that may turn out to select nothing. */
 static inline bool record_has_selections(const struct record_options *options)
 {
 	return record_has_values(options) || options->patch.count || options->unpatch.count ||
 	       options->libcalls.count || options->interpreter || options->with_lines.count ||
-	       record_has_filters(options);
+	       record_has_filters(options) || record_has_triggers(options);
 }

@@ -54,6 +54,9 @@ struct recorder {
 	struct space space;
 	struct switching switching;
 	struct tally tally;
+	struct catalog catalog;
+	struct triggers triggers;
+	struct snapshot_source snapshots;
 	struct naming *naming;
 	struct launch launch;
 	struct in_process_host host;
@@ -132,7 +135,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->recorder = RECORDER_ASLEEP;
 	control->size_limit = options->max_size ? options->max_size : options->keep_last;
 	control->disk_reserve = space_reserve(recorder->datadir.path);
-	if (options->paused)
+	if (options->paused || options->start_on.count)
 		control_pause(control, PAUSE_ASKED, recorder->header.first.ticks);
 	control->halted = 0;
 	control->types_only = options->types_only;
@@ -159,6 +162,8 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	add_selections(&file, CONTROL_RESULT, &options->with_results);
 	add_strings(&file, CONTROL_BACKTRACE, &options->with_backtraces);
 	add_strings(&file, CONTROL_LINES, &options->with_lines);
+	add_strings(&file, CONTROL_START, &options->start_on);
+	add_strings(&file, CONTROL_STOP, &options->stop_on);
 	add_string(&file, CONTROL_LOADER, recorder->install.libraries);
 	add_string(&file, CONTROL_CACHE, recorder->install.cache);
 	add_string(&file, CONTROL_PROGRAM, program);
@@ -188,6 +193,42 @@ static void watch_switches(void *context, pid_t pid)
 			       &recorder->header);
 }
 
+/* A call that hangs would otherwise lose its start before it has its snapshot. */
+static void save_overdue_calls(void *context, uint64_t before)
+{
+	struct recorder *recorder = context;
+
+	drain_find_overdue(&recorder->drain, before);
+	snapshot_take_if_due(&recorder->snapshots, recorder->options);
+}
+
+static bool begin_triggers(struct recorder *recorder, struct error *error)
+{
+	const struct record_options *options = recorder->options;
+	struct triggers *triggers = &recorder->triggers;
+
+	recorder->catalog = (struct catalog){ .control = recorder->control,
+					      .run_folder = recorder->datadir.run,
+					      .naming = recorder->naming };
+	recorder->drain.threshold.catalog = &recorder->catalog;
+	recorder->snapshots = (struct snapshot_source){
+		.datadir = &recorder->datadir,
+		.drain = &recorder->drain,
+		.switching = &recorder->switching,
+		.sampler = &recorder->sampler,
+		.header = &recorder->header,
+		.naming = recorder->naming,
+	};
+	*triggers = (struct triggers){ .catalog = &recorder->catalog,
+				       .header = &recorder->header,
+				       .control = recorder->control };
+	if (!trigger_list_parse(&triggers->list, options, error))
+		return false;
+	triggers_begin(triggers, options->regex);
+	recorder->drain.triggers = triggers->list.count ? triggers : NULL;
+	return !options->snapshot_on.count || snapshot_check_place(&recorder->datadir, error);
+}
+
 static bool create_trace(struct recorder *recorder, const char *project, struct error *error)
 {
 	broker_open(&recorder->broker, recorder->datadir.run, &recorder->install);
@@ -212,8 +253,11 @@ static bool create_trace(struct recorder *recorder, const char *project, struct 
 		.control = recorder->control,
 		.drain = &recorder->drain,
 		.header = &recorder->header,
+		.before_cut = save_overdue_calls,
+		.context = recorder,
 	};
-	return drain_open(&recorder->drain, &recorder->datadir, error);
+	return begin_triggers(recorder, error) &&
+	       drain_open(&recorder->drain, &recorder->datadir, error);
 }
 
 /* Whatever can be refused is refused before an earlier trace is moved. */
@@ -255,11 +299,9 @@ static void take_snapshot(struct recorder *recorder)
 {
 	struct control *control = recorder->control;
 
-	sampler_log(&recorder->sampler, true);
 	control->snapshot_path[sizeof(control->snapshot_path) - 1] = '\0';
 	control->snapshot_error =
-		snapshot_write(control->snapshot_path, &recorder->datadir, &recorder->drain,
-			       &recorder->switching, &recorder->header, recorder->naming);
+		snapshot_write(&recorder->snapshots, control->snapshot_path, NULL);
 	control->wants_snapshot = false;
 }
 
@@ -297,8 +339,12 @@ static int drain_until_end(struct recorder *recorder)
 			take_snapshot(recorder);
 		if (switching_drain(&recorder->switching))
 			naps = 0;
-		if (drain_pass(&recorder->drain,
-			       sweep ? DRAIN_FINISHED_THREADS : DRAIN_FULL_CHUNKS)) {
+
+		bool is_busy = drain_pass(&recorder->drain,
+					  sweep ? DRAIN_FINISHED_THREADS : DRAIN_FULL_CHUNKS);
+
+		snapshot_take_if_due(&recorder->snapshots, recorder->options);
+		if (is_busy) {
 			control->recorder = RECORDER_POLLING;
 			naps = 0;
 			continue;
@@ -331,6 +377,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 		space_keep(&recorder->space, header_sample_clock(&recorder->header));
 		drain_pass(&recorder->drain, DRAIN_EVERYTHING);
 	}
+	snapshot_take_if_due(&recorder->snapshots, recorder->options);
 	switching_flush(&recorder->switching);
 	space_keep(&recorder->space, header_sample_clock(&recorder->header));
 	if (control->modules)
@@ -360,6 +407,9 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	result->size = recorder->drain.size;
 	result->threads = recorder->drain.threads_opened;
 	result->tally = recorder->tally;
+	result->triggers = recorder->triggers.list;
+	result->snapshots = recorder->snapshots.tally;
+	result->forced_calls = recorder->triggers.forced;
 	result->effects = control->effects;
 	result->was_paused = control->ever_paused & PAUSE_ASKED;
 	result->has_gaps = control->gaps || !control->processes ||
@@ -397,6 +447,10 @@ int recorder_run(const struct record_options *options, struct record_result *res
 	broker_close(&recorder.broker);
 	switching_close(&recorder.switching);
 	drain_close(&recorder.drain);
+	triggers_end(&recorder.triggers);
+	catalog_free(&recorder.catalog);
+	if (status)
+		trigger_list_free(&recorder.triggers.list);
 	if (recorder.control)
 		munmap(recorder.control, recorder.control_size);
 	file_close_at(&recorder.header.fd);
@@ -410,4 +464,10 @@ int recorder_run(const struct record_options *options, struct record_result *res
 	install_free(&recorder.install);
 	command_free(&recorder.command);
 	return status;
+}
+
+void record_result_free(struct record_result *result)
+{
+	tally_free(&result->tally);
+	trigger_list_free(&result->triggers);
 }

@@ -4,6 +4,7 @@
 #include "utils/base/error.h"
 #include "utils/format/effects.h"
 #include "utils/record/options.h"
+#include "utils/record/snapshot.h"
 #include "utils/record/tally.h"
 
 struct record_result {
@@ -11,7 +12,10 @@ struct record_result {
 	uint64_t calls;
 	uint64_t size;	    /* of the events file */
 	uint32_t threads;   /* threads that recorded anything */
-	struct tally tally; /* if it was wanted; the caller frees it */
+	struct tally tally; /* if it was wanted */
+	trigger_array triggers;
+	struct snapshot_tally snapshots;
+	uint64_t forced_calls; /* see struct triggers */
 	struct effects effects;
 	bool was_paused;
 	bool was_deleted; /* while it was being recorded */
@@ -23,3 +27,6 @@ struct record_result {
 /* Returns 0 if the program ran, else the exit status for the error. */
 int recorder_run(const struct record_options *options, struct record_result *result,
 		 struct error *error);
+
+/* After a program has run. */
+void record_result_free(struct record_result *result);

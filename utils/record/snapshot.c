@@ -35,31 +35,36 @@ static bool copy_run_folder(const char *from, const char *to, uint32_t processes
 	return copied;
 }
 
-static int write_header(const char *path, const struct datadir *datadir,
-			const struct header *original, struct naming *naming, uint32_t processes)
+static int write_header(const struct snapshot_source *source, const char *path, const char *cause,
+			uint32_t processes)
 {
-	struct header header = *original;
+	const struct datadir *datadir = source->datadir;
+	struct header header = *source->header;
 
 	header.fd = copy_file(datadir->path, path, LAYOUT_HEADER);
 	if (header.fd < 0)
 		return errno;
-	header_append(&header, &(struct log_record){ .type = LOG_SNAPSHOT });
+	header_append(&header,
+		      &(struct log_record){ LOG_SNAPSHOT, .strings = { log_text(cause) } });
 	header_update_clock(&header, true);
-	naming_store(naming, datadir->run, processes, &header);
+	naming_store(source->naming, datadir->run, processes, &header);
 	close(header.fd);
 	return header.error;
 }
 
 /* Events first, since names are logged before they are used. The header makes it a trace. */
-int snapshot_write(const char *path, const struct datadir *datadir, struct drain *drain,
-		   struct switching *switching, const struct header *header, struct naming *naming)
+int snapshot_write(const struct snapshot_source *source, const char *path, const char *cause)
 {
+	const struct datadir *datadir = source->datadir;
+	struct drain *drain = source->drain;
+
+	sampler_log(source->sampler, true);
 	drain_retry(drain);
 	drain_pass(drain, DRAIN_EVERYTHING);
-	switching_flush(switching);
+	switching_flush(source->switching);
 	if (drain->write_error)
 		return drain->write_error;
-	if (!space_has_room(drain, path, drain->size + header->switches_size))
+	if (!space_has_room(drain, path, drain->size + source->header->switches_size))
 		return ENOSPC;
 
 	AUTO_FREE char *run = memory_format("%s/%s", path, path_base(datadir->run));
@@ -69,5 +74,53 @@ int snapshot_write(const char *path, const struct datadir *datadir, struct drain
 	if (events < 0 || !drain_end_copy(drain, events) ||
 	    !copy_run_folder(datadir->run, run, processes))
 		return errno ? errno : EIO;
-	return write_header(path, datadir, header, naming, processes);
+	return write_header(source, path, cause, processes);
+}
+
+static void take(struct snapshot_source *source, const struct record_options *options,
+		 const char *cause)
+{
+	AUTO_FREE char *path = datadir_make_sibling(source->datadir->path);
+	int failure = path ? snapshot_write(source, path, cause) : errno;
+	struct log_record record = { .type = LOG_COPIED };
+
+	record.strings[SNAPSHOT_CAUSE] = log_text(cause);
+	record.strings[SNAPSHOT_PATH] = log_text(path);
+	if (!failure)
+		header_append(source->header, &record);
+	else if (path)
+		datadir_remove(path);
+	if (failure)
+		source->tally.error = failure;
+	source->tally.taken += !failure;
+	source->tally.failed += failure != 0;
+	if (!failure && options->on_snapshot)
+		options->on_snapshot(path, cause);
+}
+
+void snapshot_take_if_due(struct snapshot_source *source, const struct record_options *options)
+{
+	struct triggers *triggers = source->drain->triggers;
+	struct snapshot_tally *tally = &source->tally;
+
+	if (!triggers || !triggers->cause)
+		return;
+	if (tally->taken + tally->failed < record_max_snapshots(options))
+		take(source, options, triggers->cause);
+	else
+		tally->missed++;
+
+	/* The copy also has any cause that was found while it was made. */
+	memory_replace(&triggers->cause, NULL);
+}
+
+bool snapshot_check_place(const struct datadir *datadir, struct error *error)
+{
+	AUTO_FREE char *parent = memory_format("%s/..", datadir->path);
+
+	return access(parent, W_OK) == 0 ||
+	       error_set(error,
+			 "--snapshot-on puts its copies beside %s, and cannot write there: %s; "
+			 "give -d a directory inside one that you can write to",
+			 datadir->path, strerror(errno));
 }

@@ -87,16 +87,20 @@ static void look_at_disk(struct space *space, struct clock_sample now)
  * that the two files together stay within it. If the disk has no room for the copy, the events
  * stay, and the recording soon stops.
  */
-static void keep_last(struct space *space)
+static void keep_last(struct space *space, struct clock_sample now)
 {
 	struct drain *drain = space->drain;
 	uint64_t kept = MIN(drain->size / 2, space->options->keep_last / 3);
 
 	drain->short_turns_from = space->options->keep_last / 3 * 2;
+	if (drain->size <= space->options->keep_last / 3)
+		space->half_at = now.ticks;
 	if (drain->size + less(space->logs_size, space->logs_size_at_cut) <
 		    drain->short_turns_from ||
 	    kept > drain->room)
 		return;
+	space->before_cut(space->context, space->half_at);
+	space->half_at = now.ticks;
 	if (!space->has_cut)
 		header_append(space->header, &(struct log_record){ .type = LOG_CUT });
 	space->has_cut = true;
@@ -142,7 +146,7 @@ void space_keep(struct space *space, struct clock_sample now)
 		drain_retry(drain);
 	}
 	if (space->options->keep_last && !drain->write_error && !drain->is_full)
-		keep_last(space);
+		keep_last(space, now);
 	if (space->options->max_size)
 		keep_max_size(space, now);
 }

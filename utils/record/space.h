@@ -12,6 +12,10 @@ struct space {
 	struct drain *drain;
 	struct header *header;
 
+	/* Called before a cut, which drops about what came before these ticks. */
+	void (*before_cut)(void *context, uint64_t ticks);
+	void *context;
+
 	uint64_t logs_size;
 	uint64_t logs_size_at_cut;
 	uint64_t size_at_look; /* of the events and switches, when the disk was last looked at */
@@ -22,6 +26,7 @@ struct space {
 	uint64_t next_look;
 	uint64_t next_retry;
 
+	uint64_t half_at; /* the ticks at which the half that the next cut keeps began */
 	bool has_cut;
 };
 

@@ -1,20 +1,11 @@
 /* -t while recording. Short calls are not stored, but what they cost the program is. */
 #pragma once
 
-#include "utils/base/array.h"
-#include "utils/format/control.h"
+#include "utils/record/catalog.h"
 
 struct threshold {
 	uint64_t ticks; /* 0 for none */
-	const struct control *control;
-	const char *run_folder;
-
-	byte_array costs; /* by function id: 1 + the enum cost of a call, or 0 if not looked up */
-	number_array callees; /* by id: for a call site, its function's id */
-
-	/* By process: how far its log has been read, and which it was forked from. */
-	ARRAY(size_t) log_offsets;
-	number_array parents;
+	struct catalog *catalog;
 };
 
 /*
@@ -24,5 +15,3 @@ struct threshold {
  */
 size_t threshold_apply(struct threshold *threshold, uint32_t process, uint64_t *events,
 		       size_t count);
-
-void threshold_free(struct threshold *threshold);

@@ -171,6 +171,9 @@ void slow_calls_search_stalls(struct search *search)
 struct outlier {
 	struct span call;
 	struct spread *spread;
+	struct histogram durations; /* with those of the calls that --keep-slow has dropped */
+	uint64_t dropped_calls;
+	uint64_t dropped_time;
 	uint64_t median;
 	struct cause cause;
 };
@@ -193,18 +196,33 @@ static bool *find_recursive(const struct paths *paths)
 	return is_recursive;
 }
 
-static bool stands_out(const struct search *search, const struct outlier *outlier)
+static bool stands_out(const struct search *search, struct outlier *outlier)
 {
 	const struct tree_node *node = paths_node(search->paths, outlier->call.node);
 	uint64_t time = unexplained(search->paths, &outlier->call);
 	uint64_t delay = time - MIN(time, outlier->median);
+	uint64_t calls = node->calls + outlier->dropped_calls;
 
 	/* Other callers may give it other work, so the call must stand out on its own path too. */
-	return node->calls >= LEAST_CALLS && time / OUTLIER_FACTOR >= outlier->median &&
-	       time / 3 >= node->total / node->calls &&
-	       time / 3 >= histogram_percentile(&outlier->spread->durations, 90) &&
+	return calls >= LEAST_CALLS && time / OUTLIER_FACTOR >= outlier->median &&
+	       time / 3 >= (node->total + outlier->dropped_time) / calls &&
+	       time / 3 >= histogram_percentile(&outlier->durations, 90) &&
 	       (delay >= LONG_DELAY ||
 		(delay >= LEAST_DELAY && delay >= search->work / 100 * DELAY_SHARE));
+}
+
+static void gather_durations(const struct paths *paths, struct outlier *outlier)
+{
+	uint32_t stand_in = paths->trace->functions.items[outlier->spread->function].stand_in;
+	const struct spread *dropped =
+		stand_in ? map_find(&paths->spreads, &stand_in, sizeof(stand_in)) : NULL;
+
+	histogram_merge(&outlier->durations, &outlier->spread->durations);
+	if (!dropped)
+		return;
+	histogram_merge(&outlier->durations, &dropped->durations);
+	outlier->dropped_calls = dropped->durations.count;
+	outlier->dropped_time = dropped->durations.sum;
 }
 
 static bool find_outlier(const struct search *search, struct outlier *outlier)
@@ -213,7 +231,7 @@ static bool find_outlier(const struct search *search, struct outlier *outlier)
 
 	for (size_t i = 0; i < PATHS_SLOWEST && slowest[i].duration >= LEAST_DELAY; i++) {
 		outlier->call = slowest[i];
-		outlier->median = histogram_percentile(&outlier->spread->durations, 50);
+		outlier->median = histogram_percentile(&outlier->durations, 50);
 		if (!stands_out(search, outlier))
 			continue;
 		outlier->cause = find_cause(search, &outlier->call);
@@ -226,7 +244,7 @@ static void tell_of_outlier(struct search *search, const struct outlier *outlier
 {
 	const struct cause *cause = &outlier->cause;
 	const struct times *times = &search->summary->times;
-	uint64_t calls = outlier->spread->durations.count;
+	uint64_t calls = outlier->durations.count;
 	struct finding *finding =
 		findings_add(search, FINDING_OUTLIER, outlier->call.node,
 			     cause->own ? cause->own : cause->last, outlier->call.duration, calls);
@@ -270,10 +288,15 @@ void slow_calls_search_outliers(struct search *search)
 	array_for_each(spread, &paths->spreads) {
 		struct outlier outlier = { .spread = spread };
 
-		if (!is_recursive[spread->function] &&
-		    !(paths->traits[spread->function] & TRAIT_INLINE) &&
-		    find_outlier(search, &outlier))
+		if (is_recursive[spread->function] ||
+		    (paths->traits[spread->function] & TRAIT_INLINE) ||
+		    paths->trace->functions.items[spread->function].stands_for)
+			continue;
+		gather_durations(paths, &outlier);
+		if (find_outlier(search, &outlier))
 			*array_add(&outliers) = outlier;
+		else
+			histogram_free(&outlier.durations);
 	}
 
 	/* A slow call makes outliers of its callers and callees. The outermost is the request. */
@@ -285,5 +308,6 @@ void slow_calls_search_outliers(struct search *search)
 			is_inside |= is_part_of(paths, &outlier->call, &outer->call);
 		if (!is_inside)
 			tell_of_outlier(search, outlier);
+		histogram_free(&outlier->durations);
 	}
 }

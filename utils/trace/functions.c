@@ -221,6 +221,10 @@ static void add_named(struct functions *functions, const struct log_record *reco
 		.named = record->numbers[FUNCTION_TICKS],
 	};
 
+	if (record->strings[FUNCTION_STANDS_FOR].length) {
+		function.stands_for = keep(functions, record->strings[FUNCTION_STANDS_FOR].text);
+		functions->trace->has_stand_ins = true;
+	}
 	if (*former_qualname) {
 		module = record->strings[FUNCTION_FORMER_MODULE].text;
 
@@ -450,6 +454,27 @@ static void find_shared_formers(struct trace *trace)
 					  !*map_at(&successors, &function->former, sizeof(char *));
 }
 
+static void find_stand_ins(struct trace *trace)
+{
+	AUTO_FREE_MAP MAP(uint32_t) stand_ins = { 0 };
+
+	for (uint32_t i = 0; i < trace->functions.count; i++) {
+		const struct function *function = &trace->functions.items[i];
+		const uintptr_t key[] = { (uintptr_t)function->stands_for,
+					  (uintptr_t)function->file, function->line };
+
+		if (function->stands_for)
+			*map_at(&stand_ins, key, sizeof(key)) = i;
+	}
+	array_for_each(function, &trace->functions) {
+		const uintptr_t key[] = { (uintptr_t)function->name, (uintptr_t)function->file,
+					  function->line };
+		const uint32_t *found = map_find(&stand_ins, key, sizeof(key));
+
+		function->stand_in = found ? *found : FUNCTION_UNKNOWN;
+	}
+}
+
 static void find_holders(struct functions *functions)
 {
 	array_for_each(holder, &functions->holders) {
@@ -506,6 +531,8 @@ void functions_finish(struct functions *functions)
 
 	find_own(functions);
 	find_shared_formers(trace);
+	if (trace->has_stand_ins)
+		find_stand_ins(trace);
 	array_for_each(identity, &functions->identities)
 		if (identity->id >= trace->id_count &&
 		    identity->id <= functions->identities.count + LIMIT_UNNAMED_IDS)

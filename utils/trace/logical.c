@@ -27,7 +27,7 @@ static bool any_has_links(const struct trace *trace)
 
 bool logical_is_of_use(const struct trace *trace)
 {
-	return any_has_links(trace) && !trace->threshold;
+	return any_has_links(trace) && !trace->runs_dropped_by;
 }
 
 void logical_add_function(struct trace *trace)
@@ -91,12 +91,14 @@ static void read_processes(struct trace *trace)
 
 bool logical_load(struct trace *trace, struct error *error)
 {
-	if (trace->threshold && logical_has_suspensions(trace))
+	if (trace->runs_dropped_by && logical_has_suspensions(trace))
 		return error_set(
 			error,
-			"%s was recorded with -t, which drops a coroutine's short runs, so "
-			"its calls cannot be made whole; record it without -t",
-			trace->directory);
+			"%s was recorded with %s, which drops a coroutine's short runs, so "
+			"its calls cannot be made whole; %s",
+			trace->directory, trace->runs_dropped_by,
+			trace->threshold ? "record it without -t"
+					 : "give that option the coroutine, and not what runs it");
 	if (!trace->logical) {
 		struct logical *logical = trace->logical = memory_zeroed(1, sizeof(*logical));
 

@@ -307,8 +307,8 @@ static inline void enter(struct stitcher *stitcher, uint64_t word, uint32_t func
 		settle_waking(stitcher);
 	if (stitcher->roles[function] & ROLE_GIVEN_TASK)
 		stitcher->job = 0;
-	if (stitcher->job && roles_is_job(stitcher->roles[function],
-					  caller ? stitcher->roles[caller->function] : 0)) {
+	if (stitcher->job && role_is_job(stitcher->roles[function],
+					 caller ? stitcher->roles[caller->function] : 0)) {
 		enter_strand(stitcher, strands_begin(stitcher, STRAND_JOB, stitcher->job), word);
 		stitcher->job = 0;
 		return;

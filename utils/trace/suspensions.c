@@ -113,7 +113,7 @@ static void name_waiting(struct suspensions *found, struct trace *trace)
 void suspensions_find(struct suspensions *suspensions, struct trace *trace,
 		      const struct filter *filter)
 {
-	if (trace->threshold || !logical_has_suspensions(trace))
+	if (trace->runs_dropped_by || !logical_has_suspensions(trace))
 		return;
 
 	AUTO(stream_pool_free) struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };

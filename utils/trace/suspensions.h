@@ -38,7 +38,7 @@ struct suspensions {
 #define SUSPENSIONS_MAX_WAITING 10000u
 
 /*
- * Reads the threads that have coroutines or greenlets. Finds nothing in a trace recorded with -t.
+ * Reads the threads that have coroutines or greenlets. Finds nothing if some runs were dropped.
  */
 void suspensions_find(struct suspensions *suspensions, struct trace *trace,
 		      const struct filter *filter);

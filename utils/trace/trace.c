@@ -97,6 +97,7 @@ static bool take_description(struct trace *trace, const struct log_record *recor
 	trace->start = record->numbers[TRACE_TICKS];
 	trace->realtime = record->numbers[TRACE_REALTIME];
 	trace->threshold = record->numbers[TRACE_THRESHOLD];
+	trace->runs_dropped_by = trace->threshold ? "-t" : NULL;
 	trace->has_values = record->numbers[TRACE_HAS_VALUES];
 	trace->cores = (uint32_t)record->numbers[TRACE_CORES];
 	trace->corrects_names = record->numbers[TRACE_CORRECTS_NAMES];
@@ -158,6 +159,30 @@ static void take_harness(struct trace *trace, const struct log_record *record)
 			intern_string(&trace->strings, record->strings[HARNESS_PATTERN].text);
 }
 
+static void take_cut(struct trace *trace)
+{
+	trace->is_cut = true;
+	gaps_add_requested(&trace->gaps, DROPPED_REASON);
+}
+
+static void take_snapshot(struct trace *trace, const struct log_record *record)
+{
+	const char *cause = intern_string(&trace->strings, record->strings[SNAPSHOT_CAUSE].text);
+
+	if (record->type == LOG_COPIED) {
+		*array_add(&trace->snapshots) = (struct snapshot){
+			intern_string(&trace->strings, record->strings[SNAPSHOT_PATH].text), cause
+		};
+		return;
+	}
+
+	AUTO_FREE char *reason = memory_format("this is a snapshot, made because %s", cause);
+
+	trace->is_snapshot = true;
+	gaps_add_requested(&trace->gaps,
+			   *cause ? reason : "this is a snapshot, and the program ran on");
+}
+
 static bool read_header(struct trace *trace, struct functions *functions,
 			struct completeness *completeness, struct error *error)
 {
@@ -199,18 +224,18 @@ static bool read_header(struct trace *trace, struct functions *functions,
 		else if (record.type == LOG_SAMPLING)
 			take_sampling(trace, &record);
 		else if (record.type == LOG_CUT)
-			trace->is_cut = true;
+			take_cut(trace);
 		else if (record.type == LOG_HAS_SITES)
 			array_at(&trace->sites, 0)->file = "";
-		else if (record.type == LOG_SNAPSHOT)
-			trace->is_snapshot = true;
+		else if (record.type == LOG_SNAPSHOT || record.type == LOG_COPIED)
+			take_snapshot(trace, &record);
+		else if (record.type == LOG_FUNCTION)
+			functions_add(functions, &record);
+		else if (record.type == LOG_LACKS_RUNS)
+			trace->runs_dropped_by = "--keep-slow";
 		else if (record.type == LOG_SEAL)
 			completeness_add_seal(completeness, &record);
 	}
-	if (trace->is_cut)
-		gaps_add_requested(&trace->gaps, DROPPED_REASON);
-	if (trace->is_snapshot)
-		gaps_add_requested(&trace->gaps, "this is a snapshot, and the program ran on");
 	if (trace->is_live)
 		gaps_add(&trace->gaps, NULL, TRACE_LIVE_REASON);
 	else if (file.damaged || file.offset < file.size)
@@ -274,6 +299,7 @@ void trace_close(struct trace *trace)
 	array_for_each(patching, &trace->patchings)
 		free(patching->refusals.items);
 	free(trace->patchings.items);
+	free(trace->snapshots.items);
 	free(trace->harness.items);
 	lanes_free(trace);
 	logical_free(trace);

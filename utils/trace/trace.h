@@ -21,6 +21,8 @@ struct function {
 	const char *qualname;	/* of a native function: its whole signature */
 	const char *file;	/* of a native function without DWARF: its library */
 	const char *parameters; /* if its arguments are recorded by name: each with a newline */
+	const char *stands_for; /* NULL, or the name of the function whose dropped calls it has */
+	uint32_t stand_in;	/* the function that stands for this one, or FUNCTION_UNKNOWN */
 	uint32_t line;
 	enum function_kind kind;
 	uint8_t awaits;	  /* enum awaits */
@@ -140,6 +142,12 @@ struct patching {
 	ARRAY(struct refusal) refusals; /* by reason */
 };
 
+/* A copy that --snapshot-on has made of the trace. */
+struct snapshot {
+	const char *path;
+	const char *cause;
+};
+
 /* What recording added, in picoseconds, as measured where it was done. 0 if that is not known. */
 struct tracer_costs {
 	uint64_t python; /* to a call, entry and exit */
@@ -201,11 +209,14 @@ struct trace {
 
 	bool is_cut; /* by --keep-last */
 	bool is_snapshot;
-	bool corrects_names; /* without this, its functions go by their former names */
-	bool has_values;     /* it was recorded with -A, -R or --backtrace */
-	bool is_in_process;  /* from xtrace.record(), and so without an exit status */
-	bool is_live;	     /* the recorder is still at work */
-	bool has_end;	     /* the recorder saw the launched process end; the next five are set */
+	bool has_stand_ins; /* for calls that --keep-slow has dropped */
+	const char
+		*runs_dropped_by; /* NULL, or the option for which coroutines may lack some runs */
+	bool corrects_names;	  /* without this, its functions go by their former names */
+	bool has_values;	  /* it was recorded with -A, -R or --backtrace */
+	bool is_in_process;	  /* from xtrace.record(), and so without an exit status */
+	bool is_live;		  /* the recorder is still at work */
+	bool has_end; /* the recorder saw the launched process end; the next five are set */
 	int32_t pid;
 	int status; /* a wait status */
 	uint64_t end;
@@ -228,6 +239,7 @@ struct trace {
 	uint32_t await_function;       /* the index of <await>, or 0; see logical.h */
 	struct logical *logical;       /* NULL until logical_load() */
 	ARRAY(struct patching) patchings;
+	ARRAY(struct snapshot) snapshots;
 	struct gaps gaps;
 	uint64_t unchecked_events; /* those read from rings, which have no checksum */
 

@@ -189,8 +189,17 @@ static void print_titles(struct view *view, bool is_of_calls)
 	if (is_of_calls && slowest->count == 1) {
 		output_string(out, "# The only call\n");
 	} else if (is_of_calls) {
-		output_format(out, "# The slowest %zu of %" PRIu64 " calls\n", slowest->calls.count,
+		output_format(out, "# The slowest %zu of %" PRIu64 " calls", slowest->calls.count,
 			      slowest->count);
+		output_format(out,
+			      slowest->dropped ? ", of which --keep-slow dropped %" PRIu64 "\n"
+					       : "\n",
+			      slowest->dropped);
+	} else if (slowest->dropped_peers) {
+		output_format(out,
+			      "\n# Where its time went (of %" PRIu64
+			      " calls, the median is %s; the typical ones were dropped)\n",
+			      slowest->peers, units_time(slowest->median).text);
 	} else if (slowest->typical.count) {
 		output_format(out,
 			      "\n# Where the slowest took longer than a typical call (of %" PRIu64
@@ -215,6 +224,8 @@ void slowest_print(struct output *out, const struct trace *trace, const struct s
 		format_json_opening(json, trace);
 		times_json(json, &view.times);
 		json_number(json, "call_count", slowest->count);
+		if (slowest->dropped)
+			json_number(json, "dropped_count", slowest->dropped);
 		json_number(json, "median_ns", slowest->median);
 		json_number(json, "typical_count", slowest->typical.count);
 	} else {

@@ -156,12 +156,13 @@ static void find_filters(struct whatif *whatif, const struct trace *trace)
 						  { "-D", "--depth" } };
 	AUTO_FREE string_array words = { 0 };
 	char *storage = text_split_words(trace->options, &words);
-	char given[sizeof(" -t -F -N -D")] = "",
+	char given[sizeof(" -t -F -N -D --keep-slow")] = "",
 	     *end = stpcpy(given, trace->threshold ? " -t" : "");
 
 	for (size_t i = 0; i < COUNT_OF(options); i++)
 		if (was_given(&words, options[i][0], options[i][1]))
 			end = stpcpy(stpcpy(end, " "), options[i][0]);
+	stpcpy(end, trace->has_stand_ins ? " --keep-slow" : "");
 	if (*given)
 		warnings_add(whatif,
 			     "the trace was recorded with%s, so gains may be far off: the calls "

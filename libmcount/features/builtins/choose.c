@@ -3,9 +3,9 @@
 
 #include "libmcount/code/apply.h"
 #include "libmcount/core/owned_keys.h"
-#include "libmcount/core/pause.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/core/triggers.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/builtins.h"
 #include "libmcount/features/builtins/discover.h"
@@ -159,7 +159,7 @@ __attribute__((noinline)) static handle_t watch_call(struct callable *callable,
 		discover_from_call(callable, slot);
 	else if (owned_keys_has(&by_subject, first))
 		runtime_call(forget, first);
-	if (!callable->handle && recording.patching && !pause_is_on() && thread_attach())
+	if (!callable->handle && recording.patching && !triggers_are_idle() && thread_attach())
 		runtime_call(decide_on_watched, callable);
 	return callable->handle ? callable->handle : HANDLE_SILENT;
 }
@@ -188,7 +188,7 @@ handle_t builtins_choose(const uintptr_t *slot, uintptr_t pc)
 			? address_map_get(&handles, key_of(callable, subject_of(callable, self)))
 			: 0;
 
-	if (unlikely(!handle) && pause_is_on())
+	if (unlikely(!handle) && triggers_are_idle())
 		return HANDLE_SILENT;
 	if (unlikely(!handle))
 		return choose_slowly(callable, self);

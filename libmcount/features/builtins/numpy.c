@@ -6,8 +6,8 @@
 
 #include "libmcount/code/apply.h"
 #include "libmcount/code/thunk.h"
-#include "libmcount/core/pause.h"
 #include "libmcount/core/thread_lifecycle.h"
+#include "libmcount/core/triggers.h"
 #include "libmcount/features/builtins/libraries.h"
 #include "libmcount/features/builtins/macros.h"
 #include "libmcount/features/builtins/names.h"
@@ -210,7 +210,7 @@ static void name_function(void *argument)
 
 handle_t numpy_choose(struct callable *callable, const uintptr_t *slot)
 {
-	if (pause_is_on() || is_numpy(functions_caller(thread_current, slot)))
+	if (triggers_are_idle() || is_numpy(functions_caller(thread_current, slot)))
 		return HANDLE_SILENT;
 	if (unlikely(!callable->handle) && thread_attach())
 		runtime_call(name_function, callable);
