@@ -143,7 +143,10 @@ def test_a_baseline_and_a_failure_in_each_format(shop, python):
         "failed: 1 failure",
         "",
     ]
-    row = "| calls | `query` at `shop.py:2` | `checkout` at `shop.py:3` (calling at `shop.py:4`) | 1 | 9 | 4 | `<module:"
+    row = (
+        "| calls | `query` at `shop.py:2` | `checkout` at `shop.py:3` (calling at `shop.py:4`) "
+        "| 1 | 9 | 4 | `<module:"
+    )
     assert row in Path("out.md").read_text()
     assert check("base", *shop, "9")["failures"][0] == {
         **{"rule": "calls", "message": message, "function": "query", "file": "shop.py", "line": 2},
