@@ -161,7 +161,8 @@ bool judging_add_run(struct judging *judging, struct trace *trace)
 	collect_run(&judging->comparison, AFTER, trace, &tree, &judging->rules);
 	if (judging->baseline)
 		tests_collect(&judging->comparison, AFTER, trace, &judging->filter, &tree);
-	call_sites_collect(&judging->comparison, trace, &judging->filter, &tree);
+	if (judging->baseline && !judging->settings->update)
+		call_sites_collect(&judging->comparison, trace, &judging->filter, &tree);
 	conditions_describe(&judging->comparison, AFTER, trace, settings, check_command.tables);
 
 	bool is_fit = can_judge(judging, trace, &tree);

@@ -106,6 +106,9 @@ def test_cases_of_a_test_and_workers(python):
         import os, pytest, shop
         @pytest.fixture
         def test_data(): shop.query()
+        @pytest.fixture
+        def stock(): shop.query()
+        def test_stock(stock): pass
         @pytest.mark.parametrize("case", range(int(os.environ["CASES"])))
         def test_each(case, test_data): shop.query()
         def test_one(test_data): shop.rare()
@@ -118,9 +121,12 @@ def test_cases_of_a_test_and_workers(python):
         return check("base", *words, "--", *command, env=env)
 
     run(2, 0, "--update")
+    write("test_shop.py", source.replace("stock(): shop.query()", "stock(): shop.rates()"))
     verdict = run(9, 2, slow="rare")
     assert leaders(verdict) == [("shop.fee", 1, 300)]
-    assert "1 of the tests is compared" in verdict["notes"][0]
+    assert verdict["notes"] == [
+        "1 of the tests is compared; --update takes in the 0 new, 2 changed and 0 removed"
+    ]
 
 
 def install(version, source):

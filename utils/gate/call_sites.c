@@ -105,6 +105,7 @@ void call_sites_collect(struct comparison *comparison, struct trace *trace,
 struct blamed_lines call_sites_of_edge(const struct comparison *comparison, uint32_t edge)
 {
 	struct blamed_lines lines = { 0 };
+	uint64_t calls = 0;
 
 	array_for_each(line, &comparison->lines) {
 		if (line->edge == edge && lines.count < CALL_SITES_NAMED) {
@@ -112,7 +113,12 @@ struct blamed_lines call_sites_of_edge(const struct comparison *comparison, uint
 			lines.calls[lines.count] = line->calls;
 		}
 		lines.count += line->edge == edge;
+		calls += line->edge == edge ? line->calls : 0;
 	}
+
+	/* The lines have the calls of all tests, even of those that are not compared. */
+	if (calls > comparison->edges.items[edge].amounts[AFTER].calls)
+		memset(lines.calls, 0, sizeof(lines.calls));
 	return lines;
 }
 
@@ -126,7 +132,7 @@ char *call_sites_describe(const struct blamed_lines *lines)
 		memory_replace(&text,
 			       memory_format("%s%s%s:%u", text, before, lines->sources[i].file,
 					     lines->sources[i].line));
-		if (lines->count > 1)
+		if (lines->count > 1 && lines->calls[i])
 			memory_replace(&text,
 				       memory_format("%s (%" PRIu64 ")", text, lines->calls[i]));
 	}

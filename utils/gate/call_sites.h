@@ -11,7 +11,7 @@
 /* The lines that made the most calls, and how many lines there are in all. */
 struct blamed_lines {
 	struct source sources[CALL_SITES_NAMED];
-	uint64_t calls[CALL_SITES_NAMED];
+	uint64_t calls[CALL_SITES_NAMED]; /* or 0 if that is not known */
 	size_t count;
 };
 

@@ -16,6 +16,7 @@ struct edge_state {
 	double spent;	    /* of its loss, on making up for causes */
 	double potential;   /* the weight that it would have as the first cause */
 	bool is_derived;    /* the rise of its caller accounts for most of its own */
+	double traced;	    /* how much of its gain the edges that are not derived explain */
 
 	/* For the lead in hand. */
 	double beneath;
@@ -134,10 +135,15 @@ static void find_potential(struct grouping *grouping, uint32_t lead)
 
 static double rank_of(const struct grouping *grouping, uint32_t lead)
 {
-	return grouping->edges[lead].is_derived
-		       ? grouping->edges[lead].potential
-		       : grouping->functions[grouping->comparison->edges.items[lead].callee]
-				 .potential;
+	const struct edge_state *edge = &grouping->edges[lead];
+
+	if (!edge->is_derived)
+		return grouping->functions[grouping->comparison->edges.items[lead].callee]
+			.potential;
+
+	/* An effect of many small causes outweighs each of them. But a recursion may have no other.
+	 */
+	return edge->traced >= MOST * edge->left ? 0 : edge->potential;
 }
 
 static int compare_leads(const void *left, const void *right, void *context)
@@ -173,7 +179,11 @@ static void rank(struct grouping *grouping, number_array *leads)
 		state->is_derived =
 			(double)edge->amounts[AFTER].calls * functions[edge->caller].gain >
 			MOST * state->left * callers;
-		functions[edge->callee].potential += state->is_derived ? 0 : state->potential;
+		if (state->is_derived)
+			continue;
+		functions[edge->callee].potential += state->potential;
+		array_for_each(index, &grouping->reached)
+			grouping->edges[*index].traced += grouping->edges[*index].explained;
 	}
 	array_sort_with(leads, compare_leads, grouping);
 }

@@ -105,6 +105,7 @@ struct edge_calls {
 struct test_side {
 	uint64_t runs;			/* 0 if the side lacks the test */
 	uint32_t fingerprint;		/* of its source, or 0 if that is not known */
+	bool has_edited_fixture;	/* only for the side AFTER */
 	ARRAY(struct edge_calls) calls; /* its share of each edge's amount */
 };
 

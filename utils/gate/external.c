@@ -1,6 +1,11 @@
 #include "utils/gate/external.h"
 
+#include <sys/param.h>
+
 #include "utils/gate/words.h"
+
+#define SPARE_FILES 3
+#define FILES_PER_SPARE 20
 
 enum {
 	KIND_SQL = 1,
@@ -194,6 +199,16 @@ bool externals_need_no_caller(const char *kind)
 	return kind && strcmp(kind, kind_names[KIND_FILE]) != 0 &&
 	       strcmp(kind, kind_names[KIND_SLEEP]) != 0 &&
 	       strcmp(kind, kind_names[KIND_SUBPROCESS]) != 0;
+}
+
+/* Opening a file costs far less than the others, so a program that opens many may open a few more.
+ */
+struct tolerance externals_tolerance(const char *kind, uint64_t calls)
+{
+	bool is_file = strcmp(kind, kind_names[KIND_FILE]) == 0;
+
+	return (struct tolerance){ .amount = is_file ? MIN(calls / FILES_PER_SPARE, SPARE_FILES)
+						     : 0 };
 }
 
 enum opacity externals_opacity(const struct externals *externals, const char *name)

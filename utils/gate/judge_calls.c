@@ -131,8 +131,8 @@ static void fail(struct judge *judge, const struct cause *cause, const char *tes
 		.test = test,
 	};
 
-	/* A few calls may fail for what they lead to. */
-	if (failure.after <= failure.limit)
+	/* New calls, and a few more calls, fail for their weight and not for their number. */
+	if (failure.after <= failure.limit || (!failure.before && !rise->is_binding))
 		failure.limit = failure.before;
 	array_append(&failure.consequences, cause->leads.items + 1, cause->leads.count - 1);
 	array_for_each(effect, &cause->effects)

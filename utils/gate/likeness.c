@@ -35,7 +35,7 @@ static bool differs(const struct compared_test *test)
 {
 	const struct test_side *sides = test->sides;
 
-	return sides[BEFORE].runs != sides[AFTER].runs ||
+	return sides[BEFORE].runs != sides[AFTER].runs || sides[AFTER].has_edited_fixture ||
 	       fingerprints_differ(sides[BEFORE].fingerprint, sides[AFTER].fingerprint);
 }
 
@@ -117,7 +117,8 @@ struct likeness likeness_apply(struct comparison *comparison)
 	uint32_t set_up = comparison_test(comparison, TESTS_SET_UP);
 
 	array_for_each(test, &comparison->tests) {
-		if (test == &comparison->tests.items[set_up])
+		if (test == &comparison->tests.items[set_up] ||
+		    strncmp(test->name, TESTS_FIXTURE, strlen(TESTS_FIXTURE)) == 0)
 			continue;
 		likeness.added += is_only_on(test, AFTER);
 		likeness.gone += is_only_on(test, BEFORE);

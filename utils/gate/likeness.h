@@ -8,7 +8,7 @@ struct likeness {
 	size_t alike;
 	size_t added;
 	size_t gone;
-	size_t changed; /* in their source, or in how many cases they have */
+	size_t changed; /* in their source or a fixture's, or in how many cases they have */
 };
 
 /*

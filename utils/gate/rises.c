@@ -3,8 +3,8 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "utils/analysis/name_table.h"
 #include "utils/gate/baseline.h"
+#include "utils/gate/external.h"
 
 static const struct tolerance usual_tolerance = { .percent = 20, .amount = 3 };
 
@@ -29,11 +29,18 @@ struct pool {
 	double fallen;
 };
 
+/* How many edges of a pool have risen by one amount, and how many have fallen by it. */
+struct twins {
+	double risen;
+	double fallen;
+};
+
 struct finder {
 	const struct comparison *comparison;
 	const struct rules *rules;
 	struct rise *rises;
 	MAP(struct pool) pools;
+	MAP(struct twins) twins;
 };
 
 const char *rises_external(const struct comparison *comparison, const struct compared_edge *edge)
@@ -74,15 +81,45 @@ static bool is_pooled(const struct compared_edge *edge)
 	return !edge->is_set_aside && !edge->is_rough;
 }
 
+static struct twins *twins_of(struct finder *finder, const struct compared_edge *edge)
+{
+	const struct pool *pool = pool_of(finder, edge);
+	const uint64_t key[] = { (uint64_t)(pool - finder->pools.items),
+				 change_size(amount_change(edge->amounts, false)) };
+
+	return map_at(&finder->twins, key, sizeof(key));
+}
+
 static void add_to_pool(struct finder *finder, const struct compared_edge *edge)
 {
 	struct pool *pool = pool_of(finder, edge);
-	double change = (double)amount_change(edge->amounts, false);
+	int64_t change = amount_change(edge->amounts, false);
 
 	for (enum side side = BEFORE; side < SIDES; side++)
 		pool->calls[side] += edge->amounts[side].calls;
-	pool->risen += fmax(change, 0);
-	pool->fallen += fmax(-change, 0);
+	if (change > 0)
+		twins_of(finder, edge)->risen++;
+	if (change < 0)
+		twins_of(finder, edge)->fallen++;
+}
+
+/* A rise with a fall of the same size is a move, and takes no blame for the pool's other rises. */
+static double unmoved_change(struct finder *finder, const struct compared_edge *edge)
+{
+	double change = (double)amount_change(edge->amounts, false);
+	const struct twins *twins = change ? twins_of(finder, edge) : NULL;
+
+	return twins ? change * (1 - fmin(twins->risen, twins->fallen) /
+					     (change > 0 ? twins->risen : twins->fallen))
+		     : 0;
+}
+
+static void add_change(struct finder *finder, const struct compared_edge *edge)
+{
+	double change = unmoved_change(finder, edge);
+
+	pool_of(finder, edge)->risen += fmax(change, 0);
+	pool_of(finder, edge)->fallen += fmax(-change, 0);
 }
 
 static void measure_pooled(struct finder *finder, const struct compared_edge *edge,
@@ -90,8 +127,8 @@ static void measure_pooled(struct finder *finder, const struct compared_edge *ed
 {
 	const struct compared_function *functions = finder->comparison->functions.items;
 	const struct pool *pool = pool_of(finder, edge);
-	double change = (double)amount_change(edge->amounts, false),
-	       net = pool->risen - pool->fallen;
+	double change = unmoved_change(finder, edge);
+	double net = (double)pool->calls[AFTER] - (double)pool->calls[BEFORE];
 
 	if (change < 0 && net < 0)
 		rise->loss = change * net / pool->fallen;
@@ -100,12 +137,12 @@ static void measure_pooled(struct finder *finder, const struct compared_edge *ed
 	rise->gain = change * net / pool->risen;
 
 	const struct tolerance *own = own_tolerance(finder, edge);
-	bool is_external = rises_external(finder->comparison, edge) != NULL;
-	const struct tolerance *tolerance = own ? own
-					    : finder->rules->has_tolerance
-						    ? &finder->rules->tolerance
-					    : is_external ? &(struct tolerance){ 0 }
-							  : &usual_tolerance;
+	const char *kind = rises_external(finder->comparison, edge);
+	struct tolerance plain =
+		kind ? externals_tolerance(kind, pool->calls[BEFORE]) : usual_tolerance;
+	const struct tolerance *given =
+		finder->rules->has_tolerance ? &finder->rules->tolerance : NULL;
+	const struct tolerance *tolerance = own ? own : given ? given : &plain;
 
 	/* A new caller has no count of its own to go by. */
 	uint64_t before = edge->amounts[BEFORE].calls;
@@ -119,7 +156,7 @@ static void measure_pooled(struct finder *finder, const struct compared_edge *ed
 		pool->calls[BEFORE] + tolerance_allowance(tolerance, pool->calls[BEFORE]);
 	rise->is_beyond =
 		fmin(change, net) > (double)allowed || pool->calls[AFTER] > rise->shared_limit;
-	rise->is_binding = rise->is_beyond && (own || is_external || is_tight);
+	rise->is_binding = rise->is_beyond && (own || kind || is_tight);
 }
 
 /* `expected` is the most calls that the baseline accounts for. */
@@ -170,15 +207,17 @@ struct rise *rises_find(const struct comparison *comparison, const struct rules 
 {
 	const struct compared_edge *edges = comparison->edges.items;
 	size_t count = comparison->edges.count;
-	struct finder finder = {
-		comparison, rules, memory_zeroed(count, sizeof(struct rise)), { 0 }
-	};
+	struct finder finder = { comparison, rules,
+				 .rises = memory_zeroed(count, sizeof(struct rise)) };
 	AUTO(name_table_free)
 	struct name_table bulk = name_table_new(bulk_builtins, COUNT_OF(bulk_builtins));
 
 	array_for_each(edge, &comparison->edges)
 		if (is_pooled(edge))
 			add_to_pool(&finder, edge);
+	array_for_each(edge, &comparison->edges)
+		if (is_pooled(edge))
+			add_change(&finder, edge);
 	for (size_t i = 0; i < count; i++) {
 		if (is_pooled(&edges[i]))
 			measure_pooled(&finder, &edges[i], &finder.rises[i]);
@@ -197,5 +236,6 @@ struct rise *rises_find(const struct comparison *comparison, const struct rules 
 		finder.rises[i].weight = (is_cheap ? CHEAP_WEIGHT : 1) + finder.rises[i].inside;
 	}
 	map_free(&finder.pools);
+	map_free(&finder.twins);
 	return finder.rises;
 }

@@ -43,7 +43,8 @@ struct frame {
 	uint32_t node;
 	enum owner owner;
 	bool is_fixture;
-	bool begins; /* a session or a test */
+	bool is_in_project; /* since the test began */
+	bool begins;	    /* a session or a test */
 };
 
 /* A time in which a process ran a test, or a whole session. */
@@ -77,10 +78,12 @@ struct finder {
 	MAP(struct tally) tallies;
 	struct sources sources;
 	uint32_t set_up;
+	struct intern known; /* the fingerprints that the side BEFORE has */
 
 	/* Of the test that is running. Its name is not known until its function is called. */
 	uint32_t function;
-	double *calls; /* by edge */
+	number_array fixtures; /* what the runner has called for it, such as setUp */
+	double *calls;	       /* by edge */
 	number_array called;
 };
 
@@ -88,7 +91,7 @@ static enum part find_part(const struct name_table *table, const struct function
 {
 	enum part part = function->is_own ? PART_NONE : name_table_find(table, function->name);
 
-	if (part || function->kind != FUNCTION_KIND_PYTHON)
+	if (part || function->kind != FUNCTION_KIND_PYTHON || function->file[0] == '<')
 		return part;
 
 	bool is_in_tests = !function->is_stdlib &&
@@ -189,6 +192,7 @@ static void enter(struct finder *finder, const struct thread *thread, struct fra
 	*frame = (struct frame){
 		.node = tree_child(finder->tree, frame[-1].node, event->function),
 		.owner = outer,
+		.is_in_project = frame[-1].is_in_project,
 		.is_fixture = frame[-1].is_fixture || part == PART_FIXTURE,
 	};
 
@@ -208,6 +212,12 @@ static void enter(struct finder *finder, const struct thread *thread, struct fra
 	if (frame->owner == OWNER_TEST && !frame->is_fixture && part >= PART_HELPER &&
 	    part > finder->parts[finder->function])
 		finder->function = event->function;
+	if (frame->owner == OWNER_TEST && finder->trace->functions.items[event->function].is_own) {
+		if (!frame[-1].is_in_project && is_call &&
+		    (frame->is_fixture || part == PART_HELPER))
+			*array_add(&finder->fixtures) = event->function;
+		frame->is_in_project = true;
+	}
 
 	/* A trace that is still being recorded may have grown since its tree was made. */
 	if (is_call && frame->node < finder->comparison->counted_nodes.count) {
@@ -219,24 +229,55 @@ static void enter(struct finder *finder, const struct thread *thread, struct fra
 	}
 }
 
+/* Finds or adds the test that has this function's name after a prefix, and gives it its
+ * fingerprint. */
+static uint32_t test_of(struct finder *finder, uint32_t index, const char *prefix)
+{
+	struct comparison *comparison = finder->comparison;
+	const struct function *function = &finder->trace->functions.items[index];
+	uint32_t compared = normalize_function(comparison, finder->side, finder->trace, function);
+	AUTO_FREE char *name =
+		memory_format("%s%s", prefix, comparison->functions.items[compared].name);
+	uint32_t test = comparison_test(comparison, name);
+
+	if (!comparison->tests.items[test].sides[finder->side].runs)
+		comparison->tests.items[test].sides[finder->side].fingerprint =
+			fingerprint_function(&finder->sources, finder->trace, function);
+	return test;
+}
+
+/* Returns whether the side BEFORE lacks the source of one of them. */
+static bool take_fixtures(struct finder *finder)
+{
+	bool is_edited = false;
+
+	array_for_each(function, &finder->fixtures) {
+		if (*function == finder->function)
+			continue;
+
+		uint32_t index = test_of(finder, *function, TESTS_FIXTURE);
+		struct test_side *fixture =
+			&finder->comparison->tests.items[index].sides[finder->side];
+
+		fixture->runs = 1;
+		is_edited |= fixture->fingerprint && finder->known.keys.count &&
+			     intern_find(&finder->known, &fixture->fingerprint, sizeof(uint32_t)) ==
+				     INTERN_ABSENT;
+	}
+	finder->fixtures.count = 0;
+	return is_edited;
+}
+
 static uint32_t end_test(struct finder *finder)
 {
 	struct comparison *comparison = finder->comparison;
-	const struct function *function = &finder->trace->functions.items[finder->function];
-	const char *name = TESTS_UNNAMED;
-
-	if (finder->function) {
-		uint32_t index =
-			normalize_function(comparison, finder->side, finder->trace, function);
-
-		name = comparison->functions.items[index].name;
-	}
-
-	uint32_t index = comparison_test(comparison, name);
+	bool has_edited_fixture = take_fixtures(finder);
+	uint32_t index = finder->function ? test_of(finder, finder->function, "")
+					  : comparison_test(comparison, TESTS_UNNAMED);
 	struct test_side *test = &comparison->tests.items[index].sides[finder->side];
 
-	if (!test->runs++ && finder->function)
-		test->fingerprint = fingerprint_function(&finder->sources, finder->trace, function);
+	test->runs++;
+	test->has_edited_fixture |= has_edited_fixture;
 	array_for_each(edge, &finder->called) {
 		tally(finder, index, *edge, finder->calls[*edge]);
 		finder->calls[*edge] = 0;
@@ -311,6 +352,10 @@ void tests_collect(struct comparison *comparison, enum side side, struct trace *
 		test->sides[side].runs = test->sides[side].calls.count = 0;
 	if (!find_parts(&finder))
 		return;
+	array_for_each(test, &comparison->tests)
+		if (test->sides[BEFORE].runs && test->sides[BEFORE].fingerprint)
+			intern_add(&finder.known, &test->sides[BEFORE].fingerprint,
+				   sizeof(uint32_t));
 	finder.windows = memory_zeroed(trace->processes.count, sizeof(*finder.windows));
 	finder.calls = memory_zeroed(comparison->edges.count, sizeof(*finder.calls));
 	finder.set_up = comparison_test(comparison, TESTS_SET_UP);
@@ -323,6 +368,8 @@ void tests_collect(struct comparison *comparison, enum side side, struct trace *
 	free(finder.windows);
 	free(finder.calls);
 	free(finder.called.items);
+	free(finder.fixtures.items);
+	intern_free(&finder.known);
 	map_free(&finder.tallies);
 	sources_free(&finder.sources);
 }

@@ -7,6 +7,9 @@
 #define TESTS_SET_UP "<set-up>"
 #define TESTS_UNNAMED "<unnamed>"
 
+/* Starts the name of a test that has no calls, and only holds the fingerprint of a fixture. */
+#define TESTS_FIXTURE "<fixture>"
+
 /*
  * After collect_run() with this tree. The tests replace those of any earlier run of the side. All
  * that a process and its children do while a test runs is that test's, except for importing.

@@ -11,6 +11,9 @@
 #define MULTIPLIED_FACTOR 1.9
 #define MULTIPLIED_SHARE 0.01
 
+/* A caller that makes so many new calls in each of its own makes them in a loop. */
+#define LOOP_CALLS 3
+
 /* Any other rise fails at this share of all the work, inside libraries too. */
 #define WORK_SHARE 0.2
 
@@ -81,15 +84,24 @@ static bool repeats_too_much(const struct weighing *weighing, const struct cause
 	double gain = cause->shown == *cause->leads.items ? cause->gain
 							  : weighing->rises[cause->shown].gain;
 	double weight = share * (cause->weight - cause->replaced);
+	const struct compared_function *callee = &comparison->functions.items[shown->callee];
+	uint64_t callers = comparison->functions.items[shown->caller].amounts[AFTER].calls;
 
-	if (shown->kind == EDGE_INSIDE ||
-	    !is_known_work(&comparison->functions.items[shown->callee]) || weight < scale->least)
+	/* Otherwise this is a new line of code that runs once in each call, as most new code does.
+	 */
+	bool is_repeated = shown->amounts[BEFORE].calls || !callee->is_seen[BEFORE] ||
+			   (callee->amounts[BEFORE].calls &&
+			    weighing->rises[cause->shown].gain >= LOOP_CALLS * (double)callers);
+
+	if (shown->kind == EDGE_INSIDE || !is_known_work(callee) ||
+	    (callee->is_library && !is_repeated) || weight < scale->least)
 		return false;
 	if (share * gain <= FEW_CALLS)
 		return weight - share * cause->inside >= LEAST_OF_FEW &&
 		       weight >= WORK_SHARE * scale->work;
-	return weight >= WORK_SHARE * scale->work || (has_multiplied(comparison, cause, gain) &&
-						      weight >= MULTIPLIED_SHARE * scale->counted);
+	return weight >= WORK_SHARE * scale->work ||
+	       (is_repeated && has_multiplied(comparison, cause, gain) &&
+		weight >= MULTIPLIED_SHARE * scale->counted);
 }
 
 static void fail(struct weighing *weighing, uint32_t index, const struct scale *scale)
