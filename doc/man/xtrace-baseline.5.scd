@@ -45,6 +45,9 @@ The first line has the version. The others are there where they apply.
 *options* _option_...
 	Those that decide what is counted.
 
+*external* _pattern_...
+	The *external* rules that it was made with.
+
 *python* _version_
 	The interpreter's.
 
@@ -113,7 +116,9 @@ _function_ _formula_ [*deep*|*inside*]
 
 *test* _name_ [_fingerprint_] [_n_ *runs*]
 	A test, the hash of its source, and how often it ran. The next line has its labels,
-	each with a number, which may be negative.
+	each with a number, which may be negative. *<set-up>* has what the runner does between
+	tests, and *<unnamed>* the tests without a function, such as doctests. A name that
+	starts with *<fixture>* only holds the hash of a fixture.
 
 Above, test_full calls checkout twice, and so query 2 + 40 times and tax 40 times.
 

@@ -15,13 +15,12 @@ xtrace-check - fail if calls have risen above a baseline or a budget
 # DESCRIPTION
 
 Holds the calls of a trace to a baseline and to rules. Each failure names the
-function, its caller, their source lines, both counts and the call path. Causes
-come before their consequences. Without a baseline, only budgets and forbidden
-calls are judged.
+function, its caller, their source lines, both counts and the call path. Without a
+baseline, only budgets and forbidden calls are judged.
 
-With *--call-sites*, a failure also names the lines that made the calls. Where a
-library made them, that is the project's line that led there. Lines change no
-verdict, and no baseline holds them.
+If the trace has call sites, a failure also names the lines that made the calls.
+Where a library made them, that is the project's line that led there. A command is
+recorded with *--call-sites*, unless there is a time rule. Lines change no verdict.
 
 With a command, or *-m* or *-c*, it first records into the data directory, and
 takes the options of *xtrace-record*(1). It sets *PYTHONHASHSEED* to 0 unless that
@@ -34,6 +33,10 @@ libraries, by caller and over all threads and processes. A function that a
 library calls back counts under the nearest function of the project. Functions
 with one name count as one. Regions, comprehensions and the making of a class are
 part of the function around them.
+
+Of what a library does for the project, two things are counted: each external call,
+and a rough count of all its other calls. The rough count leaves out the modules that
+wait and schedule, such as asyncio and threading.
 
 A baseline from an earlier release may have a function under its former name
 (see *xtrace*(1)). The function is then judged under that name, until *--update*
@@ -73,20 +76,91 @@ What differs between honest runs is left out:
 
 # HOW IT IS JUDGED
 
-A caller's calls of a function fail if they rise by more than the tolerance,
-20% + 3 by default, and the function's calls in all rise by as much. So calls may
-move between callers. A rise of the total that is spread over callers fails too.
-A fall never does.
+The verdict comes from counts alone, in three steps. A fall never fails.
 
-A new function of the project passes up to 1000 calls, or twice as many as the
-baseline's busiest function has if that is more. So do its calls of the language's
-builtins and of other new functions. A rough count has the same limit, or twice
-its own if that is more.
+*Rises*
+	A caller's calls of a function have risen if they are up by more than the
+	tolerance, 20% + 3 by default, and the function's calls in all are up by as much.
+	So calls may move between callers. A rise of the total that is spread over callers
+	counts too. A rough count has risen at twice its bound, or 8 times for the inside
+	of a library, and not below 1000.
+
+*Causes*
+	A rise that follows from more calls of a function further up the stack belongs to
+	that function. So do the other calls of the same loop. Each cause is one failure,
+	which lists what rose with it.
+
+*Weight*
+	A cause weighs as much as all the calls that it adds, inside libraries too, less
+	the calls that its caller no longer leads to. A cheap builtin, such as *len*, weighs
+	an eighth of a call. The weight is held to the whole run, and to each test.
+
+[[ *A cause fails if it*
+:[ *And weighs*
+|  Adds an external call
+:  Anything
+|  Doubles the calls of a known function
+:  1% of the counted calls
+|  Adds more than 5 calls of a known function
+:  20% of all the work
+|  Adds a few calls of a known function
+:  The same, and 25 counted calls
+|  Is anything else, such as a new helper
+:  20% of all the work, and 1000 calls
+
+A library's function is not known to a new caller, unless that calls it in a loop.
+The last line also holds for all the causes that pass, taken together. In one test of
+a suite, a weight under 100 passes. A tolerance that you give for a pattern, or one that
+is tighter than the default, is held to without weighing.
 
 A note says if none of the baseline's own functions was called, or if it has times
 and no time rule is given.
 
-With *--exact*, every count but the rough ones must be the same.
+With *--exact*, every count but the rough ones must be the same, and each that is
+not is a failure. Nothing is weighed, and the next two sections do not apply.
+
+# EXTERNAL CALLS
+
+These leave the process, so they are counted however deep in a library they are made.
+Only the outermost on a stack counts. The calls of one kind are added up, and may not
+rise at all; but a run may open one more file for every 20 that it had, up to 3.
+
+[[ *Kind*
+:[ *Calls*
+|  sql
+:  Statements and commits of sqlite3, psycopg, asyncpg, the MySQL drivers, DuckDB, SQLAlchemy and others
+|  network
+:  Requests of urllib, requests, httpx, aiohttp, gRPC, Redis and MongoDB; a socket's connect and send
+|  subprocess
+:  Popen, Process.start, system, fork and spawn
+|  file
+:  open, in Python and in C
+|  sleep
+:  That of time, asyncio, trio, anyio and gevent
+
+*--external* extends this table. *tolerance <sql> 5* loosens a kind, and *ignore <file>*
+drops one. The last three kinds count only beneath a function of the project. None counts
+inside an import, a pool of processes, a wait for a subprocess, or pytest's own work.
+
+# ORDINARY CHANGE
+
+*Tests*
+	In a run of pytest or unittest, each call belongs to the test that is running,
+	in any thread or child. Only the tests that both sides have are compared, and a
+	note counts the others. A test has changed if it has another number of cases, or
+	if its source or a fixture's has changed by more than formatting. It may move to
+	another file. Work that a test inherits from one that is gone, such as filling a
+	cache, is no rise.
+
+*Names*
+	A new function takes over the counts of one that is gone if it has the same last
+	name, or mostly the same callers and callees. That covers a library's function that
+	goes between C and Python.
+
+*Upgrades*
+	A private or special function that only one version of a library has is not
+	judged. A failure that passes through a library whose version has changed says
+	so, and beside any other failure a note lists such libraries.
 
 # RULES
 
@@ -123,8 +197,8 @@ that is not UTF-8 is always refused.
 	it to *--update* too.
 
 *--external* '_pattern_ [_kind_]'
-	Calls of these functions leave the process. The kind is one word, such as sql,
-	network, subprocess, file or sleep, and external by default.
+	These functions are external calls too. The kind is one word, such as sql, and
+	external by default. Give it to *--update* too.
 
 *--time* '_pattern_ [_percent_%+_time_]'
 	Also judge the total time of each matching function. The command runs once to
@@ -280,13 +354,26 @@ these members, which are null where they do not apply:
 	its calls took.
 
 *call_file*, *call_line*
-	Only with *--call-sites*: the line that made most of the calls.
+	Only if the trace has call sites: the line that made most of the calls.
 
 *under*
 	The function or region whose call broke a budget.
 
 *before*, *after*, *limit*
-	Calls, or median nanoseconds for a time.
+	Calls, or median nanoseconds for a time. For the rule calls, the limit is that of
+	the tolerance, or *before* if the function is new or is within it.
+
+*weight*, *external*, *external_calls*
+	What a cause adds: its weight in calls, and the kind and number of its external calls.
+
+*test*
+	The test in which it weighs too much, if it does not in the whole run.
+
+*upgrade*
+	Words for the libraries on its path whose versions have changed.
+
+*consequences*
+	What rose with it, each with *function*, *caller*, *before* and *after*.
 
 # CI FORMATS
 

@@ -87,21 +87,19 @@ static bool repeats_too_much(const struct weighing *weighing, const struct cause
 	const struct compared_function *callee = &comparison->functions.items[shown->callee];
 	uint64_t callers = comparison->functions.items[shown->caller].amounts[AFTER].calls;
 
-	/* Otherwise this is a new line of code that runs once in each call, as most new code does.
-	 */
-	bool is_repeated = shown->amounts[BEFORE].calls || !callee->is_seen[BEFORE] ||
-			   (callee->amounts[BEFORE].calls &&
-			    weighing->rises[cause->shown].gain >= LOOP_CALLS * (double)callers);
+	/* Most new code calls a common function of a library, and does so once in each call. */
+	bool is_new_line = callee->is_library && !shown->amounts[BEFORE].calls &&
+			   (!callee->amounts[BEFORE].calls ||
+			    weighing->rises[cause->shown].gain < LOOP_CALLS * (double)callers);
 
-	if (shown->kind == EDGE_INSIDE || !is_known_work(callee) ||
-	    (callee->is_library && !is_repeated) || weight < scale->least)
+	if (shown->kind == EDGE_INSIDE || !is_known_work(callee) || is_new_line ||
+	    weight < scale->least)
 		return false;
 	if (share * gain <= FEW_CALLS)
 		return weight - share * cause->inside >= LEAST_OF_FEW &&
 		       weight >= WORK_SHARE * scale->work;
-	return weight >= WORK_SHARE * scale->work ||
-	       (is_repeated && has_multiplied(comparison, cause, gain) &&
-		weight >= MULTIPLIED_SHARE * scale->counted);
+	return weight >= WORK_SHARE * scale->work || (has_multiplied(comparison, cause, gain) &&
+						      weight >= MULTIPLIED_SHARE * scale->counted);
 }
 
 static void fail(struct weighing *weighing, uint32_t index, const struct scale *scale)
