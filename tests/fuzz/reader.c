@@ -15,6 +15,7 @@
 #include "utils/format/checksum.h"
 #include "utils/format/chunk.h"
 #include "utils/format/event.h"
+#include "utils/gate/budget.h"
 #include "utils/symbols/binary.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/logged.h"
@@ -266,8 +267,9 @@ static uint64_t count_calls(struct trace *trace, const struct filter *filter)
 			REQUIRE(event->function == entry->function && event->lane == entry->lane);
 			REQUIRE(event->duration == event->time - entry->time);
 			REQUIRE(event->self <= event->duration);
-			calls += !(event->flags & WALK_NOT_A_CALL) &&
-				 event->function != trace->await_function;
+			calls +=
+				!(event->flags & WALK_NOT_A_CALL) &&
+				trace->functions.items[event->function].kind != FUNCTION_KIND_AWAIT;
 		}
 	}
 	walk_end(walk, &trace->gaps);
@@ -283,6 +285,24 @@ static void check_logical_walk(struct trace *trace, struct filter filter)
 	filter.awaits = everything.awaits = true;
 	count_calls(trace, &filter);
 	REQUIRE(count_calls(trace, &everything) == calls);
+}
+
+/* No scope spends more than the whole trace has. */
+static void check_budgets(struct trace *trace, const struct filter *filter)
+{
+	static const char *const texts[] = { "* under *", "* under [fg]", "f under g", "g" };
+	AUTO(rules_free) struct rules rules = { 0 };
+	AUTO(spending_free) struct spending spending = { 0 };
+	AUTO(comparison_free) struct comparison comparison;
+	AUTO(tree_free) struct tree tree;
+	uint64_t calls = count_calls(trace, &(struct filter){ .all_frames = true });
+
+	comparison_init(&comparison);
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		REQUIRE(rules_add(&rules, "forbid", texts[i], &(struct error){ 0 }));
+	budget_collect(&spending, &rules, &comparison, &tree, trace, filter);
+	array_for_each(overrun, &spending.overruns)
+		REQUIRE(overrun->calls <= calls && overrun->path.count);
 }
 
 static void print_slowest(struct output *out, struct trace *trace, const struct filter *filter,
@@ -476,6 +496,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		bool is_logical = logical_is_of_use(trace) && logical_load(trace, &error);
 
 		check_walk(trace, &filter);
+		check_budgets(trace, &filter);
 		if (is_logical)
 			check_logical_walk(trace, filter);
 		filter.awaits = is_logical && size % 3 == 0;

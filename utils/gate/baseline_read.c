@@ -79,7 +79,7 @@ static bool take_edge(struct reader *reader, const word_array *words, size_t arr
 	edge->amounts[reader->side].calls = calls;
 	edge->varies[reader->side] = varies;
 	edge->is_rough |= is_rough;
-	return is_first_for(reader, 'e', index, error);
+	return is_first_for(reader, '>', index, error);
 }
 
 static bool take_times(struct reader *reader, const word_array *words, struct error *error)

@@ -19,7 +19,8 @@ static struct turn turn_of(const struct walk_batch *batch, const struct walk_eve
 	return (struct turn){
 		.function = event->function,
 		.site = event->site,
-		.is_resume = event->flags & (event->flags & WALK_EXIT ? WALK_SUSPEND : WALK_RESUME),
+		.is_resume = event->flags & WALK_RESUME,
+		.is_suspension = event->flags & WALK_SUSPEND,
 		.thread = batch->thread,
 		.lane = event->lane,
 	};

@@ -18,7 +18,7 @@ struct work {
 	uint32_t outer;	 /* the frame of another strand that it is running in, or 0 */
 	uint32_t home;	 /* an account that it is known to belong to already, or NO_ACCOUNT */
 	uint64_t ticket; /* if its hand-off has not been read yet */
-	bool is_threads; /* it is a thread's own strand, which nobody has handed on */
+	bool is_thread;	 /* it is a thread's own strand, which nobody has handed on */
 	struct habits habits;
 };
 
@@ -114,7 +114,7 @@ static struct place begin_work(struct following *following, const struct strand 
 	struct place place = { 0 };
 
 	*work = (struct work){ .outer = following->lent_to == strand ? following->lender : 0 };
-	work->is_threads = strand_kind(strand) == STRAND_THREAD;
+	work->is_thread = strand_kind(strand) == STRAND_THREAD;
 	following->lent_to = NULL;
 
 	const struct place *outer = &frame_at(following, work->outer)->place;
@@ -197,7 +197,7 @@ static void charge(struct following *following, const struct frame *frame)
 	meters_see(ledger->meters, turn->function);
 	if (host && host != work->home)
 		charge_visit(following, frame, host);
-	if (frame->seen.is_in_loop || (account == work->account && work->is_threads))
+	if (frame->seen.is_in_loop || (account == work->account && work->is_thread))
 		meters_doubt(ledger->meters, turn->function, DOUBT_NO_TICKET);
 	if (!turn->thread->process->has_handoffs && account == work->account &&
 	    !ledger_at(ledger, host)->scope && (work->ticket || !following_is_main(turn->thread)))
@@ -251,7 +251,7 @@ static void end_call(void *context, const struct strand *strand, enum event_kind
 	uint32_t index = array_last(&strand->calls)->anchor;
 	struct frame *frame = frame_at(following, index);
 
-	frame->turn.is_resume = exit == EVENT_SUSPEND;
+	frame->turn.is_suspension = exit == EVENT_SUSPEND;
 	frame->turn.time = trace_time(following->trace, ticks);
 	ledger_close(following->ledger, &frame->place, &frame->turn);
 	workers_leave(&frame->seen, &work_of(following, frame)->habits, exit == EVENT_RETURN,
@@ -276,7 +276,7 @@ static void give(void *context, const struct strand *strand, uint32_t ticket, ui
 
 	const struct frame *frame = frame_at(following, call->anchor);
 
-	if (frame->seen.is_servers)
+	if (frame->seen.begins_request)
 		return;
 	gift->place = frame->place;
 	gift->place.account = account_at(following, frame, trace_time(following->trace, ticks));

@@ -136,7 +136,7 @@ static void suspend(struct ledger *ledger, uint32_t index, const struct turn *tu
 
 static void close_scope(struct ledger *ledger, uint32_t index, const struct turn *turn)
 {
-	if (turn->is_resume)
+	if (turn->is_suspension)
 		suspend(ledger, index, turn);
 
 	struct account *account = ledger_at(ledger, index);

@@ -24,7 +24,8 @@ struct place {
 struct turn {
 	uint32_t function;
 	uint32_t site;
-	bool is_resume; /* or in an exit, a suspension */
+	bool is_resume;
+	bool is_suspension;
 	uint64_t time;
 	const struct thread *thread; /* these two tell generators apart, as far as can be */
 	uint64_t lane;

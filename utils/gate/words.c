@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "utils/base/file.h"
 #include "utils/base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -166,11 +167,12 @@ bool words_read_file(const char *path, bool (*take)(void *, const word_array *, 
 	AUTO_FREE byte_array line = { 0 };
 	AUTO_FREE word_array words = { 0 };
 	struct error problem;
+	size_t number = 1;
 	bool valid = true, is_binary = false;
 
 	if (!file)
 		return error_set(error, "cannot read %s: %s", path, strerror(errno));
-	for (size_t number = 1; valid && read_line(file, &line, &is_binary); number++) {
+	for (; valid && read_line(file, &line, &is_binary); number++) {
 		valid = words_split((char *)line.items, &words, &problem);
 		array_for_each(word, &words)
 			word->line = number;
@@ -180,8 +182,9 @@ bool words_read_file(const char *path, bool (*take)(void *, const word_array *, 
 	if (ferror(file))
 		valid = error_set(error, "cannot read %s: %s", path, strerror(errno));
 	else if (is_binary)
-		valid = error_set(error, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8",
-				  path);
+		valid = error_set(error,
+				  "%s:%zu: %s is not UTF-8 text; if it is UTF-16, save it as UTF-8",
+				  path, number, path_base(path));
 	fclose(file);
 	return valid;
 }

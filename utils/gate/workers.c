@@ -124,20 +124,20 @@ struct workers_frame workers_enter(struct workers *workers, const struct workers
 			(caller ? caller->depth : 0) + !(workers->roles[function] & ROLE_SCHEDULES),
 		.is_in_loop = (caller && caller->is_in_loop) || deed == DEED_RUNS_LOOP ||
 			      deed == DEED_RUNS_LOOP_ONCE,
-		.is_servers = (caller && caller->is_servers) || deed == DEED_BEGINS_REQUEST,
+		.begins_request = (caller && caller->begins_request) || deed == DEED_BEGINS_REQUEST,
 	};
 
 	if (deed == DEED_NONE)
 		return frame;
 
-	bool is_programs = caller && !(workers->roles[caller->function] & ROLE_SCHEDULES) &&
-			   deed_of(workers, caller->function) != deed;
-	bool is_near = is_programs && caller->depth <= LOOP_DEPTH;
+	bool is_by_program = caller && !(workers->roles[caller->function] & ROLE_SCHEDULES) &&
+			     deed_of(workers, caller->function) != deed;
+	bool is_near = is_by_program && caller->depth <= LOOP_DEPTH;
 
-	if (deed == DEED_FEEDS && is_programs)
+	if (deed == DEED_FEEDS && is_by_program)
 		feed(workers, caller, habits, account);
 	if (account &&
-	    (deed == DEED_GIVES_TO_PROCESS || (deed == DEED_GIVES_NO_TICKET && is_programs &&
+	    (deed == DEED_GIVES_TO_PROCESS || (deed == DEED_GIVES_NO_TICKET && is_by_program &&
 					       !function_at(workers, caller->function)->is_stdlib)))
 		ledger_at(workers->ledger, account)->doubts |= DOUBT_NO_TICKET;
 	frame.is_take = (deed == DEED_TAKES && is_near) || deed == DEED_TAKES_IN_LOOP;
@@ -213,18 +213,18 @@ static void add_doubts(struct workers *workers, const number_array *order,
 {
 	struct ledger *ledger = workers->ledger;
 	struct meter_pattern *patterns = ledger->meters->patterns.items;
-	AUTO_FREE bool *is_workers = memory_zeroed(ledger->accounts.count, sizeof(*is_workers));
+	AUTO_FREE bool *is_in_worker = memory_zeroed(ledger->accounts.count, sizeof(*is_in_worker));
 
 	array_for_each(worker, &workers->found)
-		is_workers[worker->account] = true;
+		is_in_worker[worker->account] = true;
 	for (size_t i = order->count; i--;) {
 		uint32_t index = order->items[i];
 		const struct account *account = ledger_at(ledger, index);
 
-		is_workers[index] |= is_workers[account->parent];
+		is_in_worker[index] |= is_in_worker[account->parent];
 		array_for_each(charge, &account->bill.charges)
 			patterns[charge->pattern].callee_doubts |=
-				is_workers[index] ? DOUBT_WORKER : 0;
+				is_in_worker[index] ? DOUBT_WORKER : 0;
 		if (items[index].fed > items[index].taken)
 			patterns[account->scope].scope_doubts |= DOUBT_WORKER;
 	}

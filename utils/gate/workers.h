@@ -27,8 +27,8 @@ struct workers_frame {
 	uint32_t function;
 	uint32_t depth; /* the calls in its strand up to here, without the schedulers' */
 	bool is_take;
-	bool is_in_loop; /* an event loop has called it, but not for a task */
-	bool is_servers; /* work that is handed on here is the server's next request */
+	bool is_in_loop;     /* an event loop has called it, but not for a task */
+	bool begins_request; /* work that is handed on here is the server's next request */
 };
 
 struct workers {
