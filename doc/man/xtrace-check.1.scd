@@ -148,7 +148,8 @@ inside an import, a pool of processes, a wait for a subprocess, or pytest's own 
 	In a run of pytest or unittest, each call belongs to the test that is running,
 	in any thread or child. Only the tests that both sides have are compared, and a
 	note counts the others. A test has changed if it has another number of cases, or
-	if its source or a fixture's has changed by more than formatting. It may move to
+	if its source or a fixture's has changed by more than formatting. Of an autouse
+	fixture that has changed, only its own calls are left out. A test may move to
 	another file. Work that a test inherits from one that is gone, such as filling a
 	cache, is no rise.
 

@@ -17,6 +17,8 @@ from test_check import check, judge
         # Under its new name, a function is still held to its old count.
         ({"m old g": 1, "m old": 2}, {"m new g": 1, "m new": 149}, [("m", "new", 3, 150)]),
         ({"m p.f": 3}, {"m q.f": 150}, [("m", "q.f", 3, 150)]),
+        # A function that does much more is another.
+        ({"m old": 1}, {"m new a": 600, "m new b": 600}, [("m", "new", 0, 1)]),
         # Nothing says that these are one function.
         ({"m old": 3}, {"m new": 150}, []),
     ],
@@ -122,6 +124,9 @@ def test_cases_of_a_test_and_workers(python):
 
     run(2, 0, "--update")
     write("test_shop.py", source.replace("stock(): shop.query()", "stock(): shop.rates()"))
+    write(
+        "conftest.py", "import pytest, shop\n@pytest.fixture(autouse=True)\ndef a(): shop.query()"
+    )
     verdict = run(9, 2, slow="rare")
     assert leaders(verdict) == [("shop.fee", 1, 300)]
     assert verdict["notes"] == [

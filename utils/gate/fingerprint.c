@@ -9,22 +9,39 @@
 #define HASH_START 2166136261u
 #define HASH_PRIME 16777619u
 
-uint32_t fingerprint_function(struct sources *sources, const struct trace *trace,
-			      const struct function *function)
+/* Without its comments. Malloc'd, or NULL. */
+static char *read_definition(struct sources *sources, const struct trace *trace,
+			     const struct function *function)
 {
 	const struct source_file *file = sources_open(sources, trace, function->file);
 	size_t size = file->is_python ? source_definition(file, function, LONGEST_TEST) : 0;
 
 	if (!size)
-		return 0;
+		return NULL;
 
-	AUTO_FREE char *text =
+	char *text =
 		memory_check(strndup(file->text + file->lines.items[function->line - 1], size));
-	uint32_t hash = HASH_START;
 
 	definition_blank_comments(text);
-	for (const char *at = text; *at; at++)
+	return text;
+}
+
+uint32_t fingerprint_function(struct sources *sources, const struct trace *trace,
+			      const struct function *function)
+{
+	AUTO_FREE char *text = read_definition(sources, trace, function);
+	uint32_t hash = HASH_START;
+
+	for (const char *at = text; at && *at; at++)
 		if (!strchr(COSMETIC, *at))
 			hash = (hash ^ (uint8_t)*at) * HASH_PRIME;
-	return hash;
+	return text ? hash : 0;
+}
+
+bool fingerprint_is_autouse(struct sources *sources, const struct trace *trace,
+			    const struct function *fixture)
+{
+	AUTO_FREE char *text = read_definition(sources, trace, fixture);
+
+	return text && strstr(text, "autouse");
 }

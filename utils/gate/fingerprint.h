@@ -10,6 +10,10 @@
 uint32_t fingerprint_function(struct sources *sources, const struct trace *trace,
 			      const struct function *function);
 
+/* Whether pytest runs the fixture for tests that do not ask for it. */
+bool fingerprint_is_autouse(struct sources *sources, const struct trace *trace,
+			    const struct function *fixture);
+
 static inline bool fingerprints_differ(uint32_t left, uint32_t right)
 {
 	return left && right && left != right;

@@ -48,8 +48,15 @@ static bool rise_together(const struct judge *judge, uint32_t left, uint32_t rig
 				     a->amounts[BEFORE].calls));
 }
 
-static void absorb(struct cause *cause, const struct cause *other)
+/* The heavier of the two leads. */
+static void absorb(struct cause *cause, struct cause *other)
 {
+	if (other->weight > cause->weight && !cause->is_binding) {
+		struct cause lighter = *cause;
+
+		*cause = *other;
+		*other = lighter;
+	}
 	array_append(&cause->effects, other->leads.items, other->leads.count);
 	array_append(&cause->effects, other->effects.items, other->effects.count);
 	cause->weight += other->weight;

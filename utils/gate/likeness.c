@@ -115,8 +115,10 @@ struct likeness likeness_apply(struct comparison *comparison)
 	follow_moves(comparison);
 
 	uint32_t set_up = comparison_test(comparison, TESTS_SET_UP);
+	bool is_different = false;
 
 	array_for_each(test, &comparison->tests) {
+		is_different |= differs(test);
 		if (test == &comparison->tests.items[set_up] ||
 		    strncmp(test->name, TESTS_FIXTURE, strlen(TESTS_FIXTURE)) == 0)
 			continue;
@@ -126,8 +128,8 @@ struct likeness likeness_apply(struct comparison *comparison)
 		likeness.alike += test_is_alike(test) && !differs(test);
 	}
 
-	/* Other tests need another set-up, so that differs too. */
-	if (likeness.added || likeness.gone || likeness.changed)
+	/* Other tests and fixtures need another set-up, so that differs too. */
+	if (is_different)
 		comparison->tests.items[set_up].sides[AFTER].runs = 0;
 	hand_down(comparison);
 	array_for_each(test, &comparison->tests) {

@@ -1,5 +1,7 @@
 #include "utils/gate/renames.h"
 
+#include <sys/param.h>
+
 #include "utils/analysis/name_table.h"
 
 /* With more candidates than this, a name or a neighbour tells nothing. */
@@ -43,7 +45,8 @@ static bool is_alone(const struct search *search, uint32_t index, enum side side
 	const bool *is_seen = function_at(search, index)->is_seen;
 
 	return is_seen[side] && is_seen[BEFORE] != is_seen[AFTER] &&
-	       !search->suspects[index].partner;
+	       !search->suspects[index].partner &&
+	       (side == BEFORE || !function_at(search, index)->is_known);
 }
 
 static uint32_t new_index(const struct search *search, uint32_t index)
@@ -130,7 +133,13 @@ static double score(const struct search *search, uint32_t old, uint32_t new)
 		return parts && evidence.callers ? parts + overlap : 0;
 	if (is_namesake && (overlap > 0 || !evidence.all || parts > 1))
 		return parts + overlap;
-	return overlap > 0.5 && (evidence.same_calls || evidence.callees)
+
+	size_t left = search->suspects[old].neighbours.count,
+	       right = search->suspects[new].neighbours.count;
+
+	/* The neighbours that only one side has may have been renamed too, if they are as many. */
+	return overlap > 0.5 && MAX(left, right) <= 2 * MIN(left, right) &&
+			       (evidence.same_calls || evidence.callees)
 		       ? overlap + (double)evidence.same_calls / evidence.all
 		       : 0;
 }

@@ -31,6 +31,14 @@ static const char *const runners[] = {
 
 #define TEST_FILES "@(test*|*_test|*_tests|conftest).py"
 
+/* What the runner calls for a test, such as setUp, compared with the side BEFORE. */
+enum fixture {
+	FIXTURE_UNSEEN,
+	FIXTURE_SAME,
+	FIXTURE_EDITED,
+	FIXTURE_EDITED_AUTOUSE,
+};
+
 /* Whose calls a frame makes. */
 enum owner {
 	OWNER_BY_TIME, /* nothing above it on its stack tells */
@@ -74,6 +82,7 @@ struct finder {
 	const struct trace *trace;
 	struct tree *tree;
 	uint8_t *parts;		 /* by function */
+	uint8_t *fixtures;	 /* likewise */
 	struct windows *windows; /* by process */
 	MAP(struct tally) tallies;
 	struct sources sources;
@@ -82,8 +91,8 @@ struct finder {
 
 	/* Of the test that is running. Its name is not known until its function is called. */
 	uint32_t function;
-	number_array fixtures; /* what the runner has called for it, such as setUp */
-	double *calls;	       /* by edge */
+	bool has_edited_fixture;
+	double *calls; /* by edge */
 	number_array called;
 };
 
@@ -182,6 +191,52 @@ static void count_on(struct finder *finder, const struct thread *thread, enum ow
 	}
 }
 
+/* Finds or adds the test that is named after this function, and gives it its fingerprint. */
+static uint32_t test_of(struct finder *finder, uint32_t index, const char *prefix)
+{
+	struct comparison *comparison = finder->comparison;
+	const struct function *function = &finder->trace->functions.items[index];
+	uint32_t compared = normalize_function(comparison, finder->side, finder->trace, function);
+	AUTO_FREE char *name =
+		memory_format("%s%s", prefix, comparison->functions.items[compared].name);
+	uint32_t test = comparison_test(comparison, name);
+
+	if (!comparison->tests.items[test].sides[finder->side].runs)
+		comparison->tests.items[test].sides[finder->side].fingerprint =
+			fingerprint_function(&finder->sources, finder->trace, function);
+	return test;
+}
+
+static enum fixture find_fixture(struct finder *finder, uint32_t function)
+{
+	uint32_t index = test_of(finder, function, TESTS_FIXTURE);
+	struct test_side *fixture = &finder->comparison->tests.items[index].sides[finder->side];
+
+	fixture->runs = 1;
+	if (!fixture->fingerprint || !finder->known.keys.count ||
+	    intern_find(&finder->known, &fixture->fingerprint, sizeof(uint32_t)) != INTERN_ABSENT)
+		return FIXTURE_SAME;
+	return fingerprint_is_autouse(&finder->sources, finder->trace,
+				      &finder->trace->functions.items[function])
+		       ? FIXTURE_EDITED_AUTOUSE
+		       : FIXTURE_EDITED;
+}
+
+/*
+ * An edited fixture may give its tests other data, so they differ. One that runs unasked seldom
+ * gives them any, and may run for them all, so only its own calls are left out.
+ */
+static void enter_fixture(struct finder *finder, struct frame *frame, uint32_t function)
+{
+	uint8_t *state = &finder->fixtures[function];
+
+	if (*state == FIXTURE_UNSEEN)
+		*state = (uint8_t)find_fixture(finder, function);
+	finder->has_edited_fixture |= *state == FIXTURE_EDITED;
+	if (*state == FIXTURE_EDITED_AUTOUSE)
+		frame->owner = OWNER_SET_UP;
+}
+
 static void enter(struct finder *finder, const struct thread *thread, struct frame *frame,
 		  const struct walk_event *event)
 {
@@ -213,9 +268,8 @@ static void enter(struct finder *finder, const struct thread *thread, struct fra
 	    part > finder->parts[finder->function])
 		finder->function = event->function;
 	if (frame->owner == OWNER_TEST && finder->trace->functions.items[event->function].is_own) {
-		if (!frame[-1].is_in_project && is_call &&
-		    (frame->is_fixture || part == PART_HELPER))
-			*array_add(&finder->fixtures) = event->function;
+		if (!frame[-1].is_in_project && (frame->is_fixture || part == PART_HELPER))
+			enter_fixture(finder, frame, event->function);
 		frame->is_in_project = true;
 	}
 
@@ -229,55 +283,16 @@ static void enter(struct finder *finder, const struct thread *thread, struct fra
 	}
 }
 
-/* Finds or adds the test that has this function's name after a prefix, and gives it its
- * fingerprint. */
-static uint32_t test_of(struct finder *finder, uint32_t index, const char *prefix)
-{
-	struct comparison *comparison = finder->comparison;
-	const struct function *function = &finder->trace->functions.items[index];
-	uint32_t compared = normalize_function(comparison, finder->side, finder->trace, function);
-	AUTO_FREE char *name =
-		memory_format("%s%s", prefix, comparison->functions.items[compared].name);
-	uint32_t test = comparison_test(comparison, name);
-
-	if (!comparison->tests.items[test].sides[finder->side].runs)
-		comparison->tests.items[test].sides[finder->side].fingerprint =
-			fingerprint_function(&finder->sources, finder->trace, function);
-	return test;
-}
-
-/* Returns whether the side BEFORE lacks the source of one of them. */
-static bool take_fixtures(struct finder *finder)
-{
-	bool is_edited = false;
-
-	array_for_each(function, &finder->fixtures) {
-		if (*function == finder->function)
-			continue;
-
-		uint32_t index = test_of(finder, *function, TESTS_FIXTURE);
-		struct test_side *fixture =
-			&finder->comparison->tests.items[index].sides[finder->side];
-
-		fixture->runs = 1;
-		is_edited |= fixture->fingerprint && finder->known.keys.count &&
-			     intern_find(&finder->known, &fixture->fingerprint, sizeof(uint32_t)) ==
-				     INTERN_ABSENT;
-	}
-	finder->fixtures.count = 0;
-	return is_edited;
-}
-
 static uint32_t end_test(struct finder *finder)
 {
 	struct comparison *comparison = finder->comparison;
-	bool has_edited_fixture = take_fixtures(finder);
 	uint32_t index = finder->function ? test_of(finder, finder->function, "")
 					  : comparison_test(comparison, TESTS_UNNAMED);
 	struct test_side *test = &comparison->tests.items[index].sides[finder->side];
 
 	test->runs++;
-	test->has_edited_fixture |= has_edited_fixture;
+	test->has_edited_fixture |= finder->has_edited_fixture;
+	finder->has_edited_fixture = false;
 	array_for_each(edge, &finder->called) {
 		tally(finder, index, *edge, finder->calls[*edge]);
 		finder->calls[*edge] = 0;
@@ -356,6 +371,7 @@ void tests_collect(struct comparison *comparison, enum side side, struct trace *
 		if (test->sides[BEFORE].runs && test->sides[BEFORE].fingerprint)
 			intern_add(&finder.known, &test->sides[BEFORE].fingerprint,
 				   sizeof(uint32_t));
+	finder.fixtures = memory_zeroed(trace->functions.count, 1);
 	finder.windows = memory_zeroed(trace->processes.count, sizeof(*finder.windows));
 	finder.calls = memory_zeroed(comparison->edges.count, sizeof(*finder.calls));
 	finder.set_up = comparison_test(comparison, TESTS_SET_UP);
@@ -368,7 +384,7 @@ void tests_collect(struct comparison *comparison, enum side side, struct trace *
 	free(finder.windows);
 	free(finder.calls);
 	free(finder.called.items);
-	free(finder.fixtures.items);
+	free(finder.fixtures);
 	intern_free(&finder.known);
 	map_free(&finder.tallies);
 	sources_free(&finder.sources);
