@@ -25,7 +25,7 @@ struct against {
 	struct judging old;
 	struct check_settings old_settings;
 	string_array old_environment;
-	struct intern carried; /* the files that it has run but does not have */
+	struct origins used;
 
 	int input;	   /* what standard input was */
 	off_t input_start; /* negative unless that is a file */
@@ -60,7 +60,7 @@ static void free_old(struct against *against)
 	judging_free(&against->old);
 	free(against->old_settings.command.items);
 	free(against->old_environment.items);
-	intern_free(&against->carried);
+	intern_free(&against->used.carried);
 }
 
 static bool redirect(struct against *against)
@@ -71,8 +71,7 @@ static bool redirect(struct against *against)
 	struct error *error = &against->judging->error;
 	AUTO_FREE char *project = record->project ? realpath(record->project, NULL) : NULL;
 
-	if (project && strcmp(project, worktree->checkout) != 0 &&
-	    !path_is_inside(project, worktree->checkout))
+	if (project && !path_below(project, worktree->checkout))
 		return error_set(error, "with --against, --project must be inside %s",
 				 worktree->checkout);
 	for (size_t i = 0; i < COUNT_OF(options); i++)
@@ -139,7 +138,7 @@ static bool run_old(struct against *against, uint64_t run)
 	AUTO(trace_close_at) struct trace *trace = trace_open(directory, error);
 
 	/* This comes first, since the wrong code may be why the command has failed. */
-	if (!trace || !origins_check_old(&against->worktree, trace, &against->carried, error))
+	if (!trace || !origins_check_old(&against->worktree, trace, &against->used, error))
 		return false;
 	if (wait_status) {
 		AUTO_FREE char *ending = judging_describe_ending(wait_status);
@@ -199,16 +198,22 @@ static void add_notes(struct against *against)
 {
 	struct verdict *verdict = &against->judging->verdict;
 	const char *label = against->worktree.label;
-	size_t count = against->carried.keys.count;
+	size_t count = against->used.carried.keys.count;
+	const char *source = origins_changed_native_source(&against->worktree);
 	int unread = 0;
 
 	if (!against->worktree.changed.count)
 		verdict_note(verdict, "no tracked file differs from %s", label);
 	for (size_t i = 0; i < count && i < MAX_NAMED_CARRIED; i++)
 		verdict_note(verdict, "%s is not in %s, so both sides ran the working tree's",
-			     against->carried.keys.items[i].bytes, label);
+			     against->used.carried.keys.items[i].bytes, label);
 	if (count > MAX_NAMED_CARRIED)
 		verdict_note(verdict, "the same holds for %zu more", count - MAX_NAMED_CARRIED);
+	if (source && !against->used.has_own_binary)
+		verdict_note(verdict,
+			     "%s has changed, but no native code of %s was seen to run, so both "
+			     "sides may have used one build",
+			     source, label);
 	if (against->input_start < 0 && !isatty(against->input) &&
 	    ioctl(against->input, FIONREAD, &unread) == 0 && unread)
 		verdict_note(verdict, "neither side got the standard input; redirect it from a "

@@ -74,7 +74,9 @@ def refusal(*words, against="main"):
 def state():
     """Of every file and folder in the checkout and its repository."""
     paths = Path().rglob("*")
-    return {path: (path.lstat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in paths}
+    return {
+        path: (path.lstat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in paths
+    }
 
 
 def environment(python, name=".venv"):
@@ -236,6 +238,8 @@ def test_a_built_extension_serves_both_sides_only_if_its_source_is_the_same(pyth
     assert rises(*words) == RISE
     write("fast.c", source + "/* changed */")
     assert "the working tree's build of fast.so, but fast.c has changed" in refusal(*words)
+    os.rename("fast.so", "../fast.so")
+    assert "may have used one build" in check(*words, env={"PYTHONPATH": ".."})["notes"][0]
 
 
 def test_a_native_program_must_be_built_by_the_command():
@@ -314,7 +318,16 @@ def test_the_sides_take_turns_and_each_gets_the_input(python, tmp_path):
     commit()
     write("app.py", source.format(0.01, "new"))
     write(tmp_path / "input", "text")
-    words = XTRACE, "check", "--against=main", "--runs=3", "--time=work 1000s", "--", python, "app.py"
+    words = (
+        XTRACE,
+        "check",
+        "--against=main",
+        "--runs=3",
+        "--time=work 1000s",
+        "--",
+        python,
+        "app.py",
+    )
     result = run("sh", "-c", '"$@" <../input', "sh", *words)
     assert result.returncode == 0, result.stderr
     assert result.stdout.startswith("old text\nnew text\n" * 4)

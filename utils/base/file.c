@@ -196,6 +196,14 @@ char *path_checkout(const char *folder)
 	return memory_string(folder);
 }
 
+const char *path_below(const char *path, const char *folder)
+{
+	if (strcmp(path, folder) != 0 && !path_is_inside(path, folder))
+		return NULL;
+	path += strlen(folder);
+	return path + (*path == '/');
+}
+
 uint32_t path_number(const char *name, const char *suffix)
 {
 	char *end;

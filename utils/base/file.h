@@ -51,6 +51,9 @@ bool path_is_inside(const char *path, const char *folder);
 /* The top of the git checkout that holds an absolute folder, or else that folder. Malloc'd. */
 char *path_checkout(const char *folder);
 
+/* Likewise: the rest of the path, which is "" for the folder itself; or NULL if it is outside. */
+const char *path_below(const char *path, const char *folder);
+
 /* The number in a name such as "12.ring", or 0 if the name is not of that form. */
 uint32_t path_number(const char *name, const char *suffix);
 

@@ -190,10 +190,12 @@ static void write_rows(struct writer *writer)
 
 		*array_add(&rows) = (struct row){ .name = test->name, .test = &test->sides[AFTER] };
 	}
-	for (uint32_t i = 0; i < writer->shares.terms.count; i++)
-		array_for_each(cell, &writer->shares.terms.items[i].values)
-			*array_add(&rows.items[cell->test].values) =
-				(struct labelled){ label_of(writer, i), cell->value };
+	array_for_each(term, &writer->shares.terms)
+		array_for_each(cell, &term->values)
+			*array_add(&rows.items[cell->test].values) = (struct labelled){
+				label_of(writer, (uint32_t)(term - writer->shares.terms.items)),
+				cell->value
+			};
 	array_sort(&rows, words_compare);
 	output_string(writer->out, "\n");
 	array_for_each(row, &rows) {

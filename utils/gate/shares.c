@@ -24,9 +24,9 @@ static void cells_add(cell_array *cells, const cell_array *other, uint64_t facto
 		uint32_t right = j < other->count ? other->items[j].test : UINT32_MAX;
 		struct cell cell = { .test = left < right ? left : right };
 
-		if (left == cell.test)
+		if (i < cells->count && left == cell.test)
 			cell.value = cells->items[i++].value;
-		if (right == cell.test)
+		if (j < other->count && right == cell.test)
 			cell.value += other->items[j++].value * factor;
 		if (cell.value)
 			*array_add(&sum) = cell;

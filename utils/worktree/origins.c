@@ -30,7 +30,7 @@ static struct origin *origin_of(origin_map *origins, const struct function *func
 	return origin;
 }
 
-static origin_map origins_of(const struct trace *trace)
+static origin_map origin_map_of(const struct trace *trace)
 {
 	origin_map origins = { 0 };
 
@@ -40,23 +40,17 @@ static origin_map origins_of(const struct trace *trace)
 	return origins;
 }
 
-static void origins_free(origin_map *origins)
+static void origin_map_free(origin_map *origins)
 {
 	array_for_each(origin, origins)
 		free(origin->path);
 	map_free(origins);
 }
 
-/* The rest of the path, or NULL. */
-static const char *below(const char *path, const char *top)
-{
-	return path_is_inside(path, top) ? path + strlen(top) + 1 : NULL;
-}
-
 /* Whether the file is in the top and is no library's. */
 static bool is_projects(const struct worktree *worktree, const char *path, const char *top)
 {
-	const char *rest = below(path, top);
+	const char *rest = path_below(path, top);
 
 	return rest && !strstr(rest, "/site-packages/") && !carry_environment(worktree, rest);
 }
@@ -64,7 +58,8 @@ static bool is_projects(const struct worktree *worktree, const char *path, const
 /* The end of the path that the module's name gives, such as shop/cart.py; or NULL. */
 static const char *module_path(const struct function *function)
 {
-	if (function->kind != FUNCTION_KIND_PYTHON || strcmp(function->module, NAME_MAIN_MODULE) == 0)
+	if (function->kind != FUNCTION_KIND_PYTHON ||
+	    strcmp(function->module, NAME_MAIN_MODULE) == 0)
 		return NULL;
 
 	bool is_package = strcmp(path_base(function->file), "__init__.py") == 0;
@@ -94,7 +89,8 @@ static const char *find_original(const struct worktree *worktree, const struct f
 			continue;
 
 		/* In another package, it is a vendored copy or a namesake. */
-		AUTO_FREE char *marker = memory_format("%s/%.*s__init__.py", worktree->checkout, root, path);
+		AUTO_FREE char *marker =
+			memory_format("%s/%.*s__init__.py", worktree->checkout, root, path);
 
 		if (!root || access(marker, F_OK) != 0)
 			return path;
@@ -103,17 +99,18 @@ static const char *find_original(const struct worktree *worktree, const struct f
 }
 
 /* Otherwise both sides may run the same copy, and pass whatever has changed. */
-static bool is_no_copy(const struct worktree *worktree, const struct origin *origin, const char *side,
-		       struct error *error)
+static bool is_no_copy(const struct worktree *worktree, const struct origin *origin,
+		       const char *side, struct error *error)
 {
 	const char *original = find_original(worktree, origin->function);
 
-	return !original ||
-	       error_set(error, "cannot judge: %s ran %s in place of its own %s; install the project with pip install -e",
-			 side, origin->path, original);
+	return !original || error_set(error,
+				      "cannot judge: %s ran %s in place of its own %s; install the "
+				      "project with pip install -e",
+				      side, origin->path, original);
 }
 
-static const char *find_changed_native_source(const struct worktree *worktree)
+const char *origins_changed_native_source(const struct worktree *worktree)
 {
 	array_for_each(path, &worktree->changed)
 		if (fnmatch(NATIVE_SOURCES, *path, FNM_EXTMATCH) == 0)
@@ -121,52 +118,63 @@ static const char *find_changed_native_source(const struct worktree *worktree)
 	return NULL;
 }
 
-static bool check_old(const struct worktree *worktree, const struct origin *origin, struct intern *carried,
-		      struct error *error)
+static bool check_old(const struct worktree *worktree, const struct origin *origin,
+		      struct origins *used, struct error *error)
 {
-	const char *own = below(origin->path, worktree->top);
+	const char *own = path_below(origin->path, worktree->top);
 	bool is_python = origin->function->kind == FUNCTION_KIND_PYTHON;
 
 	if (is_projects(worktree, origin->path, worktree->checkout))
-		return error_set(error, "cannot judge: %s ran %s from %s, which is " WORKING_TREE "'s; %s",
+		return error_set(error,
+				 "cannot judge: %s ran %s from %s, which is " WORKING_TREE "'s; %s",
 				 worktree->label, origin->function->name, origin->path,
-				 is_python ? "does that commit have the file elsewhere, or does the command use python -I or set PYTHONPATH?"
+				 is_python ? "does that commit have the file elsewhere, or does "
+					     "the command use python -I or set PYTHONPATH?"
 					   : "make the build a part of the command");
 	if (!is_projects(worktree, origin->path, worktree->top))
 		return is_no_copy(worktree, origin, worktree->label, error);
-	if (!carry_is_intact(worktree, own))
+	if (!carry_is_intact(worktree, own)) {
+		used->has_own_binary |= !is_python;
 		return true;
-	intern_string(carried, own);
+	}
+	intern_string(&used->carried, own);
 
-	const char *source = is_python ? NULL : find_changed_native_source(worktree);
+	const char *source = is_python ? NULL : origins_changed_native_source(worktree);
 
 	return !source ||
-	       error_set(error, "cannot judge: %s ran " WORKING_TREE "'s build of %s, but %s has changed; make the build a part of the command",
+	       error_set(error,
+			 "cannot judge: %s ran " WORKING_TREE
+			 "'s build of %s, but %s has changed; make the build a part of the command",
 			 worktree->label, own, source);
 }
 
-bool origins_check_old(const struct worktree *worktree, struct trace *trace, struct intern *carried,
+bool origins_check_old(const struct worktree *worktree, struct trace *trace, struct origins *used,
 		       struct error *error)
 {
-	AUTO(origins_free) origin_map origins = origins_of(trace);
+	AUTO(origin_map_free) origin_map origins = origin_map_of(trace);
 
 	array_for_each(origin, &origins)
-		if (!check_old(worktree, origin, carried, error))
+		if (!check_old(worktree, origin, used, error))
 			return false;
 	array_for_each(function, &trace->functions)
-		if (function->is_own && below(origin_of(&origins, function)->path, worktree->checkout))
+		if (function->is_own &&
+		    path_below(origin_of(&origins, function)->path, worktree->checkout))
 			function->is_own = false;
 	return true;
 }
 
-bool origins_check_new(const struct worktree *worktree, const struct trace *trace, struct error *error)
+bool origins_check_new(const struct worktree *worktree, const struct trace *trace,
+		       struct error *error)
 {
-	AUTO(origins_free) origin_map origins = origins_of(trace);
+	AUTO(origin_map_free) origin_map origins = origin_map_of(trace);
 
 	array_for_each(origin, &origins) {
-		if (below(origin->path, worktree->top))
-			return error_set(error, "cannot judge: " WORKING_TREE " ran %s of %s; if the command has installed that, install the project again",
-					 below(origin->path, worktree->top), worktree->label);
+		if (path_below(origin->path, worktree->top))
+			return error_set(error,
+					 "cannot judge: " WORKING_TREE
+					 " ran %s of %s; if the command has installed that, "
+					 "install the project again",
+					 path_below(origin->path, worktree->top), worktree->label);
 		if (!is_projects(worktree, origin->path, worktree->checkout) &&
 		    !is_no_copy(worktree, origin, WORKING_TREE, error))
 			return false;

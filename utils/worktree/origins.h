@@ -4,12 +4,22 @@
 #include "utils/trace/trace.h"
 #include "utils/worktree/worktree.h"
 
+/* What the worktree's runs have used. Starts zeroed. */
+struct origins {
+	struct intern carried; /* files that the commit lacks */
+	bool has_own_binary;
+};
+
 /*
  * For a trace from the worktree. The environments in the checkout become libraries, as they are for
- * the other side. The carried files that have run are added to `carried`.
+ * the other side.
  */
-bool origins_check_old(const struct worktree *worktree, struct trace *trace, struct intern *carried,
+bool origins_check_old(const struct worktree *worktree, struct trace *trace, struct origins *used,
 		       struct error *error);
 
 /* For a trace from the checkout. */
-bool origins_check_new(const struct worktree *worktree, const struct trace *trace, struct error *error);
+bool origins_check_new(const struct worktree *worktree, const struct trace *trace,
+		       struct error *error);
+
+/* NULL if no native source file has changed. */
+const char *origins_changed_native_source(const struct worktree *worktree);

@@ -22,16 +22,6 @@ __asm__(".pushsection .rodata\n"
 
 extern const char redirect_python[];
 
-/* What follows the checkout's top in this path, without a slash before it; or NULL. */
-static const char *within_checkout(const struct worktree *worktree, const char *path)
-{
-	size_t length = strlen(worktree->checkout);
-
-	if (strcmp(path, worktree->checkout) == 0)
-		return "";
-	return path_is_inside(path, worktree->checkout) ? path + length + 1 : NULL;
-}
-
 /*
  * Where a path leads from the working directory. Links are followed only until it is in the
  * checkout, since an environment's python is one that leads out again. Malloc'd.
@@ -41,13 +31,13 @@ static char *locate(const struct worktree *worktree, const char *text)
 	char *path = memory_format("%s/%s", *text == '/' ? "" : worktree->start, text);
 
 	path_normalize(path);
-	for (size_t length = 0; path[length] && !within_checkout(worktree, path);) {
+	for (size_t length = 0; path[length] && !path_below(path, worktree->checkout);) {
 		length += strcspn(path + length + 1, "/") + 1;
 
 		AUTO_FREE char *start = memory_check(strndup(path, length));
 		AUTO_FREE char *real = realpath(start, NULL);
 
-		if (real && within_checkout(worktree, real))
+		if (real && path_below(real, worktree->checkout))
 			memory_replace(&path, memory_format("%s%s", real, path + length));
 	}
 	return path;
@@ -60,18 +50,19 @@ static char *locate(const struct worktree *worktree, const char *text)
 static char *move_path(const struct worktree *worktree, const char *text, bool is_in_command)
 {
 	AUTO_FREE char *path = locate(worktree, text);
-	const char *rest = within_checkout(worktree, path);
+	const char *rest = path_below(path, worktree->checkout);
 
-	/* A bare .. may follow a cd, as in a build's command. */
 	if (*text != '/')
-		return !rest && text[strspn(text, "./")] && access(path, F_OK) == 0 ? memory_string(path) : NULL;
+		return !rest && access(path, F_OK) == 0 ? memory_string(path) : NULL;
 	if (!rest || carry_environment(worktree, rest))
 		return NULL;
 
 	AUTO_FREE char *moved = memory_format("%s%s%s%s", worktree->top, *rest ? "/" : "", rest,
 					      text[strlen(text) - 1] == '/' ? "/" : "");
 
-	return access(moved, F_OK) == 0 || (is_in_command && access(path, F_OK) != 0) ? memory_string(moved) : NULL;
+	return access(moved, F_OK) == 0 || (is_in_command && access(path, F_OK) != 0)
+		       ? memory_string(moved)
+		       : NULL;
 }
 
 /* The length of the path that starts here. The checkout's own path may have a separator in it. */
@@ -85,12 +76,14 @@ static size_t path_length(const struct worktree *worktree, const char *text)
 static bool carry(struct worktree *worktree, const char *text, struct error *error)
 {
 	AUTO_FREE char *path = locate(worktree, text);
-	const char *rest = within_checkout(worktree, path);
+	const char *rest = path_below(path, worktree->checkout);
 
-	return !rest || !*rest || text_starts_with(rest, ".git/") || carry_named(worktree, rest, error);
+	return !rest || !*rest || text_starts_with(rest, ".git/") ||
+	       carry_named(worktree, rest, error);
 }
 
-static const char *redirect(struct worktree *worktree, const char *text, bool is_in_command, struct error *error)
+static const char *redirect(struct worktree *worktree, const char *text, bool is_in_command,
+			    struct error *error)
 {
 	AUTO_FREE byte_array result = { 0 };
 	bool is_one_path = access(text, F_OK) == 0;
@@ -102,7 +95,10 @@ static const char *redirect(struct worktree *worktree, const char *text, bool is
 		if (length && is_in_command && !carry(worktree, path, error))
 			return NULL;
 
-		AUTO_FREE char *moved = length ? move_path(worktree, path, is_in_command) : NULL;
+		/* In a shell's command, a bare .. may well follow a cd. */
+		bool is_bare = is_in_command && !is_one_path && !path[strspn(path, "./")];
+		AUTO_FREE char *moved =
+			length && !is_bare ? move_path(worktree, path, is_in_command) : NULL;
 
 		array_append(&result, moved ? moved : path, strlen(moved ? moved : path));
 		text += strlen(path);
@@ -140,11 +136,13 @@ bool redirect_environment(struct worktree *worktree, string_array *variables, st
 	const char *given = getenv("PYTHONPATH");
 	const char *others = redirect(worktree, given ? given : "", false, error);
 
-	*array_add(variables) = worktree_keep(worktree, memory_format("PYTHONPATH=%s%s%s", hook, *others ? ":" : "", others));
+	*array_add(variables) = worktree_keep(
+		worktree, memory_format("PYTHONPATH=%s%s%s", hook, *others ? ":" : "", others));
 	*array_add(variables) = worktree_keep(worktree, memory_format("PWD=%s", worktree->folder));
 
 	/* `uv run` would otherwise install the worktree in the user's environment. */
-	*array_add(variables) = worktree_keep(worktree, memory_format("UV_PROJECT_ENVIRONMENT=%s/uv", worktree->scratch.path));
+	*array_add(variables) = worktree_keep(
+		worktree, memory_format("UV_PROJECT_ENVIRONMENT=%s/uv", worktree->scratch.path));
 
 	size_t replaced = variables->count;
 
@@ -152,7 +150,8 @@ bool redirect_environment(struct worktree *worktree, string_array *variables, st
 		bool is_kept = !git_is_local_variable(*variable);
 
 		for (size_t i = 0; i < replaced; i++)
-			is_kept &= strncmp(*variable, variables->items[i], strcspn(variables->items[i], "=") + 1) != 0;
+			is_kept &= strncmp(*variable, variables->items[i],
+					   strcspn(variables->items[i], "=") + 1) != 0;
 		if (is_kept)
 			*array_add(variables) = redirect(worktree, *variable, false, error);
 	}

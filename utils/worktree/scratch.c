@@ -69,27 +69,24 @@ static bool start_remover(struct scratch *scratch)
 	return child > 0 && waitpid(child, NULL, 0) == child;
 }
 
-static bool is_within(const char *path, const char *folder)
-{
-	return strcmp(path, folder) == 0 || path_is_inside(path, folder);
-}
-
 bool scratch_create(struct scratch *scratch, const char *outside, struct error *error)
 {
 	const char *given = getenv("TMPDIR");
 	AUTO_FREE char *parent = given ? realpath(given, NULL) : NULL;
 
-	if (!parent || is_within(parent, outside))
+	if (!parent || path_below(parent, outside))
 		memory_replace(&parent, realpath("/tmp", NULL));
-	if (!parent || is_within(parent, outside))
+	if (!parent || path_below(parent, outside))
 		return error_set(error, "set TMPDIR to a folder outside %s", outside);
 	*scratch = (struct scratch){ memory_format("%s/xtrace-against-XXXXXX", parent), -1 };
 	if (!mkdtemp(scratch->path)) {
-		error_set(error, "cannot make a folder in %s: %s; set TMPDIR", parent, strerror(errno));
+		error_set(error, "cannot make a folder in %s: %s; set TMPDIR", parent,
+			  strerror(errno));
 		memory_replace(&scratch->path, NULL);
 		return false;
 	}
-	return start_remover(scratch) || error_set(error, "cannot start a process: %s", strerror(errno));
+	return start_remover(scratch) ||
+	       error_set(error, "cannot start a process: %s", strerror(errno));
 }
 
 void scratch_remove(struct scratch *scratch)

@@ -39,18 +39,23 @@ static const char *find_commit(struct worktree *worktree, const char *folder, co
 			       struct error *error)
 {
 	AUTO_FREE char *wanted = memory_format("%s^{commit}", revision);
-	const char *commit = *revision == '-' ? NULL : ask(worktree, folder, GIT_LIST("rev-parse", "--verify", wanted), error);
+	const char *commit =
+		*revision == '-'
+			? NULL
+			: ask(worktree, folder, GIT_LIST("rev-parse", "--verify", wanted), error);
 
 	/* Git also passes a revision such as ^main, and prints that with its sign. */
 	if (commit && *commit != '^')
 		return commit;
 
-	const char *is_shallow = ask(worktree, folder, GIT_LIST("rev-parse", "--is-shallow-repository"), error);
+	const char *is_shallow =
+		ask(worktree, folder, GIT_LIST("rev-parse", "--is-shallow-repository"), error);
 
-	error_set(error, "%s has no commit '%s'%s", folder, revision,
-		  is_shallow && strcmp(is_shallow, "true") == 0
-			  ? "; it is a shallow clone, so fetch that commit, or clone with more depth"
-			  : "");
+	error_set(
+		error, "%s has no commit '%s'%s", folder, revision,
+		is_shallow && strcmp(is_shallow, "true") == 0
+			? "; it is a shallow clone, so fetch that commit, or clone with more depth"
+			: "");
 	return NULL;
 }
 
@@ -67,16 +72,23 @@ static bool write_line(const char *target, const char *name, const char *text, s
 static bool make_repository(struct worktree *worktree, const char *source, const char *target,
 			    const char *commit, struct error *error)
 {
-	const char *const *formats = GIT_LIST(strlen(commit) == SHA256_DIGITS ? "GIT_DEFAULT_HASH=sha256" : "GIT_DEFAULT_HASH=sha1",
-					      "GIT_DEFAULT_REF_FORMAT=files");
-	const char *common = ask(worktree, source, GIT_LIST("rev-parse", "--git-common-dir"), error);
-	const char *tags = ask(worktree, source, GIT_LIST("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"), error);
+	const char *const *formats =
+		GIT_LIST(strlen(commit) == SHA256_DIGITS ? "GIT_DEFAULT_HASH=sha256"
+							 : "GIT_DEFAULT_HASH=sha1",
+			 "GIT_DEFAULT_REF_FORMAT=files");
+	const char *common =
+		ask(worktree, source, GIT_LIST("rev-parse", "--git-common-dir"), error);
+	const char *tags = ask(
+		worktree, source,
+		GIT_LIST("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"), error);
 
 	if (!common || !tags ||
-	    !worktree_keep(worktree, git_run("/", formats, GIT_LIST("init", "--template=", target), error)))
+	    !worktree_keep(worktree,
+			   git_run("/", formats, GIT_LIST("init", "--template=", target), error)))
 		return false;
 
-	AUTO_FREE char *objects = memory_format("%s%s/objects", *common == '/' ? "" : source, common);
+	AUTO_FREE char *objects =
+		memory_format("%s%s/objects", *common == '/' ? "" : source, common);
 	AUTO_FREE char *shallow_path = memory_format("%s/../shallow", objects);
 	size_t size;
 	AUTO_FREE char *shallow = file_read(shallow_path, &size);
@@ -84,18 +96,22 @@ static bool make_repository(struct worktree *worktree, const char *source, const
 	if (shallow)
 		shallow[size ? size - 1 : 0] = '\0';
 	return write_line(target, "objects/info/alternates", objects, error) &&
-	       write_line(target, "HEAD", commit, error) && write_line(target, "packed-refs", tags, error) &&
+	       write_line(target, "HEAD", commit, error) &&
+	       write_line(target, "packed-refs", tags, error) &&
 	       (!shallow || write_line(target, "shallow", shallow, error));
 }
 
-/* The user's repository does this, as only it has their filters, and can fetch what a clone lacks. */
+/* The user's repository does this, as only it has their filters, and can fetch what a clone lacks.
+ */
 static bool write_files(struct worktree *worktree, const char *source, const char *target,
 			const char *commit, struct error *error)
 {
 	AUTO_FREE char *index = memory_format("GIT_INDEX_FILE=%s.git/index", target);
 
 	return worktree_keep(worktree, git_run(source, GIT_LIST(index),
-		GIT_LIST("--work-tree", target, "read-tree", "-u", "--reset", commit), error));
+					       GIT_LIST("--work-tree", target, "read-tree", "-u",
+							"--reset", commit),
+					       error));
 }
 
 static bool is_same(const struct worktree *worktree, const char *path)
@@ -106,19 +122,22 @@ static bool is_same(const struct worktree *worktree, const char *path)
 	AUTO_FREE char *old = file_read(old_path, &old_size);
 	AUTO_FREE char *new = file_read(new_path, &new_size);
 
-	return old && new && old_size == new_size && memcmp(old, new, old_size) == 0;
+	return old && new &&old_size == new_size &&memcmp(old, new, old_size) == 0;
 }
 
 /* This also lists the files that were only touched. `git diff` would not, but writes the index. */
-static bool find_changes(struct worktree *worktree, const char *source, struct repository repository,
-			 struct error *error)
+static bool find_changes(struct worktree *worktree, const char *source,
+			 struct repository repository, struct error *error)
 {
 	AUTO_FREE string_array names = { 0 };
 	AUTO_FREE char *output = git_list(source,
-		GIT_LIST("diff-index", "-z", "--name-only", "--ignore-submodules", repository.commit, "--"), &names, error);
+					  GIT_LIST("diff-index", "-z", "--name-only",
+						   "--ignore-submodules", repository.commit, "--"),
+					  &names, error);
 
 	array_for_each(name, &names) {
-		const char *path = worktree_keep(worktree, memory_format("%s%s", repository.prefix, *name));
+		const char *path =
+			worktree_keep(worktree, memory_format("%s%s", repository.prefix, *name));
 
 		if (!is_same(worktree, path))
 			*array_add(&worktree->changed) = path;
@@ -127,11 +146,13 @@ static bool find_changes(struct worktree *worktree, const char *source, struct r
 }
 
 /* One that the checkout has not set up stays empty on both sides. */
-static bool find_submodules(struct worktree *worktree, const char *source, struct repository repository,
-			    repository_array *pending, struct error *error)
+static bool find_submodules(struct worktree *worktree, const char *source,
+			    struct repository repository, repository_array *pending,
+			    struct error *error)
 {
 	AUTO_FREE string_array entries = { 0 };
-	AUTO_FREE char *output = git_list(source, GIT_LIST("ls-tree", "-z", "-r", repository.commit), &entries, error);
+	AUTO_FREE char *output = git_list(
+		source, GIT_LIST("ls-tree", "-z", "-r", repository.commit), &entries, error);
 
 	array_for_each(entry, &entries) {
 		if (!text_starts_with(*entry, SUBMODULE_ENTRY))
@@ -142,15 +163,17 @@ static bool find_submodules(struct worktree *worktree, const char *source, struc
 
 		if (access(marker, F_OK) == 0)
 			*array_add(pending) = (struct repository){
-				worktree_keep(worktree, memory_format("%s%s/", repository.prefix, tab + 1)),
-				worktree_keep(worktree, memory_format("%.*s", (int)(tab - commit), commit)),
+				worktree_keep(worktree,
+					      memory_format("%s%s/", repository.prefix, tab + 1)),
+				worktree_keep(worktree,
+					      memory_format("%.*s", (int)(tab - commit), commit)),
 			};
 	}
 	return output;
 }
 
-static bool extract(struct worktree *worktree, struct repository repository, repository_array *pending,
-		    struct error *error)
+static bool extract(struct worktree *worktree, struct repository repository,
+		    repository_array *pending, struct error *error)
 {
 	AUTO_FREE char *source = memory_format("%s/%s", worktree->checkout, repository.prefix);
 	AUTO_FREE char *target = memory_format("%s/%s", worktree->top, repository.prefix);
@@ -169,7 +192,7 @@ bool worktree_create(struct worktree *worktree, const char *revision, struct err
 	worktree->checkout = ask(worktree, ".", GIT_LIST("rev-parse", "--show-toplevel"), error);
 	if (!worktree->checkout)
 		return false;
-	if (!worktree->start || !text_starts_with(worktree->start, worktree->checkout))
+	if (!worktree->start || !path_below(worktree->start, worktree->checkout))
 		return error_set(error, "the working directory is not in %s", worktree->checkout);
 
 	const char *commit = find_commit(worktree, worktree->checkout, revision, error);
@@ -178,12 +201,14 @@ bool worktree_create(struct worktree *worktree, const char *revision, struct err
 
 	if (!commit || !scratch_create(&worktree->scratch, worktree->checkout, error))
 		return false;
-	worktree->label = worktree_keep(worktree, text_starts_with(commit, revision)
-		? memory_format("%.*s", SHORT_DIGITS, commit)
-		: memory_format("%s (%.*s)", revision, SHORT_DIGITS, commit));
+	worktree->label = worktree_keep(
+		worktree, text_starts_with(commit, revision)
+				  ? memory_format("%.*s", SHORT_DIGITS, commit)
+				  : memory_format("%s (%.*s)", revision, SHORT_DIGITS, commit));
 
 	/* The folder's name may be that of a package. */
-	worktree->top = worktree_keep(worktree, memory_format("%s/tree/%s", worktree->scratch.path, path_base(worktree->checkout)));
+	worktree->top = worktree_keep(worktree, memory_format("%s/tree/%s", worktree->scratch.path,
+							      path_base(worktree->checkout)));
 	worktree->folder = worktree_keep(worktree, memory_format("%s%s", worktree->top, below));
 	*array_add(&pending) = (struct repository){ "", commit };
 	while (pending.count)
