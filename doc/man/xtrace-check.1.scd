@@ -297,8 +297,8 @@ given: the working tree's is then _dir_, and the commit's is _dir_.old.
 
 The copy gets these from the checkout, where the commit has no such file:
 
-- A link to each virtual environment. So both sides have the same libraries, but
-  *uv run* makes an environment of its own.
+- A link to each virtual environment. So both sides have the same libraries, and a
+  command that installs changes them for good. *uv run* makes an environment of its own.
 - Ignored files of up to 256 MB, such as a generated \_version.py or an extension
   that was built in place.
 - Ignored folders that are in a package, have Python files, or end in .egg-info.
