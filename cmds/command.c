@@ -1,5 +1,6 @@
 #include "cmds/command.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 #include "cmds/times.h"
@@ -91,6 +92,19 @@ bool command_refuses_more_functions(const string_array *words)
 		command_say("unexpected argument '%s'; give one function, and quote a pattern",
 			    words->items[1]);
 	return words->count > 1;
+}
+
+char *command_make_temporary(const char *command, struct error *error)
+{
+	const char *parent = getenv("TMPDIR");
+	char *path =
+		memory_format("%s/xtrace-%s-XXXXXX", parent && *parent ? parent : "/tmp", command);
+
+	if (mkdtemp(path))
+		return path;
+	error_set(error, "cannot create %s: %s", path, strerror(errno));
+	free(path);
+	return NULL;
 }
 
 void command_warn_of_gaps(const struct trace *trace)

@@ -66,7 +66,7 @@ struct subcommand {
 extern const struct subcommand record_command, live_command, replay_command, report_command,
 	summary_command, info_command, ctl_command, usage_command, diff_command, check_command,
 	graph_command, export_command, view_command, tui_command, completion_command, waits_command,
-	annotate_command, slowest_command, whatif_command, stacks_command;
+	annotate_command, slowest_command, whatif_command, stacks_command, top_command;
 
 /* All of them, ending with NULL. */
 extern const struct subcommand *const subcommands[];
@@ -101,6 +101,9 @@ void command_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* For a command that takes one function: true, with a message, if there are more words. */
 bool command_refuses_more_functions(const string_array *words);
+
+/* Makes a directory for a trace that is not to be kept. Malloc'd, or NULL. */
+char *command_make_temporary(const char *command, struct error *error);
 
 void command_warn_of_gaps(const struct trace *trace);
 

@@ -16,6 +16,7 @@ pytest.register_assert_rewrite("harness", "pages")
 import harness  # noqa: E402
 from harness import BUILD, KEEP, PATCHED, ROOT, STYLES, build, record, succeed  # noqa: E402
 from pages import chromium, page  # noqa: E402, F401
+from tmux import terminal  # noqa: E402, F401
 
 LIBRARIES = ["-ldw", "-lelf", "-lzstd", "-lz", "-llzma", "-liberty", "-lm", "-pthread"]
 

@@ -78,6 +78,9 @@ patched with *-P*.
 *stacks*
 	Show what each thread and task is doing. See *xtrace-stacks*(1).
 
+*top*
+	Show a live table of calls and times. See *xtrace-top*(1).
+
 *info*
 	Show the command, its tasks and any losses. See *xtrace-info*(1).
 
@@ -378,7 +381,7 @@ a trace that cannot be read or output that cannot be written. For *record* and *
 	Turns colour off.
 
 *TMPDIR*
-	Where *live* keeps its trace.
+	Where *live* and *top* keep their traces.
 
 *XTRACE_RUN*
 	Set in a traced program. A child that is given it empty is not traced.

@@ -20,6 +20,8 @@ struct filter {
 	uint64_t depth;
 	uint64_t threshold;
 	struct time_range range;
+	uint64_t skips_to; /* ticks, up to the range's start, before which nothing need be read; or
+			      0 */
 	actor_pattern_array tids;
 	actor_pattern_array pids;
 	const char *during; /* a region's name */

@@ -118,6 +118,8 @@ bool walk_rules_want_thread(const struct walk_rules *rules, const struct thread 
 {
 	const bool *processes = rules->during.processes;
 
+	if (!thread->is_running && thread->last < rules->filter->skips_to)
+		return false;
 	if (rules->call.function && !rules->awaits &&
 	    thread != &rules->trace->threads.items[rules->call.thread])
 		return false;
@@ -135,10 +137,12 @@ bool walk_rules_need_start(const struct walk_rules *rules, const struct thread *
 
 size_t walk_rules_first_chunk(const struct walk_rules *rules, const struct thread *thread)
 {
+	uint64_t first = rules->filter->during ? rules->during.first : rules->filter->skips_to;
+
 	/* A chunk repeats its open frames, but not when they began, which -t needs. */
-	if (!rules->filter->during || rules->threshold || walk_rules_need_start(rules, thread))
+	if (!first || rules->threshold || walk_rules_need_start(rules, thread))
 		return 0;
-	return stream_find_chunk(thread, rules->during.first);
+	return stream_find_chunk(thread, first);
 }
 
 uint64_t walk_rules_count_events(const struct walk_rules *rules)

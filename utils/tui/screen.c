@@ -199,6 +199,11 @@ static unsigned translate(wint_t code)
 	return SCREEN_RESIZED;
 }
 
+void screen_limit_wait(int milliseconds)
+{
+	timeout(milliseconds);
+}
+
 unsigned screen_read_key(const struct screen_line *prompt)
 {
 	wint_t code;

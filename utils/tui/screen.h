@@ -66,5 +66,8 @@ void screen_format(struct screen_line *line, unsigned style, const char *format,
 
 void screen_clear(void);
 
+/* After so long without a key, screen_read_key() gives SCREEN_RESIZED. */
+void screen_limit_wait(int milliseconds);
+
 /* Shows what was put, with the cursor after `prompt` unless that is NULL. Waits for a key. */
 unsigned screen_read_key(const struct screen_line *prompt);
