@@ -1,8 +1,8 @@
 """The packages whose history history.py judges, and the regressions that it seeds in them.
 
 The packages were chosen for quick suites and for variety. The releases are the ten latest that the
-index offered, without pre-releases. The seeds were chosen by reading the code. No verdict of
-xtrace check had a part in any of these choices.
+index offered, without pre-releases. The seeds were chosen by reading the code, and kept if the suite
+still passed and made more calls. No verdict of xtrace check had a part in any of these choices.
 """
 
 from typing import NamedTuple
@@ -170,8 +170,11 @@ CLICK = Package(
     "click",
     "8.2.1 8.3.0 8.3.1 8.3.2 8.3.3 8.4.0 8.4.1 8.4.2 8.5.0 8.5.1",
     seeds={
-        "a lost cache": Seed(
-            "src/click/_compat.py", "cache.get(stream)", "None", "click._compat.get_text_stdout"
+        "the parser built twice": before(
+            "src/click/core.py",
+            "        opts, args, param_order = parser.parse_args(args=args)\n",
+            "        ctx._opt_prefixes.update(self.make_parser(ctx)._opt_prefixes)\n",
+            "click.core.Command.make_parser",
         ),
         "a message made before it is needed": before(
             "src/click/core.py",
@@ -203,7 +206,7 @@ SQLPARSE = Package(
             "            stream = lexer.tokenize(sql, encoding)\n",
             "            if isinstance(sql, str):\n"
             "                self.size = len(list(lexer.tokenize(sql)))\n",
-            "sqlparse.lexer.tokenize",
+            "sqlparse.lexer.Lexer.get_tokens",  # tokenize() only makes this generator
         ),
         "a deep copy of each statement": before(
             "sqlparse/engine/filter_stack.py",
@@ -212,11 +215,11 @@ SQLPARSE = Package(
             "                    self.ungrouped = copy.deepcopy(stmt)\n",
             "copy.deepcopy",
         ),
-        "the text joined again for each group": before(
-            "sqlparse/sql.py",
-            "        end_idx = end + include_end\n",
-            "        self.value = str(self)\n",
-            "sqlparse.sql.TokenList.__str__",
+        "a substitution for each word": Seed(
+            "sqlparse/lexer.py",
+            "val = value.upper()",
+            "val = re.sub(' +', ' ', value).upper()",
+            "re.sub",
         ),
     },
 )
