@@ -1,8 +1,8 @@
 """The packages whose history history.py judges, and the regressions that it seeds in them.
 
 The packages were chosen for quick suites and for variety. The releases are the ten latest that the
-index offered, without pre-releases. The seeds were chosen by reading the code, and kept if the suite
-still passed and made more calls. No verdict of xtrace check had a part in any of these choices.
+index offered, without pre-releases. The seeds were chosen by reading the code, and kept if the
+suite still passed and made more calls. No verdict of xtrace check had a part in these choices.
 """
 
 from typing import NamedTuple
