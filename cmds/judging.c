@@ -167,7 +167,7 @@ bool judging_add_run(struct judging *judging, struct trace *trace)
 
 	bool is_fit = can_judge(judging, trace, &tree);
 
-	if (judging->comparison.sides[AFTER].runs == 1) {
+	if (judging->comparison.sides[AFTER].runs == 1 && judging->warn) {
 		filter_find_unused(&judging->filter, trace, judging->warn);
 		times_warn_of_threshold(&judging->filter, trace);
 	}

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cmds/arguments.h"
+#include "cmds/pytest_server.h"
 #include "utils/base/nearest.h"
 #include "utils/record/command.h"
 #include "version.h"
@@ -94,6 +95,8 @@ int main(int argc, char **argv)
 		puts("xtrace " XTRACE_VERSION);
 		return 0;
 	}
+	if (strcmp(first, PYTEST_SERVER_COMMAND) == 0)
+		return pytest_server_run(argv + 2);
 	if (find_command(first))
 		return run(find_command(first), argv + 2);
 	if (first[0] == '-' || strchr(first, '/'))

@@ -85,6 +85,10 @@ static void repeat(const struct memo *memo, size_t at,
 	struct log_record record;
 
 	while (memo && log_decode(memo->records, memo->used, &at, &record) == LOG_OK) {
+		/* A series has no use for hundreds of counts of patches. */
+		if (control->keeps_patches && record.type == LOG_PATCHES &&
+		    !record.strings[PATCHES_REFUSALS].length)
+			continue;
 		if (record.type == LOG_NATIVE)
 			control->functions = MAX(control->functions, record.numbers[FUNCTION_ID]);
 		else if (record.type == LOG_MODULE)

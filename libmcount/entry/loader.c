@@ -97,8 +97,24 @@ static void bind_imports(void *address)
 	}
 }
 
+static int count_loads(struct dl_phdr_info *object, size_t size UNUSED, void *count)
+{
+	*(uint64_t *)count = object->dlpi_adds;
+	return 1;
+}
+
+/* This takes a millisecond, so a series of blocks repeats it only if something has changed. */
 static void bind_each(void)
 {
+	static uint64_t bound_loads, bound_edition;
+	uint64_t loads = 0;
+
+	dl_iterate_phdr(count_loads, &loads);
+	if (recording.control->keeps_patches && loads == bound_loads &&
+	    recording.edition == bound_edition)
+		return;
+	bound_loads = loads;
+	bound_edition = recording.edition;
 	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
 		bind_imports(object->l_ld);
 }

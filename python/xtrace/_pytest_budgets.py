@@ -1,10 +1,13 @@
 """Budgets, from a marker's or the fixture's arguments to an option of `xtrace check`."""
 
-from typing import List, Optional
+import re
+from typing import Dict, List, Optional, Tuple
 
 import pytest
 
 BUDGET_MARKER = "xtrace_budget"
+
+_UNMATCHED = re.compile(r"no function matches '(.+?)'(?:,| in the trace)[^;]*(.*)")
 
 
 def _quote(pattern: object) -> str:
@@ -27,3 +30,13 @@ def budgets_of(item: "pytest.Item") -> List[str]:
     except TypeError as error:
         why = str(error).replace("budget_option", BUDGET_MARKER)
     pytest.fail(f"bad {BUDGET_MARKER} marker: {why}", pytrace=False)
+
+
+def find_unmatched(notes: List[str], budgets: List[str]) -> Dict[str, Tuple[str, str]]:
+    """By note: a pattern that matched nothing and is none of these options', and the hint."""
+    matches = filter(None, map(_UNMATCHED.match, notes))
+    return {
+        match.string: (match[1], match[2])
+        for match in matches
+        if not any(_quote(match[1]) in option for option in budgets)
+    }

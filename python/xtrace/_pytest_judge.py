@@ -1,13 +1,15 @@
 """Judging the tests of one pytest process."""
 
-from typing import Any, Dict, Generator, List, Optional
+from typing import Any, Dict, Generator, List, Optional, Tuple
 
 import pytest
 
-from . import Error, region
-from ._pytest_budgets import budget_option, budgets_of
+from . import region
+from ._pytest_baselines import Baselines
+from ._pytest_budgets import budget_option, budgets_of, find_unmatched
+from ._pytest_collection import id_of
 from ._pytest_recording import Recording
-from ._pytest_rerun import passes_again
+from ._pytest_rerun import SecondRun
 from ._pytest_run import Run, Verdict
 
 EXEMPT_MARKER = "xtrace_no_baseline"
@@ -16,46 +18,39 @@ EXEMPT_MARKER = "xtrace_no_baseline"
 _IGNORED = ["--ignore=_thread.lock.acquire", "--ignore=_thread.lock.release"]
 
 
-def _id_of(item: "pytest.Item") -> str:
-    # xdist's --dist loadgroup adds the group to the id.
-    if getattr(item.config.option, "loadgroup", False) and item.get_closest_marker("xdist_group"):
-        return item.nodeid.rpartition("@")[0] or item.nodeid
-    return item.nodeid
-
-
 class Judge:
     """A pytest plugin, registered once something needs it."""
 
     def __init__(self, config: "pytest.Config") -> None:
         self._config = config
-        self._updates: bool = config.option.xtrace_update
-        self._checks: bool = config.option.xtrace_check
-        if config.option.xtrace_baselines:
-            baselines = config.invocation_params.dir / config.option.xtrace_baselines
+        option = config.option
+        if option.xtrace_baselines:
+            folder = config.invocation_params.dir / option.xtrace_baselines
         else:
-            baselines = config.rootpath / config.getini("xtrace_baselines")
-        if self._updates and self._checks:
-            raise pytest.UsageError("give --xtrace-update or --xtrace-check, not both")
-        if self._checks and not baselines.is_dir():
-            raise pytest.UsageError(
-                f"there are no baselines in {baselines}; make them with --xtrace-update"
-            )
-        self._baselines = str(baselines)
-        self.recording = Recording(config)
+            folder = config.rootpath / config.getini("xtrace_baselines")
+        self.recording = Recording(config, folder)
         config.pluginmanager.register(self.recording, "xtrace-recording")
-        self._runs: Dict["pytest.Item", Run] = {}
+        self.baselines: Optional[Baselines] = None
+        if option.xtrace_update or option.xtrace_check or option.xtrace_prune:
+            self.baselines = Baselines(config, self.recording, folder)
+            config.pluginmanager.register(self.baselines, "xtrace-baselines")
+        self._runs: Dict["pytest.Item", Tuple[Run, SecondRun]] = {}
         self._rerunning = False
+        self._latest = Verdict([], [])
         self._notes: List[str] = []
+        self._remarks: Dict[str, object] = {}  # for _pytest_summary, as attributes of a report
 
     def _has_baseline(self, item: "pytest.Item") -> bool:
-        return (self._checks or self._updates) and not item.get_closest_marker(EXEMPT_MARKER)
+        is_asked = self.baselines and self.baselines.mode
+        return bool(is_asked and not item.get_closest_marker(EXEMPT_MARKER))
 
     def prepare(self, item: "pytest.Item") -> None:
         """Makes the test's next run a region. A hook wrapper cannot, being a generator."""
         is_judged = bool(budgets_of(item)) or self._has_baseline(item)
         if not is_judged and not self._config.option.xtrace:
             return
-        run = self._runs[item] = self.recording.new_run(_id_of(item), is_judged)
+        run = self.recording.new_run(id_of(item), is_judged)
+        self._runs[item] = run, SecondRun(item)
         runtest = item.runtest
         run.cleanup.callback(setattr, item, "runtest", runtest)
 
@@ -67,66 +62,77 @@ class Judge:
 
         item.runtest = runtest_in_region  # type: ignore[method-assign]
 
-    def check(self, run: Run, words: List[str]) -> Verdict:
-        verdict = run.check(words)
-        self._notes += verdict.notes
+    def check(self, run: Run, budgets: List[str], baseline: Optional[List[str]] = None) -> Verdict:
+        options = [*_IGNORED, *self._config.getini("xtrace_check_options")] if baseline else []
+        verdict = run.check([*budgets, *options], baseline)
+        # The rules of the ini file are for all tests, so few of those need match each.
+        shared = find_unmatched(verdict.notes, budgets) if baseline else {}
+        self._notes += [note for note in verdict.notes if note not in shared]
+        if baseline and verdict.is_judged:
+            self._remarks["xtrace_unmatched"] = dict(shared.values())
         return verdict
 
-    def _baseline_words(self, item: "pytest.Item") -> List[str]:
-        task = "find_baseline", self._baselines, _id_of(item), self._updates
-        try:
-            baseline = self.recording.agent().ask(*task)
-        except Error as error:
-            raise pytest.fail.Exception(f"xtrace: {error}", False) from None
-        if baseline:
-            update = ["--update"] if self._updates else []
-            return [*_IGNORED, *self._config.getini("xtrace_check_options"), *update, baseline]
-        self._notes.append("it has no baseline; store one with --xtrace-update")
-        return []
+    def fail(self, run: Run, verdict: Verdict, advice: str = "", pytrace: bool = False) -> None:
+        __tracebackhide__ = True
+        if verdict.cause:
+            self._remarks["xtrace_cause"] = verdict.cause
+        pytest.fail(run.explain(verdict) + advice, pytrace=pytrace)
 
-    def _passes_when_warm(self, item: "pytest.Item") -> bool:
+    def _passes_when_warm(self, second_run: SecondRun) -> bool:
         if self._rerunning or not self._config.getini("xtrace_rerun"):
             return False
         self._rerunning = True
         try:
-            return passes_again(item)
+            return second_run.passes()
         finally:
             self._rerunning = False
 
-    def _conclude(self, item: "pytest.Item", run: Run) -> None:
-        baseline_words = self._baseline_words(item) if self._has_baseline(item) else []
-        words = budgets_of(item) + baseline_words
-        if not words:
+    def _conclude(self, item: "pytest.Item", run: Run, second_run: SecondRun) -> None:
+        budgets, baseline = budgets_of(item), None
+        if self.baselines and self._has_baseline(item):
+            baseline = self.baselines.describe(item)
+        if not budgets and not baseline:
             return
-        verdict = self.check(run, words)
-        if verdict.may_be_cold and self._passes_when_warm(item):
-            self._notes.append(f"it passed only when run again: {verdict.failures[0]}")
+        self._latest = verdict = self.check(run, budgets, baseline)
+        if verdict.may_be_cold and self._passes_when_warm(second_run):
+            assert verdict.cause
+            function = verdict.cause[-1]
+            self._notes.append(f"it passed only when run again; the first run failed on {function}")
+            return
+        # What is left in a second run is free of the work that filled caches.
+        verdict = self._latest if self._latest.may_be_cold else verdict
+        if verdict.may_be_cold:
+            self.fail(run, verdict, "\nTo accept them: run this test with --xtrace-update")
+        elif baseline and not verdict.is_judged:
+            self.fail(run, verdict, f"\nTo leave this test out: @pytest.mark.{EXEMPT_MARKER}")
         elif verdict.failures:
-            advice = ""
-            if verdict.may_be_cold:
-                advice = "\nTo accept them: run this test with --xtrace-update"
-            elif baseline_words and not verdict.is_judged:
-                advice = f"\nTo leave this test out: @pytest.mark.{EXEMPT_MARKER}"
-            pytest.fail(run.explain(verdict) + advice, pytrace=False)
+            self.fail(run, verdict)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: "pytest.Item", call: "pytest.CallInfo[None]"
     ) -> Generator[None, Any, None]:
         """A verdict becomes the test's own exception, so that xfail and other plugins see it."""
-        run = self._runs.get(item)
-        if run and not run.is_on:  # as it is for the report of a subtest
+        run, second_run = self._runs.get(item, (None, None))
+        if run and second_run and not run.is_on:  # as it is for the report of a subtest
             del self._runs[item]
             with run.cleanup:
                 # pytest keeps the failures and skips of unittest apart until now.
-                if not call.excinfo and not getattr(item, "_excinfo", None):
+                if not (call.excinfo or getattr(item, "_excinfo", None) or run.has_failed_subtest):
                     call.excinfo = pytest.CallInfo.from_call(
-                        lambda: self._conclude(item, run), "call", reraise=KeyboardInterrupt
+                        lambda: self._conclude(item, run, second_run),
+                        "call",
+                        reraise=KeyboardInterrupt,
                     ).excinfo
         report = (yield).get_result()
-        if self._notes and not self._rerunning:
+        if run and run.is_on:
+            run.has_failed_subtest |= report.failed
+        elif not self._rerunning:
             # xdist sends a report's attributes to the controller.
-            report.xtrace_notes, self._notes = list(dict.fromkeys(self._notes)), []
+            if self._notes:
+                self._remarks["xtrace_notes"] = list(dict.fromkeys(self._notes))
+            vars(report).update(self._remarks)
+            self._notes, self._remarks = [], {}
 
 
 class Budget:
@@ -141,7 +147,7 @@ class Budget:
         under: Optional[str] = None,
     ) -> None:
         self._judge = judge
-        self._name = f"{_id_of(item)} (budget)"
+        self._name = f"{id_of(item)} (budget)"
         self._option = budget_option(pattern, calls, under)
 
     def __enter__(self) -> None:
@@ -158,4 +164,4 @@ class Budget:
             if kind is None:
                 verdict = self._judge.check(run, [self._option])
                 if verdict.failures:
-                    pytest.fail(run.explain(verdict))
+                    self._judge.fail(run, verdict, pytrace=True)

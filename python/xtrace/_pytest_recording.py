@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import os
+from pathlib import Path
 from typing import Any, Counter, Iterator, List, Optional
 
 import pytest
@@ -35,8 +36,9 @@ def _record_options(config: "pytest.Config") -> List[str]:
 class Recording:
     """A pytest plugin. With --xtrace, it records from the first test to the last."""
 
-    def __init__(self, config: "pytest.Config") -> None:
+    def __init__(self, config: "pytest.Config", baselines: Path) -> None:
         self._config = config
+        self._baselines = baselines
         self._session = contextlib.ExitStack()
         config.add_cleanup(self._session.close)
         self._options = _record_options(config)
@@ -93,9 +95,12 @@ class Recording:
         if not self._agent:
             with contextlib.suppress(Error):  # which each test will report
                 _runtime.load()
-            self._agent = Agent(str(self._config.rootpath))
+            self._agent = Agent(str(self._config.rootpath), str(self._baselines))
             self._config.add_cleanup(self._agent.close)
         return self._agent
+
+    def has_agent(self) -> bool:
+        return self._agent is not None
 
     def new_run(self, test_id: str, is_judged: bool) -> Run:
         """Two regions of one name would be judged as one, so each gets its own."""
@@ -104,4 +109,5 @@ class Recording:
             name += f" (process {os.getpid()})"
         self._uses[name] += 1
         uses = self._uses[name]
-        return Run(self.agent(), self._options, name if uses == 1 else f"{name} (run {uses})")
+        options = ["--call-sites", *self._options]
+        return Run(self.agent(), options, name if uses == 1 else f"{name} (run {uses})")

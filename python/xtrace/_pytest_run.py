@@ -1,13 +1,22 @@
 """One run of a test or of a block: where it is recorded, and its verdict."""
 
 import contextlib
+from posix import getpid
 from shlex import quote
-from typing import Any, Dict, List, NamedTuple
+from typing import Any, Dict, List, NamedTuple, Optional
 
 import pytest
 
 from . import Error, _runtime, recording
 from ._pytest_agent import Agent
+
+# Whichever test comes first pays for these: imports, and fixtures that it asks for as it runs.
+_SHARED_WORK = ["--notrace=<import>", "--notrace=_pytest.fixtures.FixtureDef.execute"]
+
+_SHOWN_CONSEQUENCES = 3
+
+# The words from JUDGE_MODE on, in cmds/pytest_judge.h.
+_NO_BASELINE = [""] * 8
 
 
 class Verdict(NamedTuple):
@@ -15,6 +24,7 @@ class Verdict(NamedTuple):
     notes: List[str]
     may_be_cold: bool = False  # only the baseline was exceeded, as a cold cache can cause
     is_judged: bool = True
+    cause: Optional[List[str]] = None  # the first failure's message, and then its call path
 
 
 def join(run_folder: str) -> None:
@@ -26,8 +36,14 @@ def join(run_folder: str) -> None:
 
 
 def _describe(failure: Dict[str, Any]) -> str:
-    path = f"\n    {' > '.join(failure['path'])}" if failure["path"] else ""
-    return f"{failure['message']}{path}"
+    lines = [failure["message"], *filter(None, [" > ".join(failure["path"])])]
+    rises = failure["consequences"]
+    for rise in rises[:_SHOWN_CONSEQUENCES]:
+        name = " by ".join(filter(None, [rise["function"], rise["caller"]]))
+        lines += [f"with it: {name}, from {rise['before']} to {rise['after']}"]
+    if len(rises) > _SHOWN_CONSEQUENCES:
+        lines += [f"and {len(rises) - _SHOWN_CONSEQUENCES} more"]
+    return "\n    ".join(lines)
 
 
 class Run:
@@ -39,6 +55,7 @@ class Run:
     def __init__(self, agent: Agent, options: List[str], name: str) -> None:
         self.name = name
         self.is_on = False
+        self.has_failed_subtest = False
         self.cleanup = contextlib.ExitStack()
         self._agent = agent
         self._options = options
@@ -50,8 +67,9 @@ class Run:
         self._is_temporary = not self._directory
         if self._is_temporary:
             try:
-                self._directory, run_folder = self._agent.ask("start_recorder", self._options)
-                self.cleanup.callback(self._delete)
+                run_folder = self._agent.ask("record", str(getpid()), *self._options)
+                self._directory = run_folder.rpartition("/")[0]
+                self.cleanup.callback(self._agent.tell, "delete", self._directory)
                 join(run_folder)
             except Error as error:
                 raise pytest.fail.Exception(f"xtrace cannot record: {error}", False) from None
@@ -62,22 +80,22 @@ class Run:
         if self._is_temporary:
             _runtime.end()
 
-    def _delete(self) -> None:
-        with contextlib.suppress(Error):
-            self._agent.ask("delete", self._directory)
-
-    def check(self, words: List[str]) -> Verdict:
+    def check(self, options: List[str], baseline: Optional[List[str]] = None) -> Verdict:
+        where = self._directory, "1" if self._is_temporary else "", self.name
         try:
-            if self._is_temporary:
-                self._agent.ask("wait_for_recorder", self._directory)
-            result = self._agent.ask("check", self._directory, self.name, words)
+            result = self._agent.ask(
+                "judge", *where, *(baseline or _NO_BASELINE), *_SHARED_WORK, *options
+            )
         except Error as error:
             return Verdict([f"xtrace: {error}"], [], is_judged=False)
-        rules = {failure["rule"] for failure in result["failures"]}
+        failures = result["failures"]
+        first = failures[0] if failures else None
+        rules = {failure["rule"] for failure in failures}
         return Verdict(
-            [_describe(failure) for failure in result["failures"]],
+            [_describe(failure) for failure in failures],
             [note + hint for note, hint in zip(result["notes"], result["hints"])],
-            bool(rules) and rules <= {"calls", "exact"},
+            may_be_cold=bool(rules) and rules <= {"calls", "exact"},
+            cause=[first["message"], *first["path"][:-1], first["function"]] if first else None,
         )
 
     def explain(self, verdict: Verdict) -> str:

@@ -151,11 +151,6 @@ class Recorder:
             warnings.warn(line, RuntimeWarning, stacklevel=3)
 
 
-def _start(directory: str, options: Sequence[str]) -> str:
-    """Starts a recorder for the parent process to join. Returns its pid and the run folder."""
-    return _Launch().run(directory, options)
-
-
 def _wait_for_end(header: str) -> None:
     """The recorder holds a lock on the header until the trace is whole."""
     deadline = monotonic() + _PATIENCE

@@ -1,16 +1,15 @@
 """The options, the markers and the fixture. A run that uses none of them meets nothing else."""
 
 import functools
-from typing import Any, Callable, ContextManager, Dict, List
+from typing import Any, Callable, ContextManager
 
 import pytest
 
 from ._pytest_budgets import BUDGET_MARKER
 from ._pytest_judge import EXEMPT_MARKER, Budget, Judge
-from ._pytest_names import region_name
+from ._pytest_summary import Outcome, print_summary
 
 _JUDGE = "xtrace-judge"
-_LISTED_TESTS = 10
 
 
 def pytest_addoption(parser: "pytest.Parser") -> None:
@@ -18,6 +17,7 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
     add("--xtrace", action="store_true", help="record the run, with each test as a region")
     add("--xtrace-update", action="store_true", help="store the calls of each test that passes")
     add("--xtrace-check", action="store_true", help="fail each test whose calls have regressed")
+    add("--xtrace-prune", action="store_true", help="remove the baselines of tests that are gone")
     add(
         "--xtrace-data",
         metavar="DIR",
@@ -53,7 +53,8 @@ def pytest_configure(config: "pytest.Config") -> None:
     config.addinivalue_line(
         "markers", f"{EXEMPT_MARKER}: leave the test out of --xtrace-update and --xtrace-check"
     )
-    if config.option.xtrace or config.option.xtrace_update or config.option.xtrace_check:
+    option = config.option
+    if option.xtrace or option.xtrace_update or option.xtrace_check or option.xtrace_prune:
         _judge(config)
 
 
@@ -84,16 +85,6 @@ def xtrace_budget(request: "pytest.FixtureRequest") -> Callable[..., ContextMana
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
-    tests_by_note: Dict[str, List[str]] = {}
-    for reports in terminalreporter.stats.values():
-        for report in reports:
-            for note in getattr(report, "xtrace_notes", ()):
-                tests_by_note.setdefault(note, []).append(region_name(report.nodeid))
-    if tests_by_note:
-        terminalreporter.section("xtrace")
-    for note, tests in tests_by_note.items():
-        shown = tests if terminalreporter.verbosity > 0 else tests[:_LISTED_TESTS]
-        for test in shown:
-            terminalreporter.line(f"{test}: {note}")
-        if len(shown) < len(tests):
-            terminalreporter.line(f"    and so for {len(tests) - len(shown)} more, which -v lists")
+    judge = terminalreporter.config.pluginmanager.get_plugin(_JUDGE)
+    baselines = judge and judge.baselines
+    print_summary(terminalreporter, baselines.outcome if baselines else Outcome([], []))

@@ -1,60 +1,18 @@
 """The pytest plugin, on the system's old pytest and on a recent one."""
 
 import os
-import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 import pytest
-from api import WITH_PACKAGE
-from harness import XTRACE, Trace, build, interpreter, on_pythons, run, wait_until, write
-
-SHOP = """
-    import functools, os
-    SLOW = bool(os.environ.get("SLOW"))
-    def query(): pass
-    def checkout():
-        for unused in range(20 if SLOW else 1): query()
-    @functools.lru_cache(None)
-    def rates():
-        for unused in range(30): query()
-    """
+from harness import XTRACE, Trace, build, interpreter, on_pythons, wait_until, write
+from plugin import SHOP, baselines, run_pytest, stored_calls, stored_tests, write_project
 
 on_both = on_pythons("system", "tools")
 
 
 @pytest.fixture(autouse=True)
 def project():
-    write("pytest.ini", "[pytest]\nfilterwarnings = error\n")
-    write("conftest.py", "")
-    write("shop.py", SHOP)
-
-
-def run_pytest(python, *words, status=0, slow="", wrapper=(), flags=(), **options):
-    """The result has `failures`: the text of each test that failed, by its name."""
-    env = {
-        **WITH_PACKAGE,
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-        "PYTEST_PLUGINS": "xtrace.pytest_plugin,xdist.plugin",
-        "SLOW": slow,
-    }
-    report = Path("junit.xml").absolute()
-    result = run(
-        *wrapper, python, *flags, "-m", "pytest", f"--junitxml={report}", *words, env=env, **options
-    )
-    assert result.returncode == status, result.stdout + result.stderr
-    cases = ElementTree.parse(report).iter("testcase") if status < 2 else []
-    result.failures = {
-        case.get("name"): part.text
-        for case in cases
-        for part in case
-        if part.tag in ("failure", "error")
-    }
-    return result
-
-
-def baselines(folder="xtrace-baselines"):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_text() for path in files}
+    write_project()
 
 
 KINDS = """
@@ -110,8 +68,8 @@ def test_only_the_tests_that_regressed_fail(python):
     write("tests/test_a.py", KINDS)
     run_pytest(python, "--xtrace-update")
     stored = baselines()
-    assert len(stored) == 9
-    assert "shop.checkout -> shop.query 1\n" in stored["tests/test_a/Case.test_case.baseline"]
+    assert list(stored) == ["tests/test_a.py.baseline"] and len(stored_tests()) == 9
+    assert stored_calls("xtrace-baselines/tests/test_a.py.baseline", "shop.query") == 7
     assert os.getcwd() not in "".join(stored.values())
 
     result = run_pytest(python, "--xtrace-check", "-n2", slow="1", status=1)
@@ -119,7 +77,8 @@ def test_only_the_tests_that_regressed_fail(python):
     assert set(result.failures) == {f"test_{name}" for name in names}
     for text in result.failures.values():
         assert "shop.query (shop.py:3) is called 20 times by shop.checkout (shop.py:4)" in text
-        assert "the baseline has 1" in text
+        assert " at shop.py:5; the baseline has 1" in text
+    assert result.stdout.count("6 tests fail for one cause, shop.query; in ") == 1
     assert "test_a.test_plain > shop.checkout > shop.query" in result.failures["test_plain"]
     assert baselines() == stored
     assert not os.path.exists("xtrace.data")
@@ -151,11 +110,8 @@ def test_update_keeps_the_baselines_of_tests_that_it_did_not_see_pass(python):
     write("test_a.py", source)
     assert "make them with --xtrace-update" in run_pytest(python, "--xtrace-check", status=4).stderr
     run_pytest(python, "--xtrace-update")
-    before = baselines()
     run_pytest(python, "--xtrace-update", "-k", "not test_b", slow="1", status=1)
-    assert [name for name, text in baselines().items() if text != before[name]] == [
-        "test_a/test_a.baseline"
-    ]
+    assert stored_calls("xtrace-baselines/test_a.py.baseline", "shop.query") == 20 + 1 + 1
 
     write("test_new.py", "def test_new(): pass")
     result = run_pytest(python, "--xtrace-check", slow="1", status=1)
@@ -201,6 +157,74 @@ def test_verdict_does_not_depend_on_which_test_comes_first(python):
     assert list(run_pytest(python, "--xtrace-check", status=1).failures) == ["test_cache[2]"]
 
 
+@on_both
+def test_second_run_keeps_a_doctests_globals(python):
+    write(
+        "rated.py", 'import shop\ndef total():\n    """\n    >>> total()\n    """\n    shop.rates()'
+    )
+    write("test_a.py", "import shop\ndef test_first(): shop.rates()")
+    run_pytest(python, "--xtrace-update", "--doctest-modules", "test_a.py", "rated.py")
+    result = run_pytest(python, "--xtrace-check", "--doctest-modules", "rated.py")
+    assert "rated.py::rated.total: it passed only when run again" in result.stdout
+
+
+def test_subtests_are_reported_once_and_a_failed_one_fails_its_test():
+    source = """
+        import unittest, shop
+        def test_first(): shop.rates()
+        def test_fixture(subtests):
+            for turn in range(2):
+                with subtests.test(turn=turn): shop.rates()
+        class Case(unittest.TestCase):
+            def test_case(self):
+                for turn in range(3):
+                    with self.subTest(turn=turn): shop.rates()
+        def test_broken(subtests):
+            with subtests.test(): assert shop.query()
+        """
+    write("test_a.py", source)
+    python = interpreter("tools")
+    run_pytest(python, "--xtrace-update", status=1)
+    assert len(stored_tests()) == 3 and "test_a.py::test_broken" not in stored_tests()
+    for name, count in ("test_fixture", 2), ("test_case", 3):
+        said = run_pytest(python, "--xtrace-check", "-v", "-k", name).stdout
+        assert "passed only when run again" in said and f" {count} subtests passed" in said
+
+
+@on_both
+def test_names_last_through_gaps_children_and_the_tests_own_recordings(python):
+    build("static.c", "int main(void) { return 0; }", "-static")
+    source = """
+        import os, pytest, shop, xtrace
+        def first(): shop.query()
+        def second(): shop.query()
+        def third(): shop.query()
+        def count(xtrace_budget, *functions):
+            for function in functions:
+                with pytest.raises(pytest.fail.Exception, match=f"by test_a.{function.__name__} "):
+                    with xtrace_budget("query", 0): function()
+        def test_a(xtrace_budget):
+            count(xtrace_budget, first, first)
+            with xtrace.record("own.data") as own: second(), first(), abs(1)
+            assert own.load().calls("test_a.first") == own.load().calls("abs") == 1
+            count(xtrace_budget, second, first)
+            with xtrace_budget("query", 1):
+                os.waitpid(os.fork() or os._exit(third() or 0), 0)
+            count(xtrace_budget, third, first)
+            if not os.fork():
+                try: count(xtrace_budget, lambda_, first)
+                except BaseException: os._exit(1)
+                os._exit(0)
+            assert os.wait()[1] == 0
+            with pytest.raises(pytest.fail.Exception, match="statically linked"):
+                with xtrace_budget("query", 1): os.spawnl(os.P_WAIT, "static", "s")
+            count(xtrace_budget, first, second, third, lambda_)
+        def lambda_(): shop.query()
+        """
+    write("test_a.py", source)
+    run_pytest(python)
+
+
 def test_gap_in_one_test_spoils_no_other(python):
     build("static.c", "int main(void) { return 0; }", "-static")
     write(
@@ -209,7 +233,7 @@ def test_gap_in_one_test_spoils_no_other(python):
     )
     ((name, text),) = run_pytest(python, "--xtrace-update", status=1).failures.items()
     assert name == "test_a" and "statically linked" in text and "xtrace_no_baseline" in text
-    assert list(baselines()) == ["test_a/test_b.baseline"]
+    assert stored_tests() == ["test_a.py::test_b"]
 
 
 def test_hostile_ids(python):
@@ -224,12 +248,12 @@ def test_hostile_ids(python):
     write("-odd dir/test_é.py", source)
     raw = "-o", "disable_test_id_escaping_and_forfeit_all_rights_to_community_support=true"
     run_pytest(python, "--xtrace-update", *raw)
-    names = {name.lower() for name in baselines()}
-    assert len(names) == 11 and all(name.isascii() and name.count("/") == 2 for name in names)
+    (name,) = baselines()
+    assert name.isascii() and name.count("/") == 1 and len(set(stored_tests())) == 11
     result = run_pytest(
         python, "--xtrace", "--xtrace-check", *raw, "-o", "xtrace_check_options=--exact"
     )
-    assert "no baseline" not in result.stdout and "run again" not in result.stdout
+    assert "= xtrace =" not in result.stdout
 
 
 BUDGETS = """
@@ -367,6 +391,8 @@ def test_bad_options(python):
     assert "cannot store a baseline" in result.failures["test_a"]
     result = run_pytest(python, "--xtrace-update", "-oxtrace_record_options=--bad", status=1)
     assert "--bad" in result.failures["test_a"]
+    result = run_pytest(python, "--xtrace-update", "-oxtrace_check_options=--runs 2", status=1)
+    assert "xtrace_check_options cannot take --runs" in result.failures["test_a"]
 
 
 def test_check_counts_the_same_with_any_number_of_workers(python):
@@ -380,4 +406,4 @@ def test_check_counts_the_same_with_any_number_of_workers(python):
         """,
     )
     run_pytest(python, "-n2", wrapper=(XTRACE, "check", "--update", "base", "--"))
-    assert "\ntest_many.test_each -> test_many.helper 6\n" in Path("base").read_text()
+    assert stored_calls("base", "test_many.helper") == 6

@@ -5,6 +5,7 @@
  */
 #include "utils/format/chunk.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <zlib.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for one parameter, which may be refused */
@@ -34,13 +35,19 @@ struct chunk_codec {
 	uint8_t payload[CHUNK_MAX_PAYLOAD];
 };
 
+/* The latest to be freed. To make one takes longer than to read a small trace. */
+static _Atomic(struct chunk_codec *) spare;
+
 struct chunk_codec *chunk_codec_new(void)
 {
-	return memory_zeroed(1, sizeof(struct chunk_codec));
+	struct chunk_codec *codec = atomic_exchange(&spare, NULL);
+
+	return codec ? codec : memory_zeroed(1, sizeof(struct chunk_codec));
 }
 
 void chunk_codec_free(struct chunk_codec *codec)
 {
+	codec = codec ? atomic_exchange(&spare, codec) : NULL;
 	if (!codec)
 		return;
 	ZSTD_freeCCtx(codec->compressor);

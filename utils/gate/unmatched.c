@@ -121,7 +121,7 @@ static void tell(struct survey *survey, const struct mention *mention, struct ve
 	struct finding *finding = finding_of(survey, mention->pattern);
 	const char *pattern = mention->pattern;
 
-	if ((finding->told >> mention->use & 1) ||
+	if ((finding->told >> mention->use & 1) || (mention->use > USE_BAN && !warn) ||
 	    (mention->under && !budget_has_matched(survey->spending, mention->under)))
 		return;
 	finding->told |= 1u << mention->use;

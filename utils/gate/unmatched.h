@@ -5,8 +5,9 @@
 #include "utils/gate/verdict.h"
 
 /*
- * Tells of each such pattern: for a budget in a note of the verdict, and else through `warn`. False
- * if a function would match one but for a slip (see slips.h), or if one is a time rule's.
+ * Tells of each such pattern: for a budget in a note of the verdict, and else through `warn`, if
+ * any. False if a function would match one but for a slip (see slips.h), or if one is a time
+ * rule's.
  */
 bool unmatched_judge(struct verdict *verdict, const struct comparison *comparison,
 		     const struct rules *rules, const struct spending *spending,

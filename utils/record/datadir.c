@@ -242,9 +242,10 @@ static bool is_coherent(int fd, volatile uint8_t *mapping)
 
 void *datadir_share(const char *path, const void *data, size_t size, struct error *error)
 {
-	AUTO_CLOSE int fd = file_create(path, data, size) ? file_open(path, O_RDWR) : -1;
+	/* Not O_TRUNC, after which ext4 writes the file to the disk at once. */
+	AUTO_CLOSE int fd = file_open(path, O_RDWR | O_CREAT);
 
-	if (fd < 0) {
+	if (fd < 0 || !file_write(fd, data, size)) {
 		error_set(error, "cannot create %s: %s", path, strerror(errno));
 		return NULL;
 	}

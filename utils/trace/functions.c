@@ -53,6 +53,7 @@ struct functions {
 	struct sites sites;
 	ARRAY(struct holder) holders;
 	struct resolver *resolver;
+	struct name_book *book;	     /* or NULL */
 	struct intern patched_paths; /* numbered as trace->patchings */
 	struct intern refusals;	     /* those that the trace has */
 	struct intern environments;  /* the prefixes of Pythons inside the project */
@@ -321,11 +322,12 @@ static void borrow(struct functions *functions, const struct name_book *book, bo
 		functions_add(functions, &record);
 }
 
-void functions_borrow(struct functions *functions, const struct name_book *book)
+void functions_borrow(struct functions *functions, struct name_book *book)
 {
 	AUTO_FREE number_array used = name_book_find_used(book, functions->trace);
 	AUTO_FREE bool *is_named = memory_zeroed(book->offsets.count, sizeof(*is_named));
 
+	functions->book = book;
 	array_for_each(identity, &functions->identities)
 		if (identity->id < book->offsets.count)
 			is_named[identity->id] = true;
@@ -403,8 +405,12 @@ static enum place place_of_file(const struct functions *functions, const char *f
 	path_normalize(path);
 
 	enum place place = place_of_path(functions, path);
+
+	if (place != PLACE_OUTSIDE || file[0] != '/')
+		return place;
+
 	AUTO_FREE char *real =
-		place == PLACE_OUTSIDE && file[0] == '/' ? realpath(file, NULL) : NULL;
+		functions->book ? name_book_real_path(functions->book, file) : realpath(file, NULL);
 
 	return real ? place_of_path(functions, real) : place;
 }

@@ -18,7 +18,7 @@ void functions_add_symbol(struct functions *functions, const struct log_record *
 void functions_add(struct functions *functions, const struct log_record *record);
 
 /* After the logs: adds those names of the book that the trace uses, and has not logged. */
-void functions_borrow(struct functions *functions, const struct name_book *book);
+void functions_borrow(struct functions *functions, struct name_book *book);
 
 /* Decides which functions are the project's own. */
 void functions_finish(struct functions *functions);

@@ -58,8 +58,20 @@ number_array name_book_find_used(const struct name_book *book, const struct trac
 	return used;
 }
 
+char *name_book_real_path(struct name_book *book, const char *path)
+{
+	char **real = map_at(&book->real_paths, path, strlen(path));
+
+	if (!*real)
+		*real = realpath(path, NULL);
+	return *real ? memory_string(*real) : NULL;
+}
+
 void name_book_free(struct name_book *book)
 {
+	array_for_each(real, &book->real_paths)
+		free(*real);
+	map_free(&book->real_paths);
 	free(book->records.items);
 	free(book->offsets.items);
 	*book = (struct name_book){ 0 };

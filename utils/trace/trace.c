@@ -248,8 +248,7 @@ struct trace *trace_open(const char *directory, struct error *error)
 	return trace_open_with(directory, NULL, error);
 }
 
-struct trace *trace_open_with(const char *directory, const struct name_book *book,
-			      struct error *error)
+struct trace *trace_open_with(const char *directory, struct name_book *book, struct error *error)
 {
 	struct trace *trace = memory_zeroed(1, sizeof(*trace));
 	AUTO(functions_free) struct functions *functions = functions_new(trace);

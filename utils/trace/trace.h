@@ -261,8 +261,7 @@ void trace_close(struct trace *trace);
 
 /* The same for a recording that left out the names in this book, if there is one. */
 struct name_book;
-struct trace *trace_open_with(const char *directory, const struct name_book *book,
-			      struct error *error);
+struct trace *trace_open_with(const char *directory, struct name_book *book, struct error *error);
 
 /* The gap that every live trace has. */
 #define TRACE_LIVE_REASON "the recording is still going on"

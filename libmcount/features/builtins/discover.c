@@ -350,14 +350,22 @@ static bool add_loaded_module(PyObject *module, void *unused UNUSED)
 	return false;
 }
 
-/* Only NumPy's dispatchers are found through builtins_adopt(), so only NumPy is searched again. */
+/*
+ * Only NumPy's dispatchers are found through builtins_adopt(), so only NumPy is searched again. It
+ * makes them as its modules are imported, so a series of blocks searches only after an import.
+ */
 void builtins_catch_up(void)
 {
+	static ssize_t searched_modules;
 	PyObject *numpy =
 		recording.control->libcall ? python_item(objects_modules(), "numpy") : NULL;
 
-	if (numpy)
-		add_whole_module(numpy);
+	if (!numpy || (recording.control->keeps_patches &&
+		       python.dict_size(objects_modules()) == searched_modules))
+		return;
+	if (recording.control->keeps_patches)
+		searched_modules = python.dict_size(objects_modules());
+	add_whole_module(numpy);
 }
 
 static void end_startup(void)
