@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include "cmds/effects.h"
 #include "cmds/selections.h"
 #include "cmds/triggers.h"
+#include "utils/base/units.h"
 #include "utils/record/in_process.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
@@ -76,6 +78,14 @@ const struct option_row record_options[] = {
 };
 
 static const struct option_row own_options[] = {
+	{ 'p', "pid", "PID", OPTION_COUNT, SETTING(record.pid),
+	  "record a running process until Ctrl-C, and leave it running", NULL },
+	{ 0, "duration", "TIME", OPTION_TIME, SETTING(record.duration), "with -p, stop after TIME",
+	  NULL },
+	{ 0, "children", NULL, OPTION_FLAG, SETTING(record.children),
+	  "with -p, also record the descendants that it has already", NULL },
+	{ 0, "ignore-seccomp", NULL, OPTION_FLAG, SETTING(record.ignore_seccomp),
+	  "with -p, trust that its seccomp filter only makes calls fail", NULL },
 	{ 0, "in-process", NULL, OPTION_FLAG, SETTING(record.in_process),
 	  "serve xtrace.record(), which gives this itself", NULL },
 	{ 0 },
@@ -141,16 +151,59 @@ static void tell_of_result(const struct record_options *options, const struct re
 	else if (!result->calls && (options->patch.count || options->libcalls.count))
 		command_say("nothing was traced: no patched function was called; xtrace info says "
 			    "what was patched");
+	else if (!result->threads && options->pid)
+		command_say(
+			"nothing was traced: the process ran no Python code and no instrumented "
+			"function; add -P '*' for a native program");
 	else if (!result->threads)
 		command_say("nothing was traced: the command ran no Python code and no "
 			    "instrumented function; add --python for a script, or -P '*' for a "
 			    "program built without -pg");
+	else if (!result->calls && options->pid && !record_has_filters(options))
+		command_say("the process made no call; xtrace replay shows where its threads were");
 	else if (!result->calls && !will_replay)
 		command_say("nothing was traced: no call passed the filters");
 	else if (isatty(STDERR_FILENO) && !will_replay)
 		closing_line_say(options, result);
 	if (!result->calls && !result->was_paused && !will_replay)
 		selections_warn_of_filters(options);
+}
+
+/* The options that are about starting a program. */
+static const char *find_unfit_option(const struct record_options *options)
+{
+	if (options->python || options->module || options->code || options->arguments.count)
+		return "a command";
+	return options->startup ? "--startup" : NULL;
+}
+
+static bool check_attaching(const struct record_options *options, struct error *error)
+{
+	const char *unfit = options->in_process ? "--in-process" : find_unfit_option(options);
+	const char *needy = options->duration	      ? "--duration"
+			    : options->children	      ? "--children"
+			    : options->ignore_seccomp ? "--ignore-seccomp"
+						      : NULL;
+
+	if (options->pid)
+		return !unfit ||
+		       error_set(error, "-p records a running process, so it cannot take %s",
+				 unfit);
+	return !needy || error_set(error, "%s needs -p", needy);
+}
+
+static void tell_of_attaching(const struct record_options *options, size_t children)
+{
+	AUTO_FREE char *others = children && options->children
+					 ? memory_format(" and %zu of its descendants", children)
+					 : memory_string("");
+
+	if (children && !options->children)
+		command_say("process %" PRIu64 " has %zu %s, which only --children would record",
+			    options->pid, children, children == 1 ? "child" : "children");
+	command_say("recording process %" PRIu64 "%s%s%s", options->pid, others,
+		    options->duration ? " for " : " until Ctrl-C",
+		    options->duration ? units_time(options->duration).text : "");
 }
 
 bool record_prepare(struct settings *settings, bool will_replay, struct error *error)
@@ -181,7 +234,8 @@ bool record_prepare(struct settings *settings, bool will_replay, struct error *e
 	options->wants_tally =
 		isatty(STDERR_FILENO) && !will_replay && options->clock != RECORD_CLOCK_SAMPLED;
 
-	return (!options->keep_last || !options->max_size ||
+	return check_attaching(options, error) &&
+	       (!options->keep_last || !options->max_size ||
 		error_set(error, "give either --keep-last or --max-size")) &&
 	       (options->waits || !options->no_switches ||
 		error_set(error, "--no-switches needs --waits")) &&
@@ -217,14 +271,6 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 	return 0;
 }
 
-/* The options that are about starting a program. */
-static const char *find_unfit_option(const struct record_options *options)
-{
-	if (options->python || options->module || options->code || options->arguments.count)
-		return "a command";
-	return options->startup ? "--startup" : NULL;
-}
-
 static bool prepare_in_process(struct settings *settings)
 {
 	const char *unfit = find_unfit_option(&settings->record);
@@ -241,6 +287,8 @@ static int run(struct settings *settings)
 	if (settings->record.in_process && !prepare_in_process(settings))
 		return STATUS_FAILED;
 
+	settings->record.on_attached = tell_of_attaching;
+
 	int wait_status;
 	int status = record_program(settings, false, &wait_status);
 
@@ -253,10 +301,12 @@ const struct subcommand record_command = {
 	.usage = "xtrace record [OPTIONS] --python[=EXE] SCRIPT [ARGS]\n"
 		 "       xtrace record [OPTIONS] -m MODULE [ARGS]\n"
 		 "       xtrace record [OPTIONS] -c CODE [ARGS]\n"
-		 "       xtrace record [OPTIONS] [--] COMMAND [ARGS]",
+		 "       xtrace record [OPTIONS] [--] COMMAND [ARGS]\n"
+		 "       xtrace record [OPTIONS] -p PID [--duration TIME] [--children]",
 	.examples = "  xtrace record --python app.py --verbose\n"
 		    "  xtrace record --python=.venv/bin/python -m pytest tests\n"
 		    "  xtrace record -d checkout.data -F 'shop.checkout' ./run-server.sh\n"
+		    "  xtrace record -p 4242 --children --duration 10s\n"
 		    "  xtrace record -P '*' --libcall libsqlite3 ./app\n"
 		    "  cc -pg -o app app.c && xtrace record ./app\n",
 	.tables = (const struct option_row *const[]){ directory_options, record_options,

@@ -14,7 +14,7 @@
  *
  *     xtrace-helper callables PATH ROLES [COPY]
  *
- * answers with the table of callables, and keeps a COPY for the runtime to find next time.
+ * answers with the table of callables, and keeps a COPY for next time.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -72,6 +72,25 @@ static void *analyse(struct control *control, bool callables, const struct patch
 	return answer;
 }
 
+/* The table that an earlier run has left, if it is of the binary as that is now. */
+static void *read_copy(const char *copy, bool is_interpreter, size_t *size)
+{
+	struct stat own, binary;
+	struct patch_file file;
+
+	if (!copy || lstat(copy, &own) != 0 || !patch_is_private(&own, geteuid()) ||
+	    fstat(HELPER_BINARY, &binary) != 0)
+		return NULL;
+
+	void *table = file_read(copy, size);
+
+	if (table && patch_file_open(&file, table, *size) &&
+	    file.header->stamp == patch_stamp(&binary, is_interpreter))
+		return table;
+	free(table);
+	return NULL;
+}
+
 /* The file may hold a warning from the loader, or the first part of an answer. */
 static bool empty_answer(void)
 {
@@ -89,12 +108,14 @@ static bool serve(char **words, struct error *error)
 	if (control == MAP_FAILED)
 		return error_set(error, "cannot map the control file: %s", strerror(errno));
 
+	void *kept = read_copy(copy, roles && strchr(roles, 'i'), &size);
 	AUTO_FREE void *answer =
-		roles ? analyse(control, strcmp(words[0], "callables") == 0,
-				&(struct patch_subject){ path, strchr(roles, 'x'),
-							 strchr(roles, 'i'), NULL },
-				&size)
-		      : match(control, path, &size);
+		kept	? kept
+		: roles ? analyse(control, strcmp(words[0], "callables") == 0,
+				  &(struct patch_subject){ path, strchr(roles, 'x'),
+							   strchr(roles, 'i'), NULL },
+				  &size)
+			: match(control, path, &size);
 
 	if (!answer)
 		return error_set(error, "%s is no sound ELF file for this CPU", path);
@@ -102,7 +123,7 @@ static bool serve(char **words, struct error *error)
 	bool written = (empty_answer() && file_write(HELPER_ANSWER, answer, size)) ||
 		       error_set(error, "cannot write its answer: %s", strerror(errno));
 
-	if (copy)
+	if (copy && !kept)
 		file_replace(copy, answer, size);
 	return written;
 }

@@ -207,11 +207,12 @@ static int stand_between(void *job)
 /*
  * If not, the recorder runs the helper. A child would inherit our seccomp filters, user and root,
  * and could end a new PID namespace by being its process 1. Under valgrind, clones share no memory.
+ * A recorder that has attached has its answers ready.
  */
 static bool may_start_helper(void)
 {
-	return !filters_binding() && !arch_is_under_valgrind() && run_folder_is_in_reach() &&
-	       !lineage_next_child_is_init();
+	return !recording_is_attached() && !filters_binding() && !arch_is_under_valgrind() &&
+	       run_folder_is_in_reach() && !lineage_next_child_is_init();
 }
 
 static void start_helper(struct job *job)

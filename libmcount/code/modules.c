@@ -290,9 +290,14 @@ static void pin_again(void *thread)
 		pin(thread, module);
 }
 
+bool modules_need_pins(void)
+{
+	return first_unpinned(modules) != NULL;
+}
+
 void modules_pin_again(struct thread *thread)
 {
-	if (first_unpinned(modules))
+	if (modules_need_pins())
 		modules_hold(pin_again, thread);
 }
 

@@ -57,6 +57,7 @@ void modules_need_names(struct thread *thread, struct module *module);
 
 /* At the end of an in-process recording: pins the modules that earlier recordings have logged. */
 void modules_pin_again(struct thread *thread);
+bool modules_need_pins(void);
 
 /*
  * Whether the loader's name for a module can serve as its path. It cannot if it is empty, as for

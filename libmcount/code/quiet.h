@@ -2,7 +2,8 @@
  * Waits until the other threads are asleep outside some code, so that it can be changed.
  *
  * /proc says where a sleeping thread is, and the thread's CPU clock shows that it has not run
- * since. Nothing keeps a thread asleep, so the caller must write the bytes straight away.
+ * since. Nothing keeps a thread asleep, so the caller must write the bytes straight away. A thread
+ * may still wake just then, so this is only for where freeze.h is not allowed.
  */
 #pragma once
 

@@ -31,6 +31,9 @@ struct feature {
 	/* A hook has found the block ended by another process. Must use no vector register. */
 	void (*recording_ended)(void);
 
+	/* Follows that, if the hooks are still on and Python is calling a function. */
+	void (*hooks_may_go)(void);
+
 	/* A library has been unloaded from these addresses. Runs inside runtime_call(). */
 	void (*code_unloaded)(uintptr_t start, uintptr_t end);
 

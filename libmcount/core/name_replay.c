@@ -10,35 +10,28 @@
 #define FIRST_SIZE (1u << 16)
 
 /* A fork may come between any two stores, so one pointer publishes the size and the records. */
-struct memo {
-	size_t size;
-	size_t used;
-	uint64_t records[];
-};
-
-/* The records of functions and sites, which a reader may have already, and then all the others. */
-static struct memo *names;
-static struct memo *memos[REPLAY_NEVER];
+struct log_memo *name_replay_names;
+struct log_memo *name_replay_others[REPLAY_NEVER];
 static uint32_t highest_name;
 
-/* From a function's id to 1 more than the offset of its record in `names`. */
+/* From a function's id to 1 more than the offset of its record in `name_replay_names`. */
 static struct address_map offsets = ADDRESS_MAP_LOCKED;
 
 /* An outgrown memo stays mapped, since name_replay_find() may have given out its strings. */
-static struct memo *make_room(struct memo **place, size_t more)
+static struct log_memo *make_room(struct log_memo **place, size_t more)
 {
-	struct memo *old = *place;
+	struct log_memo *old = *place;
 	size_t used = old ? old->used : 0, needed = sizeof(*old) + used + more;
 
 	if (old && needed <= old->size)
 		return old;
 
 	size_t size = MAX(2 * needed, FIRST_SIZE);
-	struct memo *larger = sys_map(size);
+	struct log_memo *larger = sys_map(size);
 
 	if (!larger)
 		return NULL;
-	*larger = (struct memo){ size, used };
+	*larger = (struct log_memo){ size, used };
 	if (old)
 		memcpy(larger->records, old->records, used);
 	__atomic_store_n(place, larger, __ATOMIC_RELEASE);
@@ -49,7 +42,8 @@ bool name_replay_keep(const struct log_record *record, enum replay replay)
 {
 	size_t size = log_size(record);
 	bool is_name = record->type == LOG_FUNCTION || record->type == LOG_SITE;
-	struct memo *memo = make_room(is_name ? &names : &memos[replay], size);
+	struct log_memo *memo =
+		make_room(is_name ? &name_replay_names : &name_replay_others[replay], size);
 
 	if (!memo || (record->type == LOG_FUNCTION &&
 		      !address_map_set(&offsets, record->numbers[FUNCTION_ID], memo->used + 1)))
@@ -68,17 +62,17 @@ void name_replay_find(uint32_t id, struct log_record *record)
 	size_t offset = address_map_get(&offsets, id);
 
 	if (offset--)
-		log_decode(names->records, names->used, &offset, record);
+		log_decode(name_replay_names->records, name_replay_names->used, &offset, record);
 	process_unlock();
 }
 
 void name_replay_forget_edition(void)
 {
-	if (memos[REPLAY_IN_EDITION])
-		memos[REPLAY_IN_EDITION]->used = 0;
+	if (name_replay_others[REPLAY_IN_EDITION])
+		name_replay_others[REPLAY_IN_EDITION]->used = 0;
 }
 
-static void repeat(const struct memo *memo, size_t at,
+static void repeat(const struct log_memo *memo, size_t at,
 		   bool (*append)(const struct log_record *record))
 {
 	struct control *control = recording.control;
@@ -104,8 +98,11 @@ void name_replay_repeat(bool (*append)(const struct log_record *record))
 	struct control *control = recording.control;
 
 	control->functions = MAX(control->functions, highest_name);
-	repeat(memos[REPLAY_ALWAYS], 0, append);
-	repeat(names, names && control->known_names <= names->used ? control->known_names : 0,
+	repeat(name_replay_others[REPLAY_ALWAYS], 0, append);
+	repeat(name_replay_names,
+	       name_replay_names && control->known_names <= name_replay_names->used
+		       ? control->known_names
+		       : 0,
 	       append);
-	repeat(memos[REPLAY_IN_EDITION], 0, append);
+	repeat(name_replay_others[REPLAY_IN_EDITION], 0, append);
 }

@@ -13,6 +13,13 @@ enum replay {
 	REPLAY_NEVER
 };
 
+/*
+ * The records of functions and sites, which a reader may have already, and then all the others.
+ * Only xtrace record -p reads these directly; see utils/record/ledger.h.
+ */
+extern struct log_memo *name_replay_names __attribute__((visibility("hidden")));
+extern struct log_memo *name_replay_others[REPLAY_NEVER] __attribute__((visibility("hidden")));
+
 /* Call this with the process locked. False if memory ran out. */
 bool name_replay_keep(const struct log_record *record, enum replay replay);
 

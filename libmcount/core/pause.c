@@ -9,7 +9,7 @@
 THREAD_LOCAL uint32_t pause_missed;
 THREAD_LOCAL uint32_t pause_generation;
 
-static const _Atomic uint32_t stopped = PAUSE_ASKED;
+static const _Atomic uint32_t stopped = PAUSE_ASKED, held = PAUSE_ASKED;
 static uint64_t stopped_at;
 
 void pause_setup(struct control *control, const char *state)
@@ -41,7 +41,7 @@ void pause_new_generation(void)
 void pause_choose(enum pause_choice choice)
 {
 	const _Atomic uint32_t *const words[] = { &recording.control->paused,
-						  &recording.control->halted, &stopped };
+						  &recording.control->halted, &stopped, &held };
 	bool was_stopped = pause_chosen() == PAUSE_STOPPED;
 
 	if (runtime.has_quit)
@@ -51,6 +51,15 @@ void pause_choose(enum pause_choice choice)
 	if (choice != PAUSE_STOPPED && was_stopped)
 		begin_generation();
 	__atomic_store_n(&recording.paused, words[choice], __ATOMIC_SEQ_CST);
+}
+
+void pause_release(void)
+{
+	if (recording.paused != &held)
+		return;
+	thread_offer_prepared();
+	pause_new_generation();
+	pause_choose(PAUSE_FOLLOWS);
 }
 
 void pause_close_frames(struct thread *thread)
@@ -80,6 +89,8 @@ void pause_catch_up(void)
 	if (thread_is_muted())
 		return;
 	pause_generation = thread_generation;
+	if (thread_may_be_prepared())
+		runtime_run(thread_take_prepared);
 	if (thread_current->capacity)
 		runtime_call(join_generation, thread_current);
 	pause_missed = PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON;
@@ -94,12 +105,12 @@ bool pause_holds(void)
 		pause_missed &= ~(uint32_t)PAUSE_MISSED_NATIVE;
 		return false;
 	}
+
+	/* A process that has outlived a block has no more use for its hooks. */
+	if (*recording.paused & PAUSE_ENDED)
+		FEATURES_TELL(recording_ended);
 	if (thread_depth(thread_current))
 		runtime_call(close_frames, thread_current);
 	pause_missed = PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON;
-
-	/* A child that has outlived an in-process recording has no more use for its hooks. */
-	if (*recording.paused & PAUSE_ENDED)
-		FEATURES_TELL(recording_ended);
 	return true;
 }

@@ -37,10 +37,13 @@ ALWAYS_INLINE bool pause_matters(uint32_t missed)
 			(pause_missed & missed));
 }
 
-/* Whether recording is off, and the thread has already closed its frames. */
+/* Whether recording is off, and the thread has closed its frames. An end is still to be acted on.
+ */
 ALWAYS_INLINE bool pause_is_settled(void)
 {
-	return pause_is_on() && (pause_missed & PAUSE_MISSED_NATIVE);
+	uint32_t reasons = atomic_load_explicit(recording.paused, memory_order_relaxed);
+
+	return reasons && !(reasons & PAUSE_ENDED) && (pause_missed & PAUSE_MISSED_NATIVE);
 }
 
 /* These use no vector register. */
@@ -73,7 +76,8 @@ void pause_close_frames(struct thread *thread);
 enum pause_choice {
 	PAUSE_FOLLOWS,
 	PAUSE_STARTED,
-	PAUSE_STOPPED
+	PAUSE_STOPPED,
+	PAUSE_HELD /* for a moment, with the hooks in. It counts as PAUSE_FOLLOWS. */
 };
 
 enum pause_choice pause_chosen(void);
@@ -81,3 +85,7 @@ void pause_choose(enum pause_choice choice);
 
 /* Makes every thread close its frames, and find them anew. */
 void pause_new_generation(void);
+
+/* Ends PAUSE_HELD, if that is in force, and gives the threads their prepared frames. Takes no lock.
+ */
+void pause_release(void);

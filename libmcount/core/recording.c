@@ -74,6 +74,12 @@ void recording_wake_recorder(void)
 	sys(futex, &recording.control->doorbell, FUTEX_WAKE, 1);
 }
 
+void recording_check_attendant(void)
+{
+	if (!recording_is_over() && (recording.control->attendant & FUTEX_OWNER_DIED))
+		control_pause(recording.control, PAUSE_ENDED, runtime_clock());
+}
+
 /* Without the control file's mapping there is no log, so write the gap's counters to the file. */
 static void report_unmapped(long result)
 {
@@ -121,7 +127,7 @@ static long map_control(const char *folder, const char *key, struct control **co
 		return result;
 	}
 	if (*size > sizeof(**control) && (*control)->magic == CONTROL_MAGIC &&
-	    !((*control)->paused & PAUSE_FOR_GOOD)) {
+	    !((*control)->paused & PAUSE_FOR_GOOD) && !((*control)->attendant & FUTEX_OWNER_DIED)) {
 		broker_set_key(control_string(*control, CONTROL_KEY, NULL));
 		return 0;
 	}

@@ -66,6 +66,15 @@ static inline bool recording_is_over(void)
 	return !recording.control || (recording.control->paused & PAUSE_ENDED);
 }
 
+/* Whether xtrace record -p has begun the recording. */
+static inline bool recording_is_attached(void)
+{
+	return recording.control && recording.control->attendant;
+}
+
+/* Ends such a recording if its recorder has been killed. */
+void recording_check_attendant(void);
+
 /* The enum select_mark that the patterns give a function. For use inside runtime_call(). */
 unsigned recording_marks(const char *module, const char *qualname, const char *file);
 

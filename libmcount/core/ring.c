@@ -82,7 +82,7 @@ static long create_file(void *argument)
 	return result;
 }
 
-long ring_create(struct ring *ring)
+static long create(struct ring *ring, int32_t tid)
 {
 	uint32_t number = atomic_fetch_add(&recording.control->threads, 1) + 1;
 
@@ -96,10 +96,38 @@ long ring_create(struct ring *ring)
 	header->thread.number = number;
 	header->thread.process = process.number;
 	header->thread.pid = process_own_pid();
-	header->thread.tid = (int32_t)sys(gettid);
+	header->thread.tid = tid;
 	header->thread.origin = thread_origin();
-	watch_begin(header);
-	thread_names_open(&header->thread);
+	return 0;
+}
+
+void ring_own(struct ring *ring)
+{
+	watch_begin(ring->header);
+	thread_names_open(&ring->header->thread);
+	atomic_store_explicit(&ring->header->magic, RING_MAGIC, memory_order_release);
+}
+
+long ring_create(struct ring *ring)
+{
+	long result = create(ring, (int32_t)sys(gettid));
+
+	if (ring->header)
+		ring_own(ring);
+	return result;
+}
+
+/* The thread is taken to be alive, since it could hardly end without an event. */
+long ring_create_for(struct ring *ring, int32_t tid)
+{
+	long result = create(ring, tid);
+	struct ring_header *header = ring->header;
+
+	if (!header)
+		return result;
+	thread_names_read(&header->thread);
+	header->watches[RING_WATCH_THREAD].owner = FUTEX_TID_MASK;
+	header->is_watched = true;
 	atomic_store_explicit(&header->magic, RING_MAGIC, memory_order_release);
 	return 0;
 }

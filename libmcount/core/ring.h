@@ -22,6 +22,10 @@ static inline uint64_t *ring_slot(struct ring_header *header, uint32_t head)
 /* Returns 0 or -errno. */
 long ring_create(struct ring *ring);
 
+/* The same for another thread of this process, which calls ring_own() before it writes there. */
+long ring_create_for(struct ring *ring, int32_t tid);
+void ring_own(struct ring *ring);
+
 /* Makes room from `head` on. Returns how many events fit, which is at least one, or -errno. */
 long ring_make_room(struct ring *ring, uint32_t head);
 

@@ -59,10 +59,18 @@ static const struct frame *innermost_function(const struct thread *thread)
 	return regions_skip(thread, thread_top(thread, thread_state(thread)));
 }
 
+/* How a native frame has ended that had no exit. */
+static enum event_kind unseen_end(const struct frame *frame)
+{
+	return (frame->function & FRAME_NATIVE) && (frame->position & STALE_INHERITED)
+		       ? EVENT_RETURN
+		       : EVENT_RAISE;
+}
+
 void stale_close(struct thread *thread, uintptr_t position)
 {
 	while (is_unwound(thread, innermost_function(thread), position))
-		thread_exit(thread, EVENT_RAISE);
+		thread_exit(thread, unseen_end(innermost_function(thread)));
 	stale_close_ended(thread);
 }
 
@@ -83,7 +91,7 @@ void stale_close_inside(struct thread *thread, uint32_t depth)
 		if (function & FRAME_DOUBTFUL && !(function & FRAME_NATIVE)) {
 			thread_exit(thread, EVENT_RETURN);
 		} else if ((function & FRAME_TYPES) != FRAME_PYTHON) {
-			thread_exit(thread, EVENT_RAISE);
+			thread_exit(thread, unseen_end(thread_top(thread, thread_state(thread))));
 		} else {
 			stale_note_stray_exit(thread);
 			thread_exit(thread, EVENT_ABANDON);

@@ -21,6 +21,9 @@
 /* How far a function's stack pointer may rise when it pops the arguments of earlier calls. */
 #define STALE_SLACK 64
 
+/* Taken off the position of a native frame that began unseen, which then ends as by a return. */
+#define STALE_INHERITED 1
+
 /* Whether any thread has been seen on an alternate stack, which may lie above its own. */
 extern bool stale_knows_signal_stack __attribute__((visibility("hidden")));
 

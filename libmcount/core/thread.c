@@ -50,6 +50,7 @@ static bool make_room(struct thread *thread)
 	uint32_t head = (uint32_t)(thread->state >> 32);
 	long room = -ENOMEM;
 
+	recording_check_attendant();
 	if (thread_reserve_frames(thread, thread_depth(thread) + 2))
 		room = thread->stopped ? 0 : ring_make_room(&thread->ring, head);
 	if (room < 0)
@@ -103,8 +104,9 @@ void thread_begin_ring(struct thread *thread, uint64_t now)
 
 	thread->ring.header = NULL;
 
-	long result =
-		recording_is_over() || !process.number ? -ESHUTDOWN : ring_create(&thread->ring);
+	long result = recording_is_over() || !process.number ? -ESHUTDOWN
+		      : thread == thread_own()		     ? ring_create(&thread->ring)
+					       : ring_create_for(&thread->ring, thread->tid);
 
 	thread->process = process.serial;
 	thread->state = depth;

@@ -24,6 +24,10 @@ static THREAD_LOCAL struct thread *lender;	  /* in a vfork child, the parent's t
 static THREAD_LOCAL uint64_t exec_ticks; /* of the vfork child's latest exec, or 0 */
 static THREAD_LOCAL bool is_exiting;
 
+/* Two lists: those that are not on offer yet, and under the process lock those that are. */
+static struct thread *preparing, *prepared;
+THREAD_LOCAL bool thread_was_prepared;
+
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
@@ -104,19 +108,28 @@ static void add_straggler(struct thread *newcomer)
 	process_unlock();
 }
 
-static struct thread *create(void)
+static struct thread *allocate(void)
 {
 	struct thread *thread = sys_map(THREAD_MAPPING_SIZE);
 
 	if (!thread) {
 		process_gap("out of memory; a thread's calls are left out", 0);
-		return &failed;
+		return NULL;
 	}
 
 	/* The kernel merges adjacent mappings, and could give a nearly idle thread a huge page. */
 	sys(madvise, thread, THREAD_MAPPING_SIZE, MADV_NOHUGEPAGE);
 	thread->frames = first_frames(thread);
 	thread->capacity = FIRST_CAPACITY;
+	return thread;
+}
+
+static struct thread *create(void)
+{
+	struct thread *thread = allocate();
+
+	if (!thread)
+		return &failed;
 	thread->generation = pause_generation;
 	rseq_attach(thread, lender != NULL);
 	if (!lender) {
@@ -142,9 +155,103 @@ void thread_leave_recording(void)
 	thread_renew_key(own);
 }
 
+static void destroy_prepared(void)
+{
+	process_lock();
+
+	struct thread *list = prepared;
+
+	prepared = NULL;
+	process_unlock();
+	for (struct thread *next; list; list = next) {
+		next = list->next;
+		destroy(list);
+	}
+}
+
+struct thread *thread_prepare(int32_t tid)
+{
+	destroy_prepared();
+
+	struct thread *thread = allocate();
+
+	if (!thread)
+		return NULL;
+	thread->tid = tid;
+	thread->section = &thread->spare;
+	thread->generation = thread_generation;
+	thread->next = preparing;
+	preparing = thread;
+	thread_begin_ring(thread, runtime_clock());
+	return thread;
+}
+
+/* The generation that is about to begin sends each thread to look for its own. */
+void thread_offer_prepared(void)
+{
+	for (struct thread *thread = preparing; thread; thread = thread->next)
+		thread->generation = thread_generation + 1;
+	if (preparing)
+		__atomic_store_n(&prepared, preparing, __ATOMIC_RELEASE);
+	preparing = NULL;
+}
+
+bool thread_may_be_prepared(void)
+{
+	return __atomic_load_n(&prepared, __ATOMIC_RELAXED) && thread_is_settled();
+}
+
+static struct thread *unlink_prepared(int32_t tid)
+{
+	struct thread **link = &prepared;
+
+	process_lock();
+	while (*link && ((*link)->tid != tid || (*link)->process != process.serial))
+		link = &(*link)->next;
+
+	struct thread *found = *link;
+
+	if (found)
+		*link = found->next;
+	process_unlock();
+	return found;
+}
+
+/* An interrupted hook may still point at the thread's own structure, so that one is kept. */
+void thread_take_prepared(void)
+{
+	struct thread *given = unlink_prepared((int32_t)sys(gettid));
+
+	if (!given)
+		return;
+	if (own == &unborn)
+		own = create();
+	thread_leave_recording();
+	if (own != &failed && !given->stopped && thread_reserve_frames(own, thread_depth(given))) {
+		memcpy(own->frames, given->frames,
+		       (thread_depth(given) + 1) * sizeof(struct frame));
+		own->ring = given->ring;
+		own->state = given->state;
+		own->room_end = given->room_end;
+		own->hidden = 0;
+		own->sampled = given->sampled;
+		own->generation = given->generation;
+		own->epoch = given->epoch;
+		own->process = given->process;
+		own->stopped = false;
+		given->ring.header = NULL;
+		ring_own(&own->ring);
+		thread_renew_key(own);
+		thread_was_prepared = true;
+	}
+	destroy(given);
+}
+
 static void attach(void)
 {
 	process_begin();
+	if (thread_may_be_prepared())
+		thread_take_prepared();
 	if (own == &unborn) {
 		own = create();
 		if (own != &failed)
@@ -177,6 +284,14 @@ struct thread *thread_attach(void)
 	return own == &failed ? NULL : own;
 }
 
+/* A Python frame that began before the hooks has returned unseen. */
+static enum event_kind last_exit_of(const struct frame *frame)
+{
+	return !lender && (frame->function & FRAME_TYPES) == (FRAME_PYTHON | FRAME_DOUBTFUL)
+		       ? EVENT_RETURN
+		       : EVENT_ABANDON;
+}
+
 /* Ends the calling thread's recording, and makes `successor` its struct thread. */
 static void finish(void *successor)
 {
@@ -188,7 +303,7 @@ static void finish(void *successor)
 		if (lender && exec_ticks)
 			thread_abandon(thread, exec_ticks);
 		while (thread->process == process.serial && thread_depth(thread))
-			thread_exit(thread, EVENT_ABANDON);
+			thread_exit(thread, last_exit_of(thread_top(thread, thread_state(thread))));
 		rseq_detach(thread);
 		destroy(thread);
 	}

@@ -17,6 +17,20 @@ struct thread *thread_attach_muted(void);
 /* Lets go of the calling thread's ring and frames, inside runtime_call(). */
 void thread_leave_recording(void);
 
+/*
+ * A blocked thread cannot write its open frames, so another does that for it while recording is
+ * held: it prepares a thread and enters the frames, and pause_release() offers them. The
+ * blocked thread takes the ring and the frames over at its next event. These run inside
+ * runtime_call(), but for thread_may_be_prepared().
+ */
+struct thread *thread_prepare(int32_t tid);
+void thread_offer_prepared(void);
+bool thread_may_be_prepared(void);
+void thread_take_prepared(void);
+
+/* Set by that, and cleared by whoever then brings the frames up to date. */
+extern THREAD_LOCAL bool thread_was_prepared __attribute__((visibility("hidden")));
+
 /* False in a vfork child, and in a thread past its last destructor. */
 bool thread_is_settled(void);
 enum thread_origin thread_origin(void);

@@ -50,6 +50,15 @@ void thread_names_open(struct thread_identity *identity)
 	process_unlock();
 }
 
+void thread_names_read(struct thread_identity *identity)
+{
+	char path[64], name[sizeof(identity->name) + 1];
+
+	stpcpy(sys_put_number(stpcpy(path, "/proc/self/task/"), (uint32_t)identity->tid), "/comm");
+	sys_read_text(path, name, sizeof(name));
+	memcpy(identity->name, name, strcspn(name, "\n"));
+}
+
 /* Picks up a name that was set without our wrappers, as by writing to /proc. */
 static void ask_kernel(struct thread_identity *identity)
 {
@@ -128,22 +137,26 @@ void thread_names_change(pthread_t thread, const void *object, const char *name)
 	process_unlock();
 }
 
-void thread_names_adopt(const void *object, const char *name)
+/* Nearly every thread's name is unique, so write it to the ring and keep the log small. */
+void thread_names_write(struct thread *thread, const char *name)
 {
 	static uint32_t announced;
 
+	if (announced != process.serial &&
+	    process_log(&(struct log_record){ .type = LOG_THREAD_NAMES }))
+		announced = process.serial;
+	thread_note(thread, NOTE_THREAD_NAME, name, strnlen(name, NOTE_MAX_SIZE));
+}
+
+void thread_names_adopt(const void *object, const char *name)
+{
 	/* Adopted before, so this follows a pause, in which the thread may have been renamed. */
 	if (own.object) {
 		if (own.digest != digest_of(name, MAX_NAME_SIZE))
 			thread_names_change(pthread_self(), object, name);
 		return;
 	}
-
-	/* Nearly every thread's name is unique, so write it to the ring and keep the log small. */
-	if (announced != process.serial &&
-	    process_log(&(struct log_record){ .type = LOG_THREAD_NAMES }))
-		announced = process.serial;
-	thread_note(thread_own(), NOTE_THREAD_NAME, name, strnlen(name, NOTE_MAX_SIZE));
+	thread_names_write(thread_own(), name);
 	process_lock();
 	own.object = object;
 	note_python_name(&own, name);

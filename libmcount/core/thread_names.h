@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-#include "utils/format/ring.h"
+#include "libmcount/core/thread.h"
 
 /* Call these when the calling thread's ring has been made, and before the ring is unmapped. */
 void thread_names_open(struct thread_identity *identity);
@@ -24,3 +24,7 @@ void thread_names_after_renaming(pthread_t thread, const char *name);
 
 /* Makes dlsym on libc's own handle give the wrappers too, since that is how ctypes finds them. */
 void thread_names_cover_libc(void);
+
+/* For a ring that is made for another thread: gives it the kernel's name, and then Python's. */
+void thread_names_read(struct thread_identity *identity);
+void thread_names_write(struct thread *thread, const char *name);

@@ -14,6 +14,7 @@
 #include "libmcount/features/collector/collector.h"
 #include "libmcount/native/patch.h"
 #include "libmcount/python/python.h"
+#include "utils/format/attach.h"
 #include "utils/format/layout.h"
 
 /* Gives up after about half a minute, counting the time that each try takes. */
@@ -25,6 +26,7 @@ static uint32_t owner;
 
 struct request {
 	const char *folder;
+	const char *key; /* the broker's, if xtrace record -p is asking; else NULL */
 	bool has_python;
 	const char *problem;
 	bool is_busy;
@@ -56,16 +58,18 @@ static void begin(void *argument)
 	if (recording.control)
 		take_out();
 
-	long result = recording_begin(request->folder, NULL, LAYOUT_STOPPED);
+	long result = recording_begin(request->folder, request->key, LAYOUT_STOPPED);
 
 	request->is_busy = result == -EBUSY;
 	request->problem = result == -EOVERFLOW ? "the options have changed 65,535 times in this "
 						  "process, which is the limit"
-			   : result < 0		? strerror((int)-result)
-						: NULL;
+			   : request->key && (result == -ENOENT || result == -EACCES)
+				   ? ATTACH_OUT_OF_REACH
+			   : result < 0 ? strerror((int)-result)
+					: NULL;
 	if (result < 0)
 		return;
-	owner = process.first_serial;
+	owner = request->key ? 0 : process.first_serial;
 	FEATURES_TELL(block_begins, request->has_python);
 	if (request->has_python)
 		objects_call(join_python, request);
@@ -73,13 +77,14 @@ static void begin(void *argument)
 		modules_hold(runtime_call_plain, python_expect);
 	if (request->problem)
 		return;
-	workers_note();
-	switch_put_in(request->has_python);
+	if (!request->key)
+		workers_note();
+	switch_put_in(request->has_python, request->key != NULL);
 }
 
-const char *block_begin(const char *folder, bool has_python)
+static const char *begin_soon(const char *folder, const char *key, bool has_python)
 {
-	struct request request = { .folder = folder, .has_python = has_python };
+	struct request request = { .folder = folder, .key = key, .has_python = has_python };
 
 	if (!recording_is_over())
 		return "a recording is on already";
@@ -98,9 +103,30 @@ const char *block_begin(const char *folder, bool has_python)
 			python.take_back(state);
 		runtime_call(begin, &request);
 	}
-	if (!request.problem)
-		switch_open_frames();
 	return request.problem;
+}
+
+const char *block_begin(const char *folder, bool has_python)
+{
+	const char *problem = begin_soon(folder, NULL, has_python);
+
+	if (!problem)
+		switch_open_frames();
+	return problem;
+}
+
+const char *block_begin_attached(const char *folder, const char *key, bool has_python)
+{
+	return begin_soon(folder, key, has_python);
+}
+
+/* The rings stay open, as the recorder takes a finished one for a thread that has ended. */
+void block_leave(void)
+{
+	if (!recording_is_over() || pause_chosen() == PAUSE_STOPPED)
+		return;
+	process_disown_rings();
+	take_out();
 }
 
 /* This may leave a gap, so it comes while the log is still open. */

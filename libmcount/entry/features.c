@@ -1,6 +1,7 @@
 /* Connects the features to the layers below them; see core/feature.h. */
 #include "libmcount/code/unwinder.h"
 #include "libmcount/core/feature.h"
+#include "libmcount/entry/attached.h"
 #include "libmcount/entry/fork.h"
 #include "libmcount/entry/imports.h"
 #include "libmcount/entry/loader.h"
@@ -73,7 +74,7 @@ FEATURE_TABLE static const struct feature features[] = {
 	{ .process_starts = preload_start, .set_up = set_actions },
 	{ .set_up = syscall_cover_libc },
 	{ .set_up = fork_setup },
-	{ .recording_ended = switch_stop_soon },
+	{ .recording_ended = attached_notice_end, .hooks_may_go = attached_leave },
 	{ .program_begins = imports_watch, .block_begins = prepare_block },
 	{ .block_ended = direct_undo },
 	{ .function_named = sync_python_flag, .block_begins = sync_python_begin_block },

@@ -170,10 +170,10 @@ void switch_take_out(void)
 		objects_run(take_hooks_out);
 }
 
-void switch_put_in(bool has_python)
+void switch_put_in(bool has_python, bool is_held)
 {
 	is_stopped = has_python;
-	choose(PAUSE_FOLLOWS);
+	choose(is_held ? PAUSE_HELD : PAUSE_FOLLOWS);
 	if (has_python)
 		objects_run(set_hooks);
 	else if (recording.control->libcall)

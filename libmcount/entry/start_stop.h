@@ -21,4 +21,4 @@ void switch_open_frames(void);
 
 /* These two are for a block's end and beginning. They run inside runtime_call(). */
 void switch_take_out(void);
-void switch_put_in(bool has_python);
+void switch_put_in(bool has_python, bool is_held); /* until pause_release() */

@@ -3,7 +3,9 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "arch/patch.h"
 #include "libmcount/code/apply.h"
+#include "libmcount/code/freeze.h"
 #include "libmcount/code/helper.h"
 #include "libmcount/code/modules.h"
 #include "libmcount/code/quiet.h"
@@ -13,6 +15,9 @@
 #include "libmcount/os/lookup.h"
 #include "utils/format/checksum.h"
 #include "utils/format/scope.h"
+
+#define FREEZE_TRIES 200
+#define FREEZE_STEP_US 200
 
 /*
  * The trampolines of earlier editions, by retired_key(). They are never unmapped, because a thread
@@ -58,6 +63,49 @@ static bool is_patched(const struct link_map *object)
 	return module && module->chosen.tried;
 }
 
+/* Patches what no thread is inside, with all of them stopped. Returns whether to try again. */
+static bool apply_frozen(struct module *module, struct patch_set *set, bool *is_done)
+{
+	struct freeze freeze;
+	bool is_any_left = false;
+
+	if (!freeze_begin(&freeze))
+		return false;
+	for (size_t i = 0; i < set->file.header->count; i++) {
+		const struct patch *patch = &set->file.patches[i];
+
+		if (is_done[i])
+			continue;
+		is_done[i] = !freeze_is_inside(&freeze, module->object.dlpi_addr + patch->start,
+					       ARCH_PATCH_SIZE);
+		if (is_done[i])
+			apply_patch(module, set, patch);
+		is_any_left |= !is_done[i];
+	}
+	freeze_end(&freeze);
+	return is_any_left;
+}
+
+static void apply_among_threads(struct module *module, struct patch_set *set)
+{
+	size_t count = set->file.header->count;
+	bool *is_done = sys_map(count);
+
+	/* Take the page faults now, which would otherwise lengthen the stop. */
+	for (size_t i = 0; i < count; i++) {
+		char *entry = (char *)(module->object.dlpi_addr + set->file.patches[i].start);
+		const ElfW(Phdr) *segment = lookup_segment(&module->object, (uintptr_t)entry);
+
+		if (segment && (segment->p_flags & PF_X))
+			__atomic_fetch_or((volatile char *)entry, 0, __ATOMIC_RELAXED);
+	}
+	for (int tries = 0; is_done && tries < FREEZE_TRIES && apply_frozen(module, set, is_done);
+	     tries++)
+		sys_sleep(FREEZE_STEP_US);
+	if (is_done)
+		sys(munmap, is_done, count);
+}
+
 /* With `quiet`, other threads may have entered the module. */
 static void apply_all(struct module *module, struct quiet *quiet)
 {
@@ -66,6 +114,8 @@ static void apply_all(struct module *module, struct quiet *quiet)
 	size_t before = module->patched;
 	bool all_fit = true;
 
+	if (result == 0 && quiet)
+		apply_among_threads(module, set);
 	set->quiet = quiet;
 	for (size_t i = 0; result == 0 && i < set->file.header->count; i++)
 		all_fit &= apply_patch(module, set, &set->file.patches[i]);

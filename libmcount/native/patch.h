@@ -2,7 +2,8 @@
  * Traces functions that were not built for it, by replacing their first instructions with a jump.
  *
  * No thread may be inside the bytes that change. So a binary is patched as it is loaded, or while
- * the process has one thread, or else while every other thread is asleep somewhere else.
+ * the process has one thread, or while the recorder holds the others still. If it may not, each
+ * patch waits until every other thread is asleep somewhere else.
  */
 #pragma once
 

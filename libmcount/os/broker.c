@@ -137,3 +137,25 @@ long broker_run_helper(struct broker_helper_request *request, int binary, int *a
 	sys(close, socket);
 	return result;
 }
+
+long broker_freeze(int *list)
+{
+	struct broker_request request = { .service = BROKER_FREEZE,
+					  .number = (uint32_t)sys(gettid) };
+	long socket = send_request(&request, sizeof(request), -1);
+	long result = socket < 0 ? socket : receive_reply(socket, patience(), list);
+
+	if (socket >= 0 && result < 0)
+		broker_thaw((int)socket);
+	return result < 0 ? result : socket;
+}
+
+/* To close it is not enough, as a child that was forked meanwhile has a copy. */
+void broker_thaw(int socket)
+{
+	struct broker_message message;
+
+	broker_pack(&message, "", 1, &socket, 0);
+	sys(sendmsg, socket, &message.header, MSG_NOSIGNAL | MSG_DONTWAIT);
+	sys(close, socket);
+}

@@ -20,3 +20,7 @@ long broker_get_file(struct broker_request request);
 
 /* Returns the helper's wait status, or -errno. `*answer` receives a descriptor for its output. */
 long broker_run_helper(struct broker_helper_request *request, int binary, int *answer);
+
+/* Returns a socket for broker_thaw(), or -errno. `*list` receives the reply's file, or -1. */
+long broker_freeze(int *list);
+void broker_thaw(int socket);

@@ -246,12 +246,17 @@ bool sys_is_readable(const void *address)
 	return result != -EFAULT && result != -EPERM;
 }
 
+THREAD_LOCAL bool sys_is_borrowed;
+
 void sys_sleep(long microseconds)
 {
 	struct timespec time = { .tv_nsec = microseconds * 1000 };
 
-	if (sys(nanosleep, &time, NULL) == -EPERM &&
-	    sys(clock_nanosleep, CLOCK_MONOTONIC, 0, &time, NULL) == -EPERM)
+	/* nanosleep makes the kernel forget how to go on with an interrupted call. */
+	if (sys_is_borrowed)
+		sys(ppoll, NULL, 0, &time, NULL, 0);
+	else if (sys(nanosleep, &time, NULL) == -EPERM &&
+		 sys(clock_nanosleep, CLOCK_MONOTONIC, 0, &time, NULL) == -EPERM)
 		for (long i = 0; i < microseconds * PAUSES_PER_US; i++)
 			arch_pause();
 }

@@ -75,5 +75,8 @@ uint64_t sys_read_clock(int clock);
 /* Whether the aligned word at an address can be read. */
 bool sys_is_readable(const void *address);
 
+/* Set while xtrace has borrowed the thread, whose own sleep must keep its deadline. */
+extern THREAD_LOCAL bool sys_is_borrowed __attribute__((visibility("hidden")));
+
 /* Sleeps, or spins for roughly as long if a filter forbids sleeping. */
 void sys_sleep(long microseconds);

@@ -437,7 +437,9 @@ handle_t code_handle_entering(PyObject *code, PyObject *globals, PyObject *frame
 
 	if (likely(handle_is_current(value)))
 		return value;
-	if (value == CODE_SILENT)
+
+	/* An id from after the end could clash in the next recording; see utils/record/ledger.h. */
+	if (value == CODE_SILENT || (recording_is_attached() && recording_is_over()))
 		return 0;
 	runtime_call(name_unless_named,
 		     &(struct naming){ .code = code, .globals = globals, .frame = frame });

@@ -163,6 +163,11 @@ const char *python_join(void)
 	return NULL;
 }
 
+bool python_is_traced(void)
+{
+	return main_interpreter != NULL;
+}
+
 bool python_is_in_main(void)
 {
 	return python_interpreter() == main_interpreter;

@@ -22,6 +22,9 @@ void python_forget_unloaded(void);
 /* Binds the running interpreter's functions, unless that is done. False for an unknown release. */
 bool python_find(void);
 
+/* Whether there is a running interpreter that has been given hooks. */
+bool python_is_traced(void);
+
 /* Whether the calling thread, which must hold a GIL, runs in the main interpreter. */
 bool python_is_in_main(void);
 

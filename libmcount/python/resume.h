@@ -18,3 +18,6 @@ bool resume_skips_exit(void);
 
 /* Whether a doubtful Python frame is known to have left the interpreter's stack. */
 bool resume_has_ended(const struct frame *frame);
+
+/* Opens the other threads' frames for them; see thread_prepare(). None may be running Python. */
+void resume_open_others(void);

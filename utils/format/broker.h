@@ -41,6 +41,19 @@ enum broker_service {
 	 * file, and the second has the wait status.
 	 */
 	BROKER_HELPER,
+
+	/*
+	 * Stops the threads of the asking process, but for the one with the id `number`, until
+	 * something is sent back or the socket is closed. If there are any, the reply has a file of
+	 * struct broker_thread.
+	 */
+	BROKER_FREEZE,
+};
+
+/* Where a thread is. An entry with no id is one more place from which some thread may go on. */
+struct broker_thread {
+	int32_t tid;
+	uint64_t pc, sp, fp;
 };
 
 /* What follows the number in the name of a file in the run folder. */

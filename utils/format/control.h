@@ -87,7 +87,7 @@ struct control {
 	_Atomic uint32_t is_unattended; /* the recorder has finished, and is not merely behind */
 	uint32_t types_only;
 	uint32_t waits;
-	uint32_t in_process; /* xtrace.record() began this in a running program */
+	uint32_t in_process; /* this began in a running program, as a block */
 
 	/* For --clock sampled; see libmcount/core/sampling.h. Times are in ticks. */
 	_Atomic uint64_t sample; /* the clock a moment ago, or 0 while the recorder takes none */
@@ -101,6 +101,12 @@ struct control {
 	/* For a series of in-process recordings; see utils/trace/name_book.h. */
 	uint32_t keeps_patches; /* the builtins stay patched after this one, for the next */
 	uint64_t known_names;	/* the bytes of the process's names that need not be logged again */
+
+	/*
+	 * With xtrace record -p, a thread of the recorder, and otherwise 0. It is a robust futex,
+	 * so the kernel sets FUTEX_OWNER_DIED here if the recorder is killed.
+	 */
+	_Atomic uint32_t attendant;
 
 	/* A futex, which the recorder clears at times. */
 	_Alignas(64) _Atomic uint32_t wants_samples;

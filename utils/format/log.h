@@ -60,8 +60,9 @@ enum {
 	TRACE_THRESHOLD,
 	TRACE_IN_PROCESS,
 	TRACE_HAS_VALUES,
-	TRACE_CORES,	     /* with --waits: how many thousandths of a core it could use; else 0 */
-	TRACE_CORRECTS_NAMES /* its functions may have former names; see name.h */
+	TRACE_CORES, /* with --waits: how many thousandths of a core it could use; else 0 */
+	TRACE_CORRECTS_NAMES, /* its functions may have former names; see name.h */
+	TRACE_ATTACHED	      /* by xtrace record -p; IN_PROCESS is set too */
 };
 enum {
 	TRACE_VERSION,
@@ -350,6 +351,13 @@ enum links_kind {
 	LINKS_HANDOFFS,	  /* NOTE_GIVE and NOTE_TAKE */
 	LINKS_COROUTINES, /* NOTE_COROUTINE, after a resume */
 	LINKS_KINDS
+};
+
+/* Records that the runtime keeps in memory. */
+struct log_memo {
+	size_t size;
+	size_t used;
+	uint64_t records[];
 };
 
 /* Bytes that may hold NULs. Those that log_decode() gives are terminated too. */

@@ -12,6 +12,7 @@
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
+#include "utils/record/procfs.h"
 #include "version.h"
 
 #define KERNEL_CLOCKS "/sys/devices/system/clocksource/clocksource0/available_clocksource"
@@ -147,7 +148,7 @@ bool header_create(struct header *header, const struct datadir *datadir,
 		   const char *project, struct error *error)
 {
 	AUTO_FREE char *path = memory_format("%s/" LAYOUT_HEADER, datadir->path);
-	AUTO_FREE char *cwd = getcwd(NULL, 0);
+	AUTO_FREE char *cwd = procfs_working_folder((pid_t)options->pid);
 	AUTO_FREE byte_array command_text = { 0 };
 	AUTO_FREE byte_array options_text = { 0 };
 	struct log_record record = { .type = LOG_TRACE };
@@ -166,7 +167,8 @@ bool header_create(struct header *header, const struct datadir *datadir,
 		header_read_clock(CLOCK_REALTIME) -
 		(header_read_clock(CLOCK_MONOTONIC) - header->first.monotonic);
 	record.numbers[TRACE_THRESHOLD] = options->threshold;
-	record.numbers[TRACE_IN_PROCESS] = options->in_process;
+	record.numbers[TRACE_IN_PROCESS] = options->in_process || options->pid;
+	record.numbers[TRACE_ATTACHED] = options->pid != 0;
 	record.numbers[TRACE_HAS_VALUES] = record_has_values(options);
 	record.numbers[TRACE_CORES] = options->waits ? cores_available() : 0;
 	record.numbers[TRACE_CORRECTS_NAMES] = true;

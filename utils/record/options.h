@@ -42,6 +42,16 @@ struct record_options {
 	bool wants_tally; /* of the tiny functions, for the summary */
 	bool keep_stdout; /* the caller has more to print afterwards */
 
+	/* For a process that is running already. */
+	uint64_t pid;	   /* or 0 */
+	uint64_t duration; /* nanoseconds, or 0 */
+	bool children;
+	bool ignore_seccomp;
+
+	/* Told, from another thread, how many descendants are recorded, or else how many children
+	 * are not. */
+	void (*on_attached)(const struct record_options *options, size_t children);
+
 	struct record_guest *guest; /* or NULL */
 
 	string_array patch;
@@ -83,6 +93,12 @@ struct record_options {
 	string_array as_given;	/* the options' own words, for the trace's header */
 	string_array arguments; /* the words after them */
 };
+
+/* Whether the program is running already. */
+static inline bool record_is_block(const struct record_options *options)
+{
+	return options->in_process || options->pid;
+}
 
 static inline bool record_has_values(const struct record_options *options)
 {

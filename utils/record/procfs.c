@@ -1,6 +1,7 @@
 #include "utils/record/procfs.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -56,6 +57,16 @@ const char *procfs_field(const struct procfs_text *status, const char *key)
 uint64_t procfs_number(const struct procfs_text *status, const char *key)
 {
 	return strtoull(procfs_field(status, key), NULL, 10);
+}
+
+char *procfs_working_folder(pid_t number)
+{
+	char path[PATH_SIZE], folder[PATH_MAX] = "";
+
+	if (!number)
+		return getcwd(NULL, 0);
+	snprintf(path, sizeof(path), "/proc/%d/cwd", number);
+	return readlink(path, folder, sizeof(folder) - 1) > 0 ? memory_string(folder) : NULL;
 }
 
 bool procfs_is_stopped(pid_t number)

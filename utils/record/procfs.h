@@ -13,6 +13,9 @@ pid_t procfs_pid(pid_t pid);
 /* Takes such a number. */
 bool procfs_is_stopped(pid_t number);
 
+/* The path of a process's working directory, or with 0 of this one's. Malloc'd, or NULL. */
+char *procfs_working_folder(pid_t number);
+
 struct procfs_text {
 	char text[8192];
 };

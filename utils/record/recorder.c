@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -10,6 +11,7 @@
 #include "utils/base/file.h"
 #include "utils/format/layout.h"
 #include "utils/format/value.h"
+#include "utils/record/attach.h"
 #include "utils/record/broker.h"
 #include "utils/record/calibration.h"
 #include "utils/record/costs.h"
@@ -19,6 +21,7 @@
 #include "utils/record/install.h"
 #include "utils/record/launch.h"
 #include "utils/record/naming.h"
+#include "utils/record/procfs.h"
 #include "utils/record/relay.h"
 #include "utils/record/sampler.h"
 #include "utils/record/snapshot.h"
@@ -60,13 +63,15 @@ struct recorder {
 	struct naming *naming;
 	struct launch launch;
 	struct in_process_host host;
+	struct attach attach;
 	bool is_to_undo; /* the data directory was made, but the program could not be started */
 };
 
 /* The top of the git checkout around the working directory, else that directory. Malloc'd. */
-static char *find_project(const char *given, struct error *error)
+static char *find_project(const struct record_options *options, struct error *error)
 {
-	char *folder = realpath(given ? given : ".", NULL);
+	const char *given = options->project;
+	char *folder = given ? realpath(given, NULL) : procfs_working_folder((pid_t)options->pid);
 	struct stat status;
 
 	if (given && (!folder || stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))) {
@@ -119,7 +124,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 {
 	const struct record_options *options = recorder->options;
 	AUTO_FREE char *program =
-		options->in_process ? NULL : realpath(recorder->command.path, NULL);
+		record_is_block(options) ? NULL : realpath(recorder->command.path, NULL);
 	struct control settings = { 0 }, *control = &settings;
 	AUTO_FREE byte_array file = { 0 };
 	AUTO_FREE char *path = memory_format("%s/" LAYOUT_CONTROL, recorder->datadir.run);
@@ -143,7 +148,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->value_size = options->value_size ? (uint32_t)options->value_size : VALUE_MAX_TEXT;
 	control->logs = options->logs;
 	control->waits = options->waits;
-	control->in_process = options->in_process;
+	control->in_process = record_is_block(options);
 	control->keeps_patches = options->guest != NULL;
 	control->known_names = options->guest ? options->guest->known_names : 0;
 	if (options->clock == RECORD_CLOCK_SAMPLED)
@@ -231,7 +236,8 @@ static bool begin_triggers(struct recorder *recorder, struct error *error)
 
 static bool create_trace(struct recorder *recorder, const char *project, struct error *error)
 {
-	broker_open(&recorder->broker, recorder->datadir.run, &recorder->install);
+	broker_open(&recorder->broker, recorder->datadir.run, &recorder->install,
+		    (pid_t)recorder->options->pid);
 	if (!header_create(&recorder->header, &recorder->datadir, recorder->options,
 			   &recorder->command, project, error) ||
 	    !create_control(recorder, error))
@@ -264,15 +270,19 @@ static bool create_trace(struct recorder *recorder, const char *project, struct 
 static int start(struct recorder *recorder, struct error *error)
 {
 	const struct record_options *options = recorder->options;
-	int status = options->in_process ? 0 : command_resolve(&recorder->command, options, error);
+	pid_t host = options->pid ? (pid_t)MIN(options->pid, INT_MAX) : options->host;
+	int status =
+		record_is_block(options) ? 0 : command_resolve(&recorder->command, options, error);
 
-	if (options->in_process)
-		in_process_open(&recorder->host, options->host, &recorder->command);
+	if (record_is_block(options))
+		in_process_open(&recorder->host, host, &recorder->command);
 	if (status)
 		return status;
 
-	AUTO_FREE char *project = find_project(recorder->options->project, error);
+	AUTO_FREE char *project = find_project(options, error);
 	bool made = project && install_find(&recorder->install, error) &&
+		    (!options->pid ||
+		     attach_prepare(&recorder->attach, options, &recorder->install, error)) &&
 		    datadir_create(&recorder->datadir, recorder->options->directory, error);
 
 	status = STATUS_FAILED;
@@ -283,13 +293,13 @@ static int start(struct recorder *recorder, struct error *error)
 			.run_folder = recorder->datadir.run,
 			.key = (const char *)&recorder->broker.key,
 			.doorbell = &recorder->control->doorbell,
-			.pid = options->host,
+			.pid = host,
 			.on_fork = watch_switches,
 			.context = recorder,
 		};
 		if (options->in_process)
 			watch_switches(recorder, options->host);
-		status = options->in_process ? 0 : launch_start(&recorder->launch, error);
+		status = record_is_block(options) ? 0 : launch_start(&recorder->launch, error);
 	}
 	recorder->is_to_undo = made && status;
 	return status;
@@ -315,8 +325,9 @@ static int drain_until_end(struct recorder *recorder)
 	for (;;) {
 		uint32_t rung = control->doorbell;
 
-		if (recorder->options->in_process ? in_process_has_ended(&recorder->host, control)
-						  : launch_has_ended(&recorder->launch, &status))
+		if (record_is_block(recorder->options)
+			    ? in_process_has_ended(&recorder->host, control)
+			    : launch_has_ended(&recorder->launch, &status))
 			return status;
 		if (recorder->options->guest && recorder->options->guest->is_cancelled)
 			return status;
@@ -367,7 +378,9 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	struct control *control = recorder->control;
 	struct log_record end = { .type = LOG_END };
 
-	end.numbers[END_TICKS] = recorder->drain.now = header_sample_clock(&recorder->header).ticks;
+	end.numbers[END_TICKS] = recorder->drain.now =
+		recorder->options->pid ? recorder->attach.ended_at
+				       : header_sample_clock(&recorder->header).ticks;
 	control->recorder = RECORDER_GONE;
 	control->is_unattended = true;
 	sampler_stop(&recorder->sampler);
@@ -418,6 +431,18 @@ static void finish(struct recorder *recorder, struct record_result *result)
 		recorder->drain.error ? recorder->drain.error : recorder->header.error;
 }
 
+static void start_attaching(struct recorder *recorder)
+{
+	struct attach *attach = &recorder->attach;
+
+	attach->control = recorder->control;
+	attach->broker = &recorder->broker;
+	attach->header = &recorder->header;
+	attach->watched = &recorder->host;
+	attach->run_folder = recorder->datadir.run;
+	attach_start(attach);
+}
+
 int recorder_run(const struct record_options *options, struct record_result *result,
 		 struct error *error)
 {
@@ -437,11 +462,20 @@ int recorder_run(const struct record_options *options, struct record_result *res
 			launch_step_aside(options->keep_stdout);
 		broker_start(&recorder.broker);
 		sampler_start(&recorder.sampler);
+		if (options->pid)
+			start_attaching(&recorder);
 		result->status = drain_until_end(&recorder);
+		if (options->pid && !attach_finish(&recorder.attach, &recorder.header, error)) {
+			recorder.is_to_undo = true;
+			status = STATUS_FAILED;
+			sampler_stop(&recorder.sampler);
+		}
+	}
+	if (!status) {
 		finish(&recorder, result);
-		if (!options->in_process)
+		if (!record_is_block(options))
 			relay_restore();
-		else if (record_has_selections(options) && !options->guest)
+		else if (options->in_process && record_has_selections(options) && !options->guest)
 			in_process_keep_warnings(recorder.datadir.run, recorder.header.fd);
 	}
 	broker_close(&recorder.broker);
@@ -459,6 +493,7 @@ int recorder_run(const struct record_options *options, struct record_result *res
 	/* Only now, as NFS and FUSE keep a folder for as long as a file in it is open. */
 	if (recorder.is_to_undo)
 		datadir_undo(&recorder.datadir);
+	attach_free(&recorder.attach);
 	naming_free(recorder.naming);
 	datadir_free(&recorder.datadir);
 	install_free(&recorder.install);

@@ -146,6 +146,18 @@ static bool fits_process(const struct trace *trace, const struct thread *thread)
 	       (!identity->stopped || trace->gaps.count);
 }
 
+/* A process that xtrace has attached to writes nothing at the end, when its threads are still seen.
+ */
+static void note_outlasting(const struct trace *trace, const struct thread *thread)
+{
+	if (trace->is_attached && trace->has_end && thread->process &&
+	    thread->alive >= trace->end &&
+	    (!thread->process->end || thread->process->end == trace->end)) {
+		thread->process->end = trace->end;
+		thread->process->has_left = true;
+	}
+}
+
 void processes_load(struct trace *trace, struct functions *functions,
 		    struct completeness *completeness)
 {
@@ -154,10 +166,12 @@ void processes_load(struct trace *trace, struct functions *functions,
 	array_for_each(number, &logs)
 		read_log(trace, *number, functions, completeness);
 	ancestry_link(trace);
+	array_for_each(thread, &trace->threads) {
+		thread->process = processes_find(trace, thread->identity.process);
+		note_outlasting(trace, thread);
+	}
 	array_for_each(process, &trace->processes)
 		completeness->has_killed_process |= !process->end;
-	array_for_each(thread, &trace->threads)
-		thread->process = processes_find(trace, thread->identity.process);
 	if (dropped_meanwhile(trace))
 		dropped_forget_threads(trace);
 	array_for_each(thread, &trace->threads) {

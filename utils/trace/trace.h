@@ -214,7 +214,8 @@ struct trace {
 		*runs_dropped_by; /* NULL, or the option for which coroutines may lack some runs */
 	bool corrects_names;	  /* without this, its functions go by their former names */
 	bool has_values;	  /* it was recorded with -A, -R or --backtrace */
-	bool is_in_process;	  /* from xtrace.record(), and so without an exit status */
+	bool is_in_process;	  /* from xtrace.record() or -p, and so without an exit status */
+	bool is_attached; /* from record -p */
 	bool is_live;		  /* the recorder is still at work */
 	bool has_end; /* the recorder saw the launched process end; the next five are set */
 	int32_t pid;

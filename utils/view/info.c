@@ -136,6 +136,8 @@ static void print_ending(struct output *out, const struct trace *trace)
 	if (!trace->has_end)
 		output_format(out, "unknown: the recorder %s\n",
 			      trace->is_live ? "is still running" : "did not see the end");
+	else if (trace->is_attached)
+		output_string(out, "unknown: xtrace attached to a running process\n");
 	else if (trace->is_in_process)
 		output_string(out, "unknown: the program recorded itself\n");
 	else if (WIFSIGNALED(trace->status))

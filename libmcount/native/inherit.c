@@ -1,0 +1,156 @@
+#include "libmcount/native/inherit.h"
+
+#include "libmcount/code/apply.h"
+#include "libmcount/code/cfi.h"
+#include "libmcount/code/freeze.h"
+#include "libmcount/core/pause.h"
+#include "libmcount/core/stale_frames.h"
+#include "libmcount/native/functions.h"
+
+/* Fewer than a new ring has room for, so that entering them takes no slow path. */
+#define MAX_FRAMES 256
+#define MAX_STEPS 4096
+#define MAX_THREADS 4096
+
+/* A running thread may be caught where there are no unwind tables, as in a trampoline. */
+#define TRIES 4
+
+struct call {
+	uintptr_t function;
+	const uintptr_t *slot; /* of its return address */
+	bool is_from_outside;
+};
+
+struct stack {
+	int32_t tid;
+	struct thread *thread;
+	size_t count;
+	struct call calls[MAX_FRAMES]; /* innermost first */
+};
+
+struct stacks {
+	struct stack *items;
+	size_t count;
+};
+
+/* Reads the calls of patched functions. False if not even the first step could be made. */
+static bool read_stack(struct stack *stack, const struct broker_thread *place)
+{
+	/* The rules are looked up for a return address, which is past its instruction. */
+	struct cfi_frame frame = { place->pc + 1, place->sp, place->fp };
+	union cfi_rule rule;
+	uintptr_t function;
+	size_t steps = 0;
+
+	stack->count = 0;
+	for (; steps < MAX_STEPS && stack->count < MAX_FRAMES &&
+	       (function = cfi_find_rule(frame.ip, &rule));
+	     steps++) {
+		uintptr_t top = (rule.is_from_fp ? frame.fp : frame.sp) + (uintptr_t)rule.offset;
+		const uintptr_t *slot = (const uintptr_t *)(top + (uintptr_t)rule.ip);
+		const struct module *module = modules_known(function);
+
+		if (!sys_is_readable(slot) || !cfi_follow(rule, &frame, &frame))
+			break;
+		if (arch_is_stub(frame.ip))
+			frame.ip = *arch_stub_target(frame.ip);
+		if (module && apply_chosen(module, function))
+			stack->calls[stack->count++] =
+				(struct call){ function, slot, modules_known(frame.ip) != module };
+	}
+	return steps > 0;
+}
+
+/* Calls `act` while the threads are still, if they can be made so. */
+static void with_places(const struct broker_thread *alone, struct stacks *stacks,
+			bool (*act)(struct stacks *, const struct freeze *, bool is_last))
+{
+	struct freeze freeze = { .threads = alone, .count = 1 };
+	bool is_done = alone && act(stacks, &freeze, true);
+
+	for (int tries = 1; !is_done && freeze_begin(&freeze); tries++) {
+		is_done = act(stacks, &freeze, tries == TRIES);
+		freeze_end(&freeze);
+	}
+}
+
+static bool survey(struct stacks *stacks, const struct freeze *freeze, bool is_last)
+{
+	bool is_whole = true;
+
+	stacks->count = 0;
+	for (size_t i = 0; i < freeze->count && stacks->count < MAX_THREADS; i++) {
+		struct stack *stack = &stacks->items[stacks->count];
+
+		stack->tid = freeze->threads[i].tid;
+		if (!stack->tid)
+			continue;
+		is_whole &= read_stack(stack, &freeze->threads[i]);
+		stacks->count += stack->count > 0;
+	}
+	return is_whole || is_last;
+}
+
+static void enter(struct thread *thread, const struct call *call)
+{
+	handle_t handle = address_map_get(&functions_known, call->function);
+	uintptr_t position = (uintptr_t)call->slot;
+
+	if (!handle || (handle & (HANDLE_SILENT | HANDLE_ASK)) ||
+	    ((handle & HANDLE_FROM_OUTSIDE) && !call->is_from_outside))
+		return;
+
+	/* A call that began in an earlier recording still returns through its stub. */
+	if (arch_is_stub(*call->slot))
+		thread_enter(thread, handle, EVENT_INHERIT, position);
+	else
+		thread_enter(thread, (handle & ~(handle_t)FRAME_TYPES) | FRAME_CYG, EVENT_INHERIT,
+			     position - STALE_INHERITED);
+}
+
+/* The threads have run since the survey, so their stacks are read again. */
+static bool enter_and_release(struct stacks *stacks, const struct freeze *freeze, bool is_last)
+{
+	struct stack *end = stacks->items + stacks->count;
+	bool is_whole = true;
+
+	for (struct stack *stack = stacks->items; stack < end; stack++) {
+		stack->count = 0;
+		for (size_t i = 0; i < freeze->count; i++)
+			if (freeze->threads[i].tid == stack->tid)
+				is_whole &= read_stack(stack, &freeze->threads[i]);
+	}
+	if (!is_whole && !is_last)
+		return false;
+	for (struct stack *stack = stacks->items; stack < end; stack++)
+		for (size_t i = stack->count; stack->thread && !stack->thread->stopped && i--;)
+			enter(stack->thread, &stack->calls[i]);
+	pause_release();
+	return true;
+}
+
+/* Names are given between two stops, since that takes locks. */
+static void inherit(void *alone)
+{
+	size_t size = MAX_THREADS * sizeof(struct stack);
+	struct stacks stacks = { .items = sys_map(size) };
+
+	if (!stacks.items)
+		return;
+	with_places(alone, &stacks, survey);
+	for (struct stack *stack = stacks.items; stack < stacks.items + stacks.count; stack++) {
+		stack->thread = thread_prepare(stack->tid);
+		for (size_t i = 0; stack->thread && i < stack->count; i++)
+			if (!address_map_get(&functions_known, stack->calls[i].function))
+				functions_add(stack->thread, stack->calls[i].function, 0);
+	}
+	if (stacks.count)
+		with_places(alone, &stacks, enter_and_release);
+	sys(munmap, stacks.items, size);
+}
+
+void inherit_open_frames(const struct broker_thread *alone)
+{
+	if (recording.patching && !recording.control->paused)
+		modules_hold(inherit, (void *)alone);
+}

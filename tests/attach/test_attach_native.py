@@ -1,0 +1,255 @@
+"""xtrace record -p on C programs: their frames, their blocked calls and their registers."""
+
+import os
+import signal
+import time
+
+import pytest
+from attaching import Attached, start
+from harness import KEEP, XTRACE, build, run, succeed, wait_until
+
+HEAD = (
+    KEEP
+    + """
+    #define _GNU_SOURCE
+    #include <errno.h>
+    #include <poll.h>
+    #include <pthread.h>
+    #include <semaphore.h>
+    #include <signal.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <sys/epoll.h>
+    #include <sys/single_threaded.h>
+    #include <time.h>
+    #include <unistd.h>
+    #define SAY(...) (printf(__VA_ARGS__), putchar('\\n'), fflush(stdout))
+    """
+)
+
+SERVER = """
+    KEEP void leaf(void) { EFFECT; EFFECT; }
+    KEEP void work(int count) { EFFECT; while (count--) leaf(); EFFECT; }
+    KEEP void nap(void) { EFFECT; pause(); EFFECT; }
+    KEEP void *idle(void *ready) { EFFECT; sem_post(ready); nap(); return 0; }
+    KEEP void serve(void) {
+        for (int count; scanf("%d", &count) == 1; SAY("%d", __libc_single_threaded)) work(count);
+    }
+    KEEP void after(void) { EFFECT; EFFECT; }
+    int main(int argc, char **argv) {
+        sem_t ready;
+        sem_init(&ready, 0, argc == 1);
+        if (argc > 1) pthread_create(&(pthread_t){0}, 0, idle, &ready);
+        sem_wait(&ready);
+        SAY("ready");
+        serve();
+        after();
+        return 0;
+    }
+    """
+
+
+def wait_until_asleep(program):
+    def states():
+        tasks = os.listdir(f"/proc/{program.pid}/task")
+        return {program.file(f"task/{tid}/stat").rpartition(")")[2].split()[0] for tid in tasks}
+
+    wait_until(lambda: states() == {"S"})
+
+
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-no-pie"]], ids=" ".join)
+@pytest.mark.parametrize("threads", [[], ["threads"]], ids=["alone", "threads"])
+def test_functions_are_patched_and_open_frames_are_found(flags, threads):
+    with start(build("app.c", HEAD + SERVER, *flags), *threads) as program:
+        wait_until_asleep(program)
+        with Attached(program.pid, "-P", "*") as attached:
+            assert program.ask(2) == str(int(not threads))
+        expected = ["^main(^serve(work(leaf leaf)))", *(["^idle(^nap)"] if threads else [])]
+        assert sorted(attached.trace.trees(), reverse=True) == expected
+        program.ask(5)
+        with Attached(program.pid, "-P", "*", "-U", "leaf") as attached:
+            program.ask(1)
+            program.finish()
+            attached.wait()
+    (tree,) = attached.trace.trees("-F", "main")
+    assert tree.rstrip("?") == "^main(^serve(work) after)"
+    assert attached.trace.gaps() == []
+
+
+def test_a_program_built_with_pg_needs_no_patches():
+    with start(build("app.c", HEAD + SERVER, "-pg")) as program:
+        with Attached(program.pid) as attached:
+            program.ask(2)
+        program.finish()
+    assert attached.trace.tree() == "work(leaf leaf)"
+
+
+def test_it_says_what_a_plain_program_needs():
+    with start(build("app.c", HEAD + SERVER)) as program:
+        assert "add -P" in succeed(XTRACE, "record", "-p", program.pid, "--duration=1ms").stderr
+
+
+# Each blocks for two seconds, and gives 0 if it has timed out as it should.
+BLOCKING = {
+    "nanosleep": "nanosleep(&span, 0)",
+    "poll": "poll(0, 0, 2000)",
+    "ppoll": "ppoll(0, 0, &span, &mask)",
+    "select": "select(0, 0, 0, 0, &(struct timeval){2, 0})",
+    "sem_timedwait": "!(sem_timedwait(&never, &end) && errno == ETIMEDOUT)",
+    "epoll_wait": "epoll_wait(epoll_create(1), &(struct epoll_event){0}, 1, 2000)",
+    "sigtimedwait": "!(sigtimedwait(&mask, 0, &span) < 0 && errno == EAGAIN)",
+}
+
+
+def test_blocked_calls_keep_their_deadlines():
+    """A call that began again would end at least as long after the attach as it had to wait."""
+    cases = "".join(f'if (!strcmp(name, "{k}")) return {v};' for k, v in BLOCKING.items())
+    source = f"""
+        static double now(void) {{
+            struct timespec time;
+            clock_gettime(CLOCK_MONOTONIC, &time);
+            return time.tv_sec + time.tv_nsec / 1e9;
+        }}
+        KEEP int block(const char *name) {{
+            struct timespec span = {{2, 0}}, end;
+            sigset_t mask;
+            sem_t never;
+            sigemptyset(&mask);
+            sigaddset(&mask, SIGUSR1);
+            sem_init(&never, 0, 0);
+            clock_gettime(CLOCK_REALTIME, &end);
+            end.tv_sec += 2;
+            {cases}
+        }}
+        void *report(void *name) {{
+            sigset_t before = {{0}}, after = {{0}};
+            double began = now();
+            pthread_sigmask(SIG_BLOCK, 0, &before);
+            int failed = block(name);
+            pthread_sigmask(SIG_BLOCK, 0, &after);
+            SAY("%s %d %f %f", name, failed || memcmp(&before, &after, 8), began, now());
+            return 0;
+        }}
+        int main(int argc, char **argv) {{
+            SAY("ready");
+            for (int i = 2; i < argc; i++) pthread_create(&(pthread_t){{0}}, 0, report, argv[i]);
+            report(argv[1]);
+            return getchar() != EOF;
+        }}
+        """
+    app = build("app.c", HEAD + source)
+    commands = [[name] for name in BLOCKING] + [list(BLOCKING)]
+    programs = [start(app, *names) for names in commands]
+    time.sleep(1)
+    attached_at = time.monotonic()
+    for program in programs:
+        succeed(XTRACE, "record", "-p", program.pid, "-P", "block", "--duration=1ms")
+    for program, names in zip(programs, commands):
+        with program:
+            for _ in names:
+                name, failed, began, ended = program.read().split()
+                assert failed == "0" and float(ended) - float(began) >= 1.999, name
+                assert float(ended) < attached_at + 2, name
+            program.finish()
+
+
+def test_a_write_that_is_half_done_is_not_cut_short():
+    source = """
+        static char data[1 << 20];
+        void *idle(void *unused) { pause(); }
+        int main(void) {
+            memset(data, 'x', sizeof(data));
+            SAY("ready");
+            pthread_create(&(pthread_t){0}, 0, idle, 0);
+            return write(1, data, sizeof(data)) != sizeof(data);
+        }
+        """
+    with start(build("app.c", HEAD + source)) as program:
+        wait_until(lambda: program.file("syscall").startswith("1 0x1 "))
+        succeed(XTRACE, "record", "-p", program.pid, "-P", "*", "--duration=1ms")
+        program.finish()
+
+
+SUMS = """
+    static volatile sig_atomic_t is_done;
+    static void stop(int number) { is_done = 1; }
+    KEEP double sum(void) {
+        double wide = 0;
+        long double longer = 0;
+        for (int i = 1; i < 100000; i++) wide += 1.0 / i, longer += 1.0L / i;
+        return wide + longer;
+    }
+    int main(void) {
+        double first = sum();
+        signal(SIGUSR1, stop);
+        SAY("ready");
+        errno = 77;
+        while (!is_done) {
+            asm volatile("" ::: "memory");
+            if (sum() != first || errno != 77) return 1;
+        }
+        return 0;
+    }
+    """
+
+
+def test_a_running_thread_keeps_its_registers_and_errno():
+    with start(build("app.c", HEAD + SUMS, "-O2", "-fno-ipa-pure-const")) as program:
+        for _ in range(10):
+            succeed(XTRACE, "record", "-p", program.pid, "-P", "sum", "--duration=1ms")
+        os.kill(program.pid, signal.SIGUSR1)
+        program.finish()
+
+
+# Kills xtrace after so many of its calls of ptrace.
+KILLER = """
+    #define _GNU_SOURCE
+    #include <signal.h>
+    #include <stdlib.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    long ptrace(long request, long pid, long address, long data) {
+        static _Atomic int calls;
+        long result = syscall(SYS_ptrace, request, pid, address, data);
+        if (++calls == atoi(getenv("LAST_CALL"))) kill(getpid(), SIGKILL);
+        return result;
+    }
+    """
+
+
+@pytest.mark.parametrize("source", [SERVER, SUMS], ids=["blocked", "running"])
+def test_the_program_survives_if_xtrace_is_killed_at_any_step(source):
+    app, killer = build("app.c", HEAD + source, "-O2"), build("killer.c", KILLER, "-shared")
+    for last in range(1, 37):
+        with start(app) as program:
+            env = {"LD_PRELOAD": str(killer), "LAST_CALL": str(last)}
+            env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+            result = run(XTRACE, "record", "-p", program.pid, "-P*", "--duration=1ms", env=env)
+            assert result.returncode == -signal.SIGKILL or last > 28
+            if source == SUMS:
+                os.kill(program.pid, signal.SIGUSR1)
+            else:
+                assert program.ask(1) == "1"
+                assert "SigBlk:\t0000000000000000" in program.file("status")
+            program.finish()
+
+
+def test_functions_are_patched_under_running_threads():
+    source = """
+        #define F(n) KEEP int f##n(int x) { asm volatile("nop;nop;nop;nop;nop;nop"); return x + 1; }
+        F(1) F(2) F(3) F(4)
+        void *spin(void *unused) { for (;;) if (f1(f2(f3(f4(0)))) != 4) abort(); }
+        int main(void) {
+            for (int i = 0; i < 2; i++) pthread_create(&(pthread_t){0}, 0, spin, 0);
+            SAY("ready");
+            return getchar() != EOF;
+        }
+        """
+    with start(build("app.c", HEAD + source, "-O1", "-fno-ipa-pure-const")) as program:
+        for _ in range(5):
+            with Attached(program.pid, "-P", "f?", "--max-size=50k") as attached:
+                attached.wait()
+            assert set(attached.trace.calls()) == {"f1", "f2", "f3", "f4"}
+            assert not [gap for gap in attached.trace.gaps() if "patched" in gap]
+        program.finish()

@@ -1,0 +1,9 @@
+/* Whether another process's seccomp filters would let xtrace's runtime live in it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "utils/base/error.h"
+
+/* False if a filter may kill the process for one of the runtime's calls, or if that is unknown. */
+bool confinement_check(pid_t pid, struct error *error);

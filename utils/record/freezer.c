@@ -1,0 +1,127 @@
+#include "utils/record/freezer.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "utils/format/proc.h"
+
+#define MAX_NESTED_HANDLERS 4
+
+/* The recorder of xtrace.record() has the program's seccomp filters, which may kill for these
+ * calls. */
+static bool survives_ptrace(void)
+{
+	struct procfs_text own = procfs_read(getpid(), "status");
+	int status = 0;
+	pid_t child = procfs_number(&own, "Seccomp") ? fork() : -1;
+
+	if (child == 0) {
+		cpu_set_t cpus;
+
+		prctl(PR_SET_DUMPABLE, 0);
+		ptrace(PTRACE_SEIZE, 0, 0, 0);
+		process_vm_readv(0, NULL, 0, NULL, 0, 0);
+		process_vm_writev(0, NULL, 0, NULL, 0, 0);
+		sched_getaffinity(0, sizeof(cpus), &cpus);
+		sched_setaffinity(0, sizeof(cpus), &cpus);
+		_exit(0);
+	}
+	if (child > 0)
+		waitpid(child, &status, 0);
+	return !status;
+}
+
+/* The id that a thread has in its own PID namespace, or 0 if it has ended. */
+static pid_t own_id(const struct procfs_text *status)
+{
+	return strchr("ZX", *procfs_field(status, "State"))
+		       ? 0
+		       : (pid_t)proc_parse_pids(status->text, "\nNSpid:").last;
+}
+
+static bool is_stopped(const struct freezer *freezer, pid_t tid)
+{
+	array_for_each(tracee, &freezer->stopped)
+		if (tracee->tid == tid)
+			return true;
+	return false;
+}
+
+/* Looks at all before it stops any, so that none waits long. Returns how many it found, or -errno.
+ */
+static int stop_more(struct freezer *freezer, pid_t pid, pid_t caller)
+{
+	AUTO_FREE number_array threads = subject_threads(pid);
+	AUTO_FREE ARRAY(struct tracee) seen = { 0 };
+	size_t asked = 0;
+	int result = 0;
+
+	array_for_each(tid, &threads) {
+		if (is_stopped(freezer, (pid_t)*tid))
+			continue;
+
+		struct procfs_text status = procfs_read((pid_t)*tid, "status");
+		pid_t id = own_id(&status);
+
+		if (id && id != caller && !tracee_look(array_add(&seen), (pid_t)*tid))
+			return -EAGAIN;
+	}
+	array_for_each(tracee, &seen) {
+		if (tracee_interrupt(tracee))
+			seen.items[asked++] = *tracee;
+		else if (errno != ESRCH)
+			result = -errno;
+	}
+	for (size_t i = 0; i < asked; i++)
+		if (tracee_await(&seen.items[i]))
+			*array_add(&freezer->stopped) = seen.items[i];
+	return result ? result : (int)seen.count;
+}
+
+static void note_places(struct freezer *freezer, const struct subject *subject,
+			const struct tracee *tracee)
+{
+	const machine_registers *registers = &tracee->registers;
+	struct procfs_text status = procfs_read(tracee->tid, "status");
+	uint64_t pcs[MAX_NESTED_HANDLERS + 1];
+	size_t count = tracee_interrupted_pcs(tracee, subject, &status, pcs, MAX_NESTED_HANDLERS);
+
+	*array_add(&freezer->places) =
+		(struct broker_thread){ own_id(&status), machine_pc(registers),
+					machine_sp(registers), machine_fp(registers) };
+	if (machine_will_restart(registers))
+		pcs[count++] = machine_pc(registers) - MACHINE_SYSCALL_SIZE;
+	while (count--)
+		*array_add(&freezer->places) = (struct broker_thread){ .pc = pcs[count] };
+}
+
+int freezer_freeze(struct freezer *freezer, pid_t pid, pid_t caller, const char *run_name)
+{
+	AUTO(subject_close) struct subject subject = { 0 };
+	struct error unused;
+	int result;
+
+	if (pid <= 0 || procfs_pid(pid) != pid || !survives_ptrace() ||
+	    !subject_open(&subject, pid, &unused) || !subject_maps_file(&subject, run_name))
+		return -EACCES;
+
+	/* A thread may have started another before it stopped. */
+	while ((result = stop_more(freezer, pid, caller)) > 0)
+		continue;
+	for (size_t i = 0; result == 0 && i < freezer->stopped.count; i++)
+		note_places(freezer, &subject, &freezer->stopped.items[i]);
+	return result;
+}
+
+void freezer_thaw(struct freezer *freezer)
+{
+	array_for_each(tracee, &freezer->stopped)
+		tracee_release(tracee);
+	free(freezer->stopped.items);
+	free(freezer->places.items);
+}

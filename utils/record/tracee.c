@@ -1,0 +1,283 @@
+#include "utils/record/tracee.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/record/header.h"
+
+#ifndef SYS_epoll_pwait2
+#define SYS_epoll_pwait2 441
+#endif
+
+#define SECOND 1000000000
+#define MILLISECOND 1000000
+
+/* The lock word of a glibc mutex that has waiters. */
+#define MUTEX_CONTENDED 2
+
+/* The field of /proc/PID/stat that has the CPU, counted from the one after the name. */
+#define STAT_CPU 37
+
+/* How much of a stack is searched for signal frames. */
+#define HANDLER_STACK 32768
+
+/* These fail with EINTR after any stop, and have their timeout in this argument. */
+static const struct timed_call {
+	long number;
+	int argument;
+	bool is_timespec; /* rather than milliseconds */
+} timed_calls[] = {
+	{ MACHINE_EPOLL_WAIT, 3, false }, { SYS_epoll_pwait, 3, false },
+	{ SYS_epoll_pwait2, 3, true },	  { SYS_rt_sigtimedwait, 2, true },
+	{ SYS_semtimedop, 3, true },	  { SYS_io_getevents, 4, true },
+};
+
+/* These too, but they have no timeout, or take it from a socket. */
+static const long untimed_calls[] = { SYS_semop,   SYS_read,   SYS_readv,   SYS_recvfrom,
+				      SYS_recvmsg, SYS_accept, SYS_accept4, SYS_write,
+				      SYS_writev,  SYS_sendto, SYS_sendmsg, SYS_recvmmsg };
+
+/* Once these have moved some bytes, a stop makes them return early. */
+static const long partial_calls[] = {
+	SYS_write,    SYS_writev, SYS_pwritev2, SYS_sendto,   SYS_sendmsg, SYS_sendmmsg,
+	SYS_sendfile, SYS_splice, SYS_vmsplice, SYS_recvmmsg, SYS_connect, SYS_io_uring_enter
+};
+
+static const struct timed_call *find_timed(long number)
+{
+	for (size_t i = 0; i < COUNT_OF(timed_calls); i++)
+		if (timed_calls[i].number == number)
+			return &timed_calls[i];
+	return NULL;
+}
+
+static bool is_among(const long *numbers, size_t count, long number)
+{
+	while (count && numbers[count - 1] != number)
+		count--;
+	return count;
+}
+
+/* When the thread last ran, in nanoseconds by the scheduler's clock of its CPU; or 0. */
+static uint64_t last_run(pid_t tid)
+{
+	struct procfs_text sched = procfs_read(tid, "sched");
+	const char *line = strstr(sched.text, "\nse.exec_start");
+	const char *colon = line ? strchr(line, ':') : NULL;
+
+	return colon ? (uint64_t)(strtod(colon + 1, NULL) * MILLISECOND) : 0;
+}
+
+static int last_cpu(pid_t tid)
+{
+	struct procfs_text stat = procfs_read(tid, "stat");
+	const char *at = strrchr(stat.text, ')');
+
+	for (int field = 0; at && field < STAT_CPU; field++)
+		at = strchr(at + 1, ' ');
+	return at ? (int)strtol(at, NULL, 10) : -1;
+}
+
+/*
+ * The kernel does not say when a call began, but the thread has not run since. Each CPU has its own
+ * clock for that, so this goes to the thread's CPU to read it.
+ */
+static uint64_t find_sleep_start(pid_t tid)
+{
+	cpu_set_t allowed, one;
+	int cpu = last_cpu(tid);
+
+	if (cpu < 0 || cpu >= CPU_SETSIZE || sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+		return 0;
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	if (sched_setaffinity(0, sizeof(one), &one) != 0)
+		return 0;
+
+	/* Reading a thread's CPU clock brings the scheduler's up to date. */
+	header_read_clock(CLOCK_THREAD_CPUTIME_ID);
+
+	uint64_t own = last_run((pid_t)syscall(SYS_gettid));
+	uint64_t now = header_read_clock(CLOCK_MONOTONIC), its = last_run(tid);
+
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+	return its && its <= own && last_cpu(tid) == cpu ? now - (own - its) : 0;
+}
+
+/* The stop itself counts as one more. */
+bool tracee_is_in_same_sleep(const struct tracee *tracee, const struct procfs_text *status)
+{
+	return procfs_number(status, "voluntary_ctxt_switches") <= tracee->sleeps + 1;
+}
+
+bool tracee_look(struct tracee *tracee, pid_t tid)
+{
+	struct procfs_text status = procfs_read(tid, "status");
+	struct procfs_text call = procfs_read(tid, "syscall");
+	char state = *procfs_field(&status, "State"), *at;
+	long number = strtol(call.text, &at, 10);
+	uint64_t arguments[4];
+
+	*tracee = (struct tracee){ .tid = tid, .syscall = at > call.text ? number : -1 };
+	for (size_t i = 0; i < COUNT_OF(arguments); i++)
+		arguments[i] = strtoull(at, &at, 16);
+	tracee->waits_for_mutex = tracee->syscall == SYS_futex &&
+				  (arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
+				  (uint32_t)arguments[2] == MUTEX_CONTENDED;
+	tracee->sleeps = procfs_number(&status, "voluntary_ctxt_switches");
+	if (find_timed(tracee->syscall))
+		tracee->asleep_since = find_sleep_start(tid);
+
+	bool wants_all = (tracee->syscall == SYS_recvfrom && (arguments[3] & MSG_WAITALL)) ||
+			 (tracee->syscall == SYS_recvmsg && (arguments[2] & MSG_WAITALL));
+
+	return state && strchr("RSTt", state) && !wants_all &&
+	       !is_among(partial_calls, COUNT_OF(partial_calls), tracee->syscall);
+}
+
+bool tracee_interrupt(struct tracee *tracee)
+{
+	return ptrace(PTRACE_SEIZE, tracee->tid, 0, 0) == 0 &&
+	       (ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0 || errno == ESRCH);
+}
+
+bool tracee_get_registers(pid_t tid, machine_registers *registers)
+{
+	struct iovec place = { registers, sizeof(*registers) };
+
+	return ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &place) == 0 &&
+	       place.iov_len == sizeof(*registers);
+}
+
+bool tracee_set_registers(pid_t tid, const machine_registers *registers)
+{
+	struct iovec place = { (void *)registers, sizeof(*registers) };
+
+	return ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &place) == 0;
+}
+
+bool tracee_wait(pid_t tid, int *status)
+{
+	return TEMP_FAILURE_RETRY(waitpid(tid, status, __WALL)) == tid && WIFSTOPPED(*status);
+}
+
+static uint64_t less(uint64_t timeout, uint64_t elapsed)
+{
+	return timeout - MIN(timeout, elapsed);
+}
+
+/*
+ * The program's timespec must stay as it is, so a copy goes on the unused stack. Only a signal
+ * handler could overwrite it there, and the call then ends anyway.
+ */
+static void shorten_timespec(struct tracee *tracee, unsigned long long *argument, uint64_t elapsed)
+{
+	struct timespec time;
+	struct iovec own = { &time, sizeof(time) }, its = { (void *)*argument, sizeof(time) };
+
+	if (process_vm_readv(tracee->tid, &own, 1, &its, 1, 0) < 0 || time.tv_sec > INT32_MAX)
+		return;
+
+	uint64_t left = less((uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec, elapsed);
+
+	time = (struct timespec){ (time_t)(left / SECOND), (long)(left % SECOND) };
+	its.iov_base = (void *)machine_spare_place(&tracee->registers);
+	if (process_vm_writev(tracee->tid, &own, 1, &its, 1, 0) > 0)
+		*argument = (uintptr_t)its.iov_base;
+}
+
+/* Has the kernel start a call again that the stop has made fail, unless a handler is to run. */
+static void undo_interruption(struct tracee *tracee)
+{
+	long number = machine_syscall(&tracee->registers);
+	unsigned long long *result = machine_syscall_result(&tracee->registers);
+	const struct timed_call *call = find_timed(number);
+
+	if ((long)*result != -EINTR ||
+	    !(call || is_among(untimed_calls, COUNT_OF(untimed_calls), number)))
+		return;
+	*result = (unsigned long long)MACHINE_RESTART_UNLESS_HANDLED;
+	tracee_set_registers(tracee->tid, &tracee->registers);
+	if (!call || !tracee->asleep_since)
+		return;
+
+	struct procfs_text status = procfs_read(tracee->tid, "status");
+
+	if (!tracee_is_in_same_sleep(tracee, &status))
+		return;
+
+	unsigned long long *argument = machine_syscall_argument(&tracee->registers, call->argument);
+	uint64_t elapsed = header_read_clock(CLOCK_MONOTONIC) - tracee->asleep_since;
+
+	if (call->is_timespec && *argument)
+		shorten_timespec(tracee, argument, elapsed);
+	else if (!call->is_timespec && (int)*argument > 0)
+		*argument = less((uint32_t)*argument, elapsed / MILLISECOND);
+	tracee_set_registers(tracee->tid, &tracee->registers);
+}
+
+bool tracee_await(struct tracee *tracee)
+{
+	int status;
+
+	if (!tracee_wait(tracee->tid, &status))
+		return false;
+
+	bool is_event = status >> 16 == PTRACE_EVENT_STOP;
+
+	tracee->signal = is_event ? 0 : WSTOPSIG(status);
+	tracee->is_in_group_stop = is_event && WSTOPSIG(status) != SIGTRAP;
+	if (!tracee_get_registers(tracee->tid, &tracee->registers)) {
+		tracee_release(tracee);
+		return false;
+	}
+	if (!tracee->is_in_group_stop)
+		undo_interruption(tracee);
+	return true;
+}
+
+/* If the thread was killed meanwhile, its parent hears of that only once we have. */
+void tracee_release(struct tracee *tracee)
+{
+	if (ptrace(PTRACE_DETACH, tracee->tid, 0, (long)tracee->signal) != 0)
+		waitpid(tracee->tid, NULL, __WALL | WNOHANG);
+}
+
+static bool is_sigreturn(const struct subject *subject, uint64_t address)
+{
+	const struct subject_mapping *mapping = subject_mapping_at(subject, address);
+	char code[sizeof(MACHINE_SIGRETURN) - 1];
+
+	return mapping && mapping->rights[2] == 'x' &&
+	       subject_read(subject, address, code, sizeof(code)) &&
+	       memcmp(code, MACHINE_SIGRETURN, sizeof(code)) == 0;
+}
+
+/* A stack also has the remains of earlier frames. But while a handler runs, its signal is blocked.
+ */
+size_t tracee_interrupted_pcs(const struct tracee *tracee, const struct subject *subject,
+			      const struct procfs_text *status, uint64_t *pcs, size_t room)
+{
+	uint64_t masked = strtoull(procfs_field(status, "SigBlk"), NULL, 16) &
+			  strtoull(procfs_field(status, "SigCgt"), NULL, 16);
+	uint64_t words[HANDLER_STACK / sizeof(uint64_t)];
+	off_t start = (off_t)(machine_sp(&tracee->registers) & -sizeof(*words));
+	ssize_t size = masked ? pread(subject->memory, words, sizeof(words), start) : 0;
+	size_t count = 0, distance = MACHINE_SIGNAL_PC / sizeof(*words);
+
+	for (size_t i = distance; (ssize_t)(i * sizeof(*words)) < size && count < room; i++)
+		if (subject_object_at(subject, words[i - distance]) &&
+		    is_sigreturn(subject, words[i - distance]))
+			pcs[count++] = words[i];
+	return count;
+}

@@ -1,0 +1,257 @@
+#include "utils/record/visit.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "utils/record/header.h"
+#include "utils/record/permission.h"
+#include "utils/record/tracee.h"
+
+#define RETRY_US 200
+#define ROUNDS_PER_REFRESH 50
+
+/* A thread that waits for a mutex may hold another of libc's, so it is the last resort. */
+#define MUTEX_PATIENCE 1000000000u
+
+/* The broker or another xtrace may have the thread for a moment. */
+#define MAX_REFUSALS 100
+
+/* For the call itself. A thread that is alone runs all of the beginning. */
+#define STACK_NEED 16384
+#define STACK_NEED_ALONE 131072
+
+#define SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))
+
+/* A blocked fault kills. setuid() waits for each thread to take one of glibc's own two signals. */
+#define NEVER_BLOCKED                                                                              \
+	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |      \
+	 SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(32) | SIGNAL_BIT(33))
+
+enum outcome {
+	MISSED,
+	REFUSED,
+	MADE,
+	FAILED
+};
+
+/* Code that may hold a lock which the call needs, or may be in the middle of changing the heap. */
+static bool is_delicate(const struct subject *subject, uint64_t pc)
+{
+	static const char *const signs[] = { "malloc", "_rtld_global", "pthread_create", "dlopen" };
+	const struct subject_object *object = subject_object_at(subject, pc);
+
+	for (size_t i = 0; object && i < COUNT_OF(signs); i++)
+		if (subject_symbol(subject, object, signs[i], NULL))
+			return true;
+	return !object;
+}
+
+/* A coroutine's stack may be tiny, and has nothing to show where it ends. A thread's has a guard.
+ */
+static bool has_stack_room(const struct subject *subject, uint64_t sp, size_t need)
+{
+	const struct subject_mapping *stack = subject_mapping_at(subject, sp);
+	const struct subject_mapping *guard =
+		stack ? subject_mapping_at(subject, stack->start - 1) : NULL;
+
+	if (stack && strcmp(stack->path, "[stack]") == 0)
+		return true;
+	return guard && strcmp(guard->rights, "---p") == 0 &&
+	       sp - stack->start >= need + machine_stack_need();
+}
+
+static bool is_safe(const struct host *host, const struct tracee *tracee,
+		    struct attach_scene *scene)
+{
+	const machine_registers *registers = &tracee->registers;
+	bool is_blocked = machine_will_restart(registers);
+
+	if (tracee->signal || tracee->is_in_group_stop ||
+	    (!is_blocked && is_delicate(&host->subject, machine_pc(registers))))
+		return false;
+
+	struct procfs_text status = procfs_read(tracee->tid, "status");
+	uint64_t pc;
+
+	*scene = (struct attach_scene){
+		.thread.pc = machine_pc(registers) - (is_blocked ? MACHINE_SYSCALL_SIZE : 0),
+		.thread.sp = machine_sp(registers),
+		.thread.fp = machine_fp(registers),
+		.is_blocked = is_blocked,
+		.is_alone = procfs_number(&status, "Threads") == 1,
+	};
+
+	/* A wait that has begun since the thread was looked at may be for one of libc's locks. */
+	if (is_blocked && machine_syscall(registers) == SYS_futex &&
+	    (tracee->syscall < 0 || !tracee_is_in_same_sleep(tracee, &status)))
+		return false;
+	return has_stack_room(&host->subject, machine_sp(registers),
+			      scene->is_alone ? STACK_NEED_ALONE : STACK_NEED) &&
+	       !tracee_interrupted_pcs(tracee, &host->subject, &status, &pc, 1) &&
+	       !host_is_loading(host);
+}
+
+/* The one step that commits the thread is the last, so that dying before or after does no harm. */
+static bool send_off(struct host *host, const struct tracee *tracee, struct visit *visit,
+		     const struct attach_scene *scene, uint64_t *frame)
+{
+	const struct subject *subject = &host->subject;
+	size_t size = visit->request ? offsetof(struct attach_request, folder) +
+					       strlen(visit->request->folder) + 1
+				     : 0;
+	uint64_t data = machine_data_place(&tracee->registers, size);
+	struct machine_call call = { .function = visit->function,
+				     .find_errno = host->functions[HOST_ERRNO],
+				     .blocked = ~NEVER_BLOCKED };
+
+	memcpy(call.arguments, visit->arguments, sizeof(call.arguments));
+	if (visit->request) {
+		visit->request->scene = *scene;
+		call.arguments[0] = data;
+	}
+	visit->made_thread = visit->thread_argument && !scene->is_alone;
+	if (visit->made_thread) {
+		call.function = host->functions[HOST_THREAD_CREATE];
+		memcpy(call.arguments,
+		       (uint64_t[]){ visit->thread_place, 0, visit->function,
+				     visit->thread_argument },
+		       4 * sizeof(uint64_t));
+	}
+
+	struct machine_plan plan = machine_plan_call(&tracee->registers, host->stub, data, &call);
+
+	*frame = plan.frame_place;
+	host->has_stub = host->has_stub || subject_write(subject, host->stub, machine_stub,
+							(size_t)(machine_stub_end - machine_stub));
+	return host->has_stub && (!size || subject_write(subject, data, visit->request, size)) &&
+	       subject_write(subject, plan.frame_place, &plan.frame, sizeof(plan.frame)) &&
+	       subject_write(subject, plan.resume_pc_place, &plan.resume_pc,
+			    sizeof(plan.resume_pc)) &&
+	       tracee_set_registers(tracee->tid, &plan.registers);
+}
+
+/*
+ * Puts the thread back as the stop found it. So the kernel, and not the stub, decides whether a
+ * signal that has come meanwhile interrupts the thread's system call.
+ */
+static void take_back(const struct host *host, const struct tracee *tracee, uint64_t frame)
+{
+	uint64_t mask;
+
+	if (subject_read(&host->subject, frame + offsetof(struct machine_frame, old_mask), &mask,
+			sizeof(mask)) &&
+	    ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask) == 0)
+		tracee_set_registers(tracee->tid, &tracee->registers);
+}
+
+static enum outcome follow(const struct host *host, struct tracee *tracee, struct visit *visit,
+			   uint64_t frame, struct error *error)
+{
+	machine_registers now;
+	int status;
+
+	for (long signal = 0; ptrace(PTRACE_CONT, tracee->tid, 0, signal) == 0 &&
+			      tracee_wait(tracee->tid, &status) &&
+			      tracee_get_registers(tracee->tid, &now);) {
+		uint64_t offset = machine_pc(&now) - host->stub;
+
+		signal = WSTOPSIG(status);
+		if (status >> 16 == PTRACE_EVENT_STOP && signal != SIGTRAP) {
+			error_set(error,
+				  "process %d has been stopped; send it SIGCONT and try again",
+				  host->subject.pid);
+			return FAILED;
+		}
+		if (status >> 16) {
+			signal = 0;
+		} else if (offset < (uint64_t)(machine_stub_masked - machine_stub)) {
+			tracee->signal = (int)signal;
+			tracee_set_registers(tracee->tid, &tracee->registers);
+			return MISSED;
+		} else if (offset == (uint64_t)(machine_stub_finished - machine_stub) &&
+			   signal == MACHINE_SIGNAL) {
+			visit->result = machine_call_result(&now);
+			take_back(host, tracee, frame);
+			return MADE;
+		}
+	}
+	visit_report_gone(host, error);
+	return FAILED;
+}
+
+static enum outcome try_thread(struct host *host, struct tracee *tracee, struct visit *visit,
+			       struct error *error)
+{
+	enum outcome outcome = MISSED;
+	struct attach_scene scene;
+	uint64_t frame;
+
+	if (!tracee_interrupt(tracee))
+		return errno == ESRCH ? MISSED : REFUSED;
+	if (!tracee_await(tracee))
+		return MISSED;
+	if (is_safe(host, tracee, &scene) && send_off(host, tracee, visit, &scene, &frame))
+		outcome = follow(host, tracee, visit, frame, error);
+	tracee_release(tracee);
+	return outcome;
+}
+
+/* Sleepers come first, since to borrow one holds nothing up. */
+static enum outcome try_threads(struct host *host, struct visit *visit, bool takes_any,
+				struct error *error)
+{
+	AUTO_FREE number_array threads = subject_threads(host->subject.pid);
+	enum outcome outcome = MISSED;
+	struct tracee tracee;
+
+	for (int takes_running = 0; takes_running <= 1; takes_running++) {
+		array_for_each(tid, &threads) {
+			if (outcome != MISSED)
+				return outcome;
+			if ((!visit->wants_main_thread || (pid_t)*tid == host->subject.pid) &&
+			    tracee_look(&tracee, (pid_t)*tid) &&
+			    (tracee.syscall < 0) == takes_running &&
+			    (takes_any || !tracee.waits_for_mutex))
+				outcome = try_thread(host, &tracee, visit, error);
+		}
+	}
+	return outcome;
+}
+
+bool visit_report_gone(const struct host *host, struct error *error)
+{
+	return error_set(error, "process %d ended or executed another program as xtrace attached",
+			 host->subject.pid);
+}
+
+bool visit_make(struct host *host, struct visit *visit, struct error *error)
+{
+	uint64_t began = header_read_clock(CLOCK_MONOTONIC), now = began;
+	unsigned refusals = 0;
+
+	for (unsigned round = 0; now - began < VISIT_PATIENCE; round++) {
+		if (!subject_is_there(&host->subject))
+			return visit_report_gone(host, error);
+		if (round % ROUNDS_PER_REFRESH == 0)
+			subject_refresh(&host->subject);
+
+		enum outcome outcome =
+			try_threads(host, visit, now - host->opened_at > MUTEX_PATIENCE, error);
+
+		if (outcome == MADE || outcome == FAILED)
+			return outcome == MADE;
+		if (outcome == REFUSED && ++refusals == MAX_REFUSALS)
+			return permission_explain(host->subject.pid, error);
+		usleep(RETRY_US);
+		now = header_read_clock(CLOCK_MONOTONIC);
+	}
+	return error_set(
+		error,
+		"for %u s, no thread of process %d was at a point where it could safely be "
+		"borrowed, as when each is inside libc or blocked in a write; xtrace stacks "
+		"shows where they are",
+		(unsigned)(VISIT_PATIENCE / 1000000000), host->subject.pid);
+}
