@@ -61,27 +61,26 @@ bool attach_prepare(struct attach *attach, const struct record_options *options,
 }
 
 /* The runtime will ask these questions with the GIL held, so have the answers ready. */
-static void prepare_answers(const struct attach *attach, const struct subject *subject)
+static void prepare_answers(const struct attach *attach, const struct peer *peer)
 {
-	const struct subject_object *python = subject_exporter(subject, "Py_GetVersion");
-	uint64_t headers = subject_auxiliary(subject, AT_PHDR);
+	const struct peer_object *python = peer_exporter(peer, "Py_GetVersion");
+	uint64_t headers = peer_auxiliary(peer, AT_PHDR);
 
-	array_for_each(object, &subject->objects) {
-		AUTO_FREE char *path = memory_format("/proc/%d/root%s", subject->pid, object->path);
+	array_for_each(object, &peer->objects) {
+		AUTO_FREE char *path = memory_format("/proc/%d/root%s", peer->pid, object->path);
 		struct patch_subject binary = { object->path,
-						 object == subject_object_at(subject, headers),
-						 object == python, object->soname };
+						object == peer_object_at(peer, headers),
+						object == python, object->soname };
 		const char roles[] = { binary.is_executable ? 'x' : '-',
 				       binary.is_interpreter ? 'i' : '-', '\0' };
 
 		if (is_to_stop(attach) || strcmp(object->soname, INJECT_SONAME) == 0 ||
-		    object->start == subject_auxiliary(subject, AT_BASE))
+		    object->start == peer_auxiliary(peer, AT_BASE))
 			continue;
 		if (patch_is_wanted(attach->control, &binary))
 			broker_prepare(attach->broker, path, "patch", object->path, roles);
 		if (python && !attach->options->no_libcall &&
-		    (subject_mentions(subject, object, "Py") ||
-		     subject_mentions(subject, object, "_Py")))
+		    (peer_mentions(peer, object, "Py") || peer_mentions(peer, object, "_Py")))
 			broker_prepare(attach->broker, path, "callables", object->path, roles + 1);
 	}
 }
@@ -101,9 +100,9 @@ static bool report_outcome(const struct attach *attach, pid_t pid, struct attach
 }
 
 /* As a child that has been born since the recording began. */
-static bool is_in_recording(const struct attach *attach, const struct subject *subject)
+static bool is_in_recording(const struct attach *attach, const struct peer *peer)
 {
-	return subject_maps_file(subject, path_base(attach->run_folder));
+	return peer_maps_file(peer, path_base(attach->run_folder));
 }
 
 static bool begin(struct attach *attach, struct host *host, const struct injected *injected,
@@ -112,21 +111,21 @@ static bool begin(struct attach *attach, struct host *host, const struct injecte
 	struct attach_request request = { .token = attach->header->first.monotonic,
 					  .key = attach->broker->key };
 	struct visit visit = { .function = injected->entry, .request = &request };
-	pid_t pid = host->subject.pid;
+	pid_t pid = host->peer.pid;
 	struct attach_status status;
 
 	memcpy(request.folder, attach->run_folder, strnlen(attach->run_folder, PATH_MAX - 1));
-	if (is_in_recording(attach, &host->subject))
+	if (is_in_recording(attach, &host->peer))
 		return true;
-	if (!ledger_admit(&attach->ledger, &host->subject, injected->status))
+	if (!ledger_admit(&attach->ledger, &host->peer, injected->status))
 		return error_set(
 			error,
 			"process %d has numbered its functions in a recording of its own, so it "
 			"can be recorded only alone",
 			pid);
-	prepare_answers(attach, &host->subject);
+	prepare_answers(attach, &host->peer);
 	for (uint64_t began = now(), next_visit = 0; !is_to_stop(attach); usleep(POLL_US)) {
-		if (!subject_read(&host->subject, injected->status, &status, sizeof(status)))
+		if (!peer_read(&host->peer, injected->status, &status, sizeof(status)))
 			return visit_report_gone(host, error);
 		if (status.finished == request.token)
 			return report_outcome(attach, pid, &status, error);
@@ -166,8 +165,8 @@ static bool begin_child(struct attach *attach, pid_t pid)
 
 		has_begun = enter(attach, pid, &host, &injected, &error) &&
 			    begin(attach, &host, &injected, &error);
-		was_replaced = host.subject.pid && !subject_is_there(&host.subject);
-		subject_close(&host.subject);
+		was_replaced = host.peer.pid && !peer_is_there(&host.peer);
+		peer_close(&host.peer);
 	}
 	if (!has_begun && family_is_alive(pid))
 		*array_add(&attach->left_out) =
@@ -207,14 +206,14 @@ static void attend(struct control *control)
 
 static void number_above_family(struct attach *attach)
 {
-	AUTO_FREE number_array family = family_of(attach->host.subject.pid);
-	struct subject subject;
+	AUTO_FREE number_array family = family_of(attach->host.peer.pid);
+	struct peer peer;
 	struct error unused;
 
 	array_for_each(pid, &family) {
-		if (subject_open(&subject, (pid_t)*pid, &unused))
-			ledger_note(&attach->ledger, &subject, inject_find(&subject).status);
-		subject_close(&subject);
+		if (peer_open(&peer, (pid_t)*pid, &unused))
+			ledger_note(&attach->ledger, &peer, inject_find(&peer).status);
+		peer_close(&peer);
 	}
 	attach->control->functions = attach->ledger.functions;
 	attach->control->modules = attach->ledger.modules;
@@ -223,7 +222,7 @@ static void number_above_family(struct attach *attach)
 static void record(struct attach *attach)
 {
 	const struct record_options *options = attach->options;
-	pid_t pid = attach->host.subject.pid;
+	pid_t pid = attach->host.peer.pid;
 
 	number_above_family(attach);
 	attach->has_begun = begin(attach, &attach->host, &attach->injected, &attach->error);
@@ -289,7 +288,7 @@ bool attach_finish(struct attach *attach, struct header *header, struct error *e
 	if (attach->has_thread)
 		pthread_join(attach->thread, NULL);
 	array_for_each(reason, &attach->left_out) {
-		header_add_gap(header, attach->host.subject.pid, *reason);
+		header_add_gap(header, attach->host.peer.pid, *reason);
 		attach->control->gaps++;
 	}
 	*error = attach->error;
@@ -298,7 +297,7 @@ bool attach_finish(struct attach *attach, struct header *header, struct error *e
 
 void attach_free(struct attach *attach)
 {
-	subject_close(&attach->host.subject);
+	peer_close(&attach->host.peer);
 	array_for_each(reason, &attach->left_out)
 		free((char *)*reason);
 	free(attach->left_out.items);

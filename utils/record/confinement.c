@@ -251,7 +251,7 @@ static bool check_thread(pid_t pid, pid_t tid, struct error *error)
 
 bool confinement_check(pid_t pid, struct error *error)
 {
-	AUTO_FREE number_array threads = subject_threads(pid);
+	AUTO_FREE number_array threads = peer_threads(pid);
 
 	array_for_each(tid, &threads) {
 		struct procfs_text status = procfs_read((pid_t)*tid, "status");

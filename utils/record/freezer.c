@@ -56,7 +56,7 @@ static bool is_stopped(const struct freezer *freezer, pid_t tid)
  */
 static int stop_more(struct freezer *freezer, pid_t pid, pid_t caller)
 {
-	AUTO_FREE number_array threads = subject_threads(pid);
+	AUTO_FREE number_array threads = peer_threads(pid);
 	AUTO_FREE ARRAY(struct tracee) seen = { 0 };
 	size_t asked = 0;
 	int result = 0;
@@ -83,13 +83,13 @@ static int stop_more(struct freezer *freezer, pid_t pid, pid_t caller)
 	return result ? result : (int)seen.count;
 }
 
-static void note_places(struct freezer *freezer, const struct subject *subject,
+static void note_places(struct freezer *freezer, const struct peer *peer,
 			const struct tracee *tracee)
 {
 	const machine_registers *registers = &tracee->registers;
 	struct procfs_text status = procfs_read(tracee->tid, "status");
 	uint64_t pcs[MAX_NESTED_HANDLERS + 1];
-	size_t count = tracee_interrupted_pcs(tracee, subject, &status, pcs, MAX_NESTED_HANDLERS);
+	size_t count = tracee_interrupted_pcs(tracee, peer, &status, pcs, MAX_NESTED_HANDLERS);
 
 	*array_add(&freezer->places) =
 		(struct broker_thread){ own_id(&status), machine_pc(registers),
@@ -102,19 +102,19 @@ static void note_places(struct freezer *freezer, const struct subject *subject,
 
 int freezer_freeze(struct freezer *freezer, pid_t pid, pid_t caller, const char *run_name)
 {
-	AUTO(subject_close) struct subject subject = { 0 };
+	AUTO(peer_close) struct peer peer = { 0 };
 	struct error unused;
 	int result;
 
 	if (pid <= 0 || procfs_pid(pid) != pid || !survives_ptrace() ||
-	    !subject_open(&subject, pid, &unused) || !subject_maps_file(&subject, run_name))
+	    !peer_open(&peer, pid, &unused) || !peer_maps_file(&peer, run_name))
 		return -EACCES;
 
 	/* A thread may have started another before it stopped. */
 	while ((result = stop_more(freezer, pid, caller)) > 0)
 		continue;
 	for (size_t i = 0; result == 0 && i < freezer->stopped.count; i++)
-		note_places(freezer, &subject, &freezer->stopped.items[i]);
+		note_places(freezer, &peer, &freezer->stopped.items[i]);
 	return result;
 }
 

@@ -45,13 +45,13 @@ static const struct {
 };
 
 /* Before glibc 2.34, threads and dlopen had libraries of their own, whose functions come first. */
-static uint64_t find_function(const struct subject *subject, const char *name)
+static uint64_t find_function(const struct peer *peer, const char *name)
 {
 	static const char *const libraries[] = { "libpthread.so.0", "libdl.so.2", "libc.so.6" };
 	uint64_t address = 0;
 
 	for (size_t i = 0; !address && i < COUNT_OF(libraries); i++)
-		address = subject_symbol(subject, subject_library(subject, libraries[i]), name, NULL);
+		address = peer_symbol(peer, peer_library(peer, libraries[i]), name, NULL);
 	return address;
 }
 
@@ -62,14 +62,14 @@ static bool is_recursive_mutex(const pthread_mutex_t *mutex)
 }
 
 /* They are side by side in the loader's private state, at a place that differs between releases. */
-static uint64_t find_loader_locks(const struct subject *subject)
+static uint64_t find_loader_locks(const struct peer *peer)
 {
 	uint64_t size = 0, words[MAX_LOADER_STATE / sizeof(uint64_t)];
-	uint64_t start = subject_symbol(subject, subject_exporter(subject, "_rtld_global"),
-				       "_rtld_global", &size);
+	uint64_t start =
+		peer_symbol(peer, peer_exporter(peer, "_rtld_global"), "_rtld_global", &size);
 	pthread_mutex_t pair[2];
 
-	if (!start || size > sizeof(words) || !subject_read(subject, start, words, size))
+	if (!start || size > sizeof(words) || !peer_read(peer, start, words, size))
 		return 0;
 	for (uint64_t at = 0; at + sizeof(pair) <= size; at += sizeof(*words)) {
 		memcpy(pair, (const char *)words + at, sizeof(pair));
@@ -83,18 +83,18 @@ bool host_is_loading(const struct host *host)
 {
 	pthread_mutex_t pair[2];
 
-	return !subject_read(&host->subject, host->loader_locks, pair, sizeof(pair)) ||
+	return !peer_read(&host->peer, host->loader_locks, pair, sizeof(pair)) ||
 	       pair[0].__data.__lock || pair[0].__data.__count || pair[1].__data.__lock ||
 	       pair[1].__data.__count;
 }
 
 /* The rest of the last page of code is unused. Only these binaries are sure to stay loaded. */
-static uint64_t find_stub_place(const struct subject *subject)
+static uint64_t find_stub_place(const struct peer *peer)
 {
-	const struct subject_object *const lasting[] = {
-		subject_library(subject, "libc.so.6"),
-		subject_exporter(subject, "_rtld_global"),
-		subject_object_at(subject, subject_auxiliary(subject, AT_PHDR)),
+	const struct peer_object *const lasting[] = {
+		peer_library(peer, "libc.so.6"),
+		peer_exporter(peer, "_rtld_global"),
+		peer_object_at(peer, peer_auxiliary(peer, AT_PHDR)),
 	};
 	uint64_t page = (uint64_t)getpagesize(), size = (uint64_t)(machine_stub_end - machine_stub);
 
@@ -108,13 +108,12 @@ static uint64_t find_stub_place(const struct subject *subject)
 }
 
 /* The loader may itself have been executed, to run the program. */
-static bool is_static(const struct subject *subject)
+static bool is_static(const struct peer *peer)
 {
-	const struct subject_object *program =
-		subject_object_at(subject, subject_auxiliary(subject, AT_PHDR));
+	const struct peer_object *program = peer_object_at(peer, peer_auxiliary(peer, AT_PHDR));
 
-	return program && !subject_auxiliary(subject, AT_BASE) &&
-	       !subject_symbol(subject, program, "_rtld_global", NULL);
+	return program && !peer_auxiliary(peer, AT_BASE) &&
+	       !peer_symbol(peer, program, "_rtld_global", NULL);
 }
 
 static const char *find_problem_of_status(pid_t pid)
@@ -136,32 +135,32 @@ static const char *find_problem_of_status(pid_t pid)
 /* `*may_pass` is set if the program may only be starting. */
 static const char *find_problem_of_program(struct host *host, bool *may_pass)
 {
-	const struct subject *subject = &host->subject;
+	const struct peer *peer = &host->peer;
 
 	*may_pass = false;
-	if (is_static(subject))
+	if (is_static(peer))
 		return "is statically linked, so it cannot load xtrace's runtime; link it "
 		       "dynamically";
 	for (size_t i = 0; i < COUNT_OF(unfit); i++)
-		if (subject_exporter(subject, unfit[i].symbol))
+		if (peer_exporter(peer, unfit[i].symbol))
 			return unfit[i].problem;
 
-	const struct subject_object *libc = subject_library(subject, "libc.so.6");
+	const struct peer_object *libc = peer_library(peer, "libc.so.6");
 
-	for (const struct subject_object *other = libc;
-	     other && ++other < subject->objects.items + subject->objects.count;)
-		if (subject_symbol(subject, other, "gnu_get_libc_version", NULL))
+	for (const struct peer_object *other = libc;
+	     other && ++other < peer->objects.items + peer->objects.count;)
+		if (peer_symbol(peer, other, "gnu_get_libc_version", NULL))
 			return "has two copies of libc, as after dlmopen; " LAUNCH_INSTEAD;
 	*may_pass = true;
 	if (!libc)
 		return "does not use glibc or is built for another CPU, so it cannot load xtrace's "
 		       "runtime";
 	for (size_t i = 0; i < HOST_FUNCTIONS; i++)
-		if (!(host->functions[i] = find_function(subject, function_names[i])))
+		if (!(host->functions[i] = find_function(peer, function_names[i])))
 			return "has a glibc before 2.34, and has not loaded libpthread and "
 			       "libdl; " LAUNCH_INSTEAD;
-	host->loader_locks = find_loader_locks(subject);
-	host->stub = find_stub_place(subject);
+	host->loader_locks = find_loader_locks(peer);
+	host->stub = find_stub_place(peer);
 	return host->loader_locks && host->stub
 		       ? NULL
 		       : "has a glibc that xtrace cannot enter; " LAUNCH_INSTEAD;
@@ -177,8 +176,8 @@ bool host_open(struct host *host, pid_t pid, struct error *error)
 	bool may_pass = !problem;
 
 	for (int tries = 0; may_pass && tries < START_TRIES; tries++) {
-		subject_close(&host->subject);
-		if (!subject_open(&host->subject, pid, error))
+		peer_close(&host->peer);
+		if (!peer_open(&host->peer, pid, error))
 			return false;
 		problem = find_problem_of_program(host, &may_pass);
 		if (!problem)

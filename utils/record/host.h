@@ -1,7 +1,7 @@
 /* A process that xtrace is to enter: whether that can be done, and where its libc has things. */
 #pragma once
 
-#include "utils/record/subject.h"
+#include "utils/record/peer.h"
 
 enum host_function {
 	HOST_ERRNO,
@@ -21,7 +21,7 @@ enum host_function {
 };
 
 struct host {
-	struct subject subject;
+	struct peer peer;
 	uint64_t functions[HOST_FUNCTIONS];
 	uint64_t stub;	       /* room for machine_stub, after the end of some library's code */
 	uint64_t loader_locks; /* two mutexes: that of dlopen, and that of dl_iterate_phdr */
@@ -29,7 +29,7 @@ struct host {
 	bool has_stub;
 };
 
-/* Changes nothing in the process. Either way, close `host->subject`. */
+/* Changes nothing in the process. Either way, close `host->peer`. */
 bool host_open(struct host *host, pid_t pid, struct error *error);
 
 /* Whether some thread is in the loader, or in a function that the loader has called. */

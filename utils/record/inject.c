@@ -176,13 +176,13 @@ static bool await_steps(const struct packing *packing, struct error *error)
 	const struct host *host = packing->host;
 	uint64_t began = header_read_clock(CLOCK_MONOTONIC), is_done = 0;
 
-	while (subject_read(&host->subject, PLACE_OF(packing, steps[packing->count].result), &is_done,
-			   sizeof(is_done))) {
+	while (peer_read(&host->peer, PLACE_OF(packing, steps[packing->count].result), &is_done,
+			 sizeof(is_done))) {
 		if (is_done)
 			return true;
 		if (header_read_clock(CLOCK_MONOTONIC) - began > VISIT_PATIENCE)
 			return error_set(error, "the loader of process %d stays locked; try later",
-					 host->subject.pid);
+					 host->peer.pid);
 		usleep(POLL_US);
 	}
 	return visit_report_gone(host, error);
@@ -195,7 +195,7 @@ static bool await_steps(const struct packing *packing, struct error *error)
 static bool load(struct host *host, const char *path, const struct image *image,
 		 struct error *error)
 {
-	const struct subject *subject = &host->subject;
+	const struct peer *peer = &host->peer;
 	size_t image_size = path ? 0 : image->size, size = sizeof(struct parcel) + image_size;
 
 	struct visit map = { host->functions[HOST_MMAP],
@@ -206,7 +206,7 @@ static bool load(struct host *host, const char *path, const struct image *image,
 	if (!visit_make(host, &map, error))
 		return false;
 	if (map.result == (uintptr_t)MAP_FAILED)
-		return error_set(error, "process %d has no memory to spare", subject->pid);
+		return error_set(error, "process %d has no memory to spare", peer->pid);
 
 	struct packing packing = {
 		.host = host,
@@ -228,21 +228,21 @@ static bool load(struct host *host, const char *path, const struct image *image,
 	if (path)
 		memcpy(packing.parcel.path, path, strnlen(path, PATH_MAX - 1));
 	pack(&packing, image_size);
-	if (!subject_write(subject, packing.place, &packing.parcel, sizeof(packing.parcel)) ||
-	    !subject_write(subject, packing.place + sizeof(packing.parcel), image->bytes, image_size))
+	if (!peer_write(peer, packing.place, &packing.parcel, sizeof(packing.parcel)) ||
+	    !peer_write(peer, packing.place + sizeof(packing.parcel), image->bytes, image_size))
 		return visit_report_gone(host, error);
 	if (!visit_make(host, &run, error))
 		return false;
 	if (run.made_thread && (int)run.result)
 		stpcpy(problem, "it cannot start another thread");
 	else if (await_steps(&packing, error))
-		subject_read(subject, PLACE_OF(&packing, problem), problem,
-			    sizeof(packing.parcel.problem) - 1);
+		peer_read(peer, PLACE_OF(&packing, problem), problem,
+			  sizeof(packing.parcel.problem) - 1);
 	else
 		return false;
 	if (!visit_make(host, &unmap, error))
 		return false;
-	error_set(error, "process %d cannot load xtrace's runtime: %s%s", subject->pid, problem,
+	error_set(error, "process %d cannot load xtrace's runtime: %s%s", peer->pid, problem,
 		  strstr(problem, "GLIBC_")	    ? "; use an xtrace that is built for its glibc"
 		  : strstr(problem, "No such file") ? "; mount /proc for it"
 						    : "");
@@ -260,26 +260,26 @@ static bool may_write(pid_t pid, size_t size)
 	return end == number || limit >= size;
 }
 
-static const struct subject_object *find_runtime(struct host *host)
+static const struct peer_object *find_runtime(struct host *host)
 {
-	subject_refresh(&host->subject);
-	return subject_library(&host->subject, INJECT_SONAME);
+	peer_refresh(&host->peer);
+	return peer_library(&host->peer, INJECT_SONAME);
 }
 
-struct injected inject_find(const struct subject *subject)
+struct injected inject_find(const struct peer *peer)
 {
-	const struct subject_object *runtime = subject_library(subject, INJECT_SONAME);
+	const struct peer_object *runtime = peer_library(peer, INJECT_SONAME);
 
-	return (struct injected){ subject_symbol(subject, runtime, NAME_OF(ATTACH_ENTRY), NULL),
-				  subject_symbol(subject, runtime, NAME_OF(ATTACH_STATUS), NULL) };
+	return (struct injected){ peer_symbol(peer, runtime, NAME_OF(ATTACH_ENTRY), NULL),
+				  peer_symbol(peer, runtime, NAME_OF(ATTACH_STATUS), NULL) };
 }
 
 bool inject_runtime(struct host *host, const char *path, struct injected *injected,
 		    struct error *error)
 {
-	const struct subject *subject = &host->subject;
+	const struct peer *peer = &host->peer;
 	AUTO(free_image) struct image image = { 0 };
-	AUTO_FREE char *as_seen = memory_format("/proc/%d/root%s", subject->pid, path);
+	AUTO_FREE char *as_seen = memory_format("/proc/%d/root%s", peer->pid, path);
 
 	if (!read_image(&image, path, error))
 		return false;
@@ -287,25 +287,25 @@ bool inject_runtime(struct host *host, const char *path, struct injected *inject
 	/* Debuggers and profilers can make more of a file than of a copy in memory. */
 	if (!find_runtime(host) && path_is_same(path, as_seen) && !load(host, path, &image, error))
 		return false;
-	if (!find_runtime(host) && !may_write(subject->pid, image.size))
+	if (!find_runtime(host) && !may_write(peer->pid, image.size))
 		return error_set(error,
 				 "process %d may not write a file of %zu bytes; raise that limit "
 				 "with prlimit --fsize",
-				 subject->pid, image.size);
+				 peer->pid, image.size);
 	if (!find_runtime(host) && !load(host, NULL, &image, error))
 		return false;
 
-	const struct subject_object *runtime = find_runtime(host);
+	const struct peer_object *runtime = find_runtime(host);
 	AUTO_FREE char *start = memory_zeroed(image.identity_size, 1);
 
 	if (!runtime)
-		return subject_is_there(subject) ? false : visit_report_gone(host, error);
-	*injected = inject_find(subject);
-	if (injected->entry && subject_read(subject, runtime->start, start, image.identity_size) &&
+		return peer_is_there(peer) ? false : visit_report_gone(host, error);
+	*injected = inject_find(peer);
+	if (injected->entry && peer_read(peer, runtime->start, start, image.identity_size) &&
 	    memcmp(start, image.bytes, image.identity_size) == 0)
 		return true;
 	return error_set(error,
 			 "process %d has another version of xtrace inside (%s); attach with that "
 			 "one, or restart the process",
-			 subject->pid, runtime->path);
+			 peer->pid, runtime->path);
 }

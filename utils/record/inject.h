@@ -12,7 +12,7 @@ struct injected {
 };
 
 /* They are 0 if the process has no runtime. */
-struct injected inject_find(const struct subject *subject);
+struct injected inject_find(const struct peer *peer);
 
 /* `path` is the runtime's file. A process that has this very runtime already is left as it is. */
 bool inject_runtime(struct host *host, const char *path, struct injected *injected,

@@ -19,19 +19,19 @@ struct name {
 typedef ARRAY(struct name) name_array;
 
 /* `variable` is the address of a pointer to a struct log_memo. */
-static void read_memo(const struct subject *subject, uint64_t variable, name_array *names)
+static void read_memo(const struct peer *peer, uint64_t variable, name_array *names)
 {
 	uint64_t address = 0;
 	struct log_memo memo;
 	struct log_record record;
 
-	if (!subject_read(subject, variable, &address, sizeof(address)) || !address ||
-	    !subject_read(subject, address, &memo, sizeof(memo)) || memo.used > MAX_MEMO_SIZE)
+	if (!peer_read(peer, variable, &address, sizeof(address)) || !address ||
+	    !peer_read(peer, address, &memo, sizeof(memo)) || memo.used > MAX_MEMO_SIZE)
 		return;
 
 	AUTO_FREE char *bytes = memory_zeroed(memo.used + 1, 1);
 
-	if (!subject_read(subject, address + sizeof(memo), bytes, memo.used))
+	if (!peer_read(peer, address + sizeof(memo), bytes, memo.used))
 		return;
 	for (size_t at = 0, start = 0; log_decode(bytes, memo.used, &at, &record) == LOG_OK;
 	     start = at) {
@@ -46,14 +46,14 @@ static void read_memo(const struct subject *subject, uint64_t variable, name_arr
 	}
 }
 
-static name_array read_names(const struct subject *subject, uint64_t status)
+static name_array read_names(const struct peer *peer, uint64_t status)
 {
 	struct attach_status copy;
 	name_array names = { 0 };
 
-	if (subject_read(subject, status, &copy, sizeof(copy)))
+	if (peer_read(peer, status, &copy, sizeof(copy)))
 		for (size_t i = 0; i < COUNT_OF(copy.memos); i++)
-			read_memo(subject, (uintptr_t)copy.memos[i], &names);
+			read_memo(peer, (uintptr_t)copy.memos[i], &names);
 	return names;
 }
 
@@ -62,17 +62,17 @@ static uint32_t *highest_like(struct ledger *ledger, const struct name *name)
 	return name->key.is_module ? &ledger->modules : &ledger->functions;
 }
 
-void ledger_note(struct ledger *ledger, const struct subject *subject, uint64_t status)
+void ledger_note(struct ledger *ledger, const struct peer *peer, uint64_t status)
 {
-	AUTO_FREE name_array names = read_names(subject, status);
+	AUTO_FREE name_array names = read_names(peer, status);
 
 	array_for_each(name, &names)
 		*highest_like(ledger, name) = MAX(*highest_like(ledger, name), name->key.id);
 }
 
-bool ledger_admit(struct ledger *ledger, const struct subject *subject, uint64_t status)
+bool ledger_admit(struct ledger *ledger, const struct peer *peer, uint64_t status)
 {
-	AUTO_FREE name_array names = read_names(subject, status);
+	AUTO_FREE name_array names = read_names(peer, status);
 
 	array_for_each(name, &names) {
 		const uint64_t *known = map_find(&ledger->admitted, &name->key, sizeof(name->key));

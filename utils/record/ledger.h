@@ -6,7 +6,7 @@
 #pragma once
 
 #include "utils/base/map.h"
-#include "utils/record/subject.h"
+#include "utils/record/peer.h"
 
 /* Starts zeroed. */
 struct ledger {
@@ -15,9 +15,9 @@ struct ledger {
 };
 
 /* Raises the highest ids to a process's. `status` is the address of its struct attach_status. */
-void ledger_note(struct ledger *ledger, const struct subject *subject, uint64_t status);
+void ledger_note(struct ledger *ledger, const struct peer *peer, uint64_t status);
 
 /* False if one of the process's ids means something else in the recording, or may come to. */
-bool ledger_admit(struct ledger *ledger, const struct subject *subject, uint64_t status);
+bool ledger_admit(struct ledger *ledger, const struct peer *peer, uint64_t status);
 
 void ledger_free(struct ledger *ledger);

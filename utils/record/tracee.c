@@ -253,31 +253,31 @@ void tracee_release(struct tracee *tracee)
 		waitpid(tracee->tid, NULL, __WALL | WNOHANG);
 }
 
-static bool is_sigreturn(const struct subject *subject, uint64_t address)
+static bool is_sigreturn(const struct peer *peer, uint64_t address)
 {
-	const struct subject_mapping *mapping = subject_mapping_at(subject, address);
+	const struct peer_mapping *mapping = peer_mapping_at(peer, address);
 	char code[sizeof(MACHINE_SIGRETURN) - 1];
 
 	return mapping && mapping->rights[2] == 'x' &&
-	       subject_read(subject, address, code, sizeof(code)) &&
+	       peer_read(peer, address, code, sizeof(code)) &&
 	       memcmp(code, MACHINE_SIGRETURN, sizeof(code)) == 0;
 }
 
 /* A stack also has the remains of earlier frames. But while a handler runs, its signal is blocked.
  */
-size_t tracee_interrupted_pcs(const struct tracee *tracee, const struct subject *subject,
+size_t tracee_interrupted_pcs(const struct tracee *tracee, const struct peer *peer,
 			      const struct procfs_text *status, uint64_t *pcs, size_t room)
 {
 	uint64_t masked = strtoull(procfs_field(status, "SigBlk"), NULL, 16) &
 			  strtoull(procfs_field(status, "SigCgt"), NULL, 16);
 	uint64_t words[HANDLER_STACK / sizeof(uint64_t)];
 	off_t start = (off_t)(machine_sp(&tracee->registers) & -sizeof(*words));
-	ssize_t size = masked ? pread(subject->memory, words, sizeof(words), start) : 0;
+	ssize_t size = masked ? pread(peer->memory, words, sizeof(words), start) : 0;
 	size_t count = 0, distance = MACHINE_SIGNAL_PC / sizeof(*words);
 
 	for (size_t i = distance; (ssize_t)(i * sizeof(*words)) < size && count < room; i++)
-		if (subject_object_at(subject, words[i - distance]) &&
-		    is_sigreturn(subject, words[i - distance]))
+		if (peer_object_at(peer, words[i - distance]) &&
+		    is_sigreturn(peer, words[i - distance]))
 			pcs[count++] = words[i];
 	return count;
 }

@@ -8,8 +8,8 @@
 #include <sys/types.h>
 
 #include "arch/attach/machine.h"
+#include "utils/record/peer.h"
 #include "utils/record/procfs.h"
-#include "utils/record/subject.h"
 
 struct tracee {
 	pid_t tid;
@@ -45,7 +45,7 @@ void tracee_release(struct tracee *tracee);
  * Gives the pcs at which signals have interrupted a stopped thread whose handlers are still
  * running. `status` is the thread's. Returns how many there are, up to `room`.
  */
-size_t tracee_interrupted_pcs(const struct tracee *tracee, const struct subject *subject,
+size_t tracee_interrupted_pcs(const struct tracee *tracee, const struct peer *peer,
 			      const struct procfs_text *status, uint64_t *pcs, size_t room);
 
 /* The rest are for one that is made to run in between. */

@@ -38,24 +38,23 @@ enum outcome {
 };
 
 /* Code that may hold a lock which the call needs, or may be in the middle of changing the heap. */
-static bool is_delicate(const struct subject *subject, uint64_t pc)
+static bool is_delicate(const struct peer *peer, uint64_t pc)
 {
 	static const char *const signs[] = { "malloc", "_rtld_global", "pthread_create", "dlopen" };
-	const struct subject_object *object = subject_object_at(subject, pc);
+	const struct peer_object *object = peer_object_at(peer, pc);
 
 	for (size_t i = 0; object && i < COUNT_OF(signs); i++)
-		if (subject_symbol(subject, object, signs[i], NULL))
+		if (peer_symbol(peer, object, signs[i], NULL))
 			return true;
 	return !object;
 }
 
 /* A coroutine's stack may be tiny, and has nothing to show where it ends. A thread's has a guard.
  */
-static bool has_stack_room(const struct subject *subject, uint64_t sp, size_t need)
+static bool has_stack_room(const struct peer *peer, uint64_t sp, size_t need)
 {
-	const struct subject_mapping *stack = subject_mapping_at(subject, sp);
-	const struct subject_mapping *guard =
-		stack ? subject_mapping_at(subject, stack->start - 1) : NULL;
+	const struct peer_mapping *stack = peer_mapping_at(peer, sp);
+	const struct peer_mapping *guard = stack ? peer_mapping_at(peer, stack->start - 1) : NULL;
 
 	if (stack && strcmp(stack->path, "[stack]") == 0)
 		return true;
@@ -70,7 +69,7 @@ static bool is_safe(const struct host *host, const struct tracee *tracee,
 	bool is_blocked = machine_will_restart(registers);
 
 	if (tracee->signal || tracee->is_in_group_stop ||
-	    (!is_blocked && is_delicate(&host->subject, machine_pc(registers))))
+	    (!is_blocked && is_delicate(&host->peer, machine_pc(registers))))
 		return false;
 
 	struct procfs_text status = procfs_read(tracee->tid, "status");
@@ -88,9 +87,9 @@ static bool is_safe(const struct host *host, const struct tracee *tracee,
 	if (is_blocked && machine_syscall(registers) == SYS_futex &&
 	    (tracee->syscall < 0 || !tracee_is_in_same_sleep(tracee, &status)))
 		return false;
-	return has_stack_room(&host->subject, machine_sp(registers),
+	return has_stack_room(&host->peer, machine_sp(registers),
 			      scene->is_alone ? STACK_NEED_ALONE : STACK_NEED) &&
-	       !tracee_interrupted_pcs(tracee, &host->subject, &status, &pc, 1) &&
+	       !tracee_interrupted_pcs(tracee, &host->peer, &status, &pc, 1) &&
 	       !host_is_loading(host);
 }
 
@@ -98,7 +97,7 @@ static bool is_safe(const struct host *host, const struct tracee *tracee,
 static bool send_off(struct host *host, const struct tracee *tracee, struct visit *visit,
 		     const struct attach_scene *scene, uint64_t *frame)
 {
-	const struct subject *subject = &host->subject;
+	const struct peer *peer = &host->peer;
 	size_t size = visit->request ? offsetof(struct attach_request, folder) +
 					       strlen(visit->request->folder) + 1
 				     : 0;
@@ -124,12 +123,11 @@ static bool send_off(struct host *host, const struct tracee *tracee, struct visi
 	struct machine_plan plan = machine_plan_call(&tracee->registers, host->stub, data, &call);
 
 	*frame = plan.frame_place;
-	host->has_stub = host->has_stub || subject_write(subject, host->stub, machine_stub,
-							(size_t)(machine_stub_end - machine_stub));
-	return host->has_stub && (!size || subject_write(subject, data, visit->request, size)) &&
-	       subject_write(subject, plan.frame_place, &plan.frame, sizeof(plan.frame)) &&
-	       subject_write(subject, plan.resume_pc_place, &plan.resume_pc,
-			    sizeof(plan.resume_pc)) &&
+	host->has_stub = host->has_stub || peer_write(peer, host->stub, machine_stub,
+						      (size_t)(machine_stub_end - machine_stub));
+	return host->has_stub && (!size || peer_write(peer, data, visit->request, size)) &&
+	       peer_write(peer, plan.frame_place, &plan.frame, sizeof(plan.frame)) &&
+	       peer_write(peer, plan.resume_pc_place, &plan.resume_pc, sizeof(plan.resume_pc)) &&
 	       tracee_set_registers(tracee->tid, &plan.registers);
 }
 
@@ -141,8 +139,8 @@ static void take_back(const struct host *host, const struct tracee *tracee, uint
 {
 	uint64_t mask;
 
-	if (subject_read(&host->subject, frame + offsetof(struct machine_frame, old_mask), &mask,
-			sizeof(mask)) &&
+	if (peer_read(&host->peer, frame + offsetof(struct machine_frame, old_mask), &mask,
+		      sizeof(mask)) &&
 	    ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask) == 0)
 		tracee_set_registers(tracee->tid, &tracee->registers);
 }
@@ -162,7 +160,7 @@ static enum outcome follow(const struct host *host, struct tracee *tracee, struc
 		if (status >> 16 == PTRACE_EVENT_STOP && signal != SIGTRAP) {
 			error_set(error,
 				  "process %d has been stopped; send it SIGCONT and try again",
-				  host->subject.pid);
+				  host->peer.pid);
 			return FAILED;
 		}
 		if (status >> 16) {
@@ -203,7 +201,7 @@ static enum outcome try_thread(struct host *host, struct tracee *tracee, struct 
 static enum outcome try_threads(struct host *host, struct visit *visit, bool takes_any,
 				struct error *error)
 {
-	AUTO_FREE number_array threads = subject_threads(host->subject.pid);
+	AUTO_FREE number_array threads = peer_threads(host->peer.pid);
 	enum outcome outcome = MISSED;
 	struct tracee tracee;
 
@@ -211,7 +209,7 @@ static enum outcome try_threads(struct host *host, struct visit *visit, bool tak
 		array_for_each(tid, &threads) {
 			if (outcome != MISSED)
 				return outcome;
-			if ((!visit->wants_main_thread || (pid_t)*tid == host->subject.pid) &&
+			if ((!visit->wants_main_thread || (pid_t)*tid == host->peer.pid) &&
 			    tracee_look(&tracee, (pid_t)*tid) &&
 			    (tracee.syscall < 0) == takes_running &&
 			    (takes_any || !tracee.waits_for_mutex))
@@ -224,7 +222,7 @@ static enum outcome try_threads(struct host *host, struct visit *visit, bool tak
 bool visit_report_gone(const struct host *host, struct error *error)
 {
 	return error_set(error, "process %d ended or executed another program as xtrace attached",
-			 host->subject.pid);
+			 host->peer.pid);
 }
 
 bool visit_make(struct host *host, struct visit *visit, struct error *error)
@@ -233,10 +231,10 @@ bool visit_make(struct host *host, struct visit *visit, struct error *error)
 	unsigned refusals = 0;
 
 	for (unsigned round = 0; now - began < VISIT_PATIENCE; round++) {
-		if (!subject_is_there(&host->subject))
+		if (!peer_is_there(&host->peer))
 			return visit_report_gone(host, error);
 		if (round % ROUNDS_PER_REFRESH == 0)
-			subject_refresh(&host->subject);
+			peer_refresh(&host->peer);
 
 		enum outcome outcome =
 			try_threads(host, visit, now - host->opened_at > MUTEX_PATIENCE, error);
@@ -244,7 +242,7 @@ bool visit_make(struct host *host, struct visit *visit, struct error *error)
 		if (outcome == MADE || outcome == FAILED)
 			return outcome == MADE;
 		if (outcome == REFUSED && ++refusals == MAX_REFUSALS)
-			return permission_explain(host->subject.pid, error);
+			return permission_explain(host->peer.pid, error);
 		usleep(RETRY_US);
 		now = header_read_clock(CLOCK_MONOTONIC);
 	}
@@ -253,5 +251,5 @@ bool visit_make(struct host *host, struct visit *visit, struct error *error)
 		"for %u s, no thread of process %d was at a point where it could safely be "
 		"borrowed, as when each is inside libc or blocked in a write; xtrace stacks "
 		"shows where they are",
-		(unsigned)(VISIT_PATIENCE / 1000000000), host->subject.pid);
+		(unsigned)(VISIT_PATIENCE / 1000000000), host->peer.pid);
 }
