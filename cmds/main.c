@@ -102,9 +102,7 @@ int main(int argc, char **argv)
 	if (first[0] == '-' || strchr(first, '/'))
 		return run(&live_command, argv + 1);
 	if (strcmp(first, "attach") == 0)
-		return command_fail(
-			"a running process cannot be traced; start it with xtrace record "
-			"--paused, then use xtrace ctl");
+		return command_fail("to record a running process, use xtrace record -p PID");
 
 	struct nearest nearest = nearest_new(first, false);
 

@@ -12,6 +12,8 @@ xtrace-record - run a program and record its calls
 
 *xtrace record* [_options_] [*--*] _command_ [_arguments_]
 
+*xtrace record* [_options_] *-p* _pid_ [*--duration* _time_] [*--children*]
+
 # DESCRIPTION
 
 Runs the program with xtrace's runtime preloaded. Any Python interpreter in it
@@ -43,6 +45,21 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 
 *-m* _module_, *-c* _code_
 	As Python's own options. They imply *--python*, and end xtrace's options.
+
+*-p*, *--pid* _pid_
+	Record a process that is already running, until Ctrl-C, and leave it running.
+	See ATTACHING.
+
+*--duration* _time_
+	With *-p*, stop after this long, as in 10s.
+
+*--children*
+	With *-p*, also record the descendants that the process has already, such as
+	a server's workers.
+
+*--ignore-seccomp*
+	With *-p*, attach without checking the process's seccomp filters. A filter
+	that kills for a forbidden call may then kill the process.
 
 *--hook* default|frame|monitor|profile
 	How to hear of Python calls. The default is *profile* (PyEval_SetProfile) on
@@ -178,6 +195,43 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	5% of a core. Calls, their order and their nesting stay exact. Totals become
 	estimates, and a single call is timed within about 2 ms. The order of events
 	in different threads is no more exact than that, so *--waits* is refused.
+
+# ATTACHING
+
+*-p* works on CPython 3.6 to 3.15, and on native programs that are built with *-pg*
+or given *-P*. It takes every option but *--startup* and a command. The process
+needs nothing installed, and may be another user's or in a container. The trace
+is written where xtrace runs, and the project is found from the process's
+working directory.
+
+xtrace prints "recording process" on standard error once the recording is on.
+That ends after *--duration*, at *--max-size*, when the process ends, or when
+xtrace gets INT, TERM or HUP. Those signals are not passed on.
+
+Every thread is recorded, and so are the children that are born meanwhile. The
+calls that a thread was already inside are shown as inherited, even if it stays
+blocked. In a Python process those are the Python frames, and in another the
+patched functions. A descendant that *--children* cannot attach to is a gap.
+
+xtrace stops one thread a few times, to load its runtime and to start it. A call
+in which that thread was blocked goes on with its own deadline. With *-P*, all
+threads are stopped while the patches are written.
+
+The process takes the hooks and patches out at its first call after the end. If
+xtrace is killed, the process goes on, and stops recording within a few seconds
+of running. The runtime stays loaded, and the same build of xtrace can attach
+again.
+
+xtrace refuses, with the cause and the cure, a process that:
+
+- it may not trace, for want of CAP_SYS_PTRACE or because of Yama;
+- has a debugger, is stopped, or is being recorded already;
+- is static, or has musl, too old a glibc, or another build of xtrace inside;
+- has a seccomp filter that could kill it, or that xtrace cannot read;
+- for ten seconds has no thread at a safe point, or holds the GIL in C.
+
+With *--waits*, the time off the CPU comes from each thread's CPU time, as with
+*--no-switches*.
 
 # TRIGGERS
 
@@ -446,7 +500,8 @@ _~/.cache/xtrace/plans_, or under *XDG_CACHE_HOME*
 
 That of the program. If a signal killed it, xtrace finishes the trace and dies
 of the same signal, without a core. xtrace's own failures give 125, a command
-that cannot be run 126, and one that is not found 127.
+that cannot be run 126, and one that is not found 127. With *-p* the status is
+0, or 125 if the process was refused.
 
 # EXAMPLES
 
@@ -454,6 +509,7 @@ that cannot be run 126, and one that is not found 127.
 xtrace record --python=.venv/bin/python -m pytest tests
 xtrace record -d checkout.data -F 'shop.checkout' ./run-server.sh
 xtrace record --keep-last 50M --snapshot-on 'shop.checkout>2s' ./run-server.sh
+xtrace record -p 4242 --children --duration 10s
 xtrace record -P '*' --libcall sqlite3 ./app
 cc -g -pg -o app app.c && xtrace record ./app
 ```

@@ -6,8 +6,10 @@ import signal
 from pathlib import Path
 
 import pytest
-from attaching import Attached, start_python
+from attaching import Attached, needs_ptrace, start_python
 from harness import XTRACE, Trace, on_pythons, since, succeed, wait_until, xtrace
+
+pytestmark = needs_ptrace
 
 WORK = """
     import math, os, subprocess, threading, time

@@ -5,8 +5,10 @@ import signal
 from pathlib import Path
 
 import pytest
-from attaching import Attached, start, start_python
+from attaching import Attached, needs_ptrace, start, start_python
 from harness import BUILD, XTRACE, as_nobody, as_root, build, interpreter, run, wait_until
+
+pytestmark = needs_ptrace
 
 WORK = """
     import math, subprocess, threading

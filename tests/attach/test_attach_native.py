@@ -5,8 +5,10 @@ import signal
 import time
 
 import pytest
-from attaching import Attached, start
+from attaching import Attached, needs_ptrace, start
 from harness import KEEP, XTRACE, build, run, succeed, wait_until
+
+pytestmark = needs_ptrace
 
 HEAD = (
     KEEP

@@ -9,8 +9,10 @@ import time
 from pathlib import Path
 
 import pytest
-from attaching import Process, start
+from attaching import Process, needs_ptrace, start
 from harness import XTRACE, Trace, interpreter, since, succeed
+
+pytestmark = needs_ptrace
 
 HERE = Path(__file__).parent
 

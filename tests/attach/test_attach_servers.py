@@ -6,8 +6,10 @@ import socket
 import threading
 
 import pytest
-from attaching import Attached, Process
+from attaching import Attached, Process, needs_ptrace
 from harness import PATIENCE, on_pythons, wait_until, write
+
+pytestmark = needs_ptrace
 
 REQUESTS = 150
 CLIENTS = 3

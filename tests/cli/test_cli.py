@@ -37,7 +37,7 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
     [
         (["frobnicate"], 2, "unknown command 'frobnicate'; see"),
         (["sumary"], 2, "unknown command 'sumary'; did you mean 'summary'? See"),
-        (["attach", "1234"], 2, "a running process cannot be traced"),
+        (["attach", "1234"], 2, "use xtrace record -p PID"),
         (["report"], 2, "there is no trace in xtrace.data"),
         (
             ["report", "--sort", "speed"],

@@ -13,6 +13,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from attaching import MAY_ATTACH
 from harness import BUILD, ROOT, XTRACE, interpreter
 from terminals import run_on_terminal
 
@@ -111,6 +112,8 @@ def lines_lacking(shown, output):
 @pytest.mark.parametrize("page", PAGES)
 def test_a_reader_sees_what_the_page_shows(page):
     commands, shown = zip(*steps_of((ROOT / page).read_text()))
+    if not MAY_ATTACH and any(" -p " in command for command in commands):
+        pytest.skip("Yama forbids attaching")
     lacking = None
     # Times decide which rows and findings there are, so a stall of the machine can hide one.
     for attempt in range(3):

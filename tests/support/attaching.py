@@ -7,7 +7,13 @@ import subprocess
 import textwrap
 from pathlib import Path
 
+import pytest
 from harness import PATIENCE, XTRACE, Trace, write
+
+YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+MAY_ATTACH = not YAMA.exists() or int(YAMA.read_text()) <= (0 if os.geteuid() else 2)
+
+needs_ptrace = pytest.mark.skipif(not MAY_ATTACH, reason="Yama forbids attaching")
 
 # Put after a script: it evaluates each line of its input, and answers with one line.
 SERVE = """
