@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from api import WITH_PACKAGE, record_inside, record_outside, run_script
+from attaching import needs_ptrace
 from harness import (
     BUILD,
     Trace,
@@ -117,17 +118,31 @@ def test_patches_are_taken_out_and_other_threads_go_on(python):
     assert record_inside(python, WORK + source).calls()["inner"] >= 2
 
 
-def test_thread_that_never_sleeps_leaves_a_gap(python):
-    spin = "volatile int on; void spin(void) { for (on = 1; on;); }"
-    build("libwork.c", LIBRARY + spin, "-shared", "-O1")
-    source = """
+SPINNING = """
     threading.Thread(target=library.spin).start()
     on = ctypes.c_int.in_dll(library, "on")
     while not on.value: pass
-    with xtrace.record(patch="*@libwork"): leaf(1)
+    with xtrace.record(patch="*@libwork"): leaf(1), library.outer(1)
     on.value = 0
     """
-    run_script(python, WORK + source)
+SPIN = "volatile int on; void spin(void) { for (on = 1; on;); }"
+
+
+@needs_ptrace
+def test_thread_that_never_sleeps_is_stopped_for_the_patches(python):
+    build("libwork.c", LIBRARY + SPIN, "-shared", "-O1")
+    assert record_inside(python, WORK + SPINNING).calls()["outer"] == 1
+
+
+def test_thread_that_never_sleeps_leaves_a_gap_if_the_threads_cannot_be_stopped(python):
+    build("libwork.c", LIBRARY + SPIN, "-shared", "-O1")
+    source = """
+    import os
+    writer = threading.Thread(target=os.write, args=[os.pipe()[1], bytes(1 << 20)], daemon=True)
+    writer.start()
+    while not open(f"/proc/self/task/{writer.native_id}/syscall").read().startswith("1 "): pass
+    """
+    run_script(python, WORK + source + SPINNING)
     assert ["other threads kept running" in gap for gap in Trace().gaps()] == [True]
     assert Trace().calls()["leaf"] == 1
 
@@ -263,7 +278,7 @@ def test_every_flag_of_the_command_is_a_keyword(python):
     flags = re.findall(r"--([a-z-]+)  +[a-z]", xtrace("record", "--help").stdout)
     script = "from xtrace._recorder import _FLAGS; print(*_FLAGS)"
     known = succeed(python, "-c", script, env=WITH_PACKAGE).stdout.split()
-    assert set(known) == set(flags) - {"help", "in-process"}
+    assert set(known) == set(flags) - {"help", "in-process", "children", "ignore-seccomp"}
 
 
 def test_libc_calls_are_recorded_with_waits_and_after(python):
