@@ -89,10 +89,11 @@ static struct work *work_of(const struct following *following, const struct fram
 
 static uint32_t add_frame(struct following *following)
 {
-	if (following->spare.count)
-		return following->spare.items[--following->spare.count];
-	array_add(&following->frames);
-	return (uint32_t)following->frames.count - 1;
+	uint32_t index = following->spare.count ? following->spare.items[--following->spare.count]
+						: (uint32_t)following->frames.count;
+
+	array_at(&following->frames, index)->root = index;
+	return index;
 }
 
 static void lend(void *context, const struct strand *strand, const struct strand_call *outer)
@@ -216,7 +217,8 @@ static void begin_call(void *context, struct strand *strand, const struct stitch
 		caller ? caller->place : begin_work(following, strand, &frame->work);
 	bool is_shown = entry->sight != SIGHT_HIDDEN;
 
-	frame->root = caller ? caller->root : index;
+	if (caller)
+		frame->root = caller->root;
 	frame->turn = (struct turn){
 		.function = entry->shown_as,
 		.site = entry->site,

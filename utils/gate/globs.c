@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 #include <limits.h>
+#include <sys/param.h>
 
 #define ROOT 0u
 
@@ -20,8 +21,9 @@ struct branch {
 
 struct glob_node {
 	ARRAY(struct branch) branches;
-	uint32_t star;	     /* where a * leads, or ROOT */
-	number_array values; /* of the patterns that end here */
+	uint32_t star;	      /* where a * leads, or ROOT */
+	uint32_t star_number; /* which of the stars that is */
+	number_array values;  /* of the patterns that end here */
 };
 
 static uint32_t add_node(struct globs *globs)
@@ -48,6 +50,7 @@ static uint32_t add_star(struct globs *globs, uint32_t from)
 		uint32_t node = add_node(globs);
 
 		globs->nodes.items[from].star = node;
+		globs->nodes.items[from].star_number = globs->stars++;
 	}
 	return globs->nodes.items[from].star;
 }
@@ -130,43 +133,63 @@ void globs_add(struct globs *globs, const char *pattern, uint32_t value)
 		*array_add(&globs->nodes.items[as_text].values) = value;
 }
 
-struct search {
-	const struct globs *globs;
-	number_array reached; /* the stars first: once reached, a star takes any further byte */
-	size_t stars;
-	number_array next; /* the other nodes that the byte in hand leads to */
+/* A branch of a star that has been reached. */
+struct opening {
+	struct branch branch;
+	uint32_t next; /* 1 + the index of another in its list, or 0 */
 };
 
-static void reach(struct search *search, uint32_t node)
+/* Once reached, a star takes any further byte. So its branches are filed by byte, once. */
+struct search {
+	const struct globs *globs;
+	number_array reached; /* the nodes that are not stars */
+	number_array left;    /* those before the byte in hand */
+	number_array stars;
+	uint8_t *has_star; /* a bit for each number */
+	ARRAY(struct opening) openings;
+	uint32_t lists[FIRST_CLASS + 1]; /* of those, by label; all classes share the last */
+};
+
+static void reach(struct search *search, uint32_t index)
 {
-	uint32_t star = search->globs->nodes.items[node].star;
+	const struct glob_node *node = &search->globs->nodes.items[index];
+	unsigned bit = 1u << node->star_number % CHAR_BIT;
 
-	*array_add(&search->reached) = node;
-	for (size_t i = 0; star && i < search->stars; i++)
-		if (search->reached.items[i] == star)
-			return;
-	if (star) {
-		uint32_t displaced = search->reached.items[search->stars];
+	*array_add(&search->reached) = index;
+	if (!node->star || (search->has_star[node->star_number / CHAR_BIT] & bit))
+		return;
+	search->has_star[node->star_number / CHAR_BIT] |= bit;
+	*array_add(&search->stars) = node->star;
+	array_for_each(branch, &search->globs->nodes.items[node->star].branches) {
+		uint32_t *list = &search->lists[MIN(branch->label, FIRST_CLASS)];
 
-		search->reached.items[search->stars++] = star;
-		*array_add(&search->reached) = displaced;
+		*array_add(&search->openings) = (struct opening){ *branch, *list };
+		*list = (uint32_t)search->openings.count;
 	}
+}
+
+static inline void try_branch(struct search *search, struct branch branch, uint8_t byte)
+{
+	if (branch.label == byte ||
+	    (branch.label >= FIRST_CLASS &&
+	     search->globs->classes.items[branch.label - FIRST_CLASS].has[byte]))
+		reach(search, branch.node);
 }
 
 static void take_byte(struct search *search, uint8_t byte)
 {
-	const struct globs *globs = search->globs;
+	/* A star that this byte leads to cannot take the byte too. */
+	const uint32_t lists[] = { search->lists[byte], search->lists[FIRST_CLASS] };
+	number_array unused = search->left;
 
-	search->next.count = 0;
-	array_for_each(node, &search->reached)
-		array_for_each(branch, &globs->nodes.items[*node].branches)
-			if (branch->label == byte ||
-			    (branch->label >= FIRST_CLASS &&
-			     globs->classes.items[branch->label - FIRST_CLASS].has[byte]))
-				*array_add(&search->next) = branch->node;
-	search->reached.count = search->stars;
-	array_for_each(node, &search->next)
-		reach(search, *node);
+	search->left = search->reached;
+	search->reached = (number_array){ unused.items, 0, unused.capacity };
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		for (uint32_t at = lists[i]; at; at = search->openings.items[at - 1].next)
+			try_branch(search, search->openings.items[at - 1].branch, byte);
+	array_for_each(node, &search->left)
+		array_for_each(branch, &search->globs->nodes.items[*node].branches)
+			try_branch(search, *branch, byte);
 	if (byte == '.')
 		reach(search, ROOT);
 }
@@ -175,13 +198,16 @@ static void take_byte(struct search *search, uint8_t byte)
 static void add_values(const struct globs *globs, const char *name, bool wants_all,
 		       number_array *values)
 {
-	struct search search = { .globs = globs };
-
 	if (!name || !globs->nodes.count)
 		return;
+
+	struct search search = { globs, .has_star = memory_zeroed(globs->stars / CHAR_BIT + 1, 1) };
+
+	array_reserve(&search.openings, 1);
 	reach(&search, ROOT);
 	while (*name)
 		take_byte(&search, (uint8_t)*name++);
+	array_append(&search.reached, search.stars.items, search.stars.count);
 	array_for_each(node, &search.reached) {
 		const number_array *own = &globs->nodes.items[*node].values;
 		size_t count = wants_all ? own->count : 1;
@@ -190,7 +216,10 @@ static void add_values(const struct globs *globs, const char *name, bool wants_a
 			array_append(values, own->items + own->count - count, count);
 	}
 	free(search.reached.items);
-	free(search.next.items);
+	free(search.left.items);
+	free(search.stars.items);
+	free(search.has_star);
+	free(search.openings.items);
 }
 
 static int compare_values(const void *left, const void *right)

@@ -11,6 +11,7 @@
 /* Starts zeroed. */
 struct globs {
 	ARRAY(struct glob_node) nodes;
+	uint32_t stars;			/* how many of those a * leads to */
 	MAP(struct glob_class) classes; /* by their text, such as "[a-z]" */
 };
 

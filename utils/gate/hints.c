@@ -4,13 +4,13 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#define MAX_OFFERS 200
+#define MAX_OFFERS ((size_t)200)
 
 /* Nobody reads hundreds of hints. Work is counted in names ranked, and an offer is worth many. */
-#define MAX_WORK 4000000
+#define MAX_WORK 2000000
 #define WORK_OF_OFFER 200
 
-#define PAIR_WORDS 4
+#define PAIR_WORDS ((size_t)4)
 #define PAIR_BITS (64 * PAIR_WORDS)
 
 /* A pair that the name lacks weighs as much as so many that only the name has. */

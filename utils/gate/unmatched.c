@@ -37,8 +37,10 @@ static void search_name(struct survey *survey, const char *name, const char *ali
 
 	globs_find(&survey->unsought, name, alias, &found);
 	array_for_each(number, &found) {
-		survey->findings.items[*number].has_match = true;
-		survey->findings.items[*number].is_in_baseline |= is_in_baseline;
+		struct finding *finding = array_at(&survey->findings, *number);
+
+		finding->has_match = true;
+		finding->is_in_baseline |= is_in_baseline;
 	}
 }
 
@@ -54,10 +56,17 @@ static void search(struct survey *survey)
 	survey->unsought = (struct globs){ 0 };
 }
 
+/* A budget has an effect only on calls that the filters pass, which the spending has seen. */
+static bool is_spent(const struct survey *survey, const struct mention *mention)
+{
+	return mention->use <= USE_BAN && budget_has_matched(survey->spending, mention->pattern);
+}
+
 static void search_all(struct survey *survey, const struct rules *rules)
 {
 	array_for_each(mention, &rules->mentions)
-		finding_of(survey, mention->pattern);
+		if (!is_spent(survey, mention))
+			finding_of(survey, mention->pattern);
 	search(survey);
 	for (size_t i = 0, count = survey->findings.count; i < count; i++) {
 		string_array meant = { 0 };
@@ -75,14 +84,16 @@ static void search_all(struct survey *survey, const struct rules *rules)
 static bool is_matched(struct survey *survey, const struct rules *rules,
 		       const struct mention *mention)
 {
+	if (is_spent(survey, mention))
+		return true;
+
 	const struct finding *finding = finding_of(survey, mention->pattern);
 
-	if (mention->use > USE_BAN)
-		return finding->has_match ||
-		       ((mention->use == USE_IGNORE || mention->use == USE_TOLERANCE) &&
-			rules_is_kind(rules, mention->pattern));
-	return budget_has_matched(survey->spending, mention->pattern) ||
-	       (mention->use == USE_BAN && finding->is_in_baseline);
+	if (mention->use <= USE_BAN)
+		return mention->use == USE_BAN && finding->is_in_baseline;
+	return finding->has_match ||
+	       ((mention->use == USE_IGNORE || mention->use == USE_TOLERANCE) &&
+		rules_is_kind(rules, mention->pattern));
 }
 
 static struct nearest_hint hint_for(struct survey *survey, const char *pattern)
@@ -161,7 +172,8 @@ bool unmatched_judge(struct verdict *verdict, const struct comparison *compariso
 		     const struct rules *rules, const struct spending *spending,
 		     void (*warn)(const char *format, ...), struct error *error)
 {
-	AUTO(free_survey) struct survey survey = { comparison, spending, .hints = { comparison } };
+	AUTO(free_survey)
+	struct survey survey = { comparison, spending, .hints.comparison = comparison };
 	AUTO_FREE ARRAY(const struct mention *) unmatched = { 0 };
 
 	search_all(&survey, rules);

@@ -17,7 +17,7 @@ enum deed {
 	DEED_FEEDS,
 	DEED_TAKES,
 	DEED_WAITS,
-	DEED_SLEEPS,
+	DEED_SLEEPS, /* any work may, so it counts only in work that never returns */
 	DEED_GIVES_NO_TICKET,
 
 	DEED_RUNS_LOOP,
@@ -46,6 +46,10 @@ static const struct {
 	{ "Condition.wait_for", DEED_WAITS },
 	{ "Event.wait", DEED_WAITS },
 	{ "sleep", DEED_SLEEPS },
+	{ "select", DEED_SLEEPS },
+	{ "*Semaphore.acquire", DEED_SLEEPS },
+	{ "socket.recv*", DEED_SLEEPS },
+	{ "StreamReader.read*", DEED_SLEEPS },
 	{ "*Loop.call_soon", DEED_GIVES_NO_TICKET },
 	{ "*Loop.call_soon_threadsafe", DEED_GIVES_NO_TICKET },
 	{ "*Loop.call_later", DEED_GIVES_NO_TICKET },
