@@ -247,7 +247,9 @@ A budget that holds gets a note if calls may be missing from it:
 - Generators of one function were suspended at the same time in one task or thread.
   They cannot be told apart, so their mean is judged.
 
-A greenlet belongs to the call that made it, not to one that switches to it.
+A greenlet belongs to the call that made it, not to one that switches to it. Workers
+are known by the functions that they call, so *--no-libcall* hides one whose queue
+is a *SimpleQueue*, and its work is then its starter's.
 
 # OPTIONS
 

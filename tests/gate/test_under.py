@@ -5,6 +5,7 @@ import textwrap
 import apps
 import pytest
 from harness import BUILD, build, on_pythons, record, record_default, succeed, write
+from plugin import run_pytest
 from test_check import SAMPLES, check
 
 PRELUDE = """
@@ -328,6 +329,28 @@ def test_regions_in_a_recording_that_the_program_makes(python):
     assert spent("small large hasty") == {"small": 3, "large": 7, "hasty": 4}
     assert spent("small hasty", "--during=small") == {"small": 3}
     assert spent("small hasty", "--during=hasty") == {"hasty": 4}
+
+
+@pytest.mark.parametrize("words", [[], ["--xtrace"]], ids=str)
+def test_the_markers_of_the_pytest_plugin(python, words):
+    source = """
+        import pytest
+        budget = pytest.mark.xtrace_budget
+        @budget("query", 7, under="view")
+        def test_holds(): asyncio.run(main())
+        @budget("query", 6, under="view")
+        def test_over(): asyncio.run(main())
+        @budget("query()", 0)
+        def test_slip(): query()
+        @budget("qeury", 0)
+        def test_typo(): query()
+        """
+    write("test_a.py", program(EVERY_WAY, IN_LOOP, source))
+    result = run_pytest(python, *words, status=1)
+    assert list(result.failures) == ["test_over", "test_slip"]
+    assert "7 calls in one call of test_a.view" in result.failures["test_over"]
+    assert "did you mean 'query'?" in result.failures["test_slip"]
+    assert "no function matches 'qeury'" in result.stdout
 
 
 def test_a_trace_that_cannot_show_the_link_says_so(python):

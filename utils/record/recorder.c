@@ -81,15 +81,8 @@ static char *find_project(const struct record_options *options, struct error *er
 	}
 	if (!folder)
 		return memory_string("");
-	for (char *end = folder + strlen(folder); !given && end > folder;
-	     end = memrchr(folder, '/', (size_t)(end - folder))) {
-		AUTO_FREE char *marker = memory_format("%.*s/.git", (int)(end - folder), folder);
-
-		if (access(marker, F_OK) == 0) {
-			*end = '\0';
-			break;
-		}
-	}
+	if (!given)
+		memory_replace(&folder, path_checkout(folder));
 	return folder;
 }
 
