@@ -295,7 +295,8 @@ string is *<string:*_module_*>*, or *<string>* if its globals name no module. A
 method that is generated from a string, as by dataclasses, namedtuple or attrs, is
 named after its class, such as *Order.\_\_init\_\_*. From Python 3.8, a garbage
 collection is *<gc:*_generation_*>*, unless the interpreter's own functions are
-traced.
+traced. *<dropped:*_name_*>* stands for the calls of a function that
+*record --keep-slow* has dropped.
 
 A C function that Python can call has its Python name, such as *sorted*,
 *str.join* or *numpy.add*. Any other native function is its demangled symbol

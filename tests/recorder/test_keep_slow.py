@@ -1,5 +1,6 @@
 """--keep-slow, which keeps a function's slow calls whole and drops its others."""
 
+import json
 import os
 import subprocess
 import textwrap
@@ -276,6 +277,32 @@ def test_a_call_that_never_ends_is_kept(python):
         script(source),
     )
     assert own_tree(Trace()) == "<dropped:handle> handle(leaf)?"
+
+
+def test_an_asynchronous_generator_that_never_ends_is_kept(python):
+    source = """
+        import asyncio, os
+        async def rows(): leaf(); os._exit(0); yield
+        async def main():
+            async for _ in rows(): pass
+        asyncio.run(main())
+        """
+    xtrace("record", "--keep-slow=rows>1h", f"--python={python}", script(source))
+    assert own_tree(Trace()) == "main(rows(leaf)?)?"
+
+
+def test_slowest_and_summary_count_the_dropped_calls(python):
+    source = """
+        def step(slow): slow and time.sleep(SLOW)
+        def handle(slow): step(slow)
+        for i in range(50): handle(i == 20)
+        """
+    trace = keep_slow(python, source, "handle")
+    slowest = json.loads(trace.read("slowest", "handle", "--format=json"))
+    assert [slowest[f"{n}_count"] for n in ("call", "dropped", "typical")] == [50, 49, 0]
+    assert slowest["median_ns"] < 1e9 < slowest["calls"][0]["elapsed_ns"]
+    assert "# The only kept call" in trace.read("slowest", "step")
+    assert "one of 50 calls of handle took 1." in trace.read("summary")
 
 
 def test_a_snapshot_has_the_calls_under_way_and_the_trace_drops_them_later(python):

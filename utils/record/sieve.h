@@ -13,7 +13,7 @@
 #include "utils/record/watcher.h"
 
 /* For all threads together. Beyond this, the calls that have waited longest are kept. */
-#define SIEVE_MAX_HELD ((size_t)256 << 20)
+#define SIEVE_MAX_HELD ((size_t)256000000)
 
 #define SIEVE_MAX_NESTING 16
 

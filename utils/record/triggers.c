@@ -11,7 +11,7 @@
 
 #define for_each_trigger(trigger, triggers, marks)                                                 \
 	array_for_each(trigger, &(triggers)->list)                                                 \
-		if ((marks) >> (trigger - (triggers)->list.items) & 1)
+		if ((marks) >> ((trigger) - (triggers)->list.items) & 1)
 
 const char *trigger_option(const struct trigger *trigger)
 {
@@ -180,10 +180,11 @@ bool triggers_take_overdue(struct triggers *triggers, const struct trigger_call 
 
 static void add_gap(struct triggers *triggers, struct trigger *trigger)
 {
-	AUTO_FREE char *reason = memory_format(
-		"--keep-slow '%s' dropped the quicker calls; frames named " NAME_DROPPED
-		" have their time, and what they called is in no figure",
-		trigger->given, "...");
+	AUTO_FREE char *reason =
+		memory_format("--keep-slow dropped the quick calls of '%s'; only " NAME_DROPPED
+			      " has their time, "
+			      "and no figure counts what they called",
+			      trigger->pattern, "NAME");
 	struct log_record record = { .type = LOG_GAP };
 
 	record.numbers[GAP_REQUESTED] = trigger->has_dropped = true;

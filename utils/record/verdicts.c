@@ -77,12 +77,11 @@ static void judge_by_parent(const struct triggers *triggers, struct subject *sub
 
 	if (slow_call && subject->start <= slow_call->end) {
 		conclude(subject, VERDICT_KEEP, slow_call);
-	} else if (subject->must_stay) {
-		conclude(subject, VERDICT_KEEP, NULL);
-	} else if (subject->is_call || subject->end <= until) {
+	} else if (!subject->must_stay && (subject->is_call || subject->end <= until)) {
 		subject->dropped_until = MAX(until, subject->end);
 		conclude(subject, VERDICT_DROP, NULL);
-	} else if (subject->end != SUBJECT_OPEN || triggers->horizon > until) {
+	} else if (subject->must_stay || subject->end != SUBJECT_OPEN ||
+		   triggers->horizon > until) {
 		conclude(subject, VERDICT_KEEP, NULL);
 	}
 }

@@ -136,16 +136,15 @@ static void finish_call(struct watcher *watcher, const struct call *call, enum e
 	subject_release(call->own);
 }
 
-/* Ends the calls beyond the first `count`, which are parked and will not be resumed. */
+/* Ends the calls beyond the first `count`, which will not be seen to go on. */
 static void give_up_calls(struct watcher *watcher, struct strand *strand, size_t count)
 {
 	while (strand->calls.count > count) {
 		const struct call *call = &strand->calls.items[--strand->calls.count];
+		bool has_yielded = call->is_parked &&
+				   describe(watcher, call->function)->awaits == AWAITS_AND_YIELDS;
 
-		finish_call(watcher, call,
-			    describe(watcher, call->function)->awaits == AWAITS_AND_YIELDS
-				    ? EVENT_SUSPEND
-				    : EVENT_ABANDON);
+		finish_call(watcher, call, has_yielded ? EVENT_SUSPEND : EVENT_ABANDON);
 	}
 }
 
@@ -475,10 +474,6 @@ static void end_everything(struct watcher *watcher)
 {
 	uint64_t running = watcher->stack->key;
 
-	/* A call that was running is given up as of now, and not of when it last paused. */
-	array_for_each(frame, &watcher->frames)
-		if (call_of(frame))
-			call_of(frame)->paused_at = watcher->now;
 	watcher->frames.count = 0;
 	for (struct strand *strand = LIST_FIRST(&watcher->strands), *next; strand; strand = next) {
 		next = LIST_NEXT(strand, link);

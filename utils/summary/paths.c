@@ -55,6 +55,7 @@ static uint8_t traits_of(const struct trace *trace, size_t index)
 	       (strcmp(function->qualname, NAME_BODY) == 0 ? TRAIT_BODY : 0) |
 	       (function->is_import || index == FUNCTION_IMPORT ? TRAIT_IMPORT : 0) |
 	       (function->kind == FUNCTION_KIND_GC ? TRAIT_GC : 0) |
+	       (function->stand_in || function->stands_for ? TRAIT_SIFTED : 0) |
 	       (function->awaits ? TRAIT_COROUTINE : 0) |
 	       (function->kind == FUNCTION_KIND_AWAIT ? TRAIT_AWAIT : 0);
 }
@@ -282,7 +283,7 @@ static inline void leave(struct paths *paths, const struct walk_batch *batch,
 		path->longest = exit->duration;
 		path->longest_end = exit->time;
 	}
-	if ((traits & TRAIT_OWN) && !(exit->flags & PARTIAL))
+	if ((traits & (TRAIT_OWN | TRAIT_SIFTED)) && !(exit->flags & PARTIAL))
 		time_call(paths, path, batch, exit);
 	if ((traits & (TRAIT_IMPORT | TRAIT_GC)) && exit->duration >= PATHS_SHORTEST_PAUSE)
 		*array_add(&paths->pauses) = span_of(paths, batch, exit);

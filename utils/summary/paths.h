@@ -45,7 +45,7 @@ struct path {
 	uint32_t spread; /* 1 + an index in `spreads`, or 0 */
 };
 
-/* The whole calls of one of the project's functions. */
+/* The whole calls of one of the project's functions, or of one that has TRAIT_SIFTED. */
 struct spread {
 	uint32_t function;
 	struct histogram durations;
@@ -78,6 +78,8 @@ enum path_trait {
 	TRAIT_GC = 16,
 	TRAIT_COROUTINE = 32,
 	TRAIT_AWAIT = 64,
+	TRAIT_SIFTED =
+		128, /* --keep-slow has dropped some of its calls, or it stands in for those */
 };
 
 struct paths {

@@ -235,7 +235,11 @@ static bool find_outlier(const struct search *search, struct outlier *outlier)
 		if (!stands_out(search, outlier))
 			continue;
 		outlier->cause = find_cause(search, &outlier->call);
-		return !outlier->cause.is_excused;
+
+		/* Each call that --keep-slow has kept was asked for, so the next may be of
+		 * interest. */
+		if (!outlier->cause.is_excused || !outlier->dropped_calls)
+			return !outlier->cause.is_excused;
 	}
 	return false;
 }
@@ -249,7 +253,8 @@ static void tell_of_outlier(struct search *search, const struct outlier *outlier
 		findings_add(search, FINDING_OUTLIER, outlier->call.node,
 			     cause->own ? cause->own : cause->last, outlier->call.duration, calls);
 
-	findings_say(finding, "one of %" PRIu64 " calls of %s took %s (median %s)", calls,
+	findings_say(finding, "one of %" PRIu64 " %scalls of %s took %s (median %s)", calls,
+		     search->paths->trace->has_stand_ins && !outlier->dropped_calls ? "kept " : "",
 		     findings_name(search, outlier->call.node),
 		     findings_time(search, outlier->call.duration, 0),
 		     outlier->median < times_resolution(times)

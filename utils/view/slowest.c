@@ -186,15 +186,19 @@ static void print_titles(struct view *view, bool is_of_calls)
 	const struct slowest *slowest = view->slowest;
 	struct output *out = view->table.out;
 
+	/* The calls that --keep-slow has dropped may have made more, which are in no count. */
+	const char *kept = view->trace->has_stand_ins ? "kept " : "";
+
 	if (is_of_calls && slowest->count == 1) {
-		output_string(out, "# The only call\n");
-	} else if (is_of_calls) {
-		output_format(out, "# The slowest %zu of %" PRIu64 " calls", slowest->calls.count,
-			      slowest->count);
+		output_format(out, "# The only %scall\n", kept);
+	} else if (is_of_calls && slowest->dropped) {
 		output_format(out,
-			      slowest->dropped ? ", of which --keep-slow dropped %" PRIu64 "\n"
-					       : "\n",
-			      slowest->dropped);
+			      "# The slowest %zu of %" PRIu64
+			      " calls, of which --keep-slow dropped %" PRIu64 "\n",
+			      slowest->calls.count, slowest->count, slowest->dropped);
+	} else if (is_of_calls) {
+		output_format(out, "# The slowest %zu of %" PRIu64 " %scalls\n",
+			      slowest->calls.count, slowest->count, kept);
 	} else if (slowest->dropped_peers) {
 		output_format(out,
 			      "\n# Where its time went (of %" PRIu64
@@ -202,9 +206,9 @@ static void print_titles(struct view *view, bool is_of_calls)
 			      slowest->peers, units_time(slowest->median).text);
 	} else if (slowest->typical.count) {
 		output_format(out,
-			      "\n# Where the slowest took longer than a typical call (of %" PRIu64
+			      "\n# Where the slowest took longer than a typical %scall (of %" PRIu64
 			      " calls, the median is %s)\n",
-			      slowest->peers, units_time(slowest->median).text);
+			      kept, slowest->peers, units_time(slowest->median).text);
 	} else {
 		output_string(out, "\n# Where its time went; its function has no other call to "
 				   "compare with\n");
