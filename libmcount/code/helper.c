@@ -28,6 +28,7 @@ struct job {
 	char helper_stack[STACK_SIZE];
 	char waiter_stack[STACK_SIZE];
 	const struct module *module;
+	bool is_hurried;
 	struct broker_helper_request request;
 
 	const char *words[6];
@@ -129,7 +130,10 @@ static bool open_binary(struct job *job)
 {
 	memset(job->cause, 0, sizeof(job->cause));
 	memset(job->files, -1, sizeof(job->files));
-	return take_file(job, HELPER_BINARY, origin_open(job->module), "cannot open its file");
+	return take_file(job, HELPER_BINARY,
+			 job->is_hurried ? origin_open_quickly(job->module)
+					 : origin_open(job->module),
+			 "cannot open its file");
 }
 
 /* Collects the helper's answer or its error, if it was run, and closes the files. */
@@ -248,6 +252,7 @@ struct helper_answer helper_ask(const struct module *module, const struct helper
 	if (!job)
 		return (struct helper_answer){ .reason = question->loss, .error = ENOMEM };
 	job->module = module;
+	job->is_hurried = question->is_hurried;
 	job->words[0] = control_string(recording.control, CONTROL_HELPER, NULL);
 	job->words[1] = question->command;
 	job->words[2] = module->path;

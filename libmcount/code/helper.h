@@ -12,6 +12,7 @@ struct helper_question {
 	const char *command;
 	const char *roles; /* this and `copy` are its last arguments, or NULL */
 	const char *copy;
+	bool is_hurried;  /* any file with the same build id will do */
 	const char *loss; /* what the trace lacks without an answer; it must outlive the process */
 };
 

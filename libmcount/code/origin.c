@@ -189,6 +189,17 @@ long origin_copy(const struct module *module, int fd, uint64_t reserve)
 	return result;
 }
 
+long origin_open_quickly(const struct module *module)
+{
+	long fd = module->build_id.length ? open_path(module->path) : -1;
+
+	if (fd >= 0 && has_build_id(fd, module))
+		return fd;
+	if (fd >= 0)
+		sys(close, fd);
+	return origin_open(module);
+}
+
 long origin_open(const struct module *module)
 {
 	/* The loader's name for a memfd works for as long as the program keeps it open. */

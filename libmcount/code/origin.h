@@ -17,5 +17,8 @@ bool origin_stat(const struct module *module, struct stat *status);
 /* Opens the file, or else a copy of it, for reading. Returns a descriptor or -errno. */
 long origin_open(const struct module *module);
 
+/* The same, but goes by the build id alone where it can, which saves reading /proc/self/maps. */
+long origin_open_quickly(const struct module *module);
+
 /* Writes a copy to `fd`, if that leaves `reserve` bytes free. Returns 0 or -errno. */
 long origin_copy(const struct module *module, int fd, uint64_t reserve);

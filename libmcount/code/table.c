@@ -59,6 +59,7 @@ bool table_load(struct module *module, bool is_interpreter)
 			.command = "callables",
 			.roles = is_interpreter ? "i" : "-",
 			.copy = path,
+			.is_hurried = recording_is_attached(),
 			.loss = "cannot analyse a binary, so Python's calls to its functions are "
 				"left out",
 		};

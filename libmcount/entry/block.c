@@ -75,6 +75,8 @@ static void begin(void *argument)
 		objects_call(join_python, request);
 	else
 		modules_hold(runtime_call_plain, python_expect);
+	if (request->problem && request->key)
+		patch_undo_all();
 	if (request->problem)
 		return;
 	if (!request->key)

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 
+#include "libmcount/core/pause.h"
 #include "libmcount/core/process.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/sync.h"
@@ -20,6 +21,7 @@ static void begin_child(void)
 	process_forget();
 	thread_cover_ring();
 	process_begin();
+	pause_release();
 }
 
 /* A child that is made without atfork handlers skips this, and begins at its first event. */

@@ -186,10 +186,16 @@ static int start_helper(const struct broker *broker, struct broker_helper_reques
 	return error ? -error : answer;
 }
 
+static bool is_for_table(const char *command)
+{
+	return strcmp(command, "callables") == 0;
+}
+
 /* A checksum of all that an answer depends on. */
 static uint64_t identify(const struct broker_helper_request *request, int binary)
 {
-	const char *const words[] = { request->command, request->roles, request->path };
+	const char *const words[] = { request->command, request->roles,
+				      is_for_table(request->command) ? "" : request->path };
 	struct stat status = { 0 };
 
 	fstat(binary, &status);
@@ -226,7 +232,7 @@ void broker_prepare(struct broker *broker, const char *file, const char *command
 		return;
 
 	/* The helper caches a plan by itself, but a table only where it is told to. */
-	AUTO_FREE char *copy = broker->install->cache && strcmp(command, "callables") == 0
+	AUTO_FREE char *copy = broker->install->cache && is_for_table(command)
 				       ? memory_format("%s/%016" PRIx64 ".callables",
 						       broker->install->cache, question)
 				       : NULL;

@@ -252,19 +252,26 @@ static bool check_thread(pid_t pid, pid_t tid, struct error *error)
 bool confinement_check(pid_t pid, struct error *error)
 {
 	AUTO_FREE number_array threads = peer_threads(pid);
+	uint64_t checked = 0;
 
 	array_for_each(tid, &threads) {
 		struct procfs_text status = procfs_read((pid_t)*tid, "status");
 		uint64_t mode = procfs_number(&status, "Seccomp");
+		uint64_t count = procfs_number(&status, "Seccomp_filters");
 
 		if (mode == SECCOMP_MODE_STRICT)
 			return error_set(error,
 					 "process %d is in seccomp's strict mode, which leaves no "
 					 "room for xtrace",
 					 pid);
-		if (mode && !has_own_filters(pid, procfs_number(&status, "Seccomp_filters")) &&
-		    !check_thread(pid, (pid_t)*tid, error))
+
+		/* Threads that have equally many filters have inherited them, so one stop will do.
+		 */
+		if (!mode || (count && count == checked) || has_own_filters(pid, count))
+			continue;
+		if (!check_thread(pid, (pid_t)*tid, error))
 			return false;
+		checked = count;
 	}
 	return true;
 }

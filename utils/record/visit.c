@@ -25,10 +25,10 @@
 
 #define SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))
 
-/* A blocked fault kills. setuid() waits for each thread to take one of glibc's own two signals. */
+/* A blocked fault kills. setuid() waits for each thread to take glibc's own signal 33. */
 #define NEVER_BLOCKED                                                                              \
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |      \
-	 SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(32) | SIGNAL_BIT(33))
+	 SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(33))
 
 enum outcome {
 	MISSED,
