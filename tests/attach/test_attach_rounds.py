@@ -5,6 +5,7 @@ make attach-proof sets ATTACH_ROUNDS, and then every interpreter takes part.
 
 import os
 import random
+import tempfile
 import time
 from pathlib import Path
 
@@ -35,12 +36,12 @@ NATIVE_OPTIONS = [["-P", "*"], ["-P", "*", "--waits"], ["-P", "*", "--libcall", 
 
 def one_round(program, options, chance):
     """Returns whether xtrace was left to finish. It is killed at a random moment in some rounds."""
-    command = [XTRACE, "record", "-p", program.pid, "--duration=20ms", *options]
+    words = ["-p", program.pid, "--duration=20ms", *options]
     if chance.random() < 0.2:
-        with Process(*command):
-            time.sleep(chance.expovariate(1 / 0.02))
+        with Process(XTRACE, "record", "-d", tempfile.mkdtemp(dir="."), *words):
+            time.sleep(chance.expovariate(1 / 0.03))
         return False
-    succeed(*command)
+    succeed(XTRACE, "record", *words)
     return True
 
 

@@ -1,6 +1,6 @@
-# 34 rounds on each of 30 programs: over 1,000 times attach and detach. It takes a few minutes.
+# 45 rounds on each of 30 programs. xtrace is killed in a fifth, which leaves over 1,000 whole ones.
 
-ATTACH_ROUNDS = 34
+ATTACH_ROUNDS = 45
 
 .PHONY: attach-proof
 attach-proof: all
