@@ -74,6 +74,7 @@ extern const struct subcommand *const subcommands[];
 /* The tables that several commands have. */
 extern const struct option_row directory_options[];
 extern const struct option_row record_options[];
+extern const struct option_row attach_options[];
 extern const struct option_row filter_options[];	 /* for recording and reading */
 extern const struct option_row reading_filter_options[]; /* for reading alone */
 extern const struct option_row times_options[];

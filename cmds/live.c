@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,16 +32,18 @@ static bool replay(struct settings *settings)
 
 static int run(struct settings *settings)
 {
-	const char *parent = getenv("TMPDIR");
-	AUTO_FREE char *directory =
-		memory_format("%s/xtrace-live-XXXXXX", parent && *parent ? parent : "/tmp");
-	int wait_status = 0, status = STATUS_FAILED;
+	struct error error;
+	AUTO_FREE char *directory = command_make_temporary("live", &error);
+	int wait_status = 0;
 
+	if (!directory) {
+		command_say("%s", error.text);
+		return STATUS_FAILED;
+	}
 	settings->directory = directory;
-	if (mkdtemp(directory))
-		status = record_program(settings, true, &wait_status);
-	else
-		command_say("cannot create %s: %s", directory, strerror(errno));
+
+	int status = record_program(settings, true, &wait_status);
+
 	if (!status && !replay(settings))
 		status = STATUS_FAILED;
 	datadir_remove(directory);

@@ -12,6 +12,7 @@
 #include "utils/record/in_process.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
+#include "utils/stacks/sleepers.h"
 
 #define ANALYSIS_PATIENCE 6
 
@@ -77,7 +78,7 @@ const struct option_row record_options[] = {
 	{ 0 },
 };
 
-static const struct option_row own_options[] = {
+const struct option_row attach_options[] = {
 	{ 'p', "pid", "PID", OPTION_COUNT, SETTING(record.pid),
 	  "record a running process until Ctrl-C, and leave it running", NULL },
 	{ 0, "duration", "TIME", OPTION_TIME, SETTING(record.duration), "with -p, stop after TIME",
@@ -86,6 +87,10 @@ static const struct option_row own_options[] = {
 	  "with -p, also record the descendants that it has already", NULL },
 	{ 0, "ignore-seccomp", NULL, OPTION_FLAG, SETTING(record.ignore_seccomp),
 	  "with -p, trust that its seccomp filter only makes calls fail", NULL },
+	{ 0 },
+};
+
+static const struct option_row own_options[] = {
 	{ 0, "in-process", NULL, OPTION_FLAG, SETTING(record.in_process),
 	  "serve xtrace.record(), which gives this itself", NULL },
 	{ 0 },
@@ -251,14 +256,19 @@ int record_program(struct settings *settings, bool will_replay, int *wait_status
 	const struct record_options *options = &settings->record;
 	struct record_result result;
 	struct error error;
+	struct sleeper_finder sleepers = { 0 };
 	bool valid = record_prepare(settings, will_replay, &error);
 
+	settings->record.on_pass = sleepers_on_pass;
+	settings->record.pass_context = &sleepers;
 	if (valid && !will_replay && options->clock == RECORD_CLOCK_SAMPLED && options->threshold &&
 	    options->threshold < MIN_SAMPLED_THRESHOLD)
 		command_say("with --clock sampled, a -t below 1 ms keeps calls by chance");
 
 	int status = valid ? recorder_run(options, &result, &error) : STATUS_FAILED;
 
+	settings->record.on_pass = NULL;
+	settings->record.pass_context = NULL;
 	show_analysis(false);
 
 	if (status) {
@@ -310,8 +320,8 @@ const struct subcommand record_command = {
 		    "  xtrace record -P '*' --libcall libsqlite3 ./app\n"
 		    "  cc -pg -o app app.c && xtrace record ./app\n",
 	.tables = (const struct option_row *const[]){ directory_options, record_options,
-						      trigger_options, filter_options, own_options,
-						      NULL },
+						      trigger_options, filter_options,
+						      attach_options, own_options, NULL },
 	.runs_program = true,
 	.run = run,
 };

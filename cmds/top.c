@@ -104,7 +104,7 @@ static bool show(struct top_feed *feed, const struct top_settings *own, bool has
 /* The first option that is given of those that only a recording has use for, or NULL. */
 static const struct option_row *find_recording_option(const struct settings *settings)
 {
-	const struct option_row *const recording[] = { record_options, NULL };
+	const struct option_row *const recording[] = { record_options, attach_options, NULL };
 	const string_array *words = &settings->record.as_given;
 	const char *value;
 
@@ -140,7 +140,8 @@ static int run(struct settings *settings)
 {
 	struct top_settings *own = (struct top_settings *)settings;
 	struct record_options *record = &settings->record;
-	bool records = record->arguments.count || record->python || record->module || record->code;
+	bool records = record->pid || record->arguments.count || record->python || record->module ||
+		       record->code;
 	struct top_feed feed = {
 		.settings = settings,
 		.interval = own->interval ? own->interval : DEFAULT_INTERVAL,
@@ -183,8 +184,8 @@ const struct subcommand top_command = {
 	.examples = "  xtrace top -p 4242\n"
 		    "  xtrace top --own-code --python app.py\n"
 		    "  xtrace top -d server.data -n 10 --format json\n",
-	.tables = (const struct option_row *const[]){ options, directory_options, record_options,
-						      filter_options, times_options,
+	.tables = (const struct option_row *const[]){ options, directory_options, attach_options,
+						      record_options, filter_options, times_options,
 						      text_or_json_options, NULL },
 	.settings_size = sizeof(struct top_settings),
 	.runs_program = true,

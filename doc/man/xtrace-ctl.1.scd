@@ -25,6 +25,11 @@ threads. Only the directory's owner can. _dir_ may also be given with *-d*; see
 	return. Those are marked as inherited, and are not counted as calls. C
 	functions that are open by then are not shown.
 
+	A Python thread that is blocked has its frames at once, as the recorder reads
+	them from outside. They end as unfinished when the thread wakes, and its own
+	begin. That needs the rights that *xtrace-stacks*(1) does, and is not done
+	with *--waits*.
+
 *snapshot*
 	Copy all that has been recorded up to now to a new directory, which every
 	reading command takes as a trace of its own, and print its path. The

@@ -6,6 +6,8 @@ xtrace-top - show a live table of each function's calls and times
 
 # SYNOPSIS
 
+*xtrace top* [_options_] *-p* _pid_
+
 *xtrace top* [_options_] [*-d* _dir_]
 
 *xtrace top* [_options_] *--python*[=_exe_] _script_ [_arguments_]
@@ -19,9 +21,10 @@ xtrace-top - show a live table of each function's calls and times
 Shows, once a second, which functions were called in that second and how long they
 took. It counts every call, in all threads and processes.
 
-With a command, it records into a temporary directory with *--keep-last 64M*, so
+With *-p* or a command, it records into a temporary directory with *--keep-last 64M*, so
 the disk that it takes is bounded, and removes that afterwards. It takes the
-options of *xtrace-record*(1). Leaving *top* sends the command SIGTERM.
+options of *xtrace-record*(1). Leaving *top* detaches from a process, which runs on
+as before, and sends a command SIGTERM.
 
 With *-d*, it follows a recording that is going on, and leaves it as it is. Of a
 finished trace it prints one table of the whole.
@@ -97,6 +100,7 @@ that ended first. 2 for a trace that cannot be read. 125 to 127 as for
 # EXAMPLES
 
 ```
+xtrace top -p 4242 --children
 xtrace top --own-code --python app.py
 xtrace top -d server.data -n 10 --format json
 ```

@@ -13,11 +13,6 @@
 /* With any of these, an entry cannot take hooks_try_enter(). */
 #define HANDLE_NOT_PLAIN (HANDLE_LOOKED_INTO | HANDLE_SITED)
 
-#define CODE_IS_OPTIMIZED 0x1
-#define CODE_IS_GENERATOR 0x2a0
-#define CODE_AWAITS 0x380
-#define CODE_IS_ASYNC_GENERATOR 0x200
-
 /* Stored in place of a handle for the xtrace package's own wrappers, which are never recorded. */
 #define CODE_SILENT ((uintptr_t)2)
 

@@ -27,7 +27,9 @@
 #include "utils/view/replay.h"
 #include "utils/view/report.h"
 #include "utils/view/slowest.h"
+#include "utils/view/stacks.h"
 #include "utils/view/summary.h"
+#include "utils/view/top.h"
 #include "utils/view/usage.h"
 #include "utils/view/waits.h"
 #include "utils/view/whatif.h"
@@ -437,6 +439,21 @@ static void print_on_terminal(struct output *out, struct trace *trace, const str
 	out->columns = 0;
 }
 
+static void print_stacks_and_top(struct output *out, struct trace *trace, size_t choice)
+{
+	AUTO(stacks_free) struct stacks stacks = { 0 };
+	AUTO(activity_free) struct activity activity = { 0 };
+	enum view_format format = choice % 2 ? VIEW_JSON : VIEW_TEXT;
+	const struct filter filter = { 0 };
+
+	for (size_t step = 1; step <= 2; step++)
+		activity_read(&activity, trace, &filter, trace->origin + (step << choice % 32));
+	top_print(out, &activity,
+		  &(struct top_view){ .format = format, .command = trace->command });
+	stacks_of_trace(&stacks, trace, &filter);
+	stacks_print(out, &stacks, format);
+}
+
 /* One command for each input keeps the runs short. */
 static void print(struct trace *trace, const struct filter *filter, const struct options *options)
 {
@@ -475,6 +492,7 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 	print_summary(&out, trace, filter, choice);
 	print_slowest(&out, trace, filter, choice);
 	print_on_terminal(&out, trace, filter, choice);
+	print_stacks_and_top(&out, trace, choice);
 	output_flush(&out);
 	REQUIRE(!out.error);
 }

@@ -123,7 +123,7 @@ def text_state(members):
 
 
 # What xtrace stacks reads. No header has asyncio's objects, nor a dict's keys before 3.11, so only
-# test_stacks.py covers those.
+# test_process_stacks.py covers those.
 FACTS += [
     (SINCE, (3, 12), "row->interpreter_next", offset(INTERPRETER, "next")),
     (SINCE, (3, 10), "row->interpreter_threads", offset(INTERPRETER, "tstate_head")),

@@ -67,12 +67,12 @@ def test_intervals_add_up_and_a_slow_call_is_timed_across_them():
 def test_the_disk_is_bounded_and_what_is_missed_is_said():
     source = """
         __attribute__((noinline)) void tick(void) { asm(""); }
-        int main(void) { for (int i = 0; i < 10000000; i++) tick(); }
+        int main(void) { for (int i = 0; i < 15000000; i++) tick(); }
         """
     app = build("app.c", source, "-pg")
-    (table,) = tables(succeed(XTRACE, "top", "-i100s", "--keep-last=5M", "--format=json", app))
+    (table,) = tables(succeed(XTRACE, "top", "-i100s", "--keep-last=3M", "--format=json", app))
     assert table["missed"]
-    assert 0 < by_name(table["functions"])["tick"]["calls"] < 10000000
+    assert 0 < by_name(table["functions"])["tick"]["calls"] < 15000000
 
 
 SERVER = """
@@ -97,6 +97,17 @@ def test_a_recording_that_goes_on_is_followed_and_left_alone():
     assert functions["<module:__main__>"]["total_ns"] == pytest.approx(table["interval_ns"], abs=3)
     assert result.stdout.count("calls/s in the last") == 2
     assert "absent" in result.stderr
+
+
+def test_a_running_process_is_attached_to_and_runs_on(terminal):
+    with running("/usr/bin/python3", write("server.py", SERVER)) as server:
+        terminal.start("-i100ms", "-p", str(server.pid), command="top", size=(100, 40))
+        terminal.expect("calls/s in the last", " often$")
+        terminal.expect("calls/s in all", "^status 0", keys=["C-c"])
+        result = succeed(XTRACE, "top", "-p", server.pid, "--duration=300ms", "--format=json")
+        assert server.poll() is None
+    assert by_name(tables(result)[0]["functions"])["often"]["calls"] >= 10
+    assert os.listdir("tmp") == []
 
 
 @pytest.mark.parametrize("ending", ["count", "pipe", signal.SIGTERM, signal.SIGKILL])
@@ -143,6 +154,7 @@ def test_the_screen_gives_way_to_the_commands_failure(terminal):
         ("-d a true", 125, "-d is for a recording that is there already"),
         ("-P main", 2, "--patch is for a recording that top makes itself"),
         ("-i 1ms true", 125, "at least 10ms"),
+        ("-p 2000000000", 125, "there is no process 2000000000"),
         ("./absent", 127, "cannot run ./absent"),
     ],
 )

@@ -87,8 +87,9 @@ def test_only_calls_between_start_and_stop_are_recorded(python):
     rounds = [
         r"\^steps\(Shop.work\)~" + r" >steps\(Shop.work\)~" * more + r" >steps\?" for more in (1, 7)
     ]
+    asleep = r"(\^<module:__main__>\(\^main\(\^steps\?\)\?\)\? )?"
     assert re.fullmatch(
-        " ".join(rf"\^<module:__main__>\(\^main\({r}\)\?\)\?" for r in rounds), shown
+        " ".join(rf"{asleep}\^<module:__main__>\(\^main\({r}\)\?\)\?" for r in rounds), shown
     )
     assert "paused" in requested_gaps(trace)
 

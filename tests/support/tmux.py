@@ -22,7 +22,7 @@ class Terminal:
         line = shlex.join(
             ["env", "-uNO_COLOR", "-uLINES", "-uCOLUMNS", *env, str(XTRACE), command, *options]
         )
-        script = f"{line}; echo status $?; read line"
+        script = f"trap : INT; {line}; echo status $?; read line"
         self.tmux("new-session", "-d", f"-x{size[0]}", f"-y{size[1]}", "sh", "-c", script)
 
     def expect(self, *patterns, keys=(), styled=False):

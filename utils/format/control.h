@@ -116,6 +116,9 @@ struct control {
 	_Atomic int32_t snapshot_error;
 	char snapshot_path[PATH_MAX];
 
+	/* xtrace ctl start sets it, and the recorder clears it; see utils/stacks/sleepers.h. */
+	_Atomic uint32_t wants_sleepers;
+
 	struct effects effects;
 
 	/* Terminated strings, each starting with an enum control_tag, and then an empty one. */

@@ -30,6 +30,7 @@ enum log_type {
 	LOG_COPIED = 13,
 	LOG_LACKS_RUNS = 14, /* --keep-slow has dropped some runs of a coroutine, and not others */
 	LOG_HAS_SITES = 33,  /* it is recorded with --call-sites */
+	LOG_SLEEPER = 15,
 	/* In process logs */
 	LOG_PROCESS = 16,
 	LOG_PYTHON = 17,
@@ -107,6 +108,21 @@ enum {
 enum {
 	SNAPSHOT_CAUSE,
 	SNAPSHOT_PATH
+};
+
+/*
+ * LOG_SLEEPER: see utils/trace/sleepers.h. FRAMES holds 32-bit function ids, outermost first, which
+ * LOG_FUNCTION records in the header name. Without FRAMES, the recorder has found the thread gone,
+ * or has ended. Without a TID either, the recording was paused.
+ */
+enum {
+	SLEEPER_PROCESS,
+	SLEEPER_TID,
+	SLEEPER_TICKS
+};
+enum {
+	SLEEPER_NAME,
+	SLEEPER_FRAMES
 };
 
 /* LOG_HARNESS: a glob from --harness. A regular expression in a trace could take for ever. */

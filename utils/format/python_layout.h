@@ -133,6 +133,12 @@ struct python_layout {
 #define BUILTIN_SELF 8
 #define BUILTIN_MODULE 16
 
+/* Bits of co_flags. */
+#define CODE_IS_OPTIMIZED 0x1
+#define CODE_IS_GENERATOR 0x2a0
+#define CODE_AWAITS 0x380
+#define CODE_IS_ASYNC_GENERATOR 0x200
+
 /* In a code object, past co_consts. */
 #define CODE_NAMES 8
 #define CODE_BYTES (-8) /* co_code, to 3.10 */

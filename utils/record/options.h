@@ -23,6 +23,15 @@ struct record_guest {
 	_Atomic bool is_cancelled;
 };
 
+/* What the recorder lends for one pass over the rings. */
+struct record_pass {
+	struct control *control;
+	struct header *header;
+	const char *run_folder;
+	uint64_t monotonic;
+	bool is_last;
+};
+
 struct record_options {
 	const char *directory;
 	const char *project; /* NULL to find it */
@@ -61,6 +70,10 @@ struct record_options {
 
 	/* Told, from time to time, whether the program is waiting for a long first analysis. */
 	void (*on_analysis)(bool busy);
+
+	/* If set, it is called before each pass, and may add to the header. */
+	void (*on_pass)(void *context, const struct record_pass *pass);
+	void *pass_context;
 
 	string_array with_arguments; /* these two are PATTERN[@FORMATS] */
 	string_array with_results;

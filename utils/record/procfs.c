@@ -85,15 +85,21 @@ static uint64_t namespace_at(const char *path)
 	return readlink(path, link, sizeof(link) - 1) > 0 ? proc_parse_namespace(link) : 0;
 }
 
+uint64_t procfs_namespace(pid_t number)
+{
+	char path[PATH_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/pid", number);
+	return namespace_at(path);
+}
+
 static void make_listing(struct procfs_listing *listing)
 {
 	AUTO_FREE number_array numbers = file_list_numbered("/proc", "");
 	char path[PATH_SIZE], text[TEXT_SIZE];
 
 	array_for_each(number, &numbers) {
-		snprintf(path, sizeof(path), "/proc/%u/ns/pid", *number);
-
-		uint64_t key[2] = { namespace_at(path) };
+		uint64_t key[2] = { procfs_namespace((pid_t)*number) };
 
 		if (key[0] == listing->own_namespace)
 			continue;

@@ -16,6 +16,9 @@ bool procfs_is_stopped(pid_t number);
 /* The path of a process's working directory, or with 0 of this one's. Malloc'd, or NULL. */
 char *procfs_working_folder(pid_t number);
 
+/* The inode of a process's PID namespace, or 0 if this user may not know it. */
+uint64_t procfs_namespace(pid_t number);
+
 struct procfs_text {
 	char text[8192];
 };

@@ -308,6 +308,15 @@ static void take_snapshot(struct recorder *recorder)
 	control->wants_snapshot = false;
 }
 
+static void tell_of_pass(struct recorder *recorder, uint64_t monotonic, bool is_last)
+{
+	struct record_pass pass = { recorder->control, &recorder->header, recorder->datadir.run,
+				    monotonic, is_last };
+
+	if (recorder->options->on_pass)
+		recorder->options->on_pass(recorder->options->pass_context, &pass);
+}
+
 static int drain_until_end(struct recorder *recorder)
 {
 	struct control *control = recorder->control;
@@ -339,6 +348,7 @@ static int drain_until_end(struct recorder *recorder)
 			header_ticks_at_least(&recorder->header, recorder->options->threshold);
 		recorder->tally.tiny = header_ticks_at_least(&recorder->header, TINY_CALL);
 		space_keep(&recorder->space, sample);
+		tell_of_pass(recorder, now, false);
 		if (control->wants_snapshot)
 			take_snapshot(recorder);
 		if (switching_drain(&recorder->switching))
@@ -377,6 +387,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	control->recorder = RECORDER_GONE;
 	control->is_unattended = true;
 	sampler_stop(&recorder->sampler);
+	tell_of_pass(recorder, 0, true);
 	/* The second pass ends the threads that the first found no room for. */
 	for (int pass = 0; pass == 0 || (pass == 1 && recorder->drain.is_full); pass++) {
 		recorder->space.next_measure = 0;

@@ -17,6 +17,9 @@
 
 #define POLL_MICROSECONDS 5000
 
+/* A recorder that is stopped holds up xtrace ctl start for ten seconds at most. */
+#define SLEEPER_POLLS 2000
+
 /* A daemon records on after the recorder has ended, and any program after it has been killed. */
 static bool has_living_thread(const char *directory, const char *run)
 {
@@ -94,13 +97,27 @@ void remote_close(struct remote *remote)
 	free(remote->header_path);
 }
 
+static void ring_doorbell(struct control *control)
+{
+	control->doorbell++;
+	syscall(SYS_futex, &control->doorbell, FUTEX_WAKE, 1);
+}
+
 bool remote_start(struct remote *remote, struct error *error)
 {
 	if (remote->control->paused & (PAUSE_SIZE | PAUSE_DISK))
 		return error_set(error, "the recording has stopped for good, as %s",
 				 remote->control->paused & PAUSE_SIZE ? "it reached --max-size"
 								      : "the disk was nearly full");
+	if (!remote->control->paused)
+		return true;
 	control_resume(remote->control);
+	remote->control->wants_sleepers = true;
+	ring_doorbell(remote->control);
+	for (int polls = 0; polls < SLEEPER_POLLS && remote->control->wants_sleepers &&
+			    file_is_locked(remote->header_path);
+	     polls++)
+		usleep(POLL_MICROSECONDS);
 	return true;
 }
 
@@ -131,8 +148,7 @@ bool remote_snapshot(struct remote *remote, const char *path, struct error *erro
 	if (!realpath(path, control->snapshot_path))
 		return error_set(error, "cannot use %s: %s", path, strerror(errno));
 	control->wants_snapshot = true;
-	control->doorbell++;
-	syscall(SYS_futex, &control->doorbell, FUTEX_WAKE, 1);
+	ring_doorbell(control);
 	if (!wait_for_answer(remote))
 		return error_set(error,
 				 "the recording ended first; its directory has the whole trace");

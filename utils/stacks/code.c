@@ -141,22 +141,44 @@ static const char *qualname_of(const struct cpython *python, const struct python
 	return name;
 }
 
-/* As a trace has it. NULL if the code has no name. */
-static const char *name_of(const struct cpython *python, const struct python_frame *frame,
-			   const char *file)
+static const char *module_of(const struct cpython *python, const struct python_frame *frame,
+			     const char *file)
 {
-	const char *qualname = qualname_of(python, frame);
+	if (text_starts_with(file, FROZEN "importlib."))
+		return stacks_format(python->stacks, "%.*s",
+				     (int)(strlen(file) - strlen(FROZEN ">")),
+				     file + strlen(FROZEN));
+
 	const char *module = object_text(python, object_lookup(python, frame->globals, "__name__"));
 
-	if (text_starts_with(file, FROZEN "importlib."))
-		module = stacks_format(python->stacks, "%.*s",
-				       (int)(strlen(file) - strlen(FROZEN ">")),
-				       file + strlen(FROZEN));
-	else if (module && strcmp(module, "__mp_main__") == 0)
-		module = NAME_MAIN_MODULE;
-	return qualname ? stacks_keep(python->stacks,
-				      name_compose(module ? module : "", qualname, file))
-			: NULL;
+	return !module ? "" : strcmp(module, "__mp_main__") == 0 ? NAME_MAIN_MODULE : module;
+}
+
+/* All but the current line, with the name that a trace has. The name is NULL on failure. */
+static struct stack_frame describe_function(const struct cpython *python,
+					    const struct python_frame *frame)
+{
+	const struct python_layout *layout = &python->layout;
+	const char *file = text_in(python, frame->code, layout->code_filename);
+	const char *qualname = qualname_of(python, frame);
+	int flags = target_get(python->target, int32_t, frame->code + layout->code_flags);
+
+	if (!file || !qualname)
+		return (struct stack_frame){ 0 };
+
+	const char *module = module_of(python, frame, file);
+
+	return (struct stack_frame){
+		.name = stacks_keep(python->stacks, name_compose(module, qualname, file)),
+		.file = file,
+		.kind = FUNCTION_KIND_PYTHON,
+		.function = {
+			.module = module,
+			.qualname = qualname,
+			.line = target_get(python->target, uint32_t, frame->code + layout->code_firstlineno),
+			.awaits = flags & CODE_IS_ASYNC_GENERATOR ? AWAITS_AND_YIELDS : flags & CODE_AWAITS ? AWAITS_ONLY : AWAITS_NEVER,
+		},
+	};
 }
 
 static uint32_t line_of(const struct cpython *python, const struct python_frame *frame)
@@ -190,14 +212,12 @@ bool code_describe(struct cpython *python, const struct python_frame *frame,
 	struct stack_frame *place = map_at(&python->places, key, sizeof(key));
 
 	if (!place->name && object_is(python, frame->code, "code")) {
-		const char **name = map_at(&python->names, key, 2 * sizeof(*key));
+		struct stack_frame *function = map_at(&python->functions, key, 2 * sizeof(*key));
 
-		place->kind = FUNCTION_KIND_PYTHON;
-		place->file = text_in(python, frame->code, python->layout.code_filename);
+		if (!function->name)
+			*function = describe_function(python, frame);
+		*place = *function;
 		place->line = line_of(python, frame);
-		if (!*name && place->file)
-			*name = name_of(python, frame, place->file);
-		place->name = place->file ? *name : NULL;
 	}
 	*described = *place;
 	described->address = frame->address;

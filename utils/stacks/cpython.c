@@ -208,7 +208,7 @@ void cpython_free(struct cpython *python)
 {
 	free(python->interpreters.items);
 	map_free(&python->places);
-	map_free(&python->names);
+	map_free(&python->functions);
 }
 
 uint64_t cpython_module(const struct cpython *python, uint64_t interpreter, const char *name)

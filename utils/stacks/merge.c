@@ -67,7 +67,6 @@ static struct stack_frame describe(const struct merger *merger, uint64_t address
 	struct stack_frame frame = {
 		.file = intern_string(&stacks->strings, image ? image->path : ""),
 		.kind = FUNCTION_KIND_NATIVE,
-		.address = address,
 	};
 
 	if (!image) {

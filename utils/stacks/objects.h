@@ -18,8 +18,8 @@ struct cpython {
 	struct python_layout layout;	/* with the interpreter's offsets looked up */
 	const struct image *image;	/* NULL if the process has no CPython that can be read */
 	address_array interpreters;	/* the newest first */
-	MAP(struct stack_frame) places; /* for code.c */
-	MAP(const char *) names;
+	MAP(struct stack_frame) places; /* these two are for code.c */
+	MAP(struct stack_frame) functions;
 };
 
 /* The word at this distance past the object's header. */

@@ -134,7 +134,7 @@ static void read_frames(struct reader *reader, struct stack_thread *thread,
 		if (!reading.is_steady && !reading.is_running && try < TRIES)
 			continue;
 		native.count = thread->frames.count = 0;
-		unwound = reading.registers.known
+		unwound = reading.registers.known && !reader->options->python_only
 				  ? unwind_thread(&reader->images, &reading.registers, &native)
 				  : UNWOUND_IN_PART;
 		reading.is_whole &=
@@ -250,9 +250,12 @@ static bool read_process(struct reader *reader, struct error *error)
 	cpython_find(&reader->python, &reader->images, stacks);
 	target_refresh(&reader->target);
 	cpython_list_threads(&reader->python, &reader->states);
+	if (reader->options->python_only && !reader->python.image)
+		return true;
 	if (!read_threads_apart(reader, error))
 		return false;
-	tasks_read(&reader->python, &reader->images, &reader->states);
+	if (!reader->options->python_only)
+		tasks_read(&reader->python, &reader->images, &reader->states);
 	if (!reader->target.budget)
 		*array_add(&stacks->lacks) = "the process has too much to read, or its memory is "
 					     "damaged, so some frames and tasks are left out";

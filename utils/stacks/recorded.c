@@ -1,5 +1,6 @@
 #include <sys/param.h>
 
+#include "utils/base/map.h"
 #include "utils/base/units.h"
 #include "utils/stacks/stacks.h"
 #include "utils/trace/lanes.h"
@@ -28,6 +29,8 @@ struct reader {
 	const struct trace *trace;
 	const struct filter *filter;
 	struct chain *suspended; /* by lane */
+	MAP(uint64_t) reaches;	 /* by actor, in the order of stacks->threads */
+	bool *is_replaced; /* by process image: exec had replaced it by the moment that is shown */
 
 	/* Of the thread in hand. */
 	struct chain open, suspending, raising;
@@ -146,17 +149,22 @@ static uint64_t end_of(const struct reader *reader, const struct thread *thread)
 	return reader->filter->range.has_to ? MIN(end, reader->filter->range.to) : end;
 }
 
-/* Whether its process had gone on to another program by then. */
-static bool is_replaced(const struct reader *reader, const struct thread *thread)
+static void find_replaced(struct reader *reader)
 {
+	const struct trace *trace = reader->trace;
 	const struct time_range *range = &reader->filter->range;
 
-	array_for_each(process, &reader->trace->processes)
-		if (thread->process && process > thread->process &&
-		    process->first == thread->process->first &&
-		    (!range->has_to || trace_time(reader->trace, process->start) <= range->to))
-			return true;
-	return false;
+	reader->is_replaced = memory_zeroed(trace->processes.count + 1, sizeof(bool));
+	array_for_each(image, &trace->processes)
+		if (image->first != image &&
+		    (!range->has_to || trace_time(trace, image->start) <= range->to))
+			reader->is_replaced[image->parent - trace->processes.items] = true;
+}
+
+static bool is_replaced(const struct reader *reader, const struct thread *thread)
+{
+	return thread->process &&
+	       reader->is_replaced[thread->process - reader->trace->processes.items];
 }
 
 static void add_task(struct reader *reader, const struct chain *chain, size_t count,
@@ -176,6 +184,36 @@ static bool has_failed(const struct trace *trace)
 	return !trace->has_end || trace->status;
 }
 
+/*
+ * An actor may be several of the trace's threads, and the one that reaches furthest stands for it.
+ * Returns its place, emptied, or NULL if another has that. An empty place is not shown.
+ */
+static struct stack_thread *place_of(struct reader *reader, const struct thread *recorded,
+				     uint64_t reach)
+{
+	uint64_t *furthest =
+		map_at(&reader->reaches, &recorded->of_thread.number, sizeof(uint32_t));
+	struct stack_thread *place =
+		array_at(&reader->stacks->threads, (size_t)(furthest - reader->reaches.items));
+
+	if (reach < *furthest)
+		return NULL;
+	*furthest = reach;
+	free(place->frames.items);
+	*place = (struct stack_thread){ 0 };
+	return place;
+}
+
+static void drop_empty_places(struct stacks *stacks)
+{
+	size_t kept = 0;
+
+	array_for_each(thread, &stacks->threads)
+		if (thread->recorded)
+			stacks->threads.items[kept++] = *thread;
+	stacks->threads.count = kept;
+}
+
 static void add_thread(struct reader *reader, const struct thread *recorded)
 {
 	const struct trace *trace = reader->trace;
@@ -192,11 +230,14 @@ static void add_thread(struct reader *reader, const struct thread *recorded)
 			  has_failed(trace);
 	const struct chain *chain = has_raised ? &reader->raised : &reader->open;
 
-	if ((!chain->calls.count && !recorded->is_running) || is_replaced(reader, recorded))
+	if (is_replaced(reader, recorded))
 		return;
 
-	struct stack_thread *thread = array_add(&reader->stacks->threads);
+	struct stack_thread *thread =
+		place_of(reader, recorded, chain->calls.count ? chain->end + 1 : MIN(last, end));
 
+	if (!thread || (!chain->calls.count && !recorded->is_running))
+		return;
 	*thread = (struct stack_thread){
 		.pid = recorded->identity.pid,
 		.tid = recorded->identity.tid,
@@ -214,7 +255,7 @@ static void add_thread(struct reader *reader, const struct thread *recorded)
 	else if (!has_raised && chain->end < end)
 		thread->lack = stacks_format(
 			reader->stacks,
-			"these are its last frames, from %s before the end of its process",
+			"these are the last frames that were recorded of it, %s earlier",
 			units_time(end - chain->end).text);
 	for (size_t i = 0; !has_raised && i < chain->calls.count; i++)
 		if (chain->calls.items[i].lane && !chain->calls.items[i].lane_depth)
@@ -239,6 +280,7 @@ void stacks_of_trace(struct stacks *stacks, struct trace *trace, const struct fi
 	stacks->moment = filter->range.to;
 	thread_names_load(trace);
 	lanes_load(trace);
+	find_replaced(&reader);
 	reader.suspended = memory_zeroed(trace->lanes.count + 1, sizeof(*reader.suspended));
 
 	struct walk *walk = walk_new(trace, filter, WALK_BY_THREAD);
@@ -264,6 +306,8 @@ void stacks_of_trace(struct stacks *stacks, struct trace *trace, const struct fi
 		}
 	}
 	begin_thread(&reader, NULL);
+	drop_empty_places(stacks);
+	map_free(&reader.reaches);
 	walk_end(walk, &trace->gaps);
 	for (struct chain *chain = reader.suspended; chain <= reader.suspended + trace->lanes.count;
 	     chain++) {
@@ -272,6 +316,7 @@ void stacks_of_trace(struct stacks *stacks, struct trace *trace, const struct fi
 		free(chain->calls.items);
 	}
 	free(reader.suspended);
+	free(reader.is_replaced);
 	free(reader.open.calls.items);
 	free(reader.suspending.calls.items);
 	free(reader.raising.calls.items);

@@ -5,13 +5,23 @@
 
 #include "utils/trace/filter.h"
 
+/* What a trace logs of a Python function. */
+struct stack_function {
+	const char *module;
+	const char *qualname;
+	uint32_t line;
+	enum awaits awaits;
+};
+
 struct stack_frame {
 	const char *name;
 	const char *file; /* of native code without DWARF: its binary */
 	uint32_t line;	  /* 0 if it is not known */
 	enum function_kind kind;
 
-	uint64_t address; /* in a process: of Python's frame, or of the native instruction */
+	/* Of a Python frame in a process. */
+	uint64_t address;
+	struct stack_function function;
 
 	/* In a trace. */
 	uint64_t open;	    /* nanoseconds since the call began */
@@ -59,8 +69,9 @@ struct stacks {
 };
 
 struct stacks_options {
-	bool all_frames; /* with the interpreter's native frames, and xtrace's own */
-	bool no_stop;	 /* not even a running thread is stopped */
+	bool all_frames;  /* with the interpreter's native frames, and xtrace's own */
+	bool no_stop;	  /* not even a running thread is stopped */
+	bool python_only; /* no native frames, and no tasks */
 };
 
 /* Reads a running process. Nothing is loaded into it, and no blocked thread is woken. */

@@ -22,6 +22,9 @@
 
 #define LIMIT_LANES (1u << 24)
 
+/* Each takes the decoding of a chunk. */
+#define LIMIT_SLEEPERS (1u << 16)
+
 /* Of record --waits; each takes some 100 bytes. */
 #define LIMIT_SYNCS (1u << 25)
 

@@ -159,13 +159,14 @@ static void note_outlasting(const struct trace *trace, const struct thread *thre
 }
 
 void processes_load(struct trace *trace, struct functions *functions,
-		    struct completeness *completeness)
+		    struct completeness *completeness, struct sleepers *sleepers)
 {
 	AUTO_FREE number_array logs = file_list_numbered(trace->run_folder, LAYOUT_LOG);
 
 	array_for_each(number, &logs)
 		read_log(trace, *number, functions, completeness);
 	ancestry_link(trace);
+	sleepers_add_threads(sleepers, trace);
 	array_for_each(thread, &trace->threads) {
 		thread->process = processes_find(trace, thread->identity.process);
 		note_outlasting(trace, thread);

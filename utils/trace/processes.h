@@ -3,9 +3,10 @@
 
 #include "utils/trace/completeness.h"
 #include "utils/trace/functions.h"
+#include "utils/trace/sleepers.h"
 
 void processes_load(struct trace *trace, struct functions *functions,
-		    struct completeness *completeness);
+		    struct completeness *completeness, struct sleepers *sleepers);
 
 /* The image with this number, or NULL. */
 struct process *processes_find(const struct trace *trace, uint32_t number);

@@ -243,12 +243,21 @@ static int compare_threads(const void *left, const void *right)
 				    : ORDER(a->identity.number, b->identity.number);
 }
 
+void threads_sort(struct trace *trace)
+{
+	array_sort(&trace->threads, compare_threads);
+	trace->origin = 0;
+	array_for_each(thread, &trace->threads)
+		if (!trace->origin)
+			trace->origin = thread->first;
+}
+
 void threads_load(struct trace *trace, struct completeness *completeness)
 {
 	index_all(trace, completeness);
 	if (trace->threads.count < trace->thread_count)
 		threads_note_missing(trace, trace->thread_count - trace->threads.count);
-	array_sort(&trace->threads, compare_threads);
+	threads_sort(trace);
 	array_for_each(thread, &trace->threads) {
 		char name[sizeof(thread->identity.name) + 1] = "";
 
@@ -256,7 +265,5 @@ void threads_load(struct trace *trace, struct completeness *completeness)
 		thread->name = intern_string(&trace->strings, name);
 		if (!thread->ended)
 			threads_note_loss(&trace->gaps, trace, thread);
-		if (!trace->origin)
-			trace->origin = thread->first;
 	}
 }

@@ -6,6 +6,9 @@
 /* Fills in trace->threads. */
 void threads_load(struct trace *trace, struct completeness *completeness);
 
+/* Puts them in the order of their first events, and sets trace->origin. */
+void threads_sort(struct trace *trace);
+
 /* Adds the gap for a thread whose events cannot all be read. */
 void threads_note_loss(struct gaps *gaps, const struct trace *trace, const struct thread *thread);
 

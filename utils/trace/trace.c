@@ -185,7 +185,8 @@ static void take_snapshot(struct trace *trace, const struct log_record *record)
 }
 
 static bool read_header(struct trace *trace, struct functions *functions,
-			struct completeness *completeness, struct error *error)
+			struct completeness *completeness, struct sleepers *sleepers,
+			struct error *error)
 {
 	AUTO_FREE char *path = memory_format("%s/" LAYOUT_HEADER, trace->directory);
 	AUTO(log_file_close) struct log_file file = { 0 };
@@ -208,6 +209,7 @@ static bool read_header(struct trace *trace, struct functions *functions,
 	uint64_t monotonic = record.numbers[TRACE_MONOTONIC];
 
 	while (log_file_next(&file, &record)) {
+		sleepers_take(sleepers, trace, &record);
 		if (record.type == LOG_CLOCK)
 			take_clock(trace, &record, monotonic);
 		else if (record.type == LOG_END)
@@ -254,10 +256,11 @@ struct trace *trace_open_with(const char *directory, struct name_book *book, str
 	struct trace *trace = memory_zeroed(1, sizeof(*trace));
 	AUTO(functions_free) struct functions *functions = functions_new(trace);
 	AUTO(completeness_free) struct completeness completeness = { 0 };
+	AUTO(sleepers_free) struct sleepers sleepers = { 0 };
 
 	trace->events_fd = -1;
 	trace->directory = intern_string(&trace->strings, directory);
-	if (!read_header(trace, functions, &completeness, error)) {
+	if (!read_header(trace, functions, &completeness, &sleepers, error)) {
 		trace_close(trace);
 		return NULL;
 	}
@@ -265,7 +268,7 @@ struct trace *trace_open_with(const char *directory, struct name_book *book, str
 
 	/* Events come first: a process that is still running logs each name before it uses it. */
 	threads_load(trace, &completeness);
-	processes_load(trace, functions, &completeness);
+	processes_load(trace, functions, &completeness, &sleepers);
 	actors_find(trace);
 	give_gaps_their_actors(trace);
 	if (book)
