@@ -122,6 +122,11 @@ static bool can_judge(struct judging *judging, const struct trace *trace, const 
 			return error_set(&judging->error,
 					 "cannot judge: the trace in %s is incomplete: %s",
 					 trace->directory, gap->reason);
+	if (trace->has_stand_ins)
+		return error_set(&judging->error,
+				 "cannot judge: --keep-slow has dropped calls from the trace in "
+				 "%s, so its counts are too low",
+				 trace->directory);
 	if (tree->nodes.count == 1)
 		return error_set(&judging->error, "cannot judge: %s",
 				 trace->threads.count ? "no call passed the filters"

@@ -25,6 +25,9 @@ that net times take off. It says "typically" if the costs are not from the
 program's own Python. For a sampled clock, *sampled* gives for how long times came
 from samples, and any that came late.
 
+*snapshots* lists the copies that *record --snapshot-on* has made, each with its
+*path* and its *cause*.
+
 For each patched binary it gives the number of functions that were patched, and
 those that were refused, by reason.
 

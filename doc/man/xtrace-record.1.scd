@@ -284,7 +284,7 @@ If the function runs an event loop's tasks without having made them, the trace
 lacks some of their runs, and so has no elapsed times.
 
 The recorder holds a call's events in memory until the call ends or is known to be
-slow. Past 256 MiB in all, it keeps the oldest such call, and says so.
+slow. Past 256 MB in all, it keeps the oldest such call, and says so.
 
 ## Snapshots
 
@@ -294,7 +294,7 @@ that does not end gets one when its thread or the recording ends, or before
 *--keep-last* would drop its start. A region never raises.
 
 Each snapshot gets a line on standard error, and its gap gives the cause.
-The first free number is taken, so
+*xtrace info* lists them for the original. The first free number is taken, so
 those of earlier runs stay. The directory around _dir_ must be writable.
 
 # CALL SITES

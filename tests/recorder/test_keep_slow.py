@@ -291,7 +291,7 @@ def test_an_asynchronous_generator_that_never_ends_is_kept(python):
     assert own_tree(Trace()) == "main(rows(leaf)?)?"
 
 
-def test_slowest_and_summary_count_the_dropped_calls(python):
+def test_slowest_summary_and_check_know_of_the_dropped_calls(python):
     source = """
         def step(slow): slow and time.sleep(SLOW)
         def handle(slow): step(slow)
@@ -303,6 +303,8 @@ def test_slowest_and_summary_count_the_dropped_calls(python):
     assert slowest["median_ns"] < 1e9 < slowest["calls"][0]["elapsed_ns"]
     assert "# The only kept call" in trace.read("slowest", "step")
     assert "one of 50 calls of handle took 1." in trace.read("summary")
+    verdict = xtrace("check", "--budget", "step 10")
+    assert verdict.returncode == 2 and "its counts are too low" in verdict.stderr
 
 
 def test_a_snapshot_has_the_calls_under_way_and_the_trace_drops_them_later(python):

@@ -60,6 +60,9 @@ def test_a_slow_call_and_an_exception_each_make_a_snapshot_up_to_the_limit(pytho
     assert slow.rows()["handle"]["max_ns"] > 1e9 and slow.report()["complete"]
     assert slow.gaps()[0].startswith("this is a snapshot, made because handle took 1.")
     assert "because parse raised an exception in thread" in raised.gaps()[0]
+    assert [copy["path"] for copy in trace.info()["snapshots"]] == list(
+        map(os.path.realpath, snapshots())
+    )
     assert trace.result.stderr.count("; a snapshot is in /") == 2
     assert "fired again after the limit of 2" in trace.result.stderr
     assert trace.gaps() == []

@@ -308,6 +308,11 @@ static void print_text(struct output *out, const struct summary *summary)
 			output_format(out, "process %s: ", actor_label(&gap->process).text);
 		format_text(out, "", gap->reason, "\n");
 	}
+	array_for_each(copy, &trace->snapshots) {
+		output_format(out, "%-12s ", copy == trace->snapshots.items ? "snapshots" : "");
+		format_text(out, "", copy->path, ": ");
+		format_text(out, "", copy->cause, "\n");
+	}
 	print_tree(out, summary);
 	print_patches(out, trace);
 }
@@ -351,6 +356,18 @@ static void print_json_waits(struct json *json, const struct summary *summary)
 	json_number(json, "threads_with_cpu_times",
 		    trace->threads.count - summary->switched_threads);
 	overhead_json(json, trace);
+	json_close(json);
+}
+
+static void print_json_snapshots(struct json *json, const struct trace *trace)
+{
+	json_open(json, JSON_LINE "snapshots", '[');
+	array_for_each(copy, &trace->snapshots) {
+		json_open(json, JSON_ROW, '{');
+		json_string(json, "path", copy->path);
+		json_string(json, "cause", copy->cause);
+		json_close(json);
+	}
 	json_close(json);
 }
 
@@ -408,6 +425,7 @@ static void print_json(struct json *json, const struct summary *summary)
 		print_json_waits(json, summary);
 	else
 		json_string(json, "waits", NULL);
+	print_json_snapshots(json, trace);
 	print_json_patches(json, trace);
 	json_open(json, JSON_LINE "processes", '[');
 	array_for_each(process, &trace->processes)
