@@ -58,7 +58,10 @@ static void wait_for_end(struct recordings *recordings, struct recording *record
 
 static void join_series(struct recordings *recordings, struct recording *recording, int host)
 {
-	if (recordings->latest)
+	const struct record_options *options = &recording->settings->record;
+
+	/* With these options the recorder itself needs the names. */
+	if (recordings->latest || options->threshold || record_has_triggers(options))
 		return;
 	if (recordings->host != host)
 		name_book_free(&recordings->book);
@@ -109,9 +112,11 @@ const char *recordings_start(struct recordings *recordings, int host, char **wor
 	recording->directory = memory_string(name);
 	recording->guest = (struct record_guest){ .on_ready = on_ready, .context = recording };
 	sem_init(&recording->has_started, 0, 0);
-	join_series(recordings, recording, host);
-	if (prepare(recording, host, words, error) && launch(recording, error))
-		return recording->run_folder;
+	if (prepare(recording, host, words, error)) {
+		join_series(recordings, recording, host);
+		if (launch(recording, error))
+			return recording->run_folder;
+	}
 	recordings_delete(recordings, name);
 	return NULL;
 }

@@ -170,7 +170,9 @@ static bool serve_one(struct server *server)
 	output_string(&server->out, request.items[WORD_TICKET]);
 	if (!run_task(server, request.items + WORD_TASK, request.count - WORD_TASK - 1)) {
 		json_open(&server->json, "", '{');
-		json_string(&server->json, "error", server->error.text);
+		json_string(&server->json, "error",
+			    *server->error.text ? server->error.text
+						: "--help is not for the plugin");
 		json_finish(&server->json);
 	}
 	output_bytes(&server->out, "", 1);
