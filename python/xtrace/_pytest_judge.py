@@ -17,6 +17,9 @@ EXEMPT_MARKER = "xtrace_no_baseline"
 # coverage.py's tracer calls these from C, so that every function seems to.
 _IGNORED = ["--ignore=_thread.lock.acquire", "--ignore=_thread.lock.release"]
 
+# For the second run of a test in which random numbers decide how much is done.
+_BY_CHANCE = ["--tolerance=200%+3"]
+
 
 class Judge:
     """A pytest plugin, registered once something needs it."""
@@ -64,7 +67,8 @@ class Judge:
 
     def check(self, run: Run, budgets: List[str], baseline: Optional[List[str]] = None) -> Verdict:
         options = [*_IGNORED, *self._config.getini("xtrace_check_options")] if baseline else []
-        verdict = run.check([*budgets, *options], baseline)
+        chance = _BY_CHANCE if baseline and self._rerunning and self._latest.may_be_chance else []
+        verdict = run.check([*budgets, *chance, *options], baseline)
         # The rules of the ini file are for all tests, so few of those need match each.
         shared = find_unmatched(verdict.notes, budgets) if baseline else {}
         self._notes += [note for note in verdict.notes if note not in shared]

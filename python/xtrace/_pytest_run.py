@@ -24,6 +24,7 @@ class Verdict(NamedTuple):
     notes: List[str]
     may_be_cold: bool = False  # only the baseline was exceeded, as a cold cache can cause
     is_judged: bool = True
+    may_be_chance: bool = False  # more random numbers were drawn
     cause: Optional[List[str]] = None  # the first failure's message, and then its call path
 
 
@@ -44,6 +45,11 @@ def _describe(failure: Dict[str, Any]) -> str:
     if len(rises) > _SHOWN_CONSEQUENCES:
         lines += [f"and {len(rises) - _SHOWN_CONSEQUENCES} more"]
     return "\n    ".join(lines)
+
+
+def _draws_more(failure: Dict[str, Any]) -> bool:
+    rises = [failure, *failure["consequences"]] if failure["rule"] == "calls" else []
+    return any(rise["function"].startswith(("random.", "_random.")) for rise in rises)
 
 
 class Run:
@@ -95,6 +101,7 @@ class Run:
             [_describe(failure) for failure in failures],
             [note + hint for note, hint in zip(result["notes"], result["hints"])],
             may_be_cold=bool(rules) and rules <= {"calls", "exact"},
+            may_be_chance=any(map(_draws_more, failures)),
             cause=[first["message"], *first["path"][:-1], first["function"]] if first else None,
         )
 

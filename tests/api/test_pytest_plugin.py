@@ -168,6 +168,22 @@ def test_second_run_keeps_a_doctests_globals(python):
     assert "rated.py::rated.total: it passed only when run again" in result.stdout
 
 
+def test_chance_alone_fails_no_test(python):
+    source = """
+        import os, random, shop
+        def test_drawn():
+            for unused in range(int(os.environ["SLOW"] or 200)): random.randrange(9), shop.query()
+        def test_plain():
+            for unused in range(int(os.environ["SLOW"] or 200)): shop.query()
+        """
+    write("test_a.py", source)
+    run_pytest(python, "--xtrace-update")
+    assert list(run_pytest(python, "--xtrace-check", slow="500", status=1).failures) == [
+        "test_plain"
+    ]
+    assert len(run_pytest(python, "--xtrace-check", slow="700", status=1).failures) == 2
+
+
 def test_subtests_are_reported_once_and_a_failed_one_fails_its_test():
     source = """
         import unittest, shop
