@@ -20,6 +20,10 @@ struct neighbour {
 struct suspect {
 	ARRAY(struct neighbour) neighbours; /* on the one side that has it */
 	uint32_t partner;		    /* or NO_FUNCTION */
+
+	/* These two are of one round. */
+	unsigned witnesses; /* the neighbours that both sides have */
+	uint32_t met;	    /* the last new function that it was scored with */
 };
 
 struct pair {
@@ -94,22 +98,28 @@ struct evidence {
 	unsigned same_calls; /* callers that make as many calls as before */
 };
 
+/* It goes through the shorter list of neighbours, as a function may have thousands of callers. */
 static struct evidence weigh(const struct search *search, uint32_t old, uint32_t new)
 {
-	struct evidence evidence = { 0 };
+	const struct suspect *suspects = search->suspects;
+	bool from_old = suspects[old].neighbours.count < suspects[new].neighbours.count;
+	uint32_t other = from_old ? new : old;
+	struct evidence evidence = { .all = suspects[old].witnesses + suspects[new].witnesses };
 
-	array_for_each(after, &search->suspects[new].neighbours)
-		evidence.all += !is_alone(search, after->function, AFTER);
-	array_for_each(before, &search->suspects[old].neighbours) {
-		evidence.all += !is_alone(search, before->function, BEFORE);
-		array_for_each(after, &search->suspects[new].neighbours) {
-			if (after->is_caller != before->is_caller ||
-			    after->function != new_index(search, before->function))
-				continue;
-			evidence.callers += after->is_caller;
-			evidence.callees += !after->is_caller;
-			evidence.same_calls += after->is_caller && after->calls == before->calls;
-		}
+	array_for_each(neighbour, &suspects[from_old ? old : new].neighbours) {
+		uint32_t partner = suspects[neighbour->function].partner;
+		uint32_t same = partner ? partner : neighbour->function;
+		uint32_t edge = comparison_find_edge(
+			search->comparison, neighbour->is_caller ? same : other,
+			neighbour->is_caller ? other : same, EDGE_DIRECT);
+		uint64_t calls = edge == NO_EDGE ? 0
+						 : search->comparison->edges.items[edge]
+							   .amounts[from_old ? AFTER : BEFORE]
+							   .calls;
+
+		evidence.callers += calls && neighbour->is_caller;
+		evidence.callees += calls && !neighbour->is_caller;
+		evidence.same_calls += neighbour->is_caller && calls == neighbour->calls;
 	}
 	return evidence;
 }
@@ -156,11 +166,23 @@ static void meet(struct search *search, candidate_map *candidates, uint32_t inde
 		*array_add(olds) = index;
 	for (size_t i = 0; side == AFTER && olds->count <= MOST_CANDIDATES && i < olds->count;
 	     i++) {
+		if (search->suspects[olds->items[i]].met == index)
+			continue;
+
 		struct pair pair = { olds->items[i], index, score(search, olds->items[i], index) };
 
+		search->suspects[pair.old].met = index;
 		if (pair.score > 0)
 			*array_add(&search->pairs) = pair;
 	}
+}
+
+static void begin_round(const struct search *search, struct suspect *suspect, enum side side)
+{
+	suspect->met = NO_FUNCTION;
+	suspect->witnesses = 0;
+	array_for_each(neighbour, &suspect->neighbours)
+		suspect->witnesses += !is_alone(search, neighbour->function, side);
 }
 
 static void find_pairs(struct search *search)
@@ -175,6 +197,7 @@ static void find_pairs(struct search *search)
 
 			if (!is_alone(search, i, side))
 				continue;
+			begin_round(search, &search->suspects[i], side);
 			meet(search, &candidates, i, side, last, strlen(last));
 			if (dot && dot + 1 != last)
 				meet(search, &candidates, i, side, dot, strlen(dot));
