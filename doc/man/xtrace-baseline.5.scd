@@ -118,7 +118,7 @@ _function_ _formula_ [*deep*|*inside*]
 	A test, the hash of its source, and how often it ran. The next line has its labels,
 	each with a number, which may be negative. *<set-up>* has what the runner does between
 	tests, and *<unnamed>* the tests without a function, such as doctests. A name that
-	starts with *<fixture>* only holds the hash of a fixture.
+	starts with *<fixture>* has the hash of a fixture, and its calls if tests share it.
 
 Above, test_full calls checkout twice, and so query 2 + 40 times and tax 40 times.
 

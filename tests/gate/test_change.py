@@ -28,6 +28,11 @@ def test_renamed_and_moved_functions(before, after, expected):
     assert judge(before, after) == expected
 
 
+def test_a_renamed_function_may_have_thousands_of_callers():
+    before, after = ({f"f{n} {name}": 1 for n in range(8000)} for name in ["old", "new"])
+    assert judge(before, after) == []
+
+
 def test_a_failure_has_the_old_name_and_exact_sees_two_functions():
     judge({"m p.f": 3}, {"m q.f": 150})
     assert "the baseline has 3 under the name p.f" in check("base")["failures"][0]["message"]
@@ -52,6 +57,8 @@ SHOP = """
         thread.start()
         thread.join()
     """
+
+NO_SPARE = "--tolerance=<file> 0"
 
 TESTS = {
     "a": "def test_a(self): shop.checkout(90_000)",
@@ -131,6 +138,90 @@ def test_cases_of_a_test_and_workers(python):
     assert leaders(verdict) == [("shop.fee", 1, 300)]
     assert verdict["notes"] == [
         "1 of the tests is compared; --update takes in the 0 new, 2 changed and 0 removed"
+    ]
+
+
+def test_work_that_is_done_once_moves_between_tests_and_hides_nothing(python):
+    library = """
+        import functools
+        @functools.cache
+        def load(): [open(__file__).close() for _ in range(30)]
+        def get(view): load(), view()
+        """
+    write("site-packages/web.py", library)
+    write("shop.py", SHOP)
+    source = """
+        import os, pytest, shop, web
+        @pytest.fixture(scope="session")
+        def stock(): [shop.query() for _ in range(100)]
+        def view(): [shop.query() for _ in range(int(os.environ["QUERIES"]))]
+        if os.environ["FIRST"]:
+            def test_a(stock): web.get(int), shop.rates()
+        def test_b(stock): web.get(view), shop.checkout(1)
+        def test_c(stock): web.get(view), shop.checkout(1)
+        """
+    write("test_shop.py", source)
+
+    def run(first, queries, *words):
+        env = {"FIRST": first, "QUERIES": str(queries), "PYTHONPATH": "site-packages"}
+        env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        return check("base", NO_SPARE, *words, "--", python, "-m", "pytest", "-q", env=env)
+
+    for before, after in [("", "yes"), ("yes", "")]:
+        run(before, 1, "--update")
+        assert run(after, 1)["failures"] == []
+        assert leaders(run(after, 2)) == [("shop.query", 2, 4)]
+
+
+def test_a_shared_fixture_may_run_in_more_or_fewer_workers(python):
+    source = """
+        import os, pytest, shop
+        def queries(count): [shop.query() for _ in range(count)]
+        @pytest.fixture(scope="module")
+        def stock(): queries(100 + int(os.environ["IN_FIXTURE"]))
+        @pytest.mark.parametrize("case", range(4))
+        def test_each(case, stock): queries(1 + int(os.environ["IN_TEST"]))
+        """
+    write("shop.py", SHOP)
+    write("test_shop.py", source)
+
+    def run(workers, *words, in_fixture=0, in_test=0):
+        command = [python, "-m", "pytest", "-q", "-pxdist.plugin", f"-n{workers}"]
+        env = {"IN_FIXTURE": str(in_fixture), "IN_TEST": str(in_test)}
+        env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        return check("base", NO_SPARE, *words, "--", *command, env=env)
+
+    run(0, "--update")
+    assert leaders(run(0, in_fixture=1)) == [("shop.query", 104, 105)]
+    assert run(2)["failures"] == []
+    check("base", "--update")
+    assert leaders(run(0, in_test=1)) == [("shop.query", 4, 8)]
+
+
+def test_a_test_is_named_by_its_function_in_any_thread_and_never_by_its_set_up(python):
+    source = """
+        import shop, threading, unittest
+        def test_settings(): pass
+        class Case(unittest.TestCase):
+            def setUp(self): test_settings()
+            def test_a(self): shop.rare()
+            def test_b(self): shop.query()
+        class Threaded(unittest.TestCase):
+            def _callTestMethod(self, method):
+                thread = threading.Thread(target=method)
+                thread.start(), thread.join()
+            def test_c(self): shop.rare()
+            def test_d(self): shop.query()
+        """
+    write("shop.py", SHOP)
+    write("test_shop.py", source)
+    command = ["--", python, "-B", "-m", "unittest"]
+    check("--update", "base", *command)
+    write("test_shop.py", source.replace("shop.query()", "shop.query(), shop.query()"))
+    verdict = check("base", *command, env={"SLOW": "rare"})
+    assert leaders(verdict) == [("shop.fee", 2, 600)]
+    assert verdict["notes"] == [
+        "2 of the tests are compared; --update takes in the 0 new, 2 changed and 0 removed"
     ]
 
 

@@ -12,6 +12,7 @@
 
 struct edge_state {
 	number_array nodes; /* of the paths that end with it */
+	uint32_t depth;	    /* how often the path in hand takes it */
 	double left;	    /* of its gain, which no cause has taken */
 	double spent;	    /* of its loss, on making up for causes */
 	double potential;   /* the weight that it would have as the first cause */
@@ -50,16 +51,20 @@ static const struct compared_path *path_at(const struct grouping *grouping, uint
 	return &grouping->comparison->path_amounts.items[node];
 }
 
-/* Whether the path has taken its last edge before, so that the outer node covers it. */
-static bool is_nested(const struct comparison *comparison, uint32_t node)
+/* Lists the nodes of each edge that has risen. In a recursion, the outer node covers the inner. */
+static void find_nodes(struct grouping *grouping)
 {
-	const struct compared_path *paths = comparison->path_amounts.items;
-	const struct tree_node *nodes = comparison->paths.nodes.items;
+	AUTO_FREE number_array stack = { 0 };
 
-	for (uint32_t at = nodes[node].parent; at != TREE_ROOT; at = nodes[at].parent)
-		if (paths[at].edge == paths[node].edge)
-			return true;
-	return false;
+	tree_for_each(node, depth, &grouping->comparison->paths) {
+		uint32_t edge = path_at(grouping, node)->edge;
+
+		while (stack.count >= depth)
+			grouping->edges[stack.items[--stack.count]].depth--;
+		*array_add(&stack) = edge;
+		if (!grouping->edges[edge].depth++ && grouping->rises[edge].gain > 0)
+			*array_add(&grouping->edges[edge].nodes) = node;
+	}
 }
 
 /*
@@ -246,9 +251,7 @@ static void add_lead(struct grouping *grouping, uint32_t lead)
 {
 	const struct compared_edge *edge = &grouping->comparison->edges.items[lead];
 	double gain = grouping->edges[lead].left;
-	struct cause excused = { 0 };
-	struct cause *cause =
-		gain <= (double)edge->inherited ? &excused : cause_for(grouping, edge);
+	struct cause *cause = cause_for(grouping, edge);
 	double earlier = cause->weight;
 
 	follow(grouping, lead);
@@ -265,8 +268,6 @@ static void add_lead(struct grouping *grouping, uint32_t lead)
 			take(grouping, cause, *index, is_effect ? effect->left : effect->explained);
 	}
 	cause->replaced += find_replaced(grouping, lead, cause->weight - earlier);
-	free(excused.leads.items);
-	free(excused.effects.items);
 }
 
 /* A new function that only loops over a known one, or that has no name, is not what to look at. */
@@ -311,13 +312,7 @@ cause_array causes_find(const struct comparison *comparison, const struct rise *
 			*array_add(&grouping.functions[comparison->edges.items[i].caller].fallen) =
 				i;
 	}
-	for (uint32_t node = 1; node < comparison->path_amounts.count; node++) {
-		uint32_t edge = path_at(&grouping, node)->edge;
-
-		if (rises[edge].gain > 0 && !is_nested(comparison, node))
-			*array_add(&grouping.edges[edge].nodes) = node;
-	}
-
+	find_nodes(&grouping);
 	rank(&grouping, &leads);
 	array_for_each(lead, &leads)
 		if (grouping.edges[*lead].left > 0)

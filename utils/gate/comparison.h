@@ -74,8 +74,7 @@ struct compared_edge {
 	bool varies[SIDES];   /* between the runs of that side */
 	bool is_set_aside;
 	struct counts amounts[SIDES]; /* over several runs, the fewest calls */
-	uint64_t inherited; /* new calls that have only moved from tests that are not compared */
-	uint32_t path;	    /* the node that explains its change, or TREE_ROOT */
+	uint32_t path;		      /* the node that explains its change, or TREE_ROOT */
 };
 
 struct compared_path {

@@ -1,9 +1,13 @@
 #include "utils/gate/fingerprint.h"
 
+#include <fnmatch.h>
+
+#include "utils/analysis/name_table.h"
 #include "utils/source/definition.h"
 
 #define LONGEST_TEST (1 << 20)
 #define COSMETIC " \t\n\f\\,()'\""
+#define SHARED_FIXTURES "@(set[Uu]p|tear[Dd]own)@(Class|Module|TestData|_class|_module)"
 
 /* Baselines store the hash, so it must never change. It is FNV-1a. */
 #define HASH_START 2166136261u
@@ -44,4 +48,16 @@ bool fingerprint_is_autouse(struct sources *sources, const struct trace *trace,
 	AUTO_FREE char *text = read_definition(sources, trace, fixture);
 
 	return text && strstr(text, "autouse");
+}
+
+bool fingerprint_is_shared(struct sources *sources, const struct trace *trace,
+			   const struct function *fixture)
+{
+	AUTO_FREE char *text = read_definition(sources, trace, fixture);
+	char *def = text ? strstr(text, "def ") : NULL;
+
+	if (def)
+		*def = '\0';
+	return fnmatch(SHARED_FIXTURES, name_last_part(fixture->name), FNM_EXTMATCH) == 0 ||
+	       (def && strstr(text, "scope") && !strstr(text, "function"));
 }

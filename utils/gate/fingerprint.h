@@ -14,6 +14,10 @@ uint32_t fingerprint_function(struct sources *sources, const struct trace *trace
 bool fingerprint_is_autouse(struct sources *sources, const struct trace *trace,
 			    const struct function *fixture);
 
+/* Whether one run of the fixture serves many tests. */
+bool fingerprint_is_shared(struct sources *sources, const struct trace *trace,
+			   const struct function *fixture);
+
 static inline bool fingerprints_differ(uint32_t left, uint32_t right)
 {
 	return left && right && left != right;

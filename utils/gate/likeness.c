@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "utils/gate/fingerprint.h"
+#include "utils/gate/legacies.h"
 #include "utils/gate/tests.h"
 
 static bool is_only_on(const struct compared_test *test, enum side side)
@@ -39,53 +40,6 @@ static bool differs(const struct compared_test *test)
 	       fingerprints_differ(sides[BEFORE].fingerprint, sides[AFTER].fingerprint);
 }
 
-/* Of one edge. */
-struct legacy {
-	uint64_t tests; /* that differ, and no longer take it */
-	uint64_t calls; /* that those made */
-	const struct compared_test *marked;
-};
-
-static void mark(struct legacy *legacies, const struct compared_test *test, enum side side)
-{
-	array_for_each(share, &test->sides[side].calls)
-		legacies[share->edge].marked = test;
-}
-
-/* Work that is done once, such as filling a cache, falls on the next test if the first one goes. */
-static void hand_down(struct comparison *comparison)
-{
-	AUTO_FREE struct legacy *legacies =
-		memory_zeroed(comparison->edges.count, sizeof(*legacies));
-
-	array_for_each(test, &comparison->tests) {
-		if (!differs(test))
-			continue;
-		mark(legacies, test, AFTER);
-		array_for_each(share, &test->sides[BEFORE].calls) {
-			if (legacies[share->edge].marked != test) {
-				legacies[share->edge].tests++;
-				legacies[share->edge].calls += share->calls;
-			}
-		}
-	}
-	array_for_each(test, &comparison->tests) {
-		if (differs(test))
-			continue;
-		mark(legacies, test, BEFORE);
-		array_for_each(share, &test->sides[AFTER].calls) {
-			struct legacy *legacy = &legacies[share->edge];
-			uint64_t calls = MIN(share->calls, legacy->calls);
-
-			if (legacy->marked != test && legacy->tests) {
-				legacy->tests--;
-				legacy->calls -= calls;
-				comparison->edges.items[share->edge].inherited += calls;
-			}
-		}
-	}
-}
-
 /* A baseline's rough counts are upper bounds, so nothing can be taken off them. */
 static void take_out(struct comparison *comparison, struct test_side *test, enum side side)
 {
@@ -96,6 +50,20 @@ static void take_out(struct comparison *comparison, struct test_side *test, enum
 			edge->amounts[side].calls -= MIN(share->calls, edge->amounts[side].calls);
 	}
 	test->runs = test->calls.count = 0;
+}
+
+static void leave_out_differences(struct comparison *comparison)
+{
+	struct compared_test *tests = comparison->tests.items;
+	AUTO_FREE bool *is_left_out = memory_zeroed(comparison->tests.count, sizeof(bool));
+
+	for (size_t i = 0; i < comparison->tests.count; i++)
+		is_left_out[i] = differs(&tests[i]);
+	for (enum side side = BEFORE; side < SIDES; side++)
+		legacies_take_out(comparison, is_left_out, side);
+	for (size_t i = 0; i < comparison->tests.count; i++)
+		for (enum side side = BEFORE; side < SIDES && is_left_out[i]; side++)
+			take_out(comparison, &tests[i].sides[side], side);
 }
 
 static bool has_tests(const struct comparison *comparison, enum side side)
@@ -128,15 +96,11 @@ struct likeness likeness_apply(struct comparison *comparison)
 		likeness.alike += test_is_alike(test) && !differs(test);
 	}
 
+	if (!is_different)
+		return likeness;
+
 	/* Other tests and fixtures need another set-up, so that differs too. */
-	if (is_different)
-		comparison->tests.items[set_up].sides[AFTER].runs = 0;
-	hand_down(comparison);
-	array_for_each(test, &comparison->tests) {
-		if (differs(test)) {
-			take_out(comparison, &test->sides[BEFORE], BEFORE);
-			take_out(comparison, &test->sides[AFTER], AFTER);
-		}
-	}
+	comparison->tests.items[set_up].sides[AFTER].runs = 0;
+	leave_out_differences(comparison);
 	return likeness;
 }

@@ -32,11 +32,12 @@ static const char *const runners[] = {
 #define TEST_FILES "@(test*|*_test|*_tests|conftest).py"
 
 /* What the runner calls for a test, such as setUp, compared with the side BEFORE. */
-enum fixture {
-	FIXTURE_UNSEEN,
-	FIXTURE_SAME,
-	FIXTURE_EDITED,
-	FIXTURE_EDITED_AUTOUSE,
+struct fixture {
+	bool is_seen;
+	bool is_shared;
+	bool is_edited;
+	bool is_autouse; /* only known if it is edited */
+	uint32_t test;
 };
 
 /* Whose calls a frame makes. */
@@ -44,12 +45,14 @@ enum owner {
 	OWNER_BY_TIME, /* nothing above it on its stack tells */
 	OWNER_NONE,
 	OWNER_SET_UP,
-	OWNER_TEST, /* the one that this thread is running */
+	OWNER_FIXTURE, /* one that tests share */
+	OWNER_TEST,    /* the one that this thread is running */
 };
 
 struct frame {
 	uint32_t node;
 	enum owner owner;
+	uint32_t fixture; /* the test that stands for it, if that is the owner */
 	bool is_fixture;
 	bool is_in_project; /* since the test began */
 	bool begins;	    /* a session or a test */
@@ -70,6 +73,18 @@ struct windows {
 	window_array sessions;
 };
 
+/* One run of a test. Its name is not known until its function is called. */
+struct run {
+	uint32_t function;
+	bool has_edited_fixture;
+};
+
+/*
+ * Django calls an async test's function in another thread, which is walked later. Until then, the
+ * run's place in `pending` with this bit stands for the test.
+ */
+#define PENDING (1u << 31)
+
 struct tally {
 	uint32_t test;
 	uint32_t edge;
@@ -81,17 +96,18 @@ struct finder {
 	enum side side;
 	const struct trace *trace;
 	struct tree *tree;
-	uint8_t *parts;		 /* by function */
-	uint8_t *fixtures;	 /* likewise */
-	struct windows *windows; /* by process */
+	uint8_t *parts;		  /* by function */
+	struct fixture *fixtures; /* likewise */
+	struct windows *windows;  /* by process */
 	MAP(struct tally) tallies;
 	struct sources sources;
 	uint32_t set_up;
 	struct intern known; /* the fingerprints that the side BEFORE has */
 
-	/* Of the test that is running. Its name is not known until its function is called. */
-	uint32_t function;
-	bool has_edited_fixture;
+	ARRAY(struct run) pending;
+
+	/* Of the test that is running. */
+	struct run run;
 	double *calls; /* by edge */
 	number_array called;
 };
@@ -108,9 +124,12 @@ static enum part find_part(const struct name_table *table, const struct function
 
 	if (normalize_role(function) == ROLE_MODULE)
 		return is_in_tests ? PART_TEST_MODULE : PART_MODULE;
-	if ((is_in_tests || function->is_own) &&
-	    fnmatch("test*", name_last_part(function->name), 0) == 0)
+	if (!is_in_tests && !function->is_own)
+		return PART_NONE;
+	if (fnmatch("test*", name_last_part(function->name), 0) == 0)
 		return PART_BODY;
+	if (fnmatch("@(setUp|asyncSetUp)", name_last_part(function->name), FNM_EXTMATCH) == 0)
+		return PART_FIXTURE;
 	return is_in_tests && function->is_own ? PART_HELPER : PART_NONE;
 }
 
@@ -173,9 +192,10 @@ static void tally(struct finder *finder, uint32_t test, uint32_t edge, double ca
 	*tally = (struct tally){ test, edge, tally->calls + calls };
 }
 
-static void count_on(struct finder *finder, const struct thread *thread, enum owner owner,
+static void count_on(struct finder *finder, const struct thread *thread, const struct frame *frame,
 		     uint64_t time, uint32_t edge, double calls)
 {
+	enum owner owner = frame->owner;
 	const struct window *window;
 
 	if (edge == NO_EDGE || !calls)
@@ -184,8 +204,8 @@ static void count_on(struct finder *finder, const struct thread *thread, enum ow
 		if (!finder->calls[edge])
 			*array_add(&finder->called) = edge;
 		finder->calls[edge] += calls;
-	} else if (owner == OWNER_SET_UP) {
-		tally(finder, finder->set_up, edge, calls);
+	} else if (owner == OWNER_SET_UP || owner == OWNER_FIXTURE) {
+		tally(finder, owner == OWNER_SET_UP ? finder->set_up : frame->fixture, edge, calls);
 	} else if (owner == OWNER_BY_TIME && (window = window_at(finder, thread->process, time))) {
 		tally(finder, window->test, edge, calls);
 	}
@@ -207,34 +227,57 @@ static uint32_t test_of(struct finder *finder, uint32_t index, const char *prefi
 	return test;
 }
 
-static enum fixture find_fixture(struct finder *finder, uint32_t function)
+static struct fixture find_fixture(struct finder *finder, uint32_t index)
 {
-	uint32_t index = test_of(finder, function, TESTS_FIXTURE);
-	struct test_side *fixture = &finder->comparison->tests.items[index].sides[finder->side];
+	const struct function *function = &finder->trace->functions.items[index];
+	struct fixture fixture = {
+		.is_seen = true,
+		.is_shared = fingerprint_is_shared(&finder->sources, finder->trace, function),
+		.test = test_of(finder, index, TESTS_FIXTURE),
+	};
+	uint32_t hash =
+		finder->comparison->tests.items[fixture.test].sides[finder->side].fingerprint;
 
-	fixture->runs = 1;
-	if (!fixture->fingerprint || !finder->known.keys.count ||
-	    intern_find(&finder->known, &fixture->fingerprint, sizeof(uint32_t)) != INTERN_ABSENT)
-		return FIXTURE_SAME;
-	return fingerprint_is_autouse(&finder->sources, finder->trace,
-				      &finder->trace->functions.items[function])
-		       ? FIXTURE_EDITED_AUTOUSE
-		       : FIXTURE_EDITED;
+	fixture.is_edited = hash && finder->known.keys.count &&
+			    intern_find(&finder->known, &hash, sizeof(hash)) == INTERN_ABSENT;
+	fixture.is_autouse = fixture.is_edited &&
+			     fingerprint_is_autouse(&finder->sources, finder->trace, function);
+	return fixture;
 }
 
 /*
  * An edited fixture may give its tests other data, so they differ. One that runs unasked seldom
  * gives them any, and may run for them all, so only its own calls are left out.
  */
-static void enter_fixture(struct finder *finder, struct frame *frame, uint32_t function)
+static void enter_fixture(struct finder *finder, struct frame *frame, uint32_t function,
+			  bool is_call)
 {
-	uint8_t *state = &finder->fixtures[function];
+	struct fixture *fixture = &finder->fixtures[function];
 
-	if (*state == FIXTURE_UNSEEN)
-		*state = (uint8_t)find_fixture(finder, function);
-	finder->has_edited_fixture |= *state == FIXTURE_EDITED;
-	if (*state == FIXTURE_EDITED_AUTOUSE)
+	if (!fixture->is_seen)
+		*fixture = find_fixture(finder, function);
+
+	uint64_t *runs = &finder->comparison->tests.items[fixture->test].sides[finder->side].runs;
+
+	*runs += !*runs || (fixture->is_shared && is_call);
+	finder->run.has_edited_fixture |= fixture->is_edited && !fixture->is_autouse;
+	frame->fixture = fixture->test;
+	if (fixture->is_shared)
+		frame->owner = OWNER_FIXTURE;
+	else if (fixture->is_autouse)
 		frame->owner = OWNER_SET_UP;
+}
+
+static void name_pending(struct finder *finder, const struct thread *thread,
+			 const struct walk_event *event)
+{
+	const struct window *window = window_at(finder, thread->process, event->time);
+	struct run *run = window && window->test & PENDING
+				  ? &finder->pending.items[window->test & ~PENDING]
+				  : NULL;
+
+	if (run && finder->parts[run->function] != PART_BODY)
+		run->function = event->function;
 }
 
 static void enter(struct finder *finder, const struct thread *thread, struct frame *frame,
@@ -247,6 +290,7 @@ static void enter(struct finder *finder, const struct thread *thread, struct fra
 	*frame = (struct frame){
 		.node = tree_child(finder->tree, frame[-1].node, event->function),
 		.owner = outer,
+		.fixture = frame[-1].fixture,
 		.is_in_project = frame[-1].is_in_project,
 		.is_fixture = frame[-1].is_fixture || part == PART_FIXTURE,
 	};
@@ -265,11 +309,13 @@ static void enter(struct finder *finder, const struct thread *thread, struct fra
 		frame->owner = OWNER_SET_UP;
 	}
 	if (frame->owner == OWNER_TEST && !frame->is_fixture && part >= PART_HELPER &&
-	    part > finder->parts[finder->function])
-		finder->function = event->function;
+	    part > finder->parts[finder->run.function])
+		finder->run.function = event->function;
+	if (frame->owner == OWNER_BY_TIME && part == PART_BODY)
+		name_pending(finder, thread, event);
 	if (frame->owner == OWNER_TEST && finder->trace->functions.items[event->function].is_own) {
 		if (!frame[-1].is_in_project && (frame->is_fixture || part == PART_HELPER))
-			enter_fixture(finder, frame, event->function);
+			enter_fixture(finder, frame, event->function, is_call);
 		frame->is_in_project = true;
 	}
 
@@ -278,28 +324,55 @@ static void enter(struct finder *finder, const struct thread *thread, struct fra
 		const struct counted_node *node =
 			&finder->comparison->counted_nodes.items[frame->node];
 
-		count_on(finder, thread, frame->owner, event->time, node->direct, node->share);
-		count_on(finder, thread, frame->owner, event->time, node->other, node->share);
+		count_on(finder, thread, frame, event->time, node->direct, node->share);
+		count_on(finder, thread, frame, event->time, node->other, node->share);
 	}
+}
+
+/* Returns the test. */
+static uint32_t add_run(struct finder *finder, const struct run *run)
+{
+	struct comparison *comparison = finder->comparison;
+	uint32_t index = run->function ? test_of(finder, run->function, "")
+				       : comparison_test(comparison, TESTS_UNNAMED);
+	struct test_side *test = &comparison->tests.items[index].sides[finder->side];
+
+	test->runs++;
+	test->has_edited_fixture |= run->has_edited_fixture;
+	return index;
 }
 
 static uint32_t end_test(struct finder *finder)
 {
-	struct comparison *comparison = finder->comparison;
-	uint32_t index = finder->function ? test_of(finder, finder->function, "")
-					  : comparison_test(comparison, TESTS_UNNAMED);
-	struct test_side *test = &comparison->tests.items[index].sides[finder->side];
+	uint32_t index = PENDING | (uint32_t)finder->pending.count;
 
-	test->runs++;
-	test->has_edited_fixture |= finder->has_edited_fixture;
-	finder->has_edited_fixture = false;
+	if (finder->parts[finder->run.function] == PART_BODY)
+		index = add_run(finder, &finder->run);
+	else
+		*array_add(&finder->pending) = finder->run;
 	array_for_each(edge, &finder->called) {
 		tally(finder, index, *edge, finder->calls[*edge]);
 		finder->calls[*edge] = 0;
 	}
 	finder->called.count = 0;
-	finder->function = FUNCTION_UNKNOWN;
+	finder->run = (struct run){ FUNCTION_UNKNOWN, false };
 	return index;
+}
+
+static void settle_pending(struct finder *finder)
+{
+	AUTO_FREE number_array tests = { 0 };
+
+	array_for_each(run, &finder->pending)
+		*array_add(&tests) = add_run(finder, run);
+	for (size_t i = 0; i < finder->tallies.count; i++) {
+		struct tally found = finder->tallies.items[i];
+
+		if (found.test & PENDING) {
+			finder->tallies.items[i] = (struct tally){ finder->set_up, found.edge, 0 };
+			tally(finder, tests.items[found.test & ~PENDING], found.edge, found.calls);
+		}
+	}
 }
 
 static void leave(struct finder *finder, const struct thread *thread, const struct frame *frame,
@@ -371,11 +444,12 @@ void tests_collect(struct comparison *comparison, enum side side, struct trace *
 		if (test->sides[BEFORE].runs && test->sides[BEFORE].fingerprint)
 			intern_add(&finder.known, &test->sides[BEFORE].fingerprint,
 				   sizeof(uint32_t));
-	finder.fixtures = memory_zeroed(trace->functions.count, 1);
+	finder.fixtures = memory_zeroed(trace->functions.count, sizeof(*finder.fixtures));
 	finder.windows = memory_zeroed(trace->processes.count, sizeof(*finder.windows));
 	finder.calls = memory_zeroed(comparison->edges.count, sizeof(*finder.calls));
 	finder.set_up = comparison_test(comparison, TESTS_SET_UP);
 	walk_tests(&finder, trace, filter);
+	settle_pending(&finder);
 	store_tallies(&finder);
 	for (size_t i = 0; i < trace->processes.count; i++) {
 		free(finder.windows[i].tests.items);
@@ -385,6 +459,7 @@ void tests_collect(struct comparison *comparison, enum side side, struct trace *
 	free(finder.calls);
 	free(finder.called.items);
 	free(finder.fixtures);
+	free(finder.pending.items);
 	intern_free(&finder.known);
 	map_free(&finder.tallies);
 	sources_free(&finder.sources);

@@ -7,7 +7,10 @@
 #define TESTS_SET_UP "<set-up>"
 #define TESTS_UNNAMED "<unnamed>"
 
-/* Starts the name of a test that has no calls, and only holds the fingerprint of a fixture. */
+/*
+ * Starts the name of a test that holds a fixture's fingerprint. If tests share the fixture, it has
+ * its runs and calls too: which test sets it off, and in how many workers, is a matter of chance.
+ */
 #define TESTS_FIXTURE "<fixture>"
 
 /*
