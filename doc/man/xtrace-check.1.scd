@@ -83,7 +83,8 @@ The verdict comes from counts alone, in three steps. A fall never fails.
 	tolerance, 20% + 3 by default, and the function's calls in all are up by as much.
 	So calls may move between callers. A rise of the total that is spread over callers
 	counts too. A rough count has risen at twice its bound, or 8 times for the inside
-	of a library, and not below 1000.
+	of a library, and not below 1000. The 3 spare calls do not cover calls that make
+	more than 10000 inside a library.
 
 *Causes*
 	A rise that follows from more calls of a function further up the stack belongs to
@@ -139,8 +140,13 @@ rise at all; but a run may open one more file for every 20 that it had, up to 3.
 :  That of time, asyncio, trio, anyio and gevent
 
 *--external* extends this table. *tolerance <sql> 5* loosens a kind, and *ignore <file>*
-drops one. The last three kinds count only beneath a function of the project. None counts
-inside an import, a pool of processes, a wait for a subprocess, or pytest's own work.
+drops one; a tolerance without a pattern does not loosen them. The last two kinds count
+only beneath a function of the project. None counts inside an import, a pool of processes,
+a wait for a subprocess, or pytest's own work, and nor does a sleep with which a module
+such as anyio lets other tasks run.
+
+Only recorded calls can count. So a native program needs *--libcall*, as in
+*--libcall libc*, and *--no-libcall* hides those that are written in C, such as sqlite3's.
 
 # ORDINARY CHANGE
 
@@ -150,8 +156,12 @@ inside an import, a pool of processes, a wait for a subprocess, or pytest's own 
 	note counts the others. A test has changed if it has another number of cases, or
 	if its source or a fixture's has changed by more than formatting. Of an autouse
 	fixture that has changed, only its own calls are left out. A test may move to
-	another file. Work that a test inherits from one that is gone, such as filling a
-	cache, is no rise.
+	another file. Work that is done once, such as filling a cache, may move to or from
+	a test that is not compared; that is neither a rise nor a fall.
+
+	A fixture that tests share, with a *scope* or as *setUpClass*, counts as a test of
+	its own. It is compared if it ran as often on both sides, which under pytest-xdist
+	is a matter of chance.
 
 *Names*
 	A new function takes over the counts of one that is gone if it has the same last

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import write
+from harness import on_pythons, write, xtrace
 from test_check import check, judge
 
 BUSY = {"m hot": 10_000}
@@ -129,7 +129,8 @@ def test_rules_loosen_and_extend_the_table(run_app):
         "--ignore=orm.run",
     ]:
         assert check("base", rule)["failures"] == [], rule
-    assert check("base", "--tolerance=<file> 2")["failures"]
+    for rule in ["--tolerance=<file> 2", "--tolerance=200%+5"]:
+        assert check("base", rule)["failures"], rule
 
     rule = "--external=orm.render gpu"
     run_app("render", 2, "--update")
@@ -138,6 +139,101 @@ def test_rules_loosen_and_extend_the_table(run_app):
     run_app("render", 2, "--update", rule)
     assert run_app("render", 3)["failures"] == []
     assert check("base", rule)["failures"][0]["message"].endswith("that adds 1 gpu call")
+
+
+def test_a_percentage_for_a_kind_is_of_all_its_calls():
+    source = """
+        import sys, time
+        def old(): [time.sleep(0) for _ in range(100)]
+        def new(): [time.sleep(0) for _ in range(int(sys.argv[1]))]
+        old(), new()
+        """
+    command = ["--tolerance=<sleep> 10%", "--", sys.executable, write("app.py", source)]
+    check("--update", "base", *command, "0")
+    assert check("base", *command, "10")["failures"] == []
+    assert check("base", *command, "11")["failures"]
+
+
+@on_pythons("wheels")
+def test_a_wait_that_is_over_already_is_no_sleep(python):
+    source = """
+        import anyio, sys
+        async def finish(event): event.set()
+        async def main():
+            event = anyio.Event()
+            async with anyio.create_task_group() as group:
+                group.start_soon(finish, event)
+                if sys.argv[1] == "late": event.set()
+                await event.wait()
+                if sys.argv[1] == "sleepy": await anyio.sleep(0)
+        anyio.run(main)
+        """
+    command = ["--", python, write("app.py", source)]
+    check("--update", "base", *command, "early")
+    assert check("base", *command, "late")["failures"] == []
+    assert check("base", *command, "sleepy")["failures"][0]["external"] == "sleep"
+
+
+def test_another_installed_package_is_no_more_files_to_open():
+    source = "import importlib.metadata\ndef main(): importlib.metadata.entry_points()\nmain()"
+    command = ["--", sys.executable, "-S", write("app.py", source)]
+    check("--update", "base", *command, env={"PYTHONPATH": "site-packages"})
+    write("site-packages/tool-1.0.dist-info/METADATA", "Name: tool\nVersion: 1.0\n")
+    assert check("base", *command, env={"PYTHONPATH": "site-packages"})["failures"] == []
+
+
+def test_a_request_leads_and_its_handler_follows():
+    source = """
+        import socket, sys, threading
+        near, far = socket.socketpair()
+        def handle(): far.recv(1), far.sendall(b"a"), far.sendall(b"b")
+        def fetch():
+            server = threading.Thread(target=handle)
+            server.start(), near.sendall(b"x"), server.join()
+        def main(): [fetch() for _ in range(int(sys.argv[1]))]
+        main()
+        """
+    command = ["--", sys.executable, write("app.py", source)]
+    check("--update", "base", *command, "3")
+    (failure,) = check("base", *command, "30")["failures"]
+    assert (failure["caller"], failure["function"]) == ("main", "fetch")
+
+
+def test_a_lazy_query_and_the_work_around_it_are_one_failure(run_app):
+    write("site-packages/orm.py", LIBRARY + "def lazy(): run('render', 300), sql()\n")
+    run_app("lazy", 0, "--update")
+    (failure,) = run_app("lazy", 20)["failures"]
+    assert (failure["function"], failure["external_calls"]) == ("sqlite3.Connection.execute", 20)
+    assert "calls inside orm.run by view, from at most 256 to" in xtrace("check", "base").stdout
+
+
+@pytest.mark.parametrize(
+    "line, expected",
+    [
+        ("copy.deepcopy([[n] for n in range(10)])", []),
+        ("copy.deepcopy([[n] for n in range(2000)])", [("copy.deepcopy", None)]),
+        ("with database: pass", [("sqlite3.Connection.__exit__", "sql")]),
+        (
+            "pool.submit(subprocess.run, 'true').result()",
+            [("subprocess.Popen.__init__", "subprocess")],
+        ),
+    ],
+)
+def test_one_new_line_that_leaves_the_work_to_a_library(line, expected):
+    source = f"""
+        import concurrent.futures, copy, sqlite3, subprocess, sys
+        database, pool = sqlite3.connect(":memory:"), concurrent.futures.ThreadPoolExecutor(1)
+        def hot(): pass
+        def main():
+            for _ in range(5000): hot()
+            if sys.argv[1:]:
+                {line}
+        main()
+        """
+    command = ["--", sys.executable, write("app.py", source)]
+    check("--update", "base", *command)
+    found = check("base", *command, "new")["failures"]
+    assert [(failure["function"], failure["external"]) for failure in found] == expected
 
 
 def test_the_inside_of_a_library_fails_only_for_a_leap(run_app):

@@ -32,8 +32,9 @@ enum state {
 /* What is counted beneath a call of a library. */
 struct depth {
 	enum opacity opacity;
-	uint32_t owner; /* the nearest function of the project */
-	uint32_t entry; /* the library's function that it has called, or NO_FUNCTION */
+	bool is_scheduler; /* this frame itself waits or schedules */
+	uint32_t owner;	   /* the nearest function of the project */
+	uint32_t entry;	   /* the library's function that it has called, or NO_FUNCTION */
 };
 
 /* An open node of the trace's tree. */
@@ -237,12 +238,14 @@ static void look_inside(struct collector *collector, struct frame *frame,
 			depth->entry = treatment->function;
 	} else if (treatment->is_sought) {
 		if (depth->opacity < OPACITY_EXTERNAL && !treatment->is_ignored &&
+		    !(depth->is_scheduler && externals_only_yield(external)) &&
 		    (depth->owner != NO_FUNCTION || externals_need_no_caller(external)))
 			count_other(collector, frame, node, treatment->function, EDGE_DEEP);
 	} else if (depth->entry != NO_FUNCTION && !depth->opacity && !treatment->opacity) {
 		count_other(collector, frame, node, depth->entry, EDGE_INSIDE);
 	}
 	depth->opacity = MAX(depth->opacity, treatment->opacity);
+	depth->is_scheduler = treatment->opacity != OPACITY_NONE;
 }
 
 static void enter(struct collector *collector, const struct tree_node *node)

@@ -26,6 +26,7 @@ static const char *const kinds[] = {
 	[KIND_SQL] =
 		"*sqlite3.C*.execute *sqlite3.C*.executemany *sqlite3.C*.executescript "
 		"*sqlite3.Connection.commit *sqlite3.Connection.rollback _sqlite3.connect "
+		"*sqlite3.Connection.__exit__ "
 		"aiosqlite.*.execute aiosqlite.*.executemany aiosqlite.*.executescript "
 		"aiosqlite.*.commit apsw.*.execute apsw.*.executemany "
 		"psycopg*.execute psycopg*.executemany psycopg*.commit pg8000.*.execute "
@@ -67,7 +68,8 @@ static const char *const kinds[] = {
 		"posix.posix_spawnp system popen fork vfork posix_spawn posix_spawnp",
 
 	[KIND_FILE] = "io.open _io.open _io.FileIO.__init__ posix.open "
-		      "open open64 openat openat64 creat fopen fopen64",
+		      "open open64 openat openat64 __open_2 __open64_2 __openat_2 __openat64_2 "
+		      "creat creat64 fopen fopen64 freopen freopen64",
 
 	[KIND_SLEEP] = "time.sleep asyncio.tasks.sleep trio.*.sleep anyio.*.sleep gevent.hub.sleep "
 		       "sleep usleep nanosleep clock_nanosleep",
@@ -84,6 +86,9 @@ static const char *const opaque_functions[] = {
 	"asyncio.*._write_to_self asyncio.*._write_ready asyncio.*._write_send "
 	"asyncio.*._write_sendmsg asyncio.*._sock_sendall trio.*.wakeup_thread_and_signal_safe "
 	"tornado.*._wake_selector waitress.trigger.*.pull_trigger "
+	/* These read a file for each package that is installed, or for each process that runs. */
+	"importlib*metadata.entry_points importlib*metadata.packages_distributions "
+	"psutil.process_iter psutil.Process.children "
 	/* These read files once in each process. */
 	"linecache.updatecache mimetypes.init tempfile._get_default_tempdir",
 };
@@ -197,8 +202,13 @@ bool externals_are_sought(const struct externals *externals,
 bool externals_need_no_caller(const char *kind)
 {
 	return kind && strcmp(kind, kind_names[KIND_FILE]) != 0 &&
-	       strcmp(kind, kind_names[KIND_SLEEP]) != 0 &&
-	       strcmp(kind, kind_names[KIND_SUBPROCESS]) != 0;
+	       strcmp(kind, kind_names[KIND_SLEEP]) != 0;
+}
+
+/* anyio sleeps for no time in a wait that happens to be over already. */
+bool externals_only_yield(const char *kind)
+{
+	return kind && strcmp(kind, kind_names[KIND_SLEEP]) == 0;
 }
 
 /* Opening a file costs far less than the others, so a program that opens many may open a few more.

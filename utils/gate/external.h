@@ -40,6 +40,9 @@ const char *externals_find_unlisted(const struct rules *rules, const char *list)
 /* Whether calls of this kind count even where no function of the project has led to them. */
 bool externals_need_no_caller(const char *kind);
 
+/* Whether calls of this kind, if a module that schedules makes them, only let others run. */
+bool externals_only_yield(const char *kind);
+
 /* The rise that passes by default, for a kind of which the baseline has so many calls. */
 struct tolerance externals_tolerance(const char *kind, uint64_t calls);
 

@@ -48,10 +48,45 @@ static bool rise_together(const struct judge *judge, uint32_t left, uint32_t rig
 				     a->amounts[BEFORE].calls));
 }
 
-/* The heavier of the two leads. */
-static void absorb(struct cause *cause, struct cause *other)
+/* Whether the first is a leap inside a library's call, and that call makes those of the second. */
+static bool encloses(const struct judge *judge, const struct cause *outer,
+		     const struct cause *inner)
 {
-	if (other->weight > cause->weight && !cause->is_binding) {
+	const struct tree_node *nodes = judge->comparison->paths.nodes.items;
+	const struct compared_edge *leap = edge_at(judge, *outer->leads.items);
+
+	for (size_t i = 0; leap->kind == EDGE_INSIDE && i < inner->leads.count; i++) {
+		const struct compared_edge *edge = edge_at(judge, inner->leads.items[i]);
+
+		if (edge->caller == leap->caller && edge->kind != EDGE_INSIDE &&
+		    nodes[nodes[edge->path].parent].function == leap->callee)
+			return true;
+	}
+	return false;
+}
+
+static bool belong_together(const struct judge *judge, const struct cause *a, const struct cause *b)
+{
+	return rise_together(judge, *a->leads.items, *b->leads.items) || encloses(judge, a, b) ||
+	       encloses(judge, b, a);
+}
+
+/* A request to a server in the same program comes before its handler, which has no caller. */
+static int precedence(const struct judge *judge, const struct cause *cause)
+{
+	const struct compared_edge *lead = edge_at(judge, *cause->leads.items);
+
+	if (cause->is_binding)
+		return lead->caller == NO_FUNCTION ? 1 : 2;
+	return 0;
+}
+
+/* One that leaves the process leads, or else the heavier. */
+static void absorb(const struct judge *judge, struct cause *cause, struct cause *other)
+{
+	int order = ORDER(precedence(judge, other), precedence(judge, cause));
+
+	if (order > 0 || (!order && !cause->is_binding && other->weight > cause->weight)) {
 		struct cause lighter = *cause;
 
 		*cause = *other;
@@ -169,9 +204,8 @@ void judge_calls(struct verdict *verdict, const struct comparison *comparison,
 			continue;
 		for (size_t other = i + 1; other < causes.count; other++) {
 			if (results[other].fails &&
-			    rise_together(&judge, *cause->leads.items,
-					  *causes.items[other].leads.items)) {
-				absorb(cause, &causes.items[other]);
+			    belong_together(&judge, cause, &causes.items[other])) {
+				absorb(&judge, cause, &causes.items[other]);
 				results[other].fails = false;
 			}
 		}

@@ -13,6 +13,9 @@ static const struct tolerance usual_tolerance = { .percent = 20, .amount = 3 };
 #define ROUGH_LEAST_LIMIT 1000
 #define INSIDE_FACTOR 8
 
+/* A few more calls of a library are a rise if they make so many calls inside it. */
+#define HEAVY_INSIDE 10000
+
 /* Of a builtin such as len() or list.append(), which takes a fraction of a Python call's time. */
 #define CHEAP_WEIGHT 0.125
 
@@ -122,6 +125,23 @@ static void add_change(struct finder *finder, const struct compared_edge *edge)
 	pool_of(finder, edge)->fallen += fmax(-change, 0);
 }
 
+/* A tolerance without a pattern can only tighten that of the calls that leave the process. */
+static struct tolerance default_tolerance(const struct finder *finder, const char *kind,
+					  const struct pool *pool)
+{
+	const struct rules *rules = finder->rules;
+	uint64_t calls = pool->calls[BEFORE];
+
+	if (!kind)
+		return rules->has_tolerance ? rules->tolerance : usual_tolerance;
+
+	struct tolerance tight = externals_tolerance(kind, calls);
+
+	if (rules->has_tolerance)
+		tight.amount = MIN(tight.amount, tolerance_allowance(&rules->tolerance, calls));
+	return tight;
+}
+
 static void measure_pooled(struct finder *finder, const struct compared_edge *edge,
 			   struct rise *rise)
 {
@@ -138,25 +158,26 @@ static void measure_pooled(struct finder *finder, const struct compared_edge *ed
 
 	const struct tolerance *own = own_tolerance(finder, edge);
 	const char *kind = rises_external(finder->comparison, edge);
-	struct tolerance plain =
-		kind ? externals_tolerance(kind, pool->calls[BEFORE]) : usual_tolerance;
-	const struct tolerance *given =
-		finder->rules->has_tolerance ? &finder->rules->tolerance : NULL;
-	const struct tolerance *tolerance = own ? own : given ? given : &plain;
+	struct tolerance tolerance = own ? *own : default_tolerance(finder, kind, pool);
 
-	/* A new caller has no count of its own to go by. */
+	/* A new caller has no count of its own to go by, and the calls of a kind are added up. */
 	uint64_t before = edge->amounts[BEFORE].calls;
-	uint64_t base = functions[edge->caller].is_seen[BEFORE] ? before : pool->calls[BEFORE];
-	uint64_t allowed = tolerance_allowance(tolerance, base);
+	uint64_t base =
+		functions[edge->caller].is_seen[BEFORE] && !kind ? before : pool->calls[BEFORE];
+	uint64_t allowed = tolerance_allowance(&tolerance, base);
 	bool is_tight = allowed < tolerance_allowance(&usual_tolerance, base) &&
 			functions[edge->callee].is_seen[BEFORE];
 
 	rise->limit = before + allowed;
 	rise->shared_limit =
-		pool->calls[BEFORE] + tolerance_allowance(tolerance, pool->calls[BEFORE]);
+		pool->calls[BEFORE] + tolerance_allowance(&tolerance, pool->calls[BEFORE]);
 	rise->is_beyond =
 		fmin(change, net) > (double)allowed || pool->calls[AFTER] > rise->shared_limit;
 	rise->is_binding = rise->is_beyond && (own || kind || is_tight);
+
+	double heavy = fmax(HEAVY_INSIDE, tolerance.percent / 100 * (double)base * rise->inside);
+
+	rise->is_beyond |= !own && rise->gain * rise->inside > heavy;
 }
 
 /* `expected` is the most calls that the baseline accounts for. */
@@ -218,12 +239,13 @@ struct rise *rises_find(const struct comparison *comparison, const struct rules 
 	array_for_each(edge, &comparison->edges)
 		if (is_pooled(edge))
 			add_change(&finder, edge);
+	for (size_t i = 0; i < count; i++)
+		if (edges[i].kind == EDGE_INSIDE && !edges[i].is_set_aside)
+			measure_inside(&finder, &edges[i], &finder.rises[i]);
 	for (size_t i = 0; i < count; i++) {
 		if (is_pooled(&edges[i]))
 			measure_pooled(&finder, &edges[i], &finder.rises[i]);
-		else if (edges[i].kind == EDGE_INSIDE && !edges[i].is_set_aside)
-			measure_inside(&finder, &edges[i], &finder.rises[i]);
-		else if (!edges[i].is_set_aside)
+		else if (edges[i].kind != EDGE_INSIDE && !edges[i].is_set_aside)
 			measure_rough(&finder, &edges[i], &finder.rises[i],
 				      (double)edges[i].amounts[BEFORE].calls, ROUGH_FACTOR);
 	}

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "utils/gate/baseline.h"
 #include "utils/view/compared.h"
 #include "utils/view/terminal.h"
 
@@ -39,12 +40,17 @@ static void print_consequences(struct compared_view *view, const struct failure 
 	for (size_t i = 0; i < count && i < SHOWN_CONSEQUENCES; i++) {
 		const struct compared_edge *edge =
 			&view->comparison->edges.items[failure->consequences.items[i]];
+		uint64_t before = edge->amounts[BEFORE].calls;
 
-		compared_print_text(view, "    with it: ", functions[edge->callee].name, "");
+		compared_print_text(view,
+				    edge->kind == EDGE_INSIDE ? "    with it: calls inside "
+							      : "    with it: ",
+				    functions[edge->callee].name, "");
 		if (edge->caller != NO_FUNCTION)
 			compared_print_text(view, " by ", functions[edge->caller].name, "");
 		output_format(view->table.out, ", from %s%" PRIu64 " to %" PRIu64 "\n",
-			      edge->is_rough ? "about " : "", edge->amounts[BEFORE].calls,
+			      edge->is_rough ? "at most " : "",
+			      edge->is_rough && !before ? BASELINE_ROUGH_MIN : before,
 			      edge->amounts[AFTER].calls);
 	}
 	if (count > SHOWN_CONSEQUENCES)
