@@ -239,7 +239,8 @@ A trigger's pattern matches Python functions, builtins, native functions that ar
 traced, and regions, in every process. Each option may be repeated. Quote a *>*,
 or the shell takes it. A trigger that has had no effect gets a warning when the
 recording ends, which gives the longest call that it saw. Functions without a
-trigger cost the program no more than they do otherwise.
+trigger cost the program no more to record, and while *--start-on* waits, about as
+much as under *--paused*.
 
 ## Starting and stopping
 
@@ -251,7 +252,8 @@ and not while the program has called xtrace.stop().
 
 A window begins with the Python frames that are open, as inherited ones. Native
 frames and regions that were opened before it are missing, and so are the Python
-frames around a native function that starts it.
+frames around a native function that starts it. A thread that stays blocked
+throughout a window is not in it.
 
 ## Slow calls
 
@@ -284,7 +286,9 @@ If the function runs an event loop's tasks without having made them, the trace
 lacks some of their runs, and so has no elapsed times.
 
 The recorder holds a call's events in memory until the call ends or is known to be
-slow. Past 256 MB in all, it keeps the oldest such call, and says so.
+slow. Past 256 MB in all, it keeps the oldest such call, and says so. Nothing is
+dropped from what is still in a ring: the latest calls of a live trace, and those
+made after the recorder has gone. *xtrace check* refuses a trace with dropped calls.
 
 ## Snapshots
 
