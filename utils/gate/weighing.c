@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "utils/analysis/name_table.h"
 #include "utils/gate/likeness.h"
 
 /* So many more calls of a function are a few. */
@@ -11,13 +12,10 @@
 #define MULTIPLIED_FACTOR 1.9
 #define MULTIPLIED_SHARE 0.01
 
-/* A caller that makes so many new calls in each of its own makes them in a loop. */
-#define LOOP_CALLS 3
-
 /* Any other rise fails at this share of all the work, inside libraries too. */
 #define WORK_SHARE 0.2
 
-/* The least weight that fails: for a few calls, in one test of many, and for new functions. */
+/* The least weight that fails: for a few calls, in each case of one test, and for new functions. */
 #define LEAST_OF_FEW 25
 #define LEAST_IN_TEST 100
 #define LEAST_NEW 1000
@@ -85,12 +83,11 @@ static bool repeats_too_much(const struct weighing *weighing, const struct cause
 							  : weighing->rises[cause->shown].gain;
 	double weight = share * (cause->weight - cause->replaced);
 	const struct compared_function *callee = &comparison->functions.items[shown->callee];
-	uint64_t callers = comparison->functions.items[shown->caller].amounts[AFTER].calls;
 
-	/* Most new code calls a common function of a library, and does so once in each call. */
+	/* A library's special method, such as __instancecheck__, is only a way to write a new line.
+	 */
 	bool is_new_line = callee->is_library && !shown->amounts[BEFORE].calls &&
-			   (!callee->amounts[BEFORE].calls ||
-			    weighing->rises[cause->shown].gain < LOOP_CALLS * (double)callers);
+			   (!callee->amounts[BEFORE].calls || *name_last_part(callee->name) == '_');
 
 	if (shown->kind == EDGE_INSIDE || !is_known_work(callee) || is_new_line ||
 	    weight < scale->least)
@@ -142,7 +139,8 @@ static void weigh(struct weighing *weighing, const struct scale *scale)
 /* Sets `present`, and the gains of those causes. */
 static struct scale measure_test(struct weighing *weighing, const struct compared_test *test)
 {
-	struct scale scale = { .test = test->name, .least = LEAST_IN_TEST };
+	struct scale scale = { .test = test->name,
+			       .least = LEAST_IN_TEST * (double)test->sides[BEFORE].runs };
 
 	array_for_each(index, &weighing->present)
 		weighing->portions[*index].gain = 0;
