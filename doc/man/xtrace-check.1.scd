@@ -109,9 +109,9 @@ The verdict comes from counts alone, in three steps. A fall never fails.
 |  Is anything else, such as a new helper
 :  20% of all the work, and 1000 calls
 
-A library's function is not known to a new caller, unless that calls it in a loop.
+A library's private or special function is not known to a new caller.
 The last line also holds for all the causes that pass, taken together. In one test of
-a suite, a weight under 100 passes. A tolerance that you give for a pattern, or one that
+a suite, a weight under 100 a case passes. A tolerance that you give for a pattern, or one that
 is tighter than the default, is held to without weighing.
 
 A note says if none of the baseline's own functions was called, or if it has times

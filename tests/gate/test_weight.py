@@ -49,6 +49,12 @@ def test_weights(before, after, expected):
         ),
         # The calls in one loop rise in step.
         ({"m f": 10, "m g": 20}, {"m f": 50, "m g": 100}, [("m", "g", 20, 100)]),
+        # So do new lines in one function.
+        (
+            {"m a": 100, "x f": 9, "x g": 9},
+            {"m a": 99, "m a f": 150, "m a g": 100, "x f": 9, "x g": 9},
+            [("a", "f", 0, 150)],
+        ),
         # Two causes are two failures, even if one lies beneath the other's caller.
         (
             {"m f": 10, "m a g": 7},

@@ -286,7 +286,12 @@ static uint32_t choose_shown(const struct grouping *grouping, const struct cause
 			    grouping->rises[*effect].gain > grouping->rises[next].gain &&
 			    !rises_is_cheap(&grouping->rises[*effect]))
 				next = *effect;
-		if (next == shown || (has_name && !is_known_work(&functions[edges[next].callee])))
+
+		bool is_loop =
+			grouping->rises[next].gain >= LOOP_CALLS * grouping->rises[shown].gain;
+
+		if (next == shown ||
+		    (has_name && !(is_loop && is_known_work(&functions[edges[next].callee]))))
 			break;
 		shown = next;
 	}

@@ -3,6 +3,9 @@
 
 #include "utils/gate/rises.h"
 
+/* A function that makes so many new calls of another in each of its own makes them in a loop. */
+#define LOOP_CALLS 3
+
 /* More calls of one function, which no rise further up the stack explains. */
 struct cause {
 	number_array leads;   /* the edges to that function, with the heaviest first */

@@ -31,7 +31,8 @@ static bool is_multiple(uint64_t left, uint64_t right)
 
 /*
  * Whether one change is likely to have made both rise, though neither is beneath the other. The
- * calls in one loop rise in step, and so do a call that hands work on and that work.
+ * calls in one loop rise in step, and so do a call that hands work on and that work. Calls
+ * outside any loop rise with new lines in their caller.
  */
 static bool rise_together(const struct judge *judge, uint32_t left, uint32_t right)
 {
@@ -41,11 +42,16 @@ static bool rise_together(const struct judge *judge, uint32_t left, uint32_t rig
 
 	if (a->caller == NO_FUNCTION || b->caller == NO_FUNCTION)
 		return a_rise == b_rise;
-	return a->caller == b->caller &&
-	       (a_rise == b_rise || (is_multiple(a_rise, b_rise) &&
-				     (double)a->amounts[BEFORE].calls * (double)b_rise ==
-					     (double)b->amounts[BEFORE].calls * (double)a_rise &&
-				     a->amounts[BEFORE].calls));
+	if (a->caller != b->caller)
+		return false;
+
+	uint64_t loop =
+		LOOP_CALLS * judge->comparison->functions.items[a->caller].amounts[AFTER].calls;
+
+	return a_rise == b_rise || (a_rise < loop && b_rise < loop) ||
+	       (is_multiple(a_rise, b_rise) && a->amounts[BEFORE].calls &&
+		(double)a->amounts[BEFORE].calls * (double)b_rise ==
+			(double)b->amounts[BEFORE].calls * (double)a_rise);
 }
 
 /* Whether the first is a leap inside a library's call, and that call makes those of the second. */
