@@ -77,7 +77,7 @@ static inline bool arch_ends_in_call(const uint8_t before[ARCH_CALL_SIZE], uint6
 static inline uint64_t arch_locals_size(const uint8_t *code, size_t size)
 {
 	for (size_t at = 0; at + 4 <= size; at++) {
-		int32_t amount = (int8_t)code[at + 3];
+		int32_t amount = (int32_t)(int8_t)code[at + 3];
 
 		/* sub $amount, %rsp, with one byte or four */
 		if (code[at] != 0x48 || (code[at + 1] | 2) != 0x83 || code[at + 2] != 0xec)

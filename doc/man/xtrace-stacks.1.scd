@@ -33,9 +33,10 @@ end in what it awaits. If that is other tasks, directly or through *gather*, *wa
 *wait_for* or a *TaskGroup*, they are named.
 
 A blocked thread is not woken, so its call goes on unchanged. A running thread
-is stopped with *ptrace*(2) while its stack is copied, and the others run on. As
-with any stop, a large *read* or *write* that it is in the middle of may return a
-short count; *--no-stop* rules that out. Threads and tasks are read one after
+is stopped with *ptrace*(2) while its stack is copied, and the others run on. One
+that is seen to be in a long *write* is left alone. If it begins a large transfer
+just as it is stopped, that may return a short count, as after a signal;
+*--no-stop* rules that out. Threads and tasks are read one after
 another, so those of a busy process are of slightly different moments.
 
 It needs the right to trace the process: the same user where Yama allows it, or

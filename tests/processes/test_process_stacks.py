@@ -290,6 +290,29 @@ def test_blocked_calls_are_not_woken():
     assert "fill" in names(filler)
 
 
+def test_a_write_that_runs_and_sleeps_by_turns_is_not_cut_short():
+    source = """
+        #include <stdio.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        int main(void) {
+            static char room[1 << 16];
+            size_t size = 1ul << 30;
+            char *data = mmap(0, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            int ends[2];
+            pipe(ends);
+            if (!fork())
+                for (read(ends[0], room, 1), write(1, "ready\\n", 6);;)
+                    read(ends[0], room, sizeof(room)), usleep(1);
+            return write(ends[1], data, size) != size;
+        }
+        """
+    with running(build("writer.c", source, "-s")) as process:
+        for _ in range(5):
+            run(XTRACE, "stacks", "-p", process.pid)
+        assert not process.poll()
+
+
 def test_a_busy_program_sees_no_interruption_and_loses_no_signal():
     source = """
         #include <signal.h>

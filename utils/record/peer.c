@@ -55,7 +55,7 @@ bool peer_is_there(const struct peer *peer)
 	return pread(peer->memory, &byte, 1, 0) != 0;
 }
 
-static void read_mappings(struct peer *peer)
+bool peer_read_mappings(struct peer *peer)
 {
 	AUTO_FREE char *path = memory_format("/proc/%d/maps", peer->pid);
 	FILE *file = fopen(path, "re");
@@ -63,7 +63,7 @@ static void read_mappings(struct peer *peer)
 
 	peer->mappings.count = 0;
 	if (!file)
-		return;
+		return false;
 
 	bool is_read = getdelim(&peer->text, &room, '\0', file) > 0;
 
@@ -78,6 +78,7 @@ static void read_mappings(struct peer *peer)
 		mapping->inode = strtoull(strchr(at + 1, ' '), &at, 10);
 		mapping->path = at + strspn(at, " ");
 	}
+	return true;
 }
 
 /* glibc adds the bias to these entries where it can write to them, and other loaders never do. */
@@ -163,7 +164,7 @@ void peer_refresh(struct peer *peer)
 {
 	struct peer_object object;
 
-	read_mappings(peer);
+	peer_read_mappings(peer);
 	peer->objects.count = 0;
 	array_for_each(mapping, &peer->mappings)
 		if (!peer_object_at(peer, mapping->start) && read_object(peer, mapping, &object))

@@ -39,6 +39,9 @@ void peer_close(struct peer *peer);
 /* Reads the mappings and the objects again. Pointers to the earlier ones become invalid. */
 void peer_refresh(struct peer *peer);
 
+/* Only the mappings, for a peer that has a pid and a `memory` of -1. False if that is refused. */
+bool peer_read_mappings(struct peer *peer);
+
 /* Whether the program that was opened is still there. */
 bool peer_is_there(const struct peer *peer);
 

@@ -47,6 +47,11 @@ static const long untimed_calls[] = { SYS_semop,   SYS_read,   SYS_readv,   SYS_
 				      SYS_recvmsg, SYS_accept, SYS_accept4, SYS_write,
 				      SYS_writev,  SYS_sendto, SYS_sendmsg, SYS_recvmmsg };
 
+/* A thread that runs this long without sleeping is taken not to be in a transfer. */
+#define WATCHED_RUN (5 * MILLISECOND)
+#define WATCH_POLLS 1000
+#define WATCH_MICROSECONDS 50
+
 /* Once these have moved some bytes, a stop makes them return early. */
 static const long partial_calls[] = {
 	SYS_write,    SYS_writev, SYS_pwritev2, SYS_sendto,   SYS_sendmsg, SYS_sendmmsg,
@@ -120,29 +125,74 @@ bool tracee_is_in_same_sleep(const struct tracee *tracee, const struct procfs_te
 	return procfs_number(status, "voluntary_ctxt_switches") <= tracee->sleeps + 1;
 }
 
+/* The call that a thread is asleep in. */
+struct call {
+	bool is_asleep;
+	long number; /* or -1 */
+	uint64_t arguments[4];
+};
+
+static struct call read_call(pid_t tid)
+{
+	struct procfs_text line = procfs_read(tid, "syscall");
+	char *at;
+	long number = strtol(line.text, &at, 10);
+	struct call call = { .is_asleep = at > line.text, .number = at > line.text ? number : -1 };
+
+	for (size_t i = 0; i < COUNT_OF(call.arguments); i++)
+		call.arguments[i] = strtoull(at, &at, 16);
+	return call;
+}
+
+static bool would_be_cut_short(const struct call *call)
+{
+	return (call->number == SYS_recvfrom && (call->arguments[3] & MSG_WAITALL)) ||
+	       (call->number == SYS_recvmsg && (call->arguments[2] & MSG_WAITALL)) ||
+	       is_among(partial_calls, COUNT_OF(partial_calls), call->number);
+}
+
 bool tracee_look(struct tracee *tracee, pid_t tid)
 {
 	struct procfs_text status = procfs_read(tid, "status");
-	struct procfs_text call = procfs_read(tid, "syscall");
-	char state = *procfs_field(&status, "State"), *at;
-	long number = strtol(call.text, &at, 10);
-	uint64_t arguments[4];
+	struct call call = read_call(tid);
+	char state = *procfs_field(&status, "State");
 
-	*tracee = (struct tracee){ .tid = tid, .syscall = at > call.text ? number : -1 };
-	for (size_t i = 0; i < COUNT_OF(arguments); i++)
-		arguments[i] = strtoull(at, &at, 16);
+	*tracee = (struct tracee){ .tid = tid, .syscall = call.number };
 	tracee->waits_for_mutex = tracee->syscall == SYS_futex &&
-				  (arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-				  (uint32_t)arguments[2] == MUTEX_CONTENDED;
+				  (call.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
+				  (uint32_t)call.arguments[2] == MUTEX_CONTENDED;
 	tracee->sleeps = procfs_number(&status, "voluntary_ctxt_switches");
 	if (find_timed(tracee->syscall))
 		tracee->asleep_since = find_sleep_start(tid);
+	return state && strchr("RSTt", state) && !would_be_cut_short(&call);
+}
 
-	bool wants_all = (tracee->syscall == SYS_recvfrom && (arguments[3] & MSG_WAITALL)) ||
-			 (tracee->syscall == SYS_recvmsg && (arguments[2] & MSG_WAITALL));
+static uint64_t count_sleeps(pid_t tid)
+{
+	struct procfs_text status = procfs_read(tid, "status");
 
-	return state && strchr("RSTt", state) && !wants_all &&
-	       !is_among(partial_calls, COUNT_OF(partial_calls), tracee->syscall);
+	return procfs_number(&status, "voluntary_ctxt_switches");
+}
+
+static uint64_t time_on_cpu(pid_t tid)
+{
+	return strtoull(procfs_read(tid, "schedstat").text, NULL, 10);
+}
+
+bool tracee_is_transferring(pid_t tid)
+{
+	uint64_t sleeps = count_sleeps(tid), ran = time_on_cpu(tid);
+
+	for (int poll = 0; poll < WATCH_POLLS; poll++) {
+		struct call call = read_call(tid);
+
+		if (call.is_asleep)
+			return would_be_cut_short(&call);
+		if (time_on_cpu(tid) - ran >= WATCHED_RUN && count_sleeps(tid) <= sleeps)
+			break;
+		usleep(WATCH_MICROSECONDS);
+	}
+	return false;
 }
 
 bool tracee_interrupt(struct tracee *tracee)

@@ -30,6 +30,13 @@ struct tracee {
  */
 bool tracee_look(struct tracee *tracee, pid_t tid);
 
+/*
+ * A thread in a long write to a pipe or a socket runs and sleeps by turns, and /proc names its call
+ * only while it sleeps. This watches a running thread for a few milliseconds, or up to 0.2 s or so,
+ * to see whether a stop would cut such a call short.
+ */
+bool tracee_is_transferring(pid_t tid);
+
 /* Asks a thread that has been looked at to stop. Sets errno. */
 bool tracee_interrupt(struct tracee *tracee);
 

@@ -76,7 +76,7 @@ static const struct python_layout *layout_of(const char *version, bool is_free_t
 	rest += strspn(rest, ".0123456789");
 	if (*version != '3' || minor >= 100 || *rest == 'a' || *rest == 'b')
 		return NULL;
-	return python_layout_find((int)PY(3, minor), is_free_threaded);
+	return python_layout_find(PY(3, (int)minor), is_free_threaded);
 }
 
 static bool look_up_offsets(struct cpython *python, const struct data *data)

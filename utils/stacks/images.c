@@ -3,7 +3,6 @@
 #include <dwarf.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "arch/inspect.h"
 #include "utils/base/file.h"
 #include "utils/format/search.h"
+#include "utils/record/peer.h"
 
 #define DELETED " (deleted)"
 #define VDSO "[vdso]"
@@ -48,40 +48,36 @@ static void add_image(struct images *images, const struct mapping *first)
 	*array_add(&images->all) = image;
 }
 
-/* A line is "start-end permissions offset device inode path". */
-static void add_mapping(struct images *images, char *line)
+static void add_mapping(struct images *images, const struct peer_mapping *listed)
 {
-	struct mapping *mapping = array_add(&images->mappings);
-	char *at = line;
+	size_t length = strlen(listed->path);
 
-	mapping->start = strtoull(at, &at, 16);
-	mapping->end = strtoull(at + 1, &at, 16);
-	mapping->is_writable = at[2] == 'w';
-	mapping->is_code = at[3] == 'x';
-	mapping->offset = strtoull(at + strlen(" rwxp"), &at, 16);
-	at += strcspn(at, "/[\n");
+	if (length > strlen(DELETED) &&
+	    strcmp(listed->path + length - strlen(DELETED), DELETED) == 0)
+		length -= strlen(DELETED);
 
-	size_t length = strcspn(at, "\n");
+	AUTO_FREE char *path = memory_format("%.*s", (int)length, listed->path);
 
-	at[length] = '\0';
-	if (length > strlen(DELETED) && strcmp(at + length - strlen(DELETED), DELETED) == 0)
-		at[length - strlen(DELETED)] = '\0';
-	mapping->path = intern_string(&images->paths, at);
+	*array_add(&images->mappings) = (struct mapping){
+		.start = listed->start,
+		.end = listed->end,
+		.offset = listed->offset,
+		.path = intern_string(&images->paths, path),
+		.is_code = strchr(listed->rights, 'x'),
+		.is_writable = strchr(listed->rights, 'w'),
+	};
 }
 
 bool images_load(struct images *images, struct target *target)
 {
-	AUTO_FREE char *path = memory_format("/proc/%d/maps", target->tid);
-	AUTO_FREE char *line = NULL;
-	FILE *file = fopen(path, "re");
+	AUTO(peer_close) struct peer peer = { .pid = target->tid, .memory = -1 };
 	const struct mapping *first = NULL;
 
 	images->target = target;
-	if (!file)
+	if (!peer_read_mappings(&peer))
 		return false;
-	for (size_t size = 0; getline(&line, &size, file) > 0;)
-		add_mapping(images, line);
-	fclose(file);
+	array_for_each(listed, &peer.mappings)
+		add_mapping(images, listed);
 
 	/* A file that has no code mapped is only data to the process. */
 	array_for_each(mapping, &images->mappings) {

@@ -26,7 +26,7 @@ static int64_t find_in_ranges(const struct line_table *table, int64_t offset)
 	int64_t added = 0;
 
 	for (size_t at = 0; at + 1 < table->size && offset >= 0; at += 2) {
-		int change = (int8_t)table->bytes[at + 1];
+		int change = (int)(int8_t)table->bytes[at + 1];
 
 		added += change == NO_LINE_IN_3_10 ? 0 : change;
 		offset -= table->bytes[at];

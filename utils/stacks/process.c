@@ -15,7 +15,8 @@
 #define HELD_STACK_SIZE (256u << 10)
 
 /* How often a thread is read if it moves meanwhile. */
-#define TRIES 8
+#define TRIES 32
+#define RETRY_MICROSECONDS 50
 
 /* A thread's own descriptor, which its pthread_t points at, is no larger. */
 #define DESCRIPTOR_SIZE 2048
@@ -99,7 +100,8 @@ static void take_reading(struct reader *reader, pid_t tid, const address_array *
 		registers_release(tid, signal);
 		reading->is_steady = true;
 	} else {
-		reading->stop_error = errno;
+		reading->stop_error = errno == EAGAIN ? 0 : errno;
+		reading->is_running = errno != EAGAIN;
 		copy_frames(reader, states, reading);
 	}
 }
@@ -110,11 +112,12 @@ static const char *explain_running(struct reader *reader, int cause)
 
 	if (cause == EPERM)
 		permission_explain(reader->stacks->pid, &why);
+	else if (cause == EBUSY)
+		error_set(&why, "a stop would have cut its write short");
+	else if (cause == ETIMEDOUT)
+		error_set(&why, "it did not stop in time");
 	else
-		error_set(&why, "%s",
-			  cause == ETIMEDOUT ? "it did not stop in time"
-			  : cause	     ? strerror(cause)
-					     : "--no-stop was given");
+		error_set(&why, "%s", cause ? strerror(cause) : "--no-stop was given");
 	return stacks_format(
 		reader->stacks,
 		"it was read as it ran, so it has no native frames, and others may be wrong: %s",
@@ -131,8 +134,11 @@ static void read_frames(struct reader *reader, struct stack_thread *thread,
 
 	for (int try = 1; try <= TRIES; try++) {
 		take_reading(reader, thread->tid, states, &reading);
-		if (!reading.is_steady && !reading.is_running && try < TRIES)
+		if (!reading.is_steady && (!reading.is_running || reading.stop_error == EBUSY) &&
+		    try < TRIES) {
+			usleep(RETRY_MICROSECONDS);
 			continue;
+		}
 		native.count = thread->frames.count = 0;
 		unwound = reading.registers.known && !reader->options->python_only
 				  ? unwind_thread(&reader->images, &reading.registers, &native)

@@ -8,10 +8,14 @@
 #include <unistd.h>
 
 #include "utils/record/procfs.h"
+#include "utils/record/tracee.h"
 
 /* A thread that is deep in the kernel, or starved of the CPU, gets about two seconds to stop. */
 #define POLL_MICROSECONDS 50
 #define POLLS 20000
+
+/* For how long a thread that has gone to sleep is given to wake again. */
+#define WAKE_POLLS 20
 
 /* The line ends with the stack pointer and the instruction pointer, or else is "running". */
 bool registers_of_blocked(pid_t tid, struct registers *registers)
@@ -53,6 +57,18 @@ bool registers_stop(pid_t tid, struct registers *registers, int *signal)
 	int status;
 
 	*registers = (struct registers){ 0 };
+	if (tracee_is_transferring(tid)) {
+		errno = EBUSY;
+		return false;
+	}
+
+	/* That watch ends at the first sleep, where a busy thread should not be shown. */
+	for (int poll = 0; registers_of_blocked(tid, registers); poll++) {
+		errno = EAGAIN;
+		if (poll == WAKE_POLLS)
+			return false;
+		usleep(POLL_MICROSECONDS);
+	}
 	if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0 || ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0 ||
 	    !wait_for_stop(tid, &status))
 		return false;

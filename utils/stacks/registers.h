@@ -1,7 +1,7 @@
 /*
  * The registers of a thread in another process. A stop would make some blocked calls fail with
  * EINTR, so a blocked thread is never stopped: /proc gives two of its registers. A running thread
- * is stopped with ptrace.
+ * is stopped with ptrace, unless it is between two sleeps of a long write.
  */
 #pragma once
 
@@ -30,7 +30,8 @@ bool registers_of_blocked(pid_t tid, struct registers *registers);
 
 /*
  * Stops the thread until registers_release(), which takes `*signal`. False, with errno set, if it
- * cannot. After ETIMEDOUT the thread is released only when the calling thread ends.
+ * cannot. EBUSY means such a write, and EAGAIN that it has blocked. After ETIMEDOUT the thread is
+ * released only when the calling thread ends.
  */
 bool registers_stop(pid_t tid, struct registers *registers, int *signal);
 void registers_release(pid_t tid, int signal);
