@@ -6,7 +6,7 @@ import pytest
 
 from . import region
 from ._pytest_baselines import Baselines
-from ._pytest_budgets import budget_option, budgets_of, find_unmatched
+from ._pytest_budgets import BUDGET_MARKER, budget_option, budgets_of, find_unmatched
 from ._pytest_collection import id_of
 from ._pytest_recording import Recording
 from ._pytest_rerun import SecondRun
@@ -47,12 +47,23 @@ class Judge:
         is_asked = self.baselines and self.baselines.mode
         return bool(is_asked and not item.get_closest_marker(EXEMPT_MARKER))
 
+    def _is_last_run(self, item: "pytest.Item") -> bool:
+        """Whether a failure in the next run may be final. Only such a run pays for call sites."""
+        options = self._config.getini("xtrace_check_options")
+        return (
+            self._rerunning
+            or not self._config.getini("xtrace_rerun")
+            or bool(item.get_closest_marker(BUDGET_MARKER))
+            or "xtrace_budget" in getattr(item, "fixturenames", ())
+            or any(word.startswith(("--budget", "--forbid", "--rules")) for word in options)
+        )
+
     def prepare(self, item: "pytest.Item") -> None:
         """Makes the test's next run a region. A hook wrapper cannot, being a generator."""
         is_judged = bool(budgets_of(item)) or self._has_baseline(item)
         if not is_judged and not self._config.option.xtrace:
             return
-        run = self.recording.new_run(id_of(item), is_judged)
+        run = self.recording.new_run(id_of(item), is_judged, self._is_last_run(item))
         self._runs[item] = run, SecondRun(item)
         runtest = item.runtest
         run.cleanup.callback(setattr, item, "runtest", runtest)
@@ -155,7 +166,7 @@ class Budget:
         self._option = budget_option(pattern, calls, under)
 
     def __enter__(self) -> None:
-        self._run = self._judge.recording.new_run(self._name, is_judged=True)
+        self._run = self._judge.recording.new_run(self._name, is_judged=True, has_sites=True)
         self._run.__enter__()
         self._region = region(self._run.name).__enter__()
 

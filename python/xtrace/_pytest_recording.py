@@ -102,12 +102,12 @@ class Recording:
     def has_agent(self) -> bool:
         return self._agent is not None
 
-    def new_run(self, test_id: str, is_judged: bool) -> Run:
+    def new_run(self, test_id: str, is_judged: bool, has_sites: bool) -> Run:
         """Two regions of one name would be judged as one, so each gets its own."""
         name = region_name(test_id)
         if is_judged and self._is_shared and recording():
             name += f" (process {os.getpid()})"
         self._uses[name] += 1
         uses = self._uses[name]
-        options = ["--call-sites", *self._options]
+        options = ["--call-sites", *self._options] if has_sites else self._options
         return Run(self.agent(), options, name if uses == 1 else f"{name} (run {uses})")

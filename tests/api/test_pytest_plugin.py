@@ -332,6 +332,7 @@ def test_budgets(python, words, tmp_path, monkeypatch):
     result = run_pytest(python, *words, slow="1", status=1)
     assert list(result.failures) == ["test_over", "test_case_over", "test_block_over", "test_bad"]
     assert "20 calls, and the budget is 19" in result.failures["test_over"]
+    assert (" at shop.py:5; " in result.failures["test_over"]) != ("--xtrace" in words)
     assert "20 calls, and the budget is 3" in result.failures["test_block_over"]
     assert "missing 1 required positional argument: 'calls'" in result.failures["test_bad"]
     assert "test_a.py::test_typo: " in result.stdout
