@@ -27,6 +27,9 @@ static int32_t asked_pid; /* a forked child inherits the request, but was not as
 static bool is_queued;
 static bool has_python;
 
+/* The pid of the process whose interpreter has yet to call run_queued(). */
+static int32_t pending_in;
+
 static void finish(uint64_t token, const char *problem)
 {
 	size_t length = problem ? strnlen(problem, sizeof(ATTACH_STATUS.problem) - 1) : 0;
@@ -79,7 +82,7 @@ static void begin(bool is_own_thread)
 		return;
 	}
 
-	int state = has_python ? take_gil() : 0;
+	int state = take_gil ? take_gil() : 0;
 	const char *problem =
 		block_begin_attached(request.folder, (const char *)&request.key, has_python);
 
@@ -91,7 +94,7 @@ static void begin(bool is_own_thread)
 		thread_mute();
 	else if (!problem)
 		switch_open_frames();
-	if (has_python)
+	if (release_gil)
 		release_gil(state);
 	if (!problem)
 		runtime_run(pin_again);
@@ -114,6 +117,7 @@ static bool claim(void)
 
 static int run_queued(void *unused UNUSED)
 {
+	pending_in = 0;
 	if (is_queued && asked_pid == sys(getpid) && claim()) {
 		is_queued = false;
 		begin(false);
@@ -173,7 +177,10 @@ static enum attach_answer begin_in_place(const struct attach_scene *scene)
 	if (has_python && (python_running_state() ||
 			   (!scene->is_blocked && is_in_interpreter(scene->thread.pc)))) {
 		is_queued = true;
-		python.add_pending_call(run_queued, NULL);
+
+		/* While there is a pending call, the thread may hold the lock of their queue. */
+		if (pending_in != asked_pid && python.add_pending_call(run_queued, NULL) == 0)
+			pending_in = asked_pid;
 		return decline(ATTACH_QUEUED);
 	}
 	if (is_in_entry(scene->thread.pc))
