@@ -14,8 +14,8 @@ from attaching import Attached, start, start_python
 from harness import KEEP, build
 
 TRIALS = 7
-PAIRS = 4
-LAPS = 25
+PAIRS = 7
+LAPS = 8
 
 PYTHON = """
     import json, os, re, select, threading, time
@@ -79,8 +79,8 @@ C = """
     """
 
 
-def python(name, before=""):
-    return lambda: start_python(interpreters.find(name), PYTHON.format(before=before)), []
+def python(name, before="", *options):
+    return lambda: start_python(interpreters.find(name), PYTHON.format(before=before)), options
 
 
 def native(threads):
@@ -96,6 +96,7 @@ PROGRAMS = {
     "3.14": python("3.14"),
     "3.14t, 9 threads": python("3.14t", THREADS),
     "3.11, Django and pandas": python("wheels", LARGE),
+    "The same, --no-libcall": python("wheels", LARGE, "--no-libcall"),
     "C": native(0),
     "C, 9 threads": native(8),
 }
@@ -123,7 +124,11 @@ def measure_after(begin, options):
     with begin() as traced, begin() as twin:
         with Attached(traced.pid, *options):
             traced.ask("lap()")
-        laps = [float(traced.ask("lap()")) / float(twin.ask("lap()")) for _ in range(LAPS)]
+        twin.ask("lap()")
+        laps = []
+        for order in [(traced, twin), (twin, traced)] * LAPS:
+            times = {program: float(program.ask("lap()")) for program in order}
+            laps.append(times[traced] / times[twin])
     return statistics.median(laps)
 
 
