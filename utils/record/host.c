@@ -99,10 +99,10 @@ static uint64_t find_stub_place(const struct peer *peer)
 	uint64_t page = (uint64_t)getpagesize(), size = (uint64_t)(machine_stub_end - machine_stub);
 
 	for (size_t i = 0; i < COUNT_OF(lasting); i++) {
-		uint64_t room = lasting[i] ? -lasting[i]->code_end % page : 0;
+		uint64_t end = lasting[i] ? lasting[i]->code_end : 0, room = -end % page;
 
 		if (room >= size + sizeof(uint64_t))
-			return (lasting[i]->code_end + room - size) & -sizeof(uint64_t);
+			return (end + room - size) & -sizeof(uint64_t);
 	}
 	return 0;
 }

@@ -50,7 +50,8 @@ static size_t vectors_size(void)
 	__get_cpuid(1, &a, &unused, &c, &d);
 	if (c & bit_OSXSAVE)
 		__cpuid_count(0xd, 0, a, size, c, d);
-	return known = size;
+	known = size;
+	return size;
 }
 
 size_t machine_stack_need(void)
