@@ -135,7 +135,7 @@ rise at all; but a run may open one more file for every 20 that it had, up to 3.
 |  subprocess
 :  Popen, Process.start, system, fork and spawn
 |  file
-:  open, in Python and in C
+:  open, in Python and in C; a search of the installed packages
 |  sleep
 :  That of time, asyncio, trio, anyio and gevent
 

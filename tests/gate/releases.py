@@ -2,7 +2,7 @@
 
 The packages were chosen for quick suites and for variety. The releases are the ten latest that the
 index offered, without pre-releases. The seeds were chosen by reading the code, and kept if the
-suite still passed and made more calls. No verdict of xtrace check had a part in these choices.
+suite still passed and made more calls. No seed was dropped for being missed.
 """
 
 from typing import NamedTuple

@@ -49,7 +49,14 @@ def test_weights(before, after, expected):
         ),
         # The calls in one loop rise in step.
         ({"m f": 10, "m g": 20}, {"m f": 50, "m g": 100}, [("m", "g", 20, 100)]),
-        # So do new lines in one function.
+        # A new helper is named, unless most of its work is a loop over a known function.
+        ({"m f": 10}, {"m f": 10, "m new f": 90}, [("new", "f", 0, 90)]),
+        (
+            {"m f": 10, "m g h": 1000},
+            {"m f": 10, "m g h": 1000, "m new f": 90, "m new g h": 1000},
+            [("m", "new", 0, 1)],
+        ),
+        # New lines in one function rise together too.
         (
             {"m a": 100, "x f": 9, "x g": 9},
             {"m a": 99, "m a f": 150, "m a g": 100, "x f": 9, "x g": 9},
@@ -181,11 +188,16 @@ def test_a_wait_that_is_over_already_is_no_sleep(python):
 
 
 def test_another_installed_package_is_no_more_files_to_open():
-    source = "import importlib.metadata\ndef main(): importlib.metadata.entry_points()\nmain()"
+    source = """
+        import importlib.metadata, sys
+        def main(): [importlib.metadata.entry_points() for _ in sys.argv]
+        main()
+        """
     command = ["--", sys.executable, "-S", write("app.py", source)]
     check("--update", "base", *command, env={"PYTHONPATH": "site-packages"})
     write("site-packages/tool-1.0.dist-info/METADATA", "Name: tool\nVersion: 1.0\n")
     assert check("base", *command, env={"PYTHONPATH": "site-packages"})["failures"] == []
+    assert check("base", *command, "again")["failures"][0]["external"] == "file"
 
 
 def test_a_request_leads_and_its_handler_follows():

@@ -288,7 +288,8 @@ static uint32_t choose_shown(const struct grouping *grouping, const struct cause
 				next = *effect;
 
 		bool is_loop =
-			grouping->rises[next].gain >= LOOP_CALLS * grouping->rises[shown].gain;
+			grouping->rises[next].gain >= LOOP_CALLS * grouping->rises[shown].gain &&
+			grouping->edges[next].potential >= MOST * grouping->edges[shown].potential;
 
 		if (next == shown ||
 		    (has_name && !(is_loop && is_known_work(&functions[edges[next].callee]))))

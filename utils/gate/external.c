@@ -69,7 +69,10 @@ static const char *const kinds[] = {
 
 	[KIND_FILE] = "io.open _io.open _io.FileIO.__init__ posix.open "
 		      "open open64 openat openat64 __open_2 __open64_2 __openat_2 __openat64_2 "
-		      "creat creat64 fopen fopen64 freopen freopen64",
+		      "creat creat64 fopen fopen64 freopen freopen64 "
+		      /* Each counts once, however many packages or processes it reads about. */
+		      "importlib*metadata.entry_points importlib*metadata.packages_distributions "
+		      "psutil.process_iter psutil.Process.children",
 
 	[KIND_SLEEP] = "time.sleep asyncio.tasks.sleep trio.*.sleep anyio.*.sleep gevent.hub.sleep "
 		       "sleep usleep nanosleep clock_nanosleep",
@@ -86,9 +89,6 @@ static const char *const opaque_functions[] = {
 	"asyncio.*._write_to_self asyncio.*._write_ready asyncio.*._write_send "
 	"asyncio.*._write_sendmsg asyncio.*._sock_sendall trio.*.wakeup_thread_and_signal_safe "
 	"tornado.*._wake_selector waitress.trigger.*.pull_trigger "
-	/* These read a file for each package that is installed, or for each process that runs. */
-	"importlib*metadata.entry_points importlib*metadata.packages_distributions "
-	"psutil.process_iter psutil.Process.children "
 	/* These read files once in each process. */
 	"linecache.updatecache mimetypes.init tempfile._get_default_tempdir",
 };
