@@ -15,6 +15,7 @@
 
 #define LAYOUT_HEADER "header"
 #define LAYOUT_EVENTS "events"
+#define LAYOUT_STACK_SAMPLES "stack-samples"
 
 /*
  * Traced processes write only below the run folder. Its name is random, so that a daemon left over

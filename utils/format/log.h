@@ -31,6 +31,12 @@ enum log_type {
 	LOG_LACKS_RUNS = 14, /* --keep-slow has dropped some runs of a coroutine, and not others */
 	LOG_HAS_SITES = 33,  /* it is recorded with --call-sites */
 	LOG_SLEEPER = 15,
+	LOG_STACK_SAMPLING = 40, /* this and the next four are described in stack_sample.h */
+	/* In the file of stack samples */
+	LOG_STACK_SEGMENT = 41,
+	LOG_STACK_FUNCTION = 42,
+	LOG_STACK_THREAD = 43,
+	LOG_STACK_SAMPLES = 44,
 	/* In process logs */
 	LOG_PROCESS = 16,
 	LOG_PYTHON = 17,

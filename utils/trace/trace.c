@@ -7,6 +7,7 @@
 #include "utils/base/text.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
+#include "utils/format/stack_sample.h"
 #include "utils/trace/completeness.h"
 #include "utils/trace/dropped.h"
 #include "utils/trace/functions.h"
@@ -153,6 +154,15 @@ static void take_sampling(struct trace *trace, const struct log_record *record)
 	};
 }
 
+static void take_stack_sampling(struct trace *trace, const struct log_record *record)
+{
+	trace->stack_sampling = (struct stack_sampling){
+		.period = MIN(record->numbers[STACK_SAMPLING_PERIOD], STACK_SAMPLE_MAX_PERIOD),
+		.has_kernel = record->numbers[STACK_SAMPLING_HAS_KERNEL],
+		.size = record->numbers[STACK_SAMPLING_SIZE],
+	};
+}
+
 static void take_harness(struct trace *trace, const struct log_record *record)
 {
 	if (trace->harness.count < LIMIT_HARNESS_PATTERNS)
@@ -226,6 +236,8 @@ static bool read_header(struct trace *trace, struct functions *functions,
 			take_weights(trace, &record);
 		else if (record.type == LOG_SAMPLING)
 			take_sampling(trace, &record);
+		else if (record.type == LOG_STACK_SAMPLING)
+			take_stack_sampling(trace, &record);
 		else if (record.type == LOG_CUT)
 			take_cut(trace);
 		else if (record.type == LOG_HAS_SITES)

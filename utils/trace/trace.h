@@ -171,6 +171,13 @@ struct sampling {
 	uint64_t longest_miss;
 };
 
+/* Of a trace from record --sample. stack_samples.h reads the samples. */
+struct stack_sampling {
+	uint64_t period; /* nanoseconds of a thread's CPU time; 0 if the trace has no samples */
+	bool has_kernel; /* time in the kernel was sampled too, which needs a privilege */
+	uint64_t size;	 /* of the file of samples when the recording ended, or 0 */
+};
+
 /* How parts.h shares out the reading: on so many cores, in parts of about so many words. */
 struct sharing {
 	uint32_t cores;
@@ -206,6 +213,7 @@ struct trace {
 	struct pace first_pace; /* of any thread; it serves for one whose own is not known yet */
 	struct pace_sums pace_sums;
 	struct sampling sampling;
+	struct stack_sampling stack_sampling;
 
 	bool is_cut; /* by --keep-last */
 	bool is_snapshot;
@@ -215,7 +223,7 @@ struct trace {
 	bool corrects_names;	  /* without this, its functions go by their former names */
 	bool has_values;	  /* it was recorded with -A, -R or --backtrace */
 	bool is_in_process;	  /* from xtrace.record() or -p, and so without an exit status */
-	bool is_attached; /* from record -p */
+	bool is_attached;	  /* from record -p */
 	bool is_live;		  /* the recorder is still at work */
 	bool has_end; /* the recorder saw the launched process end; the next five are set */
 	int32_t pid;
