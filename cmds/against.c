@@ -181,6 +181,7 @@ static bool read_both(struct against *against)
 	comparison->sides[BEFORE].label =
 		intern_string(&comparison->strings, against->worktree.label);
 	comparison->sides[BEFORE].is_commit = true;
+	comparison->sides[BEFORE].lacks = 0; /* this xtrace has recorded it */
 	comparison->sides[AFTER].label = "the working tree";
 	is_read = is_read && judging_follow_baseline(judging);
 	for (uint64_t run = 1; is_read && run <= against->runs; run++) {

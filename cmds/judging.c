@@ -5,6 +5,7 @@
 #include "cmds/conditions.h"
 #include "cmds/times.h"
 #include "utils/format/name.h"
+#include "utils/gate/additions.h"
 #include "utils/gate/collect.h"
 #include "utils/gate/exclusions.h"
 #include "utils/gate/external.h"
@@ -307,6 +308,7 @@ bool judging_conclude(struct judging *judging)
 	if (compares) {
 		note_unjudged(judging);
 		note_former_names(judging);
+		additions_note(&judging->verdict, comparison);
 		note_upgrades(judging);
 	}
 	if (!judging->settings->update)

@@ -145,6 +145,10 @@ static bool update(struct request *request)
 				 problem.text);
 	if (!suite)
 		suite = test_baselines_discard(baselines, request->test.file, &judging->error);
+
+	/* The tests that are not updated would seem to have gained such calls. */
+	if (suite && !*request->words[JUDGE_IS_WHOLE] && suite->stored.tests.count)
+		judging->comparison.sides[BEFORE].lacks = suite->stored.sides[AFTER].lacks;
 	if (!suite || !judging_add_run(judging, request->trace) || !judging_conclude(judging))
 		return false;
 	return !judging->verdict.updated ||

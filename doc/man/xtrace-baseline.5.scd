@@ -42,6 +42,12 @@ The first line has the version. The others are there where they apply.
 	It was made from a trace that has functions under their former names; see
 	*xtrace*(1).
 
+*indexing*
+	It holds the indexing of arrays and tensors. Without this line, indexing is not
+	judged, and *check* says so if the project has any. *--update* writes the line if
+	an extension module from outside the standard library is called. The pytest
+	plugin adds it only when all the tests of a module are updated.
+
 *options* _option_...
 	Those that decide what is counted.
 

@@ -10,6 +10,7 @@ struct name {
 	const struct module *library; /* the function's binary, if the hook is in another */
 	bool is_bare;		      /* shown without its module */
 	bool is_native;
+	uint8_t addition; /* 0, or an enum addition */
 	enum frame_type type;
 };
 

@@ -105,6 +105,14 @@ ALWAYS_INLINE bool values_fit(struct values *values, size_t before)
 	return !values->is_full;
 }
 
+/* As values_fit(), for what is no argument, and so leaves no VALUE_MORE. */
+ALWAYS_INLINE bool values_fit_or_drop(struct values *values, size_t before)
+{
+	if (!values_fit(values, before))
+		values->size = before;
+	return !values->is_full;
+}
+
 /* The marks of a function that is about to be entered, or none if the filters leave it out. */
 ALWAYS_INLINE unsigned values_wanted(const struct thread *thread, handle_t handle)
 {

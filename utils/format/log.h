@@ -69,7 +69,8 @@ enum {
 	TRACE_HAS_VALUES,
 	TRACE_CORES, /* with --waits: how many thousandths of a core it could use; else 0 */
 	TRACE_CORRECTS_NAMES, /* its functions may have former names; see name.h */
-	TRACE_ATTACHED	      /* by xtrace record -p; IN_PROCESS is set too */
+	TRACE_ATTACHED,	      /* by xtrace record -p; IN_PROCESS is set too */
+	TRACE_ADDITIONS	      /* each enum addition that its recorder knew */
 };
 enum {
 	TRACE_VERSION,
@@ -288,7 +289,8 @@ enum {
 	FUNCTION_VARIANT,
 	FUNCTION_BARE,
 	FUNCTION_TICKS,
-	FUNCTION_AWAITS
+	FUNCTION_AWAITS,
+	FUNCTION_ADDITION /* 0, or the enum addition that it belongs to */
 };
 enum {
 	FUNCTION_MODULE,

@@ -105,6 +105,8 @@ struct python_layout {
 #define TYPE_AS_MAPPING 96
 #define TYPE_CALL 112
 #define TYPE_FLAGS 152
+#define TYPE_TRAVERSE 168
+#define TYPE_COMPARE 184
 #define TYPE_METHODS 216
 #define TYPE_GETSET 232
 #define TYPE_BASE 240

@@ -54,4 +54,7 @@ enum value_tag {
 	VALUE_KEYWORD,	    /* text: the name that it was passed by */
 	VALUE_SELF,	    /* it is the object of a method of C */
 	VALUE_CUT_AT,	    /* a number, which stands for VALUE_MAX_TEXT in this value */
+
+	/* These follow a call's last argument, and say how the call was written. */
+	VALUE_BY_OPERATOR = 48, /* text: the operator that made the call, such as "*=" */
 };

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "utils/base/units.h"
+#include "utils/gate/additions.h"
 #include "utils/gate/baseline_format.h"
 #include "utils/gate/libraries.h"
 
@@ -41,6 +42,8 @@ static bool take_heading(struct reader *reader, const word_array *words, struct 
 				 version, BASELINE_VERSION);
 	reader->comparison->sides[reader->side].is_shallow = version == 1;
 	reader->comparison->sides[reader->side].corrects_names = version > 1;
+	reader->comparison->sides[reader->side].lacks = ADDITIONS_ALL;
+	reader->comparison->sides[reader->side].calls_extensions = true;
 	return reader->has_heading = true;
 }
 
@@ -141,6 +144,13 @@ static bool take_line(void *context, const word_array *words, struct error *erro
 	if (words_match(words, 0, "tests") && words->count == 1) {
 		reader->tests = tests_reader_new(reader->comparison, reader->side);
 		return true;
+	}
+
+	unsigned addition = words->count == 1 ? additions_named(words->items[0].text) : 0;
+
+	if (addition) {
+		side->lacks &= ~addition;
+		return is_first_for(reader, '+', addition, error);
 	}
 	if (words_match(words, 0, "options"))
 		side->options = take_list(reader, words);

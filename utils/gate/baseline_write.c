@@ -2,6 +2,7 @@
 
 #include "utils/base/outfile.h"
 #include "utils/base/units.h"
+#include "utils/gate/additions.h"
 #include "utils/gate/baseline_format.h"
 
 typedef ARRAY(char *) line_array;
@@ -102,6 +103,7 @@ bool baseline_write(const struct comparison *comparison, const char *path, struc
 		output_string(&file->out, "all-code\n");
 	if (!side->corrects_names)
 		output_string(&file->out, "former-names\n");
+	additions_write(&file->out, side);
 	write_kind_of_times(&file->out, comparison);
 	if (*side->options)
 		output_format(&file->out, "options %s\n", side->options);

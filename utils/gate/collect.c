@@ -1,4 +1,5 @@
 #include "utils/gate/collect.h"
+#include "utils/gate/additions.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -70,6 +71,7 @@ struct collector {
 	const struct trace *trace;
 	const struct tree *tree;
 	const struct rules *rules;
+	unsigned unwanted; /* the additions that the other side lacks */
 	struct treatment *treatments;
 	struct externals externals;
 	struct intern refused; /* names */
@@ -112,7 +114,7 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 
 	/* The children of an in-process recording hook more than it can, and may do its work. */
 	if (coverage != COVER_EVERYTHING && compared->is_builtin &&
-	    is_refused(collector, compared->name))
+	    (is_refused(collector, compared->name) || (function->addition & collector->unwanted)))
 		treatment->role = ROLE_TRANSPARENT;
 	treatment->is_own = function->is_own || coverage != COVER_OWN_CODE;
 	treatment->is_ignored = rules_ignore(collector->rules, compared->name, compared->alias);
@@ -248,6 +250,18 @@ static void look_inside(struct collector *collector, struct frame *frame,
 	depth->is_scheduler = treatment->opacity != OPACITY_NONE;
 }
 
+/* Call before decide(), with the parent's state. */
+static void note_additions(const struct collector *collector, const struct function *function,
+			   enum state state)
+{
+	struct comparison *comparison = collector->comparison;
+
+	if (state == IN_PROJECT)
+		comparison->unjudged |= function->addition & collector->unwanted;
+	if (state != IN_UNSTEADY && function->kind == FUNCTION_KIND_BUILTIN && !function->is_stdlib)
+		comparison->sides[collector->side].calls_extensions = true;
+}
+
 static void enter(struct collector *collector, const struct tree_node *node)
 {
 	const struct treatment *treatment = treat(collector, node->function);
@@ -261,6 +275,7 @@ static void enter(struct collector *collector, const struct tree_node *node)
 		run->is_timed = true;
 		run->time += run->timed_depth++ ? 0 : node->total;
 	}
+	note_additions(collector, &collector->trace->functions.items[node->function], frame.state);
 	decide(collector, &frame, node, treatment);
 	if (collector->comparison->sides[collector->side].coverage != COVER_EVERYTHING)
 		look_inside(collector, &frame, node, treatment);
@@ -336,6 +351,7 @@ static void describe(const struct collector *collector, const struct tree_node *
 	}
 	comparison->sides[side].has_gaps |= trace->gaps.count != 0;
 	comparison->sides[side].corrects_names = trace->corrects_names;
+	comparison->sides[side].lacks = (ADDITIONS_ALL & ~trace->additions) | collector->unwanted;
 	comparison->sides[side].is_in_process = trace->is_in_process;
 	comparison->sides[side].has_weights = trace->has_weights;
 	comparison->sides[side].is_sampled = trace->sampling.period != 0;
@@ -352,6 +368,7 @@ void collect_run(struct comparison *comparison, enum side side, const struct tra
 		.trace = trace,
 		.tree = tree,
 		.rules = rules,
+		.unwanted = comparison->sides[side == BEFORE ? AFTER : BEFORE].lacks,
 		.externals = externals_new(rules, comparison->sides[side].externals),
 		.treatments = memory_zeroed(trace->functions.count, sizeof(struct treatment)),
 	};

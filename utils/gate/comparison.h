@@ -130,8 +130,10 @@ struct compared_side {
 	bool is_commit;	 /* from --against, so that no --update can change it */
 	bool is_shallow; /* a baseline of format 1: it has only direct edges, and no tests */
 	bool has_gaps;
-	bool is_complete;    /* for diff: its gaps were all asked for */
-	bool corrects_names; /* no function of it goes by a former name */
+	bool is_complete;      /* for diff: its gaps were all asked for */
+	bool corrects_names;   /* no function of it goes by a former name */
+	unsigned lacks;	       /* each enum addition whose calls it does not have */
+	bool calls_extensions; /* from outside the standard library; true for a baseline */
 	bool is_excerpt; /* of a longer run, which may or may not have imported a module already */
 	/* Of a baseline, only `is_net` is known. Over several runs, these are the last one's. */
 	struct times times;
@@ -154,6 +156,7 @@ struct comparison {
 	ARRAY(struct compared_path) path_amounts; /* numbered as the nodes of `paths` */
 	ARRAY(struct gap) gaps;			  /* of all the traces */
 	ARRAY(struct folded_name) folded;
+	unsigned unjudged; /* the additions that the project called, and the other side lacks */
 	MAP(struct compared_test) tests;	/* by name */
 	MAP(struct compared_library) libraries; /* by module */
 

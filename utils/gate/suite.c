@@ -1,4 +1,5 @@
 #include "utils/gate/suite.h"
+#include "utils/gate/additions.h"
 
 #include "utils/gate/baseline_format.h"
 #include "utils/gate/libraries.h"
@@ -6,6 +7,8 @@
 void suite_init(struct suite *suite)
 {
 	comparison_init(&suite->stored);
+	suite->stored.sides[AFTER].lacks = ADDITIONS_ALL;
+	suite->stored.sides[AFTER].calls_extensions = true;
 }
 
 void suite_free(struct suite *suite)
@@ -113,6 +116,7 @@ bool suite_fill(const struct suite *suite, const char *test, struct comparison *
 	if (!found)
 		return false;
 	copy_heading(comparison, BEFORE, &suite->stored, AFTER);
+	comparison->sides[BEFORE].lacks = suite->stored.sides[AFTER].lacks;
 	comparison->sides[BEFORE].label = suite->stored.sides[AFTER].label;
 	array_for_each(share, &found->calls) {
 		uint32_t edge = copy_edge(comparison, BEFORE, &suite->stored, share->edge);
@@ -149,6 +153,7 @@ void suite_put(struct suite *suite, const char *test, uint32_t fingerprint,
 	struct test_side *stored = renew(suite, test, fingerprint);
 
 	copy_heading(&suite->stored, AFTER, from, side);
+	suite->stored.sides[AFTER].lacks &= additions_unclaimed(&from->sides[side]);
 	for (uint32_t i = 0; i < from->edges.count; i++)
 		add_calls(suite, stored, from, i, from->edges.items[i].amounts[side].calls);
 }
@@ -170,6 +175,7 @@ void suite_merge(struct suite *suite, const struct suite *from)
 		array_for_each(share, &side->calls)
 			add_calls(suite, stored, &from->stored, share->edge, share->calls);
 	}
+	suite->stored.sides[AFTER].lacks &= from->stored.sides[AFTER].lacks;
 	if (has_tests)
 		copy_heading(&suite->stored, AFTER, &from->stored, AFTER);
 }

@@ -10,6 +10,7 @@
 #include "arch/clock.h"
 #include "utils/base/cores.h"
 #include "utils/base/file.h"
+#include "utils/format/additions.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/record/procfs.h"
@@ -172,6 +173,7 @@ bool header_create(struct header *header, const struct datadir *datadir,
 	record.numbers[TRACE_HAS_VALUES] = record_has_values(options);
 	record.numbers[TRACE_CORES] = options->waits ? cores_available() : 0;
 	record.numbers[TRACE_CORRECTS_NAMES] = true;
+	record.numbers[TRACE_ADDITIONS] = ADDITIONS_ALL;
 	record.strings[TRACE_VERSION] = log_text(XTRACE_VERSION);
 	record.strings[TRACE_RUN] = log_text(path_base(datadir->run));
 	record.strings[TRACE_COMMAND] = pack_words(&command->words, &command_text);

@@ -218,6 +218,7 @@ static void add_named(struct functions *functions, const struct log_record *reco
 		.line = (uint32_t)record->numbers[FUNCTION_LINE],
 		.kind = (enum function_kind)record->numbers[FUNCTION_KIND],
 		.awaits = (uint8_t)record->numbers[FUNCTION_AWAITS],
+		.addition = (uint8_t)record->numbers[FUNCTION_ADDITION],
 		.is_import = name_is_import(module),
 		.named = record->numbers[FUNCTION_TICKS],
 	};

@@ -102,6 +102,7 @@ static bool take_description(struct trace *trace, const struct log_record *recor
 	trace->has_values = record->numbers[TRACE_HAS_VALUES];
 	trace->cores = (uint32_t)record->numbers[TRACE_CORES];
 	trace->corrects_names = record->numbers[TRACE_CORRECTS_NAMES];
+	trace->additions = (unsigned)record->numbers[TRACE_ADDITIONS];
 	trace->is_attached = record->numbers[TRACE_ATTACHED];
 	trace->is_in_process = record->numbers[TRACE_IN_PROCESS];
 	return true;

@@ -26,6 +26,7 @@ struct function {
 	uint32_t line;
 	enum function_kind kind;
 	uint8_t awaits;	  /* enum awaits */
+	uint8_t addition; /* 0, or an enum addition */
 	bool is_import;	  /* part of the import machinery */
 	bool is_own;	  /* part of the project */
 	bool is_stdlib;	  /* part of Python's standard library, in Python or in C */
@@ -221,6 +222,7 @@ struct trace {
 	const char
 		*runs_dropped_by; /* NULL, or the option for which coroutines may lack some runs */
 	bool corrects_names;	  /* without this, its functions go by their former names */
+	unsigned additions;	  /* see utils/format/additions.h */
 	bool has_values;	  /* it was recorded with -A, -R or --backtrace */
 	bool is_in_process;	  /* from xtrace.record() or -p, and so without an exit status */
 	bool is_attached;	  /* from record -p */

@@ -432,7 +432,7 @@ void values_read(struct value_reader *reader, const byte_array *bytes, const cha
 				   .strings = &reader->strings,
 				   .item_types = &reader->item_types };
 
-	while (decoder.at < decoder.end) {
+	while (decoder.at < decoder.end && *decoder.at != VALUE_BY_OPERATOR) {
 		struct span name = { names, (int)strcspn(names, "\n") };
 
 		take_value(&decoder, array_add(&reader->values), name, &position);

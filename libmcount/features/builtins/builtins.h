@@ -3,6 +3,7 @@
  *
  *   libraries.c  hooks the methods that a binary's file shows, as it is loaded
  *   discover.c   hooks those that only appear as types and objects are made
+ *   arrays.c     hooks the indexing of array types
  *   callables.c  keeps what is hooked
  *   choose.c     decides, at each call, which function of the trace it is
  *   names.c      works out that function's name from live objects

@@ -13,7 +13,9 @@ enum role {
 	ROLE_TYPE_INIT,
 	ROLE_TYPE_CALL, /* calling one of a type's objects */
 	ROLE_OBJECT,	/* the one function behind all the objects of a family */
-	ROLE_NUMPY,	/* of NumPy's C API */
+	ROLE_GET_ITEM,	/* indexing an array; see arrays.h */
+	ROLE_SET_ITEM,
+	ROLE_NUMPY, /* of NumPy's C API */
 
 	/* These are only watched. */
 	ROLE_READIES_TYPE,
@@ -21,6 +23,7 @@ enum role {
 	ROLE_MAKES_TYPE_FROM_SLOTS,
 	ROLE_MAKES_BUILTIN,
 	ROLE_FREES,
+	ROLE_OPERATOR, /* see operators.h */
 };
 
 struct callable {

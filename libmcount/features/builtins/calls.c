@@ -1,8 +1,10 @@
 #include "libmcount/features/builtins/calls.h"
 
 #include "libmcount/cpython/objects.h"
+#include "libmcount/features/builtins/arrays.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/callables.h"
+#include "libmcount/features/builtins/operators.h"
 #include "utils/format/method.h"
 
 /* A vectorcall's count has a flag in its top bit. */
@@ -90,6 +92,18 @@ static unsigned convention_of(const struct callable *callable, PyObject *self)
 	return (is_vector ? METH_FASTCALL : METH_VARARGS) | METH_KEYWORDS;
 }
 
+/* `del a[i]` assigns NULL. */
+static void add_indexing(const struct call *call)
+{
+	PyObject *assigned =
+		call->callable->role == ROLE_SET_ITEM ? arch_argument(call->slot, 2) : NULL;
+
+	values_tag(call->values, VALUE_SELF);
+	if (add(call, NULL, arch_argument(call->slot, 0)) &&
+	    add(call, NULL, arch_argument(call->slot, 1)) && assigned)
+		add(call, NULL, assigned);
+}
+
 static void add_arguments(void *argument)
 {
 	const struct call *call = argument;
@@ -97,6 +111,10 @@ static void add_arguments(void *argument)
 
 	if (call->is_wary && call->callable->role != ROLE_METHOD && !values_can_read(self))
 		return;
+	if (arrays_is_indexing(call->callable)) {
+		add_indexing(call);
+		return;
+	}
 
 	unsigned convention = convention_of(call->callable, self);
 	bool has_keywords = convention & METH_KEYWORDS;
@@ -115,6 +133,8 @@ static void add_arguments(void *argument)
 		add(call, NULL, arch_argument(call->slot, 1));
 	else if (!convention)
 		values_tag(call->values, VALUE_MORE);
+	if (call->callable->role == ROLE_OBJECT)
+		operators_add(call->values, call->slot);
 }
 
 void calls_add_arguments(struct values *values, const uintptr_t *slot, uintptr_t pc)

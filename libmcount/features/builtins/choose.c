@@ -6,11 +6,13 @@
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/core/triggers.h"
+#include "libmcount/features/builtins/arrays.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/builtins.h"
 #include "libmcount/features/builtins/discover.h"
 #include "libmcount/features/builtins/families.h"
 #include "libmcount/features/builtins/numpy.h"
+#include "libmcount/features/builtins/operators.h"
 #include "libmcount/python/startup.h"
 
 /*
@@ -90,7 +92,8 @@ static void name_call(void *argument)
 	if (callable->role == ROLE_OBJECT && self &&
 	    family_of(python_type(self)) == FAMILY_NANOBIND)
 		request->handle |= HANDLE_RELAYS;
-	if ((callable->flags & (PATCH_METHOD | PATCH_SHARED)) == PATCH_METHOD) {
+	if ((callable->flags & (PATCH_METHOD | PATCH_SHARED)) == PATCH_METHOD ||
+	    arrays_is_indexing(callable)) {
 		callables_settle(callable, request->handle);
 		return;
 	}
@@ -155,7 +158,9 @@ __attribute__((noinline)) static handle_t watch_call(struct callable *callable,
 {
 	void *first = arch_argument(slot, 0);
 
-	if (callable->role != ROLE_FREES)
+	if (callable->role == ROLE_OPERATOR)
+		operators_begin(callable, slot);
+	else if (callable->role != ROLE_FREES)
 		discover_from_call(callable, slot);
 	else if (owned_keys_has(&by_subject, first))
 		runtime_call(forget, first);
@@ -182,6 +187,8 @@ handle_t builtins_choose(const uintptr_t *slot, uintptr_t pc)
 		return numpy_choose(callable, slot);
 	if (callable->role > ROLE_NUMPY)
 		return watch_call(callable, slot);
+	if (unlikely(operators_are_watched) && callable->role == ROLE_OBJECT)
+		operators_meet_call(slot);
 
 	handle_t handle =
 		__atomic_load_n(&callable->is_checked, __ATOMIC_ACQUIRE)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libmcount/core/runtime.h"
+#include "libmcount/features/builtins/arrays.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/builtins.h"
 #include "libmcount/features/builtins/families.h"
@@ -10,6 +11,7 @@
 #include "libmcount/features/builtins/libraries.h"
 #include "libmcount/features/builtins/names.h"
 #include "libmcount/features/builtins/numpy.h"
+#include "libmcount/features/builtins/operators.h"
 #include "libmcount/native/native.h"
 #include "utils/format/method.h"
 #include "utils/format/name.h"
@@ -201,6 +203,8 @@ static void add_type(void *type)
 		    !(objects_in_interpreter(value) && is_set_by_attribute(type, slots[i].id)))
 			add_slot(type_name(type), slots[i].id, (void *)value);
 	}
+	arrays_hook_type(type);
+	operators_hook_type(type);
 }
 
 struct builtin {

@@ -5,6 +5,7 @@
 
 #include "libmcount/code/apply.h"
 #include "libmcount/core/action.h"
+#include "libmcount/features/builtins/arrays.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/families.h"
 #include "libmcount/features/builtins/libraries.h"
@@ -231,6 +232,8 @@ struct name names_of(const struct callable *callable, PyObject *self)
 {
 	if (callable->role == ROLE_METHOD)
 		return name_method(callable, self);
+	if (arrays_is_indexing(callable))
+		return arrays_name(callable, self);
 	if (!self)
 		return callable->role == ROLE_OBJECT ? (struct name){ 0 }
 						     : names_as_defined(callable);
@@ -252,6 +255,7 @@ static handle_t decide(handle_t earlier, const struct module *library, const cha
 	record.numbers[FUNCTION_KIND] =
 		name->is_native ? FUNCTION_KIND_NATIVE : FUNCTION_KIND_BUILTIN;
 	record.numbers[FUNCTION_BARE] = name->is_bare;
+	record.numbers[FUNCTION_ADDITION] = name->addition;
 	record.strings[FUNCTION_MODULE] = log_text(module);
 	record.strings[FUNCTION_QUALNAME] = log_text(name->qualname);
 	record.strings[FUNCTION_FILE] = log_text(library->path);
