@@ -93,7 +93,8 @@ imports, except for those of the last two kinds.
 *Blocked loop* (blocked-loop)
 	A coroutine of the project ran for 100 ms without awaiting, or for 50 ms in
 	a function that blocks. Shorter calls of such a function count if they take
-	5 ms on average and 100 ms in all.
+	5 ms on average and 100 ms in all. A coroutine is not judged if a filter leaves
+	out an await of its own.
 
 *Outlier* (outlier)
 	Of ten or more calls of the project's function, one took ten times the

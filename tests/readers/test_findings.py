@@ -251,6 +251,25 @@ def test_a_coroutine_that_blocks_its_loop_but_not_one_that_awaits(python):
     assert "legacy" in "".join(run_commands(Trace().read("summary")))
 
 
+def test_an_await_that_a_filter_leaves_out_is_no_stall(python):
+    source = """
+        import asyncio, time
+        def note(): pass
+        async def awaits():
+            note()
+            await asyncio.sleep(0.15)
+        async def polls():
+            for _ in range(100): await asyncio.sleep(0.0015)
+        async def blocks(): note(); time.sleep(0.15)
+        async def main(): await awaits(), await polls(), await blocks()
+        asyncio.run(main())
+        """
+    record_default(python, source)
+    for words in "-C note", "-L script.py", "--own-code", "-N *.tasks.sleep", "-t 100ms":
+        stalls = findings(*words.split(), kind="blocked-loop")
+        assert [one["name"] for one in stalls] == ["blocks"], words
+
+
 @on_pythons("system")
 def test_a_coroutine_that_blocks_briefly_but_often(python):
     source = """

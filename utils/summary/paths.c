@@ -267,6 +267,8 @@ static inline void leave(struct paths *paths, const struct walk_batch *batch,
 	if (traits & TRAIT_AWAIT) {
 		paths->has_links = true;
 		paths->has_open_await |= exit->flags & (WALK_UNFINISHED | WALK_CUT_END);
+	} else if (exit->flags & WALK_HAS_AWAIT) {
+		path->hides_await = frame->has_awaited = true;
 	}
 
 	path->has_awaited |= frame->has_awaited;
@@ -323,6 +325,7 @@ static void merge_paths(struct paths *whole, const struct paths *part, const uin
 		path->raised += added->raised;
 		path->waited += added->waited;
 		path->has_awaited |= added->has_awaited;
+		path->hides_await |= added->hides_await;
 		path->is_handed_on |= added->is_handed_on;
 		path->has_other_sites |= added->has_other_sites ||
 					 (path->site && added->site && path->site != added->site);

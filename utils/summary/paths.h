@@ -34,6 +34,7 @@ struct path {
 	uint32_t site;	       /* of a call that repeats, if the trace has call sites */
 	bool has_other_sites;
 	bool has_awaited;  /* in one of its frames, or below */
+	bool hides_await;  /* a filter has left one out, so its stalls are not known */
 	bool is_handed_on; /* it ran in another thread or task than its parent */
 
 	/* For paths.c alone. */

@@ -157,7 +157,8 @@ void slow_calls_search_stalls(struct search *search)
 		struct cause cause = find_cause(search, &stall->longest);
 		bool blocks = blocking_blocks(paths_role(paths, cause.last));
 
-		if (cause.is_excused || has_stall_inside(paths, &stall->longest) ||
+		if (cause.is_excused || paths->of_node.items[stall->longest.node].hides_await ||
+		    has_stall_inside(paths, &stall->longest) ||
 		    unexplained(paths, &stall->longest) <
 			    (blocks ? PATHS_SHORTEST_STALL : LONG_STALL))
 			continue;

@@ -190,6 +190,9 @@ void frames_close(struct cursor *cursor, uint32_t how)
 	if (cursor->shown <= cursor->wanted.count) {
 		if (frame->values)
 			values_free(frame->values);
+		if (cursor->wanted.count && cursor->now >= cursor->rules->from &&
+		    frame->start <= cursor->rules->to)
+			frame[-1].flags |= frame->flags & WALK_HAS_AWAIT;
 		return;
 	}
 	cursor->shown--;

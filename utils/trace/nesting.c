@@ -223,6 +223,8 @@ static void begin_await(struct cursor *cursor)
 {
 	frames_open(cursor, EVENT_CALL, cursor->stream.trace->await_function, 0);
 	frames_show_due(cursor, cursor->rules->threshold);
+	if (cursor->wanted.count)
+		array_last(&cursor->wanted)->flags |= WALK_HAS_AWAIT;
 }
 
 void nesting_take(struct cursor *cursor, uint64_t word)

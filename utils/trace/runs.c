@@ -261,7 +261,7 @@ ALWAYS_INLINE bool take_unseen_exit(struct run *run, const struct cursor_frame *
 	if (run->level < run->floor)
 		return false;
 	if (!(run->level->state & STATE_UNWANTED)) {
-		if (run->frames == unshown ||
+		if (run->frames == unshown || (run->frames[-1].flags & WALK_HAS_AWAIT) ||
 		    (uint64_t)MAX(time, run->now) - run->frames[-1].start >= threshold)
 			return false;
 		run->frames--;

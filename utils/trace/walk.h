@@ -27,6 +27,10 @@ enum walk_flag {
 	WALK_UNFINISHED = 128,
 	WALK_CUT_END = 256, /* after the time range */
 
+	/* In an exit: it is an await, or the innermost frame around one that a filter leaves out.
+	 */
+	WALK_HAS_AWAIT = 1 << 23,
+
 	WALK_MARK = 512,  /* neither an entry nor an exit; only after walk_keep_marks() */
 	WALK_WAIT = 1024, /* with WALK_MARK, but without a text; only after walk_keep_waits() */
 
