@@ -32,6 +32,8 @@ static const struct option_row options[] = {
 	  "the rows of a printed table (default: 20, and all in JSON)", NULL },
 	{ 'H', "hide", "PATTERN", OPTION_LIST, SETTING(filter.hide),
 	  "hide these functions, but keep what they call", NULL },
+	{ 'L', "file", "PATH[@hide]", OPTION_LIST, SETTING(filter.files),
+	  "only the functions of this source file or folder, or all but those", NULL },
 	{ 0, "own-code", NULL, OPTION_FLAG, SETTING(filter.own_code),
 	  "only the project's code and its direct calls", NULL },
 	{ 0 },

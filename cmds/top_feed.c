@@ -13,6 +13,7 @@
 #include "utils/record/header.h"
 #include "utils/record/launch.h"
 #include "utils/trace/dropped.h"
+#include "utils/trace/processes.h"
 
 #define MILLISECOND 1000000u
 
@@ -151,15 +152,6 @@ static const char *find_gap(struct top_feed *feed, const struct trace *trace)
 	return NULL;
 }
 
-static uint64_t end_of(const struct trace *trace)
-{
-	uint64_t end = 0;
-
-	array_for_each(process, &trace->processes)
-		end = MAX(end, process->end);
-	return end;
-}
-
 bool top_feed_read(struct top_feed *feed, struct error *error)
 {
 	struct clock_sample before =
@@ -175,7 +167,7 @@ bool top_feed_read(struct top_feed *feed, struct error *error)
 	trace_extend(trace, now);
 	filter->is_net = times_wants_net(feed->settings) && trace->has_weights;
 	activity_read(&feed->activity, trace, filter,
-		      trace->is_live ? now - ticks_of(trace, LAG) : end_of(trace));
+		      trace->is_live ? now - ticks_of(trace, LAG) : processes_end(trace));
 	feed->view.gap = find_gap(feed, trace);
 	feed->has_ended = !trace->is_live;
 	feed->due = before.monotonic + feed->interval;

@@ -88,7 +88,7 @@ after another. A command keeps its input, and its output goes to standard error.
 	*calls_per_second*, *total_ns*, *self_ns*, *avg_ns*, *p99_ns* and *max_ns*. The
 	last three are null if no call ended.
 
-*-F*, *-N*, *-D*, *-t*, *-H*, *--match*, *--own-code* and *--times* are described in
+*-F*, *-N*, *-D*, *-t*, *-H*, *-L*, *--match*, *--own-code* and *--times* are described in
 *xtrace*(1). Times are net in text, and as recorded in JSON.
 
 # EXIT STATUS

@@ -64,6 +64,20 @@ def test_intervals_add_up_and_a_slow_call_is_timed_across_them():
     assert os.listdir("tmp") == []
 
 
+def test_a_thread_that_is_blocked_to_the_end_is_in_the_last_table():
+    source = """
+        import threading, time
+        def idle(): time.sleep(1000)
+        threading.Thread(target=idle, daemon=True).start()
+        time.sleep(0.3)
+        """
+    words = "-i100ms", "--format=json", "-Lapp.py", "--python", write("app.py", source)
+    last = tables(succeed(XTRACE, "top", *words))[-1]
+    functions = by_name(last["functions"])
+    assert functions["idle"]["total_ns"] > 0
+    assert "time.sleep" not in functions
+
+
 def test_the_disk_is_bounded_and_what_is_missed_is_said():
     source = """
         __attribute__((noinline)) void tick(void) { asm(""); }

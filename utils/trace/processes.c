@@ -187,3 +187,12 @@ void processes_load(struct trace *trace, struct functions *functions,
 				MAX(thread->process->end, MAX(thread->last, thread->alive));
 	}
 }
+
+uint64_t processes_end(const struct trace *trace)
+{
+	uint64_t end = 0;
+
+	array_for_each(process, &trace->processes)
+		end = MAX(end, process->end);
+	return end;
+}

@@ -10,3 +10,6 @@ void processes_load(struct trace *trace, struct functions *functions,
 
 /* The image with this number, or NULL. */
 struct process *processes_find(const struct trace *trace, uint32_t number);
+
+/* The ticks until which any process is known to have run, or 0. */
+uint64_t processes_end(const struct trace *trace);

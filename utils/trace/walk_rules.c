@@ -114,11 +114,18 @@ void walk_rules_free(struct walk_rules *rules)
 	free(rules->plain_ids);
 }
 
+/* Frames that a thread leaves open last until its process ends. */
+static uint64_t end_of(const struct trace *trace, const struct thread *thread)
+{
+	return MAX(thread->last,
+		   trace->is_live || !thread->process ? thread->alive : thread->process->end);
+}
+
 bool walk_rules_want_thread(const struct walk_rules *rules, const struct thread *thread)
 {
 	const bool *processes = rules->during.processes;
 
-	if (!thread->is_running && thread->last < rules->filter->skips_to)
+	if (!thread->is_running && end_of(rules->trace, thread) < rules->filter->skips_to)
 		return false;
 	if (rules->call.function && !rules->awaits &&
 	    thread != &rules->trace->threads.items[rules->call.thread])
