@@ -1,6 +1,8 @@
 #include "utils/view/stacks.h"
 #include "cmds/command.h"
+#include "utils/base/units.h"
 #include "utils/record/header.h"
+#include "utils/trace/processes.h"
 
 struct stacks_settings {
 	struct settings common;
@@ -28,6 +30,13 @@ static void print_trace(struct output *out, struct trace *trace, struct settings
 	AUTO(stacks_free) struct stacks stacks = { 0 };
 
 	trace_extend(trace, header_read_ticks(&(struct header){ .source = trace->clock }));
+
+	uint64_t end = trace_time(trace, processes_end(trace));
+
+	if (settings->filter.range.to > end) {
+		command_say("--at has no effect: the trace lasts only %s", units_time(end).text);
+		settings->filter.range = (struct time_range){ 0 };
+	}
 	stacks_of_trace(&stacks, trace, &settings->filter);
 	stacks_print(out, &stacks, settings->format);
 }

@@ -48,7 +48,8 @@ native frames.
 Without *-p*, it shows the frames that are open at the end of the trace, or now if
 the recording goes on. After a crash or a kill, those say where each thread was.
 The thread that crashed is usually the one with the latest event. If the program
-failed with an uncaught exception, it shows the calls that the exception ended.
+failed with an uncaught exception, it shows the calls that the exception ended, as
+far in as the last *except* or *finally* that made a call, or the edge of a task.
 
 Each frame has the time for which it has been open, as recorded. For a coroutine
 that includes its awaits. A *+* marks a frame that began before the trace shows
@@ -70,7 +71,8 @@ which tasks a task awaits; *xtrace graph --awaits* shows whose work they are.
 	start-up and of xtrace's runtime. Of a trace, see *xtrace*(1).
 
 *--at* _time_
-	Show this moment of the trace, counted from its first event.
+	Show this moment of the trace, counted from its first event. One that is after
+	the end gets a warning, and the end is shown.
 
 *--format* *text*|*json*
 	The default is *text*.

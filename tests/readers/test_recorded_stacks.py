@@ -17,6 +17,8 @@ def test_times_at_a_moment():
     assert opened == [("save", MS), ("main", start + MS)]
     assert stacks()["threads"] == []
     assert "No frame was open" in succeed(XTRACE, "stacks").stdout
+    late = succeed(XTRACE, "stacks", "--at=1s")
+    assert "lasts only 11.000 ms" in late.stderr and "into the run" not in late.stdout
 
 
 @on_pythons("3.8", "system", "3.14")
@@ -73,7 +75,9 @@ def test_a_native_crash_in_a_child_after_exec():
 @on_pythons("3.8", "3.14")
 def test_an_uncaught_exception_is_followed_to_its_source(python):
     source = """
-        import sys
+        import contextlib
+        @contextlib.contextmanager
+        def managed(): yield
         class Guard:
             def __enter__(self): pass
             def __exit__(self, *error): pass
@@ -82,7 +86,7 @@ def test_an_uncaught_exception_is_followed_to_its_source(python):
         def main():
             try: harmless()
             except KeyError: pass
-            with Guard(): parse()
+            with Guard(), managed(): parse()
         main()
         """
     record_default(python, source, status=1)

@@ -33,8 +33,9 @@ struct reader {
 	bool *is_replaced; /* by process image: exec had replaced it by the moment that is shown */
 
 	/* Of the thread in hand. */
-	struct chain open, suspending, raising;
-	struct chain raised; /* by the exception that ended its longest outermost frame */
+	struct chain open, suspending;
+	ARRAY(struct chain) raising; /* by depth: an exception that has come out of a frame there */
+	struct chain raised;	     /* by the exception that ended its longest outermost frame */
 	uint64_t raised_duration;
 };
 
@@ -74,6 +75,7 @@ static void take_entry(struct reader *reader, const struct walk_event *event, st
 		}
 	}
 	reader->open.calls.count = reader->suspending.calls.count = 0;
+	array_at(&reader->raising, event->depth + 1)->calls.count = 0;
 }
 
 static void follow_lane(struct reader *reader, const struct walk_event *event,
@@ -97,23 +99,20 @@ static void follow_lane(struct reader *reader, const struct walk_event *event,
 
 /* An exception goes on outwards if no frame calls anything on its way, but to leave a `with`. */
 static void follow_exception(struct reader *reader, const struct walk_event *event,
-			     const struct call *call, uint32_t *depth)
+			     const struct call *call)
 {
-	struct chain *raising = &reader->raising;
+	struct chain *raising = &reader->raising.items[event->depth];
 
 	if (event->flags & WALK_RAISED) {
-		if (event->depth + 1 != *depth)
-			raising->calls.count = 0;
+		swap(raising, raising + 1);
 		add_call(raising, call, event->time);
-		*depth = event->depth;
 		if (!event->depth && event->duration >= reader->raised_duration) {
 			reader->raised_duration = event->duration;
 			swap(&reader->raised, raising);
 		}
-	} else if (event->depth < *depth ||
-		   (event->depth == *depth &&
-		    !strstr(reader->trace->functions.items[call->function].name, "exit__"))) {
-		*depth = 0;
+	} else if (raising->calls.count &&
+		   !strstr(reader->trace->functions.items[call->function].name, "exit__")) {
+		raising->calls.count = 0;
 	}
 }
 
@@ -274,7 +273,6 @@ static void begin_thread(struct reader *reader, const struct thread *thread)
 void stacks_of_trace(struct stacks *stacks, struct trace *trace, const struct filter *filter)
 {
 	struct reader reader = { .stacks = stacks, .trace = trace, .filter = filter };
-	uint32_t raising_depth = 0;
 
 	stacks->trace = trace;
 	stacks->moment = filter->range.to;
@@ -302,7 +300,7 @@ void stacks_of_trace(struct stacks *stacks, struct trace *trace, const struct fi
 				reader.open.calls.count = 0;
 			if (event->lane)
 				follow_lane(&reader, event, call);
-			follow_exception(&reader, event, call, &raising_depth);
+			follow_exception(&reader, event, call);
 		}
 	}
 	begin_thread(&reader, NULL);
@@ -319,6 +317,8 @@ void stacks_of_trace(struct stacks *stacks, struct trace *trace, const struct fi
 	free(reader.is_replaced);
 	free(reader.open.calls.items);
 	free(reader.suspending.calls.items);
-	free(reader.raising.calls.items);
+	array_for_each(chain, &reader.raising)
+		free(chain->calls.items);
+	free(reader.raising.items);
 	free(reader.raised.calls.items);
 }
