@@ -143,6 +143,28 @@ def test_paths_go_through_awaits_and_the_work_that_is_handed_on(python):
     assert trace.rows("-C", "query")["fetch"].get("elapsed_ns") is None
 
 
+def test_a_caller_keeps_its_own_values_while_a_long_callee_is_held_back(python):
+    source = """
+        def target(): pass
+        def leaf(): pass
+        def other(n):
+            for _ in range(20000): leaf()
+        def outer(n): target(); other(-1)
+        def main():
+            outer(7)
+        main()
+        """
+    trace = record_python(python, source, "-A", "outer", "-A", "other")
+    events = trace.events("-C", "target", "-H", "target", "-F", "main")
+    assert [e.get("args") for e in events if e["event"] == "enter"] == [None, {"n": "7"}]
+
+
+def test_a_relative_build_folder_is_in_the_path_once():
+    prefix = f"-fdebug-prefix-map={os.getcwd()}=./src"
+    trace = record(build("main.c", "int main() {}", "-pg", "-gdwarf-5", prefix))
+    assert trace.rows("-L", "src/main.c")["main"]["file"] == "./src/main.c"
+
+
 def test_native_functions_go_by_their_source_files():
     write("other.c", "void leaf(void) {} void work(void) { leaf(); }")
     program = build("main.c", "void work(void); int main() { work(); }", "other.c", "-pg")

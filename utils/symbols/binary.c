@@ -9,6 +9,7 @@
 #include "utils/base/file.h"
 #include "utils/base/intern.h"
 #include "utils/base/radix.h"
+#include "utils/format/prefix.h"
 #include "utils/format/search.h"
 #include "utils/format/stamp.h"
 #include "utils/symbols/call_line.h"
@@ -227,8 +228,12 @@ static const char *folder_of(Dwarf_Die *unit)
 static const char *absolute_file(struct binary *binary, Dwarf_Die *unit, const char *file)
 {
 	const char *folder = folder_of(unit);
-	AUTO_FREE char *path = file[0] == '/' || !folder ? memory_string(file)
-							 : memory_format("%s/%s", folder, file);
+
+	/* Where the unit's folder is relative, libdw has put it before the files that are in it. */
+	bool is_whole = file[0] == '/' || !folder ||
+			(text_starts_with(file, folder) && file[strlen(folder)] == '/');
+	AUTO_FREE char *path =
+		is_whole ? memory_string(file) : memory_format("%s/%s", folder, file);
 
 	path_normalize(path);
 	return intern_string(&binary->files, path);
