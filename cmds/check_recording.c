@@ -60,6 +60,9 @@ bool check_record(const struct judging *judging, const char *directory, int *wai
 
 	/* Failures name their lines, unless the cost of that would go into a time. */
 	settings.record.call_sites |= !judging->rules.times.count;
+
+	/* With a tool, Python's nvtx package makes calls that it otherwise does not. */
+	settings.record.no_nvtx = true;
 	settings.record.arguments = judging->settings->command;
 	settings.record.as_given = check_given_words(
 		judging,

@@ -8,7 +8,7 @@ static const char *const without_effect[] = {
 	"python",     "hook",	   "waits",  "project",	   "clock",	  "paused",
 	"keep-last",  "max-size",  "range",  "tid",	   "pid",	  "own-code",
 	"during",     "arguments", "result", "types-only", "backtrace",	  "no-switches",
-	"value-size", "logs",	   "lines",  "call-sites", "snapshot-on", "max-snapshots",
+	"value-size", "logs",	   "lines",  "call-sites", "snapshot-on", "max-snapshots", "no-nvtx",
 };
 
 static bool has_effect(const struct option_row *row, const char *value)

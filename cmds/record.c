@@ -31,6 +31,8 @@ const struct option_row record_options[] = {
 	  "record the interpreter's start-up too", NULL },
 	{ 0, "no-libcall", NULL, OPTION_FLAG, SETTING(record.no_libcall),
 	  "only Python and instrumented functions", NULL },
+	{ 0, "no-nvtx", NULL, OPTION_FLAG, SETTING(record.no_nvtx),
+	  "leave out NVTX's ranges and marks", NULL },
 	{ 'P', "patch", "PATTERN[@LIB]", OPTION_LIST, SETTING(record.patch),
 	  "also trace these functions of the executable, or of LIB", NULL },
 	{ 'U', "unpatch", "PATTERN[@LIB]", OPTION_LIST, SETTING(record.unpatch), "but not these",

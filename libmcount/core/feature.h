@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <link.h>
+
 #include "libmcount/core/action.h"
 #include "libmcount/core/thread.h"
 
@@ -33,6 +35,15 @@ struct feature {
 
 	/* Follows that, if the hooks are still on and Python is calling a function. */
 	void (*hooks_may_go)(void);
+
+	/* A block or xtrace.start() has let the process record. Runs inside runtime_call(). */
+	void (*process_resumes)(void);
+
+	/*
+	 * A binary is loaded and relocated. With `is_starting`, its constructors are about to run.
+	 * Runs inside runtime_call(), and may come several times for one binary.
+	 */
+	void (*code_loaded)(const struct link_map *object, bool is_starting);
 
 	/* A library has been unloaded from these addresses. Runs inside runtime_call(). */
 	void (*code_unloaded)(uintptr_t start, uintptr_t end);

@@ -172,9 +172,9 @@ static long take_control(struct control *control, size_t size, const char *state
 	recording.settings = settings;
 	recording.edition += is_new_edition;
 	recording.rule = control->rule;
-	recording.deepest_selection = SELECT_LEVEL * MIN(control->rule.max_depth - 1,
-							 SELECTION_ATTEND / SELECT_LEVEL - 2) +
-				      SELECT_LEVEL;
+	recording.deepest_selection =
+		SELECT_LEVEL * MIN(control->rule.max_depth - 1, SELECTION_ENDS / SELECT_LEVEL - 2) +
+		SELECT_LEVEL;
 	recording.filtering = control->rule.has_only || control->rule.max_depth ||
 			      control_string(control, CONTROL_NOT, NULL);
 	recording.waits = false;

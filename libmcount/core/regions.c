@@ -16,32 +16,68 @@ struct waiting {
 	struct regions regions;
 };
 
+struct naming {
+	const struct region_family *family;
+	const char *name;
+};
+
+/* If more ends than this wait for their threads, the oldest are lost. */
+#define MAILBOX_SIZE 256
+
 uint32_t regions_waiting;
+const struct region_family regions_plain = { .key = 1, .kind = FUNCTION_KIND_REGION };
 
 static struct address_map by_name = ADDRESS_MAP_EMPTY; /* keyed by the name's checksum */
 static struct address_map by_coroutine = ADDRESS_MAP_EMPTY;
 
-static uintptr_t key_of(const char *name)
+/* The receipts of regions that other threads have ended. */
+static struct {
+	_Atomic uint64_t receipts[MAILBOX_SIZE];
+	_Atomic uint32_t next;
+	_Atomic uint32_t posted; /* goes up once a receipt is in place */
+} mailbox;
+
+static THREAD_LOCAL uint32_t own_number; /* in receipts; 0 until the thread has one */
+static THREAD_LOCAL uint32_t posts_seen;
+
+/* Takes a word at a time, since each of a framework's operators comes here twice. */
+static uintptr_t key_of(const struct region_family *family, const char *name)
 {
-	return checksum_bytes(1, name, strlen(name)) | 1;
+	size_t left = strlen(name);
+	uint64_t key = checksum(family->key, &(uint64_t){ left }, 1), word;
+
+	for (; left >= sizeof(word); left -= sizeof(word), name += sizeof(word)) {
+		__builtin_memcpy(&word, name, sizeof(word));
+		key = checksum(key, &word, 1);
+	}
+	for (word = 0; left--;)
+		word = word << 8 | (uint8_t)name[left];
+	return checksum(key, &word, 1) | 1;
 }
 
-static void name_region(void *name)
+static void name_region(void *argument)
 {
+	const struct naming *naming = argument;
+	const struct region_family *family = naming->family;
+	uintptr_t key = key_of(family, naming->name);
 	struct log_record record = { .type = LOG_FUNCTION };
 
-	record.numbers[FUNCTION_KIND] = FUNCTION_KIND_REGION;
+	record.numbers[FUNCTION_KIND] = family->kind;
 	record.numbers[FUNCTION_TICKS] = runtime_clock();
-	record.strings[FUNCTION_QUALNAME] = log_text(name);
+	record.strings[FUNCTION_QUALNAME] = log_text(naming->name);
+	if (family->module) {
+		record.numbers[FUNCTION_BARE] = true;
+		record.strings[FUNCTION_MODULE] = log_text(family->module);
+	}
 
-	handle_t earlier = address_map_get(&by_name, key_of(name));
+	handle_t earlier = address_map_get(&by_name, key);
 	handle_t handle = action_name(earlier, &record, FRAME_REGION);
 
 	process_lock();
 
 	/* If threads race to name a region, the first handle stays. */
-	bool kept = !handle || address_map_get(&by_name, key_of(name)) != earlier ||
-		    address_map_set(&by_name, key_of(name), handle);
+	bool kept = !handle || address_map_get(&by_name, key) != earlier ||
+		    address_map_set(&by_name, key, handle);
 
 	process_unlock();
 	if (!kept)
@@ -58,21 +94,18 @@ void regions_enter(struct thread *thread, handle_t handle, enum event_kind kind)
 	thread_enter(thread, handle, kind, position.word);
 }
 
-handle_t regions_handle(const char *name)
+handle_t regions_handle(const struct region_family *family, const char *name)
 {
-	uintptr_t key = key_of(name);
+	uintptr_t key = key_of(family, name);
 
 	if (!handle_is_current(address_map_get(&by_name, key)))
-		runtime_call(name_region, (void *)name);
+		runtime_call(name_region, &(struct naming){ family, name });
 	return address_map_get(&by_name, key);
 }
 
-void regions_begin(struct thread *thread, const char *name)
+uint32_t regions_function(const struct region_family *family, const char *name)
 {
-	handle_t handle = regions_handle(name);
-
-	if (handle)
-		regions_enter(thread, handle, EVENT_CALL);
+	return (uint32_t)address_map_get(&by_name, key_of(family, name));
 }
 
 /* The depth of the innermost open region of this name, or 0. */
@@ -99,27 +132,105 @@ static uint32_t find_open(struct thread *thread, uint32_t function)
 	return 0;
 }
 
-void regions_end(struct thread *thread, const char *name)
+/* Marks the innermost open region of this name as ended. False if there is none. */
+static bool mark_ended(struct thread *thread, uint32_t function)
 {
-	uint32_t function = (uint32_t)address_map_get(&by_name, key_of(name));
 	uint32_t depth = function ? find_open(thread, function) : 0;
 
 	if (!depth)
-		return;
-	thread->frames[depth].function |= FRAME_DOUBTFUL;
+		return false;
+
+	struct frame *inner = &thread->frames[depth];
+	const struct frame *top = thread_top(thread, thread_state(thread));
+
+	inner->function |= FRAME_DOUBTFUL;
+	while (inner < top && !(inner->function & (FRAME_PYTHON | FRAME_NATIVE)))
+		inner++;
 
 	/*
 	 * The region closes after the function inside it, so make that one exit the slow way. A
 	 * gate goes by the address in its position, which in a doubtful frame would mean something
 	 * else.
 	 */
-	struct frame *inner = &thread->frames[depth + 1];
-
-	if (depth < thread_depth(thread) && (inner->function & FRAME_TYPES) == FRAME_PYTHON) {
+	if ((inner->function & FRAME_TYPES) == FRAME_PYTHON) {
 		inner->function |= FRAME_DOUBTFUL;
 		inner->position &= POSITION_COROUTINE;
+	} else if (inner->function & FRAME_NATIVE) {
+		inner->selection |= SELECTION_ENDS;
 	}
+	return true;
+}
+
+bool regions_end(struct thread *thread, uint32_t function)
+{
+	if (function && thread_top(thread, thread_state(thread))->function == function)
+		thread_exit(thread, EVENT_RETURN);
+	else if (!mark_ended(thread, function))
+		return false;
 	stale_close_ended(thread);
+	return true;
+}
+
+uint32_t regions_find_buried(const struct thread *thread)
+{
+	uint32_t depth = thread_depth(thread);
+
+	for (uint32_t above = 0; depth && above < REGIONS_MAX; depth--, above++) {
+		const struct frame *frame = &thread->frames[depth];
+
+		if (!(union region_position){ frame->position }.is_region ||
+		    (frame->function & (FRAME_PYTHON | FRAME_NATIVE)))
+			break;
+		if (frame->function & FRAME_DOUBTFUL)
+			return depth;
+	}
+	return 0;
+}
+
+uint64_t regions_receipt(handle_t handle)
+{
+	static _Atomic uint32_t numbered;
+
+	if (!own_number)
+		own_number = ++numbered;
+	return (uint64_t)own_number << 32 | (uint32_t)handle;
+}
+
+bool regions_is_own(uint64_t receipt)
+{
+	return own_number && receipt >> 32 == own_number;
+}
+
+void regions_end_elsewhere(uint64_t receipt)
+{
+	mailbox.receipts[mailbox.next++ % MAILBOX_SIZE] = receipt;
+	mailbox.posted++;
+}
+
+/* Returns whether other threads have ended any of this one's regions. */
+static bool read_mailbox(struct thread *thread)
+{
+	uint32_t posted = mailbox.posted;
+	bool has_any = false;
+
+	if (likely(posted == posts_seen))
+		return false;
+	posts_seen = posted;
+	for (size_t i = 0; i < MAILBOX_SIZE; i++) {
+		uint64_t receipt = mailbox.receipts[i];
+
+		if (regions_is_own(receipt) &&
+		    atomic_compare_exchange_strong(&mailbox.receipts[i], &receipt, 0))
+			has_any |= mark_ended(thread, regions_function_in(receipt));
+	}
+	return has_any;
+}
+
+void regions_begin(struct thread *thread, handle_t handle)
+{
+	if (read_mailbox(thread))
+		stale_close_ended(thread);
+	regions_enter(thread, handle, EVENT_CALL);
 }
 
 static void write_mark(void *text)
@@ -143,6 +254,7 @@ void regions_mark(struct thread *thread, const char *text)
 
 void regions_lift_slowly(struct thread *thread, uint32_t depth, struct regions *open)
 {
+	read_mailbox(thread);
 	while (thread_depth(thread) > depth && open->count < REGIONS_MAX) {
 		const struct frame *top = thread_top(thread, thread_state(thread));
 

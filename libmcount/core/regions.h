@@ -8,14 +8,44 @@
 #include <sys/param.h>
 
 #include "libmcount/core/thread.h"
+#include "utils/format/log.h"
+
+/* What a set of names stands for. One name in two families gives two handles. */
+struct region_family {
+	uint64_t key; /* tells the family from all others */
+	enum function_kind kind;
+	const char *module; /* or NULL */
+};
+
+/* That of xtrace's own APIs. */
+extern const struct region_family regions_plain __attribute__((visibility("hidden")));
 
 /* Names the region if it is new. 0 if that fails. */
-handle_t regions_handle(const char *name);
+handle_t regions_handle(const struct region_family *family, const char *name);
+
+/* What a frame of the region has as its `function`, or 0 if the region has never begun. */
+uint32_t regions_function(const struct region_family *family, const char *name);
 
 /* `thread` is the calling thread, with its frames up to date, as from resume_thread(). */
-void regions_begin(struct thread *thread, const char *name);
-void regions_end(struct thread *thread, const char *name);
+void regions_begin(struct thread *thread, handle_t handle);
+bool regions_end(struct thread *thread, uint32_t function); /* false if none is open */
 void regions_mark(struct thread *thread, const char *text);
+
+/* A receipt stands for a region that the calling thread has begun, and that any thread may end. */
+uint64_t regions_receipt(handle_t handle);
+
+static inline uint32_t regions_function_in(uint64_t receipt)
+{
+	return (uint32_t)receipt;
+}
+
+bool regions_is_own(uint64_t receipt);
+
+/*
+ * Only a frame's own thread can close it. That thread does so when it next begins a region, or when
+ * the function around the region returns.
+ */
+void regions_end_elsewhere(uint64_t receipt);
 
 /*
  * A region has no place on the machine's stack, so its frame's position holds this instead. Regions
@@ -42,6 +72,9 @@ static inline const struct frame *regions_skip(const struct thread *thread,
 }
 
 void regions_enter(struct thread *thread, handle_t handle, enum event_kind kind);
+
+/* The depth of a region that has ended, with only open regions inside it; or 0. */
+uint32_t regions_find_buried(const struct thread *thread);
 
 /* At most this many open regions outlive their function. Any others end with the function. */
 #define REGIONS_MAX 32

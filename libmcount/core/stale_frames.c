@@ -51,6 +51,14 @@ void stale_close_ended(struct thread *thread)
 {
 	while (has_ended(thread_top(thread, thread_state(thread))))
 		thread_exit(thread, EVENT_RETURN);
+
+	/* Regions may overlap. Those that began inside one that has ended go on outside it. */
+	for (uint32_t depth; (depth = regions_find_buried(thread));) {
+		struct regions open;
+
+		regions_lift(thread, depth - 1, &open);
+		regions_put_back(thread, &open);
+	}
 }
 
 /* Skips regions, since a region is unwound together with the function that contains it. */

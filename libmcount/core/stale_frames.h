@@ -5,7 +5,7 @@
  *
  * Two other kinds of frame are marked FRAME_DOUBTFUL. One is a Python frame that began before the
  * hooks were set, whose end they may not see; its position holds the interpreter's frame. The other
- * is a region that was ended from a deeper call; it is closed when it is next the innermost.
+ * is a region that was ended from a deeper call; it is closed once that call has returned.
  */
 #pragma once
 

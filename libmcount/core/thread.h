@@ -56,7 +56,8 @@ static inline uint32_t frame_site(const struct frame *frame)
 #define SELECTION_RESULT (1u << 31) /* record the function's result */
 #define SELECTION_WARY (1u << 30)   /* see calls_are_wary() */
 #define SELECTION_ATTEND (1u << 29) /* its next event must write counts, or check the time */
-#define SELECTION_OWN (SELECTION_RESULT | SELECTION_WARY | SELECTION_ATTEND)
+#define SELECTION_ENDS (1u << 28)   /* of a native frame: a region around it ends with it */
+#define SELECTION_OWN (SELECTION_RESULT | SELECTION_WARY | SELECTION_ATTEND | SELECTION_ENDS)
 
 #define STATE_EVENT ((uint64_t)1 << 32)
 

@@ -2,37 +2,26 @@
 #include <string.h>
 
 #include "include/xtrace.h"
-#include "libmcount/core/regions.h"
-#include "libmcount/core/triggers.h"
+#include "libmcount/core/recording.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/entry/block.h"
 #include "libmcount/entry/start_stop.h"
+#include "libmcount/python/annotations.h"
 #include "libmcount/python/python.h"
-#include "libmcount/python/resume.h"
 #include "utils/format/method.h"
-
-#define IF_RECORDED(name, function)                                                                \
-	static void name(const char *text)                                                         \
-	{                                                                                          \
-		struct thread *thread = text ? resume_thread() : NULL;                             \
-                                                                                                   \
-		if (thread)                                                                        \
-			function(thread, text);                                                    \
-	}
-
-IF_RECORDED(enter_region, regions_begin)
-IF_RECORDED(end_region, regions_end)
-IF_RECORDED(mark, regions_mark)
 
 static void begin_region(const char *name)
 {
-	if (name && runtime_start() && triggers_are_watching())
-		triggers_meet(regions_handle(name));
-	enter_region(name);
+	annotations_begin(&regions_plain, name);
+}
+
+static void end_region(const char *name)
+{
+	annotations_end(&regions_plain, name);
 }
 
 EXPORT const struct xtrace_api xtrace_api_1 = {
-	begin_region, end_region, mark, switch_start, switch_stop,
+	begin_region, end_region, annotations_mark, switch_start, switch_stop,
 };
 
 static PyObject *none(void)
@@ -64,7 +53,7 @@ static PyObject *call_with_text(void (*function)(const char *), PyObject *object
 
 TAKING_TEXT(on_begin_region, begin_region)
 TAKING_TEXT(on_end_region, end_region)
-TAKING_TEXT(on_mark, mark)
+TAKING_TEXT(on_mark, annotations_mark)
 TAKING_NOTHING(on_start, switch_start)
 TAKING_NOTHING(on_stop, switch_stop)
 TAKING_NOTHING(on_end, block_end)

@@ -19,6 +19,7 @@
 #include "libmcount/features/lines/monitor.h"
 #include "libmcount/features/lines/tracer.h"
 #include "libmcount/features/logging/records.h"
+#include "libmcount/features/nvtx/injection.h"
 #include "libmcount/features/waits/bind.h"
 #include "libmcount/features/waits/python.h"
 #include "libmcount/native/callers.h"
@@ -105,4 +106,5 @@ FEATURE_TABLE static const struct feature features[] = {
 		.tool_changed = line_monitor_change_tool,
 	},
 	{ .function_named = handoffs_flag },
+	{ .code_loaded = nvtx_meet },
 };

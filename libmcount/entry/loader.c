@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libmcount/code/apply.h"
+#include "libmcount/core/feature.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/entry/exec.h"
 #include "libmcount/features/builtins/builtins.h"
@@ -144,8 +145,43 @@ static void wrap_unexported(void)
 	process_unlock_patches();
 }
 
+static void tell_of(uintptr_t address, bool is_starting)
+{
+	struct dl_phdr_info object;
+
+	if (runtime_contains(address) || !lookup_holder(address, &object))
+		return;
+
+	struct link_map map = lookup_link_map(&object);
+
+	FEATURES_TELL(code_loaded, &map, is_starting);
+}
+
+static void tell_of_starting(void *address)
+{
+	tell_of((uintptr_t)address, true);
+}
+
+static void tell_of_each(void)
+{
+	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
+		tell_of((uintptr_t)object->l_ld, false);
+}
+
+static void tell_of_new(void)
+{
+	static uint64_t told_loads;
+	uint64_t loads = 0;
+
+	dl_iterate_phdr(count_loads, &loads);
+	if (loads != told_loads)
+		tell_of_each();
+	told_loads = loads;
+}
+
 static void meet_first_objects(void)
 {
+	tell_of_each();
 	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
 		python_note_library(object);
 	if (exec_unexported("pidfd_spawn"))
@@ -156,6 +192,7 @@ void loader_bind_all(void)
 {
 	if (runtime.is_late)
 		modules_hold(runtime_call_plain, bind_each);
+	modules_hold(runtime_call_plain, tell_of_new);
 }
 
 void loader_on_load(void)
@@ -170,6 +207,7 @@ void loader_on_load(void)
 	has_begun = true;
 	if (has_opened || runtime.is_late)
 		runtime_call(bind_imports, (void *)loading);
+	runtime_call(tell_of_starting, (void *)loading);
 	bind_setup();
 	python_look();
 	patch_new_binaries(loading);

@@ -19,6 +19,7 @@ void loader_on_load(void);
 
 /*
  * A runtime that was not preloaded overrides none of libc's functions. This binds the imports of
- * every loaded object to the runtime's wrappers instead. For use inside runtime_call().
+ * every loaded object to the runtime's wrappers instead, and tells the features of the objects.
+ * For use inside runtime_call().
  */
 void loader_bind_all(void);

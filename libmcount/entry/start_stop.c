@@ -1,5 +1,6 @@
 #include "libmcount/entry/start_stop.h"
 
+#include "libmcount/core/feature.h"
 #include "libmcount/core/pause.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/cpython/objects.h"
@@ -95,6 +96,8 @@ static void choose(enum pause_choice choice)
 	native_is_dormant = is_dormant;
 	pause_choose(choice);
 	process_unlock();
+	if (choice != PAUSE_STOPPED)
+		FEATURES_TELL(process_resumes);
 }
 
 static void start(void)

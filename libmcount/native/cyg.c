@@ -162,7 +162,7 @@ void __cyg_profile_func_exit(void *function, void *call_site)
 		stale_note_stray_exit(thread);
 		return;
 	}
-	if (depth != thread_depth(thread))
+	if (depth != thread_depth(thread) || (thread->frames[depth].selection & SELECTION_ENDS))
 		stale_close_from(thread, depth);
 	else if (!thread_try_exit(thread, thread_state(thread), EVENT_RETURN))
 		thread_exit(thread, EVENT_RETURN);

@@ -272,6 +272,7 @@ __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool ha
 			write_result(thread, slot);
 		thread_exit(thread, has_result ? exit_kind(top, slot) : EVENT_RETURN);
 	}
+	stale_close_ended(thread);
 	regions_put_back(thread, &open);
 }
 
@@ -284,7 +285,8 @@ void native_exit(uintptr_t *slot)
 	/* After a tail call, the frame below shares the slot and ends too. */
 	if (unlikely(pause_matters(PAUSE_MISSED_NATIVE) || !returns_by(top, slot) ||
 		     (top->function & FRAME_TYPES) == FRAME_CALLABLE ||
-		     (top->selection & SELECTION_RESULT) || top[-1].position == (uintptr_t)slot ||
+		     (top->selection & (SELECTION_RESULT | SELECTION_ENDS)) ||
+		     top[-1].position == (uintptr_t)slot ||
 		     !thread_try_exit(thread, state, exit_kind(top, slot))))
 		exit_slowly(slot, true);
 }

@@ -32,9 +32,9 @@ _claimed_by: Dict[Tuple[int, int], "Recorder"] = {}
 
 
 # The options that take no value. As a bare word, any other would take the next word for its value.
-_FLAGS = (
-    "call-sites interpreter logs no-libcall no-switches paused startup types-only waits".split()
-)
+_FLAGS = """
+    call-sites interpreter logs no-libcall no-nvtx no-switches paused startup types-only waits
+    """.split()
 
 
 def words_for(keywords: Dict[str, object]) -> List[str]:
