@@ -7,23 +7,7 @@
 
 #include <sys/types.h>
 
-#include "arch/inspect.h"
-
-struct registers {
-	uint64_t values[ARCH_REGISTERS];
-	uint32_t known; /* a bit for each */
-};
-
-static inline bool registers_have(const struct registers *registers, uint64_t number)
-{
-	return number < ARCH_REGISTERS && (registers->known >> number & 1);
-}
-
-static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
-{
-	registers->values[number] = value;
-	registers->known |= 1u << number;
-}
+#include "utils/symbols/unwind_step.h"
 
 /* False if the thread is running, or gone. */
 bool registers_of_blocked(pid_t tid, struct registers *registers);

@@ -1,10 +1,8 @@
 #include "utils/stacks/unwind.h"
 
-#include <dwarf.h>
 #include <sys/param.h>
 
 #include "arch/stubs.h"
-#include "utils/stacks/expression.h"
 
 #define MAX_FRAMES (1u << 16)
 #define STEP_COST 64
@@ -24,43 +22,9 @@ struct position {
 	bool is_guessed; /* at this frame or an earlier one */
 };
 
-enum step {
-	STEP_TAKEN,
-	STEP_OUTERMOST,
-	STEP_NO_RULES,
-	STEP_NO_BASE, /* the rules need a register that is not known */
-	STEP_FAILED,
-};
-
 static uint64_t address_of(const struct position *position)
 {
 	return position->registers.values[ARCH_UNWIND_IP] - position->is_in_call;
-}
-
-/* Sets a register of the caller's if it can. False if the rules say that it has no value. */
-static bool restore(const struct expression_context *context, Dwarf_Frame *rules, unsigned number,
-		    struct registers *caller)
-{
-	Dwarf_Op room[3], *operations;
-	size_t count;
-	uint64_t value;
-
-	if (dwarf_frame_register(rules, (int)number, room, &operations, &count) != 0)
-		return true;
-	if (!count) {
-		if ((!operations || (ARCH_CALLEE_SAVED >> number & 1)) &&
-		    registers_have(context->registers, number))
-			registers_set(caller, number, context->registers->values[number]);
-		return !operations;
-	}
-
-	unsigned last = operations[count - 1].atom;
-
-	if (expression_evaluate(context, operations, count, &value) &&
-	    (last == DW_OP_stack_value || last == DW_OP_regx ||
-	     target_read(context->target, value, &value, sizeof(value))))
-		registers_set(caller, number, value);
-	return true;
 }
 
 /* Malloc'd, or NULL. */
@@ -72,40 +36,19 @@ static Dwarf_Frame *rules_at(struct images *images, uint64_t address)
 	return binary ? binary_unwind_rules(binary, address - image->bias) : NULL;
 }
 
+static bool read_word(void *target, uint64_t address, uint64_t *word)
+{
+	return target_read(target, address, word, sizeof(*word));
+}
+
 static enum step step_by_rules(struct images *images, struct position *position)
 {
 	AUTO_FREE Dwarf_Frame *rules = rules_at(images, address_of(position));
-	struct expression_context context = { images->target, &position->registers, 0 };
-	struct registers caller = { 0 };
-	bool is_signal;
-	Dwarf_Op *operations;
-	size_t count;
 
-	if (!rules)
-		return STEP_NO_RULES;
-
-	int link = dwarf_frame_info(rules, NULL, NULL, &is_signal);
-
-	if (!target_spend(images->target, STEP_COST) || link < 0 || link >= ARCH_REGISTERS ||
-	    dwarf_frame_cfa(rules, &operations, &count) != 0)
+	if (rules && !target_spend(images->target, STEP_COST))
 		return STEP_FAILED;
-	if (!expression_evaluate(&context, operations, count, &context.cfa))
-		return STEP_NO_BASE;
-	for (unsigned number = 0; number < ARCH_REGISTERS; number++)
-		if (!restore(&context, rules, number, &caller) && number == (unsigned)link)
-			return STEP_OUTERMOST;
-	if (!registers_have(&caller, (unsigned)link))
-		return STEP_FAILED;
-	if (!caller.values[link])
-		return STEP_OUTERMOST;
-	if (!registers_have(&caller, ARCH_UNWIND_SP))
-		registers_set(&caller, ARCH_UNWIND_SP, context.cfa);
-	registers_set(&caller, ARCH_UNWIND_IP, caller.values[link]);
-	if (memcmp(caller.values, position->registers.values, sizeof(caller.values)) == 0)
-		return STEP_FAILED;
-	position->registers = caller;
-	position->is_in_call = !is_signal;
-	return STEP_TAKEN;
+	return unwind_step(rules, &(struct unwind_memory){ read_word, images->target },
+			   &position->registers, &position->is_in_call);
 }
 
 static bool is_code(const struct images *images, uint64_t address)
