@@ -57,6 +57,7 @@ static bool is_of_trace(const char *path, const struct trace *trace)
 	const char *rest = file + strlen(folder) + 1;
 
 	return strcmp(rest, LAYOUT_HEADER) == 0 || strcmp(rest, LAYOUT_EVENTS) == 0 ||
+	       strcmp(rest, LAYOUT_STACK_SAMPLES) == 0 ||
 	       path_is_inside(rest, path_base(trace->run_folder));
 }
 

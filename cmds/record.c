@@ -18,6 +18,10 @@
 
 #define MIN_SAMPLED_THRESHOLD 1000000 /* nanoseconds */
 
+/* A prime, so that the samples do not keep step with a timer. */
+#define USUAL_SAMPLE_RATE 499
+#define MAX_SAMPLE_RATE 10000
+
 static const char *const hook_choices[] = { "default", "frame", "monitor", "profile", NULL };
 static const char *const clock_choices[] = { "auto", "tsc", "monotonic", "sampled", NULL };
 
@@ -57,6 +61,8 @@ const struct option_row record_options[] = {
 	  "record the line that makes each call", NULL },
 	{ 0, "lines", "PATTERN", OPTION_LIST, SETTING(record.with_lines),
 	  "time each line of these Python functions, for xtrace annotate", NULL },
+	{ 0, "sample", "HZ", OPTION_OPTIONAL, SETTING(record.sample),
+	  "also sample the native stacks inside calls and thread pools", NULL },
 	{ 0, "waits", NULL, OPTION_FLAG, SETTING(record.waits),
 	  "also record why threads stop, and who wakes them", NULL },
 	{ 0, "no-switches", NULL, OPTION_FLAG, SETTING(record.no_switches),
@@ -199,6 +205,20 @@ static bool check_attaching(const struct record_options *options, struct error *
 	return !needy || error_set(error, "%s needs -p", needy);
 }
 
+static bool read_sample_rate(struct record_options *options, struct error *error)
+{
+	const char *text = options->sample;
+
+	if (!text)
+		return true;
+	options->sample_rate = *text ? strtoull(text, NULL, 10) : USUAL_SAMPLE_RATE;
+	return (!text[strspn(text, "0123456789")] && options->sample_rate &&
+		options->sample_rate <= MAX_SAMPLE_RATE) ||
+	       error_set(error,
+			 "--sample takes a number of samples a second from 1 to %d, not '%s'",
+			 MAX_SAMPLE_RATE, text);
+}
+
 static void tell_of_attaching(const struct record_options *options, size_t children)
 {
 	AUTO_FREE char *others = children && options->children
@@ -241,7 +261,7 @@ bool record_prepare(struct settings *settings, bool will_replay, struct error *e
 	options->wants_tally =
 		isatty(STDERR_FILENO) && !will_replay && options->clock != RECORD_CLOCK_SAMPLED;
 
-	return check_attaching(options, error) &&
+	return check_attaching(options, error) && read_sample_rate(options, error) &&
 	       (!options->keep_last || !options->max_size ||
 		error_set(error, "give either --keep-last or --max-size")) &&
 	       (options->waits || !options->no_switches ||

@@ -32,7 +32,7 @@ COMMANDS = [
     ["utils/base"],
     ["utils/format"],
     ["utils/symbols"],
-    ["arch/*/helper", "arch/*/attach"],
+    ["arch/*/helper", "arch/*/attach", "utils/sampling"],
     ["utils/patch", "utils/record", "utils/trace"],
     ["utils/source", "utils/worktree", "utils/stacks", "utils/waits"],
     ["utils/analysis", "utils/whatif"],

@@ -1,4 +1,4 @@
-/* What xtrace stacks needs to know of the CPU, to unwind the threads of another process. */
+/* What xtrace needs to know of the CPU, to unwind the threads of another process. */
 #pragma once
 
 #include <elf.h>
@@ -30,6 +30,20 @@ static inline void arch_number_registers(const struct user_regs_struct *from,
 	};
 
 	memcpy(to, numbered, sizeof(numbered));
+}
+
+/* The general registers and the instruction pointer, as perf_event_open numbers them. */
+#define ARCH_PERF_REGISTERS 0xff01ffu
+
+/* A sample has them in the order of those bits. */
+static inline void arch_number_perf_registers(const uint64_t from[ARCH_REGISTERS],
+					      uint64_t to[ARCH_REGISTERS])
+{
+	static const uint8_t numbers[ARCH_REGISTERS] = { 0, 3, 2,  1,  4,  5,  6,  7, 16,
+							 8, 9, 10, 11, 12, 13, 14, 15 };
+
+	for (size_t i = 0; i < ARCH_REGISTERS; i++)
+		to[numbers[i]] = from[i];
 }
 
 /*
@@ -69,6 +83,27 @@ static inline bool arch_ends_in_call(const uint8_t before[ARCH_CALL_SIZE], uint6
 		if (end[-size] == 0xff && (end[1 - size] & 0x38) == 0x10)
 			return true;
 	return *target != 0;
+}
+
+#define ARCH_RELAY_SIZE 8
+
+/* Whether code only jumps through a pointer, as in a PLT: [endbr64] [bnd] jmp *offset(%rip). */
+static inline bool arch_is_relay(const uint8_t code[ARCH_RELAY_SIZE])
+{
+	size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
+
+	at += code[at] == 0xf2;
+	return code[at] == 0xff && code[at + 1] == 0x25;
+}
+
+/* Where code leads that arch_write_jump() has written, or else 0. */
+static inline uint64_t arch_far_jump_target(const uint8_t *code)
+{
+	uint64_t target = 0;
+
+	if (memcmp(code, "\xff\x25\0\0\0\0", 6) == 0)
+		memcpy(&target, code + 6, sizeof(target));
+	return target;
 }
 
 #define ARCH_PROLOGUE_SIZE 64

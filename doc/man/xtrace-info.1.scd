@@ -25,6 +25,11 @@ that net times take off. It says "typically" if the costs are not from the
 program's own Python. For a sampled clock, *sampled* gives for how long times came
 from samples, and any that came late.
 
+With *record --sample*, *stacks* gives the number of stack samples, the CPU time
+that each stands for, how many were cut off, and how many threads have any. In
+JSON, *stack_samples* has *period_ns*, *kernel* (whether time in the kernel
+counts), *count*, *cut_off*, *threads* and *untraced_threads*, or is null.
+
 *snapshots* lists the copies that *record --snapshot-on* has made, each with its
 *path* and its *cause*.
 

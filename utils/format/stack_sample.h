@@ -7,6 +7,13 @@
 #define STACK_SAMPLE_MAX_PERIOD 1000000000u /* nanoseconds */
 #define STACK_SAMPLE_MAX_DEPTH 1024u
 
+/*
+ * A process that calls start() or stop() tells the recorder by protecting a page of this size among
+ * the runtime's data: as read-only, or as inaccessible. The kernel reports that in order with the
+ * samples, and fork passes it on.
+ */
+#define STACK_SIGN_SIZE 4096u
+
 /* LOG_STACK_SAMPLING, in the header. The last holds. */
 enum {
 	STACK_SAMPLING_PERIOD,	   /* the nanoseconds of CPU time that a sample stands for */
@@ -35,14 +42,16 @@ enum stack_naming {
 /*
  * LOG_STACK_THREAD: a thread of one process image. A later record with the same KEY replaces it.
  * PID and TID are those of the recorder's PID namespace. RING and PROCESS are the numbers of the
- * ring and of the log that the thread and its process were seen to map, or 0.
+ * ring and of the log that the thread and its process were seen to map, or 0. INNER_TID is the
+ * tid in its own namespace, or 0 if it was gone before that could be read.
  */
 enum {
 	STACK_THREAD_KEY,
 	STACK_THREAD_PID,
 	STACK_THREAD_TID,
 	STACK_THREAD_RING,
-	STACK_THREAD_PROCESS
+	STACK_THREAD_PROCESS,
+	STACK_THREAD_INNER_TID
 };
 enum {
 	STACK_THREAD_NAME

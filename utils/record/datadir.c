@@ -28,6 +28,8 @@ struct survey {
 
 static bool is_trace_file(const char *name, bool in_run)
 {
+	if (strcmp(name, LAYOUT_STACK_SAMPLES) == 0)
+		return true;
 	if (!in_run)
 		return strcmp(name, LAYOUT_HEADER) == 0 || strcmp(name, LAYOUT_EVENTS) == 0;
 	return strcmp(name, LAYOUT_CONTROL) == 0 || strcmp(name, LAYOUT_NEW_EVENTS) == 0 ||

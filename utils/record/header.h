@@ -41,6 +41,16 @@ uint64_t header_read_clock(clockid_t id);
 uint64_t header_read_ticks(const struct header *header);
 struct clock_sample header_sample_clock(const struct header *header);
 
+/* The kernel steers CLOCK_MONOTONIC, so only samples from around that time will do. */
+static inline uint64_t header_ticks_between(struct clock_sample from, struct clock_sample to,
+					    uint64_t monotonic)
+{
+	__int128 part = (__int128)(int64_t)(monotonic - from.monotonic) * (to.ticks - from.ticks);
+	uint64_t span = to.monotonic - from.monotonic;
+
+	return from.ticks + (uint64_t)(part / (span ? span : 1));
+}
+
 /* Writes a sample if `always`, or if the recording has become twice as long as at the last one. */
 void header_update_clock(struct header *header, bool always);
 

@@ -26,6 +26,7 @@
 #include "utils/record/sampler.h"
 #include "utils/record/snapshot.h"
 #include "utils/record/space.h"
+#include "utils/record/stack_sampler.h"
 #include "utils/record/switching.h"
 
 #define MILLISECOND 1000000L
@@ -55,6 +56,7 @@ struct recorder {
 	struct drain drain;
 	struct sampler sampler;
 	struct space space;
+	struct stack_sampler *stack_sampler;
 	struct switching switching;
 	struct tally tally;
 	struct catalog catalog;
@@ -180,13 +182,19 @@ static void pin_modules(void *context, uint32_t process)
 	naming_pin(recorder->naming, recorder->datadir.run, process);
 }
 
-/* --keep-last could not drop the oldest from the header. */
-static void watch_switches(void *context, pid_t pid)
+static void open_perf_events(void *context, pid_t pid)
 {
 	struct recorder *recorder = context;
 	const struct record_options *options = recorder->options;
 
-	if (options->waits && !options->no_switches && !options->keep_last &&
+	recorder->stack_sampler = stack_sampler_start(
+		&(struct stack_sampler_setup){ options, &recorder->datadir, &recorder->install,
+					       recorder->control, &recorder->header },
+		pid);
+	recorder->space.stack_sampler = recorder->snapshots.stack_sampler = recorder->stack_sampler;
+
+	/* --keep-last could not drop the oldest switches from the header. */
+	if (options->waits && !options->pid && !options->no_switches && !options->keep_last &&
 	    !options->is_calibration)
 		switching_open(&recorder->switching, pid, recorder->datadir.run, recorder->control,
 			       &recorder->header);
@@ -288,11 +296,11 @@ static int start(struct recorder *recorder, struct error *error)
 			.key = (const char *)&recorder->broker.key,
 			.doorbell = &recorder->control->doorbell,
 			.pid = host,
-			.on_fork = watch_switches,
+			.on_fork = open_perf_events,
 			.context = recorder,
 		};
-		if (options->in_process)
-			watch_switches(recorder, options->host);
+		if (record_is_block(options))
+			open_perf_events(recorder, host);
 		status = record_is_block(options) ? 0 : launch_start(&recorder->launch, error);
 	}
 	recorder->is_to_undo = made && status;
@@ -388,6 +396,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	control->recorder = RECORDER_GONE;
 	control->is_unattended = true;
 	sampler_stop(&recorder->sampler);
+	stack_sampler_stop(recorder->stack_sampler);
 	tell_of_pass(recorder, 0, true);
 	/* The second pass ends the threads that the first found no room for. */
 	for (int pass = 0; pass == 0 || (pass == 1 && recorder->drain.is_full); pass++) {
@@ -397,6 +406,7 @@ static void finish(struct recorder *recorder, struct record_result *result)
 	}
 	snapshot_take_if_due(&recorder->snapshots, recorder->options);
 	switching_flush(&recorder->switching);
+	stack_sampler_finish(recorder->stack_sampler);
 	space_keep(&recorder->space, header_sample_clock(&recorder->header));
 	if (control->modules)
 		naming_store(recorder->naming, recorder->datadir.run, control->processes,
@@ -485,6 +495,7 @@ int recorder_run(const struct record_options *options, struct record_result *res
 	}
 	broker_close(&recorder.broker);
 	switching_close(&recorder.switching);
+	stack_sampler_free(recorder.stack_sampler);
 	drain_close(&recorder.drain);
 	triggers_end(&recorder.triggers);
 	catalog_free(&recorder.catalog);

@@ -48,6 +48,8 @@ static int write_header(const struct snapshot_source *source, const char *path, 
 		      &(struct log_record){ LOG_SNAPSHOT, .strings = { log_text(cause) } });
 	header_update_clock(&header, true);
 	naming_store(source->naming, datadir->run, processes, &header);
+	if (!stack_sampler_copy(source->stack_sampler, path, &header))
+		header.error = errno;
 	close(header.fd);
 	return header.error;
 }
@@ -64,7 +66,9 @@ int snapshot_write(const struct snapshot_source *source, const char *path, const
 	switching_flush(source->switching);
 	if (drain->write_error)
 		return drain->write_error;
-	if (!space_has_room(drain, path, drain->size + source->header->switches_size))
+	if (!space_has_room(drain, path,
+			    drain->size + source->header->switches_size +
+				    stack_sampler_size(source->stack_sampler)))
 		return ENOSPC;
 
 	AUTO_FREE char *run = memory_format("%s/%s", path, path_base(datadir->run));

@@ -4,6 +4,7 @@
 #include "utils/record/drain.h"
 #include "utils/record/naming.h"
 #include "utils/record/sampler.h"
+#include "utils/record/stack_sampler.h"
 #include "utils/record/switching.h"
 
 /* What has come of --snapshot-on. */
@@ -20,6 +21,7 @@ struct snapshot_source {
 	struct drain *drain;
 	struct switching *switching;
 	struct sampler *sampler;
+	struct stack_sampler *stack_sampler;
 	struct header *header;
 	struct naming *naming;
 	struct snapshot_tally tally;

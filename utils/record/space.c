@@ -60,9 +60,14 @@ bool space_has_room(const struct drain *drain, const char *directory, uint64_t s
 	return size <= less(free_space(directory), is_shared ? drain->control->disk_reserve : 0);
 }
 
+static uint64_t size_beside_events(const struct space *space)
+{
+	return space->header->switches_size + stack_sampler_size(space->stack_sampler);
+}
+
 static uint64_t stored_size(const struct space *space)
 {
-	return space->drain->size + space->header->switches_size;
+	return space->drain->size + size_beside_events(space);
 }
 
 /*
@@ -90,10 +95,12 @@ static void look_at_disk(struct space *space, struct clock_sample now)
 static void keep_last(struct space *space, struct clock_sample now)
 {
 	struct drain *drain = space->drain;
-	uint64_t kept = MIN(drain->size / 2, space->options->keep_last / 3);
+	uint64_t all = space->options->keep_last;
+	uint64_t limit = all - (space->stack_sampler ? all / STACK_SAMPLER_SHARE : 0);
+	uint64_t kept = MIN(drain->size / 2, limit / 3);
 
-	drain->short_turns_from = space->options->keep_last / 3 * 2;
-	if (drain->size <= space->options->keep_last / 3)
+	drain->short_turns_from = limit / 3 * 2;
+	if (drain->size <= limit / 3)
 		space->half_at = now.ticks;
 	if (drain->size + less(space->logs_size, space->logs_size_at_cut) <
 		    drain->short_turns_from ||
@@ -114,8 +121,7 @@ static void keep_max_size(struct space *space, struct clock_sample now)
 {
 	struct drain *drain = space->drain;
 
-	drain->limit =
-		less(space->options->max_size, space->logs_size + space->header->switches_size);
+	drain->limit = less(space->options->max_size, space->logs_size + size_beside_events(space));
 	/* Processes that make no call still write logs. */
 	drain->is_full |= stored_size(space) + space->logs_size > space->options->max_size;
 	if (drain->is_full)

@@ -3,6 +3,7 @@
 
 #include "utils/record/drain.h"
 #include "utils/record/header.h"
+#include "utils/record/stack_sampler.h"
 
 /* The caller sets the pointers. */
 struct space {
@@ -11,6 +12,7 @@ struct space {
 	struct control *control;
 	struct drain *drain;
 	struct header *header;
+	const struct stack_sampler *stack_sampler;
 
 	/* Called before a cut, which drops about what came before these ticks. */
 	void (*before_cut)(void *context, uint64_t ticks);
@@ -18,7 +20,7 @@ struct space {
 
 	uint64_t logs_size;
 	uint64_t logs_size_at_cut;
-	uint64_t size_at_look; /* of the events and switches, when the disk was last looked at */
+	uint64_t size_at_look; /* of all but the logs, when the disk was last looked at */
 	uint64_t spare;	       /* what it had then, beyond the reserve */
 
 	/* Monotonic. To set `next_measure` to 0 makes all three due. */

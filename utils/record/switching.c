@@ -30,14 +30,6 @@ void switching_close(struct switching *switching)
 	*switching = (struct switching){ 0 };
 }
 
-/* The kernel steers CLOCK_MONOTONIC, so only samples from around that time will do. */
-static uint64_t ticks_at(struct clock_sample from, struct clock_sample to, uint64_t monotonic)
-{
-	__int128 part = (__int128)(int64_t)(monotonic - from.monotonic) * (to.ticks - from.ticks);
-
-	return from.ticks + (uint64_t)(part / MAX(to.monotonic - from.monotonic, 1));
-}
-
 static void note_loss(struct switching *switching, uint64_t from, uint64_t to)
 {
 	switching->lost_from = switching->lost_to ? MIN(switching->lost_from, from) : from;
@@ -53,7 +45,7 @@ static void add_entries(struct switching *switching, struct clock_sample now)
 	array_for_each(entry, &switching->batch.entries) {
 		uint8_t *start = array_reserve(bytes, bytes->count + SWITCH_ENTRY_MAX_SIZE);
 
-		entry->ticks = ticks_at(switching->anchor, now, entry->ticks);
+		entry->ticks = header_ticks_between(switching->anchor, now, entry->ticks);
 		bytes->count = (size_t)(switch_entry_encode(start + bytes->count, &switching->last,
 							    *entry) -
 					start);
@@ -72,8 +64,9 @@ static void collect(struct switching *switching)
 
 	if (switching->batch.lost_from)
 		note_loss(switching,
-			  ticks_at(switching->anchor, now,
-				   MAX(switching->batch.lost_from, switching->anchor.monotonic)),
+			  header_ticks_between(
+				  switching->anchor, now,
+				  MAX(switching->batch.lost_from, switching->anchor.monotonic)),
 			  now.ticks);
 	if (is_paused && switching->was_paused)
 		note_loss(switching, switching->until, now.ticks);

@@ -13,6 +13,7 @@
 struct keyed_thread {
 	struct sampled_thread sampled;
 	uint32_t ring;
+	uint32_t inner_tid;
 };
 
 struct loader {
@@ -56,6 +57,7 @@ static void take_thread(struct loader *loader, const struct log_record *record)
 		map_at(&loader->threads, &numbers[STACK_THREAD_KEY], sizeof(uint64_t));
 
 	thread->ring = (uint32_t)numbers[STACK_THREAD_RING];
+	thread->inner_tid = (uint32_t)numbers[STACK_THREAD_INNER_TID];
 	thread->sampled.process =
 		processes_find(loader->trace, (uint32_t)numbers[STACK_THREAD_PROCESS]);
 	thread->sampled.pid = (int32_t)numbers[STACK_THREAD_PID];
@@ -162,28 +164,49 @@ static void index_threads(struct matcher *matcher)
 		const struct thread_identity *identity = &thread->identity;
 
 		*map_at(&matcher->by_number, &identity->number, sizeof(uint32_t)) = thread;
-		if (!thread->process || thread->process->is_nested)
-			continue;
 
 		const uint32_t key[] = { identity->process, (uint32_t)identity->tid };
+		const struct thread **first = map_at(&matcher->by_tid, key, sizeof(key));
 
-		*map_at(&matcher->by_tid, key, sizeof(key)) = thread;
+		*first = *first ? *first : thread;
 	}
 }
 
-/* The recorder does not see a thread map its ring if a clone does that for it, or if it sleeps. */
+/* The ring is the last resort, since one thread may map a ring for another. */
 static const struct thread *find_traced(const struct matcher *matcher,
 					const struct keyed_thread *keyed)
 {
-	const struct sampled_thread *sampled = &keyed->sampled;
-	const struct thread **found = map_find(&matcher->by_number, &keyed->ring, sizeof(uint32_t));
+	const struct process *process = keyed->sampled.process;
+	uint32_t tid = keyed->inner_tid ? keyed->inner_tid : (uint32_t)keyed->sampled.tid;
+	const struct thread **found = NULL;
 
-	if (!found && sampled->process) {
-		const uint32_t key[] = { sampled->process->number, (uint32_t)sampled->tid };
+	if (process && (keyed->inner_tid || !process->is_nested)) {
+		const uint32_t key[] = { process->number, tid };
 
 		found = map_find(&matcher->by_tid, key, sizeof(key));
 	}
+	if (!found && !(process && keyed->inner_tid))
+		found = map_find(&matcher->by_number, &keyed->ring, sizeof(uint32_t));
 	return found ? *found : NULL;
+}
+
+/* Perf events begin before a block does, and --keep-last drops events and samples separately. */
+static void keep_recorded(const struct trace *trace, struct sampled_thread *sampled)
+{
+	uint64_t from = trace->is_cut ? trace->origin : 0;
+	uint64_t to = trace->has_end ? trace->end : UINT64_MAX;
+	size_t kept = 0;
+
+	if (trace->is_in_process)
+		from = MAX(from, sampled->process ? sampled->process->start : trace->origin);
+	if (sampled->process && sampled->process->has_left)
+		to = MIN(to, sampled->process->end);
+	if (sampled->thread && sampled->thread->dropped)
+		from = MAX(from, sampled->thread->first);
+	array_for_each(sample, &sampled->samples)
+		if (from <= sample->ticks && sample->ticks <= to)
+			sampled->samples.items[kept++] = *sample;
+	sampled->samples.count = kept;
 }
 
 static void gather_threads(struct loader *loader)
@@ -196,15 +219,18 @@ static void gather_threads(struct loader *loader)
 	array_for_each(keyed, &loader->threads) {
 		const struct thread *thread = find_traced(&matcher, keyed);
 
-		if (!keyed->sampled.samples.count)
-			continue;
-		if (thread && !is_taken[thread - loader->trace->threads.items]) {
+		if (thread && keyed->sampled.samples.count &&
+		    !is_taken[thread - loader->trace->threads.items]) {
 			is_taken[thread - loader->trace->threads.items] = true;
 			keyed->sampled.thread = thread;
 			keyed->sampled.process = thread->process;
 		}
 		array_sort_by(&keyed->sampled.samples, ticks);
-		*array_add(&result->threads) = keyed->sampled;
+		keep_recorded(loader->trace, &keyed->sampled);
+		if (keyed->sampled.samples.count)
+			*array_add(&result->threads) = keyed->sampled;
+		else
+			free(keyed->sampled.samples.items);
 	}
 	map_free(&matcher.by_number);
 	map_free(&matcher.by_tid);

@@ -6,6 +6,7 @@
 
 #include "utils/base/units.h"
 #include "utils/format/control.h"
+#include "utils/trace/stack_samples.h"
 #include "utils/trace/switches.h"
 #include "utils/trace/thread_names.h"
 #include "utils/trace/walk.h"
@@ -24,12 +25,20 @@ struct node {
 	bool leads_to_calls; /* it or a descendant has a thread */
 };
 
+struct sample_counts {
+	uint64_t all;
+	uint64_t cut_off;
+	size_t threads;
+	size_t untraced_threads;
+};
+
 struct summary {
 	const struct trace *trace;
 	struct times times;
 	uint64_t calls;
 	uint64_t *thread_calls;
 	size_t switched_threads; /* those whose scheduler switches are all there */
+	struct sample_counts samples;
 	size_t *next_thread;
 	struct node *nodes; /* after the processes' comes a root for those without a parent */
 	char started[32];
@@ -61,6 +70,21 @@ static void count_switched_threads(struct summary *summary, struct trace *trace)
 	for (size_t i = 0; i < trace->threads.count; i++)
 		summary->switched_threads += switches[i].are_whole;
 	switches_free(trace, switches);
+}
+
+static struct sample_counts count_samples(struct trace *trace)
+{
+	struct stack_samples *samples = stack_samples_load(trace);
+	struct sample_counts counts = { .threads = samples->threads.count };
+
+	array_for_each(thread, &samples->threads) {
+		counts.all += thread->samples.count;
+		counts.untraced_threads += !thread->thread;
+		array_for_each(sample, &thread->samples)
+			counts.cut_off += sample->end == STACK_IS_CUT_OFF;
+	}
+	stack_samples_free(samples);
+	return counts;
 }
 
 static struct node *node_of(const struct summary *summary, const struct process *process)
@@ -157,6 +181,20 @@ static void print_sampling(struct output *out, const struct times *times)
 		output_format(out, "sampled      for %s\n", units_time(times->sampling.time).text);
 	for (size_t i = 0; i < notes.count; i++)
 		print_field(out, "", notes.items[i]);
+}
+
+static void print_samples(struct output *out, const struct summary *summary)
+{
+	const struct stack_sampling *sampling = &summary->trace->stack_sampling;
+	const struct sample_counts *counts = &summary->samples;
+
+	output_format(out, "stacks       %" PRIu64 " sampled, one for each %s of CPU time%s\n",
+		      counts->all, units_time(sampling->period).text,
+		      sampling->has_kernel ? "" : " outside the kernel");
+	output_format(out,
+		      "%-12s %" PRIu64 " cut off; in %zu thread%s, %zu without a traced call\n", "",
+		      counts->cut_off, counts->threads, counts->threads == 1 ? "" : "s",
+		      counts->untraced_threads);
 }
 
 static void print_waits(struct output *out, const struct summary *summary)
@@ -294,6 +332,8 @@ static void print_text(struct output *out, const struct summary *summary)
 	print_sampling(out, &summary->times);
 	if (trace->cores)
 		print_waits(out, summary);
+	if (trace->stack_sampling.period)
+		print_samples(out, summary);
 	overhead_print(out, trace, &summary->times);
 	output_format(out, "calls        %" PRIu64 "\n", summary->calls);
 	if (trace->unchecked_events)
@@ -356,6 +396,18 @@ static void print_json_waits(struct json *json, const struct summary *summary)
 	json_number(json, "threads_with_cpu_times",
 		    trace->threads.count - summary->switched_threads);
 	overhead_json(json, trace);
+	json_close(json);
+}
+
+static void print_json_samples(struct json *json, const struct summary *summary)
+{
+	json_open(json, JSON_LINE "stack_samples", '{');
+	json_number(json, "period_ns", summary->trace->stack_sampling.period);
+	json_bool(json, "kernel", summary->trace->stack_sampling.has_kernel);
+	json_number(json, "count", summary->samples.all);
+	json_number(json, "cut_off", summary->samples.cut_off);
+	json_number(json, "threads", summary->samples.threads);
+	json_number(json, "untraced_threads", summary->samples.untraced_threads);
 	json_close(json);
 }
 
@@ -425,6 +477,10 @@ static void print_json(struct json *json, const struct summary *summary)
 		print_json_waits(json, summary);
 	else
 		json_string(json, "waits", NULL);
+	if (trace->stack_sampling.period)
+		print_json_samples(json, summary);
+	else
+		json_string(json, "stack_samples", NULL);
 	print_json_snapshots(json, trace);
 	print_json_patches(json, trace);
 	json_open(json, JSON_LINE "processes", '[');
@@ -441,6 +497,7 @@ void info_print(struct output *out, struct trace *trace, const struct filter *fi
 	struct summary summary = {
 		.trace = trace,
 		.times = times_recorded(trace),
+		.samples = count_samples(trace),
 		.thread_calls = memory_zeroed(trace->threads.count, sizeof(uint64_t)),
 		.next_thread = memory_zeroed(trace->threads.count, sizeof(size_t)),
 		.nodes = memory_zeroed(trace->processes.count + 1, sizeof(struct node)),
