@@ -154,7 +154,9 @@ def test_samples_follow_fork_and_exec():
 def test_a_thread_in_a_pid_namespace_is_matched_with_its_calls():
     if run(*AS_PROCESS_1, "true").returncode:
         pytest.skip("PID namespaces cannot be made here")
-    samples = sample(*AS_PROCESS_1, program("int main() { outer(60); }", "-pg", "-mfentry"))
+    samples = sample(
+        *AS_PROCESS_1, program("int main() { outer(60); }", "-pg", "-fno-omit-frame-pointer")
+    )
     assert {each.thread.ring for each in samples if "burn" in each.stack} == {1}
     about = Trace().info()["stack_samples"]
     assert about["threads"] - about["untraced_threads"] == 1
