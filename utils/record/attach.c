@@ -41,7 +41,7 @@ static bool enter(const struct attach *attach, pid_t pid, struct host *host,
 		  struct injected *injected, struct error *error)
 {
 	return host_open(host, pid, error) &&
-	       (attach->options->ignore_seccomp || confinement_check(pid, error)) &&
+	       (attach->options->ignore_seccomp || confinement_check(&host->peer, error)) &&
 	       inject_runtime(host, attach->install->runtime, injected, error);
 }
 

@@ -9,7 +9,7 @@
 
 #include "utils/base/file.h"
 #include "utils/record/permission.h"
-#include "utils/record/tracee.h"
+#include "utils/record/transfer.h"
 
 #ifndef SYS_clone3
 #define SYS_clone3 435
@@ -183,13 +183,14 @@ static void free_filters(struct filters *filters)
 }
 
 /* Returns 0 or an errno. The kernel shows filters only of a thread that is stopped. */
-static int read_filters(pid_t tid, struct filters *filters)
+static int read_filters(const struct peer *peer, pid_t tid, struct filters *filters)
 {
 	struct sock_filter code[BPF_MAXINSNS];
 	struct tracee tracee;
 	long length;
 
-	for (int tries = 0; !tracee_look(&tracee, tid); tries++) {
+	for (int tries = 0; !tracee_look(&tracee, tid) || !transfer_survives_stop(&tracee);
+	     tries++) {
 		if (kill(tid, 0) != 0 || tries == STOP_TRIES)
 			return tries == STOP_TRIES ? EBUSY : ESRCH;
 		usleep(STOP_STEP_US);
@@ -198,6 +199,7 @@ static int read_filters(pid_t tid, struct filters *filters)
 		return errno;
 	if (!tracee_await(&tracee))
 		return ESRCH;
+	transfer_carry_on(&tracee, peer);
 	while ((length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, filters->ends.count, code)) > 0) {
 		array_append(&filters->code, code, (size_t)length);
 		*array_add(&filters->ends) = (uint32_t)filters->code.count;
@@ -219,10 +221,11 @@ static bool has_own_filters(pid_t pid, uint64_t count)
 	       path_is_same("/proc/self/ns/mnt", mounts);
 }
 
-static bool check_thread(pid_t pid, pid_t tid, struct error *error)
+static bool check_thread(const struct peer *peer, pid_t tid, struct error *error)
 {
 	AUTO(free_filters) struct filters filters = { 0 };
-	int cause = read_filters(tid, &filters);
+	pid_t pid = peer->pid;
+	int cause = read_filters(peer, tid, &filters);
 	uint32_t start = 0;
 
 	if (cause == EPERM)
@@ -249,8 +252,9 @@ static bool check_thread(pid_t pid, pid_t tid, struct error *error)
 	return true;
 }
 
-bool confinement_check(pid_t pid, struct error *error)
+bool confinement_check(const struct peer *peer, struct error *error)
 {
+	pid_t pid = peer->pid;
 	AUTO_FREE number_array threads = peer_threads(pid);
 	uint64_t checked = 0;
 
@@ -269,7 +273,7 @@ bool confinement_check(pid_t pid, struct error *error)
 		 */
 		if (!mode || (count && count == checked) || has_own_filters(pid, count))
 			continue;
-		if (!check_thread(pid, (pid_t)*tid, error))
+		if (!check_thread(peer, (pid_t)*tid, error))
 			return false;
 		checked = count;
 	}

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "utils/format/proc.h"
+#include "utils/record/transfer.h"
 
 #define MAX_NESTED_HANDLERS 4
 
@@ -52,41 +53,9 @@ static bool is_stopped(const struct freezer *freezer, pid_t tid)
 	return false;
 }
 
-/* Looks at all before it stops any, so that none waits long. Returns how many it found, or -errno.
- */
-static int stop_more(struct freezer *freezer, pid_t pid, pid_t caller)
-{
-	AUTO_FREE number_array threads = peer_threads(pid);
-	AUTO_FREE ARRAY(struct tracee) seen = { 0 };
-	size_t asked = 0;
-	int result = 0;
-
-	array_for_each(tid, &threads) {
-		if (is_stopped(freezer, (pid_t)*tid))
-			continue;
-
-		struct procfs_text status = procfs_read((pid_t)*tid, "status");
-		pid_t id = own_id(&status);
-
-		if (id && id != caller && !tracee_look(array_add(&seen), (pid_t)*tid))
-			return -EAGAIN;
-	}
-	array_for_each(tracee, &seen) {
-		if (tracee_interrupt(tracee))
-			seen.items[asked++] = *tracee;
-		else if (errno != ESRCH)
-			result = -errno;
-	}
-	for (size_t i = 0; i < asked; i++)
-		if (tracee_await(&seen.items[i]))
-			*array_add(&freezer->stopped) = seen.items[i];
-	return result ? result : (int)seen.count;
-}
-
 static void note_places(struct freezer *freezer, const struct peer *peer,
-			const struct tracee *tracee)
+			const struct tracee *tracee, const machine_registers *registers)
 {
-	const machine_registers *registers = &tracee->registers;
 	struct procfs_text status = procfs_read(tracee->tid, "status");
 	uint64_t pcs[MAX_NESTED_HANDLERS + 1];
 	size_t count = tracee_interrupted_pcs(tracee, peer, &status, pcs, MAX_NESTED_HANDLERS);
@@ -100,6 +69,48 @@ static void note_places(struct freezer *freezer, const struct peer *peer,
 		*array_add(&freezer->places) = (struct broker_thread){ .pc = pcs[count] };
 }
 
+/* Looks at all before it stops any, so that none waits long. Returns how many it found, or -errno.
+ */
+static int stop_more(struct freezer *freezer, const struct peer *peer, pid_t caller)
+{
+	AUTO_FREE number_array threads = peer_threads(peer->pid);
+	AUTO_FREE ARRAY(struct tracee) seen = { 0 };
+	size_t asked = 0;
+	int result = 0;
+
+	array_for_each(tid, &threads) {
+		if (is_stopped(freezer, (pid_t)*tid))
+			continue;
+
+		struct procfs_text status = procfs_read((pid_t)*tid, "status");
+		pid_t id = own_id(&status);
+
+		if (!id || id == caller)
+			continue;
+
+		struct tracee *tracee = array_add(&seen);
+
+		if (!tracee_look(tracee, (pid_t)*tid) || !transfer_survives_stop(tracee))
+			return -EAGAIN;
+	}
+	array_for_each(tracee, &seen) {
+		if (tracee_interrupt(tracee))
+			seen.items[asked++] = *tracee;
+		else if (errno != ESRCH)
+			result = -errno;
+	}
+	for (struct tracee *tracee = seen.items; tracee < seen.items + asked; tracee++) {
+		if (!tracee_await(tracee))
+			continue;
+
+		machine_registers own = transfer_carry_on(tracee, peer);
+
+		*array_add(&freezer->stopped) = *tracee;
+		note_places(freezer, peer, tracee, &own);
+	}
+	return result ? result : (int)seen.count;
+}
+
 int freezer_freeze(struct freezer *freezer, pid_t pid, pid_t caller, const char *run_name)
 {
 	AUTO(peer_close) struct peer peer = { 0 };
@@ -111,10 +122,8 @@ int freezer_freeze(struct freezer *freezer, pid_t pid, pid_t caller, const char 
 		return -EACCES;
 
 	/* A thread may have started another before it stopped. */
-	while ((result = stop_more(freezer, pid, caller)) > 0)
+	while ((result = stop_more(freezer, &peer, caller)) > 0)
 		continue;
-	for (size_t i = 0; result == 0 && i < freezer->stopped.count; i++)
-		note_places(freezer, &peer, &freezer->stopped.items[i]);
 	return result;
 }
 

@@ -7,6 +7,7 @@
 #include "utils/record/header.h"
 #include "utils/record/permission.h"
 #include "utils/record/procfs.h"
+#include "utils/record/stub.h"
 
 #define LAUNCH_INSTEAD "start it under xtrace record instead"
 
@@ -88,25 +89,6 @@ bool host_is_loading(const struct host *host)
 	       pair[1].__data.__count;
 }
 
-/* The rest of the last page of code is unused. Only these binaries are sure to stay loaded. */
-static uint64_t find_stub_place(const struct peer *peer)
-{
-	const struct peer_object *const lasting[] = {
-		peer_library(peer, "libc.so.6"),
-		peer_exporter(peer, "_rtld_global"),
-		peer_object_at(peer, peer_auxiliary(peer, AT_PHDR)),
-	};
-	uint64_t page = (uint64_t)getpagesize(), size = (uint64_t)(machine_stub_end - machine_stub);
-
-	for (size_t i = 0; i < COUNT_OF(lasting); i++) {
-		uint64_t end = lasting[i] ? lasting[i]->code_end : 0, room = -end % page;
-
-		if (room >= size + sizeof(uint64_t))
-			return (end + room - size) & -sizeof(uint64_t);
-	}
-	return 0;
-}
-
 /* The loader may itself have been executed, to run the program. */
 static bool is_static(const struct peer *peer)
 {
@@ -160,7 +142,7 @@ static const char *find_problem_of_program(struct host *host, bool *may_pass)
 			return "has a glibc before 2.34, and has not loaded libpthread and "
 			       "libdl; " LAUNCH_INSTEAD;
 	host->loader_locks = find_loader_locks(peer);
-	host->stub = find_stub_place(peer);
+	host->stub = stub_find_place(peer);
 	return host->loader_locks && host->stub
 		       ? NULL
 		       : "has a glibc that xtrace cannot enter; " LAUNCH_INSTEAD;

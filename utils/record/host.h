@@ -26,7 +26,6 @@ struct host {
 	uint64_t stub;	       /* room for machine_stub, after the end of some library's code */
 	uint64_t loader_locks; /* two mutexes: that of dlopen, and that of dl_iterate_phdr */
 	uint64_t opened_at;    /* monotonic */
-	bool has_stub;
 };
 
 /* Changes nothing in the process. Either way, close `host->peer`. */

@@ -12,6 +12,7 @@
 #include "utils/format/attach.h"
 #include "utils/record/header.h"
 #include "utils/record/procfs.h"
+#include "utils/record/stub.h"
 #include "utils/record/visit.h"
 
 #define NAME_OF(symbol) TEXT_OF(symbol)
@@ -216,7 +217,7 @@ static bool load(struct host *host, const char *path, const struct image *image,
 			    .problem_format = "%s" },
 	};
 	struct visit run = {
-		.function = host->stub + (uint64_t)(machine_stub_steps - machine_stub),
+		.function = stub_address(host->stub, machine_stub_steps),
 		.arguments = { PLACE_OF(&packing, steps[THREAD_STEPS]) },
 		.thread_argument = PLACE_OF(&packing, steps),
 		.thread_place = PLACE_OF(&packing, thread),

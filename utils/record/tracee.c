@@ -164,7 +164,8 @@ bool tracee_look(struct tracee *tracee, pid_t tid)
 	tracee->sleeps = procfs_number(&status, "voluntary_ctxt_switches");
 	if (find_timed(tracee->syscall))
 		tracee->asleep_since = find_sleep_start(tid);
-	return state && strchr("RSTt", state) && !would_be_cut_short(&call);
+	tracee->would_be_cut_short = would_be_cut_short(&call);
+	return state && strchr("RSTt", state);
 }
 
 static uint64_t count_sleeps(pid_t tid)

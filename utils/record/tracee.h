@@ -1,7 +1,8 @@
 /*
  * Stops one thread of another process for a moment, with ptrace. A call in which the thread was
- * blocked goes on afterwards, with its own deadline. Only the thread that has stopped a tracee may
- * use it, and the kernel lets the tracee go if that thread dies.
+ * blocked goes on afterwards, with its own deadline; a long write also needs transfer.h. Only the
+ * thread that has stopped a tracee may use it, and the kernel lets the tracee go if that thread
+ * dies.
  */
 #pragma once
 
@@ -18,15 +19,16 @@ struct tracee {
 	machine_registers registers; /* as it is to go on */
 
 	/* As tracee_look() found it. */
-	bool waits_for_mutex;  /* which may be one of libc's own */
-	long syscall;	       /* the one that it was asleep in, or -1 */
-	uint64_t asleep_since; /* monotonic; 0 if that is unknown or does not matter */
-	uint64_t sleeps;       /* how often it had gone to sleep */
+	bool waits_for_mutex;	 /* which may be one of libc's own */
+	bool would_be_cut_short; /* by a stop; see transfer.h */
+	long syscall;		 /* the one that it was asleep in, or -1 */
+	uint64_t asleep_since;	 /* monotonic; 0 if that is unknown or does not matter */
+	uint64_t sleeps;	 /* how often it had gone to sleep */
 };
 
 /*
  * Sees what a thread is doing, without disturbing it. False if it cannot be stopped now: it has
- * ended, is in a wait that cannot be interrupted, or is in a call that a stop would cut short.
+ * ended, or is in a wait that cannot be interrupted.
  */
 bool tracee_look(struct tracee *tracee, pid_t tid);
 

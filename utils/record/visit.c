@@ -8,13 +8,17 @@
 
 #include "utils/record/header.h"
 #include "utils/record/permission.h"
-#include "utils/record/tracee.h"
+#include "utils/record/stub.h"
+#include "utils/record/transfer.h"
 
 #define RETRY_US 200
 #define ROUNDS_PER_REFRESH 50
 
-/* A thread that waits for a mutex may hold another of libc's, so it is the last resort. */
-#define MUTEX_PATIENCE 1000000000u
+/*
+ * A thread that waits for a mutex may hold another of libc's, and one in a write is cut short if
+ * xtrace dies at the wrong moment. So these are the last resort.
+ */
+#define RESORT_PATIENCE 1000000000u
 
 /* The broker or another xtrace may have the thread for a moment. */
 #define MAX_REFUSALS 100
@@ -62,10 +66,10 @@ static bool has_stack_room(const struct peer *peer, uint64_t sp, size_t need)
 	       sp - stack->start >= need + machine_stack_need();
 }
 
+/* `registers` are the thread's as the program knows them. */
 static bool is_safe(const struct host *host, const struct tracee *tracee,
-		    struct attach_scene *scene)
+		    const machine_registers *registers, struct attach_scene *scene)
 {
-	const machine_registers *registers = &tracee->registers;
 	bool is_blocked = machine_will_restart(registers);
 
 	if (tracee->signal || tracee->is_in_group_stop ||
@@ -87,7 +91,7 @@ static bool is_safe(const struct host *host, const struct tracee *tracee,
 	if (is_blocked && machine_syscall(registers) == SYS_futex &&
 	    (tracee->syscall < 0 || !tracee_is_in_same_sleep(tracee, &status)))
 		return false;
-	return has_stack_room(&host->peer, machine_sp(registers),
+	return has_stack_room(&host->peer, machine_sp(&tracee->registers),
 			      scene->is_alone ? STACK_NEED_ALONE : STACK_NEED) &&
 	       !tracee_interrupted_pcs(tracee, &host->peer, &status, &pc, 1) &&
 	       !host_is_loading(host);
@@ -123,9 +127,8 @@ static bool send_off(struct host *host, const struct tracee *tracee, struct visi
 	struct machine_plan plan = machine_plan_call(&tracee->registers, host->stub, data, &call);
 
 	*frame = plan.frame_place;
-	host->has_stub = host->has_stub || peer_write(peer, host->stub, machine_stub,
-						      (size_t)(machine_stub_end - machine_stub));
-	return host->has_stub && (!size || peer_write(peer, data, visit->request, size)) &&
+	return stub_write(peer, host->stub) &&
+	       (!size || peer_write(peer, data, visit->request, size)) &&
 	       peer_write(peer, plan.frame_place, &plan.frame, sizeof(plan.frame)) &&
 	       peer_write(peer, plan.resume_pc_place, &plan.resume_pc, sizeof(plan.resume_pc)) &&
 	       tracee_set_registers(tracee->tid, &plan.registers);
@@ -191,7 +194,10 @@ static enum outcome try_thread(struct host *host, struct tracee *tracee, struct 
 		return errno == ESRCH ? MISSED : REFUSED;
 	if (!tracee_await(tracee))
 		return MISSED;
-	if (is_safe(host, tracee, &scene) && send_off(host, tracee, visit, &scene, &frame))
+
+	machine_registers own = transfer_carry_on(tracee, &host->peer);
+
+	if (is_safe(host, tracee, &own, &scene) && send_off(host, tracee, visit, &scene, &frame))
 		outcome = follow(host, tracee, visit, frame, error);
 	tracee_release(tracee);
 	return outcome;
@@ -210,9 +216,9 @@ static enum outcome try_threads(struct host *host, struct visit *visit, bool tak
 			if (outcome != MISSED)
 				return outcome;
 			if ((!visit->wants_main_thread || (pid_t)*tid == host->peer.pid) &&
-			    tracee_look(&tracee, (pid_t)*tid) &&
+			    tracee_look(&tracee, (pid_t)*tid) && transfer_survives_stop(&tracee) &&
 			    (tracee.syscall < 0) == takes_running &&
-			    (takes_any || !tracee.waits_for_mutex))
+			    (takes_any || !(tracee.waits_for_mutex || tracee.would_be_cut_short)))
 				outcome = try_thread(host, &tracee, visit, error);
 		}
 	}
@@ -237,7 +243,7 @@ bool visit_make(struct host *host, struct visit *visit, struct error *error)
 			peer_refresh(&host->peer);
 
 		enum outcome outcome =
-			try_threads(host, visit, now - host->opened_at > MUTEX_PATIENCE, error);
+			try_threads(host, visit, now - host->opened_at > RESORT_PATIENCE, error);
 
 		if (outcome == MADE || outcome == FAILED)
 			return outcome == MADE;
@@ -249,7 +255,7 @@ bool visit_make(struct host *host, struct visit *visit, struct error *error)
 	return error_set(
 		error,
 		"for %u s, no thread of process %d was at a point where it could safely be "
-		"borrowed, as when each is inside libc or blocked in a write; xtrace stacks "
+		"borrowed, as when each is inside libc or in a signal handler; xtrace stacks "
 		"shows where they are",
 		(unsigned)(VISIT_PATIENCE / 1000000000), host->peer.pid);
 }

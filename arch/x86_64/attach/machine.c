@@ -60,9 +60,14 @@ size_t machine_stack_need(void)
 }
 
 /* Below the red zone comes the pc at which the thread goes on. */
+static uint64_t resume_pc_place_of(const machine_registers *stopped)
+{
+	return stopped->rsp - RED_ZONE - sizeof(uint64_t);
+}
+
 uint64_t machine_spare_place(const machine_registers *stopped)
 {
-	return stopped->rsp - RED_ZONE - sizeof(uint64_t) - sizeof(struct timespec);
+	return resume_pc_place_of(stopped) - sizeof(struct timespec);
 }
 
 uint64_t machine_data_place(const machine_registers *stopped, size_t size)
@@ -78,7 +83,7 @@ struct machine_plan machine_plan_call(const machine_registers *stopped, uint64_t
 	uint64_t rax = !restarts			       ? r->rax
 		       : (long)r->rax == MACHINE_RESTART_FIRST ? SYS_restart_syscall
 							       : r->orig_rax;
-	uint64_t resume_pc_place = r->rsp - RED_ZONE - sizeof(uint64_t);
+	uint64_t resume_pc_place = resume_pc_place_of(r);
 	struct machine_plan plan = {
 		.frame = {
 			.call = *call,
@@ -102,4 +107,34 @@ struct machine_plan machine_plan_call(const machine_registers *stopped, uint64_t
 	/* Otherwise the kernel would start the call again, from just before the stub. */
 	plan.registers.orig_rax = ~0ull;
 	return plan;
+}
+
+struct machine_rest_plan machine_plan_rest(const machine_registers *stopped, uint64_t transferred,
+					   uint64_t data, const uint64_t arguments[2])
+{
+	struct machine_rest_plan plan = {
+		{ stopped->rbx, stopped->rsi, stopped->rdx, resume_pc_place_of(stopped) },
+		*stopped,
+	};
+
+	plan.registers.rip = transferred;
+	plan.registers.rsp = data - sizeof(plan.frame);
+	plan.registers.rbx = stopped->rax;
+	plan.registers.rsi = arguments[0];
+	plan.registers.rdx = arguments[1];
+
+	/* A signal that has a handler would have ended the program's call too. */
+	plan.registers.rax = (unsigned long long)MACHINE_RESTART_UNLESS_HANDLED;
+	return plan;
+}
+
+void machine_leave_rest(machine_registers *registers, const struct machine_rest_frame *frame,
+			uint64_t pc)
+{
+	registers->rax = registers->rbx + ((long)registers->rax > 0 ? registers->rax : 0);
+	registers->rbx = frame->rbx;
+	registers->rsi = frame->rsi;
+	registers->rdx = frame->rdx;
+	registers->rsp = frame->resume_pc_place + sizeof(pc) + RED_ZONE;
+	registers->rip = pc;
 }

@@ -73,7 +73,7 @@ static inline bool machine_will_restart(const machine_registers *registers)
  * tracer by then, the stub does so itself.
  */
 extern const char machine_stub[], machine_stub_masked[], machine_stub_finished[];
-extern const char machine_stub_steps[], machine_stub_end[];
+extern const char machine_stub_steps[], machine_stub_transferred[], machine_stub_end[];
 
 #define MACHINE_SIGNAL SIGURG
 
@@ -120,6 +120,28 @@ static inline uint64_t machine_call_result(const machine_registers *registers)
 {
 	return registers->r14;
 }
+
+/* What the stub puts back once it has transferred the rest of a write or a read. */
+struct machine_rest_frame {
+	uint64_t rbx, rsi, rdx, resume_pc_place;
+};
+
+struct machine_rest_plan {
+	struct machine_rest_frame frame; /* goes at the new stack pointer */
+	machine_registers registers;
+};
+
+/*
+ * Plans to make a system call that has returned a count again, on the stack below `data`, with new
+ * second and third arguments. The stub adds the counts up. `transferred` is the address of that
+ * label, and the thread's pc must be written to `frame.resume_pc_place`.
+ */
+struct machine_rest_plan machine_plan_rest(const machine_registers *stopped, uint64_t transferred,
+					   uint64_t data, const uint64_t arguments[2]);
+
+/* Turns the registers at `transferred` into the program's, with the count so far as the result. */
+void machine_leave_rest(machine_registers *registers, const struct machine_rest_frame *frame,
+			uint64_t pc);
 
 #define MACHINE_STEP_ARGUMENTS 4
 

@@ -38,6 +38,7 @@
 .endm
 
 	.section .rodata
+	.balign 8
 
 /* %rbx is the frame, and %rsp the room for the vector registers. */
 LABEL machine_stub
@@ -107,6 +108,24 @@ LABEL machine_stub_steps
 	movq $1, STEP_RESULT(%rbx)
 	pop %rbx
 	ret
+
+/*
+ * Transfers the rest of some data. %rbx is the count so far, and %rsp a struct machine_rest_frame.
+ * A thread may stay in this call long after xtrace has gone, so every version must end in these bytes.
+ */
+	.balign 8
+	syscall
+LABEL machine_stub_transferred
+	test %rax, %rax
+	jns 1f
+	xor %eax, %eax
+1:	add %rbx, %rax
+	pop %rbx
+	pop %rsi
+	pop %rdx
+	pop %rsp
+	ret $RED_ZONE
+	.balign 8
 LABEL machine_stub_end
 
 	.section .note.GNU-stack, "", @progbits
