@@ -5,6 +5,8 @@
 #include "arch/runtime.h"
 #include "arch/stubs.h"
 
+#define CACHE_LINE 64
+
 void arch_exit_trampoline(void);
 void arch_paired_exit(void);
 
@@ -58,20 +60,27 @@ void arch_write_thunk(char *code, void (*target)(void))
 			target);
 }
 
+bool arch_patch_is_atomic(uintptr_t entry)
+{
+	return entry % CACHE_LINE <= CACHE_LINE - ARCH_PATCH_SIZE;
+}
+
 /* In one store where it can be, so that no other core fetches half of the jump. */
 static void write_entry(char *entry, uint64_t bytes)
 {
-	unsigned shift = (uintptr_t)entry % 8 * 8;
+	if (arch_patch_is_atomic((uintptr_t)entry)) {
+		size_t before = (uintptr_t)entry % CACHE_LINE > CACHE_LINE - sizeof(bytes)
+					? (uintptr_t)entry % sizeof(bytes)
+					: 0;
+		uint64_t word, mask = ((uint64_t)1 << 8 * ARCH_PATCH_SIZE) - 1;
 
-	if (shift <= 64 - 8 * ARCH_PATCH_SIZE) {
-		volatile uint64_t *word = (volatile uint64_t *)(entry - shift / 8);
-		uint64_t mask = ((uint64_t)1 << 8 * ARCH_PATCH_SIZE) - 1;
-
-		*word = (*word & ~(mask << shift)) | (bytes & mask) << shift;
+		memcpy(&word, entry - before, sizeof(word));
+		word = (word & ~(mask << 8 * before)) | (bytes & mask) << 8 * before;
+		__asm__ volatile("xchg %0, (%1)" : "+r"(word) : "r"(entry - before) : "memory");
 		return;
 	}
 
-	/* Otherwise a jump to itself holds back arriving threads until the rest is written. */
+	/* Otherwise a jump to itself holds back nearly all threads until the rest is written. */
 	volatile struct __attribute__((packed)) {
 		uint16_t first, second;
 		uint8_t last;

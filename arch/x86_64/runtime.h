@@ -178,6 +178,9 @@ static inline bool arch_is_import(uint64_t type)
 void arch_write_patch(char *entry, const char *trampoline);
 void arch_undo_patch(char *entry, const uint8_t *original);
 
+/* Whether those two take one store. If not, a core that is running the entry may see a mixture. */
+bool arch_patch_is_atomic(uintptr_t entry);
+
 /* Where such a jump leads, or NULL if there is none. */
 const char *arch_patch_target(const char *entry);
 

@@ -61,8 +61,8 @@ static bool read_stack(struct stack *stack, const struct broker_thread *place)
 	return steps > 0;
 }
 
-/* Calls `act` while the threads are still, if they can be made so. */
-static void with_places(const struct broker_thread *alone, struct stacks *stacks,
+/* Calls `act` while the threads are still. False if they cannot be made so. */
+static bool with_places(const struct broker_thread *alone, struct stacks *stacks,
 			bool (*act)(struct stacks *, const struct freeze *, bool is_last))
 {
 	struct freeze freeze = { .threads = alone, .count = 1 };
@@ -72,6 +72,7 @@ static void with_places(const struct broker_thread *alone, struct stacks *stacks
 		is_done = act(stacks, &freeze, tries == TRIES);
 		freeze_end(&freeze);
 	}
+	return is_done;
 }
 
 static bool survey(struct stacks *stacks, const struct freeze *freeze, bool is_last)
@@ -137,7 +138,9 @@ static void inherit(void *alone)
 
 	if (!stacks.items)
 		return;
-	with_places(alone, &stacks, survey);
+
+	bool was_still = with_places(alone, &stacks, survey);
+
 	for (struct stack *stack = stacks.items; stack < stacks.items + stacks.count; stack++) {
 		stack->thread = thread_prepare(stack->tid);
 		for (size_t i = 0; stack->thread && i < stack->count; i++)
@@ -145,7 +148,11 @@ static void inherit(void *alone)
 				functions_add(stack->thread, stack->calls[i].function, 0);
 	}
 	if (stacks.count)
-		with_places(alone, &stacks, enter_and_release);
+		was_still = with_places(alone, &stacks, enter_and_release);
+	if (!was_still)
+		process_gap("a thread could not be stopped, so the native calls that were open as "
+			    "the recording began are left out",
+			    0);
 	sys(munmap, stacks.items, size);
 }
 

@@ -11,6 +11,7 @@
 #include "libmcount/code/quiet.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/cpython/api.h"
+#include "libmcount/native/leftovers.h"
 #include "libmcount/os/address_map.h"
 #include "libmcount/os/lookup.h"
 #include "utils/format/checksum.h"
@@ -234,6 +235,8 @@ void patch_running_program(bool has_python)
 {
 	struct quiet quiet = { 0 };
 
+	if (leftovers_exist())
+		modules_hold(runtime_call_plain, leftovers_undo);
 	if (!recording.patching)
 		return;
 	if (has_python && python.stop_world)
@@ -244,8 +247,17 @@ void patch_running_program(bool has_python)
 	quiet_free(&quiet);
 }
 
+static bool undo(struct module *module, const struct patch *patch, bool is_alone)
+{
+	return is_alone || arch_patch_is_atomic(module->object.dlpi_addr + patch->start)
+		       ? apply_undo(module, &module->chosen, patch)
+		       : leftovers_add(module, patch);
+}
+
 static void undo_all(void)
 {
+	bool is_alone = is_single_threaded();
+
 	for (struct module *module = recording.patched; module; module = module->next_patched) {
 		struct patch_set *set = &module->chosen;
 
@@ -254,7 +266,7 @@ static void undo_all(void)
 			continue;
 		if (apply_begin(module, set, 0, UINT64_MAX) == 0)
 			for (size_t i = 0; i < set->file.header->count; i++)
-				set->applied -= apply_undo(module, set, &set->file.patches[i]);
+				set->applied -= undo(module, &set->file.patches[i], is_alone);
 		apply_end(module, 0, UINT64_MAX);
 	}
 }

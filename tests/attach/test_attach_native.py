@@ -15,6 +15,7 @@ HEAD = (
     + """
     #define _GNU_SOURCE
     #include <errno.h>
+    #include <fcntl.h>
     #include <poll.h>
     #include <pthread.h>
     #include <semaphore.h>
@@ -24,6 +25,8 @@ HEAD = (
     #include <string.h>
     #include <sys/epoll.h>
     #include <sys/single_threaded.h>
+    #include <sys/socket.h>
+    #include <sys/uio.h>
     #include <time.h>
     #include <unistd.h>
     #define SAY(...) (printf(__VA_ARGS__), putchar('\\n'), fflush(stdout))
@@ -156,20 +159,96 @@ def test_blocked_calls_keep_their_deadlines():
             program.finish()
 
 
-def test_a_write_that_is_half_done_is_not_cut_short():
+# Each gives the count for `data`, or for `parts`, which is the same in three pieces.
+TRANSFERS = {
+    "write": ("write(fd, data, SIZE)", "recv(fd, data, SIZE, MSG_WAITALL)"),
+    "send": ("send(fd, data, SIZE, 0)", "recvmsg(fd, &message, MSG_WAITALL)"),
+    "writev": ("writev(fd, parts, 3)", "recv(fd, data, SIZE, MSG_WAITALL)"),
+    "sendmsg": ("sendmsg(fd, &message, 0)", "recvmsg(fd, &message, MSG_WAITALL)"),
+}
+
+STREAM = """
+    #define SIZE 1000003
+    #define BUFFERS char *data = malloc(SIZE); \\
+        struct iovec parts[] = {{data, 7}, {data + 7, 500000}, {data + 500007, SIZE - 500007}}; \\
+        struct msghdr message = {.msg_iov = parts, .msg_iovlen = 3}
+    static char pattern[SIZE];
+    KEEP void *give(void *end) {
+        BUFFERS;
+        memcpy(data, pattern, SIZE);
+        for (long fd = (long)end;; usleep(100)) if (GIVE != SIZE) abort();
+    }
+    KEEP void *take(void *end) {
+        BUFFERS;
+        for (long fd = (long)end;;) if (TAKE != SIZE || memcmp(data, pattern, SIZE)) abort();
+    }
+    int main(void) {
+        int ends[2];
+        for (int i = 0; i < SIZE; i++) pattern[i] = i % 251;
+        socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+        setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){8192}, sizeof(int));
+        pthread_create(&(pthread_t){0}, 0, give, (void *)(long)ends[0]);
+        pthread_create(&(pthread_t){0}, 0, take, (void *)(long)ends[1]);
+        SAY("ready");
+        return getchar() != EOF;
+    }
+    """
+
+
+@pytest.mark.parametrize("name", TRANSFERS)
+def test_a_stream_of_long_transfers_is_never_cut_short(name):
+    give, take = TRANSFERS[name]
+    source = STREAM.replace("GIVE", give).replace("TAKE", take)
+    with start(build("app.c", HEAD + source)) as program:
+        for _ in range(3):
+            succeed(XTRACE, "record", "-p", program.pid, "-P", "*", "--duration=1ms")
+        program.finish()
+
+
+@pytest.mark.parametrize("threads", [[], ["threads"]], ids=["alone", "threads"])
+def test_a_write_that_is_stuck_half_done_has_its_frames_and_goes_on(threads):
     source = """
         static char data[1 << 20];
         void *idle(void *unused) { pause(); }
-        int main(void) {
-            memset(data, 'x', sizeof(data));
+        KEEP int flood(void) { return write(1, data, sizeof(data)) != sizeof(data); }
+        int main(int argc, char **argv) {
+            for (int i = 0; i < sizeof(data); i++) data[i] = 'a' + i % 23;
+            if (argc > 1) pthread_create(&(pthread_t){0}, 0, idle, 0);
             SAY("ready");
+            getchar();
+            return flood();
+        }
+        """
+    with start(build("app.c", HEAD + source), *threads) as program:
+        program.tell("")
+        wait_until(lambda: program.file("syscall").startswith("1 0x1 "))
+        for _ in range(2):
+            with Attached(program.pid, "-P", "main", "-P", "flood") as attached:
+                pass
+            assert (attached.trace.tree(), attached.trace.gaps()) == ("^main(^flood)", [])
+        assert program.finish() == ("abcdefghijklmnopqrstuvw" * 50000)[: 1 << 20]
+
+
+def test_a_signal_still_cuts_a_write_short():
+    source = """
+        static char data[1 << 20];
+        static void ignore(int number) {}
+        void *idle(void *unused) { pause(); }
+        int main(void) {
+            int ends[2], size;
+            sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ignore}, 0);
             pthread_create(&(pthread_t){0}, 0, idle, 0);
-            return write(1, data, sizeof(data)) != sizeof(data);
+            pipe(ends);
+            size = fcntl(ends[1], F_GETPIPE_SZ);
+            SAY("ready");
+            return write(ends[1], data, sizeof(data)) != size;
         }
         """
     with start(build("app.c", HEAD + source)) as program:
-        wait_until(lambda: program.file("syscall").startswith("1 0x1 "))
-        succeed(XTRACE, "record", "-p", program.pid, "-P", "*", "--duration=1ms")
+        wait_until(lambda: program.file("syscall").startswith("1 0x4 "))
+        succeed(XTRACE, "record", "-p", program.pid, "-P", "main", "--duration=1ms")
+        wait_until_asleep(program)
+        os.kill(program.pid, signal.SIGUSR1)
         program.finish()
 
 
@@ -254,4 +333,31 @@ def test_functions_are_patched_under_running_threads():
                 attached.wait()
             assert set(attached.trace.calls()) == {"f1", "f2", "f3", "f4"}
             assert not [gap for gap in attached.trace.gaps() if "patched" in gap]
+        program.finish()
+
+
+def test_a_patch_across_two_cache_lines_stays_until_the_threads_are_stopped():
+    """No one store takes such a patch out, so a running thread could fetch half of it."""
+    source = r"""
+        #define AT(offset, name) void name(void); asm(".text; .balign 64; .skip " #offset ",204;" \
+            ".type " #name ", @function;" #name ": .cfi_startproc; mov $1, %eax; ret;" \
+            ".cfi_endproc; .size " #name ", . - " #name);
+        AT(13, within) AT(59, last) AT(60, across)
+        void *idle(void *unused) { pause(); }
+        int main(void) {
+            pthread_create(&(pthread_t){0}, 0, idle, 0);
+            for (SAY("ready"); getchar() != EOF;) {
+                within(), last(), across();
+                SAY("%d %d %d", *(char *)within == '\xe9', *(char *)last == '\xe9',
+                    *(char *)across == '\xe9');
+            }
+        }
+        """
+    names = ["within", "last", "across"]
+    with start(build("app.c", HEAD + source)) as program:
+        for chosen in names, names, ["last"]:
+            with Attached(program.pid, *(f"-P{name}" for name in chosen)) as attached:
+                assert program.ask("") == ("1 1 1" if chosen == names else "0 1 0")
+            assert program.ask("") == ("0 0 1" if chosen == names else "0 0 0")
+            assert (attached.trace.tree(), attached.trace.gaps()) == (" ".join(chosen), [])
         program.finish()

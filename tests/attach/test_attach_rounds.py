@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from attaching import Process, needs_ptrace, start
-from harness import XTRACE, Trace, interpreter, since, succeed
+from harness import XTRACE, Trace, interpreter, since, succeed, xtrace
 
 pytestmark = needs_ptrace
 
@@ -41,7 +41,8 @@ def one_round(program, options, chance):
         with Process(XTRACE, "record", "-d", tempfile.mkdtemp(dir="."), *words):
             time.sleep(chance.expovariate(1 / 0.03))
         return False
-    succeed(XTRACE, "record", *words)
+    result = xtrace("record", *words)
+    assert result.returncode == 0, (result.stderr, program.finish())
     return True
 
 
