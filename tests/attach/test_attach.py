@@ -292,3 +292,11 @@ def test_bad_usage(words, message):
     result = xtrace("record", *words)
     assert result.returncode == 125 and message in result.stderr
     assert not Path("xtrace.data").exists()
+
+
+@on_pythons("3.9")
+def test_methods_that_are_left_out_have_readable_names(python):
+    with start_python(python, WORK) as program, Attached(program.pid) as attached:
+        pass
+    lines = re.findall(r"only before Python starts.*", attached.trace.read("info"))
+    assert lines and "\\x" not in "".join(lines)

@@ -7,6 +7,9 @@
 #include "utils/base/radix.h"
 #include "utils/format/search.h"
 
+/* A word below this is a number, such as an offset, though it points into the ELF headers. */
+#define HEADERS_END 256
+
 #define MAX_NAME 512
 #define MAX_CODE_SECTIONS 256
 
@@ -130,7 +133,8 @@ const char *data_name(const struct data *data, uint64_t place)
 {
 	uint64_t address = data_word(data, place);
 	size_t available, length = 0;
-	const uint8_t *text = address ? image_at(data->image, address, &available) : NULL;
+	const uint8_t *text =
+		address >= HEADERS_END ? image_at(data->image, address, &available) : NULL;
 
 	/* A table of functions can look like a PyMethodDef, and a prologue like a name: "UAWAV". */
 	if (!text || is_code(data, address))
