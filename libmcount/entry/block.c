@@ -9,6 +9,7 @@
 #include "libmcount/core/runtime.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/cpython/objects.h"
+#include "libmcount/entry/fork.h"
 #include "libmcount/entry/start_stop.h"
 #include "libmcount/entry/workers.h"
 #include "libmcount/features/collector/collector.h"
@@ -84,6 +85,15 @@ static void begin(void *argument)
 	switch_put_in(request->has_python, request->key != NULL);
 }
 
+/* In Python, the GIL holds forks back, and a thread that waited in one might have it. */
+static void try_to_begin(struct request *request)
+{
+	if (!request->has_python)
+		fork_hold();
+	runtime_call(begin, request);
+	fork_allow();
+}
+
 static const char *begin_soon(const char *folder, const char *key, bool has_python)
 {
 	struct request request = { .folder = folder, .key = key, .has_python = has_python };
@@ -94,7 +104,7 @@ static const char *begin_soon(const char *folder, const char *key, bool has_pyth
 	/* The main interpreter is the oldest, and so the last in the list. */
 	if (has_python && python.next_interpreter(python_interpreter()))
 		return "only the main interpreter can begin a recording";
-	runtime_call(begin, &request);
+	try_to_begin(&request);
 
 	/* Another thread is in a slow path, and may need the GIL or a stopped world to finish. */
 	for (int tries = 1; request.is_busy && tries < BEGIN_TRIES; tries++) {
@@ -103,7 +113,7 @@ static const char *begin_soon(const char *folder, const char *key, bool has_pyth
 		sys_sleep(BEGIN_STEP_US);
 		if (has_python)
 			python.take_back(state);
-		runtime_call(begin, &request);
+		try_to_begin(&request);
 	}
 	return request.problem;
 }

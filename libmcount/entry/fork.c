@@ -12,9 +12,46 @@
 #include "libmcount/os/filters.h"
 #include "libmcount/os/loader_lock.h"
 
+/* Either side waits for the other this long at most, since that may need a lock which it holds. */
+#define HOLD_STEPS 10000
+#define HOLD_STEP_US 200
+
+static atomic_bool is_held;
+static _Atomic int forks_under_way;
+static THREAD_LOCAL bool is_forking;
+
 static THREAD_LOCAL unsigned long vfork_mask;
 static THREAD_LOCAL filter_set vfork_filters;
 static THREAD_LOCAL uint64_t fork_number; /* for the child's first sync */
+
+void fork_hold(void)
+{
+	is_held = true;
+	for (int step = 0; forks_under_way > is_forking && step < HOLD_STEPS; step++)
+		sys_sleep(HOLD_STEP_US);
+}
+
+void fork_allow(void)
+{
+	is_held = false;
+}
+
+static void await_turn(void)
+{
+	forks_under_way++;
+	for (int step = 0; is_held && step < HOLD_STEPS; step++) {
+		forks_under_way--;
+		sys_sleep(HOLD_STEP_US);
+		forks_under_way++;
+	}
+	is_forking = true;
+}
+
+static void on_fork_parent(void)
+{
+	forks_under_way -= is_forking;
+	is_forking = false;
+}
 
 static void begin_child(void)
 {
@@ -27,6 +64,8 @@ static void begin_child(void)
 /* A child that is made without atfork handlers skips this, and begins at its first event. */
 static void on_fork_child(void)
 {
+	is_held = is_forking = false;
+	forks_under_way = 0;
 	runtime_run(begin_child);
 	sync_begin_thread(fork_number);
 	fork_number = 0;
@@ -34,6 +73,7 @@ static void on_fork_child(void)
 
 static void on_fork(void)
 {
+	await_turn();
 	if (recording.waits)
 		fork_number = sync_next_number();
 	sync_tell(SYNC_START_PROCESS, fork_number);
@@ -42,7 +82,7 @@ static void on_fork(void)
 void fork_setup(void)
 {
 	loader_lock_setup();
-	pthread_atfork(on_fork, NULL, on_fork_child);
+	pthread_atfork(on_fork, on_fork_parent, on_fork_child);
 }
 
 struct thread *fork_before_vfork(void)

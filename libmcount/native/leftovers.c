@@ -38,10 +38,11 @@ bool leftovers_add(struct module *module, const struct patch *patch)
 		batches = batch;
 	}
 
-	struct leftover *leftover = &batches->items[batches->count++];
+	struct leftover *leftover = &batches->items[batches->count];
 
 	*leftover = (struct leftover){ module, patch->start, trampoline, { 0 } };
 	memcpy(leftover->original, patch->original, ARCH_PATCH_SIZE);
+	__atomic_fetch_add(&batches->count, 1, __ATOMIC_RELEASE);
 	module->patched--;
 	return true;
 }

@@ -280,14 +280,16 @@ void patch_undo_all(void)
 void patch_forget_plans(void)
 {
 	for (struct module *module = recording.patched; module; module = module->next_patched) {
-		const struct patch_set *set = &module->chosen;
+		struct patch_set set = module->chosen;
 
-		if (module->end && set->file.header) {
-			address_map_set(&retired, retired_key(module), (uintptr_t)set->trampolines);
-			sys(munmap, set->file.header, set->file.size);
-		}
+		if (module->end && set.file.header)
+			address_map_set(&retired, retired_key(module), (uintptr_t)set.trampolines);
+
+		/* In this order, for a child that another thread forks in between. */
 		module->chosen = (struct patch_set){ 0 };
 		module->is_listed = false;
+		if (module->end && set.file.header)
+			sys(munmap, set.file.header, set.file.size);
 	}
 	recording.patched = NULL;
 }

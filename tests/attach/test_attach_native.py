@@ -14,6 +14,7 @@ HEAD = (
     KEEP
     + """
     #define _GNU_SOURCE
+    #include <dlfcn.h>
     #include <errno.h>
     #include <fcntl.h>
     #include <poll.h>
@@ -27,6 +28,7 @@ HEAD = (
     #include <sys/single_threaded.h>
     #include <sys/socket.h>
     #include <sys/uio.h>
+    #include <sys/wait.h>
     #include <time.h>
     #include <unistd.h>
     #define SAY(...) (printf(__VA_ARGS__), putchar('\\n'), fflush(stdout))
@@ -361,3 +363,39 @@ def test_a_patch_across_two_cache_lines_stays_until_the_threads_are_stopped():
             assert program.ask("") == ("0 0 1" if chosen == names else "0 0 0")
             assert (attached.trace.tree(), attached.trace.gaps()) == (" ".join(chosen), [])
         program.finish()
+
+
+def test_no_child_is_forked_while_a_recording_is_half_begun():
+    """The runtime reads the modules as it begins, and here that makes another thread fork."""
+    source = """
+        static sem_t asked;
+        static _Atomic int is_armed;
+        static pid_t child;
+        KEEP void in_child(void) { EFFECT; EFFECT; }
+        int dl_iterate_phdr(void *visit, void *data) {
+            int (*real)(void *, void *) = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+            char maps[1 << 16] = "";
+            FILE *file = is_armed ? fopen("/proc/self/maps", "r") : 0;
+            if (file) fread(maps, 1, sizeof(maps) - 1, file), fclose(file);
+            if (strstr(maps, "/second/")) is_armed = 0, sem_post(&asked), usleep(50000);
+            return real(visit, data);
+        }
+        void *forks(void *unused) {
+            sem_wait(&asked);
+            if (!(child = fork())) in_child(), _exit(0);
+            waitpid(child, 0, 0);
+            SAY("forked");
+        }
+        int main(void) {
+            sem_init(&asked, 0, 0);
+            pthread_create(&(pthread_t){0}, 0, forks, 0);
+            for (SAY("ready"); getchar() != EOF; SAY("armed")) is_armed = 1;
+        }
+        """
+    with start(build("app.c", HEAD + source, "-rdynamic")) as program:
+        succeed(XTRACE, "record", "-p", program.pid, "-P", "forks", "--duration=1ms")
+        program.ask("")
+        with Attached(program.pid, "-P", "in_child", directory="second") as attached:
+            assert program.read() == "forked"
+        program.finish()
+    assert attached.trace.calls() == {"in_child": 1}

@@ -70,7 +70,7 @@ static bool has_stack_room(const struct peer *peer, uint64_t sp, size_t need)
 static bool is_safe(const struct host *host, const struct tracee *tracee,
 		    const machine_registers *registers, struct attach_scene *scene)
 {
-	bool is_blocked = machine_will_restart(registers);
+	bool is_blocked = machine_is_blocked(registers);
 
 	if (tracee->signal || tracee->is_in_group_stop ||
 	    (!is_blocked && is_delicate(&host->peer, machine_pc(registers))))
@@ -80,7 +80,8 @@ static bool is_safe(const struct host *host, const struct tracee *tracee,
 	uint64_t pc;
 
 	*scene = (struct attach_scene){
-		.thread.pc = machine_pc(registers) - (is_blocked ? MACHINE_SYSCALL_SIZE : 0),
+		.thread.pc = machine_pc(registers) -
+			     (machine_will_restart(registers) ? MACHINE_SYSCALL_SIZE : 0),
 		.thread.sp = machine_sp(registers),
 		.thread.fp = machine_fp(registers),
 		.is_blocked = is_blocked,

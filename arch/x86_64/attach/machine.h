@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 
 #define MACHINE_ELF EM_X86_64
@@ -57,6 +58,7 @@ unsigned long long *machine_syscall_argument(machine_registers *registers, int i
 /* The kernel's own results for a call that it will start again. */
 #define MACHINE_RESTART_FIRST (-516) /* ERESTART_RESTARTBLOCK */
 #define MACHINE_RESTART_UNLESS_HANDLED (-514)
+#define MACHINE_RESTART_ALWAYS (-513)
 #define MACHINE_RESTART_LAST (-512)
 
 static inline bool machine_will_restart(const machine_registers *registers)
@@ -65,6 +67,13 @@ static inline bool machine_will_restart(const machine_registers *registers)
 
 	return machine_syscall(registers) >= 0 && result >= MACHINE_RESTART_FIRST &&
 	       result <= MACHINE_RESTART_LAST;
+}
+
+/* fork and clone are started again too, but do not wait. libc makes them with its locks held. */
+static inline bool machine_is_blocked(const machine_registers *registers)
+{
+	return machine_will_restart(registers) && ((long)registers->rax != MACHINE_RESTART_ALWAYS ||
+						   machine_syscall(registers) == SYS_futex);
 }
 
 /*
