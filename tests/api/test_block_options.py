@@ -102,7 +102,8 @@ def test_functions_keep_their_ids_so_the_log_does_not_grow(python):
 
 
 def test_patches_are_taken_out_and_other_threads_go_on(python):
-    build("libwork.c", LIBRARY, "-shared", "-O1")
+    """The functions are aligned, since a patch that crosses a cache line would stay."""
+    build("libwork.c", LIBRARY, "-shared", "-O1", "-falign-functions=16")
     source = """
     import sys
     before = ctypes.string_at(ctypes.cast(library.outer, ctypes.c_void_p), 16)
@@ -138,9 +139,12 @@ def test_thread_that_never_sleeps_leaves_a_gap_if_the_threads_cannot_be_stopped(
     build("libwork.c", LIBRARY + SPIN, "-shared", "-O1")
     source = """
     import os
-    writer = threading.Thread(target=os.write, args=[os.pipe()[1], bytes(1 << 20)], daemon=True)
+    def flood(pipe, file):
+        while True: os.sendfile(pipe, file, 0, 1 << 20)
+    ends = os.pipe()[1], os.open("libwork.c", os.O_RDONLY)
+    writer = threading.Thread(target=flood, args=ends, daemon=True)
     writer.start()
-    while not open(f"/proc/self/task/{writer.native_id}/syscall").read().startswith("1 "): pass
+    while not open(f"/proc/self/task/{writer.native_id}/syscall").read().startswith("40 "): pass
     """
     run_script(python, WORK + source + SPINNING)
     assert ["other threads kept running" in gap for gap in Trace().gaps()] == [True]
