@@ -124,7 +124,12 @@ static bool check(struct top_settings *own, bool records, struct error *error)
 {
 	struct settings *settings = &own->common;
 	const struct option_row *unfit = records ? NULL : find_recording_option(settings);
+	const string_array *words = &settings->record.arguments;
 
+	if (words->count == 1 && !settings->record.python && !settings->record.module &&
+	    !settings->record.code && *words->items[0] &&
+	    !words->items[0][strspn(words->items[0], "0123456789")])
+		return error_set(error, "to watch process %s, give it with -p", words->items[0]);
 	if (own->interval && own->interval < MIN_INTERVAL)
 		return error_set(error, "--interval must be at least 10ms");
 	if (records && settings->has_directory)

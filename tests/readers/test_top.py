@@ -169,6 +169,7 @@ def test_the_screen_gives_way_to_the_commands_failure(terminal):
         ("-P main", 2, "--patch is for a recording that top makes itself"),
         ("-i 1ms true", 125, "at least 10ms"),
         ("-p 2000000000", 125, "there is no process 2000000000"),
+        ("2000000000", 125, "give it with -p"),
         ("./absent", 127, "cannot run ./absent"),
     ],
 )
