@@ -265,8 +265,12 @@ and not while the program has called xtrace.stop().
 
 A window begins with the Python frames that are open, as inherited ones. Native
 frames and regions that were opened before it are missing, and so are the Python
-frames around a native function that starts it. A thread that stays blocked
-throughout a window is not in it.
+frames around a native function that starts it.
+
+A Python thread that is blocked gets its frames as after *xtrace ctl start*, but
+only once the recorder has noticed the window, in about 50 ms. The recorder looks
+at most once a second, and less often where a look takes long, so a short window
+may lack such a thread. After 10,000 threads in all it looks no more, and says so.
 
 ## Slow calls
 
@@ -308,7 +312,8 @@ made after the recorder has gone. *xtrace check* refuses a trace with dropped ca
 A snapshot is made within about 50 ms of the call's end, and has all that the
 trace then holds. One serves for all the calls that end in that time. A slow call
 that does not end gets one when its thread or the recording ends, or before
-*--keep-last* would drop its start. A region never raises.
+*--keep-last* would drop its start. A region never raises. Any exception counts
+for *@raise*, even a task's CancelledError or a generator's GeneratorExit.
 
 Each snapshot gets a line on standard error, and its gap gives the cause.
 *xtrace info* lists them for the original. The first free number is taken, so

@@ -14,6 +14,7 @@ void triggers_fire(unsigned marks)
 		if (!triggers_may_start())
 			return;
 		control_resume(control);
+		control->has_new_window = true;
 		effects_note(&control->effects, EFFECTS_OF_START, 0, EFFECT_TAKEN);
 	} else if (!pause_is_on()) {
 		control_pause(control, PAUSE_ASKED, runtime_clock());

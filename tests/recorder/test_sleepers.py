@@ -1,4 +1,4 @@
-"""Threads that are blocked when xtrace ctl start resumes a recording."""
+"""Threads that are blocked when xtrace ctl start or --start-on resumes a recording."""
 
 import contextlib
 import time
@@ -93,6 +93,28 @@ def test_a_pause_ends_them_and_frames_that_are_known_are_not_repeated(python):
     assert [event["event"] for event in accepts] == ["enter", "exit"] * 3
     assert accepts[4]["time_ns"] - accepts[3]["time_ns"] >= 200 * MS
     assert [event["name"] for event in events].count("idle") == 2
+
+
+def test_a_window_of_start_on_has_them_until_its_own_end(python):
+    source = """
+        import os, sys, threading
+        def idle(): threading.Event().wait()
+        def begin(): pass
+        def end(): pass
+        threading.Thread(target=idle, daemon=True).start()
+        print(os.getpid(), flush=True)
+        input(), begin(), print(flush=True)
+        input(), end()
+        for _ in range(100): begin(), end()
+        print(flush=True), sys.stdin.read()
+        """
+    with server(python, "--start-on=begin", "--stop-on=end", source=source) as recorder:
+        serve(recorder)
+        wait_until(lambda: "idle" in Trace().rows())
+        serve(recorder)
+    events = Trace().events()
+    idle, begin = ([e["time_ns"] for e in events if e["name"] == n] for n in ("idle", "begin"))
+    assert begin[0] < idle[0] < idle[1] <= begin[2]
 
 
 def test_the_recordings_filters_hold(python):

@@ -117,8 +117,10 @@ struct control {
 	_Atomic int32_t snapshot_error;
 	char snapshot_path[PATH_MAX];
 
-	/* xtrace ctl start sets it, and the recorder clears it; see utils/stacks/sleepers.h. */
-	_Atomic uint32_t wants_sleepers;
+	/* For utils/stacks/sleepers.h. The recorder clears these. */
+	_Atomic uint32_t wants_sleepers;  /* xtrace ctl start is waiting for them */
+	_Atomic uint32_t has_new_window;  /* --start-on has fired */
+	_Atomic uint64_t first_paused_at; /* in ticks, or 0 */
 
 	struct effects effects;
 
@@ -166,6 +168,8 @@ static inline void control_pause(struct control *control, enum pause_reason reas
 {
 	if (!control->halted)
 		control->paused_at = ticks;
+	if (!control->first_paused_at && reason != PAUSE_ENDED)
+		control->first_paused_at = ticks;
 	control->ever_paused |= reason & ~PAUSE_ENDED;
 	control->paused |= reason;
 	control->halted |= reason;

@@ -1,9 +1,10 @@
 #include "utils/stacks/sleepers.h"
 
+#include <stdatomic.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "utils/base/file.h"
-#include "utils/base/map.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/format/name.h"
@@ -13,14 +14,18 @@
 
 #define CHECK_PERIOD 250000000u /* nanoseconds */
 
+/* --start-on may fire for every request. These bound the recorder's time and the header's size. */
+#define LOOK_PERIOD 1000000000u
+#define REST_FACTOR 20 /* times the length of the last look */
+#define MAX_NOTED 10000
+
 /* One look at all the traced processes. */
 struct round {
 	struct sleeper_finder *finder;
 	const struct record_pass *pass;
 	struct pattern *patterns;
 	size_t pattern_count;
-	MAP(pid_t) pids;   /* by PID namespace, pid there, and time of birth */
-	MAP(uint32_t) ids; /* by module, qualified name, file and line */
+	MAP(pid_t) pids; /* by PID namespace, pid there, and time of birth */
 };
 
 static void list_processes(struct round *round)
@@ -88,7 +93,7 @@ static uint32_t id_of(struct round *round, pid_t pid, const struct stack_functio
 	AUTO_FREE char *file = absolute_file(pid, relative);
 	AUTO_FREE char *key = memory_format("%s\n%s\n%s\n%u", function->module, function->qualname,
 					    file, function->line);
-	uint32_t *id = map_at(&round->ids, key, strlen(key));
+	uint32_t *id = map_at(&round->finder->ids, key, strlen(key));
 	struct log_record record = { .type = LOG_FUNCTION };
 
 	if (*id)
@@ -153,6 +158,19 @@ static void note_thread(struct round *round, uint32_t process, const struct stac
 		(struct log_string){ (const char *)ids.items, ids.count * sizeof(*ids.items) };
 	header_append(round->pass->header, &record);
 	*array_add(&round->finder->threads) = sleeper;
+	round->finder->noted++;
+}
+
+static void add_gap(const struct record_pass *pass, const char *cause)
+{
+	AUTO_FREE char *reason = memory_format(
+		"a thread that was blocked when recording resumed has no frames until it runs: %s",
+		cause);
+
+	header_append(pass->header,
+		      &(struct log_record){ .type = LOG_GAP,
+					    .numbers[GAP_REQUESTED] = true,
+					    .strings[GAP_REASON] = log_text(reason) });
 }
 
 static void note_process(struct round *round, uint32_t process, pid_t pid)
@@ -163,15 +181,10 @@ static void note_process(struct round *round, uint32_t process, pid_t pid)
 	if (!stacks_of_process(&stacks, pid,
 			       &(struct stacks_options){ .no_stop = true, .python_only = true },
 			       &error)) {
-		AUTO_FREE char *reason = memory_format("a thread that was blocked at xtrace ctl "
-						       "start has no frames until it runs: %s",
-						       error.text);
-		struct log_record gap = { .type = LOG_GAP,
-					  .numbers[GAP_REQUESTED] = true,
-					  .strings[GAP_REASON] = log_text(reason) };
-
+		/* It counts as noted, since its gap takes room too. */
+		round->finder->noted++;
 		if (*procfs_read(pid, "cmdline").text)
-			header_append(round->pass->header, &gap);
+			add_gap(round->pass, error.text);
 		return;
 	}
 
@@ -200,7 +213,6 @@ static void note_all(struct sleeper_finder *finder, const struct record_pass *pa
 		pattern_free(&round.patterns[i]);
 	free(round.patterns);
 	map_free(&round.pids);
-	map_free(&round.ids);
 }
 
 static void end_those_gone(struct sleeper_finder *finder, const struct record_pass *pass)
@@ -219,33 +231,50 @@ static void end_those_gone(struct sleeper_finder *finder, const struct record_pa
 	finder->threads.count = kept;
 }
 
+static void look(struct sleeper_finder *finder, const struct record_pass *pass)
+{
+	struct control *control = pass->control;
+	bool had_room = finder->noted < MAX_NOTED;
+
+	/* The analysis of waits would take a sleeper, which has no syncs, for a busy thread. */
+	if (control->paused || control->waits || pass->is_last || finder->threads.count)
+		return;
+	note_all(finder, pass);
+	finder->next_look = pass->monotonic +
+			    MAX(LOOK_PERIOD, REST_FACTOR * (header_read_clock(CLOCK_MONOTONIC) -
+							    pass->monotonic));
+	if (had_room && finder->noted >= MAX_NOTED && control->effects.of[EFFECTS_OF_START][0])
+		add_gap(pass, "--start-on had fired too often");
+}
+
 void sleepers_on_pass(void *context, const struct record_pass *pass)
 {
 	struct sleeper_finder *finder = context;
 	struct control *control = pass->control;
 
-	if (finder->threads.count && control->paused_at != finder->paused_at &&
-	    control->paused != PAUSE_ENDED) {
-		struct log_record end = record_of((struct sleeper_thread){ 0 }, control->paused_at);
+	/* These are read first, so that the pause that came before them is seen below. */
+	bool is_asked = control->wants_sleepers;
+	bool is_due = pass->monotonic >= finder->next_look && finder->noted < MAX_NOTED &&
+		      atomic_exchange(&control->has_new_window, false);
+	uint64_t paused_at = atomic_exchange(&control->first_paused_at, 0);
+
+	if (paused_at && finder->threads.count) {
+		struct log_record end = record_of((struct sleeper_thread){ 0 }, paused_at);
 
 		header_append(pass->header, &end);
 		finder->threads.count = 0;
 	}
-	if (control->wants_sleepers) {
-		finder->paused_at = control->paused_at;
-
-		/* The analysis of waits would take a sleeper, which has no syncs, for a busy
-		 * thread. */
-		if (!control->paused && !control->waits && !pass->is_last)
-			note_all(finder, pass);
+	if (is_asked || is_due)
+		look(finder, pass);
+	if (is_asked)
 		control->wants_sleepers = false;
-	}
 	if (pass->is_last || pass->monotonic - finder->checked_at >= CHECK_PERIOD) {
 		end_those_gone(finder, pass);
 		finder->checked_at = pass->monotonic;
 	}
 	if (pass->is_last) {
 		free(finder->threads.items);
+		map_free(&finder->ids);
 		*finder = (struct sleeper_finder){ 0 };
 	}
 }

@@ -1,11 +1,13 @@
 /*
  * Finds the **sleepers** for the recorder: the Python threads that have no event after xtrace ctl
- * start, as a rule because they are blocked. A thread opens its frames only at its next event, so
- * the recorder reads them from outside, and puts them in the header. utils/trace/sleepers.h says
- * how they are read. No thread need be stopped: without an event, its frames cannot have changed.
+ * start or --start-on, as a rule because they are blocked. A thread opens its frames only at its
+ * next event, so the recorder reads them from outside, and puts them in the header.
+ * utils/trace/sleepers.h says how they are read. No thread need be stopped: without an event, its
+ * frames cannot have changed.
  */
 #pragma once
 
+#include "utils/base/map.h"
 #include "utils/record/header.h"
 
 struct sleeper_thread {
@@ -17,8 +19,12 @@ struct sleeper_thread {
 /* Starts zeroed. */
 struct sleeper_finder {
 	ARRAY(struct sleeper_thread) threads; /* those that are noted, and not yet ended */
-	uint64_t paused_at;		      /* the control file's, when they were */
-	uint64_t checked_at;		      /* by CLOCK_MONOTONIC */
+	MAP(uint32_t) ids;		      /* by module, qualified name, file and line */
+	uint64_t noted;			      /* how many, in all */
+
+	/* By CLOCK_MONOTONIC. */
+	uint64_t checked_at;
+	uint64_t next_look; /* the earliest for --start-on */
 };
 
 /* For `on_pass` of struct record_options. The context is a finder, whose memory the last frees. */

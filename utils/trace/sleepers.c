@@ -54,7 +54,7 @@ void sleepers_take(struct sleepers *sleepers, struct trace *trace, const struct 
 			sleepers->all.items[*latest - 1].gone = sleeper.start;
 	} else if (sleepers->all.count == LIMIT_SLEEPERS) {
 		gaps_add(&trace->gaps, NULL,
-			 "threads were blocked at xtrace ctl start more than %u times; the rest "
+			 "threads were blocked as recording resumed more than %u times; the rest "
 			 "lack those frames",
 			 LIMIT_SLEEPERS);
 	} else {

@@ -1,5 +1,5 @@
 /*
- * A **sleeper** is a thread that had no event when xtrace ctl start resumed the recording, so the
+ * A **sleeper** is a thread that had no event when the recording was resumed, so the
  * recorder has put its frames in the header. It is read as one more thread of the same actor. That
  * has only those frames, as inherited, until the real thread's next event or the next pause.
  */
