@@ -1,13 +1,59 @@
 #include "utils/base/intern.h"
 
+#include <sys/param.h>
+
+#define FIRST_BLOCK 256u
+#define LARGEST_BLOCK (32u << 10)
+
+/* A malloc() and a free() for each key would take longer than all else. */
+struct intern_block {
+	struct intern_block *earlier;
+	size_t size;
+	size_t used;
+	char bytes[];
+};
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+	unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15u;
+
+	return (uint64_t)product + (uint64_t)(product >> 64);
+}
+
 /* The seed is an address, which differs in each run, so no trace can be made to collide. */
 static uint32_t hash_of(const uint8_t *bytes, size_t size)
 {
-	uint64_t hash = size ^ (uintptr_t)hash_of;
+	uint64_t hash = mix(size, (uintptr_t)hash_of), word = 0;
 
-	for (size_t i = 0; i < size; i++)
-		hash = ((hash << 23 | hash >> 41) ^ bytes[i]) * 0x9e3779b97f4a7c15u;
-	return (uint32_t)(hash >> 32);
+	/* The last word may overlap the one before. */
+	for (size_t i = 0; size >= sizeof(word) && i < size; i += sizeof(word)) {
+		memcpy(&word, bytes + MIN(i, size - sizeof(word)), sizeof(word));
+		hash = mix(hash, word);
+	}
+	for (size_t i = 0; size < sizeof(word) && i < size; i++)
+		word = word << 8 | bytes[i];
+	return (uint32_t)(mix(hash, word) >> 32);
+}
+
+static char *copy_key(struct intern *table, const void *key, size_t size)
+{
+	struct intern_block *block = table->block;
+	size_t needed = roundup(size + 1, sizeof(uint64_t));
+
+	if (!block || block->size - block->used < needed) {
+		size_t room =
+			MAX(needed, block ? MIN(2 * block->size, LARGEST_BLOCK) : FIRST_BLOCK);
+
+		table->block = memory_resize(NULL, 1, sizeof(*block) + room);
+		*table->block = (struct intern_block){ .earlier = block, .size = room };
+		block = table->block;
+	}
+
+	char *copy = memcpy(block->bytes + block->used, key, size);
+
+	copy[size] = '\0';
+	block->used += needed;
+	return copy;
 }
 
 static uint32_t *slot_of(const struct intern *table, const void *key, size_t size, uint32_t hash)
@@ -48,7 +94,7 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 	uint32_t *slot = slot_of(table, key, size, hash);
 
 	if (!*slot) {
-		char *copy = memcpy(memory_zeroed(size + 1, 1), key, size);
+		char *copy = copy_key(table, key, size);
 
 		*array_add(&table->keys) = (struct intern_key){ copy, (uint32_t)size, hash };
 		*slot = (uint32_t)table->keys.count;
@@ -77,8 +123,8 @@ const char *intern_string(struct intern *table, const char *text)
 
 void intern_free(struct intern *table)
 {
-	array_for_each(key, &table->keys)
-		free(key->bytes);
+	for (struct intern_block *block; (block = table->block); free(block))
+		table->block = block->earlier;
 	free(table->keys.items);
 	free(table->slots);
 	*table = (struct intern){ 0 };

@@ -7,7 +7,7 @@
 #include "utils/base/array.h"
 
 struct intern_key {
-	char *bytes;
+	char *bytes; /* 8-aligned, and followed by a NUL */
 	uint32_t size;
 	uint32_t hash;
 };
@@ -16,6 +16,7 @@ struct intern {
 	ARRAY(struct intern_key) keys;
 	uint32_t *slots; /* 1 + a key's number, or 0 */
 	size_t slot_count;
+	struct intern_block *block; /* the latest of those that hold the keys' bytes */
 };
 
 #define INTERN_ABSENT UINT32_MAX
