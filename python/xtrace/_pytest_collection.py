@@ -86,7 +86,9 @@ class Module:
 
     def lacks_like(self, name: str) -> bool:
         """The same for a test of which only a simplified name is known, that none found has."""
-        hidden = {re.escape(test.rpartition("::")[2]) for test in self._hidden() | self.without_parameters}
+        hidden = {
+            re.escape(test.rpartition("::")[2]) for test in self._hidden() | self.without_parameters
+        }
         return self.is_searched() and not any(
             re.search(rf"(^|\.){word}[._-]", name) for word in {*hidden, re.escape(self.path.stem)}
         )

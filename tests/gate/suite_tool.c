@@ -21,8 +21,9 @@ static bool show(const struct suite *suite, const char *test, struct error *erro
 	array_for_each(edge, &one.edges) {
 		const struct compared_function *callee = &one.functions.items[edge->callee];
 
-		printf("%s\t%s\t%s\t%s%" PRIu64 "%s%s\n", test, one.functions.items[edge->caller].name,
-		       callee->name, edge->is_rough ? "~" : "", edge->amounts[BEFORE].calls,
+		printf("%s\t%s\t%s\t%s%" PRIu64 "%s%s\n", test,
+		       one.functions.items[edge->caller].name, callee->name,
+		       edge->is_rough ? "~" : "", edge->amounts[BEFORE].calls,
 		       callee->is_library ? " library" : "",
 		       (const char *[]){ "", " deep", " inside" }[edge->kind]);
 	}

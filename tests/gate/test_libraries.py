@@ -70,7 +70,9 @@ def test_wheels(python, site):
 
 def test_distributions_without_a_list_of_files(python):
     modules("jwt/__init__.py", "Cython/__init__.py", "lazr/uri/__init__.py", "lazr/other.py")
-    modules("lazr/__init__.py", text="__path__ = __import__('pkgutil').extend_path(__path__, 'lazr')")
+    modules(
+        "lazr/__init__.py", text="__path__ = __import__('pkgutil').extend_path(__path__, 'lazr')"
+    )
     egg("PyJWT", "2.6.0", "jwt")
     egg("cython", "0.29")
     egg("lazr.uri", "1.0.6", "lazr")

@@ -99,7 +99,8 @@ static void add_distribution(struct folder *folder, const char *path)
 
 	AUTO_FREE char *listed = found.files ? NULL : read_lines(path, "top_level.txt");
 
-	for (const char *line = found.files ? found.files : listed; line; line = strchr(line + 1, '\n'))
+	for (const char *line = found.files ? found.files : listed; line;
+	     line = strchr(line + 1, '\n'))
 		intern_add(&found.top, line + 1, strcspn(line + 1, "./,\r\n"));
 	*array_add(&folder->distributions) = found;
 }
@@ -127,7 +128,8 @@ static const struct folder *open_folder(const char *path, size_t length)
 	return folder;
 }
 
-static bool lists(const struct distribution *distribution, const char *file, size_t length, const char *more)
+static bool lists(const struct distribution *distribution, const char *file, size_t length,
+		  const char *more)
 {
 	AUTO_FREE char *line = memory_format("\n%.*s%s,", (int)length, file, more);
 
@@ -148,8 +150,9 @@ static bool is_whole_package(const struct folder *folder, const char *file, size
 static bool is_named_after(const char *name, const char *file)
 {
 	for (; *name; name++, file++)
-		if (strchr("-_.", *name) ? !*file || !strchr("_/", *file)
-					 : tolower((unsigned char)*name) != tolower((unsigned char)*file))
+		if (strchr("-_.", *name)
+			    ? !*file || !strchr("_/", *file)
+			    : tolower((unsigned char)*name) != tolower((unsigned char)*file))
 			return false;
 	return *file == '/' || *file == '.';
 }
@@ -162,16 +165,19 @@ enum claim {
 	CLAIM_BY_LIST
 };
 
-static enum claim claim_of(const struct folder *folder, const struct distribution *distribution, const char *file)
+static enum claim claim_of(const struct folder *folder, const struct distribution *distribution,
+			   const char *file)
 {
 	size_t top = strcspn(file, "./");
 	bool has_top = intern_find(&distribution->top, file, top) != INTERN_ABSENT;
 
 	if (distribution->files)
-		return has_top && lists(distribution, file, strlen(file), "") ? CLAIM_BY_LIST : CLAIM_NONE;
+		return has_top && lists(distribution, file, strlen(file), "") ? CLAIM_BY_LIST
+									      : CLAIM_NONE;
 	if ((has_top || !distribution->top.keys.count) && is_named_after(distribution->name, file))
 		return CLAIM_BY_NAME;
-	return has_top && (file[top] != '/' || is_whole_package(folder, file, top)) ? CLAIM_BY_TOP : CLAIM_NONE;
+	return has_top && (file[top] != '/' || is_whole_package(folder, file, top)) ? CLAIM_BY_TOP
+										    : CLAIM_NONE;
 }
 
 static const struct distribution *find_owner(const struct folder *folder, const char *file)
@@ -185,14 +191,16 @@ static const struct distribution *find_owner(const struct folder *folder, const 
 		if (claim > best)
 			owner = distribution;
 		else if (claim == best && owner &&
-			 (owner->name != distribution->name || owner->version != distribution->version))
+			 (owner->name != distribution->name ||
+			  owner->version != distribution->version))
 			owner = NULL;
 		best = MAX(best, claim);
 	}
 	return owner;
 }
 
-static const char *find_module(const struct folder *folder, const struct distribution *owner, const char *file)
+static const char *find_module(const struct folder *folder, const struct distribution *owner,
+			       const char *file)
 {
 	size_t length = 0;
 
@@ -215,13 +223,15 @@ static uint64_t environment_since(const char *folder)
 {
 	for (const char *at = folder; (at = strchr(at, '/')); at++) {
 		if (fnmatch(ENVIRONMENT_FOLDER, at, FNM_EXTMATCH | FNM_PATHNAME) == 0) {
-			AUTO_FREE char *prefix = memory_check(strndup(folder, (size_t)(at - folder)));
+			AUTO_FREE char *prefix =
+				memory_check(strndup(folder, (size_t)(at - folder)));
 			struct stat status;
 
 			if (lstat(prefix, &status) != 0)
 				return 0;
 			/* A folder whose entries have changed has a new mtime too. */
-			if (S_ISLNK(status.st_mode) || memcmp(&status.st_ctim, &status.st_mtim, sizeof(status.st_ctim)) != 0)
+			if (S_ISLNK(status.st_mode) ||
+			    memcmp(&status.st_ctim, &status.st_mtim, sizeof(status.st_ctim)) != 0)
 				return changed_at(prefix, lstat);
 		}
 	}
@@ -233,15 +243,17 @@ static struct installed search(const char *path)
 {
 	const char *packages = strstr(path, "/site-packages/");
 
-	for (const char *slash = packages ? packages : path; (slash = strchr(slash + 1, '/')) && slash[1];) {
+	for (const char *slash = packages ? packages : path;
+	     (slash = strchr(slash + 1, '/')) && slash[1];) {
 		const struct folder *folder = open_folder(path, (size_t)(slash - path));
 		const struct distribution *owner = find_owner(folder, slash + 1);
 
 		if (owner) {
 			uint64_t moved = environment_since(folder->path);
 
-			return (struct installed){ find_module(folder, owner, slash + 1), owner->name,
-						   owner->version, MAX(owner->since, moved) };
+			return (struct installed){ find_module(folder, owner, slash + 1),
+						   owner->name, owner->version,
+						   MAX(owner->since, moved) };
 		}
 	}
 	return (struct installed){ 0 };
@@ -262,7 +274,8 @@ void installed_refresh(void)
 	bool has_changed = false;
 
 	array_for_each(folder, &cache.folders)
-		has_changed |= folder->distributions.count && folder->changed != changed_at(folder->path, stat);
+		has_changed |= folder->distributions.count &&
+			       folder->changed != changed_at(folder->path, stat);
 	if (!has_changed)
 		return;
 	array_for_each(folder, &cache.folders) {

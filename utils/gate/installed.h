@@ -1,11 +1,13 @@
-/* Which Python distribution has installed a file, going by the .dist-info or .egg-info beside it. */
+/* Which Python distribution has installed a file, going by the .dist-info or .egg-info beside it.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 struct installed {
-	const char *module; /* the outermost package of the file that is this distribution's alone */
+	const char
+		*module; /* the outermost package of the file that is this distribution's alone */
 	const char *name;
 	const char *version;
 	uint64_t since; /* when it was put there, in nanoseconds since 1970 */

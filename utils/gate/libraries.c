@@ -24,7 +24,7 @@ uint32_t libraries_note(struct comparison *comparison, enum side side, const cha
 struct collector {
 	struct comparison *comparison;
 	enum side side;
-	uint64_t began; /* what was installed before this is what ran; 0 on another machine */
+	uint64_t began;	     /* what was installed before this is what ran; 0 on another machine */
 	struct intern noted; /* modules */
 };
 
@@ -43,7 +43,8 @@ static uint64_t find_beginning(const struct trace *trace)
 }
 
 /* A run that has called two versions of a library has none. */
-static const char *note(struct collector *collector, const char *module, const char *name, const char *version)
+static const char *note(struct collector *collector, const char *module, const char *name,
+			const char *version)
 {
 	struct comparison *comparison = collector->comparison;
 	struct compared_library *library = map_find(&comparison->libraries, module, strlen(module));
@@ -53,7 +54,8 @@ static const char *note(struct collector *collector, const char *module, const c
 
 		return comparison->libraries.items[index].module;
 	}
-	if (library->versions[collector->side] && strcmp(library->versions[collector->side], version) != 0)
+	if (library->versions[collector->side] &&
+	    strcmp(library->versions[collector->side], version) != 0)
 		library->versions[collector->side] = NULL;
 	return library->module;
 }
@@ -61,15 +63,20 @@ static const char *note(struct collector *collector, const char *module, const c
 /* From a name such as libz.so.1.3.1 or libpq-5.16.so. */
 static const char *note_native(struct collector *collector, const char *file)
 {
-	const char *suffix = strstr(file, ".so"), *dash = suffix ? memrchr(file, '-', (size_t)(suffix - file)) : NULL;
+	const char *suffix = strstr(file, ".so"),
+		   *dash = suffix ? memrchr(file, '-', (size_t)(suffix - file)) : NULL;
 	bool is_after = suffix && suffix[3] == '.' && isdigit((unsigned char)suffix[4]);
 
-	if (!is_after && !(dash && isdigit((unsigned char)dash[1]) && dash + 1 + strspn(dash + 1, "0123456789.") > suffix))
+	if (!is_after && !(dash && isdigit((unsigned char)dash[1]) &&
+			   dash + 1 + strspn(dash + 1, "0123456789.") > suffix))
 		return NULL;
 
-	AUTO_FREE char *name = memory_check(strndup(file, (size_t)((is_after ? suffix : dash) - file)));
+	AUTO_FREE char *name =
+		memory_check(strndup(file, (size_t)((is_after ? suffix : dash) - file)));
 	AUTO_FREE char *module = memory_format("%s.so", name);
-	AUTO_FREE char *version = is_after ? memory_string(suffix + 4) : memory_check(strndup(dash + 1, (size_t)(suffix - dash - 1)));
+	AUTO_FREE char *version =
+		is_after ? memory_string(suffix + 4)
+			 : memory_check(strndup(dash + 1, (size_t)(suffix - dash - 1)));
 
 	return note(collector, module, name, version);
 }
@@ -77,13 +84,19 @@ static const char *note_native(struct collector *collector, const char *file)
 /* Returns the library's module, or NULL. */
 static const char *note_function(struct collector *collector, const struct function *function)
 {
-	const struct installed *installed = collector->began && *function->file == '/' ? installed_find(function->file) : NULL;
+	const struct installed *installed =
+		collector->began && *function->file == '/' ? installed_find(function->file) : NULL;
 
 	if (installed)
-		return installed->since <= collector->began ? note(collector, installed->module, installed->name, installed->version) : NULL;
+		return installed->since <= collector->began
+			       ? note(collector, installed->module, installed->name,
+				      installed->version)
+			       : NULL;
 	if (function->kind == FUNCTION_KIND_PYTHON)
 		return NULL;
-	return note_native(collector, function->kind == FUNCTION_KIND_NATIVE ? function->module : path_base(function->file));
+	return note_native(collector, function->kind == FUNCTION_KIND_NATIVE
+					      ? function->module
+					      : path_base(function->file));
 }
 
 void libraries_collect(struct comparison *comparison, enum side side, const struct trace *trace,
@@ -99,11 +112,12 @@ void libraries_collect(struct comparison *comparison, enum side side, const stru
 		const struct function *function = &trace->functions.items[index];
 		uint32_t edge = node->direct != NO_EDGE ? node->direct : node->other;
 
-		if (edge == NO_EDGE || comparison->edges.items[edge].kind == EDGE_INSIDE || is_done[index] ||
-		    function->is_own || function->is_stdlib)
+		if (edge == NO_EDGE || comparison->edges.items[edge].kind == EDGE_INSIDE ||
+		    is_done[index] || function->is_own || function->is_stdlib)
 			continue;
 		is_done[index] = true;
-		comparison->functions.items[comparison->edges.items[edge].callee].library = note_function(&collector, function);
+		comparison->functions.items[comparison->edges.items[edge].callee].library =
+			note_function(&collector, function);
 	}
 	intern_free(&collector.noted);
 }
@@ -115,7 +129,8 @@ const struct compared_library *libraries_find(const struct comparison *compariso
 	const struct compared_library *found = NULL;
 
 	if (function->library)
-		return map_find(&comparison->libraries, function->library, strlen(function->library));
+		return map_find(&comparison->libraries, function->library,
+				strlen(function->library));
 	if (strncmp(name, MODULE_BODY, strlen(MODULE_BODY)) == 0)
 		name += strlen(MODULE_BODY);
 	for (const char *end = name; function->is_library && (end = strpbrk(end, ".>")); end++) {

@@ -7,7 +7,8 @@
 uint32_t libraries_note(struct comparison *comparison, enum side side, const char *module,
 			const char *name, const char *version);
 
-/* After collect_run() of the same tree: notes the libraries that have an edge, where it can be sure. */
+/* After collect_run() of the same tree: notes the libraries that have an edge, where it can be
+ * sure. */
 void libraries_collect(struct comparison *comparison, enum side side, const struct trace *trace,
 		       const struct tree *tree);
 

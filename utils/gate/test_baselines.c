@@ -125,7 +125,8 @@ static void add_known(struct test_baselines *baselines, const struct suite *suit
 			intern_add(&baselines->known, function->name, strlen(function->name));
 }
 
-/* A file that is damaged fails only its own tests. A module's is kept, as its tests will need it. */
+/* A file that is damaged fails only its own tests. A module's is kept, as its tests will need it.
+ */
 static void read_known(struct test_baselines *baselines, const char *file)
 {
 	struct module_baselines **found = map_find(&baselines->modules, file, strlen(file));
@@ -170,7 +171,8 @@ bool test_baselines_fit(const struct suite *suite, const struct compared_side *s
 	const struct compared_side *stored = &suite->stored.sides[AFTER];
 
 	return !suite->stored.tests.count ||
-	       (stored->coverage == side->coverage && strcmp(stored->options, side->options) == 0 && strcmp(stored->externals, side->externals) == 0);
+	       (stored->coverage == side->coverage && strcmp(stored->options, side->options) == 0 &&
+		strcmp(stored->externals, side->externals) == 0);
 }
 
 static bool make_room(const char *file, struct error *error)

@@ -47,11 +47,13 @@ static bool make_parents(const struct worktree *worktree, char *target)
 {
 	bool is_made = true;
 
-	for (char *slash = target + strlen(worktree->top); is_made && (slash = strchr(slash + 1, '/'));) {
+	for (char *slash = target + strlen(worktree->top);
+	     is_made && (slash = strchr(slash + 1, '/'));) {
 		struct stat status;
 
 		*slash = '\0';
-		is_made = mkdir(target, 0777) == 0 || (lstat(target, &status) == 0 && S_ISDIR(status.st_mode));
+		is_made = mkdir(target, 0777) == 0 ||
+			  (lstat(target, &status) == 0 && S_ISDIR(status.st_mode));
 		*slash = '/';
 	}
 	return is_made;
@@ -65,7 +67,8 @@ static uint64_t modified_at(const struct stat *status)
 /* The copy keeps its time, so make takes it for older than the commit's sources. */
 static bool copy_regular(int from, const struct stat *status, const char *target)
 {
-	AUTO_CLOSE int to = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status->st_mode & ACCESSPERMS);
+	AUTO_CLOSE int to = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+				 status->st_mode & ACCESSPERMS);
 
 	return to >= 0 && copy_bytes(from, 0, (uint64_t)status->st_size, to) &&
 	       futimens(to, (struct timespec[]){ status->st_atim, status->st_mtim }) == 0;
@@ -79,16 +82,19 @@ static bool copy(struct worktree *worktree, const char *path, bool is_named, str
 	AUTO_CLOSE int from = file_open(source, O_RDONLY);
 	struct stat status;
 
-	if (from < 0 || fstat(from, &status) != 0 || (!is_named && status.st_size > LARGEST_IGNORED) ||
+	if (from < 0 || fstat(from, &status) != 0 ||
+	    (!is_named && status.st_size > LARGEST_IGNORED) ||
 	    exists(worktree->top, path, strlen(path), "") || !make_parents(worktree, target))
 		return true;
 	if (!copy_regular(from, &status, target) || stat(target, &status) != 0)
-		return error_set(error, "cannot copy %s to %s: %s", source, target, strerror(errno));
+		return error_set(error, "cannot copy %s to %s: %s", source, target,
+				 strerror(errno));
 	*map_at(&worktree->carried, path, strlen(path)) = modified_at(&status);
 	return true;
 }
 
-static bool link_environment(struct worktree *worktree, const char *path, size_t length, struct error *error)
+static bool link_environment(struct worktree *worktree, const char *path, size_t length,
+			     struct error *error)
 {
 	AUTO_FREE char *source = memory_format("%s/%.*s", worktree->checkout, (int)length, path);
 	AUTO_FREE char *target = memory_format("%s/%.*s", worktree->top, (int)length, path);
@@ -133,7 +139,8 @@ static bool copy_folder(struct worktree *worktree, const char *path, struct erro
 		if (is_bytecode(entry->fts_path) || strcmp(entry->fts_name, ".git") == 0)
 			fts_set(walk, entry, FTS_SKIP);
 		else
-			is_copied = copy(worktree, entry->fts_path + strlen(worktree->checkout) + 1, false, error);
+			is_copied = copy(worktree, entry->fts_path + strlen(worktree->checkout) + 1,
+					 false, error);
 	}
 	if (walk)
 		fts_close(walk);
@@ -151,7 +158,8 @@ static bool carry_entry(struct worktree *worktree, char *path, bool is_ignored, 
 
 	if (environment)
 		return link_environment(worktree, path, environment, error);
-	if (!is_ignored || is_bytecode(path) || !exists(worktree->top, path, parent_length(path), ""))
+	if (!is_ignored || is_bytecode(path) ||
+	    !exists(worktree->top, path, parent_length(path), ""))
 		return true;
 	return is_folder ? !is_generated_part(worktree, path) || copy_folder(worktree, path, error)
 			 : copy(worktree, path, false, error);
@@ -163,8 +171,11 @@ bool carry_untracked(struct worktree *worktree, const char *prefix, struct error
 
 	for (int is_ignored = 0; is_ignored <= 1; is_ignored++) {
 		AUTO_FREE string_array names = { 0 };
-		AUTO_FREE char *output = git_list(source,
-			GIT_LIST("ls-files", "-z", "--others", "--directory", "--exclude-standard", is_ignored ? "--ignored" : NULL), &names, error);
+		AUTO_FREE char *output =
+			git_list(source,
+				 GIT_LIST("ls-files", "-z", "--others", "--directory",
+					  "--exclude-standard", is_ignored ? "--ignored" : NULL),
+				 &names, error);
 
 		if (!output)
 			return false;

@@ -1,7 +1,7 @@
 /*
- * What a worktree gets from the checkout, because a command needs it and no commit has it. Files are
- * copied, so that the command cannot change the user's. Virtual environments are linked. Paths here
- * are from the top, and nothing that the commit has is replaced.
+ * What a worktree gets from the checkout, because a command needs it and no commit has it. Files
+ * are copied, so that the command cannot change the user's. Virtual environments are linked. Paths
+ * here are from the top, and nothing that the commit has is replaced.
  */
 #pragma once
 

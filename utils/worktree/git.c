@@ -11,9 +11,14 @@
 #include "utils/base/file.h"
 
 static const char *const settings[] = {
-	"core.hooksPath=/dev/null",  "core.fsmonitor=",	   "core.splitIndex=false",
-	"core.sparseCheckout=false", "index.sparse=false", "submodule.recurse=false",
-	"gc.auto=0",		     "maintenance.auto=false",
+	"core.hooksPath=/dev/null",
+	"core.fsmonitor=",
+	"core.splitIndex=false",
+	"core.sparseCheckout=false",
+	"index.sparse=false",
+	"submodule.recurse=false",
+	"gc.auto=0",
+	"maintenance.auto=false",
 };
 
 bool git_is_local_variable(const char *variable)
@@ -77,7 +82,8 @@ static char *run(const char *folder, const char *const *variables, const char *c
 	AUTO_CLOSE int err = memfd_create("git", MFD_CLOEXEC);
 	int status = 0;
 	pid_t pid = 0;
-	int cause = out < 0 || err < 0 ? errno : spawn(folder, variables, words, (int[]){ out, err }, &pid);
+	int cause = out < 0 || err < 0 ? errno
+				       : spawn(folder, variables, words, (int[]){ out, err }, &pid);
 
 	if (cause || waitpid(pid, &status, 0) < 0) {
 		error_set(error, "cannot run git: %s", strerror(cause ? cause : errno));

@@ -11,8 +11,8 @@
 bool git_is_local_variable(const char *variable);
 
 /*
- * Runs Git in the folder, with more variables unless `variables` is NULL. Returns its output without
- * the last newline, malloc'd, or else NULL and what Git has said.
+ * Runs Git in the folder, with more variables unless `variables` is NULL. Returns its output
+ * without the last newline, malloc'd, or else NULL and what Git has said.
  */
 char *git_run(const char *folder, const char *const *variables, const char *const *words,
 	      struct error *error);
