@@ -10,6 +10,7 @@
 #include "arch/patch.h"
 #include "libmcount/code/quiet.h"
 #include "libmcount/os/lookup.h"
+#include "utils/format/checksum.h"
 
 /* Every trampoline must be within a 32-bit displacement of all of the module. */
 #define REACH ((uintptr_t)INT32_MAX)
@@ -213,10 +214,15 @@ void apply_log(const struct module *module, struct log_string refusals)
 
 void apply_refuse(const struct module *module, const char *reason, const char *name)
 {
+	/* Each in-process recording repeats all the records, so a repeat would cost for ever. */
+	static struct address_map logged = ADDRESS_MAP_EMPTY;
+	uint64_t key = checksum_bytes(checksum_bytes(module->number, reason, strlen(reason) + 1),
+				      name, strlen(name));
 	char *line;
 
-	if (asprintf(&line, "%s\t%s\n", reason, name) >= 0) {
+	if (!address_map_get(&logged, key) && asprintf(&line, "%s\t%s\n", reason, name) >= 0) {
 		apply_log(module, log_text(line));
+		process_store(&logged, key, true);
 		free(line);
 	}
 }

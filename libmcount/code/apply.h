@@ -31,5 +31,5 @@ void apply_log(const struct module *module, struct log_string refusals);
 /* The same for the chosen patches, which later recordings do not have. */
 void apply_log_chosen(const struct module *module, struct log_string refusals);
 
-/* Logs one refusal. */
+/* Logs one refusal, unless it has done so before. */
 void apply_refuse(const struct module *module, const char *reason, const char *name);

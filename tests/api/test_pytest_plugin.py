@@ -207,6 +207,22 @@ def test_subtests_are_reported_once_and_a_failed_one_fails_its_test():
         assert "passed only when run again" in said and f" {count} subtests passed" in said
 
 
+def test_a_tests_log_does_not_grow_with_the_tests_before_it(python):
+    source = """
+        import glob, pytest, threading, xtrace
+        @pytest.mark.xtrace_budget("query", 1)
+        @pytest.mark.parametrize("number", range(5))
+        def test_a(number):
+            class Lock(type(threading.RLock())): pass
+            with Lock(): pass
+            (log,) = glob.glob(xtrace.recording() + "/run-*/1.log")
+            with open(log, "rb") as file:
+                assert file.read().count(b"\\t_thread.RLock.__enter__") == 1
+        """
+    write("test_a.py", source)
+    run_pytest(python)
+
+
 @on_both
 def test_names_last_through_gaps_children_and_the_tests_own_recordings(python):
     build("static.c", "int main(void) { return 0; }", "-static")
