@@ -45,7 +45,7 @@ static void explain_no_match(struct error *error, const struct trace *trace,
 static void explain_no_lines(struct error *error, const struct trace *trace,
 			     const struct function *function)
 {
-	const char *name = function->name;
+	const char *name = function_shown(function);
 	bool is_python = function->kind == FUNCTION_KIND_PYTHON;
 
 	if (is_python && trace->sites.count)

@@ -49,7 +49,8 @@ static char *advise_on(const struct trace *trace, const struct tally *tally, boo
 		if (entry->id >= trace->id_count)
 			continue;
 
-		const char *name = trace->functions.items[trace->function_of_id[entry->id]].name;
+		const char *name =
+			function_shown(&trace->functions.items[trace->function_of_id[entry->id]]);
 		struct share *share = map_at(&shares, name, strlen(name));
 
 		share->name = name;

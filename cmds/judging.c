@@ -227,8 +227,9 @@ static void note_unjudged(struct judging *judging)
 
 static bool has_rule(const struct rules *rules, const char *name)
 {
-	return rules_ignore(rules, name, NULL) || tolerance_find(&rules->tolerances, name, NULL) ||
-	       tolerance_find(&rules->times, name, NULL);
+	return rules_ignore(rules, name, NO_ALIASES) ||
+	       tolerance_find(&rules->tolerances, name, NO_ALIASES) ||
+	       tolerance_find(&rules->times, name, NO_ALIASES);
 }
 
 static void note_former_names(struct judging *judging)

@@ -4,6 +4,7 @@
 #include "utils/format/scope.h"
 #include "utils/format/signature.h"
 #include "utils/format/value.h"
+#include "utils/trace/spellings.h"
 #include "utils/trace/suggest.h"
 
 char *selections_pattern_of(const char *spec)
@@ -87,7 +88,7 @@ static void warn_of_lines(const struct trace *trace, const char *text, bool rege
 	if (!pattern_compile(&pattern, text, regex, SELECT_LINES, NULL, 0))
 		return;
 	array_for_each(function, &trace->functions) {
-		bool matches = patterns_mark_either(&pattern, 1, function->name, function->former);
+		bool matches = spellings_mark(&pattern, 1, function);
 
 		has_match |= matches;
 		has_python |= matches && function->kind == FUNCTION_KIND_PYTHON;

@@ -48,6 +48,11 @@ The first line has the version. The others are there where they apply.
 	an extension module from outside the standard library is called. The pytest
 	plugin adds it only when all the tests of a module are updated.
 
+*object-names*
+	It has functions such as *numpy.add.reduce* and Numba's under their own names, and
+	holds Nuitka's. Without this line, the first are judged under their former names,
+	and the others not at all. It is written as *indexing* is.
+
 *options* _option_...
 	Those that decide what is counted.
 

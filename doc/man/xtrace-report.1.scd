@@ -65,7 +65,8 @@ Text has net times by default, and the other two recorded ones; see TIMES in
 
 Rows also have *id*, *name*, *module*, *qualname*, *kind* (python, builtin,
 native, region, gc or await), *file* and *line*. A native function's *module* is its library, and its
-*qualname* is its whole signature. In JSON, a function that an earlier release
+*qualname* is its whole signature. *public_name* is the name under which its package
+exports it, or else *name*. In JSON, a function that an earlier release
 named otherwise also has *former_name*.
 
 The JSON document has *version*, *complete*, *gaps*, *total_ns*, *wall_ns* (from
@@ -94,6 +95,9 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 	to the group's total. JSON then has *group_by* and *groups* in place of
 	*functions*, and the rows of threads and processes have *pid* and *tid*, and
 	*process* and *thread*, which no other row has. See IDS in *xtrace*(1).
+
+	*package* is the top-level package. Compiled code that names none belongs to
+	the package that ships its binary, or else to the binary.
 
 	*task* gives a row for each asyncio task and greenlet, and one for each
 	thread's other frames. *total_ns* is then the time that it ran, and

@@ -110,6 +110,8 @@ handle_t action_name(handle_t earlier, struct log_record *record, handle_t kind)
 	if (record->strings[FUNCTION_FORMER_QUALNAME].length)
 		marks |= recording_marks(text_of(record, FUNCTION_FORMER_MODULE),
 					 text_of(record, FUNCTION_FORMER_QUALNAME), file);
+	if (record->strings[FUNCTION_PUBLIC_NAME].length)
+		marks |= recording_marks("", text_of(record, FUNCTION_PUBLIC_NAME), "");
 	if (record->numbers[FUNCTION_KIND] == FUNCTION_KIND_BUILTIN &&
 	    name_joins_import(text_of(record, FUNCTION_MODULE), qualname))
 		marks |= SELECT_JOINS;

@@ -63,6 +63,8 @@ struct builtin_module {
 	SINCE(PY(2, 7), attribute, PyObject *(PyObject *, const char *), "PyObject_GetAttrString") \
 	SINCE(PY(2, 7), code_line, int(PyObject *, int), "PyCode_Addr2Line")                       \
 	SINCE(PY(3, 6), module_definition, void *(PyObject *), "PyModule_GetDef")                  \
+	SINCE(PY(3, 6), text_compare, int(PyObject *, const char *),                               \
+	      "PyUnicode_CompareWithASCIIString")                                                  \
 	SINCE(PY(3, 6), text_length, ssize_t(PyObject *), "PyUnicode_GetLength")                   \
 	SINCE(PY(3, 6), text_at, uint32_t(PyObject *, ssize_t), "PyUnicode_ReadChar")              \
 	SINCE(PY(3, 6), call_method, PyObject *(PyObject *, const char *, const char *, ...),      \

@@ -17,6 +17,14 @@ struct name names_in(char *module, char *outer, const char *member)
 	return name;
 }
 
+void names_free(const struct name *name)
+{
+	free(name->module);
+	free(name->qualname);
+	free(name->former_module);
+	free(name->former_qualname);
+}
+
 const char *names_last(const char *name)
 {
 	const char *dot = strrchr(name, '.');

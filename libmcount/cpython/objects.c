@@ -102,6 +102,16 @@ bool object_is(PyObject *object, const char *type_suffix)
 	return length >= wanted && strcmp(name + length - wanted, type_suffix) == 0;
 }
 
+PyObject *object_wrapped_method(PyObject *object)
+{
+	PyObject *type = python_type(object);
+	bool is_wrapper =
+		!type_has(type, TYPE_IS_ON_HEAP) && (strcmp(type_name(type), "staticmethod") == 0 ||
+						     strcmp(type_name(type), "classmethod") == 0);
+
+	return is_wrapper ? OBJECT_FIELD(PyObject *, object, 0) : NULL;
+}
+
 size_t type_vectorcall_offset(PyObject *type)
 {
 	ssize_t offset = OBJECT_FIELD(ssize_t, type, TYPE_VECTORCALL_OFFSET);

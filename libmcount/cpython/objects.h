@@ -81,6 +81,9 @@ bool object_has_type(const void *pointer);
 /* Whether the name of the object's type ends with `type_suffix`. */
 bool object_is(PyObject *object, const char *type_suffix);
 
+/* What a staticmethod or a classmethod holds, borrowed. NULL for any other object. */
+PyObject *object_wrapped_method(PyObject *object);
+
 /* Returns the offset of the vectorcall function in the type's objects, or 0 if they have none. */
 size_t type_vectorcall_offset(PyObject *type);
 

@@ -1,6 +1,7 @@
 /* Connects the features to the layers below them; see core/feature.h. */
 #include "libmcount/code/unwinder.h"
 #include "libmcount/core/feature.h"
+#include "libmcount/cpython/public_names.h"
 #include "libmcount/entry/attached.h"
 #include "libmcount/entry/fork.h"
 #include "libmcount/entry/imports.h"
@@ -78,6 +79,7 @@ FEATURE_TABLE static const struct feature features[] = {
 	{ .recording_ended = attached_notice_end, .hooks_may_go = attached_leave },
 	{ .program_begins = imports_watch, .block_begins = prepare_block },
 	{ .block_ended = direct_undo },
+	{ .interpreter_ended = public_names_forget },
 	{ .function_named = sync_python_flag, .block_begins = sync_python_begin_block },
 	{ .function_named = records_flag },
 	{ .settings_changed = functions_forget_handles, .code_unloaded = functions_forget_range },

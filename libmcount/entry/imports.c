@@ -4,6 +4,7 @@
 
 #include "libmcount/code/apply.h"
 #include "libmcount/cpython/objects.h"
+#include "libmcount/cpython/public_names.h"
 #include "libmcount/features/builtins/builtins.h"
 #include "libmcount/features/collector/collector.h"
 #include "libmcount/features/lanes/greenlets.h"
@@ -24,6 +25,10 @@ static const struct {
 typedef PyObject *(*runner_t)(PyObject *self, PyObject *module);
 
 static runner_t run_dynamic, run_builtin;
+
+/* And that of _imp.release_lock, which importlib calls as it drops the lock of an imported module.
+ */
+static runner_t release_lock;
 
 static bool take_if_wanted(PyObject *module, void *unused UNUSED)
 {
@@ -62,6 +67,15 @@ static PyObject *on_run_builtin(PyObject *self, PyObject *module)
 	return after_running(run_builtin(self, module), module);
 }
 
+static PyObject *on_release_lock(PyObject *self, PyObject *unused)
+{
+	PyObject *result = release_lock(self, unused);
+
+	public_names_settle();
+	builtins_end_import();
+	return result;
+}
+
 static void wrap_runner(const char *name, runner_t *real, runner_t wrapper)
 {
 	PyObject *module = python_item(objects_modules(), "_imp");
@@ -80,6 +94,9 @@ void imports_watch(void)
 {
 	wrap_runner("exec_dynamic", &run_dynamic, on_run_dynamic);
 	wrap_runner("exec_builtin", &run_builtin, on_run_builtin);
+	if (python.layout.version >= PY(3, 6))
+		wrap_runner("release_lock", &release_lock, on_release_lock);
+	public_names_settle();
 	lanes_forget();
 	tasks_forget();
 	greenlets_forget();

@@ -9,6 +9,7 @@
 #include "libmcount/core/action.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/cpython/objects.h"
+#include "libmcount/cpython/public_names.h"
 #include "libmcount/os/address_map.h"
 #include "libmcount/python/callers.h"
 #include "libmcount/python/evaluator.h"
@@ -200,7 +201,10 @@ static unsigned line_of(PyObject *code)
 	return PY_FIELD(unsigned, code, python.layout.code_firstlineno);
 }
 
-static handle_t log_code(const struct naming *naming)
+static void replace_handle(const struct handle_keeper *keeper, handle_t handle);
+
+/* `key` is where the handle will be in `logged`. */
+static handle_t log_code(const struct naming *naming, uint64_t key)
 {
 	struct log_record record = { .type = LOG_FUNCTION };
 	const char *module = naming->module, *qualname = naming->qualname;
@@ -218,10 +222,16 @@ static handle_t log_code(const struct naming *naming)
 	record.strings[FUNCTION_FILE] = log_text(naming->file);
 	record.strings[FUNCTION_FORMER_MODULE] = log_text(naming->former_module);
 	record.strings[FUNCTION_FORMER_QUALNAME] = log_text(naming->former_qualname);
-	return action_name(0, &record,
-			   FRAME_PYTHON | thread_flags(naming) |
-				   (flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) |
-				   (awaits ? HANDLE_AWAITS : 0));
+
+	handle_t kind = FRAME_PYTHON | thread_flags(naming) |
+			(flags & CODE_IS_GENERATOR ? HANDLE_GENERATOR : 0) |
+			(awaits ? HANDLE_AWAITS : 0);
+
+	/* The body of a module or a class is not what a package exports. */
+	if (!(flags & CODE_IS_OPTIMIZED))
+		return action_name(0, &record, kind);
+	return public_names_decide(0, &record, kind, NULL,
+				   (struct handle_keeper){ replace_handle, key, naming->code });
 }
 
 /* Returns a checksum of everything in `naming` except `contents` and `parameters`. */
@@ -266,7 +276,7 @@ static handle_t find_or_log(struct naming *naming)
 		handle = address_map_get(&logged, handle_key(identity, naming));
 	}
 	process_unlock();
-	if (handle || !(handle = log_code(naming)))
+	if (handle || !(handle = log_code(naming, handle_key(identity, naming))))
 		return handle;
 	process_lock();
 	address_map_set(&logged, handle_key(identity, naming), handle);
@@ -413,6 +423,15 @@ static void lock_naming(void)
 			sys_sleep(NAMING_STEP_US);
 		python.take_back(state);
 	}
+}
+
+static void replace_handle(const struct handle_keeper *keeper, handle_t handle)
+{
+	if (python.layout.free_threaded)
+		lock_naming();
+	process_store(&logged, keeper->key, handle);
+	give_handle(keeper->code, handle);
+	atomic_store_explicit(&naming_process, 0, memory_order_release);
 }
 
 static void name_unless_named(void *argument)

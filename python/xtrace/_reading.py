@@ -40,6 +40,7 @@ class Row(NamedTuple):
     inherited_ns: int = 0  # the part of total_ns that is in no call, as after a fork
     elapsed_ns: Optional[int] = None  # these two include the time suspended
     max_elapsed_ns: Optional[int] = None
+    public_name: str = ""  # as its package exports it, or else the same as name
 
 
 class Group(NamedTuple):
@@ -84,6 +85,7 @@ class Call(NamedTuple):
     pid: int
     tid: int
     args: Optional[Dict[str, str]] = None
+    public_name: str = ""
 
 
 class SuspendedTask(NamedTuple):
@@ -158,6 +160,7 @@ class Event(NamedTuple):
     call_line: Optional[int] = None
     timestamp: Optional[str] = None  # these two are from events(timestamps=True)
     unix_ns: Optional[int] = None
+    public_name: Optional[str] = None
 
 
 class Line(NamedTuple):
@@ -190,6 +193,7 @@ class Listing(NamedTuple):
     basis: str  # "lines" or "call_sites"
     source: str  # "current", "newer", "different" or "missing"
     lines: List[Line]
+    public_name: str = ""
 
 
 class Trace:
@@ -236,9 +240,10 @@ class Trace:
         )
 
     def calls(self, name: str) -> int:
-        """The calls of all functions with exactly this name, or else with this former name."""
-        named = [row for row in self.rows if row.name == name]
-        return sum(row.calls for row in named or self.rows if name in (row.name, row.former_name))
+        """The calls of all functions with exactly this name or public name, or else former name."""
+        named = [row for row in self.rows if name in (row.name, row.public_name)]
+        named = named or [row for row in self.rows if row.former_name == name]
+        return sum(row.calls for row in named)
 
     def groups(self, by: str) -> List[Group]:
         """The report by any choice of its --group-by, such as "module" or "line"."""

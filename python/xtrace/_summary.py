@@ -19,6 +19,7 @@ class Finding(NamedTuple):
     call_line: Optional[int]
     trip_file: Optional[str]
     trip_line: Optional[int]
+    public_name: Optional[str] = None
 
 
 class Branch(NamedTuple):
@@ -34,6 +35,7 @@ class Branch(NamedTuple):
     libraries: List[str]
     ends_in: Optional[str]
     end_calls: int
+    public_name: Optional[str] = None
 
 
 class Share(NamedTuple):
@@ -45,6 +47,7 @@ class Share(NamedTuple):
     self_ns: Optional[int]
     idle_ns: Optional[int]
     waiter: Optional[str]
+    public_name: str = ""
 
 
 class Summary(NamedTuple):

@@ -21,7 +21,7 @@ def test_ufuncs_go_by_their_own_names(python):
         """
     assert record_default(python, source).tree("-F", "main", "-H", "type.*") == (
         "main(numpy.multiply numpy.sin numpy.negative numpy.less numpy.zeros numpy.ndarray.copy "
-        "numpy.ufunc.reduce numpy.ndarray numpy.frompyfunc half (vectorized)(half) "
+        "numpy.add.reduce numpy.ndarray numpy.frompyfunc half (vectorized)(half) "
         "numpy.frompyfunc third (vectorized)(third))"
     )
 

@@ -16,6 +16,10 @@ static uint32_t row_of(struct activity *activity, const struct function *functio
 	row->function = (struct function){
 		.name = name, .file = file, .line = function->line, .kind = function->kind
 	};
+	if (function->public_name)
+		row->function.public_name =
+			intern_string(&activity->strings, function->public_name);
+	row->function.shows_public_name = function->shows_public_name;
 	return (uint32_t)(row - activity->rows.items);
 }
 

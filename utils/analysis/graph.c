@@ -2,6 +2,7 @@
 
 #include "utils/analysis/edges.h"
 #include "utils/analysis/reshape.h"
+#include "utils/trace/spellings.h"
 
 static void collect(struct tree *tree, struct trace *trace, const struct filter *filter,
 		    const struct graph_options *options)
@@ -47,14 +48,13 @@ static void find_functions(struct graph_focus *focus, const struct edge_counts *
 	char problem[128];
 
 	for (uint32_t i = 0; i < count; i++)
-		if (counts[i].is_seen && strcmp(functions[i].name, wanted) == 0)
+		if (counts[i].is_seen && spellings_include(&functions[i], wanted))
 			*array_add(&focus->functions) = i;
 	if (focus->functions.count ||
 	    !pattern_compile(&pattern, wanted, is_regex, 1, problem, sizeof(problem)))
 		return;
 	for (uint32_t i = 0; i < count; i++)
-		if (counts[i].is_seen &&
-		    patterns_mark_either(&pattern, 1, functions[i].name, functions[i].former))
+		if (counts[i].is_seen && spellings_mark(&pattern, 1, &functions[i]))
 			*array_add(&focus->functions) = i;
 	pattern_free(&pattern);
 }

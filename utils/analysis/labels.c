@@ -6,10 +6,10 @@
 static char *locate(const struct function *function)
 {
 	if (!*function->file)
-		return memory_string(function->name);
-	return function->line
-		       ? memory_format("%s (%s:%u)", function->name, function->file, function->line)
-		       : memory_format("%s (%s)", function->name, function->file);
+		return memory_string(function_shown(function));
+	return function->line ? memory_format("%s (%s:%u)", function_shown(function),
+					      function->file, function->line)
+			      : memory_format("%s (%s)", function_shown(function), function->file);
 }
 
 char **labels_new(const struct trace *trace, enum label_style style)
@@ -20,9 +20,9 @@ char **labels_new(const struct trace *trace, enum label_style style)
 	AUTO_FREE_MAP MAP(uint32_t) place_uses = { 0 };
 
 	array_for_each(function, &trace->functions)
-		++*map_at(&name_uses, function->name, strlen(function->name));
+		++*map_at(&name_uses, function_shown(function), strlen(function_shown(function)));
 	for (size_t i = 0; i < count; i++) {
-		const char *name = trace->functions.items[i].name;
+		const char *name = function_shown(&trace->functions.items[i]);
 		AUTO_FREE char *located = locate(&trace->functions.items[i]);
 		bool is_shared = *map_at(&name_uses, name, strlen(name)) > 1;
 		bool has_place = style == LABEL_LOCATED || (style == LABEL_SHORT && is_shared);

@@ -143,7 +143,10 @@ size_t packages_match(const struct packages *packages, const struct function *fu
 	if (function->kind == FUNCTION_KIND_REGION || function->kind == FUNCTION_KIND_GC ||
 	    function->kind == FUNCTION_KIND_AWAIT)
 		return 0;
-	if (is_inside(name_of_module(packages, function), package) ||
+	if (starts_with(function->public_name, package, ".") ||
+	    (function->package != function->module && function->package &&
+	     strcmp(function->package, package) == 0) ||
+	    is_inside(name_of_module(packages, function), package) ||
 	    (!is_native &&
 	     is_inside(memory_format("%s.%s", function->module, function->qualname), package)))
 		return strlen(package);

@@ -24,17 +24,17 @@ uint32_t stats_row_named(struct stats *stats, const char *name, size_t length)
 
 static uint32_t row_of_function(struct stats *stats, const struct function *function)
 {
-	const char *name = *function->module ? function->module : "<no module>";
-	bool is_cut = stats->group == STATS_BY_PACKAGE && function->kind != FUNCTION_KIND_NATIVE;
+	const char *name = stats->group == STATS_BY_PACKAGE ? function->package : function->module;
 
 	if (stats->group == STATS_BY_FUNCTION) {
-		*array_add(&stats->rows) =
-			(struct stats_row){ .name = function->name, .function = function };
+		*array_add(&stats->rows) = (struct stats_row){ .name = function_shown(function),
+							       .function = function };
 		return (uint32_t)stats->rows.count - 1;
 	}
 	if (stats->group == STATS_BY_KIND)
 		name = function_kind_name(function->kind);
-	return stats_row_named(stats, name, is_cut ? strcspn(name, ".") : strlen(name));
+	name = *name ? name : "<no module>";
+	return stats_row_named(stats, name, strlen(name));
 }
 
 static uint32_t row_of_thread(struct stats *stats, const struct thread *thread)

@@ -47,7 +47,7 @@ static void put_node(struct export_job *job, uint32_t index, const struct edge_c
 	const struct function *function = &job->trace->functions.items[index];
 
 	output_format(out, "  f%u [label=\"", index);
-	put_text(out, function->name, MAX_LINE);
+	put_text(out, function_shown(function), MAX_LINE);
 	put_place(out, path_base(function->file), function->line, MAX_LINE);
 	output_format(out, "\\n%s (%.1f%%), self %s\\n",
 		      export_time(job, counts->total, counts->tracer).text,
@@ -55,7 +55,7 @@ static void put_node(struct export_job *job, uint32_t index, const struct edge_c
 		      export_time(job, counts->self, counts->self_tracer).text);
 	export_put_calls(out, counts->calls, counts->resumes);
 	output_string(out, "\", tooltip=\"");
-	put_text(out, function->name, MAX_TOOLTIP);
+	put_text(out, function_shown(function), MAX_TOOLTIP);
 	put_place(out, function->file, function->line, MAX_TOOLTIP);
 	output_format(out,
 		      "\", fillcolor=\"#%06x\", calls=%" PRIu64 ", total_ns=%" PRIu64

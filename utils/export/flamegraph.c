@@ -160,8 +160,9 @@ static void put_frame(const struct flamegraph *graph, const struct frame *frame,
 	output_format(out,
 		      "</title><rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/>"
 		      "<text x=\"4\" y=\"13\">",
-		      is_root ? 0xdddddd : export_colour(function->kind, shade_of(function->name)));
-	put_text(out, is_root ? "all threads" : function->name);
+		      is_root ? 0xdddddd
+			      : export_colour(function->kind, shade_of(function_shown(function))));
+	put_text(out, is_root ? "all threads" : function_shown(function));
 	output_string(out, "</text></svg>\n");
 }
 

@@ -90,8 +90,9 @@ struct timeline_frame timeline_frame(const struct trace *trace, uint32_t index)
 	if (index < suspended_frame(trace)) {
 		const struct function *function = &trace->functions.items[index];
 
-		return (struct timeline_frame){ function->name, function_kind_name(function->kind),
-						function->file, function->line };
+		return (struct timeline_frame){ function_shown(function),
+						function_kind_name(function->kind), function->file,
+						function->line };
 	}
 	if (index == suspended_frame(trace))
 		return (struct timeline_frame){ "<suspended>", "suspended", "", 0 };

@@ -278,6 +278,8 @@ enum {
  * LOG_FUNCTION: a function known by name. VARIANT tells apart namesakes on one line. With BARE, it
  * is shown without its module. A region has TICKS, before which it was not entered. AWAITS is an
  * enum awaits; the first release left it 0.
+ * PUBLIC_NAME is empty unless it differs from the name (see name.h). If it is found late, the
+ * record is repeated with it.
  *
  * The header has one for each stand-in, whose frames take the place of the calls that --keep-slow
  * drops. STANDS_FOR is the name of their function.
@@ -298,7 +300,8 @@ enum {
 	FUNCTION_FILE,
 	FUNCTION_FORMER_MODULE, /* see name.h; these two are empty if the name has not changed */
 	FUNCTION_FORMER_QUALNAME,
-	FUNCTION_STANDS_FOR
+	FUNCTION_STANDS_FOR,
+	FUNCTION_PUBLIC_NAME
 };
 
 /* LOG_PARAMETERS: the names of a function's recorded arguments, each followed by a newline. */

@@ -49,6 +49,11 @@ int name_compare_aliases(const char *left, const char *right)
 	return hidden ? hidden : longer ? longer : strcmp(left, right);
 }
 
+bool name_is_private(const char *dotted)
+{
+	return dotted[0] == '_' || strstr(dotted, "._");
+}
+
 bool name_is_import(const char *module)
 {
 	return strcmp(module, "importlib._bootstrap") == 0 ||

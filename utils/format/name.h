@@ -4,6 +4,10 @@
  * Where a function of any kind has a better name than the first release gave it, the trace has that
  * **former name** too. Patterns match either, and an older baseline is judged by
  * it.
+ *
+ * Where a package exports a function from another module than the one that defines it, the trace
+ * has that **public name** too. Patterns match it and views show it, but baselines keep to the
+ * name.
  */
 #pragma once
 
@@ -36,6 +40,9 @@ const char *name_unfused(const char *name);
 
 /* Orders the names of one function: public ones first, and then short ones. */
 int name_compare_aliases(const char *left, const char *right);
+
+/* Whether any part of a dotted name begins with an underscore. */
+bool name_is_private(const char *dotted);
 
 /* Whether the module is the import machinery, whose runs of frames show as one NAME_IMPORT. */
 bool name_is_import(const char *module);

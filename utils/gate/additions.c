@@ -6,6 +6,8 @@ static const struct {
 	const char *subject;
 } additions[] = {
 	{ ADDITION_INDEXING, "indexing", "indexing of arrays" },
+	{ ADDITION_OBJECTS, "object-names",
+	  "calls of Nuitka's functions or of operators' overloads" },
 };
 
 unsigned additions_named(const char *word)

@@ -92,6 +92,12 @@ static bool is_named_by_its_module(const struct function *function)
 	       strcmp(function->module, NAME_MAIN_MODULE) != 0;
 }
 
+/* The function's addition, if the other side has its calls under no name at all. */
+static unsigned unrecorded(const struct collector *collector, const struct function *function)
+{
+	return function->former ? 0 : function->addition & collector->unwanted;
+}
+
 static const struct treatment *treat(struct collector *collector, uint32_t index)
 {
 	struct comparison *comparison = collector->comparison;
@@ -114,7 +120,7 @@ static const struct treatment *treat(struct collector *collector, uint32_t index
 
 	/* The children of an in-process recording hook more than it can, and may do its work. */
 	if (coverage != COVER_EVERYTHING && compared->is_builtin &&
-	    (is_refused(collector, compared->name) || (function->addition & collector->unwanted)))
+	    (is_refused(collector, compared->name) || unrecorded(collector, function)))
 		treatment->role = ROLE_TRANSPARENT;
 	treatment->is_own = function->is_own || coverage != COVER_OWN_CODE;
 	treatment->is_ignored = rules_ignore(collector->rules, compared->name, compared->alias);
@@ -257,7 +263,7 @@ static void note_additions(const struct collector *collector, const struct funct
 	struct comparison *comparison = collector->comparison;
 
 	if (state == IN_PROJECT)
-		comparison->unjudged |= function->addition & collector->unwanted;
+		comparison->unjudged |= unrecorded(collector, function);
 	if (state != IN_UNSTEADY && function->kind == FUNCTION_KIND_BUILTIN && !function->is_stdlib)
 		comparison->sides[collector->side].calls_extensions = true;
 }

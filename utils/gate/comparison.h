@@ -7,6 +7,7 @@
 #include "utils/analysis/times.h"
 #include "utils/analysis/tree.h"
 #include "utils/base/map.h"
+#include "utils/gate/globs.h"
 
 enum side {
 	BEFORE,
@@ -40,7 +41,7 @@ enum {
 
 struct compared_function {
 	const char *name;
-	const char *alias; /* its former name, or the new one if `name` is the former; or NULL */
+	struct aliases alias; /* only a trace tells them */
 	struct source source;
 	const char *external;  /* if its calls leave the process, their kind; see external.h */
 	const char *library;   /* its module in `libraries`, if a trace has told that */

@@ -227,14 +227,15 @@ static int compare_values(const void *left, const void *right)
 	return ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-void globs_find(const struct globs *globs, const char *name, const char *alias,
+void globs_find(const struct globs *globs, const char *name, struct aliases alias,
 		number_array *values)
 {
 	size_t kept = 0;
 
 	values->count = 0;
 	add_values(globs, name, true, values);
-	add_values(globs, alias, true, values);
+	add_values(globs, alias.other, true, values);
+	add_values(globs, alias.public_name, true, values);
 	array_sort(values, compare_values);
 	array_for_each(value, values)
 		if (!kept || *value != values->items[kept - 1])
@@ -242,12 +243,13 @@ void globs_find(const struct globs *globs, const char *name, const char *alias,
 	values->count = kept;
 }
 
-uint32_t globs_find_last(const struct globs *globs, const char *name, const char *alias)
+uint32_t globs_find_last(const struct globs *globs, const char *name, struct aliases alias)
 {
 	AUTO_FREE number_array values = { 0 };
 
 	add_values(globs, name, false, &values);
-	add_values(globs, alias, false, &values);
+	add_values(globs, alias.other, false, &values);
+	add_values(globs, alias.public_name, false, &values);
 	array_sort(&values, compare_values);
 	return values.count ? *array_last(&values) : GLOBS_NONE;
 }

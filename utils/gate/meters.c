@@ -97,7 +97,8 @@ void meters_match(struct meters *meters, uint32_t index)
 	struct concern *concern = &meters->concerns[index];
 	AUTO_FREE number_array found = { 0 };
 
-	globs_find(&meters->index, function->name, alias_of(meters, function), &found);
+	globs_find(&meters->index, function->name,
+		   (struct aliases){ alias_of(meters, function), function->public_name }, &found);
 	array_for_each(number, &found) {
 		if (meters->patterns.items[*number].is_callee)
 			*array_add(&concern->callees) = *number;

@@ -205,8 +205,9 @@ uint32_t normalize_function(struct comparison *comparison, enum side side,
 	AUTO_FREE char *name = normalize_name(trace, function, function->name);
 	AUTO_FREE char *former =
 		function->former ? normalize_name(trace, function, function->former) : NULL;
-	bool goes_by_former = former && !comparison->sides[other].corrects_names &&
-			      side_has(comparison, other, former);
+	bool is_unknown = !comparison->sides[other].corrects_names ||
+			  (comparison->sides[other].lacks & function->addition);
+	bool goes_by_former = former && is_unknown && side_has(comparison, other, former);
 	size_t known = comparison->functions.count;
 	uint32_t index = comparison_function(comparison, goes_by_former ? former : name);
 	struct compared_function *compared = &comparison->functions.items[index];
@@ -217,8 +218,11 @@ uint32_t normalize_function(struct comparison *comparison, enum side side,
 			(struct folded_name){ intern_string(&comparison->strings, name),
 					      compared->name };
 	else if (former)
-		compared->alias =
+		compared->alias.other =
 			intern_string(&comparison->strings, goes_by_former ? name : former);
+	if (function->public_name && !(goes_by_former && function->shares_former))
+		compared->alias.public_name =
+			intern_string(&comparison->strings, function->public_name);
 	compared->is_library = !function->is_own && (index == known || compared->is_library);
 	compared->is_standard = function->is_stdlib;
 	compared->is_builtin = function->kind == FUNCTION_KIND_BUILTIN;

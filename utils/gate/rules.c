@@ -38,21 +38,21 @@ uint64_t tolerance_allowance(const struct tolerance *tolerance, uint64_t base)
 }
 
 const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name,
-				       const char *alias)
+				       struct aliases alias)
 {
 	uint32_t last = globs_find_last(&rules->index, name, alias);
 
 	return last < rules->count ? &rules->items[last].tolerance : NULL;
 }
 
-const char *rules_external_kind(const struct rules *rules, const char *name, const char *alias)
+const char *rules_external_kind(const struct rules *rules, const char *name, struct aliases alias)
 {
 	uint32_t last = globs_find_last(&rules->externals.index, name, alias);
 
 	return last == GLOBS_NONE ? NULL : rules->externals.items[last].kind;
 }
 
-bool rules_ignore(const struct rules *rules, const char *name, const char *alias)
+bool rules_ignore(const struct rules *rules, const char *name, struct aliases alias)
 {
 	return globs_find_last(&rules->ignores.index, name, alias) != GLOBS_NONE;
 }
@@ -62,7 +62,7 @@ bool rules_ignore_kind(const struct rules *rules, const char *kind)
 	AUTO_FREE char *pattern = memory_format("<%s>", kind);
 	AUTO_FREE number_array found = { 0 };
 
-	globs_find(&rules->ignores.index, pattern, NULL, &found);
+	globs_find(&rules->ignores.index, pattern, NO_ALIASES, &found);
 	array_for_each(index, &found)
 		if (strcmp(rules->ignores.items[*index], pattern) == 0)
 			return true;
@@ -75,7 +75,7 @@ const struct tolerance *rules_kind_tolerance(const struct rules *rules, const ch
 	AUTO_FREE number_array found = { 0 };
 	const struct tolerance *last = NULL;
 
-	globs_find(&rules->tolerances.index, pattern, NULL, &found);
+	globs_find(&rules->tolerances.index, pattern, NO_ALIASES, &found);
 	array_for_each(index, &found)
 		if (strcmp(rules->tolerances.items[*index].pattern, pattern) == 0)
 			last = &rules->tolerances.items[*index].tolerance;

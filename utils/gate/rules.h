@@ -79,13 +79,13 @@ bool rules_add(struct rules *rules, const char *keyword, const char *value, stru
 bool rules_read_file(struct rules *rules, const char *path, struct error *error);
 void rules_free(struct rules *rules);
 
-/* globs.h says how patterns match. `alias` may be NULL. */
-bool rules_ignore(const struct rules *rules, const char *name, const char *alias);
+/* globs.h says how patterns match.  */
+bool rules_ignore(const struct rules *rules, const char *name, struct aliases alias);
 
 /* These give that of the last rule that matches, or NULL. */
-const char *rules_external_kind(const struct rules *rules, const char *name, const char *alias);
+const char *rules_external_kind(const struct rules *rules, const char *name, struct aliases alias);
 const struct tolerance *tolerance_find(const tolerance_array *rules, const char *name,
-				       const char *alias);
+				       struct aliases alias);
 
 /* For a kind of external call, such as "sql". Only a rule that has <sql> as its pattern counts. */
 bool rules_ignore_kind(const struct rules *rules, const char *kind);

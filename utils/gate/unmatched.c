@@ -30,7 +30,7 @@ static struct finding *finding_of(struct survey *survey, const char *pattern)
 	return finding;
 }
 
-static void search_name(struct survey *survey, const char *name, const char *alias,
+static void search_name(struct survey *survey, const char *name, struct aliases alias,
 			bool is_in_baseline)
 {
 	AUTO_FREE number_array found = { 0 };
@@ -51,7 +51,7 @@ static void search(struct survey *survey)
 			search_name(survey, function->name, function->alias,
 				    function->is_seen[BEFORE]);
 	array_for_each(folded, &survey->comparison->folded)
-		search_name(survey, folded->name, NULL, true);
+		search_name(survey, folded->name, NO_ALIASES, true);
 	globs_free(&survey->unsought);
 	survey->unsought = (struct globs){ 0 };
 }

@@ -97,7 +97,7 @@ static enum deed deed_of(struct workers *workers, uint32_t function)
 {
 	if (!workers->deeds[function]) {
 		uint32_t row = globs_find_last(&workers->index,
-					       function_at(workers, function)->name, NULL);
+					       function_at(workers, function)->name, NO_ALIASES);
 
 		workers->deeds[function] = workers->roles[function] & ROLE_HUB ? DEED_SERVES
 					   : row == GLOBS_NONE		       ? DEED_NONE

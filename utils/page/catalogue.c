@@ -127,7 +127,7 @@ static void write_entry(struct tables *tables, const struct catalogue *catalogue
 				? after->idle_selves[row->function - after->trace->functions.items]
 				: 0;
 
-	tables_add(tables, TEXT("name", function->name), TEXT("kind", kind),
+	tables_add(tables, TEXT("name", function_shown(function)), TEXT("kind", kind),
 		   NUMBER("isOwn", summary_counts_as_own(function)), NUMBER("idleSelf", idle),
 		   NUMBER("inherited", row->inherited),
 		   NUMBER("elapsed", after->stats.has_elapsed ? row->elapsed : row->total),

@@ -39,8 +39,9 @@ static uint32_t link_to(const struct profile *profile, uint32_t function)
 
 static const char *name_of(const struct profile *profile, uint32_t function)
 {
-	return function == SUMMARY_NO_FUNCTION ? ""
-					       : profile->trace->functions.items[function].name;
+	return function == SUMMARY_NO_FUNCTION
+		       ? ""
+		       : function_shown(&profile->trace->functions.items[function]);
 }
 
 static struct cell rough_cell(const struct summary *summary, struct summary_time spent)

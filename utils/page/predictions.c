@@ -47,7 +47,7 @@ void predictions_write(struct tables *tables, const struct predictions *predicti
 		const struct function *function =
 			&catalogue->after->trace->functions.items[ranked->function];
 
-		tables_add(tables, TEXT("name", function->name),
+		tables_add(tables, TEXT("name", function_shown(function)),
 			   TEXT("kind", function_kind_name(function->kind)),
 			   NUMBER("cpu", ranked->cpu),
 			   NUMBER("place", place_of(catalogue, budget, ranked->function)));

@@ -63,7 +63,14 @@ static uint32_t add_named(struct catalog *catalog, const struct log_record *reco
 			: NULL;
 
 	function.name = name;
-	return add(catalog, function, former);
+
+	uint32_t found = add(catalog, function, former);
+
+	if (strings[FUNCTION_PUBLIC_NAME].length)
+		catalog->functions.items[found - 1].marks |=
+			patterns_mark(catalog->patterns, catalog->pattern_count,
+				      strings[FUNCTION_PUBLIC_NAME].text);
+	return found;
 }
 
 static uint32_t add_native(struct catalog *catalog, const struct log_record *record)
@@ -159,6 +166,17 @@ uint32_t catalog_find_slowly(struct catalog *catalog, uint32_t process, uint32_t
 	if (!*array_at(&catalog->of_id, id))
 		catalog->of_id.items[id] = unknown;
 	return catalog->of_id.items[id] - 1;
+}
+
+void catalog_catch_up(struct catalog *catalog, uint32_t process)
+{
+	AUTO_FREE site_array sites = { 0 };
+
+	if (process > catalog->control->processes)
+		return;
+	for (; process; process = *array_at(&catalog->parents, process))
+		read_log(catalog, process, &sites);
+	knows(catalog, 0, &sites);
 }
 
 void catalog_free(struct catalog *catalog)

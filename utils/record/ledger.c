@@ -19,6 +19,18 @@ struct name {
 typedef ARRAY(struct name) name_array;
 
 /* `variable` is the address of a pointer to a struct log_memo. */
+/* A function is the same one with and without its public name, which may come late. */
+static uint64_t sum_of(struct log_record record)
+{
+	uint64_t sum = checksum(record.type, record.numbers, LOG_MAX_NUMBERS);
+
+	if (record.type == LOG_FUNCTION)
+		record.strings[FUNCTION_PUBLIC_NAME] = log_text("");
+	for (size_t i = 0; i < LOG_MAX_STRINGS; i++)
+		sum = checksum_bytes(sum, record.strings[i].text, record.strings[i].length + 1);
+	return sum;
+}
+
 static void read_memo(const struct peer *peer, uint64_t variable, name_array *names)
 {
 	uint64_t address = 0;
@@ -33,16 +45,14 @@ static void read_memo(const struct peer *peer, uint64_t variable, name_array *na
 
 	if (!peer_read(peer, address + sizeof(memo), bytes, memo.used))
 		return;
-	for (size_t at = 0, start = 0; log_decode(bytes, memo.used, &at, &record) == LOG_OK;
-	     start = at) {
+	for (size_t at = 0; log_decode(bytes, memo.used, &at, &record) == LOG_OK;) {
 		bool is_module = record.type == LOG_MODULE;
 		uint64_t id = record.numbers[is_module ? MODULE_NUMBER : FUNCTION_ID];
 
 		if (id <= EVENT_MAX_ID && (is_module || record.type == LOG_FUNCTION ||
 					   record.type == LOG_NATIVE || record.type == LOG_SITE))
 			*array_add(names) =
-				(struct name){ { is_module, (uint32_t)id },
-					       checksum_bytes(1, bytes + start, at - start) };
+				(struct name){ { is_module, (uint32_t)id }, sum_of(record) };
 	}
 }
 

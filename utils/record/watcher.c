@@ -555,6 +555,7 @@ static void take_link(struct watcher *watcher, uint32_t type, uint32_t number)
 
 void watcher_take(struct watcher *watcher, const uint64_t *words, size_t count)
 {
+	catalog_catch_up(watcher->triggers->catalog, watcher->process);
 	for (const uint64_t *at = words; at < words + count; at++, watcher->position++) {
 		enum event_kind kind = event_kind(*at);
 

@@ -83,7 +83,7 @@ const char *findings_quote(struct search *search, const char *text)
 
 const char *findings_name(struct search *search, uint32_t node)
 {
-	return findings_quote(search, paths_function(search->paths, node)->name);
+	return findings_quote(search, function_shown(paths_function(search->paths, node)));
 }
 
 const char *findings_time(struct search *search, uint64_t time, uint64_t tracer)
@@ -106,7 +106,7 @@ static bool can_be_shown(const char *text, size_t size)
 /* What a terminal cannot show becomes a wildcard, as does a dash that would begin an option. */
 const char *findings_pattern(struct search *search, uint32_t node)
 {
-	const char *name = paths_function(search->paths, node)->name;
+	const char *name = function_shown(paths_function(search->paths, node));
 	bool is_regex = search->filter->regex;
 	size_t length = strlen(name),
 	       skipped = length > LONGEST_PATTERN ? length - LONGEST_PATTERN : 0;
@@ -307,7 +307,7 @@ static void search_imports(struct search *search)
 	findings_say(finding, "loading %" PRIu64 " module%s took %s (%.0f%%)", sum.calls,
 		     sum.calls == 1 ? "" : "s", findings_time(search, sum.total, sum.tracer),
 		     share);
-	runs_name_imports(paths, &bodies, &search->summary->strings, packages);
+	runs_name_imports(paths, &bodies, packages);
 	for (size_t i = 0; i < SUMMARY_LIBRARIES && packages[i]; i++)
 		findings_say(finding, "%s %s", i ? "," : ", led by",
 			     findings_quote(search, packages[i]));

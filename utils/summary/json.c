@@ -28,6 +28,7 @@ static void write_function(struct json *json, const struct trace *trace, uint32_
 
 	json_number_if(json, "id", function, index);
 	write_name(json, "name", trace, index);
+	json_string(json, "public_name", function ? function_public_name(function) : NULL);
 	json_string(json, "file", function ? function->file : NULL);
 	json_number(json, "line", function ? function->line : 0);
 	json_bool(json, "own", function && function->is_own);

@@ -1,17 +1,7 @@
 #include "utils/summary/outline.h"
 
-const char *outline_package(const struct function *function, struct intern *strings)
-{
-	const char *module = function->module;
-	size_t length =
-		function->kind == FUNCTION_KIND_NATIVE ? strlen(module) : strcspn(module, ".");
-	uint32_t number = intern_add(strings, module, length);
-
-	return strings->keys.items[number].bytes;
-}
-
 /* Without the project's code, the tree would be one row. The busiest package then stands in. */
-static const char *choose_package(const struct paths *paths, struct intern *strings)
+static const char *choose_package(const struct paths *paths)
 {
 	struct candidate {
 		const char *package;
@@ -32,7 +22,7 @@ static const char *choose_package(const struct paths *paths, struct intern *stri
 		if (!times[i] || function->kind == FUNCTION_KIND_BUILTIN)
 			continue;
 
-		const char *package = outline_package(function, strings);
+		const char *package = function->package;
 		struct candidate *candidate = map_at(&candidates, &package, sizeof(package));
 
 		/* The standard library mostly works for others. */
@@ -44,15 +34,15 @@ static const char *choose_package(const struct paths *paths, struct intern *stri
 }
 
 /* Whether each function gets rows of its own. Malloc'd. */
-static bool *find_front(const struct outline *outline, struct intern *strings)
+static bool *find_front(const struct outline *outline)
 {
 	const struct paths *paths = &outline->paths;
 	bool *is_front = memory_zeroed(paths->trace->functions.count, sizeof(*is_front));
 
 	for (size_t i = 0; i < paths->trace->functions.count; i++)
-		is_front[i] = outline->adopted ? outline_package(&paths->trace->functions.items[i],
-								 strings) == outline->adopted
-					       : paths->traits[i] & TRAIT_OWN;
+		is_front[i] = outline->adopted
+				      ? paths->trace->functions.items[i].package == outline->adopted
+				      : paths->traits[i] & TRAIT_OWN;
 	return is_front;
 }
 
@@ -140,16 +130,16 @@ static void add_up(struct outline *outline)
 	}
 }
 
-void outline_build(struct outline *outline, struct intern *strings)
+void outline_build(struct outline *outline)
 {
 	const struct paths *paths = &outline->paths;
 
 	tree_init(&outline->tree);
 	array_add(&outline->of_node)->kind = SUMMARY_FRAME;
 	outline->places = memory_zeroed(paths->tree.nodes.count, sizeof(*outline->places));
-	outline->adopted = choose_package(paths, strings);
+	outline->adopted = choose_package(paths);
 
-	AUTO_FREE bool *is_front = find_front(outline, strings);
+	AUTO_FREE bool *is_front = find_front(outline);
 
 	for (uint32_t at = 1; at < paths->tree.nodes.count; at++) {
 		uint32_t place = outline->places[at] = place_node(outline, at, is_front);

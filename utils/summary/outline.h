@@ -24,11 +24,8 @@ struct outline {
 };
 
 /* Fills in all the rest from `outline->paths`. */
-void outline_build(struct outline *outline, struct intern *strings);
+void outline_build(struct outline *outline);
 void outline_free(struct outline *outline);
-
-/* The package of a Python function or a builtin, or the binary of a native function. */
-const char *outline_package(const struct function *function, struct intern *strings);
 
 /* The node's self time, less what is idle. */
 static inline struct summary_time outline_busy_self(const struct paths *paths, uint32_t at)

@@ -85,13 +85,12 @@ static void name_libraries(struct summary *summary, struct summary_row *row, uin
 		if (function->is_stdlib || function->is_own || function->file[0] != '/' ||
 		    (function->kind == FUNCTION_KIND_BUILTIN && at != end))
 			continue;
-		first = outline_package(function, &summary->strings);
+		first = function->package;
 		if (intern_add_new(&seen, &first, sizeof(first)))
 			*array_add(&packages) = first;
 	}
 	if (!packages.count) {
-		row->libraries[0] = outline_package(&summary->trace->functions.items[row->function],
-						    &summary->strings);
+		row->libraries[0] = summary->trace->functions.items[row->function].package;
 	} else if (row->depth) {
 		row->libraries[0] = first;
 		row->libraries[1] = packages.items[0] != first ? packages.items[0] : NULL;
@@ -102,7 +101,7 @@ static void name_libraries(struct summary *summary, struct summary_row *row, uin
 }
 
 void runs_name_imports(const struct paths *paths, const number_array *bodies,
-		       struct intern *strings, const char *packages[SUMMARY_LIBRARIES])
+		       const char *packages[SUMMARY_LIBRARIES])
 {
 	struct share {
 		const char *package;
@@ -111,7 +110,7 @@ void runs_name_imports(const struct paths *paths, const number_array *bodies,
 	AUTO_FREE_MAP MAP(struct share) shares = { 0 };
 
 	array_for_each(at, bodies) {
-		const char *package = outline_package(paths_function(paths, *at), strings);
+		const char *package = paths_function(paths, *at)->package;
 		struct share *share = map_at(&shares, &package, sizeof(package));
 
 		share->package = package;
@@ -180,7 +179,7 @@ void runs_describe(struct summary *summary, const uint32_t *shown)
 
 		if (row->kind == SUMMARY_LIBRARY)
 			finish(summary, row, shown[i], &choices[i]);
-		runs_name_imports(paths, &choices[i].bodies, &summary->strings, row->libraries);
+		runs_name_imports(paths, &choices[i].bodies, row->libraries);
 		free(choices[i].bodies.items);
 	}
 }

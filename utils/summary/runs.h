@@ -8,4 +8,4 @@ void runs_describe(struct summary *summary, const uint32_t *shown);
 
 /* The packages with most time among the module bodies at these nodes of the paths. */
 void runs_name_imports(const struct paths *paths, const number_array *bodies,
-		       struct intern *strings, const char *packages[SUMMARY_LIBRARIES]);
+		       const char *packages[SUMMARY_LIBRARIES]);

@@ -140,7 +140,7 @@ void summary_collect(struct summary *summary, struct trace *trace, const struct 
 	summary->has_awaits = paths->has_links;
 	if (paths->has_open_await)
 		suspensions_find(&summary->suspensions, trace, filter);
-	outline_build(outline, &summary->strings);
+	outline_build(outline);
 
 	const struct tree_node *root = &outline->tree.nodes.items[TREE_ROOT];
 

@@ -1,12 +1,11 @@
 #include "utils/trace/filter.h"
 
-#include <fnmatch.h>
-
 #include "utils/format/name.h"
 #include "utils/trace/call_id.h"
 #include "utils/trace/during.h"
 #include "utils/trace/file_filter.h"
 #include "utils/trace/logical.h"
+#include "utils/trace/spellings.h"
 #include "utils/trace/suggest.h"
 
 typedef ARRAY(struct pattern) pattern_array;
@@ -85,15 +84,14 @@ bool filter_wants_thread(const struct filter *filter, const struct thread *threa
 static unsigned marks_of(const struct pattern *patterns, size_t count,
 			 const struct function *function)
 {
-	return patterns_mark_either(patterns, count, function->name, function->former) |
+	return spellings_mark(patterns, count, function) |
 	       (function->is_import ? patterns_mark(patterns, count, NAME_IMPORT) : 0);
 }
 
 static bool is_harness(const struct trace *trace, const struct function *function)
 {
 	array_for_each(glob, &trace->harness)
-		if (fnmatch(*glob, function->name, 0) == 0 ||
-		    (function->former && fnmatch(*glob, function->former, 0) == 0))
+		if (spellings_mark(&(struct pattern){ .text = *glob, .mark = 1 }, 1, function))
 			return true;
 	return false;
 }
@@ -165,7 +163,7 @@ bool filter_find_functions(const struct trace *trace, const char *wanted, bool i
 	bool has_any = false;
 
 	for (size_t i = FUNCTION_IMPORT; i < trace->functions.count; i++)
-		has_any |= found[i] = strcmp(functions[i].name, wanted) == 0;
+		has_any |= found[i] = spellings_include(&functions[i], wanted);
 	if (has_any || !pattern_compile(&pattern, wanted, is_regex, 1, NULL, 0))
 		return has_any;
 	for (size_t i = FUNCTION_IMPORT; i < trace->functions.count; i++)

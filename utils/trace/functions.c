@@ -10,6 +10,7 @@
 #include "utils/symbols/resolver.h"
 #include "utils/trace/limits.h"
 #include "utils/trace/name_book.h"
+#include "utils/trace/shipping.h"
 #include "utils/trace/sites.h"
 
 /* The strings must be the trace's own, so that equal ones have equal addresses. */
@@ -64,9 +65,10 @@ static const char *keep(struct functions *functions, const char *text)
 	return intern_string(&functions->trace->strings, text);
 }
 
-static const char *keep_former(struct functions *functions, const char *former, const char *name)
+/* For a former or a public name. */
+static const char *keep_other(struct functions *functions, const char *other, const char *name)
 {
-	return *former && strcmp(former, name) != 0 ? keep(functions, former) : NULL;
+	return *other && strcmp(other, name) != 0 ? keep(functions, other) : NULL;
 }
 
 static struct function_key key_of(const struct function *function, uint64_t variant)
@@ -89,6 +91,12 @@ static uint32_t add_function(struct functions *functions, struct function functi
 	merged->named = MIN(merged->named, function.named);
 	if (!merged->former)
 		merged->former = function.former;
+
+	/* One that was found in the middle of an import may be that of an inner package. */
+	if (function.public_name &&
+	    (!merged->public_name ||
+	     name_compare_aliases(function.public_name, merged->public_name) < 0))
+		merged->public_name = function.public_name;
 	return index;
 }
 
@@ -143,8 +151,8 @@ static struct symbol symbol_from(struct functions *functions, const struct log_r
 {
 	return (struct symbol){
 		.name = keep(functions, record->strings[SYMBOL_NAME].text),
-		.former = keep_former(functions, record->strings[SYMBOL_FORMER_NAME].text,
-				      record->strings[SYMBOL_NAME].text),
+		.former = keep_other(functions, record->strings[SYMBOL_FORMER_NAME].text,
+				     record->strings[SYMBOL_NAME].text),
 		.signature = keep(functions, record->strings[SYMBOL_SIGNATURE].text),
 		.file = keep(functions, record->strings[SYMBOL_FILE].text),
 		.start = record->numbers[SYMBOL_START],
@@ -188,6 +196,7 @@ static void add_native(struct functions *functions, const struct log_record *rec
 		.module = keep(functions, path_base(library)),
 		.qualname = symbol.signature,
 		.file = *symbol.file ? symbol.file : keep(functions, library),
+		.binary = keep(functions, library),
 		.line = (uint32_t)symbol.line,
 		.kind = FUNCTION_KIND_NATIVE,
 	};
@@ -212,6 +221,8 @@ static void add_named(struct functions *functions, const struct log_record *reco
 		name_compose(record->numbers[FUNCTION_BARE] ? "" : module, qualname, file));
 	struct function function = {
 		.name = keep(functions, name),
+		.public_name =
+			keep_other(functions, record->strings[FUNCTION_PUBLIC_NAME].text, name),
 		.module = keep(functions, module),
 		.qualname = keep(functions, qualname),
 		.file = keep(functions, file),
@@ -232,7 +243,7 @@ static void add_named(struct functions *functions, const struct log_record *reco
 
 		AUTO_FREE char *former = memory_check(name_compose(module, former_qualname, file));
 
-		function.former = keep_former(functions, former, name);
+		function.former = keep_other(functions, former, name);
 	}
 
 	/*
@@ -377,6 +388,13 @@ static bool is_standard(const struct function *function)
 	return function->is_stdlib || (!function->is_own && function->file[0] != '/');
 }
 
+/* People know the standard library's modules, and their own, but not those inside a framework. */
+static bool shows_public_name(const struct function *function)
+{
+	return function->public_name && !function->is_stdlib &&
+	       (!function->is_own || name_is_private(function->module));
+}
+
 enum place {
 	PLACE_UNKNOWN,
 	PLACE_OUTSIDE,
@@ -429,6 +447,7 @@ static void find_own(const struct functions *functions)
 			*place == PLACE_PROJECT || (*place == PLACE_OUTSIDE && function->is_own);
 		function->is_stdlib = is_stdlib(function);
 		function->is_standard = is_standard(function);
+		function->shows_public_name = shows_public_name(function);
 	}
 }
 
@@ -537,6 +556,7 @@ void functions_finish(struct functions *functions)
 		array_sort(&patching->refusals, compare_refusals);
 
 	find_own(functions);
+	shipping_assign(trace);
 	find_shared_formers(trace);
 	if (trace->has_stand_ins)
 		find_stand_ins(trace);

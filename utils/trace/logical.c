@@ -38,6 +38,7 @@ void logical_add_function(struct trace *trace)
 	*array_add(&trace->functions) = (struct function){
 		.name = LOGICAL_AWAIT,
 		.module = "",
+		.package = "",
 		.qualname = LOGICAL_AWAIT,
 		.file = "",
 		.kind = FUNCTION_KIND_AWAIT,

@@ -1,6 +1,6 @@
 #include "utils/trace/suggest.h"
 
-#include "utils/format/pattern.h"
+#include "utils/trace/spellings.h"
 
 bool suggest_has_match(const struct trace *trace, const char *text, bool is_regex)
 {
@@ -10,8 +10,7 @@ bool suggest_has_match(const struct trace *trace, const char *text, bool is_rege
 	if (!pattern_compile(&pattern, text, is_regex, 1, NULL, 0))
 		return false;
 	array_for_each(function, &trace->functions)
-		found = found ||
-			patterns_mark_either(&pattern, 1, function->name, function->former);
+		found = found || spellings_mark(&pattern, 1, function);
 	pattern_free(&pattern);
 	return found;
 }
@@ -23,7 +22,7 @@ struct nearest_hint suggest_function(const struct trace *trace, const char *patt
 
 	if (!suggest_has_match(trace, pattern, is_regex))
 		for (size_t i = FUNCTION_IMPORT + 1; i < trace->functions.count; i++)
-			nearest_offer(&nearest, trace->functions.items[i].name,
+			nearest_offer(&nearest, function_shown(&trace->functions.items[i]),
 				      trace->functions.items[i].is_own);
 	return nearest_hint(&nearest, otherwise);
 }

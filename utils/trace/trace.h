@@ -15,24 +15,39 @@
 
 struct function {
 	const char *name;
-	const char *former;	/* see name.h; NULL if the name has not changed */
-	bool shares_former;	/* a function with another name has or had that name too */
-	const char *module;	/* of a native function: its library's file name */
-	const char *qualname;	/* of a native function: its whole signature */
-	const char *file;	/* of a native function without DWARF: its library */
-	const char *parameters; /* if its arguments are recorded by name: each with a newline */
-	const char *stands_for; /* NULL, or the name of the function whose dropped calls it has */
-	uint32_t stand_in;	/* the function that stands for this one, or FUNCTION_UNKNOWN */
+	const char *public_name; /* see name.h; NULL if that is `name` */
+	const char *former;	 /* see name.h; NULL if the name has not changed */
+	bool shares_former;	 /* a function with another name has or had that name too */
+	const char *module;	 /* of a native function: its library's file name */
+	const char *qualname;	 /* of a native function: its whole signature */
+	const char *file;	 /* of a native function without DWARF: its library */
+	const char *binary;	 /* of a native function: its library's path; else NULL */
+	const char *package;	 /* the top-level one, or else as `module`; see shipping.h */
+	const char *parameters;	 /* if its arguments are recorded by name: each with a newline */
+	const char *stands_for;	 /* NULL, or the name of the function whose dropped calls it has */
+	uint32_t stand_in;	 /* the function that stands for this one, or FUNCTION_UNKNOWN */
 	uint32_t line;
 	enum function_kind kind;
 	uint8_t awaits;	  /* enum awaits */
 	uint8_t addition; /* 0, or an enum addition */
+	bool shows_public_name;
 	bool is_import;	  /* part of the import machinery */
 	bool is_own;	  /* part of the project */
 	bool is_stdlib;	  /* part of Python's standard library, in Python or in C */
 	bool is_standard; /* is_stdlib, or any other C, or Python code that has no file */
 	uint64_t named;	  /* of a region: ticks before which it was not entered */
 };
+
+static inline const char *function_public_name(const struct function *function)
+{
+	return function->public_name ? function->public_name : function->name;
+}
+
+/* The name for people to read. What programs read has `name`, and the public name beside it. */
+static inline const char *function_shown(const struct function *function)
+{
+	return function->shows_public_name ? function->public_name : function->name;
+}
 
 /* Indexes of the functions that every trace has. */
 enum {

@@ -105,7 +105,7 @@ uint64_t pane_value(const struct pane *pane, uint32_t node, enum stats_key key)
 
 static const char *name_of(const struct pane *pane, uint32_t node)
 {
-	return pane->trace->functions.items[pane->tree.nodes.items[node].function].name;
+	return function_shown(&pane->trace->functions.items[pane->tree.nodes.items[node].function]);
 }
 
 static int compare_nodes(const void *left, const void *right, void *context)

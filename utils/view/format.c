@@ -25,12 +25,18 @@ void format_json_opening(struct json *json, const struct trace *trace)
 	times_json_clock(json, &times);
 }
 
+void format_json_name(struct json *json, const struct function *function)
+{
+	json_string(json, "name", function->name);
+	json_string(json, "public_name", function_public_name(function));
+}
+
 void format_json_function(struct json *json, const struct trace *trace, uint32_t index)
 {
 	const struct function *function = &trace->functions.items[index];
 
 	json_number(json, "id", index);
-	json_string(json, "name", function->name);
+	format_json_name(json, function);
 	json_word(json, "kind", function_kind_name(function->kind));
 	json_string(json, "file", function->file);
 	json_number(json, "line", function->line);
@@ -102,7 +108,7 @@ void format_name(struct output *out, const struct function *function)
 {
 	const char *colour = terminal_kind_colour(out, function->kind);
 
-	format_text(out, colour, function->name, *colour ? COLOUR_RESET : "");
+	format_text(out, colour, function_shown(function), *colour ? COLOUR_RESET : "");
 }
 
 void format_arguments(struct output *out, const struct value_reader *reader)

@@ -46,3 +46,6 @@ void format_name(struct output *out, const struct function *function);
  */
 void format_arguments(struct output *out, const struct value_reader *reader);
 void format_json_arguments(struct json *json, const struct value_reader *reader);
+
+/* The members "name" and "public_name". */
+void format_json_name(struct json *json, const struct function *function);

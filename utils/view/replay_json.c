@@ -133,7 +133,7 @@ static void print_call(struct printer *printer, const struct walk_event *event,
 
 	if (!json_repeat(json, &printer->functions[event->function])) {
 		json_number(json, "id", event->function);
-		json_string(json, "name", function->name);
+		format_json_name(json, function);
 		json_word(json, "kind", function_kind_name(function->kind));
 		if (printer->has_source) {
 			json_string(json, "file", function->file);

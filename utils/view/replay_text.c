@@ -75,7 +75,7 @@ static const struct label *label_of(struct printer *printer, uint32_t index)
 	if (!label->name) {
 		const struct function *function = &printer->trace->functions.items[index];
 		const char *colour = terminal_kind_colour(printer->out, function->kind);
-		AUTO_FREE char *name = text_escape(function->name, TEXT_TERMINAL);
+		AUTO_FREE char *name = text_escape(function_shown(function), TEXT_TERMINAL);
 
 		label->name = memory_format("%s%s%s", colour, name, *colour ? COLOUR_RESET : "");
 		label->length = strlen(label->name);

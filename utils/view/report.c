@@ -106,7 +106,8 @@ static void add_identity(struct report *report, const struct stats_row *row)
 	if (group == STATS_BY_FUNCTION)
 		table_add(table, "id",
 			  .number = (uint64_t)(function - report->trace->functions.items));
-	table_add(table, "name", NULL, COLUMN_TEXT, .text = row->name);
+	table_add(table, "name", NULL, COLUMN_TEXT,
+		  .text = group == STATS_BY_FUNCTION ? function->name : row->name);
 	if (group == STATS_BY_FUNCTION) {
 		table_add(table, "module", NULL, COLUMN_TEXT, .text = function->module);
 		table_add(table, "qualname", NULL, COLUMN_TEXT, .text = function->qualname);
@@ -231,6 +232,9 @@ static void add_columns(struct report *report, const struct stats_row *row)
 		  .is_unknown = !stats->has_elapsed);
 	table_add(table, "max_elapsed_ns", NULL, COLUMN_TIME, row->max_elapsed,
 		  .is_unknown = !stats->has_elapsed);
+	if (group == STATS_BY_FUNCTION)
+		table_add(table, "public_name", NULL, COLUMN_TEXT,
+			  .text = function_public_name(row->function));
 	if (table_json(table) && group == STATS_BY_FUNCTION && row->function->former)
 		json_string(&table->json, "former_name", row->function->former);
 	if (group == STATS_BY_ARGUMENT)

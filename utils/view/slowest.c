@@ -79,6 +79,7 @@ static void add_call(struct view *view, const struct slow_call *call)
 	table_add(table, NULL, "TID", COLUMN_TEXT, .text = label.text, .width = 7, .worth = 2);
 	table_add(table, "id", "ID", COLUMN_TEXT, .text = id.text, .width = -21,
 		  .worth = TABLE_ESSENTIAL);
+	table_add(table, "public_name", NULL, COLUMN_TEXT, .text = function_public_name(function));
 	if (table_json(table))
 		add_members(view, call, thread);
 	if (table_open_cell(table, "Call"))
@@ -130,6 +131,8 @@ static void add_difference(struct view *view, const struct contrast_row *row)
 	table_add(table, NULL, compares ? "Usual" : NULL, COLUMN_TEXT, .text = calls, .width = 7,
 		  .worth = 3);
 	if (table_json(table)) {
+		json_string(&table->json, "public_name",
+			    function_public_name(function_at(view, row->function)));
 		json_format(&table->json, "typical_calls", compares ? "%g" : "null",
 			    row->typical_calls);
 		if (row->site)
@@ -171,7 +174,8 @@ static void print_cause(const struct view *view)
 	AUTO_FREE char *location = format_location(function_at(view, own->function));
 
 	if (own != named)
-		format_text(out, ", called from ", function_at(view, own->function)->name, "");
+		format_text(out, ", called from ", function_shown(function_at(view, own->function)),
+			    "");
 	output_string(out, site ? "\n#   at " : "\n#   which is defined at ");
 	if (site) {
 		format_text(out, "", site->file, "");

@@ -196,7 +196,7 @@ static void print_suspended(struct printer *printer)
 
 	uint32_t function = find_own_frame(printer, task);
 	AUTO_FREE char *name =
-		fit(printer, printer->functions[function].name, printer->columns / 2);
+		fit(printer, function_shown(&printer->functions[function]), printer->columns / 2);
 
 	output_format(
 		out,
@@ -230,7 +230,7 @@ static void print_function(struct printer *printer, const struct table *table, u
 {
 	const struct function *function = &printer->functions[index];
 	struct output *out = table->out;
-	AUTO_FREE char *name = fit(printer, function->name, columns);
+	AUTO_FREE char *name = fit(printer, function_shown(function), columns);
 	AUTO_FREE char *file = fit(printer, path_base(function->file), columns);
 	AUTO_FREE char *place = memory_format("  %s:%u", file, function->line);
 
@@ -249,19 +249,23 @@ static void print_function(struct printer *printer, const struct table *table, u
 /* Without its module, where the brackets have said which library it is in. */
 static const char *name_in_run(const struct function *function, const struct summary_row *row)
 {
-	bool can_drop =
-		function->kind == FUNCTION_KIND_PYTHON ||
-		(function->kind == FUNCTION_KIND_BUILTIN && strlen(function->name) > SHORT_NAME);
+	bool can_drop = function->kind == FUNCTION_KIND_PYTHON ||
+			(function->kind == FUNCTION_KIND_BUILTIN &&
+			 strlen(function_shown(function)) > SHORT_NAME);
 
 	for (size_t i = 0; i < SUMMARY_LIBRARIES && row->libraries[i]; i++) {
 		size_t length = strlen(row->libraries[i]);
 
-		if (can_drop && function->qualname[0] != '<' &&
-		    strncmp(function->module, row->libraries[i], length) == 0 &&
-		    strchr(".", function->module[length]))
+		if (!can_drop || function->qualname[0] == '<' ||
+		    strcmp(function->package, row->libraries[i]) != 0)
+			continue;
+		if (!function->shows_public_name)
 			return function->qualname;
+		if (strncmp(function->public_name, row->libraries[i], length) == 0 &&
+		    function->public_name[length] == '.')
+			return function->public_name + length + 1;
 	}
-	return function->name;
+	return function_shown(function);
 }
 
 static char *join_libraries(const struct summary_row *row)
@@ -400,9 +404,11 @@ static void print_list(struct printer *printer, const summary_functions *list, s
 			continue;
 		if (item->waiter != SUMMARY_NO_FUNCTION) {
 			AUTO_FREE char *name =
-				fit(printer, printer->functions[item->function].name, columns / 2);
-			AUTO_FREE char *waiter = fit(printer, printer->functions[item->waiter].name,
-						     columns - shorten_width(name) - strlen(" > "));
+				fit(printer, function_shown(&printer->functions[item->function]),
+				    columns / 2);
+			AUTO_FREE char *waiter =
+				fit(printer, function_shown(&printer->functions[item->waiter]),
+				    columns - shorten_width(name) - strlen(" > "));
 
 			output_escaped(table->out, waiter, table_medium(table));
 			output_string(table->out, " > ");

@@ -89,7 +89,7 @@ static void add_json_row(struct json *json, const struct activity *activity,
 	bool is_timed = figures->durations.count && !activity->is_sampled;
 
 	json_open(json, "", '{');
-	json_string(json, "name", row->function.name);
+	format_json_name(json, &row->function);
 	json_word(json, "kind", function_kind_name(row->function.kind));
 	json_string(json, "file", row->function.file);
 	json_number(json, "line", row->function.line);

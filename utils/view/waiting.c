@@ -30,7 +30,7 @@ static void print_stack(struct output *out, const struct trace *trace, const num
 
 		if (skipped)
 			output_format(out, "#       and %zu more\n", skipped);
-		format_text(out, "#       ", function->name, "  ");
+		format_text(out, "#       ", function_shown(function), "  ");
 		output_format(out, "%s\n", location);
 		skipped = 0;
 		shown++;

@@ -6,6 +6,7 @@
 #include "utils/base/units.h"
 #include "utils/format/select.h"
 #include "utils/trace/during.h"
+#include "utils/trace/spellings.h"
 #include "utils/trace/suggest.h"
 #include "utils/whatif/study.h"
 #include "utils/whatif/warnings.h"
@@ -33,7 +34,7 @@ static bool match(const struct trace *trace, const char *pattern, bool regex, ui
 
 	for (size_t i = 0; i < trace->functions.count; i++) {
 		bool matches = (marks[i] & SELECT_ONLY) ||
-			       strcmp(trace->functions.items[i].name, pattern) == 0;
+			       spellings_include(&trace->functions.items[i], pattern);
 
 		bits[i] |= matches ? bit : 0;
 		is_found |= matches;
@@ -54,7 +55,7 @@ static bool *find_region(const struct trace *trace, const char *name)
 	else
 		array_for_each(function, &trace->functions)
 			is_region[function - trace->functions.items] =
-				strcmp(function->name, name) == 0 ||
+				spellings_include(function, name) ||
 				(function->former && strcmp(function->former, name) == 0);
 	return is_region;
 }

@@ -8,7 +8,9 @@
 #include "libmcount/code/apply.h"
 #include "libmcount/code/table.h"
 #include "libmcount/features/builtins/families.h"
+#include "libmcount/features/builtins/owners.h"
 #include "libmcount/os/lookup.h"
+#include "utils/format/additions.h"
 #include "utils/format/name.h"
 
 /* pybind11's record of a function has its PyMethodDef within this many words, then its scope. */
@@ -45,6 +47,26 @@ static bool is_pybind11(PyObject *object)
 bool bindings_is_function(PyObject *self)
 {
 	return is_cython(self) || is_pybind11(self);
+}
+
+/*
+ * Returns the name that an object gives, if there is one, with what earlier releases called the
+ * function, if they recorded it. Takes over both.
+ */
+static struct name replace(struct name former, struct name name)
+{
+	if (!name.qualname) {
+		names_free(&name);
+		return former;
+	}
+	name.addition = ADDITION_OBJECTS;
+	name.library = former.library;
+	name.former_qualname = former.qualname;
+	if (former.is_bare)
+		free(former.module);
+	else
+		name.former_module = former.module;
+	return name;
 }
 
 /* Names a function by the module of its globals, and the name in its PyMethodDef. */
@@ -101,6 +123,8 @@ static bool name_pybind11(const struct callable *callable, PyObject *self, struc
 			*name = names_in_type(scope, method->name);
 		else
 			*name = names_in(object_text(scope, "__name__"), NULL, method->name);
+		if (!name->module)
+			*name = replace(*name, owners_name_builtin(self));
 		return true;
 	}
 	return false;
@@ -207,12 +231,32 @@ static struct name name_by_attributes(PyObject *object)
 	return names_in(module, qualname, NULL);
 }
 
-/* A property's accessors have no name. */
-static struct name name_nanobind(PyObject *function)
+static bool has_name(PyObject *function)
 {
 	AUTO_FREE char *name = object_text(function, "__name__");
 
-	return name ? name_by_attributes(function) : (struct name){ 0 };
+	return name;
+}
+
+static struct name name_by_dictionary(PyObject *object)
+{
+	return names_in(object_own_text(object, "__module__"),
+			object_own_text(object, "__qualname__"), NULL);
+}
+
+/* functools.wraps changes a function's names, but not those of its code. */
+static struct name name_by_code(PyObject *function)
+{
+	AUTO_RELEASE PyObject *code = python.attribute(function, "__code__");
+
+	python.error_clear();
+
+	AUTO_FREE char *defined = code ? object_text(code, "co_name") : NULL;
+	AUTO_FREE char *claimed = object_text(function, "__qualname__");
+	bool agrees = claimed && (!defined || strcmp(names_last(claimed), defined) == 0);
+	AUTO_FREE char *whole = code && !agrees ? object_text(code, "co_qualname") : NULL;
+
+	return name_as_defined(function, agrees ? claimed : whole ? whole : defined);
 }
 
 struct name bindings_name_address(const struct module *library, uintptr_t address)
@@ -261,22 +305,48 @@ static struct name name_foreign(uintptr_t address, char *known_as)
 	} else {
 		free(known_as);
 	}
-	return name;
+	return library->number ? name : replace(name, owners_name_address(address));
 }
 
-struct name bindings_name_object(PyObject *object)
+static struct name name_in_family(PyObject *object, const struct family *family)
 {
-	switch (family_of(python_type(object))) {
-	case FAMILY_NONE:
-		return (struct name){ 0 };
-	case FAMILY_NANOBIND:
-		return name_nanobind(object);
-	case FAMILY_CTYPES:
+	switch (family->naming) {
+	case NAMING_DICTIONARY:
+		return name_by_dictionary(object);
+	case NAMING_CODE:
+		return replace((struct name){ 0 }, name_by_code(object));
+	case NAMING_CTYPES:
 		return name_foreign(*OBJECT_FIELD(uintptr_t *, object, CTYPES_BUFFER),
 				    object_own_text(object, "__name__"));
-	case FAMILY_CFFI:
+	case NAMING_CFFI:
 		return name_foreign(OBJECT_FIELD(uintptr_t, object, CFFI_ADDRESS), NULL);
 	default:
 		return name_by_attributes(object);
 	}
+}
+
+struct name bindings_name_object(PyObject *object)
+{
+	PyObject *type = type_in_c(python_type(object));
+	const struct family *family = family_of(type);
+
+	if (!family || (family->needs_name && !has_name(object)))
+		return (struct name){ 0 };
+
+	struct name name = name_in_family(object, family);
+
+	return family->has_former ? replace(names_in_type(type, "__call__"), name) : name;
+}
+
+struct name bindings_name_member(PyObject *object, struct name name)
+{
+	const struct family *family = family_of(python_type(object));
+
+	if (!name.qualname || !family || !family->names_methods)
+		return name;
+
+	struct name own = name_in_family(object, family);
+
+	return replace(name, names_in(own.module, own.qualname,
+				      own.qualname ? names_last(name.qualname) : NULL));
 }

@@ -18,5 +18,8 @@ bool bindings_name_method(const struct callable *callable, PyObject *self, struc
 /* Names a callable object of one of the families in families.h. */
 struct name bindings_name_object(PyObject *object);
 
+/* Renames a method of the object's type after the object, if its family wants that. */
+struct name bindings_name_member(PyObject *object, struct name name);
+
 /* Names a function by its exported symbol, or else by its file and offset. */
 struct name bindings_name_address(const struct module *library, uintptr_t address);

@@ -4,6 +4,7 @@
  *   libraries.c  hooks the methods that a binary's file shows, as it is loaded
  *   discover.c   hooks those that only appear as types and objects are made
  *   arrays.c     hooks the indexing of array types
+ *   compiled.c   hooks the functions that Nuitka has compiled
  *   callables.c  keeps what is hooked
  *   choose.c     decides, at each call, which function of the trace it is
  *   names.c      works out that function's name from live objects
@@ -36,6 +37,9 @@ bool builtins_hides(const struct thread *thread, handle_t handle);
 /* Hooks the callable object that a FRAME_CALLABLE function has returned. */
 void builtins_adopt(void *object);
 
+/* Call this with the GIL, whenever an import may have ended. */
+void builtins_end_import(void);
+
 /* The rest are for use inside runtime_call(). */
 
 /* Hooks the objects of a C module that has just been run. Needs the GIL. */
@@ -54,7 +58,10 @@ bool builtins_has_unseen(void);
 /* Hooks what a running interpreter has loaded unseen. No other thread may be running Python. */
 void builtins_find_unseen(void);
 
-/* Makes each function's next call take the slow path, where it is decided on again. */
+/* Makes each function's next call take the slow path, where its handle is looked up again. */
+void builtins_forget_handles(void);
+
+/* The same, for a recording that has other settings than the last. */
 void builtins_change_settings(void);
 
 /* Drops the handles kept by object, whose addresses may have been reused while unhooked. */

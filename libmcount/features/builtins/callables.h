@@ -23,7 +23,8 @@ enum role {
 	ROLE_MAKES_TYPE_FROM_SLOTS,
 	ROLE_MAKES_BUILTIN,
 	ROLE_FREES,
-	ROLE_OPERATOR, /* see operators.h */
+	ROLE_ENTERS_BODY, /* see compiled.h */
+	ROLE_OPERATOR,	  /* see operators.h */
 };
 
 struct callable {
@@ -37,7 +38,7 @@ struct callable {
 	uint16_t convention; /* of a method; see struct patch */
 	uint8_t role;
 	uint8_t flags;	       /* enum patch_flag */
-	uint8_t argument;      /* the index of the argument that is watched */
+	uint8_t argument;      /* the index of the one that is watched, or that decides the name */
 	bool is_checked;       /* a call has shown that its first argument is an object */
 	bool is_named_by_self; /* that object decides the name, not its type */
 	bool has_owner;	       /* `name` begins with its module or type */

@@ -109,6 +109,11 @@ static void add_arguments(void *argument)
 	const struct call *call = argument;
 	PyObject *self = arch_argument(call->slot, 0);
 
+	/* A compiled function's body gets its arguments in a way of the compiler's own. */
+	if (call->callable->argument) {
+		values_tag(call->values, VALUE_MORE);
+		return;
+	}
 	if (call->is_wary && call->callable->role != ROLE_METHOD && !values_can_read(self))
 		return;
 	if (arrays_is_indexing(call->callable)) {

@@ -9,6 +9,7 @@
 #include "libmcount/features/builtins/arrays.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/builtins.h"
+#include "libmcount/features/builtins/compiled.h"
 #include "libmcount/features/builtins/discover.h"
 #include "libmcount/features/builtins/families.h"
 #include "libmcount/features/builtins/numpy.h"
@@ -87,21 +88,23 @@ static void name_call(void *argument)
 	struct request *request = argument;
 	struct callable *callable = request->callable;
 	PyObject *self = request->self;
+	const struct family *family = self ? family_of(python_type(self)) : NULL;
+	bool is_members = callable->role == ROLE_METHOD && family && family->names_methods;
 
 	request->handle = names_handle(callable, names_of(callable, self));
-	if (callable->role == ROLE_OBJECT && self &&
-	    family_of(python_type(self)) == FAMILY_NANOBIND)
+	if (callable->role == ROLE_OBJECT && family && family->relays)
 		request->handle |= HANDLE_RELAYS;
-	if ((callable->flags & (PATCH_METHOD | PATCH_SHARED)) == PATCH_METHOD ||
+	if (((callable->flags & (PATCH_METHOD | PATCH_SHARED)) == PATCH_METHOD && !is_members) ||
 	    arrays_is_indexing(callable)) {
 		callables_settle(callable, request->handle);
 		return;
 	}
 	if (!callable->is_checked)
-		callable->is_named_by_self = callable->role == ROLE_METHOD
-						     ? self && bindings_is_function(self)
-						     : callable->role != ROLE_TYPE_INIT &&
-							       callable->role != ROLE_TYPE_CALL;
+		callable->is_named_by_self =
+			callable->role == ROLE_METHOD
+				? is_members || (self && bindings_is_function(self))
+				: callable->role != ROLE_TYPE_INIT &&
+					  callable->role != ROLE_TYPE_CALL;
 	__atomic_store_n(&callable->is_checked, true, __ATOMIC_RELEASE);
 	remember(callable, subject_of(callable, self), request->handle);
 }
@@ -160,6 +163,8 @@ __attribute__((noinline)) static handle_t watch_call(struct callable *callable,
 
 	if (callable->role == ROLE_OPERATOR)
 		operators_begin(callable, slot);
+	else if (callable->role == ROLE_ENTERS_BODY)
+		compiled_meet(callable, first);
 	else if (callable->role != ROLE_FREES)
 		discover_from_call(callable, slot);
 	else if (owned_keys_has(&by_subject, first))
@@ -181,7 +186,8 @@ static bool is_relayed(const struct callable *callable, const uintptr_t *slot, h
 handle_t builtins_choose(const uintptr_t *slot, uintptr_t pc)
 {
 	struct callable *callable = callables_find(pc);
-	PyObject *self = arch_argument(slot, 0);
+	PyObject *self =
+		unlikely(callable->argument) ? arch_argument(slot, 1) : arch_argument(slot, 0);
 
 	if (callable->role == ROLE_NUMPY)
 		return numpy_choose(callable, slot);
@@ -209,7 +215,7 @@ void builtins_forget_subjects(void)
 	owned_keys_forget_all(&by_subject);
 }
 
-static void forget_all(void)
+void builtins_forget_handles(void)
 {
 	callables_unsettle();
 	process_erase(&handles, 0, UINTPTR_MAX);
@@ -218,7 +224,7 @@ static void forget_all(void)
 /* The last recording may have had --no-libcall, or -P patches that stood in for ours. */
 void builtins_change_settings(void)
 {
-	forget_all();
+	builtins_forget_handles();
 	builtins_note_unseen();
 }
 
@@ -226,7 +232,7 @@ void builtins_change_settings(void)
 void builtins_end(void)
 {
 	if (recording.control->libcall)
-		runtime_run(forget_all);
+		runtime_run(builtins_forget_handles);
 }
 
 /* With no frame open, the caller is the interpreter, flushing the standard streams or exiting. */

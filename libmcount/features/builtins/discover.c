@@ -6,6 +6,7 @@
 #include "libmcount/features/builtins/arrays.h"
 #include "libmcount/features/builtins/bindings.h"
 #include "libmcount/features/builtins/builtins.h"
+#include "libmcount/features/builtins/compiled.h"
 #include "libmcount/features/builtins/families.h"
 #include "libmcount/features/builtins/labels.h"
 #include "libmcount/features/builtins/libraries.h"
@@ -108,6 +109,12 @@ static void add_methods(const struct method_definition *method, const char *owne
 		add_method(method, owner);
 }
 
+/* The role of the function through which a family's objects are called. */
+static enum role role_of_call(const struct family *family)
+{
+	return !family ? ROLE_TYPE_CALL : family->module_mark ? ROLE_ENTERS_BODY : ROLE_OBJECT;
+}
+
 static void add_slot(const char *type_name, int id, void *value)
 {
 	uintptr_t function = (uintptr_t)value;
@@ -115,7 +122,8 @@ static void add_slot(const char *type_name, int id, void *value)
 	if (id == SLOT_METHODS)
 		add_methods(value, type_name);
 	else if (id == SLOT_CALL && family_named(type_name))
-		callables_hook(function, ROLE_OBJECT, type_name, "__call__");
+		callables_hook(function, role_of_call(family_named(type_name)), type_name,
+			       "__call__");
 	else if (id == SLOT_CALL && !objects_in_interpreter(function) &&
 		 !bindings_is_cython(type_name))
 		callables_hook(function, ROLE_TYPE_CALL, type_name, "__call__");
@@ -257,7 +265,7 @@ static void add_instance(void *object)
 	uintptr_t function = object_vectorcall(object);
 
 	callables_hook(function ? function : type_slot(type, TYPE_CALL),
-		       family_of(type) ? ROLE_OBJECT : ROLE_TYPE_CALL, type_name(type), "__call__");
+		       role_of_call(family_of(type)), type_name(type), "__call__");
 }
 
 void builtins_adopt(void *object)
@@ -336,6 +344,7 @@ static void add_whole_module(void *module)
 		process_unlock_patches();
 	}
 	add_module(module, NULL);
+	compiled_take_module(module);
 	if (library && !libraries_is_interpreter(library))
 		labels_log(library, python.module_dict(module));
 }

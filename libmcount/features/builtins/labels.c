@@ -99,8 +99,9 @@ static bool label_loops(PyObject *value, void *library)
 	static const char codes[] =
 		"?bBhHiIlLqQfdgFDGOSUVMme_"; /* by number; the last is for the rest */
 	const struct ufunc *ufunc = &OBJECT_FIELD(struct ufunc, value, 0);
+	const struct family *family = family_named(type_name(python_type(value)));
 
-	if (family_named(type_name(python_type(value))) != FAMILY_UFUNC || !ufunc->name)
+	if (!family || !family->is_ufunc || !ufunc->name)
 		return false;
 	for (int i = 0; ufunc->loops && ufunc->types && i < ufunc->loop_count; i++) {
 		char signature[16] = "";

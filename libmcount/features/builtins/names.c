@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "libmcount/code/apply.h"
-#include "libmcount/core/action.h"
+#include "libmcount/cpython/public_names.h"
 #include "libmcount/features/builtins/arrays.h"
 #include "libmcount/features/builtins/bindings.h"
+#include "libmcount/features/builtins/builtins.h"
 #include "libmcount/features/builtins/families.h"
 #include "libmcount/features/builtins/libraries.h"
 #include "utils/format/checksum.h"
@@ -154,7 +155,7 @@ static struct name name_method(const struct callable *callable, PyObject *self)
 	if (object_is_type(self))
 		name = find_in_type(self, callable);
 	if (!name.qualname)
-		name = find_in_type(python_type(self), callable);
+		name = bindings_name_member(self, find_in_type(python_type(self), callable));
 	if (!name.qualname && object_is_instance(self, python.module_type))
 		name = find_in_module(self, callable);
 	return name.qualname ? name : from_definition(callable, self);
@@ -246,9 +247,15 @@ struct name names_of(const struct callable *callable, PyObject *self)
 	return object_is_type(self) ? name_step(callable, self) : (struct name){ 0 };
 }
 
-/* `earlier` is the handle that the function has had, or 0. */
-static handle_t decide(handle_t earlier, const struct module *library, const char *module,
-		       const struct name *name)
+static void replace_handle(const struct handle_keeper *keeper, handle_t handle)
+{
+	process_store(&logged, keeper->key, handle);
+	builtins_forget_handles();
+}
+
+/* `earlier` is the handle that the function has had under this key in `logged`, or 0. */
+static handle_t decide(handle_t earlier, uint64_t key, const struct module *library,
+		       const char *module, const struct name *name)
 {
 	struct log_record record = { .type = LOG_FUNCTION };
 
@@ -259,8 +266,12 @@ static handle_t decide(handle_t earlier, const struct module *library, const cha
 	record.strings[FUNCTION_MODULE] = log_text(module);
 	record.strings[FUNCTION_QUALNAME] = log_text(name->qualname);
 	record.strings[FUNCTION_FILE] = log_text(library->path);
-	return action_name(earlier, &record,
-			   HANDLE_BUILTIN | (strcmp(module, "_io") == 0 ? HANDLE_STREAM : 0));
+	record.strings[FUNCTION_FORMER_MODULE] = log_text(name->former_module);
+	record.strings[FUNCTION_FORMER_QUALNAME] = log_text(name->former_qualname);
+	return public_names_decide(
+		earlier, &record, HANDLE_BUILTIN | (strcmp(module, "_io") == 0 ? HANDLE_STREAM : 0),
+		libraries_is_interpreter(library) ? NULL : library,
+		(struct handle_keeper){ replace_handle, key, NULL });
 }
 
 handle_t names_handle(const struct callable *callable, struct name name)
@@ -280,13 +291,12 @@ handle_t names_handle(const struct callable *callable, struct name name)
 		handle_t earlier = address_map_get(&logged, key);
 
 		handle = handle_is_current(earlier) ? earlier
-						    : decide(earlier, library, module, &name);
+						    : decide(earlier, key, library, module, &name);
 		if (handle && (!earlier || library->is_reloaded))
 			functions_place(handle, library);
 		if (handle != earlier)
 			process_store(&logged, key, handle);
 	}
-	free(name.module);
-	free(name.qualname);
+	names_free(&name);
 	return handle ? handle | (name.type ? name.type : FRAME_OBJECT) : HANDLE_SILENT;
 }

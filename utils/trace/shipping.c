@@ -1,0 +1,91 @@
+#include "utils/trace/shipping.h"
+
+#include "utils/base/file.h"
+#include "utils/base/map.h"
+#include "utils/format/name.h"
+
+typedef MAP(const char *) shipper_map; /* from the path of a binary to its package */
+
+static const char *keep_top(struct trace *trace, const char *name)
+{
+	uint32_t index = intern_add(&trace->strings, name, strcspn(name, "./"));
+
+	return trace->strings.keys.items[index].bytes;
+}
+
+static bool is_homeless(const struct function *function)
+{
+	return !*function->module || strcmp(function->module, NAME_BUILTINS_MODULE) == 0;
+}
+
+/* Whether a builtin's module says nothing of its package: it is private, or only the file's name.
+ */
+static bool lacks_package(const struct function *function)
+{
+	const char *module = function->module, *file = path_base(function->file);
+	size_t stem = strcspn(file, ".");
+
+	if (function->kind != FUNCTION_KIND_BUILTIN || function->is_stdlib || !*file ||
+	    strcmp(module, NAME_MAIN_MODULE) == 0)
+		return false;
+	return is_homeless(function) || module[0] == '_' ||
+	       (strcspn(module, ".") == stem && strncmp(module, file, stem) == 0);
+}
+
+/* The folder that pip has installed the file in. A wheel's libraries are in PACKAGE.libs. */
+static const char *by_path(struct trace *trace, const char *path)
+{
+	const char *folder = strstr(path, "/site-packages/") ?: strstr(path, "/dist-packages/");
+
+	folder = folder ? strchr(folder + 1, '/') + 1 : NULL;
+	return folder && strchr(folder, '/') ? keep_top(trace, folder) : NULL;
+}
+
+static const char *shipper_of(struct trace *trace, const shipper_map *shippers, const char *path)
+{
+	const char **known = map_find(shippers, path, strlen(path));
+
+	return known ? *known : by_path(trace, path);
+}
+
+/* A public name shows which package has adopted a binary, wherever that is installed. */
+static void learn(struct trace *trace, shipper_map *shippers, const struct function *function)
+{
+	if (!function->public_name || function->public_name[0] == '_' || function->former ||
+	    !lacks_package(function))
+		return;
+
+	const char **known = map_at(shippers, function->file, strlen(function->file));
+	const char *package = keep_top(trace, function->public_name);
+
+	if (!*known || strcmp(package, *known) < 0)
+		*known = package;
+}
+
+static const char *package_of(struct trace *trace, const shipper_map *shippers,
+			      const struct function *function)
+{
+	if (function->binary)
+		return shipper_of(trace, shippers, function->binary) ?: function->module;
+	if (function->public_name && !function->is_stdlib && function->public_name[0] != '_')
+		return keep_top(trace, function->public_name);
+
+	const char *shipper =
+		lacks_package(function) ? shipper_of(trace, shippers, function->file) : NULL;
+
+	if (shipper)
+		return shipper;
+	return keep_top(trace, lacks_package(function) && is_homeless(function)
+				       ? path_base(function->file)
+				       : function->module);
+}
+
+void shipping_assign(struct trace *trace)
+{
+	AUTO_FREE_MAP shipper_map shippers = { 0 };
+
+	array_for_each(function, &trace->functions)
+		learn(trace, &shippers, function);
+	array_for_each(function, &trace->functions)
+		function->package = package_of(trace, &shippers, function);
+}
