@@ -3,11 +3,16 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "libmcount/core/recording.h"
 #include "libmcount/os/broker.h"
 #include "libmcount/os/sys.h"
 
-/* A thread may be waiting for the disk or ending, or xtrace may not have given it back yet. */
+/* A thread may be waiting for the disk, or ending. */
 #define TRIES 40
+
+/* record -p may not have given back the thread that it borrowed, for as long as it gets no CPU. */
+#define BORROWED_TRIES 4000
+
 #define STEP_US 500
 
 static long try_once(struct freeze *freeze)
@@ -28,11 +33,18 @@ static long try_once(struct freeze *freeze)
 	return result;
 }
 
+static int tries_after(long result)
+{
+	if (result == -EPERM && recording_is_attached())
+		return BORROWED_TRIES;
+	return result == -EAGAIN || result == -EPERM ? TRIES : 0;
+}
+
 bool freeze_begin(struct freeze *freeze)
 {
 	long result = try_once(freeze);
 
-	for (int tries = 1; (result == -EAGAIN || result == -EPERM) && tries < TRIES; tries++) {
+	for (int tries = 1; tries < tries_after(result); tries++) {
 		sys_sleep(STEP_US);
 		result = try_once(freeze);
 	}

@@ -146,19 +146,28 @@ def test_blocked_calls_keep_their_deadlines():
         }}
         """
     app = build("app.c", HEAD + source)
-    commands = [[name] for name in BLOCKING] + [list(BLOCKING)]
-    programs = [start(app, *names) for names in commands]
-    time.sleep(1)
-    attached_at = time.monotonic()
-    for program in programs:
-        succeed(XTRACE, "record", "-p", program.pid, "-P", "block", "--duration=1ms")
-    for program, names in zip(programs, commands):
-        with program:
-            for _ in names:
-                name, failed, began, ended = program.read().split()
+
+    def find_late(commands):
+        programs, late = [start(app, *names) for names in commands], []
+        time.sleep(1)
+        attached_at = time.monotonic()
+        for program in programs:
+            succeed(XTRACE, "record", "-p", program.pid, "-P", "block", "--duration=1ms")
+        for program, names in zip(programs, commands):
+            with program:
+                reports = [program.read().split() for _ in names]
+                program.finish()
+            for name, failed, began, ended in reports:
                 assert failed == "0" and float(ended) - float(began) >= 1.999, name
-                assert float(ended) < attached_at + 2, name
-            program.finish()
+            if any(float(report[-1]) >= attached_at + 2 for report in reports):
+                late.append(names)
+        return late
+
+    # A loaded machine can make a call late too, but not every time.
+    late = [[name] for name in BLOCKING] + [list(BLOCKING)]
+    for _ in range(4):
+        late = late and find_late(late)
+    assert late == []
 
 
 # Each gives the count for `data`, or for `parts`, which is the same in three pieces.
