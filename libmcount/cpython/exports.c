@@ -106,6 +106,30 @@ static char *as_itself(const struct search *search, const char *package, PyObjec
 		       : NULL;
 }
 
+/* A function of a private module may be exported under other names, as duckdb.sql is. */
+static char *as_renamed(const struct search *search, const char *package, PyObject *globals)
+{
+	if (search->member || !name_is_private(search->module) ||
+	    python_type(search->object) != python.function_type)
+		return NULL;
+
+	/* Without the GIL, another thread may be changing the dictionary, so walk a copy. */
+	AUTO_RELEASE PyObject *copy =
+		python.layout.free_threaded ? python.dict_copy(globals) : NULL;
+	AUTO_FREE char *best = NULL;
+	PyObject *key, *value;
+
+	for (ssize_t at = 0; python.dict_next(copy ? copy : globals, &at, &key, &value);) {
+		char *name = value == search->object ? python_text(key) : NULL;
+		bool is_better = name && offers(globals, name, value) &&
+				 (!best || name_compare_aliases(name, best) < 0);
+
+		free(is_better ? best : name);
+		best = is_better ? name : best;
+	}
+	return best ? join(package, best, NULL) : NULL;
+}
+
 /* A lazy package lists what its private modules define, and fetches it in __getattr__. */
 static char *as_promised(const struct search *search, const char *package, PyObject *globals)
 {
@@ -259,8 +283,8 @@ static bool is_traced_wrapper(PyObject *object)
 static char *find_name(struct search *search)
 {
 	static char *(*const ways[])(const struct search *, const char *,
-				     PyObject *) = { as_itself, as_promised, as_function,
-						     as_inherited };
+				     PyObject *) = { as_itself, as_renamed, as_promised,
+						     as_function, as_inherited };
 	const struct facade *facade = facade_of(search->module);
 	PyObject *own = exports_globals(search->module);
 
@@ -345,6 +369,13 @@ static void find_by_library(struct search *search, const struct module *library,
 	free(survey.home);
 }
 
+static bool has_loaded_top(const char *module)
+{
+	AUTO_FREE char *top = strndup(module, strcspn(module, "."));
+
+	return top && exports_globals(top);
+}
+
 struct export exports_find(const char *module, const char *qualname, bool is_python,
 			   const struct module *library)
 {
@@ -359,7 +390,7 @@ struct export exports_find(const char *module, const char *qualname, bool is_pyt
 		return export;
 	if (may_move)
 		export = (struct export){ find_name(&search), find_awaited(module) };
-	if (!export.name && library && (!is_known || module[0] == '_' || !exports_globals(module)))
+	if (!export.name && library && (!is_known || module[0] == '_' || !has_loaded_top(module)))
 		find_by_library(&search, library, &export);
 	python.error_clear();
 	return export;

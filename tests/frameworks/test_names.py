@@ -1,9 +1,10 @@
 """Numba, Nuitka, mypyc, PyTorch, pandas and scikit-learn, by the names that their users write."""
 
 import os
+import subprocess
 
 import pytest
-from harness import record_default, succeed, write
+from harness import record_default, write
 
 
 def test_numba(python):
@@ -66,11 +67,20 @@ USE_LIBRARY = """
 @pytest.mark.parametrize("compiler", ["mypyc", "nuitka"])
 def test_compiled_python(python, compiler):
     path = write("lib.py", LIBRARY)
-    if compiler == "mypyc":
-        succeed(python.path.parent / "mypyc", "lib.py")
-    else:
-        options = ["--module", "--quiet", "--jobs=1", "--lto=no", "--no-pyi-file"]
-        succeed(python, "-m", "nuitka", *options, "lib.py", env={"CFLAGS": "-O1"})
+    nuitka = [
+        python,
+        "-m",
+        "nuitka",
+        "--module",
+        "--quiet",
+        "--jobs=1",
+        "--lto=no",
+        "--no-pyi-file",
+    ]
+    command = nuitka if compiler == "nuitka" else [python.path.parent / "mypyc"]
+
+    # A compiler may need longer than the harness waits.
+    subprocess.run([*command, path.name], env={**os.environ, "CFLAGS": "-O1"}, check=True)
     os.remove(path)
     calls = record_default(python, USE_LIBRARY).calls("-F", "run")
     assert calls["lib.Cart.total"] == 6

@@ -110,7 +110,8 @@ COMPILED = """
         globals = PyModule_GetDict(module);
         PyType_Ready(&Function);
         PyModule_AddIntConstant(module, "__compiled__", 1);
-        PyModule_AddObject(module, "helper", (PyObject *)(helper = (void *)make("helper", constant)));
+        helper = (function *)make("helper", constant);
+        PyModule_AddObject(module, "helper", (PyObject *)helper);
         PyModule_AddObject(module, "twin", make("twin", constant));
         PyModule_AddObject(module, "outer", make("outer", outer));
         return module;

@@ -146,5 +146,8 @@ def test_counts_agree_with_gdb(python):
     listing = succeed("gdb", "-batch", "-nx", *words, "--args", python, script).stdout
     hits = list(map(int, re.findall(r"already hit (\d+) time", listing)))
     patch = "PyArray_CopyInto@_multiarray_umath"
-    calls = record("-P", patch, f"--python={python}", script).calls("-F", "measured")
+    trace = record("-P", patch, f"--python={python}", script)
+    calls = trace.calls("-F", "measured")
+    for row in trace.functions("-F", "measured"):
+        calls[row.get("former_name")] += row["calls"]
     assert [calls[name] for name in symbols.values()] == hits

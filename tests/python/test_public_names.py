@@ -59,6 +59,7 @@ import kit, kit.user
 from kit.core import _impl
 def main():
     kit.make(), kit.early(7), kit.Frame().merge(), kit.wrapped()
+    _impl.other()
     _impl.inner(), _impl.unlisted(), _impl.hidden(), _impl.namesake(), _impl.declared()
 main()
 """
@@ -74,6 +75,7 @@ def test_the_outermost_package_that_exports_a_function_names_it(python):
         "early": "kit.early",  # though it was first called before it was exported
         "Frame.merge": "kit.Frame.merge",
         "wrapped": "kit.wrapped",
+        "other": "kit.namesake",
         "inner": "kit.core.inner",
         "unlisted": "kit.core.unlisted",
         "declared": "kit.tools.declared",  # whether or not that is imported

@@ -11,7 +11,7 @@ from harness import build, record_python
 COLUMNS = (
     "id name module qualname kind file line calls resumes "
     "total_ns self_ns min_ns median_ns p99_ns max_ns avg_ns net_total_ns net_self_ns "
-    "inherited_ns elapsed_ns max_elapsed_ns"
+    "inherited_ns elapsed_ns max_elapsed_ns public_name"
 ).split()
 
 

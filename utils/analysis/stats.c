@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "utils/analysis/row_sums.h"
+#include "utils/format/name.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/thread_names.h"
 
@@ -24,7 +25,10 @@ uint32_t stats_row_named(struct stats *stats, const char *name, size_t length)
 
 static uint32_t row_of_function(struct stats *stats, const struct function *function)
 {
-	const char *name = stats->group == STATS_BY_PACKAGE ? function->package : function->module;
+	/* An extension's class that names no module claims to be in builtins. */
+	bool by_package = stats->group == STATS_BY_PACKAGE ||
+			  strcmp(function->module, NAME_BUILTINS_MODULE) == 0;
+	const char *name = by_package ? function->package : function->module;
 
 	if (stats->group == STATS_BY_FUNCTION) {
 		*array_add(&stats->rows) = (struct stats_row){ .name = function_shown(function),

@@ -18,7 +18,9 @@ static bool is_homeless(const struct function *function)
 	return !*function->module || strcmp(function->module, NAME_BUILTINS_MODULE) == 0;
 }
 
-/* Whether a builtin's module says nothing of its package: it is private, or only the file's name.
+/*
+ * Whether a builtin's module says nothing of its package: it is private, or only the file's name.
+ * One with a former name is named by an object, and its binary is that of a framework.
  */
 static bool lacks_package(const struct function *function)
 {
@@ -26,7 +28,7 @@ static bool lacks_package(const struct function *function)
 	size_t stem = strcspn(file, ".");
 
 	if (function->kind != FUNCTION_KIND_BUILTIN || function->is_stdlib || !*file ||
-	    strcmp(module, NAME_MAIN_MODULE) == 0)
+	    function->former || strcmp(module, NAME_MAIN_MODULE) == 0)
 		return false;
 	return is_homeless(function) || module[0] == '_' ||
 	       (strcspn(module, ".") == stem && strncmp(module, file, stem) == 0);
@@ -51,8 +53,7 @@ static const char *shipper_of(struct trace *trace, const shipper_map *shippers, 
 /* A public name shows which package has adopted a binary, wherever that is installed. */
 static void learn(struct trace *trace, shipper_map *shippers, const struct function *function)
 {
-	if (!function->public_name || function->public_name[0] == '_' || function->former ||
-	    !lacks_package(function))
+	if (!function->public_name || function->public_name[0] == '_' || !lacks_package(function))
 		return;
 
 	const char **known = map_at(shippers, function->file, strlen(function->file));
@@ -63,29 +64,42 @@ static void learn(struct trace *trace, shipper_map *shippers, const struct funct
 }
 
 static const char *package_of(struct trace *trace, const shipper_map *shippers,
-			      const struct function *function)
+			      const struct intern *python_packages, const struct function *function)
 {
+	const char *module = function->module;
+
 	if (function->binary)
-		return shipper_of(trace, shippers, function->binary) ?: function->module;
+		return shipper_of(trace, shippers, function->binary) ?: module;
 	if (function->public_name && !function->is_stdlib && function->public_name[0] != '_')
 		return keep_top(trace, function->public_name);
 
-	const char *shipper =
-		lacks_package(function) ? shipper_of(trace, shippers, function->file) : NULL;
+	/* Where a method's table is all that was found, the name of its module is a guess. */
+	bool is_unheard_of =
+		function->kind == FUNCTION_KIND_BUILTIN && !function->former &&
+		intern_find(python_packages, module, strlen(module)) == INTERN_ABSENT &&
+		!strchr(module, '.') && strcmp(module, NAME_MAIN_MODULE) != 0;
+	const char *shipper = lacks_package(function) || is_unheard_of
+				      ? shipper_of(trace, shippers, function->file)
+				      : NULL;
 
 	if (shipper)
 		return shipper;
 	return keep_top(trace, lacks_package(function) && is_homeless(function)
 				       ? path_base(function->file)
-				       : function->module);
+				       : module);
 }
 
 void shipping_assign(struct trace *trace)
 {
 	AUTO_FREE_MAP shipper_map shippers = { 0 };
+	AUTO(intern_free) struct intern python_packages = { 0 };
 
-	array_for_each(function, &trace->functions)
+	array_for_each(function, &trace->functions) {
 		learn(trace, &shippers, function);
+		if (function->kind == FUNCTION_KIND_PYTHON)
+			intern_add(&python_packages, function->module,
+				   strcspn(function->module, "."));
+	}
 	array_for_each(function, &trace->functions)
-		function->package = package_of(trace, &shippers, function);
+		function->package = package_of(trace, &shippers, &python_packages, function);
 }
