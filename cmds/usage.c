@@ -1,6 +1,7 @@
 #include "utils/view/usage.h"
 
 #include <stdarg.h>
+#include <unistd.h>
 
 #include "cmds/times.h"
 #include "utils/base/map.h"
@@ -69,6 +70,15 @@ static bool add_trace(struct usage *usage, const struct usage_settings *settings
 	return true;
 }
 
+static void suggest_options(const struct usage *usage)
+{
+	if (!usage->described_calls)
+		command_say("record with -A '%s.*' to see arguments, and which calls are operators",
+			    usage->to);
+	if (!usage->has_sites)
+		command_say("record with --call-sites to see the line of each call");
+}
+
 static void warn(const struct usage *usage, const struct usage_settings *settings)
 {
 	const char *unknown = usage->knows_from ? usage->to : usage->from;
@@ -84,6 +94,8 @@ static void warn(const struct usage *usage, const struct usage_settings *setting
 			    settings->common.filter.only.count
 				    ? "-F must keep the callers too"
 				    : "-H looks through functions that stand between them");
+	else if (settings->common.format == VIEW_TEXT && isatty(STDERR_FILENO))
+		suggest_options(usage);
 	times_warn_ignored(&settings->common, settings->common.ignores_times);
 	command_warn_of_gaps(&usage->losses);
 }

@@ -11,18 +11,31 @@ xtrace-usage - list what one package calls in another, and with what
 # DESCRIPTION
 
 Lists each function of one package that another calls directly, from Python,
-Cython or C, most called first. Under it are its callers and, for calls whose
-arguments were recorded with *-A*, each distinct signature. Types are enough, so
-record with *--types-only* if values may be secret.
+Cython or C, by its public name and most called first. Indexing of arrays and
+tensors is among them, as *\_\_getitem\_\_* and *\_\_setitem\_\_*.
+
+Under each function are its callers. For calls whose arguments were recorded
+with *-A*, there are also the operators that made them, the keywords that they
+passed, and each distinct form of call. Types are enough, so record with
+*--types-only* if values may be secret.
 
 ```
-skimage made 120237 calls of 171 functions in numpy, 8530 (7.1%) from compiled code
+skimage made 1472 calls of 76 functions in numpy, 201 (13.7%) from compiled code
+Operators made 333 of the calls, and indexing 442
 
-     31443  numpy.ndarray.astype
-     31051    with (numpy.ndarray, type)
-       327    with (numpy.ndarray, type, copy=bool)
-     30196    from skimage.graph._rag._add_edge_filter  .../graph/_rag.py:80
-       106    from skimage.graph._mcp._offset_edge_map  .../graph/_mcp.cpython-311-x86_64-linux-gnu.so
+       329  numpy.ndarray.__getitem__
+        54    with numpy.ndarray<float64, 1d>[slice, NoneType]
+...
+       104  numpy.multiply
+        92    as operator *
+        12    as operator *=
+        54    with (numpy.ndarray<float64, 1d>, numpy.float64) as *
+...
+        82  numpy.arange
+        81    passing dtype=
+        81    with (int, dtype=type<numpy.float64>)
+         1    with (int)
+        54    from skimage.measure._moments.moments_central  .../measure/_moments.py:264
 ```
 
 A caller's place is where it is defined. In a trace from *record --call-sites* it
@@ -89,51 +102,92 @@ count, nor do the frames that *record --interpreter* adds.
   *-F* must keep the callers, so use it to choose among those. A harness is not
   hidden, as if *--all-frames* were given.
 
-# SIGNATURES
+# FORMS
 
-A C callable's signature has the types that were passed by position, with
-*self* first, and then its keywords in alphabetical order. A Python function's
-has every parameter by name, however it was passed, and defaults too.
+A form has the types that the caller passed by position, with *self* first, and
+then its keywords in alphabetical order. Defaults are left out, and what went
+into \*args and \*\*kwargs is spelled out.
 
-Where an argument was a short tuple or list, the types of its items follow the
-signature, as in "arg1 holds int, str". *--types-only* records no items.
+[[ *Written*
+:[ *Means*
+|  numpy.ndarray<int64, 2d>
+:  An array or a tensor, with its dtype and its number of dimensions
+|  type<float>, numpy.dtype<int8>
+:  That class, or that dtype. With *--types-only*, only the type
+|  (A, B) as \*=
+:  An operator made the call
+|  A[slice, int], A[B] = C
+:  Indexing, and assigning to an index
+|  axis?=int
+:  The parameter was passed, but the trace does not say how
+|  arg1 holds int, str
+:  The items of short tuples and lists. *--types-only* records none
+
+A Python function's keywords come from its caller's bytecode, so *axis=None* is
+passed even if that is the default. The bytecode does not tell for a call with \*
+or \*\*, from compiled code or through a wrapper in C, nor for a generator or a
+function of over 48 parameters. Then the parameters that do not hold their
+default object get "?=". Before Python 3.11, and in a trace from an older xtrace,
+all of them do. A method's last positional argument counts as left out if it is
+the default object.
+
+NumPy's operators are told from calls of the same ufunc by name, in Cython too.
+They show what NumPy really calls: *a \*\* 2* is *numpy.square*, *2 < a* is
+*a > 2*, and the result of *a += b* is a third argument. Arithmetic on NumPy's
+scalars calls no ufunc. In other packages, any call of a special method such as
+*\_\_mul\_\_* counts as its operator. One that is another method's alias has
+that method's name, so *-t* is *torch.Tensor.neg*.
 
 # JSON AND CSV
 
 The document has *version*, *complete*, *gaps*, *from*, *to*, *calls*,
-*compiled_calls* (those whose caller is not a Python function) and *functions*.
-A function has:
+*compiled_calls* (those whose caller is not a Python function), *described_calls*
+(those whose arguments were recorded), *operator_calls*, *indexing_calls* and
+*functions*. A function has:
 
-*name*, *calls*
-	As in the text.
+*name*, *public_name*, *calls*
+	The name by which it is defined, and then as in the text.
 
 *callers*
 	Each with *name*, *kind*, *file*, *line* and *calls*.
 
 *signatures*
-	Each with *signature* (as in the text), *args* (a list of types), *keywords*
+	The types as they were recorded, so a Python function's has every parameter by
+	name, and defaults too. Each has *signature* (a text), *args* (a list of types), *keywords*
 	(types by name) and *calls*. If short tuples or lists were passed, *items* has
 	an object for each such *argument*, with the *types* that it held.
 
-CSV has a row for each function, with those four columns. The last two are lists
-of a count and a text, separated by "; ".
+*forms*
+	Each with *form* (as in the text), *operator* or null, *calls*, *arguments*, and
+	*items* as above. An argument has *name*, *type*, and *passed*: "position",
+	"keyword" or "unknown". An array also has *dtype* and *dimensions*, and a class
+	or a dtype has its name as *value*.
+
+*operators*, *keywords*
+	Each with *name* and *calls*.
+
+CSV has a row for each function, with the columns *name*, *calls*, *callers*,
+*signatures*, *public_name*, *forms*, *operators* and *keywords*. A list is of a
+count and a text, separated by "; ".
 
 # EXAMPLES
 
 How a part of scikit-image's tests uses NumPy:
 
 ```
-xtrace record -A 'numpy.*' --python -m pytest --pyargs skimage.draw skimage.graph \\
-	skimage.measure.tests.test_regionprops \\
+xtrace record -A 'numpy.*' --call-sites --python -m pytest \\
+	--pyargs skimage.draw skimage.graph skimage.measure.tests.test_regionprops \\
 	skimage.segmentation.tests.test_watershed -k 'not test_reproducibility'
 xtrace usage --from skimage --to numpy
 ```
 
-With scikit-image 0.25.2, NumPy 2.3.5 and Python 3.11, those 273 tests make
-about 120,000 calls of 171 functions, and *7%* of the calls come from compiled
-code. The tests are themselves in *skimage*, and their counts vary by about 1%
-from run to run. In the same trace, *--from scipy* gives 92%, mostly calls of
-NumPy's C API.
+The tests are themselves in *skimage*. In the same trace, *--from scipy* lists
+mostly calls of NumPy's C API. To find the functions that are passed *out=*:
+
+```
+xtrace usage --from skimage --to numpy --format json |
+	jq -r '.functions[] | select(any(.keywords[]; .name == "out")) | .public_name'
+```
 
 # SEE ALSO
 

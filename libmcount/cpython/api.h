@@ -86,6 +86,12 @@ struct builtin_module {
 	SINCE(PY(2, 7), float_type, PyObject, "PyFloat_Type")                                      \
 	SINCE(PY(3, 6), tuple_type, PyObject, "PyTuple_Type")                                      \
 	SINCE(PY(3, 6), list_type, PyObject, "PyList_Type")                                        \
+	SINCE(PY(3, 6), range_type, PyObject, "PyRange_Type")                                      \
+	SINCE(PY(3, 6), length, ssize_t(PyObject *), "PyObject_Size")                              \
+	SINCE(PY(3, 6), text_order, int(PyObject *, PyObject *), "PyUnicode_Compare")              \
+	SINCE(PY(3, 11), dict_find, PyObject *(PyObject *, PyObject *), "PyDict_GetItem")          \
+	SINCE(PY(3, 11), defaults, PyObject *(PyObject *), "PyFunction_GetDefaults")               \
+	SINCE(PY(3, 11), keyword_defaults, PyObject *(PyObject *), "PyFunction_GetKwDefaults")     \
 	SINCE(PY(3, 6), cell_type, PyObject, "PyCell_Type")                                        \
 	SINCE(PY(2, 7), as_long_long, long long(PyObject *, int *),                                \
 	      "PyLong_AsLongLongAndOverflow")                                                      \

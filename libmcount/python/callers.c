@@ -38,7 +38,7 @@ void callers_forget_all(void)
 		runtime_run(forget_all);
 }
 
-static void remember(PyObject *code, uintptr_t key, uint64_t site)
+void callers_remember(PyObject *code, uintptr_t key, uint64_t site)
 {
 	process_lock();
 	code_watch_frees();
@@ -46,11 +46,13 @@ static void remember(PyObject *code, uintptr_t key, uint64_t site)
 	owned_keys_set(&by_code, code, key, site);
 }
 
-/* As Python's own f_back, this passes over a frame that has not begun, and the shim of __init__. */
-static bool has_begun(PyObject *code, int offset)
+bool callers_has_begun(PyObject *frame)
 {
+	PyObject *code = hooks_frame_code(frame);
+
 	return python.layout.version < PY(3, 11) ||
-	       offset >= 2 * PY_FIELD(int, code, python.layout.code_firsttraceable);
+	       python_frame_offset(frame, code) >=
+		       2 * PY_FIELD(int, code, python.layout.code_firsttraceable);
 }
 
 /* Without the GIL, only the package's plain functions can be told. */
@@ -68,7 +70,7 @@ static uint64_t decide(PyObject *frame, handle_t callee, bool has_gil)
 	PyObject *code = hooks_frame_code(frame);
 	int offset = python_frame_offset(frame, code);
 
-	if (!has_begun(code, offset) || is_of_api(frame, has_gil))
+	if (!callers_has_begun(frame) || is_of_api(frame, has_gil))
 		return CALLERS_PASS;
 
 	/* A subinterpreter calls builtins before it has our hook, or a place for code's handles. */
@@ -104,7 +106,7 @@ static void find(void *argument)
 
 		site = address_map_get(&callers_known, key);
 		if (!site && (site = decide(frame, request->callee, request->has_gil)))
-			remember(hooks_frame_code(frame), key, site);
+			callers_remember(hooks_frame_code(frame), key, site);
 	}
 	request->site = (uint32_t)site;
 }

@@ -60,6 +60,13 @@ PyObject *callers_of_running(PyObject *thread_state, PyObject *code);
 uint32_t callers_guess_running(const struct thread *thread, handle_t callee);
 uint32_t callers_find_running(handle_t callee);
 
+/* False for a frame that has not begun, and for the shim of __init__. Python's f_back skips both.
+ */
+bool callers_has_begun(PyObject *frame);
+
+/* Stores in `callers_known` for as long as the code lives. For use inside runtime_call(). */
+void callers_remember(PyObject *code, uintptr_t key, uint64_t site);
+
 /* A code object is being freed, and another may get its address. */
 void callers_forget_code(PyObject *code);
 

@@ -5,19 +5,12 @@
 #include <string.h>
 
 #include "libmcount/cpython/objects.h"
+#include "libmcount/python/passing.h"
 
 #define CODE_HAS_VARARGS 0x4
 #define CODE_HAS_VARKEYWORDS 0x8
 
 #define LONGEST_MODULE_NAME 250
-
-struct parameters {
-	size_t count;
-	struct parameter {
-		uint32_t slot; /* among the frame's locals */
-		bool is_cell;  /* an inner function shares it */
-	} items[];
-};
 
 static size_t number_of(PyObject *code, const char *attribute)
 {
@@ -44,6 +37,13 @@ static struct parameter locate(PyObject *code, PyObject *cells, uint32_t index, 
 	return (struct parameter){ index, false };
 }
 
+/* `names` has each on a line. */
+static bool starts_with_self(const char *names)
+{
+	return strncmp(names, "self\n", strlen("self\n")) == 0 ||
+	       strncmp(names, "cls\n", strlen("cls\n")) == 0;
+}
+
 struct request {
 	PyObject *code;
 	handle_t handle;
@@ -56,7 +56,8 @@ static void prepare(void *argument)
 	AUTO_RELEASE PyObject *names = python.attribute(code, "co_varnames");
 	AUTO_RELEASE PyObject *cells = python.attribute(code, "co_cellvars");
 	int flags = PY_FIELD(int, code, python.layout.code_flags);
-	size_t named = number_of(code, "co_argcount") + number_of(code, "co_kwonlyargcount");
+	size_t positional = number_of(code, "co_argcount");
+	size_t named = positional + number_of(code, "co_kwonlyargcount");
 	size_t starred = named + !!(flags & CODE_HAS_VARARGS);
 	size_t count = starred + !!(flags & CODE_HAS_VARKEYWORDS), size = 0;
 	struct parameters *parameters =
@@ -82,6 +83,10 @@ static void prepare(void *argument)
 
 	if (kept) {
 		parameters->count = count;
+		parameters->named = named;
+		parameters->positional = positional;
+		parameters->takes_keywords = flags & CODE_HAS_VARKEYWORDS;
+		parameters->has_self = starts_with_self(text);
 		action_of(request->handle)->parameters = parameters;
 	} else {
 		free(parameters);
@@ -95,27 +100,48 @@ void parameters_prepare(PyObject *code, handle_t handle)
 	objects_call(prepare, &(struct request){ code, handle });
 }
 
+PyObject *parameters_value(const struct parameters_frame *frame, size_t index)
+{
+	const struct parameter *parameter = &frame->parameters->items[index];
+	PyObject *object = parameters_local(frame->frame, parameter->slot);
+
+	return parameter->is_cell && frame->has_cells && object &&
+			       python_type(object) == python.cell_type
+		       ? OBJECT_FIELD(PyObject *, object, 0)
+		       : object;
+}
+
+/* The Python frame that is making the call, or NULL. A generator's first step is not its call. */
+static PyObject *find_caller(handle_t handle, PyObject *frame)
+{
+	const struct thread *thread = thread_current;
+
+	if ((handle & HANDLE_GENERATOR) ||
+	    (thread_top(thread, thread_state(thread))->function & FRAME_NATIVE))
+		return NULL;
+	return frame ? python_running_frame() : python_outer_frame(python_running_frame());
+}
+
 void parameters_add(struct values *values, handle_t handle, PyObject *frame)
 {
-	const struct parameters *parameters = action_of(handle)->parameters;
-
 	/* From 3.11 a frame makes its own cells, so the frame hook sees them only in generators. */
-	bool has_cells = !frame || python.layout.version < PY(3, 11) || (handle & HANDLE_GENERATOR);
+	const struct parameters_frame callee = {
+		.parameters = action_of(handle)->parameters,
+		.frame = frame ? frame : python_running_frame(),
+		.has_cells =
+			!frame || python.layout.version < PY(3, 11) || (handle & HANDLE_GENERATOR),
+	};
 
-	if (!frame)
-		frame = python_running_frame();
-	for (size_t i = 0; parameters && i < parameters->count; i++) {
-		const struct parameter *parameter = &parameters->items[i];
-		PyObject *object = parameters_local(frame, parameter->slot);
+	if (!callee.parameters)
+		return;
+	for (size_t i = 0; i < callee.parameters->count; i++) {
 		size_t before = values->size;
 
-		if (parameter->is_cell && has_cells && object &&
-		    python_type(object) == python.cell_type)
-			object = OBJECT_FIELD(PyObject *, object, 0);
-		values_add_object(values, object);
+		values_add_object(values, parameters_value(&callee, i));
 		if (!values_fit(values, before))
-			break;
+			return;
 	}
+	passing_add(values, handle, &callee, find_caller(handle, frame));
 }
 
 void parameters_add_module(struct values *values, PyObject *frame)

@@ -3,6 +3,29 @@
 
 #include "libmcount/values/objects.h"
 
+/* They come in this order: positional ones, keyword-only ones, *args and **kwargs. */
+struct parameters {
+	size_t count;
+	size_t named; /* all but *args and **kwargs */
+	size_t positional;
+	bool takes_keywords; /* it has **kwargs */
+	bool has_self;	     /* the first is named as a method's is */
+	struct parameter {
+		uint32_t slot; /* among the frame's locals */
+		bool is_cell;  /* an inner function shares it */
+	} items[];
+};
+
+/* A frame that is being entered. */
+struct parameters_frame {
+	const struct parameters *parameters;
+	PyObject *frame;
+	bool has_cells; /* it has made them by now */
+};
+
+/* Borrowed, or NULL. */
+PyObject *parameters_value(const struct parameters_frame *frame, size_t index);
+
 /* Logs the parameters' names, and works out their slots. For use inside runtime_call(). */
 void parameters_prepare(PyObject *code, handle_t handle);
 

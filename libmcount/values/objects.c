@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "libmcount/cpython/objects.h"
+#include "libmcount/values/extent.h"
 
 /* The offset past the header of ob_size, and of a float's or a NumPy scalar's value. */
 #define OBJECT_FIRST 0
@@ -14,8 +14,6 @@
 #define TEXT_KIND 0x1c
 
 #define TYPE_IS_READY (1ul << 12)
-
-#define MAX_DIMENSIONS 32
 
 /* The most bytes that the size of a text takes. */
 #define SIZE_ROOM 3
@@ -47,7 +45,9 @@ enum shape {
 	SHAPE_SIZED,
 	SHAPE_SET,
 	SHAPE_ARRAY,
+	SHAPE_TENSOR,
 	SHAPE_DTYPE,
+	SHAPE_TORCH_DTYPE,
 };
 
 /* Types that have no bit in tp_flags are recognised by name. */
@@ -59,6 +59,9 @@ static const struct known {
 } known[] = {
 	{ "numpy.ndarray", SHAPE_ARRAY, 0, 0 },
 	{ "numpy.dtype", SHAPE_DTYPE, 0, 0 },
+	{ "torch._C.TensorBase", SHAPE_TENSOR, 0, 0 },
+	{ "torch._C._TensorBase", SHAPE_TENSOR, 0, 0 },
+	{ "torch.dtype", SHAPE_TORCH_DTYPE, 0, 0 },
 	{ "numpy.float64", SHAPE_RAW, 8, VALUE_FLOAT },
 	{ "numpy.float32", SHAPE_RAW, 4, VALUE_FLOAT32 },
 	{ "numpy.complex128", SHAPE_RAW, 16, VALUE_COMPLEX },
@@ -224,34 +227,82 @@ static void add_container(struct values *values, PyObject *type, ssize_t length)
 	values_number(values, (uint64_t)length);
 }
 
-static void add_dtype_name(struct values *values, PyObject *object)
+static void name_dtype(PyObject *object, char text[EXTENT_DTYPE_SIZE])
 {
 	const struct dtype *dtype = object ? &OBJECT_FIELD(struct dtype, object, 0) : NULL;
 	const char *name = dtype && dtype->scalar_type ? type_name(dtype->scalar_type) : "?";
-	char text[VALUES_MAX_NAME] = ">";
 
 	if (strncmp(name, "numpy.", strlen("numpy.")) == 0)
 		name += strlen("numpy.");
+	if (dtype && dtype->byte_order == '>')
+		*text++ = '>';
 
-	size_t length = strnlen(name, sizeof(text) - 1);
-	bool is_swapped = dtype && dtype->byte_order == '>';
+	size_t length = strnlen(name, EXTENT_DTYPE_SIZE - 2);
 
 	/* NumPy's str_ and object_ are the dtypes str and object. */
 	length -= length && name[length - 1] == '_';
-	memcpy(text + is_swapped, name, length);
-	values_text(values, text, is_swapped + length);
+	*(char *)mempcpy(text, name, length) = '\0';
 }
 
-static void add_array(struct values *values, PyObject *object)
+static void add_dtype(struct values *values, PyObject *object)
+{
+	char name[EXTENT_DTYPE_SIZE];
+
+	name_dtype(object, name);
+	values_tag(values, VALUE_DTYPE);
+	values_name(values, name);
+}
+
+static void add_torch_dtype(struct values *values, PyObject *object)
+{
+	const char *name = extent_name_torch_dtype(object);
+
+	add_named(values, name ? VALUE_OTHER_DTYPE : VALUE_OBJECT, python_type(object));
+	if (name)
+		values_name(values, name);
+}
+
+static void read_ndarray(PyObject *object, struct extent *extent)
 {
 	const struct array *array = &OBJECT_FIELD(struct array, object, 0);
-	int count = array->dimensions ? MIN(array->dimension_count, MAX_DIMENSIONS) : 0;
 
-	add_named(values, VALUE_ARRAY, python_type(object));
-	add_dtype_name(values, array->dtype);
-	values_number(values, (uint64_t)MAX(count, 0));
-	for (int i = 0; i < count; i++)
-		values_number(values, (uint64_t)array->dimensions[i]);
+	name_dtype(array->dtype, extent->dtype);
+	extent->count = array->dimensions
+				? MIN((size_t)MAX(array->dimension_count, 0), EXTENT_MAX_DIMENSIONS)
+				: 0;
+	for (size_t i = 0; i < extent->count; i++)
+		extent->sizes[i] = (uint64_t)array->dimensions[i];
+}
+
+bool values_read_ndarray(PyObject *object, struct extent *extent)
+{
+	bool is_array = find_known(python_type(object))->shape == SHAPE_ARRAY;
+
+	if (is_array)
+		read_ndarray(object, extent);
+	return is_array;
+}
+
+/* Adds an array, a tensor or a table, or else only the type. `tag` says whether sizes are wanted.
+ */
+static void add_extent(struct values *values, enum value_tag tag, PyObject *object,
+		       enum shape shape, bool is_wary)
+{
+	struct extent extent;
+
+	if (shape == SHAPE_ARRAY) {
+		read_ndarray(object, &extent);
+	} else if (shape == SHAPE_TENSOR
+			   ? !extent_of_tensor(object, &extent)
+			   : tag != VALUE_ARRAY || is_wary || !extent_of_table(object, &extent)) {
+		add_named(values, VALUE_OBJECT, python_type(object));
+		return;
+	}
+	add_named(values, tag, python_type(object));
+	values_name(values, extent.dtype);
+	values_number(values, extent.count);
+	for (size_t i = 0; tag == VALUE_ARRAY && i < extent.count; i++)
+		values_number(values, extent.sizes[i]);
 }
 
 static void add_scalar(struct values *values, const struct known *kind, const void *field)
@@ -273,7 +324,7 @@ static void add_raw(struct values *values, enum value_tag tag, const void *field
 	values_raw(values, field, size);
 }
 
-static void add_by_name(struct values *values, PyObject *object, PyObject *type)
+static void add_by_name(struct values *values, PyObject *object, PyObject *type, bool is_wary)
 {
 	const struct known *kind = find_known(type);
 	const char *field = &OBJECT_FIELD(char, object, OBJECT_FIRST);
@@ -301,16 +352,28 @@ static void add_by_name(struct values *values, PyObject *object, PyObject *type)
 	case SHAPE_SET:
 		add_container(values, type, python.set_size(object));
 		break;
-	case SHAPE_ARRAY:
-		add_array(values, object);
-		break;
 	case SHAPE_DTYPE:
-		values_tag(values, VALUE_DTYPE);
-		add_dtype_name(values, object);
+		add_dtype(values, object);
+		break;
+	case SHAPE_TORCH_DTYPE:
+		add_torch_dtype(values, object);
 		break;
 	default:
-		add_named(values, VALUE_OBJECT, type);
+		add_extent(values, VALUE_ARRAY, object, kind->shape, is_wary);
 	}
+}
+
+void values_add_type(struct values *values, PyObject *object)
+{
+	PyObject *type = python_type(object);
+	enum shape shape = find_known(type)->shape;
+
+	if (!recording.control->types_only && object_is_type(object))
+		add_named(values, VALUE_TYPE, object);
+	else if (!recording.control->types_only && shape >= SHAPE_DTYPE)
+		add_by_name(values, object, type, false);
+	else
+		add_extent(values, VALUE_ARRAY_TYPE, object, shape, false);
 }
 
 static void add_flagged(struct values *values, PyObject *object, PyObject *type,
@@ -339,7 +402,7 @@ static void add_flagged(struct values *values, PyObject *object, PyObject *type,
 }
 
 /* As values_add_object(), but without the items of a sequence. */
-static void add_flat(struct values *values, PyObject *object)
+static void add_flat(struct values *values, PyObject *object, bool is_wary)
 {
 	const unsigned long flagged = TYPE_IS_INT | TYPE_IS_LIST | TYPE_IS_TUPLE | TYPE_IS_BYTES |
 				      TYPE_IS_TEXT | TYPE_IS_DICT | TYPE_IS_TYPE;
@@ -353,7 +416,7 @@ static void add_flat(struct values *values, PyObject *object)
 	unsigned long flags = OBJECT_FIELD(unsigned long, type, TYPE_FLAGS);
 
 	if (recording.control->types_only)
-		add_named(values, VALUE_OBJECT, type);
+		values_add_type(values, object);
 	else if (type == python.float_type)
 		add_raw(values, VALUE_FLOAT, &OBJECT_FIELD(char, object, OBJECT_FIRST), 8);
 	else if (type == python_type(python.no))
@@ -361,7 +424,7 @@ static void add_flat(struct values *values, PyObject *object)
 	else if (flags & flagged)
 		add_flagged(values, object, type, flags);
 	else
-		add_by_name(values, object, type);
+		add_by_name(values, object, type, is_wary);
 }
 
 /* Returns false if it has added nothing. With `is_wary`, the sequence may be half built. */
@@ -387,7 +450,7 @@ static bool add_items(struct values *values, PyObject *sequence, bool is_list, b
 			values->extra = extra;
 			return false;
 		}
-		add_flat(values, item);
+		add_flat(values, item, is_wary);
 		values->extra = extra + MAX(values->size - before, SEQUENCE_SIZE) - SEQUENCE_SIZE;
 	}
 	return true;
@@ -421,7 +484,7 @@ static void add_whole(struct values *values, PyObject *object, bool is_wary)
 				: type == python.list_type && add_list(values, object, is_wary);
 
 	if (!is_added)
-		add_flat(values, object);
+		add_flat(values, object, is_wary);
 }
 
 void values_add_object(struct values *values, PyObject *object)

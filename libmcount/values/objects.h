@@ -1,6 +1,7 @@
 /*
- * Describes Python's objects, from 3.6. These functions run none of the program's code, allocate
- * nothing and take no reference. They need the GIL, and may change vector registers.
+ * Describes Python's objects, from 3.6. These functions run none of the program's code, take no
+ * reference, and allocate only for a data frame. They need the GIL, and may change vector
+ * registers.
  */
 #pragma once
 
@@ -9,6 +10,13 @@
 
 /* Adds an object. NULL is recorded as unknown. */
 void values_add_object(struct values *values, PyObject *object);
+
+/* Adds the type of an object, which is not NULL, and an array's dtype and number of dimensions. */
+void values_add_type(struct values *values, PyObject *object);
+
+/* False if the object is not one of NumPy's arrays. */
+struct extent;
+bool values_read_ndarray(PyObject *object, struct extent *extent);
 
 /* As values_add_object(), for a pointer that may be anything. The GIL need not be held. */
 void values_add_pointer(struct values *values, const void *pointer);

@@ -86,6 +86,10 @@ FACTS = [
     ((3, 11), LAST, "row->code_qualname", offset(CODE, "co_qualname")),
     ((3, 11), LAST, "row->code_firsttraceable", offset(CODE, "_co_firsttraceable")),
     ((3, 11), LAST, "row->frame_globals", offset(IFRAME, "f_globals")),
+    ((3, 11), (3, 11), "FRAME_FUNCTION(row->version)", offset(IFRAME, "f_func")),
+    ((3, 12), LAST, "FRAME_FUNCTION(row->version)", offset(IFRAME, "f_funcobj")),
+    ((3, 11), LAST, "row->code_filename + CODE_LOCAL_NAMES", offset(CODE, "co_localsplusnames")),
+    ((3, 8), LAST, "row->code_argcount + sizeof(int)", offset(CODE, "co_posonlyargcount")),
     ((3, 11), LAST, "row->frame_owner", offset(IFRAME, "owner")),
     (
         (3, 11),

@@ -27,7 +27,7 @@ def usage(source, target, *options):
     words = ["usage", "--from", source, "--to", target, "--format=json", *options]
     document = json.loads(succeed(XTRACE, *words).stdout)
     for function in document["functions"]:
-        assert list(function) == ["name", "calls", "callers", "signatures"]
+        assert list(function)[:4] == ["name", "calls", "callers", "signatures"]
         assert sum(caller["calls"] for caller in function["callers"]) == function["calls"]
     return document
 
@@ -144,8 +144,9 @@ def test_signatures_and_formats_over_several_traces(python, packages):
         "__main__ made 6 calls of 1 function in lib, 0 (0.0%) from compiled code",
         "",
         "         6  lib.f",
-        "         2    with (x=int, scale=int)",
-        "         1    with (x=str, scale=float)",
+        "         1    passing scale=",
+        "         2    with (int)",
+        "         1    with (str, scale=float)",
         f"         6    from main  {place}",
         "",
     ]
@@ -155,6 +156,10 @@ def test_signatures_and_formats_over_several_traces(python, packages):
             "calls": "6",
             "callers": f"6 main at {place}",
             "signatures": "2 (x=int, scale=int); 1 (x=str, scale=float)",
+            "public_name": "lib.f",
+            "forms": "2 (int); 1 (str, scale=float)",
+            "operators": "",
+            "keywords": "1 scale",
         }
     ]
 
@@ -210,7 +215,7 @@ def test_inherited_frames_hostile_names_and_gaps():
     result = succeed(XTRACE, "usage", "--from=__main__", "--to=lib")
     assert "\x1b" not in result.stdout and "the trace is incomplete" in result.stderr
     text = succeed(XTRACE, "usage", "--from=__main__", "--to=lib", "--format=csv").stdout
-    assert [len(row) for row in csv.reader(io.StringIO(text))] == [4, 4]
+    assert [len(row) for row in csv.reader(io.StringIO(text))] == [8, 8]
 
 
 def test_nothing_matches(python, packages):

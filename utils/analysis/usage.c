@@ -5,8 +5,6 @@
 #include "utils/format/name.h"
 #include "utils/trace/walk.h"
 
-#define MAX_ITEM_TYPES 32
-
 enum role {
 	ROLE_CALLER = 1,
 	ROLE_CALLEE = 2,
@@ -17,8 +15,6 @@ struct collector {
 	struct usage *usage;
 	const struct trace *trace;
 	uint8_t *roles;
-	struct value_reader reader;
-	byte_array text;
 };
 
 static const char *keep(struct usage *usage, const char *text)
@@ -43,15 +39,6 @@ static uint8_t role_of(struct usage *usage, const struct packages *packages,
 	       (to && to >= from && !is_body ? ROLE_CALLEE : 0);
 }
 
-/* The place of a caller or a signature in its function's list: `count` if it is new. */
-static size_t find_part(struct usage *usage, const void *key, size_t size, size_t count)
-{
-	uint32_t *place = map_at(&usage->parts, key, size);
-
-	*place = *place ? *place : (uint32_t)count + 1;
-	return *place - 1;
-}
-
 static void count_caller(struct usage *usage, struct usage_function *callee,
 			 const struct function *function, const struct call_site *site)
 {
@@ -70,112 +57,14 @@ static void count_caller(struct usage *usage, struct usage_function *callee,
 				  caller.kind,
 				  site ? (uintptr_t)call_file : 0,
 				  call_line };
-	size_t at = find_part(usage, key, sizeof(key), callee->callers.count);
+	uint32_t *place = map_at(&usage->parts, key, sizeof(key));
 
-	if (at == callee->callers.count)
+	if (!*place) {
 		*array_add(&callee->callers) =
 			(struct usage_caller){ caller, call_file, call_line, 0 };
-	callee->callers.items[at].calls++;
-}
-
-/* A value has no type if it could not be read, or stands for those that had no room. */
-static const char *type_of(const struct value *value)
-{
-	return *value->type ? value->type : value->text;
-}
-
-static int compare_keywords(const void *left, const void *right)
-{
-	return strcmp(((const struct value *)left)->name, ((const struct value *)right)->name);
-}
-
-/* The order in which a caller wrote its keywords makes no other signature. */
-static void sort_keywords(struct value_reader *reader)
-{
-	struct value *values = reader->values.items;
-	size_t first = 0, end;
-
-	while (first < reader->values.count && values[first].passing != VALUE_BY_NAME)
-		first++;
-	for (end = first; end < reader->values.count && values[end].passing == VALUE_BY_NAME;)
-		end++;
-	if (end > first)
-		qsort(values + first, end - first, sizeof(*values), compare_keywords);
-}
-
-static void append(byte_array *text, const char *more)
-{
-	array_append(text, more, strlen(more));
-}
-
-static const char *spell_signature(struct collector *collector)
-{
-	byte_array *text = &collector->text;
-
-	text->count = 0;
-	append(text, "(");
-	array_for_each(value, &collector->reader.values) {
-		append(text, value > collector->reader.values.items ? ", " : "");
-		if (value->passing == VALUE_BY_NAME) {
-			append(text, value->name);
-			append(text, "=");
-		}
-		append(text, type_of(value));
+		*place = (uint32_t)callee->callers.count;
 	}
-	array_append(text, ")", sizeof(")"));
-	return keep(collector->usage, (const char *)text->items);
-}
-
-/* `lines` is as in struct value. */
-static void add_item_types(struct usage *usage, struct usage_argument *argument, const char *lines)
-{
-	for (size_t length; *lines; lines += length + 1) {
-		length = strcspn(lines, "\n");
-
-		uint32_t number = intern_add(&usage->strings, lines, length);
-		const char *type = usage->strings.keys.items[number].bytes;
-		size_t at = 0;
-
-		while (at < argument->item_types.count && argument->item_types.items[at] != type)
-			at++;
-		if (at == argument->item_types.count && at < MAX_ITEM_TYPES)
-			*array_add(&argument->item_types) = type;
-		if (!lines[length])
-			return;
-	}
-}
-
-static void count_signature(struct collector *collector, struct usage_function *callee,
-			    const struct function *function, const struct values *values)
-{
-	struct usage *usage = collector->usage;
-
-	values_read_arguments(&collector->reader, function, values);
-	if (function->kind == FUNCTION_KIND_BUILTIN)
-		sort_keywords(&collector->reader);
-
-	const char *key[] = { callee->name, spell_signature(collector) };
-	size_t at = find_part(usage, key, sizeof(key), callee->signatures.count);
-
-	if (at == callee->signatures.count) {
-		struct usage_signature *signature = array_add(&callee->signatures);
-
-		signature->text = key[1];
-		array_for_each(value, &collector->reader.values)
-			*array_add(&signature->arguments) = (struct usage_argument){
-				value->passing == VALUE_BY_NAME ? keep(usage, value->name) : NULL,
-				keep(usage, type_of(value)),
-				.name = keep(usage, value->name),
-			};
-	}
-
-	struct usage_signature *signature = &callee->signatures.items[at];
-
-	signature->calls++;
-	for (size_t i = 0; i < signature->arguments.count && i < collector->reader.values.count;
-	     i++)
-		add_item_types(usage, &signature->arguments.items[i],
-			       collector->reader.values.items[i].item_types);
+	callee->callers.items[*place - 1].calls++;
 }
 
 static void count_call(struct collector *collector, const struct function *caller,
@@ -186,15 +75,20 @@ static void count_call(struct collector *collector, const struct function *calle
 	struct usage_function *callee =
 		map_at(&usage->functions, function->name, strlen(function->name));
 
-	if (!callee->name)
+	if (!callee->name) {
 		callee->name = keep(usage, function->name);
+		callee->public_name = keep(usage, function_public_name(function));
+	}
 	callee->calls++;
 	usage->calls++;
 	usage->compiled_calls += caller->kind != FUNCTION_KIND_PYTHON;
 	count_caller(usage, callee, caller, site);
 	/* With -R alone there are values too; a call without arguments has an empty array. */
-	if (values && values->arguments.items)
-		count_signature(collector, callee, function, values);
+	if (values && values->arguments.items) {
+		usage->described_calls++;
+		signatures_count(&usage->reader, &callee->signatures, callee->name, function,
+				 values);
+	}
 }
 
 /* A frame's item is the function that counts as the caller of what the frame calls. */
@@ -252,6 +146,8 @@ void usage_add(struct usage *usage, struct trace *trace, const struct filter *fi
 	AUTO(packages_free) struct packages packages = { 0 };
 	struct filter unhidden = *filter;
 
+	usage->reader.strings = &usage->strings;
+	usage->has_sites |= trace->sites.count > 0;
 	packages_init(&packages, trace);
 	for (size_t i = FUNCTION_IMPORT + 1; i < trace->functions.count; i++)
 		collector.roles[i] = role_of(usage, &packages, &trace->functions.items[i]);
@@ -271,8 +167,6 @@ void usage_add(struct usage *usage, struct trace *trace, const struct filter *fi
 			take(&collector, &batch, event);
 	walk_end(walk, &trace->gaps);
 	add_losses(usage, trace, names_gaps);
-	value_reader_free(&collector.reader);
-	free(collector.text.items);
 	free(collector.roles);
 }
 
@@ -295,11 +189,16 @@ static int compare_callers(const void *left, const void *right)
 	return order ? order : ORDER(a->call_line, b->call_line);
 }
 
-static int compare_signatures(const void *left, const void *right)
+static void count_operators(struct usage *usage, const struct usage_function *function)
 {
-	const struct usage_signature *a = left, *b = right;
+	const char *symbol = signatures_operator_of(function->name);
 
-	return a->calls != b->calls ? ORDER(b->calls, a->calls) : strcmp(a->text, b->text);
+	if (symbol)
+		*(signatures_is_indexing(symbol) ? &usage->indexing_calls
+						 : &usage->operator_calls) += function->calls;
+	else
+		array_for_each(tally, &function->signatures.operators)
+			usage->operator_calls += tally->calls;
 }
 
 void usage_sort(struct usage *usage)
@@ -307,7 +206,8 @@ void usage_sort(struct usage *usage)
 	array_sort(&usage->functions, compare_functions);
 	array_for_each(function, &usage->functions) {
 		array_sort(&function->callers, compare_callers);
-		array_sort(&function->signatures, compare_signatures);
+		signatures_sort(&function->signatures);
+		count_operators(usage, function);
 	}
 }
 
@@ -324,17 +224,13 @@ struct nearest_hint usage_suggest(const struct usage *usage, const char *package
 void usage_free(struct usage *usage)
 {
 	array_for_each(function, &usage->functions) {
-		array_for_each(signature, &function->signatures) {
-			array_for_each(argument, &signature->arguments)
-				free(argument->item_types.items);
-			free(signature->arguments.items);
-		}
-		free(function->signatures.items);
+		signatures_free(&function->signatures);
 		free(function->callers.items);
 	}
 	map_free(&usage->functions);
 	free(usage->losses.gaps.items);
 	map_free(&usage->parts);
+	signature_reader_free(&usage->reader);
 	intern_free(&usage->modules);
 	intern_free(&usage->strings);
 }

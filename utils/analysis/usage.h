@@ -1,7 +1,7 @@
 /* The direct calls from one package to another, added up over any number of traces. */
 #pragma once
 
-#include "utils/base/map.h"
+#include "utils/analysis/signatures.h"
 #include "utils/base/nearest.h"
 #include "utils/trace/filter.h"
 
@@ -12,25 +12,13 @@ struct usage_caller {
 	uint64_t calls;
 };
 
-/* An argument. The strings of this and of all below are the usage's own, and any bytes. */
-struct usage_argument {
-	const char *keyword; /* NULL if it was passed by position */
-	const char *type;
-	const char *name;	 /* the keyword, or as in replay's JSON */
-	string_array item_types; /* those seen in it when it was a short tuple or list */
-};
-
-struct usage_signature {
-	const char *text; /* such as "(numpy.ndarray, axis=int)" */
-	ARRAY(struct usage_argument) arguments;
-	uint64_t calls;
-};
-
+/* Its strings are the usage's own, and any bytes. */
 struct usage_function {
 	const char *name;
+	const char *public_name;
 	uint64_t calls;
 	ARRAY(struct usage_caller) callers;
-	ARRAY(struct usage_signature) signatures;
+	struct signatures signatures;
 };
 
 /* Starts zeroed, but for the two packages. */
@@ -40,14 +28,19 @@ struct usage {
 
 	MAP(struct usage_function) functions; /* by name, until they are sorted */
 	uint64_t calls;
-	uint64_t compiled_calls; /* those that no Python function made */
-	bool knows_from;	 /* some function of a trace is in it */
+	uint64_t compiled_calls;  /* those that no Python function made */
+	uint64_t described_calls; /* those whose arguments were recorded */
+	uint64_t operator_calls;  /* those known to be an operator's, other than indexing */
+	uint64_t indexing_calls;
+	bool has_sites;	 /* some trace has the lines of calls */
+	bool knows_from; /* some function of a trace is in it */
 	bool knows_to;
 	struct intern modules; /* of all the functions, with the packages above them */
 	struct trace losses;   /* it has nothing but the gaps and unchecked events of all traces */
 
 	struct intern strings;
-	MAP(uint32_t) parts; /* for each caller and signature: 1 + its place in its list */
+	MAP(uint32_t) parts; /* for each caller: 1 + its place in its list */
+	struct signature_reader reader;
 };
 
 /* With `names_gaps`, each gap's reason tells of the trace's directory. */

@@ -145,6 +145,12 @@ struct python_layout {
 #define CODE_NAMES 8
 #define CODE_BYTES (-8) /* co_code, to 3.10 */
 
+/* 3.11+: in a code object, past co_filename. */
+#define CODE_LOCAL_NAMES (-16)
+
+/* 3.11+: in a frame. */
+#define FRAME_FUNCTION(version) ((version) == PY(3, 11) ? 0 : 16)
+
 /* 3.14t+: in a code object, past `code_bytecode`. The array of copies begins with its size. */
 #define CODE_COPIES (-8)
 

@@ -27,7 +27,7 @@ enum value_tag {
 	VALUE_STR,	 /* its whole length, and text: the start of it in UTF-8 */
 	VALUE_BYTES,	 /* likewise */
 	VALUE_CONTAINER, /* text: its type; its length */
-	VALUE_ARRAY,	 /* texts: its type and dtype; the number of dimensions, and each one */
+	VALUE_ARRAY,	 /* texts: its type, and dtype or ""; how many dimensions, and each one */
 	VALUE_TYPE,	 /* text: its name */
 	VALUE_DTYPE,	 /* likewise */
 	VALUE_OBJECT,	 /* text: its type */
@@ -49,6 +49,9 @@ enum value_tag {
 	VALUE_TUPLE, /* the number of items, and each one; no item is of these two tags */
 	VALUE_LIST,
 
+	VALUE_ARRAY_TYPE,  /* as VALUE_ARRAY, without the size of each dimension */
+	VALUE_OTHER_DTYPE, /* texts: its type, which is not NumPy's, and its name */
+
 	/* These come before a value. */
 	VALUE_OF_TYPE = 32, /* text: its type, where the tag does not tell */
 	VALUE_KEYWORD,	    /* text: the name that it was passed by */
@@ -57,4 +60,17 @@ enum value_tag {
 
 	/* These follow a call's last argument, and say how the call was written. */
 	VALUE_BY_OPERATOR = 48, /* text: the operator that made the call, such as "*=" */
+
+	/*
+	 * Text: an enum value_passed for each parameter but *args and **kwargs. The types of what
+	 * those two hold follow, as values.
+	 */
+	VALUE_AS_PASSED,
+};
+
+enum value_passed {
+	VALUE_NOT_PASSED, /* it has its default */
+	VALUE_PASSED_BY_POSITION,
+	VALUE_PASSED_BY_KEYWORD,
+	VALUE_PASSED_SOMEHOW,
 };

@@ -1,6 +1,7 @@
 #include "utils/trace/values.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -19,9 +20,12 @@ struct decoder {
 	const uint8_t *end;
 	byte_array *strings;
 	byte_array *item_types;
+	byte_array *item_forms;
 
 	/* Of the value that is being decoded. */
 	struct span type;
+	struct span detail;
+	int dimensions;
 	struct span raw;
 	uint64_t cut_at;
 	bool is_cut;
@@ -50,6 +54,7 @@ void value_reader_free(struct value_reader *reader)
 	free(reader->values.items);
 	free(reader->strings.items);
 	free(reader->item_types.items);
+	free(reader->item_forms.items);
 }
 
 static uint64_t take_number(struct decoder *decoder)
@@ -219,13 +224,19 @@ static void put_string(struct decoder *decoder, bool is_text)
 	}
 }
 
-static void put_array(struct decoder *decoder)
+static void put_array(struct decoder *decoder, enum value_tag tag)
 {
-	struct span type = decoder->type = take_text(decoder), dtype = take_text(decoder);
+	struct span type = decoder->type = take_text(decoder);
+	struct span dtype = decoder->detail = take_text(decoder);
 	uint64_t count = take_number(decoder);
 
+	decoder->dimensions = (int)MIN(count, INT_MAX);
+	if (tag == VALUE_ARRAY_TYPE) {
+		put(decoder, "<%.*s>", type.size, type.bytes);
+		return;
+	}
 	put(decoder, "%.*s(", type.size, type.bytes);
-	put(decoder, "%.*s, shape=(", dtype.size, dtype.bytes);
+	put(decoder, "%.*s%sshape=(", dtype.size, dtype.bytes, dtype.size ? ", " : "");
 	for (uint64_t i = 0; i < count && decoder->at < decoder->end; i++)
 		put(decoder, "%s%" PRIu64, i ? ", " : "", take_number(decoder));
 	put(decoder, "%s))", count == 1 ? "," : "");
@@ -245,8 +256,7 @@ static void put_named(struct decoder *decoder, enum value_tag tag)
 		put(decoder, "raised %.*s", name.size, name.bytes);
 	else
 		put(decoder, "%.*s(len=%" PRIu64 ")", name.size, name.bytes, take_number(decoder));
-	if (tag != VALUE_TYPE && tag != VALUE_DTYPE)
-		decoder->type = name;
+	*(tag == VALUE_TYPE || tag == VALUE_DTYPE ? &decoder->detail : &decoder->type) = name;
 }
 
 static void put_native(struct decoder *decoder, enum value_tag tag)
@@ -285,8 +295,13 @@ static void put_plain(struct decoder *decoder, enum value_tag tag)
 		put_complex(decoder, tag == VALUE_COMPLEX ? 8 : 4);
 	} else if (tag == VALUE_STR || tag == VALUE_BYTES) {
 		put_string(decoder, tag == VALUE_STR);
-	} else if (tag == VALUE_ARRAY) {
-		put_array(decoder);
+	} else if (tag == VALUE_ARRAY || tag == VALUE_ARRAY_TYPE) {
+		put_array(decoder, tag);
+	} else if (tag == VALUE_OTHER_DTYPE) {
+		struct span type = take_text(decoder);
+
+		put_named(decoder, VALUE_DTYPE);
+		decoder->type = type;
 	} else if (tag <= VALUE_RAISED) {
 		put_named(decoder, tag);
 	} else if (tag == VALUE_WORD) {
@@ -352,12 +367,36 @@ static struct head take_head(struct decoder *decoder)
 	return head;
 }
 
+static void forget_detail(struct decoder *decoder)
+{
+	decoder->detail = (struct span){ "", 0 };
+	decoder->dimensions = -1;
+}
+
+/* Appends the value's type with its detail, as in struct value. */
+static void append_form(const struct decoder *decoder, byte_array *text)
+{
+	char dimensions[16];
+
+	array_append(text, decoder->type.bytes, (size_t)decoder->type.size);
+	if (!decoder->detail.size)
+		return;
+	array_append(text, "<", 1);
+	array_append(text, decoder->detail.bytes, (size_t)decoder->detail.size);
+	if (decoder->dimensions >= 0)
+		array_append(text, dimensions,
+			     (size_t)snprintf(dimensions, sizeof(dimensions), ", %dd",
+					      decoder->dimensions));
+	array_append(text, ">", 1);
+}
+
 /* Writes any value but a sequence with items, and leaves its type in the decoder. */
 static void put_flat(struct decoder *decoder, const struct head *head)
 {
 	struct span own_type = head->own_type;
 
 	decoder->type = type_of(head->tag);
+	forget_detail(decoder);
 	if (own_type.size)
 		put(decoder, "%.*s(", own_type.size, own_type.bytes);
 	put_plain(decoder, head->tag);
@@ -379,7 +418,10 @@ static void put_items(struct decoder *decoder, bool is_list)
 		put_flat(decoder, &head);
 		array_append(decoder->item_types, decoder->type.bytes, (size_t)decoder->type.size);
 		array_append(decoder->item_types, "\n", decoder->type.size > 0);
+		array_append(decoder->item_forms, ", ", i ? 2 : 0);
+		append_form(decoder, decoder->item_forms);
 	}
+	forget_detail(decoder);
 	put(decoder, is_list ? "]" : count == 1 ? ",)" : ")");
 	decoder->type = is_list ? (struct span){ "list", 4 } : (struct span){ "tuple", 5 };
 }
@@ -402,7 +444,7 @@ static void take_value(struct decoder *decoder, struct value *value, struct span
 	value->name = keep(decoder, name);
 	value->text = (const char *)decoder->strings->count;
 	decoder->is_cut = false;
-	decoder->item_types->count = 0;
+	decoder->item_types->count = decoder->item_forms->count = 0;
 	decoder->raw = (struct span){ "", 0 };
 	if (head.tag == VALUE_TUPLE || head.tag == VALUE_LIST)
 		put_items(decoder, head.tag == VALUE_LIST);
@@ -412,6 +454,13 @@ static void take_value(struct decoder *decoder, struct value *value, struct span
 	value->type = keep(decoder, decoder->type);
 	value->item_types = keep(decoder, (struct span){ (const char *)decoder->item_types->items,
 							 (int)decoder->item_types->count });
+	value->item_forms = keep(decoder, (struct span){ (const char *)decoder->item_forms->items,
+							 (int)decoder->item_forms->count });
+	value->detail = keep(decoder, decoder->detail);
+	value->dimensions = decoder->dimensions;
+	value->form = (const char *)decoder->strings->count;
+	append_form(decoder, decoder->strings);
+	array_add(decoder->strings);
 	value->is_raised = head.tag == VALUE_RAISED;
 	value->is_cut = decoder->is_cut;
 	value->tag = head.own_type.size ? VALUE_OBJECT : head.tag;
@@ -419,30 +468,49 @@ static void take_value(struct decoder *decoder, struct value *value, struct span
 	value->raw_size = (size_t)decoder->raw.size;
 }
 
+static void take_manner(struct decoder *decoder, struct value_manner *manner)
+{
+	manner->tag = *decoder->at++;
+
+	struct span text = take_text(decoder);
+	size_t rest = (size_t)(decoder->end - decoder->at);
+
+	manner->text = text.bytes;
+	manner->size = (size_t)text.size;
+	manner->rest = (byte_array){ (uint8_t *)decoder->at, rest, rest };
+}
+
 void values_read(struct value_reader *reader, const byte_array *bytes, const char *names)
 {
 	unsigned position = 0;
 
 	reader->values.count = reader->strings.count = 0;
+	reader->manner = (struct value_manner){ 0 };
 	if (!bytes->count)
 		return;
 
 	struct decoder decoder = { .at = bytes->items,
 				   .end = bytes->items + bytes->count,
 				   .strings = &reader->strings,
-				   .item_types = &reader->item_types };
+				   .item_types = &reader->item_types,
+				   .item_forms = &reader->item_forms };
 
-	while (decoder.at < decoder.end && *decoder.at != VALUE_BY_OPERATOR) {
+	while (decoder.at < decoder.end && *decoder.at != VALUE_BY_OPERATOR &&
+	       *decoder.at != VALUE_AS_PASSED) {
 		struct span name = { names, (int)strcspn(names, "\n") };
 
 		take_value(&decoder, array_add(&reader->values), name, &position);
 		names += name.size + (names[name.size] == '\n');
 	}
+	if (decoder.at < decoder.end)
+		take_manner(&decoder, &reader->manner);
 	array_for_each(value, &reader->values) {
-		value->name = (const char *)reader->strings.items + (size_t)value->name;
-		value->text = (const char *)reader->strings.items + (size_t)value->text;
-		value->type = (const char *)reader->strings.items + (size_t)value->type;
-		value->item_types = (const char *)reader->strings.items + (size_t)value->item_types;
+		const char **strings[] = { &value->name,       &value->text,	   &value->type,
+					   &value->item_types, &value->item_forms, &value->detail,
+					   &value->form };
+
+		for (size_t i = 0; i < COUNT_OF(strings); i++)
+			*strings[i] = (const char *)reader->strings.items + (size_t)*strings[i];
 	}
 }
 

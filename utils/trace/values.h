@@ -35,6 +35,11 @@ struct value {
 	bool is_cut;		/* some text in it lacks its end */
 	const char *item_types; /* of a short tuple or list: each one, followed by a newline */
 
+	const char *detail;	/* an array's dtype, the name of a type or a dtype, or "" */
+	int dimensions;		/* of an array or a table; else -1 */
+	const char *form;	/* the type with those, such as "numpy.ndarray<float64, 2d>" */
+	const char *item_forms; /* of a short tuple or list, separated by commas */
+
 	/* VALUE_OBJECT for an instance of a subclass, whatever it holds. */
 	enum value_tag tag;
 
@@ -43,11 +48,21 @@ struct value {
 	size_t raw_size;
 };
 
+/* What follows a call's arguments. It points into the recorded bytes. */
+struct value_manner {
+	enum value_tag tag; /* VALUE_BY_OPERATOR, VALUE_AS_PASSED or 0 */
+	const char *text;
+	size_t size;
+	byte_array rest;
+};
+
 /* Decodes values. Starts zeroed. Each call replaces what the one before gave. */
 struct value_reader {
 	ARRAY(struct value) values;
+	struct value_manner manner;
 	byte_array strings;
 	byte_array item_types;
+	byte_array item_forms;
 };
 
 /* Decodes any values into `reader->values`. `names` has those of the first, each on a line. */

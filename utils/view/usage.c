@@ -14,7 +14,7 @@ static char *locate(const struct usage_caller *caller)
 }
 
 /* Such as "  arg1 holds int, str". */
-static void print_text_items(struct output *out, const struct usage_argument *argument)
+static void print_text_items(struct output *out, const struct signature_argument *argument)
 {
 	array_for_each(type, &argument->item_types) {
 		if (type == argument->item_types.items)
@@ -23,19 +23,48 @@ static void print_text_items(struct output *out, const struct usage_argument *ar
 	}
 }
 
+static void print_text_tallies(struct output *out, const tally_array *tallies, const char *before,
+			       const char *after)
+{
+	array_for_each(tally, tallies) {
+		output_format(out, "%10" PRIu64 "    ", tally->calls);
+		format_text(out, before, tally->text, after);
+	}
+}
+
+/* A special method's name says that already. */
+static void print_text_operators(struct output *out, const struct usage_function *function)
+{
+	uint64_t by_name = 0;
+
+	if (!function->signatures.operators.count || signatures_operator_of(function->name))
+		return;
+	print_text_tallies(out, &function->signatures.operators, "as operator ", "\n");
+	array_for_each(form, &function->signatures.forms)
+		by_name += form->symbol ? 0 : form->calls;
+	if (by_name)
+		output_format(out, "%10" PRIu64 "    by name\n", by_name);
+}
+
 static void print_text_function(struct output *out, const struct usage_function *function)
 {
 	const char *reset = terminal_colour(out, COLOUR_RESET);
 
 	output_format(out, "\n%s%10" PRIu64 "  ", terminal_colour(out, COLOUR_BOLD),
 		      function->calls);
-	output_escaped(out, function->name, TEXT_TERMINAL);
+	output_escaped(out, function->public_name, TEXT_TERMINAL);
 	output_format(out, "%s\n", reset);
-	array_for_each(signature, &function->signatures) {
-		output_format(out, "%10" PRIu64 "    with ", signature->calls);
-		format_text(out, "", signature->text, terminal_colour(out, COLOUR_DIM));
-		array_for_each(argument, &signature->arguments)
-			print_text_items(out, argument);
+	print_text_operators(out, function);
+	print_text_tallies(out, &function->signatures.keywords, "passing ", "=\n");
+	array_for_each(form, &function->signatures.forms) {
+		output_format(out, "%10" PRIu64 "    with ", form->calls);
+		format_text(out, "", form->text, terminal_colour(out, COLOUR_DIM));
+
+		/* An index's items are in the form. */
+		array_for_each(argument, &form->arguments)
+			if (!signatures_is_indexing(form->symbol) ||
+			    strcmp(argument->type, "tuple") != 0)
+				print_text_items(out, argument);
 		output_format(out, "%s\n", reset);
 	}
 	array_for_each(caller, &function->callers) {
@@ -73,6 +102,12 @@ static void print_text(struct output *out, const struct usage *usage, size_t cou
 	output_escaped(out, usage->to, TEXT_TERMINAL);
 	output_format(out, ", %" PRIu64 " (%.1f%%) from compiled code\n", usage->compiled_calls,
 		      100.0 * (double)usage->compiled_calls / (double)usage->calls);
+	if (usage->operator_calls || usage->indexing_calls)
+		output_format(out,
+			      "Operators made %s%" PRIu64 " of the calls, and indexing %" PRIu64
+			      "\n",
+			      usage->described_calls < usage->calls ? "at least " : "",
+			      usage->operator_calls, usage->indexing_calls);
 	for (size_t i = 0; i < count; i++)
 		(out->columns ? print_fitted : print_text_function)(out,
 								    &usage->functions.items[i]);
@@ -93,6 +128,22 @@ static void add_list(struct table *table, const char *key, byte_array *cell)
 	cell->count = 0;
 }
 
+static void add_signatures(struct table *table, const char *key, byte_array *cell,
+			   const signature_array *signatures)
+{
+	array_for_each(signature, signatures)
+		add_entry(cell, memory_format("%" PRIu64 " %s", signature->calls, signature->text));
+	add_list(table, key, cell);
+}
+
+static void add_tallies(struct table *table, const char *key, byte_array *cell,
+			const tally_array *tallies)
+{
+	array_for_each(tally, tallies)
+		add_entry(cell, memory_format("%" PRIu64 " %s", tally->calls, tally->text));
+	add_list(table, key, cell);
+}
+
 static void add_columns(struct table *table, const struct usage_function *function)
 {
 	AUTO_FREE byte_array cell = { 0 };
@@ -107,13 +158,14 @@ static void add_columns(struct table *table, const struct usage_function *functi
 					*location ? " at " : "", location));
 	}
 	add_list(table, "callers", &cell);
-	array_for_each(signature, &function->signatures)
-		add_entry(&cell,
-			  memory_format("%" PRIu64 " %s", signature->calls, signature->text));
-	add_list(table, "signatures", &cell);
+	add_signatures(table, "signatures", &cell, &function->signatures.recorded);
+	table_add(table, "public_name", NULL, COLUMN_TEXT, .text = function->public_name);
+	add_signatures(table, "forms", &cell, &function->signatures.forms);
+	add_tallies(table, "operators", &cell, &function->signatures.operators);
+	add_tallies(table, "keywords", &cell, &function->signatures.keywords);
 }
 
-static void print_json_items(struct json *json, const struct usage_signature *signature)
+static void print_json_items(struct json *json, const struct call_signature *signature)
 {
 	bool is_open = false;
 
@@ -135,22 +187,63 @@ static void print_json_items(struct json *json, const struct usage_signature *si
 		json_close(json);
 }
 
-static void print_json_signature(struct json *json, const struct usage_signature *signature)
+static void print_json_signature(struct json *json, const struct call_signature *signature)
 {
 	json_open(json, "", '{');
 	json_string(json, "signature", signature->text);
 	json_open(json, "args", '[');
 	array_for_each(argument, &signature->arguments)
-		if (!argument->keyword)
+		if (argument->passed == VALUE_PASSED_BY_POSITION)
 			json_string(json, "", argument->type);
 	json_close(json);
 	json_open(json, "keywords", '{');
 	array_for_each(argument, &signature->arguments)
-		if (argument->keyword)
-			json_pair(json, argument->keyword, argument->type);
+		if (argument->passed != VALUE_PASSED_BY_POSITION)
+			json_pair(json, argument->name, argument->type);
 	json_close(json);
 	json_number(json, "calls", signature->calls);
 	print_json_items(json, signature);
+	json_close(json);
+}
+
+static void print_json_form(struct json *json, const struct call_signature *form)
+{
+	static const char *const manners[] = { [VALUE_PASSED_BY_POSITION] = "position",
+					       [VALUE_PASSED_BY_KEYWORD] = "keyword",
+					       [VALUE_PASSED_SOMEHOW] = "unknown" };
+
+	json_open(json, "", '{');
+	json_string(json, "form", form->text);
+	json_string(json, "operator", form->symbol);
+	json_number(json, "calls", form->calls);
+	json_open(json, "arguments", '[');
+	array_for_each(argument, &form->arguments) {
+		bool is_array = argument->dimensions >= 0;
+
+		json_open(json, "", '{');
+		json_string(json, "name", argument->name);
+		json_word(json, "passed", manners[argument->passed]);
+		json_string(json, "type", argument->type);
+		if (*argument->detail)
+			json_string(json, is_array ? "dtype" : "value", argument->detail);
+		if (*argument->detail && is_array)
+			json_number(json, "dimensions", (uint64_t)argument->dimensions);
+		json_close(json);
+	}
+	json_close(json);
+	print_json_items(json, form);
+	json_close(json);
+}
+
+static void print_json_tallies(struct json *json, const char *key, const tally_array *tallies)
+{
+	json_open(json, key, '[');
+	array_for_each(tally, tallies) {
+		json_open(json, "", '{');
+		json_string(json, "name", tally->text);
+		json_number(json, "calls", tally->calls);
+		json_close(json);
+	}
 	json_close(json);
 }
 
@@ -175,9 +268,16 @@ static void print_json_function(struct json *json, const struct usage_function *
 	}
 	json_close(json);
 	json_open(json, "signatures", '[');
-	array_for_each(signature, &function->signatures)
+	array_for_each(signature, &function->signatures.recorded)
 		print_json_signature(json, signature);
 	json_close(json);
+	json_string(json, "public_name", function->public_name);
+	json_open(json, "forms", '[');
+	array_for_each(form, &function->signatures.forms)
+		print_json_form(json, form);
+	json_close(json);
+	print_json_tallies(json, "operators", &function->signatures.operators);
+	print_json_tallies(json, "keywords", &function->signatures.keywords);
 	json_close(json);
 }
 
@@ -188,6 +288,9 @@ static void print_json(struct json *json, const struct usage *usage, size_t coun
 	json_string(json, "to", usage->to);
 	json_number(json, "calls", usage->calls);
 	json_number(json, "compiled_calls", usage->compiled_calls);
+	json_number(json, "described_calls", usage->described_calls);
+	json_number(json, "operator_calls", usage->operator_calls);
+	json_number(json, "indexing_calls", usage->indexing_calls);
 	json_open(json, "functions", '[');
 	for (size_t i = 0; i < count; i++)
 		print_json_function(json, &usage->functions.items[i]);
