@@ -14,6 +14,26 @@ static bool refuse_directories(const struct subcommand *command, const char *one
 				 : "");
 }
 
+/* Several data directories are read as one trace, unless there is a program to record first. */
+static void gather_directories(const struct subcommand *command, struct settings *settings)
+{
+	const string_array *given = &settings->record.as_given,
+			   *words = &settings->record.arguments;
+	string_array *paths = &settings->choice.paths;
+	bool may_join = !command->takes_one_directory && !command->runs_program &&
+			(!command->directory_word || words->count < command->directory_word);
+
+	for (size_t used = 0; used < given->count;) {
+		const char *value;
+		const struct option_row *row = options_next(command->tables, given, &used, &value);
+
+		if (row == directory_options)
+			*array_add(paths) = value;
+		may_join &= !row || (row->type != OPTION_REST && row->type != OPTION_FINAL);
+	}
+	paths->count = may_join && paths->count > 1 ? paths->count : 0;
+}
+
 /*
  * A later option overrides an earlier one, as an alias needs, with a warning. But to read one of
  * two data directories would give figures that pass for the other's, or for those of both.
@@ -29,7 +49,8 @@ static bool check_repeats(const struct subcommand *command, const struct setting
 	for (size_t used = 0;
 	     (row = options_next_replaced(command->tables, &settings->record.as_given, &used, &lost,
 					  &kept));) {
-		if (row == directory_options && path_is_same(lost, kept))
+		if (row == directory_options &&
+		    (settings->choice.paths.count || path_is_same(lost, kept)))
 			continue;
 		if (row == directory_options && will_be_read)
 			return refuse_directories(command, lost, kept, error);
@@ -51,6 +72,7 @@ static bool check_settings(const struct subcommand *command, struct settings *se
 	if (!command->runs_program && !command->takes_words && settings->record.arguments.count)
 		return error_set(error, "unexpected argument '%s'; give a data directory with -d",
 				 settings->record.arguments.items[0]);
+	gather_directories(command, settings);
 	return check_repeats(command, settings, error) && filter_check(&settings->filter, error);
 }
 
@@ -101,6 +123,7 @@ void arguments_free(const struct subcommand *command, struct settings *settings)
 	if (!settings)
 		return;
 	options_free(command->tables, settings);
+	free(settings->choice.paths.items);
 	free(settings->record.as_given.items);
 	free(settings->record.arguments.items);
 	free(settings);

@@ -136,7 +136,7 @@ static bool prepare(struct check *check, const struct check_settings *settings)
 static bool read_run(struct judging *judging)
 {
 	AUTO(trace_close_at)
-	struct trace *trace = trace_open(judging->settings->common.directory, &judging->error);
+	struct trace *trace = command_open(&judging->settings->common, &judging->error);
 
 	return trace && judging_add_run(judging, trace);
 }

@@ -46,11 +46,11 @@ static char *advise_on(const struct trace *trace, const struct tally *tally, boo
 	double covered = 0;
 
 	array_for_each(entry, &tally->entries) {
-		if (entry->id >= trace->id_count)
+		if (entry->id >= trace->recording->id_count)
 			continue;
 
-		const char *name =
-			function_shown(&trace->functions.items[trace->function_of_id[entry->id]]);
+		const char *name = function_shown(
+			&trace->functions.items[trace->recording->function_of_id[entry->id]]);
 		struct share *share = map_at(&shares, name, strlen(name));
 
 		share->name = name;

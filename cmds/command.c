@@ -52,6 +52,7 @@ const struct option_row reading_filter_options[] = {
 	  "show coroutines whole, with their awaits and the work that they hand on", NULL },
 	{ 0, "tid", "TID,...", OPTION_IDS, SETTING(filter.tids), "only these threads", NULL },
 	{ 0, "pid", "PID,...", OPTION_IDS, SETTING(filter.pids), "only these processes", NULL },
+	CLOCK_OFFSET_OPTION,
 	{ 0, "own-code", NULL, OPTION_FLAG, SETTING(filter.own_code),
 	  "only the project's code and its direct calls", NULL },
 	{ 0, "all-frames", NULL, OPTION_FLAG, SETTING(filter.all_frames),
@@ -107,6 +108,26 @@ char *command_make_temporary(const char *command, struct error *error)
 	return NULL;
 }
 
+struct trace *command_open(const struct settings *settings, struct error *error)
+{
+	const char *directory = settings->directory;
+	struct trace_choice choice = settings->choice;
+
+	if (!choice.paths.count)
+		choice.paths = (string_array){ &directory, 1, 1 };
+
+	struct trace *trace = trace_open_all(&choice, error);
+
+	for (size_t i = 0; trace && i < trace->remarks.count && i < MAX_WARNED_GAPS; i++)
+		command_say("%s", trace->remarks.items[i]);
+
+	AUTO_FREE char *alignment = trace ? clocks_describe(trace) : NULL;
+
+	if (alignment)
+		command_say("%s", alignment);
+	return trace;
+}
+
 void command_warn_of_gaps(const struct trace *trace)
 {
 	for (size_t i = 0; i < trace->gaps.count && i < MAX_WARNED_GAPS; i++) {
@@ -154,7 +175,7 @@ int command_read(struct settings *settings,
 		 void (*print)(struct output *, struct trace *, struct settings *))
 {
 	struct error error;
-	AUTO(trace_close_at) struct trace *trace = trace_open(settings->directory, &error);
+	AUTO(trace_close_at) struct trace *trace = command_open(settings, &error);
 
 	if (!trace || !has_waits_needed(settings, trace, &error) ||
 	    !filter_prepare(&settings->filter, trace, &error))

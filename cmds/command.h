@@ -5,6 +5,7 @@
 #include "utils/analysis/graph.h"
 #include "utils/record/options.h"
 #include "utils/trace/filter.h"
+#include "utils/trace/join.h"
 #include "utils/view/replay.h"
 #include "utils/view/terminal.h"
 
@@ -22,7 +23,8 @@ enum times_choice {
  */
 struct settings {
 	const char *directory;
-	bool has_directory; /* -d was given */
+	bool has_directory;	    /* -d was given */
+	struct trace_choice choice; /* its paths are those of -d, if there are several */
 	const char *output;
 	struct record_options record;
 	struct filter filter;
@@ -57,16 +59,18 @@ struct subcommand {
 	const struct option_row *const *tables;
 	/* Of a struct of its own that starts with a struct settings, and starts zeroed; or 0. */
 	size_t settings_size;
-	bool runs_program;     /* it takes a command, and its own failures have env's statuses */
-	bool takes_words;      /* that are no options, among its options */
-	size_t directory_word; /* given this many words or more, the last stands for -d; or 0 */
+	bool runs_program;	  /* it takes a command, and its own failures have env's statuses */
+	bool takes_one_directory; /* it cannot read several as one trace */
+	bool takes_words;	  /* that are no options, among its options */
+	size_t directory_word;	  /* given this many words or more, the last stands for -d; or 0 */
 	int (*run)(struct settings *settings);
 };
 
 extern const struct subcommand record_command, live_command, replay_command, report_command,
 	summary_command, info_command, ctl_command, usage_command, diff_command, check_command,
 	graph_command, export_command, view_command, tui_command, completion_command, waits_command,
-	annotate_command, slowest_command, whatif_command, stacks_command, top_command;
+	annotate_command, slowest_command, whatif_command, stacks_command, top_command,
+	merge_command;
 
 /* All of them, ending with NULL. */
 extern const struct subcommand *const subcommands[];
@@ -83,6 +87,12 @@ extern const struct option_row text_or_json_options[];
 extern const struct option_row source_options[];
 extern const struct option_row replay_options[];
 extern const struct option_row folding_options[];
+
+#define CLOCK_OFFSET_OPTION                                                                        \
+	{                                                                                          \
+		0, "clock-offset", "HOST=TIME", OPTION_LIST, SETTING(choice.offsets),              \
+			"by how much a host's clock was ahead, such as node2=-1.5ms", NULL         \
+	}
 
 extern const char *const match_choices[];
 extern const char *const table_formats[];
@@ -105,6 +115,9 @@ bool command_refuses_more_functions(const string_array *words);
 
 /* Makes a directory for a trace that is not to be kept. Malloc'd, or NULL. */
 char *command_make_temporary(const char *command, struct error *error);
+
+/* Opens what the options have chosen. */
+struct trace *command_open(const struct settings *settings, struct error *error);
 
 void command_warn_of_gaps(const struct trace *trace);
 

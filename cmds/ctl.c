@@ -76,6 +76,7 @@ const struct subcommand ctl_command = {
 		    "  xtrace ctl start server.data\n"
 		    "  xtrace report -d \"$(xtrace ctl snapshot server.data)\"\n",
 	.tables = (const struct option_row *const[]){ directory_options, ctl_options, NULL },
+	.takes_one_directory = true,
 	.takes_words = true,
 	.directory_word = 2,
 	.run = run,

@@ -100,7 +100,9 @@ static bool read_sides(struct comparison *comparison, const char *const *paths,
 			continue;
 		comparison->sides[side].coverage = coverage;
 		comparison->sides[side].label = paths[side];
-		is_read = (traces[side] = trace_open(paths[side], error)) != NULL;
+		traces[side] = paths[side] == settings->directory ? command_open(settings, error)
+								  : trace_open(paths[side], error);
+		is_read = traces[side];
 	}
 	is_read = is_read && read_traces(comparison, traces, settings, error);
 	for (enum side side = BEFORE; side < SIDES; side++)

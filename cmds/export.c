@@ -46,10 +46,10 @@ static bool write_to(struct output *out, struct trace *trace,
 	return written;
 }
 
-static bool is_of_trace(const char *path, const struct trace *trace)
+static bool is_of_recording(const char *path, const struct recording *recording)
 {
 	AUTO_FREE char *file = realpath(path, NULL);
-	AUTO_FREE char *folder = realpath(trace->directory, NULL);
+	AUTO_FREE char *folder = realpath(recording->directory, NULL);
 
 	if (!file || !folder || !path_is_inside(file, folder))
 		return false;
@@ -58,7 +58,15 @@ static bool is_of_trace(const char *path, const struct trace *trace)
 
 	return strcmp(rest, LAYOUT_HEADER) == 0 || strcmp(rest, LAYOUT_EVENTS) == 0 ||
 	       strcmp(rest, LAYOUT_STACK_SAMPLES) == 0 ||
-	       path_is_inside(rest, path_base(trace->run_folder));
+	       path_is_inside(rest, path_base(recording->run_folder));
+}
+
+static bool is_of_trace(const char *path, const struct trace *trace)
+{
+	array_for_each(recording, &trace->recordings)
+		if (is_of_recording(path, *recording))
+			return true;
+	return false;
 }
 
 static bool write_file(const char *path, struct trace *trace,

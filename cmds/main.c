@@ -9,12 +9,29 @@
 #include "version.h"
 
 const struct subcommand *const subcommands[] = {
-	&record_command,     &live_command,  &summary_command, &replay_command,
-	&report_command,     &graph_command, &slowest_command, &annotate_command,
-	&view_command,	     &tui_command,   &export_command,  &diff_command,
-	&check_command,	     &usage_command, &waits_command,   &whatif_command,
-	&stacks_command,     &top_command,   &info_command,    &ctl_command,
-	&completion_command, NULL,
+	&record_command,
+	&live_command,
+	&summary_command,
+	&replay_command,
+	&report_command,
+	&graph_command,
+	&slowest_command,
+	&annotate_command,
+	&view_command,
+	&tui_command,
+	&export_command,
+	&diff_command,
+	&check_command,
+	&usage_command,
+	&waits_command,
+	&whatif_command,
+	&stacks_command,
+	&top_command,
+	&info_command,
+	&merge_command,
+	&ctl_command,
+	&completion_command,
+	NULL,
 };
 
 static void print_overview(FILE *stream)

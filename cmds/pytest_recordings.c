@@ -12,7 +12,7 @@
 #define DELETE_TRIES 400
 #define DELETE_STEP_US 5000
 
-struct recording {
+struct test_recording {
 	char *directory;
 	char *run_folder;   /* NULL if the recorder could not start */
 	string_array words; /* malloc'd, for the settings to point into */
@@ -27,7 +27,7 @@ struct recording {
 
 static void on_ready(void *context, const char *run_folder)
 {
-	struct recording *recording = context;
+	struct test_recording *recording = context;
 
 	recording->run_folder = memory_string(run_folder);
 	sem_post(&recording->has_started);
@@ -35,7 +35,7 @@ static void on_ready(void *context, const char *run_folder)
 
 static void *run_recorder(void *context)
 {
-	struct recording *recording = context;
+	struct test_recording *recording = context;
 
 	if (recorder_run(&recording->settings->record, &recording->result, &recording->error))
 		sem_post(&recording->has_started);
@@ -43,7 +43,7 @@ static void *run_recorder(void *context)
 }
 
 /* Whatever goes wrong, the series begins anew, and the host logs all its names again. */
-static void wait_for_end(struct recordings *recordings, struct recording *recording)
+static void wait_for_end(struct recordings *recordings, struct test_recording *recording)
 {
 	if (recording->is_running)
 		pthread_join(recording->thread, NULL);
@@ -56,7 +56,7 @@ static void wait_for_end(struct recordings *recordings, struct recording *record
 		recordings->host = 0;
 }
 
-static void join_series(struct recordings *recordings, struct recording *recording, int host)
+static void join_series(struct recordings *recordings, struct test_recording *recording, int host)
 {
 	const struct record_options *options = &recording->settings->record;
 
@@ -70,7 +70,7 @@ static void join_series(struct recordings *recordings, struct recording *recordi
 	recording->guest.known_names = recordings->book.records.count;
 }
 
-static bool prepare(struct recording *recording, int host, char **words, struct error *error)
+static bool prepare(struct test_recording *recording, int host, char **words, struct error *error)
 {
 	*array_add(&recording->words) = memory_string("--in-process");
 	*array_add(&recording->words) = memory_format("--data=%s", recording->directory);
@@ -86,7 +86,7 @@ static bool prepare(struct recording *recording, int host, char **words, struct 
 	return record_prepare(recording->settings, true, error);
 }
 
-static bool launch(struct recording *recording, struct error *error)
+static bool launch(struct test_recording *recording, struct error *error)
 {
 	recording->is_running = background_start(&recording->thread, run_recorder, recording);
 	if (!recording->is_running)
@@ -106,7 +106,7 @@ const char *recordings_start(struct recordings *recordings, int host, char **wor
 		return NULL;
 	}
 
-	struct recording *recording = memory_zeroed(1, sizeof(*recording));
+	struct test_recording *recording = memory_zeroed(1, sizeof(*recording));
 
 	*array_add(&recordings->all) = recording;
 	recording->directory = memory_string(name);
@@ -121,7 +121,7 @@ const char *recordings_start(struct recordings *recordings, int host, char **wor
 	return NULL;
 }
 
-static struct recording **find(const struct recordings *recordings, const char *directory)
+static struct test_recording **find(const struct recordings *recordings, const char *directory)
 {
 	array_for_each(recording, &recordings->all)
 		if (strcmp((*recording)->directory, directory) == 0)
@@ -132,7 +132,7 @@ static struct recording **find(const struct recordings *recordings, const char *
 struct trace *recordings_open(struct recordings *recordings, const char *directory, bool has_ended,
 			      struct error *error)
 {
-	struct recording **recording = find(recordings, directory);
+	struct test_recording **recording = find(recordings, directory);
 
 	if (recording && has_ended)
 		wait_for_end(recordings, *recording);
@@ -158,7 +158,8 @@ static bool remove_deleted(struct recordings *recordings)
 
 void recordings_delete(struct recordings *recordings, const char *directory)
 {
-	struct recording **place = find(recordings, directory), *recording = place ? *place : NULL;
+	struct test_recording **place = find(recordings, directory),
+			      *recording = place ? *place : NULL;
 
 	if (!recording)
 		return;

@@ -7,13 +7,13 @@
 
 struct recordings {
 	const char *folder; /* in which they are made */
-	ARRAY(struct recording *) all;
+	ARRAY(struct test_recording *) all;
 	string_array undeleted; /* malloc'd */
 
 	/* One recording at a time belongs to the series. */
 	struct name_book book;
-	struct recording *latest; /* until it has ended */
-	int host;		  /* whose names the book has, or 0 */
+	struct test_recording *latest; /* until it has ended */
+	int host;		       /* whose names the book has, or 0 */
 };
 
 /*

@@ -5,3 +5,6 @@
 
 /* Those among the options that `command` was given. The caller frees the array's items. */
 string_array shared_words_find(const struct subcommand *command, const struct settings *settings);
+
+/* Only those that choose the trace, each after a space and quoted for a shell. Malloc'd. */
+char *shared_words_choose_trace(const struct settings *settings);

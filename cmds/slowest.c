@@ -1,6 +1,6 @@
 #include "utils/view/slowest.h"
 #include "cmds/command.h"
-#include "utils/format/layout.h"
+#include "cmds/shared_words.h"
 #include "utils/trace/logical.h"
 #include "utils/trace/suggest.h"
 
@@ -60,10 +60,9 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 		return;
 	}
 
-	AUTO_FREE char *directory = text_join_words(trace->directory, strlen(trace->directory) + 1);
-	bool is_usual = strcmp(directory, LAYOUT_DEFAULT_DIRECTORY) == 0;
+	AUTO_FREE char *choice = shared_words_choose_trace(settings);
 	AUTO_FREE char *words =
-		memory_format("%s%s%s", is_usual ? "" : " -d ", is_usual ? "" : directory,
+		memory_format("%s%s", choice,
 			      filter.awaits && !logical_has_suspensions(trace) ? " --awaits" : "");
 
 	contrast_collect(&contrast, &slowest, trace, &filter);

@@ -29,9 +29,11 @@ static void print_trace(struct output *out, struct trace *trace, struct settings
 {
 	AUTO(stacks_free) struct stacks stacks = { 0 };
 
-	trace_extend(trace, header_read_ticks(&(struct header){ .source = trace->clock }));
+	trace_extend(trace,
+		     header_read_ticks(&(struct header){ .source = trace->recording->clock }));
 
-	uint64_t end = trace_time(trace, processes_end(trace));
+	const struct process *last = processes_last(trace);
+	uint64_t end = last ? recording_time(last->recording, last->end) : 0;
 
 	if (settings->filter.range.to > end) {
 		command_say("--at has no effect: the trace lasts only %s", units_time(end).text);

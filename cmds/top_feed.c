@@ -100,11 +100,6 @@ static bool has_recorder_ended(struct top_feed *feed)
 	return feed->directory && !feed->recorder;
 }
 
-static uint64_t ticks_of(const struct trace *trace, uint64_t nanoseconds)
-{
-	return (uint64_t)(((unsigned __int128)nanoseconds << 32) / trace->tick_scale);
-}
-
 bool top_feed_begin(struct top_feed *feed, struct error *error)
 {
 	AUTO(trace_close_at) struct trace *trace = NULL;
@@ -112,7 +107,7 @@ bool top_feed_begin(struct top_feed *feed, struct error *error)
 	for (int polls = 0;; polls++) {
 		bool is_last = !feed->recorder || has_recorder_ended(feed);
 
-		trace = trace_open(feed->settings->directory, error);
+		trace = trace_open_with(feed->settings->directory, NULL, error);
 		if (is_last || (trace && (trace->processes.count || polls >= POLLS_FOR_A_PROCESS)))
 			break;
 		trace_close_at(&trace);
@@ -126,9 +121,11 @@ bool top_feed_begin(struct top_feed *feed, struct error *error)
 	/* Of a recording that was there before, the first table has the interval that has just
 	 * passed. */
 	if (trace->is_live && !feed->directory) {
-		uint64_t now = header_read_ticks(&(struct header){ .source = trace->clock });
+		uint64_t now =
+			header_read_ticks(&(struct header){ .source = trace->recording->clock });
 
-		feed->activity.read_until = now - MIN(now, ticks_of(trace, feed->interval + LAG));
+		feed->activity.read_until =
+			now - MIN(now, recording_ticks_in(trace->recording, feed->interval + LAG));
 	}
 	return true;
 }
@@ -156,18 +153,25 @@ bool top_feed_read(struct top_feed *feed, struct error *error)
 {
 	struct clock_sample before =
 		header_sample_clock(&(struct header){ .source = CLOCK_SOURCE_COUNTER });
-	AUTO(trace_close_at) struct trace *trace = trace_open(feed->settings->directory, error);
+	AUTO(trace_close_at)
+	struct trace *trace = trace_open_with(feed->settings->directory, NULL, error);
 	struct filter *filter = &feed->settings->filter;
 
 	if (!trace || !filter_prepare(filter, trace, error))
 		return false;
 
-	uint64_t now = trace->clock == CLOCK_SOURCE_COUNTER ? before.ticks : before.monotonic;
+	uint64_t now =
+		trace->recording->clock == CLOCK_SOURCE_COUNTER ? before.ticks : before.monotonic;
 
 	trace_extend(trace, now);
+
+	const struct process *last = processes_last(trace);
+
 	filter->is_net = times_wants_net(feed->settings) && trace->has_weights;
 	activity_read(&feed->activity, trace, filter,
-		      trace->is_live ? now - ticks_of(trace, LAG) : processes_end(trace));
+		      trace->is_live ? now - recording_ticks_in(trace->recording, LAG)
+		      : last	     ? last->end
+				     : 0);
 	feed->view.gap = find_gap(feed, trace);
 	feed->has_ended = !trace->is_live;
 	feed->due = before.monotonic + feed->interval;

@@ -30,6 +30,10 @@ that each stands for, how many were cut off, and how many threads have any. In
 JSON, *stack_samples* has *period_ns*, *kernel* (whether time in the kernel
 counts), *count*, *cut_off*, *threads* and *untraced_threads*, or is null.
 
+*recordings* lists the data directories of a trace that has several, each with its
+*path*, *host*, *start_ns* and *duration_ns*. The lines above it are then those of the
+first, but the exit status is that of the first which failed.
+
 *snapshots* lists the copies that *record --snapshot-on* has made, each with its
 *path* and its *cause*.
 
@@ -42,7 +46,7 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 
 *--format* text|json
 	JSON lists every process, with its *id*, *pid*, *parent* (an id), *origin*,
-	*command*, *python*, *hook*, *direct* and *threads*. An exec begins a new
+	*host*, *rank*, *command*, *python*, *hook*, *direct* and *threads*. An exec begins a new
 	entry, and *process* is the *id* of the first in such a chain. Of
 	*exit_status* and *signal*, at most one is not null. *patches* has each
 	binary's *path*, *patched* and every *refused* function.

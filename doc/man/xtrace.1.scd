@@ -84,6 +84,9 @@ patched with *-P*.
 *info*
 	Show the command, its tasks and any losses. See *xtrace-info*(1).
 
+*merge*
+	Copy several traces into one that stands alone. See *xtrace-merge*(1).
+
 *ctl*
 	Start, stop or take a snapshot of a running recording. See *xtrace-ctl*(1).
 
@@ -98,8 +101,8 @@ holds one value takes the last that it is given, with a warning if that replaces
 another.
 
 *-d*, *--data* _dir_
-	The data directory. The default is _xtrace.data_. It is an error to give a
-	reading command two different ones, except for *usage*, which adds them up.
+	The data directory. The default is _xtrace.data_. A reading command takes
+	several, or a folder of them, as one trace; see SEVERAL TRACES.
 
 *--times* net|recorded
 	Whether a reading command takes the tracer's cost off the times. See TIMES.
@@ -351,6 +354,33 @@ process 1. So the trace numbers its processes and threads, and a process keeps
 its number through exec. JSON and CSV have those numbers as *process* and
 *thread*, beside *pid* and *tid*. Text shows an id that is shared as
 _id_#_number_, such as 1#7.
+
+# SEVERAL TRACES
+
+A reading command reads all that *-d* names as one trace. A folder stands for the
+data directories up to three levels beneath it, less those named _old_ or _\*.old_.
+A snapshot or a copy of a recording that has been read is left out, with a warning.
+Only *top* takes no more than one.
+
+Functions are the same if their names, lines and files are. A file counts from the
+top of its project, its package or the standard library, so those may be in other
+folders on other hosts. Ids may collide; see IDS. A data directory in a folder that
+cannot be read is a gap, and so is a rank of the job that no trace has.
+
+Each recording notes its host's wall clock as it starts, and that puts them all on one
+timeline. Durations do not depend on it, but the order of events on different hosts
+does. So a command says how far the hosts' clocks may differ: by the sum of the
+two largest errors that their time services, such as NTP, allow for. JSON has this as
+*clocks*, with *hosts*, *offsets* and *error_ns*. That is null if a clock was not
+synchronised, and 0 if the offsets alone decide.
+
+*--clock-offset* _host_=_time_
+	That host's wall clock was ahead by this much, such as *node2=1.5ms*, or behind,
+	as in *node2=-20us*. It may be repeated. A folder may have such lines in a file
+	named _clock-offsets_, which the option overrides.
+
+An option that changes what can be shown holds for the whole: the largest *record -t*
+applies to all, and net times or waits need all the traces to have them.
 
 # LOSSES
 

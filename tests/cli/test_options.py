@@ -15,12 +15,10 @@ def traces():
         succeed(XTRACE, "record", "-d", name, app)
 
 
-READERS = "replay report graph info view tui export waits whatif".split()
-
-
-@pytest.mark.parametrize("command", [*READERS, "diff a", "check base", "ctl stop"])
-def test_reading_command_refuses_two_data_directories(command, traces):
-    result = xtrace(*command.split(), "-d", "a", "--data=b")
+@pytest.mark.parametrize("command", ["check base -- true", "ctl stop", "view a b"])
+def test_command_that_takes_one_data_directory_refuses_two(command, traces):
+    name, *words = command.split()
+    result = xtrace(name, "-d", "a", "--data=b", *words)
     assert (result.returncode, result.stdout) == (2, "")
     assert "both a and b are given as the data directory" in result.stderr
 

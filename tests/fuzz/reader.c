@@ -17,6 +17,7 @@
 #include "utils/format/event.h"
 #include "utils/gate/budget.h"
 #include "utils/symbols/binary.h"
+#include "utils/trace/join.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/logged.h"
 #include "utils/trace/logical.h"
@@ -447,7 +448,8 @@ static void print_stacks_and_top(struct output *out, struct trace *trace, size_t
 	const struct filter filter = { 0 };
 
 	for (size_t step = 1; step <= 2; step++)
-		activity_read(&activity, trace, &filter, trace->origin + (step << choice % 32));
+		activity_read(&activity, trace, &filter,
+			      trace->recording->origin + (step << choice % 32));
 	top_print(out, &activity,
 		  &(struct top_view){ .format = format, .command = trace->command });
 	stacks_of_trace(&stacks, trace, &filter);

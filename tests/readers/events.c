@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "tests/readers/options.h"
+#include "utils/trace/join.h"
 #include "utils/trace/walk.h"
 
 static struct filter filter;

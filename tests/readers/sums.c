@@ -12,6 +12,7 @@
 #include "utils/analysis/stats.h"
 #include "utils/analysis/tree.h"
 #include "utils/summary/paths.h"
+#include "utils/trace/join.h"
 #include "utils/trace/parts.h"
 
 static struct filter filter;

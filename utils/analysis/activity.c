@@ -129,7 +129,7 @@ void activity_read(struct activity *activity, struct trace *trace, const struct 
 		   uint64_t until)
 {
 	uint64_t end_of_loss = find_end_of_loss(activity, trace);
-	uint64_t start = MAX(MAX(activity->read_until, trace->origin), end_of_loss);
+	uint64_t start = MAX(MAX(activity->read_until, trace->recording->origin), end_of_loss);
 	struct filter narrowed = *filter;
 
 	array_for_each(row, &activity->rows) {
@@ -140,7 +140,7 @@ void activity_read(struct activity *activity, struct trace *trace, const struct 
 	activity->is_sampled = trace->sampling.period;
 	activity->lengths[ACTIVITY_LATEST] = 0;
 	activity->has_missed[ACTIVITY_LATEST] = false;
-	if (!trace->origin || until <= start)
+	if (!trace->recording->origin || until <= start)
 		return;
 	if (end_of_loss) {
 		activity->has_missed[ACTIVITY_LATEST] = activity->has_missed[ACTIVITY_WHOLE] = true;
@@ -148,14 +148,14 @@ void activity_read(struct activity *activity, struct trace *trace, const struct 
 		activity->threads = (activity_threads){ 0 };
 	}
 	narrowed.skips_to = start;
-	narrowed.range =
-		(struct time_range){ trace_time(trace, start) + (start == activity->read_until),
-				     trace_time(trace, until), true };
+	narrowed.range = (struct time_range){ recording_time(trace->recording, start) +
+						      (start == activity->read_until),
+					      recording_time(trace->recording, until), true };
 	walk_interval(activity, trace, &narrowed);
 	array_for_each(row, &activity->rows)
 		add_to_whole(row);
 	activity->read_until = until;
-	activity->lengths[ACTIVITY_LATEST] = trace_nanoseconds(trace, until - start);
+	activity->lengths[ACTIVITY_LATEST] = recording_nanoseconds(trace->recording, until - start);
 	activity->lengths[ACTIVITY_WHOLE] += activity->lengths[ACTIVITY_LATEST];
 }
 

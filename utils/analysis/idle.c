@@ -184,8 +184,8 @@ void idle_find_with(struct idle *idle, const struct tree *tree, const struct tra
 				 waited };
 
 	array_for_each(thread, &trace->threads)
-		places[TREE_ROOT].life =
-			MAX(places[TREE_ROOT].life, trace_time(trace, thread->last));
+		places[TREE_ROOT].life = MAX(places[TREE_ROOT].life,
+					     recording_time(thread->recording, thread->last));
 	for (uint32_t at = 1; at < count; at++)
 		place_node(&survey, at, &idle->nodes[at]);
 	for (size_t at = count; at-- > 1;) {

@@ -15,6 +15,9 @@
 
 #define LAYOUT_HEADER "header"
 #define LAYOUT_EVENTS "events"
+
+/* In a folder of traces: a line of HOST=TIME for each host whose clock is known to be off. */
+#define LAYOUT_CLOCK_OFFSETS "clock-offsets"
 #define LAYOUT_STACK_SAMPLES "stack-samples"
 
 /*

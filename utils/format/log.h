@@ -70,7 +70,8 @@ enum {
 	TRACE_CORES, /* with --waits: how many thousandths of a core it could use; else 0 */
 	TRACE_CORRECTS_NAMES, /* its functions may have former names; see name.h */
 	TRACE_ATTACHED,	      /* by xtrace record -p; IN_PROCESS is set too */
-	TRACE_ADDITIONS	      /* each enum addition that its recorder knew */
+	TRACE_ADDITIONS,      /* each enum addition that its recorder knew */
+	TRACE_CLOCK_ERROR     /* nanoseconds by which REALTIME may be wrong, or 0 if not known */
 };
 enum {
 	TRACE_VERSION,
@@ -202,11 +203,14 @@ enum {
 	PROCESS_PROC_DEVICE, /* which /proc it sees; the next two are the pids there */
 	PROCESS_PROC_PID,
 	PROCESS_PROC_PARENT_PID,
-	PROCESS_OUTER_PID /* if PARENT_PID is 0: its pid in the namespace around its own */
+	PROCESS_OUTER_PID, /* if PARENT_PID is 0: its pid in the namespace around its own */
+	PROCESS_RANK,	   /* 1 + its rank in a job, or 0 */
+	PROCESS_JOB_SIZE   /* how many ranks that has, or 0 */
 };
 enum {
 	PROCESS_EXECUTABLE,
-	PROCESS_COMMAND
+	PROCESS_COMMAND,
+	PROCESS_HOST /* if it is empty, that of LOG_TRACE */
 };
 
 /* LOG_PYTHON: an interpreter has finished starting. */

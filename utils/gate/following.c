@@ -223,7 +223,7 @@ static void begin_call(void *context, struct strand *strand, const struct stitch
 		.function = entry->shown_as,
 		.site = entry->site,
 		.is_resume = entry->kind == EVENT_RESUME,
-		.time = trace_time(following->trace, entry->ticks),
+		.time = recording_time(following->thread->recording, entry->ticks),
 		.thread = following->thread,
 		.lane = strand_kind(strand) == STRAND_JOB ? 0 : strand->key,
 	};
@@ -254,7 +254,7 @@ static void end_call(void *context, const struct strand *strand, enum event_kind
 	struct frame *frame = frame_at(following, index);
 
 	frame->turn.is_suspension = exit == EVENT_SUSPEND;
-	frame->turn.time = trace_time(following->trace, ticks);
+	frame->turn.time = recording_time(following->thread->recording, ticks);
 	ledger_close(following->ledger, &frame->place, &frame->turn);
 	workers_leave(&frame->seen, &work_of(following, frame)->habits, exit == EVENT_RETURN,
 		      frame->turn.time);
@@ -281,7 +281,8 @@ static void give(void *context, const struct strand *strand, uint32_t ticket, ui
 	if (frame->seen.begins_request)
 		return;
 	gift->place = frame->place;
-	gift->place.account = account_at(following, frame, trace_time(following->trace, ticks));
+	gift->place.account =
+		account_at(following, frame, recording_time(following->thread->recording, ticks));
 	gift->home = gift->place.account ? work_of(following, frame)->home : NO_ACCOUNT;
 	ledger_keep(following->ledger, gift->place.account);
 }

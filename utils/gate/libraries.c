@@ -32,14 +32,15 @@ struct collector {
 static uint64_t find_beginning(const struct trace *trace)
 {
 	struct utsname host;
-	uint64_t start = trace->start;
+	uint64_t start = trace->recording->start;
 
 	if (uname(&host) != 0 || strcmp(host.nodename, trace->host) != 0)
 		return 0;
 	array_for_each(process, &trace->processes)
-		if (process->python && !trace->is_in_process)
+		if (process->python && !trace->is_in_process &&
+		    process->recording == trace->recording)
 			start = MAX(start, process->start);
-	return trace->realtime + trace_nanoseconds(trace, start - trace->start);
+	return recording_realtime(trace->recording, start);
 }
 
 /* A run that has called two versions of a library has none. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/timex.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -63,6 +64,33 @@ struct clock_sample header_sample_clock(const struct header *header)
 		}
 	}
 	return best;
+}
+
+/* How far the wall clock is ahead of the monotonic one. */
+static uint64_t wall_clock_lead(void)
+{
+	uint64_t lead = 0, tightest = UINT64_MAX;
+
+	for (int i = 0; i < SAMPLE_TRIES; i++) {
+		uint64_t before = header_read_clock(CLOCK_MONOTONIC);
+		uint64_t realtime = header_read_clock(CLOCK_REALTIME);
+		uint64_t width = header_read_clock(CLOCK_MONOTONIC) - before;
+
+		if (width < tightest) {
+			tightest = width;
+			lead = realtime - (before + width / 2);
+		}
+	}
+	return lead;
+}
+
+/* The most that the host's time service allows for, in nanoseconds, or 0 if there is none. */
+static uint64_t wall_clock_error(void)
+{
+	struct ntptimeval time;
+	int state = ntp_gettime(&time);
+
+	return state < 0 || state == TIME_ERROR ? 0 : ((uint64_t)time.maxerror + 1) * 1000;
 }
 
 void header_start_clock(struct header *header, enum record_clock wanted)
@@ -164,9 +192,8 @@ bool header_create(struct header *header, const struct datadir *datadir,
 	record.numbers[TRACE_CLOCK] = header->source;
 	record.numbers[TRACE_TICKS] = header->first.ticks;
 	record.numbers[TRACE_MONOTONIC] = header->first.monotonic;
-	record.numbers[TRACE_REALTIME] =
-		header_read_clock(CLOCK_REALTIME) -
-		(header_read_clock(CLOCK_MONOTONIC) - header->first.monotonic);
+	record.numbers[TRACE_REALTIME] = header->first.monotonic + wall_clock_lead();
+	record.numbers[TRACE_CLOCK_ERROR] = wall_clock_error();
 	record.numbers[TRACE_THRESHOLD] = options->threshold;
 	record.numbers[TRACE_IN_PROCESS] = options->in_process || options->pid;
 	record.numbers[TRACE_ATTACHED] = options->pid != 0;

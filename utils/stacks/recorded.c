@@ -101,7 +101,7 @@ static void follow_lane(struct reader *reader, const struct walk_event *event,
 static void follow_exception(struct reader *reader, const struct walk_event *event,
 			     const struct call *call)
 {
-	struct chain *raising = &reader->raising.items[event->depth];
+	struct chain *raising = array_at(&reader->raising, event->depth + 1) - 1;
 
 	if (event->flags & WALK_RAISED) {
 		swap(raising, raising + 1);
@@ -142,8 +142,8 @@ static void add_frames(const struct reader *reader, const struct chain *chain, s
 /* The moment that is shown of a thread's process. */
 static uint64_t end_of(const struct reader *reader, const struct thread *thread)
 {
-	uint64_t end =
-		trace_time(reader->trace, thread->process ? thread->process->end : thread->last);
+	uint64_t end = recording_time(thread->recording,
+				      thread->process ? thread->process->end : thread->last);
 
 	return reader->filter->range.has_to ? MIN(end, reader->filter->range.to) : end;
 }
@@ -156,7 +156,7 @@ static void find_replaced(struct reader *reader)
 	reader->is_replaced = memory_zeroed(trace->processes.count + 1, sizeof(bool));
 	array_for_each(image, &trace->processes)
 		if (image->first != image &&
-		    (!range->has_to || trace_time(trace, image->start) <= range->to))
+		    (!range->has_to || recording_time(image->recording, image->start) <= range->to))
 			reader->is_replaced[image->parent - trace->processes.items] = true;
 }
 
@@ -217,7 +217,8 @@ static void add_thread(struct reader *reader, const struct thread *recorded)
 {
 	const struct trace *trace = reader->trace;
 	const struct time_range *range = &reader->filter->range;
-	uint64_t end = end_of(reader, recorded), last = trace_time(trace, recorded->last);
+	uint64_t end = end_of(reader, recorded),
+		 last = recording_time(recorded->recording, recorded->last);
 	bool goes_on = range->has_to ? end == range->to && (last > end || reader->open.end == end)
 				     : recorded->is_running || trace->is_snapshot;
 

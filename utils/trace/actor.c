@@ -121,7 +121,7 @@ static void note_sharing(struct ids *ids, enum kind kind, struct actor *actor)
 }
 
 /* Those that made calls come first, and so keep their ids. */
-static void share_out_ids(struct trace *trace)
+void actors_share_out_ids(struct trace *trace)
 {
 	struct ids ids = { 0 };
 
@@ -147,5 +147,5 @@ void actors_find(struct trace *trace)
 {
 	find_processes(trace);
 	find_threads(trace);
-	share_out_ids(trace);
+	actors_share_out_ids(trace);
 }

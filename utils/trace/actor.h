@@ -46,3 +46,6 @@ struct trace;
 
 /* Fills in the actors of the trace's threads and processes, once those are linked to each other. */
 void actors_find(struct trace *trace);
+
+/* The last step of that: sets `unique_id` and `shares_id`. */
+void actors_share_out_ids(struct trace *trace);

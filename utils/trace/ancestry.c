@@ -110,6 +110,11 @@ static void link_to_parent(const struct trace *trace, holder_map *holders, struc
 		image->parent = find_spawner(holders, image);
 	}
 	place(image);
+	if (image->parent && !image->has_rank) {
+		image->has_rank = image->parent->has_rank;
+		image->rank = image->parent->rank;
+		image->job_size = image->parent->job_size;
+	}
 	*slot_of(holders, IN_NAMESPACE, image->proc.namespace, image->pid) = image;
 	*slot_of(holders, IN_PROC, image->proc.device, image->proc.pid) = image;
 	*slot_of(holders, ANYWHERE, 0, image->pid) = image;
@@ -135,5 +140,5 @@ void ancestry_link(struct trace *trace)
 			launched = image;
 	}
 	if (trace->has_end && launched && !launched->end)
-		launched->end = trace->end;
+		launched->end = trace->recording->end;
 }

@@ -17,7 +17,7 @@ void completeness_add_seal(struct completeness *completeness, const struct log_r
 
 static bool read_control(const struct trace *trace, struct control *control)
 {
-	AUTO_FREE char *path = memory_format("%s/" LAYOUT_CONTROL, trace->run_folder);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_CONTROL, trace->recording->run_folder);
 	AUTO_CLOSE int fd = file_open(path, O_RDONLY);
 
 	return fd >= 0 && file_read_at(fd, control, CONTROL_STORED_SIZE, 0) &&

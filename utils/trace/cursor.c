@@ -15,7 +15,7 @@
 
 static inline uint32_t function_of(struct cursor *cursor, uint32_t id)
 {
-	uint32_t function = trace_function(cursor->stream.trace, id);
+	uint32_t function = recording_function(cursor->stream.recording, id);
 
 	if (__builtin_expect(function == FUNCTION_UNKNOWN, 0) && !cursor->lacks_names) {
 		cursor->lacks_names = true;
@@ -67,6 +67,7 @@ static void add_values(struct cursor *cursor, uint32_t type)
 		return;
 	if (!frame->values)
 		frame->values = memory_zeroed(1, sizeof(*frame->values));
+	frame->values->recording = cursor->stream.recording;
 
 	byte_array *bytes = type == NOTE_ARGUMENTS ? &frame->values->arguments
 			    : type == NOTE_RESULT  ? &frame->values->result
@@ -180,7 +181,7 @@ static void take_entry(struct cursor *cursor, uint64_t event)
 
 	advance_at_cost(cursor, event, cursor->rules->costs[function]);
 	frames_open(cursor, event_kind(event), function,
-		    trace_site(cursor->stream.trace, event_operand(event)));
+		    recording_site(cursor->stream.recording, event_operand(event)));
 	frames_show_due(cursor, cursor->rules->threshold);
 }
 
@@ -309,7 +310,7 @@ void cursor_open(struct cursor *cursor, const struct walk_rules *rules, struct s
 		.stream = stream_open(pool, thread),
 		.rules = rules,
 		.runner = thread,
-		.prices = net_prices_new(rules->trace,
+		.prices = net_prices_new(rules->trace, thread->recording,
 					 rules->keeps_payments && !rules->trace->has_weights),
 	};
 	if (rules->waits)

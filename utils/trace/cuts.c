@@ -31,14 +31,15 @@ uint64_t cuts_count_words(const struct walk_rules *rules)
 }
 
 /* No earlier than `earliest`, which is before `chunk`. */
-static size_t find_warm_up(const struct trace *trace, const struct chunk_place *chunks,
-			   size_t earliest, size_t chunk)
+static size_t find_warm_up(const struct trace *trace, const struct thread *thread, size_t earliest,
+			   size_t chunk)
 {
-	uint64_t seam = trace_time(trace, chunks[chunk].first_ticks), words = 0;
+	const struct chunk_place *chunks = thread->chunks.items;
+	uint64_t seam = recording_time(thread->recording, chunks[chunk].first_ticks), words = 0;
 	size_t first = chunk - 1;
 
 	for (; first > earliest && chunk - first < MAX_WARM_UP_CHUNKS; first--) {
-		uint64_t time = seam - trace_time(trace, chunks[first].first_ticks);
+		uint64_t time = seam - recording_time(thread->recording, chunks[first].first_ticks);
 
 		words += chunks[first].words;
 		if (words >= WARM_UP_WORDS && time / WARM_UP_PERIODS >= trace->sampling.period)
@@ -48,9 +49,9 @@ static size_t find_warm_up(const struct trace *trace, const struct chunk_place *
 }
 
 /* A cursor stops once it is past the time range, and has shown the frames that are open. */
-static bool is_reached(const struct walk_rules *rules, const struct chunk_place *chunk)
+static bool is_reached(const struct walk_rules *rules, const struct thread *thread, size_t chunk)
 {
-	uint64_t time = trace_time(rules->trace, chunk->first_ticks);
+	uint64_t time = recording_time(thread->recording, thread->chunks.items[chunk].first_ticks);
 
 	return time < rules->to && rules->to - time > rules->threshold;
 }
@@ -65,10 +66,10 @@ static void cut_thread(cut_array *cuts, const struct walk_rules *rules, size_t i
 
 	*array_add(cuts) = (struct cut){ .thread = index, .end_thread = index + 1 };
 	for (size_t i = first; i < thread->chunks.count; words += chunks[i++].words) {
-		if (words < words_per_part || !is_reached(rules, &chunks[i]))
+		if (words < words_per_part || !is_reached(rules, thread, i))
 			continue;
 
-		size_t warm_up = find_warm_up(rules->trace, chunks, first, i);
+		size_t warm_up = find_warm_up(rules->trace, thread, first, i);
 
 		if (chunks[warm_up].is_deep)
 			continue;

@@ -7,7 +7,7 @@
 
 struct search {
 	uint32_t region; /* an index in trace->functions */
-	uint64_t first;	 /* ticks */
+	uint64_t first;	 /* nanoseconds */
 	uint64_t last;
 };
 
@@ -35,11 +35,13 @@ static bool search_thread(struct search *search, struct stream *stream)
 				depth++;
 			} else if (depth && event_closes(event)) {
 				depth--;
-				search->last = MAX(search->last, ticks);
+				search->last =
+					MAX(search->last, recording_time(stream->recording, ticks));
 			} else if (event_kind(event) < EVENT_INHERIT &&
-				   trace_function(stream->trace, event_operand(event)) ==
+				   recording_function(stream->recording, event_operand(event)) ==
 					   search->region) {
-				search->first = MIN(search->first, ticks);
+				search->first = MIN(search->first,
+						    recording_time(stream->recording, ticks));
 				depth = found = true;
 			}
 		}
@@ -68,14 +70,12 @@ struct during during_find(const struct trace *trace, const char *name, struct ga
 	}
 
 	/* A parent comes before its children. */
-	array_for_each(process, &trace->processes)
+	array_for_each(process, &trace->processes) {
+		uint64_t start = recording_time(process->recording, process->start);
+
 		if (process->parent && chosen[process->parent - trace->processes.items] &&
-		    process->start >= search.first && process->start <= search.last)
+		    start >= search.first && start <= search.last)
 			chosen[process - trace->processes.items] = true;
-	return (struct during){
-		.first = search.first,
-		.from = trace_time(trace, search.first),
-		.to = search.last == UINT64_MAX ? UINT64_MAX : trace_time(trace, search.last),
-		.processes = chosen,
-	};
+	}
+	return (struct during){ search.first, search.last, chosen };
 }

@@ -6,7 +6,6 @@
 struct during {
 	uint64_t from; /* nanoseconds, from its first entry to its last exit */
 	uint64_t to;
-	uint64_t first;	 /* `from` in ticks */
 	bool *processes; /* malloc'd, by index: those that ran it, or were started from them
 			    meanwhile */
 };

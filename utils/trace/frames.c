@@ -14,7 +14,7 @@ size_t frames_count_launchers(const struct walk_rules *rules, const struct strea
 		if (event_kind(*at) != EVENT_INHERIT)
 			break;
 
-		uint32_t index = trace_function(trace, event_operand(*at));
+		uint32_t index = recording_function(stream->recording, event_operand(*at));
 
 		if (marks[index] & FILTER_HARNESS)
 			return count;

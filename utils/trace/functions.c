@@ -83,6 +83,7 @@ static uint32_t add_function(struct functions *functions, struct function functi
 	const struct function_key key = key_of(&function, variant);
 	uint32_t index = intern_add(&functions->keys, &key, sizeof(key));
 
+	function.variant = variant;
 	if (index == functions->trace->functions.count)
 		*array_add(&functions->trace->functions) = function;
 
@@ -512,8 +513,7 @@ static void find_holders(struct functions *functions)
 	}
 }
 
-/* From the top of its package, of the standard library or of the project. */
-static const char *shorten(const char *file, const char *project)
+const char *functions_shorten_path(const char *file, const char *project)
 {
 	static const char *const tops[] = { "/site-packages/", "/dist-packages/", "/lib/python",
 					    "/lib64/python" };
@@ -544,7 +544,7 @@ static void describe_sites(const struct functions *functions)
 			*place = place_of_file(functions, site->file);
 		site->is_own =
 			site->file == caller->file ? caller->is_own : *place == PLACE_PROJECT;
-		site->short_file = shorten(site->file, trace->project);
+		site->short_file = functions_shorten_path(site->file, trace->project);
 	}
 }
 
@@ -561,17 +561,18 @@ void functions_finish(struct functions *functions)
 	if (trace->has_stand_ins)
 		find_stand_ins(trace);
 	array_for_each(identity, &functions->identities)
-		if (identity->id >= trace->id_count &&
+		if (identity->id >= trace->recording->id_count &&
 		    identity->id <= functions->identities.count + LIMIT_UNNAMED_IDS)
-			trace->id_count = identity->id + 1;
-	trace->function_of_id = memory_zeroed(trace->id_count, sizeof(*trace->function_of_id));
+			trace->recording->id_count = identity->id + 1;
+	trace->recording->function_of_id = memory_zeroed(trace->recording->id_count,
+							 sizeof(*trace->recording->function_of_id));
 	array_for_each(identity, &functions->identities)
-		if (identity->id < trace->id_count)
-			trace->function_of_id[identity->id] = identity->function;
+		if (identity->id < trace->recording->id_count)
+			trace->recording->function_of_id[identity->id] = identity->function;
 	array_for_each(parameters, &functions->parameters)
-		if (parameters->id < trace->id_count)
-			trace->functions.items[trace->function_of_id[parameters->id]].parameters =
-				parameters->names;
+		if (parameters->id < trace->recording->id_count)
+			trace->functions.items[trace->recording->function_of_id[parameters->id]]
+				.parameters = parameters->names;
 	find_holders(functions);
 	sites_finish(&functions->sites, trace);
 	describe_sites(functions);

@@ -22,3 +22,6 @@ void functions_borrow(struct functions *functions, struct name_book *book);
 
 /* Decides which functions are the project's own. */
 void functions_finish(struct functions *functions);
+
+/* From the top of its package, of the standard library or of the project. */
+const char *functions_shorten_path(const char *file, const char *project);

@@ -15,7 +15,7 @@ void intervals_begin_waits(struct cursor *cursor)
 		.thread = cursor->stream.thread,
 		.threshold = rules->threshold,
 		.from = MAX(rules->from,
-			    trace_time(cursor->stream.trace, cursor->stream.thread->first)),
+			    recording_time(cursor->stream.recording, cursor->stream.thread->first)),
 		.to = rules->to,
 	};
 	placing_advance(&cursor->placing);
@@ -116,7 +116,7 @@ static void show_payment(struct cursor *cursor, uint64_t until, uint64_t payment
 void intervals_advance(struct cursor *cursor, uint64_t ticks)
 {
 	const struct walk_rules *rules = cursor->rules;
-	uint64_t time = trace_time(rules->trace, ticks);
+	uint64_t time = recording_time(cursor->stream.recording, ticks);
 
 	if (time <= cursor->now)
 		return;
@@ -136,10 +136,9 @@ void intervals_advance(struct cursor *cursor, uint64_t ticks)
 
 void intervals_add_stretch(struct cursor *cursor, uint64_t end_ticks, uint64_t ticks)
 {
-	const struct trace *trace = cursor->stream.trace;
 	uint64_t start_ticks = MAX(end_ticks - MIN(ticks, end_ticks), cursor->stream.thread->first);
-	struct cursor_stretch stretch = { trace_time(trace, start_ticks),
-					  trace_time(trace, end_ticks) };
+	struct cursor_stretch stretch = { recording_time(cursor->stream.recording, start_ticks),
+					  recording_time(cursor->stream.recording, end_ticks) };
 	struct cursor_stretch *last =
 		cursor->stretches.count ? array_last(&cursor->stretches) : NULL;
 

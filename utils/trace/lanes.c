@@ -81,7 +81,7 @@ static void describe(struct trace *trace, const struct thread *thread, const str
 
 	struct lane *lane = add_lane(trace, thread, fields.number, fields.is_greenlet);
 	const char *name = (const char *)note->bytes.items + sizeof(fields);
-	uint32_t creator = trace_function(trace, fields.creator);
+	uint32_t creator = recording_function(thread->recording, fields.creator);
 
 	if (lane && *name)
 		set_name(trace->lane_index, lane, name);

@@ -68,7 +68,7 @@ static void read_process(struct trace *trace, const uint16_t *roles, const uint3
 		stitch_thread(&pool, &trace->threads.items[threads[i]], roles,
 			      &(struct stitch_follower){ .drafts = &drafts });
 	}
-	drafts.slack = 2 * ((period << 32) / MAX(trace->tick_scale, 1));
+	drafts.slack = 2 * recording_ticks_in(trace->threads.items[*threads].recording, period);
 	hosts_find(&drafts);
 }
 

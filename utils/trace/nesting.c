@@ -87,12 +87,13 @@ static bool is_wanted(const struct cursor *cursor, const struct logical_nest *ne
 {
 	const struct walk_rules *rules = cursor->rules;
 	const struct logical_strand *strand = &logical_of(cursor)->strands.items[nest->strand];
-	uint64_t start = trace_time(rules->trace, strand->start);
-	uint64_t end = trace_time(rules->trace, strand->end);
+	uint64_t start = recording_time(cursor->stream.recording, strand->start);
+	uint64_t end = recording_time(cursor->stream.recording, strand->end);
 
 	return end - start >= rules->threshold && end >= rules->from && start <= rules->to &&
 	       !(frames_state(cursor) & SELECT_MUTED) && leads_to_target(rules, nest) &&
-	       (!cursor->wanted.count || trace_time(rules->trace, nest->time) >= rules->from);
+	       (!cursor->wanted.count ||
+		recording_time(cursor->stream.recording, nest->time) >= rules->from);
 }
 
 /* An <await> may be too short or too late to be shown, and the work in it not. */
@@ -110,7 +111,6 @@ static void show_host(struct cursor *cursor, const struct logical_nest *nest)
 
 static void enter_nest(struct cursor *cursor, const struct logical_nest *nest)
 {
-	const struct walk_rules *rules = cursor->rules;
 	const struct logical_strand *strand = &logical_of(cursor)->strands.items[nest->strand];
 
 	add_strand(cursor, nest->strand)->host = (struct cursor_host){
@@ -118,13 +118,13 @@ static void enter_nest(struct cursor *cursor, const struct logical_nest *nest)
 		.net = cursor->net,
 		.inside = cursor->shown ? array_last(&cursor->wanted)->inside
 					: (struct cursor_inside){ 0 },
-		.covered = trace_nanoseconds(rules->trace, nest->covered),
+		.covered = recording_nanoseconds(cursor->stream.recording, nest->covered),
 		.levels = cursor->levels.count,
 		.epoch = cursor->stream.epoch,
 		.pace = cursor->stream.pace,
 		.lane = cursor->lane,
 	};
-	cursor->now = trace_time(rules->trace, strand->start);
+	cursor->now = recording_time(cursor->stream.recording, strand->start);
 	cursor->net = (struct net_clock){ .paid = cursor->net.paid };
 	cursor->stream.epoch = 0;
 	cursor->lane = strand->lane;

@@ -19,9 +19,11 @@ static uint64_t price_of_picoseconds(uint64_t picoseconds)
 }
 
 /* Of `ticks` divided by `unit`. */
-static unsigned __int128 price_of_ticks(const struct trace *trace, uint64_t ticks, uint32_t unit)
+static unsigned __int128 price_of_ticks(const struct recording *recording, uint64_t ticks,
+					uint32_t unit)
 {
-	return ((unsigned __int128)ticks * trace->tick_scale >> (32 - NET_FRACTION_BITS)) / unit;
+	return ((unsigned __int128)ticks * recording->tick_scale >> (32 - NET_FRACTION_BITS)) /
+	       unit;
 }
 
 /* An exit's price goes by its own kind, as a chunk does not repeat how its open frames began. */
@@ -37,21 +39,23 @@ static void set_quarters(struct net_prices *prices)
 	}
 }
 
-struct net_prices net_prices_new(const struct trace *trace, bool are_fixed)
+struct net_prices net_prices_new(const struct trace *trace, const struct recording *recording,
+				 bool are_fixed)
 {
 	uint64_t period = MIN(trace->sampling.period, MAX_PERIOD_NS);
 	struct net_prices prices = {
-		.trace = trace,
+		.recording = recording,
+		.has_weights = trace->has_weights,
 		.are_fixed = are_fixed,
 		.max_carried = (int64_t)MAX(CARRIED_PERIODS * period, MAX_CARRIED_NS),
 	};
 
 	if (are_fixed) {
 		prices.of[COST_CALL] = prices.of[COST_RESUME] =
-			price_of_picoseconds(trace->costs.python);
+			price_of_picoseconds(recording->costs.python);
 		prices.of[COST_BUILTIN] = prices.of[COST_NATIVE] =
-			price_of_picoseconds(trace->costs.native);
-		prices.of[COST_SYNC] = price_of_picoseconds(trace->costs.sync);
+			price_of_picoseconds(recording->costs.native);
+		prices.of[COST_SYNC] = price_of_picoseconds(recording->costs.sync);
 		set_quarters(&prices);
 	}
 	return prices;
@@ -65,18 +69,19 @@ static void set_debt(struct net_clock *clock, unsigned __int128 debt)
 
 void net_clock_begin_block(struct net_clock *clock, struct net_prices *prices, struct pace pace)
 {
-	const struct trace *trace = prices->trace;
+	const struct recording *recording = prices->recording;
 
 	set_debt(clock, net_clock_debt(clock) & ~(uint64_t)NET_FRACTION_MASK);
 	if (!pace.work)
-		pace = prices->pace.work ? prices->pace : trace->first_pace;
-	if (!trace->has_weights ||
+		pace = prices->pace.work ? prices->pace : recording->first_pace;
+	if (!prices->has_weights ||
 	    (pace.work == prices->pace.work && pace.clock == prices->pace.clock))
 		return;
 	prices->pace = pace;
 	for (enum cost cost = 0; cost < COST_WEIGHED; cost++) {
-		unsigned __int128 price = price_of_ticks(
-			trace, cost_at(cost, trace->weights[cost], pace), PACE_STEPS * WEIGHT_UNIT);
+		unsigned __int128 price =
+			price_of_ticks(recording, cost_at(cost, recording->weights[cost], pace),
+				       PACE_STEPS * WEIGHT_UNIT);
 
 		prices->of[cost] = (uint64_t)MIN(price, MAX_PRICE);
 	}
@@ -90,7 +95,7 @@ void net_clock_charge(struct net_clock *clock, const struct net_prices *prices, 
 
 	if (cost != COST_TICKS)
 		debt += (unsigned __int128)prices->of[cost] * amount;
-	else if (prices->trace->has_weights || prices->are_fixed)
-		debt += price_of_ticks(prices->trace, amount, 1);
+	else if (prices->has_weights || prices->are_fixed)
+		debt += price_of_ticks(prices->recording, amount, 1);
 	set_debt(clock, debt);
 }

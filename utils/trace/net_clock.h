@@ -18,8 +18,9 @@
 #define NET_FREE (COST_NATIVE + 1)
 
 struct net_prices {
-	const struct trace *trace;
-	bool are_fixed; /* they are those of trace->costs, whatever the pace */
+	const struct recording *recording;
+	bool has_weights;
+	bool are_fixed; /* they are those of recording->costs, whatever the pace */
 	struct pace pace;
 	int64_t max_carried;	 /* in whole nanoseconds: the debt that may outlast an interval */
 	uint64_t of[COST_TICKS]; /* 0 for a cost without a weight */
@@ -38,7 +39,8 @@ static inline uint64_t net_clock_debt(const struct net_clock *clock)
 	return clock->charged - ((uint64_t)clock->settled << NET_FRACTION_BITS);
 }
 
-struct net_prices net_prices_new(const struct trace *trace, bool are_fixed);
+struct net_prices net_prices_new(const struct trace *trace, const struct recording *recording,
+				 bool are_fixed);
 
 /*
  * Call this before each chunk, and each block from a ring. A pace that is not known leaves the

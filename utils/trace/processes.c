@@ -21,13 +21,23 @@ struct process *processes_find(const struct trace *trace, uint32_t number)
 									     : NULL;
 }
 
+struct process *processes_find_stored(const struct trace *trace, const struct recording *recording,
+				      uint64_t number)
+{
+	struct process *process = processes_find(trace, recording->process_base + (uint32_t)number);
+
+	return process && process->recording == recording ? process : NULL;
+}
+
 static struct process describe(struct trace *trace, uint32_t number,
 			       const struct log_record *record)
 {
 	const struct log_string *words = &record->strings[PROCESS_COMMAND];
+	const char *host = record->strings[PROCESS_HOST].text;
 	AUTO_FREE char *command = text_join_words(words->text, words->length);
 
 	return (struct process){
+		.recording = trace->recording,
 		.number = number,
 		.pid = (int32_t)record->numbers[PROCESS_PID],
 		.parent_pid = (int32_t)record->numbers[PROCESS_PARENT_PID],
@@ -43,6 +53,10 @@ static struct process describe(struct trace *trace, uint32_t number,
 		.executable =
 			intern_string(&trace->strings, record->strings[PROCESS_EXECUTABLE].text),
 		.command = intern_string(&trace->strings, command),
+		.host = *host ? intern_string(&trace->strings, host) : trace->host,
+		.has_rank = record->numbers[PROCESS_RANK],
+		.rank = (uint32_t)(MAX(record->numbers[PROCESS_RANK], 1) - 1),
+		.job_size = (uint32_t)record->numbers[PROCESS_JOB_SIZE],
 		.start = record->numbers[PROCESS_TICKS],
 	};
 }
@@ -73,8 +87,8 @@ static bool has_grown(const struct trace *trace, uint32_t number, size_t end)
 	struct log_record record;
 	AUTO(log_file_close) struct log_file file = { 0 };
 
-	return log_file_open_process(&file, trace->run_folder, number) && file.size > end &&
-	       log_decode(file.data, file.size, &end, &record) == LOG_OK;
+	return log_file_open_process(&file, trace->recording->run_folder, number) &&
+	       file.size > end && log_decode(file.data, file.size, &end, &record) == LOG_OK;
 }
 
 /* For a log that has been read to its end. */
@@ -93,7 +107,7 @@ static void read_log(struct trace *trace, uint32_t number, struct functions *fun
 	AUTO(log_file_close) struct log_file file = { 0 };
 
 	completeness->logs++;
-	if (!log_file_open_process(&file, trace->run_folder, number)) {
+	if (!log_file_open_process(&file, trace->recording->run_folder, number)) {
 		if (!trace->is_live || errno != ENOENT) /* see dropped.h */
 			gaps_add(&trace->gaps, NULL,
 				 "the log of process number %u cannot be read (%s)", number,
@@ -151,9 +165,9 @@ static bool fits_process(const struct trace *trace, const struct thread *thread)
 static void note_outlasting(const struct trace *trace, const struct thread *thread)
 {
 	if (trace->is_attached && trace->has_end && thread->process &&
-	    thread->alive >= trace->end &&
-	    (!thread->process->end || thread->process->end == trace->end)) {
-		thread->process->end = trace->end;
+	    thread->alive >= trace->recording->end &&
+	    (!thread->process->end || thread->process->end == trace->recording->end)) {
+		thread->process->end = trace->recording->end;
 		thread->process->has_left = true;
 	}
 }
@@ -161,7 +175,7 @@ static void note_outlasting(const struct trace *trace, const struct thread *thre
 void processes_load(struct trace *trace, struct functions *functions,
 		    struct completeness *completeness, struct sleepers *sleepers)
 {
-	AUTO_FREE number_array logs = file_list_numbered(trace->run_folder, LAYOUT_LOG);
+	AUTO_FREE number_array logs = file_list_numbered(trace->recording->run_folder, LAYOUT_LOG);
 
 	array_for_each(number, &logs)
 		read_log(trace, *number, functions, completeness);
@@ -188,11 +202,13 @@ void processes_load(struct trace *trace, struct functions *functions,
 	}
 }
 
-uint64_t processes_end(const struct trace *trace)
+const struct process *processes_last(const struct trace *trace)
 {
-	uint64_t end = 0;
+	const struct process *last = NULL;
 
 	array_for_each(process, &trace->processes)
-		end = MAX(end, process->end);
-	return end;
+		if (!last || recording_time(process->recording, process->end) >
+				     recording_time(last->recording, last->end))
+			last = process;
+	return last;
 }

@@ -11,5 +11,9 @@ void processes_load(struct trace *trace, struct functions *functions,
 /* The image with this number, or NULL. */
 struct process *processes_find(const struct trace *trace, uint32_t number);
 
-/* The ticks until which any process is known to have run, or 0. */
-uint64_t processes_end(const struct trace *trace);
+/* The same for a number as that recording's files give it. */
+struct process *processes_find_stored(const struct trace *trace, const struct recording *recording,
+				      uint64_t number);
+
+/* The one that is known to have run the latest, or NULL if there is none. */
+const struct process *processes_last(const struct trace *trace);

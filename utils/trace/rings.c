@@ -82,7 +82,8 @@ struct ring_scan rings_scan(const struct trace *trace, const struct thread *thre
 			    const struct ring_reader *ring, uint64_t *events)
 {
 	struct ring_scan scan = { thread->chunks_end, { .epoch = thread->epoch }, true };
-	struct position position = { thread->epoch, MAX(thread->last, trace->start), false };
+	struct position position = { thread->epoch, MAX(thread->last, trace->recording->start),
+				     false };
 	bool finished = ring_is_finished(ring->header);
 	uint64_t end = ring_reader_end(ring);
 
@@ -106,7 +107,8 @@ struct ring_scan rings_scan(const struct trace *trace, const struct thread *thre
 
 bool rings_is_blank(const struct trace *trace, uint32_t number)
 {
-	AUTO_FREE char *path = memory_format("%s/%u" LAYOUT_RING, trace->run_folder, number);
+	AUTO_FREE char *path =
+		memory_format("%s/%u" LAYOUT_RING, trace->recording->run_folder, number);
 	union {
 		struct ring_header header;
 		char bytes[MAX_BLANK_SIZE + 1];

@@ -9,7 +9,8 @@
 #define EXIT_BIT 4u
 #define YIELD_BIT 1u
 
-/* trace_time() within an epoch, without a 128-bit product. Times before the origin are negative. */
+/* recording_time() within an epoch, without a 128-bit product. Times before the origin are
+ * negative. */
 struct epoch_scale {
 	int64_t start;
 	uint64_t start_fraction;
@@ -17,14 +18,17 @@ struct epoch_scale {
 };
 
 /* False if the epoch's times could overflow, as they do if a tick is longer than a nanosecond. */
-static bool find_scale(struct epoch_scale *scale, const struct trace *trace, uint32_t epoch)
+static bool find_scale(struct epoch_scale *scale, const struct recording *recording, uint32_t epoch)
 {
-	if (trace->tick_scale > (uint64_t)1 << 32)
+	if (recording->tick_scale > (uint64_t)1 << 32)
 		return false;
 
-	__int128 start = ((__int128)event_ticks(0, epoch) - trace->origin) * trace->tick_scale;
+	__int128 start =
+		((__int128)event_ticks(0, epoch) - recording->origin) * recording->tick_scale +
+		((__int128)recording->delay << 32);
 
-	*scale = (struct epoch_scale){ (int64_t)(start >> 32), (uint32_t)start, trace->tick_scale };
+	*scale = (struct epoch_scale){ (int64_t)(start >> 32), (uint32_t)start,
+				       recording->tick_scale };
 	return start >> 94 == 0 || start >> 94 == -1;
 }
 
@@ -36,6 +40,7 @@ ALWAYS_INLINE int64_t time_of(const struct epoch_scale *scale, uint64_t word)
 
 /* What a loop needs. It is kept apart from the cursor so that it can be in registers. */
 struct run {
+	const struct recording *recording;
 	const uint64_t *next;
 	int64_t now;
 	struct net_clock net;
@@ -62,6 +67,7 @@ ALWAYS_INLINE bool begin(struct run *run, const struct cursor *cursor)
 	if (cursor->now < rules->from)
 		latest = MIN(latest, rules->from - 1);
 	*run = (struct run){
+		.recording = cursor->stream.recording,
 		.next = cursor->stream.next,
 		.now = (int64_t)cursor->now,
 		.net = cursor->net,
@@ -75,7 +81,8 @@ ALWAYS_INLINE bool begin(struct run *run, const struct cursor *cursor)
 		.net_mask = rules->is_net ? UINT64_MAX : 0,
 		.lane = cursor->lane,
 	};
-	return cursor->now <= latest && find_scale(&run->scale, rules->trace, cursor->stream.epoch);
+	return cursor->now <= latest &&
+	       find_scale(&run->scale, run->recording, cursor->stream.epoch);
 }
 
 ALWAYS_INLINE void finish(const struct run *run, struct cursor *cursor)
@@ -187,8 +194,8 @@ ALWAYS_INLINE void take_plain_entry(struct run *run, struct plain_id id, int64_t
 ALWAYS_INLINE void take_plain(struct run *run, const struct walk_rules *rules, uint32_t max_depth,
 			      const uint64_t *end)
 {
-	const struct plain_id *plain_ids = rules->plain_ids;
-	size_t id_count = rules->trace->id_count;
+	const struct plain_id *plain_ids = rules->plain_ids + run->recording->ids_before;
+	size_t id_count = run->recording->id_count;
 
 	run->paid_mask = UINT64_MAX;
 	while (run->next < end) {
@@ -241,7 +248,7 @@ void runs_take_plain(struct cursor *cursor, const uint64_t *end)
 ALWAYS_INLINE bool take_unseen_entry(struct run *run, const struct walk_rules *rules, int64_t time,
 				     uint64_t threshold)
 {
-	uint32_t function = trace_function(rules->trace, event_operand(*run->next));
+	uint32_t function = recording_function(run->recording, event_operand(*run->next));
 	uint32_t state = frames_select(rules, run->level->state, function, rules->marks[function]);
 
 	if (function == FUNCTION_UNKNOWN || function == rules->call.function ||
@@ -251,7 +258,7 @@ ALWAYS_INLINE bool take_unseen_entry(struct run *run, const struct walk_rules *r
 	*++run->level = (struct cursor_level){ state, rules->costs[function] };
 	if (!(state & STATE_UNWANTED))
 		open_frame(run->frames++, run, frames_shown_as(rules, function),
-			   trace_site(rules->trace, event_operand(*run->next)), *run->next);
+			   recording_site(run->recording, event_operand(*run->next)), *run->next);
 	return true;
 }
 

@@ -11,7 +11,8 @@ static struct seam_state state_of(const struct cursor *cursor)
 	struct seam_state state = {
 		.position = cursor->stream.position,
 		.now = cursor->now,
-		.last_sync = MAX(trace_time(cursor->stream.trace, cursor->last_sync), cursor->now),
+		.last_sync = MAX(recording_time(cursor->stream.recording, cursor->last_sync),
+				 cursor->now),
 		.debt = net_clock_debt(&cursor->net) >> NET_FRACTION_BITS,
 		.launchers = cursor->launchers,
 		.note_left = note->type ? note->size - note->bytes.count : 0,

@@ -18,14 +18,14 @@ static struct call_site locate(const struct sites *sites, const struct trace *tr
 	const struct call_site *place =
 		map_find(&sites->places, &logged->caller, sizeof(logged->caller));
 	const struct function *callee =
-		&trace->functions.items[trace_function(trace, logged->callee)];
-	uint32_t caller = trace_function(trace, logged->caller);
+		&trace->functions.items[recording_function(trace->recording, logged->callee)];
+	uint32_t caller = recording_function(trace->recording, logged->caller);
 
 	if (place && (!logged->otherwise || place->is_cython ||
 		      (place->line && callee->kind == FUNCTION_KIND_NATIVE)))
 		return *place;
 	if (logged->otherwise)
-		return trace->sites.items[trace_site(trace, logged->otherwise)];
+		return trace->sites.items[recording_site(trace->recording, logged->otherwise)];
 	return (struct call_site){ .file = trace->functions.items[caller].file,
 				   .line = caller == FUNCTION_UNKNOWN ? 0 : logged->line,
 				   .caller = caller };
@@ -36,17 +36,19 @@ void sites_finish(struct sites *sites, struct trace *trace)
 	AUTO(intern_free) struct intern keys = { 0 }; /* numbered as trace->sites, less 1 */
 
 	if (trace->sites.count)
-		trace->site_of_id = memory_zeroed(trace->id_count, sizeof(*trace->site_of_id));
+		trace->recording->site_of_id = memory_zeroed(trace->recording->id_count,
+							     sizeof(*trace->recording->site_of_id));
 
 	/* A site refers only to earlier ids. */
 	array_sort_by(&sites->logged, id);
 	array_for_each(logged, &sites->logged) {
-		if (logged->id >= trace->id_count)
+		if (logged->id >= trace->recording->id_count)
 			break;
-		trace->function_of_id[logged->id] = trace_function(trace, logged->callee);
+		trace->recording->function_of_id[logged->id] =
+			recording_function(trace->recording, logged->callee);
 
 		/* A program that records itself repeats the sites of its earlier recordings. */
-		if (!trace->site_of_id)
+		if (!trace->recording->site_of_id)
 			continue;
 
 		struct call_site site = locate(sites, trace, logged);
@@ -54,8 +56,8 @@ void sites_finish(struct sites *sites, struct trace *trace)
 
 		if (!site.line)
 			continue;
-		trace->site_of_id[logged->id] = 1 + intern_add(&keys, key, sizeof(key));
-		*array_at(&trace->sites, trace->site_of_id[logged->id]) = site;
+		trace->recording->site_of_id[logged->id] = 1 + intern_add(&keys, key, sizeof(key));
+		*array_at(&trace->sites, trace->recording->site_of_id[logged->id]) = site;
 	}
 }
 

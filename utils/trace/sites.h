@@ -20,7 +20,7 @@ struct sites {
 
 void sites_add(struct sites *sites, const struct log_record *record);
 
-/* Once trace->function_of_id is made: adds the sites' ids to it, and fills in the trace's sites. */
+/* Once function_of_id is made: adds the sites' ids to it, and fills in the trace's sites. */
 void sites_finish(struct sites *sites, struct trace *trace);
 
 void sites_free(struct sites *sites);

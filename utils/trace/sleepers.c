@@ -126,7 +126,7 @@ static void add_thread(struct sleepers *sleepers, struct trace *trace,
 	const struct process *process = processes_find(trace, sleeper->process);
 	uint64_t gone = MIN(sleeper->gone, process && process->end ? process->end : UINT64_MAX);
 	uint64_t end = MIN(sleeper->closed, gone);
-	uint64_t start = MAX(sleeper->start, trace->is_cut ? trace->origin : 0);
+	uint64_t start = MAX(sleeper->start, trace->is_cut ? trace->recording->origin : 0);
 
 	if (!process || sleeper->is_needless || end <= start)
 		return;
@@ -134,6 +134,7 @@ static void add_thread(struct sleepers *sleepers, struct trace *trace,
 	struct thread *thread = array_add(&trace->threads);
 
 	*thread = (struct thread){
+		.recording = trace->recording,
 		.identity = {
 			.number = ACTOR_FIRST_SPARE_ID + (uint32_t)(sleeper - sleepers->all.items),
 			.process = sleeper->process,

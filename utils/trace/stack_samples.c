@@ -18,6 +18,7 @@ struct keyed_thread {
 
 struct loader {
 	struct trace *trace;
+	const struct recording *recording; /* the one in hand */
 	struct stack_samples *result;
 	struct intern function_keys;
 	struct intern stack_keys;
@@ -53,13 +54,16 @@ static void take_function(struct loader *loader, const struct log_record *record
 static void take_thread(struct loader *loader, const struct log_record *record)
 {
 	const uint64_t *numbers = record->numbers;
-	struct keyed_thread *thread =
-		map_at(&loader->threads, &numbers[STACK_THREAD_KEY], sizeof(uint64_t));
+	const uint64_t key[] = { numbers[STACK_THREAD_KEY], loader->recording->index };
+	struct keyed_thread *thread = map_at(&loader->threads, key, sizeof(key));
 
-	thread->ring = (uint32_t)numbers[STACK_THREAD_RING];
 	thread->inner_tid = (uint32_t)numbers[STACK_THREAD_INNER_TID];
-	thread->sampled.process =
-		processes_find(loader->trace, (uint32_t)numbers[STACK_THREAD_PROCESS]);
+	thread->ring = numbers[STACK_THREAD_RING] ? loader->recording->thread_base +
+							    (uint32_t)numbers[STACK_THREAD_RING]
+						  : 0;
+	thread->sampled.recording = loader->recording;
+	thread->sampled.process = processes_find_stored(loader->trace, loader->recording,
+							numbers[STACK_THREAD_PROCESS]);
 	thread->sampled.pid = (int32_t)numbers[STACK_THREAD_PID];
 	thread->sampled.tid = (int32_t)numbers[STACK_THREAD_TID];
 	thread->sampled.name =
@@ -95,21 +99,21 @@ static bool take_stacks(struct loader *loader, struct log_string bytes)
 static bool take_samples(struct loader *loader, struct log_string bytes)
 {
 	const uint8_t *at = (const uint8_t *)bytes.text, *end = at + bytes.length;
-	uint64_t step, key, stack, flags;
+	uint64_t step, key[2] = { 0, loader->recording->index }, stack, flags;
 
 	for (uint64_t ticks = 0; at < end;) {
-		if (!varint_take(&at, end, &step) || !varint_take(&at, end, &key) ||
+		if (!varint_take(&at, end, &step) || !varint_take(&at, end, key) ||
 		    !varint_take(&at, end, &stack) || !varint_take(&at, end, &flags))
 			return false;
 
-		struct keyed_thread *thread = map_find(&loader->threads, &key, sizeof(key));
+		struct keyed_thread *thread = map_find(&loader->threads, key, sizeof(key));
 
 		if (!thread || stack >= loader->stacks.count)
 			return false;
 		ticks += varint_unzigzag(step);
 		*array_add(&thread->sampled.samples) = (struct stack_sample){
 			.ticks = ticks,
-			.cpu = (uint32_t)loader->trace->stack_sampling.period,
+			.cpu = (uint32_t)loader->recording->stack_period,
 			.stack = loader->stacks.items[stack],
 			.end = (uint8_t)MIN(flags & STACK_END_MASK, STACK_IS_CUT_OFF),
 			.in_kernel = flags & STACK_IN_KERNEL,
@@ -136,7 +140,8 @@ static bool take_record(struct loader *loader, const struct log_record *record)
 static void read_file(struct loader *loader)
 {
 	struct trace *trace = loader->trace;
-	AUTO_FREE char *path = memory_format("%s/" LAYOUT_STACK_SAMPLES, trace->directory);
+	AUTO_FREE char *path =
+		memory_format("%s/" LAYOUT_STACK_SAMPLES, loader->recording->directory);
 	AUTO(log_file_close) struct log_file file = { 0 };
 	struct log_record record;
 	bool is_whole = log_file_open(&file, path);
@@ -145,7 +150,7 @@ static void read_file(struct loader *loader)
 	while (is_whole && log_file_next(&file, &record))
 		is_whole = take_record(loader, &record);
 	if (!trace->is_live &&
-	    (!is_whole || file.offset < MAX(file.size, trace->stack_sampling.size)))
+	    (!is_whole || file.offset < MAX(file.size, loader->recording->stack_samples_size)))
 		gaps_add(&trace->gaps, NULL,
 			 "some stack samples are missing, because their file is damaged or lost");
 }
@@ -193,12 +198,13 @@ static const struct thread *find_traced(const struct matcher *matcher,
 /* Perf events begin before a block does, and --keep-last drops events and samples separately. */
 static void keep_recorded(const struct trace *trace, struct sampled_thread *sampled)
 {
-	uint64_t from = trace->is_cut ? trace->origin : 0;
-	uint64_t to = trace->has_end ? trace->end : UINT64_MAX;
+	uint64_t from = trace->is_cut ? sampled->recording->origin : 0;
+	uint64_t to = sampled->recording->end ? sampled->recording->end : UINT64_MAX;
 	size_t kept = 0;
 
 	if (trace->is_in_process)
-		from = MAX(from, sampled->process ? sampled->process->start : trace->origin);
+		from = MAX(from,
+			   sampled->process ? sampled->process->start : sampled->recording->origin);
 	if (sampled->process && sampled->process->has_left)
 		to = MIN(to, sampled->process->end);
 	if (sampled->thread && sampled->thread->dropped)
@@ -242,10 +248,13 @@ struct stack_samples *stack_samples_load(struct trace *trace)
 				 .result = memory_zeroed(1, sizeof(struct stack_samples)) };
 
 	array_add(&loader.result->stacks);
-	if (trace->stack_sampling.period) {
-		read_file(&loader);
-		gather_threads(&loader);
+	array_for_each(recording, &trace->recordings) {
+		loader.recording = *recording;
+		if (loader.recording->stack_period)
+			read_file(&loader);
 	}
+	if (loader.threads.count)
+		gather_threads(&loader);
 	intern_free(&loader.function_keys);
 	intern_free(&loader.stack_keys);
 	map_free(&loader.threads);

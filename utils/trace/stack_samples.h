@@ -27,7 +27,7 @@ struct sampled_stack {
 };
 
 struct stack_sample {
-	uint64_t ticks;	 /* trace_time() turns them into a walk's time */
+	uint64_t ticks;	 /* recording_time() turns them into a walk's time */
 	uint32_t cpu;	 /* the nanoseconds of CPU time that it stands for */
 	uint32_t stack;	 /* an index in `stacks`, or 0 if it has no function */
 	uint8_t end;	 /* enum stack_end */
@@ -36,6 +36,7 @@ struct stack_sample {
 };
 
 struct sampled_thread {
+	const struct recording *recording;
 	const struct thread *thread;   /* NULL if it made no traced call */
 	const struct process *process; /* NULL if that is not traced */
 	int32_t pid;		       /* these two are those of the recorder's PID namespace */

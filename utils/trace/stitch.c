@@ -260,7 +260,7 @@ static void tell_of_call(struct stitcher *stitcher, struct strand *strand, uint6
 	const struct stitch_entry entry = {
 		.kind = event_kind(word),
 		.shown_as = frames_shown_as(follower->rules, call->function),
-		.site = trace_site(stitcher->trace, event_operand(word)),
+		.site = recording_site(stitcher->recording, event_operand(word)),
 		.sight = sight_of(follower->rules, call),
 		.ticks = stitcher->now,
 	};
@@ -281,7 +281,7 @@ static inline void begin_call(struct stitcher *stitcher, struct strand *strand, 
 /* Takes an entry that is the outermost of a strand. */
 static void enter_strand(struct stitcher *stitcher, struct strand *strand, uint64_t word)
 {
-	uint32_t function = trace_function(stitcher->trace, event_operand(word));
+	uint32_t function = recording_function(stitcher->recording, event_operand(word));
 
 	lend_to(stitcher, strand);
 	if (event_kind(word) == EVENT_RESUME && resume_parked(stitcher, strand, function))
@@ -322,7 +322,7 @@ static inline void settle(struct stitcher *stitcher)
 	if (stitcher->is_holding) {
 		stitcher->is_holding = false;
 		enter(stitcher, stitcher->held,
-		      trace_function(stitcher->trace, event_operand(stitcher->held)));
+		      recording_function(stitcher->recording, event_operand(stitcher->held)));
 	} else if (stitcher->pending) {
 		settle_suspensions(stitcher);
 	}
@@ -397,7 +397,7 @@ static inline bool is_in_relay(const struct stitcher *stitcher)
 
 static inline void take_entry(struct stitcher *stitcher, uint64_t word)
 {
-	uint32_t function = trace_function(stitcher->trace, event_operand(word));
+	uint32_t function = recording_function(stitcher->recording, event_operand(word));
 
 	settle(stitcher);
 	if (stitcher->is_cut)
@@ -469,7 +469,7 @@ static void take_task(struct stitcher *stitcher, uint32_t number)
 	if (!stitcher->is_holding || !number || strand == stitcher_current(stitcher))
 		return;
 
-	uint32_t function = trace_function(stitcher->trace, event_operand(stitcher->held));
+	uint32_t function = recording_function(stitcher->recording, event_operand(stitcher->held));
 	uint32_t ticket = number;
 
 	if (stitcher->job && (stitcher->roles[function] & ROLE_GIVEN_TASK)) {
@@ -487,7 +487,7 @@ static void take_task(struct stitcher *stitcher, uint32_t number)
 /* A throw goes straight to a coroutine's inner frames, whose identity has never been told. */
 static struct strand *find_thrown_into(const struct stitcher *stitcher)
 {
-	uint32_t function = trace_function(stitcher->trace, event_operand(stitcher->held));
+	uint32_t function = recording_function(stitcher->recording, event_operand(stitcher->held));
 	struct strand *strand = stitcher->last_parked[function];
 
 	if (!strand || strand_kind(strand) != STRAND_COROUTINE || !strand->calls.count ||
@@ -594,7 +594,6 @@ static void take_other(struct stitcher *stitcher, uint64_t word)
 static const uint64_t *take_plain(struct stitcher *stitcher, const uint64_t *first,
 				  const uint64_t *end)
 {
-	const struct trace *trace = stitcher->trace;
 	const uint64_t *at = first;
 	uint64_t open[MAX_PLAIN_DEPTH];
 	size_t depth = 0;
@@ -603,7 +602,7 @@ static const uint64_t *take_plain(struct stitcher *stitcher, const uint64_t *fir
 		enum event_kind kind = event_kind(*at);
 
 		if (kind == EVENT_CALL && depth < MAX_PLAIN_DEPTH &&
-		    !(stitcher->roles[trace_function(trace, event_operand(*at))] &
+		    !(stitcher->roles[recording_function(stitcher->recording, event_operand(*at))] &
 		      ROLE_MAY_BE_ROOT))
 			open[depth++] = *at;
 		else if (depth && (kind == EVENT_RETURN || kind == EVENT_RAISE))
@@ -621,7 +620,8 @@ static const uint64_t *take_plain(struct stitcher *stitcher, const uint64_t *fir
 			       stitcher->epoch);
 	for (size_t i = 0; i < depth; i++) {
 		set_time(stitcher, open[i]);
-		add_call(stitcher, strand, open[i], trace_function(trace, event_operand(open[i])));
+		add_call(stitcher, strand, open[i],
+			 recording_function(stitcher->recording, event_operand(open[i])));
 	}
 	set_time(stitcher, at[-1]);
 	return at;
@@ -658,6 +658,7 @@ void stitch_thread(struct stream_pool *pool, const struct thread *thread, const 
 	AUTO(stream_close) struct stream stream = stream_open(pool, thread);
 	struct stitcher stitcher = {
 		.trace = pool->trace,
+		.recording = thread->recording,
 		.roles = roles,
 		.follower = *follower,
 		.last_parked = memory_zeroed(pool->trace->functions.count, sizeof(struct strand *)),

@@ -26,6 +26,7 @@ struct greenlet {
 
 struct stitcher {
 	const struct trace *trace;
+	const struct recording *recording;
 	const uint16_t *roles;
 	struct stitch_follower follower;
 	uint64_t now;

@@ -1,8 +1,11 @@
 #include "utils/trace/stream.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 
+#include "utils/base/file.h"
+#include "utils/format/layout.h"
 #include "utils/format/ring_reader.h"
 #include "utils/format/search.h"
 #include "utils/trace/threads.h"
@@ -14,10 +17,25 @@
 #define MAX_ROOMY_STREAMS 512u
 #define SLICE_WORDS 1024u
 
+static int events_of(struct stream_pool *pool, const struct recording *recording)
+{
+	if (!recording->is_shelved)
+		return recording->events_fd;
+	if (pool->opened != recording) {
+		AUTO_FREE char *path = memory_format("%s/" LAYOUT_EVENTS, recording->directory);
+
+		if (pool->opened)
+			file_close_at(&pool->fd);
+		pool->opened = recording;
+		pool->fd = file_open(path, O_RDONLY);
+	}
+	return pool->fd;
+}
+
 static bool read_chunk(struct stream *stream, uint64_t offset, struct chunk_header *header)
 {
 	struct stream_pool *pool = stream->pool;
-	int fd = stream->trace->events_fd;
+	int fd = events_of(pool, stream->recording);
 
 	if (!chunk_read_header(fd, offset, header))
 		return false;
@@ -64,7 +82,8 @@ static bool read_ring(struct stream *stream, size_t count)
 
 	AUTO(ring_reader_close) struct ring_reader ring = { 0 };
 
-	return ring_reader_open(&ring, stream->trace->run_folder, thread->identity.number, false) &&
+	return ring_reader_open(&ring, stream->recording->run_folder, thread_stored_number(thread),
+				false) &&
 	       ring_reader_read(&ring, stream->position, words, count);
 }
 
@@ -176,6 +195,8 @@ void stream_close(struct stream *stream)
 
 void stream_pool_free(struct stream_pool *pool)
 {
+	if (pool->opened)
+		file_close_at(&pool->fd);
 	chunk_codec_free(pool->codec);
 	free(pool->words.items);
 }

@@ -18,6 +18,8 @@ struct stream_pool {
 	const struct trace *trace;
 	struct gaps *gaps; /* gets what the streams find to be lost */
 	struct chunk_codec *codec;
+	const struct recording *opened; /* NULL, or the shelved one whose events file is `fd` */
+	int fd;
 	size_t roomy; /* how many streams may hold a whole chunk */
 	ARRAY(uint64_t) words;
 	size_t frames; /* the sum of the greatest depths of the streams' cursors */
@@ -26,6 +28,7 @@ struct stream_pool {
 
 struct stream {
 	const struct trace *trace;
+	const struct recording *recording;
 	const struct thread *thread;
 	struct stream_pool *pool;
 
@@ -51,7 +54,9 @@ enum stream_result {
 
 static inline struct stream stream_open(struct stream_pool *pool, const struct thread *thread)
 {
-	return (struct stream){ .trace = pool->trace, .thread = thread, .pool = pool };
+	return (struct stream){
+		.trace = pool->trace, .recording = thread->recording, .thread = thread, .pool = pool
+	};
 }
 
 /* The last chunk at which a stream can start, and still have all the events from these ticks on. */

@@ -12,16 +12,18 @@ struct search {
 	const struct thread *thread;
 };
 
-static uint64_t time_in_range(const struct walk_rules *rules, uint64_t ticks)
+static uint64_t time_in_range(const struct search *search, uint64_t ticks)
 {
-	return MIN(MAX(trace_time(rules->trace, ticks), rules->from), rules->to);
+	const struct walk_rules *rules = &search->rules;
+
+	return MIN(MAX(recording_time(search->thread->recording, ticks), rules->from), rules->to);
 }
 
 static void add_pause(void *context, struct strand_call *call, uint64_t now)
 {
-	const struct walk_rules *rules = &((struct search *)context)->rules;
+	const struct search *search = context;
 
-	call->paused += time_in_range(rules, now) - time_in_range(rules, call->paused_at);
+	call->paused += time_in_range(search, now) - time_in_range(search, call->paused_at);
 }
 
 static uint32_t group_of(const struct search *search, const struct strand_call *call)
@@ -39,8 +41,9 @@ static void add_call(void *context, const struct strand *strand, uint64_t now)
 	struct suspended_call found = {
 		.function = frames_shown_as(rules, call->function),
 		.is_outermost = true,
-		.is_whole = call->is_whole && trace_time(rules->trace, call->start) >= rules->from,
-		.elapsed = time_in_range(rules, now) - time_in_range(rules, call->start),
+		.is_whole = call->is_whole &&
+			    recording_time(search->thread->recording, call->start) >= rules->from,
+		.elapsed = time_in_range(search, now) - time_in_range(search, call->start),
 		.suspended = call->paused,
 	};
 
@@ -75,12 +78,13 @@ static void add_waiting(void *context, const struct strand *strand, uint64_t now
 	const struct walk_rules *rules = &search->rules;
 	struct suspensions *found = search->found;
 	struct waiting_task task = { .thread = search->thread,
-				     .since = trace_time(rules->trace, strand->since),
+				     .since = recording_time(search->thread->recording,
+							     strand->since),
 				     .key = strand->key };
 
 	if (task.since > rules->to)
 		return;
-	task.waited = trace_time(rules->trace, now) - task.since;
+	task.waited = recording_time(search->thread->recording, now) - task.since;
 	array_for_each(call, &strand->calls)
 		if (!(call->state & STATE_UNWANTED))
 			*array_add(&task.stack) = frames_shown_as(rules, call->function);

@@ -62,9 +62,9 @@ static int compare_owners(const void *left, const void *right)
 		     ((const struct switch_owner *)right)->thread);
 }
 
-static void read_schedule(const struct trace *trace, struct schedule *schedule)
+static void read_schedule(const struct recording *recording, struct schedule *schedule)
 {
-	AUTO_FREE char *path = memory_format("%s/" LAYOUT_HEADER, trace->directory);
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_HEADER, recording->directory);
 	AUTO(log_file_close) struct log_file file = { 0 };
 	struct log_record record;
 
@@ -119,7 +119,7 @@ struct scheduled {
 static uint32_t find_tid(const struct schedule *schedule, const struct thread *thread)
 {
 	const struct switch_owner *owners = schedule->owners.items;
-	uint32_t number = thread->identity.number;
+	uint32_t number = thread_stored_number(thread);
 	size_t at = search_first(i, 0, schedule->owners.count, owners[i].thread >= number);
 
 	if (at < schedule->owners.count && owners[at].thread == number &&
@@ -129,8 +129,8 @@ static uint32_t find_tid(const struct schedule *schedule, const struct thread *t
 }
 
 /* Takes the thread's entries up to the time `end`. False if they do not fit it. */
-static bool take_entries(const struct trace *trace, const struct schedule *schedule,
-			 struct scheduled one, uint64_t end, struct thread_switches *switches)
+static bool take_entries(const struct schedule *schedule, struct scheduled one, uint64_t end,
+			 struct thread_switches *switches)
 {
 	bool runs = true;
 
@@ -146,7 +146,7 @@ static bool take_entries(const struct trace *trace, const struct schedule *sched
 			return entry->ticks >= one.thread->last;
 		runs = !runs;
 		*array_add(&switches->list) =
-			(struct thread_switch){ trace_time(trace, entry->ticks),
+			(struct thread_switch){ recording_time(one.thread->recording, entry->ticks),
 						entry->kind == SWITCH_ENTRY_BLOCKED };
 	}
 	return true;
@@ -160,13 +160,15 @@ static int compare_scheduled(const void *left, const void *right)
 }
 
 /* A thread's entries end where those of the next with its tid begin. */
-static void share_out(const struct trace *trace, const struct schedule *schedule,
-		      struct thread_switches *all)
+static void share_out(const struct trace *trace, const struct recording *recording,
+		      const struct schedule *schedule, struct thread_switches *all)
 {
 	AUTO_FREE ARRAY(struct scheduled) order = { 0 };
 
 	array_for_each(thread, &trace->threads)
-		*array_add(&order) = (struct scheduled){ thread, find_tid(schedule, thread) };
+		if (thread->recording == recording)
+			*array_add(&order) =
+				(struct scheduled){ thread, find_tid(schedule, thread) };
 	array_sort(&order, compare_scheduled);
 	array_for_each(one, &order) {
 		const struct thread *thread = one->thread;
@@ -178,7 +180,7 @@ static void share_out(const struct trace *trace, const struct schedule *schedule
 				      thread->last <= schedule->until &&
 				      !has_loss(schedule, thread->first, thread->last) &&
 				      begins_running(schedule, thread, one->tid) &&
-				      take_entries(trace, schedule, *one, end, switches);
+				      take_entries(schedule, *one, end, switches);
 		if (!switches->are_whole)
 			switches->list.count = 0;
 	}
@@ -187,15 +189,16 @@ static void share_out(const struct trace *trace, const struct schedule *schedule
 struct thread_switches *switches_load(struct trace *trace)
 {
 	struct thread_switches *switches = memory_zeroed(trace->threads.count, sizeof(*switches));
-	struct schedule schedule = { 0 };
 
-	if (trace->cores && !trace->is_live) {
-		read_schedule(trace, &schedule);
-		share_out(trace, &schedule, switches);
+	for (size_t i = 0; trace->cores && !trace->is_live && i < trace->recordings.count; i++) {
+		struct schedule schedule = { 0 };
+
+		read_schedule(trace->recordings.items[i], &schedule);
+		share_out(trace, trace->recordings.items[i], &schedule, switches);
+		free(schedule.entries.items);
+		free(schedule.losses.items);
+		free(schedule.owners.items);
 	}
-	free(schedule.entries.items);
-	free(schedule.losses.items);
-	free(schedule.owners.items);
 	return switches;
 }
 

@@ -29,12 +29,14 @@ struct logged {
 	MAP(const char *) names;
 };
 
-static void read_log(struct trace *trace, struct logged *logged, uint32_t process)
+static void read_log(struct trace *trace, struct logged *logged, const struct thread *thread)
 {
+	uint32_t process = thread->identity.process;
 	struct log_record record;
 	AUTO(log_file_close) struct log_file file = { 0 };
 
-	log_file_open_process(&file, trace->run_folder, process);
+	log_file_open_process(&file, thread->recording->run_folder,
+			      process - thread->recording->process_base);
 	while (log_file_next(&file, &record)) {
 		if (record.type != LOG_THREAD_NAMES)
 			continue;
@@ -50,8 +52,10 @@ static void read_log(struct trace *trace, struct logged *logged, uint32_t proces
 
 /* NULL if Python's name for the thread was never replaced, or if the log has lost the new one. */
 static const char *find_later_name(struct trace *trace, struct logged *logged,
-				   const struct thread_identity *thread)
+				   const struct thread *named)
 {
+	const struct thread_identity *thread = &named->identity;
+
 	if (thread_name_form(thread) == THREAD_NAME_SHORT) {
 		char name[THREAD_NAME_SHORT_SIZE + 1] = "";
 
@@ -64,7 +68,7 @@ static const char *find_later_name(struct trace *trace, struct logged *logged,
 	const uint64_t key[] = { thread->process, thread_name_get_digest(thread) };
 
 	if (intern_add_new(&logged->processes, &thread->process, sizeof(thread->process)))
-		read_log(trace, logged, thread->process);
+		read_log(trace, logged, named);
 
 	const char **name = map_find(&logged->names, key, sizeof(key));
 
@@ -77,7 +81,7 @@ void thread_names_load(struct trace *trace)
 	AUTO(stream_pool_free) struct stream_pool pool = { .trace = trace, .gaps = &trace->gaps };
 
 	array_for_each(thread, &trace->threads) {
-		const char *name = find_later_name(trace, &logged, &thread->identity);
+		const char *name = find_later_name(trace, &logged, thread);
 
 		if (!name && thread->process && thread->process->names_threads)
 			name = find_first_name(trace, &pool, thread);

@@ -48,7 +48,8 @@ static struct thread *thread_of(struct trace *trace, struct intern *numbers,
 		return NULL;
 	}
 	intern_add(numbers, &identity->number, sizeof(identity->number));
-	array_add(&trace->threads)->identity = *identity;
+	*array_add(&trace->threads) =
+		(struct thread){ .recording = trace->recording, .identity = *identity };
 	return array_last(&trace->threads);
 }
 
@@ -74,11 +75,11 @@ static void add_pace(struct trace *trace, struct pace pace, uint64_t events)
 {
 	if (!pace.work)
 		return;
-	if (!trace->first_pace.work)
-		trace->first_pace = pace;
-	trace->pace_sums.work += pace.work * (double)events;
-	trace->pace_sums.clock += pace.clock * (double)events;
-	trace->pace_sums.events += (double)events;
+	if (!trace->recording->first_pace.work)
+		trace->recording->first_pace = pace;
+	trace->recording->pace_sums.work += pace.work * (double)events;
+	trace->recording->pace_sums.clock += pace.clock * (double)events;
+	trace->recording->pace_sums.events += (double)events;
 }
 
 static void add_chunk(struct trace *trace, struct thread *thread, const struct chunk_header *header,
@@ -131,7 +132,7 @@ static uint64_t next_candidate(int fd, uint64_t from, uint64_t size)
 
 static void index_chunks(struct trace *trace, struct index *index)
 {
-	int fd = trace->events_fd;
+	int fd = trace->recording->events_fd;
 	uint64_t size = fd < 0 ? 0 : (uint64_t)lseek(fd, 0, SEEK_END);
 	struct chunk_header header;
 	unsigned bad = 0;
@@ -200,7 +201,7 @@ static bool index_ring(struct trace *trace, struct index *index, uint32_t number
 
 	if (trace->is_live)
 		index_chunks(trace, index);
-	if (!ring_reader_open(&ring, trace->run_folder, number, false))
+	if (!ring_reader_open(&ring, trace->recording->run_folder, number, false))
 		return true;
 
 	struct thread *thread = thread_of(trace, &index->numbers, &ring.header->thread);
@@ -210,15 +211,16 @@ static bool index_ring(struct trace *trace, struct index *index, uint32_t number
 
 static void index_all(struct trace *trace, struct completeness *completeness)
 {
-	AUTO_FREE number_array rings = file_list_numbered(trace->run_folder, LAYOUT_RING);
+	AUTO_FREE number_array rings =
+		file_list_numbered(trace->recording->run_folder, LAYOUT_RING);
 	AUTO_FREE char *path = memory_format("%s/" LAYOUT_EVENTS, trace->directory);
 	struct index index = { .events = memory_resize(NULL, CHUNK_EVENTS, sizeof(uint64_t)) };
 
-	trace->events_fd = file_open(path, O_RDONLY);
+	trace->recording->events_fd = file_open(path, O_RDONLY);
 	index_chunks(trace, &index);
-	if (trace->events_fd < 0 || index.offset < trace->events_size)
+	if (trace->recording->events_fd < 0 || index.offset < trace->events_size)
 		gaps_add(&trace->gaps, NULL, "the events file is %s",
-			 trace->events_fd < 0 ? "missing" : "cut short");
+			 trace->recording->events_fd < 0 ? "missing" : "cut short");
 	array_for_each(number, &rings) {
 		int tries = 1;
 
@@ -246,10 +248,10 @@ static int compare_threads(const void *left, const void *right)
 void threads_sort(struct trace *trace)
 {
 	array_sort(&trace->threads, compare_threads);
-	trace->origin = 0;
+	trace->recording->origin = 0;
 	array_for_each(thread, &trace->threads)
-		if (!trace->origin)
-			trace->origin = thread->first;
+		if (!trace->recording->origin)
+			trace->recording->origin = thread->first;
 }
 
 void threads_load(struct trace *trace, struct completeness *completeness)

@@ -6,7 +6,7 @@
 /* Fills in trace->threads. */
 void threads_load(struct trace *trace, struct completeness *completeness);
 
-/* Puts them in the order of their first events, and sets trace->origin. */
+/* Puts them in the order of their first events, and sets the recording's origin. */
 void threads_sort(struct trace *trace);
 
 /* Adds the gap for a thread whose events cannot all be read. */

@@ -1,6 +1,8 @@
 #include "utils/trace/trace.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "utils/base/file.h"
@@ -17,8 +19,7 @@
 #include "utils/trace/processes.h"
 #include "utils/trace/threads.h"
 
-/* A gap that was found before the actors were has the number of a process image instead. */
-static void give_gaps_their_actors(struct trace *trace)
+void trace_give_gaps_their_actors(struct trace *trace)
 {
 	AUTO(gaps_free) struct gaps found = trace->gaps;
 
@@ -83,7 +84,7 @@ static bool take_description(struct trace *trace, const struct log_record *recor
 	if (strchr(strings[TRACE_RUN].text, '/') ||
 	    strncmp(strings[TRACE_RUN].text, LAYOUT_RUN_PREFIX, strlen(LAYOUT_RUN_PREFIX)) != 0)
 		return error_set(error, "the header of %s is damaged", trace->directory);
-	trace->run_folder =
+	trace->recording->run_folder =
 		keep(trace, memory_format("%s/%s", trace->directory, strings[TRACE_RUN].text));
 	trace->command = keep(
 		trace, text_join_words(strings[TRACE_COMMAND].text, strings[TRACE_COMMAND].length));
@@ -92,11 +93,13 @@ static bool take_description(struct trace *trace, const struct log_record *recor
 	trace->version = intern_string(&trace->strings, strings[TRACE_VERSION].text);
 	trace->cwd = intern_string(&trace->strings, strings[TRACE_CWD].text);
 	trace->project = intern_string(&trace->strings, strings[TRACE_PROJECT].text);
-	trace->host = intern_string(&trace->strings, strings[TRACE_HOST].text);
+	trace->host = trace->recording->host =
+		intern_string(&trace->strings, strings[TRACE_HOST].text);
 	trace->system = intern_string(&trace->strings, strings[TRACE_SYSTEM].text);
-	trace->clock = (uint32_t)record->numbers[TRACE_CLOCK];
-	trace->start = record->numbers[TRACE_TICKS];
-	trace->realtime = record->numbers[TRACE_REALTIME];
+	trace->recording->clock = (uint32_t)record->numbers[TRACE_CLOCK];
+	trace->recording->start = record->numbers[TRACE_TICKS];
+	trace->realtime = trace->recording->realtime = record->numbers[TRACE_REALTIME];
+	trace->recording->clock_error = record->numbers[TRACE_CLOCK_ERROR];
 	trace->threshold = record->numbers[TRACE_THRESHOLD];
 	trace->runs_dropped_by = trace->threshold ? "-t" : NULL;
 	trace->has_values = record->numbers[TRACE_HAS_VALUES];
@@ -110,11 +113,11 @@ static bool take_description(struct trace *trace, const struct log_record *recor
 
 static void take_clock(struct trace *trace, const struct log_record *record, uint64_t monotonic)
 {
-	uint64_t ticks = record->numbers[CLOCK_AT_TICKS] - trace->start;
+	uint64_t ticks = record->numbers[CLOCK_AT_TICKS] - trace->recording->start;
 	unsigned __int128 elapsed = record->numbers[CLOCK_AT_MONOTONIC] - monotonic;
 
 	if (ticks)
-		trace->tick_scale = (uint64_t)((elapsed << 32) / ticks);
+		trace->recording->tick_scale = (uint64_t)((elapsed << 32) / ticks);
 }
 
 static void take_end(struct trace *trace, const struct log_record *record)
@@ -122,14 +125,14 @@ static void take_end(struct trace *trace, const struct log_record *record)
 	trace->has_end = true;
 	trace->pid = (int32_t)record->numbers[END_PID];
 	trace->status = (int)record->numbers[END_STATUS];
-	trace->end = record->numbers[END_TICKS];
+	trace->recording->end = record->numbers[END_TICKS];
 	trace->events_size = record->numbers[END_EVENTS_SIZE];
 	trace->thread_count = record->numbers[END_THREADS];
 }
 
 static void take_costs(struct trace *trace, const struct log_record *record)
 {
-	trace->costs = (struct tracer_costs){
+	trace->recording->costs = (struct tracer_costs){
 		.python = MIN(record->numbers[COSTS_PYTHON], LIMIT_COST),
 		.native = MIN(record->numbers[COSTS_NATIVE], LIMIT_COST),
 		.sync = MIN(record->numbers[COSTS_SYNC], LIMIT_COST),
@@ -142,7 +145,7 @@ static void take_weights(struct trace *trace, const struct log_record *record)
 	trace->has_weights = true;
 	trace->weights_are_timed = record->numbers[WEIGHTS_ARE_TIMED];
 	for (size_t i = 0; i < COST_WEIGHED; i++)
-		trace->weights[i] = (int32_t)record->numbers[cost_place(i)];
+		trace->recording->weights[i] = (int32_t)record->numbers[cost_place(i)];
 }
 
 static void take_sampling(struct trace *trace, const struct log_record *record)
@@ -160,8 +163,9 @@ static void take_stack_sampling(struct trace *trace, const struct log_record *re
 	trace->stack_sampling = (struct stack_sampling){
 		.period = MIN(record->numbers[STACK_SAMPLING_PERIOD], STACK_SAMPLE_MAX_PERIOD),
 		.has_kernel = record->numbers[STACK_SAMPLING_HAS_KERNEL],
-		.size = record->numbers[STACK_SAMPLING_SIZE],
 	};
+	trace->recording->stack_period = trace->stack_sampling.period;
+	trace->recording->stack_samples_size = record->numbers[STACK_SAMPLING_SIZE];
 }
 
 static void take_harness(struct trace *trace, const struct log_record *record)
@@ -256,52 +260,93 @@ static bool read_header(struct trace *trace, struct functions *functions,
 		gaps_add(&trace->gaps, NULL, TRACE_LIVE_REASON);
 	else if (file.damaged || file.offset < file.size)
 		gaps_add(&trace->gaps, NULL, "the end of the header file is damaged");
-	return trace->tick_scale || error_set(error, "%s is damaged: it has no clock", path);
+	return trace->recording->tick_scale ||
+	       error_set(error, "%s is damaged: it has no clock", path);
 }
 
-struct trace *trace_open(const char *directory, struct error *error)
+static bool load(struct trace *trace, const char *directory, struct name_book *book,
+		 struct error *error)
 {
-	return trace_open_with(directory, NULL, error);
-}
-
-struct trace *trace_open_with(const char *directory, struct name_book *book, struct error *error)
-{
-	struct trace *trace = memory_zeroed(1, sizeof(*trace));
 	AUTO(functions_free) struct functions *functions = functions_new(trace);
 	AUTO(completeness_free) struct completeness completeness = { 0 };
 	AUTO(sleepers_free) struct sleepers sleepers = { 0 };
 
-	trace->events_fd = -1;
 	trace->directory = intern_string(&trace->strings, directory);
-	if (!read_header(trace, functions, &completeness, &sleepers, error)) {
-		trace_close(trace);
-		return NULL;
-	}
+	trace->recording = *array_add(&trace->recordings) =
+		memory_zeroed(1, sizeof(struct recording));
+	*trace->recording = (struct recording){ .directory = trace->directory, .events_fd = -1 };
+	if (!read_header(trace, functions, &completeness, &sleepers, error))
+		return false;
 	completeness_begin(&completeness, trace);
 
 	/* Events come first: a process that is still running logs each name before it uses it. */
 	threads_load(trace, &completeness);
 	processes_load(trace, functions, &completeness, &sleepers);
 	actors_find(trace);
-	give_gaps_their_actors(trace);
+	trace_give_gaps_their_actors(trace);
 	if (book)
 		functions_borrow(functions, book);
 	functions_finish(functions);
 	logical_add_function(trace);
 	completeness_compare(&completeness, trace);
-	return trace;
+	return true;
+}
+
+struct trace *trace_open_with(const char *directory, struct name_book *book, struct error *error)
+{
+	struct trace *trace = memory_zeroed(1, sizeof(*trace));
+
+	if (load(trace, directory, book, error))
+		return trace;
+	trace_close(trace);
+	return NULL;
+}
+
+struct trace *trace_open_part(const char *directory, struct intern *strings, struct error *error)
+{
+	struct trace *trace = memory_zeroed(1, sizeof(*trace));
+
+	trace->strings = *strings;
+
+	bool is_loaded = load(trace, directory, NULL, error);
+
+	*strings = trace->strings;
+	trace->strings = (struct intern){ 0 };
+	if (is_loaded)
+		return trace;
+	trace_close(trace);
+	return NULL;
+}
+
+void trace_add_remark(struct trace *trace, const char *format, ...)
+{
+	char text[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	*array_add(&trace->remarks) = intern_string(&trace->strings, text);
 }
 
 void trace_extend(struct trace *trace, uint64_t now)
 {
 	array_for_each(thread, &trace->threads)
-		if (thread->is_running && thread->process && !thread->process->has_left)
+		if (thread->is_running && thread->process && !thread->process->has_left &&
+		    thread->recording->host == trace->host &&
+		    thread->recording->clock == trace->recording->clock)
 			thread->process->end = MAX(thread->process->end, now);
 }
 
 void trace_close(struct trace *trace)
 {
-	file_close_at(&trace->events_fd);
+	array_for_each(recording, &trace->recordings) {
+		file_close_at(&(*recording)->events_fd);
+		free((*recording)->function_of_id);
+		free((*recording)->site_of_id);
+		free(*recording);
+	}
+	free(trace->recordings.items);
 	array_for_each(thread, &trace->threads) {
 		free(thread->chunks.items);
 		free(thread->copied.items);
@@ -309,14 +354,15 @@ void trace_close(struct trace *trace)
 	free(trace->threads.items);
 	free(trace->processes.items);
 	free(trace->functions.items);
-	free(trace->function_of_id);
 	free(trace->sites.items);
-	free(trace->site_of_id);
 	array_for_each(patching, &trace->patchings)
 		free(patching->refusals.items);
 	free(trace->patchings.items);
 	free(trace->snapshots.items);
 	free(trace->harness.items);
+	free(trace->remarks.items);
+	free(trace->unread.items);
+	free(trace->alignment.offsets.items);
 	lanes_free(trace);
 	logical_free(trace);
 	gaps_free(&trace->gaps);

@@ -11,7 +11,9 @@
 #include "utils/base/error.h"
 #include "utils/format/log.h"
 #include "utils/format/ring.h"
+#include "utils/trace/clocks.h"
 #include "utils/trace/gaps.h"
+#include "utils/trace/recording.h"
 
 struct function {
 	const char *name;
@@ -35,6 +37,7 @@ struct function {
 	bool is_own;	  /* part of the project */
 	bool is_stdlib;	  /* part of Python's standard library, in Python or in C */
 	bool is_standard; /* is_stdlib, or any other C, or Python code that has no file */
+	uint64_t variant; /* tells apart those that are alike in name and place */
 	uint64_t named;	  /* of a region: ticks before which it was not entered */
 };
 
@@ -48,12 +51,6 @@ static inline const char *function_shown(const struct function *function)
 {
 	return function->shows_public_name ? function->public_name : function->name;
 }
-
-/* Indexes of the functions that every trace has. */
-enum {
-	FUNCTION_UNKNOWN,
-	FUNCTION_IMPORT
-};
 
 /*
  * A line that made calls, from record --call-sites. `caller` is the function that the line is in.
@@ -81,6 +78,7 @@ struct proc_view {
 
 /* A process image: exec starts a new one of the same actor. */
 struct process {
+	const struct recording *recording;
 	uint32_t number;
 	struct actor actor;
 	int32_t pid; /* these two are those of its own PID namespace */
@@ -91,6 +89,10 @@ struct process {
 	const struct process *first;  /* of its actor's images */
 	const struct process *parent; /* that it was forked, spawned or exec'd from, if traced */
 	uint32_t forked_from;
+	const char *host;  /* as it saw it itself */
+	uint32_t rank;	   /* in its job, if it has one */
+	uint32_t job_size; /* how many ranks that has, or 0 if that is not known */
+	bool has_rank;
 	const char *executable;
 	const char *command;
 	const char *python; /* the version, or NULL */
@@ -115,6 +117,7 @@ struct chunk_place {
 };
 
 struct thread {
+	const struct recording *recording;
 	struct thread_identity identity;
 	struct actor of_process;
 	struct actor of_thread;
@@ -164,21 +167,6 @@ struct snapshot {
 	const char *cause;
 };
 
-/* What recording added, in picoseconds, as measured where it was done. 0 if that is not known. */
-struct tracer_costs {
-	uint64_t python; /* to a call, entry and exit */
-	uint64_t native; /* likewise; a builtin's too */
-	uint64_t sync;	 /* to each SYNC_ACQUIRE, SYNC_GIL_TAKE and the like */
-	bool are_timed;	 /* on the program's Python; else they are the least that they can be */
-};
-
-/* The threads' paces, each times the number of events that it holds for. */
-struct pace_sums {
-	double work;
-	double clock;
-	double events;
-};
-
 /* Of a trace with --clock sampled. Times are in nanoseconds; LOG_SAMPLING describes them. */
 struct sampling {
 	uint64_t period; /* 0 if every event read the clock */
@@ -191,7 +179,6 @@ struct sampling {
 struct stack_sampling {
 	uint64_t period; /* nanoseconds of a thread's CPU time; 0 if the trace has no samples */
 	bool has_kernel; /* time in the kernel was sampled too, which needs a privilege */
-	uint64_t size;	 /* of the file of samples when the recording ended, or 0 */
 };
 
 /* How parts.h shares out the reading: on so many cores, in parts of about so many words. */
@@ -201,9 +188,9 @@ struct sharing {
 };
 
 struct trace {
-	const char *directory;
-	const char *run_folder;
-	int events_fd;
+	const char *directory;		      /* for messages: it may name a folder, or several */
+	ARRAY(struct recording *) recordings; /* in the order in which they were given */
+	struct recording *recording; /* the first, and while it is being opened the only one */
 
 	uint64_t format;
 	const char *version;
@@ -215,19 +202,14 @@ struct trace {
 	const char *system;
 	uint64_t realtime;    /* of the start, in nanoseconds since 1970 */
 	uint64_t threshold;   /* the -t that it was recorded with */
-	uint32_t clock;	      /* enum clock_source */
 	string_array harness; /* the globs from --harness */
 
 	/* With --waits: how many thousandths of a core the program could use. Else 0. */
 	uint32_t cores;
-	struct tracer_costs costs;
 
 	/* Without weights, as from the first release, net times are the recorded ones. */
 	bool has_weights;
 	bool weights_are_timed;
-	int32_t weights[COST_WEIGHED];
-	struct pace first_pace; /* of any thread; it serves for one whose own is not known yet */
-	struct pace_sums pace_sums;
 	struct sampling sampling;
 	struct stack_sampling stack_sampling;
 
@@ -242,24 +224,16 @@ struct trace {
 	bool is_in_process;	  /* from xtrace.record() or -p, and so without an exit status */
 	bool is_attached;	  /* from record -p */
 	bool is_live;		  /* the recorder is still at work */
-	bool has_end; /* the recorder saw the launched process end; the next five are set */
+	bool has_end; /* the recorder saw the launched process end; the next four are set */
 	int32_t pid;
 	int status; /* a wait status */
-	uint64_t end;
 	uint64_t events_size;
 	uint64_t thread_count;
-
-	uint64_t start;	     /* the ticks at which recording began */
-	uint64_t origin;     /* those of the first event, from which times count */
-	uint64_t tick_scale; /* nanoseconds per tick, times 2^32 */
 
 	ARRAY(struct process) processes; /* by number */
 	ARRAY(struct thread) threads;	 /* by first event */
 	ARRAY(struct function) functions;
-	uint32_t *function_of_id; /* a function has an id in each process that named it */
-	size_t id_count;
 	ARRAY(struct call_site) sites; /* empty without --call-sites; the first stands for none */
-	uint32_t *site_of_id;	       /* as function_of_id, or NULL if there are no sites */
 	ARRAY(struct lane) lanes;      /* empty until lanes_load() */
 	struct lane_index *lane_index; /* for lanes.c */
 	uint32_t await_function;       /* the index of <await>, or 0; see logical.h */
@@ -267,6 +241,9 @@ struct trace {
 	ARRAY(struct patching) patchings;
 	ARRAY(struct snapshot) snapshots;
 	struct gaps gaps;
+	string_array unread;  /* the data directories in a folder that could not be opened */
+	string_array remarks; /* what the user should know of it, other than gaps */
+	struct alignment alignment;
 	uint64_t unchecked_events; /* those read from rings, which have no checksum */
 
 	struct sharing sharing; /* zeroed, to go by the machine and the trace's size */
@@ -281,18 +258,28 @@ struct trace {
 	struct intern strings;
 };
 
-/* NULL if the directory holds nothing that can be read. Lesser damage becomes a gap. */
-struct trace *trace_open(const char *directory, struct error *error);
-void trace_close(struct trace *trace);
-
-/* The same for a recording that left out the names in this book, if there is one. */
+/*
+ * Opens one data directory; join.h has what most callers want. NULL if it holds nothing that can be
+ * read. Lesser damage becomes a gap. If there is a book, the recording has left out its names.
+ */
 struct name_book;
 struct trace *trace_open_with(const char *directory, struct name_book *book, struct error *error);
+
+/* The same, with its strings kept in a table that outlasts it. */
+struct trace *trace_open_part(const char *directory, struct intern *strings, struct error *error);
+void trace_close(struct trace *trace);
+
+void trace_add_remark(struct trace *trace, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* A gap that was found before the actors were has the number of a process image instead. */
+void trace_give_gaps_their_actors(struct trace *trace);
 
 /* The gap that every live trace has. */
 #define TRACE_LIVE_REASON "the recording is still going on"
 
-/* In a live trace, has the running threads' open frames last until these ticks. */
+/* In a live trace, has the running threads' open frames last until these ticks of its first
+ * recording's clock. */
 void trace_extend(struct trace *trace, uint64_t now);
 
 /* A walk may find more gaps, so ask after walk_end() has added them. */
@@ -300,18 +287,6 @@ bool trace_is_complete(const struct trace *trace);
 
 /* Adds the gap of a LOG_GAP record in the log with this number, or in the header if that is 0. */
 void trace_add_logged_gap(struct trace *trace, uint32_t log, const struct log_record *record);
-
-/* The index in trace->functions for an id that an event carries, or FUNCTION_UNKNOWN. */
-static inline uint32_t trace_function(const struct trace *trace, uint64_t id)
-{
-	return id < trace->id_count ? trace->function_of_id[id] : FUNCTION_UNKNOWN;
-}
-
-/* The index in trace->sites for an id that an event carries, or 0. */
-static inline uint32_t trace_site(const struct trace *trace, uint64_t id)
-{
-	return trace->site_of_id && id < trace->id_count ? trace->site_of_id[id] : 0;
-}
 
 /* Whether a site is a line of the function. A Cython function is a builtin in the trace. */
 static inline bool trace_site_is_in(const struct trace *trace, uint32_t site, uint32_t function)
@@ -333,15 +308,10 @@ static inline uint64_t thread_event_count(const struct thread *thread)
 	return thread->chunks_end > thread->ring_end ? thread->chunks_end : thread->ring_end;
 }
 
+/* That which the files of its recording give it. */
+static inline uint32_t thread_stored_number(const struct thread *thread)
+{
+	return thread->identity.number - thread->recording->thread_base;
+}
+
 const char *function_kind_name(enum function_kind kind);
-
-static inline uint64_t trace_nanoseconds(const struct trace *trace, uint64_t ticks)
-{
-	return (uint64_t)((unsigned __int128)ticks * trace->tick_scale >> 32);
-}
-
-/* Nanoseconds since the first event. */
-static inline uint64_t trace_time(const struct trace *trace, uint64_t ticks)
-{
-	return ticks > trace->origin ? trace_nanoseconds(trace, ticks - trace->origin) : 0;
-}

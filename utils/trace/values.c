@@ -538,5 +538,5 @@ const struct function *values_read_caller(const struct trace *trace, const struc
 	uint64_t id = take_number(&decoder);
 
 	*at = (size_t)(decoder.at - bytes->items);
-	return &trace->functions.items[trace_function(trace, id)];
+	return &trace->functions.items[recording_function(values->recording, id)];
 }

@@ -6,6 +6,7 @@
 
 /* As in the trace. The result is there only once the frame has ended. */
 struct values {
+	const struct recording *recording; /* which has the ids in a backtrace */
 	byte_array arguments;
 	byte_array result;
 	byte_array backtrace;

@@ -185,10 +185,12 @@ static void begin_next_thread(struct walk *walk)
 /* No thread that is not yet begun has an event before this. */
 static uint64_t next_thread_time(const struct walk *walk)
 {
-	return walk->next_thread < walk->trace->threads.count && walk->order == WALK_BY_TIME
-		       ? trace_time(walk->trace,
-				    walk->trace->threads.items[walk->next_thread].first)
-		       : UINT64_MAX;
+	if (walk->next_thread >= walk->trace->threads.count || walk->order != WALK_BY_TIME)
+		return UINT64_MAX;
+
+	const struct thread *next = &walk->trace->threads.items[walk->next_thread];
+
+	return recording_time(next->recording, next->first);
 }
 
 bool walk_next(struct walk *walk, struct walk_batch *batch)

@@ -138,7 +138,7 @@ void walk_keep_tracer(struct walk *walk, uint64_t shortest);
 /*
  * For a walk without filters. Gives each interval between two events from which net times take
  * something, with its recorded `duration`, and what they take as `tracer`. A trace without weights
- * is then priced by trace->costs.
+ * is then priced by its recording's `costs`.
  */
 void walk_keep_payments(struct walk *walk);
 

@@ -11,9 +11,22 @@
 
 _Static_assert(NET_FREE < PLAIN_COSTS, "a plain id has room for any frame's cost");
 
+static void describe_ids(struct walk_rules *rules, const struct recording *recording)
+{
+	for (size_t id = 0; id < recording->id_count; id++) {
+		uint32_t function = recording_function(recording, id);
+
+		if (function != FUNCTION_UNKNOWN && !(rules->marks[function] & ~PLAIN_MARKS))
+			rules->plain_ids[recording->ids_before + id] =
+				(struct plain_id){ function * PLAIN_COSTS + rules->costs[function],
+						   recording_site(recording, id) };
+	}
+}
+
 static void describe_functions(struct walk_rules *rules)
 {
 	const struct trace *trace = rules->trace;
+	const struct recording *last = *array_last(&trace->recordings);
 
 	rules->costs = memory_zeroed(trace->functions.count, 1);
 	for (size_t i = 0; i < trace->functions.count; i++)
@@ -21,21 +34,17 @@ static void describe_functions(struct walk_rules *rules)
 							    trace->functions.items[i].awaits);
 	if (trace->await_function)
 		rules->costs[trace->await_function] = NET_FREE;
-	rules->plain_ids = memory_zeroed(trace->id_count, sizeof(*rules->plain_ids));
-	for (size_t id = 0; id < trace->id_count; id++) {
-		uint32_t function = trace_function(trace, id);
-
-		if (function != FUNCTION_UNKNOWN && !(rules->marks[function] & ~PLAIN_MARKS))
-			rules->plain_ids[id] =
-				(struct plain_id){ function * PLAIN_COSTS + rules->costs[function],
-						   trace_site(trace, id) };
-	}
+	rules->plain_ids =
+		memory_zeroed(last->ids_before + last->id_count, sizeof(*rules->plain_ids));
+	array_for_each(recording, &trace->recordings)
+		describe_ids(rules, *recording);
 }
 
 static bool has_target(const struct walk_rules *rules, const struct logical_strand *strand)
 {
 	const struct trace *trace = rules->trace;
 	struct logical *logical = trace->logical;
+	const struct recording *recording = trace->threads.items[strand->thread].recording;
 	AUTO_FREE ARRAY(uint64_t) words = { 0 };
 
 	for (uint32_t at = strand->first_segment; at; at = logical->segments.items[at].next) {
@@ -52,8 +61,9 @@ static bool has_target(const struct walk_rules *rules, const struct logical_stra
 				      event_operand(*word) == LOGICAL_BEGIN_AWAIT;
 
 			if (awaits ? rules->targets[trace->await_function]
-				   : event_opens(*word) && rules->targets[trace_function(
-								   trace, event_operand(*word))])
+				   : event_opens(*word) &&
+					     rules->targets[recording_function(
+						     recording, event_operand(*word))])
 				return true;
 		}
 	}
@@ -144,7 +154,12 @@ bool walk_rules_need_start(const struct walk_rules *rules, const struct thread *
 
 size_t walk_rules_first_chunk(const struct walk_rules *rules, const struct thread *thread)
 {
-	uint64_t first = rules->filter->during ? rules->during.first : rules->filter->skips_to;
+	const struct recording *recording = thread->recording;
+	uint64_t first = rules->filter->skips_to;
+
+	if (rules->filter->during && rules->during.from > recording->delay)
+		first = recording->origin +
+			recording_ticks_in(recording, rules->during.from - recording->delay);
 
 	/* A chunk repeats its open frames, but not when they began, which -t needs. */
 	if (!first || rules->threshold || walk_rules_need_start(rules, thread))

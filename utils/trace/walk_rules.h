@@ -20,7 +20,7 @@ struct walk_rules {
 	struct select_rule select;
 	uint8_t *marks;		    /* these two are by function */
 	uint8_t *costs;		    /* cost_of_function() */
-	struct plain_id *plain_ids; /* by id */
+	struct plain_id *plain_ids; /* by id, for one recording after another */
 	bool *targets;	       /* by function: whether it matches -C. NULL without that filter */
 	bool *leading_strands; /* with that and `awaits`: whether a target lies in each strand */
 	struct call_id call;   /* its function is FUNCTION_UNKNOWN unless the filter asks for one */

@@ -2,6 +2,22 @@
 
 #include "utils/view/terminal.h"
 
+static void print_alignment(struct json *json, const struct alignment *alignment)
+{
+	json_open(json, "clocks", '{');
+	json_number(json, "hosts", alignment->hosts);
+	json_number_if(json, "error_ns", !alignment->adrift, alignment->error);
+	json_open(json, "offsets", '[');
+	array_for_each(offset, &alignment->offsets) {
+		json_open(json, "", '{');
+		json_string(json, "host", offset->host);
+		json_format(json, "ahead_ns", "%lld", (long long)offset->ahead);
+		json_close(json);
+	}
+	json_close(json);
+	json_close(json);
+}
+
 void format_json_opening(struct json *json, const struct trace *trace)
 {
 	json_open(json, "", '{');
@@ -19,6 +35,8 @@ void format_json_opening(struct json *json, const struct trace *trace)
 	json_close(json);
 	if (trace->unchecked_events)
 		json_number(json, "unchecked_events", trace->unchecked_events);
+	if (trace->alignment.hosts > 1)
+		print_alignment(json, &trace->alignment);
 
 	struct times times = times_recorded(trace);
 

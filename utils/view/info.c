@@ -11,6 +11,7 @@
 #include "utils/trace/thread_names.h"
 #include "utils/trace/walk.h"
 #include "utils/view/overhead.h"
+#include "utils/view/recordings.h"
 
 #define MAX_INDENT 32u
 #define NAMES_PER_REASON 3
@@ -138,12 +139,7 @@ static const char *origin_of(const struct process *process)
 
 static const char *clock_name(const struct trace *trace)
 {
-	return trace->clock == CLOCK_SOURCE_COUNTER ? "tsc" : "monotonic";
-}
-
-static uint64_t duration_of(const struct trace *trace)
-{
-	return trace_nanoseconds(trace, trace->end - trace->start);
+	return trace->recording->clock == CLOCK_SOURCE_COUNTER ? "tsc" : "monotonic";
 }
 
 static void print_field(struct output *out, const char *label, const char *value)
@@ -170,7 +166,7 @@ static void print_ending(struct output *out, const struct trace *trace)
 	else
 		output_format(out, "%d\n", WEXITSTATUS(trace->status));
 	if (trace->has_end)
-		print_field(out, "duration", units_time(duration_of(trace)).text);
+		print_field(out, "duration", units_time(recordings_duration(trace)).text);
 }
 
 static void print_sampling(struct output *out, const struct times *times)
@@ -233,6 +229,11 @@ static void print_process(struct output *out, const struct summary *summary,
 
 	output_format(out, "%*sprocess %s  %s", indent, "", actor_label(&process->actor).text,
 		      origin_of(process));
+	if (process->has_rank)
+		output_format(out, "  rank %u", process->rank);
+	if (process->has_rank || process->host != summary->trace->host ||
+	    summary->trace->alignment.hosts > 1)
+		format_text(out, "  on ", process->host, "");
 	if (!process->forked_from)
 		format_text(out, "  ", process->command, "");
 	if (!process->forked_from && process->python) {
@@ -353,6 +354,7 @@ static void print_text(struct output *out, const struct summary *summary)
 		format_text(out, "", copy->path, ": ");
 		format_text(out, "", copy->cause, "\n");
 	}
+	recordings_print(out, trace);
 	print_tree(out, summary);
 	print_patches(out, trace);
 }
@@ -367,6 +369,8 @@ static void print_json_process(struct json *json, const struct summary *summary,
 	json_number(json, "process", process->actor.number);
 	json_number_if(json, "parent", process->parent,
 		       process->parent ? process->parent->number : 0);
+	json_string(json, "host", process->host);
+	json_number_if(json, "rank", process->has_rank, process->rank);
 	json_word(json, "origin", origin_of(process));
 	json_string(json, "executable", process->executable);
 	json_string(json, "command", process->command);
@@ -458,7 +462,7 @@ static void print_json(struct json *json, const struct summary *summary)
 		       (uint64_t)WEXITSTATUS(trace->status));
 	json_number_if(json, "signal", trace->has_end && WIFSIGNALED(trace->status),
 		       (uint64_t)WTERMSIG(trace->status));
-	json_number_if(json, "duration_ns", trace->has_end, duration_of(trace));
+	json_number_if(json, "duration_ns", trace->has_end, recordings_duration(trace));
 	json_string(json, JSON_LINE "host", trace->host);
 	json_string(json, "system", trace->system);
 	json_string(json, "xtrace", trace->version);
@@ -481,6 +485,7 @@ static void print_json(struct json *json, const struct summary *summary)
 		print_json_samples(json, summary);
 	else
 		json_string(json, "stack_samples", NULL);
+	recordings_json(json, trace);
 	print_json_snapshots(json, trace);
 	print_json_patches(json, trace);
 	json_open(json, JSON_LINE "processes", '[');

@@ -14,18 +14,19 @@ struct overhead {
 /* At the mean pace of the trace's events. */
 static double price_of(const struct trace *trace, enum cost cost)
 {
-	const struct pace_sums *sums = &trace->pace_sums;
+	const struct pace_sums *sums = &trace->recording->pace_sums;
 	double events = fmax(sums->events, 1);
 	struct pace pace = { (uint16_t)lround(sums->work / events),
 			     (uint16_t)lround(sums->clock / events) };
-	uint64_t scaled = trace_nanoseconds(trace, cost_at(cost, trace->weights[cost], pace));
+	uint64_t scaled = recording_nanoseconds(
+		trace->recording, cost_at(cost, trace->recording->weights[cost], pace));
 
 	return (double)scaled / (PACE_STEPS * WEIGHT_UNIT);
 }
 
 static struct overhead overhead_of(const struct trace *trace)
 {
-	const struct tracer_costs *costs = &trace->costs;
+	const struct tracer_costs *costs = &trace->recording->costs;
 
 	if (trace->has_weights)
 		return (struct overhead){ price_of(trace, COST_CALL), price_of(trace, COST_BUILTIN),
@@ -41,7 +42,7 @@ void overhead_print(struct output *out, const struct trace *trace, const struct 
 	struct overhead overhead = overhead_of(trace);
 	const char *untimed = trace->has_weights ? "typically " : "at least ";
 
-	if (!trace->has_weights && !(trace->cores && trace->costs.python))
+	if (!trace->has_weights && !(trace->cores && trace->recording->costs.python))
 		return;
 	output_format(out, "overhead     %s%.0f ns a Python call, ",
 		      overhead.is_timed ? "" : untimed, overhead.python);

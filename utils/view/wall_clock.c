@@ -6,10 +6,11 @@
 
 struct wall_clock wall_clock_new(const struct trace *trace)
 {
-	uint64_t lead = trace->origin > trace->start ? trace->origin - trace->start : 0;
+	const struct recording *first = trace->recording;
 
 	tzset();
-	return (struct wall_clock){ .origin = trace->realtime + trace_nanoseconds(trace, lead),
+	return (struct wall_clock){ .origin =
+					    recording_realtime(first, first->origin) - first->delay,
 				    .second = UINT64_MAX };
 }
 

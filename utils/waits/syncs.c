@@ -80,7 +80,10 @@ static void take_sync(struct reader *reader, struct sync sync)
 	if (sync.type == SYNC_TRACER) {
 		uint64_t from = thread->tracer.count ? array_last(&thread->tracer)->end : 0;
 		uint64_t start =
-			sync.time - MIN(sync.time, trace_nanoseconds(syncs->trace, sync.object));
+			sync.time -
+			MIN(sync.time, recording_nanoseconds(
+					       syncs->trace->threads.items[sync.thread].recording,
+					       sync.object));
 
 		if (sync.time > from)
 			*array_add(&thread->tracer) =
@@ -123,8 +126,9 @@ static void take_word(struct reader *reader, struct stream *stream, uint64_t wor
 		reader->syncs->list.items[reader->job].extra = event_operand(word);
 		reader->job = NO_SYNC;
 	} else if (kind == EVENT_SYNC && sync_words_take(&reader->words, word, values)) {
-		uint64_t time = MIN(trace_time(stream->trace, event_ticks(word, stream->epoch)),
-				    WAITS_END_OF_TIME);
+		uint64_t time =
+			MIN(recording_time(stream->recording, event_ticks(word, stream->epoch)),
+			    WAITS_END_OF_TIME);
 
 		take_sync(reader, (struct sync){
 					  .began = time,
@@ -151,7 +155,7 @@ static void end_thread(struct reader *reader, const struct thread *thread)
 	if (!reader->has_ended && has_syncs && thread->process && !thread->is_vforked)
 		ticks = MAX(ticks, thread->process->end);
 
-	uint64_t end = MIN(trace_time(syncs->trace, ticks), WAITS_END_OF_TIME);
+	uint64_t end = MIN(recording_time(thread->recording, ticks), WAITS_END_OF_TIME);
 
 	if (reader->is_blocked)
 		wake(reader, end, OUTCOME_FAILED)->flags = SYNC_IS_UNFINISHED;
@@ -173,7 +177,7 @@ static void read_thread(struct syncs *syncs, struct stream_pool *pool, const str
 				 .thread = (uint32_t)(thread - trace->threads.items),
 				 .first = syncs->list.count,
 				 .job = NO_SYNC };
-	uint64_t began = MIN(trace_time(trace, thread->first), WAITS_END_OF_TIME);
+	uint64_t began = MIN(recording_time(thread->recording, thread->first), WAITS_END_OF_TIME);
 
 	add(&reader, (struct sync){ .type = SYNC_BEGIN, .began = began });
 	for (enum stream_result result; (result = stream_advance(&stream)) != STREAM_END;) {
@@ -281,10 +285,10 @@ struct sync *sync_after(const struct sync *sync)
 uint32_t syncs_number(const struct syncs *syncs, struct intern *table, const struct sync *sync,
 		      uint64_t object)
 {
-	uint32_t process = object & SYNC_SHARED
-				   ? 0
-				   : syncs->trace->threads.items[sync->thread].identity.process;
-	const uint32_t key[] = { (uint32_t)object, (uint32_t)(object >> 32), process };
+	const struct thread *thread = &syncs->trace->threads.items[sync->thread];
+	const uint32_t key[] = { (uint32_t)object, (uint32_t)(object >> 32),
+				 thread->recording->index,
+				 object & SYNC_SHARED ? 0 : thread->identity.process };
 
 	return intern_add(table, key, sizeof(key));
 }

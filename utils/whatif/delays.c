@@ -96,7 +96,8 @@ static bool is_shared(const struct draft *draft, const struct sync *sync)
 static void note_interval(struct draft *draft, const struct sync *drop)
 {
 	uint64_t *interval = &draft->program->locks.items[drop->resource - 1].interval;
-	uint64_t asked = trace_nanoseconds(draft->waits->trace, drop->object);
+	uint64_t asked = recording_nanoseconds(
+		draft->waits->trace->threads.items[drop->thread].recording, drop->object);
 
 	if (asked >= BLINK && (!*interval || asked < *interval))
 		*interval = asked;

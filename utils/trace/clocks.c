@@ -1,0 +1,186 @@
+#include "utils/trace/clocks.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "utils/base/file.h"
+#include "utils/base/map.h"
+#include "utils/base/units.h"
+#include "utils/format/layout.h"
+#include "utils/trace/trace.h"
+
+/* A century, so that no sum of times overflows. */
+#define MAX_SPAN (UINT64_C(100) * 365 * 24 * 3600 * 1000000000)
+
+#define BLANKS " \t\r"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Hosts are the trace's strings, so their addresses tell them apart. */
+static struct clock_offset *find_offset(const struct trace *trace, const char *host)
+{
+	array_for_each(offset, &trace->alignment.offsets)
+		if (offset->host == host)
+			return offset;
+	return NULL;
+}
+
+static size_t trimmed_length(const char *text, size_t length)
+{
+	while (length && strchr(BLANKS, text[length - 1]))
+		length--;
+	return length;
+}
+
+bool clocks_add_offset(struct trace *trace, const char *text, struct error *error)
+{
+	size_t length = strcspn(text, "=");
+	const char *time = text + length + (text[length] == '=');
+	uint64_t size;
+
+	time += strspn(time, BLANKS);
+
+	bool is_behind = *time == '-';
+
+	time += *time == '-' || *time == '+';
+	if (!trimmed_length(text, length) ||
+	    !units_parse_time(time, trimmed_length(time, strlen(time)), &size) || size > MAX_SPAN)
+		return error_set(error,
+				 "a clock offset is HOST=TIME, such as node2=1.5ms or node2=-20us, "
+				 "not '%s'",
+				 text);
+
+	AUTO_FREE char *name = memory_format("%.*s", (int)trimmed_length(text, length), text);
+	const char *host = intern_string(&trace->strings, name);
+	struct clock_offset *offset = find_offset(trace, host);
+
+	*(offset ? offset : array_add(&trace->alignment.offsets)) =
+		(struct clock_offset){ host, is_behind ? -(int64_t)size : (int64_t)size };
+	return true;
+}
+
+bool clocks_read_offsets(struct trace *trace, const char *folder, struct error *error)
+{
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_CLOCK_OFFSETS, folder);
+	size_t size;
+	AUTO_FREE char *data = file_read(path, &size);
+
+	if (!data)
+		return errno == ENOENT ||
+		       error_set(error, "cannot read %s: %s", path, strerror(errno));
+	if (memchr(data, 0, size))
+		return error_set(error, "%s is not UTF-8 text", path);
+
+	AUTO_FREE char *text = memory_format("%.*s", (int)size, data);
+	char *rest = text;
+	struct error problem;
+
+	if (strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		rest += strlen(BYTE_ORDER_MARK);
+	for (unsigned number = 1; rest; number++) {
+		char *line = strsep(&rest, "\n");
+
+		line = strsep(&line, "#");
+		line += strspn(line, BLANKS);
+		if (*line && !clocks_add_offset(trace, line, &problem))
+			return error_set(error, "%s:%u: %s", path, number, problem.text);
+	}
+	return true;
+}
+
+char *clocks_format_offsets(const struct trace *trace)
+{
+	char *text = memory_string("# By how much each host's wall clock was ahead.\n");
+
+	array_for_each(offset, &trace->alignment.offsets)
+		memory_replace(&text, memory_format("%s%s=%" PRId64 "ns\n", text, offset->host,
+						    offset->ahead));
+	return text;
+}
+
+struct host {
+	const char *name;
+	uint64_t error;
+	bool is_adrift;
+};
+
+static void judge_hosts(struct trace *trace)
+{
+	struct alignment *alignment = &trace->alignment;
+	AUTO_FREE_MAP MAP(struct host) hosts = { 0 };
+	uint64_t worst[2] = { 0 };
+	size_t without_offset = 0;
+
+	array_for_each(each, &trace->recordings) {
+		const struct recording *recording = *each;
+		struct host *host = map_at(&hosts, &recording->host, sizeof(recording->host));
+
+		host->name = recording->host;
+		host->error = MAX(host->error, MIN(recording->clock_error, MAX_SPAN));
+		host->is_adrift |= !recording->clock_error;
+	}
+	array_for_each(host, &hosts) {
+		if (find_offset(trace, host->name))
+			continue;
+		without_offset++;
+		worst[1] = MAX(worst[1], MIN(worst[0], host->error));
+		worst[0] = MAX(worst[0], host->error);
+		if (host->is_adrift && !alignment->adrift)
+			alignment->adrift = host->name;
+	}
+	alignment->hosts = (uint32_t)hosts.count;
+
+	/* One host without an offset is that which the others' are measured from. */
+	if (without_offset > 1)
+		alignment->error = alignment->adrift ? 0 : worst[0] + worst[1];
+	else
+		alignment->adrift = NULL;
+	array_for_each(offset, &alignment->offsets)
+		if (!map_find(&hosts, &offset->host, sizeof(offset->host)))
+			trace_add_remark(
+				trace,
+				"no trace was recorded on '%s', so its clock offset has no "
+				"effect; xtrace info lists the hosts",
+				offset->host);
+}
+
+void clocks_align(struct trace *trace)
+{
+	uint64_t first = UINT64_MAX;
+
+	trace->realtime = UINT64_MAX;
+	array_for_each(each, &trace->recordings) {
+		struct recording *recording = *each;
+		const struct clock_offset *offset = find_offset(trace, recording->host);
+
+		if (offset && recording->realtime)
+			recording->realtime -= (uint64_t)offset->ahead;
+		recording->origin = recording->origin ? recording->origin : recording->start;
+		first = MIN(first, recording_realtime(recording, recording->origin));
+		trace->realtime = MIN(trace->realtime, recording->realtime);
+	}
+	array_for_each(each, &trace->recordings)
+		(*each)->delay = MIN(recording_realtime(*each, (*each)->origin) - first, MAX_SPAN);
+	judge_hosts(trace);
+}
+
+char *clocks_describe(const struct trace *trace)
+{
+	const struct alignment *alignment = &trace->alignment;
+	const char *offsets = alignment->offsets.count ? " and the offsets that were given" : "";
+
+	if (alignment->hosts < 2)
+		return NULL;
+	if (alignment->adrift)
+		return memory_format("%u hosts are aligned by their wall clocks%s; that of %s was "
+				     "not synchronised, so the error is not known, and "
+				     "--clock-offset can correct it",
+				     alignment->hosts, offsets, alignment->adrift);
+	if (!alignment->error)
+		return memory_format("%u hosts are aligned by the offsets that were given, and are "
+				     "as exact as those",
+				     alignment->hosts);
+	return memory_format("%u hosts are aligned by their wall clocks%s; by their time services' "
+			     "own figures, the error is at most %s",
+			     alignment->hosts, offsets, units_time(alignment->error).text);
+}
