@@ -61,8 +61,8 @@ bool check_record(const struct judging *judging, const char *directory, int *wai
 	/* Failures name their lines, unless the cost of that would go into a time. */
 	settings.record.call_sites |= !judging->rules.times.count;
 
-	/* With a tool, Python's nvtx package makes calls that it otherwise does not. */
-	settings.record.no_nvtx = true;
+	/* For a profiler, PyTorch takes longer, and Python's nvtx package makes more calls. */
+	settings.record.no_frameworks = true;
 	settings.record.arguments = judging->settings->command;
 	settings.record.as_given = check_given_words(
 		judging,

@@ -80,13 +80,15 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Leave out builtins and the other C functions that Python can call by name.
 	Those that are instrumented or patched go by their symbols.
 
-*--no-nvtx*
-	Do not become the tool of NVIDIA's NVTX. Otherwise each NVTX range is a
-	region and each mark a mark, named _domain_:_message_, or _message_ in the
-	default domain. That needs no GPU. With a tool, Python's *nvtx* package makes
-	calls that it otherwise does not, so *xtrace check* always records with this
-	option. A tool that *NVTX_INJECTION64_PATH* names keeps the ranges, and
-	without this option the trace then has a gap.
+*--no-frameworks*
+	Do not act as a profiler for PyTorch or for NVIDIA's NVTX. Otherwise
+	PyTorch's operators, such as *aten::mm*, its autograd nodes and its
+	*record_function* ranges are regions; with *--no-libcall*, only the ranges.
+	Each NVTX range is a region and each mark a mark, named _domain_:_message_,
+	or _message_ in the default domain. That needs no GPU. A tool that
+	*NVTX_INJECTION64_PATH* names keeps the ranges, and without this option the
+	trace then has a gap. *xtrace check* always records with this option, since
+	both do more work for a profiler.
 
 *-P*, *--patch* _pattern_[@_lib_]
 	Also trace the matching native functions of _lib_, whenever it is loaded, or

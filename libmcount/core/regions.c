@@ -25,7 +25,7 @@ struct naming {
 #define MAILBOX_SIZE 256
 
 uint32_t regions_waiting;
-const struct region_family regions_plain = { .key = 1, .kind = FUNCTION_KIND_REGION };
+const struct region_family regions_plain = { .key = 1 };
 
 static struct address_map by_name = ADDRESS_MAP_EMPTY; /* keyed by the name's checksum */
 static struct address_map by_coroutine = ADDRESS_MAP_EMPTY;
@@ -62,7 +62,7 @@ static void name_region(void *argument)
 	uintptr_t key = key_of(family, naming->name);
 	struct log_record record = { .type = LOG_FUNCTION };
 
-	record.numbers[FUNCTION_KIND] = family->kind;
+	record.numbers[FUNCTION_KIND] = FUNCTION_KIND_REGION;
 	record.numbers[FUNCTION_TICKS] = runtime_clock();
 	record.strings[FUNCTION_QUALNAME] = log_text(naming->name);
 	if (family->module) {

@@ -8,13 +8,11 @@
 #include <sys/param.h>
 
 #include "libmcount/core/thread.h"
-#include "utils/format/log.h"
 
 /* What a set of names stands for. One name in two families gives two handles. */
 struct region_family {
-	uint64_t key; /* tells the family from all others */
-	enum function_kind kind;
-	const char *module; /* or NULL */
+	uint64_t key;	    /* tells the family from all others */
+	const char *module; /* the framework whose operators these are; NULL for a program's own */
 };
 
 /* That of xtrace's own APIs. */

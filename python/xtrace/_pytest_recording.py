@@ -110,6 +110,6 @@ class Recording:
         self._uses[name] += 1
         uses = self._uses[name]
         options = ["--call-sites", *self._options] if has_sites else self._options
-        # With a tool, the nvtx package makes calls that it otherwise does not.
-        options = ["--no-nvtx", *options] if is_judged else options
+        # For a profiler, PyTorch takes longer, and the nvtx package makes more calls.
+        options = ["--no-frameworks", *options] if is_judged else options
         return Run(self.agent(), options, name if uses == 1 else f"{name} (run {uses})")

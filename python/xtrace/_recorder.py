@@ -33,8 +33,8 @@ _claimed_by: Dict[Tuple[int, int], "Recorder"] = {}
 
 # The options that take no value. As a bare word, any other would take the next word for its value.
 _FLAGS = """
-    call-sites interpreter logs no-libcall no-nvtx no-switches paused sample startup types-only
-    waits
+    call-sites interpreter logs no-frameworks no-libcall no-switches paused sample startup
+    types-only waits
     """.split()
 
 

@@ -177,7 +177,7 @@ def test_another_tool_keeps_its_ranges(with_header):
     program = with_header("main.c", 'int main(void) { nvtxRangePushA("a"); }')
     assert xtrace("record", program, env=env).stdout == "tool: a\n"
     assert Trace().gaps() == [f"{VARIABLE} names another tool, so NVTX ranges are left out"]
-    assert xtrace("record", "--no-nvtx", program, env=env).stdout == "tool: a\n"
+    assert xtrace("record", "--no-frameworks", program, env=env).stdout == "tool: a\n"
     assert Trace().gaps() == []
 
 
@@ -201,7 +201,7 @@ def test_from_python(python):
     assert regions(trace) == RANGES
     assert "leaf" in trace.tree("-F", "io:load")
     assert "'half'" in trace.tree("-F", "send") and "leaf" not in trace.tree("-F", "send")
-    assert regions(record_default(python, WORK + "work()", "--no-nvtx")) == {}
+    assert regions(record_default(python, WORK + "work()", "--no-frameworks")) == {}
 
 
 @on_pythons("wheels")
@@ -247,7 +247,7 @@ def test_attached_before_its_first_use(python):
 @on_pythons("wheels")
 def test_check_sees_the_calls_that_the_program_makes_without_a_tool(python):
     script = write("script.py", WORK + "for unused in range(200): work()")
-    record("--no-nvtx", "--call-sites", python, script, env={"PYTHONHASHSEED": "0"})
+    record("--no-frameworks", "--call-sites", python, script, env={"PYTHONHASHSEED": "0"})
     succeed(XTRACE, "check", "--update", "-d", "xtrace.data", "earlier")
     succeed(XTRACE, "check", "--update", "-d", "own", "later", "--", python, script)
     assert Trace("own").calls("-F", "work") == Trace().calls("-F", "work")

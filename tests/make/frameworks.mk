@@ -4,8 +4,13 @@
 OWN_FRAMEWORKS = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/xtrace/pythons/frameworks
 FRAMEWORKS = $(OWN_FRAMEWORKS)
 
-.PHONY: test-frameworks
-test-frameworks: all $(if $(filter $(OWN_FRAMEWORKS),$(FRAMEWORKS)),$(OWN_FRAMEWORKS)/packages.txt)
+.PHONY: frameworks test-frameworks bench-operators
+frameworks: all $(if $(filter $(OWN_FRAMEWORKS),$(FRAMEWORKS)),$(OWN_FRAMEWORKS)/packages.txt)
+
+bench-operators: frameworks
+	PYTHONPATH=$(BUILD)/python "$(FRAMEWORKS)/bin/python" tests/bench/operators.py
+
+test-frameworks: frameworks
 	XTRACE_FRAMEWORKS="$(abspath $(FRAMEWORKS))" XTRACE_BUILD=$(BUILD) $(PYTHON) -m pytest \
 		tests/frameworks $(PYTEST_FLAGS)
 

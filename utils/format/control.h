@@ -97,7 +97,7 @@ struct control {
 
 	uint32_t value_size; /* the most characters of a text that are kept */
 	uint32_t logs;
-	uint32_t no_nvtx;
+	uint32_t no_frameworks;
 
 	/* For a series of in-process recordings; see utils/trace/name_book.h. */
 	uint32_t keeps_patches; /* the builtins stay patched after this one, for the next */

@@ -42,7 +42,7 @@ struct record_options {
 	int clock;	     /* enum record_clock */
 	bool startup;
 	bool no_libcall;
-	bool no_nvtx;
+	bool no_frameworks;
 	bool paused;
 	bool waits;
 	bool no_switches;

@@ -129,7 +129,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->hook = (uint32_t)options->hook;
 	control->startup = options->startup;
 	control->libcall = !options->no_libcall;
-	control->no_nvtx = options->no_nvtx;
+	control->no_frameworks = options->no_frameworks;
 	control->interpreter = options->interpreter;
 	control->regex = options->regex;
 	control->rule = (struct select_rule){ options->only.count > 0, (uint32_t)options->depth };

@@ -46,7 +46,7 @@ __attribute__((noinline)) static char *get_tool(void)
 {
 	char *path = real_getenv(TOOL_VARIABLE);
 
-	if (!runtime_has_stopped() && !recording.control->no_nvtx)
+	if (!runtime_has_stopped() && !recording.control->no_frameworks)
 		runtime_call(choose_tool, &path);
 	return path;
 }

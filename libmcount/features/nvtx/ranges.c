@@ -1,7 +1,5 @@
 #include "libmcount/features/nvtx/ranges.h"
 
-#include <string.h>
-
 #include "libmcount/core/runtime.h"
 #include "libmcount/features/nvtx/texts.h"
 #include "libmcount/python/annotations.h"
@@ -38,13 +36,19 @@ static uint64_t stack_of(uintptr_t domain)
 	return domain ? domain : STARTED + 1;
 }
 
+/* A copy of NVTX that has chosen us does so for all later recordings too. */
+static bool is_wanted(void)
+{
+	return !recording_is_over() && !recording.control->no_frameworks;
+}
+
 static handle_t begin(uint64_t key, uintptr_t domain, struct nvtx_message message)
 {
 	char name[NVTX_TEXT_SIZE];
 
-	if (recording_is_over())
+	if (!is_wanted())
 		return 0;
-	return annotations_begin(&(struct region_family){ key, FUNCTION_KIND_REGION, NULL },
+	return annotations_begin(&(struct region_family){ key, NULL },
 				 nvtx_spell(name, domain, message));
 }
 
@@ -107,7 +111,7 @@ static void mark(uintptr_t domain, struct nvtx_message message)
 {
 	char text[NVTX_TEXT_SIZE];
 
-	if (!recording_is_over())
+	if (is_wanted())
 		annotations_mark(nvtx_spell(text, domain, message));
 }
 
