@@ -44,7 +44,7 @@ static THREAD_LOCAL uint32_t posts_seen;
 static uintptr_t key_of(const struct region_family *family, const char *name)
 {
 	size_t left = strlen(name);
-	uint64_t key = checksum(family->key, &(uint64_t){ left }, 1), word;
+	uint64_t key = checksum(family->key, &(uint64_t){ left }, 1), word = 0;
 
 	for (; left >= sizeof(word); left -= sizeof(word), name += sizeof(word)) {
 		__builtin_memcpy(&word, name, sizeof(word));

@@ -95,7 +95,7 @@ static void keep(void *text)
 
 uintptr_t nvtx_register(struct nvtx_message message)
 {
-	char text[NVTX_TEXT_SIZE];
+	char text[NVTX_TEXT_SIZE] = "";
 
 	*put_message(text, text + sizeof(text) - 1, message) = '\0';
 
