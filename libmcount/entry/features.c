@@ -21,6 +21,7 @@
 #include "libmcount/features/lines/tracer.h"
 #include "libmcount/features/logging/records.h"
 #include "libmcount/features/nvtx/injection.h"
+#include "libmcount/features/torch/torch.h"
 #include "libmcount/features/waits/bind.h"
 #include "libmcount/features/waits/python.h"
 #include "libmcount/native/callers.h"
@@ -108,5 +109,13 @@ FEATURE_TABLE static const struct feature features[] = {
 		.tool_changed = line_monitor_change_tool,
 	},
 	{ .function_named = handoffs_flag },
+	{
+		.block_begins = torch_begin_block,
+		.block_ended = torch_follow,
+		.process_resumes = torch_follow,
+		.code_loaded = torch_meet,
+		.code_unloaded = torch_forget_range,
+		.builtin_named = torch_flag_builtin,
+	},
 	{ .code_loaded = nvtx_meet },
 };
