@@ -94,8 +94,8 @@ count, nor do the frames that *record --interpreter* adds.
 - A generator or coroutine is called once, by whoever runs its first step.
   Frames that are resumed or inherited are callers, but not calls.
 - Code that is not recorded counts as its caller. So a *cdef* function's calls
-  are those of the *def* function above it, unless *-P* records it. If a
-  subscript or an attribute of a C type calls a function, as
+  are those of the *def* function above it, unless *-P* records it. If an
+  attribute of a C type calls a function, as
   *a.flags.writeable = False* calls *setflags*, the code that has it is the
   caller.
 - The same holds for frames that a filter hides: *-H* looks through a wrapper.

@@ -93,21 +93,29 @@ static unsigned convention_of(const struct callable *callable, PyObject *self)
 }
 
 /* `del a[i]` assigns NULL. */
-static void add_indexing(const struct call *call)
+static void add_indexing(struct call call)
 {
 	PyObject *assigned =
-		call->callable->role == ROLE_SET_ITEM ? arch_argument(call->slot, 2) : NULL;
+		call.callable->role == ROLE_SET_ITEM ? arch_argument(call.slot, 2) : NULL;
 
-	values_tag(call->values, VALUE_SELF);
-	if (add(call, NULL, arch_argument(call->slot, 0)) &&
-	    add(call, NULL, arch_argument(call->slot, 1)) && assigned)
-		add(call, NULL, assigned);
+	/* Whoever calls such a slot directly passes objects too, and checking costs microseconds.
+	 */
+	call.is_wary = false;
+	values_tag(call.values, VALUE_SELF);
+	if (add(&call, NULL, arch_argument(call.slot, 0)) &&
+	    add(&call, NULL, arch_argument(call.slot, 1)) && assigned)
+		add(&call, NULL, assigned);
 }
 
 static void add_arguments(void *argument)
 {
 	const struct call *call = argument;
 	PyObject *self = arch_argument(call->slot, 0);
+
+	if (arrays_is_indexing(call->callable)) {
+		add_indexing(*call);
+		return;
+	}
 
 	/* A compiled function's body gets its arguments in a way of the compiler's own. */
 	if (call->callable->argument) {
@@ -116,10 +124,6 @@ static void add_arguments(void *argument)
 	}
 	if (call->is_wary && call->callable->role != ROLE_METHOD && !values_can_read(self))
 		return;
-	if (arrays_is_indexing(call->callable)) {
-		add_indexing(call);
-		return;
-	}
 
 	unsigned convention = convention_of(call->callable, self);
 	bool has_keywords = convention & METH_KEYWORDS;
