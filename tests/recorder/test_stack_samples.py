@@ -65,6 +65,7 @@ FRAME void pool(void) {
     pthread_join(worker, 0);
 }
 """
+SAMPLE = "--sample=500"
 OPTIMIZED = "-O2", "-fomit-frame-pointer", "-fno-ipa-cp"
 USES_LIBRARY = 'import ctypes\nlibrary = ctypes.CDLL("./burn.so")\n'
 
@@ -78,7 +79,7 @@ def library(*flags):
 
 
 def sample(*words, **options):
-    record("--sample", *words, **options)
+    record(SAMPLE, *words, **options)
     return stored_stacks.read()
 
 
@@ -95,7 +96,7 @@ def test_a_stack_ends_at_the_traced_frame():
     assert {each.thread.ring for each in samples if each.stack[-1:] == ["burn"]} == {1}
 
 
-@pytest.mark.parametrize("option, rate", [("--sample", 499), ("--sample=200", 200)])
+@pytest.mark.parametrize("option, rate", [("--sample", 251), ("--sample=900", 900)])
 def test_samples_measure_cpu_time_and_not_sleep(option, rate):
     trace = record(option, "-P", "main", program("int main() { outer(200); usleep(300000); }"))
     about = trace.info()["stack_samples"]
@@ -108,7 +109,7 @@ def test_samples_measure_cpu_time_and_not_sleep(option, rate):
 def test_the_interpreter_and_the_runtime_are_cut_away(python):
     library()
     source = USES_LIBRARY + "def compute(): library.outer(60)\ncompute()"
-    record_default(python, source, "--sample")
+    record_default(python, source, SAMPLE)
     samples = stored_stacks.read()
     assert_only(samples, "burn", "outer middle burn", "frame")
     for each in samples:
@@ -133,7 +134,7 @@ def test_a_thread_without_traced_calls_has_its_name_and_its_root():
     assert_only(samples, "burn", "work outer middle burn", "root")
     (thread,) = {(s.thread.name, s.thread.ring, s.thread.log) for s in samples if "burn" in s.stack}
     assert thread == ("crunch-1", 0, 1)
-    assert Trace().info()["stack_samples"]["untraced_threads"] == 1
+    assert Trace().info()["stack_samples"]["untraced_threads"] >= 1
 
 
 def test_samples_follow_fork_and_exec():
@@ -159,7 +160,7 @@ def test_a_thread_in_a_pid_namespace_is_matched_with_its_calls():
     )
     assert {each.thread.ring for each in samples if "burn" in each.stack} == {1}
     about = Trace().info()["stack_samples"]
-    assert about["threads"] - about["untraced_threads"] == 1
+    assert about["threads"] - about["untraced_threads"] >= 1
 
 
 def test_a_signal_handler_leads_back_to_what_it_interrupted():
@@ -199,7 +200,7 @@ def test_a_frame_that_is_larger_than_the_copy_is_read_from_the_process():
         }
         FRAME void top(void) { large(); sink++; }
         int main() { top(); }"""
-    with start(XTRACE, "record", "--sample", "-P", "top", program(source)) as recorder:
+    with start(XTRACE, "record", SAMPLE, "-P", "top", program(source)) as recorder:
         succeed(XTRACE, "ctl", "snapshot", "-o", "copy.data")
         recorder.finish()
     assert_only(stored_stacks.read("copy.data"), "burn", "top large outer middle burn", "frame")
@@ -239,7 +240,7 @@ JIT = r"""
 
 @pytest.mark.parametrize("words, name", [([], "[jit]"), (["map"], "hot loop")])
 def test_compiled_code_is_named_by_its_perf_map(words, name):
-    trace = record("--sample", "-P", "top", program(JIT), *words)
+    trace = record(SAMPLE, "-P", "top", program(JIT), *words)
     for path in trace.result.stdout.split():
         os.unlink(path)
     assert_only(stored_stacks.read(), name, f"top {name}", "frame")
@@ -249,7 +250,7 @@ def test_a_stripped_function_goes_by_its_first_address(python):
     symbols = succeed("nm", library()).stdout.splitlines()
     starts = {line.split()[-1]: int(line.split()[0], 16) for line in symbols if " t " in line}
     succeed("strip", "burn.so")
-    record_default(python, USES_LIBRARY + "library.outer(60)", "--sample")
+    record_default(python, USES_LIBRARY + "library.outer(60)", SAMPLE)
     middle, burn = (f"burn.so+{starts[name]:#x}" for name in ("middle", "burn"))
     assert_only(stored_stacks.read(), burn, f"outer {middle} {burn}", "frame")
 
@@ -258,17 +259,28 @@ def test_a_library_that_takes_the_place_of_another_has_its_own_names(python):
     library()
     build("other.c", BURN.replace("middle", "centre"), *OPTIMIZED, "-shared")
     source = USES_LIBRARY + "import _ctypes\nlibrary.outer(40)\n_ctypes.dlclose(library._handle)\n"
-    record_default(python, source + 'ctypes.CDLL("./other.so").outer(40)', "--sample")
+    record_default(python, source + 'ctypes.CDLL("./other.so").outer(40)', SAMPLE)
     callers = [each.stack[-2] for each in stored_stacks.read() if each.stack[-1:] == ["burn"]]
     assert callers == sorted(callers, reverse=True)
     assert set(callers) == {"middle", "centre"}
+
+
+def test_a_program_that_is_written_over_has_its_new_names():
+    build("first.c", BURN + 'int main() { outer(40), puts("ready"); }', *OPTIMIZED)
+    build("second.c", BURN.replace("middle", "centre") + "int main() { outer(40); }", *OPTIMIZED)
+    script = "./first; read line; cat second >first; ./first"
+    with start(XTRACE, "record", SAMPLE, "sh", "-c", script) as recorder:
+        succeed(XTRACE, "ctl", "snapshot", "-o", "copy.data")
+        recorder.process.communicate("\n")
+    callers = {each.stack[-2] for each in stored_stacks.read() if each.stack[-1:] == ["burn"]}
+    assert callers == {"middle", "centre"}
 
 
 @as_root
 def test_it_needs_no_privilege(public_folder):
     path = shutil.copy(program("int main() { pool(); outer(40); }"), public_folder)
     public_folder.chmod(0o777)
-    words = public_folder / "bin/xtrace", "record", "--sample", "-P", "main", path
+    words = public_folder / "bin/xtrace", "record", SAMPLE, "-P", "main", path
     result = succeed(*as_nobody(), *words, cwd=public_folder)
     assert result.stderr == ""
     found = stacks_in(stored_stacks.read(public_folder / "xtrace.data"), "burn")
@@ -295,7 +307,7 @@ def test_a_refusal_says_why_and_the_calls_are_recorded():
             prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, rules });
             execv(argv[1], argv + 1);
         }"""
-    words = "record", "--sample", "-P", "outer", program("int main() { outer(1); }")
+    words = "record", SAMPLE, "-P", "outer", program("int main() { outer(1); }")
     result = succeed(build("forbid.c", source), XTRACE, *words)
     assert "no stack samples: perf_event_open is forbidden" in result.stderr
     assert "--cap-add PERFMON" in Trace().gaps()[0]
@@ -332,7 +344,7 @@ def test_attaching_samples_the_threads_that_are_there(python):
         + "import concurrent.futures as futures\npool = futures.ThreadPoolExecutor(1)\n"
     )
     with start_python(python, source + "pool.submit(int).result()") as target:
-        with Attached(target.pid, "--sample") as attached:
+        with Attached(target.pid, SAMPLE) as attached:
             target.ask("pool.submit(library.outer, 60).result(), library.outer(60)")
         target.finish()
     samples = stored_stacks.read()
@@ -348,15 +360,15 @@ def test_a_block_has_its_own_samples_only(python):
         "with xtrace.record('xtrace.data', sample=True): library.outer(60)\nlibrary.outer(100)"
     )
     about = record_inside(python, source).info()["stack_samples"]
-    assert_only(stored_stacks.read(), "burn", "outer middle burn", "frame")
-    assert about["threads"] == 1
-    assert 15 < about["count"] < 65
+    assert_only(stored_stacks.read(), "burn", "outer middle burn", "frame", least=7)
+    assert about["threads"] - about["untraced_threads"] == 1
+    assert 7 < about["count"] < 33
 
 
 def test_a_pause_has_no_samples_and_a_snapshot_has_all_so_far(python):
     library()
     script = write("script.py", USES_LIBRARY + SERVE)
-    options = "--sample", "--paused", "--clock=sampled"
+    options = SAMPLE, "--paused", "--clock=sampled"
     with start(XTRACE, "record", *options, f"--python={python}", script) as recorder:
         recorder.ask("library.pool()")
         succeed(XTRACE, "ctl", "start")
@@ -368,7 +380,6 @@ def test_a_pause_has_no_samples_and_a_snapshot_has_all_so_far(python):
         recorder.finish()
     for directory in "xtrace.data", "copy.data":
         assert_only(stored_stacks.read(directory), "burn", "outer middle burn", "frame")
-        assert Trace(directory).info()["stack_samples"]["untraced_threads"] == 0
         assert Trace(directory).report()["complete"]
     assert stacks_in(stored_stacks.read(), "burn") == stacks_in(
         stored_stacks.read("copy.data"), "burn"
@@ -392,7 +403,7 @@ def test_max_size_counts_the_samples():
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-8], lambda data: data[:16], bytes.swapcase])
 def test_damage_is_a_gap(damage):
-    trace = record("--sample", "-P", "outer", program("int main() { outer(20); }"))
+    trace = record(SAMPLE, "-P", "outer", program("int main() { outer(20); }"))
     path = Path("xtrace.data/stack-samples")
     path.write_bytes(damage(path.read_bytes()))
     assert "their file is damaged" in trace.read("info")

@@ -12,8 +12,9 @@
 #include "utils/record/family.h"
 #include "utils/sampling/store.h"
 
-/* In nanoseconds. A new library must be opened, and the end of a pause noticed, soon. */
-#define LONGEST_NAP 10000000u
+/* In nanoseconds. A new library must be opened soon, and the end of a pause noticed sooner. */
+#define LONGEST_NAP 25000000u
+#define PAUSED_NAP 10000000u
 #define SHORTEST_NAP 200000u
 #define FLUSH_INTERVAL 500000000u
 
@@ -64,7 +65,7 @@ static void collect(struct stack_sampler *sampler)
 
 		if (event->kind == FEED_SAMPLE && sampler->queued_size > MAX_QUEUED) {
 			sampler->feed.lost++;
-			free(event);
+			feed_release(&sampler->feed, event);
 		} else {
 			sampler->queued_size += event->size;
 			queue->items[kept++] = event;
@@ -76,13 +77,14 @@ static void collect(struct stack_sampler *sampler)
 static void *run_collector(void *argument)
 {
 	struct stack_sampler *sampler = argument;
-	uint64_t nap = MAX(MIN(feed_capacity(&sampler->feed) / 4, LONGEST_NAP), SHORTEST_NAP);
+	uint64_t usual_nap = MAX(MIN(feed_capacity(&sampler->feed) / 4, LONGEST_NAP), SHORTEST_NAP);
 
 	pthread_mutex_lock(&sampler->feed_lock);
 	while (!sampler->is_to_stop) {
 		collect(sampler);
 
 		bool has_work = sampler->queue.count;
+		uint64_t nap = sampler->is_on ? usual_nap : MIN(usual_nap, PAUSED_NAP);
 
 		pthread_mutex_unlock(&sampler->feed_lock);
 		if (has_work)
@@ -150,11 +152,13 @@ static void work(struct stack_sampler *sampler, bool is_thorough)
 
 	struct clock_sample now = header_sample_clock(sampler->setup.header);
 
-	sampler->tasks.round++;
-	array_for_each(event, &events) {
+	sampler->tasks.objects.round++;
+	array_for_each(event, &events)
 		take(sampler, *event, now);
-		free(*event);
-	}
+	pthread_mutex_lock(&sampler->feed_lock);
+	array_for_each(event, &events)
+		feed_release(&sampler->feed, *event);
+	pthread_mutex_unlock(&sampler->feed_lock);
 	if (is_thorough || now.monotonic >= sampler->next_flush) {
 		store_flush(&sampler->store);
 		sampler->next_flush = now.monotonic + FLUSH_INTERVAL;
@@ -387,7 +391,7 @@ void stack_sampler_free(struct stack_sampler *sampler)
 		return;
 	stop_threads(sampler);
 	array_for_each(event, &sampler->queue)
-		free(*event);
+		feed_release(&sampler->feed, *event);
 	free(sampler->queue.items);
 	free(sampler->stack.functions.items);
 	feed_close(&sampler->feed);

@@ -22,6 +22,8 @@
 #define ALL_BUFFERS ((size_t)64 << 20)
 #define NEWS_SHARE 4
 
+#define MAX_SPARE_EVENTS 1024
+
 /* How often a process's threads are listed, for those that began while others were opened. */
 #define MAX_LISTINGS 8
 
@@ -212,6 +214,9 @@ void feed_close(struct feed *feed)
 		close(*fd);
 	array_for_each(fd, &feed->news_fds)
 		close(*fd);
+	array_for_each(event, &feed->spare)
+		free(*event);
+	free(feed->spare.items);
 	free(feed->buffers.items);
 	free(feed->news_fds.items);
 	free(feed->sample_fds.items);
@@ -280,10 +285,27 @@ struct loss_record {
 	uint64_t id, count;
 };
 
-static struct feed_event *add(feed_events *events, enum feed_kind kind, struct stamp stamp,
-			      const char *bytes, size_t size)
+static struct feed_event *allocate(struct feed *feed, enum feed_kind kind, size_t size)
 {
-	struct feed_event *event = memory_resize(NULL, 1, sizeof(*event) + size + 1);
+	if (kind == FEED_SAMPLE && feed->spare.count)
+		return feed->spare.items[--feed->spare.count];
+	return memory_resize(NULL, 1,
+			     sizeof(struct feed_event) +
+				     (kind == FEED_SAMPLE ? STACK_COPY_SIZE : size) + 1);
+}
+
+void feed_release(struct feed *feed, struct feed_event *event)
+{
+	if (event->kind == FEED_SAMPLE && feed->spare.count < MAX_SPARE_EVENTS)
+		*array_add(&feed->spare) = event;
+	else
+		free(event);
+}
+
+static struct feed_event *add(struct feed *feed, feed_events *events, enum feed_kind kind,
+			      struct stamp stamp, const char *bytes, size_t size)
+{
+	struct feed_event *event = allocate(feed, kind, size);
 
 	*event = (struct feed_event){
 		.time = stamp.time, .kind = kind, .pid = stamp.pid, .tid = stamp.tid, .size = size
@@ -293,8 +315,7 @@ static struct feed_event *add(feed_events *events, enum feed_kind kind, struct s
 	return *array_add(events) = event;
 }
 
-static void take_sample(const struct feed *feed, const struct sample_record *record,
-			feed_events *events)
+static void take_sample(struct feed *feed, const struct sample_record *record, feed_events *events)
 {
 	bool is_native = record->abi == PERF_SAMPLE_REGS_ABI_64;
 	const uint32_t *origin = map_find(&feed->origins, &record->id, sizeof(record->id));
@@ -304,7 +325,7 @@ static void take_sample(const struct feed *feed, const struct sample_record *rec
 		memcpy(&filled, record->stack + record->room, sizeof(filled));
 
 	struct feed_sample *sample =
-		&add(events, FEED_SAMPLE, record->stamp, record->stack, filled)->sample;
+		&add(feed, events, FEED_SAMPLE, record->stamp, record->stack, filled)->sample;
 
 	*sample = (struct feed_sample){
 		.registers.known = is_native ? (1u << ARCH_REGISTERS) - 1 : 0,
@@ -316,28 +337,29 @@ static void take_sample(const struct feed *feed, const struct sample_record *rec
 		arch_number_perf_registers(record->registers, sample->registers.values);
 }
 
-static void take_mapping(const struct feed *feed, const struct mapping_record *record,
-			 struct stamp stamp, feed_events *events)
+static void take_mapping(struct feed *feed, const struct mapping_record *record, struct stamp stamp,
+			 feed_events *events)
 {
 	const char *path = record->path, *in_run = strstr(path, feed->run_name);
 	uint32_t ring = in_run ? path_number(path_base(in_run), LAYOUT_RING) : 0;
 	uint32_t log = in_run ? path_number(path_base(in_run), LAYOUT_LOG) : 0;
 
 	if (record->protection & PROT_EXEC)
-		add(events, FEED_CODE, stamp, path, strlen(path))->mapping = (struct feed_mapping){
-			record->address, record->address + record->length, record->offset,
-			makedev(record->major, record->minor), record->inode
-		};
+		add(feed, events, FEED_CODE, stamp, path, strlen(path))->mapping =
+			(struct feed_mapping){ record->address, record->address + record->length,
+					       record->offset,
+					       makedev(record->major, record->minor),
+					       record->inode };
 	else if (ring || log)
-		add(events, ring ? FEED_RING : FEED_LOG, stamp, "", 0)->number = ring | log;
+		add(feed, events, ring ? FEED_RING : FEED_LOG, stamp, "", 0)->number = ring | log;
 	else if (record->length == STACK_SIGN_SIZE && !record->inode &&
 		 !(record->protection & PROT_WRITE))
-		add(events, record->protection ? FEED_STARTED : FEED_STOPPED, stamp, "", 0)
+		add(feed, events, record->protection ? FEED_STARTED : FEED_STOPPED, stamp, "", 0)
 			->mapping.start = record->address;
 }
 
-static void take_news(const struct feed *feed, const struct perf_event_header *header,
-		      struct stamp stamp, feed_events *events)
+static void take_news(struct feed *feed, const struct perf_event_header *header, struct stamp stamp,
+		      feed_events *events)
 {
 	const struct name_record *name = (const void *)header;
 	const struct task_record *task = (const void *)header;
@@ -345,18 +367,18 @@ static void take_news(const struct feed *feed, const struct perf_event_header *h
 	if (header->type == PERF_RECORD_MMAP2) {
 		take_mapping(feed, (const void *)header, stamp, events);
 	} else if (header->type == PERF_RECORD_COMM) {
-		add(events, header->misc & PERF_RECORD_MISC_COMM_EXEC ? FEED_EXEC : FEED_NAME,
+		add(feed, events, header->misc & PERF_RECORD_MISC_COMM_EXEC ? FEED_EXEC : FEED_NAME,
 		    (struct stamp){ name->pid, name->tid, stamp.time }, name->name,
 		    strlen(name->name));
 	} else if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT) {
 		struct feed_event *event =
-			add(events, header->type == PERF_RECORD_FORK ? FEED_FORK : FEED_EXIT,
+			add(feed, events, header->type == PERF_RECORD_FORK ? FEED_FORK : FEED_EXIT,
 			    (struct stamp){ task->pid, task->tid, stamp.time }, "", 0);
 
 		event->parent.pid = task->parent_pid;
 		event->parent.tid = task->parent_tid;
 	} else if (header->type == PERF_RECORD_LOST) {
-		add(events, FEED_LOST_NEWS, stamp, "", 0);
+		add(feed, events, FEED_LOST_NEWS, stamp, "", 0);
 	}
 }
 

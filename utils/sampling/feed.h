@@ -38,7 +38,7 @@ struct feed_sample {
 	bool in_kernel;
 };
 
-/* Malloc'd. */
+/* Give it back with feed_release(). */
 struct feed_event {
 	uint64_t time; /* nanoseconds of CLOCK_MONOTONIC */
 	enum feed_kind kind;
@@ -77,7 +77,8 @@ struct feed {
 	ARRAY(int) sample_fds;
 	MAP(uint32_t) origins; /* by an event's id */
 	struct intern tids;    /* of the threads that have events of their own */
-	byte_array wrapped;    /* a record that wraps around its buffer's end */
+	feed_events spare;  /* with room for a sample; new memory would cost more than unwinding */
+	byte_array wrapped; /* a record that wraps around its buffer's end */
 
 	uint64_t lost; /* samples */
 	bool was_throttled;
@@ -98,6 +99,8 @@ uint64_t feed_capacity(const struct feed *feed);
 
 /* Adds the events from before a time that has passed, in time order. */
 void feed_read(struct feed *feed, uint64_t until, feed_events *events);
+
+void feed_release(struct feed *feed, struct feed_event *event);
 
 /* Whether more samples may be missing than `lost` says. */
 bool feed_may_have_lost(const struct feed *feed);

@@ -18,6 +18,7 @@
 #define RUNTIME_NAME "libmcount.so"
 #define MAX_SEGMENTS 64
 #define ENTRY_SIZE 64
+#define LARGE_SIZE ((uint64_t)32 << 20)
 #define MAX_UNWIND_INDEX ((uint64_t)256 << 20)
 
 /* By the start of a symbol, so that a function's cold part counts too. */
@@ -36,13 +37,13 @@ static const struct {
 static enum code_role role_of(enum code_role usual, const char *symbol)
 {
 	for (size_t i = 0; i < COUNT_OF(special_functions); i++)
-		if (special_functions[i].in == usual &&
+		if (special_functions[i].in == usual && *symbol == *special_functions[i].prefix &&
 		    text_starts_with(symbol, special_functions[i].prefix))
 			return special_functions[i].role;
 	return usual;
 }
 
-static void free_object(struct object *object)
+static void clear_object(struct object *object)
 {
 	array_for_each(place, &object->places)
 		free(place->rules);
@@ -54,13 +55,14 @@ static void free_object(struct object *object)
 	map_free(&object->names);
 	free(object->segments.items);
 	free(object->unwind_index.items);
-	free(object);
 }
 
 void objects_free(struct objects *objects)
 {
-	array_for_each(object, &objects->all)
-		free_object(*object);
+	array_for_each(object, &objects->all) {
+		clear_object(*object);
+		free(*object);
+	}
 	array_for_each(name, &objects->names)
 		free(*name);
 	map_free(&objects->all);
@@ -154,6 +156,20 @@ static const char *without_deleted(struct objects *objects, const char *path)
 	return intern_string(&objects->strings, kept);
 }
 
+/* A file that is written over keeps its inode. What was read from it then no longer holds. */
+static void check_for_change(struct objects *objects, struct object *object)
+{
+	if (object->round == objects->round || !object->binary)
+		return;
+	object->round = objects->round;
+	if (!binary_has_changed(object->binary))
+		return;
+	clear_object(object);
+	*object =
+		(struct object){ .path = object->path, .fd = -1, .is_runtime = object->is_runtime };
+	objects->spare_descriptors++;
+}
+
 struct object *objects_find(struct objects *objects, uint32_t pid,
 			    const struct feed_mapping *mapping, const char *path)
 {
@@ -177,7 +193,8 @@ struct object *objects_find(struct objects *objects, uint32_t pid,
 
 	struct object *object = *known;
 
-	if (object->fd < 0 && !object->is_read && objects->spare_descriptors) {
+	check_for_change(objects, object);
+	if (object->fd < 0 && objects->spare_descriptors) {
 		object->fd = *path != '/' ? copy_vdso(mapping->end - mapping->start)
 					  : open_file(pid, mapping, path);
 		if (object->fd < 0 && object->is_runtime)
@@ -233,9 +250,10 @@ bool object_read(const struct object *object, uint64_t address, void *data, size
 static void read_object(struct object *object)
 {
 	size_t count = 0;
+	bool is_program = false;
 
-	object->is_read = true;
 	array_for_each(segment, &object->segments) {
+		is_program |= segment->p_type == PT_INTERP;
 		if (segment->p_type != PT_GNU_EH_FRAME || segment->p_filesz > MAX_UNWIND_INDEX ||
 		    !file_read_at(object->fd,
 				  array_reserve(&object->unwind_index, segment->p_filesz + 1),
@@ -244,7 +262,8 @@ static void read_object(struct object *object)
 		object->unwind_index.count = segment->p_filesz;
 		object->unwind_index_address = segment->p_vaddr;
 	}
-	object->binary = binary_open(object->fd, object->path);
+	object->binary = object_end(object) >= LARGE_SIZE ? binary_map(object->fd, object->path)
+							  : binary_open(object->fd, object->path);
 	if (!object->binary)
 		object->fd = -1;
 
@@ -253,6 +272,7 @@ static void read_object(struct object *object)
 
 	for (size_t i = 0; i < count && !object->is_runtime; i++)
 		object->is_interpreter |=
+			(is_program || functions[i].is_exported) &&
 			role_of(CODE_INTERPRETER, functions[i].symbol) == CODE_EVALUATOR;
 }
 
@@ -316,12 +336,11 @@ static bool is_root(const struct object *object, uint64_t address, Dwarf_Frame *
 static struct place describe(struct objects *objects, struct object *object, uint64_t address)
 {
 	struct binary *binary = object->binary;
-	const struct binary_function *function =
-		binary ? binary_function_at(binary, address) : NULL;
+	const struct binary_function *function = binary_function_at(binary, address);
 	enum code_role usual = object->is_runtime	? CODE_RUNTIME
 			       : object->is_interpreter ? CODE_INTERPRETER
 							: CODE_OTHER;
-	struct place place = { .rules = binary ? binary_unwind_rules(binary, address) : NULL,
+	struct place place = { .rules = binary_unwind_rules(binary, address),
 			       .role = function ? role_of(usual, function->symbol) : usual };
 
 	place.is_root = is_root(object, address, place.rules);
@@ -334,14 +353,19 @@ static struct place describe(struct objects *objects, struct object *object, uin
 
 struct place object_place(struct objects *objects, struct object *object, uint64_t address)
 {
+	check_for_change(objects, object);
+
 	const struct place *known = map_find(&object->places, &address, sizeof(address));
 
 	if (known)
 		return *known;
 	if (object->is_runtime && object->segments.count && !code_segment_at(object, address))
 		return (struct place){ .role = CODE_STUB };
-	if (!object->is_read)
+	if (!object->binary && object->segments.count && object->fd >= 0)
 		read_object(object);
+	if (!object->binary)
+		return (struct place){ .name = name_function(objects, object, NULL, 0),
+				       .role = object->is_runtime ? CODE_RUNTIME : CODE_OTHER };
 
 	struct place place = describe(objects, object, address);
 

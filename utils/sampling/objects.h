@@ -33,7 +33,7 @@ struct object {
 	const char *path;
 	int fd; /* -1 until its file is found */
 	bool is_runtime;
-	bool is_read;
+	uint64_t round; /* in which its file was last checked */
 	bool is_interpreter;
 	struct binary *binary; /* NULL until it is read, and if that fails */
 	ARRAY(Elf64_Phdr) segments;
@@ -48,6 +48,7 @@ struct object {
 struct objects {
 	const char *runtime; /* the path of xtrace's */
 	size_t spare_descriptors;
+	uint64_t round; /* the caller raises it for each batch of events */
 	MAP(struct object *) all;
 	MAP(struct code_name *) names;
 	struct intern strings;

@@ -292,10 +292,10 @@ struct place tasks_place(struct tasks *tasks, struct task_image *image,
 {
 	if (range->object)
 		return object_place(&tasks->objects, range->object, address - range->bias);
-	if (image->perf_map_round != tasks->round)
+	if (image->perf_map_round != tasks->objects.round)
 		perf_map_update(&image->perf_map, image->pid,
 				image->inner_pid ? image->inner_pid : image->pid, image->born);
-	image->perf_map_round = tasks->round;
+	image->perf_map_round = tasks->objects.round;
 
 	const char *name = perf_map_find(&image->perf_map, address);
 

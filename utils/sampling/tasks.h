@@ -49,7 +49,6 @@ struct tasks {
 	struct objects objects;
 	void *by_tid; /* for tsearch() */
 	uint32_t last_key;
-	uint64_t round;	 /* the caller raises it for each batch of events */
 	uint64_t losses; /* of news */
 };
 

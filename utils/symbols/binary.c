@@ -116,7 +116,12 @@ static uint64_t stamp_now(const struct binary *binary)
 	return fstat(binary->fd, &status) == 0 ? stamp_of(&status) : STAMP_UNKNOWN;
 }
 
-struct binary *binary_open(int fd, const char *path)
+bool binary_has_changed(const struct binary *binary)
+{
+	return stamp_now(binary) != binary->stamp;
+}
+
+static struct binary *open_with(int fd, const char *path, Elf_Cmd access)
 {
 	struct binary *binary = memory_zeroed(1, sizeof(*binary));
 
@@ -124,9 +129,8 @@ struct binary *binary_open(int fd, const char *path)
 	binary->fd = fd;
 	binary->stamp = stamp_now(binary);
 
-	/* Read, not mapped: the file may be overwritten while it is open. */
 	if (binary->fd >= 0)
-		binary->elf = elf_begin(binary->fd, ELF_C_READ, NULL);
+		binary->elf = elf_begin(binary->fd, access, NULL);
 	if (!binary->elf || elf_kind(binary->elf) != ELF_K_ELF) {
 		binary_close(binary);
 		return NULL;
@@ -134,6 +138,17 @@ struct binary *binary_open(int fd, const char *path)
 	debug_file_open(&binary->debug, binary->elf, path);
 	read_functions(binary);
 	return binary;
+}
+
+/* Read, not mapped: the file may be overwritten while it is open. */
+struct binary *binary_open(int fd, const char *path)
+{
+	return open_with(fd, path, ELF_C_READ);
+}
+
+struct binary *binary_map(int fd, const char *path)
+{
+	return open_with(fd, path, ELF_C_READ_MMAP_PRIVATE);
 }
 
 void binary_close(struct binary *binary)
@@ -203,7 +218,7 @@ static void index_units(struct binary *binary)
 	binary->dwarf_tried = true;
 
 	/* A file that has been overwritten since holds the lines of other functions. */
-	if (!binary->debug.elf && stamp_now(binary) != binary->stamp)
+	if (!binary->debug.elf && binary_has_changed(binary))
 		return;
 	binary->dwarf = dwarf_begin_elf(binary->debug.elf ? binary->debug.elf : binary->elf,
 					DWARF_C_READ, NULL);

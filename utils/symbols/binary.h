@@ -30,6 +30,11 @@ struct binary;
 struct binary *binary_open(int fd, const char *path);
 void binary_close(struct binary *binary);
 
+/* The same, and faster for a huge file. But once that has changed, the binary may only be closed.
+ */
+struct binary *binary_map(int fd, const char *path);
+bool binary_has_changed(const struct binary *binary);
+
 /* A binary without a build id has the empty one. */
 bool binary_has_build_id(const struct binary *binary, const void *id, size_t size);
 

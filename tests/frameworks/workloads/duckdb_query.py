@@ -22,7 +22,7 @@ def best_shops(database):
 def main():
     database = duckdb.connect()
     load(database, 3_000_000)
-    for _ in range(4):
+    for _ in range(12):
         best = best_shops(database)
     print(len(best))
 
