@@ -122,8 +122,8 @@ def test_the_interpreter_and_the_runtime_are_cut_away(python):
 def test_tracing_itself_is_told_apart_and_is_not_jit_code():
     source = """
         FRAME void tiny(void) { sink++; }
-        int main() { FOR_MS(80) for (int i = 0; i < 9999; i++) tiny(); }"""
-    samples = sample("--sample=2000", "-t", "1ms", "-P", "tiny", program(source))
+        int main() { FOR_MS(150) for (int i = 0; i < 9999; i++) tiny(); }"""
+    samples = sample("-t", "1ms", "-P", "tiny", program(source))
     assert sum(each.in_runtime for each in samples) > len(samples) / 3
     assert not any(each.stack for each in samples if each.in_runtime)
     assert len([each for each in samples if "[jit]" in each.stack]) <= len(samples) / 10

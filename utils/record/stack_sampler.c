@@ -132,6 +132,10 @@ static void take(struct stack_sampler *sampler, const struct feed_event *event,
 	    is_repeated(&sampler->feed, task, event->sample.origin))
 		return;
 	stack_unwind(&sampler->tasks, task->image, event, &sampler->stack);
+
+	/* The runtime makes processes of its own, as to start xtrace-helper. */
+	if (sampler->stack.flags & STACK_IN_RUNTIME && !task->image->log)
+		return;
 	store_add(&sampler->store, task, ticks, &sampler->stack);
 	sampler->taken++;
 }
