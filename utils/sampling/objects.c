@@ -164,10 +164,15 @@ static void check_for_change(struct objects *objects, struct object *object)
 	object->round = objects->round;
 	if (!binary_has_changed(object->binary))
 		return;
+
+	const struct object kept = { .path = object->path,
+				     .fd = fcntl(object->fd, F_DUPFD_CLOEXEC, 0),
+				     .is_runtime = object->is_runtime,
+				     .round = object->round };
+
 	clear_object(object);
-	*object =
-		(struct object){ .path = object->path, .fd = -1, .is_runtime = object->is_runtime };
-	objects->spare_descriptors++;
+	memcpy(object, &kept, sizeof(kept));
+	read_segments(object);
 }
 
 struct object *objects_find(struct objects *objects, uint32_t pid,
