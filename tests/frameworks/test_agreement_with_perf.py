@@ -1,10 +1,11 @@
 """record --sample against perf, on real packages. `make sample-proof` shows the figures.
 
 perf watches the very run that xtrace records, so the two differ only by method and by chance. Both
-count the time outside the kernel, by the innermost function. The interpreter counts as one
-function, as does all JIT code, and in each binary the code that has no symbol.
+count the time outside the kernel and the interpreter, by the innermost function. All JIT code counts
+as one function, as does in each binary the code for which perf has no symbol.
 """
 
+import functools
 import re
 import shutil
 from collections import Counter
@@ -21,12 +22,20 @@ MOST_POINTS = 5
 LEAST_REACH = 0.95
 
 
+@functools.cache
+def has_packed_symbols(binary):
+    """Only xtrace reads those, so such a binary counts as one function."""
+    return Path(binary).is_file() and ".gnu_debugdata" in succeed("readelf", "-SW", binary).stdout
+
+
 def function(name, binary):
     file = Path(binary).name
     if re.match(r"(lib)?python\d|libmcount", file):
         return INTERPRETER
     if not binary or re.fullmatch(r"perf-\d+\.map|anon", file):
         return "[jit]"
+    if has_packed_symbols(binary):
+        return file
     name = name.replace("__memmove_", "__memcpy_")  # two symbols for the same code
     is_nameless = name == "[unknown]" or name.startswith(file) or name.endswith("@plt")
     return f"{'[no symbol]' if is_nameless else name} in {file}"
@@ -65,6 +74,7 @@ def test_the_top_functions_agree_with_perf(python, workload, build_reader):
     ours = count_ours(samples)
     pids = {sample.thread.pid for sample in samples}
     perfs = count_perfs(pids, build_reader("demangle", "frameworks"))
+    del ours[INTERPRETER], perfs[INTERPRETER]
     shares = {
         name: (100 * perfs[name] / perfs.total(), 100 * ours[name] / ours.total())
         for name, _ in perfs.most_common(TOP) + ours.most_common(TOP)

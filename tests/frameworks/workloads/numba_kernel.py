@@ -18,7 +18,7 @@ def potential(points):
 
 def main():
     points = np.random.default_rng(1).random((5000, 12))
-    for _ in range(8):
+    for _ in range(30):
         total = potential(points)
     print(round(total))
 

@@ -18,7 +18,7 @@ def best_shops(sales, items):
 
 def main():
     sales, items = load(3_000_000)
-    for _ in range(12):
+    for _ in range(24):
         best = best_shops(sales, items)
     print(best.height)
 
