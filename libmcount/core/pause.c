@@ -1,10 +1,12 @@
 #include "libmcount/core/pause.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "libmcount/core/feature.h"
 #include "libmcount/core/thread_lifecycle.h"
 #include "utils/format/layout.h"
+#include "utils/format/stack_sample.h"
 
 THREAD_LOCAL uint32_t pause_missed;
 THREAD_LOCAL uint32_t pause_generation;
@@ -12,11 +14,24 @@ THREAD_LOCAL uint32_t pause_generation;
 static const _Atomic uint32_t stopped = PAUSE_ASKED, held = PAUSE_ASKED;
 static uint64_t stopped_at;
 
+/* See STACK_SIGN_SIZE. */
+static void show_choice(const struct control *control)
+{
+	static _Alignas(STACK_SIGN_SIZE) char sign[STACK_SIGN_SIZE];
+	int protection = recording.paused == &stopped		? PROT_NONE
+			 : recording.paused == &control->halted ? PROT_READ
+								: PROT_READ | PROT_WRITE;
+
+	if (control->samples_stacks)
+		sys(mprotect, sign, sizeof(sign), protection);
+}
+
 void pause_setup(struct control *control, const char *state)
 {
 	recording.paused = state && strcmp(state, LAYOUT_STOPPED) == 0	 ? &stopped
 			   : state && strcmp(state, LAYOUT_STARTED) == 0 ? &control->halted
 									 : &control->paused;
+	show_choice(control);
 }
 
 enum pause_choice pause_chosen(void)
@@ -51,6 +66,7 @@ void pause_choose(enum pause_choice choice)
 	if (choice != PAUSE_STOPPED && was_stopped)
 		begin_generation();
 	__atomic_store_n(&recording.paused, words[choice], __ATOMIC_SEQ_CST);
+	show_choice(recording.control);
 }
 
 void pause_release(void)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import stored_stacks
-from api import record_inside
+from api import WITH_PACKAGE, record_inside
 from attaching import SERVE, Attached, needs_ptrace, start, start_python
 from harness import (
     XTRACE,
@@ -384,6 +384,22 @@ def test_a_pause_has_no_samples_and_a_snapshot_has_all_so_far(python):
     assert stacks_in(stored_stacks.read(), "burn") == stacks_in(
         stored_stacks.read("copy.data"), "burn"
     )
+
+
+def test_samples_follow_the_programs_own_start_and_stop(python):
+    library()
+    source = """
+import stored_stacks, xtrace
+library.pool()
+xtrace.start()
+while not stored_stacks.read(): library.outer(60)
+xtrace.stop()
+library.pool()
+"""
+    shutil.copy(stored_stacks.__file__, ".")
+    script = write("script.py", USES_LIBRARY + source)
+    succeed(XTRACE, "record", SAMPLE, "--paused", f"--python={python}", script, env=WITH_PACKAGE)
+    assert_only(stored_stacks.read(), "burn", "outer middle burn", "frame")
 
 
 def test_keep_last_drops_the_oldest_samples():

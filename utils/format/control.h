@@ -97,6 +97,7 @@ struct control {
 
 	uint32_t value_size; /* the most characters of a text that are kept */
 	uint32_t logs;
+	uint32_t samples_stacks;
 	uint32_t no_frameworks;
 
 	/* For a series of in-process recordings; see utils/trace/name_book.h. */

@@ -143,6 +143,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->call_sites = options->call_sites;
 	control->value_size = options->value_size ? (uint32_t)options->value_size : VALUE_MAX_TEXT;
 	control->logs = options->logs;
+	control->samples_stacks = options->sample_rate > 0;
 	control->waits = options->waits;
 	control->in_process = record_is_block(options);
 	control->keeps_patches = options->guest != NULL;
