@@ -139,6 +139,11 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 *--call-sites*
 	Record the line that makes each call. See CALL SITES.
 
+*--sample*[=_hz_]
+	Also sample the native stacks inside traced calls and in threads that make none,
+	_hz_ times for each second of a thread's CPU time. The default is 251, and the
+	most 10000. See STACK SAMPLES.
+
 *--waits*
 	Also record why each thread stopped and who woke it. See WAITS.
 
@@ -471,6 +476,34 @@ innermost first:
 It needs libunwind.so.8, without which the trace has a gap that says so. Each
 backtrace takes several system calls. A generator has one at its first step.
 Python functions have none before 3.6, nor with *--hook=profile* on 3.11.
+
+# STACK SAMPLES
+
+With *--sample*, the recorder has the kernel sample every thread of the program and
+its descendants, through *perf_event_open*(2). The program gets no signal, and needs
+no frame pointers or debug information. Only a thread that is running has samples.
+
+A stack runs from the innermost traced frame, or from the start of a thread that has
+none. xtrace's functions are left out, and the interpreter's that lead to other
+code. A stack that cannot be followed that far is marked as cut off. The trace
+holds the names, so it can be read without the binaries.
+
+A function without a symbol goes by its binary and its first address, as in
+_libz.so.1+0x3e40_. Code that is made at run time takes its names from
+_/tmp/perf-PID.map_ if the program has written them there by then, and is otherwise
+*[jit]*.
+
+No privilege is needed where kernel.perf_event_paranoid is 2 or less. Time in system
+calls and page faults is sampled only where it is 1 or less, or with CAP_PERFMON;
+*xtrace info* says which. If the kernel refuses, the calls are recorded all the same,
+and a gap gives the cause and the cure. Samples that are lost are a gap too.
+
+Samples follow a pause, and the program's own start() and stop(), but begin up to
+10 ms late. A snapshot has all so far. They count towards *--max-size*. With
+*--keep-last* they get a quarter of the size, and their oldest are dropped apart from
+the calls. *-F*, *-N* and the other filters do not drop samples.
+
+*--clock sampled* is another thing, and may be given too.
 
 # WAITS
 
