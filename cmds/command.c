@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "cmds/samples.h"
 #include "cmds/times.h"
+#include "utils/analysis/sampled.h"
 #include "utils/view/progress.h"
 #include "utils/view/shorten.h"
 
@@ -166,7 +168,7 @@ static void warn_of_first_gap(const struct trace *trace)
 static bool has_waits_needed(const struct settings *settings, const struct trace *trace,
 			     struct error *error)
 {
-	return !settings->needs_waits || trace->cores ||
+	return !settings->needs_waits || trace->cores || samples_are_shown(settings, trace) ||
 	       error_set(error, "%s has no %s; record it with --waits", trace->directory,
 			 settings->needs_waits);
 }
@@ -188,7 +190,9 @@ int command_read(struct settings *settings,
 	progress_start(&progress, &terminal->out);
 	trace->on_progress = progress_update;
 	trace->progress_context = &progress;
+	samples_prepare(settings, trace);
 	print(&terminal->out, trace, settings);
+	sampled_free(trace);
 
 	bool written = terminal_close(terminal, &error);
 
@@ -197,6 +201,7 @@ int command_read(struct settings *settings,
 	if (settings->ignores_times)
 		times_warn_ignored(settings, settings->ignores_times);
 	times_warn(settings, trace);
+	samples_warn(settings, trace);
 	if (settings->is_bare)
 		times_tell_of_clock(trace);
 	if (settings->is_brief)

@@ -31,6 +31,7 @@ struct settings {
 	int match;  /* an index in the choices of --match */
 	int format; /* enum view_format */
 	int times;  /* enum times_choice */
+	bool no_samples;
 	struct terminal_options terminal;
 	struct replay_options replay;
 	struct graph_options graph;
@@ -44,6 +45,7 @@ struct settings {
 	const char *needs_waits;   /* what it needs --waits for, or NULL if it can do without */
 	bool prefers_net;	   /* people read its output, so it has net times by default */
 	const char *ignores_times; /* why --times has no effect on it, or NULL */
+	bool shows_samples;	   /* it has sampled frames by default */
 	bool is_bare;		   /* its output has no place for a note that a person would read */
 	bool is_brief;		   /* its output fits a screen, so the gaps get one line */
 	bool has_failed;	   /* its `print` has told of a failure */
@@ -82,6 +84,7 @@ extern const struct option_row attach_options[];
 extern const struct option_row filter_options[];	 /* for recording and reading */
 extern const struct option_row reading_filter_options[]; /* for reading alone */
 extern const struct option_row times_options[];
+extern const struct option_row sample_options[];
 extern const struct option_row terminal_options[];
 extern const struct option_row text_or_json_options[];
 extern const struct option_row source_options[];

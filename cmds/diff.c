@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "cmds/conditions.h"
+#include "cmds/samples.h"
 #include "cmds/times.h"
 #include "utils/gate/baseline.h"
 #include "utils/gate/collect.h"
@@ -105,6 +106,8 @@ static bool read_sides(struct comparison *comparison, const char *const *paths,
 		is_read = traces[side];
 	}
 	is_read = is_read && read_traces(comparison, traces, settings, error);
+	if (is_read)
+		samples_tell_of_comparison(traces[BEFORE], traces[AFTER]);
 	for (enum side side = BEFORE; side < SIDES; side++)
 		trace_close_at(&traces[side]);
 	return is_read;

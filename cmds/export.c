@@ -120,6 +120,7 @@ static int run(struct settings *common)
 	if (find_problem(settings))
 		return command_fail("%s; see xtrace export --help", find_problem(settings));
 	common->is_bare = true;
+	common->shows_samples = settings->format->shape != EXPORT_TIMELINE;
 	if (common->times == TIMES_NET && settings->format->shape == EXPORT_TIMELINE)
 		common->ignores_times = "a timeline keeps the real timestamps";
 	return command_read(common, print);
@@ -134,7 +135,7 @@ const struct subcommand export_command = {
 		    "  xtrace export --format dot --own-code | dot -Tsvg > calls.svg\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, folding_options,
 						      filter_options, reading_filter_options,
-						      times_options, NULL },
+						      times_options, sample_options, NULL },
 	.settings_size = sizeof(struct export_settings),
 	.run = run,
 };

@@ -81,6 +81,7 @@ static int run(struct settings *settings)
 			"--min-share takes a percentage from 0 to 100, such as 0.5, not '%s'",
 			own->share_text);
 	settings->graph.is_by_site = true;
+	settings->shows_samples = true;
 	settings->prefers_net = settings->format == VIEW_TEXT;
 	if (!words->count)
 		return command_read(settings, print_tree);
@@ -116,7 +117,8 @@ const struct subcommand graph_command = {
 	.tables = (const struct option_row *const[]){ directory_options, options, folding_options,
 						      source_options, text_or_json_options,
 						      filter_options, reading_filter_options,
-						      times_options, terminal_options, NULL },
+						      times_options, sample_options,
+						      terminal_options, NULL },
 	.settings_size = sizeof(struct graph_settings),
 	.takes_words = true,
 	.run = run,

@@ -70,6 +70,7 @@ static int run(struct settings *settings)
 {
 	settings->needs_waits = settings->report.key >= STATS_CPU ? "CPU times to sort by" : NULL;
 	settings->prefers_net = settings->format == VIEW_TEXT;
+	settings->shows_samples = stats_take_samples(settings->report.group.choice);
 	settings->is_bare = settings->format == VIEW_CSV;
 
 	const struct report_settings *own = (struct report_settings *)settings;
@@ -93,7 +94,7 @@ const struct subcommand report_command = {
 		    "  xtrace report -F 'shop.checkout' --format csv > checkout.csv\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
 						      reading_filter_options, times_options,
-						      terminal_options, NULL },
+						      sample_options, terminal_options, NULL },
 	.settings_size = sizeof(struct report_settings),
 	.run = run,
 };

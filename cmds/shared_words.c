@@ -5,7 +5,8 @@
 string_array shared_words_find(const struct subcommand *command, const struct settings *settings)
 {
 	static const struct option_row *const shared[] = {
-		directory_options, filter_options, reading_filter_options, times_options, NULL,
+		directory_options, filter_options, reading_filter_options,
+		times_options,	   sample_options, NULL,
 	};
 	const string_array *given = &settings->record.as_given;
 	string_array words = { 0 };

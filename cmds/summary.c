@@ -22,6 +22,7 @@ static int run(struct settings *settings)
 {
 	settings->prefers_net = formats[settings->format] != VIEW_JSON;
 	settings->is_brief = formats[settings->format] == VIEW_TEXT;
+	settings->shows_samples = true;
 	return command_read(settings, print);
 }
 
@@ -34,6 +35,6 @@ const struct subcommand summary_command = {
 		    "  xtrace summary --format markdown >> \"$GITHUB_STEP_SUMMARY\"\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
 						      reading_filter_options, times_options,
-						      terminal_options, NULL },
+						      sample_options, terminal_options, NULL },
 	.run = run,
 };

@@ -20,6 +20,7 @@ static int run(struct settings *settings)
 		return command_fail("%s", error.text);
 	settings->terminal.no_pager = true;
 	settings->graph.is_by_site = true;
+	settings->shows_samples = true;
 	settings->prefers_net = true;
 	return command_read(settings, browse);
 }
@@ -33,6 +34,7 @@ const struct subcommand tui_command = {
 		    "  ssh -t server xtrace tui -d /tmp/xtrace.data\n",
 	.tables = (const struct option_row *const[]){ directory_options, folding_options,
 						      filter_options, reading_filter_options,
-						      times_options, terminal_options, NULL },
+						      times_options, sample_options,
+						      terminal_options, NULL },
 	.run = run,
 };

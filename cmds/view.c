@@ -1,3 +1,4 @@
+#include "cmds/samples.h"
 #include "cmds/shared_words.h"
 #include "cmds/times.h"
 #include "utils/analysis/times.h"
@@ -96,6 +97,7 @@ static void view(struct output *unused UNUSED, struct trace *trace, struct setti
 	if (trace->has_weights != before->has_weights)
 		command_say(TIMES_MIXED_NOTE);
 	times_warn(common, before);
+	samples_tell_of_comparison(before, trace);
 	command_warn_of_gaps(before);
 }
 
@@ -116,6 +118,7 @@ static int run(struct settings *common)
 		common->output = DEFAULT_OUTPUT;
 	common->terminal.no_pager = true;
 	common->prefers_net = true;
+	common->shows_samples = words->count < 2;
 	settings->page.filter = &common->filter;
 	settings->page.words = given;
 
@@ -147,7 +150,8 @@ const struct subcommand view_command = {
 		    "  xtrace view --own-code --no-source -o checkout.html\n"
 		    "  xtrace view xtrace.data.old xtrace.data\n",
 	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
-						      reading_filter_options, times_options, NULL },
+						      reading_filter_options, times_options,
+						      sample_options, NULL },
 	.settings_size = sizeof(struct view_settings),
 	.takes_words = true,
 	.directory_word = 1,

@@ -35,7 +35,8 @@ repeats these warnings.
 # OPTIONS
 
 See *xtrace*(1) for *-d*, *--times*, colour, the pager and the filters, which
-apply to each side that is a trace.
+apply to each side that is a trace. The frames of *record --sample* are not compared:
+their time is in the self time of the traced calls.
 
 *-s*, *--sort* calls|total|self
 	The change to sort by. The default is *calls*; ties go by total time.

@@ -36,7 +36,9 @@ times says so, and so does every export of a trace whose times are estimated:
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, *--times* and the filters.
+See *xtrace*(1) for *-d*, *--times*, *--no-samples* and the filters. Sampled frames are
+in all formats but the timelines. In pprof, pstats, callgrind and folded, their names
+end in *[sampled]*, and their counts of calls mean nothing.
 
 *-o*, *--output* _file_
 	Where it goes. The default, or *-*, is standard output. A name that ends in

@@ -42,8 +42,8 @@ the status is 2.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager. *-D* counts the
-levels that are left after folding, and with _func_, from _func_.
+See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters, colour and the pager.
+*-D* counts the levels that are left after folding, and with _func_, from _func_.
 
 *--min-share* _percent_
 	Leave out each call path that has less than this share of the time, or with

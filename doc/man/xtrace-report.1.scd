@@ -51,10 +51,12 @@ Text has net times by default, and the other two recorded ones; see TIMES in
 	such a total is marked \*, and *INHERITED* gives that part.
 
 *cpu_ns*, *self_cpu_ns*
-	Only for a trace from *record --waits*: the parts of *total_ns* and *self_ns*
+	Only for a trace from *record --waits* or *--sample*: the parts of *total_ns* and *self_ns*
 	in which the thread was on a CPU. Where scheduler switches were not recorded,
 	the time lost to preemption is shared evenly among the calls between two
-	readings of the thread's CPU time.
+	readings of the thread's CPU time. With samples, they also have the time of the
+	threads that worked for the call, and so can exceed *total_ns*. Without *--waits*,
+	they are estimates from the samples alone.
 
 *net_total_ns*, *net_self_ns*
 	The total and the self time without the tracer's cost, whatever *--times* is.
@@ -64,10 +66,11 @@ Text has net times by default, and the other two recorded ones; see TIMES in
 	samples.
 
 Rows also have *id*, *name*, *module*, *qualname*, *kind* (python, builtin,
-native, region, gc or await), *file* and *line*. A native function's *module* is its library, and its
+native, region, gc, await or sampled), *file* and *line*. A native function's *module* is its library, and its
 *qualname* is its whole signature. *public_name* is the name under which its package
 exports it, or else *name*. In JSON, a function that an earlier release
-named otherwise also has *former_name*.
+named otherwise also has *former_name*. A sampled function has no figures of calls;
+see SAMPLED FRAMES in *xtrace*(1).
 
 The JSON document has *version*, *complete*, *gaps*, *total_ns*, *wall_ns* (from
 the first event to the last, as recorded), *times*, *tracer_ns* and *functions*.
@@ -81,11 +84,11 @@ first.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
+See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters, colour and the pager.
 
 *-s*, *--sort* total|self|calls|avg|max|name|elapsed|cpu|self-cpu
 	The order: largest first, or by name. The default is *total*. The last two are
-	an error unless the trace is from *record --waits*.
+	an error unless the trace is from *record --waits* or *--sample*.
 
 *--top* _n_
 	Only the first _n_ rows.
@@ -98,6 +101,10 @@ See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
 
 	*package* is the top-level package. Compiled code that names none belongs to
 	the package that ships its binary, or else to the binary.
+
+	With samples, a thread that made no traced call has a row too. Its time comes out
+	of the self time of the thread that it worked for. The groupings below leave
+	samples out.
 
 	*task* gives a row for each asyncio task and greenlet, and one for each
 	thread's other frames. *total_ns* is then the time that it ran, and

@@ -48,6 +48,18 @@ none of the project's code ran, the busiest package is shown in its place.
 A row needs 1% of the busy time outside imports. If the project's tasks were still
 suspended at the end, two lines above the tree say so.
 
+# SAMPLES
+
+With *record --sample*, a row has beneath it the three sampled functions with most
+time in it. There, libc and code without names count for the function that called
+them. The list of functions has plain self times. A last table
+has the CPU time of the threads without traced calls: for the call that they worked
+for, unattributed, or spinning. See SAMPLED FRAMES in *xtrace*(1).
+
+Without samples, a line points to *--sample* if up to five compiled functions from
+outside the standard library have 250 ms and half of the time outside imports, in
+calls of 1 ms or more on average.
+
 # IDLE TIME
 
 Idle time is spent waiting for work. It is known by the names of the blocking
@@ -135,8 +147,8 @@ which function it is about. The first three are null if there is none.
 	or null.
 
 *tree*
-	At most 30 rows, depth first: *depth*; *kind*, which is frame, library, import
-	or rest; *calls*; *total_ns*, without idle time; *others*, the number that the
+	At most 30 rows, depth first: *depth*; *kind*, which is frame, library, import,
+	sampled or rest; *calls*; *total_ns*, without idle time; *others*, the number that the
 	row stands for or that are left out above it; *libraries*; *ends_in* and
 	*end_calls*.
 
@@ -147,9 +159,12 @@ which function it is about. The first three are null if there is none.
 *functions*
 	The ten with most self time that is not idle: *calls* and *self_ns*.
 
+With samples there is also *pools*, whose items have *name*, *threads*, *cpu_ns*,
+*spinning*, and *charged_to*: the name of the call that they worked for, or null.
+
 # OPTIONS
 
-See *xtrace*(1) for *-d*, *--times*, the filters, colour and the pager.
+See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters, colour and the pager.
 
 *--format* text|json|markdown
 	What to write. Markdown has every finding, and does not break lines.

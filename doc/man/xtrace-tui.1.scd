@@ -73,7 +73,8 @@ below the list says how much. See *inherited_ns* in *xtrace-report*(1).
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, *--times*, the filters and colour. *NO_COLOR* is honoured.
+See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters and colour.
+*NO_COLOR* is honoured.
 
 *--fold-recursion*, *--fold-interpreter*
 	As in *xtrace-graph*(1). They do not change the report.

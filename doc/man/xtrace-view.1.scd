@@ -123,7 +123,8 @@ line. The bodies of modules and classes are never included.
 
 # OPTIONS
 
-See *xtrace*(1) for *-d*, *--times* and the filters, which apply to both traces.
+See *xtrace*(1) for *-d*, *--times* and the filters, which apply to both traces, and
+for *--no-samples*. Sampled frames are in all but the timeline and a comparison.
 
 *-o*, *--output* _file_
 	The page to write. The default is _xtrace.html_. It appears whole or not at

@@ -107,6 +107,9 @@ another.
 *--times* net|recorded
 	Whether a reading command takes the tracer's cost off the times. See TIMES.
 
+*--no-samples*
+	Read a trace from *record --sample* as if it had no samples. See SAMPLED FRAMES.
+
 *--color* auto|always|never
 	When to use colour. *auto* means on a terminal, unless *NO_COLOR* is set.
 
@@ -289,6 +292,55 @@ every event read the clock, and *sampling*:
 *final*
 	False if the recorder did not see the end. The last three may then be out of
 	date.
+
+# SAMPLED FRAMES
+
+In a trace from *record --sample*, the native functions that a traced call ran are
+frames of the kind *sampled* beneath it. *summary*, *report*, *graph*, *tui*, *view*
+and the profiles of *export* show them. Timelines, comparisons, *check* and the
+other commands have only the traced calls.
+
+A sampled frame has no calls. People see the word *sampled* in place of the count,
+JSON has null, and CSV an empty cell. Its time is an estimate, with a relative error
+of about 1 / sqrt(samples).
+
+The frames beneath a call path divide up its self time, so no traced total changes.
+What no sample accounts for stays self time: the interpreter's work, time off the
+CPU, and time in the kernel unless that was sampled. Samples that overlap, as those of
+a pool's threads do, share that time equally. Their whole CPU time is in *report*'s
+*CPU* columns, and is what *perf*(1) shows.
+
+*<thread* _name_*>*
+	The work of threads that have no traced call open, such as OpenMP's or rayon's.
+	Threads whose names differ in a closing number are one, with *N* for it. One
+	that has only its creator's name also has the library that it began in.
+
+	The work lies beneath the call of another thread that was clearly waiting for
+	it. That is a call that runs code of the same binary, or else a compiled one
+	that is blocked in a join or for no known reason. If two calls fit equally
+	well, neither gets it.
+
+*<unattributed>*
+	The outermost frame of all other work, which includes the main thread's start
+	and exit. Its time is CPU time, and adds to the trace's total.
+
+*<spinning>*
+	The runtime of a known pool was waiting or looking for work. This has CPU time,
+	but none of its caller's time. A parked thread has no samples at all.
+
+*<cut off>*
+	The outer part of these stacks could not be found. The traced frame above is
+	still exact.
+
+Names lack the arguments of templates and generics, so the instances of one are
+one function. *qualname* has the whole name, if there is only one. The frames that
+only start a thread or hand out its work are left out, as are those inside
+*<spinning>*, unless *--all-frames* is given.
+
+*-F*, *-N*, *-H*, *-L* and *-D* treat sampled frames as any others, and *-t* goes by a
+call path's total. *--tid* keeps the work that other threads did for the chosen one.
+*--own-code* and *-C* leave sampled frames out; *xtrace graph* _func_ gives the callers
+of one.
 
 # NAMES
 

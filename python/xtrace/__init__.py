@@ -19,7 +19,7 @@ from ._reading import (
     Trace,
     load,
 )
-from ._summary import Branch, Finding, Share, Summary
+from ._summary import Branch, Finding, Pool, Share, Summary
 
 __all__ = [
     "Branch",
@@ -31,6 +31,7 @@ __all__ = [
     "Group",
     "Line",
     "Listing",
+    "Pool",
     "Row",
     "Sampling",
     "Share",

@@ -32,7 +32,7 @@ class Row(NamedTuple):
     p99_ns: int
     max_ns: int
     avg_ns: int
-    cpu_ns: Optional[int] = None  # these two need record --waits
+    cpu_ns: Optional[int] = None  # these two need record --waits or --sample
     self_cpu_ns: Optional[int] = None
     former_name: Optional[str] = None  # if an earlier release named the function otherwise
     net_total_ns: int = 0  # these two are without the tracer's cost
@@ -58,7 +58,7 @@ class Group(NamedTuple):
     p99_ns: int
     max_ns: int
     avg_ns: int
-    cpu_ns: Optional[int] = None  # these two need record --waits
+    cpu_ns: Optional[int] = None  # these two need record --waits or --sample
     self_cpu_ns: Optional[int] = None
     process: Optional[int] = None  # unlike pid and tid, these two are unique in the trace
     thread: Optional[int] = None
@@ -211,14 +211,17 @@ class Trace:
     sampling: Optional[Sampling]
     suspended_tasks: List[SuspendedTask]
 
-    def __init__(self, directory: str, filters: List[str]) -> None:
+    def __init__(self, directory: str, filters: List[str], samples: bool = True) -> None:
         self.directory = directory
+        self._samples = samples
         self._words = [f"--data={directory}", *filters]
         self._recording = _identify(directory)
         report, self._said = self._read("report")
         for warning in self._said:
             warnings.warn(warning, RuntimeWarning, stacklevel=3)
-        self.rows = [Row._make(map(row.get, Row._fields)) for row in report["functions"]]
+        self.rows = [
+            Row._make(map(_with_zeros(row).get, Row._fields)) for row in report["functions"]
+        ]
         self.complete = report["complete"]
         self.gaps = [Gap._make(map(gap.get, Gap._fields)) for gap in report["gaps"]]
         self.total_ns = report["total_ns"]
@@ -249,7 +252,7 @@ class Trace:
         """The report by any choice of its --group-by, such as "module" or "line"."""
         report = self._read_more("report", f"--group-by={by}")
         rows = report["functions" if by == "function" else "groups"]
-        return [Group._make(map(row.get, Group._fields)) for row in rows]
+        return [Group._make(map(_with_zeros(row).get, Group._fields)) for row in rows]
 
     def lines(self, function: Optional[str] = None) -> List[Listing]:
         """The functions with this name or pattern, or else all that record --lines chose."""
@@ -287,7 +290,8 @@ class Trace:
         from ._reader_process import read_document
 
         self._check_unchanged()
-        return read_document(command, *self._words, *options)
+        without = not self._samples and command in ("report", "summary")
+        return read_document(command, *self._words, *["--no-samples"] * without, *options)
 
     def _read_more(self, command: str, *options: str) -> Any:
         document, said = self._read(command, *options)
@@ -301,6 +305,12 @@ class Trace:
             raise Error(
                 f"the trace in {self.directory} was replaced or removed after it was loaded"
             )
+
+
+def _with_zeros(row: Dict[str, Any]) -> Dict[str, Any]:
+    """A sampled frame has no figures of calls. With zeros, rows can still be added up."""
+    keys = "calls", "resumes", "min_ns", "median_ns", "p99_ns", "max_ns", "avg_ns"
+    return {**row, **dict.fromkeys(keys, 0)} if row["calls"] is None else row
 
 
 def _identify(directory: str) -> List[str]:
@@ -345,10 +355,12 @@ def load(
     times: Optional[str] = None,
     awaits: bool = False,
     call: Optional[str] = None,
+    samples: bool = True,
 ) -> Trace:
     """Reads the trace in a data directory, with the filters of xtrace(1).
 
     With times="net", every duration has the tracer's cost taken off. The default is "recorded".
+    With samples=False, the frames of record --sample are left out.
 
     Raises Error if it cannot be read. What the trace lacks, and a pattern that matches nothing,
     each give a RuntimeWarning.
@@ -375,4 +387,4 @@ def load(
     words = [f"--{name}={value}" for name, given in lists.items() for value in _each(given)]
     words += [f"--{name}={value}" for name, value in values.items() if value is not None]
     words += [f"--{name}" for name, given in flags.items() if given]
-    return Trace(os.path.abspath(os.fsdecode(directory)), words)
+    return Trace(os.path.abspath(os.fsdecode(directory)), words, samples)

@@ -1,6 +1,6 @@
 """What `Trace.summary` returns. xtrace-summary(1) describes the members."""
 
-from typing import Any, List, NamedTuple, Optional
+from typing import Any, List, NamedTuple, Optional, Sequence
 
 
 class Finding(NamedTuple):
@@ -48,6 +48,17 @@ class Share(NamedTuple):
     idle_ns: Optional[int]
     waiter: Optional[str]
     public_name: str = ""
+    sampled: bool = False  # and so without calls
+
+
+class Pool(NamedTuple):
+    """The CPU time that threads without traced calls spent for one call, or for none."""
+
+    name: str
+    threads: int
+    cpu_ns: int
+    charged_to: Optional[str]
+    spinning: bool
 
 
 class Summary(NamedTuple):
@@ -60,10 +71,13 @@ class Summary(NamedTuple):
     tree: List[Branch]
     idle: List[Share]
     functions: List[Share]
+    pools: Sequence[Pool] = ()  # from record --sample
 
 
 def summary_from(document: Any) -> Summary:
     kinds: Any = {"findings": Finding, "tree": Branch, "idle": Share, "functions": Share}
-    for key, kind in kinds.items():
-        document[key] = [kind._make(map(item.get, kind._fields)) for item in document[key]]
+    for item in document["tree"] + document["idle"] + document["functions"]:
+        item.update(sampled=item["calls"] is None, calls=item["calls"] or 0)
+    for key, kind in {**kinds, "pools": Pool}.items():
+        document[key] = [kind._make(map(item.get, kind._fields)) for item in document.get(key, [])]
     return Summary._make(map(document.get, Summary._fields))

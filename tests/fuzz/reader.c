@@ -10,6 +10,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "utils/analysis/elapsed.h"
 #include "utils/analysis/imports.h"
+#include "utils/analysis/sampled.h"
 #include "utils/base/file.h"
 #include "utils/export/export.h"
 #include "utils/format/checksum.h"
@@ -51,12 +52,13 @@ enum part_kind {
 	PART_RING_2,
 	PART_CHUNK, /* a chunk's header, then its words */
 	PART_OPTIONS,
+	PART_SAMPLES,
 	PART_KINDS,
 };
 
 static const char *const paths[] = {
 	DIRECTORY "/header", DIRECTORY "/events", RUN "control", RUN "1.log",
-	RUN "2.log",	     RUN "3.log",	  RUN "1.ring",	 RUN "2.ring",
+	RUN "2.log",	     RUN "3.log",	  RUN "1.ring",	 RUN "2.ring", [PART_SAMPLES] = DIRECTORY "/stack-samples",
 };
 
 struct options {
@@ -151,7 +153,7 @@ static void write_trace(const uint8_t *data, size_t size, struct options *option
 			memcpy(options, data + at, MIN(length, sizeof(*options)));
 		else if (kind == PART_CHUNK)
 			add_chunk(&files[PART_EVENTS], data + at, length);
-		else if (kind >= PART_RING_1)
+		else if (kind == PART_RING_1 || kind == PART_RING_2)
 			add_ring(&files[kind], data + at, length);
 		else
 			array_append(&files[kind], data + at, length);
@@ -161,9 +163,11 @@ static void write_trace(const uint8_t *data, size_t size, struct options *option
 	for (size_t i = 0; i < COUNT_OF(paths); i++) {
 		bool is_process_log = i >= PART_LOG_1 && i <= PART_LOG_3;
 
+		if (!paths[i])
+			continue;
 		if (is_process_log && files[i].items)
 			pad(&files[i], PAGE);
-		if (is_process_log || i == PART_HEADER)
+		if (is_process_log || i == PART_HEADER || i == PART_SAMPLES)
 			mend_checksums(&files[i]);
 		unlink(paths[i]);
 		if (files[i].items)
@@ -499,6 +503,25 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 	REQUIRE(!out.error);
 }
 
+/* Sampled frames change no traced total, and add only what is unattributed. */
+static void check_samples(struct trace *trace, const struct filter *filter, bool all_frames)
+{
+	if (!trace->stack_sampling.period)
+		return;
+
+	AUTO(tree_free) struct tree plain = { 0 };
+	AUTO(tree_free) struct tree tree = { 0 };
+
+	tree_collect(&plain, trace, filter);
+	sampled_load(trace, all_frames);
+	tree_collect(&tree, trace, filter);
+	REQUIRE(tree_self_time(&tree) - tree_self_time(&plain) ==
+		tree.nodes.items[TREE_ROOT].total - plain.nodes.items[TREE_ROOT].total);
+	for (size_t i = 1; i < plain.nodes.count; i++)
+		REQUIRE(tree.nodes.items[i].total == plain.nodes.items[i].total &&
+			tree.nodes.items[i].self <= plain.nodes.items[i].self);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct options options = { 0 };
@@ -520,7 +543,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (is_logical)
 			check_logical_walk(trace, filter);
 		filter.awaits = is_logical && size % 3 == 0;
+		check_samples(trace, &filter, size % 5 == 0);
 		print(trace, &filter, &options);
+		sampled_free(trace);
 	}
 	trace_close(trace);
 	return 0;

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import forge
 import forged_lines
+import forged_samples
 import forged_waits
 from forge import CALL, EPOCH, INHERIT, PID, RAISE, RESUME, RETURN, SUSPEND, event, record
 
 # The kinds of part in reader.c
-HEADER, EVENTS, CONTROL, LOG_1, LOG_2, LOG_3, RING_1, RING_2, CHUNK, OPTIONS = range(10)
+HEADER, EVENTS, CONTROL, LOG_1, LOG_2, LOG_3, RING_1, RING_2, CHUNK, OPTIONS, SAMPLES = range(11)
 
 CHANCE = random.Random(1)
 
@@ -204,7 +205,23 @@ def trace_with_links(changes=0):
     return part(HEADER, forge.header()) + part(CONTROL, forge.control(1, 2)) + process + chunks
 
 
+def samples():
+    """To add to a trace: those of its first two threads, and of a pool."""
+    names = "<a::B<C> as d::E>::f::{{closure}}", "g<(h)1>::operator<<", "gomp_wait@libgomp.so.1"
+    taken = [
+        (ticks, (1, 2, 50, 51)[ticks % 4], names[ticks % 2 : ticks % 5], ticks % 11)
+        for ticks in range(5, 200, 3)
+    ]
+    sampling = record(forged_samples.STACK_SAMPLING, [4])
+    return part(HEADER, sampling) + part(SAMPLES, forged_samples.file_of(taken, {51: "app"}))
+
+
 def reader_seeds():
+    for choice in range(96):
+        filters = [choice % 5 // 3, choice % 7 // 6 * 2, choice % 11 // 9, choice % 64 << 2]
+        options = bytes([*filters, choice % 4, 9 * (choice % 5 == 1), 0, 0, 0, choice % 3 // 2])
+        traced = trace_with_links() if choice % 2 else trace()
+        yield part(OPTIONS, options) + traced + samples() + bytes(choice % 3)
     for choice in range(300):
         limits = [choice % 4, 9 * (choice % 5 == 1), 20 * (choice % 7 == 2), 90 * (choice % 2)]
         options = bytes([0, 0, 0, choice % 64 << 2, *limits, 0, choice % 3])

@@ -40,7 +40,7 @@ def padded(data, unit):
 
 
 def record(kind, numbers=(), strings=()):
-    texts = [text.encode() for text in strings]
+    texts = [text if isinstance(text, bytes) else text.encode() for text in strings]
     body = words(numbers) + b"".join(struct.pack("<I", len(t)) + t + b"\0" for t in texts)
     body = padded(body, 8)
     head = struct.pack("<IBBBx", 16 + len(body), kind, len(numbers), len(strings))

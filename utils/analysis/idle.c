@@ -159,8 +159,12 @@ static void place_node(const struct survey *survey, uint32_t at, struct idle_nod
 			  (place->context == IN_LOOP && role == BLOCKING_OPAQUE_LOOP);
 	result->is_first = result->is_idle && (above->context != IN_IDLE || is_awaited(survey, at));
 	result->self = result->is_idle ? node->self : 0;
-	if (survey->waited && place->context != IN_IDLE &&
-	    (result->is_idle || waits_unseen(survey, at))) {
+
+	/* A sample is of time on the CPU. */
+	if (survey->functions[node->function].kind == FUNCTION_KIND_SAMPLED)
+		*result = (struct idle_node){ 0 };
+	else if (survey->waited && place->context != IN_IDLE &&
+		 (result->is_idle || waits_unseen(survey, at))) {
 		result->self = MIN(survey->waited[at], node->self);
 		result->is_idle = result->is_first = true;
 	}

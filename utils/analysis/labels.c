@@ -1,5 +1,6 @@
 #include "utils/analysis/labels.h"
 
+#include "utils/analysis/sampled.h"
 #include "utils/base/map.h"
 #include "utils/base/text.h"
 
@@ -33,6 +34,17 @@ char **labels_new(const struct trace *trace, enum label_style style)
 		if (number > 1)
 			free(label);
 	}
+	return labels;
+}
+
+char **labels_new_marked(const struct trace *trace, enum label_style style)
+{
+	char **labels = labels_new(trace, style);
+
+	for (size_t i = 0; i < trace->functions.count; i++)
+		if (function_is_sampled(&trace->functions.items[i]))
+			memory_replace(&labels[i],
+				       memory_format("%s [" SAMPLED_MARK "]", labels[i]));
 	return labels;
 }
 

@@ -11,4 +11,7 @@ enum label_style {
 
 /* By index in the trace. Where even the places are the same, "#2" and so on follow. */
 char **labels_new(const struct trace *trace, enum label_style style);
+
+/* For a format that has no other way to tell: a sampled function's label ends in "[sampled]". */
+char **labels_new_marked(const struct trace *trace, enum label_style style);
 void labels_free(char **labels);

@@ -3,6 +3,8 @@
 #include <sys/param.h>
 
 #include "utils/analysis/row_sums.h"
+#include "utils/analysis/sampled.h"
+#include "utils/analysis/sampled_rows.h"
 #include "utils/format/name.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/thread_names.h"
@@ -77,16 +79,22 @@ static uint32_t *add_line_rows(struct stats *stats, const struct trace *trace, b
 	return places;
 }
 
-/* Returns the row of each thread or of each function, malloc'd. Lanes follow the named rows. */
+/*
+ * Returns the row of each function, or of each thread and then of each sampled one, malloc'd. Lanes
+ * follow the named rows.
+ */
 static uint32_t *add_rows(struct stats *stats, const struct trace *trace)
 {
 	bool by_thread = stats_are_by_thread(stats->group);
 	size_t count = by_thread ? trace->threads.count : trace->functions.count;
-	uint32_t *places = memory_zeroed(count, sizeof(*places));
+	size_t sampled = by_thread && trace->sampled ? trace->sampled->threads.count : 0;
+	uint32_t *places = memory_zeroed(count + sampled, sizeof(*places));
 
 	for (size_t i = 0; i < count; i++)
 		places[i] = by_thread ? row_of_thread(stats, &trace->threads.items[i])
 				      : row_of_function(stats, &trace->functions.items[i]);
+	for (size_t i = 0; i < sampled; i++)
+		places[count + i] = row_of_thread(stats, &trace->sampled->threads.items[i].thread);
 	if (stats->group == STATS_BY_LANE)
 		array_for_each(lane, &trace->lanes)
 			*array_add(&stats->rows) =
@@ -115,6 +123,8 @@ void stats_finish(struct stats *stats)
 			row->self_cpu = MIN(less(row->self_cpu, row->self_tracer), row->self);
 			row->cpu = MAX(MIN(less(row->cpu, row->tracer), row->total), row->self_cpu);
 		}
+		row->cpu += row->sampled_cpu;
+		row->self_cpu += row->sampled_self_cpu;
 		row->min = durations->min;
 		row->median = histogram_percentile(durations, 50);
 		row->p99 = histogram_percentile(durations, 99);
@@ -147,6 +157,8 @@ void stats_collect(struct stats *stats, struct trace *trace, const struct filter
 						  : add_rows(stats, trace);
 
 	row_sums_collect(stats, trace, filter, places, waits);
+	if (trace->sampled && stats_take_samples(group))
+		sampled_rows_add(stats, trace, filter, places, waits != NULL);
 	stats_finish(stats);
 	if (stats_are_by_thread(group) || group == STATS_BY_LINE)
 		free(places);

@@ -24,6 +24,12 @@ static inline bool stats_are_by_thread(enum stats_group group)
 	return group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE;
 }
 
+/* The other groupings are of calls, which sampled frames lack. */
+static inline bool stats_take_samples(enum stats_group group)
+{
+	return group <= STATS_BY_PROCESS;
+}
+
 enum stats_key {
 	STATS_TOTAL,
 	STATS_SELF,
@@ -53,10 +59,13 @@ struct stats_row {
 	WITH_COUNTS;
 	uint64_t cpu; /* the parts of `total` and `self` that were spent on a CPU */
 	uint64_t self_cpu;
+	bool is_sampled; /* it has only sampled frames, and so no calls */
 
 	/* What the figures below are worked out from. */
 	uint64_t open; /* frames */
 	bool is_seen;
+	uint64_t sampled_cpu; /* what stack samples add to `cpu`, which may then exceed `total` */
+	uint64_t sampled_self_cpu;
 	uint32_t place; /* its index before any row was dropped or moved */
 	uint64_t first; /* of a lane: the times of its first and last events */
 	uint64_t last;
@@ -94,8 +103,8 @@ struct stats {
 };
 
 /*
- * Gives statistics of the whole trace, with CPU times unless `waits` is NULL. Rows point
- * into the trace, which must outlive them.
+ * Gives statistics of the whole trace, with CPU times if there are `waits` or samples. Rows
+ * point into the trace, which must outlive them.
  */
 void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
 		   enum stats_group group, const struct waits *waits);

@@ -14,13 +14,16 @@ struct times {
 	uint64_t total;	 /* of all that the view shows, and net if `is_net` */
 	uint64_t tracer; /* what net times take off that */
 	struct sampling sampling;
-	bool has_end; /* without this, `sampling` may be out of date */
+	bool has_end;			     /* without this, `sampling` may be out of date */
+	const struct stack_sampling *stacks; /* NULL unless the view has sampled frames */
 };
 
 static inline struct times times_of(const struct trace *trace, bool is_net, uint64_t total,
 				    uint64_t tracer)
 {
-	return (struct times){ is_net, total, tracer, trace->sampling, trace->has_end };
+	return (struct times){ is_net,	       total,
+			       tracer,	       trace->sampling,
+			       trace->has_end, trace->sampled ? &trace->stack_sampling : NULL };
 }
 
 /* For a view that adds nothing up, or uses times_add(). */
@@ -94,10 +97,10 @@ bool times_format_call(const struct times *times, char *text, uint64_t time, boo
 /* Sentences for the reader, without a full stop. They have no text from the trace. */
 struct times_notes {
 	size_t count;
-	char items[4][192];
+	char items[5][192];
 };
 
-/* How much was taken off, and then the next function's notes. */
+/* How much was taken off, the next function's notes, and what sampled frames are. */
 struct times_notes times_notes(const struct times *times);
 
 /* What is estimated, and what went wrong with the samples. */

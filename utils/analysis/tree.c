@@ -1,5 +1,6 @@
 #include "utils/analysis/tree.h"
 
+#include "utils/analysis/sampled.h"
 #include "utils/trace/parts.h"
 
 #define FIRST_SLOT_COUNT 1024u
@@ -54,9 +55,14 @@ static void link_first(struct tree *tree, uint32_t index)
 	tree->nodes.items[node->parent].first_child = index;
 }
 
+uint32_t tree_find_at(const struct tree *tree, uint32_t parent, uint32_t function, uint32_t site)
+{
+	return *find_slot(tree, parent, function, site);
+}
+
 uint32_t tree_find(const struct tree *tree, uint32_t parent, uint32_t function)
 {
-	return *find_slot(tree, parent, function, 0);
+	return tree_find_at(tree, parent, function, 0);
 }
 
 uint32_t tree_child_at(struct tree *tree, uint32_t parent, uint32_t function, uint32_t site)
@@ -160,14 +166,21 @@ static void collect(struct tree *tree, struct trace *trace, const struct filter 
 	parts_add_up(trace, filter, &consumer, tree);
 }
 
+void tree_collect_traced(struct tree *tree, struct trace *trace, const struct filter *filter)
+{
+	collect(tree, trace, filter, false);
+}
+
 void tree_collect(struct tree *tree, struct trace *trace, const struct filter *filter)
 {
 	collect(tree, trace, filter, false);
+	free(sampled_graft(tree, trace, filter, false));
 }
 
 void tree_collect_by_site(struct tree *tree, struct trace *trace, const struct filter *filter)
 {
 	collect(tree, trace, filter, true);
+	free(sampled_graft(tree, trace, filter, true));
 }
 
 uint32_t *tree_merge(struct tree *into, const struct tree *from, const uint32_t *functions)

@@ -27,11 +27,14 @@ struct tree {
 void tree_init(struct tree *tree);
 void tree_free(struct tree *tree);
 
-/* Initialises the tree, and fills it from a walk of its own. */
+/* Initialises the tree, and fills it from a walk of its own. It has any frames of sampled.h. */
 void tree_collect(struct tree *tree, struct trace *trace, const struct filter *filter);
 
 /* The same, with a node for each line that calls a function, if the trace has sites. */
 void tree_collect_by_site(struct tree *tree, struct trace *trace, const struct filter *filter);
+
+/* As tree_collect(), but never with sampled frames. */
+void tree_collect_traced(struct tree *tree, struct trace *trace, const struct filter *filter);
 
 /* For a caller with its own WALK_BY_THREAD. Marks are skipped. */
 void tree_add(struct tree *tree, const struct walk_batch *batch);
@@ -48,6 +51,7 @@ uint32_t tree_child_at(struct tree *tree, uint32_t parent, uint32_t function, ui
 
 /* As tree_child(), but gives TREE_ROOT if there is no such node. */
 uint32_t tree_find(const struct tree *tree, uint32_t parent, uint32_t function);
+uint32_t tree_find_at(const struct tree *tree, uint32_t parent, uint32_t function, uint32_t site);
 
 /* The sum over all nodes. It is the root's total, but for work that runs beside its host. */
 uint64_t tree_self_time(const struct tree *tree);

@@ -117,7 +117,7 @@ static void write_callgrind(struct export_job *job, struct tree *tree)
 	struct callgrind callgrind = {
 		.out = job->out,
 		.trace = job->trace,
-		.labels = labels_new(job->trace, LABEL_SHORT),
+		.labels = labels_new_marked(job->trace, LABEL_SHORT),
 	};
 	AUTO(edges_free) struct edges edges = { 0 };
 	size_t edge = 0;

@@ -53,7 +53,7 @@ static void put_node(struct export_job *job, uint32_t index, const struct edge_c
 		      export_time(job, counts->total, counts->tracer).text,
 		      100 * (double)counts->total / whole,
 		      export_time(job, counts->self, counts->self_tracer).text);
-	export_put_calls(out, counts->calls, counts->resumes);
+	export_put_calls(out, function, &counts->counts);
 	output_string(out, "\", tooltip=\"");
 	put_text(out, function_shown(function), MAX_TOOLTIP);
 	put_place(out, function->file, function->line, MAX_TOOLTIP);
@@ -70,7 +70,7 @@ static void put_edge(struct export_job *job, const struct edge *edge, double who
 	const struct edge_counts *counts = &edge->counts;
 
 	output_format(out, "  f%u -> f%u [label=\" ", edge->caller, edge->callee);
-	export_put_calls(out, counts->calls, counts->resumes);
+	export_put_calls(out, &job->trace->functions.items[edge->callee], &counts->counts);
 	if (counts->total)
 		output_format(out, "\\n %s", export_time(job, counts->total, counts->tracer).text);
 	output_format(out, "\", penwidth=%.1f, calls=%" PRIu64 ", total_ns=%" PRIu64 "];\n",

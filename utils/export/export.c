@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "utils/analysis/reshape.h"
+#include "utils/analysis/sampled.h"
 #include "utils/base/file.h"
 #include "utils/base/units.h"
 #include "utils/trace/lanes.h"
@@ -148,9 +149,14 @@ const char *export_caption(const struct export_job *job, size_t line)
 	return line == job->notes.count && job->has_rough ? times_legend(&job->times) : NULL;
 }
 
-void export_put_calls(struct output *out, uint64_t calls, uint64_t resumes)
+void export_put_calls(struct output *out, const struct function *function,
+		      const struct counts *counts)
 {
-	if (calls || !resumes)
+	uint64_t calls = counts->calls, resumes = counts->resumes;
+
+	if (function_is_sampled(function))
+		output_string(out, SAMPLED_MARK);
+	else if (calls || !resumes)
 		output_format(out, "%" PRIu64 " call%s", calls, calls == 1 ? "" : "s");
 	if (resumes)
 		output_format(out, "%s%" PRIu64 " resume%s", calls ? ", " : "", resumes,
@@ -173,9 +179,10 @@ void export_replacing(struct output *out, const char *text, const char *const *p
 }
 
 static const uint32_t full_colours[] = {
-	[FUNCTION_KIND_PYTHON] = 0x5b9ff0, [FUNCTION_KIND_BUILTIN] = 0x35c2a0,
-	[FUNCTION_KIND_NATIVE] = 0xf2a12c, [FUNCTION_KIND_REGION] = 0xb58ae8,
-	[FUNCTION_KIND_GC] = 0xee7272,	   [FUNCTION_KIND_AWAIT] = 0xa9b4c2,
+	[FUNCTION_KIND_PYTHON] = 0x5b9ff0,  [FUNCTION_KIND_BUILTIN] = 0x35c2a0,
+	[FUNCTION_KIND_NATIVE] = 0xf2a12c,  [FUNCTION_KIND_REGION] = 0xb58ae8,
+	[FUNCTION_KIND_GC] = 0xee7272,	    [FUNCTION_KIND_AWAIT] = 0xa9b4c2,
+	[FUNCTION_KIND_SAMPLED] = 0xe07fc0,
 };
 
 uint32_t export_colour(enum function_kind kind, double shade)

@@ -80,8 +80,9 @@ struct units_text export_time(struct export_job *job, uint64_t time, uint64_t tr
 /* A line of a picture's caption: the notes, and then what that mark means. NULL after the last. */
 const char *export_caption(const struct export_job *job, size_t line);
 
-/* Such as "1 call, 20 resumes". */
-void export_put_calls(struct output *out, uint64_t calls, uint64_t resumes);
+/* Such as "1 call, 20 resumes", or "sampled". */
+void export_put_calls(struct output *out, const struct function *function,
+		      const struct counts *counts);
 
 /* Writes the text with each first of these pairs, which end with NULL, replaced by its second. */
 void export_replacing(struct output *out, const char *text, const char *const *pairs);

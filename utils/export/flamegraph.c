@@ -155,7 +155,7 @@ static void put_frame(const struct flamegraph *graph, const struct frame *frame,
 	if (!is_root) {
 		output_format(out, ", self %s, ",
 			      export_time(graph->job, node->self, node->self_tracer).text);
-		export_put_calls(out, node->calls, node->resumes);
+		export_put_calls(out, function, &node->counts);
 	}
 	output_format(out,
 		      "</title><rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/>"

@@ -20,7 +20,7 @@ static void make_safe(char **label)
 
 static void write_folded(struct export_job *job, struct tree *tree)
 {
-	char **labels = labels_new(job->trace, LABEL_LOCATED);
+	char **labels = labels_new_marked(job->trace, LABEL_LOCATED);
 	AUTO_FREE ARRAY(char) path = { 0 };
 	AUTO_FREE ARRAY(size_t) lengths = { 0 }; /* of the path, by depth */
 	uint32_t depth = 0;

@@ -135,7 +135,7 @@ static void write_pprof(struct export_job *job, struct tree *tree)
 	const struct trace *trace = job->trace;
 	struct pprof pprof = { .out = job->out,
 			       .trace = trace,
-			       .labels = labels_new(trace, LABEL_SHORT) };
+			       .labels = labels_new_marked(trace, LABEL_SHORT) };
 
 	export_limit_depth(job, tree);
 

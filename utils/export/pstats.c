@@ -91,7 +91,7 @@ static void write_pstats(struct export_job *job, struct tree *tree)
 {
 	struct output *out = job->out;
 	const struct function *functions = job->trace->functions.items;
-	char **labels = labels_new(job->trace, LABEL_BARE);
+	char **labels = labels_new_marked(job->trace, LABEL_BARE);
 	AUTO(edges_free) struct edges edges = { 0 };
 
 	edges_collect(&edges, tree, job->trace, EDGES_BY_CALLEE);

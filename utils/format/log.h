@@ -365,7 +365,8 @@ enum function_kind {
 	FUNCTION_KIND_NATIVE,
 	FUNCTION_KIND_REGION,
 	FUNCTION_KIND_GC,
-	FUNCTION_KIND_AWAIT, /* only readers make one */
+	FUNCTION_KIND_AWAIT, /* only readers make these two */
+	FUNCTION_KIND_SAMPLED,
 };
 
 enum awaits {

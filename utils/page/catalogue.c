@@ -104,7 +104,8 @@ static void write_entry(struct tables *tables, const struct catalogue *catalogue
 	const struct function *function = entry->function;
 	const struct stats_row *row = entry->after ? entry->after : &none;
 	const struct stats_row *before = entry->before ? entry->before : &none;
-	bool is_native = function->kind == FUNCTION_KIND_NATIVE;
+	bool is_native =
+		function->kind == FUNCTION_KIND_NATIVE || function->kind == FUNCTION_KIND_SAMPLED;
 	const struct times *times = &catalogue->after->times;
 	bool has_cpu = catalogue->after->stats.has_cpu;
 	const bool are_rough[] = {

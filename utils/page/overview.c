@@ -74,7 +74,8 @@ static void write_row(struct tables *tables, const struct summary *summary,
 	static const char *const kinds[] = { [SUMMARY_FRAME] = "frame",
 					     [SUMMARY_LIBRARY] = "library",
 					     [SUMMARY_IMPORT] = "import",
-					     [SUMMARY_REST] = "rest" };
+					     [SUMMARY_REST] = "rest",
+					     [SUMMARY_SAMPLED] = "sampled" };
 	AUTO_FREE char *libraries = memory_string("");
 
 	for (size_t i = 0; i < SUMMARY_LIBRARIES && row->libraries[i]; i++)
@@ -103,6 +104,19 @@ static void write_functions(struct tables *tables, const char *name, const struc
 	tables_end(tables, name);
 }
 
+static void write_pools(struct tables *tables, const struct summary *summary,
+			const struct profile *profile)
+{
+	array_for_each(pool, &summary->pools)
+		tables_add(tables, TEXT("name", name_of(profile, pool->function)),
+			   NUMBER("link", link_to(profile, pool->function)),
+			   TEXT("host", name_of(profile, pool->host)),
+			   NUMBER("hostLink", link_to(profile, pool->host)),
+			   NUMBER("calls", 0), NUMBER("total", pool->cpu),
+			   NUMBER("isSpinning", pool->is_spinning), NUMBER("rough", 0));
+	tables_end(tables, "pools");
+}
+
 void overview_write(struct tables *tables, const struct overview *overview,
 		    const struct profile *profile)
 {
@@ -127,4 +141,5 @@ void overview_write(struct tables *tables, const struct overview *overview,
 	tables_end(tables, "longest");
 	write_functions(tables, "leaders", summary, profile, &summary->functions);
 	write_functions(tables, "idlers", summary, profile, &summary->waits);
+	write_pools(tables, summary, profile);
 }

@@ -119,6 +119,7 @@ static void write_tables(struct tables *tables, struct page *page, const struct 
 		   NUMBER("functions", page->catalogue.entries.count),
 		   NUMBER("lacksEdges", page->graphs.edges.all.count > budget->nodes),
 		   NUMBER("hasWaits", profile->waits != NULL),
+		   NUMBER("hasCpu", profile->stats.has_cpu),
 		   NUMBER("isLogical", profile->tracks.is_logical),
 		   NUMBER("noSource", page->options->no_source),
 		   NUMBER("sourcesSought", sources.sought));

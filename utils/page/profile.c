@@ -1,6 +1,7 @@
 #include "utils/page/profile.h"
 
 #include "utils/analysis/elapsed.h"
+#include "utils/analysis/sampled.h"
 #include "utils/analysis/shown_waits.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/thread_names.h"
@@ -35,6 +36,7 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 		tracks_add(&profile->tracks, trace, &batch);
 	}
 	walk_end(walk, &trace->gaps);
+	free(sampled_graft(&profile->tree, trace, filter, false));
 	idle_find(&profile->idle, &profile->tree, trace);
 	for (size_t i = 1; i < profile->tree.nodes.count; i++) {
 		const struct tree_node *node = &profile->tree.nodes.items[i];

@@ -1,5 +1,7 @@
 #include "utils/summary/summary.h"
 
+#include "utils/analysis/sampled.h"
+
 static const char *const finding_kinds[FINDING_KINDS] = {
 	[FINDING_REPEATED] = "n+1",	     [FINDING_BLOCKED] = "blocked-loop",
 	[FINDING_OUTLIER] = "outlier",	     [FINDING_EXCEPTIONS] = "exceptions",
@@ -7,10 +9,8 @@ static const char *const finding_kinds[FINDING_KINDS] = {
 };
 
 static const char *const row_kinds[] = {
-	[SUMMARY_FRAME] = "frame",
-	[SUMMARY_LIBRARY] = "library",
-	[SUMMARY_IMPORT] = "import",
-	[SUMMARY_REST] = "rest",
+	[SUMMARY_FRAME] = "frame", [SUMMARY_LIBRARY] = "library", [SUMMARY_IMPORT] = "import",
+	[SUMMARY_REST] = "rest",   [SUMMARY_SAMPLED] = "sampled",
 };
 
 static void write_name(struct json *json, const char *key, const struct trace *trace,
@@ -81,7 +81,7 @@ static void write_row(struct json *json, const struct trace *trace, const struct
 	json_number(json, "depth", row->depth);
 	json_word(json, "kind", row_kinds[row->kind]);
 	write_function(json, trace, row->function);
-	json_number(json, "calls", row->calls);
+	json_number_if(json, "calls", row->kind != SUMMARY_SAMPLED, row->calls);
 	json_number(json, "total_ns", row->spent.time);
 	json_number(json, "others", row->others);
 	json_strings(json, "libraries", row->libraries, libraries);
@@ -98,8 +98,26 @@ static void write_functions(struct json *json, const struct summary *summary, bo
 		write_function(json, summary->trace, item->function);
 		if (are_idle)
 			write_name(json, "waiter", summary->trace, item->waiter);
-		json_number(json, "calls", item->calls);
+		json_number_if(
+			json, "calls",
+			!function_is_sampled(&summary->trace->functions.items[item->function]),
+			item->calls);
 		json_number(json, are_idle ? "idle_ns" : "self_ns", item->spent.time);
+		json_close(json);
+	}
+	json_close(json);
+}
+
+static void write_pools(struct json *json, const struct summary *summary)
+{
+	json_open(json, JSON_LINE "pools", '[');
+	array_for_each(pool, &summary->pools) {
+		json_open(json, JSON_ROW, '{');
+		write_name(json, "name", summary->trace, pool->function);
+		json_number(json, "threads", pool->threads);
+		json_number(json, "cpu_ns", pool->cpu);
+		write_name(json, "charged_to", summary->trace, pool->host);
+		json_bool(json, "spinning", pool->is_spinning);
 		json_close(json);
 	}
 	json_close(json);
@@ -128,4 +146,6 @@ void summary_json(struct json *json, const struct summary *summary)
 	json_close(json);
 	write_functions(json, summary, true);
 	write_functions(json, summary, false);
+	if (summary->trace->sampled)
+		write_pools(json, summary);
 }

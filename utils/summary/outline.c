@@ -162,4 +162,5 @@ void outline_free(struct outline *outline)
 	tree_free(&outline->tree);
 	free(outline->of_node.items);
 	free(outline->places);
+	map_free(&outline->leaves);
 }

@@ -14,11 +14,21 @@ struct outline_node {
 	struct summary_time bound; /* the totals of its frames, which concurrent work can exceed */
 };
 
+/* The time of the samples beneath a traced node that have one innermost function. */
+struct leaf_time {
+	uint64_t time;
+	uint32_t anchor;
+	uint32_t function;
+	uint32_t telling; /* that, or its nearest sampled caller whose name says more */
+};
+
 struct outline {
 	struct paths paths;
 	struct tree tree;
 	ARRAY(struct outline_node) of_node;
-	uint32_t *places; /* the outline's node for each of the paths' */
+	uint32_t *places;	      /* the outline's node for each of the paths' */
+	MAP(struct leaf_time) leaves; /* their anchors are nodes of the paths */
+	uint64_t sampled; /* as in the summary */
 	const char *adopted;
 	uint64_t work; /* the busy time, less that of the libraries' imports */
 };

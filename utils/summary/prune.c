@@ -28,11 +28,28 @@ struct pruning {
 	uint64_t worst_loss;
 };
 
+static bool is_sampled(const struct pruning *pruning, uint32_t at)
+{
+	return pruning->outline->of_node.items[at].kind == SUMMARY_SAMPLED;
+}
+
+/* On a busy machine, time off the CPU would crowd out the samples. So they go by their own sum. */
+static uint64_t weigh_samples(const struct pruning *pruning, uint32_t at)
+{
+	const struct outline *outline = pruning->outline;
+	const struct tree_node *node = &pruning->nodes[at];
+	double factor = (double)outline->work / (double)MAX(outline->sampled, 1);
+	double weighed = MIN((double)node->total * factor, (double)pruning->nodes[node->parent].total / 2);
+
+	return MAX((uint64_t)weighed, node->total);
+}
+
 static uint64_t worth(const struct pruning *pruning, uint32_t at)
 {
 	bool is_in_import = pruning->outline->of_node.items[at].is_in_import;
+	uint64_t time = is_sampled(pruning, at) && pruning->nodes[at].parent ? weigh_samples(pruning, at) : pruning->nodes[at].total;
 
-	return pruning->nodes[at].total / (is_in_import ? IMPORT_DISCOUNT : 1);
+	return time / (is_in_import ? IMPORT_DISCOUNT : 1);
 }
 
 /* Whether nearly all its time is that of one child. */
@@ -75,7 +92,8 @@ static void offer_children(const struct pruning *pruning, uint32_t parent, numbe
 									     : 0;
 	for (uint32_t at = nodes[parent].first_child; at; at = nodes[at].next_sibling)
 		if (worth(pruning, at) >= LEAST_SHARE * pruning->percent ||
-		    (small >= EXAMPLES_SHARE * pruning->percent && examples++ < EXAMPLES))
+		    (!is_sampled(pruning, at) && small >= EXAMPLES_SHARE * pruning->percent &&
+		     examples++ < EXAMPLES))
 			*array_add(offered) = skip_chain(pruning, at, &skipped);
 }
 
@@ -121,6 +139,8 @@ static void add_rows(struct summary *summary, const struct pruning *pruning, uin
 		uint32_t skipped, at = skip_chain(pruning, child, &skipped);
 		const struct tree_node *node = &pruning->nodes[pruning->ranks[at] ? at : child];
 
+		if (!pruning->ranks[at] && is_sampled(pruning, child))
+			continue;
 		if (!pruning->ranks[at]) {
 			rest.others += node->total > 0;
 			rest.calls += node->total ? node->calls : 0;

@@ -1,6 +1,7 @@
 #include "utils/summary/summary.h"
 
 #include "utils/summary/findings.h"
+#include "utils/summary/samples.h"
 #include "utils/trace/logical.h"
 
 #define DEFAULT_ROWS 30
@@ -53,6 +54,15 @@ static void list_functions(struct summary *summary)
 				(paths->idle.nodes[at].is_idle && !self.time ? 0 : node->calls),
 			{ sum->spent.time + self.time, sum->spent.tracer + self.tracer },
 		};
+	}
+	array_for_each(leaf, &summary->outline->leaves) {
+		struct summary_time *from = &sums[paths_node(paths, leaf->anchor)->function].spent;
+
+		from->time -= leaf->anchor ? MIN(from->time, leaf->time) : 0;
+		summary->times.total += leaf->anchor ? 0 : leaf->time;
+		sums[leaf->function].function = leaf->function;
+		sums[leaf->function].waiter = SUMMARY_NO_FUNCTION;
+		sums[leaf->function].spent.time += leaf->time;
 	}
 	keep_longest(&summary->functions, sums, count);
 }
@@ -140,7 +150,9 @@ void summary_collect(struct summary *summary, struct trace *trace, const struct 
 	summary->has_awaits = paths->has_links;
 	if (paths->has_open_await)
 		suspensions_find(&summary->suspensions, trace, filter);
+	samples_collect(summary, trace, &logical);
 	outline_build(outline);
+	samples_add_rows(outline);
 
 	const struct tree_node *root = &outline->tree.nodes.items[TREE_ROOT];
 
@@ -150,6 +162,7 @@ void summary_collect(struct summary *summary, struct trace *trace, const struct 
 	count_actors(summary);
 	list_functions(summary);
 	list_waits(summary);
+	samples_find_need(summary);
 	findings_collect(summary, filter, words);
 	summary_prune(summary, DEFAULT_ROWS);
 }
@@ -185,5 +198,6 @@ void summary_free(struct summary *summary)
 	free(summary->waits.items);
 	free(summary->functions.items);
 	free(summary->rows.items);
+	free(summary->pools.items);
 	intern_free(&summary->strings);
 }

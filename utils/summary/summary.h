@@ -21,7 +21,8 @@ enum summary_row_kind {
 	SUMMARY_FRAME,	 /* a function of the project, with its recursion folded */
 	SUMMARY_LIBRARY, /* a run of library frames, which begins with `function` */
 	SUMMARY_IMPORT,
-	SUMMARY_REST, /* `others` siblings that have no row */
+	SUMMARY_REST,	 /* `others` siblings that have no row */
+	SUMMARY_SAMPLED, /* a sampled function, anywhere beneath the row above; see samples.h */
 };
 
 /* A row of the outline. They are in the order of a depth-first walk. */
@@ -46,6 +47,15 @@ struct summary_function {
 	uint32_t waiter; /* or SUMMARY_NO_FUNCTION */
 	uint64_t calls;
 	struct summary_time spent;
+};
+
+/* The CPU time that threads without traced calls spent for one host. */
+struct summary_pool {
+	uint64_t cpu;
+	uint32_t function; /* that stands for the threads */
+	uint32_t host;	   /* SUMMARY_NO_FUNCTION if it is unattributed, or spent spinning */
+	uint32_t threads;
+	bool is_spinning;
 };
 
 enum finding_kind {
@@ -98,6 +108,10 @@ struct summary {
 	summary_functions waits;
 	summary_functions functions;
 	ARRAY(struct summary_row) rows;
+
+	uint64_t sampled; /* the time that the samples stand for, without what overlaps */
+	ARRAY(struct summary_pool) pools; /* longest first, but spinning last */
+	uint64_t unseen; /* without samples: the time of a few long C calls, if they dominate */
 
 	struct suspensions suspensions; /* for the tasks that were left waiting */
 

@@ -238,6 +238,7 @@ struct trace {
 	struct lane_index *lane_index; /* for lanes.c */
 	uint32_t await_function;       /* the index of <await>, or 0; see logical.h */
 	struct logical *logical;       /* NULL until logical_load() */
+	struct sampled *sampled; /* NULL unless sampled frames are shown; see analysis/sampled.h */
 	ARRAY(struct patching) patchings;
 	ARRAY(struct snapshot) snapshots;
 	struct gaps gaps;

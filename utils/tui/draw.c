@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "utils/analysis/sampled.h"
 #include "utils/base/units.h"
 #include "utils/tui/keys.h"
 
@@ -163,6 +164,15 @@ static bool draw_time(struct screen_line *line, const struct times *times, const
 	return is_rough;
 }
 
+/* Among callers, every row has the figures of the function at the top. */
+static bool counts_samples(const struct session *session, const struct pane *pane, uint32_t node)
+{
+	const struct tree_node *nodes = pane->tree.nodes.items;
+
+	node = pane->kind == PANE_CALLERS ? nodes[TREE_ROOT].first_child : node;
+	return function_is_sampled(&session->trace->functions.items[nodes[node].function]);
+}
+
 static bool draw_cell(struct screen_line *line, const struct session *session,
 		      const struct pane *pane, uint32_t node, const struct column *column)
 {
@@ -173,6 +183,10 @@ static bool draw_cell(struct screen_line *line, const struct session *session,
 
 	if (pane->tree.nodes.items[node].folded) {
 		line->column += column->width;
+	} else if (column->key != STATS_TOTAL && column->key != STATS_SELF &&
+		   counts_samples(session, pane, node)) {
+		screen_format(line, 0, "%*s", column->width,
+			      column->type == COLUMN_COUNT ? SAMPLED_MARK : "");
 	} else if (column->type == COLUMN_TIME) {
 		is_rough = draw_time(line, &session->times, pane, node, column->key);
 	} else if (column->type == COLUMN_SHARE) {

@@ -44,10 +44,9 @@ bool screen_check(struct error *error)
 bool screen_open(bool colour, struct error *error)
 {
 	static const short colours[] = {
-		[FUNCTION_KIND_BUILTIN] = COLOR_CYAN,
-		[FUNCTION_KIND_NATIVE] = COLOR_YELLOW,
-		[FUNCTION_KIND_REGION] = COLOR_MAGENTA,
-		[FUNCTION_KIND_GC] = COLOR_RED,
+		[FUNCTION_KIND_BUILTIN] = COLOR_CYAN,	 [FUNCTION_KIND_NATIVE] = COLOR_YELLOW,
+		[FUNCTION_KIND_REGION] = COLOR_MAGENTA,	 [FUNCTION_KIND_GC] = COLOR_RED,
+		[FUNCTION_KIND_SAMPLED] = COLOR_MAGENTA,
 	};
 
 	setlocale(LC_CTYPE, "");
@@ -85,7 +84,7 @@ static void set_style(unsigned style)
 	attr_t attributes = (style & SCREEN_BOLD ? A_BOLD : 0) | (style & SCREEN_DIM ? A_DIM : 0) |
 			    (style & SCREEN_REVERSE ? A_REVERSE : 0) |
 			    (style & SCREEN_UNDERLINE ? A_UNDERLINE : 0);
-	bool is_plain = (style & SCREEN_REVERSE) || COLOR_PAIRS <= FUNCTION_KIND_GC;
+	bool is_plain = (style & SCREEN_REVERSE) || COLOR_PAIRS <= FUNCTION_KIND_SAMPLED;
 
 	/* A bar of one colour reads better than a patchwork. */
 	if (style & SCREEN_REVERSE)

@@ -36,7 +36,9 @@ enum screen_style {
 
 static inline unsigned screen_kind_style(enum function_kind kind)
 {
-	return kind <= FUNCTION_KIND_GC ? (unsigned)kind << SCREEN_KIND_SHIFT : 0;
+	return kind <= FUNCTION_KIND_SAMPLED && kind != FUNCTION_KIND_AWAIT
+		       ? (unsigned)kind << SCREEN_KIND_SHIFT
+		       : 0;
 }
 
 /* Whether there is a terminal that will do. It leaves the terminal as it is. */

@@ -1,6 +1,7 @@
 /* What the views of a trace have in common. */
 #pragma once
 
+#include "utils/analysis/sampled.h"
 #include "utils/analysis/times.h"
 #include "utils/view/table.h"
 
@@ -27,6 +28,12 @@ void format_times_legend(struct table *table, const struct times *times);
 static inline const char *format_inherited_mark(const struct table *table, uint64_t inherited)
 {
 	return inherited && table->fit && !table->is_heading ? TIMES_INHERITED : NULL;
+}
+
+/* For the `shown` of a count of calls. */
+static inline const char *format_sampled_mark(bool is_sampled)
+{
+	return is_sampled ? SAMPLED_MARK : NULL;
 }
 
 /* Two columns of a tree's lines: a node's own or an ancestor's, and whether a sibling follows. */

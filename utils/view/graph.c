@@ -28,6 +28,7 @@ struct printer {
 
 	/* Of the tree that is being printed */
 	bool is_upside_down;
+	bool counts_samples; /* it has the callers of a sampled function */
 	bool has_resumes;
 	bool has_inherited;    /* only on a terminal */
 	bool joins_chains;     /* an only child is not indented */
@@ -123,9 +124,11 @@ static void add_figures(struct printer *printer, const struct tree_node *node,
 	const struct times *times = &printer->times;
 	double share = times->total ? 100.0 * (double)node->total / (double)times->total : 0;
 	const char *blank = node->folded ? "" : NULL;
+	bool is_sampled = printer->counts_samples ||
+			  function_is_sampled(&printer->trace->functions.items[node->function]);
 
-	table_add(table, "calls", NULL, COLUMN_COUNT, node->calls);
-	table_add(table, "resumes", NULL, COLUMN_COUNT, node->resumes);
+	table_add(table, "calls", NULL, COLUMN_COUNT, node->calls, .is_unknown = is_sampled);
+	table_add(table, "resumes", NULL, COLUMN_COUNT, node->resumes, .is_unknown = is_sampled);
 	table_add(table, "total_ns", "Total", COLUMN_TIME, node->total, .shown = blank,
 		  .is_rough = times_is_rough(times, node->total, node->tracer),
 		  .worth = TABLE_ESSENTIAL, .after = format_inherited_mark(table, node->inherited));
@@ -143,10 +146,11 @@ static void add_figures(struct printer *printer, const struct tree_node *node,
 			  .shown = pruned->paths ? NULL : "",
 			  .is_rough = times_is_rough(times, pruned->total, pruned->tracer),
 			  .worth = 1);
-	table_add(table, NULL, "Calls", COLUMN_COUNT, node->calls, .shown = blank, .worth = 3);
+	table_add(table, NULL, "Calls", COLUMN_COUNT, node->calls,
+		  .shown = blank ? blank : format_sampled_mark(is_sampled), .worth = 3);
 	if (printer->has_resumes)
-		table_add(table, NULL, "Resumes", COLUMN_COUNT, node->resumes, .shown = blank,
-			  .worth = -1);
+		table_add(table, NULL, "Resumes", COLUMN_COUNT, node->resumes,
+			  .shown = is_sampled ? "" : blank, .worth = -1);
 	if (node->folded)
 		table_add(table, "folded", NULL, COLUMN_COUNT, node->folded);
 	table_add(table, "net_total_ns", NULL, COLUMN_TIME,
@@ -280,11 +284,13 @@ void graph_print_focus(struct output *out, const struct graph_focus *focus,
 		output_string(out, json || function == focus->functions.items ? "" : "\n");
 		graph_callers(&tree, focus, *function);
 		printer.is_upside_down = true;
+		printer.counts_samples =
+			function_is_sampled(&focus->trace->functions.items[*function]);
 		print_tree(&printer, &tree, JSON_LINE "callers", "Callers");
 		tree_free(&tree);
 		output_string(out, json ? "" : "\n");
 		graph_callees(&tree, focus, *function);
-		printer.is_upside_down = false;
+		printer.is_upside_down = printer.counts_samples = false;
 		print_tree(&printer, &tree, JSON_LINE "callees", "Callees");
 		tree_free(&tree);
 		if (json)

@@ -162,6 +162,7 @@ static void add_spread(struct report *report, const struct stats_row *row)
 
 	/* A row of inherited or clipped frames alone has no call whose time could be shown. */
 	const char *dash = row->calls || row->resumes ? NULL : "-";
+	bool is_unknown = row->is_sampled && report->table.format != VIEW_TEXT;
 
 	table_add(&report->table, NULL, "Avg", COLUMN_TIME, row->average, .shown = dash,
 		  .worth = WORTH_AVERAGE,
@@ -170,11 +171,12 @@ static void add_spread(struct report *report, const struct stats_row *row)
 		uint64_t time = columns[i].time;
 
 		table_add(&report->table, columns[i].key, columns[i].heading, COLUMN_TIME, time,
-			  .worth = columns[i].worth,
+			  .worth = columns[i].worth, .is_unknown = is_unknown,
 			  .shown = !dash && time < times_resolution(times) ? unresolved.text : dash,
 			  .is_rough = times_call_is_rough(times, &row->counts, time));
 	}
-	table_add(&report->table, "avg_ns", NULL, COLUMN_TIME, row->average);
+	table_add(&report->table, "avg_ns", NULL, COLUMN_TIME, row->average,
+		  .is_unknown = is_unknown);
 }
 
 static void add_columns(struct report *report, const struct stats_row *row)
@@ -186,8 +188,9 @@ static void add_columns(struct report *report, const struct stats_row *row)
 	const struct times *times = &report->times;
 
 	add_identity(report, row);
-	table_add(table, "calls", NULL, COLUMN_COUNT, row->calls);
-	table_add(table, "resumes", NULL, COLUMN_COUNT, row->resumes);
+	table_add(table, "calls", NULL, COLUMN_COUNT, row->calls, .is_unknown = row->is_sampled);
+	table_add(table, "resumes", NULL, COLUMN_COUNT, row->resumes,
+		  .is_unknown = row->is_sampled);
 	table_add(table, "total_ns", "Total", COLUMN_TIME, row->total, .worth = WORTH_TIME,
 		  .is_rough = times_is_rough(times, row->total, row->tracer),
 		  .after = format_inherited_mark(table, row->inherited));
@@ -207,9 +210,11 @@ static void add_columns(struct report *report, const struct stats_row *row)
 	table_add(table, NULL, stats->has_cpu ? "Self-CPU" : NULL, COLUMN_TIME, row->self_cpu,
 		  .worth = WORTH_CPU,
 		  .is_rough = times_is_rough(times, row->self_cpu, row->self_tracer));
-	table_add(table, NULL, "Calls", COLUMN_COUNT, row->calls, .worth = WORTH_CALLS);
+	table_add(table, NULL, "Calls", COLUMN_COUNT, row->calls,
+		  .shown = format_sampled_mark(row->is_sampled),
+		  .worth = report->times.stacks ? WORTH_TIME : WORTH_CALLS);
 	table_add(table, NULL, report->has_resumes ? "Resumes" : NULL, COLUMN_COUNT, row->resumes,
-		  .worth = WORTH_RESUMES);
+		  .shown = row->is_sampled ? "-" : NULL, .worth = WORTH_RESUMES);
 	add_spread(report, row);
 	table_add(table, NULL, report->shows_elapsed ? "Max-elapsed" : NULL, COLUMN_TIME,
 		  row->max_elapsed, .worth = WORTH_CPU,
@@ -231,7 +236,7 @@ static void add_columns(struct report *report, const struct stats_row *row)
 	table_add(table, "elapsed_ns", NULL, COLUMN_TIME, row->elapsed,
 		  .is_unknown = !stats->has_elapsed);
 	table_add(table, "max_elapsed_ns", NULL, COLUMN_TIME, row->max_elapsed,
-		  .is_unknown = !stats->has_elapsed);
+		  .is_unknown = !stats->has_elapsed || row->is_sampled);
 	if (group == STATS_BY_FUNCTION)
 		table_add(table, "public_name", NULL, COLUMN_TEXT,
 			  .text = function_public_name(row->function));
@@ -294,6 +299,9 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 	if (report.has_suspended && !report.shows_elapsed)
 		format_note(&report.table, "These times leave out awaits; --sort elapsed shows how "
 					   "long whole calls took");
+	if (report.times.stacks)
+		format_note(&report.table,
+			    "CPU times include the work of thread pools, and so may exceed TOTAL");
 	if (report.shows_inherited)
 		format_note(&report.table, TIMES_INHERITED_NOTE);
 	if (report.hides_inherited)

@@ -14,6 +14,7 @@
 #define MAX_FINDINGS 18
 #define MAX_WAITS 3
 #define MAX_FUNCTIONS 7
+#define MAX_POOLS 4
 #define MAX_ROWS 30
 
 #define LEAST_COLUMNS 80
@@ -106,7 +107,7 @@ static void print_heading(struct printer *printer)
 	struct table *table = &printer->table;
 
 	print_command(printer);
-	if (!summary->threads) {
+	if (!summary->threads && !summary->rows.count) {
 		format_note(table,
 			    trace_is_complete(summary->trace)
 				    ? "There are no calls to show"
@@ -125,6 +126,9 @@ static void print_heading(struct printer *printer)
 		format_note(
 			table,
 			"None of the project's code ran, so the busiest package takes its place");
+	if (summary->unseen)
+		format_note(table, "A few long C calls have most of the time; record --sample "
+				   "shows what runs in them");
 	if (!trace_is_complete(summary->trace))
 		format_note(table, "The trace is incomplete, so figures may be too low");
 }
@@ -209,9 +213,21 @@ static void print_suspended(struct printer *printer)
 	output_string(out, "\n");
 }
 
+/* The column of counts. */
+static struct table_column calls_of(const struct printer *printer, uint32_t function,
+				    uint64_t calls)
+{
+	bool is_sampled = function != SUMMARY_NO_FUNCTION &&
+			  function_is_sampled(&printer->functions[function]);
+
+	return (struct table_column){ .heading = "Calls",
+				      .number = calls,
+				      .shown = format_sampled_mark(is_sampled) };
+}
+
 /* Returns the columns that are left for the name. */
 static size_t add_figures(struct printer *printer, struct table *table, const char *heading,
-			  struct summary_time spent, uint64_t whole, uint64_t calls)
+			  struct summary_time spent, uint64_t whole, struct table_column count)
 {
 	const struct times *times = &printer->summary->times;
 
@@ -219,7 +235,8 @@ static size_t add_figures(struct printer *printer, struct table *table, const ch
 		  .is_rough = times_is_rough(times, spent.time, spent.tracer));
 	table_add(table, NULL, "Share", COLUMN_PERCENT, .width = printer->share_columns,
 		  .percent = whole ? 100 * (double)spent.time / (double)whole : 0);
-	table_add(table, NULL, "Calls", COLUMN_COUNT, calls, .width = printer->calls_columns);
+	count.width = printer->calls_columns;
+	table_add_column(table, &count);
 	return printer->columns - UNITS_TIME_WIDTH -
 	       (size_t)(printer->share_columns + printer->calls_columns) - strlen("    ");
 }
@@ -376,8 +393,9 @@ static void print_tree(struct printer *printer)
 	output_format(table.out, "\n%s", fence);
 	table_for_each(i, &table, NULL, summary->rows.count) {
 		const struct summary_row *row = &summary->rows.items[i];
-		size_t columns = add_figures(printer, &table, "Busy", row->spent,
-					     summary->busy.time, row->calls);
+		size_t columns =
+			add_figures(printer, &table, "Busy", row->spent, summary->busy.time,
+				    calls_of(printer, row->function, row->calls));
 
 		if (table_open_cell(&table, "Call tree"))
 			print_row(printer, &table, i, columns);
@@ -398,7 +416,7 @@ static void print_list(struct printer *printer, const summary_functions *list, s
 	table_for_each(i, table, NULL, count) {
 		const struct summary_function *item = &list->items[i];
 		size_t columns = add_figures(printer, table, is_idle ? "Idle" : "Self", item->spent,
-					     whole, item->calls);
+					     whole, calls_of(printer, item->function, item->calls));
 
 		if (!table_open_cell(table, is_idle ? "Waiting for work" : "Function"))
 			continue;
@@ -415,6 +433,54 @@ static void print_list(struct printer *printer, const summary_functions *list, s
 			columns -= shorten_width(waiter) + strlen(" > ");
 		}
 		print_function(printer, table, item->function, columns);
+	}
+}
+
+static void print_pool(struct printer *printer, const struct summary_pool *pool, size_t columns)
+{
+	struct table *table = &printer->table;
+	AUTO_FREE char *name =
+		fit(printer, printer->functions[pool->function].name, columns * 2 / 3);
+
+	output_escaped(table->out, name, table_medium(table));
+	if (pool->host == SUMMARY_NO_FUNCTION) {
+		output_string(table->out, pool->is_spinning ? " spinning" : " unattributed");
+		return;
+	}
+	output_string(table->out, " for ");
+	print_function(printer, table, pool->host, columns - shorten_width(name) - strlen(" for "));
+}
+
+/* Those that are worth a line, as indexes. Spinning may not crowd out the work. */
+static number_array choose_pools(const struct summary *summary)
+{
+	number_array chosen = { 0 };
+
+	array_for_each(pool, &summary->pools)
+		if (pool->cpu >= summary->sampled / 100 &&
+		    chosen.count + !pool->is_spinning < MAX_POOLS)
+			*array_add(&chosen) = (uint32_t)(pool - summary->pools.items);
+	return chosen;
+}
+
+static void print_pools(struct printer *printer, const number_array *chosen)
+{
+	struct table *table = &printer->table;
+	uint64_t whole = 0;
+
+	if (!chosen->count)
+		return;
+	array_for_each(pool, &printer->summary->pools)
+		whole += pool->cpu;
+	output_string(table->out, "\n");
+	table_for_each(i, table, NULL, chosen->count) {
+		const struct summary_pool *pool = &printer->summary->pools.items[chosen->items[i]];
+		size_t columns = add_figures(
+			printer, table, "CPU", (struct summary_time){ pool->cpu, 0 }, whole,
+			(struct table_column){ .heading = "Threads", .number = pool->threads });
+
+		if (table_open_cell(table, "Threads without traced calls"))
+			print_pool(printer, pool, columns);
 	}
 }
 
@@ -453,6 +519,7 @@ void summary_print(struct output *out, struct summary *summary, enum view_format
 				    summary->idle.time);
 	size_t functions =
 		count_worthy(&summary->functions, MAX_FUNCTIONS, summary->busy.time / 10);
+	AUTO_FREE number_array pools = choose_pools(summary);
 
 	if (format == VIEW_JSON) {
 		format_json_opening(&printer.table.json, summary->trace);
@@ -469,7 +536,8 @@ void summary_print(struct output *out, struct summary *summary, enum view_format
 	print_suspended(&printer);
 
 	/* Each table has a blank line and a heading. The legend and a warning may follow. */
-	size_t lines = release(out, &top, SIZE_MAX) + 3 * (size_t)2 + waits + functions + 3;
+	size_t lines = release(out, &top, SIZE_MAX) + 3 * (size_t)2 + waits + functions + 3 +
+		       (pools.count ? pools.count + 2 : 0);
 	size_t rows = format == VIEW_TEXT ? SUMMARY_LINES - lines : MAX_ROWS;
 
 	/* The three tables are to line up, so none is fitted on its own. */
@@ -479,6 +547,7 @@ void summary_print(struct output *out, struct summary *summary, enum view_format
 	print_tree(&printer);
 	print_list(&printer, &summary->waits, waits, true);
 	print_list(&printer, &summary->functions, functions, false);
+	print_pools(&printer, &pools);
 	out->columns = printer.columns;
 	format_times_legend(&printer.table, &summary->times);
 }

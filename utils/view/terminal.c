@@ -99,6 +99,7 @@ const char *terminal_kind_colour(const struct output *out, enum function_kind ki
 {
 	return terminal_colour(out, kind == FUNCTION_KIND_NATIVE    ? "\033[33m"
 				    : kind == FUNCTION_KIND_BUILTIN ? "\033[36m"
+				    : kind == FUNCTION_KIND_SAMPLED ? "\033[35m"
 				    : kind == FUNCTION_KIND_AWAIT   ? "\033[34m"
 								    : "");
 }

@@ -71,11 +71,11 @@ function makeFigures(fn) {
         inheritedFact(f, fn),
         ['Self', formatPart(f, fn, 'self')],
         f.idleSelf[fn] && ['Idle', `${formatTime(f.idleSelf[fn])} of its self time`],
-        hasWaits() && [
+        hasCpu() && [
           'CPU',
           `${formatFigure(f, fn, 'cpu')}; self ${formatFigure(f, fn, 'selfCpu')}`,
         ],
-        ['Calls', formatCalls(f.calls[fn], f.resumes[fn])],
+        ['Calls', formatCallsOf(fn, f, fn)],
       ];
   const each = [...new Set([formatSpread(fn, 'min'), formatSpread(fn, 'max')])];
 

@@ -238,13 +238,11 @@ class Flame {
   }
 
   factsOf(node) {
-    const { calls, resumes } = this.tree;
-
     return [
       ['Total', formatPart(this.tree, node, 'total')],
       inheritedFact(this.tree, node),
       node && ['Self', formatPart(this.tree, node, 'self')],
-      node && ['Calls', formatCalls(calls[node], resumes[node])],
+      node && ['Calls', formatCallsOf(this.tree.function[node], this.tree, node)],
     ];
   }
 
@@ -375,14 +373,17 @@ class TopDownFlame extends Flame {
 
 class BottomUpFlame extends Flame {
   factsOf(node) {
-    const { calls, resumes, parent } = this.tree;
+    const { parent } = this.tree;
     let top = node;
 
     while (parent[top]) top = parent[top];
     return [
       node !== top && ['Leads to', data.functions.name[this.tree.function[top]]],
       [node === top ? 'Self' : 'Its self time', formatPart(this.tree, node, 'total')],
-      node && [node === top ? 'Calls' : 'Its calls', formatCalls(calls[node], resumes[node])],
+      node && [
+        node === top ? 'Calls' : 'Its calls',
+        formatCallsOf(this.tree.function[top], this.tree, node),
+      ],
     ];
   }
 }

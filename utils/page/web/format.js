@@ -71,3 +71,7 @@ const formatEntries = (calls, resumes) =>
 function formatCalls(calls, resumes) {
   return formatCount(calls) + (resumes ? `, and ${plural(resumes, 'resume')}` : '');
 }
+
+// The same for a row that counts the calls of this function.
+const formatCallsOf = (fn, table, row) =>
+  isSampled(fn) ? 'unknown, as it is sampled' : formatCalls(table.calls[row], table.resumes[row]);

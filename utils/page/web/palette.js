@@ -13,6 +13,11 @@ const KINDS = {
   region: { label: 'Region', hue: 278 },
   await: { label: 'Await', hue: 48, about: 'The time for which a coroutine was suspended' },
   gc: { label: 'Garbage collection', hue: 356 },
+  sampled: {
+    label: 'Sampled',
+    hue: 318,
+    about: 'A native function from stack samples: its time is an estimate, and it has no calls',
+  },
 };
 
 const THEME_COLOURS = [
@@ -62,6 +67,7 @@ function makeStripes() {
   return context.createPattern(context.canvas, 'repeat');
 }
 
+const isSampled = fn => data.functions.kind[fn] === 'sampled';
 const kindLabel = kind => KINDS[kind]?.label ?? kind;
 
 function kindColour(kind, lightness, turn = 0, strength = 1) {

@@ -54,12 +54,13 @@ function makeFinding(row) {
 function makeSummaryRow(table, row, whole, depth, ...label) {
   const fn = functionOfLink(table.link[row]);
   const share = make('span.portion', {}, `${Math.round((100 * table.total[row]) / (whole || 1))}%`);
+  const count = table.calls[row] ? `${formatCount(table.calls[row])}×` : isSampled(fn) && 'sampled';
   const node = make(
     'div.entry',
     {},
     make('span.time', {}, formatFigure(table, row, 'total')),
     share,
-    make('span.count', {}, table.calls[row] ? `${formatCount(table.calls[row])}×` : ''),
+    make('span.count', {}, count),
     make('span.label', {}, ...label),
   );
 
@@ -115,6 +116,16 @@ function labelOfOutline(row) {
   ];
 }
 
+function labelOfPool(row) {
+  const { host, hostLink, isSpinning } = data.pools;
+
+  return [
+    labelOf(data.pools, row),
+    makeSoft(host[row] ? ' for ' : isSpinning[row] ? ' spinning' : ' unattributed'),
+    host[row] && makeBareLink(host[row], functionOfLink(hostLink[row])),
+  ];
+}
+
 function makeSummaryHead() {
   const { wall, busy, idle, processes, threads, adopted, suspended } = data.summary;
   const hasAwaits = data.summary.hasAwaits[0] && (data.page.isLogical[0] || hasAnyAwaited());
@@ -149,11 +160,12 @@ function makeSummaryHead() {
 }
 
 function makeSummary() {
-  const { summary, findings, outline, leaders, idlers } = data;
+  const { summary, findings, outline, leaders, idlers, pools } = data;
   const section = (title, rows, makeRow) =>
     rows.length ? [make('h3', {}, title), ...rows.map(makeRow)] : [];
   const rowsOver = (table, least) => rowsOf(table).filter(row => table.total[row] >= least);
   const [busy] = summary.busy;
+  const poolCpu = rowsOf(pools).reduce((sum, row) => sum + pools.total[row], 0);
 
   return [
     ...makeSummaryHead(),
@@ -163,6 +175,9 @@ function makeSummary() {
     ),
     ...section('Most self time', rowsOver(leaders, busy / 200), row =>
       makeSummaryRow(leaders, row, busy, 0, ...labelOf(leaders, row)),
+    ),
+    ...section('CPU time of threads without traced calls', rowsOver(pools, poolCpu / 100), row =>
+      makeSummaryRow(pools, row, poolCpu, 0, ...labelOfPool(row)),
     ),
     ...section('Idle: waiting for work', rowsOver(idlers, summary.idle[0] / 100), row =>
       makeSummaryRow(

@@ -31,6 +31,10 @@ function tableColumns() {
     value: fn => values[fn],
     cell: fn => make('div', {}, markOf(fn, rough) + format(values[fn])),
   });
+  const count = (title, values, ifSampled) => ({
+    ...figure(title, values),
+    cell: fn => make('div', {}, isSampled(fn) ? ifSampled : formatCount(values[fn])),
+  });
   const hasSpread = fn => f.max[fn] || (data.notes.count && f.calls[fn] + f.resumes[fn]);
   const spread = (title, key, format = fn => formatSpread(fn, key)) => ({
     ...figure(title, f[key]),
@@ -77,12 +81,12 @@ function tableColumns() {
     share('Total', 'total'),
     share('Self', 'self'),
     hasIdleTime() && figure('Busy self', busy, formatTime, 'self'),
-    hasWaits() && figure('CPU', f.cpu, formatTime, 'cpu'),
-    hasWaits() && figure('Self CPU', f.selfCpu, formatTime, 'selfCpu'),
+    hasCpu() && figure('CPU', f.cpu, formatTime, 'cpu'),
+    hasCpu() && figure('Self CPU', f.selfCpu, formatTime, 'selfCpu'),
     hasElapsed && figure('Elapsed', f.elapsed, formatTime),
     hasElapsed && figure('Max elapsed', f.maxElapsed, formatTime),
-    figure('Calls', f.calls, formatCount),
-    f.resumes.some(Boolean) && figure('Resumes', f.resumes, formatCount),
+    count('Calls', f.calls, 'sampled'),
+    f.resumes.some(Boolean) && count('Resumes', f.resumes, '–'),
     isComparison() && change('Δ total', f.total, f.totalBefore, formatTime, 'totalChange'),
     isComparison() && change('Δ self', f.self, f.selfBefore, formatTime, 'selfChange'),
     isComparison() && change('Δ calls', f.calls, f.callsBefore, formatCount),

@@ -14,6 +14,7 @@ const WAIT_STATES = {
 const WAIT_ROW = 16;
 
 const hasWaits = () => data.page.hasWaits[0] === 1;
+const hasCpu = () => data.page.hasCpu[0] === 1;
 const stateOfWait = wait => data.waitReasons.state[data.waits.reason[wait]];
 const titleOfWait = wait => data.waitReasons.title[data.waits.reason[wait]];
 const capitalised = text => text[0].toUpperCase() + text.slice(1);
