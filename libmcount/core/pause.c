@@ -20,7 +20,7 @@ static void show_choice(const struct control *control)
 	static _Alignas(STACK_SIGN_SIZE) char sign[STACK_SIGN_SIZE];
 	int protection = recording.paused == &stopped		? PROT_NONE
 			 : recording.paused == &control->halted ? PROT_READ
-								: PROT_READ | PROT_WRITE;
+								: PROT_WRITE;
 
 	if (control->samples_stacks)
 		sys(mprotect, sign, sizeof(sign), protection);

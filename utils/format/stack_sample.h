@@ -8,9 +8,9 @@
 #define STACK_SAMPLE_MAX_DEPTH 1024u
 
 /*
- * A process that calls start() or stop() tells the recorder by protecting a page of this size among
- * the runtime's data: as read-only, or as inaccessible. The kernel reports that in order with the
- * samples, and fork passes it on.
+ * A process tells the recorder of start() and stop() by the protection of a page of this size among
+ * the runtime's data: PROT_READ if it is started, PROT_NONE if it is stopped, and PROT_WRITE if it
+ * follows the control file. The kernel reports that in order with the samples.
  */
 #define STACK_SIGN_SIZE 4096u
 

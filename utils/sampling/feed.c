@@ -353,9 +353,9 @@ static void take_mapping(struct feed *feed, const struct mapping_record *record,
 	else if (ring || log)
 		add(feed, events, ring ? FEED_RING : FEED_LOG, stamp, "", 0)->number = ring | log;
 	else if (record->length == STACK_SIGN_SIZE && !record->inode &&
-		 !(record->protection & PROT_WRITE))
-		add(feed, events, record->protection ? FEED_STARTED : FEED_STOPPED, stamp, "", 0)
-			->mapping.start = record->address;
+		 record->protection != (PROT_READ | PROT_WRITE))
+		add(feed, events, FEED_SIGN, stamp, "", 0)->sign =
+			(struct feed_sign){ record->address, record->protection };
 }
 
 static void take_news(struct feed *feed, const struct perf_event_header *header, struct stamp stamp,

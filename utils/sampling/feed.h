@@ -15,8 +15,7 @@ enum feed_kind {
 	FEED_CODE,	/* an executable mapping */
 	FEED_RING,	/* a mapping of the ring `number` */
 	FEED_LOG,	/* likewise of a log */
-	FEED_STARTED,	/* what may be the sign of that; see STACK_SIGN_SIZE */
-	FEED_STOPPED,	/* likewise */
+	FEED_SIGN,	/* a mapping that may be one; see STACK_SIGN_SIZE */
 	FEED_NAME,	/* `bytes` is the thread's new name */
 	FEED_EXEC,	/* likewise, by exec */
 	FEED_FORK,	/* the thread or process is new */
@@ -30,6 +29,11 @@ struct feed_mapping {
 	uint64_t offset;
 	uint64_t device;
 	uint64_t inode;
+};
+
+struct feed_sign {
+	uint64_t address;
+	uint32_t protection;
 };
 
 struct feed_sample {
@@ -48,6 +52,7 @@ struct feed_event {
 		struct feed_sample sample;
 		struct feed_mapping mapping;
 		uint32_t number;
+		struct feed_sign sign;
 		struct {
 			uint32_t pid;
 			uint32_t tid;

@@ -2,6 +2,7 @@
 
 #include <search.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 #include <time.h>
@@ -265,10 +266,10 @@ struct task *tasks_take(struct tasks *tasks, const struct feed_event *event)
 		prepare_for_sample(tasks, task);
 	} else if (event->kind == FEED_CODE) {
 		add_code(tasks, image, &event->mapping, event->bytes);
-	} else if ((event->kind == FEED_STARTED || event->kind == FEED_STOPPED) &&
-		   tasks_code_at(image, event->mapping.start) == &image->runtime) {
-		image->is_started = event->kind == FEED_STARTED;
-		image->is_stopped = event->kind == FEED_STOPPED;
+	} else if (event->kind == FEED_SIGN &&
+		   tasks_code_at(image, event->sign.address) == &image->runtime) {
+		image->is_started = event->sign.protection == PROT_READ;
+		image->is_stopped = event->sign.protection == PROT_NONE;
 	} else if (event->kind == FEED_NAME) {
 		set_name(task, event->bytes);
 	} else if (event->kind == FEED_LOG) {
