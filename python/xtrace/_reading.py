@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple, Union
+from typing import Any, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Tuple, Union
 
 from ._error import Error
 from ._summary import Summary, summary_from
@@ -199,7 +199,8 @@ class Listing(NamedTuple):
 class Trace:
     """What `load` returns: a trace, as its filters show it."""
 
-    directory: str
+    directory: str  # the first of these
+    directories: List[str]
     rows: List[Row]
     complete: bool
     gaps: List[Gap]
@@ -211,11 +212,14 @@ class Trace:
     sampling: Optional[Sampling]
     suspended_tasks: List[SuspendedTask]
 
-    def __init__(self, directory: str, filters: List[str], samples: bool = True) -> None:
-        self.directory = directory
+    def __init__(self, directory: Paths, filters: List[str], samples: bool = True) -> None:
+        self.directories = [os.path.abspath(os.fsdecode(path)) for path in _each(directory)]
+        if not self.directories:
+            raise Error("no data directory is given")
+        self.directory = self.directories[0]
         self._samples = samples
-        self._words = [f"--data={directory}", *filters]
-        self._recording = _identify(directory)
+        self._words = [*(f"--data={path}" for path in self.directories), *filters]
+        self._recordings = {path: _identify(path) for path in self.directories}
         report, self._said = self._read("report")
         for warning in self._said:
             warnings.warn(warning, RuntimeWarning, stacklevel=3)
@@ -237,9 +241,10 @@ class Trace:
         ]
 
     def __repr__(self) -> str:
+        more = f" and {len(self.directories) - 1} more" if self.directories[1:] else ""
         return (
-            f"<xtrace.Trace {self.directory!r}: {sum(row.calls for row in self.rows)} calls of "
-            f"{len(self.rows)} functions{'' if self.complete else ', incomplete'}>"
+            f"<xtrace.Trace {self.directory!r}{more}: {sum(row.calls for row in self.rows)} "
+            f"calls of {len(self.rows)} functions{'' if self.complete else ', incomplete'}>"
         )
 
     def calls(self, name: str) -> int:
@@ -301,10 +306,9 @@ class Trace:
         return document
 
     def _check_unchanged(self) -> None:
-        if _identify(self.directory) != self._recording:
-            raise Error(
-                f"the trace in {self.directory} was replaced or removed after it was loaded"
-            )
+        for path, recordings in self._recordings.items():
+            if _identify(path) != recordings:
+                raise Error(f"the trace in {path} was replaced or removed after it was loaded")
 
 
 def _with_zeros(row: Dict[str, Any]) -> Dict[str, Any]:
@@ -313,18 +317,26 @@ def _with_zeros(row: Dict[str, Any]) -> Dict[str, Any]:
     return {**row, **dict.fromkeys(keys, 0)} if row["calls"] is None else row
 
 
-def _identify(directory: str) -> List[str]:
-    """Each recording has a folder with a random name."""
+def _identify(directory: str, levels: int = 3) -> List[str]:
+    """Each recording has a folder with a random name. This searches as utils/trace/folders.h."""
     try:
-        return sorted(name for name in os.listdir(directory) if name.startswith("run-"))
+        names = sorted(os.listdir(directory))
     except OSError:
         return []  # the reader will say why
+    if any(os.path.isfile(os.path.join(directory, name)) for name in ("header", "events")):
+        return [name for name in names if name.startswith("run-")]
+    return [
+        found
+        for name in names
+        if levels and not (name.startswith(".") or name.endswith(".old") or name == "old")
+        for found in _identify(os.path.join(directory, name), levels - 1)
+    ]
 
 
-def _each(values: Union[Paths, Ids]) -> List[object]:
-    return (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+def _each(values: Union[Paths, Ids]) -> List[Any]:
+    if isinstance(values, Iterable) and not isinstance(values, (str, bytes, os.PathLike)):
+        return list(values)
+    return [values]
 
 
 def _time(time: Optional[Time]) -> str:
@@ -335,7 +347,7 @@ def _time(time: Optional[Time]) -> str:
 
 
 def load(
-    directory: "Union[str, os.PathLike[str]]" = "xtrace.data",
+    directory: Paths = "xtrace.data",
     *,
     only: Patterns = (),
     exclude: Patterns = (),
@@ -356,8 +368,12 @@ def load(
     awaits: bool = False,
     call: Optional[str] = None,
     samples: bool = True,
+    clock_offsets: Optional[Mapping[str, Time]] = None,
 ) -> Trace:
     """Reads the trace in a data directory, with the filters of xtrace(1).
+
+    Several directories, or a folder of them, are read as one trace. `clock_offsets` then says by
+    how much each host's clock was ahead.
 
     With times="net", every duration has the tracer's cost taken off. The default is "recorded".
     With samples=False, the frames of record --sample are left out.
@@ -373,6 +389,7 @@ def load(
         "file": file,
         "pid": pid,
         "tid": tid,
+        "clock-offset": [f"{host}={_time(time)}" for host, time in (clock_offsets or {}).items()],
     }
     values = {
         "match": "regex" if regex else None,
@@ -387,4 +404,4 @@ def load(
     words = [f"--{name}={value}" for name, given in lists.items() for value in _each(given)]
     words += [f"--{name}={value}" for name, value in values.items() if value is not None]
     words += [f"--{name}" for name, given in flags.items() if given]
-    return Trace(os.path.abspath(os.fsdecode(directory)), words, samples)
+    return Trace(directory, words, samples)

@@ -221,3 +221,28 @@ def test_imports_inherited_time_timestamps_and_suggestions(xtrace, python):
     assert len({event.unix_ns - event.time_ns for event in events}) == 1 and events[0].timestamp
     with pytest.warns(RuntimeWarning, match="did you mean 'serve'"):
         xtrace.load(only="sreve")
+
+
+@pytest.mark.filterwarnings("ignore:.*hosts")
+def test_several_traces_are_loaded_as_one(xtrace, tmp_path):
+    for host in "ab":
+        strings = ["9.9", forge.RUN, "app\0", "", "/job", "/job", host]
+        tell([call("main", MS, call(host, MS))], directory=f"job/{host}")
+        header = forge.record(forge.TRACE, [1, 0, 0, 0, 10**18], strings)
+        (tmp_path / f"job/{host}/header").write_bytes(
+            header + forge.record(forge.CLOCK, [10**9, 10**9])
+        )
+    folder, listed = xtrace.load("job"), xtrace.load([tmp_path / "job/a", "job/b"])
+    assert folder.rows == listed.rows and (folder.calls("main"), folder.calls("b")) == (2, 1)
+    assert listed.directories == [f"{tmp_path}/job/a", f"{tmp_path}/job/b"]
+    assert "job/a' and 1 more: 4 calls" in repr(listed)
+    for offset in -5 * MS, "-5ms":
+        events = xtrace.load("job", clock_offsets={"b": offset}).events()
+        starts = {event.name: event.time_ns for event in events if event.event == "enter"}
+        assert (starts["a"], starts["b"]) == (MS, 6 * MS)
+    with pytest.raises(xtrace.Error, match="no data directory"):
+        xtrace.load([])
+    os.rename("job/b", "job/b.old")
+    for trace in folder, listed:
+        with pytest.raises(xtrace.Error, match="replaced or removed"):
+            trace.groups("process")
