@@ -8,6 +8,9 @@
 #include "utils/format/name.h"
 #include "utils/format/prefix.h"
 
+/* Of a package, a class or a function. One with a longer name is not looked up. */
+#define MAX_NAME 256
+
 /* Modules that present a private one's functions, though they neither hold it nor list them. */
 static const struct facade {
 	const char *inner;
@@ -30,6 +33,13 @@ struct search {
 	PyObject *object;   /* what the module has under `head`, or NULL */
 	bool is_python;
 };
+
+static bool copy_start(char copy[MAX_NAME], const char *text, size_t length)
+{
+	if (length < MAX_NAME)
+		*(char *)mempcpy(copy, text, length) = '\0';
+	return length < MAX_NAME;
+}
 
 static PyObject *dictionary_of(PyObject *module)
 {
@@ -221,32 +231,34 @@ static char *as_declared(const struct search *search)
 		return NULL;
 
 	/* A wrapper has the __module__ of what it wraps. */
-	AUTO_FREE char *own =
-		is_function ? object_text(object, "__name__") : strdup(type_name(object));
+	AUTO_FREE char *function_name = is_function ? object_text(object, "__name__") : NULL;
+	const char *own = is_function ? function_name : type_name(object);
 
 	return own && strcmp(names_last(own), search->head) == 0
 		       ? join(module, search->head, search->member)
 		       : NULL;
 }
 
-/*
- * Steps through the packages around a module, outermost first, by cutting `path` short. It is a
- * copy of the module's name. A module such as _duckdb is taken to be in the package duckdb.
- */
-static const char *next_package(char *path, const char *module, size_t *step)
-{
-	size_t length = (*step)++ ? strlen(path) : 0;
+/* Goes through the packages around a module, outermost first. Only `module` is set at first. */
+struct packages {
+	const char *module;
+	size_t length; /* of the part of its name that has been passed */
+	char name[MAX_NAME];
+};
 
-	if (*step == 1 && module[0] == '_' && module[1] && module[1] != '_') {
-		path[strcspn(path, ".")] = '\0';
-		return path + 1;
-	}
-	path[length] = module[length];
-	if (!module[length])
+/* Returns NULL after the last. A module such as _duckdb is taken to be in the package duckdb. */
+static const char *next_package(struct packages *packages)
+{
+	const char *module = packages->module;
+	bool is_twin = !packages->length && module[0] == '_' && module[1] && module[1] != '_';
+
+	if (!module[packages->length])
 		return NULL;
-	length += 1 + strcspn(module + length + 1, ".");
-	path[length] = '\0';
-	return module[length] ? path : NULL;
+	packages->length += 1 + strcspn(module + packages->length + 1, ".");
+	if ((!is_twin && !module[packages->length]) ||
+	    !copy_start(packages->name, module, packages->length))
+		return NULL;
+	return packages->name + is_twin;
 }
 
 static const struct facade *facade_of(const char *module)
@@ -260,10 +272,9 @@ static const struct facade *facade_of(const char *module)
 static char *find_awaited(const char *module)
 {
 	const struct facade *facade = facade_of(module);
-	AUTO_FREE char *path = strdup(module);
-	const char *package;
+	struct packages packages = { .module = module };
 
-	for (size_t step = 0; path && (package = next_package(path, module, &step));)
+	for (const char *package; (package = next_package(&packages));)
 		if (is_importing(package))
 			return strdup(package);
 	if (facade && is_importing(facade->outer))
@@ -295,15 +306,13 @@ static char *find_name(struct search *search)
 	char *name = facade ? through_facade(search, facade) : as_declared(search);
 
 	for (size_t i = 0; !name && i < COUNT_OF(ways); i++) {
-		AUTO_FREE char *path = strdup(search->module);
-		const char *package;
+		struct packages packages = { .module = search->module };
 
 		/* What is public where it is defined is not known by a member or a subclass. */
 		if (ways[i] == as_function && search->head[0] != '_' &&
 		    !name_is_private(search->module))
 			break;
-		for (size_t step = 0;
-		     path && (package = next_package(path, search->module, &step));) {
+		for (const char *package; (package = next_package(&packages));) {
 			PyObject *globals =
 				name_is_private(package) ? NULL : exports_globals(package);
 
@@ -371,9 +380,9 @@ static void find_by_library(struct search *search, const struct module *library,
 
 static bool has_loaded_top(const char *module)
 {
-	AUTO_FREE char *top = strndup(module, strcspn(module, "."));
+	char top[MAX_NAME];
 
-	return top && exports_globals(top);
+	return copy_start(top, module, strcspn(module, ".")) && exports_globals(top);
 }
 
 struct export exports_find(const char *module, const char *qualname, bool is_python,
@@ -382,11 +391,12 @@ struct export exports_find(const char *module, const char *qualname, bool is_pyt
 	bool is_known = *module && strcmp(module, NAME_BUILTINS_MODULE) != 0;
 	bool may_move = is_known && (strchr(module, '.') || module[0] == '_' || facade_of(module));
 	const char *dot = strchr(qualname, '.');
-	AUTO_FREE char *head = strndup(qualname, strcspn(qualname, "."));
+	char head[MAX_NAME];
 	struct search search = { module, head, dot ? dot + 1 : NULL, NULL, is_python };
 	struct export export = { 0 };
 
-	if (!head || head[0] == '<' || strcmp(module, NAME_MAIN_MODULE) == 0)
+	if (!copy_start(head, qualname, strcspn(qualname, ".")) || head[0] == '<' ||
+	    strcmp(module, NAME_MAIN_MODULE) == 0)
 		return export;
 	if (may_move)
 		export = (struct export){ find_name(&search), find_awaited(module) };

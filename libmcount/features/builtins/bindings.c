@@ -347,6 +347,7 @@ struct name bindings_name_member(PyObject *object, struct name name)
 
 	struct name own = name_in_family(object, family);
 
-	return replace(name, names_in(own.module, own.qualname,
-				      own.qualname ? names_last(name.qualname) : NULL));
+	if (own.qualname)
+		own.qualname = names_in(NULL, own.qualname, names_last(name.qualname)).qualname;
+	return replace(name, own);
 }
