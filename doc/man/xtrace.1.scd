@@ -359,6 +359,13 @@ without parameters, or _library_*+0x*_offset_ if it has none. Cython's symbols a
 shown as dotted names, and Rust's without their hash, as in *shop::checkout*.
 Symbols also come from separate debug files and *.gnu_debugdata*.
 
+A function that its package exports from another module also has a *public name*,
+such as *numpy.ones* for *numpy.\_core.numeric.ones*. Patterns and rules match either.
+Text and exports show the public name, except for the standard library and the
+project's own public modules. Baselines, *check* and *diff* keep to the name. So does
+*name* in JSON and CSV, beside which is *public_name*; that is the name itself where
+there is no other. Traces from earlier releases have no public names.
+
 Two functions with one name stay apart, as do functions from one template whose
 code differs.
 
@@ -379,6 +386,12 @@ by the former one.
 :  <module:shop>
 |  shop::checkout
 :  The symbol with its hash, or still mangled
+|  numpy.add.reduce
+:  numpy.ufunc.reduce
+|  A Numba function's own name
+:  \_dispatcher.Dispatcher.\_\_call\_\_
+|  torch.ops.aten.mm
+:  mm
 |  A name from .gnu_debugdata
 :  The library and an offset
 
