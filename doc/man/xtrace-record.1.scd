@@ -376,6 +376,10 @@ characters. *xtrace report --group-by argument:*_name_ counts calls by value.
 :  list(len=30)
 |  A NumPy array
 :  numpy.ndarray(float64, shape=(2, 3))
+|  A PyTorch tensor
+:  Tensor(float32, shape=(8, 3))
+|  A pandas or polars data frame, or a series
+:  DataFrame(shape=(100, 4))
 |  A type or a dtype
 :  <class int>, dtype(float32)
 |  Anything else, or anything with *--types-only*
@@ -386,7 +390,14 @@ characters. *xtrace report --group-by argument:*_name_ counts calls by value.
 *-A* and *-R* select among the functions that are traced, and add none. A
 pattern that matches no traced function gets a warning.
 
-Without the GIL, a list that another thread has locked shows only its length.
+Shapes are read from memory, and shown only if the layout agrees with itself. So
+an unknown release of a library shows the type alone. So do a nested tensor, one
+with symbolic sizes, a polars series of the dtype Null, and a pandas object whose
+labels and columns are all in Arrow. With *--types-only*, an array's dtype and
+number of dimensions are still kept, for *usage*.
+
+Without the GIL, a list that another thread has locked shows only its length, and
+a data frame only its type.
 
 # LOGS
 

@@ -21,7 +21,7 @@ passed, and each distinct form of call. Types are enough, so record with
 
 ```
 skimage made 1472 calls of 76 functions in numpy, 201 (13.7%) from compiled code
-Operators made 333 of the calls, and indexing 442
+Operators made at least 333 of the calls, and indexing 442
 
        329  numpy.ndarray.__getitem__
         54    with numpy.ndarray<float64, 1d>[slice, NoneType]
@@ -136,7 +136,9 @@ They show what NumPy really calls: *a \*\* 2* is *numpy.square*, *2 < a* is
 *a > 2*, and the result of *a += b* is a third argument. Arithmetic on NumPy's
 scalars calls no ufunc. In other packages, any call of a special method such as
 *\_\_mul\_\_* counts as its operator. One that is another method's alias has
-that method's name, so *-t* is *torch.Tensor.neg*.
+that method's name, so *-t* is *torch.Tensor.neg*, and is not counted as an
+operator. A function with a decorator goes by the decorator's wrapper, as
+*t \*\* 2* does in PyTorch.
 
 # JSON AND CSV
 

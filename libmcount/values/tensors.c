@@ -82,6 +82,7 @@ static bool is_of_known_class(uint64_t functions)
 static bool read_geometry(const struct geometry *geometry, struct extent *extent)
 {
 	size_t count = geometry->count;
+	const char *dtype = geometry->dtype < COUNT_OF(dtypes) ? dtypes[geometry->dtype] : "";
 	uint64_t product = 1;
 
 	if (count > EXTENT_MAX_DIMENSIONS)
@@ -93,7 +94,7 @@ static bool read_geometry(const struct geometry *geometry, struct extent *extent
 	for (size_t i = 0; sizes && i < count; i++)
 		product *= extent->sizes[i] = sizes[i];
 	extent->count = count;
-	strcpy(extent->dtype, geometry->dtype < COUNT_OF(dtypes) ? dtypes[geometry->dtype] : "");
+	memcpy(extent->dtype, dtype, strlen(dtype) + 1);
 	return sizes && product == geometry->elements;
 }
 

@@ -145,7 +145,7 @@ def test_operators_indexing_and_dtypes_in_numpy(python):
     assert [c["call_line"] for c in found["numpy.ndarray.__setitem__"]["callers"]] == [11]
     text = succeed(XTRACE, "usage", "--from=__main__", "--to=numpy", "--top=1").stdout
     assert [line.strip() for line in text.split("\n")[1:8]] == [
-        "Operators made 502 of the calls, and indexing 300",
+        "Operators made at least 502 of the calls, and indexing 300",
         "",
         "501  numpy.multiply",
         "201    as operator *",

@@ -104,9 +104,8 @@ static void print_text(struct output *out, const struct usage *usage, size_t cou
 		      100.0 * (double)usage->compiled_calls / (double)usage->calls);
 	if (usage->operator_calls || usage->indexing_calls)
 		output_format(out,
-			      "Operators made %s%" PRIu64 " of the calls, and indexing %" PRIu64
-			      "\n",
-			      usage->described_calls < usage->calls ? "at least " : "",
+			      "Operators made at least %" PRIu64
+			      " of the calls, and indexing %" PRIu64 "\n",
 			      usage->operator_calls, usage->indexing_calls);
 	for (size_t i = 0; i < count; i++)
 		(out->columns ? print_fitted : print_text_function)(out,
