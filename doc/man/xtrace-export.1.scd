@@ -25,6 +25,8 @@ times says so, and so does every export of a trace whose times are estimated:
 :  the end of each process's name, and *otherData*
 |  speedscope
 :  the end of each profile's name, and the members *estimated* and *sampling*
+|  firefox
+:  the end of each process's name, and the profile's further information
 |  pprof
 :  comments
 |  callgrind
@@ -49,8 +51,8 @@ end in *[sampled]*, and their counts of calls mean nothing.
 	_.gz_.
 
 *--no-waits*
-	Leave the waits of *record --waits* out of *perfetto* and *chrome*. The other
-	formats never have them.
+	Leave the waits of *record --waits* out of *perfetto*, *chrome* and *firefox*.
+	The other formats never have them.
 
 *--fold-recursion*
 	As in *xtrace-graph*(1), for *pprof*, *folded* and *flamegraph*.
@@ -77,7 +79,7 @@ Each asyncio task or greenlet has a track of its own, with its calls and with
 named after it stands for each run, and has the place that created it.
 
 *perfetto* (_.pftrace_, _.perfetto_, _.perfetto-trace_)
-	For ui.perfetto.dev, and the smallest of the three. A slice's category is
+	For ui.perfetto.dev, and the smallest of these. A slice's category is
 	its function's kind, or *task*, *greenlet*, *suspended* or *mark*. Its
 	arguments say whether it is *inherited*, a *resume* or has a
 	*clipped_start*; a slice with none of these is a call. They also say how it
@@ -99,6 +101,20 @@ named after it stands for each run, and has the place that created it.
 *speedscope* (_.speedscope.json_, _.speedscope_)
 	A profile for each track. A mark is a frame that takes no time. It may need
 	a temporary file, in *TMPDIR*. The format has no place for a call's values.
+
+*firefox* (_.firefox.json_, _.firefox_)
+	For the Firefox Profiler, profiler.firefox.com, in version 60 of its
+	processed format. Each track is a thread there, and each kind of frame a
+	category; its JavaScript filter leaves the Python frames. The format has
+	samples and no calls. So every entry and exit begins a sample that weighs the
+	time until the next: the call tree's times and the stack chart are exact, but
+	a number of samples is no number of calls. A selected range takes whole the
+	samples that begin in it.
+
+	Marks are markers, with their stacks. Waits are frames, without arrows. The
+	profile's further information lists the first 100 gaps. There are no values.
+	Memory follows the number of call paths, and it may need temporary files, in
+	*TMPDIR*.
 
 # PROFILES
 
@@ -154,7 +170,7 @@ gets one too.
 :  5 million frames, or 255 levels
 |  chrome
 :  256 MB, or 255 levels
-|  speedscope, pprof, folded
+|  speedscope, firefox, pprof, folded
 :  256 MB, before compression
 |  dot
 :  1000 edges

@@ -10,6 +10,7 @@ import resource
 import signal
 import subprocess
 from pathlib import Path
+from time import time as now
 
 import forge
 import pytest
@@ -29,6 +30,8 @@ from harness import (
     xtrace,
 )
 from viewers import READERS, TIMELINES, perfetto_rows, read_dot, read_flamegraph, viewer
+
+JSON_FORMATS = "chrome", "speedscope", "firefox"
 
 HOSTILE = [
     'a\\"b\\',
@@ -78,7 +81,7 @@ def export(format, *options, name="out"):
 
 def shown(text, format):
     """As the manual says that text is written."""
-    if format not in ("chrome", "speedscope"):
+    if format not in JSON_FORMATS:
         text = text.replace("\n", "\\n").replace("\x1b", "\\x1b").replace("\u202e", "\\u202e")
     if format in ("dot", "flamegraph"):
         text = text.replace("\uffff", "\\uffff")
@@ -203,7 +206,7 @@ def test_timelines_keep_regions_marks_and_flags(format):
         (mark, 1234, 1234, 2),
         ("f", 2000, 2000, 1),
     ]
-    assert format == "speedscope" or [(s.category, s.flags) for s in track.slices] == [
+    assert track.slices[0].flags is None or [(s.category, s.flags) for s in track.slices] == [
         ("region", {"unfinished"}),
         ("python", {"suspend"}),
         ("mark", set()),
@@ -238,6 +241,26 @@ def test_tasks_and_greenlets_have_tracks_that_tell_running_from_suspended(python
         assert [(s.start, s.end, s.line) for s in thread.slices if s.name == lane.name] == [
             (run.start, run.end, row["line"]) for run in runs
         ]
+
+
+def test_firefox_has_categories_waits_gaps_and_the_date(python):
+    source = """
+        import time
+        def nap(): time.sleep(0.01)
+        nap()
+        """
+    before = now()
+    record_default(python, source, "--waits", "-F", "nap")
+    (track,) = TIMELINES["firefox"](export("firefox"))
+    stack = {(s.depth, s.category) for s in track.slices}
+    assert {(0, "python"), (1, "builtin"), (2, "wait")} <= stack
+    assert before < json.loads(Path("out").read_text())["meta"]["startTime"] / 1000 < now()
+
+    os.truncate("xtrace.data/events", 10)
+    succeed(XTRACE, "export", "-o", "cut.firefox.json")
+    (section,) = json.loads(Path("cut.firefox.json").read_text())["meta"]["extra"]
+    gaps = [entry["value"] for entry in section["entries"] if entry["label"] == "Gap"]
+    assert gaps and gaps == [gap["reason"] for gap in Trace().report()["gaps"]]
 
 
 def test_times_stay_exact_in_chromes_microseconds():
@@ -290,7 +313,7 @@ def test_an_empty_export_is_told_of(format):
     write_events(nest([1]))
     result = succeed(XTRACE, "export", "--format", format, "-o", "out", "-t", "1s")
     assert result.stderr == "xtrace: the export has no calls\n"
-    assert format not in ("chrome", "speedscope") or json.loads(Path("out").read_text())
+    assert format not in JSON_FORMATS or json.loads(Path("out").read_text())
 
 
 def test_deep_recursion_makes_no_huge_export():
@@ -346,6 +369,7 @@ def test_a_graph_that_is_too_big_for_graphviz_is_told_of():
         ("a.pftrace", "perfetto"),
         ("a.json.gz", "chrome"),
         ("a.speedscope.json", "speedscope"),
+        ("a.firefox.json.gz", "firefox"),
         ("a.pb.gz", "pprof"),
         ("a.prof", "pstats"),
         ("callgrind.out.7", "callgrind"),

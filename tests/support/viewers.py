@@ -116,10 +116,94 @@ def speedscope_tracks(path, with_tracer=False):
     return keep(tracks, with_tracer)
 
 
+# The columns of each table in version 60 of the Firefox Profiler's format, as src/types/profile.ts
+# and the upgraders in its source have them. Some are indexes of another table, or else null.
+FIREFOX_COLUMNS = {
+    "samples": "stack:stackTable? time weight",
+    "markers": "name:stringArray data startTime endTime phase category:categories",
+    "stackTable": "frame:frameTable prefix:stackTable?",
+    "frameTable": """func:funcTable category:categories subcategory address inlineDepth nativeSymbol
+        innerWindowID line column""",
+    "funcTable": """name:stringArray source:sources? isJS relevantForJS resource lineNumber
+        columnNumber""",
+    "sources": "id filename:stringArray",
+    "resourceTable": "lib name host type",
+    "nativeSymbols": "libIndex address name functionSize",
+}
+FIREFOX_THREAD = """processType processStartupTime processShutdownTime registerTime unregisterTime
+    pausedRanges name isMainThread processName pid tid samples markers"""
+FIREFOX_META = """interval startTime processType categories product stackwalk version
+    preprocessedProfileVersion markerSchema"""
+
+
+def check_firefox_profile(profile):
+    meta, shared = profile["meta"], profile["shared"]
+    assert set(FIREFOX_META.split()) <= meta.keys() and profile["libs"] == []
+    assert meta["preprocessedProfileVersion"] == 60 and meta["categories"][0]["color"] == "grey"
+    tables = [(name, table) for name, table in shared.items() if name != "stringArray"]
+    assert {name for name, _ in tables} == FIREFOX_COLUMNS.keys() - {"samples", "markers"}
+    lengths = {name: table["length"] for name, table in tables}
+    lengths.update(stringArray=len(shared["stringArray"]), categories=len(meta["categories"]))
+    for thread in profile["threads"]:
+        assert thread.keys() == set(FIREFOX_THREAD.split()) and isinstance(thread["pid"], str)
+        assert thread["samples"]["weightType"] == "tracing-ms"
+        tables += [(name, thread[name]) for name in ("samples", "markers")]
+    for name, table in tables:
+        for key, target, may_lack in re.findall(r"(\w+):?(\w*)(\??)", FIREFOX_COLUMNS[name]):
+            assert len(table[key]) == table["length"]
+            indexes = [index for index in table[key] if target and not (may_lack and index is None)]
+            assert all(0 <= index < lengths[target] for index in indexes)
+    assert all(p is None or p < i for i, p in enumerate(shared["stackTable"]["prefix"]))
+    mains = [thread["pid"] for thread in profile["threads"] if thread["isMainThread"]]
+    assert len(mains) == len(set(mains))
+
+
+def firefox_tracks(path, with_tracer=False):
+    """Makes boxes of the samples as the stack chart does, and checks the call tree's weights."""
+    profile = json.loads(Path(path).read_text())
+    check_firefox_profile(profile)
+    shared, tracks = profile["shared"], []
+    strings, prefixes = shared["stringArray"], shared["stackTable"]["prefix"]
+
+    def path_of(stack):
+        return [] if stack is None else [*path_of(prefixes[stack]), stack]
+
+    def box(stack, time, depth):
+        frame = shared["stackTable"]["frame"][stack]
+        function, table = shared["frameTable"]["func"][frame], shared["funcTable"]
+        category = profile["meta"]["categories"][shared["frameTable"]["category"][frame]]["name"]
+        source = table["source"][function]
+        file = "" if source is None else strings[shared["sources"]["filename"][source]]
+        name, line = strings[table["name"][function]], table["lineNumber"][function] or 0
+        return Slice(name, category, file, line, time, 0, depth, None)
+
+    for thread in profile["threads"]:
+        samples, slices, boxes = thread["samples"], [], []
+        times, weights = ([round(ms * 1e6) for ms in samples[key]] for key in ("time", "weight"))
+        for stack, time, weight, end in zip(samples["stack"], times, weights, times[1:] + times):
+            assert weight == (0 if stack is None else end - time) >= 0
+            stacks = path_of(stack)
+            while boxes and boxes[-1][1] not in stacks:
+                index, _ = boxes.pop()
+                slices[index] = slices[index]._replace(end=time)
+            for depth, each in list(enumerate(stacks))[len(boxes) :]:
+                boxes.append((len(slices), each))
+                slices.append(box(each, time, depth))
+        assert not boxes
+        for start, data in zip(thread["markers"]["startTime"], thread["markers"]["data"]):
+            time, depth = round(start * 1e6), len(path_of(data.get("cause", {}).get("stack")))
+            slices.append(Slice(strings[data["text"]], "mark", "", 0, time, time, depth, None))
+        slices.sort(key=lambda piece: piece.start)
+        ids = int(thread["pid"]), thread["tid"]
+        tracks.append(Track(thread["name"], *ids, thread["processName"], slices))
+    return keep(tracks, with_tracer)
+
+
 TIMELINES = {
     "perfetto": perfetto_tracks,
     "chrome": chrome_tracks,
     "speedscope": speedscope_tracks,
+    "firefox": firefox_tracks,
 }
 
 

@@ -242,7 +242,7 @@ static void write_chrome(struct export_job *job)
 
 const struct export_format chrome_format = {
 	.shape = EXPORT_TIMELINE,
-	.file_names = "!(*.speedscope).json",
+	.file_names = "!(*.speedscope|*.firefox).json",
 	.write_timeline = write_chrome,
 	.viewer = "a viewer of Chrome's JSON",
 	.most_bytes = 256000000,

@@ -15,13 +15,14 @@
 #define OTHER_COLOUR 0xa8a8a8
 
 const char *const export_format_names[] = {
-	"auto",	     "perfetto", "chrome", "speedscope", "pprof", "pstats",
-	"callgrind", "folded",	 "dot",	   "flamegraph", NULL,
+	"auto",	  "perfetto",  "chrome", "speedscope", "firefox",    "pprof",
+	"pstats", "callgrind", "folded", "dot",	       "flamegraph", NULL,
 };
 
 static const struct export_format *const formats[COUNT_OF(export_format_names) - 2] = {
-	&perfetto_format,  &chrome_format, &speedscope_format, &pprof_format,	   &pstats_format,
-	&callgrind_format, &folded_format, &dot_format,	       &flamegraph_format,
+	&perfetto_format, &chrome_format,     &speedscope_format, &firefox_format,
+	&pprof_format,	  &pstats_format,     &callgrind_format,  &folded_format,
+	&dot_format,	  &flamegraph_format,
 };
 
 const struct export_format *export_find_format(int index, const char *path)

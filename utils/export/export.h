@@ -48,8 +48,8 @@ struct export_format {
 	uint32_t most_levels;
 };
 
-extern const struct export_format perfetto_format, chrome_format, speedscope_format, pprof_format,
-	pstats_format, callgrind_format, folded_format, dot_format, flamegraph_format;
+extern const struct export_format perfetto_format, chrome_format, speedscope_format, firefox_format,
+	pprof_format, pstats_format, callgrind_format, folded_format, dot_format, flamegraph_format;
 
 /* "auto", and then those of the formats, ending with NULL. */
 extern const char *const export_format_names[];
