@@ -62,6 +62,8 @@ def test_ids_ticks_pids_and_folders_may_all_differ_or_collide():
         ((MS, 2 * MS), [], 3 * MS, "at most 3.000 ms"),
         ((MS, 0), [], None, "that of node1 was not synchronised"),
         ((0, 0), ["--clock-offset=node1=-1ms"], 0, "as exact as those"),
+        ((0, 0), ["--clock-offset=node1=-1ms+-2ms"], 2 * MS, "given; by their own figures"),
+        ((0, 0), ["--clock-offset=node0=0+-1ms", "--clock-offset=node1=1s +- 2ms"], 3 * MS, "3.0"),
     ],
 )
 def test_it_says_how_far_to_trust_the_clocks(errors, offsets, error_ns, words):
@@ -75,14 +77,31 @@ def test_an_offset_moves_a_host_and_a_merged_trace_keeps_it():
     forge_rank("a", 0)
     forge_rank("b", 1, start=10 * MS)
     assert [time for _, time in entries("-d", "a", "-d", "b")] == [0, 1, 10, 11]
-    succeed(XTRACE, "merge", "-o", "all", "--clock-offset", "node1=15ms", "a", "b")
+    succeed(XTRACE, "merge", "-o", "all", "--clock-offset", "node1=15ms+-7us", "a", "b")
     shutil.rmtree("a"), shutil.rmtree("b")
     assert [time for _, time in entries("-d", "all")] == [0, 1, 5, 6]
+    assert Trace("all").report()["clocks"]["error_ns"] == 7000
     assert [time for _, time in entries("-d", "all", "--clock-offset=node1=0")] == [0, 1, 10, 11]
     Path("all/clock-offsets").write_bytes(b"\xef\xbb\xbf# mine\r\n\tnode1 = +8ms \r\n")
     assert [time for _, time in entries("-d", "all")] == [0, 1, 2, 3]
     write("all/clock-offsets", "node1=1ms\nnode0 3\n")
     assert "all/clock-offsets:2: a clock offset is HOST=TIME" in xtrace("info", "-d", "all").stderr
+
+
+@pytest.mark.parametrize("offset", ["node0=1ms+-", "node0=1ms+--2ms", "node0=+-2ms", "node0="])
+def test_a_bad_offset_is_refused(offset):
+    forge_rank("a", 0)
+    assert "is HOST=TIME" in xtrace("info", "-d", "a", "--clock-offset", offset).stderr
+
+
+def test_the_reason_for_a_lost_trace_is_a_gap_that_a_merged_trace_keeps():
+    forge_rank("job/0", 0, size=1)
+    write("job/1/failure", "its host burnt down\r\nand so on")
+    succeed(XTRACE, "merge", "-o", "all", "job")
+    for folder in "job", "all":
+        (gap,) = Trace(folder).report()["gaps"]
+        assert gap["reason"].endswith("1 is not read: its host burnt down")
+    assert xtrace("info", "-d", "job/1").stderr == "xtrace: its host burnt down\n"
 
 
 def test_an_offset_for_no_host_says_so():

@@ -18,6 +18,10 @@
 
 /* In a folder of traces: a line of HOST=TIME for each host whose clock is known to be off. */
 #define LAYOUT_CLOCK_OFFSETS "clock-offsets"
+
+/* All that a data directory holds if its trace was lost or never made: a line that says why. */
+#define LAYOUT_FAILURE "failure"
+
 #define LAYOUT_STACK_SAMPLES "stack-samples"
 
 /*

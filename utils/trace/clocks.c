@@ -13,6 +13,7 @@
 /* A century, so that no sum of times overflows. */
 #define MAX_SPAN (UINT64_C(100) * 365 * 24 * 3600 * 1000000000)
 
+#define GIVE_OR_TAKE "+-"
 #define BLANKS " \t\r"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -32,22 +33,33 @@ static size_t trimmed_length(const char *text, size_t length)
 	return length;
 }
 
+static bool parse_span(const char *text, const char *end, uint64_t *span)
+{
+	text += strspn(text, BLANKS);
+	return text < end &&
+	       units_parse_time(text, trimmed_length(text, (size_t)(end - text)), span) &&
+	       *span <= MAX_SPAN;
+}
+
 bool clocks_add_offset(struct trace *trace, const char *text, struct error *error)
 {
 	size_t length = strcspn(text, "=");
 	const char *time = text + length + (text[length] == '=');
-	uint64_t size;
+	uint64_t size, margin = 0;
 
 	time += strspn(time, BLANKS);
 
 	bool is_behind = *time == '-';
 
 	time += *time == '-' || *time == '+';
-	if (!trimmed_length(text, length) ||
-	    !units_parse_time(time, trimmed_length(time, strlen(time)), &size) || size > MAX_SPAN)
+
+	const char *end = time + strlen(time), *sign = strstr(time, GIVE_OR_TAKE);
+
+	if (!trimmed_length(text, length) || !parse_span(time, sign ? sign : end, &size) ||
+	    (sign && !parse_span(sign + strlen(GIVE_OR_TAKE), end, &margin)))
 		return error_set(error,
-				 "a clock offset is HOST=TIME, such as node2=1.5ms or node2=-20us, "
-				 "not '%s'",
+				 "a clock offset is HOST=TIME, such as node2=1.5ms or "
+				 "node2=-20us" GIVE_OR_TAKE "5us, not '%s'",
 				 text);
 
 	AUTO_FREE char *name = memory_format("%.*s", (int)trimmed_length(text, length), text);
@@ -55,7 +67,7 @@ bool clocks_add_offset(struct trace *trace, const char *text, struct error *erro
 	struct clock_offset *offset = find_offset(trace, host);
 
 	*(offset ? offset : array_add(&trace->alignment.offsets)) =
-		(struct clock_offset){ host, is_behind ? -(int64_t)size : (int64_t)size };
+		(struct clock_offset){ host, is_behind ? -(int64_t)size : (int64_t)size, margin };
 	return true;
 }
 
@@ -93,8 +105,9 @@ char *clocks_format_offsets(const struct trace *trace)
 	char *text = memory_string("# By how much each host's wall clock was ahead.\n");
 
 	array_for_each(offset, &trace->alignment.offsets)
-		memory_replace(&text, memory_format("%s%s=%" PRId64 "ns\n", text, offset->host,
-						    offset->ahead));
+		memory_replace(&text,
+			       memory_format("%s%s=%" PRId64 "ns" GIVE_OR_TAKE "%" PRIu64 "ns\n",
+					     text, offset->host, offset->ahead, offset->error));
 	return text;
 }
 
@@ -119,22 +132,26 @@ static void judge_hosts(struct trace *trace)
 		host->error = MAX(host->error, MIN(recording->clock_error, MAX_SPAN));
 		host->is_adrift |= !recording->clock_error;
 	}
-	array_for_each(host, &hosts) {
-		if (find_offset(trace, host->name))
-			continue;
-		without_offset++;
-		worst[1] = MAX(worst[1], MIN(worst[0], host->error));
-		worst[0] = MAX(worst[0], host->error);
-		if (host->is_adrift && !alignment->adrift)
-			alignment->adrift = host->name;
-	}
+	array_for_each(host, &hosts)
+		without_offset += !find_offset(trace, host->name);
 	alignment->hosts = (uint32_t)hosts.count;
 
 	/* One host without an offset is that which the others' are measured from. */
-	if (without_offset > 1)
-		alignment->error = alignment->adrift ? 0 : worst[0] + worst[1];
-	else
-		alignment->adrift = NULL;
+	alignment->is_by_offsets = without_offset <= 1;
+	array_for_each(host, &hosts) {
+		const struct clock_offset *offset = find_offset(trace, host->name);
+
+		if (!offset && alignment->is_by_offsets)
+			continue;
+
+		uint64_t error = offset ? offset->error : host->error;
+
+		worst[1] = MAX(worst[1], MIN(worst[0], error));
+		worst[0] = MAX(worst[0], error);
+		if (!offset && host->is_adrift && !alignment->adrift)
+			alignment->adrift = host->name;
+	}
+	alignment->error = alignment->adrift ? 0 : worst[0] + worst[1];
 	array_for_each(offset, &alignment->offsets)
 		if (!map_find(&hosts, &offset->host, sizeof(offset->host)))
 			trace_add_remark(
@@ -180,6 +197,11 @@ char *clocks_describe(const struct trace *trace)
 		return memory_format("%u hosts are aligned by the offsets that were given, and are "
 				     "as exact as those",
 				     alignment->hosts);
+	if (alignment->is_by_offsets)
+		return memory_format("%u hosts are aligned by the offsets that were given; by "
+				     "their own figures, "
+				     "the error is at most %s",
+				     alignment->hosts, units_time(alignment->error).text);
 	return memory_format("%u hosts are aligned by their wall clocks%s; by their time services' "
 			     "own figures, the error is at most %s",
 			     alignment->hosts, offsets, units_time(alignment->error).text);

@@ -10,7 +10,8 @@
 /* What --clock-offset says. */
 struct clock_offset {
 	const char *host;
-	int64_t ahead; /* nanoseconds by which its wall clock is ahead */
+	int64_t ahead;	/* nanoseconds by which its wall clock is ahead */
+	uint64_t error; /* by how much that may be wrong, or 0 if that is not said */
 };
 
 typedef ARRAY(struct clock_offset) clock_offset_array;
@@ -20,14 +21,14 @@ struct alignment {
 	uint32_t hosts;
 	clock_offset_array offsets; /* one for each host that has one */
 
-	/* These two are of the hosts that have no offset. */
-	uint64_t error;	    /* nanoseconds by which two of them may differ, if that is known */
-	const char *adrift; /* or one whose clock's error is not known, or NULL */
+	bool is_by_offsets; /* they alone decide */
+	uint64_t error;	    /* nanoseconds by which two hosts may differ, if that is known */
+	const char *adrift; /* or a host with no offset whose clock's error is not known, or NULL */
 };
 
 struct trace;
 
-/* Takes HOST=TIME, in place of any earlier offset for that host. */
+/* Takes HOST=TIME or HOST=TIME+-ERROR, in place of any earlier offset for that host. */
 bool clocks_add_offset(struct trace *trace, const char *text, struct error *error);
 
 /* Takes those in a folder's file of offsets, if it has one. */

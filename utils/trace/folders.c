@@ -18,7 +18,8 @@ static bool has_file(const char *folder, const char *name)
 
 bool folder_is_trace(const char *path)
 {
-	return has_file(path, LAYOUT_HEADER) || has_file(path, LAYOUT_EVENTS);
+	return has_file(path, LAYOUT_HEADER) || has_file(path, LAYOUT_EVENTS) ||
+	       has_file(path, LAYOUT_FAILURE);
 }
 
 static int may_have_traces(const struct dirent *entry)

@@ -198,6 +198,19 @@ static void take_snapshot(struct trace *trace, const struct log_record *record)
 			   *cause ? reason : "this is a snapshot, and the program ran on");
 }
 
+static bool explain_absence(const char *directory, struct error *error)
+{
+	AUTO_FREE char *path = memory_format("%s/" LAYOUT_FAILURE, directory);
+	char reason[400] = "";
+
+	if (file_read_start(path, reason, sizeof(reason) - 1) > 0)
+		return error_set(error, "%.*s", (int)strcspn(reason, "\r\n"), reason);
+	return error_set(error,
+			 "there is no trace in %s; make one with xtrace record, or give its "
+			 "directory with -d",
+			 directory);
+}
+
 static bool read_header(struct trace *trace, struct functions *functions,
 			struct completeness *completeness, struct sleepers *sleepers,
 			struct error *error)
@@ -209,10 +222,7 @@ static bool read_header(struct trace *trace, struct functions *functions,
 	trace->is_live = file_is_locked(path);
 	if (!log_file_open(&file, path)) {
 		if (errno == ENOENT || errno == ENOTDIR)
-			return error_set(error,
-					 "there is no trace in %s; make one with xtrace record, or "
-					 "give its directory with -d",
-					 trace->directory);
+			return explain_absence(trace->directory, error);
 		return error_set(error, "cannot read %s: %s", path, strerror(errno));
 	}
 	if (!log_file_next(&file, &record) || record.type != LOG_TRACE)
