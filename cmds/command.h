@@ -72,7 +72,7 @@ extern const struct subcommand record_command, live_command, replay_command, rep
 	summary_command, info_command, ctl_command, usage_command, diff_command, check_command,
 	graph_command, export_command, view_command, tui_command, completion_command, waits_command,
 	annotate_command, slowest_command, whatif_command, stacks_command, top_command,
-	merge_command;
+	merge_command, sql_command;
 
 /* All of them, ending with NULL. */
 extern const struct subcommand *const subcommands[];

@@ -97,6 +97,11 @@ static void print(struct output *out, struct trace *trace, struct settings *comm
 		command_say("%s", error.text);
 }
 
+static bool has_every_call(const struct export_format *format)
+{
+	return format->shape == EXPORT_TIMELINE || format->shape == EXPORT_TABLE;
+}
+
 static const char *find_problem(const struct export_settings *settings)
 {
 	const struct graph_options *graph = &settings->common.graph;
@@ -105,8 +110,9 @@ static const char *find_problem(const struct export_settings *settings)
 		return "choose a format with --format, or with a name such as -o trace.pftrace";
 	if (graph->fold_recursion && settings->format->shape != EXPORT_TREE)
 		return "--fold-recursion is for the formats pprof, folded and flamegraph";
-	if (graph->fold_interpreter && settings->format->shape == EXPORT_TIMELINE)
-		return "--fold-interpreter is not for timelines, in which -H hides functions";
+	if (graph->fold_interpreter && has_every_call(settings->format))
+		return "--fold-interpreter is not for timelines or tables, in which -H hides "
+		       "functions";
 	return NULL;
 }
 
@@ -120,7 +126,7 @@ static int run(struct settings *common)
 	if (find_problem(settings))
 		return command_fail("%s; see xtrace export --help", find_problem(settings));
 	common->is_bare = true;
-	common->shows_samples = settings->format->shape != EXPORT_TIMELINE;
+	common->shows_samples = !has_every_call(settings->format);
 	if (common->times == TIMES_NET && settings->format->shape == EXPORT_TIMELINE)
 		common->ignores_times = "a timeline keeps the real timestamps";
 	return command_read(common, print);

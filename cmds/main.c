@@ -4,34 +4,18 @@
 
 #include "cmds/arguments.h"
 #include "cmds/pytest_server.h"
+#include "cmds/table_server.h"
 #include "utils/base/nearest.h"
 #include "utils/record/command.h"
 #include "version.h"
 
 const struct subcommand *const subcommands[] = {
-	&record_command,
-	&live_command,
-	&summary_command,
-	&replay_command,
-	&report_command,
-	&graph_command,
-	&slowest_command,
-	&annotate_command,
-	&view_command,
-	&tui_command,
-	&export_command,
-	&diff_command,
-	&check_command,
-	&usage_command,
-	&waits_command,
-	&whatif_command,
-	&stacks_command,
-	&top_command,
-	&info_command,
-	&merge_command,
-	&ctl_command,
-	&completion_command,
-	NULL,
+	&record_command, &live_command,	  &summary_command,    &replay_command,
+	&report_command, &graph_command,  &slowest_command,    &annotate_command,
+	&view_command,	 &tui_command,	  &export_command,     &sql_command,
+	&diff_command,	 &check_command,  &usage_command,      &waits_command,
+	&whatif_command, &stacks_command, &top_command,	       &info_command,
+	&merge_command,	 &ctl_command,	  &completion_command, NULL,
 };
 
 static void print_overview(FILE *stream)
@@ -114,6 +98,8 @@ int main(int argc, char **argv)
 	}
 	if (strcmp(first, PYTEST_SERVER_COMMAND) == 0)
 		return pytest_server_run(argv + 2);
+	if (strcmp(first, table_server_command.name) == 0)
+		return run(&table_server_command, argv + 2);
 	if (find_command(first))
 		return run(find_command(first), argv + 2);
 	if (first[0] == '-' || strchr(first, '/'))

@@ -39,7 +39,7 @@ times says so, and so does every export of a trace whose times are estimated:
 # OPTIONS
 
 See *xtrace*(1) for *-d*, *--times*, *--no-samples* and the filters. Sampled frames are
-in all formats but the timelines. In pprof, pstats, callgrind and folded, their names
+in all formats but the timelines and *sqlite*. In pprof, pstats, callgrind and folded, their names
 end in *[sampled]*, and their counts of calls mean nothing.
 
 *-o*, *--output* _file_
@@ -158,6 +158,13 @@ In *pstats*, *callgrind* and *dot*, a recursive call adds no total time to its
 edge. *pprof* and *folded* spell out each path, so beyond 2000 levels they fold
 recursion and then cut what is still too deep, with a warning.
 
+# TABLES
+
+*sqlite* (_.sqlite_, _.sqlite3_, _.db_)
+	An SQLite database with a row for each call, and the tables that
+	*xtrace-sql*(1) describes. It follows *--times* and *--awaits*, and its tables
+	*gaps* and *info* say what it lacks. It is made in *TMPDIR*, and then copied.
+
 # WARNINGS
 
 An export that its viewer is not likely to open is still written. A warning
@@ -181,6 +188,7 @@ gets one too.
 
 ```
 xtrace export --format perfetto -o trace.pftrace.gz -t 10us
+xtrace export -o trace.db && sqlite3 trace.db .schema
 xtrace export -o flame.svg --fold-recursion
 xtrace export -o calls.pb.gz && go tool pprof -sample_index=calls calls.pb.gz
 xtrace export --format dot --own-code | dot -Tsvg > calls.svg
@@ -188,4 +196,4 @@ xtrace export --format dot --own-code | dot -Tsvg > calls.svg
 
 # SEE ALSO
 
-*xtrace*(1), *xtrace-graph*(1)
+*xtrace*(1), *xtrace-graph*(1), *xtrace-sql*(1)

@@ -66,6 +66,9 @@ patched with *-P*.
 *export*
 	Write the trace for another tool. See *xtrace-export*(1).
 
+*sql*
+	Run a query over the calls. See *xtrace-sql*(1).
+
 *usage*
 	List what one package calls in another. See *xtrace-usage*(1).
 
@@ -247,7 +250,7 @@ A line says how much was taken off, and its share of the recorded time.
 :[ *Default*
 |  The text of summary, slowest, report, annotate, graph and diff; summary's and diff's Markdown; tui; view's tables and flame graphs
 :  net
-|  JSON, CSV and the profiles of export
+|  JSON, CSV, sql, and the profiles and the database of export
 :  recorded
 |  The durations of replay and live; the time rules of check
 :  recorded

@@ -37,6 +37,7 @@ LIBRARIES = [
     ),
     Library("lzma", Use.LINKED, "XZ Utils", "public domain, or 0BSD", "https://tukaani.org/xz/"),
     Library("ncursesw", Use.LINKED, *NCURSES),
+    Library("sqlite3", Use.LINKED, "SQLite", "blessing", "https://sqlite.org/"),
     Library("tinfo", Use.LINKED, *NCURSES),
     Library(
         "unwind",

@@ -20,6 +20,7 @@ from ._reading import (
     load,
 )
 from ._summary import Branch, Finding, Pool, Share, Summary
+from ._table import Table
 
 __all__ = [
     "Branch",
@@ -37,6 +38,7 @@ __all__ = [
     "Share",
     "Summary",
     "SuspendedTask",
+    "Table",
     "Trace",
     "get_include",
     "load",

@@ -6,6 +6,7 @@ _NATIVE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_native")
 
 COMMAND = os.path.join(_NATIVE, "bin", "xtrace")
 RUNTIME = os.path.join(_NATIVE, "lib", "xtrace", "libmcount.so")
+ARROW = os.path.join(_NATIVE, "lib", "xtrace", "libxtrace-arrow.so")
 INCLUDE = os.path.join(_NATIVE, "include")
 
 

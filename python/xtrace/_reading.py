@@ -6,6 +6,7 @@ from typing import Any, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Opt
 
 from ._error import Error
 from ._summary import Summary, summary_from
+from ._table import Table
 
 Patterns = Union[str, Iterable[str]]
 Paths = Union[str, "os.PathLike[str]", Iterable[Union[str, "os.PathLike[str]"]]]
@@ -289,6 +290,23 @@ class Trace:
             elif event["event"] == "exit":
                 event.setdefault("duration_ns", event["time_ns"] - entered.pop(place))
             yield Event._make(map(event.get, Event._fields, defaults))
+
+    def table(self) -> Table:
+        """A row for each call, as an Arrow stream for pyarrow, polars, DuckDB or pandas."""
+        self._check_unchanged()
+        return Table(self)
+
+    def to_parquet(
+        self, folder: "Union[str, os.PathLike[str]]", *, number: Optional[int] = None
+    ) -> List[str]:
+        """Writes table() with pyarrow, partitioned by process, and returns the files' paths.
+
+        Several traces may share a folder. Each takes the first free `number`, which sets its ids
+        apart. Give one where traces are converted on disks of their own, and gathered later.
+        """
+        from ._parquet import write
+
+        return write(self, os.fsdecode(folder), number)
 
     def _read(self, command: str, *options: str) -> Tuple[Any, List[str]]:
         # Most programs that import xtrace read no trace, and need not pay for subprocess and json.

@@ -11,7 +11,7 @@ import pytest
 from harness import ROOT, XTRACE, Trace, build, record, run, succeed, write, xtrace
 
 COMMANDS = ["record", "live", "replay", "report", "info", "graph", "export", "usage", "view", "tui"]
-COMMANDS += ["summary", "waits", "whatif", "annotate", "slowest"]
+COMMANDS += ["summary", "waits", "whatif", "annotate", "slowest", "sql"]
 
 
 @pytest.fixture

@@ -54,13 +54,13 @@ def test_every_bundled_library_has_its_notice_and_its_source(wheel):
     archive = zipfile.ZipFile(wheel)
     names = archive.namelist()
     shared = {found[1] for name in names if (found := re.search(r"/(lib\w+)[^/]*\.so", name))}
-    assert {"libdw", "libelf", "libz"} <= shared
+    assert {"libdw", "libelf", "libsqlite3", "libz"} <= shared
     (index,) = [name for name in names if name.endswith("/BUNDLED.txt")]
     folder, text = os.path.dirname(index), archive.read(index).decode()
     listed = re.findall(
         r"^(lib\w+) .*\n +Project: .*https.*\n +Licence: .*\n +Source: ", text, re.M
     )
-    assert set(listed) == shared - {"libmcount"} | {"libiberty"}
+    assert set(listed) == shared - {"libmcount", "libxtrace"} | {"libiberty"}
     for library in listed:
         assert b"Copyright" in archive.read(f"{folder}/{library}/copyright")
     for licence in ("libdw/LGPL-3", "libdw/GPL-3", "libelf/LGPL-3", "libiberty/LGPL-2.1"):

@@ -9,7 +9,14 @@ struct sums {
 	ARRAY(struct stats_row *) rows; /* by place */
 };
 
-/* Net times take the same share off each call's running time as off its row's. */
+uint64_t elapsed_net(const struct suspended_call *call, const struct counts *row)
+{
+	unsigned __int128 running = call->elapsed - MIN(call->suspended, call->elapsed);
+	unsigned __int128 recorded = (unsigned __int128)row->total + row->tracer;
+
+	return call->elapsed - (row->tracer ? (uint64_t)(running * row->tracer / recorded) : 0);
+}
+
 static void add_call(void *context, const struct suspended_call *call)
 {
 	const struct sums *sums = context;
@@ -19,15 +26,11 @@ static void add_call(void *context, const struct suspended_call *call)
 	if (!row)
 		return;
 
-	uint64_t running = call->elapsed - MIN(call->suspended, call->elapsed);
-	uint64_t tracer = sums->stats->is_net && row->tracer
-				  ? (uint64_t)((unsigned __int128)running * row->tracer /
-					       ((unsigned __int128)row->total + row->tracer))
-				  : 0;
+	uint64_t elapsed = sums->stats->is_net ? elapsed_net(call, &row->counts) : call->elapsed;
 
 	row->elapsed += call->is_outermost ? call->suspended : 0;
 	if (call->is_whole)
-		row->max_elapsed = MAX(row->max_elapsed, call->elapsed - tracer);
+		row->max_elapsed = MAX(row->max_elapsed, elapsed);
 }
 
 void elapsed_add(struct stats *stats, struct trace *trace, const struct filter *filter)

@@ -9,3 +9,6 @@
  * out.
  */
 void elapsed_add(struct stats *stats, struct trace *trace, const struct filter *filter);
+
+/* Net times take the same share off each call's running time as off the net total of its row. */
+uint64_t elapsed_net(const struct suspended_call *call, const struct counts *row);

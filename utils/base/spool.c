@@ -9,7 +9,7 @@
 
 #define MOST_IN_MEMORY (1u << 20)
 
-static const char *temporary_folder(void)
+const char *spool_folder(void)
 {
 	const char *folder = getenv("TMPDIR");
 
@@ -20,12 +20,12 @@ static void fail(struct spool *spool)
 {
 	if (!*spool->error->text)
 		error_set(spool->error, "cannot use a temporary file in %s: %s; set TMPDIR",
-			  temporary_folder(), strerror(errno));
+			  spool_folder(), strerror(errno));
 }
 
 static void create_file(struct spool *spool)
 {
-	AUTO_FREE char *path = memory_format("%s/xtrace-XXXXXX", temporary_folder());
+	AUTO_FREE char *path = memory_format("%s/xtrace-XXXXXX", spool_folder());
 
 	spool->fd = mkostemp(path, O_CLOEXEC);
 	if (spool->fd < 0)

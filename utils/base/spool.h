@@ -18,6 +18,9 @@ static inline uint64_t spool_size(const struct spool *spool)
 	return spool->stored + spool->latest.count;
 }
 
+/* Where temporary files go. */
+const char *spool_folder(void);
+
 void spool_add(struct spool *spool, const void *bytes, size_t size);
 
 /* False after a failure. */

@@ -106,7 +106,8 @@ char *text_escape(const char *text, enum text_medium medium)
 				      (uint8_t)*text++);
 			continue;
 		}
-		if (acts_on_terminal(c) && !(medium == TEXT_CSV && (c == '\n' || c == '\t'))) {
+		if (acts_on_terminal(c) && medium != TEXT_DATA &&
+		    !(medium == TEXT_CSV && (c == '\n' || c == '\t'))) {
 			at = escape_control(at, c, medium);
 		} else {
 			if (medium == TEXT_JSON && (c == '"' || c == '\\'))

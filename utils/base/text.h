@@ -11,7 +11,8 @@ enum text_medium {
 	TEXT_JSON,     /* a string, with its quotes */
 	TEXT_CSV,      /* a field, which no spreadsheet takes for a formula */
 	TEXT_MARKDOWN, /* as for a terminal, in a code span that a table's cell can hold */
-	TEXT_XML, /* as for a terminal, in an element or between an attribute's double quotes */
+	TEXT_XML,  /* as for a terminal, in an element or between an attribute's double quotes */
+	TEXT_DATA, /* a cell of a database, which keeps every valid character */
 };
 
 /* The length of the text's first character, or 0 if that is not valid UTF-8. */

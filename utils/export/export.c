@@ -15,14 +15,14 @@
 #define OTHER_COLOUR 0xa8a8a8
 
 const char *const export_format_names[] = {
-	"auto",	  "perfetto",  "chrome", "speedscope", "firefox",    "pprof",
-	"pstats", "callgrind", "folded", "dot",	       "flamegraph", NULL,
+	"auto",	     "perfetto", "chrome", "speedscope", "firefox", "pprof", "pstats",
+	"callgrind", "folded",	 "dot",	   "flamegraph", "sqlite",  NULL,
 };
 
 static const struct export_format *const formats[COUNT_OF(export_format_names) - 2] = {
 	&perfetto_format, &chrome_format,     &speedscope_format, &firefox_format,
 	&pprof_format,	  &pstats_format,     &callgrind_format,  &folded_format,
-	&dot_format,	  &flamegraph_format,
+	&dot_format,	  &flamegraph_format, &sqlite_format,
 };
 
 const struct export_format *export_find_format(int index, const char *path)
@@ -97,6 +97,8 @@ bool export_write(struct export_job *job, const struct export_format *format)
 		lanes_load(job->trace);
 		thread_names_load(job->trace);
 		format->write_timeline(job);
+	} else if (format->shape == EXPORT_TABLE) {
+		format->write_table(job);
 	} else {
 		job->folding.is_by_site = format->has_sites;
 		graph_collect(&tree, job->trace, job->filter, &job->folding);

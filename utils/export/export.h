@@ -31,6 +31,7 @@ enum export_shape {
 	EXPORT_TIMELINE, /* every call, streamed */
 	EXPORT_TREE,	 /* a figure for each call path */
 	EXPORT_GRAPH,	 /* a figure for each caller and callee */
+	EXPORT_TABLE,	 /* a row for each call; it carries notes of its own */
 };
 
 struct export_format {
@@ -39,6 +40,7 @@ struct export_format {
 	bool has_sites;		/* its tree is by site */
 	const char *file_names; /* an extended glob for its usual names, less any .gz */
 	void (*write_timeline)(struct export_job *job);
+	void (*write_table)(struct export_job *job);
 	void (*write_tree)(struct export_job *job, struct tree *tree); /* for the other shapes */
 
 	/* About how much its viewer can take, where 0 is no limit. */
@@ -49,7 +51,8 @@ struct export_format {
 };
 
 extern const struct export_format perfetto_format, chrome_format, speedscope_format, firefox_format,
-	pprof_format, pstats_format, callgrind_format, folded_format, dot_format, flamegraph_format;
+	pprof_format, pstats_format, callgrind_format, folded_format, dot_format, flamegraph_format,
+	sqlite_format;
 
 /* "auto", and then those of the formats, ending with NULL. */
 extern const char *const export_format_names[];

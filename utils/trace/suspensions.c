@@ -39,10 +39,12 @@ static void add_call(void *context, const struct strand *strand, uint64_t now)
 	const struct walk_rules *rules = &search->rules;
 	const struct strand_call *call = array_last(&strand->calls);
 	struct suspended_call found = {
+		.thread = search->thread,
 		.function = frames_shown_as(rules, call->function),
 		.is_outermost = true,
 		.is_whole = call->is_whole &&
 			    recording_time(search->thread->recording, call->start) >= rules->from,
+		.start = time_in_range(search, call->start),
 		.elapsed = time_in_range(search, now) - time_in_range(search, call->start),
 		.suspended = call->paused,
 	};

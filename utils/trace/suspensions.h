@@ -5,11 +5,13 @@
 
 /* A call that the filter shows, and that awaited or was in a greenlet that did not run. */
 struct suspended_call {
+	const struct thread *thread;
 	uint32_t function;
 	bool is_outermost; /* no call around it in its task is of the same group */
 	bool is_whole;	   /* it began within the trace and the time range */
 
 	/* In nanoseconds, as recorded, and within the time range. */
+	uint64_t start;
 	uint64_t elapsed; /* from its first entry to its last exit */
 	uint64_t suspended;
 };
