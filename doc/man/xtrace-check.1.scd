@@ -329,8 +329,6 @@ Each trace is then searched for the wrong code. It cannot judge if:
 - The commit ran a binary from the checkout, and a native source file has changed.
   Make the build a part of the command, as in *sh -c 'make && ./app'*.
 - A side ran an installed copy of a module that has changed. Use *pip install -e*.
-- The project is installed as a symbolic link in an environment inside the checkout.
-  Use *pip install -e*.
 - The command fails in the commit.
 
 # FILES

@@ -155,10 +155,11 @@ def test_an_editable_install_in_an_environment_in_the_checkout(python, checkout,
     )
 
 
-def test_an_install_by_a_link(python, checkout):
+@pytest.mark.parametrize("folder", ["../outside", ".venv"])
+def test_an_install_by_a_link(python, checkout, folder):
     shop("src/shop/__init__.py")
-    (environment(python, "../outside") / "shop").symlink_to(checkout / "src/shop")
-    assert rises("--", "../outside/bin/python", "app.py") == RISE
+    (environment(python, folder) / "shop").symlink_to(checkout / "src/shop")
+    assert rises("--", f"{folder}/bin/python", "app.py") == RISE
 
 
 def test_paths_in_the_command_and_the_environment(python, checkout, tmp_path):

@@ -205,8 +205,12 @@ static void add_values(const struct globs *globs, const char *name, bool wants_a
 
 	array_reserve(&search.openings, 1);
 	reach(&search, ROOT);
-	while (*name)
+	while (*name) {
+		/* Where every pattern has failed, only a dot lets one begin again. */
+		if (!search.reached.count && !search.stars.count && !(name = strchr(name, '.')))
+			break;
 		take_byte(&search, (uint8_t)*name++);
+	}
 	array_append(&search.reached, search.stars.items, search.stars.count);
 	array_for_each(node, &search.reached) {
 		const number_array *own = &globs->nodes.items[*node].values;

@@ -426,13 +426,16 @@ static enum place place_of_file(const struct functions *functions, const char *f
 
 	enum place place = place_of_path(functions, path);
 
-	if (place != PLACE_OUTSIDE || file[0] != '/')
+	/* An editable install may be a link in site-packages. */
+	if ((place != PLACE_OUTSIDE && !is_in_packages(path)) || place == PLACE_PROJECT ||
+	    file[0] != '/')
 		return place;
 
 	AUTO_FREE char *real =
 		functions->book ? name_book_real_path(functions->book, file) : realpath(file, NULL);
+	enum place real_place = real ? place_of_path(functions, real) : place;
 
-	return real ? place_of_path(functions, real) : place;
+	return real_place == PLACE_OUTSIDE ? place : real_place;
 }
 
 static void find_own(const struct functions *functions)
