@@ -131,14 +131,15 @@ bool extent_of_pandas(PyObject *manager, struct extent *extent)
 	}
 	for (size_t i = 0; i < fields.count; i++) {
 		PyObject *type = python_type(fields.items[i]);
-		PyObject **field = type == python.list_type    ? &axes
-				   : type == python.tuple_type ? &blocks
-							       : NULL;
 
-		if (field && *field)
+		if (type == python.list_type && axes)
 			return false;
-		if (field)
-			*field = fields.items[i];
+		if (type == python.list_type)
+			axes = fields.items[i];
+
+		/* Later tuples are what the manager has cached. */
+		if (type == python.tuple_type && !blocks)
+			blocks = fields.items[i];
 	}
 	extent->count = axes && blocks ? OBJECT_FIELD(size_t, axes, 0) : 0;
 	if (extent->count != 1 && extent->count != 2)

@@ -8,7 +8,16 @@ from harness import record_python
 def recorded_and_true(python, before, expressions, describe):
     """Two dictionaries by expression. `describe` is the source of a function of the object."""
     source = textwrap.dedent(before) + f"\ndef f(x): print(({describe})(x))\n"
-    trace = record_python(python, source + "".join(f"f({each})\n" for each in expressions), "-A", "f", "-F", "f", "-D", "1")
+    trace = record_python(
+        python,
+        source + "".join(f"f({each})\n" for each in expressions),
+        "-A",
+        "f",
+        "-F",
+        "f",
+        "-D",
+        "1",
+    )
     recorded = [event["args"]["x"] for event in trace.events() if event["event"] == "enter"]
     true = trace.result.stdout.splitlines()
     return [dict(zip(expressions, texts, strict=True)) for texts in (recorded, true)]
@@ -21,6 +30,7 @@ PANDAS = [
     "pd.Series([], dtype=float)",
     "frame",
     "frame.T",
+    "frame.T is None or frame",  # its manager has now cached more tuples
     "frame[frame.n > 1]",
     "frame.iloc[::2, :2]",
     "frame.n",
