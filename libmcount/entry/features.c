@@ -117,5 +117,5 @@ FEATURE_TABLE static const struct feature features[] = {
 		.code_unloaded = torch_forget_range,
 		.builtin_named = torch_flag_builtin,
 	},
-	{ .code_loaded = nvtx_meet },
+	{ .process_resumes = nvtx_note_missed, .code_loaded = nvtx_meet },
 };

@@ -1,7 +1,7 @@
 """NVTX's ranges become regions, and its marks become marks."""
 
 import pytest
-from api import record_inside
+from api import record_inside, run_script
 from attaching import Attached, needs_ptrace, start_python
 from harness import (
     KEEP,
@@ -231,6 +231,21 @@ def test_in_blocks(python):
     with xtrace.record(): work()
     """
     assert regions(record_inside(python, WORK + source)) == regions(Trace("first")) == RANGES
+
+
+@on_pythons("wheels")
+@pytest.mark.parametrize("first_use", ["", 'with xtrace.record("first", no_frameworks=True): '])
+def test_a_block_says_that_nvtx_was_used_before_it(python, first_use):
+    source = f"""import xtrace
+    {first_use}work()
+    with xtrace.record(): work()
+    with xtrace.record("again"): work()
+    with xtrace.record("without", no_frameworks=True): work()
+    """
+    run_script(python, WORK + source)
+    for trace in Trace(), Trace("again"):
+        assert ["used NVTX before the recording" in gap for gap in trace.gaps()] == [True]
+    assert Trace("without").gaps() == []
 
 
 @needs_ptrace

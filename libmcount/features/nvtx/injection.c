@@ -1,11 +1,13 @@
 #include "libmcount/features/nvtx/injection.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "libmcount/code/apply.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/features/nvtx/ranges.h"
 #include "libmcount/os/lookup.h"
+#include "libmcount/os/sys.h"
 
 #define TOOL_VARIABLE "NVTX_INJECTION64_PATH"
 
@@ -29,7 +31,23 @@ struct extension {
 	} * segments;
 };
 
+/* The start of nvtxGlobals_t, of which each copy has one among its binary's data. */
+struct globals {
+	uint32_t state;
+	struct callbacks_table callbacks;
+	size_t version_size; /* of this field and the next three */
+	uint32_t version;
+	uint32_t reserved;
+	void *set_version;
+	void *mark; /* the first of nvtx_functions */
+};
+
+#define HAS_CHOSEN 2 /* as `state` */
+
 static char *(*real_getenv)(const char *name);
+
+/* Whether a copy has chosen another tool, or none. It never chooses again. */
+static bool has_missed;
 
 static void choose_tool(void *argument)
 {
@@ -45,9 +63,12 @@ static void choose_tool(void *argument)
 __attribute__((noinline)) static char *get_tool(void)
 {
 	char *path = real_getenv(TOOL_VARIABLE);
+	bool has_other = path != NULL;
 
 	if (!runtime_has_stopped() && !recording.control->no_frameworks)
 		runtime_call(choose_tool, &path);
+	if (runtime.is_late && (has_other || !path))
+		has_missed = true;
 	return path;
 }
 
@@ -57,13 +78,58 @@ static char *on_getenv(const char *name)
 	return strcmp(name, TOOL_VARIABLE) == 0 ? get_tool() : real_getenv(name);
 }
 
+static bool has_bound; /* under the lock of patches */
+
 static void bind_getenv(const char *name, uintptr_t *place)
 {
 	if (strcmp(name, "getenv") == 0 && *place != (uintptr_t)on_getenv)
-		apply_pointer_anywhere(place, (uintptr_t)on_getenv);
+		has_bound |= apply_pointer_anywhere(place, (uintptr_t)on_getenv);
 }
 
-void nvtx_meet(const struct link_map *object, bool is_starting UNUSED)
+static bool has_chosen_otherwise(const struct globals *globals)
+{
+	return globals->state == HAS_CHOSEN &&
+	       globals->callbacks.size == sizeof(struct callbacks_table) &&
+	       globals->version_size ==
+		       offsetof(struct globals, mark) - offsetof(struct globals, version_size) &&
+	       globals->version == 3 && !globals->reserved &&
+	       globals->mark != nvtx_functions[0].function;
+}
+
+/* The globals have no symbol in a stripped binary, so they are found by their constant fields. */
+static bool was_used_without_us(const struct link_map *object)
+{
+	struct dl_phdr_info holder;
+	const ElfW(Phdr) * segment;
+
+	if (!lookup_holder((uintptr_t)object->l_ld, &holder))
+		return false;
+	for (segment = holder.dlpi_phdr; segment < holder.dlpi_phdr + holder.dlpi_phnum;
+	     segment++) {
+		uintptr_t start = holder.dlpi_addr + segment->p_vaddr;
+		uintptr_t end = start + segment->p_filesz;
+
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+			continue;
+		for (uintptr_t at = roundup(start, sizeof(void *)), page = 0;
+		     at + sizeof(struct globals) <= end; at += sizeof(void *)) {
+			uintptr_t last = at + offsetof(struct globals, mark);
+
+			/* A program may put guard pages among its data. */
+			if (last / ARCH_PAGE_SIZE != page &&
+			    !(sys_is_readable((void *)at) && sys_is_readable((void *)last))) {
+				at = roundup(at + 1, ARCH_PAGE_SIZE) - sizeof(void *);
+				continue;
+			}
+			page = last / ARCH_PAGE_SIZE;
+			if (has_chosen_otherwise((const struct globals *)at))
+				return true;
+		}
+	}
+	return false;
+}
+
+void nvtx_meet(const struct link_map *object, bool is_starting)
 {
 	if (!lookup_imports(object, "dlopen") || !lookup_imports(object, "dlsym"))
 		return;
@@ -72,8 +138,22 @@ void nvtx_meet(const struct link_map *object, bool is_starting UNUSED)
 	if (!real_getenv)
 		real_getenv = lookup_anywhere("getenv");
 	process_lock_patches();
+	has_bound = false;
 	lookup_each_binding(object, bind_getenv);
+
+	bool is_new = has_bound;
+
 	process_unlock_patches();
+	if (is_new && runtime.is_late && !is_starting && !has_missed)
+		has_missed = was_used_without_us(object);
+}
+
+void nvtx_note_missed(void)
+{
+	if (has_missed && !recording.control->no_frameworks)
+		process_gap("a binary used NVTX before the recording, so its ranges are left out; "
+			    "start the program under xtrace record, or give --no-frameworks",
+			    0);
 }
 
 /* NVTX calls these two, and takes 0 for a refusal. A slot that is left alone does nothing. */

@@ -12,3 +12,6 @@
 
 /* Binds the object's getenv() to ours, if the object may hold NVTX. For runtime_call(). */
 void nvtx_meet(const struct link_map *object, bool is_starting);
+
+/* Leaves a gap if a copy chose its tool before this recording, and did not choose xtrace. */
+void nvtx_note_missed(void);
