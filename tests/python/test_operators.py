@@ -1,5 +1,7 @@
 """PyTorch's operators, from a small library with its interface. frameworks/ has the real one."""
 
+import re
+
 import pytest
 from api import record_inside
 from harness import XTRACE, Trace, build, record, record_default, succeed, write, xtrace
@@ -67,6 +69,9 @@ USER = """
         end(begin(0, "aten::add"));
         end(range);
     }
+    extern "C" RecordFunction *enter() { return begin(7, "forward"); }
+    extern "C" void leave(RecordFunction *range) { end(range); }
+    extern "C" void leave_elsewhere() { std::thread(end, enter()).join(); }
     int main() { step([] {}); }
     """
 
@@ -102,6 +107,36 @@ def test_operators_nest_with_python_and_stay_out_of_baselines(python):
     assert trace.tree("-F", "batch") == "batch(hook '&reduce')"
     trace = record_default(python, SCRIPT + "assert not main()()", "--no-frameworks")
     assert "batch" not in trace.calls()
+
+
+def test_operators_are_not_the_projects_own_code(python):
+    build_user("-shared")
+    trace = record_default(python, SCRIPT + "main()")
+    shown = trace.calls("--own-code")
+    assert "batch" in shown and "hook" in shown and "aten::mm" not in shown
+
+
+def test_the_summary_counts_a_range_where_it_goes_on(python):
+    build_user("-shared")
+    source = """import time
+    user = ctypes.CDLL("./user.so")
+    user.enter.restype = ctypes.c_void_p
+    def train():
+        for unused in range(3):
+            entered = user.enter()
+            time.sleep(0.02); sum(range(500000))
+            user.leave(ctypes.c_void_p(entered))
+    train()
+    """
+    record_default(python, SCRIPT + source)
+    assert re.search(r"% +3 +[│├└ ]+forward", succeed(XTRACE, "summary").stdout)
+
+
+def test_a_range_that_another_thread_ends_is_a_gap(python):
+    build_user("-shared")
+    script = write("script.py", SCRIPT + 'ctypes.CDLL("./user.so").leave_elsewhere()')
+    assert xtrace("record", python, script).returncode == 0
+    assert ["ended by another thread" in gap for gap in Trace().gaps()] == [True]
 
 
 def test_a_cpp_program_needs_no_instrumentation():

@@ -33,16 +33,19 @@ static const char *choose_package(const struct paths *paths)
 	return candidates.count ? array_last(&candidates)->package : NULL;
 }
 
-/* Whether each function gets rows of its own. Malloc'd. */
+/* Whether each function gets rows of its own, as a framework's operators do too. Malloc'd. */
 static bool *find_front(const struct outline *outline)
 {
 	const struct paths *paths = &outline->paths;
 	bool *is_front = memory_zeroed(paths->trace->functions.count, sizeof(*is_front));
 
-	for (size_t i = 0; i < paths->trace->functions.count; i++)
-		is_front[i] = outline->adopted
-				      ? paths->trace->functions.items[i].package == outline->adopted
-				      : paths->traits[i] & TRAIT_OWN;
+	for (size_t i = 0; i < paths->trace->functions.count; i++) {
+		const struct function *function = &paths->trace->functions.items[i];
+
+		is_front[i] = function->kind == FUNCTION_KIND_REGION ||
+			      (outline->adopted ? function->package == outline->adopted
+						: paths->traits[i] & TRAIT_OWN);
+	}
 	return is_front;
 }
 
@@ -108,6 +111,29 @@ static uint32_t place_node(struct outline *outline, uint32_t at, const bool *is_
 	return add_node(outline, parent, at, SUMMARY_LIBRARY);
 }
 
+/* A region that a library's __enter__ begins goes on in the caller, so its calls belong there. */
+static void lift_regions(struct outline *outline)
+{
+	struct tree_node *nodes = outline->tree.nodes.items;
+
+	for (size_t at = 1; at < outline->tree.nodes.count; at++) {
+		struct tree_node *node = &nodes[at];
+
+		if (outline->paths.trace->functions.items[node->function].kind !=
+			    FUNCTION_KIND_REGION ||
+		    outline->of_node.items[node->parent].kind != SUMMARY_LIBRARY)
+			continue;
+
+		uint32_t outer =
+			tree_find(&outline->tree, nodes[node->parent].parent, node->function);
+
+		if (outer != TREE_ROOT && !nodes[outer].calls) {
+			nodes[outer].calls = node->calls;
+			node->calls = 0;
+		}
+	}
+}
+
 static void add_up(struct outline *outline)
 {
 	struct tree_node *nodes = outline->tree.nodes.items;
@@ -148,6 +174,7 @@ void outline_build(struct outline *outline)
 		outline->tree.nodes.items[place].self += self.time;
 		outline->tree.nodes.items[place].self_tracer += self.tracer;
 	}
+	lift_regions(outline);
 	add_up(outline);
 	outline->work = outline->tree.nodes.items[TREE_ROOT].total;
 	for (size_t at = 1; at < outline->tree.nodes.count; at++)

@@ -34,9 +34,11 @@ static bool is_launcher(const struct function *function)
 		fnmatch("*/bin/*[!.]??", function->file, 0) == 0);
 }
 
+/* A region with a module is a framework's operator. */
 bool summary_counts_as_own(const struct function *function)
 {
-	return function->is_own ? !is_launcher(function) : function->kind == FUNCTION_KIND_REGION;
+	return function->is_own ? !is_launcher(function)
+				: function->kind == FUNCTION_KIND_REGION && !*function->module;
 }
 
 static bool is_comprehension(const char *qualname)

@@ -99,7 +99,8 @@ static bool is_harness(const struct trace *trace, const struct function *functio
 static unsigned reading_marks(const struct filter *filter, const struct trace *trace,
 			      const struct function *function)
 {
-	if (function->kind == FUNCTION_KIND_REGION)
+	/* A region with a module is a framework's operator, and so a library's function. */
+	if (function->kind == FUNCTION_KIND_REGION && !*function->module)
 		return FILTER_TRANSPARENT;
 	if (filter->all_frames)
 		return 0;

@@ -74,10 +74,17 @@ static void end_movable(const struct region_family *family, const struct torch_r
 	struct kept *place = place_of(record);
 	uint64_t receipt = place->record == record ? atomic_exchange(&place->receipt, 0) : 0;
 
-	if (receipt && !regions_is_own(receipt))
-		regions_end_elsewhere(receipt);
-	else
+	if (!receipt || regions_is_own(receipt)) {
 		end(family, record);
+		return;
+	}
+	regions_end_elsewhere(receipt);
+
+	/* A TorchScript function's own thread is waiting for it, and so closes it at once. */
+	if (family == &ranges && is_wanted())
+		process_gap("a record_function range was ended by another thread than its own, so "
+			    "its region may last too long",
+			    0);
 }
 
 #define CALLBACKS(name, family, starter, ender)                                                    \
