@@ -129,7 +129,8 @@ or \*\*, from compiled code or through a wrapper in C, nor for a generator or a
 function of over 48 parameters. Then the parameters that do not hold their
 default object get "?=". Before Python 3.11, and in a trace from an older xtrace,
 all of them do. A method's last positional argument counts as left out if it is
-the default object.
+the default object. Before Python 3.11, a method that is called through its class,
+as in *Base.f(self)*, seems to be passed its next parameter too.
 
 NumPy's operators are told from calls of the same ufunc by name, in Cython too.
 They show what NumPy really calls: *a \*\* 2* is *numpy.square*, *2 < a* is
