@@ -279,10 +279,11 @@ def test_keywords_as_people_write_them(python):
 
 
 def test_every_flag_of_the_command_is_a_keyword(python):
-    flags = re.findall(r"--([a-z-]+)  +[a-z]", xtrace("record", "--help").stdout)
+    flags = re.findall(r"--([a-z-]+)(?:\[=\w+\])?  +[a-z]", xtrace("record", "--help").stdout)
     script = "from xtrace._recorder import _FLAGS; print(*_FLAGS)"
     known = succeed(python, "-c", script, env=WITH_PACKAGE).stdout.split()
-    assert set(known) == set(flags) - {"help", "in-process", "children", "ignore-seccomp"}
+    not_for_blocks = {"help", "python", "in-process", "children", "ignore-seccomp"}
+    assert set(known) == set(flags) - not_for_blocks
 
 
 def test_libc_calls_are_recorded_with_waits_and_after(python):

@@ -127,7 +127,7 @@ def test_runtime_needs_libc_alone_and_exports_only_its_hooks():
     exported = succeed("nm", "-Dj", "--defined-only", RUNTIME).stdout.split()
     hooks = r"_?mcount|__fentry__|__cyg_profile_\w+|_*mon\w+|_mcleanup|__gmon_start__"
     hooks += r"|\w*longjmp\w*|_exit|xtrace_((python_)?api|keeper_start|keeper_reap|fork_depth)_1"
-    hooks += "|xtrace_record_(begin|end)"
+    hooks += "|xtrace_record_(begin|end)|xtrace_attach(_status)?_1|InitializeInjectionNvtx[^_]+"
     wrappers = r"system|popen|f?exec\w+|posix_spawnp?|vfork|syscall|dl\w+|__asan_default_options"
     wrappers += "|prctl|pthread_setname_np"
     assert [name for name in exported if not re.fullmatch(f"{hooks}|{wrappers}", name)] == []

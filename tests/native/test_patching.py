@@ -307,7 +307,8 @@ def test_live_objects_name_the_functions_of_stripped_binaries(python):
     trace = record_default(python, source, "--interpreter", "-P", "*@_multiarray_umath")
     if "array_add" in trace.calls("-F", "main"):
         pytest.skip("this NumPy has its symbols")
-    names = ["ndarray.mp_subscript", "ndarray.shape.__get__", "ndarray.nb_add"]
+    assert trace.calls("-F", "main", "-C", "numpy.ndarray.mp_subscript")["main"] == 1
+    names = ["ndarray.__getitem__", "ndarray.shape.__get__", "ndarray.nb_add"]
     calls = trace.calls("-F", "main")
     assert [calls[f"numpy.{name}"] for name in names] == [1, 1, 1]
     assert calls["add.loop_dd"] == 1

@@ -169,7 +169,7 @@ def test_markdown_says_that_the_options_differ():
         ([], "give BEFORE and AFTER"),
         (["a", "b", "a"], "give BEFORE and AFTER"),
         (["a", "absent"], "cannot read absent: No such file"),
-        (["a", "."], "there is no trace in ."),
+        (["a", "empty"], "there is no trace in empty"),
         (["notes", "b"], "notes:1: this is not a baseline"),
         (["a", "b", "--time-tolerance=5"], "'5' is not a tolerance, such as 10%"),
         (["a", "b", "--during=x"], "no region named 'x'"),
@@ -177,7 +177,7 @@ def test_markdown_says_that_the_options_differ():
     ids=str,
 )
 def test_bad_usage(traces, words, message):
-    write("notes", "hello")
+    write("notes", "hello"), write("empty/notes", "hello")
     result = xtrace("diff", *words)
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr

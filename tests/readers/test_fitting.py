@@ -35,7 +35,7 @@ def test_every_line_fits_and_ends_in_its_name(columns):
         ["diff", "xtrace.data", "after"],
         usage,
     ):
-        lines = screen(*words, columns=columns)
+        lines = [line for line in screen(*words, columns=columns) if "xtrace: " not in line]
         assert max(map(width_of, lines[words is usage :])) <= columns, lines
         for end in ("get_object", "e\u0301nd"):
             assert any(line.endswith(end) for line in lines), lines

@@ -95,7 +95,10 @@ static bool is_named_by_its_module(const struct function *function)
 /* The function's addition, if the other side has its calls under no name at all. */
 static unsigned unrecorded(const struct collector *collector, const struct function *function)
 {
-	return function->former ? 0 : function->addition & collector->unwanted;
+	/* Indexing had its former name only under -P. */
+	bool had_name = function->former && function->addition != ADDITION_INDEXING;
+
+	return had_name ? 0 : function->addition & collector->unwanted;
 }
 
 static const struct treatment *treat(struct collector *collector, uint32_t index)

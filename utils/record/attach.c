@@ -124,7 +124,9 @@ static bool begin(struct attach *attach, struct host *host, const struct injecte
 			"can be recorded only alone",
 			pid);
 	prepare_answers(attach, &host->peer);
-	for (uint64_t began = now(), next_visit = 0; !is_to_stop(attach); usleep(POLL_US)) {
+
+	/* A busy process may reach --max-size before it has told of its beginning. */
+	for (uint64_t began = now(), next_visit = 0; !is_told_to_stop; usleep(POLL_US)) {
 		if (!peer_read(&host->peer, injected->status, &status, sizeof(status)))
 			return visit_report_gone(host, error);
 		if (status.finished == request.token)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/timex.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -84,11 +85,14 @@ static uint64_t wall_clock_lead(void)
 	return lead;
 }
 
-/* The most that the host's time service allows for, in nanoseconds, or 0 if there is none. */
+/*
+ * The most that the host's time service allows for, in nanoseconds, or 0 if that is not known. The
+ * system call can also set the clock, so a seccomp filter may well kill for it.
+ */
 static uint64_t wall_clock_error(void)
 {
 	struct ntptimeval time;
-	int state = ntp_gettime(&time);
+	int state = prctl(PR_GET_SECCOMP) > 0 ? -1 : ntp_gettime(&time);
 
 	return state < 0 || state == TIME_ERROR ? 0 : ((uint64_t)time.maxerror + 1) * 1000;
 }

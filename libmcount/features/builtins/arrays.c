@@ -8,11 +8,12 @@
 /* By role. `field` counts in PyMappingMethods. */
 static const struct {
 	const char *method;
+	const char *label; /* what labels.c calls it, and so what -P has shown it as */
 	size_t field;
 	enum frame_type type;
 } slots[] = {
-	[ROLE_GET_ITEM] = { "__getitem__", 1, FRAME_OBJECT },
-	[ROLE_SET_ITEM] = { "__setitem__", 2, FRAME_STATUS },
+	[ROLE_GET_ITEM] = { "__getitem__", "mp_subscript", 1, FRAME_OBJECT },
+	[ROLE_SET_ITEM] = { "__setitem__", "mp_ass_subscript", 2, FRAME_STATUS },
 };
 
 static uintptr_t slot_of(PyObject *type, enum role role)
@@ -67,6 +68,12 @@ struct name arrays_name(const struct callable *callable, PyObject *self)
 	struct name name = owner ? names_in_type(owner, slots[callable->role].method)
 				 : names_as_defined(callable);
 
+	if (owner) {
+		struct name former = names_in_type(owner, slots[callable->role].label);
+
+		name.former_module = former.module;
+		name.former_qualname = former.qualname;
+	}
 	name.type = slots[callable->role].type;
 	name.addition = ADDITION_INDEXING;
 	return name;
