@@ -25,7 +25,8 @@ LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -llzma -liberty -lncursesw -lt
 -include arch/$(ARCH)/flags.mk
 
 RUNTIME_SOURCES = $(wildcard libmcount/*/*.c libmcount/features/*/*.c arch/$(ARCH)/*.[cS]) \
-	$(addprefix utils/format/,eh_frame.c log.c name.c patch.c pattern.c python_layout.c scope.c)
+	$(addprefix utils/format/,eh_frame.c job.c log.c name.c patch.c pattern.c \
+		python_layout.c scope.c)
 UTILS_SOURCES = $(filter-out $(HELPER_SOURCES),$(wildcard utils/*/*.c arch/$(ARCH)/attach/*.[cS]))
 COMMAND_SOURCES = $(wildcard cmds/*.c)
 HELPER_SOURCES = $(wildcard cmds/helper/*.c utils/patch/*.c arch/$(ARCH)/helper/*.c)

@@ -136,10 +136,10 @@ void command_warn_of_gaps(const struct trace *trace)
 		const struct gap *gap = &trace->gaps.items[i];
 		const char *state =
 			gap->requested ? "has a gap that was asked for" : "is incomplete";
+		AUTO_FREE char *process = actor_title(&gap->process);
 
 		if (gap->process.id)
-			command_say("the trace %s: in process %s, %s", state,
-				    actor_label(&gap->process).text, gap->reason);
+			command_say("the trace %s: in process %s, %s", state, process, gap->reason);
 		else
 			command_say("the trace %s: %s", state, gap->reason);
 	}

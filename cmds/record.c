@@ -9,6 +9,7 @@
 #include "cmds/selections.h"
 #include "cmds/triggers.h"
 #include "utils/base/units.h"
+#include "utils/record/destination.h"
 #include "utils/record/in_process.h"
 #include "utils/record/launch.h"
 #include "utils/record/recorder.h"
@@ -314,11 +315,34 @@ static bool prepare_in_process(struct settings *settings)
 	return settings->record.host > 0;
 }
 
+/* Returns the path that `settings` then has, malloc'd, or NULL. */
+static char *choose_directory(struct settings *settings)
+{
+	const struct record_options *options = &settings->record;
+	int pid = options->pid ? (int)options->pid : options->host ? options->host : getpid();
+	struct destination destination;
+	struct error error;
+
+	if (!destination_prepare(&destination, settings->directory, pid, &error)) {
+		command_say("%s", error.text);
+		free(destination.path);
+		return NULL;
+	}
+	if (destination.lacks_rank)
+		command_say("%%r stands for 0, as no launcher has given this process a rank");
+	settings->directory = destination.path;
+	return destination.path;
+}
+
 static int run(struct settings *settings)
 {
 	if (settings->record.in_process && !prepare_in_process(settings))
 		return STATUS_FAILED;
 
+	AUTO_FREE char *directory = choose_directory(settings);
+
+	if (!directory)
+		return STATUS_FAILED;
 	settings->record.on_attached = tell_of_attaching;
 
 	int wait_status;
@@ -339,6 +363,7 @@ const struct subcommand record_command = {
 		    "  xtrace record --python=.venv/bin/python -m pytest tests\n"
 		    "  xtrace record -d checkout.data -F 'shop.checkout' ./run-server.sh\n"
 		    "  xtrace record -p 4242 --children --duration 10s\n"
+		    "  mpirun -n 4 xtrace record -d job --python solve.py\n"
 		    "  xtrace record -P '*' --libcall libsqlite3 ./app\n"
 		    "  cc -pg -o app app.c && xtrace record ./app\n",
 	.tables = (const struct option_row *const[]){ directory_options, record_options,

@@ -1,7 +1,9 @@
 #include "utils/view/report.h"
 #include "cmds/command.h"
 #include "cmds/grouping.h"
+#include "utils/analysis/balance.h"
 #include "utils/analysis/elapsed.h"
+#include "utils/trace/places.h"
 
 struct report_settings {
 	struct settings common;
@@ -31,11 +33,18 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 			    trace->directory);
 		return;
 	}
+	if (group->choice == STATS_BY_RANK && !places_have_ranks(trace)) {
+		settings->has_failed = true;
+		command_say("%s has no ranks to group by; record it under mpirun, srun or torchrun",
+			    trace->directory);
+		return;
+	}
 
 	/* CPU times are read off one thread's clock, which the logical tree does not follow. */
 	struct waits *waits =
 		settings->filter.awaits && trace->await_function ? NULL : waits_load(trace);
 	AUTO(stats_free) struct stats stats = { 0 };
+	AUTO(balance_free) struct balance balance = { 0 };
 
 	if (group->name)
 		arguments_collect(&stats, findings, trace, &settings->filter, group->name, waits);
@@ -44,6 +53,10 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 	else
 		stats_collect(&stats, trace, &settings->filter, group->choice, waits);
 	elapsed_add(&stats, trace, &settings->filter);
+	if (group->choice == STATS_BY_FUNCTION || group->choice == STATS_BY_RANK) {
+		balance_collect(&balance, trace, &settings->filter);
+		stats.balance = &balance;
+	}
 	if (settings->report.key == STATS_ELAPSED && !stats.has_elapsed)
 		command_say(
 			"the rows are in the order of their totals, as %s",
@@ -88,6 +101,7 @@ const struct subcommand report_command = {
 	.examples = "  xtrace report --sort self --top 20\n"
 		    "  xtrace report --sort self-cpu\n"
 		    "  xtrace report --group-by package\n"
+		    "  xtrace report -d job --group-by rank\n"
 		    "  xtrace report --group-by import --top 20\n"
 		    "  xtrace report --group-by line --own-code\n"
 		    "  xtrace report --group-by argument:sql --sort calls\n"

@@ -87,6 +87,10 @@ named after it stands for each run, and has the place that created it.
 	*record -A* and *-R* are text, as in *replay*: each argument under *args*
 	by its name, and the result or the exception as *retval*.
 
+	Each host that recorded is a machine, with a clock snapshot that ties the
+	timeline to its wall clock, after any *--clock-offset*. A process's name begins
+	with its rank and its host, if the trace has several.
+
 	Each wait that *xtrace-replay*(1) shows is a slice of category *wait* inside
 	the call that waited. It has the arguments *reason*, *state*, *off_cpu_ns*,
 	*waker_pid*, *waker_tid*, *timed_out* and *approximate*, where they apply. A

@@ -25,7 +25,7 @@ Only the user who records a trace can read it. An earlier trace in the directory
 moves to _dir_.old, replacing the one before. It moves to _dir_/old instead if the
 directory has to stay: a mount point, another user's, the working directory, or
 one whose parent is not writable. A directory that holds anything else is
-refused.
+refused. See JOBS for a path with % in it, and for *mpirun* and its like.
 
 Standard input and output belong to the program. xtrace writes to standard error
 only to report a loss or a snapshot, to say why nothing was traced, or, on a terminal, for a
@@ -210,6 +210,43 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	5% of a core. Calls, their order and their nesting stay exact. Totals become
 	estimates, and a single call is timed within about 2 ms. The order of events
 	in different threads is no more exact than that, so *--waits* is refused.
+
+# JOBS
+
+In the path that *-d* gives, these are replaced, and missing folders are then made.
+Any other % stands for itself.
+
+*%h*
+	The host's name.
+
+*%p*
+	The pid of xtrace, or that of the program with *-p* and *xtrace.record()*.
+
+*%r*
+	The rank. Outside a launcher it is 0, and xtrace says so.
+
+*%%*
+	A percent sign.
+
+A process has a rank if its environment gives one in a job of two or more. The first
+of these pairs to do so counts:
+
+- *XTRACE_RANK* and *XTRACE_RANKS*, which you can set for any other launcher;
+- torchrun's *RANK* and *WORLD_SIZE*, beside *LOCAL_RANK* or *TORCHELASTIC_RUN_ID*;
+- Open MPI's *OMPI_COMM_WORLD_RANK* and *OMPI_COMM_WORLD_SIZE*;
+- MPICH's *PMI_RANK* and *PMI_SIZE*;
+- srun's *SLURM_PROCID* and *SLURM_STEP_NUM_TASKS*. A batch script is no rank, and nor
+  is the shell of *srun --pty*.
+
+If xtrace has a rank and the path has neither *%r* nor *%p*, the trace goes into
+_dir_/rank-_N_. No rank waits for another, and the hosts need not share _dir_. What an
+earlier run left there is set aside: a rank's trace as rank-_N_.old, also if this job
+has no such rank, and a single trace as single.old. A later recording without a rank
+moves the whole folder to _dir_.old.
+
+Each traced process notes its own host and rank. So *xtrace record -- mpirun* ... labels
+the ranks too, but records only those on its own host. To read a job, see SEVERAL
+TRACES in *xtrace*(1).
 
 # ATTACHING
 

@@ -93,7 +93,7 @@ See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters, colour and the
 *--top* _n_
 	Only the first _n_ rows.
 
-*--group-by* function|module|package|kind|thread|process|task|line|import|argument:_name_
+*--group-by* function|module|package|kind|thread|process|rank|host|task|line|import|argument:_name_
 	Add up by this instead. A frame inside another of its own group adds nothing
 	to the group's total. JSON then has *group_by* and *groups* in place of
 	*functions*, and the rows of threads and processes have *pid* and *tid*, and
@@ -101,6 +101,8 @@ See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters, colour and the
 
 	*package* is the top-level package. Compiled code that names none belongs to
 	the package that ships its binary, or else to the binary.
+
+	*rank* and *host* are for a job. See RANKS.
 
 	With samples, a thread that made no traced call has a row too. Its time comes out
 	of the self time of the thread that it worked for. The groupings below leave
@@ -124,6 +126,33 @@ See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters, colour and the
 
 *--format* text|json|csv
 	What to write.
+
+# RANKS
+
+In a trace of several ranks, each function's row has the spread of its total time
+over them: *RANK-MIN*, *RANK-MEAN* and *RANK-MAX*, and as *SLOWEST* the rank with most.
+A rank that never ran the function counts with 0. JSON and CSV have *rank_min_ns*,
+*rank_mean_ns*, *rank_max_ns*, *slowest_rank*, and *ranks*, the number that have time
+in it. A sampled function has no spread. These figures take a second pass over the
+trace, and 8 bytes for each function of each rank.
+
+With *--group-by rank*, a row has a rank's process and its children, and <no rank>
+has the launcher. Ranks wait for each other, so their totals are alike. Compare these
+instead, which both leave out imports, as mpi4py waits for the job while it loads:
+
+*WAITING* (*waiting_ns*)
+	The time in calls of MPI, mpi4py, torch.distributed, NCCL, Horovod or OpenSHMEM,
+	in the rank's thread that has most of it. That includes the time to move data.
+
+*WORK* (*work_ns*)
+	The rest of that thread's time, sleeps and I/O included.
+
+If no rank has such a call, all of a rank's threads are added up, and waiting is the
+time in locks, queues, polls and reads of sockets and pipes. A native program's calls
+of MPI are in the trace only with *record --libcall*.
+
+Rows by rank have *host* and *rank*, and rows by host have *host*. If a trace has
+ranks or several hosts, rows by thread, process and task have both too.
 
 # BY IMPORT
 

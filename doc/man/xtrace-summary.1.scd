@@ -87,9 +87,16 @@ are judged as those above, unless the trace has coroutines.
 # FINDINGS
 
 Each has a command that shows more, with the summary's own *-d*, filters and
-*--times*. One cause gives one finding, and there are at most three of a kind. The
-longest comes first, and imports last. Shares below leave out the libraries'
-imports, except for those of the last two kinds.
+*--times*. One cause gives one finding, and there are at most three of a kind. A
+straggler comes first, then the longest, and imports last. Shares below leave out the
+libraries' imports, except for those of the last two kinds.
+
+*Straggler* (straggler)
+	One rank of a job has more work than the median of the others: by 10 ms, by a
+	fifth, and by 5% of its own time. Work is the time that is not spent waiting for
+	other ranks; see RANKS in *xtrace-report*(1). The finding names the innermost
+	function with half of the extra time, and one of the project's if it can. In JSON
+	it has *host* and *rank*, and *count* is the number of ranks.
 
 *N+1* (n+1)
 	A loop within one call of the project's function makes ten or more round

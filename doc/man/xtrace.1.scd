@@ -447,6 +447,10 @@ synchronised, and 0 if the offsets alone decide.
 	as in *node2=-20us*. It may be repeated. A folder may have such lines in a file
 	named _clock-offsets_, which the option overrides.
 
+If a trace has ranks or several hosts, a process is shown with its place, as in "4242
+(rank 3 on node1)", and JSON has *host* and *rank* beside its threads' *pid* and *tid*.
+JOBS in *xtrace-record*(1) says how to record such a trace.
+
 An option that changes what can be shown holds for the whole: the largest *record -t*
 applies to all, and net times or waits need all the traces to have them.
 

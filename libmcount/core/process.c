@@ -179,6 +179,7 @@ static void log_identity(void)
 	record.numbers[PROCESS_TICKS] = process.start;
 	record.numbers[PROCESS_FORKED_FROM] = latest_number;
 	lineage_describe(&record);
+	lineage_place(&record, latest_number);
 	if (!latest_number) {
 		long length =
 			sys(readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof(executable));

@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "libmcount/os/sys.h"
+#include "utils/format/job.h"
 #include "utils/format/proc.h"
 
 #define OWN_NAMESPACE "/proc/self/ns/pid"
@@ -33,6 +36,34 @@ void lineage_describe(struct log_record *record)
 	if (!record->numbers[PROCESS_PARENT_PID] &&
 	    sys_read_text("/proc/self/status", text, sizeof(text)))
 		record->numbers[PROCESS_OUTER_PID] = proc_parse_pids(text, "\nNSpid:").before_last;
+}
+
+static bool has_terminal(void)
+{
+	long fd = sys(openat, AT_FDCWD, "/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd >= 0)
+		sys(close, fd);
+	return fd >= 0;
+}
+
+/* Not uname(), which a seccomp filter from before the recording may punish unknown to us. */
+void lineage_place(struct log_record *record, bool is_forked)
+{
+	static char host[HOST_NAME_MAX + 2];
+	static size_t length;
+	static struct job_place place;
+
+	if (!is_forked) {
+		length = sys_read_text("/proc/sys/kernel/hostname", host, sizeof(host));
+		place = job_find_place(environ, has_terminal);
+	}
+	if (length)
+		record->strings[PROCESS_HOST] = (struct log_string){ host, length - 1 };
+	if (job_is_parallel(place)) {
+		record->numbers[PROCESS_RANK] = (uint64_t)place.rank + 1;
+		record->numbers[PROCESS_JOB_SIZE] = place.size;
+	}
 }
 
 /*

@@ -11,6 +11,9 @@
 /* Completes a LOG_PROCESS record whose pid and parent's pid are set. Needs the process lock. */
 void lineage_describe(struct log_record *record);
 
+/* Adds the host and the rank. A forked child has its parent's. Needs the process lock. */
+void lineage_place(struct log_record *record, bool is_forked);
+
 /*
  * Whether the program has unshared its PID namespace and has made no child since. The next child
  * will be process 1 there, and every fork fails once process 1 ends. So the runtime must not clone.

@@ -25,6 +25,9 @@ class record:
 
     The options are those of `xtrace record`, as words ("-F", "shop.*") or as keywords
     (waits=True, arguments="numpy.*"). A list gives an option several times.
+
+    The directory may have %h, %p and %r, and each rank of a job gets a folder of its own beneath
+    it, as with -d. Once the block has begun, `directory` is where this process's trace is.
     """
 
     def __init__(
@@ -39,6 +42,9 @@ class record:
             message = f"record() takes {directory!r} for the directory; options come after that"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         self.directory = os.path.abspath(os.fsdecode(directory))
+        # A percent sign in the current folder's own path is no placeholder.
+        here = "" if os.path.isabs(directory) else os.getcwd().replace("%", "%%")
+        self._pattern = os.path.normpath(os.path.join(here, os.fsdecode(directory)))
         self._options = options
         self._keywords = keywords
         self._recorder: "Optional[Recorder]" = None
@@ -54,7 +60,10 @@ class record:
 
         recorder = Recorder()
         try:
-            recorder.start(self.directory, [*words_for(self._keywords), *self._options])
+            recorder.start(self._pattern, [*words_for(self._keywords), *self._options])
+            chosen = os.path.dirname(recorder.run_folder)
+            if chosen != os.path.realpath(self.directory):
+                self.directory = chosen
             problem = _runtime.begin(recorder.run_folder)
             if problem:
                 raise Error(f"cannot record into {self.directory}: {problem}")
@@ -95,7 +104,7 @@ class record:
         if not self._run_folder:
             raise Error("nothing has been recorded yet; use this in a `with` statement first")
         real, run = os.path.split(self._run_folder)
-        for directory in self.directory, real, real + ".old", real + "/old":
+        for directory in self.directory, real, real + ".old", real + "/old", real + "/single.old":
             if os.path.isdir(os.path.join(directory, run)):
                 return directory
         raise Error(

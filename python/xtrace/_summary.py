@@ -20,6 +20,8 @@ class Finding(NamedTuple):
     trip_file: Optional[str]
     trip_line: Optional[int]
     public_name: Optional[str] = None
+    host: Optional[str] = None  # these two are of a straggler
+    rank: Optional[int] = None
 
 
 class Branch(NamedTuple):

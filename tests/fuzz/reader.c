@@ -57,8 +57,9 @@ enum part_kind {
 };
 
 static const char *const paths[] = {
-	DIRECTORY "/header", DIRECTORY "/events", RUN "control", RUN "1.log",
-	RUN "2.log",	     RUN "3.log",	  RUN "1.ring",	 RUN "2.ring", [PART_SAMPLES] = DIRECTORY "/stack-samples",
+	DIRECTORY "/header", DIRECTORY "/events", RUN "control",
+	RUN "1.log",	     RUN "2.log",	  RUN "3.log",
+	RUN "1.ring",	     RUN "2.ring",	  [PART_SAMPLES] = DIRECTORY "/stack-samples",
 };
 
 struct options {
@@ -479,7 +480,7 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 		info_print(&out, trace, filter, variant % 2 ? VIEW_JSON : VIEW_TEXT);
 	} else {
 		stats_collect(&stats, trace, filter,
-			      choice % 2 ? variant / 3 % (STATS_BY_PROCESS + 1) : STATS_BY_FUNCTION,
+			      choice % 2 ? variant / 3 % (STATS_BY_HOST + 1) : STATS_BY_FUNCTION,
 			      NULL);
 		elapsed_add(&stats, trace, filter);
 		stats_sort(&stats, STATS_SELF);

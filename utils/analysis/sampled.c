@@ -24,8 +24,8 @@ static struct sample_thread describe(const struct trace *trace, const struct sam
 		return result;
 	}
 	thread->identity = (struct thread_identity){ .pid = from->pid, .tid = from->tid };
-	thread->of_thread = (struct actor){ number, from->tid, from->tid, false };
-	thread->of_process = (struct actor){ 0, from->pid, from->pid, false };
+	thread->of_thread = (struct actor){ number, from->tid, .unique_id = from->tid };
+	thread->of_process = (struct actor){ .id = from->pid, .unique_id = from->pid };
 	if (from->process) {
 		thread->process = &trace->processes.items[from->process - trace->processes.items];
 		thread->of_process = from->process->actor;

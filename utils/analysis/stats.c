@@ -7,11 +7,12 @@
 #include "utils/analysis/sampled_rows.h"
 #include "utils/format/name.h"
 #include "utils/trace/lanes.h"
+#include "utils/trace/places.h"
 #include "utils/trace/thread_names.h"
 
 const char *const stats_group_names[] = {
-	"function", "module", "package", "kind",	  "thread", "process",
-	"task",	    "line",   "import",	 "argument:NAME", NULL,
+	"function", "module", "package", "kind",   "thread",	    "process", "rank",
+	"host",	    "task",   "line",	 "import", "argument:NAME", NULL,
 };
 
 const char *const stats_key_names[] = { "total", "self",    "calls", "avg",	 "max",
@@ -43,12 +44,23 @@ static uint32_t row_of_function(struct stats *stats, const struct function *func
 	return stats_row_named(stats, name, strlen(name));
 }
 
+static char *name_of_thread(enum stats_group group, const struct thread *thread)
+{
+	if (group == STATS_BY_HOST)
+		return memory_string(*thread_host(thread) ? thread_host(thread) : "<no host>");
+	if (group == STATS_BY_RANK)
+		return thread_has_rank(thread) ? memory_format("%u", thread->process->rank)
+					       : memory_string("<no rank>");
+	return memory_string(
+		actor_label(group == STATS_BY_PROCESS ? &thread->of_process : &thread->of_thread)
+			.text);
+}
+
 static uint32_t row_of_thread(struct stats *stats, const struct thread *thread)
 {
-	struct actor_label label = actor_label(
-		stats->group == STATS_BY_PROCESS ? &thread->of_process : &thread->of_thread);
+	AUTO_FREE char *name = name_of_thread(stats->group, thread);
 
-	return stats_row_named(stats, label.text, strlen(label.text));
+	return stats_row_named(stats, name, strlen(name));
 }
 
 /* A line may be in several functions, as a lambda's is. Two files may have one short name. */

@@ -13,21 +13,29 @@ enum stats_group {
 	STATS_BY_KIND,
 	STATS_BY_THREAD,
 	STATS_BY_PROCESS,
+	STATS_BY_RANK,
+	STATS_BY_HOST,
 	STATS_BY_LANE,	   /* and by thread, for what is in none */
 	STATS_BY_LINE,	   /* that made the call; the trace must have sites */
 	STATS_BY_IMPORT,   /* see imports.h */
 	STATS_BY_ARGUMENT, /* see arguments.h */
 };
 
+static inline bool stats_are_by_place(enum stats_group group)
+{
+	return group == STATS_BY_RANK || group == STATS_BY_HOST;
+}
+
+/* Whether a frame's row depends on where it ran, and not on its function. */
 static inline bool stats_are_by_thread(enum stats_group group)
 {
-	return group == STATS_BY_THREAD || group == STATS_BY_PROCESS || group == STATS_BY_LANE;
+	return group >= STATS_BY_THREAD && group <= STATS_BY_LANE;
 }
 
 /* The other groupings are of calls, which sampled frames lack. */
 static inline bool stats_take_samples(enum stats_group group)
 {
-	return group <= STATS_BY_PROCESS;
+	return group <= STATS_BY_HOST;
 }
 
 enum stats_key {
@@ -50,7 +58,7 @@ extern const char *const stats_key_names[];
 struct stats_row {
 	const char *name;
 	const struct function *function; /* by function */
-	const struct thread *thread;	 /* by thread, process or lane: one of its threads */
+	const struct thread *thread;	 /* by thread and the like: one of its threads */
 	const struct lane *lane;
 	const struct call_site *site; /* by line: one of its sites, or NULL for a row of the rest */
 	bool is_cut;		      /* by argument: the value lacks its end */
@@ -100,6 +108,7 @@ struct stats {
 	struct intern names;
 	uint32_t *places; /* by function: its row's `place`; NULL unless rows go by functions */
 	struct suspensions suspensions; /* from elapsed.h */
+	const struct balance *balance;	/* the caller may add it, for the columns of ranks */
 };
 
 /*

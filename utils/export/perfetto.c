@@ -1,4 +1,5 @@
-/* Perfetto's own format: track events in one sequence of packets, with interned names. */
+/* Perfetto's own format: track events with interned names, in a sequence of packets for each host.
+ */
 #include "utils/export/proto.h"
 #include "utils/export/timeline.h"
 
@@ -6,6 +7,7 @@
 enum {
 	TRACE_PACKET = 1,
 
+	PACKET_CLOCK_SNAPSHOT = 6,
 	PACKET_TIMESTAMP = 8,
 	PACKET_SEQUENCE_ID = 10,
 	PACKET_TRACK_EVENT = 11,
@@ -13,6 +15,11 @@ enum {
 	PACKET_SEQUENCE_FLAGS = 13,
 	PACKET_DEFAULTS = 59,
 	PACKET_TRACK_DESCRIPTOR = 60,
+	PACKET_MACHINE_ID = 98,
+
+	SNAPSHOT_CLOCK = 1,
+	SNAPSHOT_CLOCK_ID = 1,
+	SNAPSHOT_CLOCK_TIME = 2,
 
 	DEFAULTS_TRACK_EVENT = 11,
 	DEFAULTS_TRACK_UUID = 11,
@@ -65,6 +72,12 @@ enum {
 	INSTANT = 3
 };
 
+/* Perfetto's numbers for clocks. A time stamp is of the second unless it says otherwise. */
+enum {
+	WALL_CLOCK = 1,
+	BOOT_CLOCK = 6
+};
+
 /* Without these, Perfetto drops every event that uses an interned name. */
 enum {
 	STATE_CLEARED = 1,
@@ -88,6 +101,9 @@ struct perfetto {
 	struct encoded_frame *frames; /* by timeline_slot() */
 	bool *is_interned;	      /* by frame */
 	struct intern categories;
+	struct intern hosts;
+	uint32_t machine;      /* of the packets: an index in `hosts` */
+	uint32_t interned_for; /* 1 + the machine that knows the interned names, or 0 */
 	byte_array packet, outer, inner, entry; /* messages in the making */
 };
 
@@ -105,7 +121,9 @@ static uint64_t uuid_of_process(const struct timeline_track *track)
 static void send(struct perfetto *perfetto, uint32_t field, uint32_t flags)
 {
 	proto_nest(&perfetto->packet, field, &perfetto->outer);
-	proto_number(&perfetto->packet, PACKET_SEQUENCE_ID, 1);
+	proto_number(&perfetto->packet, PACKET_SEQUENCE_ID, 1 + perfetto->machine);
+	if (perfetto->machine)
+		proto_number(&perfetto->packet, PACKET_MACHINE_ID, perfetto->machine);
 	proto_number(&perfetto->packet, PACKET_SEQUENCE_FLAGS, flags);
 	proto_write(perfetto->out, TRACE_PACKET, &perfetto->packet);
 }
@@ -175,10 +193,51 @@ static void describe_process(struct perfetto *perfetto, const struct timeline_tr
 	send(perfetto, PACKET_TRACK_DESCRIPTOR, NEEDS_STATE);
 }
 
+static void add_clock(struct perfetto *perfetto, unsigned clock, uint64_t time)
+{
+	proto_number(&perfetto->inner, SNAPSHOT_CLOCK_ID, clock);
+	proto_number(&perfetto->inner, SNAPSHOT_CLOCK_TIME, time);
+	proto_nest(&perfetto->outer, SNAPSHOT_CLOCK, &perfetto->inner);
+}
+
+/* The times are aligned already, so a snapshot ties them to the wall clock as corrected. */
+static void choose_machine(struct perfetto *perfetto, const struct recording *recording)
+{
+	size_t known = perfetto->hosts.keys.count;
+
+	perfetto->machine = intern_add(&perfetto->hosts, &recording->host, sizeof(recording->host));
+	if (perfetto->machine < known || !recording->realtime)
+		return;
+	add_clock(perfetto, BOOT_CLOCK, recording->delay);
+	add_clock(perfetto, WALL_CLOCK, recording_realtime(recording, recording->origin));
+	send(perfetto, PACKET_CLOCK_SNAPSHOT, 0);
+}
+
+/* Perfetto keeps interned names by machine, so they begin anew whenever that changes. */
+static void begin_interning(struct perfetto *perfetto)
+{
+	const struct trace *trace = perfetto->trace;
+
+	if (perfetto->interned_for == 1 + perfetto->machine)
+		return;
+	perfetto->interned_for = 1 + perfetto->machine;
+	free(perfetto->frames);
+	free(perfetto->is_interned);
+	intern_free(&perfetto->categories);
+	perfetto->frames = memory_zeroed(timeline_slot_count(trace), sizeof(*perfetto->frames));
+	perfetto->is_interned = memory_zeroed(timeline_frame_count(trace), sizeof(bool));
+	perfetto->categories = (struct intern){ 0 };
+	for (size_t i = 0; timeline_flags[i].flag; i++)
+		add_entry(perfetto, INTERNED_ANNOTATION_NAME, i + 1, timeline_flags[i].name);
+	send(perfetto, PACKET_INTERNED_DATA, STATE_CLEARED | NEEDS_STATE);
+}
+
 static void begin_track(void *context, const struct timeline_track *track)
 {
 	struct perfetto *perfetto = context;
 
+	choose_machine(perfetto, track->thread->recording);
+	begin_interning(perfetto);
 	if (track->begins_process)
 		describe_process(perfetto, track);
 	proto_number(&perfetto->outer, TRACK_UUID, uuid_of_track(track));
@@ -237,7 +296,9 @@ static void write_edge(void *context, const struct timeline_track *track, uint64
 	uint8_t *packet = proto_put_head(start, TRACE_PACKET, 0), *at = packet;
 
 	at = proto_put_number(at, PACKET_TIMESTAMP, time);
-	at = proto_put_number(at, PACKET_SEQUENCE_ID, 1);
+	at = proto_put_number(at, PACKET_SEQUENCE_ID, 1 + perfetto->machine);
+	if (perfetto->machine)
+		at = proto_put_number(at, PACKET_MACHINE_ID, perfetto->machine);
 	at = proto_put_number(at, PACKET_SEQUENCE_FLAGS, NEEDS_STATE);
 
 	uint8_t *event = proto_put_head(at, PACKET_TRACK_EVENT, 0);
@@ -353,6 +414,7 @@ static void start_arrow(void *context, const struct timeline_track *track, uint6
 {
 	struct perfetto *perfetto = context;
 
+	choose_machine(perfetto, track->thread->recording);
 	proto_fixed(&perfetto->outer, EVENT_FLOW, arrow);
 	send_event(perfetto, track, time, INSTANT, TIMELINE_WAKE_CATEGORY, TIMELINE_WAKES);
 }
@@ -366,15 +428,13 @@ static void write_perfetto(struct export_job *job)
 		.out = job->out,
 		.trace = job->trace,
 		.notes = &job->notes,
-		.frames = memory_zeroed(timeline_slot_count(job->trace), sizeof(*perfetto.frames)),
-		.is_interned = memory_zeroed(timeline_frame_count(job->trace), sizeof(bool)),
 	};
 
-	for (size_t i = 0; timeline_flags[i].flag; i++)
-		add_entry(&perfetto, INTERNED_ANNOTATION_NAME, i + 1, timeline_flags[i].name);
-	send(&perfetto, PACKET_INTERNED_DATA, STATE_CLEARED | NEEDS_STATE);
+	choose_machine(&perfetto, job->trace->recording);
+	begin_interning(&perfetto);
 	timeline_write(job, &writer, &perfetto);
 	intern_free(&perfetto.categories);
+	intern_free(&perfetto.hosts);
 	free(perfetto.frames);
 	free(perfetto.is_interned);
 	free(perfetto.packet.items);

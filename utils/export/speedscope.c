@@ -45,11 +45,11 @@ static void open_profile(struct speedscope *speedscope, uint32_t key)
 static void close_profile(struct speedscope *speedscope)
 {
 	const struct timeline_track *track = &speedscope->track;
+	AUTO_FREE char *process = actor_title(&track->thread->of_process);
 	AUTO_FREE char *name =
 		memory_format("%s (thread %s of process %s: %s%s)", track->name,
-			      actor_label(&track->thread->of_thread).text,
-			      actor_label(&track->thread->of_process).text, track->process_name,
-			      track->is_estimated ? TIMELINE_ESTIMATED : "");
+			      actor_label(&track->thread->of_thread).text, process,
+			      track->process_name, track->is_estimated ? TIMELINE_ESTIMATED : "");
 
 	json_close(&speedscope->json);
 	json_string(&speedscope->json, "\nname", name);

@@ -69,10 +69,13 @@ char *timeline_process_title(const struct timeline_track *track)
 {
 	const struct actor *process = &track->thread->of_process;
 	const char *ending = track->is_estimated ? TIMELINE_ESTIMATED : "";
+	AUTO_FREE char *name =
+		process->place ? memory_format("%s: %s", process->place, track->process_name)
+			       : memory_string(track->process_name);
 
-	return process->shares_id ? memory_format("%s (pid %s)%s", track->process_name,
-						  actor_label(process).text, ending)
-				  : memory_format("%s%s", track->process_name, ending);
+	return process->shares_id
+		       ? memory_format("%s (pid %s)%s", name, actor_label(process).text, ending)
+		       : memory_format("%s%s", name, ending);
 }
 
 size_t timeline_frame_count(const struct trace *trace)

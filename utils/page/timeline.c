@@ -266,6 +266,7 @@ static void write_track(struct tables *tables, const struct track *track, uint64
 	tables_add(tables, TEXT("kind", kind), TEXT("name", name),
 		   NUMBER("process", thread->identity.process),
 		   TEXT("pid", actor_label(&thread->of_process).text),
+		   TEXT("place", thread->of_process.place ? thread->of_process.place : ""),
 		   TEXT("tid", actor_label(&thread->of_thread).text),
 		   TEXT("command", has_command ? thread->process->command : ""),
 		   NUMBER("first", track->first), NUMBER("last", track->last),

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -13,8 +14,14 @@
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/format/prefix.h"
+#include "utils/format/proc.h"
 
 #define OR_CHOOSE_ANOTHER ", or choose another directory with -d"
+
+#define IN_USE "another xtrace is recording into %s; choose another directory with -d"
+
+/* In the folder of a job: where a single earlier trace moves. */
+#define SINGLE_OLD "single" LAYOUT_OLD
 
 /* Room for the names of the run folder and of a file in it. */
 #define NAME_ROOM 64
@@ -22,7 +29,9 @@
 struct survey {
 	bool remove;
 	bool has_old; /* LAYOUT_OLD_NAME is there */
+	bool has_live_rank;
 	size_t entries;
+	size_t ranks;	/* the entries that a job has left */
 	char *stranger; /* the first path that is no part of a trace */
 };
 
@@ -46,7 +55,34 @@ static bool is_of_file_system(const char *name)
 	       text_starts_with(name, ".fuse_hidden");
 }
 
-/* Recurses once, into run folders. False if a folder cannot be read. */
+/* What follows the number in a name such as "rank-12.old", or NULL if it is of another form. */
+static const char *parse_rank(const char *name, uint64_t *rank)
+{
+	if (!text_starts_with(name, DATADIR_RANK_PREFIX))
+		return NULL;
+
+	const char *digits = name + strlen(DATADIR_RANK_PREFIX), *end = digits;
+
+	*rank = proc_number(&end);
+	return end > digits ? end : NULL;
+}
+
+static bool is_of_job(const char *name)
+{
+	uint64_t rank;
+	const char *rest = parse_rank(name, &rank);
+
+	return rest ? !*rest || strcmp(rest, LAYOUT_OLD) == 0 : strcmp(name, SINGLE_OLD) == 0;
+}
+
+static bool is_recording(const char *path)
+{
+	AUTO_FREE char *header = memory_format("%s/" LAYOUT_HEADER, path);
+
+	return file_is_locked(header);
+}
+
+/* Recurses into run folders, and into the ranks of a job. False if a folder cannot be read. */
 static bool survey_folder(const char *folder, bool in_run, struct survey *survey)
 {
 	DIR *stream = opendir(folder);
@@ -70,10 +106,18 @@ static bool survey_folder(const char *folder, bool in_run, struct survey *survey
 		AUTO_FREE char *path = memory_format("%s/%s", folder, name);
 		bool is_run = is_top_folder && text_starts_with(name, LAYOUT_RUN_PREFIX);
 
-		if (is_run)
+		if (is_top_folder && is_of_job(name)) {
+			struct survey inner = { .remove = survey->remove };
+
+			readable = survey_folder(path, false, &inner);
+			survey->stranger = inner.stranger;
+			survey->has_live_rank |= is_recording(path);
+			survey->ranks++;
+		} else if (is_run) {
 			readable = survey_folder(path, true, survey);
-		else if (!S_ISREG(status.st_mode) || !is_trace_file(name, in_run))
+		} else if (!S_ISREG(status.st_mode) || !is_trace_file(name, in_run)) {
 			survey->stranger = memory_string(path);
+		}
 
 		/* A trace that was removed while in use leaves only an empty run folder. */
 		survey->entries += !is_run || !readable;
@@ -130,7 +174,7 @@ static bool has_trace_header(const char *header)
 	       record.type == LOG_TRACE;
 }
 
-/* Succeeds if the directory is missing, empty, or a finished trace. */
+/* Succeeds if the directory is missing, empty, a finished trace, or those of a job. */
 static bool inspect(const char *path, struct survey *survey, struct error *error)
 {
 	AUTO_FREE char *header = memory_format("%s/" LAYOUT_HEADER, path);
@@ -147,14 +191,12 @@ static bool inspect(const char *path, struct survey *survey, struct error *error
 			  "%s" LAYOUT_OLD_INSIDE
 			  " is not part of a trace; move it" OR_CHOOSE_ANOTHER,
 			  path);
-	else if (survey->entries && !has_trace_header(header))
+	else if (survey->entries > survey->ranks && !has_trace_header(header))
 		error_set(error,
 			  "%s holds files but no readable trace; remove it" OR_CHOOSE_ANOTHER,
 			  path);
-	else if (file_is_locked(header))
-		error_set(error,
-			  "another xtrace is recording into %s; choose another directory with -d",
-			  path);
+	else if (survey->has_live_rank || file_is_locked(header))
+		error_set(error, IN_USE, path);
 	else
 		usable = true;
 	free(survey->stranger);
@@ -230,6 +272,86 @@ bool datadir_create(struct datadir *datadir, const char *path, struct error *err
 	if (usable && survey.entries)
 		usable = move_aside(datadir, target, survey.has_old || should_stay(target), error);
 	return usable && make_folders(datadir, target, error);
+}
+
+/*
+ * Ranks on several hosts share no lock that every file system has. But of those that try one
+ * rename, only one succeeds, and that one does the rest. Returns the new path, malloc'd, or NULL.
+ */
+static char *win(const char *folder, const char *name)
+{
+	AUTO_FREE char *path = memory_format("%s/%s", folder, name);
+	char *won = memory_format("%s/.%s" LAYOUT_OLD, folder, name);
+
+	if (rename(path, won) == 0)
+		return won;
+	free(won);
+	return NULL;
+}
+
+static void move_into(const char *folder, const char *name, const char *old)
+{
+	AUTO_FREE char *source = memory_format("%s/%s", folder, name);
+	AUTO_FREE char *target = memory_format("%s/%s", old, name);
+
+	rename(source, target);
+}
+
+static void retire_single(const char *folder)
+{
+	AUTO_FREE char *won = win(folder, LAYOUT_HEADER);
+	AUTO_FREE char *old = memory_format("%s/" SINGLE_OLD, folder);
+	AUTO_FREE char *header = memory_format("%s/" LAYOUT_HEADER, old);
+	DIR *stream = won ? opendir(folder) : NULL;
+
+	if (!stream)
+		return;
+	datadir_remove(old);
+	mkdir(old, 0700);
+	for (struct dirent *entry; (entry = readdir(stream));)
+		if (is_trace_file(entry->d_name, false) ||
+		    fnmatch(LAYOUT_RUN_PREFIX "??????", entry->d_name, 0) == 0)
+			move_into(folder, entry->d_name, old);
+	closedir(stream);
+	rename(won, header);
+}
+
+static void retire_rank(const char *folder, const char *name)
+{
+	AUTO_FREE char *path = memory_format("%s/%s", folder, name);
+	AUTO_FREE char *header = memory_format("%s/" LAYOUT_HEADER, path);
+	AUTO_FREE char *old = memory_format("%s" LAYOUT_OLD, path);
+	AUTO_FREE char *won =
+		has_trace_header(header) && !file_is_locked(header) ? win(folder, name) : NULL;
+
+	if (!won)
+		return;
+	datadir_remove(old);
+	rename(won, old);
+}
+
+bool datadir_clear_for_job(const char *folder, uint32_t size, struct error *error)
+{
+	AUTO_FREE char *header = memory_format("%s/" LAYOUT_HEADER, folder);
+	uint64_t rank;
+
+	if (file_is_locked(header))
+		return error_set(error, IN_USE, folder);
+	if (has_trace_header(header))
+		retire_single(folder);
+
+	DIR *stream = opendir(folder);
+
+	if (!stream)
+		return error_set(error, "cannot use %s for a trace: %s", folder, strerror(errno));
+	for (struct dirent *entry; (entry = readdir(stream));) {
+		const char *rest = parse_rank(entry->d_name, &rank);
+
+		if (rest && !*rest && rank >= size)
+			retire_rank(folder, entry->d_name);
+	}
+	closedir(stream);
+	return true;
 }
 
 static bool is_coherent(int fd, volatile uint8_t *mapping)

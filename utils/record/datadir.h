@@ -2,8 +2,12 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "utils/base/error.h"
+
+/* In the folder of a job, each rank's data directory has this name and then its number. */
+#define DATADIR_RANK_PREFIX "rank-"
 
 struct datadir {
 	char *path;	/* absolute */
@@ -18,6 +22,13 @@ struct datadir {
  * cannot or should not be renamed.
  */
 bool datadir_create(struct datadir *datadir, const char *path, struct error *error);
+
+/*
+ * Sets aside what an earlier recording has left in the folder of a job with so many ranks: a single
+ * trace, and the ranks that this job lacks. All of its ranks may call this at once.
+ */
+bool datadir_clear_for_job(const char *folder, uint32_t size, struct error *error);
+
 /* For a program that could not be started: puts back what was there. */
 void datadir_undo(const struct datadir *datadir);
 void datadir_free(struct datadir *datadir);

@@ -319,6 +319,7 @@ static int compare_findings(const void *left, const void *right)
 	const struct finding *a = left, *b = right;
 	int order = ORDER(a->kind == FINDING_IMPORTS, b->kind == FINDING_IMPORTS);
 
+	order = order ? order : ORDER(b->kind == FINDING_STRAGGLER, a->kind == FINDING_STRAGGLER);
 	order = order ? order : ORDER(b->time, a->time);
 	return order ? order : strcmp(a->text, b->text);
 }
@@ -344,18 +345,20 @@ static void keep_distinct(struct summary *summary)
 	summary->findings.count = kept;
 }
 
-void findings_collect(struct summary *summary, const struct filter *filter,
+void findings_collect(struct summary *summary, struct trace *trace, const struct filter *filter,
 		      const string_array *words)
 {
 	static void (*const searches[])(struct search *) = {
 		repeats_search,	     slow_calls_search_stalls,
 		brief_blocks_search, slow_calls_search_outliers,
 		search_exceptions,   search_collections,
-		search_imports,
+		search_imports,	     straggler_search,
 	};
 	struct paths *paths = &summary->outline->paths;
 	AUTO_FREE uint8_t *marks = memory_zeroed(paths->tree.nodes.count, sizeof(*marks));
-	struct search search = { summary, paths, filter, words, marks, summary->outline->work };
+	struct search search = {
+		summary, paths, filter, words, marks, summary->outline->work, trace
+	};
 
 	for (uint32_t at = 1; at < paths->tree.nodes.count; at++) {
 		uint32_t parent = paths_node(paths, at)->parent;

@@ -22,9 +22,10 @@ struct search {
 	const string_array *words;
 	uint8_t *marks; /* by node */
 	uint64_t work;	/* the outline's */
+	struct trace *trace;
 };
 
-void findings_collect(struct summary *summary, const struct filter *filter,
+void findings_collect(struct summary *summary, struct trace *trace, const struct filter *filter,
 		      const string_array *words);
 
 /* The searches that have a file of their own. */
@@ -32,6 +33,7 @@ void repeats_search(struct search *search);
 void slow_calls_search_stalls(struct search *search);
 void brief_blocks_search(struct search *search);
 void slow_calls_search_outliers(struct search *search);
+void straggler_search(struct search *search);
 
 /* Adds a finding, which stays in place until the next. Its nodes may be TREE_ROOT. */
 struct finding *findings_add(struct search *search, enum finding_kind kind, uint32_t node,

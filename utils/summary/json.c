@@ -6,6 +6,7 @@ static const char *const finding_kinds[FINDING_KINDS] = {
 	[FINDING_REPEATED] = "n+1",	     [FINDING_BLOCKED] = "blocked-loop",
 	[FINDING_OUTLIER] = "outlier",	     [FINDING_EXCEPTIONS] = "exceptions",
 	[FINDING_GC] = "garbage-collection", [FINDING_IMPORTS] = "imports",
+	[FINDING_STRAGGLER] = "straggler",
 };
 
 static const char *const row_kinds[] = {
@@ -68,6 +69,10 @@ static void write_finding(struct json *json, const struct trace *trace,
 	write_name(json, "cause", trace, finding->cause);
 	json_number(json, "count", finding->count);
 	json_number(json, "time_ns", finding->time);
+	if (finding->process) {
+		json_string(json, "host", finding->process->host);
+		json_number(json, "rank", finding->process->rank);
+	}
 	json_close(json);
 }
 

@@ -11,6 +11,7 @@ const char *const summary_finding_titles[FINDING_KINDS] = {
 	[FINDING_REPEATED] = "N+1",	     [FINDING_BLOCKED] = "Blocked loop",
 	[FINDING_OUTLIER] = "Outlier",	     [FINDING_EXCEPTIONS] = "Exceptions",
 	[FINDING_GC] = "Garbage collection", [FINDING_IMPORTS] = "Slow imports",
+	[FINDING_STRAGGLER] = "Straggler",
 };
 
 static int compare_times(const void *left, const void *right)
@@ -163,7 +164,7 @@ void summary_collect(struct summary *summary, struct trace *trace, const struct 
 	list_functions(summary);
 	list_waits(summary);
 	samples_find_need(summary);
-	findings_collect(summary, filter, words);
+	findings_collect(summary, trace, filter, words);
 	summary_prune(summary, DEFAULT_ROWS);
 }
 

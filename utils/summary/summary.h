@@ -65,6 +65,7 @@ enum finding_kind {
 	FINDING_EXCEPTIONS,
 	FINDING_GC,
 	FINDING_IMPORTS,
+	FINDING_STRAGGLER,
 	FINDING_KINDS
 };
 
@@ -82,7 +83,8 @@ struct finding {
 	uint32_t site;	    /* these two are indexes in trace->sites, or 0: where the loop calls, */
 	uint32_t trip_site; /* and where the project's last line on the way to the round trip is */
 	char *text;	    /* safe for a terminal, but for FINDING_QUOTE */
-	string_array command; /* its words, not quoted */
+	const struct process *process; /* of a straggler: one that has its rank; else NULL */
+	string_array command;	       /* its words, not quoted */
 };
 
 typedef ARRAY(struct summary_function) summary_functions;

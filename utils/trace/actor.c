@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "utils/base/map.h"
-#include "utils/trace/trace.h"
+#include "utils/trace/places.h"
 
 struct actor_label actor_label(const struct actor *actor)
 {
@@ -14,6 +14,12 @@ struct actor_label actor_label(const struct actor *actor)
 	else
 		snprintf(label.text, sizeof(label.text), "%d", actor->id);
 	return label;
+}
+
+char *actor_title(const struct actor *actor)
+{
+	return actor->place ? memory_format("%s (%s)", actor_label(actor).text, actor->place)
+			    : memory_string(actor_label(actor).text);
 }
 
 /* Pairs of numbers, each with a value that starts as 0. */
@@ -141,6 +147,7 @@ void actors_share_out_ids(struct trace *trace)
 	map_free(&ids.unique_ids);
 	map_free(&ids.holders);
 	map_free(&ids.taken);
+	places_label(trace);
 }
 
 void actors_find(struct trace *trace)

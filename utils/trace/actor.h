@@ -18,6 +18,7 @@ struct actor {
 	uint32_t number;   /* that of its first process image or thread; 0 if that is not known */
 	int32_t id;	   /* the pid or tid, as it saw it itself */
 	int32_t unique_id; /* for viewers: `id`, or a spare one if an earlier actor has that */
+	const char *place; /* of a process: "rank 3 on node1" or "on node1", if that is news */
 	bool shares_id;	   /* with another of its kind in the trace */
 };
 
@@ -27,6 +28,9 @@ struct actor_label {
 
 /* The id, and if that is shared the number too, as in "1#7". */
 struct actor_label actor_label(const struct actor *actor);
+
+/* The same with any place after it, as in "4242 (rank 3 on node1)". Malloc'd, and not escaped. */
+char *actor_title(const struct actor *actor);
 
 /* What --pid and --tid take. With a number of 0, it stands for every actor that has the id. */
 struct actor_pattern {
@@ -47,5 +51,5 @@ struct trace;
 /* Fills in the actors of the trace's threads and processes, once those are linked to each other. */
 void actors_find(struct trace *trace);
 
-/* The last step of that: sets `unique_id` and `shares_id`. */
+/* The last step of that: sets `unique_id`, `shares_id` and `place`. */
 void actors_share_out_ids(struct trace *trace);

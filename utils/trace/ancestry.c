@@ -120,6 +120,22 @@ static void link_to_parent(const struct trace *trace, holder_map *holders, struc
 	*slot_of(holders, ANYWHERE, 0, image->pid) = image;
 }
 
+/* srun may start one torchrun on each host. Those have ranks of Slurm's, and are not the job's. */
+static void unrank_launchers(struct trace *trace)
+{
+	array_for_each(image, &trace->processes) {
+		const struct process *above = image->parent;
+
+		for (; image->has_rank && above; above = above->parent) {
+			if (!above->has_rank || above->job_size == image->job_size)
+				break;
+			if (above->job_size < image->job_size)
+				trace->processes.items[above - trace->processes.items].has_rank =
+					false;
+		}
+	}
+}
+
 /* The recorder is its parent, and so may know it by another pid. */
 static bool is_launched(const struct trace *trace, const struct process *image)
 {
@@ -139,6 +155,7 @@ void ancestry_link(struct trace *trace)
 		if (launched ? image->first == launched->first : is_launched(trace, image))
 			launched = image;
 	}
+	unrank_launchers(trace);
 	if (trace->has_end && launched && !launched->end)
 		launched->end = trace->recording->end;
 }

@@ -63,6 +63,20 @@ static void note_stale(struct trace *trace)
 				 units_time(last_start - first_end).text);
 }
 
+static void note_sizes(struct trace *trace, uint32_t largest)
+{
+	array_for_each(process, &trace->processes) {
+		if (process->has_rank && !process->parent && process->job_size &&
+		    process->job_size != largest) {
+			trace_add_remark(trace,
+					 "these traces are of several jobs: %s is of one with %u "
+					 "ranks, and another has %u",
+					 process->recording->directory, process->job_size, largest);
+			return;
+		}
+	}
+}
+
 void ranks_check(struct trace *trace, bool are_chosen)
 {
 	AUTO_FREE rank_array ranks = { 0 };
@@ -83,4 +97,5 @@ void ranks_check(struct trace *trace, bool are_chosen)
 	*array_add(&ranks) = size;
 	note_missing(trace, &ranks, are_chosen && !has_launcher);
 	note_stale(trace);
+	note_sizes(trace, size);
 }

@@ -1,5 +1,6 @@
 #include "utils/view/format.h"
 
+#include "utils/trace/places.h"
 #include "utils/view/terminal.h"
 
 static void print_alignment(struct json *json, const struct alignment *alignment)
@@ -66,6 +67,17 @@ void format_json_thread(struct json *json, const struct thread *thread)
 	json_number(json, "tid", (uint32_t)thread->identity.tid);
 	json_number(json, "process", thread->of_process.number);
 	json_number(json, "thread", thread->of_thread.number);
+	if (thread->of_process.place) {
+		json_string(json, "host", thread_host(thread));
+		json_number_if(json, "rank", thread_has_rank(thread),
+			       thread->process ? thread->process->rank : 0);
+	}
+}
+
+void format_place(struct output *out, const struct thread *thread)
+{
+	if (thread->of_process.place)
+		format_text(out, " (", thread->of_process.place, ")");
 }
 
 void format_json_site(struct json *json, const struct trace *trace, uint32_t site)

@@ -56,3 +56,6 @@ void format_json_arguments(struct json *json, const struct value_reader *reader)
 
 /* The members "name" and "public_name". */
 void format_json_name(struct json *json, const struct function *function);
+
+/* Writes " (rank 3 on node1)" or the like, if the thread's process has a place. */
+void format_place(struct output *out, const struct thread *thread);

@@ -1,6 +1,8 @@
 #include "utils/view/report.h"
 
 #include "utils/base/map.h"
+#include "utils/trace/places.h"
+#include "utils/view/report_ranks.h"
 #include "utils/view/terminal.h"
 #include "utils/view/waiting.h"
 
@@ -24,6 +26,7 @@ struct report {
 	const struct trace *trace;
 	const struct stats *stats;
 	struct times times;
+	bool has_places;
 
 	/* Only for text. */
 	bool has_resumes;
@@ -75,6 +78,7 @@ static void print_name(struct report *report, const struct stats_row *row)
 	format_text(out, colour, is_overload ? row->function->qualname : row->name,
 		    *colour ? COLOUR_RESET : "");
 	if (row->lane) {
+		format_place(out, row->thread);
 		print_creator(out, row->lane);
 	} else if (row->importer || row->failures) {
 		print_import(out, row);
@@ -82,10 +86,14 @@ static void print_name(struct report *report, const struct stats_row *row)
 		output_string(out, terminal_colour(out, COLOUR_DIM));
 		format_text(out, " in ", holder_of(report->trace, row),
 			    terminal_colour(out, COLOUR_RESET));
+	} else if (stats_are_by_place(report->stats->group)) {
+		if (report->stats->group == STATS_BY_RANK && thread_has_rank(row->thread))
+			format_text(out, " on ", thread_host(row->thread), "");
 	} else if (row->thread) {
 		const struct process *process = row->thread->process;
 		bool is_process = report->stats->group == STATS_BY_PROCESS && process;
 
+		format_place(out, row->thread);
 		format_text(out, " ", is_process ? process->command : row->thread->name, "");
 	} else if (is_shared && row->function) {
 		AUTO_FREE char *location = format_location(row->function);
@@ -244,6 +252,7 @@ static void add_columns(struct report *report, const struct stats_row *row)
 		json_string(&table->json, "former_name", row->function->former);
 	if (group == STATS_BY_ARGUMENT)
 		table_add(table, "cut", NULL, COLUMN_FLAG, row->is_cut);
+	report_ranks_add(table, stats, row, report->has_places);
 	if (table_open_cell(table, stats->argument ? "value" : stats_group_names[group]))
 		print_name(report, row);
 }
@@ -269,6 +278,7 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 	struct json *json = table_json(&report.table);
 	bool is_grouped = stats->group != STATS_BY_FUNCTION;
 
+	report.has_places = places_are_labelled(trace);
 	for (size_t i = 0; format == VIEW_TEXT && i < stats->rows.count; i++) {
 		const struct stats_row *row = &stats->rows.items[i];
 

@@ -44,6 +44,7 @@ static void print_call(struct view *view, const struct slow_call *call)
 	for (size_t i = 0; i < COUNT_OF(endings); i++)
 		if (call->flags & endings[i].flag)
 			output_format(out, " /* %s */", endings[i].word);
+	format_place(out, &view->trace->threads.items[call->id.thread]);
 }
 
 static void add_members(struct view *view, const struct slow_call *call,

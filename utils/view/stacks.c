@@ -90,6 +90,8 @@ static void print_thread(struct output *out, const struct stacks *stacks,
 		output_format(out, " (%d in its namespace)", thread->inner_tid);
 	if (recorded && stacks->trace->processes.count > 1)
 		output_format(out, " of process %s", actor_label(&recorded->of_process).text);
+	if (recorded)
+		format_place(out, recorded);
 	if (!recorded)
 		output_format(out, ": %s", thread->state);
 	else if (strcmp(thread->state, "raised") == 0)

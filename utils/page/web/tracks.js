@@ -18,6 +18,9 @@ const TRACER_FLAG = 2048;
 const IDLE_FLAG = 1;
 const FIRST_IDLE_FLAG = 2;
 
+const processName = row =>
+  data.tracks.pid[row] + (data.tracks.place[row] && ` (${data.tracks.place[row]})`);
+
 const FLAG_TEXTS = {
   inherited: 'began before this thread was recorded',
   resume: 'resumed',
@@ -159,7 +162,7 @@ class Tracks {
       const [{ row }] = threads;
       const busy = threads.filter(thread => !isIdle(thread));
       const process = {
-        title: `Process ${pid[row]}${busy.length ? '' : ' (idle)'}`,
+        title: `Process ${processName(row)}${busy.length ? '' : ' (idle)'}`,
         note: shortCommand(command[row]),
         isOpen: busy.length > 0,
         gaps: rowsOf(data.gaps).filter(
@@ -383,7 +386,7 @@ class Tracks {
   }
 
   describeTrack(track) {
-    const { name, pid, first, last, running, frames, levels, creator, file, line } = data.tracks;
+    const { name, first, last, running, frames, levels, creator, file, line } = data.tracks;
     const { row } = track;
     const size = ['Frames', `${formatCount(frames[row])}, on ${plural(levels[row], 'level')}`];
 
@@ -396,7 +399,7 @@ class Tracks {
       return {
         title: `Thread ${this.threadName(track)}`,
         facts: [
-          ['Process', pid[row]],
+          ['Process', processName(row)],
           ['In calls', formatTime(running[row])],
           data.tracks.idle[row] && ['Busy', `${formatTime(busyTime(track))}; the rest is idle`],
           size,
