@@ -195,7 +195,8 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	standard library and the C functions that they call. Any other code that they
 	call is shown. They are still recorded, and *--all-frames* shows them.
 	Where a stack is inherited with a harness on it, the standard library's frames
-	and the main module outside it are hidden too.
+	and the main module outside it are hidden too. The exact path of a source
+	file stands for all its functions.
 
 *--in-process*
 	Serve xtrace.record() or xtrace_record_begin(), which give this option

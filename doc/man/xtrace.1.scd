@@ -440,12 +440,13 @@ timeline. Durations do not depend on it, but the order of events on different ho
 does. So a command says how far the hosts' clocks may differ: by the sum of the
 two largest errors that their time services, such as NTP, allow for. JSON has this as
 *clocks*, with *hosts*, *offsets* and *error_ns*. That is null if a clock was not
-synchronised, and 0 if the offsets alone decide.
+synchronised, and 0 if offsets with no stated error alone decide.
 
 *--clock-offset* _host_=_time_
 	That host's wall clock was ahead by this much, such as *node2=1.5ms*, or behind,
 	as in *node2=-20us*. It may be repeated. A folder may have such lines in a file
-	named _clock-offsets_, which the option overrides.
+	named _clock-offsets_, which the option overrides. An offset may end with its
+	error, as in *node2=1.5ms+-40us*, which then counts towards *error_ns*.
 
 If a trace has ranks or several hosts, a process is shown with its place, as in "4242
 (rank 3 on node1)", and JSON has *host* and *rank* beside its threads' *pid* and *tid*.

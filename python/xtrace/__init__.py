@@ -49,3 +49,10 @@ __all__ = [
     "start",
     "stop",
 ]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext xtrace` calls this, to add `%%xtrace`."""
+    from ._magic import register
+
+    register(shell)

@@ -4,7 +4,7 @@ import builtins
 import sys
 from typing import List
 
-_SHELL = "IPython traitlets prompt_toolkit"
+_SHELL = "IPython traitlets prompt_toolkit xtrace._magic"
 _KERNEL = """
     ipykernel jupyter_client comm tornado zmq dateutil.tz.tz.tzutc
     debugpy pydevd _pydevd_bundle _pydev_bundle

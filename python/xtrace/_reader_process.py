@@ -20,7 +20,7 @@ def _output_of(words: Sequence[str], said: List[str]) -> Iterator[IO[bytes]]:
     with TemporaryFile() as errors:
         try:
             process = Popen(
-                [COMMAND, words[0], "--format=json", *words[1:]],
+                [COMMAND, *words],
                 stdin=DEVNULL,
                 stdout=PIPE,
                 stderr=errors,
@@ -45,20 +45,26 @@ def _output_of(words: Sequence[str], said: List[str]) -> Iterator[IO[bytes]]:
         raise Error(said[-1] if said else f"xtrace {words[0]} gave status {process.returncode}")
 
 
-def read_document(*words: str) -> Tuple[Any, List[str]]:
-    """Returns the command's JSON, and its warnings."""
+def read_output(*words: str) -> Tuple[bytes, List[str]]:
+    """Returns what the command writes, and its warnings."""
     said: List[str] = []
     with _output_of(words, said) as output:
         text = output.read()
     # A program that ignores SIGCHLD sees no status.
     if not text:
         raise Error(said[-1] if said else f"xtrace {words[0]} gave no answer")
+    return text, said
+
+
+def read_document(command: str, *words: str) -> Tuple[Any, List[str]]:
+    """Returns the command's JSON, and its warnings."""
+    text, said = read_output(command, "--format=json", *words)
     return loads(text), said
 
 
-def read_lines(*words: str) -> Iterator[Any]:
+def read_lines(command: str, *words: str) -> Iterator[Any]:
     """Yields the JSON object on each line. Closing the iterator ends the command."""
-    with _output_of(words, []) as output:
+    with _output_of([command, "--format=json", *words], []) as output:
         for lines in iter(lambda: output.readlines(_BATCH_BYTES), []):
             if not lines[-1].endswith(b"\n"):
                 lines.pop()  # the command died, as its status will tell

@@ -248,6 +248,16 @@ class Trace:
             f"calls of {len(self.rows)} functions{'' if self.complete else ', incomplete'}>"
         )
 
+    def _repr_html_(self) -> str:
+        """In a notebook: the summary and the interactive page."""
+        from ._display import Display, as_text
+
+        try:
+            self._check_unchanged()
+            return Display(self._words + ["--no-samples"] * (not self._samples))._repr_html_()
+        except Error as error:
+            return as_text(f"{self!r}\nxtrace: {error}")
+
     def calls(self, name: str) -> int:
         """The calls of all functions with exactly this name or public name, or else former name."""
         named = [row for row in self.rows if name in (row.name, row.public_name)]

@@ -91,7 +91,8 @@ static unsigned marks_of(const struct pattern *patterns, size_t count,
 static bool is_harness(const struct trace *trace, const struct function *function)
 {
 	array_for_each(glob, &trace->harness)
-		if (spellings_mark(&(struct pattern){ .text = *glob, .mark = 1 }, 1, function))
+		if (strcmp(*glob, function->file) == 0 ||
+		    spellings_mark(&(struct pattern){ .text = *glob, .mark = 1 }, 1, function))
 			return true;
 	return false;
 }

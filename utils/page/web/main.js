@@ -14,7 +14,9 @@ function showTab(id) {
   showTooltip();
   placeSummary();
   currentTab.view ??= currentTab.create(currentTab.panel);
-  currentTab.view.element.focus();
+
+  // A page in a notebook must not take the keyboard, or scroll to itself, as it opens.
+  if (window === top || document.hasFocus()) currentTab.view.element.focus();
 
   // What was picked in the last tab is not this one's, but its function is.
   select(state.selected);
