@@ -440,7 +440,8 @@ timeline. Durations do not depend on it, but the order of events on different ho
 does. So a command says how far the hosts' clocks may differ: by the sum of the
 two largest errors that their time services, such as NTP, allow for. JSON has this as
 *clocks*, with *hosts*, *offsets* and *error_ns*. That is null if a clock was not
-synchronised, and 0 if offsets with no stated error alone decide.
+synchronised, or if xtrace ran under a seccomp filter and so did not ask.
+It is 0 if offsets with no stated error alone decide.
 
 *--clock-offset* _host_=_time_
 	That host's wall clock was ahead by this much, such as *node2=1.5ms*, or behind,

@@ -50,7 +50,8 @@ bool table_load(struct module *module, bool is_interpreter)
 		return file->header != NULL;
 	module->callables.tried = true;
 
-	AUTO_FREE char *path = recording_is_attached() ? NULL : cached_path(module);
+	AUTO_FREE char *path =
+		recording.control && !recording_is_attached() ? cached_path(module) : NULL;
 	struct stat status = { 0 };
 
 	if (!path || !origin_stat(module, &status) ||

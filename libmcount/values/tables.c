@@ -24,7 +24,8 @@ static unsigned find_rows(PyObject *type)
 		const char *name = type_name(python.tuple_get(order, at));
 
 		for (size_t i = 0; i < COUNT_OF(tables); i++)
-			if (*name == *tables[i].class_name && strcmp(name, tables[i].class_name) == 0)
+			if (*name == *tables[i].class_name &&
+			    strcmp(name, tables[i].class_name) == 0)
 				rows |= 1u << i;
 	}
 	return rows;

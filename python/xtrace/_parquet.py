@@ -165,7 +165,8 @@ class _Files:
         if process >= _PROCESS_STEP:
             raise Error(f"a trace in Parquet may have at most {_PROCESS_STEP - 1} processes")
         batch = self._for_file(batch)
-        part = self._open[process] = self._open.pop(process, None) or self._begin(process, batch)
+        part = self._open.pop(process) if process in self._open else self._begin(process, batch)
+        self._open[process] = part
         part.add(batch)
         if part.rows >= _FILE_ROWS:
             self._open.pop(process).close()

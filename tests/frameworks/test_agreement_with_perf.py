@@ -1,8 +1,8 @@
 """record --sample against perf, on real packages. `make sample-proof` shows the figures.
 
 perf watches the very run that xtrace records, so the two differ only by method and by chance. Both
-count the time outside the kernel and the interpreter, by the innermost function. All JIT code counts
-as one function, as does in each binary the code for which perf has no symbol.
+count the time outside the kernel and the interpreter, by the innermost function. All JIT code
+counts as one function, as does in each binary the code for which perf has no symbol.
 """
 
 import functools

@@ -60,7 +60,7 @@ def test_ids_ticks_pids_and_folders_may_all_differ_or_collide():
     "errors, offsets, error_ns, words",
     [
         ((MS, 2 * MS), [], 3 * MS, "at most 3.000 ms"),
-        ((MS, 0), [], None, "that of node1 was not synchronised"),
+        ((MS, 0), [], None, "that of node1 was not known to be synchronised"),
         ((0, 0), ["--clock-offset=node1=-1ms"], 0, "as exact as those"),
         ((0, 0), ["--clock-offset=node1=-1ms+-2ms"], 2 * MS, "given; by their own figures"),
         ((0, 0), ["--clock-offset=node0=0+-1ms", "--clock-offset=node1=1s +- 2ms"], 3 * MS, "3.0"),

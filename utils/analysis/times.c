@@ -154,9 +154,12 @@ struct times_notes times_notes(const struct times *times)
 		add_note(&notes, TIMES_NET_NOTE "%s", times_cost(times).text);
 	add_clock_notes(&notes, times);
 	if (times->stacks)
-		add_note(&notes, "Sampled frames divide up self time (%.0f Hz); the caller keeps its time %s",
+		add_note(&notes,
+			 "Sampled frames divide up self time (%.0f Hz); the caller keeps its time "
+			 "%s",
 			 1e9 / (double)times->stacks->period,
-			 times->stacks->has_kernel ? "off the CPU" : "off the CPU or in the kernel");
+			 times->stacks->has_kernel ? "off the CPU"
+						   : "off the CPU or in the kernel");
 	return notes;
 }
 

@@ -52,7 +52,8 @@ struct field {
 	}
 
 #define insert(filler, statement, ...)                                                             \
-	insert_fields((filler), (statement), (const struct field[]){ __VA_ARGS__ })
+	insert_fields((filler), (statement), (const struct field[]){ __VA_ARGS__ },                \
+		      (int)COUNT_OF(((const struct field[]){ __VA_ARGS__ })))
 
 static bool fail(const struct database *database, int status, struct error *error)
 {
@@ -123,9 +124,9 @@ static void finalize_at(sqlite3_stmt **statement)
 }
 
 static void insert_fields(struct filler *filler, sqlite3_stmt *statement,
-			  const struct field *fields)
+			  const struct field *fields, int count)
 {
-	for (int i = 0; i < sqlite3_bind_parameter_count(statement); i++) {
+	for (int i = 0; i < count; i++) {
 		if (fields[i].text)
 			sqlite3_bind_text(statement, i + 1, text_escape(fields[i].text, TEXT_DATA),
 					  -1, free);

@@ -59,7 +59,7 @@ static void find_nodes(struct grouping *grouping)
 	tree_for_each(node, depth, &grouping->comparison->paths) {
 		uint32_t edge = path_at(grouping, node)->edge;
 
-		while (stack.count >= depth)
+		while (stack.count && stack.count >= depth)
 			grouping->edges[stack.items[--stack.count]].depth--;
 		*array_add(&stack) = edge;
 		if (!grouping->edges[edge].depth++ && grouping->rises[edge].gain > 0)

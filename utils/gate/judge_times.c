@@ -125,8 +125,10 @@ bool judge_times(struct verdict *verdict, struct comparison *comparison, const s
 		return error_set(error, "no function matches the time rule '%s'", untimed->pattern);
 	untimed = baseline ? find_untimed(comparison, BEFORE, &rules->times) : NULL;
 	if (untimed && comparison->sides[BEFORE].is_commit)
-		verdict_note(verdict, "%s calls nothing that the time rule '%s' matches, so that is not judged",
-			     baseline, untimed->pattern);
+		verdict_note(
+			verdict,
+			"%s calls nothing that the time rule '%s' matches, so that is not judged",
+			baseline, untimed->pattern);
 	else if (untimed)
 		return error_set(error, "%s has no times for '%s'; run --update with this rule",
 				 baseline, untimed->pattern);

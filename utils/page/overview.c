@@ -111,9 +111,9 @@ static void write_pools(struct tables *tables, const struct summary *summary,
 		tables_add(tables, TEXT("name", name_of(profile, pool->function)),
 			   NUMBER("link", link_to(profile, pool->function)),
 			   TEXT("host", name_of(profile, pool->host)),
-			   NUMBER("hostLink", link_to(profile, pool->host)),
-			   NUMBER("calls", 0), NUMBER("total", pool->cpu),
-			   NUMBER("isSpinning", pool->is_spinning), NUMBER("rough", 0));
+			   NUMBER("hostLink", link_to(profile, pool->host)), NUMBER("calls", 0),
+			   NUMBER("total", pool->cpu), NUMBER("isSpinning", pool->is_spinning),
+			   NUMBER("rough", 0));
 	tables_end(tables, "pools");
 }
 

@@ -48,7 +48,7 @@ static const long untimed_calls[] = { SYS_semop,   SYS_read,   SYS_readv,   SYS_
 				      SYS_writev,  SYS_sendto, SYS_sendmsg, SYS_recvmmsg };
 
 /* A thread that runs this long without sleeping is taken not to be in a transfer. */
-#define WATCHED_RUN (5 * MILLISECOND)
+#define WATCHED_RUN (UINT64_C(5) * MILLISECOND)
 #define WATCH_POLLS 1000
 #define WATCH_MICROSECONDS 50
 

@@ -28,7 +28,7 @@ struct outline {
 	ARRAY(struct outline_node) of_node;
 	uint32_t *places;	      /* the outline's node for each of the paths' */
 	MAP(struct leaf_time) leaves; /* their anchors are nodes of the paths */
-	uint64_t sampled; /* as in the summary */
+	uint64_t sampled;	      /* as in the summary */
 	const char *adopted;
 	uint64_t work; /* the busy time, less that of the libraries' imports */
 };

@@ -39,7 +39,8 @@ static uint64_t weigh_samples(const struct pruning *pruning, uint32_t at)
 	const struct outline *outline = pruning->outline;
 	const struct tree_node *node = &pruning->nodes[at];
 	double factor = (double)outline->work / (double)MAX(outline->sampled, 1);
-	double weighed = MIN((double)node->total * factor, (double)pruning->nodes[node->parent].total / 2);
+	double weighed =
+		MIN((double)node->total * factor, (double)pruning->nodes[node->parent].total / 2);
 
 	return MAX((uint64_t)weighed, node->total);
 }
@@ -47,7 +48,9 @@ static uint64_t weigh_samples(const struct pruning *pruning, uint32_t at)
 static uint64_t worth(const struct pruning *pruning, uint32_t at)
 {
 	bool is_in_import = pruning->outline->of_node.items[at].is_in_import;
-	uint64_t time = is_sampled(pruning, at) && pruning->nodes[at].parent ? weigh_samples(pruning, at) : pruning->nodes[at].total;
+	uint64_t time = is_sampled(pruning, at) && pruning->nodes[at].parent
+				? weigh_samples(pruning, at)
+				: pruning->nodes[at].total;
 
 	return time / (is_in_import ? IMPORT_DISCOUNT : 1);
 }

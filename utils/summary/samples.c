@@ -82,7 +82,8 @@ void samples_collect(struct summary *summary, struct trace *trace, const struct 
 	for (size_t i = 0; i < sampled->samples.count; i++) {
 		const struct sample *sample = &sampled->samples.items[i];
 		uint32_t anchor = grafted[i].anchor;
-		const uint32_t key[] = { anchor, tree.nodes.items[grafted[i].node].function, find_telling(trace, &tree, grafted[i].node) };
+		const uint32_t key[] = { anchor, tree.nodes.items[grafted[i].node].function,
+					 find_telling(trace, &tree, grafted[i].node) };
 
 		if (grafted[i].node && sample->is_beside &&
 		    !thread_is_main(&sampled->threads.items[sample->thread].thread))
@@ -133,7 +134,8 @@ void samples_add_rows(struct outline *outline)
 		const uint32_t key[] = { place, leaf->telling };
 		struct leaf_time *sum = map_at(&sums, key, sizeof(key));
 
-		*sum = (struct leaf_time){ sum->time + leaf->time, place, leaf->telling, leaf->telling };
+		*sum = (struct leaf_time){ sum->time + leaf->time, place, leaf->telling,
+					   leaf->telling };
 	}
 
 	AUTO_FREE uint8_t *counts = memory_zeroed(outline->tree.nodes.count, 1);

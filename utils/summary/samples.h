@@ -2,8 +2,8 @@
  * What stack samples add to a summary. For this folder alone.
  *
  * The outline and the findings go by the traced calls. In the list of functions, a sample counts
- * for its innermost. In the outline it counts for the innermost whose name is not vague, and the few
- * with most time beneath a row get rows of their own.
+ * for its innermost. In the outline it counts for the innermost whose name is not vague, and the
+ * few with most time beneath a row get rows of their own.
  */
 #pragma once
 

@@ -190,7 +190,7 @@ char *clocks_describe(const struct trace *trace)
 		return NULL;
 	if (alignment->adrift)
 		return memory_format("%u hosts are aligned by their wall clocks%s; that of %s was "
-				     "not synchronised, so the error is not known, and "
+				     "not known to be synchronised, so the error is not known, and "
 				     "--clock-offset can correct it",
 				     alignment->hosts, offsets, alignment->adrift);
 	if (!alignment->error)

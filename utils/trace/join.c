@@ -91,8 +91,10 @@ struct trace *trace_open_all(const struct trace_choice *choice, struct error *er
 	struct trace *trace = is_one ? trace_open_with(choice->paths.items[0], NULL, error)
 				     : memory_zeroed(1, sizeof(*trace));
 	struct joiner joiner = { .absorber.whole = trace };
-	bool is_fine = trace;
+	bool is_fine = true;
 
+	if (!trace)
+		return NULL;
 	for (size_t i = 0; !is_one && is_fine && i < choice->paths.count; i++)
 		is_fine = add_path(&joiner, choice->paths.items[i], error);
 	is_fine = is_fine && add_offsets(trace, &choice->offsets, error) &&
@@ -106,7 +108,7 @@ struct trace *trace_open_all(const struct trace_choice *choice, struct error *er
 	map_free(&joiner.directories);
 	if (is_fine)
 		ranks_check(trace, !joiner.has_folder);
-	else if (trace)
+	else
 		trace_close(trace);
 	return is_fine ? trace : NULL;
 }
