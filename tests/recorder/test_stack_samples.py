@@ -1,6 +1,7 @@
 """record --sample: what the recorder stores. Programs burn CPU time, so load changes no count."""
 
 import os
+import resource
 import shutil
 import signal
 from pathlib import Path
@@ -25,12 +26,11 @@ from harness import (
     xtrace,
 )
 from namespaces import AS_PROCESS_1
+from perf_events import needs_perf_events
 from stored_stacks import stacks_in
 
 PARANOIA = Path("/proc/sys/kernel/perf_event_paranoid")
-pytestmark = pytest.mark.skipif(
-    not PARANOIA.exists() or int(PARANOIA.read_text()) > 2, reason="perf events are forbidden"
-)
+pytestmark = needs_perf_events
 
 # Each function keeps its frame: no inlining, and no tail call.
 BURN = r"""
@@ -206,6 +206,23 @@ def test_a_frame_that_is_larger_than_the_copy_is_read_from_the_process():
     assert_only(stored_stacks.read("copy.data"), "burn", "top large outer middle burn", "frame")
 
 
+def test_a_later_call_is_not_taken_for_the_caller_of_a_large_frame():
+    source = """
+        FRAME static void large(void) { volatile char room[1 << 19]; outer(60), room[0] = 0; }
+        FRAME static void rest(void) { puts("ready"), fflush(stdout), getchar(), sink++; }
+        FRAME static void before(void) { large(); sink++; }
+        FRAME static void after(void) { rest(); sink++; }
+        FRAME void top(void) { before(), after(), sink++; }
+        int main() { top(); }"""
+    with start(XTRACE, "record", SAMPLE, "-P", "top", program(source)) as recorder:
+        succeed(XTRACE, "ctl", "snapshot", "-o", "copy.data")
+        recorder.finish()
+    found = stacks_in(stored_stacks.read(), "burn")
+    assert found.total() >= 10
+    assert all("top before large outer middle burn".endswith(stack) for stack, _ in found), found
+    assert all(stack.startswith("top") or end == "cut" for stack, end in found), found
+
+
 def test_a_stack_that_cannot_be_followed_is_cut_off():
     source = r"""
         static char other[65536];
@@ -278,6 +295,8 @@ def test_a_program_that_is_written_over_has_its_new_names():
 
 @as_root
 def test_it_needs_no_privilege(public_folder):
+    if int(PARANOIA.read_text()) > 2:
+        pytest.skip("perf events are refused without a privilege")
     path = shutil.copy(program("int main() { pool(); outer(40); }"), public_folder)
     public_folder.chmod(0o777)
     words = public_folder / "bin/xtrace", "record", SAMPLE, "-P", "main", path
@@ -327,6 +346,18 @@ def test_lost_samples_are_a_gap():
         _, said = recorder.process.communicate("\n")
     assert "lost, as the recorder fell behind; give --sample a lower rate" in said
     assert "stack samples" in Trace().gaps()[0]
+
+
+def test_a_failed_write_is_a_gap_and_spares_the_earlier_samples():
+    source = 'int main() { outer(40), puts("ready"), fflush(stdout), getchar(), outer(300); }'
+    with start(XTRACE, "record", "--sample=2000", "-P", "main", program(source)) as recorder:
+        succeed(XTRACE, "ctl", "snapshot", "-o", "copy.data")
+        size = max(Path("xtrace.data", name).stat().st_size for name in ("header", "stack-samples"))
+        resource.prlimit(recorder.process.pid, resource.RLIMIT_FSIZE, (size + 800,) * 2)
+        recorder.process.communicate("\n")
+    assert "the later stack samples could not be stored: File too large" in Trace().gaps()
+    assert len(stored_stacks.read()) >= len(stored_stacks.read("copy.data")) > 0
+    assert "damaged" not in Trace().read("info")
 
 
 @pytest.mark.parametrize("rate", ["0", "10001", "fast", "-5", "1.5", "99999999999999999999"])
@@ -403,7 +434,18 @@ library.pool()
 
 
 def test_keep_last_drops_the_oldest_samples():
-    source = "FRAME void late(void) { middle(400); sink++; } int main() { pool(); late(); }"
+    # It runs until the file has been replaced twice, however many samples are lost.
+    source = """
+        #include <sys/stat.h>
+        FRAME void late(void) {
+            struct stat last, now;
+            stat("xtrace.data/stack-samples", &last);
+            for (int i = 0, drops = 0; i < 500 && drops < 2; i++, last = now) {
+                middle(20), stat("xtrace.data/stack-samples", &now);
+                drops += now.st_ino != last.st_ino;
+            }
+        }
+        int main() { pool(); late(); }"""
     xtrace("record", "--sample=4000", "--keep-last=40k", "-P", "late", program(source))
     assert Path("xtrace.data/stack-samples").stat().st_size <= 10 << 10
     assert set(stacks_in(stored_stacks.read(), "burn")) == {("late middle burn", "frame")}

@@ -18,7 +18,9 @@
 #define SHORTEST_NAP 200000u
 #define FLUSH_INTERVAL 500000000u
 
+/* A sample has a large block of its own, so even an empty stack takes a page. */
 #define MAX_QUEUED ((size_t)256 << 20)
+#define SAMPLE_OVERHEAD 4096
 
 struct stack_sampler {
 	struct stack_sampler_setup setup;
@@ -67,7 +69,9 @@ static void collect(struct stack_sampler *sampler)
 			sampler->feed.lost++;
 			feed_release(&sampler->feed, event);
 		} else {
-			sampler->queued_size += event->size;
+			sampler->queued_size +=
+				event->size +
+				(event->kind == FEED_SAMPLE ? SAMPLE_OVERHEAD : sizeof(*event));
 			queue->items[kept++] = event;
 		}
 	}
@@ -140,8 +144,7 @@ static void take(struct stack_sampler *sampler, const struct feed_event *event,
 	sampler->taken++;
 }
 
-/* Call with the work lock. With `is_thorough`, all that the kernel has is in the file afterwards.
- */
+/* Call with the work lock. With `is_thorough`, it stores all that the kernel has. */
 static void work(struct stack_sampler *sampler, bool is_thorough)
 {
 	pthread_mutex_lock(&sampler->feed_lock);

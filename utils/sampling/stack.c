@@ -262,18 +262,33 @@ static bool is_jit(struct place place)
 	return place.name && place.name->naming == STACK_NAMED_AS_JIT;
 }
 
+/*
+ * Above the copy, a later call may have put its own return address in the slot. So a direct call
+ * must be one of this function. The interpreter makes many tail calls, and its frames are left out.
+ */
+static bool may_have_called(struct unwinder *unwinder, uint64_t address, struct place place)
+{
+	uint8_t code[ARCH_RELAY_SIZE];
+	uint64_t callee;
+
+	return is_return_address(unwinder, address, &callee) &&
+	       (!callee || place.role == CODE_INTERPRETER ||
+		(read_code(unwinder, callee, code, sizeof(code)) &&
+		 (arch_is_relay(code) || place_at(unwinder, callee).name == place.name)));
+}
+
 /* Hand-written code may also have rules that are wrong. */
 static enum step step(struct unwinder *unwinder, struct place place, struct position *position)
 {
 	struct position caller = *position;
 	enum step result = step_by_rules(unwinder, place, &caller);
-	uint64_t address = caller.registers.values[ARCH_UNWIND_IP], callee;
+	uint64_t address = caller.registers.values[ARCH_UNWIND_IP];
 
 	if (place.is_root ||
 	    (result == STEP_OUTERMOST && position->is_in_call && !unwinder->has_overrun))
 		return STEP_OUTERMOST;
 	if (result == STEP_TAKEN &&
-	    (unwinder->has_overrun ? is_return_address(unwinder, address, &callee)
+	    (unwinder->has_overrun ? may_have_called(unwinder, address, place)
 				   : tasks_code_at(unwinder->image, address) != NULL)) {
 		*position = caller;
 		return STEP_TAKEN;
