@@ -25,8 +25,22 @@ void samples_prepare(const struct settings *settings, struct trace *trace)
 		sampled_load(trace, settings->filter.all_frames);
 }
 
+static size_t count_unsampled(const struct trace *trace)
+{
+	size_t count = 0;
+
+	array_for_each(recording, &trace->recordings)
+		count += !(*recording)->stack_period;
+	return count;
+}
+
 void samples_warn(const struct settings *settings, const struct trace *trace)
 {
+	if (samples_are_shown(settings, trace) && count_unsampled(trace))
+		command_say("sampled frames and their CPU times leave out %zu of the %zu traces, "
+			    "for lack of "
+			    "stack samples",
+			    count_unsampled(trace), trace->recordings.count);
 	if (!trace->stack_sampling.period && settings->no_samples)
 		command_say("--no-samples changes nothing, as %s was recorded without --sample",
 			    trace->directory);

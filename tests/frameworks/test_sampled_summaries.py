@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 from harness import XTRACE, Trace, succeed
+from perf_events import needs_perf_events
+
+pytestmark = needs_perf_events
 
 # What a sampled function of each has in its name.
 WORK = {

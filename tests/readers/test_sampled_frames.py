@@ -172,6 +172,35 @@ def test_a_pools_plumbing_needs_all_frames():
     assert "clone3=0(rayon_core::registry::WorkerThread::wait" in graph("--all-frames")
 
 
+@pytest.mark.parametrize(
+    ("name", "spins"),
+    [
+        ("rayon_core::registry::in_worker", False),
+        ("tokio::runtime::park::CachedParkThread::block_on", False),
+        ("<rayon_core::registry::WorkerThread>::find_work", True),
+        ("<tokio::runtime::park::Inner>::park_timeout", True),
+    ],
+)
+def test_work_that_is_inlined_in_a_pools_runtime_is_not_spinning(name, spins):
+    tell([compiled("collect", 10 * MS)])
+    add_samples(ran(50, 0, 10, "work", name, flags=AT_ROOT))
+    assert ("<spinning>" in figures()) == spins
+    assert figures()["engine.collect"][1] == (10 if spins else 0)
+
+
+def test_several_traces_say_that_some_have_no_samples():
+    for directory in "job/0", "job/1":
+        tell([compiled("fit", 10 * MS)], directory=directory)
+    first = forge.record(forge.TRACE, [1], ["9.9", forge.RUN, "app\0", "", "/", "/", "other"])
+    clock = forge.record(forge.CLOCK, [10**9, 10**9])
+    forge.path_of("header", "job/0").write_bytes(first + clock)
+    add_samples(ran(1, 0, 10, "solve"), directory="job/1")
+    assert "leave out 1 of the 2 traces" in xtrace("report", "-d", "job").stderr
+    assert "leave out" not in xtrace("report", "-d", "job", "--no-samples").stderr
+    assert "leave out" not in xtrace("report", "-d", "job/1").stderr
+    assert Trace("job").info()["stack_samples"]["kernel"]
+
+
 SHORT_NAMES = {
     "<a::Map<K,V> as b::Sink>::push::{{closure}}::{{closure}}": "a::Map::push::{closure}",
     "<&[T] as core::fmt::Debug>::fmt": "core::fmt::Debug::fmt",

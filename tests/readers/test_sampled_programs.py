@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from harness import ROOT, Trace, build, record_default
+from perf_events import needs_perf_events
 from stories import MS
 
 LIBRARY = r"""
@@ -37,10 +38,7 @@ void pool(void) {
 def record_with_library(python, source, *options):
     build("burn.c", LIBRARY, "-shared")
     start = 'import asyncio, ctypes; library = ctypes.CDLL("./burn.so")\n'
-    trace = record_default(python, start + source, "--sample", *options)
-    if any("perf" in gap for gap in trace.gaps()):
-        pytest.skip("perf events are refused")
-    return trace
+    return record_default(python, start + source, "--sample", *options)
 
 
 def paths_to(trace, name, *options):
@@ -51,6 +49,7 @@ def paths_to(trace, name, *options):
     return [path for path in paths if path[-1] == name]
 
 
+@needs_perf_events
 @pytest.mark.parametrize("options", [[], ["--waits"]])
 def test_blocked_time_stays_and_a_pools_time_is_charged(python, options):
     source = "def one(): library.alone()\ndef many(): library.pool()\none(); many()"
@@ -63,6 +62,7 @@ def test_blocked_time_stays_and_a_pools_time_is_charged(python, options):
     assert rows["<thread crunch-N>"]["cpu_ns"] == pytest.approx(200 * MS, rel=0.3)
 
 
+@needs_perf_events
 def test_with_awaits_a_sample_lies_in_its_task_alone(python):
     source = """
 async def rest(): await asyncio.sleep(0.3)

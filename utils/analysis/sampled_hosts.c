@@ -47,8 +47,7 @@ static void note_binaries(struct search *search, uint32_t function, uint32_t rec
 						 &stacks->trace->functions.items[function]);
 	const char *last = NULL;
 
-	sampled_stacks_for_each(at, stacks, recorded)
-	{
+	sampled_stacks_for_each(at, stacks, recorded) {
 		const struct stack_function *frame = sampled_stacks_at(stacks, at);
 
 		if (frame->binary != last && !(frame->traits & STACK_COMMON) &&
@@ -86,8 +85,7 @@ static bool shares_binary(const struct search *search, uint32_t function, uint32
 {
 	const char *last = NULL;
 
-	sampled_stacks_for_each(at, search->stacks, recorded)
-	{
+	sampled_stacks_for_each(at, search->stacks, recorded) {
 		const struct stack_function *frame = sampled_stacks_at(search->stacks, at);
 
 		if (frame->binary != last && !(frame->traits & STACK_COMMON) &&

@@ -24,9 +24,12 @@ static const struct {
 	{ STACK_PLUMBING | STACK_SPINS, .binary = "lib@(gomp|omp|iomp5|tbb)[-.]*" },
 	{ STACK_PLUMBING | STACK_SPINS,
 	  .name = "@(blas_thread_server|exec_blas_async_wait|gomp_*|__kmp_*)" },
-	{ STACK_SPINS,
-	  .name = "@(rayon_core::@(sleep|latch|registry)::*|crossbeam_@(deque|epoch)::*|"
-		  "tokio::runtime::*park*|*LightweightSemaphore::wait*)" },
+	{ STACK_SPINS, .name = "@(rayon_core::@(sleep|latch)::*|crossbeam_@(deque|epoch)::*|"
+			       "*LightweightSemaphore::wait*)" },
+
+	/* The work itself is often inlined in in_worker() and block_on(). */
+	{ STACK_SPINS, .name = "rayon_core::registry::@(WorkerThread|Registry|ThreadBuilder)::*" },
+	{ STACK_SPINS, .name = "tokio::runtime::*::?(un)park?(_+([a-z]))" },
 };
 
 static bool matches(const char *glob, const char *text)
@@ -119,10 +122,9 @@ static const char *find_origin(const struct sampled_stacks *stacks,
 	const char *binary = "";
 
 	array_for_each(sample, &thread->samples) {
-		sampled_stacks_for_each(
-			at, stacks,
-			sample->stack) if (!(sampled_stacks_at(stacks, at)->traits & STACK_COMMON))
-			binary = sampled_stacks_at(stacks, at)->binary;
+		sampled_stacks_for_each(at, stacks, sample->stack)
+			if (!(sampled_stacks_at(stacks, at)->traits & STACK_COMMON))
+				binary = sampled_stacks_at(stacks, at)->binary;
 		if (*binary && sample->end != STACK_IS_CUT_OFF)
 			break;
 	}
@@ -165,11 +167,12 @@ uint32_t sampled_stacks_name_thread(struct sampled_stacks *stacks,
 /* A pool's runtime may yield or sleep through libc. */
 static bool spins(const struct sampled_stacks *stacks, uint32_t recorded)
 {
-	sampled_stacks_for_each(at, stacks,
-				recorded) if (!(sampled_stacks_at(stacks, at)->traits &
-						STACK_COMMON)) return sampled_stacks_at(stacks, at)
-			->traits &
-		STACK_SPINS;
+	sampled_stacks_for_each(at, stacks, recorded) {
+		unsigned traits = sampled_stacks_at(stacks, at)->traits;
+
+		if (!(traits & STACK_COMMON))
+			return traits & STACK_SPINS;
+	}
 	return false;
 }
 
@@ -179,8 +182,7 @@ static size_t choose_frames(const struct sampled_stacks *stacks, const struct sa
 {
 	size_t count = 0, uncommon = 0;
 
-	sampled_stacks_for_each(at, stacks, sample->recorded)
-	{
+	sampled_stacks_for_each(at, stacks, sample->recorded) {
 		const struct stack_function *frame = sampled_stacks_at(stacks, at);
 
 		if (stacks->recorded->stacks.items[at].depth <= skipped)

@@ -32,7 +32,8 @@ static void take_description(struct trace *whole, const struct trace *part)
 	whole->corrects_names &= part->corrects_names;
 	whole->additions &= part->additions;
 	whole->has_end &= part->has_end;
-	whole->stack_sampling.has_kernel &= part->stack_sampling.has_kernel;
+	whole->stack_sampling.has_kernel &=
+		part->stack_sampling.has_kernel || !part->stack_sampling.period;
 	whole->cores = MIN(whole->cores, part->cores);
 
 	whole->is_cut |= part->is_cut;
