@@ -203,6 +203,8 @@ def test_several_traces_say_that_some_have_no_samples():
 
 SHORT_NAMES = {
     "<a::Map<K,V> as b::Sink>::push::{{closure}}::{{closure}}": "a::Map::push::{closure}",
+    "<&a::f<u8>::{closure#0} as core::ops::FnMut<(u8,)>>::call": "a::f::{closure#0}::call",
+    "<&mut a::Sink as b::Write>::put": "a::Sink::put",
     "<&[T] as core::fmt::Debug>::fmt": "core::fmt::Debug::fmt",
     "ops::sum::<impl ops::Agg for core::Chunked<T>>::add": "core::Chunked::add",
     "core::slice::sort::<u32, fn(u32) -> bool>": "core::slice::sort",

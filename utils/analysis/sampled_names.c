@@ -55,7 +55,11 @@ static void add_type(text *out, const char *at, const char *end, unsigned nestin
 		return;
 	}
 
-	/* A parameter, a slice or a reference says less than the trait does. */
+	/* A closure is often called through a reference. */
+	while (starts(at, split, "&"))
+		at += starts(at, split, "&mut ") ? strlen("&mut ") : 1;
+
+	/* A parameter or a slice says less than the trait does. */
 	bool is_path =
 		memmem(at, (size_t)(split - at), "::", 2) && (isalpha((uint8_t)*at) || *at == '<');
 
