@@ -24,20 +24,21 @@ static off_t useful_size(int fd)
 	return hole >= 0 && size - hole > MAX_UNUSED_SIZE ? hole + 1 : size;
 }
 
-bool log_file_open(struct log_file *file, const char *path)
+/* `fd` may be that of a failed open(). */
+static bool read_rest(struct log_file *file, int fd, off_t start)
 {
-	AUTO_CLOSE int fd = file_open(path, O_RDONLY);
 	off_t size = fd < 0 ? -1 : useful_size(fd);
 
 	*file = (struct log_file){ 0 };
 	if (size > MAX_LOG_SIZE)
 		errno = EFBIG;
-	if (size < 0 || size > MAX_LOG_SIZE)
+	if (size < start || size > MAX_LOG_SIZE)
 		return false;
+	size -= start;
 
 	void *data = malloc((size_t)size + 1);
 
-	if (!data || !file_read_at(fd, data, (size_t)size, 0)) {
+	if (!data || !file_read_at(fd, data, (size_t)size, start)) {
 		free(data);
 		return false;
 	}
@@ -45,11 +46,36 @@ bool log_file_open(struct log_file *file, const char *path)
 	return true;
 }
 
-bool log_file_open_process(struct log_file *file, const char *run_folder, uint32_t process)
+bool log_file_open(struct log_file *file, const char *path)
+{
+	AUTO_CLOSE int fd = file_open(path, O_RDONLY);
+
+	return read_rest(file, fd, 0);
+}
+
+static int open_process(const char *run_folder, uint32_t process)
 {
 	AUTO_FREE char *path = memory_format("%s/%u" LAYOUT_LOG, run_folder, process);
 
-	return log_file_open(file, path);
+	return file_open(path, O_RDONLY);
+}
+
+bool log_file_open_process(struct log_file *file, const char *run_folder, uint32_t process)
+{
+	AUTO_CLOSE int fd = open_process(run_folder, process);
+
+	return read_rest(file, fd, 0);
+}
+
+bool log_file_open_news(struct log_file *file, const char *run_folder, uint32_t process,
+			size_t known)
+{
+	AUTO_CLOSE int fd = open_process(run_folder, process);
+	uint64_t head = 0;
+
+	*file = (struct log_file){ 0 };
+	return fd >= 0 && file_read_at(fd, &head, sizeof(head), (off_t)known) && head &&
+	       read_rest(file, fd, (off_t)known);
 }
 
 bool log_file_next(struct log_file *file, struct log_record *record)

@@ -14,6 +14,10 @@ struct log_file {
 bool log_file_open(struct log_file *file, const char *path);
 bool log_file_open_process(struct log_file *file, const char *run_folder, uint32_t process);
 
+/* Reads only what follows the first `known` bytes of a growing log. False if no record does. */
+bool log_file_open_news(struct log_file *file, const char *run_folder, uint32_t process,
+			size_t known);
+
 /* The record's strings are valid until the file is closed. */
 bool log_file_next(struct log_file *file, struct log_record *record);
 void log_file_close(struct log_file *file);

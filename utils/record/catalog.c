@@ -104,14 +104,14 @@ typedef ARRAY(struct site) site_array;
 
 static void read_log(struct catalog *catalog, uint32_t process, site_array *sites)
 {
-	size_t *offset = array_at(&catalog->log_offsets, process);
+	size_t *offset = array_at(&catalog->log_offsets, process), known = *offset;
 	AUTO(log_file_close) struct log_file file = { 0 };
 	bool is_pinned = false;
 
-	if (!log_file_open_process(&file, catalog->run_folder, process) || *offset > file.size)
+	if (!log_file_open_news(&file, catalog->run_folder, process, known))
 		return;
-	file.offset = *offset;
-	for (struct log_record record; log_file_next(&file, &record); *offset = file.offset) {
+	for (struct log_record record; log_file_next(&file, &record);
+	     *offset = known + file.offset) {
 		uint64_t id = record.numbers[FUNCTION_ID];
 		uint32_t found = 0;
 

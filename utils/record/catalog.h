@@ -60,8 +60,7 @@ static inline enum cost catalog_cost(struct catalog *catalog, uint32_t process, 
 	return cost == COST_CALL && event_kind(entry) == EVENT_RESUME ? COST_RESUME : cost;
 }
 
-/* Call this before a run of events, as a function that is known may have got its public name since.
- */
+/* Call this before a run of events, as a known function may have got its public name since. */
 void catalog_catch_up(struct catalog *catalog, uint32_t process);
 
 void catalog_free(struct catalog *catalog);

@@ -18,7 +18,6 @@ struct name {
 
 typedef ARRAY(struct name) name_array;
 
-/* `variable` is the address of a pointer to a struct log_memo. */
 /* A function is the same one with and without its public name, which may come late. */
 static uint64_t sum_of(struct log_record record)
 {
@@ -31,6 +30,7 @@ static uint64_t sum_of(struct log_record record)
 	return sum;
 }
 
+/* `variable` is the address of a pointer to a struct log_memo. */
 static void read_memo(const struct peer *peer, uint64_t variable, name_array *names)
 {
 	uint64_t address = 0;
