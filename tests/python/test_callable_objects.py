@@ -142,6 +142,15 @@ def test_compiled_functions_whoever_calls_them(python):
     assert xtrace("check", "--exact", "new").returncode == 1
 
 
+def test_a_body_that_is_given_other_arguments_is_left_out(python):
+    """As before Nuitka 1.8. An array whose second item is a class looks like an instance of it."""
+    older = COMPILED.replace("Get(), (function *)self,", "Get(), (void *)arguments,")
+    build_module(python, "lib.c", older)
+    trace = record_default(python, "import lib\ndef main(): lib.twin(0, float)\nmain()")
+    assert trace.tree("-F", "main") == "main"
+    assert "not called as Python calls" in trace.refusals()["helper"]  # which has the same body
+
+
 @on_pythons("system", "wheels-3.14")
 def test_a_ufuncs_methods(python):
     source = """

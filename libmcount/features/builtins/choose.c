@@ -120,6 +120,9 @@ static void check_and_name(void *argument)
 	bool has_lock = objects_may_be_used();
 	bool is_usable = has_lock && (!request->self || object_is_real(request->self));
 
+	/* An old Nuitka gives a body an array in place of its function, which may look real. */
+	if (is_usable && callable->argument)
+		is_usable = request->self && family_of(python_type(request->self));
 	if (has_lock && !is_usable && callable->has_owner) {
 		request->self = NULL;
 		is_usable = true;
