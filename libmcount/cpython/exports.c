@@ -11,6 +11,9 @@
 /* Of a package, a class or a function. One with a longer name is not looked up. */
 #define MAX_NAME 256
 
+/* Where a list or a tuple has its length. */
+#define SEQUENCE_SIZE 0
+
 /* Modules that present a private one's functions, though they neither hold it nor list them. */
 static const struct facade {
 	const char *inner;
@@ -71,15 +74,28 @@ static bool is_importing(const char *module)
 	return exports_is_initializing(exports_globals(module));
 }
 
+/*
+ * Without the GIL, another thread may be changing a container, so a copy is walked. With it, none
+ * is made: before 3.10 that could start a collection, and so run the program's finalisers.
+ */
+static PyObject *copy_if_shared(PyObject *container, PyObject *(*copy)(PyObject *))
+{
+	return python.layout.free_threaded ? copy(container) : NULL;
+}
+
 static bool is_listed(PyObject *all, const char *name)
 {
-	PyObject *type = python_type(all);
-	AUTO_RELEASE PyObject *copy =
-		type_has(type, TYPE_IS_LIST) ? python.list_as_tuple(all) : NULL;
-	PyObject *names = type_has(type, TYPE_IS_TUPLE) ? all : copy;
+	bool is_list = type_has(python_type(all), TYPE_IS_LIST);
 
-	for (ssize_t i = 0; names && i < python.tuple_size(names); i++) {
-		PyObject *item = python.tuple_get(names, i);
+	if (!is_list && !type_has(python_type(all), TYPE_IS_TUPLE))
+		return false;
+
+	AUTO_RELEASE PyObject *copy = is_list ? copy_if_shared(all, python.list_as_tuple) : NULL;
+	PyObject *names = copy ? copy : all;
+
+	for (ssize_t i = 0; i < OBJECT_FIELD(ssize_t, names, SEQUENCE_SIZE); i++) {
+		PyObject *item = is_list && !copy ? OBJECT_FIELD(PyObject **, names, LIST_ITEMS)[i]
+						  : python.tuple_get(names, i);
 
 		if (type_has(python_type(item), TYPE_IS_TEXT) &&
 		    python.text_compare(item, name) == 0)
@@ -123,9 +139,7 @@ static char *as_renamed(const struct search *search, const char *package, PyObje
 	    python_type(search->object) != python.function_type)
 		return NULL;
 
-	/* Without the GIL, another thread may be changing the dictionary, so walk a copy. */
-	AUTO_RELEASE PyObject *copy =
-		python.layout.free_threaded ? python.dict_copy(globals) : NULL;
+	AUTO_RELEASE PyObject *copy = copy_if_shared(globals, python.dict_copy);
 	AUTO_FREE char *best = NULL;
 	PyObject *key, *value;
 
@@ -331,12 +345,13 @@ struct survey {
 
 static struct survey survey_modules(const struct module *library)
 {
-	AUTO_RELEASE PyObject *modules =
-		objects_modules() ? python.dict_copy(objects_modules()) : NULL;
+	PyObject *modules = objects_modules();
+	AUTO_RELEASE PyObject *copy = modules ? copy_if_shared(modules, python.dict_copy) : NULL;
 	struct survey survey = { 0 };
 	PyObject *key, *module;
 
-	for (ssize_t at = 0; modules && python.dict_next(modules, &at, &key, &module);) {
+	for (ssize_t at = 0;
+	     modules && python.dict_next(copy ? copy : modules, &at, &key, &module);) {
 		PyObject *globals = dictionary_of(module);
 		uintptr_t definition = globals ? (uintptr_t)python.module_definition(module) : 0;
 		bool is_home = definition >= library->start && definition < library->end;
