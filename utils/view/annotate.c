@@ -242,7 +242,7 @@ static void print_title(struct table *table, const struct sheet *sheet)
 	const struct listing *listing = sheet->listing;
 	AUTO_FREE char *location = format_location(sheet->function);
 
-	format_text(out, terminal_colour(out, COLOUR_BOLD), sheet->function->name,
+	format_text(out, terminal_colour(out, COLOUR_BOLD), function_shown(sheet->function),
 		    terminal_colour(out, COLOUR_RESET));
 	output_format(out, ": %s in %ju call%s", units_time(listing->total.time).text,
 		      (uintmax_t)listing->calls, listing->calls == 1 ? "" : "s");

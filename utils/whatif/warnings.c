@@ -121,7 +121,7 @@ static void find_spinning(struct whatif *whatif, const struct waits *waits, stru
 			whatif,
 			"%.200s may be spinning for %s in thread %s; the model cannot see what "
 			"for, and takes that as work",
-			waits->trace->functions.items[loop->function].name,
+			function_shown(&waits->trace->functions.items[loop->function]),
 			units_time(loop->cpu).text,
 			actor_label(&waits->trace->threads.items[loop->when.thread].of_thread)
 				.text);
