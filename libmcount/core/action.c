@@ -93,6 +93,26 @@ static const char *text_of(const struct log_record *record, size_t index)
 	return record->strings[index].length ? record->strings[index].text : "";
 }
 
+static const char *module_of(const struct log_record *record)
+{
+	return record->numbers[FUNCTION_BARE] ? "" : text_of(record, FUNCTION_MODULE);
+}
+
+unsigned action_marks(const struct log_record *record)
+{
+	bool is_python = record->numbers[FUNCTION_KIND] == FUNCTION_KIND_PYTHON;
+	const char *file = is_python ? text_of(record, FUNCTION_FILE) : "";
+	unsigned marks =
+		recording_marks(module_of(record), text_of(record, FUNCTION_QUALNAME), file);
+
+	if (record->strings[FUNCTION_FORMER_QUALNAME].length)
+		marks |= recording_marks(text_of(record, FUNCTION_FORMER_MODULE),
+					 text_of(record, FUNCTION_FORMER_QUALNAME), file);
+	if (record->strings[FUNCTION_PUBLIC_NAME].length)
+		marks |= recording_marks("", text_of(record, FUNCTION_PUBLIC_NAME), "");
+	return marks;
+}
+
 handle_t action_name(handle_t earlier, struct log_record *record, handle_t kind)
 {
 	handle_t handle = earlier ? earlier : action_log_function(record, kind);
@@ -101,17 +121,11 @@ handle_t action_name(handle_t earlier, struct log_record *record, handle_t kind)
 		return 0;
 
 	bool is_python = record->numbers[FUNCTION_KIND] == FUNCTION_KIND_PYTHON;
-	const char *module = record->numbers[FUNCTION_BARE] ? "" : text_of(record, FUNCTION_MODULE);
+	const char *module = module_of(record);
 	const char *qualname = text_of(record, FUNCTION_QUALNAME);
-	const char *file = is_python ? text_of(record, FUNCTION_FILE) : "";
-	unsigned marks = recording_marks(module, qualname, file);
+	unsigned marks = action_marks(record);
 	struct action wanted = { 0 };
 
-	if (record->strings[FUNCTION_FORMER_QUALNAME].length)
-		marks |= recording_marks(text_of(record, FUNCTION_FORMER_MODULE),
-					 text_of(record, FUNCTION_FORMER_QUALNAME), file);
-	if (record->strings[FUNCTION_PUBLIC_NAME].length)
-		marks |= recording_marks("", text_of(record, FUNCTION_PUBLIC_NAME), "");
 	if (record->numbers[FUNCTION_KIND] == FUNCTION_KIND_BUILTIN &&
 	    name_joins_import(text_of(record, FUNCTION_MODULE), qualname))
 		marks |= SELECT_JOINS;

@@ -70,5 +70,8 @@ handle_t action_decide(handle_t handle, unsigned marks);
  */
 handle_t action_name(handle_t earlier, struct log_record *record, handle_t kind);
 
+/* The marks of the patterns that match any of the names in a LOG_FUNCTION record. */
+unsigned action_marks(const struct log_record *record);
+
 /* As action_name(), with the record by which the function was logged. */
 handle_t action_renew(handle_t handle);

@@ -1,11 +1,13 @@
 #include "libmcount/cpython/public_names.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "libmcount/core/action.h"
 #include "libmcount/cpython/exports.h"
 #include "libmcount/cpython/objects.h"
+#include "utils/format/name.h"
 
 /* A function whose public name may still change. */
 struct waiter {
@@ -113,6 +115,44 @@ handle_t public_names_decide(handle_t earlier, struct log_record *record, handle
 	return handle;
 }
 
+/* Names only the first such function of a recording, as a glob may match hundreds. */
+static void report_missed(const struct log_string *strings)
+{
+	static const char *reason;
+	static uint64_t edition;
+	AUTO_FREE char *name =
+		name_compose(strings[FUNCTION_MODULE].text, strings[FUNCTION_QUALNAME].text, "");
+	char *text;
+
+	if ((!reason || edition != recording.edition) && name &&
+	    asprintf(&text,
+		     "a pattern missed the calls of %s from before its package exported it; "
+		     "give its name as %s",
+		     strings[FUNCTION_PUBLIC_NAME].text, name) >= 0) {
+		reason = text;
+		edition = recording.edition;
+	}
+	if (reason)
+		process_gap(reason, 0);
+}
+
+static void rename_waiter(struct waiter *waiter, struct log_record *record, const char *name)
+{
+	unsigned had = action_marks(record);
+
+	record->strings[FUNCTION_PUBLIC_NAME] = log_text(name);
+	process_log(record);
+
+	unsigned gained = action_marks(record) & ~had;
+
+	if (gained)
+		waiter->keeper.replace(&waiter->keeper, action_name(waiter->handle, record, 0));
+
+	/* What -N has missed is too much in the trace, and not too little. */
+	if (gained & ~(unsigned)SELECT_NOT)
+		report_missed(record->strings);
+}
+
 static void look_again(struct waiter *waiter)
 {
 	struct log_record record;
@@ -121,13 +161,8 @@ static void look_again(struct waiter *waiter)
 
 	struct export export = look_up(&record, waiter->library);
 
-	if (export.name && strcmp(export.name, record.strings[FUNCTION_PUBLIC_NAME].text) != 0) {
-		record.strings[FUNCTION_PUBLIC_NAME] = log_text(export.name);
-		process_log(&record);
-		if (recording_marks("", export.name, ""))
-			waiter->keeper.replace(&waiter->keeper,
-					       action_name(waiter->handle, &record, 0));
-	}
+	if (export.name && strcmp(export.name, record.strings[FUNCTION_PUBLIC_NAME].text) != 0)
+		rename_waiter(waiter, &record, export.name);
 	if (export.awaited)
 		wait_for(export.awaited, waiter);
 	else

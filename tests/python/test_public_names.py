@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -89,8 +90,8 @@ def test_the_outermost_package_that_exports_a_function_names_it(python):
 @pytest.mark.parametrize("name", ["kit.early", "kit.core._impl.early"])
 def test_patterns_match_either_name(python, name):
     install(KIT)
-    trace = record_python(python, program(USE_KIT), "-A", name)
-    assert [e["args"] for e in trace.events("-F", name) if "args" in e][-1] == {"x": "7"}
+    xtrace("record", "-A", name, f"--python={python}", write("script.py", program(USE_KIT)))
+    assert [e["args"] for e in Trace().events("-F", name) if "args" in e][-1] == {"x": "7"}
     left = record_python(python, program(USE_KIT), "-N", name).calls("-F", "main")
     assert "kit.core._impl.make" in left and "kit.core._impl.early" not in left
 
@@ -101,6 +102,74 @@ def test_the_recorders_triggers_match_a_name_that_comes_late(python):
     source = program("import kit\nfor _ in range(3): kit.nap(0)")
     xtrace("record", "--keep-slow", "kit.nap>10s", "--python=" + str(python), write("s.py", source))
     assert Trace().calls()["<dropped:kit._impl.nap>"] >= 3
+
+
+@on_pythons("system", "3.14t")
+def test_a_trace_tells_of_the_calls_that_a_public_name_came_too_late_for(python):
+    install(KIT)
+    script = write("script.py", program(USE_KIT))
+
+    def record(*words):
+        xtrace("record", "--no-libcall", *words, f"--python={python}", script)
+        report = json.loads(xtrace("report", "--format", "json").stdout)
+        calls = {row["public_name"]: row["calls"] for row in report["functions"]}
+        return calls.get("kit.early"), report["complete"], str(report["gaps"])
+
+    calls, complete, gaps = record("-F", "kit.early")
+    assert (calls, complete) == (1, False) and "give its name as kit.core._impl.early" in gaps
+    assert record("-F", "kit.core._impl.early") == record("-F", "kit.*") == (2, True, "[]")
+    assert record("-F", "kit.make") == (None, True, "[]")
+    assert record("-N", "kit.early") == (1, True, "[]")
+
+
+def test_the_recorder_does_not_read_a_log_again_to_find_late_names(python):
+    if not Path("/proc/self/io").exists():
+        pytest.skip("this kernel does not count reads")
+    source = """
+        import os, time
+        def read_by_recorder(): return int(open(f"/proc/{os.getppid()}/io").read().split()[1])
+        def f(): pass
+        for i in range(2000):  # for a log of 2 MB
+            name = "g" * 1000 + str(i)
+            exec(f"def {name}(): pass"), globals()[name]()
+        time.sleep(0.1)
+        before = read_by_recorder()
+        for _ in range(30):
+            for _ in range(20000): f()
+            time.sleep(0.02)
+        print(read_by_recorder() - before)
+        """
+    words = "--no-libcall", "--keep-slow", "f>10s", f"--python={python}"
+    assert (
+        int(xtrace("record", *words, write("s.py", source)).stdout) < 40 << 20
+    )  # 10 MB are events
+
+
+@on_pythons("3.6", "3.9")
+def test_looking_for_a_name_starts_no_collection(python):
+    names = [f"f{i}" for i in range(30)]
+    install(
+        {
+            "kit/__init__.py": f"from ._impl import *\n__all__ = {names}",
+            "kit/_impl.py": "".join(f"def {name}(): pass\n" for name in names),
+        }
+    )
+    source = """
+import gc, kit
+starts = []
+gc.callbacks.append(lambda *_: starts.append(1))
+for name in kit.__all__:
+    function = getattr(kit, name)
+    gc.set_threshold(700), gc.collect(0)
+    kept = [set() for _ in range(9)]
+    del starts[:]
+    gc.set_threshold(gc.get_count()[0])
+    function()
+    print(len(starts))
+"""
+    script = write("script.py", program(source))
+    untraced = subprocess.run([python, script], capture_output=True, text=True, check=True).stdout
+    assert xtrace("record", "--no-libcall", f"--python={python}", script).stdout == untraced
 
 
 def test_views_show_the_public_name_and_programs_get_both(python):
