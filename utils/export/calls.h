@@ -8,7 +8,7 @@
 #include "utils/analysis/times.h"
 #include "utils/export/call_columns.h"
 
-#define CALLS_BATCH_ROWS 32768u
+#define CALLS_BATCH_ROWS 8192u
 #define CELL_NULL (-1)
 
 /* A cell is a number, an index in the column's dictionary, or an offset in the batch's `text`. */

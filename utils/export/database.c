@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "utils/base/file.h"
@@ -30,10 +31,10 @@ struct filler {
 	sqlite3_stmt *one;
 	sqlite3_stmt *many;
 	number_array order;
-	int64_t last_id;
+	int64_t largest_id; /* so far */
 
 	/* What the parameters of `many` hold, which often serves again. */
-	int64_t bound[STATEMENT_ROWS][CALL_COLUMNS];
+	int64_t bound[CALL_COLUMNS][STATEMENT_ROWS];
 };
 
 /* A cell of one of the small tables: the text if it has one, or else the number. */
@@ -228,26 +229,40 @@ static void bind_cell(const struct filler *filler, sqlite3_stmt *statement, int 
 	}
 }
 
+/* Given no id, SQLite takes the one after the largest, and saves a search for its place. */
+static int64_t id_to_bind(struct filler *filler, int64_t id)
+{
+	bool is_next = id == filler->largest_id + 1;
+
+	filler->largest_id = MAX(filler->largest_id, id);
+	return is_next ? CELL_NULL : id;
+}
+
 /* `count` is 1 or STATEMENT_ROWS. The first of a batch sets all parameters. */
 static void add_rows(struct filler *filler, const struct call_batch *batch, size_t first,
 		     size_t count)
 {
 	sqlite3_stmt *statement = count == 1 ? filler->one : filler->many;
+	const uint32_t *rows = filler->order.items + first;
+	size_t width = (size_t)sqlite3_bind_parameter_count(filler->one), place = 0;
 	bool may_keep = first && count > 1;
-	int parameter = 0;
 
-	for (size_t i = 0; i < count; i++)
-		for (enum call_column column = 0; column < CALL_COLUMNS; column++) {
-			if (call_columns[column].is_joined)
-				continue;
+	for (enum call_column column = 0; column < CALL_COLUMNS; column++) {
+		if (call_columns[column].is_joined)
+			continue;
+		place++;
+		if (may_keep && batch->columns[column].is_constant)
+			continue;
+		for (size_t i = 0; i < count; i++) {
+			int64_t cell = call_cell(batch, column, rows[i]);
 
-			int64_t cell = call_cell(batch, column, filler->order.items[first + i]);
-
-			parameter++;
-			if (!may_keep || filler->bound[i][column] != cell)
-				bind_cell(filler, statement, parameter, batch, column, cell);
-			filler->bound[i][column] = cell;
+			cell = column == CALL_ID ? id_to_bind(filler, cell) : cell;
+			if (!may_keep || filler->bound[column][i] != cell)
+				bind_cell(filler, statement, (int)(i * width + place), batch, column,
+					  cell);
+			filler->bound[column][i] = cell;
 		}
+	}
 	execute(filler, statement);
 }
 
@@ -258,7 +273,7 @@ static void add_rows(struct filler *filler, const struct call_batch *batch, size
 static void order_rows(struct filler *filler, const struct call_batch *batch)
 {
 	AUTO_FREE number_array by_id = { 0 }; /* 1 + a row, or 0 */
-	int64_t first_new = filler->last_id + 1;
+	int64_t first_new = filler->largest_id + 1;
 
 	filler->order.count = 0;
 	for (uint32_t row = 0; row < batch->count; row++) {
@@ -269,7 +284,6 @@ static void order_rows(struct filler *filler, const struct call_batch *batch)
 		else
 			*array_at(&by_id, (size_t)(id - first_new)) = row + 1;
 	}
-	filler->last_id += (int64_t)by_id.count;
 	array_for_each(row, &by_id)
 		if (*row)
 			*array_add(&filler->order) = *row - 1;
