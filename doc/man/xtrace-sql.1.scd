@@ -11,7 +11,7 @@ xtrace-sql - run a query over a trace's calls
 # DESCRIPTION
 
 Loads what the filters leave of a trace into a temporary SQLite database, and runs
-one query that reads it. The database is in *TMPDIR*, and takes about 70 bytes for
+one query that reads it. The database is in *TMPDIR*, and takes about 50 bytes for
 each call. For several queries, keep it with *xtrace export -o trace.db*. In Python,
 *xtrace.load().table()* gives *calls* to DuckDB, polars, pandas and pyarrow.
 

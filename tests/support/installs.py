@@ -13,6 +13,7 @@ USE = """
 import math, xtrace
 with xtrace.record("inside"): math.sqrt(2)
 calls = [xtrace.load(name).calls("math.sqrt") for name in ("xtrace.data", "inside")]
+xtrace.load().table().__arrow_c_stream__()
 print(*calls, xtrace.__file__)
 """
 
