@@ -10,7 +10,7 @@ PROGRAM = """
     def fail(why): raise ValueError(why)
     async def nap(): await asyncio.sleep(0); fib(3)
     def main():
-        fib(22)
+        fib(19)
         try: fail("é")
         except ValueError: pass
         if not os.fork(): fib(3), os._exit(0)
@@ -116,7 +116,7 @@ def test_the_stream_needs_no_package(python):
 
 def test_traces_share_a_folder_of_parquet_files(python):
     for name in "ab":
-        record_python(python, PROGRAM.replace("22", "10"), "-F", "main", "-F", "fib")
+        record_python(python, PROGRAM.replace("19", "10"), "-F", "main", "-F", "fib")
         succeed("mv", "xtrace.data", name)
     check("""
     import json, os, pyarrow.parquet
