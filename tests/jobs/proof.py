@@ -81,19 +81,19 @@ def check_order(job):
     measured = json.loads(Path("clocks.json").read_text())
     assert measured["host"] == "node2"
     assert abs(measured["ahead"] - AHEAD) <= measured["error"]
-    uncorrected = shortest_flight(job)
+    offset = f"--clock-offset=node2={measured['ahead']}ns+-{measured['error']}ns"
+    stated = read("report", job, offset)["clocks"]["error_ns"]
+    corrected = shortest_flight(job, offset)
     exact = shortest_flight(job, f"--clock-offset=node2={AHEAD}ns")
-    corrected = shortest_flight(job, f"--clock-offset=node2={measured['ahead']}ns")
-    stated = read("report", job)["clocks"]["error_ns"]
+    uncorrected = shortest_flight(job)
     print(
         f"  shortest of {2 * STEPS} flights between hosts: "
-        f"{exact / 1e3:.0f} us with the true offset, "
-        f"{corrected / 1e3:.0f} us with one measured to {measured['error'] / 1e3:.0f} us, "
-        f"{uncorrected / 1e6:.0f} ms with none (stated error: {stated or 'not known'})"
+        f"{corrected / 1e3:.0f} us with the measured offset (stated error {stated / 1e3:.0f} us), "
+        f"{exact / 1e3:.0f} us with the true one, {uncorrected / 1e6:.0f} ms with none"
     )
-    assert uncorrected < -AHEAD / 2, "the planted offset has not reached the trace"
+    assert stated == measured["error"] and corrected >= -stated
     assert exact >= 0
-    assert corrected >= -measured["error"]
+    assert uncorrected < -AHEAD / 2, "the planted offset has not reached the trace"
 
 
 def check_launcher_under_record(prefix, job):
