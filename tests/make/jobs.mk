@@ -11,5 +11,12 @@ mpi-proof: all $(MPI_PREFIXES:%=%/bin/mpiexec)
 	$(IN_PRIVATE) $(PYTHON) tests/jobs/proof.py $(BUILD)/bin/xtrace $(BUILD)/mpi-proof \
 		$(MPI_PREFIXES)
 
+# What reading a job takes. JOB_SIZE gives its ranks, and the calls of each.
+JOB_SIZE = 1000 200000
+
+.PHONY: bench-ranks
+bench-ranks: all
+	$(PYTHON) tests/jobs/scale.py $(BUILD)/bin/xtrace $(BUILD)/bench-ranks $(JOB_SIZE)
+
 $(MPI_FOLDER)/%/bin/mpiexec:
 	micromamba create --quiet --yes --prefix $(MPI_FOLDER)/$* -c conda-forge python=3.12 mpi4py $*

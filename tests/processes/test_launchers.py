@@ -156,6 +156,13 @@ def test_a_process_has_the_host_name_that_it_sees():
     assert "(on far)" in Trace("job").read("report", "--group-by=process")
 
 
+def test_stacks_and_waits_name_the_rank():
+    program = [sys.executable, "-S", "-c", "import os\ndef work(): os._exit(0)\nwork()"]
+    succeed(XTRACE, "record", "--waits", "-d", "job/%r", *program, env=variables(1, 2))
+    for command in "stacks", "waits":
+        assert f"(rank 1 on {HOST})" in Trace("job/1").read(command)
+
+
 def test_record_in_python():
     write(
         "100%h/app.py",

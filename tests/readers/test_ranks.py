@@ -141,3 +141,10 @@ def test_perfetto_has_a_machine_and_a_clock_snapshot_for_each_host():
         [EPOCH + 1000],
         [EPOCH + 1000],
     ]
+
+
+def test_the_page_names_the_rank(page):
+    tell_of_job(100, 400)
+    page.view("-d", "job")
+    page.picked("ArrowDown", "]")
+    assert "(rank 1 on node1)" in page.facts()["Process"]

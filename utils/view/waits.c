@@ -162,9 +162,9 @@ static void print_threads(const struct printer *printer, const state_rows *rows)
 		}
 		add_times(printer, "Total", &row->total);
 		if (table_open_cell(table, "Thread")) {
-			output_format(table->out, "%s ",
-				      actor_label(&threads[row->index].of_thread).text);
-			output_escaped(table->out, threads[row->index].name, TEXT_TERMINAL);
+			output_string(table->out, actor_label(&threads[row->index].of_thread).text);
+			format_place(table->out, &threads[row->index]);
+			format_text(table->out, " ", threads[row->index].name, "");
 		}
 	}
 	if (sorted.count < rows->count)
