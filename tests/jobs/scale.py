@@ -34,7 +34,8 @@ def measure(*words):
     runs = []
     for _ in range(3):
         start = time.monotonic()
-        process = subprocess.Popen([XTRACE, *words, "-d", FOLDER], stdout=subprocess.DEVNULL)
+        command = [XTRACE, *words, "-d", FOLDER]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0
         cpu = usage.ru_utime + usage.ru_stime
