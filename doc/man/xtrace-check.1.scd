@@ -345,7 +345,7 @@ name. A Python library gets none if it was installed after the trace was recorde
 the trace is from another host, or if two distributions claim the file.
 
 A baseline has the options of the recording and the filters, and a check must have
-the same ones. *-d*, *--python*, *--hook*, *--project*, *--clock*, *--paused*, the
+the same ones. *-d*, *--python*, *--hook*, *--project*, *--clock*, *--sample*, *--paused*, the
 sizes, those for values, *--own-code*, *-r*, *--during*, *--tid* and *--pid* are not among them.
 
 # JSON

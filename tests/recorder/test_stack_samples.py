@@ -465,3 +465,10 @@ def test_damage_is_a_gap(damage):
     path = Path("xtrace.data/stack-samples")
     path.write_bytes(damage(path.read_bytes()))
     assert "their file is damaged" in trace.read("info")
+
+
+def test_the_gate_ignores_samples():
+    words = "-P", "outer", "base", "--", Path(program("int main() { outer(40); }")).resolve()
+    succeed(XTRACE, "check", "--sample", "--update", *words)
+    assert stacks_in(stored_stacks.read(), "burn")
+    assert "passed: 1 call " in succeed(XTRACE, "check", "--exact", *words).stdout
