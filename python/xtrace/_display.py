@@ -14,12 +14,13 @@ _MAX_TEXT = 1 << 16
 # Without allow-same-origin, the page cannot reach the notebook or its server.
 _FRAME = (
     '<iframe sandbox="allow-scripts" title="xtrace" srcdoc="{}" '
-    'style="width: 100%; height: 600px; border: 1px solid #8886; resize: vertical"></iframe>'
+    'style="width: 100%; height: 680px; border: 1px solid #8886; resize: vertical"></iframe>'
 )
 
 
 def as_text(text: str) -> str:
-    return f'<pre style="white-space: pre; overflow-x: auto">{escape(text)}</pre>'
+    style = "font: 13px/1.3 monospace; white-space: pre; overflow-x: auto; padding-bottom: 1em"
+    return f'<pre style="{style}">{escape(text)}</pre>'
 
 
 class Display:

@@ -1,5 +1,7 @@
 // Starting the page, its tabs, and the keys that work in all of them.
 
+const isEmbedded = window !== top;
+
 let shownTabs = [];
 let currentTab = null;
 
@@ -16,7 +18,7 @@ function showTab(id) {
   currentTab.view ??= currentTab.create(currentTab.panel);
 
   // A page in a notebook must not take the keyboard, or scroll to itself, as it opens.
-  if (window === top || document.hasFocus()) currentTab.view.element.focus();
+  if (!isEmbedded || document.hasFocus()) currentTab.view.element.focus();
 
   // What was picked in the last tab is not this one's, but its function is.
   select(state.selected);
@@ -115,6 +117,7 @@ function startTabs() {
       tab.title,
     );
     tab.panel = make('div', { role: 'tabpanel', id: tab.id, 'aria-label': tab.title });
+    tab.isWide ||= isEmbedded; // A notebook has the summary above the page.
     byId('tabs').append(tab.button);
     byId('panels').append(tab.panel);
   });
