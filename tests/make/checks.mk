@@ -76,7 +76,7 @@ $(BUILD)/fuzz-planner: LIBRARIES += -fsanitize=fuzzer
 
 $(BUILD)/ring-race: $(call objects,tests/recorder/ring_race.c libmcount/core/ring.c \
 	$(addprefix libmcount/os/,sys.c descriptor.c lineage.c watch.c filters.c bpf.c) arch/$(ARCH)/calls.S \
-	utils/format/ring_reader.c utils/base/file.c utils/base/memory.c)
+	utils/format/ring_reader.c utils/format/job.c utils/base/file.c utils/base/memory.c)
 $(BUILD)/ring-race: LIBRARIES = -pthread -Wl,--wrap=mmap,--wrap=munmap,--wrap=pread,--wrap=sys_sleep
 
 $(BUILD)/sums: $(call objects,tests/readers/sums.c) $(UTILS)

@@ -71,6 +71,11 @@ void thread_names_open(struct thread_identity *thread)
 	(void)thread;
 }
 
+void thread_names_read(struct thread_identity *thread)
+{
+	(void)thread;
+}
+
 void thread_names_close(struct thread_identity *thread)
 {
 	(void)thread;
