@@ -1,6 +1,7 @@
 """The folder of traces that xtrace.dask makes on the client."""
 
 import os
+import re
 import shutil
 from typing import Dict, Tuple
 
@@ -29,6 +30,10 @@ def check(folder: str) -> None:
     for path in [folder, folder + ".old"] if not is_vacant(folder) else []:
         if not (is_vacant(path) or _is_ours(path)):
             raise Error(f"{path} is in the way, and is not from xtrace.dask; give another folder")
+        for name in os.listdir(path) if not is_vacant(path) else []:
+            if name != _OFFSETS and not re.fullmatch(r"(\.?rank|late)-[0-9]+|\.nfs.*", name):
+                stranger = os.path.join(path, name)
+                raise Error(f"{stranger} is not part of a trace; move it, or give another folder")
 
 
 def create(folder: str) -> None:

@@ -48,3 +48,19 @@ def test_tasks_are_regions_and_workers_without_a_trace_are_gaps(python):
     assert (trace.calls()["read"], trace.calls()["load"]) == (2, 2)
     gaps = "\n".join(gap["reason"] for gap in trace.report()["gaps"])
     assert "bare cannot record: ModuleNotFoundError" in gaps and "late joined during" in gaps
+
+
+def test_a_folder_with_files_of_the_users_is_not_replaced(python):
+    source = """
+        import xtrace, xtrace._dask_folder as folders
+        for _ in range(3):
+            folders.check("job")
+            folders.create("job")
+            folders.write_failure("job/rank-0", "lost")
+        open("job.old/notes", "w").close()
+        try:
+            folders.check("job")
+        except xtrace.Error as error:
+            print(error)
+        """
+    assert "job.old/notes is not part of a trace" in run_script(python, source).stdout
