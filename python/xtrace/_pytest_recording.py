@@ -61,7 +61,8 @@ class Recording:
             if self._run_folder and os.path.isdir(self._run_folder):
                 join(self._run_folder)
                 return
-            directory = config.invocation_params.dir / config.option.xtrace_data
+            here = str(config.invocation_params.dir).replace("%", "%%")
+            directory = os.path.join(here, config.option.xtrace_data)
             session = self._session.enter_context(record(directory, *self._options))
         except Error as error:
             raise pytest.UsageError(f"xtrace cannot record: {error}") from None

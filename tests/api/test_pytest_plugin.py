@@ -428,6 +428,13 @@ def test_bad_options(python):
     assert "xtrace_check_options cannot take --runs" in result.failures["test_a"]
 
 
+def test_a_percent_sign_in_the_working_directory_stands_for_itself(python, monkeypatch):
+    write("50%rate/test_a.py", "def test_a(): pass")
+    monkeypatch.chdir("50%rate")
+    run_pytest(python, "--xtrace")
+    assert Trace().calls()["test_a.test_a"] == 1
+
+
 def test_check_counts_the_same_with_any_number_of_workers(python):
     write(
         "test_many.py",
