@@ -102,7 +102,8 @@ libraries' imports, except for those of the last two kinds.
 	A loop within one call of the project's function makes ten or more round
 	trips: queries, HTTP requests or commands. A function of the project counts
 	as one if it mostly reads a socket or a pipe, if its name begins with the word
-	query, fetch or sql, or if it mostly sleeps and has a name such as get_user.
+	query, fetch or sql, or if it mostly sleeps and has a name such as get_user
+	or load, since that is how a test stands in for a store.
 	The loop has a fifth of its caller's time outside imports, and 1% of all. A
 	loop that takes its turns from a queue or a socket is none, nor is one that
 	sends requests through Flask's or Django's test client. With *record --call-sites*, the
@@ -133,7 +134,8 @@ libraries' imports, except for those of the last two kinds.
 	calls took 100 ms.
 
 *Slow imports* (imports)
-	Imports took 100 ms and a fifth of the time.
+	Imports took 100 ms and a fifth of the time. It names no package if little of
+	that was in modules' Python code, as when an extension module is slow to load.
 
 # JSON
 

@@ -199,6 +199,12 @@ def test_slow_imports_name_the_packages_and_not_their_importer():
     assert findings()[0]["text"] == "loading 4 modules took 292.000 ms (74%), led by big, next"
 
 
+def test_small_modules_are_not_blamed_for_an_extension_that_is_slow_to_load():
+    extension = library("importlib._bootstrap:_load", 0, builtin("_imp:exec_dynamic", 290 * MS))
+    tell([call("main", 100 * MS, load("json", 6 * MS), load("socket", 4 * MS), extension)])
+    assert findings()[0]["text"] == "loading 2 modules took 300.000 ms (75%)"
+
+
 @on_pythons("system", "3.14")
 def test_exceptions_in_a_hot_loop_but_not_those_of_iteration(python):
     source = """

@@ -281,6 +281,7 @@ static void search_imports(struct search *search)
 	AUTO_FREE number_array bodies = { 0 };
 	const char *packages[SUMMARY_LIBRARIES] = { 0 };
 	struct counts sum = { 0 };
+	uint64_t in_bodies = 0;
 
 	for (uint32_t at = 1; at < paths->tree.nodes.count; at++) {
 		const struct tree_node *node = paths_node(paths, at);
@@ -307,7 +308,13 @@ static void search_imports(struct search *search)
 	findings_say(finding, "loading %" PRIu64 " module%s took %s (%.0f%%)", sum.calls,
 		     sum.calls == 1 ? "" : "s", findings_time(search, sum.total, sum.tracer),
 		     share);
-	runs_name_imports(paths, &bodies, packages);
+	array_for_each(at, &bodies)
+		in_bodies += paths_node(paths, *at)->total;
+
+	/* An extension module has no body, and the few modules that have one must not get its
+	 * blame. */
+	if (in_bodies >= sum.total / 4)
+		runs_name_imports(paths, &bodies, packages);
 	for (size_t i = 0; i < SUMMARY_LIBRARIES && packages[i]; i++)
 		findings_say(finding, "%s %s", i ? "," : ", led by",
 			     findings_quote(search, packages[i]));
