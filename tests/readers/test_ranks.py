@@ -106,6 +106,7 @@ def test_an_even_job_has_no_straggler(work):
         "report --group-by=process",
         "report --group-by=thread",
         "slowest solve",
+        "replay",
         "export --format=chrome",
         "export --format=speedscope",
     ],
@@ -117,7 +118,8 @@ def test_processes_are_labelled(words):
 
 
 @pytest.mark.parametrize(
-    "words", ["summary", "report --group-by=process", "report --group-by=rank", "slowest solve"]
+    "words",
+    ["summary", "report --group-by=process", "report --group-by=rank", "slowest solve", "replay"],
 )
 def test_a_hosts_name_stays_text(words):
     tell_of_job(100, 400, host="bad\033[2J")

@@ -2,6 +2,7 @@
 
 #include "utils/analysis/shown_waits.h"
 #include "utils/analysis/site_labels.h"
+#include "utils/base/map.h"
 #include "utils/base/units.h"
 #include "utils/trace/lanes.h"
 #include "utils/view/format.h"
@@ -56,6 +57,7 @@ struct printer {
 
 	bool *lanes_seen;
 	struct value_reader values;
+	MAP(const struct thread *) placed; /* those shown that have a host or a rank to name */
 };
 
 static const struct {
@@ -368,10 +370,21 @@ static void list_waiting(struct output *out, struct trace *trace, const struct f
 	waiting_print(out, trace, &suspensions);
 }
 
+static void list_places(const struct printer *printer)
+{
+	array_for_each(thread, &printer->placed) {
+		output_format(printer->out, "# [%6s] ", actor_label(&(*thread)->of_thread).text);
+		format_text(printer->out, "", (*thread)->of_process.place, "\n");
+	}
+}
+
 static void print_batch(struct printer *printer, const struct walk_batch *batch)
 {
 	if (batch->runner != printer->thread) {
 		printer->thread = batch->runner;
+		if (batch->runner->of_process.place)
+			*map_at(&printer->placed, &batch->runner->of_thread.number,
+				sizeof(uint32_t)) = batch->runner;
 		printer->column_length =
 			(size_t)snprintf(printer->column, sizeof(printer->column), " [%6s] | ",
 					 actor_label(&batch->runner->of_thread).text);
@@ -430,6 +443,7 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 	if (filter->is_net)
 		format_note(&printer.notes, times_notes(&printer.times).items[0]);
 	format_times_legend(&printer.notes, &printer.times);
+	list_places(&printer);
 	list_unfinished(&printer);
 	list_waiting(out, trace, filter);
 	for (size_t i = 0; i < trace->functions.count; i++) {
@@ -437,6 +451,7 @@ void replay_text(struct output *out, struct trace *trace, const struct filter *f
 		free(printer.labels[i].location);
 	}
 	free(printer.labels);
+	map_free(&printer.placed);
 	site_labels_free(&printer.sites);
 	free(printer.unfinished.items);
 	free(printer.unfinished_counts);
