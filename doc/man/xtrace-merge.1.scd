@@ -16,7 +16,7 @@ on any machine, and the originals may then be deleted. To read traces where they
 are, you need not merge them; see SEVERAL TRACES in *xtrace*(1).
 
 _out_ must be new or empty. A damaged trace is copied too, so that its gap stays.
-One that is still being recorded is refused.
+One that is still being recorded is refused, and so is one that holds a symbolic link.
 
 # OPTIONS
 

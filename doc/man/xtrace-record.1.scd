@@ -246,7 +246,8 @@ has no such rank, and a single trace as single.old. A later recording without a 
 moves the whole folder to _dir_.old.
 
 Each traced process notes its own host and rank. So *xtrace record -- mpirun* ... labels
-the ranks too, but records only those on its own host. To read a job, see SEVERAL
+the ranks too, but records only those on its own host. A rank that starts its share of a
+larger job, as torchrun does under srun, is read as a launcher, with no rank. To read a job, see SEVERAL
 TRACES in *xtrace*(1).
 
 # ATTACHING

@@ -432,8 +432,10 @@ Only *top* takes no more than one.
 
 Functions are the same if their names, lines and files are. A file counts from the
 top of its project, its package or the standard library, so those may be in other
-folders on other hosts. Ids may collide; see IDS. A data directory in a folder that
-cannot be read is a gap, and so is a rank of the job that no trace has.
+folders on other hosts. Ids may collide; see IDS. A native function is the same only at
+the same address in its binary. A data directory that cannot be read is a gap, and so is
+a rank of the job that no trace has. The traces are opened one after another, and their
+calls are then added up on all cores.
 
 Each recording notes its host's wall clock as it starts, and that puts them all on one
 timeline. Durations do not depend on it, but the order of events on different hosts
@@ -451,6 +453,7 @@ It is 0 if offsets with no stated error alone decide.
 
 If a trace has ranks or several hosts, a process is shown with its place, as in "4242
 (rank 3 on node1)", and JSON has *host* and *rank* beside its threads' *pid* and *tid*.
+The text of *replay* lists its threads' places at its end.
 JOBS in *xtrace-record*(1) says how to record such a trace.
 
 An option that changes what can be shown holds for the whole: the largest *record -t*

@@ -3,6 +3,7 @@
 import json
 import resource
 import shutil
+import sys
 from pathlib import Path
 
 import forge
@@ -15,7 +16,9 @@ MS = 10**6
 EPOCH = 1_700_000_000 * 10**9
 
 
-def forge_rank(folder, rank, *, size=2, host=None, start=0, tick=1, error=0, names="f g"):
+def forge_rank(
+    folder, rank, *, size=2, host=None, start=0, tick=1, error=0, names="f g", public=""
+):
     """Its first function runs from 1 ms to 4 ms after `start`, around 1 ms of the second."""
     numbers = [1, 0, 0, 0, EPOCH + start, *[0] * 7, error]
     project = f"/home{rank}/job"
@@ -24,7 +27,7 @@ def forge_rank(folder, rank, *, size=2, host=None, start=0, tick=1, error=0, nam
     header += forge.record(forge.CLOCK, [10**9, tick * 10**9])
     process = forge.record(forge.PROCESS, [forge.PID, 1, 1, *[0] * 7, rank + 1, size], ["/app"])
     functions = [
-        forge.record(forge.FUNCTION, [id_], ["app", name, f"{project}/app.py"])
+        forge.record(forge.FUNCTION, [id_], ["app", name, f"{project}/app.py", *[""] * 3, public])
         for id_, name in enumerate(names.split(), 1)
     ]
     steps = [(CALL, 1, 1), (CALL, 2, 2), (RETURN, 0, 3), (RETURN, 0, 4)]
@@ -137,6 +140,64 @@ def test_a_path_that_is_named_must_have_a_trace():
     forge_rank("a", 0)
     result = xtrace("report", "-d", "a", "-d", "typo")
     assert (result.returncode, "there is no trace in typo" in result.stderr) == (2, True)
+
+
+def test_a_damaged_trace_that_is_named_is_a_gap():
+    forge_rank("a", 0)
+    write("b/header", "rubbish")
+    report = Trace("b").report("-d", "a")
+    assert not report["complete"] and "b is not read" in report["gaps"][0]["reason"]
+    result = xtrace("report", "-d", "b", "-d", "b")
+    assert (result.returncode, "header is damaged" in result.stderr) == (2, True)
+
+
+def test_a_merged_trace_keeps_the_offset_of_a_host_with_an_odd_name():
+    forge_rank("a", 0)
+    forge_rank("b", 1, start=10 * MS, host="x#y=z")
+    succeed(XTRACE, "merge", "-o", "all", "--clock-offset", "x#y=z=15ms", "a", "b")
+    assert [time for _, time in entries("-d", "all")] == [0, 1, 5, 6]
+
+
+def test_merge_does_not_pass_over_a_link():
+    forge_rank("a", 0)
+    Path("a/events").rename("elsewhere")
+    Path("a/events").symlink_to("../elsewhere")
+    result = xtrace("merge", "-o", "all", "a")
+    assert (result.returncode, "a/events is a symbolic link" in result.stderr) == (2, True)
+    assert not Path("all").exists()
+
+
+def test_a_public_name_counts_whichever_trace_has_it():
+    forge_rank("a", 0)
+    forge_rank("b", 1, public="tools.f")
+    for first, second in "ab", "ba":
+        rows = {row["name"]: row for row in Trace(first).functions("-d", second)}
+        assert rows["app.f"]["public_name"] == "tools.f"
+
+
+def test_a_rank_that_launches_the_ranks_is_none_itself():
+    """As with `srun xtrace record torchrun ...`."""
+    write(
+        "launch.py",
+        """
+        import os, subprocess, sys
+        for local in 0, 1:
+            rank = 2 * int(os.environ["PMI_RANK"]) + local
+            place = dict(RANK=str(rank), WORLD_SIZE="4", LOCAL_RANK=str(local))
+            subprocess.run([sys.executable, "-Sc", "pass"], env={**os.environ, **place})
+        """,
+    )
+    for node in "01":
+        place = f"PMI_RANK={node}", "PMI_SIZE=2"
+        result = succeed(
+            "env", *place, XTRACE, "record", "-d", "job", sys.executable, "-S", "launch.py"
+        )
+        assert "missing" not in result.stderr
+    assert "several jobs" not in succeed(XTRACE, "report", "-d", "job").stderr
+    ranks = [process.get("rank") for process in Trace("job").info()["processes"]]
+    assert [rank for rank in ranks if rank is not None] == [0, 1, 2, 3]
+    shutil.rmtree("job/rank-0")
+    assert "ranks 0-1 of the job's 4 are missing" in Trace("job").gaps()
 
 
 def test_merge_overwrites_nothing():

@@ -37,8 +37,13 @@ static bool copy_folder(const char *from, const char *to, struct error *error)
 		struct stat status = { 0 };
 
 		lstat(source, &status);
-		if (S_ISDIR(status.st_mode) &&
-		    strncmp(entry->d_name, LAYOUT_RUN_PREFIX, strlen(LAYOUT_RUN_PREFIX)) == 0)
+		if (S_ISLNK(status.st_mode))
+			is_copied = error_set(error,
+					      "%s is a symbolic link, so the copy would not stand "
+					      "alone; put the file itself there",
+					      source);
+		else if (S_ISDIR(status.st_mode) &&
+			 strncmp(entry->d_name, LAYOUT_RUN_PREFIX, strlen(LAYOUT_RUN_PREFIX)) == 0)
 			is_copied = copy_folder(source, target, error);
 		else if (S_ISREG(status.st_mode) && !copy_file(source, target))
 			is_copied = error_set(error, "cannot copy %s to %s: %s", source, target,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "utils/base/map.h"
+#include "utils/format/name.h"
 #include "utils/trace/functions.h"
 #include "utils/trace/limits.h"
 #include "utils/trace/logical.h"
@@ -84,6 +85,18 @@ static const char *short_file(struct trace *whole, const struct trace *part, con
 	return intern_string(&whole->strings, functions_shorten_path(file, part->project));
 }
 
+/* As within one trace, the best of the public names counts. The package follows from that. */
+static void take_public_name(struct function *merged, const struct function *function)
+{
+	if (!function->public_name ||
+	    (merged->public_name &&
+	     name_compare_aliases(function->public_name, merged->public_name) >= 0))
+		return;
+	merged->public_name = function->public_name;
+	merged->shows_public_name = function->shows_public_name;
+	merged->package = function->package;
+}
+
 /* Returns the whole's index for each of the part's functions. Malloc'd. */
 static uint32_t *take_functions(struct absorber *absorber, const struct trace *part)
 {
@@ -117,6 +130,7 @@ static uint32_t *take_functions(struct absorber *absorber, const struct trace *p
 
 		struct function *merged = &whole->functions.items[indexes[i]];
 
+		take_public_name(merged, function);
 		merged->is_own |= function->is_own;
 		merged->shares_former |= function->shares_former;
 		merged->parameters = merged->parameters ? merged->parameters : function->parameters;

@@ -43,7 +43,7 @@ static bool parse_span(const char *text, const char *end, uint64_t *span)
 
 bool clocks_add_offset(struct trace *trace, const char *text, struct error *error)
 {
-	size_t length = strcspn(text, "=");
+	size_t length = (size_t)((strrchr(text, '=') ?: text + strlen(text)) - text);
 	const char *time = text + length + (text[length] == '=');
 	uint64_t size, margin = 0;
 
@@ -92,8 +92,10 @@ bool clocks_read_offsets(struct trace *trace, const char *folder, struct error *
 	for (unsigned number = 1; rest; number++) {
 		char *line = strsep(&rest, "\n");
 
-		line = strsep(&line, "#");
 		line += strspn(line, BLANKS);
+
+		/* A host's name may have a # in it. */
+		*strchrnul(*line == '#' ? line : strchrnul(line, '='), '#') = 0;
 		if (*line && !clocks_add_offset(trace, line, &problem))
 			return error_set(error, "%s:%u: %s", path, number, problem.text);
 	}

@@ -44,26 +44,34 @@ static bool add_directory(struct joiner *joiner, const char *directory, struct e
 	return true;
 }
 
+static bool add_or_note_gap(struct joiner *joiner, const char *directory, struct error *error)
+{
+	struct trace *whole = joiner->absorber.whole;
+
+	if (add_directory(joiner, directory, error))
+		return true;
+	*array_add(&whole->unread) = intern_string(&whole->strings, directory);
+	gaps_add(&whole->gaps, NULL, "%s is not read: %s", directory, error->text);
+	return false;
+}
+
+/* A damaged trace is a gap, but a path that has none is likely to be mistyped. */
 static bool add_path(struct joiner *joiner, const char *path, struct error *error)
 {
 	struct trace *whole = joiner->absorber.whole;
 	AUTO_FREE string_array directories = { 0 };
-	bool has_any = false;
 
-	if (!folder_is_trace(path))
-		folder_find_traces(path, &directories, &whole->strings);
+	if (folder_is_trace(path)) {
+		add_or_note_gap(joiner, path, error);
+		return true;
+	}
+	folder_find_traces(path, &directories, &whole->strings);
 	if (!directories.count)
 		return add_directory(joiner, path, error);
 	joiner->has_folder = true;
-	array_for_each(directory, &directories) {
-		if (add_directory(joiner, *directory, error)) {
-			has_any = true;
-			continue;
-		}
-		*array_add(&whole->unread) = *directory;
-		gaps_add(&whole->gaps, NULL, "%s is not read: %s", *directory, error->text);
-	}
-	return has_any && clocks_read_offsets(whole, path, error);
+	array_for_each(directory, &directories)
+		add_or_note_gap(joiner, *directory, error);
+	return clocks_read_offsets(whole, path, error);
 }
 
 static const char *name_paths(struct trace *whole, const string_array *paths)
