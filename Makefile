@@ -20,7 +20,8 @@ RUNTIME_CFLAGS = $(filter-out -pg -finstrument-functions -fsanitize% -flto%,$(CF
 	-U_FORTIFY_SOURCE $(ARCH_RUNTIME_CFLAGS)
 RUNTIME_LDFLAGS = $(filter-out -pg -fsanitize% -flto%,$(LDFLAGS)) -shared \
 	-Wl,-soname,libmcount.so,-z,now,-z,nodelete,-z,defs,--as-needed -pthread -ldl
-LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -llzma -liberty -lncursesw -ltinfo -lm -pthread
+LIBRARIES = -Wl,--as-needed -ldw -lelf -lzstd -lz -llzma -liberty -lncursesw -ltinfo -lsqlite3 \
+	-lm -pthread
 
 -include arch/$(ARCH)/flags.mk
 
@@ -37,6 +38,7 @@ objects = $(1:%=$(BUILD)/objects/%.o)
 XTRACE = $(BUILD)/bin/xtrace
 RUNTIME = $(BUILD)/lib/xtrace/libmcount.so
 HELPER = $(BUILD)/lib/xtrace/xtrace-helper
+ARROW = $(BUILD)/lib/xtrace/libxtrace-arrow.so
 LAUNCHER = $(BUILD)/objects/launcher
 UTILS = $(BUILD)/objects/utils.a
 manuals = $(patsubst doc/man/%.scd,$(BUILD)/share/man/man$(1)/%,$(wildcard doc/man/*.$(1).scd))
@@ -44,7 +46,7 @@ MANUALS = $(if $(SCDOC),$(foreach section,1 3 5,$(call manuals,$(section))))
 HEADER = $(BUILD)/include/xtrace.h
 PACKAGE = $(patsubst %,$(BUILD)/%,$(wildcard python/xtrace/*.py*)) $(BUILD)/python/xtrace/_native
 # What make install copies, each to the same place below the prefix.
-PROGRAMS = $(XTRACE) $(RUNTIME) $(HELPER)
+PROGRAMS = $(XTRACE) $(RUNTIME) $(HELPER) $(ARROW)
 DATA = $(HEADER) $(MANUALS)
 GENERATED = $(BUILD)/include/version.h
 PYTHON_HEADERS = "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
@@ -81,6 +83,11 @@ $(UTILS): $(call objects,$(UTILS_SOURCES))
 $(RUNTIME): $(RUNTIME_OBJECTS)
 	$(call say,LINK,$@)
 	$(Q)$(CC) $^ -Wl,--version-script=libmcount/symbols.map $(RUNTIME_LDFLAGS) -o $@
+
+# Python loads it, so it is built as the runtime is, and never with a sanitizer.
+$(ARROW): $(patsubst %,$(BUILD)/runtime/%.o,$(wildcard cmds/arrow/*.c))
+	$(call say,LINK,$@)
+	$(Q)$(CC) $^ $(filter-out -pg -fsanitize% -flto%,$(LDFLAGS)) -shared -o $@
 
 # Not from the archive, out of which the linker would silently take either of two namesakes.
 $(XTRACE): $(call objects,$(COMMAND_SOURCES) $(UTILS_SOURCES))
