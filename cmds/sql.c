@@ -2,10 +2,31 @@
 #include "utils/export/database.h"
 #include "utils/view/query.h"
 
+/* Sums that look like the report's figures, and are not. */
+static const struct pitfall {
+	const char *function;
+	const char *column; /* of calls; "" for any */
+	const char *remedy; /* a query that reads this column knows of it */
+	const char *search; /* gives a row if the trace is affected */
+	const char *advice;
+} pitfalls[] = {
+	{ "count", "", "is_call", "SELECT 1 FROM calls WHERE NOT is_call",
+	  "some rows are resumes, or frames that began earlier; to count calls, use sum(is_call)" },
+	{ "sum", "total_ns", "is_recursive", "SELECT 1 FROM calls WHERE is_recursive",
+	  "a sum of total_ns counts recursive calls more than once; for a function's total, add "
+	  "FILTER (WHERE NOT is_recursive)" },
+};
+
+/* What the query has of a pitfall. */
+struct mentions {
+	bool function, column, remedy;
+};
+
 struct sql_settings {
 	struct settings common;
 	struct database database;
 	sqlite3_stmt *query;
+	struct mentions mentions[COUNT_OF(pitfalls)];
 	struct error error;
 };
 
@@ -14,6 +35,39 @@ static const struct option_row options[] = {
 	{ 0 },
 };
 
+/* SQLite calls this for all that a statement uses. `name` is a function's or a column's. */
+static int note_mention(void *context, int action, const char *table, const char *name,
+			const char *database UNUSED, const char *view UNUSED)
+{
+	for (size_t i = 0; name && i < COUNT_OF(pitfalls); i++) {
+		const struct pitfall *pitfall = &pitfalls[i];
+		struct mentions *mentions = (struct mentions *)context + i;
+
+		if (action == SQLITE_FUNCTION) {
+			mentions->function |= sqlite3_stricmp(name, pitfall->function) == 0;
+		} else if (action == SQLITE_READ && sqlite3_stricmp(table, "calls") == 0) {
+			mentions->column |= !*pitfall->column || strcmp(name, pitfall->column) == 0;
+			mentions->remedy |= strcmp(name, pitfall->remedy) == 0;
+		}
+	}
+	return SQLITE_OK;
+}
+
+static void warn_of_pitfalls(const struct sql_settings *settings)
+{
+	for (size_t i = 0; i < COUNT_OF(pitfalls); i++) {
+		const struct mentions *mentions = &settings->mentions[i];
+		sqlite3_stmt *search = NULL;
+
+		if (mentions->function && mentions->column && !mentions->remedy &&
+		    sqlite3_prepare_v2(settings->database.handle, pitfalls[i].search, -1, &search,
+				       NULL) == SQLITE_OK &&
+		    sqlite3_step(search) == SQLITE_ROW)
+			command_say("%s", pitfalls[i].advice);
+		sqlite3_finalize(search);
+	}
+}
+
 /* The tables are still empty, so a mistake shows before the trace is read. */
 static bool prepare(struct sql_settings *settings, const char *text)
 {
@@ -21,9 +75,11 @@ static bool prepare(struct sql_settings *settings, const char *text)
 	struct error *error = &settings->error;
 	sqlite3_stmt *next = NULL;
 
+	sqlite3_set_authorizer(handle, note_mention, settings->mentions);
 	if (sqlite3_prepare_v2(handle, text, -1, &settings->query, &text) != SQLITE_OK)
 		return error_set(error, "bad query: %s; man xtrace-sql lists the tables",
 				 sqlite3_errmsg(handle));
+	sqlite3_set_authorizer(handle, NULL, NULL);
 	if (!settings->query)
 		return error_set(error, "the query is empty");
 	if (sqlite3_prepare_v2(handle, text, -1, &next, NULL) != SQLITE_OK || next) {
@@ -53,7 +109,7 @@ static int run(struct settings *common)
 	int status = 0;
 
 	if (!words->count)
-		return command_fail("sql needs a query, such as 'SELECT count(*) FROM calls'");
+		return command_fail("sql needs a query, such as 'SELECT sum(is_call) FROM calls'");
 	if (words->count > 1)
 		return command_fail("unexpected argument '%s'; put the query in quotes, and give a "
 				    "data directory with -d",
@@ -62,6 +118,8 @@ static int run(struct settings *common)
 	if (database_create(&settings->database, &settings->error) &&
 	    prepare(settings, words->items[0]))
 		status = command_read(common, print);
+	if (!status && !*settings->error.text)
+		warn_of_pitfalls(settings);
 	sqlite3_finalize(settings->query);
 	database_close(&settings->database);
 	return *settings->error.text ? command_fail("%s", settings->error.text) : status;

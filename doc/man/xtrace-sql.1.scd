@@ -96,6 +96,9 @@ filters and *--times*, and for a sampled trace *--no-samples*:
 |  total_ns
 :  sum(total_ns) FILTER (WHERE NOT is_recursive)
 
+If a query uses *count*() without *is_call*, or *sum*() and *total_ns* without
+*is_recursive*, and the trace has rows for which that matters, *sql* says so.
+
 # OTHER TABLES
 
 *functions*
@@ -123,7 +126,7 @@ xtrace sql 'SELECT name, sum(is_call) AS calls, sum(self_ns) / 1e6 AS self_ms
   FROM calls JOIN functions ON function = functions.id
   GROUP BY function ORDER BY self_ms DESC LIMIT 10'
 xtrace sql -d job 'SELECT host, rank, sum(self_ns) FROM calls GROUP BY 1, 2'
-xtrace sql "SELECT json_extract(args, '$.sql'), count(*) FROM calls
+xtrace sql "SELECT json_extract(args, '$.sql'), sum(is_call) FROM calls
   WHERE args IS NOT NULL GROUP BY 1"
 ```
 

@@ -81,6 +81,18 @@ def test_sums_are_those_of_the_report_under_any_filter(python):
             assert database.execute(longest).fetchone() == (report["nap"]["max_elapsed_ns"],)
 
 
+def test_a_sum_that_is_not_the_reports_gets_a_warning(python):
+    def said(query, *options):
+        return succeed(XTRACE, "sql", *options, query).stderr
+
+    record_python(python, PROGRAM, "-F", "main")
+    assert "use sum(is_call)" in said("SELECT COUNT(*) FROM Calls")
+    assert "NOT is_recursive" in said("SELECT function, sum(total_ns) FROM calls GROUP BY 1")
+    assert said(SUMS) == said("SELECT count(*) FROM calls WHERE is_call") == ""
+    assert said("SELECT count(*) FROM threads") == said("SELECT max(total_ns) FROM calls") == ""
+    assert said("SELECT count(*), sum(total_ns) FROM calls", "-F", "fail") == ""
+
+
 def test_flags_lanes_sites_and_values(python):
     record_python(python, PROGRAM, "-F", "main", "--call-sites", "-A", "fail", "-R", "fail")
     database = export()
