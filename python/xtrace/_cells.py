@@ -19,8 +19,12 @@ def _labels() -> Dict[str, str]:
     return {name: words[1] for name, words in found.items() if words}
 
 
+def labels_by_base_name() -> Dict[str, str]:
+    return {os.path.basename(name): label for name, label in _labels().items()}
+
+
 def name_cells(text: str) -> str:
-    labels = {os.path.basename(name): label for name, label in _labels().items()}
+    labels = labels_by_base_name()
     return re.sub(r"(?<![^ (])[^ (]+(?=:\d)", lambda file: labels.get(file[0], file[0]), text)
 
 

@@ -1,9 +1,10 @@
 """A trace in a notebook: the text of `xtrace summary`, and the page of `xtrace view` below it."""
 
+import json
 from html import escape
 from typing import Optional, Sequence
 
-from ._cells import cells_on_disk, name_cells
+from ._cells import cells_on_disk, labels_by_base_name, name_cells
 from ._error import Error
 from ._reader_process import read_output
 
@@ -16,6 +17,9 @@ _FRAME = (
     '<iframe sandbox="allow-scripts" title="xtrace" srcdoc="{}" '
     'style="width: 100%; height: 680px; border: 1px solid #8886; resize: vertical"></iframe>'
 )
+
+# For utils/page/web/format.js.
+_LABELS = '<meta name="file-labels" content="{}">'
 
 
 def as_text(text: str) -> str:
@@ -46,4 +50,5 @@ class Display:
                 page, _ = read_output("view", "-o-", f"--max-size={self._page_size}", *self._words)
         except Error as error:
             return as_text(f"xtrace: there is no page: {error}".replace("--max-", "--page-"))
-        return _FRAME.format(escape(page.decode()))
+        labels = _LABELS.format(escape(json.dumps(list(labels_by_base_name().items()))))
+        return _FRAME.format(escape(page.decode().replace("<title>", labels + "<title>", 1)))

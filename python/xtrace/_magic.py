@@ -1,6 +1,7 @@
 """IPython's %%xtrace. See doc/notebooks.md."""
 
 import ast
+import io
 import linecache
 import os
 import shlex
@@ -37,6 +38,17 @@ _parser.add_argument("--page-size", default=PAGE_SIZE)
 _parser.add_argument("--no-page", dest="page_size", action="store_const", const=None)
 
 
+def _split(line: str) -> List[str]:
+    """As in a shell, and unlike in shlex, a # begins a comment only at the start of a word."""
+    text = io.StringIO(line)
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    words = []
+    while line[text.tell() :].lstrip(lexer.whitespace)[:1] not in ("", "#"):
+        words.append(next(lexer))
+    return words
+
+
 def _hiding_caller() -> List[str]:
     """The options that hide the line which IPython has made of the cell."""
     files = {frame.f_code.co_filename for frame, _ in walk_stack(sys._getframe())}
@@ -49,7 +61,7 @@ def _recording(line: str) -> Iterator[None]:
     """Shows the trace however the block ends."""
     __tracebackhide__ = True
     try:
-        own, options = _parser.parse_known_args(shlex.split(line, comments=True))
+        own, options = _parser.parse_known_args(_split(line))
         recording = record(os.path.expanduser(own.data), *_hiding_caller(), *options).__enter__()
     except (Error, ValueError) as error:
         raise UsageError(str(error)) from None

@@ -22,7 +22,7 @@ def nap(): time.sleep(0.01)""",
     "plain": "%%xtrace -d plain\nkept = work(3)\nkept + 1",
     "kept": "kept, [name for name in globals() if name.startswith('_xtrace')]",
     "options": "%%xtrace -d 'with space' -N leaf --no-page -F {'wo' + 'rk'}  # why\nwork(3);",
-    "awaits": "%%xtrace -d awaits --no-page\nawait asyncio.sleep(0.001)\nwork(2)",
+    "awaits": "%%xtrace -d awaits#2 --no-page # it's\nawait asyncio.sleep(0.001)\nwork(2)",
     "raises": "%%xtrace -d raises --no-page\n\nwork(1)\n1 / 0",
     "stopped": """%%xtrace -d stopped --no-page
 work(4)
@@ -89,7 +89,7 @@ def test_cells_run_as_usual_and_show_their_traces(notebook):
 
     assert calls("with space")["work"] == 1 and "leaf" not in calls("with space")
     assert cells["options"].value == "" and "<iframe" not in cells["options"].html
-    assert (cells["awaits"].value, calls("awaits")["leaf"]) == ("2", 2)
+    assert (cells["awaits"].value, calls("awaits#2")["leaf"]) == ("2", 2)
     assert cells["awaits"].text.split("SELF")[0].count("<module:__main__>") == 1
 
     for name, error, count in [
@@ -136,6 +136,7 @@ def test_the_page_works_inside_a_notebook_and_leaves_it_alone(notebook, chromium
         return answer["result"].get("value")
 
     assert HOSTILE[-50:] in in_page("started.then(() => byId('digest').textContent)")
+    assert "In[2]:6" in in_page("byId('digest').textContent")
     assert in_page("currentTab.id") == "timeline"
     assert in_page("try { top.document } catch (error) { error.name }") == "SecurityError"
     left = chromium.evaluate("[document.activeElement.tagName, scrollY, window.hurt]")

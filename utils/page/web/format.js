@@ -8,12 +8,19 @@ const TIME_UNITS = [
 ];
 const GROUPED = new Intl.NumberFormat('en-US');
 
+// A notebook adds what it calls its cells, such as "In[3]", by the base names of their files.
+const FILE_LABELS = new Map(
+  JSON.parse(document.querySelector('meta[name=file-labels]')?.content ?? '[]'),
+);
+
 const unitOf = time => TIME_UNITS.find(([size]) => time >= size) ?? TIME_UNITS.at(-1);
 const formatCount = count => GROUPED.format(count);
 const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 const formatShare = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
-const formatPlace = (file, line) => (line ? `${file}:${line}` : file);
 const baseName = path => path.slice(path.lastIndexOf('/') + 1);
+const labelOfFile = path => FILE_LABELS.get(baseName(path)) ?? path;
+const labelFilesIn = text => text.replace(/(?<![^ (])[^ (]+(?=:\d)/g, labelOfFile);
+const formatPlace = (file, line) => (line ? `${labelOfFile(file)}:${line}` : file);
 
 // Without the program's folder, which would take the arguments' room.
 const shortCommand = command => command.replace(/^[^ ']*\//, '');

@@ -35,7 +35,7 @@ function makeFinding(row) {
   const { name } = data.functions;
   const [fn, cause] = [link[row], causeLink[row]].map(functionOfLink);
   const named = part => [fn, cause].find(each => name[each] === part) ?? name.indexOf(part);
-  const makePart = (part, i) => (i % 2 ? makeLink(part, named(part)) : part);
+  const makePart = (part, i) => (i % 2 ? makeLink(part, named(part)) : labelFilesIn(part));
 
   return make(
     'div.finding',
