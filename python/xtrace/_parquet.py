@@ -85,14 +85,22 @@ def _convert(
     return [str(folder / name) for name in files.names.values()]
 
 
-def _remove_partitions(folder: Path, number: int) -> None:
+def _partitions(folder: Path) -> Dict[int, List[Path]]:
+    """By the numbers of their traces."""
+    found: Dict[int, List[Path]] = {}
     for partition in folder.glob("process=*"):
         key = partition.name.partition("=")[2]
-        if key.isdigit() and int(key) // _PROCESS_STEP == number:
-            for file in partition.glob("part-*.parquet"):
-                file.unlink()
-            with contextlib.suppress(OSError):  # the user's own files stay
-                partition.rmdir()
+        if key.isdecimal():
+            found.setdefault(int(key) // _PROCESS_STEP, []).append(partition)
+    return found
+
+
+def _remove_partitions(folder: Path, number: int) -> None:
+    for partition in _partitions(folder).get(number, []):
+        for file in partition.glob("part-*.parquet"):
+            file.unlink()
+        with contextlib.suppress(OSError):  # the user's own files stay
+            partition.rmdir()
 
 
 def _claim_number(
@@ -111,7 +119,10 @@ def _claim_number(
                 f"{manifests.parent} has calls of this trace already, as its trace {number}; "
                 "choose another folder"
             )
+    taken = _partitions(manifests.parent)  # also by files that came without their manifest
     for number in itertools.count() if wanted is None else [wanted]:
+        if number in taken:
+            continue
         with contextlib.suppress(FileExistsError), open(manifests / f"{number}.json", "x") as file:
             json.dump({"recordings": recordings}, file)
             return number, True

@@ -65,6 +65,29 @@ def test_the_libraries_take_the_table_directly(python):
     """)
 
 
+def test_batches_grow_with_the_dictionary_and_shrink_with_long_names(python):
+    source = """
+        import asyncio
+        exec("\\n".join(f"def f{i}(): pass" for i in range(9000)))
+        functions = [globals()[f"f{i}"] for i in range(9000)] * 4
+        def main():
+            for function in functions: function()
+        async def task(): main()
+        async def start(): await asyncio.create_task(task(), name="n" * 200)
+        main(), asyncio.run(start())
+        """
+    record_python(python, source, "-F", "main", "-F", "start", "-F", "task")
+    check("""
+    trace = xtrace.load()
+    calls = pyarrow.table(trace.table())
+    calls.validate(full=True)
+    assert sorted(duckdb.sql(SUMS.format("calls")).fetchall()) == reported(trace)
+    assert calls["name"].num_chunks < 5 and len(calls["name"].chunk(0)) > 2 * 9000
+    sizes = [chunk.buffers()[2].size for chunk in calls["lane"].chunks]
+    assert sum(sizes) > 5e6 > max(sizes)
+    """)
+
+
 def test_gaps_and_failures_are_disclosed_and_no_process_is_left():
     tell([call("main", MS, *[call(name, 1) for name in HOSTILE] * 20000)], gap="it was lost")
     check(f"""
@@ -119,7 +142,7 @@ def test_traces_share_a_folder_of_parquet_files(python):
         record_python(python, PROGRAM.replace("19", "10"), "-F", "main", "-F", "fib")
         succeed("mv", "xtrace.data", name)
     check("""
-    import json, os, pyarrow.parquet
+    import json, os, pyarrow.parquet, shutil
     def query(text): return sorted(duckdb.sql(text.format("'calls/**/*.parquet'")).fetchall())
     a, b, both = xtrace.load("a"), xtrace.load("b"), xtrace.load(["a", "b"])
     assert len(xtrace.load("a", only="nap").to_parquet("calls")) == 1
@@ -139,6 +162,12 @@ def test_traces_share_a_folder_of_parquet_files(python):
     named = {(function["id"], function["name"]) for function in manifest["functions"]}
     assert manifest["complete"]
     assert named == set(query("SELECT function, name FROM {} WHERE process > 1000000"))
+
+    shutil.copytree("calls/process=1", "copied/process=1")
+    copied = open("copied/process=1/part-0.parquet", "rb").read()
+    assert "has the number 0" in refusal(lambda: b.to_parquet("copied", number=0))
+    assert b.to_parquet("copied")[0] == "copied/process=1000001/part-0.parquet"
+    assert open("copied/process=1/part-0.parquet", "rb").read() == copied
 
     assert "has calls of this trace already" in refusal(lambda: both.to_parquet("calls"))
     assert refusal(lambda: a.to_parquet("script.py")).startswith("Error: cannot convert")

@@ -5,12 +5,14 @@
 #include "utils/export/batch_format.h"
 #include "utils/export/calls.h"
 
+#define ROWS_PER_NAME 2u
+
 /* The buffers of the array that is being written. */
 struct writer {
 	struct output *out;
-	uint8_t valid[CALLS_BATCH_ROWS / 8];
-	uint8_t bits[CALLS_BATCH_ROWS / 8];
-	int32_t narrow[CALLS_BATCH_ROWS + 1];
+	uint8_t valid[CALLS_MAX_BATCH_ROWS / 8];
+	uint8_t bits[CALLS_MAX_BATCH_ROWS / 8];
+	int32_t narrow[CALLS_MAX_BATCH_ROWS + 1];
 	ARRAY(char) text;
 };
 
@@ -117,10 +119,20 @@ static void write_column(struct writer *writer, const struct call_batch *batch,
 	put(writer->out, writer->text.items, array.text_size);
 }
 
+/* polars, pandas and DuckDB go through the whole dictionary of names for each batch. */
+static size_t rows_for(const struct trace *trace)
+{
+	size_t rows = CALLS_BATCH_ROWS;
+
+	while (rows < CALLS_MAX_BATCH_ROWS && rows < ROWS_PER_NAME * trace->functions.count)
+		rows *= 2;
+	return rows;
+}
+
 size_t batches_write(struct output *out, struct trace *trace, const struct filter *filter)
 {
 	size_t first_gaps = trace->gaps.count;
-	struct calls *calls = calls_open(trace, filter);
+	struct calls *calls = calls_open(trace, filter, rows_for(trace));
 	/* To find the lanes, it has also read threads that the filter leaves out. */
 	size_t other_gaps = trace->gaps.count - first_gaps;
 	AUTO_FREE struct writer *writer = memory_zeroed(1, sizeof(*writer));

@@ -35,8 +35,11 @@ struct calls {
 	struct intern dictionaries[CALL_COLUMNS];
 
 	struct call_batch batch;
+	size_t most_rows;
 	uint32_t lane; /* the last one whose name the batch's text has, and where */
 	int64_t lane_cell;
+	size_t lane_size;
+	size_t lane_bytes; /* of the batch, if each row had its own copy, as in Arrow */
 	struct value_reader reader;
 };
 
@@ -91,18 +94,18 @@ static void fill_dictionaries(struct calls *calls)
 	add_flag_sets(calls);
 }
 
-struct calls *calls_open(struct trace *trace, const struct filter *filter)
+struct calls *calls_open(struct trace *trace, const struct filter *filter, size_t rows)
 {
 	struct calls *calls = memory_zeroed(1, sizeof(*calls));
 
 	lanes_load(trace);
 	calls->trace = trace;
+	calls->most_rows = rows;
 	calls->times = times_of(trace, filter->is_net, 0, 0);
 	call_spans_find(&calls->spans, trace, filter);
 	fill_dictionaries(calls);
 	for (size_t i = 0; i < CALL_COLUMNS; i++)
-		calls->batch.columns[i].items =
-			memory_resize(NULL, CALLS_BATCH_ROWS, sizeof(int64_t));
+		calls->batch.columns[i].items = memory_resize(NULL, rows, sizeof(int64_t));
 	calls->walk = walk_new(trace, filter, WALK_BY_THREAD);
 	walk_keep_values(calls->walk);
 	walk_keep_frames(calls->walk, sizeof(struct frame));
@@ -195,7 +198,9 @@ static void set_lane(struct calls *calls, size_t row, uint32_t lane)
 		calls->lane = lane;
 		calls->lane_cell =
 			add_text(&calls->batch, calls->trace->lanes.items[lane - 1].name);
+		calls->lane_size = calls->batch.text.count - (size_t)calls->lane_cell;
 	}
+	calls->lane_bytes += lane ? calls->lane_size : 0;
 	set_run(&calls->batch.columns[CALL_LANE], row, row + 1,
 		lane ? calls->lane_cell : CELL_NULL);
 }
@@ -280,9 +285,10 @@ static void finish_rows(struct calls *calls, size_t first)
 				runs[i].cell);
 }
 
-static bool has_room(const struct call_batch *batch, size_t rows)
+static bool has_room(const struct calls *calls, size_t rows)
 {
-	return rows < CALLS_BATCH_ROWS && batch->text.count < BATCH_TEXT_BYTES;
+	return rows < calls->most_rows &&
+	       calls->batch.text.count + calls->lane_bytes < BATCH_TEXT_BYTES;
 }
 
 static void take_events(struct calls *calls)
@@ -292,7 +298,7 @@ static void take_events(struct calls *calls)
 				*end = events->events + events->count;
 	size_t first = calls->batch.count, row = first;
 
-	for (; event < end && has_room(&calls->batch, row); event++) {
+	for (; event < end && has_room(calls, row); event++) {
 		struct frame *frame = walk_frame(struct frame, events, event);
 
 		if (event->flags & WALK_EXIT) {
@@ -323,8 +329,8 @@ const struct call_batch *calls_next(struct calls *calls)
 {
 	struct call_batch *batch = &calls->batch;
 
-	batch->count = batch->text.count = calls->lane = 0;
-	while (has_room(batch, batch->count) && has_events(calls) &&
+	batch->count = batch->text.count = calls->lane_bytes = calls->lane = 0;
+	while (has_room(calls, batch->count) && has_events(calls) &&
 	       (!batch->count ||
 		call_cell(batch, CALL_PROCESS, 0) == calls->events.runner->of_process.number))
 		take_events(calls);

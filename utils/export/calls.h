@@ -8,7 +8,8 @@
 #include "utils/analysis/times.h"
 #include "utils/export/call_columns.h"
 
-#define CALLS_BATCH_ROWS 8192u
+#define CALLS_BATCH_ROWS 8192u /* so many fit the CPU's cache */
+#define CALLS_MAX_BATCH_ROWS (1u << 17)
 #define CELL_NULL (-1)
 
 /* A cell is a number, an index in the column's dictionary, or an offset in the batch's `text`. */
@@ -31,7 +32,8 @@ static inline int64_t call_cell(const struct call_batch *batch, enum call_column
 
 struct calls;
 
-struct calls *calls_open(struct trace *trace, const struct filter *filter);
+/* A batch has up to `rows` rows, which must not exceed CALLS_MAX_BATCH_ROWS. */
+struct calls *calls_open(struct trace *trace, const struct filter *filter, size_t rows);
 
 /* Of a column of type CELL_WORD. No text is in it twice. */
 const struct intern *calls_dictionary(const struct calls *calls, enum call_column column);

@@ -258,8 +258,8 @@ static void add_rows(struct filler *filler, const struct call_batch *batch, size
 
 			cell = column == CALL_ID ? id_to_bind(filler, cell) : cell;
 			if (!may_keep || filler->bound[column][i] != cell)
-				bind_cell(filler, statement, (int)(i * width + place), batch, column,
-					  cell);
+				bind_cell(filler, statement, (int)(i * width + place), batch,
+					  column, cell);
 			filler->bound[column][i] = cell;
 		}
 	}
@@ -314,7 +314,7 @@ bool database_fill(struct database *database, struct trace *trace, const struct 
 
 	thread_names_load(trace);
 	note(&filler, sqlite3_exec(filler.handle, "BEGIN", NULL, NULL, NULL));
-	filler.calls = calls_open(trace, filter);
+	filler.calls = calls_open(trace, filter, CALLS_BATCH_ROWS);
 	add_calls(&filler);
 
 	struct times times = calls_close(filler.calls);
