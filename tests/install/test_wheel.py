@@ -143,7 +143,7 @@ def test_pytest_finds_the_plugin(wheel):
     write("test_a.py", "def test_a(): pass")
     words = "-m", "pytest", "-pno:asyncio", "--xtrace-update"
     succeed(interpreter("tools"), *words, env={"PYTHONPATH": os.path.abspath("target")})
-    assert os.path.exists("xtrace-baselines/test_a.baseline")
+    assert os.path.exists("xtrace-baselines/test_a.py.baseline")
 
 
 def test_source_install_names_a_missing_library():

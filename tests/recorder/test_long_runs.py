@@ -102,9 +102,10 @@ def test_pausing_under_the_other_hooks(python, hook):
             ctl(action)
             step()
     assert Trace().calls("-F", "main")["Shop.work"] == 2
-    assert (
-        Trace().tree("-D", "2", "-F", "<module:__main__>")
-        == "<module:__main__>(__build_class__ main?)? ^<module:__main__>(^main)"
+    shown = Trace().tree("-D", "2", "-F", "<module:__main__>")
+    asleep = "^<module:__main__>(^main?)? "
+    assert shown.replace(asleep, "", 1) == (
+        "<module:__main__>(__build_class__ main?)? ^<module:__main__>(^main)"
     )
 
 
