@@ -1,9 +1,12 @@
 /* Preloaded, this puts the wall clock AHEAD nanoseconds ahead, which no namespace can do. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <time.h>
 
 #define SECOND 1000000000L
+
+#ifndef AHEAD
+#define AHEAD SECOND
+#endif
 
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
