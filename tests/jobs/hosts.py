@@ -54,7 +54,8 @@ def make_hosts(count):
         for device in "lo", "eth0":
             run("ip", "-n", host, "link", "set", device, "up")
     source = Path(__file__).with_name("wall_clock.c")
-    run("cc", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-DAHEAD={AHEAD}", "-o", "wall_clock.so", source)
+    definitions = "-D_GNU_SOURCE", f"-DAHEAD={AHEAD}"
+    run("cc", "-shared", "-fPIC", *definitions, "-o", "wall_clock.so", source)
     enter = Path("enter").resolve()
     enter.write_text(ENTER)
     enter.chmod(0o755)
