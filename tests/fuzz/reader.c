@@ -295,7 +295,10 @@ static void check_logical_walk(struct trace *trace, struct filter filter)
 	REQUIRE(count_calls(trace, &everything) == calls);
 }
 
-/* No scope spends more than the whole trace has. */
+/*
+ * No scope spends more than the whole trace has. That need not hold where lost events leave runs
+ * of a generator without their call, but such a trace is not judged.
+ */
 static void check_budgets(struct trace *trace, const struct filter *filter)
 {
 	static const char *const texts[] = { "* under *", "* under [fg]", "f under g", "g" };
@@ -310,7 +313,8 @@ static void check_budgets(struct trace *trace, const struct filter *filter)
 		REQUIRE(rules_add(&rules, "forbid", texts[i], &(struct error){ 0 }));
 	budget_collect(&spending, &rules, &comparison, &tree, trace, filter);
 	array_for_each(overrun, &spending.overruns)
-		REQUIRE(overrun->calls <= calls && overrun->path.count);
+		REQUIRE((overrun->calls <= calls || !trace_is_complete(trace)) &&
+			overrun->path.count);
 }
 
 static void print_slowest(struct output *out, struct trace *trace, const struct filter *filter,

@@ -15,9 +15,11 @@ def in_thread():
     thread.start(), thread.join()
 """
 
+# After a collection, one of Java's threads would enter Python at a moment of its own choosing.
 JAVA = """
 import jpype
-jpype.startJVM("-Xmx64m", "-XX:-UsePerfData", "-XX:-CreateCoredumpOnCrash")
+never_collect = "-Xmx512m", "-XX:+UnlockExperimentalVMOptions", "-XX:+UseEpsilonGC", "-Xlog:disable"
+jpype.startJVM(*never_collect, "-XX:-UsePerfData", "-XX:-CreateCoredumpOnCrash")
 def bottom(): return jpype.JClass("java.lang.Integer").parseInt("7")
 """
 
