@@ -432,7 +432,9 @@ pattern that matches no traced function gets a warning.
 Shapes are read from memory, and shown only if the layout agrees with itself. So
 an unknown release of a library shows the type alone. So do a nested tensor, one
 with symbolic sizes, a polars series of the dtype Null, and a pandas object whose
-labels and columns are all in Arrow. With *--types-only*, an array's dtype and
+labels and columns are all in Arrow, as well as tensors of MKL-DNN or inside *vmap*.
+A subclass of Tensor that works out its sizes in Python shows those that are stored.
+With *--types-only*, an array's dtype and
 number of dimensions are still kept, for *usage*.
 
 Without the GIL, a list that another thread has locked shows only its length, and

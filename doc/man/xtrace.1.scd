@@ -448,7 +448,8 @@ It is 0 if offsets with no stated error alone decide.
 *--clock-offset* _host_=_time_
 	That host's wall clock was ahead by this much, such as *node2=1.5ms*, or behind,
 	as in *node2=-20us*. It may be repeated. A folder may have such lines in a file
-	named _clock-offsets_, which the option overrides. An offset may end with its
+	named _clock-offsets_, which the option overrides. Only that of the folder which
+	*-d* names is read. An offset may end with its
 	error, as in *node2=1.5ms+-40us*, which then counts towards *error_ns*.
 
 If a trace has ranks or several hosts, a process is shown with its place, as in "4242
