@@ -32,6 +32,8 @@ enum log_type {
 	LOG_HAS_SITES = 33,  /* it is recorded with --call-sites */
 	LOG_SLEEPER = 15,
 	LOG_STACK_SAMPLING = 40, /* this and the next four are described in stack_sample.h */
+	LOG_HEAP = 48,		 /* types 48 to 51 are described in heap.h */
+	LOG_RESIDENT = 49,
 	/* In the file of stack samples */
 	LOG_STACK_SEGMENT = 41,
 	LOG_STACK_FUNCTION = 42,
@@ -53,6 +55,8 @@ enum log_type {
 	LOG_DIRECT = 30, /* some Python calls bypass sys.monitoring's dispatcher */
 	LOG_SITE = 31,
 	LOG_LINKS = 34,
+	LOG_HEAP_END = 50,
+	LOG_HEAP_FREE = 51,
 	/* In both */
 	LOG_GAP = 32,
 };

@@ -51,7 +51,11 @@ enum sync_type {
 	SYNC_KILL = 27,	  /* a pid that is sent a signal */
 	SYNC_GATHER = 28, /* a barrier of Python's, at which the others have written SYNC_SIGNAL */
 	SYNC_EXPECT = 29, /* it needs a notification under the lock that it acquires next */
-	SYNC_TYPES
+	SYNC_TYPES,	  /* how many are about waits */
+
+	/* With record --memory; see heap.h. */
+	SYNC_ALLOCATE = 48,
+	SYNC_FREE = 49,
 };
 
 /* Each comment gives the object, and then the result. */
