@@ -371,7 +371,14 @@ enum function_kind {
 	FUNCTION_KIND_GC,
 	FUNCTION_KIND_AWAIT, /* only readers make these two */
 	FUNCTION_KIND_SAMPLED,
+	FUNCTION_KIND_R, /* BARE: MODULE is its package, which QUALNAME repeats */
 };
+
+/* Whether it is written in a language that an interpreter runs. */
+static inline bool function_kind_is_interpreted(enum function_kind kind)
+{
+	return kind == FUNCTION_KIND_PYTHON || kind == FUNCTION_KIND_R;
+}
 
 enum awaits {
 	AWAITS_NEVER,

@@ -53,8 +53,8 @@ bool trace_is_complete(const struct trace *trace)
 
 const char *function_kind_name(enum function_kind kind)
 {
-	static const char *const names[] = { "python", "builtin", "native", "region",
-					     "gc",     "await",	  "sampled" };
+	static const char *const names[] = { "python", "builtin", "native",  "region",
+					     "gc",     "await",	  "sampled", "r" };
 
 	return (size_t)kind < COUNT_OF(names) ? names[kind] : "unknown";
 }
