@@ -343,11 +343,15 @@ enum {
 	PATCHES_REFUSALS
 };
 
-/* LOG_LABEL: names the function at an address if it has no symbol, or with FIRM always. */
+/*
+ * LOG_LABEL: names the function at an address if it has no symbol, or with FIRM always. With
+ * KEEPS_SYMBOL too, the symbol becomes its former name, which patterns still match.
+ */
 enum {
 	LABEL_MODULE,
 	LABEL_ADDRESS,
-	LABEL_FIRM
+	LABEL_FIRM,
+	LABEL_KEEPS_SYMBOL
 };
 enum {
 	LABEL_NAME

@@ -13,6 +13,7 @@
 struct label {
 	const char *name;
 	bool is_firm;
+	bool keeps_symbol;
 };
 
 struct naming {
@@ -49,10 +50,10 @@ static void add_label(struct naming *naming, const struct log_record *record)
 	const uint64_t place[] = { record->numbers[LABEL_MODULE], record->numbers[LABEL_ADDRESS] };
 
 	if (!map_find(&naming->labels, place, sizeof(place)))
-		*map_at(&naming->labels, place, sizeof(place)) =
-			(struct label){ intern_string(&naming->strings,
-						      record->strings[LABEL_NAME].text),
-					record->numbers[LABEL_FIRM] };
+		*map_at(&naming->labels, place, sizeof(place)) = (struct label){
+			intern_string(&naming->strings, record->strings[LABEL_NAME].text),
+			record->numbers[LABEL_FIRM], record->numbers[LABEL_KEEPS_SYMBOL]
+		};
 }
 
 static void take_pin(struct naming *naming, const char *run_folder, const struct log_record *pin)
@@ -104,8 +105,9 @@ static void apply_label(const struct label *label, struct log_record *symbol)
 	struct log_string *strings = symbol->strings;
 
 	if (label->is_firm || is_by_address(strings[SYMBOL_NAME])) {
+		strings[SYMBOL_FORMER_NAME] =
+			label->keeps_symbol ? strings[SYMBOL_NAME] : log_text("");
 		strings[SYMBOL_NAME] = strings[SYMBOL_SIGNATURE] = log_text(label->name);
-		strings[SYMBOL_FORMER_NAME] = log_text("");
 	} else if (is_by_address(strings[SYMBOL_FORMER_NAME])) {
 		strings[SYMBOL_FORMER_NAME] = log_text(label->name);
 	}
