@@ -20,7 +20,7 @@
 #define MIN_SAMPLED_THRESHOLD 1000000 /* nanoseconds */
 
 /* A prime, so that the samples do not keep step with a timer. */
-#define USUAL_SAMPLE_RATE 251
+#define USUAL_SAMPLE_RATE 151
 #define MAX_SAMPLE_RATE 10000
 
 static const char *const hook_choices[] = { "default", "frame", "monitor", "profile", NULL };

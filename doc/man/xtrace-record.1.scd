@@ -141,7 +141,7 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 
 *--sample*[=_hz_]
 	Also sample the native stacks inside traced calls and in threads that make none,
-	_hz_ times for each second of a thread's CPU time. The default is 251, and the
+	_hz_ times for each second of a thread's CPU time. The default is 151, and the
 	most 10000. See STACK SAMPLES.
 
 *--waits*

@@ -96,7 +96,7 @@ def test_a_stack_ends_at_the_traced_frame():
     assert {each.thread.ring for each in samples if each.stack[-1:] == ["burn"]} == {1}
 
 
-@pytest.mark.parametrize("option, rate", [("--sample", 251), ("--sample=900", 900)])
+@pytest.mark.parametrize("option, rate", [("--sample", 151), ("--sample=900", 900)])
 def test_samples_measure_cpu_time_and_not_sleep(option, rate):
     trace = record(option, "-P", "main", program("int main() { outer(200); usleep(300000); }"))
     about = trace.info()["stack_samples"]

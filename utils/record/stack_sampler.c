@@ -34,6 +34,7 @@ struct stack_sampler {
 	/* This lock guards what follows it. */
 	pthread_mutex_t feed_lock;
 	pthread_cond_t has_work;
+	pthread_cond_t has_to_stop;
 	struct feed feed;
 	feed_events queue;
 	size_t queued_size;
@@ -87,14 +88,14 @@ static void *run_collector(void *argument)
 	while (!sampler->is_to_stop) {
 		collect(sampler);
 
-		bool has_work = sampler->queue.count;
-		uint64_t nap = sampler->is_on ? usual_nap : MIN(usual_nap, PAUSED_NAP);
+		uint64_t end = header_read_clock(CLOCK_MONOTONIC) +
+			       (sampler->is_on ? usual_nap : MIN(usual_nap, PAUSED_NAP));
 
-		pthread_mutex_unlock(&sampler->feed_lock);
-		if (has_work)
+		if (sampler->queue.count)
 			pthread_cond_signal(&sampler->has_work);
-		nanosleep(&(struct timespec){ .tv_nsec = (long)nap }, NULL);
-		pthread_mutex_lock(&sampler->feed_lock);
+		pthread_cond_timedwait(
+			&sampler->has_to_stop, &sampler->feed_lock,
+			&(struct timespec){ (time_t)(end / 1000000000), (long)(end % 1000000000) });
 	}
 	pthread_mutex_unlock(&sampler->feed_lock);
 	return NULL;
@@ -204,6 +205,7 @@ static void stop_threads(struct stack_sampler *sampler)
 	pthread_mutex_lock(&sampler->feed_lock);
 	sampler->is_to_stop = true;
 	pthread_cond_signal(&sampler->has_work);
+	pthread_cond_signal(&sampler->has_to_stop);
 	pthread_mutex_unlock(&sampler->feed_lock);
 	while (sampler->thread_count)
 		pthread_join(sampler->threads[--sampler->thread_count], NULL);
@@ -212,7 +214,11 @@ static void stop_threads(struct stack_sampler *sampler)
 static bool start_threads(struct stack_sampler *sampler, struct error *error)
 {
 	void *(*const functions[])(void *) = { run_collector, run_worker };
+	pthread_condattr_t attributes;
 
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(&sampler->has_to_stop, &attributes);
 	for (size_t i = 0; i < COUNT_OF(functions); i++, sampler->thread_count++)
 		if (!background_start(&sampler->threads[i], functions[i], sampler))
 			return error_set(error, "xtrace cannot start a thread");
@@ -300,6 +306,7 @@ struct stack_sampler *stack_sampler_start(const struct stack_sampler_setup *setu
 		.feed_lock = PTHREAD_MUTEX_INITIALIZER,
 		.work_lock = PTHREAD_MUTEX_INITIALIZER,
 		.has_work = PTHREAD_COND_INITIALIZER,
+		.has_to_stop = PTHREAD_COND_INITIALIZER,
 		.feed = { .period = 1000000000 / options->sample_rate,
 			  .run_name = path_base(setup->datadir->run) },
 		.tasks = { .helper = setup->install->helper,

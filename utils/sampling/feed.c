@@ -22,6 +22,9 @@
 #define ALL_BUFFERS ((size_t)64 << 20)
 #define NEWS_SHARE 4
 
+/* A larger buffer than holds this many nanoseconds of samples only takes longer to set up. */
+#define AMPLE_CAPACITY 500000000u
+
 #define MAX_SPARE_EVENTS 1024
 
 /* How often a process's threads are listed, for those that began while others were opened. */
@@ -160,7 +163,9 @@ static bool map_buffers_of(struct feed *feed, size_t size)
 static bool map_buffers(struct feed *feed, struct error *error)
 {
 	for (size_t size = LARGEST_BUFFER; size >= SMALLEST_BUFFER; size /= 2) {
-		if (size > LARGEST_BUFFER / 8 && size * (feed->buffers.count / 2) > ALL_BUFFERS)
+		if (size > LARGEST_BUFFER / 8 &&
+		    (size * (feed->buffers.count / 2) > ALL_BUFFERS ||
+		     size / 2 / LARGEST_RECORD * feed->period >= AMPLE_CAPACITY))
 			continue;
 		if (map_buffers_of(feed, size))
 			return true;
