@@ -1,11 +1,15 @@
 """Measures what --sample adds to a recording of each program in tests/frameworks/workloads.
 
-Recordings with and without the option take turns, and each figure is the median of the turns. Wall
-times vary by more than the option costs, so the cost's two parts are also measured by themselves:
-the recorder's CPU time, and the time for which a spinning thread is interrupted.
+A recording with the option and one without it share the machine in short slices, while the other is
+stopped, so that a drift in the machine's speed slows both alike. The wall time is the mean of some
+turns, with its standard error. The cost's parts are also measured by themselves: the recorder's CPU
+time, and the time for which a spinning thread is interrupted.
 """
 
 import argparse
+import os
+import select
+import signal
 import statistics
 import subprocess
 import tempfile
@@ -15,6 +19,7 @@ from pathlib import Path
 from common import print_table
 
 WORKLOADS = Path(__file__).resolve().parents[1] / "frameworks/workloads"
+SLICE = 0.05  # seconds
 
 # Runs a script, and prints the recorder's CPU time as a share of its own.
 RUNNER = """
@@ -46,26 +51,51 @@ int main(void) {
 """
 
 
-def measure(command: list[str], folder: str) -> tuple[float, float]:
-    """The wall time, and the last number that the command prints."""
-    start = time.perf_counter()
-    output = subprocess.check_output(command, cwd=folder)
-    return time.perf_counter() - start, float(output.split()[-1])
+class Run:
+    """A command that runs only in the slices that it is given."""
+
+    def __init__(self, command: list[str], folder: str) -> None:
+        start = time.perf_counter()
+        self.process = subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.PIPE, start_new_session=True
+        )
+        os.killpg(self.process.pid, signal.SIGSTOP)
+        self.seconds = time.perf_counter() - start
+        self.end = os.pidfd_open(self.process.pid)
+
+    def go_on(self, seconds: float) -> None:
+        start = time.perf_counter()
+        os.killpg(self.process.pid, signal.SIGCONT)
+        select.select([self.end], [], [], seconds)
+        os.killpg(self.process.pid, signal.SIGSTOP)
+        self.seconds += time.perf_counter() - start
+
+    def finish(self) -> float:
+        """The last number that the command printed."""
+        os.close(self.end)
+        output = self.process.communicate()[0]
+        if self.process.returncode:
+            raise subprocess.CalledProcessError(self.process.returncode, self.process.args)
+        return float(output.split()[-1])
 
 
-def compare(record: list[str], program: list[str], turns: int, folder: str) -> list[str]:
+def compare(
+    record: list[str], program: list[str], turns: int, folder: str, seconds: float = SLICE
+) -> list[str]:
     walls, ratios, shares = [], [], []
     for turn in range(turns):
-        results = {
-            is_sampled: measure([*record, *["--sample"] * is_sampled, *program], folder)
-            for is_sampled in (turn % 2 == 0, turn % 2 == 1)
-        }
-        walls.append(results[False][0])
-        ratios.append(results[True][0] / results[False][0] - 1)
-        shares.append(results[True][1] - results[False][1])
+        plain = Run([*record, "-d", "plain", *program], folder)
+        sampled = Run([*record, "-d", "sampled", "--sample", *program], folder)
+        order = [plain, sampled] if turn % 2 else [sampled, plain]
+        while running := [run for run in order if run.process.poll() is None]:
+            for run in running:
+                run.go_on(seconds)
+        walls.append(plain.seconds)
+        ratios.append(sampled.seconds / plain.seconds - 1)
+        shares.append(sampled.finish() - plain.finish())
     return [
         f"{statistics.median(walls):.1f} s",
-        f"{statistics.median(ratios):+.1%} ({min(ratios):+.0%} to {max(ratios):+.0%})",
+        f"{statistics.mean(ratios):+.1%} ± {statistics.stdev(ratios) / turns**0.5:.1%}",
         f"{statistics.median(shares):+.1%}",
     ]
 
@@ -86,7 +116,7 @@ def main() -> None:
         print_table("What --sample adds", rows)
         compiler = ["cc", "-O2", "-xc", "-", "-o", "spinner"]
         subprocess.run(compiler, input=SPINNER, text=True, cwd=folder, check=True)
-        added = compare(record, ["-P", "main", "./spinner"], given.turns, folder)[-1]
+        added = compare(record, ["-P", "main", "./spinner"], given.turns, folder, seconds=10)[-1]
         print(f"\nInterruptions of a running thread: {added}")
 
 
