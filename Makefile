@@ -3,12 +3,17 @@
 VERSION = 0.1.0
 BUILD = build
 SCDOC = scdoc
+AR = $(CROSS)ar
+STRIP = $(CROSS)strip
+
+# ./configure --build-dir gives a build folder a configuration of its own.
+CONFIG := $(firstword $(wildcard $(BUILD)/config.mk config.mk))
 
 ifeq ($(filter clean distclean,$(MAKECMDGOALS)),)
-ifeq ($(wildcard config.mk),)
+ifeq ($(CONFIG),)
 $(error run ./configure first)
 endif
-include config.mk
+include $(CONFIG)
 endif
 
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef $(WERROR)
@@ -61,7 +66,7 @@ all: $(PROGRAMS) $(DATA) $(PACKAGE)
 include $(wildcard tests/make/*.mk utils/*/*.mk)
 
 # The link makes "arch/x.h" mean this CPU's x.h.
-$(GENERATED): Makefile config.mk
+$(GENERATED): Makefile $(CONFIG)
 	@mkdir -p $(@D)
 	@ln -sfn "$$(realpath --relative-to=$(@D) arch/$(ARCH))" $(@D)/arch
 	@echo '#define XTRACE_VERSION "$(VERSION)"' >$@
@@ -139,7 +144,7 @@ wheel: all $(LAUNCHER)
 wheel-stage: $(PROGRAMS) $(DATA) $(LAUNCHER)
 	$(Q)$(call install_in,$(STAGE)/tree)
 	$(Q)install -D -s $(LAUNCHER) "$(STAGE)/scripts/xtrace"
-	$(Q)cd "$(STAGE)/tree" && strip --strip-debug $(PROGRAMS:$(BUILD)/%=%)
+	$(Q)cd "$(STAGE)/tree" && $(STRIP) --strip-debug $(PROGRAMS:$(BUILD)/%=%)
 
 $(BUILD)/demo/smooth.so: doc/demo/smooth.pyx
 	$(call say,CYTHON,$<)
@@ -174,7 +179,8 @@ lint: $(TIDY_TARGETS) lint-layers
 	ruff check .
 	ruff format --check .
 	mypy
-	shellcheck configure .ci/run tests/install-* tests/make-sample tests/fresh-machine tests/on-file-system
+	shellcheck configure .ci/run tests/install-* tests/make-sample tests/fresh-machine tests/on-file-system \
+		tests/aarch64/guest/*
 
 lint-layers: $(RUNTIME_OBJECTS) $(call objects,$(UTILS_SOURCES) $(COMMAND_SOURCES) $(HELPER_SOURCES))
 	$(Q)CC="$(CC)" $(PYTHON) tests/layers.py $(BUILD) $^

@@ -38,7 +38,8 @@ def test_demo_shows_python_calling_cython_calling_numpy():
 def configure(*words, **tools):
     """Runs a copy of configure, with these shell scripts in place of tools."""
     shutil.copy(ROOT / "configure", ".")
-    os.makedirs("arch/x86_64")
+    for folder in (ROOT / "arch").iterdir():
+        os.makedirs(f"arch/{folder.name}", exist_ok=True)
     for name, body in tools.items():
         write(f"tools/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
     return run("./configure", *words, env={"PATH": f"{os.getcwd()}/tools:{os.environ['PATH']}"})
@@ -114,6 +115,37 @@ def test_configure_refuses_another_cpu():
     result = configure(uname='[ "$1" = -m ] && echo riscv64 || echo Linux')
     assert result.returncode == 1
     assert "does not support the riscv64 CPU" in result.stderr
+
+
+def test_a_cross_build_keeps_its_configuration_beside_the_native_one(tmp_path):
+    os.makedirs("arch/other")
+    assert configure("--build-only").returncode == 0
+    native = Path("config.mk").read_text()
+    words = "--host", "other-linux-gnu", f"--sysroot={tmp_path}", "--build-dir=cross"
+    result = configure(*words, **{"other-linux-gnu-gcc": ""})
+    assert result.stdout.endswith("now run make BUILD=cross\n"), result.stderr
+    assert Path("config.mk").read_text() == native
+    show = "--eval=show: ; @echo $(ARCH) $(AR) $(CC)"
+    shown = succeed("make", "-sf", ROOT / "Makefile", "BUILD=cross", show, "show").stdout
+    assert shown == f"other other-linux-gnu-ar other-linux-gnu-gcc --sysroot={tmp_path}\n"
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ([], "other-linux-gnu-gcc is missing"),
+        (["CC=cc"], "not for other; --host names the CPU"),
+        (["--sysroot=/absent"], "the sysroot /absent is not a directory"),
+        (["--install-deps"], "--install-deps cannot install packages for --host"),
+        (["CC=picky"], "libzstd-dev\nconfigure: install their builds for other-linux-gnu"),
+    ],
+)
+def test_configure_says_what_a_cross_build_lacks(words, message):
+    os.makedirs("arch/other")
+    picky = 'case "$*" in *-lzstd*) exit 1;; esac'
+    result = configure("--host=other-linux-gnu", *words, picky=picky)
+    assert result.returncode == 1
+    assert message in result.stderr
 
 
 def test_configure_keeps_the_prefix(tmp_path):
