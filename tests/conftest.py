@@ -109,7 +109,8 @@ def build_reader(tmp_path_factory):
 def pytest_runtest_makereport():
     """CI installs everything that the tests can use, so there a skip is a failure."""
     report = (yield).get_result()
-    if report.skipped and os.environ.get("XTRACE_NO_SKIPS"):
+    is_strict = os.environ.get("XTRACE_NO_SKIPS")
+    if report.skipped and is_strict and not report.longrepr[2].startswith("Skipped: only on "):
         report.outcome = "failed"
         report.longrepr = f"not run: {report.longrepr[2]}"
 

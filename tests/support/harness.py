@@ -4,6 +4,7 @@ import collections
 import functools
 import json
 import os
+import platform
 import signal
 import subprocess
 import textwrap
@@ -22,9 +23,21 @@ PATIENCE = 120
 
 NOBODY = 65534
 
+CPU = platform.machine()
+
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
 
 find_interpreter = functools.cache(interpreters.find)
+
+
+def by_cpu(**choices):
+    """As in by_cpu(x86_64="call f", aarch64="bl f")."""
+    return choices[CPU]
+
+
+def only_on(cpu, reason):
+    """Marks a test of something that other CPUs lack. CI allows this one kind of skip."""
+    return pytest.mark.skipif(CPU != cpu, reason=f"only on {cpu}: {reason}")
 
 
 def interpreter(name):
@@ -267,7 +280,18 @@ def check_wrong_cache_only_costs_time(check, pattern, offset):
     check({"XDG_CACHE_HOME": str(write("a-file", ""))})
 
 
-STYLES = {"pg": ["-pg"], "fentry": ["-pg", "-mfentry"], "cyg": ["-finstrument-functions"]}
+LOADER = by_cpu(x86_64="/lib64/ld-linux-x86-64.so.2", aarch64="/lib/ld-linux-aarch64.so.1")
+
+# Marks the places that indirect branches may reach. On aarch64 it also signs return addresses.
+BRANCH_PROTECTION = by_cpu(x86_64="-fcf-protection", aarch64="-mbranch-protection=standard")
+
+STYLES = {
+    "pg": ["-pg"],
+    **by_cpu(
+        x86_64={"fentry": ["-pg", "-mfentry"]}, aarch64={"signed": ["-pg", BRANCH_PROTECTION]}
+    ),
+    "cyg": ["-finstrument-functions"],
+}
 
 # Put before a C program: KEEP a function from being inlined, give one an EFFECT.
 KEEP = """#define KEEP __attribute__((noinline))
@@ -275,4 +299,8 @@ KEEP = """#define KEEP __attribute__((noinline))
 """
 
 
-PATCHED = {"patched": [], "nops": ["-fpatchable-function-entry=5"]}
+PATCHED = {
+    "patched": [],
+    "nops": ["-fpatchable-function-entry=5"],
+    **by_cpu(x86_64={}, aarch64={"guarded": [BRANCH_PROTECTION]}),
+}
