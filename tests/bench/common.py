@@ -3,7 +3,7 @@
 import os
 import statistics
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Optional, Union
 
@@ -34,10 +34,13 @@ def slowdown(times: Sequence[float], plain: Sequence[float]) -> float:
     return statistics.median(traced / untraced for traced, untraced in zip(times, plain))
 
 
-def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
+def print_table(title: str, rows: Iterable[Sequence[str]]) -> None:
+    """Prints each row as soon as it comes. The first has the headings."""
     print(f"\n### {title}\n")
-    for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]:
+    for index, row in enumerate(rows):
         print("| " + " | ".join(row) + " |", flush=True)
+        if index == 0:
+            print("| --- " * len(row) + "|")
 
 
 def environment_for(name: str) -> Optional[Path]:

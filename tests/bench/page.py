@@ -23,21 +23,11 @@ MAX_BYTES = 20_000_000
 MAX_SECONDS = 3
 
 SHAPES = Path(__file__).parent / "programs/shapes.c"
-
-# Pure Python from the standard library, for many functions with source.
-PYTHON = """
-import ast, difflib, inspect, io, pprint, tokenize
-text = inspect.getsource(difflib)
-for _ in range(230):
-    tree = ast.parse(text)
-    ast.unparse(tree), pprint.pformat(ast.dump(tree)[:20000].split())
-    list(tokenize.generate_tokens(io.StringIO(text).readline))
-    difflib.SequenceMatcher(None, text[:4000], text[1000:5000]).ratio()
-"""
+LIBRARY = Path(__file__).resolve().parent / "many_functions.py"
 
 WORKLOADS = {
     "recursion": ["./shapes", "recursion"],
-    "python": [sys.executable, "-c", PYTHON],
+    "python": [sys.executable, str(LIBRARY), "230"],
     "threads": ["./shapes", "threads"],
     "deep": ["./shapes", "deep"],
     "paths": ["./shapes", "paths"],

@@ -7,6 +7,7 @@ time, and the time for which a spinning thread is interrupted.
 """
 
 import argparse
+import atexit
 import os
 import select
 import signal
@@ -14,6 +15,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from common import print_table
@@ -62,6 +64,11 @@ class Run:
         os.killpg(self.process.pid, signal.SIGSTOP)
         self.seconds = time.perf_counter() - start
         self.end = os.pidfd_open(self.process.pid)
+        atexit.register(self.abandon)
+
+    def abandon(self) -> None:
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
 
     def go_on(self, seconds: float) -> None:
         start = time.perf_counter()
@@ -100,6 +107,13 @@ def compare(
     ]
 
 
+def rows(record: list[str], given: argparse.Namespace, folder: str) -> Iterator[list[str]]:
+    yield ["Program", "Recorded", "Wall time", "The recorder's CPU time"]
+    for path in sorted(WORKLOADS.glob(f"{given.only}.py")):
+        program = [f"--python={given.python}", "-c", RUNNER, str(path)]
+        yield [path.stem, *compare(record, program, given.turns, folder)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=Path, help="the xtrace executable")
@@ -108,12 +122,9 @@ def main() -> None:
     parser.add_argument("--only", default="*", help="a glob for the programs' names")
     given = parser.parse_args()
     record = [str(given.xtrace.resolve()), "record"]
-    rows = [["Program", "Recorded", "Wall time", "The recorder's CPU time"]]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as folder:
-        for path in sorted(WORKLOADS.glob(f"{given.only}.py")):
-            program = [f"--python={given.python}", "-c", RUNNER, str(path)]
-            rows.append([path.stem, *compare(record, program, given.turns, folder)])
-        print_table("What --sample adds", rows)
+        print_table("What --sample adds", rows(record, given, folder))
         compiler = ["cc", "-O2", "-xc", "-", "-o", "spinner"]
         subprocess.run(compiler, input=SPINNER, text=True, cwd=folder, check=True)
         added = compare(record, ["-P", "main", "./spinner"], given.turns, folder, seconds=10)[-1]

@@ -20,18 +20,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import xtrace
-from common import Judge, print_table
+from common import HERE, Judge, print_table
 from xtrace._files import COMMAND
 
 FIB = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\n"
-LIBRARY = """
-import ast, difflib, inspect, io, pprint, tokenize
-text = inspect.getsource(difflib)
-for _ in range(30):
-    tree = ast.parse(text)
-    ast.unparse(tree), pprint.pformat(ast.dump(tree)[:20000].split())
-    list(tokenize.generate_tokens(io.StringIO(text).readline))
-"""
 TASKS = """
 import asyncio
 async def work():
@@ -41,12 +33,12 @@ async def main():
 asyncio.run(main())
 """
 
-# Each has the options to record it with, and whether the targets hold for it.
+# Each has Python's arguments, the options to record it with, and whether the targets hold for it.
 WORKLOADS = {
-    "recursion": (FIB + "fib(33)", [], True),
-    "library": (LIBRARY, [], True),
-    "tasks": (TASKS, [], False),
-    "values": (FIB + "fib(29)", ["-A", "fib", "-R", "fib"], False),
+    "recursion": (["-c", FIB + "fib(33)"], [], True),
+    "library": ([str(HERE / "many_functions.py"), "30"], [], True),
+    "tasks": (["-c", TASKS], [], False),
+    "values": (["-c", FIB + "fib(29)"], ["-A", "fib", "-R", "fib"], False),
 }
 
 # A way does the timed work, and returns a function that then gives the sum of self times.
@@ -118,8 +110,8 @@ def command_peak(way: str) -> int:
 
 
 def run_workload(name: str, judge: Judge) -> list[str]:
-    source, options, has_targets = WORKLOADS[name]
-    subprocess.run([COMMAND, "record", *options, sys.executable, "-c", source], check=True)
+    program, options, has_targets = WORKLOADS[name]
+    subprocess.run([COMMAND, "record", *options, sys.executable, *program], check=True)
     cells = []
     for way, (_, target, files) in WAYS.items():
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:

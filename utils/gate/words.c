@@ -1,13 +1,10 @@
 #include "utils/gate/words.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <stdio.h>
 
-#include "utils/base/file.h"
 #include "utils/base/text.h"
+#include "utils/base/text_file.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 /* Leaves room to add counts up, and to multiply one by a percentage. */
@@ -145,46 +142,29 @@ char *words_join(string_array *texts)
 	return (char *)line.items;
 }
 
-/* A line ends with LF, CRLF or CR. Returns false at the end of the file, or at a NUL. */
-static bool read_line(FILE *file, byte_array *line, bool *is_binary)
-{
-	int c;
+struct reading {
+	bool (*take)(void *, const word_array *, struct error *);
+	void *context;
+	word_array words;
+};
 
-	line->count = 0;
-	while ((c = getc_unlocked(file)) > 0 && c != '\n' && c != '\r')
-		*array_add(line) = (uint8_t)c;
-	if (c == '\r' && (c = getc_unlocked(file)) != '\n')
-		c = ungetc(c, file) == EOF ? EOF : '\r';
-	array_add(line);
-	*is_binary = c == '\0';
-	return c > 0 || (c == EOF && line->count > 1);
+static bool take_line(void *context, char *line, size_t number, struct error *error)
+{
+	struct reading *reading = context;
+
+	if (!words_split(line, &reading->words, error))
+		return false;
+	array_for_each(word, &reading->words)
+		word->line = number;
+	return !reading->words.count || reading->take(reading->context, &reading->words, error);
 }
 
 bool words_read_file(const char *path, bool (*take)(void *, const word_array *, struct error *),
 		     void *context, struct error *error)
 {
-	FILE *file = fopen(path, "re");
-	AUTO_FREE byte_array line = { 0 };
-	AUTO_FREE word_array words = { 0 };
-	struct error problem;
-	size_t number = 1;
-	bool valid = true, is_binary = false;
+	struct reading reading = { .take = take, .context = context };
+	bool valid = text_file_read(fopen(path, "re"), path, take_line, &reading, error);
 
-	if (!file)
-		return error_set(error, "cannot read %s: %s", path, strerror(errno));
-	for (; valid && read_line(file, &line, &is_binary); number++) {
-		valid = words_split((char *)line.items, &words, &problem);
-		array_for_each(word, &words)
-			word->line = number;
-		if (!valid || (words.count && !take(context, &words, &problem)))
-			valid = error_set(error, "%s:%zu: %s", path, number, problem.text);
-	}
-	if (ferror(file))
-		valid = error_set(error, "cannot read %s: %s", path, strerror(errno));
-	else if (is_binary)
-		valid = error_set(error,
-				  "%s:%zu: %s is not UTF-8 text; if it is UTF-16, save it as UTF-8",
-				  path, number, path_base(path));
-	fclose(file);
+	free(reading.words.items);
 	return valid;
 }

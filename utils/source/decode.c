@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "utils/base/memory.h"
+#include "utils/base/text_file.h"
 #include "utils/format/prefix.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
 /* The most bytes of UTF-8 that a byte of any other encoding becomes. */

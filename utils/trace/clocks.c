@@ -1,11 +1,13 @@
 #include "utils/trace/clocks.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "utils/base/file.h"
 #include "utils/base/map.h"
+#include "utils/base/text_file.h"
 #include "utils/base/units.h"
 #include "utils/format/layout.h"
 #include "utils/trace/trace.h"
@@ -15,7 +17,6 @@
 
 #define GIVE_OR_TAKE "+-"
 #define BLANKS " \t\r"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Hosts are the trace's strings, so their addresses tell them apart. */
 static struct clock_offset *find_offset(const struct trace *trace, const char *host)
@@ -71,35 +72,23 @@ bool clocks_add_offset(struct trace *trace, const char *text, struct error *erro
 	return true;
 }
 
+static bool take_line(void *trace, char *line, size_t number, struct error *error)
+{
+	(void)number;
+	line += strspn(line, BLANKS);
+
+	/* A host's name may have a # in it. */
+	*strchrnul(*line == '#' ? line : strchrnul(line, '='), '#') = 0;
+	return !*line || clocks_add_offset(trace, line, error);
+}
+
 bool clocks_read_offsets(struct trace *trace, const char *folder, struct error *error)
 {
 	AUTO_FREE char *path = memory_format("%s/" LAYOUT_CLOCK_OFFSETS, folder);
-	size_t size;
-	AUTO_FREE char *data = file_read(path, &size);
+	int fd = file_open(path, O_RDONLY);
 
-	if (!data)
-		return errno == ENOENT ||
-		       error_set(error, "cannot read %s: %s", path, strerror(errno));
-	if (memchr(data, 0, size))
-		return error_set(error, "%s is not UTF-8 text", path);
-
-	AUTO_FREE char *text = memory_format("%.*s", (int)size, data);
-	char *rest = text;
-	struct error problem;
-
-	if (strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		rest += strlen(BYTE_ORDER_MARK);
-	for (unsigned number = 1; rest; number++) {
-		char *line = strsep(&rest, "\n");
-
-		line += strspn(line, BLANKS);
-
-		/* A host's name may have a # in it. */
-		*strchrnul(*line == '#' ? line : strchrnul(line, '='), '#') = 0;
-		if (*line && !clocks_add_offset(trace, line, &problem))
-			return error_set(error, "%s:%u: %s", path, number, problem.text);
-	}
-	return true;
+	return (fd < 0 && errno == ENOENT) ||
+	       text_file_read(fd < 0 ? NULL : fdopen(fd, "r"), path, take_line, trace, error);
 }
 
 char *clocks_format_offsets(const struct trace *trace)
