@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "cmds/filter_rows.h"
 #include "cmds/samples.h"
 #include "cmds/times.h"
 #include "utils/analysis/sampled.h"
@@ -38,12 +39,10 @@ const struct option_row filter_options[] = {
 };
 
 const struct option_row reading_filter_options[] = {
-	{ 'H', "hide", "PATTERN", OPTION_LIST, SETTING(filter.hide),
-	  "hide these functions, but keep what they call", NULL },
+	HIDE_OPTION,
 	{ 'C', "path-to", "PATTERN", OPTION_LIST, SETTING(filter.targets),
 	  "only these functions and the calls that lead to them", NULL },
-	{ 'L', "file", "PATH[@hide]", OPTION_LIST, SETTING(filter.files),
-	  "only the functions of this source file or folder, or all but those", NULL },
+	FILE_OPTION,
 	{ 'r', "range", "FROM~TO", OPTION_RANGE, SETTING(filter.range),
 	  "only this part of the run, such as 1s~1.5s", NULL },
 	{ 0, "during", "REGION", OPTION_STRING, SETTING(filter.during),
@@ -55,8 +54,7 @@ const struct option_row reading_filter_options[] = {
 	{ 0, "tid", "TID,...", OPTION_IDS, SETTING(filter.tids), "only these threads", NULL },
 	{ 0, "pid", "PID,...", OPTION_IDS, SETTING(filter.pids), "only these processes", NULL },
 	CLOCK_OFFSET_OPTION,
-	{ 0, "own-code", NULL, OPTION_FLAG, SETTING(filter.own_code),
-	  "only the project's code and its direct calls", NULL },
+	OWN_CODE_OPTION,
 	{ 0, "all-frames", NULL, OPTION_FLAG, SETTING(filter.all_frames),
 	  "show importlib's frames, and a harness's", NULL },
 	{ 0 },

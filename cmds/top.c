@@ -1,5 +1,6 @@
 #include <poll.h>
 
+#include "cmds/filter_rows.h"
 #include "cmds/top_screen.h"
 #include "utils/record/launch.h"
 #include "utils/tui/screen.h"
@@ -30,12 +31,9 @@ static const struct option_row options[] = {
 	{ 's', "sort", "KEY", OPTION_CHOICE, OWN(key), "what to sort by", activity_key_names },
 	{ 0, "top", "N", OPTION_COUNT, OWN(rows),
 	  "the rows of a printed table (default: 20, and all in JSON)", NULL },
-	{ 'H', "hide", "PATTERN", OPTION_LIST, SETTING(filter.hide),
-	  "hide these functions, but keep what they call", NULL },
-	{ 'L', "file", "PATH[@hide]", OPTION_LIST, SETTING(filter.files),
-	  "only the functions of this source file or folder, or all but those", NULL },
-	{ 0, "own-code", NULL, OPTION_FLAG, SETTING(filter.own_code),
-	  "only the project's code and its direct calls", NULL },
+	HIDE_OPTION,
+	FILE_OPTION,
+	OWN_CODE_OPTION,
 	{ 0 },
 };
 
