@@ -271,10 +271,10 @@ xtrace stops one thread a few times, to load its runtime and to start it. A call
 in which that thread was blocked goes on with its own deadline. With *-P*, all
 threads are stopped while the patches are written.
 
-The first attach also holds the GIL while it hooks the C functions of all loaded
-modules. That takes under 10 ms in a small program, and about 80 ms with Django and
-pandas loaded. *--no-libcall* leaves that out. Before Python 3.11, each attach also
-goes once through all objects, for the functions' qualified names.
+It then hooks the C functions of all loaded modules. That needs the GIL, so it
+is done in slices of a few milliseconds, between which the program runs. The
+recording begins after the last. Before Python 3.11, each attach also goes
+through all objects in one piece, for the functions' qualified names.
 
 The process takes the hooks and patches out at its first call after the end. If
 xtrace is killed, the process goes on, and stops recording within a few seconds

@@ -44,8 +44,8 @@ struct module {
 	struct module *next_patched;
 
 	struct patch_set callables;
-	bool is_writable; /* while the callables are being lifted or put back */
-	bool has_methods; /* the methods among the callables are hooked */
+	const struct callable *last_callable; /* the latest that has been hooked */
+	bool has_methods;		      /* the methods among the callables are hooked */
 	size_t patched;
 };
 

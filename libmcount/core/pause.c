@@ -11,16 +11,17 @@
 THREAD_LOCAL uint32_t pause_missed;
 THREAD_LOCAL uint32_t pause_generation;
 
-static const _Atomic uint32_t stopped = PAUSE_ASKED, held = PAUSE_ASKED;
+static const _Atomic uint32_t stopped = PAUSE_ASKED, held = PAUSE_ASKED | PAUSE_IS_HELD;
+static uint32_t held_in; /* the process's serial */
 static uint64_t stopped_at;
 
 /* See STACK_SIGN_SIZE. */
 static void show_choice(const struct control *control)
 {
 	static _Alignas(STACK_SIGN_SIZE) char sign[STACK_SIGN_SIZE];
-	int protection = recording.paused == &stopped		? PROT_NONE
-			 : recording.paused == &control->halted ? PROT_READ
-								: PROT_WRITE;
+	int protection = recording.paused == &stopped || recording.paused == &held ? PROT_NONE
+			 : recording.paused == &control->halted			   ? PROT_READ
+										   : PROT_WRITE;
 
 	if (control->samples_stacks)
 		sys(mprotect, sign, sizeof(sign), protection);
@@ -65,6 +66,7 @@ void pause_choose(enum pause_choice choice)
 		stopped_at = pause_is_on() ? recording.control->paused_at : runtime_clock();
 	if (choice != PAUSE_STOPPED && was_stopped)
 		begin_generation();
+	held_in = process.serial;
 	__atomic_store_n(&recording.paused, words[choice], __ATOMIC_SEQ_CST);
 	show_choice(recording.control);
 }
@@ -112,10 +114,24 @@ void pause_catch_up(void)
 	pause_missed = PAUSE_MISSED_NATIVE | PAUSE_MISSED_PYTHON;
 }
 
+/* Nobody will release the hold if xtrace has been killed, or in a child of a bare clone. */
+static void end_forsaken_hold(void)
+{
+	const _Atomic uint32_t *expected = &held;
+
+	recording_check_attendant();
+	if (recording_is_over() || held_in != process.serial)
+		__atomic_compare_exchange_n(&recording.paused, &expected,
+					    &recording.control->paused, false, __ATOMIC_SEQ_CST,
+					    __ATOMIC_SEQ_CST);
+}
+
 bool pause_holds(void)
 {
 	if (thread_is_muted())
 		return true;
+	if (pause_is_held())
+		end_forsaken_hold();
 	pause_notice();
 	if (!pause_is_on()) {
 		pause_missed &= ~(uint32_t)PAUSE_MISSED_NATIVE;

@@ -19,6 +19,9 @@ enum {
 	PAUSE_OWN_CALL = 4, /* nothing was missed: the runtime itself is calling a builtin */
 };
 
+/* Beside the enum pause_reason, in the word that the hooks obey during PAUSE_HELD. */
+#define PAUSE_IS_HELD 64u
+
 extern THREAD_LOCAL uint32_t pause_missed __attribute__((visibility("hidden")));
 extern THREAD_LOCAL uint32_t pause_generation __attribute__((visibility("hidden")));
 
@@ -37,13 +40,21 @@ ALWAYS_INLINE bool pause_matters(uint32_t missed)
 			(pause_missed & missed));
 }
 
-/* Whether recording is off, and the thread has closed its frames. An end is still to be acted on.
+/*
+ * Whether recording is off, and the thread has closed its frames. An end is still to be acted on,
+ * and a hold has to be watched.
  */
 ALWAYS_INLINE bool pause_is_settled(void)
 {
 	uint32_t reasons = atomic_load_explicit(recording.paused, memory_order_relaxed);
 
-	return reasons && !(reasons & PAUSE_ENDED) && (pause_missed & PAUSE_MISSED_NATIVE);
+	return reasons && !(reasons & (PAUSE_ENDED | PAUSE_IS_HELD)) &&
+	       (pause_missed & PAUSE_MISSED_NATIVE);
+}
+
+ALWAYS_INLINE bool pause_is_held(void)
+{
+	return atomic_load_explicit(recording.paused, memory_order_relaxed) & PAUSE_IS_HELD;
 }
 
 /* These use no vector register. */
@@ -77,7 +88,7 @@ enum pause_choice {
 	PAUSE_FOLLOWS,
 	PAUSE_STARTED,
 	PAUSE_STOPPED,
-	PAUSE_HELD /* for a moment, with the hooks in. It counts as PAUSE_FOLLOWS. */
+	PAUSE_HELD /* while the hooks go in. It counts as PAUSE_FOLLOWS. */
 };
 
 enum pause_choice pause_chosen(void);

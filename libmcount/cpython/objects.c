@@ -6,6 +6,9 @@
 #include "libmcount/code/modules.h"
 #include "utils/format/name.h"
 
+/* After tp_new come tp_free, tp_is_gc, tp_bases, tp_mro and tp_cache. */
+#define TYPE_SUBCLASSES (TYPE_NEW + 6 * sizeof(void *))
+
 /* From an object to `type`, by way of its type, a metatype and a type of metatypes. */
 #define MAX_TYPE_STEPS 5
 
@@ -170,13 +173,23 @@ bool object_each_value(PyObject *dictionary, bool (*visit)(PyObject *value, void
 	return done;
 }
 
-void object_each_subtype(PyObject *type, void (*visit)(PyObject *, void *), void *context)
+PyObject *type_subclasses(PyObject *type)
 {
-	PyObject *list = python.call_method(python.type_type, "__subclasses__", "O", type);
-	AUTO_RELEASE PyObject *subclasses = list ? python.list_as_tuple(list) : NULL;
+	if (!type_slot(type, TYPE_SUBCLASSES))
+		return NULL;
+
+	AUTO_RELEASE PyObject *list =
+		python.call_method(python.type_type, "__subclasses__", "O", type);
+	PyObject *subclasses = list ? python.list_as_tuple(list) : NULL;
 
 	python.error_clear();
-	python.release(list);
+	return subclasses;
+}
+
+void object_each_subtype(PyObject *type, void (*visit)(PyObject *, void *), void *context)
+{
+	AUTO_RELEASE PyObject *subclasses = type_subclasses(type);
+
 	visit(type, context);
 	for (ssize_t i = 0; subclasses && i < python.tuple_size(subclasses); i++)
 		if (type_base(python.tuple_get(subclasses, i)) == type)

@@ -100,6 +100,9 @@ char *object_own_text(PyObject *object, const char *attribute);
 bool object_each_value(PyObject *dictionary, bool (*visit)(PyObject *value, void *context),
 		       void *context);
 
+/* Returns a new tuple of the type's direct subclasses. May be NULL if there are none. */
+PyObject *type_subclasses(PyObject *type);
+
 /* Calls `visit` once with every type, each after its base. */
 void object_each_type(void (*visit)(PyObject *type, void *context), void *context);
 

@@ -18,6 +18,9 @@
 #include "libmcount/python/resume.h"
 #include "utils/format/attach.h"
 
+/* How long a thread of our own leaves the GIL to the program between two slices. */
+#define BREAK_US 1000
+
 EXPORT struct attach_status ATTACH_STATUS = {
 	.memos = { &name_replay_names, &name_replay_others[REPLAY_ALWAYS] },
 };
@@ -26,6 +29,7 @@ static struct attach_request request;
 static int32_t asked_pid; /* a forked child inherits the request, but was not asked */
 static bool is_queued;
 static bool has_python;
+static bool is_under_way; /* the request's first slice is done */
 
 /* The pid of the process whose interpreter has yet to call run_queued(). */
 static int32_t pending_in;
@@ -72,40 +76,67 @@ static void pin_again(void)
 		modules_pin_again(thread);
 }
 
-static void begin(bool is_own_thread)
+/* Does the next slice of the beginning. Returns whether that was the last. */
+static bool advance(bool is_own_thread)
 {
 	int (*take_gil)(void) = has_python ? python_symbol("PyGILState_Ensure") : NULL;
 	void (*release_gil)(int) = has_python ? python_symbol("PyGILState_Release") : NULL;
 
 	if (has_python && !python.is_initialized()) {
 		finish(request.token, "its interpreter is shutting down");
-		return;
+		return true;
 	}
 
 	int state = take_gil ? take_gil() : 0;
-	const char *problem =
-		block_begin_attached(request.folder, (const char *)&request.key, has_python);
+	const char *problem = NULL;
+	bool is_last = false;
 
-	if (!problem && has_python)
+	if (!is_under_way) {
+		problem = block_begin_attached(request.folder, (const char *)&request.key,
+					       has_python);
+		is_last = problem || !switch_is_hooking();
+	} else if (switch_is_hooking() && !recording_is_over()) {
+		objects_run(switch_hook_slice);
+	} else {
+		is_last = true;
+	}
+	is_under_way = true;
+
+	bool has_begun = is_last && !problem;
+
+	if (has_begun && has_python)
 		objects_run(open_python_frames);
-	else if (!problem)
+	else if (has_begun)
 		runtime_run(open_native_frames);
 	if (is_own_thread)
 		thread_mute();
-	else if (!problem)
+	else if (has_begun)
 		switch_open_frames();
 	if (release_gil)
 		release_gil(state);
-	if (!problem)
+	if (has_begun)
 		runtime_run(pin_again);
-	finish(request.token, problem);
+	if (is_last)
+		finish(request.token, problem);
+	return is_last;
 }
 
 static void *run_thread(void *unused UNUSED)
 {
 	pthread_detach(pthread_self());
-	begin(true);
+	while (!advance(true))
+		sys_sleep(BREAK_US);
 	return NULL;
+}
+
+/* The thread is the program's own, so xtrace has to ask again for the next slice. */
+static enum attach_answer advance_in_place(void)
+{
+	if (advance(false))
+		return ATTACH_TAKEN;
+	ATTACH_STATUS.slices++;
+	ATTACH_STATUS.worker = 0;
+	return ATTACH_LATER;
 }
 
 static bool claim(void)
@@ -120,7 +151,7 @@ static int run_queued(void *unused UNUSED)
 	pending_in = 0;
 	if (is_queued && asked_pid == sys(getpid) && claim()) {
 		is_queued = false;
-		begin(false);
+		advance_in_place();
 	}
 	return 0;
 }
@@ -185,8 +216,7 @@ static enum attach_answer begin_in_place(const struct attach_scene *scene)
 	}
 	if (is_in_entry(scene->thread.pc))
 		return decline(ATTACH_LATER);
-	begin(false);
-	return ATTACH_TAKEN;
+	return advance_in_place();
 }
 
 static enum attach_answer answer(const struct attach_request *given)
@@ -200,10 +230,11 @@ static enum attach_answer answer(const struct attach_request *given)
 	asked_pid = (int32_t)sys(getpid);
 	is_queued = false;
 	recording_check_attendant();
-	if (!recording_is_over())
-		return conclude(strcmp(recording.folder, request.folder) == 0
-					? NULL
-					: "it is being recorded already; end that recording first");
+	is_under_way = !recording_is_over();
+	if (is_under_way && strcmp(recording.folder, request.folder) != 0)
+		return conclude("it is being recorded already; end that recording first");
+	if (is_under_way && !pause_is_held())
+		return conclude(NULL);
 	modules_hold(runtime_call_plain, find_python);
 	if (python.object && (!has_python || python.layout.version < PY(3, 6)))
 		return conclude("xtrace attaches to Python 3.6 to 3.15, and this is another");

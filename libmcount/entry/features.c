@@ -80,6 +80,7 @@ FEATURE_TABLE static const struct feature features[] = {
 	{ .recording_ended = attached_notice_end, .hooks_may_go = attached_leave },
 	{ .program_begins = imports_watch, .block_begins = prepare_block },
 	{ .block_ended = direct_undo },
+	{ .thread_wakes = switch_hook_rest },
 	{ .interpreter_ended = public_names_forget },
 	{ .function_named = sync_python_flag, .block_begins = sync_python_begin_block },
 	{ .function_named = records_flag },

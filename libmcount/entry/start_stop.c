@@ -1,5 +1,7 @@
 #include "libmcount/entry/start_stop.h"
 
+#include <time.h>
+
 #include "libmcount/core/feature.h"
 #include "libmcount/core/pause.h"
 #include "libmcount/core/thread_lifecycle.h"
@@ -10,8 +12,14 @@
 #include "libmcount/python/python.h"
 #include "libmcount/python/resume.h"
 
+/* A slice goes on to the end of a step, and the longest steps take as long again. */
+#define SLICE_NS 2000000u
+
 /* Whether the hooks and patches are currently taken out. */
 static bool is_stopped;
+
+/* Whether the hooks are in, and the builtins are still to follow. */
+static bool is_hooking;
 
 static bool has_other_threads(void)
 {
@@ -19,37 +27,74 @@ static bool has_other_threads(void)
 }
 
 /* Patching takes milliseconds, so a series of recordings leaves the patches in, and dormant. */
-static void set_patched(bool wanted)
+static bool must_change_patches(bool wanted)
 {
 	static bool are_kept;
 	bool were_kept = are_kept;
 
 	are_kept = !wanted && recording.control->keeps_patches && recording.control->libcall &&
 		   !recording.patching;
-	if (wanted ? !were_kept : !are_kept)
-		builtins_set_patched(wanted);
+	return wanted ? !were_kept : !are_kept;
+}
+
+static bool can_hold_threads(void)
+{
+	return !python.layout.free_threaded || python.stop_world;
 }
 
 /* The GIL, or stopping the world, keeps other threads out of the code that is being patched. */
-static void set_builtins(bool wanted)
+static void hook_builtins(uint64_t until)
 {
-	if (python.layout.free_threaded && !python.stop_world) {
-		if (!wanted || !builtins_has_unseen())
-			return;
-		if (has_other_threads()) {
-			process_gap("free-threaded 3.13 cannot be patched while several threads "
-				    "run, so some calls to C functions are left out",
-				    0);
-			return;
-		}
+	if (!can_hold_threads() && has_other_threads()) {
+		process_gap(
+			"free-threaded 3.13 cannot be patched while several threads run, so some "
+			"calls to C functions are left out",
+			0);
+		is_hooking = false;
+		return;
 	}
 	if (python.stop_world)
 		python.stop_world(python_interpreter());
-	set_patched(wanted);
-	if (wanted)
-		builtins_find_unseen();
+	is_hooking = is_hooking && !builtins_find_unseen(until);
 	if (python.stop_world)
 		python.start_world(python_interpreter());
+}
+
+static void unhook_builtins(void)
+{
+	if (python.stop_world)
+		python.stop_world(python_interpreter());
+	builtins_set_patched(false);
+	if (python.stop_world)
+		python.start_world(python_interpreter());
+}
+
+bool switch_is_hooking(void)
+{
+	return is_hooking;
+}
+
+void switch_hook_slice(void)
+{
+	hook_builtins(sys_read_clock(CLOCK_MONOTONIC) + SLICE_NS);
+}
+
+void switch_hook_rest(void)
+{
+	if (is_hooking && !pause_is_held() && python_is_in_main())
+		hook_builtins(BUILTINS_NO_HURRY);
+}
+
+static void set_builtins(bool wanted)
+{
+	bool changes = can_hold_threads() && must_change_patches(wanted);
+
+	if (changes && wanted)
+		builtins_note_lifted();
+	is_hooking = wanted && builtins_has_unseen();
+	if (changes && !wanted)
+		unhook_builtins();
+	switch_hook_rest();
 }
 
 /*
@@ -179,6 +224,6 @@ void switch_put_in(bool has_python, bool is_held)
 	choose(is_held ? PAUSE_HELD : PAUSE_FOLLOWS);
 	if (has_python)
 		objects_run(set_hooks);
-	else if (recording.control->libcall)
-		set_patched(true); /* for an interpreter that starts during the block */
+	else if (recording.control->libcall && must_change_patches(true))
+		builtins_set_patched(true); /* for an interpreter that starts during the block */
 }

@@ -22,3 +22,13 @@ void switch_open_frames(void);
 /* These two are for a block's end and beginning. They run inside runtime_call(). */
 void switch_take_out(void);
 void switch_put_in(bool has_python, bool is_held); /* until pause_release() */
+
+/*
+ * During a hold, the builtins are hooked in slices of a few milliseconds, so that the program is
+ * never held up for long. switch_hook_slice() needs the GIL and objects_call().
+ */
+bool switch_is_hooking(void);
+void switch_hook_slice(void);
+
+/* The same for all that is left, if the hold has ended early, as it does in a forked child. */
+void switch_hook_rest(void);

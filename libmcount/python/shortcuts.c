@@ -139,7 +139,11 @@ static bool exhaust_function_versions(uint32_t version)
 /* A specialised subscript checks the function's version, so clearing that undoes it. */
 static void despecialise(PyObject *type, void *unused UNUSED)
 {
-	PyObject *method = python_item(OBJECT_FIELD(PyObject *, type, TYPE_DICT), "__getitem__");
+	const uintptr_t *mapping = (const uintptr_t *)type_slot(type, TYPE_AS_MAPPING);
+	bool has_subscript = mapping && mapping[1];
+	PyObject *method = has_subscript ? python_item(OBJECT_FIELD(PyObject *, type, TYPE_DICT),
+						       "__getitem__")
+					 : NULL;
 
 	if (method && python_type(method) == python.function_type)
 		PY_FIELD(uint32_t, method, python.layout.function_version) = 0;

@@ -113,6 +113,7 @@ static bool begin(struct attach *attach, struct host *host, const struct injecte
 	struct visit visit = { .function = injected->entry, .request = &request };
 	pid_t pid = host->peer.pid;
 	struct attach_status status;
+	uint32_t slices = 0;
 
 	memcpy(request.folder, attach->run_folder, strnlen(attach->run_folder, PATH_MAX - 1));
 	if (is_in_recording(attach, &host->peer))
@@ -131,8 +132,11 @@ static bool begin(struct attach *attach, struct host *host, const struct injecte
 			return visit_report_gone(host, error);
 		if (status.finished == request.token)
 			return report_outcome(attach, pid, &status, error);
-		if (attach->control->analyses)
+		if (attach->control->analyses || status.slices != slices)
 			began = now();
+		if (status.slices != slices && next_visit != UINT64_MAX)
+			next_visit = MIN(next_visit, now() + LATER_NS);
+		slices = status.slices;
 		if (now() - began > VISIT_PATIENCE)
 			return error_set(
 				error,

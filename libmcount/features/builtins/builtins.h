@@ -3,6 +3,7 @@
  *
  *   libraries.c  hooks the methods that a binary's file shows, as it is loaded
  *   discover.c   hooks those that only appear as types and objects are made
+ *   search.c     hooks those that a running interpreter has already
  *   arrays.c     hooks the indexing of array types
  *   compiled.c   hooks the functions that Nuitka has compiled
  *   callables.c  keeps what is hooked
@@ -51,12 +52,23 @@ void builtins_catch_up(void);
 /* Takes the patches out, or puts them back. No other thread may be running Python. */
 void builtins_set_patched(bool patched);
 
+/* Has builtins_find_unseen() put the patches back, in place of builtins_set_patched(). */
+void builtins_note_lifted(void);
+
 /* Notes that a binary or a module may have been loaded while the hooks were off. */
 void builtins_note_unseen(void);
 bool builtins_has_unseen(void);
 
-/* Hooks what a running interpreter has loaded unseen. No other thread may be running Python. */
-void builtins_find_unseen(void);
+#define BUILTINS_NO_HURRY UINT64_MAX
+
+/*
+ * Hooks what a running interpreter has loaded unseen. No other thread may be running Python.
+ * Returns false if CLOCK_MONOTONIC has reached `until` first. The next call goes on from there.
+ */
+bool builtins_find_unseen(uint64_t until);
+
+/* Drops an unfinished search, whose objects have ended with their interpreter. */
+void builtins_forget_search(void);
 
 /* Makes each function's next call take the slow path, where its handle is looked up again. */
 void builtins_forget_handles(void);

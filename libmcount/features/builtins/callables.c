@@ -40,6 +40,10 @@ struct callable *callables_add(const struct callable *callable)
 		kept->has_owner = strchr(kept->name, '.');
 		kept->number = count - 1;
 	}
+	if (kept && kept->role != ROLE_NONE) {
+		kept->earlier = kept->module->last_callable;
+		kept->module->last_callable = kept;
+	}
 	if (kept && (!address_map_set(&callables_known, kept->address, (uintptr_t)kept) ||
 		     (kept->role != ROLE_NONE && !functions_replace(kept->address, HANDLE_ASK))))
 		kept = NULL;
@@ -149,7 +153,7 @@ struct callable *callables_hook(uintptr_t address, enum role role, const char *o
 	return known;
 }
 
-static void set_patched(const struct callable *callable, bool patched)
+static void set_patched(const struct callable *callable, bool patched, bool is_writable)
 {
 	struct module *module = callable->module;
 	const struct patch_set *set = &module->callables;
@@ -159,25 +163,30 @@ static void set_patched(const struct callable *callable, bool patched)
 	/* A callable that is reached through a thunk has no patch. */
 	if (!patch || patch->start != start)
 		return;
-	if (!patched && module->is_writable)
+	if (!patched && is_writable)
 		apply_undo(module, set, patch);
-	else if (patched && !(module->is_writable && apply_patch(module, set, patch)))
+	else if (patched && !(is_writable && apply_patch(module, set, patch)))
 		libraries_report(0);
+}
+
+void callables_set_patched(struct module *module, bool patched)
+{
+	process_lock_patches();
+	if (module->end && module->callables.trampolines) {
+		bool is_writable = apply_begin(module, &module->callables, 0, UINT64_MAX) == 0;
+
+		for (const struct callable *each = module->last_callable; each;
+		     each = each->earlier)
+			set_patched(each, patched, is_writable);
+		apply_end(module, 0, UINT64_MAX);
+	}
+	process_unlock_patches();
 }
 
 void builtins_set_patched(bool patched)
 {
-	process_lock_patches();
 	for (struct module *module = modules_first(); module; module = module->next)
-		module->is_writable = module->end && module->callables.trampolines &&
-				      apply_begin(module, &module->callables, 0, UINT64_MAX) == 0;
-	for (uint32_t i = 0; i < count; i++)
-		if (numbered(i)->role != ROLE_NONE && numbered(i)->module->end)
-			set_patched(numbered(i), patched);
-	for (struct module *module = modules_first(); module; module = module->next)
-		if (module->end && module->callables.trampolines)
-			apply_end(module, 0, UINT64_MAX);
-	process_unlock_patches();
+		callables_set_patched(module, patched);
 }
 
 bool builtins_cover(const struct module *module, uintptr_t address)

@@ -30,9 +30,10 @@ enum role {
 struct callable {
 	uintptr_t address; /* what the hook is given, and what Python's structures point at */
 	struct module *module;
-	const char *name;	/* as far as it is known without a call; may be "" */
-	const void *definition; /* the PyMethodDef, if found at run time */
-	handle_t handle;	/* of a watched function that -P traces, or of one of NumPy's */
+	const struct callable *earlier; /* the module's hooked ones are a list */
+	const char *name;		/* as far as it is known without a call; may be "" */
+	const void *definition;		/* the PyMethodDef, if found at run time */
+	handle_t handle; /* of a watched function that -P traces, or of one of NumPy's */
 	const struct signature *signature; /* of one of NumPy's, if values are recorded */
 	uint32_t number;
 	uint16_t convention; /* of a method; see struct patch */
@@ -69,6 +70,9 @@ void callables_settle(const struct callable *callable, handle_t handle);
 
 /* Undoes callables_settle() for every method. */
 void callables_unsettle(void);
+
+/* Takes one module's patches out, or puts them back. */
+void callables_set_patched(struct module *module, bool patched);
 
 /* Returns "owner.name", which is malloc'd and never freed, or "" if memory ran out. */
 const char *callables_join(const char *owner, const char *name);

@@ -234,6 +234,7 @@ void builtins_change_settings(void)
 /* Forgets all handles, so that the next start-up's calls take the slow path, which hides them. */
 void builtins_end(void)
 {
+	builtins_forget_search();
 	if (recording.control->libcall)
 		runtime_run(builtins_forget_handles);
 }

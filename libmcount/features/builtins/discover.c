@@ -191,7 +191,7 @@ static bool is_set_by_attribute(PyObject *type, int id)
 	       !object_is(method, "wrapper_descriptor");
 }
 
-static void add_type(void *type)
+void discover_type(void *type)
 {
 	static const struct {
 		int id;
@@ -256,7 +256,7 @@ void discover_from_call(const struct callable *watched, const uintptr_t *slot)
 	else if (watched->role == ROLE_MAKES_BUILTIN && is_news(&builtin))
 		runtime_call(add_builtin, &builtin);
 	else if (watched->role == ROLE_READIES_TYPE)
-		runtime_call(add_type, argument);
+		runtime_call(discover_type, argument);
 }
 
 static void add_instance(void *object)
@@ -279,6 +279,7 @@ void builtins_adopt(void *object)
 struct scope {
 	const char *module;
 	unsigned depth;
+	PyObject *listed; /* sys.modules, if each module in it gets a turn of its own */
 };
 
 static void add_module(PyObject *module, const struct scope *outer);
@@ -286,7 +287,7 @@ static void add_module(PyObject *module, const struct scope *outer);
 static bool add_value(PyObject *value, void *context)
 {
 	const struct scope *scope = context;
-	struct scope inner = { scope->module, scope->depth + 1 };
+	struct scope inner = { scope->module, scope->depth + 1, scope->listed };
 	PyObject *type = python_type(value);
 
 	if (object_is_instance(value, python.builtin_type)) {
@@ -296,7 +297,7 @@ static bool add_value(PyObject *value, void *context)
 		if (is_news(&builtin))
 			add_builtin(&builtin);
 	} else if (object_is_type(value)) {
-		add_type(value);
+		discover_type(value);
 
 		/* A binding library keeps its functions in classes that have a metatype. */
 		if (type != python.type_type && type_in_c(value) == value &&
@@ -321,14 +322,15 @@ static void add_module(PyObject *module, const struct scope *outer)
 	PyObject *dictionary = python.module_dict(module);
 	AUTO_FREE char *name = python_text(python_item(dictionary, "__name__"));
 
-	if (name && (!outer || is_submodule(name, outer->module))) {
+	if (name && (!outer->module || (is_submodule(name, outer->module) &&
+					python_item(outer->listed, name) != module))) {
 		object_each_value(dictionary, add_value,
-				  &(struct scope){ name, outer ? outer->depth : 0 });
+				  &(struct scope){ name, outer->depth, outer->listed });
 		numpy_hook_api(dictionary);
 	}
 }
 
-static void add_whole_module(void *module)
+static void add_whole_module(PyObject *module, PyObject *listed)
 {
 	if (!object_is_instance(module, python.module_type))
 		return;
@@ -343,7 +345,7 @@ static void add_whole_module(void *module)
 		libraries_prepare(library);
 		process_unlock_patches();
 	}
-	add_module(module, NULL);
+	add_module(module, &(struct scope){ .listed = listed });
 	compiled_take_module(module);
 	if (library && !libraries_is_interpreter(library))
 		labels_log(library, python.module_dict(module));
@@ -354,12 +356,17 @@ void builtins_take_module(void *module)
 	if (native_is_dormant)
 		builtins_note_unseen();
 	else if (recording.control->libcall)
-		add_whole_module(module);
+		add_whole_module(module, NULL);
+}
+
+void discover_loaded_module(void *module)
+{
+	add_whole_module(module, objects_modules());
 }
 
 static bool add_loaded_module(PyObject *module, void *unused UNUSED)
 {
-	add_whole_module(module);
+	discover_loaded_module(module);
 	return false;
 }
 
@@ -378,13 +385,18 @@ void builtins_catch_up(void)
 		return;
 	if (recording.control->keeps_patches)
 		searched_modules = python.dict_size(objects_modules());
-	add_whole_module(numpy);
+	add_whole_module(numpy, NULL);
+}
+
+void discover_labels(void)
+{
+	labels_log(modules_known((uintptr_t)python.object->l_ld), NULL);
 }
 
 static void end_startup(void)
 {
 	object_each_value(objects_modules(), add_loaded_module, NULL);
-	labels_log(modules_known((uintptr_t)python.object->l_ld), NULL);
+	discover_labels();
 }
 
 void builtins_end_startup(void)
@@ -393,7 +405,7 @@ void builtins_end_startup(void)
 		objects_run(end_startup);
 }
 
-static void begin(void)
+void discover_makers(void)
 {
 	/* Without the GIL, these types' tp_dealloc cannot be patched once in use, so do it now. */
 	PyObject *subjects[] = { python.type_type, python.module_type, python.capsule_type };
@@ -413,33 +425,5 @@ static void begin(void)
 void builtins_begin(void)
 {
 	if (recording.control->libcall)
-		runtime_run(begin);
-}
-
-static void add_each_type(PyObject *type, void *unused UNUSED)
-{
-	add_type(type);
-}
-
-static bool has_unseen;
-
-void builtins_note_unseen(void)
-{
-	has_unseen = true;
-}
-
-bool builtins_has_unseen(void)
-{
-	return has_unseen;
-}
-
-void builtins_find_unseen(void)
-{
-	if (!has_unseen)
-		return;
-	has_unseen = false;
-	begin();
-	libraries_prepare_all();
-	object_each_type(add_each_type, NULL);
-	end_startup();
+		runtime_run(discover_makers);
 }

@@ -172,7 +172,7 @@ bool libraries_prepare(struct module *module)
 	return true;
 }
 
-static void prepare_if_extension(void *address)
+void libraries_prepare_extension(void *address)
 {
 	struct dl_phdr_info object;
 
@@ -189,21 +189,10 @@ static void prepare_if_extension(void *address)
 	}
 }
 
-static void prepare_each(void)
-{
-	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
-		prepare_if_extension(object->l_ld);
-}
-
-void libraries_prepare_all(void)
-{
-	modules_hold(runtime_call_plain, prepare_each);
-}
-
 void builtins_on_load(uintptr_t address)
 {
 	if (native_is_dormant)
 		builtins_note_unseen();
 	else if (recording.control->libcall && python.hook != PYTHON_HOOK_DEFAULT && python.object)
-		runtime_call(prepare_if_extension, (void *)address);
+		runtime_call(libraries_prepare_extension, (void *)address);
 }

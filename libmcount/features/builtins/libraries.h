@@ -6,8 +6,8 @@
 /* Hooks the methods in the module's table, once. False if it has no table. */
 bool libraries_prepare(struct module *module);
 
-/* Calls libraries_prepare() for every loaded extension. This takes the lock itself. */
-void libraries_prepare_all(void);
+/* Calls libraries_prepare() if the address is in an extension. This takes the lock itself. */
+void libraries_prepare_extension(void *address);
 
 /* This needs no lock. */
 bool libraries_is_interpreter(const struct module *module);

@@ -1,0 +1,67 @@
+"""A program runs on between the slices in which its builtins are hooked."""
+
+import pytest
+from attaching import Attached, needs_ptrace, start_python
+from harness import on_pythons, wait_until, write
+from test_attach import code_of
+
+pytestmark = needs_ptrace
+
+# The classes take many slices, and the modules' turn comes after theirs.
+CROWDED = """
+    import ctypes, gc, math, os, sys, threading, time, weakref
+    crowd = [type("Crowd", (), {}) for _ in range(30000)]
+    def await_beginning():
+        entry = ctypes.cast(ctypes.pythonapi.PyType_Ready, ctypes.c_void_p).value
+        unhooked = ctypes.string_at(entry, 16)
+        print("waiting", flush=True)
+        while ctypes.string_at(entry, 16) == unhooked: pass
+    def start_thread():
+        threading.Thread(target=time.sleep, args=[999], daemon=True).start()
+    def meddle():
+        global decimal
+        await_beginning()
+        if not os.fork():
+            for n in range(7): math.cos(n)
+            os._exit(0)
+        import decimal
+        references = [weakref.ref(each) for each in crowd]
+        crowd.clear()
+        gc.collect()
+        return sum(each() is not None for each in references), os.wait()[1]
+    def work():
+        return sum(math.sin(0) + int(decimal.Decimal(4).sqrt()) for _ in range(5))
+    def kill_recorder():
+        await_beginning()
+        while not os.path.exists("pid") or not open("pid").read(): pass
+        os.kill(int(open("pid").read()), 9)
+    """
+
+
+@on_pythons("system", "3.8", "3.14", "3.14t")
+@pytest.mark.parametrize("before", ["None", "start_thread()"])
+def test_it_may_fork_import_and_free_types(python, before):
+    with start_python(python, CROWDED, "env", "PYTHONWARNINGS=ignore") as program:
+        program.ask(before)
+        assert program.ask("meddle()") == "waiting"
+        with Attached(program.pid) as attached:
+            assert program.read() == "(0, 0)"
+            assert program.ask("work()") == "10.0"
+        calls = attached.trace.calls()
+        assert (calls["math.cos"], calls["math.sin"], calls["decimal.Decimal.sqrt"]) == (7, 5, 5)
+        assert attached.trace.gaps() == []
+        program.finish()
+
+
+@on_pythons("system")
+def test_it_takes_the_patches_out_if_xtrace_is_killed_meanwhile(python):
+    with start_python(python, CROWDED) as program:
+        code = code_of(program)
+        assert program.ask("kill_recorder()") == "waiting"
+        attached = Attached(program.pid)
+        write("pid", str(attached.pid))
+        program.read()
+        attached.kill()
+        work = "len([abs(n) for n in range(100000)])"
+        wait_until(lambda: program.ask(work) and code_of(program) == code)
+        program.finish()
