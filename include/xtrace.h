@@ -31,7 +31,8 @@ struct xtrace_api {
 	void (*stop)(void);
 };
 
-#if defined(__GNUC__) && defined(__linux__) && defined(__x86_64__)
+#if defined(__GNUC__) && defined(__linux__) && defined(__LP64__) &&                                \
+	(defined(__x86_64__) || defined(__aarch64__))
 #define XTRACE_INLINE static __inline__ __attribute__((always_inline, no_instrument_function))
 
 /*
@@ -42,10 +43,17 @@ XTRACE_INLINE const struct xtrace_api *xtrace_api(void)
 {
 	const struct xtrace_api *api;
 
+#ifdef __aarch64__
+	__asm__ __volatile__(".weak xtrace_api_1\n\t"
+			     "adrp %0, :got:xtrace_api_1\n\t"
+			     "ldr %0, [%0, :got_lo12:xtrace_api_1]"
+			     : "=r"(api));
+#else
 	__asm__ __volatile__(".weak xtrace_api_1\n\t"
 			     "{movq xtrace_api_1@GOTPCREL(%%rip), %0"
 			     "|mov %0, QWORD PTR [rip + xtrace_api_1@GOTPCREL]}"
 			     : "=r"(api));
+#endif
 	return api;
 }
 #else

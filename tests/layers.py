@@ -61,6 +61,8 @@ FROM_ASSEMBLY = {
     "recent_functions",
     "recording",
     "sampling_doubts",
+    "slots_enter",
+    "slots_known",
     "stubs_recent",
     "thread_current",
     "thread_generation",

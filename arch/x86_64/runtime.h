@@ -4,13 +4,47 @@
 #include <elf.h>
 #include <linux/audit.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
-#define ARCH_PAGE_SIZE 4096u
+#define ARCH_MIN_PAGE_SIZE 4096u
+#define ARCH_MAX_PAGE_SIZE 4096u
+#define ARCH_INSTRUCTION_ALIGNMENT 1
 #define ARCH_SYSCALL_SIZE 2 /* the length of the instruction */
 
 /* What a seccomp filter knows this CPU as. */
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
+
+/* Whether a call leaves its return address in a register, for the callee to save where it likes. */
+#define ARCH_HAS_LINK_REGISTER 0
+
+/* Call this before the clock is read, and before arch_call_preserving(). */
+static inline void arch_setup(void)
+{
+}
+
+static inline size_t arch_page_size(void)
+{
+	return ARCH_MIN_PAGE_SIZE;
+}
+
+/* Call this once code has been written, before it runs. */
+static inline void arch_flush_code(const void *start, size_t size)
+{
+	(void)start, (void)size;
+}
+
+/* A return address as it is on the stack, less any signature. */
+static inline uintptr_t arch_strip(uintptr_t address)
+{
+	return address;
+}
+
+/* Calls an ifunc's resolver as the loader does. */
+static inline uintptr_t arch_resolve_ifunc(uintptr_t resolver)
+{
+	return ((uintptr_t(*)(void))resolver)();
+}
 
 /* Returns -errno on failure. It leaves errno alone and is no cancellation point. */
 static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
@@ -55,6 +89,12 @@ static inline bool arch_has_shadow_stack(void)
 
 	__asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer)); /* rdsspq %rax */
 	return pointer != 0;
+}
+
+/* Whether return addresses may be replaced by stubs. */
+static inline bool arch_allows_stubs(void)
+{
+	return !arch_has_shadow_stack();
 }
 
 /* The stack pointer that the calling function's caller had before the call. */
@@ -193,7 +233,30 @@ void arch_write_thunk(char *code, void (*target)(void));
 /* What trampolines call; see arch_make_trampoline(). */
 void arch_patched_entry(void);
 
-/* In that hook, the function's first six arguments, from the slot of its return address. */
+/*
+ * A hook's `slot` holds the function's return address, for as long as the hook runs. The function's
+ * position identifies its frame: it is a word below the stack pointer that the caller had before
+ * the call. Here the two are the same.
+ */
+static inline uintptr_t arch_position(const uintptr_t *slot)
+{
+	return (uintptr_t)slot;
+}
+
+static inline const uintptr_t *arch_stack_arguments(const uintptr_t *slot)
+{
+	return slot + 1;
+}
+
+/* Whether an outer call, which began at `position` and got no stub, has yet to return. */
+static inline bool arch_call_is_open(const uintptr_t *slot, uintptr_t position,
+				     uintptr_t return_address)
+{
+	(void)slot;
+	return *(const uintptr_t *)position == return_address;
+}
+
+/* In an entry's hook, the function's first six arguments. */
 static inline void *arch_argument(const uintptr_t *slot, unsigned index)
 {
 	static const int8_t places[] = { -6, -5, -4, -3, -7, -8 };

@@ -16,7 +16,7 @@
 #define REACH ((uintptr_t)INT32_MAX)
 #define SEARCH_STEP ((uintptr_t)4 << 20)
 
-#define PAGE_OF(address) ((uintptr_t)(address) & -(uintptr_t)ARCH_PAGE_SIZE)
+#define PAGE_OF(address) ((uintptr_t)(address) & -arch_page_size())
 
 /* Returns the area, 0 if it came out too far away, or -errno if there is no memory anywhere. */
 static long map_if_near(const struct module *module, uintptr_t wish, size_t size)
@@ -36,7 +36,7 @@ static char *map_near(const struct module *module, size_t size)
 {
 	long area = 0;
 
-	for (uintptr_t gap = size + ARCH_PAGE_SIZE; !area && gap < REACH && gap < module->start;
+	for (uintptr_t gap = size + arch_page_size(); !area && gap < REACH && gap < module->start;
 	     gap += SEARCH_STEP)
 		area = map_if_near(module, module->start - gap, size);
 	for (uintptr_t gap = REACH - size; !area && gap > SEARCH_STEP; gap -= SEARCH_STEP)
@@ -173,11 +173,11 @@ bool apply_pointer(const struct module *module, uintptr_t *place, uintptr_t valu
 
 	if (!segment || !(segment->p_flags & PF_W) ||
 	    (protected &&
-	     sys(mprotect, PAGE_OF(place), ARCH_PAGE_SIZE, PROT_READ | PROT_WRITE) < 0))
+	     sys(mprotect, PAGE_OF(place), arch_page_size(), PROT_READ | PROT_WRITE) < 0))
 		return false;
 	__atomic_store_n(place, value, __ATOMIC_RELEASE);
 	if (protected)
-		sys(mprotect, PAGE_OF(place), ARCH_PAGE_SIZE, PROT_READ);
+		sys(mprotect, PAGE_OF(place), arch_page_size(), PROT_READ);
 	return true;
 }
 

@@ -5,7 +5,6 @@
 
 #include "arch/unwind.h"
 #include "libmcount/os/lookup.h"
-#include "utils/format/eh_frame.h"
 
 /* A larger frame would mean that the tables are wrong. */
 #define MAX_FRAME_SIZE (1u << 16)
@@ -69,50 +68,77 @@ static bool find_rules(struct eh_rules *rules, const uint8_t *record, uintptr_t 
 			     (struct eh_record){ record, SIZE_MAX }, ip - 1 - function);
 }
 
-static bool can_follow(const struct eh_rules *rules)
-{
-	return !rules->is_signal && rules->has_plain_cfa &&
-	       (rules->cfa_register == ARCH_UNWIND_SP || rules->cfa_register == ARCH_UNWIND_FP) &&
-	       rules->return_register == ARCH_UNWIND_IP && rules->distances[ARCH_UNWIND_IP] &&
-	       (rules->distances[ARCH_UNWIND_FP] || !eh_is_saved(rules, ARCH_UNWIND_FP));
-}
-
-uintptr_t cfi_find_rule(uintptr_t ip, union cfi_rule *rule)
+uintptr_t cfi_find_rules(uintptr_t ip, struct eh_rules *rules)
 {
 	const struct index *index = find_index(ip - 1);
 	const struct index_entry *entry = index ? find_entry(index, ip) : NULL;
 	const uint8_t *origin = (const uint8_t *)index;
-	struct eh_rules rules;
+	uintptr_t function = entry ? (uintptr_t)(origin + entry->function) : 0;
 
-	if (!entry ||
-	    !find_rules(&rules, origin + entry->description, (uintptr_t)(origin + entry->function),
-			ip) ||
-	    !can_follow(&rules) || rules.cfa_offset >= MAX_FRAME_SIZE)
+	return entry && find_rules(rules, origin + entry->description, function, ip) &&
+			       !rules->is_signal && rules->has_plain_cfa &&
+			       (rules->cfa_register == ARCH_UNWIND_SP ||
+				rules->cfa_register == ARCH_UNWIND_FP) &&
+			       rules->return_register == ARCH_UNWIND_LINK
+		       ? function
+		       : 0;
+}
+
+/* Whether the register is where it was, or on the stack within a rule's reach. */
+static bool can_follow(const struct eh_rules *rules, unsigned number)
+{
+	int32_t distance = rules->distances[number];
+
+	return distance ? distance == (int16_t)distance : !eh_is_saved(rules, number);
+}
+
+static uintptr_t find_rule(uintptr_t ip, union cfi_rule *rule, bool may_be_in_link)
+{
+	struct eh_rules rules;
+	uintptr_t function = cfi_find_rules(ip, &rules);
+
+	if (!function || rules.cfa_offset >= MAX_FRAME_SIZE ||
+	    !can_follow(&rules, ARCH_UNWIND_FP) || !can_follow(&rules, ARCH_UNWIND_LINK) ||
+	    (!rules.distances[ARCH_UNWIND_LINK] && !may_be_in_link))
 		return 0;
 	*rule = (union cfi_rule){
 		.offset = (int32_t)rules.cfa_offset,
 		.is_from_fp = rules.cfa_register == ARCH_UNWIND_FP,
 		.fp = (int16_t)rules.distances[ARCH_UNWIND_FP],
-		.ip = (int16_t)rules.distances[ARCH_UNWIND_IP],
+		.ip = (int16_t)rules.distances[ARCH_UNWIND_LINK],
 	};
-	return rule->fp == rules.distances[ARCH_UNWIND_FP] &&
-			       rule->ip == rules.distances[ARCH_UNWIND_IP]
-		       ? (uintptr_t)(origin + entry->function)
-		       : 0;
+	return function;
+}
+
+uintptr_t cfi_find_rule(uintptr_t ip, union cfi_rule *rule)
+{
+	return find_rule(ip, rule, false);
 }
 
 bool cfi_follow(union cfi_rule rule, const struct cfi_frame *frame, struct cfi_frame *caller)
 {
-	uintptr_t sp = (rule.is_from_fp ? frame->fp : frame->sp) + (uintptr_t)rule.offset;
+	uintptr_t sp = cfi_top(rule, frame);
 
 	if (sp - frame->sp - 1 >= MAX_FRAME_SIZE)
 		return false;
 	*caller = (struct cfi_frame){
-		.ip = *(const uintptr_t *)(sp + (uintptr_t)rule.ip),
+		.ip = arch_strip(*(const uintptr_t *)(sp + (uintptr_t)rule.ip)),
 		.sp = sp,
 		.fp = rule.fp ? *(const uintptr_t *)(sp + (uintptr_t)rule.fp) : frame->fp,
 	};
 	return true;
+}
+
+uintptr_t cfi_step_by_link(struct cfi_frame *frame, uintptr_t link)
+{
+	union cfi_rule rule;
+	uintptr_t function = ARCH_HAS_LINK_REGISTER && link ? find_rule(frame->ip, &rule, true) : 0;
+
+	if (!function || rule.ip || rule.fp)
+		return 0;
+	frame->sp = cfi_top(rule, frame);
+	frame->ip = arch_strip(link);
+	return function;
 }
 
 uintptr_t cfi_step(const struct cfi_frame *frame, struct cfi_frame *caller)

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "arch/runtime.h"
+#include "utils/format/eh_frame.h"
 
 /* A function's registers, as they are when the call that it is making returns. */
 struct cfi_frame {
@@ -38,8 +39,20 @@ union cfi_rule {
 /* Returns the start of the function that `ip` returns into, or 0 if no rule can be followed. */
 uintptr_t cfi_find_rule(uintptr_t ip, union cfi_rule *rule);
 
+/* The same with all of the rules, whose CFA is then based on the stack or the frame pointer. */
+uintptr_t cfi_find_rules(uintptr_t ip, struct eh_rules *rules);
+
+/* The caller's stack pointer. */
+static inline uintptr_t cfi_top(union cfi_rule rule, const struct cfi_frame *frame)
+{
+	return (rule.is_from_fp ? frame->fp : frame->sp) + (uintptr_t)rule.offset;
+}
+
 /* `caller` may be `frame`. */
 bool cfi_follow(union cfi_rule rule, const struct cfi_frame *frame, struct cfi_frame *caller);
 
 /* Finds the frame's caller. Returns the start of the frame's own function, or 0 on failure. */
 uintptr_t cfi_step(const struct cfi_frame *frame, struct cfi_frame *caller);
+
+/* The same in place, for an innermost frame whose return address is still in the link register. */
+uintptr_t cfi_step_by_link(struct cfi_frame *frame, uintptr_t link);

@@ -24,7 +24,7 @@ bool detour_find(struct detour *detour, const struct dl_phdr_info *object, uintp
 
 static uintptr_t page_of(uintptr_t address)
 {
-	return address & -(uintptr_t)ARCH_PAGE_SIZE;
+	return address & -arch_page_size();
 }
 
 /* A page there could stop the main stack, which holds AT_RANDOM's bytes, from growing. */

@@ -15,7 +15,7 @@
 #define MREMAP_DONTUNMAP 4
 #endif
 
-#define PAGE ((size_t)ARCH_PAGE_SIZE)
+#define PAGE arch_page_size()
 #define COPY_STEP ((size_t)1 << 20)
 #define MAX_BUILD_ID 64
 

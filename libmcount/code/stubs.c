@@ -24,21 +24,22 @@ static long prepare_page(bool is_paired)
 {
 	char *page = arch_stubs + executable_end;
 
-	if (arch_has_shadow_stack())
+	if (!arch_allows_stubs())
 		return -ENOTSUP;
 	if (executable_end == (size_t)ARCH_STUB_AREA)
 		return -ENOSPC;
 
 	/* A child that was forked in the middle of this may find the page executable already. */
-	long result = sys(mprotect, page, ARCH_PAGE_SIZE, PROT_READ | PROT_WRITE);
+	long result = sys(mprotect, page, arch_page_size(), PROT_READ | PROT_WRITE);
 
 	if (result < 0)
 		return result;
-	for (size_t at = 0; at < ARCH_PAGE_SIZE; at += ARCH_STUB_SIZE)
+	for (size_t at = 0; at < arch_page_size(); at += ARCH_STUB_SIZE)
 		arch_stub_write(page + at, is_paired);
-	result = sys(mprotect, page, ARCH_PAGE_SIZE, PROT_READ | PROT_EXEC);
+	arch_flush_code(page, arch_page_size());
+	result = sys(mprotect, page, arch_page_size(), PROT_READ | PROT_EXEC);
 	if (result == 0)
-		executable_end += ARCH_PAGE_SIZE;
+		executable_end += arch_page_size();
 	return result;
 }
 
@@ -53,7 +54,7 @@ static long make_stub(const struct request *request)
 	struct kind *kind = &kinds[request->to_pair];
 	bool is_paired = request->to_pair && !arch_is_under_valgrind();
 
-	if (kind->next_free % ARCH_PAGE_SIZE == 0) {
+	if (kind->next_free % arch_page_size() == 0) {
 		size_t first = executable_end ? executable_end : ARCH_STUB_SIZE;
 		long result = prepare_page(is_paired);
 
@@ -66,7 +67,7 @@ static long make_stub(const struct request *request)
 		(uintptr_t)arch_stubs + kind->next_free + (is_paired ? ARCH_STUB_PAIRED : 0);
 
 	kind->next_free += ARCH_STUB_SIZE;
-	*arch_stub_target(stub) = request->return_address;
+	arch_stub_aim(stub, request->return_address);
 	return address_map_set(&kind->known, request->return_address, stub) ? 0 : -ENOMEM;
 }
 

@@ -11,12 +11,13 @@ extern uintptr_t stubs_recent[2][STUBS_RECENT] __attribute__((visibility("hidden
 
 ALWAYS_INLINE uintptr_t *stubs_recent_for(uintptr_t return_address, bool to_pair)
 {
-	return &stubs_recent[to_pair][return_address % STUBS_RECENT];
+	return &stubs_recent[to_pair][return_address / ARCH_INSTRUCTION_ALIGNMENT % STUBS_RECENT];
 }
 
 /* The address to put in the slot, if it is at hand, and else 0. */
 ALWAYS_INLINE uintptr_t stubs_guess(uintptr_t return_address, bool to_pair)
 {
+	/* The target is read through this address, which orders the two loads. */
 	uintptr_t stub =
 		__atomic_load_n(stubs_recent_for(return_address, to_pair), __ATOMIC_RELAXED);
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "arch/stubs.h"
+#include "libmcount/code/cfi.h"
 #include "libmcount/core/process.h"
 #include "libmcount/core/runtime.h"
 
@@ -36,13 +37,14 @@ static THREAD_LOCAL uintptr_t readable_page;
 static int access_memory(void *space UNUSED, uintptr_t address, uintptr_t *value, int writes,
 			 void *argument UNUSED)
 {
-	uintptr_t page = address / ARCH_PAGE_SIZE;
+	uintptr_t page = address / ARCH_MIN_PAGE_SIZE;
 
-	if (address % sizeof(*value) && (address + sizeof(*value) - 1) / ARCH_PAGE_SIZE != page &&
-	    !sys_is_readable((const void *)((page + 1) * ARCH_PAGE_SIZE)))
+	if (address % sizeof(*value) &&
+	    (address + sizeof(*value) - 1) / ARCH_MIN_PAGE_SIZE != page &&
+	    !sys_is_readable((const void *)((page + 1) * ARCH_MIN_PAGE_SIZE)))
 		return -1;
 	if (!page ||
-	    (page != readable_page && !sys_is_readable((const void *)(page * ARCH_PAGE_SIZE))))
+	    (page != readable_page && !sys_is_readable((const void *)(page * ARCH_MIN_PAGE_SIZE))))
 		return -1;
 	readable_page = page;
 	memcpy(writes ? (void *)address : value, writes ? value : (void *)address, sizeof(*value));
@@ -156,7 +158,7 @@ static void load(void)
 	void *handle = open_library();
 
 	library.is_loaded =
-		handle && (library.get_context = dlsym(handle, ARCH_UNWIND_GET_CONTEXT)) &&
+		handle && (library.get_context = arch_context_getter(handle)) &&
 		(library.init = dlsym(handle, ARCH_UNWIND_LOCAL "init_local")) &&
 		(library.step = dlsym(handle, ARCH_UNWIND_LOCAL "step")) &&
 		(library.get_register = dlsym(handle, ARCH_UNWIND_LOCAL "get_reg")) &&
@@ -178,8 +180,7 @@ __attribute__((constructor)) void unwinder_load(void)
 		runtime_run(load);
 }
 
-/* libunwind 1.6 cannot step out of a stub, so it is started afresh beyond one. */
-static bool restart(struct unwinder *unwinder, uintptr_t ip, uintptr_t sp)
+static void keep_registers(struct unwinder *unwinder)
 {
 	static const int kept[][2] = ARCH_UNWIND_KEPT;
 	uintptr_t values[COUNT_OF(kept)] = { 0 };
@@ -188,25 +189,57 @@ static bool restart(struct unwinder *unwinder, uintptr_t ip, uintptr_t sp)
 		library.get_register(unwinder->cursor, kept[i][0], &values[i]);
 	for (size_t i = 0; i < COUNT_OF(kept); i++)
 		arch_context_set(&unwinder->context, kept[i][1], values[i]);
-	unwinder->ip = arch_is_stub(ip) ? *arch_stub_target(ip) : ip;
-	unwinder->sp = sp;
-	arch_context_move(&unwinder->context, unwinder->ip, sp);
+}
+
+/* libunwind 1.6 cannot step out of a stub, so it is started afresh beyond one. */
+static bool restart(struct unwinder *unwinder, struct cfi_frame frame)
+{
+	keep_registers(unwinder);
+	unwinder->ip = arch_is_stub(frame.ip) ? *arch_stub_target(frame.ip) : frame.ip;
+	unwinder->sp = frame.sp;
+	arch_context_move(&unwinder->context, unwinder->ip, frame.sp, frame.fp);
 	return unwinder->ip && library.init(unwinder->cursor, &unwinder->context) == 0;
+}
+
+static bool read_frame(struct unwinder *unwinder, struct cfi_frame *frame)
+{
+	*frame = (struct cfi_frame){ 0 };
+	library.get_register(unwinder->cursor, ARCH_UNWIND_FP, &frame->fp);
+	return library.get_register(unwinder->cursor, ARCH_UNWIND_LINK, &frame->ip) >= 0 &&
+	       library.get_register(unwinder->cursor, ARCH_UNWIND_SP, &frame->sp) >= 0;
+}
+
+/* libunwind 1.6 cannot read the rules of a function that signs its return address either. */
+static bool step_if_signed(struct unwinder *unwinder, struct cfi_frame *frame)
+{
+	struct eh_rules rules;
+
+	return ARCH_HAS_LINK_REGISTER && read_frame(unwinder, frame) &&
+	       cfi_find_rules(frame->ip, &rules) && rules.is_signed && cfi_step(frame, frame);
 }
 
 bool unwinder_step(struct unwinder *unwinder)
 {
-	if (library.step(unwinder->cursor) <= 0 ||
-	    library.get_register(unwinder->cursor, ARCH_UNWIND_IP, &unwinder->ip) < 0 ||
-	    library.get_register(unwinder->cursor, ARCH_UNWIND_SP, &unwinder->sp) < 0)
+	struct cfi_frame frame;
+
+	if (step_if_signed(unwinder, &frame))
+		return restart(unwinder, frame);
+	if (library.step(unwinder->cursor) <= 0 || !read_frame(unwinder, &frame))
 		return false;
-	return arch_is_stub(unwinder->ip) ? restart(unwinder, unwinder->ip, unwinder->sp)
-					  : unwinder->ip != 0;
+	unwinder->ip = frame.ip;
+	unwinder->sp = frame.sp;
+	return arch_is_stub(frame.ip) ? restart(unwinder, frame) : frame.ip != 0;
 }
 
-bool unwinder_return(struct unwinder *unwinder, const uintptr_t *slot)
+bool unwinder_return(struct unwinder *unwinder)
 {
-	return restart(unwinder, *slot, (uintptr_t)(slot + 1));
+	struct cfi_frame frame;
+
+	if (!read_frame(unwinder, &frame))
+		return false;
+	frame.ip = *(const uintptr_t *)frame.sp;
+	frame.sp += sizeof(frame.ip);
+	return restart(unwinder, frame);
 }
 
 uintptr_t unwinder_function(struct unwinder *unwinder)

@@ -21,8 +21,8 @@ void unwinder_run(void (*walk)(struct unwinder *unwinder, void *argument), void 
 /* Steps to the caller. False if there is none, or it cannot be found. */
 bool unwinder_step(struct unwinder *unwinder);
 
-/* As unwinder_step(), from a function that has yet to touch the stack. Needs no unwind table. */
-bool unwinder_return(struct unwinder *unwinder, const uintptr_t *slot);
+/* As unwinder_step(), with the return address on top of the stack. Needs no unwind table. */
+bool unwinder_return(struct unwinder *unwinder);
 
 /* Where the frame's function starts, or 0. */
 uintptr_t unwinder_function(struct unwinder *unwinder);

@@ -22,7 +22,7 @@ void overhead_measure_pace(struct thread *thread)
 	struct pace mean = header->pace;
 	struct pace latest =
 		recording.control->clock == CLOCK_SOURCE_COUNTER && !runtime.clock_stopped_at
-			? pace_measure(arch_ticks)
+			? pace_measure(arch_hot_ticks)
 			: pace_measure(runtime_clock);
 
 	thread->paces = stride == thread->paced_stride ? MIN(thread->paces + 1, MAX_PACES) : 2;

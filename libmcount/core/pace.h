@@ -3,7 +3,10 @@
 
 #include <sys/param.h>
 
+#include "arch/clock.h"
 #include "utils/format/overhead.h"
+
+#define PACE_TIMED_STEPS (PACE_STEPS * ARCH_PACE_REPEATS)
 
 /* Like a hook's and an interpreter's: many loads, stores and easy branches that overlap. */
 static __attribute__((noinline, aligned(64))) void pace_step(volatile uint64_t *words,
@@ -31,18 +34,18 @@ static inline __attribute__((always_inline)) struct pace pace_measure(uint64_t (
 	for (unsigned round = 0; round < 3; round++) {
 		uint64_t start = clock();
 
-		for (unsigned step = 0; step < PACE_STEPS; step++)
+		for (unsigned step = 0; step < PACE_TIMED_STEPS; step++)
 			pace_step(words, step);
 
 		uint64_t middle = clock();
 
-		for (unsigned step = 1; step < PACE_STEPS; step++)
+		for (unsigned step = 1; step < PACE_TIMED_STEPS; step++)
 			words[8] = clock();
-		work[round] = middle - start;
-		reads[round] = clock() - middle;
+		work[round] = (middle - start) / ARCH_PACE_REPEATS;
+		reads[round] = (clock() - middle) / ARCH_PACE_REPEATS;
 	}
 
 	uint16_t read_time = pace_middle(reads, 0);
 
-	return (struct pace){ pace_middle(work, read_time / PACE_STEPS), read_time };
+	return (struct pace){ pace_middle(work, read_time / PACE_TIMED_STEPS), read_time };
 }

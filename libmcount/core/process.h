@@ -20,7 +20,7 @@
 
 struct process {
 	/* The hot path compares the upper half, so a change sends every thread the slow way. */
-	_Alignas(ARCH_PAGE_SIZE) uint64_t key;
+	_Alignas(ARCH_MAX_PAGE_SIZE) uint64_t key;
 
 	/* 0 until process_begin(). A number may recur in a later recording; a serial never does. */
 	uint32_t number;

@@ -152,11 +152,12 @@ static uint64_t settings_of(const struct control *control)
 /* Another thread may be about to read the old control block, so its address must stay valid. */
 static void replace_control(struct control *control, size_t size)
 {
-	bool fits = (size - 1) / ARCH_PAGE_SIZE == (recording.control_size - 1) / ARCH_PAGE_SIZE;
+	bool fits =
+		(size - 1) / arch_page_size() == (recording.control_size - 1) / arch_page_size();
 
 	if (!fits ||
 	    sys(mremap, control, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, recording.control) < 0)
-		recording.control = control;
+		__atomic_store_n(&recording.control, control, __ATOMIC_RELEASE);
 }
 
 static long take_control(struct control *control, size_t size, const char *state)
@@ -197,7 +198,7 @@ static long take_control(struct control *control, size_t size, const char *state
 	} else {
 		runtime_setup();
 		pause_setup(control, state);
-		recording.control = control;
+		__atomic_store_n(&recording.control, control, __ATOMIC_RELEASE);
 		process_setup();
 	}
 	recording.control_size = size;

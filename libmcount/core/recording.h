@@ -60,6 +60,12 @@ long recording_begin(const char *folder, const char *key, const char *state);
  */
 void recording_let_go(void);
 
+/* For a hook that may run while another thread begins the first recording. */
+static inline bool recording_has_begun(void)
+{
+	return __atomic_load_n(&recording.control, __ATOMIC_ACQUIRE);
+}
+
 /* Whether there is no recording, or only one whose block has ended. */
 static inline bool recording_is_over(void)
 {

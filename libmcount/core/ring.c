@@ -249,10 +249,10 @@ static void wait_for_recorder(struct ring *ring, uint64_t unsaved)
 static long touch(struct ring *ring, uint32_t head)
 {
 	uint32_t end = MIN(head - head % WAKE_EVENTS + WAKE_EVENTS, ring->allocated);
+	size_t from = file_size(head) & -arch_page_size();
 
 	if (head == ring->touched && head)
-		sys(madvise, ring_slot(ring->header, head), (end - head) * sizeof(uint64_t),
-		    POPULATE_WRITE);
+		sys(madvise, (char *)ring->header + from, file_size(end) - from, POPULATE_WRITE);
 	ring->touched = end;
 	return end - head;
 }

@@ -101,6 +101,7 @@ uint64_t runtime_clock(void)
 
 void runtime_setup(void)
 {
+	arch_setup();
 	vdso_clock = lookup_anywhere(ARCH_VDSO_CLOCK);
 	sys_setup();
 	lookup_setup();
@@ -117,7 +118,7 @@ bool runtime_start(void)
 	if (!atomic_load_explicit(&has_started, memory_order_relaxed) && relocated == &runtime &&
 	    environ && !atomic_exchange(&has_started, true))
 		FEATURES_TELL(process_starts);
-	return recording.control != NULL;
+	return recording_has_begun();
 }
 
 bool runtime_start_for_call(void)

@@ -13,10 +13,10 @@
 #include "libmcount/core/thread_lifecycle.h"
 
 /*
- * A frame's slot is read only when it is this close above the running code. One further off may be
- * on a stack that has been freed.
+ * Without a link register, an open frame's position holds its stub. That is checked only when it is
+ * this close above the running code. One further off may be on a stack that has been freed.
  */
-#define STALE_REACH ARCH_PAGE_SIZE
+#define STALE_REACH ARCH_MIN_PAGE_SIZE
 
 /* How far a function's stack pointer may rise when it pops the arguments of earlier calls. */
 #define STALE_SLACK 64
@@ -33,7 +33,7 @@ ALWAYS_INLINE bool stale_is_ruled_out(const struct frame *frame, uintptr_t posit
 	if (!(frame->function & (FRAME_NATIVE | FRAME_DOUBTFUL)))
 		return true;
 	if (likely(frame->position - position - 1 < STALE_REACH))
-		return !(frame->function & FRAME_STUB) ||
+		return ARCH_HAS_LINK_REGISTER || !(frame->function & FRAME_STUB) ||
 		       arch_is_stub(*(uintptr_t *)frame->position);
 	return (frame->function & FRAME_NATIVE) && frame->position > position &&
 	       !stale_knows_signal_stack;

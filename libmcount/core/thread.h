@@ -23,7 +23,7 @@
 #include "utils/format/sync.h"
 
 struct frame {
-	uintptr_t position; /* of a native frame: the stack slot of its return address */
+	uintptr_t position; /* of a native frame: see arch_position() */
 	uint32_t function;  /* the low half of its handle */
 	uint32_t selection; /* see utils/format/select.h */
 
@@ -102,9 +102,13 @@ extern uint32_t thread_generation __attribute__((visibility("hidden")));
 /* Never NULL: a thread that is not recording points at a stand-in with the hot path closed. */
 extern THREAD_LOCAL struct thread *thread_current __attribute__((visibility("hidden")));
 
+/* Only the thread's own signal handlers race with it, so only the compiler need keep the order. */
 ALWAYS_INLINE uint64_t thread_state(const struct thread *thread)
 {
-	return __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE);
+	uint64_t state = __atomic_load_n(&thread->state, __ATOMIC_RELAXED);
+
+	atomic_signal_fence(memory_order_acquire);
+	return state;
 }
 
 ALWAYS_INLINE struct frame *thread_top(const struct thread *thread, uint64_t state)

@@ -16,7 +16,7 @@ EXPORT void moncontrol(int mode);
 static void take_over_gmon_start(void)
 {
 	char *code = lookup_in(lookup_first_object(), "__gmon_start__");
-	uintptr_t page = (uintptr_t)code & -(uintptr_t)ARCH_PAGE_SIZE;
+	uintptr_t page = (uintptr_t)code & -arch_page_size();
 	size_t size = (uintptr_t)code + ARCH_JUMP_SIZE - page;
 
 	if (code && sys(mprotect, page, size, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {

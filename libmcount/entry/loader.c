@@ -41,7 +41,7 @@ void *loader_before_call(uintptr_t *return_slot, enum loader_call call)
 }
 
 /* The hooks that compilers call. libc defines them too, and under RTLD_DEEPBIND libc's win. */
-static const char *const hooks[] = { "mcount", "__fentry__", "__cyg_profile_func_enter",
+static const char *const hooks[] = { "mcount", "_mcount", "__fentry__", "__cyg_profile_func_enter",
 				     "__cyg_profile_func_exit" };
 
 static bool is_hook(const char *name)

@@ -82,7 +82,7 @@ static bool is_readable(const void *start, size_t size)
 {
 	uintptr_t word = (uintptr_t)start & -sizeof(long), end = (uintptr_t)start + size;
 
-	for (; word < end; word = (word | (ARCH_PAGE_SIZE - 1)) + 1)
+	for (; word < end; word = (word | (ARCH_MIN_PAGE_SIZE - 1)) + 1)
 		if (!sys_is_readable((const void *)word))
 			return false;
 	return true;

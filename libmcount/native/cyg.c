@@ -7,6 +7,7 @@
 #include "libmcount/native/callers.h"
 #include "libmcount/native/functions.h"
 #include "libmcount/native/native.h"
+#include "libmcount/native/slots.h"
 
 #define MAX_SCANNED_WORDS 512
 
@@ -14,16 +15,18 @@ EXPORT void __cyg_profile_func_enter(void *function, void *call_site);
 EXPORT void __cyg_profile_func_exit(void *function, void *call_site);
 
 /*
- * Finds the slot of the caller's return address, by searching up from its stack pointer. A stale
- * copy or a large frame gives too low an address, which only makes the frame seem open for longer.
- * The search reads uninitialised variables, so under valgrind each word is declared defined.
+ * Finds the slot of the caller's return address without a rule, by searching up from its stack
+ * pointer. A stale copy or a large frame gives too low an address, which only makes the frame seem
+ * open for longer. The search reads uninitialised variables, so under valgrind each word is
+ * declared defined.
  */
 ALWAYS_INLINE uintptr_t find_return_slot(const uintptr_t *stack, uintptr_t call_site,
 					 bool under_valgrind)
 {
 	const uintptr_t *end = stack + MAX_SCANNED_WORDS;
 
-	while (stack < end && (under_valgrind ? arch_defined(*stack) : *stack) != call_site)
+	while (stack < end &&
+	       arch_strip(under_valgrind ? arch_defined(*stack) : *stack) != call_site)
 		stack++;
 	return (uintptr_t)stack;
 }
@@ -31,25 +34,24 @@ ALWAYS_INLINE uintptr_t find_return_slot(const uintptr_t *stack, uintptr_t call_
 /* NULL if nothing is to be recorded. */
 ALWAYS_INLINE struct thread *recording_thread(void)
 {
-	return (likely(recording.control) || runtime_start_for_call()) && !pause_skips_native()
+	return (likely(recording_has_begun()) || runtime_start_for_call()) && !pause_skips_native()
 		       ? thread_attach()
 		       : NULL;
 }
 
 /*
  * An inlined function gets no backtrace, because it has no frame to step out of. For the others,
- * any address above the stack pointer tells that they have one. The hook's own return address is
- * just below `stack`.
+ * any address above the stack pointer tells that they have one. `from` is the address that
+ * native_caller_find() wants.
  */
 __attribute__((noinline)) static void enter_with_callers(struct thread *thread, handle_t handle,
 							 uintptr_t position, const uintptr_t *stack,
-							 uintptr_t call_site)
+							 uintptr_t from)
 {
 	if (triggers_meet(handle) && pause_holds())
 		return;
 
-	uint32_t site = native_caller_find(
-		thread, handle, handle & FRAME_INLINED ? stack[-1] : call_site, position);
+	uint32_t site = native_caller_find(thread, handle, from, position);
 	struct values callers;
 
 	values_begin(&callers);
@@ -59,12 +61,21 @@ __attribute__((noinline)) static void enter_with_callers(struct thread *thread, 
 		values_write(thread, NOTE_BACKTRACE, &callers);
 }
 
-ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, const uintptr_t *stack,
+/* `frame` is the function's. Its `ip` and `fp` are needed only with a link register. */
+ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, struct cfi_frame frame,
 			 void *call_site, bool under_valgrind)
 {
+	const uintptr_t *stack = (const uintptr_t *)frame.sp;
+	uint64_t rule = ARCH_HAS_LINK_REGISTER ? slots_rule(frame.ip) : 0;
+	bool has_rule = rule && !slots_have(rule, HOT_SLOT_UNKNOWN_BIT);
+	uintptr_t returns_to =
+		has_rule ? arch_strip(*slots_find(rule, frame)) : (uintptr_t)call_site;
+
 	/* An inlined function shares its host's slot; so does one that is also built with -pg. */
-	bool shares_slot = (handle & FRAME_INLINED) || arch_is_stub((uintptr_t)call_site);
-	uintptr_t position = find_return_slot(stack, (uintptr_t)call_site, under_valgrind);
+	bool shares_slot = (handle & FRAME_INLINED) || arch_is_stub(returns_to);
+	uintptr_t position =
+		has_rule ? slots_top(rule, frame) - sizeof(*stack)
+			 : find_return_slot(stack, (uintptr_t)call_site, under_valgrind);
 	uintptr_t inside = shares_slot ? (uintptr_t)stack - 1 : position;
 
 	if (!stale_is_ruled_out(thread_top(thread, thread_state(thread)), inside))
@@ -82,15 +93,19 @@ ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, const uintptr_t
 	uint64_t state = thread_state(thread);
 
 	if (unlikely(handle & (HANDLE_ACTS | HANDLE_SITED)))
-		enter_with_callers(thread, handle, position, stack, (uintptr_t)call_site);
+		enter_with_callers(thread, handle, position, stack,
+				   !(handle & FRAME_INLINED) ? (uintptr_t)call_site
+				   : ARCH_HAS_LINK_REGISTER  ? frame.ip
+							     : stack[-1]);
 	else if (!thread_try_enter(thread, state, handle, EVENT_CALL, position))
 		thread_enter(thread, handle, EVENT_CALL, position);
 }
 
 __attribute__((noinline)) static void enter_under_valgrind(struct thread *thread, handle_t handle,
-							   const uintptr_t *stack, void *call_site)
+							   uintptr_t ip, uintptr_t sp, uintptr_t fp,
+							   void *call_site)
 {
-	enter(thread, handle, stack, call_site, true);
+	enter(thread, handle, (struct cfi_frame){ ip, sp, fp }, call_site, true);
 }
 
 /* In a pause: returns the thread if this function's call ends it, and else NULL. */
@@ -110,7 +125,9 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 {
 	struct thread *thread = recording_thread();
 	uintptr_t pc = (uintptr_t)__builtin_return_address(0);
-	const uintptr_t *stack = arch_caller_stack();
+	struct cfi_frame frame =
+		ARCH_HAS_LINK_REGISTER ? cfi_caller()
+				       : (struct cfi_frame){ .sp = (uintptr_t)arch_caller_stack() };
 
 	if (unlikely(!thread) && recording.has_start)
 		thread = start_at(pc, function);
@@ -124,9 +141,9 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 		handle = functions_add(thread, pc, (uintptr_t)function);
 	}
 	if (likely(handle && !(handle & (HANDLE_SILENT | HANDLE_VALGRIND))))
-		enter(thread, handle, stack, call_site, false);
+		enter(thread, handle, frame, call_site, false);
 	else if (handle && !(handle & HANDLE_SILENT))
-		enter_under_valgrind(thread, handle, stack, call_site);
+		enter_under_valgrind(thread, handle, frame.ip, frame.sp, frame.fp, call_site);
 }
 
 void __cyg_profile_func_exit(void *function, void *call_site)

@@ -7,6 +7,7 @@
 #include "libmcount/core/runtime.h"
 #include "libmcount/native/native.h"
 #include "libmcount/native/recent.h"
+#include "libmcount/native/slots.h"
 #include "libmcount/values/native.h"
 #include "utils/format/checksum.h"
 
@@ -217,10 +218,13 @@ void functions_forget_range(uintptr_t start, uintptr_t end)
 	functions_forget_handles_in(start, end);
 	process_erase(&id_of_place, start, end);
 	process_erase(&id_of_call, start, end);
+	if (ARCH_HAS_LINK_REGISTER)
+		process_erase(&slots_known, start, end);
 }
 
 void native_forget_unloaded(void)
 {
-	if (functions_known.table->used || id_of_place.table->used || recording.patching)
+	if (functions_known.table->used || id_of_place.table->used || recording.patching ||
+	    (ARCH_HAS_LINK_REGISTER && slots_known.table->used))
 		modules_hold(NULL, NULL);
 }

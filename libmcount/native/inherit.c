@@ -17,7 +17,8 @@
 
 struct call {
 	uintptr_t function;
-	const uintptr_t *slot; /* of its return address */
+	uintptr_t position;
+	bool has_stub;
 	bool is_from_outside;
 };
 
@@ -33,30 +34,41 @@ struct stacks {
 	size_t count;
 };
 
+/* Steps to the caller. Returns the start of the function that it has left, or 0. */
+static uintptr_t step(struct cfi_frame *frame, uintptr_t link)
+{
+	union cfi_rule rule;
+	uintptr_t function = cfi_find_rule(frame->ip, &rule);
+
+	if (!function)
+		return cfi_step_by_link(frame, link);
+	return sys_is_readable((const char *)cfi_top(rule, frame) + rule.ip) &&
+			       cfi_follow(rule, frame, frame)
+		       ? function
+		       : 0;
+}
+
 /* Reads the calls of patched functions. False if not even the first step could be made. */
 static bool read_stack(struct stack *stack, const struct broker_thread *place)
 {
 	/* The rules are looked up for a return address, which is past its instruction. */
 	struct cfi_frame frame = { place->pc + 1, place->sp, place->fp };
-	union cfi_rule rule;
 	uintptr_t function;
 	size_t steps = 0;
 
 	stack->count = 0;
 	for (; steps < MAX_STEPS && stack->count < MAX_FRAMES &&
-	       (function = cfi_find_rule(frame.ip, &rule));
+	       (function = step(&frame, steps ? 0 : place->link));
 	     steps++) {
-		uintptr_t top = (rule.is_from_fp ? frame.fp : frame.sp) + (uintptr_t)rule.offset;
-		const uintptr_t *slot = (const uintptr_t *)(top + (uintptr_t)rule.ip);
 		const struct module *module = modules_known(function);
+		bool has_stub = arch_is_stub(frame.ip);
 
-		if (!sys_is_readable(slot) || !cfi_follow(rule, &frame, &frame))
-			break;
-		if (arch_is_stub(frame.ip))
+		if (has_stub)
 			frame.ip = *arch_stub_target(frame.ip);
 		if (module && apply_chosen(module, function))
 			stack->calls[stack->count++] =
-				(struct call){ function, slot, modules_known(frame.ip) != module };
+				(struct call){ function, frame.sp - sizeof(uintptr_t), has_stub,
+					       modules_known(frame.ip) != module };
 	}
 	return steps > 0;
 }
@@ -95,18 +107,17 @@ static bool survey(struct stacks *stacks, const struct freeze *freeze, bool is_l
 static void enter(struct thread *thread, const struct call *call)
 {
 	handle_t handle = address_map_get(&functions_known, call->function);
-	uintptr_t position = (uintptr_t)call->slot;
 
 	if (!handle || (handle & (HANDLE_SILENT | HANDLE_ASK)) ||
 	    ((handle & HANDLE_FROM_OUTSIDE) && !call->is_from_outside))
 		return;
 
 	/* A call that began in an earlier recording still returns through its stub. */
-	if (arch_is_stub(*call->slot))
-		thread_enter(thread, handle, EVENT_INHERIT, position);
+	if (call->has_stub)
+		thread_enter(thread, handle, EVENT_INHERIT, call->position);
 	else
 		thread_enter(thread, (handle & ~(handle_t)FRAME_TYPES) | FRAME_CYG, EVENT_INHERIT,
-			     position - STALE_INHERITED);
+			     call->position - STALE_INHERITED);
 }
 
 /* The threads have run since the survey, so their stacks are read again. */

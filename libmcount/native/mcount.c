@@ -26,8 +26,8 @@ static void limit_tail_calls(struct thread *thread, const uintptr_t *slot)
 	uint32_t depth = thread_depth(thread);
 
 	if (depth > MAX_TAIL_CALLS &&
-	    thread->frames[depth - MAX_TAIL_CALLS].position == (uintptr_t)slot &&
-	    thread->frames[depth].position == (uintptr_t)slot)
+	    thread->frames[depth - MAX_TAIL_CALLS].position == arch_position(slot) &&
+	    thread->frames[depth].position == arch_position(slot))
 		thread_exit(thread, EVENT_RETURN);
 }
 
@@ -64,12 +64,12 @@ __attribute__((noinline)) static bool enter_with_values(struct thread *thread, u
 	values_begin(&arguments);
 	values_begin(&callers);
 	if (wanted & SELECT_BACKTRACE)
-		native_actions.take_backtrace(&callers, thread, slot);
+		native_actions.take_backtrace(&callers, thread, (const void *)arch_position(slot));
 	if (is_builtin && (wanted & SELECT_ARGUMENTS))
 		native_actions.add_arguments(&arguments, slot, pc);
 	else if (wanted & SELECT_ARGUMENTS)
 		values_add_native_arguments(&arguments, handle, slot, saved);
-	if (!thread_enter_from(thread, handle, from, EVENT_CALL, (uintptr_t)slot))
+	if (!thread_enter_from(thread, handle, from, EVENT_CALL, arch_position(slot)))
 		return false;
 	if (wanted & SELECT_ARGUMENTS)
 		values_write(thread, NOTE_ARGUMENTS, &arguments);
@@ -108,7 +108,7 @@ __attribute__((noinline)) static uintptr_t enter_slowly(const struct site *site,
 {
 	uintptr_t *slot = site->slot, pc = site->pc, stub = 0;
 
-	if (!recording.control && !runtime_start_for_call())
+	if (!recording_has_begun() && !runtime_start_for_call())
 		return 0;
 	pause_notice();
 	if (triggers_are_watching())
@@ -127,7 +127,7 @@ __attribute__((noinline)) static uintptr_t enter_slowly(const struct site *site,
 	uintptr_t return_address = *slot;
 
 	if (arch_is_stub(return_address)) {
-		stale_close(thread, (uintptr_t)slot - 1);
+		stale_close(thread, arch_position(slot) - 1);
 		limit_tail_calls(thread, slot);
 	} else {
 		stub = stubs_find(return_address, site->to_pair);
@@ -137,15 +137,15 @@ __attribute__((noinline)) static uintptr_t enter_slowly(const struct site *site,
 		}
 		if (!stub)
 			return 0;
-		stale_close(thread, (uintptr_t)slot);
+		stale_close(thread, arch_position(slot));
 		*slot = stub;
 	}
 
-	uint32_t from = native_caller_find(thread, handle, return_address, (uintptr_t)slot);
+	uint32_t from = native_caller_find(thread, handle, return_address, arch_position(slot));
 
 	if (handle & HANDLE_ACTS
 		    ? enter_with_values(thread, slot, pc, handle, from, site->registers.saved)
-		    : thread_enter_from(thread, handle, from, EVENT_CALL, (uintptr_t)slot))
+		    : thread_enter_from(thread, handle, from, EVENT_CALL, arch_position(slot)))
 		return stub;
 	*slot = return_address;
 	return 0;
@@ -159,7 +159,7 @@ ALWAYS_INLINE uintptr_t try_enter(uintptr_t *slot, handle_t handle, bool to_pair
 
 	if (unlikely(handle & HANDLE_SPECIAL & ~(is_sited ? HANDLE_SITED : 0)) ||
 	    (unlikely(!(uint32_t)state) && (handle & HANDLE_BUILTIN)) ||
-	    unlikely(!stale_is_ruled_out(top, (uintptr_t)slot)))
+	    unlikely(!stale_is_ruled_out(top, arch_position(slot))))
 		return 0;
 
 	uintptr_t stub = stubs_guess(*slot, to_pair);
@@ -167,13 +167,14 @@ ALWAYS_INLINE uintptr_t try_enter(uintptr_t *slot, handle_t handle, bool to_pair
 	if (unlikely(!stub))
 		return 0;
 
-	uint32_t from = is_sited ? native_caller_guess(thread, handle, *slot, (uintptr_t)slot) : 0;
+	uint32_t from =
+		is_sited ? native_caller_guess(thread, handle, *slot, arch_position(slot)) : 0;
 
 	/* Set the stub first, or a signal handler could take the new frame for unwound. */
 	*slot = stub;
 	if (is_sited ? thread_try_enter_from(thread, state, handle, from, NULL, EVENT_CALL,
-					     (uintptr_t)slot)
-		     : thread_try_enter(thread, state, handle, EVENT_CALL, (uintptr_t)slot))
+					     arch_position(slot))
+		     : thread_try_enter(thread, state, handle, EVENT_CALL, arch_position(slot)))
 		return stub;
 	*slot = *arch_stub_target(stub);
 	return 0;
@@ -193,7 +194,8 @@ ALWAYS_INLINE bool may_start(handle_t handle)
 uintptr_t native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers,
 		       bool to_pair)
 {
-	handle_t handle = likely(recording.control) ? address_map_get(&functions_known, pc) : 0;
+	bool has_begun = recording_has_begun();
+	handle_t handle = likely(has_begun) ? address_map_get(&functions_known, pc) : 0;
 
 	if ((handle & (HANDLE_ASK | HANDLE_BUILTIN)) && (pause_missed & PAUSE_OWN_CALL))
 		return 0;
@@ -202,7 +204,7 @@ uintptr_t native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers
 	else if (handle)
 		recent_note(pc, handle);
 	if ((handle & HANDLE_SILENT) ||
-	    (likely(recording.control) && is_paused_for(handle) && !may_start(handle)))
+	    (likely(has_begun) && is_paused_for(handle) && !may_start(handle)))
 		return 0;
 
 	uintptr_t stub = likely(handle) ? try_enter(slot, handle, to_pair, false) : 0;
@@ -213,9 +215,9 @@ uintptr_t native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers
 			    : enter_slowly(&(struct site){ slot, pc, registers, to_pair }, handle);
 }
 
-static bool returns_by(const struct frame *frame, const uintptr_t *slot)
+static bool returns_by(const struct frame *frame, uintptr_t position)
 {
-	return frame->position == (uintptr_t)slot && (frame->function & FRAME_STUB);
+	return frame->position == position && (frame->function & FRAME_STUB);
 }
 
 ALWAYS_INLINE enum event_kind exit_kind(const struct frame *frame, const uintptr_t *slot)
@@ -251,8 +253,9 @@ __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool ha
 		return;
 
 	uint32_t depth = thread_depth(thread);
+	uintptr_t position = arch_position(slot);
 
-	while (depth && !returns_by(&thread->frames[depth], slot))
+	while (depth && !returns_by(&thread->frames[depth], position))
 		depth--;
 	if (!depth) {
 		stale_note_stray_exit(thread);
@@ -264,7 +267,7 @@ __attribute__((noinline)) static void exit_slowly(const uintptr_t *slot, bool ha
 	regions_lift(thread, depth, &open);
 	stale_close_inside(thread, depth);
 	for (const struct frame *top;
-	     returns_by(top = thread_top(thread, thread_state(thread)), slot);) {
+	     returns_by(top = thread_top(thread, thread_state(thread)), position);) {
 		if (has_result && (top->function & FRAME_TYPES) == FRAME_CALLABLE &&
 		    arch_result(slot))
 			native_actions.adopt((void *)arch_result(slot));
@@ -282,11 +285,11 @@ void native_exit(uintptr_t *slot)
 	uint64_t state = thread_state(thread);
 	const struct frame *top = thread_top(thread, state);
 
-	/* After a tail call, the frame below shares the slot and ends too. */
-	if (unlikely(pause_matters(PAUSE_MISSED_NATIVE) || !returns_by(top, slot) ||
+	/* After a tail call, the frame below has the same position, and ends too. */
+	if (unlikely(pause_matters(PAUSE_MISSED_NATIVE) || !returns_by(top, arch_position(slot)) ||
 		     (top->function & FRAME_TYPES) == FRAME_CALLABLE ||
 		     (top->selection & (SELECTION_RESULT | SELECTION_ENDS)) ||
-		     top[-1].position == (uintptr_t)slot ||
+		     top[-1].position == arch_position(slot) ||
 		     !thread_try_exit(thread, state, exit_kind(top, slot))))
 		exit_slowly(slot, true);
 }
@@ -309,9 +312,9 @@ _Unwind_Reason_Code native_unwind(int version UNUSED, _Unwind_Action actions)
 	while (depth && !(thread->frames[depth].function & FRAME_STUB))
 		depth--;
 	if (depth) {
-		const uintptr_t *slot = (uintptr_t *)thread->frames[depth].position;
+		uintptr_t position = thread->frames[depth].position;
 
-		while (returns_by(&thread->frames[depth], slot))
+		while (returns_by(&thread->frames[depth], position))
 			depth--;
 		while (thread_depth(thread) > depth)
 			thread_exit(thread, unwinding_kind(thread_top(thread, thread_state(thread)),

@@ -28,7 +28,8 @@ struct native_actions {
 	uint32_t (*find_python_site)(handle_t callee);
 
 	/* For any function. */
-	void (*take_backtrace)(struct values *frames, struct thread *thread, const uintptr_t *slot);
+	void (*take_backtrace)(struct values *frames, struct thread *thread,
+			       const uintptr_t *position);
 	bool (*is_relayed)(uintptr_t function, bool from_outside); /* by a wrapper of ours */
 };
 
@@ -38,8 +39,8 @@ extern struct native_actions native_actions __attribute__((visibility("hidden"))
 extern bool native_is_dormant __attribute__((visibility("hidden")));
 
 /*
- * A function has begun. `pc` is inside it, and `slot` holds its return address. Returns the stub
- * that it has put there, or 0.
+ * A function has begun. `pc` is inside it, and `slot` holds its return address; see
+ * arch_position(). Returns the stub that it has put there, or 0.
  */
 uintptr_t native_enter(uintptr_t *slot, uintptr_t pc, struct arch_site_registers registers,
 		       bool to_pair);

@@ -53,6 +53,7 @@ HOT_CHECK(HOT_DOUBTS, SAMPLING_DOUBTS);
 /* No two calls of a hook are within four bytes of each other. */
 #define PLACE_SHIFT 2
 #define TAG_SHIFT 16
+#define TAG_BITS (HOT_HAS_SITES ? HOT_RECENT_SITED_BIT : 32)
 
 _Atomic uint64_t recent_functions[HOT_RECENT_FUNCTIONS] __attribute__((visibility("hidden")));
 
@@ -71,10 +72,11 @@ void recent_note(uintptr_t pc, handle_t handle)
 			(uint64_t)is_sited << HOT_RECENT_SITED_BIT | pc >> TAG_SHIFT;
 
 	/* The assembly tells a builtin by its type. */
-	if (is_sited && !(handle & HANDLE_BUILTIN) != ((handle & FRAME_TYPES) == FRAME_STUB))
+	if (is_sited && (!HOT_HAS_SITES ||
+			 !(handle & HANDLE_BUILTIN) != ((handle & FRAME_TYPES) == FRAME_STUB)))
 		return;
 	if ((handle & HANDLE_SPECIAL & ~HANDLE_SITED) || (marks && !(marks & SELECT_NOT)) ||
-	    (handle & FRAME_TYPES) == FRAME_CALLABLE || pc >> TAG_SHIFT >> HOT_RECENT_SITED_BIT ||
+	    (handle & FRAME_TYPES) == FRAME_CALLABLE || pc >> TAG_SHIFT >> TAG_BITS ||
 	    *place_of(pc) == word)
 		return;
 	if (!is_used)
@@ -82,6 +84,7 @@ void recent_note(uintptr_t pc, handle_t handle)
 	*place_of(pc) = word;
 
 	/* Another thread may have changed the handle meanwhile. */
+	atomic_thread_fence(memory_order_seq_cst);
 	if (address_map_get(&functions_known, pc) != handle)
 		*place_of(pc) = 0;
 }

@@ -10,7 +10,7 @@ static void insert(struct address_table *table, uintptr_t key, uint64_t value)
 	struct address_entry *entry = address_table_find(table, key, &found);
 
 	table->used += !found;
-	__atomic_store_n(&entry->value, value, __ATOMIC_RELAXED);
+	__atomic_store_n(&entry->value, value, __ATOMIC_RELEASE);
 	__atomic_store_n(&entry->key, key, __ATOMIC_RELEASE);
 }
 

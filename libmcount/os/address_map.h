@@ -62,7 +62,7 @@ ALWAYS_INLINE uint64_t address_map_get(const struct address_map *map, uintptr_t 
 	struct address_entry *entry =
 		address_table_find(__atomic_load_n(&map->table, __ATOMIC_ACQUIRE), key, &found);
 
-	return found ? __atomic_load_n(&entry->value, __ATOMIC_RELAXED) : 0;
+	return found ? __atomic_load_n(&entry->value, __ATOMIC_ACQUIRE) : 0;
 }
 
 /* The same, and removes the key. If a writer is growing the table just then, the key may stay. */
@@ -72,7 +72,7 @@ ALWAYS_INLINE uint64_t address_map_take(const struct address_map *map, uintptr_t
 	struct address_entry *entry =
 		address_table_find(__atomic_load_n(&map->table, __ATOMIC_ACQUIRE), key, &found);
 
-	return found ? __atomic_exchange_n(&entry->value, 0, __ATOMIC_RELAXED) : 0;
+	return found ? __atomic_exchange_n(&entry->value, 0, __ATOMIC_ACQUIRE) : 0;
 }
 
 /* A value of 0 removes the key. False if memory ran out. */

@@ -188,7 +188,7 @@ static const char *best_name(const struct link_map *object, int type, uintptr_t 
 		uintptr_t value = object->l_addr + symbol->st_value;
 
 		if (ELF64_ST_TYPE(symbol->st_info) == type && defines(&tables, i, name) &&
-		    (type == STT_GNU_IFUNC ? ((uintptr_t(*)(void))value)() : value) == address &&
+		    (type == STT_GNU_IFUNC ? arch_resolve_ifunc(value) : value) == address &&
 		    (!best || name_compare_aliases(name, best) < 0))
 			best = name;
 	}
@@ -317,7 +317,7 @@ bool lookup_holder(uintptr_t address, struct dl_phdr_info *object)
 
 	/* Tools such as patchelf may move the program headers out of the first page. */
 	if (!find_object || memcmp(found.start->e_ident, ELFMAG, SELFMAG) != 0 ||
-	    found.start->e_phoff + found.start->e_phnum * sizeof(ElfW(Phdr)) > ARCH_PAGE_SIZE)
+	    found.start->e_phoff + found.start->e_phnum * sizeof(ElfW(Phdr)) > ARCH_MIN_PAGE_SIZE)
 		return dl_iterate_phdr(take_if_holder, &(struct search){ address, object });
 	*object = (struct dl_phdr_info){
 		.dlpi_addr = found.object->l_addr,
@@ -335,7 +335,7 @@ static bool protect_symbols(const ElfW(Sym) * first, uint32_t count, int extra)
 	const ElfW(Phdr) *segment = lookup_holder((uintptr_t)first, &holder)
 					    ? lookup_segment(&holder, (uintptr_t)first)
 					    : NULL;
-	uintptr_t page = (uintptr_t)first & -(uintptr_t)ARCH_PAGE_SIZE;
+	uintptr_t page = (uintptr_t)first & -arch_page_size();
 
 	return segment && sys(mprotect, page, (uintptr_t)(first + count) - page,
 			      extra | PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |

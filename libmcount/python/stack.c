@@ -114,12 +114,12 @@ static uintptr_t moving_floor(void)
 /* The JVM puts guard pages 1 MiB down the main thread's stack, so probe a little way ahead. */
 static uintptr_t floor_above_guard(void)
 {
-	uintptr_t here = arch_stack_pointer() & -(uintptr_t)ARCH_PAGE_SIZE;
+	uintptr_t here = arch_stack_pointer() & -arch_page_size();
 	uintptr_t low = MIN(lowest_readable, here);
 
 	while (low > MAX(here - 2 * LEAST_RESERVE, current.low) &&
-	       sys_is_readable((void *)(low - ARCH_PAGE_SIZE)))
-		low -= ARCH_PAGE_SIZE;
+	       sys_is_readable((void *)(low - arch_page_size())))
+		low -= arch_page_size();
 	lowest_readable = low;
 	return low + LEAST_RESERVE;
 }
@@ -179,7 +179,7 @@ static struct area map_area(uintptr_t end)
 		if (low < 0)
 			continue;
 		if (!end || (uintptr_t)low + size == end) {
-			sys(mprotect, low, ARCH_PAGE_SIZE, PROT_NONE);
+			sys(mprotect, low, arch_page_size(), PROT_NONE);
 			return (struct area){ (uintptr_t)low, size };
 		}
 		sys(munmap, low, size); /* before 4.17 the kernel takes the address as a hint */
@@ -193,7 +193,7 @@ static struct area map_area(uintptr_t end)
  */
 static void extend_in_place(void)
 {
-	uintptr_t unused_end = (arch_stack_pointer() - 512) & -(uintptr_t)ARCH_PAGE_SIZE;
+	uintptr_t unused_end = (arch_stack_pointer() - 512) & -arch_page_size();
 
 	(void)*(volatile char *)unused_end;
 

@@ -41,7 +41,7 @@ static void add_string(struct values *values, uintptr_t address)
 	for (; size <= values->text_limit; size++) {
 		uintptr_t at = address + size;
 
-		if ((!size || at % ARCH_PAGE_SIZE == 0) &&
+		if ((!size || at % ARCH_MIN_PAGE_SIZE == 0) &&
 		    !sys_is_readable((const void *)(at & -sizeof(long))))
 			break;
 		is_whole = !*(const volatile char *)at;
@@ -143,7 +143,7 @@ void values_add_native_arguments(struct values *values, handle_t handle, const u
 			const uintptr_t *word = slot + 1 + operand->at;
 
 			/* A signature may list more arguments than there are on the stack. */
-			if (((uintptr_t)word ^ (uintptr_t)slot) >= ARCH_PAGE_SIZE &&
+			if (((uintptr_t)word ^ (uintptr_t)slot) >= ARCH_MIN_PAGE_SIZE &&
 			    !sys_is_readable(word)) {
 				values_tag(values, VALUE_MORE);
 				return;

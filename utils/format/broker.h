@@ -54,6 +54,7 @@ enum broker_service {
 struct broker_thread {
 	int32_t tid;
 	uint64_t pc, sp, fp;
+	uint64_t link; /* the link register, or 0 if there is none or it is not known */
 };
 
 /* What follows the number in the name of a file in the run folder. */

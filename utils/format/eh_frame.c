@@ -185,6 +185,9 @@ static bool step(struct frame *frame, struct reader *reader)
 	case DW_CFA_GNU_args_size:
 		read_number(reader);
 		return true;
+	case DW_CFA_AARCH64_negate_ra_state:
+		frame->rules.is_signed = !frame->rules.is_signed;
+		return true;
 	case DW_CFA_restore:
 		restore(frame, operand);
 		return true;
@@ -222,8 +225,10 @@ static bool read_common(struct frame *frame, struct reader reader, bool *has_ext
 
 	uint64_t version = read_byte(&reader), letter = read_byte(&reader);
 
-	for (*has_extras = letter == 'z'; letter; letter = read_byte(&reader))
+	for (*has_extras = letter == 'z'; letter; letter = read_byte(&reader)) {
 		frame->rules.is_signal |= letter == 'S';
+		frame->rules.has_b_key |= letter == 'B';
+	}
 	skip(&reader, version >= 4 ? 2 : 0); /* the sizes of addresses and segments */
 	frame->code_factor = read_number(&reader);
 	frame->data_factor = read_leb(&reader, true);

@@ -28,6 +28,8 @@ struct eh_record {
 /* The CFA is the stack pointer that the caller had before its call. */
 struct eh_rules {
 	bool is_signal;
+	bool is_signed;	    /* the return address has a signature, made from the CFA */
+	bool has_b_key;	    /* that is by aarch64's second key */
 	bool has_plain_cfa; /* it is a register plus an offset, and not an expression */
 	uint32_t saved;	    /* a bit for each register */
 	uint64_t cfa_register;

@@ -12,7 +12,7 @@
  * the runtime's data: PROT_READ if it is started, PROT_NONE if it is stopped, and PROT_WRITE if it
  * follows the control file. The kernel reports that in order with the samples.
  */
-#define STACK_SIGN_SIZE 4096u
+#define STACK_SIGN_SIZE 65536u /* whole pages, of any size */
 
 /* LOG_STACK_SAMPLING, in the header. The last holds. */
 enum {

@@ -62,7 +62,7 @@ static void note_places(struct freezer *freezer, const struct peer *peer,
 
 	*array_add(&freezer->places) =
 		(struct broker_thread){ own_id(&status), machine_pc(registers),
-					machine_sp(registers), machine_fp(registers) };
+					machine_sp(registers), machine_fp(registers), 0 };
 	if (machine_will_restart(registers))
 		pcs[count++] = machine_pc(registers) - MACHINE_SYSCALL_SIZE;
 	while (count--)

@@ -14,7 +14,7 @@
 struct request {
 	struct values *frames;
 	struct thread *thread;
-	const uintptr_t *slot;
+	const uintptr_t *position;
 };
 
 /* The native frame to stop at: the one that holds this stack address, or runs this function. */
@@ -85,12 +85,12 @@ static bool leave_python_function(struct unwinder *unwinder)
 }
 
 /* After mcount, the function has a frame of its own. A trampoline's hook stands in its place. */
-static bool leave_native_function(struct unwinder *unwinder, const uintptr_t *slot)
+static bool leave_native_function(struct unwinder *unwinder, const uintptr_t *position)
 {
-	if (unwinder->sp > (uintptr_t)slot)
+	if (unwinder->sp > (uintptr_t)position)
 		return true;
-	return unwinder->sp == (uintptr_t)slot ? unwinder_return(unwinder, slot)
-					       : unwinder_step(unwinder);
+	return unwinder->sp == (uintptr_t)position ? unwinder_return(unwinder)
+						   : unwinder_step(unwinder);
 }
 
 static struct limit find_limit(const struct thread *thread, uintptr_t sp)
@@ -111,8 +111,8 @@ static struct limit find_limit(const struct thread *thread, uintptr_t sp)
 static void walk(struct unwinder *unwinder, void *argument)
 {
 	const struct request *request = argument;
-	bool has_more = request->slot ? leave_native_function(unwinder, request->slot)
-				      : leave_python_function(unwinder);
+	bool has_more = request->position ? leave_native_function(unwinder, request->position)
+					  : leave_python_function(unwinder);
 	struct limit limit = find_limit(request->thread, unwinder->sp);
 
 	/* After a tail call, the traced caller's frame is gone already. */
@@ -138,8 +138,8 @@ static void take(void *request)
 	unwinder_run(walk, request);
 }
 
-void backtrace_take(struct values *frames, struct thread *thread, const uintptr_t *slot)
+void backtrace_take(struct values *frames, struct thread *thread, const uintptr_t *position)
 {
 	if (!thread->stopped)
-		runtime_call(take, &(struct request){ frames, thread, slot });
+		runtime_call(take, &(struct request){ frames, thread, position });
 }

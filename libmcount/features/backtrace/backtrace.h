@@ -4,7 +4,7 @@
 #include "libmcount/values/buffer.h"
 
 /*
- * Call before the function's frame is opened. `slot` holds the return address of the function or of
- * its hook, and is NULL for a Python function. This changes no register, nor errno.
+ * Call before the function's frame is opened. `position` is that frame's, or else any address in
+ * it, and is NULL for a Python function. This changes no register, nor errno.
  */
-void backtrace_take(struct values *frames, struct thread *thread, const uintptr_t *slot);
+void backtrace_take(struct values *frames, struct thread *thread, const uintptr_t *position);

@@ -278,7 +278,8 @@ static bool is_instrumented(struct module *library, uintptr_t address)
 {
 	struct link_map map = lookup_link_map(&library->object);
 
-	if (!lookup_imports(&map, "mcount") && !lookup_imports(&map, "__fentry__") &&
+	if (!lookup_imports(&map, "mcount") && !lookup_imports(&map, "_mcount") &&
+	    !lookup_imports(&map, "__fentry__") &&
 	    !lookup_imports(&map, "__cyg_profile_func_enter"))
 		return false;
 	process_lock_patches();

@@ -116,12 +116,12 @@ static bool was_used_without_us(const struct link_map *object)
 			uintptr_t last = at + offsetof(struct globals, mark);
 
 			/* A program may put guard pages among its data. */
-			if (last / ARCH_PAGE_SIZE != page &&
+			if (last / ARCH_MIN_PAGE_SIZE != page &&
 			    !(sys_is_readable((void *)at) && sys_is_readable((void *)last))) {
-				at = roundup(at + 1, ARCH_PAGE_SIZE) - sizeof(void *);
+				at = roundup(at + 1, ARCH_MIN_PAGE_SIZE) - sizeof(void *);
 				continue;
 			}
-			page = last / ARCH_PAGE_SIZE;
+			page = last / ARCH_MIN_PAGE_SIZE;
 			if (has_chosen_otherwise((const struct globals *)at))
 				return true;
 		}
