@@ -32,6 +32,7 @@ struct settings {
 	int format; /* enum view_format */
 	int times;  /* enum times_choice */
 	bool no_samples;
+	bool at_peak;
 	struct terminal_options terminal;
 	struct replay_options replay;
 	struct graph_options graph;

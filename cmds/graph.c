@@ -1,5 +1,5 @@
 #include "utils/view/graph.h"
-#include "cmds/command.h"
+#include "cmds/weights.h"
 #include "utils/trace/suggest.h"
 
 /* Each costs a pass over the whole tree, and more than these is no longer a view of a function. */
@@ -23,7 +23,7 @@ const struct option_row folding_options[] = {
 
 static const struct option_row options[] = {
 	{ 0, "min-share", "PERCENT", OPTION_STRING, offsetof(struct graph_settings, share_text),
-	  "only call paths with this much of the time; 0 for all", NULL },
+	  "only call paths with this much of the total; 0 for all", NULL },
 	{ 0 },
 };
 
@@ -44,13 +44,21 @@ static struct graph_style style_of(const struct settings *settings, const struct
 
 	return (struct graph_style){ (enum view_format)settings->format, settings->replay.source,
 				     settings->filter.is_net,
-				     is_any ? GRAPH_ANY_SHARE : own->min_share };
+				     is_any ? GRAPH_ANY_SHARE : own->min_share,
+				     settings->graph.weight };
+}
+
+static bool prepare(struct trace *trace, struct settings *settings)
+{
+	return settings->graph.weight == WEIGHT_TIME || weights_load(settings, trace, true);
 }
 
 static void print_tree(struct output *out, struct trace *trace, struct settings *settings)
 {
 	AUTO(tree_free) struct tree tree = { 0 };
 
+	if (!prepare(trace, settings))
+		return;
 	graph_collect(&tree, trace, &settings->filter, &settings->graph);
 	graph_print(out, trace, &tree, style_of(settings, out));
 }
@@ -61,6 +69,8 @@ static void print_function(struct output *out, struct trace *trace, struct setti
 	const char *wanted = settings->record.arguments.items[0];
 	AUTO(graph_focus_free) struct graph_focus focus = { 0 };
 
+	if (!prepare(trace, settings))
+		return;
 	graph_focus(&focus, trace, &settings->filter, &settings->graph, wanted);
 	own->matches = focus.functions.count;
 	if (focus.functions.count > MAX_FUNCTIONS)
@@ -80,8 +90,12 @@ static int run(struct settings *settings)
 		return command_fail(
 			"--min-share takes a percentage from 0 to 100, such as 0.5, not '%s'",
 			own->share_text);
+	if (!weights_choose(settings))
+		return STATUS_USAGE;
+	if (settings->graph.weight != WEIGHT_TIME)
+		settings->ignores_times = "the tree is in bytes";
 	settings->graph.is_by_site = true;
-	settings->shows_samples = true;
+	settings->shows_samples = settings->graph.weight == WEIGHT_TIME;
 	settings->prefers_net = settings->format == VIEW_TEXT;
 	if (!words->count)
 		return command_read(settings, print_tree);
@@ -92,8 +106,10 @@ static int run(struct settings *settings)
 	size_t matches = own->matches;
 
 	if (matches > MAX_FUNCTIONS)
-		command_say("%zu functions match '%s'; only the %u that took longest are shown",
-			    matches, words->items[0], MAX_FUNCTIONS);
+		command_say("%zu functions match '%s'; only the %u that %s are shown", matches,
+			    words->items[0], MAX_FUNCTIONS,
+			    settings->graph.weight == WEIGHT_TIME ? "took longest"
+								  : "have most bytes");
 	if (status || matches)
 		return status;
 
@@ -113,12 +129,13 @@ const struct subcommand graph_command = {
 	.usage = "xtrace graph [OPTIONS] [FUNC]",
 	.examples = "  xtrace graph --min-share 1 --fold-recursion\n"
 		    "  xtrace graph shop.Cart.add -D 3\n"
+		    "  xtrace graph --at-peak --own-code\n"
 		    "  xtrace graph --own-code --format json\n",
-	.tables = (const struct option_row *const[]){ directory_options, options, folding_options,
-						      source_options, text_or_json_options,
-						      filter_options, reading_filter_options,
-						      times_options, sample_options,
-						      terminal_options, NULL },
+	.tables = (const struct option_row *const[]){ directory_options, options, weight_options,
+						      folding_options, source_options,
+						      text_or_json_options, filter_options,
+						      reading_filter_options, times_options,
+						      sample_options, terminal_options, NULL },
 	.settings_size = sizeof(struct graph_settings),
 	.takes_words = true,
 	.run = run,

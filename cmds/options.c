@@ -53,21 +53,7 @@ static bool parse_ids(const char *text, actor_pattern_array *ids)
 
 static bool parse_size(const char *text, uint64_t *bytes)
 {
-	static const char prefixes[] = "kmgt";
-	size_t length = strspn(text, "0123456789.");
-	const char *unit = text + length, *prefix = *unit ? strchr(prefixes, *unit | ' ') : NULL;
-	const char *rest = prefix ? unit + 1 : unit;
-	bool is_binary = prefix && strcasecmp(rest, "iB") == 0;
-	char *end;
-	double size = strtod(text, &end);
-
-	for (const char *at = prefixes; prefix && at <= prefix; at++)
-		size *= is_binary ? 1024 : 1000;
-	if (end != unit || !(size >= 1 && size < 0x1p63) ||
-	    (*rest && !is_binary && strcasecmp(rest, "B") != 0))
-		return false;
-	*bytes = (uint64_t)size;
-	return true;
+	return units_parse_size(text, bytes) && *bytes;
 }
 
 static bool parse_range(const char *text, struct time_range *range)

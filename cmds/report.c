@@ -1,6 +1,7 @@
 #include "utils/view/report.h"
 #include "cmds/command.h"
 #include "cmds/grouping.h"
+#include "cmds/weights.h"
 #include "utils/analysis/balance.h"
 #include "utils/analysis/elapsed.h"
 #include "utils/trace/places.h"
@@ -17,6 +18,7 @@ static const struct option_row options[] = {
 	{ 0, "top", "N", OPTION_COUNT, SETTING(report.top), "only the first N rows", NULL },
 	{ 0, "group-by", "WHAT", OPTION_NAMING, SETTING(report.group), "a row per",
 	  stats_group_names },
+	AT_PEAK_OPTION,
 	{ 0, "format", "FORMAT", OPTION_CHOICE, SETTING(format), "what to write", table_formats },
 	{ 0 },
 };
@@ -39,6 +41,9 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 			    trace->directory);
 		return;
 	}
+	if (!weights_load(settings, trace,
+			  settings->at_peak || stats_key_is_size(settings->report.key)))
+		return;
 
 	/* CPU times are read off one thread's clock, which the logical tree does not follow. */
 	struct waits *waits =
@@ -51,7 +56,7 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 	else if (group->choice == STATS_BY_IMPORT)
 		imports_collect(&stats, &own->imports, trace, &settings->filter, waits);
 	else
-		stats_collect(&stats, trace, &settings->filter, group->choice, waits);
+		stats_collect_with_bytes(&stats, trace, &settings->filter, group->choice, waits);
 	elapsed_add(&stats, trace, &settings->filter);
 	if (group->choice == STATS_BY_FUNCTION || group->choice == STATS_BY_RANK) {
 		balance_collect(&balance, trace, &settings->filter);
@@ -65,23 +70,31 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 			: settings->filter.targets.count
 				? "-C gives elapsed times only with --awaits"
 				: "this grouping has elapsed times only with --awaits");
-	if (settings->report.key >= STATS_CPU && !stats.has_cpu)
+	if (stats_key_is_cpu(settings->report.key) && !stats.has_cpu)
 		command_say("whole calls have no CPU times; leave out --awaits and --call to sort "
 			    "by those");
 	stats_sort(&stats, settings->report.key);
 	own->lacks_imports = group->choice == STATS_BY_IMPORT && !stats.rows.count;
 	settings->has_failed = group->name && !stats.rows.count;
+	stats.shows_peak = settings->at_peak || stats.key == STATS_AT_PEAK;
+	if (settings->at_peak)
+		stats_keep_at_peak(&stats);
 	if (settings->has_failed)
 		grouping_tell_of_absence(findings, group->name);
 	else
 		report_print(out, trace, &stats, settings->format, settings->report.top);
+	if (settings->is_bare)
+		weights_tell_of_cautions(trace);
 	map_free(&findings->names);
 	waits_free(waits);
 }
 
 static int run(struct settings *settings)
 {
-	settings->needs_waits = settings->report.key >= STATS_CPU ? "CPU times to sort by" : NULL;
+	if (settings->at_peak && settings->report.key == STATS_TOTAL)
+		settings->report.key = STATS_AT_PEAK;
+	settings->needs_waits =
+		stats_key_is_cpu(settings->report.key) ? "CPU times to sort by" : NULL;
 	settings->prefers_net = settings->format == VIEW_TEXT;
 	settings->shows_samples = stats_take_samples(settings->report.group.choice);
 	settings->is_bare = settings->format == VIEW_CSV;
@@ -100,6 +113,7 @@ const struct subcommand report_command = {
 	.usage = "xtrace report [OPTIONS]",
 	.examples = "  xtrace report --sort self --top 20\n"
 		    "  xtrace report --sort self-cpu\n"
+		    "  xtrace report --sort retained --top 20\n"
 		    "  xtrace report --group-by package\n"
 		    "  xtrace report -d job --group-by rank\n"
 		    "  xtrace report --group-by import --top 20\n"

@@ -54,6 +54,15 @@ See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters, colour and the
 	This goes by a path's sum, so it keeps a thousand quick queries that add up
 	to much. *-t* goes by each call on its own, and would hide them.
 
+*--weight* time|allocated|retained|peak
+	In a trace from *record --memory*, measure the paths by the bytes that they
+	allocated, or by those of them that were live at the end, or at the high-water mark.
+	Paths that have none are left out, and *--min-share* is a share of the bytes.
+	See MEMORY in *xtrace-report*(1).
+
+*--at-peak*
+	The same as *--weight peak*.
+
 *--fold-recursion*
 	Merge a call into the call of the same function that it is inside, so that
 	a cycle of any length, such as a, b, c, a, appears once. A line says where
@@ -90,11 +99,15 @@ With *--min-share*, the document has *min_share_percent*, and each node has
 any depth under it and not under one that is shown. Without _func_, the document
 has those three too, for the outermost frames.
 
+A tree in bytes has *total_bytes*, *self_bytes* and *pruned_bytes* in place of all
+times. The document then has *weight*, and *memory* as in *xtrace-report*(1).
+
 # EXAMPLES
 
 ```
 xtrace graph --min-share 1 --fold-recursion
 xtrace graph shop.Cart.add -D 3
+xtrace graph --at-peak --own-code
 xtrace graph --own-code --format json
 ```
 

@@ -58,6 +58,9 @@ Text has net times by default, and the other two recorded ones; see TIMES in
 	threads that worked for the call, and so can exceed *total_ns*. Without *--waits*,
 	they are estimates from the samples alone.
 
+*allocated_bytes*, *self_allocated_bytes*, *retained_bytes*, *peak_bytes*
+	Only for a trace from *record --memory*. See MEMORY.
+
 *net_total_ns*, *net_self_ns*
 	The total and the self time without the tracer's cost, whatever *--times* is.
 
@@ -86,9 +89,14 @@ first.
 
 See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters, colour and the pager.
 
-*-s*, *--sort* total|self|calls|avg|max|name|elapsed|cpu|self-cpu
-	The order: largest first, or by name. The default is *total*. The last two are
-	an error unless the trace is from *record --waits* or *--sample*.
+*-s*, *--sort* total|self|calls|avg|max|name|elapsed|cpu|self-cpu|allocated|self-allocated|retained|peak
+	The order: largest first, or by name. The default is *total*. *cpu* and *self-cpu*
+	are an error unless the trace is from *record --waits* or *--sample*, and the last
+	four unless it is from *record --memory*.
+
+*--at-peak*
+	Only the rows that had blocks of their own live at the high-water mark, with the
+	column *PEAK*. The default order is then *peak*.
 
 *--top* _n_
 	Only the first _n_ rows.
@@ -126,6 +134,57 @@ See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters, colour and the
 
 *--format* text|json|csv
 	What to write.
+
+# MEMORY
+
+With *record --memory*, each block is charged to the innermost frame that is shown
+where it was allocated, whichever thread freed it. So a filter moves a hidden call's
+bytes to its caller, as it does its time. Every grouping has these columns:
+
+*allocated_bytes*
+	All that the function and its callees allocated, freed or not. Recursion adds
+	to it once. *realloc* counts as a new block of the whole size.
+
+*self_allocated_bytes*
+	The part that it allocated itself.
+
+*retained_bytes*
+	The part of that which was still live when the program's own code ended, before
+	Python tore its modules down. In other programs, it is what was live at the exit, or
+	at the end of the recording. A process that calls exec retains nothing from before.
+
+*peak_bytes*
+	The part of it that was live at the high-water mark: the moment at which the heaps
+	of the processes shown were largest together. *--pid* gives one process's own.
+
+*xtrace-graph*(1) has the last two with callees included. The row *<outside calls>*
+has what threads allocated while they had no frame, such as the interpreter's start-up
+and a library's worker threads. A forked child's heap starts empty.
+
+With *-r* or *--during*, only the blocks allocated in that time are charged, and the
+high-water mark is the highest in that time. Retained blocks are still those live at
+the end.
+
+Blocks smaller than *record --memory-step* are sampled. A size that rests on so few
+samples that it may be 10% off is marked *~*. Notes above the table say this, and what
+else the sizes lack: lost events, a pause, *--keep-last*, or a process that was killed.
+After lost events, every retained and peak size is marked. With CSV, the notes go to
+standard error.
+
+JSON has the member *memory*. It is about whole processes, and so only *--pid*, *--tid*
+and the time range change it:
+
+*allocated_bytes*, *retained_bytes*, *peak_bytes*, *peak_ns*
+	The totals, and the size and time of the high-water mark.
+
+*step_bytes*, *sampled*, *lacks_frees*, *notes*
+	Below which size blocks are sampled, and whether any are; whether events are lost,
+	so that freed blocks may seem live; and the notes.
+
+*processes*
+	For each program that a process ran: *pid*, *process*, *command*, its own four
+	figures as above, *peak_resident_bytes* over the whole run or null, and *finished*,
+	which is false if it was killed or is still running.
 
 # RANKS
 
@@ -213,6 +272,7 @@ with most time keep their rows, with exact figures. The rest are *<other values>
 xtrace report --sort self --top 20
 xtrace report --sort elapsed --own-code
 xtrace report --sort self-cpu
+xtrace report --sort retained --top 20
 xtrace report --times recorded
 xtrace report --group-by package
 xtrace report --group-by line --own-code

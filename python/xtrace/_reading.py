@@ -42,6 +42,10 @@ class Row(NamedTuple):
     elapsed_ns: Optional[int] = None  # these two include the time suspended
     max_elapsed_ns: Optional[int] = None
     public_name: str = ""  # as its package exports it, or else the same as name
+    allocated_bytes: Optional[int] = None  # these four need record --memory
+    self_allocated_bytes: Optional[int] = None
+    retained_bytes: Optional[int] = None
+    peak_bytes: Optional[int] = None
 
 
 class Group(NamedTuple):
@@ -74,6 +78,10 @@ class Group(NamedTuple):
     failures: Optional[int] = None
     elapsed_ns: Optional[int] = None
     max_elapsed_ns: Optional[int] = None
+    allocated_bytes: Optional[int] = None  # these four need record --memory
+    self_allocated_bytes: Optional[int] = None
+    retained_bytes: Optional[int] = None
+    peak_bytes: Optional[int] = None
 
 
 class Call(NamedTuple):
@@ -109,6 +117,34 @@ class Sampling(NamedTuple):
     misses: int
     longest_miss_ns: int
     final: bool  # if not, the last three may be out of date
+
+
+class ProcessMemory(NamedTuple):
+    """The heap of one program that a process ran."""
+
+    pid: int
+    process: int
+    command: str
+    allocated_bytes: int
+    retained_bytes: int
+    peak_bytes: int
+    peak_ns: int
+    peak_resident_bytes: Optional[int]
+    finished: bool  # if not, all that was live at its last event is retained
+
+
+class Memory(NamedTuple):
+    """The figures of record --memory, for the chosen processes together."""
+
+    allocated_bytes: int
+    retained_bytes: int
+    peak_bytes: int
+    peak_ns: int
+    step_bytes: int  # smaller blocks are sampled
+    sampled: bool
+    lacks_frees: bool  # events are lost, so freed blocks may seem live
+    notes: List[str]
+    processes: List[ProcessMemory]
 
 
 class Gap(NamedTuple):
@@ -211,6 +247,7 @@ class Trace:
     tracer_ns: int
     estimated: bool
     sampling: Optional[Sampling]
+    memory: Optional[Memory]
     suspended_tasks: List[SuspendedTask]
 
     def __init__(self, directory: Paths, filters: List[str], samples: bool = True) -> None:
@@ -236,6 +273,7 @@ class Trace:
         self.estimated = report.get("estimated", False)
         sampling = report.get("sampling")
         self.sampling = sampling and Sampling._make(map(sampling.get, Sampling._fields))
+        self.memory = _memory_from(report["memory"]) if "memory" in report else None
         tasks = report.get("suspended_tasks", [])
         self.suspended_tasks = [
             SuspendedTask._make(map(t.get, SuspendedTask._fields)) for t in tasks
@@ -337,6 +375,12 @@ class Trace:
         for path, recordings in self._recordings.items():
             if _identify(path) != recordings:
                 raise Error(f"the trace in {path} was replaced or removed after it was loaded")
+
+
+def _memory_from(memory: Any) -> Memory:
+    fields = ProcessMemory._fields
+    memory["processes"] = [ProcessMemory._make(map(one.get, fields)) for one in memory["processes"]]
+    return Memory._make(map(memory.get, Memory._fields))
 
 
 def _with_zeros(row: Dict[str, Any]) -> Dict[str, Any]:

@@ -32,6 +32,7 @@ struct frame {
 	uint64_t hash; /* of the value, as one row may stand for many */
 	uint64_t cpu_start;
 	uint64_t inner, inner_tracer, inner_cpu; /* of the frames with the argument in it */
+	struct heap_sums inner_bytes;
 };
 
 struct collector {
@@ -162,12 +163,17 @@ static void leave(struct collector *collector, const struct walk_batch *batch,
 	struct stats_row *row = &collector->stats->rows.items[frame->row];
 	uint64_t cpu = read_cpu(collector, batch, event) - frame->cpu_start, calls = row->calls;
 	struct walk_event exit = *event;
+	struct heap_sums bytes = walk_heap(batch, event).total;
+	struct heap_sums self_bytes = heap_sums_without(&bytes, &frame->inner_bytes);
 
 	exit.self = less(event->duration, frame->inner);
 	exit.self_tracer = less(event->tracer, frame->inner_tracer);
 	counts_add_exit(&row->counts, &exit, !--row->open);
 	row->cpu += row->open ? 0 : cpu;
 	row->self_cpu += less(cpu, frame->inner_cpu);
+	heap_sums_add(&row->bytes.self, &self_bytes);
+	if (!row->open)
+		heap_sums_add(&row->bytes.total, &bytes);
 	if (frame->passes_on) {
 		collector->findings->passed_on += row->calls - calls;
 		row->calls = calls;
@@ -179,6 +185,7 @@ static void leave(struct collector *collector, const struct walk_batch *batch,
 		outer->inner += event->duration;
 		outer->inner_tracer += event->tracer;
 		outer->inner_cpu += cpu;
+		heap_sums_add(&outer->inner_bytes, &bytes);
 	}
 }
 
@@ -248,6 +255,7 @@ static void walk_with(struct collector *collector,
 	collector->is_full = false;
 	collector->clock = (struct cpu_clock){ 0 };
 	walk_keep_values(walk);
+	walk_keep_heap(walk);
 	walk_keep_frames(walk, sizeof(struct frame));
 	for (struct walk_batch batch; !collector->is_full && walk_next(walk, &batch);)
 		for (size_t i = 0; i < batch.count && !collector->is_full; i++)
@@ -262,6 +270,7 @@ static void count_all(struct collector *collector)
 					    .argument = collector->name,
 					    .first = UINT64_MAX,
 					    .has_cpu = collector->waits != NULL,
+					    .has_bytes = collector->trace->heap != NULL,
 					    .is_net = collector->filter->is_net };
 	walk_with(collector, count);
 }

@@ -23,6 +23,7 @@ struct amounts {
 	uint64_t time;
 	uint64_t tracer;
 	uint64_t cpu;
+	struct heap_sums bytes;
 };
 
 /* A frame that may turn out to be an import. */
@@ -143,11 +144,12 @@ static void enter(struct collector *collector, const struct walk_batch *batch,
 
 /* `import a.b` imports a.b again if a does so. That counts as one import, by the outer importer. */
 static void count(struct collector *collector, const struct import *import,
-		  const struct walk_event *event, uint64_t cpu, bool is_unnamed)
+		  const struct walk_event *event, struct amounts whole, bool is_unnamed)
 {
 	struct stats_row *row = &collector->stats->rows.items[import->row];
 	struct walk_event exit = *event;
-	uint64_t self_cpu = cpu - MIN(cpu, import->inner.cpu);
+	uint64_t self_cpu = whole.cpu - MIN(whole.cpu, import->inner.cpu);
+	struct heap_sums self_bytes = heap_sums_without(&whole.bytes, &import->inner.bytes);
 	bool is_outermost = row->open == 1;
 
 	exit.self = event->duration - MIN(event->duration, import->inner.time);
@@ -156,14 +158,17 @@ static void count(struct collector *collector, const struct import *import,
 	if (is_unnamed) {
 		exit.duration = exit.self;
 		exit.tracer = exit.self_tracer;
-		cpu = self_cpu;
+		whole.cpu = self_cpu;
+		whole.bytes = self_bytes;
 		collector->findings->unnamed++;
 	}
 	counts_add_exit(&row->counts, &exit, is_outermost);
 	row->self_cpu += self_cpu;
+	heap_sums_add(&row->bytes.self, &self_bytes);
 	if (!is_outermost)
 		return;
-	row->cpu += cpu;
+	row->cpu += whole.cpu;
+	heap_sums_add(&row->bytes.total, &whole.bytes);
 	row->failures += (event->flags & WALK_RAISED) != 0;
 	if (!(event->flags & WALK_NOT_A_CALL))
 		histogram_add(&row->durations, exit.duration);
@@ -174,17 +179,19 @@ static void count(struct collector *collector, const struct import *import,
 	collector->stats->last = MAX(collector->stats->last, event->time);
 }
 
-static void leave(struct collector *collector, const struct walk_event *event)
+static void leave(struct collector *collector, const struct walk_batch *batch,
+		  const struct walk_event *event)
 {
 	struct import import = collector->open.items[--collector->open.count];
 	struct amounts whole = { event->duration, event->tracer,
-				 read_cpu(collector, event) - import.cpu_start };
+				 read_cpu(collector, event) - import.cpu_start,
+				 walk_heap(batch, event).total };
 	bool is_unnamed = import.row == NO_ROW, counts = import.is_real && import.is_wanted;
 
 	if (is_unnamed)
 		name(collector, &import, IMPORTS_UNNAMED, strlen(IMPORTS_UNNAMED));
 	if (counts)
-		count(collector, &import, event, whole.cpu, is_unnamed);
+		count(collector, &import, event, whole, is_unnamed);
 
 	struct stats_row *rows = collector->stats->rows.items;
 
@@ -200,6 +207,7 @@ static void leave(struct collector *collector, const struct walk_event *event)
 	outer->time += counts ? whole.time : import.inner.time;
 	outer->tracer += counts ? whole.tracer : import.inner.tracer;
 	outer->cpu += counts ? whole.cpu : import.inner.cpu;
+	heap_sums_add(&outer->bytes, counts ? &whole.bytes : &import.inner.bytes);
 }
 
 static void add_batch(struct collector *collector, const struct walk_batch *batch)
@@ -212,7 +220,7 @@ static void add_batch(struct collector *collector, const struct walk_batch *batc
 			enter(collector, batch, event);
 		else if (collector->open.count &&
 			 array_last(&collector->open)->depth == event->depth)
-			leave(collector, event);
+			leave(collector, batch, event);
 	}
 }
 
@@ -228,6 +236,7 @@ void imports_collect(struct stats *stats, struct import_findings *findings, stru
 	*stats = (struct stats){ .group = STATS_BY_IMPORT,
 				 .first = UINT64_MAX,
 				 .has_cpu = waits != NULL,
+				 .has_bytes = trace->heap != NULL,
 				 .is_net = filter->is_net };
 	for (size_t i = 0; i < trace->functions.count; i++)
 		collector.roles[i] = (uint8_t)role_of(&trace->functions.items[i]);
@@ -238,6 +247,7 @@ void imports_collect(struct stats *stats, struct import_findings *findings, stru
 	struct walk *walk = walk_new(trace, &of_frames, WALK_BY_THREAD);
 
 	walk_keep_imports(walk);
+	walk_keep_heap(walk);
 	walk_keep_frames(walk, sizeof(bool));
 	for (struct walk_batch batch; walk_next(walk, &batch);)
 		add_batch(&collector, &batch);

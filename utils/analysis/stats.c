@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "utils/analysis/heap_rows.h"
 #include "utils/analysis/row_sums.h"
 #include "utils/analysis/sampled.h"
 #include "utils/analysis/sampled_rows.h"
@@ -15,8 +16,10 @@ const char *const stats_group_names[] = {
 	"host",	    "task",   "line",	 "import", "argument:NAME", NULL,
 };
 
-const char *const stats_key_names[] = { "total", "self",    "calls", "avg",	 "max",
-					"name",	 "elapsed", "cpu",   "self-cpu", NULL };
+const char *const stats_key_names[] = {
+	"total",    "self",	 "calls",	   "avg",      "max",  "name", "elapsed", "cpu",
+	"self-cpu", "allocated", "self-allocated", "retained", "peak", NULL,
+};
 
 uint32_t stats_row_named(struct stats *stats, const char *name, size_t length)
 {
@@ -154,8 +157,8 @@ void stats_finish(struct stats *stats)
 	stats->wall = stats->last > stats->first ? stats->last - stats->first : 0;
 }
 
-void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
-		   enum stats_group group, const struct waits *waits)
+static void collect(struct stats *stats, struct trace *trace, const struct filter *filter,
+		    enum stats_group group, const struct waits *waits, bool with_bytes)
 {
 	if (group == STATS_BY_LANE)
 		lanes_load(trace);
@@ -171,6 +174,8 @@ void stats_collect(struct stats *stats, struct trace *trace, const struct filter
 	row_sums_collect(stats, trace, filter, places, waits);
 	if (trace->sampled && stats_take_samples(group))
 		sampled_rows_add(stats, trace, filter, places, waits != NULL);
+	if (with_bytes)
+		heap_rows_add(stats, trace, filter, places);
 	stats_finish(stats);
 	if (stats_are_by_thread(group) || group == STATS_BY_LINE)
 		free(places);
@@ -178,14 +183,34 @@ void stats_collect(struct stats *stats, struct trace *trace, const struct filter
 		stats->places = places;
 }
 
+void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
+		   enum stats_group group, const struct waits *waits)
+{
+	collect(stats, trace, filter, group, waits, false);
+}
+
+void stats_collect_with_bytes(struct stats *stats, struct trace *trace, const struct filter *filter,
+			      enum stats_group group, const struct waits *waits)
+{
+	collect(stats, trace, filter, group, waits, trace->heap != NULL);
+}
+
 static uint64_t value_of(const struct stats_row *row, enum stats_key key)
 {
 	const uint64_t values[] = {
-		[STATS_TOTAL] = row->total,	[STATS_SELF] = row->self,
-		[STATS_CALLS] = row->calls,	[STATS_AVERAGE] = row->average,
-		[STATS_MAX] = row->max,		[STATS_NAME] = 0,
-		[STATS_CPU] = row->cpu,		[STATS_SELF_CPU] = row->self_cpu,
+		[STATS_TOTAL] = row->total,
+		[STATS_SELF] = row->self,
+		[STATS_CALLS] = row->calls,
+		[STATS_AVERAGE] = row->average,
+		[STATS_MAX] = row->max,
+		[STATS_NAME] = 0,
+		[STATS_CPU] = row->cpu,
+		[STATS_SELF_CPU] = row->self_cpu,
 		[STATS_ELAPSED] = row->elapsed,
+		[STATS_ALLOCATED] = row->bytes.total.allocated,
+		[STATS_SELF_ALLOCATED] = row->bytes.self.allocated,
+		[STATS_RETAINED] = row->bytes.self.retained,
+		[STATS_AT_PEAK] = row->bytes.self.at_peak,
 	};
 
 	return values[key];
@@ -206,6 +231,16 @@ void stats_sort(struct stats *stats, enum stats_key key)
 {
 	stats->key = key;
 	array_sort_with(&stats->rows, compare_rows, &key);
+}
+
+void stats_keep_at_peak(struct stats *stats)
+{
+	size_t kept = 0;
+
+	array_for_each(row, &stats->rows)
+		if (row->bytes.self.at_peak)
+			stats->rows.items[kept++] = *row;
+	stats->rows.count = kept;
 }
 
 void stats_free(struct stats *stats)

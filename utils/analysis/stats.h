@@ -47,8 +47,22 @@ enum stats_key {
 	STATS_NAME,
 	STATS_ELAPSED,
 	STATS_CPU, /* these two need `has_cpu` */
-	STATS_SELF_CPU
+	STATS_SELF_CPU,
+	STATS_ALLOCATED, /* the rest need `has_bytes` */
+	STATS_SELF_ALLOCATED,
+	STATS_RETAINED,
+	STATS_AT_PEAK,
 };
+
+static inline bool stats_key_is_cpu(enum stats_key key)
+{
+	return key == STATS_CPU || key == STATS_SELF_CPU;
+}
+
+static inline bool stats_key_is_size(enum stats_key key)
+{
+	return key >= STATS_ALLOCATED;
+}
 
 /* In the order of the enums, and ending with NULL. */
 extern const char *const stats_group_names[];
@@ -67,6 +81,7 @@ struct stats_row {
 	WITH_COUNTS;
 	uint64_t cpu; /* the parts of `total` and `self` that were spent on a CPU */
 	uint64_t self_cpu;
+	struct heap_counts bytes;
 	bool is_sampled; /* it has only sampled frames, and so no calls */
 
 	/* What the figures below are worked out from. */
@@ -101,6 +116,8 @@ struct stats {
 	uint64_t first;	      /* the times of the first and last events */
 	uint64_t last;
 	bool has_cpu;
+	bool has_bytes;
+	bool shows_peak; /* the caller may set it, for a column in text */
 	bool has_elapsed;
 	bool has_awaits; /* totals include the time for which calls were suspended */
 	bool is_net;
@@ -118,10 +135,17 @@ struct stats {
 void stats_collect(struct stats *stats, struct trace *trace, const struct filter *filter,
 		   enum stats_group group, const struct waits *waits);
 
+/* The same, and with bytes if the trace's heap is loaded. That takes another walk. */
+void stats_collect_with_bytes(struct stats *stats, struct trace *trace, const struct filter *filter,
+			      enum stats_group group, const struct waits *waits);
+
 /* For a collector in another file: finds or adds a row, and works out the figures at the end. */
 uint32_t stats_row_named(struct stats *stats, const char *name, size_t length);
 void stats_finish(struct stats *stats);
 
 /* Largest first, or in the order of the alphabet. */
 void stats_sort(struct stats *stats, enum stats_key key);
+
+/* Leaves out the rows that had no block of their own at the peak. */
+void stats_keep_at_peak(struct stats *stats);
 void stats_free(struct stats *stats);

@@ -115,27 +115,28 @@ struct times_cost times_cost(const struct times *times)
 	return cost;
 }
 
-#define add_note(notes, ...)                                                                       \
-	snprintf((notes)->items[(notes)->count++], sizeof(*(notes)->items), __VA_ARGS__)
-
 static void add_clock_notes(struct times_notes *notes, const struct times *times)
 {
 	const struct sampling *sampling = &times->sampling;
 
 	if (times_are_estimated(times))
-		add_note(notes, "Sampled clock: times are estimates, from a sample every %.0f us",
-			 (double)sampling->period / 1000);
+		times_add_note(notes,
+			       "Sampled clock: times are estimates, from a sample every %.0f us",
+			       (double)sampling->period / 1000);
 	else if (sampling->period)
-		add_note(notes, "Sampled clock: calls were few, so no time had to be estimated");
+		times_add_note(notes,
+			       "Sampled clock: calls were few, so no time had to be estimated");
 	if (sampling->period && sampling->misses)
-		add_note(notes,
-			 "%" PRIu64
-			 " sample%s came late: no call is lost, but a call's time may be %s off",
-			 sampling->misses, sampling->misses == 1 ? "" : "s",
-			 units_time(sampling->longest_miss).text);
+		times_add_note(
+			notes,
+			"%" PRIu64
+			" sample%s came late: no call is lost, but a call's time may be %s off",
+			sampling->misses, sampling->misses == 1 ? "" : "s",
+			units_time(sampling->longest_miss).text);
 	if (sampling->period && !times->has_end)
-		add_note(notes, "The recorder did not see the end, so samples may have come late "
-				"without being counted");
+		times_add_note(notes,
+			       "The recorder did not see the end, so samples may have come late "
+			       "without being counted");
 }
 
 struct times_notes times_clock_notes(const struct times *times)
@@ -151,15 +152,15 @@ struct times_notes times_notes(const struct times *times)
 	struct times_notes notes = { 0 };
 
 	if (times->is_net)
-		add_note(&notes, TIMES_NET_NOTE "%s", times_cost(times).text);
+		times_add_note(&notes, TIMES_NET_NOTE "%s", times_cost(times).text);
 	add_clock_notes(&notes, times);
 	if (times->stacks)
-		add_note(&notes,
-			 "Sampled frames divide up self time (%.0f Hz); the caller keeps its time "
-			 "%s",
-			 1e9 / (double)times->stacks->period,
-			 times->stacks->has_kernel ? "off the CPU"
-						   : "off the CPU or in the kernel");
+		times_add_note(
+			&notes,
+			"Sampled frames divide up self time (%.0f Hz); the caller keeps its time "
+			"%s",
+			1e9 / (double)times->stacks->period,
+			times->stacks->has_kernel ? "off the CPU" : "off the CPU or in the kernel");
 	return notes;
 }
 

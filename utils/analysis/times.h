@@ -97,8 +97,12 @@ bool times_format_call(const struct times *times, char *text, uint64_t time, boo
 /* Sentences for the reader, without a full stop. They have no text from the trace. */
 struct times_notes {
 	size_t count;
-	char items[5][192];
+	char items[16][192];
 };
+
+/* Takes its text as printf() does. */
+#define times_add_note(notes, ...)                                                                 \
+	snprintf((notes)->items[(notes)->count++], sizeof(*(notes)->items), __VA_ARGS__)
 
 /* How much was taken off, the next function's notes, and what sampled frames are. */
 struct times_notes times_notes(const struct times *times);

@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "utils/base/array.h"
 
@@ -111,4 +113,32 @@ struct units_text units_size(uint64_t bytes)
 		value /= 1000;
 	snprintf(result.text, sizeof(result.text), "%.1f %s", value, names[unit]);
 	return result;
+}
+
+struct units_text units_bytes(uint64_t bytes)
+{
+	struct units_text result = units_size(bytes);
+
+	if (bytes < 1000)
+		snprintf(result.text, sizeof(result.text), "%u B", (unsigned)bytes);
+	return result;
+}
+
+bool units_parse_size(const char *text, uint64_t *bytes)
+{
+	static const char prefixes[] = "kmgt";
+	size_t length = strspn(text, "0123456789.");
+	const char *unit = text + length, *prefix = *unit ? strchr(prefixes, *unit | ' ') : NULL;
+	const char *rest = prefix ? unit + 1 : unit;
+	bool is_binary = prefix && strcasecmp(rest, "iB") == 0;
+	char *end;
+	double size = strtod(text, &end);
+
+	for (const char *at = prefixes; prefix && at <= prefix; at++)
+		size *= is_binary ? 1024 : 1000;
+	if (!length || end != unit || size >= 0x1p63 ||
+	    (*rest && !is_binary && strcasecmp(rest, "B") != 0))
+		return false;
+	*bytes = (uint64_t)size;
+	return true;
 }

@@ -25,3 +25,9 @@ struct units_text {
 /* Terminated, and without padding. */
 struct units_text units_time(uint64_t nanoseconds);
 struct units_text units_size(uint64_t bytes);
+
+/* As units_size(), but a size under 1 kB is in bytes. */
+struct units_text units_bytes(uint64_t bytes);
+
+/* Such as "4096", "1.5M", "20MB" or "64KiB". */
+bool units_parse_size(const char *text, uint64_t *bytes);

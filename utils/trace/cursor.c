@@ -4,6 +4,7 @@
 
 #include "utils/format/event.h"
 #include "utils/trace/frames.h"
+#include "utils/trace/heap_frames.h"
 #include "utils/trace/intervals.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
@@ -137,8 +138,11 @@ static void take_sync(struct cursor *cursor, uint64_t event)
 
 	cursor->last_sync = event_ticks(event, cursor->stream.epoch);
 	net_clock_charge(&cursor->net, &cursor->prices, COST_SYNC, 1);
-	if (!sync_words_take(&cursor->sync_words, event, values) ||
-	    sync_type_of(event) != SYNC_TRACER)
+	if (!sync_words_take(&cursor->sync_words, event, values))
+		return;
+	if (cursor->rules->keeps_heap && sync_type_of(event) == SYNC_ALLOCATE)
+		heap_frames_allocate(cursor, event, values);
+	if (sync_type_of(event) != SYNC_TRACER)
 		return;
 	net_clock_charge(&cursor->net, &cursor->prices, COST_TICKS, values[0]);
 	if (cursor->rules->keeps_tracer)

@@ -1,6 +1,7 @@
 #include "utils/trace/frames.h"
 
 #include "utils/format/name.h"
+#include "utils/trace/heap_frames.h"
 
 size_t frames_count_launchers(const struct walk_rules *rules, const struct stream *stream)
 {
@@ -185,6 +186,8 @@ void frames_close(struct cursor *cursor, uint32_t how)
 
 	struct cursor_frame *frame = &cursor->wanted.items[--cursor->wanted.count];
 
+	if (frame->values)
+		heap_frames_pass_on(cursor, frame, cursor->shown > cursor->wanted.count);
 	if (cursor->target > cursor->wanted.count)
 		cursor->target = 0;
 	if (cursor->shown <= cursor->wanted.count) {

@@ -28,5 +28,8 @@
 /* Of record --waits; each takes some 100 bytes. */
 #define LIMIT_SYNCS (1u << 25)
 
+/* Of record --memory: the blocks that are live at once. Each takes up to 100 bytes. */
+#define LIMIT_BLOCKS (1u << 26)
+
 /* In picoseconds, what recording may be said to add to one call. */
 #define LIMIT_COST 1000000000u

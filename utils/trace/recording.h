@@ -57,6 +57,10 @@ struct recording {
 	uint64_t stack_period;
 	uint64_t stack_samples_size;
 
+	/* With --memory, as LOG_HEAP gives them. Else 0. */
+	uint64_t heap_step;
+	uint64_t heap_whole_from;
+
 	int32_t weights[COST_WEIGHED];
 	struct tracer_costs costs;
 	struct pace first_pace; /* of any thread; it serves for one whose own is not known yet */

@@ -567,6 +567,27 @@ static void take_note(struct stitcher *stitcher, uint64_t word)
 	}
 }
 
+/*
+ * A block belongs to the innermost frame, so an allocation settles which that is. That may change
+ * the strand, and the sync's data words are held back to stay with it.
+ */
+static void take_sync_word(struct stitcher *stitcher, uint64_t word)
+{
+	uint64_t values[2];
+
+	if (event_kind(word) == EVENT_SYNC_DATA) {
+		sync_words_add(&stitcher->sync_words, word);
+		return;
+	}
+	if (!sync_words_take(&stitcher->sync_words, word, values))
+		return;
+	if (sync_type_of(word) == SYNC_ALLOCATE)
+		settle(stitcher);
+	for (unsigned i = 0; i < sync_words_of(word); i++)
+		add_word(stitcher, (i < COUNT_OF(values) ? values[i] << 8 : 0) | EVENT_SYNC_DATA);
+	add_word(stitcher, word);
+}
+
 static void take_other(struct stitcher *stitcher, uint64_t word)
 {
 	enum event_kind kind = event_kind(word);
@@ -582,6 +603,9 @@ static void take_other(struct stitcher *stitcher, uint64_t word)
 			settle_all(stitcher);
 		if (stitcher->pending == stitcher->stack.count)
 			greenlets_switch(stitcher, event_operand(word));
+	} else if ((kind == EVENT_SYNC || kind == EVENT_SYNC_DATA) &&
+		   stitcher->recording->heap_step) {
+		take_sync_word(stitcher, word);
 	} else if (kind != EVENT_DATA || !is_in_relay(stitcher)) {
 		add_word(stitcher, word);
 	}
@@ -672,6 +696,7 @@ void stitch_thread(struct stream_pool *pool, const struct thread *thread, const 
 			settle_all(&stitcher);
 			end_everything(&stitcher, EVENT_ABANDON, false);
 			stitcher.epoch = stream.epoch;
+			stitcher.sync_words.count = 0;
 		}
 		if (follower->drafts)
 			drafts_set_pace(follower->drafts, stream.pace);

@@ -4,6 +4,7 @@
 #include "utils/trace/drafts.h"
 #include "utils/trace/roles.h"
 #include "utils/trace/stitch.h"
+#include "utils/trace/sync_words.h"
 
 /* A frame on the thread's real stack. Its call may have been ended already: see stitcher_call(). */
 struct slot {
@@ -32,6 +33,7 @@ struct stitcher {
 	uint64_t now;
 	uint32_t epoch;
 	uint64_t serial;
+	struct sync_words sync_words; /* only with --memory */
 
 	slot_array stack;
 	size_t pending;	       /* how many of its innermost frames have just been suspended */

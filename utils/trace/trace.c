@@ -7,12 +7,14 @@
 
 #include "utils/base/file.h"
 #include "utils/base/text.h"
+#include "utils/format/heap.h"
 #include "utils/format/layout.h"
 #include "utils/format/log_file.h"
 #include "utils/format/stack_sample.h"
 #include "utils/trace/completeness.h"
 #include "utils/trace/dropped.h"
 #include "utils/trace/functions.h"
+#include "utils/trace/heap.h"
 #include "utils/trace/lanes.h"
 #include "utils/trace/limits.h"
 #include "utils/trace/logical.h"
@@ -167,6 +169,12 @@ static void take_stack_sampling(struct trace *trace, const struct log_record *re
 	trace->recording->stack_samples_size = record->numbers[STACK_SAMPLING_SIZE];
 }
 
+static void take_heap(struct trace *trace, const struct log_record *record)
+{
+	trace->recording->heap_step = MIN(record->numbers[HEAP_STEP], HEAP_MAX_STEP);
+	trace->recording->heap_whole_from = record->numbers[HEAP_WHOLE_FROM];
+}
+
 static void take_harness(struct trace *trace, const struct log_record *record)
 {
 	if (trace->harness.count < LIMIT_HARNESS_PATTERNS)
@@ -252,6 +260,8 @@ static bool read_header(struct trace *trace, struct functions *functions,
 			take_sampling(trace, &record);
 		else if (record.type == LOG_STACK_SAMPLING)
 			take_stack_sampling(trace, &record);
+		else if (record.type == LOG_HEAP)
+			take_heap(trace, &record);
 		else if (record.type == LOG_CUT)
 			take_cut(trace);
 		else if (record.type == LOG_HAS_SITES)
@@ -349,6 +359,7 @@ void trace_extend(struct trace *trace, uint64_t now)
 
 void trace_close(struct trace *trace)
 {
+	heap_free(trace);
 	array_for_each(recording, &trace->recordings) {
 		file_close_at(&(*recording)->events_fd);
 		free((*recording)->function_of_id);

@@ -239,6 +239,7 @@ struct trace {
 	uint32_t await_function;       /* the index of <await>, or 0; see logical.h */
 	struct logical *logical;       /* NULL until logical_load() */
 	struct sampled *sampled; /* NULL unless sampled frames are shown; see analysis/sampled.h */
+	struct heap *heap;	 /* NULL until heap_load(), and without --memory; see heap.h */
 	ARRAY(struct patching) patchings;
 	ARRAY(struct snapshot) snapshots;
 	struct gaps gaps;

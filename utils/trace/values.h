@@ -2,6 +2,7 @@
 #pragma once
 
 #include "utils/format/value.h"
+#include "utils/trace/heap_sums.h"
 #include "utils/trace/trace.h"
 
 /* As in the trace. The result is there only once the frame has ended. */
@@ -16,6 +17,8 @@ struct values {
 	 */
 	uint32_t line;
 	uint64_t generator;
+
+	struct heap_counts heap; /* see walk_keep_heap() */
 };
 
 void values_free(struct values *values);

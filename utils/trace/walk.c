@@ -57,7 +57,7 @@ void walk_keep_strands(struct walk *walk)
 
 void walk_keep_values(struct walk *walk)
 {
-	walk->rules.keeps_values = walk->trace->has_values;
+	walk->rules.keeps_values |= walk->trace->has_values;
 }
 
 void walk_keep_imports(struct walk *walk)
@@ -68,6 +68,12 @@ void walk_keep_imports(struct walk *walk)
 void walk_keep_lines(struct walk *walk)
 {
 	walk->rules.keeps_lines = walk->rules.keeps_values = true;
+}
+
+void walk_keep_heap(struct walk *walk)
+{
+	walk->rules.keeps_heap = walk->trace->heap != NULL;
+	walk->rules.keeps_values |= walk->rules.keeps_heap;
 }
 
 void walk_keep_frames(struct walk *walk, size_t size)

@@ -150,6 +150,13 @@ void walk_keep_payments(struct walk *walk);
  */
 void walk_keep_lines(struct walk *walk);
 
+/*
+ * If the trace's heap is loaded, walk_heap() then gives an exit's bytes. As with time, those of a
+ * frame that is not shown are its caller's own. What a thread allocates without an open frame is in
+ * frames of HEAP_OUTSIDE, which are no calls and take no time.
+ */
+void walk_keep_heap(struct walk *walk);
+
 bool walk_next(struct walk *walk, struct walk_batch *batch);
 
 #define walk_for_each(event, batch)                                                                \
@@ -176,4 +183,12 @@ static inline const struct values *walk_values(const struct walk_batch *batch,
 					       const struct walk_event *event)
 {
 	return batch->values ? batch->values[event - batch->events] : NULL;
+}
+
+static inline struct heap_counts walk_heap(const struct walk_batch *batch,
+					   const struct walk_event *exit)
+{
+	const struct values *values = walk_values(batch, exit);
+
+	return values ? values->heap : (struct heap_counts){ 0 };
 }

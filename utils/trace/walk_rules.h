@@ -37,6 +37,7 @@ struct walk_rules {
 	bool keeps_strands;
 	bool keeps_values;
 	bool keeps_lines;
+	bool keeps_heap;
 	bool keeps_tracer;
 	uint64_t shortest_stretch;
 	bool keeps_payments;

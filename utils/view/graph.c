@@ -3,9 +3,11 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "utils/analysis/heap_notes.h"
 #include "utils/analysis/labels.h"
 #include "utils/analysis/prune.h"
 #include "utils/analysis/site_labels.h"
+#include "utils/view/sizes.h"
 #include "utils/view/terminal.h"
 
 /* Deeper nodes show their depth as a number, or the output would grow with its square. */
@@ -22,6 +24,7 @@ struct printer {
 	struct times times; /* of the whole trace */
 	struct site_labels sites;
 	double min_share;
+	enum weight weight;
 	bool is_focused; /* on a function, which is all that each tree has outermost */
 	bool has_marked; /* a total, for its inherited time */
 	bool has_joined;
@@ -38,25 +41,41 @@ struct printer {
 	bool goes_on[MAX_INDENT + 1]; /* by depth */
 };
 
+static void write_total(struct printer *printer)
+{
+	struct json *json = &printer->table.json;
+
+	if (printer->weight == WEIGHT_TIME) {
+		json_number(json, "total_ns", printer->times.total);
+		times_json(json, &printer->times);
+	} else {
+		json_word(json, "weight", weight_names[printer->weight]);
+		json_number(json, "total_bytes", printer->times.total);
+		heap_json(json, printer->trace);
+	}
+}
+
 static struct printer begin(struct output *out, const struct trace *trace, const struct tree *whole,
 			    struct graph_style style)
 {
 	const struct tree_node *root = &whole->nodes.items[TREE_ROOT];
-	struct printer printer = {
-		table_new(out, style.format), trace, .min_share = style.min_share,
-		.times = times_of(trace, style.is_net, root->total, root->tracer)
-	};
+	struct printer printer = { table_new(out, style.format), trace,
+				   .min_share = style.min_share, .weight = style.weight,
+				   .times = times_of(trace, style.is_net, root->total,
+						     root->tracer) };
 
 	if (style.format == VIEW_JSON) {
 		format_json_opening(&printer.table.json, trace);
-		json_number(&printer.table.json, "total_ns", root->total);
-		times_json(&printer.table.json, &printer.times);
+		write_total(&printer);
 		if (style.min_share > 0)
 			json_format(&printer.table.json, "min_share_percent", "%g",
 				    style.min_share);
 	} else {
 		printer.labels = labels_new(trace, style.source ? LABEL_LOCATED : LABEL_SHORT);
-		format_times_notes(&printer.table, &printer.times);
+		if (style.weight == WEIGHT_TIME)
+			format_times_notes(&printer.table, &printer.times);
+		else
+			sizes_add_notes(&printer.table, trace, style.weight);
 	}
 	return printer;
 }
@@ -111,9 +130,13 @@ static void print_name(struct printer *printer, const struct tree *tree, uint32_
 
 static void add_pruned(struct printer *printer, const struct pruned *pruned)
 {
-	table_add(&printer->table, "pruned_ns", NULL, COLUMN_TIME, pruned->total);
-	table_add(&printer->table, "net_pruned_ns", NULL, COLUMN_TIME,
-		  times_net(&printer->times, pruned->total, pruned->tracer));
+	if (printer->weight == WEIGHT_TIME) {
+		table_add(&printer->table, "pruned_ns", NULL, COLUMN_TIME, pruned->total);
+		table_add(&printer->table, "net_pruned_ns", NULL, COLUMN_TIME,
+			  times_net(&printer->times, pruned->total, pruned->tracer));
+	} else {
+		table_add(&printer->table, "pruned_bytes", NULL, COLUMN_SIZE, pruned->total);
+	}
 	table_add(&printer->table, "pruned_paths", NULL, COLUMN_COUNT, pruned->paths);
 }
 
@@ -159,6 +182,48 @@ static void add_figures(struct printer *printer, const struct tree_node *node,
 		table_add(table, "net_self_ns", NULL, COLUMN_TIME,
 			  times_net(times, node->self, node->self_tracer));
 	table_add(table, "inherited_ns", NULL, COLUMN_TIME, node->inherited);
+	if (pruned)
+		add_pruned(printer, pruned);
+}
+
+/* `blank` is "" to show people nothing, or NULL. */
+static void add_size(struct printer *printer, const char *key, const char *heading, uint64_t bytes,
+		     uint64_t sampled, const char *blank, int worth)
+{
+	struct table_column column =
+		sizes_column(printer->trace->heap, printer->weight, bytes, sampled);
+
+	column.key = key;
+	column.heading = heading;
+	column.shown = blank ? blank : column.shown;
+	column.worth = worth;
+	table_add_column(&printer->table, &column);
+}
+
+/* In place of add_figures(), for a tree of heap_tree.h. */
+static void add_sizes(struct printer *printer, const struct tree_node *node,
+		      const struct pruned *pruned)
+{
+	struct table *table = &printer->table;
+	uint64_t whole = printer->times.total;
+	const char *blank = node->folded ? "" : NULL;
+
+	add_size(printer, "total_bytes", "Total", node->total, node->tracer, blank,
+		 TABLE_ESSENTIAL);
+	table_add(table, NULL, "Total%", COLUMN_PERCENT, .shown = blank,
+		  .percent = whole ? 100.0 * (double)node->total / (double)whole : 0);
+	if (printer->is_upside_down)
+		table_add(table, NULL, "", COLUMN_SIZE, .shown = "", .worth = -3);
+	else
+		add_size(printer, "self_bytes", "Self", node->self, node->self_tracer, blank, 2);
+	if (pruned && printer->pruned_paths)
+		add_size(printer, NULL, "Pruned", pruned->total, pruned->tracer,
+			 pruned->paths ? NULL : "", 1);
+	table_add(table, "calls", "Calls", COLUMN_COUNT, node->calls, .shown = blank, .worth = 3);
+	table_add(table, "resumes", printer->has_resumes ? "Resumes" : NULL, COLUMN_COUNT,
+		  node->resumes, .shown = blank, .worth = -1);
+	if (node->folded)
+		table_add(table, "folded", NULL, COLUMN_COUNT, node->folded);
 	if (pruned)
 		add_pruned(printer, pruned);
 }
@@ -210,14 +275,17 @@ static double prepare(struct printer *printer, struct tree *tree)
 static void note_pruned(struct printer *printer, const struct tree *tree, double share)
 {
 	const struct pruned *outermost = &printer->pruned[TREE_ROOT];
+	bool is_time = printer->weight == WEIGHT_TIME;
+	struct units_text (*spell)(uint64_t) = is_time ? units_time : units_bytes;
 	AUTO_FREE char *rest = outermost->paths ? memory_format(", but for %s in outermost frames",
-								units_time(outermost->total).text)
+								spell(outermost->total).text)
 						: NULL;
 	AUTO_FREE char *note = memory_format(
 		"Left out: %" PRIu64
-		" call path%s below %g%% of %s. PRUNED has the time%s. --min-share 0 shows all",
+		" call path%s below %g%% of %s. PRUNED has the %s%s. --min-share 0 shows all",
 		printer->pruned_paths, printer->pruned_paths == 1 ? "" : "s", share,
-		units_time(tree->nodes.items[TREE_ROOT].total).text, rest ? rest : "");
+		spell(tree->nodes.items[TREE_ROOT].total).text, is_time ? "time" : "bytes",
+		rest ? rest : "");
 
 	format_note(&printer->table, note);
 }
@@ -245,7 +313,8 @@ static void print_tree(struct printer *printer, struct tree *tree, const char *k
 			if (node->site)
 				format_json_site(&table->json, printer->trace, node->site);
 		}
-		add_figures(printer, node, printer->pruned ? &printer->pruned[at] : NULL);
+		(printer->weight == WEIGHT_TIME ? add_figures : add_sizes)(
+			printer, node, printer->pruned ? &printer->pruned[at] : NULL);
 		if (table_open_cell(table, title))
 			print_name(printer, tree, at);
 		if (!table->is_heading)

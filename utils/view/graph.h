@@ -12,6 +12,7 @@ struct graph_style {
 	bool source;
 	bool is_net;	  /* as the tree's filter was */
 	double min_share; /* the percentage of a tree's time below which a path is left out */
+	enum weight weight;
 };
 
 /* Prunes the tree. */

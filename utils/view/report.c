@@ -1,8 +1,10 @@
 #include "utils/view/report.h"
 
+#include "utils/analysis/heap_notes.h"
 #include "utils/base/map.h"
 #include "utils/trace/places.h"
 #include "utils/view/report_ranks.h"
+#include "utils/view/sizes.h"
 #include "utils/view/terminal.h"
 #include "utils/view/waiting.h"
 
@@ -218,6 +220,8 @@ static void add_columns(struct report *report, const struct stats_row *row)
 	table_add(table, NULL, stats->has_cpu ? "Self-CPU" : NULL, COLUMN_TIME, row->self_cpu,
 		  .worth = WORTH_CPU,
 		  .is_rough = times_is_rough(times, row->self_cpu, row->self_tracer));
+	if (stats->has_bytes)
+		sizes_add_to_report(table, report->trace, stats, row, true);
 	table_add(table, NULL, "Calls", COLUMN_COUNT, row->calls,
 		  .shown = format_sampled_mark(row->is_sampled),
 		  .worth = report->times.stacks ? WORTH_TIME : WORTH_CALLS);
@@ -253,6 +257,8 @@ static void add_columns(struct report *report, const struct stats_row *row)
 	if (group == STATS_BY_ARGUMENT)
 		table_add(table, "cut", NULL, COLUMN_FLAG, row->is_cut);
 	report_ranks_add(table, stats, row, report->has_places);
+	if (stats->has_bytes)
+		sizes_add_to_report(table, report->trace, stats, row, false);
 	if (table_open_cell(table, stats->argument ? "value" : stats_group_names[group]))
 		print_name(report, row);
 }
@@ -301,8 +307,12 @@ void report_print(struct output *out, const struct trace *trace, const struct st
 		times_json(json, &report.times);
 		if (is_grouped)
 			write_grouping(json, stats);
+		if (stats->has_bytes)
+			heap_json(json, trace);
 	}
 	format_times_notes(&report.table, &report.times);
+	if (stats->has_bytes)
+		sizes_add_notes(&report.table, trace, WEIGHT_TIME);
 	table_for_each(i, &report.table, is_grouped ? "groups" : JSON_LINE "functions", count)
 		add_columns(&report, count ? &stats->rows.items[i] : &blank);
 	format_times_legend(&report.table, &report.times);

@@ -12,6 +12,7 @@ static const int usual_widths[] = {
 	[COLUMN_TIME] = UNITS_TIME_WIDTH,
 	[COLUMN_PERCENT] = 6,
 	[COLUMN_SHORT_TIME] = UNITS_TIME_WIDTH,
+	[COLUMN_SIZE] = UNITS_TIME_WIDTH,
 	[COLUMN_TEXT] = TABLE_ANY_WIDTH,
 };
 
@@ -146,7 +147,7 @@ static void show(struct table *table, const struct table_column *column)
 	bool is_rough = column->is_rough && !words && !table->is_heading;
 	char figure[48] = "", *at = figure, *text = NULL;
 
-	if (is_rough && column->kind == COLUMN_SHORT_TIME)
+	if (is_rough && (column->kind == COLUMN_SHORT_TIME || column->kind == COLUMN_SIZE))
 		at = stpcpy(at, UNITS_ROUGH);
 	at = stpcpy(at, column->sign ? column->sign : "");
 	if (table->is_heading)
@@ -157,13 +158,15 @@ static void show(struct table *table, const struct table_column *column)
 		units_format_time(at, column->number);
 	else if (column->kind == COLUMN_SHORT_TIME)
 		stpcpy(at, units_time(column->number).text);
+	else if (column->kind == COLUMN_SIZE)
+		stpcpy(at, units_bytes(column->number).text);
 	else if (column->kind == COLUMN_PERCENT)
 		snprintf(figure, sizeof(figure), "%.1f%%", column->percent);
 	else if (!words)
 		words = text = text_escape(column->text, table_medium(table));
 	if (is_rough && column->kind == COLUMN_TIME)
 		units_mark_rough(at);
-	table->has_rough |= is_rough;
+	table->has_rough |= is_rough && column->kind != COLUMN_SIZE;
 	put_cell(table, column, words ? words : figure);
 	free(text);
 }

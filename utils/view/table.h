@@ -31,6 +31,7 @@ enum column_kind {
 	COLUMN_COUNT,
 	COLUMN_TIME,	   /* nanoseconds, with the decimal points in line */
 	COLUMN_SHORT_TIME, /* the same, with one space before any unit */
+	COLUMN_SIZE,	   /* bytes; its view explains the mark of a rough one */
 	COLUMN_PERCENT,	   /* from `percent`, and only for people */
 	COLUMN_FLAG,	   /* true or false, and only for programs */
 	COLUMN_TEXT,	   /* from `text`, which is any bytes at all */
@@ -50,7 +51,7 @@ struct table_column {
 	bool is_unknown; /* null in JSON, and otherwise empty */
 
 	/* The rest is for people, and is optional. */
-	bool is_rough;	   /* a time gets a mark */
+	bool is_rough;	   /* a time or a size gets a mark */
 	int width;	   /* a negative width aligns to the left */
 	int worth;	   /* the least is dropped first; below 0, just to spare long names a cut */
 	const char *shown; /* a few words of xtrace's own, in place of the value */

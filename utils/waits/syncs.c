@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "utils/format/heap.h"
 #include "utils/trace/limits.h"
 #include "utils/trace/stream.h"
 #include "utils/trace/sync_words.h"
@@ -125,7 +126,8 @@ static void take_word(struct reader *reader, struct stream *stream, uint64_t wor
 	} else if (kind == EVENT_TASK && reader->job != NO_SYNC) {
 		reader->syncs->list.items[reader->job].extra = event_operand(word);
 		reader->job = NO_SYNC;
-	} else if (kind == EVENT_SYNC && sync_words_take(&reader->words, word, values)) {
+	} else if (kind == EVENT_SYNC && sync_words_take(&reader->words, word, values) &&
+		   !heap_is_sync(sync_type_of(word))) {
 		uint64_t time =
 			MIN(recording_time(stream->recording, event_ticks(word, stream->epoch)),
 			    WAITS_END_OF_TIME);

@@ -34,7 +34,7 @@ struct helper {
 };
 
 /* Not what merely leads to the project's code, nor what a library's import does inside. */
-static bool is_candidate(const struct function *function, const struct weight *weight)
+static bool is_candidate(const struct function *function, const struct survey_weight *weight)
 {
 	/* An await passes through many of a library's frames, and one is enough. */
 	if (weight->awaited > weight->cpu && !function->is_own && !weight->is_called_by_project)
@@ -57,7 +57,7 @@ void ranking_choose(struct study *study, uint64_t *bits)
 		if (is_candidate(&trace->functions.items[i], &study->survey.weights[i]))
 			*array_add(&left) = i;
 	for (size_t turn = 0; turn < WHATIF_MAX_SPEEDUPS && left.count; turn++) {
-		const struct weight *weights = study->survey.weights;
+		const struct survey_weight *weights = study->survey.weights;
 		uint32_t *best = left.items;
 
 		array_for_each(index, &left)

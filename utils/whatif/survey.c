@@ -142,7 +142,7 @@ static void follow_loop(struct surveyor *surveyor, const struct frame *frame,
 static void take_exit(struct surveyor *surveyor, struct frame *frame,
 		      const struct walk_event *event, uint64_t cpu, uint64_t on_path)
 {
-	struct weight *weight = &surveyor->survey->weights[event->function];
+	struct survey_weight *weight = &surveyor->survey->weights[event->function];
 	bool is_standard = surveyor->waits->trace->functions.items[event->function].is_standard;
 	bool is_forked = event->depth < surveyor->forked;
 
@@ -265,7 +265,7 @@ void survey_make(struct survey *survey, const struct waits *waits, const bool *i
 	};
 
 	*survey = (struct survey){ .weights = memory_zeroed(trace->functions.count,
-							    sizeof(struct weight)) };
+							    sizeof(struct survey_weight)) };
 	waits_critical_path(waits, &path);
 	array_for_each(hold, &path)
 		*array_add(&surveyor.paths[hold->thread]) = *hold;

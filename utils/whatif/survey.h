@@ -4,7 +4,7 @@
 #include "utils/whatif/program.h"
 
 /* With what it calls. */
-struct weight {
+struct survey_weight {
 	uint64_t cpu;
 	uint64_t on_path; /* the critical one */
 	uint64_t awaited;
@@ -30,7 +30,7 @@ struct tight_loop {
 struct survey {
 	/* By reason: the time of the waits on the critical path that no traced thread ended. */
 	uint64_t unexplained[WAIT_REASONS];
-	struct weight *weights; /* by function */
+	struct survey_weight *weights; /* by function */
 	ARRAY(struct instance) instances;
 	ARRAY(struct tight_loop) loops;
 	moment_array long_ends; /* of long calls */
