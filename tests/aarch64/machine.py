@@ -35,7 +35,7 @@ def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=TREE / "build/aarch64")
     parser.add_argument("--folder", type=Path, help="run in a copy of this, and copy it back")
-    parser.add_argument("--cores", type=int, default=1)
+    parser.add_argument("--cores", type=int, default=1, help="several run in real time")
     parser.add_argument("--cpu", default=CPU, help="as for qemu (default: %(default)s)")
     parser.add_argument("--page-size", type=int, default=4, choices=root.KERNELS, help="in KiB")
     parser.add_argument("--system-python-only", action="store_true")
@@ -104,6 +104,9 @@ def qemu_command(
     words = ["qemu-system-aarch64", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none"]
     words += ["-machine", "virt,gic-version=3", "-cpu", options.cpu, "-smp", str(options.cores)]
     words += ["-m", "2G", "-serial", f"file:{work}/console", "-append", " ".join(KERNEL_OPTIONS)]
+    # Time then passes with the instructions, as on a 1 GHz CPU. So a fast timer does not starve a
+    # program, and interrupts it at any instruction rather than only at branches.
+    words += ["-icount", "shift=0"] if options.cores == 1 else []
     words += ["-kernel", str(root.kernel_folder(options.page_size) / "kernel")]
     words += ["-initrd", str(make_initramfs(options, work, scratch))]
     for index, disk in enumerate(disks):

@@ -11,6 +11,7 @@ from harness import (
     BUILD,
     Trace,
     build,
+    by_cpu,
     interpreter,
     on_pythons,
     python_home,
@@ -144,8 +145,8 @@ def test_thread_that_never_sleeps_leaves_a_gap_if_the_threads_cannot_be_stopped(
     ends = os.pipe()[1], os.open("libwork.c", os.O_RDONLY)
     writer = threading.Thread(target=flood, args=ends, daemon=True)
     writer.start()
-    while not open(f"/proc/self/task/{writer.native_id}/syscall").read().startswith("40 "): pass
-    """
+    while not open(f"/proc/self/task/{writer.native_id}/syscall").read().startswith("NR "): pass
+    """.replace("NR", by_cpu(x86_64="40", aarch64="71"))
     run_script(python, WORK + source + SPINNING)
     assert ["other threads kept running" in gap for gap in Trace().gaps()] == [True]
     assert Trace().calls()["leaf"] == 1

@@ -11,6 +11,7 @@ import forged_lines
 import forged_samples
 import forged_waits
 from forge import CALL, EPOCH, INHERIT, PID, RAISE, RESUME, RETURN, SUSPEND, event, record
+from harness import BRANCH_PROTECTION, STYLES
 
 # The kinds of part in reader.c
 HEADER, EVENTS, CONTROL, LOG_1, LOG_2, LOG_3, RING_1, RING_2, CHUNK, OPTIONS, SAMPLES = range(11)
@@ -279,8 +280,8 @@ struct { const char *name; long sizes[2]; void *slots; } spec = { "mod.Type", { 
 SMALL = ["-nostdlib", "-Wl,-z,max-page-size=16,-z,noseparate-code,-z,norelro,--eh-frame-hdr"]
 BUILDS = [
     ["-O2", "-fPIC", "-shared"],
-    ["-O2", "-fPIC", "-shared", "-s", "-fcf-protection", "-fno-plt"],
-    ["-O1", "-fPIC", "-shared", "-pg", "-mfentry"],
+    ["-O2", "-fPIC", "-shared", "-s", BRANCH_PROTECTION, "-fno-plt"],
+    ["-O1", "-fPIC", "-shared", *STYLES.get("fentry", ["-pg"])],
     ["-O2", "-fPIC", "-shared", "-g1"],
     ["-O2", "-fno-pie", "-no-pie", "-Wl,-e,tiny,--unresolved-symbols=ignore-all"],
 ]

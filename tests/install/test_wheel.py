@@ -11,7 +11,7 @@ from pathlib import Path
 import interpreters
 import pytest
 from api import WITH_PACKAGE
-from harness import BUILD, ROOT, XTRACE, interpreter, on_pythons, run, succeed, write
+from harness import BUILD, LOADER, ROOT, XTRACE, interpreter, on_pythons, run, succeed, write
 from installs import assert_works, new_environment
 
 
@@ -76,7 +76,7 @@ def test_wheel_needs_nothing_but_glibc_and_python(wheel):
     libc = Path(re.search(r"libc\.so\.6 => (\S+)", succeed("ldd", XTRACE).stdout)[1])
     glibc = "libc.so.6 libdl.so.2 libm.so.6 libpthread.so.0 librt.so.1 libutil.so.1".split()
     root = Path(f"{os.getcwd()}-root")
-    for file in (Path("/lib64/ld-linux-x86-64.so.2"), *map(libc.with_name, glibc)):
+    for file in (Path(LOADER), *map(libc.with_name, glibc)):
         (root / file.parent.relative_to("/")).mkdir(parents=True, exist_ok=True)
         shutil.copy(file, root / file.relative_to("/"))
     script = f"""

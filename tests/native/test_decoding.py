@@ -6,7 +6,7 @@ from collections import namedtuple
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, interpreter, succeed
+from harness import BUILD, ROOT, by_cpu, interpreter, only_on, succeed
 
 Instruction = namedtuple("Instruction", "size flow target")
 
@@ -26,6 +26,8 @@ FLOWS = [
         ("padding", r"nop|int3|xchg +%ax,%ax"),
     ]
 ]
+
+own_decoder = only_on("x86_64", "elsewhere Capstone decodes")
 
 
 def build_tool(folder, name, *sources):
@@ -97,7 +99,7 @@ def in_wheels(pattern):
 BINARIES = {
     "libc": lambda: library("libc.so.6"),
     "libm": lambda: library("libm.so.6"),
-    "libmvec": lambda: library("libmvec.so.1"),
+    **by_cpu(x86_64={"libmvec": lambda: library("libmvec.so.1")}, aarch64={}),
     "libstdc++": lambda: library("libstdc++.so"),
     "numpy": lambda: in_wheels("numpy/_core/_simd.*.so"),
     "rust": lambda: in_wheels("pydantic_core/*.so"),
@@ -105,6 +107,7 @@ BINARIES = {
 
 
 @pytest.mark.parametrize("name", ["libc", "libm", "libmvec", "numpy"])
+@own_decoder
 def test_real_code_is_decoded_as_objdump_does(decode, name):
     succeed("objcopy", "-Obinary", "--only-section=.text", BINARIES[name](), "code")
     ours, theirs = decode("code"), list(disassemble("code"))
@@ -118,6 +121,7 @@ LEADS = """
     """
 
 
+@own_decoder
 def test_every_opcode_has_the_size_that_objdump_gives_it(decode):
     # A register, each form of address, and each operation of a group.
     operands = ["c0", "00", "05", "0424", "0425", "4424", "80", "8424"]
@@ -142,6 +146,7 @@ def test_every_opcode_has_the_size_that_objdump_gives_it(decode):
 
 
 @pytest.mark.parametrize("stride", [23, 100, 5000])
+@own_decoder
 def test_a_sweep_stops_where_each_stretch_ends(decode, stride):
     """The stretches end anywhere, so some cut an instruction in two."""
     succeed("objcopy", "-Obinary", "--only-section=.text", library("libmvec.so.1"), "code")
@@ -149,6 +154,7 @@ def test_a_sweep_stops_where_each_stretch_ends(decode, stride):
     assert cut and all(-at % stride < 15 for at in cut[:1])
 
 
+@own_decoder
 def test_data_is_not_taken_for_code(decode):
     Path("code").write_bytes(random.Random(1).randbytes(1 << 18))
     ours = decode("code")

@@ -3,19 +3,20 @@
 import os
 
 import pytest
-from harness import XTRACE, Trace, build, on_pythons, record, record_default, succeed
+from harness import XTRACE, Trace, build, by_cpu, on_pythons, record, record_default, succeed
 
 
 @pytest.fixture
 def app():
     library = build("libshop.c", "int price(int n) { return n + 1; }", "-shared")
     source = """
-        asm(".globl tiny; .type tiny, @function; tiny: ret; .size tiny, 1");
+        asm(".globl tiny; .type tiny, @function; tiny: TINY; .size tiny, . - tiny");
         int price(int);
         int work(void) { return price(-1); }
         int main(void) { return work(); }
         """
-    return build("app.c", source, library)
+    unpatchable = by_cpu(x86_64="ret", aarch64="1: subs w0, w0, 1; b.gt 1b; ret")
+    return build("app.c", source.replace("TINY", unpatchable), library)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
 """-A, -R and --backtrace on native functions."""
 
 import pytest
-from harness import Trace, build, on_pythons, record, record_default, succeed, xtrace
+from harness import Trace, build, by_cpu, on_pythons, record, record_default, succeed, xtrace
 
 BUILDS = [
     ("gcc", "-O0 -pg"),
-    ("gcc", "-O2 -pg -mfentry"),
+    ("gcc", by_cpu(x86_64="-O2 -pg -mfentry", aarch64="-O2 -pg -mbranch-protection=standard")),
     ("gcc", "-O2"),
     ("clang", "-O0"),
     ("clang", "-O2 -pg"),

@@ -6,11 +6,15 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    BRANCH_PROTECTION,
     BUILD,
+    STYLES,
     Trace,
     build,
+    by_cpu,
     check_wrong_cache_only_costs_time,
     on_pythons,
+    only_on,
     record,
     record_default,
     record_python,
@@ -39,8 +43,11 @@ def test_patterns_choose_and_unchoose():
         assert "is not PATTERN or PATTERN@LIB" in xtrace("record", "-P", spec, program).stderr
 
 
-@pytest.mark.parametrize("flags", [["-pg"], ["-pg", "-mfentry"], ["-finstrument-functions"]])
-@pytest.mark.parametrize("linking", [[], ["-fno-plt"], ["-fcf-protection", "-Wl,-z,ibtplt"]])
+GUARDED_PLT = [BRANCH_PROTECTION, by_cpu(x86_64="-Wl,-z,ibtplt", aarch64="-Wl,-z,pac-plt")]
+
+
+@pytest.mark.parametrize("flags", STYLES.values())
+@pytest.mark.parametrize("linking", [[], ["-fno-plt"], GUARDED_PLT])
 def test_an_instrumented_function_appears_once(flags, linking):
     program = build("app.c", APP, *flags, *linking)
     assert record("-P", "*", program).tree("-F", "main") == "main(green(red) red)"
@@ -88,6 +95,10 @@ REFUSED = {
 }
 
 
+x86_code = only_on("x86_64", "test_patching_aarch64.py has the other CPU's instructions")
+
+
+@x86_code
 def test_prologues_are_moved_or_refused():
     functions = {**MOVABLE, **{name: body for name, (body, _) in REFUSED.items()}}
     uses = "".join(f'int {n}(int); printf("%d %d ", {n}(0), {n}(2));' for n in functions)
@@ -106,6 +117,7 @@ def test_prologues_are_moved_or_refused():
     assert "1: a loop returns to its entry (loops_to_entry)" in trace.read("info")
 
 
+@x86_code
 def test_a_jump_from_the_far_end_of_a_large_binary_counts():
     """Threads share such a binary, so one thread reads the jump and another its target."""
     source = assembly(
@@ -119,6 +131,7 @@ def test_a_jump_from_the_far_end_of_a_large_binary_counts():
     assert "jumps into its first" in trace.refusals()["entered"]
 
 
+@x86_code
 def test_exception_passes_through_a_moved_call():
     source = """
         extern "C" __attribute__((visibility("hidden"))) int inner(int n) { throw n; }
@@ -140,6 +153,7 @@ def test_statically_linked_unwinder_is_left_alone(strip):
     assert "own return address" in str(record("-P", "*", program, status=6).refusals())
 
 
+@x86_code
 def test_vector_arguments_survive():
     if "avx2" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has no AVX2")
@@ -319,15 +333,18 @@ def test_a_full_table_of_return_stubs_is_reported():
         int count;
         void tick(void) { count++; }
         int main(void) {
-            asm(".rept 524300; call tick; .endr" ::: "memory");
+            asm(".rept 524300; CALL tick; .endr" ::: "memory" LINK);
             return count != 524300;
         }
         """
+    call, link = by_cpu(x86_64=("call", ""), aarch64=("bl", ', "x30"'))
+    source = source.replace("CALL", call).replace("LINK", link)
     result = xtrace("record", "-P", "tick", build("app.c", source))
     assert result.returncode == 0 and "too many call sites" in result.stderr
     assert Trace().calls() == {"tick": 524287}
 
 
+@only_on("x86_64", "the shadow stack is Intel's")
 def test_shadow_stacks_stay_off():
     """glibc turns them on only if every object is marked as fit for them."""
     program = build("app.c", APP, "-fcf-protection=full", "-Wl,-z,shstk")

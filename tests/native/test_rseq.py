@@ -1,7 +1,9 @@
 """A program registers an rseq area of its own, as tcmalloc does where glibc has not."""
 
 import pytest
-from harness import STYLES, Trace, build, record, succeed, xtrace
+from harness import STYLES, Trace, build, by_cpu, record, succeed, xtrace
+
+USUAL_SIGNATURE = by_cpu(x86_64=0x53053053, aarch64=0xD428BC00)
 
 SOURCE = r"""
     #include <errno.h>
@@ -46,7 +48,7 @@ def record_like_untraced(source, signature, by_glibc=0):
 
 @pytest.mark.parametrize("by_glibc", [0, 1])
 def test_program_gets_its_area_and_signal_handlers_stay_exact(by_glibc):
-    trace, leaves, handled = record_like_untraced(SOURCE, 0x53053053, by_glibc)
+    trace, leaves, handled = record_like_untraced(SOURCE, USUAL_SIGNATURE, by_glibc)
     assert trace.result.stderr.startswith("22 0\n" if by_glibc else "0 1\n")
     assert trace.calls() == {"main": 1, "spin": 2, "leaf": leaves, "handler": handled}
 

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import Trace, build, on_pythons, record, record_default, succeed, write
+from harness import Trace, build, by_cpu, on_pythons, record, record_default, succeed, write
 
 SHOP = """
     struct Cart<T>(T);
@@ -77,7 +77,7 @@ def test_a_table_of_functions_is_no_method(python, layout):
     """Two functions and a size, as in Rust's tables for traits, have a PyMethodDef's shape."""
     source = r"""
         #include <Python.h>
-        asm(".text; drop: push %rbx; push %rax; .byte 0, 0xc0; pop %rax; pop %rbx; ret");
+        asm(".text; drop: DROP");
         extern char drop[] __attribute__((visibility("hidden")));
         static long inner(void) { return PyLong_AsLong(Py_True); }
         void *volatile table[] = { drop, inner, (void *)8, 0 };
@@ -88,6 +88,12 @@ def test_a_table_of_functions_is_no_method(python, layout):
         static PyModuleDef module = { PyModuleDef_HEAD_INIT, "ext", 0, 0, methods };
         PyMODINIT_FUNC PyInit_ext(void) { return PyModuleDef_Init(&module); }
         """
+    # As text, each is a short name.
+    drop = by_cpu(
+        x86_64="push %rbx; push %rax; .byte 0, 0xc0; pop %rax; pop %rbx; ret",
+        aarch64="add x19, x2, 20; ret",
+    )
+    source = source.replace("DROP", drop)
     build("ext.c", source, "-shared", f"-I{python.include}", f"-Wl,-z,{layout}")
     trace = record_default(python, "import ext; ext.run()")
     assert trace.tree("-F", "ext.run") == "ext.run"

@@ -1,7 +1,18 @@
 """Native calls that do not simply return: exceptions, longjmp, tail calls and signals."""
 
 import pytest
-from harness import KEEP, PATCHED, STYLES, Trace, build, on_pythons, record, record_python, xtrace
+from harness import (
+    KEEP,
+    PATCHED,
+    STYLES,
+    Trace,
+    build,
+    by_cpu,
+    on_pythons,
+    record,
+    record_python,
+    xtrace,
+)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -59,15 +70,23 @@ def test_longjmp(instrument):
 
 
 def test_a_setjmp_of_the_programs_own_returns_to_the_right_place():
+    save, go_back = by_cpu(
+        x86_64=(
+            "mov %rbp, (%rdi); lea 8(%rsp), %rax; mov %rax, 8(%rdi);"
+            "mov (%rsp), %rax; mov %rax, 16(%rdi); xor %eax, %eax; ret",
+            "mov (%rdi), %rbp; mov 8(%rdi), %rsp; mov $1, %eax; jmp *16(%rdi)",
+        ),
+        aarch64=(
+            "mov x1, sp; stp x29, x1, [x0]; str x30, [x0, 16]; mov w0, 0; ret",
+            "ldp x29, x1, [x0]; mov sp, x1; ldr x30, [x0, 16]; mov w0, 1; ret",
+        ),
+    )
     source = r"""
         #include <stdio.h>
         __attribute__((returns_twice)) int save(void **state);
         void go_back(void **state);
-        __asm__(".text; .type save, @function; save: .cfi_startproc;"
-                "mov %rbp, (%rdi); lea 8(%rsp), %rax; mov %rax, 8(%rdi);"
-                "mov (%rsp), %rax; mov %rax, 16(%rdi); xor %eax, %eax; ret;"
-                ".cfi_endproc; .size save, . - save;"
-                "go_back: mov (%rdi), %rbp; mov 8(%rdi), %rsp; mov $1, %eax; jmp *16(%rdi)");
+        __asm__(".text; .type save, @function; save: .cfi_startproc; SAVE;"
+                ".cfi_endproc; .size save, . - save; go_back: GO_BACK");
         void *state[3];
         void leave(void) { go_back(state); }
         int main(void) {
@@ -75,7 +94,7 @@ def test_a_setjmp_of_the_programs_own_returns_to_the_right_place():
             leave();
             puts("not reached");
         }
-        """
+        """.replace("SAVE", save).replace("GO_BACK", go_back)
     result = xtrace("record", "-P", "save", "-P", "leave", build("app.c", source, "-O0"))
     assert (result.returncode, result.stdout) == (0, "second\n")
     assert Trace().calls() == {"save": 1, "leave": 1}

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import NOBODY, Trace, as_root, build, record, succeed, write, xtrace
+from harness import LOADER, NOBODY, Trace, as_root, build, record, succeed, write, xtrace
 
 HELLO = '#include <stdio.h>\nint main(void) { puts("hello"); }'
 
@@ -65,7 +65,7 @@ def test_what_a_static_child_runs_is_traced(python):
 
 def test_the_loader_is_not_taken_for_a_static_program():
     program = build("app.c", HELLO, "-pg")
-    assert record("env", "/lib64/ld-linux-x86-64.so.2", program).calls() == {"main": 1}
+    assert record("env", LOADER, program).calls() == {"main": 1}
 
 
 def test_a_file_that_cannot_be_run_is_no_loss(python):
@@ -75,13 +75,13 @@ def test_a_file_that_cannot_be_run_is_no_loss(python):
 
 
 def test_child_for_another_c_library_gets_no_preload():
-    os.symlink("/lib64/ld-linux-x86-64.so.2", "ld-musl-x86_64.so.1")
+    os.symlink(LOADER, "ld-musl.so.1")
     source = """
         #include <stdio.h>
         #include <stdlib.h>
         int main(void) { puts(getenv("LD_PRELOAD") ?: "none"); }
         """
-    build("app.c", source, "-Wl,--dynamic-linker=./ld-musl-x86_64.so.1")
+    build("app.c", source, "-Wl,--dynamic-linker=./ld-musl.so.1")
     for others in ("", "libm.so.6"):
         result = xtrace("record", "env", "./app", env={"LD_PRELOAD": others})
         assert result.stdout == (others or "none") + "\n"

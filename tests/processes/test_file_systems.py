@@ -9,6 +9,7 @@ import pytest
 from api import WITH_PACKAGE
 from harness import (
     NOBODY,
+    RAW_FORK,
     ROOT,
     XTRACE,
     Trace,
@@ -64,7 +65,7 @@ ENDINGS = {
 }
 
 
-@pytest.mark.parametrize("fork", ["fork()", "syscall(SYS_fork)"], ids=["libc", "raw"])
+@pytest.mark.parametrize("fork", ["fork()", RAW_FORK], ids=["libc", "raw"])
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_ring_is_removed_however_its_thread_ends(ending, fork):
     if fork != "fork()" and ending not in ("exit", "exec"):

@@ -1,8 +1,10 @@
 """Children that are started with the pidfd_spawn of glibc 2.39."""
 
+import os
+
 import interpreters
 import pytest
-from harness import Trace, build, record, succeed, xtrace
+from harness import LOADER, Trace, build, record, succeed, xtrace
 
 SOURCE = """
     #define _GNU_SOURCE
@@ -26,7 +28,7 @@ def build_for_new_glibc(call, *flags):
     folder = interpreters.CACHE / "glibc-2.39"
     if not folder.exists():
         pytest.skip("glibc 2.39 is not installed; tests/install-packages installs it")
-    loader = folder / "ld-linux-x86-64.so.2"
+    loader = folder / os.path.basename(LOADER)
     linking = f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath={folder}"
     libraries = (folder / "libc.so.6", loader)
     return build("app.c", SOURCE % call, "-finstrument-functions", linking, *libraries, *flags)

@@ -7,10 +7,12 @@ import pytest
 from api import WITH_PACKAGE
 from harness import (
     KEEP,
+    PATCHED,
     ROOT,
     XTRACE,
     Trace,
     build,
+    by_cpu,
     on_pythons,
     record,
     record_default,
@@ -88,7 +90,7 @@ def test_a_filter_that_leaves_no_room(instrument, options):
     if options and instrument.style != "pg":
         options = [*options, "-A", "leaf"]
     app = instrument("app.c", LOCK + f"int main(void) {{ {main} }}", "-lseccomp")
-    patches = ["-P", "*"] if instrument.style in ("patched", "nops") else []
+    patches = ["-P", "*"] if instrument.style in PATCHED else []
     check_gap(xtrace("record", *options, *patches, app), TOO_TIGHT)
     assert Trace().calls()["leaf"] == 3
 
@@ -277,15 +279,20 @@ BOX = """
         assert INSTALL == 0
     def leaf(n): return math.sqrt(1) > 0
     def main():
-        lock([2, 257, 56, 59, 41], ACTION)  # open, openat, clone, execve, socket
+        lock(NUMBERS, ACTION)
         print(sum(leaf(n) for n in range(200000)), flush=True)
         os._exit(0)
     """
 
 
+# open, where there is one, and openat, clone, execve and socket
+FORBIDDEN = by_cpu(x86_64=[2, 257, 56, 59, 41], aarch64=[56, 220, 221, 198])
+SYS_SECCOMP = by_cpu(x86_64=317, aarch64=277)
+
+
 def box(library=None, install="libc.prctl(22, long(2), program)", action=0x80000000):
     source = BOX.replace("LIBRARY", repr(library)).replace("INSTALL", install)
-    return source.replace("ACTION", str(action))
+    return source.replace("NUMBERS", str(FORBIDDEN)).replace("ACTION", str(action))
 
 
 @on_pythons("3.8", "system", "3.13", "3.14t", "3.15")
@@ -299,7 +306,7 @@ def test_a_python_worker(python):
     [
         {"action": 0x50001},
         {"library": "libc.so.6"},
-        {"library": "libc.so.6", "install": "libc.syscall(317, 1, 0, program)"},
+        {"library": "libc.so.6", "install": f"libc.syscall({SYS_SECCOMP}, 1, 0, program)"},
     ],
     ids=["errno", "libc-by-name", "syscall"],
 )

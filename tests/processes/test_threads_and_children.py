@@ -2,6 +2,7 @@
 
 import pytest
 from harness import (
+    RAW_FORK,
     Trace,
     build,
     on_pythons,
@@ -114,7 +115,7 @@ def test_forked_child_starts_inside_its_parents_frames(python):
     assert trace.tree("--pid", child["pid"], "-D", "2") == "^<module:__main__>(^main?)?"
 
 
-@pytest.mark.parametrize("call", ["fork()", "_Fork()", "syscall(SYS_fork)"])
+@pytest.mark.parametrize("call", ["fork()", "_Fork()", RAW_FORK])
 def test_native_fork(call):
     program = build(
         "app.c",

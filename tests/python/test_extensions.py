@@ -4,7 +4,17 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import STYLES, Trace, build, on_pythons, record_default, succeed, write, xtrace
+from harness import (
+    BRANCH_PROTECTION,
+    STYLES,
+    Trace,
+    build,
+    on_pythons,
+    record_default,
+    succeed,
+    write,
+    xtrace,
+)
 
 
 def build_module(python, name, source, *flags, **options):
@@ -99,7 +109,7 @@ def test_a_function_that_is_also_traced_natively_appears_once(python, compiler, 
         ["-nostartfiles"],
         ["-Wl,--build-id=none"],
         ["-Wl,-z,pack-relative-relocs"],
-        ["-Os", "-fcf-protection"],
+        ["-Os", BRANCH_PROTECTION],
     ],
     ids=" ".join,
 )

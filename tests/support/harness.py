@@ -282,6 +282,9 @@ def check_wrong_cache_only_costs_time(check, pattern, offset):
 
 LOADER = by_cpu(x86_64="/lib64/ld-linux-x86-64.so.2", aarch64="/lib/ld-linux-aarch64.so.1")
 
+# A fork that libc does not know of.
+RAW_FORK = by_cpu(x86_64="syscall(SYS_fork)", aarch64="syscall(SYS_clone, 17, 0, 0, 0, 0)")
+
 # Marks the places that indirect branches may reach. On aarch64 it also signs return addresses.
 BRANCH_PROTECTION = by_cpu(x86_64="-fcf-protection", aarch64="-mbranch-protection=standard")
 

@@ -7,6 +7,7 @@
  * from the FIRST to the LAST; "all" stands for every name, under one count. LOG gets a line for
  * each call: its name, and "failed" if it was made to. The exit status is the command's.
  */
+#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -15,6 +16,7 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,9 +24,6 @@
 #define NO_PTRACE 77
 #define MAX_PLACES 4096
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-
-/* In place of a call's number, this has the kernel skip it. The low bits hold the error. */
-#define SKIPPED 0x10000u
 
 #define CALL(name, error)                                                                          \
 	{                                                                                          \
@@ -37,22 +36,40 @@ static const struct call {
 	unsigned long long number;
 	unsigned error;
 } calls[] = {
-	CALL(clock_gettime, 0),	    CALL(exit, 0),
-	CALL(exit_group, 0),	    CALL(getpid, 0),
-	CALL(getppid, 0),	    CALL(gettid, 0),
-	CALL(rt_sigprocmask, 0),    CALL(sched_yield, 0),
-	CALL(clone, EAGAIN),	    CALL(close, EIO),
-	CALL(execve, ENOMEM),	    CALL(flock, ENOLCK),
-	CALL(fstat, EIO),	    CALL(futex, ENOSYS),
-	CALL(lseek, EIO),	    CALL(madvise, EINVAL),
-	CALL(mmap, ENOMEM),	    CALL(mprotect, ENOMEM),
-	CALL(munmap, ENOMEM),	    CALL(nanosleep, EINTR),
-	CALL(newfstatat, EIO),	    CALL(openat, ENFILE),
-	CALL(prctl, EPERM),	    CALL(prlimit64, EPERM),
-	CALL(pwrite64, ENOSPC),	    CALL(read, EIO),
-	CALL(readlinkat, ENOENT),   CALL(vfork, 0),
-	CALL(rt_sigaction, EINVAL), CALL(rseq, ENOSYS),
-	CALL(unlinkat, EIO),	    CALL(wait4, ECHILD),
+	CALL(clock_gettime, 0),
+	CALL(exit, 0),
+	CALL(exit_group, 0),
+	CALL(getpid, 0),
+	CALL(getppid, 0),
+	CALL(gettid, 0),
+	CALL(rt_sigprocmask, 0),
+	CALL(sched_yield, 0),
+	CALL(clone, EAGAIN),
+	CALL(close, EIO),
+	CALL(execve, ENOMEM),
+	CALL(flock, ENOLCK),
+	CALL(fstat, EIO),
+	CALL(futex, ENOSYS),
+	CALL(lseek, EIO),
+	CALL(madvise, EINVAL),
+	CALL(mmap, ENOMEM),
+	CALL(mprotect, ENOMEM),
+	CALL(munmap, ENOMEM),
+	CALL(nanosleep, EINTR),
+	CALL(newfstatat, EIO),
+	CALL(openat, ENFILE),
+	CALL(prctl, EPERM),
+	CALL(prlimit64, EPERM),
+	CALL(pwrite64, ENOSPC),
+	CALL(read, EIO),
+	CALL(readlinkat, ENOENT),
+	CALL(rseq, ENOSYS),
+	CALL(rt_sigaction, EINVAL),
+	CALL(unlinkat, EIO),
+	CALL(wait4, ECHILD),
+#ifdef SYS_vfork
+	CALL(vfork, 0),
+#endif
 };
 
 struct plan {
@@ -107,33 +124,45 @@ static bool is_in_runtime(pid_t thread, unsigned long long address)
 	return place->in_runtime;
 }
 
-static void on_system_call(struct plan *plan, pid_t thread)
+/* The kernel skips call number -1, and leaves the result that it finds. */
+static void fail_call(pid_t thread, unsigned error)
 {
 	struct user_regs_struct registers;
+	struct iovec all = { &registers, sizeof(registers) };
 
-	if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) != 0)
+	ptrace(PTRACE_GETREGSET, thread, (long)NT_PRSTATUS, &all);
+#ifdef __aarch64__
+	int none = -1;
+
+	ptrace(PTRACE_SETREGSET, thread, (long)NT_ARM_SYSTEM_CALL,
+	       &(struct iovec){ &none, sizeof(none) });
+	registers.regs[0] = -(long)error;
+#else
+	registers.orig_rax = -1ull;
+	registers.rax = -(long)error;
+#endif
+	ptrace(PTRACE_SETREGSET, thread, (long)NT_PRSTATUS, &all);
+}
+
+static void on_system_call(struct plan *plan, pid_t thread)
+{
+	struct __ptrace_syscall_info info = { 0 };
+
+	if (ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof(info), &info) < 0 ||
+	    info.op != PTRACE_SYSCALL_INFO_ENTRY)
 		return;
-	if (registers.orig_rax >> 16 == SKIPPED >> 16) {
-		registers.rax = -(registers.orig_rax - SKIPPED);
-		registers.orig_rax = -1ull;
-		ptrace(PTRACE_SETREGS, thread, NULL, &registers);
-		return;
-	}
 
-	const struct call *call = find_call(registers.orig_rax);
-	bool is_entry = registers.rax == (unsigned long long)-ENOSYS;
+	const struct call *call = find_call(info.entry.nr);
 
-	if (!is_entry || !call->error || !is_in_runtime(thread, registers.rip))
+	if (!call->error || !is_in_runtime(thread, info.instruction_pointer))
 		return;
 
 	bool counts = strcmp(plan->name, call->name) == 0 || strcmp(plan->name, "all") == 0;
 	bool fails = counts && ++plan->count >= plan->first && plan->count <= plan->last;
 
 	fprintf(plan->log, "%s%s\n", call->name, fails ? " failed" : "");
-	if (fails) {
-		registers.orig_rax = SKIPPED + call->error;
-		ptrace(PTRACE_SETREGS, thread, NULL, &registers);
-	}
+	if (fails)
+		fail_call(thread, call->error);
 }
 
 static int follow(struct plan *plan, pid_t child)
