@@ -1,6 +1,7 @@
 /* The registers that carry arguments. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define ARCH_GENERAL_ARGUMENTS 6
@@ -12,6 +13,13 @@ static inline uint64_t arch_saved_argument(const uintptr_t *saved, uint64_t inde
 	static const uint8_t places[] = { 4, 5, 6, 7, 3, 2 };
 
 	return saved[places[index]];
+}
+
+/* No call of a hook overwrites an argument. */
+static inline bool arch_argument_is_lost(const uintptr_t *saved, uint64_t index)
+{
+	(void)saved, (void)index;
+	return false;
 }
 
 #define ARCH_READ_VECTOR(number)                                                                   \

@@ -1,7 +1,7 @@
-/* The machine code that the runtime writes. */
+#include "arch/common/code.h"
+
 #include <string.h>
 
-#include "arch/patch.h"
 #include "arch/runtime.h"
 #include "arch/stubs.h"
 
@@ -40,6 +40,11 @@ void arch_stub_write(char *stub, bool is_paired)
 	emit(at, "\xff\x25", 2, (uintptr_t)arch_stub_target((uintptr_t)stub));
 }
 
+int arch_code_protection(const struct dl_phdr_info *object __attribute__((unused)))
+{
+	return 0;
+}
+
 void arch_write_jump(void *code, void (*target)(void))
 {
 	/* jmp *0(%rip), then the address */
@@ -58,6 +63,26 @@ void arch_write_thunk(char *code, void (*target)(void))
 	memcpy(code, &hook, sizeof(hook));
 	arch_write_jump(emit(entry, ARCH_HOOK_CODE, sizeof(ARCH_HOOK_CODE) - 1, (uintptr_t)code),
 			target);
+}
+
+/* A fixup is the offset of a 32-bit displacement. */
+void arch_fix_up(char *area, uint32_t fixup, uintptr_t base, int protection __attribute__((unused)))
+{
+	uint32_t displacement;
+
+	memcpy(&displacement, area + fixup, sizeof(displacement));
+	displacement += (uint32_t)(base - (uintptr_t)area);
+	memcpy(area + fixup, &displacement, sizeof(displacement));
+}
+
+const char *arch_past_hook(const char *trampoline)
+{
+	return trampoline + ARCH_HOOK_SIZE;
+}
+
+void arch_write_veneer(char *code, const char *trampoline)
+{
+	arch_write_jump(code, (void (*)(void))trampoline);
 }
 
 bool arch_patch_is_atomic(uintptr_t entry)
@@ -92,10 +117,9 @@ static void write_entry(char *entry, uint64_t bytes)
 	parts->first = (uint16_t)bytes;
 }
 
-void arch_write_patch(char *entry, const char *trampoline)
+void arch_write_patch(char *entry, const char *target)
 {
-	write_entry(entry,
-		    (uint64_t)(uint32_t)(trampoline - (entry + ARCH_PATCH_SIZE)) << 8 | 0xe9);
+	write_entry(entry, (uint64_t)(uint32_t)(target - (entry + ARCH_PATCH_SIZE)) << 8 | 0xe9);
 }
 
 void arch_undo_patch(char *entry, const uint8_t *original)
@@ -106,6 +130,7 @@ void arch_undo_patch(char *entry, const uint8_t *original)
 	write_entry(entry, bytes);
 }
 
+/* Trampolines are always in reach, so there is no veneer to follow. */
 const char *arch_patch_target(const char *entry)
 {
 	int32_t offset;

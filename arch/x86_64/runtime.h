@@ -203,35 +203,11 @@ void arch_call_on_stack(void (*function)(void *), void *argument, void *top);
 /* Runs function(argument), then exits, in a clone on the stack that ends at `top`. */
 long arch_clone(unsigned long flags, void *top, int (*function)(void *), void *argument);
 
-#define ARCH_JUMP_SIZE 14
-
-/* Writes code that jumps to `target` from anywhere, and changes no register. */
-void arch_write_jump(void *code, void (*target)(void));
-
 /* Whether a relocation fills a word of the table of offsets, which the program never changes. */
 static inline bool arch_is_import(uint64_t type)
 {
 	return type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT;
 }
-
-/* Replaces a function's first bytes with a jump to a trampoline that is near. Calls nothing. */
-void arch_write_patch(char *entry, const char *trampoline);
-void arch_undo_patch(char *entry, const uint8_t *original);
-
-/* Whether those two take one store. If not, a core that is running the entry may see a mixture. */
-bool arch_patch_is_atomic(uintptr_t entry);
-
-/* Where such a jump leads, or NULL if there is none. */
-const char *arch_patch_target(const char *entry);
-
-#define ARCH_THUNK_SIZE 48
-#define ARCH_THUNK_ENTRY 16
-
-/* Writes a trampoline that stands for itself and goes on to `target`. */
-void arch_write_thunk(char *code, void (*target)(void));
-
-/* What trampolines call; see arch_make_trampoline(). */
-void arch_patched_entry(void);
 
 /*
  * A hook's `slot` holds the function's return address, for as long as the hook runs. The function's

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "arch/helper/passing.h"
+#include "arch/common/passing.h"
 #include "utils/symbols/types.h"
 
 /* The runtime searches them at each call. */
@@ -196,9 +196,11 @@ static void place_by_location(Dwarf_Die *parameter, uint64_t start, struct opera
 		if (read_constant(&found, operand))
 			operand->place = PLACE_CONSTANT;
 	} else if (dwarf_attr(parameter, DW_AT_location, &found) &&
-		   dwarf_getlocation_addr(&found, start, &steps, &count, 1) == 1 && count == 1 &&
-		   steps->atom >= DW_OP_reg0 && steps->atom <= DW_OP_reg31) {
-		passing_place_register(steps->atom - DW_OP_reg0, operand);
+		   dwarf_getlocation_addr(&found, start, &steps, &count, 1) == 1 && count == 1) {
+		if (steps->atom >= DW_OP_reg0 && steps->atom <= DW_OP_reg31)
+			passing_place_register(steps->atom - DW_OP_reg0, operand);
+		else if (steps->atom == DW_OP_regx)
+			passing_place_register((unsigned)steps->number, operand);
 	}
 }
 

@@ -1,66 +1,94 @@
 #include "libmcount/code/apply.h"
 
 #include <errno.h>
+#include <linux/membarrier.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "arch/patch.h"
+#include "arch/common/code.h"
 #include "libmcount/code/quiet.h"
+#include "libmcount/code/veneers.h"
 #include "libmcount/os/lookup.h"
 #include "utils/format/checksum.h"
 
-/* Every trampoline must be within a 32-bit displacement of all of the module. */
-#define REACH ((uintptr_t)INT32_MAX)
-#define SEARCH_STEP ((uintptr_t)4 << 20)
+/* How many places are tried for the trampolines, on each side of a module. */
+#define SEARCH_STEPS 512
 
 #define PAGE_OF(address) ((uintptr_t)(address) & -arch_page_size())
 
+/* Whether apply_patch() has left a function alone for want of room near it. */
+static bool is_any_out_of_reach;
+
+/* All of an area must be within `reach` of all the addresses from `start` to `end`. */
+struct vicinity {
+	uintptr_t start, end, reach;
+};
+
 /* Returns the area, 0 if it came out too far away, or -errno if there is no memory anywhere. */
-static long map_if_near(const struct module *module, uintptr_t wish, size_t size)
+static long map_if_near(struct vicinity near, uintptr_t wish, size_t size)
 {
 	long area = sys(mmap, PAGE_OF(wish), size, PROT_READ | PROT_WRITE,
 			MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	uintptr_t start = (uintptr_t)area, end = start + size;
 
-	if (area < 0 || MAX(end, module->end) - MIN(start, module->start) <= REACH)
+	if (area < 0 || MAX(end, near.end) - MIN(start, near.start) <= near.reach)
 		return area;
 	sys(munmap, area, size);
 	return 0;
 }
 
 /* Tries below the module, then from far above, since the heap grows just above an executable. */
-static char *map_near(const struct module *module, size_t size)
+static char *map_near(const struct module *module, struct vicinity near, size_t size)
 {
+	uintptr_t step = (near.reach + 1) / SEARCH_STEPS;
 	long area = 0;
 
-	for (uintptr_t gap = size + arch_page_size(); !area && gap < REACH && gap < module->start;
-	     gap += SEARCH_STEP)
-		area = map_if_near(module, module->start - gap, size);
-	for (uintptr_t gap = REACH - size; !area && gap > SEARCH_STEP; gap -= SEARCH_STEP)
-		area = map_if_near(module, module->start + gap, size);
+	if (near.end - near.start + size > near.reach)
+		return NULL;
+	for (uintptr_t gap = size + arch_page_size();
+	     !area && gap < near.reach && gap < module->start; gap += step)
+		area = map_if_near(near, module->start - gap, size);
+	for (uintptr_t gap = near.reach - size; !area && gap > step; gap -= step)
+		area = map_if_near(near, near.start + gap, size);
 	return area > 0 ? (char *)area : NULL;
+}
+
+/* If it can be, where every patch reaches without a veneer. */
+static char *map_trampolines(const struct module *module, const struct patch_file *file)
+{
+	uintptr_t base = module->object.dlpi_addr;
+	size_t count = file->header->count, size = file->header->code_size;
+	char *area = NULL;
+
+	if (ARCH_BRANCH_REACH < ARCH_DATA_REACH && count) {
+		struct vicinity patches = { base + file->patches[0].start,
+					    base + file->patches[count - 1].start + ARCH_PATCH_SPAN,
+					    ARCH_BRANCH_REACH };
+
+		area = map_near(module, patches, size);
+	}
+
+	struct vicinity whole = { module->start, module->end, ARCH_DATA_REACH };
+
+	return area ? area : map_near(module, whole, size);
 }
 
 static long place_trampolines(const struct module *module, struct patch_set *set)
 {
 	const struct patch_header *header = set->file.header;
-	char *area = map_near(module, header->code_size);
+	int protection = arch_code_protection(&module->object);
+	char *area = map_trampolines(module, &set->file);
 
 	if (!area)
 		return -ENOMEM;
 	memcpy(area, set->file.code, header->code_size);
 	*(void (**)(void))area = arch_patched_entry;
-	for (size_t i = 0; i < header->fixup_count; i++) {
-		char *field = area + set->file.fixups[i];
-		uint32_t displacement;
-
-		memcpy(&displacement, field, sizeof(displacement));
-		displacement += (uint32_t)(module->object.dlpi_addr - (uintptr_t)area);
-		memcpy(field, &displacement, sizeof(displacement));
-	}
+	for (size_t i = 0; i < header->fixup_count; i++)
+		arch_fix_up(area, set->file.fixups[i], module->object.dlpi_addr, protection);
+	arch_flush_code(area, header->code_size);
 
 	long result = sys(mprotect, area, header->code_size, PROT_READ | PROT_EXEC);
 
@@ -74,6 +102,7 @@ static long place_trampolines(const struct module *module, struct patch_set *set
 /* The code stays executable throughout, because it may be libc, or one of our own callers. */
 static long protect_code(const struct module *module, uint64_t start, uint64_t end, int extra)
 {
+	int protection = PROT_READ | PROT_EXEC | arch_code_protection(&module->object) | extra;
 	long result = 0;
 
 	for (size_t i = 0; result == 0 && i < module->object.dlpi_phnum; i++) {
@@ -84,8 +113,7 @@ static long protect_code(const struct module *module, uint64_t start, uint64_t e
 
 		if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_X | PF_W)) == PF_X &&
 		    from < to)
-			result = sys(mprotect, PAGE_OF(from), to - PAGE_OF(from),
-				     PROT_READ | PROT_EXEC | extra);
+			result = sys(mprotect, PAGE_OF(from), to - PAGE_OF(from), protection);
 	}
 	return result;
 }
@@ -101,9 +129,24 @@ long apply_begin(const struct module *module, struct patch_set *set, uint64_t st
 	return result < 0 ? result : protect_code(module, start, end, PROT_WRITE);
 }
 
+/* Interrupts the other cores, so that none runs instructions that it fetched before a change. */
+static void synchronise_cores(void)
+{
+	if (sys(membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE) == -EPERM &&
+	    sys(membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE) == 0)
+		sys(membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
+}
+
 void apply_end(const struct module *module, uint64_t start, uint64_t end)
 {
 	protect_code(module, start, end, 0);
+	if (ARCH_CODE_NEEDS_BARRIER)
+		synchronise_cores();
+	if (is_any_out_of_reach)
+		process_lasting_gap("there is no free memory within a branch's reach of some "
+				    "functions, so their calls are left out",
+				    0, REPLAY_ALWAYS);
+	is_any_out_of_reach = false;
 }
 
 static bool leads_into(const struct patch_set *set, const char *entry)
@@ -124,10 +167,17 @@ bool apply_patch(struct module *module, const struct patch_set *set, const struc
 	if (leads_into(&module->chosen, entry) || leads_into(&module->callables, entry))
 		return true;
 	if (memcmp(entry, patch->original, patch->length) != 0 ||
-	    (set->quiet && !quiet_wait(set->quiet, (uintptr_t)entry, ARCH_PATCH_SIZE)))
+	    (ARCH_PATCH_MAY_SPLIT && set->quiet &&
+	     !quiet_wait(set->quiet, (uintptr_t)entry, ARCH_PATCH_SIZE)))
 		return false;
-	arch_write_patch(entry, set->trampolines + patch->trampoline);
-	module->patched++;
+
+	const char *target = veneers_reach(module, entry, set->trampolines + patch->trampoline);
+
+	if (target) {
+		arch_write_patch(entry, target);
+		module->patched++;
+	}
+	is_any_out_of_reach |= !target;
 	return true;
 }
 

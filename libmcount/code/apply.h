@@ -10,7 +10,10 @@
 long apply_begin(const struct module *module, struct patch_set *set, uint64_t start, uint64_t end);
 void apply_end(const struct module *module, uint64_t start, uint64_t end);
 
-/* False if the code is not what the patch expects. A function that is patched already stays so. */
+/*
+ * False if the code is not what the patch expects. A function that is patched already stays so. For
+ * one that cannot reach its trampoline, apply_end() leaves a gap.
+ */
 bool apply_patch(struct module *module, const struct patch_set *set, const struct patch *patch);
 
 /* Puts the code back as it was. False if the function was not patched from this set. */

@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "arch/common/code.h"
 #include "arch/detour.h"
 #include "libmcount/os/lookup.h"
 #include "libmcount/os/sys.h"
@@ -18,7 +19,7 @@ bool detour_find(struct detour *detour, const struct dl_phdr_info *object, uintp
 {
 	if (!is_in_code(object, after - ARCH_CALL_SIZE) || !is_in_code(object, after - 1))
 		return false;
-	*detour = (struct detour){ after, arch_call_target(after) };
+	*detour = (struct detour){ after, arch_call_target(after), arch_code_protection(object) };
 	return is_in_code(object, detour->callee);
 }
 
@@ -67,10 +68,11 @@ bool detour_aim(const struct detour *detour, uintptr_t target)
 {
 	uintptr_t start = page_of(detour->after - ARCH_CALL_SIZE);
 	size_t size = detour->after - start;
+	int protection = PROT_READ | PROT_EXEC | detour->protection;
 
-	if (sys(mprotect, start, size, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
+	if (sys(mprotect, start, size, protection | PROT_WRITE) < 0)
 		return false;
 	arch_aim_call(detour->after, target);
-	sys(mprotect, start, size, PROT_READ | PROT_EXEC);
+	sys(mprotect, start, size, protection);
 	return true;
 }

@@ -12,6 +12,7 @@
 struct detour {
 	uintptr_t after;  /* the call's return address */
 	uintptr_t callee; /* what it calls untraced */
+	int protection;	  /* see arch_code_protection() */
 };
 
 /* Describes the call that returns to `after`. False unless it is direct, and stays in `object`. */

@@ -6,6 +6,7 @@
 
 #include "libmcount/code/helper.h"
 #include "libmcount/code/origin.h"
+#include "libmcount/code/veneers.h"
 #include "libmcount/core/feature.h"
 #include "libmcount/core/run_folder.h"
 #include "libmcount/core/runtime.h"
@@ -363,6 +364,7 @@ static void drop_unloaded(void)
 		if (end && !is_loaded(module)) {
 			module->end = 0;
 			FEATURES_TELL(code_unloaded, module->start, end);
+			veneers_drop(module);
 			drop_patches(&module->chosen);
 			drop_patches(&module->callables);
 

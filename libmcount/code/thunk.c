@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "arch/patch.h"
+#include "arch/common/code.h"
 #include "libmcount/code/apply.h"
 
 long thunks_begin(struct thunks *thunks, size_t count)
@@ -22,7 +22,7 @@ void thunks_add(struct thunks *thunks, const struct module *module, uintptr_t fu
 	if (patch && arch_patch_target((const char *)function) ==
 			     module->chosen.trampolines + patch->trampoline)
 		function =
-			(uintptr_t)module->chosen.trampolines + patch->trampoline + ARCH_HOOK_SIZE;
+			(uintptr_t)arch_past_hook(module->chosen.trampolines + patch->trampoline);
 	thunks->used += ARCH_THUNK_SIZE;
 	arch_write_thunk(code, (void (*)(void))function);
 }

@@ -2,6 +2,7 @@
 #include <sys/gmon.h>
 #include <sys/mman.h>
 
+#include "arch/common/code.h"
 #include "libmcount/core/runtime.h"
 #include "libmcount/entry/loader.h"
 #include "libmcount/os/lookup.h"

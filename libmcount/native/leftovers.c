@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "arch/patch.h"
+#include "arch/common/code.h"
 #include "libmcount/code/apply.h"
 #include "libmcount/code/freeze.h"
 
@@ -13,7 +13,7 @@ struct leftover {
 	struct module *module;
 	uint64_t start;
 	char *trampoline;
-	uint8_t original[ARCH_PATCH_SIZE];
+	uint8_t original[ARCH_PATCH_SPAN];
 };
 
 /* Mapped, because the hook that ends a block may be inside malloc. */
@@ -41,7 +41,7 @@ bool leftovers_add(struct module *module, const struct patch *patch)
 	struct leftover *leftover = &batches->items[batches->count];
 
 	*leftover = (struct leftover){ module, patch->start, trampoline, { 0 } };
-	memcpy(leftover->original, patch->original, ARCH_PATCH_SIZE);
+	memcpy(leftover->original, patch->original, ARCH_PATCH_SPAN);
 	__atomic_fetch_add(&batches->count, 1, __ATOMIC_RELEASE);
 	module->patched--;
 	return true;
@@ -52,7 +52,7 @@ static void undo(const struct leftover *leftover)
 {
 	const struct module *module = leftover->module;
 	char *entry = (char *)(module->object.dlpi_addr + leftover->start);
-	uint64_t end = leftover->start + ARCH_PATCH_SIZE;
+	uint64_t end = leftover->start + ARCH_PATCH_SPAN;
 	struct patch_set placed = { .trampolines = leftover->trampoline };
 
 	if (!module->end || arch_patch_target(entry) != leftover->trampoline)

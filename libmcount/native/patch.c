@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "arch/patch.h"
+#include "arch/common/code.h"
 #include "libmcount/code/apply.h"
 #include "libmcount/code/freeze.h"
 #include "libmcount/code/helper.h"

@@ -12,9 +12,8 @@
 #define DELETED " (deleted)"
 
 struct search {
-	uintptr_t address;
-	struct mapped_file *file;
-	char *path;
+	bool (*visit)(const struct mapping *mapping, void *context);
+	void *context;
 	char *buffer; /* mapped, as it is too big for a signal handler's stack */
 };
 
@@ -39,24 +38,23 @@ static void take_path(char *path, const char *listed)
 		*(char *)mempcpy(path, listed, length) = '\0';
 }
 
-/* A line is "START-END MODE OFFSET MAJOR:MINOR INODE PATH". True if it covers the address. */
+/* A line is "START-END MODE OFFSET MAJOR:MINOR INODE PATH". */
 static bool take_line(const struct search *search, const char *line)
 {
-	uint64_t start = parse_number(&line, 16), end = parse_number(&line, 16);
+	struct mapping mapping = { .start = parse_number(&line, 16) };
 
-	if (search->address < start || search->address >= end)
-		return false;
+	mapping.end = parse_number(&line, 16);
+	mapping.is_closed = strncmp(line, "---", 3) == 0;
 	line += strnlen(line, strlen("rwxp "));
 	parse_number(&line, 16);
 
 	uint64_t major = parse_number(&line, 16), minor = parse_number(&line, 16);
 
 	/* Encode the device as st_dev does. */
-	search->file->device = (minor & 0xff) | major << 8 | (minor >> 8) << 20;
-	search->file->inode = parse_number(&line, 10);
-	if (search->path && strchr(line, '/'))
-		take_path(search->path, strchr(line, '/'));
-	return true;
+	mapping.file.device = (minor & 0xff) | major << 8 | (minor >> 8) << 20;
+	mapping.file.inode = parse_number(&line, 10);
+	mapping.path = strchr(line, '/');
+	return search->visit(&mapping, search->context);
 }
 
 static long read_lines(void *argument)
@@ -87,9 +85,9 @@ static long read_lines(void *argument)
 	return done ? 0 : -ENOENT;
 }
 
-long mappings_find(uintptr_t address, struct mapped_file *file, char *path)
+long mappings_each(bool (*visit)(const struct mapping *mapping, void *context), void *context)
 {
-	struct search search = { address, file, path, sys_map(BUFFER_SIZE) };
+	struct search search = { visit, context, sys_map(BUFFER_SIZE) };
 
 	if (!search.buffer)
 		return -ENOMEM;
@@ -98,4 +96,27 @@ long mappings_find(uintptr_t address, struct mapped_file *file, char *path)
 
 	sys(munmap, search.buffer, BUFFER_SIZE);
 	return result;
+}
+
+struct question {
+	uintptr_t address;
+	struct mapped_file *file;
+	char *path;
+};
+
+static bool answer(const struct mapping *mapping, void *context)
+{
+	const struct question *question = context;
+
+	if (question->address < mapping->start || question->address >= mapping->end)
+		return false;
+	*question->file = mapping->file;
+	if (question->path && mapping->path)
+		take_path(question->path, mapping->path);
+	return true;
+}
+
+long mappings_find(uintptr_t address, struct mapped_file *file, char *path)
+{
+	return mappings_each(answer, &(struct question){ address, file, path });
 }

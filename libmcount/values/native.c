@@ -98,17 +98,18 @@ static void add_integer(struct values *values, const struct signature *signature
 }
 
 static void add_operand(struct values *values, const struct signature *signature,
-			const struct operand *operand, uint64_t bits)
+			const struct operand *operand, uint64_t bits, bool is_lost)
 {
 	enum operand_kind kind = operand->kind;
+	bool is_known = operand->place != PLACE_NOWHERE && !is_lost;
 
-	if (kind == OPERAND_OBJECT && operand->place != PLACE_NOWHERE && bits) {
+	if (kind == OPERAND_OBJECT && is_known && bits) {
 		/* Muted, since add_object() calls interpreter functions that may be traced. */
 		runtime_call(add_object, &(struct object){ values, (const void *)bits });
 	} else if (kind == OPERAND_OPAQUE || (recording.control->types_only && operand->type[0])) {
 		values_tag(values, VALUE_OBJECT);
 		values_name(values, operand->type);
-	} else if (operand->place == PLACE_NOWHERE) {
+	} else if (!is_known) {
 		values_tag(values, VALUE_UNKNOWN);
 	} else if (kind >= OPERAND_POINTER && !bits) {
 		add_word(values, operand, "NULL");
@@ -134,23 +135,25 @@ void values_add_native_arguments(struct values *values, handle_t handle, const u
 		const struct operand *operand = &signature->arguments[i];
 		size_t before = values->size;
 		uint64_t bits = operand->at;
+		bool is_lost = false;
 
 		if (operand->place == PLACE_GENERAL) {
 			bits = arch_saved_argument(saved, operand->at);
+			is_lost = arch_argument_is_lost(saved, operand->at);
 		} else if (operand->place == PLACE_VECTOR) {
 			bits = arch_vector_argument(operand->at);
 		} else if (operand->place == PLACE_STACK) {
-			const uintptr_t *word = slot + 1 + operand->at;
+			const uintptr_t *word = arch_stack_arguments(slot) + operand->at;
 
 			/* A signature may list more arguments than there are on the stack. */
-			if (((uintptr_t)word ^ (uintptr_t)slot) >= ARCH_MIN_PAGE_SIZE &&
+			if (((uintptr_t)word ^ arch_position(slot)) >= ARCH_MIN_PAGE_SIZE &&
 			    !sys_is_readable(word)) {
 				values_tag(values, VALUE_MORE);
 				return;
 			}
 			bits = *word;
 		}
-		add_operand(values, signature, operand, bits);
+		add_operand(values, signature, operand, bits, is_lost);
 		if (!values_fit(values, before))
 			return;
 	}
@@ -165,5 +168,6 @@ void values_add_native_result(struct values *values, handle_t handle, const uint
 	if (signature && signature->result.kind != OPERAND_VOID)
 		add_operand(values, signature, &signature->result,
 			    signature->result.place == PLACE_VECTOR ? arch_vector_argument(0)
-								    : arch_result(slot));
+								    : arch_result(slot),
+			    false);
 }

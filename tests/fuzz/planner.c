@@ -25,7 +25,7 @@ static void check_patch(const struct patch_file *file, const struct patch *patch
 	if (!patch->trampoline)
 		return;
 	REQUIRE(patch->trampoline < file->header->code_size);
-	REQUIRE(patch->length >= ARCH_PATCH_SIZE && patch->length <= PATCH_MAX_DISPLACED);
+	REQUIRE(patch->length >= ARCH_PATCH_SIZE && patch->length <= ARCH_MAX_DISPLACED);
 	REQUIRE(patch->length <= available && memcmp(code, patch->original, patch->length) == 0);
 	REQUIRE(patch == file->patches || !patch[-1].trampoline ||
 		patch->start - patch[-1].start >= ARCH_PATCH_SIZE);

@@ -39,7 +39,9 @@ static struct facts ask_libdw(Dwarf_CFI *table, uint64_t address)
 	return (struct facts){
 		.is_entry = !is_signal && dwarf_frame_cfa(frame, &cfa, &count) == 0 && count == 1 &&
 			    cfa->atom == DW_OP_bregx && cfa->number == ARCH_DWARF_STACK &&
-			    cfa->number2 == ARCH_ENTRY_CFA && is_saved(frame, return_register),
+			    cfa->number2 == ARCH_ENTRY_CFA &&
+			    return_register == ARCH_ENTRY_RETURN &&
+			    is_saved(frame, return_register) == ARCH_ENTRY_HAS_PUSHED,
 		.is_unwinder = is_saved(frame, ARCH_DWARF_RESULT),
 	};
 }

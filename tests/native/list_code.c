@@ -20,7 +20,7 @@ static const char *const flows[] = {
 	[ARCH_CALL] = "call",	    [ARCH_CALL_INDIRECT] = "call*",
 	[ARCH_JUMP] = "jump",	    [ARCH_JUMP_INDIRECT] = "jump*",
 	[ARCH_BRANCH] = "branch",   [ARCH_END] = "end",
-	[ARCH_UNKNOWN] = "unknown",
+	[ARCH_UNKNOWN] = "unknown", [ARCH_READS_SCRATCH] = "scratch",
 };
 
 /* Returns the offset of the next. */

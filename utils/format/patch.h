@@ -15,11 +15,10 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "arch/patch.h"
+
 /* Goes up whenever the same binary would get other patches, which makes cached ones stale. */
 #define PATCH_VERSION 7
-
-/* The longest that instructions covering a jump can be. */
-#define PATCH_MAX_DISPLACED 19
 
 struct patch_header {
 	uint64_t check; /* of all that follows */
@@ -51,7 +50,7 @@ struct patch {
 	uint32_t refusal;    /* and why it is refused */
 	uint8_t flags;
 	uint8_t length;
-	uint8_t original[PATCH_MAX_DISPLACED];
+	uint8_t original[ARCH_MAX_DISPLACED];
 	uint8_t reserved;
 	uint16_t convention; /* of a method: METH_ flags, or 0 if its PyMethodDefs disagree */
 };
@@ -63,8 +62,8 @@ struct patch_pointer {
 };
 
 /*
- * The offset in the code of a 32-bit displacement to somewhere in the binary. It is written as if
- * the code and the binary both lay at address 0.
+ * A place in the code that refers to somewhere in the binary, for arch_fix_up(). It is written as
+ * if the code and the binary both lay at address 0.
  */
 typedef uint32_t patch_fixup;
 

@@ -1,6 +1,6 @@
 #include "utils/patch/answer.h"
 
-#include "arch/helper/trampoline.h"
+#include "arch/common/trampoline.h"
 
 #define TRAMPOLINE_ALIGNMENT 16
 

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "arch/helper/decode.h"
 #include "utils/base/parallel.h"
 #include "utils/format/pattern.h"
 #include "utils/format/prefix.h"
@@ -95,12 +96,12 @@ static bool matches_glob(const char *glob, const char *symbol)
 static bool needs_own_return(const char *symbol)
 {
 	static const char *const globs[] = {
-		"*setjmp",	   "*longjmp*",	      "*vfork",	      "clone*",	      "__clone*",
-		"syscall",	   "*getcontext",     "*setcontext",  "*swapcontext", "dl*open",
-		"dl*sym",	   "dl_iterate_phdr", "_dl_*",	      "_Unwind_*",    "unw_*",
-		"__unw_*",	   "_ULx86*",	      "_Ux86*",	      "*mcount*",     "__fentry__",
-		"__cyg_profile_*", "__x86*",	      "__morestack*", "*_fcontext",   "slp_switch",
-		"__gmon_start__",
+		"*setjmp",	"*longjmp*",  "*vfork",		 "clone*",
+		"__clone*",	"syscall",    "*getcontext",	 "*setcontext",
+		"*swapcontext", "dl*open",    "dl*sym",		 "dl_iterate_phdr",
+		"_dl_*",	"_Unwind_*",  "unw_*",		 "__unw_*",
+		"*mcount*",	"__fentry__", "__cyg_profile_*", "__morestack*",
+		"*_fcontext",	"slp_switch", "__gmon_start__",	 ARCH_OWN_RETURN_GLOBS,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(globs); i++)

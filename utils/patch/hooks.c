@@ -2,8 +2,9 @@
 
 static bool is_hook_name(const char *name)
 {
-	return name && (strcmp(name, "mcount") == 0 || strcmp(name, "__fentry__") == 0 ||
-			strcmp(name, "__cyg_profile_func_enter") == 0);
+	return name &&
+	       (strcmp(name, "mcount") == 0 || strcmp(name, "_mcount") == 0 ||
+		strcmp(name, "__fentry__") == 0 || strcmp(name, "__cyg_profile_func_enter") == 0);
 }
 
 static void read_relocations(struct hooks *hooks, Elf_Scn *section, const GElf_Shdr *header)
@@ -34,19 +35,12 @@ void hooks_find(struct hooks *hooks, const struct image *image)
 			read_relocations(hooks, section, &header);
 }
 
-/* A PLT entry jumps through its slot, perhaps after a marker for indirect branches. */
 static uint64_t slot_behind(const struct hooks *hooks, uint64_t address)
 {
-	for (int i = 0; i < 2; i++) {
-		size_t available;
-		const uint8_t *code = image_at(hooks->image, address, &available);
-		struct arch_instruction instruction = arch_decode(code, available, address);
+	size_t available;
+	const uint8_t *code = image_at(hooks->image, address, &available);
 
-		if (instruction.flow == ARCH_JUMP_INDIRECT)
-			return instruction.target;
-		address += instruction.size;
-	}
-	return 0;
+	return arch_linkage_slot(code, available, address);
 }
 
 bool hooks_is_hook(const struct hooks *hooks, struct arch_instruction call)

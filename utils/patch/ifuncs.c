@@ -1,6 +1,6 @@
 #include "utils/patch/ifuncs.h"
 
-#include "arch/helper/decode.h"
+#include "arch/helper/sweep.h"
 #include "utils/format/name.h"
 
 /* A resolver only tests the CPU's features. */
@@ -11,21 +11,23 @@ static void read_resolver(ifunc_forms *forms, const struct image *image, const G
 			  const char *name)
 {
 	const struct image_piece *piece = image_piece_at(image, symbol->st_value);
+
+	if (!piece || piece->size > MAX_RESOLVER_SIZE)
+		return;
+
 	size_t available;
-	const uint8_t *code = piece && piece->size <= MAX_RESOLVER_SIZE
-				      ? image_at(image, piece->start, &available)
-				      : NULL;
+	const uint8_t *code = image_at(image, piece->start, &available);
+	struct arch_sweep sweep = { 0 };
+	struct arch_instruction found[ARCH_SWEEP_BATCH];
 
-	for (uint64_t at = 0; code && at < piece->size;) {
-		struct arch_instruction instruction =
-			arch_decode(code + at, piece->size - at, piece->start + at);
-
-		if (instruction.flow == ARCH_ADDRESS && image_piece_at(image, instruction.target))
-			*array_add(forms) =
-				(struct ifunc_form){ instruction.target, name,
-						     GELF_ST_BIND(symbol->st_info) == STB_WEAK };
-		at += instruction.size;
-	}
+	arch_sweep_begin(&sweep, code, piece->size, piece->size, piece->start);
+	for (size_t count; (count = arch_sweep_next(&sweep, found));)
+		for (size_t i = 0; i < count; i++)
+			if (found[i].flow == ARCH_ADDRESS && image_piece_at(image, found[i].target))
+				*array_add(forms) =
+					(struct ifunc_form){ found[i].target, name,
+							     GELF_ST_BIND(symbol->st_info) ==
+								     STB_WEAK };
 }
 
 static int compare_forms(const void *left, const void *right)

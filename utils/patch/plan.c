@@ -1,7 +1,7 @@
 #include "utils/patch/plan.h"
 
+#include "arch/common/trampoline.h"
 #include "arch/helper/decode.h"
-#include "arch/helper/trampoline.h"
 #include "utils/base/parallel.h"
 #include "utils/patch/survey.h"
 #include "utils/patch/unwind.h"
@@ -34,6 +34,7 @@ const char *plan_reason(enum plan_verdict verdict)
 		[PLAN_FOREIGN_STACKS] = "Go moves and walks its own stacks",
 		[PLAN_ALSO_INTERNAL] = "the interpreter also uses it for other things",
 		[PLAN_MAYBE_INLINED] = "the interpreter may run a copy of it",
+		[PLAN_OWN_CONVENTION] = "it takes a value in a register that calls may change",
 	};
 
 	return reasons[verdict];
@@ -47,7 +48,7 @@ static enum plan_verdict take_entry(const struct image *image, unsigned marks,
 	const uint8_t *code = image_at(image, function->start, &available);
 	struct arch_trampoline unused;
 
-	while (length < ARCH_PATCH_SIZE) {
+	while (length < arch_patch_span(code, available)) {
 		struct arch_instruction instruction =
 			arch_decode(code + length, available - length, function->start + length);
 
@@ -75,6 +76,8 @@ static enum plan_verdict judge_function(const struct image *image, unsigned mark
 		return marks & MARK_LOOPS ? PLAN_LOOPS_TO_ENTRY : PLAN_UNDECODABLE;
 	if (marks & MARK_SERVES_UNWINDER)
 		return PLAN_OWN_RETURN;
+	if (marks & MARK_READS_SCRATCH)
+		return PLAN_OWN_CONVENTION;
 
 	/*
 	 * A leaf's cold part looks like a function, but has its parent's data below the stack

@@ -24,6 +24,7 @@ enum plan_verdict {
 	PLAN_FOREIGN_STACKS,
 	PLAN_ALSO_INTERNAL,
 	PLAN_MAYBE_INLINED,
+	PLAN_OWN_CONVENTION,
 	PLAN_VERDICTS,
 };
 
@@ -40,8 +41,8 @@ struct plan_function {
 	uint8_t verdict;
 	uint8_t flags;
 	uint8_t length; /* of the instructions that the jump displaces */
-	uint8_t original[PATCH_MAX_DISPLACED];
-	uint8_t reserved[6];
+	uint8_t original[ARCH_MAX_DISPLACED];
+	uint8_t reserved[25 - ARCH_MAX_DISPLACED]; /* so that there is no padding */
 };
 
 /* In address order. */

@@ -14,7 +14,7 @@
 #define MAX_TABLE_STRAYS 1024
 
 /* A jump, and a marker for indirect branches before it. */
-#define MAX_FOLDED_SIZE (ARCH_PATCH_SIZE + 4)
+#define MAX_FOLDED_SIZE (ARCH_LANDING_PAD_SIZE + ARCH_PATCH_SIZE)
 
 /* How much a thread takes at a time. For less code than twice that, none is started. */
 #define SHARE_BYTES ((uint64_t)256 << 10)
@@ -80,7 +80,14 @@ static void mark(const struct survey *survey, const struct image_piece *piece, u
 static void mark_if_patched(const struct survey *survey, const struct image_piece *piece,
 			    uint64_t address)
 {
-	if (address - piece->start - 1 < ARCH_PATCH_SIZE - 1)
+	if (address - piece->start - 1 >= ARCH_PATCH_SPAN - 1 ||
+	    address % ARCH_INSTRUCTION_ALIGNMENT)
+		return;
+
+	size_t available;
+	const uint8_t *code = image_at(survey->image, piece->start, &available);
+
+	if (address - piece->start < arch_patch_span(code, available))
 		mark(survey, piece, is_inside(piece, address) ? MARK_ENTERED : MARK_ENTERED_AFTER);
 }
 
@@ -104,8 +111,8 @@ static struct image_piece harmless_part(const struct image *image, const struct 
 				? piece->size
 				: MIN(piece->size, piece[1].start - piece->start);
 
-	return (struct image_piece){ piece->start + ARCH_PATCH_SIZE,
-				     size - MIN(size, ARCH_PATCH_SIZE) };
+	return (struct image_piece){ piece->start + ARCH_PATCH_SPAN,
+				     size - MIN(size, ARCH_PATCH_SPAN) };
 }
 
 static bool is_linkage(const struct survey *survey, uint64_t address)
@@ -167,9 +174,11 @@ static void follow(const struct survey *survey, struct reading *reading,
 		*array_add(reading->tables) =
 			(struct table){ .start = instruction->target, .piece = reading->piece };
 	} else if (flow == ARCH_JUMP_INDIRECT) {
-		reading->has_table = true;
+		reading->has_table = ARCH_HAS_RELATIVE_TABLES;
 	} else if (flow == ARCH_UNKNOWN) {
 		reading->marks |= MARK_UNDECODABLE;
+	} else if (flow == ARCH_READS_SCRATCH) {
+		reading->marks |= MARK_READS_SCRATCH;
 	}
 }
 

@@ -24,6 +24,7 @@ enum survey_mark {
 	MARK_REJOINS = 1 << 12,	     /* it jumps into the middle of other code */
 	MARK_LOOPS = 1 << 13,	     /* it jumps to its own start, before anything undecodable */
 	MARK_UNDECODABLE = 1 << 14,
+	MARK_READS_SCRATCH = 1 << 15,
 };
 
 typedef _Atomic uint16_t survey_marks;

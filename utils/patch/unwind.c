@@ -29,7 +29,8 @@ bool unwind_is_entry(const struct image *image, const struct image_piece *piece)
 
 	return find_rules(&rules, image, piece, 0) && !rules.is_signal && rules.has_plain_cfa &&
 	       rules.cfa_register == ARCH_DWARF_STACK && rules.cfa_offset == ARCH_ENTRY_CFA &&
-	       eh_is_saved(&rules, rules.return_register);
+	       rules.return_register == ARCH_ENTRY_RETURN &&
+	       eh_is_saved(&rules, ARCH_ENTRY_RETURN) == ARCH_ENTRY_HAS_PUSHED;
 }
 
 bool unwind_is_unwinder(const struct image *image, const struct image_piece *piece,

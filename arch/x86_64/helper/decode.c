@@ -1,6 +1,7 @@
 #include "arch/helper/decode.h"
 
 #include "arch/helper/shape.h"
+#include "utils/macros.h"
 
 static enum kind constant_kind(const struct encoding *encoding)
 {
@@ -81,4 +82,23 @@ struct arch_instruction arch_decode(const uint8_t *code, size_t size, uint64_t a
 	struct encoding encoding;
 
 	return shape_describe(code, address, shape_read(&encoding, code, size));
+}
+
+/* An entry jumps through its slot, perhaps after a marker for indirect branches. */
+uint64_t arch_linkage_slot(const uint8_t *code, size_t size, uint64_t address)
+{
+	for (size_t i = 0, at = 0; i < 2 && at < size; i++) {
+		struct arch_instruction instruction =
+			arch_decode(code + at, size - at, address + at);
+
+		if (instruction.flow == ARCH_JUMP_INDIRECT)
+			return instruction.target;
+		at += instruction.size;
+	}
+	return 0;
+}
+
+size_t arch_patch_span(const uint8_t *code UNUSED, size_t size UNUSED)
+{
+	return ARCH_PATCH_SIZE;
 }

@@ -1,16 +1,17 @@
-/* Reading machine code, for xtrace-helper. Any thread may call these. */
+/* What the planner must know of this CPU's binaries. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
+#include "arch/common/instruction.h"
 #include "arch/patch.h"
 
-/* The DWARF numbers of the result register and the stack pointer, and the CFA at an entry. */
+/* The DWARF numbers of the result register and the stack pointer. */
 #define ARCH_DWARF_RESULT 0
 #define ARCH_DWARF_STACK 7
+
+/* At a function's entry: the CFA, the return address's column, and whether that is on the stack. */
 #define ARCH_ENTRY_CFA 8
+#define ARCH_ENTRY_RETURN 16
+#define ARCH_ENTRY_HAS_PUSHED true
 
 #define ARCH_ELF_MACHINE 62
 
@@ -18,25 +19,13 @@
 #define ARCH_RELOCATION_RELATIVE 8
 #define ARCH_RELOCATION_SYMBOL 1
 
-enum arch_flow {
-	ARCH_PLAIN,
-	ARCH_PADDING,  /* a no-op or a trap */
-	ARCH_ADDRESS,  /* puts `target` in a register */
-	ARCH_CONSTANT, /* moves or compares the number `target`, which may be an address */
-	ARCH_CALL,
-	ARCH_CALL_INDIRECT, /* through the pointer at `target`, if that is not 0 */
-	ARCH_JUMP,
-	ARCH_JUMP_INDIRECT, /* likewise */
-	ARCH_BRANCH,
-	ARCH_END, /* a return or a halt */
-	ARCH_UNKNOWN,
-};
+#define ARCH_INSTRUCTION_ALIGNMENT 1
 
-struct arch_instruction {
-	uint64_t address;
-	uint64_t target;
-	enum arch_flow flow;
-	uint32_t size; /* 1 for an unknown one */
-};
+/* Of the marker with which a function may begin, for indirect branches. */
+#define ARCH_LANDING_PAD_SIZE 4
 
-struct arch_instruction arch_decode(const uint8_t *code, size_t size, uint64_t address);
+/* A switch may have a table of 32-bit distances from the table's start to its cases. */
+#define ARCH_HAS_RELATIVE_TABLES true
+
+/* Globs for libunwind's functions, and the compilers' own thunks. */
+#define ARCH_OWN_RETURN_GLOBS "_ULx86*", "_Ux86*", "__x86*"

@@ -1,4 +1,4 @@
-/* Finding the calls, jumps and addresses in much code quickly. A sweep belongs to one thread. */
+/* The state of a sweep; see arch/common/instruction.h. */
 #pragma once
 
 #include "arch/helper/decode.h"
@@ -21,12 +21,3 @@ struct arch_sweep {
 	size_t stops[4]; /* where the last instruction that was read in each quarter ends */
 	uint8_t shapes[ARCH_SWEEP_WINDOW + 64]; /* of what starts at each byte, or else 0 */
 };
-
-/* Begins a stretch of `size` bytes. The sweep may look at all that are `available`. */
-void arch_sweep_begin(struct arch_sweep *sweep, const uint8_t *code, size_t size, size_t available,
-		      uint64_t address);
-
-#define ARCH_SWEEP_BATCH 256
-
-/* Stores the next instructions that are not ARCH_PLAIN, and returns how many. 0 at the end. */
-size_t arch_sweep_next(struct arch_sweep *sweep, struct arch_instruction found[ARCH_SWEEP_BATCH]);

@@ -1,4 +1,4 @@
-#include "arch/helper/trampoline.h"
+#include "arch/common/trampoline.h"
 
 #include <string.h>
 

@@ -22,10 +22,10 @@ bool operators_are_watched;
 
 static THREAD_LOCAL struct {
 	const char *symbol;
-	const uintptr_t *slot; /* of an operator that has called no ufunc yet, or NULL */
+	uintptr_t position; /* of an operator that has called no ufunc yet, or 0 */
 	uintptr_t return_address;
-	uint64_t state;		      /* of the thread, as the operator began */
-	const uintptr_t *callee_slot; /* of the last callable object, if the operator called it */
+	uint64_t state;		   /* of the thread, as the operator began */
+	uintptr_t callee_position; /* of the last callable object, if the operator called it */
 } running;
 
 static void watch(PyObject *type, uintptr_t function, const char *name, size_t argument)
@@ -62,11 +62,10 @@ void operators_hook_type(PyObject *type)
 /* The most that NumPy and the interpreter put on the stack between an operator and its ufunc. */
 #define MAX_DISTANCE 4096u
 
-/* An operator that has returned has left its slot to other calls. */
 static bool is_running_around(const uintptr_t *slot)
 {
-	return (uintptr_t)running.slot - (uintptr_t)slot < MAX_DISTANCE &&
-	       *running.slot == running.return_address &&
+	return running.position - arch_position(slot) < MAX_DISTANCE &&
+	       arch_call_is_open(slot, running.position, running.return_address) &&
 	       (uint32_t)running.state == thread_depth(thread_current);
 }
 
@@ -81,22 +80,22 @@ void operators_begin(const struct callable *callable, const uintptr_t *slot)
 	running.symbol = callable->argument == COMPARISON
 				 ? comparison_symbols[comparison % COUNT_OF(comparison_symbols)]
 				 : number_symbols[callable->argument];
-	running.slot = slot;
+	running.position = arch_position(slot);
 	running.return_address = *slot;
 	running.state = state;
 }
 
 void operators_meet_call(const uintptr_t *slot)
 {
-	running.callee_slot = is_running_around(slot) ? slot : NULL;
-	running.slot = NULL;
+	running.callee_position = is_running_around(slot) ? arch_position(slot) : 0;
+	running.position = 0;
 }
 
 void operators_add(struct values *values, const uintptr_t *slot)
 {
 	size_t before = values->size;
 
-	if (running.callee_slot != slot || values->is_full)
+	if (running.callee_position != arch_position(slot) || values->is_full)
 		return;
 	values_tag(values, VALUE_BY_OPERATOR);
 	values_name(values, running.symbol);

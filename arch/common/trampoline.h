@@ -11,8 +11,8 @@
 struct arch_trampoline {
 	uint8_t code[ARCH_MAX_TRAMPOLINE];
 	size_t size;
-	size_t entry; /* where in the code to jump to */
-	uint32_t fixups[ARCH_MAX_FIXUPS];
+	size_t entry;			  /* where in the code to jump to */
+	uint32_t fixups[ARCH_MAX_FIXUPS]; /* for arch_fix_up() */
 	size_t fixup_count;
 };
 

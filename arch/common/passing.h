@@ -1,4 +1,4 @@
-/* Where the System V calling convention puts a function's arguments. */
+/* Where the CPU's calling convention puts a function's arguments. */
 #pragma once
 
 #include <elfutils/libdw.h>
