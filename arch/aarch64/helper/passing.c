@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "arch/arguments.h"
+#include "utils/macros.h"
 #include "utils/symbols/parts.h"
 
 #define FIRST_VECTOR_REGISTER 64
