@@ -20,8 +20,9 @@ struct torch_record;
 struct torch_observer {
 	unsigned scopes; /* a bit for each enum torch_scope */
 
-	/* In C++ this returns a unique_ptr, so it must store NULL in `*context` and return that. */
-	void **(*start)(void **context, const struct torch_record *record);
+	/* It takes a record and returns a unique_ptr, so define it with
+	 * ARCH_RETURNING_EMPTY_POINTER. */
+	void *start;
 	void (*end)(const struct torch_record *record);
 };
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/cxx.h"
 #include "libmcount/core/pause.h"
 #include "libmcount/features/torch/library.h"
 #include "libmcount/os/lookup.h"
@@ -88,12 +89,11 @@ static void end_movable(const struct region_family *family, const struct torch_r
 }
 
 #define CALLBACKS(name, family, starter, ender)                                                    \
-	static void **start_##name(void **context, const struct torch_record *record)              \
+	static void begin_##name(const struct torch_record *record)                                \
 	{                                                                                          \
 		starter(&(family), record);                                                        \
-		*context = NULL;                                                                   \
-		return context;                                                                    \
 	}                                                                                          \
+	ARCH_RETURNING_EMPTY_POINTER(torch_start_##name, begin_##name)                             \
 	static void end_##name(const struct torch_record *record)                                  \
 	{                                                                                          \
 		ender(&(family), record);                                                          \
@@ -108,10 +108,10 @@ static const struct {
 	struct torch_observer observer;
 	bool is_libcall; /* --no-libcall leaves it out */
 } rows[] = {
-	{ { 1u << TORCH_USER_RANGE, start_range, end_range }, false },
-	{ { 1u << TORCH_OPERATOR | 1u << TORCH_AUTOGRAD_NODE, start_operator, end_operator },
+	{ { 1u << TORCH_USER_RANGE, torch_start_range, end_range }, false },
+	{ { 1u << TORCH_OPERATOR | 1u << TORCH_AUTOGRAD_NODE, torch_start_operator, end_operator },
 	  true },
-	{ { 1u << TORCH_SCRIPT_FUNCTION, start_script, end_script }, true },
+	{ { 1u << TORCH_SCRIPT_FUNCTION, torch_start_script, end_script }, true },
 };
 
 static uint64_t handles[COUNT_OF(rows)]; /* 0 for a row that is not added */
