@@ -54,11 +54,12 @@ PACKAGE = $(patsubst %,$(BUILD)/%,$(wildcard python/xtrace/*.py*)) $(BUILD)/pyth
 PROGRAMS = $(XTRACE) $(RUNTIME) $(HELPER) $(ARROW)
 DATA = $(HEADER) $(MANUALS)
 GENERATED = $(BUILD)/include/version.h
-PYTHON_HEADERS = "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+PYTHON_HEADERS = "$(SYSROOT)$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 # Runs a script that imports the tests' modules.
 TEST_SCRIPT = PYTHONPATH=tests/support:tests $(PYTHON)
 
-.PHONY: all install uninstall wheel wheel-stage demo test test-suites bench lint lint-layers format clean distclean
+.PHONY: all install uninstall wheel wheel-stage demo test test-suites bench lint format clean distclean
+.PHONY: lint-layers lint-portability
 .DELETE_ON_ERROR:
 
 all: $(PROGRAMS) $(DATA) $(PACKAGE)
@@ -143,7 +144,8 @@ wheel: all $(LAUNCHER)
 # What python/backend puts in a wheel.
 wheel-stage: $(PROGRAMS) $(DATA) $(LAUNCHER)
 	$(Q)$(call install_in,$(STAGE)/tree)
-	$(Q)install -D -s $(LAUNCHER) "$(STAGE)/scripts/xtrace"
+	$(Q)install -D -s --strip-program=$(STRIP) $(LAUNCHER) "$(STAGE)/scripts/xtrace"
+	$(Q)printf '%s\n' '$(ARCH)' '$(subst ','\'',$(CC))' '$(CROSS)' '$(SYSROOT)' >"$(STAGE)/target"
 	$(Q)cd "$(STAGE)/tree" && $(STRIP) --strip-debug $(PROGRAMS:$(BUILD)/%=%)
 
 $(BUILD)/demo/smooth.so: doc/demo/smooth.pyx
@@ -172,9 +174,10 @@ bench: all
 	$(TEST_SCRIPT) tests/bench/run.py $(XTRACE) $(BENCH_FLAGS)
 
 C_FILES = $(shell find arch cmds doc include libmcount tests utils -name '*.[ch]' -o -name '*.cc')
-TIDY_TARGETS = $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))
+OTHER_CPUS = $(filter-out arch/$(ARCH)/%,$(patsubst %/flags.mk,%/%,$(wildcard arch/*/flags.mk)))
+TIDY_TARGETS = $(addprefix tidy/,$(filter-out %.h $(OTHER_CPUS),$(C_FILES)))
 
-lint: $(TIDY_TARGETS) lint-layers
+lint: $(TIDY_TARGETS) lint-layers lint-portability
 	@clang-format --dry-run --Werror $(C_FILES)
 	ruff check .
 	ruff format --check .
@@ -185,9 +188,13 @@ lint: $(TIDY_TARGETS) lint-layers
 lint-layers: $(RUNTIME_OBJECTS) $(call objects,$(UTILS_SOURCES) $(COMMAND_SOURCES) $(HELPER_SOURCES))
 	$(Q)CC="$(CC)" $(PYTHON) tests/layers.py $(BUILD) $^
 
+lint-portability:
+	$(Q)$(PYTHON) tests/portability.py
+
 tidy/%: % $(GENERATED)
 	@echo "  TIDY   $<"
-	$(Q)clang-tidy --quiet $< -- $(if $(filter %.cc,$<),-std=c++17,$(COMMON) -isystem $(PYTHON_HEADERS))
+	$(Q)clang-tidy --quiet $< -- $(if $(filter %.cc,$<),-std=c++17,$(COMMON) -isystem $(PYTHON_HEADERS)) \
+		$(CROSS:%-=--target=%) $(SYSROOT:%=--sysroot=%)
 
 format:
 	@clang-format -i $(C_FILES)

@@ -25,8 +25,13 @@ gc.set_threshold(100000)
 
 
 def pytest_addoption(parser):
+    parser.addoption("--pythons", help="leave out all interpreters but these, as in system,3.14")
     parser.addoption(
-        "--system-python-only", action="store_true", help="leave out the other interpreters"
+        "--system-python-only",
+        action="store_const",
+        dest="pythons",
+        const="system",
+        help="the same as --pythons=system",
     )
 
 
@@ -36,8 +41,8 @@ def pytest_collection_modifyitems(config, items):
             item.callspec.params.get("python", "system") if hasattr(item, "callspec") else "system"
         )
 
-    if config.getoption("system_python_only"):
-        items[:] = [item for item in items if python_of(item) == "system"]
+    if names := config.getoption("pythons"):
+        items[:] = [item for item in items if python_of(item) in names.split(",")]
 
 
 @pytest.fixture(autouse=True)

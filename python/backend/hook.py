@@ -1,7 +1,6 @@
 """Tells hatchling where in the wheel the staged files go."""
 
 import os
-import platform
 from pathlib import Path
 from typing import Any, Dict
 
@@ -21,7 +20,7 @@ class Hook(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: Dict[str, Any]) -> None:
         stage = Path(os.environ["XTRACE_STAGE"])
         # The runtime is built without Python's headers, so one wheel fits every release.
-        build_data["tag"] = f"py3-none-linux_{platform.machine()}"
+        build_data["tag"] = f"py3-none-linux_{os.environ['XTRACE_CPU']}"
         build_data["pure_python"] = False
         for folder, place in PLACES.items():
             if (stage / folder).exists():

@@ -25,6 +25,7 @@ NCURSES = ("ncurses", "X11", "https://invisible-island.net/ncurses/")
 
 LIBRARIES = [
     Library("bz2", Use.LINKED, "bzip2", "bzip2-1.0.6", "https://sourceware.org/bzip2/"),
+    Library("capstone", Use.LINKED, "Capstone", "BSD-3-Clause", "https://www.capstone-engine.org/"),
     Library("dw", Use.LINKED, *ELFUTILS),
     Library("elf", Use.LINKED, *ELFUTILS),
     Library(

@@ -16,6 +16,7 @@ from typing import Dict, List, NoReturn, Optional
 import bundle
 import hatchling.build
 from notices import CannotBundle
+from target import read_target
 
 Settings = Optional[Dict[str, str]]
 
@@ -50,7 +51,7 @@ def configure(folder: Path) -> None:
 
 
 def pack(stage: Path, folder: Path) -> Path:
-    os.environ["XTRACE_STAGE"] = str(stage)  # for hook.py
+    os.environ.update(XTRACE_STAGE=str(stage), XTRACE_CPU=read_target(stage).cpu)  # for hook.py
     name: str = hatchling.build.build_wheel(str(folder))
     return folder / name
 
@@ -60,8 +61,8 @@ def pack_bundled(stage: Path, work: Path) -> Path:
         raise CannotBundle("that takes Python 3.8 or later")
     copy = work / "bundled"
     shutil.copytree(stage, copy)
-    bundle.add_to_tree(copy / "tree", copy / "notices")
-    return bundle.repair(pack(copy, work / "unrepaired"), work / "repaired")
+    libraries = bundle.add_to_tree(copy / "tree", copy / "notices", read_target(stage))
+    return bundle.repair(pack(copy, work / "unrepaired"), work / "repaired", libraries)
 
 
 def build_wheel(

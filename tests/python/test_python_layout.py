@@ -196,7 +196,8 @@ HEADERS = [
 ]
 
 
-def mismatches(python, *flags):
+def build_check(python, *flags, compiler="gcc"):
+    """The program prints each field of the row that the headers disagree with."""
     release = python.version[:2]
     includes = "\n".join(f"#include <{name}>" for first, name in HEADERS if release >= first)
     checks = "\n".join(
@@ -223,8 +224,12 @@ def mismatches(python, *flags):
         """
     core = ["-DPy_BUILD_CORE"] if release >= (3, 8) else []
     folders = [ROOT, python.include, f"{python.include}/internal/mimalloc"]
-    program = build("check.c", source, *core, *flags, *(f"-I{folder}" for folder in folders))
-    return succeed(program).stdout.split()
+    includes = [f"-I{folder}" for folder in folders]
+    return build("check.c", source, *core, *flags, *includes, compiler=compiler)
+
+
+def mismatches(python, *flags):
+    return succeed(build_check(python, *flags)).stdout.split()
 
 
 @on_pythons()

@@ -62,9 +62,13 @@ def outcomes(command: list[str], modules: list[str], folder: str) -> dict[str, s
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=os.path.abspath, help="the xtrace executable")
-    xtrace, python = parser.parse_args().xtrace, environment()
+    parser.add_argument("--python", help="an interpreter that has the packages already")
+    parser.add_argument("--modules", nargs="+", help="the tests to run instead of the usual ones")
+    options = parser.parse_args()
+    xtrace, python = options.xtrace, options.python or environment()
+    suites = {" ".join(options.modules): options.modules} if options.modules else SUITES
     faults = 0
-    for suite, modules in SUITES.items():
+    for suite, modules in suites.items():
         with tempfile.TemporaryDirectory() as folder:
             plain = outcomes([str(python)], modules, folder)
         passed = sum(outcome == "passed" for outcome in plain.values())
