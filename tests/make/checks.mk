@@ -1,15 +1,16 @@
-# Fuzzers and sanitizers. Each has a build of its own below $(BUILD), made with clang.
+# Fuzzers and sanitizers. Their builds are below $(BUILD), and made with clang.
 #
 # `make fuzz` is a short run from a fixed seed. For a longer one:
 #     make fuzz-reader FUZZ_FLAGS='-runs=-1 -seed=0 -max_total_time=600'
-# An input that fails is left in $(BUILD)/fuzz/; give it to the fuzzer there to see it fail again.
+# An input that fails is left in $(BUILD)/fuzz/; give it to the fuzzer in $(BUILD)/asan/ again.
 
 FUZZ_RUNS_reader = 6000
 FUZZ_RUNS_planner = 3000
 SANITIZED_TESTS = cli/test_cli.py recorder/test_storage.py waits/test_whatif.py \
 	$(patsubst %,readers/test_%.py,damage filters views report summary)
 
-SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
+# The fuzzers are linked from the same objects as the sanitized commands.
+SANITIZERS = -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 make_with = $(MAKE) --no-print-directory CC=clang BUILD=$(BUILD)/$(1) \
 	CFLAGS='-O1 -gline-tables-only -fno-omit-frame-pointer $(2)'
 
@@ -21,14 +22,13 @@ FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 fuzz: fuzz-reader fuzz-planner
 
-fuzzers:
-	+$(Q)$(call make_with,fuzz,$(SANITIZERS) -fsanitize=fuzzer-no-link) \
-		$(BUILD)/fuzz/fuzz-reader $(BUILD)/fuzz/fuzz-planner
+fuzzers: sanitized-build
+	+$(Q)$(call make_with,asan,$(SANITIZERS)) $(BUILD)/asan/fuzz-reader $(BUILD)/asan/fuzz-planner
 	$(Q)rm -rf $(BUILD)/fuzz/corpus
 	$(Q)$(TEST_SCRIPT) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
 
 fuzz-reader fuzz-planner: fuzz-%: fuzzers
-	cd $(BUILD)/fuzz && $(FIXED_ADDRESSES) ./$@ -seed=1 -runs=$(FUZZ_RUNS_$*) -max_len=16384 \
+	cd $(BUILD)/fuzz && $(FIXED_ADDRESSES) ../asan/$@ -seed=1 -runs=$(FUZZ_RUNS_$*) -max_len=16384 \
 		-reload=0 -timeout=60 -malloc_limit_mb=1100 $(FUZZ_FLAGS) corpus/$* 2>$*.log || \
 		{ tail -n 100 $*.log; exit 1; }
 	@tail -n 1 $(BUILD)/fuzz/$*.log
