@@ -9,6 +9,7 @@
 #include "cmds/selections.h"
 #include "cmds/triggers.h"
 #include "utils/base/units.h"
+#include "utils/format/heap.h"
 #include "utils/record/destination.h"
 #include "utils/record/in_process.h"
 #include "utils/record/launch.h"
@@ -64,6 +65,10 @@ const struct option_row record_options[] = {
 	  "time each line of these Python functions, for xtrace annotate", NULL },
 	{ 0, "sample", "HZ", OPTION_OPTIONAL, SETTING(record.sample),
 	  "also sample the native stacks inside calls and thread pools", NULL },
+	{ 0, "memory", NULL, OPTION_FLAG, SETTING(record.memory),
+	  "also record what each call allocates, and when that is freed", NULL },
+	{ 0, "memory-step", "SIZE", OPTION_SIZE, SETTING(record.memory_step),
+	  "the same, sampling blocks below SIZE (default: 4KiB; 1 is exact)", NULL },
 	{ 0, "waits", NULL, OPTION_FLAG, SETTING(record.waits),
 	  "also record why threads stop, and who wakes them", NULL },
 	{ 0, "no-switches", NULL, OPTION_FLAG, SETTING(record.no_switches),
@@ -165,6 +170,11 @@ static void tell_of_result(const struct record_options *options, const struct re
 	else if (!result->calls && (options->patch.count || options->libcalls.count))
 		command_say("nothing was traced: no patched function was called; xtrace info says "
 			    "what was patched");
+	else if (!result->calls && result->threads && options->memory_step &&
+		 !record_has_filters(options))
+		command_say(
+			"no call was traced, so no function has the allocations; add -P '*' for "
+			"a program built without -pg");
 	else if (!result->threads && options->pid)
 		command_say(
 			"nothing was traced: the process ran no Python code and no instrumented "
@@ -220,6 +230,14 @@ static bool read_sample_rate(struct record_options *options, struct error *error
 			 MAX_SAMPLE_RATE, text);
 }
 
+static bool read_memory_step(struct record_options *options, struct error *error)
+{
+	if (options->memory && !options->memory_step)
+		options->memory_step = HEAP_DEFAULT_STEP;
+	return options->memory_step <= HEAP_MAX_STEP ||
+	       error_set(error, "--memory-step takes a size from 1 to 1GiB");
+}
+
 static void tell_of_attaching(const struct record_options *options, size_t children)
 {
 	AUTO_FREE char *others = children && options->children
@@ -263,6 +281,7 @@ bool record_prepare(struct settings *settings, bool will_replay, struct error *e
 		isatty(STDERR_FILENO) && !will_replay && options->clock != RECORD_CLOCK_SAMPLED;
 
 	return check_attaching(options, error) && read_sample_rate(options, error) &&
+	       read_memory_step(options, error) &&
 	       (!options->keep_last || !options->max_size ||
 		error_set(error, "give either --keep-last or --max-size")) &&
 	       (options->waits || !options->no_switches ||

@@ -144,6 +144,14 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	_hz_ times for each second of a thread's CPU time. The default is 151, and the
 	most 10000. See STACK SAMPLES.
 
+*--memory*
+	Also record what each call allocates, when that is freed, and each process's
+	resident size. See MEMORY.
+
+*--memory-step* _size_
+	The same, with blocks below _size_ sampled. The default is 4KiB. With 1, every
+	block is recorded.
+
 *--waits*
 	Also record why each thread stopped and who woke it. See WAITS.
 
@@ -556,6 +564,35 @@ Samples follow a pause, and the program's own start() and stop(), but begin up t
 the calls. *-F*, *-N* and the other filters do not drop samples.
 
 *--clock sampled* is another thing, and may be given too.
+
+# MEMORY
+
+With *--memory*, each block goes to the innermost traced call of its thread. A block
+counts once, with the size that was asked for, at the first of these that it reaches:
+
+- Python's allocators of objects and memory, and so not the arenas beneath them.
+- *malloc*(3) and its kin, and C++'s *new*, from libc or from a library such as
+  jemalloc or tcmalloc. NumPy's buffers come from these.
+- An anonymous *mmap*(2), once it may be written. An allocator that is linked into a
+  library under other names is seen only through its mappings.
+
+*realloc* and *mremap* free the old block and allocate the whole new one. What xtrace
+allocates is left out, and without *--startup* so is the interpreter's start-up.
+
+A block of at least one step has its exact size, and so has every mapping. From each
+step's worth of smaller blocks, a thread picks one byte at random and records the block
+that holds it. So a thread's total is right to within a step, and a figure of _n_
+bytes is typically within sqrt(_n_ \* step): 2% of 10 MB. The same allocations get the
+same picks, but one more allocation moves all later picks. *--memory-step 1* is exact
+and steady, and costs several times as much.
+
+A block is retained if it is live when the program's own code ends. In Python, that is
+after the threads are joined and *atexit*'s functions have run, and before the modules
+are torn down. Otherwise it is the end of the process, or of the recording.
+
+A forked child starts with no blocks, and so does a recording that begins in a running
+program. Nothing is allocated during a pause, but frees still count. *-F*, *-N* and *-D*
+give a hidden call's blocks to its caller, and *-t* keeps the calls that have a recorded block.
 
 # WAITS
 

@@ -20,6 +20,7 @@
 #include "libmcount/features/lines/monitor.h"
 #include "libmcount/features/lines/tracer.h"
 #include "libmcount/features/logging/records.h"
+#include "libmcount/features/memory/memory.h"
 #include "libmcount/features/nvtx/injection.h"
 #include "libmcount/features/torch/torch.h"
 #include "libmcount/features/waits/bind.h"
@@ -36,6 +37,11 @@ static bool hides_builtin(const struct thread *thread, handle_t handle)
 	return builtins_hides(thread, handle) || line_tracer_hides(thread, handle);
 }
 
+static bool is_relayed(uintptr_t function, bool from_outside)
+{
+	return bind_is_relayed(function, from_outside) || heap_is_relayed(function);
+}
+
 static void set_actions(void)
 {
 	native_actions = (struct native_actions){
@@ -50,7 +56,7 @@ static void set_actions(void)
 		.guess_python_site = callers_guess_running,
 		.find_python_site = callers_find_running,
 		.take_backtrace = backtrace_take,
-		.is_relayed = bind_is_relayed,
+		.is_relayed = is_relayed,
 	};
 	python_actions = (struct python_actions){
 		.enter_sync = sync_python_enter,
@@ -119,4 +125,13 @@ FEATURE_TABLE static const struct feature features[] = {
 		.builtin_named = torch_flag_builtin,
 	},
 	{ .process_resumes = nvtx_note_missed, .code_loaded = nvtx_meet },
+	{
+		.block_begins = heap_begin_block,
+		.block_ended = heap_end_block,
+		.code_loaded = heap_meet,
+		.code_unloaded = heap_forget_range,
+		.interpreter_starts = heap_begin_interpreter,
+		.interpreter_ended = heap_end_interpreter,
+		.program_begins = heap_begin_program,
+	},
 };

@@ -142,8 +142,8 @@ bool lookup_imports(const struct link_map *object, const char *prefix)
 	return false;
 }
 
-void lookup_each_binding(const struct link_map *object,
-			 void (*visit)(const char *name, uintptr_t *place))
+static void visit_relocations(const struct link_map *object, bool imports_only,
+			      void (*visit)(const char *name, uintptr_t *place))
 {
 	static const ElfW(Sxword)
 		tags[][2] = { { DT_RELA, DT_RELASZ }, { DT_JMPREL, DT_PLTRELSZ } };
@@ -158,12 +158,25 @@ void lookup_each_binding(const struct link_map *object,
 		for (size_t at = 0; at < count; at++) {
 			const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[at].r_info)];
 
-			if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
-			    arch_is_import(ELF64_R_TYPE(entries[at].r_info)))
+			if (symbol->st_name &&
+			    (!imports_only || (symbol->st_shndx == SHN_UNDEF &&
+					       arch_is_import(ELF64_R_TYPE(entries[at].r_info)))))
 				visit(tables.names + symbol->st_name,
 				      (uintptr_t *)(object->l_addr + entries[at].r_offset));
 		}
 	}
+}
+
+void lookup_each_binding(const struct link_map *object,
+			 void (*visit)(const char *name, uintptr_t *place))
+{
+	visit_relocations(object, true, visit);
+}
+
+void lookup_each_reference(const struct link_map *object,
+			   void (*visit)(const char *name, uintptr_t *place))
+{
+	visit_relocations(object, false, visit);
 }
 
 struct link_map lookup_link_map(const struct dl_phdr_info *object)

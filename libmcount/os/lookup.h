@@ -45,6 +45,10 @@ bool lookup_imports(const struct link_map *object, const char *prefix);
 void lookup_each_binding(const struct link_map *object,
 			 void (*visit)(const char *name, uintptr_t *place));
 
+/* The same for every word that names a symbol: also the object's own, and pointers in its data. */
+void lookup_each_reference(const struct link_map *object,
+			   void (*visit)(const char *name, uintptr_t *place));
+
 /* The best name under which the object exports the function at an address, or NULL. */
 const char *lookup_name(const struct dl_phdr_info *object, uintptr_t address);
 

@@ -33,7 +33,7 @@ _claimed_by: Dict[Tuple[int, int], "Recorder"] = {}
 
 # The options that take no value. As a bare word, any other would take the next word for its value.
 _FLAGS = """
-    call-sites interpreter logs no-frameworks no-libcall no-switches paused sample startup
+    call-sites interpreter logs memory no-frameworks no-libcall no-switches paused sample startup
     types-only waits
     """.split()
 

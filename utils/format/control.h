@@ -99,6 +99,7 @@ struct control {
 	uint32_t logs;
 	uint32_t samples_stacks;
 	uint32_t no_frameworks;
+	uint32_t memory_step; /* see heap.h; 0 without --memory */
 
 	/* For a series of in-process recordings; see utils/trace/name_book.h. */
 	uint32_t keeps_patches; /* the builtins stay patched after this one, for the next */

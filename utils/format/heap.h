@@ -37,16 +37,12 @@ enum {
 };
 
 /*
- * LOG_HEAP_END, in a process's log: the moment at which live blocks count as retained. Events may
- * follow it. The last holds. A process without one was killed, called exec, or is still running.
+ * LOG_HEAP_END, in a process's log: a Python program's own code has ended, and the interpreter has
+ * yet to tear itself down. Blocks that are live then count as retained. The last holds. Without
+ * one, that moment is the process's LOG_EXIT, or else the end of its events.
  */
 enum {
-	HEAP_END_TICKS,
-	HEAP_END_CAUSE
-};
-enum heap_end {
-	HEAP_END_PROGRAM, /* the program's own code has ended, and nothing is torn down yet */
-	HEAP_END_BLOCK,	  /* the recording has ended in a process that goes on */
+	HEAP_END_TICKS
 };
 
 /* LOG_HEAP_FREE, in a process's log: a free that no ring could take, as during a pause. */

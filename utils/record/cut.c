@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "utils/base/file.h"
@@ -13,7 +14,8 @@
 #include "utils/record/procfs.h"
 
 struct survey {
-	uint64_t start; /* of the first chunk to keep */
+	uint64_t start;		/* of the first chunk to keep */
+	uint64_t dropped_until; /* ticks */
 	uint32_t dropped_threads;
 	uint32_t process_count;
 	bool *is_needed; /* by process number */
@@ -37,6 +39,7 @@ static void survey_chunks(struct survey *survey, const struct drain *drain, uint
 			need(survey, header.thread.process);
 		} else {
 			survey->start = at;
+			survey->dropped_until = MAX(survey->dropped_until, header.last_ticks);
 			survey->dropped_threads += header.flags & CHUNK_LAST;
 		}
 	}
@@ -136,7 +139,7 @@ static bool replace_events(struct drain *drain, const struct datadir *datadir, u
 	return true;
 }
 
-void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kept)
+uint64_t cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kept)
 {
 	struct survey survey = { .process_count = drain->control->processes };
 	uint64_t from = drain->size - kept;
@@ -156,4 +159,5 @@ void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kep
 	}
 	free(survey.is_needed);
 	free(survey.is_gone);
+	return survey.dropped_until;
 }

@@ -6,6 +6,6 @@
 /*
  * Replaces the events file with one of about its last `kept` bytes, and deletes the logs that are
  * then of no use. A reader that has the old file open goes on reading it. Failure sets the drain's
- * `write_error`.
+ * `write_error`. Returns the ticks of the latest event that was dropped.
  */
-void cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kept);
+uint64_t cut_events(struct drain *drain, const struct datadir *datadir, uint64_t kept);

@@ -223,6 +223,9 @@ bool header_create(struct header *header, const struct datadir *datadir,
 	header_update_clock(header, true);
 	if (options->call_sites)
 		header_append(header, &(struct log_record){ .type = LOG_HAS_SITES });
+	if (options->memory_step)
+		header_append(header, &(struct log_record){ LOG_HEAP,
+							    .numbers = { options->memory_step } });
 	array_for_each(pattern, &options->harness)
 		header_append(header, &(struct log_record){ LOG_HARNESS,
 							    .strings = { log_text(*pattern) } });

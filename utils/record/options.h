@@ -84,6 +84,8 @@ struct record_options {
 	uint64_t value_size; /* 0 unless it was given */
 	bool logs;
 	bool call_sites;
+	bool memory;
+	uint64_t memory_step; /* as given, and then see heap.h; 0 without --memory */
 	const char *sample;   /* NULL without --sample, "" with no HZ */
 	uint64_t sample_rate; /* what that means: stack samples for each second of CPU time, or 0 */
 

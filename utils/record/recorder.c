@@ -23,6 +23,7 @@
 #include "utils/record/naming.h"
 #include "utils/record/procfs.h"
 #include "utils/record/relay.h"
+#include "utils/record/resident.h"
 #include "utils/record/sampler.h"
 #include "utils/record/snapshot.h"
 #include "utils/record/space.h"
@@ -39,7 +40,7 @@
 #define NAPS_BEFORE_SLEEP 20
 #define SLEEP (50 * MILLISECOND)
 
-/* Nothing rings when the kernel's buffers of switches fill. */
+/* Nothing rings when the kernel's buffers of switches fill, or a resident size is due. */
 #define LIGHT_SLEEP (10 * MILLISECOND)
 
 #define TINY_CALL 1000 /* nanoseconds */
@@ -54,6 +55,7 @@ struct recorder {
 	size_t control_size;
 	struct broker broker;
 	struct drain drain;
+	struct residents residents;
 	struct sampler sampler;
 	struct space space;
 	struct stack_sampler *stack_sampler;
@@ -145,6 +147,7 @@ static bool create_control(struct recorder *recorder, struct error *error)
 	control->logs = options->logs;
 	control->samples_stacks = options->sample_rate > 0;
 	control->waits = options->waits;
+	control->memory_step = (uint32_t)options->memory_step;
 	control->in_process = record_is_block(options);
 	control->keeps_patches = options->guest != NULL;
 	control->known_names = options->guest ? options->guest->known_names : 0;
@@ -323,6 +326,8 @@ static void tell_of_pass(struct recorder *recorder, uint64_t monotonic, bool is_
 	struct record_pass pass = { recorder->control, &recorder->header, recorder->datadir.run,
 				    monotonic, is_last };
 
+	if (recorder->options->memory_step)
+		residents_read(&recorder->residents, &pass);
 	if (recorder->options->on_pass)
 		recorder->options->on_pass(recorder->options->pass_context, &pass);
 }
@@ -375,7 +380,9 @@ static int drain_until_end(struct recorder *recorder)
 		}
 
 		bool polling = naps < NAPS_BEFORE_SLEEP;
-		long sleep = switching_is_open(&recorder->switching) ? LIGHT_SLEEP : SLEEP;
+		long sleep = switching_is_open(&recorder->switching) || control->memory_step
+				     ? LIGHT_SLEEP
+				     : SLEEP;
 
 		naps += polling;
 		control->recorder = recorder->drain.error ? RECORDER_GONE
@@ -496,6 +503,7 @@ int recorder_run(const struct record_options *options, struct record_result *res
 	}
 	broker_close(&recorder.broker);
 	switching_close(&recorder.switching);
+	residents_free(&recorder.residents);
 	stack_sampler_free(recorder.stack_sampler);
 	drain_close(&recorder.drain);
 	triggers_end(&recorder.triggers);

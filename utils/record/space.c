@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 
 #include "utils/base/file.h"
+#include "utils/format/heap.h"
 #include "utils/format/layout.h"
 #include "utils/record/cut.h"
 
@@ -87,6 +88,18 @@ static void look_at_disk(struct space *space, struct clock_sample now)
 	space->next_look = now.monotonic + LOOK_INTERVAL;
 }
 
+/* A quiet thread's allocation may outlive its free, which a busy thread made. */
+static void note_dropped_frees(struct space *space, uint64_t until)
+{
+	struct log_record record = { .type = LOG_HEAP };
+
+	if (!space->options->memory_step || until < space->whole_from)
+		return;
+	record.numbers[HEAP_STEP] = space->options->memory_step;
+	record.numbers[HEAP_WHOLE_FROM] = space->whole_from = until + 1;
+	header_append(space->header, &record);
+}
+
 /*
  * The newer half of the events is copied to a new file when there are two thirds of the limit, so
  * that the two files together stay within it. If the disk has no room for the copy, the events
@@ -111,7 +124,7 @@ static void keep_last(struct space *space, struct clock_sample now)
 	if (!space->has_cut)
 		header_append(space->header, &(struct log_record){ .type = LOG_CUT });
 	space->has_cut = true;
-	cut_events(drain, space->datadir, kept);
+	note_dropped_frees(space, cut_events(drain, space->datadir, kept));
 	space->size_at_look = stored_size(space);
 	space->next_look = 0;
 	space->logs_size = space->logs_size_at_cut = measure_logs(space->datadir->run);

@@ -28,7 +28,8 @@ struct space {
 	uint64_t next_look;
 	uint64_t next_retry;
 
-	uint64_t half_at; /* the ticks at which the half that the next cut keeps began */
+	uint64_t half_at;    /* the ticks at which the half that the next cut keeps began */
+	uint64_t whole_from; /* see HEAP_WHOLE_FROM */
 	bool has_cut;
 };
 
