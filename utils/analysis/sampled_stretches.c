@@ -52,7 +52,9 @@ static void look_for_samples(struct finder *finder, struct frame *frame, uint32_
 
 	finder->process = frame->runner->of_process.number;
 
-	size_t first = find_sample(finder, frame->since), end = find_sample(finder, until);
+	/* Samples from before the first event, as of an interpreter's start-up, have its time. */
+	uint64_t since = MAX(frame->since, frame->runner->recording->delay + 1);
+	size_t first = find_sample(finder, since), end = find_sample(finder, until);
 	bool has_next =
 		end < finder->sampled->samples.count && samples[end].process == finder->process;
 
