@@ -61,6 +61,11 @@ static void explain_no_lines(struct error *error, const struct trace *trace,
 			name, name);
 	else if (function->kind == FUNCTION_KIND_REGION || function->kind == FUNCTION_KIND_GC)
 		error_set(error, "%s is not a function, and has no lines", name);
+	else if (function->kind == FUNCTION_KIND_R)
+		error_set(error,
+			  "%s is an R function, and xtrace does not record R's lines; xtrace graph "
+			  "'%s' shows its calls",
+			  name, name);
 	else if (trace->sites.count)
 		error_set(error,
 			  "%s made no call from a known line; native code needs debugging "

@@ -21,7 +21,7 @@ const struct subcommand *const subcommands[] = {
 static void print_overview(FILE *stream)
 {
 	fputs("usage: xtrace COMMAND [OPTIONS]\n\n"
-	      "Traces the Python and native function calls of a program.\n\ncommands:\n",
+	      "Traces the Python, R and native function calls of a program.\n\ncommands:\n",
 	      stream);
 	for (size_t i = 0; subcommands[i]; i++)
 		fprintf(stream, "  %-10s %s\n", subcommands[i]->name, subcommands[i]->summary);

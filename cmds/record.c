@@ -176,11 +176,11 @@ static void tell_of_result(const struct record_options *options, const struct re
 			"no call was traced, so no function has the allocations; add -P '*' for "
 			"a program built without -pg");
 	else if (!result->threads && options->pid)
-		command_say(
-			"nothing was traced: the process ran no Python code and no instrumented "
-			"function; add -P '*' for a native program");
+		command_say("nothing was traced: the process ran no Python or R code and no "
+			    "instrumented "
+			    "function; add -P '*' for a native program");
 	else if (!result->threads)
-		command_say("nothing was traced: the command ran no Python code and no "
+		command_say("nothing was traced: the command ran no Python or R code and no "
 			    "instrumented function; add --python for a script, or -P '*' for a "
 			    "program built without -pg");
 	else if (!result->calls && options->pid && !record_has_filters(options))

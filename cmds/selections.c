@@ -62,12 +62,30 @@ bool selections_check(const struct record_options *options, struct error *error)
 		error_set(error, "--types-only needs -A or -R, such as -A '*'"));
 }
 
+/* Whether the pattern matches functions of R, and no others. */
+static bool matches_only_r(const struct trace *trace, const char *text, bool regex)
+{
+	bool has_r = false, has_other = false;
+	struct pattern pattern;
+
+	if (!pattern_compile(&pattern, text, regex, SELECT_ARGUMENTS, NULL, 0))
+		return false;
+	array_for_each(function, &trace->functions)
+		if (spellings_mark(&pattern, 1, function))
+			*(function->kind == FUNCTION_KIND_R ? &has_r : &has_other) = true;
+	pattern_free(&pattern);
+	return has_r && !has_other;
+}
+
 static void warn(const struct trace *trace, const char *option, const string_array *specs,
 		 bool regex)
 {
 	array_for_each(spec, specs) {
 		AUTO_FREE char *pattern = selections_pattern_of(*spec);
 
+		if (matches_only_r(trace, pattern, regex))
+			command_say("%s '%s' matched only R functions, on which it has no effect",
+				    option, pattern);
 		if (suggest_has_match(trace, pattern, regex))
 			continue;
 

@@ -18,7 +18,8 @@ xtrace-record - run a program and record its calls
 
 Runs the program with xtrace's runtime preloaded. Any Python interpreter in it
 or its descendants is traced, with the C functions that Python can call by name,
-and so is any instrumented native code. The command may be a console script, a
+and so is any instrumented native code. So is R, with the routines that *.Call*,
+*.External*, *.C* and *.Fortran* reach. The command may be a console script, a
 shell wrapper or a pyenv shim.
 
 Only the user who records a trace can read it. An earlier trace in the directory
@@ -74,11 +75,12 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	was used.
 
 *--startup*
-	Also record the interpreter's start-up, such as *site* and *encodings*.
+	Also record the interpreter's start-up, such as *site* and *encodings*, or
+	R's profiles and default packages.
 
 *--no-libcall*
-	Leave out builtins and the other C functions that Python can call by name.
-	Those that are instrumented or patched go by their symbols.
+	Leave out builtins and the other C functions that Python can call by name,
+	and R's routines. Those that are instrumented or patched go by their symbols.
 
 *--no-frameworks*
 	Do not act as a profiler for PyTorch or for NVIDIA's NVTX. Otherwise

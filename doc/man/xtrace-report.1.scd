@@ -68,7 +68,7 @@ Text has net times by default, and the other two recorded ones; see TIMES in
 	Only for a trace from *record --clock sampled*: whether the times come from
 	samples.
 
-Rows also have *id*, *name*, *module*, *qualname*, *kind* (python, builtin,
+Rows also have *id*, *name*, *module*, *qualname*, *kind* (python, r, builtin,
 native, region, gc, await or sampled), *file* and *line*. A native function's *module* is its library, and its
 *qualname* is its whole signature. *public_name* is the name under which its package
 exports it, or else *name*. In JSON, a function that an earlier release

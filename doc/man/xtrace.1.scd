@@ -2,7 +2,7 @@ xtrace(1)
 
 # NAME
 
-xtrace - trace the Python and native function calls of a program
+xtrace - trace the Python, R and native function calls of a program
 
 # SYNOPSIS
 
@@ -355,6 +355,10 @@ named after its class, such as *Order.\_\_init\_\_*. From Python 3.8, a garbage
 collection is *<gc:*_generation_*>*, unless the interpreter's own functions are
 traced. *<dropped:*_name_*>* stands for the calls of a function that
 *record --keep-slow* has dropped.
+
+An R function is _package_*::*_name_, or _name_ outside any package. One without a
+name is *<anonymous:*_maker_*>*, and an S4 method is _generic_*,*_class_. A routine
+that R calls has its registered name, and patterns match its symbol too.
 
 A C function that Python can call has its Python name, such as *sorted*,
 *str.join* or *numpy.add*. Any other native function is its demangled symbol

@@ -22,6 +22,8 @@
 #include "libmcount/features/logging/records.h"
 #include "libmcount/features/memory/memory.h"
 #include "libmcount/features/nvtx/injection.h"
+#include "libmcount/features/r/r.h"
+#include "libmcount/features/r/routines.h"
 #include "libmcount/features/torch/torch.h"
 #include "libmcount/features/waits/bind.h"
 #include "libmcount/features/waits/python.h"
@@ -133,5 +135,12 @@ FEATURE_TABLE static const struct feature features[] = {
 		.interpreter_starts = heap_begin_interpreter,
 		.interpreter_ended = heap_end_interpreter,
 		.program_begins = heap_begin_program,
+	},
+	{
+		.settings_changed = r_routines_forget_handles,
+		.block_begins = r_begin_block,
+		.block_ended = r_end_block,
+		.code_loaded = r_meet,
+		.code_unloaded = r_forget_range,
 	},
 };

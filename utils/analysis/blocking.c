@@ -53,15 +53,16 @@ static const char *const known[] = {
 		"os.wait os.waitpid os.wait3 os.wait4 os.waitid wait waitpid wait3 wait4 waitid "
 		"pthread_join pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait "
 		"pthread_barrier_wait sem_wait sem_timedwait std::thread::join "
-		"std::condition_variable::wait",
+		"std::condition_variable::wait parallel::selectChildren parallel::recvData",
 
 	[BLOCKING_LOCK] =
 		"*thread.*ock.acquire *thread.*ock.__enter__ threading.*Semaphore.acquire "
 		"_multiprocessing.SemLock.acquire _multiprocessing.SemLock.__enter__ "
 		"pthread_mutex_lock flock",
 
-	[BLOCKING_SLEEP] = "time.sleep asyncio.tasks.sleep trio.*.sleep anyio.*.sleep "
-			   "gevent.hub.sleep sleep usleep nanosleep clock_nanosleep",
+	[BLOCKING_SLEEP] =
+		"time.sleep asyncio.tasks.sleep trio.*.sleep anyio.*.sleep "
+		"gevent.hub.sleep sleep usleep nanosleep clock_nanosleep base::Sys.sleep",
 
 	[BLOCKING_READ] =
 		"*socket.socket.recv *socket.socket.recv_into *socket.socket.recvfrom "
@@ -79,7 +80,8 @@ static const char *const known[] = {
 		"django.db.backends.utils.CursorWrapper.execute sqlalchemy.*.do_execute "
 		"redis.*.execute_command pymongo.*.run_operation pymongo.*Connection.command "
 		"pymemcache.*._fetch_cmd sqlite3_exec sqlite3_prepare_v2 sqlite3_prepare_v3 PQexec "
-		"PQexecParams PQexecPrepared mysql_query mysql_real_query redisCommand",
+		"PQexecParams PQexecPrepared mysql_query mysql_real_query redisCommand "
+		"DBI::dbGetQuery DBI::dbExecute",
 
 	[BLOCKING_REQUEST] =
 		"urllib.request.urlopen urllib.request.OpenerDirector.open urllib2.urlopen "
@@ -88,10 +90,11 @@ static const char *const known[] = {
 		"urllib3.connectionpool.*.urlopen httpx.*Client.send "
 		"aiohttp.client.ClientSession._request botocore.*._make_api_call "
 		"grpc._channel._UnaryUnaryMultiCallable.__call__ smtplib.SMTP.sendmail "
-		"socket.create_connection curl_easy_perform",
+		"socket.create_connection curl_easy_perform curl::curl_fetch_memory",
 
 	[BLOCKING_COMMAND] = "subprocess.run subprocess.call subprocess.Popen.communicate "
-			     "subprocess.Popen.wait posix.system os.system system pclose",
+			     "subprocess.Popen.wait posix.system os.system system pclose "
+			     "base::system base::system2",
 };
 
 uint8_t *blocking_find_roles(const struct trace *trace)

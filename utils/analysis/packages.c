@@ -143,6 +143,10 @@ size_t packages_match(const struct packages *packages, const struct function *fu
 	if (function->kind == FUNCTION_KIND_REGION || function->kind == FUNCTION_KIND_GC ||
 	    function->kind == FUNCTION_KIND_AWAIT)
 		return 0;
+	if (function->kind == FUNCTION_KIND_R)
+		return strcmp(*function->module ? function->module : NAME_MAIN_MODULE, package) == 0
+			       ? strlen(package)
+			       : 0;
 	if (starts_with(function->public_name, package, ".") ||
 	    (function->package != function->module && function->package &&
 	     strcmp(function->package, package) == 0) ||

@@ -81,7 +81,7 @@ static void count_call(struct collector *collector, const struct function *calle
 	}
 	callee->calls++;
 	usage->calls++;
-	usage->compiled_calls += caller->kind != FUNCTION_KIND_PYTHON;
+	usage->compiled_calls += !function_kind_is_interpreted(caller->kind);
 	count_caller(usage, callee, caller, site);
 	/* With -R alone there are values too; a call without arguments has an empty array. */
 	if (values && values->arguments.items) {

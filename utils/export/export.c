@@ -185,7 +185,7 @@ static const uint32_t full_colours[] = {
 	[FUNCTION_KIND_PYTHON] = 0x5b9ff0,  [FUNCTION_KIND_BUILTIN] = 0x35c2a0,
 	[FUNCTION_KIND_NATIVE] = 0xf2a12c,  [FUNCTION_KIND_REGION] = 0xb58ae8,
 	[FUNCTION_KIND_GC] = 0xee7272,	    [FUNCTION_KIND_AWAIT] = 0xa9b4c2,
-	[FUNCTION_KIND_SAMPLED] = 0xe07fc0,
+	[FUNCTION_KIND_SAMPLED] = 0xe07fc0, [FUNCTION_KIND_R] = 0x4cc3d9,
 };
 
 uint32_t export_colour(enum function_kind kind, double shade)

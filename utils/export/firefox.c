@@ -47,6 +47,7 @@ static const struct category {
 	{ "suspended", "transparent" },
 	{ TIMELINE_WAIT_CATEGORY, "transparent" },
 	{ TIMES_TRACER_KIND, "grey" },
+	{ "r", "blue" },
 };
 
 #define PYTHON_CATEGORY 1

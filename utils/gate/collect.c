@@ -88,6 +88,8 @@ static bool is_refused(const struct collector *collector, const char *name)
 /* Any program has a main module, and any library may have a static function of some name. */
 static bool is_named_by_its_module(const struct function *function)
 {
+	if (function->kind == FUNCTION_KIND_R)
+		return *function->module;
 	return function->kind == FUNCTION_KIND_PYTHON && function->file[0] != '<' &&
 	       strcmp(function->module, NAME_MAIN_MODULE) != 0;
 }

@@ -93,7 +93,7 @@ static const char *note_function(struct collector *collector, const struct funct
 			       ? note(collector, installed->module, installed->name,
 				      installed->version)
 			       : NULL;
-	if (function->kind == FUNCTION_KIND_PYTHON)
+	if (function_kind_is_interpreted(function->kind))
 		return NULL;
 	return note_native(collector, function->kind == FUNCTION_KIND_NATIVE
 					      ? function->module

@@ -30,6 +30,7 @@ static const struct {
 	{ "_PyEval_EvalFrameDefault", CODE_INTERPRETER, CODE_EVALUATOR },
 	{ "PyEval_EvalFrameEx", CODE_INTERPRETER, CODE_EVALUATOR },
 	{ "_TAIL_CALL_", CODE_INTERPRETER, CODE_EVALUATOR },
+	{ "Rf_eval", CODE_INTERPRETER, CODE_EVALUATOR },
 	{ "arch_call_preserving", CODE_RUNTIME, CODE_SLOW_PATH },
 	{ "runtime_call", CODE_RUNTIME, CODE_SLOW_PATH },
 };

@@ -15,7 +15,7 @@ struct code_name {
 enum code_role {
 	CODE_OTHER,
 	CODE_INTERPRETER,
-	CODE_EVALUATOR, /* the interpreter's function that runs Python code */
+	CODE_EVALUATOR, /* the interpreter's function that runs Python or R code */
 	CODE_RUNTIME,	/* xtrace's, as are the rest */
 	CODE_SLOW_PATH, /* all that it calls is the runtime's work too */
 	CODE_STUB,

@@ -150,6 +150,29 @@ size_t definition_in_python(const char *text, size_t size, const char *name)
 	return (size_t)(last - text);
 }
 
+/* R's comments, strings and brackets are much like Python's. */
+size_t definition_in_r(const char *text, size_t size)
+{
+	const char *end = text + size, *at = after_word(text, end, "function");
+	const char *lambda = memmem(text, (size_t)(end_of_line(text, end) - text), "\\(", 2);
+
+	if (!at || *at != '(')
+		at = lambda ? lambda + 1 : NULL;
+	if (!at)
+		return 0;
+
+	const char *last = skip_python_statement(at, end);
+	long brackets = 0;
+
+	/* The body may begin on the line after the parameters. */
+	do
+		brackets += (*at == '(') - (*at == ')');
+	while (++at < last && brackets);
+	at += strspn(at, BLANKS);
+	return (size_t)((*at == '\n' || *at == '#' ? skip_python_statement(last, end) : last) -
+			text);
+}
+
 /* Past the comment, string or character at `at`, or else past one byte. */
 static const char *skip_token(const char *at, const char *end)
 {

@@ -12,6 +12,9 @@
 size_t definition_in_python(const char *text, size_t size, const char *name);
 size_t definition_in_braces(const char *text, size_t size, const char *name);
 
+/* The same for R, whose definitions need not have a name. */
+size_t definition_in_r(const char *text, size_t size);
+
 /* Overwrites the comments of some Python code with spaces. */
 void definition_blank_comments(char *text);
 

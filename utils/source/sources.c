@@ -13,6 +13,7 @@
 #define MAX_BYTES_READ (256u << 20)
 
 #define PYTHON_FILES "*.@(py|pyw|pyx|pxd|pxi)"
+#define R_FILES "*.[Rr]"
 #define FILES_WITH_BRACES "*.@(c|h|cc|hh|cpp|hpp|cxx|hxx|c++|C|tcc|inl|ipp|cu|cuh|rs)"
 
 #define NOT_SOURCE "is not a file of source code"
@@ -40,10 +41,11 @@ static const char *read_file(struct sources *sources, const struct trace *trace,
 {
 	bool is_python = fnmatch(PYTHON_FILES, path, FNM_EXTMATCH) == 0;
 	bool has_braces = fnmatch(FILES_WITH_BRACES, path, FNM_EXTMATCH) == 0;
+	bool is_r = fnmatch(R_FILES, path, 0) == 0;
 	struct stat status;
 	size_t size;
 
-	if (!is_python && !has_braces && strchr(path_base(path), '.'))
+	if (!is_python && !has_braces && !is_r && strchr(path_base(path), '.'))
 		return NOT_SOURCE;
 	if (stat(path, &status) != 0)
 		return problem_of_errno();
@@ -58,9 +60,10 @@ static const char *read_file(struct sources *sources, const struct trace *trace,
 		return problem_of_errno();
 	sources->bytes_read += size;
 	bytes[size] = '\0';
-	if (strlen(bytes) != size || !(is_python || has_braces || is_python_script(bytes)))
+	if (strlen(bytes) != size || !(is_python || has_braces || is_r || is_python_script(bytes)))
 		return NOT_SOURCE;
-	file->is_python = !has_braces;
+	file->is_python = !has_braces && !is_r;
+	file->is_r = is_r;
 	file->is_newer = is_newer(&status, trace);
 	file->text = decode_source(bytes, file->is_python);
 	file->size = strlen(file->text);
@@ -145,7 +148,8 @@ size_t source_definition(const struct source_file *file, const struct function *
 	AUTO_FREE char *text = memory_check(strndup(start, size));
 	AUTO_FREE char *name = bare_name(function, file->is_python);
 
-	return !*name		 ? 0
+	return file->is_r	 ? definition_in_r(text, size)
+	       : !*name		 ? 0
 	       : file->is_python ? definition_in_python(text, size, name)
 				 : definition_in_braces(text, size, name);
 }

@@ -12,6 +12,7 @@ struct source_file {
 	size_t size;
 	number_array lines; /* where each starts */
 	bool is_python;
+	bool is_r;
 	bool is_newer; /* it has changed since recording began */
 };
 

@@ -281,7 +281,7 @@ static void search_imports(struct search *search)
 	AUTO_FREE number_array bodies = { 0 };
 	const char *packages[SUMMARY_LIBRARIES] = { 0 };
 	struct counts sum = { 0 };
-	uint64_t in_bodies = 0;
+	uint64_t in_bodies = 0, in_r = 0;
 
 	for (uint32_t at = 1; at < paths->tree.nodes.count; at++) {
 		const struct tree_node *node = paths_node(paths, at);
@@ -289,6 +289,8 @@ static void search_imports(struct search *search)
 		if (paths_is(paths, at, TRAIT_IMPORT) && !(search->marks[at] & NODE_IN_IMPORT)) {
 			sum.total += idle_busy_time(&paths->idle, &paths->tree, at);
 			sum.tracer += node->tracer;
+			in_r += paths_function(paths, at)->kind == FUNCTION_KIND_R ? node->total
+										   : 0;
 		}
 		if (!paths_is(paths, at, TRAIT_BODY) || !(search->marks[at] & NODE_IN_IMPORT))
 			continue;
@@ -305,6 +307,12 @@ static void search_imports(struct search *search)
 	struct finding *finding =
 		findings_add(search, FINDING_IMPORTS, TREE_ROOT, TREE_ROOT, sum.total, sum.calls);
 
+	if (in_r > sum.total / 2) {
+		findings_say(finding, "loading R packages took %s (%.0f%%)",
+			     findings_time(search, sum.total, sum.tracer), share);
+		findings_suggest(search, finding, "graph", "base::loadNamespace", NULL);
+		return;
+	}
 	findings_say(finding, "loading %" PRIu64 " module%s took %s (%.0f%%)", sum.calls,
 		     sum.calls == 1 ? "" : "s", findings_time(search, sum.total, sum.tracer),
 		     share);

@@ -48,6 +48,13 @@ static bool is_comprehension(const char *qualname)
 	return last && (fnmatch("<*comp>", last, 0) == 0 || strcmp(last, "<genexpr>") == 0);
 }
 
+static bool loads_r_package(const struct function *function)
+{
+	return function->kind == FUNCTION_KIND_R &&
+	       (strcmp(function->name, "base::library") == 0 ||
+		strcmp(function->name, "base::loadNamespace") == 0);
+}
+
 static uint8_t traits_of(const struct trace *trace, size_t index)
 {
 	const struct function *function = &trace->functions.items[index];
@@ -55,7 +62,9 @@ static uint8_t traits_of(const struct trace *trace, size_t index)
 	return (summary_counts_as_own(function) ? TRAIT_OWN : 0) |
 	       (is_comprehension(function->qualname) ? TRAIT_INLINE : 0) |
 	       (strcmp(function->qualname, NAME_BODY) == 0 ? TRAIT_BODY : 0) |
-	       (function->is_import || index == FUNCTION_IMPORT ? TRAIT_IMPORT : 0) |
+	       (function->is_import || index == FUNCTION_IMPORT || loads_r_package(function)
+			? TRAIT_IMPORT
+			: 0) |
 	       (function->kind == FUNCTION_KIND_GC ? TRAIT_GC : 0) |
 	       (function->stand_in || function->stands_for ? TRAIT_SIFTED : 0) |
 	       (function->awaits ? TRAIT_COROUTINE : 0) |

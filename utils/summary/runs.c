@@ -82,7 +82,8 @@ static void name_libraries(struct summary *summary, struct summary_row *row, uin
 	     at = paths_node(&outline->paths, at)->parent) {
 		const struct function *function = paths_function(&outline->paths, at);
 
-		if (function->is_stdlib || function->is_own || function->file[0] != '/' ||
+		if (function->is_stdlib || function->is_own ||
+		    (function->file[0] != '/' && function->kind != FUNCTION_KIND_R) ||
 		    (function->kind == FUNCTION_KIND_BUILTIN && at != end))
 			continue;
 		first = function->package;

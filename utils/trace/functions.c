@@ -251,7 +251,8 @@ static void add_named(struct functions *functions, const struct log_record *reco
 	 * This goes by the former module, so that a corrected name does not change what a baseline
 	 * covers. find_own() later adds the functions whose files are in the project.
 	 */
-	function.is_own = strcmp(module, NAME_MAIN_MODULE) == 0;
+	function.is_own =
+		function.kind == FUNCTION_KIND_R ? !*module : strcmp(module, NAME_MAIN_MODULE) == 0;
 	identify(functions, record->numbers[FUNCTION_ID],
 		 add_function(functions, function, record->numbers[FUNCTION_VARIANT]));
 }
@@ -368,7 +369,12 @@ static bool is_in_python_library(const char *path)
 	       strstr(path, "/lib64/python3.");
 }
 
-/* The one rule for the standard library. Its C is in the interpreter, or in lib-dynload. */
+/* The packages that are part of R itself. */
+#define R_PACKAGES                                                                                 \
+	"@(base|compiler|graphics|grDevices|grid|methods|parallel|splines|stats|stats4|tcltk|"     \
+	"tools|utils)"
+
+/* The one rule for the standard library. Python's C is in the interpreter, or in lib-dynload. */
 static bool is_stdlib(const struct function *function)
 {
 	const char *file = function->file;
@@ -377,6 +383,10 @@ static bool is_stdlib(const struct function *function)
 		return false;
 	if (function->kind == FUNCTION_KIND_PYTHON)
 		return fnmatch("<frozen *", file, 0) == 0 || is_in_python_library(file);
+	if (function->kind == FUNCTION_KIND_R)
+		return fnmatch(R_PACKAGES, function->module, FNM_EXTMATCH) == 0;
+	if (function->binary && strstr(function->binary, "/libs/"))
+		return fnmatch(R_PACKAGES ".so", function->module, FNM_EXTMATCH) == 0;
 	return fnmatch("*/python[23].*", file, 0) == 0 ||
 	       fnmatch("libpython*", path_base(file), 0) == 0;
 }
@@ -384,6 +394,8 @@ static bool is_stdlib(const struct function *function)
 /* Python code that has no file is made by the likes of dataclasses and namedtuple. */
 static bool is_standard(const struct function *function)
 {
+	if (function->kind == FUNCTION_KIND_R)
+		return function->is_stdlib;
 	if (function->kind != FUNCTION_KIND_PYTHON)
 		return function->kind != FUNCTION_KIND_REGION;
 	return function->is_stdlib || (!function->is_own && function->file[0] != '/');

@@ -43,6 +43,16 @@ static const char *by_path(struct trace *trace, const char *path)
 	return folder && strchr(folder, '/') ? keep_top(trace, folder) : NULL;
 }
 
+/* R installs a package's library as PACKAGE/libs/PACKAGE.so. */
+static const char *by_r_path(struct trace *trace, const char *path)
+{
+	const char *file = path_base(path), *dot = strrchr(file, '.');
+	AUTO_FREE char *package = memory_check(strndup(file, dot ? (size_t)(dot - file) : 0));
+	AUTO_FREE char *end = memory_format("/%s/libs/%s.so", package, package);
+
+	return strstr(path, end) ? intern_string(&trace->strings, package) : NULL;
+}
+
 static const char *shipper_of(struct trace *trace, const shipper_map *shippers, const char *path)
 {
 	const char **known = map_find(shippers, path, strlen(path));
@@ -69,7 +79,9 @@ static const char *package_of(struct trace *trace, const shipper_map *shippers,
 	const char *module = function->module;
 
 	if (function->binary)
-		return shipper_of(trace, shippers, function->binary) ?: module;
+		return shipper_of(trace, shippers, function->binary) ?: by_r_path(trace, function->binary) ?: module;
+	if (function->kind == FUNCTION_KIND_R)
+		return module;
 	if (function->public_name && !function->is_stdlib && function->public_name[0] != '_')
 		return keep_top(trace, function->public_name);
 

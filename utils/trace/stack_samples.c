@@ -282,8 +282,11 @@ uint32_t stack_samples_overlap(const struct stack_samples *samples, uint32_t sta
 		return 0;
 	for (; stack; stack = samples->stacks.items[stack].caller) {
 		const struct sampled_stack *inner = &samples->stacks.items[stack];
+		const char *name = samples->functions.items[inner->function].name;
 
-		if (strcmp(samples->functions.items[inner->function].name, traced->name) == 0)
+		/* A routine that R has registered has its symbol as its former name. */
+		if (strcmp(name, traced->name) == 0 ||
+		    (traced->former && strcmp(name, traced->former) == 0))
 			return inner->depth;
 	}
 	return 0;

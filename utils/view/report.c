@@ -97,7 +97,7 @@ static void print_name(struct report *report, const struct stats_row *row)
 
 		format_place(out, row->thread);
 		format_text(out, " ", is_process ? process->command : row->thread->name, "");
-	} else if (is_shared && row->function) {
+	} else if (is_shared && row->function && *row->function->file) {
 		AUTO_FREE char *location = format_location(row->function);
 
 		output_format(out, " %s(%s)%s", terminal_colour(out, COLOUR_DIM), location,

@@ -266,7 +266,7 @@ static void print_function(struct printer *printer, const struct table *table, u
 /* Without its module, where the brackets have said which library it is in. */
 static const char *name_in_run(const struct function *function, const struct summary_row *row)
 {
-	bool can_drop = function->kind == FUNCTION_KIND_PYTHON ||
+	bool can_drop = function_kind_is_interpreted(function->kind) ||
 			(function->kind == FUNCTION_KIND_BUILTIN &&
 			 strlen(function_shown(function)) > SHORT_NAME);
 
@@ -276,6 +276,9 @@ static const char *name_in_run(const struct function *function, const struct sum
 		if (!can_drop || function->qualname[0] == '<' ||
 		    strcmp(function->package, row->libraries[i]) != 0)
 			continue;
+		if (function->kind == FUNCTION_KIND_R)
+			return strstr(function->name, "::") ? strstr(function->name, "::") + 2
+							    : function->name;
 		if (!function->shows_public_name)
 			return function->qualname;
 		if (strncmp(function->public_name, row->libraries[i], length) == 0 &&

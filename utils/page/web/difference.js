@@ -50,8 +50,8 @@ class DifferenceFlame extends Flame {
 
     super.paintFrame(frame, y);
 
-    // The fill is taken, so a line tells the kind. Python's blue would read as a change.
-    if (fn !== NONE && !isFaded(fn) && data.functions.kind[fn] !== 'python')
+    // The fill is taken, so a line tells the kind. A blue one would read as a change.
+    if (fn !== NONE && !isFaded(fn) && !isInterpreted(fn))
       this.surface.box(
         frame.x,
         y + ROW - 4,

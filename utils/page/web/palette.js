@@ -3,6 +3,7 @@
 
 const KINDS = {
   python: { label: 'Python', hue: 212 },
+  r: { label: 'R', hue: 186 },
   builtin: {
     label: 'Builtin',
     hue: 142,
@@ -68,6 +69,7 @@ function makeStripes() {
 }
 
 const isSampled = fn => data.functions.kind[fn] === 'sampled';
+const isInterpreted = fn => ['python', 'r'].includes(data.functions.kind[fn]);
 const kindLabel = kind => KINDS[kind]?.label ?? kind;
 
 function kindColour(kind, lightness, turn = 0, strength = 1) {

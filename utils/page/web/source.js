@@ -15,6 +15,12 @@ const PYTHON_SYNTAX = syntax(
     'try while with yield',
 );
 
+const R_SYNTAX = syntax(
+  /#.*/,
+  /"(?:\\[^]|[^"\\])*"?|'(?:\\[^]|[^'\\])*'?/,
+  'break else FALSE for function if in Inf NA NaN next NULL repeat return TRUE while',
+);
+
 const C_SYNTAX = syntax(
   /\/\/.*|\/\*[^]*?(?:\*\/|$)/,
   /"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])'/,
@@ -50,6 +56,8 @@ function whyNoSource(fn) {
   const { kind, line, name } = data.functions;
 
   if (data.page.noSource[0]) return 'This page was made with --no-source.';
+  if (!line[fn] && kind[fn] === 'r')
+    return 'R kept no source line for this function; see options(keep.source).';
   if (!line[fn])
     return `The trace has no source line for this ${kind[fn] === 'region' ? 'region' : 'function'}.`;
   if (name[fn].startsWith('<module')) return 'The body of a module is never included.';
@@ -86,7 +94,8 @@ function makeSource(fn) {
   const text = data.sources.text[row];
   const indent = new RegExp(`^ {0,${text.search(/[^ ]|$/)}}`, 'gm');
   const isPython = kind[fn] === 'python' || /\.p(yx|xd|xi)$/.test(file[fn]);
-  const lines = colourLines(text.replace(indent, ''), isPython ? PYTHON_SYNTAX : C_SYNTAX);
+  const language = isPython ? PYTHON_SYNTAX : kind[fn] === 'r' ? R_SYNTAX : C_SYNTAX;
+  const lines = colourLines(text.replace(indent, ''), language);
   const isInside = number => number >= line[fn] && number < line[fn] + lines.length;
   const ownRows = rowsOf(data.callLines).filter(
     at => isInside(data.callLines.line[at]) && data.callLines.file[at] === file[fn],

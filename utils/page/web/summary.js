@@ -73,8 +73,8 @@ const makeSoft = text => make('span.soft', {}, text);
 
 // A link whose name lacks its module, for where the library has been named.
 function makeBareLink(name, fn) {
-  const prefix = `${data.functions.module[fn]}.`;
-  const isBare = data.functions.kind[fn] === 'python' && name.startsWith(prefix);
+  const prefix = data.functions.module[fn] + (data.functions.kind[fn] === 'r' ? '::' : '.');
+  const isBare = isInterpreted(fn) && name.startsWith(prefix);
 
   return makeLink(name, fn, isBare ? name.slice(prefix.length) : name);
 }
