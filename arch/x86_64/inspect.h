@@ -2,14 +2,13 @@
 #pragma once
 
 #include <elf.h>
-#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/user.h>
 
+#include "arch/runtime.h"
 #include "arch/unwind.h"
 
 #define ARCH_ELF_MACHINE EM_X86_64
@@ -18,7 +17,7 @@
 #define ARCH_REGISTERS 17
 
 /* Those that a function leaves as they were, unless its unwind rules say more. */
-#define ARCH_CALLEE_SAVED (1u << 3 | 1u << ARCH_UNWIND_FP | 0xfu << 12)
+#define ARCH_CALLEE_SAVED (UINT64_C(1) << 3 | 1u << ARCH_UNWIND_FP | 0xfu << 12)
 
 static inline void arch_number_registers(const struct user_regs_struct *from,
 					 uint64_t to[ARCH_REGISTERS])
@@ -44,21 +43,6 @@ static inline void arch_number_perf_registers(const uint64_t from[ARCH_REGISTERS
 
 	for (size_t i = 0; i < ARCH_REGISTERS; i++)
 		to[numbers[i]] = from[i];
-}
-
-/*
- * If a stop has made a system call fail with EINTR, has the kernel make the call again unless a
- * signal handler runs first. False if there is no such call.
- */
-static inline bool arch_undo_interruption(struct user_regs_struct *registers)
-{
-	const long long restart_unless_handled = -514; /* the kernel's ERESTARTNOHAND */
-
-	if ((long long)registers->orig_rax < 0 || (long long)registers->rax != -EINTR ||
-	    registers->orig_rax == SYS_close)
-		return false;
-	registers->rax = (unsigned long long)restart_unless_handled;
-	return true;
 }
 
 /* A frame pointer points at its caller's, and the return address is this far above. */
@@ -104,6 +88,15 @@ static inline uint64_t arch_far_jump_target(const uint8_t *code)
 	if (memcmp(code, "\xff\x25\0\0\0\0", 6) == 0)
 		memcpy(&target, code + 6, sizeof(target));
 	return target;
+}
+
+#define ARCH_SIGNAL_RETURN_SIZE 1
+
+/* Always 0, because the code to which a signal handler returns has unwind rules. */
+static inline uint64_t arch_interrupted_registers(const uint8_t code[ARCH_SIGNAL_RETURN_SIZE])
+{
+	(void)code;
+	return 0;
 }
 
 #define ARCH_PROLOGUE_SIZE 64

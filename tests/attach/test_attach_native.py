@@ -6,7 +6,7 @@ import time
 
 import pytest
 from attaching import Attached, needs_ptrace, start
-from harness import KEEP, XTRACE, build, run, succeed, wait_until
+from harness import KEEP, XTRACE, build, by_cpu, only_on, run, succeed, wait_until
 
 pytestmark = needs_ptrace
 
@@ -55,6 +55,9 @@ SERVER = """
         return 0;
     }
     """
+
+
+WRITE = by_cpu(x86_64=1, aarch64=64)
 
 
 def wait_until_asleep(program):
@@ -232,7 +235,7 @@ def test_a_write_that_is_stuck_half_done_has_its_frames_and_goes_on(threads):
         """
     with start(build("app.c", HEAD + source), *threads) as program:
         program.tell("")
-        wait_until(lambda: program.file("syscall").startswith("1 0x1 "))
+        wait_until(lambda: program.file("syscall").startswith(f"{WRITE} 0x1 "))
         for _ in range(2):
             with Attached(program.pid, "-P", "main", "-P", "flood") as attached:
                 pass
@@ -256,7 +259,7 @@ def test_a_signal_still_cuts_a_write_short():
         }
         """
     with start(build("app.c", HEAD + source)) as program:
-        wait_until(lambda: program.file("syscall").startswith("1 0x4 "))
+        wait_until(lambda: program.file("syscall").startswith(f"{WRITE} 0x4 "))
         succeed(XTRACE, "record", "-p", program.pid, "-P", "main", "--duration=1ms")
         wait_until_asleep(program)
         os.kill(program.pid, signal.SIGUSR1)
@@ -294,6 +297,60 @@ def test_a_running_thread_keeps_its_registers_and_errno():
         program.finish()
 
 
+@only_on("aarch64", "each system call clears these registers")
+def test_a_running_thread_keeps_its_scalable_vectors():
+    source = r"""
+        #include <sys/auxv.h>
+        static volatile int is_done;
+        static void stop(int number) { is_done = 1; }
+        int main(void) {
+            long differences = 0;
+            signal(SIGUSR1, stop);
+            SAY("ready");
+            while (!is_done && getauxval(AT_HWCAP) & HWCAP_SVE && !differences)
+                asm volatile(".arch_extension sve; ptrue p0.b; index z31.b, 1, 1; ptrue p15.h;"
+                             "mov x9, 0x100000; 1: subs x9, x9, 1; b.ne 1b; index z0.b, 1, 1;"
+                             "cmpeq p1.b, p15/z, z0.b, z31.b; cntp %0, p0, p1.b; dech %0"
+                             : "=r"(differences) :: "x9", "v0", "v31", "cc");
+            while (!is_done) asm volatile("");
+            return differences != 0;
+        }
+        """
+    with start(build("app.c", HEAD + source, "-O2")) as program:
+        for _ in range(3):
+            succeed(XTRACE, "record", "-p", program.pid, "--duration=1ms")
+        os.kill(program.pid, signal.SIGUSR1)
+        program.finish()
+
+
+@pytest.mark.parametrize("flags, expected", [("0", "-1"), ("SA_RESTART", "1")])
+def test_a_signal_that_comes_while_the_thread_is_borrowed_acts_on_its_call(flags, expected):
+    """The runtime reads the modules as it begins, and here that raises the signal."""
+    source = """
+        static int is_armed;
+        static void tell(int number) { write(1, "handled\\n", 8); }
+        int dl_iterate_phdr(void *visit, void *data) {
+            int (*real)(void *, void *) = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+            if (is_armed) is_armed = 0, kill(getpid(), SIGUSR1);
+            return real(visit, data);
+        }
+        int main(void) {
+            sigaction(SIGUSR1, &(struct sigaction){.sa_handler = tell, .sa_flags = FLAGS}, 0);
+            is_armed = 1;
+            SAY("ready");
+            SAY("%zd", read(0, &(char){0}, 1));
+            while (getchar() != EOF) continue;
+        }
+        """
+    with start(build("app.c", HEAD + source, "-rdynamic", f"-DFLAGS={flags}")) as program:
+        wait_until_asleep(program)
+        succeed(XTRACE, "record", "-p", program.pid, "--duration=1ms")
+        assert program.read() == "handled"
+        program.tell("")
+        assert program.read() == expected
+        program.finish()
+
+
 # Kills xtrace after so many of its calls of ptrace.
 KILLER = """
     #define _GNU_SOURCE
@@ -313,12 +370,13 @@ KILLER = """
 @pytest.mark.parametrize("source", [SERVER, SUMS], ids=["blocked", "running"])
 def test_the_program_survives_if_xtrace_is_killed_at_any_step(source):
     app, killer = build("app.c", HEAD + source, "-O2"), build("killer.c", KILLER, "-shared")
-    for last in range(1, 37):
+    sure = by_cpu(x86_64=28, aarch64=64)
+    for last in range(1, sure + 9):
         with start(app) as program:
             env = {"LD_PRELOAD": str(killer), "LAST_CALL": str(last)}
             env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
             result = run(XTRACE, "record", "-p", program.pid, "-P*", "--duration=1ms", env=env)
-            assert result.returncode == -signal.SIGKILL or last > 28
+            assert result.returncode == -signal.SIGKILL or last > sure
             if source == SUMS:
                 os.kill(program.pid, signal.SIGUSR1)
             else:
@@ -347,6 +405,7 @@ def test_functions_are_patched_under_running_threads():
         program.finish()
 
 
+@only_on("x86_64", "elsewhere a patch is one aligned instruction")
 def test_a_patch_across_two_cache_lines_stays_until_the_threads_are_stopped():
     """No one store takes such a patch out, so a running thread could fetch half of it."""
     source = r"""

@@ -16,6 +16,7 @@ from harness import (
     as_nobody,
     as_root,
     build,
+    by_cpu,
     on_pythons,
     record,
     record_default,
@@ -173,12 +174,17 @@ def test_a_signal_handler_leads_back_to_what_it_interrupted():
     assert all(stack.startswith("victim ") for stack, _ in stacks_in(samples, "burn"))
 
 
+KERNEL = by_cpu(
+    x86_64="push %rbx; push %rbp; mov %rsp, %rbx; sub $20000, %rsp; and $-4096, %rsp;"
+    "xor %ebp, %ebp; 1: dec %edi; jnz 1b; mov %rbx, %rsp; pop %rbp; pop %rbx; ret",
+    aarch64="stp x19, x29, [sp, -16]!; mov x19, sp; sub sp, sp, 20480; 1: subs w0, w0, 1;"
+    "b.ne 1b; mov sp, x19; ldp x19, x29, [sp], 16; ret",
+)
+
+
 def test_assembly_without_rules_is_not_misled_by_old_return_addresses():
     source = r"""
-        asm(".text; .globl kernel; .type kernel, @function; kernel: push %rbx; push %rbp;"
-            "mov %rsp, %rbx; sub $20000, %rsp; and $-4096, %rsp; xor %ebp, %ebp;"
-            "1: dec %edi; jnz 1b; mov %rbx, %rsp; pop %rbp; pop %rbx; ret;"
-            ".size kernel, . - kernel");
+        asm(".text; .globl kernel; .type kernel, %function; kernel: BODY; .size kernel, . - kernel");
         void kernel(int);
         FRAME void driver(int size) {
             char text[size];
@@ -187,7 +193,7 @@ def test_assembly_without_rules_is_not_misled_by_old_return_addresses():
         FRAME void touch(void) { char room[40000]; explicit_bzero(room, sizeof(room)); }
         FRAME void top(void) { touch(), driver(99), sink++; }
         int main() { top(); }"""
-    found = stacks_in(sample("-P", "top", program(source)), "kernel")
+    found = stacks_in(sample("-P", "top", program(source.replace("BODY", KERNEL))), "kernel")
     assert found["top driver kernel", "frame"] >= max(10, 0.9 * found.total()), found
 
 
@@ -225,34 +231,41 @@ def test_a_later_call_is_not_taken_for_the_caller_of_a_large_frame():
 
 def test_a_stack_that_cannot_be_followed_is_cut_off():
     source = r"""
-        static char other[65536];
+        static _Alignas(16) char other[65536];
         FRAME static void lost(void) { outer(60); _exit(0); }
         FRAME void top(void) {
-            asm volatile("mov %0, %%rsp; push $1; jmp *%1" :: "r"(other + 32768), "r"(lost));
+            asm volatile("LEAP" :: "r"(other + 32768), "r"(lost));
         }
         int main() { top(); }"""
-    samples = sample("-P", "top", program(source))
+    leap = by_cpu(x86_64="mov %0, %%rsp; push $1; jmp *%1", aarch64="mov sp, %0; mov x30, 8; br %1")
+    samples = sample("-P", "top", program(source.replace("LEAP", leap)))
     assert set(stacks_in(samples, "burn")) == {("lost outer middle burn", "cut")}
     assert Trace().info()["stack_samples"]["cut_off"] >= 10
 
+
+# Each saves a register, counts its argument down, and returns.
+LOOP = by_cpu(x86_64="53ffcf75fc5bc3", aarch64="f30f1ff800040071e1ffff54f30741f8c0035fd6")
 
 JIT = r"""
     FRAME void top(int has_map) {
         char *code = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         char path[64];
-        memcpy(code, "\x53\xff\xcf\x75\xfc\x5b\xc3", 7); /* push; 1: dec %edi; jnz 1b; pop; ret */
+        memcpy(code, "LOOP", sizeof("LOOP"));
+        __builtin___clear_cache(code, code + 32);
         mprotect(code, 4096, PROT_READ | PROT_EXEC);
         sprintf(path, "/tmp/perf-%d.map", getpid());
         if (has_map) {
             FILE *map = fopen(path, "wx");
-            fprintf(map, "nonsense\n%lx 7 replaced\n", code);
-            fprintf(map, "%p 0x7 hot loop\r\n%lx 7 unfinis", code, code);
+            fprintf(map, "nonsense\n%lx 20 replaced\n", code);
+            fprintf(map, "%p 0x20 hot loop\r\n%lx 20 unfinis", code, code);
             fclose(map);
             puts(path);
         }
         FOR_MS(60) ((void (*)(int))code)(1000000);
     }
-    int main(int argc, char **argv) { top(argc > 1); }"""
+    int main(int argc, char **argv) { top(argc > 1); }""".replace(
+    "LOOP", "".join(f"\\x{byte:02x}" for byte in bytes.fromhex(LOOP))
+)
 
 
 @pytest.mark.parametrize("words, name", [([], "[jit]"), (["map"], "hot loop")])

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "arch/runtime.h"
 #include "utils/base/file.h"
 #include "utils/record/permission.h"
 #include "utils/record/transfer.h"
@@ -40,6 +41,7 @@ static const struct call calls[] = {
 	VITAL(gettid),
 	VITAL(tgkill),
 	VITAL(restart_syscall),
+	VITAL(rt_sigreturn),
 	CALL(brk),
 	CALL(clock_gettime),
 	CALL(clock_nanosleep),
@@ -163,7 +165,7 @@ static bool spares(const struct sock_filter *code, size_t length, const struct c
 
 			here.is_known = at->code == (BPF_LD | BPF_W | BPF_ABS) &&
 					(is_number || at->k == offsetof(struct seccomp_data, arch));
-			here.accumulator = is_number ? (uint32_t)call->number : MACHINE_AUDIT;
+			here.accumulator = is_number ? (uint32_t)call->number : ARCH_AUDIT;
 			reach(next, here);
 		}
 	}

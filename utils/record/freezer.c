@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/runtime.h"
 #include "utils/format/proc.h"
 #include "utils/record/transfer.h"
 
@@ -62,9 +63,10 @@ static void note_places(struct freezer *freezer, const struct peer *peer,
 
 	*array_add(&freezer->places) =
 		(struct broker_thread){ own_id(&status), machine_pc(registers),
-					machine_sp(registers), machine_fp(registers), 0 };
+					machine_sp(registers), machine_fp(registers),
+					machine_link(registers) };
 	if (machine_will_restart(registers))
-		pcs[count++] = machine_pc(registers) - MACHINE_SYSCALL_SIZE;
+		pcs[count++] = machine_pc(registers) - ARCH_SYSCALL_SIZE;
 	while (count--)
 		*array_add(&freezer->places) = (struct broker_thread){ .pc = pcs[count] };
 }

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "arch/attach/machine.h"
+#include "arch/common/attach.h"
 #include "utils/record/header.h"
 #include "utils/record/permission.h"
 #include "utils/record/procfs.h"
@@ -101,15 +101,13 @@ static bool is_static(const struct peer *peer)
 static const char *find_problem_of_status(pid_t pid)
 {
 	struct procfs_text status = procfs_read(pid, "status");
-	const char *features = procfs_field(&status, MACHINE_FEATURES);
 	char state = *procfs_field(&status, "State");
 
 	if (state == 'Z')
 		return "has lost its main thread, and with it its files in /proc; " LAUNCH_INSTEAD;
 	if (state == 'T')
 		return "is stopped; send it SIGCONT first";
-	if (memmem(features, strcspn(features, "\n"), MACHINE_SHADOW_STACK,
-		   strlen(MACHINE_SHADOW_STACK)))
+	if (machine_has_shadow_stack(pid, status.text))
 		return "has a shadow stack, so no thread can be borrowed; " LAUNCH_INSTEAD;
 	return NULL;
 }

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "arch/attach/machine.h"
+#include "arch/common/attach.h"
 #include "utils/base/file.h"
 #include "utils/format/attach.h"
 #include "utils/record/header.h"

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "arch/attach/machine.h"
+#include "arch/common/attach.h"
 #include "utils/base/file.h"
 #include "utils/record/permission.h"
 

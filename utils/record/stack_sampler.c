@@ -1,5 +1,6 @@
 #include "utils/record/stack_sampler.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/param.h>
 #include <sys/resource.h>

@@ -1,7 +1,7 @@
-/* Where in another process the stub of arch/attach/machine.h goes. */
+/* Where in another process the stub of arch/common/attach.h goes. */
 #pragma once
 
-#include "arch/attach/machine.h"
+#include "arch/common/attach.h"
 #include "utils/record/peer.h"
 
 /* The same place each time, after the end of some binary's code. 0 if there is no room. */

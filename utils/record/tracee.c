@@ -157,7 +157,9 @@ bool tracee_look(struct tracee *tracee, pid_t tid)
 	struct call call = read_call(tid);
 	char state = *procfs_field(&status, "State");
 
-	*tracee = (struct tracee){ .tid = tid, .syscall = call.number };
+	*tracee = (struct tracee){ .tid = tid,
+				   .syscall = call.number,
+				   .first_argument = call.arguments[0] };
 	tracee->waits_for_mutex = tracee->syscall == SYS_futex &&
 				  (call.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
 				  (uint32_t)call.arguments[2] == MUTEX_CONTENDED;
@@ -198,23 +200,18 @@ bool tracee_is_transferring(pid_t tid)
 
 bool tracee_interrupt(struct tracee *tracee)
 {
-	return ptrace(PTRACE_SEIZE, tracee->tid, 0, 0) == 0 &&
+	return ptrace(PTRACE_SEIZE, tracee->tid, 0, (long)PTRACE_O_TRACESYSGOOD) == 0 &&
 	       (ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0 || errno == ESRCH);
 }
 
-bool tracee_get_registers(pid_t tid, machine_registers *registers)
+bool tracee_handles(pid_t tid, int signal)
 {
-	struct iovec place = { registers, sizeof(*registers) };
+	if (!signal)
+		return false;
 
-	return ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &place) == 0 &&
-	       place.iov_len == sizeof(*registers);
-}
+	struct procfs_text status = procfs_read(tid, "status");
 
-bool tracee_set_registers(pid_t tid, const machine_registers *registers)
-{
-	struct iovec place = { (void *)registers, sizeof(*registers) };
-
-	return ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &place) == 0;
+	return strtoull(procfs_field(&status, "SigCgt"), NULL, 16) >> (signal - 1) & 1;
 }
 
 bool tracee_wait(pid_t tid, int *status)
@@ -255,10 +252,11 @@ static void undo_interruption(struct tracee *tracee)
 	const struct timed_call *call = find_timed(number);
 
 	if ((long)*result != -EINTR ||
-	    !(call || is_among(untimed_calls, COUNT_OF(untimed_calls), number)))
+	    !(call || is_among(untimed_calls, COUNT_OF(untimed_calls), number)) ||
+	    tracee_handles(tracee->tid, tracee->signal))
 		return;
 	*result = (unsigned long long)MACHINE_RESTART_UNLESS_HANDLED;
-	tracee_set_registers(tracee->tid, &tracee->registers);
+	machine_set_registers(tracee->tid, &tracee->registers);
 	if (!call || !tracee->asleep_since)
 		return;
 
@@ -270,11 +268,45 @@ static void undo_interruption(struct tracee *tracee)
 	unsigned long long *argument = machine_syscall_argument(&tracee->registers, call->argument);
 	uint64_t elapsed = header_read_clock(CLOCK_MONOTONIC) - tracee->asleep_since;
 
+	tracee->asleep_since = 0;
 	if (call->is_timespec && *argument)
 		shorten_timespec(tracee, argument, elapsed);
 	else if (!call->is_timespec && (int)*argument > 0)
 		*argument = less((uint32_t)*argument, elapsed / MILLISECOND);
-	tracee_set_registers(tracee->tid, &tracee->registers);
+	machine_set_registers(tracee->tid, &tracee->registers);
+}
+
+static void note_stop(struct tracee *tracee, int status)
+{
+	bool is_event = status >> 16 == PTRACE_EVENT_STOP;
+
+	tracee->signal = is_event || WSTOPSIG(status) == MACHINE_CALL_STOP ? 0 : WSTOPSIG(status);
+	tracee->is_in_group_stop = is_event && WSTOPSIG(status) != SIGTRAP;
+}
+
+bool tracee_enter_call(struct tracee *tracee)
+{
+	int status = 0;
+	int stops = tracee->signal || tracee->is_in_group_stop
+			    ? 0
+			    : machine_enter_call(tracee->tid, &tracee->registers, &status);
+
+	if (!stops)
+		return false;
+	tracee->sleeps += (uint64_t)stops;
+	tracee->has_ended = !WIFSTOPPED(status);
+	if (tracee->has_ended)
+		return true;
+	note_stop(tracee, status);
+	undo_interruption(tracee);
+
+	/* The kernel does not know of a restart that was to happen only if no handler ran. */
+	if (machine_will_restart(&tracee->registers) &&
+	    tracee_handles(tracee->tid, tracee->signal)) {
+		*machine_syscall_result(&tracee->registers) = (unsigned long long)-EINTR;
+		machine_set_registers(tracee->tid, &tracee->registers);
+	}
+	return true;
 }
 
 bool tracee_await(struct tracee *tracee)
@@ -283,18 +315,17 @@ bool tracee_await(struct tracee *tracee)
 
 	if (!tracee_wait(tracee->tid, &status))
 		return false;
-
-	bool is_event = status >> 16 == PTRACE_EVENT_STOP;
-
-	tracee->signal = is_event ? 0 : WSTOPSIG(status);
-	tracee->is_in_group_stop = is_event && WSTOPSIG(status) != SIGTRAP;
-	if (!tracee_get_registers(tracee->tid, &tracee->registers)) {
-		tracee_release(tracee);
-		return false;
-	}
-	if (!tracee->is_in_group_stop)
+	note_stop(tracee, status);
+	tracee->has_ended = !machine_get_registers(tracee->tid, &tracee->registers);
+	if (!tracee->has_ended && !tracee->is_in_group_stop) {
+		machine_find_ended_call(tracee->tid, &tracee->registers, tracee->syscall,
+					tracee->first_argument);
 		undo_interruption(tracee);
-	return true;
+		tracee_enter_call(tracee);
+	}
+	if (tracee->has_ended)
+		tracee_release(tracee);
+	return !tracee->has_ended;
 }
 
 /* If the thread was killed meanwhile, its parent hears of that only once we have. */
@@ -304,14 +335,16 @@ void tracee_release(struct tracee *tracee)
 		waitpid(tracee->tid, NULL, __WALL | WNOHANG);
 }
 
-static bool is_sigreturn(const struct peer *peer, uint64_t address)
+static bool is_signal_mark(const struct peer *peer, uint64_t word)
 {
-	const struct peer_mapping *mapping = peer_mapping_at(peer, address);
-	char code[sizeof(MACHINE_SIGRETURN) - 1];
+	const struct peer_mapping *mapping = MACHINE_MARK_CODE_SIZE && peer_object_at(peer, word)
+						     ? peer_mapping_at(peer, word)
+						     : NULL;
+	char code[MACHINE_MARK_CODE_SIZE + 1];
+	bool is_code = mapping && mapping->rights[2] == 'x' &&
+		       peer_read(peer, word, code, MACHINE_MARK_CODE_SIZE);
 
-	return mapping && mapping->rights[2] == 'x' &&
-	       peer_read(peer, address, code, sizeof(code)) &&
-	       memcmp(code, MACHINE_SIGRETURN, sizeof(code)) == 0;
+	return machine_is_signal_mark(word, is_code ? code : NULL);
 }
 
 /* A stack also has the remains of earlier frames. But while a handler runs, its signal is blocked.
@@ -324,11 +357,12 @@ size_t tracee_interrupted_pcs(const struct tracee *tracee, const struct peer *pe
 	uint64_t words[HANDLER_STACK / sizeof(uint64_t)];
 	off_t start = (off_t)(machine_sp(&tracee->registers) & -sizeof(*words));
 	ssize_t size = masked ? pread(peer->memory, words, sizeof(words), start) : 0;
-	size_t count = 0, distance = MACHINE_SIGNAL_PC / sizeof(*words);
+	ssize_t word_count = size / (ssize_t)sizeof(*words);
+	ssize_t distance = MACHINE_SIGNAL_PC / (ssize_t)sizeof(*words);
+	size_t count = 0;
 
-	for (size_t i = distance; (ssize_t)(i * sizeof(*words)) < size && count < room; i++)
-		if (peer_object_at(peer, words[i - distance]) &&
-		    is_sigreturn(peer, words[i - distance]))
-			pcs[count++] = words[i];
+	for (ssize_t i = MAX(0, -distance); MAX(i, i + distance) < word_count && count < room; i++)
+		if (is_signal_mark(peer, words[i]))
+			pcs[count++] = words[i + distance];
 	return count;
 }

@@ -8,20 +8,22 @@
 
 #include <sys/types.h>
 
-#include "arch/attach/machine.h"
+#include "arch/common/attach.h"
 #include "utils/record/peer.h"
 #include "utils/record/procfs.h"
 
 struct tracee {
 	pid_t tid;
-	int signal;		     /* one that it was about to take, and is given back; or 0 */
-	bool is_in_group_stop;	     /* as after SIGSTOP */
+	int signal;	       /* one that it was about to take, and is given back; or 0 */
+	bool is_in_group_stop; /* as after SIGSTOP */
+	bool has_ended;
 	machine_registers registers; /* as it is to go on */
 
 	/* As tracee_look() found it. */
 	bool waits_for_mutex;	 /* which may be one of libc's own */
 	bool would_be_cut_short; /* by a stop; see transfer.h */
 	long syscall;		 /* the one that it was asleep in, or -1 */
+	uint64_t first_argument; /* of that call */
 	uint64_t asleep_since;	 /* monotonic; 0 if that is unknown or does not matter */
 	uint64_t sleeps;	 /* how often it had gone to sleep */
 };
@@ -57,10 +59,16 @@ void tracee_release(struct tracee *tracee);
 size_t tracee_interrupted_pcs(const struct tracee *tracee, const struct peer *peer,
 			      const struct procfs_text *status, uint64_t *pcs, size_t room);
 
+/* Whether a handler will run for a signal that a thread is about to take. */
+bool tracee_handles(pid_t tid, int signal);
+
 /* The rest are for one that is made to run in between. */
 
-bool tracee_get_registers(pid_t tid, machine_registers *registers);
-bool tracee_set_registers(pid_t tid, const machine_registers *registers);
+/*
+ * Call this once the registers have been changed so that a call is restarted. True if the thread
+ * had to run for that, and so has new registers or has ended.
+ */
+bool tracee_enter_call(struct tracee *tracee);
 
 /* Waits for the next stop, and gives its wait status. False if the thread has ended. */
 bool tracee_wait(pid_t tid, int *status);

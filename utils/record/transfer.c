@@ -9,7 +9,7 @@
 
 #include "utils/record/stub.h"
 
-/* Any stack has room for this much, even one whose end is not known. */
+/* Any stack has room for this much and the stub's frame, even one whose end is not known. */
 #define SURE_ROOM 512
 
 /* Each call has its descriptor first, and its data in the next two arguments. */
@@ -99,11 +99,12 @@ static bool has_room(const struct peer *peer, uint64_t sp, size_t size)
 {
 	const struct peer_mapping *stack = peer_mapping_at(peer, sp);
 
-	return size <= SURE_ROOM || (stack && sp - stack->start >= size + SURE_ROOM);
+	return size <= SURE_ROOM ||
+	       (stack && sp - stack->start >= size + SURE_ROOM + sizeof(struct machine_rest_frame));
 }
 
-/* `own` has the program's call, with the count so far as its result. */
-static void send_on(struct tracee *tracee, const struct peer *peer, uint64_t stub,
+/* `own` has the program's call, with the count so far as its result. False if nothing was sent. */
+static bool send_on(struct tracee *tracee, const struct peer *peer, uint64_t stub,
 		    machine_registers *own)
 {
 	const struct transfer *transfer = find_transfer(machine_syscall(own));
@@ -112,7 +113,7 @@ static void send_on(struct tracee *tracee, const struct peer *peer, uint64_t stu
 			    *machine_syscall_result(own));
 
 	if (!count || !wants_all(transfer, tracee->tid, own))
-		return;
+		return false;
 
 	size_t size =
 		transfer->form == BUFFER ? 0 : sizeof(rest.message) + count * sizeof(*rest.parts);
@@ -122,18 +123,24 @@ static void send_on(struct tracee *tracee, const struct peer *peer, uint64_t stu
 		[VECTOR] = { parts, count },
 		[MESSAGE] = { place, *machine_syscall_argument(own, 2) },
 	};
-	struct machine_rest_plan plan =
-		machine_plan_rest(own, stub_address(stub, machine_stub_transferred), place,
-				  arguments[transfer->form]);
+	struct machine_rest_plan plan;
 	uint64_t pc = machine_pc(own);
 
 	rest.message = (struct msghdr){ .msg_iov = (void *)parts, .msg_iovlen = count };
-	if (has_room(peer, machine_sp(own), size) && stub_write(peer, stub) &&
-	    peer_write(peer, place, &rest, size) &&
-	    peer_write(peer, machine_sp(&plan.registers), &plan.frame, sizeof(plan.frame)) &&
-	    peer_write(peer, plan.frame.resume_pc_place, &pc, sizeof(pc)) &&
-	    tracee_set_registers(tracee->tid, &plan.registers))
+
+	bool is_sent =
+		has_room(peer, machine_sp(own), size) &&
+		machine_plan_rest(&plan, tracee->tid, own,
+				  stub_address(stub, machine_stub_transferred), place,
+				  arguments[transfer->form]) &&
+		stub_write(peer, stub) && peer_write(peer, place, &rest, size) &&
+		peer_write(peer, machine_sp(&plan.registers), &plan.frame, sizeof(plan.frame)) &&
+		peer_write(peer, plan.frame.resume_pc_place, &pc, sizeof(pc)) &&
+		machine_set_registers(tracee->tid, &plan.registers);
+
+	if (is_sent)
 		tracee->registers = plan.registers;
+	return is_sent;
 }
 
 machine_registers transfer_carry_on(struct tracee *tracee, const struct peer *peer)
@@ -152,8 +159,13 @@ machine_registers transfer_carry_on(struct tracee *tracee, const struct peer *pe
 	    peer_read(peer, machine_sp(&own), &frame, sizeof(frame)) &&
 	    peer_read(peer, frame.resume_pc_place, &pc, sizeof(pc)))
 		machine_leave_rest(&own, &frame, pc);
-	if (has_moved && !tracee->is_in_group_stop)
-		send_on(tracee, peer, stub, &own);
+
+	/* If the thread has to run for the restart, it may move some more and be cut short again.
+	 */
+	if (has_moved && !tracee->is_in_group_stop &&
+	    !tracee_handles(tracee->tid, tracee->signal) && send_on(tracee, peer, stub, &own) &&
+	    tracee_enter_call(tracee))
+		return transfer_carry_on(tracee, peer);
 	if (machine_will_restart(&tracee->registers))
 		*machine_syscall_result(&own) = *machine_syscall_result(&tracee->registers);
 	return own;

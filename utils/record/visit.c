@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/runtime.h"
 #include "utils/record/header.h"
 #include "utils/record/permission.h"
 #include "utils/record/stub.h"
@@ -72,7 +73,7 @@ static bool is_safe(const struct host *host, const struct tracee *tracee,
 {
 	bool is_blocked = machine_is_blocked(registers);
 
-	if (tracee->signal || tracee->is_in_group_stop ||
+	if (tracee->signal || tracee->is_in_group_stop || tracee->has_ended ||
 	    (!is_blocked && is_delicate(&host->peer, machine_pc(registers))))
 		return false;
 
@@ -81,9 +82,10 @@ static bool is_safe(const struct host *host, const struct tracee *tracee,
 
 	*scene = (struct attach_scene){
 		.thread.pc = machine_pc(registers) -
-			     (machine_will_restart(registers) ? MACHINE_SYSCALL_SIZE : 0),
+			     (machine_will_restart(registers) ? ARCH_SYSCALL_SIZE : 0),
 		.thread.sp = machine_sp(registers),
 		.thread.fp = machine_fp(registers),
+		.thread.link = machine_link(registers),
 		.is_blocked = is_blocked,
 		.is_alone = procfs_number(&status, "Threads") == 1,
 	};
@@ -125,28 +127,24 @@ static bool send_off(struct host *host, const struct tracee *tracee, struct visi
 		       4 * sizeof(uint64_t));
 	}
 
-	struct machine_plan plan = machine_plan_call(&tracee->registers, host->stub, data, &call);
+	struct machine_plan plan;
 
+	if (!machine_plan_call(&plan, tracee->tid, &tracee->registers, host->stub, data, &call))
+		return false;
 	*frame = plan.frame_place;
 	return stub_write(peer, host->stub) &&
 	       (!size || peer_write(peer, data, visit->request, size)) &&
 	       peer_write(peer, plan.frame_place, &plan.frame, sizeof(plan.frame)) &&
 	       peer_write(peer, plan.resume_pc_place, &plan.resume_pc, sizeof(plan.resume_pc)) &&
-	       tracee_set_registers(tracee->tid, &plan.registers);
+	       machine_start_call(tracee->tid, &plan);
 }
 
-/*
- * Puts the thread back as the stop found it. So the kernel, and not the stub, decides whether a
- * signal that has come meanwhile interrupts the thread's system call.
- */
-static void take_back(const struct host *host, const struct tracee *tracee, uint64_t frame)
+static void take_back(const struct host *host, const struct tracee *tracee, uint64_t place)
 {
-	uint64_t mask;
+	struct machine_frame frame;
 
-	if (peer_read(&host->peer, frame + offsetof(struct machine_frame, old_mask), &mask,
-		      sizeof(mask)) &&
-	    ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask) == 0)
-		tracee_set_registers(tracee->tid, &tracee->registers);
+	if (peer_read(&host->peer, place, &frame, sizeof(frame)))
+		machine_take_back(tracee->tid, &tracee->registers, host->stub, &frame);
 }
 
 static enum outcome follow(const struct host *host, struct tracee *tracee, struct visit *visit,
@@ -157,7 +155,7 @@ static enum outcome follow(const struct host *host, struct tracee *tracee, struc
 
 	for (long signal = 0; ptrace(PTRACE_CONT, tracee->tid, 0, signal) == 0 &&
 			      tracee_wait(tracee->tid, &status) &&
-			      tracee_get_registers(tracee->tid, &now);) {
+			      machine_get_registers(tracee->tid, &now);) {
 		uint64_t offset = machine_pc(&now) - host->stub;
 
 		signal = WSTOPSIG(status);
@@ -171,7 +169,7 @@ static enum outcome follow(const struct host *host, struct tracee *tracee, struc
 			signal = 0;
 		} else if (offset < (uint64_t)(machine_stub_masked - machine_stub)) {
 			tracee->signal = (int)signal;
-			tracee_set_registers(tracee->tid, &tracee->registers);
+			machine_set_registers(tracee->tid, &tracee->registers);
 			return MISSED;
 		} else if (offset == (uint64_t)(machine_stub_finished - machine_stub) &&
 			   signal == MACHINE_SIGNAL) {

@@ -1,9 +1,11 @@
 #include "utils/sampling/feed.h"
 
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
@@ -14,7 +16,7 @@
 
 /* OpenBLAS's kernels alone take 30 KiB. The kernel's limit is just under 64. */
 #define STACK_COPY_SIZE (48u << 10)
-#define LARGEST_RECORD (STACK_COPY_SIZE + 256)
+#define LARGEST_RECORD (STACK_COPY_SIZE + 128 + sizeof(struct registers))
 
 /* Sizes of one CPU's buffer of samples. How much a user may lock varies, so several are tried. */
 #define LARGEST_BUFFER ((size_t)8 << 20)
@@ -148,7 +150,9 @@ static bool map_buffers_of(struct feed *feed, size_t size)
 	array_for_each(buffer, &feed->buffers) {
 		if (!buffer->size)
 			continue;
-		buffer->size = holds_samples(feed, buffer) ? size : size / NEWS_SHARE;
+		buffer->size = holds_samples(feed, buffer)
+				       ? size
+				       : MAX(size / NEWS_SHARE, (size_t)getpagesize());
 
 		void *page = mmap(NULL, buffer->size + (size_t)getpagesize(),
 				  PROT_READ | PROT_WRITE, MAP_SHARED, buffer->fd, 0);
@@ -333,7 +337,7 @@ static void take_sample(struct feed *feed, const struct sample_record *record, f
 		&add(feed, events, FEED_SAMPLE, record->stamp, record->stack, filled)->sample;
 
 	*sample = (struct feed_sample){
-		.registers.known = is_native ? (1u << ARCH_REGISTERS) - 1 : 0,
+		.registers.known = is_native ? ALL_REGISTERS : 0,
 		.origin = origin ? *origin : 0,
 		.in_kernel = (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
 			     PERF_RECORD_MISC_KERNEL,

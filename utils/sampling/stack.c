@@ -96,20 +96,26 @@ static struct place place_of(struct unwinder *unwinder, const struct position *p
 			position->registers.values[ARCH_UNWIND_IP] - position->is_in_call);
 }
 
-static enum step step_by_rules(struct unwinder *unwinder, struct place place,
-			       struct position *position)
-{
-	unwinder->has_overrun = false;
-	return unwind_step(place.rules, &(struct unwind_memory){ read_word, unwinder },
-			   &position->registers, &position->is_in_call);
-}
-
 static bool read_code(const struct unwinder *unwinder, uint64_t address, void *data, size_t size)
 {
 	const struct code_range *range = tasks_code_at(unwinder->image, address);
 
 	return range && range->object &&
 	       object_read(range->object, address - range->bias, data, size);
+}
+
+static enum step step_by_rules(struct unwinder *unwinder, struct place place,
+			       struct position *position)
+{
+	const struct unwind_memory memory = { read_word, unwinder };
+	uint8_t code[ARCH_SIGNAL_RETURN_SIZE];
+
+	unwinder->has_overrun = false;
+	if (ARCH_HAS_LINK_REGISTER && !place.rules &&
+	    read_code(unwinder, position->registers.values[ARCH_UNWIND_IP], code, sizeof(code)) &&
+	    unwind_past_signal(code, &memory, &position->registers, &position->is_in_call))
+		return STEP_TAKEN;
+	return unwind_step(place.rules, &memory, &position->registers, &position->is_in_call);
 }
 
 /* The runtime's other data is in its range too, but only the stubs' pages are executable. */
@@ -167,6 +173,22 @@ static bool may_lack_rules(struct unwinder *unwinder, uint64_t callee, bool from
 			   (arch_is_relay(code) || !place_at(unwinder, callee).rules));
 }
 
+/* A return address that is part of a frame record has the caller's frame pointer before it. */
+static bool return_by_record(struct unwinder *unwinder, struct position *position,
+			     struct position caller, uint64_t slot)
+{
+	uint64_t saved;
+
+	if (!read_word(unwinder, slot - ARCH_RECORD_RETURN, &saved) ||
+	    saved - slot > MAX_STACK_SIZE)
+		return false;
+	registers_set(&caller.registers, ARCH_UNWIND_FP, saved);
+	if (!leads_on(unwinder, caller))
+		return false;
+	*position = caller;
+	return true;
+}
+
 /* The caller's frame pointer is still in its register, or was pushed just after the call. */
 static bool return_through(struct unwinder *unwinder, struct position *position, uint64_t slot,
 			   uint64_t address)
@@ -174,8 +196,10 @@ static bool return_through(struct unwinder *unwinder, struct position *position,
 	struct position caller = { position->registers, true };
 	uint64_t saved;
 
-	registers_set(&caller.registers, ARCH_UNWIND_IP, address);
-	registers_set(&caller.registers, ARCH_UNWIND_SP, slot + ARCH_RETURN_SIZE);
+	registers_return(&caller.registers, address, slot + ARCH_RETURN_SIZE);
+	if (ARCH_HAS_LINK_REGISTER && return_by_record(unwinder, position, caller, slot))
+		return true;
+	caller.registers.known |= REGISTER_BIT(ARCH_UNWIND_SP);
 	for (uint64_t at = slot; at >= slot - SAVED_SIZE; at -= WORD) {
 		if (at < slot &&
 		    (!read_word(unwinder, at, &saved) || saved - slot > MAX_STACK_SIZE))
@@ -197,9 +221,9 @@ static bool search_from(struct unwinder *unwinder, struct position *position, ui
 
 	for (uint64_t slot = start; slot - start < size && read_word(unwinder, slot, &address);
 	     slot += WORD)
-		if (is_return_address(unwinder, address, &callee) &&
+		if (is_return_address(unwinder, arch_strip(address), &callee) &&
 		    may_lack_rules(unwinder, callee, from_jit) &&
-		    return_through(unwinder, position, slot, address))
+		    return_through(unwinder, position, slot, arch_strip(address)))
 			return true;
 	return false;
 }
@@ -220,6 +244,40 @@ static uint64_t next_kept_address(const struct registers *registers, uint64_t ab
 }
 
 /*
+ * A function that calls none has its return address in the link register. Its caller's frame is
+ * found by the frame pointer, or else is near a stack pointer that some register has.
+ */
+static bool step_by_link(struct unwinder *unwinder, struct position *position, bool from_jit)
+{
+	const struct registers *registers = &position->registers;
+	uint64_t link = registers->values[ARCH_UNWIND_LINK], address = arch_strip(link);
+	uint64_t top = registers->values[ARCH_UNWIND_SP], callee, recorded;
+	struct position caller = { *registers, true };
+
+	if (position->is_in_call || !is_return_address(unwinder, address, &callee) ||
+	    !may_lack_rules(unwinder, callee, from_jit))
+		return false;
+	registers_return(&caller.registers, address, top);
+
+	uint64_t slot = registers->values[ARCH_UNWIND_FP] + ARCH_RECORD_RETURN;
+
+	if (read_copy(unwinder, slot, &recorded) && recorded == link)
+		return return_by_record(unwinder, position, caller, slot);
+
+	bool is_found = leads_on(unwinder, caller);
+
+	for (uint64_t at = top; !is_found && at; at = next_kept_address(registers, at)) {
+		for (uint64_t size = 0; !is_found && size <= NEAR_SIZE; size += 2 * WORD) {
+			registers_set(&caller.registers, ARCH_UNWIND_SP, at + size);
+			is_found = leads_on(unwinder, caller);
+		}
+	}
+	if (is_found)
+		*position = caller;
+	return is_found;
+}
+
+/*
  * For code without rules: the first return address that leads on. A large frame may hold old ones,
  * but its function usually keeps the stack pointer that it began with in a register.
  */
@@ -227,6 +285,8 @@ static bool step_by_search(struct unwinder *unwinder, struct position *position,
 {
 	uint64_t top = position->registers.values[ARCH_UNWIND_SP] & -WORD;
 
+	if (ARCH_HAS_LINK_REGISTER && step_by_link(unwinder, position, from_jit))
+		return true;
 	for (uint64_t at = top; at; at = next_kept_address(&position->registers, at))
 		if (search_from(unwinder, position, at, NEAR_SIZE, from_jit))
 			return true;
@@ -246,12 +306,11 @@ static bool step_by_frame_pointer(struct unwinder *unwinder, struct position *po
 	    !read_copy(unwinder, base + ARCH_RECORD_RETURN, &address))
 		return false;
 
-	const struct code_range *range = tasks_code_at(unwinder->image, address);
+	const struct code_range *range = tasks_code_at(unwinder->image, arch_strip(address));
 
 	if (!range || range->object)
 		return false;
-	registers_set(registers, ARCH_UNWIND_IP, address);
-	registers_set(registers, ARCH_UNWIND_SP, base + ARCH_RECORD_SIZE);
+	registers_return(registers, arch_strip(address), base + ARCH_RECORD_SIZE);
 	registers_set(registers, ARCH_UNWIND_FP, next);
 	position->is_in_call = true;
 	return true;

@@ -1,5 +1,6 @@
 #include "utils/sampling/store.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>

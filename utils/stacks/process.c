@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -36,8 +37,9 @@ struct reading {
 	struct registers registers;
 	python_frames python;
 	bool is_running;
-	bool is_steady; /* the thread stood still meanwhile */
-	bool is_whole;	/* of the Python frames */
+	bool is_steady;	 /* the thread stood still meanwhile */
+	bool is_whole;	 /* of the Python frames */
+	bool needs_link; /* the caller of its innermost function is known only to a register */
 	int stop_error;
 };
 
@@ -85,11 +87,17 @@ static void take_reading(struct reader *reader, pid_t tid, const address_array *
 {
 	uint64_t switches = count_switches(tid);
 	struct registers after;
+	struct tracee tracee;
 	int signal;
 
 	reading->is_running = !registers_of_blocked(tid, &reading->registers);
 	reading->is_steady = false;
-	if (!reading->is_running) {
+	if (!reading->is_running && reading->needs_link &&
+	    registers_stop_blocked(tid, &reading->registers, &tracee)) {
+		copy_frames(reader, states, reading);
+		tracee_release(&tracee);
+		reading->is_steady = true;
+	} else if (!reading->is_running) {
 		copy_frames(reader, states, reading);
 		reading->is_steady =
 			registers_of_blocked(tid, &after) && count_switches(tid) == switches;
@@ -143,6 +151,12 @@ static void read_frames(struct reader *reader, struct stack_thread *thread,
 		unwound = reading.registers.known && !reader->options->python_only
 				  ? unwind_thread(&reader->images, &reading.registers, &native)
 				  : UNWOUND_IN_PART;
+		if (ARCH_HAS_LINK_REGISTER && unwound == UNWOUND_IN_PART && native.count == 1 &&
+		    !reading.is_running && !reading.needs_link && !reader->options->no_stop &&
+		    try < TRIES) {
+			reading.needs_link = true;
+			continue;
+		}
 		reading.is_whole &=
 			merge_frames(&merger, &native, &reading.python, &thread->frames);
 		if (reading.is_whole)

@@ -1,14 +1,14 @@
 #include "utils/stacks/registers.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "utils/record/procfs.h"
-#include "utils/record/tracee.h"
 
 /* A thread that is deep in the kernel, or starved of the CPU, gets about two seconds to stop. */
 #define POLL_MICROSECONDS 50
@@ -50,10 +50,27 @@ static bool wait_for_stop(pid_t tid, int *status)
 	return false;
 }
 
+static void take_all(struct registers *registers, const machine_registers *stopped)
+{
+	arch_number_registers(machine_raw(stopped), registers->values);
+	registers->known = ALL_REGISTERS;
+}
+
+/* The thread may have begun to block just before the stop, and failed with EINTR for it. */
+static void undo_interruption(pid_t tid, machine_registers *stopped, int signal)
+{
+	if (machine_result(stopped) != -EINTR || tracee_handles(tid, signal))
+		return;
+	machine_find_ended_call(tid, stopped, -1, 0);
+	if (machine_syscall(stopped) < 0 || machine_syscall(stopped) == SYS_close)
+		return;
+	*machine_syscall_result(stopped) = (unsigned long long)MACHINE_RESTART_UNLESS_HANDLED;
+	machine_set_registers(tid, stopped);
+}
+
 bool registers_stop(pid_t tid, struct registers *registers, int *signal)
 {
-	struct user_regs_struct raw;
-	struct iovec vector = { &raw, sizeof(raw) };
+	machine_registers stopped;
 	int status;
 
 	*registers = (struct registers){ 0 };
@@ -75,15 +92,20 @@ bool registers_stop(pid_t tid, struct registers *registers, int *signal)
 
 	/* A signal may have come first, and then it is ours to deliver. */
 	*signal = status >> 16 ? 0 : WSTOPSIG(status);
-	if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &vector) != 0 ||
-	    vector.iov_len != sizeof(raw))
-		return true;
-	arch_number_registers(&raw, registers->values);
-	registers->known = (1u << ARCH_REGISTERS) - 1;
+	if (machine_get_registers(tid, &stopped)) {
+		take_all(registers, &stopped);
+		undo_interruption(tid, &stopped, *signal);
+	}
+	return true;
+}
 
-	/* The thread may have begun to block just before the stop. */
-	if (arch_undo_interruption(&raw))
-		ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &vector);
+bool registers_stop_blocked(pid_t tid, struct registers *registers, struct tracee *tracee)
+{
+	if (!tracee_look(tracee, tid) || tracee->would_be_cut_short ||
+	    !registers_of_blocked(tid, &(struct registers){ 0 }) || !tracee_interrupt(tracee) ||
+	    !tracee_await(tracee))
+		return false;
+	take_all(registers, &tracee->registers);
 	return true;
 }
 

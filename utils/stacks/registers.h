@@ -1,12 +1,13 @@
 /*
  * The registers of a thread in another process. A stop would make some blocked calls fail with
- * EINTR, so a blocked thread is never stopped: /proc gives two of its registers. A running thread
- * is stopped with ptrace, unless it is between two sleeps of a long write.
+ * EINTR, so a blocked thread is left alone if it can be: /proc gives two of its registers. A
+ * running thread is stopped with ptrace, unless it is between two sleeps of a long write.
  */
 #pragma once
 
 #include <sys/types.h>
 
+#include "utils/record/tracee.h"
 #include "utils/symbols/unwind_step.h"
 
 /* False if the thread is running, or gone. */
@@ -19,3 +20,9 @@ bool registers_of_blocked(pid_t tid, struct registers *registers);
  */
 bool registers_stop(pid_t tid, struct registers *registers, int *signal);
 void registers_release(pid_t tid, int signal);
+
+/*
+ * For a blocked thread whose return address is still in its link register. Stops it until
+ * tracee_release(), and its call then goes on. False if it might not, or the thread has woken.
+ */
+bool registers_stop_blocked(pid_t tid, struct registers *registers, struct tracee *tracee);

@@ -41,8 +41,45 @@ static bool read_word(void *target, uint64_t address, uint64_t *word)
 	return target_read(target, address, word, sizeof(*word));
 }
 
+static bool is_code(const struct images *images, uint64_t address)
+{
+	const struct mapping *mapping = images_mapping_at(images, address);
+
+	return mapping && mapping->is_code;
+}
+
+/* xtrace's return stubs are code among a binary's data. */
+static uint64_t past_stub(struct images *images, uint64_t address)
+{
+	const struct image *image = images_at(images, address);
+
+	return image && address >= image->data && is_code(images, address)
+		       ? target_word(images->target, (uintptr_t)arch_stub_target(address))
+		       : address;
+}
+
+/* With a link register, a stub has no frame, and the return from a signal may have no rules. */
+static bool step_by_code(struct images *images, struct position *position)
+{
+	uint64_t *address = &position->registers.values[ARCH_UNWIND_IP];
+	uint64_t target = past_stub(images, *address);
+	uint8_t code[ARCH_SIGNAL_RETURN_SIZE];
+
+	if (target != *address) {
+		*address = target;
+		position->is_in_call = true;
+		return true;
+	}
+	return target_read(images->target, *address, code, sizeof(code)) &&
+	       unwind_past_signal(code, &(struct unwind_memory){ read_word, images->target },
+				  &position->registers, &position->is_in_call);
+}
+
 static enum step step_by_rules(struct images *images, struct position *position)
 {
+	if (ARCH_HAS_LINK_REGISTER && step_by_code(images, position))
+		return STEP_TAKEN;
+
 	AUTO_FREE Dwarf_Frame *rules = rules_at(images, address_of(position));
 
 	if (rules && !target_spend(images->target, STEP_COST))
@@ -51,30 +88,24 @@ static enum step step_by_rules(struct images *images, struct position *position)
 			   &position->registers, &position->is_in_call);
 }
 
-static bool is_code(const struct images *images, uint64_t address)
-{
-	const struct mapping *mapping = images_mapping_at(images, address);
-
-	return mapping && mapping->is_code;
-}
-
 static bool ends_signal_handler(struct images *images, uint64_t address)
 {
 	AUTO_FREE Dwarf_Frame *rules = rules_at(images, address - 1);
+	uint8_t code[ARCH_SIGNAL_RETURN_SIZE];
 	bool is_signal;
 
-	return dwarf_frame_info(rules, NULL, NULL, &is_signal) >= 0 && is_signal;
+	return (dwarf_frame_info(rules, NULL, NULL, &is_signal) >= 0 && is_signal) ||
+	       (target_read(images->target, address, code, sizeof(code)) &&
+		arch_interrupted_registers(code));
 }
 
-/* `*callee` is 0 if the call is indirect. xtrace's return stubs are code among a binary's data. */
+/* `*callee` is 0 if the call is indirect. */
 static bool is_return_address(struct images *images, uint64_t address, uint64_t *callee)
 {
-	const struct image *image = images_at(images, address);
 	uint8_t before[ARCH_CALL_SIZE];
 
 	*callee = 0;
-	if (image && address >= image->data && is_code(images, address))
-		address = target_word(images->target, (uintptr_t)arch_stub_target(address));
+	address = past_stub(images, arch_strip(address));
 	return is_code(images, address) &&
 	       ((target_read(images->target, address - sizeof(before), before, sizeof(before)) &&
 		 arch_ends_in_call(before, address, callee)) ||
@@ -128,17 +159,33 @@ static uint64_t search_for_frame_pointer(struct images *images, struct position 
 	return found;
 }
 
-static bool return_through(struct images *images, struct position *position, uint64_t slot,
-			   uint64_t stack_pointer)
+static bool return_to(struct images *images, struct position *position, uint64_t address,
+		      uint64_t stack_pointer)
 {
-	uint64_t address = target_word(images->target, slot), callee;
+	uint64_t callee;
 
 	if (!is_return_address(images, address, &callee))
 		return false;
-	registers_set(&position->registers, ARCH_UNWIND_IP, address);
-	registers_set(&position->registers, ARCH_UNWIND_SP, stack_pointer);
+	registers_return(&position->registers, arch_strip(address), stack_pointer);
 	position->is_in_call = true;
 	return true;
+}
+
+/* For code that has made no frame of its own. */
+static bool return_at_once(struct images *images, struct position *position)
+{
+	const struct registers *registers = &position->registers;
+	uint64_t top = registers->values[ARCH_UNWIND_SP],
+		 link = registers->values[ARCH_UNWIND_LINK];
+	uint64_t recorded = registers->values[ARCH_UNWIND_FP] + ARCH_RECORD_RETURN;
+
+	if (!ARCH_HAS_LINK_REGISTER)
+		return return_to(images, position, target_word(images->target, top),
+				 top + ARCH_RETURN_SIZE);
+	return registers_have(registers, ARCH_UNWIND_LINK) &&
+	       !(target_read(images->target, recorded, &recorded, sizeof(recorded)) &&
+		 recorded == link) &&
+	       return_to(images, position, link, top);
 }
 
 /* Code that a compiler makes at run time may be without a frame, or have a frame pointer. */
@@ -147,10 +194,11 @@ static bool step_without_rules(struct images *images, struct position *position)
 	struct registers *registers = &position->registers;
 	uint64_t top = registers->values[ARCH_UNWIND_SP], base = registers->values[ARCH_UNWIND_FP];
 
-	if (!position->is_in_call && return_through(images, position, top, top + ARCH_RETURN_SIZE))
+	if (!position->is_in_call && return_at_once(images, position))
 		return true;
 	if (!registers_have(registers, ARCH_UNWIND_FP) || base < top ||
-	    !return_through(images, position, base + ARCH_RECORD_RETURN, base + ARCH_RECORD_SIZE))
+	    !return_to(images, position, target_word(images->target, base + ARCH_RECORD_RETURN),
+		       base + ARCH_RECORD_SIZE))
 		return false;
 	registers->known &= ~ARCH_CALLEE_SAVED;
 	registers_set(registers, ARCH_UNWIND_FP, target_word(images->target, base));
@@ -159,10 +207,16 @@ static bool step_without_rules(struct images *images, struct position *position)
 
 static enum step step(struct images *images, struct position *position)
 {
+	struct registers *registers = &position->registers;
 	enum step result = step_by_rules(images, position);
 
-	if (result == STEP_NO_BASE && !registers_have(&position->registers, ARCH_UNWIND_FP)) {
-		registers_set(&position->registers, ARCH_UNWIND_FP,
+	if (result == STEP_NO_BASE && !registers_have(registers, ARCH_UNWIND_SP)) {
+		registers->known |= REGISTER_BIT(ARCH_UNWIND_SP);
+		position->is_guessed = true;
+		result = step_by_rules(images, position);
+	}
+	if (result == STEP_NO_BASE && !registers_have(registers, ARCH_UNWIND_FP)) {
+		registers_set(registers, ARCH_UNWIND_FP,
 			      search_for_frame_pointer(images, position));
 		result = step_by_rules(images, position);
 	}

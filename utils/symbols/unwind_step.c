@@ -5,7 +5,8 @@
 #define MAX_OPERATIONS 64
 
 /* The registers that a caller can rely on after a call, and its return address. */
-#define KEPT_REGISTERS (ARCH_CALLEE_SAVED | 1u << ARCH_UNWIND_SP | 1u << ARCH_UNWIND_IP)
+#define KEPT_REGISTERS                                                                             \
+	(ARCH_CALLEE_SAVED | REGISTER_BIT(ARCH_UNWIND_SP) | REGISTER_BIT(ARCH_UNWIND_IP))
 
 struct expression_context {
 	const struct unwind_memory *memory;
@@ -129,6 +130,36 @@ static bool restore(const struct expression_context *context, Dwarf_Frame *rules
 	return true;
 }
 
+/* How far from the CFA the rules say that a register is saved, or 0. */
+static uint64_t saved_offset(const struct expression_context *context, Dwarf_Frame *rules,
+			     unsigned number)
+{
+	Dwarf_Op room[3], *operations;
+	size_t count;
+	uint64_t address;
+
+	return dwarf_frame_register(rules, (int)number, room, &operations, &count) == 0 && count &&
+			       operations[0].atom == DW_OP_call_frame_cfa &&
+			       evaluate(context, operations, count, &address)
+		       ? address - context->cfa
+		       : 0;
+}
+
+/* Without a stack pointer, a function's frame pointer still shows where its frame record is. */
+static bool find_cfa_by_record(struct expression_context *context, Dwarf_Frame *rules)
+{
+	const struct registers *registers = context->registers;
+	uint64_t offset = saved_offset(context, rules, ARCH_UNWIND_FP);
+
+	if (!offset || !registers_have(registers, ARCH_UNWIND_FP) ||
+	    registers_have(registers, ARCH_UNWIND_SP) ||
+	    registers->values[ARCH_UNWIND_FP] < registers->values[ARCH_UNWIND_SP] ||
+	    saved_offset(context, rules, ARCH_UNWIND_LINK) != offset + ARCH_RECORD_RETURN)
+		return false;
+	context->cfa = registers->values[ARCH_UNWIND_FP] - offset;
+	return true;
+}
+
 enum step unwind_step(Dwarf_Frame *rules, const struct unwind_memory *memory,
 		      struct registers *registers, bool *is_in_call)
 {
@@ -145,7 +176,8 @@ enum step unwind_step(Dwarf_Frame *rules, const struct unwind_memory *memory,
 
 	if (link < 0 || link >= ARCH_REGISTERS || dwarf_frame_cfa(rules, &operations, &count) != 0)
 		return STEP_FAILED;
-	if (!evaluate(&context, operations, count, &context.cfa))
+	if (!evaluate(&context, operations, count, &context.cfa) &&
+	    !find_cfa_by_record(&context, rules))
 		return STEP_NO_BASE;
 	for (unsigned number = 0; number < ARCH_REGISTERS; number++) {
 		bool is_link = number == (unsigned)link;
@@ -160,10 +192,32 @@ enum step unwind_step(Dwarf_Frame *rules, const struct unwind_memory *memory,
 		return STEP_OUTERMOST;
 	if (!registers_have(&caller, ARCH_UNWIND_SP))
 		registers_set(&caller, ARCH_UNWIND_SP, context.cfa);
-	registers_set(&caller, ARCH_UNWIND_IP, caller.values[link]);
+	registers_set(&caller, ARCH_UNWIND_IP, arch_strip(caller.values[link]));
+
+	/* The call has overwritten the caller's own link register. */
+	if (link != ARCH_UNWIND_IP && !is_signal)
+		caller.known &= ~REGISTER_BIT(link);
 	if (memcmp(caller.values, registers->values, sizeof(caller.values)) == 0)
 		return STEP_FAILED;
 	*registers = caller;
 	*is_in_call = !is_signal;
 	return STEP_TAKEN;
+}
+
+bool unwind_past_signal(const uint8_t *code, const struct unwind_memory *memory,
+			struct registers *registers, bool *is_in_call)
+{
+	struct registers interrupted = { .known = ALL_REGISTERS };
+	uint64_t offset = arch_interrupted_registers(code);
+	uint64_t start = registers->values[ARCH_UNWIND_SP] + offset;
+
+	if (!offset)
+		return false;
+	for (size_t i = 0; i < ARCH_REGISTERS; i++)
+		if (!memory->read_word(memory->context, start + i * sizeof(uint64_t),
+				       &interrupted.values[i]))
+			return false;
+	*registers = interrupted;
+	*is_in_call = false;
+	return true;
 }

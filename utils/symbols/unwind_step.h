@@ -7,8 +7,11 @@
 
 struct registers {
 	uint64_t values[ARCH_REGISTERS];
-	uint32_t known; /* a bit for each */
+	uint64_t known; /* a bit for each */
 };
+
+#define REGISTER_BIT(number) (UINT64_C(1) << (number))
+#define ALL_REGISTERS (REGISTER_BIT(ARCH_REGISTERS) - 1)
 
 static inline bool registers_have(const struct registers *registers, uint64_t number)
 {
@@ -18,7 +21,20 @@ static inline bool registers_have(const struct registers *registers, uint64_t nu
 static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
 {
 	registers->values[number] = value;
-	registers->known |= 1u << number;
+	registers->known |= REGISTER_BIT(number);
+}
+
+/*
+ * Goes on in a caller whose stack pointer is known to be at least this. With a link register, a
+ * function may keep its return address anywhere in its frame, so the true one is left unknown.
+ */
+static inline void registers_return(struct registers *registers, uint64_t address, uint64_t least)
+{
+	registers_set(registers, ARCH_UNWIND_IP, address);
+	registers_set(registers, ARCH_UNWIND_SP, least);
+	if (ARCH_HAS_LINK_REGISTER)
+		registers->known &=
+			~(REGISTER_BIT(ARCH_UNWIND_SP) | REGISTER_BIT(ARCH_UNWIND_LINK));
 }
 
 /* The thread's memory, or a copy of its stack. */
@@ -41,3 +57,10 @@ enum step {
  */
 enum step unwind_step(Dwarf_Frame *rules, const struct unwind_memory *memory,
 		      struct registers *registers, bool *is_in_call);
+
+/*
+ * The same for the code to which a signal handler returns, where that has no rules. `code` is
+ * ARCH_SIGNAL_RETURN_SIZE bytes from the instruction pointer on. False if it is other code.
+ */
+bool unwind_past_signal(const uint8_t *code, const struct unwind_memory *memory,
+			struct registers *registers, bool *is_in_call);

@@ -43,7 +43,7 @@
 /* %rbx is the frame, and %rsp the room for the vector registers. */
 LABEL machine_stub
 	lea FRAME_OLD_MASK(%rbx), %rdx
-	MASK SIG_SETMASK, FRAME_BLOCKED
+	MASK SIG_SETMASK, CALL_BLOCKED
 LABEL machine_stub_masked
 	lea XSAVE_HEADER(%rsp), %rdi
 	mov $8, %ecx
@@ -51,15 +51,15 @@ LABEL machine_stub_masked
 	rep stosq
 	VECTORS xsave64, fxsave64
 	fninit
-	call *FRAME_FIND_ERRNO(%rbx)
+	call *CALL_FIND_ERRNO(%rbx)
 	mov %rax, %r12
 	mov (%rax), %r13d
-	.set at, FRAME_ARGUMENTS
+	.set at, CALL_ARGUMENTS
 	.irp register, rdi, rsi, rdx, rcx, r8, r9
 	mov at(%rbx), %\register
 	.set at, at + 8
 	.endr
-	call *FRAME_FUNCTION(%rbx)
+	call *CALL_FUNCTION(%rbx)
 	mov %rax, %r14
 	mov %r13d, (%r12)
 	VECTORS xrstor64, fxrstor64
