@@ -170,7 +170,7 @@ static void put_big(struct decoder *decoder, struct span span)
 	uint8_t bytes[VALUE_MAX_BIG];
 	char digits[3 * VALUE_MAX_BIG + 1], *at = digits + sizeof(digits) - 1;
 	size_t size = MIN((size_t)span.size, sizeof(bytes));
-	bool is_negative = size && span.bytes[size - 1] < 0;
+	bool is_negative = size && (int8_t)span.bytes[size - 1] < 0;
 
 	for (size_t i = 0, carry = is_negative; i < size; i++, carry >>= 8) {
 		carry += (uint8_t)(is_negative ? ~span.bytes[i] : span.bytes[i]);
