@@ -24,7 +24,7 @@ static const struct option_row options[] = {
 	{ 0, "tolerance", "RULE", OPTION_LIST, CHECK(tolerances),
 	  "the rise to allow: '[PATTERN] 20%+3'", NULL },
 	{ 0, "budget", "RULE", OPTION_LIST, CHECK(budgets),
-	  "the most calls: 'PATTERN CALLS [under PATTERN]'", NULL },
+	  "the most calls or bytes: 'PATTERN 20|5MB [under PATTERN]'", NULL },
 	{ 0, "forbid", "RULE", OPTION_LIST, CHECK(forbids),
 	  "no call at all: 'PATTERN [under PATTERN]'", NULL },
 	{ 0, "ignore", "PATTERN", OPTION_LIST, CHECK(ignores),

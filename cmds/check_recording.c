@@ -61,6 +61,11 @@ bool check_record(const struct judging *judging, const char *directory, int *wai
 	/* Failures name their lines, unless the cost of that would go into a time. */
 	settings.record.call_sites |= !judging->rules.times.count;
 
+	/* A sampled size could pass or fail by chance. */
+	if (rules_need_memory(&judging->rules) && !settings.record.memory &&
+	    !settings.record.memory_step)
+		settings.record.memory_step = 1;
+
 	/* For a profiler, PyTorch takes longer, and Python's nvtx package makes more calls. */
 	settings.record.no_frameworks = true;
 	settings.record.arguments = judging->settings->command;

@@ -5,11 +5,11 @@
 
 /* How to start the program, what to keep with its calls and where, or what part to take. */
 static const char *const without_effect[] = {
-	"python",	 "hook",      "waits",	"project",    "clock",	     "paused",
-	"keep-last",	 "max-size",  "range",	"tid",	      "pid",	     "own-code",
-	"during",	 "arguments", "result", "types-only", "backtrace",   "no-switches",
-	"value-size",	 "logs",      "lines",	"call-sites", "snapshot-on", "max-snapshots",
-	"no-frameworks", "sample",
+	"python",	 "hook",      "waits",	"project",     "clock",	      "paused",
+	"keep-last",	 "max-size",  "range",	"tid",	       "pid",	      "own-code",
+	"during",	 "arguments", "result", "types-only",  "backtrace",   "no-switches",
+	"value-size",	 "logs",      "lines",	"call-sites",  "snapshot-on", "max-snapshots",
+	"no-frameworks", "sample",    "memory", "memory-step",
 };
 
 static bool has_effect(const struct option_row *row, const char *value)

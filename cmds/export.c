@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "cmds/command.h"
+#include "cmds/weights.h"
 #include "utils/base/file.h"
 #include "utils/base/outfile.h"
 #include "utils/export/export.h"
@@ -88,13 +88,19 @@ static bool write_file(const char *path, struct trace *trace,
 static void print(struct output *out, struct trace *trace, struct settings *common)
 {
 	const struct export_settings *settings = (const struct export_settings *)common;
+	bool is_weighted = common->graph.weight != WEIGHT_TIME;
 	struct error error;
 
+	if ((is_weighted || settings->format->has_sizes) &&
+	    !weights_load(common, trace, is_weighted))
+		return;
 	common->has_failed = common->output && strcmp(common->output, "-") != 0
 				     ? !write_file(common->output, trace, settings, &error)
 				     : !write_to(out, trace, settings, &error);
 	if (common->has_failed)
 		command_say("%s", error.text);
+	else
+		weights_tell_of_cautions(trace);
 }
 
 static bool has_every_call(const struct export_format *format)
@@ -110,6 +116,8 @@ static const char *find_problem(const struct export_settings *settings)
 		return "choose a format with --format, or with a name such as -o trace.pftrace";
 	if (graph->fold_recursion && settings->format->shape != EXPORT_TREE)
 		return "--fold-recursion is for the formats pprof, folded and flamegraph";
+	if (graph->weight != WEIGHT_TIME && settings->format->shape != EXPORT_TREE)
+		return "--weight and --at-peak are for the formats pprof, folded and flamegraph";
 	if (graph->fold_interpreter && has_every_call(settings->format))
 		return "--fold-interpreter is not for timelines or tables, in which -H hides "
 		       "functions";
@@ -123,10 +131,14 @@ static int run(struct settings *common)
 	settings->format =
 		export_find_format(settings->format_index, common->output ? common->output : "");
 	common->terminal.no_pager = true;
+	if (!weights_choose(common))
+		return STATUS_USAGE;
 	if (find_problem(settings))
 		return command_fail("%s; see xtrace export --help", find_problem(settings));
 	common->is_bare = true;
-	common->shows_samples = !has_every_call(settings->format);
+	if (common->graph.weight != WEIGHT_TIME && !settings->format->has_sizes)
+		common->ignores_times = "the tree is in bytes";
+	common->shows_samples = !has_every_call(settings->format) && !common->ignores_times;
 	if (common->times == TIMES_NET && settings->format->shape == EXPORT_TIMELINE)
 		common->ignores_times = "a timeline keeps the real timestamps";
 	return command_read(common, print);
@@ -139,9 +151,10 @@ const struct subcommand export_command = {
 	.examples = "  xtrace export --format perfetto -o trace.pftrace.gz -t 10us\n"
 		    "  xtrace export -o flame.svg --fold-recursion\n"
 		    "  xtrace export --format dot --own-code | dot -Tsvg > calls.svg\n",
-	.tables = (const struct option_row *const[]){ directory_options, options, folding_options,
-						      filter_options, reading_filter_options,
-						      times_options, sample_options, NULL },
+	.tables = (const struct option_row *const[]){ directory_options, options, weight_options,
+						      folding_options, filter_options,
+						      reading_filter_options, times_options,
+						      sample_options, NULL },
 	.settings_size = sizeof(struct export_settings),
 	.run = run,
 };

@@ -1,11 +1,13 @@
 #include "cmds/judging.h"
 
+#include <inttypes.h>
 #include <sys/wait.h>
 
 #include "cmds/conditions.h"
 #include "cmds/times.h"
 #include "utils/format/name.h"
 #include "utils/gate/additions.h"
+#include "utils/gate/byte_budgets.h"
 #include "utils/gate/collect.h"
 #include "utils/gate/exclusions.h"
 #include "utils/gate/external.h"
@@ -14,6 +16,7 @@
 #include "utils/gate/tests.h"
 #include "utils/gate/unmatched.h"
 #include "utils/gate/upgrades.h"
+#include "utils/heap/load.h"
 
 #define MAX_NAMED_VARYING 10
 #define MAIN_BODY "<module:" NAME_MAIN_MODULE ">"
@@ -149,6 +152,28 @@ static bool can_judge(struct judging *judging, const struct trace *trace, const 
 	return true;
 }
 
+/* Before can_judge(), which refuses a trace with the gaps that this may find. */
+static bool add_bytes(struct judging *judging, struct trace *trace)
+{
+	if (!rules_need_memory(&judging->rules))
+		return true;
+	if (heap_count_recordings(trace) < trace->recordings.count)
+		return error_set(
+			&judging->error,
+			"cannot judge a budget of bytes: %s%s has no memory in it; record it "
+			"with --memory-step 1",
+			heap_count_recordings(trace) ? "a trace in " : "", trace->directory);
+	heap_load(trace, &judging->filter);
+	byte_budgets_collect(&judging->spending, &judging->rules, &judging->comparison, trace,
+			     &judging->filter);
+	if (trace->heap->step > 1 && judging->comparison.sides[AFTER].runs == 1)
+		verdict_note(&judging->verdict,
+			     "blocks under %" PRIu64 " bytes are sampled, so sizes are estimates; "
+			     "--memory-step 1 makes them exact",
+			     trace->heap->step);
+	return true;
+}
+
 bool judging_add_run(struct judging *judging, struct trace *trace)
 {
 	const struct settings *settings = &judging->settings->common;
@@ -171,7 +196,7 @@ bool judging_add_run(struct judging *judging, struct trace *trace)
 		call_sites_collect(&judging->comparison, trace, &judging->filter, &tree);
 	conditions_describe(&judging->comparison, AFTER, trace, settings, check_command.tables);
 
-	bool is_fit = can_judge(judging, trace, &tree);
+	bool is_fit = add_bytes(judging, trace) && can_judge(judging, trace, &tree);
 
 	if (judging->comparison.sides[AFTER].runs == 1 && judging->warn) {
 		filter_find_unused(&judging->filter, trace, judging->warn);

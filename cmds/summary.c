@@ -1,5 +1,6 @@
 #include "utils/view/summary.h"
 #include "cmds/shared_words.h"
+#include "cmds/weights.h"
 
 static const char *const format_names[] = { "text", "json", "markdown", NULL };
 static const enum view_format formats[] = { VIEW_TEXT, VIEW_JSON, VIEW_MARKDOWN };
@@ -14,6 +15,7 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 	AUTO_FREE string_array words = shared_words_find(&summary_command, settings);
 	AUTO(summary_free) struct summary summary = { 0 };
 
+	weights_load(settings, trace, false);
 	summary_collect(&summary, trace, &settings->filter, &words);
 	summary_print(out, &summary, formats[settings->format]);
 }

@@ -1,6 +1,7 @@
 #include "cmds/samples.h"
 #include "cmds/shared_words.h"
 #include "cmds/times.h"
+#include "cmds/weights.h"
 #include "utils/analysis/times.h"
 #include "utils/base/outfile.h"
 #include "utils/base/units.h"
@@ -81,7 +82,9 @@ static void view(struct output *unused UNUSED, struct trace *trace, struct setti
 	const string_array *words = &common->record.arguments;
 
 	if (words->count < 2) {
-		settings->is_written = write_page(settings, trace, NULL);
+		settings->is_written =
+			weights_load(common, trace, common->graph.weight != WEIGHT_TIME) &&
+			write_page(settings, trace, NULL);
 		return;
 	}
 
@@ -109,6 +112,11 @@ static int run(struct settings *common)
 	if (words->count > 2)
 		return command_fail(
 			"give one data directory, or two to compare; see xtrace view --help");
+	if (!weights_choose(common))
+		return STATUS_USAGE;
+	if (words->count == 2 && common->graph.weight != WEIGHT_TIME)
+		return command_fail(
+			"two traces are compared by time; --weight and --at-peak are for one");
 
 	AUTO_FREE char *given = join_options(&common->record.as_given);
 
@@ -121,6 +129,7 @@ static int run(struct settings *common)
 	common->shows_samples = words->count < 2;
 	settings->page.filter = &common->filter;
 	settings->page.words = given;
+	settings->page.weight = common->graph.weight;
 
 	AUTO_FREE string_array reading_words = shared_words_find(&view_command, common);
 
@@ -149,9 +158,9 @@ const struct subcommand view_command = {
 	.examples = "  xtrace view\n"
 		    "  xtrace view --own-code --no-source -o checkout.html\n"
 		    "  xtrace view xtrace.data.old xtrace.data\n",
-	.tables = (const struct option_row *const[]){ directory_options, options, filter_options,
-						      reading_filter_options, times_options,
-						      sample_options, NULL },
+	.tables = (const struct option_row *const[]){ directory_options, options, weight_options,
+						      filter_options, reading_filter_options,
+						      times_options, sample_options, NULL },
 	.settings_size = sizeof(struct view_settings),
 	.takes_words = true,
 	.directory_word = 1,

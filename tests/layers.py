@@ -34,7 +34,7 @@ COMMANDS = [
     ["utils/symbols"],
     ["arch/*/helper", "arch/*/attach", "utils/sampling"],
     ["utils/patch", "utils/record", "utils/trace"],
-    ["utils/source", "utils/worktree", "utils/stacks", "utils/waits"],
+    ["utils/source", "utils/worktree", "utils/stacks", "utils/waits", "utils/heap"],
     ["utils/analysis", "utils/whatif"],
     ["utils/gate", "utils/summary"],
     ["utils/view", "utils/export", "utils/page", "utils/tui"],

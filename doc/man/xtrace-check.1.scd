@@ -199,6 +199,9 @@ that is not UTF-8 is always refused.
 	With *under*: in each one call of that function or region, and in the work that
 	it hands on; see SCOPES. "at most 3 calls" may stand for 3.
 
+*--budget* '_pattern_ _size_ [*allocated*|*retained*] [*under* _pattern_]'
+	At most so many bytes, such as 5MB, 64KiB or 500 bytes. See BUDGETS OF BYTES.
+
 *--forbid* '_pattern_ [*under* _pattern_]'
 	A budget of no calls. Budgets see every call that the filters pass, also inside
 	libraries, and whether or not it is ignored.
@@ -260,6 +263,21 @@ A budget that holds gets a note if calls may be missing from it:
 A greenlet belongs to the call that made it, not to one that switches to it. Workers
 are known by the functions that they call, so *--no-libcall* hides one whose queue
 is a *SimpleQueue*, and its work is then its starter's.
+
+# BUDGETS OF BYTES
+
+These limit what the matching functions allocate together, with all that they call,
+whether or not it is freed. With *retained*, only the blocks that are still live at
+the end count; see MEMORY in *xtrace-report*(1). With *under*, the limit is on each
+one call of the scope, so 'load 5MB under load' holds every call of load to 5 MB.
+
+A call has the bytes of the tasks and jobs that *--awaits* shows inside it. Each run of
+a generator is a call of its own here. What *-N* leaves out is not counted, so
+*-N '<import>'* keeps lazy imports out of a budget.
+
+A command is recorded with *--memory-step 1*, which makes every size exact, unless
+*--memory* or another step is given. Sampled sizes are judged with a note. A trace
+that was recorded without memory cannot be judged. Baselines hold no sizes.
 
 # OPTIONS
 
@@ -357,7 +375,7 @@ nearest names, or an empty one. Notes also go to standard error. A failure has
 these members, which are null where they do not apply:
 
 *rule*
-	command, forbid, budget, calls, exact or time.
+	command, forbid, budget, bytes, calls, exact or time.
 
 *message*
 	The sentence that the text shows.
@@ -373,7 +391,7 @@ these members, which are null where they do not apply:
 	The function or region whose call broke a budget.
 
 *before*, *after*, *limit*
-	Calls, or median nanoseconds for a time. For the rule calls, the limit is that of
+	Calls, bytes, or median nanoseconds for a time. For the rule calls, the limit is that of
 	the tolerance, or *before* if the function is new or is within it.
 
 *weight*, *external*, *external_calls*
@@ -426,6 +444,7 @@ xtrace check --update calls.baseline -- pytest -q
 xtrace check calls.baseline --rules calls.rules -- pytest -q
 xtrace check --against main -- pytest -q
 xtrace check --budget 'db.query 3 under checkout' --forbid time.sleep
+xtrace check --budget 'load 50MB' --budget 'handle 10kB retained' -- app.py
 xtrace check --exact --format markdown -d after.data calls.baseline
 ```
 

@@ -54,6 +54,11 @@ end in *[sampled]*, and their counts of calls mean nothing.
 	Leave the waits of *record --waits* out of *perfetto*, *chrome* and *firefox*.
 	The other formats never have them.
 
+*--weight* time|allocated|retained|peak, *--at-peak*
+	As in *xtrace-graph*(1): *folded* and *flamegraph* then have bytes in place of
+	nanoseconds. In *pprof*, it chooses the default sample type. What the sizes lack
+	is told in the places above, and on standard error.
+
 *--fold-recursion*
 	As in *xtrace-graph*(1), for *pprof*, *folded* and *flamegraph*.
 
@@ -98,6 +103,10 @@ named after it stands for each run, and has the place that created it.
 	*woken* at the slice's end; both are of category *wake*. A thread that waits
 	or wakes has a track even if it has no calls.
 
+	With *record --memory*, each process has the counters *Heap* and *Resident*, in
+	bytes. Each keeps the highest, the lowest and the last size of 2000 intervals, so
+	*-r* gives more detail.
+
 *chrome* (_.json_)
 	The same in Trace Event JSON, for chrome://tracing and others. A task or a
 	greenlet is a thread there, with an id that no real one can have.
@@ -131,6 +140,9 @@ file and line added, and a number too if they share a line.
 	self nanoseconds. It is always compressed. With *record --call-sites*, a
 	caller is at the line of its call, for *pprof -lines* and *-list*. Self time
 	is at the function's first line.
+
+	With *record --memory*, there are also the sample types *alloc_space*,
+	*inuse_space* for the retained bytes, and *peak_space*.
 
 *pstats* (_.pstats_, _.prof_)
 	What cProfile saves, for Python's *pstats* module and SnakeViz. Unlike
@@ -194,6 +206,7 @@ gets one too.
 xtrace export --format perfetto -o trace.pftrace.gz -t 10us
 xtrace export -o trace.db && sqlite3 trace.db .schema
 xtrace export -o flame.svg --fold-recursion
+xtrace export -o heap.pb.gz --at-peak && go tool pprof -top heap.pb.gz
 xtrace export -o calls.pb.gz && go tool pprof -sample_index=calls calls.pb.gz
 xtrace export --format dot --own-code | dot -Tsvg > calls.svg
 ```

@@ -168,6 +168,7 @@ the end.
 Blocks smaller than *record --memory-step* are sampled. A size that rests on so few
 samples that it may be 10% off is marked *~*. Notes above the table say this, and what
 else the sizes lack: lost events, a pause, *--keep-last*, or a process that was killed.
+One also says if much of a heap was never resident, as when it is only reserved.
 After lost events, every retained and peak size is marked. With CSV, the notes go to
 standard error.
 

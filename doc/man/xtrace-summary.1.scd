@@ -60,6 +60,13 @@ Without samples, a line points to *--sample* if up to five compiled functions fr
 outside the standard library have 250 ms and half of the time outside imports, in
 calls of 1 ms or more on average.
 
+# MEMORY
+
+With *record --memory*, the heading has the heap's totals, and a last table the four
+*holders* that had most at the high-water mark. A holder is a function of the project,
+with the library code that it calls. Imports are one holder. See MEMORY in
+*xtrace-report*(1).
+
 # IDLE TIME
 
 Idle time is spent waiting for work. It is known by the names of the blocking
@@ -88,7 +95,7 @@ are judged as those above, unless the trace has coroutines.
 
 Each has a command that shows more, with the summary's own *-d*, filters and
 *--times*. One cause gives one finding, and there are at most three of a kind. A
-straggler comes first, then the longest, and imports last. Shares below leave out the
+straggler comes first, then leaks, then the longest, and imports last. Shares below leave out the
 libraries' imports, except for those of the last two kinds.
 
 *Straggler* (straggler)
@@ -97,6 +104,20 @@ libraries' imports, except for those of the last two kinds.
 	other ranks; see RANKS in *xtrace-report*(1). The finding names the innermost
 	function with half of the extra time, and one of the project's if it can. In JSON
 	it has *host* and *rank*, and *count* is the number of ranks.
+
+*Leak* (leak)
+	With *record --memory*: a function retains 250 kB or more that grew steadily. Its own
+	blocks, and those of each library function that it calls, are judged apart. They
+	must come from eight calls or more, some from the first tenth of their growth. Its
+	first quarter must have 5% of them, and each of the others 14%. The growth must last for a tenth of the process's work, and for three
+	quarters of the work from its start on. Work is measured by calls or by time.
+
+	So imports, a table that is loaded early, a cache that has filled up and one that
+	evicts are no leaks. A cache that is still filling at the end, or a result that is
+	built until then, cannot be told from one. A leak in one early phase is found with
+	*-F* or *--during*. One block that is enlarged counts too. Nothing is found
+	if events are lost. After *record -p*, the resident size must have grown too. In JSON
+	the finding has *retained_bytes*, and *count* is the function's calls.
 
 *N+1* (n+1)
 	A loop within one call of the project's function makes ten or more round
@@ -170,6 +191,9 @@ which function it is about. The first three are null if there is none.
 
 With samples there is also *pools*, whose items have *name*, *threads*, *cpu_ns*,
 *spinning*, and *charged_to*: the name of the call that they worked for, or null.
+
+With memory there are also *memory*, as in *xtrace-report*(1), and *holders*, whose
+items have *allocated_bytes*, *retained_bytes* and *peak_bytes*.
 
 # OPTIONS
 

@@ -39,6 +39,9 @@ needs no server, and its content security policy forbids it any request.
 	selected wait names that thread and the call that it was in, and *g* goes
 	there. A selected thread gives its time in each state.
 
+	With *record --memory*, each process begins with a chart of its heap and its resident
+	size, with a line at the high-water mark.
+
 	With *--awaits*, each call is whole, with yellow *<await>* frames, and tasks
 	have no rows. Work that was handed on lies below its caller if there is room,
 	and otherwise in the first free row of the thread's concurrent work. There are
@@ -49,6 +52,9 @@ needs no server, and its content security policy forbids it any request.
 	the next tab, idle time is left out until *x* brings it back. With
 	*--awaits*, a frame is as wide as all the work in it, which may be more than
 	its own time.
+
+	With *record --memory*, *m* changes the width in both tabs to the bytes that were
+	allocated, retained, or live at the peak. See MEMORY in *xtrace-report*(1).
 
 *Bottom-up*
 	Each function's self time, with its callers below it.
@@ -104,7 +110,8 @@ exact. What a larger trace loses, the page says:
 - The 50,000 longest calls keep their values: 16 arguments, of 4 kB in all or
   200 bytes each.
 - Each flame graph has the 200,000 paths with the most time, to 1,000 levels, or
-  256 when bottom-up.
+  256 when bottom-up. One in bytes has a third as many.
+- The charts of memory have 100,000 points together.
 - The table has the 100,000 functions with the most time. Names are cut at 1,000
   bytes.
 
@@ -130,6 +137,9 @@ for *--no-samples*. Sampled frames are in all but the timeline and a comparison.
 	The page to write. The default is _xtrace.html_. It appears whole or not at
 	all. *-* is standard output, and a name that ends in _.gz_ is compressed;
 	neither is opened.
+
+*--weight* time|allocated|retained|peak, *--at-peak*
+	Open the page on the flame graph in these bytes. A comparison has no sizes.
 
 *--no-open*
 	Do not start a browser.

@@ -13,13 +13,15 @@ from ._reading import (
     Group,
     Line,
     Listing,
+    Memory,
+    ProcessMemory,
     Row,
     Sampling,
     SuspendedTask,
     Trace,
     load,
 )
-from ._summary import Branch, Finding, Pool, Share, Summary
+from ._summary import Branch, Finding, Holder, Pool, Share, Summary
 from ._table import Table
 
 __all__ = [
@@ -30,9 +32,12 @@ __all__ = [
     "Finding",
     "Gap",
     "Group",
+    "Holder",
     "Line",
     "Listing",
+    "Memory",
     "Pool",
+    "ProcessMemory",
     "Row",
     "Sampling",
     "Share",

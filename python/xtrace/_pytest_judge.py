@@ -6,7 +6,14 @@ import pytest
 
 from . import region
 from ._pytest_baselines import Baselines
-from ._pytest_budgets import BUDGET_MARKER, budget_option, budgets_of, find_unmatched
+from ._pytest_budgets import (
+    BUDGET_MARKER,
+    Size,
+    budget_options,
+    budgets_of,
+    find_unmatched,
+    needs_memory,
+)
 from ._pytest_collection import id_of
 from ._pytest_recording import Recording
 from ._pytest_rerun import SecondRun
@@ -60,10 +67,13 @@ class Judge:
 
     def prepare(self, item: "pytest.Item") -> None:
         """Makes the test's next run a region. A hook wrapper cannot, being a generator."""
-        is_judged = bool(budgets_of(item)) or self._has_baseline(item)
+        budgets = budgets_of(item)
+        is_judged = bool(budgets) or self._has_baseline(item)
         if not is_judged and not self._config.option.xtrace:
             return
-        run = self.recording.new_run(id_of(item), is_judged, self._is_last_run(item))
+        run = self.recording.new_run(
+            id_of(item), is_judged, self._is_last_run(item), needs_memory(budgets)
+        )
         self._runs[item] = run, SecondRun(item)
         runtest = item.runtest
         run.cleanup.callback(setattr, item, "runtest", runtest)
@@ -158,15 +168,22 @@ class Budget:
         judge: Judge,
         item: "pytest.Item",
         pattern: str,
-        calls: int,
+        calls: Optional[int] = None,
         under: Optional[str] = None,
+        *,
+        allocated: Optional[Size] = None,
+        retained: Optional[Size] = None,
     ) -> None:
         self._judge = judge
         self._name = f"{id_of(item)} (budget)"
-        self._option = budget_option(pattern, calls, under)
+        self._options = budget_options(
+            pattern, calls, under, allocated=allocated, retained=retained
+        )
 
     def __enter__(self) -> None:
-        self._run = self._judge.recording.new_run(self._name, is_judged=True, has_sites=True)
+        self._run = self._judge.recording.new_run(
+            self._name, is_judged=True, has_sites=True, has_memory=needs_memory(self._options)
+        )
         self._run.__enter__()
         self._region = region(self._run.name).__enter__()
 
@@ -177,6 +194,6 @@ class Budget:
         with run.cleanup:
             run.__exit__()
             if kind is None:
-                verdict = self._judge.check(run, [self._option])
+                verdict = self._judge.check(run, self._options)
                 if verdict.failures:
                     self._judge.fail(run, verdict, pytrace=True)

@@ -103,7 +103,7 @@ class Recording:
     def has_agent(self) -> bool:
         return self._agent is not None
 
-    def new_run(self, test_id: str, is_judged: bool, has_sites: bool) -> Run:
+    def new_run(self, test_id: str, is_judged: bool, has_sites: bool, has_memory: bool) -> Run:
         """Two regions of one name would be judged as one, so each gets its own."""
         name = region_name(test_id)
         if is_judged and self._is_shared and recording():
@@ -113,4 +113,5 @@ class Recording:
         options = ["--call-sites", *self._options] if has_sites else self._options
         # For a profiler, PyTorch takes longer, and the nvtx package makes more calls.
         options = ["--no-frameworks", *options] if is_judged else options
+        options = ["--memory-step=1", *options] if has_memory else options
         return Run(self.agent(), options, name if uses == 1 else f"{name} (run {uses})")

@@ -22,6 +22,7 @@ class Finding(NamedTuple):
     public_name: Optional[str] = None
     host: Optional[str] = None  # these two are of a straggler
     rank: Optional[int] = None
+    retained_bytes: Optional[int] = None  # of a leak
 
 
 class Branch(NamedTuple):
@@ -63,6 +64,17 @@ class Pool(NamedTuple):
     spinning: bool
 
 
+class Holder(NamedTuple):
+    """The bytes of a function of the project and the libraries that it calls."""
+
+    name: str
+    own: bool
+    allocated_bytes: int
+    retained_bytes: int
+    peak_bytes: int
+    public_name: str
+
+
 class Summary(NamedTuple):
     """Where the time went, and what looks wrong."""
 
@@ -74,12 +86,13 @@ class Summary(NamedTuple):
     idle: List[Share]
     functions: List[Share]
     pools: Sequence[Pool] = ()  # from record --sample
+    holders: Sequence[Holder] = ()  # from record --memory
 
 
 def summary_from(document: Any) -> Summary:
     kinds: Any = {"findings": Finding, "tree": Branch, "idle": Share, "functions": Share}
     for item in document["tree"] + document["idle"] + document["functions"]:
         item.update(sampled=item["calls"] is None, calls=item["calls"] or 0)
-    for key, kind in {**kinds, "pools": Pool}.items():
+    for key, kind in {**kinds, "pools": Pool, "holders": Holder}.items():
         document[key] = [kind._make(map(item.get, kind._fields)) for item in document.get(key, [])]
     return Summary._make(map(document.get, Summary._fields))

@@ -47,8 +47,8 @@ def _judge(config: "pytest.Config") -> Judge:
 def pytest_configure(config: "pytest.Config") -> None:
     config.addinivalue_line(
         "markers",
-        f"{BUDGET_MARKER}(pattern, calls, under=None): fail if the test calls the matching "
-        "functions more often than this, in all or in any one call of `under`",
+        f"{BUDGET_MARKER}(pattern, calls, under=None, allocated=None, retained=None): fail if the "
+        "matching functions have more calls or bytes than this, in all or in one call of `under`",
     )
     config.addinivalue_line(
         "markers", f"{EXEMPT_MARKER}: leave the test out of --xtrace-update and --xtrace-check"
@@ -80,7 +80,7 @@ def pytest_runtest_call(item: "pytest.Item") -> None:
 
 @pytest.fixture
 def xtrace_budget(request: "pytest.FixtureRequest") -> Callable[..., ContextManager[None]]:
-    """`with xtrace_budget(pattern, calls, under=None):` fails if its block makes more calls."""
+    """`with xtrace_budget(...):` holds its block to a budget, with the marker's arguments."""
     return functools.partial(Budget, _judge(request.config), request.node)
 
 

@@ -350,7 +350,7 @@ def test_budgets(python, words, tmp_path, monkeypatch):
     assert "20 calls, and the budget is 19" in result.failures["test_over"]
     assert (" at shop.py:5; " in result.failures["test_over"]) != ("--xtrace" in words)
     assert "20 calls, and the budget is 3" in result.failures["test_block_over"]
-    assert "missing 1 required positional argument: 'calls'" in result.failures["test_bad"]
+    assert "a budget needs calls, allocated or retained" in result.failures["test_bad"]
     assert "test_a.py::test_typo: " in result.stdout
     assert list(Path("temporary").glob("xtrace*")) == []
     assert os.path.exists("xtrace.data") == ("--xtrace" in words)

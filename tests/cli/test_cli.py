@@ -42,7 +42,8 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
         (
             ["report", "--sort", "speed"],
             2,
-            "takes total, self, calls, avg, max, name, elapsed, cpu or self-cpu, not 'speed'",
+            "takes total, self, calls, avg, max, name, elapsed, cpu, self-cpu, allocated, "
+            "self-allocated, retained or peak, not 'speed'",
         ),
         (["report", "--top", "0"], 2, "--top takes a whole number from 1 up"),
         (["report", "--so", "self"], 2, "unknown option --so"),
@@ -78,7 +79,7 @@ def test_options_end_at_the_command(app):
 
 def test_nothing_to_trace_is_explained(app):
     result = xtrace("record", "true")
-    assert result.returncode == 0 and "no Python code and no instrumented" in result.stderr
+    assert result.returncode == 0 and "no Python or R code and no instrumented" in result.stderr
     assert "no call passed the filters" in xtrace("record", "-F", "absent", app).stderr
 
 

@@ -16,7 +16,8 @@
 #include "utils/format/checksum.h"
 #include "utils/format/chunk.h"
 #include "utils/format/event.h"
-#include "utils/gate/budget.h"
+#include "utils/gate/byte_budgets.h"
+#include "utils/heap/load.h"
 #include "utils/symbols/binary.h"
 #include "utils/trace/join.h"
 #include "utils/trace/lanes.h"
@@ -483,7 +484,7 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 	} else if (choice % 4 == 1) {
 		info_print(&out, trace, filter, variant % 2 ? VIEW_JSON : VIEW_TEXT);
 	} else {
-		stats_collect(&stats, trace, filter,
+		stats_collect_with_bytes(&stats, trace, filter,
 			      choice % 2 ? variant / 3 % (STATS_BY_HOST + 1) : STATS_BY_FUNCTION,
 			      NULL);
 		elapsed_add(&stats, trace, filter);
@@ -527,6 +528,25 @@ static void check_samples(struct trace *trace, const struct filter *filter, bool
 			tree.nodes.items[i].self <= plain.nodes.items[i].self);
 }
 
+static void check_heap(struct trace *trace, const struct filter *filter)
+{
+	heap_load(trace, filter);
+	if (!trace->heap)
+		return;
+
+	AUTO(rules_free) struct rules rules = { 0 };
+	AUTO(spending_free) struct spending spending = { 0 };
+	AUTO(comparison_free) struct comparison comparison;
+	struct tree trees[WEIGHTS];
+
+	graph_collect_bytes(trees, trace, filter, &(struct graph_options){ .fold_recursion = true });
+	for (enum weight weight = WEIGHT_ALLOCATED; weight < WEIGHTS; weight++)
+		tree_free(&trees[weight]);
+	comparison_init(&comparison);
+	REQUIRE(rules_add(&rules, "budget", "* 1B under [fg]", &(struct error){ 0 }));
+	byte_budgets_collect(&spending, &rules, &comparison, trace, filter);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct options options = { 0 };
@@ -549,6 +569,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			check_logical_walk(trace, filter);
 		filter.awaits = is_logical && size % 3 == 0;
 		check_samples(trace, &filter, size % 5 == 0);
+		check_heap(trace, &filter);
 		print(trace, &filter, &options);
 		sampled_free(trace);
 	}

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import forge
+import forged_heap
 import forged_lines
 import forged_samples
 import forged_waits
@@ -217,6 +218,25 @@ def samples():
     return part(HEADER, sampling) + part(SAMPLES, forged_samples.file_of(taken, {51: "app"}))
 
 
+def trace_with_heap():
+    """A leak, a free by another thread and one in the log, and a block outside any call."""
+    call, new, free = forged_heap.call, forged_heap.new, forged_heap.free
+    leaks = [call("g", new(block, 50000, block % 2)) for block in range(4, 16)]
+    threads = [new(1, 9), call("f", new(2, 500), new(3, 70), *leaks)], [9, call("f", free(2, 200))]
+    ids = {"f": 1, "g": 2}
+    process = log(
+        LOG_1,
+        record(forge.PROCESS, [PID, 1, 1], ["/app", "app\0"]),
+        record(34, [1]) + forge.function(1, "f") + forge.function(2, "g"),
+        record(forged_heap.HEAP_FREE, [9000, 3, 70]) + record(forged_heap.HEAP_END, [41000]),
+    )
+    header = forge.header(
+        record(forged_heap.HEAP, [4096, 10]), record(forged_heap.RESIDENT, [1, 2000, 4096, 8192])
+    )
+    chunks = [chunk(forged_heap.events_of(steps, ids), thread=n) for n, steps in enumerate(threads, 1)]
+    return part(HEADER, header) + part(CONTROL, forge.control(1, 2)) + process + b"".join(chunks)
+
+
 def reader_seeds():
     for choice in range(96):
         filters = [choice % 5 // 3, choice % 7 // 6 * 2, choice % 11 // 9, choice % 64 << 2]
@@ -229,6 +249,9 @@ def reader_seeds():
         yield part(OPTIONS, options) + trace_with_links(choice // 12 % 25) + bytes(choice % 3)
     for choice in range(64):
         yield part(OPTIONS, bytes([0, 0, 0, choice << 2])) + trace_with_sites()
+    for choice in range(24):
+        options = [choice % 5 // 4, 0, 0, choice << 2, choice % 3, 0, 0, 0, 0, choice % 2]
+        yield part(OPTIONS, bytes(options)) + trace_with_heap() + bytes(choice % 3)
     for choice in range(4):
         options = [0, 0, 0, choice << 2, 0, 15 * (choice == 2), 20 * (choice == 3)]
         yield part(OPTIONS, bytes(options)) + trace_with_lines()

@@ -6,7 +6,7 @@ import random
 
 import forge
 import pytest
-from forged_heap import HEAP, HEAP_FREE, KB, MB, STEP, call, free, new, tell, tell_of_job
+from forged_heap import HEAP, HEAP_FREE, KB, MB, RESIDENT, STEP, call, free, new, tell, tell_of_job
 from harness import Trace, xtrace
 
 COLUMNS = "allocated_bytes", "self_allocated_bytes", "retained_bytes", "peak_bytes"
@@ -150,6 +150,12 @@ def test_samples_are_told_of():
     assert memory()["sampled"] and memory()["step_bytes"] == 4096
     assert "are sampled" in xtrace("report", "--format=csv").stderr
     assert "~4.1 kB" in Trace().read("graph", "--weight=retained")
+
+
+def test_a_heap_that_is_mostly_untouched_is_told_of():
+    tell_of_job(header=[forge.record(RESIDENT, [1, STEP, MB, 3 * MB])])
+    assert memory()["processes"][0]["peak_resident_bytes"] == 3 * MB
+    assert memory()["notes"][0].endswith("a heap of 14.0 MB had 3.0 MB resident")
 
 
 def test_lost_frees_are_told_of():

@@ -61,6 +61,24 @@ static size_t count_unfinished(const struct trace *trace)
 	return count;
 }
 
+/* The process whose heap was furthest above all that it had resident, if any was by much. */
+static const struct process_heap *find_untouched(const struct trace *trace)
+{
+	const struct process_heap *found = NULL;
+	uint64_t most = trace->heap->figures.peak.bytes / 5;
+
+	array_for_each(process, &trace->processes) {
+		const struct process_heap *heap = heap_of(trace, process);
+		uint64_t peak = heap->figures.peak.bytes;
+
+		if (heap->resident_peak && peak - MIN(peak, heap->resident_peak) > most) {
+			most = peak - heap->resident_peak;
+			found = heap;
+		}
+	}
+	return found;
+}
+
 static bool was_paused(const struct trace *trace)
 {
 	array_for_each(gap, &trace->gaps)
@@ -72,6 +90,7 @@ static bool was_paused(const struct trace *trace)
 void heap_add_cautions(struct times_notes *notes, const struct trace *trace)
 {
 	const struct heap *heap = trace->heap;
+	const struct process_heap *untouched = find_untouched(trace);
 	size_t unfinished = count_unfinished(trace);
 	size_t lacking = trace->recordings.count - heap_count_recordings(trace);
 
@@ -80,6 +99,10 @@ void heap_add_cautions(struct times_notes *notes, const struct trace *trace)
 			       "Blocks under %" PRIu64 " bytes are sampled; " UNITS_ROUGH
 			       " marks a size that may be 10%% off",
 			       heap->step);
+	if (untouched)
+		times_add_note(notes, "Sizes include untouched pages: a heap of %s had %s resident",
+			       units_bytes(untouched->figures.peak.bytes).text,
+			       units_bytes(untouched->resident_peak).text);
 	if (heap->lacks_frees)
 		times_add_note(notes, "Events are lost: blocks may be missing, and freed ones may "
 				      "seem live (" UNITS_ROUGH ")");

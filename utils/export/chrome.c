@@ -211,11 +211,24 @@ static void start_arrow(void *context, const struct timeline_track *track, uint6
 	put_arrow_end(context, track, time, arrow, true);
 }
 
+static void write_curve(void *context, const struct timeline_track *track, unsigned number UNUSED,
+			const char *name, const heap_point_array *points)
+{
+	array_for_each(point, points) {
+		struct json *json = open_event(context, track, "C", point->time);
+
+		json_word(json, "name", name);
+		open_arguments(json);
+		json_number(json, "bytes", point->bytes);
+		close_event(json);
+	}
+}
+
 static void write_chrome(struct export_job *job)
 {
 	static const struct timeline_writer writer = { begin_track,   write_edge,	 write_mark,
 						       write_stretch, write_valued_edge, write_wait,
-						       start_arrow };
+						       start_arrow,   write_curve };
 	size_t count = timeline_slot_count(job->trace);
 	struct chrome chrome = {
 		/* Perfetto rejects the whole file if a string ends in an escaped backslash. */
@@ -242,6 +255,7 @@ static void write_chrome(struct export_job *job)
 
 const struct export_format chrome_format = {
 	.shape = EXPORT_TIMELINE,
+	.has_sizes = true,
 	.file_names = "!(*.speedscope|*.firefox).json",
 	.write_timeline = write_chrome,
 	.viewer = "a viewer of Chrome's JSON",

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "utils/analysis/heap_notes.h"
 #include "utils/analysis/reshape.h"
 #include "utils/analysis/sampled.h"
 #include "utils/base/file.h"
@@ -57,7 +58,7 @@ static void suggest_threshold(const struct export_job *job, const struct export_
 
 	for (; left > most && decade + 1 < 3 * COUNT_OF(units); decade++)
 		left -= job->items[decade];
-	if (left && left <= most)
+	if (left && left <= most && job->weight == WEIGHT_TIME)
 		job->warn("%s is more than %s is likely to open; leave out short calls with "
 			  "-t 1%.*s%s, or choose a part with -F or -r",
 			  size, format->viewer, (int)(decade % 3), "00", units[decade / 3]);
@@ -72,7 +73,7 @@ static void check_size(const struct export_job *job, const struct export_format 
 	char size[64];
 
 	if (!items)
-		job->warn("the export has no calls");
+		job->warn("the export has no %s", job->weight == WEIGHT_TIME ? "calls" : "bytes");
 	if (format->most_bytes && bytes > format->most_bytes) {
 		snprintf(size, sizeof(size), "%s%s", units_size(bytes).text,
 			 job->out->gzip ? " before compression" : "");
@@ -87,6 +88,29 @@ static void check_size(const struct export_job *job, const struct export_format 
 			  job->depth, format->most_levels);
 }
 
+static void collect_tree(struct export_job *job, const struct export_format *format,
+			 struct tree *tree)
+{
+	job->folding.is_by_site = format->has_sites;
+	job->weight = format->has_sizes ? WEIGHT_TIME : job->folding.weight;
+
+	struct graph_options options = job->folding;
+
+	options.weight = job->weight;
+	graph_collect(tree, job->trace, job->filter, &options);
+	if (job->weight != WEIGHT_TIME) {
+		job->notes = heap_notes(job->trace, job->weight);
+		return;
+	}
+
+	const struct tree_node *root = &tree->nodes.items[TREE_ROOT];
+
+	job->times = times_of(job->trace, job->filter->is_net, root->total, root->tracer);
+	job->notes = times_notes(&job->times);
+	if (job->trace->heap && format->has_sizes)
+		heap_add_cautions(&job->notes, job->trace);
+}
+
 bool export_write(struct export_job *job, const struct export_format *format)
 {
 	AUTO(tree_free) struct tree tree = { 0 };
@@ -94,19 +118,15 @@ bool export_write(struct export_job *job, const struct export_format *format)
 	if (format->shape == EXPORT_TIMELINE) {
 		job->times = times_recorded(job->trace);
 		job->notes = times_notes(&job->times);
+		if (job->trace->heap && format->has_sizes)
+			heap_add_cautions(&job->notes, job->trace);
 		lanes_load(job->trace);
 		thread_names_load(job->trace);
 		format->write_timeline(job);
 	} else if (format->shape == EXPORT_TABLE) {
 		format->write_table(job);
 	} else {
-		job->folding.is_by_site = format->has_sites;
-		graph_collect(&tree, job->trace, job->filter, &job->folding);
-
-		const struct tree_node *root = &tree.nodes.items[TREE_ROOT];
-
-		job->times = times_of(job->trace, job->filter->is_net, root->total, root->tracer);
-		job->notes = times_notes(&job->times);
+		collect_tree(job, format, &tree);
 		format->write_tree(job, &tree);
 	}
 	if (!job->out->error && !*job->error.text)
@@ -137,6 +157,9 @@ void export_limit_depth(struct export_job *job, struct tree *tree)
 
 struct units_text export_time(struct export_job *job, uint64_t time, uint64_t tracer)
 {
+	if (job->weight != WEIGHT_TIME)
+		return heap_size(job->trace->heap, job->weight, time, tracer);
+
 	bool is_rough = times_is_rough(&job->times, time, tracer);
 	struct units_text result;
 

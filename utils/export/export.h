@@ -18,6 +18,7 @@ struct export_job {
 	/* export_write() sets these, and each format has to carry the notes. */
 	struct times times;
 	struct times_notes notes;
+	enum weight weight; /* of the tree: time, if the format `has_sizes` */
 
 	/* The rest starts zeroed, and is for the formats. */
 	struct error error; /* its text is empty unless something other than `out` failed */
@@ -38,6 +39,7 @@ struct export_format {
 	enum export_shape shape;
 	bool is_binary;
 	bool has_sites;		/* its tree is by site */
+	bool has_sizes;		/* it shows a trace's heap beside its times, if that is loaded */
 	const char *file_names; /* an extended glob for its usual names, less any .gz */
 	void (*write_timeline)(struct export_job *job);
 	void (*write_table)(struct export_job *job);
@@ -77,7 +79,7 @@ static inline void export_count(struct export_job *job, uint64_t nanoseconds)
 /* For a format that spells out each path, and so would grow with the square of the depth. */
 void export_limit_depth(struct export_job *job, struct tree *tree);
 
-/* A time for people to read, with a mark if it is rough. */
+/* A figure of the tree for people to read, with a mark if it is rough. */
 struct units_text export_time(struct export_job *job, uint64_t time, uint64_t tracer);
 
 /* A line of a picture's caption: the notes, and then what that mark means. NULL after the last. */

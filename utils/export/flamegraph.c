@@ -139,16 +139,17 @@ static void put_frame(const struct flamegraph *graph, const struct frame *frame,
 	const struct tree_node *node = &graph->nodes[frame->node];
 	const struct function *function = &graph->trace->functions.items[node->function];
 	bool is_root = frame->node == TREE_ROOT;
+	const char *unit = graph->job->weight == WEIGHT_TIME ? "ns" : "bytes";
 	double share = is_root ? 100 : 100 * (double)graph->widths[frame->node] / graph->whole;
 
 	output_format(out,
 		      "<svg class=\"frame%s\" x=\"%.7f%%\" y=\"%u\" width=\"%.7f%%\" height=\"%u\" "
-		      "data-calls=\"%" PRIu64 "\" data-total-ns=\"%" PRIu64 "\" "
-		      "data-self-ns=\"%" PRIu64 "\"><title>",
+		      "data-calls=\"%" PRIu64 "\" data-total-%s=\"%" PRIu64 "\" "
+		      "data-self-%s=\"%" PRIu64 "\"><title>",
 		      share * THINNEST_NAMED < 100 ? " thin" : "",
 		      100 * (double)frame->start / graph->whole,
-		      graph->top + frame->depth * ROW_HEIGHT, share, ROW_HEIGHT, node->calls,
-		      node->total, node->self);
+		      graph->top + frame->depth * ROW_HEIGHT, share, ROW_HEIGHT, node->calls, unit,
+		      node->total, unit, node->self);
 	put_text(out, is_root ? "all threads" : labels[node->function]);
 	output_format(out, "\n%s (%.2f%%)", export_time(graph->job, node->total, node->tracer).text,
 		      share);
@@ -184,7 +185,9 @@ static void put_legend(const struct flamegraph *graph)
 		x += 72;
 	}
 	output_format(graph->out, "<text x=\"%u\" y=\"41\">%s in all. Click a frame to zoom.", x,
-		      units_time(graph->widths[TREE_ROOT]).text);
+		      (graph->job->weight == WEIGHT_TIME ? units_time
+							 : units_bytes)(graph->widths[TREE_ROOT])
+			      .text);
 	if (graph->left_out)
 		output_format(graph->out, " Too thin to draw: %zu call path%s.", graph->left_out,
 			      graph->left_out == 1 ? "" : "s");

@@ -29,6 +29,7 @@ enum {
 	TRACK_PROCESS = 3,
 	TRACK_THREAD = 4,
 	TRACK_PARENT_UUID = 5,
+	TRACK_COUNTER = 8,
 
 	TRACK_PROCESS_PID = 1,
 	TRACK_PROCESS_NAME = 6,
@@ -36,6 +37,7 @@ enum {
 	TRACK_THREAD_PID = 1,
 	TRACK_THREAD_TID = 2,
 	TRACK_THREAD_NAME = 5,
+	TRACK_COUNTER_UNIT = 3,
 
 	EVENT_CATEGORY_IID = 3,
 	EVENT_ANNOTATION = 4,
@@ -44,6 +46,7 @@ enum {
 	EVENT_TRACK_UUID = 11,
 	EVENT_CATEGORY = 22,
 	EVENT_NAME = 23,
+	EVENT_COUNTER_VALUE = 30,
 	EVENT_LOCATION_IID = 34,
 	EVENT_FLOW = 47,
 	EVENT_ENDING_FLOW = 48,
@@ -69,8 +72,11 @@ enum {
 enum {
 	SLICE_BEGIN = 1,
 	SLICE_END = 2,
-	INSTANT = 3
+	INSTANT = 3,
+	COUNTER = 4
 };
+
+#define UNIT_BYTES 3
 
 /* Perfetto's numbers for clocks. A time stamp is of the second unless it says otherwise. */
 enum {
@@ -419,11 +425,32 @@ static void start_arrow(void *context, const struct timeline_track *track, uint6
 	send_event(perfetto, track, time, INSTANT, TIMELINE_WAKE_CATEGORY, TIMELINE_WAKES);
 }
 
+static void write_curve(void *context, const struct timeline_track *track, unsigned number,
+			const char *name, const heap_point_array *points)
+{
+	struct perfetto *perfetto = context;
+	uint64_t uuid = uuid_of_process(track) + ((uint64_t)(1 + number) << 32);
+
+	proto_number(&perfetto->outer, TRACK_UUID, uuid);
+	proto_text(&perfetto->outer, TRACK_NAME, name);
+	proto_number(&perfetto->outer, TRACK_PARENT_UUID, uuid_of_process(track));
+	proto_number(&perfetto->inner, TRACK_COUNTER_UNIT, UNIT_BYTES);
+	proto_nest(&perfetto->outer, TRACK_COUNTER, &perfetto->inner);
+	send(perfetto, PACKET_TRACK_DESCRIPTOR, NEEDS_STATE);
+	array_for_each(point, points) {
+		proto_number(&perfetto->packet, PACKET_TIMESTAMP, point->time);
+		proto_number(&perfetto->outer, EVENT_TYPE, COUNTER);
+		proto_number(&perfetto->outer, EVENT_TRACK_UUID, uuid);
+		proto_number(&perfetto->outer, EVENT_COUNTER_VALUE, point->bytes);
+		send(perfetto, PACKET_TRACK_EVENT, NEEDS_STATE);
+	}
+}
+
 static void write_perfetto(struct export_job *job)
 {
 	static const struct timeline_writer writer = { begin_track,   write_edge,	 write_mark,
 						       write_stretch, write_valued_edge, write_wait,
-						       start_arrow };
+						       start_arrow,   write_curve };
 	struct perfetto perfetto = {
 		.out = job->out,
 		.trace = job->trace,
@@ -445,6 +472,7 @@ static void write_perfetto(struct export_job *job)
 
 const struct export_format perfetto_format = {
 	.shape = EXPORT_TIMELINE,
+	.has_sizes = true,
 	.is_binary = true,
 	.file_names = "*.pftrace|*.perfetto|*.perfetto-trace",
 	.write_timeline = write_perfetto,

@@ -1,4 +1,7 @@
-/* pprof's protobuf: a sample for each call path, with its calls and its self time. */
+/*
+ * pprof's protobuf: a sample for each call path, with its calls and its self time. With
+ * --memory, more samples have the bytes. pprof adds up those of one path.
+ */
 #include "utils/analysis/labels.h"
 #include "utils/export/export.h"
 #include "utils/export/proto.h"
@@ -13,6 +16,7 @@ enum {
 	PROFILE_STRING = 6,
 	PROFILE_TIME = 9,
 	PROFILE_COMMENT = 13,
+	PROFILE_DEFAULT_TYPE = 14,
 
 	TYPE_NAME = 1,
 	TYPE_UNIT = 2,
@@ -37,10 +41,15 @@ enum {
 	ENTRY_START_LINE = 5,
 };
 
+/* By enum weight. The second and third are Go's names, which other viewers know. */
+static const char *const sample_types[WEIGHTS] = { "wall", "alloc_space", "inuse_space",
+						   "peak_space" };
+
 struct pprof {
 	struct output *out;
 	const struct trace *trace;
 	char **labels;
+	enum weight weights; /* how many of them a sample has */
 	struct intern strings;
 	struct intern functions,
 		locations;	 /* those that are written; an id is 1 more than a number */
@@ -112,22 +121,56 @@ static uint32_t find_location(struct pprof *pprof, uint32_t index, uint32_t site
 	return id;
 }
 
-/* `called_from` has, by node, the location in its parent. This adds the node's own. */
+/* `called_from` has, by node, the location in its parent. */
 static void write_sample(struct pprof *pprof, const struct tree_node *nodes, uint32_t index,
-			 uint32_t *called_from)
+			 const uint32_t *called_from, enum weight weight)
 {
 	const struct tree_node *node = &nodes[index];
 
-	if (node->parent != TREE_ROOT)
-		called_from[index] = find_location(pprof, nodes[node->parent].function, node->site);
 	proto_varint(&pprof->inner, find_location(pprof, node->function, 0));
 	for (uint32_t at = index; nodes[at].parent != TREE_ROOT; at = nodes[at].parent)
 		proto_varint(&pprof->inner, called_from[at]);
 	proto_nest(&pprof->outer, SAMPLE_LOCATIONS, &pprof->inner);
-	proto_varint(&pprof->inner, node->calls);
-	proto_varint(&pprof->inner, node->self);
+	proto_varint(&pprof->inner, weight == WEIGHT_TIME ? node->calls : 0);
+	for (enum weight other = 0; other < pprof->weights; other++)
+		proto_varint(&pprof->inner, other == weight ? node->self : 0);
 	proto_nest(&pprof->outer, SAMPLE_VALUES, &pprof->inner);
 	proto_write(pprof->out, PROFILE_SAMPLE, &pprof->outer);
+}
+
+static void write_samples(struct pprof *pprof, struct export_job *job, struct tree *tree,
+			  enum weight weight)
+{
+	export_limit_depth(job, tree);
+
+	const struct tree_node *nodes = tree->nodes.items;
+	AUTO_FREE uint32_t *called_from = memory_zeroed(tree->nodes.count, sizeof(*called_from));
+
+	for (uint32_t i = 1; i < tree->nodes.count && !job->out->error; i++) {
+		const struct tree_node *node = &nodes[i];
+
+		if (node->folded)
+			continue;
+		if (node->parent != TREE_ROOT)
+			called_from[i] =
+				find_location(pprof, nodes[node->parent].function, node->site);
+		if (weight == WEIGHT_TIME || node->self)
+			write_sample(pprof, nodes, i, called_from, weight);
+		if (weight == WEIGHT_TIME)
+			export_count(job, node->total);
+	}
+}
+
+static void write_sizes(struct pprof *pprof, struct export_job *job)
+{
+	struct tree trees[WEIGHTS];
+
+	graph_collect_bytes(trees, job->trace, job->filter, &job->folding);
+	for (enum weight weight = WEIGHT_ALLOCATED; weight < WEIGHTS; weight++) {
+		write_samples(pprof, job, &trees[weight], weight);
+		tree_free(&trees[weight]);
+	}
+	add_string(pprof, PROFILE_DEFAULT_TYPE, sample_types[job->folding.weight]);
 }
 
 static void write_pprof(struct export_job *job, struct tree *tree)
@@ -135,25 +178,18 @@ static void write_pprof(struct export_job *job, struct tree *tree)
 	const struct trace *trace = job->trace;
 	struct pprof pprof = { .out = job->out,
 			       .trace = trace,
-			       .labels = labels_new_marked(trace, LABEL_SHORT) };
-
-	export_limit_depth(job, tree);
-
-	AUTO_FREE uint32_t *called_from = memory_zeroed(tree->nodes.count, sizeof(*called_from));
+			       .labels = labels_new_marked(trace, LABEL_SHORT),
+			       .weights = trace->heap ? WEIGHTS : 1 };
 
 	output_begin_gzip(job->out);
 	intern_string(&pprof.strings, "");
 	write_sample_type(&pprof, "calls", "count");
-	write_sample_type(&pprof, "wall", "nanoseconds"); /* the last is the default */
+	for (enum weight weight = 0; weight < pprof.weights; weight++)
+		write_sample_type(&pprof, sample_types[weight], weight ? "bytes" : "nanoseconds");
 	write_mapping(&pprof);
-	for (uint32_t i = 1; i < tree->nodes.count && !job->out->error; i++) {
-		const struct tree_node *node = &tree->nodes.items[i];
-
-		if (node->folded)
-			continue;
-		write_sample(&pprof, tree->nodes.items, i, called_from);
-		export_count(job, node->total);
-	}
+	write_samples(&pprof, job, tree, WEIGHT_TIME);
+	if (trace->heap)
+		write_sizes(&pprof, job); /* else the last type is the default */
 	for (size_t i = 0; i < job->notes.count; i++)
 		add_string(&pprof, PROFILE_COMMENT, job->notes.items[i]);
 	array_for_each(string, &pprof.strings.keys)
@@ -172,6 +208,7 @@ const struct export_format pprof_format = {
 	.shape = EXPORT_TREE,
 	.is_binary = true,
 	.has_sites = true,
+	.has_sizes = true,
 	.file_names = "*.pprof|*.pb",
 	.write_tree = write_pprof,
 	.viewer = "pprof",

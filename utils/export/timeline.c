@@ -58,6 +58,7 @@ struct timeline {
 	char *wait_names[WAIT_REASONS];
 	struct timeline_track *tracks; /* by thread; those that are begun have their `thread` */
 	ARRAY(struct arrow) arrows;
+	struct intern curved; /* the numbers of the process images whose curves are written */
 };
 
 static uint32_t suspended_frame(const struct trace *trace)
@@ -117,6 +118,24 @@ static uint64_t *end_of_tid(struct timeline *timeline, const struct thread *thre
 	return map_at(&timeline->tid_ends, &thread->of_thread.unique_id, sizeof(int32_t));
 }
 
+/* Once for each process image, after the track of one of its threads has begun. */
+static void write_curves(struct timeline *timeline, const struct process *process)
+{
+	const struct trace *trace = timeline->job->trace;
+
+	if (!trace->heap || !process || !timeline->writer->curve ||
+	    !intern_add_new(&timeline->curved, &process->number, sizeof(process->number)))
+		return;
+
+	const struct process_heap *heap = heap_of(trace, process);
+	const struct timeline_track *track = &timeline->own.public;
+
+	if (heap->curve.count)
+		timeline->writer->curve(timeline->context, track, 0, "Heap", &heap->curve);
+	if (heap->resident.count)
+		timeline->writer->curve(timeline->context, track, 1, "Resident", &heap->resident);
+}
+
 static void begin_thread(struct timeline *timeline, const struct thread *thread, uint64_t time)
 {
 	struct pid_state *process = process_of(timeline, thread);
@@ -140,6 +159,7 @@ static void begin_thread(struct timeline *timeline, const struct thread *thread,
 		timeline->tracks[thread - timeline->job->trace->threads.items] =
 			timeline->own.public;
 	timeline->writer->begin_track(timeline->context, &timeline->own.public);
+	write_curves(timeline, thread->process);
 }
 
 static struct track *track_of_lane(struct timeline *timeline, uint32_t lane)
@@ -337,5 +357,6 @@ void timeline_write(struct export_job *job, const struct timeline_writer *writer
 	value_reader_free(&timeline.reader);
 	map_free(&timeline.processes);
 	map_free(&timeline.tid_ends);
+	intern_free(&timeline.curved);
 	free(timeline.lanes);
 }

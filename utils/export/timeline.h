@@ -14,6 +14,7 @@
 
 #include "utils/analysis/shown_waits.h"
 #include "utils/export/export.h"
+#include "utils/trace/heap.h"
 
 struct timeline_track {
 	uint32_t number; /* from 0, in the order that they begin */
@@ -108,6 +109,11 @@ struct timeline_writer {
 		     const struct timeline_wait *wait);
 	void (*start_arrow)(void *context, const struct timeline_track *track, uint64_t time,
 			    uint64_t arrow);
+
+	/* Optional. A size of the track's process: 0 its heap, 1 its resident size. Exec repeats
+	 * it. */
+	void (*curve)(void *context, const struct timeline_track *track, unsigned number,
+		      const char *name, const heap_point_array *points);
 };
 
 void timeline_write(struct export_job *job, const struct timeline_writer *writer, void *context);

@@ -8,8 +8,8 @@
 /* The worst call of one function that a budget is under. */
 struct overrun {
 	const struct budget *budget;
-	uint32_t scope; /* that function, or NO_FUNCTION */
-	uint64_t calls;
+	uint32_t scope;	       /* that function, or NO_FUNCTION */
+	uint64_t calls;	       /* or bytes */
 	struct call_path path; /* which most of those calls took, if most took any one */
 	struct source source;  /* of its last function */
 	struct source caller_source;

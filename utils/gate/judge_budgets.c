@@ -1,6 +1,28 @@
 #include <inttypes.h>
 
+#include "utils/base/units.h"
 #include "utils/gate/judge.h"
+
+/* Exact if it would read the same as the other. Malloc'd. */
+static char *spell_size(uint64_t bytes, uint64_t other)
+{
+	return strcmp(units_bytes(bytes).text, units_bytes(other).text) == 0
+		       ? memory_format("%" PRIu64 " bytes", bytes)
+		       : memory_string(units_bytes(bytes).text);
+}
+
+static void fail_bytes(struct verdict *verdict, const struct comparison *comparison,
+		       const struct budget *budget, struct failure failure)
+{
+	AUTO_FREE char *spent = spell_size(failure.after, failure.limit);
+	AUTO_FREE char *limit = spell_size(failure.limit, failure.after);
+
+	failure.rule = FAILED_BYTES;
+	verdict_fail(
+		verdict, comparison, failure, " %s too much; '%s' has %s%s%s, and the budget is %s",
+		budget->weight == WEIGHT_RETAINED ? "retains" : "allocates", budget->pattern, spent,
+		failure.under ? " in one call of " : "", failure.under ? failure.under : "", limit);
+}
 
 static void fail_overrun(struct verdict *verdict, const struct comparison *comparison,
 			 const struct overrun *overrun)
@@ -19,6 +41,12 @@ static void fail_overrun(struct verdict *verdict, const struct comparison *compa
 		.limit = budget->limit,
 		.path = *path,
 	};
+
+	if (budget->weight != WEIGHT_TIME) {
+		fail_bytes(verdict, comparison, budget, failure);
+		return;
+	}
+
 	AUTO_FREE char *caller = verdict_name_caller(comparison, &failure);
 	AUTO_FREE char *rule = budget->is_ban
 				       ? memory_string("it is forbidden")

@@ -4,7 +4,7 @@
 #include "utils/gate/normalize.h"
 
 /* The rules keep each text once, so its address is the key. */
-static uint32_t number_of(struct meters *meters, const char *text)
+uint32_t meters_number(struct meters *meters, const char *text)
 {
 	uint32_t number = intern_add(&meters->patterns.keys, &text, sizeof(text));
 
@@ -27,17 +27,18 @@ void meters_init(struct meters *meters, struct spending *spending, const struct 
 		.concerns = memory_zeroed(trace->functions.count, sizeof(struct concern)),
 	};
 	tree_init(&meters->paths);
-	number_of(meters, NULL);
+	meters_number(meters, NULL);
 	for (uint32_t i = 0; i < rules->budgets.count; i++) {
 		const struct budget *budget = &rules->budgets.items[i];
-		const uint32_t key[] = { number_of(meters, budget->under),
-					 number_of(meters, budget->pattern) };
+		const uint32_t key[] = { meters_number(meters, budget->under),
+					 meters_number(meters, budget->pattern) };
 		number_array *alike = map_at(&meters->budgets, key, sizeof(key));
 
-		*array_add(alike) = i;
+		if (budget->weight == WEIGHT_TIME)
+			*array_add(alike) = i;
 		meters->patterns.items[key[0]].is_scope = true;
 		meters->patterns.items[key[1]].is_callee = true;
-		meters->has_scopes |= budget->under != NULL;
+		meters->has_scopes |= budget->under && budget->weight == WEIGHT_TIME;
 	}
 	meters->scratch = memory_zeroed(meters->patterns.count, sizeof(*meters->scratch));
 }
@@ -51,11 +52,11 @@ void meters_end(struct meters *meters)
 {
 	for (size_t i = 0; i < meters->rules->budgets.count; i++) {
 		const struct budget *budget = &meters->rules->budgets.items[i];
-		uint32_t scope = number_of(meters, budget->under);
-		uint32_t callee = number_of(meters, budget->pattern);
+		uint32_t scope = meters_number(meters, budget->under);
+		uint32_t callee = meters_number(meters, budget->pattern);
 		const struct meter_pattern *patterns = meters->patterns.items;
 
-		if (budget->under)
+		if (budget->under && budget->weight == WEIGHT_TIME)
 			*doubts_of(meters, i) |=
 				patterns[callee].callee_doubts &
 				(patterns[scope].scope_doubts | DOUBT_OF_ANY_SCOPE);

@@ -41,6 +41,9 @@ struct meters {
 void meters_init(struct meters *meters, struct spending *spending, const struct rules *rules,
 		 struct comparison *comparison, const struct trace *trace);
 
+/* That of a budget's `pattern` or `under`. */
+uint32_t meters_number(struct meters *meters, const char *text);
+
 /* Gives the spending its doubts, and frees the rest. */
 void meters_end(struct meters *meters);
 

@@ -45,6 +45,14 @@ const struct tolerance *tolerance_find(const tolerance_array *rules, const char 
 	return last < rules->count ? &rules->items[last].tolerance : NULL;
 }
 
+bool rules_need_memory(const struct rules *rules)
+{
+	array_for_each(budget, &rules->budgets)
+		if (budget->weight != WEIGHT_TIME)
+			return true;
+	return false;
+}
+
 const char *rules_external_kind(const struct rules *rules, const char *name, struct aliases alias)
 {
 	uint32_t last = globs_find_last(&rules->externals.index, name, alias);
@@ -161,10 +169,27 @@ static bool add_budget(const struct parse *parse, struct budget budget, size_t u
 	if (parse->words.count != used + (has_scope ? 2 : 0))
 		return misused(parse);
 	budget.under = has_scope ? keep(parse, used + 1, USE_BUDGET) : NULL;
-	budget.pattern = keep(parse, 0, budget.limit ? USE_BUDGET : USE_BAN);
+	budget.pattern = keep(parse, 0, budget.limit || budget.weight ? USE_BUDGET : USE_BAN);
 	array_last(&parse->rules->mentions)->under = budget.under;
 	*array_add(&parse->rules->budgets) = budget;
 	return true;
+}
+
+/* Takes a size such as "10MB", "10 MB" or "500 bytes". Returns how many words that is, or 0. */
+static size_t take_size(const word_array *words, size_t at, uint64_t *bytes)
+{
+	for (size_t count = 1; count <= 2 && at + count <= words->count; count++) {
+		const char *unit = count == 1 ? ""
+				   : words_match(words, at + 1, "bytes")
+					   ? "B"
+					   : words->items[at + 1].text;
+		AUTO_FREE char *size = memory_format("%s%s", words->items[at].text, unit);
+
+		if (tolower((unsigned char)size[strlen(size) - 1]) == 'b' &&
+		    units_parse_size(size, bytes))
+			return count;
+	}
+	return 0;
 }
 
 static bool take_budget(const struct parse *parse)
@@ -172,7 +197,15 @@ static bool take_budget(const struct parse *parse)
 	const word_array *words = &parse->words;
 	size_t at = words_match(words, 1, "at") && words_match(words, 2, "most") ? 3 : 1;
 	struct budget budget = { 0 };
+	size_t size_words = take_size(words, at, &budget.limit);
 
+	if (size_words) {
+		at += size_words;
+		budget.weight =
+			words_match(words, at, "retained") ? WEIGHT_RETAINED : WEIGHT_ALLOCATED;
+		at += budget.weight == WEIGHT_RETAINED || words_match(words, at, "allocated");
+		return add_budget(parse, budget, at);
+	}
 	if (at >= words->count || !words_parse_number(words->items[at++].text, &budget.limit))
 		return misused(parse);
 	at += words_match(words, at, "calls") || words_match(words, at, "call");
@@ -249,7 +282,9 @@ static const struct {
 	const char *usage;
 	bool (*take)(const struct parse *parse);
 } kinds[] = {
-	{ "budget", 2, 7, "budget PATTERN CALLS [under PATTERN]", take_budget },
+	{ "budget", 2, 8,
+	  "budget PATTERN CALLS [under PATTERN], or a size such as 10MB [retained] for CALLS",
+	  take_budget },
 	{ "forbid", 1, 3, "forbid PATTERN [under PATTERN]", take_forbid },
 	{ "ignore", 1, 1, "ignore PATTERN", take_ignore },
 	{ "tolerance", 1, 2, "tolerance [PATTERN] PERCENT%+CALLS", take_tolerance },

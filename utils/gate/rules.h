@@ -3,6 +3,7 @@
 
 #include "utils/base/error.h"
 #include "utils/gate/globs.h"
+#include "utils/trace/heap_sums.h"
 
 /* How far a count or a time may rise: a share of it, and a fixed amount on top. */
 struct tolerance {
@@ -19,7 +20,8 @@ struct budget {
 	const char *pattern;
 	const char *under; /* or NULL for the whole trace */
 	uint64_t limit;
-	bool is_ban; /* it was written as `forbid` */
+	bool is_ban;	    /* it was written as `forbid` */
+	enum weight weight; /* of a limit in bytes; WEIGHT_TIME for one of calls */
 };
 
 /* Calls of the matching functions leave the process. */
@@ -78,6 +80,8 @@ bool rules_add(struct rules *rules, const char *keyword, const char *value, stru
 
 bool rules_read_file(struct rules *rules, const char *path, struct error *error);
 void rules_free(struct rules *rules);
+
+bool rules_need_memory(const struct rules *rules);
 
 /* globs.h says how patterns match.  */
 bool rules_ignore(const struct rules *rules, const char *name, struct aliases alias);

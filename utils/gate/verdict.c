@@ -4,7 +4,8 @@
 
 #include "utils/gate/baseline.h"
 
-const char *const failed_rule_names[] = { "command", "forbid", "budget", "calls", "exact", "time" };
+const char *const failed_rule_names[] = { "command", "forbid", "budget", "bytes",
+					  "calls",   "exact",  "time" };
 
 static char *name_function(const struct comparison *comparison, const char *before,
 			   uint32_t function, struct source source)

@@ -7,12 +7,13 @@ enum failed_rule {
 	FAILED_COMMAND,
 	FAILED_FORBID,
 	FAILED_BUDGET,
+	FAILED_BYTES,
 	FAILED_CALLS,
 	FAILED_EXACT,
 	FAILED_TIME,
 };
 
-/* Counts are of calls, or for a time rule, median nanoseconds. */
+/* Counts are of calls or of bytes, or for a time rule, median nanoseconds. */
 struct failure {
 	enum failed_rule rule;
 	char *message;

@@ -2,10 +2,9 @@
 
 #include <sys/param.h>
 
-struct curve curve_new(heap_point_array *points, uint64_t from, uint64_t to)
+struct curve curve_new(heap_point_array *points, uint64_t from, uint64_t to, size_t intervals)
 {
-	return (struct curve){ points, from, to,
-			       .width = (to - MIN(from, to)) / CURVE_INTERVALS + 1 };
+	return (struct curve){ points, from, to, .width = (to - MIN(from, to)) / intervals + 1 };
 }
 
 static void keep(heap_point_array *points, struct heap_point point)

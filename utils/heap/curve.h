@@ -3,7 +3,6 @@
 
 #include "utils/trace/heap.h"
 
-/* A curve is cut into so many intervals, and keeps at most three points of each. */
 #define CURVE_INTERVALS 2000u
 
 struct curve {
@@ -17,7 +16,8 @@ struct curve {
 	struct heap_point low, high, last;
 };
 
-struct curve curve_new(heap_point_array *points, uint64_t from, uint64_t to);
+/* The time is cut into so many intervals, and at most three points of each are kept. */
+struct curve curve_new(heap_point_array *points, uint64_t from, uint64_t to, size_t intervals);
 
 /* In time order. The last point before `from` is moved there, and those after `to` are left out. */
 void curve_add(struct curve *curve, struct heap_point point);

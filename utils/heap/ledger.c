@@ -187,7 +187,7 @@ void heap_ledger_keep(struct trace *trace, const struct life *lives, const chang
 
 	for (size_t i = 0; i < count; i++)
 		accounts[i].curve = curve_new(&heap->processes[i].curve, MAX(from, lives[i].start),
-					      MIN(to, lives[i].gone));
+					      MIN(to, lives[i].gone), CURVE_INTERVALS);
 	heap->lacks_frees |= !changes_merge(trace, logged, take, &ledger);
 	for (size_t i = 0; i < count; i++) {
 		struct process_heap *own = &heap->processes[i];

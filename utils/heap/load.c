@@ -134,7 +134,7 @@ static void draw_resident(const struct loader *loader, const struct process *pro
 	heap_point_array *points = &heap_of(loader->trace, process)->resident;
 	AUTO_FREE heap_point_array readings = *points;
 	struct curve curve = curve_new(points, MAX(loader->rules.from, life->start),
-				       MIN(loader->rules.to, life->gone));
+				       MIN(loader->rules.to, life->gone), CURVE_INTERVALS);
 
 	*points = (heap_point_array){ 0 };
 	if (!readings.count)

@@ -26,6 +26,7 @@ __asm__(".pushsection .rodata\n"
 	FROM_FILE("palette.js")
 	FROM_FILE("folding.js")
 	FROM_FILE("surface.js")
+	FROM_FILE("memory.js")
 	FROM_FILE("tracks.js")
 	FROM_FILE("waits.js")
 	FROM_FILE("waits-paint.js")

@@ -1,5 +1,8 @@
 #include "utils/page/graphs.h"
 
+#include "utils/analysis/graph.h"
+#include "utils/analysis/heap_notes.h"
+#include "utils/analysis/heap_tree.h"
 #include "utils/analysis/reshape.h"
 
 /* A chain of a million frames would otherwise take the whole budget. */
@@ -8,6 +11,9 @@
 /* In a larger tree, callers are followed only while they have this share of the time. */
 #define FEW_NODES 2000u
 #define SMALLEST_SHARE 50000u
+
+/* These share the budget of one tree of times. */
+#define BYTE_TREES (WEIGHTS - 1)
 
 static int compare_edges(const void *left, const void *right)
 {
@@ -65,19 +71,37 @@ static void find_bottom_up_idle(struct graphs *graphs)
 	tree_free(&turned);
 }
 
+static void turn_over(struct tree *to, const struct tree *tree)
+{
+	uint64_t least = tree->nodes.items[TREE_ROOT].total / SMALLEST_SHARE + 1;
+
+	reshape_bottom_up(to, tree, 0, tree->nodes.count > FEW_NODES ? least : 0);
+}
+
 void graphs_init(struct graphs *graphs, const struct profile *profile, const struct profile *before)
 {
 	const struct tree *tree = &profile->tree;
-	uint64_t least = tree->nodes.items[TREE_ROOT].total / SMALLEST_SHARE + 1;
 
 	*graphs = (struct graphs){ .profile = profile, .before = before };
-	reshape_bottom_up(&graphs->bottom_up, tree, 0, tree->nodes.count > FEW_NODES ? least : 0);
+	turn_over(&graphs->bottom_up, tree);
 	find_bottom_up_idle(graphs);
 	edges_collect(&graphs->edges, tree, profile->trace, EDGES_BY_CALLER);
 	array_sort(&graphs->edges.all, compare_edges);
 	tree_init(&graphs->difference);
 	if (before)
 		find_difference(graphs, profile, before);
+}
+
+void graphs_add_bytes(struct graphs *graphs, const struct filter *filter)
+{
+	if (!graphs->profile->trace->heap)
+		return;
+	graph_collect_bytes(graphs->bytes, graphs->profile->trace, filter,
+			    &(struct graph_options){ 0 });
+	for (enum weight weight = WEIGHT_ALLOCATED; weight < WEIGHTS; weight++) {
+		turn_over(&graphs->bytes_bottom_up[weight], &graphs->bytes[weight]);
+		heap_tree_drop_empty(&graphs->bytes_bottom_up[weight], false);
+	}
 }
 
 void graphs_free(struct graphs *graphs)
@@ -87,6 +111,10 @@ void graphs_free(struct graphs *graphs)
 	edges_free(&graphs->edges);
 	tree_free(&graphs->difference);
 	free(graphs->shares);
+	for (enum weight weight = WEIGHT_ALLOCATED; weight < WEIGHTS; weight++) {
+		tree_free(&graphs->bytes[weight]);
+		tree_free(&graphs->bytes_bottom_up[weight]);
+	}
 }
 
 /*
@@ -148,13 +176,25 @@ static struct counts counts_without(const struct counts *sum, const struct count
 				.self_tracer = sum->self_tracer - part->self_tracer };
 }
 
+/* As profile_rough_cell(), for a tree of bytes. */
+static struct cell rough_size_cell(const struct graphs *graphs, enum weight weight,
+				   const struct counts *counts)
+{
+	const struct heap *heap = graphs->profile->trace->heap;
+
+	return NUMBER("rough",
+		      heap_is_rough(heap, weight, counts->total, counts->tracer) |
+			      heap_is_rough(heap, weight, counts->self, counts->self_tracer) << 1);
+}
+
 static void write_tree(struct tables *tables, const char *name, const struct graphs *graphs,
-		       const struct tree *tree, const struct idle_node *idle,
+		       const struct tree *tree, const struct idle_node *idle, enum weight weight,
 		       const struct budget *budget)
 {
 	bool is_difference = tree == &graphs->difference;
 	AUTO_FREE struct width *widths = find_widths(tree, is_difference ? graphs->shares : NULL);
-	AUTO_FREE number_array chosen = choose_nodes(tree, widths, budget->nodes);
+	AUTO_FREE number_array chosen =
+		choose_nodes(tree, widths, budget->nodes / (weight ? BYTE_TREES : 1));
 	AUTO_FREE uint32_t *places = memory_zeroed(tree->nodes.count, sizeof(*places));
 
 	for (uint32_t i = 0; i < chosen.count; i++) {
@@ -178,8 +218,10 @@ static void write_tree(struct tables *tables, const char *name, const struct gra
 			   NUMBER("resumes", is_difference ? 0 : node->resumes),
 			   NUMBER("totalBefore", before.total), NUMBER("selfBefore", before.self),
 			   NUMBER("callsBefore", before.calls),
-			   profile_rough_cell(graphs->profile, &own,
-					      is_difference ? graphs->before : NULL, &before));
+			   weight ? rough_size_cell(graphs, weight, &own)
+				  : profile_rough_cell(graphs->profile, &own,
+						       is_difference ? graphs->before : NULL,
+						       &before));
 	}
 	tables_end(tables, name);
 }
@@ -204,12 +246,33 @@ static void write_edges(struct tables *tables, const struct graphs *graphs,
 	tables_end(tables, "edges");
 }
 
+static void write_bytes(struct tables *tables, const struct graphs *graphs,
+			const struct budget *budget)
+{
+	static const char *const names[WEIGHTS][2] = {
+		[WEIGHT_ALLOCATED] = { "topDownAllocated", "bottomUpAllocated" },
+		[WEIGHT_RETAINED] = { "topDownRetained", "bottomUpRetained" },
+		[WEIGHT_AT_PEAK] = { "topDownAtPeak", "bottomUpAtPeak" },
+	};
+
+	for (enum weight weight = WEIGHT_ALLOCATED; weight < WEIGHTS; weight++) {
+		write_tree(tables, names[weight][0], graphs, &graphs->bytes[weight], NULL, weight,
+			   budget);
+		write_tree(tables, names[weight][1], graphs, &graphs->bytes_bottom_up[weight], NULL,
+			   weight, budget);
+	}
+}
+
 void graphs_write(struct tables *tables, const struct graphs *graphs, const struct budget *budget)
 {
 	write_tree(tables, "topDown", graphs, &graphs->profile->tree, graphs->profile->idle.nodes,
-		   budget);
-	write_tree(tables, "bottomUp", graphs, &graphs->bottom_up, graphs->bottom_up_idle, budget);
+		   WEIGHT_TIME, budget);
+	write_tree(tables, "bottomUp", graphs, &graphs->bottom_up, graphs->bottom_up_idle,
+		   WEIGHT_TIME, budget);
 	write_edges(tables, graphs, budget);
 	if (graphs->before)
-		write_tree(tables, "difference", graphs, &graphs->difference, NULL, budget);
+		write_tree(tables, "difference", graphs, &graphs->difference, NULL, WEIGHT_TIME,
+			   budget);
+	if (graphs->profile->trace->heap)
+		write_bytes(tables, graphs, budget);
 }

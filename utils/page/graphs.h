@@ -18,11 +18,16 @@ struct graphs {
 	struct edges edges;		  /* those with the most time first */
 	struct tree difference;		  /* the sum of both traces, by entry in the catalogue */
 	struct counts *shares;		  /* by its node: what the earlier trace added */
+
+	/* By enum weight, from the first in bytes. Zeroed unless the trace's heap is loaded. */
+	struct tree bytes[WEIGHTS];
+	struct tree bytes_bottom_up[WEIGHTS];
 };
 
 /* After catalogue_init(). */
 void graphs_init(struct graphs *graphs, const struct profile *profile,
 		 const struct profile *before);
+void graphs_add_bytes(struct graphs *graphs, const struct filter *filter);
 void graphs_free(struct graphs *graphs);
 
 /* After catalogue_write(). */

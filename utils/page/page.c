@@ -5,6 +5,7 @@
 #include "utils/page/call_lines.h"
 #include "utils/page/catalogue.h"
 #include "utils/page/graphs.h"
+#include "utils/page/heaps.h"
 #include "utils/page/overview.h"
 #include "utils/page/predictions.h"
 #include "utils/page/timeline.h"
@@ -108,6 +109,7 @@ static void write_tables(struct tables *tables, struct page *page, const struct 
 	struct source_counts sources = catalogue_write_sources(tables, &page->catalogue, budget);
 
 	graphs_write(tables, &page->graphs, budget);
+	heaps_write(tables, &page->catalogue, page->options->weight, budget);
 	call_lines_write(tables, &page->call_lines, profile, budget);
 	result->sources = sources.found;
 	result->valued_calls = page_timeline_write(tables, profile, page->options->filter, budget);
@@ -168,6 +170,7 @@ bool page_write(struct output *out, struct trace *trace, struct trace *before,
 		profile_collect(earlier, before, options->filter, NULL);
 	catalogue_init(&page.catalogue, &page.profiles[0], earlier);
 	graphs_init(&page.graphs, &page.profiles[0], earlier);
+	graphs_add_bytes(&page.graphs, options->filter);
 	page.call_lines = call_lines_collect(page.profiles[0].trace, options->filter);
 	predictions_init(&page.predictions, waits);
 

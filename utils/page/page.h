@@ -3,6 +3,7 @@
 
 #include "utils/base/output.h"
 #include "utils/trace/filter.h"
+#include "utils/trace/heap_sums.h"
 
 #define PAGE_MAX_SIZE 20000000u
 
@@ -13,7 +14,8 @@ struct page_options {
 	bool no_source;
 	bool no_values;
 	bool no_waits;
-	uint64_t max_size; /* in bytes, or 0 for PAGE_MAX_SIZE. More adds no detail. */
+	enum weight weight; /* with which the flame graphs begin */
+	uint64_t max_size;  /* in bytes, or 0 for PAGE_MAX_SIZE. More adds no detail. */
 };
 
 struct page_result {

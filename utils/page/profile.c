@@ -20,7 +20,7 @@ void profile_collect(struct profile *profile, struct trace *trace, const struct 
 		profile->entries[i] = PROFILE_NO_ENTRY;
 	lanes_load(trace);
 	thread_names_load(trace);
-	stats_collect(&profile->stats, trace, filter, STATS_BY_FUNCTION, waits);
+	stats_collect_with_bytes(&profile->stats, trace, filter, STATS_BY_FUNCTION, waits);
 	elapsed_add(&profile->stats, trace, filter);
 	profile->tracks.is_logical = filter->awaits && trace->await_function;
 	profile->times =

@@ -335,6 +335,7 @@ static int compare_findings(const void *left, const void *right)
 	int order = ORDER(a->kind == FINDING_IMPORTS, b->kind == FINDING_IMPORTS);
 
 	order = order ? order : ORDER(b->kind == FINDING_STRAGGLER, a->kind == FINDING_STRAGGLER);
+	order = order ? order : ORDER(b->bytes, a->bytes);
 	order = order ? order : ORDER(b->time, a->time);
 	return order ? order : strcmp(a->text, b->text);
 }
@@ -368,6 +369,7 @@ void findings_collect(struct summary *summary, struct trace *trace, const struct
 		brief_blocks_search, slow_calls_search_outliers,
 		search_exceptions,   search_collections,
 		search_imports,	     straggler_search,
+		leaks_search,
 	};
 	struct paths *paths = &summary->outline->paths;
 	AUTO_FREE uint8_t *marks = memory_zeroed(paths->tree.nodes.count, sizeof(*marks));

@@ -34,6 +34,7 @@ void slow_calls_search_stalls(struct search *search);
 void brief_blocks_search(struct search *search);
 void slow_calls_search_outliers(struct search *search);
 void straggler_search(struct search *search);
+void leaks_search(struct search *search); /* it also fills in the summary's holders */
 
 /* Adds a finding, which stays in place until the next. Its nodes may be TREE_ROOT. */
 struct finding *findings_add(struct search *search, enum finding_kind kind, uint32_t node,

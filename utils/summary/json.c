@@ -1,12 +1,13 @@
 #include "utils/summary/summary.h"
 
+#include "utils/analysis/heap_notes.h"
 #include "utils/analysis/sampled.h"
 
 static const char *const finding_kinds[FINDING_KINDS] = {
 	[FINDING_REPEATED] = "n+1",	     [FINDING_BLOCKED] = "blocked-loop",
 	[FINDING_OUTLIER] = "outlier",	     [FINDING_EXCEPTIONS] = "exceptions",
 	[FINDING_GC] = "garbage-collection", [FINDING_IMPORTS] = "imports",
-	[FINDING_STRAGGLER] = "straggler",
+	[FINDING_STRAGGLER] = "straggler",   [FINDING_LEAK] = "leak",
 };
 
 static const char *const row_kinds[] = {
@@ -69,6 +70,8 @@ static void write_finding(struct json *json, const struct trace *trace,
 	write_name(json, "cause", trace, finding->cause);
 	json_number(json, "count", finding->count);
 	json_number(json, "time_ns", finding->time);
+	if (finding->kind == FINDING_LEAK)
+		json_number(json, "retained_bytes", finding->bytes);
 	if (finding->process) {
 		json_string(json, "host", finding->process->host);
 		json_number(json, "rank", finding->process->rank);
@@ -128,6 +131,21 @@ static void write_pools(struct json *json, const struct summary *summary)
 	json_close(json);
 }
 
+static void write_memory(struct json *json, const struct summary *summary)
+{
+	heap_json(json, summary->trace);
+	json_open(json, JSON_LINE "holders", '[');
+	array_for_each(holder, &summary->holders) {
+		json_open(json, JSON_ROW, '{');
+		write_function(json, summary->trace, holder->function);
+		json_number(json, "allocated_bytes", holder->bytes.allocated);
+		json_number(json, "retained_bytes", holder->bytes.retained);
+		json_number(json, "peak_bytes", holder->bytes.at_peak);
+		json_close(json);
+	}
+	json_close(json);
+}
+
 void summary_json(struct json *json, const struct summary *summary)
 {
 	times_json(json, &summary->times);
@@ -153,4 +171,6 @@ void summary_json(struct json *json, const struct summary *summary)
 	write_functions(json, summary, false);
 	if (summary->trace->sampled)
 		write_pools(json, summary);
+	if (summary->trace->heap)
+		write_memory(json, summary);
 }

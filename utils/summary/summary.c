@@ -11,7 +11,7 @@ const char *const summary_finding_titles[FINDING_KINDS] = {
 	[FINDING_REPEATED] = "N+1",	     [FINDING_BLOCKED] = "Blocked loop",
 	[FINDING_OUTLIER] = "Outlier",	     [FINDING_EXCEPTIONS] = "Exceptions",
 	[FINDING_GC] = "Garbage collection", [FINDING_IMPORTS] = "Slow imports",
-	[FINDING_STRAGGLER] = "Straggler",
+	[FINDING_STRAGGLER] = "Straggler",   [FINDING_LEAK] = "Leak",
 };
 
 static int compare_times(const void *left, const void *right)
@@ -200,5 +200,6 @@ void summary_free(struct summary *summary)
 	free(summary->functions.items);
 	free(summary->rows.items);
 	free(summary->pools.items);
+	free(summary->holders.items);
 	intern_free(&summary->strings);
 }

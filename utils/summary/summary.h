@@ -58,6 +58,13 @@ struct summary_pool {
 	bool is_spinning;
 };
 
+/* The bytes of a function of the project and the libraries that it calls, or of code outside any.
+ */
+struct summary_holder {
+	uint32_t function;
+	struct heap_sums bytes;
+};
+
 enum finding_kind {
 	FINDING_REPEATED,
 	FINDING_BLOCKED,
@@ -66,6 +73,7 @@ enum finding_kind {
 	FINDING_GC,
 	FINDING_IMPORTS,
 	FINDING_STRAGGLER,
+	FINDING_LEAK,
 	FINDING_KINDS
 };
 
@@ -85,6 +93,7 @@ struct finding {
 	char *text;	    /* safe for a terminal, but for FINDING_QUOTE */
 	const struct process *process; /* of a straggler: one that has its rank; else NULL */
 	string_array command;	       /* its words, not quoted */
+	uint64_t bytes;		       /* of a leak */
 };
 
 typedef ARRAY(struct summary_function) summary_functions;
@@ -114,6 +123,9 @@ struct summary {
 	uint64_t sampled; /* the time that the samples stand for, without what overlaps */
 	ARRAY(struct summary_pool) pools; /* longest first, but spinning last */
 	uint64_t unseen; /* without samples: the time of a few long C calls, if they dominate */
+
+	ARRAY(struct summary_holder)
+	holders; /* if the trace's heap is loaded: most at the peak first */
 
 	struct suspensions suspensions; /* for the tasks that were left waiting */
 

@@ -158,7 +158,9 @@ static void add_line(struct compared_view *view, const struct blamed_lines *line
 static void add_columns(struct compared_view *view, const struct failure *failure)
 {
 	struct table *table = &view->table;
-	enum column_kind kind = failure->rule == FAILED_TIME ? COLUMN_SHORT_TIME : COLUMN_COUNT;
+	enum column_kind kind = failure->rule == FAILED_TIME	? COLUMN_SHORT_TIME
+				: failure->rule == FAILED_BYTES ? COLUMN_SIZE
+								: COLUMN_COUNT;
 	bool is_command = failure->rule == FAILED_COMMAND;
 	const char *rule = failed_rule_names[failure->rule];
 

@@ -7,6 +7,7 @@
 #include "utils/base/file.h"
 #include "utils/view/format.h"
 #include "utils/view/shorten.h"
+#include "utils/view/sizes.h"
 #include "utils/view/summary_findings.h"
 #include "utils/view/terminal.h"
 
@@ -14,6 +15,9 @@
 #define MAX_FINDINGS 18
 #define MAX_WAITS 3
 #define MAX_FUNCTIONS 7
+#define HOLDER_COLUMNS                                                                             \
+	(3 * (UNITS_TIME_WIDTH + 1) + 1) /* of the figures before a holder's name                  \
+					  */
 #define MAX_POOLS 4
 #define MAX_ROWS 30
 
@@ -116,6 +120,8 @@ static void print_heading(struct printer *printer)
 	}
 	format_note(table, totals);
 	format_times_notes(table, &summary->times);
+	if (summary->trace->heap)
+		sizes_add_notes(table, summary->trace, WEIGHT_TIME);
 	if (summary->has_awaits)
 		format_note(table, "Awaits and handed-on work are inside their callers, and may "
 				   "add up to more");
@@ -487,6 +493,39 @@ static void print_pools(struct printer *printer, const number_array *chosen)
 	}
 }
 
+static void print_holders(struct printer *printer)
+{
+	static const struct {
+		const char *heading;
+		enum weight weight;
+	} columns[] = { { "Peak", WEIGHT_AT_PEAK },
+			{ "Retained", WEIGHT_RETAINED },
+			{ "Allocated", WEIGHT_ALLOCATED } };
+	const struct summary *summary = printer->summary;
+	struct table *table = &printer->table;
+
+	if (!summary->holders.count)
+		return;
+	output_string(table->out, "\n");
+	table_for_each(i, table, NULL, summary->holders.count) {
+		const struct summary_holder *holder = &summary->holders.items[i];
+
+		for (size_t at = 0; at < COUNT_OF(columns); at++) {
+			struct table_column column =
+				sizes_column(summary->trace->heap, columns[at].weight,
+					     heap_sums_weigh(&holder->bytes, columns[at].weight),
+					     holder->bytes.sampled);
+
+			column.heading = columns[at].heading;
+			table_add_column(table, &column);
+		}
+		if (table_open_cell(table, "Holder"))
+			print_function(printer, table, holder->function,
+				       MAX(printer->columns, HOLDER_COLUMNS + SHORT_NAME) -
+					       HOLDER_COLUMNS);
+	}
+}
+
 /* Those with less than a hundredth of `whole` are not worth a line. */
 static size_t count_worthy(const summary_functions *list, size_t limit, uint64_t whole)
 {
@@ -540,8 +579,10 @@ void summary_print(struct output *out, struct summary *summary, enum view_format
 
 	/* Each table has a blank line and a heading. The legend and a warning may follow. */
 	size_t lines = release(out, &top, SIZE_MAX) + 3 * (size_t)2 + waits + functions + 3 +
-		       (pools.count ? pools.count + 2 : 0);
-	size_t rows = format == VIEW_TEXT ? SUMMARY_LINES - lines : MAX_ROWS;
+		       (pools.count ? pools.count + 2 : 0) +
+		       (summary->holders.count ? summary->holders.count + 2 : 0);
+	size_t rows =
+		format == VIEW_TEXT ? SUMMARY_LINES - MIN(lines, SUMMARY_LINES - 1) : MAX_ROWS;
 
 	/* The three tables are to line up, so none is fitted on its own. */
 	out->columns = 0;
@@ -551,6 +592,7 @@ void summary_print(struct output *out, struct summary *summary, enum view_format
 	print_list(&printer, &summary->waits, waits, true);
 	print_list(&printer, &summary->functions, functions, false);
 	print_pools(&printer, &pools);
+	print_holders(&printer);
 	out->columns = printer.columns;
 	format_times_legend(&printer.table, &summary->times);
 }

@@ -75,6 +75,7 @@ function makeFigures(fn) {
           'CPU',
           `${formatFigure(f, fn, 'cpu')}; self ${formatFigure(f, fn, 'selfCpu')}`,
         ],
+        ...sizeFacts(fn),
         ['Calls', formatCallsOf(fn, f, fn)],
       ];
   const each = [...new Set([formatSpread(fn, 'min'), formatSpread(fn, 'max')])];

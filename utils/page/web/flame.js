@@ -27,7 +27,7 @@ const FLAME_KEYS = [
 const IDLE_KEY = {
   keys: ['x'],
   help: 'leave out or include idle time',
-  isWanted: () => hasIdleTime(),
+  isWanted: () => hasIdleTime() && !state.weight,
   run: view => view.toggleIdle(),
 };
 
@@ -38,7 +38,9 @@ const LEAST_FRAME = 0.7;
 
 // Undoes unless_usual() in graphs.c.
 function readWidths() {
-  for (const tree of [data.topDown, data.bottomUp, data.difference].filter(Boolean))
+  const trees = WEIGHTS.flatMap(({ key }) => [data[`topDown${key}`], data[`bottomUp${key}`]]);
+
+  for (const tree of [...trees, data.difference].filter(Boolean))
     for (const side of ['', 'Before'])
       tree[`width${side}`] = tree[`width${side}`].map((width, node) =>
         width ? width - 1 : tree[`total${side}`][node],
@@ -47,7 +49,7 @@ function readWidths() {
 
 class Flame {
   constructor(panel, tree, about) {
-    this.whole = this.tree = tree;
+    this.tree = tree;
     this.leavesOutIdle = tree.idle[0] > 0 && hasIdleTime();
     this.about = about;
     this.zoomed = 0;
@@ -70,6 +72,31 @@ class Flame {
     this.measure();
   }
 
+  // Whether the graph leaves idle time out now. One in bytes has none.
+  get lacksIdle() {
+    return this.leavesOutIdle && !state.weight;
+  }
+
+  format(amount) {
+    return state.weight ? formatBytes(amount) : formatTime(amount);
+  }
+
+  formatPart(node, figure) {
+    const { tree } = this;
+
+    if (!state.weight) return formatPart(tree, node, figure);
+    return (
+      roughMark(tree, node, figure) +
+      `${formatBytes(tree[figure][node])} (${formatShare(tree[figure][node], tree.total[0])})`
+    );
+  }
+
+  setTree(tree) {
+    if (tree === this.tree) return;
+    Object.assign(this, { tree, zoomed: 0, picked: NONE });
+    this.measure();
+  }
+
   toggleIdle() {
     this.leavesOutIdle = !this.leavesOutIdle;
     this.measure();
@@ -82,6 +109,7 @@ class Flame {
       this.leavesOutIdle ? times.map((time, node) => Math.max(time - part[node], 0)) : times;
 
     this.idleButton.setAttribute('aria-pressed', this.leavesOutIdle);
+    this.idleButton.hidden = state.weight > 0;
     this.setWidths(
       without(width, idle),
       without(self, idleSelf).map((time, node) => time + (hidden?.[node] ?? 0)),
@@ -221,7 +249,7 @@ class Flame {
 
     return (
       `All  ${this.figureOf(0)}` +
-      (this.leavesOutIdle ? `, without ${formatTime(this.tree.idle[0])} of ${idleness}` : '') +
+      (this.lacksIdle ? `, without ${formatTime(this.tree.idle[0])} of ${idleness}` : '') +
       (this.zoomed ? `  (zoomed in on ${share} of it)` : '')
     );
   }
@@ -234,14 +262,14 @@ class Flame {
     // Concurrent work makes a frame wider, but its call no longer.
     const time = node ? Math.min(this.total[node], this.tree.total[node]) : this.total[node];
 
-    return roughMark(this.tree, node, 'total') + formatTime(time);
+    return roughMark(this.tree, node, 'total') + this.format(time);
   }
 
   factsOf(node) {
     return [
-      ['Total', formatPart(this.tree, node, 'total')],
+      ['Total', this.formatPart(node, 'total')],
       inheritedFact(this.tree, node),
-      node && ['Self', formatPart(this.tree, node, 'self')],
+      node && ['Self', this.formatPart(node, 'self')],
       node && ['Calls', formatCallsOf(this.tree.function[node], this.tree, node)],
     ];
   }
@@ -255,7 +283,7 @@ class Flame {
       title: node ? data.functions.name[fn] : 'All',
       fn,
       facts: [
-        this.leavesOutIdle && [
+        this.lacksIdle && [
           'Busy',
           `${formatTime(busy)} (${formatShare(busy, this.total[0])} of busy time)`,
         ],
@@ -281,7 +309,7 @@ class Flame {
     if (!frame?.isRest) return frame && this.describe(frame.node);
     return {
       title: 'Frames too small to draw, or left out to fit the page',
-      facts: [['Together', formatTime(frame.time)]],
+      facts: [['Together', this.format(frame.time)]],
     };
   }
 
@@ -341,7 +369,7 @@ class Flame {
   reveal() {
     const hasWidth = node => this.tree.function[node] === state.selected;
 
-    if (this.leavesOutIdle && data.functions.idleSelf[state.selected] && !this.order.some(hasWidth))
+    if (this.lacksIdle && data.functions.idleSelf[state.selected] && !this.order.some(hasWidth))
       this.toggleIdle();
     this.goToAny(
       this.functionOf(this.picked) === state.selected ? this.picked : this.order.find(hasWidth),
@@ -351,17 +379,16 @@ class Flame {
 
 class TopDownFlame extends Flame {
   constructor(panel) {
-    super(panel, data.topDown, topDownNote());
+    super(panel, data.topDown);
     if (hasBothSides()) this.note.after(makeFoldButton());
+    if (hasMemory()) this.note.after(...makeWeightButtons());
   }
 
   update() {
-    const tree = state.isFolded ? (this.folded ??= foldTree(this.whole)) : this.whole;
+    const whole = data[`topDown${WEIGHTS[state.weight].key}`];
 
-    if (tree !== this.tree) {
-      Object.assign(this, { tree, zoomed: 0, picked: NONE });
-      this.measure();
-    }
+    this.about = topDownNote();
+    this.setTree(state.isFolded ? (whole.folded ??= foldTree(whole)) : whole);
     super.update();
   }
 
@@ -372,6 +399,21 @@ class TopDownFlame extends Flame {
 }
 
 class BottomUpFlame extends Flame {
+  constructor(panel) {
+    super(panel, data.bottomUp);
+    if (hasMemory()) this.note.after(...makeWeightButtons());
+  }
+
+  update() {
+    const { key, about } = WEIGHTS[state.weight];
+
+    this.about =
+      `The first row is ${about ? `each function's own ${about}` : 'self time'}. Callers are ` +
+      'below, for as long as they have a visible share of it. Double-click to zoom.';
+    this.setTree(data[`bottomUp${key}`]);
+    super.update();
+  }
+
   factsOf(node) {
     const { parent } = this.tree;
     let top = node;
@@ -379,7 +421,10 @@ class BottomUpFlame extends Flame {
     while (parent[top]) top = parent[top];
     return [
       node !== top && ['Leads to', data.functions.name[this.tree.function[top]]],
-      [node === top ? 'Self' : 'Its self time', formatPart(this.tree, node, 'total')],
+      [
+        node === top ? 'Self' : state.weight ? 'Its own bytes' : 'Its self time',
+        this.formatPart(node, 'total'),
+      ],
       node && [
         node === top ? 'Calls' : 'Its calls',
         formatCallsOf(this.tree.function[top], this.tree, node),
@@ -391,7 +436,9 @@ class BottomUpFlame extends Flame {
 function topDownNote() {
   const kept = data.topDown.count - 1,
     [paths] = data.traces.paths;
+  const { about } = WEIGHTS[state.weight];
 
+  if (about) return `Callees are below their caller, and width is ${about}. Double-click to zoom.`;
   return (
     'Callees are below their caller, and width is total time' +
     `${data.page.isLogical[0] ? ', in which concurrent work adds up' : ''}. Double-click to zoom.` +
@@ -407,19 +454,13 @@ tabs.push(
   {
     id: 'flame',
     title: 'Flame graph',
-    keys: [...FLAME_KEYS, IDLE_KEY, FOLD_KEY],
+    keys: [...FLAME_KEYS, IDLE_KEY, FOLD_KEY, WEIGHT_KEY],
     create: panel => new TopDownFlame(panel),
   },
   {
     id: 'bottom-up',
     title: 'Bottom-up',
-    keys: [...FLAME_KEYS, IDLE_KEY],
-    create: panel =>
-      new BottomUpFlame(
-        panel,
-        data.bottomUp,
-        'The first row is self time. Callers are ' +
-          'below, for as long as they have a visible share of it. Double-click to zoom.',
-      ),
+    keys: [...FLAME_KEYS, IDLE_KEY, WEIGHT_KEY],
+    create: panel => new BottomUpFlame(panel),
   },
 );

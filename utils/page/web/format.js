@@ -38,6 +38,13 @@ function formatTime(time) {
   return `${value.toFixed(size === 1 || value >= 1000 ? 0 : value >= 100 ? 1 : 2)} ${unit}`;
 }
 
+// As units_bytes() in units.c.
+function formatBytes(bytes) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4);
+
+  return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`;
+}
+
 // A moment, with the digits that tell it from one `step` away.
 function formatMoment(time, step) {
   const [size, unit] = unitOf(Math.max(time, step));

@@ -122,7 +122,7 @@ function startTabs() {
     byId('panels').append(tab.panel);
   });
   listeners.push(change => currentView()?.update(change));
-  if (shownTabs.length) showTab(isComparison() ? 'difference' : 'timeline');
+  if (shownTabs.length) showTab(isComparison() ? 'difference' : state.weight ? 'flame' : 'timeline');
 }
 
 async function start() {
@@ -133,6 +133,7 @@ async function start() {
   dark.addEventListener('change', followSystem);
   await loadData();
   readWidths();
+  state.weight = data.memory?.weight[0] ?? 0;
   startFolding();
   startNotices();
   startSummary();

@@ -59,6 +59,11 @@ function startNotices() {
       .filter(kind => kinds.has(kind))
       .map(kind => make('span', {}, makeKind(kind), kindLabel(kind))),
   );
-  fill(byId('notices'), rowsOf(data.traces).map(makeGapNotice), makeTimesNotice());
+  fill(
+    byId('notices'),
+    rowsOf(data.traces).map(makeGapNotice),
+    makeTimesNotice(),
+    hasMemory() && make('p.soft.memory', {}, data.memory.note[0]),
+  );
   listeners.push(change => change === 'search' && showMatchCount());
 }

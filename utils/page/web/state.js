@@ -8,6 +8,7 @@ const state = {
   query: '',
   matches: null, // by function, while there is a query
   isFolded: false, // see folding.js
+  weight: 0, // of the flame graphs; see memory.js
 };
 
 const listeners = [];
@@ -62,8 +63,8 @@ function keysWith(values, help, run) {
 // Each of `keys` is { keys, help, run(view, key) }, and may have an `isWanted` too. create(panel) is
 // called when the tab is first shown, and returns a view, which has:
 //   element          what takes the keyboard's focus
-//   update(change)   after a change of the 'selection', the 'search', the 'theme', the 'folding'
-//                    or the 'tab'
+//   update(change)   after a change of the 'selection', the 'search', the 'theme', the 'folding',
+//                    the 'weight' or the 'tab'
 //   reveal()         brings the selected function into sight
 //   step(direction)  goes to the next or the previous of what is sought
 const tabs = [];

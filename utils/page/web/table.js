@@ -85,6 +85,7 @@ function tableColumns() {
     hasCpu() && figure('Self CPU', f.selfCpu, formatTime, 'selfCpu'),
     hasElapsed && figure('Elapsed', f.elapsed, formatTime),
     hasElapsed && figure('Max elapsed', f.maxElapsed, formatTime),
+    ...(hasMemory() ? sizeColumns() : []),
     count('Calls', f.calls, 'sampled'),
     f.resumes.some(Boolean) && count('Resumes', f.resumes, '–'),
     isComparison() && change('Δ total', f.total, f.totalBefore, formatTime, 'totalChange'),

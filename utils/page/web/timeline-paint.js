@@ -64,6 +64,7 @@ class TimelinePainter {
       const item = tracks.items[i];
 
       if (item.levels) this.paintTrack(item, item.top + shift);
+      else if (item instanceof MemoryChart) item.paint(timeline, item.top + shift);
       else this.paintGroup(item, item.top + shift);
     }
     this.waits.paintArrows(shift);

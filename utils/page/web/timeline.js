@@ -202,7 +202,7 @@ class Timeline {
     const time = this.timeAt(x),
       reach = REACH / this.scale;
 
-    if (y < TIMELINE_HEAD || !item) return null;
+    if (y < TIMELINE_HEAD || !item || item instanceof MemoryChart) return null;
     if (!item.levels) return { group: item };
     if (x < this.gutter) return { track: item };
     if (depth < item.top + STRIP) {
@@ -229,7 +229,10 @@ class Timeline {
 
   describeAt(x, y) {
     const place = this.placeAt(x, y);
+    const item = this.tracks.items[this.tracks.itemIndexAt(y - TIMELINE_HEAD + this.surface.top)];
 
+    if (item instanceof MemoryChart && x >= this.gutter && y >= TIMELINE_HEAD)
+      return item.describe(this.timeAt(x), 1 / this.scale);
     return place && this.tracks.describe(place);
   }
 

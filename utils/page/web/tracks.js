@@ -146,6 +146,7 @@ class Tracks {
   group() {
     const { pid, tid, command, idle } = data.tracks;
     const processes = this.findProcesses();
+    const charts = MemoryChart.readAll();
     const least = IDLE_THREAD_SHARE * busyTime(processes[0][0]);
     const isIdle = thread => busyTime(thread) < Math.min(least, idle[thread.row]);
     const makeInner = (title, count, isOpen) => ({
@@ -165,6 +166,7 @@ class Tracks {
         title: `Process ${processName(row)}${busy.length ? '' : ' (idle)'}`,
         note: shortCommand(command[row]),
         isOpen: busy.length > 0,
+        chart: charts.get(data.tracks.process[row]),
         gaps: rowsOf(data.gaps).filter(
           gap => !data.gaps.trace[gap] && data.gaps.pid[gap] === pid[row],
         ),
@@ -204,7 +206,7 @@ class Tracks {
     return head + full * ROW + Math.min(level - full, MOST_THIN_ROWS) * THIN_ROW;
   }
 
-  // `items` are the groups and tracks that are shown, from the top.
+  // `items` are the groups, charts and tracks that are shown, from the top.
   layOut() {
     const seen = new Set();
 
@@ -218,7 +220,10 @@ class Tracks {
 
     for (const track of this.order) {
       const isShown = track.groups.every(group => {
-        if (!seen.has(group)) place(group, GROUP_HEIGHT);
+        if (!seen.has(group)) {
+          place(group, GROUP_HEIGHT);
+          if (group.chart && group.isOpen) place(group.chart, CHART_HEIGHT);
+        }
         seen.add(group);
         return group.isOpen;
       });
