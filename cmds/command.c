@@ -25,6 +25,7 @@ const struct option_row directory_options[] = {
 };
 
 const struct option_row filter_options[] = {
+	HEADING("filters"),
 	{ 'F', "filter", "PATTERN", OPTION_LIST, SETTING(filter.only),
 	  "only these functions and what they call", NULL },
 	{ 'N', "notrace", "PATTERN", OPTION_LIST, SETTING(filter.exclude),
@@ -39,6 +40,8 @@ const struct option_row filter_options[] = {
 };
 
 const struct option_row reading_filter_options[] = {
+	CLOCK_OFFSET_OPTION,
+	HEADING("filters"),
 	HIDE_OPTION,
 	{ 'C', "path-to", "PATTERN", OPTION_LIST, SETTING(filter.targets),
 	  "only these functions and the calls that lead to them", NULL },
@@ -53,7 +56,6 @@ const struct option_row reading_filter_options[] = {
 	  "show coroutines whole, with their awaits and the work that they hand on", NULL },
 	{ 0, "tid", "TID,...", OPTION_IDS, SETTING(filter.tids), "only these threads", NULL },
 	{ 0, "pid", "PID,...", OPTION_IDS, SETTING(filter.pids), "only these processes", NULL },
-	CLOCK_OFFSET_OPTION,
 	OWN_CODE_OPTION,
 	{ 0, "all-frames", NULL, OPTION_FLAG, SETTING(filter.all_frames),
 	  "show importlib's frames, and a harness's", NULL },

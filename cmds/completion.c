@@ -154,7 +154,7 @@ static bool visit_options(struct output *out, const struct subcommand *command,
 	for (const struct option_row *const *table = command->tables; *table; table++) {
 		for (const struct option_row *row = *table; row->help; row++) {
 			has_dashes |= is_of_dashes(row);
-			if (visit && !is_of_dashes(row))
+			if (visit && !is_of_dashes(row) && row->type != OPTION_HEADING)
 				visit(out, row);
 		}
 	}

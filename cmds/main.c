@@ -10,21 +10,34 @@
 #include "version.h"
 
 const struct subcommand *const subcommands[] = {
-	&record_command, &live_command,	  &summary_command,    &replay_command,
-	&report_command, &graph_command,  &slowest_command,    &annotate_command,
-	&view_command,	 &tui_command,	  &export_command,     &sql_command,
-	&diff_command,	 &check_command,  &usage_command,      &waits_command,
-	&whatif_command, &stacks_command, &top_command,	       &info_command,
-	&merge_command,	 &ctl_command,	  &completion_command, NULL,
+	&record_command,   &live_command,    &stacks_command,	  &top_command,
+	&ctl_command,	   &summary_command, &report_command,	  &graph_command,
+	&replay_command,   &view_command,    &tui_command,	  &slowest_command,
+	&annotate_command, &usage_command,   &waits_command,	  &whatif_command,
+	&diff_command,	   &check_command,   &info_command,	  &export_command,
+	&sql_command,	   &merge_command,   &completion_command, NULL,
+};
+
+/* In the overview, each title stands above its command and those that follow it. */
+static const struct {
+	const struct subcommand *first;
+	const char *title;
+} groups[] = {
+	{ &record_command, "record and watch" }, { &summary_command, "see where the time went" },
+	{ &slowest_command, "look closer" },	 { &diff_command, "compare" },
+	{ &info_command, "other commands" },
 };
 
 static void print_overview(FILE *stream)
 {
 	fputs("usage: xtrace COMMAND [OPTIONS]\n\n"
-	      "Traces the Python, R and native function calls of a program.\n\ncommands:\n",
+	      "Traces the Python, R and native function calls of a program.\n",
 	      stream);
-	for (size_t i = 0; subcommands[i]; i++)
+	for (size_t i = 0, group = 0; subcommands[i]; i++) {
+		if (group < COUNT_OF(groups) && groups[group].first == subcommands[i])
+			fprintf(stream, "\n%s:\n", groups[group++].title);
 		fprintf(stream, "  %-10s %s\n", subcommands[i]->name, subcommands[i]->summary);
+	}
 	fputs("\nexamples:\n"
 	      "  xtrace --python app.py\n"
 	      "  xtrace record --python app.py && xtrace summary\n\n"
@@ -35,8 +48,7 @@ static void print_overview(FILE *stream)
 
 static void print_help(const struct subcommand *command)
 {
-	printf("usage: %s\n\nThis command will %s.\n\noptions:\n", command->usage,
-	       command->summary);
+	printf("usage: %s\n\nThis command will %s.\n", command->usage, command->summary);
 	options_print_help(command->tables);
 	printf("\nexamples:\n%s", command->examples);
 }

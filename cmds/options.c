@@ -3,10 +3,12 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "utils/base/intern.h"
 #include "utils/base/units.h"
 #include "utils/trace/filter.h"
 
 #define HELP_COLUMN 31
+#define PLAIN_TITLE "options"
 
 static const struct option_row *find_row(const struct option_row *const *tables, const char *word)
 {
@@ -140,6 +142,7 @@ static const char *set_field(const struct option_row *row, const char *value, vo
 			       ? NULL
 			       : "FROM~TO in that order, such as 10ms~1.5s or 2s~";
 	case OPTION_REST:
+	case OPTION_HEADING:
 		return "a command as words of their own";
 	}
 	return NULL;
@@ -290,12 +293,32 @@ static void print_row(const struct option_row *row)
 	putchar('\n');
 }
 
+static void print_group(const struct option_row *const *tables, const char *title)
+{
+	printf("\n%s:\n", title);
+	for (; *tables; tables++) {
+		const char *current = PLAIN_TITLE;
+
+		for (const struct option_row *row = *tables; row->help; row++)
+			if (row->type == OPTION_HEADING)
+				current = row->help;
+			else if (strcmp(current, title) == 0)
+				print_row(row);
+	}
+}
+
 void options_print_help(const struct option_row *const *tables)
 {
-	for (; *tables; tables++)
-		for (const struct option_row *row = *tables; row->help; row++)
-			print_row(row);
+	struct intern titles = { 0 };
+
+	print_group(tables, PLAIN_TITLE);
 	print_row(&(struct option_row){ .letter = 'h', .name = "help", .help = "show this help" });
+	for (const struct option_row *const *table = tables; *table; table++)
+		for (const struct option_row *row = *table; row->help; row++)
+			if (row->type == OPTION_HEADING &&
+			    intern_add_new(&titles, row->help, strlen(row->help)))
+				print_group(tables, row->help);
+	intern_free(&titles);
 }
 
 void options_free(const struct option_row *const *tables, void *target)

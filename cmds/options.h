@@ -21,7 +21,13 @@ enum option_type {
 	OPTION_SIZE,	 /* uint64_t, bytes, at least 1 */
 	OPTION_RANGE,	 /* struct time_range */
 	OPTION_REST,	 /* string_array: the words after options have ended; its name is "" */
+	OPTION_HEADING,	 /* no option: --help lists the table's next rows under this `help` */
 };
+
+#define HEADING(title)                                                                             \
+	{                                                                                          \
+		.type = OPTION_HEADING, .help = (title)                                            \
+	}
 
 struct option_naming {
 	int choice;
@@ -72,6 +78,7 @@ const struct option_row *options_next_replaced(const struct option_row *const *t
 
 bool options_include(const struct option_row *const *tables, const struct option_row *row);
 
+/* Rows without a heading come first. Headings with one title are joined. */
 void options_print_help(const struct option_row *const *tables);
 
 /* Frees the arrays that parsing made. */

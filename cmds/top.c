@@ -31,6 +31,7 @@ static const struct option_row options[] = {
 	{ 's', "sort", "KEY", OPTION_CHOICE, OWN(key), "what to sort by", activity_key_names },
 	{ 0, "top", "N", OPTION_COUNT, OWN(rows),
 	  "the rows of a printed table (default: 20, and all in JSON)", NULL },
+	HEADING("filters"),
 	HIDE_OPTION,
 	FILE_OPTION,
 	OWN_CODE_OPTION,

@@ -7,6 +7,7 @@
 #include "utils/trace/suggest.h"
 
 const struct option_row trigger_options[] = {
+	HEADING("long runs"),
 	{ 0, "keep-slow", "'PATTERN>TIME'", OPTION_LIST, SETTING(record.keep_slow),
 	  "keep these functions' slow calls whole, and drop their others", NULL },
 	{ 0, "snapshot-on", "EVENT", OPTION_LIST, SETTING(record.snapshot_on),

@@ -20,6 +20,16 @@ def app():
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+def test_help_lists_each_option_once_in_groups_that_fit_a_screen(command):
+    groups = succeed(XTRACE, command, "--help").stdout.split("\n\n")[2:-1]
+    titles = [group.split("\n")[0] for group in groups]
+    rows = [row for group in groups for row in group.split("\n")[1:]]
+    assert titles[0] == "options:" and all(re.fullmatch("[a-z ]+:", title) for title in titles)
+    assert len(set(titles)) == len(titles) and len(set(rows)) == len(rows)
+    assert all(0 < group.count("\n") < 24 for group in groups)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_examples_and_the_manual_has_every_option(command):
     assert f"\n  {command} " in succeed(XTRACE, "--help").stdout
     text = succeed(XTRACE, command, "--help").stdout
