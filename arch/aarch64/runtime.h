@@ -68,6 +68,9 @@ uintptr_t arch_resolve_ifunc(uintptr_t resolver);
  */
 long arch_syscall(long number, long a, long b, long c, long d, long e, long f);
 
+/* A load that later loads do not pass. */
+#define arch_load_in_order(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+
 /* One turn of a loop that waits. Most cores take no time over `yield`. */
 static inline void arch_pause(void)
 {

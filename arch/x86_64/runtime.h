@@ -60,6 +60,9 @@ static inline long arch_syscall(long number, long a, long b, long c, long d, lon
 	return number;
 }
 
+/* A load that later loads do not pass. Here all are so, and a plain one can be part of a test. */
+#define arch_load_in_order(place) (*(place))
+
 /* One turn of a loop that waits. */
 static inline void arch_pause(void)
 {

@@ -304,7 +304,8 @@ void modules_pin_again(struct thread *thread)
 
 void modules_need_names(struct thread *thread, struct module *module)
 {
-	if (module->edition == recording.edition || !module->number)
+	if (__atomic_load_n(&module->edition, __ATOMIC_ACQUIRE) == recording.edition ||
+	    !module->number)
 		return;
 	process_lock_patches();
 	if (!module->has_functions)

@@ -106,7 +106,7 @@ void pause_catch_up(void)
 {
 	if (thread_is_muted())
 		return;
-	pause_generation = thread_generation;
+	pause_generation = __atomic_load_n(&thread_generation, __ATOMIC_ACQUIRE);
 	if (thread_may_be_prepared())
 		runtime_run(thread_take_prepared);
 	if (thread_current->capacity)

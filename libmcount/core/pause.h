@@ -28,9 +28,11 @@ extern THREAD_LOCAL uint32_t pause_generation __attribute__((visibility("hidden"
 /* `state` is the value of LAYOUT_STATE, or NULL. */
 void pause_setup(struct control *control, const char *state);
 
+/* What was stored before the change, such as its time, is then visible too. */
 ALWAYS_INLINE bool pause_is_on(void)
 {
-	return atomic_load_explicit(recording.paused, memory_order_relaxed);
+	return atomic_load_explicit(__atomic_load_n(&recording.paused, __ATOMIC_ACQUIRE),
+				    memory_order_acquire);
 }
 
 /* Whether recording is off, or the thread has yet to catch up on `missed`. Nearly always false. */

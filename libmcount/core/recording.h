@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "arch/runtime.h"
 #include "utils/format/control.h"
 
 /* Editions are numbered from 1, and each handle has room for one; see handle.h. */
@@ -63,7 +64,7 @@ void recording_let_go(void);
 /* For a hook that may run while another thread begins the first recording. */
 static inline bool recording_has_begun(void)
 {
-	return __atomic_load_n(&recording.control, __ATOMIC_ACQUIRE);
+	return arch_load_in_order(&recording.control);
 }
 
 /* Whether there is no recording, or only one whose block has ended. */

@@ -41,17 +41,20 @@ ALWAYS_INLINE struct thread *recording_thread(void)
 
 /*
  * An inlined function gets no backtrace, because it has no frame to step out of. For the others,
- * any address above the stack pointer tells that they have one. `from` is the address that
- * native_caller_find() wants.
+ * any address above the stack pointer tells that they have one. The hook's own return address is
+ * `pc`, or without a link register just below `stack`.
  */
 __attribute__((noinline)) static void enter_with_callers(struct thread *thread, handle_t handle,
 							 uintptr_t position, const uintptr_t *stack,
-							 uintptr_t from)
+							 uintptr_t call_site, uintptr_t pc)
 {
 	if (triggers_meet(handle) && pause_holds())
 		return;
 
-	uint32_t site = native_caller_find(thread, handle, from, position);
+	if (handle & FRAME_INLINED)
+		call_site = ARCH_HAS_LINK_REGISTER ? pc : stack[-1];
+
+	uint32_t site = native_caller_find(thread, handle, call_site, position);
 	struct values callers;
 
 	values_begin(&callers);
@@ -61,12 +64,12 @@ __attribute__((noinline)) static void enter_with_callers(struct thread *thread, 
 		values_write(thread, NOTE_BACKTRACE, &callers);
 }
 
-/* `frame` is the function's. Its `ip` and `fp` are needed only with a link register. */
-ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, struct cfi_frame frame,
-			 void *call_site, bool under_valgrind)
+/* `stack`, `pc` and `fp` are the function's. The last two are 0 without a link register. */
+ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, const uintptr_t *stack,
+			 void *call_site, uintptr_t pc, uintptr_t fp, bool under_valgrind)
 {
-	const uintptr_t *stack = (const uintptr_t *)frame.sp;
-	uint64_t rule = ARCH_HAS_LINK_REGISTER ? slots_rule(frame.ip) : 0;
+	struct cfi_frame frame = { pc, (uintptr_t)stack, fp };
+	uint64_t rule = ARCH_HAS_LINK_REGISTER ? slots_rule(pc) : 0;
 	bool has_rule = rule && !slots_have(rule, HOT_SLOT_UNKNOWN_BIT);
 	uintptr_t returns_to =
 		has_rule ? arch_strip(*slots_find(rule, frame)) : (uintptr_t)call_site;
@@ -93,19 +96,16 @@ ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, struct cfi_fram
 	uint64_t state = thread_state(thread);
 
 	if (unlikely(handle & (HANDLE_ACTS | HANDLE_SITED)))
-		enter_with_callers(thread, handle, position, stack,
-				   !(handle & FRAME_INLINED) ? (uintptr_t)call_site
-				   : ARCH_HAS_LINK_REGISTER  ? frame.ip
-							     : stack[-1]);
+		enter_with_callers(thread, handle, position, stack, (uintptr_t)call_site, pc);
 	else if (!thread_try_enter(thread, state, handle, EVENT_CALL, position))
 		thread_enter(thread, handle, EVENT_CALL, position);
 }
 
 __attribute__((noinline)) static void enter_under_valgrind(struct thread *thread, handle_t handle,
-							   uintptr_t ip, uintptr_t sp, uintptr_t fp,
-							   void *call_site)
+							   const uintptr_t *stack, void *call_site,
+							   uintptr_t pc, uintptr_t fp)
 {
-	enter(thread, handle, (struct cfi_frame){ ip, sp, fp }, call_site, true);
+	enter(thread, handle, stack, call_site, pc, fp, true);
 }
 
 /* In a pause: returns the thread if this function's call ends it, and else NULL. */
@@ -125,9 +125,8 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 {
 	struct thread *thread = recording_thread();
 	uintptr_t pc = (uintptr_t)__builtin_return_address(0);
-	struct cfi_frame frame =
-		ARCH_HAS_LINK_REGISTER ? cfi_caller()
-				       : (struct cfi_frame){ .sp = (uintptr_t)arch_caller_stack() };
+	const uintptr_t *stack = arch_caller_stack();
+	struct cfi_frame frame = ARCH_HAS_LINK_REGISTER ? cfi_caller() : (struct cfi_frame){ 0 };
 
 	if (unlikely(!thread) && recording.has_start)
 		thread = start_at(pc, function);
@@ -141,9 +140,9 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 		handle = functions_add(thread, pc, (uintptr_t)function);
 	}
 	if (likely(handle && !(handle & (HANDLE_SILENT | HANDLE_VALGRIND))))
-		enter(thread, handle, frame, call_site, false);
+		enter(thread, handle, stack, call_site, frame.ip, frame.fp, false);
 	else if (handle && !(handle & HANDLE_SILENT))
-		enter_under_valgrind(thread, handle, frame.ip, frame.sp, frame.fp, call_site);
+		enter_under_valgrind(thread, handle, stack, call_site, frame.ip, frame.fp);
 }
 
 void __cyg_profile_func_exit(void *function, void *call_site)

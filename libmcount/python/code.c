@@ -34,6 +34,8 @@ static struct address_map by_address = ADDRESS_MAP_EMPTY;
 static void (*free_code)(PyObject *);
 static bool watches_frees;
 
+static void *(*allocate_zeroed)(size_t, size_t); /* PyMem_Calloc, where there is no GIL */
+
 /* Handles and counts of namesakes, by checksum; see find_or_log(). Needs the process lock. */
 static struct address_map logged = ADDRESS_MAP_LOCKED;
 
@@ -70,6 +72,7 @@ bool code_setup(void)
 		code_watch_frees();
 		return true;
 	}
+	allocate_zeroed = python.layout.free_threaded ? python_symbol("PyMem_Calloc") : NULL;
 	python.extra_index = python.request_extra(free_value);
 	return python.extra_index >= 0;
 }
@@ -95,6 +98,22 @@ uintptr_t code_get_slowly(PyObject *code)
 }
 
 /*
+ * Without a GIL, other threads read co_extra meanwhile, and Python would store that pointer in no
+ * order with what it points at. So give the code an empty one first.
+ */
+static void publish_extras(struct code_extras **place)
+{
+	size_t count = (size_t)python.extra_index + 1;
+	struct code_extras *extras =
+		allocate_zeroed(1, sizeof(*extras) + count * sizeof(*extras->items));
+
+	if (extras) {
+		extras->count = (ssize_t)count;
+		__atomic_store_n(place, extras, __ATOMIC_RELEASE);
+	}
+}
+
+/*
  * Python sizes co_extra for every tool, and later calls each one's free function, even on NULL. So
  * cut the count, to keep tools that registered later from hearing of code that only we marked.
  */
@@ -104,6 +123,9 @@ static void set_own_extra(PyObject *code, uintptr_t value)
 		&PY_FIELD(struct code_extras *, code, python.layout.code_extra);
 	bool is_new = python.layout.code_extra && !*extras;
 
+	if (is_new && allocate_zeroed)
+		publish_extras(extras);
+	atomic_thread_fence(memory_order_release); /* the action comes before its handle */
 	if (python.set_extra(code, python.extra_index, (void *)value) == 0 && is_new && *extras)
 		(*extras)->count = python.extra_index + 1;
 }

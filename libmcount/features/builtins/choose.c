@@ -153,10 +153,11 @@ __attribute__((noinline)) static handle_t choose_slowly(struct callable *callabl
 static void decide_on_watched(void *argument)
 {
 	struct callable *callable = argument;
+	handle_t handle = apply_chosen(callable->module, callable->address)
+				  ? functions_log_patched(thread_own(), callable->address)
+				  : HANDLE_SILENT;
 
-	callable->handle = apply_chosen(callable->module, callable->address)
-				   ? functions_log_patched(thread_own(), callable->address)
-				   : HANDLE_SILENT;
+	__atomic_store_n(&callable->handle, handle, __ATOMIC_RELEASE);
 }
 
 __attribute__((noinline)) static handle_t watch_call(struct callable *callable,

@@ -205,7 +205,7 @@ static void name_function(void *argument)
 
 	if (callable->signature && (action_values(handle) & (SELECT_ARGUMENTS | SELECT_RESULT)))
 		values_set_signature(handle, callable->signature);
-	callable->handle = handle;
+	__atomic_store_n(&callable->handle, handle, __ATOMIC_RELEASE);
 }
 
 handle_t numpy_choose(struct callable *callable, const uintptr_t *slot)
