@@ -1,4 +1,4 @@
-# The tests of R on conda-forge's builds, with survival, Rcpp and rpy2, and the cost beside Rprof's.
+# The tests of R on conda-forge's builds, with real packages, and the cost beside Rprof's.
 # The first run installs them with micromamba, unless CONDA_R=DIR has them.
 
 OWN_CONDA_R = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/xtrace/r
@@ -15,4 +15,4 @@ bench-r: all
 
 $(OWN_CONDA_R)/bin/Rscript:
 	micromamba create -y -q -p $(OWN_CONDA_R) --override-channels -c conda-forge \
-		r-base r-survival r-rcpp rpy2
+		r-base r-survival r-rcpp r-r6 r-reticulate rpy2

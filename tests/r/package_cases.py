@@ -72,3 +72,27 @@ def test_rpy2_gives_one_tree():
     trace = record(f"--python={python}", write("script.py", source))
     (names,) = [names for names in stacks_of(trace) if names[-1] == "leaf"]
     assert [n for n in names if n in ("main", "outer", "back")] == ["main", "outer", "back"]
+
+
+def test_reticulate_gives_one_tree():
+    write("helper.py", "def middle(back): return back()")
+    source = """
+        library(stats); library(utils)
+        helper <- reticulate::import_from_path("helper")
+        leaf <- function() 1
+        main <- function() helper$middle(leaf)
+        """
+    python = str(Path(shutil.which("Rscript")).with_name("python"))
+    trace = record_r(source, env={"RETICULATE_PYTHON": python})
+    (names,) = [names for names in stacks_of(trace) if names[-1] == "leaf"]
+    assert names[0] == "main" and "helper.middle" in names
+
+
+def test_r6_methods_go_by_their_names():
+    source = """
+        Stack <- R6::R6Class("Stack", public = list(push = function(x) private$grow()),
+                             private = list(grow = function() 1))
+        stacks <- list(Stack$new(), Stack$new())
+        main <- function() for (stack in stacks) lapply(1, stack$push)
+        """
+    assert own_tree(record_r(source)) == "main(push(grow) push(grow))"

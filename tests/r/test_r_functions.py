@@ -183,6 +183,30 @@ def test_files_and_lines_are_shown_where_r_keeps_them():
 
 
 @needs_r
+def test_the_page_shows_a_function_of_r_with_its_source(page):
+    write(
+        "lib.R", "increase <- function(x)\n  x + 1 # (\nother <- \\(x) {\n  increase(x)\n}\nNULL\n"
+    )
+    record_r('source("lib.R", keep.source = TRUE)\nmain <- function() other(1)', "-F", "main")
+    page.view()
+    assert sorted(page.evaluate("data.sources.text")) == [
+        "increase <- function(x)\n  x + 1 # (",
+        "other <- \\(x) {\n  increase(x)\n}",
+    ]
+
+
+@needs_r
+def test_summary_has_the_scripts_functions_and_folds_the_loading_of_packages():
+    source = """
+        library(stats)
+        pause <- function() Sys.sleep(0.05)
+        main <- function() pause()
+        """
+    rows = record_r(source).read("summary").splitlines()
+    assert {"<import>", "main", "pause", "base::Sys.sleep"} <= {r.split()[-1] for r in rows if r}
+
+
+@needs_r
 def test_the_start_up_is_left_out_unless_asked_for():
     source = "main <- function() 1"
     assert record_r(source).tree() == "main"

@@ -109,6 +109,14 @@ def test_python_and_r_make_one_tree(python):
         )
 
 
+def binding_of(program):
+    """What R calls to begin a context."""
+    base, library = re.search(r"(?m)^(\w+)-.* (/.*/libR\.so)$", program.file("maps")).groups()
+    offset = re.search(r"(?m)^(\w+) .* Rf_begincontext", succeed("readelf", "-rW", library).stdout)
+    with open(f"/proc/{program.pid}/mem", "rb", 0) as memory:
+        return os.pread(memory.fileno(), 8, int(base, 16) + int(offset[1], 16))
+
+
 @needs_ptrace
 def test_a_running_r_is_recorded_twice_and_left_as_it_was():
     source = """
@@ -122,7 +130,7 @@ def test_a_running_r_is_recorded_twice_and_left_as_it_was():
         }
         """
     with start(*RSCRIPT, write_r(source)) as program:
-        descriptors = os.listdir(f"/proc/{program.pid}/fd")
+        descriptors, hook = os.listdir(f"/proc/{program.pid}/fd"), binding_of(program)
         for count, options in (5, []), (7, ["-N", "base::readLines"]):
             with Attached(program.pid, *options) as attached:
                 assert program.ask(count) == str(count)
@@ -132,4 +140,5 @@ def test_a_running_r_is_recorded_twice_and_left_as_it_was():
             assert own_tree(attached.trace).startswith("^main(work(leaf(rnorm) ")
             assert attached.trace.gaps() == []
         assert os.listdir(f"/proc/{program.pid}/fd") == descriptors
+        assert binding_of(program) == hook
         program.finish()

@@ -89,18 +89,11 @@ static char *text_of(const struct r_name *name)
 	return asprintf(&text, ANONYMOUS ":%s>", outer) < 0 ? NULL : text;
 }
 
-static handle_t log_name(const struct r_name *name)
+/* `whole` is the name with its package. */
+static handle_t log_name(const struct r_name *name, const char *whole)
 {
-	AUTO_FREE char *text = text_of(name);
-	AUTO_FREE char *whole = NULL;
 	struct log_record record = { .type = LOG_FUNCTION };
 
-	if (!text ||
-	    asprintf(&whole, "%s%s%s", name->package, *name->package ? "::" : "", text) < 0) {
-		whole = NULL;
-		process_gap("out of memory; some R functions are left out", 0);
-		return 0;
-	}
 	record.numbers[FUNCTION_KIND] = FUNCTION_KIND_R;
 	record.numbers[FUNCTION_LINE] = name->line;
 	record.numbers[FUNCTION_VARIANT] = name->variant;
@@ -121,9 +114,25 @@ static handle_t log_name(const struct r_name *name)
 
 	if (handle)
 		address_map_set(&by_record, key, handle);
-	if (handle && !earlier && address_map_set(&texts, event_operand(handle), (uintptr_t)text))
-		text = NULL;
 	return handle;
+}
+
+static handle_t take_name(const struct r_name *name)
+{
+	char *text = text_of(name), *whole;
+	handle_t handle = 0;
+
+	if (text &&
+	    asprintf(&whole, "%s%s%s", name->package, *name->package ? "::" : "", text) >= 0) {
+		handle = log_name(name, whole);
+		free(whole);
+	} else {
+		process_gap("out of memory; some R functions are left out", 0);
+	}
+	if (!handle || address_map_get(&texts, event_operand(handle)) ||
+	    !address_map_set(&texts, event_operand(handle), (uintptr_t)text))
+		free(text);
+	return handle; /* NOLINT(clang-analyzer-unix.Malloc): `texts` keeps it */
 }
 
 static handle_t find_handle(struct r_context *context)
@@ -147,7 +156,7 @@ static handle_t find_handle(struct r_context *context)
 
 	const struct r_object *assigned = (const struct r_object *)known;
 	AUTO(r_name_free) struct r_name name = r_name_find(context, assigned);
-	handle_t handle = log_name(&name);
+	handle_t handle = take_name(&name);
 
 	if (handle)
 		keep(closure, &name, assigned, handle);

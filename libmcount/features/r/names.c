@@ -162,10 +162,11 @@ static char *name_of_method(const struct r_object *closure)
 	char *name = generic && closure->has_class ? strdup(generic) : NULL;
 
 	for (intptr_t i = 0; name && i < r_length(classes, R_STRINGS); i++) {
-		AUTO_FREE char *before = name;
+		char *before = name;
 
 		if (asprintf(&name, "%s,%s", before, r_text(r_item(classes, i))) < 0)
 			name = NULL;
+		free(before);
 	}
 	return name;
 }
@@ -230,6 +231,14 @@ static void find_source(struct r_name *name, const struct r_object *closure)
 	name->line = (uint32_t)place->vector.integers[0];
 }
 
+/* A package's variables are loaded one by one, and so share no code. To search them is slow. */
+static bool is_made_again(const struct r_object *closure, const struct r_object *top)
+{
+	const struct r_object *body = closure->closure.body;
+
+	return closure->closure.environment != top && r_is(body, R_BYTECODE) && body->is_seen;
+}
+
 struct r_name r_name_find(struct r_context *context, const struct r_object *assigned)
 {
 	const struct r_object *closure = context->function;
@@ -243,7 +252,7 @@ struct r_name r_name_find(struct r_context *context, const struct r_object *assi
 	find_source(&name, closure);
 	if (name.text)
 		return name;
-	if (*name.package && !name.maker)
+	if (*name.package && !name.maker && !is_made_again(closure, top))
 		name.symbol = holder_in(top, closure, r_name_in_call(context->call));
 	if (!name.symbol) {
 		find_symbol(&name, context, top, assigned);

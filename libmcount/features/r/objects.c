@@ -36,7 +36,7 @@ bool r_find_globals(const struct link_map *binary)
 /* For what may be no object at all. */
 static bool is_readable_as(const struct r_object *object, enum r_type type)
 {
-	return sys_is_readable(object) && sys_is_readable(&object->pair.tag) &&
+	return object && sys_is_readable(object) && sys_is_readable(&object->pair.tag) &&
 	       object->type == type;
 }
 
