@@ -76,7 +76,7 @@ needs no server, and its content security policy forbids it any request.
 	gain against speed-up, and the model's doubts. It is of the whole run,
 	whatever the filters.
 
-Python frames are blue, builtins green, native frames orange, regions purple and
+Python frames are blue, R frames teal, builtins green, native frames orange, regions purple and
 garbage collections red. The project's frames have a strong colour and a bold
 name, and those of libraries are pale; in lists, their swatches are hollow. The
 project is as for *--own-code*, with regions and without a launcher's main module.

@@ -19,8 +19,8 @@ static struct address_map by_record = ADDRESS_MAP_LOCKED; /* handles, by their r
 static struct address_map texts = ADDRESS_MAP_LOCKED;	  /* by id: names, without the package */
 
 /*
- * The last name of each code whose closures are named one by one. A loop may make a closure anew
- * each time, under the same symbol, and this spares it the slow path.
+ * Some closures are named one by one, and not by their code. A loop may make such a closure anew
+ * each time, under the same symbol, and these recent names spare it the slow path.
  */
 static struct recent {
 	uintptr_t code;
@@ -28,9 +28,9 @@ static struct recent {
 	handle_t handle;
 } recents[256];
 
-static struct recent *recent_of(uintptr_t code)
+static struct recent *recent_of(uintptr_t code, const struct r_object *symbol)
 {
-	return &recents[checksum(1, &code, 1) % COUNT_OF(recents)];
+	return &recents[checksum((uintptr_t)symbol, &code, 1) % COUNT_OF(recents)];
 }
 
 static bool is_handle(uint64_t value)
@@ -49,27 +49,34 @@ void r_closure_assigned(struct r_object *closure, const struct r_object *symbol)
 		keep_for_closure(closure, (uintptr_t)symbol);
 }
 
-/* Gives the code its key, if it can have one. The caller must replace all that the key leads to. */
+/* Gives the code its key, if it can have one. Code that has been freed may have had the same. */
 static uintptr_t see_code(const struct r_object *closure)
 {
 	struct r_object *const parts[] = { closure->closure.parameters, closure->closure.body };
+	uintptr_t code = r_code_key(closure);
 
+	if (code)
+		return code;
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
 		if (r_is_own_code(parts[i]))
 			parts[i]->is_seen = true;
-	return r_code_key(closure);
+	code = r_code_key(closure);
+	for (size_t i = 0; i < COUNT_OF(recents); i++)
+		if (recents[i].code == code)
+			recents[i].code = 0;
+	return code;
 }
 
 static void keep(struct r_object *closure, const struct r_name *name,
 		 const struct r_object *assigned, handle_t handle)
 {
 	uintptr_t code = see_code(closure);
+	const struct r_object *symbol = assigned ? assigned : name->symbol;
 
-	if (code) {
+	if (code)
 		address_map_set(&r_by_code, code, name->is_of_code ? handle : 0);
-		*recent_of(code) =
-			(struct recent){ code, assigned ? assigned : name->symbol, handle };
-	}
+	if (code && symbol)
+		*recent_of(code, symbol) = (struct recent){ code, symbol, handle };
 	keep_for_closure(closure, handle);
 }
 
@@ -166,11 +173,11 @@ static handle_t find_handle(struct r_context *context)
 static handle_t find_recent(const struct r_context *context, uint64_t known)
 {
 	uintptr_t code = r_code_key(context->function);
-	const struct recent *recent = recent_of(code);
+	const struct r_object *symbol = known ? (const void *)known : r_name_in_call(context->call);
+	const struct recent *recent = recent_of(code, symbol);
 
-	if (!code || recent->code != code || !recent->symbol ||
-	    !handle_is_current(recent->handle) ||
-	    recent->symbol != (known ? (const void *)known : r_name_in_call(context->call)))
+	if (!code || recent->code != code || recent->symbol != symbol ||
+	    !handle_is_current(recent->handle))
 		return 0;
 	keep_for_closure(context->function, recent->handle);
 	return recent->handle;
