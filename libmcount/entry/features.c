@@ -41,7 +41,7 @@ static bool hides_builtin(const struct thread *thread, handle_t handle)
 
 static bool is_relayed(uintptr_t function, bool from_outside)
 {
-	return bind_is_relayed(function, from_outside) || heap_is_relayed(function);
+	return bind_is_relayed(function, from_outside) || heap_is_relayed(function, from_outside);
 }
 
 static void set_actions(void)

@@ -12,6 +12,7 @@ from harness import ROOT, Trace, run, since, xtrace
 
 FOLDER = ROOT / "tests/cases"
 MODES = {"default": [], "no-libcall": ["--no-libcall"], "waits": ["--waits"]}
+MODES["memory"] = ["--memory-step=64"]
 
 # These are slow, and try the runtime's rings and wrappers rather than its hooks into Python.
 SLOW = {"close_all_fds", "empty_env_children", "exec_chain", "million_calls", "piped_stdin"}
@@ -24,6 +25,8 @@ def interpreters_for(case, mode):
         return ["3.8", "system", "3.14t", "3.15"] if case.stem in SLOW else since("3.8")
     if mode == "default":
         return ["system", "3.14"]
+    if mode == "memory":
+        return ["3.14"] if case.parent.name in ("end", "fork") else []
     if mode == "waits":
         return ["system"] if case.parent == FOLDER else []
     return ["system", "3.14"] if case.parent == FOLDER else []

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from attaching import Attached, needs_ptrace, start
-from harness import BUILD, Trace, build, record, succeed, wait_until, xtrace
+from harness import BUILD, ROOT, Trace, build, record, succeed, wait_until, xtrace
 from stored_heap import RESIDENT, Heap, records
 
 EXACT = "--memory-step=1"
@@ -238,11 +238,12 @@ def test_an_executable_with_its_own_malloc_gives_a_gap():
     assert Heap().sizes("main") == [12345]
 
 
-def test_a_patched_malloc_keeps_its_calls():
-    source = "int main(void) { for (int i = 0; i < 5; i++) free(malloc(5000)); }"
-    trace = record("--memory", "-P", "malloc@libc.so*", program(source))
-    assert trace.calls("-F", "main")["malloc"] == 5
-    assert Heap().allocated("main") == 25000
+@pytest.mark.parametrize("option, calls", [("--patch=malloc@libc.so*", 6), ("--libcall=libc", 5)])
+def test_a_patched_malloc_keeps_its_calls(option, calls):
+    source = 'int main(void) { for (int i = 0; i < 5; i++) free(malloc(5000)); strdup("six"); }'
+    trace = record(EXACT, option, program(source))
+    assert trace.calls("-F", "main")["malloc"] == calls
+    assert Heap().allocated("main") == 25004
 
 
 def test_the_resident_size_is_read():
@@ -278,6 +279,18 @@ def test_attaching_ignores_the_frees_of_older_blocks():
             assert heap.resident[1]
             assert process.ask("") == "done"
         process.finish()
+
+
+def test_the_stored_sample_is_read():
+    rows = Trace(ROOT / "tests/samples/format-1-memory").rows()
+    names = "leak", "churn", "map", "paused"
+    assert [rows[name]["self_allocated_bytes"] for name in names] == [
+        98304,
+        50_000_000,
+        1 << 20,
+        9000,
+    ]
+    assert [rows[name]["retained_bytes"] for name in names] == [98304, 0, 1 << 19, 0]
 
 
 def test_a_step_must_be_of_a_sensible_size():

@@ -8,6 +8,7 @@
 	static void *(*real_##name)(size_t, size_t, size_t);                                       \
 	static void *on_##name(size_t a, size_t b, size_t c)                                       \
 	{                                                                                          \
+		blocks_own.caller = __builtin_return_address(0);                                   \
 		return blocks_own.latest = BLOCKS_ALLOCATE(real_##name(a, b, c), size);            \
 	}
 
@@ -15,6 +16,7 @@
 	static void *(*real_##name)(void *, size_t, size_t);                                       \
 	static void *on_##name(void *a, size_t b, size_t c)                                        \
 	{                                                                                          \
+		blocks_own.caller = __builtin_return_address(0);                                   \
 		return BLOCKS_REALLOCATE(real_##name(a, b, c), a, size);                           \
 	}
 
@@ -94,6 +96,7 @@ static int on_posix_memalign(void **result, size_t alignment, size_t size)
 {
 	int error = 0;
 
+	blocks_own.caller = __builtin_return_address(0);
 	blocks_own.latest = BLOCKS_ALLOCATE(
 		(error = real_posix_memalign(result, alignment, size), error ? NULL : *result),
 		size);

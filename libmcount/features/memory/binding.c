@@ -9,8 +9,13 @@
 
 #define UNBOUND "cannot wrap some allocators, so --memory may lack their blocks or their frees"
 
+#define FUNCTION_ALIGNMENT 16 /* usually */
+
 static struct binding *const *updated;
 static size_t updated_count;
+
+/* Has each target that is to be replaced. A large program has half a million references. */
+static bool sieve[4096];
 
 const struct link_map *binding_find_definer(const char *name)
 {
@@ -55,19 +60,28 @@ void binding_unwrap(struct binding *table)
 				row->is_bound = !lookup_redirect(object, row->name, *row->real);
 }
 
+static void *outdated_target(const struct binding *row)
+{
+	return row->is_bound ? *row->real : row->wrapper;
+}
+
+static bool *sieve_place(const void *target)
+{
+	return &sieve[(uintptr_t)target / FUNCTION_ALIGNMENT % COUNT_OF(sieve)];
+}
+
 static void update_reference(const char *name, uintptr_t *place)
 {
 	void *target = (uintptr_t)place % sizeof(*place) ? NULL : (void *)*place;
 
-	for (size_t i = 0; target && i < updated_count; i++)
-		for (const struct binding *row = updated[i]; row->name; row++) {
-			void *wanted = row->is_bound ? row->wrapper : *row->real;
-
-			if (target == (row->is_bound ? *row->real : row->wrapper) &&
-			    strcmp(name, row->name) == 0 &&
-			    !apply_pointer_anywhere(place, (uintptr_t)wanted))
+	if (!target || !*sieve_place(target))
+		return;
+	for (size_t i = 0; i < updated_count; i++)
+		for (const struct binding *row = updated[i]; row->name; row++)
+			if (target == outdated_target(row) && strcmp(name, row->name) == 0 &&
+			    !apply_pointer_anywhere(
+				    place, (uintptr_t)(row->is_bound ? row->wrapper : *row->real)))
 				process_gap(UNBOUND, 0);
-		}
 }
 
 /* The runtime's own imports are left alone, so its calls are never counted. */
@@ -75,6 +89,9 @@ void binding_update(struct binding *const *tables, size_t count)
 {
 	updated = tables;
 	updated_count = count;
+	for (size_t i = 0; i < count; i++)
+		for (const struct binding *row = tables[i]; row->name; row++)
+			*sieve_place(outdated_target(row)) = true;
 	for (const struct link_map *object = lookup_first_object(); object; object = object->l_next)
 		if (!runtime_contains((uintptr_t)object->l_ld))
 			lookup_each_reference(object, update_reference);

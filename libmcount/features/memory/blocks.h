@@ -17,6 +17,7 @@ struct blocks_thread {
 	uint32_t serial; /* of the process in which the sampling began */
 	uint32_t offset; /* of that byte in its step */
 	uint64_t random;
+	void *caller; /* of the latest wrapper of an exported allocator */
 	void *latest; /* what the latest wrapper was given */
 };
 

@@ -163,11 +163,18 @@ void heap_end_interpreter(void)
 	domains_unhook();
 }
 
-bool heap_is_relayed(uintptr_t function)
+static bool is_called_from_within(uintptr_t allocator)
+{
+	return blocks_own.is_inside &&
+	       modules_known((uintptr_t)blocks_own.caller) == modules_known(allocator);
+}
+
+bool heap_is_relayed(uintptr_t function, bool from_outside)
 {
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
 		for (const struct binding *row = tables[i]; row->name; row++)
 			if (row->is_bound && (uintptr_t)*row->real == function)
-				return true;
+				return !from_outside || tables[i] == mappers ||
+				       !is_called_from_within(function);
 	return domains_relay(function);
 }

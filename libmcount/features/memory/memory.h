@@ -26,5 +26,8 @@ void heap_begin_interpreter(void);
 void heap_begin_program(void);
 void heap_end_interpreter(void);
 
-/* Whether the runtime calls this function only on the program's behalf. */
-bool heap_is_relayed(uintptr_t function);
+/*
+ * Whether the runtime calls this function only on the program's behalf. With `from_outside`, a call
+ * that the function's own library has made does not count.
+ */
+bool heap_is_relayed(uintptr_t function, bool from_outside);
