@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Optional, Union
 
+import allocations
 import interpreters
 import lines
 import servers
@@ -93,6 +94,9 @@ class Bench(Judge):
 
     def lines(self) -> None:
         lines.run(self, self.xtrace, 2 * self.runs + 3)
+
+    def allocations(self) -> None:
+        allocations.run(self, self.xtrace, self.runs)
 
     def truth(self) -> None:
         truth.run(self, self.xtrace, 7 * self.runs)
@@ -322,8 +326,8 @@ class Bench(Judge):
 
 
 def main() -> int:
-    parts = "steady truth lines workloads waits programs servers starting paused".split()
-    parts += ["native", "values", "memory"]
+    parts = "steady truth lines workloads waits allocations programs servers starting".split()
+    parts += ["paused", "native", "values", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("xtrace", type=Path, help="the xtrace executable")
     parser.add_argument("--only", choices=parts, action="append", help="default: every part")
