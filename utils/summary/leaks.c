@@ -170,8 +170,11 @@ static double progress_at(const struct work *work, uint64_t time, bool is_by_cal
 	const uint64_t *moments = work->moments.items;
 	size_t count = work->moments.count;
 
-	if (is_by_calls)
-		return (double)search_first(i, 0, count, moments[i] > time) / (double)count;
+	if (is_by_calls) {
+		size_t done = search_first(i, 0, count, moments[i] > time);
+
+		return (double)done / (double)count;
+	}
 	return (double)(MIN(MAX(time, *moments), moments[count - 1]) - *moments) /
 	       (double)MAX(moments[count - 1] - *moments, 1);
 }
