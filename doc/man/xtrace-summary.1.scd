@@ -116,7 +116,8 @@ libraries' imports, except for those of the last two kinds.
 	evicts are no leaks. A cache that is still filling at the end, or a result that is
 	built until then, cannot be told from one. A leak in one early phase is found with
 	*-F* or *--during*. One block that is enlarged counts too. Nothing is found
-	if events are lost. After *record -p*, the resident size must have grown too. In JSON
+	if events are lost, or in calls that *-t* leaves out.
+	After *record -p*, the resident size must have grown too. In JSON
 	the finding has *retained_bytes*, and *count* is the function's calls.
 
 *N+1* (n+1)

@@ -180,6 +180,13 @@ def test_blocks_whose_frees_may_be_dropped_are_not_live():
     assert "--keep-last" in memory()["notes"][0]
 
 
+def test_dropped_calls_and_pauses_are_told_of():
+    paused = forge.record(forge.GAP, [0, 0, 1], ["the recording was paused for some of the run"])
+    tell_of_job(header=[forge.record(6), paused])
+    dropped, missed = memory()["notes"]
+    assert "dropped calls are not counted" in dropped and "paused" in missed
+
+
 def test_several_traces_have_heaps_of_their_own(monkeypatch):
     calls = call("first", new(1, MB), 9), call("second", new(1, 2 * MB), free(1, 2 * MB))
     for number, steps in enumerate([*calls, call("third")]):

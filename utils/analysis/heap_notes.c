@@ -82,7 +82,8 @@ static const struct process_heap *find_untouched(const struct trace *trace)
 static bool was_paused(const struct trace *trace)
 {
 	array_for_each(gap, &trace->gaps)
-		if (gap->requested && strstr(gap->reason, "pause"))
+		if (strstr(gap->reason, "recording was paused") ||
+		    strstr(gap->reason, "recording stopped"))
 			return true;
 	return false;
 }
@@ -109,9 +110,13 @@ void heap_add_cautions(struct times_notes *notes, const struct trace *trace)
 	if (heap->whole_from)
 		times_add_note(notes, "--keep-last: only blocks allocated from %s on count as live",
 			       units_time(heap->whole_from).text);
-	if (was_paused(trace))
+	else if (trace->is_cut)
 		times_add_note(notes,
-			       "Blocks allocated while the recording was paused are not counted");
+			       "--keep-last: the blocks of the dropped calls are not counted");
+	if (was_paused(trace))
+		times_add_note(
+			notes,
+			"Blocks allocated while recording was paused or stopped are not counted");
 	if (trace->is_in_process)
 		times_add_note(notes,
 			       "Blocks allocated before the recording began are not counted");
