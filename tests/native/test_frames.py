@@ -57,7 +57,9 @@ def test_frames_of_any_size_after_a_catch(compiler, style):
     source = """
         #define USE(room) __asm__ volatile("" :: "r"(room) : "memory")
         KEEP void thrower() { throw 1; }
-        KEEP void large(long a, long b, long c) { char room[100000]; USE(room); EFFECT; USE(a + b + c); }
+        KEEP void large(long a, long b, long c) {
+            char room[100000]; USE(room); EFFECT; USE(a + b + c);
+        }
         KEEP void tail(int n) { large(n, n, n); }
         int main(int n, char **) { try { thrower(); } catch (int) {} tail(n); large(n, n, n); }
         """
@@ -131,7 +133,7 @@ def test_a_patch_keeps_every_register_that_a_caller_may_rely_on():
     source = f"""
         #include <string.h>
         KEEP void leaf(void) {{ __asm__ volatile("nop; nop; nop"); }}
-        unsigned char in[9000] __attribute__((aligned(16))), out[2][9000] __attribute__((aligned(16)));
+        _Alignas(16) unsigned char in[9008], out[2][9008];
         #define AROUND(call, to) __asm__ volatile( \\
             "{move("ldr", "%0", "%1")};" call "; {move("str", "%2", "%3")}" \\
             :: "r"(in), "r"(in + 256), "r"(to), "r"(to + 256) : "{'", "'.join(clobbers)}")

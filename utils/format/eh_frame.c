@@ -6,7 +6,7 @@
 /* Far above any compiler's output. These bound the work on a broken file. */
 #define MAX_COMMON_SIZE 1024
 #define MAX_SIZE_PER_BYTE 64
-#define MAX_REMEMBERED 32
+#define MAX_REMEMBERED 8 /* these take stack, which may be a signal handler's */
 
 /* The operand of the three commonest operations is in their own byte. */
 #define INLINE_OPERAND 0x3f
