@@ -121,7 +121,7 @@ const struct data_pointer *data_pointers_to(const struct data *data, uint64_t ta
 	return search_key(&data->pointers, target, count);
 }
 
-static bool is_code(const struct data *data, uint64_t address)
+bool data_is_code(const struct data *data, uint64_t address)
 {
 	array_for_each(section, &data->code)
 		if (address - section->start < section->size)
@@ -137,7 +137,7 @@ const char *data_name(const struct data *data, uint64_t place)
 		address >= HEADERS_END ? image_at(data->image, address, &available) : NULL;
 
 	/* A table of functions can look like a PyMethodDef, and a prologue like a name: "UAWAV". */
-	if (!text || is_code(data, address))
+	if (!text || data_is_code(data, address))
 		return NULL;
 	while (length < available && length < MAX_NAME &&
 	       (isalnum(text[length]) || text[length] >= 0x80 || text[length] == '_' ||

@@ -37,3 +37,6 @@ const struct data_pointer *data_pointers_to(const struct data *data, uint64_t ta
 
 /* The string that the word at `place` points at, if it is a Python name, dotted or not. */
 const char *data_name(const struct data *data, uint64_t place);
+
+/* Whether a section of code has the address. A segment of code may have constants too. */
+bool data_is_code(const struct data *data, uint64_t address);

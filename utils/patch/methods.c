@@ -122,7 +122,8 @@ void methods_find(method_array *methods, const struct data *data)
 				data_word(data, place + METHOD_FLAGS) & METH_CONVENTIONS;
 			method.stands_for_slot =
 				data_word(data, place + METHOD_FLAGS) & METH_COEXIST;
-			if (image_is_in_code(data->image, method.function))
+			if (image_is_in_code(data->image, method.function) &&
+			    data_is_code(data, method.function))
 				*array_add(methods) = method;
 			place += METHOD_SIZE;
 		}
