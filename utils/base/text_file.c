@@ -1,9 +1,9 @@
 #include "utils/base/text_file.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "utils/base/file.h"
-#include "utils/format/prefix.h"
 
 /* A line ends with LF, CRLF or CR. Returns false at the end of the file, or at a NUL. */
 static bool read_line(FILE *file, byte_array *line, bool *is_binary)
@@ -33,7 +33,8 @@ bool text_file_read(FILE *file, const char *path, text_file_taker *take, void *c
 	for (; valid && read_line(file, &line, &is_binary); number++) {
 		char *text = (char *)line.items;
 
-		text += text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+		if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+			text += strlen(BYTE_ORDER_MARK);
 		if (!take(context, text, number, &problem))
 			valid = error_set(error, "%s:%zu: %s", path, number, problem.text);
 	}
