@@ -21,6 +21,8 @@
 /* How long a thread of our own leaves the GIL to the program between two slices. */
 #define BREAK_US 1000
 
+#define SHUTTING_DOWN "its interpreter is shutting down"
+
 EXPORT struct attach_status ATTACH_STATUS = {
 	.memos = { &name_replay_names, &name_replay_others[REPLAY_ALWAYS] },
 };
@@ -83,7 +85,7 @@ static bool advance(bool is_own_thread)
 	void (*release_gil)(int) = has_python ? python_symbol("PyGILState_Release") : NULL;
 
 	if (has_python && !python.is_initialized()) {
-		finish(request.token, "its interpreter is shutting down");
+		finish(request.token, SHUTTING_DOWN);
 		return true;
 	}
 
@@ -118,6 +120,8 @@ static bool advance(bool is_own_thread)
 		runtime_run(pin_again);
 	if (is_last)
 		finish(request.token, problem);
+	else
+		ATTACH_STATUS.slices++;
 	return is_last;
 }
 
@@ -134,7 +138,6 @@ static enum attach_answer advance_in_place(void)
 {
 	if (advance(false))
 		return ATTACH_TAKEN;
-	ATTACH_STATUS.slices++;
 	ATTACH_STATUS.worker = 0;
 	return ATTACH_LATER;
 }
@@ -236,6 +239,8 @@ static enum attach_answer answer(const struct attach_request *given)
 	if (is_under_way && !pause_is_held())
 		return conclude(NULL);
 	modules_hold(runtime_call_plain, find_python);
+	if (is_under_way && !(has_python && python_is_traced() && python.is_initialized()))
+		return conclude(SHUTTING_DOWN);
 	if (python.object && (!has_python || python.layout.version < PY(3, 6)))
 		return conclude("xtrace attaches to Python 3.6 to 3.15, and this is another");
 	if (has_python && !python.is_initialized()) {

@@ -92,6 +92,8 @@ static void set_builtins(bool wanted)
 	if (changes && wanted)
 		builtins_note_lifted();
 	is_hooking = wanted && builtins_has_unseen();
+	if (!wanted)
+		builtins_abandon_search();
 	if (changes && !wanted)
 		unhook_builtins();
 	switch_hook_rest();

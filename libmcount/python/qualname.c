@@ -85,7 +85,8 @@ static PyObject *collector; /* the gc module, while there are names to recover *
 
 void qualname_note_unseen(void)
 {
-	if (!python.layout.code_qualname && !collector)
+	/* An import crashes an interpreter that has dropped its modules. */
+	if (!python.layout.code_qualname && !collector && python.is_initialized())
 		collector = python.import("gc");
 	python.error_clear();
 }

@@ -65,3 +65,72 @@ def test_it_takes_the_patches_out_if_xtrace_is_killed_meanwhile(python):
         work = "len([abs(n) for n in range(100000)])"
         wait_until(lambda: program.ask(work) and code_of(program) == code)
         program.finish()
+
+
+@on_pythons("system")
+def test_it_may_end_its_interpreter_and_linger(python):
+    source = """
+    class Lingerer:
+        def __del__(self, read=os.read, write=os.write):
+            write(1, b"ending\\n"), read(0, 1)
+    sys.lingerer = Lingerer()
+    """
+    with start_python(python, CROWDED + source) as program:
+        assert program.ask("await_beginning(), sys.exit()") == "waiting"
+        with Attached(program.pid).process as recorder:
+            assert "its interpreter is shutting down" in recorder.stderr.read()
+        assert program.read() == "ending"
+        program.finish()
+
+
+@on_pythons("system", "3.8")
+def test_no_finalizer_runs_in_a_slice(python):
+    source = """
+    class Cycle:
+        def __init__(self): self.me = self
+        def __del__(self): finalized.append(1)
+    finalized = []
+    def litter():
+        sys.modules.update(("m%d" % n, type(sys)("m")) for n in range(5000))
+        gc.collect()
+        gc.set_threshold(4000)
+        Cycle()
+    """
+    with start_python(python, CROWDED + source) as program:
+        program.ask("litter()")
+        with Attached(program.pid):
+            assert program.ask("finalized, gc.isenabled()") == "([], True)"
+        program.finish()
+
+
+@on_pythons("system")
+def test_an_abandoned_search_keeps_no_references(python):
+    source = """
+    def kill_recorder_among_modules():
+        modules = [type(sys)("m") for _ in range(50000)]
+        sys.modules.update(("m%d" % n, each) for n, each in enumerate(modules))
+        global last
+        last = modules[-1]
+        print("waiting", flush=True)
+        recorder = int(input())
+        while not weakref.getweakrefcount(last): pass
+        os.kill(recorder, 9)
+    """
+    with start_python(python, CROWDED + source) as program:
+        assert program.ask("kill_recorder_among_modules()") == "waiting"
+        attached = Attached(program.pid)
+        program.ask(attached.pid)
+        attached.kill()
+        work = "len([abs(n) for n in range(100000)]) and weakref.getweakrefcount(last)"
+        wait_until(lambda: program.ask(work) == "0")
+        program.finish()
+
+
+@on_pythons("3.6")
+def test_the_recording_may_end_as_the_interpreter_does(python):
+    with start_python(python, CROWDED) as program:
+        program.ask("start_thread()")
+        assert program.ask("await_beginning(), sys.exit()") == "waiting"
+        with Attached(program.pid).process as recorder:
+            recorder.stderr.read()
+        program.finish()

@@ -46,7 +46,7 @@ enum attach_answer {
 struct attach_status {
 	_Atomic uint64_t finished; /* a request's token, stored after `problem` */
 	_Atomic int32_t worker;	   /* the pid of the process that is beginning one, or 0 */
-	_Atomic uint32_t slices;   /* counts those that a process's only thread has done */
+	_Atomic uint32_t slices;   /* counts those that are done, but for a request's last */
 	char problem[256];	   /* empty if the recording has begun */
 
 	/* The variables that lead to the records with which the process has given out ids. */

@@ -67,6 +67,12 @@ bool builtins_has_unseen(void);
  */
 bool builtins_find_unseen(uint64_t until);
 
+/* Asks for a search if the patches are not back yet, as the import's types were made unseen. */
+void builtins_note_import(void);
+
+/* Lets go of an unfinished search's objects. The next search begins anew. Needs the GIL. */
+void builtins_abandon_search(void);
+
 /* Drops an unfinished search, whose objects have ended with their interpreter. */
 void builtins_forget_search(void);
 

@@ -353,6 +353,7 @@ static void add_whole_module(PyObject *module, PyObject *listed)
 
 void builtins_take_module(void *module)
 {
+	builtins_note_import();
 	if (native_is_dormant)
 		builtins_note_unseen();
 	else if (recording.control->libcall)

@@ -143,6 +143,19 @@ void builtins_forget_search(void)
 	stage = list.count = 0;
 }
 
+void builtins_note_import(void)
+{
+	has_unseen |= lifted != NULL;
+}
+
+void builtins_abandon_search(void)
+{
+	while (stages[stage].is_weak && list.count)
+		python.release(list.items[--list.count]);
+	has_unseen |= stage != 0;
+	builtins_forget_search();
+}
+
 static void visit_next(void)
 {
 	void *item = list.items[--list.count];
@@ -176,7 +189,7 @@ static void begin_next_stage(void)
 	reverse_from(0);
 }
 
-bool builtins_find_unseen(uint64_t until)
+static bool search(uint64_t until)
 {
 	while (builtins_has_unseen()) {
 		if (until != BUILTINS_NO_HURRY && sys_read_clock(CLOCK_MONOTONIC) >= until)
@@ -191,4 +204,33 @@ bool builtins_find_unseen(uint64_t until)
 		}
 	}
 	return true;
+}
+
+/* Returns whether the function's result is true. */
+static bool call_collector(const char *function)
+{
+	PyObject *module = python_item(objects_modules(), "gc");
+	AUTO_RELEASE PyObject *result = module ? python.call_method(module, function, NULL) : NULL;
+	bool is_true = result && python.as_long(result) > 0;
+
+	python.error_clear();
+	return is_true;
+}
+
+/*
+ * The weak references would start a collection, and so the program's finalisers. Before 3.10
+ * objects_call() cannot hold that back, but qualname.c has imported the gc module.
+ */
+bool builtins_find_unseen(uint64_t until)
+{
+	bool collects = !python.gc_disable && builtins_has_unseen() && call_collector("isenabled");
+
+	if (collects)
+		call_collector("disable");
+
+	bool is_done = search(until);
+
+	if (collects)
+		call_collector("enable");
+	return is_done;
 }
