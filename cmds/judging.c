@@ -17,6 +17,7 @@
 #include "utils/gate/unmatched.h"
 #include "utils/gate/upgrades.h"
 #include "utils/heap/load.h"
+#include "utils/trace/stack_samples.h"
 
 #define MAX_NAMED_VARYING 10
 #define MAIN_BODY "<module:" NAME_MAIN_MODULE ">"
@@ -111,21 +112,25 @@ char *judging_describe_ending(int status)
 				   : memory_format("exited with status %d", WEXITSTATUS(status));
 }
 
-/* A region that has ended is whole, however long the recording goes on. */
+/* Samples are not judged. A region that has ended is whole, however long the recording goes on. */
 static bool may_judge_despite(const struct judging *judging, const struct trace *trace,
 			      const struct gap *gap)
 {
-	return gap->requested || (trace->is_live && judging->filter.during &&
-				  strcmp(gap->reason, "the recording is still going on") == 0);
+	return gap->requested || stack_samples_explain(gap) ||
+	       (trace->is_live && judging->filter.during &&
+		strcmp(gap->reason, "the recording is still going on") == 0);
 }
 
 static bool can_judge(struct judging *judging, const struct trace *trace, const struct tree *tree)
 {
-	array_for_each(gap, &trace->gaps)
+	array_for_each(gap, &trace->gaps) {
 		if (!may_judge_despite(judging, trace, gap))
 			return error_set(&judging->error,
 					 "cannot judge: the trace in %s is incomplete: %s",
 					 trace->directory, gap->reason);
+		if (stack_samples_explain(gap) && judging->comparison.sides[AFTER].runs == 1)
+			verdict_note(&judging->verdict, "%s", gap->reason);
+	}
 	if (trace->has_stand_ins)
 		return error_set(&judging->error,
 				 "cannot judge: --keep-slow has dropped calls from the trace in "

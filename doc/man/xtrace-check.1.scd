@@ -435,7 +435,8 @@ written.
 	project, a gap that was not requested, or other options than the baseline's. Nor
 	can it if a Python function is the project's on one side and a library's on the
 	other, as when only one ran an installed copy; *--all-code* avoids that. A
-	trace that is still being recorded is judged only with *--during*.
+	trace that is still being recorded is judged only with *--during*. Missing
+	stack samples do not matter.
 
 # EXAMPLES
 

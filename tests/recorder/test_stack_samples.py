@@ -184,7 +184,8 @@ KERNEL = by_cpu(
 
 def test_assembly_without_rules_is_not_misled_by_old_return_addresses():
     source = r"""
-        asm(".text; .globl kernel; .type kernel, %function; kernel: BODY; .size kernel, . - kernel");
+        asm(".text; .globl kernel; .type kernel, %function;"
+            "kernel: BODY; .size kernel, . - kernel");
         void kernel(int);
         FRAME void driver(int size) {
             char text[size];
@@ -321,7 +322,8 @@ def test_it_needs_no_privilege(public_folder):
     assert about["kernel"] == (int(PARANOIA.read_text()) < 2)
 
 
-def test_a_refusal_says_why_and_the_calls_are_recorded():
+def forbidding():
+    """A command that runs another without perf events."""
     source = """
         #include <linux/filter.h>
         #include <linux/seccomp.h>
@@ -339,12 +341,33 @@ def test_a_refusal_says_why_and_the_calls_are_recorded():
             prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, rules });
             execv(argv[1], argv + 1);
         }"""
+    return build("forbid.c", source)
+
+
+def test_a_refusal_says_why_and_the_calls_are_recorded():
     words = "record", SAMPLE, "-P", "outer", program("int main() { outer(1); }")
-    result = succeed(build("forbid.c", source), XTRACE, *words)
+    result = succeed(forbidding(), XTRACE, *words)
     assert "no stack samples: perf_event_open is forbidden" in result.stderr
     assert "--cap-add PERFMON" in Trace().gaps()[0]
     assert Trace().calls() == {"outer": 1}
     assert Trace().info()["stack_samples"] is None
+
+
+def test_check_judges_the_calls_without_samples():
+    words = forbidding(), XTRACE, "check", SAMPLE, "--python"
+    script = write("job.py", "def f(): pass\nf()\n")
+    succeed(*words, "--update", "calls", "--", script)
+    assert "no stack samples" in succeed(*words, "calls", "--", script).stderr
+    write(script, "def f(): pass\nfor _ in range(500): f()\n")
+    assert run(*words, "calls", "--", script).returncode == 1
+
+
+def test_a_lack_of_samples_hides_no_other_gap():
+    succeed(forbidding(), XTRACE, "record", SAMPLE, "-P", "main", program("int main() {}"))
+    assert len(Trace().gaps()) == 1
+    (log,) = Path("xtrace.data").glob("*/1.log")
+    log.unlink()
+    assert "a process's log is missing" in Trace().gaps()
 
 
 def test_lost_samples_are_a_gap():

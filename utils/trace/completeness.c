@@ -6,6 +6,7 @@
 #include "utils/format/control.h"
 #include "utils/format/layout.h"
 #include "utils/format/search.h"
+#include "utils/trace/stack_samples.h"
 #include "utils/trace/threads.h"
 
 void completeness_add_seal(struct completeness *completeness, const struct log_record *record)
@@ -71,9 +72,14 @@ void completeness_compare(const struct completeness *completeness, struct trace 
 	uint64_t threads =
 		trace->threads.count + (are_blanks_explained ? completeness->blank_rings : 0);
 
-	/* A failure that has a gap also upsets the counts below, and needs no second gap. */
-	if (!trace_is_complete(trace))
-		return;
+	uint64_t logged_gaps = completeness->logged_gaps;
+
+	/* A failure that has a gap also upsets the counts below, unless it cost only samples. */
+	array_for_each(gap, &trace->gaps) {
+		if (!gap->requested && !stack_samples_explain(gap))
+			return;
+		logged_gaps += !gap->requested;
+	}
 	if (!completeness->processes)
 		gaps_add(&trace->gaps, NULL, "no process is known to have loaded xtrace's runtime");
 
@@ -87,7 +93,7 @@ void completeness_compare(const struct completeness *completeness, struct trace 
 	if (is_sealed ? completeness->logs < completeness->seals.count
 		      : has_all && completeness->logs < completeness->processes)
 		gaps_add(&trace->gaps, NULL, "a process's log is missing");
-	else if (has_all && completeness->logged_gaps < completeness->gaps)
+	else if (has_all && logged_gaps < completeness->gaps)
 		gaps_add(&trace->gaps, NULL,
 			 "something was left out, and the record of what is lost");
 	if (has_all && !is_sealed && threads < completeness->threads)

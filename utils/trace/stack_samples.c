@@ -155,6 +155,12 @@ static void read_file(struct loader *loader)
 			 "some stack samples are missing, because their file is damaged or lost");
 }
 
+/* The recorder's reasons for these all name the samples, and no others of its own do. */
+bool stack_samples_explain(const struct gap *gap)
+{
+	return !gap->process.id && strstr(gap->reason, "stack samples");
+}
+
 struct matcher {
 	const struct trace *trace;
 	MAP(const struct thread *) by_number;
