@@ -248,8 +248,9 @@ void prototype_read(struct prototype *prototype, struct binary *binary,
 		else
 			snprintf(operand->name, sizeof(operand->name), "arg%u", signature->count);
 		describe(prototype, &type, operand);
-		if (is_regular && operand->kind == OPERAND_FLOAT && promotes_floats(&die, &unit))
-			operand->size = sizeof(double);
+		operand->is_promoted = is_regular && operand->kind == OPERAND_FLOAT &&
+				       operand->size < sizeof(double) &&
+				       promotes_floats(&die, &unit);
 		if (is_regular)
 			passing_place_argument(&passing, &type, operand);
 

@@ -59,16 +59,14 @@ static char *map_near(const struct module *module, struct vicinity near, size_t 
 /* If it can be, where every patch reaches without a veneer. */
 static char *map_trampolines(const struct module *module, const struct patch_file *file)
 {
-	uintptr_t base = module->object.dlpi_addr;
-	size_t count = file->header->count, size = file->header->code_size;
+	size_t size = file->header->code_size;
 	char *area = NULL;
 
-	if (ARCH_BRANCH_REACH < ARCH_DATA_REACH && count) {
-		struct vicinity patches = { base + file->patches[0].start,
-					    base + file->patches[count - 1].start + ARCH_PATCH_SPAN,
-					    ARCH_BRANCH_REACH };
+	if (ARCH_BRANCH_REACH < ARCH_DATA_REACH && file->header->count) {
+		uintptr_t first = module->object.dlpi_addr + file->patches[0].start;
+		uintptr_t last = module->object.dlpi_addr + file->patches[file->header->count - 1].start;
 
-		area = map_near(module, patches, size);
+		area = map_near(module, (struct vicinity){ first, last + ARCH_PATCH_SPAN, ARCH_BRANCH_REACH }, size);
 	}
 
 	struct vicinity whole = { module->start, module->end, ARCH_DATA_REACH };

@@ -97,6 +97,17 @@ static void add_integer(struct values *values, const struct signature *signature
 	}
 }
 
+/* A prologue may have made a promoted float short again. As a double, it has high bits unless it is
+ * 0. */
+static void add_float(struct values *values, const struct operand *operand, uint64_t bits)
+{
+	size_t size = operand->is_promoted && bits >> 32 ? sizeof(double) : operand->size;
+
+	values_tag(values, size == sizeof(float) ? VALUE_FLOAT32 : VALUE_FLOAT);
+	__builtin_memcpy(values->bytes + values->size, &bits, sizeof(bits));
+	values->size += size;
+}
+
 static void add_operand(struct values *values, const struct signature *signature,
 			const struct operand *operand, uint64_t bits, bool is_lost)
 {
@@ -118,9 +129,7 @@ static void add_operand(struct values *values, const struct signature *signature
 	} else if (kind == OPERAND_BOOL) {
 		add_word(values, operand, (uint8_t)bits ? "true" : "false");
 	} else if (kind == OPERAND_FLOAT) {
-		values_tag(values, operand->size == sizeof(float) ? VALUE_FLOAT32 : VALUE_FLOAT);
-		__builtin_memcpy(values->bytes + values->size, &bits, sizeof(bits));
-		values->size += operand->size;
+		add_float(values, operand, bits);
 	} else {
 		add_integer(values, signature, operand, bits);
 	}

@@ -6,7 +6,7 @@ from collections import namedtuple
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, by_cpu, interpreter, only_on, succeed
+from harness import BUILD, CPU, ROOT, by_cpu, interpreter, only_on, succeed
 
 Instruction = namedtuple("Instruction", "size flow target")
 
@@ -27,7 +27,7 @@ FLOWS = [
     ]
 ]
 
-own_decoder = only_on("x86_64", "elsewhere Capstone decodes")
+own_decoder = only_on("x86_64", "aarch64 has a decoder and tests of its own")
 
 
 def build_tool(folder, name, *sources):
@@ -58,7 +58,9 @@ def decode(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def compare_unwind(tmp_path_factory):
-    sources = "utils/patch/image.c", "utils/patch/unwind.c", "utils/format/eh_frame.c"
+    decoder = by_cpu(x86_64=["decode", "encoding"], aarch64=["decode"])
+    sources = [f"utils/patch/{name}.c" for name in ("image", "preludes", "unwind")]
+    sources += ["utils/format/eh_frame.c", *(f"arch/{CPU}/helper/{name}.c" for name in decoder)]
     return build_tool(tmp_path_factory.mktemp("tools"), "compare_unwind", *sources)
 
 

@@ -43,7 +43,7 @@ def test_patterns_choose_and_unchoose():
         assert "is not PATTERN or PATTERN@LIB" in xtrace("record", "-P", spec, program).stderr
 
 
-GUARDED_PLT = [BRANCH_PROTECTION, by_cpu(x86_64="-Wl,-z,ibtplt", aarch64="-Wl,-z,pac-plt")]
+GUARDED_PLT = [BRANCH_PROTECTION, *by_cpu(x86_64=["-Wl,-z,ibtplt"], aarch64=[])]
 
 
 @pytest.mark.parametrize("flags", STYLES.values())
@@ -51,6 +51,11 @@ GUARDED_PLT = [BRANCH_PROTECTION, by_cpu(x86_64="-Wl,-z,ibtplt", aarch64="-Wl,-z
 def test_an_instrumented_function_appears_once(flags, linking):
     program = build("app.c", APP, *flags, *linking)
     assert record("-P", "*", program).tree("-F", "main") == "main(green(red) red)"
+
+
+def test_patchable_entries_after_a_landing_pad():
+    program = build("app.c", APP, BRANCH_PROTECTION, "-fpatchable-function-entry=5")
+    assert record("-P", "*", program).tree() == "main(green(red) red)"
 
 
 def assembly(**functions):

@@ -74,8 +74,7 @@ REFUSED = {
 # Neither the room below the library nor that above it is within a branch's reach of its code.
 FAR = ["-Wl,--section-start=.text=0x9000000", "-DROOM=(140 << 20)"]
 
-# Debian's start files are not fit for BTI, and would take the mark off the library.
-GUARDED = ["-mbranch-protection=standard", "-nostartfiles"]
+GUARDED = ["-mbranch-protection=standard"]
 
 DATA = """
     __attribute__((visibility("hidden"))) long value = 7;
@@ -94,6 +93,11 @@ PRINT_CODE_FLAGS = r"""
     """
 
 
+def build_library(functions, *flags):
+    """Debian's start files are not fit for BTI, and would take the mark off a library."""
+    return build("libcode.c", DATA + assembly(functions), "-shared", "-nostartfiles", *flags)
+
+
 @pytest.mark.parametrize("distance", [[], FAR], ids=["near", "far"])
 @pytest.mark.parametrize("guard", [[], GUARDED], ids=["plain", "guarded"])
 def test_first_instructions_are_moved(guard, distance):
@@ -102,7 +106,7 @@ def test_first_instructions_are_moved(guard, distance):
     if "sve" in CPU_FEATURES:
         cases["is_scalable"] = (f"{pad}ptrue p0.b; ret", 0, 2)
     bodies = {name: body for name, (body, *_) in (cases | REFUSED).items()}
-    library = build("libcode.c", DATA + assembly(bodies), "-shared", *guard, *distance)
+    library = build_library(bodies, *guard, *distance)
     uses = "".join(f'long {n}(long); printf("%ld %ld\\n", {n}(0), {n}(2));' for n in cases)
     source = (
         f"#include <stdio.h>\n#include <string.h>\nint main(void) {{ {uses}{PRINT_CODE_FLAGS} }}"
@@ -131,17 +135,32 @@ def test_a_moved_call_gives_its_own_return_address(call):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("flags", [[], ["-fpatchable-function-entry=2"], ["-s"]], ids=str)
+@pytest.mark.parametrize("flags", ["-O0", "-O1 -s", "-O1 -fpatchable-function-entry=2"])
 def test_exceptions_pass_signed_frames(compiler, flags):
     source = """
         extern "C" __attribute__((noinline)) int inner(int n) { if (n) throw n; return 1; }
         extern "C" __attribute__((noinline)) int outer(int n) { return inner(n) + 1; }
         int main() { try { outer(0), outer(3); } catch (int n) { return n; } }
         """
-    flags = "-mbranch-protection=standard", "-rdynamic", *flags
+    flags = "-mbranch-protection=standard", "-rdynamic", *flags.split()
     program = build("app.cc", source, *flags, compiler=compiler)
     trace = record("-P", "*er", "-P", "main", program, status=3)
     assert trace.tree() == "main(outer(inner) outer(inner!)!)"
+
+
+@pytest.mark.parametrize("entry", ["2", "3,1"])
+def test_patchable_entries_of_a_stripped_binary(entry):
+    source = """
+        static void direct(void) {}
+        static void pointed(void) { direct(); }
+        void (*pointer)(void) = pointed;
+        int main(void) { pointer(), pointer(), direct(); }
+        """
+    program = build("app.c", source, f"-fpatchable-function-entry={entry}")
+    address = re.search(r"0*(\w+) t pointed", succeed("nm", program).stdout)[1]
+    succeed("strip", program)
+    calls = record("-P", "*", program).calls()
+    assert calls[f"app+0x{address}"] == 2 and 3 in calls.values()
 
 
 def test_an_address_is_found_however_far_apart_its_halves_are():
@@ -196,14 +215,16 @@ def test_patches_come_and_go_while_threads_run_them(distance):
             return results[0] && results[1] ? 0 : 3;
         }
         """
-    code = DATA + assembly({"signs_a": signed("a")})
-    succeed(build_with_runtime(source, build("libcode.c", code, "-shared", *GUARDED, *distance)))
+    succeed(
+        build_with_runtime(source, build_library({"signs_a": signed("a")}, *GUARDED, *distance))
+    )
     assert Trace().calls()["signs_a"] >= 98 and Trace().gaps() == []
 
 
 def test_a_function_with_no_room_in_reach_is_a_gap():
     source = """
         #include <stdio.h>
+        #include <string.h>
         #include <sys/mman.h>
         #include <unistd.h>
         #include <xtrace.h>
@@ -217,14 +238,14 @@ def test_a_function_with_no_room_in_reach_is_a_gap():
                     sscanf(line, "%p-%p", &start, &end);
                     mmap(start, end - start, PROT_NONE, flags, -1, 0);
                 }
-            xtrace_record_begin("xtrace.data", (const char *[]){ "-P", "*@code", 0 });
-            printf("%ld ", returns(5));
-            puts(xtrace_record_end());
+            if (xtrace_record_begin("xtrace.data", (const char *[]){ "-P", "*@code", 0 })) return 1;
+            printf("%ld", returns(5));
+            xtrace_record_end();
         }
         """
-    library = build("libcode.c", DATA + assembly({"returns": "ret"}), "-shared", *GUARDED, *FAR)
-    output = succeed(build_with_runtime("#include <string.h>\n" + source, library)).stdout
-    assert output.startswith("5 ") and "within a branch's reach" in output
+    library = build_library({"returns": "ret"}, *FAR)
+    assert succeed(build_with_runtime(source, library)).stdout == "5"
+    assert "within a branch's reach" in str(Trace().gaps())
 
 
 TYPES = """
@@ -245,6 +266,7 @@ TYPES = """
     typedef __int128 Huge;
     typedef long double Quad;
     typedef _Complex float Complex;
+    void *kept;
     """
 PASSED = """
     Three Nested Five Unlike Either Wide Aligned Big Empty Derived Holder Owner Vector Vectors
@@ -265,8 +287,9 @@ def test_numbers_are_found_after_every_kind_of_argument(compiler):
                 if type != name
             }
             parameters = ", ".join(f"{type} a{i}" for i, type in enumerate(types))
-            arguments = ", ".join(numbers.get(f"a{i}", "{}") for i in range(len(types)))
-            functions += f"Big t_{name}{taken}({parameters}) {{ return {{}}; }}\n"
+            arguments = ", ".join(numbers.get(f"a{i}", f"{name}()") for i in range(len(types)))
+            kept = "".join(f"kept = &a{i};" for i, type in enumerate(types) if type == name)
+            functions += f"Big t_{name}{taken}({parameters}) {{ {kept} return {{}}; }}\n"
             uses += f"t_{name}{taken}({arguments});"
             expected[f"t_{name}{taken}"] = numbers
     program = build("app.cc", f"{TYPES}{functions} int main() {{ {uses} }}", compiler=compiler)

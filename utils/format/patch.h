@@ -18,7 +18,7 @@
 #include "arch/patch.h"
 
 /* Goes up whenever the same binary would get other patches, which makes cached ones stale. */
-#define PATCH_VERSION 7
+#define PATCH_VERSION 8
 
 struct patch_header {
 	uint64_t check; /* of all that follows */

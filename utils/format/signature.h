@@ -40,6 +40,7 @@ struct operand {
 	uint8_t kind;
 	uint8_t place;
 	uint8_t size;
+	bool is_promoted;     /* a float that is passed as a double */
 	uint32_t enumerators; /* how many bytes after its signature's start they are */
 	uint32_t enumerator_count;
 	char name[SIGNATURE_MAX_NAME];

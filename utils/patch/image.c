@@ -5,6 +5,7 @@
 
 #include "arch/helper/decode.h"
 #include "utils/format/search.h"
+#include "utils/patch/preludes.h"
 
 /*
  * Far above any linker's output. They keep the work on a broken file in proportion to its size:
@@ -133,6 +134,7 @@ bool image_open(struct image *image, int fd)
 		read_pieces(image, table);
 	if (image->code_start >= image->code_end || !is_in_proportion(image))
 		return false;
+	preludes_include(image);
 	index_pieces(image);
 	return true;
 }

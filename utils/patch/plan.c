@@ -3,6 +3,7 @@
 #include "arch/common/trampoline.h"
 #include "arch/helper/decode.h"
 #include "utils/base/parallel.h"
+#include "utils/patch/startup.h"
 #include "utils/patch/survey.h"
 #include "utils/patch/unwind.h"
 
@@ -13,6 +14,7 @@ struct planning {
 	const struct image *image;
 	survey_marks *marks;
 	plan_t *plan;
+	const struct image_piece *startup; /* see startup_find() */
 	bool is_go;
 };
 
@@ -111,6 +113,7 @@ static void judge_piece(void *context, size_t index)
 					    .size = (uint32_t)piece->size,
 					    .flags = flags_of(marks) };
 	if ((marks & MARK_LINKAGE) || piece->start == image->entry ||
+	    (planning->startup && (size_t)(piece - planning->startup) < STARTUP_PIECES) ||
 	    !unwind_is_entry(image, piece))
 		function->verdict = PLAN_NO_FUNCTION;
 	else if (planning->is_go)
@@ -126,6 +129,7 @@ void plan_make(plan_t *plan, const struct image *image)
 		.image = image,
 		.marks = survey_take(image),
 		.plan = plan,
+		.startup = startup_find(image),
 		.is_go = section_named(image->elf, ".gopclntab", &header) ||
 			 section_named(image->elf, ".go.buildinfo", &header),
 	};

@@ -8,6 +8,7 @@
 #include "utils/base/radix.h"
 #include "utils/format/search.h"
 #include "utils/patch/hooks.h"
+#include "utils/patch/preludes.h"
 #include "utils/patch/unwind.h"
 
 #define MAX_TABLE_ENTRIES 65536
@@ -291,7 +292,7 @@ static void mark_pointers(const struct survey *survey, const struct share *share
 	for (uint64_t at = -share->start % 8, word;
 	     at < share->size && at + sizeof(word) <= share->available; at += sizeof(word)) {
 		memcpy(&word, share->bytes + at, sizeof(word));
-		if (word - low < span)
+		if (word - low < span && !preludes_may_hold(survey->image, word))
 			mark_target(survey, word, 0);
 	}
 }

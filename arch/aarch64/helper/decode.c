@@ -95,7 +95,7 @@ struct arch_instruction arch_decode(const uint8_t *code, size_t size, uint64_t a
 /* An entry begins with an adrp and an ldr of its slot, perhaps after a landing pad. */
 uint64_t arch_linkage_slot(const uint8_t *code, size_t size, uint64_t address)
 {
-	if (size < 3 * A64_SIZE)
+	if (size / A64_SIZE < 3)
 		return 0;
 
 	unsigned at = a64_is_bti(a64_read(code)) ? A64_SIZE : 0;

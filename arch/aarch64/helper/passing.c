@@ -9,7 +9,7 @@
 
 #define FIRST_VECTOR_REGISTER 64
 #define MAX_ELEMENTS 4
-#define QUAD 16
+#define QUAD UINT64_C(16)
 
 /* A homogeneous type is made of up to four equal floats or short vectors, with no room between. */
 struct layout {

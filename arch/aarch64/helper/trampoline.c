@@ -185,7 +185,7 @@ bool arch_make_trampoline(const uint8_t *code, size_t length, uint64_t address, 
 		return false;
 	if (a64_signs(first)) {
 		put(&builder, A64_AUTIASP | (first & A64_KEY_B));
-		put(&builder, a64_branch(A64_B, 2 * A64_SIZE));
+		put(&builder, a64_branch(A64_B, 2 * sizeof(uint32_t)));
 	}
 	put_fixed(&builder, (uint32_t)address - (here(&builder) + A64_SIZE), ARCH_FIXUP_DISTANCE);
 	put(&builder, a64_adrp(A64_IP0, here(&builder), 0));
