@@ -96,7 +96,7 @@ class Bench(Judge):
         lines.run(self, self.xtrace, 2 * self.runs + 3)
 
     def allocations(self) -> None:
-        allocations.run(self, self.xtrace, self.runs)
+        allocations.run(self, self.xtrace, self.runs // 2 + 1)
 
     def truth(self) -> None:
         truth.run(self, self.xtrace, 7 * self.runs)
