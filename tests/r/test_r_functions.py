@@ -63,6 +63,21 @@ def test_a_function_goes_by_its_own_name(compiled):
 
 
 @needs_r
+@both_ways
+def test_local_functions_with_equal_code_keep_their_own_names(compiled):
+    source = """
+        make <- function() { up <- function(x) -x; down <- function(x) -x; list(up, down) }
+        in_turn <- function() {
+          yes <- function(x) x + 1; yes(1)
+          no <- function(x) x + 1; no(1); lapply(1, no)
+        }
+        main <- function() for (i in 1:2) { in_turn(); for (f in make()) f(1) }
+        """
+    once = "in_turn(yes no no) make up down"
+    assert own_tree(record_r(source, compiled=compiled)) == f"main({once} {once})"
+
+
+@needs_r
 def test_a_global_function_keeps_its_first_name():
     source = """
         first <- function() 1

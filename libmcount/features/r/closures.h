@@ -12,8 +12,7 @@
 #include "libmcount/features/r/objects.h"
 #include "libmcount/os/address_map.h"
 
-/* Until its first call, a closure may have the symbol that it was assigned to in place of a handle.
- */
+/* Until its first call, a closure may have its global variable's symbol in place of a handle. */
 extern struct address_map r_by_closure __attribute__((visibility("hidden")));
 extern struct address_map r_by_code __attribute__((visibility("hidden")));
 
@@ -35,8 +34,7 @@ ALWAYS_INLINE uintptr_t r_code_key(const struct r_object *closure)
 	return is_seen ? (uintptr_t)body + (uintptr_t)parameters * 0x9e3779b97f4a7c15u : 0;
 }
 
-/* The handle, if it is at hand. Else this gives something for which handle_is_current() is false.
- */
+/* The handle if it is in a table, or else a value for which handle_is_current() is false. */
 ALWAYS_INLINE handle_t r_closure_guess(const struct r_object *closure)
 {
 	if (likely(closure->is_seen))

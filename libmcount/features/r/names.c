@@ -4,12 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "utils/format/checksum.h"
-
-/* Code that is larger or deeper than this is told apart by its beginning. */
-#define DIGEST_OBJECTS 4096
-#define DIGEST_DEPTH 24
-#define DIGEST_TEXT 256
+#include "libmcount/features/r/code.h"
 
 /* R lets a program make an environment its own ancestor. */
 #define MAX_ANCESTORS 1000
@@ -136,7 +131,8 @@ static void find_symbol(struct r_name *name, struct r_context *context, const st
 	/* What Vectorize() or the like returns is better known by the program's name for it. */
 	if (local && !(*name->package && assigned)) {
 		name->symbol = local;
-		name->is_of_code = !r_length(home->environment.buckets, R_LIST);
+		name->is_of_code = !r_length(home->environment.buckets, R_LIST) &&
+				   !r_code_is_shared(closure, local, name->maker);
 		return;
 	}
 	name->symbol = assigned ? assigned : holder_in(*r_globals.global, closure, called);
@@ -171,46 +167,7 @@ static char *name_of_method(const struct r_object *closure)
 	return name;
 }
 
-struct digest {
-	uint64_t sum;
-	unsigned objects;
-};
-
-/* Compiled code has the same digest as its source, which it keeps as its first constant. */
-static void add_to_digest(struct digest *digest, const struct r_object *code, unsigned depth)
-{
-	if (r_is(code, R_BYTECODE))
-		code = r_item(code->bytecode.constants, 0);
-	if (!code || depth == DIGEST_DEPTH || ++digest->objects > DIGEST_OBJECTS)
-		return;
-
-	const char *text = r_text(code);
-	uint64_t word = code->type;
-
-	if (text)
-		word = checksum_bytes(word, text, strnlen(text, DIGEST_TEXT));
-	else if (r_length(code, R_DOUBLES))
-		word = checksum_bytes(word, code->vector.bytes, sizeof(double));
-	else if (r_length(code, R_INTEGERS) == 1 || r_length(code, R_LOGICALS) == 1)
-		word = checksum_bytes(word, code->vector.bytes, sizeof(int32_t));
-	digest->sum = checksum(digest->sum, &word, 1);
-	for (; r_is(code, R_CALL) || r_is(code, R_PAIR); code = code->pair.rest) {
-		add_to_digest(digest, code->pair.tag, depth + 1);
-		add_to_digest(digest, r_value(code), depth + 1);
-	}
-}
-
-static uint64_t digest_of(const struct r_object *closure)
-{
-	struct digest digest = { 1, 0 };
-
-	add_to_digest(&digest, closure->closure.parameters, 0);
-	add_to_digest(&digest, closure->closure.body, 0);
-	return digest.sum;
-}
-
-/* R keeps these under options(keep.source = TRUE). Code from the console or a string has no file.
- */
+/* R keeps sources under options(keep.source = TRUE). Code that is typed in has no file. */
 static void find_source(struct r_name *name, const struct r_object *closure)
 {
 	const struct r_object *place = r_attribute(closure, "srcref");
@@ -256,7 +213,7 @@ struct r_name r_name_find(struct r_context *context, const struct r_object *assi
 		name.symbol = holder_in(top, closure, r_name_in_call(context->call));
 	if (!name.symbol) {
 		find_symbol(&name, context, top, assigned);
-		name.variant = digest_of(closure);
+		name.variant = r_code_digest(closure);
 	}
 	if (name.symbol)
 		name.text = strdup(r_text(name.symbol));
