@@ -27,6 +27,19 @@ def test_coxph_has_its_c_routine_beneath_it():
     assert "survival" in packages and "survival.so" not in packages
 
 
+def test_compiled_calls_nest_when_all_of_r_is_patched():
+    source = """
+        leaf <- function() 1
+        fail <- function() stop("no")
+        main <- function() { leaf(); try(fail(), silent = TRUE); leaf() }
+        """
+    trace = record_r(source, "-F", "main", "-P", "*@libR", compiled=True)
+    own = "main", "leaf", "fail"
+    stacks = [[n for n in stack if n in own] for stack in stacks_of(trace) if stack[-1] in own]
+    assert stacks == [["main"], ["main", "leaf"], ["main", "fail"], ["main", "leaf"]]
+    assert trace.calls()["Rf_allocVector3"] and trace.gaps() == []
+
+
 def test_rcpp_nests_its_callbacks_and_exceptions():
     write(
         "code.cpp",

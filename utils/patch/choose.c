@@ -152,16 +152,27 @@ static unsigned match_requests(const struct choice *choice, struct hearing *hear
 	return marks;
 }
 
+/*
+ * A frame of Python or R would open inside one of these and outlive it, or close inside one. They
+ * are Python 2.7's call_trace, and what makes calls for compiled code from R 4.4 on.
+ */
+static bool calls_hook(const struct choice *choice, struct hearing *hearing)
+{
+	const char *symbol = hearing->symbol ? hearing->symbol->symbol : "";
+
+	return text_starts_with(symbol, "setup_bcframe_call") ||
+	       text_starts_with(symbol, "finish_inline_closure_call") ||
+	       (choice->subject->is_interpreter &&
+		text_starts_with(name_of(choice, hearing), "call_trace"));
+}
+
 /* The verdict on a function that is asked for, now that its symbol is known. */
 static enum plan_verdict revise(const struct choice *choice, struct hearing *hearing,
 				enum plan_verdict verdict)
 {
 	if (hearing->symbol && needs_own_return(hearing->symbol->symbol))
 		return PLAN_OWN_RETURN;
-
-	/* A Python frame would open inside 2.7's call_trace, and outlive it. */
-	if (choice->subject->is_interpreter &&
-	    text_starts_with(name_of(choice, hearing), "call_trace"))
+	if (calls_hook(choice, hearing))
 		return PLAN_CALLS_HOOK;
 	return (hearing->symbol || hearing->form) && verdict == PLAN_MAYBE_COLD ? PLAN_PATCHABLE
 										: verdict;

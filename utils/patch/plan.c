@@ -31,7 +31,7 @@ const char *plan_reason(enum plan_verdict verdict)
 		[PLAN_UNMOVABLE] = "its first instructions cannot be moved",
 		[PLAN_OWN_RETURN] = "it depends on its own return address",
 		[PLAN_MAYBE_COLD] = "it has no symbol, and may be part of another function",
-		[PLAN_CALLS_HOOK] = "it only delivers Python's events to xtrace",
+		[PLAN_CALLS_HOOK] = "it only delivers an interpreter's events to xtrace",
 		[PLAN_NO_UNWIND_INFO] = "it has no unwind information",
 		[PLAN_FOREIGN_STACKS] = "Go moves and walks its own stacks",
 		[PLAN_ALSO_INTERNAL] = "the interpreter also uses it for other things",
