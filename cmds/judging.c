@@ -171,7 +171,12 @@ static bool add_bytes(struct judging *judging, struct trace *trace)
 	heap_load(trace, &judging->filter);
 	byte_budgets_collect(&judging->spending, &judging->rules, &judging->comparison, trace,
 			     &judging->filter);
-	if (trace->heap->step > 1 && judging->comparison.sides[AFTER].runs == 1)
+	if (judging->comparison.sides[AFTER].runs > 1)
+		return true;
+	if (trace->threshold || judging->filter.threshold)
+		verdict_note(&judging->verdict, "a call that -t leaves out gives its bytes to its "
+						"caller, so a budget may miss them");
+	if (trace->heap->step > 1)
 		verdict_note(&judging->verdict,
 			     "blocks under %" PRIu64 " bytes are sampled, so sizes are estimates; "
 			     "--memory-step 1 makes them exact",

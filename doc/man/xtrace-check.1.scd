@@ -273,7 +273,8 @@ one call of the scope, so 'load 5MB under load' holds every call of load to 5 MB
 
 A call has the bytes of the tasks and jobs that *--awaits* shows inside it. Each run of
 a generator is a call of its own here. What *-N* leaves out is not counted, so
-*-N '<import>'* keeps lazy imports out of a budget.
+*-N '<import>'* keeps lazy imports out of a budget. The bytes of a call that *-t*
+leaves out are its caller's, and a note says so.
 
 A command is recorded with *--memory-step 1*, which makes every size exact, unless
 *--memory* or another step is given. Sampled sizes are judged with a note. A trace

@@ -63,8 +63,8 @@ calls of 1 ms or more on average.
 # MEMORY
 
 With *record --memory*, the heading has the heap's totals, and a last table the four
-*holders* that had most at the high-water mark. A holder is a function of the project,
-with the library code that it calls. Imports are one holder. See MEMORY in
+*holders* that had most, at the high-water mark or at the end. A holder is a function of
+the project, with the library code that it calls. Imports are one holder. See MEMORY in
 *xtrace-report*(1).
 
 # IDLE TIME
@@ -108,9 +108,11 @@ libraries' imports, except for those of the last two kinds.
 *Leak* (leak)
 	With *record --memory*: a function retains 250 kB or more that grew steadily. Its own
 	blocks, and those of each library function that it calls, are judged apart. They
-	must come from eight calls or more, some from the first tenth of their growth. Its
-	first quarter must have 5% of them, and each of the others 14%. The growth must last for a tenth of the process's work, and for three
-	quarters of the work from its start on. Work is measured by calls or by time.
+	must come from eight calls or more, or from a loop of fifty turns with calls between
+	them. Some must be from the first tenth of the growth. Its first quarter must have
+	5% of them, and each of the others 14%. The growth must last for a tenth of the
+	process's work, and for three quarters of the work from its start on. Work is
+	measured by calls or by time.
 
 	So imports, a table that is loaded early, a cache that has filled up and one that
 	evicts are no leaks. A cache that is still filling at the end, or a result that is

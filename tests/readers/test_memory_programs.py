@@ -111,6 +111,19 @@ def test_a_leak_among_caches_and_imports(python):
     assert json.loads(run_script(python, program).stdout) == [["audit", "json.loads"]]
 
 
+def test_a_leak_in_a_coroutine_s_loop(python):
+    source = """
+        import asyncio
+        seen = []
+        async def serve():
+            for n in range(200):
+                await asyncio.sleep(0)
+                seen.append(b"x" * (9000 + n))
+        asyncio.run(serve())
+        """
+    assert "Leak: serve leaves 1.8 MB" in record_default(python, source, "--memory").read("summary")
+
+
 def test_check_records_exact_sizes_and_keeps_its_baseline(python):
     script = write("app.py", "def load(): return [b'x' * n for n in range(300)]\nload()")
     succeed(XTRACE, "check", "--update", "calls", "--", python, script)

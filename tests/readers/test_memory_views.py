@@ -138,6 +138,30 @@ def test_the_summary_names_a_leak():
     assert re.search(r"HOLDER 50.0 MB 50.0 MB 50.0 MB setup .*2.0 MB view", text)
 
 
+def loop(each):
+    """The names of the leaks in one call, whose 100 turns each have the steps from `each`."""
+    tell([call("main", *[step for n in range(1, 101) for step in each(n)])])
+    summary = json.loads(Trace().read("summary", "--format=json"))
+    return [finding["name"] for finding in summary["findings"] if finding["kind"] == "leak"]
+
+
+def test_a_leak_may_be_in_a_loop_that_never_returns():
+    work = call("work")
+    assert loop(lambda n: [new(n, 20 * KB), work]) == ["main"]
+    assert loop(lambda n: [new(n, 20 * KB), work, *[free(n - 50, MB)] * (n > 50)]) == []
+    assert loop(lambda n: [*[new(n, 20 * KB)] * (n <= 60), work]) == []
+
+    # A table that is built without calls, and a script that keeps a few large results.
+    assert loop(lambda n: [new(n, 20 * KB), *[work] * (n == 100)]) == []
+    assert loop(lambda n: [new(n, MB if n % 10 == 1 else KB), work]) == []
+
+
+def test_a_holder_may_come_after_the_peak():
+    tell([call("main", call("spike", new(1, 9 * MB), free(1, 9 * MB)), call("keep", new(2, MB)))])
+    holders = json.loads(Trace().read("summary", "--format=json"))["holders"]
+    assert [(one["name"], one["retained_bytes"]) for one in holders] == [("spike", 0), ("keep", MB)]
+
+
 def test_a_leak_may_be_one_block_that_grows():
     def grow(most):
         return serve(lambda n: [free(n, MB), new(n + 1, min(n, most) * 5 * KB)])
@@ -213,6 +237,9 @@ def test_a_budget_says_what_the_trace_lacks():
     tell_of_job(step=4096)
     result = check("load 1GB")
     assert result.returncode == 0 and "sizes are estimates" in result.stdout + result.stderr
+    assert "may miss" not in result.stderr
+    assert "a budget may miss them" in check("parse 1MB", options=["-t", "5us"]).stderr
     tell_of_job(lose=0)
     assert "the trace in xtrace.data is incomplete" in check("load 1GB").stderr
-    assert "or a size such as 10MB" in check("load 10k").stderr
+    for rule in "load 10k", "load 1 5MB":
+        assert "or a size such as 10MB" in check(rule).stderr

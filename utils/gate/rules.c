@@ -185,7 +185,8 @@ static size_t take_size(const word_array *words, size_t at, uint64_t *bytes)
 					   : words->items[at + 1].text;
 		AUTO_FREE char *size = memory_format("%s%s", words->items[at].text, unit);
 
-		if (tolower((unsigned char)size[strlen(size) - 1]) == 'b' &&
+		if ((count == 1 || isalpha((unsigned char)*unit)) &&
+		    tolower((unsigned char)size[strlen(size) - 1]) == 'b' &&
 		    units_parse_size(size, bytes))
 			return count;
 	}

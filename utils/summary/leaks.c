@@ -1,9 +1,10 @@
 /*
  * Which of the project's functions hold the memory, and the search for leaks among them.
  *
- * A leak is memory that many calls leave behind at a steady rate, until the program is nearly done.
- * A cache that fills up stops growing too early for that. One that evicts has kept nothing from its
- * first calls. Imports are left out, and a table that is loaded at once has too few calls.
+ * A leak is memory that many calls, or turns of a loop, leave behind at a steady rate, until the
+ * program is nearly done. A cache that fills up stops growing too early for that. One that evicts
+ * has kept nothing from its first calls. Imports are left out, and a table that is loaded at once
+ * has too few calls.
  */
 #include <inttypes.h>
 
@@ -16,6 +17,9 @@
 #define LEAST_LEAK 250000u
 #define LEAST_AT_SITE 32000u
 #define LEAST_VISITS 8u
+
+/* A loop keeps half of its bytes in turns that each have at most one part in so many. */
+#define LEAST_TURNS 50u
 
 /* The shares of its bytes that the quarters of a site's growth need. A leak may gather speed. */
 static const double least_in_quarters[4] = { 0.05, 0.14, 0.14, 0.14 };
@@ -33,9 +37,9 @@ static const double least_in_quarters[4] = { 0.05, 0.14, 0.14, 0.14 };
 /* Where a frame's bytes go. A visit is one frame of the callee, or else of the holder. */
 struct frame {
 	uint32_t holder; /* the innermost function of the project, or FUNCTION_UNKNOWN */
-	uint32_t
-		callee; /* what that has called on the way; without a holder, the function itself */
+	uint32_t callee; /* what that has called on the way; without one, the function itself */
 	uint64_t visit;
+	uint64_t start;
 	bool is_in_import;
 };
 
@@ -43,14 +47,14 @@ struct site {
 	uint32_t process; /* an index in trace->processes */
 	uint32_t holder;
 	uint32_t callee;
-	uint64_t first; /* the time of its first allocation, retained or not */
+	uint64_t first;	  /* by when it had allocated something, retained or not */
+	uint64_t entered; /* when the first frame that did so began */
 	struct heap_sums sums;
 	uint64_t visits; /* that have retained something */
 	uint64_t last_visit;
 	heap_point_array retained;
 
-	/* For one block that is enlarged: the most that a frame has allocated, and each rise in
-	 * that. */
+	/* For one block that is enlarged: the most that a frame has allocated, and its rises. */
 	uint64_t largest;
 	heap_point_array rises;
 };
@@ -77,6 +81,7 @@ struct survey {
 	struct work *works; /* by process */
 	struct tally *tallies;
 	uint64_t visits;
+	heap_kept_array kept;
 };
 
 static void add_work(struct work *work, uint64_t time)
@@ -111,9 +116,27 @@ static uint32_t blamed_by(uint32_t holder, uint32_t callee)
 	return holder ? holder : callee;
 }
 
-static void leave(struct survey *survey, uint32_t process, const struct frame *frame, uint64_t time,
-		  const struct heap_sums *bytes)
+/* Blocks that are not in the frame's list count from its end, at `time`. */
+static void add_retained(const struct survey *survey, struct site *site, uint64_t time,
+			 const struct heap_counts *counts)
 {
+	uint64_t rest = counts->self.retained;
+
+	for (size_t at = counts->last_kept; at; at = survey->kept.items[at - 1].previous) {
+		const struct heap_kept *block = &survey->kept.items[at - 1];
+
+		*array_add(&site->retained) = (struct heap_point){ block->time, block->bytes };
+		site->first = MIN(site->first, block->time);
+		rest -= block->bytes;
+	}
+	if (rest)
+		*array_add(&site->retained) = (struct heap_point){ time, rest };
+}
+
+static void leave(struct survey *survey, uint32_t process, const struct frame *frame, uint64_t time,
+		  const struct heap_counts *counts)
+{
+	const struct heap_sums *bytes = &counts->self;
 	const uint32_t key[] = { process, frame->holder, frame->callee };
 
 	heap_sums_add(&survey->tallies[blamed_by(frame->holder, frame->callee)].held, bytes);
@@ -123,7 +146,9 @@ static void leave(struct survey *survey, uint32_t process, const struct frame *f
 	struct site *site = map_at(&survey->sites, key, sizeof(key));
 
 	if (!site->sums.allocated)
-		*site = (struct site){ process, frame->holder, frame->callee, .first = time };
+		*site = (struct site){ process, frame->holder, frame->callee, .first = time,
+				       .entered = time };
+	site->entered = MIN(site->entered, frame->start);
 	site->first = MIN(site->first, time);
 	heap_sums_add(&site->sums, bytes);
 	if (bytes->allocated > site->largest) {
@@ -135,7 +160,7 @@ static void leave(struct survey *survey, uint32_t process, const struct frame *f
 		return;
 	site->visits += site->last_visit != frame->visit;
 	site->last_visit = frame->visit;
-	*array_add(&site->retained) = (struct heap_point){ time, bytes->retained };
+	add_retained(survey, site, time, counts);
 }
 
 static void add_batch(struct survey *survey, const struct walk_batch *batch)
@@ -150,21 +175,21 @@ static void add_batch(struct survey *survey, const struct walk_batch *batch)
 		struct frame *frame = walk_frame(struct frame, batch, event);
 
 		if (event->flags & WALK_EXIT) {
-			struct heap_sums bytes = walk_heap(batch, event).self;
+			struct heap_counts counts = walk_heap(batch, event);
 
-			if (bytes.allocated)
-				leave(survey, process, frame, event->time, &bytes);
+			if (counts.self.allocated)
+				leave(survey, process, frame, event->time, &counts);
 			continue;
 		}
 		enter(survey, frame, event->function);
+		frame->start = event->time;
 		survey->tallies[event->function].calls += !(event->flags & WALK_NOT_A_CALL);
 		if (!frame->is_in_import && !(event->flags & WALK_INHERITED) && event->time <= end)
 			add_work(&survey->works[process], event->time);
 	}
 }
 
-/* From 0 to 1: how much of the process's work is done at this time, by the clock or by its calls.
- */
+/* From 0 to 1: how much of the process's work is done by then, by the clock or by its calls. */
 static double progress_at(const struct work *work, uint64_t time, bool is_by_calls)
 {
 	const uint64_t *moments = work->moments.items;
@@ -179,13 +204,12 @@ static double progress_at(const struct work *work, uint64_t time, bool is_by_cal
 	       (double)MAX(moments[count - 1] - *moments, 1);
 }
 
-/* `growth` is in time order. */
-static bool grows_steadily(const struct survey *survey, const struct site *site,
+/* `growth` is in time order, and may have begun at `first`. */
+static bool grows_steadily(const struct survey *survey, const struct site *site, uint64_t first,
 			   const heap_point_array *growth, bool is_by_calls)
 {
 	const struct work *work = &survey->works[site->process];
-	double start =
-		progress_at(work, MAX(site->first, survey->trace->heap->whole_from), is_by_calls);
+	double start = progress_at(work, MAX(first, survey->trace->heap->whole_from), is_by_calls);
 	double span = progress_at(work, array_last(growth)->time, is_by_calls) - start;
 	double quarters[4] = { 0 }, whole = 0;
 
@@ -202,6 +226,38 @@ static bool grows_steadily(const struct survey *survey, const struct site *site,
 		if (quarters[i] < least_in_quarters[i] * whole)
 			return false;
 	return true;
+}
+
+/* Whether the site keeps its bytes little by little, with calls in between. */
+static bool has_many_turns(const struct survey *survey, const struct site *site)
+{
+	const struct work *work = &survey->works[site->process];
+	const heap_point_array *points = &site->retained;
+	uint64_t turn = 0, small = 0;
+
+	array_for_each(point, points) {
+		turn += point->bytes;
+		if (point != array_last(points) &&
+		    progress_at(work, point[1].time, true) <= progress_at(work, point->time, true))
+			continue;
+		small += turn <= site->sums.retained / LEAST_TURNS ? turn : 0;
+		turn = 0;
+	}
+	return small >= site->sums.retained / 2;
+}
+
+static bool leaks(const struct survey *survey, struct site *site)
+{
+	bool is_enlarged = site->visits < LEAST_VISITS && site->rises.count >= LEAST_VISITS &&
+			   site->sums.retained >= site->largest / 2;
+	bool is_loop = site->visits < LEAST_VISITS && !is_enlarged;
+	heap_point_array *growth = is_enlarged ? &site->rises : &site->retained;
+	uint64_t first = is_loop ? site->entered : site->first;
+
+	radix_sort(growth);
+	return (!is_loop || has_many_turns(survey, site)) &&
+	       (grows_steadily(survey, site, first, growth, true) ||
+		grows_steadily(survey, site, first, growth, false));
 }
 
 /*
@@ -222,16 +278,9 @@ static bool may_have_grown(const struct survey *survey, const struct site *site)
 static void judge(struct survey *survey, struct site *site)
 {
 	struct tally *tally = &survey->tallies[blamed_by(site->holder, site->callee)];
-	bool is_enlarged = site->visits < LEAST_VISITS && site->rises.count >= LEAST_VISITS &&
-			   site->sums.retained >= site->largest / 2;
-	heap_point_array *growth = is_enlarged ? &site->rises : &site->retained;
 
-	if (site->sums.retained < LEAST_AT_SITE || (site->visits < LEAST_VISITS && !is_enlarged) ||
-	    !survey->works[site->process].moments.count || !may_have_grown(survey, site))
-		return;
-	radix_sort(growth);
-	if (!grows_steadily(survey, site, growth, true) &&
-	    !grows_steadily(survey, site, growth, false))
+	if (site->sums.retained < LEAST_AT_SITE || !survey->works[site->process].moments.count ||
+	    !may_have_grown(survey, site) || !leaks(survey, site))
 		return;
 	heap_sums_add(&tally->leaked, &site->sums);
 	if (!tally->worst || site->sums.retained > tally->worst->sums.retained)
@@ -276,10 +325,15 @@ static void tell(struct survey *survey, uint32_t function)
 			 findings_pattern(search, node), NULL);
 }
 
+static uint64_t most_held(const struct heap_sums *held)
+{
+	return MAX(held->at_peak, held->retained);
+}
+
 static int compare_holders(const void *left, const void *right)
 {
 	const struct summary_holder *a = left, *b = right;
-	int order = ORDER(b->bytes.at_peak, a->bytes.at_peak);
+	int order = ORDER(most_held(&b->bytes), most_held(&a->bytes));
 
 	return order ? order : ORDER(a->function, b->function);
 }
@@ -291,7 +345,7 @@ static void list_holders(const struct survey *survey)
 	for (uint32_t i = 0; i < survey->trace->functions.count; i++) {
 		const struct heap_sums *held = &survey->tallies[i].held;
 
-		if (held->at_peak > survey->trace->heap->figures.peak.bytes / 100)
+		if (most_held(held) > survey->trace->heap->figures.peak.bytes / 100)
 			*array_add(&summary->holders) = (struct summary_holder){ i, *held };
 	}
 	array_sort(&summary->holders, compare_holders);
@@ -311,10 +365,12 @@ void leaks_search(struct search *search)
 	struct walk *walk = walk_new(trace, search->filter, WALK_BY_THREAD);
 
 	walk_keep_heap(walk);
+	walk_keep_retained(walk, &survey.kept);
 	walk_keep_frames(walk, sizeof(struct frame));
 	for (struct walk_batch batch; walk_next(walk, &batch);)
 		add_batch(&survey, &batch);
 	walk_end(walk, &trace->gaps);
+	free(survey.kept.items);
 	list_holders(&survey);
 	for (size_t i = 0; i < trace->processes.count; i++)
 		array_sort(&works[i].moments, compare_numbers);

@@ -58,8 +58,7 @@ struct summary_pool {
 	bool is_spinning;
 };
 
-/* The bytes of a function of the project and the libraries that it calls, or of code outside any.
- */
+/* The bytes of a project function with the libraries that it calls, or of code outside any. */
 struct summary_holder {
 	uint32_t function;
 	struct heap_sums bytes;
@@ -124,8 +123,8 @@ struct summary {
 	ARRAY(struct summary_pool) pools; /* longest first, but spinning last */
 	uint64_t unseen; /* without samples: the time of a few long C calls, if they dominate */
 
-	ARRAY(struct summary_holder)
-	holders; /* if the trace's heap is loaded: most at the peak first */
+	/* If the trace's heap is loaded: by the most that each had, at the peak or at the end. */
+	ARRAY(struct summary_holder) holders;
 
 	struct suspensions suspensions; /* for the tasks that were left waiting */
 

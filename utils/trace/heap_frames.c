@@ -14,7 +14,7 @@ static struct heap_counts *innermost_counts(struct cursor *cursor)
 	return &frame->values->heap;
 }
 
-static void charge(struct cursor *cursor, struct heap_change change)
+static void charge(struct cursor *cursor, uint64_t time, struct heap_change change)
 {
 	const struct process *process = cursor->stream.thread->process;
 	struct heap_sums sums = { change.bytes, .sampled = change.is_sampled ? change.bytes : 0 };
@@ -32,6 +32,13 @@ static void charge(struct cursor *cursor, struct heap_change change)
 
 	heap_sums_add(&counts->self, &sums);
 	heap_sums_add(&counts->total, &sums);
+
+	heap_kept_array *kept = cursor->rules->kept;
+
+	if (kept && sums.retained) {
+		*array_add(kept) = (struct heap_kept){ time, sums.retained, counts->last_kept };
+		counts->last_kept = kept->count;
+	}
 }
 
 void heap_frames_allocate(struct cursor *cursor, uint64_t sync, const uint64_t values[2])
@@ -42,7 +49,7 @@ void heap_frames_allocate(struct cursor *cursor, uint64_t sync, const uint64_t v
 	if (time < rules->from || time > rules->to)
 		return;
 	if (cursor->levels.count) {
-		charge(cursor, heap_change_of(sync, values));
+		charge(cursor, time, heap_change_of(sync, values));
 		return;
 	}
 
@@ -50,7 +57,7 @@ void heap_frames_allocate(struct cursor *cursor, uint64_t sync, const uint64_t v
 	intervals_advance(cursor, cursor->last_sync);
 	frames_make_room(cursor, EVENTS_PER_STEP + 2);
 	frames_open(cursor, EVENT_INHERIT, rules->trace->heap->outside, 0);
-	charge(cursor, heap_change_of(sync, values));
+	charge(cursor, time, heap_change_of(sync, values));
 	frames_close(cursor, WALK_UNFINISHED);
 }
 

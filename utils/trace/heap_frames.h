@@ -6,6 +6,5 @@
 /* Takes a SYNC_ALLOCATE, with its values. */
 void heap_frames_allocate(struct cursor *cursor, uint64_t sync, const uint64_t values[2]);
 
-/* For a frame with values that has just left `wanted`. One that was not shown has no bytes of its
- * own. */
+/* For a frame with values that has just left `wanted`. Unless shown, its bytes are its caller's. */
 void heap_frames_pass_on(struct cursor *cursor, const struct cursor_frame *frame, bool is_shown);

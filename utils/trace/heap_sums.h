@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "utils/base/array.h"
+
 /* The last three are parts of the first. */
 struct heap_sums {
 	uint64_t allocated;
@@ -14,7 +16,17 @@ struct heap_sums {
 struct heap_counts {
 	struct heap_sums total; /* with all that it calls */
 	struct heap_sums self;
+	size_t last_kept; /* see walk_keep_retained() */
 };
+
+/* A retained block, in a list of those that one frame has allocated. */
+struct heap_kept {
+	uint64_t time;
+	uint64_t bytes;
+	size_t previous; /* 1 more than its index, or 0 */
+};
+
+typedef ARRAY(struct heap_kept) heap_kept_array;
 
 /* What a tree is measured in. */
 enum weight {

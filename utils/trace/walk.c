@@ -76,6 +76,11 @@ void walk_keep_heap(struct walk *walk)
 	walk->rules.keeps_values |= walk->rules.keeps_heap;
 }
 
+void walk_keep_retained(struct walk *walk, heap_kept_array *kept)
+{
+	walk->rules.kept = kept;
+}
+
 void walk_keep_frames(struct walk *walk, size_t size)
 {
 	walk->frame_size = size;

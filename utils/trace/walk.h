@@ -157,6 +157,12 @@ void walk_keep_lines(struct walk *walk);
  */
 void walk_keep_heap(struct walk *walk);
 
+/*
+ * After that, this adds each retained block to `kept`. An exit's `last_kept` begins the list of its
+ * own, which lacks those of the short calls that -t hides.
+ */
+void walk_keep_retained(struct walk *walk, heap_kept_array *kept);
+
 bool walk_next(struct walk *walk, struct walk_batch *batch);
 
 #define walk_for_each(event, batch)                                                                \

@@ -41,6 +41,7 @@ struct walk_rules {
 	bool keeps_tracer;
 	uint64_t shortest_stretch;
 	bool keeps_payments;
+	heap_kept_array *kept;	 /* or NULL */
 	walk_wait_source *waits; /* or NULL */
 	const void *waits_context;
 };

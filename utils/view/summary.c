@@ -15,11 +15,11 @@
 #define MAX_FINDINGS 18
 #define MAX_WAITS 3
 #define MAX_FUNCTIONS 7
-#define HOLDER_COLUMNS                                                                             \
-	(3 * (UNITS_TIME_WIDTH + 1) + 1) /* of the figures before a holder's name                  \
-					  */
 #define MAX_POOLS 4
 #define MAX_ROWS 30
+
+/* Of the figures before a holder's name. */
+#define HOLDER_COLUMNS (3 * (UNITS_TIME_WIDTH + 1) + 1)
 
 #define LEAST_COLUMNS 80
 #define SHORT_NAME 30
