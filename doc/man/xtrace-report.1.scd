@@ -163,7 +163,7 @@ and a library's worker threads. A forked child's heap starts empty.
 
 With *-r* or *--during*, only the blocks allocated in that time are charged, and the
 high-water mark is the highest in that time. Retained blocks are still those live at
-the end.
+the end. The rows may then add up to less than the heap's peak and retained size.
 
 Blocks smaller than *record --memory-step* are sampled. A size that rests on so few
 samples that it may be 10% off is marked *~*. Notes above the table say this, and what
@@ -176,7 +176,8 @@ JSON has the member *memory*. It is about whole processes, and so only *--pid*, 
 and the time range change it:
 
 *allocated_bytes*, *retained_bytes*, *peak_bytes*, *peak_ns*
-	The totals, and the size and time of the high-water mark.
+	The totals, and the size and time of the high-water mark. Each process retains at
+	its own end, so several may retain more than their peak.
 
 *step_bytes*, *sampled*, *lacks_frees*, *notes*
 	Below which size blocks are sampled, and whether any are; whether events are lost,

@@ -62,6 +62,12 @@ def test_the_order(option, names):
     assert [line.split()[-1] for line in lines[2:]] == names.split()
 
 
+def test_the_rows_at_the_peak_may_be_in_any_order():
+    tell([call("slow", new(1, MB), 9), call("large", new(2, 2 * MB))])
+    assert list(sizes("--at-peak")) == ["large", "slow"]
+    assert list(sizes("--at-peak", "--sort=total")) == ["slow", "large"]
+
+
 @pytest.mark.parametrize(
     "words",
     [
@@ -111,6 +117,7 @@ def test_a_time_range_has_a_peak_of_its_own():
     tell_of_job()
     assert memory("-r", "~8us")["peak_bytes"] == 10 * MB
     assert sizes("-r", "~8us")["parse"] == (2, 2, 0, 2)
+    assert "only the blocks of the time range" in Trace().read("graph", "--at-peak", "-r", "8us~")
     assert (memory("-r", "12500ns~")["peak_bytes"], memory("-r", "12500ns~")["peak_ns"]) == (
         8 * MB,
         12500,

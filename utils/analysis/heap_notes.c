@@ -100,6 +100,10 @@ void heap_add_cautions(struct times_notes *notes, const struct trace *trace)
 			       "Blocks under %" PRIu64 " bytes are sampled; " UNITS_ROUGH
 			       " marks a size that may be 10%% off",
 			       heap->step);
+	if (heap->has_range)
+		times_add_note(notes,
+			       "Calls have only the blocks of the time range; the heap's peak "
+			       "and retained size have the others too");
 	if (untouched)
 		times_add_note(notes, "Sizes include untouched pages: a heap of %s had %s resident",
 			       units_bytes(untouched->figures.peak.bytes).text,

@@ -173,6 +173,7 @@ void heap_load(struct trace *trace, const struct filter *filter)
 	*trace->heap = (struct heap){ memory_zeroed(count, sizeof(struct process_heap)),
 				      .outside = add_outside(trace), .step = 1 };
 	walk_rules_init(&loader.rules, trace, filter, &trace->gaps);
+	trace->heap->has_range = loader.rules.from || loader.rules.to < UINT64_MAX;
 	choose_processes(&loader);
 	array_for_each(recording, &trace->recordings)
 		if ((*recording)->heap_step)

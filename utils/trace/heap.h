@@ -30,8 +30,7 @@ struct heap_figures {
 /* Of one process image. One that has called exec retains nothing. */
 struct process_heap {
 	bool is_chosen;
-	bool is_unfinished; /* its own code was not seen to end, so its last event stands for that
-			     */
+	bool is_unfinished; /* not seen to end, so `end` is its last event */
 	uint64_t end;	    /* when blocks count as retained */
 	struct heap_figures figures;
 	uint64_t resident_peak; /* over the whole run; 0 if that is not known */
@@ -50,7 +49,8 @@ struct heap {
 	uint32_t outside;		/* the index of HEAP_OUTSIDE in trace->functions */
 	uint64_t step;			/* smaller blocks are sampled; 1 if none is */
 	bool lacks_frees;		/* events are lost, so freed blocks may seem live */
-	uint64_t whole_from;		/* --keep-last: earlier blocks never count as live; or 0 */
+	bool has_range;	     /* frames are charged only with the blocks of a time range */
+	uint64_t whole_from; /* --keep-last: earlier blocks never count as live; or 0 */
 };
 
 /* How many of the trace's recordings were made with --memory. */
