@@ -183,7 +183,7 @@ lint: $(TIDY_TARGETS) lint-layers lint-portability
 	ruff format --check .
 	mypy
 	shellcheck configure .ci/run tests/install-* tests/make-sample tests/fresh-machine tests/on-file-system \
-		tests/aarch64/guest/*
+		tests/aarch64/guest/* tests/aarch64/make-sample
 
 lint-layers: $(RUNTIME_OBJECTS) $(call objects,$(UTILS_SOURCES) $(COMMAND_SOURCES) $(HELPER_SOURCES))
 	$(Q)CC="$(CC)" $(PYTHON) tests/layers.py $(BUILD) $^

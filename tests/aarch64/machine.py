@@ -1,3 +1,4 @@
+#!/usr/bin/python3
 """Runs a command in an emulated arm64 machine that has no network, and exits with its status.
 
 The machine has a copy of this tree at the same path, and the cross build's xtrace on PATH. What it
@@ -38,6 +39,7 @@ def parser() -> argparse.ArgumentParser:
     parser.add_argument("--cores", type=int, default=1, help="several run in real time")
     parser.add_argument("--cpu", default=CPU, help="as for qemu (default: %(default)s)")
     parser.add_argument("--page-size", type=int, default=4, choices=root.KERNELS, help="in KiB")
+    parser.add_argument("--fixed-addresses", action="store_true", help="starts programs faster")
     parser.add_argument("--system-python-only", action="store_true")
     parser.add_argument("--timeout", type=int, default=1800, help="in seconds")
     parser.add_argument("command", nargs=argparse.REMAINDER)
@@ -101,9 +103,10 @@ def qemu_command(
     disks = [root.SYSTEM.with_suffix(".img"), make_tree_disk(options.build, work)]
     disks += [] if options.system_python_only else [root.PYTHONS.with_suffix(".img")]
     devices = [f"virtio-blk-device,drive=disk{index}" for index in range(len(disks))]
+    line = " ".join([*KERNEL_OPTIONS, *(["norandmaps"] if options.fixed_addresses else [])])
     words = ["qemu-system-aarch64", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none"]
     words += ["-machine", "virt,gic-version=3", "-cpu", options.cpu, "-smp", str(options.cores)]
-    words += ["-m", "2G", "-serial", f"file:{work}/console", "-append", " ".join(KERNEL_OPTIONS)]
+    words += ["-m", "2G", "-serial", f"file:{work}/console", "-append", line]
     # Time then passes with the instructions, as on a 1 GHz CPU. So a fast timer does not starve a
     # program, and interrupts it at any instruction rather than only at branches.
     words += ["-icount", "shift=0"] if options.cores == 1 else []

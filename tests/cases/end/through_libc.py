@@ -10,7 +10,7 @@ def leaf():
     return 1
 
 
-SYS_EXIT_GROUP = 231
+SYS_EXIT_GROUP = {"x86_64": 231, "aarch64": 94}[os.uname().machine]
 
 libc = ctypes.PyDLL(None)
 for end in (libc.exit, libc.quick_exit, libc.Py_Exit, lambda n: libc.syscall(SYS_EXIT_GROUP, n)):
