@@ -310,7 +310,7 @@ def test_a_running_thread_keeps_its_scalable_vectors():
             while (!is_done && getauxval(AT_HWCAP) & HWCAP_SVE && !differences)
                 asm volatile(".arch_extension sve; ptrue p0.b; index z31.b, 1, 1; ptrue p15.h;"
                              "mov x9, 0x100000; 1: subs x9, x9, 1; b.ne 1b; index z0.b, 1, 1;"
-                             "cmpeq p1.b, p15/z, z0.b, z31.b; cntp %0, p0, p1.b; dech %0"
+                             "cmpeq p1.b, p0/z, z0.b, z31.b; cntp %0, p15, p1.b; dech %0"
                              : "=r"(differences) :: "x9", "v0", "v31", "cc");
             while (!is_done) asm volatile("");
             return differences != 0;
