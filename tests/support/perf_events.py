@@ -5,8 +5,9 @@ import os
 import struct
 
 import pytest
+from harness import by_cpu
 
-PERF_EVENT_OPEN = 298
+PERF_EVENT_OPEN = by_cpu(x86_64=298, aarch64=241)
 SOFTWARE, TASK_CLOCK, EXCLUDE_KERNEL = 1, 1, 1 << 5
 
 
