@@ -14,6 +14,10 @@
 
 #include "arch/attach/machine.h"
 
+#ifndef SYS_epoll_pwait2
+#define SYS_epoll_pwait2 441
+#endif
+
 /* The kernel's own results for a call that it will start again. */
 #define MACHINE_RESTART_FIRST (-516) /* ERESTART_RESTARTBLOCK */
 #define MACHINE_RESTART_UNLESS_HANDLED (-514)

@@ -39,6 +39,10 @@ just as it is stopped, that may return a short count, as after a signal;
 *--no-stop* rules that out. Threads and tasks are read one after
 another, so those of a busy process are of slightly different moments.
 
+On aarch64, the caller of a blocked thread's innermost function may be known only
+to a register. Such a thread is stopped too, and its call then goes on with its
+own deadline. With *--no-stop*, or in a *write*, it lacks its outer native frames.
+
 It needs the right to trace the process: the same user where Yama allows it, or
 else CAP_SYS_PTRACE. If a debugger has the process, running threads lack their
 native frames.

@@ -28,14 +28,16 @@ SPIN = """
 
 
 def code_of(program):
-    """The interpreter's machine code, less the page that has xtrace's stub."""
-    spans = re.findall(
-        r"^(\w+)-(\w+) r.xp.*/(?:lib)?python[\d.t]*(?:\.so.*)?$", program.file("maps"), re.M
-    )
-    assert spans
+    """The interpreter's machine code, whose segment may also have its symbols and xtrace's stub."""
+    maps = program.file("maps")
+    start, offset, path = re.findall(
+        r"^(\w+)-\w+ r.xp (\w+) .* (/.*/(?:lib)?python[\d.t]*(?:\.so.*)?)$", maps, re.M
+    )[-1]
+    sections = succeed("readelf", "-SW", path).stdout
+    place, size = re.search(r" \.text +\w+ +\w+ (\w+) (\w+)", sections).groups()
+    address = int(start, 16) - int(offset, 16) + int(place, 16)
     with open(f"/proc/{program.pid}/mem", "rb", 0) as memory:
-        read = lambda start, end: os.pread(memory.fileno(), end - start, start)  # noqa: E731
-        return b"".join(read(int(start, 16), int(end, 16)) for start, end in spans)[:-4096]
+        return os.pread(memory.fileno(), int(size, 16), address)
 
 
 @on_pythons(*since("3.6"))

@@ -15,10 +15,6 @@
 #include "utils/base/file.h"
 #include "utils/record/header.h"
 
-#ifndef SYS_epoll_pwait2
-#define SYS_epoll_pwait2 441
-#endif
-
 #define SECOND 1000000000
 #define MILLISECOND 1000000
 

@@ -129,6 +129,21 @@ static bool has_left_handler(pid_t tid, const struct user_regs_struct *raw)
 		      offsetof(struct user_regs_struct, pstate));
 }
 
+/*
+ * A handler's frame may be on another stack, and the first argument is then whatever the handler
+ * left in x0. So believe it only if it names a file on which a stop makes this call fail.
+ */
+static bool may_fail_for_stop(pid_t tid, long number, unsigned long long descriptor)
+{
+	bool is_epoll = number == SYS_epoll_pwait || number == SYS_epoll_pwait2;
+	const char *kind = is_epoll ? "anon_inode:[eventpoll]" : "socket:";
+	char path[64], target[32] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%llu", tid, descriptor);
+	return readlink(path, target, sizeof(target) - 1) > 0 &&
+	       strncmp(target, kind, strlen(kind)) == 0;
+}
+
 void machine_find_ended_call(pid_t tid, machine_registers *registers, long seen,
 			     uint64_t seen_first)
 {
@@ -140,7 +155,8 @@ void machine_find_ended_call(pid_t tid, machine_registers *registers, long seen,
 	    !find_first_argument(tid, &registers->first_argument))
 		return;
 	if ((number == seen && registers->first_argument == seen_first) ||
-	    !has_left_handler(tid, &registers->raw))
+	    ((result > 0 || may_fail_for_stop(tid, number, registers->first_argument)) &&
+	     !has_left_handler(tid, &registers->raw)))
 		registers->syscall = number;
 }
 
