@@ -125,7 +125,8 @@ def test_a_rebuild_under_the_same_build_id(python):
 
 
 def test_what_cannot_be_patched_is_listed(python):
-    build_module(python, "plain.c", PLAIN, "-fno-asynchronous-unwind-tables", "-g0")
+    flags = "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g0"
+    build_module(python, "plain.c", PLAIN, *flags)
     trace = record_default(python, USE_PLAIN)
     assert tree_of(trace) == "main(inner)"
     assert {"plain.call", "plain.late", "plain.Box.size", "plain.Box.__init__"} <= set(
