@@ -45,7 +45,8 @@ uint64_t slots_learn(uintptr_t pc)
 
 void slots_enter(uintptr_t *slot, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
-	if ((!recording_has_begun() && !runtime_start_for_call()) || thread_is_muted())
+	if ((!recording_has_begun() && !runtime_start_for_call()) || thread_is_muted() ||
+	    (pause_is_settled() && !recording.has_start))
 		return;
 
 	uint64_t rule = slots_rule(pc);

@@ -4,6 +4,7 @@
  * sends itself. It gets neither signal.
  */
 #include <linux/rseq.h>
+#include <sched.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -29,8 +30,21 @@ static void forget_sequence(pid_t child)
 		ptrace(PTRACE_POKEDATA, child, rseq.area + offsetof(struct rseq, rseq_cs), 0L);
 }
 
+/* A step is quicker on one core, and so fewer of the tracer's periodic slow paths fall in a count.
+ */
+static void stay_on_this_core(void)
+{
+	cpu_set_t cores;
+
+	CPU_ZERO(&cores);
+	CPU_SET(sched_getcpu(), &cores);
+	sched_setaffinity(0, sizeof(cores), &cores);
+}
+
 int main(int count, char **words)
 {
+	stay_on_this_core();
+
 	pid_t child = count > 1 ? fork() : -1;
 	long steps = -1;
 	int status = -1;

@@ -13,8 +13,8 @@ from pathlib import Path
 import interpreters
 from common import print_table
 
-TURNS = 4
-ROUNDS = 3
+TURNS = 2
+ROUNDS = 5
 
 NATIVE = f"""
 #include <signal.h>
@@ -76,7 +76,12 @@ def main() -> None:
     record = [str(parser.parse_args().xtrace.absolute()), "record"]
     rows = [["Call", *MODES]]
     with tempfile.TemporaryDirectory() as folder:
-        compile_c(Path(__file__).with_name("count_steps.c").read_text(), "count_steps", [], folder)
+        compile_c(
+            Path(__file__).with_name("count_steps.c").read_text(),
+            "count_steps",
+            ["-D_GNU_SOURCE"],
+            folder,
+        )
         compile_c(NATIVE, "plain", [], folder)
         for name, (flags, options) in STYLES.items():
             compile_c(NATIVE, "native", flags, folder)
