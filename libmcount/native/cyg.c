@@ -88,9 +88,9 @@ ALWAYS_INLINE void enter(struct thread *thread, handle_t handle, const uintptr_t
 	 * Place an inlined function just above its host's stack pointer, where entry/jump.c looks.
 	 * Do likewise if no slot was found, as the search may have ended in an alternate stack.
 	 */
-	if (position == (uintptr_t)(stack + MAX_SCANNED_WORDS))
+	if (unlikely(position == (uintptr_t)(stack + MAX_SCANNED_WORDS)))
 		position = (uintptr_t)stack;
-	else if ((handle & FRAME_INLINED) && position > (uintptr_t)stack + STALE_SLACK)
+	else if (unlikely(handle & FRAME_INLINED) && position > (uintptr_t)stack + STALE_SLACK)
 		position = (uintptr_t)stack + STALE_SLACK;
 
 	uint64_t state = thread_state(thread);
