@@ -214,7 +214,9 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 
 *--clock* auto|tsc|monotonic|sampled
 	*auto* uses the CPU's time-stamp counter where both the CPU and the kernel
-	vouch for it, and the slower CLOCK_MONOTONIC elsewhere.
+	vouch for it, and the slower CLOCK_MONOTONIC elsewhere. On aarch64, *tsc* is
+	the virtual counter, which may advance only every 40 ns or so. A shorter call
+	then gets no time or a whole step, but totals are right.
 
 	*sampled* is the cheapest. While a thread makes many calls, it copies a time
 	that the recorder publishes about every 250 us, which takes the recorder some
