@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    BRANCH_PROTECTION,
     KEEP,
     XTRACE,
     as_nobody,
@@ -237,6 +238,20 @@ def test_native_program_that_is_being_traced(flags, options):
     assert own_names(thread) == ["wait_here", "handler", "outer", "main"]
     assert thread["lacks"] is None
     assert not any("libmcount" in frame["file"] for frame in thread["frames"])
+
+
+def test_a_thread_that_is_blocked_in_a_function_without_a_frame():
+    source = """
+        #include <stdio.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        KEEP long wait_here(void) { char byte; return syscall(SYS_read, 0, &byte, 1) - 1; }
+        KEEP long outer(void) { return 2 * wait_here(); }
+        int main(void) { puts("ready"), fflush(0); return 3 * outer(); }
+        """
+    found = read_blocked(build("leaf.c", KEEP + source, "-O2", BRANCH_PROTECTION))
+    (thread,) = found["threads"]
+    assert (names(thread)[:4], thread["lacks"]) == (["syscall", "wait_here", "outer", "main"], None)
 
 
 DEEP = """

@@ -11,6 +11,7 @@ import stored_stacks
 from api import WITH_PACKAGE, record_inside
 from attaching import SERVE, Attached, needs_ptrace, start, start_python
 from harness import (
+    BRANCH_PROTECTION,
     XTRACE,
     Trace,
     as_nobody,
@@ -92,7 +93,7 @@ def assert_only(samples, innermost, ending, end, least=10):
 
 
 def test_a_stack_ends_at_the_traced_frame():
-    samples = sample("-P", "outer", program("int main() { outer(100); }"))
+    samples = sample("-P", "outer", program("int main() { outer(100); }", BRANCH_PROTECTION))
     assert set(stacks_in(samples, "burn")) == {("outer middle burn", "frame")}
     assert {each.thread.ring for each in samples if each.stack[-1:] == ["burn"]} == {1}
 

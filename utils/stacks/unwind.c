@@ -175,16 +175,18 @@ static bool return_to(struct images *images, struct position *position, uint64_t
 static bool return_at_once(struct images *images, struct position *position)
 {
 	const struct registers *registers = &position->registers;
-	uint64_t top = registers->values[ARCH_UNWIND_SP],
-		 link = registers->values[ARCH_UNWIND_LINK];
-	uint64_t recorded = registers->values[ARCH_UNWIND_FP] + ARCH_RECORD_RETURN;
+	uint64_t top = registers->values[ARCH_UNWIND_SP], recorded = 0;
 
 	if (!ARCH_HAS_LINK_REGISTER)
 		return return_to(images, position, target_word(images->target, top),
 				 top + ARCH_RETURN_SIZE);
-	return registers_have(registers, ARCH_UNWIND_LINK) &&
-	       !(target_read(images->target, recorded, &recorded, sizeof(recorded)) &&
-		 recorded == link) &&
+
+	uint64_t link = registers->values[ARCH_UNWIND_LINK];
+
+	/* If the frame record has the same address, that record is the code's own. */
+	read_word(images->target, registers->values[ARCH_UNWIND_FP] + ARCH_RECORD_RETURN,
+		  &recorded);
+	return registers_have(registers, ARCH_UNWIND_LINK) && recorded != link &&
 	       return_to(images, position, link, top);
 }
 
