@@ -58,6 +58,15 @@ PARTS = {
             "api/test_regions.py": "from_c",
         }
     ),
+    "from-outside": Part(
+        {
+            "attach/test_attach_native.py": "alone or borrowed or scalable or deadlines or writev",
+            "attach/test_attach.py": "(recorded_twice or every_thread_has) and system",
+            "processes/test_process_stacks.py": "without_a_frame or not_woken or O2-gcc",
+            "recorder/test_stack_samples.py": "at_the_traced or leads_back or without_rules",
+        },
+        "--cpu max,pauth-impdef=on,sve256=on",
+    ),
     "large-pages": Part(
         {
             "native/test_unwinding.py": "(longjmp or own-stack) and (gcc-signed or gcc-guarded)",
