@@ -58,6 +58,20 @@ def test_patchable_entries_after_a_landing_pad():
     assert record("-P", "*", program).tree() == "main(green(red) red)"
 
 
+def test_functions_around_a_destructor_are_not_taken_for_the_start_file():
+    source = """
+        volatile int count;
+        __attribute__((noinline)) void first(void) { count += 1; }
+        __attribute__((noinline)) void clean(void) { count += 2; }
+        __attribute__((destructor)) void last(void) { clean(), count += 3; }
+        __attribute__((noinline)) void finish(void) { clean(); }
+        int main(void) { first(), finish(); }
+        """
+    program = build("app.c", source, "-O2", compiler="clang")
+    calls = record("-P", "*", program).calls()
+    assert calls == {"main": 1, "first": 1, "finish": 1, "last": 1, "clean": 2}
+
+
 def assembly(**functions):
     """Each function takes an int and returns one."""
     lines = [

@@ -2,6 +2,8 @@
 
 #include "arch/helper/decode.h"
 
+#define MAX_SIZE 128
+
 /* The piece that an entry of a section of pointers leads to, or NULL. */
 static const struct image_piece *listed(const struct image *image, const GElf_Shdr *list,
 					uint64_t offset)
@@ -26,7 +28,28 @@ static bool only_jumps_to(const struct image *image, const struct image_piece *p
 	return first.flow == ARCH_JUMP && first.target == target;
 }
 
-/* The third is a destructor. The fourth is a constructor, and only jumps to the second. */
+/* Whether it calls nothing, and may end in a jump through a pointer. */
+static bool only_passes_on(const struct image *image, const struct image_piece *piece)
+{
+	size_t available;
+	const uint8_t *code = image_at(image, piece->start, &available);
+	unsigned flows = 0;
+
+	for (size_t at = 0; piece->size <= MAX_SIZE && at < piece->size;) {
+		struct arch_instruction instruction =
+			arch_decode(code + at, piece->size - at, piece->start + at);
+
+		flows |= 1u << instruction.flow;
+		at += instruction.size;
+	}
+	return flows & 1u << ARCH_JUMP_INDIRECT &&
+	       !(flows & (1u << ARCH_CALL | 1u << ARCH_CALL_INDIRECT));
+}
+
+/*
+ * The first two lead to libitm, if it is loaded. The third is a destructor, and the fourth only
+ * jumps to the second. A program's own functions may well be like those last two.
+ */
 const struct image_piece *startup_find(const struct image *image)
 {
 	GElf_Shdr destructors;
@@ -38,7 +61,8 @@ const struct image_piece *startup_find(const struct image *image)
 
 		if (third && third - image->pieces.items >= 2 &&
 		    third != array_last(&image->pieces) &&
-		    only_jumps_to(image, third + 1, third[-1].start))
+		    only_jumps_to(image, third + 1, third[-1].start) &&
+		    only_passes_on(image, third - 2) && only_passes_on(image, third - 1))
 			return third - 2;
 	}
 	return NULL;
