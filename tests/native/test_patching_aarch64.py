@@ -105,6 +105,8 @@ def test_first_instructions_are_moved(guard, distance):
     cases = {name: (pad + body, *results) for name, (body, *results) in MOVABLE.items()} | SIGNED
     if "sve" in CPU_FEATURES:
         cases["is_scalable"] = (f"{pad}ptrue p0.b; ret", 0, 2)
+    if "paca" in CPU_FEATURES:  # as clang signs from Armv8.3 on
+        cases["signs_by_name"] = (f"{pad}pacia x30, sp; .cfi_negate_ra_state; retaa", 0, 2)
     bodies = {name: body for name, (body, *_) in (cases | REFUSED).items()}
     library = build_library(bodies, *guard, *distance)
     uses = "".join(f'long {n}(long); printf("%ld %ld\\n", {n}(0), {n}(2));' for n in cases)

@@ -145,10 +145,11 @@ static bool examine(uint32_t word, unsigned *scratch)
 	return is_usable;
 }
 
-/* Older Capstones lack SVE and the atomics. None of those depends on its own address. */
+/* Older Capstones lack SVE, the atomics, and pacia and its kin. None depends on its own address. */
 static bool is_newer_and_plain(uint32_t word)
 {
-	bool is_newer = (word & 0x1e000000) == 0x04000000 || (word & 0x3f200c00) == 0x38200000;
+	bool is_newer = (word & 0x1e000000) == 0x04000000 || (word & 0x3f200c00) == 0x38200000 ||
+			(word & 0xffffc000) == 0xdac10000;
 
 	return is_newer && a64_rd(word) != A64_IP0;
 }
