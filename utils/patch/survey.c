@@ -172,8 +172,9 @@ static void follow(const struct survey *survey, struct reading *reading,
 			reading->marks |= MARK_INSTRUMENTED;
 	} else if (flow == ARCH_ADDRESS || flow == ARCH_CONSTANT) {
 		mark_target(survey, instruction->target, MARK_ADDRESSED);
-		*array_add(reading->tables) =
-			(struct table){ .start = instruction->target, .piece = reading->piece };
+		if (ARCH_HAS_RELATIVE_TABLES)
+			*array_add(reading->tables) = (struct table){ .start = instruction->target,
+								      .piece = reading->piece };
 	} else if (flow == ARCH_JUMP_INDIRECT) {
 		reading->has_table = ARCH_HAS_RELATIVE_TABLES;
 	} else if (flow == ARCH_UNKNOWN) {
