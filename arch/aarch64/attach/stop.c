@@ -28,8 +28,8 @@
 #define BLOCK_SIZE 4096u
 
 /* These never block, or do not come back to where they were made. */
-static const long unentered_calls[] = { SYS_execve,	SYS_execveat,	  SYS_exit,
-					SYS_exit_group, SYS_rt_sigreturn, SYS_clone };
+static const long unentered_calls[] = { SYS_execve,	  SYS_execveat, SYS_exit,  SYS_exit_group,
+					SYS_rt_sigreturn, SYS_clone,	SYS_clone3 };
 
 size_t stop_get_set(pid_t tid, int set, void *data, size_t size)
 {
