@@ -40,6 +40,8 @@ def configure(*words, **tools):
     shutil.copy(ROOT / "configure", ".")
     for folder in (ROOT / "arch").iterdir():
         os.makedirs(f"arch/{folder.name}", exist_ok=True)
+    for flags in ROOT.glob("arch/*/flags.mk"):
+        write(f"arch/{flags.parent.name}/flags.mk", "")
     for name, body in tools.items():
         write(f"tools/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
     return run("./configure", *words, env={"PATH": f"{os.getcwd()}/tools:{os.environ['PATH']}"})
@@ -114,11 +116,11 @@ def test_libiberty_s_headers_may_be_where_fedora_has_them():
 def test_configure_refuses_another_cpu():
     result = configure(uname='[ "$1" = -m ] && echo riscv64 || echo Linux')
     assert result.returncode == 1
-    assert "does not support the riscv64 CPU" in result.stderr
+    assert "does not support the riscv64 CPU; it supports: aarch64 x86_64\n" in result.stderr
 
 
 def test_a_cross_build_keeps_its_configuration_beside_the_native_one(tmp_path):
-    os.makedirs("arch/other")
+    write("arch/other/flags.mk", "")
     assert configure("--build-only").returncode == 0
     native = Path("config.mk").read_text()
     words = "--host", "other-linux-gnu", f"--sysroot={tmp_path}", "--build-dir=cross"
@@ -141,7 +143,7 @@ def test_a_cross_build_keeps_its_configuration_beside_the_native_one(tmp_path):
     ],
 )
 def test_configure_says_what_a_cross_build_lacks(words, message):
-    os.makedirs("arch/other")
+    write("arch/other/flags.mk", "")
     picky = 'case "$*" in *-lzstd*) exit 1;; esac'
     result = configure("--host=other-linux-gnu", *words, picky=picky)
     assert result.returncode == 1
