@@ -197,6 +197,29 @@ def test_a_record_torn_by_a_kill_is_no_damage():
     assert calls_and_gaps() == ({"f": 1}, [])
 
 
+def test_a_record_torn_as_it_is_copied_is_no_damage():
+    """The first copy has a record's head but not all of its body, as on a weakly ordered CPU."""
+    source = """
+        #define _GNU_SOURCE
+        #include <string.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        ssize_t pread(int fd, void *data, size_t size, off_t at) {
+            static int tears;
+            ssize_t length = syscall(SYS_pread64, fd, data, size, at);
+            char *name = length > 0 ? memmem(data, length, "unwritten", 9) : NULL;
+            if (name && !tears++) memset(name, 0, 9);
+            return length;
+        }
+        ssize_t pread64(int, void *, size_t, off64_t) __attribute__((alias("pread")));
+        """
+    library = build("tear.c", source, "-shared")
+    log = forge.log(function(1, "f"), function(2, "unwritten"))
+    write_trace({"1.log": log, "events": chunk(leaves(1))})
+    tearing = {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    assert json.loads(xtrace("report", "--format=json", env=tearing).stdout)["gaps"] == []
+
+
 def test_a_seal_tells_that_the_end_of_a_log_is_zeroed():
     whole = forge.log(function(1, "f"), forge.record(forge.EXIT, [9]))
     seal = forge.record(forge.SEAL, [1, forge.boundaries(whole)[-1]])

@@ -81,7 +81,10 @@ static bool has_record_after_end(const struct log_file *file)
 	return false;
 }
 
-/* A process that lives on may have written both records while the file was being read. */
+/*
+ * A process that lives on may have written records while the file was being read. A copy is made in
+ * no fixed order, so it may have a later one without the one at `end`, or only a part of that.
+ */
 static bool has_grown(const struct trace *trace, uint32_t number, size_t end)
 {
 	struct log_record record;
@@ -95,9 +98,10 @@ static bool has_grown(const struct trace *trace, uint32_t number, size_t end)
 static bool is_whole(const struct trace *trace, uint32_t number, const struct log_file *file,
 		     const struct completeness *completeness)
 {
-	return !file->damaged && file->size % LAYOUT_LOG_BLOCK == 0 &&
+	return file->size % LAYOUT_LOG_BLOCK == 0 &&
 	       file->offset >= completeness_sealed_size(completeness, number) &&
-	       (!has_record_after_end(file) || has_grown(trace, number, file->offset));
+	       ((!file->damaged && !has_record_after_end(file)) ||
+		has_grown(trace, number, file->offset));
 }
 
 static void read_log(struct trace *trace, uint32_t number, struct functions *functions,

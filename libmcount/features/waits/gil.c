@@ -92,7 +92,7 @@ void gil_forget_condition(const pthread_cond_t *condition)
 
 struct gil *gil_of_condition(const pthread_cond_t *condition)
 {
-	for (uint32_t i = 0; i < atomic_load_explicit(&count, memory_order_relaxed); i++)
+	for (uint32_t i = 0; i < count; i++)
 		if (gils[i].freed == condition || gils[i].taken == condition)
 			return &gils[i];
 	return NULL;
@@ -102,7 +102,7 @@ const struct gil *gil_of_mutex(const pthread_mutex_t *mutex)
 {
 	bool is_old = python.layout.version == PY(3, 6);
 
-	for (uint32_t i = 0; i < atomic_load_explicit(&count, memory_order_relaxed); i++) {
+	for (uint32_t i = 0; i < count; i++) {
 		uintptr_t distance = (uintptr_t)mutex - (uintptr_t)gils[i].freed;
 
 		if (is_old ? distance + OLD_REACH < (uintptr_t)2 * OLD_REACH
