@@ -58,6 +58,12 @@ def test_patchable_entries_after_a_landing_pad():
     assert record("-P", "*", program).tree() == "main(green(red) red)"
 
 
+@only_on("aarch64", "its start file has unwind information")
+def test_the_start_file_is_left_out_when_only_relocations_point_at_it():
+    program = build("app.c", APP, "-pie", "-Wl,--no-apply-dynamic-relocs")
+    assert record("-P", "*", program).tree() == "main(green(red) red)"
+
+
 def test_functions_around_a_destructor_are_not_taken_for_the_start_file():
     source = """
         volatile int count;

@@ -1,21 +1,10 @@
 #include "utils/patch/startup.h"
 
+#include <sys/param.h>
+
 #include "arch/helper/decode.h"
 
 #define MAX_SIZE 128
-
-/* The piece that an entry of a section of pointers leads to, or NULL. */
-static const struct image_piece *listed(const struct image *image, const GElf_Shdr *list,
-					uint64_t offset)
-{
-	size_t available;
-	const uint8_t *bytes = image_at(image, list->sh_addr + offset, &available);
-	uint64_t address = 0;
-
-	if (available >= sizeof(address))
-		memcpy(&address, bytes, sizeof(address));
-	return image_piece_at(image, address);
-}
 
 static bool only_jumps_to(const struct image *image, const struct image_piece *piece,
 			  uint64_t target)
@@ -50,20 +39,51 @@ static bool only_passes_on(const struct image *image, const struct image_piece *
  * The first two lead to libitm, if it is loaded. The third is a destructor, and the fourth only
  * jumps to the second. A program's own functions may well be like those last two.
  */
+static const struct image_piece *around(const struct image *image, uint64_t destructor)
+{
+	const struct image_piece *third = image_piece_at(image, destructor);
+
+	if (third && third - image->pieces.items >= 2 && third != array_last(&image->pieces) &&
+	    only_jumps_to(image, third + 1, third[-1].start) && only_passes_on(image, third - 2) &&
+	    only_passes_on(image, third - 1))
+		return third - 2;
+	return NULL;
+}
+
+static const struct image_piece *find_by_relocations(const struct image *image,
+						     const GElf_Shdr *destructors)
+{
+	GElf_Shdr header;
+	Elf_Data *relocations = elf_getdata(section_named(image->elf, ".rela.dyn", &header), NULL);
+	const struct image_piece *found = NULL;
+	GElf_Rela relocation;
+
+	for (int i = 0; !found && gelf_getrela(relocations, i, &relocation); i++)
+		if (relocation.r_offset - destructors->sh_addr < destructors->sh_size)
+			found = around(image, (uint64_t)relocation.r_addend);
+	return found;
+}
+
 const struct image_piece *startup_find(const struct image *image)
 {
 	GElf_Shdr destructors;
+	size_t available;
 
 	if (!section_named(image->elf, ".fini_array", &destructors))
 		return NULL;
-	for (uint64_t at = 0; at < destructors.sh_size && at < image->size; at += sizeof(at)) {
-		const struct image_piece *third = listed(image, &destructors, at);
 
-		if (third && third - image->pieces.items >= 2 &&
-		    third != array_last(&image->pieces) &&
-		    only_jumps_to(image, third + 1, third[-1].start) &&
-		    only_passes_on(image, third - 2) && only_passes_on(image, third - 1))
-			return third - 2;
+	const uint8_t *list = image_at(image, destructors.sh_addr, &available);
+	const struct image_piece *found = NULL;
+
+	for (uint64_t at = 0, address;
+	     !found && at + sizeof(address) <= MIN(destructors.sh_size, available);
+	     at += sizeof(address)) {
+		memcpy(&address, list + at, sizeof(address));
+
+		/* Some linkers leave a pointer's value only in its relocation. */
+		if (!address)
+			return find_by_relocations(image, &destructors);
+		found = around(image, address);
 	}
-	return NULL;
+	return found;
 }
