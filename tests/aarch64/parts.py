@@ -38,7 +38,9 @@ PARTS = {
         {
             "native/test_native.py": "(gcc-pg or gcc-guarded or realigned or nest) and not -O0",
             "native/test_native_values.py": "branch-protection or clang--O0",
-            "native/test_patching.py": "libcall or unchoose or reloaded or statically",
+            "native/test_patching.py": (
+                "libcall or unchoose or reloaded or statically or start_file"
+            ),
             "native/test_patching_aarch64.py": ALL,
         }
     ),
