@@ -1,7 +1,6 @@
 #include "libmcount/core/runtime.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,14 +12,8 @@
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/core/thread_names.h"
 #include "libmcount/os/filters.h"
+#include "libmcount/os/held_signals.h"
 #include "libmcount/os/lookup.h"
-
-#define SIGNAL_BIT(number) (1ul << ((number)-1))
-
-/* These are never blocked: a fault with its signal blocked kills the program, handler or not. */
-#define FAULT_SIGNALS                                                                              \
-	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |      \
-	 SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 struct runtime runtime;
 THREAD_LOCAL uint64_t runtime_began;
@@ -41,7 +34,7 @@ static void call_keeping_errno(void *argument)
 void runtime_call(void (*function)(void *), void *argument)
 {
 	struct runtime_work call = { function, argument };
-	unsigned long blocked = ~FAULT_SIGNALS, previous = 0;
+	struct held_signals held;
 
 	/* Nested. We may be in a patched function's hook, so the stack must be aligned again. */
 	if (thread_is_muted()) {
@@ -52,13 +45,7 @@ void runtime_call(void (*function)(void *), void *argument)
 
 	uint64_t began = recording.control && !pause_is_on() ? runtime_clock() : 0;
 
-	/* Block signals only if the seccomp filters will let us unblock them again. */
-	atomic_int *stretch = sys_begin_stretch();
-	const long release[6] = { SIG_SETMASK, (long)&previous, 0, sizeof(previous) };
-	bool holds_signals =
-		filters_allow(filters_binding(), SYS_rt_sigprocmask, release) &&
-		sys(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked)) == 0;
-
+	signals_hold(&held);
 	thread_mute();
 	runtime_began = began;
 
@@ -70,9 +57,7 @@ void runtime_call(void (*function)(void *), void *argument)
 	if (is_counted)
 		process_leave_slow_path();
 	thread_unmute();
-	if (holds_signals)
-		arch_syscall(SYS_rt_sigprocmask, release[0], release[1], 0, release[3], 0, 0);
-	sys_end_stretch(stretch);
+	signals_release(&held);
 	if (began)
 		overhead_since(began);
 }

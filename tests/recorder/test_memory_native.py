@@ -124,6 +124,34 @@ def test_anonymous_mappings_are_followed_in_parts(preloaded):
     assert (heap.allocated("odd"), heap.retained("odd")) == (100, 0)
 
 
+@pytest.mark.parametrize("handler", ["sem_wait(&resumed)", "siglongjmp(again, 1)"])
+def test_a_handler_that_waits_or_jumps_holds_up_no_mapping(handler):
+    """A collector stops the other threads in this way, and then maps memory."""
+    source = """
+        #include <semaphore.h>
+        #include <setjmp.h>
+        #include <signal.h>
+        sem_t stopped, resumed;
+        sigjmp_buf again;
+        void map(void) { int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+            munmap(mmap(0, 1 << 18, PROT_WRITE, flags, -1, 0), 1 << 18); }
+        void stop(int number) { sem_post(&stopped); HANDLER; }
+        void *work(void *unused) { if (!sigsetjmp(again, 1)) sem_post(&stopped); for (;;) map(); }
+        void collect(void) { map(); }
+        int main(void) { pthread_t thread;
+            alarm(30); signal(SIGUSR1, stop);
+            pthread_create(&thread, 0, work, 0); sem_wait(&stopped);
+            for (int i = 0; i < 30; i++) {
+                usleep(300); pthread_kill(thread, SIGUSR1);
+                sem_wait(&stopped); collect(); sem_post(&resumed);
+            }
+        }
+        """
+    record("--memory", program(source, f"-DHANDLER={handler}"))
+    heap = Heap()
+    assert (heap.allocated("collect"), heap.retained("collect")) == (30 << 18, 0)
+
+
 def test_a_library_that_is_loaded_later_is_counted():
     library = program("void later(void) { malloc(77); }", "-shared", name="later.c")
     source = f'int main(void) {{ ((void (*)())dlsym(dlopen("{library}", RTLD_NOW), "later"))(); }}'

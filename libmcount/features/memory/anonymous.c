@@ -8,6 +8,7 @@
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/features/memory/blocks.h"
 #include "libmcount/features/memory/guard.h"
+#include "libmcount/os/held_signals.h"
 #include "libmcount/os/lookup.h"
 
 #define FIRST_CAPACITY 1024
@@ -51,20 +52,25 @@ static bool is_of_program(void *caller)
 	       !changes_is_unhooked_python((uintptr_t)caller);
 }
 
-/* Until leave(), a signal handler's calls are passed on, and so cannot wait for the lock. */
-static void enter(void)
+/*
+ * A handler that jumped away, or that waited as a collector's does, would keep the lock from the
+ * other threads. A fault's handler may still run, and its calls are passed on.
+ */
+static void enter(struct held_signals *held)
 {
+	signals_hold(held);
 	blocks_own.is_inside = true;
 	atomic_signal_fence(memory_order_seq_cst);
 	if (guard_lock(&ranges.guard))
 		ranges.count = 0;
 }
 
-static void leave(void)
+static void leave(const struct held_signals *held)
 {
 	guard_unlock(&ranges.guard);
 	atomic_signal_fence(memory_order_seq_cst);
 	blocks_own.is_inside = false;
+	signals_release(held);
 }
 
 static uintptr_t page_end(const void *start, size_t length)
@@ -162,13 +168,15 @@ static void add(uintptr_t start, uintptr_t end, bool is_writable)
 /* A new mapping replaces whatever was at its addresses. */
 static void *after_mapping(void *result, size_t length, int protection, int flags, void *caller)
 {
+	struct held_signals held;
+
 	if (result == MAP_FAILED || !is_of_program(caller))
 		return result;
-	enter();
+	enter(&held);
 	cut((uintptr_t)result, page_end(result, length));
 	if (flags & MAP_ANONYMOUS)
 		add((uintptr_t)result, (uintptr_t)result + length, protection & PROT_WRITE);
-	leave();
+	leave(&held);
 	return result;
 }
 
@@ -188,20 +196,23 @@ static void *on_mmap64(void *address, size_t length, int protection, int flags, 
 /* The lock is held over the call, or another thread's new mapping here could be cut. */
 static int on_munmap(void *address, size_t length)
 {
+	struct held_signals held;
+
 	if (!is_of_program(__builtin_return_address(0)))
 		return real_munmap(address, length);
-	enter();
+	enter(&held);
 
 	int result = real_munmap(address, length);
 
 	if (result == 0)
 		cut((uintptr_t)address, page_end(address, length));
-	leave();
+	leave(&held);
 	return result;
 }
 
 static void *on_mremap(void *old, size_t old_length, size_t length, int flags, ...)
 {
+	struct held_signals held;
 	va_list rest;
 
 	va_start(rest, flags);
@@ -211,7 +222,7 @@ static void *on_mremap(void *old, size_t old_length, size_t length, int flags, .
 	va_end(rest);
 	if (!is_of_program(__builtin_return_address(0)))
 		return real_mremap(old, old_length, length, flags, wanted);
-	enter();
+	enter(&held);
 
 	void *result = real_mremap(old, old_length, length, flags, wanted);
 
@@ -225,7 +236,7 @@ static void *on_mremap(void *old, size_t old_length, size_t length, int flags, .
 		if (known)
 			add((uintptr_t)result, (uintptr_t)result + length, is_writable);
 	}
-	leave();
+	leave(&held);
 	return result;
 }
 
@@ -244,13 +255,14 @@ static void open_reserved(uintptr_t start, uintptr_t end)
 
 static int on_mprotect(void *address, size_t length, int protection)
 {
+	struct held_signals held;
 	int result = real_mprotect(address, length, protection);
 
 	if (result == 0 && (protection & PROT_WRITE) &&
 	    is_of_program(__builtin_return_address(0))) {
-		enter();
+		enter(&held);
 		open_reserved((uintptr_t)address, page_end(address, length));
-		leave();
+		leave(&held);
 	}
 	return result;
 }
