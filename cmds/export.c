@@ -131,7 +131,7 @@ static int run(struct settings *common)
 	settings->format =
 		export_find_format(settings->format_index, common->output ? common->output : "");
 	common->terminal.no_pager = true;
-	if (!weights_choose(common))
+	if (!weights_choose(&export_command, common))
 		return STATUS_USAGE;
 	if (find_problem(settings))
 		return command_fail("%s; see xtrace export --help", find_problem(settings));

@@ -90,7 +90,7 @@ static int run(struct settings *settings)
 		return command_fail(
 			"--min-share takes a percentage from 0 to 100, such as 0.5, not '%s'",
 			own->share_text);
-	if (!weights_choose(settings))
+	if (!weights_choose(&graph_command, settings))
 		return STATUS_USAGE;
 	if (settings->graph.weight != WEIGHT_TIME)
 		settings->ignores_times = "the tree is in bytes";

@@ -268,6 +268,20 @@ const struct option_row *options_next_replaced(const struct option_row *const *t
 	return NULL;
 }
 
+bool options_set_field(const struct option_row *const *tables, const string_array *words,
+		       size_t offset)
+{
+	const char *value;
+
+	for (size_t used = 0; used < words->count;) {
+		const struct option_row *row = options_next(tables, words, &used, &value);
+
+		if (row && row->offset == offset)
+			return true;
+	}
+	return false;
+}
+
 bool options_include(const struct option_row *const *tables, const struct option_row *row)
 {
 	for (; *tables; tables++)

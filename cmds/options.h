@@ -76,6 +76,10 @@ const struct option_row *options_next_replaced(const struct option_row *const *t
 					       const string_array *words, size_t *used,
 					       const char **lost, const char **kept);
 
+/* Whether an option among `words` sets the field at `offset`, if only to its default. */
+bool options_set_field(const struct option_row *const *tables, const string_array *words,
+		       size_t offset);
+
 bool options_include(const struct option_row *const *tables, const struct option_row *row);
 
 /* Rows without a heading come first. Headings with one title are joined. */

@@ -89,24 +89,11 @@ static void print(struct output *out, struct trace *trace, struct settings *sett
 	waits_free(waits);
 }
 
-static bool has_order(const struct settings *settings)
-{
-	const string_array *words = &settings->record.as_given;
-	const char *value;
-
-	for (size_t used = 0; used < words->count;) {
-		const struct option_row *row =
-			options_next(report_command.tables, words, &used, &value);
-
-		if (row && row->offset == SETTING(report.key))
-			return true;
-	}
-	return false;
-}
-
 static int run(struct settings *settings)
 {
-	if (settings->at_peak && !has_order(settings))
+	if (settings->at_peak &&
+	    !options_set_field(report_command.tables, &settings->record.as_given,
+			       SETTING(report.key)))
 		settings->report.key = STATS_AT_PEAK;
 	settings->needs_waits =
 		stats_key_is_cpu(settings->report.key) ? "CPU times to sort by" : NULL;

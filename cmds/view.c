@@ -112,7 +112,7 @@ static int run(struct settings *common)
 	if (words->count > 2)
 		return command_fail(
 			"give one data directory, or two to compare; see xtrace view --help");
-	if (!weights_choose(common))
+	if (!weights_choose(&view_command, common))
 		return STATUS_USAGE;
 	if (words->count == 2 && common->graph.weight != WEIGHT_TIME)
 		return command_fail(

@@ -10,11 +10,12 @@ const struct option_row weight_options[] = {
 	{ 0 },
 };
 
-bool weights_choose(struct settings *settings)
+bool weights_choose(const struct subcommand *command, struct settings *settings)
 {
 	int *weight = &settings->graph.weight;
 
-	if (settings->at_peak && *weight != WEIGHT_TIME && *weight != WEIGHT_AT_PEAK) {
+	if (settings->at_peak && *weight != WEIGHT_AT_PEAK &&
+	    options_set_field(command->tables, &settings->record.as_given, SETTING(graph.weight))) {
 		command_say("--at-peak is --weight peak, so it does not go with --weight %s",
 			    weight_names[*weight]);
 		return false;

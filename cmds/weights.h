@@ -12,7 +12,7 @@ extern const struct option_row weight_options[];
 	}
 
 /* Before command_read(): completes `graph.weight`. False, with a message, if the options clash. */
-bool weights_choose(struct settings *settings);
+bool weights_choose(const struct subcommand *command, struct settings *settings);
 
 /*
  * Loads the trace's heap, if it has one. If not, and `is_needed`, this says so and fails the

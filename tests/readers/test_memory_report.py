@@ -155,7 +155,10 @@ def test_samples_are_told_of():
     assert "Blocks under 4096 bytes are sampled" in lines[1]
     assert [line.split()[-1] for line in lines[3:] if "~" in line] == ["few"]
     assert memory()["sampled"] and memory()["step_bytes"] == 4096
-    assert "are sampled" in xtrace("report", "--format=csv").stderr
+    assert "~ marks" in lines[1]
+    for words in ["report", "--format=csv"], ["export", "-o", "heap.pb.gz"]:
+        told = xtrace(*words).stderr
+        assert "are sampled" in told and "~" not in told
     assert "~4.1 kB" in Trace().read("graph", "--weight=retained")
 
 
@@ -228,7 +231,8 @@ def test_a_graph_in_bytes():
         (name, 2 * MB) for name in ("parse", "load", "main")
     ]
     assert "idle" in Trace().read("graph", "--at-peak", "idle")
-    assert xtrace("graph", "--at-peak", "--weight=retained").returncode == 2
+    for weight, status in ("retained", 2), ("time", 2), ("peak", 0):
+        assert xtrace("graph", "--at-peak", "--weight", weight).returncode == status
 
 
 def test_the_ledger_agrees_with_a_plain_one():

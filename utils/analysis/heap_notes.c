@@ -88,7 +88,7 @@ static bool was_paused(const struct trace *trace)
 	return false;
 }
 
-void heap_add_cautions(struct times_notes *notes, const struct trace *trace)
+static void add_cautions(struct times_notes *notes, const struct trace *trace, bool has_marks)
 {
 	const struct heap *heap = trace->heap;
 	const struct process_heap *untouched = find_untouched(trace);
@@ -96,10 +96,9 @@ void heap_add_cautions(struct times_notes *notes, const struct trace *trace)
 	size_t lacking = trace->recordings.count - heap_count_recordings(trace);
 
 	if (heap->step > 1)
-		times_add_note(notes,
-			       "Blocks under %" PRIu64 " bytes are sampled; " UNITS_ROUGH
-			       " marks a size that may be 10%% off",
-			       heap->step);
+		times_add_note(notes, "Blocks under %" PRIu64 " bytes are sampled%s", heap->step,
+			       has_marks ? "; " UNITS_ROUGH " marks a size that may be 10% off"
+					 : ", so small sizes are estimates");
 	if (heap->has_range)
 		times_add_note(notes,
 			       "Calls have only the blocks of the time range; the heap's peak "
@@ -109,8 +108,10 @@ void heap_add_cautions(struct times_notes *notes, const struct trace *trace)
 			       units_bytes(untouched->figures.peak.bytes).text,
 			       units_bytes(untouched->resident_peak).text);
 	if (heap->lacks_frees)
-		times_add_note(notes, "Events are lost: blocks may be missing, and freed ones may "
-				      "seem live (" UNITS_ROUGH ")");
+		times_add_note(notes,
+			       "Events are lost: blocks may be missing, and freed ones may "
+			       "seem live%s",
+			       has_marks ? " (" UNITS_ROUGH ")" : "");
 	if (heap->whole_from)
 		times_add_note(notes, "--keep-last: only blocks allocated from %s on count as live",
 			       units_time(heap->whole_from).text);
@@ -133,6 +134,11 @@ void heap_add_cautions(struct times_notes *notes, const struct trace *trace)
 			       lacking, trace->recordings.count);
 }
 
+void heap_add_cautions(struct times_notes *notes, const struct trace *trace)
+{
+	add_cautions(notes, trace, false);
+}
+
 struct times_notes heap_notes(const struct trace *trace, enum weight weight)
 {
 	struct times_notes notes = { 0 };
@@ -140,7 +146,7 @@ struct times_notes heap_notes(const struct trace *trace, enum weight weight)
 	if (weight != WEIGHT_TIME)
 		times_add_note(&notes, "Sizes are of the blocks %s", weight_phrases[weight]);
 	heap_add_totals(&notes, trace);
-	heap_add_cautions(&notes, trace);
+	add_cautions(&notes, trace, true);
 	return notes;
 }
 

@@ -17,10 +17,10 @@ struct units_text heap_size(const struct heap *heap, enum weight weight, uint64_
 /* Adds a sentence with the totals of the chosen processes. */
 void heap_add_totals(struct times_notes *notes, const struct trace *trace);
 
-/* Adds what is sampled, and what the figures lack. */
+/* Adds what is sampled, and what the figures lack, for output that does not mark rough sizes. */
 void heap_add_cautions(struct times_notes *notes, const struct trace *trace);
 
-/* Both, for a view that has sizes. Unless `weight` is time, they begin with what its sizes are. */
+/* Both, for a view that marks them. Unless `weight` is time, they begin with what its sizes are. */
 struct times_notes heap_notes(const struct trace *trace, enum weight weight);
 
 /* The member "memory". */
