@@ -266,6 +266,13 @@ def test_an_executable_with_its_own_malloc_gives_a_gap():
     assert Heap().sizes("main") == [12345]
 
 
+def test_the_debugging_malloc_of_libc_gives_a_gap():
+    preload = "LD_PRELOAD=libc_malloc_debug.so.0"
+    result = xtrace("record", "--memory", "env", preload, program("int main(void) {}"))
+    is_loaded = "cannot be preloaded" not in result.stderr  # glibc has it from 2.34
+    assert ["libc_malloc_debug" in gap for gap in Trace().gaps()] == [True] * is_loaded
+
+
 @pytest.mark.parametrize("option, calls", [("--patch=malloc@libc.so*", 6), ("--libcall=libc", 5)])
 def test_a_patched_malloc_keeps_its_calls(option, calls):
     source = 'int main(void) { for (int i = 0; i < 5; i++) free(malloc(5000)); strdup("six"); }'

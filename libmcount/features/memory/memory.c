@@ -58,6 +58,19 @@ static void unbind_all(void)
 	binding_update(tables, COUNT_OF(tables));
 }
 
+/* Its malloc has no default version, so no lookup finds it, and it calls libc's by another name. */
+static void check_for_debug_malloc(void)
+{
+	for (const struct link_map *at = lookup_first_object(); at; at = at->l_next) {
+		const char *name = lookup_soname(at);
+
+		if (name && strcmp(name, "libc_malloc_debug.so.0") == 0)
+			process_gap(
+				"libc_malloc_debug is loaded, so --memory lacks malloc's blocks",
+				0);
+	}
+}
+
 static void turn_on(void)
 {
 	static bool follows_forks;
@@ -72,6 +85,7 @@ static void turn_on(void)
 	if (!is_bound)
 		modules_hold(runtime_call_plain, bind_all);
 	is_bound = true;
+	modules_hold(runtime_call_plain, check_for_debug_malloc);
 	if (!c_allocators->is_bound)
 		process_gap("the executable has a malloc of its own, so --memory counts the memory "
 			    "that it maps, and not its blocks",
