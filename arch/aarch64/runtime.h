@@ -68,6 +68,9 @@ uintptr_t arch_resolve_ifunc(uintptr_t resolver);
  */
 long arch_syscall(long number, long a, long b, long c, long d, long e, long f);
 
+/* The most that it keeps on the stack: a frame record, and 34 of the longest vectors. */
+#define ARCH_SYSCALL_STACK (16 + 34 * 256)
+
 /* A load that later loads do not pass. */
 #define arch_load_in_order(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
 

@@ -60,6 +60,9 @@ static inline long arch_syscall(long number, long a, long b, long c, long d, lon
 	return number;
 }
 
+/* The most that it keeps on the stack. */
+#define ARCH_SYSCALL_STACK 0
+
 /* A load that later loads do not pass. Here all are so, and a plain one can be part of a test. */
 #define arch_load_in_order(place) (*(place))
 

@@ -54,7 +54,8 @@ void slots_enter(uintptr_t *slot, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 	if (slots_have(rule, HOT_SLOT_UNKNOWN_BIT)) {
 		if (!pause_is_on())
 			process_gap("a function that was built with -pg has no unwind table, or a "
-				    "frame of over 16 MiB; its calls are left out",
+				    "frame that holds SVE vectors or is over 16 MiB; its calls are "
+				    "left out",
 				    0);
 		return;
 	}

@@ -29,6 +29,9 @@
 /* More than the C stack that a call between Python functions takes in an optimised build. */
 #define LARGE_FRAME 2048
 
+/* More than sys() takes below its caller's stack pointer while the kernel runs. */
+#define SYSCALL_ROOM (512 + ARCH_SYSCALL_STACK)
+
 #define STACK_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK)
 
 struct area {
@@ -193,7 +196,7 @@ static struct area map_area(uintptr_t end)
  */
 static void extend_in_place(void)
 {
-	uintptr_t unused_end = (arch_stack_pointer() - 512) & -arch_page_size();
+	uintptr_t unused_end = (arch_stack_pointer() - SYSCALL_ROOM) & -arch_page_size();
 
 	(void)*(volatile char *)unused_end;
 

@@ -66,6 +66,7 @@ PARTS = {
             "attach/test_attach.py": "(recorded_twice or every_thread_has) and system",
             "processes/test_process_stacks.py": "without_a_frame or not_woken or O2-gcc",
             "recorder/test_stack_samples.py": "at_the_traced or leads_back or without_rules",
+            "native/test_frames.py": "every_register or stack_is_extended",
         },
         "--cpu max,pauth-impdef=on,sve256=on",
     ),

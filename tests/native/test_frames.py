@@ -1,9 +1,10 @@
 """Frames whose return address is hard to find or to replace, above all with a link register."""
 
+import sys
 from pathlib import Path
 
 import pytest
-from harness import KEEP, STYLES, Trace, build, only_on, record, succeed, xtrace
+from harness import KEEP, STYLES, Trace, build, only_on, record, succeed, write, xtrace
 
 COMPILERS = ["gcc", "clang"]
 
@@ -150,3 +151,31 @@ def test_a_patch_keeps_every_register_that_a_caller_may_rely_on():
     succeed(program)
     for options in [], ["-A", "leaf", "-R", "leaf", "--backtrace", "leaf"]:
         assert record("-P", "leaf", *options, program).calls() == {"leaf": 3000}
+
+
+@only_on("aarch64", "its system calls keep SVE's registers on the stack")
+def test_vector_registers_are_kept_as_the_stack_is_extended():
+    source = """
+        #include <sys/prctl.h>
+        void widen(void) { prctl(50 /* PR_SVE_SET_VL */, 256, 0, 0, 0); }
+        int keeps(void (*callback)(void)) {
+            register double kept __asm__("d15") = 1.5;
+            __asm__ volatile("" : "+w"(kept));
+            callback();
+            __asm__ volatile("" : "+w"(kept));
+            return kept == 1.5;
+        }
+        """
+    script = """
+        import ctypes, sys
+        def descend(depth):
+            if depth:
+                descend(depth - 1)
+        sys.setrecursionlimit(50_000)
+        library = ctypes.PyDLL(sys.argv[1])
+        library.widen()
+        assert library.keeps(ctypes.CFUNCTYPE(None)(lambda: descend(6000)))
+        """
+    library = build("keeps.c", source, "-O2", "-shared", "-fPIC")
+    trace = record("--no-libcall", sys.executable, "-S", write("script.py", script), library)
+    assert sum(n for name, n in trace.calls().items() if name.endswith("descend")) == 6001
