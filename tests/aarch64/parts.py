@@ -56,7 +56,7 @@ PARTS = {
     "processes": Part(
         {
             "processes/test_threads_and_children.py": "fork",
-            "recorder/test_memory_native.py": "malloc_family or form_of_new or mappings",
+            "recorder/test_memory_native.py": "(malloc_family or form_of_new or mappings) and libc",
             "api/test_regions.py": "from_c",
         }
     ),
