@@ -124,7 +124,7 @@ def test_flags_lanes_sites_and_values(python):
     "sample", sorted(ROOT.glob("tests/samples/format-*")), ids=lambda p: p.name
 )
 def test_stored_traces_have_tables(sample):
-    if sample.name.endswith("stacks"):
+    if (sample / "stack-samples").exists():
         expected = Trace(sample).report("--no-samples")["total_ns"]
         assert rows("SELECT sum(self_ns) n FROM calls", "-d", sample) == [{"n": expected}]
     else:

@@ -209,6 +209,20 @@ def test_stored_sample_of_format_1_opens_whole():
     ]
 
 
+def test_stored_sample_from_aarch64_opens_whole():
+    """The others are from x86-64. This had pages of 16 KiB and a slow counter, and has a ring."""
+    shutil.copytree(ROOT / "tests/samples/format-1-aarch64", "xtrace.data")
+    trace = Trace()
+    assert trace.gaps() == []
+    assert trace.trees("-N", "_ctypes*", "-N", "posix*") == [
+        "main(scale nap(time.sleep))",
+        "^main(linger(time.sleep)?)?",
+    ]
+    assert r"scale(by=1.5, letter='\xc8', count=-4) = -6.0;" in trace.replay()
+    assert round(trace.rows()["nap"]["total_ns"] / 1e6) == 50
+    assert trace.rows()["burn"]["cpu_ns"] == trace.rows()["scale"]["cpu_ns"] > 0
+
+
 def test_stored_sample_with_waits_values_and_tasks_opens_whole():
     shutil.copytree(ROOT / "tests/samples/format-1-rich", "xtrace.data")
     trace = Trace()
