@@ -89,7 +89,7 @@ def instrument(request):
         options.extend(["-P", f"*@{output.name}"] if style in PATCHED else [])
         return output
 
-    compile_instrumented.style = style
+    compile_instrumented.compiler, compile_instrumented.style = compiler, style
     compile_instrumented.record = lambda *words, **rest: record(*options, *words, **rest)
     return compile_instrumented
 

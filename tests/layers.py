@@ -71,6 +71,9 @@ FROM_ASSEMBLY = {
     "fork_after_vfork",
 }
 
+# A CPU's folder may replace these, which compilers call from anywhere.
+LIBC = {"memcpy", "memmove", "memset"}
+
 # These rows of RUNTIME must link on their own, with an empty table of features.
 CORE_ROWS = 5
 FEATURE_BOUNDS = {"__start_xtrace_features", "__stop_xtrace_features"}
@@ -97,7 +100,7 @@ def symbols(objects: dict[Path, str]) -> Iterator[tuple[Path, str, bool]]:
 def references(objects: dict[Path, str]) -> Iterator[tuple[Path, str, Path]]:
     """Yields the file that uses something, what it uses, and the file that has it."""
     found = list(symbols(objects))
-    homes = {name: source for source, name, is_defined in found if is_defined}
+    homes = {name: source for source, name, is_defined in found if is_defined and name not in LIBC}
     for source, name, is_defined in found:
         is_allowed = source.suffix == ".S" and name in FROM_ASSEMBLY
         if not is_defined and name in homes and not is_allowed:
@@ -115,10 +118,11 @@ def violations(layers: Layers, objects: dict[Path, str]) -> Iterator[str]:
 
 
 def core_links(objects: dict[Path, str]) -> bool:
-    core = [path for source, path in objects.items() if row_of(RUNTIME, source) < CORE_ROWS]
-    absent = [f"-Wl,--defsym={name}=runtime" for name in FROM_ASSEMBLY | FEATURE_BOUNDS]
+    core = {source: path for source, path in objects.items() if row_of(RUNTIME, source) < CORE_ROWS}
+    defined = {name for _, name, is_defined in symbols(core) if is_defined}
+    absent = [f"-Wl,--defsym={name}=runtime" for name in (FROM_ASSEMBLY | FEATURE_BOUNDS) - defined]
     flags = ["-shared", "-Wl,-z,defs", "-pthread", "-ldl", "-o", os.devnull]
-    return subprocess.call([*shlex.split(os.environ["CC"]), *core, *absent, *flags]) == 0
+    return subprocess.call([*shlex.split(os.environ["CC"]), *core.values(), *absent, *flags]) == 0
 
 
 def main(build: str, *paths: str) -> None:

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import (
+    CPU,
     KEEP,
     PATCHED,
     STYLES,
@@ -170,6 +171,8 @@ def test_unwinders_step_over_the_stubs():
 
 def test_a_profiler_unwinds_from_anywhere_in_the_hooks_and_stubs(instrument):
     """Only a trampoline has no unwind table, and there the backtrace ends at once."""
+    if CPU != "x86_64" and instrument.compiler == "clang":
+        pytest.skip("only on x86_64: clang 14's epilogues elsewhere crash an unwinder untraced too")
     program = instrument(
         "app.c",
         r"""
