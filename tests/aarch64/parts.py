@@ -22,7 +22,7 @@ PARTS = {
     "numpy": Part(
         {
             "aarch64/slow_proof.py": "demo or numpy",
-            "python/test_values.py": "numpy_values and not wheels-3.14",
+            "python/test_values.py": "numpy_values and system",
             "python/test_packages.py": "(ufuncs or dispatched) and wheels-3.14",
         },
         PLAIN,
@@ -48,14 +48,14 @@ PARTS = {
         {
             "python/test_builtins.py": "python_names or agree",
             "python/test_direct.py": "is_bypassed or forked or puts_the_code_back",
-            "python/test_extensions.py": "plain_c or unusual",
+            "python/test_extensions.py": "plain_c or branch-protection",
             "python/test_operators.py": "nest_with_python",
             "python/test_python_layout.py": ALL,
         }
     ),
     "processes": Part(
         {
-            "processes/test_threads_and_children.py": "fork",
+            "processes/test_threads_and_children.py": "fork and not pool",
             "recorder/test_memory_native.py": "(malloc_family or form_of_new or mappings) and libc",
             "api/test_regions.py": "from_c",
         }
