@@ -17,7 +17,6 @@
 #include "utils/gate/unmatched.h"
 #include "utils/gate/upgrades.h"
 #include "utils/heap/load.h"
-#include "utils/trace/stack_samples.h"
 
 #define MAX_NAMED_VARYING 10
 #define MAIN_BODY "<module:" NAME_MAIN_MODULE ">"
@@ -116,7 +115,7 @@ char *judging_describe_ending(int status)
 static bool may_judge_despite(const struct judging *judging, const struct trace *trace,
 			      const struct gap *gap)
 {
-	return gap->requested || stack_samples_explain(gap) ||
+	return gap->requested || gap->is_of_samples ||
 	       (trace->is_live && judging->filter.during &&
 		strcmp(gap->reason, "the recording is still going on") == 0);
 }
@@ -128,7 +127,7 @@ static bool can_judge(struct judging *judging, const struct trace *trace, const 
 			return error_set(&judging->error,
 					 "cannot judge: the trace in %s is incomplete: %s",
 					 trace->directory, gap->reason);
-		if (stack_samples_explain(gap) && judging->comparison.sides[AFTER].runs == 1)
+		if (gap->is_of_samples && judging->comparison.sides[AFTER].runs == 1)
 			verdict_note(&judging->verdict, "%s", gap->reason);
 	}
 	if (trace->has_stand_ins)

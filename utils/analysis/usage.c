@@ -120,7 +120,8 @@ static void add_losses(struct usage *usage, const struct trace *trace, bool name
 				   : memory_string(gap->reason);
 
 		*array_add(&usage->losses.gaps) =
-			(struct gap){ keep(usage, reason), gap->process, gap->requested };
+			(struct gap){ keep(usage, reason), gap->process, gap->requested,
+				      gap->is_of_samples };
 	}
 }
 

@@ -361,7 +361,8 @@ enum {
 enum {
 	GAP_PID,
 	GAP_ERRNO,
-	GAP_REQUESTED
+	GAP_REQUESTED,
+	GAP_OF_SAMPLES /* only stack samples are missing */
 };
 enum {
 	GAP_REASON

@@ -285,7 +285,10 @@ static void add_sampling(const struct stack_sampler *sampler, struct header *hea
 /* Takes a malloc'd reason. The control file counts the gaps of the trace, but not a snapshot's. */
 static void add_gap(const struct stack_sampler *sampler, struct header *header, char *reason)
 {
-	header_add_gap(header, 0, reason);
+	struct log_record record = { .type = LOG_GAP, .numbers[GAP_OF_SAMPLES] = true };
+
+	record.strings[GAP_REASON] = log_text(reason);
+	header_append(header, &record);
 	if (header == sampler->setup.header)
 		sampler->setup.control->gaps++;
 	free(reason);

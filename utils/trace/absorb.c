@@ -250,7 +250,7 @@ static void take_gaps(struct absorber *absorber, struct trace *part)
 		renumber(&gap->process.number, part->recording->process_base,
 			 &absorber->process_base);
 		gaps_put(&absorber->whole->gaps,
-			 (struct gap){ reason, gap->process, gap->requested });
+			 (struct gap){ reason, gap->process, gap->requested, gap->is_of_samples });
 	}
 }
 

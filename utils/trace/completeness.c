@@ -6,7 +6,6 @@
 #include "utils/format/control.h"
 #include "utils/format/layout.h"
 #include "utils/format/search.h"
-#include "utils/trace/stack_samples.h"
 #include "utils/trace/threads.h"
 
 void completeness_add_seal(struct completeness *completeness, const struct log_record *record)
@@ -40,7 +39,7 @@ void completeness_begin(struct completeness *completeness, struct trace *trace)
 			strerror(control.unlogged_errno));
 
 		gaps_put(&trace->gaps,
-			 (struct gap){ reason, { .id = control.unlogged_pid }, false });
+			 (struct gap){ .reason = reason, .process.id = control.unlogged_pid });
 	}
 	if (control.ever_paused & PAUSE_ASKED)
 		gaps_add_requested(&trace->gaps, "the recording was paused for some of the run");
@@ -76,7 +75,7 @@ void completeness_compare(const struct completeness *completeness, struct trace 
 
 	/* A failure that has a gap also upsets the counts below, unless it cost only samples. */
 	array_for_each(gap, &trace->gaps) {
-		if (!gap->requested && !stack_samples_explain(gap))
+		if (!gap->requested && !gap->is_of_samples)
 			return;
 		logged_gaps += !gap->requested;
 	}

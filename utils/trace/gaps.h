@@ -8,6 +8,7 @@ struct gap {
 	const char *reason;
 	struct actor process; /* zeroed if it is no one process's */
 	bool requested;	      /* the user asked for it, as with a pause */
+	bool is_of_samples;   /* only stack samples are missing, and no call */
 };
 
 /* Starts zeroed, and owns the reasons. */

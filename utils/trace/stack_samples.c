@@ -151,14 +151,10 @@ static void read_file(struct loader *loader)
 		is_whole = take_record(loader, &record);
 	if (!trace->is_live &&
 	    (!is_whole || file.offset < MAX(file.size, loader->recording->stack_samples_size)))
-		gaps_add(&trace->gaps, NULL,
-			 "some stack samples are missing, because their file is damaged or lost");
-}
-
-/* The recorder's reasons for these all name the samples, and no others of its own do. */
-bool stack_samples_explain(const struct gap *gap)
-{
-	return !gap->process.id && strstr(gap->reason, "stack samples");
+		gaps_put(&trace->gaps,
+			 (struct gap){ .reason = "some stack samples are missing, because their "
+						 "file is damaged or lost",
+				       .is_of_samples = true });
 }
 
 struct matcher {

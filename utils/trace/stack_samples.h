@@ -58,9 +58,6 @@ struct stack_samples {
 struct stack_samples *stack_samples_load(struct trace *trace);
 void stack_samples_free(struct stack_samples *samples);
 
-/* Whether only stack samples are missing, so that the calls are all there. */
-bool stack_samples_explain(const struct gap *gap);
-
 /*
  * How many of a stack's outer functions to leave out beneath a traced function. The recorder keeps
  * a native function that is itself traced, and with -finstrument-functions its callers too.

@@ -42,7 +42,8 @@ void trace_add_logged_gap(struct trace *trace, uint32_t log, const struct log_re
 					       record->strings[GAP_REASON].text, strerror(cause));
 	struct actor process = { .number = log, .id = (int32_t)record->numbers[GAP_PID] };
 
-	gaps_put(&trace->gaps, (struct gap){ reason, process, record->numbers[GAP_REQUESTED] });
+	gaps_put(&trace->gaps, (struct gap){ reason, process, record->numbers[GAP_REQUESTED],
+					     record->numbers[GAP_OF_SAMPLES] });
 }
 
 bool trace_is_complete(const struct trace *trace)
