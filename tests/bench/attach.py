@@ -97,6 +97,7 @@ PROGRAMS = {
     "3.14t, 9 threads": python("3.14t", THREADS),
     "3.11, Django and pandas": python("wheels", LARGE),
     "The same, --no-libcall": python("wheels", LARGE, "--no-libcall"),
+    "3.10, a million objects": python("3.10", "heap = [[] for _ in range(1000000)]"),
     "C": native(0),
     "C, 9 threads": native(8),
 }
