@@ -132,6 +132,7 @@ static bool has_left_handler(pid_t tid, const struct user_regs_struct *raw)
 /*
  * A handler's frame may be on another stack, and the first argument is then whatever the handler
  * left in x0. So believe it only if it names a file on which a stop makes this call fail.
+ * A short write that was not seen stays short, since the rest could go to the wrong file.
  */
 static bool may_fail_for_stop(pid_t tid, long number, unsigned long long descriptor)
 {
@@ -155,7 +156,7 @@ void machine_find_ended_call(pid_t tid, machine_registers *registers, long seen,
 	    !find_first_argument(tid, &registers->first_argument))
 		return;
 	if ((number == seen && registers->first_argument == seen_first) ||
-	    ((result > 0 || may_fail_for_stop(tid, number, registers->first_argument)) &&
+	    (result == -EINTR && may_fail_for_stop(tid, number, registers->first_argument) &&
 	     !has_left_handler(tid, &registers->raw)))
 		registers->syscall = number;
 }
