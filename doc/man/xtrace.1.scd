@@ -16,9 +16,10 @@ xtrace - trace the Python, R and native function calls of a program
 
 xtrace records every entry to and exit from a function, in all the threads and
 child processes of a program, and shows them as one call tree. It traces
-CPython 2.7 and 3.6 to 3.15 as they are, the C functions that Python calls by
+CPython 2.7 and 3.6 to 3.15 and R as they are, the C functions that those call by
 name, and native code that was built with *-pg* or *-finstrument-functions* or is
-patched with *-P*.
+patched with *-P*. It runs on x86-64 and aarch64; the aarch64 port is tested only
+under emulation.
 
 # COMMANDS
 

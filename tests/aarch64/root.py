@@ -15,6 +15,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import interpreters
@@ -257,11 +258,15 @@ def ensure_pythons() -> None:
 
 def ensure_kernel(page_size: int) -> None:
     contents = (KERNELS[page_size], MODULES)
-    ensure(kernel_folder(page_size), contents, lambda *folders: build_kernel(*folders, page_size))
+    ensure(kernel_folder(page_size), contents, partial(build_kernel, page_size=page_size))
 
 
 def main() -> None:
-    parts = {"system": ensure_system, "pythons": ensure_pythons, "kernel": lambda: ensure_kernel(4)}
+    parts: dict[str, Callable[[], None]] = {
+        "system": ensure_system,
+        "pythons": ensure_pythons,
+        "kernel": partial(ensure_kernel, 4),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=list(parts))
     for part in parser.parse_args().parts:

@@ -233,7 +233,9 @@ def trace_with_heap():
     header = forge.header(
         record(forged_heap.HEAP, [4096, 10]), record(forged_heap.RESIDENT, [1, 2000, 4096, 8192])
     )
-    chunks = [chunk(forged_heap.events_of(steps, ids), thread=n) for n, steps in enumerate(threads, 1)]
+    chunks = [
+        chunk(forged_heap.events_of(steps, ids), thread=n) for n, steps in enumerate(threads, 1)
+    ]
     return part(HEADER, header) + part(CONTROL, forge.control(1, 2)) + process + b"".join(chunks)
 
 
