@@ -138,7 +138,9 @@ def test_blocked_calls_keep_their_deadlines():
             pthread_sigmask(SIG_BLOCK, 0, &before);
             int failed = block(name);
             pthread_sigmask(SIG_BLOCK, 0, &after);
+            flockfile(stdout);
             SAY("%s %d %f %f", name, failed || memcmp(&before, &after, 8), began, now());
+            funlockfile(stdout);
             return 0;
         }}
         int main(int argc, char **argv) {{

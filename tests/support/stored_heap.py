@@ -99,8 +99,11 @@ class Heap:
                     epochs[thread] = clock
                 elif kind == SYNC_DATA:
                     data.append(clock << 24 | low >> 8)
+                elif kind == SYNC and low >> 10 & 3 > len(data):
+                    assert self.whole_from, "only a cut may part a sync from its data"
+                    data.clear()
                 elif kind == SYNC:
-                    values = [data.pop() for _ in range(min(low >> 10 & 3, len(data)))][::-1]
+                    values = [data.pop() for _ in range(low >> 10 & 3)][::-1]
                     ticks = epochs[thread] << 32 | clock
                     self._take(process, stack, ticks, low, [*values, 0, 0])
 
