@@ -94,8 +94,10 @@ static bool fetch(const struct copies *copies, const uintptr_t *saved, unsigned 
 		  uintptr_t *value)
 {
 	for (unsigned number = 0; number < FP; number++) {
-		if (copies->argument_in[number] == argument && (number < ARGUMENTS || number >= FIRST_KEPT)) {
-			*value = saved[number < ARGUMENTS ? number : number - FIRST_KEPT + ARCH_SAVED_X19];
+		if (copies->argument_in[number] == argument &&
+		    (number < ARGUMENTS || number >= FIRST_KEPT)) {
+			*value = saved[number < ARGUMENTS ? number
+							  : number - FIRST_KEPT + ARCH_SAVED_X19];
 			return true;
 		}
 	}

@@ -64,9 +64,13 @@ static char *map_trampolines(const struct module *module, const struct patch_fil
 
 	if (ARCH_BRANCH_REACH < ARCH_DATA_REACH && file->header->count) {
 		uintptr_t first = module->object.dlpi_addr + file->patches[0].start;
-		uintptr_t last = module->object.dlpi_addr + file->patches[file->header->count - 1].start;
+		uintptr_t last =
+			module->object.dlpi_addr + file->patches[file->header->count - 1].start;
 
-		area = map_near(module, (struct vicinity){ first, last + ARCH_PATCH_SPAN, ARCH_BRANCH_REACH }, size);
+		area = map_near(
+			module,
+			(struct vicinity){ first, last + ARCH_PATCH_SPAN, ARCH_BRANCH_REACH },
+			size);
 	}
 
 	struct vicinity whole = { module->start, module->end, ARCH_DATA_REACH };

@@ -21,7 +21,8 @@ static void learn_signal_stack(struct thread *thread)
 		stale_knows_signal_stack = true;
 		thread->signal_stack = (uintptr_t)stack.ss_sp;
 
-		/* Its end has no handler's frame, but may be the position of a function that holds it. */
+		/* Its end has no handler's frame, but may be the position of a function that holds
+		 * it. */
 		thread->signal_stack_size = stack.ss_size - STALE_SLACK;
 	}
 }

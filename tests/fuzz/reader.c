@@ -484,9 +484,9 @@ static void print(struct trace *trace, const struct filter *filter, const struct
 	} else if (choice % 4 == 1) {
 		info_print(&out, trace, filter, variant % 2 ? VIEW_JSON : VIEW_TEXT);
 	} else {
-		stats_collect_with_bytes(&stats, trace, filter,
-			      choice % 2 ? variant / 3 % (STATS_BY_HOST + 1) : STATS_BY_FUNCTION,
-			      NULL);
+		stats_collect_with_bytes(
+			&stats, trace, filter,
+			choice % 2 ? variant / 3 % (STATS_BY_HOST + 1) : STATS_BY_FUNCTION, NULL);
 		elapsed_add(&stats, trace, filter);
 		stats_sort(&stats, STATS_SELF);
 		report_print(&out, trace, &stats, variant % (VIEW_CSV + 1), 0);
@@ -539,7 +539,8 @@ static void check_heap(struct trace *trace, const struct filter *filter)
 	AUTO(comparison_free) struct comparison comparison;
 	struct tree trees[WEIGHTS];
 
-	graph_collect_bytes(trees, trace, filter, &(struct graph_options){ .fold_recursion = true });
+	graph_collect_bytes(trees, trace, filter,
+			    &(struct graph_options){ .fold_recursion = true });
 	for (enum weight weight = WEIGHT_ALLOCATED; weight < WEIGHTS; weight++)
 		tree_free(&trees[weight]);
 	comparison_init(&comparison);

@@ -18,7 +18,7 @@ struct image {
 	size_t size;
 	bool is_fixed;		   /* in address, so its code and constants may hold pointers */
 	ARRAY(GElf_Phdr) segments; /* the loaded ones */
-	bool has_preludes; /* see preludes.h */
+	bool has_preludes;	   /* see preludes.h */
 	uint64_t entry;		   /* of the program */
 	uint64_t code_start;
 	uint64_t code_end;

@@ -1,4 +1,5 @@
-/* The no-ops that -fpatchable-function-entry puts at each function's start, after any landing pad. */
+/* The no-ops that -fpatchable-function-entry puts at each function's start, after any landing pad.
+ */
 #pragma once
 
 #include "utils/patch/image.h"
@@ -9,5 +10,6 @@
  */
 void preludes_include(struct image *image);
 
-/* Whether a pointer to this address may be from the compiler's list of them, and so leads nowhere. */
+/* Whether a pointer to this address may be from the compiler's list of them, and so leads nowhere.
+ */
 bool preludes_may_hold(const struct image *image, uint64_t address);
