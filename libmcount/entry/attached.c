@@ -10,6 +10,7 @@
 #include "libmcount/core/thread_lifecycle.h"
 #include "libmcount/cpython/objects.h"
 #include "libmcount/entry/block.h"
+#include "libmcount/entry/fork.h"
 #include "libmcount/entry/start_stop.h"
 #include "libmcount/native/inherit.h"
 #include "libmcount/native/patch.h"
@@ -20,6 +21,9 @@
 
 /* How long a thread of our own leaves the GIL to the program between two slices. */
 #define BREAK_US 1000
+
+/* PyGILState_LOCKED: the thread is to keep the GIL. */
+#define GIL_STAYS 0
 
 #define SHUTTING_DOWN "its interpreter is shutting down"
 
@@ -35,6 +39,9 @@ static bool is_under_way; /* the request's first slice is done */
 
 /* The pid of the process whose interpreter has yet to call run_queued(). */
 static int32_t pending_in;
+
+/* What keep_thread_state() has made for a thread of our own, or NULL. */
+static THREAD_LOCAL void *kept_state;
 
 static void finish(uint64_t token, const char *problem)
 {
@@ -114,6 +121,8 @@ static bool advance(bool is_own_thread)
 		thread_mute();
 	else if (has_begun)
 		switch_open_frames();
+	if (release_gil && is_last && kept_state && kept_state == python.thread_state())
+		release_gil(GIL_STAYS); /* so that the next call deletes it */
 	if (release_gil)
 		release_gil(state);
 	if (has_begun)
@@ -125,9 +134,29 @@ static bool advance(bool is_own_thread)
 	return is_last;
 }
 
+/*
+ * A thread state is made without the GIL, under a lock that fork takes only from 3.13. A child that
+ * inherits that lock held may hang. So one state serves all the slices, and forks wait for it.
+ */
+static void keep_thread_state(void)
+{
+	void *(*main_interpreter)(void) = python_symbol("PyInterpreterState_Main");
+	void *(*new_state)(void *) = python_symbol("PyThreadState_New");
+
+	if (python.layout.version >= PY(3, 13) || !main_interpreter || !new_state)
+		return;
+	fork_prepare_hold();
+	fork_hold();
+	if (python.is_initialized())
+		kept_state = new_state(main_interpreter());
+	fork_allow();
+}
+
 static void *run_thread(void *unused UNUSED)
 {
 	pthread_detach(pthread_self());
+	if (has_python)
+		keep_thread_state();
 	while (!advance(true))
 		sys_sleep(BREAK_US);
 	return NULL;

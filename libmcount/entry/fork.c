@@ -38,6 +38,8 @@ void fork_allow(void)
 
 static void await_turn(void)
 {
+	if (is_forking)
+		return;
 	forks_under_way++;
 	for (int step = 0; is_held && step < HOLD_STEPS; step++) {
 		forks_under_way--;
@@ -53,6 +55,20 @@ static void on_fork_parent(void)
 	is_forking = false;
 }
 
+static void forget_turns(void)
+{
+	is_held = is_forking = false;
+	forks_under_way = 0;
+}
+
+void fork_prepare_hold(void)
+{
+	static atomic_bool is_prepared;
+
+	if (!atomic_exchange(&is_prepared, true))
+		pthread_atfork(await_turn, on_fork_parent, forget_turns);
+}
+
 static void begin_child(void)
 {
 	process_forget();
@@ -64,8 +80,7 @@ static void begin_child(void)
 /* A child that is made without atfork handlers skips this, and begins at its first event. */
 static void on_fork_child(void)
 {
-	is_held = is_forking = false;
-	forks_under_way = 0;
+	forget_turns();
 	runtime_run(begin_child);
 	sync_begin_thread(fork_number);
 	fork_number = 0;

@@ -53,6 +53,32 @@ def test_it_may_fork_import_and_free_types(python, before):
         program.finish()
 
 
+@on_pythons("system", "3.7", "3.8", "3.12")
+def test_no_child_inherits_a_lock_from_a_slice(python):
+    source = """
+    def fork_often():
+        await_beginning()
+        for _ in range(60):
+            if not os.fork(): os._exit(0)
+            os.wait()
+        return "forked"
+    def count_states():
+        api = ctypes.pythonapi
+        first, following = api.PyInterpreterState_ThreadHead, api.PyThreadState_Next
+        first.restype = following.restype = api.PyInterpreterState_Head.restype = ctypes.c_void_p
+        state, count = first(ctypes.c_void_p(api.PyInterpreterState_Head())), 0
+        while state: state, count = following(ctypes.c_void_p(state)), count + 1
+        return count
+    """
+    with start_python(python, CROWDED + source, "env", "PYTHONWARNINGS=ignore") as program:
+        program.ask("start_thread()")
+        assert program.ask("fork_often()") == "waiting"
+        with Attached(program.pid):
+            assert program.read() == "forked"
+        assert program.ask("count_states()") == "2"
+        program.finish()
+
+
 @on_pythons("system")
 def test_it_takes_the_patches_out_if_xtrace_is_killed_meanwhile(python):
     with start_python(python, CROWDED) as program:
