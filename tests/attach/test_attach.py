@@ -78,6 +78,8 @@ def test_every_thread_has_its_open_frames(python):
     with start_python(python, WORK + source.replace("\n    ", "\n")) as program:
         with Attached(program.pid, "--no-libcall") as attached:
             program.ask("locks['wakes'].release(), threads['wakes'].join()")
+            # join() returns before the thread ends, and only that ends its first frame.
+            wait_until(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == 2)
         program.finish()
     trees = attached.trace.trees("-F", "outer")
     if python.name == "3.13t":
