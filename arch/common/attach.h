@@ -48,17 +48,19 @@ bool machine_get_registers(pid_t tid, machine_registers *registers);
 bool machine_set_registers(pid_t tid, const machine_registers *registers);
 
 /*
- * Some kernels have done with a system call before they let the thread stop. These two make up for
+ * Some kernels have done with a system call before they let the thread stop. These make up for
  * that, and elsewhere do nothing.
  *
- * The first finds the call that has just ended. `seen` is the number and `seen_first` the first
- * argument of one that the thread was asleep in just before, or else `seen` is -1.
+ * machine_find_ended_call() finds the call that has just ended. `seen` is the number and
+ * `seen_first` the first argument of one that the thread was asleep in just before, or else `seen`
+ * is -1. `seen_mask` is what machine_look_at_mask() gave between PTRACE_SEIZE and PTRACE_INTERRUPT.
  */
+uint64_t machine_look_at_mask(pid_t tid);
 void machine_find_ended_call(pid_t tid, machine_registers *registers, long seen,
-			     uint64_t seen_first);
+			     uint64_t seen_first, uint64_t seen_mask);
 
 /*
- * The second lets a thread that is about to make a call, as to restart it, do so and be interrupted
+ * This lets a thread that is about to make a call, as to restart it, do so and be interrupted
  * at once. It returns how many more times the thread has stopped, and gives the last wait status.
  * That is MACHINE_CALL_STOP, unless a signal has come first or the thread has ended. The thread
  * must have been seized with PTRACE_O_TRACESYSGOOD.

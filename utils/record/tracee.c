@@ -196,8 +196,10 @@ bool tracee_is_transferring(pid_t tid)
 
 bool tracee_interrupt(struct tracee *tracee)
 {
-	return ptrace(PTRACE_SEIZE, tracee->tid, 0, (long)PTRACE_O_TRACESYSGOOD) == 0 &&
-	       (ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0 || errno == ESRCH);
+	if (ptrace(PTRACE_SEIZE, tracee->tid, 0, (long)PTRACE_O_TRACESYSGOOD) != 0)
+		return false;
+	tracee->seen_mask = machine_look_at_mask(tracee->tid);
+	return ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0 || errno == ESRCH;
 }
 
 bool tracee_handles(pid_t tid, int signal)
@@ -315,7 +317,7 @@ bool tracee_await(struct tracee *tracee)
 	tracee->has_ended = !machine_get_registers(tracee->tid, &tracee->registers);
 	if (!tracee->has_ended && !tracee->is_in_group_stop) {
 		machine_find_ended_call(tracee->tid, &tracee->registers, tracee->syscall,
-					tracee->first_argument);
+					tracee->first_argument, tracee->seen_mask);
 		undo_interruption(tracee);
 		tracee_enter_call(tracee);
 	}

@@ -24,6 +24,7 @@ struct tracee {
 	bool would_be_cut_short; /* by a stop; see transfer.h */
 	long syscall;		 /* the one that it was asleep in, or -1 */
 	uint64_t first_argument; /* of that call */
+	uint64_t seen_mask;	 /* for machine_find_ended_call() */
 	uint64_t asleep_since;	 /* monotonic; 0 if that is unknown or does not matter */
 	uint64_t sleeps;	 /* how often it had gone to sleep */
 };

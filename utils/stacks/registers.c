@@ -61,7 +61,7 @@ static void undo_interruption(pid_t tid, machine_registers *stopped, int signal)
 {
 	if (machine_result(stopped) != -EINTR || tracee_handles(tid, signal))
 		return;
-	machine_find_ended_call(tid, stopped, -1, 0);
+	machine_find_ended_call(tid, stopped, -1, 0, UINT64_MAX);
 	if (machine_syscall(stopped) < 0 || machine_syscall(stopped) == SYS_close)
 		return;
 	*machine_syscall_result(stopped) = (unsigned long long)MACHINE_RESTART_UNLESS_HANDLED;

@@ -132,7 +132,6 @@ static bool has_left_handler(pid_t tid, const struct user_regs_struct *raw)
 /*
  * A handler's frame may be on another stack, and the first argument is then whatever the handler
  * left in x0. So believe it only if it names a file on which a stop makes this call fail.
- * A short write that was not seen stays short, since the rest could go to the wrong file.
  */
 static bool may_fail_for_stop(pid_t tid, long number, unsigned long long descriptor)
 {
@@ -145,8 +144,36 @@ static bool may_fail_for_stop(pid_t tid, long number, unsigned long long descrip
 	       strncmp(target, kind, strlen(kind)) == 0;
 }
 
+uint64_t machine_look_at_mask(pid_t tid)
+{
+	char path[32], line[256];
+	unsigned long long mask = UINT64_MAX;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+
+	FILE *file = fopen(path, "re");
+
+	while (file && fgets(line, sizeof(line), file))
+		if (strncmp(line, "SigBlk:", strlen("SigBlk:")) == 0)
+			mask = strtoull(line + strlen("SigBlk:"), NULL, 16);
+	if (file)
+		fclose(file);
+	return mask;
+}
+
+/*
+ * The rest of a write must not go to a descriptor that a handler has left in x0. No handler begins
+ * unseen in a seized thread, and one that was running then had its signal blocked.
+ */
+static bool has_kept_mask(pid_t tid, uint64_t seen_mask)
+{
+	uint64_t mask;
+
+	return ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) == 0 && mask == seen_mask;
+}
+
 void machine_find_ended_call(pid_t tid, machine_registers *registers, long seen,
-			     uint64_t seen_first)
+			     uint64_t seen_first, uint64_t seen_mask)
 {
 	long number = (long)registers->raw.regs[8], result = machine_result(registers);
 
@@ -156,7 +183,8 @@ void machine_find_ended_call(pid_t tid, machine_registers *registers, long seen,
 	    !find_first_argument(tid, &registers->first_argument))
 		return;
 	if ((number == seen && registers->first_argument == seen_first) ||
-	    (result == -EINTR && may_fail_for_stop(tid, number, registers->first_argument) &&
+	    ((result > 0 ? has_kept_mask(tid, seen_mask)
+			 : may_fail_for_stop(tid, number, registers->first_argument)) &&
 	     !has_left_handler(tid, &registers->raw)))
 		registers->syscall = number;
 }
