@@ -23,8 +23,9 @@ Where a library made them, that is the project's line that led there. A command 
 recorded with *--call-sites*, unless there is a time rule. Lines change no verdict.
 
 With a command, or *-m* or *-c*, it first records into the data directory, and
-takes the options of *xtrace-record*(1). It sets *PYTHONHASHSEED* to 0 unless that
-is set. If the command fails, so does the check, and no baseline is stored.
+takes the options of *xtrace-record*(1), except those for attaching. It sets
+*PYTHONHASHSEED* to 0 unless that is set.
+If the command fails, so does the check, and no baseline is stored.
 
 # WHAT IS COUNTED
 
@@ -364,8 +365,13 @@ name. A Python library gets none if it was installed after the trace was recorde
 the trace is from another host, or if two distributions claim the file.
 
 A baseline has the options of the recording and the filters, and a check must have
-the same ones. *-d*, *--python*, *--hook*, *--project*, *--clock*, *--sample*, *--paused*, the
-sizes, those for values, *--own-code*, *-r*, *--during*, *--tid* and *--pid* are not among them.
+the same ones. These may differ:
+
+- *-d*, *--python*, *--hook*, *--project*, *--clock* and *--no-frameworks*;
+- *--sample*, *--memory*, *--memory-step*, *--waits*, *--no-switches*, *--call-sites*,
+  *--lines*, *--logs*, *--backtrace* and the options for values;
+- *--paused*, *--keep-last*, *--max-size*, *--snapshot-on* and *--max-snapshots*;
+- *--own-code*, *-r*, *--during*, *--tid* and *--pid*.
 
 # JSON
 

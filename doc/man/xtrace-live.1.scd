@@ -15,8 +15,9 @@ xtrace-live - record to a temporary directory, then replay
 # DESCRIPTION
 
 Records the program, replays the trace once it has ended, and removes the trace.
-It takes the options of *xtrace-record*(1) and *xtrace-replay*(1), except *-d*,
-and its exit status is that of *record*.
+It takes the options of *xtrace-record*(1) and *xtrace-replay*(1), except *-d*
+and those for attaching: its *--pid* is the filter. Its exit status is that of
+*record*.
 
 The word *live* may be left out when the next one is an option or contains a
 slash.

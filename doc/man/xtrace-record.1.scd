@@ -264,8 +264,8 @@ TRACES in *xtrace*(1).
 
 # ATTACHING
 
-*-p* works on CPython 3.6 to 3.15, and on native programs that are built with *-pg*
-or given *-P*. It takes every option but *--startup* and a command. The process
+*-p* works on CPython 3.6 to 3.15, on R, and on native programs that are built with
+*-pg* or given *-P*. It takes every option but *--startup* and a command. The process
 needs nothing installed, and may be another user's or in a container. The trace
 is written where xtrace runs, and the project is found from the process's
 working directory.
@@ -306,6 +306,7 @@ With *--waits*, the time off the CPU comes from each thread's CPU time, as with
 
 # TRIGGERS
 
+The triggers are *--start-on*, *--stop-on*, *--keep-slow* and *--snapshot-on*.
 A trigger's pattern matches Python functions, builtins, native functions that are
 traced, and regions, in every process. Each option may be repeated. Quote a *>*,
 or the shell takes it. A trigger that has had no effect gets a warning when the

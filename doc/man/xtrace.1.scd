@@ -24,7 +24,8 @@ under emulation.
 # COMMANDS
 
 *record*
-	Run a program and record its calls. See *xtrace-record*(1).
+	Run a program, or attach to a running one, and record its calls. See
+	*xtrace-record*(1).
 
 *live*
 	Record to a temporary directory, then replay. The word may be left out when
@@ -86,7 +87,8 @@ under emulation.
 	Show a live table of calls and times. See *xtrace-top*(1).
 
 *info*
-	Show the command, its tasks and any losses. See *xtrace-info*(1).
+	Show the command, its processes and threads, and any losses. See
+	*xtrace-info*(1).
 
 *merge*
 	Copy several traces into one that stands alone. See *xtrace-merge*(1).
@@ -133,8 +135,9 @@ also prunes a large tree. Output to a pipe or a file is always whole, so add
 
 # FILTERS
 
-Every reading command takes all of these. *record* takes the first five, and
-they select the same calls there. A frame that is left out adds its time to the
+The reading commands take all of these, except for *whatif*, *stacks* and *top*,
+whose pages list those that they take. *record* takes the first five, and they
+select the same calls there. A frame that is left out adds its time to the
 self time of the nearest frame that is shown. Patterns may be repeated.
 
 *-F*, *--filter* _pattern_
@@ -249,7 +252,7 @@ A line says how much was taken off, and its share of the recorded time.
 
 [[ *Output*
 :[ *Default*
-|  The text of summary, slowest, report, annotate, graph and diff; summary's and diff's Markdown; tui; view's tables and flame graphs
+|  The text of summary, slowest, report, annotate, graph, diff and top; summary's and diff's Markdown; tui; view's tables and flame graphs
 :  net
 |  JSON, CSV, sql, and the profiles and the database of export
 :  recorded
@@ -495,7 +498,14 @@ a trace that cannot be read or output that cannot be written. For *record* and *
 	Turns colour off.
 
 *TMPDIR*
-	Where *live* and *top* keep their traces.
+	Where temporary files go: the traces of *live* and *top*, the database of *sql*,
+	the events that *--awaits* sorts, and the copy that *check --against* runs.
+
+*XDG_CACHE_HOME*
+	Where the analysis of each binary is kept; see FILES in *xtrace-record*(1).
+
+*XTRACE_RANK*, *XTRACE_RANKS*
+	A process's rank and the size of its job; see JOBS in *xtrace-record*(1).
 
 *XTRACE_RUN*
 	Set in a traced program. A child that is given it empty is not traced.
