@@ -111,7 +111,7 @@ The verdict comes from counts alone, in three steps. A fall never fails.
 :  20% of all the work, and 1000 calls
 
 A library's private or special function is not known to a new caller.
-The last line also holds for all the causes that pass, taken together. In one test of
+The last row of the table also holds for all the causes that pass, taken together. In one test of
 a suite, a weight under 100 a case passes. A tolerance that you give for a pattern, or one that
 is tighter than the default, is held to without weighing.
 

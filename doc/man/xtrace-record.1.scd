@@ -63,7 +63,7 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	that kills for a forbidden call may then kill the process.
 
 *--hook* default|frame|monitor|profile
-	How to hear of Python calls. The default is *profile* (PyEval_SetProfile) on
+	How xtrace learns of Python calls. The default is *profile* (PyEval_SetProfile) on
 	2.7, *frame* (PEP 523) on 3.6 to 3.11, and *monitor* (sys.monitoring) from
 	3.12. *frame* works from 3.6 and *profile* everywhere. Where the hook is
 	missing or cannot be exact, the trace says so.
@@ -86,7 +86,7 @@ cheaper, while *-t* only saves disk. Patterns match native functions by symbol a
 	Do not act as a profiler for PyTorch or for NVIDIA's NVTX. Otherwise
 	PyTorch's operators, such as *aten::mm*, its autograd nodes and its
 	*record_function* ranges are regions; with *--no-libcall*, only the ranges.
-	Each NVTX range is a region and each mark a mark, named _domain_:_message_,
+	NVTX's ranges become regions and its marks become marks, named _domain_:_message_,
 	or _message_ in the default domain. That needs no GPU. A tool that
 	*NVTX_INJECTION64_PATH* names keeps the ranges, and without this option the
 	trace then has a gap. *xtrace check* always records with this option, since
@@ -340,8 +340,9 @@ the calls that *-F*, *-N* and *-D* let through.
 
 With *--keep-slow*, a dropped call leaves a frame named *<dropped:*_name_*>*, with its
 times and nothing in it. Its caller's figures are therefore right, and the rows
-of *report* for _name_ and for that frame together have all its calls. What it
-called is in no figure, which is a requested gap. Its values, lines, marks and log
+of *report* for _name_ and for that frame together have all its calls. The calls
+inside it are not counted or timed, which is a requested gap.
+Its values, lines, marks and log
 records go too, and its waits stay.
 
 [[ *Of the calls that match*

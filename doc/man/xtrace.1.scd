@@ -436,7 +436,7 @@ _id_#_number_, such as 1#7.
 A reading command reads all that *-d* names as one trace. A folder stands for the
 data directories up to three levels beneath it, less those named _old_ or _\*.old_.
 A snapshot or a copy of a recording that has been read is left out, with a warning.
-Only *top* takes no more than one.
+*top* is the exception, and reads one data directory.
 
 Functions are the same if their names, lines and files are. A file counts from the
 top of its project, its package or the standard library, so those may be in other
@@ -475,7 +475,7 @@ standard error, and its JSON has *"complete": false* and a list of *gaps*, each
 with a *reason*, a *pid* and a *process* (0 if not known, or if no one process is
 concerned) and whether it was *requested*. A requested gap, such as a pause or
 *--keep-last*, is warned of too, but leaves the trace complete. The trace of a program that crashed or was killed is complete.
-One that is still being recorded can be read, and is not.
+One that is still being recorded can be read, but is not complete.
 
 *unchecked_events*, if present, counts events that the recorder did not store,
 which have no checksum.
@@ -511,9 +511,9 @@ a trace that cannot be read or output that cannot be written. For *record* and *
 	Set in a traced program. A child that is given it empty is not traced.
 
 *XTRACE_KEY*
-	Set in a traced program, which shows it to the recorder to get the trace's
-	files after a change of user or root. Keep it out of logs while the recording
-	lasts.
+	A secret that is set in a traced program. After a change of user or root, the
+	program gives it to the recorder to get the trace's files. Keep it out of logs
+	while the recording lasts.
 
 # EXAMPLES
 
