@@ -24,8 +24,8 @@ recorded with *--call-sites*, unless there is a time rule. Lines change no verdi
 
 With a command, or *-m* or *-c*, it first records into the data directory, and
 takes the options of *xtrace-record*(1), except those for attaching. It sets
-*PYTHONHASHSEED* to 0 unless that is set.
-If the command fails, so does the check, and no baseline is stored.
+*PYTHONHASHSEED* to 0 unless that is set. If the command fails, so does the check,
+and no baseline is stored.
 
 # WHAT IS COUNTED
 

@@ -338,12 +338,11 @@ to its last exit. So a coroutine, a region in one and a call in a greenlet have
 their elapsed time, while each item of a generator counts as a call. They see only
 the calls that *-F*, *-N* and *-D* let through.
 
-With *--keep-slow*, a dropped call leaves a frame named *<dropped:*_name_*>*, with its
-times and nothing in it. Its caller's figures are therefore right, and the rows
-of *report* for _name_ and for that frame together have all its calls. The calls
-inside it are not counted or timed, which is a requested gap.
-Its values, lines, marks and log
-records go too, and its waits stay.
+With *--keep-slow*, a dropped call leaves a frame named *<dropped:*_name_*>*, with
+its times and nothing in it. Its caller's figures are therefore right, and the
+rows of *report* for _name_ and for that frame together have all its calls. The
+calls inside it are not counted or timed, which is a requested gap. Its values,
+lines, marks and log records go too, and its waits stay.
 
 [[ *Of the calls that match*
 :[ *What happens*

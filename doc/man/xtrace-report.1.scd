@@ -149,15 +149,15 @@ bytes to its caller, as it does its time. Every grouping has these columns:
 	The part that it allocated itself.
 
 *retained_bytes*
-	The part of *self_allocated_bytes* that was still live
-	when the program's own code ended, before
-	Python tore its modules down. In other programs, it is what was live at the exit, or
-	at the end of the recording. A process that calls exec retains nothing from before.
+	The part of *self_allocated_bytes* that was still live when the program's own
+	code ended, before Python tore its modules down. In other programs, it is what
+	was live at the exit, or at the end of the recording. A process that calls exec
+	retains nothing from before.
 
 *peak_bytes*
-	The part of *self_allocated_bytes* that was live at the high-water mark:
-	the moment at which the heaps
-	of the processes shown were largest together. *--pid* gives one process's own.
+	The part of *self_allocated_bytes* that was live at the high-water mark: the
+	moment at which the heaps of the processes shown were largest together. *--pid*
+	gives one process's own.
 
 *xtrace-graph*(1) has the last two with callees included. The row *<outside calls>*
 has what threads allocated while they had no frame, such as the interpreter's start-up

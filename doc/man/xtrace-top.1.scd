@@ -21,11 +21,11 @@ xtrace-top - show a live table of each function's calls and times
 Shows, once a second, which functions were called in that second and how long they
 took. It counts every call, in all threads and processes.
 
-With *-p* or a command, it records into a temporary directory with *--keep-last 64M*, so
-the disk that it takes is bounded, and removes that afterwards. It takes the
-options of *xtrace-record*(1), except *--keep-slow* and those for snapshots.
-Leaving *top* detaches from a process, which runs on
-as before, and sends a command SIGTERM.
+With *-p* or a command, it records into a temporary directory with *--keep-last
+64M*, so the disk that it takes is bounded, and removes that afterwards. It takes
+the options of *xtrace-record*(1), except *--keep-slow* and those for snapshots.
+Leaving *top* detaches from a process, which runs on as before, and sends a
+command SIGTERM.
 
 With *-d*, it follows a recording that is going on, and leaves it as it is. Of a
 finished trace it prints one table of the whole.

@@ -123,11 +123,10 @@ It holds the traced command lines, the paths of source files, the text of marks 
 any recorded *values*, and the *source code* of the functions that it shows, read
 when it is written. The command and the page both say if it holds the last two.
 
-A trace can name any file. So source is taken only from a file of Python,
-Cython, R, C, C++ or Rust whose line defines a function of that name (in R, any
-function), and only to the end of that definition or for 16 kB.
-A lambda or a comprehension gets its one
-line. The bodies of modules and classes are never included.
+A trace can name any file. So source is taken only from a file of Python, Cython,
+R, C, C++ or Rust whose line defines a function of that name (in R, any function),
+and only to the end of that definition or for 16 kB. A lambda or a comprehension
+gets its one line. The bodies of modules and classes are never included.
 
 # OPTIONS
 

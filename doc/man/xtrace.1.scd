@@ -436,7 +436,7 @@ _id_#_number_, such as 1#7.
 A reading command reads all that *-d* names as one trace. A folder stands for the
 data directories up to three levels beneath it, less those named _old_ or _\*.old_.
 A snapshot or a copy of a recording that has been read is left out, with a warning.
-*top* is the exception, and reads one data directory.
+*top* reads only one data directory.
 
 Functions are the same if their names, lines and files are. A file counts from the
 top of its project, its package or the standard library, so those may be in other
