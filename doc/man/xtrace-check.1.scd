@@ -22,10 +22,10 @@ If the trace has call sites, a failure also names the lines that made the calls.
 Where a library made them, that is the project's line that led there. A command is
 recorded with *--call-sites*, unless there is a time rule. Lines change no verdict.
 
-With a command, or *-m* or *-c*, it first records into the data directory, and
-takes the options of *xtrace-record*(1), except those for attaching. It sets
-*PYTHONHASHSEED* to 0 unless that is set. If the command fails, so does the check,
-and no baseline is stored.
+With a command, or *-m* or *-c*, it first records into the data directory. It takes
+the options of *xtrace-record*(1), except *--keep-slow* and those for attaching and
+for snapshots. It sets *PYTHONHASHSEED* to 0 unless that is set. If the command
+fails, so does the check, and no baseline is stored.
 
 # WHAT IS COUNTED
 
