@@ -224,12 +224,18 @@ void process_begin(void)
 	process_unlock();
 }
 
-void process_close_log(void)
+static void close_log(void)
 {
-	process_lock();
 	if (process.log)
 		sys(munmap, process.log, process.log_size);
 	process.log = NULL;
+	process.log_used = 0;
+}
+
+void process_close_log(void)
+{
+	process_lock();
+	close_log();
 	process_unlock();
 }
 
@@ -266,7 +272,18 @@ bool process_log_for(const struct log_record *record, enum replay replay)
 	process_begin();
 	process_lock();
 
-	bool written = (!has_log() || append(record)) &&
+	bool is_logged = has_log();
+
+	/*
+	 * A thread that has yet to notice the end would write an event with the id that is left out
+	 * here, and the recorder's last pass would store it.
+	 */
+	if (!is_logged && process.log) {
+		close_log();
+		process_disown_rings();
+	}
+
+	bool written = (!is_logged || append(record)) &&
 		       (replay == REPLAY_NEVER || !recording.control->in_process ||
 			name_replay_keep(record, replay));
 

@@ -163,8 +163,14 @@ static void refresh(void *argument)
 	struct thread *thread = argument;
 	uint64_t now = runtime_clock();
 
-	if (thread->process != process.serial)
+	/* After the end the old ring stays open, or the recorder would think the thread had ended.
+	 */
+	if (thread->process != process.serial && recording_is_over()) {
+		thread->stopped = true;
+		thread_renew_key(thread);
+	} else if (thread->process != process.serial) {
 		thread_attach_muted();
+	}
 	if (now >> 32 != thread->epoch)
 		begin_epoch(thread, now);
 	make_room(thread);
