@@ -225,7 +225,17 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 	 * Two kinds of frame may end without a recorded entry, and need no gap: import machinery
 	 * that was open when start-up ended, and a frame that raised before its first instruction.
 	 */
-	if (thread && !(handle_marks(value) & SELECT_IMPORT) && kind != EVENT_RAISE)
+	if (!thread || thread->stopped || (handle_marks(value) & SELECT_IMPORT) ||
+	    kind == EVENT_RAISE)
+		return;
+
+	/* A thread can fetch a function's first instruction just before another instruments it. */
+	if (python.layout.free_threaded && python.hook == PYTHON_HOOK_MONITOR)
+		process_gap(
+			"free-threaded Python did not report the start of a call, as can happen "
+			"when two threads first call a function at once; that call is left out",
+			0);
+	else
 		stale_note_stray_exit(thread);
 }
 

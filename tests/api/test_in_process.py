@@ -198,6 +198,42 @@ def test_children_are_traced_during_the_block_alone(python):
     assert [trace.calls()[name] for name in ("spawned", "in_shell", "forked")] == [1, 1, 1]
 
 
+@on_pythons("3.13t", "3.14t")
+def test_a_start_that_free_threaded_python_does_not_report_is_a_gap(python):
+    """The program does what a thread does that has fetched the instruction too early."""
+    source = """
+        import ctypes, dis, xtrace
+        def f(): pass
+        with xtrace.record("xtrace.data", "--no-libcall"):
+            f()
+            code = f.__code__
+            memory = ctypes.string_at(id(code), code.__sizeof__())
+            place = id(code) + memory.rindex(bytes([dis._all_opmap["INSTRUMENTED_RESUME"], 0]))
+            ctypes.memset(place, dis.opmap["RESUME"], 1)
+            f()
+        """
+    run_script(python, source)
+    (gap,) = Trace().gaps()
+    assert "did not report the start of a call" in gap and Trace().calls()["f"] == 1
+
+
+@on_pythons("system", "3.14")
+def test_child_that_meets_new_functions_as_the_block_ends_leaves_none_unnamed(python):
+    source = """
+        import itertools, os, signal, time, types, xtrace
+        def f(): pass
+        for turn in range(20):
+            with xtrace.record(f"turn-{turn}", "--no-libcall"):
+                child = os.fork()
+                for line in [] if child else itertools.count(1):
+                    types.FunctionType(f.__code__.replace(co_firstlineno=line), {})()
+                time.sleep(0.002)
+            os.kill(child, signal.SIGKILL), os.wait()
+        """
+    run_script(python, source)
+    assert [gap for turn in range(20) for gap in Trace(f"turn-{turn}").gaps()] == []
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_child_may_record_once_the_parent_is_done(python, method):
     source = f"""
