@@ -127,58 +127,10 @@ static inline bool arch_allows_stubs(void)
 	"jne %l[changed]\n" stores "mov %[after], (%[state])\n"                                    \
 	"2:\n"
 
-/* `section` is the rseq_cs field of the thread's rseq area, or any spare word if it has none. */
-static inline __attribute__((always_inline)) bool arch_commit(uint64_t *section, uint64_t *state,
-							      uint64_t before, uint64_t after,
-							      uint64_t *slot, uint64_t value)
-{
-	__asm__ goto(ARCH_SEQUENCE("mov %[value], (%[slot])\n")
-		     :
-		     : [section] "r"(section), [state] "r"(state), [before] "r"(before),
-		       [after] "r"(after), [slot] "r"(slot), [value] "r"(value)
-		     : "rax", "cc", "memory"
-		     : changed);
-	return true;
-changed:
-	return false;
-}
-
-/* The same, with a second store. */
-static inline __attribute__((always_inline)) bool
-arch_commit_two(uint64_t *section, uint64_t *state, uint64_t before, uint64_t after, uint64_t *slot,
-		uint64_t value, uint64_t *other, uint64_t other_value)
-{
-	__asm__ goto(ARCH_SEQUENCE("mov %[value], (%[slot])\n"
-				   "mov %[other_value], (%[other])\n")
-		     :
-		     : [section] "r"(section), [state] "r"(state), [before] "r"(before),
-		       [after] "r"(after), [slot] "r"(slot), [value] "r"(value), [other] "r"(other),
-		       [other_value] "r"(other_value)
-		     : "rax", "cc", "memory"
-		     : changed);
-	return true;
-changed:
-	return false;
-}
-
-/* The same as arch_commit(), and also stores two words at `pair`. */
-static inline __attribute__((always_inline)) bool
-arch_commit_pair(uint64_t *section, uint64_t *state, uint64_t before, uint64_t after,
-		 uint64_t *slot, uint64_t value, void *pair, uint64_t first, uint64_t second)
-{
-	__asm__ goto(ARCH_SEQUENCE("mov %[value], (%[slot])\n"
-				   "mov %[first], (%[pair])\n"
-				   "mov %[second], 8(%[pair])\n")
-		     :
-		     : [section] "r"(section), [state] "r"(state), [before] "r"(before),
-		       [after] "r"(after), [slot] "r"(slot), [value] "r"(value), [pair] "r"(pair),
-		       [first] "r"(first), [second] "r"(second)
-		     : "rax", "cc", "memory"
-		     : changed);
-	return true;
-changed:
-	return false;
-}
+#define ARCH_SEQUENCE_SCRATCH "rax"
+#define ARCH_STORE(value, place) "mov %[" #value "], (%[" #place "])\n"
+#define ARCH_STORE_PAIR(first, second, place)                                                      \
+	ARCH_STORE(first, place) "mov %[" #second "], 8(%[" #place "])\n"
 
 /* Whether a return address leads to libc's call of rt_sigreturn, as a signal handler's does. */
 static inline bool arch_returns_from_signal(uintptr_t address)

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "arch/clock.h"
+#include "arch/common/commit.h"
 #include "libmcount/core/handle.h"
 #include "libmcount/core/process.h"
 #include "libmcount/core/ring.h"
