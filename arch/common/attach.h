@@ -48,14 +48,13 @@ bool machine_get_registers(pid_t tid, machine_registers *registers);
 bool machine_set_registers(pid_t tid, const machine_registers *registers);
 
 /*
- * Some kernels have done with a system call before they let the thread stop. These make up for
- * that, and elsewhere do nothing.
+ * Some kernels have done with a system call before they let the thread stop, as
+ * MACHINE_ENDS_CALLS_EARLY says. These make up for that, and elsewhere do nothing.
  *
  * machine_find_ended_call() finds the call that has just ended. `seen` is the number and
  * `seen_first` the first argument of one that the thread was asleep in just before, or else `seen`
- * is -1. `seen_mask` is what machine_look_at_mask() gave between PTRACE_SEIZE and PTRACE_INTERRUPT.
+ * is -1. `seen_mask` has the signals that it blocked between PTRACE_SEIZE and PTRACE_INTERRUPT.
  */
-uint64_t machine_look_at_mask(pid_t tid);
 void machine_find_ended_call(pid_t tid, machine_registers *registers, long seen,
 			     uint64_t seen_first, uint64_t seen_mask);
 

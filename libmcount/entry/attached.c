@@ -162,13 +162,16 @@ static void *run_thread(void *unused UNUSED)
 	return NULL;
 }
 
+static enum attach_answer decline(enum attach_answer answer)
+{
+	ATTACH_STATUS.worker = 0;
+	return answer;
+}
+
 /* The thread is the program's own, so xtrace has to ask again for the next slice. */
 static enum attach_answer advance_in_place(void)
 {
-	if (advance(false))
-		return ATTACH_TAKEN;
-	ATTACH_STATUS.worker = 0;
-	return ATTACH_LATER;
+	return advance(false) ? ATTACH_TAKEN : decline(ATTACH_LATER);
 }
 
 static bool claim(void)
@@ -186,12 +189,6 @@ static int run_queued(void *unused UNUSED)
 		advance_in_place();
 	}
 	return 0;
-}
-
-static enum attach_answer decline(enum attach_answer answer)
-{
-	ATTACH_STATUS.worker = 0;
-	return answer;
 }
 
 static enum attach_answer conclude(const char *problem)
@@ -257,6 +254,10 @@ static enum attach_answer answer(const struct attach_request *given)
 
 	if (thread_is_muted() || runtime_contains(given->scene.thread.pc) || !claim())
 		return ATTACH_LATER;
+
+	/* The work has ended since xtrace last looked, and its outcome must stand. */
+	if (ATTACH_STATUS.finished == given->token)
+		return decline(ATTACH_TAKEN);
 	memcpy(&request, given, offsetof(struct attach_request, folder));
 	stpcpy(request.folder, given->folder);
 	asked_pid = (int32_t)sys(getpid);

@@ -194,11 +194,22 @@ bool tracee_is_transferring(pid_t tid)
 	return false;
 }
 
+static uint64_t signal_set(const struct procfs_text *status, const char *key)
+{
+	return strtoull(procfs_field(status, key), NULL, 16);
+}
+
 bool tracee_interrupt(struct tracee *tracee)
 {
 	if (ptrace(PTRACE_SEIZE, tracee->tid, 0, (long)PTRACE_O_TRACESYSGOOD) != 0)
 		return false;
-	tracee->seen_mask = machine_look_at_mask(tracee->tid);
+	if (MACHINE_ENDS_CALLS_EARLY) {
+		struct procfs_text status = procfs_read(tracee->tid, "status");
+
+		/* No thread can block every signal, so a mask that is not known matches none. */
+		tracee->seen_mask = *procfs_field(&status, "SigBlk") ? signal_set(&status, "SigBlk")
+								     : UINT64_MAX;
+	}
 	return ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0 || errno == ESRCH;
 }
 
@@ -209,7 +220,7 @@ bool tracee_handles(pid_t tid, int signal)
 
 	struct procfs_text status = procfs_read(tid, "status");
 
-	return strtoull(procfs_field(&status, "SigCgt"), NULL, 16) >> (signal - 1) & 1;
+	return signal_set(&status, "SigCgt") >> (signal - 1) & 1;
 }
 
 bool tracee_wait(pid_t tid, int *status)
@@ -350,8 +361,7 @@ static bool is_signal_mark(const struct peer *peer, uint64_t word)
 size_t tracee_interrupted_pcs(const struct tracee *tracee, const struct peer *peer,
 			      const struct procfs_text *status, uint64_t *pcs, size_t room)
 {
-	uint64_t masked = strtoull(procfs_field(status, "SigBlk"), NULL, 16) &
-			  strtoull(procfs_field(status, "SigCgt"), NULL, 16);
+	uint64_t masked = signal_set(status, "SigBlk") & signal_set(status, "SigCgt");
 	uint64_t words[HANDLER_STACK / sizeof(uint64_t)];
 	off_t start = (off_t)(machine_sp(&tracee->registers) & -sizeof(*words));
 	ssize_t size = masked ? pread(peer->memory, words, sizeof(words), start) : 0;

@@ -64,6 +64,8 @@ static inline uint64_t machine_call_result(const machine_registers *registers)
 /* How far above a signal frame's mark the kernel keeps the interrupted pc. */
 #define MACHINE_SIGNAL_PC (-24)
 
+#define MACHINE_ENDS_CALLS_EARLY 1
+
 /* The mark is the header of the vector registers, as a handler may keep its return address
  * anywhere. */
 #define MACHINE_MARK_CODE_SIZE 0

@@ -144,23 +144,6 @@ static bool may_fail_for_stop(pid_t tid, long number, unsigned long long descrip
 	       strncmp(target, kind, strlen(kind)) == 0;
 }
 
-uint64_t machine_look_at_mask(pid_t tid)
-{
-	char path[32], line[256];
-	unsigned long long mask = UINT64_MAX;
-
-	snprintf(path, sizeof(path), "/proc/%d/status", tid);
-
-	FILE *file = fopen(path, "re");
-
-	while (file && fgets(line, sizeof(line), file))
-		if (strncmp(line, "SigBlk:", strlen("SigBlk:")) == 0)
-			mask = strtoull(line + strlen("SigBlk:"), NULL, 16);
-	if (file)
-		fclose(file);
-	return mask;
-}
-
 /*
  * The rest of a write must not go to a descriptor that a handler has left in x0. No handler begins
  * unseen in a seized thread, and one that was running then had its signal blocked.

@@ -51,11 +51,6 @@ bool machine_set_registers(pid_t tid, const machine_registers *registers)
 }
 
 /* This kernel lets a thread stop before it deals with the interrupted call. */
-uint64_t machine_look_at_mask(pid_t tid UNUSED)
-{
-	return 0;
-}
-
 void machine_find_ended_call(pid_t tid UNUSED, machine_registers *registers UNUSED,
 			     long seen UNUSED, uint64_t seen_first UNUSED,
 			     uint64_t seen_mask UNUSED)

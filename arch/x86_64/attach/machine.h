@@ -63,6 +63,8 @@ static inline uint64_t machine_call_result(const machine_registers *registers)
 /* How far above a signal frame's mark the kernel keeps the interrupted pc. */
 #define MACHINE_SIGNAL_PC 176
 
+#define MACHINE_ENDS_CALLS_EARLY 0
+
 /* The mark is the handler's return address. `code` is this much of what it points at, or NULL. */
 #define MACHINE_MARK_CODE_SIZE 9
 
