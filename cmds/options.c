@@ -4,10 +4,12 @@
 #include <stdio.h>
 
 #include "utils/base/intern.h"
+#include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/trace/filter.h"
 
 #define HELP_COLUMN 31
+#define HELP_WIDTH 100
 #define PLAIN_TITLE "options"
 
 static const struct option_row *find_row(const struct option_row *const *tables, const char *word)
@@ -301,10 +303,19 @@ static void print_row(const struct option_row *row)
 		width += printf("--%s", row->name);
 	if (row->value)
 		width += printf(row->type == OPTION_OPTIONAL ? "[=%s]" : " %s", row->value);
-	printf("%*s%s", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", row->help);
-	if (row->choices)
-		printf(": %s", join_choices(row->choices, buffer, sizeof(buffer)));
-	putchar('\n');
+	if (width >= HELP_COLUMN) {
+		putchar('\n');
+		width = 0;
+	}
+
+	AUTO_FREE char *help = memory_format(
+		"%s%s%s", row->help, row->choices ? ": " : "",
+		row->choices ? join_choices(row->choices, buffer, sizeof(buffer)) : "");
+
+	for (const char *line = help, *end; *line; line = end + (*end == ' '), width = 0) {
+		end = text_line_end(line, HELP_WIDTH - HELP_COLUMN);
+		printf("%*s%.*s\n", HELP_COLUMN - width, "", (int)(end - line), line);
+	}
 }
 
 static void print_group(const struct option_row *const *tables, const char *title)
@@ -324,14 +335,19 @@ static void print_group(const struct option_row *const *tables, const char *titl
 void options_print_help(const struct option_row *const *tables)
 {
 	struct intern titles = { 0 };
+	bool has_rare = false;
 
 	print_group(tables, PLAIN_TITLE);
 	print_row(&(struct option_row){ .letter = 'h', .name = "help", .help = "show this help" });
 	for (const struct option_row *const *table = tables; *table; table++)
 		for (const struct option_row *row = *table; row->help; row++)
-			if (row->type == OPTION_HEADING &&
-			    intern_add_new(&titles, row->help, strlen(row->help)))
+			if (row->type == OPTION_HEADING && strcmp(row->help, RARE_TITLE) == 0)
+				has_rare = true;
+			else if (row->type == OPTION_HEADING &&
+				 intern_add_new(&titles, row->help, strlen(row->help)))
 				print_group(tables, row->help);
+	if (has_rare)
+		print_group(tables, RARE_TITLE);
 	intern_free(&titles);
 }
 

@@ -24,6 +24,9 @@ enum option_type {
 	OPTION_HEADING,	 /* no option: --help lists the table's next rows under this `help` */
 };
 
+/* The heading of the group that --help lists last. */
+#define RARE_TITLE "seldom needed"
+
 #define HEADING(title)                                                                             \
 	{                                                                                          \
 		.type = OPTION_HEADING, .help = (title)                                            \

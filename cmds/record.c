@@ -87,7 +87,7 @@ const struct option_row record_options[] = {
 	  "drop the oldest calls, to stay within SIZE", NULL },
 	{ 0, "max-size", "SIZE", OPTION_SIZE, SETTING(record.max_size), "stop recording at SIZE",
 	  NULL },
-	HEADING("seldom needed"),
+	HEADING(RARE_TITLE),
 	{ 0, "project", "DIR", OPTION_STRING, SETTING(record.project),
 	  "what --own-code shows (default: the git top level)", NULL },
 	{ 0, "harness", "GLOB", OPTION_LIST, SETTING(record.harness),
@@ -112,7 +112,7 @@ const struct option_row attach_options[] = {
 };
 
 static const struct option_row own_options[] = {
-	HEADING("seldom needed"),
+	HEADING(RARE_TITLE),
 	{ 0, "in-process", NULL, OPTION_FLAG, SETTING(record.in_process),
 	  "serve xtrace.record(), which gives this itself", NULL },
 	{ 0 },

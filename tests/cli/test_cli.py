@@ -27,6 +27,7 @@ def test_help_lists_each_option_once_in_groups_that_fit_a_screen(command):
     assert titles[0] == "options:" and all(re.fullmatch("[a-z ]+:", title) for title in titles)
     assert len(set(titles)) == len(titles) and len(set(rows)) == len(rows)
     assert all(0 < group.count("\n") < 24 for group in groups)
+    assert max(map(len, rows)) <= 100 and "seldom needed:" not in titles[:-1]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

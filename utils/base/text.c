@@ -126,6 +126,16 @@ char *text_escape(const char *text, enum text_medium medium)
 	return result;
 }
 
+const char *text_line_end(const char *text, size_t room)
+{
+	if (strlen(text) <= room)
+		return strchr(text, '\0');
+
+	const char *space = memrchr(text, ' ', room + 1);
+
+	return space ? space : strchrnul(text, ' ');
+}
+
 char *text_join_words(const char *words, size_t size)
 {
 	char *result = memory_zeroed(size + 1, 4), *at = result;

@@ -21,6 +21,9 @@ size_t text_decode(const char *text, uint32_t *character);
 /* Returns a malloc'd string. */
 char *text_escape(const char *text, enum text_medium medium);
 
+/* Where to break a line that has room for so many bytes: at a space, or the text's end. */
+const char *text_line_end(const char *text, size_t room);
+
 /* NUL-terminated words as one malloc'd line that a shell would split into the same words. */
 char *text_join_words(const char *words, size_t size);
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "utils/base/memory.h"
+#include "utils/base/text.h"
 
 /* Quit if it fits, pass colours through, and leave the text on the screen. */
 #define DEFAULT_PAGER "if command -v less >/dev/null; then exec less -FRX; else exec cat; fi"
@@ -109,10 +110,7 @@ void terminal_note(struct output *out, const char *note)
 	size_t room = out->columns > strlen("# ") ? out->columns - strlen("# ") : SIZE_MAX;
 
 	do {
-		const char *space = strlen(note) > room ? memrchr(note, ' ', room + 1) : NULL;
-		const char *end = strlen(note) <= room ? strchr(note, '\0')
-				  : space	       ? space
-						       : strchrnul(note, ' ');
+		const char *end = text_line_end(note, room);
 
 		output_format(out, "%s# %.*s%s\n", terminal_colour(out, COLOUR_DIM),
 			      (int)(end - note), note, terminal_colour(out, COLOUR_RESET));
