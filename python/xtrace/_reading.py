@@ -46,10 +46,15 @@ class Row(NamedTuple):
     self_allocated_bytes: Optional[int] = None
     retained_bytes: Optional[int] = None
     peak_bytes: Optional[int] = None
+    ranks: Optional[int] = None  # these five are of a job's trace
+    rank_min_ns: Optional[int] = None
+    rank_mean_ns: Optional[int] = None
+    rank_max_ns: Optional[int] = None
+    slowest_rank: Optional[int] = None
 
 
 class Group(NamedTuple):
-    """The row of a module, package, kind, thread, process, line or import."""
+    """A row of the report by something other than functions, such as modules or threads."""
 
     name: str
     pid: Optional[int]
@@ -82,6 +87,10 @@ class Group(NamedTuple):
     self_allocated_bytes: Optional[int] = None
     retained_bytes: Optional[int] = None
     peak_bytes: Optional[int] = None
+    host: Optional[str] = None  # these two need a trace with ranks or several hosts
+    rank: Optional[int] = None
+    work_ns: Optional[int] = None  # these two are of a rank
+    waiting_ns: Optional[int] = None
 
 
 class Call(NamedTuple):

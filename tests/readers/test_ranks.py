@@ -1,11 +1,12 @@
 """The views of a job: hosts and ranks, each function's spread, and the straggler."""
 
 import csv
+import importlib
 import json
 
 import forge
 import pytest
-from harness import XTRACE, Trace, succeed, xtrace
+from harness import BUILD, XTRACE, Trace, succeed, xtrace
 from stories import MS, call, library, tell
 from viewers import perfetto_rows, perfetto_tracks
 
@@ -62,6 +63,18 @@ def test_each_function_has_its_spread():
     assert rows["solve"] == [3, 0, 150 * MS, 400 * MS, 2]
     assert rows["again"] == [1, 0, 2 * MS, 8 * MS, 3]
     assert "SLOWEST" in Trace("job").read("report")
+
+
+def test_the_python_api_has_the_columns_of_a_job(monkeypatch):
+    monkeypatch.syspath_prepend(BUILD / "python")
+    tell_of_job(100, 400)
+    with pytest.warns(RuntimeWarning, match="aligned by their wall clocks"):
+        trace = importlib.import_module("xtrace").load("job")
+    for rows, expected in [
+        (trace.rows, Trace("job").report()["functions"]),
+        (trace.groups("rank"), Trace("job").report("--group-by=rank")["groups"]),
+    ]:
+        assert [{key: getattr(row, key) for key in expected[0]} for row in rows] == expected
 
 
 def test_a_trace_without_ranks_has_no_such_columns():
