@@ -160,8 +160,8 @@ bytes to its caller, as it does its time. Every grouping has these columns:
 	gives one process's own.
 
 *xtrace-graph*(1) has the last two with callees included. The row *<outside calls>*
-has what threads allocated while they had no frame, such as the interpreter's start-up
-and a library's worker threads. A forked child's heap starts empty.
+has what threads allocated while they had no frame, such as a library's worker threads,
+and in outermost frames that are too short for *-t*. A forked child's heap starts empty.
 
 With *-r* or *--during*, only the blocks allocated in that time are charged, and the
 high-water mark is the highest in that time. Retained blocks are still those live at

@@ -141,7 +141,8 @@ def test_any_thread_or_the_log_may_free_a_block_even_by_an_earlier_clock():
 def test_blocks_without_a_frame_have_a_row():
     tell([new(1, MB), call("main", new(2, MB))], [new(3, 4 * MB)])
     assert sizes() == {"main": (1, 1, 1, 1), "<outside calls>": (5, 5, 5, 5)}
-    assert sizes("-t", "1s") == {"<outside calls>": (5, 5, 5, 5)}
+    assert sizes("-t", "1s") == {"<outside calls>": (6, 6, 6, 6)}
+    assert list(sizes("-C", "main")) == ["main"] and not sizes("-F", "main", "-t", "1s")
     assert list(sizes("-F", "main")) == list(sizes("-N", "<outside*")) == ["main"]
     assert [row[0] for row in sizes("--group-by=thread").values()] == [2, 4]
     assert Trace().rows()["<outside calls>"]["calls"] == 0
@@ -160,6 +161,12 @@ def test_samples_are_told_of():
         told = xtrace(*words).stderr
         assert "are sampled" in told and "~" not in told
     assert "~4.1 kB" in Trace().read("graph", "--weight=retained")
+
+
+@pytest.mark.parametrize("step, marks", [(4096, 3), (1, 0)])
+def test_totals_that_may_rest_on_few_samples_are_marked(step, marks):
+    tell([call("few", new(1, 4096, step > 1))], step=step)
+    assert Trace().read("report").splitlines()[0].count("~4.1 kB") == marks
 
 
 def test_a_heap_that_is_mostly_untouched_is_told_of():

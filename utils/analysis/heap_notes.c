@@ -33,6 +33,12 @@ struct units_text heap_size(const struct heap *heap, enum weight weight, uint64_
 	return result;
 }
 
+/* How much of a total is sampled is not kept, so this takes the worst case. */
+static struct units_text total_size(const struct heap *heap, enum weight weight, uint64_t bytes)
+{
+	return heap_size(heap, weight, bytes, heap->step > 1 ? bytes : 0);
+}
+
 void heap_add_totals(struct times_notes *notes, const struct trace *trace)
 {
 	const struct heap *heap = trace->heap;
@@ -46,10 +52,10 @@ void heap_add_totals(struct times_notes *notes, const struct trace *trace)
 	if (actors.keys.count > 1)
 		snprintf(whose, sizeof(whose), " of %zu processes", actors.keys.count);
 	times_add_note(notes, "Heap%s: %s allocated, peak %s at %s, %s retained", whose,
-		       units_bytes(figures->allocated).text,
-		       heap_size(heap, WEIGHT_AT_PEAK, figures->peak.bytes, 0).text,
+		       total_size(heap, WEIGHT_ALLOCATED, figures->allocated).text,
+		       total_size(heap, WEIGHT_AT_PEAK, figures->peak.bytes).text,
 		       units_time(figures->peak.time).text,
-		       heap_size(heap, WEIGHT_RETAINED, figures->retained, 0).text);
+		       total_size(heap, WEIGHT_RETAINED, figures->retained).text);
 }
 
 static size_t count_unfinished(const struct trace *trace)

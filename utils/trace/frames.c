@@ -191,11 +191,15 @@ void frames_close(struct cursor *cursor, uint32_t how)
 	if (cursor->target > cursor->wanted.count)
 		cursor->target = 0;
 	if (cursor->shown <= cursor->wanted.count) {
-		if (frame->values)
-			values_free(frame->values);
+		struct values *values = frame->values;
+
 		if (cursor->wanted.count && cursor->now >= cursor->rules->from &&
 		    frame->start <= cursor->rules->to)
 			frame[-1].flags |= frame->flags & WALK_HAS_AWAIT;
+		if (values && !cursor->levels.count)
+			heap_frames_keep_outside(cursor, frame);
+		if (values)
+			values_free(values);
 		return;
 	}
 	cursor->shown--;

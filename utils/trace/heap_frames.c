@@ -41,6 +41,13 @@ static void charge(struct cursor *cursor, uint64_t time, struct heap_change chan
 	}
 }
 
+/* An inherited frame is no call, and an unfinished one is shown however short it is. */
+static void open_outside(struct cursor *cursor)
+{
+	frames_make_room(cursor, EVENTS_PER_STEP + 2);
+	frames_open(cursor, EVENT_INHERIT, cursor->rules->trace->heap->outside, 0);
+}
+
 void heap_frames_allocate(struct cursor *cursor, uint64_t sync, const uint64_t values[2])
 {
 	const struct walk_rules *rules = cursor->rules;
@@ -53,11 +60,21 @@ void heap_frames_allocate(struct cursor *cursor, uint64_t sync, const uint64_t v
 		return;
 	}
 
-	/* An inherited frame is no call, and an unfinished one is shown however short it is. */
 	intervals_advance(cursor, cursor->last_sync);
-	frames_make_room(cursor, EVENTS_PER_STEP + 2);
-	frames_open(cursor, EVENT_INHERIT, rules->trace->heap->outside, 0);
+	open_outside(cursor);
 	charge(cursor, time, heap_change_of(sync, values));
+	frames_close(cursor, WALK_UNFINISHED);
+}
+
+void heap_frames_keep_outside(struct cursor *cursor, const struct cursor_frame *frame)
+{
+	struct heap_sums sums = frame->values->heap.total;
+
+	if (!sums.allocated || frame->function == cursor->rules->trace->heap->outside)
+		return;
+	open_outside(cursor);
+	if (cursor->wanted.count)
+		*innermost_counts(cursor) = (struct heap_counts){ .self = sums, .total = sums };
 	frames_close(cursor, WALK_UNFINISHED);
 }
 

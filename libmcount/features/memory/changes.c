@@ -99,8 +99,8 @@ static struct thread *find_writer(void)
 
 struct thread *changes_allocator(void)
 {
-	if (!atomic_load_explicit(&is_past_startup, memory_order_relaxed) && python.object &&
-	    !thread_shows_any_frame(thread_current))
+	if (!atomic_load_explicit(&is_past_startup, memory_order_relaxed) &&
+	    has_interpreter_begun && !thread_shows_any_frame(thread_current))
 		return NULL;
 	return find_writer();
 }
