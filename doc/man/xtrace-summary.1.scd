@@ -16,7 +16,11 @@ Counts are exact. Text and Markdown have net times by default, and JSON recorded
 ones; see TIMES in *xtrace*(1).
 
 *Busy* time is the time in calls, less idle time, added up over threads. It
-includes what a request waits for. If the trace has coroutines or work that was
+includes what a request waits for. With *record --sample* it also has the samples
+outside every call, such as the interpreter's start-up, and the heading says how
+much that is. So it can exceed the length of the run, which goes by calls.
+
+If the trace has coroutines or work that was
 handed to other threads, the summary is of the tree that *--awaits* shows.
 
 # THE CALL TREE

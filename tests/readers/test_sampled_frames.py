@@ -251,6 +251,7 @@ def test_summary():
     ]
     assert tree[-2:] == [(0, "<unattributed>", 8), (1, "purge", 8)]
     assert sum(row["self_ns"] for row in summary["functions"]) == summary["busy_ns"] == 208 * MS
+    assert "busy 208.000 ms (8.000 ms outside calls)" in Trace().read("summary")
     pools = [
         (p["charged_to"], p["threads"], p["spinning"], in_ms(p["cpu_ns"])) for p in summary["pools"]
     ]

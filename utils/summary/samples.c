@@ -98,8 +98,10 @@ void samples_collect(struct summary *summary, struct trace *trace, const struct 
 
 		*leaf = (struct leaf_time){ leaf->time + grafted[i].time, key[0], key[1], key[2] };
 	}
-	array_for_each(leaf, &outline->leaves)
+	array_for_each(leaf, &outline->leaves) {
 		take_from_idle(&outline->paths, leaf);
+		summary->unattributed += leaf->anchor == TREE_ROOT ? leaf->time : 0;
+	}
 	summary->sampled = outline->sampled;
 	array_append(&summary->pools, pools.items, pools.count);
 	array_sort(&summary->pools, compare_pools);

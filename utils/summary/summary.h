@@ -108,6 +108,7 @@ struct summary {
 	uint32_t threads;
 	struct summary_time busy; /* these two are added up over threads and tasks */
 	struct summary_time idle;
+	uint64_t unattributed; /* the part of `busy` that samples found outside every call */
 	const char
 		*adopted; /* the package that stands for the project if none of that ran, or NULL */
 

@@ -103,11 +103,16 @@ static void print_heading(struct printer *printer)
 	AUTO_FREE char *idle =
 		has_idle(summary) ? memory_format(", idle %s", spell(printer, summary->idle).text)
 				  : NULL;
+	AUTO_FREE char *outside = summary->unattributed
+					  ? memory_format(" (%s outside calls)",
+							  units_time(summary->unattributed).text)
+					  : NULL;
 	AUTO_FREE char *totals = memory_format(
-		"%s, %" PRIu64 " call%s; %u thread%s%s: busy %s%s", units_time(summary->wall).text,
-		summary->calls, plural(summary->calls, "s"), summary->threads,
-		plural(summary->threads, "s"), summary->processes > 1 ? processes : "",
-		spell(printer, summary->busy).text, idle ? idle : "");
+		"%s, %" PRIu64 " call%s; %u thread%s%s: busy %s%s%s",
+		units_time(summary->wall).text, summary->calls, plural(summary->calls, "s"),
+		summary->threads, plural(summary->threads, "s"),
+		summary->processes > 1 ? processes : "", spell(printer, summary->busy).text,
+		outside ? outside : "", idle ? idle : "");
 	struct table *table = &printer->table;
 
 	print_command(printer);
