@@ -92,6 +92,18 @@ def test_a_global_function_keeps_its_first_name():
 
 
 @needs_r
+def test_a_closure_with_no_parameters_and_a_bare_body_goes_by_its_variable():
+    source = """
+        invisible(compiler::enableJIT(0))
+        make <- function(n) function() n
+        one <- make(1)
+        assign("two", make(2))
+        main <- function() { one(); two(); make(3)() }
+        """
+    assert own_tree(record_r(source)) == "main(one two make <anonymous>)"
+
+
+@needs_r
 def test_a_freed_functions_address_does_not_pass_its_name_on():
     source = """
         main <- function() for (i in 1:40) {

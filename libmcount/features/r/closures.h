@@ -16,12 +16,6 @@
 extern struct address_map r_by_closure __attribute__((visibility("hidden")));
 extern struct address_map r_by_code __attribute__((visibility("hidden")));
 
-/* Whether the object can have `is_seen`. Symbols and constants may be any function's body. */
-ALWAYS_INLINE bool r_is_own_code(const struct r_object *object)
-{
-	return (1u << R_PAIR | 1u << R_CALL | 1u << R_BYTECODE) >> object->type & 1;
-}
-
 /* The key of a closure's code in `r_by_code`, or 0 if it has none yet. */
 ALWAYS_INLINE uintptr_t r_code_key(const struct r_object *closure)
 {

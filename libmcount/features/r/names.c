@@ -120,6 +120,16 @@ static bool is_passed_on(struct r_context *context, const struct r_object *symbo
 	return false;
 }
 
+/* One such as function() n is named at each making, which is too often to search a whole table. */
+static const struct r_object *top_holder(const struct r_object *top, const struct r_object *closure,
+					 const struct r_object *expected)
+{
+	if (closure->closure.environment == top_of(closure->closure.environment) ||
+	    r_is_own_code(closure->closure.parameters) || r_is_own_code(closure->closure.body))
+		return holder_in(top, closure, expected);
+	return r_variable(top, expected) == closure ? expected : NULL;
+}
+
 /* Sets `symbol` and `is_of_code`, for a closure that is no variable of its package. */
 static void find_symbol(struct r_name *name, struct r_context *context, const struct r_object *top,
 			const struct r_object *assigned)
@@ -135,7 +145,7 @@ static void find_symbol(struct r_name *name, struct r_context *context, const st
 				   !r_code_is_shared(closure, local, name->maker);
 		return;
 	}
-	name->symbol = assigned ? assigned : holder_in(*r_globals.global, closure, called);
+	name->symbol = assigned ? assigned : top_holder(*r_globals.global, closure, called);
 	if (name->symbol) {
 		name->package = "";
 		return;
@@ -210,7 +220,7 @@ struct r_name r_name_find(struct r_context *context, const struct r_object *assi
 	if (name.text)
 		return name;
 	if (*name.package && !name.maker && !is_made_again(closure, top))
-		name.symbol = holder_in(top, closure, r_name_in_call(context->call));
+		name.symbol = top_holder(top, closure, r_name_in_call(context->call));
 	if (!name.symbol) {
 		find_symbol(&name, context, top, assigned);
 		name.variant = r_code_digest(closure);

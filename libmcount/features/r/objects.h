@@ -157,3 +157,9 @@ void r_each_variable(const struct r_object *environment,
 
 /* The environment in which a namespace has its name and its libraries. */
 struct r_object *r_namespace_details(const struct r_object *environment);
+
+/* Whether the object can have `is_seen`. Symbols and constants may be any function's body. */
+ALWAYS_INLINE bool r_is_own_code(const struct r_object *object)
+{
+	return (1u << R_PAIR | 1u << R_CALL | 1u << R_BYTECODE) >> object->type & 1;
+}
