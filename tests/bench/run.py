@@ -87,7 +87,7 @@ class Bench(Judge):
         self.scratch = scratch
 
     def steady(self) -> None:
-        steady.run(self, self.xtrace, 2 * self.runs + 3)
+        steady.run(self, self.xtrace, self.runs)
 
     def servers(self) -> None:
         servers.run(self, self.xtrace, 2 * self.runs + 1)

@@ -34,6 +34,11 @@ ADDITIONS = {"`-D 1000`": 1.03, "`--call-sites`": 1.10}
 # The most that each may add to the dense programs, as a share of what trace0 adds.
 SHARES = {"Default": 0.6, "`--clock sampled`": 0.3}
 
+# A process keeps its luck with addresses, which can be worth 8%, so each tool gets several.
+SETS = 5
+
+Results = dict[str, dict[str, float]]
+
 CODE = """
 import io, sys
 def prepare(*words):
@@ -84,9 +89,7 @@ def measure(workers: Mapping[str, Worker], line: str, turns: int) -> dict[str, f
     return {name: slowdown(times[name], times["untraced"]) for name in list(workers)[1:]}
 
 
-def table_of(
-    results: Mapping[str, Mapping[str, float]],
-) -> tuple[list[list[str]], dict[str, float]]:
+def table_of(results: Results) -> tuple[list[list[str]], dict[str, float]]:
     """A row for each program, and each column's geometric mean."""
     columns = list(next(iter(results.values())))
     rows = [["Program", *columns]]
@@ -95,9 +98,30 @@ def table_of(
     return rows, means
 
 
-def print_workloads(judge: Judge, python: Path, workers: Mapping[str, Worker], turns: int) -> None:
-    lines = {name: f"{WORKLOADS / name}.py {size}" for name, size in SIZES.items()}
-    rows, means = table_of({name: measure(workers, line, turns) for name, line in lines.items()})
+def measure_set(xtrace: Path, python: Path, turns: int) -> tuple[Results, Results]:
+    """The workloads' slowdowns and the dense programs', with one process for each tool."""
+    with tempfile.TemporaryDirectory() as scratch:
+        modes = [*TARGETS[release_of(python)], *ADDITIONS]
+        workers = start_workers(xtrace, python, modes, Path(scratch))
+        lines = {name: f"{WORKLOADS / name}.py {size}" for name, size in SIZES.items()}
+        workloads = {name: measure(workers, line, turns) for name, line in lines.items()}
+        chosen = {name: worker for name, worker in workers.items() if name not in ADDITIONS}
+        paths = sorted((HERE / "dense").glob("*.py")) if "trace0" in workers else []
+        dense = {path.stem: measure(chosen, str(path), turns) for path in paths}
+        for worker in workers.values():
+            worker.end()
+    return workloads, dense
+
+
+def medians_of(sets: Sequence[Results]) -> Results:
+    return {
+        name: {tool: statistics.median(each[name][tool] for each in sets) for tool in row}
+        for name, row in sets[0].items()
+    }
+
+
+def print_workloads(judge: Judge, python: Path, results: Results) -> None:
+    rows, means = table_of(results)
     targets = TARGETS[release_of(python)]
     cells = [
         judge.at_most(m, targets[c]) if c in targets else f"{m:.2f}×" for c, m in means.items()
@@ -108,10 +132,8 @@ def print_workloads(judge: Judge, python: Path, workers: Mapping[str, Worker], t
         print(f"\n{mode} against none:", judge.at_most(means[mode] / means["Default"], most))
 
 
-def print_dense(judge: Judge, python: Path, workers: Mapping[str, Worker], turns: int) -> None:
-    chosen = {name: worker for name, worker in workers.items() if name not in ADDITIONS}
-    paths = sorted((HERE / "dense").glob("*.py"))
-    rows, means = table_of({path.stem: measure(chosen, str(path), turns) for path in paths})
+def print_dense(judge: Judge, python: Path, results: Results) -> None:
+    rows, means = table_of(results)
     shares = {name: (mean - 1) / (means["trace0"] - 1) for name, mean in means.items()}
     rows.append(["geometric mean", *(f"{mean:.2f}×" for mean in means.values())])
     cells = [
@@ -123,11 +145,7 @@ def print_dense(judge: Judge, python: Path, workers: Mapping[str, Worker], turns
 
 def run(judge: Judge, xtrace: Path, turns: int) -> None:
     for python in environments():
-        with tempfile.TemporaryDirectory() as scratch:
-            modes = [*TARGETS[release_of(python)], *ADDITIONS]
-            workers = start_workers(xtrace, python, modes, Path(scratch))
-            print_workloads(judge, python, workers, turns)
-            if "trace0" in workers:
-                print_dense(judge, python, workers, turns)
-            for worker in workers.values():
-                worker.end()
+        workloads, dense = zip(*(measure_set(xtrace, python, turns) for _ in range(SETS)))
+        print_workloads(judge, python, medians_of(workloads))
+        if dense[0]:
+            print_dense(judge, python, medians_of(dense))
