@@ -459,6 +459,7 @@ It is 0 if offsets with no stated error alone decide.
 	named _clock-offsets_, which the option overrides. Only that of the folder which
 	*-d* names is read. An offset may end with its
 	error, as in *node2=1.5ms+-40us*, which then counts towards *error_ns*.
+	*whatif* and *stacks* lack the option, and go by that file alone.
 
 If a trace has ranks or several hosts, a process is shown with its place, as in "4242
 (rank 3 on node1)", and JSON has *host* and *rank* beside its threads' *pid* and *tid*.

@@ -144,6 +144,7 @@ def main(*parts):
         print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
-with tempfile.TemporaryDirectory() as folder:
-    os.chdir(folder)
-    main(*(sys.argv[1:] or ["stalls", "after"]))
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        main(*(sys.argv[1:] or ["stalls", "after"]))

@@ -1,6 +1,7 @@
 /*
  * Sorts a thread's events into strands, and joins the runs of each suspended call into one call.
- * This is the one place that matches a resume with its suspension.
+ * No other reader matches a resume with its suspension. While recording, utils/record/watcher.h
+ * does, for the triggers.
  *
  * A suspension is an await if it is a coroutine's, or if it goes all the way out of its task.
  * Otherwise a generator has yielded, and its call ends there, as it does in any walk.
