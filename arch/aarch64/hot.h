@@ -3,4 +3,5 @@
 
 #include "arch/common/hot.h"
 
-#define HOT_HAS_SITES 0 /* it leaves the calls that have HANDLE_SITED to the C */
+#define HOT_HAS_SITES 0	   /* it leaves the calls that have HANDLE_SITED to the C */
+#define HOT_HAS_EVALUATE 0 /* it leaves the frame hook to the C */

@@ -89,7 +89,9 @@
 #define HOT_PYTHON_FRAME_BACK 0x36
 #define HOT_FRAME_OWNER_IS_C 3
 #define HOT_PLAIN_HANDLE_MASK 0xffff8d2f
+#define HOT_PLAIN_CALL_MASK 0xffff8caf
 #define HOT_HANDLE_SITED_BIT 47
+#define HOT_EDITION_AT 6 /* in bytes, within a handle */
 #define HOT_POSITION_COROUTINE 1
 
 #define HOT_SITES_PLACE_FACTOR 0x9e3779b97f4a7c15

@@ -28,22 +28,21 @@
 	jne \fail
 .endm
 
-/* With --call-sites, two of the arguments are kept beside SITE. */
-#define OWNER -16(%rsp)
-#define INTERPRETER_FRAME -24(%rsp)
+/* With --call-sites, two of the arguments are kept below SITE and TIME. */
+#define OWNER -24(%rsp)
+#define INTERPRETER_FRAME -32(%rsp)
 
 .macro FINISH_ENTRY name, is_sited, read, fail
-	BEGIN_SEQUENCE \name, \fail
+	BEGIN_ENTRY \name, \read, \fail
 	CHECK_STATE \fail
 	mov %r10, (HOT_FRAME_SIZE+HOT_FRAME_POSITION)(%rdi)
 	mov %r8d, (HOT_FRAME_SIZE+HOT_FRAME_FUNCTION)(%rdi)
 	mov %r9d, (HOT_FRAME_SIZE+HOT_FRAME_SELECTION)(%rdi)
 	.if \is_sited
-	mov OWNER, %rax
-	mov %rax, (HOT_FRAME_SIZE+HOT_FRAME_OWNER)(%rdi)
+	mov OWNER, %rdx
+	mov %rdx, (HOT_FRAME_SIZE+HOT_FRAME_OWNER)(%rdi)
 	PUT_SITE
 	.endif
-	\read \fail
 	and $-16, %r8d
 	or %r11d, %r8d
 	shl $32, %rax
@@ -81,12 +80,7 @@
 	.else
 	CHECK_INSIDE \name, 0, %rsp, \fail
 	.endif
-	mov HOT_FRAME_SELECTION(%rdi), %r9d
-	test $(HOT_SELECT_HIDDEN | HOT_SELECT_IN_RUN), %r9b
-	jnz \fail
-	cmp (recording+HOT_RECORDING_DEEPEST)(%rip), %r9d
-	jae \fail
-	add $HOT_SELECT_LEVEL, %r9d
+	CHECK_CALLER \fail
 	cmpq $-1, HOT_THREAD_KEY(%rcx)
 	jne 1f
 	CHECK_DOUBTS \fail
@@ -96,24 +90,8 @@
 
 FUNCTION arch_enter_gate
 	CHECK_TOOLS 0, gates_enter_usual
-
-	/* As code_get_extra(). */
-	movzwl (python+HOT_PYTHON_CODE_EXTRA)(%rip), %eax
-	mov (%r10, %rax), %rax
-	test %rax, %rax
-	jz 2f
-	mov (python+HOT_PYTHON_EXTRA_INDEX)(%rip), %rcx
-	cmp (%rax), %rcx
-	jge 2f
-	mov 8(%rax, %rcx, 8), %r8
-
-	/* As hooks_is_plain_entry(). */
-	mov %r8, %rax
-	shr $32, %rax
-	and $HOT_PLAIN_HANDLE_MASK, %eax
-	ror $16, %eax
-	cmp (recording+HOT_RECORDING_EDITION)(%rip), %eax
-	jne .Lmaybe_sited
+	FIND_HANDLE 2f
+	CHECK_HANDLE HOT_PLAIN_HANDLE_MASK, .Lmaybe_sited
 	ENTER plain, 0, 2f
 	ABORT_SEQUENCE
 2:	mov %r10, %rdi

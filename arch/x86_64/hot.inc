@@ -7,22 +7,34 @@
  */
 #include "arch/hot.h"
 
-/* Defines the label `again`, if one is given, for RECHECK_PAUSE to come back to. */
-.macro FIND_THREAD fail, again
+/* What they keep below the stack pointer. The first is for --call-sites. */
+#define SITE -8(%rsp)
+#define TIME -16(%rsp)
+
+.macro CHECK_PAUSE fail, spare=%rdx
 	mov (recording+HOT_RECORDING_PAUSED)(%rip), %rax
-	mov pause_missed@gottpoff(%rip), %rdx
+	mov pause_missed@gottpoff(%rip), \spare
 	mov (%rax), %eax
-	or %fs:(%rdx), %eax
+	or %fs:(\spare), %eax
 	jnz \fail
-	.ifnb \again
-\again:
-	.endif
+.endm
+
+.macro LOAD_THREAD
 	mov thread_current@gottpoff(%rip), %rcx
 	mov %fs:(%rcx), %rcx
 	mov HOT_THREAD_STATE(%rcx), %rsi
 	mov %esi, %edi
 	shl $5, %rdi
 	add HOT_THREAD_FRAMES(%rcx), %rdi
+.endm
+
+/* Defines the label `again`, if one is given, for RECHECK_PAUSE to come back to. */
+.macro FIND_THREAD fail, again
+	CHECK_PAUSE \fail
+	.ifnb \again
+\again:
+	.endif
+	LOAD_THREAD
 .endm
 
 /* A native function need not wait for Python's frames to be found, which may never happen. */
@@ -36,7 +48,7 @@
 .endm
 
 /* A restartable sequence, as in ARCH_SEQUENCE(). ABORT_SEQUENCE stands before the label `fail`. */
-.macro BEGIN_SEQUENCE name, fail
+.macro BEGIN_SEQUENCE name, fail, spare=%rax
 	.pushsection .data.rel.ro, "aw"
 	.balign 32
 .L\name\()_sequence:
@@ -46,8 +58,8 @@
 	cmp HOT_THREAD_LIMIT(%rcx), %rsi
 	jns \fail
 	mov HOT_THREAD_SECTION(%rcx), %rdx
-	lea .L\name\()_sequence(%rip), %rax
-	mov %rax, (%rdx)
+	lea .L\name\()_sequence(%rip), \spare
+	mov \spare, (%rdx)
 .L\name\()_begin:
 .endm
 
@@ -88,6 +100,17 @@
 	cmp HOT_THREAD_SAMPLED_KEY(%rcx), %rdx
 	jne \fail
 	mov HOT_THREAD_SAMPLED_NOW(%rcx), %eax
+.endm
+
+/*
+ * Puts the time in eax, and begins the sequence. Entries and exits read the clock before it: on an
+ * AMD EPYC, the other order makes a traced Python call some 7% slower.
+ */
+.macro BEGIN_ENTRY name, read, fail
+	\read \fail
+	mov %eax, TIME
+	BEGIN_SEQUENCE \name, \fail
+	mov TIME, %eax
 .endm
 
 /* The event is in rax. */
@@ -131,6 +154,38 @@
 .L\name\()_inside:
 .endm
 
+/* As code_get_extra(), for the code in r10. Puts the handle in r8, and uses rcx too. */
+.macro FIND_HANDLE fail
+	movzwl (python+HOT_PYTHON_CODE_EXTRA)(%rip), %eax
+	mov (%r10, %rax), %rax
+	test %rax, %rax
+	jz \fail
+	mov (python+HOT_PYTHON_EXTRA_INDEX)(%rip), %rcx
+	cmp (%rax), %rcx
+	jge \fail
+	mov 8(%rax, %rcx, 8), %r8
+.endm
+
+/* As handle_is_plain(), for the handle in r8. What it compares stays in eax. */
+.macro CHECK_HANDLE mask, fail
+	mov %r8, %rax
+	shr $32, %rax
+	and $\mask, %eax
+	ror $16, %eax
+	cmp (recording+HOT_RECORDING_EDITION)(%rip), %eax
+	jne \fail
+.endm
+
+/* As thread_caller_is_plain(). Puts the new frame's selection in r9d. */
+.macro CHECK_CALLER fail
+	mov HOT_FRAME_SELECTION(%rdi), %r9d
+	test $(HOT_SELECT_HIDDEN | HOT_SELECT_IN_RUN), %r9b
+	jnz \fail
+	cmp (recording+HOT_RECORDING_DEEPEST)(%rip), %r9d
+	jae \fail
+	add $HOT_SELECT_LEVEL, %r9d
+.endm
+
 /* The function is in r8. */
 .macro CHECK_DOUBTS fail
 	movzwl %r8w, %eax
@@ -139,9 +194,6 @@
 	cmpb $0, (%rdx, %rax)
 	jne \fail
 .endm
-
-/* With --call-sites, the next macros keep the site just below the stack pointer. */
-#define SITE -8(%rsp)
 
 /*
  * As address_map_get() of sites_key(). The callee is in r8d, and the rest of the key in rdx. This
@@ -191,9 +243,9 @@
 .endm
 
 .macro FINISH_EXIT name, read, kind, fail
-	BEGIN_SEQUENCE \name, \fail
 	\read \fail
 	shl $32, %rax
 	or \kind, %rax
+	BEGIN_SEQUENCE \name, \fail, %rdi
 	WRITE_EVENT \name, .Lstep_out, \fail
 .endm

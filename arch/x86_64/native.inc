@@ -19,8 +19,8 @@
 
 .macro PUT_FRAME offset, base, fail
 	CHECK_STATE \fail
-	lea \offset(\base), %rax
-	mov %rax, (HOT_FRAME_SIZE+HOT_FRAME_POSITION)(%rdi)
+	lea \offset(\base), %rdx
+	mov %rdx, (HOT_FRAME_SIZE+HOT_FRAME_POSITION)(%rdi)
 	mov %r8, (HOT_FRAME_SIZE+HOT_FRAME_FUNCTION)(%rdi)
 .endm
 
@@ -182,13 +182,12 @@
 .endm
 
 .macro FINISH_ENTRY name, is_sited, read, offset, base, fail
-	BEGIN_SEQUENCE \name, \fail
+	BEGIN_ENTRY \name, \read, \fail
 	PUT_FRAME \offset, \base, \fail
 	.if \is_sited
 	movq $0, (HOT_FRAME_SIZE+HOT_FRAME_OWNER)(%rdi)
 	PUT_SITE
 	.endif
-	\read \fail
 	and $-16, %r8d
 	shl $32, %rax
 	or %r8, %rax

@@ -1,7 +1,13 @@
 /* Records through PEP 523, whose hook wraps the evaluation of each frame. */
+#include "libmcount/python/frame_hook.h"
+
+#include "arch/hot.h"
 #include "libmcount/python/evaluator.h"
 #include "libmcount/python/hooks.h"
 #include "libmcount/python/shortcuts.h"
+
+HOT_CHECK(HOT_PLAIN_CALL_MASK, HANDLE_PLAIN_MASK(HANDLE_GENERATOR | HANDLE_NOT_PLAIN));
+HOT_CHECK(HOT_EDITION_AT * 8, HANDLE_EDITION_SHIFT);
 
 ALWAYS_INLINE enum event_kind exit_kind(PyObject *frame, bool generator, PyObject *result)
 {
@@ -67,14 +73,14 @@ __attribute__((noinline)) static PyObject *evaluate_generator(PyObject *tstate, 
 	return result;
 }
 
-__attribute__((noinline)) static PyObject *finish(uintptr_t value, PyObject *result)
+__attribute__((noinline)) PyObject *frame_hook_finish(uintptr_t value, PyObject *result)
 {
 	hooks_exit(value, result ? EVENT_RETURN : EVENT_RAISE);
 	return result;
 }
 
-__attribute__((noinline)) static PyObject *evaluate_generally(PyObject *tstate, PyObject *frame,
-							      int throwing)
+__attribute__((noinline)) PyObject *frame_hook_evaluate_generally(PyObject *tstate, PyObject *frame,
+								  int throwing)
 {
 	uintptr_t value = code_get(hooks_frame_code(frame));
 
@@ -85,7 +91,7 @@ __attribute__((noinline)) static PyObject *evaluate_generally(PyObject *tstate, 
 		return evaluate_generator(tstate, frame, throwing, value);
 	if (unlikely(!try_enter(tstate, value, EVENT_CALL)))
 		return evaluate_slowly(tstate, frame, throwing);
-	return finish(value, evaluator_run(tstate, frame, throwing));
+	return frame_hook_finish(value, evaluator_run(tstate, frame, throwing));
 }
 
 __attribute__((noinline)) static PyObject *exit_after_pause(PyObject *frame, PyObject *result)
@@ -121,7 +127,7 @@ ALWAYS_INLINE PyObject *run_plainly(PyObject *tstate, PyObject *frame, uintptr_t
 		     !hooks_is_plain_exit(thread, state, value) ||
 		     !thread_exit_is_plain(thread_top(thread, state)) ||
 		     !thread_try_plain_exit(thread, state, EVENT_RETURN)))
-		return finish(value, result);
+		return frame_hook_finish(value, result);
 	return result;
 }
 
@@ -134,7 +140,7 @@ __attribute__((noinline)) static PyObject *evaluate_plainly(PyObject *tstate, Py
 	if (unlikely(!hooks_is_plain_entry(thread, state, value,
 					   HANDLE_GENERATOR | HANDLE_NOT_PLAIN) ||
 		     !thread_try_plain_enter(thread, state, value, EVENT_CALL, 0)))
-		return evaluate_generally(tstate, frame, false);
+		return frame_hook_evaluate_generally(tstate, frame, false);
 	return run_plainly(tstate, frame, value);
 }
 
@@ -142,7 +148,7 @@ __attribute__((noinline)) static PyObject *evaluate_plainly(PyObject *tstate, Py
 __attribute__((noinline)) static PyObject *evaluate_from_site(PyObject *tstate, PyObject *frame)
 {
 	if (python.layout.version != PY(3, 11))
-		return evaluate_generally(tstate, frame, false);
+		return frame_hook_evaluate_generally(tstate, frame, false);
 
 	uintptr_t value = code_get_extra(hooks_frame_code(frame));
 	PyObject *caller = python_frame_in(tstate);
@@ -157,7 +163,7 @@ __attribute__((noinline)) static PyObject *evaluate_from_site(PyObject *tstate, 
 		     !hooks_is_plain_entry(thread, state, value ^ HANDLE_SITED,
 					   HANDLE_GENERATOR | HANDLE_NOT_PLAIN) ||
 		     !thread_try_plain_enter_as(thread, state, value, site, EVENT_CALL, 0)))
-		return evaluate_generally(tstate, frame, false);
+		return frame_hook_evaluate_generally(tstate, frame, false);
 	frame_set_site(next, value, site, tstate);
 	return run_plainly(tstate, frame, value);
 }
@@ -172,15 +178,20 @@ ALWAYS_INLINE bool may_start(PyObject *frame)
 	return !handle_is_current(value) || (value & HANDLE_ACTS);
 }
 
+PyObject *frame_hook_evaluate_unusual(PyObject *tstate, PyObject *frame, int throwing)
+{
+	if (python.layout.version == PY(3, 11) && hooks_are_idle() && !may_start(frame))
+		return evaluate_paused(tstate, frame, throwing);
+	return frame_hook_evaluate_generally(tstate, frame, throwing);
+}
+
 /* This only dispatches, so that it has no registers to save. */
 ALWAYS_INLINE PyObject *dispatch(PyObject *tstate, PyObject *frame, int throwing, bool has_sites)
 {
 	if (!hooks_pause_matters() && likely(!throwing && python.layout.code_extra))
 		return has_sites ? evaluate_from_site(tstate, frame)
 				 : evaluate_plainly(tstate, frame);
-	if (python.layout.version == PY(3, 11) && hooks_are_idle() && !may_start(frame))
-		return evaluate_paused(tstate, frame, throwing);
-	return evaluate_generally(tstate, frame, throwing);
+	return frame_hook_evaluate_unusual(tstate, frame, throwing);
 }
 
 /* Each of these two is right for any recording, and is the faster for one kind. */
@@ -204,5 +215,7 @@ void frame_hook_install(void)
 
 void frame_hook_restore(void)
 {
-	evaluator_install(recording.control->call_sites ? evaluate_with_sites : evaluate);
+	evaluator_t plain = HOT_HAS_EVALUATE && python.layout.code_extra ? arch_evaluate : evaluate;
+
+	evaluator_install(recording.control->call_sites ? evaluate_with_sites : plain);
 }
