@@ -452,7 +452,7 @@ xtrace check --update calls.baseline -- pytest -q
 xtrace check calls.baseline --rules calls.rules -- pytest -q
 xtrace check --against main -- pytest -q
 xtrace check --budget 'db.query 3 under checkout' --forbid time.sleep
-xtrace check --budget 'load 50MB' --budget 'handle 10kB retained' -- app.py
+xtrace check --budget 'load 50MB' --budget 'handle 10kB retained' --python app.py
 xtrace check --exact --format markdown -d after.data calls.baseline
 ```
 

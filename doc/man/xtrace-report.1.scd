@@ -96,7 +96,7 @@ See *xtrace*(1) for *-d*, *--times*, *--no-samples*, the filters, colour and the
 
 *--at-peak*
 	Only the rows that had blocks of their own live at the high-water mark, with the
-	column *PEAK*. The default order is then *peak*.
+	column *SELF-PEAK*. The default order is then *peak*.
 
 *--top* _n_
 	Only the first _n_ rows.
@@ -152,7 +152,7 @@ bytes to its caller, as it does its time. Every grouping has these columns:
 	The part of *self_allocated_bytes* that was still live when the program's own
 	code ended, before Python tore its modules down. In other programs, it is what
 	was live at the exit, or at the end of the recording. A process that calls exec
-	retains nothing from before.
+	retains nothing from before. Garbage that has yet to be collected counts as live.
 
 *peak_bytes*
 	The part of *self_allocated_bytes* that was live at the high-water mark: the

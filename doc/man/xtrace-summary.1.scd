@@ -120,7 +120,8 @@ libraries' imports, except for those of the last two kinds.
 
 	So imports, a table that is loaded early, a cache that has filled up and one that
 	evicts are no leaks. A cache that is still filling at the end, or a result that is
-	built until then, cannot be told from one. A leak in one early phase is found with
+	built until then, cannot be told from one. Nor can garbage that has yet to be
+	collected. A leak in one early phase is found with
 	*-F* or *--during*. One block that is enlarged counts too. Nothing is found
 	if events are lost, or in calls that *-t* leaves out.
 	After *record -p*, the resident size must have grown too. In JSON

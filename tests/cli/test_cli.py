@@ -88,6 +88,11 @@ def test_options_end_at_the_command(app):
     assert record("--", app, "--", status=1).tree() == "main"
 
 
+def test_a_program_in_this_directory_needs_its_path(app):
+    result = xtrace("record", Path(app).name)
+    assert result.returncode == 127 and "it is not in PATH; for the file in this" in result.stderr
+
+
 def test_nothing_to_trace_is_explained(app):
     result = xtrace("record", "true")
     assert result.returncode == 0 and "no Python or R code and no instrumented" in result.stderr

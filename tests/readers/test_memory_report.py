@@ -58,7 +58,7 @@ def test_the_order(option, names):
     tell_of_job()
     lines = Trace().read("report", option).splitlines()
     assert lines[0] == "# Heap: 18.0 MB allocated, peak 14.0 MB at 11.000 us, 4.0 MB retained"
-    assert ("PEAK" in lines[1]) == (option == "--at-peak")
+    assert ("SELF-PEAK" in lines[1]) == (option == "--at-peak")
     assert [line.split()[-1] for line in lines[2:]] == names.split()
 
 

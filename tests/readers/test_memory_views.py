@@ -135,6 +135,7 @@ def test_the_summary_names_a_leak():
 
     text = " ".join(Trace().read("summary").split())
     assert "Leak: view leaves 2.0 MB behind in 100 calls (20.0 kB each), mostly from" in text
+    assert "it may be garbage, unless the program ends with gc.collect()" in text
     assert re.search(r"HOLDER 50.0 MB 50.0 MB 50.0 MB setup .*2.0 MB view", text)
 
 

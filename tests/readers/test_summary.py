@@ -45,6 +45,25 @@ def test_a_run_of_library_frames_is_one_row():
     ]
 
 
+def test_a_run_ends_in_the_caller_of_the_project_though_that_starts_idle_threads(python):
+    source = """
+        import copy, queue, threading, time
+        def serve(jobs): jobs.get()
+        def main():
+            jobs = queue.Queue()
+            threads = [threading.Thread(target=serve, args=[jobs]) for unused in range(4)]
+            for thread in threads: thread.start()
+            time.sleep(0.2)
+            for thread in threads: jobs.put(None)
+            for thread in threads: thread.join()
+        class Item:
+            def __reduce_ex__(self, protocol): return main, ()
+        copy.deepcopy([Item(), *[{} for unused in range(300)]])
+        """
+    record_default(python, source)
+    assert "[copy] deepcopy > _reconstruct\n" in Trace().read("summary")
+
+
 def test_recursion_and_comprehensions_fold_into_their_function():
     items = call("walk.<locals>.<genexpr>", 2 * MS, call("leaf", MS))
     inner = call("walk", MS, library("builtins:sum", 0, items, kind=BUILTIN))

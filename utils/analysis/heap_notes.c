@@ -132,9 +132,10 @@ static void add_cautions(struct times_notes *notes, const struct trace *trace, b
 		times_add_note(notes,
 			       "Blocks allocated before the recording began are not counted");
 	if (unfinished)
-		times_add_note(notes,
-			       "%zu process%s not seen to end: all that was live last is retained",
-			       unfinished, unfinished == 1 ? " was" : "es were");
+		times_add_note(
+			notes,
+			"%zu process%s not seen to end, as after a kill: what was live is retained",
+			unfinished, unfinished == 1 ? " was" : "es were");
 	if (lacking)
 		times_add_note(notes, "Sizes leave out %zu of the %zu traces, for lack of --memory",
 			       lacking, trace->recordings.count);

@@ -125,9 +125,13 @@ int command_failure(const char *name, int cause, struct error *error)
 {
 	size_t length = strlen(name);
 	bool is_script = length > 3 && strcmp(name + length - 3, ".py") == 0;
+	bool is_here = cause == ENOENT && !strchr(name, '/') && access(name, F_OK) == 0;
 
-	error_set(error, "cannot run %s: %s%s", name, strerror(cause),
-		  is_script ? "; to run it with Python, add --python" : "");
+	error_set(error, "cannot run %s: %s%s", name,
+		  is_here ? "it is not in PATH" : strerror(cause),
+		  is_script ? "; to run it with Python, add --python"
+		  : is_here ? "; for the file in this directory, put ./ before it"
+			    : "");
 	return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 

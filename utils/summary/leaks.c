@@ -321,6 +321,13 @@ static void tell(struct survey *survey, uint32_t function)
 	if (cause)
 		findings_say(finding, ", mostly from %s", findings_name(search, cause));
 	findings_say(finding, ", and that grows steadily");
+
+	/* What a collector has yet to free is live too. */
+	enum function_kind kind = survey->trace->functions.items[function].kind;
+
+	if (kind != FUNCTION_KIND_NATIVE)
+		findings_say(finding, "; it may be garbage, unless the program ends with %s",
+			     kind == FUNCTION_KIND_R ? "gc()" : "gc.collect()");
 	findings_suggest(search, finding, "graph", "--weight=retained",
 			 findings_pattern(search, node), NULL);
 }

@@ -18,6 +18,7 @@ struct choice {
 /* Of a node of the paths. */
 struct inside {
 	uint64_t time;	  /* busy, in the frames of its own run */
+	uint64_t whole;	  /* busy, with all that it calls or hands on */
 	uint64_t project; /* in the project's frames that it calls */
 	uint32_t depth;
 	bool has_trip; /* below it */
@@ -32,14 +33,17 @@ static struct inside *measure(const struct outline *outline)
 		inside[at].depth = inside[paths_node(paths, at)->parent].depth + 1;
 	for (uint32_t at = (uint32_t)paths->tree.nodes.count; at-- > 1;) {
 		uint32_t parent = paths_node(paths, at)->parent, place = outline->places[at];
+		uint64_t self = outline_busy_self(paths, at).time;
 
-		inside[at].time += outline_busy_self(paths, at).time;
+		inside[at].time += self;
+		inside[at].whole += self;
+		inside[parent].whole += inside[at].whole;
 		if (place == outline->places[parent]) {
 			inside[parent].time += inside[at].time;
 			inside[parent].has_trip |=
 				inside[at].has_trip || blocking_is_trip(paths_role(paths, at));
 		} else if (outline->of_node.items[place].kind == SUMMARY_FRAME) {
-			inside[parent].project += idle_busy_time(&paths->idle, &paths->tree, at);
+			inside[parent].project += inside[at].whole;
 		}
 	}
 	return inside;

@@ -35,8 +35,8 @@ void sizes_add_to_report(struct table *table, const struct trace *trace, const s
 	} columns[] = {
 		{ "allocated_bytes", "Allocated", WEIGHT_ALLOCATED, &row->bytes.total },
 		{ "self_allocated_bytes", "Self-allocated", WEIGHT_ALLOCATED, &row->bytes.self },
-		{ "retained_bytes", "Retained", WEIGHT_RETAINED, &row->bytes.self },
-		{ "peak_bytes", stats->shows_peak ? "Peak" : NULL, WEIGHT_AT_PEAK,
+		{ "retained_bytes", "Self-retained", WEIGHT_RETAINED, &row->bytes.self },
+		{ "peak_bytes", stats->shows_peak ? "Self-peak" : NULL, WEIGHT_AT_PEAK,
 		  &row->bytes.self },
 	};
 	const struct recording *recording = row->thread ? row->thread->recording : NULL;

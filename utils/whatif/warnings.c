@@ -69,9 +69,12 @@ static void find_outside(struct whatif *whatif, const struct waits *waits,
 			     percent_of_run(waits, outside), wait_reasons[most].phrase);
 	if (percent_of_run(waits, times[REASON_UNKNOWN]) >= MUCH)
 		warnings_add(whatif,
-			     "%.0f%% of the run is blocked where the model cannot see, as in a raw "
-			     "futex or a page fault; it takes those times as fixed",
-			     percent_of_run(waits, times[REASON_UNKNOWN]));
+			     "%.0f%% of the run is blocked where the model cannot see, as in %s; "
+			     "it takes those times as fixed",
+			     percent_of_run(waits, times[REASON_UNKNOWN]),
+			     waits->trace->is_in_process
+				     ? "a wait that began before the recording, or a raw futex"
+				     : "a raw futex or a page fault");
 	find_sleeps(whatif, waits, times[REASON_SLEEP]);
 }
 
