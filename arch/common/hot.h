@@ -1,6 +1,6 @@
 /*
- * What the assembly knows of the runtime's data. libmcount/native/recent.c and python/gates.c check
- * each of these against the declaration that it stands for. Include arch/hot.h.
+ * What the assembly knows of the runtime's data. The runtime checks each of these against the
+ * declaration that it stands for, with HOT_CHECK(). Include arch/hot.h.
  */
 #pragma once
 

@@ -20,11 +20,10 @@
 .endm
 
 .macro RETURN_RESULT
-	.cfi_remember_state
 	mov %r11, %rax
 	POP_ALL rcx
 	ret
-	.cfi_restore_state
+	.cfi_def_cfa_offset 16
 .endm
 
 FUNCTION arch_evaluate
@@ -89,13 +88,12 @@ FUNCTION arch_evaluate
 
 	ABORT_SEQUENCE
 .Lenter_in_c:
-	.cfi_remember_state
 	POP_ALL r8
 	mov %r10, %rdi
 	mov %r11, %rsi
 	xor %edx, %edx
 	jmp frame_hook_evaluate_generally
-	.cfi_restore_state
+	.cfi_def_cfa_offset 16
 
 	ABORT_SEQUENCE
 .Lleave_in_c:

@@ -7,7 +7,7 @@
  */
 #include "arch/hot.h"
 
-/* What they keep below the stack pointer. The first is for --call-sites. */
+/* What an entry keeps below the stack pointer; exits may use these. SITE is for --call-sites. */
 #define SITE -8(%rsp)
 #define TIME -16(%rsp)
 

@@ -583,7 +583,8 @@ counts once, with the size that was asked for, at the first of these that it rea
 
 *realloc* and *mremap* free the old block and allocate the whole new one. What xtrace
 allocates is left out, and without *--startup* so is the interpreter's start-up. In
-a program that embeds Python, that lasts from *Py_Initialize* to its first Python code.
+a program that embeds Python, that lasts from *Py_Initialize* to its first Python code. If the
+interpreter is linked in statically, it begins when the program does.
 
 A block of at least one step has its exact size, and so has every mapping. From each
 step's worth of smaller blocks, a thread picks one byte at random and records the block

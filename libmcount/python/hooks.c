@@ -231,10 +231,10 @@ void hooks_exit_with(uintptr_t value, enum event_kind kind, PyObject *frame, PyO
 
 	/* A thread can fetch a function's first instruction just before another instruments it. */
 	if (python.layout.free_threaded && python.hook == PYTHON_HOOK_MONITOR)
-		process_gap(
-			"free-threaded Python did not report the start of a call, as can happen "
-			"when two threads first call a function at once; that call is left out",
-			0);
+		process_gap("free-threaded Python did not report the start of a call, as when two "
+			    "threads first call a function at once, or one switches stacks; that "
+			    "call is left out, and others may be nested wrongly",
+			    0);
 	else
 		stale_note_stray_exit(thread);
 }

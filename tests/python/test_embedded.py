@@ -18,7 +18,7 @@ SOURCE = r"""
 TREE = "main(leaf(repr) leaf(repr))"
 
 
-def embed(python, name, *flags, source=SOURCE):
+def embed(python, name, *flags):
     """Also returns the environment in which the interpreter finds its library."""
     folder = Path(python.evaluate("sysconfig.get_config_var('LIBPL')"))
     pattern = "libpython*-pic.a" if python.name == "system" else "libpython*.a"
@@ -26,7 +26,7 @@ def embed(python, name, *flags, source=SOURCE):
     if not archive:
         pytest.skip(f"Python {python.name} has no static library")
     libraries = "-lexpat -lz -lm -ldl -lutil".split()
-    binary = build(name, source, f"-I{python.include}", archive, *libraries, *flags)
+    binary = build(name, SOURCE, f"-I{python.include}", archive, *libraries, *flags)
     return binary, {"PYTHONHOME": python.evaluate("sys.prefix")}
 
 
@@ -37,15 +37,6 @@ def test_executable_is_traced_by_its_symbols_and_is_a_gap_without(python):
     assert xtrace("record", program, env=env).returncode == 0
     (gap,) = Trace().gaps()
     assert "holds a Python interpreter and has no symbols" in gap
-
-
-def test_what_the_host_allocates_before_python_starts_is_counted(python):
-    source = SOURCE.replace(
-        "Py_Initialize", "void *volatile kept = malloc(50000000); Py_Initialize"
-    )
-    program, env = embed(python, "app.c", source=source)
-    assert xtrace("record", "--memory", program, env=env).returncode == 0
-    assert 50_000_000 <= Trace().rows()["<outside calls>"]["retained_bytes"] < 51_000_000
 
 
 def test_library_that_hides_it(python):

@@ -3,7 +3,7 @@
 import pytest
 from api import record_inside
 from attaching import Attached, needs_ptrace, start_python
-from harness import on_pythons, record_default, record_python, write
+from harness import build, on_pythons, record, record_default, record_python, write
 from plugin import run_pytest
 from stored_heap import Heap
 
@@ -140,6 +140,21 @@ def test_attaching_counts_what_is_new(python):
         process.finish()
     assert recording.trace.gaps() == []
     assert Heap().retained("tuples") == pytest.approx(expected, rel=0.05)
+
+
+def test_what_a_host_allocates_counts_and_the_interpreters_start_does_not(python):
+    source = """
+        #include <Python.h>
+        int main(void) {
+            void *volatile kept = malloc(50000000);
+            Py_Initialize();
+            return PyRun_SimpleString("pass") || !kept;
+        }
+        """
+    folder = python.library.parent
+    host = build("host.c", source, f"-I{python.include}", python.library, f"-Wl,-rpath,{folder}")
+    trace = record(EXACT, host, env={"PYTHONHOME": python.evaluate("sys.prefix")})
+    assert 50_000_000 <= trace.rows()["<outside calls>"]["retained_bytes"] < 50_100_000
 
 
 def test_the_pytest_plugin_takes_the_option(python):

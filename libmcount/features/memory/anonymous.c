@@ -157,7 +157,7 @@ static void cut(uintptr_t start, uintptr_t end)
 
 static void add(uintptr_t start, uintptr_t end, bool is_writable)
 {
-	struct thread *thread = is_writable ? changes_allocator() : NULL;
+	struct thread *thread = is_writable ? changes_allocator(NULL) : NULL;
 	struct range range = { start, end, thread ? changes_number() : RESERVED };
 
 	if ((thread || !is_writable) && insert(range) && thread)

@@ -278,7 +278,7 @@ void blocks_add_slowly(void *address, size_t size)
 	if (change.is_sampled)
 		change.bytes = (uint64_t)count_picks(size, step) * step;
 
-	struct thread *thread = change.bytes ? changes_allocator() : NULL;
+	struct thread *thread = change.bytes ? changes_allocator(blocks_own.caller) : NULL;
 
 	if (!thread)
 		return;

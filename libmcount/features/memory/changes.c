@@ -97,10 +97,11 @@ static struct thread *find_writer(void)
 	return thread_attach();
 }
 
-struct thread *changes_allocator(void)
+struct thread *changes_allocator(void *caller)
 {
 	if (!atomic_load_explicit(&is_past_startup, memory_order_relaxed) &&
-	    has_interpreter_begun && !thread_shows_any_frame(thread_current))
+	    !thread_shows_any_frame(thread_current) &&
+	    (has_interpreter_begun || changes_is_unhooked_python((uintptr_t)caller)))
 		return NULL;
 	return find_writer();
 }

@@ -22,7 +22,7 @@ void changes_set_step(uint32_t step);
 bool changes_are_on(void);
 
 /* The calling thread, if what it allocates now is the program's and is to be recorded. */
-struct thread *changes_allocator(void);
+struct thread *changes_allocator(void *caller);
 
 /* A new block's number. */
 uint64_t changes_number(void);
@@ -31,8 +31,9 @@ void changes_write_allocation(struct thread *thread, struct heap_change change);
 void changes_write_free(struct heap_change change);
 
 /*
- * In a process with Python, what is allocated outside every traced frame belongs to the
- * interpreter's start-up until the program begins, and is left out unless `counts_startup`.
+ * From the first of these to the second, what is allocated outside every traced frame belongs to
+ * the interpreter's start-up, and is left out unless `counts_startup`. Before the first, so is what
+ * the interpreter's own code allocates.
  */
 void changes_begin_interpreter(bool counts_startup);
 void changes_begin_program(void);
