@@ -228,6 +228,7 @@ def test_a_stopped_recorder_does_not_stop_the_program(python):
     script = """
 import signal
 os.kill(os.getppid(), signal.SIGSTOP)
+while "T (stopped)" not in open(f"/proc/{os.getppid()}/status").read(): os.sched_yield()
 os.seteuid(65534)
 for _ in range(3): thread = threading.Thread(target=leaf); thread.start(); thread.join()
 os.seteuid(0)

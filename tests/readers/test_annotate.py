@@ -97,6 +97,13 @@ def test_recursion_counts_each_moment_once():
     assert function()["total_ns"] == Trace().rows()["f"]["total_ns"] == 3000
 
 
+def test_a_line_of_a_frame_that_is_recursing_counts_no_moment_twice():
+    events = [event(CALL, F, 0), *entry(), line(3, 0), event(CALL, F, 100)]
+    events += [place(300, frames=1), line(5, 300), event(RETURN, 0, 1000)]
+    tell([*events, event(RETURN, 0, 1100)])
+    assert figures(keys=("hits", "total_ns")) == {3: (1, 0), 5: (1, 200)}
+
+
 def test_generators_are_told_apart_also_in_another_thread():
     def run(kind, at, generator, number, end):
         lines = [line(number, at)] if kind == CALL else []

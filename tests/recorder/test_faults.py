@@ -572,6 +572,11 @@ def test_killing_at_random_moments(victim, language, python):
 def test_a_stopped_recorder_is_waited_for_once(inject):
     """Each new program asks the recorder to open its binaries."""
     program = build("app.c", "int main(void) {}", "-pg")
-    script = 'kill -STOP $PPID; for n in 1 2 3; do "$0" $n all 0 0 "$1"; done; kill -CONT $PPID'
+    script = """
+        kill -STOP $PPID
+        until read -r _ _ state _ </proc/$PPID/stat && [ $state = T ]; do :; done
+        for n in 1 2 3; do "$0" $n all 0 0 "$1"; done
+        kill -CONT $PPID
+        """
     assert record("sh", "-c", script, inject, program).calls() == {"main": 3}
     assert ["nanosleep" in Path(n).read_text() for n in "123"] == [True, False, False]

@@ -26,6 +26,7 @@ struct activation {
 	bool is_fresh;	  /* it was entered just now, and nothing more is known of it */
 	bool is_starting; /* it is a call, whose first line has yet to begin */
 	bool is_python;
+	bool is_recursing; /* a frame of the same function is open inside it */
 	uint64_t start;
 	uint64_t generator;
 
@@ -211,7 +212,8 @@ static void take_line(struct collector *collector, struct activation *frame,
 {
 	struct sums *sums = sums_of(collector, frame);
 
-	if (!frame->is_starting)
+	/* Only in a damaged trace does a frame go on while it recurses. */
+	if (!frame->is_starting && !frame->is_recursing)
 		end_line(collector, frame, event);
 	frame->is_starting = false;
 	frame->line = (uint32_t)event->line;
@@ -258,6 +260,8 @@ static void take_entry(struct collector *collector, struct activation *frame,
 		.generator = earlier ? earlier->generator : 0,
 		.held = collector->threshold ? memory_zeroed(1, sizeof(struct sums)) : NULL,
 	};
+	if (frame->outer)
+		frame_at(collector, frame->outer)->is_recursing = true;
 	*innermost = event->depth + 1;
 	sums_of(collector, frame)->has_lines |= frame->line > 0;
 }
@@ -271,6 +275,8 @@ static void leave_listed(struct collector *collector, struct activation *frame,
 	if (event->flags & WALK_SUSPEND)
 		suspend(collector, frame, event);
 	*innermost_of(collector, frame->listing) = frame->outer;
+	if (frame->outer)
+		frame_at(collector, frame->outer)->is_recursing = false;
 	if (frame->held && is_kept)
 		merge(sums, frame->held);
 	if (frame->held)
