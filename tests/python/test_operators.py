@@ -129,7 +129,7 @@ def test_the_summary_counts_a_range_where_it_goes_on(python):
     train()
     """
     record_default(python, SCRIPT + source)
-    assert re.search(r"% +3 +[│├└ ]+forward", succeed(XTRACE, "summary").stdout)
+    assert re.search(r"% +3 +[│ ]*[├└] forward", succeed(XTRACE, "summary").stdout)
 
 
 def test_a_range_that_another_thread_ends_is_a_gap(python):

@@ -111,7 +111,7 @@ static uint32_t place_node(struct outline *outline, uint32_t at, const bool *is_
 	return add_node(outline, parent, at, SUMMARY_LIBRARY);
 }
 
-/* A region that a library's __enter__ begins goes on in the caller, so its calls belong there. */
+/* A region that __enter__ or the like begins goes on in a caller, so its calls belong there. */
 static void lift_regions(struct outline *outline)
 {
 	struct tree_node *nodes = outline->tree.nodes.items;
@@ -120,16 +120,17 @@ static void lift_regions(struct outline *outline)
 		struct tree_node *node = &nodes[at];
 
 		if (outline->paths.trace->functions.items[node->function].kind !=
-			    FUNCTION_KIND_REGION ||
-		    outline->of_node.items[node->parent].kind != SUMMARY_LIBRARY)
+		    FUNCTION_KIND_REGION)
 			continue;
+		for (uint32_t above = node->parent; above != TREE_ROOT && node->calls;
+		     above = nodes[above].parent) {
+			uint32_t outer =
+				tree_find(&outline->tree, nodes[above].parent, node->function);
 
-		uint32_t outer =
-			tree_find(&outline->tree, nodes[node->parent].parent, node->function);
-
-		if (outer != TREE_ROOT && !nodes[outer].calls) {
-			nodes[outer].calls = node->calls;
-			node->calls = 0;
+			if (outer != TREE_ROOT && !nodes[outer].calls) {
+				nodes[outer].calls = node->calls;
+				node->calls = 0;
+			}
 		}
 	}
 }
