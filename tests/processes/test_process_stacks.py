@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from attaching import children_of
 from harness import (
     BRANCH_PROTECTION,
     KEEP,
@@ -232,7 +233,11 @@ def test_native_program_in_a_signal_handler(compiler, flags):
 @pytest.mark.parametrize("flags, options", [(["-pg"], []), (["-O2"], ["-P", "*"])])
 def test_native_program_that_is_being_traced(flags, options):
     with running(XTRACE, "record", *options, build("nested.c", NESTED, *flags)) as recorder:
-        program = int(succeed("pgrep", "-P", recorder.pid, "-x", "nested").stdout)
+        (program,) = (
+            pid
+            for pid in children_of(recorder.pid)
+            if Path(f"/proc/{pid}/comm").read_text() == "nested\n"
+        )
         wait_until_blocked(program)
         (thread,) = stacks("-p", program)["threads"]
     assert own_names(thread) == ["wait_here", "handler", "outer", "main"]
