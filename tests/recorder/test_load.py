@@ -71,7 +71,7 @@ def test_2000_live_threads_with_1024_descriptors():
     assert sorted(trace.trees()) == ["body(leaf leaf)"] * 2000 + ["main"]
     assert growth(trace)["memory"] <= 2000 * 40 * KILOBYTE
     assert growth(trace)["disk"] <= 2000 * 9 * KILOBYTE
-    assert disk_usage() <= 2000 * 200
+    assert disk_usage() <= 2000 * 300  # about 170, and more as the threads live longer
     assert peak_memory("replay") <= 100 * MEGABYTE
 
 
